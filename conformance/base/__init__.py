@@ -1,0 +1,1 @@
+"""What every layer shares: errors, versions, gates, child processes and the data files."""

@@ -1,0 +1,119 @@
+"""Child processes and scratch folders that cannot outlive this process, even if it is killed.
+
+Each has a watchdog, a shell that reads a pipe whose other end only this process holds. The kernel closes
+that end however we die, and the watchdog then cleans up. A parent-death signal would not do: it misses
+what a wrapper script starts.
+"""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO, Self
+
+from conformance.base.errors import SetupError
+
+# The watchdog shares the program's process group, so `kill 0` takes everything that the program started.
+_RUN_WATCHED = """
+exec 3<&0
+( /bin/sh -c 'read _; kill -s KILL 0' conformance-watchdog <&3 >/dev/null 2>&1 & )
+exec "$@" </dev/null 3<&-
+"""
+# A program that is dying at the same moment can still create a file under the first `rm`.
+_REMOVE_WHEN_ORPHANED = 'read _; rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }'
+
+
+class Child:
+    """A program in a process group of its own, with its output going to `log`."""
+
+    def __init__(self, argv: Sequence[str], log: IO[bytes], env: Mapping[str, str] | None = None) -> None:
+        self._process = subprocess.Popen(
+            ["/bin/sh", "-c", _RUN_WATCHED, "conformance", *argv],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=subprocess.STDOUT,
+            env=env,
+            start_new_session=True,
+        )
+        self._closing = threading.Lock()
+        _open[self] = None
+
+    def wait(self, timeout_s: float | None = None) -> int:
+        return self._process.wait(timeout_s)
+
+    def close(self) -> None:
+        with self._closing:
+            if self not in _open:
+                return
+            # The watchdog keeps the group alive until now, so its number cannot be someone else's.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            _cut_lifeline(self._process)
+            del _open[self]
+
+
+class Scratch:
+    """A private folder that is removed on every way out."""
+
+    def __init__(self, parent: Path | None = None) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="conformance-", dir=parent))
+        self._watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _REMOVE_WHEN_ORPHANED, "conformance-watchdog", str(self.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        _open[self] = None
+
+    def close(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+        _cut_lifeline(self._watchdog)
+        _open.pop(self, None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+# In order of creation.
+_open: dict[Child | Scratch, None] = {}
+
+
+def _cut_lifeline(process: subprocess.Popen[bytes]) -> None:
+    if process.stdin:
+        process.stdin.close()
+    process.wait()
+
+
+def close_all() -> None:
+    """Clean up now, for a process that is about to exit without unwinding."""
+    for resource in reversed(list(_open)):
+        resource.close()
+
+
+def run(argv: Sequence[str], timeout_s: float, env: Mapping[str, str] | None = None) -> tuple[int, str]:
+    """Run a program to its end, and return its exit status and output."""
+    with tempfile.TemporaryFile() as output:
+        child = Child(argv, output, env)
+        try:
+            status = child.wait(timeout_s)
+        except subprocess.TimeoutExpired:
+            raise SetupError(f"`{' '.join(argv)}` did not end within {timeout_s:g} s.") from None
+        finally:
+            child.close()
+        output.seek(0)
+        return status, output.read().decode(errors="replace")
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    return f"was killed by signal {-status} ({signal.strsignal(-status)})"

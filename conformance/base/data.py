@@ -1,0 +1,19 @@
+"""The scenarios and data files, which lie inside the package in a wheel and beside it in a checkout."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+_HOME = _PACKAGE if (_PACKAGE / "clusters").is_dir() else _PACKAGE.parent
+
+SCENARIOS = _HOME / "scenarios"
+
+
+@cache
+def cluster_data(name: str) -> dict[str, Any]:
+    """One file of `clusters/`. The result is shared: do not change it."""
+    data: dict[str, Any] = yaml.safe_load((_HOME / "clusters" / f"{name}.yaml").read_bytes())
+    return data

@@ -1,0 +1,28 @@
+"""The three ways a run goes wrong, one for each exit code."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ExpectationFailed(AssertionError):
+    """Kubernetes did not behave: outcome `failed`, exit code 1."""
+
+
+class UsageError(Exception):
+    """The input is wrong: exit code 2. The message names the cause and the mend."""
+
+
+class SetupError(Exception):
+    """The suite could not set up or could not judge: outcome `error`, exit code 3."""
+
+
+def nearest(wrong: str, choices: Iterable[str]) -> str | None:
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    matches = difflib.get_close_matches(wrong.lower(), by_lower_case, n=1, cutoff=0)
+    return by_lower_case[matches[0]] if matches else None
+
+
+def did_you_mean(wrong: str, choices: Iterable[str]) -> str:
+    """A sentence to append to an error, or nothing when there is no choice."""
+    match = nearest(wrong, choices)
+    return f" Did you mean {match}?" if match else ""

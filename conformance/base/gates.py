@@ -1,0 +1,63 @@
+"""Component names, and feature gates addressed to them.
+
+A gate is written `Name` for every Kubernetes component, or `component:Name` for one.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from conformance.base.errors import UsageError, did_you_mean
+
+ETCD = "etcd"
+API_SERVER = "kube-apiserver"
+SCHEDULER = "kube-scheduler"
+CONTROLLER_MANAGER = "kube-controller-manager"
+KUBE_COMPONENTS = (API_SERVER, SCHEDULER, CONTROLLER_MANAGER)
+
+NOMINATE = f"{SCHEDULER}:NominatedNodeNameForExpectation"
+CLEAR = f"{API_SERVER}:ClearingNominatedNodeNameAfterBinding"
+
+Gates = Mapping[str, bool]
+
+
+def gate_name(gate: str) -> str:
+    return gate.rpartition(":")[2]
+
+
+def gate_components(gate: str) -> tuple[str, ...]:
+    component, separator, name = gate.rpartition(":")
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*", name):
+        raise UsageError(f"{gate!r} is not a feature gate. Write Name, or {SCHEDULER}:Name.")
+    if not separator:
+        return KUBE_COMPONENTS
+    if component not in KUBE_COMPONENTS:
+        raise UsageError(
+            f"Feature gate {gate} names an unknown component.{did_you_mean(component, KUBE_COMPONENTS)}"
+        )
+    return (component,)
+
+
+def gates_of(component: str, gates: Gates) -> dict[str, bool]:
+    """What one component gets, by bare name. A gate addressed to it beats one addressed to all."""
+    general_first = sorted(gates, key=lambda gate: ":" in gate)
+    return {gate_name(gate): gates[gate] for gate in general_first if component in gate_components(gate)}
+
+
+def parse_gates(lists: Iterable[str]) -> dict[str, bool]:
+    """Read `A=true,B=false` lists, forgiving spaces, capitals in the value and stray commas."""
+    gates: dict[str, bool] = {}
+    for entry in (entry.strip() for text in lists for entry in text.split(",")):
+        if not entry:
+            continue
+        gate, _, word = (part.strip() for part in entry.partition("="))
+        gate_components(gate)
+        if word.lower() not in ("true", "false"):
+            raise UsageError(f"Feature gate {entry!r} needs a value: {gate}=true or {gate}=false.")
+        on = word.lower() == "true"
+        if gates.setdefault(gate, on) != on:
+            raise UsageError(f"Feature gate {gate} is given as both true and false. Keep one.")
+    return gates
+
+
+def format_gates(gates: Gates) -> str:
+    return ",".join(f"{gate}={str(on).lower()}" for gate, on in sorted(gates.items()))

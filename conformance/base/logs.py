@@ -1,0 +1,22 @@
+"""Picking the lines of a Go program's log that say why it died."""
+
+import re
+
+_FATAL = re.compile(
+    r'^(panic:|fatal error:|Error:|F\d{4} )|"command failed"|"level":"(fatal|panic)"|flag provided but not'
+)
+_ERROR = re.compile(r'^E\d{4} |"level":"error"|\b(error|fatal|failed|cannot)\b', re.IGNORECASE)
+_MOST_LINES = 5
+_WIDEST = 400
+
+
+def telling_lines(log: str) -> str:
+    """An indented quotation: the first fatal lines, else the last errors, else the end of the log."""
+    lines = [line.strip() for line in log.splitlines() if line.strip()]
+    chosen = (
+        [line for line in lines if _FATAL.search(line)][:_MOST_LINES]
+        or [line for line in lines if _ERROR.search(line)][-_MOST_LINES:]
+        or lines[-_MOST_LINES:]
+        or ["(it wrote nothing)"]
+    )
+    return "\n".join(f"    {line[:_WIDEST]}" for line in chosen)
