@@ -1,0 +1,153 @@
+"""A dict-based client on the transport of the `kubernetes` package."""
+
+import json
+from collections.abc import Callable, Mapping
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any, Self
+
+import orjson
+import urllib3
+
+from conformance.api.kinds import Kind, Object, group_path
+from conformance.base.errors import SetupError, did_you_mean
+
+_TIMEOUT_S = 30
+_MOST_CONFLICTS = 20
+
+
+class ApiError(SetupError):
+    """The server answered with a refusal."""
+
+    def __init__(self, request: str, status: int, message: str) -> None:
+        super().__init__(f"{request} was refused with {status}: {message}")
+        self.status = status
+        self.message = message
+
+
+class Unreachable(SetupError):
+    """The server gave no answer."""
+
+
+class Client:
+    def __init__(self, api: Any) -> None:
+        self._api = api
+
+    @classmethod
+    def with_certificate(cls, url: str, authority: Path, identity: Path) -> Self:
+        """A client for a loopback server. `identity` holds both the certificate and its key."""
+        # Imported here because it takes 0.3 s, which `--help` and `list` should not pay.
+        from kubernetes.client.api_client import ApiClient
+        from kubernetes.client.configuration import Configuration
+
+        configuration = Configuration(host=url, ssl_ca_cert=str(authority), retries=False)
+        configuration.cert_file = configuration.key_file = str(identity)
+        configuration.proxy = None
+        configuration.connection_pool_maxsize = 32
+        return cls(ApiClient(configuration))
+
+    def close(self) -> None:
+        pools = self._api.rest_client.pool_manager.pools
+        for key in pools.keys():  # noqa: SIM118 - the container refuses plain iteration
+            pools[key].close()
+        self._api.close()
+
+    def open(
+        self,
+        method: str,
+        path: str,
+        body: Object | None = None,
+        query: Mapping[str, str] | None = None,
+        read_timeout_s: float | None = _TIMEOUT_S,
+    ) -> urllib3.HTTPResponse:
+        """Send a request, and return a successful response with its body unread."""
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        request = self._api.param_serialize(
+            method,
+            path,
+            query_params=list((query or {}).items()),
+            header_params={"Content-Type": content_type},
+            body=body,
+            auth_settings=["BearerToken"],
+        )
+        try:
+            answer = self._api.call_api(*request, _request_timeout=(_TIMEOUT_S, read_timeout_s))
+            if answer.status >= HTTPStatus.MULTIPLE_CHOICES:
+                raise ApiError(f"{method} {path}", answer.status, _refusal(answer.read()))
+        except _transport_errors() as error:
+            raise Unreachable(f"{method} {path} got no answer: {error}") from None
+        response: urllib3.HTTPResponse = answer.response
+        return response
+
+    def read(
+        self, method: str, path: str, body: Object | None = None, query: Mapping[str, str] | None = None
+    ) -> bytes:
+        response = self.open(method, path, body, query)
+        try:
+            return response.data
+        except urllib3.exceptions.HTTPError as error:
+            raise Unreachable(f"{method} {path} was cut short: {error}") from None
+
+    def request(
+        self, method: str, path: str, body: Object | None = None, query: Mapping[str, str] | None = None
+    ) -> Object:
+        answer: Object = orjson.loads(self.read(method, path, body, query))
+        return answer
+
+    def create(self, kind: Kind, manifest: Object, namespace: str | None = None) -> Object:
+        return self.request("POST", kind.path(namespace), manifest)
+
+    def get(self, path: str) -> Object | None:
+        return self._unless_gone("GET", path)
+
+    def patch(self, path: str, changes: Object) -> Object | None:
+        """Apply a JSON merge patch. None means that the object is gone."""
+        return self._unless_gone("PATCH", path, changes)
+
+    def delete(self, path: str, **options: object) -> None:
+        self._unless_gone("DELETE", path, {"apiVersion": "v1", "kind": "DeleteOptions", **options})
+
+    def update(self, path: str, change: Callable[[Object], object]) -> Object | None:
+        """Read, change and write back a whole object, again if another writer came between."""
+        for _ in range(_MOST_CONFLICTS):
+            current = self.get(path)
+            if current is None:
+                return None
+            change(current)
+            try:
+                return self._unless_gone("PUT", path, current)
+            except ApiError as error:
+                if error.status != HTTPStatus.CONFLICT:
+                    raise
+        raise SetupError(f"PUT {path} met a conflict {_MOST_CONFLICTS} times in a row.")
+
+    def discover(self, api_version: str, name: str) -> Kind:
+        group = self.get(group_path(api_version))
+        if group is None:
+            raise SetupError(f"This cluster does not serve {api_version}, which a {name} was written for.")
+        served = {entry["kind"]: entry for entry in group["resources"] if "/" not in entry["name"]}
+        if name not in served:
+            raise SetupError(f"{api_version} has no kind {name}.{did_you_mean(name, served)}")
+        return Kind(name, api_version, served[name]["name"], served[name]["namespaced"])
+
+    def _unless_gone(self, method: str, path: str, body: Object | None = None) -> Object | None:
+        try:
+            return self.request(method, path, body)
+        except ApiError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+            return None
+
+
+def _transport_errors() -> tuple[type[Exception], ...]:
+    # The package reports a TLS failure as an ApiException with status 0.
+    from kubernetes.client.exceptions import ApiException
+
+    return (urllib3.exceptions.HTTPError, ApiException)
+
+
+def _refusal(body: bytes) -> str:
+    try:
+        return str(json.loads(body)["message"])
+    except (ValueError, KeyError, TypeError):
+        return body.decode(errors="replace").strip()

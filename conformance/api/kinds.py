@@ -1,0 +1,38 @@
+"""The kinds of object that the suite uses, and where the API serves them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+Object = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    api_version: str
+    plural: str
+    namespaced: bool = False
+
+    def path(self, namespace: str | None = None, name: str | None = None) -> str:
+        scope = f"/namespaces/{namespace}" if self.namespaced and namespace else ""
+        return f"{group_path(self.api_version)}{scope}/{self.plural}" + (f"/{name}" if name else "")
+
+
+def group_path(api_version: str) -> str:
+    return "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
+
+
+_STORAGE = "storage.k8s.io/v1"
+
+POD = Kind("Pod", "v1", "pods", namespaced=True)
+CLAIM = Kind("PersistentVolumeClaim", "v1", "persistentvolumeclaims", namespaced=True)
+VOLUME = Kind("PersistentVolume", "v1", "persistentvolumes")
+NODE = Kind("Node", "v1", "nodes")
+EVENT = Kind("Event", "v1", "events", namespaced=True)
+NAMESPACE = Kind("Namespace", "v1", "namespaces")
+ATTACHMENT = Kind("VolumeAttachment", _STORAGE, "volumeattachments")
+CAPACITY = Kind("CSIStorageCapacity", _STORAGE, "csistoragecapacities", namespaced=True)
+CSI_DRIVER = Kind("CSIDriver", _STORAGE, "csidrivers")
+CSI_NODE = Kind("CSINode", _STORAGE, "csinodes")
+STORAGE_CLASS = Kind("StorageClass", _STORAGE, "storageclasses")
+PRIORITY_CLASS = Kind("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses")

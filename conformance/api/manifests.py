@@ -1,0 +1,86 @@
+"""Builders for the objects that the suite creates."""
+
+from collections.abc import Mapping, Sequence
+
+from conformance.api import objects
+from conformance.api.kinds import Object
+
+PAUSE_IMAGE = "registry.k8s.io/pause:3.10"
+
+
+def merged(base: Object, changes: Mapping[str, object]) -> Object:
+    """A copy of `base` with `changes` laid over it. Maps merge; anything else replaces."""
+    result = dict(base)
+    for key, value in changes.items():
+        old = result.get(key)
+        result[key] = merged(old, value) if isinstance(old, dict) and isinstance(value, Mapping) else value
+    return result
+
+
+def pod_spec(claims: Sequence[str] = (), millicores: int = 0) -> Object:
+    container: Object = {"name": "main", "image": PAUSE_IMAGE}
+    if millicores:
+        container["resources"] = {"requests": {"cpu": f"{millicores}m"}}
+    container["volumeMounts"] = [{"name": claim, "mountPath": f"/{claim}"} for claim in claims]
+    return {
+        "containers": [container],
+        "volumes": [{"name": claim, "persistentVolumeClaim": {"claimName": claim}} for claim in claims],
+    }
+
+
+def claim(name: str, storage_class: str, size: str) -> Object:
+    return {
+        "metadata": {"name": name},
+        "spec": {
+            "storageClassName": storage_class,
+            "accessModes": ["ReadWriteOnce"],
+            "resources": {"requests": {"storage": size}},
+        },
+    }
+
+
+def csi_volume(name: str, storage_class: str, size: str, driver: str, topology: Mapping[str, str]) -> Object:
+    spec: Object = {
+        "storageClassName": storage_class,
+        "accessModes": ["ReadWriteOnce"],
+        "capacity": {"storage": size},
+        "csi": {"driver": driver, "volumeHandle": name},
+    }
+    if topology:
+        expressions = [{"key": key, "operator": "In", "values": [value]} for key, value in topology.items()]
+        spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": expressions}]}}
+    return {"metadata": {"name": name}, "spec": spec}
+
+
+def claim_reference(item: Object) -> Object:
+    return {
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "namespace": item["metadata"]["namespace"],
+        "name": objects.name(item),
+        "uid": objects.uid(item),
+    }
+
+
+def priority_class(name: str, value: int, preempts: bool) -> Object:
+    policy = "PreemptLowerPriority" if preempts else "Never"
+    return {"metadata": {"name": name}, "value": value, "preemptionPolicy": policy}
+
+
+def device_claim(name: str, driver: str, node: str, device_class: str) -> list[Object]:
+    """One device on a node, a class that matches it, and a claim on that class."""
+    head = {"apiVersion": "resource.k8s.io/v1"}
+    return [
+        {**head, "kind": "DeviceClass", "metadata": {"name": device_class}, "spec": {
+            "selectors": [{"cel": {"expression": f'device.driver == "{driver}"'}}],
+        }},
+        {**head, "kind": "ResourceSlice", "metadata": {"name": device_class}, "spec": {
+            "driver": driver,
+            "nodeName": node,
+            "pool": {"name": node, "generation": 1, "resourceSliceCount": 1},
+            "devices": [{"name": "device"}],
+        }},
+        {**head, "kind": "ResourceClaim", "metadata": {"name": name}, "spec": {
+            "devices": {"requests": [{"name": "device", "exactly": {"deviceClassName": device_class}}]},
+        }},
+    ]  # fmt: skip

@@ -1,0 +1,89 @@
+"""Reading the fields that matter out of API objects."""
+
+from decimal import Decimal
+
+from conformance.api.kinds import Object
+
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
+BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
+PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+
+
+def name(item: Object) -> str:
+    return str(item["metadata"]["name"])
+
+
+def uid(item: Object) -> str:
+    return str(item["metadata"]["uid"])
+
+
+def version(item: Object) -> int:
+    return int(item["metadata"]["resourceVersion"])
+
+
+def labels(item: Object) -> dict[str, str]:
+    return item["metadata"].get("labels") or {}
+
+
+def annotations(item: Object) -> dict[str, str]:
+    return item["metadata"].get("annotations") or {}
+
+
+def is_terminating(item: Object) -> bool:
+    return "deletionTimestamp" in item["metadata"]
+
+
+def phase(item: Object) -> str | None:
+    return item.get("status", {}).get("phase") or None
+
+
+def bound_node(pod: Object) -> str | None:
+    return pod["spec"].get("nodeName") or None
+
+
+def nominated_node(pod: Object) -> str | None:
+    return pod.get("status", {}).get("nominatedNodeName") or None
+
+
+def condition(item: Object, condition_type: str) -> Object | None:
+    conditions: list[Object] = item.get("status", {}).get("conditions") or []
+    return next((entry for entry in conditions if entry["type"] == condition_type), None)
+
+
+def unscheduled_reason(pod: Object) -> str | None:
+    """Why the scheduler's last reported attempt did not place the pod."""
+    scheduled = condition(pod, "PodScheduled")
+    return scheduled.get("reason") if scheduled and scheduled["status"] == "False" else None
+
+
+def claim_names(pod: Object) -> list[str]:
+    names = []
+    for volume in pod["spec"].get("volumes") or []:
+        if "persistentVolumeClaim" in volume:
+            names.append(volume["persistentVolumeClaim"]["claimName"])
+        elif "ephemeral" in volume:
+            names.append(f"{name(pod)}-{volume['name']}")
+    return names
+
+
+def selected_node(claim: Object) -> str | None:
+    return annotations(claim).get(SELECTED_NODE) or None
+
+
+def bound_volume(claim: Object) -> str | None:
+    """The claim's volume once the binding is complete; naming one is not enough."""
+    return (claim["spec"].get("volumeName") or None) if BIND_COMPLETED in annotations(claim) else None
+
+
+def reserved_for(volume: Object) -> str | None:
+    """The name of the claim that the volume refers to."""
+    return volume["spec"].get("claimRef", {}).get("name") or None
+
+
+def quantity(text: str | int) -> Decimal:
+    # Imported here for the same reason as in the client.
+    from kubernetes.utils.quantity import parse_quantity
+
+    return Decimal(parse_quantity(text))

@@ -1,0 +1,110 @@
+"""List and watch one kind, and say so when changes may have been missed."""
+
+import contextlib
+import threading
+from collections.abc import Callable
+from http import HTTPStatus
+
+import orjson
+import urllib3
+
+from conformance.api.client import ApiError, Client, Unreachable
+from conformance.api.kinds import Kind, Object
+from conformance.api.objects import uid, version
+
+ADDED, MODIFIED, DELETED = "ADDED", "MODIFIED", "DELETED"
+
+_RECONNECT_S = 0.1
+
+
+class Watch:
+    """Reports every change from a thread of its own, starting with the objects that already exist."""
+
+    def __init__(
+        self,
+        client: Client,
+        kind: Kind,
+        namespace: str,
+        on_change: Callable[[Kind, str, Object], None],
+        on_gap: Callable[[Kind, str], None],
+    ) -> None:
+        self._client = client
+        self._kind = kind
+        self._path = kind.path(namespace)
+        self._on_change = on_change
+        self._on_gap = on_gap
+        self._known: dict[str, Object] = {}
+        self._stopping = threading.Event()
+        self._response: urllib3.HTTPResponse | None = None
+        self._list()
+        self._thread = threading.Thread(target=self._run, name=f"watch {kind.plural}", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if response := self._response:
+            # It raises when the stream has just ended by itself.
+            with contextlib.suppress(ValueError, RuntimeError, OSError):
+                response.shutdown()
+        self._thread.join()
+
+    def _list(self) -> bool:
+        """Report what differs from the objects known so far, and return whether anything did."""
+        listing = self._client.request("GET", self._path)
+        listed = {uid(item): item for item in listing["items"]}
+        changes = [(DELETED, known) for key, known in self._known.items() if key not in listed]
+        for key, item in listed.items():
+            if key not in self._known:
+                changes.append((ADDED, item))
+            elif version(item) != version(self._known[key]):
+                changes.append((MODIFIED, item))
+        for change, item in changes:
+            self._report(change, item)
+        self._resume_from: str = listing["metadata"]["resourceVersion"]
+        return bool(changes)
+
+    def _report(self, change: str, item: Object) -> None:
+        item["metadata"].pop("managedFields", None)
+        if change == DELETED:
+            self._known.pop(uid(item), None)
+        else:
+            self._known[uid(item)] = item
+        self._on_change(self._kind, change, item)
+
+    def _run(self) -> None:
+        try:
+            while not self._stopping.is_set():
+                try:
+                    if self._follow_until_expired() and self._list():
+                        self._on_gap(self._kind, "its watch expired and objects changed meanwhile")
+                except (Unreachable, ApiError, urllib3.exceptions.HTTPError):
+                    # Nothing is lost: the next watch resumes at the last version seen, or expires.
+                    self._stopping.wait(_RECONNECT_S)
+        except Exception as error:
+            self._on_gap(self._kind, f"its watch broke: {error!r}")
+
+    def _follow_until_expired(self) -> bool:
+        query = {"watch": "true", "resourceVersion": self._resume_from, "allowWatchBookmarks": "true"}
+        try:
+            response = self._response = self._client.open("GET", self._path, None, query, None)
+            with contextlib.closing(response):
+                if not self._stopping.is_set():
+                    self._consume(response)
+        except ApiError as error:
+            if error.status == HTTPStatus.GONE:
+                return True
+            raise
+        return False
+
+    def _consume(self, response: urllib3.HTTPResponse) -> None:
+        unfinished = b""
+        for chunk in response.stream(None):
+            *lines, unfinished = (unfinished + chunk).split(b"\n")
+            for line in lines:
+                event = orjson.loads(line)
+                item = event["object"]
+                if event["type"] == "ERROR":
+                    raise ApiError(f"watch {self._path}", item.get("code", 0), item.get("message", ""))
+                if event["type"] != "BOOKMARK":
+                    self._report(event["type"], item)
+                self._resume_from = item["metadata"]["resourceVersion"]

@@ -1,0 +1,1 @@
+"""Getting the programs: from conda-forge, or from a folder that the user names."""

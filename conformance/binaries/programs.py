@@ -1,0 +1,81 @@
+"""A set of control-plane programs, and what they say of themselves before they serve."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from conformance.base import children
+from conformance.base.errors import SetupError, UsageError, did_you_mean
+from conformance.base.gates import KUBE_COMPONENTS, Gates, format_gates, gates_of
+from conformance.base.logs import telling_lines
+from conformance.base.versions import Version
+
+_PROBE_TIMEOUT_S = 20
+_VERSION = re.compile(r"^(?:Kubernetes v|etcd Version: )(\S+)", re.MULTILINE)
+_GATE = re.compile(r"^\s+(?:kube:)?(\w+)=true\|false \(.*default=(true|false)", re.MULTILINE)
+# These would point a component at another cluster, or change it behind the flags' back.
+_FOREIGN_SETTINGS = re.compile(r"KUBECONFIG$|KUBERNETES_(SERVICE_|MASTER$)|ETCD_|(?i:(https?|all)_proxy)$")
+
+
+def clean_environment() -> dict[str, str]:
+    return {key: value for key, value in os.environ.items() if not _FOREIGN_SETTINGS.match(key)}
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    path: Path
+    version: Version
+    gate_defaults: Gates
+    """The gates that `--help` offers; it leaves out those that are locked."""
+
+    @classmethod
+    def probe(cls, path: Path) -> "Program":
+        printed = _ask(path, "--version")
+        match = _VERSION.search(printed)
+        try:
+            version = Version.parse(match[1] if match else "")
+        except UsageError:
+            raise SetupError(
+                f"{path} --version does not name a release of {path.name}. It wrote:\n"
+                + telling_lines(printed)
+            ) from None
+        offered = _GATE.findall(_ask(path, "--help")) if path.name in KUBE_COMPONENTS else []
+        return cls(path.name, path, version, {gate: default == "true" for gate, default in offered})
+
+    def refusal(self, gate: str, on: bool) -> str | None:
+        """Why this program cannot run with the gate so, if it cannot."""
+        if gate in self.gate_defaults:
+            return None
+        argv = [str(self.path), f"--feature-gates={format_gates({gate: on})}", "--version"]
+        status, printed = children.run(argv, _PROBE_TIMEOUT_S, clean_environment())
+        if status == 0:
+            return None
+        if "locked" in printed:
+            return f"{self.name} {self.version} has feature gate {gate} locked to {str(not on).lower()}."
+        return f"{self.name} {self.version} has no feature gate {gate}." + did_you_mean(
+            gate, self.gate_defaults
+        )
+
+
+Programs = Mapping[str, Program]
+
+
+def gate_refusal(programs: Programs, gates: Gates) -> str | None:
+    for component in KUBE_COMPONENTS:
+        for gate, on in gates_of(component, gates).items():
+            if refusal := programs[component].refusal(gate, on):
+                return refusal
+    return None
+
+
+def _ask(path: Path, flag: str) -> str:
+    status, printed = children.run([str(path), flag], _PROBE_TIMEOUT_S, clean_environment())
+    if status != 0:
+        raise SetupError(
+            f"{path.name} {children.describe_exit(status)} at start ({path} {flag}). Its log says:\n"
+            + telling_lines(printed)
+        )
+    return printed
