@@ -1,0 +1,1 @@
+"""The record of a scenario, and the invariants that are judged from it."""

@@ -1,0 +1,32 @@
+"""The history file: one JSON object a line, each with a `type` and `t`, the seconds since the start."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from conformance.base.errors import UsageError
+
+SCHEMA = 1
+
+Entry = dict[str, Any]
+
+HEADER = "header"  # schema, scenario
+CHANGE = "change"  # kind, change, object
+ACTION = "action"  # actor, text
+COMPONENT = "component"  # name, state; when running version and gates, when crashed detail
+HAND_BINDING = "hand-binding"  # uid of a pod that the scenario binds itself
+POOL = "pool"  # storage_class, node, bytes
+GAP = "gap"  # kind, reason
+
+RUNNING, STOPPED, CRASHED = "running", "stopped", "crashed"
+
+
+def read_history(path: Path) -> Iterator[Entry]:
+    with path.open("rb") as lines:
+        header = orjson.loads(next(lines, b"{}"))
+        if header.get("schema") != SCHEMA:
+            raise UsageError(f"{path} is not a history of schema {SCHEMA}, which this release reads.")
+        yield header
+        yield from map(orjson.loads, lines)

@@ -1,0 +1,63 @@
+"""What must hold in every scenario, as a pure function of its history."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from conformance.history import format as entries
+from conformance.history.format import Entry
+from conformance.history.invariants.base import Invariant
+from conformance.history.invariants.components import NoComponentCrashed
+from conformance.history.invariants.pods import BoundOnce, BoundPodsNotNominated, NodesNotOvercommitted
+from conformance.history.invariants.volumes import (
+    ClaimsBoundFirst,
+    PodBesideVolumes,
+    PoolsNotOverdrawn,
+    VolumeGivenOnce,
+)
+
+INVARIANTS: tuple[type[Invariant], ...] = (
+    NoComponentCrashed,
+    ClaimsBoundFirst,
+    PodBesideVolumes,
+    VolumeGivenOnce,
+    BoundOnce,
+    NodesNotOvercommitted,
+    BoundPodsNotNominated,
+    PoolsNotOverdrawn,
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    invariant: str
+    text: str
+    is_failure: bool
+    """False when the suite is to blame, or could not judge."""
+
+    def __str__(self) -> str:
+        first, newline, rest = self.text.partition("\n")
+        return f"{first} (invariant {self.invariant}){newline}{rest}"
+
+
+def check(history: Iterable[Entry]) -> list[Finding]:
+    """Run every invariant in one pass. No findings means that all of them hold."""
+    invariants = [invariant() for invariant in INVARIANTS]
+    gaps: dict[str, str] = {}
+    for entry in history:
+        if entry["type"] == entries.GAP:
+            gaps.setdefault(entry["kind"], entry["reason"])
+        for invariant in invariants:
+            if entry["type"] != entries.CHANGE:
+                invariant.on_entry(entry)
+            elif kind := next((kind for kind in invariant.reads if kind.name == entry["kind"]), None):
+                invariant.on_change(kind, entry["change"], entry["object"])
+    return [finding for invariant in invariants for finding in _findings(invariant, gaps)]
+
+
+def _findings(invariant: Invariant, gaps: dict[str, str]) -> list[Finding]:
+    for kind in invariant.reads:
+        if kind.name in gaps:
+            text = f"Cannot judge, since the record of {kind.plural} has a gap: {gaps[kind.name]}"
+            return [Finding(invariant.name, text, is_failure=False)]
+    texts = dict.fromkeys(invariant.violations())
+    return [Finding(invariant.name, text, is_failure=not invariant.judges_suite) for text in texts]

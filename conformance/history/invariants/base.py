@@ -1,0 +1,91 @@
+"""What an invariant is, and the bookkeeping that several share.
+
+Watches of different kinds arrive in any order. So an invariant gathers small facts in one pass, each with
+its resource version, and compares across kinds only at the end. One etcd makes those versions one clock.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Kind, Object
+from conformance.api.watch import ADDED
+from conformance.history import format as entries
+from conformance.history.format import Entry
+
+T = TypeVar("T")
+
+
+class Invariant:
+    name: ClassVar[str]
+    reads: ClassVar[tuple[Kind, ...]] = ()
+    """A gap in one of these kinds leaves the invariant undecided."""
+    judges_suite: ClassVar[bool] = False
+    """A violation is the suite's own error, not a failure of Kubernetes."""
+
+    def __init__(self) -> None:
+        self.found: list[str] = []
+
+    def on_change(self, kind: Kind, change: str, item: Object) -> None:
+        """Called for each change to a kind in `reads`."""
+
+    def on_entry(self, entry: Entry) -> None:
+        """Called for each entry that is not a change."""
+
+    def violations(self) -> Iterator[str]:
+        """Sentences that say what was expected and seen."""
+        yield from self.found
+
+
+class Timeline(Generic[T]):
+    """The values that something took, by resource version."""
+
+    def __init__(self) -> None:
+        self._values: list[tuple[int, T]] = []
+
+    def set(self, version: int, value: T) -> None:
+        if not self._values or self._values[-1][1] != value:
+            self._values.append((version, value))
+
+    def between(self, first: int, last: int) -> list[T]:
+        """Every value that held at some moment of the span. The scheduler may have acted on any."""
+        before = [value for version, value in self._values if version <= first]
+        return before[-1:] + [value for version, value in self._values if first < version <= last]
+
+
+@dataclass(frozen=True)
+class Binding:
+    pod: str
+    node: str
+    claims: tuple[str, ...]
+    created_at: int
+    bound_at: int
+    by_scheduler: bool
+
+
+class BindingInvariant(Invariant):
+    """An invariant about the moment at which pods are bound."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._created_at: dict[str, int] = {}
+        self._by_hand: set[str] = set()
+        self.bindings: dict[str, Binding] = {}
+
+    def on_entry(self, entry: Entry) -> None:
+        if entry["type"] == entries.HAND_BINDING:
+            self._by_hand.add(entry["uid"])
+
+    def on_change(self, kind: Kind, change: str, item: Object) -> None:
+        if kind != kinds.POD:
+            return
+        uid, version, node = objects.uid(item), objects.version(item), objects.bound_node(item)
+        created_at = self._created_at.setdefault(uid, version)
+        if node and uid not in self.bindings:
+            by_scheduler = change != ADDED and uid not in self._by_hand
+            claims = tuple(objects.claim_names(item))
+            self.bindings[uid] = Binding(objects.name(item), node, claims, created_at, version, by_scheduler)
+
+    def scheduler_bindings(self) -> Iterator[Binding]:
+        return (binding for binding in self.bindings.values() if binding.by_scheduler)

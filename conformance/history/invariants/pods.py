@@ -1,0 +1,109 @@
+"""Invariants about pods and the nodes that they are given."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from decimal import Decimal
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Kind, Object
+from conformance.api.resources import Resources, pod_requests
+from conformance.api.watch import DELETED
+from conformance.base.gates import API_SERVER, CLEAR, gate_name
+from conformance.history import format as entries
+from conformance.history.format import Entry
+from conformance.history.invariants.base import Binding, BindingInvariant, Invariant, Timeline
+
+
+class BoundOnce(BindingInvariant):
+    """A pod keeps the node that it was first bound to."""
+
+    name = "bound-once"
+    reads = (kinds.POD,)
+
+    def on_change(self, kind: Kind, change: str, item: Object) -> None:
+        first = self.bindings.get(objects.uid(item))
+        if first and objects.bound_node(item) != first.node:
+            self.found.append(
+                f"Expected pod {first.pod} to stay bound to {first.node}, "
+                f"but its node became {objects.bound_node(item) or 'empty'}."
+            )
+        super().on_change(kind, change, item)
+
+
+class NodesNotOvercommitted(BindingInvariant):
+    """The scheduler never takes a node's requests past what it can allocate."""
+
+    name = "nodes-not-overcommitted"
+    reads = (kinds.POD, kinds.NODE)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._allocatable: dict[str, Timeline[Object]] = defaultdict(Timeline)
+        self._residents: dict[str, dict[str, Resources]] = defaultdict(dict)
+        self._loads: list[tuple[Binding, Resources]] = []
+
+    def on_change(self, kind: Kind, change: str, item: Object) -> None:
+        if kind == kinds.NODE:
+            allocatable = item.get("status", {}).get("allocatable", {})
+            self._allocatable[objects.name(item)].set(objects.version(item), allocatable)
+            return
+        uid = objects.uid(item)
+        was_bound = uid in self.bindings
+        super().on_change(kind, change, item)
+        if not (binding := self.bindings.get(uid)):
+            return
+        residents = self._residents[binding.node]
+        if change == DELETED or objects.phase(item) in ("Succeeded", "Failed"):
+            residents.pop(uid, None)
+        elif not was_bound:
+            residents[uid] = pod_requests(item)
+            if binding.by_scheduler:
+                self._loads.append((binding, self._load_known_to(binding, residents[uid])))
+
+    def _load_known_to(self, binding: Binding, wanted: Resources) -> Resources:
+        """Leaves out pods that were bound by hand so late that the scheduler may not have seen them."""
+        known = [
+            requests
+            for uid, requests in self._residents[binding.node].items()
+            if self.bindings[uid].by_scheduler or self.bindings[uid].bound_at < binding.created_at
+        ]
+        return {name: sum((each.get(name, Decimal()) for each in known), Decimal()) for name in wanted}
+
+    def violations(self) -> Iterator[str]:
+        for binding, load in self._loads:
+            offers = self._allocatable[binding.node].between(binding.created_at, binding.bound_at)
+            for resource, amount in load.items():
+                most = max((objects.quantity(offer.get(resource, 0)) for offer in offers), default=Decimal())
+                if amount > most:
+                    yield (
+                        f"Expected {binding.node} to be given at most {most.normalize():f} {resource}, "
+                        f"but binding pod {binding.pod} took it to {amount.normalize():f}."
+                    )
+
+
+class BoundPodsNotNominated(Invariant):
+    """While the API server's clearing gate is on, no bound pod comes to have a nomination."""
+
+    name = "bound-pods-not-nominated"
+    reads = (kinds.POD,)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._clearing = False
+        self._leftovers: dict[str, str | None] = {}
+
+    def on_entry(self, entry: Entry) -> None:
+        if entry["type"] == entries.COMPONENT and entry["name"] == API_SERVER and "gates" in entry:
+            self._clearing = entry["gates"].get(gate_name(CLEAR), False)
+
+    def on_change(self, kind: Kind, change: str, item: Object) -> None:
+        node, nominee = objects.bound_node(item), objects.nominated_node(item)
+        if not node:
+            return
+        # A nomination left from a time when the gate was off may stay.
+        if self._clearing and nominee and nominee != self._leftovers.get(objects.uid(item)):
+            self.found.append(
+                f"Expected pod {objects.name(item)} to have no nomination once bound to {node}, "
+                f"but it was nominated to {nominee}."
+            )
+        self._leftovers[objects.uid(item)] = nominee

@@ -1,0 +1,142 @@
+"""Invariants about claims and volumes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Kind, Object
+from conformance.api.selectors import matches_node, pinned_values
+from conformance.api.watch import DELETED
+from conformance.history import format as entries
+from conformance.history.format import Entry
+from conformance.history.invariants.base import Binding, BindingInvariant, Invariant, Timeline
+
+
+class _ClaimInvariant(BindingInvariant):
+    def __init__(self) -> None:
+        super().__init__()
+        self._volume_of: dict[str, Timeline[str | None]] = defaultdict(Timeline)
+
+    def on_change(self, kind: Kind, change: str, item: Object) -> None:
+        super().on_change(kind, change, item)
+        if kind == kinds.CLAIM:
+            volume = None if change == DELETED else objects.bound_volume(item)
+            self._volume_of[objects.name(item)].set(objects.version(item), volume)
+
+    def volume_before(self, binding: Binding, claim: str) -> str | None:
+        volumes = self._volume_of[claim].between(binding.created_at, binding.bound_at)
+        return next(filter(None, reversed(volumes)), None)
+
+
+class ClaimsBoundFirst(_ClaimInvariant):
+    """No pod is bound before all its claims are."""
+
+    name = "claims-bound-first"
+    reads = (kinds.POD, kinds.CLAIM)
+
+    def violations(self) -> Iterator[str]:
+        for binding in self.scheduler_bindings():
+            for claim in binding.claims:
+                if not self.volume_before(binding, claim):
+                    yield (
+                        f"Expected pod {binding.pod} to stay unbound until claim {claim} was bound, "
+                        f"but it was bound to {binding.node} first."
+                    )
+
+
+class PodBesideVolumes(_ClaimInvariant):
+    """A bound pod's node satisfies the node affinity of its volumes."""
+
+    name = "pod-beside-volumes"
+    reads = (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.NODE)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._affinity: dict[str, Timeline[Object | None]] = defaultdict(Timeline)
+        self._labels: dict[str, Timeline[dict[str, str]]] = defaultdict(Timeline)
+
+    def on_change(self, kind: Kind, change: str, item: Object) -> None:
+        super().on_change(kind, change, item)
+        if kind == kinds.VOLUME:
+            required = item["spec"].get("nodeAffinity", {}).get("required")
+            self._affinity[objects.name(item)].set(objects.version(item), required)
+        elif kind == kinds.NODE:
+            self._labels[objects.name(item)].set(objects.version(item), objects.labels(item))
+
+    def violations(self) -> Iterator[str]:
+        for binding in self.scheduler_bindings():
+            span = (binding.created_at, binding.bound_at)
+            for volume in filter(None, (self.volume_before(binding, claim) for claim in binding.claims)):
+                affinities = self._affinity[volume].between(*span)
+                if affinities and not any(
+                    affinity is None or matches_node(affinity, binding.node, labels)
+                    for affinity in affinities
+                    for labels in self._labels[binding.node].between(*span)
+                ):
+                    yield (
+                        f"Expected pod {binding.pod} to be bound where volume {volume} can be used, "
+                        f"but it was bound to {binding.node}, which the volume's node affinity excludes."
+                    )
+
+
+class VolumeGivenOnce(Invariant):
+    """No volume is bound to two claims at a time."""
+
+    name = "volume-given-once"
+    reads = (kinds.CLAIM,)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._holders: dict[str, set[str]] = defaultdict(set)
+
+    def on_change(self, kind: Kind, change: str, item: Object) -> None:
+        volume, claim = objects.bound_volume(item), objects.name(item)
+        if not volume:
+            return
+        holders = self._holders[volume]
+        if change == DELETED or objects.phase(item) == "Lost":
+            holders.discard(claim)
+        elif claim not in holders:
+            if holders:
+                self.found.append(
+                    f"Expected volume {volume} to be given to one claim, "
+                    f"but it was bound to {min(holders)} and to {claim} at once."
+                )
+            holders.add(claim)
+
+
+class PoolsNotOverdrawn(Invariant):
+    """The played provisioner hands out no more than a node's pool holds."""
+
+    name = "pools-not-overdrawn"
+    reads = (kinds.VOLUME,)
+    judges_suite = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        # The largest that each pool has been: shrinking one takes no volume back.
+        self._size: dict[tuple[str, str], int] = {}
+        self._drawn: dict[str, int] = {}
+        self._used: Counter[tuple[str, str]] = Counter()
+
+    def on_entry(self, entry: Entry) -> None:
+        if entry["type"] == entries.POOL:
+            pool = (entry["storage_class"], entry["node"])
+            self._size[pool] = max(entry["bytes"], self._size.get(pool, 0))
+
+    def on_change(self, kind: Kind, change: str, item: Object) -> None:
+        spec, uid = item["spec"], objects.uid(item)
+        if objects.PROVISIONED_BY not in objects.annotations(item):
+            return
+        node = next(pinned_values(spec.get("nodeAffinity", {}).get("required", {})), "")
+        pool = (spec.get("storageClassName", ""), node)
+        if change == DELETED or objects.is_terminating(item):
+            self._used[pool] -= self._drawn.pop(uid, 0)
+        elif pool in self._size and uid not in self._drawn:
+            self._drawn[uid] = int(objects.quantity(spec["capacity"]["storage"]))
+            self._used[pool] += self._drawn[uid]
+            if self._used[pool] > self._size[pool]:
+                self.found.append(
+                    f"Expected the pool on {node} to give at most {self._size[pool]} bytes, "
+                    f"but volume {objects.name(item)} took it to {self._used[pool]}."
+                )

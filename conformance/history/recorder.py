@@ -1,0 +1,168 @@
+"""Records a scenario to disk as it happens, and wakes whoever waits for a change."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import orjson
+
+from conformance.api import kinds, objects
+from conformance.api.client import Client
+from conformance.api.kinds import Kind, Object
+from conformance.api.watch import DELETED, Watch
+from conformance.base.errors import SetupError
+from conformance.history import format as entries
+
+T = TypeVar("T")
+
+# Pods come first: see `finish`.
+RECORDED_KINDS = (
+    kinds.POD,
+    kinds.CLAIM,
+    kinds.VOLUME,
+    kinds.NODE,
+    kinds.ATTACHMENT,
+    kinds.CAPACITY,
+    kinds.EVENT,
+)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """An object as one change left it."""
+
+    t: float
+    object: Object
+    gone: bool = False
+
+
+class Recorder:
+    def __init__(self, client: Client, namespace: str, path: Path, scenario: str) -> None:
+        self.path = path
+        self._client = client
+        self._namespace = namespace
+        self._file = path.open("wb")
+        self._started = time.monotonic()
+        self._changed = threading.Condition()
+        self._latest: dict[Kind, dict[str, Object]] = {kind: {} for kind in RECORDED_KINDS}
+        self._seen_up_to: dict[Kind, int] = dict.fromkeys(RECORDED_KINDS, 0)
+        # Only followed objects keep their past in memory; the rest of it is on disk.
+        self._trails: dict[tuple[Kind, str], list[Snapshot]] = {}
+        self._subscribers: dict[Kind, list[Callable[[Object], None]]] = defaultdict(list)
+        self._watches: dict[Kind, Watch] = {}
+        self.trouble: str | None = None
+        """The first thing that makes further waiting pointless."""
+        self.record(entries.HEADER, schema=entries.SCHEMA, scenario=scenario)
+
+    def start(self) -> None:
+        for kind in RECORDED_KINDS:
+            self._watches[kind] = Watch(self._client, kind, self._namespace, self._on_change, self._on_gap)
+
+    def finish(self, timeout_s: float, unreadable: str | None = None) -> None:
+        """Catch up with the cluster and stop. `unreadable` says why there is no point in trying.
+
+        Pods stop first, so that whatever preceded a recorded binding is recorded too.
+        """
+        for kind in list(self._watches):
+            if not unreadable:
+                try:
+                    self.catch_up(kind, timeout_s)
+                except SetupError as error:
+                    unreadable = str(error)
+            self._watches.pop(kind).stop()
+            if unreadable:
+                self._on_gap(kind, f"its end could not be read: {unreadable}")
+        self.close()
+
+    def close(self) -> None:
+        while self._watches:
+            self._watches.popitem()[1].stop()
+        with self._changed:
+            self._file.close()
+
+    def record(self, entry_type: str, **fields: object) -> None:
+        entry = {"type": entry_type, "t": self.now(), **fields}
+        with self._changed:
+            if not self._file.closed:
+                self._file.write(orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE))
+            self._changed.notify_all()
+
+    def action(self, actor: str, text: str) -> None:
+        self.record(entries.ACTION, actor=actor, text=text)
+
+    def report_trouble(self, text: str) -> None:
+        with self._changed:
+            self.trouble = self.trouble or text
+            self._changed.notify_all()
+
+    def subscribe(self, kind: Kind, callback: Callable[[Object], None]) -> None:
+        """Call back on every change, deletions included. The callback must not block."""
+        with self._changed:
+            self._subscribers[kind].append(callback)
+
+    def follow(self, kind: Kind, name: str) -> list[Snapshot]:
+        """A list that grows with every change to the object of this name."""
+        with self._changed:
+            current = self._latest[kind].get(name)
+            return self._trails.setdefault((kind, name), [Snapshot(self.now(), current)] if current else [])
+
+    def latest(self, kind: Kind, name: str) -> Object | None:
+        return self._latest[kind].get(name)
+
+    def all(self, kind: Kind) -> list[Object]:
+        with self._changed:
+            return list(self._latest[kind].values())
+
+    def wait(self, find: Callable[[], T | None], timeout_s: float) -> T | None:
+        """The first true result of `find`, tried after each entry; else a false one, on trouble or time."""
+        with self._changed:
+            self._changed.wait_for(lambda: find() or self.trouble, timeout_s)
+            return find()
+
+    def wait_recorded(self, kind: Kind, item: Object, timeout_s: float) -> None:
+        """Wait until the record has this version of the object, which a request has just returned."""
+        if not self.wait(lambda: self._seen_up_to[kind] >= objects.version(item), timeout_s):
+            raise SetupError(
+                self.trouble or f"The watch did not show {kind.name} {objects.name(item)} in {timeout_s:g} s."
+            )
+
+    def catch_up(self, kind: Kind, timeout_s: float) -> None:
+        """Wait until the record of this kind is at least as new as the cluster is now."""
+        listing = self._client.request("GET", kind.path(self._namespace))
+        listed = {objects.uid(item) for item in listing["items"]}
+        newest = max(map(objects.version, listing["items"]), default=0)
+
+        def caught_up() -> bool:
+            return self._seen_up_to[kind] >= newest and all(
+                objects.uid(item) in listed or objects.version(item) > objects.version(listing)
+                for item in self._latest[kind].values()
+            )
+
+        with self._changed:
+            if not self._changed.wait_for(caught_up, timeout_s):
+                raise SetupError(f"The watch on {kind.plural} is more than {timeout_s:g} s behind.")
+
+    def now(self) -> float:
+        return round(time.monotonic() - self._started, 3)
+
+    def _on_change(self, kind: Kind, change: str, item: Object) -> None:
+        name = objects.name(item)
+        with self._changed:
+            self._seen_up_to[kind] = max(self._seen_up_to[kind], objects.version(item))
+            if change == DELETED:
+                self._latest[kind].pop(name, None)
+            else:
+                self._latest[kind][name] = item
+            if (trail := self._trails.get((kind, name))) is not None:
+                trail.append(Snapshot(self.now(), item, gone=change == DELETED))
+            for callback in self._subscribers[kind]:
+                callback(item)
+            self.record(entries.CHANGE, kind=kind.name, change=change, object=item)
+
+    def _on_gap(self, kind: Kind, reason: str) -> None:
+        self.report_trouble(f"The record of {kind.plural} has a gap: {reason}")
+        self.record(entries.GAP, kind=kind.name, reason=reason)
