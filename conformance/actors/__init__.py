@@ -1,0 +1,1 @@
+"""What the suite plays around the real control plane."""

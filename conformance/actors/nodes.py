@@ -1,0 +1,151 @@
+"""Played nodes: what a kubelet would tell the API server, with nothing running behind it."""
+
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from http import HTTPStatus
+
+from conformance.actors.loop import Loop
+from conformance.api import kinds, objects
+from conformance.api.client import ApiError, Client
+from conformance.api.kinds import Object
+from conformance.history.recorder import Recorder
+
+TOPOLOGY_KEY = "conformance.test/node"
+_ROOM = {"cpu": "4", "memory": "16Gi", "pods": "110"}
+
+Listener = Callable[[str], None]
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+class PlayedNodes:
+    def __init__(self, client: Client, recorder: Recorder, namespace: str) -> None:
+        self._client = client
+        self._recorder = recorder
+        self._namespace = namespace
+        self._drivers: list[str] = []
+        self._held: set[str] = set()
+        self._listeners: list[tuple[Listener, Listener]] = []
+        self.names: list[str] = []
+        self._loop = Loop("nodes", recorder)
+        recorder.subscribe(kinds.POD, self._queue)
+        recorder.subscribe(kinds.CLAIM, self._queue_users)
+
+    def stop(self) -> None:
+        self._loop.stop()
+
+    def add(self, name: str, labels: Mapping[str, str]) -> Object:
+        own_labels = {objects.HOSTNAME: name, TOPOLOGY_KEY: name, "kubernetes.io/os": "linux"}
+        ready = {
+            "type": "Ready",
+            "status": "True",
+            "reason": "KubeletReady",
+            "lastHeartbeatTime": timestamp(),
+        }
+        # The CSINode comes first, so that nobody sees the node without it.
+        self._client.create(kinds.CSI_NODE, {"metadata": {"name": name}, "spec": self._csi_spec(name)})
+        self.names.append(name)
+        node = self._client.create(
+            kinds.NODE,
+            {
+                "metadata": {"name": name, "labels": {**own_labels, **labels}},
+                "status": {"capacity": _ROOM, "allocatable": _ROOM, "conditions": [ready]},
+            },
+        )
+        for added, _ in self._listeners:
+            added(name)
+        return node
+
+    def remove(self, name: str) -> None:
+        self.names.remove(name)
+        self._client.delete(kinds.NODE.path(name=name))
+        self._client.delete(kinds.CSI_NODE.path(name=name))
+        for _, removed in self._listeners:
+            removed(name)
+
+    def on_change(self, added: Listener, removed: Listener) -> None:
+        """Call back for each node, present or future, and again when it is removed."""
+        self._listeners.append((added, removed))
+        for name in self.names:
+            added(name)
+
+    def register_driver(self, driver: str) -> None:
+        self._drivers.append(driver)
+        for name in self.names:
+            self._client.patch(kinds.CSI_NODE.path(name=name), {"spec": self._csi_spec(name)})
+
+    def hold_termination(self, pod: str) -> None:
+        self._held.add(pod)
+
+    def finish_termination(self, pod: str) -> None:
+        self._held.discard(pod)
+        self._loop.queue(self._sync, pod)
+
+    def _csi_spec(self, node: str) -> Object:
+        return {
+            "drivers": [{"name": d, "nodeID": node, "topologyKeys": [TOPOLOGY_KEY]} for d in self._drivers]
+        }
+
+    def _queue(self, pod: Object) -> None:
+        if objects.bound_node(pod):
+            self._loop.queue(self._sync, objects.name(pod))
+
+    def _queue_users(self, claim: Object) -> None:
+        if objects.bound_volume(claim):
+            for pod in self._recorder.all(kinds.POD):
+                if objects.name(claim) in objects.claim_names(pod):
+                    self._queue(pod)
+
+    def _sync(self, name: str) -> None:
+        pod = self._recorder.latest(kinds.POD, name)
+        if not pod or objects.bound_node(pod) not in self.names:
+            return
+        try:
+            if objects.is_terminating(pod):
+                self._terminate(pod)
+            elif objects.phase(pod) == "Pending" and self._can_mount(pod):
+                self._start(pod)
+        except ApiError as error:
+            # The pod has changed or been replaced, and its watch queues it again.
+            if error.status != HTTPStatus.CONFLICT:
+                raise
+
+    def _can_mount(self, pod: Object) -> bool:
+        claims = (self._recorder.latest(kinds.CLAIM, name) for name in objects.claim_names(pod))
+        return all(claim and objects.bound_volume(claim) for claim in claims)
+
+    def _start(self, pod: Object) -> None:
+        now = timestamp()
+        met = ("Initialized", "ContainersReady", "Ready")
+        conditions = [each for each in pod["status"].get("conditions", []) if each["type"] not in met]
+        conditions += [{"type": each, "status": "True", "lastTransitionTime": now} for each in met]
+        running = {
+            "ready": True,
+            "started": True,
+            "restartCount": 0,
+            "state": {"running": {"startedAt": now}},
+        }
+        status = {
+            "phase": "Running",
+            "startTime": now,
+            "conditions": conditions,
+            "containerStatuses": [
+                {"name": each["name"], "image": each["image"], "imageID": each["image"], **running}
+                for each in pod["spec"]["containers"]
+            ],
+        }
+        unchanged = {"resourceVersion": pod["metadata"]["resourceVersion"]}
+        self._client.patch(f"{self._path(pod)}/status", {"metadata": unchanged, "status": status})
+
+    def _terminate(self, pod: Object) -> None:
+        name = objects.name(pod)
+        if name not in self._held and pod["metadata"].get("deletionGracePeriodSeconds"):
+            self._recorder.action("nodes", f"finish terminating pod {name}")
+            self._client.delete(
+                self._path(pod), gracePeriodSeconds=0, preconditions={"uid": objects.uid(pod)}
+            )
+
+    def _path(self, pod: Object) -> str:
+        return kinds.POD.path(self._namespace, objects.name(pod))

@@ -1,0 +1,90 @@
+"""The played storage back end: a pool on each node, and the capacity objects that publish it."""
+
+import threading
+
+from conformance.actors.nodes import TOPOLOGY_KEY
+from conformance.api import kinds, objects
+from conformance.api.client import Client
+from conformance.history import format as entries
+from conformance.history.recorder import Recorder
+
+
+class Pools:
+    def __init__(
+        self,
+        client: Client,
+        recorder: Recorder,
+        namespace: str,
+        driver: str,
+        storage_class: str,
+        tracking: bool,
+    ) -> None:
+        self._client = client
+        self._recorder = recorder
+        self._namespace = namespace
+        self._driver = driver
+        self._storage_class = storage_class
+        self._tracking = tracking
+        self._lock = threading.RLock()
+        self._sizes: dict[str, int] = {}
+        self._volumes: dict[str, tuple[str, int]] = {}
+        self._published: dict[str, str] = {}
+
+    def resize(self, node: str, size: int) -> None:
+        with self._lock:
+            self._recorder.record(entries.POOL, storage_class=self._storage_class, node=node, bytes=size)
+            self._sizes[node] = size
+            self.publish(node)
+
+    def remove(self, node: str) -> None:
+        with self._lock:
+            self._sizes.pop(node, None)
+            if name := self._published.pop(node, None):
+                self._client.delete(kinds.CAPACITY.path(self._namespace, name))
+
+    def free(self, node: str) -> int:
+        with self._lock:
+            used = sum(size for where, size in self._volumes.values() if where == node)
+            return max(self._sizes.get(node, 0) - used, 0)
+
+    def emptiest(self) -> str | None:
+        with self._lock:
+            return max(self._sizes, key=self.free, default=None)
+
+    def take(self, volume: str, node: str, size: int) -> str | None:
+        """The node that has the volume, or None for lack of room. Like CreateVolume, it is idempotent."""
+        with self._lock:
+            if volume not in self._volumes:
+                if size > self.free(node):
+                    return None
+                self._volumes[volume] = (node, size)
+                self.publish(node)
+            return self._volumes[volume][0]
+
+    def give_back(self, volume: str) -> None:
+        with self._lock:
+            if taken := self._volumes.pop(volume, None):
+                self.publish(taken[0])
+
+    def publish(self, node: str) -> None:
+        with self._lock:
+            if not self._tracking or node not in self._sizes:
+                return
+            free = str(self.free(node))
+            room = {"capacity": free, "maximumVolumeSize": free}
+            if node in self._published:
+                self._client.patch(kinds.CAPACITY.path(self._namespace, self._published[node]), room)
+                return
+            labels = {
+                "csi.storage.k8s.io/drivername": self._driver,
+                "csi.storage.k8s.io/managed-by": "external-provisioner",
+            }
+            manifest = {
+                "metadata": {"generateName": "csisc-", "labels": labels},
+                "storageClassName": self._storage_class,
+                "nodeTopology": {"matchLabels": {TOPOLOGY_KEY: node}},
+                **room,
+            }
+            self._published[node] = objects.name(
+                self._client.create(kinds.CAPACITY, manifest, self._namespace)
+            )

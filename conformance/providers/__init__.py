@@ -1,0 +1,1 @@
+"""Making clusters for scenarios to run on."""

@@ -1,0 +1,1 @@
+"""The `local` provider: a real control plane as child processes on loopback."""

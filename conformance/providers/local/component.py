@@ -1,0 +1,103 @@
+"""One control-plane program: starting it, knowing that it serves, and noticing that it died."""
+
+import threading
+from collections.abc import Callable, Sequence
+from http import HTTPStatus
+from pathlib import Path
+
+from conformance.api.client import ApiError, Client, Unreachable
+from conformance.base.children import Child, describe_exit
+from conformance.base.errors import SetupError
+from conformance.base.gates import API_SERVER, ETCD, SCHEDULER
+from conformance.base.logs import telling_lines
+from conformance.base.polling import poll
+from conformance.binaries.programs import Program, clean_environment
+from conformance.providers.cluster import ComponentFacts
+from conformance.providers.readback import facts_from_metrics
+
+_HEALTH_PATHS = {ETCD: "/health", API_SERVER: "/readyz", SCHEDULER: "/readyz"}
+
+
+def read_from(path: Path, offset: int) -> str:
+    with path.open("rb") as file:
+        file.seek(offset)
+        return file.read().decode(errors="replace")
+
+
+class Component:
+    def __init__(
+        self, program: Program, client: Client, log: Path, on_crash: Callable[[str, str], None]
+    ) -> None:
+        self.program = program
+        self.client = client
+        self.log = log
+        self._on_crash = on_crash
+        self._child: Child | None = None
+        self._status: int | None = None
+        self._serving = False
+        self._log_start = 0
+        self._health_path = _HEALTH_PATHS.get(program.name, "/healthz")
+        self._why_not_ready = ""
+        log.touch()
+
+    @property
+    def is_running(self) -> bool:
+        return self._child is not None and self._status is None
+
+    def log_since_start(self) -> str:
+        return read_from(self.log, self._log_start)
+
+    def start(self, arguments: Sequence[str], timeout_s: float) -> ComponentFacts:
+        """Return once it serves."""
+        self.stop()
+        self._status = None
+        with self.log.open("ab") as log:
+            self._log_start = log.tell()
+            self._child = Child([str(self.program.path), *arguments], log, clean_environment())
+        self._monitor = threading.Thread(target=self._watch_exit, args=[self._child], daemon=True)
+        self._monitor.start()
+        try:
+            ready = poll(lambda: self._status is not None or self._is_ready(), timeout_s)
+            if not ready:
+                raise self._start_error(f"was not ready in {timeout_s:g} s ({self._why_not_ready})")
+            self._serving = True
+            if self._status is not None:
+                raise self._start_error(f"{describe_exit(self._status)} at start")
+            return facts_from_metrics(self.program.name, self.client.read("GET", "/metrics").decode())
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self) -> None:
+        """Kill it. Nothing here is worth a graceful shutdown, and a crash is the harder case."""
+        self._serving = False
+        if self._child:
+            self._child.close()
+            self._monitor.join()
+            self._child = None
+
+    def _start_error(self, what: str) -> SetupError:
+        return SetupError(
+            f"{self.program.name} {what}. Its log says:\n{telling_lines(self.log_since_start())}"
+        )
+
+    def _is_ready(self) -> bool:
+        try:
+            self.client.read("GET", self._health_path)
+        except Unreachable:
+            self._why_not_ready = "it does not answer on its port"
+        except ApiError as error:
+            failing = [line for line in error.message.splitlines() if line.startswith("[-]")]
+            self._why_not_ready = "; ".join(failing) or str(error)
+            if error.status == HTTPStatus.NOT_FOUND:
+                # The scheduler has /readyz only from 1.31.
+                self._health_path = "/healthz"
+        else:
+            return True
+        return False
+
+    def _watch_exit(self, child: Child) -> None:
+        self._status = child.wait()
+        if self._serving:
+            quoted = telling_lines(self.log_since_start())
+            self._on_crash(self.program.name, f"{describe_exit(self._status)}.\nIts log says:\n{quoted}")

@@ -1,0 +1,125 @@
+"""The ports, files and command lines that join four programs into one control plane."""
+
+import json
+import socket
+from pathlib import Path
+
+from conformance.api.kinds import Object
+from conformance.api.manifests import merged
+from conformance.base.data import cluster_data
+from conformance.base.gates import (
+    API_SERVER,
+    CONTROLLER_MANAGER,
+    ETCD,
+    KUBE_COMPONENTS,
+    SCHEDULER,
+    format_gates,
+    gates_of,
+)
+from conformance.providers.cluster import ClusterSpec
+from conformance.providers.local.credentials import LOOPBACK, Credentials
+
+_ETCD_PEER = "etcd-peer"
+
+
+def _reserve_port() -> socket.socket:
+    """Bound but never listening: Go can share such a port, and the kernel offers it to nobody else."""
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind((LOOPBACK, 0))
+    return reservation
+
+
+class Wiring:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.credentials = Credentials(folder)
+        self.audit_log = folder / "audit.log"
+        self._ports = {name: _reserve_port() for name in (*KUBE_COMPONENTS, ETCD, _ETCD_PEER)}
+
+    def close(self) -> None:
+        for reservation in self._ports.values():
+            reservation.close()
+
+    def url(self, component: str) -> str:
+        return f"https://{LOOPBACK}:{self._port(component)}"
+
+    def arguments(self, component: str, spec: ClusterSpec) -> list[str]:
+        if component == ETCD:
+            flags = self._etcd()
+        else:
+            flags = self._serving(component) | self._own(component, spec)
+            if gates := gates_of(component, spec.gates):
+                flags["feature-gates"] = format_gates(gates)
+        return [*cluster_data("local")["flags"][component], *(f"--{k}={v}" for k, v in flags.items())]
+
+    def _port(self, name: str) -> int:
+        return int(self._ports[name].getsockname()[1])
+
+    def _etcd(self) -> dict[str, object]:
+        flags: dict[str, object] = {
+            "name": "only",
+            "data-dir": self._folder / "etcd",
+            "listen-client-urls": self.url(ETCD),
+            "advertise-client-urls": self.url(ETCD),
+            "listen-peer-urls": self.url(_ETCD_PEER),
+            "initial-advertise-peer-urls": self.url(_ETCD_PEER),
+            "initial-cluster": f"only={self.url(_ETCD_PEER)}",
+        }
+        for side in ("", "peer-"):
+            flags[f"{side}cert-file"] = flags[f"{side}key-file"] = self.credentials.etcd
+            flags[f"{side}trusted-ca-file"] = self.credentials.etcd_authority
+            flags[f"{side}client-cert-auth"] = "true"
+        return flags
+
+    def _serving(self, component: str) -> dict[str, object]:
+        return {
+            "bind-address": LOOPBACK,
+            "secure-port": self._port(component),
+            "tls-cert-file": self.credentials.serving,
+            "tls-private-key-file": self.credentials.serving,
+            "client-ca-file": self.credentials.authority,
+        }
+
+    def _own(self, component: str, spec: ClusterSpec) -> dict[str, object]:
+        if component == API_SERVER:
+            return {
+                "advertise-address": LOOPBACK,
+                "etcd-servers": self.url(ETCD),
+                "etcd-cafile": self.credentials.etcd_authority,
+                "etcd-certfile": self.credentials.etcd,
+                "etcd-keyfile": self.credentials.etcd,
+                "service-account-key-file": self.credentials.service_account_key,
+                "service-account-signing-key-file": self.credentials.service_account_key,
+                "audit-policy-file": self._write("audit-policy", cluster_data("local")["audit"]),
+                "audit-log-path": self.audit_log,
+            }
+        kubeconfig = self._kubeconfig(component)
+        if component == CONTROLLER_MANAGER:
+            # Left alone, it creates its plugin folder under /usr/libexec.
+            return {"kubeconfig": kubeconfig, "flex-volume-plugin-dir": self._folder / "flex-volumes"}
+        config = merged(cluster_data("local")["scheduler"], spec.scheduler)
+        config = merged(config, {"clientConnection": {"kubeconfig": str(kubeconfig)}})
+        return {"config": self._write(SCHEDULER, config)}
+
+    def _kubeconfig(self, component: str) -> Path:
+        identity = str(self.credentials.users[component])
+        server = {"server": self.url(API_SERVER), "certificate-authority": str(self.credentials.authority)}
+        return self._write(
+            f"{component}.kubeconfig",
+            {
+                "apiVersion": "v1",
+                "kind": "Config",
+                "clusters": [{"name": "local", "cluster": server}],
+                "users": [
+                    {"name": "local", "user": {"client-certificate": identity, "client-key": identity}}
+                ],
+                "contexts": [{"name": "local", "context": {"cluster": "local", "user": "local"}}],
+                "current-context": "local",
+            },
+        )
+
+    def _write(self, name: str, content: Object) -> Path:
+        path = self._folder / f"{name}.json"
+        path.write_text(json.dumps(content))
+        return path

@@ -1,0 +1,40 @@
+"""Emptying a cluster that the run owns, between two worlds."""
+
+from collections.abc import Sequence
+
+from conformance.api import kinds, objects
+from conformance.api.client import Client
+from conformance.api.kinds import Kind
+from conformance.base.errors import SetupError
+
+# Controllers and actors make these too, so the world's own list of what it created is not enough.
+_SWEPT = (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.ATTACHMENT, kinds.CAPACITY, kinds.NODE, kinds.CSI_NODE)
+
+
+def wipe(client: Client, created: Sequence[str]) -> bool:
+    """Remove the objects at these paths and all that came of them, and return whether nothing is left."""
+    try:
+        for path in reversed(created):
+            _remove(client, path)
+        for kind in _SWEPT:
+            for path in _paths(client, kind):
+                _remove(client, path)
+        return not any(_paths(client, kind) for kind in _SWEPT)
+    except SetupError:
+        return False
+
+
+def _paths(client: Client, kind: Kind) -> list[str]:
+    items = client.request("GET", kind.path())["items"]
+    return [kind.path(item["metadata"].get("namespace"), objects.name(item)) for item in items]
+
+
+def _remove(client: Client, path: str) -> None:
+    """Finalizers are stripped: whoever would have answered for them has stopped."""
+    client.delete(path, gracePeriodSeconds=0, propagationPolicy="Background")
+    left = client.patch(path, {"metadata": {"finalizers": None}})
+    if left and left["kind"] == kinds.NAMESPACE.name:
+        client.delete(kinds.EVENT.path(objects.name(left)))
+        client.request("PUT", f"{path}/finalize", {**left, "spec": {"finalizers": []}})
+    if left and client.get(path):
+        raise SetupError(f"{path} could not be removed.")
