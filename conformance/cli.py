@@ -1,0 +1,179 @@
+"""The `conformance` command, a thin layer over pytest."""
+
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from typing import Any, TypeVar
+
+import click
+from rich.console import Console
+
+from conformance.base import children
+from conformance.base.errors import SetupError, UsageError
+from conformance.base.gates import format_gates
+from conformance.plugin import driver
+from conformance.plugin.case import Case
+from conformance.plugin.collection import UNFINISHED
+from conformance.plugin.settings import OPTIONS, SELECTION, Option, Settings
+from conformance.plugin.target import Target, intended_version
+from conformance.report.folder import ALLURE_RESULTS, begin_run, check_folder
+from conformance.report.model import ExitCode, Outcome, Report
+from conformance.report.terminal import Terminal
+from conformance.report.text import printable
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+# Scenarios mostly wait, so two workers share a core; but each has a control plane of about 450 MB.
+_DEFAULT_WORKERS = min(2 * (os.cpu_count() or 1), 4)
+
+
+def _with_options(options: Sequence[Option]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = click.option(
+                option.flag,
+                multiple=option.repeatable,
+                metavar=option.metavar or "|".join(option.choices),
+                help=option.help + " Repeatable." * option.repeatable,
+            )(command)
+        return command
+
+    return decorate
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="kube-scheduling-conformance")
+def main() -> None:
+    """Check how a real Kubernetes schedules pods that need storage."""
+
+
+@main.command()
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@_with_options(OPTIONS)
+@click.option("--strict", is_flag=True, help="The same as --fail-on known-defect --fail-on skipped.")
+@click.option(
+    "-n",
+    "workers",
+    type=click.IntRange(0),
+    default=_DEFAULT_WORKERS,
+    metavar="N",
+    help=f"Run this many cases at once, each worker with its own cluster. Default {_DEFAULT_WORKERS}.",
+)
+def run(paths: tuple[str, ...], strict: bool, workers: int, **values: Any) -> None:
+    """Run the suite, or the scenario files at PATH, and print a verdict.
+
+    \b
+    Exit codes:
+      0  nothing failed
+      1  a scenario failed, or had an outcome named by --fail-on
+      2  bad usage, nothing selected, or everything skipped
+      3  a cluster or scenario could not be set up, or the run was interrupted
+    """
+    if strict:
+        values["fail_on"] = (Outcome.KNOWN_DEFECT.value, Outcome.SKIPPED.value)
+    # pytest redirects the descriptor itself while a test runs.
+    with _plain_errors(), os.fdopen(os.dup(sys.stdout.fileno()), "w", errors="backslashreplace") as screen:
+        sys.exit(_run(paths, values, workers, Terminal(Console(file=screen))))
+
+
+@main.command("list")
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@_with_options(SELECTION)
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
+def list_cases(paths: tuple[str, ...], as_json: bool, **values: Any) -> None:
+    """Show each case's id, meaning and requirements; by default of all profiles."""
+    with _plain_errors():
+        cases = driver.collect(paths, _pytest_arguments(values | {"profile": values["profile"] or ("all",)}))
+    if as_json:
+        click.echo(json.dumps(list(map(_described, cases)), indent=1))
+        return
+    for case in cases:
+        click.echo(f"{case.id}\n    {printable(case.scenario.meaning)}\n    {_requirements(case)}")
+
+
+def _run(paths: Sequence[str], values: dict[str, Any], workers: int, terminal: Terminal) -> ExitCode:
+    began = time.monotonic()
+    settings = Settings.from_values(values)
+    check_folder(settings.out)
+    cases = driver.collect(paths, _pytest_arguments(values))
+    try:
+        # Done once, here, so that bad input is refused before any worker starts.
+        exact = [str(Target.resolve(settings, wanted, terminal.say).version) for wanted in settings.versions]
+    except SetupError as error:
+        report = _begin(settings, cases, str(error))
+    else:
+        _begin(settings, cases, UNFINISHED)
+        pinned = {"out": str(settings.out)} | ({} if settings.bin_dir else {"kube_version": exact})
+        workers = min(workers, len(cases))
+        arguments = _pytest_arguments(values | pinned)
+        arguments += [f"--alluredir={settings.out / ALLURE_RESULTS}", "--allure-no-capture"]
+        arguments += [f"-n{workers}", "--dist=worksteal"] if workers > 1 else []
+        with closing(terminal):
+            report = driver.execute(paths, arguments, terminal)
+    terminal.verdict(report, settings.out, settings.fail_on, time.monotonic() - began)
+    return report.exit_code(settings.fail_on)
+
+
+def _begin(settings: Settings, cases: Sequence[Case], reason: str) -> Report:
+    """Write a report in which every case is an error for this reason."""
+    results = [case.unfinished(settings, intended_version(settings, case.wanted), reason) for case in cases]
+    report = Report([], results)
+    begin_run(settings.out, report, settings.out_is_default)
+    return report
+
+
+def _pytest_arguments(values: Mapping[str, Any]) -> list[str]:
+    arguments = []
+    for option in OPTIONS:
+        given = values.get(option.key)
+        arguments += [
+            f"{option.flag}={each}" for each in ([given] if isinstance(given, str) else given or ())
+        ]
+    return arguments
+
+
+def _described(case: Case) -> dict[str, object]:
+    scenario = case.scenario
+    return {
+        "id": case.id,
+        "meaning": scenario.meaning,
+        "profile": scenario.profile,
+        "since": scenario.since and str(scenario.since),
+        "until": scenario.until and str(scenario.until),
+        "gates": case.gates,
+        "needs": sorted(scenario.needs),
+        "upstream": scenario.upstream,
+    }
+
+
+def _requirements(case: Case) -> str:
+    scenario = case.scenario
+    parts = [
+        f"profile {scenario.profile}",
+        scenario.since and f"since {scenario.since}",
+        scenario.until and f"until {scenario.until}",
+        format_gates(case.gates),
+        scenario.needs and f"needs {', '.join(sorted(scenario.needs))}",
+    ]
+    return "; ".join(str(part) for part in parts if part)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """Turn what can go wrong into a message and an exit code, and clean up whichever way it ends."""
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, signal.default_int_handler)
+    try:
+        yield
+    except (UsageError, SetupError) as error:
+        click.echo(f"Error: {printable(str(error))}", err=True)
+        sys.exit(ExitCode.USAGE if isinstance(error, UsageError) else ExitCode.SETUP)
+    except KeyboardInterrupt:
+        click.echo("Interrupted.", err=True)
+        sys.exit(ExitCode.SETUP)
+    finally:
+        children.close_all()

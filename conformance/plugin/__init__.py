@@ -1,0 +1,31 @@
+"""The pytest plugin. It leaves tests that are not scenarios alone.
+
+PYTEST_DONT_REWRITE: the command line imports this before pytest does.
+"""
+
+import pytest
+
+from conformance.plugin.collection import Collection
+from conformance.plugin.execution import Execution
+from conformance.plugin.ledger import Ledger
+from conformance.plugin.lifeline import ControllerLifeline, WorkerLifeline
+from conformance.plugin.settings import Settings, add_options, usage_errors_for_pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add_options(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "scenario(declaration): set by conformance.scenario")
+    with usage_errors_for_pytest():
+        settings = Settings.from_pytest(config)
+    collection = Collection(settings)
+    plugins: list[object] = [collection, Execution(settings, collection)]
+    if hasattr(config, "workerinput"):
+        plugins.append(WorkerLifeline(config, collection))
+    elif not config.option.collectonly:
+        ledger = Ledger(settings, collection)
+        plugins += [ledger, ControllerLifeline(settings, ledger)]
+    for plugin in plugins:
+        config.pluginmanager.register(plugin, f"conformance-{type(plugin).__name__.lower()}")

@@ -1,0 +1,102 @@
+"""A case: one scenario with one set of parameters, on one version."""
+
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from conformance.base.data import SCENARIOS
+from conformance.base.errors import UsageError, did_you_mean
+from conformance.base.gates import Gates, format_gates
+from conformance.base.versions import Version
+from conformance.plugin.settings import Settings
+from conformance.report.model import CaseResult
+from conformance.report.text import printable
+from conformance.world.scenario import Scenario
+
+
+@dataclass(frozen=True)
+class Case:
+    scenario: Scenario
+    parameters: Mapping[str, object]
+    wanted: Version | None
+    file: Path
+
+    @property
+    def id(self) -> str:
+        written = ",".join(f"{name}={spelled(value)}" for name, value in sorted(self.parameters.items()))
+        return f"{self.scenario.id}[{printable(written)}]" if written else self.scenario.id
+
+    @property
+    def gates(self) -> Gates:
+        varied = {gate: bool(self.parameters[name]) for name, gate in self.scenario.vary.items()}
+        return {**self.scenario.gates, **varied}
+
+    def matches(self, pattern: str) -> bool:
+        expression = "".join({"*": ".*", "?": "."}.get(each) or re.escape(each) for each in pattern)
+        return any(re.fullmatch(expression, id) for id in (self.id, self.scenario.id))
+
+    def unfinished(self, settings: Settings, version: str, reason: str) -> CaseResult:
+        """The result that stands until the case has a better one."""
+        return CaseResult(
+            id=self.id,
+            reason=printable(reason),
+            upstream=list(self.scenario.upstream),
+            version=version,
+            meaning=printable(self.scenario.meaning),
+            rerun=printable(self._rerun_command(settings, version)),
+        )
+
+    def _rerun_command(self, settings: Settings, version: str) -> str:
+        words = [_own_command(), "run", *([] if self.file.is_relative_to(SCENARIOS) else [str(self.file)])]
+        words += ["--only", self.id]
+        words += ["--bin-dir", str(settings.bin_dir)] if settings.bin_dir else ["--kube-version", version]
+        if settings.gates:
+            words += ["--feature-gates", format_gates(settings.gates)]
+        if settings.timeout_scale != 1:
+            words += ["--timeout-scale", f"{settings.timeout_scale:g}"]
+        return shlex.join(words)
+
+
+def spelled(value: object) -> str:
+    return ("on" if value else "off") if isinstance(value, bool) else str(value)
+
+
+def select(cases: Sequence[Case], settings: Settings) -> list[bool]:
+    """Which cases run. A pattern or profile that finds nothing is an error, lest a typo shrink a run."""
+    for pattern in settings.only:
+        matching = [case for case in cases if case.matches(pattern)]
+        if not matching:
+            raise UsageError(
+                f"--only {pattern} matches no scenario.{_suggestion(pattern, cases)} `conformance list` shows all."
+            )
+        if not any(case.scenario.profile in settings.profiles for case in matching):
+            raise UsageError(
+                f"--only {pattern} matches only in profile {matching[0].scenario.profile}. Leave out --profile."
+            )
+    present = {case.scenario.profile for case in cases}
+    if (empty := settings.profiles - present) and not settings.all_profiles:
+        raise UsageError(
+            f"Profile {min(empty)} has no scenarios here. These have: {', '.join(sorted(present))}."
+        )
+    return [
+        case.scenario.profile in settings.profiles and any(map(case.matches, settings.only or ["*"]))
+        for case in cases
+    ]
+
+
+def _suggestion(pattern: str, cases: Sequence[Case]) -> str:
+    ids = {case.id if "[" in pattern else case.scenario.id for case in cases}
+    areas = {f"{id.partition('.')[0]}.*" for id in ids}
+    if "." not in pattern and any(case.matches(f"*{pattern}*") for case in cases):
+        return did_you_mean("", [f"{pattern}.*" if f"{pattern}.*" in areas else f"*{pattern.strip('*')}*"])
+    return did_you_mean(pattern, ids | areas)
+
+
+def _own_command() -> str:
+    """`make conformance` runs from an environment that is not on the user's PATH."""
+    installed = Path(sys.executable).with_name("conformance")
+    return "conformance" if shutil.which("conformance") or not installed.exists() else str(installed)

@@ -1,0 +1,118 @@
+"""Turns collected tests into cases: parametrizes, selects, and orders them by the cluster that they need."""
+
+import sys
+from dataclasses import dataclass
+
+import pytest
+
+from conformance.base.errors import SetupError, UsageError
+from conformance.base.versions import Version
+from conformance.plugin.case import Case, select, spelled
+from conformance.plugin.settings import Settings, usage_errors_for_pytest
+from conformance.plugin.target import CannotRun, Target, intended_version
+from conformance.providers.cluster import ClusterSpec
+from conformance.providers.local.provider import LocalProvider
+from conformance.report.model import CaseResult
+from conformance.world.scenario import Scenario
+
+UNFINISHED = "The run ended before this case did."
+
+_VERSION_PARAMETER = "kube_version"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Either a cluster to run a case on, or why there is none."""
+
+    result: CaseResult
+    run_on: tuple[Target, ClusterSpec] | CannotRun | SetupError
+
+    @property
+    def order(self) -> tuple[str, ...]:
+        if not isinstance(self.run_on, tuple):
+            return ()
+        target, spec = self.run_on
+        plane, scheduler = LocalProvider.keys(target.programs, spec)
+        return plane + scheduler
+
+
+class Collection:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._targets: dict[Version | None, Target | SetupError] = {}
+        self.cases: dict[str, Case] = {}
+        self.plans: dict[str, Plan] = {}
+        """Both by pytest's node id."""
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        if not (declared := _declaration(metafunc.definition)):
+            return
+        axes: dict[str, tuple[object, ...]] = dict.fromkeys(declared.vary, (True, False))
+        if len(self._settings.versions) > 1:
+            axes[_VERSION_PARAMETER] = self._settings.versions
+        for name, values in axes.items():
+            # A scenario takes the parameter only if it needs to know.
+            if name not in metafunc.fixturenames:
+                metafunc.fixturenames.append(name)
+            metafunc.parametrize(name, values, ids=[f"{name}={spelled(value)}" for value in values])
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+        found = {item: case for item in items if (case := self._case_of(item))}
+        if not found:
+            return
+        with usage_errors_for_pytest():
+            _refuse_duplicates(list(found.values()))
+            chosen = dict(zip(found, select(list(found.values()), self._settings), strict=True))
+            config.hook.pytest_deselected(items=[item for item in found if not chosen[item]])
+            items[:] = [item for item in items if chosen.get(item, True)]
+            self.cases = {item.nodeid: case for item, case in found.items() if chosen[item]}
+            if config.option.collectonly:
+                return
+            self.plans = {nodeid: self._plan(case) for nodeid, case in self.cases.items()}
+        items.sort(key=lambda item: self.plans[item.nodeid].order if item in found else ())
+
+    def _case_of(self, item: pytest.Item) -> Case | None:
+        if not (declared := _declaration(item)):
+            return None
+        parameters = dict(item.callspec.params) if hasattr(item, "callspec") else {}
+        wanted = parameters.pop(_VERSION_PARAMETER, self._settings.versions[0])
+        return Case(declared, parameters, wanted, item.path)
+
+    def _plan(self, case: Case) -> Plan:
+        target = self._target(case.wanted)
+        if isinstance(target, SetupError):
+            version = intended_version(self._settings, case.wanted)
+            return Plan(case.unfinished(self._settings, version, UNFINISHED), target)
+        result = case.unfinished(self._settings, str(target.version), UNFINISHED)
+        try:
+            return Plan(result, (target, target.spec_for(case)))
+        except (CannotRun, SetupError) as obstacle:
+            return Plan(result, obstacle)
+
+    def _target(self, wanted: Version | None) -> Target | SetupError:
+        if wanted not in self._targets:
+            try:
+                self._targets[wanted] = Target.resolve(self._settings, wanted, _tell)
+            except SetupError as error:
+                self._targets[wanted] = error
+        return self._targets[wanted]
+
+
+def _declaration(item: pytest.Item) -> Scenario | None:
+    marker = item.get_closest_marker("scenario")
+    # Other plugins, such as pytest-bdd, use this marker name too.
+    return marker.args[0] if marker and marker.args and isinstance(marker.args[0], Scenario) else None
+
+
+def _refuse_duplicates(cases: list[Case]) -> None:
+    seen: dict[tuple[str, Version | None], Case] = {}
+    for case in cases:
+        first = seen.setdefault((case.id, case.wanted), case)
+        if first is not case:
+            places = " and ".join(dict.fromkeys((str(first.file), str(case.file))))
+            raise UsageError(f"Scenario id {case.id} is used twice, in {places}. Rename one.")
+
+
+def _tell(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

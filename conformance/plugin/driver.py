@@ -1,0 +1,127 @@
+"""Runs pytest in this process for the command line, with pytest's own output kept out of sight."""
+
+import io
+import os
+import sys
+import traceback
+from collections.abc import Generator, Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+
+import pytest
+
+from conformance.base.data import SCENARIOS
+from conformance.base.errors import SetupError, UsageError, did_you_mean
+from conformance.plugin.case import Case
+from conformance.plugin.collection import Collection
+from conformance.plugin.ledger import Ledger, Observer
+from conformance.report.model import Report
+from conformance.report.text import printable
+
+
+def collect(paths: Sequence[str], arguments: Sequence[str]) -> list[Case]:
+    """The selected cases. Nothing is fetched or started."""
+    probe = _Probe()
+    _pytest(paths, [*arguments, "--collect-only"], probe)
+    if probe.broken:
+        raise UsageError("\n".join(probe.broken))
+    cases = probe.collection.cases
+    if strays := [item for item in probe.items if item.nodeid not in cases]:
+        raise UsageError(
+            f"{strays[0].name} in {strays[0].path} is not a scenario, so the report could not speak for it. "
+            'Declare it with @scenario("area.name"), or run it with pytest.'
+        )
+    if not cases:
+        raise UsageError(
+            f"There is no scenario in {', '.join(paths)}. In a folder, only files named test_*.py are read."
+        )
+    return list(cases.values())
+
+
+def execute(paths: Sequence[str], arguments: Sequence[str], observer: Observer) -> Report:
+    probe = _Probe(observer)
+    _pytest(paths, arguments, probe)
+    if not probe.ledger.report.scenarios:
+        raise SetupError("\n".join(["The run ended before any case began.", *probe.broken]))
+    if probe.ledger.problem:
+        raise SetupError(f"{probe.ledger.problem} The run had {probe.ledger.report.tally}.")
+    return probe.ledger.report
+
+
+class _Probe:
+    """Reaches into a pytest run for what the command line needs."""
+
+    def __init__(self, observer: Observer | None = None) -> None:
+        self._observer = observer
+        self.items: list[pytest.Item] = []
+        self.broken: list[str] = []
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        plugins = session.config.pluginmanager.get_plugins()
+        self.collection = next(each for each in plugins if isinstance(each, Collection))
+        if self._observer:
+            self.ledger = next(each for each in plugins if isinstance(each, Ledger))
+            self.ledger.observer = self._observer
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
+        # A file that does not load explains any pattern that then matches nothing.
+        if self.broken:
+            items.clear()
+        yield
+        self.items = items
+
+    def pytest_exception_interact(self, node: object, call: pytest.CallInfo[object]) -> None:
+        if isinstance(node, pytest.Collector) and call.excinfo:
+            self.broken.append(_load_error(node.path, call.excinfo.value))
+
+
+def _load_error(file: Path, error: BaseException) -> str:
+    error = error.__cause__ or error
+    if isinstance(error, SyntaxError):
+        return f"{error.filename or file}:{error.lineno}: {error.msg}"
+    lines = [
+        frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == file
+    ]
+    place = f"{file}:{lines[-1]}" if lines else str(file)
+    return (
+        f"{place}: {error}" if isinstance(error, UsageError) else f"{place}: {type(error).__name__}: {error}"
+    )
+
+
+def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> None:
+    files = [_existing(path) for path in paths] or [SCENARIOS]
+    root = Path(os.path.commonpath([file if file.is_dir() else file.parent for file in files]))
+    # The user's own pytest settings could deselect or rerun cases behind the report's back.
+    for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "ALLURE_TESTPLAN_PATH"):
+        os.environ.pop(variable, None)
+    isolation = ["-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "--disable-plugin-autoload"]
+    plugins = ["-pconformance.plugin", "-pxdist.plugin", "-pallure_pytest.plugin", "-pno:cacheprovider"]
+    # Nothing is written beside the user's files, or into an installed package.
+    sys.dont_write_bytecode = True
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
+    output, errors = io.StringIO(), io.StringIO()
+    with redirect_stdout(output), redirect_stderr(errors):
+        status = pytest.main(
+            [*map(str, files), *isolation, *plugins, "--import-mode=importlib", "--color=no", *arguments],
+            [probe],
+        )
+    if status == pytest.ExitCode.USAGE_ERROR and not probe.broken:
+        raise UsageError(printable(errors.getvalue().strip().removeprefix("ERROR: ")))
+    if "INTERNALERROR>" in output.getvalue():
+        print(output.getvalue(), errors.getvalue(), file=sys.stderr)
+
+
+def _existing(path: str) -> Path:
+    file = Path(path).absolute()
+    if not os.path.exists(file):  # noqa: PTH110 - unlike Path.exists, it never raises
+        siblings = [str(Path(path).parent / each.name) for each in file.parent.glob("*")]
+        hint = f" To choose a scenario by id, write --only {path}." if "/" not in path else ""
+        is_id = hint and "." in path and not path.endswith(".py")
+        raise UsageError(
+            f"There is no file or folder {path}.{hint if is_id else did_you_mean(path, siblings)}"
+        )
+    if file.is_file() and file.suffix != ".py":
+        raise UsageError(f"{path} is not a Python file. Name a scenario file that ends in .py, or a folder.")
+    return file.resolve()

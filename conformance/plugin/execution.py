@@ -1,0 +1,176 @@
+"""Runs a case: gives it a world, judges it, and hangs its result on pytest's report."""
+
+import dataclasses
+import json
+import traceback
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import allure
+import pytest
+
+from conformance.base.errors import SetupError, UsageError
+from conformance.history.format import read_history
+from conformance.history.narrative import timeline
+from conformance.plugin.collection import Collection
+from conformance.plugin.settings import Settings
+from conformance.plugin.target import CannotRun
+from conformance.providers.local.provider import LocalProvider, StartFailed
+from conformance.report.bundle import bundle_name, write_bundle
+from conformance.report.model import RED, CaseResult, Outcome
+from conformance.report.text import printable
+from conformance.world.session import WorldSession
+from conformance.world.world import World
+
+RESULT_ATTRIBUTE = "conformance"
+"""JSON on a test report, which xdist carries from the worker to the controller."""
+
+_SESSION = pytest.StashKey[WorldSession]()
+
+
+class Execution:
+    def __init__(self, settings: Settings, collection: Collection) -> None:
+        self._settings = settings
+        self._collection = collection
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        owner = getattr(session.config, "workerinput", {}).get("workerid", "main")
+        self._provider = LocalProvider(owner, self._settings.start_timeout_s)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_sessionfinish(self) -> Generator[None, None, None]:
+        try:
+            return (yield)
+        finally:
+            self._provider.discard()
+
+    @pytest.fixture
+    def world(self, request: pytest.FixtureRequest) -> World:
+        """An empty cluster that fits the scenario's declaration."""
+        plan = self._collection.plans.get(request.node.nodeid)
+        if plan is None:
+            pytest.fail('Only a function declared with @scenario("area.name") gets a world.', pytrace=False)
+        if isinstance(plan.run_on, CannotRun):
+            pytest.skip(str(plan.run_on))
+        if isinstance(plan.run_on, SetupError):
+            raise SetupError(str(plan.run_on))
+        target, spec = plan.run_on
+        cluster = self._provider.lease(target.programs, spec)
+        session = WorldSession(cluster, plan.result.id, self._settings.wait_timeout_s)
+        request.node.stash[_SESSION] = session
+        request.addfinalizer(lambda: self._end(session))
+        session.open()
+        return session.world
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, object, object]:
+        session = pyfuncitem.stash.get(_SESSION, None)
+        if session is None:
+            return (yield)
+        raised: BaseException | None = None
+        try:
+            yield
+        except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
+            raised = error
+        with allure.step("check the invariants"):
+            verdict = session.conclude(raised)
+            if verdict is not None and verdict is not raised:
+                raise verdict from None
+        if raised is not None:
+            raise raised
+        return True
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        plan = self._collection.plans.get(item.nodeid)
+        if plan and (call.excinfo or call.when == "call"):
+            error = call.excinfo.value if call.excinfo else None
+            outcome, reason = _judge(error, call.when, item.path)
+            result = dataclasses.replace(
+                plan.result, outcome=outcome, reason=printable(reason), duration_s=round(call.duration, 2)
+            )
+            session = item.stash.get(_SESSION, None) if call.when != "teardown" else None
+            self._publish(report, result, session, error)
+        return report
+
+    def pytest_runtest_teardown(self, item: pytest.Item) -> None:
+        """Describes the case to Allure here, as this is the one phase that every case reaches."""
+        if plan := self._collection.plans.get(item.nodeid):
+            case = self._collection.cases[item.nodeid]
+            allure.dynamic.title(case.id)
+            allure.dynamic.parent_suite(case.scenario.profile)
+            allure.dynamic.suite(case.id.partition(".")[0])
+            allure.dynamic.parameter("kube_version", plan.result.version)
+            for gate, on in case.gates.items():
+                allure.dynamic.parameter(gate, on)
+            for link in case.scenario.upstream:
+                allure.dynamic.link(link)
+
+    def _end(self, session: WorldSession) -> None:
+        try:
+            session.close()
+        finally:
+            self._provider.release(session.created)
+
+    def _publish(
+        self,
+        report: pytest.TestReport,
+        result: CaseResult,
+        session: WorldSession | None,
+        error: BaseException | None,
+    ) -> None:
+        cluster: dict[str, Any] | None = None
+        if session:
+            session.stop_recording()
+            cluster = dataclasses.asdict(session.cluster.facts)
+            result.cluster, result.measurements = cluster["id"], session.world.measurements
+            story = "\n".join(timeline(read_history(session.history)))
+            allure.attach(story, "timeline", allure.attachment_type.TEXT)
+        if result.outcome in RED:
+            self._keep_evidence(result, session, error)
+            bundle = f"\nBundle: {self._settings.out / result.bundle}" if result.bundle else ""
+            report.longrepr = f"{result.reason}\nRerun: {result.rerun}{bundle}"
+        setattr(
+            report, RESULT_ATTRIBUTE, json.dumps({"case": dataclasses.asdict(result), "cluster": cluster})
+        )
+
+    def _keep_evidence(
+        self, result: CaseResult, session: WorldSession | None, error: BaseException | None
+    ) -> None:
+        name = bundle_name(result, in_matrix=len(self._settings.versions) > 1)
+        folder = self._settings.out / name
+        try:
+            if session:
+                write_bundle(folder, result, session.cluster.logs(), session.history, session.objects())
+            else:
+                write_bundle(folder, result, error.logs if isinstance(error, StartFailed) else {}, None, {})
+        except OSError as trouble:
+            result.reason += f"\nThe bundle could not be written: {trouble}"
+            return
+        result.bundle = name
+        for file in (*folder.glob("*.json*"), *sorted(folder.glob("logs/*"))):
+            allure.attach.file(file, file.name, allure.attachment_type.TEXT)
+
+
+def _judge(error: BaseException | None, phase: str, file: Path) -> tuple[Outcome, str]:
+    if error is None:
+        return Outcome.PASSED, ""
+    if isinstance(error, pytest.skip.Exception):
+        return Outcome.SKIPPED, str(error)
+    if isinstance(error, SetupError | UsageError):
+        return Outcome.ERROR, str(error)
+    if isinstance(error, AssertionError | pytest.fail.Exception):
+        return Outcome.FAILED if phase == "call" else Outcome.ERROR, str(error) or _located(error, file)
+    return Outcome.ERROR, _located(error, file)
+
+
+def _located(error: BaseException, file: Path) -> str:
+    """A bug in a scenario: say where in the scenario's own code."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if Path(frame.filename) == file]
+    frame = (own or frames)[-1]
+    return f"{type(error).__name__}: {error}\n  at {frame.filename}:{frame.lineno}: {frame.line}"

@@ -1,0 +1,99 @@
+"""Gathers the results of all workers into the report, and sets the exit code."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import pytest
+
+from conformance.plugin.collection import Collection
+from conformance.plugin.execution import RESULT_ATTRIBUTE
+from conformance.plugin.settings import Settings, usage_errors_for_pytest
+from conformance.report.folder import begin_run, write_report
+from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
+
+_PYTEST_VERDICTS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+
+
+class Observer(Protocol):
+    def begin(self, report: Report) -> None: ...
+
+    def advance(self, case: CaseResult) -> None: ...
+
+
+class Ledger:
+    """Every case starts as an error, and only its own result can change that."""
+
+    def __init__(self, settings: Settings, collection: Collection) -> None:
+        self._settings = settings
+        self._collection = collection
+        self._results: dict[str, CaseResult] = {}
+        self._reported: set[str] = set()
+        self._clusters: dict[str, dict[str, Any]] = {}
+        self._other_tests_failed = False
+        self.observer: Observer | None = None
+        self.problem: str | None = None
+        """Why the report could not be written."""
+
+    @property
+    def report(self) -> Report:
+        return Report(list(self._clusters.values()), list(self._results.values()))
+
+    def expect(self, results: Mapping[str, CaseResult]) -> None:
+        """Take the planned cases, by node id. Every worker has the same list."""
+        if results and not self._results:
+            with usage_errors_for_pytest():
+                begin_run(
+                    self._settings.out, Report([], list(results.values())), self._settings.out_is_default
+                )
+            self._results = dict(results)
+            if self.observer:
+                self.observer.begin(self.report)
+
+    def pytest_collection_finish(self) -> None:
+        self.expect({nodeid: plan.result for nodeid, plan in self._collection.plans.items()})
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        result = self._results.get(report.nodeid)
+        if result is None:
+            self._other_tests_failed |= report.failed
+            return
+        first = report.nodeid not in self._reported
+        if carried := getattr(report, RESULT_ATTRIBUTE, None):
+            payload = json.loads(carried)
+            if cluster := payload["cluster"]:
+                self._clusters[cluster["id"]] = cluster
+            # Trouble in tearing down must not hide what the scenario itself found.
+            if first or result.outcome not in RED:
+                result = self._results[report.nodeid] = CaseResult(**payload["case"])
+        elif report.failed and first:
+            result.reason = f"The worker that ran this case died: {report.longrepr}"
+        else:
+            return
+        self._reported.add(report.nodeid)
+        if first and self.observer:
+            self.observer.advance(result)
+
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
+        """Plain pytest would call a scenario that could not be set up a failure."""
+        carried = getattr(report, RESULT_ATTRIBUTE, None)
+        is_error = carried and json.loads(carried)["case"]["outcome"] == Outcome.ERROR
+        return ("error", "E", "ERROR") if is_error else None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if not self._results:
+            return
+        code = self.report.exit_code(self._settings.fail_on)
+        try:
+            write_report(self._settings.out, self.report)
+        except OSError as error:
+            self.problem = f"The report could not be written to {self._settings.out}: {error.strerror}."
+            code = code or ExitCode.SETUP
+        if session.exitstatus in _PYTEST_VERDICTS and not self._other_tests_failed:
+            session.exitstatus = code
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._results:
+            where = self.problem or f"Report: {self._settings.out / 'report.html'}"
+            terminalreporter.write_line(f"Conformance: {self.report.result}. {self.report.tally}. {where}")

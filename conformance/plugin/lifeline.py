@@ -1,0 +1,76 @@
+"""Ties xdist's workers to their controller.
+
+Each worker gets a channel of its own. It sends its planned cases down it, and when the channel closes,
+because the controller was interrupted or killed, it stops its cluster and exits at once. xdist by itself
+would let it go on for many seconds.
+"""
+
+import contextlib
+import dataclasses
+import json
+import os
+import signal
+import threading
+from typing import Any
+
+import pytest
+
+from conformance.base import children
+from conformance.plugin.collection import Collection
+from conformance.plugin.ledger import Ledger
+from conformance.plugin.settings import Settings
+from conformance.report.model import CaseResult, ExitCode
+
+_CHANNEL = "conformance_lifeline"
+
+
+class ControllerLifeline:
+    def __init__(self, settings: Settings, ledger: Ledger) -> None:
+        self._settings = settings
+        self._ledger = ledger
+        self._channels: list[Any] = []
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        channel = node.workerinput[_CHANNEL] = node.gateway.newchannel()
+        node.workerinput["conformance_out"] = str(self._settings.out)
+        self._channels.append(channel)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, node: Any) -> None:
+        planned = json.loads(node.workerinput[_CHANNEL].receive())
+        self._ledger.expect({nodeid: CaseResult(**result) for nodeid, result in planned.items()})
+
+    def pytest_keyboard_interrupt(self) -> None:
+        for channel in self._channels:
+            with contextlib.suppress(OSError):
+                channel.close()
+
+
+class WorkerLifeline:
+    def __init__(self, config: pytest.Config, collection: Collection) -> None:
+        self._collection = collection
+        self._channel = config.workerinput[_CHANNEL]  # type: ignore[attr-defined]
+        self._has_work = False
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self) -> None:
+        planned = {nodeid: dataclasses.asdict(plan.result) for nodeid, plan in self._collection.plans.items()}
+        self._channel.send(json.dumps(planned))
+        if planned:
+            self._has_work = True
+            self._channel.setcallback(self._on_close, endmarker=None)
+            # Ctrl-C reaches the whole process group, and the controller answers it for all of us.
+            if threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGINT, lambda *_: None)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_unconfigure(self) -> None:
+        self._has_work = False
+
+    def _on_close(self, _: None) -> None:
+        if self._has_work:
+            try:
+                children.close_all()
+            finally:
+                os._exit(ExitCode.SETUP)

@@ -1,0 +1,1 @@
+"""Verdicts, and the files and terminal output that carry them."""

@@ -1,0 +1,44 @@
+"""The folder of evidence for a case that failed or could not be set up."""
+
+import hashlib
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+import orjson
+
+from conformance.api.kinds import Object
+from conformance.history.format import read_history
+from conformance.history.narrative import timeline
+from conformance.report.model import CaseResult
+
+MARKER = "failure.txt"
+
+_LONGEST_NAME = 200
+
+
+def bundle_name(case: CaseResult, in_matrix: bool) -> str:
+    """The id, in characters that shells and artifact stores leave alone."""
+    name = case.id.replace("[", ".").removesuffix("]") + (f".{case.version}" if in_matrix else "")
+    safe = re.sub(r"[^\w.,=+-]", "_", name, flags=re.ASCII)[:_LONGEST_NAME]
+    return name if safe == name else f"{safe}.{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def write_bundle(
+    folder: Path,
+    case: CaseResult,
+    logs: Mapping[str, str],
+    history: Path | None,
+    objects: Mapping[str, list[Object]],
+) -> None:
+    (folder / "logs").mkdir(parents=True, exist_ok=True)
+    explanation = f"{case.id}: {case.outcome}\n{case.meaning}\n\n{case.reason}\n\nRerun: {case.rerun}\n"
+    (folder / MARKER).write_text(explanation, encoding="utf-8")
+    for name, log in logs.items():
+        (folder / "logs" / name).write_text(log, encoding="utf-8")
+    if history:
+        shutil.copyfile(history, folder / "history.jsonl")
+        with (folder / "timeline.txt").open("w", encoding="utf-8") as file:
+            file.writelines(f"{line}\n" for line in timeline(read_history(history)))
+        (folder / "objects.json").write_bytes(orjson.dumps(objects, option=orjson.OPT_INDENT_2))

@@ -1,0 +1,85 @@
+"""The folder that a run writes to."""
+
+import json
+import os
+import secrets
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from conformance.base.errors import UsageError
+from conformance.report.bundle import MARKER
+from conformance.report.html import html_page
+from conformance.report.junit import junit_xml
+from conformance.report.model import Report
+
+ALLURE_RESULTS = "allure-results"
+
+_DEFAULT_PARENT = "results"
+_FILES = ("report.json", "report.html", "junit.xml")
+
+
+def default_folder() -> Path:
+    # The random part keeps apart two runs that start in the same second.
+    return Path(_DEFAULT_PARENT, time.strftime(f"%Y%m%d-%H%M%S-{secrets.token_hex(2)}")).absolute()
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder that cannot be written, or in which we would overwrite someone else's files."""
+    existing = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+    if not existing.is_dir():
+        raise UsageError(f"Cannot write results to {folder}: {existing} is not a folder. Give another --out.")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise UsageError(f"Cannot write results to {folder}: {existing} is not writable. Give another --out.")
+    in_the_way = [folder / name for name in _FILES if (folder / name).exists()]
+    in_the_way += folder.glob(f"{ALLURE_RESULTS}/*")
+    if in_the_way and not _holds_a_run(folder):
+        raise UsageError(f"{in_the_way[0]} is not from an earlier run and would be lost. Give another --out.")
+
+
+def begin_run(folder: Path, report: Report, link_as_latest: bool) -> None:
+    """Replace an earlier run's files, so that a run that is killed cannot leave an old verdict standing."""
+    check_folder(folder)
+    try:
+        if _holds_a_run(folder):
+            for marker in list(folder.glob(f"*/{MARKER}")):
+                shutil.rmtree(marker.parent)
+            for result in folder.glob(f"{ALLURE_RESULTS}/*"):
+                if not result.is_dir():
+                    result.unlink()
+        folder.mkdir(parents=True, exist_ok=True)
+        write_report(folder, report)
+    except OSError as error:
+        raise UsageError(f"Cannot write results to {folder}: {error.strerror}. Give another --out.") from None
+    if link_as_latest:
+        _link_as_latest(folder)
+
+
+def write_report(folder: Path, report: Report) -> None:
+    contents = (
+        json.dumps(report.to_json(), indent=1).encode() + b"\n",
+        html_page(report).encode(),
+        junit_xml(report),
+    )
+    for name, content in zip(_FILES, contents, strict=True):
+        partial = folder / f".{name}.partial"
+        partial.write_bytes(content)
+        partial.replace(folder / name)
+
+
+def _holds_a_run(folder: Path) -> bool:
+    try:
+        report = json.loads((folder / "report.json").read_bytes())
+    except (OSError, ValueError):
+        return False
+    return isinstance(report, dict) and report.keys() >= {"schema", "result", "clusters", "scenarios"}
+
+
+def _link_as_latest(folder: Path) -> None:
+    latest, link = folder.with_name("latest"), folder.with_name(f".latest-{folder.name}")
+    if latest.is_symlink() or not latest.exists():
+        # A convenience: some file systems have no links.
+        with suppress(OSError):
+            link.symlink_to(folder.name)
+            link.replace(latest)

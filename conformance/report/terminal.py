@@ -1,0 +1,96 @@
+"""Progress while a run goes on, and its verdict at the end."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection
+from pathlib import Path
+from textwrap import indent
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.text import Text
+
+from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
+
+_STYLES = {
+    **dict.fromkeys(("success", Outcome.PASSED, Outcome.FIXED), "green"),
+    **dict.fromkeys(("partial", Outcome.SKIPPED, Outcome.KNOWN_DEFECT), "yellow"),
+    **dict.fromkeys(("failure", *RED), "bold red"),
+}
+
+
+class Terminal:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._bar = Progress(
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._done = 0
+        self._total = 0
+        self._in_matrix = False
+
+    def say(self, *parts: str | tuple[str, str]) -> None:
+        self._console.print(Text.assemble(*parts), soft_wrap=True)
+
+    def begin(self, report: Report) -> None:
+        self._total, self._in_matrix = len(report.scenarios), len(report.versions) > 1
+        self.say(f"Running {_cases(self._total)} on Kubernetes {', '.join(report.versions)}")
+        self._task = self._bar.add_task("", total=self._total)
+        if self._console.is_terminal:
+            self._bar.start()
+
+    def advance(self, case: CaseResult) -> None:
+        self._done += 1
+        self._bar.advance(self._task)
+        self.say(
+            (f"[{self._done:{len(str(self._total))}}/{self._total}] ", "dim"),
+            (f"{case.outcome:7}", _STYLES[case.outcome]),
+            f" {self._name(case)} ",
+            (case.headline if case.outcome == Outcome.SKIPPED else f"{case.duration_s:.1f} s", "dim"),
+        )
+
+    def close(self) -> None:
+        if self._console.is_terminal:
+            self._bar.stop()
+
+    def verdict(self, report: Report, folder: Path, fail_on: Collection[str], seconds: float) -> None:
+        self._in_matrix = len(report.versions) > 1
+        shown = Path(os.path.relpath(folder)) if folder.is_relative_to(Path.cwd()) else folder
+        by_reason: dict[tuple[str, str], list[CaseResult]] = defaultdict(list)
+        for case in report.scenarios:
+            if case.outcome in RED:
+                by_reason[case.outcome, case.reason].append(case)
+        # Failures come last, nearest to the verdict.
+        for _, cases in sorted(by_reason.items(), key=lambda group: group[0][0]):
+            self._explain(cases, shown)
+        result = report.result
+        self.say("\nVerdict: ", (result, _STYLES[result]), f". {report.tally} in {seconds:.0f} s.")
+        if report.exit_code(fail_on) == ExitCode.USAGE:
+            self.say("Every case was skipped, so nothing was tested.")
+        elif tripped := [outcome for outcome in fail_on if report.counts[outcome]]:
+            self.say(f"The run fails because --fail-on or --strict names {' and '.join(tripped)}.")
+        if report.simulated:
+            self.say(f"The control plane was real. Played by the suite: {', '.join(report.simulated)}.")
+        self.say(f"Report: {shown / 'report.html'}")
+
+    def _explain(self, cases: list[CaseResult], folder: Path) -> None:
+        case, *others = cases
+        more = f" and {_cases(len(others))} more, for the same reason" if others else ""
+        self.say("\n", (case.outcome, _STYLES[case.outcome]), " ", (self._name(case), "bold"), more)
+        self.say(indent(case.reason, "  "))
+        self.say(f"  Rerun: {case.rerun}")
+        if case.bundle:
+            self.say(f"  Bundle: {folder / case.bundle}")
+
+    def _name(self, case: CaseResult) -> str:
+        return f"{case.id} on {case.version}" if self._in_matrix else case.id
+
+
+def _cases(count: int) -> str:
+    return f"{count} case{'s' * (count != 1)}"

@@ -1,0 +1,55 @@
+"""Claims and volumes, as a scenario sees them."""
+
+from conformance.api import kinds, manifests, objects
+from conformance.world.handle import Handle
+from conformance.world.node import Node, NodeOrName, name_of
+
+
+class Claim(Handle):
+    kind = kinds.CLAIM
+
+    def wait_selected_node(self, node: NodeOrName | None = None) -> Node:
+        """Wait until the scheduler has chosen a node for it, this node if one is given."""
+        snapshot = self._wait(
+            f"to be selected for {node}" if node else "to have a node selected",
+            lambda claim: (
+                objects.selected_node(claim) and name_of(node) in (None, objects.selected_node(claim))
+            ),
+        )
+        return Node(self._stage, objects.annotations(snapshot.object)[objects.SELECTED_NODE])
+
+    def wait_bound(self, volume: "Volume | None" = None) -> "Volume":
+        """Wait until it is fully bound, to this volume if one is given."""
+        snapshot = self._wait(
+            f"to be bound to {volume}" if volume else "to be bound",
+            lambda claim: (
+                objects.bound_volume(claim) and (volume is None or objects.bound_volume(claim) == volume.name)
+            ),
+            hopeless=lambda: objects.bound_volume(self.latest) is not None,
+        )
+        return Volume(self._stage, snapshot.object["spec"]["volumeName"])
+
+    def expect_selections(self, *nodes: NodeOrName | None) -> None:
+        """Its selected node has been exactly these in turn, where None means cleared."""
+        self._expect_values("selected node", objects.selected_node, list(map(name_of, nodes)))
+
+    def select(self, node: NodeOrName) -> None:
+        """Write the selected-node annotation as an outsider would."""
+        annotations = {objects.SELECTED_NODE: str(node)}
+        self._patch(f"select {node} for {self._title}", {"metadata": {"annotations": annotations}})
+
+    def name_volume(self, volume_name: str) -> None:
+        """Set `spec.volumeName`, which asks for that volume but binds nothing."""
+        self._patch(f"make {self._title} name volume {volume_name}", {"spec": {"volumeName": volume_name}})
+
+
+class Volume(Handle):
+    kind = kinds.VOLUME
+
+    def wait_reserved(self, claim: Claim) -> None:
+        self._wait(f"to be reserved for {claim}", lambda volume: objects.reserved_for(volume) == claim.name)
+
+    def reserve(self, claim: Claim | None) -> None:
+        """Overwrite its claim reference, or with None remove it."""
+        reference = manifests.claim_reference(claim.latest) | {"resourceVersion": None} if claim else None
+        self._patch(f"reserve {self._title} for {claim or 'nobody'}", {"spec": {"claimRef": reference}})

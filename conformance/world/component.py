@@ -1,0 +1,99 @@
+"""The control plane's programs, as a scenario sees them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from conformance.api import kinds, objects
+from conformance.base.errors import SetupError
+from conformance.base.gates import SCHEDULER
+from conformance.history import format as entries
+from conformance.providers.cluster import ComponentFacts
+from conformance.world.pod import Pod
+from conformance.world.stage import Stage
+
+
+class Component:
+    def __init__(self, stage: Stage, name: str) -> None:
+        self._stage = stage
+        self.name = name
+
+    def stop(self) -> None:
+        """Kill it without warning. This does not count as a crash."""
+        with self._stage.action(f"stop {self.name}"):
+            self._stage.cluster.stop(self.name)
+            self._stage.recorder.record(entries.COMPONENT, name=self.name, state=entries.STOPPED)
+
+    def start(self) -> None:
+        with self._stage.action(f"start {self.name}"):
+            self.record_running(self._stage.cluster.start(self.name))
+
+    def restart(self) -> None:
+        self.stop()
+        self.start()
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        self.stop()
+        yield
+        self.start()
+
+    def record_running(self, facts: ComponentFacts) -> None:
+        self._stage.recorder.record(
+            entries.COMPONENT, name=self.name, state=entries.RUNNING, version=facts.version, gates=facts.gates
+        )
+
+
+@dataclass(frozen=True)
+class Writes:
+    """Requests that the scheduler sent about one pod, counted whether or not they changed anything."""
+
+    nominations: int
+    claim_updates: int
+    """It sends one for each unprovisioned claim in each attempt that reaches PreBind."""
+    bindings: int
+
+
+class Scheduler(Component):
+    """It starts with the first pod, so it knows every object that the scenario made before that.
+
+    Otherwise its watches would race, and it might judge the pod before it had heard of the pod's claim.
+    """
+
+    def __init__(self, stage: Stage) -> None:
+        super().__init__(stage, SCHEDULER)
+        self._awaits_first_pod = True
+
+    def before_pod(self) -> None:
+        if self._awaits_first_pod:
+            self.start()
+
+    def start(self) -> None:
+        self._awaits_first_pod = False
+        super().start()
+
+    def stop(self) -> None:
+        self._awaits_first_pod = False
+        super().stop()
+
+    def first_attempted(self) -> str:
+        """The name of the first pod that it took from its queue since it started."""
+        attempts = self._stage.cluster.scheduler_attempts()
+        if not attempts:
+            raise SetupError(
+                "The scheduler's log shows no attempt. A wrapper must pass on -v=3 and the output."
+            )
+        return attempts[0]
+
+    def writes_about(self, pod: Pod) -> Writes:
+        """Call it once the pod is bound."""
+        # The scheduler sends this event after its binding was answered, and so after it was audited.
+        pod.wait_event("Scheduled")
+        claims = objects.claim_names(pod.latest)
+        writes = self._stage.cluster.scheduler_writes()
+        own = [write for write in writes if write.resource.startswith("pods") and write.name == pod.name]
+        return Writes(
+            nominations=sum(bool(objects.nominated_node(write.body)) for write in own),
+            claim_updates=sum(w.resource == kinds.CLAIM.plural and w.name in claims for w in writes),
+            bindings=sum(write.resource == "pods/binding" for write in own),
+        )

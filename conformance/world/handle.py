@@ -1,0 +1,165 @@
+"""A scenario's grip on one API object: its past, waits on its future, and the common ways to change it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import groupby
+from typing import ClassVar
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Kind, Object
+from conformance.base.errors import SetupError
+from conformance.history import narrative
+from conformance.history.recorder import Snapshot
+from conformance.world.stage import Stage, failure
+
+_MOST_DETAILS = 5
+
+
+class Handle:
+    """A wait sees every state of the object from the scenario's last action on, however short-lived.
+
+    It never goes back before the state that ended the previous wait on this object.
+    """
+
+    kind: ClassVar[Kind]
+
+    def __init__(self, stage: Stage, name: str) -> None:
+        self.name = name
+        self._stage = stage
+        self._path = self.kind.path(stage.namespace, name)
+        self._trail = stage.recorder.follow(self.kind, name)
+        self._cursor = 0
+        stage.before_action.append(self._skip_to_present)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Handle) and self._path == other._path
+
+    def __hash__(self) -> int:
+        return hash(self._path)
+
+    @property
+    def latest(self) -> Object:
+        """The last recorded state. Do not change it."""
+        if not self._trail:
+            raise SetupError(f"There has never been a {self._title}.")
+        return self._trail[-1].object
+
+    def past(self) -> list[Object]:
+        """Every state that it has had, up to this moment."""
+        self._stage.recorder.catch_up(self.kind, self._stage.timeout_s)
+        return [snapshot.object for snapshot in self._trail]
+
+    def wait_until(self, expected: str, holds: Callable[[Object], bool]) -> Object:
+        """Wait for a state. `expected` follows the name in a failure, as in "to be labelled"."""
+        return self._wait(expected, holds).object
+
+    def wait_gone(self) -> None:
+        self._stage.wait(f"{self._title} to be gone", lambda: self._trail[-1].gone, self._seen, self._details)
+
+    def wait_event(self, reason: str, times: int = 1) -> None:
+        def count() -> int:
+            events = (event for event in self._events() if event.get("reason") == reason)
+            return sum((event.get("series") or event).get("count") or 1 for event in events)
+
+        self._stage.wait(
+            f"{self._title} to have {times} {reason} event{'s' * (times != 1)}",
+            lambda: count() >= times,
+            lambda: f"it had {count()}",
+            self._details,
+        )
+
+    def expect_never(self, unwanted: str, holds: Callable[[Object], bool]) -> None:
+        """No state so far was like this. Pass a barrier first. `unwanted` is like "to be bound"."""
+        expected = f"{self._title} never {unwanted}"
+        with self._stage.expectation(expected):
+            if state := next(filter(holds, self.past()), None):
+                seen = f"it was {narrative.state_of(self.kind.name, state)}"
+                raise failure(expected, seen, self._details())
+
+    def patch(self, changes: Mapping[str, object]) -> None:
+        """Apply a JSON merge patch."""
+        self._patch(f"patch {self._title} with {dict(changes)}", dict(changes))
+
+    def delete(self, force: bool = False) -> None:
+        """Ask for deletion; `force` allows no grace period. Finalizers still apply."""
+        with self._stage.action(f"{'force-' * force}delete {self._title}"):
+            self._stage.client.delete(self._path, **({"gracePeriodSeconds": 0} if force else {}))
+
+    def remove_finalizers(self) -> None:
+        self._patch(f"remove the finalizers of {self._title}", {"metadata": {"finalizers": None}})
+
+    @property
+    def _title(self) -> str:
+        return f"{narrative.noun(self.kind.name)} {self.name}"
+
+    def _patch(self, action: str, changes: Object, subresource: str = "") -> None:
+        with self._stage.action(action):
+            written = self._stage.client.patch(self._path + subresource, changes)
+            if written is None:
+                raise SetupError(f"Cannot {action}: it is gone.")
+            self._skip_to(written)
+
+    def _skip_to_present(self) -> None:
+        self._cursor = max(len(self._trail) - 1, 0)
+
+    def _skip_to(self, written: Object) -> None:
+        """Later waits start from this write, not from what it replaced."""
+        self._stage.wait_recorded(self.kind, written)
+        self._cursor = next(
+            (i for i, each in self._ahead() if objects.version(each.object) >= objects.version(written)),
+            self._cursor,
+        )
+
+    def _ahead(self) -> Iterator[tuple[int, Snapshot]]:
+        return enumerate(self._trail[self._cursor :], self._cursor)
+
+    def _wait(
+        self, expected: str, holds: Callable[[Object], object], hopeless: Callable[[], bool] = bool
+    ) -> Snapshot:
+        self._cursor, snapshot = self._stage.wait(
+            f"{self._title} {expected}",
+            lambda: next(
+                ((i, each) for i, each in self._ahead() if not each.gone and holds(each.object)), None
+            ),
+            self._seen,
+            self._details,
+            hopeless,
+        )
+        return snapshot
+
+    def _expect_values(
+        self, what: str, read: Callable[[Object], str | None], wanted: list[str | None]
+    ) -> None:
+        """The field has taken exactly these values in turn, after starting out empty."""
+
+        def spelled(values: list[str | None]) -> str:
+            return ", then ".join(value or "cleared" for value in values) or "never set"
+
+        expected = f"the {what} of {self._title} to have been {spelled(wanted)}"
+        with self._stage.expectation(expected):
+            values = [value for value, _ in groupby([None, *map(read, self.past())])][1:]
+            if values != wanted:
+                raise failure(expected, f"it was {spelled(values)}", self._details())
+
+    def _state(self, snapshot: Snapshot) -> str:
+        return narrative.state_of(self.kind.name, snapshot.object, snapshot.gone)
+
+    def _seen(self) -> str:
+        return f"it was {self._state(self._trail[-1])}" if self._trail else "it did not exist"
+
+    def _events(self) -> list[Object]:
+        uids = {objects.uid(snapshot.object) for snapshot in self._trail[-1:]}
+        return [e for e in self._stage.recorder.all(kinds.EVENT) if e["involvedObject"].get("uid") in uids]
+
+    def _details(self) -> str:
+        changes = [
+            f"  {next(run).t:7.3f}s  {state}" for state, run in groupby(list(self._trail), self._state)
+        ]
+        events = [f"  {narrative.event_line(event)}" for event in self._events()]
+        lines = [f"Last changes of {self._title}:", *changes[-_MOST_DETAILS:]]
+        return "\n".join([*lines, "Its last events:", *events[-_MOST_DETAILS:]] if events else lines)

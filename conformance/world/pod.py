@@ -1,0 +1,161 @@
+"""A pod, as a scenario sees it."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http import HTTPStatus
+from itertools import count
+
+from conformance.api import kinds, objects
+from conformance.api.client import ApiError
+from conformance.history import format as entries
+from conformance.world.handle import Handle
+from conformance.world.node import Node, NodeOrName, name_of
+from conformance.world.stage import Stage, failure
+
+_CHURN_INTERVAL_S = 0.02
+
+
+@dataclass(frozen=True)
+class FailedAttempt:
+    """The update in which the scheduler reported that it had not placed the pod."""
+
+    after_s: float
+    """Since just before the pod was created."""
+    nominated: str | None
+
+
+class Pod(Handle):
+    kind = kinds.POD
+
+    def __init__(self, stage: Stage, name: str) -> None:
+        super().__init__(stage, name)
+        self._born_at = stage.recorder.now()
+
+    @property
+    def is_bound(self) -> bool:
+        return objects.bound_node(self.latest) is not None
+
+    @property
+    def is_refused(self) -> bool:
+        return objects.unscheduled_reason(self.latest) == "Unschedulable"
+
+    def wait_bound(self, node: NodeOrName | None = None) -> Node:
+        """Wait until it is bound, to this node if one is given."""
+        snapshot = self._wait(
+            f"to be bound to {node}" if node else "to be bound",
+            lambda pod: objects.bound_node(pod) and name_of(node) in (None, objects.bound_node(pod)),
+            self._is_settled,
+        )
+        return Node(self._stage, snapshot.object["spec"]["nodeName"])
+
+    def wait_running(self) -> None:
+        self._wait("to be Running", lambda pod: objects.phase(pod) == "Running")
+
+    def wait_terminating(self) -> None:
+        self._wait("to be terminating", objects.is_terminating)
+
+    def wait_nominated(self, node: NodeOrName) -> None:
+        self._wait(
+            f"to be nominated to {node} while unbound",
+            lambda pod: objects.nominated_node(pod) == str(node) and not objects.bound_node(pod),
+            self._is_settled,
+        )
+
+    def wait_refused(self) -> FailedAttempt:
+        """Wait until the scheduler reports that the pod fits nowhere."""
+        return self._wait_reported("Unschedulable")
+
+    def wait_attempt_failed(self) -> FailedAttempt:
+        """Wait until the scheduler reports an error, as it does when PreBind fails."""
+        return self._wait_reported("SchedulerError")
+
+    def expect_never_bound(self) -> None:
+        self.expect_never("to be bound", lambda pod: objects.bound_node(pod) is not None)
+
+    def expect_no_failed_attempt(self) -> None:
+        self.expect_never("to have an attempt fail", lambda pod: objects.unscheduled_reason(pod) is not None)
+
+    def expect_nominations(self, *nodes: NodeOrName | None) -> None:
+        """Its nomination has been exactly these in turn, where None means cleared."""
+        self._expect_values("nomination", objects.nominated_node, list(map(name_of, nodes)))
+
+    def expect_nomination_refused(self, node: NodeOrName) -> None:
+        expected = f"the API server to refuse to nominate {self._title} to {node}"
+        with self._stage.expectation(expected):
+            if not self._refusal_to_nominate(node):
+                raise failure(expected, f"it accepted, and {self._seen()}", self._details())
+
+    def expect_nomination_accepted(self, node: NodeOrName) -> None:
+        expected = f"the API server to nominate {self._title} to {node}"
+        with self._stage.expectation(expected):
+            if refusal := self._refusal_to_nominate(node):
+                raise failure(expected, f"it refused: {refusal}", self._details())
+            if objects.nominated_node(self.latest) != str(node):
+                raise failure(expected, self._seen(), self._details())
+
+    def nominate(self, node: NodeOrName) -> None:
+        """Write the nomination as an outsider would."""
+        self._patch(
+            f"nominate {self._title} to {node}", {"status": {"nominatedNodeName": str(node)}}, "/status"
+        )
+
+    def ungate(self) -> None:
+        self._patch(f"remove the scheduling gates of {self._title}", {"spec": {"schedulingGates": None}})
+
+    def bind(self, node: NodeOrName) -> None:
+        """Bind it by hand, which exempts the binding from the invariants."""
+        with self._stage.action(f"bind {self._title} to {node} by hand"):
+            self._stage.recorder.record(entries.HAND_BINDING, uid=objects.uid(self.latest))
+            binding = {"metadata": {"name": self.name}, "target": {"kind": "Node", "name": str(node)}}
+            self._stage.client.request("POST", f"{self._path}/binding", binding)
+
+    def hold_termination(self) -> None:
+        """Once deleted gracefully, it stays terminating until `finish_termination`."""
+        with self._stage.action(f"hold the termination of {self._title}"):
+            self._stage.nodes.hold_termination(self.name)
+
+    def finish_termination(self) -> None:
+        with self._stage.action(f"let {self._title} finish terminating"):
+            self._stage.nodes.finish_termination(self.name)
+
+    @contextmanager
+    def churning(self) -> Iterator[None]:
+        """Change one of its labels again and again, from another thread, for the length of the block."""
+        done = threading.Event()
+
+        def churn() -> None:
+            for turn in count():
+                self._stage.client.patch(self._path, {"metadata": {"labels": {"churn": str(turn)}}})
+                if done.wait(_CHURN_INTERVAL_S):
+                    return
+
+        with self._stage.action(f"keep updating {self._title}"), ThreadPoolExecutor(1) as pool:
+            churner = pool.submit(churn)
+            try:
+                yield
+            finally:
+                done.set()
+            churner.result()
+
+    def _refusal_to_nominate(self, node: NodeOrName) -> str | None:
+        try:
+            self.nominate(node)
+        except ApiError as error:
+            if error.status == HTTPStatus.UNPROCESSABLE_ENTITY and "nominatedNodeName" in error.message:
+                return error.message
+            raise
+        return None
+
+    def _is_settled(self) -> bool:
+        return self._trail[-1].gone or self.is_bound
+
+    def _wait_reported(self, reason: str) -> FailedAttempt:
+        snapshot = self._wait(
+            f"to be reported {reason}",
+            lambda pod: objects.unscheduled_reason(pod) == reason,
+            self._is_settled,
+        )
+        return FailedAttempt(round(snapshot.t - self._born_at, 3), objects.nominated_node(snapshot.object))

@@ -1,0 +1,105 @@
+"""The `scenario` decorator: a scenario's id, and what it needs of a cluster."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+import pytest
+
+from conformance.api.kinds import Object
+from conformance.base.errors import UsageError, did_you_mean
+from conformance.base.gates import Gates, gate_components
+from conformance.base.versions import Version
+from conformance.providers.cluster import Ability
+
+PROFILES = ("core", "lifecycle", "rollout", "autoscaling", "scale")
+
+Function = TypeVar("Function", bound=Callable[..., None])
+
+_ID = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*(\.[a-z0-9]+(-[a-z0-9]+)*)+")
+
+
+@dataclass(frozen=True)
+class Scenario:
+    id: str
+    meaning: str
+    profile: str
+    since: Version | None
+    until: Version | None
+    gates: Gates
+    vary: Mapping[str, str]
+    scheduler: Object
+    needs: frozenset[Ability]
+    upstream: tuple[str, ...]
+
+
+def scenario(
+    id: str,
+    *,
+    since: str | None = None,
+    until: str | None = None,
+    gates: Gates | None = None,
+    vary: Mapping[str, str] | None = None,
+    scheduler: Object | None = None,
+    needs: Iterable[Ability] = (),
+    profile: str = "core",
+    upstream: Iterable[str] = (),
+) -> Callable[[Function], Function]:
+    """Declare a scenario. The first line of its docstring is its meaning.
+
+    `since` and `until` are inclusive. `gates` are fixed; `vary` maps a parameter name to a gate, and gives
+    a case with it on and one with it off. `scheduler` is laid over the KubeSchedulerConfiguration.
+    """
+    if not isinstance(id, str) or not _ID.fullmatch(id):
+        raise UsageError(
+            f'{id!r} is not a scenario id. Write @scenario("area.what-must-hold"), in lower case.'
+        )
+    if profile not in PROFILES:
+        raise UsageError(f"{id} names an unknown profile, {profile}.{did_you_mean(profile, PROFILES)}")
+    for gate in (*(gates or {}), *(vary or {}).values()):
+        gate_components(gate)
+    for gate, on in (gates or {}).items():
+        if not isinstance(on, bool):
+            raise UsageError(f"{id} sets {gate} to {on!r}. Write True or False, without quotes.")
+    abilities = frozenset(_ability(id, need) for need in _several(needs))
+
+    def declare(function: Function) -> Function:
+        declared = Scenario(
+            id=id,
+            meaning=(inspect.getdoc(function) or "").partition("\n")[0],
+            profile=profile,
+            since=_bound(id, "since", since),
+            until=_bound(id, "until", until),
+            gates=dict(gates or {}),
+            vary=dict(vary or {}),
+            scheduler=scheduler or {},
+            needs=abilities | ({Ability.CONFIGURE_SCHEDULER} if scheduler else set()),
+            upstream=_several(upstream),
+        )
+        if "world" not in inspect.signature(function).parameters:
+            raise UsageError(f"{id} must take the `world` fixture: def {function.__name__}(world).")
+        # Without this, a function that is not named test_* would silently never run.
+        function.__test__ = True  # type: ignore[attr-defined]
+        pytest.mark.scenario(declared)(function)
+        return function
+
+    return declare
+
+
+def _several(values: Iterable[str]) -> tuple[str, ...]:
+    return (values,) if isinstance(values, str) else tuple(values)
+
+
+def _ability(id: str, need: str) -> Ability:
+    try:
+        return Ability(need)
+    except ValueError:
+        raise UsageError(f"{id} needs an unknown ability, {need}.{did_you_mean(need, Ability)}") from None
+
+
+def _bound(id: str, argument: str, text: object) -> Version | None:
+    if text is not None and not isinstance(text, str):
+        raise UsageError(f'{id} has {argument}={text!r}. Quote it, as in "1.30": as a number that is 1.3.')
+    return None if text is None else Version.parse(text)
