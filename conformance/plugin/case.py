@@ -70,13 +70,11 @@ def select(cases: Sequence[Case], settings: Settings) -> list[bool]:
     for pattern in settings.only:
         matching = [case for case in cases if case.matches(pattern)]
         if not matching:
-            raise UsageError(
-                f"--only {pattern} matches no scenario.{_suggestion(pattern, cases)} `conformance list` shows all."
-            )
+            hint = _suggestion(pattern, cases)
+            raise UsageError(f"--only {pattern} matches no scenario.{hint} `conformance list` shows all.")
         if not any(case.scenario.profile in settings.profiles for case in matching):
-            raise UsageError(
-                f"--only {pattern} matches only in profile {matching[0].scenario.profile}. Leave out --profile."
-            )
+            profile = matching[0].scenario.profile
+            raise UsageError(f"--only {pattern} matches only in profile {profile}. Leave out --profile.")
     present = {case.scenario.profile for case in cases}
     if (empty := settings.profiles - present) and not settings.all_profiles:
         raise UsageError(

@@ -78,14 +78,25 @@ def scenario(
             needs=abilities | ({Ability.CONFIGURE_SCHEDULER} if scheduler else set()),
             upstream=_several(upstream),
         )
-        if "world" not in inspect.signature(function).parameters:
-            raise UsageError(f"{id} must take the `world` fixture: def {function.__name__}(world).")
+        _check_function(id, function)
         # Without this, a function that is not named test_* would silently never run.
         function.__test__ = True  # type: ignore[attr-defined]
         pytest.mark.scenario(declared)(function)
         return function
 
     return declare
+
+
+def _check_function(id: str, function: Callable[..., None]) -> None:
+    name = function.__name__
+    if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
+        raise UsageError(f"{id} must be a plain function, with no async and no yield.")
+    if "world" not in inspect.signature(function).parameters:
+        raise UsageError(f"{id} must take the `world` fixture: def {name}(world).")
+    # Python would let the second replace the first, which would then silently never run.
+    namesake = inspect.unwrap(function).__globals__.get(function.__qualname__)
+    if getattr(namesake, "__test__", False):
+        raise UsageError(f"The function {name} is defined twice. Rename the one of {id}.")
 
 
 def _several(values: Iterable[str]) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """The one object that a scenario is given."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
@@ -152,7 +153,9 @@ class World:
 
     def measure(self, name: str, value: float) -> None:
         """Put a figure in the report."""
-        self.measurements[name] = float(value) if not isinstance(value, int) else value
+        if not isinstance(value, int | float) or not math.isfinite(value):
+            raise SetupError(f"Measurement {name} is {value!r}. Give a finite number.")
+        self.measurements[name] = value
 
     def _millicores(self, share: float) -> int:
         if not share:
