@@ -1,0 +1,66 @@
+"""Bad input exits 2, names the mend, and starts and writes nothing."""
+
+import pytest
+
+from tests.support.runs import bin_dir, conformance_run, write_scenarios
+
+
+def assert_refused(run, says):
+    assert run.status == 2, run.output
+    assert says in run.output
+    assert not run.out.exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        ("--kube-version latest", "Write one like 1.34"),
+        ("--feature-gates NominatedNodeName=true", "Did you mean NominatedNodeNameForExpectation?"),
+        ("--feature-gates SchedulerQueueingHints=false", "locked to true"),
+        ("--only binding.wait-for-volume", "Did you mean binding.waits-for-volume?"),
+        ("--only nomination", "Did you mean nomination.*?"),
+        ("--only binding.* --only nominaton.*", "Did you mean nomination.*?"),
+        ("--profile cor", "Did you mean core?"),
+        ("--timeout-scale 0", "above 0"),
+        ("--bin-dir nowhere", "is not a folder"),
+        ("binding.waits-for-volume", "write --only binding.waits-for-volume"),
+    ],
+)
+def test_options(tmp_path, programs, arguments, says):
+    assert_refused(conformance_run(tmp_path, *arguments.split()), says)
+
+
+def test_folder_that_lacks_a_program(tmp_path, programs):
+    folder = bin_dir(tmp_path, programs)
+    (folder / "kube-scheduler").rename(folder / "kube-sheduler")
+
+    run = conformance_run(tmp_path, "--bin-dir", folder)
+
+    assert_refused(run, "lacks kube-scheduler")
+    assert "The nearest name there is kube-sheduler." in run.output
+
+
+def test_folder_above_the_programs(tmp_path, programs):
+    folder = bin_dir(tmp_path, programs)
+
+    assert_refused(conformance_run(tmp_path, "--bin-dir", tmp_path), f"Did you mean --bin-dir {folder}?")
+
+
+@pytest.mark.parametrize(
+    ("source", "says"),
+    [
+        ("def broken(:", "test_mine.py:2: invalid syntax"),
+        ("import missing", "test_mine.py:2: ModuleNotFoundError"),
+        ("def test_plain(): pass", "is not a scenario"),
+        ("", "There is no scenario in"),
+        ("@scenario\ndef test(world): pass", "is not a scenario id"),
+        ('@scenario("a.b", since=1.30)\ndef test(world): pass', "Quote it"),
+        ('@scenario("a.b", gates={NOMINATE: "false"})\ndef test(world): pass', "without quotes"),
+        ('@scenario("a.b", needs=["delete-nodes"])\ndef test(world): pass', "Did you mean delete-node?"),
+        ('@scenario("a.b")\ndef one(world): pass\n@scenario("a.b")\ndef two(world): pass', "used twice"),
+        ('@scenario("a.b")\ndef test(world): pass\n@scenario("a.c")\ndef test(world): pass', "defined twice"),
+        ('@scenario("a.b")\nasync def test(world): pass', "plain function"),
+    ],
+)
+def test_scenario_files(tmp_path, source, says):
+    assert_refused(conformance_run(tmp_path, write_scenarios(tmp_path, source)), says)

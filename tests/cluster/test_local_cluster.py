@@ -1,0 +1,81 @@
+import ssl
+from http.client import HTTPSConnection
+
+import psutil
+import pytest
+
+from conformance.api import kinds
+from conformance.base.errors import ExpectationFailed, SetupError
+from conformance.history.format import read_history
+
+PROGRAMS = {"etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager"}
+
+
+def listening():
+    return {
+        child.name(): [each.laddr for each in child.net_connections() if each.status == psutil.CONN_LISTEN]
+        for child in psutil.Process().children()
+        if child.name() in PROGRAMS
+    }
+
+
+def test_listens_on_loopback_only(world):
+    world.scheduler.start()
+
+    assert {name: {each.ip for each in found} for name, found in listening().items()} == {
+        name: {"127.0.0.1"} for name in PROGRAMS
+    }
+
+
+def test_api_server_wants_the_runs_own_credentials(world):
+    context = ssl.create_default_context()
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    connection = HTTPSConnection(*listening()["kube-apiserver"][0], context=context)
+
+    connection.request("GET", "/api/v1/pods")
+
+    with connection.getresponse() as answer:
+        assert answer.status == 401
+    connection.close()
+
+
+def test_scheduler_has_only_its_own_role(session):
+    def may(verb, resource):
+        spec = {"user": "system:kube-scheduler", "resourceAttributes": {"verb": verb, "resource": resource}}
+        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        return session.cluster.client.request("POST", path, {"spec": spec})["status"]["allowed"]
+
+    assert (may("list", "nodes"), may("delete", "nodes")) == (True, False)
+
+
+def test_a_wait_sees_a_state_that_has_already_passed(world):
+    (node,) = world.nodes(1)
+    pod = world.pod(spec={"schedulerName": "nobody"})
+    client, path = world._stage.client, kinds.POD.path(world._stage.namespace, pod.name)
+    for nominee in (node.name, None):
+        client.patch(f"{path}/status", {"status": {"nominatedNodeName": nominee}})
+    pod.expect_nominations(node, None)
+
+    pod.wait_nominated(node)
+    with pytest.raises(ExpectationFailed, match="to have been never set, but it was node-1, then cleared"):
+        pod.expect_nominations()
+
+
+def test_record_goes_on_across_an_api_server_restart(world, session):
+    world.nodes(1)
+
+    world.api_server.restart()
+    world.nodes(1)
+
+    assert session.conclude(None) is None
+    changes = [each for each in read_history(session.history) if each.get("kind") == "Node"]
+    assert [each["object"]["metadata"]["name"] for each in changes] == ["node-1", "node-2"]
+
+
+def test_record_that_cannot_be_finished_is_no_pass(session):
+    session.world.api_server.stop()
+
+    verdict = session.conclude(None)
+
+    assert isinstance(verdict, SetupError)
+    assert "has a gap" in str(verdict)

@@ -1,0 +1,39 @@
+from conformance.api import kinds, objects
+
+
+def test_node_is_ready_with_labels_and_a_csi_node(world, session):
+    (node,) = world.nodes(1, labels={"disk": "fast"})
+    storage = world.storage()
+
+    assert objects.condition(node.latest, "Ready")["status"] == "True"
+    assert objects.labels(node.latest).items() >= {"disk": "fast", objects.HOSTNAME: node.name}.items()
+    csi_node = session.cluster.client.get(kinds.CSI_NODE.path(name=node.name))
+    assert [driver["name"] for driver in csi_node["spec"]["drivers"]] == [storage.driver]
+
+
+def test_pod_runs_only_once_its_claim_is_bound(world):
+    (node,) = world.nodes(1)
+    claim = world.storage().claim()
+    pod = world.pod(claims=[claim], on=node)
+    world.pod(on=node).wait_running()
+    assert objects.phase(pod.past()[-1]) == "Pending"
+
+    claim.select(node)
+
+    pod.wait_running()
+    assert "running" in pod.latest["status"]["containerStatuses"][0]["state"]
+
+
+def test_graceful_deletion_ends_unless_it_is_held(world):
+    (node,) = world.nodes(1)
+    held, other = world.pod(on=node), world.pod(on=node)
+    held.hold_termination()
+
+    held.delete()
+    other.delete()
+    other.wait_gone()
+    held.patch({"metadata": {"labels": {"still": "here"}}})
+    assert objects.is_terminating(held.latest)
+
+    held.finish_termination()
+    held.wait_gone()

@@ -1,0 +1,34 @@
+"""A scenario that would pass on a broken cluster is worse than none, so each is seen to fail."""
+
+import json
+
+from tests.controls.table import CONTROLS
+from tests.support.runs import CONFORMANCE, ROOT, bin_dir, execute, pytest_run, with_fault
+
+
+def test_every_scenario_has_a_control(tmp_path):
+    listed = json.loads(execute([CONFORMANCE, "list", "--json"], tmp_path).output)
+
+    assert {case["id"].partition("[")[0] for case in listed} == {id.partition("[")[0] for id in CONTROLS}
+
+
+def test_every_scenario_fails_under_its_fault(tmp_path, programs):
+    folder = bin_dir(
+        tmp_path,
+        programs,
+        kube_scheduler=with_fault("${FAULT_scheduler:-Fault}"),
+        kube_controller_manager=with_fault("${FAULT_controller_manager:-Fault}"),
+    )
+    options = [f"--bin-dir={folder}", "--timeout-scale=0.6", "-n4", "--dist=worksteal"]
+    only = [f"--only={id}" for id in CONTROLS]
+
+    run = pytest_run(tmp_path, ROOT / "scenarios", "-ptests.controls.injector", *options, *only)
+
+    assert run.status == 1, run.output
+    assert run.cases.keys() == CONTROLS.keys()
+    surprises = [
+        f"{id} was to fail with {CONTROLS[id].says!r}, but is {case['outcome']}: {case['reason']}"
+        for id, case in run.cases.items()
+        if case["outcome"] != "failed" or CONTROLS[id].says not in case["reason"]
+    ]
+    assert not surprises, "\n\n".join(surprises)

@@ -1,0 +1,150 @@
+"""Ways to break a real component: by its configuration, by what it sees, or by what it sends."""
+
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
+
+
+class Fault:
+    """The base changes nothing."""
+
+    def configure(self, config):
+        """Change the KubeSchedulerConfiguration in place."""
+
+    def flags(self, arguments):
+        return arguments
+
+    def sees(self, kind, change, item):
+        """Change a listed or watched object in place; return False to hide the change."""
+
+    def sends(self, request):
+        """The requests that reach the API server in place of this one. The last gives the answer."""
+        return [request]
+
+    @property
+    def needs_relay(self):
+        return type(self).sees is not Fault.sees or type(self).sends is not Fault.sends
+
+
+def _profile(config):
+    return config.setdefault("profiles", [{}])[0]
+
+
+def _nomination(request):
+    is_status = request.method == "PATCH" and "/pods/" in request.path and request.path.endswith("/status")
+    return request.body.setdefault("status", {}) if is_status else {}
+
+
+class Without(Fault):
+    def __init__(self, plugin):
+        self._plugin = plugin
+
+    def configure(self, config):
+        _profile(config)["plugins"] = {"multiPoint": {"disabled": [{"name": self._plugin}]}}
+
+
+class BindTimeout(Fault):
+    def __init__(self, seconds):
+        self._arguments = {"bindTimeoutSeconds": int(seconds)}
+
+    def configure(self, config):
+        _profile(config)["pluginConfig"] = [{"name": "VolumeBinding", "args": self._arguments}]
+
+
+class BlindTo(Fault):
+    """Never sees one field, given as Kind.path.to.field."""
+
+    def __init__(self, path):
+        self._kind, *self._parents, self._field = path.split(".")
+
+    def sees(self, kind, change, item):
+        if kind == self._kind:
+            for parent in self._parents:
+                item = item.get(parent) or {}
+            item.pop(self._field, None)
+
+
+class BlindToDeletions(Fault):
+    def sees(self, kind, change, item):
+        item["metadata"].pop("deletionTimestamp", None)
+        return change != "DELETED"
+
+
+class BlindToRejections(Fault):
+    def __init__(self):
+        self._selected = set()
+
+    def sees(self, kind, change, item):
+        if SELECTED_NODE in item["metadata"].get("annotations", {}):
+            self._selected.add(item["metadata"]["uid"])
+            return True
+        return item["metadata"]["uid"] not in self._selected
+
+
+class BlindToOthersSelections(Fault):
+    def __init__(self):
+        self._own = {}
+
+    def sends(self, request):
+        if request.method == "PUT" and "/persistentvolumeclaims/" in request.path:
+            metadata = request.body["metadata"]
+            self._own[metadata["uid"]] = metadata["annotations"][SELECTED_NODE]
+        return [request]
+
+    def sees(self, kind, change, item):
+        annotations = item["metadata"].get("annotations", {})
+        if annotations.get(SELECTED_NODE) != self._own.get(item["metadata"]["uid"]):
+            annotations.pop(SELECTED_NODE, None)
+
+
+class TakesNamedForBound(Fault):
+    def sees(self, kind, change, item):
+        if kind == "PersistentVolumeClaim" and item["spec"].get("volumeName"):
+            item["metadata"].setdefault("annotations", {})["pv.kubernetes.io/bind-completed"] = "yes"
+
+
+class InvertsPriorities(Fault):
+    def sees(self, kind, change, item):
+        if kind == "Pod" and item["spec"].get("priority"):
+            item["spec"]["priority"] = 1000 - item["spec"]["priority"]
+
+
+class LosesNominations(Fault):
+    """The write is answered, but the nomination in it never arrives."""
+
+    def sends(self, request):
+        _nomination(request).pop("nominatedNodeName", None)
+        return [request]
+
+
+class NominatesTwice(Fault):
+    def sends(self, request):
+        return [request] * (2 if _nomination(request).get("nominatedNodeName") else 1)
+
+
+class NominatesEveryPod(Fault):
+    def sends(self, request):
+        if not request.path.endswith("/binding"):
+            return [request]
+        status = {"status": {"nominatedNodeName": request.body["target"]["name"]}}
+        path = request.path.replace("/binding", "/status")
+        return [request._replace(method="PATCH", path=path, body=status), request]
+
+
+class ClearsNominationOnFailure(Fault):
+    def sends(self, request):
+        status = _nomination(request)
+        if "conditions" in status:
+            status["nominatedNodeName"] = None
+        return [request]
+
+
+class BindsTwice(Fault):
+    def sends(self, request):
+        if request.path.endswith("/binding"):
+            return [request._replace(query="dryRun=All"), request]
+        return [request]
+
+
+def named(description):
+    """A fault from its class name and arguments, as in "Without VolumeBinding"."""
+    name, *arguments = description.split()
+    return globals()[name](*arguments)

@@ -1,0 +1,45 @@
+"""Runs a real component with a fault: faulty.py FAULT PROGRAM ARGUMENT..."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import faults
+from relay import Relay
+
+
+def _beside(path, content):
+    changed = Path(f"{path}.faulty")
+    changed.write_text(json.dumps(content))
+    return str(changed)
+
+
+def _relayed(kubeconfig, fault):
+    return _beside(kubeconfig, Relay(json.loads(Path(kubeconfig).read_text()), fault).kubeconfig)
+
+
+def _with_fault(argument, fault):
+    flag, _, path = argument.partition("=")
+    if flag == "--kubeconfig" and fault.needs_relay:
+        return [f"{flag}={_relayed(path, fault)}", "--kube-api-content-type=application/json"]
+    if flag != "--config":
+        return [argument]
+    config = json.loads(Path(path).read_text())
+    fault.configure(config)
+    if fault.needs_relay:
+        connection = config["clientConnection"]
+        connection.update(
+            kubeconfig=_relayed(connection["kubeconfig"], fault), contentType="application/json"
+        )
+    return [f"{flag}={_beside(path, config)}"]
+
+
+if __name__ == "__main__":
+    description, program, *arguments = sys.argv[1:]
+    fault = faults.named(description)
+    argv = [program, *(each for argument in fault.flags(arguments) for each in _with_fault(argument, fault))]
+    if not fault.needs_relay:
+        os.execv(program, argv)
+    sys.exit(subprocess.call(argv))

@@ -1,0 +1,94 @@
+"""Running the suite as a user would, and reading what it leaves."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+CONFORMANCE = str(Path(sys.executable).with_name("conformance"))
+FAULTY = shlex.join([sys.executable, "-B", str(Path(__file__).with_name("faulty.py"))])
+
+
+@dataclass
+class Run:
+    status: int
+    output: str
+    out: Path
+
+    @property
+    def report(self):
+        return json.loads((self.out / "report.json").read_text())
+
+    @property
+    def cases(self):
+        return {case["id"]: case for case in self.report["scenarios"]}
+
+    @property
+    def outcomes(self):
+        return {id: case["outcome"] for id, case in self.cases.items()}
+
+
+def environment(**changes):
+    """The inner pytest must not take itself for a worker of the outer one."""
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("PYTEST_")}
+    return inherited | {key: str(value) for key, value in changes.items()}
+
+
+def execute(argv, folder, **variables):
+    done = subprocess.run(
+        [str(each) for each in argv],
+        cwd=folder,
+        env=environment(**variables),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=1800,
+    )
+    assert "Traceback" not in done.stdout, done.stdout
+    return Run(done.returncode, done.stdout, folder / "out")
+
+
+def conformance_run(folder, *arguments, **variables):
+    return execute([CONFORMANCE, "run", "--out", folder / "out", *arguments], folder, **variables)
+
+
+def pytest_run(folder, *arguments, **variables):
+    options = [f"--out={folder / 'out'}", "-pno:cacheprovider"]
+    return execute(
+        [sys.executable, "-m", "pytest", f"-c{ROOT}/pyproject.toml", *options, *arguments],
+        folder,
+        **variables,
+    )
+
+
+def write_scenarios(folder, source):
+    file = folder / "test_mine.py"
+    file.write_text(f"from conformance import *\n{textwrap.dedent(source)}")
+    return file
+
+
+def bin_dir(folder, programs, **scripts):
+    """A folder of the real programs, with shell wrappers for some. In a script, $real is the program."""
+    folder = folder / "bin"
+    folder.mkdir()
+    for name, program in programs.items():
+        if script := scripts.get(name.replace("-", "_")):
+            (folder / name).write_text(f"#!/bin/sh\nreal={shlex.quote(str(program.path))}\n{script}\n")
+            (folder / name).chmod(0o755)
+        else:
+            (folder / name).symlink_to(program.path)
+    return folder
+
+
+def when_serving(script):
+    """A wrapper that answers --version and --help truly."""
+    return f'case "$*" in *--version*|*--help*) exec "$real" "$@";; esac\n{script}'
+
+
+def with_fault(description):
+    return when_serving(f'exec {FAULTY} "{description}" "$real" "$@"')

@@ -1,0 +1,86 @@
+import itertools
+
+import pytest
+
+from conformance.history.invariants import INVARIANTS, check
+from tests.support.histories import claim, entry, node, pod, scheduled, volume
+
+
+def clearing(on):
+    gates = {"ClearingNominatedNodeNameAfterBinding": on}
+    return entry("component", name="kube-apiserver", state="running", gates=gates)
+
+
+POOL = entry("pool", storage_class="class", node="a", bytes=10)
+
+BREAKING = {
+    "no-component-crashed": [entry("component", name="kube-scheduler", state="crashed", detail="died")],
+    "claims-bound-first": [
+        *(node("a"), claim("c", "v", complete=False)),
+        *scheduled("p", "a", claims=["c"]),
+        claim("c", "v"),
+    ],
+    "pod-beside-volumes": [node("a"), volume("v", "b"), claim("c", "v"), *scheduled("p", "a", claims=["c"])],
+    "volume-given-once": [claim("c", "v"), claim("d", "v")],
+    "bound-once": [node("a"), *scheduled("p", "a"), pod("p", "b")],
+    "nodes-not-overcommitted": [node("a"), *scheduled("p", "a", cpu=3), *scheduled("q", "a", cpu=2)],
+    "bound-pods-not-nominated": [clearing(True), node("a"), *scheduled("p", "a", nominatedNodeName="a")],
+    "pools-not-overdrawn": [POOL, volume("v", "a"), volume("w", "a")],
+}
+
+SOUND = {
+    "a whole binding": [node("a"), volume("v", "a"), claim("c", "v"), *scheduled("p", "a", claims=["c"])],
+    "a stop that was asked for": [entry("component", name="kube-scheduler", state="stopped")],
+    "a binding by hand": [node("a"), entry("hand-binding", uid="Pod/p"), *scheduled("p", "a", cpu=9)],
+    "a pod created on its node": [node("a"), claim("c"), pod("p", "a", ["c"], cpu=9, how="ADDED")],
+    "an exact fit": [node("a"), *scheduled("p", "a", cpu=2), *scheduled("q", "a", cpu=2)],
+    "room that was freed": [
+        *(node("a"), *scheduled("p", "a", cpu=3), pod("p", "a", how="DELETED")),
+        *(*scheduled("q", "a", cpu=3), pod("q", "a", phase="Succeeded"), *scheduled("r", "a", cpu=3)),
+    ],
+    "a node that shrank later": [node("a"), *scheduled("p", "a", cpu=3), node("a", cpu="1")],
+    "a volume that was passed on": [claim("c", "v"), claim("c", "v", how="DELETED"), claim("d", "v")],
+    "a nomination from when clearing was off": [
+        *(clearing(False), node("a"), *scheduled("p", "a", nominatedNodeName="a")),
+        *(clearing(True), pod("p", "a", nominatedNodeName="a")),
+    ],
+    "a pool that was refilled": [POOL, volume("v", "a"), volume("v", "a", "DELETED"), volume("w", "a")],
+}
+
+
+def interleavings(history):
+    """The watch of any kind may lag behind any other."""
+    kinds = sorted({each["kind"] for each in history if "kind" in each})
+    if any(each["type"] == "component" for each in history):
+        return [history]
+    return [
+        sorted(history, key=lambda each: order.index(each["kind"]) if "kind" in each else -1)
+        for order in itertools.permutations(kinds)
+    ]
+
+
+@pytest.mark.parametrize("name", [invariant.name for invariant in INVARIANTS])
+def test_each_invariant_has_a_history_that_breaks_it_alone(name):
+    for history in interleavings(BREAKING[name]):
+        (finding,) = check(history)
+
+        assert finding.invariant == name
+        assert finding.text.startswith("Expected ")
+        assert ", but " in finding.text
+        assert finding.is_failure == (name != "pools-not-overdrawn")
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_sound_histories_pass(name):
+    for history in interleavings(SOUND[name]):
+        assert check(history) == []
+
+
+def test_a_gap_leaves_the_invariants_that_it_touches_undecided():
+    findings = check([*BREAKING["volume-given-once"], entry("gap", kind="PersistentVolume", reason="410")])
+
+    assert {finding.invariant: finding.is_failure for finding in findings} == {
+        "pod-beside-volumes": False,
+        "pools-not-overdrawn": False,
+        "volume-given-once": True,
+    }
