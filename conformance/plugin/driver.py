@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from conformance.base.children import Scratch
 from conformance.base.data import SCENARIOS
 from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.plugin.case import Case
@@ -102,7 +103,9 @@ def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> No
     sys.dont_write_bytecode = True
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
     output, errors = io.StringIO(), io.StringIO()
-    with redirect_stdout(output), redirect_stderr(errors):
+    with Scratch() as scratch, redirect_stdout(output), redirect_stderr(errors):
+        # Left alone, pytest keeps the temporary folders of its last three runs.
+        isolation.append(f"--basetemp={scratch.path / 'pytest'}")
         status = pytest.main(
             [*map(str, files), *isolation, *plugins, "--import-mode=importlib", "--color=no", *arguments],
             [probe],

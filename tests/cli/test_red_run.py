@@ -14,12 +14,12 @@ def run_with(fault, case, folder, programs):
 
 
 def test_scheduler_without_volume_binding(tmp_path, programs):
-    case = "binding.immediate-claim-is-not-selected"
+    case = "binding.waits-for-volume[gate=off]"
 
     run = run_with("Without VolumeBinding", case, tmp_path, programs)
 
     assert (run.status, run.report["result"]) == (1, "failure")
-    assert "Expected pod pod-1 to be reported Unschedulable, but it was bound to node-" in run.output
+    assert "Expected claim claim-1 to have a node selected, but it was unbound, with no" in run.output
     assert "(invariant claims-bound-first)" in run.output
     again = execute(shlex.split(run.cases[case]["rerun"]), tmp_path)
     assert again.status == 1

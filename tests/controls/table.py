@@ -25,7 +25,10 @@ CONTROLS = {
     "binding.held-pod-keeps-room[gate=off]": Control(
         "Without NodeResourcesFit", f"rival {NOT_REFUSED} bound"
     ),
-    "binding.immediate-claim-is-not-selected": Control("Without VolumeBinding", f"{NOT_REFUSED} bound"),
+    # VolumeZone also refuses a claim that is not bound.
+    "binding.immediate-claim-is-not-selected": Control(
+        "Without VolumeBinding VolumeZone", f"{NOT_REFUSED} bound"
+    ),
     "binding.node-name-skips-selection": Control("BlindTo Pod.spec.nodeName", "never set, but it was node-1"),
     "binding.rejection-fails-attempt[gate=off]": Control("BlindToRejections", NO_ERROR),
     "binding.moves-after-rejection[gate=off,node=cordoned]": Control(
@@ -49,7 +52,7 @@ CONTROLS = {
     "binding.static-volumes-given-once[gate=off]": Control("Without VolumeBinding", "but 8 were bound"),
     "binding.static-volume-withdrawn[gate=off,volume=deleted]": Control("BlindToDeletions", NO_ERROR),
     "binding.static-volume-taken[gate=off]": Control("BindTimeout 600", "pod-1 to be bound to node-2, but"),
-    "binding.named-volume-appears-later": Control("Without VolumeBinding", f"{NOT_REFUSED} bound"),
+    "binding.named-volume-appears-later": Control("Without VolumeBinding VolumeZone", f"{NOT_REFUSED} bound"),
     "nomination.published-during-prebind[gate=on]": Control("LosesNominations", "to be nominated to"),
     "nomination.not-published-without-prebind[gate=on,volumes=none]": Control(
         "NominatesEveryPod", "the nomination of pod pod-1 to have been never set, but"

@@ -34,11 +34,11 @@ def _nomination(request):
 
 
 class Without(Fault):
-    def __init__(self, plugin):
-        self._plugin = plugin
+    def __init__(self, *plugins):
+        self._plugins = [{"name": plugin} for plugin in plugins]
 
     def configure(self, config):
-        _profile(config)["plugins"] = {"multiPoint": {"disabled": [{"name": self._plugin}]}}
+        _profile(config)["plugins"] = {"multiPoint": {"disabled": self._plugins}}
 
 
 class BindTimeout(Fault):
