@@ -12,14 +12,13 @@ def test_overwritten_selection_moves_the_pod(world: World) -> None:
     storage = world.storage(hold=True)
     pod, claim, first = world.pod_in_prebind(storage)
     other = world.node_other_than(first)
-    # Scoring alone would now avoid it.
-    world.pod("ballast", share=0.7, on=other)
+    other.cordon()
 
     claim.select(other)
     pod.wait_attempt_failed()
-    pod.wait_event("FailedScheduling")
-    world.wait_for_witness(storage)
+    pod.wait_refused()
 
+    other.uncordon()
     storage.release(claim)
     pod.wait_bound(other)
     claim.expect_selections(first, other)

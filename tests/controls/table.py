@@ -39,7 +39,7 @@ CONTROLS = {
     "binding.two-claims-no-rollback": Control(
         "BlindTo PersistentVolume.spec.nodeAffinity", "invariant pod-beside-volumes"
     ),
-    "binding.follows-overwritten-selection[gate=off]": Control("BlindToOthersSelections", "to be bound to"),
+    "binding.follows-overwritten-selection[gate=off]": Control("BlindToOthersSelections", NOT_REFUSED),
     "binding.preselected-node-is-used": Control("BlindToOthersSelections", "to be bound to node-1, but"),
     "binding.preselected-node-unusable[node=missing]": Control("BlindToOthersSelections", NOT_REFUSED),
     "binding.follows-misplaced-volume[gate=off]": Control(
