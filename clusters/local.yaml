@@ -24,9 +24,15 @@ flags:
     - --use-service-account-credentials
     - --kube-api-qps=1000
     - --kube-api-burst=1000
-    - --controllers=persistentvolume-binder,pvc-protection,pv-protection,ephemeral-volume
     # A claim that met a conflict or a missing volume waits for the next sync, 15 s by default.
     - --pvclaimbinder-sync-period=1s
+
+# The node lifecycle controller is left out because played nodes send no heartbeats.
+controllers:
+  always:
+    [persistentvolume-binder, pvc-protection, pv-protection, ephemeral-volume,
+     deployment, replicaset, statefulset, job]
+  attaching: [attachdetach, podgc]
 
 scheduler:
   apiVersion: kubescheduler.config.k8s.io/v1
@@ -36,6 +42,7 @@ scheduler:
   clientConnection:
     qps: 1000
     burst: 1000
+  # A stall is told by a quiet time well past the longest backoff, which is 10 s by default.
   podInitialBackoffSeconds: 1
   podMaxBackoffSeconds: 1
 

@@ -5,12 +5,14 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 
 from conformance.actors.loop import Loop
+from conformance.actors.mounts import Mounts
 from conformance.api import kinds, objects
 from conformance.api.client import ApiError, Client
 from conformance.api.kinds import Object
 from conformance.history.recorder import Recorder
 
 TOPOLOGY_KEY = "conformance.test/node"
+_MANAGED = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
 _ROOM = {"cpu": "4", "memory": "16Gi", "pods": "110"}
 
 Listener = Callable[[str], None]
@@ -20,38 +22,42 @@ def timestamp() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def _readiness(is_up: bool) -> Object:
+    status, reason = ("True", "KubeletReady") if is_up else ("Unknown", "NodeStatusUnknown")
+    return {"type": "Ready", "status": status, "reason": reason, "lastHeartbeatTime": timestamp()}
+
+
 class PlayedNodes:
     def __init__(self, client: Client, recorder: Recorder, namespace: str) -> None:
         self._client = client
         self._recorder = recorder
         self._namespace = namespace
-        self._drivers: list[str] = []
+        self._limits: dict[str, int | None] = {}
+        """By driver."""
+        self._uninstalled: set[tuple[str, str]] = set()
+        self._down: set[str] = set()
+        self._mounts = Mounts(client, recorder)
         self._held: set[str] = set()
         self._listeners: list[tuple[Listener, Listener]] = []
         self.names: list[str] = []
         self._loop = Loop("nodes", recorder)
         recorder.subscribe(kinds.POD, self._queue)
         recorder.subscribe(kinds.CLAIM, self._queue_users)
+        recorder.subscribe(kinds.NODE, lambda node: self._queue_residents(objects.name(node)))
 
     def stop(self) -> None:
         self._loop.stop()
 
     def add(self, name: str, labels: Mapping[str, str]) -> Object:
         own_labels = {objects.HOSTNAME: name, TOPOLOGY_KEY: name, "kubernetes.io/os": "linux"}
-        ready = {
-            "type": "Ready",
-            "status": "True",
-            "reason": "KubeletReady",
-            "lastHeartbeatTime": timestamp(),
-        }
         # The CSINode comes first, so that nobody sees the node without it.
         self._client.create(kinds.CSI_NODE, {"metadata": {"name": name}, "spec": self._csi_spec(name)})
         self.names.append(name)
         node = self._client.create(
             kinds.NODE,
             {
-                "metadata": {"name": name, "labels": {**own_labels, **labels}},
-                "status": {"capacity": _ROOM, "allocatable": _ROOM, "conditions": [ready]},
+                "metadata": {"name": name, "labels": {**own_labels, **labels}, "annotations": _MANAGED},
+                "status": {"capacity": _ROOM, "allocatable": _ROOM, "conditions": [_readiness(True)]},
             },
         )
         for added, _ in self._listeners:
@@ -71,10 +77,30 @@ class PlayedNodes:
         for name in self.names:
             added(name)
 
-    def register_driver(self, driver: str) -> None:
-        self._drivers.append(driver)
+    def set_up(self, name: str, is_up: bool) -> Object | None:
+        """A node that is down is not Ready, and starts, stops and unmounts nothing."""
+        (self._down.discard if is_up else self._down.add)(name)
+        self._loop.queue(self._report_mounts, name)
+        status = {"status": {"conditions": [_readiness(is_up)]}}
+        return self._client.patch(f"{kinds.NODE.path(name=name)}/status", status)
+
+    def register_driver(self, driver: str, attach: bool, limit: int | None) -> None:
+        self._limits[driver] = limit
+        if attach:
+            self._mounts.drivers.add(driver)
         for name in self.names:
-            self._client.patch(kinds.CSI_NODE.path(name=name), {"spec": self._csi_spec(name)})
+            self.set_installed(driver, name, True)
+
+    def set_installed(self, driver: str, node: str, is_installed: bool) -> None:
+        (self._uninstalled.discard if is_installed else self._uninstalled.add)((driver, node))
+        self._client.patch(kinds.CSI_NODE.path(name=node), {"spec": self._csi_spec(node)})
+
+    def hold_unmount(self, node: str, volume: str) -> None:
+        self._mounts.held.add((node, volume))
+
+    def finish_unmount(self, node: str, volume: str) -> None:
+        self._mounts.held.discard((node, volume))
+        self._loop.queue(self._report_mounts, node)
 
     def hold_termination(self, pod: str) -> None:
         self._held.add(pod)
@@ -84,13 +110,31 @@ class PlayedNodes:
         self._loop.queue(self._sync, pod)
 
     def _csi_spec(self, node: str) -> Object:
-        return {
-            "drivers": [{"name": d, "nodeID": node, "topologyKeys": [TOPOLOGY_KEY]} for d in self._drivers]
-        }
+        drivers = [
+            {"name": driver, "nodeID": node, "topologyKeys": [TOPOLOGY_KEY]}
+            | ({} if limit is None else {"allocatable": {"count": limit}})
+            for driver, limit in self._limits.items()
+            if (driver, node) not in self._uninstalled
+        ]
+        return {"drivers": drivers}
+
+    def _is_up(self, node: str | None) -> bool:
+        return node in self.names and node not in self._down
 
     def _queue(self, pod: Object) -> None:
-        if objects.bound_node(pod):
+        if node := objects.bound_node(pod):
             self._loop.queue(self._sync, objects.name(pod))
+            if self._mounts.drivers:
+                self._loop.queue(self._report_mounts, node)
+
+    def _queue_residents(self, node: str) -> None:
+        for pod in self._recorder.all(kinds.POD):
+            if objects.bound_node(pod) == node:
+                self._queue(pod)
+
+    def _report_mounts(self, node: str) -> None:
+        if self._is_up(node):
+            self._mounts.report(node)
 
     def _queue_users(self, claim: Object) -> None:
         if objects.bound_volume(claim):
@@ -100,7 +144,7 @@ class PlayedNodes:
 
     def _sync(self, name: str) -> None:
         pod = self._recorder.latest(kinds.POD, name)
-        if not pod or objects.bound_node(pod) not in self.names:
+        if not pod or not self._is_up(objects.bound_node(pod)):
             return
         try:
             if objects.is_terminating(pod):
@@ -114,7 +158,7 @@ class PlayedNodes:
 
     def _can_mount(self, pod: Object) -> bool:
         claims = (self._recorder.latest(kinds.CLAIM, name) for name in objects.claim_names(pod))
-        return all(claim and objects.bound_volume(claim) for claim in claims)
+        return all(claim and objects.bound_volume(claim) for claim in claims) and self._mounts.are_ready(pod)
 
     def _start(self, pod: Object) -> None:
         now = timestamp()

@@ -36,3 +36,13 @@ CSI_DRIVER = Kind("CSIDriver", _STORAGE, "csidrivers")
 CSI_NODE = Kind("CSINode", _STORAGE, "csinodes")
 STORAGE_CLASS = Kind("StorageClass", _STORAGE, "storageclasses")
 PRIORITY_CLASS = Kind("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses")
+CONFIG_MAP = Kind("ConfigMap", "v1", "configmaps", namespaced=True)
+DEVICE_CLAIM = Kind("ResourceClaim", "resource.k8s.io/v1", "resourceclaims", namespaced=True)
+DEPLOYMENT = Kind("Deployment", "apps/v1", "deployments", namespaced=True)
+REPLICA_SET = Kind("ReplicaSet", "apps/v1", "replicasets", namespaced=True)
+STATEFUL_SET = Kind("StatefulSet", "apps/v1", "statefulsets", namespaced=True)
+REVISION = Kind("ControllerRevision", "apps/v1", "controllerrevisions", namespaced=True)
+JOB = Kind("Job", "batch/v1", "jobs", namespaced=True)
+WEBHOOK = Kind(
+    "ValidatingWebhookConfiguration", "admissionregistration.k8s.io/v1", "validatingwebhookconfigurations"
+)

@@ -17,10 +17,12 @@ def merged(base: Object, changes: Mapping[str, object]) -> Object:
     return result
 
 
-def pod_spec(claims: Sequence[str] = (), millicores: int = 0) -> Object:
+def pod_spec(claims: Sequence[str] = (), millicores: int = 0, host_port: int | None = None) -> Object:
     container: Object = {"name": "main", "image": PAUSE_IMAGE}
     if millicores:
         container["resources"] = {"requests": {"cpu": f"{millicores}m"}}
+    if host_port:
+        container["ports"] = [{"containerPort": host_port, "hostPort": host_port}]
     container["volumeMounts"] = [{"name": claim, "mountPath": f"/{claim}"} for claim in claims]
     return {
         "containers": [container],
@@ -28,12 +30,12 @@ def pod_spec(claims: Sequence[str] = (), millicores: int = 0) -> Object:
     }
 
 
-def claim(name: str, storage_class: str, size: str) -> Object:
+def claim(name: str, storage_class: str, size: str, mode: str = "ReadWriteOnce") -> Object:
     return {
         "metadata": {"name": name},
         "spec": {
             "storageClassName": storage_class,
-            "accessModes": ["ReadWriteOnce"],
+            "accessModes": [mode],
             "resources": {"requests": {"storage": size}},
         },
     }
@@ -65,6 +67,30 @@ def claim_reference(item: Object) -> Object:
 def priority_class(name: str, value: int, preempts: bool) -> Object:
     policy = "PreemptLowerPriority" if preempts else "Never"
     return {"metadata": {"name": name}, "value": value, "preemptionPolicy": policy}
+
+
+def denial(name: str, namespace: str, resources: Sequence[str], object_name: str) -> Object:
+    """A webhook whose service does not exist, so that what it covers is refused and nothing is called.
+
+    A ValidatingAdmissionPolicy would need 1.30.
+    """
+    rule = {
+        "apiGroups": ["*"],
+        "apiVersions": ["*"],
+        "operations": ["CREATE", "UPDATE"],
+        "resources": resources,
+    }
+    webhook = {
+        "name": "denial.conformance.test",
+        "clientConfig": {"service": {"namespace": namespace, "name": "denied-by-the-scenario"}},
+        "rules": [rule | {"scope": "Namespaced"}],
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
+        "matchConditions": [{"name": "named", "expression": f'request.name == "{object_name}"'}],
+        "failurePolicy": "Fail",
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    return {"metadata": {"name": name}, "webhooks": [webhook]}
 
 
 def device_claim(name: str, driver: str, node: str, device_class: str) -> list[Object]:

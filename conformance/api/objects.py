@@ -39,6 +39,10 @@ def phase(item: Object) -> str | None:
     return item.get("status", {}).get("phase") or None
 
 
+def has_ended(pod: Object) -> bool:
+    return phase(pod) in ("Succeeded", "Failed")
+
+
 def bound_node(pod: Object) -> str | None:
     return pod["spec"].get("nodeName") or None
 
@@ -80,6 +84,24 @@ def bound_volume(claim: Object) -> str | None:
 def reserved_for(volume: Object) -> str | None:
     """The name of the claim that the volume refers to."""
     return volume["spec"].get("claimRef", {}).get("name") or None
+
+
+def is_attached(attachment: Object) -> bool:
+    return bool(attachment.get("status", {}).get("attached"))
+
+
+def name_on_node(volume: Object) -> str:
+    """What a node's status calls a CSI volume."""
+    source = volume["spec"]["csi"]
+    return f"kubernetes.io/csi/{source['driver']}^{source['volumeHandle']}"
+
+
+def volumes_attached(node: Object) -> set[str]:
+    return {each["name"] for each in node.get("status", {}).get("volumesAttached") or []}
+
+
+def volumes_in_use(node: Object) -> set[str]:
+    return set(node.get("status", {}).get("volumesInUse") or [])
 
 
 def quantity(text: str | int) -> Decimal:

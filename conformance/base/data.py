@@ -10,6 +10,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 _HOME = _PACKAGE if (_PACKAGE / "clusters").is_dir() else _PACKAGE.parent
 
 SCENARIOS = _HOME / "scenarios"
+KNOWN_DEFECTS = _HOME / "clusters" / "known-defects.yaml"
 
 
 @cache

@@ -1,11 +1,16 @@
 """The three ways a run goes wrong, one for each exit code."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class ExpectationFailed(AssertionError):
     """Kubernetes did not behave: outcome `failed`, exit code 1."""
+
+    def __init__(self, message: str, findings: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.findings = tuple(findings) or (message,)
+        """Each thing that went wrong, of which the message may leave some out."""
 
 
 class UsageError(Exception):

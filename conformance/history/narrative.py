@@ -13,6 +13,7 @@ _NOUNS = {
     kinds.VOLUME.name: "volume",
     kinds.ATTACHMENT.name: "attachment",
     kinds.CAPACITY.name: "capacity",
+    kinds.DEVICE_CLAIM.name: "device claim",
 }
 
 
@@ -90,7 +91,29 @@ def _volume(volume: Object) -> list[str]:
 
 def _node(node: Object) -> list[str]:
     ready = (objects.condition(node, "Ready") or {}).get("status") == "True"
-    return ["Ready" if ready else "not Ready", *(["cordoned"] if node["spec"].get("unschedulable") else [])]
+    parts = ["Ready" if ready else "not Ready", *(["cordoned"] if node["spec"].get("unschedulable") else [])]
+    for verb, volumes in (
+        ("listing", objects.volumes_attached(node)),
+        ("using", objects.volumes_in_use(node)),
+    ):
+        if volumes:
+            parts.append(f"{verb} {' and '.join(sorted(each.rpartition('^')[2] for each in volumes))}")
+    return parts
+
+
+def _attachment(attachment: Object) -> list[str]:
+    spec = attachment["spec"]
+    verb = "attached" if objects.is_attached(attachment) else "requested"
+    errors = [f"with {key}" for key in ("attachError", "detachError") if key in attachment.get("status", {})]
+    return [f"{verb} for {spec['source'].get('persistentVolumeName')} on {spec['nodeName']}", *errors]
+
+
+def _device_claim(claim: Object) -> list[str]:
+    return ["allocated" if "allocation" in claim.get("status", {}) else "not allocated"]
+
+
+def _job(job: Object) -> list[str]:
+    return [f"{job.get('status', {}).get(state, 0)} {state}" for state in ("active", "succeeded", "failed")]
 
 
 def _capacity(capacity: Object) -> list[str]:
@@ -104,4 +127,7 @@ _DESCRIBERS = {
     kinds.VOLUME.name: _volume,
     kinds.NODE.name: _node,
     kinds.CAPACITY.name: _capacity,
+    kinds.ATTACHMENT.name: _attachment,
+    kinds.DEVICE_CLAIM.name: _device_claim,
+    kinds.JOB.name: _job,
 }

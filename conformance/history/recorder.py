@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -20,7 +20,7 @@ from conformance.history import format as entries
 T = TypeVar("T")
 
 # Pods come first: see `finish`.
-RECORDED_KINDS = (
+_ALWAYS_RECORDED = (
     kinds.POD,
     kinds.CLAIM,
     kinds.VOLUME,
@@ -48,8 +48,9 @@ class Recorder:
         self._file = path.open("wb")
         self._started = time.monotonic()
         self._changed = threading.Condition()
-        self._latest: dict[Kind, dict[str, Object]] = {kind: {} for kind in RECORDED_KINDS}
-        self._seen_up_to: dict[Kind, int] = dict.fromkeys(RECORDED_KINDS, 0)
+        self._latest: dict[Kind, dict[str, Object]] = defaultdict(dict)
+        self._seen_up_to: dict[Kind, int] = {}
+        self._last_write_at = 0.0
         # Only followed objects keep their past in memory; the rest of it is on disk.
         self._trails: dict[tuple[Kind, str], list[Snapshot]] = {}
         self._subscribers: dict[Kind, list[Callable[[Object], None]]] = defaultdict(list)
@@ -59,8 +60,24 @@ class Recorder:
         self.record(entries.HEADER, schema=entries.SCHEMA, scenario=scenario)
 
     def start(self) -> None:
-        for kind in RECORDED_KINDS:
+        for kind in _ALWAYS_RECORDED:
+            self.include(kind)
+
+    def include(self, kind: Kind) -> None:
+        """Record this kind from now on. Not every release serves every kind, so some wait until asked for."""
+        if kind not in self._seen_up_to:
+            self._seen_up_to[kind] = 0
             self._watches[kind] = Watch(self._client, kind, self._namespace, self._on_change, self._on_gap)
+
+    @property
+    def recorded_kinds(self) -> list[Kind]:
+        return list(self._seen_up_to)
+
+    def so_far(self) -> Iterator[entries.Entry]:
+        """The history up to now. Nothing is recorded until it has been read to its end."""
+        with self._changed:
+            self._file.flush()
+            yield from entries.read_history(self.path)
 
     def finish(self, timeout_s: float, unreadable: str | None = None) -> None:
         """Catch up with the cluster and stop. `unreadable` says why there is no point in trying.
@@ -123,6 +140,17 @@ class Recorder:
             self._changed.wait_for(lambda: find() or self.trouble, timeout_s)
             return find()
 
+    def wait_quiet(self, quiet_s: float, timeout_s: float, unless: Callable[[], bool]) -> bool:
+        """Whether a time of this length came, from now on, in which nothing but events was written."""
+        began = self.now()
+        with self._changed:
+            while not unless() and not self.trouble:
+                quiet_at = max(began, self._last_write_at) + quiet_s
+                if self.now() >= min(quiet_at, began + timeout_s):
+                    return self.now() >= quiet_at
+                self._changed.wait(quiet_at - self.now())
+        return False
+
     def wait_recorded(self, kind: Kind, item: Object, timeout_s: float) -> None:
         """Wait until the record has this version of the object, which a request has just returned."""
         if not self.wait(lambda: self._seen_up_to[kind] >= objects.version(item), timeout_s):
@@ -153,6 +181,8 @@ class Recorder:
         name = objects.name(item)
         with self._changed:
             self._seen_up_to[kind] = max(self._seen_up_to[kind], objects.version(item))
+            if kind != kinds.EVENT:
+                self._last_write_at = self.now()
             if change == DELETED:
                 self._latest[kind].pop(name, None)
             else:

@@ -20,7 +20,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "scenario(declaration): set by conformance.scenario")
     with usage_errors_for_pytest():
         settings = Settings.from_pytest(config)
-    collection = Collection(settings)
+        collection = Collection(settings)
     plugins: list[object] = [collection, Execution(settings, collection)]
     if hasattr(config, "workerinput"):
         plugins.append(WorkerLifeline(config, collection))

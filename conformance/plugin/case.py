@@ -56,6 +56,8 @@ class Case:
         words += ["--bin-dir", str(settings.bin_dir)] if settings.bin_dir else ["--kube-version", version]
         if settings.gates:
             words += ["--feature-gates", format_gates(settings.gates)]
+        for file in settings.defects_files:
+            words += ["--known-defects", str(file)]
         if settings.timeout_scale != 1:
             words += ["--timeout-scale", f"{settings.timeout_scale:g}"]
         return shlex.join(words)
@@ -70,7 +72,7 @@ def select(cases: Sequence[Case], settings: Settings) -> list[bool]:
     for pattern in settings.only:
         matching = [case for case in cases if case.matches(pattern)]
         if not matching:
-            hint = _suggestion(pattern, cases)
+            hint = suggestion(pattern, cases)
             raise UsageError(f"--only {pattern} matches no scenario.{hint} `conformance list` shows all.")
         if not any(case.scenario.profile in settings.profiles for case in matching):
             profile = matching[0].scenario.profile
@@ -86,7 +88,7 @@ def select(cases: Sequence[Case], settings: Settings) -> list[bool]:
     ]
 
 
-def _suggestion(pattern: str, cases: Sequence[Case]) -> str:
+def suggestion(pattern: str, cases: Sequence[Case]) -> str:
     ids = {case.id if "[" in pattern else case.scenario.id for case in cases}
     areas = {f"{id.partition('.')[0]}.*" for id in ids}
     if "." not in pattern and any(case.matches(f"*{pattern}*") for case in cases):

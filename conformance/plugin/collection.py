@@ -2,16 +2,20 @@
 
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
+from conformance.base.data import SCENARIOS
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
 from conformance.plugin.case import Case, select, spelled
+from conformance.plugin.listed import ListedDefects
 from conformance.plugin.settings import Settings, usage_errors_for_pytest
 from conformance.plugin.target import CannotRun, Target, intended_version
 from conformance.providers.cluster import ClusterSpec
 from conformance.providers.local.provider import LocalProvider
+from conformance.report.defects import UNREPORTED, Defect
 from conformance.report.model import CaseResult
 from conformance.world.scenario import Scenario
 
@@ -26,20 +30,24 @@ class Plan:
 
     result: CaseResult
     run_on: tuple[Target, ClusterSpec] | CannotRun | SetupError
+    defects: tuple[Defect, ...] = ()
+    """Those that are listed for this case on this release."""
 
     @property
     def order(self) -> tuple[str, ...]:
         if not isinstance(self.run_on, tuple):
             return ()
         target, spec = self.run_on
-        plane, scheduler = LocalProvider.keys(target.programs, spec)
-        return plane + scheduler
+        plane, set_up = LocalProvider.keys(target.programs, spec)
+        return plane + set_up
 
 
 class Collection:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._targets: dict[Version | None, Target | SetupError] = {}
+        self._defects = ListedDefects(settings)
+        self.remarks: list[str] = []
         self.cases: dict[str, Case] = {}
         self.plans: dict[str, Plan] = {}
         """Both by pytest's node id."""
@@ -63,6 +71,8 @@ class Collection:
             return
         with usage_errors_for_pytest():
             _refuse_duplicates(list(found.values()))
+            is_whole_suite = SCENARIOS in (Path(each).resolve() for each in config.args)
+            self.remarks = self._defects.remarks(list(found.values()), is_whole_suite)
             chosen = dict(zip(found, select(list(found.values()), self._settings), strict=True))
             config.hook.pytest_deselected(items=[item for item in found if not chosen[item]])
             items[:] = [item for item in items if chosen.get(item, True)]
@@ -85,8 +95,12 @@ class Collection:
             version = intended_version(self._settings, case.wanted)
             return Plan(case.unfinished(self._settings, version, UNFINISHED), target)
         result = case.unfinished(self._settings, str(target.version), UNFINISHED)
+        listed = self._defects.of(case)
+        links = (defect.upstream for defect in listed if defect.upstream != UNREPORTED)
+        result.upstream = list(dict.fromkeys([*result.upstream, *links]))
+        due = tuple(defect for defect in listed if defect.affects(target.version))
         try:
-            return Plan(result, (target, target.spec_for(case)))
+            return Plan(result, (target, target.spec_for(case)), due)
         except (CannotRun, SetupError) as obstacle:
             return Plan(result, obstacle)
 

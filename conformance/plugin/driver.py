@@ -36,6 +36,8 @@ def collect(paths: Sequence[str], arguments: Sequence[str]) -> list[Case]:
         raise UsageError(
             f"There is no scenario in {', '.join(paths)}. In a folder, only files named test_*.py are read."
         )
+    for remark in probe.collection.remarks:
+        print(f"Warning: {printable(remark)}", file=sys.stderr)
     return list(cases.values())
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import allure
 import pytest
 
-from conformance.base.errors import SetupError, UsageError
+from conformance.base.errors import ExpectationFailed, SetupError, UsageError
 from conformance.history.format import read_history
 from conformance.history.narrative import timeline
 from conformance.plugin.collection import Collection
@@ -18,6 +18,7 @@ from conformance.plugin.settings import Settings
 from conformance.plugin.target import CannotRun
 from conformance.providers.local.provider import LocalProvider, StartFailed
 from conformance.report.bundle import bundle_name, write_bundle
+from conformance.report.defects import weigh
 from conformance.report.model import RED, CaseResult, Outcome
 from conformance.report.text import printable
 from conformance.world.session import WorldSession
@@ -90,6 +91,8 @@ class Execution:
         if plan and (call.excinfo or call.when == "call"):
             error = call.excinfo.value if call.excinfo else None
             outcome, reason = _judge(error, call.when, item.path)
+            findings = error.findings if isinstance(error, ExpectationFailed) else [reason]
+            outcome, reason = weigh(outcome, reason, findings, plan.defects)
             result = dataclasses.replace(
                 plan.result, outcome=outcome, reason=printable(reason), duration_s=round(call.duration, 2)
             )
@@ -107,7 +110,7 @@ class Execution:
             allure.dynamic.parameter("kube_version", plan.result.version)
             for gate, on in case.gates.items():
                 allure.dynamic.parameter(gate, on)
-            for link in case.scenario.upstream:
+            for link in plan.result.upstream:
                 allure.dynamic.link(link)
 
     def _end(self, session: WorldSession) -> None:
@@ -130,7 +133,10 @@ class Execution:
             result.cluster, result.measurements = cluster["id"], session.world.measurements
             story = "\n".join(timeline(read_history(session.history)))
             allure.attach(story, "timeline", allure.attachment_type.TEXT)
-        if result.outcome in RED:
+        if result.outcome == Outcome.KNOWN_DEFECT:
+            # pytest's word for it is xfailed.
+            report.outcome, report.wasxfail = "skipped", result.headline
+        if result.outcome in (*RED, Outcome.KNOWN_DEFECT):
             self._keep_evidence(result, session, error)
             bundle = f"\nBundle: {self._settings.out / result.bundle}" if result.bundle else ""
             report.longrepr = f"{result.reason}\nRerun: {result.rerun}{bundle}"

@@ -55,6 +55,7 @@ OPTIONS = (
     Option("--feature-gates", "For scenarios that do not set that gate.", "A=true,B=false", repeatable=True),
     *SELECTION,
     Option("--timeout-scale", f"Multiply every time limit, such as the {_WAIT_S} s of a wait.", "X"),
+    Option("--known-defects", "A file of your own, added to the suite's.", "FILE", repeatable=True),
     Option("--out", "Where results go; default results/<timestamp>.", "DIR"),
     Option(
         "--fail-on",
@@ -97,6 +98,8 @@ class Settings:
     profiles: frozenset[str]
     only: tuple[str, ...]
     timeout_scale: float
+    defects_files: tuple[Path, ...]
+    """The user's own."""
     out: Path
     out_is_default: bool
     fail_on: frozenset[str]
@@ -134,6 +137,7 @@ class Settings:
             profiles=frozenset(PROFILES if "all" in profiles else profiles),
             only=tuple(pattern.strip() for pattern in given["only"]),
             timeout_scale=_scale(*given["timeout_scale"]),
+            defects_files=tuple(filter(None, (_path([each]) for each in given["known_defects"]))),
             out=_path(given["out"]) or default_folder(),
             out_is_default=not given["out"],
             fail_on=frozenset(given["fail_on"]),

@@ -11,7 +11,7 @@ from conformance.binaries.programs import Programs, gate_refusal
 from conformance.binaries.resolve import resolve
 from conformance.plugin.case import Case
 from conformance.plugin.settings import Settings
-from conformance.providers.cluster import ClusterSpec
+from conformance.providers.cluster import Ability, ClusterSpec
 from conformance.providers.local.provider import LocalProvider
 
 
@@ -46,9 +46,15 @@ class Target:
         own = {gate: on for gate, on in case.gates.items() if self._has(gate, on)}
         if refusal := gate_refusal(self.programs, own):
             raise CannotRun(refusal)
-        taken = set(map(gate_name, case.gates))
+        taken = set(map(gate_name, (*case.gates, *scenario.default_gates)))
         users = {gate: on for gate, on in self.user_gates.items() if gate_name(gate) not in taken}
-        return ClusterSpec(users | own, scenario.scheduler)
+        return ClusterSpec(
+            gates=users | own,
+            scheduler=scenario.scheduler,
+            controller_manager=scenario.controller_manager,
+            attaches=Ability.SCRIPT_ATTACHER in scenario.needs,
+            exclusive=Ability.OWN_CLUSTER in scenario.needs,
+        )
 
     def _has(self, gate: str, on: bool) -> bool:
         """False for a gate that came later than this release, where off is simply how things are."""

@@ -17,10 +17,21 @@ class Ability(StrEnum):
     """Answer one claim while another of the same storage stays held."""
     SCRIPT_PROVISIONER = "script-provisioner"
     """Make the provisioner reject, fail or misplace a claim at will."""
+    PUBLISH_CAPACITY = "publish-capacity"
+    """Write or withhold a driver's capacity objects, and install or remove the driver."""
+    SCRIPT_ATTACHER = "script-attacher"
+    """Attach volumes, and hold or fail an attach, an unmount or a detach."""
     DELETE_NODE = "delete-node"
+    FAIL_NODE = "fail-node"
+    RELABEL_NODE = "relabel-node"
     HOLD_TERMINATION = "hold-termination"
     RESTART_COMPONENT = "restart-component"
     CONFIGURE_SCHEDULER = "configure-scheduler"
+    CONFIGURE_CONTROLLER_MANAGER = "configure-controller-manager"
+    DETECT_STALL = "detect-stall"
+    """Read the scheduler's queue, restart it, and count on nobody else writing meanwhile."""
+    OWN_CLUSTER = "own-cluster"
+    """A cluster that is made for this case and thrown away after it, since a component may crash."""
     TRACE_SCHEDULER = "trace-scheduler"
     """Read the scheduler's attempts and API writes."""
 
@@ -30,6 +41,10 @@ class ClusterSpec:
     gates: Gates = field(default_factory=dict)
     scheduler: Object = field(default_factory=dict)
     """Fields laid over the provider's KubeSchedulerConfiguration."""
+    controller_manager: Sequence[str] = ()
+    """Further flags."""
+    attaches: bool = False
+    exclusive: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,5 +98,10 @@ class Cluster(Protocol):
 
     def scheduler_attempts(self) -> list[str]:
         """The pods that the scheduler has taken from its queue since it last started, in order."""
+
+    def scheduler_has_work(self) -> bool:
+        """Whether a pod is queued for an attempt or is backing off."""
+
+    def longest_backoff_s(self) -> float: ...
 
     def scheduler_writes(self) -> list[SchedulerWrite]: ...

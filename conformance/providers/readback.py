@@ -1,4 +1,4 @@
-"""The version and gates that a running component really has, from its metrics."""
+"""What a running component says of itself: its version, its gates, and the scheduler its queue."""
 
 import re
 
@@ -12,6 +12,8 @@ _VERSION = re.compile(
     re.MULTILINE,
 )
 _GATE = re.compile(r'^kubernetes_feature_enabled\{name="(\w+)".*\} (\d)', re.MULTILINE)
+_QUEUED = re.compile(r'^scheduler_pending_pods\{queue="(?:active|backoff)"\} (\S+)', re.MULTILINE)
+_BACKOFF = re.compile(r'"podMaxBackoffSeconds":\s*(\d+)', re.IGNORECASE)
 
 
 def facts_from_metrics(component: str, metrics: str) -> ComponentFacts:
@@ -31,3 +33,15 @@ def verify(component: str, facts: ComponentFacts, version: Version, gates: Gates
                 f"{component} was asked for {gate}={str(on).lower()}, but the running one reports {seen}. "
                 "If it is a wrapper, check that it passes --feature-gates on."
             )
+
+
+def queued_pods(metrics: str) -> int:
+    """How many pods a scheduler is going to try without being woken."""
+    return sum(int(float(count)) for count in _QUEUED.findall(metrics))
+
+
+def longest_backoff_s(configz: str) -> float:
+    backoff = _BACKOFF.search(configz)
+    if not backoff:
+        raise SetupError("The scheduler does not give its backoff at /configz, so a stall cannot be judged.")
+    return float(backoff[1])

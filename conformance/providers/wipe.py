@@ -8,7 +8,17 @@ from conformance.api.kinds import Kind
 from conformance.base.errors import SetupError
 
 # Controllers and actors make these too, so the world's own list of what it created is not enough.
-_SWEPT = (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.ATTACHMENT, kinds.CAPACITY, kinds.NODE, kinds.CSI_NODE)
+_SWEPT = (
+    kinds.REPLICA_SET,
+    kinds.REVISION,
+    kinds.POD,
+    kinds.CLAIM,
+    kinds.VOLUME,
+    kinds.ATTACHMENT,
+    kinds.CAPACITY,
+    kinds.NODE,
+    kinds.CSI_NODE,
+)
 
 
 def wipe(client: Client, created: Sequence[str]) -> bool:

@@ -1,4 +1,4 @@
-"""The folder of evidence for a case that failed or could not be set up."""
+"""The folder of evidence for a case that failed, as a known defect or not, or could not be set up."""
 
 import hashlib
 import re

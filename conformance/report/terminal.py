@@ -50,7 +50,7 @@ class Terminal:
         self._bar.advance(self._task)
         self.say(
             (f"[{self._done:{len(str(self._total))}}/{self._total}] ", "dim"),
-            (f"{case.outcome:7}", _STYLES[case.outcome]),
+            (f"{case.outcome:12}", _STYLES[case.outcome]),
             f" {self._name(case)} ",
             (case.headline if case.outcome == Outcome.SKIPPED else f"{case.duration_s:.1f} s", "dim"),
         )
@@ -62,6 +62,8 @@ class Terminal:
     def verdict(self, report: Report, folder: Path, fail_on: Collection[str], seconds: float) -> None:
         self._in_matrix = len(report.versions) > 1
         shown = Path(os.path.relpath(folder)) if folder.is_relative_to(Path.cwd()) else folder
+        for outcome in (Outcome.KNOWN_DEFECT, Outcome.FIXED):
+            self._list(outcome, [case for case in report.scenarios if case.outcome == outcome])
         by_reason: dict[tuple[str, str], list[CaseResult]] = defaultdict(list)
         for case in report.scenarios:
             if case.outcome in RED:
@@ -78,6 +80,12 @@ class Terminal:
         if report.simulated:
             self.say(f"The control plane was real. Played by the suite: {', '.join(report.simulated)}.")
         self.say(f"Report: {shown / 'report.html'}")
+
+    def _list(self, outcome: Outcome, cases: list[CaseResult]) -> None:
+        if cases:
+            self.say("\n", (outcome, _STYLES[outcome]), f" in {_cases(len(cases))}:")
+        for case in cases:
+            self.say(f"  {self._name(case)}: ", (case.headline, "dim"))
 
     def _explain(self, cases: list[CaseResult], folder: Path) -> None:
         case, *others = cases

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from conformance.api import kinds, objects
 from conformance.base.errors import SetupError
 from conformance.base.gates import SCHEDULER
-from conformance.history import format as entries
-from conformance.providers.cluster import ComponentFacts
 from conformance.world.pod import Pod
 from conformance.world.stage import Stage
 
@@ -20,13 +18,10 @@ class Component:
 
     def stop(self) -> None:
         """Kill it without warning. This does not count as a crash."""
-        with self._stage.action(f"stop {self.name}"):
-            self._stage.cluster.stop(self.name)
-            self._stage.recorder.record(entries.COMPONENT, name=self.name, state=entries.STOPPED)
+        self._stage.stop(self.name)
 
     def start(self) -> None:
-        with self._stage.action(f"start {self.name}"):
-            self.record_running(self._stage.cluster.start(self.name))
+        self._stage.start(self.name)
 
     def restart(self) -> None:
         self.stop()
@@ -37,11 +32,6 @@ class Component:
         self.stop()
         yield
         self.start()
-
-    def record_running(self, facts: ComponentFacts) -> None:
-        self._stage.recorder.record(
-            entries.COMPONENT, name=self.name, state=entries.RUNNING, version=facts.version, gates=facts.gates
-        )
 
 
 @dataclass(frozen=True)

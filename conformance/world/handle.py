@@ -26,8 +26,10 @@ class Handle:
         self.name = name
         self._stage = stage
         self._path = self.kind.path(stage.namespace, name)
+        stage.recorder.include(self.kind)
         self._trail = stage.recorder.follow(self.kind, name)
-        self._cursor = 0
+        self._first = self._cursor = 0
+        """Indexes into the trail. What lies before the first belongs to an earlier object of this name."""
         stage.before_action.append(self._skip_to_present)
 
     def __str__(self) -> str:
@@ -52,14 +54,14 @@ class Handle:
     def past(self) -> list[Object]:
         """Every state that it has had, up to this moment."""
         self._stage.recorder.catch_up(self.kind, self._stage.timeout_s)
-        return [snapshot.object for snapshot in self._trail]
+        return [snapshot.object for snapshot in self._trail[self._first :]]
 
     def wait_until(self, expected: str, holds: Callable[[Object], bool]) -> Object:
         """Wait for a state. `expected` follows the name in a failure, as in "to be labelled"."""
         return self._wait(expected, holds).object
 
     def wait_gone(self) -> None:
-        self._stage.wait(f"{self._title} to be gone", lambda: self._trail[-1].gone, self._seen, self._details)
+        self._stage.wait(f"{self._title} to be gone", self._has_gone, self._seen, self._details)
 
     def wait_event(self, reason: str, times: int = 1) -> None:
         def count() -> int:
@@ -73,11 +75,19 @@ class Handle:
             self._details,
         )
 
-    def expect_never(self, unwanted: str, holds: Callable[[Object], bool]) -> None:
-        """No state so far was like this. Pass a barrier first. `unwanted` is like "to be bound"."""
+    def expect_never(self, unwanted: str, holds: Callable[[Object], bool], for_s: float = 0) -> None:
+        """No state so far was like this. `unwanted` is like "to be bound".
+
+        Pass a barrier first. Only where there is none, as for a timer, watch `for_s` longer.
+        """
+
+        def find() -> Object | None:
+            return next((each.object for each in self._trail[self._first :] if holds(each.object)), None)
+
         expected = f"{self._title} never {unwanted}"
         with self._stage.expectation(expected):
-            if state := next(filter(holds, self.past()), None):
+            self._stage.observe(self.kind, for_s, find)
+            if state := find():
                 seen = f"it was {narrative.state_of(self.kind.name, state)}"
                 raise failure(expected, seen, self._details())
 
@@ -105,7 +115,11 @@ class Handle:
             self._skip_to(written)
 
     def _skip_to_present(self) -> None:
-        self._cursor = max(len(self._trail) - 1, 0)
+        self._cursor = max(len(self._trail) - 1, self._first)
+
+    def _has_gone(self) -> bool:
+        """Also true if a namesake has since taken its place."""
+        return any(each.gone for _, each in self._ahead())
 
     def _skip_to(self, written: Object) -> None:
         """Later waits start from this write, not from what it replaced."""

@@ -1,26 +1,38 @@
 """A node, as a scenario sees it."""
 
-from conformance.api import kinds, objects
+from conformance.api import kinds
 from conformance.world.handle import Handle
 
 
 class Node(Handle):
     kind = kinds.NODE
 
-    @property
-    def zone(self) -> str:
-        return objects.labels(self.latest)[objects.ZONE]
-
     def delete(self, force: bool = False) -> None:
         """Take the node away for good, with its CSINode and its pools."""
         with self._stage.action(f"delete {self.name}"):
             self._stage.nodes.remove(self.name)
+
+    def fail(self) -> None:
+        """Its kubelet dies: the node is not Ready, and starts, stops and unmounts nothing."""
+        self._set_up(f"fail {self.name}", False)
+
+    def recover(self) -> None:
+        self._set_up(f"let {self.name} recover", True)
+
+    def taint(self, key: str, effect: str) -> None:
+        taints = [*self.latest["spec"].get("taints", []), {"key": key, "effect": effect}]
+        self._patch(f"taint {self.name} with {key}:{effect}", {"spec": {"taints": taints}})
 
     def cordon(self) -> None:
         self._patch(f"cordon {self.name}", {"spec": {"unschedulable": True}})
 
     def uncordon(self) -> None:
         self._patch(f"uncordon {self.name}", {"spec": {"unschedulable": None}})
+
+    def _set_up(self, action: str, is_up: bool) -> None:
+        with self._stage.action(action):
+            if written := self._stage.nodes.set_up(self.name, is_up):
+                self._skip_to(written)
 
 
 NodeOrName = Node | str

@@ -10,7 +10,9 @@ from itertools import count
 
 from conformance.api import kinds, objects
 from conformance.api.client import ApiError
+from conformance.api.kinds import Object
 from conformance.history import format as entries
+from conformance.world import stalls
 from conformance.world.handle import Handle
 from conformance.world.node import Node, NodeOrName, name_of
 from conformance.world.stage import Stage, failure
@@ -33,6 +35,15 @@ class Pod(Handle):
     def __init__(self, stage: Stage, name: str) -> None:
         super().__init__(stage, name)
         self._born_at = stage.recorder.now()
+        self._first = self._cursor = len(self._trail)
+
+    @classmethod
+    def existing(cls, stage: Stage, item: Object) -> "Pod":
+        """A pod that someone else has made."""
+        pod = cls(stage, objects.name(item))
+        own = (i for i, each in enumerate(list(pod._trail)) if objects.uid(each.object) == objects.uid(item))
+        pod._first = pod._cursor = next(own, pod._first)
+        return pod
 
     @property
     def is_bound(self) -> bool:
@@ -50,6 +61,21 @@ class Pod(Handle):
             self._is_settled,
         )
         return Node(self._stage, snapshot.object["spec"]["nodeName"])
+
+    def wait_parked(self) -> None:
+        """Wait until it is refused and the cluster is at rest, so that only a later change can wake it."""
+        self.wait_refused()
+        with self._stage.expectation(f"{self._title} to be parked"):
+            stalls.wait_at_rest(self._stage)
+        self.expect_never_bound()
+
+    def wait_woken(self, node: NodeOrName | None = None) -> Node:
+        """Like `wait_bound`, but a failure says whether the scheduler missed a wake-up."""
+        expected = f"{self._title} to be woken and bound"
+        with self._stage.expectation(expected):
+            if seen := stalls.lack_of_progress(self._stage, self._is_settled, self._seen):
+                raise failure(expected, seen, self._details())
+        return self.wait_bound(node)
 
     def wait_running(self) -> None:
         self._wait("to be Running", lambda pod: objects.phase(pod) == "Running")
@@ -112,6 +138,10 @@ class Pod(Handle):
             binding = {"metadata": {"name": self.name}, "target": {"kind": "Node", "name": str(node)}}
             self._stage.client.request("POST", f"{self._path}/binding", binding)
 
+    def succeed(self) -> None:
+        """Report, as its kubelet would, that it has run to its end."""
+        self._patch(f"let {self._title} succeed", {"status": {"phase": "Succeeded"}}, "/status")
+
     def hold_termination(self) -> None:
         """Once deleted gracefully, it stays terminating until `finish_termination`."""
         with self._stage.action(f"hold the termination of {self._title}"):
@@ -148,6 +178,9 @@ class Pod(Handle):
                 return error.message
             raise
         return None
+
+    def _has_gone(self) -> bool:
+        return any(each.gone for each in self._trail[self._first :])
 
     def _is_settled(self) -> bool:
         return self._trail[-1].gone or self.is_bound

@@ -30,7 +30,9 @@ class Scenario:
     until: Version | None
     gates: Gates
     vary: Mapping[str, str]
+    default_gates: tuple[str, ...]
     scheduler: Object
+    controller_manager: tuple[str, ...]
     needs: frozenset[Ability]
     upstream: tuple[str, ...]
 
@@ -42,7 +44,9 @@ def scenario(
     until: str | None = None,
     gates: Gates | None = None,
     vary: Mapping[str, str] | None = None,
+    default_gates: Iterable[str] = (),
     scheduler: Object | None = None,
+    controller_manager: Iterable[str] = (),
     needs: Iterable[Ability] = (),
     profile: str = "core",
     upstream: Iterable[str] = (),
@@ -50,7 +54,8 @@ def scenario(
     """Declare a scenario. The first line of its docstring is its meaning.
 
     `since` and `until` are inclusive. `gates` are fixed; `vary` maps a parameter name to a gate, and gives
-    a case with it on and one with it off. `scheduler` is laid over the KubeSchedulerConfiguration.
+    a case with it on and one with it off; `default_gates` keep the release's default whatever the user
+    asks. `scheduler` is laid over the KubeSchedulerConfiguration, and `controller_manager` are further flags.
     """
     if not isinstance(id, str) or not _ID.fullmatch(id):
         raise UsageError(
@@ -58,12 +63,15 @@ def scenario(
         )
     if profile not in PROFILES:
         raise UsageError(f"{id} names an unknown profile, {profile}.{did_you_mean(profile, PROFILES)}")
-    for gate in (*(gates or {}), *(vary or {}).values()):
+    at_default, flags = _several(default_gates), _several(controller_manager)
+    for gate in (*(gates or {}), *(vary or {}).values(), *at_default):
         gate_components(gate)
     for gate, on in (gates or {}).items():
         if not isinstance(on, bool):
             raise UsageError(f"{id} sets {gate} to {on!r}. Write True or False, without quotes.")
     abilities = frozenset(_ability(id, need) for need in _several(needs))
+    abilities |= {Ability.CONFIGURE_SCHEDULER} if scheduler else set()
+    abilities |= {Ability.CONFIGURE_CONTROLLER_MANAGER} if flags else set()
 
     def declare(function: Function) -> Function:
         declared = Scenario(
@@ -74,8 +82,10 @@ def scenario(
             until=_bound(id, "until", until),
             gates=dict(gates or {}),
             vary=dict(vary or {}),
+            default_gates=at_default,
             scheduler=scheduler or {},
-            needs=abilities | ({Ability.CONFIGURE_SCHEDULER} if scheduler else set()),
+            controller_manager=flags,
+            needs=abilities,
             upstream=_several(upstream),
         )
         _check_function(id, function)

@@ -7,11 +7,11 @@ from conformance.api import kinds
 from conformance.api.kinds import Object
 from conformance.base.children import Scratch
 from conformance.base.errors import ExpectationFailed, SetupError
-from conformance.base.gates import API_SERVER, ETCD
+from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, ETCD
 from conformance.history import format as entries
 from conformance.history.format import read_history
 from conformance.history.invariants import check
-from conformance.history.recorder import RECORDED_KINDS, Recorder
+from conformance.history.recorder import Recorder
 from conformance.providers.cluster import Cluster
 from conformance.world.stage import Stage, StartingStateError
 from conformance.world.world import World
@@ -37,12 +37,12 @@ class WorldSession:
         return self._stage.created
 
     def objects(self) -> dict[str, list[Object]]:
-        return {kind.plural: self._recorder.all(kind) for kind in RECORDED_KINDS}
+        return {kind.plural: self._recorder.all(kind) for kind in self._recorder.recorded_kinds}
 
     def open(self) -> None:
         self.cluster.on_crash(self._record_crash)
-        for component in (self.world.etcd, self.world.api_server, self.world.controller_manager):
-            component.record_running(self.cluster.facts.components[component.name])
+        for component in (ETCD, API_SERVER, CONTROLLER_MANAGER):
+            self._stage.record_running(component, self.cluster.facts.components[component])
         self._stage.create(kinds.NAMESPACE, {"metadata": {"name": self._stage.namespace}})
         self._recorder.start()
 
@@ -52,19 +52,19 @@ class WorldSession:
         down = [name for name in (ETCD, API_SERVER) if not self.cluster.is_running(name)]
         self._recorder.finish(self._stage.timeout_s, f"{down[0]} is not running." if down else None)
         findings = check(read_history(self.history))
-        failures = [str(each) for each in findings if each.is_failure][:_MOST_FINDINGS]
+        failures = [str(each) for each in findings if each.is_failure]
         # A gap leaves several invariants undecided, for one reason.
         doubts = [str(each) for each in findings if not each.is_failure][:1]
         if not doubts and not failures and self._recorder.trouble:
             doubts = [self._recorder.trouble]
 
         if isinstance(raised, StartingStateError):
-            return StartingStateError(_joined(raised, *failures))
+            return StartingStateError(_joined(raised, *failures[:_MOST_FINDINGS]))
         if isinstance(raised, AssertionError) and not doubts:
-            return ExpectationFailed(_joined(raised, *failures)) if failures else raised
+            return _failed(raised, *failures) if failures else raised
         if failures:
             told = raised if str(raised) != self._recorder.trouble else None
-            return ExpectationFailed(_joined(*failures, told))
+            return _failed(*failures, told, *doubts)
         if doubts and str(raised) != self._recorder.trouble:
             return SetupError(_joined(*doubts, raised))
         return raised
@@ -80,6 +80,11 @@ class WorldSession:
     def _record_crash(self, component: str, detail: str) -> None:
         self._recorder.record(entries.COMPONENT, name=component, state=entries.CRASHED, detail=detail)
         self._recorder.report_trouble(f"{component} {detail}")
+
+
+def _failed(*parts: object) -> ExpectationFailed:
+    findings = [str(part) for part in parts if part is not None]
+    return ExpectationFailed(_joined(*findings[:_MOST_FINDINGS]), findings)
 
 
 def _joined(*parts: object) -> str:

@@ -12,8 +12,9 @@ from conformance.actors.nodes import PlayedNodes
 from conformance.api import objects
 from conformance.api.kinds import Kind, Object
 from conformance.base.errors import ExpectationFailed, SetupError
-from conformance.history.recorder import RECORDED_KINDS, Recorder
-from conformance.providers.cluster import Cluster
+from conformance.history import format as entries
+from conformance.history.recorder import Recorder
+from conformance.providers.cluster import Cluster, ComponentFacts
 
 T = TypeVar("T")
 
@@ -28,7 +29,7 @@ class Stage:
         self.client = cluster.client
         self.recorder = recorder
         self.namespace = namespace
-        self.timeout_s = timeout_s
+        self.timeout_s = self.usual_timeout_s = timeout_s
         self.created: list[str] = []
         self.actors = ExitStack()
         """Closing it stops every actor."""
@@ -66,6 +67,34 @@ class Stage:
         except AssertionError as error:
             raise StartingStateError(f"The starting state was not reached. {error}") from None
 
+    @contextmanager
+    def patience(self, extra_s: float) -> Iterator[None]:
+        before, self.timeout_s = self.timeout_s, self.timeout_s + extra_s
+        try:
+            yield
+        finally:
+            self.timeout_s = before
+
+    def stop(self, component: str) -> None:
+        with self.action(f"stop {component}"):
+            self.cluster.stop(component)
+            self.recorder.record(entries.COMPONENT, name=component, state=entries.STOPPED)
+
+    def start(self, component: str) -> None:
+        with self.action(f"start {component}"):
+            self.record_running(component, self.cluster.start(component))
+
+    def record_running(self, component: str, facts: ComponentFacts) -> None:
+        self.recorder.record(
+            entries.COMPONENT, name=component, state=entries.RUNNING, version=facts.version, gates=facts.gates
+        )
+
+    def observe(self, kind: Kind, seconds: float, is_settled: Callable[[], object]) -> None:
+        """Watch for this long, unless the question is settled earlier, and bring the record up to date."""
+        if not self.recorder.wait(is_settled, seconds) and seconds and self.recorder.trouble:
+            raise SetupError(self.recorder.trouble)
+        self.recorder.catch_up(kind, self.timeout_s)
+
     def create(self, kind: Kind, manifest: Object) -> Object:
         created = self.client.create(kind, manifest, self.namespace)
         self.created.append(kind.path(self.namespace, objects.name(created)))
@@ -73,7 +102,7 @@ class Stage:
         return created
 
     def wait_recorded(self, kind: Kind, item: Object) -> None:
-        if kind in RECORDED_KINDS:
+        if kind in self.recorder.recorded_kinds:
             self.recorder.wait_recorded(kind, item, self.timeout_s)
 
     def wait(

@@ -1,30 +1,37 @@
-"""A storage class and its driver: with volumes made by hand, or with the scripted provisioner behind it."""
+"""A storage class and its driver, with claims, volumes and capacity objects made by hand."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from conformance.actors.nodes import TOPOLOGY_KEY
-from conformance.actors.pools import Pools
-from conformance.actors.provisioner import ERROR_CODES, RESOURCE_EXHAUSTED, Provisioner, Refusal
 from conformance.api import kinds, manifests, objects
-from conformance.base.errors import SetupError, did_you_mean
+from conformance.api.kinds import Object
+from conformance.world.capacity import Capacity
 from conformance.world.claim import Claim, Volume
-from conformance.world.node import NodeOrName, name_of
+from conformance.world.node import NodeOrName
 from conformance.world.stage import Stage
 
 
 class Storage:
     """A class with no provisioner."""
 
-    def __init__(self, stage: Stage, immediate: bool, tracking: bool = False, dynamic: bool = False) -> None:
+    def __init__(
+        self,
+        stage: Stage,
+        immediate: bool,
+        *,
+        tracking: bool = False,
+        dynamic: bool = False,
+        attach: bool = False,
+        limit: int | None = None,
+    ) -> None:
         self._stage = stage
         self.name = stage.unique_name("class")
         self.driver = f"{self.name}.conformance.test"
         self._immediate = immediate
         self._known_to_controller = False
         with stage.action(f"create storage class {self.name}"):
-            driver_spec = {"attachRequired": False, "storageCapacity": tracking}
-            stage.create(kinds.CSI_DRIVER, {"metadata": {"name": self.driver}, "spec": driver_spec})
-            stage.nodes.register_driver(self.driver)
+            self._create_driver({"attachRequired": attach, "storageCapacity": tracking})
+            stage.nodes.register_driver(self.driver, attach, limit)
             self._class = stage.create(
                 kinds.STORAGE_CLASS,
                 {
@@ -57,6 +64,76 @@ class Storage:
             volume.wait_until("to leave Pending", lambda each: objects.phase(each) != "Pending")
         return volume
 
+    def bound_claim(
+        self, *, mode: str = "ReadWriteOnce", volume_spec: Mapping[str, object] | None = None
+    ) -> Claim:
+        """A starting state: a claim bound to a new volume of 1Gi, which by default every node can use."""
+        claim, name = Claim(self._stage, self._stage.name("claim")), self._stage.unique_name("volume")
+        volume = manifests.csi_volume(name, self.name, "1Gi", self.driver, {})
+        volume["spec"] = manifests.merged(volume["spec"], {"accessModes": [mode], **(volume_spec or {})})
+        manifest = manifests.claim(claim.name, self.name, "1Gi", mode)
+        manifest["spec"]["volumeName"] = name
+        with self._stage.action(f"create claim {claim}, bound to a {mode} volume"), self._stage.given():
+            self._stage.create(kinds.VOLUME, volume)
+            self._stage.create(kinds.CLAIM, manifest)
+            claim.wait_until("to be Bound", lambda each: objects.phase(each) == "Bound")
+        return claim
+
+    def publish(
+        self,
+        capacity: str | None,
+        *,
+        on: NodeOrName | None,
+        maximum: str | None = None,
+        fields: Mapping[str, object] | None = None,
+    ) -> Capacity:
+        """Publish a capacity object by hand, true or not. With `on=None` it has no topology."""
+        published = Capacity(self._stage, self._stage.name("capacity"))
+        manifest = self._capacity(published.name, capacity, on) | {
+            "maximumVolumeSize": maximum,
+            **(fields or {}),
+        }
+        with self._stage.action(f"publish {published}: {capacity} on {on}, at most {maximum} a volume"):
+            self._stage.create(kinds.CAPACITY, manifest)
+        return published
+
+    def publish_elsewhere(self, capacity: str, *, on: NodeOrName) -> None:
+        """The same in another namespace, which the history does not cover."""
+        namespace = self._stage.unique_name("elsewhere")
+        with self._stage.action(f"publish {capacity} on {on}, in namespace {namespace}"):
+            self._stage.create(kinds.NAMESPACE, {"metadata": {"name": namespace}})
+            self._stage.client.create(kinds.CAPACITY, self._capacity("capacity", capacity, on), namespace)
+            self._stage.created.append(kinds.CAPACITY.path(namespace, "capacity"))
+
+    def delete_driver_object(self) -> None:
+        with self._stage.action(f"delete CSIDriver {self.driver}"):
+            self._stage.client.delete(kinds.CSI_DRIVER.path(name=self.driver))
+
+    def replace_driver_object(self, spec: Object) -> None:
+        self.delete_driver_object()
+        with self._stage.action(f"create CSIDriver {self.driver} with {spec}"):
+            self._create_driver(spec)
+
+    def uninstall(self, node: NodeOrName) -> None:
+        """Take the driver out of the node's CSINode. Its capacity objects stay behind."""
+        with self._stage.action(f"uninstall the driver from {node}"):
+            self._stage.nodes.set_installed(self.driver, str(node), False)
+
+    def install(self, node: NodeOrName) -> None:
+        with self._stage.action(f"install the driver on {node}"):
+            self._stage.nodes.set_installed(self.driver, str(node), True)
+
+    def _create_driver(self, spec: Object) -> None:
+        self._stage.create(kinds.CSI_DRIVER, {"metadata": {"name": self.driver}, "spec": spec})
+
+    def _capacity(self, name: str, capacity: str | None, on: NodeOrName | None) -> Object:
+        return {
+            "metadata": {"name": name},
+            "storageClassName": self.name,
+            "nodeTopology": {"matchLabels": {TOPOLOGY_KEY: str(on)}} if on else None,
+            "capacity": capacity,
+        }
+
     def _wait_known_to_controller(self) -> None:
         """Until the volume controller has seen the class, it binds the class's claims as Immediate ones."""
         if self._immediate or self._known_to_controller:
@@ -67,70 +144,3 @@ class Storage:
             probe.delete()
             probe.wait_gone()
         self._known_to_controller = True
-
-
-class ScriptedStorage(Storage):
-    """A class whose claims the played provisioner serves from a pool on each node."""
-
-    def __init__(self, stage: Stage, immediate: bool, tracking: bool, hold: bool, pool: str) -> None:
-        self._pool_bytes = _bytes(pool)
-        super().__init__(stage, immediate, tracking, dynamic=True)
-        self._pools = Pools(stage.client, stage.recorder, stage.namespace, self.driver, self.name, tracking)
-        stage.nodes.on_change(self._node_added, self._pools.remove)
-        self._provisioner = Provisioner(
-            stage.client, stage.recorder, stage.namespace, self._class, self._pools, hold
-        )
-        stage.actors.callback(self._provisioner.stop)
-
-    def hold(self, claim: Claim) -> None:
-        """Leave the claim unanswered. Call it before a pod uses the claim."""
-        with self._stage.action(f"hold claim {claim}"):
-            self._provisioner.script(claim.name).held = True
-
-    def release(self, claim: Claim, *, on: NodeOrName | None = None) -> None:
-        """Answer from now on as the pools allow; with `on`, put the volume there whatever was selected."""
-        with self._stage.action(f"release claim {claim}" + (f", to be placed on {on}" if on else "")):
-            script = self._provisioner.script(claim.name)
-            script.misplace_on, script.held = name_of(on), False
-            self._provisioner.look_at(claim.name)
-
-    def reject(self, claim: Claim) -> None:
-        """Answer a held claim's request with "no room on that node", which removes its selected node."""
-        self._refuse(claim, RESOURCE_EXHAUSTED, f"reject claim {claim}")
-
-    def fail(self, claim: Claim, code: str = "Internal") -> None:
-        """Answer a held claim's request with another gRPC error, which keeps its selected node."""
-        if code not in ERROR_CODES:
-            raise SetupError(f"{code} is not an error to fail a claim with.{did_you_mean(code, ERROR_CODES)}")
-        self._refuse(claim, code, f"fail claim {claim} with {code}")
-
-    def set_pool(self, node: NodeOrName, size: str) -> None:
-        with self._stage.action(f"set the pool on {node} to {size}"):
-            self._pools.resize(str(node), _bytes(size))
-
-    def _node_added(self, node: str) -> None:
-        self._pools.resize(node, self._pool_bytes)
-
-    def _refuse(self, claim: Claim, code: str, action: str) -> None:
-        """Waits for the request if it has not come yet. The claim stays held afterwards."""
-        script = self._provisioner.script(claim.name)
-        if not script.held:
-            raise SetupError(f"Cannot {action}, which is not held. Use world.storage(hold=True).")
-        with self._stage.action(action):
-            refusal = script.refusal = Refusal(code)
-            self._provisioner.look_at(claim.name)
-            self._stage.wait(
-                f"the provisioner to be asked for claim {claim}",
-                lambda: refusal.given,
-                lambda: f"no request had come and {claim._seen()}",
-                claim._details,
-            )
-            if refusal.claim:
-                claim._skip_to(refusal.claim)
-
-
-def _bytes(size: str) -> int:
-    try:
-        return int(objects.quantity(size))
-    except ValueError:
-        raise SetupError(f"{size!r} is not a size. Write one like 10Gi.") from None

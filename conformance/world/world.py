@@ -3,20 +3,25 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import reduce
 from typing import NamedTuple
 
 from conformance.api import kinds, manifests, objects
-from conformance.api.client import ApiError
 from conformance.api.kinds import Object
 from conformance.base.errors import SetupError
 from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, ETCD
-from conformance.base.polling import poll
+from conformance.world import stalls
+from conformance.world.admission import Admission
+from conformance.world.attachment import AttachableStorage, Attachment
 from conformance.world.claim import Claim
 from conformance.world.component import Component, Scheduler
+from conformance.world.device import DeviceClaim
 from conformance.world.node import Node, NodeOrName
 from conformance.world.pod import Pod
+from conformance.world.scripted_storage import ScriptedStorage
 from conformance.world.stage import Stage, failure
-from conformance.world.storage import ScriptedStorage, Storage
+from conformance.world.storage import Storage
+from conformance.world.workload import Deployment, Job, StatefulSet
 
 _ZONES = ("zone-a", "zone-b", "zone-c")
 
@@ -27,10 +32,16 @@ class HeldPod(NamedTuple):
     node: Node
 
 
+class AttachedPod(NamedTuple):
+    pod: Pod
+    claim: Claim
+    attachment: Attachment
+
+
 class World:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
-        self._priority_classes: dict[tuple[int, bool], str] = {}
+        self._admission = Admission(stage)
         self.measurements: dict[str, float] = {}
         self.scheduler = Scheduler(stage)
         self.controller_manager = Component(stage, CONTROLLER_MANAGER)
@@ -56,30 +67,46 @@ class World:
         return Node(self._stage, others[0])
 
     def storage(
-        self, *, hold: bool = False, pool: str = "100Gi", tracking: bool = False, immediate: bool = False
+        self,
+        *,
+        hold: bool = False,
+        pool: str = "100Gi",
+        tracking: bool = False,
+        publish: bool = True,
+        immediate: bool = False,
     ) -> ScriptedStorage:
-        """Node-local storage. `hold` leaves claims unanswered; `tracking` publishes each pool's room."""
-        return ScriptedStorage(self._stage, immediate, tracking, hold, pool)
+        """Node-local storage. `hold` leaves claims unanswered.
+
+        `tracking` opts the driver in to capacity tracking, and unless `publish` is off publishes the pools.
+        """
+        return ScriptedStorage(self._stage, immediate, tracking, publish, hold, pool)
 
     def static_storage(self, *, immediate: bool = False) -> Storage:
         """Storage with no provisioner, for volumes made by hand."""
         return Storage(self._stage, immediate)
 
-    def device_claim(self, *, on: NodeOrName) -> str:
-        """A ResourceClaim that one device on this node satisfies; returns its name. Needs 1.34."""
+    def attachable_storage(self, *, limit: int | None = None, delay_s: float = 0) -> AttachableStorage:
+        """Storage that attaches at most `limit` volumes to a node. An attach or detach takes `delay_s`."""
+        return AttachableStorage(self._stage, limit, delay_s)
+
+    def device_claim(self, *, on: NodeOrName) -> DeviceClaim:
+        """A ResourceClaim that one device on this node satisfies. Needs 1.34."""
         name, device_class = self._stage.name("devices"), self._stage.unique_name("device")
         for manifest in manifests.device_claim(
             name, f"{device_class}.conformance.test", str(on), device_class
         ):
             self.create(manifest)
-        return name
+        return DeviceClaim(self._stage, name)
 
     def pod(
         self,
         name: str | None = None,
         *,
         claims: Sequence[Claim] = (),
-        device_claims: Sequence[str] = (),
+        device_claims: Sequence[DeviceClaim] = (),
+        labels: Mapping[str, str] | None = None,
+        rules: Sequence[Object] = (),
+        host_port: int | None = None,
         share: float = 0,
         on: NodeOrName | None = None,
         priority: int = 0,
@@ -90,20 +117,24 @@ class World:
     ) -> Pod:
         """Create a pod that asks for `share` of a node's room. `on` bypasses the scheduler.
 
-        A `gated` pod is not scheduled until `ungate`. `metadata` and `spec` are laid over the manifest.
+        A `gated` pod waits for `ungate`. `rules`, `metadata` and `spec` are laid over the manifest.
         """
-        own = manifests.pod_spec([claim.name for claim in claims], self._millicores(share))
-        own["resourceClaims"] = [{"name": each, "resourceClaimName": each} for each in device_claims]
+        own = manifests.pod_spec([claim.name for claim in claims], self._millicores(share), host_port)
+        own["resourceClaims"] = [
+            {"name": each.name, "resourceClaimName": each.name} for each in device_claims
+        ]
         own["schedulingGates"] = [{"name": "conformance.test/gate"}] if gated else []
         if on:
             own["nodeName"] = str(on)
         if priority or not preempts:
-            own["priorityClassName"] = self._priority_class(priority, preempts)
+            own["priorityClassName"] = self._admission.priority_class(priority, preempts)
         self.scheduler.before_pod()
         pod = Pod(self._stage, name or self._stage.name("pod"))
         manifest = {
-            "metadata": {**(metadata or {}), "name": pod.name},
-            "spec": manifests.merged(own, spec or {}),
+            "metadata": manifests.merged(
+                {"labels": dict(labels or {})}, {**(metadata or {}), "name": pod.name}
+            ),
+            "spec": reduce(manifests.merged, [*rules, spec or {}], own),
         }
         with self._stage.action(f"create pod {pod}" + "".join(f", with claim {claim}" for claim in claims)):
             self._stage.create(kinds.POD, manifest)
@@ -119,6 +150,51 @@ class World:
         with self.given():
             return HeldPod(pod, claim, claim.wait_selected_node())
 
+    def pod_with_attachment(
+        self, storage: AttachableStorage, node: Node, name: str | None = None, *, mode: str = "ReadWriteOnce"
+    ) -> AttachedPod:
+        """A starting state: a Running pod on this node, with a new volume attached."""
+        claim = storage.bound_claim(mode=mode)
+        attachment = storage.attachment(claim, node)
+        pod = self.pod(name, claims=[claim], on=node)
+        with self.given():
+            attachment.wait_listed()
+            pod.wait_running()
+        return AttachedPod(pod, claim, attachment)
+
+    def deployment(
+        self, replicas: int, *, labels: Mapping[str, str] | None = None, rules: Sequence[Object] = ()
+    ) -> Deployment:
+        """A Deployment that rolls by adding one pod before it takes one away."""
+        deployment = Deployment(self._stage, self._stage.name("deployment"))
+        strategy = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
+        deployment._create(self._template(labels, rules), {"replicas": replicas, "strategy": strategy})
+        return deployment
+
+    def stateful_set(
+        self,
+        replicas: int,
+        *,
+        labels: Mapping[str, str] | None = None,
+        rules: Sequence[Object] = (),
+        storage: Storage | None = None,
+        claims: Sequence[Claim] = (),
+    ) -> StatefulSet:
+        """A StatefulSet whose pods do not wait for each other. Each gets its own claim from `storage`."""
+        stateful_set = StatefulSet(self._stage, self._stage.name("set"))
+        spec = {
+            "replicas": replicas,
+            "podManagementPolicy": "Parallel",
+            "volumeClaimTemplates": [manifests.claim("data", storage.name, "1Gi")] if storage else [],
+        }
+        stateful_set._create(self._template(labels, rules, claims), spec)
+        return stateful_set
+
+    def job(self, *, claims: Sequence[Claim] = (), backoff_limit: int = 0) -> Job:
+        job = Job(self._stage, self._stage.name("job"))
+        job._create(self._template({}, [{"restartPolicy": "Never"}], claims), {"backoffLimit": backoff_limit})
+        return job
+
     def create(self, manifest: Object) -> Object:
         """Create any object, in the world's namespace if it has one. It is removed with the world."""
         kind = self._stage.client.discover(manifest["apiVersion"], manifest["kind"])
@@ -130,6 +206,26 @@ class World:
     def given(self) -> AbstractContextManager[None]:
         """An expectation that fails in this block means that the scenario could not be set up."""
         return self._stage.given()
+
+    def patience(self, extra_s: float) -> AbstractContextManager[None]:
+        """Waits in this block may take so much longer, for what Kubernetes does on a slow timer."""
+        return self._stage.patience(extra_s)
+
+    def denying(self, resource: str, name: str) -> AbstractContextManager[None]:
+        """In this block the API server refuses writes to one object's resource, such as `pods/binding`."""
+        return self._admission.denying(resource, name)
+
+    def wait_at_rest(self) -> None:
+        """Wait until nothing has been written for a moment and the scheduler has nothing queued."""
+        with self._stage.expectation("the cluster to come to rest"):
+            stalls.wait_at_rest(self._stage)
+
+    def wait_for_attach_witness(self, storage: AttachableStorage, node: Node) -> None:
+        """A barrier: another volume is attached and detached, which outlasts a poll of every other one."""
+        pod, _, attachment = self.pod_with_attachment(storage, node, self._stage.name("witness"))
+        pod.delete()
+        with self.given():
+            attachment.wait_gone()
 
     def wait_for_witness(self, storage: ScriptedStorage | None = None) -> None:
         """A barrier: a new pod of no size gets bound, so the scheduler has seen every earlier pod change.
@@ -157,6 +253,13 @@ class World:
             raise SetupError(f"Measurement {name} is {value!r}. Give a finite number.")
         self.measurements[name] = value
 
+    def _template(
+        self, labels: Mapping[str, str] | None, rules: Sequence[Object], claims: Sequence[Claim] = ()
+    ) -> Object:
+        self.scheduler.before_pod()
+        spec = reduce(manifests.merged, rules, manifests.pod_spec([claim.name for claim in claims]))
+        return {"metadata": {"labels": dict(labels or {})}, "spec": spec}
+
     def _millicores(self, share: float) -> int:
         if not share:
             return 0
@@ -165,23 +268,3 @@ class World:
             raise SetupError("A pod's share is of a node's room, so call world.nodes() first.")
         cores = min(objects.quantity(node["status"]["allocatable"]["cpu"]) for node in nodes)
         return round(float(cores) * 1000 * share)
-
-    def _priority_class(self, value: int, preempts: bool) -> str:
-        if (value, preempts) not in self._priority_classes:
-            name = self._priority_classes[value, preempts] = self._stage.unique_name("priority")
-            self._stage.create(kinds.PRIORITY_CLASS, manifests.priority_class(name, value, preempts))
-            # Admission reads classes from a cache that no watch of ours can see into.
-            if not poll(lambda: self._is_admitted(name), self._stage.timeout_s):
-                raise SetupError(f"The API server does not admit pods of priority class {name}.")
-        return self._priority_classes[value, preempts]
-
-    def _is_admitted(self, priority_class: str) -> bool:
-        spec = {**manifests.pod_spec(), "priorityClassName": priority_class}
-        path = kinds.POD.path(self._stage.namespace)
-        try:
-            self._stage.client.request(
-                "POST", path, {"metadata": {"generateName": "probe-"}, "spec": spec}, {"dryRun": "All"}
-            )
-        except ApiError:
-            return False
-        return True

@@ -25,7 +25,7 @@ def _fault(request, world, monkeypatch):
     monkeypatch.setenv(f"FAULT_{control.component}", control.fault)
     if control.component == "controller_manager":
         world.controller_manager.restart()
-        # A cluster whose controller manager is stopped is not used again.
+        # The next lease starts it again, without the fault.
         request.addfinalizer(world.controller_manager.stop)
 
 

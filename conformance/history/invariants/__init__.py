@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from conformance.history import format as entries
 from conformance.history.format import Entry
+from conformance.history.invariants.attachments import VolumeAttachedOnce
 from conformance.history.invariants.base import Invariant
 from conformance.history.invariants.components import NoComponentCrashed
 from conformance.history.invariants.pods import BoundOnce, BoundPodsNotNominated, NodesNotOvercommitted
@@ -20,6 +21,7 @@ INVARIANTS: tuple[type[Invariant], ...] = (
     ClaimsBoundFirst,
     PodBesideVolumes,
     VolumeGivenOnce,
+    VolumeAttachedOnce,
     BoundOnce,
     NodesNotOvercommitted,
     BoundPodsNotNominated,

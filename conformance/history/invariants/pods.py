@@ -53,7 +53,7 @@ class NodesNotOvercommitted(BindingInvariant):
         if not (binding := self.bindings.get(uid)):
             return
         residents = self._residents[binding.node]
-        if change == DELETED or objects.phase(item) in ("Succeeded", "Failed"):
+        if change == DELETED or objects.has_ended(item):
             residents.pop(uid, None)
         elif not was_bound:
             residents[uid] = pod_requests(item)

@@ -13,7 +13,7 @@ from conformance.binaries.programs import Programs
 from conformance.providers.cluster import ClusterFacts, ClusterSpec, ComponentFacts, SchedulerWrite
 from conformance.providers.local.component import Component, read_from
 from conformance.providers.local.wiring import Wiring
-from conformance.providers.readback import verify
+from conformance.providers.readback import longest_backoff_s, queued_pods, verify
 
 # The scheduler is not among these: each world gets a new one, so that nothing it remembers can leak.
 _LASTING = (ETCD, API_SERVER, CONTROLLER_MANAGER)
@@ -38,10 +38,16 @@ class LocalCluster:
 
     @property
     def is_reusable(self) -> bool:
-        return not self._disturbed and all(map(self.is_running, _LASTING))
+        return (
+            not (self._disturbed or self._spec.exclusive)
+            and self.is_running(ETCD)
+            and self.is_running(API_SERVER)
+        )
 
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
         """Get ready for a world. `known` is what an earlier lease with the same spec found."""
+        if spec.attaches or spec.controller_manager:
+            self.stop(CONTROLLER_MANAGER)
         self._spec = spec
         self._log_offsets = {path: path.stat().st_size for path in self._log_paths}
         began = time.monotonic()
@@ -54,13 +60,17 @@ class LocalCluster:
             self.start(SCHEDULER)
             self.stop(SCHEDULER)
         self._startup_s = self._startup_s or round(time.monotonic() - began, 2)
+        played = ["nodes", "provisioner", *(["attacher"] if spec.attaches else [])]
         self.facts = known or ClusterFacts(
-            identifier, "local", "scripted", dict(self._reported), ["nodes", "provisioner"], self._startup_s
+            identifier, "local", "scripted", dict(self._reported), played, self._startup_s
         )
 
     def end_lease(self) -> None:
         self._on_crash = None
         self.stop(SCHEDULER)
+        # The attach/detach controller would list this world's volumes on the next one's nodes.
+        if self._spec.attaches or self._spec.controller_manager:
+            self.stop(CONTROLLER_MANAGER)
 
     def close(self) -> None:
         for component in reversed(self._components.values()):
@@ -91,6 +101,12 @@ class LocalCluster:
 
     def scheduler_attempts(self) -> list[str]:
         return _ATTEMPT.findall(self._components[SCHEDULER].log_since_start())
+
+    def scheduler_has_work(self) -> bool:
+        return queued_pods(self._components[SCHEDULER].client.read("GET", "/metrics").decode()) > 0
+
+    def longest_backoff_s(self) -> float:
+        return longest_backoff_s(self._components[SCHEDULER].client.read("GET", "/configz").decode())
 
     def scheduler_writes(self) -> list[SchedulerWrite]:
         audit_log = self._wiring.audit_log

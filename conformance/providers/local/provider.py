@@ -33,15 +33,22 @@ class LocalProvider:
 
     @staticmethod
     def keys(programs: Programs, spec: ClusterSpec) -> tuple[Key, Key]:
-        """What tells control planes apart, and what tells schedulers on one apart."""
+        """What tells control planes apart, and what tells apart the set-ups that one can serve."""
         plane = [str(programs[API_SERVER].path)]
         plane += [_departures(programs, name, spec) for name in (API_SERVER, CONTROLLER_MANAGER)]
-        scheduler = (_departures(programs, SCHEDULER, spec), json.dumps(spec.scheduler, sort_keys=True))
-        return tuple(plane), scheduler
+        plane.append("exclusive" if spec.exclusive else "")
+        set_up = (
+            # These take longest, so they are better sorted first.
+            "attaching" if spec.attaches else "plain",
+            " ".join(spec.controller_manager),
+            _departures(programs, SCHEDULER, spec),
+            json.dumps(spec.scheduler, sort_keys=True),
+        )
+        return tuple(plane), set_up
 
     def lease(self, programs: Programs, spec: ClusterSpec) -> LocalCluster:
-        plane_key, scheduler_key = self.keys(programs, spec)
-        key = plane_key + scheduler_key
+        plane_key, set_up_key = self.keys(programs, spec)
+        key = plane_key + set_up_key
         # Every scenario that needs this cluster would wait for the same failure again.
         if failure := self._failures.get(key):
             raise StartFailed(str(failure), failure.logs)

@@ -51,7 +51,12 @@ class Wiring:
             flags = self._serving(component) | self._own(component, spec)
             if gates := gates_of(component, spec.gates):
                 flags["feature-gates"] = format_gates(gates)
-        return [*cluster_data("local")["flags"][component], *(f"--{k}={v}" for k, v in flags.items())]
+        further = spec.controller_manager if component == CONTROLLER_MANAGER else ()
+        return [
+            *cluster_data("local")["flags"][component],
+            *(f"--{k}={v}" for k, v in flags.items()),
+            *further,
+        ]
 
     def _port(self, name: str) -> int:
         return int(self._ports[name].getsockname()[1])
@@ -96,8 +101,13 @@ class Wiring:
             }
         kubeconfig = self._kubeconfig(component)
         if component == CONTROLLER_MANAGER:
-            # Left alone, it creates its plugin folder under /usr/libexec.
-            return {"kubeconfig": kubeconfig, "flex-volume-plugin-dir": self._folder / "flex-volumes"}
+            controllers = cluster_data("local")["controllers"]
+            return {
+                "kubeconfig": kubeconfig,
+                "controllers": ",".join(controllers["always"] + controllers["attaching"] * spec.attaches),
+                # Left alone, it creates its plugin folder under /usr/libexec.
+                "flex-volume-plugin-dir": self._folder / "flex-volumes",
+            }
         config = merged(cluster_data("local")["scheduler"], spec.scheduler)
         config = merged(config, {"clientConnection": {"kubeconfig": str(kubeconfig)}})
         return {"config": self._write(SCHEDULER, config)}

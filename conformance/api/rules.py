@@ -1,0 +1,41 @@
+"""Placement rules, each a piece of a pod's spec."""
+
+from collections.abc import Mapping, Sequence
+
+from conformance.api.kinds import Object
+from conformance.api.objects import HOSTNAME, ZONE
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+def spread(labels: Mapping[str, str], *, match_label_keys: Sequence[str] = ()) -> Object:
+    """Pods with these labels may differ between zones by one."""
+    constraint = {
+        "maxSkew": 1,
+        "topologyKey": ZONE,
+        "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": {"matchLabels": dict(labels)},
+        "matchLabelKeys": list(match_label_keys),
+    }
+    return {"topologySpreadConstraints": [constraint]}
+
+
+def affinity(labels: Mapping[str, str]) -> Object:
+    """Only on a node that has a pod with these labels."""
+    return {"affinity": {"podAffinity": _same_node_as(labels)}}
+
+
+def anti_affinity(labels: Mapping[str, str]) -> Object:
+    """Never on a node that has a pod with these labels."""
+    return {"affinity": {"podAntiAffinity": _same_node_as(labels)}}
+
+
+def prefers(node: object) -> Object:
+    """On this node if at all possible, so that going elsewhere cannot be put down to scoring."""
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [str(node)]}]}
+    preferred = [{"weight": 100, "preference": term}]
+    return {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}}
+
+
+def _same_node_as(labels: Mapping[str, str]) -> Object:
+    return {_REQUIRED: [{"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": dict(labels)}}]}

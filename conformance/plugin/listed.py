@@ -1,0 +1,35 @@
+"""The known defects of a run: the suite's own and the user's."""
+
+from collections.abc import Sequence
+
+from conformance.base.data import KNOWN_DEFECTS
+from conformance.base.errors import UsageError
+from conformance.plugin.case import Case, suggestion
+from conformance.plugin.settings import Settings
+from conformance.report.defects import Defect
+from conformance.report.defects_file import read_defects
+
+
+class ListedDefects:
+    def __init__(self, settings: Settings) -> None:
+        self._users = [defect for file in settings.defects_files for defect in read_defects(file)]
+        self._all = [*self._users, *read_defects(KNOWN_DEFECTS)]
+
+    def of(self, case: Case) -> list[Defect]:
+        """On any release."""
+        return [defect for defect in self._all if case.matches(defect.scenario)]
+
+    def remarks(self, cases: Sequence[Case], is_whole_suite: bool) -> list[str]:
+        """What to say of the user's entries that match no case, which may be meant for other scenario files.
+
+        In one of the suite's own areas, with all of it loaded, such an entry can only be a mistake.
+        """
+        areas = {case.id.partition(".")[0] for case in cases}
+        remarks = []
+        for defect in self._users:
+            if not any(case.matches(defect.scenario) for case in cases):
+                hint = suggestion(defect.scenario, cases)
+                remarks.append(f"{defect.place}: {defect.scenario} matches no scenario of this run.{hint}")
+                if is_whole_suite and defect.scenario.partition(".")[0] in areas:
+                    raise UsageError(remarks[-1])
+        return remarks

@@ -1,0 +1,63 @@
+"""Known defects, and the outcome that they give a case."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from conformance.base.versions import Version
+from conformance.report.model import Outcome
+
+UNREPORTED = "unreported"
+
+
+@dataclass(frozen=True)
+class Span:
+    """Releases from `first` up to, but without, `fixed`. None leaves that end open."""
+
+    first: Version | None
+    fixed: Version | None
+
+    def __contains__(self, release: Version) -> bool:
+        has_begun = self.first is None or release.at_least(self.first)
+        return has_begun and not (self.fixed and release.at_least(self.fixed))
+
+
+@dataclass(frozen=True)
+class Defect:
+    scenario: str
+    """An id, with or without parameters, or a pattern as for --only."""
+    affected: tuple[Span, ...]
+    upstream: str
+    fails: tuple[str, ...]
+    """How each expected failure begins; * stands for any text."""
+    intermittent: bool
+    summary: str
+    place: str
+    """The file and line that list it."""
+
+    def affects(self, release: Version) -> bool:
+        return any(release in span for span in self.affected)
+
+    def explains(self, finding: str) -> bool:
+        expressions = (".*?".join(map(re.escape, pattern.split("*"))) for pattern in self.fails)
+        return any(re.match(expression, finding, re.DOTALL) for expression in expressions)
+
+    def __str__(self) -> str:
+        return f"{self.summary} ({self.upstream})" if self.summary else self.upstream
+
+
+def weigh(
+    outcome: Outcome, reason: str, findings: Sequence[str], listed: Sequence[Defect]
+) -> tuple[Outcome, str]:
+    """The outcome and reason of a case, given the defects that are listed for it on its release."""
+    if outcome == Outcome.PASSED and (due := [defect for defect in listed if not defect.intermittent]):
+        return Outcome.FIXED, f"A listed defect did not show: {due[0]}"
+    if outcome != Outcome.FAILED or not listed:
+        return outcome, reason
+    causes = [next((defect for defect in listed if defect.explains(each)), None) for each in findings]
+    if not causes or None in causes:
+        return (
+            outcome,
+            f"{reason}\nThis is not, or not only, the known defect, which reads: {listed[0].fails[0]}",
+        )
+    return Outcome.KNOWN_DEFECT, f"{causes[0]}\n{reason}"

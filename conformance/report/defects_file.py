@@ -1,0 +1,168 @@
+"""Reading a known-defects file.
+
+It works on YAML's nodes, not on loaded values: they know their lines, and an unquoted 1.30 stays 1.30.
+"""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from conformance.base.errors import UsageError, did_you_mean
+from conformance.base.versions import Version
+from conformance.report.defects import UNREPORTED, Defect, Span
+
+SCHEMA = 1
+
+_MOST_BYTES = 1 << 20
+_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+_NULLS = ("", "~", "null")
+_START = f"Begin the file with `schema: {SCHEMA}`, then list the entries under `defects:`."
+
+
+class _Invalid(Exception):
+    def __init__(self, node: yaml.Node, cause: str) -> None:
+        super().__init__(cause)
+        self.line = node.start_mark.line + 1
+
+
+def read_defects(path: Path) -> list[Defect]:
+    root = _parsed(path)
+    try:
+        if not isinstance(root, yaml.MappingNode):
+            raise _Invalid(root, f"This is not a known-defects file. {_START}")
+        fields = _fields(root, "The file", required=("schema", "defects"))
+        if (schema := _text(fields["schema"])) != str(SCHEMA):
+            raise _Invalid(
+                fields["schema"], f"This release reads schema {SCHEMA}, not {schema}. Upgrade the suite."
+            )
+        return [_defect(node, path) for node in _several(fields["defects"])]
+    except _Invalid as error:
+        raise UsageError(f"{path}:{error.line}: {error}") from None
+
+
+def _parsed(path: Path) -> yaml.Node:
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MOST_BYTES + 1)
+        if len(content) > _MOST_BYTES:
+            raise UsageError(f"{path} is over 1 MiB, too large for a known-defects file. Split it.")
+        root: yaml.Node | None = yaml.compose(content, yaml.BaseLoader)
+    except FileNotFoundError:
+        siblings = map(str, path.parent.glob("*.y*ml"))
+        raise UsageError(
+            f"There is no known-defects file {path}.{did_you_mean(str(path), siblings)}"
+        ) from None
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}. Name a YAML file.") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        is_tab = r"'\t'" in str(error.problem)
+        mend = (
+            "Use spaces, not tabs."
+            if is_tab
+            else "Check the indentation, and quote text that has a : or a *."
+        )
+        raise UsageError(f"{path}:{line}: This is not valid YAML: {error.problem}. {mend}") from None
+    except yaml.YAMLError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except RecursionError:
+        raise UsageError(f"{path} is nested too deeply to be a known-defects file. {_START}") from None
+    if root is None:
+        raise UsageError(f"{path} is empty. {_START}")
+    return root
+
+
+def _defect(node: yaml.Node, path: Path) -> Defect:
+    required = ("scenario", "affected", "upstream", "fails")
+    fields = _fields(node, "A defect", required, optional=("intermittent", "summary"))
+    for key in required:
+        if not _several(fields[key]):
+            raise _Invalid(fields[key], f"`{key}` is empty. Give it a value.")
+    return Defect(
+        scenario=_text(fields["scenario"]),
+        affected=tuple(map(_span, _several(fields["affected"]))),
+        upstream=_upstream(fields["upstream"]),
+        fails=tuple(map(_assertion, _several(fields["fails"]))),
+        intermittent="intermittent" in fields and _truth(fields["intermittent"]),
+        summary=_text(fields["summary"]) if "summary" in fields else "",
+        place=f"{path}:{node.start_mark.line + 1}",
+    )
+
+
+def _span(node: yaml.Node) -> Span:
+    if isinstance(node, yaml.ScalarNode):
+        if _text(node) == "all":
+            return Span(None, None)
+        only = _version(node)
+        *stem, last = only.numbers
+        return Span(only, Version.parse(".".join(map(str, [*stem, last + 1]))))
+    fields = _fields(node, "A span of releases", required=(), optional=("from", "fixed"))
+    first, fixed = (_version(fields[key]) if key in fields else None for key in ("from", "fixed"))
+    if first and fixed and (*first.numbers, 0)[:3] >= (*fixed.numbers, 0)[:3]:
+        raise _Invalid(
+            node, f"No release is from {first} and before {fixed}. `fixed` is the first good release."
+        )
+    return Span(first, fixed)
+
+
+def _version(node: yaml.Node) -> Version:
+    try:
+        return Version.parse(_text(node))
+    except UsageError as error:
+        raise _Invalid(node, f"{error} A span is written {{from: 1.32.0, fixed: 1.34.2}}.") from None
+
+
+def _upstream(node: yaml.Node) -> str:
+    text = _text(node)
+    if text.lower() == UNREPORTED:
+        return UNREPORTED
+    if not re.fullmatch(r"https?://\S+", text):
+        raise _Invalid(node, f"`upstream` is {text!r}. Give a link, or write {UNREPORTED}.")
+    return text
+
+
+def _assertion(node: yaml.Node) -> str:
+    text = _text(node)
+    if "Expected".startswith(text.replace("*", "").strip()):
+        raise _Invalid(node, f"{text!r} would excuse any failure. Copy the start of the failure's message.")
+    return text
+
+
+def _truth(node: yaml.Node) -> bool:
+    if (truth := _TRUTHS.get(_text(node).lower())) is None:
+        raise _Invalid(node, f"{_text(node)!r} is neither true nor false. Write one of them.")
+    return truth
+
+
+def _fields(
+    node: yaml.Node, what: str, required: Sequence[str], optional: Sequence[str] = ()
+) -> dict[str, yaml.Node]:
+    known = (*required, *optional)
+    if not isinstance(node, yaml.MappingNode):
+        raise _Invalid(node, f"{what} is written as `key: value` lines, with the keys {', '.join(known)}.")
+    fields: dict[str, yaml.Node] = {}
+    for key, value in node.value:
+        name = _text(key)
+        if name not in known:
+            raise _Invalid(key, f"{what} has no key {name!r}.{did_you_mean(name, known)}")
+        if name in fields:
+            raise _Invalid(key, f"`{name}` is given twice. Keep one, or begin a new entry with a dash.")
+        fields[name] = value
+    if missing := [name for name in required if name not in fields]:
+        raise _Invalid(node, f"{what} lacks `{missing[0]}`. It needs {', '.join(required)}.")
+    return fields
+
+
+def _several(node: yaml.Node) -> list[yaml.Node]:
+    """One value may stand for a list of one."""
+    if isinstance(node, yaml.SequenceNode):
+        return list(node.value)
+    return [] if isinstance(node, yaml.ScalarNode) and _text(node) in _NULLS else [node]
+
+
+def _text(node: yaml.Node) -> str:
+    if not isinstance(node, yaml.ScalarNode):
+        raise _Invalid(node, "Plain text belongs here, not a list or a map. Put it in quotes.")
+    return " ".join(node.value.split())

@@ -1,0 +1,130 @@
+"""Storage whose volumes have to be attached, and one volume's attachment to one node."""
+
+import hashlib
+from itertools import groupby
+
+from conformance.actors.attacher import ATTACH, DETACH, Answer, Attacher
+from conformance.api import kinds, objects
+from conformance.api.kinds import Object
+from conformance.base.errors import SetupError
+from conformance.world.claim import Claim
+from conformance.world.handle import Handle
+from conformance.world.node import Node
+from conformance.world.stage import Stage, failure
+from conformance.world.storage import Storage
+
+
+class Attachment(Handle):
+    """It can be scripted before its VolumeAttachment exists. "Listed" means in the node's volumesAttached."""
+
+    kind = kinds.ATTACHMENT
+
+    def __init__(self, stage: Stage, attacher: Attacher, claim: Claim, volume: Object, node: Node) -> None:
+        source = volume["spec"]["csi"]
+        digest = hashlib.sha256(f"{source['volumeHandle']}{source['driver']}{node}".encode())
+        super().__init__(stage, f"csi-{digest.hexdigest()}")
+        self._attacher = attacher
+        self._claim = claim
+        self._node = Node(stage, node.name)
+        self._node._skip_to_present()
+        self._name_on_node = objects.name_on_node(volume)
+
+    def hold_attach(self) -> None:
+        self._script("hold", Answer.HOLD, ATTACH)
+
+    def hold_detach(self) -> None:
+        self._script("hold", Answer.HOLD, DETACH)
+
+    def fail_attach(self) -> None:
+        self._script("fail", Answer.FAIL, ATTACH)
+
+    def fail_detach(self) -> None:
+        self._script("fail", Answer.FAIL, DETACH)
+
+    def allow_attach(self) -> None:
+        self._script("allow", Answer.SUCCEED, ATTACH)
+
+    def allow_detach(self) -> None:
+        self._script("allow", Answer.SUCCEED, DETACH)
+
+    def hold_unmount(self) -> None:
+        """The node goes on reporting the volume in use after its pod has gone."""
+        with self._stage.action(f"hold the unmount of {self._claim} on {self._node}"):
+            self._stage.nodes.hold_unmount(self._node.name, self._name_on_node)
+
+    def finish_unmount(self) -> None:
+        with self._stage.action(f"let {self._node} unmount {self._claim}"):
+            self._stage.nodes.finish_unmount(self._node.name, self._name_on_node)
+
+    def wait_requested(self) -> None:
+        """Wait until the VolumeAttachment exists, and the attacher has taken it up."""
+        self._wait("to be requested", lambda each: each["metadata"].get("finalizers") and _is_wanted(each))
+
+    def wait_attached(self) -> None:
+        self._wait("to be attached", lambda each: objects.is_attached(each) and _is_wanted(each))
+
+    def wait_detaching(self) -> Object:
+        """Returns the VolumeAttachment as its deletion left it."""
+        return self._wait("to be detaching", objects.is_terminating).object
+
+    def wait_detach_failed(self) -> None:
+        self._wait("to have a detach error", lambda each: "detachError" in each["status"])
+
+    def wait_listed(self) -> None:
+        self._node._wait(f"to list {self._claim} as attached", self._is_listed)
+
+    def wait_unlisted(self) -> Object:
+        """Returns the node as that change left it."""
+        expected = f"to stop listing {self._claim} as attached"
+        return self._node._wait(expected, lambda node: not self._is_listed(node)).object
+
+    def expect_never_requested(self) -> None:
+        self.expect_never("to be requested", bool)
+
+    def expect_never_detaching(self, for_s: float = 0) -> None:
+        self.expect_never("to be detaching", objects.is_terminating, for_s)
+
+    def expect_times_listed(self, times: int, for_s: float = 0) -> None:
+        """The volume has entered the node's list exactly this often, also after watching `for_s` longer."""
+
+        def count() -> int:
+            states = (self._is_listed(each.object) for each in list(self._node._trail))
+            return sum(listed for listed, _ in groupby(states))
+
+        expected = f"{self._node} to have listed {self._claim} as attached {times} time{'s' * (times != 1)}"
+        with self._stage.expectation(expected):
+            self._stage.observe(kinds.NODE, for_s, lambda: count() > times)
+            if count() != times:
+                raise failure(expected, f"the count was {count()}", self._node._details())
+
+    @property
+    def _title(self) -> str:
+        return f"the attachment of {self._claim} to {self._node}"
+
+    def _is_listed(self, node: Object) -> bool:
+        return self._name_on_node in objects.volumes_attached(node)
+
+    def _script(self, verb: str, answer: Answer, operation: str) -> None:
+        with self._stage.action(f"{verb} the {operation} of {self._claim} on {self._node}"):
+            self._attacher.script(self.name, operation, answer)
+
+
+class AttachableStorage(Storage):
+    """Network storage, with the played attacher behind it. Get volumes from `bound_claim`."""
+
+    def __init__(self, stage: Stage, limit: int | None, delay_s: float) -> None:
+        if "attacher" not in stage.cluster.facts.simulated:
+            raise SetupError("Attachable storage has to be declared: needs=[Ability.SCRIPT_ATTACHER].")
+        super().__init__(stage, immediate=True, attach=True, limit=limit)
+        self._attacher = Attacher(stage.client, stage.recorder, self.driver, delay_s)
+        stage.actors.callback(self._attacher.stop)
+
+    def attachment(self, claim: Claim, node: Node) -> Attachment:
+        volume = self._stage.recorder.latest(kinds.VOLUME, objects.bound_volume(claim.latest) or "")
+        if not volume:
+            raise SetupError(f"Claim {claim} has no volume to attach. Make it with bound_claim().")
+        return Attachment(self._stage, self._attacher, claim, volume, node)
+
+
+def _is_wanted(attachment: Object) -> bool:
+    return not objects.is_terminating(attachment)

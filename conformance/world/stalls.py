@@ -1,0 +1,56 @@
+"""Telling a missed wake-up from slowness.
+
+Nothing marks a wake-up that did not come, and a marker pod could itself wake the pod. So these are the only
+waits that end by the clock: on a time in which nothing was written and the scheduler had nothing queued.
+"""
+
+import time
+from collections.abc import Callable
+
+from conformance.api import kinds
+from conformance.base.errors import SetupError
+from conformance.base.gates import SCHEDULER
+from conformance.world.stage import Stage
+
+# As shares of a wait's time limit, so that --timeout-scale stretches them: 1 s and 5 s by default.
+_REST = 0.05
+_PAST_BACKOFF = 0.25
+
+
+def wait_at_rest(stage: Stage) -> None:
+    """After this, nothing that has already happened is still going to wake a pod."""
+    if not _becomes_quiet(stage, stage.usual_timeout_s * _REST, bool):
+        raise SetupError(
+            stage.recorder.trouble or f"The cluster did not come to rest in {stage.timeout_s:g} s."
+        )
+
+
+def lack_of_progress(stage: Stage, has_progressed: Callable[[], bool], seen: Callable[[], str]) -> str | None:
+    """None if progress comes by itself; else what was seen instead, to follow "but"."""
+    quiet_s = stage.cluster.longest_backoff_s() + stage.usual_timeout_s * _PAST_BACKOFF
+    is_stuck = _becomes_quiet(stage, quiet_s, has_progressed)
+    if _has_come(stage, has_progressed):
+        return None
+    if not is_stuck:
+        return f"{seen()} after {stage.timeout_s + quiet_s:g} s, in which the cluster never fell quiet"
+    stage.stop(SCHEDULER)
+    stage.start(SCHEDULER)
+    _becomes_quiet(stage, quiet_s, has_progressed)
+    if _has_come(stage, has_progressed):
+        return f"it stalled: nothing moved for {quiet_s:g} s, and a scheduler restart then freed it"
+    return f"it was stuck for good: {seen()} after {quiet_s:g} quiet seconds and a scheduler restart"
+
+
+def _has_come(stage: Stage, has_progressed: Callable[[], bool]) -> bool:
+    stage.recorder.catch_up(kinds.POD, stage.timeout_s)
+    if not has_progressed() and stage.recorder.trouble:
+        raise SetupError(stage.recorder.trouble)
+    return has_progressed()
+
+
+def _becomes_quiet(stage: Stage, quiet_s: float, unless: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + stage.timeout_s + quiet_s
+    while stage.recorder.wait_quiet(quiet_s, deadline - time.monotonic(), unless):
+        if not stage.cluster.is_running(SCHEDULER) or not stage.cluster.scheduler_has_work():
+            return True
+    return False

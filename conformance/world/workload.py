@@ -1,0 +1,113 @@
+"""Deployments, StatefulSets and Jobs, whose pods the real controllers make."""
+
+from conformance.api import kinds, manifests, objects
+from conformance.api.kinds import Object
+from conformance.base.errors import SetupError
+from conformance.history.skew import worst_spread
+from conformance.world.handle import Handle
+from conformance.world.node import NodeOrName
+from conformance.world.pod import Pod
+from conformance.world.stage import Stage, failure
+
+_OWNER = "conformance.test/workload"
+_REVISION = "conformance.test/revision"
+
+
+class Workload(Handle):
+    def __init__(self, stage: Stage, name: str) -> None:
+        super().__init__(stage, name)
+        self._labels = {_OWNER: name}
+        self._handed_out: dict[str, Pod] = {}
+
+    def wait_new_pod(self) -> Pod:
+        """Wait for a pod that no earlier call has returned, such as a replacement."""
+        pod = self._stage.wait(
+            f"{self._title} to make a new pod",
+            lambda: next((each for each in self._live() if objects.uid(each) not in self._handed_out), None),
+            self._census,
+            self._details,
+        )
+        return self._handle(pod)
+
+    def pod_on(self, node: NodeOrName) -> Pod:
+        for pod in self._live():
+            if objects.bound_node(pod) == str(node):
+                return self._handle(pod)
+        raise SetupError(f"The {self._title} has no pod on {node}: {self._census()}.")
+
+    def expect_skew_at_most(self, most: int) -> None:
+        """At no moment of the whole history did its pods differ between zones by more than this."""
+        expected = f"the skew of {self._title} never to exceed {most}"
+        with self._stage.expectation(expected):
+            self._stage.recorder.catch_up(kinds.POD, self._stage.timeout_s)
+            nodes = self._stage.recorder.all(kinds.NODE)
+            zone_of = {objects.name(node): objects.labels(node)[objects.ZONE] for node in nodes}
+            worst = worst_spread(self._stage.recorder.so_far(), self._labels, zone_of)
+            if worst.skew > most:
+                counts = ", ".join(f"{count} in {zone}" for zone, count in worst.pods_by_zone.items())
+                raise failure(expected, f"at {worst.t} s it had {counts}")
+
+    def _create(self, template: Object, spec: Object) -> None:
+        template = manifests.merged(template, {"metadata": {"labels": self._labels}})
+        with self._stage.action(f"create {self._title}"):
+            manifest = {"metadata": {"name": self.name}, "spec": {"template": template, **spec}}
+            self._stage.create(self.kind, manifest)
+
+    def _live(self) -> list[Object]:
+        own = (
+            pod for pod in self._stage.recorder.all(kinds.POD) if objects.labels(pod).get(_OWNER) == self.name
+        )
+        return sorted((pod for pod in own if not objects.is_terminating(pod)), key=objects.name)
+
+    def _handle(self, pod: Object) -> Pod:
+        if objects.uid(pod) not in self._handed_out:
+            self._handed_out[objects.uid(pod)] = Pod.existing(self._stage, pod)
+        return self._handed_out[objects.uid(pod)]
+
+    def _census(self) -> str:
+        places = [f"{objects.name(pod)} on {objects.bound_node(pod) or 'no node'}" for pod in self._live()]
+        return f"it had {', '.join(places) or 'no pod'}"
+
+
+class Replicated(Workload):
+    def wait_ready(self, replicas: int | None = None) -> list[Pod]:
+        """Wait until it has this many pods (by default all) that are current and Running, and no others."""
+        spec = self.latest["spec"]
+        count = spec["replicas"] if replicas is None else replicas
+        revision = objects.annotations(spec["template"]).get(_REVISION)
+
+        def is_ready() -> bool:
+            states = [(objects.phase(pod), objects.annotations(pod).get(_REVISION)) for pod in self._live()]
+            return states == [("Running", revision)] * count
+
+        self._stage.wait(f"{self._title} to have {count} Running pods", is_ready, self._census, self._details)
+        return list(map(self._handle, self._live()))
+
+    def scale(self, replicas: int) -> None:
+        self._patch(f"scale {self._title} to {replicas}", {"spec": {"replicas": replicas}})
+
+    def roll(self) -> None:
+        """Start a rolling update."""
+        metadata = {"annotations": {_REVISION: self._stage.name("revision")}}
+        self._patch(f"roll {self._title}", {"spec": {"template": {"metadata": metadata}}})
+
+    def _create(self, template: Object, spec: Object) -> None:
+        super()._create(template, {"selector": {"matchLabels": self._labels}, **spec})
+
+
+class Deployment(Replicated):
+    kind = kinds.DEPLOYMENT
+
+
+class StatefulSet(Replicated):
+    kind = kinds.STATEFUL_SET
+
+
+class Job(Workload):
+    kind = kinds.JOB
+
+    def wait_complete(self) -> None:
+        self._wait("to be Complete", lambda job: objects.condition(job, "Complete"))
+
+    def expect_no_failed_pod(self) -> None:
+        self.expect_never("to count a failed pod", lambda job: bool(job.get("status", {}).get("failed")))
