@@ -1,2 +1,170 @@
+# Bugs of Kubernetes that scenarios show. docs/known-defects.md gives the format.
+#
+# An entry with no `from` goes back at least to 1.29.0. The releases in docs/matrix.md were run. Any other
+# bound comes from release notes or the source; where those leave a backport open, a comment says so.
 schema: 1
-defects: []
+defects:
+  - scenario: placement.local-volume-follows-hostname-label
+    summary: A local volume is unusable when the hostname label is not the node's name
+    affected:
+      - {from: 1.27.0, fixed: 1.29.11}
+      - {from: 1.30.0, fixed: 1.30.7}
+      - {from: 1.31.0, fixed: 1.31.3}
+    upstream: https://github.com/kubernetes/kubernetes/issues/125336
+    fails: Expected pod pod-1 never to have an attempt fail, but it was unbound
+
+  - scenario: placement.spread-woken-by-new-pod
+    summary: Topology spread is not tried again when a matching pod appears
+    affected: {fixed: 1.31.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/122627
+    fails: &stall Expected pod blocked to be woken and bound, but it stalled
+
+  - scenario: placement.spread-woken-by-termination
+    summary: A pod stops counting for spread when it starts terminating, but that wakes nobody
+    affected: all
+    # It rests on the filter's own rule: a new scheduler binds the pod at once.
+    upstream: unreported
+    fails: *stall
+
+  - scenario: placement.deleted-rule-owner-wakes-pod
+    summary: Deleting the pod that owns an anti-affinity rule wakes nobody
+    affected: {from: 1.32.0, fixed: 1.36.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/134393
+    fails: *stall
+
+  - scenario: placement.self-affinity-replacement-is-woken
+    summary: A pod with affinity to its own label is not woken when the last such pod leaves
+    affected: {from: 1.32.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/141354
+    fails: *stall
+
+  - scenario: placement.failed-bind-keeps-its-zone
+    summary: After a failed Bind, another pod can take the only zone that a pod's new volume allows
+    affected: all
+    upstream: https://github.com/kubernetes/kubernetes/issues/135771
+    fails: Expected pod first to be accepted by node-1, but it was refused
+
+  - scenario: placement.scaling-leaves-room-for-replacement
+    summary: New pods can fill the only zone that a replaced pod's volume allows
+    affected: all
+    upstream: https://github.com/kubernetes/kubernetes/issues/116629
+    fails: Expected pod set-1-* to be accepted by node-1, but it was refused
+
+  - scenario: binding.cleared-selection-wakes-pod
+    summary: A woken pod is judged by an older copy of its claim, and is not woken again
+    # From 1.35 the binder reads claims from the informer itself.
+    affected: {fixed: 1.35.0}
+    intermittent: true
+    upstream: https://github.com/kubernetes/kubernetes/issues/93552
+    fails: Expected pod pod-* to be woken and bound, but it stalled
+
+  - scenario: binding.terminating-pod-frees-room
+    summary: A pod that is deleted in PreBind keeps its room until the bind timeout
+    affected: {fixed: 1.35.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/134217
+    fails: Expected pod rival to be woken and bound, but it stalled
+
+  - scenario: binding.namesake-is-not-blamed
+    summary: The failure of a deleted pod is written onto a new pod of the same name
+    # 1.34 has a backport in a patch after 1.34.7; on that patch and later ones this case is `fixed`.
+    affected: {fixed: 1.35.5}
+    upstream: https://github.com/kubernetes/kubernetes/pull/138324
+    fails: Expected pod namesake never to be charged with an error, but
+
+  - scenario: binding.pod-bound-elsewhere-frees-room
+    summary: A pod in PreBind that is bound to another node does not wake the pods that it blocked
+    affected: all
+    upstream: https://github.com/kubernetes/kubernetes/issues/134859
+    fails: *stall
+
+  - scenario: nomination.preemptor-bound-elsewhere-frees-room
+    summary: A nominated pod that is bound to another node does not wake the pods that it blocked
+    affected: all
+    upstream: https://github.com/kubernetes/kubernetes/issues/134859
+    fails: *stall
+
+  - scenario: nomination.deleted-preemptor-frees-room
+    summary: Deleting a nominated pod does not wake the pods that lacked its room
+    affected: {fixed: 1.33.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/126700
+    fails: *stall
+
+  - scenario: nomination.deleted-preemptor-lifts-anti-affinity
+    summary: Deleting a nominated pod does not wake the pods whose anti-affinity it blocked
+    affected: {fixed: 1.36.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/135392
+    fails: *stall
+
+  - scenario: nomination.cleared-after-rejection
+    summary: The nomination survives the first failure in PreBind
+    affected: {from: 1.35.0, fixed: 1.36.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/137139
+    fails: Expected the failure of pod-1 to clear its nomination, but it still named
+
+  - scenario: nomination.gated-pod-keeps-room
+    summary: The nomination of a gated pod reserves nothing
+    affected: {fixed: 1.37.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/139057
+    fails: Expected pod rival to be reported Unschedulable, but it was bound
+
+  - scenario: preemption.victim-keeps-its-status
+    summary: Preemption writes the preemptor's status onto the victim
+    affected:
+      - {from: 1.29.0, fixed: 1.29.9}
+      - {from: 1.30.0, fixed: 1.30.5}
+      - {from: 1.31.0, fixed: 1.31.1}
+    upstream: https://github.com/kubernetes/kubernetes/issues/126643
+    fails: Expected pod victim never to take the preemptor's QoS class
+
+  - scenario: preemption.preemptor-of-held-pod-binds
+    summary: A preemptor whose victim was in PreBind can miss its wake-up
+    affected: {from: 1.36.0, fixed: 1.37.0}
+    intermittent: true
+    upstream: https://github.com/kubernetes/kubernetes/issues/140082
+    fails: Expected pod pod-* to be woken and bound, but it stalled
+
+  - scenario: preemption.victim-releases-its-selection
+    summary: The claim of a preempted pod goes on naming the node that the pod has lost
+    affected: all
+    upstream: https://github.com/kubernetes/kubernetes/issues/112347
+    fails: Expected the selected node of claim claim-1 to have been node-1, then cleared, but it was node-1.
+
+  - scenario: capacity.claims-of-one-pod-must-fit-together
+    summary: The claims of one pod are checked one by one, not together
+    affected: all
+    upstream: https://github.com/kubernetes/kubernetes/issues/111755
+    fails: Expected both claims to go to node-2, where they fit together, but node-1 was selected
+
+  - scenario: capacity.scoring-survives-missing-capacity
+    summary: Capacity scoring crashes the scheduler on an object that has only maximumVolumeSize
+    affected: {from: 1.33.0}
+    # It rests on the API, which makes `capacity` optional.
+    upstream: unreported
+    fails: Expected kube-scheduler to keep running, but it *nil pointer dereference
+
+  - scenario: attachment.limit-counts-detaching-volume
+    summary: The attach limit ignores volumes that are still detaching
+    affected: {fixed: 1.32.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/126502
+    fails: Expected pod successor to be reported Unschedulable, but it was bound
+
+  - scenario: attachment.limit-counts-own-volume-once
+    summary: A volume that is still detaching is counted twice for a pod that wants it
+    affected: {from: 1.32.0}
+    # It rests on the limit being one of distinct volumes, and on earlier releases.
+    upstream: unreported
+    fails: Expected pod successor to be accepted by node-1, but it was refused
+
+  - scenario: attachment.move-waits-for-failed-detach
+    summary: After a detach error a single-node volume gets a second VolumeAttachment
+    affected: all
+    # It rests on ReadWriteOnce meaning one node. Leaving that to the driver may be deliberate.
+    upstream: unreported
+    fails: Expected the attachment of claim-1 to node-2 never to be requested
+
+  - scenario: attachment.orphan-removed-after-opt-out
+    summary: A VolumeAttachment leaks when its driver stops requiring attach
+    # Whether the fix was backported is not known.
+    affected: {fixed: 1.36.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/129572
+    fails: Expected the attachment of claim-1 to node-1 to be gone, but it was attached

@@ -78,8 +78,8 @@ class Attachment(Handle):
         expected = f"to stop listing {self._claim} as attached"
         return self._node._wait(expected, lambda node: not self._is_listed(node)).object
 
-    def expect_never_requested(self) -> None:
-        self.expect_never("to be requested", bool)
+    def expect_never_requested(self, for_s: float = 0) -> None:
+        self.expect_never("to be requested", bool, for_s)
 
     def expect_never_detaching(self, for_s: float = 0) -> None:
         self.expect_never("to be detaching", objects.is_terminating, for_s)

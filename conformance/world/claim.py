@@ -18,6 +18,9 @@ class Claim(Handle):
         )
         return Node(self._stage, objects.annotations(snapshot.object)[objects.SELECTED_NODE])
 
+    def wait_unselected(self) -> None:
+        self._wait("to lose its selected node", lambda claim: not objects.selected_node(claim))
+
     def wait_bound(self, volume: "Volume | None" = None) -> "Volume":
         """Wait until it is fully bound, to this volume if one is given."""
         snapshot = self._wait(
@@ -33,10 +36,10 @@ class Claim(Handle):
         """Its selected node has been exactly these in turn, where None means cleared."""
         self._expect_values("selected node", objects.selected_node, list(map(name_of, nodes)))
 
-    def select(self, node: NodeOrName) -> None:
-        """Write the selected-node annotation as an outsider would."""
-        annotations = {objects.SELECTED_NODE: str(node)}
-        self._patch(f"select {node} for {self._title}", {"metadata": {"annotations": annotations}})
+    def select(self, node: NodeOrName | None) -> None:
+        """Write the selected-node annotation as an outsider would, or with None remove it."""
+        annotations = {objects.SELECTED_NODE: name_of(node)}
+        self._patch(f"select {node or 'no node'} for {self._title}", {"metadata": {"annotations": annotations}})
 
     def name_volume(self, volume_name: str) -> None:
         """Set `spec.volumeName`, which asks for that volume but binds nothing."""

@@ -64,16 +64,20 @@ class Handle:
         self._stage.wait(f"{self._title} to be gone", self._has_gone, self._seen, self._details)
 
     def wait_event(self, reason: str, times: int = 1) -> None:
-        def count() -> int:
-            events = (event for event in self._events() if event.get("reason") == reason)
-            return sum((event.get("series") or event).get("count") or 1 for event in events)
-
         self._stage.wait(
             f"{self._title} to have {times} {reason} event{'s' * (times != 1)}",
-            lambda: count() >= times,
-            lambda: f"it had {count()}",
+            lambda: self._count_events(reason) >= times,
+            lambda: f"it had {self._count_events(reason)}",
             self._details,
         )
+
+    def expect_no_event(self, reason: str) -> None:
+        """Pass a barrier first."""
+        expected = f"{self._title} to have no {reason} event"
+        with self._stage.expectation(expected):
+            self._stage.recorder.catch_up(kinds.EVENT, self._stage.timeout_s)
+            if count := self._count_events(reason):
+                raise failure(expected, f"it had {count}", self._details())
 
     def expect_never(self, unwanted: str, holds: Callable[[Object], bool], for_s: float = 0) -> None:
         """No state so far was like this. `unwanted` is like "to be bound".
@@ -169,6 +173,10 @@ class Handle:
     def _events(self) -> list[Object]:
         uids = {objects.uid(snapshot.object) for snapshot in self._trail[-1:]}
         return [e for e in self._stage.recorder.all(kinds.EVENT) if e["involvedObject"].get("uid") in uids]
+
+    def _count_events(self, reason: str) -> int:
+        events = (event for event in self._events() if event.get("reason") == reason)
+        return sum((event.get("series") or event).get("count") or 1 for event in events)
 
     def _details(self) -> str:
         changes = [

@@ -62,6 +62,21 @@ class Pod(Handle):
         )
         return Node(self._stage, snapshot.object["spec"]["nodeName"])
 
+    def wait_accepted(self, node: NodeOrName | None = None) -> Node:
+        """Like `wait_bound`, for a pod that fits as the scheduler knows things: a refusal fails at once."""
+        expected = f"to be accepted by {node or 'a node'}"
+        verdict = self._wait(
+            expected,
+            lambda pod: objects.bound_node(pod) or objects.unscheduled_reason(pod) == "Unschedulable",
+            self._is_settled,
+        )
+        if not objects.bound_node(verdict.object):
+            raise failure(f"{self._title} {expected}", "it was refused", self._details())
+        return self.wait_bound(node)
+
+    def wait_attempted(self) -> None:
+        self._wait("to be attempted", lambda pod: objects.condition(pod, "PodScheduled"))
+
     def wait_parked(self) -> None:
         """Wait until it is refused and the cluster is at rest, so that only a later change can wake it."""
         self.wait_refused()
@@ -90,6 +105,14 @@ class Pod(Handle):
             self._is_settled,
         )
 
+    def wait_nomination_cleared(self) -> None:
+        self._wait("to lose its nomination", lambda pod: not objects.nominated_node(pod), self._is_settled)
+
+    def wait_evicted(self) -> None:
+        """Wait until preemption has marked it and deleted it."""
+        self._wait("to be a DisruptionTarget", _is_disruption_target)
+        self._stage.wait(f"{self._title} to be deleted", self._is_leaving, self._seen, self._details)
+
     def wait_refused(self) -> FailedAttempt:
         """Wait until the scheduler reports that the pod fits nowhere."""
         return self._wait_reported("Unschedulable")
@@ -100,6 +123,11 @@ class Pod(Handle):
 
     def expect_never_bound(self) -> None:
         self.expect_never("to be bound", lambda pod: objects.bound_node(pod) is not None)
+
+    def expect_never_evicted(self) -> None:
+        self.expect_never(
+            "to be evicted", lambda pod: _is_disruption_target(pod) or objects.is_terminating(pod)
+        )
 
     def expect_no_failed_attempt(self) -> None:
         self.expect_never("to have an attempt fail", lambda pod: objects.unscheduled_reason(pod) is not None)
@@ -182,6 +210,9 @@ class Pod(Handle):
     def _has_gone(self) -> bool:
         return any(each.gone for each in self._trail[self._first :])
 
+    def _is_leaving(self) -> bool:
+        return self._has_gone() or objects.is_terminating(self.latest)
+
     def _is_settled(self) -> bool:
         return self._trail[-1].gone or self.is_bound
 
@@ -192,3 +223,7 @@ class Pod(Handle):
             self._is_settled,
         )
         return FailedAttempt(round(snapshot.t - self._born_at, 3), objects.nominated_node(snapshot.object))
+
+
+def _is_disruption_target(pod: Object) -> bool:
+    return objects.condition(pod, "DisruptionTarget") is not None

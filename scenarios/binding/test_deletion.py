@@ -1,4 +1,4 @@
-"""The node, the claim or the pod is deleted in the middle of PreBind."""
+"""The node, the claim or the pod is taken away in the middle of PreBind."""
 
 from conformance import NOMINATE, Ability, World, scenario
 
@@ -22,6 +22,10 @@ def test_claim_keeps_a_dead_node_until_the_provisioner_clears_it(world: World) -
     claim.expect_selections(doomed)
 
     storage.release(claim)
+    claim.wait_unselected()
+    # That change alone may not wake the pod, which binding.cleared-selection-wakes-pod is about.
+    world.wait_for_witness()
+    claim.patch({"metadata": {"labels": {"changed": "again"}}})
     pod.wait_bound(survivor)
 
 
@@ -73,3 +77,52 @@ def test_deleted_pod_frees_its_room(world: World) -> None:
     storage.release(claim)
     claim.wait_bound()
     claim.expect_selections(node)
+
+
+@scenario("binding.terminating-pod-frees-room", needs=[Ability.DETECT_STALL])
+def test_deleted_pod_frees_its_room_although_a_finalizer_keeps_it(world: World) -> None:
+    """A pod that is deleted in PreBind gives up its room at once, even while a finalizer keeps the object."""
+    world.nodes(1)
+    pod, _, node = world.pod_in_prebind(world.storage(hold=True), share=0.6)
+    pod.patch({"metadata": {"finalizers": ["conformance.test/keep"]}})
+
+    pod.delete()
+
+    world.pod("rival", share=0.6).wait_woken(node)
+
+
+@scenario("binding.namesake-is-not-blamed", needs=[Ability.SCRIPT_PROVISIONER, Ability.DETECT_STALL])
+def test_failure_of_a_deleted_pod_is_not_charged_to_its_namesake(world: World) -> None:
+    """When a pod is replaced in PreBind and its attempt then fails, the new pod of that name is untouched."""
+    world.nodes(1)
+    storage = world.storage(hold=True)
+    old, claim, _ = world.pod_in_prebind(storage, "namesake")
+
+    # The binder first looks for the pod a second after the selection, and must not find the name vacant.
+    old.delete()
+    with world.given():
+        old.wait_gone()
+    new = world.pod("namesake", gated=True)
+    storage.reject(claim)
+    world.wait_for_witness(storage)
+    world.wait_at_rest()
+
+    new.expect_never(
+        "to be charged with an error",
+        lambda pod: any(each.get("reason") == "SchedulerError" for each in pod["status"]["conditions"]),
+    )
+
+
+@scenario("binding.pod-bound-elsewhere-frees-room", needs=[Ability.DETECT_STALL])
+def test_held_pod_that_lands_elsewhere_wakes_the_pod_that_it_blocked(world: World) -> None:
+    """Binding a pod in PreBind to another node wakes the pod that was refused for its room."""
+    _, elsewhere = world.nodes(2)
+    elsewhere.cordon()
+    pod, _, node = world.pod_in_prebind(world.storage(hold=True), share=0.6)
+    blocked = world.pod("blocked", share=0.6)
+    with world.given():
+        blocked.wait_parked()
+
+    pod.bind(elsewhere)
+
+    blocked.wait_woken(node)

@@ -69,3 +69,22 @@ def test_volume_on_another_node_fails_the_attempt(world: World) -> None:
 
     pod.wait_attempt_failed()
     pod.wait_bound(elsewhere)
+
+
+@scenario("binding.cleared-selection-wakes-pod", needs=[Ability.DETECT_STALL])
+def test_one_change_of_the_claim_is_enough(world: World) -> None:
+    """Clearing a selection that names a missing node wakes the refused pod, five times out of five."""
+    (node,) = world.nodes(1)
+    storage = world.storage()
+    claims = [storage.claim() for _ in range(5)]
+    for claim in claims:
+        storage.hold(claim)
+        claim.select("no-such-node")
+
+    for claim in claims:
+        pod = world.pod(claims=[claim])
+        with world.given():
+            pod.wait_refused()
+        claim.select(None)
+        storage.release(claim)
+        pod.wait_woken(node)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from conformance import NOMINATE, World, scenario
+from conformance import NOMINATE, Ability, World, scenario
 
 
 @scenario("nomination.outsider-beats-scoring", vary={"gate": NOMINATE})
@@ -60,3 +60,15 @@ def test_only_preemption_clears_a_hopeless_nomination(world: World) -> None:
 
     pod.wait_refused()
     pod.expect_nominations(full)
+
+
+@scenario("nomination.gated-pod-keeps-room", needs=[Ability.RESTART_COMPONENT])
+def test_nomination_of_a_gated_pod_counts(world: World) -> None:
+    """A scheduler that starts keeps the nominated room of a gated pod from a pod of lower priority."""
+    (node,) = world.nodes(1)
+    with world.scheduler.stopped():
+        world.pod("nominee", share=0.6, priority=100, gated=True).nominate(node)
+
+    rival = world.pod("rival", share=0.6)
+
+    rival.wait_refused()

@@ -41,7 +41,7 @@ def test_nomination_keeps_the_room_across_a_restart(world: World, gate: bool) ->
     with world.scheduler.stopped():
         rival = world.pod("rival", share=0.6)
     with world.given():
-        rival.wait_until("to be attempted", lambda each: "conditions" in each["status"])
+        rival.wait_attempted()
         first = world.scheduler.first_attempted()
         world.expect(first == rival.name, "the new scheduler to try the rival first", f"it tried {first}")
     storage.release(claim)

@@ -1,0 +1,72 @@
+"""A single-node volume is wanted on another node."""
+
+from conformance import Ability, World, prefers, scenario
+
+ATTACHER = [Ability.SCRIPT_ATTACHER]
+
+
+@scenario("attachment.move-waits-for-detach", needs=ATTACHER)
+def test_second_node_waits_for_the_first(world: World) -> None:
+    """A pod whose volume is attached elsewhere is scheduled and warned, and waits for the detach."""
+    first, second = world.nodes(2)
+    storage = world.attachable_storage()
+    old_pod, claim, old = world.pod_with_attachment(storage, first)
+    new = storage.attachment(claim, second)
+    old.hold_detach()
+
+    pod = world.pod(claims=[claim], rules=[prefers(second)])
+    pod.wait_accepted(second)
+    pod.wait_event("FailedAttachVolume")
+    old_pod.delete()
+    old.wait_detaching()
+    world.wait_for_attach_witness(storage, second)
+    new.expect_never_requested()
+
+    old.allow_detach()
+    pod.wait_running()
+
+
+@scenario("attachment.move-waits-for-failed-detach", needs=ATTACHER)
+def test_detach_error_does_not_free_the_volume(world: World) -> None:
+    """A single-node volume whose detach has failed gets no VolumeAttachment for a second node."""
+    first, second = world.nodes(2)
+    storage = world.attachable_storage()
+    old_pod, claim, old = world.pod_with_attachment(storage, first)
+    new = storage.attachment(claim, second)
+    old.fail_detach()
+    old_pod.delete()
+    with world.given():
+        old.wait_detach_failed()
+
+    world.pod(claims=[claim], on=second)
+    world.wait_for_attach_witness(storage, first)
+
+    # While a retry of the detach is under way, nothing else is done with the volume.
+    new.expect_never_requested(for_s=5)
+
+
+@scenario("attachment.forced-deletion-does-not-free-volume", needs=ATTACHER)
+def test_statefulset_pod_moves_before_its_volume(world: World) -> None:
+    """A force-deleted pod is replaced on another node at once, but its volume follows only when unmounted."""
+    first, second = world.nodes(2)
+    storage = world.attachable_storage(delay_s=1)
+    claim = storage.bound_claim()
+    old, new = (storage.attachment(claim, node) for node in (first, second))
+    stateful_set = world.stateful_set(1, claims=[claim], rules=[prefers(first)])
+    with world.given():
+        (old_pod,) = stateful_set.wait_ready()
+        old_pod.wait_bound(first)
+    old.hold_unmount()
+    first.cordon()
+    world.wait_for_witness()
+
+    old_pod.delete(force=True)
+    pod = stateful_set.wait_new_pod()
+    pod.wait_accepted(second)
+    world.wait_for_attach_witness(storage, second)
+    old.expect_never_detaching()
+    new.expect_never_requested()
+    pod.wait_event("FailedAttachVolume")
+
+    old.finish_unmount()
+    pod.wait_running()

@@ -1,0 +1,32 @@
+"""What a terminating pod goes on holding."""
+
+import pytest
+
+from conformance import Ability, Pod, World, scenario
+
+
+@scenario("placement.terminating-pod-holds-resource", needs=[Ability.HOLD_TERMINATION, Ability.DETECT_STALL])
+@pytest.mark.parametrize("resource", ["cpu", "host-port", "single-pod-claim"])
+def test_resource_is_free_only_when_the_pod_is_gone(world: World, resource: str) -> None:
+    """A terminating pod keeps its CPU, host port and ReadWriteOncePod claim, and its end wakes the next."""
+    (node,) = world.nodes(1)
+    claims = []
+    if resource == "single-pod-claim":
+        claims = [world.static_storage(immediate=True).bound_claim(mode="ReadWriteOncePod")]
+
+    def user(name: str) -> Pod:
+        port = 8080 if resource == "host-port" else None
+        return world.pod(name, claims=claims, host_port=port, share=0.6 if resource == "cpu" else 0)
+
+    old = user("old")
+    old.hold_termination()
+    with world.given():
+        old.wait_running()
+
+    old.delete()
+    world.wait_for_witness()
+    blocked = user("blocked")
+    blocked.wait_parked()
+
+    old.finish_termination()
+    blocked.wait_woken(node)

@@ -1,0 +1,85 @@
+"""What preemption does to its victim."""
+
+from conformance import Ability, World, scenario
+
+HIGH = 100
+SPARED_IN_PREBIND = [
+    "https://github.com/kubernetes/kubernetes/issues/132332",
+    "https://github.com/kubernetes/kubernetes/pull/135502",
+]
+
+
+@scenario("preemption.victim-keeps-its-status", needs=[Ability.HOLD_TERMINATION])
+def test_victim_gains_a_condition_and_nothing_else(world: World) -> None:
+    """A victim becomes a DisruptionTarget and is deleted, with its own QoS class and phase left alone."""
+    (node,) = world.nodes(1)
+    victim = world.pod("victim", host_port=8080)
+    victim.hold_termination()
+    with world.given():
+        victim.wait_running()
+
+    preemptor = world.pod("preemptor", host_port=8080, share=0.1, priority=HIGH)
+    victim.wait_evicted()
+    victim.expect_never(
+        "to take the preemptor's QoS class", lambda pod: pod["status"]["qosClass"] != "BestEffort"
+    )
+
+    victim.finish_termination()
+    preemptor.wait_bound(node)
+
+
+@scenario("preemption.victim-in-prebind-is-deleted", until="1.35", upstream=SPARED_IN_PREBIND)
+def test_held_victim_is_evicted_like_any_other(world: World) -> None:
+    """Up to 1.35 a victim in PreBind becomes a DisruptionTarget and is deleted."""
+    world.nodes(1)
+    victim, _, node = world.pod_in_prebind(world.storage(hold=True), "victim", share=0.6)
+
+    preemptor = world.pod("preemptor", share=0.6, priority=HIGH)
+
+    victim.wait_evicted()
+    preemptor.wait_bound(node)
+
+
+@scenario("preemption.victim-in-prebind-is-requeued", since="1.36", upstream=SPARED_IN_PREBIND)
+def test_held_victim_survives(world: World) -> None:
+    """From 1.36 a victim in PreBind is told that it was preempted, and returns to the queue unharmed."""
+    world.nodes(1)
+    victim, _, _ = world.pod_in_prebind(world.storage(hold=True), "victim", share=0.6)
+
+    world.pod("preemptor", share=0.6, priority=HIGH)
+
+    victim.wait_event("Preempted")
+    victim.expect_never_evicted()
+    victim.wait_attempted()
+    world.wait_for_witness()
+    victim.expect_never_evicted()
+
+
+@scenario("preemption.preemptor-of-held-pod-binds", since="1.36", needs=[Ability.DETECT_STALL])
+def test_preemptor_is_woken_although_no_pod_is_deleted(world: World) -> None:
+    """A preemptor whose victim merely returns to the queue is bound, ten times out of ten."""
+    (node,) = world.nodes(1)
+    storage = world.storage(hold=True)
+
+    for _ in range(10):
+        victim, _, _ = world.pod_in_prebind(storage, share=0.6)
+        preemptor = world.pod(share=0.6, priority=HIGH)
+        preemptor.wait_woken(node)
+        for pod in (victim, preemptor):
+            pod.delete(force=True)
+            pod.wait_gone()
+
+
+@scenario("preemption.victim-releases-its-selection", needs=[Ability.HOLD_ONE_CLAIM])
+def test_claim_of_a_held_victim_is_free_to_go_elsewhere(world: World) -> None:
+    """The claim of a victim in PreBind stops naming the node that the victim has lost."""
+    world.nodes(1)
+    storage = world.storage(hold=True)
+    victim, claim, node = world.pod_in_prebind(storage, "victim", share=0.6)
+
+    world.pod("preemptor", share=0.6, priority=HIGH)
+    with world.given():
+        victim.wait_event("Preempted")
+    world.wait_for_witness(storage)
+
+    claim.expect_selections(node, None)
