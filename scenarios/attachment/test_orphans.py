@@ -1,12 +1,11 @@
 """A VolumeAttachment that nobody wants any more must not be left behind."""
 
-from conformance import Ability, AttachableStorage, Attachment, Pod, World, scenario
+from conformance import Ability, AttachableStorage, Attachment, Node, Pod, World, scenario
 
 ATTACHER = [Ability.SCRIPT_ATTACHER]
 
 
-def pod_in_mid_attach(world: World, storage: AttachableStorage) -> tuple[Pod, Attachment]:
-    (node,) = world.nodes(1)
+def pod_in_mid_attach(world: World, storage: AttachableStorage, node: Node) -> tuple[Pod, Attachment]:
     claim = storage.bound_claim()
     attachment = storage.attachment(claim, node)
     attachment.hold_attach()
@@ -23,12 +22,16 @@ def pod_in_mid_attach(world: World, storage: AttachableStorage) -> tuple[Pod, At
 )
 def test_new_controller_detaches_what_the_old_one_began(world: World) -> None:
     """An attach that ends while the controller manager is down and its pod is deleted is undone."""
-    pod, attachment = pod_in_mid_attach(world, world.attachable_storage())
+    (node,) = world.nodes(1)
+    storage = world.attachable_storage()
+    pod, attachment = pod_in_mid_attach(world, storage, node)
 
     with world.controller_manager.stopped(), world.given():
         attachment.allow_attach()
         attachment.wait_attached()
         pod.delete(force=True)
+    # The controller takes a volume that it finds for mounted, until the node next reports its status.
+    world.wait_for_attach_witness(storage, node)
 
     attachment.wait_gone()
 
@@ -36,13 +39,15 @@ def test_new_controller_detaches_what_the_old_one_began(world: World) -> None:
 @scenario("attachment.orphan-removed-after-opt-out", needs=ATTACHER)
 def test_driver_that_stops_requiring_attach_leaks_nothing(world: World) -> None:
     """An attachment that began before its driver stopped requiring attach is removed with its pod."""
+    (node,) = world.nodes(1)
     storage = world.attachable_storage()
-    pod, attachment = pod_in_mid_attach(world, storage)
+    pod, attachment = pod_in_mid_attach(world, storage, node)
 
     storage.replace_driver_object({"attachRequired": False})
+    world.wait_at_rest()
     attachment.allow_attach()
     with world.given():
-        attachment.wait_listed()
+        pod.wait_event("SuccessfulAttachVolume")
     pod.delete()
 
     # The controller sweeps once a minute.
