@@ -3,11 +3,21 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: conformance test lint install lock
+MINORS ?= 1.29 1.30 1.31 1.32 1.33 1.34
+
+.PHONY: conformance matrix rollout test lint install lock
 
 # More options go in ARGS, as in: make conformance ARGS="--kube-version 1.33"
 conformance: $(INSTALLED)
 	$(BIN)/conformance run $(ARGS)
+
+# Releases that conda-forge lacks go in BIN_DIRS, a folder each, as in: make matrix BIN_DIRS=../1.37/bin
+matrix: $(INSTALLED)
+	$(BIN)/python tools/matrix.py $(MINORS) $(abspath $(BIN_DIRS))
+
+# Its cases mostly wait, so they all run at once.
+rollout: $(INSTALLED)
+	$(BIN)/conformance run --profile rollout -n 5 $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest tests -n 2 --dist worksteal $(ARGS)

@@ -39,7 +39,9 @@ class Claim(Handle):
     def select(self, node: NodeOrName | None) -> None:
         """Write the selected-node annotation as an outsider would, or with None remove it."""
         annotations = {objects.SELECTED_NODE: name_of(node)}
-        self._patch(f"select {node or 'no node'} for {self._title}", {"metadata": {"annotations": annotations}})
+        self._patch(
+            f"select {node or 'no node'} for {self._title}", {"metadata": {"annotations": annotations}}
+        )
 
     def name_volume(self, volume_name: str) -> None:
         """Set `spec.volumeName`, which asks for that volume but binds nothing."""

@@ -75,6 +75,7 @@ def test_uncertain_volume_is_not_handed_to_a_new_pod(world: World) -> None:
     pod = world.pod(claims=[claim])
     pod.wait_event("FailedAttachVolume")
     attachment.expect_times_listed(1)
+    pod.expect_never("to run", lambda each: each["status"]["phase"] == "Running")
 
     attachment.allow_detach()
     attachment.wait_attached()

@@ -1,6 +1,7 @@
 """The real run: the core profile on the default release."""
 
 import json
+from collections import Counter
 from xml.etree import ElementTree
 
 from tests.support.runs import CONFORMANCE, ROOT, conformance_run, execute, pytest_run
@@ -27,6 +28,14 @@ def test_core_profile_is_green(tmp_path, programs):
     assert not list((tmp_path / "tmp").iterdir())
     assert not kubeconfig.exists()
 
+    outcomes = Counter(run.outcomes.values())
+    assert outcomes.keys() == {"passed", "known-defect", "skipped"}
+    assert outcomes["passed"] >= 100
+    defect = run.cases["placement.deleted-rule-owner-wakes-pod"]
+    assert defect["outcome"] == "known-defect"
+    assert defect["upstream"] == ["https://github.com/kubernetes/kubernetes/issues/134393"]
+    assert (run.out / defect["bundle"] / "timeline.txt").exists()
+
     skipped = [case for case in run.cases.values() if case["outcome"] == "skipped"]
     assert all("this is 1.34.3" in case["reason"] for case in skipped)
     assert (run.report["schema"], run.report["result"]) == (1, "partial")
@@ -38,6 +47,7 @@ def test_core_profile_is_green(tmp_path, programs):
         scheduler = cluster["components"]["kube-scheduler"]
         assert (scheduler["version"], scheduler["gates"]["NominatedNodeNameForExpectation"]) == ("1.34.3", on)
         assert {"nodes", "provisioner"} <= set(cluster["simulated"])
+    assert "attacher" in clusters[run.cases["attachment.limit-is-kept"]["cluster"]]["simulated"]
 
     allure = allure_results(run.out / "allure-results")
     assert allure.keys() == run.cases.keys()

@@ -13,8 +13,13 @@ def provider():
 
 
 @pytest.fixture
-def session(provider, programs):
-    session = WorldSession(provider.lease(programs, ClusterSpec()), "test", timeout_s=30)
+def spec():
+    return ClusterSpec()
+
+
+@pytest.fixture
+def session(provider, programs, spec):
+    session = WorldSession(provider.lease(programs, spec), "test", timeout_s=30)
     session.open()
     yield session
     session.close()

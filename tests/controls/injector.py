@@ -5,15 +5,25 @@ import dataclasses
 import pytest
 
 from conformance.plugin.collection import Collection
-from tests.controls.table import CONTROLS
+from conformance.plugin.listed import ListedDefects
+from tests.controls.table import CONTROLS, SCENARIO_CONTROLS
+
+
+def pytest_configure(config):
+    """With no defect listed, a release's own bug is one more way to see a scenario fail."""
+    patch = pytest.MonkeyPatch()
+    patch.setattr(ListedDefects, "of", lambda self, case: [])
+    config.add_cleanup(patch.undo)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A release from before a behaviour is one more way to see its scenario fail."""
+    """So is a release from before or after a behaviour, and so is a gate."""
     for item in items:
         declared = item.get_closest_marker("scenario").args[0]
-        item.add_marker(pytest.mark.scenario(dataclasses.replace(declared, since=None)), append=False)
+        gates = {**declared.gates, **SCENARIO_CONTROLS[declared.id].gates}
+        changed = dataclasses.replace(declared, since=None, until=None, gates=gates)
+        item.add_marker(pytest.mark.scenario(changed), append=False)
 
 
 @pytest.fixture(autouse=True)

@@ -11,11 +11,34 @@ class Control:
     component: str = "scheduler"
     told: dict = field(default_factory=dict)
     """Parameters that the scenario is given in place of those that its cluster has."""
+    gates: dict = field(default_factory=dict)
+    """Gates that its cluster is given in place of those that the scenario asks for."""
 
 
 NO_ERROR = "Expected pod pod-1 to be reported SchedulerError, but it was"
 NOT_REFUSED = "to be reported Unschedulable, but it was"
 GATE_OFF = {"clearing": True}
+STALLED = "to be woken and bound, but it stalled"
+STUCK = "to be woken and bound, but it was stuck for good"
+ON_SECOND = "to be bound to node-2, but it was bound to node-1"
+ON_FIRST = "to be bound to node-1, but it was bound to node-2"
+REFUSED = "to be accepted by node-1, but it was refused"
+UNTRACKED = "BlindTo CSIDriver.spec.storageCapacity"
+SCORING = "kube-scheduler:StorageCapacityScoring"
+MERGING = "kube-apiserver:MatchLabelKeysInPodTopologySpreadSelectorMerge"
+
+
+def of_release(says):
+    """No fault is needed: the default release has the bug, or does not have the behaviour."""
+    return Control("Fault", says)
+
+
+def of_controller(fault, says):
+    return Control(fault, says, "controller_manager")
+
+
+ASSUMES_ATTACHED = "Sees VolumeAttachment.status.attached true"
+DETACHES_IN_USE = of_controller("BlindTo Node.status.volumesInUse", "never to be detaching, but")
 
 CONTROLS = {
     "binding.waits-for-volume[gate=off]": Control("Without VolumeBinding", "to have a node selected, but"),
@@ -49,6 +72,10 @@ CONTROLS = {
     "binding.claim-deleted[gate=off]": Control("BlindToDeletions", NO_ERROR),
     "binding.claim-terminating": Control("BlindToDeletions", NOT_REFUSED),
     "binding.pod-deleted[gate=off]": Control("BlindToDeletions", "rival to be bound to node-1, but"),
+    "binding.terminating-pod-frees-room": of_release(STALLED),
+    "binding.namesake-is-not-blamed": of_release("never to be charged with an error"),
+    "binding.pod-bound-elsewhere-frees-room": of_release(STALLED),
+    "binding.cleared-selection-wakes-pod": Control("BlindToRejections", STALLED),
     "binding.static-volumes-given-once[gate=off]": Control("Without VolumeBinding", "but 8 were bound"),
     "binding.static-volume-withdrawn[gate=off,volume=deleted]": Control("BlindToDeletions", NO_ERROR),
     "binding.static-volume-taken[gate=off]": Control("BindTimeout 600", "pod-1 to be bound to node-2, but"),
@@ -59,8 +86,7 @@ CONTROLS = {
     ),
     "nomination.published-for-device-claim[gate=on]": Control("LosesNominations", "to be nominated to"),
     "nomination.kept-after-rejection": Control("ClearsNominationOnFailure", "to be selected for"),
-    # On 1.34, which keeps the nomination.
-    "nomination.cleared-after-rejection": Control("Fault", "to clear its nomination, but it still named"),
+    "nomination.cleared-after-rejection": of_release("to clear its nomination, but it still named"),
     "nomination.cleared-on-binding[clearing=off,gate=on]": Control(
         "Fault", "then cleared, but", told=GATE_OFF
     ),
@@ -82,4 +108,152 @@ CONTROLS = {
     "nomination.restart-keeps-room[gate=on]": Control(
         "BlindTo Pod.status.nominatedNodeName", f"rival {NOT_REFUSED} bound"
     ),
+    "nomination.off-by-default": Control(
+        "Fault", "never set, but", gates={"NominatedNodeNameForExpectation": True}
+    ),
+    "nomination.on-by-default": of_release("to be nominated to"),
+    "nomination.gated-pod-keeps-room": of_release(f"rival {NOT_REFUSED} bound"),
+    "nomination.overtaken-preemptor-is-cleared": Control("KeepsNominations", "to lose its nomination"),
+    "nomination.deleted-preemptor-frees-room": Control("BlindToDeletions", STALLED),
+    "nomination.deleted-preemptor-lifts-anti-affinity": of_release(STALLED),
+    "nomination.preemptor-bound-elsewhere-frees-room": Control("BlindToBindingOf preemptor", STALLED),
+    "placement.spread-ignores-terminating-pod": Control(
+        "BlindToDeletions", "node-3, but it was bound to node-1"
+    ),
+    "placement.spread-waits-for-cordoned-zone": Control("BlindToDeletions", f"{NOT_REFUSED} bound"),
+    "placement.deployment-refills-zone[deletion=graceful]": Control("BlindToDeletions", ON_SECOND),
+    "placement.spread-woken-by-new-pod": Control("BlindToNamed newcomer", STUCK),
+    "placement.spread-woken-by-termination": of_release(STALLED),
+    "placement.zones-stay-even-over-rounds[deletion=forced,owner=deployment]": Control(
+        "BlindToDeletions", "but it was bound to"
+    ),
+    "placement.anti-affinity-counts-terminating-pod[rule_on=old]": Control(
+        "Without InterPodAffinity", f"early {NOT_REFUSED} bound"
+    ),
+    "placement.forced-deletion-lifts-anti-affinity": Control("BlindToDeletions", STALLED),
+    "placement.finalizer-outlasts-forced-deletion": Control("BlindToNamed old", f"{NOT_REFUSED} bound"),
+    "placement.deleted-rule-owner-wakes-pod": of_release(STALLED),
+    "placement.deployment-under-anti-affinity[deletion=forced]": Control(
+        "BlindToDeletions", "to be bound to node-2, but it was unbound"
+    ),
+    "placement.affinity-counts-terminating-pod": Control("BlindToNamed old", "but it was refused"),
+    "placement.self-affinity-replacement-is-woken": of_release(STALLED),
+    "placement.terminating-pod-holds-resource[resource=host-port]": Control(
+        "Without NodePorts", f"{NOT_REFUSED} bound"
+    ),
+    "placement.rollout-counts-old-pods": Control("Without PodTopologySpread", ON_SECOND),
+    "placement.rollout-evenness[keys=pod-template-hash]": Control(
+        "IgnoresMatchLabelKeys", "but it ended on node-1 and node-1"
+    ),
+    "placement.label-keys-merged-into-selector": Control(
+        "Fault", "to name the revision, but", gates={MERGING: False}
+    ),
+    "placement.label-keys-left-to-scheduler": of_release("to be unchanged, but"),
+    "placement.statefulset-returns-to-its-volume[deletion=forced]": Control(
+        "BlindTo PersistentVolume.spec.nodeAffinity", "invariant pod-beside-volumes"
+    ),
+    "placement.local-volume-follows-hostname-label": Control(
+        "BlindTo Node.metadata.labels", "never to have an attempt fail"
+    ),
+    "placement.failed-bind-keeps-its-zone": of_release(REFUSED),
+    "placement.scaling-leaves-room-for-replacement": of_release(REFUSED),
+    "capacity.ignored-without-opt-in[driver=opted-out]": Control(
+        "Sees CSIDriver.spec.storageCapacity true", ON_FIRST
+    ),
+    "capacity.none-published": Control(UNTRACKED, f"{NOT_REFUSED} bound"),
+    "capacity.exact-fit": Control(UNTRACKED, ON_SECOND),
+    "capacity.maximum-overrides-capacity[maximum=larger]": Control(
+        "BlindTo CSIStorageCapacity.maximumVolumeSize", REFUSED
+    ),
+    "capacity.counts-without-maximum": Control('Sees CSIStorageCapacity.maximumVolumeSize "1Ti"', ON_SECOND),
+    "capacity.sizeless-object-is-unusable": Control(
+        'Sees CSIStorageCapacity.capacity "1Ti"', f"{NOT_REFUSED} bound"
+    ),
+    "capacity.absent-topology-is-nowhere": Control(
+        "Sees CSIStorageCapacity.nodeTopology {}", f"{NOT_REFUSED} bound"
+    ),
+    "capacity.empty-topology-is-everywhere": Control("BlindTo CSIStorageCapacity.nodeTopology", REFUSED),
+    "capacity.one-object-in-any-namespace-suffices": Control("BlindToNamed capacity", REFUSED),
+    "capacity.objects-are-not-added-up": Control(
+        'Sees CSIStorageCapacity.capacity "12Gi"', f"{NOT_REFUSED} bound"
+    ),
+    "capacity.not-checked-without-provisioning[volume=static]": Control(
+        "BlindTo PersistentVolume.spec.storageClassName", REFUSED
+    ),
+    "capacity.nothing-is-reserved": Control(
+        'Sees CSIStorageCapacity.maximumVolumeSize "4Gi"', "to be selected for node-1, but"
+    ),
+    "capacity.claims-of-one-pod-must-fit-together": of_release("but node-1 was selected"),
+    "capacity.new-room-wakes-pod[object_is=raised]": Control("BlindToUpdates CSIStorageCapacity", STALLED),
+    "capacity.new-node-waits-for-its-object": Control("Sees CSIStorageCapacity.nodeTopology null", STUCK),
+    "capacity.stale-object-is-survived": Control(
+        "BlindToUpdates CSIStorageCapacity", "to be bound to node-2, but"
+    ),
+    "capacity.leftovers-of-driver-on-one-node": Control(
+        "Without VolumeBinding VolumeZone", "invariant claims-bound-first"
+    ),
+    "capacity.leftovers-of-uninstalled-driver": Control(
+        "BlindToDeletions", "claim-2 to be selected for node-1"
+    ),
+    "capacity.job-waits-without-failing": Control("FailsRefusedPods", "to be reported SchedulerError"),
+    "capacity.scoring-prefers-free-room": Control("Fault", ON_SECOND, gates={SCORING: False}),
+    # The timeout's arguments replace the shape.
+    "capacity.scoring-follows-shape": Control("BindTimeout 600", ON_FIRST),
+    "capacity.scoring-off-by-default": Control("Fault", ON_FIRST, gates={SCORING: True}),
+    "capacity.scoring-on-by-default": of_release(ON_SECOND),
+    "capacity.scoring-survives-missing-capacity": of_release("invariant no-component-crashed"),
+    "preemption.victim-keeps-its-status": Control("Without DefaultPreemption", "to be a DisruptionTarget"),
+    "preemption.victim-in-prebind-is-deleted": Control(
+        "Without DefaultPreemption", "to be a DisruptionTarget"
+    ),
+    "preemption.victim-in-prebind-is-requeued": of_release("victim never to be evicted"),
+    "preemption.preemptor-of-held-pod-binds": Control(
+        "Without DefaultPreemption", "to be woken and bound, but"
+    ),
+    "preemption.victim-releases-its-selection": of_release("then cleared, but it was node-1."),
+    "devices.wait-for-volume-without-nomination": Control(
+        "PreBindOrder DynamicResources VolumeBinding", "never to be allocated"
+    ),
+    "devices.wait-for-volume-despite-nomination": Control(
+        "PreBindOrder DynamicResources VolumeBinding", "never to be allocated"
+    ),
+    "devices.allocated-while-volume-waits": of_release("to be allocated, but"),
+    "devices.failure-cancels-volume-wait": of_release(NO_ERROR),
+    "attachment.listed-only-once-attached": of_controller(ASSUMES_ATTACHED, "0 times, but the count was 1"),
+    "attachment.failed-attach-is-retried": of_controller(ASSUMES_ATTACHED, "1 FailedAttachVolume event, but"),
+    "attachment.skipped-when-not-required": of_controller(
+        "BlindTo CSIDriver.spec.attachRequired", "never to be requested"
+    ),
+    "attachment.shared-volume-attaches-twice[mode=ReadWriteMany]": Control(
+        "Fault", "node-2 to list claim-1 as attached", told={"mode": "ReadWriteOnce"}
+    ),
+    "attachment.detach-waits-for-unmount": DETACHES_IN_USE,
+    "attachment.unlisted-before-detach": of_controller("UnlistsLate", "but the detach came first"),
+    "attachment.failed-detach-stays-unlisted": of_controller("RelistsOnRetry", "1 time, but the count was 2"),
+    "attachment.failed-detach-needs-fresh-attach": of_controller("LosesUnlisting", "never to run"),
+    "attachment.out-of-service-node-is-detached": of_controller(
+        "BlindTo Node.spec.taints", "pod-1 to be gone, but"
+    ),
+    "attachment.move-waits-for-detach": of_controller(
+        'Sees PersistentVolume.spec.accessModes ["ReadWriteOnce","ReadWriteMany"]',
+        "1 FailedAttachVolume event, but",
+    ),
+    "attachment.move-waits-for-failed-detach": of_release("never to be requested"),
+    "attachment.forced-deletion-does-not-free-volume": DETACHES_IN_USE,
+    "attachment.limit-is-kept": Control("Without NodeVolumeLimits", ON_SECOND),
+    "attachment.limit-counts-detaching-volume": Control(
+        "BlindTo VolumeAttachment.spec.source", f"successor {NOT_REFUSED} bound"
+    ),
+    "attachment.limit-counts-own-volume-once": of_release(REFUSED),
+    "attachment.orphan-removed-after-restart": of_controller(
+        "BlindTo VolumeAttachment.spec.source", "claim-1 to node-1 to be gone, but"
+    ),
+    "attachment.orphan-removed-after-opt-out": of_release("claim-1 to node-1 to be gone, but"),
+    "attachment.never-forced-from-ready-node": DETACHES_IN_USE,
+    "attachment.forced-from-dead-node": DETACHES_IN_USE,
+    "attachment.forcing-can-be-disabled": DETACHES_IN_USE,
+    "attachment.forced-from-deleted-node": DETACHES_IN_USE,
+    "attachment.stuck-detach-stays-unlisted": of_controller("LosesUnlisting", "to stop listing claim-1"),
 }
+
+SCENARIO_CONTROLS = {id.partition("[")[0]: control for id, control in CONTROLS.items()}

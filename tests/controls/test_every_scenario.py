@@ -2,14 +2,14 @@
 
 import json
 
-from tests.controls.table import CONTROLS
+from tests.controls.table import CONTROLS, SCENARIO_CONTROLS
 from tests.support.runs import CONFORMANCE, ROOT, bin_dir, execute, pytest_run, with_fault
 
 
 def test_every_scenario_has_a_control(tmp_path):
     listed = json.loads(execute([CONFORMANCE, "list", "--json"], tmp_path).output)
 
-    assert {case["id"].partition("[")[0] for case in listed} == {id.partition("[")[0] for id in CONTROLS}
+    assert {case["id"].partition("[")[0] for case in listed} == SCENARIO_CONTROLS.keys()
 
 
 def test_every_scenario_fails_under_its_fault(tmp_path, programs):
@@ -19,7 +19,7 @@ def test_every_scenario_fails_under_its_fault(tmp_path, programs):
         kube_scheduler=with_fault("${FAULT_scheduler:-Fault}"),
         kube_controller_manager=with_fault("${FAULT_controller_manager:-Fault}"),
     )
-    options = [f"--bin-dir={folder}", "--timeout-scale=0.6", "-n4", "--dist=worksteal"]
+    options = [f"--bin-dir={folder}", "--timeout-scale=0.6", "-n6", "--dist=worksteal"]
     only = [f"--only={id}" for id in CONTROLS]
 
     run = pytest_run(tmp_path, ROOT / "scenarios", "-ptests.controls.injector", *options, *only)

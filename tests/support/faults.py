@@ -1,5 +1,7 @@
 """Ways to break a real component: by its configuration, by what it sees, or by what it sends."""
 
+import json
+
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
 
@@ -41,6 +43,22 @@ class Without(Fault):
         _profile(config)["plugins"] = {"multiPoint": {"disabled": self._plugins}}
 
 
+class WithoutController(Fault):
+    def __init__(self, controller):
+        self._controller = controller
+
+    def flags(self, arguments):
+        return [
+            each.replace(f",{self._controller}", "") if each.startswith("--controllers=") else each
+            for each in arguments
+        ]
+
+
+class PreBindOrder(Without):
+    def configure(self, config):
+        _profile(config)["plugins"] = {"preBind": {"enabled": self._plugins}}
+
+
 class BindTimeout(Fault):
     def __init__(self, seconds):
         self._arguments = {"bindTimeoutSeconds": int(seconds)}
@@ -60,6 +78,48 @@ class BlindTo(Fault):
             for parent in self._parents:
                 item = item.get(parent) or {}
             item.pop(self._field, None)
+
+
+class Sees(BlindTo):
+    """Always sees this JSON value in one field."""
+
+    def __init__(self, path, value):
+        super().__init__(path)
+        self._value = json.loads(value)
+
+    def sees(self, kind, change, item):
+        if kind == self._kind:
+            for parent in self._parents:
+                item = item.setdefault(parent, {})
+            item[self._field] = self._value
+
+
+class BlindToNamed(Fault):
+    def __init__(self, name):
+        self._name = name
+
+    def sees(self, kind, change, item):
+        return item["metadata"]["name"] != self._name
+
+
+class BlindToUpdates(Fault):
+    def __init__(self, kind):
+        self._kind = kind
+
+    def sees(self, kind, change, item):
+        return (kind, change) != (self._kind, "MODIFIED")
+
+
+class BlindToBindingOf(BlindToNamed):
+    def sees(self, kind, change, item):
+        return super().sees(kind, change, item) or change == "ADDED" or "nodeName" not in item["spec"]
+
+
+class IgnoresMatchLabelKeys(Fault):
+    def sees(self, kind, change, item):
+        for constraint in item["spec"].get("topologySpreadConstraints", []) if kind == "Pod" else []:
+            constraint.pop("matchLabelKeys", None)
+            constraint["labelSelector"].pop("matchExpressions", None)
 
 
 class BlindToDeletions(Fault):
@@ -115,6 +175,22 @@ class LosesNominations(Fault):
         return [request]
 
 
+class KeepsNominations(Fault):
+    def sends(self, request):
+        status = _nomination(request)
+        if not status.get("nominatedNodeName"):
+            status.pop("nominatedNodeName", None)
+        return [request]
+
+
+class FailsRefusedPods(Fault):
+    def sends(self, request):
+        status = _nomination(request)
+        if "conditions" in status:
+            status["phase"] = "Failed"
+        return [request]
+
+
 class NominatesTwice(Fault):
     def sends(self, request):
         return [request] * (2 if _nomination(request).get("nominatedNodeName") else 1)
@@ -142,6 +218,48 @@ class BindsTwice(Fault):
         if request.path.endswith("/binding"):
             return [request._replace(query="dryRun=All"), request]
         return [request]
+
+
+class LosesUnlisting(Fault):
+    """The write that empties a node's volumesAttached is answered, but never arrives."""
+
+    def sends(self, request):
+        if _listed_volumes(request) == []:
+            self._lost = request
+            return [request._replace(query="dryRun=All")]
+        return [request]
+
+
+class UnlistsLate(LosesUnlisting):
+    def sends(self, request):
+        return [request, self._lost] if _is_detach(request) else super().sends(request)
+
+
+class RelistsOnRetry(Fault):
+    """Lists a volume again when its detach is retried, as releases before 1.29 did."""
+
+    def __init__(self):
+        self._first_listing = None
+        self._detaches = set()
+
+    def sends(self, request):
+        if _listed_volumes(request):
+            self._first_listing = self._first_listing or request
+        if not _is_detach(request):
+            return [request]
+        is_retry = request.path in self._detaches
+        self._detaches.add(request.path)
+        return [self._first_listing, request] if is_retry else [request]
+
+
+def _listed_volumes(request):
+    """None unless the request writes a node's volumesAttached."""
+    status = request.body.get("status", {}) if request.method == "PATCH" and "/nodes/" in request.path else {}
+    return (status["volumesAttached"] or []) if "volumesAttached" in status else None
+
+
+def _is_detach(request):
+    return request.method == "DELETE" and "/volumeattachments/" in request.path
 
 
 def named(description):

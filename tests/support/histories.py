@@ -39,5 +39,17 @@ def volume(name, on, how="ADDED"):
     return change("PersistentVolume", item, how)
 
 
+def shared_volume(name):
+    return change(
+        "PersistentVolume", {"metadata": {"name": name}, "spec": {"accessModes": ["ReadWriteMany"]}}
+    )
+
+
+def attachment(volume, on, how="ADDED", detaching=False):
+    metadata = {"name": f"{volume}-{on}", **({"deletionTimestamp": "now"} if detaching else {})}
+    spec = {"nodeName": on, "source": {"persistentVolumeName": volume}}
+    return change("VolumeAttachment", {"metadata": metadata, "spec": spec, "status": {"attached": True}}, how)
+
+
 def entry(entry_type, **fields):
     return {"type": entry_type, "t": 0, **fields}

@@ -83,6 +83,8 @@ class _Handler(BaseHTTPRequestHandler):
         if listing.get("items"):
             kind = listing["kind"].removesuffix("List")
             listing["items"] = [item for item in listing["items"] if self._is_shown(kind, "ADDED", item)]
+        elif "uid" in listing.get("metadata", {}):
+            self._is_shown(listing["kind"], "ADDED", listing)
         self.wfile.write(json.dumps(listing).encode())
 
     def _is_shown(self, kind, change, item):

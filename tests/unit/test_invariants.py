@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from conformance.history.invariants import INVARIANTS, check
-from tests.support.histories import claim, entry, node, pod, scheduled, volume
+from tests.support.histories import attachment, claim, entry, node, pod, scheduled, shared_volume, volume
 
 
 def clearing(on):
@@ -22,6 +22,7 @@ BREAKING = {
     ],
     "pod-beside-volumes": [node("a"), volume("v", "b"), claim("c", "v"), *scheduled("p", "a", claims=["c"])],
     "volume-given-once": [claim("c", "v"), claim("d", "v")],
+    "volume-attached-once": [volume("v", "a"), attachment("v", "a"), attachment("v", "b")],
     "bound-once": [node("a"), *scheduled("p", "a"), pod("p", "b")],
     "nodes-not-overcommitted": [node("a"), *scheduled("p", "a", cpu=3), *scheduled("q", "a", cpu=2)],
     "bound-pods-not-nominated": [clearing(True), node("a"), *scheduled("p", "a", nominatedNodeName="a")],
@@ -43,6 +44,12 @@ SOUND = {
     "a nomination from when clearing was off": [
         *(clearing(False), node("a"), *scheduled("p", "a", nominatedNodeName="a")),
         *(clearing(True), pod("p", "a", nominatedNodeName="a")),
+    ],
+    "a volume that many nodes may use": [shared_volume("v"), attachment("v", "a"), attachment("v", "b")],
+    "a volume that moved": [attachment("v", "a"), attachment("v", "a", "DELETED"), attachment("v", "b")],
+    "a move during a detach": [
+        *(attachment("v", "a"), attachment("v", "a", "MODIFIED", detaching=True)),
+        attachment("v", "b"),
     ],
     "a pool that was refilled": [POOL, volume("v", "a"), volume("v", "a", "DELETED"), volume("w", "a")],
 }
@@ -82,5 +89,6 @@ def test_a_gap_leaves_the_invariants_that_it_touches_undecided():
     assert {finding.invariant: finding.is_failure for finding in findings} == {
         "pod-beside-volumes": False,
         "pools-not-overdrawn": False,
+        "volume-attached-once": False,
         "volume-given-once": True,
     }

@@ -1,0 +1,52 @@
+from itertools import groupby
+
+import pytest
+
+from conformance.api import objects
+from conformance.providers.cluster import ClusterSpec
+
+
+@pytest.fixture
+def spec():
+    return ClusterSpec(attaches=True)
+
+
+def test_node_reports_a_volume_in_use_until_its_pod_is_gone(world):
+    (node,) = world.nodes(1)
+    pod, _, attachment = world.pod_with_attachment(world.attachable_storage(), node)
+
+    pod.delete()
+    attachment.wait_gone()
+
+    states = (
+        (bool(objects.volumes_in_use(each)), bool(objects.volumes_attached(each))) for each in node.past()
+    )
+    assert [state for state, _ in groupby(states)][-3:] == [(True, True), (False, True), (False, False)]
+
+
+def test_failed_detach_keeps_the_finalizer_until_it_is_allowed(world):
+    (node,) = world.nodes(1)
+    pod, _, attachment = world.pod_with_attachment(world.attachable_storage(), node)
+    attachment.fail_detach()
+
+    pod.delete()
+    attachment.wait_detach_failed()
+    assert attachment.latest["metadata"]["finalizers"][0].startswith("external-attacher/")
+    assert objects.is_attached(attachment.latest)
+
+    attachment.allow_detach()
+    attachment.wait_gone()
+
+
+def test_slow_attacher_is_overtaken_by_a_quick_one(world):
+    (node,) = world.nodes(1)
+    slow, quick = world.attachable_storage(delay_s=3600), world.attachable_storage()
+    claim = slow.bound_claim()
+    attachment = slow.attachment(claim, node)
+    pod = world.pod(claims=[claim], on=node)
+    attachment.wait_requested()
+
+    world.wait_for_attach_witness(quick, node)
+
+    assert not any(map(objects.is_attached, attachment.past()))
+    assert objects.phase(pod.past()[-1]) == "Pending"

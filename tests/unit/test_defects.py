@@ -1,0 +1,95 @@
+import json
+
+import pytest
+
+from conformance.base.data import KNOWN_DEFECTS
+from conformance.base.errors import UsageError
+from conformance.base.versions import Version
+from conformance.report.defects import weigh
+from conformance.report.defects_file import read_defects
+from conformance.report.model import Outcome
+from tests.support.runs import CONFORMANCE, execute
+
+ENTRY = {"scenario": "a.b", "affected": "all", "upstream": "unreported", "fails": "Expected pod * to run"}
+
+
+def written(tmp_path, **changes):
+    lines = [f"{key}: {value}" for key, value in (ENTRY | changes).items() if value is not None]
+    file = tmp_path / "defects.yaml"
+    file.write_text("schema: 1\ndefects:\n  - " + "\n    ".join(lines) + "\n")
+    return file
+
+
+@pytest.mark.parametrize(
+    ("affected", "inside", "outside"),
+    [
+        ("1.30", ["1.30.0", "1.30.14"], ["1.3.0", "1.29.9", "1.31.0"]),
+        ("v1.34.3", ["1.34.3", "1.34.3+vendor.2"], ["1.34.2", "1.34.4", "1.34.30"]),
+        ("{from: 1.32}", ["1.32.0", "1.40.0"], ["1.31.9"]),
+        ("{fixed: 1.29.11}", ["1.29.4", "1.29.10"], ["1.29.11", "1.30.0"]),
+        ("[{from: 1.30.0, fixed: 1.30.5}, 1.31.0]", ["1.30.4", "1.31.0"], ["1.30.5", "1.31.1"]),
+    ],
+)
+def test_affected_releases_go_down_to_the_patch(tmp_path, affected, inside, outside):
+    (defect,) = read_defects(written(tmp_path, affected=affected))
+
+    assert [each for each in inside + outside if defect.affects(Version.parse(each))] == inside
+
+
+@pytest.mark.parametrize(
+    ("changes", "says"),
+    [
+        ({"fails": None}, ":3: A defect lacks `fails`"),
+        ({"fails": "Expected *"}, ":6: 'Expected *' would excuse any failure"),
+        ({"fails": "'*'"}, "would excuse any failure"),
+        ({"affected": "{from: 1.34, fixed: 1.33}"}, ":4: No release is from 1.34 and before 1.33"),
+        ({"affected": "1.32-1.34"}, "A span is written {from:"),
+        ({"affected": "{until: 1.34}"}, "has no key 'until'"),
+        ({"upstream": "134393"}, "Give a link, or write unreported"),
+        ({"intermitent": "true"}, "Did you mean intermittent?"),
+        ({"intermittent": "sometimes"}, "neither true nor false"),
+        ({"scenario": "*.b"}, "quote text that has a : or a *"),
+    ],
+)
+def test_bad_entry_is_refused_with_its_line_and_mend(tmp_path, changes, says):
+    with pytest.raises(UsageError) as refusal:
+        read_defects(written(tmp_path, **changes))
+
+    assert says in str(refusal.value)
+
+
+def test_later_schema_is_refused(tmp_path):
+    (tmp_path / "new.yaml").write_text("schema: 2\ndefects: []\n")
+
+    with pytest.raises(UsageError, match="reads schema 1, not 2"):
+        read_defects(tmp_path / "new.yaml")
+
+
+LISTED = "Expected pod web to run, but it did not."
+OTHER = "Expected kube-scheduler to keep running, but it died."
+
+
+@pytest.mark.parametrize(
+    ("outcome", "findings", "intermittent", "becomes"),
+    [
+        (Outcome.FAILED, [LISTED], False, Outcome.KNOWN_DEFECT),
+        (Outcome.FAILED, [LISTED], True, Outcome.KNOWN_DEFECT),
+        (Outcome.FAILED, [OTHER], False, Outcome.FAILED),
+        (Outcome.FAILED, [LISTED, OTHER], False, Outcome.FAILED),
+        (Outcome.FAILED, [f"{OTHER}\n{LISTED}"], False, Outcome.FAILED),
+        (Outcome.ERROR, [LISTED], False, Outcome.ERROR),
+        (Outcome.SKIPPED, [], False, Outcome.SKIPPED),
+        (Outcome.PASSED, [], False, Outcome.FIXED),
+        (Outcome.PASSED, [], True, Outcome.PASSED),
+    ],
+)
+def test_only_the_listed_failure_is_excused(tmp_path, outcome, findings, intermittent, becomes):
+    listed = read_defects(written(tmp_path, intermittent=intermittent))
+
+    assert weigh(outcome, "\n".join(findings), findings, listed)[0] == becomes
+
+
+def test_every_entry_of_the_suite_names_one_of_its_scenarios(tmp_path):
+    ids = {case["id"] for case in json.loads(execute([CONFORMANCE, "list", "--json"], tmp_path).output)}
+
+    assert {defect.scenario for defect in read_defects(KNOWN_DEFECTS)} <= ids
