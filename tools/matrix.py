@@ -23,8 +23,8 @@ _INTRODUCTION = """# Scenarios by version
 
 `make matrix` writes this page from one run of the core profile on each release. Do not edit it.
 
-`ok` is `passed`, **bug** is `known-defect`, and `-` is `skipped`: the case describes other releases, or needs a
-gate that this one lacks. [Known defects](known-defects.md) explains the bugs, and which of them are races.
+`ok` is `passed`, **bug** is `known-defect`, and `-` is `skipped`: the case describes other releases, or needs
+a gate that this one lacks. [Known defects](known-defects.md) explains the bugs, and which of them are races.
 """
 
 

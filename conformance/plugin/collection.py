@@ -81,6 +81,7 @@ class Collection:
                 return
             self.plans = {nodeid: self._plan(case) for nodeid, case in self.cases.items()}
         items.sort(key=lambda item: self.plans[item.nodeid].order if item in found else ())
+        items.sort(key=lambda item: not (item in found and found[item].scenario.slow))
 
     def _case_of(self, item: pytest.Item) -> Case | None:
         if not (declared := _declaration(item)):

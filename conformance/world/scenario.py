@@ -26,6 +26,7 @@ class Scenario:
     id: str
     meaning: str
     profile: str
+    slow: bool
     since: Version | None
     until: Version | None
     gates: Gates
@@ -49,6 +50,7 @@ def scenario(
     controller_manager: Iterable[str] = (),
     needs: Iterable[Ability] = (),
     profile: str = "core",
+    slow: bool = False,
     upstream: Iterable[str] = (),
 ) -> Callable[[Function], Function]:
     """Declare a scenario. The first line of its docstring is its meaning.
@@ -56,6 +58,7 @@ def scenario(
     `since` and `until` are inclusive. `gates` are fixed; `vary` maps a parameter name to a gate, and gives
     a case with it on and one with it off; `default_gates` keep the release's default whatever the user
     asks. `scheduler` is laid over the KubeSchedulerConfiguration, and `controller_manager` are further flags.
+    A `slow` scenario starts first, so that the others run beside it.
     """
     if not isinstance(id, str) or not _ID.fullmatch(id):
         raise UsageError(
@@ -78,6 +81,7 @@ def scenario(
             id=id,
             meaning=(inspect.getdoc(function) or "").partition("\n")[0],
             profile=profile,
+            slow=slow,
             since=_bound(id, "since", since),
             until=_bound(id, "until", until),
             gates=dict(gates or {}),
