@@ -79,7 +79,8 @@ defects:
 
   - scenario: nomination.preemptor-bound-elsewhere-frees-room
     summary: A nominated pod that is bound to another node does not wake the pods that it blocked
-    affected: all
+    # 1.33 and 1.34 take the binding for a deletion from the queue, which wakes them. 1.35 tells the two apart.
+    affected: [{fixed: 1.33.0}, {from: 1.35.0}]
     upstream: https://github.com/kubernetes/kubernetes/issues/134859
     fails: *stall
 
