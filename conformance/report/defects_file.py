@@ -58,12 +58,7 @@ def _parsed(path: Path) -> yaml.Node:
         raise UsageError(f"{path} cannot be read: {error.strerror}. Name a YAML file.") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        is_tab = r"'\t'" in str(error.problem)
-        mend = (
-            "Use spaces, not tabs."
-            if is_tab
-            else "Check the indentation, and quote text that has a : or a *."
-        )
+        mend = _mend(str(error.problem), content)
         raise UsageError(f"{path}:{line}: This is not valid YAML: {error.problem}. {mend}") from None
     except yaml.YAMLError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
@@ -72,6 +67,16 @@ def _parsed(path: Path) -> yaml.Node:
     if root is None:
         raise UsageError(f"{path} is empty. {_START}")
     return root
+
+
+def _mend(problem: str, content: bytes) -> str:
+    if r"'\t'" in problem:
+        return "Use spaces, not tabs."
+    if content.lstrip().startswith(b"```"):
+        return "Remove the lines of backticks."
+    if ":\N{NO-BREAK SPACE}".encode() in content:
+        return "A colon is followed by a no-break space. Type a plain one."
+    return "Check the indentation, and quote text that has a : or a *."
 
 
 def _defect(node: yaml.Node, path: Path) -> Defect:

@@ -113,7 +113,7 @@ def test_failure_of_a_deleted_pod_is_not_charged_to_its_namesake(world: World) -
     )
 
 
-@scenario("binding.pod-bound-elsewhere-frees-room", needs=[Ability.DETECT_STALL])
+@scenario("binding.pod-bound-elsewhere-frees-room", default_gates=[NOMINATE], needs=[Ability.DETECT_STALL])
 def test_held_pod_that_lands_elsewhere_wakes_the_pod_that_it_blocked(world: World) -> None:
     """Binding a pod in PreBind to another node wakes the pod that was refused for its room."""
     _, elsewhere = world.nodes(2)

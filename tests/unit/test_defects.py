@@ -48,6 +48,7 @@ def test_affected_releases_go_down_to_the_patch(tmp_path, affected, inside, outs
         ({"upstream": "134393"}, "Give a link, or write unreported"),
         ({"intermitent": "true"}, "Did you mean intermittent?"),
         ({"intermittent": "sometimes"}, "neither true nor false"),
+        ({"summary": "fine\n    intermittent:\N{NO-BREAK SPACE}true"}, "no-break space"),
         ({"scenario": "*.b"}, "quote text that has a : or a *"),
     ],
 )
