@@ -11,7 +11,10 @@ defects:
       - {from: 1.30.0, fixed: 1.30.7}
       - {from: 1.31.0, fixed: 1.31.3}
     upstream: https://github.com/kubernetes/kubernetes/issues/125336
-    fails: Expected pod pod-1 never to have an attempt fail, but it was unbound
+    fails:
+      - "Expected pod-1 to be bound to node-1, but the scheduler said: nodeinfo not found"
+      # No filter gives a reason, since the node was ruled out before them.
+      - "Expected pod-1 to be bound to node-1, but the scheduler said: 0/1 nodes are available: preemption"
 
   - scenario: placement.spread-woken-by-new-pod
     summary: Topology spread is not tried again when a matching pod appears
@@ -42,13 +45,13 @@ defects:
     summary: After a failed Bind, another pod can take the only zone that a pod's new volume allows
     affected: all
     upstream: https://github.com/kubernetes/kubernetes/issues/135771
-    fails: Expected pod first to be accepted by node-1, but it was refused
+    fails: Expected pod first to be accepted by node-1, but it was refused*topology spread
 
   - scenario: placement.scaling-leaves-room-for-replacement
     summary: New pods can fill the only zone that a replaced pod's volume allows
     affected: all
     upstream: https://github.com/kubernetes/kubernetes/issues/116629
-    fails: Expected pod set-1-* to be accepted by node-1, but it was refused
+    fails: Expected pod set-1-* to be accepted by node-1, but it was refused*topology spread
 
   - scenario: binding.cleared-selection-wakes-pod
     summary: A woken pod is judged by an older copy of its claim, and is not woken again
@@ -154,7 +157,7 @@ defects:
     affected: {from: 1.32.0}
     # It rests on the limit being one of distinct volumes, and on earlier releases.
     upstream: unreported
-    fails: Expected pod successor to be accepted by node-1, but it was refused
+    fails: Expected pod successor to be accepted by node-1, but it was refused*max volume count
 
   - scenario: attachment.move-waits-for-failed-detach
     summary: After a detach error a single-node volume gets a second VolumeAttachment

@@ -53,8 +53,8 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 def _run(release: str, out: Path) -> list[CaseResult]:
     option = "--bin-dir" if "/" in release else "--kube-version"
     status = subprocess.call([sys.executable, "-m", "conformance", "run", option, release, "--out", out])
-    if status not in (ExitCode.OK, ExitCode.FAILED):
-        print(f"{release} could not be run whole, so {_PAGE.name} is left as it was.", file=sys.stderr)
+    if status not in (ExitCode.OK, ExitCode.FAILED, ExitCode.SETUP):
+        print(f"{release} could not be run, so {_PAGE.name} is left as it was.", file=sys.stderr)
         sys.exit(status)
     return [CaseResult(**case) for case in json.loads((out / "report.json").read_text())["scenarios"]]
 

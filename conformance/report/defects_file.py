@@ -18,6 +18,7 @@ SCHEMA = 1
 _MOST_BYTES = 1 << 20
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 _NULLS = ("", "~", "null")
+_COMMON_START = "Expected to be, but it was"
 _START = f"Begin the file with `schema: {SCHEMA}`, then list the entries under `defects:`."
 
 
@@ -104,6 +105,8 @@ def _span(node: yaml.Node) -> Span:
         *stem, last = only.numbers
         return Span(only, Version.parse(".".join(map(str, [*stem, last + 1]))))
     fields = _fields(node, "A span of releases", required=(), optional=("from", "fixed"))
+    if not fields:
+        raise _Invalid(node, "This span has no bound. Give `from` or `fixed`, or write all.")
     first, fixed = (_version(fields[key]) if key in fields else None for key in ("from", "fixed"))
     if first and fixed and (*first.numbers, 0)[:3] >= (*fixed.numbers, 0)[:3]:
         raise _Invalid(
@@ -130,7 +133,7 @@ def _upstream(node: yaml.Node) -> str:
 
 def _assertion(node: yaml.Node) -> str:
     text = _text(node)
-    if "Expected".startswith(text.replace("*", "").strip()):
+    if all(word in _COMMON_START for word in re.findall(r"\w+", text)):
         raise _Invalid(node, f"{text!r} would excuse any failure. Copy the start of the failure's message.")
     return text
 

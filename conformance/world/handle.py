@@ -171,7 +171,7 @@ class Handle:
         return f"it was {self._state(self._trail[-1])}" if self._trail else "it did not exist"
 
     def _events(self) -> list[Object]:
-        uids = {objects.uid(snapshot.object) for snapshot in self._trail[-1:]}
+        uids = {objects.uid(snapshot.object) for snapshot in self._trail[self._first :]}
         return [e for e in self._stage.recorder.all(kinds.EVENT) if e["involvedObject"].get("uid") in uids]
 
     def _count_events(self, reason: str) -> int:

@@ -53,6 +53,11 @@ class Pod(Handle):
     def is_refused(self) -> bool:
         return objects.unscheduled_reason(self.latest) == "Unschedulable"
 
+    @property
+    def scheduler_said(self) -> str:
+        """Why it was last not placed, in words that may change from release to release."""
+        return _said(self.latest)
+
     def wait_bound(self, node: NodeOrName | None = None) -> Node:
         """Wait until it is bound, to this node if one is given."""
         snapshot = self._wait(
@@ -71,7 +76,9 @@ class Pod(Handle):
             self._is_settled,
         )
         if not objects.bound_node(verdict.object):
-            raise failure(f"{self._title} {expected}", "it was refused", self._details())
+            raise failure(
+                f"{self._title} {expected}", f"it was refused: {_said(verdict.object)}", self._details()
+            )
         return self.wait_bound(node)
 
     def wait_attempted(self) -> None:
@@ -88,9 +95,14 @@ class Pod(Handle):
         """Like `wait_bound`, but a failure says whether the scheduler missed a wake-up."""
         expected = f"{self._title} to be woken and bound"
         with self._stage.expectation(expected):
-            if seen := stalls.lack_of_progress(self._stage, self._is_settled, self._seen):
+            seen = stalls.lack_of_progress(self._stage, self._is_settled, self._seen)
+            if seen and not self._is_settled():
                 raise failure(expected, seen, self._details())
-        return self.wait_bound(node)
+            # It has only stalled if the restart took it where it should have gone.
+            landed = self.wait_bound(node)
+            if seen:
+                raise stalls.Stalled(str(failure(expected, seen, self._details())))
+        return landed
 
     def wait_running(self) -> None:
         self._wait("to be Running", lambda pod: objects.phase(pod) == "Running")
@@ -223,6 +235,11 @@ class Pod(Handle):
             self._is_settled,
         )
         return FailedAttempt(round(snapshot.t - self._born_at, 3), objects.nominated_node(snapshot.object))
+
+
+def _said(pod: Object) -> str:
+    message: str = (objects.condition(pod, "PodScheduled") or {}).get("message", "nothing")
+    return message.rstrip(".")
 
 
 def _is_disruption_target(pod: Object) -> bool:

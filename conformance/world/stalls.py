@@ -8,13 +8,36 @@ import time
 from collections.abc import Callable
 
 from conformance.api import kinds
-from conformance.base.errors import SetupError
+from conformance.base.errors import ExpectationFailed, SetupError
 from conformance.base.gates import SCHEDULER
-from conformance.world.stage import Stage
+from conformance.world.stage import Stage, failure
 
 # As shares of a wait's time limit, so that --timeout-scale stretches them: 1 s and 5 s by default.
 _REST = 0.05
 _PAST_BACKOFF = 0.25
+# A race that is lost two times in three is lost this often in a row once in 3,000 runs.
+_ALWAYS = 20
+
+
+class Stalled(ExpectationFailed):
+    """The restart has freed the pod, so the scenario could go on."""
+
+
+def race(rounds: int, one_round: Callable[[], None]) -> None:
+    """Fail with the first stall, but only once another round has shown that a wake-up can come at all."""
+    first: Stalled | None = None
+    woken = 0
+    for _ in range(max(rounds, _ALWAYS)):
+        try:
+            one_round()
+            woken += 1
+        except Stalled as stall:
+            first = first or stall
+        if first and woken:
+            raise first
+        if woken == rounds:
+            return
+    raise failure("a wake-up in some round", "every one stalled, so this is no race", str(first))
 
 
 def wait_at_rest(stage: Stage) -> None:

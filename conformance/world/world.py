@@ -220,6 +220,10 @@ class World:
         with self._stage.expectation("the cluster to come to rest"):
             stalls.wait_at_rest(self._stage)
 
+    def race(self, rounds: int, one_round: Callable[[], None]) -> None:
+        """Repeat a round that calls `wait_woken`. Stalling every time fails in other words than a race."""
+        stalls.race(rounds, one_round)
+
     def wait_for_attach_witness(self, storage: AttachableStorage, node: Node) -> None:
         """A barrier: another volume is attached and detached, which outlasts a poll of every other one."""
         pod, _, attachment = self.pod_with_attachment(storage, node, self._stage.name("witness"))

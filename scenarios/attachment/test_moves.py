@@ -45,7 +45,7 @@ def test_detach_error_does_not_free_the_volume(world: World) -> None:
     new.expect_never_requested(for_s=5)
 
 
-@scenario("attachment.forced-deletion-does-not-free-volume", needs=ATTACHER)
+@scenario("attachment.forced-deletion-does-not-free-volume", needs=[*ATTACHER, Ability.RESTART_COMPONENT])
 def test_statefulset_pod_moves_before_its_volume(world: World) -> None:
     """A force-deleted pod is replaced on another node at once, but its volume follows only when unmounted."""
     first, second = world.nodes(2)
@@ -57,8 +57,8 @@ def test_statefulset_pod_moves_before_its_volume(world: World) -> None:
         (old_pod,) = stateful_set.wait_ready()
         old_pod.wait_bound(first)
     old.hold_unmount()
-    first.cordon()
-    world.wait_for_witness()
+    with world.scheduler.stopped():
+        first.cordon()
 
     old_pod.delete(force=True)
     pod = stateful_set.wait_new_pod()

@@ -98,11 +98,15 @@ def test_failure_of_a_deleted_pod_is_not_charged_to_its_namesake(world: World) -
     storage = world.storage(hold=True)
     old, claim, _ = world.pod_in_prebind(storage, "namesake")
 
-    # The binder first looks for the pod a second after the selection, and must not find the name vacant.
     old.delete()
     with world.given():
         old.wait_gone()
     new = world.pod("namesake", gated=True)
+    # The binder first looks for the pod a second after the selection, and must not have missed it.
+    world.wait_for_witness(storage)
+    with world.given():
+        old.expect_no_event("FailedScheduling")
+
     storage.reject(claim)
     world.wait_for_witness(storage)
     world.wait_at_rest()

@@ -75,16 +75,16 @@ def test_volume_on_another_node_fails_the_attempt(world: World) -> None:
 def test_one_change_of_the_claim_is_enough(world: World) -> None:
     """Clearing a selection that names a missing node wakes the refused pod, five times out of five."""
     (node,) = world.nodes(1)
-    storage = world.storage()
-    claims = [storage.claim() for _ in range(5)]
-    for claim in claims:
-        storage.hold(claim)
-        claim.select("no-such-node")
+    storage = world.storage(hold=True)
 
-    for claim in claims:
+    def clear_a_selection() -> None:
+        claim = storage.claim()
+        claim.select("no-such-node")
         pod = world.pod(claims=[claim])
         with world.given():
             pod.wait_refused()
         claim.select(None)
         storage.release(claim)
         pod.wait_woken(node)
+
+    world.race(5, clear_a_selection)

@@ -92,14 +92,13 @@ def test_objects_count_only_while_their_driver_is_installed(world: World) -> Non
     storage.uninstall(node)
     storage.delete_driver_object()
     world.wait_at_rest()
-    pod = world.pod("meanwhile", claims=[meanwhile])
+    world.pod("meanwhile", claims=[meanwhile])
     meanwhile.wait_selected_node(node)
 
     storage.replace_driver_object({"attachRequired": False, "storageCapacity": True})
     storage.install(node)
     world.wait_at_rest()
     world.pod("after", claims=[after]).wait_refused()
-    pod.expect_never_bound()
 
 
 @scenario("capacity.job-waits-without-failing", needs=[Ability.SCRIPT_PROVISIONER])

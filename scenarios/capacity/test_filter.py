@@ -17,10 +17,15 @@ def pod_preferring(world: World, node: Node, storage: ScriptedStorage) -> Pod:
     return world.pod(claims=[storage.claim(NEEDED)], rules=[prefers(node)])
 
 
-def expect_no_room(world: World, storage: ScriptedStorage) -> None:
+def expect_no_room(world: World, storage: ScriptedStorage, node: Node) -> None:
     claim = storage.claim(NEEDED)
-    world.pod(claims=[claim]).wait_refused()
+    pod = world.pod(claims=[claim])
+    pod.wait_refused()
     claim.expect_selections()
+
+    # Which shows that it lacked capacity, and nothing else.
+    storage.publish(NEEDED, on=node)
+    pod.wait_bound(node)
 
 
 @scenario("capacity.ignored-without-opt-in", needs=BY_HAND)
@@ -44,7 +49,7 @@ def test_another_class_lends_no_room(world: World) -> None:
     storage, other = unpublished_storage(world), unpublished_storage(world)
     other.publish("100Gi", on=node)
 
-    expect_no_room(world, storage)
+    expect_no_room(world, storage, node)
 
 
 @scenario("capacity.exact-fit", needs=BY_HAND)
@@ -70,7 +75,7 @@ def test_maximum_volume_size_alone_counts(world: World, maximum: str) -> None:
         pod_preferring(world, node, storage).wait_accepted(node)
     else:
         storage.publish("100Gi", on=node, maximum="1Gi")
-        expect_no_room(world, storage)
+        expect_no_room(world, storage, node)
 
 
 @scenario("capacity.counts-without-maximum", needs=BY_HAND)
@@ -91,17 +96,17 @@ def test_no_size_is_not_unlimited(world: World) -> None:
     storage = unpublished_storage(world)
     storage.publish(None, on=node)
 
-    expect_no_room(world, storage)
+    expect_no_room(world, storage, node)
 
 
 @scenario("capacity.absent-topology-is-nowhere", needs=BY_HAND)
 def test_object_without_topology_serves_no_node(world: World) -> None:
     """A capacity object with no nodeTopology applies to no node."""
-    world.nodes(2)
+    node, _ = world.nodes(2)
     storage = unpublished_storage(world)
     storage.publish("100Gi", on=None)
 
-    expect_no_room(world, storage)
+    expect_no_room(world, storage, node)
 
 
 @scenario("capacity.empty-topology-is-everywhere", needs=BY_HAND)
@@ -137,7 +142,7 @@ def test_two_small_objects_do_not_make_a_large_one(world: World) -> None:
     storage.publish("6Gi", on=node)
     storage.publish("6Gi", on=node)
 
-    expect_no_room(world, storage)
+    expect_no_room(world, storage, node)
 
 
 @scenario("capacity.not-checked-without-provisioning", needs=BY_HAND)

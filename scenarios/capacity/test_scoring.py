@@ -14,8 +14,8 @@ def pod_between(world: World, *, tight: Node, roomy: Node, busier: Node) -> Pod:
     storage.set_pool(tight, "6Gi")
     storage.set_pool(roomy, "100Gi")
     claim = storage.claim("5Gi")
-    with world.scheduler.stopped():
-        world.pod("ballast", share=0.1, on=busier)
+    world.pod("ballast", share=0.1, on=busier)
+    world.wait_for_witness()
     return world.pod(claims=[claim], share=0.1)
 
 

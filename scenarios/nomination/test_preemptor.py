@@ -89,7 +89,7 @@ def test_withdrawn_nomination_wakes_a_pod_that_avoided_it(world: World) -> None:
     blocked.wait_woken(node)
 
 
-@scenario("nomination.preemptor-bound-elsewhere-frees-room", needs=STALL)
+@scenario("nomination.preemptor-bound-elsewhere-frees-room", needs=[*STALL, Ability.RESTART_COMPONENT])
 def test_nominee_that_lands_elsewhere_wakes_the_pod_that_it_blocked(world: World) -> None:
     """Binding a nominated preemptor to another node wakes the pod that was refused for its room."""
     with world.given():

@@ -46,13 +46,15 @@ def test_replacement_joins_the_terminating_pod(world: World) -> None:
 
 @scenario(
     "placement.spread-waits-for-cordoned-zone",
-    needs=[Ability.HOLD_TERMINATION],
+    needs=[Ability.HOLD_TERMINATION, Ability.RESTART_COMPONENT],
     upstream=["https://github.com/kubernetes/kubernetes/issues/86037", TERMINATING_PODS],
 )
 def test_replacement_does_not_pile_into_another_zone(world: World) -> None:
     """If the zone of a terminating pod is cordoned, the replacement waits for it and goes nowhere else."""
     _, emptied, old = one_pod_in_each_zone(world)
-    emptied.cordon()
+    # A witness would not show that the scheduler has heard of the cordon.
+    with world.scheduler.stopped():
+        emptied.cordon()
     old.delete()
     world.wait_for_witness()
 

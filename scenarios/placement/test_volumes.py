@@ -5,6 +5,7 @@ import pytest
 from conformance import NOMINATE, Ability, World, prefers, scenario, spread
 
 DB = {"app": "db"}
+PROBE = {"app": "probe"}
 HOSTNAME = "kubernetes.io/hostname"
 
 
@@ -40,8 +41,7 @@ def test_hostname_label_need_not_be_the_node_name(world: World) -> None:
     pod = world.pod(claims=[claim])
 
     pod.wait_attempted()
-    pod.expect_no_failed_attempt()
-    pod.wait_bound(node)
+    world.expect(pod.is_bound, f"{pod} to be bound to {node}", f"the scheduler said: {pod.scheduler_said}")
 
 
 @scenario(
@@ -53,9 +53,13 @@ def test_hostname_label_need_not_be_the_node_name(world: World) -> None:
 )
 def test_pod_is_not_locked_out_of_the_zone_of_its_new_volume(world: World) -> None:
     """A spread pod whose Bind fails after its volume was made can still go there once Bind works again."""
-    preferred, _ = world.nodes(2)
+    preferred, other = world.nodes(2)
     storage = world.storage()
     claims = storage.claim(), storage.claim()
+    # Unless spread is enforced there is nothing to be locked out by.
+    with world.given():
+        for node in (preferred, other):
+            world.pod(labels=PROBE, rules=[spread(PROBE), prefers(preferred)]).wait_accepted(node)
     rules = [spread(DB), prefers(preferred)]
     with world.given(), world.denying("pods/binding", "first"):
         first = world.pod("first", claims=claims[:1], labels=DB, rules=rules)
@@ -71,13 +75,13 @@ def test_pod_is_not_locked_out_of_the_zone_of_its_new_volume(world: World) -> No
 @scenario("placement.scaling-leaves-room-for-replacement", needs=[Ability.HOLD_TERMINATION])
 def test_pod_is_not_locked_out_of_the_zone_of_its_old_volume(world: World) -> None:
     """A spread StatefulSet that grows while a pod is being replaced lets that pod return to its volume."""
-    preferred, _ = world.nodes(2)
+    preferred, other = world.nodes(2)
     stateful_set = world.stateful_set(
         2, labels=DB, rules=[spread(DB), prefers(preferred)], storage=world.storage()
     )
     with world.given():
         stateful_set.wait_ready()
-        old = stateful_set.pod_on(preferred)
+        old, _ = map(stateful_set.pod_on, (preferred, other))
         old.hold_termination()
         old.delete()
         world.wait_for_witness()

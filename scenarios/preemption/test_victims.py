@@ -11,7 +11,7 @@ SPARED_IN_PREBIND = [
 
 @scenario("preemption.victim-keeps-its-status", needs=[Ability.HOLD_TERMINATION])
 def test_victim_gains_a_condition_and_nothing_else(world: World) -> None:
-    """A victim becomes a DisruptionTarget and is deleted, with its own QoS class and phase left alone."""
+    """A victim becomes a DisruptionTarget and is deleted, and keeps its own QoS class."""
     (node,) = world.nodes(1)
     victim = world.pod("victim", host_port=8080)
     victim.hold_termination()
@@ -61,13 +61,16 @@ def test_preemptor_is_woken_although_no_pod_is_deleted(world: World) -> None:
     (node,) = world.nodes(1)
     storage = world.storage(hold=True)
 
-    for _ in range(10):
+    def preempt_a_held_pod() -> None:
         victim, _, _ = world.pod_in_prebind(storage, share=0.6)
         preemptor = world.pod(share=0.6, priority=HIGH)
-        preemptor.wait_woken(node)
-        for pod in (victim, preemptor):
-            pod.delete(force=True)
-            pod.wait_gone()
+        try:
+            preemptor.wait_woken(node)
+        finally:
+            victim.delete(force=True)
+            preemptor.delete(force=True)
+
+    world.race(10, preempt_a_held_pod)
 
 
 @scenario("preemption.victim-releases-its-selection", needs=[Ability.HOLD_ONE_CLAIM])

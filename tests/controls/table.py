@@ -75,7 +75,7 @@ CONTROLS = {
     "binding.terminating-pod-frees-room": of_release(STALLED),
     "binding.namesake-is-not-blamed": of_release("never to be charged with an error"),
     "binding.pod-bound-elsewhere-frees-room": of_release(STALLED),
-    "binding.cleared-selection-wakes-pod": Control("BlindToRejections", STALLED),
+    "binding.cleared-selection-wakes-pod": Control("BlindToRejections", "so this is no race"),
     "binding.static-volumes-given-once[gate=off]": Control("Without VolumeBinding", "but 8 were bound"),
     "binding.static-volume-withdrawn[gate=off,volume=deleted]": Control("BlindToDeletions", NO_ERROR),
     "binding.static-volume-taken[gate=off]": Control("BindTimeout 600", "pod-1 to be bound to node-2, but"),
@@ -153,7 +153,7 @@ CONTROLS = {
         "BlindTo PersistentVolume.spec.nodeAffinity", "invariant pod-beside-volumes"
     ),
     "placement.local-volume-follows-hostname-label": Control(
-        "BlindTo Node.metadata.labels", "never to have an attempt fail"
+        "BlindTo Node.metadata.labels", "but the scheduler said"
     ),
     "placement.failed-bind-keeps-its-zone": of_release(REFUSED),
     "placement.scaling-leaves-room-for-replacement": of_release(REFUSED),
@@ -195,7 +195,7 @@ CONTROLS = {
     "capacity.leftovers-of-uninstalled-driver": Control(
         "BlindToDeletions", "claim-2 to be selected for node-1"
     ),
-    "capacity.job-waits-without-failing": Control("FailsRefusedPods", "to be reported SchedulerError"),
+    "capacity.job-waits-without-failing": Control("FailsRefusedPods", "claim-1 to be selected for node-1"),
     "capacity.scoring-prefers-free-room": Control("Fault", ON_SECOND, gates={SCORING: False}),
     # The timeout's arguments replace the shape.
     "capacity.scoring-follows-shape": Control("BindTimeout 600", ON_FIRST),

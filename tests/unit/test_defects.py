@@ -41,6 +41,8 @@ def test_affected_releases_go_down_to_the_patch(tmp_path, affected, inside, outs
     [
         ({"fails": None}, ":3: A defect lacks `fails`"),
         ({"fails": "Expected *"}, ":6: 'Expected *' would excuse any failure"),
+        ({"fails": "Expected * but it was *"}, "would excuse any failure"),
+        ({"affected": "{}"}, "has no bound"),
         ({"fails": "'*'"}, "would excuse any failure"),
         ({"affected": "{from: 1.34, fixed: 1.33}"}, ":4: No release is from 1.34 and before 1.33"),
         ({"affected": "1.32-1.34"}, "A span is written {from:"),
