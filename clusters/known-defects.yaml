@@ -13,6 +13,7 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/125336
     fails:
       - "Expected pod-1 to be bound to node-1, but the scheduler said: nodeinfo not found"
+      - "Expected pod-1 to be bound to node-1, but the scheduler said: *filtered out by the prefilter result"
       # No filter gives a reason, since the node was ruled out before them.
       - "Expected pod-1 to be bound to node-1, but the scheduler said: 0/1 nodes are available: preemption"
 
