@@ -55,9 +55,9 @@ def test_held_victim_survives(world: World) -> None:
     victim.expect_never_evicted()
 
 
-@scenario("preemption.preemptor-of-held-pod-binds", since="1.36", needs=[Ability.DETECT_STALL])
+@scenario("preemption.preemptor-of-held-pod-binds", since="1.36", slow=True, needs=[Ability.DETECT_STALL])
 def test_preemptor_is_woken_although_no_pod_is_deleted(world: World) -> None:
-    """A preemptor whose victim merely returns to the queue is bound, ten times out of ten."""
+    """A preemptor whose victim merely returns to the queue is bound, 200 times out of 200."""
     (node,) = world.nodes(1)
     storage = world.storage(hold=True)
 
@@ -70,7 +70,8 @@ def test_preemptor_is_woken_although_no_pod_is_deleted(world: World) -> None:
             victim.delete(force=True)
             preemptor.delete(force=True)
 
-    world.race(10, preempt_a_held_pod)
+    # The bug shows about once in 150 rounds on a busy machine.
+    world.race(200, preempt_a_held_pod)
 
 
 @scenario("preemption.victim-releases-its-selection", needs=[Ability.HOLD_ONE_CLAIM])
