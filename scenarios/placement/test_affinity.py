@@ -1,5 +1,7 @@
 """Pod affinity and anti-affinity, which count a pod until its object is gone."""
 
+from collections.abc import Sequence
+
 import pytest
 
 from conformance import Ability, Node, Pod, World, affinity, anti_affinity, prefers, scenario
@@ -8,9 +10,11 @@ DB = {"app": "db"}
 STALL = [Ability.HOLD_TERMINATION, Ability.DETECT_STALL]
 
 
-def terminating_pod(world: World, node: Node, **traits: object) -> Pod:
-    """A pod that stays terminating, as the scheduler already knows."""
-    old = world.pod("old", on=node, **traits)  # type: ignore[arg-type]
+def terminating_pod(
+    world: World, node: Node, rules: Sequence[dict[str, object]] = (), finalizers: Sequence[str] = ()
+) -> Pod:
+    """A database pod that stays terminating, as the scheduler already knows."""
+    old = world.pod("old", on=node, labels=DB, rules=rules, metadata={"finalizers": finalizers})
     old.hold_termination()
     with world.given():
         old.wait_running()
@@ -25,7 +29,7 @@ def test_terminating_pod_repels_until_it_is_gone(world: World, rule_on: str) -> 
     """Anti-affinity keeps a pod from a terminating one until that is gone, whichever owns the rule."""
     (node,) = world.nodes(1)
     old_rules, new_rules = ([anti_affinity(DB)] if rule_on == pod else [] for pod in ("old", "new"))
-    old = terminating_pod(world, node, labels=DB, rules=old_rules)
+    old = terminating_pod(world, node, old_rules)
 
     early = world.pod("early", labels=DB, rules=new_rules)
     early.wait_refused()
@@ -42,7 +46,7 @@ def test_terminating_pod_repels_until_it_is_gone(world: World, rule_on: str) -> 
 def test_forcing_out_a_terminating_pod_wakes_the_pod_that_avoids_it(world: World) -> None:
     """Force-deleting a terminating pod wakes the pod whose own anti-affinity it had blocked."""
     (node,) = world.nodes(1)
-    old = terminating_pod(world, node, labels=DB)
+    old = terminating_pod(world, node)
     blocked = world.pod("blocked", rules=[anti_affinity(DB)])
     blocked.wait_parked()
 
@@ -55,7 +59,7 @@ def test_forcing_out_a_terminating_pod_wakes_the_pod_that_avoids_it(world: World
 def test_forced_deletion_is_not_enough_while_a_finalizer_remains(world: World) -> None:
     """A force-deleted pod that a finalizer keeps goes on repelling, until the finalizer is removed."""
     (node,) = world.nodes(1)
-    old = terminating_pod(world, node, labels=DB, metadata={"finalizers": ["conformance.test/keep"]})
+    old = terminating_pod(world, node, finalizers=["conformance.test/keep"])
 
     old.delete(force=True)
     world.wait_for_witness()
@@ -105,7 +109,7 @@ def test_replacement_needs_the_old_pod_gone(world: World, deletion: str) -> None
 def test_terminating_pod_still_attracts(world: World) -> None:
     """Required affinity is still satisfied by a terminating pod."""
     preferred, node = world.nodes(2)
-    terminating_pod(world, node, labels=DB)
+    terminating_pod(world, node)
 
     world.pod(rules=[affinity(DB), prefers(preferred)]).wait_accepted(node)
 
@@ -115,7 +119,7 @@ def test_last_pod_of_its_kind_leaving_frees_the_replacement(world: World) -> Non
     """A pod with affinity to its own label is woken when the last such pod leaves a cordoned node."""
     drained, other = world.nodes(2)
     drained.cordon()
-    old = terminating_pod(world, drained, labels=DB, rules=[affinity(DB)])
+    old = terminating_pod(world, drained, [affinity(DB)])
     blocked = world.pod("blocked", labels=DB, rules=[affinity(DB)])
     with world.given():
         blocked.wait_parked()
