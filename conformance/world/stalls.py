@@ -25,19 +25,19 @@ class Stalled(ExpectationFailed):
 
 def race(rounds: int, one_round: Callable[[], None]) -> None:
     """Fail with the first stall, but only once another round has shown that a wake-up can come at all."""
-    first: Stalled | None = None
+    stalled: list[Stalled] = []
     woken = 0
-    for _ in range(max(rounds, _ALWAYS)):
+    while len(stalled) < _ALWAYS:
         try:
             one_round()
             woken += 1
         except Stalled as stall:
-            first = first or stall
-        if first and woken:
-            raise first
-        if woken == rounds:
+            stalled.append(stall)
+        if stalled and woken:
+            raise stalled[0]
+        if woken >= rounds:
             return
-    raise failure("a wake-up in some round", "every one stalled, so this is no race", str(first))
+    raise failure("a wake-up in some round", "every one stalled, so this is no race", str(stalled[0]))
 
 
 def wait_at_rest(stage: Stage) -> None:

@@ -207,9 +207,7 @@ CONTROLS = {
         "Without DefaultPreemption", "to be a DisruptionTarget"
     ),
     "preemption.victim-in-prebind-is-requeued": of_release("victim never to be evicted"),
-    "preemption.preemptor-of-held-pod-binds": Control(
-        "Without DefaultPreemption", "to be woken and bound, but"
-    ),
+    "preemption.preemptor-of-held-pod-binds": Control("Without DefaultPreemption", "so this is no race"),
     "preemption.victim-releases-its-selection": of_release("then cleared, but it was node-1."),
     "devices.wait-for-volume-without-nomination": Control(
         "PreBindOrder DynamicResources VolumeBinding", "never to be allocated"

@@ -30,4 +30,4 @@ def test_some_stalls_are_a_race(stalls):
 
 def test_stalling_every_time_is_not():
     with pytest.raises(ExpectationFailed, match=r"^Expected a wake-up in some round"):
-        race(3, rounds(*[True] * 20)[0])
+        race(200, rounds(*[True] * 20)[0])
