@@ -1,10 +1,16 @@
-# The release that runs when --kube-version is not given.
-default: "1.34.3"
+# The newest minor that known-defects.yaml covers. Without --kube-version, a source's newest up to this runs.
+newest: "1.37"
 # The suite has not been run on anything older.
 oldest: "1.29"
-# etcd is the channel's newest release before this one: later ones have not been run.
+# conda-forge's etcd is its newest release before this one: later ones have not been run.
 etcd_before: "3.7"
+# The etcd that --source go builds.
+etcd_from_go: "3.6.17"
 # Before the release that introduced a gate, a scenario that wants it off runs without it.
 gates_since:
   NominatedNodeNameForExpectation: "1.34"
   ClearingNominatedNodeNameAfterBinding: "1.34"
+# After the last release that had a gate, a scenario that wants it on runs without it.
+gates_until:
+  # Since then part of GenericWorkload.
+  GangScheduling: "1.36"

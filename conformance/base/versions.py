@@ -9,6 +9,7 @@ from conformance.base.errors import UsageError
 _PATTERN = re.compile(
     r"[vV]?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4})([-+][0-9A-Za-z][0-9A-Za-z.+_-]*)?)?", re.ASCII
 )
+_PRE_RELEASE = re.compile(r"-(alpha|beta|rc)\.\d")
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,33 @@ class Version:
     def numbers(self) -> tuple[int, ...]:
         return (self.major, self.minor) if self.patch is None else (self.major, self.minor, self.patch)
 
+    @property
+    def is_pre_release(self) -> bool:
+        """A vendor's suffix, such as -gke.100, does not make one."""
+        return bool(_PRE_RELEASE.match(self.suffix))
+
+    @property
+    def rank(self) -> tuple[object, ...]:
+        """Orders 1.38.0-rc.2, 1.38.0-rc.10, 1.38.0 and 1.38.0+vendor.1 as written here."""
+        words = [
+            (int(word), "") if word.isdigit() else (-1, word)
+            for word in re.findall(r"\d+|[a-zA-Z]+", self.suffix)
+        ]
+        return (self.numbers, not self.is_pre_release, words)
+
+    def whole_minor(self, offset: int = 0) -> "Version":
+        return Version(self.major, self.minor + offset)
+
     def covers(self, release: "Version") -> bool:
         """Whether someone who asks for this version gets it from `release`; a vendor's build counts."""
         if release.numbers[: len(self.numbers)] != self.numbers:
             return False
-        return self.suffix in ("", release.suffix)
+        if self.suffix:
+            return self.suffix in (release.suffix, release.suffix.partition("+")[0])
+        return self.patch is None or not release.is_pre_release
 
     def at_least(self, bound: "Version") -> bool:
+        """A release candidate counts as its release, whose behaviour it has."""
         return self.numbers >= bound.numbers
 
     def at_most(self, bound: "Version") -> bool:
@@ -50,7 +71,7 @@ class Version:
 
 
 def newest(releases: Iterable[Version]) -> Version | None:
-    return max(releases, key=lambda release: release.numbers, default=None)
+    return max(releases, key=lambda release: release.rank, default=None)
 
 
 def closest(wanted: Version, releases: Iterable[Version]) -> Version | None:
@@ -65,6 +86,7 @@ def closest(wanted: Version, releases: Iterable[Version]) -> Version | None:
             -release.minor,
             abs(patch - wanted.patch) if same_minor and wanted.patch is not None else 0,
             -patch,
+            release.is_pre_release,
         )
 
-    return min(releases, key=distance, default=None)
+    return min(sorted(releases, key=lambda release: release.rank, reverse=True), key=distance, default=None)

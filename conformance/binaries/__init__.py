@@ -1,1 +1,1 @@
-"""Getting the programs: from conda-forge, or from a folder that the user names."""
+"""Getting the programs: from conda-forge, the official downloads, Go modules or a folder."""

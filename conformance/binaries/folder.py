@@ -1,4 +1,4 @@
-"""The user's own programs, from `--bin-dir`."""
+"""The user's own programs, from the folder that an option names."""
 
 import os
 from pathlib import Path
@@ -7,18 +7,18 @@ from conformance.base.errors import UsageError, did_you_mean, nearest
 from conformance.base.gates import ETCD, KUBE_COMPONENTS
 
 
-def programs_in(folder: Path) -> dict[str, Path]:
+def programs_in(folder: Path, option: str) -> dict[str, Path]:
     """The three Kubernetes programs, and etcd if it is there."""
     if not os.path.isdir(folder):  # noqa: PTH112 - unlike Path.is_dir, it never raises
-        raise UsageError(f"--bin-dir {folder} is not a folder.{_nearest_folder(folder)}")
+        raise UsageError(f"{option} {folder} is not a folder.{_nearest_folder(folder)}")
     try:
         present = {entry.name for entry in folder.iterdir()}
     except OSError as error:
-        raise UsageError(f"--bin-dir {folder} cannot be read: {error.strerror}.") from None
+        raise UsageError(f"{option} {folder} cannot be read: {error.strerror}.") from None
     if missing := [name for name in KUBE_COMPONENTS if name not in present]:
         raise UsageError(
-            f"--bin-dir {folder} lacks {', '.join(missing)}. It must hold {', '.join(KUBE_COMPONENTS)}."
-            + _mend(folder, missing[0], present)
+            f"{option} {folder} lacks {', '.join(missing)}. It must hold {', '.join(KUBE_COMPONENTS)}."
+            + _mend(option, folder, missing[0], present)
         )
     paths = {name: folder / name for name in (*KUBE_COMPONENTS, ETCD) if name in present}
     for path in paths.values():
@@ -37,10 +37,10 @@ def _nearest_folder(folder: Path) -> str:
     return f" Did you mean {siblings[match]}?" if match else ""
 
 
-def _mend(folder: Path, missing: str, present: set[str]) -> str:
+def _mend(option: str, folder: Path, missing: str, present: set[str]) -> str:
     for pattern in (f"*/{missing}", f"*/*/{missing}", f"*/*/*/{missing}"):
         if below := next(folder.glob(pattern), None):
-            return did_you_mean("", [f"--bin-dir {below.parent}"])
+            return did_you_mean("", [f"{option} {below.parent}"])
     strays = [name for name in present if name.startswith("kube") and name not in KUBE_COMPONENTS]
     match = nearest(missing, strays)
     return f" The nearest name there is {match}." if match else ""

@@ -15,6 +15,7 @@ from conformance.base.versions import Version
 _PROBE_TIMEOUT_S = 20
 _VERSION = re.compile(r"^(?:Kubernetes v|etcd Version: )(\S+)", re.MULTILINE)
 _GATE = re.compile(r"^\s+(?:kube:)?(\w+)=true\|false \(.*default=(true|false)", re.MULTILINE)
+_DEPENDENCY = re.compile(r"\w+ is enabled, but depends on features that are disabled: \[[\w ]+\]")
 # These would point a component at another cluster, or change it behind the flags' back.
 _FOREIGN_SETTINGS = re.compile(r"KUBECONFIG$|KUBERNETES_(SERVICE_|MASTER$)|ETCD_|(?i:(https?|all)_proxy)$")
 
@@ -32,32 +33,46 @@ class Program:
     """The gates that `--help` offers; it leaves out those that are locked."""
 
     @classmethod
-    def probe(cls, path: Path) -> "Program":
+    def probe(cls, path: Path, name: str = "") -> "Program":
+        """`name` says which component it is, if the file's name does not."""
+        name = name or path.name
         printed = _ask(path, "--version")
         match = _VERSION.search(printed)
         try:
             version = Version.parse(match[1] if match else "")
         except UsageError:
             raise SetupError(
-                f"{path} --version does not name a release of {path.name}. It wrote:\n"
-                + telling_lines(printed)
+                f"{path} --version does not name a release of {name}. It wrote:\n" + telling_lines(printed)
             ) from None
-        offered = _GATE.findall(_ask(path, "--help")) if path.name in KUBE_COMPONENTS else []
-        return cls(path.name, path, version, {gate: default == "true" for gate, default in offered})
+        offered = _GATE.findall(_ask(path, "--help")) if name in KUBE_COMPONENTS else []
+        return cls(name, path, version, {gate: default == "true" for gate, default in offered})
 
-    def refusal(self, gate: str, on: bool) -> str | None:
+    def refusal(self, gate: str, on: bool, emulating: Version | None = None) -> str | None:
         """Why this program cannot run with the gate so, if it cannot."""
-        if gate in self.gate_defaults:
+        if gate in self.gate_defaults and not emulating:
             return None
-        argv = [str(self.path), f"--feature-gates={format_gates({gate: on})}", "--version"]
-        status, printed = children.run(argv, _PROBE_TIMEOUT_S, clean_environment())
-        if status == 0:
+        printed = self._objection({gate: on}, emulating)
+        # What one gate depends on may be among the others.
+        if printed is None or _DEPENDENCY.search(printed):
             return None
+        if emulating and gate in self.gate_defaults:
+            return f"{self.name} {self.version} cannot set feature gate {gate} while it emulates {emulating}."
         if "locked" in printed:
             return f"{self.name} {self.version} has feature gate {gate} locked to {str(not on).lower()}."
         return f"{self.name} {self.version} has no feature gate {gate}." + did_you_mean(
             gate, self.gate_defaults
         )
+
+    def broken_dependency(self, gates: Gates) -> str | None:
+        """From 1.35 a gate that is on may need others to be on too."""
+        broken = _DEPENDENCY.search(self._objection(gates, None) or "") if gates else None
+        return broken and f"{self.name} {self.version} says that {broken[0]}. Set those in --feature-gates."
+
+    def _objection(self, gates: Gates, emulating: Version | None) -> str | None:
+        argv = [str(self.path), f"--feature-gates={format_gates(gates)}", "--version"]
+        argv += [f"--emulated-version={emulating}"] if emulating else []
+        status, printed = children.run(argv, _PROBE_TIMEOUT_S, clean_environment())
+        return printed if status else None
 
 
 Programs = Mapping[str, Program]
@@ -69,6 +84,11 @@ def gate_refusal(programs: Programs, gates: Gates) -> str | None:
             if refusal := programs[component].refusal(gate, on):
                 return refusal
     return None
+
+
+def broken_dependency(programs: Programs, gates: Gates) -> str | None:
+    found = (programs[name].broken_dependency(gates_of(name, gates)) for name in KUBE_COMPONENTS)
+    return next(filter(None, found), None)
 
 
 def _ask(path: Path, flag: str) -> str:

@@ -1,25 +1,43 @@
 """From the user's options to programs that are ready to start."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.gates import ETCD, KUBE_COMPONENTS
 from conformance.base.versions import Version
+from conformance.binaries.cache import Say
 from conformance.binaries.conda import CondaSource
 from conformance.binaries.folder import programs_in
+from conformance.binaries.go import GoSource
 from conformance.binaries.programs import Program, Programs
+from conformance.binaries.release import ReleaseSource
+from conformance.binaries.source import OLDEST, NotOffered, Source
+
+SOURCES: dict[str, type[Source]] = {each.name: each for each in (CondaSource, ReleaseSource, GoSource)}
+DEFAULT_SOURCE = CondaSource.name
+
+# The run has already failed, and this only improves its message.
+_ASK_OTHERS_S = 15
 
 
-def resolve(wanted: Version | None, bin_dir: Path | None, say: Callable[[str], None]) -> Programs:
-    """With a folder and no version, whatever the folder holds; with neither, the default release."""
-    versions = cluster_data("versions")
-    conda = CondaSource(say)
+def resolve(
+    wanted: Version | None,
+    bin_dir: Path | None,
+    say: Say,
+    source: str = DEFAULT_SOURCE,
+    etcd: Program | None = None,
+    folder_option: str = "--bin-dir",
+) -> Programs:
+    """With a folder and no version, whatever the folder holds; with neither, the source's default release.
+
+    Unless the folder has an etcd, that is the given one, or else the source's.
+    """
     if bin_dir:
-        paths = programs_in(bin_dir)
+        paths = programs_in(bin_dir, folder_option)
     else:
-        wanted, paths = conda.kubernetes(wanted or Version.parse(versions["default"]))
+        wanted, paths = _from_source(source, wanted, say, folder_option)
     programs = {name: Program.probe(path) for name, path in paths.items()}
     for program in (programs[name] for name in KUBE_COMPONENTS):
         if wanted and not wanted.covers(program.version):
@@ -27,10 +45,28 @@ def resolve(wanted: Version | None, bin_dir: Path | None, say: Callable[[str], N
                 f"Kubernetes {wanted} was asked for, but {program.path} is {program.version}."
                 + (" Leave out --kube-version to test what the folder holds." if bin_dir else "")
             )
-        if not program.version.at_least(Version.parse(versions["oldest"])):
-            raise UsageError(
-                f"{program.path} is {program.version}; the suite needs {versions['oldest']} or later."
-            )
+        if not program.version.at_least(OLDEST):
+            raise UsageError(f"{program.path} is {program.version}; the suite needs {OLDEST} or later.")
     if ETCD not in programs:
-        programs[ETCD] = Program.probe(conda.etcd())
+        programs[ETCD] = etcd or Program.probe(SOURCES[source](say).etcd())
     return programs
+
+
+def _from_source(
+    name: str, wanted: Version | None, say: Say, folder_option: str
+) -> tuple[Version, dict[str, Path]]:
+    source = SOURCES[name](say)
+    try:
+        release = source.choose(wanted)
+    except (NotOffered, SetupError) as error:
+        found = " ".join(_other_sources(name, wanted)) or "No other source that could be asked has it."
+        raise type(error)(f"{error}\n{found} Your own programs go in {folder_option} DIR.") from None
+    return source.kubernetes(release)
+
+
+def _other_sources(name: str, wanted: Version | None) -> Iterator[str]:
+    for other in SOURCES.values():
+        if other.name != name:
+            with suppress(UsageError, SetupError):
+                release = other(lambda _: None, _ASK_OTHERS_S).choose(wanted)
+                yield f"--source {other.name} has {release}."

@@ -18,8 +18,14 @@ class Span:
     fixed: Version | None
 
     def __contains__(self, release: Version) -> bool:
-        has_begun = self.first is None or release.at_least(self.first)
-        return has_begun and not (self.fixed and release.at_least(self.fixed))
+        has_begun = self.first is None or self._has_reached(release, self.first)
+        return has_begun and not (self.fixed and self._has_reached(release, self.fixed))
+
+    def _has_reached(self, release: Version, bound: Version) -> bool:
+        """Suffixes tell builds of one release apart only in a span that names one."""
+        if any(each and each.suffix for each in (self.first, self.fixed)):
+            return release.rank >= bound.rank
+        return release.at_least(bound)
 
 
 @dataclass(frozen=True)

@@ -102,17 +102,24 @@ def _span(node: yaml.Node) -> Span:
         if _text(node) == "all":
             return Span(None, None)
         only = _version(node)
+        if only.suffix:
+            # The least that ranks above it.
+            return Span(only, Version.parse(f"{only}.A"))
         *stem, last = only.numbers
         return Span(only, Version.parse(".".join(map(str, [*stem, last + 1]))))
     fields = _fields(node, "A span of releases", required=(), optional=("from", "fixed"))
     if not fields:
         raise _Invalid(node, "This span has no bound. Give `from` or `fixed`, or write all.")
     first, fixed = (_version(fields[key]) if key in fields else None for key in ("from", "fixed"))
-    if first and fixed and (*first.numbers, 0)[:3] >= (*fixed.numbers, 0)[:3]:
+    if first and fixed and _as_release(first).rank >= _as_release(fixed).rank:
         raise _Invalid(
             node, f"No release is from {first} and before {fixed}. `fixed` is the first good release."
         )
     return Span(first, fixed)
+
+
+def _as_release(version: Version) -> Version:
+    return Version(version.major, version.minor, version.patch or 0, version.suffix)
 
 
 def _version(node: yaml.Node) -> Version:

@@ -1,0 +1,164 @@
+"""Programs built from their Go modules, which a generated module depends on.
+
+`go install` refuses k8s.io/kubernetes, whose go.mod replaces its staging modules with folders that the
+module does not hold. The generated go.mod replaces each with its published twin instead.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from conformance.base import children
+from conformance.base.data import cluster_data
+from conformance.base.errors import SetupError
+from conformance.base.gates import ETCD, KUBE_COMPONENTS
+from conformance.base.logs import telling_lines
+from conformance.base.versions import Version
+from conformance.binaries.cache import releases_among
+from conformance.binaries.source import Source
+
+_KUBERNETES = "k8s.io/kubernetes"
+_ETCD = "go.etcd.io/etcd/server/v3"
+_STAMPED = ("k8s.io/component-base/version", "k8s.io/client-go/pkg/version")
+_PROGRESS_S = 20
+_LONGEST_STEP_S = 3 * 3600
+# The user's own cross-compiling or workspace must not reach this build. Proxy and cache settings do.
+_SETTINGS = {
+    "CGO_ENABLED": "0",
+    "GO111MODULE": "on",
+    "GOFLAGS": "-mod=mod -trimpath -buildvcs=false",
+    "GOWORK": "off",
+    "GOOS": "",
+    "GOARCH": "",
+}
+
+
+class GoSource(Source):
+    name = "go"
+    title = "The Go module proxy"
+
+    def etcd(self) -> Path:
+        release = Version.parse(cluster_data("versions")["etcd_from_go"])
+
+        def make(scratch: Path) -> None:
+            self._say(f"Building etcd {release} from its Go modules")
+            self._build(scratch, _ETCD, release, [_ETCD], scratch / "prefix/bin" / ETCD, [])
+
+        return self._cache.programs(ETCD, release, make)[ETCD]
+
+    def _offered(self, wanted: Version | None) -> list[Version]:
+        with self._cache.scratch() as scratch:
+            (scratch / "go.mod").write_text("module conformance.test/build\n")
+            listing = self._go(scratch, "list the releases", ["list", "-m", "-versions", _KUBERNETES])
+            releases = releases_among(listing.split())
+            # A proxy's list has only what it has been asked for before.
+            if wanted and wanted.patch is not None and wanted not in releases and "+" not in wanted.suffix:
+                asked = ["list", "-m", "-e", "-f", "{{if not .Error}}{{.Version}}{{end}}"]
+                found = self._go(scratch, f"look for {wanted}", [*asked, f"{_KUBERNETES}@v{wanted}"])
+                releases += releases_among(found.split())
+            return releases
+
+    def _make(self, release: Version, scratch: Path) -> None:
+        self._say(f"Building Kubernetes {release} from its Go modules. That takes minutes, once.")
+        stamp = {"gitVersion": f"v{release}", "gitMajor": release.major, "gitMinor": release.minor}
+        stamps = [f"-X {package}.{name}={value}" for package in _STAMPED for name, value in stamp.items()]
+        commands = [f"{_KUBERNETES}/cmd/{name}" for name in KUBE_COMPONENTS]
+        self._build(scratch, _KUBERNETES, release, commands, scratch / "prefix/bin", stamps)
+
+    def _build(
+        self,
+        scratch: Path,
+        module: str,
+        release: Version,
+        commands: Sequence[str],
+        output: Path,
+        stamps: Sequence[str],
+    ) -> None:
+        (scratch / "prefix/bin").mkdir(parents=True)
+        go_mod, what = scratch / "go.mod", f"{module} {release}"
+        go_mod.write_text("module conformance.test/build\n")
+        own_file = self._go(
+            scratch, f"fetch {what}", ["list", "-m", "-f", "{{.GoMod}}", f"{module}@v{release}"]
+        )
+        own = json.loads(
+            self._go(scratch, f"read {what}", ["mod", "edit", "-json", own_file.splitlines()[-1]])
+        )
+        go_mod.write_text(_depending_on(module, release, own))
+        listed = self._go(
+            scratch,
+            f"fetch {what} and its dependencies",
+            ["list", "-deps", "-f", "{{if .Stale}}stale{{end}}", *commands],
+            lambda log: f"fetching module {log.count('go: downloading')}",
+        )
+        stale = listed.split().count("stale")
+
+        def progress(log: str) -> str:
+            done = len(log.splitlines())
+            return f"compiling package {done} of {stale}" if done < stale else "linking"
+
+        flags = ["-v", f"-ldflags=-s -w {' '.join(stamps)}", f"-o={output}"]
+        self._go(scratch, f"build {what}", ["build", *flags, *commands], progress)
+
+    def _go(
+        self,
+        folder: Path,
+        purpose: str,
+        arguments: Sequence[str],
+        progress: Callable[[str], str] | None = None,
+    ) -> str:
+        go = shutil.which("go")
+        if not go:
+            raise SetupError("--source go needs the go command. Install Go, and put it on the PATH.")
+        log, began = folder / "go.log", time.monotonic()
+        limit_s = _LONGEST_STEP_S if progress else self._list_timeout_s
+        with log.open("wb") as output:
+            # Go's temporary files go with the scratch folder, even if the run is killed.
+            environment = os.environ | _SETTINGS | {"GOTMPDIR": str(folder)}
+            child = children.Child([go, "-C", str(folder), *arguments], output, environment)
+        try:
+            while (status := _wait(child, min(_PROGRESS_S, limit_s))) is None:
+                spent_s = int(time.monotonic() - began)
+                if spent_s >= limit_s:
+                    raise SetupError(f"Go did not {purpose} in {limit_s:g} s. Check the network and GOPROXY.")
+                if progress:
+                    self._say(
+                        f"  {spent_s // 60}:{spent_s % 60:02} {progress(log.read_text(errors='replace'))}"
+                    )
+        finally:
+            child.close()
+        printed = log.read_text(errors="replace")
+        if status != 0:
+            causes = "\n".join(
+                line for line in printed.splitlines() if " " in line and "go: downloading" not in line
+            )
+            mend = (
+                "Install a newer Go" if "requires go" in causes else "Check GOPROXY, or name another release"
+            )
+            raise SetupError(f"Go could not {purpose}. {mend}. It said:\n{telling_lines(causes)}")
+        return printed
+
+
+def _wait(child: children.Child, timeout_s: float) -> int | None:
+    try:
+        return child.wait(timeout_s)
+    except subprocess.TimeoutExpired:
+        return None
+
+
+def _depending_on(module: str, release: Version, own: dict[str, Any]) -> str:
+    """A go.mod under which the module builds as under its `own`."""
+    lines = ["module conformance.test/build", f"go {own['Go']}", f"require {module} v{release}"]
+    lines += [f"godebug {each['Key']}={each['Value']}" for each in own.get("GoDebug") or []]
+    twin = f"v0.{release.minor}.{release.patch}{release.suffix}"
+    for each in own.get("Replace") or []:
+        old, new = each["Old"]["Path"], each["New"]
+        if new["Path"].startswith("./staging/"):
+            lines.append(f"replace {old} => {old} {twin}")
+        elif "Version" in new:
+            lines.append(f"replace {old} => {new['Path']} {new['Version']}")
+    return "\n".join(lines) + "\n"
