@@ -37,6 +37,7 @@ controllers:
 scheduler:
   apiVersion: kubescheduler.config.k8s.io/v1
   kind: KubeSchedulerConfiguration
+  # It elects a leader only where a scenario has two.
   leaderElection:
     leaderElect: false
   clientConnection:

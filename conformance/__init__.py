@@ -3,16 +3,21 @@
 from conformance.api.rules import affinity, anti_affinity, prefers, spread
 from conformance.base.errors import ExpectationFailed, SetupError
 from conformance.base.gates import CLEAR, NOMINATE
-from conformance.providers.cluster import Ability
+from conformance.base.versions import Version
+from conformance.providers.cluster import Ability, Release
 from conformance.world.attachment import AttachableStorage, Attachment
 from conformance.world.capacity import Capacity
 from conformance.world.claim import Claim, Volume
+from conformance.world.component import Component
 from conformance.world.device import DeviceClaim
+from conformance.world.gang import Gang
+from conformance.world.held_filter import HeldFilter
 from conformance.world.node import Node
 from conformance.world.pod import Pod
 from conformance.world.scenario import scenario
 from conformance.world.scripted_storage import ScriptedStorage
 from conformance.world.storage import Storage
+from conformance.world.traffic import Traffic
 from conformance.world.workload import Deployment, Job, StatefulSet
 from conformance.world.world import World
 
@@ -24,16 +29,22 @@ __all__ = [
     "Attachment",
     "Capacity",
     "Claim",
+    "Component",
     "Deployment",
     "DeviceClaim",
     "ExpectationFailed",
+    "Gang",
+    "HeldFilter",
     "Job",
     "Node",
     "Pod",
+    "Release",
     "ScriptedStorage",
     "SetupError",
     "StatefulSet",
     "Storage",
+    "Traffic",
+    "Version",
     "Volume",
     "World",
     "affinity",

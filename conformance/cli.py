@@ -15,11 +15,13 @@ from rich.console import Console
 from conformance.base import children
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.gates import format_gates
+from conformance.base.versions import Version
+from conformance.binaries.source import NEWEST
 from conformance.plugin import driver
-from conformance.plugin.case import Case
+from conformance.plugin.case import UNKNOWN_VERSION, Case
 from conformance.plugin.collection import UNFINISHED
 from conformance.plugin.settings import OPTIONS, SELECTION, Option, Settings
-from conformance.plugin.target import Target, intended_version
+from conformance.plugin.target import Target
 from conformance.report.folder import ALLURE_RESULTS, begin_run, check_folder
 from conformance.report.model import ExitCode, Outcome, Report
 from conformance.report.terminal import Terminal
@@ -102,12 +104,16 @@ def _run(paths: Sequence[str], values: dict[str, Any], workers: int, terminal: T
     cases = driver.collect(paths, _pytest_arguments(values))
     try:
         # Done once, here, so that bad input is refused before any worker starts.
-        exact = [str(Target.resolve(settings, wanted, terminal.say).version) for wanted in settings.versions]
+        targets = [_prepared(settings, wanted, cases, terminal) for wanted in settings.versions]
     except SetupError as error:
         report = _begin(settings, cases, str(error))
     else:
         _begin(settings, cases, UNFINISHED)
-        pinned = {"out": str(settings.out)} | ({} if settings.bin_dir else {"kube_version": exact})
+        pinned: dict[str, object] = {"out": str(settings.out)}
+        if not settings.bin_dir:
+            pinned["kube_version"] = [str(target.version) for target in targets]
+        if len(targets) == 1 and targets[0].upgrade_from:
+            pinned["upgrade_from"] = targets[0].upgrade_from
         workers = min(workers, len(cases))
         arguments = _pytest_arguments(values | pinned)
         arguments += [f"--alluredir={settings.out / ALLURE_RESULTS}", "--allure-no-capture"]
@@ -118,9 +124,24 @@ def _run(paths: Sequence[str], values: dict[str, Any], workers: int, terminal: T
     return report.exit_code(settings.fail_on)
 
 
+def _prepared(
+    settings: Settings, wanted: Version | None, cases: Sequence[Case], terminal: Terminal
+) -> Target:
+    target = Target(settings, wanted, terminal.say)
+    if not target.version.at_most(NEWEST):
+        terminal.say(
+            f"The suite's list of known defects covers Kubernetes up to {NEWEST}, not {target.version}."
+        )
+    if previous := target.prepare_upgrades(cases):
+        terminal.say(f"Upgrades to {target.version} start from {previous}.")
+    elif settings.upgrade_from:
+        terminal.say("Warning: no selected case uses --upgrade-from. Upgrades are in --profile lifecycle.")
+    return target
+
+
 def _begin(settings: Settings, cases: Sequence[Case], reason: str) -> Report:
     """Write a report in which every case is an error for this reason."""
-    results = [case.unfinished(settings, intended_version(settings, case.wanted), reason) for case in cases]
+    results = [case.unfinished(settings, str(case.wanted or UNKNOWN_VERSION), reason) for case in cases]
     report = Report([], results)
     begin_run(settings.out, report, settings.out_is_default)
     return report

@@ -58,8 +58,10 @@ class Pools:
                 if size > self.free(node):
                     return None
                 self._volumes[volume] = (node, size)
-                self.publish(node)
-            return self._volumes[volume][0]
+            holder, _ = self._volumes[volume]
+            # Also on a repeat: the first try may have ended here, with the API server away.
+            self.publish(holder)
+            return holder
 
     def give_back(self, volume: str) -> None:
         with self._lock:

@@ -11,6 +11,7 @@ import urllib3
 
 from conformance.api.kinds import Kind, Object, group_path
 from conformance.base.errors import SetupError, did_you_mean
+from conformance.base.polling import poll
 
 _TIMEOUT_S = 30
 _MOST_CONFLICTS = 20
@@ -82,7 +83,7 @@ class Client:
     def read(
         self, method: str, path: str, body: Object | None = None, query: Mapping[str, str] | None = None
     ) -> bytes:
-        response = self.open(method, path, body, query)
+        response = self._open_when_ready(method, path, body, query)
         try:
             return response.data
         except urllib3.exceptions.HTTPError as error:
@@ -129,6 +130,24 @@ class Client:
         if name not in served:
             raise SetupError(f"{api_version} has no kind {name}.{did_you_mean(name, served)}")
         return Kind(name, api_version, served[name]["name"], served[name]["namespaced"])
+
+    def _open_when_ready(
+        self, method: str, path: str, body: Object | None, query: Mapping[str, str] | None
+    ) -> urllib3.HTTPResponse:
+        """An API server that has just started answers 429 until it has filled its cache of that kind."""
+        responses = []
+
+        def is_served() -> bool:
+            try:
+                responses.append(self.open(method, path, body, query))
+            except ApiError as error:
+                if error.status != HTTPStatus.TOO_MANY_REQUESTS:
+                    raise
+            return bool(responses)
+
+        if not poll(is_served, _TIMEOUT_S):
+            raise ApiError(f"{method} {path}", HTTPStatus.TOO_MANY_REQUESTS, f"still so after {_TIMEOUT_S} s")
+        return responses[0]
 
     def _unless_gone(self, method: str, path: str, body: Object | None = None) -> Object | None:
         try:

@@ -1,4 +1,4 @@
-"""List and watch one kind, and say so when changes may have been missed."""
+"""List and watch one kind, make up for an expired watch, and say so when changes may have been missed."""
 
 import contextlib
 import threading
@@ -10,6 +10,7 @@ import urllib3
 
 from conformance.api.client import ApiError, Client, Unreachable
 from conformance.api.kinds import Kind, Object
+from conformance.api.manifests import merged
 from conformance.api.objects import uid, version
 
 ADDED, MODIFIED, DELETED = "ADDED", "MODIFIED", "DELETED"
@@ -36,7 +37,7 @@ class Watch:
         self._known: dict[str, Object] = {}
         self._stopping = threading.Event()
         self._response: urllib3.HTTPResponse | None = None
-        self._list()
+        self._advance_to(client.request("GET", self._path))
         self._thread = threading.Thread(target=self._run, name=f"watch {kind.plural}", daemon=True)
         self._thread.start()
 
@@ -48,20 +49,48 @@ class Watch:
                 response.shutdown()
         self._thread.join()
 
-    def _list(self) -> bool:
+    def _recover(self) -> None:
+        """A restarted API server cannot resume a watch, but etcd still has the versions in between."""
+        present = self._client.request("GET", self._path)
+        try:
+            self._replay_to(present)
+        except ApiError as error:
+            if error.status != HTTPStatus.GONE:
+                raise
+            if self._advance_to(present):
+                self._on_gap(self._kind, "its watch expired and objects changed meanwhile")
+
+    def _replay_to(self, listing: Object) -> None:
+        """Halve the span of versions until each part has no change or is a single write."""
+        while self._differences(listing) and version(listing) - self._resume_from > 1:
+            middle = (self._resume_from + version(listing)) // 2
+            exactly = {"resourceVersion": str(middle), "resourceVersionMatch": "Exact"}
+            earlier = self._client.request("GET", self._path, None, exactly)
+            # A cache answers with the version of its last change instead.
+            self._replay_to({"metadata": {"resourceVersion": str(middle)}, "items": earlier["items"]})
+        self._advance_to(listing)
+
+    def _advance_to(self, listing: Object) -> bool:
         """Report what differs from the objects known so far, and return whether anything did."""
-        listing = self._client.request("GET", self._path)
+        changes = self._differences(listing)
+        for change, item in changes:
+            self._report(change, item)
+        self._resume_from: int = version(listing)
+        return bool(changes)
+
+    def _differences(self, listing: Object) -> list[tuple[str, Object]]:
         listed = {uid(item): item for item in listing["items"]}
-        changes = [(DELETED, known) for key, known in self._known.items() if key not in listed]
+        # As in a watch, a deleted object has the version of its deletion.
+        deleted_at = {"metadata": {"resourceVersion": str(version(listing))}}
+        changes = [
+            (DELETED, merged(old, deleted_at)) for key, old in self._known.items() if key not in listed
+        ]
         for key, item in listed.items():
             if key not in self._known:
                 changes.append((ADDED, item))
             elif version(item) != version(self._known[key]):
                 changes.append((MODIFIED, item))
-        for change, item in changes:
-            self._report(change, item)
-        self._resume_from: str = listing["metadata"]["resourceVersion"]
-        return bool(changes)
+        return changes
 
     def _report(self, change: str, item: Object) -> None:
         item["metadata"].pop("managedFields", None)
@@ -75,8 +104,8 @@ class Watch:
         try:
             while not self._stopping.is_set():
                 try:
-                    if self._follow_until_expired() and self._list():
-                        self._on_gap(self._kind, "its watch expired and objects changed meanwhile")
+                    if self._follow_until_expired():
+                        self._recover()
                 except (Unreachable, ApiError, urllib3.exceptions.HTTPError):
                     # Nothing is lost: the next watch resumes at the last version seen, or expires.
                     self._stopping.wait(_RECONNECT_S)
@@ -84,7 +113,7 @@ class Watch:
             self._on_gap(self._kind, f"its watch broke: {error!r}")
 
     def _follow_until_expired(self) -> bool:
-        query = {"watch": "true", "resourceVersion": self._resume_from, "allowWatchBookmarks": "true"}
+        query = {"watch": "true", "resourceVersion": str(self._resume_from), "allowWatchBookmarks": "true"}
         try:
             response = self._response = self._client.open("GET", self._path, None, query, None)
             with contextlib.closing(response):
@@ -107,4 +136,4 @@ class Watch:
                     raise ApiError(f"watch {self._path}", item.get("code", 0), item.get("message", ""))
                 if event["type"] != "BOOKMARK":
                     self._report(event["type"], item)
-                self._resume_from = item["metadata"]["resourceVersion"]
+                self._resume_from = version(item)

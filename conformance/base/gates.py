@@ -14,10 +14,21 @@ SCHEDULER = "kube-scheduler"
 CONTROLLER_MANAGER = "kube-controller-manager"
 KUBE_COMPONENTS = (API_SERVER, SCHEDULER, CONTROLLER_MANAGER)
 
+_SECOND = "-2"
+
 NOMINATE = f"{SCHEDULER}:NominatedNodeNameForExpectation"
 CLEAR = f"{API_SERVER}:ClearingNominatedNodeNameAfterBinding"
 
 Gates = Mapping[str, bool]
+
+
+def second(component: str) -> str:
+    """The name of a component's second instance."""
+    return component + _SECOND
+
+
+def program_of(instance: str) -> str:
+    return instance.removesuffix(_SECOND)
 
 
 def gate_name(gate: str) -> str:

@@ -57,6 +57,9 @@ def _line(entry: Entry) -> str:
             return f"{noun(entry['kind'])} {objects.name(entry['object'])}: {state}"
         case entries.ACTION:
             return f"[{entry['actor']}] {entry['text']}"
+        case entries.COMPONENT if entry["state"] == entries.RUNNING:
+            emulating = f", emulating {minor}" if (minor := entry.get("emulated_version")) else ""
+            return f"{entry['name']}: running {entry['version']}{emulating}"
         case entries.COMPONENT:
             return f"{entry['name']}: {entry['state']}"
         case entries.GAP:

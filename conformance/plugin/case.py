@@ -5,17 +5,24 @@ import shlex
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from conformance.base.data import SCENARIOS
 from conformance.base.errors import UsageError, did_you_mean
-from conformance.base.gates import Gates, format_gates
+from conformance.base.gates import Gates, format_gates, gate_name
 from conformance.base.versions import Version
+from conformance.binaries.resolve import DEFAULT_SOURCE
 from conformance.plugin.settings import Settings
-from conformance.report.model import CaseResult
+from conformance.providers.cluster import Ability
+from conformance.report.model import CaseResult, Flip
 from conformance.report.text import printable
 from conformance.world.scenario import Scenario
+
+UNKNOWN_VERSION = "unknown"
+"""What to call a Kubernetes whose programs could not be had, if the user named none."""
+FLIPPED = "flipped"
+"""The parameter of a scenario that flips a gate itself."""
 
 
 @dataclass(frozen=True)
@@ -24,36 +31,68 @@ class Case:
     parameters: Mapping[str, object]
     wanted: Version | None
     file: Path
+    side: Gates = field(default_factory=dict)
+    """What --flip-gate sets for this run of the case."""
 
     @property
     def id(self) -> str:
-        written = ",".join(f"{name}={spelled(value)}" for name, value in sorted(self.parameters.items()))
-        return f"{self.scenario.id}[{printable(written)}]" if written else self.scenario.id
+        return self._id_with({**self.parameters, **{gate_name(gate): on for gate, on in self.side.items()}})
 
     @property
     def gates(self) -> Gates:
         varied = {gate: bool(self.parameters[name]) for name, gate in self.scenario.vary.items()}
-        return {**self.scenario.gates, **varied}
+        flipped = {str(self.parameters[FLIPPED]): True} if self.scenario.flips else {}
+        return {**self.scenario.gates, **varied, **flipped}
+
+    @property
+    def changes_release(self) -> bool:
+        return Ability.CHANGE_RELEASE in self.scenario.needs
 
     def matches(self, pattern: str) -> bool:
         expression = "".join({"*": ".*", "?": "."}.get(each) or re.escape(each) for each in pattern)
-        return any(re.fullmatch(expression, id) for id in (self.id, self.scenario.id))
+        return any(
+            re.fullmatch(expression, id) for id in (self.id, self._id_with(self.parameters), self.scenario.id)
+        )
 
-    def unfinished(self, settings: Settings, version: str, reason: str) -> CaseResult:
-        """The result that stands until the case has a better one."""
+    def unfinished(self, settings: Settings, version: str, reason: str, previous: str = "") -> CaseResult:
+        """The result that stands until the case has a better one. `previous` pins --upgrade-from."""
         return CaseResult(
             id=self.id,
             reason=printable(reason),
             upstream=list(self.scenario.upstream),
             version=version,
             meaning=printable(self.scenario.meaning),
-            rerun=printable(self._rerun_command(settings, version)),
+            rerun=printable(self._rerun_command(settings, version, previous)),
+            flip=self._flip(settings.flip_gate) if settings.flip_gate else None,
         )
 
-    def _rerun_command(self, settings: Settings, version: str) -> str:
+    def _id_with(self, parameters: Mapping[str, object]) -> str:
+        written = ",".join(f"{name}={spelled(value)}" for name, value in sorted(parameters.items()))
+        return f"{self.scenario.id}[{printable(written)}]" if written else self.scenario.id
+
+    def _flip(self, gate: str) -> Flip | None:
+        """A scenario that varies the gate by itself has two sides too."""
+        if self.side:
+            return Flip(gate=gate, on=self.side[gate], case=self._id_with(self.parameters))
+        for name, varied in self.scenario.vary.items():
+            if gate_name(varied) == gate_name(gate):
+                others = {key: value for key, value in self.parameters.items() if key != name}
+                return Flip(gate=gate, on=bool(self.parameters[name]), case=self._id_with(others))
+        return None
+
+    def _rerun_command(self, settings: Settings, version: str, previous: str) -> str:
         words = [_own_command(), "run", *([] if self.file.is_relative_to(SCENARIOS) else [str(self.file)])]
         words += ["--only", self.id]
-        words += ["--bin-dir", str(settings.bin_dir)] if settings.bin_dir else ["--kube-version", version]
+        if settings.bin_dir:
+            words += ["--bin-dir", str(settings.bin_dir)]
+        elif version != UNKNOWN_VERSION:
+            words += ["--kube-version", version]
+        if settings.source != DEFAULT_SOURCE:
+            words += ["--source", settings.source]
+        if self.changes_release and (previous or settings.upgrade_from):
+            words += ["--upgrade-from", previous or str(settings.upgrade_from)]
+        if settings.flip_gate:
+            words += ["--flip-gate", settings.flip_gate]
         if settings.gates:
             words += ["--feature-gates", format_gates(settings.gates)]
         for file in settings.defects_files:
@@ -83,7 +122,8 @@ def select(cases: Sequence[Case], settings: Settings) -> list[bool]:
             f"Profile {min(empty)} has no scenarios here. These have: {', '.join(sorted(present))}."
         )
     return [
-        case.scenario.profile in settings.profiles and any(map(case.matches, settings.only or ["*"]))
+        (case.scenario.profile in settings.profiles and any(map(case.matches, settings.only or ["*"])))
+        or bool(settings.flip_gate and case.scenario.flips)
         for case in cases
     ]
 

@@ -9,10 +9,10 @@ import pytest
 from conformance.base.data import SCENARIOS
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
-from conformance.plugin.case import Case, select, spelled
+from conformance.plugin.case import FLIPPED, UNKNOWN_VERSION, Case, select, spelled
 from conformance.plugin.listed import ListedDefects
 from conformance.plugin.settings import Settings, usage_errors_for_pytest
-from conformance.plugin.target import CannotRun, Target, intended_version
+from conformance.plugin.target import CannotRun, Target
 from conformance.providers.cluster import ClusterSpec
 from conformance.providers.local.provider import LocalProvider
 from conformance.report.defects import UNREPORTED, Defect
@@ -22,6 +22,7 @@ from conformance.world.scenario import Scenario
 UNFINISHED = "The run ended before this case did."
 
 _VERSION_PARAMETER = "kube_version"
+_SIDE_PARAMETER = "flip_gate"
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,11 @@ class Collection:
         axes: dict[str, tuple[object, ...]] = dict.fromkeys(declared.vary, (True, False))
         if len(self._settings.versions) > 1:
             axes[_VERSION_PARAMETER] = self._settings.versions
+        flip_gate = self._settings.flip_gate
+        if declared.flips:
+            axes[FLIPPED] = (flip_gate or declared.flips,)
+        elif flip_gate and not declared.sets(flip_gate):
+            axes[_SIDE_PARAMETER] = (False, True)
         for name, values in axes.items():
             # A scenario takes the parameter only if it needs to know.
             if name not in metafunc.fixturenames:
@@ -88,27 +94,33 @@ class Collection:
             return None
         parameters = dict(item.callspec.params) if hasattr(item, "callspec") else {}
         wanted = parameters.pop(_VERSION_PARAMETER, self._settings.versions[0])
-        return Case(declared, parameters, wanted, item.path)
+        side = {}
+        if self._settings.flip_gate and _SIDE_PARAMETER in parameters:
+            side[self._settings.flip_gate] = parameters.pop(_SIDE_PARAMETER)
+        return Case(declared, parameters, wanted, item.path, side)
 
     def _plan(self, case: Case) -> Plan:
         target = self._target(case.wanted)
         if isinstance(target, SetupError):
-            version = intended_version(self._settings, case.wanted)
+            version = str(case.wanted or UNKNOWN_VERSION)
             return Plan(case.unfinished(self._settings, version, UNFINISHED), target)
-        result = case.unfinished(self._settings, str(target.version), UNFINISHED)
+        run_on: tuple[Target, ClusterSpec] | CannotRun | SetupError
+        try:
+            run_on = (target, target.spec_for(case))
+        except (CannotRun, SetupError) as obstacle:
+            run_on = obstacle
+        result = case.unfinished(self._settings, str(target.version), UNFINISHED, target.upgrade_from)
         listed = self._defects.of(case)
         links = (defect.upstream for defect in listed if defect.upstream != UNREPORTED)
         result.upstream = list(dict.fromkeys([*result.upstream, *links]))
         due = tuple(defect for defect in listed if defect.affects(target.version))
-        try:
-            return Plan(result, (target, target.spec_for(case)), due)
-        except (CannotRun, SetupError) as obstacle:
-            return Plan(result, obstacle)
+        result.intermittent = any(defect.intermittent for defect in due)
+        return Plan(result, run_on, due)
 
     def _target(self, wanted: Version | None) -> Target | SetupError:
         if wanted not in self._targets:
             try:
-                self._targets[wanted] = Target.resolve(self._settings, wanted, _tell)
+                self._targets[wanted] = Target(self._settings, wanted, _tell)
             except SetupError as error:
                 self._targets[wanted] = error
         return self._targets[wanted]

@@ -19,6 +19,8 @@ from conformance.plugin.ledger import Ledger, Observer
 from conformance.report.model import Report
 from conformance.report.text import printable
 
+_GATE_FLIP = SCENARIOS / "lifecycle/test_any_gate.py"
+
 
 def collect(paths: Sequence[str], arguments: Sequence[str]) -> list[Case]:
     """The selected cases. Nothing is fetched or started."""
@@ -96,6 +98,9 @@ def _load_error(file: Path, error: BaseException) -> str:
 def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> None:
     files = [_existing(path) for path in paths] or [SCENARIOS]
     root = Path(os.path.commonpath([file if file.is_dir() else file.parent for file in files]))
+    is_flipping = any(argument.startswith("--flip-gate=") for argument in arguments)
+    if is_flipping and not any(map(_GATE_FLIP.is_relative_to, files)):
+        files.append(_GATE_FLIP)
     # The user's own pytest settings could deselect or rerun cases behind the report's back.
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "ALLURE_TESTPLAN_PATH"):
         os.environ.pop(variable, None)

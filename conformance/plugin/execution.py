@@ -108,7 +108,7 @@ class Execution:
             allure.dynamic.parent_suite(case.scenario.profile)
             allure.dynamic.suite(case.id.partition(".")[0])
             allure.dynamic.parameter("kube_version", plan.result.version)
-            for gate, on in case.gates.items():
+            for gate, on in {**case.gates, **case.side}.items():
                 allure.dynamic.parameter(gate, on)
             for link in plan.result.upstream:
                 allure.dynamic.link(link)
@@ -131,6 +131,7 @@ class Execution:
             session.stop_recording()
             cluster = dataclasses.asdict(session.cluster.facts)
             result.cluster, result.measurements = cluster["id"], session.world.measurements
+            result.restarts = session.restarts
             story = "\n".join(timeline(read_history(session.history)))
             allure.attach(story, "timeline", allure.attachment_type.TEXT)
         if result.outcome == Outcome.KNOWN_DEFECT:

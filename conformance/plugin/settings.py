@@ -3,17 +3,18 @@
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError, did_you_mean
-from conformance.base.gates import Gates, parse_gates
+from conformance.base.gates import Gates, gate_components, gate_name, parse_gates
 from conformance.base.versions import Version
+from conformance.binaries.resolve import DEFAULT_SOURCE, SOURCES
+from conformance.binaries.source import NEWEST
 from conformance.report.folder import default_folder
 from conformance.report.model import Outcome
 from conformance.world.scenario import PROFILES
@@ -43,16 +44,18 @@ OPTIONS = (
     Option("--provider", "What makes the cluster.", choices=("local",)),
     Option(
         "--kube-version",
-        f"Such as 1.34 or 1.34.3; several make a matrix. Default {cluster_data('versions')['default']}.",
+        f"Such as 1.34 or 1.34.3; several make a matrix. Default the source's newest up to {NEWEST}.",
         "VERSION",
         repeatable=True,
     ),
-    Option("--source", "Where programs come from.", choices=("conda",)),
+    Option("--source", f"Where programs come from; default {DEFAULT_SOURCE}.", choices=tuple(SOURCES)),
     Option(
         "--bin-dir", "Your own kube-apiserver, kube-scheduler, kube-controller-manager and maybe etcd.", "DIR"
     ),
+    Option("--upgrade-from", "Where upgrades start; default the minor before.", "VERSION|DIR"),
     Option("--storage", "The storage back end.", choices=("scripted",)),
     Option("--feature-gates", "For scenarios that do not set that gate.", "A=true,B=false", repeatable=True),
+    Option("--flip-gate", "Run each case with this gate off and on, and flip it on a live cluster.", "NAME"),
     *SELECTION,
     Option("--timeout-scale", f"Multiply every time limit, such as the {_WAIT_S} s of a wait.", "X"),
     Option("--known-defects", "A file of your own, added to the suite's.", "FILE", repeatable=True),
@@ -94,7 +97,10 @@ class Settings:
     versions: tuple[Version | None, ...]
     """None stands for the default, or for whatever `bin_dir` holds."""
     bin_dir: Path | None
+    source: str
+    upgrade_from: Version | Path | None
     gates: Gates
+    flip_gate: str | None
     profiles: frozenset[str]
     only: tuple[str, ...]
     timeout_scale: float
@@ -130,10 +136,14 @@ class Settings:
         if given["bin_dir"] and len(versions) > 1:
             raise UsageError("--bin-dir holds one release. Give at most one --kube-version with it.")
         profiles = given["profile"] or (["all"] if given["only"] else ["core"])
+        gates = parse_gates(given["feature_gates"])
         return cls(
             versions=versions or (None,),
             bin_dir=_path(given["bin_dir"]),
-            gates=parse_gates(given["feature_gates"]),
+            source=next(iter(given["source"]), DEFAULT_SOURCE),
+            upgrade_from=_version_or_folder(*given["upgrade_from"]),
+            gates=gates,
+            flip_gate=_flipped(gates, *given["flip_gate"]),
             profiles=frozenset(PROFILES if "all" in profiles else profiles),
             only=tuple(pattern.strip() for pattern in given["only"]),
             timeout_scale=_scale(*given["timeout_scale"]),
@@ -162,6 +172,33 @@ def _checked(option: Option, value: str | Sequence[str] | None) -> list[str]:
 
 def _path(values: list[str]) -> Path | None:
     return Path(os.path.expanduser(values[0])).absolute() if values else None  # noqa: PTH111 - never raises
+
+
+def _version_or_folder(text: str | None = None) -> Version | Path | None:
+    if text is None:
+        return None
+    with suppress(UsageError):
+        return Version.parse(text)
+    if os.sep not in text and not os.path.lexists(text):
+        raise UsageError(
+            f"--upgrade-from {text} is neither a version nor a folder. Write one like 1.33 or ./old/bin."
+        )
+    return _path([text])
+
+
+def _flipped(gates: Gates, text: str | None = None) -> str | None:
+    if text is None:
+        return None
+    gate = text.strip()
+    if "=" in gate or "," in gate:
+        first = gate.partition(",")[0].partition("=")[0].strip()
+        raise UsageError(
+            f"--flip-gate takes one gate's name and sets it both ways. Write --flip-gate {first}."
+        )
+    gate_components(gate)
+    if gate_name(gate) in map(gate_name, gates):
+        raise UsageError(f"{gate} is in both --flip-gate and --feature-gates. Take it out of one.")
+    return gate
 
 
 def _scale(text: str = "1") -> float:

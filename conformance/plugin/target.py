@@ -1,72 +1,135 @@
 """A Kubernetes under test, and whether and how a case can run on it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
 from conformance.base.data import cluster_data
-from conformance.base.errors import UsageError
-from conformance.base.gates import SCHEDULER, Gates, gate_components, gate_name
+from conformance.base.errors import SetupError, UsageError
+from conformance.base.gates import API_SERVER, ETCD, KUBE_COMPONENTS, SCHEDULER, gate_components, gate_name
 from conformance.base.versions import Version
-from conformance.binaries.programs import Programs, gate_refusal
+from conformance.binaries.cache import Say
+from conformance.binaries.programs import Programs, broken_dependency, gate_refusal
 from conformance.binaries.resolve import resolve
+from conformance.binaries.source import OLDEST, NotOffered
 from conformance.plugin.case import Case
 from conformance.plugin.settings import Settings
 from conformance.providers.cluster import Ability, ClusterSpec
 from conformance.providers.local.provider import LocalProvider
+
+_DOUBLED = {Ability.SECOND_API_SERVER: API_SERVER, Ability.SECOND_SCHEDULER: SCHEDULER}
 
 
 class CannotRun(Exception):
     """The reason for a skip."""
 
 
-@dataclass(frozen=True)
 class Target:
-    programs: Programs
-    user_gates: Gates
-
-    @classmethod
-    def resolve(cls, settings: Settings, wanted: Version | None, say: Callable[[str], None]) -> "Target":
-        programs = resolve(wanted, settings.bin_dir, say)
-        if refusal := gate_refusal(programs, settings.gates):
-            raise UsageError(f"--feature-gates: {refusal}")
-        return cls(programs, settings.gates)
+    def __init__(self, settings: Settings, wanted: Version | None, say: Say) -> None:
+        self._settings = settings
+        self._say = say
+        self._previous: Programs | SetupError | None = None
+        self.programs = resolve(wanted, settings.bin_dir, say, settings.source)
+        self.upgrade_from = ""
+        """What pins that option, once a case has needed the previous release."""
+        self._check_gates()
 
     @property
     def version(self) -> Version:
         return self.programs[SCHEDULER].version
 
+    def prepare_upgrades(self, cases: Iterable[Case]) -> Version | None:
+        """Get the previous release if one of these cases needs it, and return its version."""
+        for case in (case for case in cases if case.changes_release):
+            with suppress(CannotRun):
+                if previous := self.spec_for(case).previous:
+                    return previous[SCHEDULER].version
+        return None
+
     def spec_for(self, case: Case) -> ClusterSpec:
-        scenario = case.scenario
+        scenario, needs = case.scenario, case.scenario.needs
         if scenario.since and not self.version.at_least(scenario.since):
             raise CannotRun(f"Describes Kubernetes {scenario.since} and later; this is {self.version}.")
         if scenario.until and not self.version.at_most(scenario.until):
             raise CannotRun(f"Describes Kubernetes up to {scenario.until}; this is {self.version}.")
-        if lacking := scenario.needs - LocalProvider.abilities:
+        if lacking := needs - LocalProvider.abilities:
             raise CannotRun(f"Needs what this provider lacks: {', '.join(sorted(lacking))}.")
         own = {gate: on for gate, on in case.gates.items() if self._has(gate, on)}
         if refusal := gate_refusal(self.programs, own):
             raise CannotRun(refusal)
-        taken = set(map(gate_name, (*case.gates, *scenario.default_gates)))
-        users = {gate: on for gate, on in self.user_gates.items() if gate_name(gate) not in taken}
+        users = {gate: on for gate, on in self._settings.gates.items() if not scenario.sets(gate)}
+        gates = {**users, **case.side, **own}
+        if own and gates != own and (conflict := broken_dependency(self.programs, gates)):
+            raise CannotRun(f"The scenario's own gates do not go with those of the run: {conflict}")
+        doubled = [component for ability, component in _DOUBLED.items() if ability in needs]
         return ClusterSpec(
-            gates=users | own,
+            gates=gates,
             scheduler=scenario.scheduler,
             controller_manager=scenario.controller_manager,
-            attaches=Ability.SCRIPT_ATTACHER in scenario.needs,
-            exclusive=Ability.OWN_CLUSTER in scenario.needs,
+            attaches=Ability.SCRIPT_ATTACHER in needs,
+            exclusive=Ability.OWN_CLUSTER in needs or case.changes_release or bool(doubled),
+            previous=self._previous_programs() if case.changes_release else None,
+            starts_on=scenario.starts_on,
+            doubled=doubled,
+            # A flipped gate may bring an API of its own, without which the scheduler never gets ready.
+            all_apis=Ability.SERVE_ALL_APIS in needs or bool(self._settings.flip_gate),
+            extender=Ability.HOLD_FILTER in needs,
         )
 
+    def _check_gates(self) -> None:
+        gates, flipped = self._settings.gates, self._settings.flip_gate
+        if refusal := gate_refusal(self.programs, gates):
+            raise UsageError(f"--feature-gates: {refusal}")
+        for side in ({flipped: False}, {flipped: True}) if flipped else ({},):
+            refusal = gate_refusal(self.programs, side) or broken_dependency(self.programs, {**gates, **side})
+            if refusal:
+                raise UsageError(f"{'--flip-gate' if flipped else '--feature-gates'}: {refusal}")
+
     def _has(self, gate: str, on: bool) -> bool:
-        """False for a gate that came later than this release, where off is simply how things are."""
-        since = cluster_data("versions")["gates_since"].get(gate_name(gate))
-        program = self.programs[gate_components(gate)[0]]
-        if since is None or program.version.at_least(Version.parse(since)):
-            return True
-        if on:
-            raise CannotRun(f"Needs {gate_name(gate)}, which came in {since}; this is {program.version}.")
-        return False
+        """False for a gate from after this release or before it, where that value is how things are."""
+        versions = cluster_data("versions")
+        since, until = (versions[bound].get(gate_name(gate)) for bound in ("gates_since", "gates_until"))
+        version = self.programs[gate_components(gate)[0]].version
+        if since and not version.at_least(Version.parse(since)):
+            if on:
+                raise CannotRun(f"Needs {gate_name(gate)}, which came in {since}; this is {version}.")
+            return False
+        return not (on and until and not version.at_most(Version.parse(until)))
 
+    def _previous_programs(self) -> Programs:
+        if self._previous is None:
+            try:
+                self._previous = self._resolve_previous()
+            except SetupError as error:
+                self._previous = SetupError(f"The release to upgrade from cannot be had. {error}")
+        if isinstance(self._previous, SetupError):
+            raise self._previous
+        return self._previous
 
-def intended_version(settings: Settings, wanted: Version | None) -> str:
-    """What to call a Kubernetes whose programs could not be had."""
-    return str(wanted or ("unknown" if settings.bin_dir else cluster_data("versions")["default"]))
+    def _resolve_previous(self) -> Programs:
+        given = self._settings.upgrade_from
+        folder, wanted = (given, None) if isinstance(given, Path) else (None, given)
+        if wanted:
+            self._check_neighbour(wanted)
+        elif not folder:
+            wanted = self.version.whole_minor(-1)
+            if not wanted.at_least(OLDEST):
+                raise CannotRun(f"Upgrades from {wanted}, and the suite runs on {OLDEST} and later.")
+        try:
+            programs = resolve(
+                wanted, folder, self._say, self._settings.source, self.programs[ETCD], "--upgrade-from"
+            )
+        except NotOffered as error:
+            raise UsageError(f"The release to upgrade from cannot be had. {error}") from None
+        for name in KUBE_COMPONENTS:
+            self._check_neighbour(programs[name].version)
+        self.upgrade_from = str(folder or programs[SCHEDULER].version)
+        return programs
+
+    def _check_neighbour(self, previous: Version) -> None:
+        before = self.version.whole_minor(-1)
+        if previous.whole_minor() not in (before, self.version.whole_minor()):
+            raise UsageError(
+                f"--upgrade-from is {previous}, but Kubernetes supports an upgrade to {self.version} only "
+                f"from {before} or from its own minor. Downgrades are part of every such run."
+            )

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Protocol
 
 from conformance.api.client import Client
 from conformance.api.kinds import Object
 from conformance.base.gates import Gates
+from conformance.base.versions import Version
+from conformance.binaries.programs import Programs
 
 
 class Ability(StrEnum):
@@ -26,6 +29,16 @@ class Ability(StrEnum):
     RELABEL_NODE = "relabel-node"
     HOLD_TERMINATION = "hold-termination"
     RESTART_COMPONENT = "restart-component"
+    CHANGE_RELEASE = "change-release"
+    """Run a component from the release that --upgrade-from names."""
+    SECOND_SCHEDULER = "second-scheduler"
+    """Two schedulers that elect a leader."""
+    SECOND_API_SERVER = "second-api-server"
+    """Two API servers on one etcd, behind one address."""
+    SERVE_ALL_APIS = "serve-all-apis"
+    """Alpha and beta APIs are served too."""
+    HOLD_FILTER = "hold-filter"
+    """Hold the scheduler in the middle of an attempt, through an extender."""
     CONFIGURE_SCHEDULER = "configure-scheduler"
     CONFIGURE_CONTROLLER_MANAGER = "configure-controller-manager"
     DETECT_STALL = "detect-stall"
@@ -34,6 +47,13 @@ class Ability(StrEnum):
     """A cluster that is made for this case and thrown away after it, since a component may crash."""
     TRACE_SCHEDULER = "trace-scheduler"
     """Read the scheduler's attempts and API writes."""
+
+
+class Release(StrEnum):
+    PREVIOUS = "previous"
+    """The one that --upgrade-from names."""
+    CURRENT = "current"
+    """The one under test."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +65,24 @@ class ClusterSpec:
     """Further flags."""
     attaches: bool = False
     exclusive: bool = False
+    previous: Programs | None = None
+    starts_on: Release = Release.CURRENT
+    doubled: Sequence[str] = ()
+    """The components that have a second instance."""
+    all_apis: bool = False
+    extender: bool = False
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How one instance of a component is to depart from the cluster's spec."""
+
+    release: Release | Path | None = None
+    """A path is that of the program itself."""
+    gates: Gates = field(default_factory=dict)
+    """By bare name."""
+    emulated_version: Version | None = None
+    scheduler: Object = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -53,6 +91,8 @@ class ComponentFacts:
 
     version: str
     gates: Gates
+    emulated_version: str | None = None
+    """The older minor that it behaves as."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +127,8 @@ class Cluster(Protocol):
     def on_crash(self, callback: Callable[[str, str], None]) -> None:
         """Call back with a component's name and how it ended, whenever one ends unasked."""
 
-    def start(self, component: str) -> ComponentFacts: ...
+    def start(self, component: str, launch: Launch) -> ComponentFacts:
+        """Return once it serves, and reports the version and gates that were asked for."""
 
     def stop(self, component: str) -> None: ...
 
@@ -96,11 +137,11 @@ class Cluster(Protocol):
     def logs(self) -> dict[str, str]:
         """What each component has logged during this lease, by file name."""
 
-    def scheduler_attempts(self) -> list[str]:
+    def scheduler_attempts(self, instance: str) -> list[str]:
         """The pods that the scheduler has taken from its queue since it last started, in order."""
 
-    def scheduler_has_work(self) -> bool:
-        """Whether a pod is queued for an attempt or is backing off."""
+    def scheduler_queue_length(self) -> int:
+        """How many pods are queued for an attempt or are backing off."""
 
     def longest_backoff_s(self) -> float: ...
 

@@ -3,15 +3,17 @@
 import re
 
 from conformance.base.errors import SetupError
-from conformance.base.gates import Gates
 from conformance.base.versions import Version
-from conformance.providers.cluster import ComponentFacts
+from conformance.binaries.programs import Program
+from conformance.providers.cluster import ComponentFacts, Launch
 
 _VERSION = re.compile(
     r'^(?:kubernetes_build_info\{.*\bgit_version="v|etcd_server_version\{server_version=")([^"]+)"',
     re.MULTILINE,
 )
 _GATE = re.compile(r'^kubernetes_feature_enabled\{name="(\w+)".*\} (\d)', re.MULTILINE)
+_EMULATED = re.compile(r'^version_info\{.*\bemulation="(\d+\.\d+)', re.MULTILINE)
+_REPORTS_EMULATION = Version(1, 34)
 _QUEUED = re.compile(r'^scheduler_pending_pods\{queue="(?:active|backoff)"\} (\S+)', re.MULTILINE)
 _BACKOFF = re.compile(r'"podMaxBackoffSeconds":\s*(\d+)', re.IGNORECASE)
 
@@ -20,19 +22,37 @@ def facts_from_metrics(component: str, metrics: str) -> ComponentFacts:
     version = _VERSION.search(metrics)
     if not version:
         raise SetupError(f"{component} does not give its version at /metrics, so it cannot be checked.")
-    return ComponentFacts(version[1], {gate: on == "1" for gate, on in _GATE.findall(metrics)})
+    emulated = _EMULATED.search(metrics)
+    is_emulating = emulated and not version[1].startswith(f"{emulated[1]}.")
+    gates = {gate: on == "1" for gate, on in _GATE.findall(metrics)}
+    return ComponentFacts(version[1], gates, emulated[1] if emulated and is_emulating else None)
 
 
-def verify(component: str, facts: ComponentFacts, version: Version, gates: Gates) -> None:
-    if facts.version != str(version):
+def verify(component: str, facts: ComponentFacts, program: Program, launch: Launch) -> None:
+    version = program.version
+    # A vendor may add its suffix with the flag --version=, which the metrics do not follow.
+    if facts.version not in (str(version), ".".join(map(str, version.numbers))):
         raise SetupError(f"{component} was to be {version}, but the running one reports {facts.version}.")
-    for gate, on in gates.items():
+    for gate, on in launch.gates.items():
         if facts.gates.get(gate) != on:
             seen = {True: "true", False: "false", None: "no such gate"}[facts.gates.get(gate)]
             raise SetupError(
                 f"{component} was asked for {gate}={str(on).lower()}, but the running one reports {seen}. "
                 "If it is a wrapper, check that it passes --feature-gates on."
             )
+    emulated = launch.emulated_version
+    if emulated and not emulated.covers(version) and not _emulates(facts, program, emulated):
+        raise SetupError(
+            f"{component} was asked to emulate {emulated}, but the running one does not. "
+            "If it is a wrapper, check that it passes --emulated-version on."
+        )
+
+
+def _emulates(facts: ComponentFacts, program: Program, minor: Version) -> bool:
+    if program.version.at_least(_REPORTS_EMULATION):
+        return facts.emulated_version == str(minor)
+    # The only sign before that: the gates that the program's own release introduced are gone.
+    return bool(program.gate_defaults.keys() - facts.gates.keys() - {"AllAlpha", "AllBeta"})
 
 
 def queued_pods(metrics: str) -> int:

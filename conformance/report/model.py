@@ -1,10 +1,10 @@
 """The report: outcomes, the verdict that follows from them, and the exit code."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from enum import IntEnum, StrEnum
-from typing import Any
+from typing import Any, NamedTuple, TypedDict
 
 SCHEMA = 1
 
@@ -30,6 +30,33 @@ FAILING = (Outcome.FAILED, Outcome.FLAKY)
 RED = (*FAILING, Outcome.ERROR)
 
 
+class Restart(TypedDict):
+    """What a component reported after a scenario had changed how it runs."""
+
+    component: str
+    version: str
+    emulated_version: str | None
+    gates: dict[str, bool]
+    """Only those that the scenario has set at a restart."""
+
+
+class Flip(TypedDict):
+    """One side of a case that ran with a gate off and on."""
+
+    gate: str
+    on: bool
+    case: str
+    """The id without that parameter, which both sides share."""
+
+
+class FlipPair(NamedTuple):
+    case: str
+    version: str
+    off: str
+    on: str
+    """The two outcomes."""
+
+
 @dataclass
 class CaseResult:
     id: str
@@ -45,6 +72,10 @@ class CaseResult:
     rerun: str = ""
     bundle: str | None = None
     """A folder beside report.json."""
+    intermittent: bool = False
+    """A race is listed for this case on this release, so that a pass proves little."""
+    restarts: list[Restart] = field(default_factory=list)
+    flip: Flip | None = None
 
     @property
     def headline(self) -> str:
@@ -79,6 +110,24 @@ class Report:
     def versions(self) -> list[str]:
         return list(dict.fromkeys(case.version for case in self.scenarios))
 
+    @property
+    def flipped_gate(self) -> str | None:
+        return next((case.flip["gate"] for case in self.scenarios if case.flip), None)
+
+    @property
+    def flip_pairs(self) -> list[FlipPair]:
+        sides: dict[tuple[str, str], dict[bool, str]] = defaultdict(dict)
+        for case in self.scenarios:
+            if case.flip:
+                sides[case.flip["case"], case.version][case.flip["on"]] = case.outcome
+        return [
+            FlipPair(*key, pair[False], pair[True]) for key, pair in sorted(sides.items()) if len(pair) > 1
+        ]
+
+    @property
+    def flip_differences(self) -> list[FlipPair]:
+        return [pair for pair in self.flip_pairs if pair.off != pair.on]
+
     def exit_code(self, fail_on: Collection[str] = ()) -> ExitCode:
         outcomes = set(self.counts)
         if outcomes <= {Outcome.SKIPPED}:
@@ -88,4 +137,9 @@ class Report:
         return ExitCode.SETUP if Outcome.ERROR in outcomes else ExitCode.OK
 
     def to_json(self) -> dict[str, Any]:
-        return {"schema": SCHEMA, "result": self.result, **asdict(self)}
+        flip = self.flipped_gate and {
+            "gate": self.flipped_gate,
+            "compared": len(self.flip_pairs),
+            "differences": [pair._asdict() for pair in self.flip_differences],
+        }
+        return {"schema": SCHEMA, "result": self.result, "flip": flip, **asdict(self)}

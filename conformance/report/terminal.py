@@ -71,6 +71,7 @@ class Terminal:
         # Failures come last, nearest to the verdict.
         for _, cases in sorted(by_reason.items(), key=lambda group: group[0][0]):
             self._explain(cases, shown)
+        self._flip(report)
         result = report.result
         self.say("\nVerdict: ", (result, _STYLES[result]), f". {report.tally} in {seconds:.0f} s.")
         if report.exit_code(fail_on) == ExitCode.USAGE:
@@ -80,6 +81,23 @@ class Terminal:
         if report.simulated:
             self.say(f"The control plane was real. Played by the suite: {', '.join(report.simulated)}.")
         self.say(f"Report: {shown / 'report.html'}")
+
+    def _flip(self, report: Report) -> None:
+        if not report.flipped_gate:
+            return
+        differences, compared = report.flip_differences, _cases(len(report.flip_pairs))
+        self.say(
+            f"\nWith {report.flipped_gate} off and on, outcomes differ in {len(differences)} of {compared}."
+        )
+        for pair in differences:
+            name = f"{pair.case} on {pair.version}" if self._in_matrix else pair.case
+            self.say(
+                f"  {name}: ",
+                (pair.off, _STYLES[pair.off]),
+                " when off, ",
+                (pair.on, _STYLES[pair.on]),
+                " when on",
+            )
 
     def _list(self, outcome: Outcome, cases: list[CaseResult]) -> None:
         if cases:

@@ -1,13 +1,14 @@
 """The control plane's programs, as a scenario sees them."""
 
+import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from pathlib import Path
 
-from conformance.api import kinds, objects
 from conformance.base.errors import SetupError
-from conformance.base.gates import SCHEDULER
-from conformance.world.pod import Pod
+from conformance.base.gates import Gates, format_gates, gate_components, gates_of, program_of
+from conformance.base.versions import Version
+from conformance.providers.cluster import Release
 from conformance.world.stage import Stage
 
 
@@ -16,16 +17,60 @@ class Component:
         self._stage = stage
         self.name = name
 
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def version(self) -> Version:
+        """As it reported when it last started."""
+        facts = (
+            self._stage.running.get(self.name) or self._stage.cluster.facts.components[program_of(self.name)]
+        )
+        return Version.parse(facts.version)
+
+    def takes(self, gate: str) -> bool:
+        """Whether the gate is addressed to it."""
+        return program_of(self.name) in gate_components(gate)
+
     def stop(self) -> None:
         """Kill it without warning. This does not count as a crash."""
         self._stage.stop(self.name)
 
-    def start(self) -> None:
-        self._stage.start(self.name)
+    def start(
+        self,
+        *,
+        gates: Gates | None = None,
+        release: Release | Path | None = None,
+        emulated_version: Version | str | None = None,
+    ) -> None:
+        """Start it on the same address and data. A change holds for its later starts too.
 
-    def restart(self) -> None:
+        `release` may be the path of a program. Emulating its own minor ends an emulation.
+        """
+        launch, how = self._stage.launches[self.name], []
+        if release:
+            is_named = release in tuple(Release)
+            launch = dataclasses.replace(launch, release=Release(str(release)) if is_named else Path(release))
+            how.append(f"from the {release} release" if is_named else f"from {release}")
+        if emulated_version:
+            minor = Version.parse(str(emulated_version)).whole_minor()
+            launch = dataclasses.replace(launch, emulated_version=minor)
+            how.append(f"emulating {minor}")
+        if gates:
+            launch = dataclasses.replace(launch, gates={**launch.gates, **self._own(gates)})
+            how.append(f"with {format_gates(self._own(gates))}")
+        self._stage.launches[self.name] = launch
+        self._start(", ".join(how))
+
+    def restart(
+        self,
+        *,
+        gates: Gates | None = None,
+        release: Release | Path | None = None,
+        emulated_version: Version | str | None = None,
+    ) -> None:
         self.stop()
-        self.start()
+        self.start(gates=gates, release=release, emulated_version=emulated_version)
 
     @contextmanager
     def stopped(self) -> Iterator[None]:
@@ -33,57 +78,15 @@ class Component:
         yield
         self.start()
 
+    def _start(self, how: str) -> None:
+        if self._stage.cluster.is_running(self.name):
+            self.stop()
+        self._stage.start(self.name, how)
 
-@dataclass(frozen=True)
-class Writes:
-    """Requests that the scheduler sent about one pod, counted whether or not they changed anything."""
-
-    nominations: int
-    claim_updates: int
-    """It sends one for each unprovisioned claim in each attempt that reaches PreBind."""
-    bindings: int
-
-
-class Scheduler(Component):
-    """It starts with the first pod, so it knows every object that the scenario made before that.
-
-    Otherwise its watches would race, and it might judge the pod before it had heard of the pod's claim.
-    """
-
-    def __init__(self, stage: Stage) -> None:
-        super().__init__(stage, SCHEDULER)
-        self._awaits_first_pod = True
-
-    def before_pod(self) -> None:
-        if self._awaits_first_pod:
-            self.start()
-
-    def start(self) -> None:
-        self._awaits_first_pod = False
-        super().start()
-
-    def stop(self) -> None:
-        self._awaits_first_pod = False
-        super().stop()
-
-    def first_attempted(self) -> str:
-        """The name of the first pod that it took from its queue since it started."""
-        attempts = self._stage.cluster.scheduler_attempts()
-        if not attempts:
-            raise SetupError(
-                "The scheduler's log shows no attempt. A wrapper must pass on -v=3 and the output."
-            )
-        return attempts[0]
-
-    def writes_about(self, pod: Pod) -> Writes:
-        """Call it once the pod is bound."""
-        # The scheduler sends this event after its binding was answered, and so after it was audited.
-        pod.wait_event("Scheduled")
-        claims = objects.claim_names(pod.latest)
-        writes = self._stage.cluster.scheduler_writes()
-        own = [write for write in writes if write.resource.startswith("pods") and write.name == pod.name]
-        return Writes(
-            nominations=sum(bool(objects.nominated_node(write.body)) for write in own),
-            claim_updates=sum(w.resource == kinds.CLAIM.plural and w.name in claims for w in writes),
-            bindings=sum(write.resource == "pods/binding" for write in own),
-        )
+    def _own(self, gates: Gates) -> dict[str, bool]:
+        for gate, on in gates.items():
+            if not self.takes(gate):
+                raise SetupError(f"{gate} is not addressed to {self}. Restart the component that it names.")
+            if not isinstance(on, bool):
+                raise SetupError(f"{gate} is set to {on!r}. Write True or False, without quotes.")
+        return gates_of(program_of(self.name), gates)

@@ -10,9 +10,9 @@ import pytest
 
 from conformance.api.kinds import Object
 from conformance.base.errors import UsageError, did_you_mean
-from conformance.base.gates import Gates, gate_components
+from conformance.base.gates import Gates, gate_components, gate_name
 from conformance.base.versions import Version
-from conformance.providers.cluster import Ability
+from conformance.providers.cluster import Ability, Release
 
 PROFILES = ("core", "lifecycle", "rollout", "autoscaling", "scale")
 
@@ -32,10 +32,16 @@ class Scenario:
     gates: Gates
     vary: Mapping[str, str]
     default_gates: tuple[str, ...]
+    flips: str | None
+    starts_on: Release
     scheduler: Object
     controller_manager: tuple[str, ...]
     needs: frozenset[Ability]
     upstream: tuple[str, ...]
+
+    def sets(self, gate: str) -> bool:
+        """Whether it decides on this gate itself, whatever the user asks."""
+        return gate_name(gate) in map(gate_name, (*self.gates, *self.vary.values(), *self.default_gates))
 
 
 def scenario(
@@ -46,6 +52,8 @@ def scenario(
     gates: Gates | None = None,
     vary: Mapping[str, str] | None = None,
     default_gates: Iterable[str] = (),
+    flips: str | None = None,
+    starts_on: Release = Release.CURRENT,
     scheduler: Object | None = None,
     controller_manager: Iterable[str] = (),
     needs: Iterable[Ability] = (),
@@ -58,6 +66,7 @@ def scenario(
     `since` and `until` are inclusive. `gates` are fixed; `vary` maps a parameter name to a gate, and gives
     a case with it on and one with it off; `default_gates` keep the release's default whatever the user
     asks. `scheduler` is laid over the KubeSchedulerConfiguration, and `controller_manager` are further flags.
+    `flips` is the gate that the scenario gets as `flipped`, turned on, unless --flip-gate names another.
     A `slow` scenario starts first, so that the others run beside it.
     """
     if not isinstance(id, str) or not _ID.fullmatch(id):
@@ -67,12 +76,15 @@ def scenario(
     if profile not in PROFILES:
         raise UsageError(f"{id} names an unknown profile, {profile}.{did_you_mean(profile, PROFILES)}")
     at_default, flags = _several(default_gates), _several(controller_manager)
-    for gate in (*(gates or {}), *(vary or {}).values(), *at_default):
+    for gate in (*(gates or {}), *(vary or {}).values(), *at_default, *_several(flips or ())):
         gate_components(gate)
     for gate, on in (gates or {}).items():
         if not isinstance(on, bool):
             raise UsageError(f"{id} sets {gate} to {on!r}. Write True or False, without quotes.")
+    if starts_on not in tuple(Release):
+        raise UsageError(f"{id} has starts_on={starts_on!r}. Write Release.PREVIOUS, or leave it out.")
     abilities = frozenset(_ability(id, need) for need in _several(needs))
+    abilities |= {Ability.CHANGE_RELEASE} if starts_on == Release.PREVIOUS else set()
     abilities |= {Ability.CONFIGURE_SCHEDULER} if scheduler else set()
     abilities |= {Ability.CONFIGURE_CONTROLLER_MANAGER} if flags else set()
 
@@ -87,6 +99,8 @@ def scenario(
             gates=dict(gates or {}),
             vary=dict(vary or {}),
             default_gates=at_default,
+            flips=flips,
+            starts_on=Release(starts_on),
             scheduler=scheduler or {},
             controller_manager=flags,
             needs=abilities,

@@ -7,12 +7,13 @@ from conformance.api import kinds
 from conformance.api.kinds import Object
 from conformance.base.children import Scratch
 from conformance.base.errors import ExpectationFailed, SetupError
-from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, ETCD
+from conformance.base.gates import API_SERVER, ETCD
 from conformance.history import format as entries
 from conformance.history.format import read_history
 from conformance.history.invariants import check
 from conformance.history.recorder import Recorder
 from conformance.providers.cluster import Cluster
+from conformance.report.model import Restart
 from conformance.world.stage import Stage, StartingStateError
 from conformance.world.world import World
 
@@ -36,13 +37,18 @@ class WorldSession:
     def created(self) -> list[str]:
         return self._stage.created
 
+    @property
+    def restarts(self) -> list[Restart]:
+        return self._stage.restarts
+
     def objects(self) -> dict[str, list[Object]]:
         return {kind.plural: self._recorder.all(kind) for kind in self._recorder.recorded_kinds}
 
     def open(self) -> None:
         self.cluster.on_crash(self._record_crash)
-        for component in (ETCD, API_SERVER, CONTROLLER_MANAGER):
-            self._stage.record_running(component, self.cluster.facts.components[component])
+        for component, facts in self.cluster.facts.components.items():
+            if self.cluster.is_running(component):
+                self._stage.record_running(component, facts)
         self._stage.create(kinds.NAMESPACE, {"metadata": {"name": self._stage.namespace}})
         self._recorder.start()
 

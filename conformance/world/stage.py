@@ -1,9 +1,10 @@
 """What all parts of a world share: the cluster, the record, names, and the rules of waiting."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
 from typing import TypeVar
 
 import allure
@@ -12,11 +13,16 @@ from conformance.actors.nodes import PlayedNodes
 from conformance.api import objects
 from conformance.api.kinds import Kind, Object
 from conformance.base.errors import ExpectationFailed, SetupError
+from conformance.base.gates import API_SERVER, ETCD, program_of
 from conformance.history import format as entries
 from conformance.history.recorder import Recorder
-from conformance.providers.cluster import Cluster, ComponentFacts
+from conformance.providers.cluster import Cluster, ComponentFacts, Launch
+from conformance.report.model import Restart
 
 T = TypeVar("T")
+
+# Informers that have lost the API server back off for up to this long before they look again.
+_RECONNECT_S = 60
 
 
 class StartingStateError(SetupError):
@@ -29,7 +35,12 @@ class Stage:
         self.client = cluster.client
         self.recorder = recorder
         self.namespace = namespace
-        self.timeout_s = self.usual_timeout_s = timeout_s
+        self.usual_timeout_s = timeout_s
+        self._patience_s = self._reconnect_s = 0.0
+        self.launches: dict[str, Launch] = defaultdict(Launch)
+        self.running: dict[str, ComponentFacts] = {}
+        """Both as of each component's last start."""
+        self.restarts: list[Restart] = []
         self.created: list[str] = []
         self.actors = ExitStack()
         """Closing it stops every actor."""
@@ -37,6 +48,10 @@ class Stage:
         self.actors.callback(self.nodes.stop)
         self.before_action: list[Callable[[], None]] = []
         self._counts: Counter[str] = Counter()
+
+    @property
+    def timeout_s(self) -> float:
+        return self.usual_timeout_s + self._patience_s + self._reconnect_s
 
     def name(self, stem: str) -> str:
         self._counts[stem] += 1
@@ -69,25 +84,43 @@ class Stage:
 
     @contextmanager
     def patience(self, extra_s: float) -> Iterator[None]:
-        before, self.timeout_s = self.timeout_s, self.timeout_s + extra_s
+        self._patience_s += extra_s
         try:
             yield
         finally:
-            self.timeout_s = before
+            self._patience_s -= extra_s
 
     def stop(self, component: str) -> None:
         with self.action(f"stop {component}"):
             self.cluster.stop(component)
             self.recorder.record(entries.COMPONENT, name=component, state=entries.STOPPED)
+        if program_of(component) in (API_SERVER, ETCD):
+            self._reconnect_s = _RECONNECT_S
 
-    def start(self, component: str) -> None:
-        with self.action(f"start {component}"):
-            self.record_running(component, self.cluster.start(component))
+    def start(self, component: str, how: str = "") -> None:
+        """`how` tells a change of its launch in words, which also puts the start in the report."""
+        launch = self.launches[component]
+        with self.action(f"start {component} {how}".strip()):
+            facts = self.cluster.start(component, launch)
+            if program_of(component) == API_SERVER:
+                # Changes from before the restart must not be judged by the new gates.
+                for kind in self.recorder.recorded_kinds:
+                    self.recorder.catch_up(kind, self.timeout_s)
+            self.record_running(component, facts)
+        if how:
+            gates = {gate: facts.gates[gate] for gate in launch.gates}
+            self.restarts.append(
+                Restart(
+                    component=component,
+                    version=facts.version,
+                    emulated_version=facts.emulated_version,
+                    gates=gates,
+                )
+            )
 
     def record_running(self, component: str, facts: ComponentFacts) -> None:
-        self.recorder.record(
-            entries.COMPONENT, name=component, state=entries.RUNNING, version=facts.version, gates=facts.gates
-        )
+        self.running[component] = facts
+        self.recorder.record(entries.COMPONENT, name=component, state=entries.RUNNING, **asdict(facts))
 
     def observe(self, kind: Kind, seconds: float, is_settled: Callable[[], object]) -> None:
         """Watch for this long, unless the question is settled earlier, and bring the record up to date."""

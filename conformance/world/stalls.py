@@ -74,6 +74,6 @@ def _has_come(stage: Stage, has_progressed: Callable[[], bool]) -> bool:
 def _becomes_quiet(stage: Stage, quiet_s: float, unless: Callable[[], bool]) -> bool:
     deadline = time.monotonic() + stage.timeout_s + quiet_s
     while stage.recorder.wait_quiet(quiet_s, deadline - time.monotonic(), unless):
-        if not stage.cluster.is_running(SCHEDULER) or not stage.cluster.scheduler_has_work():
+        if not stage.cluster.is_running(SCHEDULER) or not stage.cluster.scheduler_queue_length():
             return True
     return False

@@ -9,15 +9,18 @@ from typing import NamedTuple
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
 from conformance.base.errors import SetupError
-from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, ETCD
-from conformance.world import stalls
+from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
+from conformance.world import stalls, stored
 from conformance.world.admission import Admission
 from conformance.world.attachment import AttachableStorage, Attachment
 from conformance.world.claim import Claim
-from conformance.world.component import Component, Scheduler
+from conformance.world.component import Component
 from conformance.world.device import DeviceClaim
+from conformance.world.gang import Gang
+from conformance.world.held_filter import HeldFilter
 from conformance.world.node import Node, NodeOrName
 from conformance.world.pod import Pod
+from conformance.world.scheduler import Scheduler
 from conformance.world.scripted_storage import ScriptedStorage
 from conformance.world.stage import Stage, failure
 from conformance.world.storage import Storage
@@ -47,6 +50,14 @@ class World:
         self.controller_manager = Component(stage, CONTROLLER_MANAGER)
         self.api_server = Component(stage, API_SERVER)
         self.etcd = Component(stage, ETCD)
+        self.second_scheduler = Scheduler(stage, second(SCHEDULER))
+        """It runs only once the scenario starts it."""
+        self.second_api_server = Component(stage, second(API_SERVER))
+
+    @property
+    def control_plane(self) -> list[Component]:
+        """In the order of an upgrade. A downgrade takes them in reverse."""
+        return [self.api_server, self.controller_manager, self.scheduler]
 
     def nodes(self, count: int, *, labels: Mapping[str, str] | None = None) -> list[Node]:
         """Lease Ready nodes, spread in turn over three zones."""
@@ -97,6 +108,14 @@ class World:
         ):
             self.create(manifest)
         return DeviceClaim(self._stage, name)
+
+    def gang(self, size: int) -> Gang:
+        """A group of pods that are bound only once `size` of them have a node. Needs 1.35."""
+        return Gang(self._stage, size)
+
+    def held_filter(self) -> HeldFilter:
+        """Give the scheduler an extender that can hold an attempt. Call it before the first pod."""
+        return HeldFilter(self._stage)
 
     def pod(
         self,
@@ -214,6 +233,10 @@ class World:
     def denying(self, resource: str, name: str) -> AbstractContextManager[None]:
         """In this block the API server refuses writes to one object's resource, such as `pods/binding`."""
         return self._admission.denying(resource, name)
+
+    def keeping_objects(self) -> AbstractContextManager[None]:
+        """After this block every kind can still be listed, and no object of the world has vanished."""
+        return stored.keeping(self._stage)
 
     def wait_at_rest(self) -> None:
         """Wait until nothing has been written for a moment and the scheduler has nothing queued."""

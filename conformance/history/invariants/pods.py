@@ -8,7 +8,7 @@ from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
 from conformance.api.resources import Resources, pod_requests
 from conformance.api.watch import DELETED
-from conformance.base.gates import API_SERVER, CLEAR, gate_name
+from conformance.base.gates import API_SERVER, CLEAR, gate_name, program_of
 from conformance.history import format as entries
 from conformance.history.format import Entry
 from conformance.history.invariants.base import Binding, BindingInvariant, Invariant, Timeline
@@ -82,28 +82,45 @@ class NodesNotOvercommitted(BindingInvariant):
 
 
 class BoundPodsNotNominated(Invariant):
-    """While the API server's clearing gate is on, no bound pod comes to have a nomination."""
+    """While every API server's clearing gate is on, no bound pod comes to have a nomination."""
 
     name = "bound-pods-not-nominated"
     reads = (kinds.POD,)
 
     def __init__(self) -> None:
         super().__init__()
-        self._clearing = False
+        self._clearing: dict[str, bool] = {}
+        self._restarting: set[str] = set()
+        self._suspect: list[str] = []
+        """Seen during a restart: an API server serves for a moment before its new gates are known."""
         self._leftovers: dict[str, str | None] = {}
 
     def on_entry(self, entry: Entry) -> None:
-        if entry["type"] == entries.COMPONENT and entry["name"] == API_SERVER and "gates" in entry:
-            self._clearing = entry["gates"].get(gate_name(CLEAR), False)
+        if entry["type"] != entries.COMPONENT or program_of(name := entry["name"]) != API_SERVER:
+            return
+        if entry["state"] != entries.RUNNING:
+            self._restarting.add(name)
+            return
+        self._restarting.discard(name)
+        self._clearing[name] = entry["gates"].get(gate_name(CLEAR), False)
+        if not self._clearing[name]:
+            self._suspect.clear()
+        elif not self._restarting:
+            self.found += self._suspect
+            self._suspect.clear()
 
     def on_change(self, kind: Kind, change: str, item: Object) -> None:
         node, nominee = objects.bound_node(item), objects.nominated_node(item)
         if not node:
             return
         # A nomination left from a time when the gate was off may stay.
-        if self._clearing and nominee and nominee != self._leftovers.get(objects.uid(item)):
-            self.found.append(
+        is_clearing = self._clearing and all(self._clearing.values())
+        if is_clearing and nominee and nominee != self._leftovers.get(objects.uid(item)):
+            (self._suspect if self._restarting else self.found).append(
                 f"Expected pod {objects.name(item)} to have no nomination once bound to {node}, "
                 f"but it was nominated to {nominee}."
             )
         self._leftovers[objects.uid(item)] = nominee
+
+    def violations(self) -> Iterator[str]:
+        yield from (*self.found, *self._suspect)

@@ -8,7 +8,7 @@ from pathlib import Path
 from conformance.api.client import ApiError, Client, Unreachable
 from conformance.base.children import Child, describe_exit
 from conformance.base.errors import SetupError
-from conformance.base.gates import API_SERVER, ETCD, SCHEDULER
+from conformance.base.gates import API_SERVER, ETCD, SCHEDULER, program_of
 from conformance.base.logs import telling_lines
 from conformance.base.polling import poll
 from conformance.binaries.programs import Program, clean_environment
@@ -25,10 +25,8 @@ def read_from(path: Path, offset: int) -> str:
 
 
 class Component:
-    def __init__(
-        self, program: Program, client: Client, log: Path, on_crash: Callable[[str, str], None]
-    ) -> None:
-        self.program = program
+    def __init__(self, name: str, client: Client, log: Path, on_crash: Callable[[str, str], None]) -> None:
+        self.name = name
         self.client = client
         self.log = log
         self._on_crash = on_crash
@@ -36,7 +34,7 @@ class Component:
         self._status: int | None = None
         self._serving = False
         self._log_start = 0
-        self._health_path = _HEALTH_PATHS.get(program.name, "/healthz")
+        self._health_path = _HEALTH_PATHS.get(program_of(name), "/healthz")
         self._why_not_ready = ""
         log.touch()
 
@@ -44,16 +42,20 @@ class Component:
     def is_running(self) -> bool:
         return self._child is not None and self._status is None
 
+    @property
+    def is_serving(self) -> bool:
+        return self._serving and self.is_running
+
     def log_since_start(self) -> str:
         return read_from(self.log, self._log_start)
 
-    def start(self, arguments: Sequence[str], timeout_s: float) -> ComponentFacts:
+    def start(self, program: Program, arguments: Sequence[str], timeout_s: float) -> ComponentFacts:
         """Return once it serves."""
         self.stop()
         self._status = None
         with self.log.open("ab") as log:
             self._log_start = log.tell()
-            self._child = Child([str(self.program.path), *arguments], log, clean_environment())
+            self._child = Child([str(program.path), *arguments], log, clean_environment())
         self._monitor = threading.Thread(target=self._watch_exit, args=[self._child], daemon=True)
         self._monitor.start()
         try:
@@ -63,10 +65,14 @@ class Component:
             self._serving = True
             if self._status is not None:
                 raise self._start_error(f"{describe_exit(self._status)} at start")
-            return facts_from_metrics(self.program.name, self.client.read("GET", "/metrics").decode())
+            return facts_from_metrics(self.name, self.client.read("GET", "/metrics").decode())
         except BaseException:
             self.stop()
             raise
+
+    def wait_ready(self, timeout_s: float) -> None:
+        if not poll(self._is_ready, timeout_s):
+            raise self._start_error(f"was not ready again in {timeout_s:g} s ({self._why_not_ready})")
 
     def stop(self) -> None:
         """Kill it. Nothing here is worth a graceful shutdown, and a crash is the harder case."""
@@ -77,9 +83,7 @@ class Component:
             self._child = None
 
     def _start_error(self, what: str) -> SetupError:
-        return SetupError(
-            f"{self.program.name} {what}. Its log says:\n{telling_lines(self.log_since_start())}"
-        )
+        return SetupError(f"{self.name} {what}. Its log says:\n{telling_lines(self.log_since_start())}")
 
     def _is_ready(self) -> bool:
         try:
@@ -100,4 +104,4 @@ class Component:
         self._status = child.wait()
         if self._serving:
             quoted = telling_lines(self.log_since_start())
-            self._on_crash(self.program.name, f"{describe_exit(self._status)}.\nIts log says:\n{quoted}")
+            self._on_crash(self.name, f"{describe_exit(self._status)}.\nIts log says:\n{quoted}")

@@ -36,13 +36,15 @@ class LocalProvider:
         """What tells control planes apart, and what tells apart the set-ups that one can serve."""
         plane = [str(programs[API_SERVER].path)]
         plane += [_departures(programs, name, spec) for name in (API_SERVER, CONTROLLER_MANAGER)]
-        plane.append("exclusive" if spec.exclusive else "")
+        plane += ["exclusive" if spec.exclusive else "", "all APIs" if spec.all_apis else ""]
+        plane += [spec.starts_on, " ".join(spec.doubled)]
         set_up = (
             # These take longest, so they are better sorted first.
             "attaching" if spec.attaches else "plain",
             " ".join(spec.controller_manager),
             _departures(programs, SCHEDULER, spec),
             json.dumps(spec.scheduler, sort_keys=True),
+            "extender" if spec.extender else "",
         )
         return tuple(plane), set_up
 
@@ -55,7 +57,7 @@ class LocalProvider:
         if self._cluster and not (self._plane_key == plane_key and self._cluster.is_reusable):
             self.discard()
         if not self._cluster:
-            self._cluster, self._plane_key = LocalCluster(programs, self._start_timeout_s), plane_key
+            self._cluster, self._plane_key = LocalCluster(programs, spec, self._start_timeout_s), plane_key
         cluster = self._cluster
         if key not in self._known:
             self._count += 1

@@ -2,6 +2,8 @@
 
 import json
 import socket
+from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 
 from conformance.api.kinds import Object
@@ -14,10 +16,13 @@ from conformance.base.gates import (
     KUBE_COMPONENTS,
     SCHEDULER,
     format_gates,
-    gates_of,
+    program_of,
+    second,
 )
-from conformance.providers.cluster import ClusterSpec
+from conformance.providers.cluster import ClusterSpec, Launch
 from conformance.providers.local.credentials import LOOPBACK, Credentials
+
+BALANCER = "balancer"
 
 _ETCD_PEER = "etcd-peer"
 
@@ -31,26 +36,33 @@ def _reserve_port() -> socket.socket:
 
 
 class Wiring:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, doubled: Sequence[str]) -> None:
         self._folder = folder
         self.credentials = Credentials(folder)
         self.audit_log = folder / "audit.log"
-        self._ports = {name: _reserve_port() for name in (*KUBE_COMPONENTS, ETCD, _ETCD_PEER)}
+        self.front = BALANCER if API_SERVER in doubled else API_SERVER
+        """What clients of the API connect to."""
+        names = {*KUBE_COMPONENTS, *map(second, doubled), self.front, ETCD, _ETCD_PEER}
+        self._ports = {name: _reserve_port() for name in names}
 
     def close(self) -> None:
         for reservation in self._ports.values():
             reservation.close()
 
     def url(self, component: str) -> str:
-        return f"https://{LOOPBACK}:{self._port(component)}"
+        return f"https://{LOOPBACK}:{self.port(component)}"
 
-    def arguments(self, component: str, spec: ClusterSpec) -> list[str]:
+    def arguments(self, instance: str, spec: ClusterSpec, launch: Launch) -> list[str]:
+        """The launch has all of the instance's gates, those of the spec included."""
+        component = program_of(instance)
         if component == ETCD:
             flags = self._etcd()
         else:
-            flags = self._serving(component) | self._own(component, spec)
-            if gates := gates_of(component, spec.gates):
-                flags["feature-gates"] = format_gates(gates)
+            flags = self._serving(instance) | self._own(instance, spec, launch)
+            if launch.gates:
+                flags["feature-gates"] = format_gates(launch.gates)
+            if launch.emulated_version:
+                flags["emulated-version"] = launch.emulated_version
         further = spec.controller_manager if component == CONTROLLER_MANAGER else ()
         return [
             *cluster_data("local")["flags"][component],
@@ -58,7 +70,7 @@ class Wiring:
             *further,
         ]
 
-    def _port(self, name: str) -> int:
+    def port(self, name: str) -> int:
         return int(self._ports[name].getsockname()[1])
 
     def _etcd(self) -> dict[str, object]:
@@ -80,13 +92,14 @@ class Wiring:
     def _serving(self, component: str) -> dict[str, object]:
         return {
             "bind-address": LOOPBACK,
-            "secure-port": self._port(component),
+            "secure-port": self.port(component),
             "tls-cert-file": self.credentials.serving,
             "tls-private-key-file": self.credentials.serving,
             "client-ca-file": self.credentials.authority,
         }
 
-    def _own(self, component: str, spec: ClusterSpec) -> dict[str, object]:
+    def _own(self, instance: str, spec: ClusterSpec, launch: Launch) -> dict[str, object]:
+        component = program_of(instance)
         if component == API_SERVER:
             return {
                 "advertise-address": LOOPBACK,
@@ -98,6 +111,7 @@ class Wiring:
                 "service-account-signing-key-file": self.credentials.service_account_key,
                 "audit-policy-file": self._write("audit-policy", cluster_data("local")["audit"]),
                 "audit-log-path": self.audit_log,
+                **({"runtime-config": "api/all=true"} if spec.all_apis else {}),
             }
         kubeconfig = self._kubeconfig(component)
         if component == CONTROLLER_MANAGER:
@@ -108,13 +122,18 @@ class Wiring:
                 # Left alone, it creates its plugin folder under /usr/libexec.
                 "flex-volume-plugin-dir": self._folder / "flex-volumes",
             }
-        config = merged(cluster_data("local")["scheduler"], spec.scheduler)
-        config = merged(config, {"clientConnection": {"kubeconfig": str(kubeconfig)}})
-        return {"config": self._write(SCHEDULER, config)}
+        layers = [
+            cluster_data("local")["scheduler"],
+            {"leaderElection": {"leaderElect": SCHEDULER in spec.doubled}},
+            spec.scheduler,
+            launch.scheduler,
+            {"clientConnection": {"kubeconfig": str(kubeconfig)}},
+        ]
+        return {"config": self._write(instance, reduce(merged, layers))}
 
     def _kubeconfig(self, component: str) -> Path:
         identity = str(self.credentials.users[component])
-        server = {"server": self.url(API_SERVER), "certificate-authority": str(self.credentials.authority)}
+        server = {"server": self.url(self.front), "certificate-authority": str(self.credentials.authority)}
         return self._write(
             f"{component}.kubeconfig",
             {

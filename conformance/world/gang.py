@@ -1,0 +1,37 @@
+"""A gang of pods, in whichever form the cluster's release has for one."""
+
+from conformance.api.kinds import Kind, Object, group_path
+from conformance.base.errors import SetupError
+from conformance.world.stage import Stage
+
+_GROUP = "scheduling.k8s.io"
+
+
+class Gang:
+    def __init__(self, stage: Stage, size: int) -> None:
+        self.name = stage.name("gang")
+        kind, policy = _kind(stage), {"gang": {"minCount": size}}
+        self.rule: Object
+        """Put it in a pod's `rules` to make the pod a member."""
+        if kind.name == "PodGroup":
+            spec: Object = {"schedulingPolicy": policy}
+            self.rule = {"schedulingGroup": {"podGroupName": self.name}}
+        else:
+            spec = {"podGroups": [{"name": self.name, "policy": policy}]}
+            self.rule = {"workloadRef": {"name": self.name, "podGroup": self.name}}
+        with stage.action(f"create {kind.name} {self.name}, a gang of {size}"):
+            stage.create(kind, {"metadata": {"name": self.name}, "spec": spec})
+
+
+def _kind(stage: Stage) -> Kind:
+    """1.35 has only Workloads. Later releases have PodGroups, each in an API version of its own."""
+    versions = [each["groupVersion"] for each in stage.client.request("GET", f"/apis/{_GROUP}")["versions"]]
+    for name in ("PodGroup", "Workload"):
+        for version in versions:
+            if name in (
+                entry["kind"] for entry in stage.client.request("GET", group_path(version))["resources"]
+            ):
+                return stage.client.discover(version, name)
+    raise SetupError(
+        "A gang has to be declared: the gate GenericWorkload, and needs=[Ability.SERVE_ALL_APIS]."
+    )

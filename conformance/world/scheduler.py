@@ -1,0 +1,68 @@
+"""The scheduler, as a scenario sees it."""
+
+from dataclasses import dataclass
+
+from conformance.api import kinds, objects
+from conformance.base.errors import SetupError
+from conformance.base.gates import SCHEDULER
+from conformance.world.component import Component
+from conformance.world.pod import Pod
+from conformance.world.stage import Stage
+
+
+@dataclass(frozen=True)
+class Writes:
+    """Requests that the scheduler sent about one pod, counted whether or not they changed anything."""
+
+    nominations: int
+    claim_updates: int
+    """It sends one for each unprovisioned claim in each attempt that reaches PreBind."""
+    bindings: int
+
+
+class Scheduler(Component):
+    """It starts with the first pod, so it knows every object that the scenario made before that.
+
+    Otherwise its watches would race, and it might judge the pod before it had heard of the pod's claim.
+    """
+
+    def __init__(self, stage: Stage, name: str = SCHEDULER) -> None:
+        super().__init__(stage, name)
+        self._awaits_first_pod = True
+
+    def before_pod(self) -> None:
+        if self._awaits_first_pod:
+            self.start()
+
+    def _start(self, how: str) -> None:
+        self._awaits_first_pod = False
+        super()._start(how)
+
+    def stop(self) -> None:
+        self._awaits_first_pod = False
+        super().stop()
+
+    def attempted(self) -> list[str]:
+        """The names of the pods that it has taken from its queue since it started, in order."""
+        return self._stage.cluster.scheduler_attempts(self.name)
+
+    def first_attempted(self) -> str:
+        attempts = self.attempted()
+        if not attempts:
+            raise SetupError(
+                "The scheduler's log shows no attempt. A wrapper must pass on -v=3 and the output."
+            )
+        return attempts[0]
+
+    def writes_about(self, pod: Pod) -> Writes:
+        """Call it once the pod is bound."""
+        # The scheduler sends this event after its binding was answered, and so after it was audited.
+        pod.wait_event("Scheduled")
+        claims = objects.claim_names(pod.latest)
+        writes = self._stage.cluster.scheduler_writes()
+        own = [write for write in writes if write.resource.startswith("pods") and write.name == pod.name]
+        return Writes(
+            nominations=sum(bool(objects.nominated_node(write.body)) for write in own),
+            claim_updates=sum(w.resource == kinds.CLAIM.plural and w.name in claims for w in writes),
+            bindings=sum(write.resource == "pods/binding" for write in own),
+        )

@@ -1,0 +1,63 @@
+"""Whether everything in etcd is still there and still reads, after a component has changed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
+
+from conformance.api import kinds, objects
+from conformance.api.client import ApiError, Client
+from conformance.api.kinds import Kind, Object, group_path
+from conformance.world.stage import Stage, failure
+
+_MADE_FOR_THE_WORLD = {each.name for each in (kinds.NODE, kinds.CSI_NODE, kinds.VOLUME, kinds.ATTACHMENT)}
+_MOST_NAMED = 5
+
+
+@contextmanager
+def keeping(stage: Stage) -> Iterator[None]:
+    with stage.given():
+        before = _own_objects(stage)
+    yield
+    expected = "every stored object to be kept"
+    with stage.expectation(expected):
+        after = _own_objects(stage)
+        if lost := sorted(title for uid, title in before.items() if uid not in after):
+            raise failure(expected, f"{len(lost)} were lost, such as {', '.join(lost[:_MOST_NAMED])}")
+
+
+def _own_objects(stage: Stage) -> dict[str, str]:
+    """By UID. Kubernetes' own objects are read too, but a release may rightly remove one."""
+    return {
+        objects.uid(item): f"{kind.name} {objects.name(item)}"
+        for kind in _stored_kinds(stage.client)
+        for item in _read(stage.client, kind)
+        if _is_own(stage, kind, item)
+    }
+
+
+def _is_own(stage: Stage, kind: Kind, item: Object) -> bool:
+    if kind.namespaced:
+        # Events expire.
+        return item["metadata"]["namespace"] == stage.namespace and kind.name != kinds.EVENT.name
+    return kind.name in _MADE_FOR_THE_WORLD or kind.path(name=objects.name(item)) in stage.created
+
+
+def _stored_kinds(client: Client) -> Iterator[Kind]:
+    """In every version that is served. What cannot be watched is computed, not stored."""
+    groups = client.request("GET", "/apis")["groups"]
+    for api_version in ["v1", *(each["groupVersion"] for group in groups for each in group["versions"])]:
+        # Of two API servers in the middle of an upgrade, one may not know what the other has just named.
+        for entry in (client.get(group_path(api_version)) or {}).get("resources", []):
+            if "/" not in entry["name"] and {"list", "watch"} <= set(entry["verbs"]):
+                yield Kind(entry["kind"], api_version, entry["name"], entry["namespaced"])
+
+
+def _read(client: Client, kind: Kind) -> list[Object]:
+    try:
+        items: list[Object] = (client.get(kind.path()) or {}).get("items") or []
+    except ApiError as error:
+        # The second is how a cache answers that cannot decode what it is to hold.
+        if error.status not in (HTTPStatus.INTERNAL_SERVER_ERROR, HTTPStatus.TOO_MANY_REQUESTS):
+            raise
+        raise failure(f"every stored {kind.name} to be readable", str(error)) from None
+    return items

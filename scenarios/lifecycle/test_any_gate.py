@@ -1,0 +1,17 @@
+"""The scenario that --flip-gate adds to every selection."""
+
+from conformance import NOMINATE, Traffic, World, scenario
+
+
+@scenario("lifecycle.gate-flip", profile="lifecycle", flips=NOMINATE, needs=Traffic.NEEDS, slow=True)
+def test_gate_goes_on_off_on(world: World, flipped: str) -> None:
+    """Work in flight ends well while a gate goes off and on again, one component at a time."""
+    traffic = Traffic(world)
+    components = [each for each in world.control_plane if each.takes(flipped)]
+
+    with traffic.in_flight():
+        # The API server has a feature first and loses it last.
+        for on, order in ((False, components[::-1]), (True, components)):
+            for component in order:
+                with traffic.in_flight():
+                    component.restart(gates={flipped: on})

@@ -1,0 +1,131 @@
+"""From the previous release to this one and back, on one etcd."""
+
+import pytest
+
+from conformance import CLEAR, NOMINATE, Ability, Release, Traffic, World, scenario
+
+SKEW_POLICY = ["https://kubernetes.io/releases/version-skew-policy/"]
+
+
+@scenario(
+    "lifecycle.upgrade-downgrade-upgrade",
+    profile="lifecycle",
+    starts_on=Release.PREVIOUS,
+    needs=Traffic.NEEDS,
+    slow=True,
+    upstream=SKEW_POLICY,
+)
+def test_up_down_and_up_again(world: World) -> None:
+    """Work in flight at each of nine steps ends well, as does work that waits through them all."""
+    traffic = Traffic(world)
+    up, down = world.control_plane, world.control_plane[::-1]
+
+    with traffic.in_flight():
+        for release, order in ((Release.CURRENT, up), (Release.PREVIOUS, down), (Release.CURRENT, up)):
+            for component in order:
+                with traffic.in_flight():
+                    component.restart(release=release)
+
+
+@scenario(
+    "lifecycle.upgrade-through-emulation",
+    profile="lifecycle",
+    since="1.32",
+    starts_on=Release.PREVIOUS,
+    needs=Traffic.NEEDS,
+    slow=True,
+    upstream=["https://github.com/kubernetes/enhancements/issues/4330"],
+)
+def test_new_programs_first_and_new_behaviour_later(world: World) -> None:
+    """Work in flight ends well when the new programs first emulate the old release, and then stop."""
+    traffic = Traffic(world)
+
+    with traffic.in_flight():
+        for component in world.control_plane:
+            component.restart(release=Release.CURRENT, emulated_version=component.version)
+    with traffic.in_flight():
+        for component in world.control_plane:
+            component.restart(emulated_version=component.version)
+
+
+@scenario(
+    "lifecycle.version-skew",
+    profile="lifecycle",
+    needs=[*Traffic.NEEDS, Ability.CHANGE_RELEASE],
+    upstream=SKEW_POLICY,
+)
+@pytest.mark.parametrize("older", ["scheduler", "controller-manager", "both"])
+def test_older_clients_of_a_new_api_server(world: World, older: str) -> None:
+    """A scheduler or controller manager one minor behind the API server starts, restarts and works."""
+    traffic = Traffic(world)
+    clients = {"controller-manager": world.controller_manager, "scheduler": world.scheduler}
+    behind = [component for name, component in clients.items() if older in (name, "both")]
+    for component in behind:
+        component.restart(release=Release.PREVIOUS)
+
+    with traffic.in_flight():
+        for component in behind:
+            component.restart()
+
+
+@scenario(
+    "lifecycle.api-servers-upgraded-in-turn",
+    profile="lifecycle",
+    starts_on=Release.PREVIOUS,
+    needs=[*Traffic.NEEDS, Ability.SECOND_API_SERVER],
+    slow=True,
+    upstream=SKEW_POLICY,
+)
+def test_one_of_two_api_servers_always_serves(world: World) -> None:
+    """Of two API servers on one etcd, each carries the work alone while the other is being upgraded."""
+    traffic = Traffic(world)
+
+    with traffic.in_flight():
+        for api_server in (world.api_server, world.second_api_server):
+            with traffic.in_flight():
+                api_server.stop()
+            api_server.start(release=Release.CURRENT)
+
+
+@scenario(
+    "lifecycle.alpha-nominations-meet-beta",
+    profile="lifecycle",
+    since="1.35",
+    until="1.35",
+    starts_on=Release.PREVIOUS,
+    gates={NOMINATE: True},
+    default_gates=[CLEAR],
+    needs=[Ability.RESTART_COMPONENT, Ability.SCRIPT_PROVISIONER, Ability.HOLD_ONE_CLAIM],
+    slow=True,
+)
+def test_what_the_alpha_left_behind_does_no_harm(world: World) -> None:
+    """Nominations that 1.34 left, on a bound pod and on a rejected one, neither trap a pod nor freeze it."""
+    if world.api_server.version.minor != 34:
+        pytest.skip(f"Starts from 1.34; --upgrade-from is {world.api_server.version}.")
+    nodes, storage = world.nodes(2), world.storage(hold=True)
+    with world.given():
+        bound, claim, home = world.pod_in_prebind(storage, "bound")
+        storage.release(claim)
+        bound.wait_bound(home)
+        bound.expect_nominations(home)
+        # A pod that may preempt would lose its nomination when it fits nowhere.
+        claim = storage.claim()
+        stale = world.pod("stale", claims=[claim], preempts=False)
+        refused = claim.wait_selected_node()
+        for node in nodes:
+            node.cordon()
+        world.scheduler.restart()
+        storage.reject(claim)
+        stale.wait_refused()
+        stale.expect_nominations(refused)
+
+    for component in world.control_plane:
+        component.restart(release=Release.CURRENT)
+    other = world.node_other_than(refused)
+    other.uncordon()
+    storage.release(claim)
+
+    stale.wait_bound(other)
+    stale.expect_nominations(refused, other, None)
+    bound.expect_nomination_accepted(home)
+    bound.expect_nomination_refused(world.node_other_than(home))
