@@ -1,12 +1,14 @@
 """The `conformance` command, a thin layer over pytest."""
 
 import json
+import math
 import os
 import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -22,6 +24,8 @@ from conformance.plugin.case import UNKNOWN_VERSION, Case
 from conformance.plugin.collection import UNFINISHED
 from conformance.plugin.settings import OPTIONS, SELECTION, Option, Settings
 from conformance.plugin.target import Target
+from conformance.report.comparison import compare
+from conformance.report.comparison_text import as_markdown, for_terminal
 from conformance.report.folder import ALLURE_RESULTS, begin_run, check_folder
 from conformance.report.model import ExitCode, Outcome, Report
 from conformance.report.terminal import Terminal
@@ -95,6 +99,48 @@ def list_cases(paths: tuple[str, ...], as_json: bool, **values: Any) -> None:
         return
     for case in cases:
         click.echo(f"{case.id}\n    {printable(case.scenario.meaning)}\n    {_requirements(case)}")
+
+
+@main.command("compare")
+@click.argument("before", metavar="A")
+@click.argument("after", metavar="B")
+@click.option("--tolerance", metavar="PERCENT", help="A measurement that worsens by more is a regression.")
+@click.option("--markdown", metavar="FILE", help="Write Markdown there too; with -, print only that.")
+def compare_runs(before: str, after: str, tolerance: str | None, markdown: str | None) -> None:
+    """Show what changed from the run in folder A to that in B, and exit 1 on a regression."""
+    # Imported here because pydantic takes a time that the other commands should not pay.
+    from conformance.report.reading import read_report
+
+    with _plain_errors():
+        percent = None if tolerance is None else _percent(tolerance)
+        comparison = compare(read_report(Path(before)), read_report(Path(after)), percent)
+        if markdown == "-":
+            click.echo(as_markdown(comparison), nl=False)
+        else:
+            console = Console()
+            for line in for_terminal(comparison):
+                console.print(line, soft_wrap=True)
+            if markdown is not None:
+                _write_markdown(Path(markdown), as_markdown(comparison))
+    sys.exit(ExitCode.FAILED if comparison.has_regressed else ExitCode.OK)
+
+
+def _percent(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (percent := float(text.strip().removesuffix("%"))) < math.inf:
+            return percent
+    raise UsageError(f"--tolerance {text} is not a percentage. Write one like 10 or 2.5.")
+
+
+def _write_markdown(file: Path, text: str) -> None:
+    if file.suffix in (".json", ".jsonl", ".xml", ".html"):
+        raise UsageError(f"--markdown {file} could overwrite a run's own file. Name one like changes.md.")
+    try:
+        file.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise UsageError(
+            f"--markdown {file} cannot be written: {error.strerror}. Name another file."
+        ) from None
 
 
 def _run(paths: Sequence[str], values: dict[str, Any], workers: int, terminal: Terminal) -> ExitCode:

@@ -4,7 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from enum import IntEnum, StrEnum
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
+
+# Before Python 3.12, pydantic validates only this one.
+from typing_extensions import TypedDict
 
 SCHEMA = 1
 

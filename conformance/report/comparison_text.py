@@ -1,0 +1,76 @@
+"""A comparison in words, for the terminal and as Markdown."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from rich.text import Text
+
+from conformance.report.comparison import Change, Comparison, Section
+from conformance.report.model import Report
+from conformance.report.text import printable
+
+_STYLES = {Section.REGRESSIONS: "bold red", Section.FIRST_FAILURES: "bold red", Section.FIXES: "green"}
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]")
+
+
+def for_terminal(comparison: Comparison) -> Iterator[Text]:
+    yield Text(_one_line(_title(comparison)))
+    for section, changes in _filled(comparison):
+        yield Text(f"\n{section} ({len(changes)})", _STYLES.get(section, "bold"))
+        for change in changes:
+            yield Text("  " + _one_line(f"{change.case}: {change.before} -> {change.after}"))
+            if change.note:
+                yield Text(f"    {_one_line(change.note)}", "dim")
+    yield Text(f"\n{_verdict(comparison)}", "bold red" if comparison.has_regressed else "green")
+
+
+def as_markdown(comparison: Comparison) -> str:
+    lines = [f"# {_escaped(_title(comparison))}", "", f"**{_verdict(comparison)}**"]
+    for section, changes in _filled(comparison):
+        lines += [
+            "",
+            f"## {section} ({len(changes)})",
+            "",
+            "| Case | Before | After | Note |",
+            "|---|---|---|---|",
+        ]
+        for change in changes:
+            links = [
+                f"[upstream]({quote(each, ':/#?=%')})"
+                for each in change.upstream
+                if re.match("https?://", each)
+            ]
+            note = " ".join([_escaped(change.note), *links]).strip()
+            lines.append(f"| {_code(change.case)} | {change.before} | {change.after} | {note} |")
+    return "\n".join(lines) + "\n"
+
+
+def _filled(comparison: Comparison) -> list[tuple[Section, list[Change]]]:
+    return [(section, changes) for section, changes in comparison.sections.items() if changes]
+
+
+def _title(comparison: Comparison) -> str:
+    def releases(report: Report) -> str:
+        return ", ".join(filter(None, report.versions)) or "of no stated version"
+
+    return f"From Kubernetes {releases(comparison.before)} to {releases(comparison.after)}"
+
+
+def _verdict(comparison: Comparison) -> str:
+    counted = [Section.REGRESSIONS, Section.FIXES, Section.NEW_SKIPS]
+    counted += [each for each in (Section.FIRST_FAILURES, Section.MISSING) if comparison.sections[each]]
+    counts = "; ".join(f"{section.lower()}: {len(comparison.sections[section])}" for section in counted)
+    return f"Cases in both runs: {comparison.in_both}; {counts}."
+
+
+def _one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", _one_line(text))
+
+
+def _code(text: str) -> str:
+    return "`" + _one_line(text).replace("`", "'").replace("|", "\\|") + "`"

@@ -1,0 +1,71 @@
+"""Reading a stored report.json."""
+
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import orjson
+from pydantic import TypeAdapter, ValidationError
+
+from conformance.base.errors import UsageError, did_you_mean
+from conformance.report.model import SCHEMA, Outcome, Report
+
+_LARGEST = 256 * 2**20
+_MEND = "Name the --out folder of a run."
+
+
+def read_report(place: Path) -> Report:
+    """From a run's folder, or from the file itself. Fields that a later release has added are ignored."""
+    file = place / "report.json" if os.path.isdir(place) else place  # noqa: PTH112 - never raises
+    content = _parsed(file)
+    if not isinstance(content, dict) or not content.keys() >= {"schema", "scenarios"}:
+        raise UsageError(f"{file} is not a report of this suite. {_MEND}")
+    if content["schema"] != SCHEMA:
+        raise UsageError(
+            f"{file} has schema {content['schema']!r}, and this release reads schema {SCHEMA}. "
+            "Use the release of the suite that wrote it, or a later one."
+        )
+    try:
+        report = TypeAdapter(Report).validate_python(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise _damaged(file, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    _check_cases(file, report, content["scenarios"])
+    return report
+
+
+def _parsed(file: Path) -> object:
+    try:
+        with file.open("rb") as stream:
+            raw = stream.read(_LARGEST + 1)
+    except FileNotFoundError:
+        raise UsageError(f"There is no {file}. {_MEND}{_runs_near(file)}") from None
+    except OSError as error:
+        raise UsageError(f"{file} cannot be read: {error.strerror}.") from None
+    if len(raw) > _LARGEST:
+        raise UsageError(f"{file} is over {_LARGEST // 2**20} MiB, more than any report. {_MEND}")
+    try:
+        return orjson.loads(raw.removeprefix("\N{BYTE ORDER MARK}".encode()))
+    except orjson.JSONDecodeError as error:
+        raise UsageError(f"{file}:{error.lineno}: This is not JSON: {error.msg}. {_MEND}") from None
+
+
+def _runs_near(file: Path) -> str:
+    return did_you_mean(str(file), (str(each.parent) for each in file.parent.glob("*/report.json")))
+
+
+def _check_cases(file: Path, report: Report, written: list[dict[str, Any]]) -> None:
+    seen = set()
+    for case, fields in zip(report.scenarios, written, strict=True):
+        if fields.get("outcome") not in tuple(Outcome):
+            raise _damaged(file, f"{case.id} has the outcome {fields.get('outcome')!r}")
+        if not all(map(math.isfinite, case.measurements.values())):
+            raise _damaged(file, f"{case.id} has a measurement that is no number")
+        if (case.id, case.version) in seen:
+            raise _damaged(file, f"{case.id} is there twice")
+        seen.add((case.id, case.version))
+
+
+def _damaged(file: Path, cause: str) -> UsageError:
+    return UsageError(f"{file} is damaged: {cause}. Use the file as the run wrote it.")

@@ -1,0 +1,144 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from conformance.cli import main
+from conformance.report.model import CaseResult, Report
+from tests.support.runs import CONFORMANCE, conformance_run, execute
+
+
+@pytest.fixture
+def compare(tmp_path, monkeypatch):
+    # The command would take over the test process's signals, and close its other tests' clusters.
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("conformance.base.children.close_all", lambda: None)
+    monkeypatch.chdir(tmp_path)
+
+    def compare(before, after, *options):
+        for name, cases in (("a", before), ("b", after)):
+            (tmp_path / name).mkdir(exist_ok=True)
+            content = cases if isinstance(cases, str) else json.dumps(Report([], cases).to_json())
+            (tmp_path / name / "report.json").write_text(content)
+        return CliRunner().invoke(main, ["compare", "a", "b", *options], catch_exceptions=False)
+
+    return compare
+
+
+def case(outcome="passed", id="x.y", version="1.34.3", **fields):
+    return CaseResult(id, outcome=outcome, version=version, **fields)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "section"),
+    [
+        ("passed", "failed", "Regressions"),
+        ("passed", "known-defect", "Regressions"),
+        ("fixed", "flaky", "Regressions"),
+        ("passed", "error", "Regressions"),
+        ("known-defect", "failed", "Regressions"),
+        ("known-defect", "passed", "Fixes"),
+        ("failed", "fixed", "Fixes"),
+        ("passed", "skipped", "New skips"),
+        ("skipped", "known-defect", "Failing where they first ran"),
+        ("error", "failed", "Failing where they first ran"),
+        ("failed", "known-defect", "Other changes"),
+        ("error", "passed", "Other changes"),
+    ],
+)
+def test_outcomes(compare, before, after, section):
+    result = compare([case(before)], [case(after, version="1.35.4")])
+
+    assert f"{section} (1)\n  x.y: {before} -> {after}" in result.output
+    assert result.exit_code == (section == "Regressions")
+
+
+def test_a_race_is_a_regression_only_where_it_is_new(compare):
+    shown = [case("known-defect", intermittent=True)]
+
+    assert compare([case(intermittent=True)], shown).exit_code == 0
+    assert compare([case()], shown).exit_code == 1
+
+
+def test_a_case_that_no_longer_runs_is_named(compare):
+    assert "No longer run (1)\n  x.z: passed -> not run" in compare([case(), case(id="x.z")], [case()]).output
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after", "tolerance", "regresses"),
+    [
+        ("seconds", 1, 9, None, False),
+        ("seconds", 1, 1.1, "10", False),
+        ("seconds", 1, 1.2, "10%", True),
+        ("seconds", 2, 1, "0", False),
+        ("rejections", 0, 1, "500", True),
+        ("pods_per_s", 10, 8, "10", True),
+        ("pods_per_s", 10, 20, "10", False),
+    ],
+)
+def test_measurements(compare, name, before, after, tolerance, regresses):
+    runs = ([case(measurements={name: value})] for value in (before, after))
+
+    result = compare(*runs, *(["--tolerance", tolerance] if tolerance else []))
+
+    section = "Regressions" if regresses else "Changed measurements"
+    assert f"{section} (1)\n  x.y: {name}: {before} -> {after}" in result.output
+    assert result.exit_code == regresses
+
+
+def test_matrices_are_matched_by_minor(compare):
+    before = [case(version="1.33.1"), case("failed", version="1.34.0")]
+
+    result = compare(before, [case("failed", version="1.33.4"), case("failed", version="1.34.3")])
+
+    assert "Regressions (1)\n  x.y on 1.33: passed -> failed" in result.output
+
+
+def test_markdown_keeps_a_message_as_text(compare, tmp_path):
+    failed = case(
+        "failed", reason="a | <b>\x1b[0m\nmore", upstream=["https://example.com/a b)", "javascript:x"]
+    )
+
+    result = compare([case()], [failed], "--markdown", "changes.md")
+
+    row = r"| `x.y` | passed | failed | a \| \<b\>\\x1b\[0m [upstream](https://example.com/a%20b%29) |"
+    assert row in (tmp_path / "changes.md").read_text().splitlines()
+    assert "\x1b" not in result.output
+    assert compare([case()], [failed], "--markdown", "-").output == (tmp_path / "changes.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("after", "options", "says"),
+    [
+        ("{", [], "report.json:1: This is not JSON"),
+        ("[]", [], "is not a report"),
+        ('{"schema": 2, "scenarios": []}', [], "has schema 2"),
+        ('{"schema": 1, "scenarios": [{"id": 3}]}', [], "scenarios.0.id"),
+        ('{"schema": 1, "scenarios": [{"id": "x.y"}]}', [], "has the outcome None"),
+        ([case(), case()], [], "x.y is there twice"),
+        ([case(id="x.z")], [], "no case in common"),
+        ([case()], ["--tolerance", "nan"], "not a percentage"),
+        ([case()], ["--markdown", "nowhere/changes.md"], "cannot be written"),
+        ([case()], ["--markdown", "a/report.json"], "could overwrite"),
+    ],
+)
+def test_bad_input(compare, after, options, says):
+    result = compare([case()], after, *options)
+
+    assert result.exit_code == 2
+    assert says in result.output
+
+
+def test_real_runs_of_two_releases(tmp_path):
+    broken = ["placement.deleted-rule-owner-wakes-pod", "placement.self-affinity-replacement-is-woken"]
+    mended = "attachment.limit-counts-detaching-volume"
+    for version in ("1.31.4", "1.32.3"):
+        (tmp_path / version).mkdir()
+        only = [f"--only={id}" for id in (*broken, mended)]
+        assert conformance_run(tmp_path / version, f"--kube-version={version}", "-n1", *only).status == 0
+
+    run = execute([CONFORMANCE, "compare", "1.31.4/out", "1.32.3/out"], tmp_path)
+
+    assert run.status == 1
+    assert all(f"{id}: passed -> known-defect" in run.output for id in broken)
+    assert f"Fixes (1)\n  {mended}: known-defect -> passed" in run.output
