@@ -3,17 +3,21 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-MINORS ?= 1.29 1.30 1.31 1.32 1.33 1.34
+# Each is SOURCE:VERSION, or a folder of programs.
+RELEASES ?= conda:1.29 conda:1.30 conda:1.31 conda:1.32 conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
+UPGRADES ?= conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
 
-.PHONY: conformance matrix rollout test lint install lock
+.PHONY: conformance matrix lifecycle rollout test lint install lock
 
 # More options go in ARGS, as in: make conformance ARGS="--kube-version 1.33"
 conformance: $(INSTALLED)
 	$(BIN)/conformance run $(ARGS)
 
-# Releases that conda-forge lacks go in BIN_DIRS, a folder each, as in: make matrix BIN_DIRS=../1.37/bin
 matrix: $(INSTALLED)
-	$(BIN)/python tools/matrix.py $(MINORS) $(abspath $(BIN_DIRS))
+	$(BIN)/python tools/matrix.py core $(RELEASES)
+
+lifecycle: $(INSTALLED)
+	$(BIN)/python tools/matrix.py lifecycle $(UPGRADES)
 
 # Its cases mostly wait, so they all run at once.
 rollout: $(INSTALLED)

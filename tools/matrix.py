@@ -1,21 +1,25 @@
-"""Runs the core profile on several releases, and writes the page of scenario by version.
+"""Runs a profile across releases. Each RELEASE is SOURCE:VERSION, or a folder of programs.
 
-Usage: matrix.py RELEASE... Each is a version, or a folder for --bin-dir.
+matrix.py core RELEASE...        on each, and writes the page of scenario by version
+matrix.py lifecycle RELEASE...   from each to the next
 """
 
-import json
 import subprocess
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 
+from conformance.base.errors import SetupError, UsageError
+from conformance.base.gates import SCHEDULER
+from conformance.base.versions import Version
+from conformance.binaries.resolve import SOURCES
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome
+from conformance.report.reading import read_report
 
 _ROOT = Path(__file__).parents[1]
 _PAGE = _ROOT / "docs/matrix.md"
-_RESULTS = _ROOT / "results/matrix"
 # `fixed` is fine for a user, but here it means that the suite's own list of defects is wrong.
 _UNWANTED = (*RED, Outcome.FIXED)
 _CELLS: dict[str, str] = {Outcome.PASSED: "ok", Outcome.KNOWN_DEFECT: "**bug**", Outcome.SKIPPED: "-"}
@@ -50,30 +54,57 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
 
 
-def _run(release: str, out: Path) -> list[CaseResult]:
-    option = "--bin-dir" if "/" in release else "--kube-version"
-    status = subprocess.call([sys.executable, "-m", "conformance", "run", option, release, "--out", out])
+def _options(release: str) -> list[str]:
+    source, _, version = release.partition(":")
+    if source in SOURCES:
+        return ["--source", source, "--kube-version", version]
+    return ["--bin-dir", release]
+
+
+def _folder(release: str) -> str:
+    """--upgrade-from takes a version only from the source of the release under test."""
+    source, _, version = release.partition(":")
+    if source not in SOURCES:
+        return str(Path(release).absolute())
+    _, paths = SOURCES[source](print).kubernetes(Version.parse(version))
+    return str(paths[SCHEDULER].parent)
+
+
+def _run(options: Sequence[str], out: Path) -> list[CaseResult]:
+    status = subprocess.call([sys.executable, "-m", "conformance", "run", *options, "--out", out])
     if status not in (ExitCode.OK, ExitCode.FAILED, ExitCode.SETUP):
-        print(f"{release} could not be run, so {_PAGE.name} is left as it was.", file=sys.stderr)
+        print(f"That could not be run, so {_PAGE.name} is left as it was.", file=sys.stderr)
         sys.exit(status)
-    return [CaseResult(**case) for case in json.loads((out / "report.json").read_text())["scenarios"]]
+    return read_report(out).scenarios
 
 
-def main(releases: Sequence[str]) -> int:
-    if not releases:
-        print(__doc__, file=sys.stderr)
-        return ExitCode.USAGE
-    cases = [case for turn, each in enumerate(releases, 1) for case in _run(each, _RESULTS / str(turn))]
-    _PAGE.write_text(page(cases))
+def main(profile: str = "", *releases: str) -> int:
+    if profile == "core" and releases:
+        runs = list(map(_options, releases))
+    elif profile == "lifecycle" and len(releases) > 1:
+        runs = [[*_options(new), "--upgrade-from", _folder(old)] for old, new in pairwise(releases)]
+    else:
+        raise UsageError(__doc__)
+    cases = [
+        case
+        for turn, options in enumerate(runs, 1)
+        for case in _run([*options, "--profile", profile], _ROOT / "results" / profile / str(turn))
+    ]
+    if profile == "core":
+        _PAGE.write_text(page(cases))
+        print(f"Wrote {_PAGE.relative_to(_ROOT)}.")
     unwanted = [case for case in cases if case.outcome in _UNWANTED]
     for case in unwanted:
         print(f"{case.outcome} {case.id} on {case.version}: {case.headline}")
-    print(f"Wrote {_PAGE.relative_to(_ROOT)}. Of {len(cases)} results, {len(unwanted)} need attention.")
+    print(f"Of {len(cases)} results, {len(unwanted)} need attention.")
     return ExitCode.FAILED if unwanted else ExitCode.OK
 
 
 if __name__ == "__main__":
     try:
-        sys.exit(main(sys.argv[1:]))
+        sys.exit(main(*sys.argv[1:]))
+    except (UsageError, SetupError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(ExitCode.USAGE if isinstance(error, UsageError) else ExitCode.SETUP)
     except KeyboardInterrupt:
         sys.exit(ExitCode.SETUP)

@@ -87,6 +87,8 @@ def test_nomination_comes_before_the_device(world: World) -> None:
     pair = Pair(world, other)
     member = pair.waiting_member([devices])
     member.wait_nominated(node)
+    world.wait_for_witness()
+    devices.expect_never_allocated()
 
     pair.restart_scheduler()
     world.wait_for_witness()

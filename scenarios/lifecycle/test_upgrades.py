@@ -4,6 +4,7 @@ import pytest
 
 from conformance import CLEAR, NOMINATE, Ability, Release, Traffic, World, scenario
 
+POOL, LATER = {"pool": "first"}, {"pool": "later"}
 SKEW_POLICY = ["https://kubernetes.io/releases/version-skew-policy/"]
 
 
@@ -102,7 +103,7 @@ def test_what_the_alpha_left_behind_does_no_harm(world: World) -> None:
     """Nominations that 1.34 left, on a bound pod and on a rejected one, neither trap a pod nor freeze it."""
     if world.api_server.version.minor != 34:
         pytest.skip(f"Starts from 1.34; --upgrade-from is {world.api_server.version}.")
-    nodes, storage = world.nodes(2), world.storage(hold=True)
+    nodes, storage = world.nodes(2, labels=POOL), world.storage(hold=True)
     with world.given():
         bound, claim, home = world.pod_in_prebind(storage, "bound")
         storage.release(claim)
@@ -110,12 +111,15 @@ def test_what_the_alpha_left_behind_does_no_harm(world: World) -> None:
         bound.expect_nominations(home)
         # A pod that may preempt would lose its nomination when it fits nowhere.
         claim = storage.claim()
-        stale = world.pod("stale", claims=[claim], preempts=False)
+        stale = world.pod("stale", claims=[claim], preempts=False, spec={"nodeSelector": POOL})
         refused = claim.wait_selected_node()
         for node in nodes:
             node.cordon()
-        world.scheduler.restart()
+        # Once the scheduler knows a later node, it knows of the cordons.
+        world.nodes(1, labels=LATER)
+        world.pod(spec={"nodeSelector": LATER}).wait_bound()
         storage.reject(claim)
+        stale.wait_attempt_failed()
         stale.wait_refused()
         stale.expect_nominations(refused)
 

@@ -1,9 +1,11 @@
 import ssl
+import threading
 from http.client import HTTPSConnection
 
 import psutil
 import pytest
 
+from conformance import NOMINATE
 from conformance.api import kinds
 from conformance.base.errors import ExpectationFailed, SetupError
 from conformance.history.format import read_history
@@ -70,6 +72,48 @@ def test_record_goes_on_across_an_api_server_restart(world, session):
     assert session.conclude(None) is None
     changes = [each for each in read_history(session.history) if each.get("kind") == "Node"]
     assert [each["object"]["metadata"]["name"] for each in changes] == ["node-1", "node-2"]
+
+
+def test_changes_that_the_watch_cannot_resume_over_are_replayed(world, session, monkeypatch):
+    (node,) = world.nodes(1)
+    client, reconnect = session.cluster.client, threading.Event()
+    open_request, start = client.open, session.cluster.start
+
+    def late_to_watch(method, path, body=None, query=None, *rest):
+        if "watch" in (query or {}):
+            reconnect.wait()
+        return open_request(method, path, body, query, *rest)
+
+    def start_write_and_restart(component, launch):
+        """The second start forgets the writes, which no watch has shown."""
+        start(component, launch)
+        for turn in "123":
+            client.patch(kinds.NODE.path(name=node.name), {"metadata": {"labels": {"turn": turn}}})
+        facts = start(component, launch)
+        reconnect.set()
+        return facts
+
+    monkeypatch.setattr(client, "open", late_to_watch)
+    monkeypatch.setattr(session.cluster, "start", start_write_and_restart)
+    try:
+        world.api_server.restart()
+    finally:
+        reconnect.set()
+
+    assert [each["metadata"]["labels"].get("turn") for each in node.past()] == [None, "1", "2", "3"]
+
+
+def test_a_restart_with_another_program_is_reported(world, session, programs, tmp_path):
+    other = tmp_path / "my scheduler"
+    other.write_text(f'#!/bin/sh\ntouch "$0.ran"\nexec "{programs["kube-scheduler"].path}" "$@"\n')
+    other.chmod(0o755)
+
+    world.scheduler.restart(release=other, gates={NOMINATE: True})
+    (tmp_path / "my scheduler.ran").unlink()
+    world.scheduler.restart()
+
+    assert (tmp_path / "my scheduler.ran").exists()
+    assert [each["gates"] for each in session.restarts] == [{"NominatedNodeNameForExpectation": True}]
 
 
 def test_record_that_cannot_be_finished_is_no_pass(session):

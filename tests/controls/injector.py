@@ -1,9 +1,11 @@
 """A pytest plugin that gives each of the suite's own cases its fault from the table."""
 
 import dataclasses
+import functools
 
 import pytest
 
+from conformance import Component
 from conformance.plugin.collection import Collection
 from conformance.plugin.listed import ListedDefects
 from tests.controls.table import CONTROLS, SCENARIO_CONTROLS
@@ -32,7 +34,12 @@ def _fault(request, world, monkeypatch):
     collection = next(each for each in plugins if isinstance(each, Collection))
     control = request.node.control = CONTROLS[collection.cases[request.node.nodeid].id]
     # The wrappers read this as they start, and the scheduler starts with the first pod.
-    monkeypatch.setenv(f"FAULT_{control.component}", control.fault)
+    inject = functools.partial(monkeypatch.setenv, f"FAULT_{control.component}", control.fault)
+    if control.late:
+        stop = Component.stop
+        monkeypatch.setattr(Component, "stop", lambda self: (inject(), stop(self)))
+    else:
+        inject()
     if control.component == "controller_manager":
         world.controller_manager.restart()
         # The next lease starts it again, without the fault.

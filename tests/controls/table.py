@@ -13,6 +13,10 @@ class Control:
     """Parameters that the scenario is given in place of those that its cluster has."""
     gates: dict = field(default_factory=dict)
     """Gates that its cluster is given in place of those that the scenario asks for."""
+    late: bool = False
+    """The fault comes with the scenario's first restart of a component."""
+    newest: bool = False
+    """It needs the newest release."""
 
 
 NO_ERROR = "Expected pod pod-1 to be reported SchedulerError, but it was"
@@ -29,7 +33,7 @@ MERGING = "kube-apiserver:MatchLabelKeysInPodTopologySpreadSelectorMerge"
 
 
 def of_release(says):
-    """No fault is needed: the default release has the bug, or does not have the behaviour."""
+    """No fault is needed: the tested release has the bug, or does not have the behaviour."""
     return Control("Fault", says)
 
 
@@ -37,6 +41,8 @@ def of_controller(fault, says):
     return Control(fault, says, "controller_manager")
 
 
+BLIND_TO_ROOM = Control("BlindToUpdates CSIStorageCapacity", "to be bound to node-1, but it was unbound")
+ALWAYS_CLEARS = "ClearsNominationBeforeBinding"
 ASSUMES_ATTACHED = "Sees VolumeAttachment.status.attached true"
 DETACHES_IN_USE = of_controller("BlindTo Node.status.volumesInUse", "never to be detaching, but")
 
@@ -252,6 +258,34 @@ CONTROLS = {
     "attachment.forcing-can-be-disabled": DETACHES_IN_USE,
     "attachment.forced-from-deleted-node": DETACHES_IN_USE,
     "attachment.stuck-detach-stays-unlisted": of_controller("LosesUnlisting", "to stop listing claim-1"),
+    "lifecycle.nomination-gate-flip[clearing=on]": Control(
+        "LosesNominations", "second to be nominated", late=True
+    ),
+    "lifecycle.clearing-gate-flip[gate=on]": Control(
+        ALWAYS_CLEARS, "the nomination of pod second to have been"
+    ),
+    "lifecycle.every-gate-combination": Control(ALWAYS_CLEARS, "the nomination of pod pod-3 to have been"),
+    "lifecycle.gate-flip[flipped=kube-scheduler:NominatedNodeNameForExpectation]": Control(
+        "Without VolumeBinding VolumeZone", "pod in-prebind-2a never to be bound", late=True
+    ),
+    "lifecycle.upgrade-downgrade-upgrade": Control(
+        "LosesData", "every stored object to be kept", "api_server"
+    ),
+    "lifecycle.upgrade-through-emulation": Control(
+        "Without NodePorts", "preemptor-1 never to be bound", late=True
+    ),
+    "lifecycle.version-skew[older=both]": BLIND_TO_ROOM,
+    "lifecycle.api-servers-upgraded-in-turn": BLIND_TO_ROOM,
+    "lifecycle.etcd-restart": BLIND_TO_ROOM,
+    "lifecycle.alpha-nominations-meet-beta": of_release("the nomination of pod stale to have been"),
+    "lifecycle.scheduler-failover[gate=on]": Control("ElectsNobody", "the standby to try no pod"),
+    "lifecycle.api-server-restart[gate=on]": Control("BindsTwice", "the scheduler sent (1, 1, 2)"),
+    "lifecycle.nominated-at-permit": Control(
+        "BlindTo Pod.status.nominatedNodeName", "but it was node-1, then node-2", late=True, newest=True
+    ),
+    "lifecycle.nominated-at-permit-before-allocation": Control(
+        "Without GangScheduling", "never to be allocated", newest=True
+    ),
 }
 
 SCENARIO_CONTROLS = {id.partition("[")[0]: control for id, control in CONTROLS.items()}

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.controls.table import CONTROLS, SCENARIO_CONTROLS
 from tests.support.runs import CONFORMANCE, ROOT, bin_dir, execute, pytest_run, with_fault
 
@@ -12,20 +14,29 @@ def test_every_scenario_has_a_control(tmp_path):
     assert {case["id"].partition("[")[0] for case in listed} == SCENARIO_CONTROLS.keys()
 
 
-def test_every_scenario_fails_under_its_fault(tmp_path, programs):
+@pytest.mark.parametrize("release", ["programs", "newest_programs"])
+def test_every_scenario_fails_under_its_fault(tmp_path, request, release):
+    controls = {id: each for id, each in CONTROLS.items() if each.newest == (release == "newest_programs")}
     folder = bin_dir(
         tmp_path,
-        programs,
+        request.getfixturevalue(release),
+        kube_apiserver=with_fault("${FAULT_api_server:-Fault}"),
         kube_scheduler=with_fault("${FAULT_scheduler:-Fault}"),
         kube_controller_manager=with_fault("${FAULT_controller_manager:-Fault}"),
     )
-    options = [f"--bin-dir={folder}", "--timeout-scale=0.6", "-n6", "--dist=worksteal"]
-    only = [f"--only={id}" for id in CONTROLS]
+    options = [
+        f"--bin-dir={folder}",
+        f"--upgrade-from={folder}",
+        "--timeout-scale=0.6",
+        f"-n{min(6, len(controls))}",
+        "--dist=worksteal",
+    ]
+    only = [f"--only={id}" for id in controls]
 
     run = pytest_run(tmp_path, ROOT / "scenarios", "-ptests.controls.injector", *options, *only)
 
     assert run.status == 1, run.output
-    assert run.cases.keys() == CONTROLS.keys()
+    assert run.cases.keys() == controls.keys()
     surprises = [
         f"{id} was to fail with {CONTROLS[id].says!r}, but is {case['outcome']}: {case['reason']}"
         for id, case in run.cases.items()

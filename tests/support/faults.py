@@ -35,6 +35,14 @@ def _nomination(request):
     return request.body.setdefault("status", {}) if is_status else {}
 
 
+def _before_binding(request, nomination):
+    if not request.path.endswith("/binding"):
+        return [request]
+    status = {"status": {"nominatedNodeName": nomination}}
+    path = request.path.replace("/binding", "/status")
+    return [request._replace(method="PATCH", path=path, body=status), request]
+
+
 class Without(Fault):
     def __init__(self, *plugins):
         self._plugins = [{"name": plugin} for plugin in plugins]
@@ -52,6 +60,18 @@ class WithoutController(Fault):
             each.replace(f",{self._controller}", "") if each.startswith("--controllers=") else each
             for each in arguments
         ]
+
+
+class LosesData(Fault):
+    """For an API server: it comes back on an empty part of etcd."""
+
+    def flags(self, arguments):
+        return [*arguments, "--etcd-prefix=/elsewhere"]
+
+
+class ElectsNobody(Fault):
+    def configure(self, config):
+        config["leaderElection"]["leaderElect"] = False
 
 
 class PreBindOrder(Without):
@@ -198,11 +218,12 @@ class NominatesTwice(Fault):
 
 class NominatesEveryPod(Fault):
     def sends(self, request):
-        if not request.path.endswith("/binding"):
-            return [request]
-        status = {"status": {"nominatedNodeName": request.body["target"]["name"]}}
-        path = request.path.replace("/binding", "/status")
-        return [request._replace(method="PATCH", path=path, body=status), request]
+        return _before_binding(request, (request.body or {}).get("target", {}).get("name"))
+
+
+class ClearsNominationBeforeBinding(Fault):
+    def sends(self, request):
+        return _before_binding(request, None)
 
 
 class ClearsNominationOnFailure(Fault):

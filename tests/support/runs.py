@@ -9,6 +9,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+TESTED, NEWEST = "1.34.3", "1.37.2"
 ROOT = Path(__file__).parents[2]
 CONFORMANCE = str(Path(sys.executable).with_name("conformance"))
 FAULTY = shlex.join([sys.executable, "-B", str(Path(__file__).with_name("faulty.py"))])
@@ -53,14 +54,20 @@ def execute(argv, folder, **variables):
     return Run(done.returncode, done.stdout, folder / "out")
 
 
+def pinned(arguments):
+    """The default release depends on what conda-forge has today."""
+    names_one = any(str(each).startswith(("--kube-version", "--bin-dir", "--source")) for each in arguments)
+    return [*arguments, *([] if names_one else [f"--kube-version={TESTED}"])]
+
+
 def conformance_run(folder, *arguments, **variables):
-    return execute([CONFORMANCE, "run", "--out", folder / "out", *arguments], folder, **variables)
+    return execute([CONFORMANCE, "run", "--out", folder / "out", *pinned(arguments)], folder, **variables)
 
 
 def pytest_run(folder, *arguments, **variables):
     options = [f"--out={folder / 'out'}", "-pno:cacheprovider"]
     return execute(
-        [sys.executable, "-m", "pytest", f"-c{ROOT}/pyproject.toml", *options, *arguments],
+        [sys.executable, "-m", "pytest", f"-c{ROOT}/pyproject.toml", *options, *pinned(arguments)],
         folder,
         **variables,
     )

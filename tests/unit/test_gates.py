@@ -1,8 +1,12 @@
+from pathlib import Path
+
 import pytest
 
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.gates import API_SERVER, SCHEDULER, gates_of, parse_gates
 from conformance.base.versions import Version
+from conformance.binaries.programs import Program
+from conformance.providers.cluster import Launch
 from conformance.providers.readback import facts_from_metrics, verify
 
 METRICS = """\
@@ -53,5 +57,7 @@ def test_reads_version_and_gates_from_metrics():
     ],
 )
 def test_refuses_a_component_that_differs_from_what_was_asked(version, gates, says):
+    program = Program(SCHEDULER, Path(SCHEDULER), Version.parse(version), {})
+
     with pytest.raises(SetupError, match=says):
-        verify(SCHEDULER, facts_from_metrics(SCHEDULER, METRICS), Version.parse(version), gates)
+        verify(SCHEDULER, facts_from_metrics(SCHEDULER, METRICS), program, Launch(gates=gates))

@@ -6,11 +6,12 @@ from conformance.history.invariants import INVARIANTS, check
 from tests.support.histories import attachment, claim, entry, node, pod, scheduled, shared_volume, volume
 
 
-def clearing(on):
+def clearing(on, name="kube-apiserver"):
     gates = {"ClearingNominatedNodeNameAfterBinding": on}
-    return entry("component", name="kube-apiserver", state="running", gates=gates)
+    return entry("component", name=name, state="running", gates=gates)
 
 
+API_SERVER_STOPS = entry("component", name="kube-apiserver", state="stopped")
 POOL = entry("pool", storage_class="class", node="a", bytes=10)
 
 BREAKING = {
@@ -44,6 +45,14 @@ SOUND = {
     "a nomination from when clearing was off": [
         *(clearing(False), node("a"), *scheduled("p", "a", nominatedNodeName="a")),
         *(clearing(True), pod("p", "a", nominatedNodeName="a")),
+    ],
+    "a nomination kept by an API server that is just back with clearing off": [
+        *(clearing(True), node("a"), API_SERVER_STOPS),
+        *(*scheduled("p", "a", nominatedNodeName="a"), clearing(False)),
+    ],
+    "a nomination kept by the older of two API servers": [
+        *(clearing(False, "kube-apiserver-2"), clearing(True), node("a")),
+        *scheduled("p", "a", nominatedNodeName="a"),
     ],
     "a volume that many nodes may use": [shared_volume("v"), attachment("v", "a"), attachment("v", "b")],
     "a volume that moved": [attachment("v", "a"), attachment("v", "a", "DELETED"), attachment("v", "b")],
@@ -81,6 +90,14 @@ def test_each_invariant_has_a_history_that_breaks_it_alone(name):
 def test_sound_histories_pass(name):
     for history in interleavings(SOUND[name]):
         assert check(history) == []
+
+
+def test_a_restart_that_keeps_clearing_on_excuses_nothing():
+    during = scheduled("p", "a", nominatedNodeName="a")
+
+    (finding,) = check([clearing(True), node("a"), API_SERVER_STOPS, *during, clearing(True)])
+
+    assert finding.invariant == "bound-pods-not-nominated"
 
 
 def test_a_gap_leaves_the_invariants_that_it_touches_undecided():

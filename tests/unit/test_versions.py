@@ -28,10 +28,28 @@ def test_refuses_what_is_no_version(text):
         ("1.34.3", "1.34.3+vendor", True),
         ("1.34.0", "1.34.3", False),
         ("1.38.0-rc.1", "1.38.0", False),
+        ("1.38.0", "1.38.0-rc.1", False),
+        ("1.38", "1.38.0-rc.1", True),
+        ("1.38.0-rc.1", "1.38.0-rc.1+vendor", True),
+        ("1.34.3", "1.34.3-gke.100", True),
     ],
 )
 def test_covers(wanted, release, covers):
     assert V(wanted).covers(V(release)) == covers
+
+
+def test_rank():
+    ordered = [
+        "1.37.10",
+        "1.38.0-beta.3",
+        "1.38.0-rc.2",
+        "1.38.0-rc.10",
+        "1.38.0",
+        "1.38.0+v.2",
+        "1.38.0+v.10",
+    ]
+
+    assert sorted(set(ordered), key=lambda text: V(text).rank) == ordered
 
 
 def test_bounds_are_inclusive_and_numeric():

@@ -1,0 +1,60 @@
+"""The go source, with the real go command and a proxy on disk."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from conformance.base.errors import SetupError, UsageError
+from conformance.base.versions import Version
+from conformance.binaries import go as go_source
+
+
+def stamp_of(version, say=print):
+    _, paths = go_source.GoSource(say).kubernetes(Version.parse(version))
+    return subprocess.run(
+        [paths["kube-scheduler"]], capture_output=True, text=True, check=True
+    ).stderr.strip()
+
+
+@pytest.mark.parametrize(
+    ("wanted", "stamp"),
+    [("1.35", "v1.35.10 1 35 on v0.35.10"), ("1.38.0-rc.1", "v1.38.0-rc.1 1 38 on v0.38.0-rc.1")],
+)
+def test_builds_with_the_true_version_and_its_staging_modules(proxy, monkeypatch, wanted, stamp):
+    monkeypatch.setenv("GOOS", "windows")
+
+    assert stamp_of(wanted) == f"Kubernetes {stamp}"
+
+
+def test_shows_progress_and_then_needs_neither_go_nor_a_proxy(proxy, monkeypatch):
+    said = []
+    monkeypatch.setattr(go_source, "_PROGRESS_S", 0.005)
+    first = stamp_of("1.35.2", said.append)
+    shutil.rmtree(proxy)
+    monkeypatch.setenv("PATH", "")
+
+    assert any("compiling package" in line or "linking" in line for line in said)
+    assert stamp_of("1.35.2") == first
+    with pytest.raises(SetupError, match="needs the go command"):
+        stamp_of("1.35.10")
+
+
+def test_a_release_that_the_proxy_serves_but_does_not_list(proxy):
+    (proxy / "k8s.io/kubernetes/@v/list").write_text("v1.35.10\n")
+
+    assert "v1.35.2 " in stamp_of("1.35.2")
+
+
+@pytest.mark.parametrize(
+    ("wanted", "nearest"), [("1.38", "1.38.0-rc.1"), ("1.38.0", "1.38.0-rc.1"), ("1.35.2+vendor.1", "1.35.2")]
+)
+def test_never_builds_something_near_instead(proxy, wanted, nearest):
+    with pytest.raises(UsageError, match=rf"Did you mean {nearest}\?"):
+        stamp_of(wanted)
+
+
+def test_a_go_that_is_too_old(proxy, tmp_path):
+    with pytest.raises(SetupError, match="Install a newer Go"):
+        stamp_of("1.39.0")
+    assert not list((tmp_path / "my cache").rglob("go.mod"))
