@@ -7,7 +7,7 @@ from conformance.api import kinds
 from conformance.api.kinds import Object
 from conformance.base.children import Scratch
 from conformance.base.errors import ExpectationFailed, SetupError
-from conformance.base.gates import API_SERVER, ETCD
+from conformance.base.gates import API_SERVER, ETCD, program_of
 from conformance.history import format as entries
 from conformance.history.format import read_history
 from conformance.history.invariants import check
@@ -55,7 +55,10 @@ class WorldSession:
     def conclude(self, raised: BaseException | None) -> BaseException | None:
         """Weigh what the scenario raised against the invariants, and return what the case ends with."""
         self._stage.actors.close()
-        down = [name for name in (ETCD, API_SERVER) if not self.cluster.is_running(name)]
+        running = {
+            program_of(name) for name in self.cluster.facts.components if self.cluster.is_running(name)
+        }
+        down = [name for name in (ETCD, API_SERVER) if name not in running]
         self._recorder.finish(self._stage.timeout_s, f"{down[0]} is not running." if down else None)
         findings = check(read_history(self.history))
         failures = [str(each) for each in findings if each.is_failure]

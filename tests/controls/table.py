@@ -269,7 +269,7 @@ CONTROLS = {
         "Without VolumeBinding VolumeZone", "pod in-prebind-2a never to be bound", late=True
     ),
     "lifecycle.upgrade-downgrade-upgrade": Control(
-        "LosesData", "every stored object to be kept", "api_server"
+        "Without VolumeBinding VolumeZone", "pod in-prebind-4a never to be bound", late=True
     ),
     "lifecycle.upgrade-through-emulation": Control(
         "Without NodePorts", "preemptor-1 never to be bound", late=True

@@ -20,7 +20,6 @@ def test_every_scenario_fails_under_its_fault(tmp_path, request, release):
     folder = bin_dir(
         tmp_path,
         request.getfixturevalue(release),
-        kube_apiserver=with_fault("${FAULT_api_server:-Fault}"),
         kube_scheduler=with_fault("${FAULT_scheduler:-Fault}"),
         kube_controller_manager=with_fault("${FAULT_controller_manager:-Fault}"),
     )

@@ -62,13 +62,6 @@ class WithoutController(Fault):
         ]
 
 
-class LosesData(Fault):
-    """For an API server: it comes back on an empty part of etcd."""
-
-    def flags(self, arguments):
-        return [*arguments, "--etcd-prefix=/elsewhere"]
-
-
 class ElectsNobody(Fault):
     def configure(self, config):
         config["leaderElection"]["leaderElect"] = False

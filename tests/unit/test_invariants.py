@@ -93,9 +93,9 @@ def test_sound_histories_pass(name):
 
 
 def test_a_restart_that_keeps_clearing_on_excuses_nothing():
-    during = scheduled("p", "a", nominatedNodeName="a")
+    *before, binding = BREAKING["bound-pods-not-nominated"]
 
-    (finding,) = check([clearing(True), node("a"), API_SERVER_STOPS, *during, clearing(True)])
+    (finding,) = check([*before, API_SERVER_STOPS, binding, clearing(True)])
 
     assert finding.invariant == "bound-pods-not-nominated"
 
