@@ -104,9 +104,9 @@ def test_gates_of_the_user_yield_to_those_of_a_scenario(tmp_path, programs):
     }
 
 
-def test_the_example_in_the_docs_passes(tmp_path, programs):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/writing-scenarios.md").read_text(), re.DOTALL)
-    (tmp_path / "test_example.py").write_text(example[1])
+def test_the_examples_in_the_docs_pass(tmp_path, programs):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/writing-scenarios.md").read_text(), re.DOTALL)
+    (tmp_path / "test_example.py").write_text("\n".join(examples))
 
     run = conformance_run(tmp_path, "test_example.py", "-n1")
 
