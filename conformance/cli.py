@@ -122,6 +122,10 @@ def compare_runs(before: str, after: str, tolerance: str | None, markdown: str |
                 console.print(line, soft_wrap=True)
             if markdown is not None:
                 _write_markdown(Path(markdown), as_markdown(comparison))
+        if not (comparison.judged_in_both or comparison.has_regressed):
+            raise UsageError(
+                "Every case was skipped or an error in one of the runs. Compare runs that worked."
+            )
     sys.exit(ExitCode.FAILED if comparison.has_regressed else ExitCode.OK)
 
 

@@ -135,7 +135,7 @@ class Client:
         self, method: str, path: str, body: Object | None, query: Mapping[str, str] | None
     ) -> urllib3.HTTPResponse:
         """An API server that has just started answers 429 until it has filled its cache of that kind."""
-        responses = []
+        responses, refusals = [], []
 
         def is_served() -> bool:
             try:
@@ -143,10 +143,11 @@ class Client:
             except ApiError as error:
                 if error.status != HTTPStatus.TOO_MANY_REQUESTS:
                     raise
+                refusals.append(error)
             return bool(responses)
 
         if not poll(is_served, _TIMEOUT_S):
-            raise ApiError(f"{method} {path}", HTTPStatus.TOO_MANY_REQUESTS, f"still so after {_TIMEOUT_S} s")
+            raise refusals[-1]
         return responses[0]
 
     def _unless_gone(self, method: str, path: str, body: Object | None = None) -> Object | None:

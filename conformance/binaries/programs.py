@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from conformance.base import children
@@ -69,10 +70,8 @@ class Program:
         return broken and f"{self.name} {self.version} says that {broken[0]}. Set those in --feature-gates."
 
     def _objection(self, gates: Gates, emulating: Version | None) -> str | None:
-        argv = [str(self.path), f"--feature-gates={format_gates(gates)}", "--version"]
-        argv += [f"--emulated-version={emulating}"] if emulating else []
-        status, printed = children.run(argv, _PROBE_TIMEOUT_S, clean_environment())
-        return printed if status else None
+        emulation = [f"--emulated-version={emulating}"] if emulating else []
+        return _objection_to(self.path, f"--feature-gates={format_gates(gates)}", *emulation)
 
 
 Programs = Mapping[str, Program]
@@ -89,6 +88,13 @@ def gate_refusal(programs: Programs, gates: Gates) -> str | None:
 def broken_dependency(programs: Programs, gates: Gates) -> str | None:
     found = (programs[name].broken_dependency(gates_of(name, gates)) for name in KUBE_COMPONENTS)
     return next(filter(None, found), None)
+
+
+@cache
+def _objection_to(path: Path, *flags: str) -> str | None:
+    """A program checks its gates before it prints its version. Many cases ask the same."""
+    status, printed = children.run([str(path), *flags, "--version"], _PROBE_TIMEOUT_S, clean_environment())
+    return printed if status else None
 
 
 def _ask(path: Path, flag: str) -> str:

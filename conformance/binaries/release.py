@@ -1,6 +1,7 @@
 """Kubernetes' official downloads, or a mirror with the same layout."""
 
 import hashlib
+import json
 import os
 import platform
 import re
@@ -9,7 +10,7 @@ import urllib.error
 import urllib.parse
 import urllib.request
 from collections.abc import Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
@@ -17,13 +18,14 @@ from pathlib import Path
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.gates import API_SERVER, KUBE_COMPONENTS
 from conformance.base.versions import Version
-from conformance.binaries.cache import releases_among
+from conformance.binaries.cache import CACHE_VARIABLE, releases_among
 from conformance.binaries.conda import CondaSource
 from conformance.binaries.source import NEWEST, OLDEST, Source
 
 MIRROR_VARIABLE = "CONFORMANCE_RELEASE_MIRROR"
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+_ORIGIN = "origin.json"
 _SILENCE_S = 60
 _PROGRESS_S = 10
 _CHUNK = 1 << 20
@@ -39,14 +41,35 @@ class ReleaseSource(Source):
     @property
     def title(self) -> str:
         mirror = (os.environ.get(MIRROR_VARIABLE) or "https://dl.k8s.io").strip().rstrip("/")
-        if "@" in mirror.partition("//")[2].partition("/")[0]:
-            raise UsageError(f"{MIRROR_VARIABLE} holds a password, which messages would show. Leave it out.")
-        if not re.fullmatch(r"https?://[\w.\[\]:-]+(/[!-~]*)?|file:///[!-~]*", mirror, re.ASCII):
+        # Messages and reports show the address, so one that may hold a secret is refused, and not quoted.
+        if re.search("[@?#]", mirror) or not re.fullmatch(r"(https?://[^/\s]|file:///)[!-~]*", mirror):
             raise UsageError(
-                f"{MIRROR_VARIABLE} is {mirror!r}. Give the address above release/, "
-                "such as https://dl.k8s.io or file:///srv/kubernetes, with %20 for a space."
+                f"{MIRROR_VARIABLE} must be the address above release/, with no password or query, "
+                "such as https://dl.k8s.io or file:///srv/kubernetes. Write %20 for a space."
             )
         return mirror.removesuffix("/release")
+
+    def kubernetes(self, wanted: Version | None) -> tuple[Version, dict[str, Path]]:
+        release, paths = super().kubernetes(wanted)
+        folder = paths[API_SERVER].parents[1]
+        with suppress(OSError, ValueError):
+            origin = json.loads((folder / _ORIGIN).read_bytes())
+            if origin["mirror"] != self.title:
+                self._check_same(release, origin["sha256"], folder)
+        return release, paths
+
+    def _check_same(self, release: Version, cached: dict[str, str], folder: Path) -> None:
+        """A vendor's mirror may have other programs under the same version."""
+        try:
+            published = {name: self._checksum(_path(release, name)) for name in KUBE_COMPONENTS}
+        except SetupError:
+            self._say(f"{self.title} cannot confirm {release}; using the cached one, from another mirror.")
+            return
+        if published != cached:
+            raise SetupError(
+                f"The cached {release} came from another mirror, and differs from that of {self.title}. "
+                f"Remove {folder}, or name another cache in {CACHE_VARIABLE}."
+            )
 
     def etcd(self) -> Path:
         conda = CondaSource(self._say)
@@ -54,6 +77,9 @@ class ReleaseSource(Source):
         return conda.etcd()
 
     def _offered(self, wanted: Version | None) -> list[Version]:
+        scheme, _, path, _, _ = urllib.parse.urlsplit(self._url(""))
+        if scheme == "file" and not Path(folder := urllib.parse.unquote(path)).is_dir():
+            raise SetupError(f"{folder} is not a folder. Check {MIRROR_VARIABLE}.")
         if wanted is None:
             minors = (Version(NEWEST.major, minor) for minor in range(NEWEST.minor, OLDEST.minor - 1, -1))
             return next(filter(None, map(self._stable, minors)), [])
@@ -72,17 +98,22 @@ class ReleaseSource(Source):
     def _make(self, release: Version, scratch: Path) -> None:
         folder = scratch / "prefix/bin"
         folder.mkdir(parents=True)
+        checksums = {name: self._checksum(_path(release, name)) for name in KUBE_COMPONENTS}
         for name in KUBE_COMPONENTS:
             self._say(f"Fetching {name} {release} from {self.title}")
-            self._download(_path(release, name), folder / name)
+            self._download(_path(release, name), checksums[name], folder / name)
+        (folder.parent / _ORIGIN).write_text(json.dumps({"mirror": self.title, "sha256": checksums}))
 
-    def _download(self, path: str, file: Path) -> None:
+    def _checksum(self, path: str) -> str:
         published = re.match(r"\s*([0-9a-fA-F]{64})\b", self._text(f"{path}.sha256") or "")
         if not published:
             raise SetupError(
                 f"{self._url(path)}.sha256 is missing or holds no checksum, so the program cannot be "
                 "verified. A mirror must copy that file too."
             )
+        return published[1].lower()
+
+    def _download(self, path: str, checksum: str, file: Path) -> None:
         digest, told_at = hashlib.sha256(), time.monotonic()
         with file.open("wb") as output:
             for chunk in self._chunks(path):
@@ -91,10 +122,10 @@ class ReleaseSource(Source):
                 if time.monotonic() > told_at + _PROGRESS_S:
                     self._say(f"  {output.tell() // 10**6} MB")
                     told_at = time.monotonic()
-        if digest.hexdigest() != published[1].lower():
+        if digest.hexdigest() != checksum:
             raise SetupError(
                 f"{self._url(path)} does not match its checksum, and was not kept: its sha256 is "
-                f"{digest.hexdigest()}, not {published[1]}. Try again, or mend the mirror."
+                f"{digest.hexdigest()}, not {checksum}. Try again, or mend the mirror."
             )
         file.chmod(0o755)
 

@@ -49,6 +49,8 @@ class Collection:
         self._targets: dict[Version | None, Target | SetupError] = {}
         self._defects = ListedDefects(settings)
         self.remarks: list[str] = []
+        self.found: list[Case] = []
+        """Selected or not."""
         self.cases: dict[str, Case] = {}
         self.plans: dict[str, Plan] = {}
         """Both by pytest's node id."""
@@ -73,13 +75,14 @@ class Collection:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
         found = {item: case for item in items if (case := self._case_of(item))}
+        self.found = list(found.values())
         if not found:
             return
         with usage_errors_for_pytest():
-            _refuse_duplicates(list(found.values()))
+            _refuse_duplicates(self.found)
             is_whole_suite = SCENARIOS in (Path(each).resolve() for each in config.args)
-            self.remarks = self._defects.remarks(list(found.values()), is_whole_suite)
-            chosen = dict(zip(found, select(list(found.values()), self._settings), strict=True))
+            self.remarks = self._defects.remarks(self.found, is_whole_suite)
+            chosen = dict(zip(found, select(self.found, self._settings), strict=True))
             config.hook.pytest_deselected(items=[item for item in found if not chosen[item]])
             items[:] = [item for item in items if chosen.get(item, True)]
             self.cases = {item.nodeid: case for item, case in found.items() if chosen[item]}

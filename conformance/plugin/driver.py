@@ -34,7 +34,8 @@ def collect(paths: Sequence[str], arguments: Sequence[str]) -> list[Case]:
             f"{strays[0].name} in {strays[0].path} is not a scenario, so the report could not speak for it. "
             'Declare it with @scenario("area.name"), or run it with pytest.'
         )
-    if not cases:
+    is_only_added = {case.file for case in probe.collection.found} == {_GATE_FLIP} and _lacks_gate_flip(paths)
+    if not cases or is_only_added:
         raise UsageError(
             f"There is no scenario in {', '.join(paths)}. In a folder, only files named test_*.py are read."
         )
@@ -99,7 +100,7 @@ def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> No
     files = [_existing(path) for path in paths] or [SCENARIOS]
     root = Path(os.path.commonpath([file if file.is_dir() else file.parent for file in files]))
     is_flipping = any(argument.startswith("--flip-gate=") for argument in arguments)
-    if is_flipping and not any(map(_GATE_FLIP.is_relative_to, files)):
+    if is_flipping and _lacks_gate_flip(paths):
         files.append(_GATE_FLIP)
     # The user's own pytest settings could deselect or rerun cases behind the report's back.
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "ALLURE_TESTPLAN_PATH"):
@@ -121,6 +122,10 @@ def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> No
         raise UsageError(printable(errors.getvalue().strip().removeprefix("ERROR: ")))
     if "INTERNALERROR>" in output.getvalue():
         print(output.getvalue(), errors.getvalue(), file=sys.stderr)
+
+
+def _lacks_gate_flip(paths: Sequence[str]) -> bool:
+    return bool(paths) and not any(_GATE_FLIP.is_relative_to(_existing(path)) for path in paths)
 
 
 def _existing(path: str) -> Path:

@@ -61,6 +61,13 @@ class Target:
         gates = {**users, **case.side, **own}
         if own and gates != own and (conflict := broken_dependency(self.programs, gates)):
             raise CannotRun(f"The scenario's own gates do not go with those of the run: {conflict}")
+        previous = self._previous_programs() if case.changes_release else None
+        if (
+            previous
+            and Ability.CHANGE_MINOR in needs
+            and self.version.whole_minor().covers(previous[SCHEDULER].version)
+        ):
+            raise CannotRun(f"Needs an earlier minor; --upgrade-from is {previous[SCHEDULER].version}.")
         doubled = [component for ability, component in _DOUBLED.items() if ability in needs]
         return ClusterSpec(
             gates=gates,
@@ -68,7 +75,7 @@ class Target:
             controller_manager=scenario.controller_manager,
             attaches=Ability.SCRIPT_ATTACHER in needs,
             exclusive=Ability.OWN_CLUSTER in needs or case.changes_release or bool(doubled),
-            previous=self._previous_programs() if case.changes_release else None,
+            previous=previous,
             starts_on=scenario.starts_on,
             doubled=doubled,
             # A flipped gate may bring an API of its own, without which the scheduler never gets ready.
@@ -123,6 +130,11 @@ class Target:
             raise UsageError(f"The release to upgrade from cannot be had. {error}") from None
         for name in KUBE_COMPONENTS:
             self._check_neighbour(programs[name].version)
+        if all(programs[name].path.samefile(self.programs[name].path) for name in KUBE_COMPONENTS):
+            raise UsageError(
+                f"--upgrade-from names the very programs under test, so nothing would be upgraded. "
+                f"Name {self.version.whole_minor(-1)}, or leave it out."
+            )
         self.upgrade_from = str(folder or programs[SCHEDULER].version)
         return programs
 

@@ -31,6 +31,8 @@ class Ability(StrEnum):
     RESTART_COMPONENT = "restart-component"
     CHANGE_RELEASE = "change-release"
     """Run a component from the release that --upgrade-from names."""
+    CHANGE_MINOR = "change-minor"
+    """The same, where another build of one minor would prove nothing."""
     SECOND_SCHEDULER = "second-scheduler"
     """Two schedulers that elect a leader."""
     SECOND_API_SERVER = "second-api-server"

@@ -9,21 +9,17 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from conformance.base.errors import UsageError
-from conformance.report.model import CaseResult, Outcome, Report
+from conformance.report.model import FAILING, RED, UNJUDGED, CaseResult, Outcome, Report
 
 _GOOD = (Outcome.PASSED, Outcome.FIXED)
-_SEVERITY: dict[str, int] = {
-    **dict.fromkeys(_GOOD, 0),
-    Outcome.KNOWN_DEFECT: 1,
-    # An error counts, or a run that was killed would compare clean.
-    **dict.fromkeys((Outcome.FAILED, Outcome.FLAKY, Outcome.ERROR), 2),
-}
+_RACING = {Outcome.PASSED, Outcome.KNOWN_DEFECT}
 _RATE = re.compile(r"_per_(s|second|min|minute)$")
 
 
 class Section(StrEnum):
     REGRESSIONS = "Regressions"
-    FIRST_FAILURES = "Failing where they first ran"
+    STILL_RED = "Red in both runs"
+    NEW_DEFECTS = "Known defects in cases that had not run"
     FIXES = "Fixes"
     NEW_SKIPS = "New skips"
     MISSING = "No longer run"
@@ -44,7 +40,7 @@ class Change(NamedTuple):
 class Comparison:
     before: Report
     after: Report
-    in_both: int = 0
+    judged_in_both: int = 0
     sections: dict[Section, list[Change]] = field(default_factory=lambda: {each: [] for each in Section})
 
     @property
@@ -55,8 +51,7 @@ class Comparison:
 def compare(before: Report, after: Report, tolerance_percent: float | None = None) -> Comparison:
     comparison = Comparison(before, after)
     old_cases, new_cases = _by_name(before, after)
-    comparison.in_both = len(old_cases.keys() & new_cases.keys())
-    if not comparison.in_both:
+    if not old_cases.keys() & new_cases.keys():
         raise UsageError(
             "The two runs have no case in common. Compare runs of the same selection; "
             "where one is a matrix, both must have some minor."
@@ -66,6 +61,7 @@ def compare(before: Report, after: Report, tolerance_percent: float | None = Non
         if section := _section(old, new):
             comparison.sections[section].append(_change(name, old, new))
         if old and new:
+            comparison.judged_in_both += old.outcome not in UNJUDGED and new.outcome not in UNJUDGED
             for worse_by, change in _measured(name, old, new):
                 is_too_much = tolerance_percent is not None and worse_by > tolerance_percent
                 comparison.sections[Section.REGRESSIONS if is_too_much else Section.MEASUREMENTS].append(
@@ -97,24 +93,20 @@ def _minor(version: str) -> str:
 def _section(old: CaseResult | None, new: CaseResult | None) -> Section | None:
     if new is None:
         return Section.MISSING
-    if old and old.outcome == new.outcome:
+    before, after = old.outcome if old else None, new.outcome
+    if after in RED:
+        # An error counts, or a run that was killed would compare clean.
+        return Section.STILL_RED if before in RED else Section.REGRESSIONS
+    if before == after:
         return None
-    if new.outcome == Outcome.SKIPPED:
+    if after == Outcome.SKIPPED:
         return Section.NEW_SKIPS if old else None
-    if old is None or old.outcome == Outcome.SKIPPED:
-        return Section.OTHERS if new.outcome in _GOOD else Section.FIRST_FAILURES
-    if (
-        old.intermittent
-        and new.intermittent
-        and {old.outcome, new.outcome} == {Outcome.PASSED, Outcome.KNOWN_DEFECT}
-    ):
+    if old and old.intermittent and new.intermittent and {before, after} == _RACING:
         return Section.RACES
-    if _SEVERITY[new.outcome] > _SEVERITY[old.outcome]:
-        return Section.REGRESSIONS
-    if old.outcome == Outcome.ERROR:
-        # It was never judged, so there is nothing to have fixed or broken.
-        return Section.OTHERS if new.outcome in _GOOD else Section.FIRST_FAILURES
-    return Section.FIXES if new.outcome in _GOOD and old.outcome not in _GOOD else Section.OTHERS
+    if after == Outcome.KNOWN_DEFECT and before not in FAILING:
+        return Section.REGRESSIONS if before in _GOOD else Section.NEW_DEFECTS
+    is_fix = after in _GOOD and before in (*FAILING, Outcome.KNOWN_DEFECT)
+    return Section.FIXES if is_fix else Section.OTHERS
 
 
 def _change(name: str, old: CaseResult | None, new: CaseResult | None) -> Change:

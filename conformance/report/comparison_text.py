@@ -10,7 +10,7 @@ from conformance.report.comparison import Change, Comparison, Section
 from conformance.report.model import Report
 from conformance.report.text import printable
 
-_STYLES = {Section.REGRESSIONS: "bold red", Section.FIRST_FAILURES: "bold red", Section.FIXES: "green"}
+_STYLES = {Section.REGRESSIONS: "bold red", Section.STILL_RED: "red", Section.FIXES: "green"}
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]")
 
 
@@ -22,7 +22,7 @@ def for_terminal(comparison: Comparison) -> Iterator[Text]:
             yield Text("  " + _one_line(f"{change.case}: {change.before} -> {change.after}"))
             if change.note:
                 yield Text(f"    {_one_line(change.note)}", "dim")
-    yield Text(f"\n{_verdict(comparison)}", "bold red" if comparison.has_regressed else "green")
+    yield Text(f"\n{_verdict(comparison)}", "bold red" if comparison.has_regressed else "bold")
 
 
 def as_markdown(comparison: Comparison) -> str:
@@ -59,9 +59,13 @@ def _title(comparison: Comparison) -> str:
 
 def _verdict(comparison: Comparison) -> str:
     counted = [Section.REGRESSIONS, Section.FIXES, Section.NEW_SKIPS]
-    counted += [each for each in (Section.FIRST_FAILURES, Section.MISSING) if comparison.sections[each]]
+    counted += [
+        each
+        for each in (Section.STILL_RED, Section.NEW_DEFECTS, Section.MISSING)
+        if comparison.sections[each]
+    ]
     counts = "; ".join(f"{section.lower()}: {len(comparison.sections[section])}" for section in counted)
-    return f"Cases in both runs: {comparison.in_both}; {counts}."
+    return f"Cases judged in both runs: {comparison.judged_in_both}; {counts}."
 
 
 def _one_line(text: str) -> str:

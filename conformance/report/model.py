@@ -31,6 +31,9 @@ class ExitCode(IntEnum):
 
 FAILING = (Outcome.FAILED, Outcome.FLAKY)
 RED = (*FAILING, Outcome.ERROR)
+UNJUDGED = (Outcome.SKIPPED, Outcome.ERROR)
+
+_GATE_FLIP = "lifecycle.gate-flip["
 
 
 class Restart(TypedDict):
@@ -123,9 +126,11 @@ class Report:
         for case in self.scenarios:
             if case.flip:
                 sides[case.flip["case"], case.version][case.flip["on"]] = case.outcome
-        return [
+        pairs = (
             FlipPair(*key, pair[False], pair[True]) for key, pair in sorted(sides.items()) if len(pair) > 1
-        ]
+        )
+        # Two skips or two errors do not show that the gate makes no difference.
+        return [pair for pair in pairs if not (pair.off == pair.on and pair.on in UNJUDGED)]
 
     @property
     def flip_differences(self) -> list[FlipPair]:
@@ -133,7 +138,11 @@ class Report:
 
     def exit_code(self, fail_on: Collection[str] = ()) -> ExitCode:
         outcomes = set(self.counts)
-        if outcomes <= {Outcome.SKIPPED}:
+        # What --flip-gate adds by itself must not make up for a selection that never ran.
+        selected = {
+            c.outcome for c in self.scenarios if not (self.flipped_gate and c.id.startswith(_GATE_FLIP))
+        }
+        if selected <= {Outcome.SKIPPED} and not outcomes & set(RED):
             return ExitCode.USAGE
         if outcomes & {*FAILING, *fail_on}:
             return ExitCode.FAILED

@@ -75,7 +75,7 @@ class Terminal:
         result = report.result
         self.say("\nVerdict: ", (result, _STYLES[result]), f". {report.tally} in {seconds:.0f} s.")
         if report.exit_code(fail_on) == ExitCode.USAGE:
-            self.say("Every case was skipped, so nothing was tested.")
+            self.say("Every selected case was skipped, so none of them was tested.")
         elif tripped := [outcome for outcome in fail_on if report.counts[outcome]]:
             self.say(f"The run fails because --fail-on or --strict names {' and '.join(tripped)}.")
         if report.simulated:
@@ -87,7 +87,7 @@ class Terminal:
             return
         differences, compared = report.flip_differences, _cases(len(report.flip_pairs))
         self.say(
-            f"\nWith {report.flipped_gate} off and on, outcomes differ in {len(differences)} of {compared}."
+            f"\n{compared} ran with {report.flipped_gate} off and on. Outcomes differ in {len(differences)}."
         )
         for pair in differences:
             name = f"{pair.case} on {pair.version}" if self._in_matrix else pair.case

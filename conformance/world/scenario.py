@@ -84,7 +84,8 @@ def scenario(
     if starts_on not in tuple(Release):
         raise UsageError(f"{id} has starts_on={starts_on!r}. Write Release.PREVIOUS, or leave it out.")
     abilities = frozenset(_ability(id, need) for need in _several(needs))
-    abilities |= {Ability.CHANGE_RELEASE} if starts_on == Release.PREVIOUS else set()
+    if starts_on == Release.PREVIOUS or Ability.CHANGE_MINOR in abilities:
+        abilities |= {Ability.CHANGE_RELEASE}
     abilities |= {Ability.CONFIGURE_SCHEDULER} if scheduler else set()
     abilities |= {Ability.CONFIGURE_CONTROLLER_MANAGER} if flags else set()
 

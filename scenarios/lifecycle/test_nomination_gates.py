@@ -22,6 +22,7 @@ def test_scheduler_gate_goes_off_and_on(world: World, clearing: bool) -> None:
     first.wait_nominated(node)
 
     world.scheduler.restart(gates={NOMINATE: False})
+    world.wait_for_witness(storage)
     storage.release(claim)
     first.wait_bound(node)
     first.expect_nominations(node, *[None] * clearing)

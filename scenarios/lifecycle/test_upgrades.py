@@ -33,7 +33,7 @@ def test_up_down_and_up_again(world: World) -> None:
     profile="lifecycle",
     since="1.32",
     starts_on=Release.PREVIOUS,
-    needs=Traffic.NEEDS,
+    needs=[*Traffic.NEEDS, Ability.CHANGE_MINOR],
     slow=True,
     upstream=["https://github.com/kubernetes/enhancements/issues/4330"],
 )
@@ -52,7 +52,7 @@ def test_new_programs_first_and_new_behaviour_later(world: World) -> None:
 @scenario(
     "lifecycle.version-skew",
     profile="lifecycle",
-    needs=[*Traffic.NEEDS, Ability.CHANGE_RELEASE],
+    needs=[*Traffic.NEEDS, Ability.CHANGE_MINOR],
     upstream=SKEW_POLICY,
 )
 @pytest.mark.parametrize("older", ["scheduler", "controller-manager", "both"])
@@ -78,7 +78,7 @@ def test_older_clients_of_a_new_api_server(world: World, older: str) -> None:
     upstream=SKEW_POLICY,
 )
 def test_one_of_two_api_servers_always_serves(world: World) -> None:
-    """Of two API servers on one etcd, each carries the work alone while the other is being upgraded."""
+    """Of two API servers on one etcd, each carries the work alone, before its own upgrade or after."""
     traffic = Traffic(world)
 
     with traffic.in_flight():
@@ -86,6 +86,8 @@ def test_one_of_two_api_servers_always_serves(world: World) -> None:
             with traffic.in_flight():
                 api_server.stop()
             api_server.start(release=Release.CURRENT)
+        # What has waited through both upgrades ends on the server that was upgraded last.
+        world.api_server.stop()
 
 
 @scenario(
@@ -96,13 +98,16 @@ def test_one_of_two_api_servers_always_serves(world: World) -> None:
     starts_on=Release.PREVIOUS,
     gates={NOMINATE: True},
     default_gates=[CLEAR],
-    needs=[Ability.RESTART_COMPONENT, Ability.SCRIPT_PROVISIONER, Ability.HOLD_ONE_CLAIM],
+    needs=[
+        Ability.CHANGE_MINOR,
+        Ability.RESTART_COMPONENT,
+        Ability.SCRIPT_PROVISIONER,
+        Ability.HOLD_ONE_CLAIM,
+    ],
     slow=True,
 )
 def test_what_the_alpha_left_behind_does_no_harm(world: World) -> None:
     """Nominations that 1.34 left, on a bound pod and on a rejected one, neither trap a pod nor freeze it."""
-    if world.api_server.version.minor != 34:
-        pytest.skip(f"Starts from 1.34; --upgrade-from is {world.api_server.version}.")
     nodes, storage = world.nodes(2, labels=POOL), world.storage(hold=True)
     with world.given():
         bound, claim, home = world.pod_in_prebind(storage, "bound")

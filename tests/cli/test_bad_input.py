@@ -29,6 +29,8 @@ def assert_refused(run, says):
         ("--profile lifecycle --upgrade-from ./nowhere", "nowhere is not a folder"),
         ("--profile lifecycle --upgrade-from 1.32", "only from 1.33"),
         ("--profile lifecycle --upgrade-from 1.35", "Downgrades are part of every such run"),
+        ("--profile lifecycle --upgrade-from 1.34.3", "nothing would be upgraded"),
+        (". --profile all --flip-gate SchedulerAsyncPreemption", "There is no scenario in"),
         ("--profile cor", "Did you mean core?"),
         ("--timeout-scale 0", "above 0"),
         ("--bin-dir nowhere", "is not a folder"),

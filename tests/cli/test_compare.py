@@ -40,14 +40,16 @@ def case(outcome="passed", id="x.y", version="1.34.3", **fields):
         ("known-defect", "passed", "Fixes"),
         ("failed", "fixed", "Fixes"),
         ("passed", "skipped", "New skips"),
-        ("skipped", "known-defect", "Failing where they first ran"),
-        ("error", "failed", "Failing where they first ran"),
+        ("skipped", "failed", "Regressions"),
+        ("skipped", "known-defect", "Known defects in cases that had not run"),
+        ("error", "failed", "Red in both runs"),
+        ("error", "error", "Red in both runs"),
         ("failed", "known-defect", "Other changes"),
         ("error", "passed", "Other changes"),
     ],
 )
 def test_outcomes(compare, before, after, section):
-    result = compare([case(before)], [case(after, version="1.35.4")])
+    result = compare([case(before), case(id="x.z")], [case(after), case(id="x.z")])
 
     assert f"{section} (1)\n  x.y: {before} -> {after}" in result.output
     assert result.exit_code == (section == "Regressions")
@@ -117,6 +119,7 @@ def test_markdown_keeps_a_message_as_text(compare, tmp_path):
         ('{"schema": 1, "scenarios": [{"id": "x.y"}]}', [], "has the outcome None"),
         ([case(), case()], [], "x.y is there twice"),
         ([case(id="x.z")], [], "no case in common"),
+        ([case("skipped")], [], "Compare runs that worked"),
         ([case()], ["--tolerance", "nan"], "not a percentage"),
         ([case()], ["--markdown", "nowhere/changes.md"], "cannot be written"),
         ([case()], ["--markdown", "a/report.json"], "could overwrite"),

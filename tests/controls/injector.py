@@ -5,7 +5,7 @@ import functools
 
 import pytest
 
-from conformance import Component
+from conformance import Ability, Component
 from conformance.plugin.collection import Collection
 from conformance.plugin.listed import ListedDefects
 from tests.controls.table import CONTROLS, SCENARIO_CONTROLS
@@ -20,11 +20,12 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """So is a release from before or after a behaviour, and so is a gate."""
+    """So is a release from before or after a behaviour, a gate, and an upgrade within one minor."""
     for item in items:
         declared = item.get_closest_marker("scenario").args[0]
         gates = {**declared.gates, **SCENARIO_CONTROLS[declared.id].gates}
-        changed = dataclasses.replace(declared, since=None, until=None, gates=gates)
+        needs = declared.needs - {Ability.CHANGE_MINOR}
+        changed = dataclasses.replace(declared, since=None, until=None, gates=gates, needs=needs)
         item.add_marker(pytest.mark.scenario(changed), append=False)
 
 

@@ -1,6 +1,7 @@
 """A scenario that would pass on a broken cluster is worse than none, so each is seen to fail."""
 
 import json
+import shutil
 
 import pytest
 
@@ -23,9 +24,10 @@ def test_every_scenario_fails_under_its_fault(tmp_path, request, release):
         kube_scheduler=with_fault("${FAULT_scheduler:-Fault}"),
         kube_controller_manager=with_fault("${FAULT_controller_manager:-Fault}"),
     )
+    previous = shutil.copytree(folder, tmp_path / "previous", symlinks=True)
     options = [
         f"--bin-dir={folder}",
-        f"--upgrade-from={folder}",
+        f"--upgrade-from={previous}",
         "--timeout-scale=0.6",
         f"-n{min(6, len(controls))}",
         "--dist=worksteal",

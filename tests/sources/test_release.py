@@ -1,10 +1,14 @@
 """The official downloads, against a mirror on loopback."""
 
+from contextlib import closing
+
 import pytest
 
 from conformance.base.errors import SetupError, UsageError
+from conformance.base.gates import KUBE_COMPONENTS
 from conformance.base.versions import Version
 from conformance.binaries.release import MIRROR_VARIABLE, ReleaseSource
+from tests.support.mirrors import ReleaseMirror
 
 
 def scheduler_of(version):
@@ -54,6 +58,16 @@ def test_nothing_unverified_is_kept(mirror, tmp_path, file, content, says):
     assert not list((tmp_path / "my cache").rglob("kube-*"))
 
 
+def test_another_mirrors_programs_are_not_passed_off_as_this_ones(mirror, tmp_path, monkeypatch):
+    scheduler_of("1.36.1")
+    with closing(ReleaseMirror(tmp_path / "vendor")) as vendor:
+        monkeypatch.setenv(MIRROR_VARIABLE, vendor.url)
+        vendor.publish("1.36.1", dict.fromkeys(KUBE_COMPONENTS, "rebuilt"))
+
+        with pytest.raises(SetupError, match="came from another mirror"):
+            scheduler_of("1.36.1")
+
+
 def test_a_missing_patch_names_the_stable_one(mirror):
     with pytest.raises(UsageError, match=r"Did you mean 1\.36\.1\?"):
         scheduler_of("1.36.9")
@@ -66,7 +80,10 @@ def test_ways_to_name_a_mirror(mirror, monkeypatch, spelling):
     assert scheduler_of("1.36") == "1.36.1"
 
 
-@pytest.mark.parametrize("address", ["127.0.0.1:9", "http://me:secret@127.0.0.1:9"])
+@pytest.mark.parametrize(
+    "address",
+    ["127.0.0.1:9", "me:secret@127.0.0.1", "http://me:secret/@127.0.0.1", "http://127.0.0.1/?t=secret"],
+)
 def test_a_bad_address_is_refused(monkeypatch, address):
     monkeypatch.setenv(MIRROR_VARIABLE, address)
 

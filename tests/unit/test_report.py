@@ -93,3 +93,12 @@ def test_a_history_of_another_schema_is_refused(tmp_path):
 
     with pytest.raises(UsageError, match="schema 1"):
         list(read_history(tmp_path / "history.jsonl"))
+
+
+def test_the_case_that_flip_gate_adds_does_not_make_up_for_a_skipped_selection():
+    flips = ({"gate": "G", "on": on, "case": "a.b"} for on in (False, True))
+    sides = [CaseResult(f"a.b[G={flip['on']}]", outcome="skipped", flip=flip) for flip in flips]
+
+    report = Report([], [*sides, CaseResult("lifecycle.gate-flip[flipped=G]", outcome="passed")])
+
+    assert (report.exit_code(), report.to_json()["flip"]["compared"]) == (2, 0)

@@ -65,7 +65,8 @@ class LocalCluster:
             else:
                 self.start(name, Launch())
         if not known:
-            self.start(SCHEDULER, Launch())
+            # It is only to report itself. As a leader it would leave a lease for the next one to wait out.
+            self.start(SCHEDULER, Launch(scheduler={"leaderElection": {"leaderElect": False}}))
             self.stop(SCHEDULER)
         self._startup_s = self._startup_s or round(time.monotonic() - began, 2)
         optional = {"attacher": spec.attaches, "extender": spec.extender, "load balancer": self._balancer}
