@@ -3,8 +3,8 @@ flags:
   etcd:
     # The data lives for one run and there is nobody to elect.
     - --unsafe-no-fsync
-    - --heartbeat-interval=10
-    - --election-timeout=100
+    - --heartbeat-interval=50
+    - --election-timeout=250
     - --logger=zap
   kube-apiserver:
     - --authorization-mode=RBAC

@@ -98,7 +98,10 @@ def test_flip_gate_reports_the_outcomes_that_differ(tmp_path, programs):
 def test_a_scheduler_that_ignores_its_gate_flags_never_passes(tmp_path, programs):
     """A gate that is on by default gets as far as the restart."""
     folder = bin_dir(tmp_path, programs, kube_scheduler=dropping("--feature-gates"))
-    options = ["--flip-gate=kube-scheduler:SchedulerAsyncPreemption", "--only=lifecycle.nomination-gate-flip"]
+    options = [
+        "--flip-gate=kube-scheduler:SchedulerAsyncPreemption",
+        "--only=lifecycle.nomination-gate-flip[clearing=off]",
+    ]
 
     run = conformance_run(tmp_path, f"--bin-dir={folder}", *options, "-n2")
 
