@@ -30,6 +30,14 @@ defects:
     upstream: unreported
     fails: *stall
 
+  - scenario: placement.zones-stay-even-over-rounds
+    summary: A replacement can be scheduled before the scheduler's cache has heard of the deletion
+    # The queue and the cache each had a handler of their own for pod events. 1.35 has one for both.
+    affected: {fixed: 1.35.0}
+    intermittent: true
+    upstream: https://github.com/kubernetes/kubernetes/pull/88389
+    fails: Expected no replacement to overtake the deletion
+
   - scenario: placement.deleted-rule-owner-wakes-pod
     summary: Deleting the pod that owns an anti-affinity rule wakes nobody
     affected: {from: 1.32.0, fixed: 1.36.0}

@@ -6,6 +6,8 @@ from conformance import Ability, World, prefers, scenario, spread
 
 WEB = {"app": "web"}
 ROUNDS = 50
+# A lost race is rare. More misses than this, or two in a row, fail in other words than it does.
+MOST_STRAYS = 2
 
 
 @scenario(
@@ -23,6 +25,7 @@ def test_every_replacement_lands_in_the_emptied_zone(world: World, owner: str, d
     with world.given():
         workload.wait_ready()
 
+    strays = 0
     for turn in range(ROUNDS):
         emptied = nodes[turn % len(nodes)]
         old = workload.pod_on(emptied)
@@ -34,8 +37,14 @@ def test_every_replacement_lands_in_the_emptied_zone(world: World, owner: str, d
         replacement = workload.wait_new_pod()
         if lingers:
             old.finish_termination()
+        if replacement.wait_bound() != emptied and strays < MOST_STRAYS:
+            strays += 1
+            old.wait_gone()
+            replacement.delete(force=True)
+            replacement = workload.wait_new_pod()
         replacement.wait_bound(emptied)
         replacement.wait_running()
 
+    world.expect(not strays, "no replacement to overtake the deletion", f"{strays} of {ROUNDS} went astray")
     workload.expect_skew_at_most(1)
     world.measure("rounds", ROUNDS)
