@@ -8,6 +8,7 @@ etcd_before: "3.7"
 etcd_from_go: "3.6.17"
 # Before the release that introduced a gate, a scenario that wants it off runs without it.
 gates_since:
+  WatchListClient: "1.30"
   NominatedNodeNameForExpectation: "1.34"
   ClearingNominatedNodeNameAfterBinding: "1.34"
 # After the last release that had a gate, a scenario that wants it on runs without it.

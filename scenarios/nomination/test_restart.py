@@ -24,6 +24,8 @@ def test_held_pod_survives_a_restart(world: World) -> None:
 
 @scenario(
     "nomination.restart-keeps-room",
+    # A streamed list, the default from 1.35, reaches the queue in no fixed order.
+    gates={"kube-scheduler:WatchListClient": False},
     vary={"gate": NOMINATE},
     needs=[Ability.RESTART_COMPONENT, Ability.TRACE_SCHEDULER],
     upstream=["https://github.com/kubernetes/enhancements/issues/5278"],
