@@ -97,5 +97,6 @@ def test_only_the_listed_failure_is_excused(tmp_path, outcome, findings, intermi
 
 def test_every_entry_of_the_suite_names_one_of_its_scenarios(tmp_path):
     ids = {case["id"] for case in json.loads(execute([CONFORMANCE, "list", "--json"], tmp_path).output)}
+    scenarios = {id.partition("[")[0] for id in ids}
 
-    assert {defect.scenario for defect in read_defects(KNOWN_DEFECTS)} <= ids
+    assert {defect.scenario for defect in read_defects(KNOWN_DEFECTS)} <= ids | scenarios
