@@ -66,7 +66,7 @@ class Watch:
             middle = (self._resume_from + version(listing)) // 2
             exactly = {"resourceVersion": str(middle), "resourceVersionMatch": "Exact"}
             earlier = self._client.request("GET", self._path, None, exactly)
-            # A cache answers with the version of its last change instead.
+            # The span must shrink, whatever version the answer names.
             self._replay_to({"metadata": {"resourceVersion": str(middle)}, "items": earlier["items"]})
         self._advance_to(listing)
 

@@ -49,14 +49,14 @@ class ReleaseSource(Source):
             )
         return mirror.removesuffix("/release")
 
-    def kubernetes(self, wanted: Version | None) -> tuple[Version, dict[str, Path]]:
-        release, paths = super().kubernetes(wanted)
+    def fetch(self, release: Version) -> dict[str, Path]:
+        paths = super().fetch(release)
         folder = paths[API_SERVER].parents[1]
         with suppress(OSError, ValueError):
             origin = json.loads((folder / _ORIGIN).read_bytes())
             if origin["mirror"] != self.title:
                 self._check_same(release, origin["sha256"], folder)
-        return release, paths
+        return paths
 
     def _check_same(self, release: Version, cached: dict[str, str], folder: Path) -> None:
         """A vendor's mirror may have other programs under the same version."""

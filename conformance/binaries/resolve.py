@@ -61,7 +61,7 @@ def _from_source(
     except (NotOffered, SetupError) as error:
         found = " ".join(_other_sources(name, wanted)) or "No other source that could be asked has it."
         raise type(error)(f"{error}\n{found} Your own programs go in {folder_option} DIR.") from None
-    return source.kubernetes(release)
+    return release, source.fetch(release)
 
 
 def _other_sources(name: str, wanted: Version | None) -> Iterator[str]:

@@ -46,9 +46,11 @@ class Source(ABC):
     def kubernetes(self, wanted: Version | None) -> tuple[Version, dict[str, Path]]:
         """The release that `wanted` stands for, and its programs."""
         release = self.choose(wanted)
-        return release, self._cache.programs(
-            KUBERNETES, release, lambda scratch: self._make(release, scratch)
-        )
+        return release, self.fetch(release)
+
+    def fetch(self, release: Version) -> dict[str, Path]:
+        """The programs of a release that `choose` has returned."""
+        return self._cache.programs(KUBERNETES, release, lambda scratch: self._make(release, scratch))
 
     def choose(self, wanted: Version | None) -> Version:
         """None stands for the newest release that the known-defects file covers. Nothing is fetched."""

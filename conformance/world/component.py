@@ -57,8 +57,9 @@ class Component:
             launch = dataclasses.replace(launch, emulated_version=minor)
             how.append(f"emulating {minor}")
         if gates:
-            launch = dataclasses.replace(launch, gates={**launch.gates, **self._own(gates)})
-            how.append(f"with {format_gates(self._own(gates))}")
+            own = self._own(gates)
+            launch = dataclasses.replace(launch, gates={**launch.gates, **own})
+            how.append(f"with {format_gates(own)}")
         self._stage.launches[self.name] = launch
         self._start(", ".join(how))
 
