@@ -45,5 +45,5 @@ $(INSTALLED): pyproject.toml requirements.txt
 
 # Needs uv.
 lock:
-	uv pip compile pyproject.toml --group dev --universal --python-version 3.11 --generate-hashes \
+	uv pip compile pyproject.toml --extra kind --group dev --universal --python-version 3.11 --generate-hashes \
 	  --no-annotate --custom-compile-command "make lock" --quiet --output-file requirements.txt

@@ -25,19 +25,23 @@ exec 3<&0
 exec "$@" </dev/null 3<&-
 """
 # A program that is dying at the same moment can still create a file under the first `rm`.
-_REMOVE_WHEN_ORPHANED = 'read _; rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }'
+_REMOVE = 'rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }'
+_RUN_WHEN_ORPHANED = 'read _; exec "$@"'
 
 
 class Child:
     """A program in a process group of its own, with its output going to `log`."""
 
-    def __init__(self, argv: Sequence[str], log: IO[bytes], env: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, argv: Sequence[str], log: IO[bytes], env: Mapping[str, str] | None = None, cwd: Path | None = None
+    ) -> None:
         self._process = subprocess.Popen(
             ["/bin/sh", "-c", _RUN_WATCHED, "conformance", *argv],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=subprocess.STDOUT,
             env=env,
+            cwd=cwd,
             start_new_session=True,
         )
         self._closing = threading.Lock()
@@ -57,13 +61,12 @@ class Child:
             del _open[self]
 
 
-class Scratch:
-    """A private folder that is removed on every way out."""
+class Undertaker:
+    """A command that runs once, when this is closed or this process has died."""
 
-    def __init__(self, parent: Path | None = None) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="conformance-", dir=parent))
+    def __init__(self, argv: Sequence[str]) -> None:
         self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _REMOVE_WHEN_ORPHANED, "conformance-watchdog", str(self.path)],
+            ["/bin/sh", "-c", _RUN_WHEN_ORPHANED, "conformance-watchdog", *argv],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -72,9 +75,13 @@ class Scratch:
         _open[self] = None
 
     def close(self) -> None:
-        shutil.rmtree(self.path, ignore_errors=True)
         _cut_lifeline(self._watchdog)
         _open.pop(self, None)
+
+    def dismiss(self) -> None:
+        """Its work has been done, so it is not to run."""
+        self._watchdog.kill()
+        self.close()
 
     def __enter__(self) -> Self:
         return self
@@ -83,8 +90,20 @@ class Scratch:
         self.close()
 
 
+class Scratch(Undertaker):
+    """A private folder that is removed on every way out."""
+
+    def __init__(self, parent: Path | None = None) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="conformance-", dir=parent))
+        super().__init__(["/bin/sh", "-c", _REMOVE, "conformance-watchdog", str(self.path)])
+
+    def close(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+        super().close()
+
+
 # In order of creation.
-_open: dict[Child | Scratch, None] = {}
+_open: dict[Child | Undertaker, None] = {}
 
 
 def _cut_lifeline(process: subprocess.Popen[bytes]) -> None:
@@ -99,10 +118,12 @@ def close_all() -> None:
         resource.close()
 
 
-def run(argv: Sequence[str], timeout_s: float, env: Mapping[str, str] | None = None) -> tuple[int, str]:
+def run(
+    argv: Sequence[str], timeout_s: float, env: Mapping[str, str] | None = None, cwd: Path | None = None
+) -> tuple[int, str]:
     """Run a program to its end, and return its exit status and output."""
     with tempfile.TemporaryFile() as output:
-        child = Child(argv, output, env)
+        child = Child(argv, output, env, cwd)
         try:
             status = child.wait(timeout_s)
         except subprocess.TimeoutExpired:

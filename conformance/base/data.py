@@ -10,11 +10,12 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 _HOME = _PACKAGE if (_PACKAGE / "clusters").is_dir() else _PACKAGE.parent
 
 SCENARIOS = _HOME / "scenarios"
-KNOWN_DEFECTS = _HOME / "clusters" / "known-defects.yaml"
+CLUSTERS = _HOME / "clusters"
+KNOWN_DEFECTS = CLUSTERS / "known-defects.yaml"
 
 
 @cache
 def cluster_data(name: str) -> dict[str, Any]:
     """One file of `clusters/`. The result is shared: do not change it."""
-    data: dict[str, Any] = yaml.safe_load((_HOME / "clusters" / f"{name}.yaml").read_bytes())
+    data: dict[str, Any] = yaml.safe_load((CLUSTERS / f"{name}.yaml").read_bytes())
     return data

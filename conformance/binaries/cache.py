@@ -18,7 +18,14 @@ from conformance.base.versions import Version
 CACHE_VARIABLE = "CONFORMANCE_CACHE_DIR"
 
 KUBERNETES = "kubernetes-server"
-PROGRAMS = {KUBERNETES: KUBE_COMPONENTS, ETCD: (ETCD,)}
+NODE = "kubernetes-node"
+KIND = "kubernetes-kind"
+PROGRAMS: dict[str, tuple[str, ...]] = {
+    KUBERNETES: KUBE_COMPONENTS,
+    ETCD: (ETCD,),
+    NODE: ("kubeadm", "kubectl", "kubelet", "kube-proxy"),
+    KIND: ("kind",),
+}
 """By package."""
 
 Say = Callable[[str], None]
@@ -38,12 +45,16 @@ class Cache:
     def programs(self, package: str, release: Version, make: Callable[[Path], None]) -> dict[str, Path]:
         """If they are missing, `make` gets a scratch folder and puts them in its prefix/bin."""
         folder = self.root / package / str(release)
-        with self._plain_errors():
-            if not _complete(package, folder):
-                with self._locked(folder):
-                    if not _complete(package, folder):
-                        self._add(package, folder, make)
+        self.ensure(folder, lambda: _complete(package, folder), lambda: self._add(package, folder, make))
         return {name: folder / "bin" / name for name in PROGRAMS[package]}
+
+    def ensure(self, path: Path, is_there: Callable[[], bool], add: Callable[[], None]) -> None:
+        """Of several runs that lack the same thing, only one adds it."""
+        with self._plain_errors():
+            if not is_there():
+                with self._locked(path):
+                    if not is_there():
+                        add()
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

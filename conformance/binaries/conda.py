@@ -11,12 +11,13 @@ from conformance.base.errors import SetupError
 from conformance.base.gates import ETCD
 from conformance.base.logs import telling_lines
 from conformance.base.versions import Version, newest
-from conformance.binaries.cache import KUBERNETES, releases_among
+from conformance.binaries.cache import KUBERNETES, NODE, releases_among
 from conformance.binaries.source import Source
 
 CHANNEL_VARIABLE = "CONFORMANCE_CONDA_CHANNEL"
 
 _INSTALL_TIMEOUT_S = 1800
+_ALSO = {NODE: ("kubernetes-client",)}
 
 
 class CondaSource(Source):
@@ -28,9 +29,7 @@ class CondaSource(Source):
 
     def etcd(self) -> Path:
         release = newest(self._cache.releases(ETCD)) or self._choose_etcd()
-        return self._cache.programs(ETCD, release, lambda scratch: self._install(ETCD, release, scratch))[
-            ETCD
-        ]
+        return self.fetch(release, ETCD)[ETCD]
 
     def _choose_etcd(self) -> Version:
         offered = self._versions(ETCD)
@@ -43,16 +42,14 @@ class CondaSource(Source):
     def _offered(self, wanted: Version | None) -> list[Version]:
         return self._versions(KUBERNETES)
 
-    def _make(self, release: Version, scratch: Path) -> None:
-        self._install(KUBERNETES, release, scratch)
-
     def _versions(self, package: str) -> list[Version]:
         with self._cache.scratch() as scratch:
             return releases_among(self._rattler(scratch, self._list_timeout_s, "versions", package))
 
-    def _install(self, package: str, release: Version, scratch: Path) -> None:
+    def _make(self, package: str, release: Version, scratch: Path) -> None:
         self._say(f"Fetching {package} {release} from {self.title}")
-        self._rattler(scratch, _INSTALL_TIMEOUT_S, "install", f"{package}=={release}", str(scratch))
+        specs = " ".join(f"{name}=={release}" for name in (package, *_ALSO.get(package, ())))
+        self._rattler(scratch, _INSTALL_TIMEOUT_S, "install", specs, str(scratch))
 
     def _rattler(self, scratch: Path, timeout_s: float, command: str, *arguments: str) -> list[str]:
         answer_file = scratch / "answer.json"

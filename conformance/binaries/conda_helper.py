@@ -4,7 +4,7 @@ py-rattler's threads can abort the interpreter at exit, after a good install. So
 and nobody reads this program's exit status.
 
     conda_helper.py ANSWER_FILE INDEX_CACHE CHANNEL versions PACKAGE
-    conda_helper.py ANSWER_FILE INDEX_CACHE CHANNEL install SPEC FOLDER
+    conda_helper.py ANSWER_FILE INDEX_CACHE CHANNEL install 'SPEC...' FOLDER
 """
 
 import asyncio
@@ -21,7 +21,7 @@ async def _answer(index_cache: str, channel: str, command: str, spec: str, folde
     if command == "versions":
         found = await gateway.query([channel], [Subdir.current()], [spec], recursive=False)
         return sorted({str(record.version) for records in found for record in records})
-    records = await solve([channel], [spec], gateway=gateway, virtual_packages=VirtualPackage.detect())
+    records = await solve([channel], spec.split(), gateway=gateway, virtual_packages=VirtualPackage.detect())
     # rattler checks each package against the sha256 in the index.
     await install(records, Path(folder, "prefix"), cache_dir=Path(folder, "packages"), show_progress=False)
     return []

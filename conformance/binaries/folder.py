@@ -1,26 +1,28 @@
 """The user's own programs, from the folder that an option names."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from conformance.base.errors import UsageError, did_you_mean, nearest
 from conformance.base.gates import ETCD, KUBE_COMPONENTS
 
 
-def programs_in(folder: Path, option: str) -> dict[str, Path]:
-    """The three Kubernetes programs, and etcd if it is there."""
+def programs_in(
+    folder: Path, option: str, required: Sequence[str] = KUBE_COMPONENTS, optional: Sequence[str] = (ETCD,)
+) -> dict[str, Path]:
     if not os.path.isdir(folder):  # noqa: PTH112 - unlike Path.is_dir, it never raises
         raise UsageError(f"{option} {folder} is not a folder.{_nearest_folder(folder)}")
     try:
         present = {entry.name for entry in folder.iterdir()}
     except OSError as error:
         raise UsageError(f"{option} {folder} cannot be read: {error.strerror}.") from None
-    if missing := [name for name in KUBE_COMPONENTS if name not in present]:
+    if missing := [name for name in required if name not in present]:
         raise UsageError(
-            f"{option} {folder} lacks {', '.join(missing)}. It must hold {', '.join(KUBE_COMPONENTS)}."
-            + _mend(option, folder, missing[0], present)
+            f"{option} {folder} lacks {', '.join(missing)}. It must hold {', '.join(required)}."
+            + _mend(option, folder, missing[0], present - set(required))
         )
-    paths = {name: folder / name for name in (*KUBE_COMPONENTS, ETCD) if name in present}
+    paths = {name: folder / name for name in (*required, *optional) if name in present}
     for path in paths.values():
         if not path.is_file():
             raise UsageError(f"{path} is a folder or a broken link. Put the program itself there.")
@@ -37,10 +39,10 @@ def _nearest_folder(folder: Path) -> str:
     return f" Did you mean {siblings[match]}?" if match else ""
 
 
-def _mend(option: str, folder: Path, missing: str, present: set[str]) -> str:
+def _mend(option: str, folder: Path, missing: str, others: set[str]) -> str:
     for pattern in (f"*/{missing}", f"*/*/{missing}", f"*/*/*/{missing}"):
         if below := next(folder.glob(pattern), None):
             return did_you_mean("", [f"{option} {below.parent}"])
-    strays = [name for name in present if name.startswith("kube") and name not in KUBE_COMPONENTS]
+    strays = [name for name in others if name.startswith(missing[:4])]
     match = nearest(missing, strays)
     return f" The nearest name there is {match}." if match else ""

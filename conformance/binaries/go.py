@@ -16,10 +16,10 @@ from typing import Any
 from conformance.base import children
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
-from conformance.base.gates import ETCD, KUBE_COMPONENTS
+from conformance.base.gates import ETCD
 from conformance.base.logs import telling_lines
 from conformance.base.versions import Version
-from conformance.binaries.cache import releases_among
+from conformance.binaries.cache import KUBERNETES, PROGRAMS, releases_among
 from conformance.binaries.source import Source
 
 _KUBERNETES = "k8s.io/kubernetes"
@@ -63,11 +63,12 @@ class GoSource(Source):
                 releases += releases_among(found.split())
             return releases
 
-    def _make(self, release: Version, scratch: Path) -> None:
-        self._say(f"Building Kubernetes {release} from its Go modules. That takes minutes, once.")
+    def _make(self, package: str, release: Version, scratch: Path) -> None:
+        what = "Kubernetes" if package == KUBERNETES else package
+        self._say(f"Building {what} {release} from its Go modules. That takes minutes, once.")
         stamp = {"gitVersion": f"v{release}", "gitMajor": release.major, "gitMinor": release.minor}
-        stamps = [f"-X {package}.{name}={value}" for package in _STAMPED for name, value in stamp.items()]
-        commands = [f"{_KUBERNETES}/cmd/{name}" for name in KUBE_COMPONENTS]
+        stamps = [f"-X {stamped}.{name}={value}" for stamped in _STAMPED for name, value in stamp.items()]
+        commands = [f"{_KUBERNETES}/cmd/{name}" for name in PROGRAMS[package]]
         self._build(scratch, _KUBERNETES, release, commands, scratch / "prefix/bin", stamps)
 
     def _build(

@@ -16,9 +16,9 @@ from http.client import HTTPException
 from pathlib import Path
 
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.gates import API_SERVER, KUBE_COMPONENTS
+from conformance.base.gates import API_SERVER
 from conformance.base.versions import Version
-from conformance.binaries.cache import CACHE_VARIABLE, releases_among
+from conformance.binaries.cache import CACHE_VARIABLE, KUBERNETES, PROGRAMS, releases_among
 from conformance.binaries.conda import CondaSource
 from conformance.binaries.source import NEWEST, OLDEST, Source
 
@@ -49,9 +49,9 @@ class ReleaseSource(Source):
             )
         return mirror.removesuffix("/release")
 
-    def fetch(self, release: Version) -> dict[str, Path]:
-        paths = super().fetch(release)
-        folder = paths[API_SERVER].parents[1]
+    def fetch(self, release: Version, package: str = KUBERNETES) -> dict[str, Path]:
+        paths = super().fetch(release, package)
+        folder = next(iter(paths.values())).parents[1]
         with suppress(OSError, ValueError):
             origin = json.loads((folder / _ORIGIN).read_bytes())
             if origin["mirror"] != self.title:
@@ -61,7 +61,7 @@ class ReleaseSource(Source):
     def _check_same(self, release: Version, cached: dict[str, str], folder: Path) -> None:
         """A vendor's mirror may have other programs under the same version."""
         try:
-            published = {name: self._checksum(_path(release, name)) for name in KUBE_COMPONENTS}
+            published = {name: self._checksum(_path(release, name)) for name in cached}
         except SetupError:
             self._say(f"{self.title} cannot confirm {release}; using the cached one, from another mirror.")
             return
@@ -95,11 +95,11 @@ class ReleaseSource(Source):
             raise SetupError(f"{self._url(path)} names no release of {minor}. Check {MIRROR_VARIABLE}.")
         return named
 
-    def _make(self, release: Version, scratch: Path) -> None:
+    def _make(self, package: str, release: Version, scratch: Path) -> None:
         folder = scratch / "prefix/bin"
         folder.mkdir(parents=True)
-        checksums = {name: self._checksum(_path(release, name)) for name in KUBE_COMPONENTS}
-        for name in KUBE_COMPONENTS:
+        checksums = {name: self._checksum(_path(release, name)) for name in PROGRAMS[package]}
+        for name in checksums:
             self._say(f"Fetching {name} {release} from {self.title}")
             self._download(_path(release, name), checksums[name], folder / name)
         (folder.parent / _ORIGIN).write_text(json.dumps({"mirror": self.title, "sha256": checksums}))
@@ -151,7 +151,7 @@ class ReleaseSource(Source):
                 error.close()
             cause = getattr(error, "reason", error)
             if getattr(error, "code", None) == HTTPStatus.NOT_FOUND or isinstance(cause, FileNotFoundError):
-                raise _Missing(f"{url} is missing. A mirror must copy all three programs.") from None
+                raise _Missing(f"{url} is missing. A mirror must copy every program.") from None
             raise SetupError(
                 f"Could not fetch {url}: {cause}. Check the network, or name a mirror in {MIRROR_VARIABLE}."
             ) from None
@@ -162,5 +162,9 @@ class ReleaseSource(Source):
 
 
 def _path(release: Version, program: str) -> str:
-    machine = platform.machine()
-    return f"v{release}/bin/linux/{_ARCHITECTURES.get(machine, machine)}/{program}"
+    return f"v{release}/bin/linux/{architecture()}/{program}"
+
+
+def architecture() -> str:
+    """This machine's, as Go and container images name it."""
+    return _ARCHITECTURES.get(platform.machine(), platform.machine())

@@ -40,17 +40,17 @@ class Source(ABC):
         """Releases of Kubernetes. A source that cannot list them all gives those nearest to `wanted`."""
 
     @abstractmethod
-    def _make(self, release: Version, scratch: Path) -> None:
-        """Put the release's programs in scratch/prefix/bin."""
+    def _make(self, package: str, release: Version, scratch: Path) -> None:
+        """Put the package's programs in scratch/prefix/bin."""
 
     def kubernetes(self, wanted: Version | None) -> tuple[Version, dict[str, Path]]:
         """The release that `wanted` stands for, and its programs."""
         release = self.choose(wanted)
         return release, self.fetch(release)
 
-    def fetch(self, release: Version) -> dict[str, Path]:
+    def fetch(self, release: Version, package: str = KUBERNETES) -> dict[str, Path]:
         """The programs of a release that `choose` has returned."""
-        return self._cache.programs(KUBERNETES, release, lambda scratch: self._make(release, scratch))
+        return self._cache.programs(package, release, lambda scratch: self._make(package, release, scratch))
 
     def choose(self, wanted: Version | None) -> Version:
         """None stands for the newest release that the known-defects file covers. Nothing is fetched."""

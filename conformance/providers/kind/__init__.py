@@ -1,0 +1,1 @@
+"""Clusters of containers, with real kubelets."""

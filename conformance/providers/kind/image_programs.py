@@ -1,0 +1,68 @@
+"""The control-plane programs that a node image carries in the layers of its own images."""
+
+import shutil
+import tarfile
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from conformance.base.errors import SetupError
+from conformance.base.gates import ETCD, KUBE_COMPONENTS
+from conformance.binaries.cache import Cache, Say
+from conformance.providers.kind.docker import docker, image_id, packed
+
+_WANTED = {f"usr/local/bin/{name}": name for name in (*KUBE_COMPONENTS, ETCD)}
+# kind's images have theirs in containerd's store, and the suite's in archives.
+_STORES = "tar --create --ignore-failed-read /var/lib/containerd /kind/images/control-plane"
+_SMALLEST_LAYER = 2**20
+
+
+def programs_folder(image: str, say: Say) -> Path:
+    """Pulls the image if the engine lacks it."""
+    if not image_id(image):
+        say(f"Pulling {image}")
+        try:
+            docker("pull", "--quiet", image)
+        except SetupError as error:
+            raise SetupError(
+                f"{image} could not be pulled. Check its name and the network, name a mirror in --registry, or "
+                f"have one built with --node-image build.\n{error}"
+            ) from None
+    cache = Cache("node-image", say)
+    folder = cache.root / f"programs-{image_id(image)}"
+
+    def add() -> None:
+        with cache.scratch() as scratch, packed(image, _STORES) as stores:
+            (scratch / "bin").mkdir()
+            if missing := set(_WANTED.values()) - set(extract(stores, scratch / "bin")):
+                raise SetupError(
+                    f"{image} holds no image of {', '.join(sorted(missing))}. Name a node image of kind."
+                )
+            (scratch / "bin").rename(folder)
+
+    cache.ensure(folder, folder.exists, add)
+    return folder
+
+
+def extract(archive: IO[bytes], folder: Path) -> Iterator[str]:
+    """Copy the programs out, however deep in archives they lie, and yield their names."""
+    with suppress(tarfile.ReadError), tarfile.open(fileobj=archive) as members:
+        for member in members:
+            name = _WANTED.get(member.name.lstrip("./"))
+            if (name or member.size >= _SMALLEST_LAYER) and (content := _content(members, member)):
+                if not name:
+                    yield from extract(content, folder)
+                    continue
+                with (folder / name).open("wb") as program:
+                    shutil.copyfileobj(content, program)
+                (folder / name).chmod(0o755)
+                yield name
+
+
+def _content(members: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes] | None:
+    try:
+        return members.extractfile(member)
+    except KeyError:
+        # A link into another layer.
+        return None

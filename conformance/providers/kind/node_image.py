@@ -1,0 +1,128 @@
+"""A node image made with no registry: Debian's packages, one release's programs, and the files in clusters/."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from conformance.base import children
+from conformance.base.data import CLUSTERS, cluster_data
+from conformance.base.errors import SetupError
+from conformance.base.gates import ETCD, SCHEDULER
+from conformance.base.images import Images, tag
+from conformance.base.logs import telling_lines
+from conformance.binaries.cache import Cache, Say
+from conformance.binaries.programs import Programs
+from conformance.providers.kind import archives
+from conformance.providers.kind.archives import Content, Image, Link, write_archive, write_layer
+from conformance.providers.kind.docker import docker, image_id
+
+MIRROR_VARIABLE = "CONFORMANCE_DEBIAN_MIRROR"
+
+_REPOSITORY = "conformance.test/node"
+_BOOTSTRAP_S = 3600
+_PAUSE = ["/bin/sh", "-c", "trap exit TERM; while :; do sleep 3600 & wait; done"]
+_BOOT = {"Entrypoint": ["/usr/local/bin/entrypoint"], "StopSignal": "SIGRTMIN+3"}
+
+
+def build(programs: Programs, node: Mapping[str, Path], csi: Mapping[str, Path], say: Say) -> str:
+    """Return the image's name, which follows from its contents, so that it is built only once."""
+    version, cache = programs[SCHEDULER].version, Cache("node-image", say)
+    own = {
+        str(file.relative_to(CLUSTERS / "node-image")): file
+        for file in sorted((CLUSTERS / "node-image").rglob("*"))
+        if file.is_file()
+    }
+    inputs = {**own, **{name: each.path for name, each in programs.items()}, **node, **csi}
+    digests = {name: archives.digest_of(file) for name, file in inputs.items()}
+    name = f"{_REPOSITORY}:{tag(version)}-{_short([digests, cluster_data('node-image'), cluster_data('images')])}"
+
+    def add() -> None:
+        system = _debian(cache, say)
+        say(f"Building node image {name}")
+        with cache.scratch() as folder:
+            contents: dict[str, Content] = {
+                **own,
+                **_inner_images(folder, system, programs, node["kube-proxy"], csi),
+                **{f"etc/systemd/system/{unit}": Link("/dev/null") for unit in cluster_data("node-image")["masked"]},
+                "usr/local/bin/kubectl": node["kubectl"],
+                "usr/local/bin/kubelet": node["kubelet"],
+                "usr/local/libexec/kubeadm": node["kubeadm"],
+                "kind/version": f"v{version}".encode(),
+                "kind/etcd-tag": _etcd_tag(programs).encode(),
+            }
+            _load(folder, Image([name], [system, write_layer(folder / "node.layer", contents)], _BOOT))
+
+    cache.ensure(cache.root / "engine", lambda: image_id(name) is not None, add)
+    return name
+
+
+def _inner_images(
+    folder: Path, system: Path, programs: Programs, proxy: Path, csi: Mapping[str, Path]
+) -> dict[str, Path]:
+    """The archives that a node imports as it boots, by their place in the image."""
+    donor = f"{_REPOSITORY}:{folder.name}"
+    with children.Undertaker(["docker", "image", "rm", donor]):
+        _load(folder, Image([donor], [system]))
+        userland = archives.write_userland(folder / "userland.layer", donor)
+        iptables = archives.write_userland(folder / "iptables.layer", donor, "kube-proxy")
+
+    def under_kubeadms_name(name: str, program: Path, *layers: Path) -> Image:
+        version = _etcd_tag(programs) if name == ETCD else tag(programs[SCHEDULER].version)
+        layer = write_layer(folder / f"{name}.layer", {f"usr/local/bin/{name}": program})
+        return Image([f"{cluster_data('images')['registry']}/{name}:{version}"], [userland, *layers, layer])
+
+    images = Images()
+    groups = {
+        "control-plane/programs": [under_kubeadms_name(name, each.path) for name, each in programs.items()],
+        "node/programs": [
+            Image([images.pause], [userland], {"Entrypoint": _PAUSE}),
+            Image([images.shell], [userland]),
+            under_kubeadms_name("kube-proxy", proxy, iptables),
+            *([archives.csi_image(folder, userland, csi, images)] if csi else []),
+        ],
+    }
+    return {
+        f"kind/images/{place}.tar": write_archive(folder / f"{place.replace('/', '-')}.tar", group)
+        for place, group in groups.items()
+    }
+
+
+def _debian(cache: Cache, say: Say) -> Path:
+    suite, packages = (cluster_data("node-image")[key] for key in ("debian", "packages"))
+    file = cache.root / f"{suite}-{_short(packages)}.tar"
+
+    def add() -> None:
+        if not shutil.which("mmdebstrap"):
+            raise SetupError("Building a node image needs mmdebstrap. On Debian or Ubuntu: apt install mmdebstrap")
+        say(f"Installing Debian {suite} for node images. That takes a minute or two, once.")
+        mirror = filter(None, [os.environ.get(MIRROR_VARIABLE)])
+        with cache.scratch() as folder:
+            made = folder / file.name
+            argv = ["mmdebstrap", "--variant=essential", f"--include={','.join(packages)}", suite, str(made)]
+            # A mirror that is a snapshot has release files that have expired.
+            argv += ['--aptopt=Acquire::Check-Valid-Until "false"', *mirror]
+            status, printed = children.run(argv, _BOOTSTRAP_S)
+            if status:
+                raise SetupError(
+                    f"mmdebstrap {children.describe_exit(status)}. Check the network, or name a mirror in "
+                    f"{MIRROR_VARIABLE}. It said:\n{telling_lines(printed)}"
+                )
+            made.rename(file)
+
+    cache.ensure(file, file.exists, add)
+    return file
+
+
+def _load(folder: Path, image: Image) -> None:
+    docker("load", "--quiet", "--input", write_archive(folder / "image.tar", [image]))
+
+
+def _etcd_tag(programs: Programs) -> str:
+    return f"{programs[ETCD].version}-0"
+
+
+def _short(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
