@@ -1,31 +1,13 @@
-# How the local provider departs from Kubernetes' defaults. Addresses and credentials are added per cluster.
-flags:
-  etcd:
-    # The data lives for one run and there is nobody to elect.
-    - --unsafe-no-fsync
-    - --heartbeat-interval=50
-    - --election-timeout=250
-    - --logger=zap
-  kube-apiserver:
-    - --authorization-mode=RBAC
-    - --anonymous-auth=false
-    - --service-account-issuer=https://kubernetes.default.svc
-    - --service-cluster-ip-range=10.96.0.0/24
-    # The reconciler refuses a loopback address.
-    - --endpoint-reconciler-type=none
-    # No controller here makes service accounts or lifts the not-ready taint.
-    - --disable-admission-plugins=ServiceAccount,TaintNodesByCondition
-  kube-scheduler:
-    # Level 3 logs each attempt, which explains a failure and tells the order of the queue.
-    - -v=3
-  kube-controller-manager:
-    - -v=2
-    - --leader-elect=false
-    - --use-service-account-credentials
-    - --kube-api-qps=1000
-    - --kube-api-burst=1000
-    # A claim that met a conflict or a missing volume waits for the next sync, 15 s by default.
-    - --pvclaimbinder-sync-period=1s
+# What the local provider adds to control-plane.yaml. Addresses and credentials are added per cluster.
+kube-apiserver:
+  authorization-mode: RBAC
+  anonymous-auth: "false"
+  service-account-issuer: https://kubernetes.default.svc
+  service-cluster-ip-range: 10.96.0.0/24
+  # The reconciler refuses a loopback address.
+  endpoint-reconciler-type: none
+  # No controller here makes service accounts or lifts the not-ready taint.
+  disable-admission-plugins: ServiceAccount,TaintNodesByCondition
 
 # The node lifecycle controller is left out because played nodes send no heartbeats.
 controllers:
@@ -33,29 +15,3 @@ controllers:
     [persistentvolume-binder, pvc-protection, pv-protection, ephemeral-volume,
      deployment, replicaset, statefulset, job]
   attaching: [attachdetach, podgc]
-
-scheduler:
-  apiVersion: kubescheduler.config.k8s.io/v1
-  kind: KubeSchedulerConfiguration
-  # It elects a leader only where a scenario has two.
-  leaderElection:
-    leaderElect: false
-  clientConnection:
-    qps: 1000
-    burst: 1000
-  # A stall is told by a quiet time well past the longest backoff, which is 10 s by default.
-  podInitialBackoffSeconds: 1
-  podMaxBackoffSeconds: 1
-
-# A watch hides writes that change nothing or are refused; the audit log has them all.
-audit:
-  apiVersion: audit.k8s.io/v1
-  kind: Policy
-  omitStages: [RequestReceived]
-  rules:
-    - level: Request
-      users: [system:kube-scheduler]
-      verbs: [create, update, patch, delete]
-      resources:
-        - resources: [pods, pods/status, pods/binding, persistentvolumeclaims, persistentvolumes]
-    - level: None

@@ -4,7 +4,8 @@ from conformance.api.rules import affinity, anti_affinity, prefers, spread
 from conformance.base.errors import ExpectationFailed, SetupError
 from conformance.base.gates import CLEAR, NOMINATE
 from conformance.base.versions import Version
-from conformance.providers.cluster import Ability, Release
+from conformance.providers.abilities import Ability
+from conformance.providers.cluster import Release
 from conformance.world.attachment import AttachableStorage, Attachment
 from conformance.world.capacity import Capacity
 from conformance.world.claim import Claim, Volume

@@ -22,8 +22,18 @@ from conformance.binaries.source import NEWEST
 from conformance.plugin import driver
 from conformance.plugin.case import UNKNOWN_VERSION, Case
 from conformance.plugin.collection import UNFINISHED
-from conformance.plugin.settings import OPTIONS, SELECTION, Option, Settings
-from conformance.plugin.target import Target
+from conformance.plugin.settings import (
+    EXISTING,
+    KIND,
+    LOCAL,
+    ONE_WORKER,
+    OPTIONS,
+    SELECTION,
+    Option,
+    Settings,
+)
+from conformance.plugin.targets import Target, target_of
+from conformance.plugin.targets.kind import build_images
 from conformance.report.comparison import compare
 from conformance.report.comparison_text import as_markdown, for_terminal
 from conformance.report.folder import ALLURE_RESULTS, begin_run, check_folder
@@ -33,8 +43,12 @@ from conformance.report.text import printable
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-# Scenarios mostly wait, so two workers share a core; but each has a control plane of about 450 MB.
-_DEFAULT_WORKERS = min(2 * (os.cpu_count() or 1), 4)
+_CORES = os.cpu_count() or 1
+# Scenarios mostly wait, so two local workers share a core; but each has a control plane of about 450 MB.
+_DEFAULT_WORKERS = {LOCAL: min(2 * _CORES, 4), KIND: min(_CORES, 2), EXISTING: 1}
+_OF_NODE_IMAGE = [
+    each for each in OPTIONS if each.key in ("kube_version", "source", "bin_dir", "csi_bin_dir")
+]
 
 
 def _with_options(options: Sequence[Option]) -> Callable[[Command], Command]:
@@ -42,6 +56,7 @@ def _with_options(options: Sequence[Option]) -> Callable[[Command], Command]:
         for option in reversed(options):
             command = click.option(
                 option.flag,
+                is_flag=option.is_switch,
                 multiple=option.repeatable,
                 metavar=option.metavar or "|".join(option.choices),
                 help=option.help + " Repeatable." * option.repeatable,
@@ -65,11 +80,11 @@ def main() -> None:
     "-n",
     "workers",
     type=click.IntRange(0),
-    default=_DEFAULT_WORKERS,
     metavar="N",
-    help=f"Run this many cases at once, each worker with its own cluster. Default {_DEFAULT_WORKERS}.",
+    help=f"Run this many cases at once, each worker with its own cluster. "
+    f"Default {_DEFAULT_WORKERS[LOCAL]}, and {_DEFAULT_WORKERS[KIND]} on kind.",
 )
-def run(paths: tuple[str, ...], strict: bool, workers: int, **values: Any) -> None:
+def run(paths: tuple[str, ...], strict: bool, workers: int | None, **values: Any) -> None:
     """Run the suite, or the scenario files at PATH, and print a verdict.
 
     \b
@@ -99,6 +114,19 @@ def list_cases(paths: tuple[str, ...], as_json: bool, **values: Any) -> None:
         return
     for case in cases:
         click.echo(f"{case.id}\n    {printable(case.scenario.meaning)}\n    {_requirements(case)}")
+
+
+@main.command("node-image")
+@_with_options(_OF_NODE_IMAGE)
+def build_node_image(**values: Any) -> None:
+    """Build a node image for kind with no registry, and print its name.
+
+    With --csi-bin-dir, it also holds those programs under the names of the published images.
+    """
+    with _plain_errors():
+        settings = Settings.from_values(values | {"provider": KIND})
+        for image in build_images(settings, lambda message: click.echo(message, err=True)):
+            click.echo(image)
 
 
 @main.command("compare")
@@ -147,9 +175,12 @@ def _write_markdown(file: Path, text: str) -> None:
         ) from None
 
 
-def _run(paths: Sequence[str], values: dict[str, Any], workers: int, terminal: Terminal) -> ExitCode:
+def _run(paths: Sequence[str], values: dict[str, Any], workers: int | None, terminal: Terminal) -> ExitCode:
     began = time.monotonic()
     settings = Settings.from_values(values)
+    workers = _DEFAULT_WORKERS[settings.provider] if workers is None else workers
+    if settings.provider == EXISTING and workers > 1:
+        raise UsageError(ONE_WORKER)
     check_folder(settings.out)
     cases = driver.collect(paths, _pytest_arguments(values))
     try:
@@ -177,7 +208,7 @@ def _run(paths: Sequence[str], values: dict[str, Any], workers: int, terminal: T
 def _prepared(
     settings: Settings, wanted: Version | None, cases: Sequence[Case], terminal: Terminal
 ) -> Target:
-    target = Target(settings, wanted, terminal.say)
+    target = target_of(settings, wanted, terminal.say)
     if not target.version.at_most(NEWEST):
         terminal.say(
             f"The suite's list of known defects covers Kubernetes up to {NEWEST}, not {target.version}."
@@ -201,9 +232,12 @@ def _pytest_arguments(values: Mapping[str, Any]) -> list[str]:
     arguments = []
     for option in OPTIONS:
         given = values.get(option.key)
-        arguments += [
-            f"{option.flag}={each}" for each in ([given] if isinstance(given, str) else given or ())
-        ]
+        if option.is_switch:
+            arguments += [option.flag] * bool(given)
+        else:
+            arguments += [
+                f"{option.flag}={each}" for each in ([given] if isinstance(given, str) else given or ())
+            ]
     return arguments
 
 

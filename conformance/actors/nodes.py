@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
+from decimal import Decimal
 from http import HTTPStatus
+from typing import Protocol
 
 from conformance.actors.loop import Loop
 from conformance.actors.mounts import Mounts
 from conformance.api import kinds, objects
 from conformance.api.client import ApiError, Client
-from conformance.api.kinds import Object
+from conformance.api.kinds import Kind, Object
 from conformance.history.recorder import Recorder
 
 TOPOLOGY_KEY = "conformance.test/node"
 _MANAGED = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
+_ZONES = ("zone-a", "zone-b", "zone-c")
 _ROOM = {"cpu": "4", "memory": "16Gi", "pods": "110"}
 
 Listener = Callable[[str], None]
@@ -20,6 +23,19 @@ Listener = Callable[[str], None]
 
 def timestamp() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+class Placement(Protocol):
+    """What played storage has to know of nodes, played or real."""
+
+    def topology(self, node: str) -> dict[str, str]:
+        """The label that tells this node from all others."""
+
+    def has_topology(self, driver: str, node: str) -> bool | None:
+        """Whether a provisioner would find the driver's topology there. None means no CSINode at all."""
+
+    def fit(self, kind: Kind, manifest: Object) -> Object:
+        """The manifest as these nodes need it."""
 
 
 def _readiness(is_up: bool) -> Object:
@@ -35,6 +51,8 @@ class PlayedNodes:
         self._limits: dict[str, int | None] = {}
         """By driver."""
         self._uninstalled: set[tuple[str, str]] = set()
+        self._topology_keys: dict[str, str] = {}
+        self._added = 0
         self._down: set[str] = set()
         self._mounts = Mounts(client, recorder)
         self._held: set[str] = set()
@@ -48,21 +66,38 @@ class PlayedNodes:
     def stop(self) -> None:
         self._loop.stop()
 
-    def add(self, name: str, labels: Mapping[str, str]) -> Object:
-        own_labels = {objects.HOSTNAME: name, TOPOLOGY_KEY: name, "kubernetes.io/os": "linux"}
-        # The CSINode comes first, so that nobody sees the node without it.
-        self._client.create(kinds.CSI_NODE, {"metadata": {"name": name}, "spec": self._csi_spec(name)})
-        self.names.append(name)
-        node = self._client.create(
-            kinds.NODE,
-            {
-                "metadata": {"name": name, "labels": {**own_labels, **labels}, "annotations": _MANAGED},
-                "status": {"capacity": _ROOM, "allocatable": _ROOM, "conditions": [_readiness(True)]},
-            },
+    def lease(self, count: int, labels: Mapping[str, str]) -> list[Object]:
+        return [
+            self._add({objects.ZONE: _ZONES[len(self.names) % len(_ZONES)], **labels}) for _ in range(count)
+        ]
+
+    def topology(self, node: str) -> dict[str, str]:
+        return {TOPOLOGY_KEY: node}
+
+    def has_topology(self, driver: str, node: str) -> bool | None:
+        csi_node = self._client.get(kinds.CSI_NODE.path(name=node))
+        if csi_node is None:
+            return None
+        is_registered = any(each["name"] == driver for each in csi_node["spec"].get("drivers") or [])
+        found = self._client.get(kinds.NODE.path(name=node))
+        return bool(is_registered and found and TOPOLOGY_KEY in objects.labels(found))
+
+    def fit(self, kind: Kind, manifest: Object) -> Object:
+        return manifest
+
+    def change(self, node: str, changes: Object) -> Object:
+        """The patch to send for these changes."""
+        return changes
+
+    def room(self, node: str) -> Decimal:
+        """The cores that the world's pods can have there."""
+        found = self._recorder.latest(kinds.NODE, node)
+        return objects.quantity(found["status"]["allocatable"]["cpu"] if found else 0)
+
+    def end_pod(self, pod: str) -> None:
+        self._client.patch(
+            f"{kinds.POD.path(self._namespace, pod)}/status", {"status": {"phase": "Succeeded"}}
         )
-        for added, _ in self._listeners:
-            added(name)
-        return node
 
     def remove(self, name: str) -> None:
         self.names.remove(name)
@@ -84,11 +119,13 @@ class PlayedNodes:
         status = {"status": {"conditions": [_readiness(is_up)]}}
         return self._client.patch(f"{kinds.NODE.path(name=name)}/status", status)
 
-    def register_driver(self, driver: str, attach: bool, limit: int | None) -> None:
-        self._limits[driver] = limit
+    def register_driver(self, driver: str, attach: bool, limit: int | None, topology_key: str) -> None:
+        self._limits[driver], self._topology_keys[driver] = limit, topology_key
         if attach:
             self._mounts.drivers.add(driver)
         for name in self.names:
+            if topology_key != TOPOLOGY_KEY:
+                self._client.patch(kinds.NODE.path(name=name), {"metadata": {"labels": {topology_key: name}}})
             self.set_installed(driver, name, True)
 
     def set_installed(self, driver: str, node: str, is_installed: bool) -> None:
@@ -109,9 +146,28 @@ class PlayedNodes:
         self._held.discard(pod)
         self._loop.queue(self._sync, pod)
 
+    def _add(self, labels: Mapping[str, str]) -> Object:
+        self._added += 1
+        name = f"node-{self._added}"
+        keys = (objects.HOSTNAME, TOPOLOGY_KEY, *self._topology_keys.values())
+        own_labels = {**dict.fromkeys(keys, name), objects.OS: "linux"}
+        # The CSINode comes first, so that nobody sees the node without it.
+        self._client.create(kinds.CSI_NODE, {"metadata": {"name": name}, "spec": self._csi_spec(name)})
+        self.names.append(name)
+        node = self._client.create(
+            kinds.NODE,
+            {
+                "metadata": {"name": name, "labels": {**own_labels, **labels}, "annotations": _MANAGED},
+                "status": {"capacity": _ROOM, "allocatable": _ROOM, "conditions": [_readiness(True)]},
+            },
+        )
+        for added, _ in self._listeners:
+            added(name)
+        return node
+
     def _csi_spec(self, node: str) -> Object:
         drivers = [
-            {"name": driver, "nodeID": node, "topologyKeys": [TOPOLOGY_KEY]}
+            {"name": driver, "nodeID": node, "topologyKeys": [self._topology_keys[driver]]}
             | ({} if limit is None else {"allocatable": {"count": limit}})
             for driver, limit in self._limits.items()
             if (driver, node) not in self._uninstalled

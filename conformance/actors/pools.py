@@ -2,7 +2,7 @@
 
 import threading
 
-from conformance.actors.nodes import TOPOLOGY_KEY
+from conformance.actors.nodes import Placement
 from conformance.api import kinds, objects
 from conformance.api.client import Client
 from conformance.history import format as entries
@@ -14,6 +14,7 @@ class Pools:
         self,
         client: Client,
         recorder: Recorder,
+        nodes: Placement,
         namespace: str,
         driver: str,
         storage_class: str,
@@ -21,6 +22,7 @@ class Pools:
     ) -> None:
         self._client = client
         self._recorder = recorder
+        self._nodes = nodes
         self._namespace = namespace
         self._driver = driver
         self._storage_class = storage_class
@@ -84,7 +86,7 @@ class Pools:
             manifest = {
                 "metadata": {"generateName": "csisc-", "labels": labels},
                 "storageClassName": self._storage_class,
-                "nodeTopology": {"matchLabels": {TOPOLOGY_KEY: node}},
+                "nodeTopology": {"matchLabels": self._nodes.topology(node)},
                 **room,
             }
             self._published[node] = objects.name(

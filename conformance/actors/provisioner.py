@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from http import HTTPStatus
 
 from conformance.actors.loop import Loop
-from conformance.actors.nodes import TOPOLOGY_KEY, timestamp
+from conformance.actors.nodes import Placement, timestamp
 from conformance.actors.pools import Pools
 from conformance.api import kinds, manifests, objects
 from conformance.api.client import ApiError, Client
@@ -49,6 +49,7 @@ class Provisioner:
         self,
         client: Client,
         recorder: Recorder,
+        nodes: Placement,
         namespace: str,
         storage_class: Object,
         pools: Pools,
@@ -56,6 +57,7 @@ class Provisioner:
     ) -> None:
         self._client = client
         self._recorder = recorder
+        self._nodes = nodes
         self._namespace = namespace
         self._class = storage_class
         self._driver: str = storage_class["provisioner"]
@@ -117,14 +119,12 @@ class Provisioner:
         """Whether the driver is called at all. If not, the claim has been dealt with."""
         if self._topology_cache.get(objects.uid(claim)) == node:
             return True
-        csi_node = self._client.get(kinds.CSI_NODE.path(name=node))
-        if csi_node is None:
+        has_topology = self._nodes.has_topology(self._driver, node)
+        if has_topology is None:
             self._report_failure(claim, f"{node} has no CSINode")
             self._unselect(claim)
             return False
-        registered = any(each["name"] == self._driver for each in csi_node["spec"].get("drivers") or [])
-        node_object = self._client.get(kinds.NODE.path(name=node))
-        if not registered or not node_object or TOPOLOGY_KEY not in objects.labels(node_object):
+        if not has_topology:
             self._report_failure(claim, f"{node} has no topology for {self._driver}")
             self._back_off(claim)
             return False
@@ -165,9 +165,9 @@ class Provisioner:
             "csi": {"volumeAttributes": {"storage.kubernetes.io/csiProvisionerIdentity": self._driver}},
         }
         volume = manifests.csi_volume(
-            name, objects.name(self._class), size, self._driver, {TOPOLOGY_KEY: node}
+            name, objects.name(self._class), size, self._driver, self._nodes.topology(node)
         )
-        return manifests.merged(volume, {"metadata": metadata, "spec": spec})
+        return self._nodes.fit(kinds.VOLUME, manifests.merged(volume, {"metadata": metadata, "spec": spec}))
 
     def _refuse(self, claim: Object, code: str, why: str) -> Object | None:
         """Act on a CreateVolume error, and return the claim as that leaves it."""

@@ -1,7 +1,7 @@
 """A dict-based client on the transport of the `kubernetes` package."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +10,7 @@ import orjson
 import urllib3
 
 from conformance.api.kinds import Kind, Object, group_path
+from conformance.api.manifests import merged
 from conformance.base.errors import SetupError, did_you_mean
 from conformance.base.polling import poll
 
@@ -33,18 +34,29 @@ class Unreachable(SetupError):
 class Client:
     def __init__(self, api: Any) -> None:
         self._api = api
+        self.labels: dict[str, str] = {}
+        """Whatever it creates gets these."""
+
+    @property
+    def configuration(self) -> Any:
+        return self._api.configuration
 
     @classmethod
     def with_certificate(cls, url: str, authority: Path, identity: Path) -> Self:
         """A client for a loopback server. `identity` holds both the certificate and its key."""
         # Imported here because it takes 0.3 s, which `--help` and `list` should not pay.
-        from kubernetes.client.api_client import ApiClient
         from kubernetes.client.configuration import Configuration
 
-        configuration = Configuration(host=url, ssl_ca_cert=str(authority), retries=False)
+        configuration = Configuration(host=url, ssl_ca_cert=str(authority))
         configuration.cert_file = configuration.key_file = str(identity)
         configuration.proxy = None
-        configuration.connection_pool_maxsize = 32
+        return cls.configured(configuration)
+
+    @classmethod
+    def configured(cls, configuration: Any) -> Self:
+        from kubernetes.client.api_client import ApiClient
+
+        configuration.retries, configuration.connection_pool_maxsize = False, 32
         return cls(ApiClient(configuration))
 
     def close(self) -> None:
@@ -96,7 +108,15 @@ class Client:
         return answer
 
     def create(self, kind: Kind, manifest: Object, namespace: str | None = None) -> Object:
-        return self.request("POST", kind.path(namespace), manifest)
+        labelled = merged(manifest, {"metadata": {"labels": self.labels}}) if self.labels else manifest
+        return self.request("POST", kind.path(namespace), labelled)
+
+    def items(
+        self, kind: Kind, namespace: str | None = None, *, labels: str = "", fields: str = ""
+    ) -> list[Object]:
+        """`labels` and `fields` are selectors."""
+        query = {key: value for key, value in (("labelSelector", labels), ("fieldSelector", fields)) if value}
+        return self.request("GET", kind.path(namespace), None, query).get("items") or []
 
     def get(self, path: str) -> Object | None:
         return self._unless_gone("GET", path)
@@ -130,6 +150,25 @@ class Client:
         if name not in served:
             raise SetupError(f"{api_version} has no kind {name}.{did_you_mean(name, served)}")
         return Kind(name, api_version, served[name]["name"], served[name]["namespaced"])
+
+    def served_kinds(self, *verbs: str, every_version: bool = False) -> Iterator[Kind]:
+        """Those that take these verbs, by default only in each group's preferred version."""
+        groups = self.request("GET", "/apis")["groups"]
+        versions = [
+            each for g in groups for each in (g["versions"] if every_version else [g["preferredVersion"]])
+        ]
+        for api_version in ["v1", *(each["groupVersion"] for each in versions)]:
+            try:
+                # Of two API servers in the middle of an upgrade, one may not know what the other has named.
+                group = self.get(group_path(api_version)) or {}
+            except ApiError as error:
+                # An add-on that serves an API of its own may be down.
+                if error.status != HTTPStatus.SERVICE_UNAVAILABLE:
+                    raise
+                continue
+            for entry in group.get("resources", []):
+                if "/" not in entry["name"] and set(verbs) <= set(entry["verbs"]):
+                    yield Kind(entry["kind"], api_version, entry["name"], entry["namespaced"])
 
     def _open_when_ready(
         self, method: str, path: str, body: Object | None, query: Mapping[str, str] | None

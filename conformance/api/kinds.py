@@ -17,6 +17,9 @@ class Kind:
         scope = f"/namespaces/{namespace}" if self.namespaced and namespace else ""
         return f"{group_path(self.api_version)}{scope}/{self.plural}" + (f"/{name}" if name else "")
 
+    def path_of(self, item: Object) -> str:
+        return self.path(item["metadata"].get("namespace"), item["metadata"]["name"])
+
 
 def group_path(api_version: str) -> str:
     return "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
@@ -36,6 +39,9 @@ CSI_DRIVER = Kind("CSIDriver", _STORAGE, "csidrivers")
 CSI_NODE = Kind("CSINode", _STORAGE, "csinodes")
 STORAGE_CLASS = Kind("StorageClass", _STORAGE, "storageclasses")
 PRIORITY_CLASS = Kind("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses")
+SERVICE_ACCOUNT = Kind("ServiceAccount", "v1", "serviceaccounts", namespaced=True)
+LEASE = Kind("Lease", "coordination.k8s.io/v1", "leases", namespaced=True)
+DAEMON_SET = Kind("DaemonSet", "apps/v1", "daemonsets", namespaced=True)
 CONFIG_MAP = Kind("ConfigMap", "v1", "configmaps", namespaced=True)
 DEVICE_CLAIM = Kind("ResourceClaim", "resource.k8s.io/v1", "resourceclaims", namespaced=True)
 DEPLOYMENT = Kind("Deployment", "apps/v1", "deployments", namespaced=True)

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from conformance.api import objects
 from conformance.api.kinds import Object
+from conformance.base.images import Images
 
-PAUSE_IMAGE = "registry.k8s.io/pause:3.10"
+PAUSE_IMAGE = Images().pause
 
 
 def merged(base: Object, changes: Mapping[str, object]) -> Object:
@@ -15,6 +16,14 @@ def merged(base: Object, changes: Mapping[str, object]) -> Object:
         old = result.get(key)
         result[key] = merged(old, value) if isinstance(old, dict) and isinstance(value, Mapping) else value
     return result
+
+
+def undoing(item: Object, changes: Mapping[str, object]) -> Object:
+    """The merge patch that takes `changes` back."""
+    return {
+        key: undoing(item.get(key) or {}, value) if isinstance(value, Mapping) else item.get(key)
+        for key, value in changes.items()
+    }
 
 
 def pod_spec(claims: Sequence[str] = (), millicores: int = 0, host_port: int | None = None) -> Object:

@@ -8,7 +8,14 @@ SELECTED_NODE = "volume.kubernetes.io/selected-node"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 HOSTNAME = "kubernetes.io/hostname"
+OS = "kubernetes.io/os"
 ZONE = "topology.kubernetes.io/zone"
+RUN = "conformance.test/run"
+"""On a cluster with real nodes, the label of all that a run has made."""
+CHANGED_BY = "conformance.test/changed-by"
+"""The label of a real node that a run has changed."""
+UNDO = "conformance.test/undo"
+"""That node's annotation: a merge patch that takes the changes back."""
 
 
 def name(item: Object) -> str:
@@ -41,6 +48,16 @@ def phase(item: Object) -> str | None:
 
 def has_ended(pod: Object) -> bool:
     return phase(pod) in ("Succeeded", "Failed")
+
+
+def holds(item: Object, condition_type: str) -> bool:
+    return (condition(item, condition_type) or {}).get("status") == "True"
+
+
+def is_open(node: Object) -> bool:
+    """Whether a pod with no tolerations can go there."""
+    repels = any(taint["effect"] != "PreferNoSchedule" for taint in node["spec"].get("taints", []))
+    return holds(node, "Ready") and not (repels or node["spec"].get("unschedulable"))
 
 
 def bound_node(pod: Object) -> str | None:
@@ -84,6 +101,10 @@ def bound_volume(claim: Object) -> str | None:
 def reserved_for(volume: Object) -> str | None:
     """The name of the claim that the volume refers to."""
     return volume["spec"].get("claimRef", {}).get("name") or None
+
+
+def claim_namespace(volume: Object) -> str:
+    return str(volume["spec"].get("claimRef", {}).get("namespace", ""))
 
 
 def is_attached(attachment: Object) -> bool:

@@ -25,7 +25,7 @@ class Watch:
         self,
         client: Client,
         kind: Kind,
-        namespace: str,
+        namespace: str | None,
         on_change: Callable[[Kind, str, Object], None],
         on_gap: Callable[[Kind, str], None],
     ) -> None:

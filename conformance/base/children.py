@@ -33,7 +33,11 @@ class Child:
     """A program in a process group of its own, with its output going to `log`."""
 
     def __init__(
-        self, argv: Sequence[str], log: IO[bytes], env: Mapping[str, str] | None = None, cwd: Path | None = None
+        self,
+        argv: Sequence[str],
+        log: IO[bytes],
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
     ) -> None:
         self._process = subprocess.Popen(
             ["/bin/sh", "-c", _RUN_WATCHED, "conformance", *argv],

@@ -1,4 +1,4 @@
-"""The three ways a run goes wrong, one for each exit code."""
+"""The three ways a run goes wrong, one for each exit code, and the way a case is skipped."""
 
 import difflib
 from collections.abc import Iterable, Sequence
@@ -19,6 +19,10 @@ class UsageError(Exception):
 
 class SetupError(Exception):
     """The suite could not set up or could not judge: outcome `error`, exit code 3."""
+
+
+class CannotRun(Exception):
+    """The case cannot run here: outcome `skipped`, with this reason."""
 
 
 def nearest(wrong: str, choices: Iterable[str]) -> str | None:

@@ -70,5 +70,10 @@ def parse_gates(lists: Iterable[str]) -> dict[str, bool]:
     return gates
 
 
+def gates_in(arguments: Iterable[str]) -> dict[str, bool]:
+    """Those that a command line sets."""
+    return parse_gates(each.partition("=")[2] for each in arguments if each.startswith("--feature-gates="))
+
+
 def format_gates(gates: Gates) -> str:
     return ",".join(f"{gate}={str(on).lower()}" for gate, on in sorted(gates.items()))

@@ -1,4 +1,4 @@
-"""Waiting for the few things that offer no watch: health endpoints and admission caches."""
+"""Waiting outside a scenario's record: for health endpoints, admission caches, set-up and clean-up."""
 
 import time
 from collections.abc import Callable
@@ -6,10 +6,10 @@ from collections.abc import Callable
 _INTERVAL_S = 0.03
 
 
-def poll(condition: Callable[[], bool], timeout_s: float) -> bool:
+def poll(condition: Callable[[], bool], timeout_s: float, interval_s: float = _INTERVAL_S) -> bool:
     deadline = time.monotonic() + timeout_s
     while not condition():
         if time.monotonic() > deadline:
             return False
-        time.sleep(_INTERVAL_S)
+        time.sleep(interval_s)
     return True

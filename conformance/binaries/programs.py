@@ -37,7 +37,7 @@ class Program:
     def probe(cls, path: Path, name: str = "") -> "Program":
         """`name` says which component it is, if the file's name does not."""
         name = name or path.name
-        printed = _ask(path, "--version")
+        printed = ask(path, "--version")
         match = _VERSION.search(printed)
         try:
             version = Version.parse(match[1] if match else "")
@@ -45,7 +45,7 @@ class Program:
             raise SetupError(
                 f"{path} --version does not name a release of {name}. It wrote:\n" + telling_lines(printed)
             ) from None
-        offered = _GATE.findall(_ask(path, "--help")) if name in KUBE_COMPONENTS else []
+        offered = _GATE.findall(ask(path, "--help")) if name in KUBE_COMPONENTS else []
         return cls(name, path, version, {gate: default == "true" for gate, default in offered})
 
     def refusal(self, gate: str, on: bool, emulating: Version | None = None) -> str | None:
@@ -97,7 +97,7 @@ def _objection_to(path: Path, *flags: str) -> str | None:
     return printed if status else None
 
 
-def _ask(path: Path, flag: str) -> str:
+def ask(path: Path, flag: str) -> str:
     status, printed = children.run([str(path), flag], _PROBE_TIMEOUT_S, clean_environment())
     if status != 0:
         raise SetupError(

@@ -12,7 +12,7 @@ SCHEMA = 1
 
 Entry = dict[str, Any]
 
-HEADER = "header"  # schema, scenario
+HEADER = "header"  # schema, scenario, one_clock: whether resource versions order changes across kinds
 CHANGE = "change"  # kind, change, object
 ACTION = "action"  # actor, text
 COMPONENT = "component"  # name, state; when running version, emulated_version and gates, when crashed detail

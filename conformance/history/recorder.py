@@ -41,7 +41,16 @@ class Snapshot:
 
 
 class Recorder:
-    def __init__(self, client: Client, namespace: str, path: Path, scenario: str) -> None:
+    def __init__(
+        self,
+        client: Client,
+        namespace: str,
+        path: Path,
+        scenario: str,
+        is_own: Callable[[Kind, Object], bool] | None = None,
+    ) -> None:
+        """On a cluster that others use too, `is_own` picks what is recorded from outside the namespace."""
+        self._is_own = is_own
         self.path = path
         self._client = client
         self._namespace = namespace
@@ -57,7 +66,7 @@ class Recorder:
         self._watches: dict[Kind, Watch] = {}
         self.trouble: str | None = None
         """The first thing that makes further waiting pointless."""
-        self.record(entries.HEADER, schema=entries.SCHEMA, scenario=scenario)
+        self.record(entries.HEADER, schema=entries.SCHEMA, scenario=scenario, one_clock=is_own is None)
 
     def start(self) -> None:
         for kind in _ALWAYS_RECORDED:
@@ -67,7 +76,7 @@ class Recorder:
         """Record this kind from now on. Not every release serves every kind, so some wait until asked for."""
         if kind not in self._seen_up_to:
             self._seen_up_to[kind] = 0
-            self._watches[kind] = Watch(self._client, kind, self._namespace, self._on_change, self._on_gap)
+            self._watches[kind] = Watch(self._client, kind, self._scope(kind), self._on_change, self._on_gap)
 
     @property
     def recorded_kinds(self) -> list[Kind]:
@@ -160,7 +169,7 @@ class Recorder:
 
     def catch_up(self, kind: Kind, timeout_s: float) -> None:
         """Wait until the record of this kind is at least as new as the cluster is now."""
-        listing = self._client.request("GET", kind.path(self._namespace))
+        listing = self._client.request("GET", kind.path(self._scope(kind)))
         listed = {objects.uid(item) for item in listing["items"]}
         newest = max(map(objects.version, listing["items"]), default=0)
 
@@ -177,10 +186,17 @@ class Recorder:
     def now(self) -> float:
         return round(time.monotonic() - self._started, 3)
 
+    def _scope(self, kind: Kind) -> str | None:
+        """A real provisioner publishes capacity in a namespace of its own."""
+        return None if kind == kinds.CAPACITY or not kind.namespaced else self._namespace
+
     def _on_change(self, kind: Kind, change: str, item: Object) -> None:
         name = objects.name(item)
         with self._changed:
             self._seen_up_to[kind] = max(self._seen_up_to[kind], objects.version(item))
+            if self._is_own and not self._scope(kind) and not self._is_own(kind, item):
+                self._changed.notify_all()
+                return
             if kind != kinds.EVENT:
                 self._last_write_at = self.now()
             if change == DELETED:

@@ -12,8 +12,8 @@ from conformance.plugin.lifeline import ControllerLifeline, WorkerLifeline
 from conformance.plugin.settings import Settings, add_options, usage_errors_for_pytest
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
-    add_options(parser)
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    add_options(parser, pluginmanager)
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -12,9 +12,8 @@ from conformance.base.data import SCENARIOS
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.gates import Gates, format_gates, gate_name
 from conformance.base.versions import Version
-from conformance.binaries.resolve import DEFAULT_SOURCE
 from conformance.plugin.settings import Settings
-from conformance.providers.cluster import Ability
+from conformance.providers.abilities import Ability
 from conformance.report.model import CaseResult, Flip
 from conformance.report.text import printable
 from conformance.world.scenario import Scenario
@@ -87,8 +86,7 @@ class Case:
             words += ["--bin-dir", str(settings.bin_dir)]
         elif version != UNKNOWN_VERSION:
             words += ["--kube-version", version]
-        if settings.source != DEFAULT_SOURCE:
-            words += ["--source", settings.source]
+        words += settings.cluster_arguments
         if self.changes_release and (previous or settings.upgrade_from):
             words += ["--upgrade-from", previous or str(settings.upgrade_from)]
         if settings.flip_gate:

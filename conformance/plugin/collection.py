@@ -7,14 +7,13 @@ from pathlib import Path
 import pytest
 
 from conformance.base.data import SCENARIOS
-from conformance.base.errors import SetupError, UsageError
+from conformance.base.errors import CannotRun, SetupError, UsageError
 from conformance.base.versions import Version
 from conformance.plugin.case import FLIPPED, UNKNOWN_VERSION, Case, select, spelled
 from conformance.plugin.listed import ListedDefects
 from conformance.plugin.settings import Settings, usage_errors_for_pytest
-from conformance.plugin.target import CannotRun, Target
+from conformance.plugin.targets import Target, target_of
 from conformance.providers.cluster import ClusterSpec
-from conformance.providers.local.provider import LocalProvider
 from conformance.report.defects import UNREPORTED, Defect
 from conformance.report.model import CaseResult
 from conformance.world.scenario import Scenario
@@ -39,8 +38,7 @@ class Plan:
         if not isinstance(self.run_on, tuple):
             return ()
         target, spec = self.run_on
-        plane, set_up = LocalProvider.keys(target.programs, spec)
-        return plane + set_up
+        return target.order(spec)
 
 
 class Collection:
@@ -123,7 +121,7 @@ class Collection:
     def _target(self, wanted: Version | None) -> Target | SetupError:
         if wanted not in self._targets:
             try:
-                self._targets[wanted] = Target(self._settings, wanted, _tell)
+                self._targets[wanted] = target_of(self._settings, wanted, _tell)
             except SetupError as error:
                 self._targets[wanted] = error
         return self._targets[wanted]

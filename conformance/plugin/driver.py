@@ -15,7 +15,9 @@ from conformance.base.data import SCENARIOS
 from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.plugin.case import Case
 from conformance.plugin.collection import Collection
+from conformance.plugin.execution import Execution
 from conformance.plugin.ledger import Ledger, Observer
+from conformance.plugin.settings import PYTEST_KIND
 from conformance.report.model import Report
 from conformance.report.text import printable
 
@@ -49,8 +51,8 @@ def execute(paths: Sequence[str], arguments: Sequence[str], observer: Observer) 
     _pytest(paths, arguments, probe)
     if not probe.ledger.report.scenarios:
         raise SetupError("\n".join(["The run ended before any case began.", *probe.broken]))
-    if probe.ledger.problem:
-        raise SetupError(f"{probe.ledger.problem} The run had {probe.ledger.report.tally}.")
+    if problem := probe.ledger.problem or probe.execution.problem:
+        raise SetupError(f"{problem} The run had {probe.ledger.report.tally}.")
     return probe.ledger.report
 
 
@@ -66,6 +68,7 @@ class _Probe:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         plugins = session.config.pluginmanager.get_plugins()
         self.collection = next(each for each in plugins if isinstance(each, Collection))
+        self.execution = next(each for each in plugins if isinstance(each, Execution))
         if self._observer:
             self.ledger = next(each for each in plugins if isinstance(each, Ledger))
             self.ledger.observer = self._observer
@@ -107,6 +110,7 @@ def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> No
         os.environ.pop(variable, None)
     isolation = ["-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "--disable-plugin-autoload"]
     plugins = ["-pconformance.plugin", "-pxdist.plugin", "-pallure_pytest.plugin", "-pno:cacheprovider"]
+    plugins.insert(0, f"-pno:{PYTEST_KIND}")
     # Nothing is written beside the user's files, or into an installed package.
     sys.dont_write_bytecode = True
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"

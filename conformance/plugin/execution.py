@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import sys
 import traceback
 from collections.abc import Generator
 from pathlib import Path
@@ -10,16 +11,16 @@ from typing import Any
 import allure
 import pytest
 
-from conformance.base.errors import ExpectationFailed, SetupError, UsageError
+from conformance.base.errors import CannotRun, ExpectationFailed, SetupError, UsageError
 from conformance.history.format import read_history
 from conformance.history.narrative import timeline
 from conformance.plugin.collection import Collection
 from conformance.plugin.settings import Settings
-from conformance.plugin.target import CannotRun
-from conformance.providers.local.provider import LocalProvider, StartFailed
+from conformance.providers.cluster import Provider
+from conformance.providers.plane import StartFailed
 from conformance.report.bundle import bundle_name, write_bundle
 from conformance.report.defects import weigh
-from conformance.report.model import RED, CaseResult, Outcome
+from conformance.report.model import RED, CaseResult, ExitCode, Outcome
 from conformance.report.text import printable
 from conformance.world.session import WorldSession
 from conformance.world.world import World
@@ -34,17 +35,25 @@ class Execution:
     def __init__(self, settings: Settings, collection: Collection) -> None:
         self._settings = settings
         self._collection = collection
-
-    def pytest_sessionstart(self, session: pytest.Session) -> None:
-        owner = getattr(session.config, "workerinput", {}).get("workerid", "main")
-        self._provider = LocalProvider(owner, self._settings.start_timeout_s)
+        self._provider: Provider | None = None
+        self.problem: str | None = None
+        """What could not be cleaned up."""
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_sessionfinish(self) -> Generator[None, None, None]:
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
         try:
             return (yield)
         finally:
-            self._provider.discard()
+            try:
+                if self._provider:
+                    self._provider.discard()
+            except SetupError as error:
+                self.problem = f"The run could not clean up. {error}"
+                session.exitstatus = session.exitstatus or ExitCode.SETUP
+
+    def pytest_unconfigure(self, config: pytest.Config) -> None:
+        if self.problem:
+            print(self.problem, file=sys.stderr)
 
     @pytest.fixture
     def world(self, request: pytest.FixtureRequest) -> World:
@@ -57,10 +66,12 @@ class Execution:
         if isinstance(plan.run_on, SetupError):
             raise SetupError(str(plan.run_on))
         target, spec = plan.run_on
-        cluster = self._provider.lease(target.programs, spec)
+        owner = getattr(request.config, "workerinput", {}).get("workerid", "main")
+        provider = self._provider = self._provider or target.provider(owner)
+        cluster = provider.lease(target.programs, spec)
         session = WorldSession(cluster, plan.result.id, self._settings.wait_timeout_s)
         request.node.stash[_SESSION] = session
-        request.addfinalizer(lambda: self._end(session))
+        request.addfinalizer(lambda: _end(session, provider))
         session.open()
         return session.world
 
@@ -76,6 +87,8 @@ class Execution:
             raised = error
         with allure.step("check the invariants"):
             verdict = session.conclude(raised)
+            if isinstance(verdict, CannotRun):
+                pytest.skip(str(verdict))
             if verdict is not None and verdict is not raised:
                 raise verdict from None
         if raised is not None:
@@ -90,13 +103,15 @@ class Execution:
         plan = self._collection.plans.get(item.nodeid)
         if plan and (call.excinfo or call.when == "call"):
             error = call.excinfo.value if call.excinfo else None
+            session = item.stash.get(_SESSION, None) if call.when != "teardown" else None
             outcome, reason = _judge(error, call.when, item.path)
             findings = error.findings if isinstance(error, ExpectationFailed) else [reason]
+            if session:
+                findings = list(map(session.with_played_names, findings))
             outcome, reason = weigh(outcome, reason, findings, plan.defects)
             result = dataclasses.replace(
                 plan.result, outcome=outcome, reason=printable(reason), duration_s=round(call.duration, 2)
             )
-            session = item.stash.get(_SESSION, None) if call.when != "teardown" else None
             self._publish(report, result, session, error)
         return report
 
@@ -113,12 +128,6 @@ class Execution:
             for link in plan.result.upstream:
                 allure.dynamic.link(link)
 
-    def _end(self, session: WorldSession) -> None:
-        try:
-            session.close()
-        finally:
-            self._provider.release(session.created)
-
     def _publish(
         self,
         report: pytest.TestReport,
@@ -129,7 +138,7 @@ class Execution:
         cluster: dict[str, Any] | None = None
         if session:
             session.stop_recording()
-            cluster = dataclasses.asdict(session.cluster.facts)
+            cluster = dataclasses.asdict(session.facts)
             result.cluster, result.measurements = cluster["id"], session.world.measurements
             result.restarts = session.restarts
             story = "\n".join(timeline(read_history(session.history)))
@@ -152,15 +161,25 @@ class Execution:
         folder = self._settings.out / name
         try:
             if session:
-                write_bundle(folder, result, session.cluster.logs(), session.history, session.objects())
+                logs = session.cluster.logs() | (
+                    session.cluster.export_logs() if result.outcome in RED else {}
+                )
+                write_bundle(folder, result, logs, session.history, session.objects())
             else:
                 write_bundle(folder, result, error.logs if isinstance(error, StartFailed) else {}, None, {})
         except OSError as trouble:
             result.reason += f"\nThe bundle could not be written: {trouble}"
             return
         result.bundle = name
-        for file in (*folder.glob("*.json*"), *sorted(folder.glob("logs/*"))):
+        for file in (*folder.glob("*.json*"), *sorted(folder.glob("logs/*.log"))):
             allure.attach.file(file, file.name, allure.attachment_type.TEXT)
+
+
+def _end(session: WorldSession, provider: Provider) -> None:
+    try:
+        session.close()
+    finally:
+        provider.release(session.created)
 
 
 def _judge(error: BaseException | None, phase: str, file: Path) -> tuple[Outcome, str]:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -10,8 +11,10 @@ from typing import Any
 
 import pytest
 
+from conformance.base.data import CLUSTERS
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.gates import Gates, gate_components, gate_name, parse_gates
+from conformance.base.images import Images
 from conformance.base.versions import Version
 from conformance.binaries.resolve import DEFAULT_SOURCE, SOURCES
 from conformance.binaries.source import NEWEST
@@ -22,6 +25,15 @@ from conformance.world.scenario import PROFILES
 _WAIT_S = 20
 _START_S = 90
 
+LOCAL, KIND, EXISTING = "local", "kind", "existing"
+SCRIPTED, HOSTPATH = "scripted", "hostpath"
+BUILD = "build"
+PYTEST_KIND = "pytest-kind"
+_KIND_PROFILES = tuple(sorted(file.stem for file in (CLUSTERS / "kind-profiles").glob("*.yaml")))
+_DEFAULT_KIND_PROFILE = "three-zones"
+ONE_WORKER = "A cluster runs one scenario at a time, and --provider existing has one cluster. Leave out -n."
+_OWN = (LOCAL, KIND)
+
 
 @dataclass(frozen=True)
 class Option:
@@ -30,6 +42,12 @@ class Option:
     metavar: str = ""
     choices: Sequence[str] = ()
     repeatable: bool = False
+    providers: Sequence[str] = (LOCAL, KIND, EXISTING)
+    """Those that take it."""
+
+    @property
+    def is_switch(self) -> bool:
+        return not (self.metavar or self.choices)
 
     @property
     def key(self) -> str:
@@ -41,21 +59,73 @@ SELECTION = (
     Option("--only", "By scenario id, across profiles; only * and ? are special.", "GLOB", repeatable=True),
 )
 OPTIONS = (
-    Option("--provider", "What makes the cluster.", choices=("local",)),
+    Option("--provider", f"What makes the cluster; default {LOCAL}.", choices=(LOCAL, KIND, EXISTING)),
     Option(
         "--kube-version",
         f"Such as 1.34 or 1.34.3; several make a matrix. Default the source's newest up to {NEWEST}.",
         "VERSION",
         repeatable=True,
     ),
-    Option("--source", f"Where programs come from; default {DEFAULT_SOURCE}.", choices=tuple(SOURCES)),
     Option(
-        "--bin-dir", "Your own kube-apiserver, kube-scheduler, kube-controller-manager and maybe etcd.", "DIR"
+        "--source",
+        f"Where programs come from; default {DEFAULT_SOURCE}.",
+        choices=tuple(SOURCES),
+        providers=_OWN,
     ),
-    Option("--upgrade-from", "Where upgrades start; default the minor before.", "VERSION|DIR"),
-    Option("--storage", "The storage back end.", choices=("scripted",)),
+    Option(
+        "--bin-dir",
+        "Your own kube-apiserver, kube-scheduler, kube-controller-manager and maybe etcd.",
+        "DIR",
+        providers=_OWN,
+    ),
+    Option(
+        "--upgrade-from", "Where upgrades start; default the minor before.", "VERSION|DIR", providers=_OWN
+    ),
+    Option("--storage", f"Default {HOSTPATH} on kind, else {SCRIPTED}.", choices=(SCRIPTED, HOSTPATH)),
+    Option(
+        "--csi-bin-dir",
+        "Your own hostpathplugin, csi-provisioner and, for kind, csi-node-driver-registrar.",
+        "DIR",
+        providers=_OWN,
+    ),
+    Option(
+        "--node-image",
+        f"kind: in place of the published one; `{BUILD}` makes one from --source.",
+        "IMAGE",
+        providers=[KIND],
+    ),
+    Option(
+        "--kind-profile",
+        f"kind: the nodes; default {_DEFAULT_KIND_PROFILE}.",
+        choices=_KIND_PROFILES,
+        providers=[KIND],
+    ),
+    Option("--registry", "A mirror of the published images.", "HOST[/PATH]", providers=(KIND, EXISTING)),
+    Option(
+        "--kubeconfig", "existing: the file. It is required, and only read.", "FILE", providers=[EXISTING]
+    ),
+    Option("--context", "existing: the context in that file. It is required.", "NAME", providers=[EXISTING]),
+    Option(
+        "--node-selector", "existing: use only nodes with these labels.", "KEY=VALUE", providers=[EXISTING]
+    ),
+    Option(
+        "--storage-class",
+        "existing: use this where no control over storage is needed.",
+        "NAME",
+        providers=[EXISTING],
+    ),
+    Option(
+        "--disruptive",
+        "existing: allow changing nodes, and stopping or crashing components.",
+        providers=[EXISTING],
+    ),
     Option("--feature-gates", "For scenarios that do not set that gate.", "A=true,B=false", repeatable=True),
-    Option("--flip-gate", "Run each case with this gate off and on, and flip it on a live cluster.", "NAME"),
+    Option(
+        "--flip-gate",
+        "Run each case with this gate off and on, and flip it on a live cluster.",
+        "NAME",
+        providers=_OWN,
+    ),
     *SELECTION,
     Option("--timeout-scale", f"Multiply every time limit, such as the {_WAIT_S} s of a wait.", "X"),
     Option("--known-defects", "A file of your own, added to the suite's.", "FILE", repeatable=True),
@@ -72,16 +142,20 @@ OPTIONS = (
 _DEST = "conformance_{}"
 
 
-def add_options(parser: pytest.Parser) -> None:
+def add_options(parser: pytest.Parser, plugins: pytest.PytestPluginManager) -> None:
+    # pytest-kind has a --kubeconfig too, and whichever plugin came second would crash pytest. So that one is
+    # loaded first, and its option is shared.
+    plugins.load_setuptools_entrypoints("pytest11", PYTEST_KIND)
     group = parser.getgroup("conformance")
     for option in OPTIONS:
-        group.addoption(
-            option.flag,
-            dest=_DEST.format(option.key),
-            action="append" if option.repeatable else "store",
-            metavar=option.metavar or "|".join(option.choices),
-            help=option.help,
-        )
+        if option.key == "kubeconfig" and plugins.has_plugin(PYTEST_KIND):
+            continue
+        value = {
+            "action": "append" if option.repeatable else "store",
+            "metavar": option.metavar or "|".join(option.choices),
+        }
+        how = {"action": "store_true"} if option.is_switch else value
+        group.addoption(option.flag, dest=_DEST.format(option.key), help=option.help, **how)
 
 
 @contextmanager
@@ -94,10 +168,22 @@ def usage_errors_for_pytest() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Settings:
+    provider: str
     versions: tuple[Version | None, ...]
     """None stands for the default, or for whatever `bin_dir` holds."""
     bin_dir: Path | None
     source: str
+    source_is_given: bool
+    storage: str
+    csi_bin_dir: Path | None
+    node_image: str | None
+    kind_profile: str
+    images: Images
+    kubeconfig: Path | None
+    context: str | None
+    node_selector: str
+    storage_class: str | None
+    is_disruptive: bool
     upgrade_from: Version | Path | None
     gates: Gates
     flip_gate: str | None
@@ -122,9 +208,34 @@ class Settings:
     def start_timeout_s(self) -> float:
         return _START_S * self.timeout_scale
 
+    @property
+    def cluster_arguments(self) -> list[str]:
+        """The options that would give another run the same kind of cluster, but for its version and gates."""
+        values = {
+            "--provider": self.provider != LOCAL and self.provider,
+            "--source": self.source_is_given and self.source,
+            "--storage": (self.provider, self.storage) in ((LOCAL, HOSTPATH), (KIND, SCRIPTED))
+            and self.storage,
+            "--csi-bin-dir": self.csi_bin_dir,
+            "--node-image": self.node_image,
+            "--kind-profile": self.kind_profile != _DEFAULT_KIND_PROFILE and self.kind_profile,
+            "--registry": self.images.registry,
+            "--kubeconfig": self.kubeconfig,
+            "--context": self.context,
+            "--node-selector": self.node_selector,
+            "--storage-class": self.storage_class,
+        }
+        words = [word for flag, value in values.items() if value for word in (flag, str(value))]
+        return words + ["--disruptive"] * self.is_disruptive
+
     @classmethod
     def from_pytest(cls, config: pytest.Config) -> "Settings":
-        values = {option.key: config.getoption(_DEST.format(option.key)) for option in OPTIONS}
+        values = {option.key: config.getoption(option.flag) for option in OPTIONS}
+        if values["provider"] != EXISTING and config.pluginmanager.has_plugin(PYTEST_KIND):
+            # It is then meant for that plugin's own fixture.
+            values["kubeconfig"] = None
+        if values["provider"] == EXISTING and len(config.getoption("tx", None) or ()) > 1:
+            raise UsageError(ONE_WORKER)
         # Workers must not each invent a folder of their own.
         values["out"] = getattr(config, "workerinput", {}).get("conformance_out", values["out"])
         return cls.from_values(values)
@@ -137,10 +248,24 @@ class Settings:
             raise UsageError("--bin-dir holds one release. Give at most one --kube-version with it.")
         profiles = given["profile"] or (["all"] if given["only"] else ["core"])
         gates = parse_gates(given["feature_gates"])
+        provider = next(iter(given["provider"]), LOCAL)
+        _check_provider(provider, given, versions)
         return cls(
+            provider=provider,
             versions=versions or (None,),
             bin_dir=_path(given["bin_dir"]),
             source=next(iter(given["source"]), DEFAULT_SOURCE),
+            source_is_given=bool(given["source"]),
+            storage=_storage(provider, given),
+            csi_bin_dir=_path(given["csi_bin_dir"]),
+            node_image=_image(*given["node_image"]),
+            kind_profile=next(iter(given["kind_profile"]), _DEFAULT_KIND_PROFILE),
+            images=Images(_registry(*given["registry"])),
+            kubeconfig=_path(given["kubeconfig"]),
+            context=_stripped(*given["context"]),
+            node_selector=(_stripped(*given["node_selector"]) or "").rstrip(", "),
+            storage_class=_stripped(*given["storage_class"]),
+            is_disruptive=bool(values.get("disruptive")),
             upgrade_from=_version_or_folder(*given["upgrade_from"]),
             gates=gates,
             flip_gate=_flipped(gates, *given["flip_gate"]),
@@ -154,7 +279,63 @@ class Settings:
         )
 
 
-def _checked(option: Option, value: str | Sequence[str] | None) -> list[str]:
+def _check_provider(provider: str, given: Mapping[str, list[str]], versions: Sequence[Version]) -> None:
+    for option in OPTIONS:
+        if given[option.key] and provider not in option.providers:
+            raise UsageError(
+                f"{option.flag} is for --provider {' or '.join(option.providers)}, and this run's is {provider}. "
+                "Name that provider, or leave the option out."
+            )
+    if provider == EXISTING and not (given["kubeconfig"] and given["context"]):
+        raise UsageError(
+            "--provider existing needs both --kubeconfig FILE and --context NAME. It never uses a default, so "
+            "that it cannot touch a cluster by accident."
+        )
+    if provider == EXISTING and len(versions) > 1:
+        raise UsageError("An existing cluster runs one release. Give at most one --kube-version with it.")
+
+
+def _storage(provider: str, given: Mapping[str, list[str]]) -> str:
+    storage = next(iter(given["storage"]), HOSTPATH if provider == KIND else SCRIPTED)
+    if storage == HOSTPATH and provider == EXISTING:
+        raise UsageError(
+            "The suite installs no driver on an existing cluster. Name one of its own in --storage-class."
+        )
+    if storage == HOSTPATH and provider == LOCAL and not given["csi_bin_dir"]:
+        raise UsageError(
+            "--storage hostpath runs programs here, not images. Name a folder that holds hostpathplugin and "
+            "csi-provisioner in --csi-bin-dir, or use --provider kind."
+        )
+    if storage == SCRIPTED and given["csi_bin_dir"]:
+        raise UsageError("--csi-bin-dir is for --storage hostpath. Add that, or leave the folder out.")
+    return storage
+
+
+def _stripped(text: str | None = None) -> str | None:
+    return text and text.strip()
+
+
+def _image(text: str | None = None) -> str | None:
+    if text and not re.fullmatch(r"\w[\w.:/@{}+-]*", text.strip()):
+        raise UsageError(
+            f"--node-image {text} is not an image. Write one like kindest/node:v1.34.3, or {BUILD}."
+        )
+    return _stripped(text)
+
+
+def _registry(text: str | None = None) -> str | None:
+    registry = text and re.sub("^https?://", "", text.strip()).rstrip("/")
+    # It is not quoted, since what is wrong with it may be a password.
+    if registry is not None and not re.fullmatch(r"[\w.-]+(:\d+)?(/[\w.-]+)*", registry):
+        raise UsageError(
+            "--registry must be a host and maybe a path, such as mirror.example.com/k8s, with no password."
+        )
+    return registry
+
+
+def _checked(option: Option, value: str | bool | Sequence[str] | None) -> list[str]:
+    if isinstance(value, bool):
+        return [option.flag] * value
     values = [value] if isinstance(value, str) else list(value or ())
     for each in values:
         if option.choices and each not in option.choices:

@@ -4,51 +4,21 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from conformance.api.client import Client
 from conformance.api.kinds import Object
 from conformance.base.gates import Gates
 from conformance.base.versions import Version
 from conformance.binaries.programs import Programs
+from conformance.providers.abilities import Lacks
 
+if TYPE_CHECKING:
+    # gRPC takes a time to load that only runs with the real driver should pay.
+    from conformance.csi.relay import Relay
 
-class Ability(StrEnum):
-    """Something that a scenario needs and that not every provider can give."""
-
-    HOLD_ONE_CLAIM = "hold-one-claim"
-    """Answer one claim while another of the same storage stays held."""
-    SCRIPT_PROVISIONER = "script-provisioner"
-    """Make the provisioner reject, fail or misplace a claim at will."""
-    PUBLISH_CAPACITY = "publish-capacity"
-    """Write or withhold a driver's capacity objects, and install or remove the driver."""
-    SCRIPT_ATTACHER = "script-attacher"
-    """Attach volumes, and hold or fail an attach, an unmount or a detach."""
-    DELETE_NODE = "delete-node"
-    FAIL_NODE = "fail-node"
-    RELABEL_NODE = "relabel-node"
-    HOLD_TERMINATION = "hold-termination"
-    RESTART_COMPONENT = "restart-component"
-    CHANGE_RELEASE = "change-release"
-    """Run a component from the release that --upgrade-from names."""
-    CHANGE_MINOR = "change-minor"
-    """The same, where another build of one minor would prove nothing."""
-    SECOND_SCHEDULER = "second-scheduler"
-    """Two schedulers that elect a leader."""
-    SECOND_API_SERVER = "second-api-server"
-    """Two API servers on one etcd, behind one address."""
-    SERVE_ALL_APIS = "serve-all-apis"
-    """Alpha and beta APIs are served too."""
-    HOLD_FILTER = "hold-filter"
-    """Hold the scheduler in the middle of an attempt, through an extender."""
-    CONFIGURE_SCHEDULER = "configure-scheduler"
-    CONFIGURE_CONTROLLER_MANAGER = "configure-controller-manager"
-    DETECT_STALL = "detect-stall"
-    """Read the scheduler's queue, restart it, and count on nobody else writing meanwhile."""
-    OWN_CLUSTER = "own-cluster"
-    """A cluster that is made for this case and thrown away after it, since a component may crash."""
-    TRACE_SCHEDULER = "trace-scheduler"
-    """Read the scheduler's attempts and API writes."""
+UNKNOWN = "unknown"
+"""A version or a gate that cannot be read."""
 
 
 class Release(StrEnum):
@@ -73,6 +43,8 @@ class ClusterSpec:
     """The components that have a second instance."""
     all_apis: bool = False
     extender: bool = False
+    node_image: str = ""
+    controls_provisioner: bool = False
 
 
 @dataclass(frozen=True)
@@ -92,7 +64,8 @@ class ComponentFacts:
     """What a running component reports of itself."""
 
     version: str
-    gates: Gates
+    gates: Mapping[str, bool | str]
+    """Each is on, off or unknown."""
     emulated_version: str | None = None
     """The older minor that it behaves as."""
 
@@ -105,6 +78,41 @@ class ClusterFacts:
     components: Mapping[str, ComponentFacts]
     simulated: Sequence[str]
     startup_s: float
+    others: Mapping[str, str] = field(default_factory=dict)
+    """The versions of the real programs around the control plane."""
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Real nodes."""
+
+    names: Sequence[str]
+    image: str
+    """What pods run."""
+    signals: Path | None = None
+    """Where the nodes are the run's own: a folder that they see at SIGNALS, and `image` has a shell."""
+
+
+SIGNALS = "/conformance-signals"
+
+
+class HostPath(Protocol):
+    def relay(self, driver: str, node: str, on_trouble: Callable[[str], None]) -> "Relay":
+        """The way to the real driver of this name on a node."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """What a world finds on a cluster besides its control plane."""
+
+    lacks: Lacks = field(default_factory=dict)
+    workers: Workers | None = None
+    """None where nodes are played."""
+    hostpath: HostPath | None = None
+    is_shared: bool = False
+    """Others use the cluster too, and its scheduler is always running."""
+    storage_class: Object | None = None
+    """The cluster's own, for a scenario that needs no control over the provisioner."""
 
 
 @dataclass(frozen=True)
@@ -118,13 +126,16 @@ class SchedulerWrite:
 
 
 class Cluster(Protocol):
-    """A cluster that is leased to one world. Its scheduler is stopped until the world starts it."""
+    """A cluster that is leased to one world. Unless it is shared, the world starts its scheduler."""
 
     @property
     def client(self) -> Client: ...
 
     @property
     def facts(self) -> ClusterFacts: ...
+
+    @property
+    def site(self) -> Site: ...
 
     def on_crash(self, callback: Callable[[str, str], None]) -> None:
         """Call back with a component's name and how it ended, whenever one ends unasked."""
@@ -139,6 +150,9 @@ class Cluster(Protocol):
     def logs(self) -> dict[str, str]:
         """What each component has logged during this lease, by file name."""
 
+    def export_logs(self) -> dict[str, str]:
+        """Whatever more may explain a failure, by relative path. It can take seconds."""
+
     def scheduler_attempts(self, instance: str) -> list[str]:
         """The pods that the scheduler has taken from its queue since it last started, in order."""
 
@@ -148,3 +162,15 @@ class Cluster(Protocol):
     def longest_backoff_s(self) -> float: ...
 
     def scheduler_writes(self) -> list[SchedulerWrite]: ...
+
+
+class Provider(Protocol):
+    """Gives one worker's scenarios their clusters."""
+
+    def lease(self, programs: Programs, spec: ClusterSpec) -> Cluster: ...
+
+    def release(self, created: Sequence[str]) -> None:
+        """Take the cluster back, and remove what the world has made: the objects at these paths, and more."""
+
+    def discard(self) -> None:
+        """Leave nothing behind."""

@@ -35,7 +35,7 @@ def verify(component: str, facts: ComponentFacts, program: Program, launch: Laun
         raise SetupError(f"{component} was to be {version}, but the running one reports {facts.version}.")
     for gate, on in launch.gates.items():
         if facts.gates.get(gate) != on:
-            seen = {True: "true", False: "false", None: "no such gate"}[facts.gates.get(gate)]
+            seen = str(facts.gates.get(gate, "no such gate")).lower()
             raise SetupError(
                 f"{component} was asked for {gate}={str(on).lower()}, but the running one reports {seen}. "
                 "If it is a wrapper, check that it passes --feature-gates on."

@@ -36,6 +36,7 @@ def write_bundle(
     explanation = f"{case.id}: {case.outcome}\n{case.meaning}\n\n{case.reason}\n\nRerun: {case.rerun}\n"
     (folder / MARKER).write_text(explanation, encoding="utf-8")
     for name, log in logs.items():
+        (folder / "logs" / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / "logs" / name).write_text(log, encoding="utf-8")
     if history:
         shutil.copyfile(history, folder / "history.jsonl")

@@ -16,6 +16,11 @@ class Admission:
         self._stage = stage
         self._priority_classes: dict[tuple[int, bool], str] = {}
 
+    def wait_pods_admitted(self) -> None:
+        """A new namespace lacks its service account for a moment."""
+        probe = {"metadata": {"generateName": "probe-"}, "spec": manifests.pod_spec()}
+        self._wait_answer(kinds.POD, probe, True, "admit pods to the world's namespace")
+
     def priority_class(self, value: int, preempts: bool) -> str:
         if (value, preempts) not in self._priority_classes:
             name = self._priority_classes[value, preempts] = self._stage.unique_name("priority")
@@ -42,12 +47,12 @@ class Admission:
             self._wait_answer(kinds.CONFIG_MAP, probe, True, f"allow writes to {name} again")
 
     def _wait_answer(self, kind: Kind, probe: Object, admitted: bool, what: str) -> None:
-        if not poll(lambda: self._is_admitted(kind, probe) == admitted, self._stage.timeout_s):
-            raise SetupError(f"The API server does not {what}.")
+        if not poll(lambda: (not self._refusal(kind, probe)) == admitted, self._stage.timeout_s):
+            raise SetupError(f"The API server does not {what}. {self._refusal(kind, probe)}".strip())
 
-    def _is_admitted(self, kind: Kind, probe: Object) -> bool:
+    def _refusal(self, kind: Kind, probe: Object) -> str:
         try:
             self._stage.client.request("POST", kind.path(self._stage.namespace), probe, {"dryRun": "All"})
-        except ApiError:
-            return False
-        return True
+        except ApiError as error:
+            return str(error)
+        return ""

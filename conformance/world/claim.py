@@ -1,6 +1,8 @@
 """Claims and volumes, as a scenario sees them."""
 
 from conformance.api import kinds, manifests, objects
+from conformance.api.kinds import Object
+from conformance.csi.programs import PROVISIONER
 from conformance.world.handle import Handle
 from conformance.world.node import Node, NodeOrName, name_of
 
@@ -34,7 +36,12 @@ class Claim(Handle):
 
     def expect_selections(self, *nodes: NodeOrName | None) -> None:
         """Its selected node has been exactly these in turn, where None means cleared."""
-        self._expect_values("selected node", objects.selected_node, list(map(name_of, nodes)))
+        own = self._selected_by_provisioner()
+
+        def selected(claim: Object) -> str | None:
+            return None if objects.selected_node(claim) == own else objects.selected_node(claim)
+
+        self._expect_values("selected node", selected, list(map(name_of, nodes)))
 
     def select(self, node: NodeOrName | None) -> None:
         """Write the selected-node annotation as an outsider would, or with None remove it."""
@@ -46,6 +53,19 @@ class Claim(Handle):
     def name_volume(self, volume_name: str) -> None:
         """Set `spec.volumeName`, which asks for that volume but binds nothing."""
         self._patch(f"make {self._title} name volume {volume_name}", {"spec": {"volumeName": volume_name}})
+
+    def _selected_by_provisioner(self) -> str | None:
+        """Provisioners that run on each node use the annotation to settle who takes an Immediate claim."""
+        claim = (
+            self._stage.client.get(self._path)
+            if self._stage.site.hostpath or self._stage.site.storage_class
+            else None
+        )
+        for entry in claim["metadata"].get("managedFields", []) if claim else ():
+            written = entry["fieldsV1"].get("f:metadata", {}).get("f:annotations", {})
+            if claim and entry["manager"] == PROVISIONER and f"f:{objects.SELECTED_NODE}" in written:
+                return objects.selected_node(claim)
+        return None
 
 
 class Volume(Handle):

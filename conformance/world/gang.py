@@ -1,10 +1,10 @@
 """A gang of pods, in whichever form the cluster's release has for one."""
 
-from conformance.api.kinds import Kind, Object, group_path
+from conformance.api.kinds import Kind, Object
 from conformance.base.errors import SetupError
 from conformance.world.stage import Stage
 
-_GROUP = "scheduling.k8s.io"
+_GROUP = "scheduling.k8s.io/"
 
 
 class Gang:
@@ -25,13 +25,13 @@ class Gang:
 
 def _kind(stage: Stage) -> Kind:
     """1.35 has only Workloads. Later releases have PodGroups, each in an API version of its own."""
-    versions = [each["groupVersion"] for each in stage.client.request("GET", f"/apis/{_GROUP}")["versions"]]
+    served = [
+        kind for kind in stage.client.served_kinds(every_version=True) if kind.api_version.startswith(_GROUP)
+    ]
     for name in ("PodGroup", "Workload"):
-        for version in versions:
-            if name in (
-                entry["kind"] for entry in stage.client.request("GET", group_path(version))["resources"]
-            ):
-                return stage.client.discover(version, name)
+        for kind in served:
+            if kind.name == name:
+                return kind
     raise SetupError(
         "A gang has to be declared: the gate GenericWorkload, and needs=[Ability.SERVE_ALL_APIS]."
     )

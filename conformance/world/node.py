@@ -1,6 +1,8 @@
 """A node, as a scenario sees it."""
 
 from conformance.api import kinds
+from conformance.api.kinds import Object
+from conformance.providers.abilities import Ability
 from conformance.world.handle import Handle
 
 
@@ -9,6 +11,7 @@ class Node(Handle):
 
     def delete(self, force: bool = False) -> None:
         """Take the node away for good, with its CSINode and its pools."""
+        self._stage.require(Ability.DELETE_NODE)
         with self._stage.action(f"delete {self.name}"):
             self._stage.nodes.remove(self.name)
 
@@ -28,6 +31,9 @@ class Node(Handle):
 
     def uncordon(self) -> None:
         self._patch(f"uncordon {self.name}", {"spec": {"unschedulable": None}})
+
+    def _patch(self, action: str, changes: Object, subresource: str = "") -> None:
+        super()._patch(action, self._stage.nodes.change(self.name, changes), subresource)
 
     def _set_up(self, action: str, is_up: bool) -> None:
         with self._stage.action(action):

@@ -179,8 +179,11 @@ class Pod(Handle):
             self._stage.client.request("POST", f"{self._path}/binding", binding)
 
     def succeed(self) -> None:
-        """Report, as its kubelet would, that it has run to its end."""
-        self._patch(f"let {self._title} succeed", {"status": {"phase": "Succeeded"}}, "/status")
+        """Let it run to its end."""
+        with self._stage.action(f"let {self._title} succeed"):
+            self._stage.nodes.end_pod(self.name)
+        with self._stage.given():
+            self._wait("to have Succeeded", lambda pod: objects.phase(pod) == "Succeeded")
 
     def hold_termination(self) -> None:
         """Once deleted gracefully, it stays terminating until `finish_termination`."""

@@ -12,7 +12,8 @@ from conformance.api.kinds import Object
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.gates import Gates, gate_components, gate_name
 from conformance.base.versions import Version
-from conformance.providers.cluster import Ability, Release
+from conformance.providers.abilities import Ability
+from conformance.providers.cluster import Release
 
 PROFILES = ("core", "lifecycle", "rollout", "autoscaling", "scale")
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from conformance.api import kinds, objects
 from conformance.base.errors import SetupError
 from conformance.base.gates import SCHEDULER
+from conformance.world import stalls
 from conformance.world.component import Component
 from conformance.world.pod import Pod
 from conformance.world.stage import Stage
@@ -31,7 +32,10 @@ class Scheduler(Component):
         self._awaits_first_pod = True
 
     def before_pod(self) -> None:
-        if self._awaits_first_pod:
+        if self._awaits_first_pod and self._stage.site.is_shared:
+            self._awaits_first_pod = False
+            stalls.let_settle(self._stage)
+        elif self._awaits_first_pod:
             self.start()
 
     def _start(self, how: str) -> None:

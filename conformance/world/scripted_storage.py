@@ -1,31 +1,47 @@
-"""Storage with the scripted provisioner behind it."""
+"""Storage whose answers a scenario decides: those of the played provisioner, or of the real one at its relay."""
 
+from collections.abc import Callable
+from typing import Protocol
+
+from conformance.actors.nodes import Listener
 from conformance.actors.pools import Pools
-from conformance.actors.provisioner import ERROR_CODES, RESOURCE_EXHAUSTED, Provisioner, Refusal
-from conformance.api import objects
-from conformance.base.errors import SetupError, did_you_mean
+from conformance.actors.provisioner import ERROR_CODES, RESOURCE_EXHAUSTED, Provisioner, Refusal, Script
+from conformance.api import kinds, objects
+from conformance.base.errors import CannotRun, SetupError, did_you_mean
+from conformance.csi import programs as csi
+from conformance.providers.cluster import HostPath
 from conformance.world.claim import Claim
 from conformance.world.node import NodeOrName, name_of
 from conformance.world.stage import Stage
-from conformance.world.storage import Storage
+from conformance.world.storage import RealDriver, Storage
+
+
+class _Scriptable(Protocol):
+    def script(self, claim: str) -> Script: ...
+
+    def look_at(self, claim: str) -> None: ...
+
+    def stop(self) -> None: ...
 
 
 class ScriptedStorage(Storage):
-    """A class whose claims the played provisioner serves from a pool on each node."""
+    """A class whose claims are served from a pool on each node."""
+
+    _provisioner: _Scriptable
+    _resize: Callable[[str, int], None]
 
     def __init__(
         self, stage: Stage, immediate: bool, tracking: bool, publish: bool, hold: bool, pool: str
     ) -> None:
-        self._pool_bytes = _bytes(pool)
-        super().__init__(stage, immediate, tracking=tracking, dynamic=True)
-        self._pools = Pools(
-            stage.client, stage.recorder, stage.namespace, self.driver, self.name, tracking and publish
-        )
-        stage.nodes.on_change(self._node_added, self._pools.remove)
-        self._provisioner = Provisioner(
-            stage.client, stage.recorder, stage.namespace, self._class, self._pools, hold
-        )
+        pool_bytes = _bytes(pool)
+        if stage.site.hostpath:
+            removed = self._use_real_driver(
+                stage, stage.site.hostpath, immediate, tracking, tracking and publish, hold
+            )
+        else:
+            removed = self._use_played_driver(stage, immediate, tracking, tracking and publish, hold)
         stage.actors.callback(self._provisioner.stop)
+        stage.nodes.on_change(lambda node: self._resize(node, pool_bytes), removed)
 
     def hold(self, claim: Claim) -> None:
         """Leave the claim unanswered. Call it before a pod uses the claim."""
@@ -51,10 +67,45 @@ class ScriptedStorage(Storage):
 
     def set_pool(self, node: NodeOrName, size: str) -> None:
         with self._stage.action(f"set the pool on {node} to {size}"):
-            self._pools.resize(str(node), _bytes(size))
+            self._resize(str(node), _bytes(size))
 
-    def _node_added(self, node: str) -> None:
-        self._pools.resize(node, self._pool_bytes)
+    def _use_played_driver(
+        self, stage: Stage, immediate: bool, tracking: bool, publishes: bool, hold: bool
+    ) -> Listener:
+        super().__init__(stage, immediate, tracking=tracking, dynamic=True)
+        stage.plays_provisioner = True
+        around = (stage.client, stage.recorder, stage.nodes, stage.namespace)
+        pools = Pools(*around, self.driver, self.name, publishes)
+        self._provisioner, self._resize = Provisioner(*around, self._class, pools, hold), pools.resize
+        return pools.remove
+
+    def _use_real_driver(
+        self, stage: Stage, hostpath: HostPath, immediate: bool, tracking: bool, publishes: bool, hold: bool
+    ) -> Listener:
+        # Imported here because gRPC takes a time to load that other runs should not pay.
+        from conformance.actors.hostpath import RelayedProvisioner
+
+        driver = csi.PUBLISHING if publishes else csi.SILENT
+        pool = stage.name(driver).replace(driver, "pool")
+        registered = stage.client.get(kinds.CSI_DRIVER.path(name=driver))
+        if pool not in csi.POOLS:
+            raise CannotRun(f"Needs more than the {len(csi.POOLS)} pools that a host-path driver has here.")
+        if registered and registered["spec"]["storageCapacity"] != tracking:
+            raise CannotRun("Needs a third host-path driver, for a class that is tracked but not published.")
+        real = RealDriver(driver, csi.TOPOLOGY_KEY, {csi.POOL_PARAMETER: pool})
+        super().__init__(stage, immediate, tracking=tracking, dynamic=True, real=real)
+        provisioner = RelayedProvisioner(
+            stage.recorder,
+            self.name,
+            pool,
+            lambda node: hostpath.relay(driver, node, stage.recorder.report_trouble),
+            hold,
+            publishes and not immediate,
+            stage.timeout_s,
+        )
+        self._provisioner, self._resize = provisioner, provisioner.resize
+        # With this driver no node is ever removed.
+        return lambda node: None
 
     def _refuse(self, claim: Claim, code: str, action: str) -> None:
         """Waits for the request if it has not come yet. The claim stays held afterwards."""

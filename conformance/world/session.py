@@ -1,18 +1,22 @@
 """A world from beginning to end: recording it, judging it, and keeping the evidence."""
 
+import dataclasses
+import re
 import secrets
 from pathlib import Path
 
-from conformance.api import kinds
-from conformance.api.kinds import Object
+from conformance.api import kinds, objects
+from conformance.api.kinds import Kind, Object
 from conformance.base.children import Scratch
-from conformance.base.errors import ExpectationFailed, SetupError
+from conformance.base.errors import CannotRun, ExpectationFailed, SetupError
 from conformance.base.gates import API_SERVER, ETCD, program_of
 from conformance.history import format as entries
 from conformance.history.format import read_history
 from conformance.history.invariants import check
 from conformance.history.recorder import Recorder
-from conformance.providers.cluster import Cluster
+from conformance.providers.abilities import Ability
+from conformance.providers.cluster import Cluster, ClusterFacts
+from conformance.providers.sweep import namespace_prefix
 from conformance.report.model import Restart
 from conformance.world.stage import Stage, StartingStateError
 from conformance.world.world import World
@@ -24,8 +28,12 @@ class WorldSession:
     def __init__(self, cluster: Cluster, case_id: str, timeout_s: float) -> None:
         self.cluster = cluster
         self._scratch = Scratch()
-        namespace = f"w{secrets.token_hex(3)}"
-        self._recorder = Recorder(cluster.client, namespace, self._scratch.path / "history.jsonl", case_id)
+        run = cluster.client.labels.get(objects.RUN)
+        namespace = (namespace_prefix(run) if run else "w") + secrets.token_hex(3)
+        is_own = self._is_own if cluster.site.is_shared else None
+        self._recorder = Recorder(
+            cluster.client, namespace, self._scratch.path / "history.jsonl", case_id, is_own
+        )
         self._stage = Stage(cluster, self._recorder, namespace, timeout_s)
         self.world = World(self._stage)
 
@@ -41,6 +49,27 @@ class WorldSession:
     def restarts(self) -> list[Restart]:
         return self._stage.restarts
 
+    @property
+    def facts(self) -> ClusterFacts:
+        """The cluster's, with the storage that this world has really used."""
+        facts, own = self.cluster.facts, self.world._cluster_storage
+        if not own:
+            return facts
+        played = facts.simulated if self._stage.plays_provisioner else []
+        identifier = f"{facts.id}-{own.name}{'-and-scripted' * bool(played)}"
+        return dataclasses.replace(facts, id=identifier, storage=f"class {own.name}", simulated=played)
+
+    def with_played_names(self, text: str) -> str:
+        """Known defects name nodes as played ones are named: node-1 is the first that was leased."""
+        if not self.cluster.site.workers or not self._stage.nodes.names:
+            return text
+        played = {name: f"node-{number}" for number, name in enumerate(self._stage.nodes.names, 1)}
+        return re.sub(
+            "|".join(map(re.escape, sorted(played, key=len, reverse=True))),
+            lambda name: played[name[0]],
+            text,
+        )
+
     def objects(self) -> dict[str, list[Object]]:
         return {kind.plural: self._recorder.all(kind) for kind in self._recorder.recorded_kinds}
 
@@ -49,16 +78,23 @@ class WorldSession:
         for component, facts in self.cluster.facts.components.items():
             if self.cluster.is_running(component):
                 self._stage.record_running(component, facts)
-        self._stage.create(kinds.NAMESPACE, {"metadata": {"name": self._stage.namespace}})
+        site = self.cluster.site
+        # A stricter default of the cluster's would refuse the pods.
+        level = "baseline" if Ability.CHANGE_NODE in site.lacks else "privileged"
+        labels = {"pod-security.kubernetes.io/enforce": level} if site.is_shared else {}
+        self._stage.create(kinds.NAMESPACE, {"metadata": {"name": self._stage.namespace, "labels": labels}})
         self._recorder.start()
+        if site.is_shared:
+            self.world._admission.priority_class(0, preempts=True)
+        elif site.workers:
+            self.world._admission.wait_pods_admitted()
 
     def conclude(self, raised: BaseException | None) -> BaseException | None:
         """Weigh what the scenario raised against the invariants, and return what the case ends with."""
         self._stage.actors.close()
-        running = {
-            program_of(name) for name in self.cluster.facts.components if self.cluster.is_running(name)
-        }
-        down = [name for name in (ETCD, API_SERVER) if name not in running]
+        instances = self.cluster.facts.components
+        running = {program_of(name) for name in instances if self.cluster.is_running(name)}
+        down = [name for name in (ETCD, API_SERVER) if name in instances and name not in running]
         self._recorder.finish(self._stage.timeout_s, f"{down[0]} is not running." if down else None)
         findings = check(read_history(self.history))
         failures = [str(each) for each in findings if each.is_failure]
@@ -67,6 +103,9 @@ class WorldSession:
         if not doubts and not failures and self._recorder.trouble:
             doubts = [self._recorder.trouble]
 
+        own = self.world._cluster_storage
+        if isinstance(raised, AssertionError) and own and own.unfit and not failures:
+            return CannotRun(own.unfit)
         if isinstance(raised, StartingStateError):
             return StartingStateError(_joined(raised, *failures[:_MOST_FINDINGS]))
         if isinstance(raised, AssertionError) and not doubts:
@@ -85,6 +124,13 @@ class WorldSession:
     def close(self) -> None:
         self.stop_recording()
         self._scratch.close()
+
+    def _is_own(self, kind: Kind, item: Object) -> bool:
+        """Nothing of other people's gets into the history, where it would be judged and published."""
+        if kind == kinds.NODE:
+            return bool(self.cluster.site.workers and objects.name(item) in self.cluster.site.workers.names)
+        is_claimed = kind == kinds.VOLUME and objects.claim_namespace(item) == self._stage.namespace
+        return is_claimed or objects.labels(item).get(objects.RUN) == self.cluster.client.labels[objects.RUN]
 
     def _record_crash(self, component: str, detail: str) -> None:
         self._recorder.record(entries.COMPONENT, name=component, state=entries.CRASHED, detail=detail)

@@ -16,13 +16,17 @@ from conformance.base.errors import ExpectationFailed, SetupError
 from conformance.base.gates import API_SERVER, ETCD, program_of
 from conformance.history import format as entries
 from conformance.history.recorder import Recorder
+from conformance.providers.abilities import Ability, require
 from conformance.providers.cluster import Cluster, ComponentFacts, Launch
 from conformance.report.model import Restart
+from conformance.world.real_nodes import RealNodes
 
 T = TypeVar("T")
 
 # Informers that have lost the API server back off for up to this long before they look again.
 _RECONNECT_S = 60
+# Real kubelets start containers, and a scheduler that is not the suite's backs off for longer.
+_REAL_NODES_SLOWER = 2
 
 
 class StartingStateError(SetupError):
@@ -33,6 +37,7 @@ class Stage:
     def __init__(self, cluster: Cluster, recorder: Recorder, namespace: str, timeout_s: float) -> None:
         self.cluster = cluster
         self.client = cluster.client
+        self.site = cluster.site
         self.recorder = recorder
         self.namespace = namespace
         self.usual_timeout_s = timeout_s
@@ -42,9 +47,15 @@ class Stage:
         """Both as of each component's last start."""
         self.restarts: list[Restart] = []
         self.created: list[str] = []
+        self.plays_provisioner = False
         self.actors = ExitStack()
         """Closing it stops every actor."""
-        self.nodes = PlayedNodes(self.client, recorder, namespace)
+        self.nodes: PlayedNodes | RealNodes
+        if self.site.workers:
+            self.nodes = RealNodes(self.client, recorder, namespace, self.site, self.site.workers)
+            self._patience_s = timeout_s * (_REAL_NODES_SLOWER - 1)
+        else:
+            self.nodes = PlayedNodes(self.client, recorder, namespace)
         self.actors.callback(self.nodes.stop)
         self.before_action: list[Callable[[], None]] = []
         self._counts: Counter[str] = Counter()
@@ -52,6 +63,10 @@ class Stage:
     @property
     def timeout_s(self) -> float:
         return self.usual_timeout_s + self._patience_s + self._reconnect_s
+
+    def require(self, ability: Ability) -> None:
+        """Skip the case where the cluster lacks it, whether or not the scenario has declared it."""
+        require([ability], self.site.lacks)
 
     def name(self, stem: str) -> str:
         self._counts[stem] += 1
@@ -108,7 +123,7 @@ class Stage:
                     self.recorder.catch_up(kind, self.timeout_s)
             self.record_running(component, facts)
         if how:
-            gates = {gate: facts.gates[gate] for gate in launch.gates}
+            gates = {gate: facts.gates[gate] is True for gate in launch.gates}
             self.restarts.append(
                 Restart(
                     component=component,
@@ -129,7 +144,7 @@ class Stage:
         self.recorder.catch_up(kind, self.timeout_s)
 
     def create(self, kind: Kind, manifest: Object) -> Object:
-        created = self.client.create(kind, manifest, self.namespace)
+        created = self.client.create(kind, self.nodes.fit(kind, manifest), self.namespace)
         self.created.append(kind.path(self.namespace, objects.name(created)))
         self.wait_recorded(kind, created)
         return created

@@ -48,6 +48,11 @@ def wait_at_rest(stage: Stage) -> None:
         )
 
 
+def let_settle(stage: Stage) -> None:
+    """For a scheduler that is not the suite's to start: time for its watches to show it what has been made."""
+    stage.recorder.wait_quiet(stage.usual_timeout_s * _REST, stage.timeout_s, bool)
+
+
 def lack_of_progress(stage: Stage, has_progressed: Callable[[], bool], seen: Callable[[], str]) -> str | None:
     """None if progress comes by itself; else what was seen instead, to follow "but"."""
     quiet_s = stage.cluster.longest_backoff_s() + stage.usual_timeout_s * _PAST_BACKOFF

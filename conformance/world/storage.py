@@ -1,18 +1,29 @@
 """A storage class and its driver, with claims, volumes and capacity objects made by hand."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from conformance.actors.nodes import TOPOLOGY_KEY
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
+from conformance.providers.abilities import Ability
 from conformance.world.capacity import Capacity
 from conformance.world.claim import Claim, Volume
 from conformance.world.node import NodeOrName
 from conformance.world.stage import Stage
 
 
+class RealDriver(NamedTuple):
+    name: str
+    topology_key: str
+    parameters: dict[str, str]
+
+
 class Storage:
     """A class with no provisioner."""
+
+    _immediate = False
+    _known_to_controller = False
 
     def __init__(
         self,
@@ -23,20 +34,24 @@ class Storage:
         dynamic: bool = False,
         attach: bool = False,
         limit: int | None = None,
+        real: RealDriver | None = None,
     ) -> None:
         self._stage = stage
         self.name = stage.unique_name("class")
-        self.driver = f"{self.name}.conformance.test"
+        self.driver = real.name if real else f"{self.name}.conformance.test"
         self._immediate = immediate
-        self._known_to_controller = False
         with stage.action(f"create storage class {self.name}"):
-            self._create_driver({"attachRequired": attach, "storageCapacity": tracking})
-            stage.nodes.register_driver(self.driver, attach, limit)
+            if kinds.CSI_DRIVER.path(name=self.driver) not in stage.created:
+                self._create_driver({"attachRequired": attach, "storageCapacity": tracking})
+            stage.nodes.register_driver(
+                self.driver, attach, limit, real.topology_key if real else TOPOLOGY_KEY
+            )
             self._class = stage.create(
                 kinds.STORAGE_CLASS,
                 {
                     "metadata": {"name": self.name},
                     "provisioner": self.driver if dynamic else "kubernetes.io/no-provisioner",
+                    "parameters": real.parameters if real else {},
                     "volumeBindingMode": "Immediate" if immediate else "WaitForFirstConsumer",
                 },
             )
@@ -53,7 +68,7 @@ class Storage:
         """A volume made by hand, usable only `on` that node if one is given."""
         self._wait_known_to_controller()
         volume = Volume(self._stage, name or self._stage.unique_name("volume"))
-        topology = {TOPOLOGY_KEY: str(on)} if on else {}
+        topology = self._stage.nodes.topology(str(on)) if on else {}
         with (
             self._stage.action(f"create volume {volume} of {size} on {on or 'every node'}"),
             self._stage.given(),
@@ -98,11 +113,14 @@ class Storage:
         return published
 
     def publish_elsewhere(self, capacity: str, *, on: NodeOrName) -> None:
-        """The same in another namespace, which the history does not cover."""
+        """The same in another namespace."""
         namespace = self._stage.unique_name("elsewhere")
         with self._stage.action(f"publish {capacity} on {on}, in namespace {namespace}"):
             self._stage.create(kinds.NAMESPACE, {"metadata": {"name": namespace}})
-            self._stage.client.create(kinds.CAPACITY, self._capacity("capacity", capacity, on), namespace)
+            published = self._stage.client.create(
+                kinds.CAPACITY, self._capacity("capacity", capacity, on), namespace
+            )
+            self._stage.wait_recorded(kinds.CAPACITY, published)
             self._stage.created.append(kinds.CAPACITY.path(namespace, "capacity"))
 
     def delete_driver_object(self) -> None:
@@ -116,6 +134,7 @@ class Storage:
 
     def uninstall(self, node: NodeOrName) -> None:
         """Take the driver out of the node's CSINode. Its capacity objects stay behind."""
+        self._stage.require(Ability.INSTALL_DRIVER)
         with self._stage.action(f"uninstall the driver from {node}"):
             self._stage.nodes.set_installed(self.driver, str(node), False)
 
@@ -130,7 +149,7 @@ class Storage:
         return {
             "metadata": {"name": name},
             "storageClassName": self.name,
-            "nodeTopology": {"matchLabels": {TOPOLOGY_KEY: str(on)}} if on else None,
+            "nodeTopology": {"matchLabels": self._stage.nodes.topology(str(on))} if on else None,
             "capacity": capacity,
         }
 

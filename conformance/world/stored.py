@@ -6,7 +6,7 @@ from http import HTTPStatus
 
 from conformance.api import kinds, objects
 from conformance.api.client import ApiError, Client
-from conformance.api.kinds import Kind, Object, group_path
+from conformance.api.kinds import Kind, Object
 from conformance.world.stage import Stage, failure
 
 _MADE_FOR_THE_WORLD = {each.name for each in (kinds.NODE, kinds.CSI_NODE, kinds.VOLUME, kinds.ATTACHMENT)}
@@ -29,7 +29,8 @@ def _own_objects(stage: Stage) -> dict[str, str]:
     """By UID. Kubernetes' own objects are read too, but a release may rightly remove one."""
     return {
         objects.uid(item): f"{kind.name} {objects.name(item)}"
-        for kind in _stored_kinds(stage.client)
+        # What cannot be watched is computed, not stored.
+        for kind in stage.client.served_kinds("list", "watch", every_version=True)
         for item in _read(stage.client, kind)
         if _is_own(stage, kind, item)
     }
@@ -40,16 +41,6 @@ def _is_own(stage: Stage, kind: Kind, item: Object) -> bool:
         # Events expire.
         return item["metadata"]["namespace"] == stage.namespace and kind.name != kinds.EVENT.name
     return kind.name in _MADE_FOR_THE_WORLD or kind.path(name=objects.name(item)) in stage.created
-
-
-def _stored_kinds(client: Client) -> Iterator[Kind]:
-    """In every version that is served. What cannot be watched is computed, not stored."""
-    groups = client.request("GET", "/apis")["groups"]
-    for api_version in ["v1", *(each["groupVersion"] for group in groups for each in group["versions"])]:
-        # Of two API servers in the middle of an upgrade, one may not know what the other has just named.
-        for entry in (client.get(group_path(api_version)) or {}).get("resources", []):
-            if "/" not in entry["name"] and {"list", "watch"} <= set(entry["verbs"]):
-                yield Kind(entry["kind"], api_version, entry["name"], entry["namespaced"])
 
 
 def _read(client: Client, kind: Kind) -> list[Object]:

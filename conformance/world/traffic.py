@@ -6,7 +6,7 @@ from itertools import count
 from typing import Protocol
 
 from conformance.api import objects
-from conformance.providers.cluster import Ability
+from conformance.providers.abilities import Ability
 from conformance.world.attachment import AttachableStorage
 from conformance.world.node import Node
 from conformance.world.pod import Pod
@@ -35,10 +35,10 @@ class Traffic:
     """Make it before the first pod, in a scenario that declares `Traffic.NEEDS`."""
 
     NEEDS = (
+        Ability.HOLD_DETACH,
         Ability.HOLD_ONE_CLAIM,
         Ability.HOLD_TERMINATION,
         Ability.RESTART_COMPONENT,
-        Ability.SCRIPT_ATTACHER,
         Ability.SCRIPT_PROVISIONER,
     )
 
@@ -191,6 +191,7 @@ class _Detaching:
         self._attachment.hold_detach()
         pod.delete()
         self._attachment.wait_detaching()
+        pod.wait_gone()
         self._next = storage.attachment(self._claim, other)
         # The successor stays: its own detach would end at some moment of the next batch.
         self.pods: list[Pod] = []

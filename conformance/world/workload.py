@@ -40,7 +40,11 @@ class Workload(Handle):
         expected = f"the skew of {self._title} never to exceed {most}"
         with self._stage.expectation(expected):
             self._stage.recorder.catch_up(kinds.POD, self._stage.timeout_s)
-            nodes = self._stage.recorder.all(kinds.NODE)
+            nodes = [
+                each
+                for each in self._stage.recorder.all(kinds.NODE)
+                if objects.name(each) in self._stage.nodes.names
+            ]
             zone_of = {objects.name(node): objects.labels(node)[objects.ZONE] for node in nodes}
             worst = worst_spread(self._stage.recorder.so_far(), self._labels, zone_of)
             if worst.skew > most:

@@ -14,6 +14,7 @@ from conformance.world import stalls, stored
 from conformance.world.admission import Admission
 from conformance.world.attachment import AttachableStorage, Attachment
 from conformance.world.claim import Claim
+from conformance.world.cluster_storage import ClusterStorage
 from conformance.world.component import Component
 from conformance.world.device import DeviceClaim
 from conformance.world.gang import Gang
@@ -26,7 +27,7 @@ from conformance.world.stage import Stage, failure
 from conformance.world.storage import Storage
 from conformance.world.workload import Deployment, Job, StatefulSet
 
-_ZONES = ("zone-a", "zone-b", "zone-c")
+_POOL = "100Gi"
 
 
 class HeldPod(NamedTuple):
@@ -45,6 +46,7 @@ class World:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
         self._admission = Admission(stage)
+        self._cluster_storage: ClusterStorage | None = None
         self.measurements: dict[str, float] = {}
         self.scheduler = Scheduler(stage)
         self.controller_manager = Component(stage, CONTROLLER_MANAGER)
@@ -61,15 +63,11 @@ class World:
 
     def nodes(self, count: int, *, labels: Mapping[str, str] | None = None) -> list[Node]:
         """Lease Ready nodes, spread in turn over three zones."""
-        leased = []
         with self._stage.action(f"lease {count} node{'s' * (count != 1)}"):
-            for _ in range(count):
-                node = Node(self._stage, self._stage.name("node"))
-                zone = _ZONES[len(self._stage.nodes.names) % len(_ZONES)]
-                created = self._stage.nodes.add(node.name, {objects.ZONE: zone, **(labels or {})})
-                self._stage.wait_recorded(kinds.NODE, created)
-                leased.append(node)
-        return leased
+            leased = self._stage.nodes.lease(count, labels or {})
+            for node in leased:
+                self._stage.wait_recorded(kinds.NODE, node)
+        return [Node(self._stage, objects.name(node)) for node in leased]
 
     def node_other_than(self, node: NodeOrName) -> Node:
         others = [name for name in self._stage.nodes.names if name != str(node)]
@@ -81,7 +79,7 @@ class World:
         self,
         *,
         hold: bool = False,
-        pool: str = "100Gi",
+        pool: str = _POOL,
         tracking: bool = False,
         publish: bool = True,
         immediate: bool = False,
@@ -90,6 +88,14 @@ class World:
 
         `tracking` opts the driver in to capacity tracking, and unless `publish` is off publishes the pools.
         """
+        own = self._stage.site.storage_class
+        if (
+            own
+            and not (hold or tracking or pool != _POOL)
+            and immediate == (own["volumeBindingMode"] == "Immediate")
+        ):
+            self._cluster_storage = self._cluster_storage or ClusterStorage(self._stage, own)
+            return self._cluster_storage
         return ScriptedStorage(self._stage, immediate, tracking, publish, hold, pool)
 
     def static_storage(self, *, immediate: bool = False) -> Storage:
@@ -138,7 +144,7 @@ class World:
 
         A `gated` pod waits for `ungate`. `rules`, `metadata` and `spec` are laid over the manifest.
         """
-        own = manifests.pod_spec([claim.name for claim in claims], self._millicores(share), host_port)
+        own = manifests.pod_spec([claim.name for claim in claims], self._millicores(share, on), host_port)
         own["resourceClaims"] = [
             {"name": each.name, "resourceClaimName": each.name} for each in device_claims
         ]
@@ -206,7 +212,12 @@ class World:
             "podManagementPolicy": "Parallel",
             "volumeClaimTemplates": [manifests.claim("data", storage.name, "1Gi")] if storage else [],
         }
-        stateful_set._create(self._template(labels, rules, claims), spec)
+        template = self._template(labels, rules, claims)
+        if storage:
+            template["spec"]["containers"][0].setdefault("volumeMounts", []).append(
+                {"name": "data", "mountPath": "/data"}
+            )
+        stateful_set._create(template, spec)
         return stateful_set
 
     def job(self, *, claims: Sequence[Claim] = (), backoff_limit: int = 0) -> Job:
@@ -287,11 +298,11 @@ class World:
         spec = reduce(manifests.merged, rules, manifests.pod_spec([claim.name for claim in claims]))
         return {"metadata": {"labels": dict(labels or {})}, "spec": spec}
 
-    def _millicores(self, share: float) -> int:
+    def _millicores(self, share: float, on: NodeOrName | None) -> int:
         if not share:
             return 0
-        nodes = self._stage.recorder.all(kinds.NODE)
+        nodes = self._stage.nodes.names
         if not nodes:
             raise SetupError("A pod's share is of a node's room, so call world.nodes() first.")
-        cores = min(objects.quantity(node["status"]["allocatable"]["cpu"]) for node in nodes)
+        cores = min(map(self._stage.nodes.room, [str(on)] if str(on) in nodes else nodes))
         return round(float(cores) * 1000 * share)

@@ -5,6 +5,7 @@ from conformance import Ability, Node, Pod, World, scenario
 SCORING = "kube-scheduler:StorageCapacityScoring"
 KEP = "https://github.com/kubernetes/enhancements/issues/4049"
 BY_HAND = [Ability.PUBLISH_CAPACITY]
+SCORED = [*BY_HAND, Ability.EVEN_NODES]
 FULLEST_FIRST = {"shape": [{"utilization": 0, "score": 0}, {"utilization": 100, "score": 10}]}
 
 
@@ -20,7 +21,7 @@ def pod_between(world: World, *, tight: Node, roomy: Node, busier: Node) -> Pod:
 
 
 @scenario(
-    "capacity.scoring-prefers-free-room", since="1.33", gates={SCORING: True}, needs=BY_HAND, upstream=[KEP]
+    "capacity.scoring-prefers-free-room", since="1.33", gates={SCORING: True}, needs=SCORED, upstream=[KEP]
 )
 def test_emptier_pool_wins(world: World) -> None:
     """With capacity scoring on, the node with more free storage wins."""
@@ -34,7 +35,7 @@ def test_emptier_pool_wins(world: World) -> None:
     since="1.33",
     gates={SCORING: True},
     scheduler={"profiles": [{"pluginConfig": [{"name": "VolumeBinding", "args": FULLEST_FIRST}]}]},
-    needs=BY_HAND,
+    needs=SCORED,
     upstream=[KEP],
 )
 def test_shape_can_pack_the_pools(world: World) -> None:
@@ -45,7 +46,7 @@ def test_shape_can_pack_the_pools(world: World) -> None:
 
 
 @scenario(
-    "capacity.scoring-off-by-default", until="1.36", default_gates=[SCORING], needs=BY_HAND, upstream=[KEP]
+    "capacity.scoring-off-by-default", until="1.36", default_gates=[SCORING], needs=SCORED, upstream=[KEP]
 )
 def test_free_room_is_no_advantage(world: World) -> None:
     """Up to 1.36, by default, more free storage than a claim needs gives a node no advantage."""
@@ -55,7 +56,7 @@ def test_free_room_is_no_advantage(world: World) -> None:
 
 
 @scenario(
-    "capacity.scoring-on-by-default", since="1.37", default_gates=[SCORING], needs=BY_HAND, upstream=[KEP]
+    "capacity.scoring-on-by-default", since="1.37", default_gates=[SCORING], needs=SCORED, upstream=[KEP]
 )
 def test_emptier_pool_wins_unasked(world: World) -> None:
     """From 1.37, by default, the node with more free storage wins."""

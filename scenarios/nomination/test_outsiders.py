@@ -5,7 +5,7 @@ import pytest
 from conformance import NOMINATE, Ability, World, scenario
 
 
-@scenario("nomination.outsider-beats-scoring", vary={"gate": NOMINATE})
+@scenario("nomination.outsider-beats-scoring", vary={"gate": NOMINATE}, needs=[Ability.EVEN_NODES])
 def test_feasible_nominated_node_is_tried_first(world: World) -> None:
     """A pod goes to the feasible node that it was nominated to, although another scores better."""
     busy, empty = world.nodes(2)

@@ -2,8 +2,10 @@
 
 Watches of different kinds arrive in any order. So an invariant gathers small facts in one pass, each with
 its resource version, and compares across kinds only at the end. One etcd makes those versions one clock.
+Where that is not known, whatever another kind has ever shown counts as what the scheduler may have seen.
 """
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
@@ -71,11 +73,18 @@ class BindingInvariant(Invariant):
         super().__init__()
         self._created_at: dict[str, int] = {}
         self._by_hand: set[str] = set()
+        self._one_clock = True
         self.bindings: dict[str, Binding] = {}
 
     def on_entry(self, entry: Entry) -> None:
         if entry["type"] == entries.HAND_BINDING:
             self._by_hand.add(entry["uid"])
+        elif entry["type"] == entries.HEADER:
+            self._one_clock = entry.get("one_clock", True)
+
+    def span(self, binding: Binding) -> tuple[int, int]:
+        """The versions of other kinds that the scheduler may have acted on."""
+        return (binding.created_at, binding.bound_at) if self._one_clock else (0, sys.maxsize)
 
     def on_change(self, kind: Kind, change: str, item: Object) -> None:
         if kind != kinds.POD:

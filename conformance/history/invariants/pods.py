@@ -71,7 +71,7 @@ class NodesNotOvercommitted(BindingInvariant):
 
     def violations(self) -> Iterator[str]:
         for binding, load in self._loads:
-            offers = self._allocatable[binding.node].between(binding.created_at, binding.bound_at)
+            offers = self._allocatable[binding.node].between(*self.span(binding))
             for resource, amount in load.items():
                 most = max((objects.quantity(offer.get(resource, 0)) for offer in offers), default=Decimal())
                 if amount > most:
@@ -102,7 +102,7 @@ class BoundPodsNotNominated(Invariant):
             self._restarting.add(name)
             return
         self._restarting.discard(name)
-        self._clearing[name] = entry["gates"].get(gate_name(CLEAR), False)
+        self._clearing[name] = entry["gates"].get(gate_name(CLEAR)) is True
         if not self._clearing[name]:
             self._suspect.clear()
         elif not self._restarting:

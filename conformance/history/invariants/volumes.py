@@ -23,9 +23,9 @@ class _ClaimInvariant(BindingInvariant):
             volume = None if change == DELETED else objects.bound_volume(item)
             self._volume_of[objects.name(item)].set(objects.version(item), volume)
 
-    def volume_before(self, binding: Binding, claim: str) -> str | None:
-        volumes = self._volume_of[claim].between(binding.created_at, binding.bound_at)
-        return next(filter(None, reversed(volumes)), None)
+    def volumes_before(self, binding: Binding, claim: str) -> list[str]:
+        """More than one only if claims of that name have followed each other."""
+        return list(filter(None, self._volume_of[claim].between(*self.span(binding))))
 
 
 class ClaimsBoundFirst(_ClaimInvariant):
@@ -37,7 +37,7 @@ class ClaimsBoundFirst(_ClaimInvariant):
     def violations(self) -> Iterator[str]:
         for binding in self.scheduler_bindings():
             for claim in binding.claims:
-                if not self.volume_before(binding, claim):
+                if not self.volumes_before(binding, claim):
                     yield (
                         f"Expected pod {binding.pod} to stay unbound until claim {claim} was bound, "
                         f"but it was bound to {binding.node} first."
@@ -65,9 +65,13 @@ class PodBesideVolumes(_ClaimInvariant):
 
     def violations(self) -> Iterator[str]:
         for binding in self.scheduler_bindings():
-            span = (binding.created_at, binding.bound_at)
-            for volume in filter(None, (self.volume_before(binding, claim) for claim in binding.claims)):
-                affinities = self._affinity[volume].between(*span)
+            span = self.span(binding)
+            for volumes in filter(None, (self.volumes_before(binding, claim) for claim in binding.claims)):
+                volume = volumes[-1]
+                candidates = [volume] if self._one_clock else volumes
+                affinities = [
+                    affinity for each in candidates for affinity in self._affinity[each].between(*span)
+                ]
                 if affinities and not any(
                     affinity is None or matches_node(affinity, binding.node, labels)
                     for affinity in affinities
@@ -106,7 +110,7 @@ class VolumeGivenOnce(Invariant):
 
 
 class PoolsNotOverdrawn(Invariant):
-    """The played provisioner hands out no more than a node's pool holds."""
+    """A provisioner that the suite controls hands out no more than a node's pool holds."""
 
     name = "pools-not-overdrawn"
     reads = (kinds.VOLUME,)

@@ -50,9 +50,21 @@ def image_id(image: str) -> str | None:
 @contextmanager
 def packed(image: str, script: str) -> Iterator[IO[bytes]]:
     """What a script writes, in an unprivileged container of this image."""
-    argv = ["docker", "run", "--rm", "--pull=never", "--network=none", "--entrypoint=sh", image, "-ec", script]
+    argv = [
+        "docker",
+        "run",
+        "--rm",
+        "--pull=never",
+        "--network=none",
+        "--entrypoint=sh",
+        image,
+        "-ec",
+        script,
+    ]
     with tempfile.TemporaryFile() as output:
-        done = subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE, check=False)
+        done = subprocess.run(
+            argv, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE, check=False
+        )
         if done.returncode:
             said = telling_lines(done.stderr.decode(errors="replace"))
             raise SetupError(f"{image} cannot be read as a node image of kind:\n{said}")

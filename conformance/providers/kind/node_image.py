@@ -13,8 +13,10 @@ from conformance.base.errors import SetupError
 from conformance.base.gates import ETCD, SCHEDULER
 from conformance.base.images import Images, tag
 from conformance.base.logs import telling_lines
-from conformance.binaries.cache import Cache, Say
+from conformance.binaries.cache import NODE, PROGRAMS, Cache, Say
+from conformance.binaries.folder import programs_in
 from conformance.binaries.programs import Programs
+from conformance.binaries.resolve import SOURCES
 from conformance.providers.kind import archives
 from conformance.providers.kind.archives import Content, Image, Link, write_archive, write_layer
 from conformance.providers.kind.docker import docker, image_id
@@ -27,9 +29,17 @@ _PAUSE = ["/bin/sh", "-c", "trap exit TERM; while :; do sleep 3600 & wait; done"
 _BOOT = {"Entrypoint": ["/usr/local/bin/entrypoint"], "StopSignal": "SIGRTMIN+3"}
 
 
-def build(programs: Programs, node: Mapping[str, Path], csi: Mapping[str, Path], say: Say) -> str:
-    """Return the image's name, which follows from its contents, so that it is built only once."""
+def build(programs: Programs, bin_dir: Path | None, source: str, csi: Mapping[str, Path], say: Say) -> str:
+    """Return the image's name, which follows from its contents, so that it is built only once.
+
+    The kubelet and its kin come from the same folder or source as the programs.
+    """
     version, cache = programs[SCHEDULER].version, Cache("node-image", say)
+    node = (
+        programs_in(bin_dir, "The folder", PROGRAMS[NODE], ())
+        if bin_dir
+        else SOURCES[source](say).fetch(version, NODE)
+    )
     own = {
         str(file.relative_to(CLUSTERS / "node-image")): file
         for file in sorted((CLUSTERS / "node-image").rglob("*"))
@@ -46,7 +56,10 @@ def build(programs: Programs, node: Mapping[str, Path], csi: Mapping[str, Path],
             contents: dict[str, Content] = {
                 **own,
                 **_inner_images(folder, system, programs, node["kube-proxy"], csi),
-                **{f"etc/systemd/system/{unit}": Link("/dev/null") for unit in cluster_data("node-image")["masked"]},
+                **{
+                    f"etc/systemd/system/{unit}": Link("/dev/null")
+                    for unit in cluster_data("node-image")["masked"]
+                },
                 "usr/local/bin/kubectl": node["kubectl"],
                 "usr/local/bin/kubelet": node["kubelet"],
                 "usr/local/libexec/kubeadm": node["kubeadm"],
@@ -96,7 +109,9 @@ def _debian(cache: Cache, say: Say) -> Path:
 
     def add() -> None:
         if not shutil.which("mmdebstrap"):
-            raise SetupError("Building a node image needs mmdebstrap. On Debian or Ubuntu: apt install mmdebstrap")
+            raise SetupError(
+                "Building a node image needs mmdebstrap. On Debian or Ubuntu: apt install mmdebstrap"
+            )
         say(f"Installing Debian {suite} for node images. That takes a minute or two, once.")
         mirror = filter(None, [os.environ.get(MIRROR_VARIABLE)])
         with cache.scratch() as folder:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from conformance.providers.local.credentials import LOOPBACK
+from conformance.providers.credentials import LOOPBACK
 
 _CHUNK = 1 << 16
 

@@ -3,24 +3,22 @@
 import json
 import socket
 from collections.abc import Sequence
-from functools import reduce
 from pathlib import Path
 
 from conformance.api.kinds import Object
-from conformance.api.manifests import merged
 from conformance.base.data import cluster_data
 from conformance.base.gates import (
     API_SERVER,
     CONTROLLER_MANAGER,
     ETCD,
     KUBE_COMPONENTS,
-    SCHEDULER,
-    format_gates,
     program_of,
     second,
 )
 from conformance.providers.cluster import ClusterSpec, Launch
-from conformance.providers.local.credentials import LOOPBACK, Credentials
+from conformance.providers.credentials import LOOPBACK, Credentials
+from conformance.providers.launching import command_line, scheduler_configuration
+from conformance.providers.plane import AUDIT_LOG
 
 BALANCER = "balancer"
 
@@ -39,7 +37,6 @@ class Wiring:
     def __init__(self, folder: Path, doubled: Sequence[str]) -> None:
         self._folder = folder
         self.credentials = Credentials(folder)
-        self.audit_log = folder / "audit.log"
         self.front = BALANCER if API_SERVER in doubled else API_SERVER
         """What clients of the API connect to."""
         names = {*KUBE_COMPONENTS, *map(second, doubled), self.front, ETCD, _ETCD_PEER}
@@ -53,22 +50,10 @@ class Wiring:
         return f"https://{LOOPBACK}:{self.port(component)}"
 
     def arguments(self, instance: str, spec: ClusterSpec, launch: Launch) -> list[str]:
-        """The launch has all of the instance's gates, those of the spec included."""
-        component = program_of(instance)
-        if component == ETCD:
-            flags = self._etcd()
-        else:
-            flags = self._serving(instance) | self._own(instance, spec, launch)
-            if launch.gates:
-                flags["feature-gates"] = format_gates(launch.gates)
-            if launch.emulated_version:
-                flags["emulated-version"] = launch.emulated_version
-        further = spec.controller_manager if component == CONTROLLER_MANAGER else ()
-        return [
-            *cluster_data("local")["flags"][component],
-            *(f"--{k}={v}" for k, v in flags.items()),
-            *further,
-        ]
+        own = (
+            self._etcd() if instance == ETCD else self._serving(instance) | self._own(instance, spec, launch)
+        )
+        return command_line(instance, spec, launch, own)
 
     def port(self, name: str) -> int:
         return int(self._ports[name].getsockname()[1])
@@ -109,11 +94,11 @@ class Wiring:
                 "etcd-keyfile": self.credentials.etcd,
                 "service-account-key-file": self.credentials.service_account_key,
                 "service-account-signing-key-file": self.credentials.service_account_key,
-                "audit-policy-file": self._write("audit-policy", cluster_data("local")["audit"]),
-                "audit-log-path": self.audit_log,
-                **({"runtime-config": "api/all=true"} if spec.all_apis else {}),
+                "audit-policy-file": self._write("audit-policy", cluster_data("control-plane")["audit"]),
+                "audit-log-path": self._folder / AUDIT_LOG,
+                **cluster_data("local")[API_SERVER],
             }
-        kubeconfig = self._kubeconfig(component)
+        kubeconfig = self.kubeconfig(self.credentials.users[component])
         if component == CONTROLLER_MANAGER:
             controllers = cluster_data("local")["controllers"]
             return {
@@ -122,20 +107,13 @@ class Wiring:
                 # Left alone, it creates its plugin folder under /usr/libexec.
                 "flex-volume-plugin-dir": self._folder / "flex-volumes",
             }
-        layers = [
-            cluster_data("local")["scheduler"],
-            {"leaderElection": {"leaderElect": SCHEDULER in spec.doubled}},
-            spec.scheduler,
-            launch.scheduler,
-            {"clientConnection": {"kubeconfig": str(kubeconfig)}},
-        ]
-        return {"config": self._write(instance, reduce(merged, layers))}
+        return {"config": self._write(instance, scheduler_configuration(spec, launch, kubeconfig))}
 
-    def _kubeconfig(self, component: str) -> Path:
-        identity = str(self.credentials.users[component])
+    def kubeconfig(self, user: Path) -> Path:
+        identity = str(user)
         server = {"server": self.url(self.front), "certificate-authority": str(self.credentials.authority)}
         return self._write(
-            f"{component}.kubeconfig",
+            f"{user.stem}.kubeconfig",
             {
                 "apiVersion": "v1",
                 "kind": "Config",

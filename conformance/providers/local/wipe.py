@@ -1,4 +1,4 @@
-"""Emptying a cluster that the run owns, between two worlds."""
+"""Emptying a local cluster between two worlds."""
 
 from collections.abc import Sequence
 
@@ -35,8 +35,7 @@ def wipe(client: Client, created: Sequence[str]) -> bool:
 
 
 def _paths(client: Client, kind: Kind) -> list[str]:
-    items = client.request("GET", kind.path())["items"]
-    return [kind.path(item["metadata"].get("namespace"), objects.name(item)) for item in items]
+    return [kind.path_of(item) for item in client.items(kind)]
 
 
 def _remove(client: Client, path: str) -> None:

@@ -1,60 +1,53 @@
-"""A Kubernetes under test, and whether and how a case can run on it."""
+"""A target whose control plane the suite runs from programs, so that gates and releases are its to choose."""
 
+from abc import abstractmethod
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from conformance.base.data import cluster_data
-from conformance.base.errors import SetupError, UsageError
-from conformance.base.gates import API_SERVER, ETCD, KUBE_COMPONENTS, SCHEDULER, gate_components, gate_name
+from conformance.base.errors import CannotRun, SetupError, UsageError
+from conformance.base.gates import API_SERVER, KUBE_COMPONENTS, SCHEDULER, Gates
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.programs import Programs, broken_dependency, gate_refusal
-from conformance.binaries.resolve import resolve
 from conformance.binaries.source import OLDEST, NotOffered
 from conformance.plugin.case import Case
 from conformance.plugin.settings import Settings
-from conformance.providers.cluster import Ability, ClusterSpec
-from conformance.providers.local.provider import LocalProvider
+from conformance.plugin.targets.base import Target
+from conformance.providers.abilities import Ability
+from conformance.providers.cluster import ClusterSpec
+from conformance.providers.provider import keys
 
 _DOUBLED = {Ability.SECOND_API_SERVER: API_SERVER, Ability.SECOND_SCHEDULER: SCHEDULER}
 
 
-class CannotRun(Exception):
-    """The reason for a skip."""
-
-
-class Target:
+class ProgramsTarget(Target):
     def __init__(self, settings: Settings, wanted: Version | None, say: Say) -> None:
         self._settings = settings
         self._say = say
         self._previous: Programs | SetupError | None = None
-        self.programs = resolve(wanted, settings.bin_dir, say, settings.source)
-        self.upgrade_from = ""
-        """What pins that option, once a case has needed the previous release."""
+        self.programs = self._resolve(wanted, settings.bin_dir, is_previous=False)
+        self.version = self._version_of(SCHEDULER)
         self._check_gates()
 
-    @property
-    def version(self) -> Version:
-        return self.programs[SCHEDULER].version
+    @abstractmethod
+    def _resolve(self, wanted: Version | None, folder: Path | None, is_previous: bool) -> Programs: ...
+
+    def order(self, spec: ClusterSpec) -> tuple[str, ...]:
+        return tuple(part for key in keys(self.programs, spec) for part in key)
 
     def prepare_upgrades(self, cases: Iterable[Case]) -> Version | None:
-        """Get the previous release if one of these cases needs it, and return its version."""
         for case in (case for case in cases if case.changes_release):
             with suppress(CannotRun):
                 if previous := self.spec_for(case).previous:
                     return previous[SCHEDULER].version
         return None
 
-    def spec_for(self, case: Case) -> ClusterSpec:
+    def _version_of(self, component: str) -> Version:
+        return self.programs[component].version
+
+    def _spec(self, case: Case, own: Gates) -> ClusterSpec:
         scenario, needs = case.scenario, case.scenario.needs
-        if scenario.since and not self.version.at_least(scenario.since):
-            raise CannotRun(f"Describes Kubernetes {scenario.since} and later; this is {self.version}.")
-        if scenario.until and not self.version.at_most(scenario.until):
-            raise CannotRun(f"Describes Kubernetes up to {scenario.until}; this is {self.version}.")
-        if lacking := needs - LocalProvider.abilities:
-            raise CannotRun(f"Needs what this provider lacks: {', '.join(sorted(lacking))}.")
-        own = {gate: on for gate, on in case.gates.items() if self._has(gate, on)}
         if refusal := gate_refusal(self.programs, own):
             raise CannotRun(refusal)
         users = {gate: on for gate, on in self._settings.gates.items() if not scenario.sets(gate)}
@@ -73,7 +66,7 @@ class Target:
             gates=gates,
             scheduler=scenario.scheduler,
             controller_manager=scenario.controller_manager,
-            attaches=Ability.SCRIPT_ATTACHER in needs,
+            attaches=bool(needs & {Ability.SCRIPT_ATTACHER, Ability.HOLD_DETACH}),
             exclusive=Ability.OWN_CLUSTER in needs or case.changes_release or bool(doubled),
             previous=previous,
             starts_on=scenario.starts_on,
@@ -91,17 +84,6 @@ class Target:
             refusal = gate_refusal(self.programs, side) or broken_dependency(self.programs, {**gates, **side})
             if refusal:
                 raise UsageError(f"{'--flip-gate' if flipped else '--feature-gates'}: {refusal}")
-
-    def _has(self, gate: str, on: bool) -> bool:
-        """False for a gate from after this release or before it, where that value is how things are."""
-        versions = cluster_data("versions")
-        since, until = (versions[bound].get(gate_name(gate)) for bound in ("gates_since", "gates_until"))
-        version = self.programs[gate_components(gate)[0]].version
-        if since and not version.at_least(Version.parse(since)):
-            if on:
-                raise CannotRun(f"Needs {gate_name(gate)}, which came in {since}; this is {version}.")
-            return False
-        return not (on and until and not version.at_most(Version.parse(until)))
 
     def _previous_programs(self) -> Programs:
         if self._previous is None:
@@ -123,9 +105,7 @@ class Target:
             if not wanted.at_least(OLDEST):
                 raise CannotRun(f"Upgrades from {wanted}, and the suite runs on {OLDEST} and later.")
         try:
-            programs = resolve(
-                wanted, folder, self._say, self._settings.source, self.programs[ETCD], "--upgrade-from"
-            )
+            programs = self._resolve(wanted, folder, is_previous=True)
         except NotOffered as error:
             raise UsageError(f"The release to upgrade from cannot be had. {error}") from None
         for name in KUBE_COMPONENTS:

@@ -1,10 +1,23 @@
-"""Which program an instance of a component runs, and with which gates."""
+"""Which program an instance of a component runs, and what it is told on any provider."""
 
 import dataclasses
+from collections.abc import Mapping
+from functools import reduce
 from pathlib import Path
 
+from conformance.api.kinds import Object
+from conformance.api.manifests import merged
+from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
-from conformance.base.gates import ETCD, gates_of, program_of
+from conformance.base.gates import (
+    API_SERVER,
+    CONTROLLER_MANAGER,
+    ETCD,
+    SCHEDULER,
+    format_gates,
+    gates_of,
+    program_of,
+)
 from conformance.binaries.programs import Program, Programs
 from conformance.providers.cluster import ClusterSpec, Launch, Release
 
@@ -25,6 +38,31 @@ def completed(instance: str, current: Programs, spec: ClusterSpec, launch: Launc
     if emulating or program != current[component]:
         standing = {gate: on for gate, on in standing.items() if not program.refusal(gate, on, emulating)}
     return program, dataclasses.replace(launch, gates={**standing, **launch.gates})
+
+
+def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[str, object]) -> list[str]:
+    """`own` are the provider's flags. The launch has all of the gates, those of the spec included."""
+    component = program_of(instance)
+    flags = {**own, **cluster_data("control-plane")["flags"][component]}
+    if launch.gates:
+        flags["feature-gates"] = format_gates(launch.gates)
+    if launch.emulated_version:
+        flags["emulated-version"] = launch.emulated_version
+    if component == API_SERVER and spec.all_apis:
+        flags["runtime-config"] = "api/all=true"
+    further = spec.controller_manager if component == CONTROLLER_MANAGER else ()
+    return [*(f"--{flag}={value}" for flag, value in flags.items()), *further]
+
+
+def scheduler_configuration(spec: ClusterSpec, launch: Launch, kubeconfig: object) -> Object:
+    layers = [
+        cluster_data("control-plane")["scheduler"],
+        {"leaderElection": {"leaderElect": SCHEDULER in spec.doubled}},
+        spec.scheduler,
+        launch.scheduler,
+        {"clientConnection": {"kubeconfig": str(kubeconfig)}},
+    ]
+    return reduce(merged, layers)
 
 
 def _program(component: str, current: Programs, spec: ClusterSpec, release: Release | Path) -> Program:

@@ -1,21 +1,28 @@
 """One control-plane program: starting it, knowing that it serves, and noticing that it died."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from http import HTTPStatus
 from pathlib import Path
+from typing import Protocol
 
 from conformance.api.client import ApiError, Client, Unreachable
-from conformance.base.children import Child, describe_exit
+from conformance.base.children import describe_exit
 from conformance.base.errors import SetupError
 from conformance.base.gates import API_SERVER, ETCD, SCHEDULER, program_of
 from conformance.base.logs import telling_lines
 from conformance.base.polling import poll
-from conformance.binaries.programs import Program, clean_environment
 from conformance.providers.cluster import ComponentFacts
 from conformance.providers.readback import facts_from_metrics
 
 _HEALTH_PATHS = {ETCD: "/health", API_SERVER: "/readyz", SCHEDULER: "/readyz"}
+
+
+class Process(Protocol):
+    def wait(self) -> int: ...
+
+    def close(self) -> None:
+        """Kill it."""
 
 
 def read_from(path: Path, offset: int) -> str:
@@ -30,7 +37,7 @@ class Component:
         self.client = client
         self.log = log
         self._on_crash = on_crash
-        self._child: Child | None = None
+        self._child: Process | None = None
         self._status: int | None = None
         self._serving = False
         self._log_start = 0
@@ -49,13 +56,12 @@ class Component:
     def log_since_start(self) -> str:
         return read_from(self.log, self._log_start)
 
-    def start(self, program: Program, arguments: Sequence[str], timeout_s: float) -> ComponentFacts:
-        """Return once it serves."""
+    def start(self, spawn: Callable[[], Process], timeout_s: float) -> ComponentFacts:
+        """Return once it serves. `spawn` has the program append to the log."""
         self.stop()
         self._status = None
-        with self.log.open("ab") as log:
-            self._log_start = log.tell()
-            self._child = Child([str(program.path), *arguments], log, clean_environment())
+        self._log_start = self.log.stat().st_size
+        self._child = spawn()
         self._monitor = threading.Thread(target=self._watch_exit, args=[self._child], daemon=True)
         self._monitor.start()
         try:
@@ -100,7 +106,7 @@ class Component:
             return True
         return False
 
-    def _watch_exit(self, child: Child) -> None:
+    def _watch_exit(self, child: Process) -> None:
         self._status = child.wait()
         if self._serving:
             quoted = telling_lines(self.log_since_start())

@@ -1,0 +1,8 @@
+# A worker in each of three zones, which is what the core profile needs.
+apiVersion: kind.x-k8s.io/v1alpha4
+kind: Cluster
+nodes:
+  - role: control-plane
+  - {role: worker, labels: {topology.kubernetes.io/zone: zone-a}}
+  - {role: worker, labels: {topology.kubernetes.io/zone: zone-b}}
+  - {role: worker, labels: {topology.kubernetes.io/zone: zone-c}}

@@ -1,0 +1,169 @@
+"""A relay between one provisioner and its driver, at which a call to create a volume can be held.
+
+It also sizes the driver's pools. The driver has no call for that, so a ballast volume takes up the rest.
+"""
+
+import os
+import re
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+# Otherwise gRPC writes to the terminal whenever a program is started.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+
+import grpc
+
+from conformance.base.errors import SetupError
+from conformance.csi.messages import decode, encode
+from conformance.csi.programs import DRIVER_SOCKET, POOL_BYTES, POOL_PARAMETER, RELAY_SOCKET
+
+_CREATE, _DELETE, _CAPACITY = (
+    f"/csi.v1.Controller/{call}" for call in ("CreateVolume", "DeleteVolume", "GetCapacity")
+)
+# As many as the provisioner has workers, each of which may be held.
+_MOST_CALLS = 128
+_CHANNEL = {
+    "grpc.default_authority": "localhost",
+    "grpc.enable_http_proxy": 0,
+    "grpc.initial_reconnect_backoff_ms": 100,
+    "grpc.max_reconnect_backoff_ms": 100,
+}
+
+
+class Refused(SetupError):
+    """A gRPC error, with its code spelled as in Go: ResourceExhausted."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(f"The host-path driver answered {code}: {message}")
+        self.code, self.message = code, message
+
+
+Answer = Callable[[str, bytes], bytes]
+"""From a volume's name and the request to create it, to the response."""
+
+
+@dataclass
+class _Pool:
+    answer: Answer | None = None
+    size: int = 0
+    volumes: dict[str, int] = field(default_factory=dict)
+    ballast: str | None = None
+
+
+class Relay(grpc.GenericRpcHandler):
+    def __init__(self, folder: Path, timeout_s: float) -> None:
+        self._timeout_s = timeout_s
+        self._descriptor = os.open(folder, os.O_DIRECTORY)
+        self.sockets = f"/proc/{os.getpid()}/fd/{self._descriptor}"
+        """The folder, by a path that is short enough for a socket however deep it lies."""
+        self._pools: dict[str, _Pool] = {}
+        self._lock = threading.RLock()
+        self._channel = grpc.insecure_channel(f"unix:{self.sockets}/{DRIVER_SOCKET}", list(_CHANNEL.items()))
+        self._threads = ThreadPoolExecutor(_MOST_CALLS, "relay")
+        self._server = grpc.server(self._threads, [self])
+        self._server.add_insecure_port(f"unix:{self.sockets}/{RELAY_SOCKET}")
+        self._server.start()
+
+    def close(self) -> None:
+        self._server.stop(None).wait()
+        self._channel.close()
+        self._threads.shutdown(wait=False)
+        os.close(self._descriptor)
+
+    def serve(self, pool: str, answer: Answer) -> None:
+        """Until then the node does not have the pool. Whatever an earlier world has left in it is deleted."""
+        with self._lock:
+            state = self._pools.setdefault(pool, _Pool())
+            while state.volumes:
+                self._call(_DELETE, encode("DeleteVolumeRequest", volume_id=state.volumes.popitem()[0]))
+            self.resize(pool, 0)
+            state.answer = answer
+
+    def withdraw(self, pool: str) -> None:
+        self._pools[pool].answer = None
+
+    def resize(self, pool: str, size: int) -> None:
+        if size > POOL_BYTES:
+            raise SetupError(f"A pool of the host-path driver holds at most {POOL_BYTES} bytes.")
+        with self._lock:
+            state = self._pools[pool]
+            if state.ballast:
+                self._call(_DELETE, encode("DeleteVolumeRequest", volume_id=state.ballast))
+            request = encode(
+                "CreateVolumeRequest",
+                name=f"ballast-{pool}",
+                capacity_range={"required_bytes": POOL_BYTES - max(size, sum(state.volumes.values()))},
+                volume_capabilities=[{"mount": {}}],
+                parameters=[{"key": POOL_PARAMETER, "value": pool}],
+            )
+            state.size, state.ballast = size, _volume(self._call(_CREATE, request)).volume_id
+
+    def free(self, pool: str) -> int:
+        state = self._pools[pool]
+        return max(state.size - sum(list(state.volumes.values())), 0)
+
+    def create(self, pool: str, request: bytes) -> bytes:
+        with self._lock:
+            response = self._call(_CREATE, request)
+            volume = _volume(response)
+            self._pools[pool].volumes[volume.volume_id] = volume.capacity_bytes
+            return response
+
+    def create_while_full(self, pool: str, request: bytes) -> bytes:
+        """The pool is full for this call alone."""
+        with self._lock:
+            size = self._pools[pool].size
+            self.resize(pool, 0)
+            try:
+                return self.create(pool, request)
+            finally:
+                self.resize(pool, size)
+
+    def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
+        def handle(request: bytes, context: grpc.ServicerContext) -> bytes:
+            try:
+                return self._relay(handler_call_details.method, request)
+            except Refused as error:
+                name = re.sub("(?<=.)(?=[A-Z])", "_", error.code.replace("Canceled", "Cancelled"))
+                context.abort(grpc.StatusCode[name.upper()], error.message)
+
+        return grpc.unary_unary_rpc_method_handler(handle)
+
+    def _relay(self, method: str, request: bytes) -> bytes:
+        if method == _CREATE:
+            decoded = decode("CreateVolumeRequest", request)
+            if answer := self._answer_for(decoded):
+                return answer(decoded.name, request)
+            raise Refused("Internal", "No world has leased this pool on this node.")
+        if method == _CAPACITY and not self._answer_for(decode("GetCapacityRequest", request)):
+            return b""
+        with self._lock:
+            response = self._call(method, request)
+            if method == _DELETE:
+                deleted = decode("DeleteVolumeRequest", request).volume_id
+                for pool, state in self._pools.items():
+                    if state.volumes.pop(deleted, None):
+                        self.resize(pool, state.size)
+            return response
+
+    def _answer_for(self, request: Any) -> Answer | None:
+        pool = next((each.value for each in request.parameters if each.key == POOL_PARAMETER), "")
+        return self._pools.get(pool, _Pool()).answer
+
+    def _call(self, method: str, request: bytes) -> bytes:
+        try:
+            call: Any = self._channel.unary_unary(method)
+            return bytes(call(request, self._timeout_s, wait_for_ready=True))
+        except grpc.RpcError as error:
+            raise Refused(error.code().name.title().replace("_", ""), error.details() or "") from None
+        except ValueError:
+            raise Refused("Unavailable", "The relay has been closed.") from None
+
+
+def _volume(response: bytes) -> Any:
+    return decode("CreateVolumeResponse", response).volume

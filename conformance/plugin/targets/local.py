@@ -1,0 +1,34 @@
+"""Programs that run on this machine."""
+
+from pathlib import Path
+
+from conformance.base.gates import ETCD
+from conformance.base.versions import Version
+from conformance.binaries.cache import Say
+from conformance.binaries.csi import CsiPrograms
+from conformance.binaries.programs import Programs
+from conformance.binaries.resolve import resolve
+from conformance.csi.programs import DRIVER, PROVISIONER
+from conformance.plugin.settings import Settings
+from conformance.plugin.targets.programs import ProgramsTarget
+from conformance.providers.abilities import HOSTPATH_LACKS
+from conformance.providers.local.provider import LocalProvider
+
+
+class LocalTarget(ProgramsTarget):
+    def __init__(self, settings: Settings, wanted: Version | None, say: Say) -> None:
+        self._csi = (
+            CsiPrograms.probe(settings.csi_bin_dir, (DRIVER, PROVISIONER)) if settings.csi_bin_dir else None
+        )
+        self._lacks = HOSTPATH_LACKS if self._csi else {}
+        super().__init__(settings, wanted, say)
+
+    def provider(self, owner: str) -> LocalProvider:
+        return LocalProvider(owner, self._settings.start_timeout_s, self._csi)
+
+    def _resolve(self, wanted: Version | None, folder: Path | None, is_previous: bool) -> Programs:
+        if is_previous:
+            return resolve(
+                wanted, folder, self._say, self._settings.source, self.programs[ETCD], "--upgrade-from"
+            )
+        return resolve(wanted, folder, self._say, self._settings.source)

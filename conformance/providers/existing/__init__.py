@@ -1,0 +1,1 @@
+"""The user's own cluster, which others use too."""

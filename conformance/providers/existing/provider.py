@@ -1,0 +1,58 @@
+"""Lends the user's cluster to one world after another, and removes the run's objects on every way out.
+
+Run as a program, it is that removal for a run that was killed:
+
+    python -m conformance.providers.existing.provider KUBECONFIG CONTEXT RUN TIMEOUT_S
+"""
+
+import secrets
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from conformance.api import kubeconfig, objects
+from conformance.base.children import Scratch, Undertaker
+from conformance.binaries.programs import Programs
+from conformance.providers.cluster import ClusterSpec
+from conformance.providers.existing.cluster import ExistingCluster, ExistingOptions
+from conformance.providers.sweep import Sweep
+
+
+class ExistingProvider:
+    def __init__(self, options: ExistingOptions, timeout_s: float) -> None:
+        self._options, self._timeout_s = options, timeout_s
+        run, self._scratch = secrets.token_hex(3), Scratch()
+        self._client = kubeconfig.connect(options.kubeconfig, options.context, self._scratch.path)
+        self._client.labels = {objects.RUN: run}
+        self._sweep = Sweep(self._client, run, timeout_s)
+        arguments = map(str, (options.kubeconfig, options.context, run, timeout_s))
+        self._undertaker = Undertaker([sys.executable, "-P", "-B", "-m", __name__, *arguments])
+        self._cluster: ExistingCluster | None = None
+
+    def lease(self, programs: Programs, spec: ClusterSpec) -> ExistingCluster:
+        self._cluster = ExistingCluster(self._client, self._options, spec, self._timeout_s)
+        return self._cluster
+
+    def release(self, created: Sequence[str]) -> None:
+        cluster, self._cluster = self._cluster, None
+        try:
+            if cluster:
+                cluster.end_lease()
+        finally:
+            self._sweep.world()
+
+    def discard(self) -> None:
+        """If this fails or is interrupted, the undertaker tries again."""
+        with self._scratch, closing(self._client):
+            self._sweep.everything()
+            self._undertaker.dismiss()
+
+
+def _main(file: str, context: str, run: str, timeout_s: str) -> None:
+    with Scratch() as scratch:
+        Sweep(kubeconfig.connect(Path(file), context, scratch.path), run, float(timeout_s)).everything()
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

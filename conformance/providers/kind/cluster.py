@@ -1,0 +1,231 @@
+"""A kind cluster. Making one takes a minute, so other gates mean other static pods, not another cluster."""
+
+import json
+import secrets
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from conformance.api import kinds, kubeconfig, objects
+from conformance.api.client import Client
+from conformance.api.kinds import Object
+from conformance.base.data import cluster_data
+from conformance.base.errors import SetupError
+from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of
+from conformance.base.images import Images
+from conformance.base.polling import poll
+from conformance.binaries.csi import CsiPrograms
+from conformance.binaries.programs import Program, Programs
+from conformance.csi import programs as csi
+from conformance.providers.abilities import REAL_NODES_LACK
+from conformance.providers.cluster import ClusterFacts, ClusterSpec, Launch, Site, Workers
+from conformance.providers.credentials import LOOPBACK, Credentials
+from conformance.providers.kind import archives
+from conformance.providers.kind.docker import shell
+from conformance.providers.kind.hostpath import DaemonSets
+from conformance.providers.kind.machines import SHARED, Machines
+from conformance.providers.kind.static_pods import StaticPod, StaticPods
+from conformance.providers.launching import command_line, scheduler_configuration
+from conformance.providers.plane import AUDIT_LOG, BETWEEN_WORLDS, ControlPlane, StartFailed
+from conformance.providers.provider import Key, keys
+from conformance.providers.sweep import Sweep
+
+_USERLAND = "conformance.test/userland:node"
+_SYSTEM = "kube-system"
+_INTERVAL_S = 0.3
+
+
+@dataclass(frozen=True)
+class KindOptions:
+    kind: Path
+    profile: str
+    images: Images
+    hostpath: bool
+    csi: CsiPrograms | None
+    """In place of the published images."""
+
+
+class KindCluster(ControlPlane):
+    def __init__(
+        self, programs: Programs, spec: ClusterSpec, start_timeout_s: float, options: KindOptions
+    ) -> None:
+        began, self._options = time.monotonic(), options
+        with ExitStack() as parts:
+            machines = self._machines = parts.enter_context(
+                closing(Machines(options.kind, options.profile, spec.node_image, start_timeout_s))
+            )
+            try:
+                self._take_over(programs, spec, start_timeout_s)
+            except SetupError as error:
+                raise StartFailed(str(error), machines.exported_logs()) from None
+            self.client = parts.enter_context(closing(self._client(API_SERVER)))
+            self._drivers = DaemonSets(self.client, machines, options.images) if options.hostpath else None
+            if self._drivers:
+                parts.callback(self._drivers.close)
+            self._parts = parts.pop_all()
+        self._born_at, self._lease_began = began, time.time()
+        self._run = secrets.token_hex(3)
+        self.client.labels = {objects.RUN: self._run}
+        self.site = Site(
+            REAL_NODES_LACK, Workers(machines.workers, _USERLAND, machines.signals), self._drivers
+        )
+        self._plane_key: Key | None = None
+
+    @property
+    def is_reusable(self) -> bool:
+        return not self._spec.exclusive and self.is_running(ETCD) and self.is_running(API_SERVER)
+
+    def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
+        self._lease_began = time.time()
+        _, plane_key, _ = keys(self._programs, spec)
+        is_new = self._disturbed or plane_key != self._plane_key
+        if is_new or spec.controller_manager != self._spec.controller_manager:
+            self.stop(CONTROLLER_MANAGER)
+        if is_new:
+            self.stop(API_SERVER)
+        self._begin(spec)
+        self._plane_key, self._disturbed = plane_key, False
+        if is_new or not known:
+            # It reports itself, and places the pods of the DaemonSets.
+            self.start(SCHEDULER, BETWEEN_WORLDS)
+            if is_new:
+                self._reconnect_workers()
+            self.stop(SCHEDULER)
+        self._wait("The workers were not ready for pods", lambda: all(map(objects.is_open, self._workers())))
+        self.facts = known or self._facts(identifier, "kind", {}, self._others())
+
+    def end_lease(self, created: Sequence[str]) -> bool:
+        self._on_crash = None
+        # The attach/detach controller would go on listing this world's volumes on the nodes.
+        if not self.is_reusable or self._spec.attaches:
+            return False
+        self.stop(SCHEDULER)
+        for signal in self._machines.signals.iterdir():
+            signal.unlink()
+        try:
+            if not self.is_running(CONTROLLER_MANAGER):
+                self.start(CONTROLLER_MANAGER, Launch())
+            Sweep(self.client, self._run, self._start_timeout_s).world()
+        except SetupError:
+            return False
+        return True
+
+    def close(self) -> None:
+        self._on_crash = None
+        with self._parts:
+            super().close()
+
+    def logs(self) -> dict[str, str]:
+        found, since = super().logs(), time.gmtime(self._lease_began)
+        with suppress(SetupError):
+            for node in (self._machines.control_plane, *self._machines.workers):
+                journal = (
+                    f"journalctl --no-pager --output=cat --unit=kubelet --since=@{int(self._lease_began)}"
+                )
+                found[f"kubelet.{node}.log"] = shell(node, journal)
+            if self._drivers:
+                found |= self._drivers.logs(time.strftime("%Y-%m-%dT%H:%M:%SZ", since))
+        return found
+
+    def export_logs(self) -> dict[str, str]:
+        return {f"kind/{name}": log for name, log in self._machines.exported_logs().items()}
+
+    def _take_over(self, programs: Programs, spec: ClusterSpec, timeout_s: float) -> None:
+        machines, given = self._machines, self._options.csi
+        userland = archives.write_userland(machines.folder / "userland.layer", spec.node_image)
+        machines.load([machines.control_plane, *machines.workers], [archives.Image([_USERLAND], [userland])])
+        if given:
+            machines.load(
+                machines.workers,
+                [archives.csi_image(machines.folder, userland, given.paths, self._options.images)],
+            )
+        self._shared = machines.shared(machines.control_plane)
+        self._credentials = Credentials(self._shared)
+        self._pods = StaticPods(machines, _USERLAND, timeout_s)
+        super().__init__(programs, spec, timeout_s, self._shared)
+
+    def _reconnect_workers(self) -> None:
+        """Whatever has lost the API server backs off for up to a minute, which a new start cuts short."""
+        for node in self._machines.workers:
+            shell(node, "systemctl restart kubelet")
+        container = {"name": "probe", "image": _USERLAND, "command": ["/bin/sh", "-c", ":"]}
+        spec = {"containers": [container], "restartPolicy": "Never", "automountServiceAccountToken": False}
+        self._wait(
+            "kube-system had no service account",
+            lambda: self.client.get(kinds.SERVICE_ACCOUNT.path(_SYSTEM, "default")),
+        )
+        probes = [
+            kinds.POD.path_of(
+                self.client.create(
+                    kinds.POD,
+                    {"metadata": {"generateName": "probe-"}, "spec": {**spec, "nodeName": node}},
+                    _SYSTEM,
+                )
+            )
+            for node in self._machines.workers
+        ]
+        self._wait(
+            "The workers had not run a pod",
+            lambda: all(objects.phase(self.client.get(probe) or {}) == "Succeeded" for probe in probes),
+        )
+        for probe in probes:
+            self.client.delete(probe)
+        if self._drivers:
+            self._drivers.renew(self._start_timeout_s)
+
+    def _wait(self, what: str, holds: Callable[[], object]) -> None:
+        if not poll(lambda: bool(holds()), self._start_timeout_s, _INTERVAL_S):
+            raise SetupError(f"{what} after {self._start_timeout_s:g} s.")
+
+    def _workers(self) -> list[Object]:
+        return [
+            node for node in self.client.items(kinds.NODE) if objects.name(node) in self._machines.workers
+        ]
+
+    def _others(self) -> Mapping[str, str]:
+        found = {
+            "kubelet": self._workers()[0]["status"]["nodeInfo"]["kubeletVersion"],
+            "node image": self._spec.node_image,
+        }
+        if self._options.csi:
+            return found | dict(self._options.csi.versions)
+        programs = csi.ALL if self._drivers else ()
+        return found | {name: self._options.images.csi(name) for name in programs}
+
+    def _spawn(self, instance: str, program: Program, launch: Launch) -> StaticPod:
+        component = program_of(instance)
+        flags: dict[str, object] = dict(self._pods.kubeadms_flags[component])
+        if component == ETCD:
+            flags["listen-metrics-urls"] = f"http://0.0.0.0:{cluster_data('kind')['ports'][ETCD]}"
+        elif component == API_SERVER:
+            flags["audit-policy-file"] = self._write("audit-policy", cluster_data("control-plane")["audit"])
+            flags["audit-log-path"] = f"{SHARED}/{AUDIT_LOG}"
+        else:
+            if component == SCHEDULER:
+                configuration = scheduler_configuration(self._spec, launch, flags["kubeconfig"])
+                flags = {"config": self._write(instance, configuration)}
+            # Only the suite's own certificate opens its port.
+            serving = f"{SHARED}/{self._credentials.serving.name}"
+            flags |= {
+                "bind-address": "0.0.0.0",
+                "secure-port": cluster_data("kind")["ports"][instance],
+                "tls-cert-file": serving,
+                "tls-private-key-file": serving,
+                "client-ca-file": f"{SHARED}/{self._credentials.authority.name}",
+            }
+        return self._pods.start(instance, program.path, command_line(instance, self._spec, launch, flags))
+
+    def _client(self, instance: str) -> Client:
+        if instance == API_SERVER:
+            return kubeconfig.connect(
+                self._machines.kubeconfig, f"kind-{self._machines.name}", self._machines.folder
+            )
+        port = self._machines.published_port(cluster_data("kind")["ports"][instance])
+        url = f"{'http' if instance == ETCD else 'https'}://{LOOPBACK}:{port}"
+        return Client.with_certificate(url, self._credentials.authority, self._credentials.admin)
+
+    def _write(self, name: str, content: Object) -> str:
+        (self._shared / f"{name}.json").write_text(json.dumps(content))
+        return f"{SHARED}/{name}.json"

@@ -1,0 +1,23 @@
+"""The only code that loads pytest-kind, run as a program of its own.
+
+Its KindCluster writes to the current folder and the terminal, and cannot be interrupted.
+
+    helper.py NAME IMAGE KIND KUBECONFIG CONFIG
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from pytest_kind import KindCluster
+
+
+def _main(name: str, image: str, kind: str, kubeconfig: str, config: str) -> None:
+    try:
+        KindCluster(name, Path(kubeconfig), image, Path(kind)).create(config)
+    except subprocess.CalledProcessError as error:
+        sys.exit(error.returncode)
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

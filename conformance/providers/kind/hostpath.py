@@ -1,0 +1,122 @@
+"""The real driver as DaemonSets. Its sockets lie in a folder that each node shares with the suite."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from conformance.api import kinds, objects
+from conformance.api.client import ApiError, Client
+from conformance.api.kinds import Object
+from conformance.api.manifests import merged
+from conformance.base.data import cluster_data
+from conformance.base.errors import SetupError
+from conformance.base.images import Images
+from conformance.base.polling import poll
+from conformance.csi import programs as csi
+from conformance.providers.kind.machines import SHARED, Machines
+
+if TYPE_CHECKING:
+    from conformance.csi.relay import Relay
+
+_DRIVERS = (csi.PUBLISHING, csi.SILENT)
+_LABEL = "conformance.test/driver"
+_NAMESPACE = csi.CAPACITY_NAMESPACE
+_SOCKETS = "/sockets"
+_INTERVAL_S = 0.3
+
+
+class DaemonSets:
+    def __init__(self, client: Client, machines: Machines, images: Images) -> None:
+        self._client, self._machines, self._images = client, machines, images
+        self._relays: dict[tuple[str, str], Relay] = {}
+
+    def relay(self, driver: str, node: str, on_trouble: Callable[[str], None]) -> "Relay":
+        """A container that ends is started again by its kubelet, so there is no trouble to tell of."""
+        return self._relays[driver, node]
+
+    def renew(self, timeout_s: float) -> None:
+        """Install the drivers, or replace their pods. It needs a scheduler."""
+        old = self._pods()
+        if not self._relays:
+            self._install(timeout_s)
+        for pod in old:
+            self._client.delete(kinds.POD.path_of(pod))
+        if not poll(lambda: self._are_serving(set(map(objects.uid, old))), timeout_s, _INTERVAL_S):
+            raise SetupError(f"The host-path driver was not ready in {timeout_s:g} s. {self._obstacle()}")
+
+    def logs(self, since: str) -> dict[str, str]:
+        found = {}
+        for pod in self._pods():
+            for container in (csi.DRIVER, csi.PROVISIONER):
+                name = f"{container}.{objects.labels(pod)[_LABEL]}.{objects.bound_node(pod)}.log"
+                with suppress(ApiError):
+                    query = {"container": container, "sinceTime": since}
+                    log = self._client.read("GET", f"{kinds.POD.path_of(pod)}/log", None, query)
+                    found[name] = log.decode(errors="replace")
+        return found
+
+    def close(self) -> None:
+        while self._relays:
+            self._relays.popitem()[1].close()
+
+    def _install(self, timeout_s: float) -> None:
+        from conformance.csi.relay import Relay
+
+        for driver in _DRIVERS:
+            for node in self._machines.workers:
+                folder = self._machines.shared(node) / driver
+                folder.mkdir()
+                self._relays[driver, node] = Relay(folder, timeout_s)
+        for manifest in (*cluster_data("hostpath-manifests")["access"], *map(self._daemon_set, _DRIVERS)):
+            kind = self._client.discover(manifest["apiVersion"], manifest["kind"])
+            self._client.request("POST", kind.path(_NAMESPACE), manifest)
+
+    def _daemon_set(self, driver: str) -> Object:
+        manifest, name = cluster_data("hostpath-manifests")["daemon_set"], driver.partition(".")[0]
+        spec, labels = manifest["spec"]["template"]["spec"], {_LABEL: name}
+        arguments = {
+            csi.DRIVER: csi.driver_arguments(driver, "$(NODE_NAME)", _SOCKETS, "/state"),
+            csi.PROVISIONER: csi.provisioner_arguments(driver, _SOCKETS),
+            csi.REGISTRAR: [
+                f"--csi-address={_SOCKETS}/{csi.DRIVER_SOCKET}",
+                f"--kubelet-registration-path={SHARED}/{driver}/{csi.DRIVER_SOCKET}",
+            ],
+        }
+        containers = [
+            {**each, "image": self._images.csi(each["name"]), "args": arguments[each["name"]]}
+            for each in spec["containers"]
+        ]
+        volumes = [
+            {"name": "sockets", "hostPath": {"path": f"{SHARED}/{driver}", "type": "Directory"}},
+            {"name": "state", "hostPath": {"path": f"/var/lib/{driver}", "type": "DirectoryOrCreate"}},
+            *spec["volumes"],
+        ]
+        template = {"metadata": {"labels": labels}, "spec": {"containers": containers, "volumes": volumes}}
+        own = {
+            "metadata": {"name": f"hostpath-{name}"},
+            "spec": {"selector": {"matchLabels": labels}, "template": template},
+        }
+        return merged(manifest, own)
+
+    def _pods(self) -> list[Object]:
+        return self._client.items(kinds.POD, _NAMESPACE, labels=_LABEL)
+
+    def _are_serving(self, replaced: set[str]) -> bool:
+        ready = [
+            pod for pod in self._pods() if objects.uid(pod) not in replaced and objects.holds(pod, "Ready")
+        ]
+        registered = [
+            driver
+            for node in self._client.items(kinds.CSI_NODE)
+            for driver in node["spec"].get("drivers") or []
+        ]
+        return len(ready) == len(registered) == len(self._relays)
+
+    def _obstacle(self) -> str:
+        for pod in self._pods():
+            for status in pod["status"].get("containerStatuses", []):
+                if waiting := status["state"].get("waiting"):
+                    mend = " Name a mirror in --registry, or your own builds in --csi-bin-dir, or use --storage scripted."
+                    said = f"{status['name']} is in {waiting['reason']}: {waiting.get('message', '')}."
+                    return said + mend * ("Pull" in waiting["reason"])
+        return "Its containers run, but it has not registered with every kubelet."

@@ -1,0 +1,139 @@
+"""The containers of one kind cluster: creating them, reaching into them, and deleting them on every way out."""
+
+import json
+import os
+import re
+import secrets
+import shlex
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from conformance.api.kinds import Object
+from conformance.base import children
+from conformance.base.data import cluster_data
+from conformance.base.errors import SetupError
+from conformance.base.logs import telling_lines
+from conformance.providers.cluster import SIGNALS
+from conformance.providers.credentials import LOOPBACK
+from conformance.providers.kind.archives import Image, write_archive
+from conformance.providers.kind.docker import docker, shell
+from conformance.providers.plane import StartFailed
+
+SHARED = "/conformance"
+"""Where a node sees its own folder of the host."""
+
+# As a multiple of the time that one component has to start.
+_CREATION = 6
+# Twice, since a kind that was killed may have been starting a container.
+_DELETE = """
+for _ in 1 2; do
+  docker ps --all --quiet --filter "label=io.x-k8s.kind.cluster=$1" | xargs -r docker rm --force --volumes
+  docker network rm "$1"
+done
+"""
+_TOKEN = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b")
+
+
+class Machines:
+    def __init__(self, kind: Path, profile: str, image: str, timeout_s: float) -> None:
+        """Raises StartFailed with the nodes' logs, and leaves nothing, if they do not come up."""
+        self.name = f"conformance-{secrets.token_hex(4)}"
+        self._timeout_s = timeout_s
+        self._scratch = children.Scratch()
+        self.folder = self._scratch.path
+        self.kubeconfig = self.folder / "kubeconfig"
+        self.signals = self.folder / "signals"
+        self._kind = kind
+        self._profile = cluster_data(f"kind-profiles/{profile}")
+        self.control_plane = f"{self.name}-control-plane"
+        self.workers = [
+            f"{self.name}-worker{n if n > 1 else ''}" for n in range(1, len(self._profile["nodes"]))
+        ]
+        self._undertaker = children.Undertaker(["/bin/sh", "-c", _DELETE, "conformance-watchdog", self.name])
+        try:
+            self._create(image)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._undertaker.close()
+        self._scratch.close()
+
+    def shared(self, node: str) -> Path:
+        return self.folder / node.removeprefix(f"{self.name}-")
+
+    def published_port(self, port: int) -> int:
+        return int(docker("port", self.control_plane, port).split(":")[-1])
+
+    def load(self, nodes: Sequence[str], images: Sequence[Image]) -> None:
+        archive = write_archive(self.signals / "images.tar", images)
+        for node in nodes:
+            shell(node, 'ctr --namespace k8s.io images import "$1"', f"{SIGNALS}/{archive.name}")
+        archive.unlink()
+
+    def exported_logs(self) -> dict[str, str]:
+        """All that kind exports, by relative path, without the token by which nodes join."""
+        with children.Scratch() as scratch, suppress(SetupError):
+            argv = [str(self._kind), "export", "logs", f"--name={self.name}", str(scratch.path)]
+            children.run(argv, self._timeout_s, self._environment())
+            return {
+                str(file.relative_to(scratch.path)): _TOKEN.sub("[token]", file.read_text(errors="replace"))
+                for file in scratch.path.rglob("*")
+                # Each container's log is there twice.
+                if file.is_file() and file.parent.name != "containers"
+            }
+        return {}
+
+    def _create(self, image: str) -> None:
+        for folder in (self.signals, *map(self.shared, (self.control_plane, *self.workers))):
+            folder.mkdir()
+        configuration, retaining = self.folder / "kind.json", self.folder / "kind"
+        configuration.write_text(json.dumps(self._configuration()))
+        # KindCluster has no way to pass --retain, without which a failure takes the logs with it.
+        retaining.write_text(
+            f'#!/bin/sh\n[ "$1" != create ] || set -- "$@" --retain\nexec {shlex.quote(str(self._kind))} "$@"\n'
+        )
+        retaining.chmod(0o700)
+        helper = [sys.executable, "-P", "-B", Path(__file__).with_name("helper.py")]
+        argv = [*helper, self.name, image, retaining, self.kubeconfig, configuration]
+        try:
+            status, printed = children.run(
+                list(map(str, argv)), _CREATION * self._timeout_s, self._environment(), self.folder
+            )
+        except SetupError:
+            status, printed = 1, f"It did not end within {_CREATION * self._timeout_s:g} s."
+        if status:
+            printed = _TOKEN.sub("[token]", printed)
+            said = (
+                "\n".join(line for line in printed.splitlines() if line.lower().startswith("error"))
+                or printed
+            )
+            logs = {"kind.log": printed, **self.exported_logs()}
+            raise StartFailed(
+                f"kind could not create a cluster from {image}. It said:\n{telling_lines(said)}", logs
+            )
+
+    def _configuration(self) -> Object:
+        nodes = []
+        for name, node in zip((self.control_plane, *self.workers), self._profile["nodes"], strict=True):
+            mounts = {SHARED: self.shared(name), SIGNALS: self.signals}
+            nodes.append(
+                {
+                    **node,
+                    "extraMounts": [{"containerPath": at, "hostPath": str(of)} for at, of in mounts.items()],
+                }
+            )
+        nodes[0]["extraPortMappings"] = [
+            {"containerPort": port, "listenAddress": LOOPBACK}
+            for port in cluster_data("kind")["ports"].values()
+        ]
+        kubelet = {"kind": "KubeletConfiguration", **cluster_data("kind")["kubelet"]}
+        return {**self._profile, "nodes": nodes, "kubeadmConfigPatches": [json.dumps(kubelet)]}
+
+    def _environment(self) -> dict[str, str]:
+        # The network that kind's clusters share by default would stay behind.
+        own = {"KIND_EXPERIMENTAL_PROVIDER": "docker", "KIND_EXPERIMENTAL_DOCKER_NETWORK": self.name}
+        return {**os.environ, **own, "KUBECONFIG": str(self.kubeconfig)}

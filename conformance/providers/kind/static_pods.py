@@ -1,0 +1,135 @@
+"""The control plane's static pods, which the suite takes over from kubeadm and writes anew for each start.
+
+A pod runs the program under a shell that shares two pipes with the suite. One tells how the program ended.
+A line on the other kills it at once, where a kubelet would take seconds.
+"""
+
+import json
+import os
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import yaml
+
+from conformance.base.errors import SetupError
+from conformance.base.gates import ETCD, KUBE_COMPONENTS, program_of
+from conformance.base.polling import poll
+from conformance.providers.kind.docker import docker, shell
+from conformance.providers.kind.machines import SHARED, Machines
+
+_MANIFESTS = "/etc/kubernetes/manifests"
+_PROGRAMS = "/opt/conformance"
+_KUBEADMS = "etcd|kube-apiserver|kube-scheduler|kube-controller"
+_SUPERVISE = """
+pipes=$1 log=$2
+shift 2
+"$@" >>"$log" 2>&1 &
+program=$!
+{ read _ <"$pipes.kill"; kill -s KILL $program; } &
+wait $program
+echo $? >"$pipes.status"
+"""
+# The kubelet ignores a file whose name starts with a dot.
+_PLACE = f'cp "{SHARED}/$1" "{_MANIFESTS}/.$1"; mv "{_MANIFESTS}/.$1" "{_MANIFESTS}/$1"'
+_SIGNALLED = 128
+_KILL_S = 10
+
+
+class StaticPods:
+    def __init__(self, machines: Machines, image: str, timeout_s: float) -> None:
+        self._node, self._folder, self._image = (
+            machines.control_plane,
+            machines.shared(machines.control_plane),
+            image,
+        )
+        self._copied: dict[Path, str] = {}
+        self._starts = count(1)
+        self.kubeadms_flags = {name: self._flags(name) for name in (ETCD, *KUBE_COMPONENTS)}
+        shell(self._node, f"mkdir {_PROGRAMS}; rm {_MANIFESTS}/*")
+        if not poll(
+            lambda: "none" in shell(self._node, f"pkill -KILL -x '{_KUBEADMS}' || echo none"), timeout_s
+        ):
+            raise SetupError("The control plane that kubeadm started cannot be stopped.")
+
+    def start(self, instance: str, program: Path, arguments: Sequence[str]) -> "StaticPod":
+        # A kubelet holds back a pod that has the name of one that it is still stopping.
+        name = f"{instance}-start-{next(self._starts)}"
+        folders = {
+            "kubernetes": "/etc/kubernetes",
+            "etcd": "/var/lib/etcd",
+            "shared": SHARED,
+            "programs": _PROGRAMS,
+        }
+        supervision = ["/bin/sh", "-c", _SUPERVISE, "sh", f"{SHARED}/{name}", f"{SHARED}/{instance}.log"]
+        container = {
+            "name": program_of(instance),
+            "image": self._image,
+            "imagePullPolicy": "Never",
+            "command": [*supervision, self._inside(program), *arguments],
+            "volumeMounts": [{"name": key, "mountPath": path} for key, path in folders.items()],
+        }
+        spec = {
+            "hostNetwork": True,
+            "restartPolicy": "Never",
+            "priorityClassName": "system-node-critical",
+            "containers": [container],
+            "volumes": [{"name": key, "hostPath": {"path": path}} for key, path in folders.items()],
+        }
+        manifest = {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": name, "namespace": "kube-system"},
+            "spec": spec,
+        }
+        (self._folder / f"{name}.json").write_text(json.dumps(manifest))
+        return StaticPod(self._node, self._folder / name)
+
+    def _flags(self, component: str) -> dict[str, str]:
+        container = yaml.safe_load(shell(self._node, f"cat {_MANIFESTS}/{component}.yaml"))["spec"][
+            "containers"
+        ][0]
+        return {
+            flag.lstrip("-"): value
+            for flag, _, value in (each.partition("=") for each in container["command"][1:])
+        }
+
+    def _inside(self, program: Path) -> str:
+        if program not in self._copied:
+            folder = f"{_PROGRAMS}/{len(self._copied)}"
+            shell(self._node, f"mkdir {folder}")
+            docker("cp", "--follow-link", program, f"{self._node}:{folder}/{program.name}")
+            self._copied[program] = f"{folder}/{program.name}"
+        return self._copied[program]
+
+
+class StaticPod:
+    def __init__(self, node: str, stem: Path) -> None:
+        self._node, self._manifest = node, f"{stem.name}.json"
+        self._ended = threading.Event()
+        self._kill, self._status = (_pipe(stem.with_suffix(suffix)) for suffix in (".kill", ".status"))
+        shell(node, _PLACE, self._manifest)
+
+    def wait(self) -> int:
+        status = int(os.read(self._status, 16).split()[0])
+        self._ended.set()
+        return _SIGNALLED - status if status > _SIGNALLED else status
+
+    def close(self) -> None:
+        os.write(self._kill, b"\n")
+        if not self._ended.wait(_KILL_S):
+            # The pod never started, or its node has gone.
+            os.write(self._status, b"1\n")
+            self._ended.wait()
+        os.close(self._kill)
+        os.close(self._status)
+        with suppress(SetupError):
+            shell(self._node, f"rm {_MANIFESTS}/{self._manifest}")
+
+
+def _pipe(path: Path) -> int:
+    """Open both ways, so that opening the other end never waits."""
+    os.mkfifo(path, 0o600)
+    return os.open(path, os.O_RDWR)

@@ -1,0 +1,183 @@
+"""A control plane whose programs the suite starts and stops, and that serves one world after another."""
+
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import orjson
+
+from conformance.api.client import Client
+from conformance.base.errors import SetupError
+from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of, second
+from conformance.binaries.programs import Program, Programs
+from conformance.providers.cluster import (
+    ClusterFacts,
+    ClusterSpec,
+    ComponentFacts,
+    Launch,
+    SchedulerWrite,
+    Site,
+)
+from conformance.providers.component import Component, Process, read_from
+from conformance.providers.launching import completed
+from conformance.providers.readback import longest_backoff_s, queued_pods, verify
+
+AUDIT_LOG = "audit.log"
+# As a leader it would leave a lease for the next one to wait out.
+BETWEEN_WORLDS = Launch(scheduler={"leaderElection": {"leaderElect": False}})
+
+_ATTEMPT = re.compile(r'"Attempting to schedule pod".*? pod="[^/"]*/([^"]+)"')
+
+
+class StartFailed(SetupError):
+    def __init__(self, message: str, logs: dict[str, str]) -> None:
+        super().__init__(message)
+        self.logs = logs
+
+
+class ControlPlane(ABC):
+    client: Client
+    site: Site
+    facts: ClusterFacts
+
+    def __init__(self, programs: Programs, spec: ClusterSpec, start_timeout_s: float, folder: Path) -> None:
+        self._programs = programs
+        self._start_timeout_s = start_timeout_s
+        names = (ETCD, API_SERVER, *map(second, spec.doubled), CONTROLLER_MANAGER, SCHEDULER)
+        self._components = {
+            name: Component(name, self._client(name), folder / f"{name}.log", self._crashed) for name in names
+        }
+        self._audit_log = folder / AUDIT_LOG
+        self._audit_log.touch()
+        self._log_offsets = dict.fromkeys(
+            [self._audit_log, *(each.log for each in self._components.values())], 0
+        )
+        self._on_crash: Callable[[str, str], None] | None = None
+        self._spec = spec
+        self._reported: dict[str, ComponentFacts] = {}
+        self._born_at = time.monotonic()
+        self._startup_s: float | None = None
+        self._disturbed = False
+
+    @abstractmethod
+    def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
+        """Get ready for a world. `known` is what an earlier lease with the same spec found."""
+
+    @abstractmethod
+    def end_lease(self, created: Sequence[str]) -> bool:
+        """Remove what the world has made, and return whether the cluster can serve another."""
+
+    @abstractmethod
+    def _client(self, instance: str) -> Client: ...
+
+    @abstractmethod
+    def _spawn(self, instance: str, program: Program, launch: Launch) -> Process: ...
+
+    @property
+    def is_reusable(self) -> bool:
+        return (
+            not (self._disturbed or self._spec.exclusive)
+            and self.is_running(ETCD)
+            and self.is_running(API_SERVER)
+        )
+
+    def close(self) -> None:
+        for component in reversed(self._components.values()):
+            component.stop()
+            component.client.close()
+
+    def on_crash(self, callback: Callable[[str, str], None]) -> None:
+        self._on_crash = callback
+
+    def start(self, component: str, launch: Launch) -> ComponentFacts:
+        self._disturbed |= component != SCHEDULER and launch != Launch()
+        program, launch = completed(component, self._programs, self._spec, launch)
+        facts = self._instance(component).start(
+            lambda: self._spawn(component, program, launch), self._start_timeout_s
+        )
+        verify(component, facts, program, launch)
+        if component == ETCD:
+            for api_server in self._serving_api_servers():
+                api_server.wait_ready(self._start_timeout_s)
+        self._reported[component] = facts
+        return facts
+
+    def stop(self, component: str) -> None:
+        # Clients of these two back off for many seconds, which the next scenario would pay for.
+        self._disturbed |= component in (ETCD, API_SERVER)
+        self._instance(component).stop()
+
+    def is_running(self, component: str) -> bool:
+        return self._instance(component).is_running
+
+    def logs(self) -> dict[str, str]:
+        return {path.name: read_from(path, offset) for path, offset in self._log_offsets.items()}
+
+    def export_logs(self) -> dict[str, str]:
+        return {}
+
+    def scheduler_attempts(self, instance: str) -> list[str]:
+        return _ATTEMPT.findall(self._instance(instance).log_since_start())
+
+    def scheduler_queue_length(self) -> int:
+        return queued_pods(self._components[SCHEDULER].client.read("GET", "/metrics").decode())
+
+    def longest_backoff_s(self) -> float:
+        return longest_backoff_s(self._components[SCHEDULER].client.read("GET", "/configz").decode())
+
+    def scheduler_writes(self) -> list[SchedulerWrite]:
+        *whole_lines, _ = read_from(self._audit_log, self._log_offsets[self._audit_log]).split("\n")
+        return [
+            SchedulerWrite(
+                "/".join(filter(None, map(entry["objectRef"].get, ("resource", "subresource")))),
+                entry["objectRef"].get("name", ""),
+                entry.get("requestObject", {}),
+            )
+            for entry in map(orjson.loads, whole_lines)
+        ]
+
+    def _begin(self, spec: ClusterSpec) -> None:
+        """Have everything but the scheduler running as the spec asks."""
+        self._spec = spec
+        self._log_offsets = {path: path.stat().st_size for path in self._log_offsets}
+        # Each world starts a scheduler of its own, so that nothing it remembers can leak.
+        for name in (each for each in self._components if program_of(each) != SCHEDULER):
+            if self.is_running(name):
+                program, launch = completed(name, self._programs, spec, Launch())
+                verify(name, self._reported[name], program, launch)
+            else:
+                self.start(name, Launch())
+
+    def _facts(
+        self, identifier: str, provider: str, played: Mapping[str, object], others: Mapping[str, str]
+    ) -> ClusterFacts:
+        """`played` says of each part whether it is."""
+        self._startup_s = self._startup_s or round(time.monotonic() - self._born_at, 2)
+        is_real = self.site.hostpath is not None
+        parts = {**played, "provisioner": not is_real, "relay on the driver's socket": is_real}
+        parts |= {"attacher": self._spec.attaches, "extender": self._spec.extender}
+        simulated = [part for part, is_played in parts.items() if is_played]
+        storage = "hostpath" if is_real else "scripted"
+        return ClusterFacts(
+            identifier, provider, storage, dict(self._reported), simulated, self._startup_s, others
+        )
+
+    def _instance(self, name: str) -> Component:
+        if name not in self._components:
+            ability = "SECOND_SCHEDULER" if program_of(name) == SCHEDULER else "SECOND_API_SERVER"
+            raise SetupError(f"A second {program_of(name)} has to be declared: needs=[Ability.{ability}].")
+        return self._components[name]
+
+    def _serving_api_servers(self) -> list[Component]:
+        return [
+            each
+            for name, each in self._components.items()
+            if program_of(name) == API_SERVER and each.is_serving
+        ]
+
+    def _crashed(self, component: str, detail: str) -> None:
+        self._disturbed = True
+        if callback := self._on_crash:
+            callback(component, detail)

@@ -1,0 +1,144 @@
+"""Removing what one run has made on a cluster with real nodes, and nothing else.
+
+It goes by labels and keeps no state, so it also works after the run has been killed.
+"""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from http import HTTPStatus
+
+from conformance.api import kinds, objects
+from conformance.api.client import ApiError, Client
+from conformance.api.kinds import Kind, Object
+from conformance.api.manifests import merged
+from conformance.base.errors import SetupError
+from conformance.base.polling import poll
+
+_INTERVAL_S = 0.2
+_OWN_FINALIZERS = "conformance.test/"
+
+
+def namespace_prefix(run: str) -> str:
+    return f"conformance-{run}-"
+
+
+class Sweep:
+    def __init__(self, client: Client, run: str, timeout_s: float) -> None:
+        self._client = client
+        self._run = run
+        self._own = f"{objects.RUN}={run}"
+        self._timeout_s = timeout_s
+
+    def world(self) -> None:
+        """All but the emptied namespaces, which their controller takes seconds to remove."""
+        self._restore_nodes()
+        namespaces = self._client.items(kinds.NAMESPACE, labels=self._own)
+        # First, since nothing more can then be created in them.
+        self._delete(kinds.NAMESPACE, namespaces)
+        names = list(map(objects.name, namespaces))
+        # A kubelet is given time to unmount. Only one that does not answer is overruled.
+        if not self._becomes_empty(kinds.POD, lambda: self._within(kinds.POD, names)):
+            self._empty(kinds.POD, lambda: self._within(kinds.POD, names), force=True)
+        volumes = {objects.name(each) for each in self._volumes()}
+        self._empty(kinds.CLAIM, lambda: self._within(kinds.CLAIM, names))
+        self._empty(kinds.ATTACHMENT, lambda: self._attachments(volumes), force=True)
+        # By now the played provisioner is not there to answer for its finalizer.
+        self._delete(kinds.VOLUME, self._labelled(kinds.VOLUME), force=True)
+        self._reclaim_volumes()
+        for kind in self._client.served_kinds("list", "delete"):
+            if not kind.namespaced:
+                self._delete(kind, self._labelled(kind))
+
+    def everything(self) -> None:
+        self.world()
+        self._empty(kinds.NAMESPACE, lambda: self._labelled(kinds.NAMESPACE))
+        # A real driver may have been in the middle of making one.
+        self._reclaim_volumes()
+
+    def _restore_nodes(self) -> None:
+        changed = self._client.items(kinds.NODE, labels=f"{objects.CHANGED_BY}={self._run}")
+        marks = {"metadata": {"labels": {objects.CHANGED_BY: None}, "annotations": {objects.UNDO: None}}}
+        for node in changed:
+            undo = json.loads(objects.annotations(node)[objects.UNDO])
+            self._client.patch(kinds.NODE.path_of(node), merged(undo, marks))
+
+    def _reclaim_volumes(self) -> None:
+        """Those of a real driver have storage behind them, so only the driver may delete them."""
+
+        def are_gone() -> bool:
+            volumes = self._volumes()
+            for volume in volumes:
+                is_real = objects.PROVISIONED_BY in objects.annotations(volume)
+                if is_real and volume["spec"]["persistentVolumeReclaimPolicy"] != "Delete":
+                    policy = {"spec": {"persistentVolumeReclaimPolicy": "Delete"}}
+                    self._client.patch(kinds.VOLUME.path_of(volume), policy)
+            return not volumes
+
+        if not poll(are_gone, self._timeout_s, _INTERVAL_S):
+            raise self._left(kinds.VOLUME, self._volumes())
+
+    def _volumes(self) -> list[Object]:
+        """A volume that someone else made by hand is never the run's, whichever claim it was bound to."""
+        return [
+            volume
+            for volume in self._client.items(kinds.VOLUME)
+            if objects.labels(volume).get(objects.RUN) == self._run
+            or (
+                objects.claim_namespace(volume).startswith(namespace_prefix(self._run))
+                and objects.name(volume).endswith(volume["spec"]["claimRef"].get("uid") or "/")
+            )
+        ]
+
+    def _attachments(self, volumes: set[str]) -> list[Object]:
+        """Only those of the suite's own drivers: another's attacher has real work to do first."""
+        return [
+            each
+            for each in self._listed(kinds.ATTACHMENT)
+            if each["spec"]["source"].get("persistentVolumeName") in volumes
+            and each["spec"]["attacher"].endswith(".conformance.test")
+        ]
+
+    def _labelled(self, kind: Kind) -> list[Object]:
+        return self._listed(kind, self._own)
+
+    def _listed(self, kind: Kind, labels: str = "") -> list[Object]:
+        try:
+            return self._client.items(kind, labels=labels)
+        except ApiError as error:
+            if error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+                raise
+            return []
+
+    def _within(self, kind: Kind, namespaces: list[str]) -> list[Object]:
+        return [item for namespace in namespaces for item in self._client.items(kind, namespace)]
+
+    def _empty(self, kind: Kind, find: Callable[[], list[Object]], force: bool = False) -> None:
+        if not self._becomes_empty(kind, find, force):
+            raise self._left(kind, find())
+
+    def _becomes_empty(self, kind: Kind, find: Callable[[], list[Object]], force: bool = False) -> bool:
+        def is_empty() -> bool:
+            items = find()
+            self._delete(kind, items, force)
+            return not items
+
+        return poll(is_empty, self._timeout_s, _INTERVAL_S)
+
+    def _delete(self, kind: Kind, items: list[Object], force: bool = False) -> None:
+        for item in items:
+            path, finalizers = kind.path_of(item), item["metadata"].get("finalizers", [])
+            if force or not objects.is_terminating(item):
+                self._client.delete(path, **({"gracePeriodSeconds": 0} if force else {}))
+            kept = [each for each in finalizers if not (force or each.startswith(_OWN_FINALIZERS))]
+            if kept != finalizers:
+                # A finalizer that has gone meanwhile cannot be put back, and the next look sees that.
+                with suppress(ApiError):
+                    self._client.patch(path, {"metadata": {"finalizers": kept}})
+
+    def _left(self, kind: Kind, items: list[Object]) -> SetupError:
+        names = ", ".join(map(objects.name, items))
+        return SetupError(
+            f"These {kind.plural} of the run are still there after {self._timeout_s:g} s: {names}. "
+            f"Whatever else is left has the label {self._own}."
+        )
