@@ -7,11 +7,18 @@ INSTALLED := $(VENV)/.installed
 RELEASES ?= conda:1.29 conda:1.30 conda:1.31 conda:1.32 conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
 UPGRADES ?= conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
 
-.PHONY: conformance matrix lifecycle rollout test lint install lock
+.PHONY: conformance kind parity matrix lifecycle rollout test test-kind test-kind-long lint install lock
 
 # More options go in ARGS, as in: make conformance ARGS="--kube-version 1.33"
 conformance: $(INSTALLED)
 	$(BIN)/conformance run $(ARGS)
+
+kind: $(INSTALLED)
+	$(BIN)/conformance run --provider kind $(ARGS)
+
+# Needs CSI_BIN_DIR.
+parity: $(INSTALLED)
+	$(BIN)/python tools/parity.py $(ARGS)
 
 matrix: $(INSTALLED)
 	$(BIN)/python tools/matrix.py core $(RELEASES)
@@ -24,7 +31,14 @@ rollout: $(INSTALLED)
 	$(BIN)/conformance run --profile rollout -n 5 $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest tests -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest tests --ignore tests/kind -n 2 --dist worksteal $(ARGS)
+
+# These two need Docker, and mmdebstrap to build node images.
+test-kind: $(INSTALLED)
+	$(BIN)/pytest tests/kind/test_selection.py -rs $(ARGS)
+
+test-kind-long: $(INSTALLED)
+	$(BIN)/pytest tests/kind --ignore tests/kind/test_selection.py -n 2 --dist loadfile -rs $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

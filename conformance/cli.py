@@ -22,16 +22,8 @@ from conformance.binaries.source import NEWEST
 from conformance.plugin import driver
 from conformance.plugin.case import UNKNOWN_VERSION, Case
 from conformance.plugin.collection import UNFINISHED
-from conformance.plugin.settings import (
-    EXISTING,
-    KIND,
-    LOCAL,
-    ONE_WORKER,
-    OPTIONS,
-    SELECTION,
-    Option,
-    Settings,
-)
+from conformance.plugin.options import EXISTING, KIND, LOCAL, ONE_WORKER, OPTIONS, SELECTION, Option
+from conformance.plugin.settings import Settings
 from conformance.plugin.targets import Target, target_of
 from conformance.plugin.targets.kind import build_images
 from conformance.report.comparison import compare

@@ -1,4 +1,6 @@
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +13,13 @@ from tests.support.runs import NEWEST, TESTED
 def programs():
     """The real programs of the release that most tests use."""
     return resolve(Version.parse(TESTED), None, print)
+
+
+@pytest.fixture(scope="session")
+def csi_bin_dir():
+    if not os.environ.get("CSI_BIN_DIR"):
+        pytest.skip("Needs CSI_BIN_DIR: no package registry has the host-path driver.")
+    return Path(os.environ["CSI_BIN_DIR"]).absolute()
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""A scenario's say over the real provisioner: at the relay, each call to create a volume waits for its script.
+"""A scenario's say over the real provisioner: at the relay, each CreateVolume waits for its script.
 
 Whatever is let through is answered by the real driver, a rejection included.
 """

@@ -23,9 +23,7 @@ def connect(file: Path, context: str, private_folder: Path) -> Client:
     content, configuration = _read(file), Configuration()
     contexts = [str(each.get("name")) for each in content["contexts"] if isinstance(each, dict)]
     if context not in contexts:
-        raise UsageError(
-            f"{file} has no context {context}.{did_you_mean(context, contexts)} It has: {', '.join(contexts)}."
-        )
+        raise UsageError(f"{file} has no context {context}.{did_you_mean(context, contexts)}")
     try:
         loader = KubeConfigLoader(
             content, context, config_base_path=str(file.parent), temp_file_path=str(private_folder)

@@ -9,7 +9,8 @@ from conformance.plugin.collection import Collection
 from conformance.plugin.execution import Execution
 from conformance.plugin.ledger import Ledger
 from conformance.plugin.lifeline import ControllerLifeline, WorkerLifeline
-from conformance.plugin.settings import Settings, add_options, usage_errors_for_pytest
+from conformance.plugin.options import add_options
+from conformance.plugin.settings import Settings, usage_errors_for_pytest
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:

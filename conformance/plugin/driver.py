@@ -17,7 +17,7 @@ from conformance.plugin.case import Case
 from conformance.plugin.collection import Collection
 from conformance.plugin.execution import Execution
 from conformance.plugin.ledger import Ledger, Observer
-from conformance.plugin.settings import PYTEST_KIND
+from conformance.plugin.options import PYTEST_KIND
 from conformance.report.model import Report
 from conformance.report.text import printable
 

@@ -74,7 +74,7 @@ def lacking(needs: Iterable[Ability], lacks: Lacks) -> CannotRun:
 
 
 HOSTPATH_LACKS = because(
-    "a host-path provisioner serves only its own node, so none answers for a node that is gone or has no driver",
+    "each host-path provisioner serves one node, so none answers for a node that is gone or has no driver",
     Ability.DELETE_NODE,
     Ability.INSTALL_DRIVER,
 )

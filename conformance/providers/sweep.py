@@ -128,8 +128,11 @@ class Sweep:
     def _delete(self, kind: Kind, items: list[Object], force: bool = False) -> None:
         for item in items:
             path, finalizers = kind.path_of(item), item["metadata"].get("finalizers", [])
-            if force or not objects.is_terminating(item):
-                self._client.delete(path, **({"gracePeriodSeconds": 0} if force else {}))
+            # No kubelet has taken such a pod up, so none has anything to stop.
+            if force or (kind == kinds.POD and "startTime" not in item["status"]):
+                self._client.delete(path, gracePeriodSeconds=0)
+            elif not objects.is_terminating(item):
+                self._client.delete(path)
             kept = [each for each in finalizers if not (force or each.startswith(_OWN_FINALIZERS))]
             if kept != finalizers:
                 # A finalizer that has gone meanwhile cannot be put back, and the next look sees that.

@@ -17,7 +17,7 @@ class ClusterStorage(ScriptedStorage):
         self._stage = stage
         self.name, self.driver = objects.name(storage_class), storage_class["provisioner"]
         self.unfit: str | None = None
-        """Why a failure says nothing of Kubernetes: scenarios take each volume to be on one of their nodes."""
+        """Why a failure says nothing of Kubernetes: scenarios take volumes to be node-local."""
         stage.recorder.subscribe(kinds.VOLUME, self._check_node_local)
 
     def release(self, claim: Claim, *, on: NodeOrName | None = None) -> None:

@@ -1,7 +1,7 @@
 """What a scenario's manifests become on real nodes.
 
-Pods are confined to the leased nodes, and volumes that no driver stands behind become host paths. On the run's
-own nodes a pod writes to its volumes and obeys signals. On shared ones it ranks below everybody else's.
+Pods are confined to the leased nodes, and volumes that no driver stands behind become host paths. On the
+run's own nodes a pod writes to its volumes and obeys signals. On shared ones it ranks below everybody else's.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Storage whose answers a scenario decides: those of the played provisioner, or of the real one at its relay."""
+"""Storage whose answers a scenario decides: those of the played provisioner, or of the real one."""
 
 from collections.abc import Callable
 from typing import Protocol

@@ -49,7 +49,7 @@ def wait_at_rest(stage: Stage) -> None:
 
 
 def let_settle(stage: Stage) -> None:
-    """For a scheduler that is not the suite's to start: time for its watches to show it what has been made."""
+    """A scheduler that is already running gets time for its watches to show it what has been made."""
     stage.recorder.wait_quiet(stage.usual_timeout_s * _REST, stage.timeout_s, bool)
 
 

@@ -92,6 +92,19 @@ def test_sound_histories_pass(name):
         assert check(history) == []
 
 
+@pytest.mark.parametrize("name", BREAKING)
+def test_without_one_clock_only_the_order_across_kinds_is_given_up(name):
+    findings = check([entry("header", one_clock=False), *BREAKING[name]])
+
+    assert [each.invariant for each in findings] == ([] if name == "claims-bound-first" else [name])
+
+
+def test_without_one_clock_a_claim_must_still_be_bound_at_some_time():
+    history = [entry("header", one_clock=False), node("a"), claim("c"), *scheduled("p", "a", claims=["c"])]
+
+    assert [each.invariant for each in check(history)] == ["claims-bound-first"]
+
+
 def test_a_restart_that_keeps_clearing_on_excuses_nothing():
     *before, binding = BREAKING["bound-pods-not-nominated"]
 

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
-from conformance.plugin.settings import EXISTING, KIND, LOCAL, Settings
+from conformance.plugin.options import EXISTING, KIND, LOCAL
+from conformance.plugin.settings import Settings
 from conformance.plugin.targets.base import Target
 from conformance.plugin.targets.existing import ExistingTarget
 from conformance.plugin.targets.kind import KindTarget
@@ -12,7 +13,11 @@ from conformance.plugin.targets.local import LocalTarget
 
 __all__ = ["Target", "target_of"]
 
-_TARGETS: dict[str, Callable[[Settings, Version | None, Say], Target]] = {LOCAL: LocalTarget, KIND: KindTarget, EXISTING: ExistingTarget}
+_TARGETS: dict[str, Callable[[Settings, Version | None, Say], Target]] = {
+    LOCAL: LocalTarget,
+    KIND: KindTarget,
+    EXISTING: ExistingTarget,
+}
 
 
 def target_of(settings: Settings, wanted: Version | None, say: Say) -> Target:

@@ -9,7 +9,7 @@ from conformance.base.gates import Gates, format_gates, gate_components, gate_na
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.source import OLDEST
-from conformance.plugin.case import Case
+from conformance.plugin.case import Case, spelled
 from conformance.plugin.settings import Settings
 from conformance.plugin.targets.base import Target
 from conformance.providers.abilities import Ability
@@ -38,7 +38,8 @@ class ExistingTarget(Target):
         self.programs, self.version, self._lacks = {}, self._survey.version, self._options.lacks
         if wanted and not wanted.covers(self.version):
             raise UsageError(
-                f"Kubernetes {wanted} was asked for, but this cluster runs {self.version}. Leave out --kube-version."
+                f"Kubernetes {wanted} was asked for, but this cluster runs {self.version}. "
+                "Leave out --kube-version."
             )
         if not self.version.at_least(OLDEST):
             raise UsageError(f"This cluster runs {self.version}; the suite needs {OLDEST} or later.")
@@ -65,9 +66,10 @@ class ExistingTarget(Target):
             for gate, on in gates_of(component, needed).items():
                 wanted = format_gates({f"{component}:{gate}": on})
                 if gate not in actual and not is_readable:
-                    return f"Needs {wanted}, and that gate is unknown here. If you know it, say so in --feature-gates."
+                    return f"Needs {wanted}, and that gate is unknown here. --feature-gates can vouch for it."
                 if actual.get(gate) != on:
-                    return f"Needs {wanted}, and this cluster has {'no such gate' if gate not in actual else 'it off' if on else 'it on'}."
+                    state = f"it {spelled(actual[gate])}" if gate in actual else "no such gate"
+                    return f"Needs {wanted}, and this cluster has {state}."
         return None
 
     def _check_untouched(self, gate: str) -> None:

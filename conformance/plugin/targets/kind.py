@@ -14,7 +14,8 @@ from conformance.binaries.programs import Program, Programs
 from conformance.binaries.resolve import resolve
 from conformance.csi.programs import ALL
 from conformance.plugin.case import Case
-from conformance.plugin.settings import BUILD, HOSTPATH, Settings
+from conformance.plugin.options import BUILD, HOSTPATH
+from conformance.plugin.settings import Settings
 from conformance.plugin.targets.programs import ProgramsTarget
 from conformance.providers.abilities import REAL_NODES_LACK
 from conformance.providers.cluster import ClusterSpec, Release
@@ -43,7 +44,7 @@ class KindTarget(ProgramsTarget):
         return KindProvider(owner, self._settings.start_timeout_s, self._options)
 
     def _spec(self, case: Case, own: Gates) -> ClusterSpec:
-        """A kubelet must not be newer than its API server, so an upgrade runs on the older release's nodes."""
+        """A kubelet must not be newer than its API server, so an upgrade runs on the older nodes."""
         spec = super()._spec(case, own)
         return dataclasses.replace(spec, node_image=self._images[spec.starts_on])
 

@@ -94,7 +94,10 @@ class ExistingCluster:
         """Only a component that runs as a pod can be seen to crash."""
 
         def on_change(kind: Kind, change: str, pod: Object) -> None:
-            component, statuses = objects.labels(pod).get(COMPONENT, ""), pod["status"].get("containerStatuses")
+            component, statuses = (
+                objects.labels(pod).get(COMPONENT, ""),
+                pod["status"].get("containerStatuses"),
+            )
             if component in self.facts.components and component not in self._outages and statuses:
                 count = statuses[0]["restartCount"]
                 if count > self._restarts.setdefault(objects.uid(pod), count):

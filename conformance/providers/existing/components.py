@@ -1,4 +1,4 @@
-"""The control plane of the user's cluster, as far as it shows: as pods in kube-system, the way kubeadm runs it."""
+"""The control plane of the user's cluster, as far as it shows: as pods in kube-system, like kubeadm's."""
 
 import http.client
 import ssl

@@ -1,7 +1,7 @@
 """Stopping a static pod of the user's cluster, which --disruptive allows.
 
-A helper pod on its node keeps the manifest aside for as long as the helper lives. So whatever removes the run's
-objects also brings the component back, and so does the helper's own deadline.
+A helper pod on its node keeps the manifest aside for as long as the helper lives. So whatever removes the
+run's objects also brings the component back, and so does the helper's own deadline.
 """
 
 from collections.abc import Callable
@@ -83,5 +83,6 @@ class Outage:
         if not poll(holds, self._timeout_s, _INTERVAL_S):
             raise SetupError(
                 f"{self._component} did not {what} in {self._timeout_s:g} s. Its manifest must be "
-                f"/etc/kubernetes/manifests/{self._component}.yaml, and its node must be able to run {self._image}."
+                f"/etc/kubernetes/manifests/{self._component}.yaml, "
+                f"and its node must be able to run {self._image}."
             )

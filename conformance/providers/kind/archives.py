@@ -1,4 +1,4 @@
-"""Images as the archives that `docker load` and `ctr images import` read, made without an engine's builder."""
+"""Images as the archives that `docker load` and `ctr images import` read."""
 
 import hashlib
 import io

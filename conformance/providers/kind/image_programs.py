@@ -26,8 +26,8 @@ def programs_folder(image: str, say: Say) -> Path:
             docker("pull", "--quiet", image)
         except SetupError as error:
             raise SetupError(
-                f"{image} could not be pulled. Check its name and the network, name a mirror in --registry, or "
-                f"have one built with --node-image build.\n{error}"
+                f"{image} could not be pulled. Check its name and the network, name a mirror in --registry, "
+                f"or have one built with --node-image build.\n{error}"
             ) from None
     cache = Cache("node-image", say)
     folder = cache.root / f"programs-{image_id(image)}"

@@ -1,4 +1,4 @@
-"""The containers of one kind cluster: creating them, reaching into them, and deleting them on every way out."""
+"""The containers of one kind cluster, which are deleted on every way out."""
 
 import json
 import os
@@ -32,6 +32,11 @@ for _ in 1 2; do
   docker ps --all --quiet --filter "label=io.x-k8s.kind.cluster=$1" | xargs -r docker rm --force --volumes
   docker network rm "$1"
 done
+"""
+# KindCluster has no way to pass --retain, without which a failure takes the logs with it.
+_RETAINING = """#!/bin/sh
+[ "$1" != create ] || set -- "$@" --retain
+exec {} "$@"
 """
 _TOKEN = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b")
 
@@ -92,10 +97,7 @@ class Machines:
             folder.mkdir()
         configuration, retaining = self.folder / "kind.json", self.folder / "kind"
         configuration.write_text(json.dumps(self._configuration()))
-        # KindCluster has no way to pass --retain, without which a failure takes the logs with it.
-        retaining.write_text(
-            f'#!/bin/sh\n[ "$1" != create ] || set -- "$@" --retain\nexec {shlex.quote(str(self._kind))} "$@"\n'
-        )
+        retaining.write_text(_RETAINING.format(shlex.quote(str(self._kind))))
         retaining.chmod(0o700)
         helper = [sys.executable, "-P", "-B", Path(__file__).with_name("helper.py")]
         argv = [*helper, self.name, image, retaining, self.kubeconfig, configuration]

@@ -1,4 +1,4 @@
-"""A node image made with no registry: Debian's packages, one release's programs, and the files in clusters/."""
+"""A node image made with no registry: Debian's packages, one release's programs, and our own files."""
 
 import hashlib
 import json
@@ -47,7 +47,8 @@ def build(programs: Programs, bin_dir: Path | None, source: str, csi: Mapping[st
     }
     inputs = {**own, **{name: each.path for name, each in programs.items()}, **node, **csi}
     digests = {name: archives.digest_of(file) for name, file in inputs.items()}
-    name = f"{_REPOSITORY}:{tag(version)}-{_short([digests, cluster_data('node-image'), cluster_data('images')])}"
+    recipe = [digests, cluster_data("node-image"), cluster_data("images")]
+    name = f"{_REPOSITORY}:{tag(version)}-{_short(recipe)}"
 
     def add() -> None:
         system = _debian(cache, say)

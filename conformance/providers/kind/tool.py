@@ -35,5 +35,6 @@ def check_can_start(kind: Path, release: Version) -> None:
             and not Version.parse(own[0]).at_least(Version.parse(oldest))
         ):
             raise SetupError(
-                f"Kubernetes {release} needs kind {oldest} or later, and {kind} is {own[0]}. Put a newer one on the PATH."
+                f"Kubernetes {release} needs kind {oldest} or later, and {kind} is {own[0]}. "
+                "Put a newer one on the PATH."
             )

@@ -1,0 +1,106 @@
+"""A kind cluster as kubeadm made it, with someone else's workload, given to the existing provider."""
+
+import signal
+from contextlib import ExitStack, closing
+from functools import partial
+
+import pytest
+
+from conformance.api import kinds, kubeconfig, objects
+from conformance.base.images import Images
+from conformance.base.polling import poll
+from conformance.csi import programs as csi
+from conformance.providers.kind.docker import shell
+from conformance.providers.kind.hostpath import DaemonSets
+from conformance.providers.kind.machines import Machines
+from conformance.providers.kind.tool import find_kind
+from tests.support import neighbours
+from tests.support.neighbours import census, differences
+from tests.support.runs import conformance_run
+
+
+@pytest.fixture(scope="module")
+def cluster(build_image, csi_bin_dir):
+    """Their storage class is the real driver, and retains its volumes."""
+    image = build_image(f"--csi-bin-dir={csi_bin_dir}")
+    with ExitStack() as stack:
+        machines = stack.enter_context(closing(Machines(find_kind(print), "three-zones", image, 90)))
+        context = f"kind-{machines.name}"
+        client = stack.enter_context(
+            closing(kubeconfig.connect(machines.kubeconfig, context, machines.folder))
+        )
+        drivers = stack.enter_context(closing(DaemonSets(client, machines, Images())))
+        drivers.renew(180)
+        for node in machines.workers:
+            relay = drivers.relay(csi.SILENT, node, print)
+            relay.serve(
+                csi.POOLS[0], partial(lambda relay, _, request: relay.create(csi.POOLS[0], request), relay)
+            )
+            relay.resize(csi.POOLS[0], 2**40)
+        client.create(kinds.CSI_DRIVER, {"metadata": {"name": csi.SILENT}, "spec": {"attachRequired": False}})
+        storage_class = {
+            "metadata": {"name": "theirs"},
+            "provisioner": csi.SILENT,
+            "parameters": {csi.POOL_PARAMETER: csi.POOLS[0]},
+            "volumeBindingMode": "WaitForFirstConsumer",
+            "reclaimPolicy": "Retain",
+        }
+        client.create(kinds.STORAGE_CLASS, storage_class)
+        neighbours.settle_in(client)
+        yield (
+            client,
+            machines,
+            ["--provider=existing", f"--kubeconfig={machines.kubeconfig}", f"--context={context}"],
+        )
+
+
+def test_core_profile_changes_nothing(tmp_path, cluster):
+    client, machines, options = cluster
+    before = census(client)
+
+    run = conformance_run(tmp_path, *options, "--storage-class=theirs")
+
+    print(run.output)
+    assert run.status == 0
+    assert not differences(before, census(client))
+    assert all(objects.phase(pod) == "Running" for pod in client.items(kinds.POD, neighbours.THEIRS))
+    assert list(run.outcomes.values()).count("passed") >= 40
+    assert "--disruptive" in run.cases["nomination.restart-resumes-on-same-node[gate=off]"]["reason"]
+    clusters = {each["id"]: each for each in run.report["clusters"]}
+    own = clusters[run.cases["placement.statefulset-returns-to-its-volume[deletion=forced]"]["cluster"]]
+    assert (own["storage"], own["simulated"]) == ("class theirs", [])
+    assert own["components"]["kube-scheduler"]["gates"]["NominatedNodeNameForExpectation"] is False
+    for node in machines.workers:
+        assert shell(node, "find /var/lib/conformance-volumes 2>/dev/null || true") == ""
+        assert "pvc-" not in shell(node, f"cat /var/lib/{csi.SILENT}/state.json")
+
+
+def test_disruptive_run_puts_everything_back(tmp_path, cluster):
+    client, _, options = cluster
+    chosen = [
+        "nomination.restart-resumes-on-same-node[gate=off]",
+        "binding.static-volume-withdrawn[gate=off,volume=unreserved]",
+        "binding.follows-overwritten-selection[gate=off]",
+        "placement.local-volume-follows-hostname-label",
+    ]
+    before = census(client)
+
+    run = conformance_run(tmp_path, *options, "--disruptive", *(f"--only={id}" for id in chosen))
+
+    assert run.report["result"] == "success", run.output
+    restarted = {
+        path.rpartition("/")[2].partition("-conformance")[0] for path in differences(before, census(client))
+    }
+    assert restarted == {"kube-scheduler", "kube-controller-manager"}
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_ended_run_changes_nothing(tmp_path, cluster, ending):
+    client, _, options = cluster
+    before = census(client)
+
+    neighbours.end_a_stuck_run(tmp_path, [*options, "--disruptive"], ending)
+
+    if ending == signal.SIGKILL:
+        poll(lambda: census(client) == before, neighbours.PATIENCE_S, interval_s=1)
+    assert not differences(before, census(client))

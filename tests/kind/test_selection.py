@@ -1,0 +1,62 @@
+"""A short run on real kubelets."""
+
+import pytest
+
+from conformance.providers.kind.docker import docker
+from tests.support.runs import ROOT, conformance_run, write_scenarios
+
+CHOSEN = {
+    "binding.waits-for-volume[gate=on]": "passed",
+    "binding.moves-after-rejection[gate=on,node=out-of-capacity]": "passed",
+    "placement.anti-affinity-counts-terminating-pod[rule_on=new]": "passed",
+    "capacity.claims-of-one-pod-must-fit-together": "known-defect",
+    "binding.node-deleted[gate=on]": "skipped",
+    "mine.without-the-plugin": "failed",
+}
+# The negative control: this scheduler does not wait for volumes.
+WITHOUT_THE_PLUGIN = """
+OFF = {"profiles": [{"plugins": {"multiPoint": {"disabled": [{"name": "VolumeBinding"}]}}}]}
+
+@scenario("mine.without-the-plugin", scheduler=OFF)
+def test_pod_waits(world):
+    world.nodes(1)
+    world.pod(claims=[world.storage(hold=True).claim()]).wait_bound()
+"""
+
+
+@pytest.mark.parametrize("storage", ["scripted", "hostpath"])
+def test_selection(tmp_path, request, build_image, leftovers, storage):
+    # The image is then all that a run needs: the driver is in it, and the programs are read out of it.
+    with_driver = [f"--csi-bin-dir={request.getfixturevalue('csi_bin_dir')}"] if storage == "hostpath" else []
+    image = build_image(*with_driver)
+    (tmp_path / "home").mkdir()
+
+    run = conformance_run(
+        tmp_path,
+        ROOT / "scenarios",
+        write_scenarios(tmp_path, WITHOUT_THE_PLUGIN),
+        *("--provider=kind", f"--node-image={image}", f"--storage={storage}", "-n1"),
+        *(f"--only={id}" for id in CHOSEN),
+        TMPDIR=tmp_path / "tmp",
+        KUBECONFIG=tmp_path / "home/config",
+    )
+
+    assert run.outcomes == CHOSEN, run.output
+    for cluster in run.report["clusters"]:
+        assert (cluster["provider"], cluster["storage"], cluster["others"]["kubelet"]) == (
+            "kind",
+            storage,
+            "v1.34.3",
+        )
+        assert "nodes" not in cluster["simulated"]
+    assert len({cluster["startup_s"] for cluster in run.report["clusters"]}) == 1
+    red = run.cases["mine.without-the-plugin"]
+    assert "(invariant claims-bound-first)" in red["reason"]
+    logs = run.out / red["bundle"] / "logs"
+    assert "Attempting to schedule pod" in (logs / "kube-scheduler.log").read_text()
+    (kubelet, *_) = logs.glob("kind/*-control-plane/kubelet.log")
+    assert not any("PRIVATE KEY" in file.read_text() for file in run.out.rglob("*") if file.is_file())
+    assert not leftovers()
+    assert kubelet.parent.name.removesuffix("-control-plane") not in docker("network", "ls")
+    assert not list((tmp_path / "home").iterdir())
+    assert not (tmp_path / ".pytest-kind").exists()

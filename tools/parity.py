@@ -1,0 +1,71 @@
+"""Checks that the played parts tell the truth: each case must have one outcome wherever it runs.
+
+parity.py [OPTION...]         runs the three set-ups first, with the programs in CSI_BIN_DIR
+parity.py --compare DIR...    compares runs that have been made
+"""
+
+import os
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from conformance.base.errors import UsageError
+from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
+from conformance.report.reading import read_report
+
+_RESULTS = Path(__file__).parents[1] / "results"
+
+
+def differences(reports: Mapping[str, Report]) -> Iterator[str]:
+    """A listed race may show in one run and not in another. A red case is never the same as anything."""
+    for id, runs in _judged(reports).items():
+        outcomes = {case.outcome for case in runs.values()}
+        is_race = all(case.intermittent for case in runs.values())
+        if outcomes & set(RED) or (len(outcomes) > 1 and not is_race):
+            yield f"{id}: {', '.join(f'{case.outcome} in {name}' for name, case in runs.items())}"
+
+
+def _judged(reports: Mapping[str, Report]) -> dict[str, dict[str, CaseResult]]:
+    runs: dict[str, dict[str, CaseResult]] = defaultdict(dict)
+    for name, report in reports.items():
+        for case in report.scenarios:
+            if case.outcome != Outcome.SKIPPED:
+                runs[f"{case.id} on {case.version}"][name] = case
+    return runs
+
+
+def _run_all(options: Sequence[str]) -> Iterator[Path]:
+    if not os.environ.get("CSI_BIN_DIR"):
+        raise UsageError("Name the folder of the host-path driver and its sidecars in CSI_BIN_DIR.")
+    real = ["--storage=hostpath", f"--csi-bin-dir={os.environ['CSI_BIN_DIR']}"]
+    # The built image has the very programs that run locally.
+    on_kind = [*real, "--provider=kind", "--node-image=build"]
+    for name, own in {"local-scripted": [], "local-hostpath": real, "kind-hostpath": on_kind}.items():
+        folder = _RESULTS / f"parity-{name}"
+        argv = [sys.executable, "-m", "conformance", "run", f"--out={folder}", *own, *options]
+        if subprocess.run(argv, check=False).returncode == ExitCode.USAGE:
+            raise UsageError(f"The run on {name} did not begin.")
+        yield folder
+
+
+def _main(arguments: Sequence[str]) -> int:
+    folders = map(Path, arguments[1:]) if arguments[:1] == ["--compare"] else _run_all(arguments)
+    reports = {str(folder): read_report(folder) for folder in folders}
+    counts = [len(runs) for runs in _judged(reports).values()]
+    found = list(differences(reports))
+    print(*found, sep="\n")
+    print(
+        f"{counts.count(len(reports))} cases ran in all {len(reports)} runs, and "
+        f"{sum(count > 1 for count in counts)} in at least two. {len(found)} differ or are red."
+    )
+    return ExitCode.FAILED if found or max(counts, default=0) < 2 else ExitCode.OK
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(_main(sys.argv[1:]))
+    except UsageError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(ExitCode.USAGE)
