@@ -9,9 +9,10 @@ from typing import Any, Self
 import orjson
 import urllib3
 
+from conformance.api import objects
 from conformance.api.kinds import Kind, Object, group_path
 from conformance.api.manifests import merged
-from conformance.base.errors import SetupError, did_you_mean
+from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.base.polling import poll
 
 _TIMEOUT_S = 30
@@ -83,6 +84,7 @@ class Client:
             body=body,
             auth_settings=["BearerToken"],
         )
+        _mend_token(request[2])
         try:
             answer = self._api.call_api(*request, _request_timeout=(_TIMEOUT_S, read_timeout_s))
             if answer.status >= HTTPStatus.MULTIPLE_CHOICES:
@@ -104,12 +106,18 @@ class Client:
     def request(
         self, method: str, path: str, body: Object | None = None, query: Mapping[str, str] | None = None
     ) -> Object:
-        answer: Object = orjson.loads(self.read(method, path, body, query))
+        try:
+            answer: Object = orjson.loads(self.read(method, path, body, query))
+        except orjson.JSONDecodeError:
+            raise Unreachable(f"{method} {path} was answered, but not as an API server would.") from None
         return answer
 
     def create(self, kind: Kind, manifest: Object, namespace: str | None = None) -> Object:
-        labelled = merged(manifest, {"metadata": {"labels": self.labels}}) if self.labels else manifest
-        return self.request("POST", kind.path(namespace), labelled)
+        if not self.labels:
+            return self.request("POST", kind.path(namespace), manifest)
+        labelled = merged(manifest, {"metadata": {"labels": self.labels}})
+        query = {"fieldManager": objects.field_manager(self.labels[objects.RUN])}
+        return self.request("POST", kind.path(namespace), labelled, query)
 
     def items(
         self, kind: Kind, namespace: str | None = None, *, labels: str = "", fields: str = ""
@@ -163,7 +171,7 @@ class Client:
                 group = self.get(group_path(api_version)) or {}
             except ApiError as error:
                 # An add-on that serves an API of its own may be down.
-                if error.status != HTTPStatus.SERVICE_UNAVAILABLE:
+                if error.status < HTTPStatus.INTERNAL_SERVER_ERROR:
                     raise
                 continue
             for entry in group.get("resources", []):
@@ -196,6 +204,14 @@ class Client:
             if error.status != HTTPStatus.NOT_FOUND:
                 raise
             return None
+
+
+def _mend_token(headers: dict[str, str]) -> None:
+    """A token file ends in a newline, and the transport's complaint about that would quote the token."""
+    for name in headers.keys() & {"authorization", "Authorization"}:
+        headers[name] = " ".join(headers[name].split(maxsplit=1)).rstrip()
+        if not (headers[name].isascii() and headers[name].isprintable()):
+            raise UsageError("The context's token has characters that no token has. Log in again.")
 
 
 def _transport_errors() -> tuple[type[Exception], ...]:

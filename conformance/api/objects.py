@@ -1,5 +1,6 @@
 """Reading the fields that matter out of API objects."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 
 from conformance.api.kinds import Object
@@ -130,3 +131,22 @@ def quantity(text: str | int) -> Decimal:
     from kubernetes.utils.quantity import parse_quantity
 
     return Decimal(parse_quantity(text))
+
+
+def field_manager(run: str) -> str:
+    return f"conformance-{run}"
+
+
+def is_made_by(item: Object, run: str) -> bool:
+    """The label alone does not say so: drivers and operators copy labels to objects of their own."""
+    managers = (entry.get("manager") for entry in item["metadata"].get("managedFields") or [])
+    return labels(item).get(RUN) == run and field_manager(run) in managers
+
+
+def free_volumes(volumes: Iterable[Object], storage_class: str) -> list[str]:
+    """Those that a new claim of this class could be bound to."""
+    return [
+        name(volume)
+        for volume in volumes
+        if volume["spec"].get("storageClassName") == storage_class and not volume["spec"].get("claimRef")
+    ]

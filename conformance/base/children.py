@@ -30,7 +30,7 @@ _RUN_WHEN_ORPHANED = 'read _; exec "$@"'
 
 
 class Child:
-    """A program in a process group of its own, with its output going to `log`."""
+    """A program in a process group of its own, with its output going to `log`, or to that and `errors`."""
 
     def __init__(
         self,
@@ -38,12 +38,13 @@ class Child:
         log: IO[bytes],
         env: Mapping[str, str] | None = None,
         cwd: Path | None = None,
+        errors: IO[bytes] | None = None,
     ) -> None:
         self._process = subprocess.Popen(
             ["/bin/sh", "-c", _RUN_WATCHED, "conformance", *argv],
             stdin=subprocess.PIPE,
             stdout=log,
-            stderr=subprocess.STDOUT,
+            stderr=errors or subprocess.STDOUT,
             env=env,
             cwd=cwd,
             start_new_session=True,
@@ -127,15 +128,28 @@ def run(
 ) -> tuple[int, str]:
     """Run a program to its end, and return its exit status and output."""
     with tempfile.TemporaryFile() as output:
-        child = Child(argv, output, env, cwd)
-        try:
-            status = child.wait(timeout_s)
-        except subprocess.TimeoutExpired:
-            raise SetupError(f"`{' '.join(argv)}` did not end within {timeout_s:g} s.") from None
-        finally:
-            child.close()
-        output.seek(0)
-        return status, output.read().decode(errors="replace")
+        return _finish(Child(argv, output, env, cwd), argv, timeout_s), _text(output)
+
+
+def ask(argv: Sequence[str], timeout_s: float) -> tuple[int, str]:
+    """The same for output that is to be parsed: if the program succeeds, its warnings are left out."""
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        status = _finish(Child(argv, output, errors=errors), argv, timeout_s)
+        return status, _text(output) + (_text(errors) if status else "")
+
+
+def _finish(child: Child, argv: Sequence[str], timeout_s: float) -> int:
+    try:
+        return child.wait(timeout_s)
+    except subprocess.TimeoutExpired:
+        raise SetupError(f"`{' '.join(argv)}` did not end within {timeout_s:g} s.") from None
+    finally:
+        child.close()
+
+
+def _text(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read().decode(errors="replace")
 
 
 def describe_exit(status: int) -> str:

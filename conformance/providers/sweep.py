@@ -1,11 +1,12 @@
 """Removing what one run has made on a cluster with real nodes, and nothing else.
 
-It goes by labels and keeps no state, so it also works after the run has been killed.
+It goes by marks on the objects and keeps no state, so it also works after the run has been killed.
 """
 
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 
 from conformance.api import kinds, objects
@@ -17,6 +18,10 @@ from conformance.base.polling import poll
 
 _INTERVAL_S = 0.2
 _OWN_FINALIZERS = "conformance.test/"
+_USUAL = (
+    *(kinds.NAMESPACE, kinds.VOLUME, kinds.ATTACHMENT, kinds.STORAGE_CLASS),
+    *(kinds.CSI_DRIVER, kinds.PRIORITY_CLASS, kinds.WEBHOOK),
+)
 
 
 def namespace_prefix(run: str) -> str:
@@ -32,29 +37,39 @@ class Sweep:
 
     def world(self) -> None:
         """All but the emptied namespaces, which their controller takes seconds to remove."""
-        self._restore_nodes()
-        namespaces = self._client.items(kinds.NAMESPACE, labels=self._own)
+        _each_of(self._restore_nodes, self._empty_namespaces, self._remove_volumes, self._remove_the_rest)
+
+    def everything(self) -> None:
+        _each_of(
+            self.world,
+            partial(self._empty, kinds.NAMESPACE, lambda: self._made(kinds.NAMESPACE)),
+            # A real driver may have been in the middle of making one.
+            self._reclaim_volumes,
+        )
+
+    def _empty_namespaces(self) -> None:
+        namespaces = self._made(kinds.NAMESPACE)
         # First, since nothing more can then be created in them.
         self._delete(kinds.NAMESPACE, namespaces)
         names = list(map(objects.name, namespaces))
         # A kubelet is given time to unmount. Only one that does not answer is overruled.
         if not self._becomes_empty(kinds.POD, lambda: self._within(kinds.POD, names)):
             self._empty(kinds.POD, lambda: self._within(kinds.POD, names), force=True)
-        volumes = {objects.name(each) for each in self._volumes()}
         self._empty(kinds.CLAIM, lambda: self._within(kinds.CLAIM, names))
+
+    def _remove_volumes(self) -> None:
+        volumes = {objects.name(each) for each in self._volumes()}
         self._empty(kinds.ATTACHMENT, lambda: self._attachments(volumes), force=True)
         # By now the played provisioner is not there to answer for its finalizer.
-        self._delete(kinds.VOLUME, self._labelled(kinds.VOLUME), force=True)
+        self._delete(kinds.VOLUME, self._made(kinds.VOLUME), force=True)
         self._reclaim_volumes()
-        for kind in self._client.served_kinds("list", "delete"):
-            if not kind.namespaced:
-                self._delete(kind, self._labelled(kind))
 
-    def everything(self) -> None:
-        self.world()
-        self._empty(kinds.NAMESPACE, lambda: self._labelled(kinds.NAMESPACE))
-        # A real driver may have been in the middle of making one.
-        self._reclaim_volumes()
+    def _remove_the_rest(self) -> None:
+        def remove(kind: Kind) -> None:
+            self._delete(kind, self._made(kind))
+
+        served = self._client.served_kinds("list", "delete")
+        _each_of(*(partial(remove, kind) for kind in served if not kind.namespaced))
 
     def _restore_nodes(self) -> None:
         changed = self._client.items(kinds.NODE, labels=f"{objects.CHANGED_BY}={self._run}")
@@ -83,7 +98,7 @@ class Sweep:
         return [
             volume
             for volume in self._client.items(kinds.VOLUME)
-            if objects.labels(volume).get(objects.RUN) == self._run
+            if objects.is_made_by(volume, self._run)
             or (
                 objects.claim_namespace(volume).startswith(namespace_prefix(self._run))
                 and objects.name(volume).endswith(volume["spec"]["claimRef"].get("uid") or "/")
@@ -99,14 +114,15 @@ class Sweep:
             and each["spec"]["attacher"].endswith(".conformance.test")
         ]
 
-    def _labelled(self, kind: Kind) -> list[Object]:
-        return self._listed(kind, self._own)
+    def _made(self, kind: Kind) -> list[Object]:
+        return [each for each in self._listed(kind, self._own) if objects.is_made_by(each, self._run)]
 
     def _listed(self, kind: Kind, labels: str = "") -> list[Object]:
         try:
             return self._client.items(kind, labels=labels)
         except ApiError as error:
-            if error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+            # An add-on's kind may be broken, or closed to this user.
+            if kind in _USUAL and error.status != HTTPStatus.NOT_FOUND:
                 raise
             return []
 
@@ -145,3 +161,15 @@ class Sweep:
             f"These {kind.plural} of the run are still there after {self._timeout_s:g} s: {names}. "
             f"Whatever else is left has the label {self._own}."
         )
+
+
+def _each_of(*steps: Callable[[], None]) -> None:
+    """One that fails must not keep the others from removing what they can."""
+    errors = []
+    for step in steps:
+        try:
+            step()
+        except SetupError as error:
+            errors += str(error).splitlines()
+    if errors:
+        raise SetupError("\n".join(dict.fromkeys(errors)))

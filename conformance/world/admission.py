@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from conformance.api import kinds, manifests
 from conformance.api.client import ApiError
 from conformance.api.kinds import Kind, Object
-from conformance.base.errors import SetupError
+from conformance.api.resources import pod_requests
+from conformance.base.errors import CannotRun, SetupError
 from conformance.base.polling import poll
 from conformance.world.stage import Stage
 
@@ -15,6 +16,18 @@ class Admission:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
         self._priority_classes: dict[tuple[int, bool], str] = {}
+        self._counts_cpu = self._was_changed = False
+
+    def check_unchanged(self, manifest: Object, admitted: Object) -> None:
+        """A default request or an injected sidecar upsets a scenario that fills its nodes by shares."""
+        if self._stage.site.is_shared:
+            asked, given = (pod_requests(each).get("cpu") for each in (manifest, admitted))
+            self._counts_cpu |= bool(asked)
+            self._was_changed |= asked != given
+        if self._counts_cpu and self._was_changed:
+            raise CannotRun(
+                "Counts on the CPU that its pods ask for, which this cluster's admission changes."
+            )
 
     def wait_pods_admitted(self) -> None:
         """A new namespace lacks its service account for a moment."""

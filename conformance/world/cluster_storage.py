@@ -19,6 +19,7 @@ class ClusterStorage(ScriptedStorage):
         self.unfit: str | None = None
         """Why a failure says nothing of Kubernetes: scenarios take volumes to be node-local."""
         stage.recorder.subscribe(kinds.VOLUME, self._check_node_local)
+        stage.before_action.append(self._check_no_free_volume)
 
     def release(self, claim: Claim, *, on: NodeOrName | None = None) -> None:
         if on:
@@ -32,6 +33,11 @@ class ClusterStorage(ScriptedStorage):
 
     hold = reject = fail = set_pool = volume = bound_claim = publish = publish_elsewhere = _needs_control
     install = uninstall = delete_driver_object = replace_driver_object = _needs_control
+
+    def _check_no_free_volume(self) -> None:
+        """It would be someone else's, and Kubernetes prefers it to making a new one."""
+        if free := objects.free_volumes(self._stage.client.items(kinds.VOLUME), self.name):
+            raise CannotRun(f"Its claims could take {free[0]}, an unclaimed volume of {self.name}.")
 
     def _check_node_local(self, volume: Object) -> None:
         required = volume["spec"].get("nodeAffinity", {}).get("required")

@@ -10,6 +10,7 @@ from conformance.api import kinds, objects
 from conformance.api.client import Client
 from conformance.api.kinds import Kind, Object
 from conformance.api.manifests import PAUSE_IMAGE, merged
+from conformance.api.resources import pod_requests
 from conformance.base.errors import CannotRun
 from conformance.history.recorder import Recorder
 from conformance.providers.abilities import Ability, require
@@ -97,6 +98,8 @@ class Fitting:
             if len(zones) < min(len(nodes), 3):
                 raise CannotRun(f"Needs nodes in {min(len(nodes), 3)} zones, and these are in {len(zones)}.")
         if spec.get("nodeName"):
+            if self._site.is_shared and pod_requests({"spec": spec}).keys() != {"pods"}:
+                raise CannotRun("Bypasses the scheduler, and so could take room given to someone else's pod.")
             return spec
         self.has_confined = True
         if self._site.is_shared:

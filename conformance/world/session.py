@@ -104,7 +104,7 @@ class WorldSession:
             doubts = [self._recorder.trouble]
 
         own = self.world._cluster_storage
-        if isinstance(raised, AssertionError) and own and own.unfit and not failures:
+        if isinstance(raised, AssertionError | StartingStateError) and own and own.unfit and not failures:
             return CannotRun(own.unfit)
         if isinstance(raised, StartingStateError):
             return StartingStateError(_joined(raised, *failures[:_MOST_FINDINGS]))

@@ -149,7 +149,11 @@ class World:
             {"name": each.name, "resourceClaimName": each.name} for each in device_claims
         ]
         own["schedulingGates"] = [{"name": "conformance.test/gate"}] if gated else []
-        if on:
+        # On a shared node only the scheduler knows which room it has just given to someone else.
+        is_pinned = on and share and self._stage.site.is_shared and self._stage.cluster.is_running(SCHEDULER)
+        if is_pinned:
+            own["nodeSelector"] = self._stage.nodes.topology(str(on))
+        elif on:
             own["nodeName"] = str(on)
         if priority or not preempts:
             own["priorityClassName"] = self._admission.priority_class(priority, preempts)
@@ -162,7 +166,10 @@ class World:
             "spec": reduce(manifests.merged, [*rules, spec or {}], own),
         }
         with self._stage.action(f"create pod {pod}" + "".join(f", with claim {claim}" for claim in claims)):
-            self._stage.create(kinds.POD, manifest)
+            self._admission.check_unchanged(manifest, self._stage.create(kinds.POD, manifest))
+        if is_pinned:
+            with self.given():
+                pod.wait_bound(on)
         return pod
 
     def pod_in_prebind(

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import yaml
 
-from conformance.api import kinds, objects
+from conformance.api import kinds, manifests, objects
 from conformance.api.client import Client
 from conformance.base.gates import SCHEDULER
 from conformance.base.polling import poll
 from conformance.providers.cluster import ClusterSpec, Launch
 from conformance.providers.local.provider import LocalProvider
+from conformance.providers.sweep import Sweep
 from tests.support import neighbours
 from tests.support.neighbours import census, differences
 from tests.support.runs import CONFORMANCE, ROOT, conformance_run, execute, pytest_run, write_scenarios
@@ -44,6 +46,24 @@ def test_cordon(world):
 @scenario("mine.many-nodes")
 def test_many(world):
     world.nodes(3)
+
+@scenario("mine.ballast-is-scheduled")
+def test_ballast(world):
+    (node,) = world.nodes(1)
+    world.pod(share=0.5, on=node).wait_event("Scheduled")
+
+@scenario("mine.bypass")
+def test_bypass(world):
+    (node,) = world.nodes(1)
+    world.pod(share=0.5, spec={"nodeName": node.name})
+
+@scenario("mine.default-request")
+def test_default_request(world):
+    world.nodes(1)
+    spec = {"limits": [{"type": "Container", "defaultRequest": {"cpu": "10m"}}]}
+    world.create({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "theirs"}, "spec": spec})
+    world.pod(share=0.5).wait_bound()
+    world.pod()
 
 @scenario("mine.red")
 def test_red(world):
@@ -109,12 +129,15 @@ def test_run_leaves_the_cluster_as_it_was(tmp_path, theirs):
         "binding.claim-terminating": "passed",
         "nomination.refused-on-bound-pod[clearing=off]": "passed",
         "mine.greedy": "passed",
+        "mine.ballast-is-scheduled": "passed",
         "mine.red": "failed",
     }, run.output
     for id, says in {
         "capacity.exact-fit": "Needs 3 nodes",
         "mine.many-nodes": "and there are 2",
         "mine.system-priority": "could preempt someone else's",
+        "mine.bypass": "could take room given to someone else's pod",
+        "mine.default-request": "which this cluster's admission changes",
         "mine.undeclared-restart": "which only --disruptive allows",
         "mine.undeclared-cordon": "which only --disruptive allows",
         "nomination.refused-on-bound-pod[clearing=on]": "this cluster has it off",
@@ -149,6 +172,46 @@ def test_ended_run_leaves_the_cluster_as_it_was(tmp_path, theirs, ending):
         poll(lambda: census(theirs.client) == before, neighbours.PATIENCE_S, interval_s=1)
     assert status == {signal.SIGINT: 3, signal.SIGKILL: -9}[ending]
     assert not differences(before, census(theirs.client))
+
+
+def test_objects_with_a_copy_of_the_label_stay(theirs):
+    client, label = theirs.client, {objects.RUN: "copied"}
+    copy = manifests.csi_volume("copy", "", "1Gi", "their.driver", {})
+    client.create(kinds.VOLUME, manifests.merged(copy, {"metadata": {"labels": label}}))
+    client.create(kinds.CSI_DRIVER, {"metadata": {"name": "copy", "labels": label}, "spec": {}})
+    own = Client.configured(client.configuration)
+    own.labels = label
+    own.create(kinds.CSI_DRIVER, {"metadata": {"name": "own"}, "spec": {}})
+
+    Sweep(own, "copied", 10).everything()
+
+    assert list(map(objects.name, client.items(kinds.CSI_DRIVER))) == ["copy"]
+    assert not objects.is_terminating(client.get(kinds.VOLUME.path(name="copy")))
+
+
+def test_class_with_an_unclaimed_volume_is_refused(tmp_path, theirs):
+    theirs.client.create(kinds.STORAGE_CLASS, {"metadata": {"name": "mixed"}, "provisioner": "their.driver"})
+    theirs.client.create(kinds.VOLUME, manifests.csi_volume("spare", "mixed", "1Gi", "their.driver", {}))
+
+    run = conformance_run(tmp_path, *theirs.options, "--storage-class=mixed")
+
+    assert run.status == 2
+    assert "has an unclaimed volume, spare" in run.output
+
+
+@pytest.mark.parametrize(
+    ("token", "status", "says"),
+    [("s3cret\n", 3, "does not accept the context's user"), ("s3c\nret", 2, "characters that no token has")],
+)
+def test_token_file_is_never_quoted(tmp_path, theirs, token, status, says):
+    content = yaml.safe_load(theirs.kubeconfig.read_text())
+    content["users"][0]["user"] = {"tokenFile": "token"}
+    (tmp_path / "token").write_text(token)
+    (tmp_path / "config").write_text(yaml.safe_dump(content))
+
+    run = conformance_run(tmp_path, "--provider=existing", "--kubeconfig=config", "--context=local")
+
+    assert (run.status, says in run.output, "s3c" in run.output) == (status, True, False), run.output
 
 
 def test_missing_rights_are_named_before_anything_is_made(tmp_path, theirs):

@@ -1,4 +1,5 @@
 from conformance.base.logs import telling_lines
+from conformance.providers.kind.machines import without_secrets
 
 
 def test_a_panic_beats_errors_and_its_stack():
@@ -15,3 +16,13 @@ def test_falls_back_on_errors_then_on_the_end():
     assert telling_lines("a\ncannot listen\nb") == "    cannot listen"
     assert telling_lines("\n".join("abcdefg")).split() == list("cdefg")
     assert "nothing" in telling_lines("")
+
+
+def test_logs_of_kind_lose_their_secrets_and_keep_their_images():
+    image = 'image="docker.io/kindest/node:v1.34.3@sha256:00"'
+    proxies = '"HTTPS_PROXY=http://me:p@ss@proxy:3128" http_proxy=me:pass@proxy'
+    log = f"--token abcdef.0123456789abcdef {proxies} {image}"
+
+    assert without_secrets(log) == (
+        f'--token [secret] "HTTPS_PROXY=http://[secret]@proxy:3128" http_proxy=[secret]@proxy {image}'
+    )

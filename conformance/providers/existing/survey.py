@@ -1,7 +1,7 @@
 """What can be learnt of the user's cluster, and what must hold of it, before anything is written there."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http import HTTPStatus
 
 from conformance.api import kinds, objects
@@ -32,6 +32,10 @@ _ACCESS: dict[Kind, tuple[str, ...]] = {
     **dict.fromkeys(
         (kinds.STORAGE_CLASS, kinds.PRIORITY_CLASS, kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.JOB), _WRITE
     ),
+    **dict.fromkeys((kinds.WEBHOOK, kinds.DEVICE_CLAIM, kinds.DEVICE_CLASS, kinds.DEVICE_SLICE), _WRITE),
+    kinds.CONFIG_MAP: ("create",),
+    replace(kinds.POD, plural="pods/binding"): ("create",),
+    replace(kinds.POD, plural="pods/status"): ("patch",),
 }
 _REVIEW = Kind("SelfSubjectAccessReview", "authorization.k8s.io/v1", "selfsubjectaccessreviews")
 
@@ -79,6 +83,10 @@ def _api_version(client: Client) -> str:
     server = client.configuration.host
     try:
         return str(client.request("GET", "/version")["gitVersion"]).removeprefix("v")
+    except (KeyError, TypeError):
+        raise SetupError(
+            f"{server} is not a Kubernetes API server. Check the context with kubectl."
+        ) from None
     except Unreachable as error:
         raise SetupError(f"{server} does not answer. Check the context with kubectl. {error}") from None
     except ApiError as error:
@@ -93,7 +101,8 @@ def _not_let_in(client: Client, error: ApiError) -> SetupError:
 
 def _check_access(client: Client, is_disruptive: bool) -> None:
     def may(kind: Kind, verb: str) -> bool:
-        attributes = {"group": kind.api_version.rpartition("/")[0], "resource": kind.plural, "verb": verb}
+        group, (resource, _, subresource) = kind.api_version.rpartition("/")[0], kind.plural.partition("/")
+        attributes = {"group": group, "resource": resource, "subresource": subresource, "verb": verb}
         review = client.request("POST", _REVIEW.path(), {"spec": {"resourceAttributes": attributes}})
         return bool(review["status"]["allowed"])
 
@@ -111,7 +120,10 @@ def _check_access(client: Client, is_disruptive: bool) -> None:
 
 def _facts(client: Client, component: str, pods: list[Object], api_version: str) -> ComponentFacts:
     """Instances that differ are as good as unread: there is no telling which one will act."""
-    found = [facts_from_metrics(component, each) for each in read_metrics(client, component, pods)]
+    try:
+        found = [facts_from_metrics(component, each) for each in read_metrics(client, component, pods)]
+    except SetupError:
+        found = []
     if found and all(each == found[0] for each in found):
         return found[0]
     # It has many more, but these are the ones that every report shows.
@@ -155,4 +167,9 @@ def _storage_class(client: Client, name: str) -> Object:
         )
     if classes[name]["provisioner"] == "kubernetes.io/no-provisioner":
         raise UsageError(f"--storage-class {name} has no provisioner. Name a class that makes volumes.")
+    if free := objects.free_volumes(client.items(kinds.VOLUME), name):
+        raise UsageError(
+            f"--storage-class {name} has an unclaimed volume, {free[0]}, which a scenario's claim could take "
+            "and then delete. Name a class that has none."
+        )
     return classes[name]

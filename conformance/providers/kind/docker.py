@@ -32,7 +32,7 @@ def require_engine() -> None:
 
 
 def docker(*arguments: object, timeout_s: float = _LONGEST_S) -> str:
-    status, printed = children.run(["docker", *map(str, arguments)], timeout_s)
+    status, printed = children.ask(["docker", *map(str, arguments)], timeout_s)
     if status:
         raise SetupError(f"docker {arguments[0]} {children.describe_exit(status)}:\n{telling_lines(printed)}")
     return printed
@@ -43,8 +43,8 @@ def shell(container: str, script: str, *arguments: object) -> str:
 
 
 def image_id(image: str) -> str | None:
-    status, printed = children.run(["docker", "image", "inspect", "--format={{.Id}}", image], _LONGEST_S)
-    return None if status else printed.split()[-1].removeprefix("sha256:")
+    status, printed = children.ask(["docker", "image", "inspect", "--format={{.Id}}", image], _LONGEST_S)
+    return None if status else printed.strip().removeprefix("sha256:")
 
 
 @contextmanager

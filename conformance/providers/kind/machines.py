@@ -38,7 +38,12 @@ _RETAINING = """#!/bin/sh
 [ "$1" != create ] || set -- "$@" --retain
 exec {} "$@"
 """
-_TOKEN = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b")
+# The token by which nodes join, and the password of a proxy, which kind hands on to its nodes.
+_SECRET = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b|(?<=[/=])[^\s/:=@\"]+:[^\s/\"]+(?=@(?!sha256:))")
+
+
+def without_secrets(text: str) -> str:
+    return _SECRET.sub("[secret]", text)
 
 
 class Machines:
@@ -76,16 +81,17 @@ class Machines:
     def load(self, nodes: Sequence[str], images: Sequence[Image]) -> None:
         archive = write_archive(self.signals / "images.tar", images)
         for node in nodes:
-            shell(node, 'ctr --namespace k8s.io images import "$1"', f"{SIGNALS}/{archive.name}")
+            # containerd unpacks it on first use, with whichever snapshotter the node has.
+            shell(node, 'ctr --namespace k8s.io images import --no-unpack "$1"', f"{SIGNALS}/{archive.name}")
         archive.unlink()
 
     def exported_logs(self) -> dict[str, str]:
-        """All that kind exports, by relative path, without the token by which nodes join."""
+        """All that kind exports, by relative path."""
         with children.Scratch() as scratch, suppress(SetupError):
             argv = [str(self._kind), "export", "logs", f"--name={self.name}", str(scratch.path)]
             children.run(argv, self._timeout_s, self._environment())
             return {
-                str(file.relative_to(scratch.path)): _TOKEN.sub("[token]", file.read_text(errors="replace"))
+                str(file.relative_to(scratch.path)): without_secrets(file.read_text(errors="replace"))
                 for file in scratch.path.rglob("*")
                 # Each container's log is there twice.
                 if file.is_file() and file.parent.name != "containers"
@@ -108,7 +114,7 @@ class Machines:
         except SetupError:
             status, printed = 1, f"It did not end within {_CREATION * self._timeout_s:g} s."
         if status:
-            printed = _TOKEN.sub("[token]", printed)
+            printed = without_secrets(printed)
             said = (
                 "\n".join(line for line in printed.splitlines() if line.lower().startswith("error"))
                 or printed
