@@ -128,6 +128,9 @@ class Watch:
     def _consume(self, response: urllib3.HTTPResponse) -> None:
         unfinished = b""
         for chunk in response.stream(None):
+            # A TLS socket that has been shut down hands over what is left undecrypted.
+            if self._stopping.is_set():
+                return
             *lines, unfinished = (unfinished + chunk).split(b"\n")
             for line in lines:
                 event = orjson.loads(line)

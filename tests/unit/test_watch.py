@@ -74,3 +74,30 @@ def test_after_a_compaction_a_relist_is_a_gap_only_if_something_changed(writes, 
 
     assert [how for how, _, _ in changes] == missed
     assert len(gaps) == len(missed)
+
+
+class EncryptedAfterShutdown:
+    def __init__(self):
+        self.reading, self._shut = threading.Event(), threading.Event()
+        self.shutdown = self.close = self._shut.set
+
+    def request(self, *_):
+        return {"metadata": {"resourceVersion": "1"}, "items": []}
+
+    def open(self, *_):
+        return self
+
+    def stream(self, _):
+        self.reading.set()
+        self._shut.wait()
+        yield b"\x17\x03\x03\xff\n"
+
+
+def test_bytes_that_arrive_while_stopping_are_no_gap():
+    client, gaps = EncryptedAfterShutdown(), []
+    watch = Watch(client, kinds.POD, "ns", print, lambda _, why: gaps.append(why))
+    assert client.reading.wait(30)
+
+    watch.stop()
+
+    assert not gaps
