@@ -26,7 +26,8 @@ def test_naming_a_volume_is_not_being_bound(world: World) -> None:
     world.nodes(2)
     storage = world.storage(hold=True)
     pod, claim, node = world.pod_in_prebind(storage)
-    volume = storage.volume("1Mi", on=node)
+    # Too small for the witness's claim as well, which would take it.
+    volume = storage.volume("1Ki", on=node)
 
     claim.name_volume(volume.name)
     world.wait_for_witness(storage)
