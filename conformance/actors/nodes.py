@@ -230,6 +230,8 @@ class PlayedNodes:
         status = {
             "phase": "Running",
             "startTime": now,
+            # A kubelet's report replaces the whole status, and has no nomination.
+            "nominatedNodeName": None,
             "conditions": conditions,
             "containerStatuses": [
                 {"name": each["name"], "image": each["image"], "imageID": each["image"], **running}

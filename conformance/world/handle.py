@@ -151,7 +151,11 @@ class Handle:
         return snapshot
 
     def _expect_values(
-        self, what: str, read: Callable[[Object], str | None], wanted: list[str | None]
+        self,
+        what: str,
+        read: Callable[[Object], str | None],
+        wanted: list[str | None],
+        states: Callable[[], list[Object]] | None = None,
     ) -> None:
         """The field has taken exactly these values in turn, after starting out empty."""
 
@@ -160,7 +164,7 @@ class Handle:
 
         expected = f"the {what} of {self._title} to have been {spelled(wanted)}"
         with self._stage.expectation(expected):
-            values = [value for value, _ in groupby([None, *map(read, self.past())])][1:]
+            values = [value for value, _ in groupby([None, *map(read, (states or self.past)())])][1:]
             if values != wanted:
                 raise failure(expected, f"it was {spelled(values)}", self._details())
 

@@ -145,8 +145,21 @@ class Pod(Handle):
         self.expect_never("to have an attempt fail", lambda pod: objects.unscheduled_reason(pod) is not None)
 
     def expect_nominations(self, *nodes: NodeOrName | None) -> None:
-        """Its nomination has been exactly these in turn, where None means cleared."""
-        self._expect_values("nomination", objects.nominated_node, list(map(name_of, nodes)))
+        """Its nomination has been exactly these in turn, where None means cleared.
+
+        A clearing after the binding does not count: a kubelet's first report on a pod does that.
+        """
+
+        def counted() -> list[Object]:
+            past = self.past()
+            binding = next(filter(objects.bound_node, past), None)
+            return [
+                pod
+                for pod in past
+                if pod is binding or objects.nominated_node(pod) or not objects.bound_node(pod)
+            ]
+
+        self._expect_values("nomination", objects.nominated_node, list(map(name_of, nodes)), counted)
 
     def expect_nomination_refused(self, node: NodeOrName) -> None:
         expected = f"the API server to refuse to nominate {self._title} to {node}"
@@ -159,7 +172,8 @@ class Pod(Handle):
         with self._stage.expectation(expected):
             if refusal := self._refusal_to_nominate(node):
                 raise failure(expected, f"it refused: {refusal}", self._details())
-            if objects.nominated_node(self.latest) != str(node):
+            # As it was written: a kubelet may have cleared it since.
+            if objects.nominated_node(self._trail[self._cursor].object) != str(node):
                 raise failure(expected, self._seen(), self._details())
 
     def nominate(self, node: NodeOrName) -> None:

@@ -182,6 +182,11 @@ class World:
         with self.given():
             return HeldPod(pod, claim, claim.wait_selected_node())
 
+    def pod_without_kubelet(self, name: str | None = None) -> Pod:
+        """A starting state: a pod bound to a node that does not exist, so that nobody rewrites its status."""
+        # The pod collector would delete it after a minute.
+        return self.pod(name, on="no-such-node", metadata={"finalizers": ["conformance.test/keep"]})
+
     def pod_with_attachment(
         self, storage: AttachableStorage, node: Node, name: str | None = None, *, mode: str = "ReadWriteOnce"
     ) -> AttachedPod:

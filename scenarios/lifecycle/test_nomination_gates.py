@@ -52,6 +52,7 @@ def test_api_server_gate_goes_off_and_on(world: World, gate: bool) -> None:
     world.nodes(3)
     storage = world.storage(hold=True)
     held = [world.pod_in_prebind(storage, name) for name in ("first", "second", "third")]
+    leftover, home = world.pod_without_kubelet("leftover"), held[0].node
     for pod, _, node in held:
         if not gate:
             pod.nominate(node)
@@ -63,10 +64,11 @@ def test_api_server_gate_goes_off_and_on(world: World, gate: bool) -> None:
         storage.release(claim)
         pod.wait_bound(node)
         pod.expect_nominations(node, *[None] * clearing)
+        if not clearing:
+            leftover.expect_nomination_accepted(home)
 
-    leftover, _, node = held[1]
-    leftover.expect_nomination_refused(world.node_other_than(node))
-    leftover.expect_nomination_accepted(node)
+    leftover.expect_nomination_refused(world.node_other_than(home))
+    leftover.expect_nomination_accepted(home)
 
 
 @scenario(

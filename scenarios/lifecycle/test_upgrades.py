@@ -114,6 +114,9 @@ def test_what_the_alpha_left_behind_does_no_harm(world: World) -> None:
         storage.release(claim)
         bound.wait_bound(home)
         bound.expect_nominations(home)
+        # That one's kubelet clears its nomination.
+        leftover = world.pod_without_kubelet("leftover")
+        leftover.expect_nomination_accepted(home)
         # A pod that may preempt would lose its nomination when it fits nowhere.
         claim = storage.claim()
         stale = world.pod("stale", claims=[claim], preempts=False, spec={"nodeSelector": POOL})
@@ -136,5 +139,5 @@ def test_what_the_alpha_left_behind_does_no_harm(world: World) -> None:
 
     stale.wait_bound(other)
     stale.expect_nominations(refused, other, None)
-    bound.expect_nomination_accepted(home)
-    bound.expect_nomination_refused(world.node_other_than(home))
+    leftover.expect_nomination_accepted(home)
+    leftover.expect_nomination_refused(world.node_other_than(home))

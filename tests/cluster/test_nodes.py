@@ -37,3 +37,15 @@ def test_graceful_deletion_ends_unless_it_is_held(world):
 
     held.finish_termination()
     held.wait_gone()
+
+
+def test_starting_a_pod_clears_its_nomination_which_expectations_ignore(world):
+    (node,) = world.nodes(1)
+    pod = world.pod(spec={"schedulerName": "nobody"})
+    pod.nominate(node)
+
+    pod.bind(node)
+    pod.wait_running()
+
+    assert objects.nominated_node(pod.latest) is None
+    pod.expect_nominations(node)

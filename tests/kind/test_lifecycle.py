@@ -15,6 +15,7 @@ BUILT = ["--provider=kind", "--node-image=build"]
 def test_gate_flip_and_upgrade_with_the_real_driver(tmp_path, csi_bin_dir):
     only = [
         "--only=lifecycle.nomination-gate-flip[clearing=off]",
+        "--only=lifecycle.clearing-gate-flip[gate=on]",
         "--only=lifecycle.upgrade-downgrade-upgrade",
     ]
 
