@@ -79,16 +79,18 @@ def test_deleted_pod_frees_its_room(world: World) -> None:
     claim.expect_selections(node)
 
 
-@scenario("binding.terminating-pod-frees-room", needs=[Ability.DETECT_STALL])
+@scenario("binding.terminating-pod-frees-room", needs=[Ability.DETECT_STALL, Ability.RESTART_COMPONENT])
 def test_deleted_pod_frees_its_room_although_a_finalizer_keeps_it(world: World) -> None:
     """A pod that is deleted in PreBind gives up its room at once, even while a finalizer keeps the object."""
     world.nodes(1)
     pod, _, node = world.pod_in_prebind(world.storage(hold=True), share=0.6)
     pod.patch({"metadata": {"finalizers": ["conformance.test/keep"]}})
 
-    pod.delete()
+    # Its pod collector would mark the pod Failed within 20 s, which frees the room in any case.
+    with world.controller_manager.stopped():
+        pod.delete()
 
-    world.pod("rival", share=0.6).wait_woken(node)
+        world.pod("rival", share=0.6).wait_woken(node)
 
 
 @scenario("binding.namesake-is-not-blamed", needs=[Ability.SCRIPT_PROVISIONER, Ability.DETECT_STALL])
