@@ -2,12 +2,13 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+AREAS := tests/controls/test_missing_plugins.py
 
 # Each is SOURCE:VERSION, or a folder of programs.
 RELEASES ?= conda:1.29 conda:1.30 conda:1.31 conda:1.32 conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
 UPGRADES ?= conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
 
-.PHONY: conformance kind parity matrix lifecycle rollout test test-kind test-kind-long lint install lock
+.PHONY: conformance kind parity matrix lifecycle rollout test test-areas test-kind test-kind-long lint install lock
 
 # More options go in ARGS, as in: make conformance ARGS="--kube-version 1.33"
 conformance: $(INSTALLED)
@@ -31,7 +32,10 @@ rollout: $(INSTALLED)
 	$(BIN)/conformance run --profile rollout -n 5 $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest tests --ignore tests/kind -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest tests --ignore tests/kind --ignore $(AREAS) -n 2 --dist worksteal $(ARGS)
+
+test-areas: $(INSTALLED)
+	$(BIN)/pytest $(AREAS) -n 2 $(ARGS)
 
 # These two need Docker, and mmdebstrap to build node images.
 test-kind: $(INSTALLED)
