@@ -41,7 +41,7 @@ class Claim(Handle):
         def selected(claim: Object) -> str | None:
             return None if objects.selected_node(claim) == own else objects.selected_node(claim)
 
-        self._expect_values("selected node", selected, list(map(name_of, nodes)))
+        self._expect_values("selected node", map(selected, self.past()), list(map(name_of, nodes)))
 
     def select(self, node: NodeOrName | None) -> None:
         """Write the selected-node annotation as an outsider would, or with None remove it."""

@@ -1,6 +1,6 @@
 """A scenario's grip on one API object: its past, waits on its future, and the common ways to change it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import ClassVar
 
@@ -150,13 +150,7 @@ class Handle:
         )
         return snapshot
 
-    def _expect_values(
-        self,
-        what: str,
-        read: Callable[[Object], str | None],
-        wanted: list[str | None],
-        states: Callable[[], list[Object]] | None = None,
-    ) -> None:
+    def _expect_values(self, what: str, taken: Iterable[str | None], wanted: list[str | None]) -> None:
         """The field has taken exactly these values in turn, after starting out empty."""
 
         def spelled(values: list[str | None]) -> str:
@@ -164,7 +158,7 @@ class Handle:
 
         expected = f"the {what} of {self._title} to have been {spelled(wanted)}"
         with self._stage.expectation(expected):
-            values = [value for value, _ in groupby([None, *map(read, (states or self.past)())])][1:]
+            values = [value for value, _ in groupby([None, *taken])][1:]
             if values != wanted:
                 raise failure(expected, f"it was {spelled(values)}", self._details())
 

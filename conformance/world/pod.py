@@ -149,17 +149,14 @@ class Pod(Handle):
 
         A clearing after the binding does not count: a kubelet's first report on a pod does that.
         """
-
-        def counted() -> list[Object]:
-            past = self.past()
-            binding = next(filter(objects.bound_node, past), None)
-            return [
-                pod
-                for pod in past
-                if pod is binding or objects.nominated_node(pod) or not objects.bound_node(pod)
-            ]
-
-        self._expect_values("nomination", objects.nominated_node, list(map(name_of, nodes)), counted)
+        past = self.past()
+        binding = next(filter(objects.bound_node, past), None)
+        counted = [
+            pod
+            for pod in past
+            if pod is binding or objects.nominated_node(pod) or not objects.bound_node(pod)
+        ]
+        self._expect_values("nomination", map(objects.nominated_node, counted), list(map(name_of, nodes)))
 
     def expect_nomination_refused(self, node: NodeOrName) -> None:
         expected = f"the API server to refuse to nominate {self._title} to {node}"
