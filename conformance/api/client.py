@@ -171,7 +171,7 @@ class Client:
                 group = self.get(group_path(api_version)) or {}
             except ApiError as error:
                 # An add-on that serves an API of its own may be down.
-                if error.status < HTTPStatus.INTERNAL_SERVER_ERROR:
+                if error.status != HTTPStatus.SERVICE_UNAVAILABLE:
                     raise
                 continue
             for entry in group.get("resources", []):

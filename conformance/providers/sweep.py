@@ -68,8 +68,12 @@ class Sweep:
         def remove(kind: Kind) -> None:
             self._delete(kind, self._made(kind))
 
-        served = self._client.served_kinds("list", "delete")
-        _each_of(*(partial(remove, kind) for kind in served if not kind.namespaced))
+        def remove_unusual() -> None:
+            served = self._client.served_kinds("list", "delete")
+            _each_of(*(partial(remove, kind) for kind in served if not (kind.namespaced or kind in _USUAL)))
+
+        # The usual kinds go even if an add-on has broken discovery.
+        _each_of(*(partial(remove, kind) for kind in _USUAL), remove_unusual)
 
     def _restore_nodes(self) -> None:
         changed = self._client.items(kinds.NODE, labels=f"{objects.CHANGED_BY}={self._run}")
