@@ -24,7 +24,7 @@ def test_overwritten_selection_moves_the_pod(world: World) -> None:
     claim.expect_selections(first, other)
 
 
-@scenario("binding.preselected-node-is-used")
+@scenario("binding.preselected-node-is-used", needs=[Ability.HOLD_ONE_CLAIM])
 def test_earlier_selection_beats_scoring(world: World) -> None:
     """A claim that already has a selected node takes its pod there, however badly that node scores."""
     busy, *_ = world.nodes(3)
@@ -34,7 +34,7 @@ def test_earlier_selection_beats_scoring(world: World) -> None:
     world.pod("ballast", share=0.7, on=busy)
 
     pod = world.pod(claims=[claim], share=0.1)
-    world.wait_for_witness()
+    world.wait_for_witness(storage)
     storage.release(claim)
 
     pod.wait_bound(busy)
