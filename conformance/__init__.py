@@ -11,10 +11,13 @@ from conformance.world.capacity import Capacity
 from conformance.world.claim import Claim, Volume
 from conformance.world.component import Component
 from conformance.world.device import DeviceClaim
+from conformance.world.experiment import Experiment
 from conformance.world.gang import Gang
 from conformance.world.held_filter import HeldFilter
 from conformance.world.node import Node
 from conformance.world.pod import Pod
+from conformance.world.rounds import compare_in_turns
+from conformance.world.rows import GIB, Row
 from conformance.world.scenario import scenario
 from conformance.world.scripted_storage import ScriptedStorage
 from conformance.world.storage import Storage
@@ -24,6 +27,7 @@ from conformance.world.world import World
 
 __all__ = [
     "CLEAR",
+    "GIB",
     "NOMINATE",
     "Ability",
     "AttachableStorage",
@@ -34,12 +38,14 @@ __all__ = [
     "Deployment",
     "DeviceClaim",
     "ExpectationFailed",
+    "Experiment",
     "Gang",
     "HeldFilter",
     "Job",
     "Node",
     "Pod",
     "Release",
+    "Row",
     "ScriptedStorage",
     "SetupError",
     "StatefulSet",
@@ -50,6 +56,7 @@ __all__ = [
     "World",
     "affinity",
     "anti_affinity",
+    "compare_in_turns",
     "prefers",
     "scenario",
     "spread",

@@ -175,6 +175,10 @@ def _run(paths: Sequence[str], values: dict[str, Any], workers: int | None, term
         raise UsageError(ONE_WORKER)
     check_folder(settings.out)
     cases = driver.collect(paths, _pytest_arguments(values))
+    if settings.row_arguments and not any(case.scenario.rows for case in cases):
+        terminal.say(
+            f"Warning: no selected case uses {settings.row_arguments[0]}. It is for --profile scale."
+        )
     try:
         # Done once, here, so that bad input is refused before any worker starts.
         targets = [_prepared(settings, wanted, cases, terminal) for wanted in settings.versions]
@@ -187,7 +191,7 @@ def _run(paths: Sequence[str], values: dict[str, Any], workers: int | None, term
             pinned["kube_version"] = [str(target.version) for target in targets]
         if len(targets) == 1 and targets[0].upgrade_from:
             pinned["upgrade_from"] = targets[0].upgrade_from
-        workers = min(workers, len(cases))
+        workers = min(workers, sum(not case.scenario.runs_alone for case in cases))
         arguments = _pytest_arguments(values | pinned)
         arguments += [f"--alluredir={settings.out / ALLURE_RESULTS}", "--allure-no-capture"]
         arguments += [f"-n{workers}", "--dist=worksteal"] if workers > 1 else []

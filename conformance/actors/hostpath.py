@@ -28,7 +28,10 @@ class RelayedProvisioner:
         hold: bool,
         publishes: bool,
         timeout_s: float,
+        is_scripted: bool = True,
     ) -> None:
+        """Unless it `is_scripted`, calls pass at once: finding a call's claim takes a list of all claims."""
+        self._is_scripted = is_scripted
         self._recorder = recorder
         self._class = storage_class
         self._pool = pool
@@ -83,6 +86,8 @@ class RelayedProvisioner:
         return published == {self._relays[node].free(self._pool)}
 
     def _answer(self, node: str, volume: str, request: bytes) -> bytes:
+        if not self._is_scripted:
+            return self._relays[node].create(self._pool, request)
         try:
             claim, script = self._wait_for_turn(node, volume.removeprefix("pvc-"))
         except SetupError as error:

@@ -16,7 +16,6 @@ from conformance.history.recorder import Recorder
 TOPOLOGY_KEY = "conformance.test/node"
 _MANAGED = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
 _ZONES = ("zone-a", "zone-b", "zone-c")
-_ROOM = {"cpu": "4", "memory": "16Gi", "pods": "110"}
 
 Listener = Callable[[str], None]
 
@@ -44,6 +43,10 @@ def _readiness(is_up: bool) -> Object:
 
 
 class PlayedNodes:
+    topology_key = TOPOLOGY_KEY
+    capacity: Mapping[str, str] = {"cpu": "4", "memory": "16Gi", "pods": "110"}
+    _stem = "node-"
+
     def __init__(self, client: Client, recorder: Recorder, namespace: str) -> None:
         self._client = client
         self._recorder = recorder
@@ -59,9 +62,7 @@ class PlayedNodes:
         self._listeners: list[tuple[Listener, Listener]] = []
         self.names: list[str] = []
         self._loop = Loop("nodes", recorder)
-        recorder.subscribe(kinds.POD, self._queue)
-        recorder.subscribe(kinds.CLAIM, self._queue_users)
-        recorder.subscribe(kinds.NODE, lambda node: self._queue_residents(objects.name(node)))
+        self._follow_pods()
 
     def stop(self) -> None:
         self._loop.stop()
@@ -72,7 +73,7 @@ class PlayedNodes:
         ]
 
     def topology(self, node: str) -> dict[str, str]:
-        return {TOPOLOGY_KEY: node}
+        return {self.topology_key: node}
 
     def has_topology(self, driver: str, node: str) -> bool | None:
         csi_node = self._client.get(kinds.CSI_NODE.path(name=node))
@@ -80,7 +81,7 @@ class PlayedNodes:
             return None
         is_registered = any(each["name"] == driver for each in csi_node["spec"].get("drivers") or [])
         found = self._client.get(kinds.NODE.path(name=node))
-        return bool(is_registered and found and TOPOLOGY_KEY in objects.labels(found))
+        return bool(is_registered and found and self.topology_key in objects.labels(found))
 
     def fit(self, kind: Kind, manifest: Object) -> Object:
         return manifest
@@ -124,7 +125,7 @@ class PlayedNodes:
         if attach:
             self._mounts.drivers.add(driver)
         for name in self.names:
-            if topology_key != TOPOLOGY_KEY:
+            if topology_key != self.topology_key:
                 self._client.patch(kinds.NODE.path(name=name), {"metadata": {"labels": {topology_key: name}}})
             self.set_installed(driver, name, True)
 
@@ -146,19 +147,25 @@ class PlayedNodes:
         self._held.discard(pod)
         self._loop.queue(self._sync, pod)
 
+    def _follow_pods(self) -> None:
+        self._recorder.subscribe(kinds.POD, self._queue)
+        self._recorder.subscribe(kinds.CLAIM, self._queue_users)
+        self._recorder.subscribe(kinds.NODE, lambda node: self._queue_residents(objects.name(node)))
+
     def _add(self, labels: Mapping[str, str]) -> Object:
         self._added += 1
-        name = f"node-{self._added}"
-        keys = (objects.HOSTNAME, TOPOLOGY_KEY, *self._topology_keys.values())
+        name = f"{self._stem}{self._added}"
+        keys = (objects.HOSTNAME, self.topology_key, *self._topology_keys.values())
         own_labels = {**dict.fromkeys(keys, name), objects.OS: "linux"}
         # The CSINode comes first, so that nobody sees the node without it.
         self._client.create(kinds.CSI_NODE, {"metadata": {"name": name}, "spec": self._csi_spec(name)})
         self.names.append(name)
+        room = dict(self.capacity)
         node = self._client.create(
             kinds.NODE,
             {
                 "metadata": {"name": name, "labels": {**own_labels, **labels}, "annotations": _MANAGED},
-                "status": {"capacity": _ROOM, "allocatable": _ROOM, "conditions": [_readiness(True)]},
+                "status": {"capacity": room, "allocatable": room, "conditions": [_readiness(True)]},
             },
         )
         for added, _ in self._listeners:

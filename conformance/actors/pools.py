@@ -1,6 +1,7 @@
 """The played storage back end: a pool on each node, and the capacity objects that publish it."""
 
 import threading
+from collections import Counter
 
 from conformance.actors.nodes import Placement
 from conformance.api import kinds, objects
@@ -30,6 +31,7 @@ class Pools:
         self._lock = threading.RLock()
         self._sizes: dict[str, int] = {}
         self._volumes: dict[str, tuple[str, int]] = {}
+        self._used: Counter[str] = Counter()
         self._published: dict[str, str] = {}
 
     def resize(self, node: str, size: int) -> None:
@@ -46,8 +48,7 @@ class Pools:
 
     def free(self, node: str) -> int:
         with self._lock:
-            used = sum(size for where, size in self._volumes.values() if where == node)
-            return max(self._sizes.get(node, 0) - used, 0)
+            return max(self._sizes.get(node, 0) - self._used[node], 0)
 
     def emptiest(self) -> str | None:
         with self._lock:
@@ -60,6 +61,7 @@ class Pools:
                 if size > self.free(node):
                     return None
                 self._volumes[volume] = (node, size)
+                self._used[node] += size
             holder, _ = self._volumes[volume]
             # Also on a repeat: the first try may have ended here, with the API server away.
             self.publish(holder)
@@ -68,27 +70,30 @@ class Pools:
     def give_back(self, volume: str) -> None:
         with self._lock:
             if taken := self._volumes.pop(volume, None):
-                self.publish(taken[0])
+                node, size = taken
+                self._used[node] -= size
+                self.publish(node)
 
     def publish(self, node: str) -> None:
         with self._lock:
-            if not self._tracking or node not in self._sizes:
-                return
-            free = str(self.free(node))
-            room = {"capacity": free, "maximumVolumeSize": free}
-            if node in self._published:
-                self._client.patch(kinds.CAPACITY.path(self._namespace, self._published[node]), room)
-                return
-            labels = {
-                "csi.storage.k8s.io/drivername": self._driver,
-                "csi.storage.k8s.io/managed-by": "external-provisioner",
-            }
-            manifest = {
-                "metadata": {"generateName": "csisc-", "labels": labels},
-                "storageClassName": self._storage_class,
-                "nodeTopology": {"matchLabels": self._nodes.topology(node)},
-                **room,
-            }
-            self._published[node] = objects.name(
-                self._client.create(kinds.CAPACITY, manifest, self._namespace)
-            )
+            self._write(node)
+
+    def _write(self, node: str) -> None:
+        if not self._tracking or node not in self._sizes:
+            return
+        free = str(self.free(node))
+        room = {"capacity": free, "maximumVolumeSize": free}
+        if node in self._published:
+            self._client.patch(kinds.CAPACITY.path(self._namespace, self._published[node]), room)
+            return
+        labels = {
+            "csi.storage.k8s.io/drivername": self._driver,
+            "csi.storage.k8s.io/managed-by": "external-provisioner",
+        }
+        manifest = {
+            "metadata": {"generateName": "csisc-", "labels": labels},
+            "storageClassName": self._storage_class,
+            "nodeTopology": {"matchLabels": self._nodes.topology(node)},
+            **room,
+        }
+        self._published[node] = objects.name(self._client.create(kinds.CAPACITY, manifest, self._namespace))

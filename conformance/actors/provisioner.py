@@ -21,7 +21,6 @@ ERROR_CODES = (
 )
 FINALIZER = "external-provisioner.volume.kubernetes.io/finalizer"
 
-_ASKED_OF = ("volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner")
 _FIRST_RETRY_S = 1
 _LONGEST_RETRY_S = 300
 
@@ -84,9 +83,8 @@ class Provisioner:
         self._loop.queue(self._sync, claim)
 
     def _wants_volume(self, claim: Object) -> bool:
-        asked = next(filter(None, map(objects.annotations(claim).get, _ASKED_OF)), None)
         return (
-            asked == self._driver
+            objects.asked_provisioner(claim) == self._driver
             and not claim["spec"].get("volumeName")
             and bool(objects.selected_node(claim) or not self._waits_for_consumer)
             and objects.uid(claim) not in self._provisioned | self._paused

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import urlencode
 
 import orjson
 import urllib3
@@ -17,6 +18,7 @@ from conformance.base.polling import poll
 
 _TIMEOUT_S = 30
 _MOST_CONFLICTS = 20
+_PAGE = 500
 
 
 class ApiError(SetupError):
@@ -76,22 +78,24 @@ class Client:
     ) -> urllib3.HTTPResponse:
         """Send a request, and return a successful response with its body unread."""
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        request = self._api.param_serialize(
-            method,
-            path,
-            query_params=list((query or {}).items()),
-            header_params={"Content-Type": content_type},
-            body=body,
-            auth_settings=["BearerToken"],
-        )
-        _mend_token(request[2])
+        headers = {**self._api.default_headers, "Content-Type": content_type}
+        for token in self.configuration.auth_settings().values():
+            if token["value"]:
+                headers[token["key"]] = _mended(token["value"])
         try:
-            answer = self._api.call_api(*request, _request_timeout=(_TIMEOUT_S, read_timeout_s))
-            if answer.status >= HTTPStatus.MULTIPLE_CHOICES:
-                raise ApiError(f"{method} {path}", answer.status, _refusal(answer.read()))
-        except _transport_errors() as error:
+            # The package's own `call_api` walks every body in Python, which doubles a request's cost.
+            response: urllib3.HTTPResponse = self._api.rest_client.pool_manager.urlopen(
+                method,
+                self.configuration.host + path + (f"?{urlencode(query)}" if query else ""),
+                body=None if body is None else orjson.dumps(body, self._api.sanitize_for_serialization),
+                headers=headers,
+                timeout=urllib3.Timeout(connect=_TIMEOUT_S, read=read_timeout_s),
+                preload_content=False,
+            )
+            if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+                raise ApiError(f"{method} {path}", response.status, _refusal(response.data))
+        except urllib3.exceptions.HTTPError as error:
             raise Unreachable(f"{method} {path} got no answer: {error}") from None
-        response: urllib3.HTTPResponse = answer.response
         return response
 
     def read(
@@ -125,6 +129,15 @@ class Client:
         """`labels` and `fields` are selectors."""
         query = {key: value for key, value in (("labelSelector", labels), ("fieldSelector", fields)) if value}
         return self.request("GET", kind.path(namespace), None, query).get("items") or []
+
+    def pages(self, path: str) -> Iterator[Object]:
+        """A list in parts, all of one version, so that a long one is never in memory at once."""
+        query = {"limit": str(_PAGE)}
+        while True:
+            yield (page := self.request("GET", path, None, query))
+            if not page["metadata"].get("continue"):
+                return
+            query["continue"] = page["metadata"]["continue"]
 
     def get(self, path: str) -> Object | None:
         return self._unless_gone("GET", path)
@@ -206,19 +219,12 @@ class Client:
             return None
 
 
-def _mend_token(headers: dict[str, str]) -> None:
+def _mended(authorization: str) -> str:
     """A token file ends in a newline, and the transport's complaint about that would quote the token."""
-    for name in headers.keys() & {"authorization", "Authorization"}:
-        headers[name] = " ".join(headers[name].split(maxsplit=1)).rstrip()
-        if not (headers[name].isascii() and headers[name].isprintable()):
-            raise UsageError("The context's token has characters that no token has. Log in again.")
-
-
-def _transport_errors() -> tuple[type[Exception], ...]:
-    # The package reports a TLS failure as an ApiException with status 0.
-    from kubernetes.client.exceptions import ApiException
-
-    return (urllib3.exceptions.HTTPError, ApiException)
+    mended = " ".join(authorization.split(maxsplit=1)).rstrip()
+    if not (mended.isascii() and mended.isprintable()):
+        raise UsageError("The context's token has characters that no token has. Log in again.")
+    return mended
 
 
 def _refusal(body: bytes) -> str:

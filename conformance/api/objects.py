@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import lru_cache
 
 from conformance.api.kinds import Object
 
@@ -17,6 +18,8 @@ CHANGED_BY = "conformance.test/changed-by"
 """The label of a real node that a run has changed."""
 UNDO = "conformance.test/undo"
 """That node's annotation: a merge patch that takes the changes back."""
+
+_ASKED_OF = ("volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner")
 
 
 def name(item: Object) -> str:
@@ -94,6 +97,10 @@ def selected_node(claim: Object) -> str | None:
     return annotations(claim).get(SELECTED_NODE) or None
 
 
+def asked_provisioner(claim: Object) -> str | None:
+    return next(filter(None, map(annotations(claim).get, _ASKED_OF)), None)
+
+
 def bound_volume(claim: Object) -> str | None:
     """The claim's volume once the binding is complete; naming one is not enough."""
     return (claim["spec"].get("volumeName") or None) if BIND_COMPLETED in annotations(claim) else None
@@ -126,6 +133,7 @@ def volumes_in_use(node: Object) -> set[str]:
     return set(node.get("status", {}).get("volumesInUse") or [])
 
 
+@lru_cache(maxsize=1024)
 def quantity(text: str | int) -> Decimal:
     # Imported here for the same reason as in the client.
     from kubernetes.utils.quantity import parse_quantity

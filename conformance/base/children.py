@@ -52,6 +52,10 @@ class Child:
         self._closing = threading.Lock()
         _open[self] = None
 
+    @property
+    def group(self) -> int:
+        return self._process.pid
+
     def wait(self, timeout_s: float | None = None) -> int:
         return self._process.wait(timeout_s)
 

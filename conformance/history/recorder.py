@@ -68,9 +68,10 @@ class Recorder:
         """The first thing that makes further waiting pointless."""
         self.record(entries.HEADER, schema=entries.SCHEMA, scenario=scenario, one_clock=is_own is None)
 
-    def start(self) -> None:
+    def start(self, with_events: bool = True) -> None:
         for kind in _ALWAYS_RECORDED:
-            self.include(kind)
+            if with_events or kind != kinds.EVENT:
+                self.include(kind)
 
     def include(self, kind: Kind) -> None:
         """Record this kind from now on. Not every release serves every kind, so some wait until asked for."""
@@ -169,13 +170,15 @@ class Recorder:
 
     def catch_up(self, kind: Kind, timeout_s: float) -> None:
         """Wait until the record of this kind is at least as new as the cluster is now."""
-        listing = self._client.request("GET", kind.path(self._scope(kind)))
-        listed = {objects.uid(item) for item in listing["items"]}
-        newest = max(map(objects.version, listing["items"]), default=0)
+        listed: dict[str, int] = {}
+        for page in self._client.pages(kind.path(self._scope(kind))):
+            listed |= {objects.uid(item): objects.version(item) for item in page["items"]}
+            listed_at = objects.version(page)
+        newest = max(listed.values(), default=0)
 
         def caught_up() -> bool:
             return self._seen_up_to[kind] >= newest and all(
-                objects.uid(item) in listed or objects.version(item) > objects.version(listing)
+                objects.uid(item) in listed or objects.version(item) > listed_at
                 for item in self._latest[kind].values()
             )
 

@@ -22,11 +22,13 @@ def pytest_configure(config: pytest.Config) -> None:
     with usage_errors_for_pytest():
         settings = Settings.from_pytest(config)
         collection = Collection(settings)
-    plugins: list[object] = [collection, Execution(settings, collection)]
+    plugins: list[object] = [collection]
     if hasattr(config, "workerinput"):
-        plugins.append(WorkerLifeline(config, collection))
-    elif not config.option.collectonly:
+        lifeline = WorkerLifeline(config, collection)
+        plugins += [Execution(settings, collection, lifeline.progress), lifeline]
+    else:
         ledger = Ledger(settings, collection)
-        plugins += [ledger, ControllerLifeline(settings, ledger)]
+        plugins.append(Execution(settings, collection, ledger.progress))
+        plugins += [] if config.option.collectonly else [ledger, ControllerLifeline(settings, ledger)]
     for plugin in plugins:
         config.pluginmanager.register(plugin, f"conformance-{type(plugin).__name__.lower()}")

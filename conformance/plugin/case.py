@@ -87,6 +87,8 @@ class Case:
         elif version != UNKNOWN_VERSION:
             words += ["--kube-version", version]
         words += settings.cluster_arguments
+        if self.scenario.rows:
+            words += settings.row_arguments
         if self.changes_release and (previous or settings.upgrade_from):
             words += ["--upgrade-from", previous or str(settings.upgrade_from)]
         if settings.flip_gate:

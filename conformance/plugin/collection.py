@@ -22,6 +22,7 @@ UNFINISHED = "The run ended before this case did."
 
 _VERSION_PARAMETER = "kube_version"
 _SIDE_PARAMETER = "flip_gate"
+_ROW_PARAMETER = "row"
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Collection:
         axes: dict[str, tuple[object, ...]] = dict.fromkeys(declared.vary, (True, False))
         if len(self._settings.versions) > 1:
             axes[_VERSION_PARAMETER] = self._settings.versions
+        if declared.rows:
+            axes[_ROW_PARAMETER] = tuple(self._settings.rows.applied_to(declared.rows))
         flip_gate = self._settings.flip_gate
         if declared.flips:
             axes[FLIPPED] = (flip_gate or declared.flips,)
@@ -89,12 +92,15 @@ class Collection:
             self.plans = {nodeid: self._plan(case) for nodeid, case in self.cases.items()}
         items.sort(key=lambda item: self.plans[item.nodeid].order if item in found else ())
         items.sort(key=lambda item: not (item in found and found[item].scenario.slow))
+        items.sort(key=lambda item: item in found and found[item].scenario.runs_alone)
 
     def _case_of(self, item: pytest.Item) -> Case | None:
         if not (declared := _declaration(item)):
             return None
         parameters = dict(item.callspec.params) if hasattr(item, "callspec") else {}
         wanted = parameters.pop(_VERSION_PARAMETER, self._settings.versions[0])
+        if declared.rows:
+            parameters["pods"] = parameters.pop(_ROW_PARAMETER).pods
         side = {}
         if self._settings.flip_gate and _SIDE_PARAMETER in parameters:
             side[self._settings.flip_gate] = parameters.pop(_SIDE_PARAMETER)

@@ -4,7 +4,10 @@ import dataclasses
 import json
 import sys
 import traceback
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from contextlib import ExitStack
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +19,7 @@ from conformance.history.format import read_history
 from conformance.history.narrative import timeline
 from conformance.plugin.collection import Collection
 from conformance.plugin.settings import Settings
+from conformance.plugin.turns import turn
 from conformance.providers.cluster import Provider
 from conformance.providers.plane import StartFailed
 from conformance.report.bundle import bundle_name, write_bundle
@@ -28,11 +32,15 @@ from conformance.world.world import World
 RESULT_ATTRIBUTE = "conformance"
 """JSON on a test report, which xdist carries from the worker to the controller."""
 
+_LONGEST_STORY = 5000
 _SESSION = pytest.StashKey[WorldSession]()
 
 
 class Execution:
-    def __init__(self, settings: Settings, collection: Collection) -> None:
+    def __init__(
+        self, settings: Settings, collection: Collection, on_progress: Callable[[str, int, int], None]
+    ) -> None:
+        self._on_progress = on_progress
         self._settings = settings
         self._collection = collection
         self._provider: Provider | None = None
@@ -68,8 +76,14 @@ class Execution:
         target, spec = plan.run_on
         owner = getattr(request.config, "workerinput", {}).get("workerid", "main")
         provider = self._provider = self._provider or target.provider(owner)
+        held = ExitStack()
+        request.addfinalizer(held.close)
+        held.enter_context(
+            turn(self._settings.out, self._collection.cases[request.node.nodeid].scenario.runs_alone)
+        )
         cluster = provider.lease(target.programs, spec)
-        session = WorldSession(cluster, plan.result.id, self._settings.wait_timeout_s)
+        on_progress = partial(self._on_progress, plan.result.id)
+        session = WorldSession(cluster, plan.result.id, self._settings.wait_timeout_s, on_progress)
         request.node.stash[_SESSION] = session
         request.addfinalizer(lambda: _end(session, provider))
         session.open()
@@ -140,9 +154,8 @@ class Execution:
             session.stop_recording()
             cluster = dataclasses.asdict(session.facts)
             result.cluster, result.measurements = cluster["id"], session.world.measurements
-            result.restarts = session.restarts
-            story = "\n".join(timeline(read_history(session.history)))
-            allure.attach(story, "timeline", allure.attachment_type.TEXT)
+            result.restarts, result.chart = session.restarts, session.chart
+            allure.attach(_story(session.history), "timeline", allure.attachment_type.TEXT)
         if result.outcome == Outcome.KNOWN_DEFECT:
             # pytest's word for it is xfailed.
             report.outcome, report.wasxfail = "skipped", result.headline
@@ -173,6 +186,11 @@ class Execution:
         result.bundle = name
         for file in (*folder.glob("*.json*"), *sorted(folder.glob("logs/*.log"))):
             allure.attach.file(file, file.name, allure.attachment_type.TEXT)
+
+
+def _story(history: Path) -> str:
+    lines = list(islice(timeline(read_history(history)), _LONGEST_STORY + 1))
+    return "\n".join([*lines[:_LONGEST_STORY], *["The rest is left out."] * (len(lines) > _LONGEST_STORY)])
 
 
 def _end(session: WorldSession, provider: Provider) -> None:

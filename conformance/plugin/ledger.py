@@ -11,12 +11,15 @@ from conformance.plugin.execution import RESULT_ATTRIBUTE
 from conformance.plugin.settings import Settings, usage_errors_for_pytest
 from conformance.report.folder import begin_run, write_report
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
+from conformance.report.scale import add_slowdowns
 
 _PYTEST_VERDICTS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
 
 class Observer(Protocol):
     def begin(self, report: Report) -> None: ...
+
+    def progress(self, case_id: str, done: int, total: int) -> None: ...
 
     def advance(self, case: CaseResult) -> None: ...
 
@@ -49,6 +52,11 @@ class Ledger:
             self._results = dict(results)
             if self.observer:
                 self.observer.begin(self.report)
+
+    def progress(self, case_id: str, done: int, total: int) -> None:
+        """How many pods of a running case are bound."""
+        if self.observer:
+            self.observer.progress(case_id, done, total)
 
     def pytest_collection_finish(self) -> None:
         self.expect({nodeid: plan.result for nodeid, plan in self._collection.plans.items()})
@@ -84,6 +92,7 @@ class Ledger:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if not self._results:
             return
+        add_slowdowns(self.report)
         code = self.report.exit_code(self._settings.fail_on)
         try:
             write_report(self._settings.out, self.report)

@@ -1,8 +1,8 @@
 """Ties xdist's workers to their controller.
 
-Each worker gets a channel of its own. It sends its planned cases down it, and when the channel closes,
-because the controller was interrupted or killed, it stops its cluster and exits at once. xdist by itself
-would let it go on for many seconds.
+Each worker gets a channel of its own. It sends its planned cases down it, then the progress of long ones.
+When the channel closes, because the controller was interrupted or killed, it stops its cluster and exits at
+once. xdist by itself would let it go on for many seconds.
 """
 
 import contextlib
@@ -40,6 +40,7 @@ class ControllerLifeline:
     def pytest_xdist_node_collection_finished(self, node: Any) -> None:
         planned = json.loads(node.workerinput[_CHANNEL].receive())
         self._ledger.expect({nodeid: CaseResult(**result) for nodeid, result in planned.items()})
+        node.workerinput[_CHANNEL].setcallback(lambda told: self._ledger.progress(*told))
 
     def pytest_keyboard_interrupt(self) -> None:
         for channel in self._channels:
@@ -63,6 +64,10 @@ class WorkerLifeline:
             # Ctrl-C reaches the whole process group, and the controller answers it for all of us.
             if threading.current_thread() is threading.main_thread():
                 signal.signal(signal.SIGINT, lambda *_: None)
+
+    def progress(self, case_id: str, done: int, total: int) -> None:
+        with contextlib.suppress(OSError):
+            self._channel.send((case_id, done, total))
 
     @pytest.hookimpl(trylast=True)
     def pytest_unconfigure(self) -> None:

@@ -1,7 +1,7 @@
 """The options of a run, which the command line and plain pytest share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 
@@ -17,6 +17,7 @@ WAIT_S = 20
 LOCAL, KIND, EXISTING = "local", "kind", "existing"
 SCRIPTED, HOSTPATH = "scripted", "hostpath"
 BUILD = "build"
+EPHEMERAL = "ephemeral"
 PYTEST_KIND = "pytest-kind"
 _KIND_PROFILES = tuple(sorted(file.stem for file in (CLUSTERS / "kind-profiles").glob("*.yaml")))
 DEFAULT_KIND_PROFILE = "three-zones"
@@ -46,6 +47,17 @@ class Option:
 SELECTION = (
     Option("--profile", "Which scenarios; default core.", choices=(*PROFILES, "all"), repeatable=True),
     Option("--only", "By scenario id, across profiles; only * and ? are special.", "GLOB", repeatable=True),
+)
+SCALE = tuple(
+    replace(option, help=f"scale: {option.help}", providers=[LOCAL])
+    for option in (
+        Option("--scale-nodes", "so many nodes of 100Gi, in place of the usual rows.", "N"),
+        Option("--scale-pods", "so many pods, in place of the usual rows.", "N"),
+        Option("--scale-volume-size", "volumes of this size, in place of the usual rows.", "SIZE"),
+        Option("--scale-claims", "what makes the claims; default separate.", choices=("separate", EPHEMERAL)),
+        Option("--capacity-delay", "how long a pool's change waits to be published; default 0.", "SECONDS"),
+        Option("--capacity-qps", "the most capacity updates a second; default 10.", "N"),
+    )
 )
 OPTIONS = (
     Option("--provider", f"What makes the cluster; default {LOCAL}.", choices=(LOCAL, KIND, EXISTING)),
@@ -116,6 +128,7 @@ OPTIONS = (
         providers=_OWN,
     ),
     *SELECTION,
+    *SCALE,
     Option("--timeout-scale", f"Multiply every time limit, such as the {WAIT_S} s of a wait.", "X"),
     Option("--known-defects", "A file of your own, added to the suite's.", "FILE", repeatable=True),
     Option("--out", "Where results go; default results/<timestamp>.", "DIR"),

@@ -26,11 +26,14 @@ from conformance.plugin.options import (
     ONE_WORKER,
     OPTIONS,
     PYTEST_KIND,
+    SCALE,
     SCRIPTED,
     WAIT_S,
     checked,
 )
+from conformance.plugin.sizes import row_options
 from conformance.report.folder import default_folder
+from conformance.world.rows import RowOptions
 from conformance.world.scenario import PROFILES
 
 _START_S = 90
@@ -67,6 +70,9 @@ class Settings:
     flip_gate: str | None
     profiles: frozenset[str]
     only: tuple[str, ...]
+    rows: RowOptions
+    row_arguments: tuple[str, ...]
+    """Those options as they were given."""
     timeout_scale: float
     defects_files: tuple[Path, ...]
     """The user's own."""
@@ -149,6 +155,10 @@ class Settings:
             flip_gate=_flipped(gates, *given["flip_gate"]),
             profiles=frozenset(PROFILES if "all" in profiles else profiles),
             only=tuple(pattern.strip() for pattern in given["only"]),
+            rows=row_options(given, bool(given["csi_bin_dir"])),
+            row_arguments=tuple(
+                word for each in SCALE for value in given[each.key] for word in (each.flag, value)
+            ),
             timeout_scale=_scale(*given["timeout_scale"]),
             defects_files=tuple(filter(None, (_path([each]) for each in given["known_defects"]))),
             out=_path(given["out"]) or default_folder(),

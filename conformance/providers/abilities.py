@@ -54,6 +54,8 @@ class Ability(StrEnum):
     """A cluster that is made for this case and thrown away after it, since a component may crash."""
     TRACE_SCHEDULER = "trace-scheduler"
     """Read the scheduler's attempts and API writes."""
+    BEAR_LOAD = "bear-load"
+    """A cluster of its own, tuned for thousands of pods, which its nodes do not start."""
 
 
 Lacks = Mapping[Ability, str]
@@ -79,6 +81,7 @@ HOSTPATH_LACKS = because(
     Ability.INSTALL_DRIVER,
 )
 REAL_NODES_LACK = {
+    **because("only --provider local can add any number of nodes", Ability.BEAR_LOAD),
     **because("real nodes and their kubelets stay as they are", Ability.DELETE_NODE, Ability.FAIL_NODE),
     **because(
         "a real kubelet takes no orders about a played driver",

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 from conformance.api.client import Client
 from conformance.api.kinds import Object
 from conformance.base.gates import Gates
+from conformance.base.usage import Usage
 from conformance.base.versions import Version
 from conformance.binaries.programs import Programs
 from conformance.providers.abilities import Lacks
@@ -45,6 +46,7 @@ class ClusterSpec:
     extender: bool = False
     node_image: str = ""
     controls_provisioner: bool = False
+    bears_load: bool = False
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,14 @@ class HostPath(Protocol):
         """The way to the real driver of this name on a node."""
 
 
+class Gauges(Protocol):
+    def metrics(self, component: str) -> str:
+        """Its /metrics page."""
+
+    def usage(self) -> dict[str, Usage]:
+        """Of each running program, since it started."""
+
+
 @dataclass(frozen=True)
 class Site:
     """What a world finds on a cluster besides its control plane."""
@@ -113,6 +123,8 @@ class Site:
     """Others use the cluster too, and its scheduler is always running."""
     storage_class: Object | None = None
     """The cluster's own, for a scenario that needs no control over the provisioner."""
+    gauges: Gauges | None = None
+    """Only a cluster that is to bear load has them."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Which program an instance of a component runs, and what it is told on any provider."""
 
 import dataclasses
+import os
 from collections.abc import Mapping
 from functools import reduce
 from pathlib import Path
@@ -20,6 +21,8 @@ from conformance.base.gates import (
 )
 from conformance.binaries.programs import Program, Programs
 from conformance.providers.cluster import ClusterSpec, Launch, Release
+
+_DEFAULT_PARALLELISM = 16
 
 
 def completed(instance: str, current: Programs, spec: ClusterSpec, launch: Launch) -> tuple[Program, Launch]:
@@ -44,6 +47,8 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
     """`own` are the provider's flags. The launch has all of the gates, those of the spec included."""
     component = program_of(instance)
     flags = {**own, **cluster_data("control-plane")["flags"][component]}
+    if spec.bears_load:
+        flags |= cluster_data("load")["flags"][component]
     if launch.gates:
         flags["feature-gates"] = format_gates(launch.gates)
     if launch.emulated_version:
@@ -51,13 +56,15 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
     if component == API_SERVER and spec.all_apis:
         flags["runtime-config"] = "api/all=true"
     further = spec.controller_manager if component == CONTROLLER_MANAGER else ()
-    return [*(f"--{flag}={value}" for flag, value in flags.items()), *further]
+    return [*(f"--{flag}={value}" for flag, value in flags.items() if value is not None), *further]
 
 
 def scheduler_configuration(spec: ClusterSpec, launch: Launch, kubeconfig: object) -> Object:
     layers = [
         cluster_data("control-plane")["scheduler"],
         {"leaderElection": {"leaderElect": SCHEDULER in spec.doubled}},
+        # With more goroutines than cores, filtering only pays for switching between them.
+        {"parallelism": min(os.cpu_count() or 1, _DEFAULT_PARALLELISM)} if spec.bears_load else {},
         spec.scheduler,
         launch.scheduler,
         {"clientConnection": {"kubeconfig": str(kubeconfig)}},

@@ -13,7 +13,7 @@ from conformance.report.model import FAILING, RED, UNJUDGED, CaseResult, Outcome
 
 _GOOD = (Outcome.PASSED, Outcome.FIXED)
 _RACING = {Outcome.PASSED, Outcome.KNOWN_DEFECT}
-_RATE = re.compile(r"_per_(s|second|min|minute)$")
+_MORE_IS_BETTER = re.compile(r"(?<!writes)_per_(s|second|min|minute)($|\.)|^throughput|^bound$")
 
 
 class Section(StrEnum):
@@ -117,9 +117,10 @@ def _change(name: str, old: CaseResult | None, new: CaseResult | None) -> Change
 
 
 def _measured(name: str, old: CaseResult, new: CaseResult) -> Iterator[tuple[float, Change]]:
-    """Each changed figure, and by how many percent it is worse. More is worse, except of a rate."""
-    for key in sorted(old.measurements.keys() | new.measurements.keys()):
-        before, after = old.measurements.get(key), new.measurements.get(key)
+    """Each changed figure, and by how many percent it is worse."""
+    old_figures, new_figures = old.figures, new.figures
+    for key in sorted(old_figures.keys() | new_figures.keys()):
+        before, after = old_figures.get(key), new_figures.get(key)
         if before == after:
             continue
         old_text, new_text = ("not measured" if each is None else f"{each:.10g}" for each in (before, after))
@@ -129,6 +130,6 @@ def _measured(name: str, old: CaseResult, new: CaseResult) -> Iterator[tuple[flo
             continue
         # Rounded, so that 1 to 1.1 is within 10 %.
         rise = round(100 * (after - before) / abs(before), 9) if before else math.copysign(math.inf, after)
-        worse_by = -rise if _RATE.search(key) else rise
+        worse_by = -rise if _MORE_IS_BETTER.search(key) else rise
         amount = f"{abs(rise):.1f} % " if before else ""
         yield worse_by, change._replace(note=amount + ("worse" if worse_by > 0 else "better"))

@@ -6,6 +6,7 @@ import jinja2
 
 from conformance.base.gates import CLEAR, NOMINATE, gate_name
 from conformance.report.model import RED, Report
+from conformance.report.scale import COLUMNS, contrast
 
 
 def html_page(report: Report) -> str:
@@ -18,6 +19,8 @@ def html_page(report: Report) -> str:
     )
     return environment.get_template("report.html.j2").render(
         report=report,
+        contrast=contrast(report),
+        columns=COLUMNS.values(),
         red=[case for case in report.scenarios if case.outcome in RED],
         gates=[(gate.partition(":")[0], gate_name(gate)) for gate in (NOMINATE, CLEAR)],
     )

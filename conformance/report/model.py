@@ -11,6 +11,8 @@ from typing_extensions import TypedDict
 
 SCHEMA = 1
 
+Measurement = float | dict[str, float]
+
 
 class Outcome(StrEnum):
     PASSED = "passed"
@@ -55,6 +57,13 @@ class Flip(TypedDict):
     """The id without that parameter, which both sides share."""
 
 
+class Chart(TypedDict):
+    """Counts that rise over time."""
+
+    seconds: list[float]
+    series: dict[str, list[int]]
+
+
 class FlipPair(NamedTuple):
     case: str
     version: str
@@ -71,7 +80,7 @@ class CaseResult:
     duration_s: float = 0.0
     reason: str = ""
     upstream: list[str] = field(default_factory=list)
-    measurements: dict[str, float] = field(default_factory=dict)
+    measurements: dict[str, Measurement] = field(default_factory=dict)
     version: str = ""
     """The Kubernetes that the case was meant for, which tells the cases of a matrix apart."""
     meaning: str = ""
@@ -82,6 +91,19 @@ class CaseResult:
     """A race is listed for this case on this release, so that a pass proves little."""
     restarts: list[Restart] = field(default_factory=list)
     flip: Flip | None = None
+    chart: Chart | None = None
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """The measurements, with each part of a map under a name like `cpu_s.etcd`."""
+        flat: dict[str, float] = {}
+        for name, value in self.measurements.items():
+            flat |= (
+                {f"{name}.{part}": each for part, each in value.items()}
+                if isinstance(value, dict)
+                else {name: value}
+            )
+        return flat
 
     @property
     def headline(self) -> str:

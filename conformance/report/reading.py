@@ -60,7 +60,7 @@ def _check_cases(file: Path, report: Report, written: list[dict[str, Any]]) -> N
     for case, fields in zip(report.scenarios, written, strict=True):
         if fields.get("outcome") not in tuple(Outcome):
             raise _damaged(file, f"{case.id} has the outcome {fields.get('outcome')!r}")
-        if not all(map(math.isfinite, case.measurements.values())):
+        if not all(map(math.isfinite, case.figures.values())):
             raise _damaged(file, f"{case.id} has a measurement that is no number")
         if (case.id, case.version) in seen:
             raise _damaged(file, f"{case.id} is there twice")

@@ -1,22 +1,34 @@
 """Progress while a run goes on, and its verdict at the end."""
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 from textwrap import indent
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
+from conformance.report.pace import Pace
+from conformance.report.scale import COLUMNS, contrast
 
 _STYLES = {
     **dict.fromkeys(("success", Outcome.PASSED, Outcome.FIXED), "green"),
     **dict.fromkeys(("partial", Outcome.SKIPPED, Outcome.KNOWN_DEFECT), "yellow"),
     **dict.fromkeys(("failure", *RED), "bold red"),
 }
+_LOG_EVERY_S = 30
+
+
+@dataclass
+class _Running:
+    task: TaskID
+    pace: Pace
+    said_at: float
 
 
 class Terminal:
@@ -26,7 +38,9 @@ class Terminal:
             BarColumn(),
             MofNCompleteColumn(),
             TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
             console=console,
+            refresh_per_second=2,
             transient=True,
             redirect_stdout=False,
             redirect_stderr=False,
@@ -34,6 +48,7 @@ class Terminal:
         self._done = 0
         self._total = 0
         self._in_matrix = False
+        self._running: dict[str, _Running] = {}
 
     def say(self, *parts: str | tuple[str, str]) -> None:
         self._console.print(Text.assemble(*parts), soft_wrap=True)
@@ -45,7 +60,19 @@ class Terminal:
         if self._console.is_terminal:
             self._bar.start()
 
+    def progress(self, case_id: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        if not (running := self._running.get(case_id)):
+            running = self._running[case_id] = _Running(self._bar.add_task(""), Pace(), now)
+        pace = running.pace.told(now, done, total)
+        self._bar.update(running.task, completed=done, total=total, description=f"{pace}: {case_id}")
+        if not self._console.is_terminal and now - running.said_at >= _LOG_EVERY_S:
+            running.said_at = now
+            self.say(f"{case_id}: {done}/{total} bound, {pace}")
+
     def advance(self, case: CaseResult) -> None:
+        if running := self._running.pop(case.id, None):
+            self._bar.remove_task(running.task)
         self._done += 1
         self._bar.advance(self._task)
         self.say(
@@ -64,6 +91,7 @@ class Terminal:
         shown = Path(os.path.relpath(folder)) if folder.is_relative_to(Path.cwd()) else folder
         for outcome in (Outcome.KNOWN_DEFECT, Outcome.FIXED):
             self._list(outcome, [case for case in report.scenarios if case.outcome == outcome])
+        self._contrast(report)
         by_reason: dict[tuple[str, str], list[CaseResult]] = defaultdict(list)
         for case in report.scenarios:
             if case.outcome in RED:
@@ -81,6 +109,15 @@ class Terminal:
         if report.simulated:
             self.say(f"The control plane was real. Played by the suite: {', '.join(report.simulated)}.")
         self.say(f"Report: {shown / 'report.html'}")
+
+    def _contrast(self, report: Report) -> None:
+        if not (lines := contrast(report)):
+            return
+        lines.insert(0, ["Case", *COLUMNS.values()])
+        first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+        self.say()
+        for name, *cells in lines:
+            self.say("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]))
 
     def _flip(self, report: Report) -> None:
         if not report.flipped_gate:

@@ -25,6 +25,8 @@ _LEAST_ROOM = Decimal("0.2")
 
 
 class RealNodes:
+    topology_key = objects.HOSTNAME
+
     def __init__(
         self, client: Client, recorder: Recorder, namespace: str, site: Site, workers: Workers
     ) -> None:

@@ -14,6 +14,7 @@ from conformance.base.gates import Gates, gate_components, gate_name
 from conformance.base.versions import Version
 from conformance.providers.abilities import Ability
 from conformance.providers.cluster import Release
+from conformance.world.rows import Row
 
 PROFILES = ("core", "lifecycle", "rollout", "autoscaling", "scale")
 
@@ -39,6 +40,12 @@ class Scenario:
     controller_manager: tuple[str, ...]
     needs: frozenset[Ability]
     upstream: tuple[str, ...]
+    rows: tuple[Row, ...] = ()
+
+    @property
+    def runs_alone(self) -> bool:
+        """Its figures would be worth nothing with other cases beside it."""
+        return self.profile == "scale"
 
     def sets(self, gate: str) -> bool:
         """Whether it decides on this gate itself, whatever the user asks."""
@@ -61,6 +68,7 @@ def scenario(
     profile: str = "core",
     slow: bool = False,
     upstream: Iterable[str] = (),
+    rows: Iterable[Row] = (),
 ) -> Callable[[Function], Function]:
     """Declare a scenario. The first line of its docstring is its meaning.
 
@@ -68,7 +76,8 @@ def scenario(
     a case with it on and one with it off; `default_gates` keep the release's default whatever the user
     asks. `scheduler` is laid over the KubeSchedulerConfiguration, and `controller_manager` are further flags.
     `flips` is the gate that the scenario gets as `flipped`, turned on, unless --flip-gate names another.
-    A `slow` scenario starts first, so that the others run beside it.
+    A `slow` scenario starts first, so that the others run beside it. `rows` gives a case for each, named by
+    its `pods`, which gets it as `row`.
     """
     if not isinstance(id, str) or not _ID.fullmatch(id):
         raise UsageError(
@@ -107,6 +116,7 @@ def scenario(
             controller_manager=flags,
             needs=abilities,
             upstream=_several(upstream),
+            rows=tuple(rows),
         )
         _check_function(id, function)
         # Without this, a function that is not named test_* would silently never run.

@@ -1,10 +1,12 @@
 """The scheduler, as a scenario sees it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from conformance.api import kinds, objects
+from conformance.api.kinds import Object
 from conformance.base.errors import SetupError
 from conformance.base.gates import SCHEDULER
+from conformance.providers.abilities import Ability
 from conformance.world import stalls
 from conformance.world.component import Component
 from conformance.world.pod import Pod
@@ -45,6 +47,11 @@ class Scheduler(Component):
     def stop(self) -> None:
         self._awaits_first_pod = False
         super().stop()
+
+    def configure(self, fields: Object) -> None:
+        """From its next start on, lay these fields over its KubeSchedulerConfiguration."""
+        self._stage.require(Ability.CONFIGURE_SCHEDULER)
+        self._stage.launches[self.name] = replace(self._stage.launches[self.name], scheduler=fields)
 
     def attempted(self) -> list[str]:
         """The names of the pods that it has taken from its queue since it started, in order."""

@@ -102,6 +102,7 @@ class ScriptedStorage(Storage):
             hold,
             publishes and not immediate,
             stage.timeout_s,
+            is_scripted=not stage.site.gauges,
         )
         self._provisioner, self._resize = provisioner, provisioner.resize
         # With this driver no node is ever removed.

@@ -3,6 +3,7 @@
 import dataclasses
 import re
 import secrets
+from collections.abc import Callable
 from pathlib import Path
 
 from conformance.api import kinds, objects
@@ -17,7 +18,7 @@ from conformance.history.recorder import Recorder
 from conformance.providers.abilities import Ability
 from conformance.providers.cluster import Cluster, ClusterFacts
 from conformance.providers.sweep import namespace_prefix
-from conformance.report.model import Restart
+from conformance.report.model import Chart, Restart
 from conformance.world.stage import Stage, StartingStateError
 from conformance.world.world import World
 
@@ -25,7 +26,13 @@ _MOST_FINDINGS = 5
 
 
 class WorldSession:
-    def __init__(self, cluster: Cluster, case_id: str, timeout_s: float) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        case_id: str,
+        timeout_s: float,
+        on_progress: Callable[[int, int], None] | None = None,
+    ) -> None:
         self.cluster = cluster
         self._scratch = Scratch()
         run = cluster.client.labels.get(objects.RUN)
@@ -35,6 +42,7 @@ class WorldSession:
             cluster.client, namespace, self._scratch.path / "history.jsonl", case_id, is_own
         )
         self._stage = Stage(cluster, self._recorder, namespace, timeout_s)
+        self._stage.on_progress = on_progress or self._stage.on_progress
         self.world = World(self._stage)
 
     @property
@@ -48,6 +56,10 @@ class WorldSession:
     @property
     def restarts(self) -> list[Restart]:
         return self._stage.restarts
+
+    @property
+    def chart(self) -> Chart | None:
+        return self._stage.chart
 
     @property
     def facts(self) -> ClusterFacts:
@@ -83,7 +95,8 @@ class WorldSession:
         level = "baseline" if Ability.CHANGE_NODE in site.lacks else "privileged"
         labels = {"pod-security.kubernetes.io/enforce": level} if site.is_shared else {}
         self._stage.create(kinds.NAMESPACE, {"metadata": {"name": self._stage.namespace, "labels": labels}})
-        self._recorder.start()
+        # No invariant reads events, and under load they are a third of all changes.
+        self._recorder.start(with_events=not site.gauges)
         if site.is_shared:
             self.world._admission.priority_class(0, preempts=True)
         elif site.workers:
@@ -97,6 +110,8 @@ class WorldSession:
         down = [name for name in (ETCD, API_SERVER) if name in instances and name not in running]
         self._recorder.finish(self._stage.timeout_s, f"{down[0]} is not running." if down else None)
         findings = check(read_history(self.history))
+        for callback in self._stage.after_invariants:
+            callback()
         failures = [str(each) for each in findings if each.is_failure]
         # A gap leaves several invariants undecided, for one reason.
         doubts = [str(each) for each in findings if not each.is_failure][:1]

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import allure
 
+from conformance.actors.bulk import BulkNodes
 from conformance.actors.nodes import PlayedNodes
 from conformance.api import objects
 from conformance.api.kinds import Kind, Object
@@ -18,7 +19,7 @@ from conformance.history import format as entries
 from conformance.history.recorder import Recorder
 from conformance.providers.abilities import Ability, require
 from conformance.providers.cluster import Cluster, ComponentFacts, Launch
-from conformance.report.model import Restart
+from conformance.report.model import Chart, Restart
 from conformance.world.real_nodes import RealNodes
 
 T = TypeVar("T")
@@ -55,9 +56,12 @@ class Stage:
             self.nodes = RealNodes(self.client, recorder, namespace, self.site, self.site.workers)
             self._patience_s = timeout_s * (_REAL_NODES_SLOWER - 1)
         else:
-            self.nodes = PlayedNodes(self.client, recorder, namespace)
+            self.nodes = (BulkNodes if self.site.gauges else PlayedNodes)(self.client, recorder, namespace)
         self.actors.callback(self.nodes.stop)
         self.before_action: list[Callable[[], None]] = []
+        self.after_invariants: list[Callable[[], None]] = []
+        self.on_progress: Callable[[int, int], None] = lambda done, total: None
+        self.chart: Chart | None = None
         self._counts: Counter[str] = Counter()
 
     @property

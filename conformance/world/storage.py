@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from conformance.actors.nodes import TOPOLOGY_KEY
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
 from conformance.providers.abilities import Ability
@@ -44,7 +43,7 @@ class Storage:
             if kinds.CSI_DRIVER.path(name=self.driver) not in stage.created:
                 self._create_driver({"attachRequired": attach, "storageCapacity": tracking})
             stage.nodes.register_driver(
-                self.driver, attach, limit, real.topology_key if real else TOPOLOGY_KEY
+                self.driver, attach, limit, real.topology_key if real else stage.nodes.topology_key
             )
             self._class = stage.create(
                 kinds.STORAGE_CLASS,

@@ -10,6 +10,7 @@ from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
 from conformance.base.errors import SetupError
 from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
+from conformance.report.model import Measurement
 from conformance.world import stalls, stored
 from conformance.world.admission import Admission
 from conformance.world.attachment import AttachableStorage, Attachment
@@ -47,7 +48,7 @@ class World:
         self._stage = stage
         self._admission = Admission(stage)
         self._cluster_storage: ClusterStorage | None = None
-        self.measurements: dict[str, float] = {}
+        self.measurements: dict[str, Measurement] = {}
         self.scheduler = Scheduler(stage)
         self.controller_manager = Component(stage, CONTROLLER_MANAGER)
         self.api_server = Component(stage, API_SERVER)
@@ -297,11 +298,13 @@ class World:
             if not holds:
                 raise failure(expected, seen)
 
-    def measure(self, name: str, value: float) -> None:
-        """Put a figure in the report."""
-        if not isinstance(value, int | float) or not math.isfinite(value):
-            raise SetupError(f"Measurement {name} is {value!r}. Give a finite number.")
-        self.measurements[name] = value
+    def measure(self, name: str, value: float | Mapping[str, float]) -> None:
+        """Put a figure in the report, or a map from names to figures."""
+        parts = value if isinstance(value, Mapping) else {name: value}
+        for part, figure in parts.items():
+            if not (isinstance(part, str) and isinstance(figure, int | float) and math.isfinite(figure)):
+                raise SetupError(f"Measurement {name} is {value!r}. Give a finite number.")
+        self.measurements[name] = dict(value) if isinstance(value, Mapping) else value
 
     def _template(
         self, labels: Mapping[str, str] | None, rules: Sequence[Object], claims: Sequence[Claim] = ()

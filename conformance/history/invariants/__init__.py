@@ -1,5 +1,6 @@
 """What must hold in every scenario, as a pure function of its history."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -45,14 +46,19 @@ def check(history: Iterable[Entry]) -> list[Finding]:
     """Run every invariant in one pass. No findings means that all of them hold."""
     invariants = [invariant() for invariant in INVARIANTS]
     gaps: dict[str, str] = {}
+    readers = defaultdict(list)
+    for invariant in invariants:
+        for kind in invariant.reads:
+            readers[kind.name].append((invariant, kind))
     for entry in history:
+        if entry["type"] == entries.CHANGE:
+            for invariant, kind in readers[entry["kind"]]:
+                invariant.on_change(kind, entry["change"], entry["object"])
+            continue
         if entry["type"] == entries.GAP:
             gaps.setdefault(entry["kind"], entry["reason"])
         for invariant in invariants:
-            if entry["type"] != entries.CHANGE:
-                invariant.on_entry(entry)
-            elif kind := next((kind for kind in invariant.reads if kind.name == entry["kind"]), None):
-                invariant.on_change(kind, entry["change"], entry["object"])
+            invariant.on_entry(entry)
     return [finding for invariant in invariants for finding in _findings(invariant, gaps)]
 
 

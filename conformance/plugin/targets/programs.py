@@ -67,13 +67,16 @@ class ProgramsTarget(Target):
             scheduler=scenario.scheduler,
             controller_manager=scenario.controller_manager,
             attaches=bool(needs & {Ability.SCRIPT_ATTACHER, Ability.HOLD_DETACH}),
-            exclusive=Ability.OWN_CLUSTER in needs or case.changes_release or bool(doubled),
+            exclusive=bool(needs & {Ability.OWN_CLUSTER, Ability.BEAR_LOAD})
+            or case.changes_release
+            or bool(doubled),
             previous=previous,
             starts_on=scenario.starts_on,
             doubled=doubled,
             # A flipped gate may bring an API of its own, without which the scheduler never gets ready.
             all_apis=Ability.SERVE_ALL_APIS in needs or bool(self._settings.flip_gate),
             extender=Ability.HOLD_FILTER in needs,
+            bears_load=Ability.BEAR_LOAD in needs,
         )
 
     def _check_gates(self) -> None:

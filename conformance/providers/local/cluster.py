@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from conformance.api.client import Client
 from conformance.base.children import Child, Scratch
+from conformance.base.data import cluster_data
 from conformance.base.gates import CONTROLLER_MANAGER, ETCD, SCHEDULER
+from conformance.base.usage import Usage, of_groups
 from conformance.binaries.csi import CsiPrograms
 from conformance.binaries.programs import Program, Programs, clean_environment
 from conformance.providers.abilities import HOSTPATH_LACKS
@@ -30,7 +32,10 @@ class LocalCluster(ControlPlane):
         self._others = csi.versions if csi else {}
         kubeconfig = self._wiring.kubeconfig(self._wiring.credentials.admin)
         self._pairs = Pairs(csi, kubeconfig, start_timeout_s) if csi else None
-        self.site = Site(HOSTPATH_LACKS if csi else {}, hostpath=self._pairs)
+        self.site = Site(
+            HOSTPATH_LACKS if csi else {}, hostpath=self._pairs, gauges=self if spec.bears_load else None
+        )
+        self._groups: dict[str, int] = {}
 
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
         if spec.attaches or spec.controller_manager:
@@ -71,10 +76,21 @@ class LocalCluster(ControlPlane):
     def logs(self) -> dict[str, str]:
         return super().logs() | (self._pairs.logs() if self._pairs else {})
 
+    def metrics(self, component: str) -> str:
+        return self._instance(component).client.read("GET", "/metrics").decode()
+
+    def usage(self) -> dict[str, Usage]:
+        groups = {name: [group] for name, group in self._groups.items() if self.is_running(name)}
+        groups |= self._pairs.groups if self._pairs else {}
+        return {name: of_groups(own) for name, own in groups.items()}
+
     def _spawn(self, instance: str, program: Program, launch: Launch) -> Child:
         arguments = self._wiring.arguments(instance, self._spec, launch)
+        tuning = cluster_data("load")["environment"] if self._spec.bears_load else {}
         with self._components[instance].log.open("ab") as log:
-            return Child([str(program.path), *arguments], log, clean_environment())
+            child = Child([str(program.path), *arguments], log, tuning | clean_environment())
+        self._groups[instance] = child.group
+        return child
 
     def _client(self, instance: str) -> Client:
         keys = self._wiring.credentials

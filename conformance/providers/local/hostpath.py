@@ -24,6 +24,8 @@ class Pairs:
         self._running = ExitStack()
         self._relays: dict[tuple[str, str], Relay] = {}
         self._logs: list[Path] = []
+        self.groups: dict[str, list[int]] = {}
+        """The process groups of each program."""
 
     def relay(self, driver: str, node: str, on_trouble: Callable[[str], None]) -> "Relay":
         from conformance.csi.relay import Relay
@@ -52,6 +54,7 @@ class Pairs:
     def stop(self) -> None:
         self._relays.clear()
         self._logs.clear()
+        self.groups.clear()
         self._running.close()
 
     def _start(
@@ -67,6 +70,7 @@ class Pairs:
                 [str(self._programs.paths[name]), *arguments], output, {**clean_environment(), **settings}
             )
         self._logs.append(log)
+        self.groups.setdefault(name, []).append(child.group)
 
         def watch_exit() -> None:
             status = child.wait()
