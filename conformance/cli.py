@@ -1,4 +1,7 @@
-"""The `conformance` command, a thin layer over pytest."""
+"""The `conformance` command, a thin layer over pytest.
+
+What is slow to load is imported by the command that needs it, so that `--help` and `list` answer at once.
+"""
 
 import json
 import math
@@ -9,10 +12,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
-from rich.console import Console
 
 from conformance.base import children
 from conformance.base.errors import SetupError, UsageError
@@ -25,13 +27,12 @@ from conformance.plugin.collection import UNFINISHED
 from conformance.plugin.options import EXISTING, KIND, LOCAL, ONE_WORKER, OPTIONS, SELECTION, Option
 from conformance.plugin.settings import Settings
 from conformance.plugin.targets import Target, target_of
-from conformance.plugin.targets.kind import build_images
-from conformance.report.comparison import compare
-from conformance.report.comparison_text import as_markdown, for_terminal
 from conformance.report.folder import ALLURE_RESULTS, begin_run, check_folder
 from conformance.report.model import ExitCode, Outcome, Report
-from conformance.report.terminal import Terminal
 from conformance.report.text import printable
+
+if TYPE_CHECKING:
+    from conformance.report.terminal import Terminal
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -86,6 +87,10 @@ def run(paths: tuple[str, ...], strict: bool, workers: int | None, **values: Any
       2  bad usage, nothing selected, or everything skipped
       3  a cluster or scenario could not be set up, or the run was interrupted
     """
+    from rich.console import Console
+
+    from conformance.report.terminal import Terminal
+
     if strict:
         values["fail_on"] = (Outcome.KNOWN_DEFECT.value, Outcome.SKIPPED.value)
     # pytest redirects the descriptor itself while a test runs.
@@ -115,6 +120,8 @@ def build_node_image(**values: Any) -> None:
 
     With --csi-bin-dir, it also holds those programs under the names of the published images.
     """
+    from conformance.plugin.targets.kind import build_images
+
     with _plain_errors():
         settings = Settings.from_values(values | {"provider": KIND})
         for image in build_images(settings, lambda message: click.echo(message, err=True)):
@@ -128,7 +135,10 @@ def build_node_image(**values: Any) -> None:
 @click.option("--markdown", metavar="FILE", help="Write Markdown there too; with -, print only that.")
 def compare_runs(before: str, after: str, tolerance: str | None, markdown: str | None) -> None:
     """Show what changed from the run in folder A to that in B, and exit 1 on a regression."""
-    # Imported here because pydantic takes a time that the other commands should not pay.
+    from rich.console import Console
+
+    from conformance.report.comparison import compare
+    from conformance.report.comparison_text import as_markdown, for_terminal
     from conformance.report.reading import read_report
 
     with _plain_errors():
@@ -167,7 +177,7 @@ def _write_markdown(file: Path, text: str) -> None:
         ) from None
 
 
-def _run(paths: Sequence[str], values: dict[str, Any], workers: int | None, terminal: Terminal) -> ExitCode:
+def _run(paths: Sequence[str], values: dict[str, Any], workers: int | None, terminal: "Terminal") -> ExitCode:
     began = time.monotonic()
     settings = Settings.from_values(values)
     workers = _DEFAULT_WORKERS[settings.provider] if workers is None else workers
@@ -202,7 +212,7 @@ def _run(paths: Sequence[str], values: dict[str, Any], workers: int | None, term
 
 
 def _prepared(
-    settings: Settings, wanted: Version | None, cases: Sequence[Case], terminal: Terminal
+    settings: Settings, wanted: Version | None, cases: Sequence[Case], terminal: "Terminal"
 ) -> Target:
     target = target_of(settings, wanted, terminal.say)
     if not target.version.at_most(NEWEST):

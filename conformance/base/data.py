@@ -13,9 +13,11 @@ SCENARIOS = _HOME / "scenarios"
 CLUSTERS = _HOME / "clusters"
 KNOWN_DEFECTS = CLUSTERS / "known-defects.yaml"
 
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
 
 @cache
 def cluster_data(name: str) -> dict[str, Any]:
     """One file of `clusters/`. The result is shared: do not change it."""
-    data: dict[str, Any] = yaml.safe_load((CLUSTERS / f"{name}.yaml").read_bytes())
+    data: dict[str, Any] = yaml.load((CLUSTERS / f"{name}.yaml").read_bytes(), _LOADER)
     return data

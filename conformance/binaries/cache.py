@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
-from filelock import FileLock, Timeout
 
 from conformance.base import children
 from conformance.base.errors import SetupError, UsageError
@@ -66,6 +65,9 @@ class Cache:
     @contextmanager
     def _locked(self, folder: Path) -> Iterator[None]:
         folder.parent.mkdir(parents=True, exist_ok=True)
+        # Imported here because it brings asyncio, which `--help` and `list` should not pay for.
+        from filelock import FileLock, Timeout
+
         lock = FileLock(folder.parent / f"{folder.name}.lock")
         try:
             lock.acquire(blocking=False)

@@ -27,7 +27,7 @@ _GATE_FLIP = SCENARIOS / "lifecycle/test_any_gate.py"
 def collect(paths: Sequence[str], arguments: Sequence[str]) -> list[Case]:
     """The selected cases. Nothing is fetched or started."""
     probe = _Probe()
-    _pytest(paths, [*arguments, "--collect-only"], probe)
+    _pytest(paths, [*arguments, "--collect-only", "--assert=plain"], probe)
     if probe.broken:
         raise UsageError("\n".join(probe.broken))
     cases = probe.collection.cases

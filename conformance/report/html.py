@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-import jinja2
-
 from conformance.base.gates import CLEAR, NOMINATE, gate_name
 from conformance.report.model import RED, Report
 from conformance.report.scale import COLUMNS, contrast
 
 
 def html_page(report: Report) -> str:
+    # Imported here because `--help` and `list` should not pay for it.
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
