@@ -1,7 +1,8 @@
 # How a control plane for the scale profile departs from control-plane.yaml and local.yaml.
-# Null takes a flag away. docs/scale.md says what each group saves.
+# Null takes a flag away. The API server also reaches etcd over a socket, not TLS.
 flags:
   etcd:
+    # Nothing is compacted within a run.
     quota-backend-bytes: 8589934592
   kube-apiserver:
     # There are three clients, and each limits itself.
@@ -11,14 +12,19 @@ flags:
     # Writes are counted from /metrics instead.
     audit-policy-file: null
     audit-log-path: null
+  # A line for each attempt is more than anyone reads.
   kube-scheduler:
     v: 0
   kube-controller-manager:
     v: 0
+    # The others would decode every pod for nothing.
     controllers: persistentvolume-binder,pvc-protection,pv-protection,ephemeral-volume
     # Each sync visits every claim and volume, so it is back at its default.
     pvclaimbinder-sync-period: null
 
 # Memory is traded for time. A variable that the user has set stays as it is.
 environment:
-  GOGC: "400"
+  etcd: {GOGC: "400"}
+  kube-apiserver: {GOGC: "400"}
+  kube-scheduler: {GOGC: "400"}
+  kube-controller-manager: {GOGC: "400"}

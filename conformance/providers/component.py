@@ -56,14 +56,16 @@ class Component:
     def log_since_start(self) -> str:
         return read_from(self.log, self._log_start)
 
-    def start(self, spawn: Callable[[], Process], timeout_s: float) -> ComponentFacts:
-        """Return once it serves. `spawn` has the program append to the log."""
+    def launch(self, spawn: Callable[[], Process]) -> None:
+        """`spawn` has the program append to the log."""
         self.stop()
         self._status = None
         self._log_start = self.log.stat().st_size
         self._child = spawn()
         self._monitor = threading.Thread(target=self._watch_exit, args=[self._child], daemon=True)
         self._monitor.start()
+
+    def wait_started(self, timeout_s: float) -> ComponentFacts:
         try:
             ready = poll(lambda: self._status is not None or self._is_ready(), timeout_s)
             if not ready:

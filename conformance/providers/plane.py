@@ -92,11 +92,21 @@ class ControlPlane(ABC):
         self._on_crash = callback
 
     def start(self, component: str, launch: Launch) -> ComponentFacts:
+        return self._await(component, *self._launch(component, launch))
+
+    def _start_together(self, launches: Mapping[str, Launch]) -> None:
+        """If several fail, the error is that of the first."""
+        for name, launched in {name: self._launch(name, each) for name, each in launches.items()}.items():
+            self._await(name, *launched)
+
+    def _launch(self, component: str, launch: Launch) -> tuple[Program, Launch]:
         self._disturbed |= component != SCHEDULER and launch != Launch()
         program, launch = completed(component, self._programs, self._spec, launch)
-        facts = self._instance(component).start(
-            lambda: self._spawn(component, program, launch), self._start_timeout_s
-        )
+        self._instance(component).launch(lambda: self._spawn(component, program, launch))
+        return program, launch
+
+    def _await(self, component: str, program: Program, launch: Launch) -> ComponentFacts:
+        facts = self._instance(component).wait_started(self._start_timeout_s)
         verify(component, facts, program, launch)
         if component == ETCD:
             for api_server in self._serving_api_servers():
@@ -138,17 +148,15 @@ class ControlPlane(ABC):
             for entry in map(orjson.loads, whole_lines)
         ]
 
-    def _begin(self, spec: ClusterSpec) -> None:
-        """Have everything but the scheduler running as the spec asks."""
+    def _begin(self, spec: ClusterSpec) -> dict[str, Launch]:
+        """Check what is running against the spec. Return what is missing, in order, the scheduler aside."""
         self._spec = spec
         self._log_offsets = {path: path.stat().st_size for path in self._log_offsets}
         # Each world starts a scheduler of its own, so that nothing it remembers can leak.
-        for name in (each for each in self._components if program_of(each) != SCHEDULER):
-            if self.is_running(name):
-                program, launch = completed(name, self._programs, spec, Launch())
-                verify(name, self._reported[name], program, launch)
-            else:
-                self.start(name, Launch())
+        needed = [name for name in self._components if program_of(name) != SCHEDULER]
+        for name in filter(self.is_running, needed):
+            verify(name, self._reported[name], *completed(name, self._programs, spec, Launch()))
+        return {name: Launch() for name in needed if not self.is_running(name)}
 
     def _facts(
         self, identifier: str, provider: str, played: Mapping[str, object], others: Mapping[str, str]

@@ -85,7 +85,8 @@ class KindCluster(ControlPlane):
             self.stop(CONTROLLER_MANAGER)
         if is_new:
             self.stop(API_SERVER)
-        self._begin(spec)
+        for name, launch in self._begin(spec).items():
+            self.start(name, launch)
         self._plane_key, self._disturbed = plane_key, False
         if is_new or not known:
             # It reports itself, and places the pods of the DaemonSets.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from conformance.api.client import Client
 from conformance.base.children import Child, Scratch
 from conformance.base.data import cluster_data
-from conformance.base.gates import CONTROLLER_MANAGER, ETCD, SCHEDULER
+from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.usage import Usage, of_groups
 from conformance.binaries.csi import CsiPrograms
 from conformance.binaries.programs import Program, Programs, clean_environment
@@ -16,6 +16,9 @@ from conformance.providers.local.hostpath import Pairs
 from conformance.providers.local.wipe import wipe
 from conformance.providers.local.wiring import BALANCER, Wiring
 from conformance.providers.plane import BETWEEN_WORLDS, ControlPlane
+
+# etcd is up before the API server has loaded. The last two would back off for a second if they came early.
+_STEPS = ((ETCD, API_SERVER), (second(API_SERVER),), (CONTROLLER_MANAGER, SCHEDULER))
 
 
 class LocalCluster(ControlPlane):
@@ -40,11 +43,11 @@ class LocalCluster(ControlPlane):
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
         if spec.attaches or spec.controller_manager:
             self.stop(CONTROLLER_MANAGER)
-        self._begin(spec)
-        if not known:
-            # It is only to report itself.
-            self.start(SCHEDULER, BETWEEN_WORLDS)
-            self.stop(SCHEDULER)
+        # The scheduler is only to report itself.
+        missing = self._begin(spec) | ({} if known else {SCHEDULER: BETWEEN_WORLDS})
+        for step in _STEPS:
+            self._start_together({name: missing[name] for name in step if name in missing})
+        self.stop(SCHEDULER)
         played = {"nodes": True, "load balancer": self._balancer}
         self.facts = known or self._facts(identifier, "local", played, self._others)
 
@@ -86,9 +89,11 @@ class LocalCluster(ControlPlane):
 
     def _spawn(self, instance: str, program: Program, launch: Launch) -> Child:
         arguments = self._wiring.arguments(instance, self._spec, launch)
-        tuning = cluster_data("load")["environment"] if self._spec.bears_load else {}
+        tuning, folder = {}, None
+        if self._spec.bears_load:
+            tuning, folder = cluster_data("load")["environment"][program.name], self._scratch.path
         with self._components[instance].log.open("ab") as log:
-            child = Child([str(program.path), *arguments], log, tuning | clean_environment())
+            child = Child([str(program.path), *arguments], log, tuning | clean_environment(), folder)
         self._groups[instance] = child.group
         return child
 
