@@ -56,9 +56,9 @@ class Meter:
 
     def writes_per_pod(self, sizes: Sequence[int]) -> dict[str, float]:
         """Add these pods, and count what the API server is sent meanwhile, by resource."""
-        before = self._writes_so_far()
+        before = self.api_writes()
         self._crowd.add(sizes)
-        return _per_pod(self._writes_so_far() - before, len(sizes))
+        return _per_pod(self.api_writes() - before, len(sizes))
 
     def scheduler(self, name: str) -> Samples:
         """One metric of the scheduler, since it last started."""
@@ -73,10 +73,11 @@ class Meter:
             raise SetupError(f"The scheduler's /metrics have no {histogram} for {labels}.")
         return total / count
 
-    def _writes_so_far(self) -> Samples:
-        """The API server counts a request after it has answered it, so the watch can be ahead."""
+    def api_writes(self) -> Samples:
+        """All that the API server has been sent, up to the last binding."""
         readings: list[Samples] = []
 
+        # It counts a request after it has answered it, so the watch can be ahead.
         def is_counted() -> bool:
             readings[:] = [_writes(self._gauges.metrics(API_SERVER))]
             return readings[0].total(subresource="binding", code="201") >= len(self._crowd.tally.bound_at)

@@ -1,5 +1,7 @@
 """What a feature costs, above all to pods that do not use it."""
 
+import pytest
+
 from conformance import NOMINATE, Ability, Experiment, Row, World, compare_in_turns, scenario
 
 NEEDS = (*Experiment.NEEDS, Ability.RESTART_COMPONENT, Ability.CONFIGURE_SCHEDULER)
@@ -44,6 +46,8 @@ def test_only_pods_with_volumes_pay_for_a_nomination(world: World, row: Row) -> 
 )
 def test_throughput_with_the_nomination_gate(world: World, row: Row) -> None:
     """No pod without volumes is nominated; throughput is compared with the gate on and off."""
+    if row.pods < 2:
+        pytest.skip("A rate needs two pods or more.")
     run = Experiment(world, row, volumes=False)
     run.planned = 2 * PAIRS * row.pods
 
@@ -53,11 +57,11 @@ def test_throughput_with_the_nomination_gate(world: World, row: Row) -> None:
         world.scheduler.start(gates={NOMINATE: gate})
         run.settle()
         run.expect_placed()
-        patches = run.meter.scheduler("rest_client_requests_total").total(method="PATCH")
+        patches = run.meter.api_writes().total(resource="pods", subresource="status")
         world.expect(not patches, "no pod without volumes to be nominated", f"{patches:g} were patched")
         first, *_, last = run.tally.bound_at[-row.pods :]
         figures = {
-            "throughput_per_s": row.pods / (last - first),
+            "throughput_per_s": (row.pods - 1) / (last - first),
             "attempt_latency_ms": 1000 * run.meter.scheduler_mean_s(ATTEMPTS, result="scheduled"),
         }
         run.delete(run.bound)

@@ -39,6 +39,7 @@ def assert_refused(run, says):
         ("--storage hostpath", "in --csi-bin-dir"),
         ("--storage hostpath --csi-bin-dir .", "lacks hostpathplugin, csi-provisioner"),
         ("--csi-bin-dir .", "is for --storage hostpath"),
+        ("--profile scale --scale-nodes 2 --scale-pods 50 --scale-volume-size 5Gi", "hold 40 volumes of 5Gi"),
         ("--profile cor", "Did you mean core?"),
         ("--timeout-scale 0", "above 0"),
         ("--bin-dir nowhere", "is not a folder"),

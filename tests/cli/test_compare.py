@@ -76,6 +76,8 @@ def test_a_case_that_no_longer_runs_is_named(compare):
         ("rejections", 0, 1, "500", True),
         ("pods_per_s", 10, 8, "10", True),
         ("pods_per_s", 10, 20, "10", False),
+        ("capacity_writes_per_s", 10, 20, "10", True),
+        ("bound", 200, 150, "10", True),
     ],
 )
 def test_measurements(compare, name, before, after, tolerance, regresses):
@@ -86,6 +88,12 @@ def test_measurements(compare, name, before, after, tolerance, regresses):
     section = "Regressions" if regresses else "Changed measurements"
     assert f"{section} (1)\n  x.y: {name}: {before} -> {after}" in result.output
     assert result.exit_code == regresses
+
+
+def test_a_map_is_compared_by_its_parts(compare):
+    runs = ([case(measurements={"cpu_s": {"etcd": 1, "harness": own}})] for own in (1, 2))
+
+    assert "Regressions (1)\n  x.y: cpu_s.harness: 1 -> 2" in compare(*runs, "--tolerance=10").output
 
 
 def test_matrices_are_matched_by_minor(compare):

@@ -25,7 +25,10 @@ def pytest_collection_modifyitems(items):
         declared = item.get_closest_marker("scenario").args[0]
         gates = {**declared.gates, **SCENARIO_CONTROLS[declared.id].gates}
         needs = declared.needs - {Ability.CHANGE_MINOR}
-        changed = dataclasses.replace(declared, since=None, until=None, gates=gates, needs=needs)
+        # Nobody reads a control's figures, so those of the scale profile need not run alone.
+        changed = dataclasses.replace(
+            declared, since=None, until=None, gates=gates, needs=needs, profile="core"
+        )
         item.add_marker(pytest.mark.scenario(changed), append=False)
 
 

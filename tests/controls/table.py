@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from conformance import Row
+
 
 @dataclass(frozen=True)
 class Control:
@@ -41,6 +43,11 @@ def of_controller(fault, says):
     return Control(fault, says, "controller_manager")
 
 
+def at_small_scale(fault, says):
+    return Control(fault, says, told={"row": Row(nodes=2, pods=20, volume="10Gi")})
+
+
+INSISTS = at_small_scale("InsistsOn n1", "no node to be selected once its lack of room had been published")
 BLIND_TO_ROOM = Control("BlindToUpdates CSIStorageCapacity", "to be bound to node-1, but it was unbound")
 ALWAYS_CLEARS = "ClearsNominationBeforeBinding"
 ASSUMES_ATTACHED = "Sees VolumeAttachment.status.attached true"
@@ -285,6 +292,16 @@ CONTROLS = {
     ),
     "lifecycle.nominated-at-permit-before-allocation": Control(
         "Without GangScheduling", "never to be allocated", newest=True
+    ),
+    "scale.fill[pods=200,tracking=on]": INSISTS,
+    "scale.churn[pods=600]": INSISTS,
+    "scale.no-volumes[pods=200]": at_small_scale(
+        "Sees Node.spec.unschedulable true", "every pod that has room to be bound, but 0 of 20 were"
+    ),
+    "scale.nomination-writes[pods=200]": at_small_scale("NominatesEveryPod", "'pods/status': 1.0"),
+    "scale.nomination-cost[pods=500]": at_small_scale("NominatesEveryPod", "but 20 were patched"),
+    "scale.volume-binding-cost[pods=300]": at_small_scale(
+        "WithoutPreFilter VolumeBinding", "VolumeBinding to skip pods without claims, but it ran on"
     ),
 }
 

@@ -72,6 +72,11 @@ class PreBindOrder(Without):
         _profile(config)["plugins"] = {"preBind": {"enabled": self._plugins}}
 
 
+class WithoutPreFilter(Without):
+    def configure(self, config):
+        _profile(config).setdefault("plugins", {})["preFilter"] = {"disabled": self._plugins}
+
+
 class BindTimeout(Fault):
     def __init__(self, seconds):
         self._arguments = {"bindTimeoutSeconds": int(seconds)}
@@ -121,6 +126,20 @@ class BlindToUpdates(Fault):
 
     def sees(self, kind, change, item):
         return (kind, change) != (self._kind, "MODIFIED")
+
+
+class InsistsOn(BlindToUpdates):
+    """Prefers one node, and never learns that its pool has filled."""
+
+    def __init__(self, node):
+        super().__init__("CSIStorageCapacity")
+        self._term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+
+    def configure(self, config):
+        added = {
+            "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": self._term}]
+        }
+        _profile(config)["pluginConfig"] = [{"name": "NodeAffinity", "args": {"addedAffinity": added}}]
 
 
 class BlindToBindingOf(BlindToNamed):
