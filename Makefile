@@ -8,7 +8,7 @@ AREAS := tests/controls/test_missing_plugins.py
 RELEASES ?= conda:1.29 conda:1.30 conda:1.31 conda:1.32 conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
 UPGRADES ?= conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
 
-.PHONY: conformance kind parity matrix lifecycle rollout test test-areas test-kind test-kind-long lint install lock
+.PHONY: conformance kind parity matrix lifecycle rollout scale bench test test-areas test-kind test-kind-long lint install lock
 
 # More options go in ARGS, as in: make conformance ARGS="--kube-version 1.33"
 conformance: $(INSTALLED)
@@ -30,6 +30,13 @@ lifecycle: $(INSTALLED)
 # Its cases mostly wait, so they all run at once.
 rollout: $(INSTALLED)
 	$(BIN)/conformance run --profile rollout -n 5 $(ARGS)
+
+scale: $(INSTALLED)
+	$(BIN)/conformance run --profile scale $(ARGS)
+
+# Its comparisons with kind need Docker, and mmdebstrap to build a node image.
+bench: $(INSTALLED)
+	@$(BIN)/python -m benchmarks $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest tests --ignore tests/kind --ignore $(AREAS) -n 2 --dist worksteal $(ARGS)
@@ -59,6 +66,7 @@ $(INSTALLED): pyproject.toml requirements.txt
 	  { echo "Python's venv module is incomplete. On Debian or Ubuntu: apt install python3-venv" >&2; exit 1; }
 	$(BIN)/python -m pip install --quiet --require-hashes -r requirements.txt
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	$(BIN)/python -m compileall -q conformance
 	@touch $@
 
 # Needs uv.

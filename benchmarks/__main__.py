@@ -1,0 +1,50 @@
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import click
+
+from benchmarks.commands import answers
+from benchmarks.costs import costs
+from benchmarks.figures import HEADER, Figure
+from benchmarks.fills import fills
+from benchmarks.starts import starts
+from conformance.base.errors import SetupError, UsageError
+from conformance.base.versions import Version
+from conformance.binaries.resolve import resolve
+from conformance.report.model import ExitCode
+
+_PARTS = ("answers", "starts", "costs", "fills")
+
+
+@click.command(context_settings={"help_option_names": ["-h", "--help"]})
+@click.argument("parts", nargs=-1, type=click.Choice(_PARTS))
+@click.option("--kube-version", default="1.34.3", show_default=True)
+@click.option("--plain-driver", metavar="CMD", default="", help="It runs right before the 10,000-pod row.")
+def main(parts: tuple[str, ...], kube_version: str, plain_driver: str) -> None:
+    """Print the suite's speed beside its targets. Nothing else should be running."""
+    say = partial(click.echo, err=True)
+    try:
+        command = shlex.split(plain_driver)
+    except ValueError as error:
+        raise click.BadParameter(f"{error}. Quote it as for a shell.", param_hint="--plain-driver") from None
+    try:
+        programs = resolve(Version.parse(kube_version), None, say)
+        measures: dict[str, Callable[[], Iterator[Figure]]] = {
+            "answers": answers,
+            "starts": partial(starts, programs, say),
+            "costs": partial(costs, programs),
+            "fills": partial(fills, programs, command),
+        }
+        click.echo(HEADER)
+        for part in parts or _PARTS:
+            for figure in measures[part]():
+                click.echo(figure)
+    except (UsageError, SetupError) as error:
+        say(f"Error: {error}")
+        sys.exit(ExitCode.USAGE if isinstance(error, UsageError) else ExitCode.SETUP)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""Timing the `conformance` command as a user runs it."""
+
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import median
+
+from benchmarks.figures import Figure, spread
+from conformance.base import children
+from conformance.base.errors import SetupError
+from conformance.report.model import Report
+from conformance.report.reading import read_report
+
+RESULTS = Path(__file__).parents[1] / "results/bench"
+
+_CONFORMANCE = str(Path(sys.executable).with_name("conformance"))
+_LIMIT_S = 4 * 3600
+_ROUNDS = 9
+
+
+def timed(argv: Sequence[str]) -> tuple[float, str]:
+    """Its seconds and output. The time of a command that failed is worth nothing."""
+    began = time.monotonic()
+    status, printed = children.run(argv, _LIMIT_S)
+    if status:
+        raise SetupError(f"`{' '.join(argv)}` {children.describe_exit(status)}. It ended:\n{printed[-2000:]}")
+    return time.monotonic() - began, printed
+
+
+def run(name: str, *options: str) -> tuple[float, Report]:
+    seconds, _ = timed([_CONFORMANCE, "run", f"--out={RESULTS / name}", *options])
+    return seconds, read_report(RESULTS / name)
+
+
+def answers() -> Iterator[Figure]:
+    for argument in ("--help", "list"):
+        seconds = [timed([_CONFORMANCE, argument])[0] for _ in range(_ROUNDS)]
+        yield Figure(f"Seconds for `conformance {argument}`", median(seconds), spread(seconds), most=1)

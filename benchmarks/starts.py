@@ -1,0 +1,81 @@
+"""A local cluster's start and the core profile, against the API server alone and against kind."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from statistics import median
+
+from benchmarks import commands
+from benchmarks.figures import Figure, spread
+from conformance.api import kinds, kubeconfig, objects
+from conformance.base.errors import SetupError
+from conformance.base.gates import API_SERVER, ETCD, SCHEDULER
+from conformance.base.polling import poll
+from conformance.binaries.cache import Say
+from conformance.binaries.programs import Programs
+from conformance.binaries.resolve import DEFAULT_SOURCE
+from conformance.providers.cluster import ClusterSpec, Launch
+from conformance.providers.kind import node_image
+from conformance.providers.kind.machines import Machines
+from conformance.providers.kind.tool import find_kind
+from conformance.providers.local.cluster import LocalCluster
+from conformance.providers.local.provider import LocalProvider
+
+_LIMIT_S = 90
+_LOCAL_ROUNDS, _KIND_ROUNDS = 11, 3
+
+
+def starts(programs: Programs, say: Say) -> Iterator[Figure]:
+    local, alone = zip(
+        *((_local(programs), _api_server(programs)) for _ in range(_LOCAL_ROUNDS)), strict=True
+    )
+    basis = f"{spread(local)} against {spread(alone)}"
+    yield Figure("Local cluster's start / API server's own", median(local) / median(alone), basis, most=1.25)
+
+    core_s, report = commands.run("core", f"--kube-version={programs[SCHEDULER].version}")
+    sooner, core = "Start of three kind nodes / local cluster's", "Core profile / creating that kind cluster"
+    try:
+        kind = find_kind(say)
+    except SetupError as error:
+        yield Figure(sooner, None, str(error).splitlines()[0], least=8)
+        yield Figure(core, None, f"{core_s:.0f} s for {report.tally}", most=3)
+        return
+    image = node_image.build(programs, None, DEFAULT_SOURCE, {}, say)
+    created, ready = [], []
+    for _ in range(_KIND_ROUNDS):
+        began = time.monotonic()
+        with closing(Machines(kind, "two-workers", image, _LIMIT_S)) as machines:
+            created.append(time.monotonic() - began)
+            _wait_for_nodes(machines)
+            ready.append(time.monotonic() - began)
+    yield Figure(sooner, median(ready) / median(local), f"Nodes ready in {spread(ready)}", least=8)
+    basis = f"{core_s:.0f} s for {len(report.scenarios)} cases; `kind create` took {spread(created)}"
+    yield Figure(core, core_s / median(created), basis, most=3)
+
+
+def _local(programs: Programs) -> float:
+    provider, began = LocalProvider("bench", _LIMIT_S), time.monotonic()
+    with ExitStack() as stack:
+        stack.callback(provider.discard)
+        provider.lease(programs, ClusterSpec())
+        return time.monotonic() - began
+
+
+def _api_server(programs: Programs) -> float:
+    """With the same flags, on an etcd that is up and empty."""
+    with closing(LocalCluster(programs, ClusterSpec(), _LIMIT_S, None)) as cluster:
+        cluster.start(ETCD, Launch())
+        began = time.monotonic()
+        cluster.start(API_SERVER, Launch())
+        return time.monotonic() - began
+
+
+def _wait_for_nodes(machines: Machines) -> None:
+    with closing(kubeconfig.connect(machines.kubeconfig, f"kind-{machines.name}", machines.folder)) as client:
+
+        def are_ready() -> bool:
+            conditions = [objects.condition(node, "Ready") or {} for node in client.items(kinds.NODE)]
+            return [each.get("status") for each in conditions] == ["True"] * (1 + len(machines.workers))
+
+        if not poll(are_ready, _LIMIT_S, 0.2):
+            raise SetupError(f"kind's nodes were not ready in {_LIMIT_S} s.")
