@@ -15,3 +15,4 @@ controllers:
     [persistentvolume-binder, pvc-protection, pv-protection, ephemeral-volume,
      deployment, replicaset, statefulset, job]
   attaching: [attachdetach, podgc]
+  budgets: [disruption]

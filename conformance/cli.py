@@ -21,12 +21,15 @@ from conformance.base.errors import SetupError, UsageError
 from conformance.base.gates import format_gates
 from conformance.base.versions import Version
 from conformance.binaries.source import NEWEST
+from conformance.drainer import command as drainer
+from conformance.drainer.rules import GaveUp
 from conformance.plugin import driver
 from conformance.plugin.case import UNKNOWN_VERSION, Case
 from conformance.plugin.collection import UNFINISHED
 from conformance.plugin.options import EXISTING, KIND, LOCAL, ONE_WORKER, OPTIONS, SELECTION, Option
 from conformance.plugin.settings import Settings
 from conformance.plugin.targets import Target, target_of
+from conformance.providers.abilities import Ability
 from conformance.report.folder import ALLURE_RESULTS, begin_run, check_folder
 from conformance.report.model import ExitCode, Outcome, Report
 from conformance.report.text import printable
@@ -128,6 +131,21 @@ def build_node_image(**values: Any) -> None:
             click.echo(image)
 
 
+@main.command("drain")
+@drainer.with_options
+def drain_node(**values: Any) -> None:
+    """The reference drainer: empty NODE, moving pods with volumes one at a time.
+
+    It exits 0 when the node is safe to remove, and 1 if it gives up.
+    """
+    with _plain_errors():
+        try:
+            drainer.drain(**values)
+        except GaveUp as reason:
+            click.echo(f"Gave up: {printable(str(reason))} The node stays cordoned.", err=True)
+            sys.exit(ExitCode.FAILED)
+
+
 @main.command("compare")
 @click.argument("before", metavar="A")
 @click.argument("after", metavar="B")
@@ -185,10 +203,8 @@ def _run(paths: Sequence[str], values: dict[str, Any], workers: int | None, term
         raise UsageError(ONE_WORKER)
     check_folder(settings.out)
     cases = driver.collect(paths, _pytest_arguments(values))
-    if settings.row_arguments and not any(case.scenario.rows for case in cases):
-        terminal.say(
-            f"Warning: no selected case uses {settings.row_arguments[0]}. It is for --profile scale."
-        )
+    for flag, profile in _unused_options(settings, cases):
+        terminal.say(f"Warning: no selected case uses {flag}. It is for --profile {profile}.")
     try:
         # Done once, here, so that bad input is refused before any worker starts.
         targets = [_prepared(settings, wanted, cases, terminal) for wanted in settings.versions]
@@ -209,6 +225,16 @@ def _run(paths: Sequence[str], values: dict[str, Any], workers: int | None, term
             report = driver.execute(paths, arguments, terminal)
     terminal.verdict(report, settings.out, settings.fail_on, time.monotonic() - began)
     return report.exit_code(settings.fail_on)
+
+
+def _unused_options(settings: Settings, cases: Sequence[Case]) -> Iterator[tuple[str, str]]:
+    needs = {need for case in cases for need in case.scenario.needs}
+    if settings.row_arguments and not any(case.scenario.rows for case in cases):
+        yield settings.row_arguments[0], "scale"
+    if settings.drain_command and Ability.DRAIN not in needs:
+        yield "--drain-command", "rollout"
+    if settings.autoscaler and Ability.AUTOSCALE not in needs:
+        yield "--autoscaler", "autoscaling"
 
 
 def _prepared(

@@ -10,9 +10,8 @@ from conformance.actors.nodes import timestamp
 from conformance.api import kinds, objects
 from conformance.api.client import ApiError, Client
 from conformance.api.kinds import Object
+from conformance.history.format import ATTACH, DETACH
 from conformance.history.recorder import Recorder
-
-ATTACH, DETACH = "attach", "detach"
 
 
 class Answer(Enum):
@@ -62,9 +61,12 @@ class Attacher:
             return False
         answer = self._answers[name, operation]
         if answer is Answer.FAIL and f"{operation}Error" not in attachment["status"]:
-            error = {"time": timestamp(), "message": f"The played attacher failed to {operation}"}
-            self._write(attachment, "/status", status={f"{operation}Error": error})
+            self._report_error(attachment, operation, f"The played attacher failed to {operation}")
         return answer is Answer.SUCCEED
+
+    def _report_error(self, attachment: Object, operation: str, message: str) -> None:
+        error = {"time": timestamp(), "message": message}
+        self._write(attachment, "/status", status={f"{operation}Error": error})
 
     def _set_finalizers(self, attachment: Object, finalizers: list[str]) -> None:
         self._write(attachment, "", metadata={"finalizers": finalizers})

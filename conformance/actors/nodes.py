@@ -100,6 +100,15 @@ class PlayedNodes:
             f"{kinds.POD.path(self._namespace, pod)}/status", {"status": {"phase": "Succeeded"}}
         )
 
+    def adopt(self, name: str) -> None:
+        """Be the kubelet of a Node that someone else has made. It is ready once `set_up` says so."""
+        metadata = {"labels": self._own_labels(name), "annotations": _MANAGED}
+        self._client.patch(kinds.NODE.path(name=name), {"metadata": metadata})
+        self._client.create(kinds.CSI_NODE, {"metadata": {"name": name}, "spec": self._csi_spec(name)})
+        self.names.append(name)
+        for added, _ in self._listeners:
+            added(name)
+
     def remove(self, name: str) -> None:
         self.names.remove(name)
         self._client.delete(kinds.NODE.path(name=name))
@@ -125,7 +134,7 @@ class PlayedNodes:
         if attach:
             self._mounts.drivers.add(driver)
         for name in self.names:
-            if topology_key != self.topology_key:
+            if topology_key not in (self.topology_key, objects.ZONE):
                 self._client.patch(kinds.NODE.path(name=name), {"metadata": {"labels": {topology_key: name}}})
             self.set_installed(driver, name, True)
 
@@ -155,8 +164,6 @@ class PlayedNodes:
     def _add(self, labels: Mapping[str, str]) -> Object:
         self._added += 1
         name = f"{self._stem}{self._added}"
-        keys = (objects.HOSTNAME, self.topology_key, *self._topology_keys.values())
-        own_labels = {**dict.fromkeys(keys, name), objects.OS: "linux"}
         # The CSINode comes first, so that nobody sees the node without it.
         self._client.create(kinds.CSI_NODE, {"metadata": {"name": name}, "spec": self._csi_spec(name)})
         self.names.append(name)
@@ -164,13 +171,21 @@ class PlayedNodes:
         node = self._client.create(
             kinds.NODE,
             {
-                "metadata": {"name": name, "labels": {**own_labels, **labels}, "annotations": _MANAGED},
+                "metadata": {
+                    "name": name,
+                    "labels": {**self._own_labels(name), **labels},
+                    "annotations": _MANAGED,
+                },
                 "status": {"capacity": room, "allocatable": room, "conditions": [_readiness(True)]},
             },
         )
         for added, _ in self._listeners:
             added(name)
         return node
+
+    def _own_labels(self, name: str) -> dict[str, str]:
+        keys = {objects.HOSTNAME, self.topology_key, *self._topology_keys.values()} - {objects.ZONE}
+        return {**dict.fromkeys(keys, name), objects.OS: "linux"}
 
     def _csi_spec(self, node: str) -> Object:
         drivers = [

@@ -50,6 +50,7 @@ DEPLOYMENT = Kind("Deployment", "apps/v1", "deployments", namespaced=True)
 REPLICA_SET = Kind("ReplicaSet", "apps/v1", "replicasets", namespaced=True)
 STATEFUL_SET = Kind("StatefulSet", "apps/v1", "statefulsets", namespaced=True)
 REVISION = Kind("ControllerRevision", "apps/v1", "controllerrevisions", namespaced=True)
+BUDGET = Kind("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", namespaced=True)
 JOB = Kind("Job", "batch/v1", "jobs", namespaced=True)
 WEBHOOK = Kind(
     "ValidatingWebhookConfiguration", "admissionregistration.k8s.io/v1", "validatingwebhookconfigurations"

@@ -14,14 +14,17 @@ from conformance.base.errors import UsageError, did_you_mean
 _LARGEST = 16 * 2**20
 
 
-def connect(file: Path, context: str, private_folder: Path) -> Client:
-    """Keys that the file holds inline have to be written out, and go to `private_folder`."""
+def connect(file: Path, context: str | None, private_folder: Path) -> Client:
+    """None is the file's current context. Keys that it holds inline are written to `private_folder`."""
     from kubernetes.client.configuration import Configuration
     from kubernetes.config.config_exception import ConfigException
     from kubernetes.config.kube_config import KubeConfigLoader
 
     content, configuration = _read(file), Configuration()
     contexts = [str(each.get("name")) for each in content["contexts"] if isinstance(each, dict)]
+    context = context or str(content.get("current-context") or "")
+    if not context:
+        raise UsageError(f"{file} has no current context. Name one in --context.")
     if context not in contexts:
         raise UsageError(f"{file} has no context {context}.{did_you_mean(context, contexts)}")
     try:

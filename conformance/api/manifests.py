@@ -102,20 +102,28 @@ def denial(name: str, namespace: str, resources: Sequence[str], object_name: str
     return {"metadata": {"name": name}, "webhooks": [webhook]}
 
 
-def device_claim(name: str, driver: str, node: str, device_class: str) -> list[Object]:
-    """One device on a node, a class that matches it, and a claim on that class."""
-    head = {"apiVersion": "resource.k8s.io/v1"}
-    return [
-        {**head, "kind": "DeviceClass", "metadata": {"name": device_class}, "spec": {
-            "selectors": [{"cel": {"expression": f'device.driver == "{driver}"'}}],
-        }},
-        {**head, "kind": "ResourceSlice", "metadata": {"name": device_class}, "spec": {
-            "driver": driver,
-            "nodeName": node,
-            "pool": {"name": node, "generation": 1, "resourceSliceCount": 1},
-            "devices": [{"name": "device"}],
-        }},
-        {**head, "kind": "ResourceClaim", "metadata": {"name": name}, "spec": {
-            "devices": {"requests": [{"name": "device", "exactly": {"deviceClassName": device_class}}]},
-        }},
-    ]  # fmt: skip
+def device_class(name: str) -> Object:
+    """It matches the devices of `device_slice`."""
+    selector = {"cel": {"expression": f'device.driver == "{_device_driver(name)}"'}}
+    return {"metadata": {"name": name}, "spec": {"selectors": [selector]}}
+
+
+def device_slice(name: str, of_class: str, node: str) -> Object:
+    """One device on a node."""
+    pool = {"name": node, "generation": 1, "resourceSliceCount": 1}
+    spec = {
+        "driver": _device_driver(of_class),
+        "nodeName": node,
+        "pool": pool,
+        "devices": [{"name": "device"}],
+    }
+    return {"metadata": {"name": name}, "spec": spec}
+
+
+def device_claim(name: str, of_class: str) -> Object:
+    request = {"name": "device", "exactly": {"deviceClassName": of_class}}
+    return {"metadata": {"name": name}, "spec": {"devices": {"requests": [request]}}}
+
+
+def _device_driver(of_class: str) -> str:
+    return f"{of_class}.conformance.test"

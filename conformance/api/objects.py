@@ -42,6 +42,12 @@ def annotations(item: Object) -> dict[str, str]:
     return item["metadata"].get("annotations") or {}
 
 
+def controller(item: Object) -> str | None:
+    """The kind of what manages it."""
+    owners = item["metadata"].get("ownerReferences") or []
+    return next((owner["kind"] for owner in owners if owner.get("controller")), None)
+
+
 def is_terminating(item: Object) -> bool:
     return "deletionTimestamp" in item["metadata"]
 
@@ -56,6 +62,10 @@ def has_ended(pod: Object) -> bool:
 
 def holds(item: Object, condition_type: str) -> bool:
     return (condition(item, condition_type) or {}).get("status") == "True"
+
+
+def is_available(pod: Object) -> bool:
+    return holds(pod, "Ready") and not is_terminating(pod)
 
 
 def is_open(node: Object) -> bool:
@@ -117,6 +127,11 @@ def claim_namespace(volume: Object) -> str:
 
 def is_attached(attachment: Object) -> bool:
     return bool(attachment.get("status", {}).get("attached"))
+
+
+def attached_volume(attachment: Object) -> str:
+    """An inline volume has no name but its attachment's."""
+    return attachment["spec"]["source"].get("persistentVolumeName") or name(attachment)
 
 
 def name_on_node(volume: Object) -> str:

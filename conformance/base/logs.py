@@ -12,11 +12,12 @@ _WIDEST = 400
 
 def telling_lines(log: str) -> str:
     """An indented quotation: the first fatal lines, else the last errors, else the end of the log."""
-    lines = [line.strip() for line in log.splitlines() if line.strip()]
-    chosen = (
-        [line for line in lines if _FATAL.search(line)][:_MOST_LINES]
-        or [line for line in lines if _ERROR.search(line)][-_MOST_LINES:]
-        or lines[-_MOST_LINES:]
-        or ["(it wrote nothing)"]
-    )
-    return "\n".join(f"    {line[:_WIDEST]}" for line in chosen)
+    lines = [line.strip() for line in log.splitlines()]
+    chosen = list(filter(_FATAL.search, lines))[:_MOST_LINES] or list(filter(_ERROR.search, lines)) or lines
+    return last_lines("\n".join(chosen))
+
+
+def last_lines(log: str) -> str:
+    """An indented quotation."""
+    lines = [line.strip() for line in log.splitlines() if line.strip()] or ["(it wrote nothing)"]
+    return "\n".join(f"    {line[:_WIDEST]}" for line in lines[-_MOST_LINES:])

@@ -18,11 +18,14 @@ CACHE_VARIABLE = "CONFORMANCE_CACHE_DIR"
 
 KUBERNETES = "kubernetes-server"
 NODE = "kubernetes-node"
+CLIENT = "kubernetes-client"
 KIND = "kubernetes-kind"
+KUBECTL = "kubectl"
 PROGRAMS: dict[str, tuple[str, ...]] = {
     KUBERNETES: KUBE_COMPONENTS,
     ETCD: (ETCD,),
     NODE: ("kubeadm", "kubectl", "kubelet", "kube-proxy"),
+    CLIENT: (KUBECTL,),
     KIND: ("kind",),
 }
 """By package."""

@@ -11,13 +11,13 @@ from conformance.base.errors import SetupError
 from conformance.base.gates import ETCD
 from conformance.base.logs import telling_lines
 from conformance.base.versions import Version, newest
-from conformance.binaries.cache import KUBERNETES, NODE, releases_among
+from conformance.binaries.cache import CLIENT, KUBERNETES, NODE, releases_among
 from conformance.binaries.source import Source
 
 CHANNEL_VARIABLE = "CONFORMANCE_CONDA_CHANNEL"
 
 _INSTALL_TIMEOUT_S = 1800
-_ALSO = {NODE: ("kubernetes-client",)}
+_ALSO = {NODE: (CLIENT,)}
 
 
 class CondaSource(Source):

@@ -7,7 +7,7 @@ from pathlib import Path
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.gates import ETCD, KUBE_COMPONENTS
 from conformance.base.versions import Version
-from conformance.binaries.cache import Say
+from conformance.binaries.cache import CLIENT, KUBECTL, Say
 from conformance.binaries.conda import CondaSource
 from conformance.binaries.folder import programs_in
 from conformance.binaries.go import GoSource
@@ -50,6 +50,18 @@ def resolve(
     if ETCD not in programs:
         programs[ETCD] = etcd or Program.probe(SOURCES[source](say).etcd())
     return programs
+
+
+def kubectl(release: Version, bin_dir: Path | None, say: Say, source: str) -> tuple[Path, str]:
+    """The folder's, else that of the same release, else the source's newest; and which it is."""
+    if bin_dir and (bin_dir / KUBECTL).exists():
+        return bin_dir / KUBECTL, "from --bin-dir"
+    supplier = SOURCES[source](say)
+    try:
+        release = supplier.choose(release)
+    except NotOffered:
+        release = supplier.choose(None)
+    return supplier.fetch(release, CLIENT)[KUBECTL], str(release)
 
 
 def _from_source(

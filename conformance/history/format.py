@@ -18,8 +18,13 @@ ACTION = "action"  # actor, text
 COMPONENT = "component"  # name, state; when running version, emulated_version and gates, when crashed detail
 HAND_BINDING = "hand-binding"  # uid of a pod that the scenario binds itself
 POOL = "pool"  # storage_class, node, bytes
+ROLLOUT = "rollout"  # old_nodes, pods: by the name of their set; budget: how many of a set may be unavailable
+CALL = "call"  # operation, volume, node, attempt: a call to the played storage API begins
+ANSWER = "answer"  # operation, volume, node, error: empty if it succeeded
 GAP = "gap"  # kind, reason
 
+ATTACH, DETACH = "attach", "detach"
+THROTTLED = "throttled"
 RUNNING, STOPPED, CRASHED = "running", "stopped", "crashed"
 
 

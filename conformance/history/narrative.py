@@ -62,6 +62,9 @@ def _line(entry: Entry) -> str:
             return f"{entry['name']}: running {entry['version']}{emulating}"
         case entries.COMPONENT:
             return f"{entry['name']}: {entry['state']}"
+        case entries.CALL | entries.ANSWER:
+            state = "called" if entry["type"] == entries.CALL else entry["error"] or "done"
+            return f"[storage] {entry['operation']} {entry['volume']} on {entry['node']}: {state}"
         case entries.GAP:
             return f"gap in the record of {entry['kind']}: {entry['reason']}"
     return ""

@@ -89,6 +89,10 @@ class Case:
         words += settings.cluster_arguments
         if self.scenario.rows:
             words += settings.row_arguments
+        if settings.drain_command and Ability.DRAIN in self.scenario.needs:
+            words += ["--drain-command", shlex.join(settings.drain_command)]
+        if settings.autoscaler and Ability.AUTOSCALE in self.scenario.needs:
+            words += ["--autoscaler", str(settings.autoscaler)]
         if self.changes_release and (previous or settings.upgrade_from):
             words += ["--upgrade-from", previous or str(settings.upgrade_from)]
         if settings.flip_gate:

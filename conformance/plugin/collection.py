@@ -120,7 +120,10 @@ class Collection:
         listed = self._defects.of(case)
         links = (defect.upstream for defect in listed if defect.upstream != UNREPORTED)
         result.upstream = list(dict.fromkeys([*result.upstream, *links]))
-        due = tuple(defect for defect in listed if defect.affects(target.version))
+        autoscaler = target.guests.autoscaler.version if target.guests.autoscaler else None
+        due = tuple(
+            each for each in listed if each.affects(autoscaler if each.of_autoscaler else target.version)
+        )
         result.intermittent = any(defect.intermittent for defect in due)
         return Plan(result, run_on, due)
 

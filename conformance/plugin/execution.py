@@ -83,7 +83,9 @@ class Execution:
         )
         cluster = provider.lease(target.programs, spec)
         on_progress = partial(self._on_progress, plan.result.id)
-        session = WorldSession(cluster, plan.result.id, self._settings.wait_timeout_s, on_progress)
+        session = WorldSession(
+            cluster, plan.result.id, self._settings.wait_timeout_s, on_progress, target.guests
+        )
         request.node.stash[_SESSION] = session
         request.addfinalizer(lambda: _end(session, provider))
         session.open()
@@ -174,9 +176,7 @@ class Execution:
         folder = self._settings.out / name
         try:
             if session:
-                logs = session.cluster.logs() | (
-                    session.cluster.export_logs() if result.outcome in RED else {}
-                )
+                logs = session.logs() | (session.cluster.export_logs() if result.outcome in RED else {})
                 write_bundle(folder, result, logs, session.history, session.objects())
             else:
                 write_bundle(folder, result, error.logs if isinstance(error, StartFailed) else {}, None, {})

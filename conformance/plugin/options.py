@@ -129,6 +129,18 @@ OPTIONS = (
     ),
     *SELECTION,
     *SCALE,
+    Option(
+        "--drain-command",
+        "rollout: your own drainer, run with no shell; default the reference.",
+        "'CMD {node}'",
+        providers=[LOCAL],
+    ),
+    Option(
+        "--autoscaler",
+        "autoscaling: your Cluster Autoscaler, built with its kwok provider.",
+        "FILE",
+        providers=[LOCAL],
+    ),
     Option("--timeout-scale", f"Multiply every time limit, such as the {WAIT_S} s of a wait.", "X"),
     Option("--known-defects", "A file of your own, added to the suite's.", "FILE", repeatable=True),
     Option("--out", "Where results go; default results/<timestamp>.", "DIR"),

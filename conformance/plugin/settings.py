@@ -16,6 +16,7 @@ from conformance.base.gates import Gates, gate_components, gate_name, parse_gate
 from conformance.base.images import Images
 from conformance.base.versions import Version
 from conformance.binaries.resolve import DEFAULT_SOURCE
+from conformance.plugin.drain_command import drain_command
 from conformance.plugin.options import (
     BUILD,
     DEFAULT_KIND_PROFILE,
@@ -73,6 +74,8 @@ class Settings:
     rows: RowOptions
     row_arguments: tuple[str, ...]
     """Those options as they were given."""
+    drain_command: tuple[str, ...]
+    autoscaler: Path | None
     timeout_scale: float
     defects_files: tuple[Path, ...]
     """The user's own."""
@@ -159,6 +162,8 @@ class Settings:
             row_arguments=tuple(
                 word for each in SCALE for value in given[each.key] for word in (each.flag, value)
             ),
+            drain_command=drain_command(*given["drain_command"]),
+            autoscaler=_path(given["autoscaler"]),
             timeout_scale=_scale(*given["timeout_scale"]),
             defects_files=tuple(filter(None, (_path([each]) for each in given["known_defects"]))),
             out=_path(given["out"]) or default_folder(),

@@ -56,6 +56,10 @@ class Ability(StrEnum):
     """Read the scheduler's attempts and API writes."""
     BEAR_LOAD = "bear-load"
     """A cluster of its own, tuned for thousands of pods, which its nodes do not start."""
+    DRAIN = "drain"
+    """A cluster of its own, with disruption budgets, whose nodes a drainer may empty."""
+    AUTOSCALE = "autoscale"
+    """A cluster of its own, and the Cluster Autoscaler that --autoscaler names."""
 
 
 Lacks = Mapping[Ability, str]
@@ -79,10 +83,16 @@ HOSTPATH_LACKS = because(
     "each host-path provisioner serves one node, so none answers for a node that is gone or has no driver",
     Ability.DELETE_NODE,
     Ability.INSTALL_DRIVER,
+    Ability.AUTOSCALE,
 )
 REAL_NODES_LACK = {
-    **because("only --provider local can add any number of nodes", Ability.BEAR_LOAD),
-    **because("real nodes and their kubelets stay as they are", Ability.DELETE_NODE, Ability.FAIL_NODE),
+    **because("only --provider local can add any number of nodes", Ability.BEAR_LOAD, Ability.AUTOSCALE),
+    **because(
+        "real nodes and their kubelets stay as they are",
+        Ability.DELETE_NODE,
+        Ability.FAIL_NODE,
+        Ability.DRAIN,
+    ),
     **because(
         "a real kubelet takes no orders about a played driver",
         Ability.INSTALL_DRIVER,

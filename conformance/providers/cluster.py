@@ -47,6 +47,7 @@ class ClusterSpec:
     node_image: str = ""
     controls_provisioner: bool = False
     bears_load: bool = False
+    keeps_budgets: bool = False
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,8 @@ class Site:
     """The cluster's own, for a scenario that needs no control over the provisioner."""
     gauges: Gauges | None = None
     """Only a cluster that is to bear load has them."""
+    kubeconfig: Path | None = None
+    """An administrator's, for a program under test. Only a cluster that serves one world has it."""
 
 
 @dataclass(frozen=True)

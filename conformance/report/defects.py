@@ -40,9 +40,12 @@ class Defect:
     summary: str
     place: str
     """The file and line that list it."""
+    of_autoscaler: bool = False
+    """The releases are then the autoscaler's, and not those of Kubernetes."""
 
-    def affects(self, release: Version) -> bool:
-        return any(release in span for span in self.affected)
+    def affects(self, release: Version | None) -> bool:
+        """A build with no version has only the defects that every release has."""
+        return any(release in span if release else span == Span(None, None) for span in self.affected)
 
     def explains(self, finding: str) -> bool:
         expressions = (".*?".join(map(re.escape, pattern.split("*"))) for pattern in self.fails)

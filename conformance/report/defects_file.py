@@ -17,6 +17,7 @@ SCHEMA = 1
 
 _MOST_BYTES = 1 << 20
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+_PROGRAMS = {"kubernetes": False, "cluster-autoscaler": True}
 _NULLS = ("", "~", "null")
 _COMMON_START = "Expected to be, but it was"
 _START = f"Begin the file with `schema: {SCHEMA}`, then list the entries under `defects:`."
@@ -82,7 +83,7 @@ def _mend(problem: str, content: bytes) -> str:
 
 def _defect(node: yaml.Node, path: Path) -> Defect:
     required = ("scenario", "affected", "upstream", "fails")
-    fields = _fields(node, "A defect", required, optional=("intermittent", "summary"))
+    fields = _fields(node, "A defect", required, optional=("intermittent", "summary", "program"))
     for key in required:
         if not _several(fields[key]):
             raise _Invalid(fields[key], f"`{key}` is empty. Give it a value.")
@@ -94,7 +95,14 @@ def _defect(node: yaml.Node, path: Path) -> Defect:
         intermittent="intermittent" in fields and _truth(fields["intermittent"]),
         summary=_text(fields["summary"]) if "summary" in fields else "",
         place=f"{path}:{node.start_mark.line + 1}",
+        of_autoscaler="program" in fields and _is_autoscaler(fields["program"]),
     )
+
+
+def _is_autoscaler(node: yaml.Node) -> bool:
+    if (program := _text(node).lower()) not in _PROGRAMS:
+        raise _Invalid(node, f"`program` is {_text(node)!r}. Write {' or '.join(_PROGRAMS)}.")
+    return _PROGRAMS[program]
 
 
 def _span(node: yaml.Node) -> Span:

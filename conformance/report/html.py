@@ -4,7 +4,7 @@ from pathlib import Path
 
 from conformance.base.gates import CLEAR, NOMINATE, gate_name
 from conformance.report.model import RED, Report
-from conformance.report.scale import COLUMNS, contrast
+from conformance.report.tables import tables
 
 
 def html_page(report: Report) -> str:
@@ -20,8 +20,7 @@ def html_page(report: Report) -> str:
     )
     return environment.get_template("report.html.j2").render(
         report=report,
-        contrast=contrast(report),
-        columns=COLUMNS.values(),
+        tables=tables(report),
         red=[case for case in report.scenarios if case.outcome in RED],
         gates=[(gate.partition(":")[0], gate_name(gate)) for gate in (NOMINATE, CLEAR)],
     )

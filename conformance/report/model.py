@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from enum import IntEnum, StrEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NotRequired
 
 # Before Python 3.12, pydantic validates only this one.
 from typing_extensions import TypedDict
@@ -58,10 +58,12 @@ class Flip(TypedDict):
 
 
 class Chart(TypedDict):
-    """Counts that rise over time."""
+    """Counts over time."""
 
     seconds: list[float]
     series: dict[str, list[int]]
+    limits: NotRequired[dict[str, int]]
+    """For those that rise and fall, and are judged by their peak."""
 
 
 class FlipPair(NamedTuple):

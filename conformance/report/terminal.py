@@ -14,7 +14,7 @@ from rich.text import Text
 
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
 from conformance.report.pace import Pace
-from conformance.report.scale import COLUMNS, contrast
+from conformance.report.tables import Table, tables
 
 _STYLES = {
     **dict.fromkeys(("success", Outcome.PASSED, Outcome.FIXED), "green"),
@@ -91,7 +91,8 @@ class Terminal:
         shown = Path(os.path.relpath(folder)) if folder.is_relative_to(Path.cwd()) else folder
         for outcome in (Outcome.KNOWN_DEFECT, Outcome.FIXED):
             self._list(outcome, [case for case in report.scenarios if case.outcome == outcome])
-        self._contrast(report)
+        for table in tables(report):
+            self._table(table)
         by_reason: dict[tuple[str, str], list[CaseResult]] = defaultdict(list)
         for case in report.scenarios:
             if case.outcome in RED:
@@ -110,10 +111,8 @@ class Terminal:
             self.say(f"The control plane was real. Played by the suite: {', '.join(report.simulated)}.")
         self.say(f"Report: {shown / 'report.html'}")
 
-    def _contrast(self, report: Report) -> None:
-        if not (lines := contrast(report)):
-            return
-        lines.insert(0, ["Case", *COLUMNS.values()])
+    def _table(self, table: Table) -> None:
+        lines = [table.head, *table.lines]
         first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
         self.say()
         for name, *cells in lines:

@@ -3,10 +3,11 @@
 import hashlib
 from itertools import groupby
 
-from conformance.actors.attacher import ATTACH, DETACH, Answer, Attacher
+from conformance.actors.attacher import Answer, Attacher
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.base.errors import SetupError
+from conformance.history.format import ATTACH, DETACH
 from conformance.world.claim import Claim
 from conformance.world.handle import Handle
 from conformance.world.node import Node

@@ -141,6 +141,11 @@ class Pod(Handle):
             "to be evicted", lambda pod: _is_disruption_target(pod) or objects.is_terminating(pod)
         )
 
+    def expect_never_failed(self) -> None:
+        self.expect_never(
+            "to fail or be deleted", lambda pod: objects.phase(pod) == "Failed" or objects.is_terminating(pod)
+        )
+
     def expect_no_failed_attempt(self) -> None:
         self.expect_never("to have an attempt fail", lambda pod: objects.unscheduled_reason(pod) is not None)
 

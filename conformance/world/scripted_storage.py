@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from conformance.actors.nodes import Listener
+from conformance.actors.nodes import Listener, Placement
 from conformance.actors.pools import Pools
 from conformance.actors.provisioner import ERROR_CODES, RESOURCE_EXHAUSTED, Provisioner, Refusal, Script
+from conformance.actors.zones import ZonalPools, Zones
 from conformance.api import kinds, objects
 from conformance.base.errors import CannotRun, SetupError, did_you_mean
 from conformance.csi import programs as csi
@@ -31,15 +32,24 @@ class ScriptedStorage(Storage):
     _resize: Callable[[str, int], None]
 
     def __init__(
-        self, stage: Stage, immediate: bool, tracking: bool, publish: bool, hold: bool, pool: str
+        self,
+        stage: Stage,
+        immediate: bool,
+        tracking: bool,
+        publish: bool,
+        hold: bool,
+        pool: str,
+        zonal: bool = False,
     ) -> None:
         pool_bytes = _bytes(pool)
+        if zonal and (stage.site.hostpath or stage.site.workers):
+            raise CannotRun("Needs zonal storage, which only played nodes and the played provisioner have.")
         if stage.site.hostpath:
             removed = self._use_real_driver(
                 stage, stage.site.hostpath, immediate, tracking, tracking and publish, hold
             )
         else:
-            removed = self._use_played_driver(stage, immediate, tracking, tracking and publish, hold)
+            removed = self._use_played_driver(stage, immediate, tracking, tracking and publish, hold, zonal)
         stage.actors.callback(self._provisioner.stop)
         stage.nodes.on_change(lambda node: self._resize(node, pool_bytes), removed)
 
@@ -70,12 +80,13 @@ class ScriptedStorage(Storage):
             self._resize(str(node), _bytes(size))
 
     def _use_played_driver(
-        self, stage: Stage, immediate: bool, tracking: bool, publishes: bool, hold: bool
+        self, stage: Stage, immediate: bool, tracking: bool, publishes: bool, hold: bool, zonal: bool
     ) -> Listener:
-        super().__init__(stage, immediate, tracking=tracking, dynamic=True)
+        super().__init__(stage, immediate, tracking=tracking, dynamic=True, zonal=zonal)
         stage.plays_provisioner = True
-        around = (stage.client, stage.recorder, stage.nodes, stage.namespace)
-        pools = Pools(*around, self.driver, self.name, publishes)
+        places: Placement = Zones(stage.client, stage.nodes) if zonal else stage.nodes
+        around = (stage.client, stage.recorder, places, stage.namespace)
+        pools = (ZonalPools if zonal else Pools)(*around, self.driver, self.name, publishes)
         self._provisioner, self._resize = Provisioner(*around, self._class, pools, hold), pools.resize
         return pools.remove
 

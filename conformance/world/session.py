@@ -19,6 +19,7 @@ from conformance.providers.abilities import Ability
 from conformance.providers.cluster import Cluster, ClusterFacts
 from conformance.providers.sweep import namespace_prefix
 from conformance.report.model import Chart, Restart
+from conformance.world.guests import Guests
 from conformance.world.stage import Stage, StartingStateError
 from conformance.world.world import World
 
@@ -32,6 +33,7 @@ class WorldSession:
         case_id: str,
         timeout_s: float,
         on_progress: Callable[[int, int], None] | None = None,
+        guests: Guests | None = None,
     ) -> None:
         self.cluster = cluster
         self._scratch = Scratch()
@@ -41,7 +43,7 @@ class WorldSession:
         self._recorder = Recorder(
             cluster.client, namespace, self._scratch.path / "history.jsonl", case_id, is_own
         )
-        self._stage = Stage(cluster, self._recorder, namespace, timeout_s)
+        self._stage = Stage(cluster, self._recorder, namespace, timeout_s, guests or Guests())
         self._stage.on_progress = on_progress or self._stage.on_progress
         self.world = World(self._stage)
 
@@ -63,8 +65,11 @@ class WorldSession:
 
     @property
     def facts(self) -> ClusterFacts:
-        """The cluster's, with the storage that this world has really used."""
-        facts, own = self.cluster.facts, self.world._cluster_storage
+        """The cluster's, with the programs, played parts and storage that this world has really used."""
+        facts, own, stage = self.cluster.facts, self.world._cluster_storage, self._stage
+        facts = dataclasses.replace(
+            facts, simulated=[*facts.simulated, *stage.also_played], others={**facts.others, **stage.others}
+        )
         if not own:
             return facts
         played = facts.simulated if self._stage.plays_provisioner else []
@@ -81,6 +86,10 @@ class WorldSession:
             lambda name: played[name[0]],
             text,
         )
+
+    def logs(self) -> dict[str, str]:
+        guests = {log.name: log.read_text(errors="replace") for log in self._scratch.path.glob("*.log")}
+        return self.cluster.logs() | guests
 
     def objects(self) -> dict[str, list[Object]]:
         return {kind.plural: self._recorder.all(kind) for kind in self._recorder.recorded_kinds}

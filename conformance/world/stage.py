@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from typing import TypeVar
@@ -20,6 +20,7 @@ from conformance.history.recorder import Recorder
 from conformance.providers.abilities import Ability, require
 from conformance.providers.cluster import Cluster, ComponentFacts, Launch
 from conformance.report.model import Chart, Restart
+from conformance.world.guests import Guest, Guests
 from conformance.world.real_nodes import RealNodes
 
 T = TypeVar("T")
@@ -35,7 +36,10 @@ class StartingStateError(SetupError):
 
 
 class Stage:
-    def __init__(self, cluster: Cluster, recorder: Recorder, namespace: str, timeout_s: float) -> None:
+    def __init__(
+        self, cluster: Cluster, recorder: Recorder, namespace: str, timeout_s: float, guests: Guests
+    ) -> None:
+        self.guests = guests
         self.cluster = cluster
         self.client = cluster.client
         self.site = cluster.site
@@ -49,6 +53,9 @@ class Stage:
         self.restarts: list[Restart] = []
         self.created: list[str] = []
         self.plays_provisioner = False
+        self.also_played: list[str] = []
+        self.others: dict[str, str] = {}
+        """Both for the report, and only on a cluster that serves this world alone."""
         self.actors = ExitStack()
         """Closing it stops every actor."""
         self.nodes: PlayedNodes | RealNodes
@@ -140,6 +147,20 @@ class Stage:
     def record_running(self, component: str, facts: ComponentFacts) -> None:
         self.running[component] = facts
         self.recorder.record(entries.COMPONENT, name=component, state=entries.RUNNING, **asdict(facts))
+
+    def run_guest(
+        self,
+        name: str,
+        argv: Sequence[str],
+        on_exit: Callable[[int], None],
+        variables: Mapping[str, str] | None = None,
+    ) -> Guest:
+        """It is stopped with the world, and its log goes in the bundle under this name."""
+        assert self.site.kubeconfig
+        log = self.recorder.path.with_name(f"{name}.log")
+        guest = Guest(argv, self.site.kubeconfig, log, on_exit, variables)
+        self.actors.callback(guest.stop)
+        return guest
 
     def observe(self, kind: Kind, seconds: float, is_settled: Callable[[], object]) -> None:
         """Watch for this long, unless the question is settled earlier, and bring the record up to date."""

@@ -34,6 +34,7 @@ class Storage:
         attach: bool = False,
         limit: int | None = None,
         real: RealDriver | None = None,
+        zonal: bool = False,
     ) -> None:
         self._stage = stage
         self.name = stage.unique_name("class")
@@ -42,9 +43,8 @@ class Storage:
         with stage.action(f"create storage class {self.name}"):
             if kinds.CSI_DRIVER.path(name=self.driver) not in stage.created:
                 self._create_driver({"attachRequired": attach, "storageCapacity": tracking})
-            stage.nodes.register_driver(
-                self.driver, attach, limit, real.topology_key if real else stage.nodes.topology_key
-            )
+            own_key = objects.ZONE if zonal else stage.nodes.topology_key
+            stage.nodes.register_driver(self.driver, attach, limit, real.topology_key if real else own_key)
             self._class = stage.create(
                 kinds.STORAGE_CLASS,
                 {
@@ -79,14 +79,18 @@ class Storage:
         return volume
 
     def bound_claim(
-        self, *, mode: str = "ReadWriteOnce", volume_spec: Mapping[str, object] | None = None
+        self,
+        *,
+        mode: str = "ReadWriteOnce",
+        volume_spec: Mapping[str, object] | None = None,
+        name: str | None = None,
     ) -> Claim:
         """A starting state: a claim bound to a new volume of 1Gi, which by default every node can use."""
-        claim, name = Claim(self._stage, self._stage.name("claim")), self._stage.unique_name("volume")
-        volume = manifests.csi_volume(name, self.name, "1Gi", self.driver, {})
+        claim = Claim(self._stage, name or self._stage.name("claim"))
+        volume = manifests.csi_volume(self._stage.unique_name("volume"), self.name, "1Gi", self.driver, {})
         volume["spec"] = manifests.merged(volume["spec"], {"accessModes": [mode], **(volume_spec or {})})
         manifest = manifests.claim(claim.name, self.name, "1Gi", mode)
-        manifest["spec"]["volumeName"] = name
+        manifest["spec"]["volumeName"] = objects.name(volume)
         with self._stage.action(f"create claim {claim}, bound to a {mode} volume"), self._stage.given():
             self._stage.create(kinds.VOLUME, volume)
             self._stage.create(kinds.CLAIM, manifest)

@@ -17,7 +17,7 @@ from conformance.world.attachment import AttachableStorage, Attachment
 from conformance.world.claim import Claim
 from conformance.world.cluster_storage import ClusterStorage
 from conformance.world.component import Component
-from conformance.world.device import DeviceClaim
+from conformance.world.device import DeviceClaim, Devices
 from conformance.world.gang import Gang
 from conformance.world.held_filter import HeldFilter
 from conformance.world.node import Node, NodeOrName
@@ -84,20 +84,21 @@ class World:
         tracking: bool = False,
         publish: bool = True,
         immediate: bool = False,
+        zonal: bool = False,
     ) -> ScriptedStorage:
-        """Node-local storage. `hold` leaves claims unanswered.
+        """Storage with a pool on each node, or if `zonal` in each zone. `hold` leaves claims unanswered.
 
         `tracking` opts the driver in to capacity tracking, and unless `publish` is off publishes the pools.
         """
         own = self._stage.site.storage_class
         if (
             own
-            and not (hold or tracking or pool != _POOL)
+            and not (hold or tracking or zonal or pool != _POOL)
             and immediate == (own["volumeBindingMode"] == "Immediate")
         ):
             self._cluster_storage = self._cluster_storage or ClusterStorage(self._stage, own)
             return self._cluster_storage
-        return ScriptedStorage(self._stage, immediate, tracking, publish, hold, pool)
+        return ScriptedStorage(self._stage, immediate, tracking, publish, hold, pool, zonal)
 
     def static_storage(self, *, immediate: bool = False) -> Storage:
         """Storage with no provisioner, for volumes made by hand."""
@@ -109,12 +110,10 @@ class World:
 
     def device_claim(self, *, on: NodeOrName) -> DeviceClaim:
         """A ResourceClaim that one device on this node satisfies. Needs 1.34."""
-        name, device_class = self._stage.name("devices"), self._stage.unique_name("device")
-        for manifest in manifests.device_claim(
-            name, f"{device_class}.conformance.test", str(on), device_class
-        ):
-            self.create(manifest)
-        return DeviceClaim(self._stage, name)
+        devices = Devices(self._stage)
+        with self._stage.action(f"publish a device on {on}"):
+            devices.publish(str(on))
+        return devices.claim()
 
     def gang(self, size: int) -> Gang:
         """A group of pods that are bound only once `size` of them have a node. Needs 1.35."""

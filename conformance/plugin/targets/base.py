@@ -11,6 +11,7 @@ from conformance.binaries.programs import Programs
 from conformance.plugin.case import Case
 from conformance.providers.abilities import Lacks, require
 from conformance.providers.cluster import ClusterSpec, Provider
+from conformance.world.guests import Guests
 
 
 class Target(ABC):
@@ -18,6 +19,7 @@ class Target(ABC):
     version: Version
     upgrade_from = ""
     """What pins that option, once a case has needed the previous release."""
+    guests = Guests()
     _lacks: Lacks
 
     @abstractmethod

@@ -1,18 +1,21 @@
 """Programs that run on this machine."""
 
+from functools import partial
 from pathlib import Path
 
 from conformance.base.gates import ETCD
 from conformance.base.versions import Version
+from conformance.binaries.autoscaler import AutoscalerProgram
 from conformance.binaries.cache import Say
 from conformance.binaries.csi import CsiPrograms
 from conformance.binaries.programs import Programs
-from conformance.binaries.resolve import resolve
+from conformance.binaries.resolve import kubectl, resolve
 from conformance.csi.programs import DRIVER, PROVISIONER
 from conformance.plugin.settings import Settings
 from conformance.plugin.targets.programs import ProgramsTarget
-from conformance.providers.abilities import HOSTPATH_LACKS
+from conformance.providers.abilities import HOSTPATH_LACKS, Ability, because
 from conformance.providers.local.provider import LocalProvider
+from conformance.world.guests import Guests
 
 
 class LocalTarget(ProgramsTarget):
@@ -20,8 +23,14 @@ class LocalTarget(ProgramsTarget):
         self._csi = (
             CsiPrograms.probe(settings.csi_bin_dir, (DRIVER, PROVISIONER)) if settings.csi_bin_dir else None
         )
-        self._lacks = HOSTPATH_LACKS if self._csi else {}
+        autoscaler = AutoscalerProgram.probe(settings.autoscaler) if settings.autoscaler else None
+        self._lacks = {
+            **({} if autoscaler else because("no --autoscaler FILE was given", Ability.AUTOSCALE)),
+            **(HOSTPATH_LACKS if self._csi else {}),
+        }
         super().__init__(settings, wanted, say)
+        fetch_kubectl = partial(kubectl, self.version, settings.bin_dir, say, settings.source)
+        self.guests = Guests(settings.drain_command, autoscaler, fetch_kubectl)
 
     def provider(self, owner: str) -> LocalProvider:
         return LocalProvider(owner, self._settings.start_timeout_s, self._csi)

@@ -19,6 +19,7 @@ from conformance.providers.cluster import ClusterSpec
 from conformance.providers.provider import keys
 
 _DOUBLED = {Ability.SECOND_API_SERVER: API_SERVER, Ability.SECOND_SCHEDULER: SCHEDULER}
+_EXCLUSIVE = {Ability.OWN_CLUSTER, Ability.BEAR_LOAD, Ability.DRAIN, Ability.AUTOSCALE}
 
 
 class ProgramsTarget(Target):
@@ -67,9 +68,7 @@ class ProgramsTarget(Target):
             scheduler=scenario.scheduler,
             controller_manager=scenario.controller_manager,
             attaches=bool(needs & {Ability.SCRIPT_ATTACHER, Ability.HOLD_DETACH}),
-            exclusive=bool(needs & {Ability.OWN_CLUSTER, Ability.BEAR_LOAD})
-            or case.changes_release
-            or bool(doubled),
+            exclusive=bool(needs & _EXCLUSIVE) or case.changes_release or bool(doubled),
             previous=previous,
             starts_on=scenario.starts_on,
             doubled=doubled,
@@ -77,6 +76,7 @@ class ProgramsTarget(Target):
             all_apis=Ability.SERVE_ALL_APIS in needs or bool(self._settings.flip_gate),
             extender=Ability.HOLD_FILTER in needs,
             bears_load=Ability.BEAR_LOAD in needs,
+            keeps_budgets=Ability.DRAIN in needs,
         )
 
     def _check_gates(self) -> None:

@@ -36,7 +36,10 @@ class LocalCluster(ControlPlane):
         kubeconfig = self._wiring.kubeconfig(self._wiring.credentials.admin)
         self._pairs = Pairs(csi, kubeconfig, start_timeout_s) if csi else None
         self.site = Site(
-            HOSTPATH_LACKS if csi else {}, hostpath=self._pairs, gauges=self if spec.bears_load else None
+            HOSTPATH_LACKS if csi else {},
+            hostpath=self._pairs,
+            gauges=self if spec.bears_load else None,
+            kubeconfig=kubeconfig if spec.exclusive else None,
         )
         self._groups: dict[str, int] = {}
 

@@ -110,9 +110,10 @@ class Wiring:
         kubeconfig = self.kubeconfig(self.credentials.users[component])
         if component == CONTROLLER_MANAGER:
             controllers = cluster_data("local")["controllers"]
+            further = controllers["attaching"] * spec.attaches + controllers["budgets"] * spec.keeps_budgets
             return {
                 "kubeconfig": kubeconfig,
-                "controllers": ",".join(controllers["always"] + controllers["attaching"] * spec.attaches),
+                "controllers": ",".join(controllers["always"] + further),
                 # Left alone, it creates its plugin folder under /usr/libexec.
                 "flex-volume-plugin-dir": self._folder / "flex-volumes",
             }

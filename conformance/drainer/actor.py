@@ -1,0 +1,171 @@
+"""Empties one node: evicts its pods, those with volumes one at a time."""
+
+import time
+from collections.abc import Callable, Sequence
+from http import HTTPStatus
+
+from conformance.api import kinds, objects
+from conformance.api.client import ApiError, Client
+from conformance.api.kinds import Object
+from conformance.base.errors import UsageError, did_you_mean
+from conformance.drainer.pace import Pace
+from conformance.drainer.rules import GaveUp, Rules
+from conformance.drainer.view import View
+from conformance.drainer.volumes import Volume, Volumes
+
+_ASK_AGAIN_S = 1
+_MIRROR = "kubernetes.io/config.mirror"
+
+
+class Actor:
+    def __init__(
+        self,
+        client: Client,
+        view: View,
+        node: str,
+        rules: Rules,
+        score: Callable[[], float],
+        say: Callable[[str], None],
+    ) -> None:
+        self._client, self._view, self._node, self._rules, self._say = client, view, node, rules, say
+        self._deadline = time.monotonic() + rules.timeout
+        self._pace = Pace(rules, score, self._wait, say)
+        self._volumes = Volumes(client, view, node, rules.settle)
+
+    def check(self) -> None:
+        """Refuse what it cannot do safely, before anything is changed."""
+        nodes = [objects.name(node) for node in self._view.all(kinds.NODE)]
+        if self._node not in nodes:
+            raise UsageError(f"The cluster has no node {self._node}.{did_you_mean(self._node, nodes)}")
+        self._candidates()
+
+    def drain(self) -> None:
+        """Return only when the node is safe to remove."""
+        self._client.patch(kinds.NODE.path(name=self._node), {"spec": {"unschedulable": True}})
+        self._say(f"Cordoned {self._node}.")
+        while self._candidates():
+            self._evict_next()
+        self._wait_empty()
+        self._pace.wait_recovered()
+        self._say(f"Drained {self._node}.")
+
+    def _residents(self) -> list[Object]:
+        pods = self._view.all(kinds.POD)
+        return [pod for pod in pods if objects.bound_node(pod) == self._node and not objects.has_ended(pod)]
+
+    def _movers(self) -> list[Object]:
+        return [
+            pod
+            for pod in self._residents()
+            if objects.controller(pod) != kinds.DAEMON_SET.name and _MIRROR not in objects.annotations(pod)
+        ]
+
+    def _candidates(self) -> list[Object]:
+        """Pods without claims come first, and then the highest priority."""
+        pods = [pod for pod in self._movers() if not objects.is_terminating(pod)]
+        if bare := [_title(pod) for pod in pods if not objects.controller(pod)]:
+            raise UsageError(f"No controller would replace {', '.join(bare)}. Delete or move that by hand.")
+        return sorted(
+            pods,
+            key=lambda pod: (bool(objects.claim_names(pod)), -pod["spec"].get("priority", 0), _title(pod)),
+        )
+
+    def _evict_next(self) -> None:
+        """The first pod that its budget lets go."""
+        began = time.monotonic()
+        while True:
+            self._pace.wait_turn()
+            refusal = ""
+            for pod in self._candidates():
+                others = [each for each in self._residents() if objects.uid(each) != objects.uid(pod)]
+                volumes = self._volumes.of(pod, but_for=others)
+                if not (refusal := self._refusal_to_evict(pod)):
+                    self._follow(pod, volumes)
+                    return
+            if not refusal:
+                return
+            if time.monotonic() - began > self._rules.pause_timeout:
+                raise GaveUp(f"No pod could be evicted for {self._rules.pause_timeout:g} s. {refusal}")
+            # The API gives no sign when an eviction would be allowed.
+            self._wait(bool, _ASK_AGAIN_S)
+
+    def _refusal_to_evict(self, pod: Object) -> str:
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": objects.name(pod)},
+            "deleteOptions": {"preconditions": {"uid": objects.uid(pod)}},
+        }
+        try:
+            self._client.open("POST", f"{kinds.POD.path_of(pod)}/eviction", eviction).drain_conn()
+        except ApiError as error:
+            if error.status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.CONFLICT):
+                return f"{_title(pod)}: {error.message}"
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+        self._say(f"Evicted {_title(pod)}.")
+        return ""
+
+    def _follow(self, pod: Object, volumes: Sequence[Volume]) -> None:
+        def has_left() -> bool:
+            current = self._view.current(kinds.POD, pod)
+            return not current or (not objects.claim_names(pod) and objects.is_terminating(current))
+
+        self._require(has_left, _grace_s(pod) + self._rules.detach_timeout, f"{_title(pod)} has not ended")
+        if volumes:
+            self._follow_volumes(volumes, ", ".join(sorted(volume.name for volume in volumes)))
+
+    def _follow_volumes(self, volumes: Sequence[Volume], names: str) -> None:
+        gone_at, rules = time.monotonic(), self._rules
+        self._require(
+            lambda: all(self._volumes.is_detached(volume, gone_at) for volume in volumes),
+            rules.detach_timeout,
+            f"{names} has not detached",
+        )
+        self._say(f"Detached {names}.")
+        if not self._wait(lambda: all(map(self._volumes.is_reattached, volumes)), rules.reattach_timeout):
+            self._say(f"{names} has not reattached in {rules.reattach_timeout:g} s, so the score decides.")
+
+    def _wait_empty(self) -> None:
+        """This also covers pods that had begun to leave before the drain, and their volumes."""
+        limit_s = max(map(_grace_s, self._movers()), default=0) + self._rules.detach_timeout
+        self._require(lambda: not self._movers(), limit_s, "Some pods have not ended")
+        staying = {volume.name for pod in self._residents() for volume in self._volumes.of(pod)}
+        if left := self._volumes.attached() - staying:
+            self._require(
+                lambda: self._volumes.attached() <= staying,
+                self._rules.detach_timeout,
+                f"{', '.join(sorted(left))} has not detached",
+            )
+
+    def _require(self, holds: Callable[[], object], timeout_s: float, otherwise: str) -> None:
+        if not self._wait(holds, timeout_s):
+            raise GaveUp(f"{otherwise} in {timeout_s:g} s. Find out why, and then drain again.")
+
+    def _wait(self, holds: Callable[[], object], timeout_s: float) -> bool:
+        has_come = self._view.wait(holds, min(timeout_s, self._deadline - time.monotonic()))
+        if time.monotonic() >= self._deadline:
+            raise GaveUp(f"The drain has used up its --timeout of {self._rules.timeout:g} s.")
+        return has_come
+
+
+class CredulousActor(Actor):
+    """Makes the mistake that the reference avoids: it takes a volume's first absence for its detach."""
+
+    def _follow_volumes(self, volumes: Sequence[Volume], names: str) -> None:
+        self._require(
+            lambda: not any(map(self._volumes.is_listed, volumes)),
+            self._rules.detach_timeout,
+            f"{names} has not left volumesAttached",
+        )
+
+    def _wait_empty(self) -> None:
+        self._require(lambda: not self._movers(), self._rules.detach_timeout, "Some pods have not ended")
+
+
+def _title(pod: Object) -> str:
+    return f"pod {pod['metadata']['namespace']}/{objects.name(pod)}"
+
+
+def _grace_s(pod: Object) -> float:
+    return float(pod["spec"].get("terminationGracePeriodSeconds", 0))

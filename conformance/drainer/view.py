@@ -1,0 +1,65 @@
+"""The cluster's pods, nodes and attachments, as watches show them."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+
+from conformance.api import kinds, objects
+from conformance.api.client import Client
+from conformance.api.kinds import Kind, Object
+from conformance.api.watch import DELETED, Watch
+
+Listener = Callable[[Object, bool], None]
+"""It is given an object, and whether that is gone."""
+
+# Some conditions come true by the clock alone.
+_TICK_S = 0.1
+
+
+class View:
+    def __init__(self, client: Client) -> None:
+        self._changed = threading.Condition()
+        self._items: dict[Kind, dict[str, Object]] = defaultdict(dict)
+        self._listeners: dict[Kind, list[Listener]] = defaultdict(list)
+        # After a gap a watch reports the present state, which is all that is needed here.
+        self._watches = [
+            Watch(client, kind, None, self._on_change, lambda kind, reason: None)
+            for kind in (kinds.POD, kinds.NODE, kinds.ATTACHMENT)
+        ]
+
+    def close(self) -> None:
+        for watch in self._watches:
+            watch.stop()
+
+    def all(self, kind: Kind) -> list[Object]:
+        with self._changed:
+            return list(self._items[kind].values())
+
+    def current(self, kind: Kind, item: Object) -> Object | None:
+        return self._items[kind].get(objects.uid(item))
+
+    def listen(self, kind: Kind, listener: Listener, first: Callable[[list[Object]], None]) -> None:
+        """`first` is given the objects as they are now, and the listener each change after that."""
+        with self._changed:
+            first(self.all(kind))
+            self._listeners[kind].append(listener)
+
+    def wait(self, holds: Callable[[], object], timeout_s: float) -> bool:
+        deadline = time.monotonic() + timeout_s
+        with self._changed:
+            while not holds():
+                if time.monotonic() >= deadline:
+                    return False
+                self._changed.wait(_TICK_S)
+        return True
+
+    def _on_change(self, kind: Kind, change: str, item: Object) -> None:
+        with self._changed:
+            if change == DELETED:
+                self._items[kind].pop(objects.uid(item), None)
+            else:
+                self._items[kind][objects.uid(item)] = item
+            for listener in self._listeners[kind]:
+                listener(item, change == DELETED)
+            self._changed.notify_all()

@@ -1,0 +1,84 @@
+"""What is known of a volume's way from the node that is being drained to another."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from conformance.api import kinds, objects
+from conformance.api.client import Client
+from conformance.api.kinds import Object
+from conformance.drainer.view import View
+
+
+@dataclass(frozen=True)
+class Volume:
+    name: str
+    name_on_node: str | None
+    """Known only of a CSI volume."""
+    had_attachment: bool
+    outlives_pod: bool
+
+
+class Volumes:
+    def __init__(self, client: Client, view: View, node: str, settle_s: float) -> None:
+        self._client, self._view, self._node, self._settle_s = client, view, node, settle_s
+        self._listed: set[str] = set()
+        self._unlisted_at: dict[str | None, float] = {}
+        view.listen(kinds.NODE, self._on_node, self._on_nodes)
+
+    def of(self, pod: Object, but_for: Iterable[Object] = ()) -> list[Volume]:
+        """Without those that one of the other pods uses too."""
+        namespace = pod["metadata"]["namespace"]
+        neighbours = (each for each in but_for if each["metadata"]["namespace"] == namespace)
+        shared = {name for each in neighbours for name in objects.claim_names(each)}
+        found = []
+        for name in set(objects.claim_names(pod)) - shared:
+            claim = self._client.get(kinds.CLAIM.path(namespace, name))
+            bound = claim and objects.bound_volume(claim)
+            if claim and bound and (volume := self._client.get(kinds.VOLUME.path(name=bound))):
+                name_on_node = objects.name_on_node(volume) if "csi" in volume["spec"] else None
+                is_ephemeral = objects.controller(claim) == kinds.POD.name
+                found.append(Volume(bound, name_on_node, bound in self.attached(), not is_ephemeral))
+        return found
+
+    def attached(self) -> set[str]:
+        """The volumes that have a VolumeAttachment to the node, in whatever state."""
+        own = (each for each in self._view.all(kinds.ATTACHMENT) if each["spec"]["nodeName"] == self._node)
+        return {objects.attached_volume(each) for each in own}
+
+    def is_listed(self, volume: Volume) -> bool:
+        return volume.name_on_node in self._listed
+
+    def is_detached(self, volume: Volume, pod_gone_at: float) -> bool:
+        """The node's list loses a volume before its detach begins, and may get it back."""
+        if volume.name in self.attached():
+            return False
+        if volume.had_attachment:
+            return True
+        absent_since = max(pod_gone_at, self._unlisted_at.get(volume.name_on_node, pod_gone_at))
+        return not self.is_listed(volume) and time.monotonic() - absent_since >= self._settle_s
+
+    def is_reattached(self, volume: Volume) -> bool:
+        """A kubelet mounts it only once its node lists it."""
+        if not (volume.had_attachment and volume.outlives_pod):
+            return True
+        homes = {
+            each["spec"]["nodeName"]
+            for each in self._view.all(kinds.ATTACHMENT)
+            if objects.attached_volume(each) == volume.name and objects.is_attached(each)
+        }
+        return any(
+            volume.name_on_node is None or volume.name_on_node in objects.volumes_attached(node)
+            for node in self._view.all(kinds.NODE)
+            if objects.name(node) in homes - {self._node}
+        )
+
+    def _on_nodes(self, nodes: list[Object]) -> None:
+        for node in nodes:
+            self._on_node(node, False)
+
+    def _on_node(self, node: Object, gone: bool) -> None:
+        if objects.name(node) == self._node:
+            listed = set() if gone else objects.volumes_attached(node)
+            self._unlisted_at |= dict.fromkeys(self._listed - listed, time.monotonic())
+            self._listed = listed

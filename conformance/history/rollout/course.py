@@ -1,0 +1,109 @@
+"""The course of a rollout, from one pass over its history."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Object
+from conformance.api.watch import DELETED
+from conformance.history import format as entries
+from conformance.history.format import Entry
+
+
+@dataclass
+class Gauge:
+    """A count over the seconds since the rollout began."""
+
+    steps: list[tuple[float, int]] = field(default_factory=lambda: [(0, 0)])
+
+    def set(self, t: float, count: int) -> None:
+        if count != self.steps[-1][1]:
+            self.steps.append((t, count))
+
+    @property
+    def peak(self) -> int:
+        return max(count for _, count in self.steps)
+
+    @property
+    def peak_at(self) -> float:
+        return max(self.steps, key=lambda step: step[1])[0]
+
+    def highest(self, after: float, until: float) -> int:
+        before = [count for t, count in self.steps if t <= after]
+        return max(before[-1:] + [count for t, count in self.steps if after < t <= until], default=0)
+
+
+class Course:
+    def __init__(self, history: Iterable[Entry]) -> None:
+        self.seconds = 0.0
+        self.unavailable, self.detaching = Gauge(), Gauge()
+        self.unavailable_of: dict[str, Gauge] = defaultdict(Gauge)
+        """By set."""
+        self.budget = 0
+        self.old_nodes: set[str] = set()
+        """Those that are left."""
+        self.called_at: list[float] = []
+        self.retries = 0
+        self.errors: Counter[str] = Counter()
+        self.removed_while_attached: list[tuple[str, list[str]]] = []
+        """A node and its volumes."""
+        self.attached_twice: list[tuple[str, str, str]] = []
+        """A volume and its two nodes."""
+        self._began: float | None = None
+        self._sets: Mapping[str, list[str]] = {}
+        self._available: set[str] = set()
+        self._attached: set[tuple[str, str]] = set()
+        self._detaching: set[tuple[str, str]] = set()
+        for entry in history:
+            self._read(entry)
+
+    @property
+    def peak_calls_per_s(self) -> int:
+        times = self.called_at
+        return max((bisect_left(times, t + 1) - index for index, t in enumerate(times)), default=0)
+
+    def _read(self, entry: Entry) -> None:
+        if self._began is not None:
+            self.seconds = round(entry["t"] - self._began, 3)
+        match entry["type"]:
+            case entries.ROLLOUT:
+                self._began, self._sets, self.budget = entry["t"], entry["pods"], entry["budget"]
+                self.old_nodes = set(entry["old_nodes"])
+            case entries.CHANGE if entry["kind"] == kinds.POD.name:
+                self._on_pod(entry["object"], entry["change"] == DELETED)
+            case entries.CHANGE if entry["kind"] == kinds.NODE.name and entry["change"] == DELETED:
+                self._on_removal(objects.name(entry["object"]))
+            case entries.CALL if self._began is not None:
+                self.called_at.append(self.seconds)
+                self.retries += entry["attempt"] > 1
+                if entry["operation"] == entries.DETACH:
+                    self._detaching.add((entry["volume"], entry["node"]))
+            case entries.ANSWER if entry["error"]:
+                self.errors[entry["error"]] += 1
+            case entries.ANSWER:
+                self._on_success(entry["operation"], entry["volume"], entry["node"])
+        self.detaching.set(self.seconds, len(self._detaching))
+
+    def _on_pod(self, pod: Object, gone: bool) -> None:
+        is_available = not gone and objects.is_available(pod)
+        (self._available.add if is_available else self._available.discard)(objects.name(pod))
+        missing = {name: len(set(pods) - self._available) for name, pods in self._sets.items()}
+        for name, count in missing.items():
+            self.unavailable_of[name].set(self.seconds, count)
+        self.unavailable.set(self.seconds, sum(missing.values()))
+
+    def _on_removal(self, node: str) -> None:
+        self.old_nodes.discard(node)
+        if volumes := sorted(volume for volume, home in self._attached if home == node):
+            self.removed_while_attached.append((node, volumes))
+
+    def _on_success(self, operation: str, volume: str, node: str) -> None:
+        if operation == entries.DETACH:
+            self._attached.discard((volume, node))
+            self._detaching.discard((volume, node))
+            return
+        homes = [home for each, home in self._attached if each == volume and home != node]
+        self.attached_twice += [(volume, home, node) for home in homes]
+        self._attached.add((volume, node))

@@ -1,0 +1,47 @@
+"""Checking --drain-command."""
+
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from conformance.base.errors import UsageError
+from conformance.world.guests import NODE
+
+_OF_A_SHELL = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>&1"}
+_IN_A_SHELL = f"It runs with no shell. For one, write \"sh -c 'COMMANDS' sh {NODE}\", where $1 is the node."
+
+
+def drain_command(text: str | None = None) -> tuple[str, ...]:
+    """Its words, with the program as an absolute path."""
+    if text is None:
+        return ()
+    try:
+        program, *arguments = shlex.split(text.replace("\\\n", " "))
+    except ValueError as error:
+        raise UsageError(f"--drain-command cannot be read: {error}. Quote it as for a shell.") from None
+    if not any(NODE in word for word in arguments):
+        raise UsageError(
+            f"--drain-command has no {NODE} for the node's name. Write it like 'my-drainer {NODE}'."
+        )
+    if operators := _OF_A_SHELL.intersection(arguments):
+        raise UsageError(f"--drain-command has {min(operators)} in it. {_IN_A_SHELL}")
+    return (_located(os.path.expanduser(program)), *arguments)  # noqa: PTH111 - never raises
+
+
+def _located(program: str) -> str:
+    # `make` runs the suite from an environment that is not on the user's PATH.
+    if found := shutil.which(program) or shutil.which(program, path=Path(sys.executable).parent):
+        return str(Path(found).absolute())
+    if "=" in program:
+        mend = "To set a variable, begin the command with `env`."
+    elif not os.path.isfile(program):  # noqa: PTH113 - never raises
+        mend = "Give its path, or put it on PATH."
+    elif os.access(program, os.X_OK):
+        mend = f"Write ./{program}."
+    else:
+        mend = f"Run: chmod +x {shlex.quote(program)}"
+    raise UsageError(
+        f"--drain-command names {program.partition('=')[0]}, which is not a program here. {mend}"
+    )

@@ -1,0 +1,194 @@
+"""The user's Cluster Autoscaler with one group of nodes, as a scenario sees it."""
+
+from conformance.actors.node_group import GROUP, NAME, NodeGroup
+from conformance.actors.nodes import PlayedNodes
+from conformance.api import kinds, objects
+from conformance.api.kinds import Object
+from conformance.base.children import describe_exit
+from conformance.base.data import cluster_data
+from conformance.base.errors import SetupError
+from conformance.base.logs import telling_lines
+from conformance.base.polling import poll
+from conformance.binaries.autoscaler import AUTOSCALER, SAFE_FLAGS
+from conformance.history import format as entries
+from conformance.providers.abilities import Ability
+from conformance.world.device import Devices
+from conformance.world.guests import Guest
+from conformance.world.node import Node
+from conformance.world.storage import Storage
+from conformance.world.world import World
+
+# Lines of its log.
+_SCAN, _ROUND = "Starting main loop", "Scale-up: setting group"
+_DOOMED = ("DeletionCandidateOfClusterAutoscaler", "ToBeDeletedByClusterAutoscaler")
+
+
+class Autoscaler:
+    """It runs from `start` on, so that it first sees what the scenario has arranged."""
+
+    NEEDS = (Ability.AUTOSCALE,)
+
+    def __init__(self, world: World, *, zone: str = "zone-a") -> None:
+        self._world, stage = world, world._stage
+        stage.require(Ability.AUTOSCALE)
+        if not (stage.guests.autoscaler and stage.site.kubeconfig and isinstance(stage.nodes, PlayedNodes)):
+            raise SetupError(
+                "An autoscaler has to be declared: needs=Autoscaler.NEEDS, and --autoscaler FILE."
+            )
+        self._stage, self._program = stage, stage.guests.autoscaler
+        self._group = NodeGroup(stage.client, stage.recorder, stage.nodes, zone)
+        stage.actors.callback(self._group.stop)
+        self._leased = 0
+        self._guest: Guest | None = None
+        self._is_scanning = False
+        stage.others[AUTOSCALER] = self._program.stamp
+
+    @property
+    def added(self) -> list[Node]:
+        """The nodes that it has made, in order."""
+        return [Node(self._stage, name) for name in self._group.adopted[self._leased :]]
+
+    @property
+    def rounds(self) -> int:
+        """How often it has scaled up."""
+        if not (count := self._log.count(_ROUND)) and self.added:
+            raise SetupError(f"The log of {AUTOSCALER} shows no scale-up. A wrapper must pass on the output.")
+        return count
+
+    def nodes(self, count: int) -> list[Node]:
+        """Nodes that the group has before the autoscaler starts."""
+        if self._guest:
+            raise SetupError("Once the autoscaler has started, only it adds nodes to its group.")
+        names = [self._stage.name(NAME) for _ in range(count)]
+        self._leased += count
+        with self._stage.action(f"put {' and '.join(names)} in the autoscaler's group"), self._stage.given():
+            for name in names:
+                self._stage.create(kinds.NODE, self._group.node(name))
+            self._wait_ready(self._leased, "the group's nodes to be ready")
+        return [Node(self._stage, name) for name in names]
+
+    def devices(self) -> Devices:
+        """A class of which each node of the group has one device. Call it before there is a node."""
+        devices = Devices(self._stage)
+        self._group.before_ready.append(devices.publish)
+        return devices
+
+    def promise(self, storage: Storage, size: str) -> None:
+        """Publish what a node of the group would offer if it were added, as an operator has to.
+
+        The object is for the nodes that the autoscaler imagines, so each real one is left out of it.
+        """
+
+        def topology() -> Object:
+            # The list may not be empty.
+            real = {"key": objects.HOSTNAME, "operator": "NotIn", "values": ["none", *self._group.adopted]}
+            return {"matchLabels": {GROUP: NAME}, "matchExpressions": [real]}
+
+        def replace(_: str = "") -> None:
+            # A topology cannot be changed.
+            self._stage.client.delete(kinds.CAPACITY.path(self._stage.namespace, name))
+            manifest = {"metadata": {"name": name}, "storageClassName": storage.name, "capacity": size}
+            self._stage.create(kinds.CAPACITY, manifest | {"nodeTopology": topology()})
+
+        name = self._stage.name("promise")
+        with self._stage.action(f"promise {size} on each future node"):
+            replace()
+        self._group.before_ready.append(replace)
+        self._stage.also_played.append("capacity of future nodes")
+
+    def start(self, *, scales_down: bool = False) -> None:
+        """With `scales_down`, it removes an unneeded node within seconds."""
+        stage, data = self._stage, cluster_data("autoscaler")
+        flags = data["flags"] | (data["scaling-down"] if scales_down else {})
+        flags |= {"kubeconfig": stage.site.kubeconfig, "namespace": stage.namespace}
+        argv = [str(self._program.path), *SAFE_FLAGS, *(f"--{flag}={value}" for flag, value in flags.items())]
+        with stage.action(f"start {AUTOSCALER}"):
+            for manifest in self._group.config_maps():
+                stage.create(kinds.CONFIG_MAP, manifest)
+            variables = {
+                "KWOK_PROVIDER_MODE": "local",
+                "KWOK_PROVIDER_CONFIGMAP": "",
+                "POD_NAMESPACE": stage.namespace,
+            }
+            self._guest = stage.run_guest(AUTOSCALER, argv, self._on_exit, variables)
+            self.wait_scans(1)
+            self._is_scanning = True
+
+    def wait_scans(self, count: int) -> None:
+        """A barrier: it has begun and ended so many more looks at the cluster."""
+        guest, wanted = self._started, self._log.count(_SCAN) + count + 1
+        poll(
+            lambda: guest.status is not None or self._log.count(_SCAN) >= wanted,
+            self._stage.timeout_s * 2,
+            0.1,
+        )
+        if guest.status is not None or self._log.count(_SCAN) < wanted:
+            what = "is not scanning the cluster" if guest.status is None else describe_exit(guest.status)
+            raise SetupError(f"{AUTOSCALER} {what}. Its log says:\n{telling_lines(self._log)}")
+
+    def wait_for_witness(self) -> None:
+        """A barrier: it turns down a new pod that fits nowhere, so it has judged every earlier pod."""
+        with self._stage.given():
+            unfit = {"nodeSelector": {"conformance.test/no-node": "has-this"}}
+            witness = self._world.pod(self._stage.name("witness"), spec=unfit)
+            witness.wait_event("NotTriggerScaleUp")
+            witness.delete(force=True)
+
+    def wait_added(self, count: int = 1) -> list[Node]:
+        """Wait until it has made at least so many nodes in all, and they are ready."""
+        self._wait_ready(self._leased + count, f"the autoscaler to add {_nodes(count)}")
+        return self.added
+
+    def expect_added(self, count: int) -> None:
+        """It has made exactly so many nodes, or, after a witness, is not going to."""
+        self.wait_for_witness()
+        self._stage.recorder.catch_up(kinds.NODE, self._stage.timeout_s)
+        present = (each for each in self._stage.recorder.all(kinds.NODE) if GROUP in objects.labels(each))
+        made = len({*self._group.adopted, *map(objects.name, present)}) - self._leased
+        self._world.expect(
+            made == count, f"the autoscaler to add {_nodes(count)}", f"it added {made or 'none'}"
+        )
+
+    def expect_kept(self, node: Node) -> None:
+        """It has never marked the node for removal. Pass a barrier first, such as another node's removal."""
+        self.wait_scans(2)
+        taints = {taint["key"] for state in node.past() for taint in state["spec"].get("taints", [])}
+        marks = " and ".join(sorted(taints.intersection(_DOOMED)))
+        self._world.expect(not marks, f"the autoscaler to keep {node}", f"it marked it {marks}")
+
+    @property
+    def _started(self) -> Guest:
+        if not self._guest:
+            raise SetupError("The autoscaler is not running. Call its start() first.")
+        return self._guest
+
+    @property
+    def _log(self) -> str:
+        return self._started.output
+
+    def _wait_ready(self, count: int, expected: str) -> None:
+        def seen() -> str:
+            return f"it had added {len(self._group.ready[self._leased :]) or 'none'}"
+
+        self._stage.wait(expected, lambda: len(self._group.ready) >= count, seen, self._last_verdict)
+
+    def _last_verdict(self) -> str:
+        events = (
+            each
+            for each in self._stage.recorder.all(kinds.EVENT)
+            if each.get("reason") == "NotTriggerScaleUp"
+        )
+        last = max(events, key=objects.version, default=None)
+        return f"It said of {last['involvedObject']['name']}: {last['message']}" if last else ""
+
+    def _on_exit(self, status: int) -> None:
+        if self._is_scanning:
+            detail = f"{describe_exit(status)}.\nIts log says:\n{telling_lines(self._log)}"
+            self._stage.recorder.record(
+                entries.COMPONENT, name=AUTOSCALER, state=entries.CRASHED, detail=detail
+            )
+            self._stage.recorder.report_trouble(f"{AUTOSCALER} {detail}")
+
+
+def _nodes(count: int) -> str:
+    return f"{count or 'no'} node{'s' * (count > 1)}"
