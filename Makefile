@@ -8,7 +8,7 @@ AREAS := tests/controls/test_missing_plugins.py
 RELEASES ?= conda:1.29 conda:1.30 conda:1.31 conda:1.32 conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
 UPGRADES ?= conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
 
-.PHONY: conformance kind parity matrix lifecycle rollout scale bench test test-areas test-kind test-kind-long lint install lock
+.PHONY: conformance kind parity matrix lifecycle rollout autoscaling scale bench test test-areas test-kind test-kind-long lint install lock
 
 # More options go in ARGS, as in: make conformance ARGS="--kube-version 1.33"
 conformance: $(INSTALLED)
@@ -27,9 +27,13 @@ matrix: $(INSTALLED)
 lifecycle: $(INSTALLED)
 	$(BIN)/python tools/matrix.py lifecycle $(UPGRADES)
 
-# Its cases mostly wait, so they all run at once.
+# Its cases mostly wait, so many run at once.
 rollout: $(INSTALLED)
-	$(BIN)/conformance run --profile rollout -n 5 $(ARGS)
+	$(BIN)/conformance run --profile rollout -n 9 $(ARGS)
+
+# Without ARGS="--autoscaler FILE", most of it is skipped.
+autoscaling: $(INSTALLED)
+	$(BIN)/conformance run --profile autoscaling $(ARGS)
 
 scale: $(INSTALLED)
 	$(BIN)/conformance run --profile scale $(ARGS)

@@ -1,4 +1,4 @@
-# Bugs of Kubernetes that scenarios show. docs/known-defects.md gives the format.
+# Bugs of Kubernetes and of Cluster Autoscaler that scenarios show. docs/known-defects.md gives the format.
 #
 # An entry with no `from` goes back at least to 1.29.0. The releases in docs/matrix.md were run. Any other
 # bound comes from release notes or the source; where those leave a backport open, a comment says so.
@@ -181,3 +181,39 @@ defects:
     affected: {fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/129572
     fails: Expected the attachment of claim-1 to node-1 to be gone, but it was attached
+
+  - scenario: autoscaling.binding-pod-keeps-its-node
+    program: cluster-autoscaler
+    summary: &unseen The autoscaler does not see a nominated pod that has never been unschedulable
+    affected: {fixed: 1.36.0}
+    upstream: https://github.com/kubernetes/autoscaler/pull/9607
+    fails: Expected the autoscaler to keep group-*, but it marked it
+
+  - scenario: autoscaling.nominated-pod-takes-up-room
+    program: cluster-autoscaler
+    summary: *unseen
+    affected: {fixed: 1.36.0}
+    upstream: https://github.com/kubernetes/autoscaler/pull/9607
+    fails: Expected the autoscaler to add 1 node, but it had added none
+
+  - scenario: autoscaling.unallocated-device-is-counted
+    program: cluster-autoscaler
+    summary: The autoscaler does not allocate the device claims of a nominated pod in its simulation
+    affected: all
+    upstream: https://github.com/kubernetes/autoscaler/issues/7683
+    fails: Expected the autoscaler to add a node, but it added none
+
+  - scenario: autoscaling.from-zero
+    program: cluster-autoscaler
+    summary: No capacity is published for a node that does not exist yet, so the autoscaler adds none
+    affected: all
+    upstream: https://github.com/kubernetes/autoscaler/issues/5093
+    fails: Expected the autoscaler to add a node, but it added none*did not have enough free storage
+
+  - scenario: autoscaling.late-capacity-adds-no-more-nodes
+    program: cluster-autoscaler
+    summary: The autoscaler takes a new node for full until its capacity is published, and keeps adding more
+    affected: all
+    # That change was closed without being merged.
+    upstream: https://github.com/kubernetes/autoscaler/pull/3887
+    fails: Expected the autoscaler to add 1 node, but it added

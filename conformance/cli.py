@@ -40,8 +40,8 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., None])
 
 _CORES = os.cpu_count() or 1
-# Scenarios mostly wait, so two local workers share a core; but each has a control plane of about 450 MB.
-_DEFAULT_WORKERS = {LOCAL: min(2 * _CORES, 4), KIND: min(_CORES, 2), EXISTING: 1}
+# Scenarios mostly wait, so three local workers share a core; but each has a control plane of about 450 MB.
+_DEFAULT_WORKERS = {LOCAL: min(3 * _CORES, 6), KIND: min(_CORES, 2), EXISTING: 1}
 _OF_NODE_IMAGE = [
     each for each in OPTIONS if each.key in ("kube_version", "source", "bin_dir", "csi_bin_dir")
 ]

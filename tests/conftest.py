@@ -6,7 +6,7 @@ import pytest
 
 from conformance.base.versions import Version
 from conformance.binaries.resolve import resolve
-from tests.support.runs import NEWEST, TESTED
+from tests.support.runs import NEWEST, OF_AUTOSCALER, TESTED
 
 
 @pytest.fixture(scope="session")
@@ -20,6 +20,18 @@ def csi_bin_dir():
     if not os.environ.get("CSI_BIN_DIR"):
         pytest.skip("Needs CSI_BIN_DIR: no package registry has the host-path driver.")
     return Path(os.environ["CSI_BIN_DIR"]).absolute()
+
+
+@pytest.fixture(scope="session")
+def autoscaler():
+    if not os.environ.get("AUTOSCALER"):
+        pytest.skip("Needs AUTOSCALER, a Cluster Autoscaler 1.36: no package registry has it.")
+    return Path(os.environ["AUTOSCALER"]).absolute()
+
+
+@pytest.fixture(scope="session")
+def autoscaler_programs(autoscaler, go):
+    return resolve(Version.parse(OF_AUTOSCALER), None, print, "go")
 
 
 @pytest.fixture(scope="session")

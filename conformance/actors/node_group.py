@@ -14,7 +14,7 @@ GROUP = "conformance.test/group"
 NAME = "group"
 
 _KWOK = "cluster-autoscaler.kwok.nodegroup"
-_MOST_NODES = 10
+_MOST_NODES = 20
 _NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
 
 

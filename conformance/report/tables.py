@@ -55,7 +55,7 @@ _LAYOUTS = (
     ),
     _Layout(
         "Scale-ups",
-        "A linear model of capacity would subtract each volume from its node, and so add all nodes at once.",
+        "The last column is for as many pods that lack CPU, of which the autoscaler has a linear model.",
         "linear_rounds",
         {"nodes_added": "Nodes added", "rounds": "Rounds", "linear_rounds": "With a linear model"},
     ),

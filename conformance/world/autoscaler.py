@@ -1,5 +1,7 @@
 """The user's Cluster Autoscaler with one group of nodes, as a scenario sees it."""
 
+from collections.abc import Callable
+
 from conformance.actors.node_group import GROUP, NAME, NodeGroup
 from conformance.actors.nodes import PlayedNodes
 from conformance.api import kinds, objects
@@ -15,11 +17,13 @@ from conformance.providers.abilities import Ability
 from conformance.world.device import Devices
 from conformance.world.guests import Guest
 from conformance.world.node import Node
+from conformance.world.stage import failure
 from conformance.world.storage import Storage
 from conformance.world.world import World
 
 # Lines of its log.
-_SCAN, _ROUND = "Starting main loop", "Scale-up: setting group"
+_SCAN, _ROUND = "Starting main loop", "] Scale-up: setting group"
+_TURNED_DOWN, _WITNESS = "NotTriggerScaleUp", "witness"
 _DOOMED = ("DeletionCandidateOfClusterAutoscaler", "ToBeDeletedByClusterAutoscaler")
 
 
@@ -79,21 +83,24 @@ class Autoscaler:
         The object is for the nodes that the autoscaler imagines, so each real one is left out of it.
         """
 
-        def topology() -> Object:
-            # The list may not be empty.
+        published: list[Object] = []
+
+        def publish(_: str = "") -> None:
+            # A topology cannot be changed, and the list in it cannot be empty.
             real = {"key": objects.HOSTNAME, "operator": "NotIn", "values": ["none", *self._group.adopted]}
-            return {"matchLabels": {GROUP: NAME}, "matchExpressions": [real]}
+            manifest = {
+                "metadata": {"name": self._stage.name("promise")},
+                "storageClassName": storage.name,
+                "capacity": size,
+                "nodeTopology": {"matchLabels": {GROUP: NAME}, "matchExpressions": [real]},
+            }
+            published.append(self._stage.create(kinds.CAPACITY, manifest))
+            if len(published) > 1:
+                self._stage.client.delete(kinds.CAPACITY.path_of(published.pop(0)))
 
-        def replace(_: str = "") -> None:
-            # A topology cannot be changed.
-            self._stage.client.delete(kinds.CAPACITY.path(self._stage.namespace, name))
-            manifest = {"metadata": {"name": name}, "storageClassName": storage.name, "capacity": size}
-            self._stage.create(kinds.CAPACITY, manifest | {"nodeTopology": topology()})
-
-        name = self._stage.name("promise")
         with self._stage.action(f"promise {size} on each future node"):
-            replace()
-        self._group.before_ready.append(replace)
+            publish()
+        self._group.before_ready.append(publish)
         self._stage.also_played.append("capacity of future nodes")
 
     def start(self, *, scales_down: bool = False) -> None:
@@ -130,8 +137,8 @@ class Autoscaler:
         """A barrier: it turns down a new pod that fits nowhere, so it has judged every earlier pod."""
         with self._stage.given():
             unfit = {"nodeSelector": {"conformance.test/no-node": "has-this"}}
-            witness = self._world.pod(self._stage.name("witness"), spec=unfit)
-            witness.wait_event("NotTriggerScaleUp")
+            witness = self._world.pod(self._stage.name(_WITNESS), spec=unfit)
+            witness.wait_event(_TURNED_DOWN)
             witness.delete(force=True)
 
     def wait_added(self, count: int = 1) -> list[Node]:
@@ -140,14 +147,12 @@ class Autoscaler:
         return self.added
 
     def expect_added(self, count: int) -> None:
-        """It has made exactly so many nodes, or, after a witness, is not going to."""
-        self.wait_for_witness()
-        self._stage.recorder.catch_up(kinds.NODE, self._stage.timeout_s)
-        present = (each for each in self._stage.recorder.all(kinds.NODE) if GROUP in objects.labels(each))
-        made = len({*self._group.adopted, *map(objects.name, present)}) - self._leased
-        self._world.expect(
-            made == count, f"the autoscaler to add {_nodes(count)}", f"it added {made or 'none'}"
-        )
+        """Having judged every pod, it has made exactly so many nodes."""
+        self._expect_count(f"the autoscaler to add {_nodes(count)}", lambda made: made == count)
+
+    def expect_scale_up(self) -> None:
+        """Having judged every pod, it has made a node or more."""
+        self._expect_count("the autoscaler to add a node", bool)
 
     def expect_kept(self, node: Node) -> None:
         """It has never marked the node for removal. Pass a barrier first, such as another node's removal."""
@@ -166,20 +171,33 @@ class Autoscaler:
     def _log(self) -> str:
         return self._started.output
 
+    def _expect_count(self, expected: str, holds: Callable[[int], bool]) -> None:
+        self.wait_for_witness()
+        self._stage.recorder.catch_up(kinds.NODE, self._stage.timeout_s)
+        present = (each for each in self._stage.recorder.all(kinds.NODE) if GROUP in objects.labels(each))
+        made = len({*self._group.adopted, *map(objects.name, present)}) - self._leased
+        with self._stage.expectation(expected):
+            if not holds(made):
+                # The events of one scan come in any order.
+                self.wait_for_witness()
+                raise failure(expected, f"it added {made or 'none'}", self._verdicts())
+
     def _wait_ready(self, count: int, expected: str) -> None:
         def seen() -> str:
             return f"it had added {len(self._group.ready[self._leased :]) or 'none'}"
 
-        self._stage.wait(expected, lambda: len(self._group.ready) >= count, seen, self._last_verdict)
+        self._stage.wait(expected, lambda: len(self._group.ready) >= count, seen, self._verdicts)
 
-    def _last_verdict(self) -> str:
-        events = (
-            each
-            for each in self._stage.recorder.all(kinds.EVENT)
-            if each.get("reason") == "NotTriggerScaleUp"
+    def _verdicts(self) -> str:
+        """Why it has added no node for a pod."""
+        said = {
+            event["involvedObject"]["name"]: event["message"]
+            for event in self._stage.recorder.all(kinds.EVENT)
+            if event.get("reason") == _TURNED_DOWN
+        }
+        return "\n".join(
+            f"It said of {pod}: {why}" for pod, why in said.items() if not pod.startswith(_WITNESS)
         )
-        last = max(events, key=objects.version, default=None)
-        return f"It said of {last['involvedObject']['name']}: {last['message']}" if last else ""
 
     def _on_exit(self, status: int) -> None:
         if self._is_scanning:

@@ -51,10 +51,6 @@ class Handle:
             raise SetupError(f"There has never been a {self._title}.")
         return self._trail[-1].object
 
-    @property
-    def is_gone(self) -> bool:
-        return not self._trail or self._trail[-1].gone
-
     def past(self) -> list[Object]:
         """Every state that it has had, up to this moment."""
         self._stage.recorder.catch_up(self.kind, self._stage.timeout_s)

@@ -44,7 +44,7 @@ def test_node_is_removed_with_the_gate_off(world: World) -> None:
     """With the nomination gate off, a node whose only pod is in slow PreBind looks empty and is removed."""
     node = held_pod_beside_empty_node(world, Autoscaler(world))
 
-    world.wait_until(f"the autoscaler to remove {node}", lambda: node.is_gone, lambda: "it was still there")
+    node.wait_gone()
 
 
 @scenario(
@@ -88,7 +88,8 @@ def test_rival_of_a_held_pod_gets_a_node(world: World) -> None:
 
     rival = world.pod("rival", share=0.6)
 
-    rival.wait_bound(autoscaler.wait_added()[0])
+    autoscaler.wait_added()
+    rival.wait_bound()
 
 
 @scenario(
@@ -113,7 +114,8 @@ def test_device_of_a_held_pod_is_taken(world: World) -> None:
 
     rival = world.pod("rival", device_claims=[second])
 
-    rival.wait_bound(autoscaler.wait_added()[0])
+    autoscaler.wait_added()
+    rival.wait_bound()
     holder.expect_never_bound()
 
 
@@ -137,7 +139,8 @@ def test_device_of_a_pod_at_permit_is_taken(world: World) -> None:
 
     autoscaler.start()
 
-    autoscaler.wait_for_witness()
-    with world.given():
-        first.expect_never_allocated()
-    autoscaler.expect_added(1)
+    try:
+        autoscaler.expect_scale_up()
+    finally:
+        with world.given():
+            first.expect_never_allocated()

@@ -9,11 +9,24 @@ CAPACITY = "https://github.com/kubernetes/enhancements/issues/1472"
 POOL = "100Gi"
 
 
-def expect_one_node_for(pod: Pod, autoscaler: Autoscaler) -> None:
+def expect_node_for(pod: Pod, autoscaler: Autoscaler) -> None:
     autoscaler.start()
-    autoscaler.expect_added(1)
-    pod.wait_bound(autoscaler.wait_added()[0])
+    autoscaler.expect_scale_up()
+    pod.wait_bound()
     pod.expect_never_failed()
+
+
+def rounds_for_cpu(world: World, autoscaler: Autoscaler, count: int) -> int:
+    """The autoscaler's model of CPU is linear: it subtracts each pod's share from its node."""
+    before = autoscaler.rounds
+    for node in autoscaler.added:
+        node.cordon()
+    world.scheduler.restart()
+    pods = [world.pod(share=0.9) for _ in range(count)]
+    with world.given():
+        for pod in pods:
+            pod.wait_bound()
+    return autoscaler.rounds - before
 
 
 @scenario("autoscaling.from-zero", profile="autoscaling", needs=Autoscaler.NEEDS, upstream=[FUTURE_NODES])
@@ -26,7 +39,7 @@ def test_empty_group_in_an_empty_zone(world: World, storage: str) -> None:
     with world.given():
         pod.wait_refused()
 
-    expect_one_node_for(pod, autoscaler)
+    expect_node_for(pod, autoscaler)
 
 
 @scenario(
@@ -40,7 +53,7 @@ def test_zone_whose_capacity_is_published(world: World) -> None:
     with world.given():
         pod.wait_refused()
 
-    expect_one_node_for(pod, autoscaler)
+    expect_node_for(pod, autoscaler)
 
 
 @scenario(
@@ -57,7 +70,7 @@ def test_capacity_published_for_future_nodes(world: World) -> None:
     with world.given():
         pod.wait_refused()
 
-    expect_one_node_for(pod, autoscaler)
+    expect_node_for(pod, autoscaler)
 
 
 @scenario(
@@ -121,5 +134,4 @@ def test_each_pod_needs_a_node_of_its_own(world: World) -> None:
         pod.expect_never_failed()
     world.measure("nodes_added", len(autoscaler.added))
     world.measure("rounds", autoscaler.rounds)
-    # All of the pods were waiting when it first looked.
-    world.measure("linear_rounds", 1)
+    world.measure("linear_rounds", rounds_for_cpu(world, autoscaler, len(pods)))

@@ -18,7 +18,7 @@ def dropping(flag):
 
 
 def test_lifecycle_profile_is_green(tmp_path, programs):
-    run = conformance_run(tmp_path, "--profile=lifecycle", "--upgrade-from=1.33.4")
+    run = conformance_run(tmp_path, "--profile=lifecycle", "--upgrade-from=1.33.4", "-n4")
 
     assert run.status == 0, run.output
     assert all(
@@ -39,7 +39,7 @@ def test_lifecycle_profile_is_green(tmp_path, programs):
 
 
 def test_newest_release_is_green(tmp_path, newest_programs):
-    core = conformance_run(tmp_path, "--source=go", f"--kube-version={NEWEST}")
+    core = conformance_run(tmp_path, "--source=go", f"--kube-version={NEWEST}", "-n4")
 
     assert core.status == 0, core.output
     assert set(core.outcomes.values()) == {"passed", "known-defect", "skipped"}

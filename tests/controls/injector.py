@@ -5,7 +5,7 @@ import functools
 
 import pytest
 
-from conformance import Ability, Component
+from conformance import Ability, Component, Rollout
 from conformance.plugin.collection import Collection
 from conformance.plugin.listed import ListedDefects
 from tests.controls.table import CONTROLS, SCENARIO_CONTROLS
@@ -44,6 +44,10 @@ def _fault(request, world, monkeypatch):
         monkeypatch.setattr(Component, "stop", lambda self: (inject(), stop(self)))
     else:
         inject()
+    if control.drainer:
+        make, run = Rollout.__init__, Rollout.run
+        monkeypatch.setattr(Rollout, "__init__", lambda *given, **how: make(*given, **how | {"nodes": 1}))
+        monkeypatch.setattr(Rollout, "run", lambda self, *_, **how: run(self, control.drainer, **how))
     if control.component == "controller_manager":
         world.controller_manager.restart()
         # The next lease starts it again, without the fault.

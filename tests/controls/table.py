@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from conformance import Row
+from conformance import NOMINATE, Drainer, Row
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Control:
     """The fault comes with the scenario's first restart of a component."""
     newest: bool = False
     """It needs the newest release."""
+    drainer: Drainer | None = None
+    """It takes the place of the scenario's, and gets one old node."""
 
 
 NO_ERROR = "Expected pod pod-1 to be reported SchedulerError, but it was"
@@ -41,6 +43,14 @@ def of_release(says):
 
 def of_controller(fault, says):
     return Control(fault, says, "controller_manager")
+
+
+def of_autoscaler(fault, says):
+    return Control(fault, says, "autoscaler")
+
+
+def drained_by(drainer, says):
+    return Control("Fault", says, drainer=drainer)
 
 
 def at_small_scale(fault, says):
@@ -303,6 +313,45 @@ CONTROLS = {
     "scale.volume-binding-cost[pods=300]": at_small_scale(
         "WithoutPreFilter VolumeBinding", "VolumeBinding to skip pods without claims, but it ran on"
     ),
+    "rollout.contrast[drainer=kubectl]": drained_by(
+        Drainer.REFERENCE, "to trip checker pile-up, but it held"
+    ),
+    "rollout.slow-detach[volumes=6]": drained_by(Drainer.KUBECTL, "(checker pile-up)"),
+    "rollout.nodes-side-by-side[surge=2,unavailable=0]": drained_by(Drainer.KUBECTL, "(checker pile-up)"),
+    "rollout.rate-limited-storage": drained_by(Drainer.KUBECTL, "(checker retries)"),
+    "rollout.failing-detach": drained_by(Drainer.FIRST_ABSENCE, "(checker detaches-in-flight)"),
+    "rollout.flapping-volume": drained_by(Drainer.FIRST_ABSENCE, "(checker detaches-in-flight)"),
+    "rollout.attach-outage": drained_by(Drainer.FIRST_ABSENCE, "(checker pile-up)"),
+    "autoscaling.binding-pod-stops-asking-for-a-node": Control(
+        "LosesNominations", "to be nominated to node-2"
+    ),
+    "autoscaling.new-node-waits-for-its-capacity": Control(UNTRACKED, "to be refused for lack of storage"),
+    "autoscaling.oversized-claim-is-unschedulable": Control(UNTRACKED, NOT_REFUSED),
 }
+
+NO_SCALE_UP = "Expected the autoscaler to add a node, but it added none"
+NO_CAPACITY = of_autoscaler("BlindTo CSIStorageCapacity.nodeTopology", NO_SCALE_UP)
+# These need the autoscaler, and a Kubernetes of its minor.
+WITH_AUTOSCALER = {
+    "autoscaling.binding-pod-keeps-its-node": Control("LosesNominations", "Expected the autoscaler to keep"),
+    "autoscaling.unnominated-pod-loses-its-node": Control("Fault", "to be gone", gates={NOMINATE: True}),
+    "autoscaling.nominated-pod-adds-no-node": Control("LosesNominations", "to add no node, but it added"),
+    "autoscaling.nominated-pod-takes-up-room": Control(
+        "LosesNominations", "to add 1 node, but it had added none"
+    ),
+    "autoscaling.allocated-device-is-counted": of_autoscaler(
+        "BlindTo ResourceClaim.status.allocation", "to add 1 node, but it had added none"
+    ),
+    "autoscaling.unallocated-device-is-counted": of_release(NO_SCALE_UP),
+    "autoscaling.from-zero[storage=zonal]": of_release(NO_SCALE_UP),
+    "autoscaling.from-zero-in-known-zone": NO_CAPACITY,
+    "autoscaling.from-zero-on-a-promise": NO_CAPACITY,
+    "autoscaling.late-capacity-adds-no-more-nodes": of_release("to add 1 node, but it added"),
+    "autoscaling.oversized-claim-adds-no-node": of_autoscaler(UNTRACKED, "to add no node, but it added"),
+    "autoscaling.whole-node-volumes": of_autoscaler(
+        "BlindToUpdates CSIStorageCapacity", "to add 2 nodes, but it had added 1"
+    ),
+}
+CONTROLS |= WITH_AUTOSCALER
 
 SCENARIO_CONTROLS = {id.partition("[")[0]: control for id, control in CONTROLS.items()}

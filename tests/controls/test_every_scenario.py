@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from tests.controls.table import CONTROLS, SCENARIO_CONTROLS
-from tests.support.runs import CONFORMANCE, ROOT, bin_dir, execute, pytest_run, with_fault
+from tests.controls.table import CONTROLS, SCENARIO_CONTROLS, WITH_AUTOSCALER
+from tests.support.runs import CONFORMANCE, ROOT, bin_dir, execute, pytest_run, with_fault, wrapper
 
 
 def test_every_scenario_has_a_control(tmp_path):
@@ -15,9 +15,19 @@ def test_every_scenario_has_a_control(tmp_path):
     assert {case["id"].partition("[")[0] for case in listed} == SCENARIO_CONTROLS.keys()
 
 
-@pytest.mark.parametrize("release", ["programs", "newest_programs"])
+def release_of(id):
+    return (
+        "autoscaler_programs"
+        if id in WITH_AUTOSCALER
+        else "newest_programs"
+        if CONTROLS[id].newest
+        else "programs"
+    )
+
+
+@pytest.mark.parametrize("release", ["programs", "newest_programs", "autoscaler_programs"])
 def test_every_scenario_fails_under_its_fault(tmp_path, request, release):
-    controls = {id: each for id, each in CONTROLS.items() if each.newest == (release == "newest_programs")}
+    controls = {id: each for id, each in CONTROLS.items() if release_of(id) == release}
     folder = bin_dir(
         tmp_path,
         request.getfixturevalue(release),
@@ -32,6 +42,11 @@ def test_every_scenario_fails_under_its_fault(tmp_path, request, release):
         f"-n{min(6, len(controls))}",
         "--dist=worksteal",
     ]
+    if release == "autoscaler_programs":
+        faulty = with_fault("${FAULT_autoscaler:-Fault}")
+        options.append(
+            f"--autoscaler={wrapper(tmp_path / 'autoscaler', request.getfixturevalue('autoscaler'), faulty)}"
+        )
     only = [f"--only={id}" for id in controls]
 
     run = pytest_run(tmp_path, ROOT / "scenarios", "-ptests.controls.injector", *options, *only)

@@ -9,7 +9,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-TESTED, NEWEST = "1.34.3", "1.37.2"
+TESTED, NEWEST, OF_AUTOSCALER = "1.34.3", "1.37.2", "1.36.3"
 ROOT = Path(__file__).parents[2]
 CONFORMANCE = str(Path(sys.executable).with_name("conformance"))
 FAULTY = shlex.join([sys.executable, "-B", str(Path(__file__).with_name("faulty.py"))])
@@ -79,14 +79,19 @@ def write_scenarios(folder, source):
     return file
 
 
+def wrapper(file, real, script):
+    file.write_text(f"#!/bin/sh\nreal={shlex.quote(str(real))}\n{script}\n")
+    file.chmod(0o755)
+    return file
+
+
 def bin_dir(folder, programs, **scripts):
     """A folder of the real programs, with shell wrappers for some. In a script, $real is the program."""
     folder = folder / "bin"
     folder.mkdir()
     for name, program in programs.items():
         if script := scripts.get(name.replace("-", "_")):
-            (folder / name).write_text(f"#!/bin/sh\nreal={shlex.quote(str(program.path))}\n{script}\n")
-            (folder / name).chmod(0o755)
+            wrapper(folder / name, program.path, script)
         else:
             (folder / name).symlink_to(program.path)
     return folder

@@ -39,9 +39,18 @@ def test_affected_releases_go_down_to_the_patch(tmp_path, affected, inside, outs
     assert [each for each in inside + outside if defect.affects(Version.parse(each))] == inside
 
 
+def test_an_autoscaler_with_no_version_has_only_the_defects_of_all(tmp_path):
+    (of_all,) = read_defects(written(tmp_path, program="Cluster-Autoscaler"))
+    (of_some,) = read_defects(written(tmp_path, program="kubernetes", affected="{fixed: 1.36.0}"))
+
+    assert (of_all.of_autoscaler, of_all.affects(None)) == (True, True)
+    assert (of_some.of_autoscaler, of_some.affects(None)) == (False, False)
+
+
 @pytest.mark.parametrize(
     ("changes", "says"),
     [
+        ({"program": "karpenter"}, "Write kubernetes or cluster-autoscaler"),
         ({"fails": None}, ":3: A defect lacks `fails`"),
         ({"fails": "Expected *"}, ":6: 'Expected *' would excuse any failure"),
         ({"fails": "Expected * but it was *"}, "would excuse any failure"),
