@@ -2,7 +2,9 @@
 
 import math
 import time
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import partial
 
 from conformance.actors.attacher import Attacher
@@ -27,6 +29,8 @@ class StorageApi:
     """How often each detach fails before it succeeds."""
     outage_s: float = 0
     """From the second attach on, none ends for this long."""
+    slow_detaches: Mapping[int, float] = field(default_factory=dict)
+    """Seconds for some detach calls, by their number from 1 on."""
     flaps: bool = False
     """Between a failed detach and its retry, the volume is back in volumesAttached, as before 1.29."""
 
@@ -58,16 +62,22 @@ class _Job:
 
 
 class ApiAttacher(Attacher):
-    """It answers at once until it is given its `api`. Every call and answer goes in the history."""
+    """It answers at once until `use` is called. Every call and answer goes in the history."""
 
     def __init__(self, client: Client, recorder: Recorder, driver: str) -> None:
-        self.api = StorageApi(attach_s=0, detach_s=0)
+        self._api = StorageApi(attach_s=0, detach_s=0)
+        self.busy_until = 0.0
+        """When the last of the calls that are running will end, on the monotonic clock."""
         self.flaps = 0
         self._jobs: dict[tuple[str, str], _Job] = {}
         self._attached: set[tuple[str, str]] = set()
         self._tokens, self._filled_at = math.inf, 0.0
-        self._attaches_since_outage_was_set, self._outage_ends = 0, 0.0
+        self._served: Counter[str] = Counter()
+        self._outage_ends = 0.0
         super().__init__(client, recorder, driver, 0)
+
+    def use(self, api: StorageApi) -> None:
+        self._api, self._served = api, Counter()
 
     def _succeeds(self, attachment: Object, operation: str) -> bool:
         uid, name = objects.uid(attachment), objects.name(attachment)
@@ -88,6 +98,7 @@ class ApiAttacher(Attacher):
         if job.attempts > 1:
             self._flap(job, is_listed=False)
         error, seconds = self._outcome(job)
+        self.busy_until = max(self.busy_until, time.monotonic() + seconds)
         # The call runs to its end even if somebody removes the VolumeAttachment meanwhile.
         self._loop.queue(partial(self._answer, job, error), objects.name(job.attachment), seconds)
 
@@ -97,16 +108,18 @@ class ApiAttacher(Attacher):
             return entries.THROTTLED, 0
         if job.operation == DETACH:
             job.failures += 1
-            return "failed" * (job.failures <= self.api.failures), self.api.detach_s
-        if self.api.guards and any(each[0] == job.volume and each[1] != job.node for each in self._attached):
+            self._served[DETACH] += 1
+            seconds = self._api.slow_detaches.get(self._served[DETACH], self._api.detach_s)
+            return "failed" * (job.failures <= self._api.failures), seconds
+        if self._api.guards and any(each[0] == job.volume and each[1] != job.node for each in self._attached):
             return "in use on another node", 0
-        self._attaches_since_outage_was_set += bool(self.api.outage_s)
-        if self._attaches_since_outage_was_set == 2:
-            self._outage_ends = time.monotonic() + self.api.outage_s
-        return "", max(self.api.attach_s, self._outage_ends - time.monotonic())
+        self._served[ATTACH] += 1
+        if self._served[ATTACH] == 2:
+            self._outage_ends = time.monotonic() + self._api.outage_s
+        return "", max(self._api.attach_s, self._outage_ends - time.monotonic())
 
     def _take_token(self) -> bool:
-        rate, now = self.api.calls_per_s, time.monotonic()
+        rate, now = self._api.calls_per_s, time.monotonic()
         if math.isinf(rate):
             return True
         self._tokens, self._filled_at = min(self._tokens + rate * (now - self._filled_at), rate + 1), now
@@ -130,7 +143,7 @@ class ApiAttacher(Attacher):
 
     def _flap(self, job: _Job, is_listed: bool) -> None:
         volume = self._recorder.latest(kinds.VOLUME, job.volume)
-        if not (self.api.flaps and job.operation == DETACH and volume):
+        if not (self._api.flaps and job.operation == DETACH and volume):
             return
         entry = {"name": objects.name_on_node(volume), "devicePath": ""}
 

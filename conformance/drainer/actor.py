@@ -1,6 +1,7 @@
 """Empties one node: evicts its pods, those with volumes one at a time."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from http import HTTPStatus
 
@@ -14,6 +15,7 @@ from conformance.drainer.view import View
 from conformance.drainer.volumes import Volume, Volumes
 
 _ASK_AGAIN_S = 1
+_MOST_NEWCOMERS = 3
 _MIRROR = "kubernetes.io/config.mirror"
 
 
@@ -31,21 +33,29 @@ class Actor:
         self._deadline = time.monotonic() + rules.timeout
         self._pace = Pace(rules, score, self._wait, say)
         self._volumes = Volumes(client, view, node, rules.settle)
+        self._there_at_first = set(map(objects.uid, self._residents()))
+        self._newcomers: Counter[str] = Counter()
 
     def check(self) -> None:
         """Refuse what it cannot do safely, before anything is changed."""
         nodes = [objects.name(node) for node in self._view.all(kinds.NODE)]
         if self._node not in nodes:
             raise UsageError(f"The cluster has no node {self._node}.{did_you_mean(self._node, nodes)}")
-        self._candidates()
+        if refusal := self._refusal_of_bare_pods():
+            raise UsageError(refusal)
 
     def drain(self) -> None:
         """Return only when the node is safe to remove."""
         self._client.patch(kinds.NODE.path(name=self._node), {"spec": {"unschedulable": True}})
         self._say(f"Cordoned {self._node}.")
+        self._catch_up()
         while self._candidates():
             self._evict_next()
-        self._wait_empty()
+        self._catch_up()
+        grace_s = max(map(_grace_s, self._movers()), default=0)
+        self._require(
+            lambda: not self._movers(), grace_s + self._rules.detach_timeout, "Some pods have not ended"
+        )
         self._pace.wait_recovered()
         self._say(f"Drained {self._node}.")
 
@@ -60,11 +70,16 @@ class Actor:
             if objects.controller(pod) != kinds.DAEMON_SET.name and _MIRROR not in objects.annotations(pod)
         ]
 
+    def _refusal_of_bare_pods(self) -> str:
+        pods = (pod for pod in self._movers() if not (objects.is_terminating(pod) or objects.controller(pod)))
+        bare = ", ".join(map(_title, pods))
+        return bare and f"No controller would replace {bare}. Delete or move that by hand."
+
     def _candidates(self) -> list[Object]:
         """Pods without claims come first, and then the highest priority."""
         pods = [pod for pod in self._movers() if not objects.is_terminating(pod)]
-        if bare := [_title(pod) for pod in pods if not objects.controller(pod)]:
-            raise UsageError(f"No controller would replace {', '.join(bare)}. Delete or move that by hand.")
+        if refusal := self._refusal_of_bare_pods():
+            raise GaveUp(refusal)
         return sorted(
             pods,
             key=lambda pod: (bool(objects.claim_names(pod)), -pod["spec"].get("priority", 0), _title(pod)),
@@ -72,22 +87,38 @@ class Actor:
 
     def _evict_next(self) -> None:
         """The first pod that its budget lets go."""
-        began = time.monotonic()
+        first_refused_at = None
         while True:
             self._pace.wait_turn()
             refusal = ""
             for pod in self._candidates():
-                others = [each for each in self._residents() if objects.uid(each) != objects.uid(pod)]
-                volumes = self._volumes.of(pod, but_for=others)
+                volumes = self._own_volumes(pod)
                 if not (refusal := self._refusal_to_evict(pod)):
+                    self._note_if_newcomer(pod)
                     self._follow(pod, volumes)
                     return
             if not refusal:
                 return
-            if time.monotonic() - began > self._rules.pause_timeout:
+            first_refused_at = first_refused_at or time.monotonic()
+            if time.monotonic() - first_refused_at > self._rules.pause_timeout:
                 raise GaveUp(f"No pod could be evicted for {self._rules.pause_timeout:g} s. {refusal}")
             # The API gives no sign when an eviction would be allowed.
             self._wait(bool, _ASK_AGAIN_S)
+
+    def _own_volumes(self, pod: Object) -> list[Volume]:
+        others = [each for each in self._residents() if objects.uid(each) != objects.uid(pod)]
+        return self._volumes.of(pod, but_for=others)
+
+    def _note_if_newcomer(self, pod: Object) -> None:
+        """The scheduler may place a few pods before it hears of the cordon, but not one after another."""
+        if objects.uid(pod) not in self._there_at_first:
+            owner = pod["metadata"]["ownerReferences"][0]
+            self._newcomers[owner["uid"]] += 1
+            if self._newcomers[owner["uid"]] > _MOST_NEWCOMERS:
+                raise GaveUp(
+                    f"{owner['kind']} {owner['name']} keeps putting pods on the cordoned node. "
+                    "Change its tolerations or its nodeName, and then drain again."
+                )
 
     def _refusal_to_evict(self, pod: Object) -> str:
         eviction = {
@@ -126,10 +157,10 @@ class Actor:
         if not self._wait(lambda: all(map(self._volumes.is_reattached, volumes)), rules.reattach_timeout):
             self._say(f"{names} has not reattached in {rules.reattach_timeout:g} s, so the score decides.")
 
-    def _wait_empty(self) -> None:
-        """This also covers pods that had begun to leave before the drain, and their volumes."""
-        limit_s = max(map(_grace_s, self._movers()), default=0) + self._rules.detach_timeout
-        self._require(lambda: not self._movers(), limit_s, "Some pods have not ended")
+    def _catch_up(self) -> None:
+        """Wait for the moves that someone else has begun, such as an earlier drain that gave up."""
+        for pod in filter(objects.is_terminating, self._movers()):
+            self._follow(pod, self._own_volumes(pod))
         staying = {volume.name for pod in self._residents() for volume in self._volumes.of(pod)}
         if left := self._volumes.attached() - staying:
             self._require(
@@ -144,6 +175,9 @@ class Actor:
 
     def _wait(self, holds: Callable[[], object], timeout_s: float) -> bool:
         has_come = self._view.wait(holds, min(timeout_s, self._deadline - time.monotonic()))
+        if not has_come:
+            # Watches are silent about an API server that is away, and this is not.
+            self._client.get(kinds.NODE.path(name=self._node))
         if time.monotonic() >= self._deadline:
             raise GaveUp(f"The drain has used up its --timeout of {self._rules.timeout:g} s.")
         return has_come
@@ -159,8 +193,8 @@ class CredulousActor(Actor):
             f"{names} has not left volumesAttached",
         )
 
-    def _wait_empty(self) -> None:
-        self._require(lambda: not self._movers(), self._rules.detach_timeout, "Some pods have not ended")
+    def _catch_up(self) -> None:
+        """It does not look at VolumeAttachments."""
 
 
 def _title(pod: Object) -> str:

@@ -15,7 +15,7 @@ SCORE = "conformance.test/drain-score"
 class Detector:
     """The score is the rise in pods that are not running, over the pods drained.
 
-    Both are of the whole cluster, so that drains that run side by side see the same.
+    Both are of the whole cluster, so that a drain also counts the pods of those that run beside it.
     """
 
     def __init__(self) -> None:

@@ -19,6 +19,7 @@ COMPONENT = "component"  # name, state; when running version, emulated_version a
 HAND_BINDING = "hand-binding"  # uid of a pod that the scenario binds itself
 POOL = "pool"  # storage_class, node, bytes
 ROLLOUT = "rollout"  # old_nodes, pods: by the name of their set; budget: how many of a set may be unavailable
+DRAINED = "drained"  # node: its drainer has succeeded, so it may go from now on
 CALL = "call"  # operation, volume, node, attempt: a call to the played storage API begins
 ANSWER = "answer"  # operation, volume, node, error: empty if it succeeded
 GAP = "gap"  # kind, reason

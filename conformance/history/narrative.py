@@ -62,6 +62,8 @@ def _line(entry: Entry) -> str:
             return f"{entry['name']}: running {entry['version']}{emulating}"
         case entries.COMPONENT:
             return f"{entry['name']}: {entry['state']}"
+        case entries.DRAINED:
+            return f"[drainer] has drained {entry['node']}"
         case entries.CALL | entries.ANSWER:
             state = "called" if entry["type"] == entries.CALL else entry["error"] or "done"
             return f"[storage] {entry['operation']} {entry['volume']} on {entry['node']}: {state}"

@@ -54,7 +54,7 @@ class Autoscaler:
 
     @property
     def rounds(self) -> int:
-        """How often it has scaled up."""
+        """How often it has scaled up since it last started."""
         if not (count := self._log.count(_ROUND)) and self.added:
             raise SetupError(f"The log of {AUTOSCALER} shows no scale-up. A wrapper must pass on the output.")
         return count
@@ -110,7 +110,8 @@ class Autoscaler:
         flags |= {"kubeconfig": stage.site.kubeconfig, "namespace": stage.namespace}
         argv = [str(self._program.path), *SAFE_FLAGS, *(f"--{flag}={value}" for flag, value in flags.items())]
         with stage.action(f"start {AUTOSCALER}"):
-            for manifest in self._group.config_maps():
+            self.stop()
+            for manifest in () if self._guest else self._group.config_maps():
                 stage.create(kinds.CONFIG_MAP, manifest)
             variables = {
                 "KWOK_PROVIDER_MODE": "local",
@@ -120,6 +121,11 @@ class Autoscaler:
             self._guest = stage.run_guest(AUTOSCALER, argv, self._on_exit, variables)
             self.wait_scans(1)
             self._is_scanning = True
+
+    def stop(self) -> None:
+        self._is_scanning = False
+        if self._guest:
+            self._guest.stop()
 
     def wait_scans(self, count: int) -> None:
         """A barrier: it has begun and ended so many more looks at the cluster."""
@@ -159,7 +165,9 @@ class Autoscaler:
         self.wait_scans(2)
         taints = {taint["key"] for state in node.past() for taint in state["spec"].get("taints", [])}
         marks = " and ".join(sorted(taints.intersection(_DOOMED)))
-        self._world.expect(not marks, f"the autoscaler to keep {node}", f"it marked it {marks}")
+        is_there = self._stage.recorder.latest(kinds.NODE, node.name) is not None
+        seen = f"it marked it {marks}" if marks else "it is gone"
+        self._world.expect(is_there and not marks, f"the autoscaler to keep {node}", seen)
 
     @property
     def _started(self) -> Guest:

@@ -1,7 +1,7 @@
 """Replacing old nodes by new ones, with a drainer that is run once for each old node."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from conformance.api import kinds, objects
 from conformance.base.children import describe_exit
 from conformance.base.errors import SetupError
 from conformance.base.logs import last_lines
+from conformance.history import format as entries
 from conformance.world.guests import NODE, Guest
 from conformance.world.node import Node
 from conformance.world.stage import Stage
@@ -57,14 +58,12 @@ class Drains:
         self._running: dict[Node, Guest] = {}
         self._fewest: dict[Node, int] = {}
 
-    def run(self, extra_s: float) -> str | None:
+    def run(self, wait: Callable[[Callable[[], bool], float], bool]) -> str | None:
         """None once every node is replaced, or else what stood in the way."""
-        patience_s = self._stage.timeout_s * _PATIENCE + extra_s
+        patience_s = self._stage.timeout_s * _PATIENCE
         try:
             while self._begin_what_fits():
-                if not self._stage.recorder.wait(self._has_progressed, patience_s):
-                    if self._stage.recorder.trouble:
-                        raise SetupError(self._stage.recorder.trouble)
+                if not wait(self._has_progressed, patience_s):
                     node = next(iter(self._running))
                     return self._told(node, f"neither ended nor moved a pod for {patience_s:g} s")
                 self._fewest = {node: min(self._fewest[node], self._pods_on(node)) for node in self._running}
@@ -87,7 +86,10 @@ class Drains:
 
     def _drain(self, node: Node) -> None:
         def on_exit(status: int) -> None:
-            self._stage.recorder.action(_DRAINER, f"{describe_exit(status)} for {node}")
+            if status:
+                self._stage.recorder.action(_DRAINER, f"{describe_exit(status)} for {node}")
+            else:
+                self._stage.recorder.record(entries.DRAINED, node=node.name)
 
         argv = [word.replace(NODE, node.name) for word in self._command]
         self._fewest[node] = self._pods_on(node)
@@ -102,6 +104,8 @@ class Drains:
         self._stage.recorder.catch_up(kinds.POD, self._stage.timeout_s)
         if left := self._pods_on(node):
             return self._told(node, f"exited with status 0, but left {left} of its pods there")
+        if (current := self._stage.client.get(kinds.NODE.path(name=node.name))) and objects.is_open(current):
+            return self._told(node, "exited with status 0, but did not cordon the node")
         self._running.pop(node).stop()
         # A machine unmounts as it shuts down. Otherwise each of its volumes would wait six minutes.
         with self._stage.given():

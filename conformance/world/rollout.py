@@ -1,6 +1,7 @@
 """A node rollout as a scenario sees it: old nodes full of volumes, and what a drainer makes of them."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from conformance.actors.storage_api import ApiAttacher, StorageApi
@@ -61,12 +62,12 @@ class Rollout:
             raise SetupError("No node could be replaced. Set max_surge or max_unavailable above 0.")
         stage, command = self._stage, [*command_of(self._stage, Drainer(drainer)), *arguments]
         limits = (limits or Limits()).times(min(max_surge + max_unavailable, len(self._old)))
-        self._attacher.api = self._api
+        self._attacher.use(self._api)
         stage.also_played += [_FLAP] * self._api.flaps
         stage.recorder.record(
             entries.ROLLOUT, old_nodes=list(map(str, self._old)), pods=self._pods, budget=_BUDGET
         )
-        obstacle = Drains(self._world, self._old, command, max_surge, max_unavailable).run(self._api.outage_s)
+        obstacle = Drains(self._world, self._old, command, max_surge, max_unavailable).run(self._wait)
         if not obstacle:
             self._wait_all_available()
         for kind in (kinds.POD, kinds.NODE):
@@ -133,6 +134,17 @@ class Rollout:
             lambda: f"{allowed()} of {len(sets)} did",
         )
 
+    def _wait(self, holds: Callable[[], bool], patience_s: float) -> bool:
+        """The time runs only from when the storage API has answered all calls."""
+        recorder, remaining_s = self._stage.recorder, patience_s
+        while remaining_s > 0:
+            if recorder.wait(holds, remaining_s):
+                return True
+            if recorder.trouble:
+                raise SetupError(recorder.trouble)
+            remaining_s = self._attacher.busy_until + patience_s - time.monotonic()
+        return False
+
     def _wait_all_available(self) -> None:
         """Or until none has come back for a wait's time limit. The checkers say the rest."""
         recorder, wanted = self._stage.recorder, sum(map(len, self._pods.values()))
@@ -144,7 +156,7 @@ class Rollout:
             return available() > most
 
         most = available()
-        while most < wanted and recorder.wait(has_risen, self._stage.timeout_s + self._api.outage_s):
+        while most < wanted and self._wait(has_risen, self._stage.timeout_s):
             most = max(most + 1, available())
 
     def _measure(self, course: Course, limits: Limits) -> None:

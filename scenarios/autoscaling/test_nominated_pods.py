@@ -90,6 +90,7 @@ def test_rival_of_a_held_pod_gets_a_node(world: World) -> None:
 
     autoscaler.wait_added()
     rival.wait_bound()
+    autoscaler.expect_added(1)
 
 
 @scenario(
@@ -116,6 +117,7 @@ def test_device_of_a_held_pod_is_taken(world: World) -> None:
 
     autoscaler.wait_added()
     rival.wait_bound()
+    autoscaler.expect_added(1)
     holder.expect_never_bound()
 
 

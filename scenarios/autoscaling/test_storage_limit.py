@@ -18,15 +18,18 @@ def expect_node_for(pod: Pod, autoscaler: Autoscaler) -> None:
 
 def rounds_for_cpu(world: World, autoscaler: Autoscaler, count: int) -> int:
     """The autoscaler's model of CPU is linear: it subtracts each pod's share from its node."""
-    before = autoscaler.rounds
+    autoscaler.stop()
     for node in autoscaler.added:
         node.cordon()
     world.scheduler.restart()
     pods = [world.pod(share=0.9) for _ in range(count)]
     with world.given():
         for pod in pods:
+            pod.wait_refused()
+        autoscaler.start()
+        for pod in pods:
             pod.wait_bound()
-    return autoscaler.rounds - before
+    return autoscaler.rounds
 
 
 @scenario("autoscaling.from-zero", profile="autoscaling", needs=Autoscaler.NEEDS, upstream=[FUTURE_NODES])

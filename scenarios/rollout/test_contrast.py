@@ -2,7 +2,7 @@
 
 import pytest
 
-from conformance import Checker, Drainer, Rollout, World, scenario
+from conformance import Checker, Drainer, Rollout, StorageApi, World, scenario
 
 FALSE_DETACH = "https://github.com/gardener/machine-controller-manager/issues/468"
 UNSAFE = (Checker.PILE_UP, Checker.DETACHES, Checker.DETACHED_FIRST)
@@ -12,7 +12,7 @@ UNSAFE = (Checker.PILE_UP, Checker.DETACHES, Checker.DETACHED_FIRST)
 @pytest.mark.parametrize("drainer", [Drainer.KUBECTL, Drainer.FIRST_ABSENCE, Drainer.REFERENCE])
 def test_only_the_reference_holds(world: World, drainer: Drainer) -> None:
     """Pods pile up under kubectl drain and a drainer that trusts the first absence, but not the reference."""
-    rollout = Rollout(world, volumes=12)
+    rollout = Rollout(world, StorageApi(detach_s=3), volumes=12)
 
     rollout.run(drainer)
 

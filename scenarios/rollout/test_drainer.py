@@ -63,10 +63,21 @@ def test_absence_is_no_proof_of_a_detach(world: World) -> None:
         world.expect(bool(world.measurements["flaps"]), "a volume to come back", "none did")
 
 
+# These two outlast any fixed delay between evictions, since a drainer must move a pod every minute.
+@scenario("rollout.stuck-detach", profile="rollout", needs=Rollout.NEEDS, upstream=[FALSE_DETACH])
+def test_drain_waits_for_as_long_as_a_detach_takes(world: World) -> None:
+    """A detach of 75 s holds up the next eviction, and a slow last one holds up the node's removal."""
+    rollout = Rollout(world, StorageApi(slow_detaches={2: 75, 6: 15}), nodes=1, volumes=6)
+
+    rollout.run()
+
+    rollout.expect_safe()
+
+
 @scenario("rollout.attach-outage", profile="rollout", needs=Rollout.NEEDS, upstream=[PILE_UP])
 def test_drain_waits_for_pods_to_come_back(world: World) -> None:
-    """While no volume can be attached for 20 s, evictions stop, and afterwards the rollout finishes."""
-    rollout = Rollout(world, StorageApi(outage_s=20), nodes=1)
+    """While no volume can be attached for over two minutes, evictions stop, and afterwards the rollout finishes."""
+    rollout = Rollout(world, StorageApi(outage_s=130), nodes=1)
 
     rollout.run()
 

@@ -18,7 +18,7 @@ def test_core_profile_is_green(tmp_path, programs):
     kubeconfig = tmp_path / "home/config"
 
     run = conformance_run(
-        tmp_path, TMPDIR=tmp_path / "tmp", KUBECONFIG=kubeconfig, HTTPS_PROXY="http://127.0.0.1:9"
+        tmp_path, "-n4", TMPDIR=tmp_path / "tmp", KUBECONFIG=kubeconfig, HTTPS_PROXY="http://127.0.0.1:9"
     )
 
     assert run.status == 0, run.output

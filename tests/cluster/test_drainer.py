@@ -69,6 +69,36 @@ def test_a_budget_that_never_allows_an_eviction(world, drain):
     pod.expect_never_evicted()
 
 
+def test_a_pod_that_keeps_coming_back(world, drain):
+    (node,) = world.nodes(1)
+    world.deployment(1, rules=[{"nodeName": node.name}]).wait_ready()
+
+    run = drain(node.name, "--slowest=0")
+
+    assert run.status == 1
+    assert "keeps putting pods on the cordoned node" in run.output
+
+
+def test_a_detach_from_an_earlier_drain_is_waited_for(world, drain):
+    (node,) = world.nodes(1)
+    (pod,) = world.stateful_set(1).wait_ready()
+    spec = {"attacher": "a", "nodeName": node.name, "source": {"persistentVolumeName": "stuck"}}
+    world.create(
+        {
+            "apiVersion": "storage.k8s.io/v1",
+            "kind": "VolumeAttachment",
+            "metadata": {"name": "a"},
+            "spec": spec,
+        }
+    )
+
+    run = drain(node.name, "--settle=0", "--detach-timeout=1")
+
+    assert run.status == 1
+    assert "stuck has not detached in 1 s" in run.output
+    pod.expect_never_evicted()
+
+
 def test_an_absence_must_hold_where_there_is_no_attachment(world, session, monkeypatch):
     (node,) = world.nodes(1)
     pod = world.pod(claims=[world.static_storage(immediate=True).bound_claim()], on=node)

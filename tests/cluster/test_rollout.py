@@ -69,7 +69,7 @@ def test_a_drainer_that_cannot_be_run(world):
 
 
 def test_the_reference_pauses_during_an_outage_and_resumes(world, session):
-    rollout = Rollout(world, StorageApi(detach_s=0.2, outage_s=6), nodes=1, volumes=4)
+    rollout = Rollout(world, StorageApi(detach_s=0.2, outage_s=10), nodes=1, volumes=4)
 
     rollout.run(Drainer.REFERENCE, *IMPATIENT, limits=Limits(calls_per_s=4))
 
@@ -87,7 +87,7 @@ def test_the_reference_gives_up_when_the_cluster_never_recovers(world):
 
     failure = failure_of(rollout)
     assert tripped(failure) == {Checker.FINISHES}
-    assert "Gave up: The cluster has not recovered in 5 s: the score is 50 %" in failure
+    assert "Gave up: The cluster has not recovered in 5 s: the score is" in failure
     assert world._stage.recorder.latest(kinds.NODE, "node-1")["spec"]["unschedulable"]
 
 

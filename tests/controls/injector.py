@@ -5,7 +5,7 @@ import functools
 
 import pytest
 
-from conformance import Ability, Component, Rollout
+from conformance import Ability, Component, Drainer, Rollout, StorageApi
 from conformance.plugin.collection import Collection
 from conformance.plugin.listed import ListedDefects
 from tests.controls.table import CONTROLS, SCENARIO_CONTROLS
@@ -45,13 +45,25 @@ def _fault(request, world, monkeypatch):
     else:
         inject()
     if control.drainer:
-        make, run = Rollout.__init__, Rollout.run
-        monkeypatch.setattr(Rollout, "__init__", lambda *given, **how: make(*given, **how | {"nodes": 1}))
-        monkeypatch.setattr(Rollout, "run", lambda self, *_, **how: run(self, control.drainer, **how))
+        _replace_drainer(monkeypatch, control.drainer)
     if control.component == "controller_manager":
         world.controller_manager.restart()
         # The next lease starts it again, without the fault.
         request.addfinalizer(world.controller_manager.stop)
+
+
+def _replace_drainer(monkeypatch, drainer):
+    """CI has time for one old node, a few volumes and short waits."""
+    make, run = Rollout.__init__, Rollout.run
+
+    def make_small(self, world, api=None, *, nodes=1, volumes=8):
+        api = api or StorageApi()
+        slow = {number: min(seconds, 10) for number, seconds in api.slow_detaches.items()}
+        api = dataclasses.replace(api, outage_s=min(api.outage_s, 10), slow_detaches=slow)
+        make(self, world, api, nodes=1, volumes=4 if drainer == Drainer.REFERENCE else volumes)
+
+    monkeypatch.setattr(Rollout, "__init__", make_small)
+    monkeypatch.setattr(Rollout, "run", lambda self, *_, **how: run(self, drainer, **how))
 
 
 @pytest.hookimpl(wrapper=True)

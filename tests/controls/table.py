@@ -20,7 +20,7 @@ class Control:
     newest: bool = False
     """It needs the newest release."""
     drainer: Drainer | None = None
-    """It takes the place of the scenario's, and gets one old node."""
+    """It takes the place of the scenario's, in a smaller world."""
 
 
 NO_ERROR = "Expected pod pod-1 to be reported SchedulerError, but it was"
@@ -321,6 +321,7 @@ CONTROLS = {
     "rollout.rate-limited-storage": drained_by(Drainer.KUBECTL, "(checker retries)"),
     "rollout.failing-detach": drained_by(Drainer.FIRST_ABSENCE, "(checker detaches-in-flight)"),
     "rollout.flapping-volume": drained_by(Drainer.FIRST_ABSENCE, "(checker detaches-in-flight)"),
+    "rollout.stuck-detach": drained_by(Drainer.FIRST_ABSENCE, "(checker detached-before-removal)"),
     "rollout.attach-outage": drained_by(Drainer.FIRST_ABSENCE, "(checker pile-up)"),
     "autoscaling.binding-pod-stops-asking-for-a-node": Control(
         "LosesNominations", "to be nominated to node-2"

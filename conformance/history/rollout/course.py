@@ -74,7 +74,11 @@ class Course:
             case entries.CHANGE if entry["kind"] == kinds.POD.name:
                 self._on_pod(entry["object"], entry["change"] == DELETED)
             case entries.CHANGE if entry["kind"] == kinds.NODE.name and entry["change"] == DELETED:
+                self.old_nodes.discard(objects.name(entry["object"]))
                 self._on_removal(objects.name(entry["object"]))
+            case entries.DRAINED:
+                # The time that the suite takes to remove the node must not count for the drainer.
+                self._on_removal(entry["node"])
             case entries.CALL if self._began is not None:
                 self.called_at.append(self.seconds)
                 self.retries += entry["attempt"] > 1
@@ -95,7 +99,6 @@ class Course:
         self.unavailable.set(self.seconds, sum(missing.values()))
 
     def _on_removal(self, node: str) -> None:
-        self.old_nodes.discard(node)
         if volumes := sorted(volume for volume, home in self._attached if home == node):
             self.removed_while_attached.append((node, volumes))
 
