@@ -59,6 +59,7 @@ class PlayedNodes:
         self._down: set[str] = set()
         self._mounts = Mounts(client, recorder)
         self._held: set[str] = set()
+        self._minds_budgets = False
         self._listeners: list[tuple[Listener, Listener]] = []
         self.names: list[str] = []
         self._loop = Loop("nodes", recorder)
@@ -155,6 +156,21 @@ class PlayedNodes:
     def finish_termination(self, pod: str) -> None:
         self._held.discard(pod)
         self._loop.queue(self._sync, pod)
+
+    def mind_budgets(self) -> None:
+        """From now on, an evicted pod terminates until its disruption budget has noticed.
+
+        A budget remembers evicted pods by name. If a namesake came within milliseconds, which no real kubelet
+        allows, the budget would count that as evicted for two minutes.
+        """
+
+        def queue_terminating(_: Object) -> None:
+            for pod in filter(objects.is_terminating, self._recorder.all(kinds.POD)):
+                self._queue(pod)
+
+        self._minds_budgets = True
+        self._recorder.include(kinds.BUDGET)
+        self._recorder.subscribe(kinds.BUDGET, queue_terminating)
 
     def _follow_pods(self) -> None:
         self._recorder.subscribe(kinds.POD, self._queue)
@@ -265,7 +281,11 @@ class PlayedNodes:
 
     def _terminate(self, pod: Object) -> None:
         name = objects.name(pod)
-        if name not in self._held and pod["metadata"].get("deletionGracePeriodSeconds"):
+        budgets = self._client.items(kinds.BUDGET, self._namespace) if self._minds_budgets else []
+        is_held = name in self._held or any(
+            name in each["status"].get("disruptedPods", {}) for each in budgets
+        )
+        if not is_held and pod["metadata"].get("deletionGracePeriodSeconds"):
             self._recorder.action("nodes", f"finish terminating pod {name}")
             self._client.delete(
                 self._path(pod), gracePeriodSeconds=0, preconditions={"uid": objects.uid(pod)}

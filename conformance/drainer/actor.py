@@ -49,13 +49,15 @@ class Actor:
         self._client.patch(kinds.NODE.path(name=self._node), {"spec": {"unschedulable": True}})
         self._say(f"Cordoned {self._node}.")
         self._catch_up()
-        while self._candidates():
-            self._evict_next()
-        self._catch_up()
-        grace_s = max(map(_grace_s, self._movers()), default=0)
-        self._require(
-            lambda: not self._movers(), grace_s + self._rules.detach_timeout, "Some pods have not ended"
-        )
+        while self._movers():
+            while self._candidates():
+                self._evict_next()
+            self._catch_up()
+            self._require(
+                lambda: not self._movers() or self._candidates(),
+                max(map(_grace_s, self._movers()), default=0) + self._rules.detach_timeout,
+                "Some pods have not ended",
+            )
         self._pace.wait_recovered()
         self._say(f"Drained {self._node}.")
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
+from conformance.actors.nodes import PlayedNodes
 from conformance.actors.storage_api import ApiAttacher, StorageApi
 from conformance.api import kinds, objects
 from conformance.base.errors import ExpectationFailed, SetupError
@@ -120,7 +121,8 @@ class Rollout:
 
     def _add_budgets(self, sets: Sequence[StatefulSet]) -> None:
         recorder = self._stage.recorder
-        recorder.include(kinds.BUDGET)
+        assert isinstance(self._stage.nodes, PlayedNodes)
+        self._stage.nodes.mind_budgets()
         for each in sets:
             spec = {"maxUnavailable": _BUDGET, "selector": each.latest["spec"]["selector"]}
             self._stage.create(kinds.BUDGET, {"metadata": {"name": each.name}, "spec": spec})

@@ -76,7 +76,7 @@ def test_drain_waits_for_as_long_as_a_detach_takes(world: World) -> None:
 
 @scenario("rollout.attach-outage", profile="rollout", needs=Rollout.NEEDS, upstream=[PILE_UP])
 def test_drain_waits_for_pods_to_come_back(world: World) -> None:
-    """While no volume can be attached for over two minutes, evictions stop, and afterwards the rollout finishes."""
+    """While no volume can be attached for 130 s, evictions stop, and afterwards the rollout finishes."""
     rollout = Rollout(world, StorageApi(outage_s=130), nodes=1)
 
     rollout.run()

@@ -71,7 +71,9 @@ def test_a_budget_that_never_allows_an_eviction(world, drain):
 
 def test_a_pod_that_keeps_coming_back(world, drain):
     (node,) = world.nodes(1)
-    world.deployment(1, rules=[{"nodeName": node.name}]).wait_ready()
+    (first,) = world.deployment(1, rules=[{"nodeName": node.name}]).wait_ready()
+    # So the node is never empty between a pod and its replacement.
+    first.hold_termination()
 
     run = drain(node.name, "--slowest=0")
 

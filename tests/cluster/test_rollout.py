@@ -59,7 +59,7 @@ def test_taking_away_the_finalizers_of_slow_detaches(world):
 def test_a_drainer_that_does_nothing(world):
     failure = drained_by(world, "/bin/echo", "all is well on {node}")
 
-    assert tripped(failure) == {Checker.FINISHES}
+    assert tripped(failure) == {Checker.FINISHES, Checker.DETACHED_FIRST}
     assert "left 2 of its pods there. Its output ends:\n    all is well on node-1" in failure
 
 
