@@ -12,6 +12,7 @@ from conformance.base.data import SCENARIOS
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.gates import Gates, format_gates, gate_name
 from conformance.base.versions import Version
+from conformance.plugin.drain_command import as_written
 from conformance.plugin.settings import Settings
 from conformance.providers.abilities import Ability
 from conformance.report.model import CaseResult, Flip
@@ -90,7 +91,7 @@ class Case:
         if self.scenario.rows:
             words += settings.row_arguments
         if settings.drain_command and Ability.DRAIN in self.scenario.needs:
-            words += ["--drain-command", shlex.join(settings.drain_command)]
+            words += ["--drain-command", as_written(settings.drain_command)]
         if settings.autoscaler and Ability.AUTOSCALE in self.scenario.needs:
             words += ["--autoscaler", str(settings.autoscaler)]
         if self.changes_release and (previous or settings.upgrade_from):

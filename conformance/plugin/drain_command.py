@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from conformance.base.errors import UsageError
@@ -28,6 +29,11 @@ def drain_command(text: str | None = None) -> tuple[str, ...]:
     if operators := _OF_A_SHELL.intersection(arguments):
         raise UsageError(f"--drain-command has {min(operators)} in it. {_IN_A_SHELL}")
     return (_located(os.path.expanduser(program)), *arguments)  # noqa: PTH111 - never raises
+
+
+def as_written(command: Sequence[str]) -> str:
+    """The placeholder alone is no reason for quotes."""
+    return " ".join(word if word == NODE else shlex.quote(word) for word in command)
 
 
 def _located(program: str) -> str:
