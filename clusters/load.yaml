@@ -24,7 +24,7 @@ flags:
 
 # Memory is traded for time. A variable that the user has set stays as it is.
 environment:
-  etcd: {GOGC: "400"}
-  kube-apiserver: {GOGC: "400"}
-  kube-scheduler: {GOGC: "400"}
-  kube-controller-manager: {GOGC: "400"}
+  GOGC: "400"
+
+# GOMAXPROCS is half the cores for these. All cores are busy anyway, and idle threads only pay for looking for work.
+sharing_cores: [etcd, kube-apiserver, kube-controller-manager]

@@ -1,5 +1,6 @@
 """Hundreds or thousands of pods, with one volume each or none, that a scenario handles as one."""
 
+import gc
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +25,7 @@ _WRITERS = 8
 # A batch's claims come before its pods, lest the scheduler refuse a pod whose claim it has not seen.
 _BATCH = 10
 _PROGRESS_S = 0.5
+_COLLECT_AFTER = 100_000
 _NAME_LENGTHS = 16
 _VOLUME = "v"
 
@@ -41,6 +43,9 @@ class Crowd:
             raise SetupError("An experiment has to be declared: needs=Experiment.NEEDS.")
         if volumes:
             check_can_serve(self._stage, row)
+        # The record holds every object, and visiting them all would cost more per pod as it grows.
+        self._stage.actors.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(_COLLECT_AFTER)
         self.tally = Tally()
         self.sizes: dict[str, int] = {}
         """Of every pod that it has now, in bytes."""

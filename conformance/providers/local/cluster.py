@@ -1,5 +1,6 @@
 """A control plane of child processes on loopback."""
 
+import os
 from collections.abc import Sequence
 
 from conformance.api.client import Client
@@ -94,7 +95,7 @@ class LocalCluster(ControlPlane):
         arguments = self._wiring.arguments(instance, self._spec, launch)
         tuning, folder = {}, None
         if self._spec.bears_load:
-            tuning, folder = cluster_data("load")["environment"][program.name], self._scratch.path
+            tuning, folder = _tuning(program.name), self._scratch.path
         with self._components[instance].log.open("ab") as log:
             child = Child([str(program.path), *arguments], log, tuning | clean_environment(), folder)
         self._groups[instance] = child.group
@@ -107,3 +108,9 @@ class LocalCluster(ControlPlane):
 
     def _serving_api_ports(self) -> list[int]:
         return [self._wiring.port(each.name) for each in self._serving_api_servers()]
+
+
+def _tuning(program: str) -> dict[str, str]:
+    load = cluster_data("load")
+    half = {"GOMAXPROCS": str(max((os.cpu_count() or 1) // 2, 1))}
+    return {**load["environment"], **(half if program in load["sharing_cores"] else {})}
