@@ -189,6 +189,8 @@ class Crowd:
             if kind == kinds.POD and objects.bound_node(item) and name in self.waiting:
                 self.waiting.remove(name)
                 self._moved_at = recorder.now()
-                self._changed.notify()
-            elif kind == kinds.CAPACITY or objects.is_terminating(item) or gone:
+                # Only then is there room for a batch. Whatever else is awaited shows at the next look.
+                if len(self.waiting) % _BATCH == 0:
+                    self._changed.notify()
+            elif objects.is_terminating(item) or gone:
                 self._changed.notify()
