@@ -108,7 +108,8 @@ def run(paths: tuple[str, ...], strict: bool, workers: int | None, **values: Any
 def list_cases(paths: tuple[str, ...], as_json: bool, **values: Any) -> None:
     """Show each case's id, meaning and requirements; by default of all profiles."""
     with _plain_errors():
-        cases = driver.collect(paths, _pytest_arguments(values | {"profile": values["profile"] or ("all",)}))
+        arguments = _pytest_arguments(values | {"profile": values["profile"] or ("all",)})
+        cases = driver.collect(paths, arguments, to_run=False)
     if as_json:
         click.echo(json.dumps(list(map(_described, cases)), indent=1))
         return
@@ -202,7 +203,7 @@ def _run(paths: Sequence[str], values: dict[str, Any], workers: int | None, term
     if settings.provider == EXISTING and workers > 1:
         raise UsageError(ONE_WORKER)
     check_folder(settings.out)
-    cases = driver.collect(paths, _pytest_arguments(values))
+    cases = driver.collect(paths, _pytest_arguments(values), to_run=True)
     for flag, profile in _unused_options(settings, cases):
         terminal.say(f"Warning: no selected case uses {flag}. It is for --profile {profile}.")
     try:

@@ -24,10 +24,11 @@ from conformance.report.text import printable
 _GATE_FLIP = SCENARIOS / "lifecycle/test_any_gate.py"
 
 
-def collect(paths: Sequence[str], arguments: Sequence[str]) -> list[Case]:
+def collect(paths: Sequence[str], arguments: Sequence[str], *, to_run: bool) -> list[Case]:
     """The selected cases. Nothing is fetched or started."""
     probe = _Probe()
-    _pytest(paths, [*arguments, "--collect-only", "--assert=plain"], probe)
+    # Explaining asserts takes time, but a run in this process reuses the modules as they are loaded here.
+    _pytest(paths, [*arguments, "--collect-only", f"--assert={'rewrite' if to_run else 'plain'}"], probe)
     if probe.broken:
         raise UsageError("\n".join(probe.broken))
     cases = probe.collection.cases
