@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from conformance.api.client import Unreachable
+from conformance.api.client import is_outage
 from conformance.history.recorder import Recorder
 
 Task = tuple[Callable[[str], None], str]
@@ -49,8 +49,9 @@ class Loop:
             handle, name = task
             try:
                 handle(name)
-            except Unreachable:
-                # A scenario may have stopped the API server; the real programs would try again too.
-                self.queue(handle, name, _RECONNECT_S)
             except Exception as error:
-                self._recorder.report_trouble(f"The played {self._actor} broke on {name}: {error!r}")
+                if is_outage(error):
+                    # A scenario may have stopped the API server or etcd. Real programs would try again too.
+                    self.queue(handle, name, _RECONNECT_S)
+                else:
+                    self._recorder.report_trouble(f"The played {self._actor} broke on {name}: {error!r}")

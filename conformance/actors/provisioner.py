@@ -106,8 +106,8 @@ class Provisioner:
             return
         self._event(claim, "Normal", "Provisioning", "The scripted provisioner is making the volume")
         if refusal := script.refusal:
-            script.refusal = None
             refusal.claim = self._refuse(claim, refusal.code, "as scripted")
+            script.refusal = None
             refusal.given = True
             self._recorder.action("provisioner", f"gave the scripted answer to claim {name}")
         else:

@@ -19,6 +19,8 @@ from conformance.base.polling import poll
 _TIMEOUT_S = 30
 _MOST_CONFLICTS = 20
 _PAGE = 500
+# The API server passes on the words of its etcd client.
+_ETCD_IS_AWAY = ("code = Unavailable", "etcdserver: request timed out", "etcdserver: leader changed")
 
 
 class ApiError(SetupError):
@@ -32,6 +34,15 @@ class ApiError(SetupError):
 
 class Unreachable(SetupError):
     """The server gave no answer."""
+
+
+def is_outage(error: Exception) -> bool:
+    """Whether the API server or etcd was away, so that the same request may succeed later."""
+    if not isinstance(error, ApiError):
+        return isinstance(error, Unreachable)
+    if error.status == HTTPStatus.INTERNAL_SERVER_ERROR:
+        return any(sign in error.message for sign in _ETCD_IS_AWAY)
+    return error.status in (HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT)
 
 
 class Client:
