@@ -19,6 +19,7 @@ from conformance.world.experiment import Experiment
 from conformance.world.gang import Gang
 from conformance.world.held_filter import HeldFilter
 from conformance.world.node import Node
+from conformance.world.play.play import Play
 from conformance.world.pod import Pod
 from conformance.world.rollout import Rollout
 from conformance.world.rounds import compare_in_turns
@@ -54,6 +55,7 @@ __all__ = [
     "Job",
     "Limits",
     "Node",
+    "Play",
     "Pod",
     "Release",
     "Rollout",

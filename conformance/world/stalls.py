@@ -13,7 +13,7 @@ from conformance.base.gates import SCHEDULER
 from conformance.world.stage import Stage, failure
 
 # As shares of a wait's time limit, so that --timeout-scale stretches them: 1 s and 5 s by default.
-_REST = 0.05
+REST = 0.05
 _PAST_BACKOFF = 0.25
 # A race that is lost two times in three is lost this often in a row once in 3,000 runs.
 _ALWAYS = 20
@@ -42,7 +42,7 @@ def race(rounds: int, one_round: Callable[[], None]) -> None:
 
 def wait_at_rest(stage: Stage) -> None:
     """After this, nothing that has already happened is still going to wake a pod."""
-    if not _becomes_quiet(stage, stage.usual_timeout_s * _REST, bool):
+    if not becomes_quiet(stage, stage.usual_timeout_s * REST, bool):
         raise SetupError(
             stage.recorder.trouble or f"The cluster did not come to rest in {stage.timeout_s:g} s."
         )
@@ -50,20 +50,24 @@ def wait_at_rest(stage: Stage) -> None:
 
 def let_settle(stage: Stage) -> None:
     """A scheduler that is already running gets time for its watches to show it what has been made."""
-    stage.recorder.wait_quiet(stage.usual_timeout_s * _REST, stage.timeout_s, bool)
+    stage.recorder.wait_quiet(stage.usual_timeout_s * REST, stage.timeout_s, bool)
+
+
+def past_backoff_s(stage: Stage) -> float:
+    return stage.cluster.longest_backoff_s() + stage.usual_timeout_s * _PAST_BACKOFF
 
 
 def lack_of_progress(stage: Stage, has_progressed: Callable[[], bool], seen: Callable[[], str]) -> str | None:
     """None if progress comes by itself; else what was seen instead, to follow "but"."""
-    quiet_s = stage.cluster.longest_backoff_s() + stage.usual_timeout_s * _PAST_BACKOFF
-    is_stuck = _becomes_quiet(stage, quiet_s, has_progressed)
+    quiet_s = past_backoff_s(stage)
+    is_stuck = becomes_quiet(stage, quiet_s, has_progressed)
     if _has_come(stage, has_progressed):
         return None
     if not is_stuck:
         return f"{seen()} after {stage.timeout_s + quiet_s:g} s, in which the cluster never fell quiet"
     stage.stop(SCHEDULER)
     stage.start(SCHEDULER)
-    _becomes_quiet(stage, quiet_s, has_progressed)
+    becomes_quiet(stage, quiet_s, has_progressed)
     if _has_come(stage, has_progressed):
         return f"it stalled: nothing moved for {quiet_s:g} s, and a scheduler restart then freed it"
     return f"it was stuck for good: {seen()} after {quiet_s:g} quiet seconds and a scheduler restart"
@@ -76,8 +80,8 @@ def _has_come(stage: Stage, has_progressed: Callable[[], bool]) -> bool:
     return has_progressed()
 
 
-def _becomes_quiet(stage: Stage, quiet_s: float, unless: Callable[[], bool]) -> bool:
-    deadline = time.monotonic() + stage.timeout_s + quiet_s
+def becomes_quiet(stage: Stage, quiet_s: float, unless: Callable[[], bool], limit_s: float = 0) -> bool:
+    deadline = time.monotonic() + (limit_s or stage.timeout_s) + quiet_s
     while stage.recorder.wait_quiet(quiet_s, deadline - time.monotonic(), unless):
         if not stage.cluster.is_running(SCHEDULER) or not stage.cluster.scheduler_queue_length():
             return True
