@@ -45,6 +45,13 @@ _DEFAULT_WORKERS = {LOCAL: min(3 * _CORES, 6), KIND: min(_CORES, 2), EXISTING: 1
 _OF_NODE_IMAGE = [
     each for each in OPTIONS if each.key in ("kube_version", "source", "bin_dir", "csi_bin_dir")
 ]
+_OF_EXPLORE = [
+    each
+    for each in OPTIONS
+    if each.key in ("provider", "kube_version", "source", "bin_dir", "storage", "feature_gates")
+    or each.key in ("timeout_scale", "known_defects", "out")
+]
+_EXPLORE_S = 600
 
 
 def _with_options(options: Sequence[Option]) -> Callable[[Command], Command]:
@@ -115,6 +122,36 @@ def list_cases(paths: tuple[str, ...], as_json: bool, **values: Any) -> None:
         return
     for case in cases:
         click.echo(f"{case.id}\n    {printable(case.scenario.meaning)}\n    {_requirements(case)}")
+
+
+@main.command("explore")
+@click.option("--seconds", type=float, metavar="N", help=f"Start cases for so long; default {_EXPLORE_S}.")
+@click.option("--seed", type=int, metavar="N", help="The same seed gives the same cases; default a new one.")
+@click.option("--replay", metavar="FILE", help="Play a finding's replay.json once, and do not search.")
+@click.option("-n", "worlds", type=click.IntRange(1), metavar="N", help="Worlds at once; default 5 a core.")
+@_with_options(_OF_EXPLORE)
+def explore(
+    seconds: float | None, seed: int | None, replay: str | None, worlds: int | None, **values: Any
+) -> None:
+    """Search for stranded pods, broken invariants and crashes that no scenario describes.
+
+    \b
+    Exit codes:
+      0  every finding is a known defect, or the replay does not reproduce
+      1  a finding is not known, or the replay reproduces
+      2  bad usage
+      3  nothing could be judged, or the search was interrupted
+    """
+    from conformance.explore import command
+
+    with _plain_errors():
+        if replay is None:
+            sys.exit(
+                command.search(values, _EXPLORE_S if seconds is None else seconds, seed, worlds, click.echo)
+            )
+        if (seconds, seed) != (None, None):
+            raise UsageError("--replay plays one case, and does not search. Leave out --seconds and --seed.")
+        sys.exit(command.replay(values, Path(replay), click.echo))
 
 
 @main.command("node-image")

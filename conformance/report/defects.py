@@ -42,6 +42,8 @@ class Defect:
     """The file and line that list it."""
     of_autoscaler: bool = False
     """The releases are then the autoscaler's, and not those of Kubernetes."""
+    found_as: tuple[str, ...] = ()
+    """The ids under which `explore` finds it; * stands for any text."""
 
     def affects(self, release: Version | None) -> bool:
         """A build with no version has only the defects that every release has."""

@@ -83,7 +83,7 @@ def _mend(problem: str, content: bytes) -> str:
 
 def _defect(node: yaml.Node, path: Path) -> Defect:
     required = ("scenario", "affected", "upstream", "fails")
-    fields = _fields(node, "A defect", required, optional=("intermittent", "summary", "program"))
+    fields = _fields(node, "A defect", required, optional=("intermittent", "summary", "program", "found_as"))
     for key in required:
         if not _several(fields[key]):
             raise _Invalid(fields[key], f"`{key}` is empty. Give it a value.")
@@ -96,6 +96,7 @@ def _defect(node: yaml.Node, path: Path) -> Defect:
         summary=_text(fields["summary"]) if "summary" in fields else "",
         place=f"{path}:{node.start_mark.line + 1}",
         of_autoscaler="program" in fields and _is_autoscaler(fields["program"]),
+        found_as=tuple(map(_text, _several(fields["found_as"]))) if "found_as" in fields else (),
     )
 
 

@@ -25,13 +25,17 @@ def default_folder() -> Path:
     return Path(_DEFAULT_PARENT, time.strftime(f"%Y%m%d-%H%M%S-{secrets.token_hex(2)}")).absolute()
 
 
-def check_folder(folder: Path) -> None:
-    """Refuse a folder that cannot be written, or in which we would overwrite someone else's files."""
+def check_writable(folder: Path) -> None:
     existing = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
     if not existing.is_dir():
         raise UsageError(f"Cannot write results to {folder}: {existing} is not a folder. Give another --out.")
     if not os.access(existing, os.W_OK | os.X_OK):
         raise UsageError(f"Cannot write results to {folder}: {existing} is not writable. Give another --out.")
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder that cannot be written, or in which we would overwrite someone else's files."""
+    check_writable(folder)
     in_the_way = [folder / name for name in _FILES if (folder / name).exists()]
     in_the_way += folder.glob(f"{ALLURE_RESULTS}/*")
     if in_the_way and not _holds_a_run(folder):

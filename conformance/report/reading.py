@@ -18,7 +18,9 @@ _MEND = "Name the --out folder of a run."
 def read_report(place: Path) -> Report:
     """From a run's folder, or from the file itself. Fields that a later release has added are ignored."""
     file = place / "report.json" if os.path.isdir(place) else place  # noqa: PTH112 - never raises
-    content = _parsed(file)
+    if not os.path.lexists(file):
+        raise UsageError(f"There is no {file}. {_MEND}{_runs_near(file)}")
+    content = read_json(file, _LARGEST, _MEND)
     if not isinstance(content, dict) or not content.keys() >= {"schema", "scenarios"}:
         raise UsageError(f"{file} is not a report of this suite. {_MEND}")
     if content["schema"] != SCHEMA:
@@ -35,20 +37,18 @@ def read_report(place: Path) -> Report:
     return report
 
 
-def _parsed(file: Path) -> object:
+def read_json(file: Path, largest: int, mend: str) -> object:
     try:
         with file.open("rb") as stream:
-            raw = stream.read(_LARGEST + 1)
-    except FileNotFoundError:
-        raise UsageError(f"There is no {file}. {_MEND}{_runs_near(file)}") from None
+            raw = stream.read(largest + 1)
     except OSError as error:
-        raise UsageError(f"{file} cannot be read: {error.strerror}.") from None
-    if len(raw) > _LARGEST:
-        raise UsageError(f"{file} is over {_LARGEST // 2**20} MiB, more than any report. {_MEND}")
+        raise UsageError(f"{file} cannot be read: {error.strerror}. {mend}") from None
+    if len(raw) > largest:
+        raise UsageError(f"{file} is over {largest // 2**20} MiB, more than any such file. {mend}")
     try:
         return orjson.loads(raw.removeprefix("\N{BYTE ORDER MARK}".encode()))
     except orjson.JSONDecodeError as error:
-        raise UsageError(f"{file}:{error.lineno}: This is not JSON: {error.msg}. {_MEND}") from None
+        raise UsageError(f"{file}:{error.lineno}: This is not JSON: {error.msg}. {mend}") from None
 
 
 def _runs_near(file: Path) -> str:

@@ -1,0 +1,1 @@
+"""The search for bugs that no scenario describes."""

@@ -1,0 +1,157 @@
+"""`conformance explore`, from its options to its exit code."""
+
+import math
+import os
+import secrets
+import shlex
+import time
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from conformance.base.data import KNOWN_DEFECTS
+from conformance.base.errors import SetupError, UsageError
+from conformance.base.gates import format_gates
+from conformance.explore import generator
+from conformance.explore.folder import REPLAY, Folder, earlier_findings, story
+from conformance.explore.replay_file import Replay, read_replay
+from conformance.explore.search import Finding, Search, Tally
+from conformance.explore.trial import Trials
+from conformance.plugin.options import LOCAL, SCRIPTED
+from conformance.plugin.settings import Settings
+from conformance.plugin.targets.local import LocalTarget
+from conformance.providers.cluster import ClusterSpec
+from conformance.report.defects_file import read_defects
+from conformance.report.model import ExitCode
+
+Say = Callable[[str], None]
+
+_WORLDS_PER_CORE = 5
+_MOST_WORLDS = 20
+_BYTES_PER_WORLD = 2**30
+_PROGRESS_S = 30
+
+
+def search(
+    values: Mapping[str, Any], seconds: float, seed: int | None, width: int | None, say: Say
+) -> ExitCode:
+    if not 0 < seconds < math.inf:
+        raise UsageError(f"--seconds {seconds:g} is not a time above 0. Write one like 600.")
+    seed = secrets.randbelow(10**6) if seed is None else seed
+    width = width or _default_width()
+    setting = _Setting(values, width, seed, say)
+    say(f"Exploring {setting.version} for {seconds:g} s with seed {seed}, {width} worlds at once.")
+    tally, progress = Tally(), _Progress(setting.folder, say)
+    setting.folder.begin()
+    is_complete = False
+    try:
+        with closing(setting.trials):
+            Search(setting.trials, tally, lambda: progress.tell(tally)).run(generator.cases(seed), seconds)
+        is_complete = True
+    finally:
+        setting.folder.write(tally, is_complete)
+    if not tally.cases:
+        raise SetupError(f"No case could be judged. {next(iter(tally.undecided))}")
+    new = [each for each in tally.findings if not setting.folder.known(each)]
+    for finding in new:
+        replay = [
+            "conformance",
+            "explore",
+            "--replay",
+            str(setting.folder.path / finding.symptom.id / REPLAY),
+        ]
+        say(f"\n{story(finding)}Replay: {shlex.join(replay + setting.bin_dir_arguments)}")
+    say(f"\n{_state(tally)}; {len(new)} not known. Nodes and the provisioner were played.")
+    say(f"Findings: {setting.folder.path}")
+    return ExitCode.FAILED if new else ExitCode.OK
+
+
+def replay(values: Mapping[str, Any], file: Path, say: Say) -> ExitCode:
+    stored = read_replay(file)
+    if values["out"] and file.resolve().is_relative_to(Path(values["out"]).expanduser().resolve()):
+        raise UsageError(f"--out would replace the search that {file} is from. Give another, or none.")
+    fallbacks: dict[str, object] = {"feature_gates": [stored.feature_gates]}
+    if not (values["kube_version"] or values["bin_dir"]):
+        fallbacks |= {"kube_version": stored.version or None, "source": stored.source or None}
+    setting = _Setting(
+        {**values, **{key: values[key] or each for key, each in fallbacks.items()}}, 1, None, say
+    )
+    began = time.monotonic()
+    with closing(setting.trials):
+        trial = setting.trials.submit(stored.steps, hasty=False).result()
+    if trial.undecided is not None:
+        raise SetupError(f"The replay could not be judged. {trial.undecided}")
+    spent_s = time.monotonic() - began
+    findings = [Finding(symptom, trial, spent_s) for symptom in trial.symptoms]
+    if values["out"]:
+        setting.folder.begin()
+        setting.folder.write(
+            Tally(1, findings=findings, seconds=spent_s, cluster=trial.cluster), is_complete=True
+        )
+    same = [
+        each
+        for each in findings
+        if (each.symptom.kind, each.symptom.subject) == (stored.kind, stored.subject)
+    ]
+    for finding in same or findings:
+        say(("" if same else "Something else showed: ") + story(finding))
+    say(f"It {'reproduces' if same else 'does not reproduce'} on {setting.version}.")
+    return ExitCode.FAILED if same else ExitCode.OK
+
+
+class _Setting:
+    """Checks the options and gets the programs. It starts nothing."""
+
+    def __init__(self, values: Mapping[str, Any], width: int, seed: int | None, say: Say) -> None:
+        for option, only in (("provider", LOCAL), ("storage", SCRIPTED)):
+            if values[option] not in (None, only):
+                raise UsageError(
+                    f"explore works only with --{option} {only}: each world needs its own control plane, "
+                    "and makes and breaks nodes and drivers at will. Leave the option out."
+                )
+        settings = Settings.from_values(values)
+        if len(settings.versions) > 1:
+            raise UsageError("explore takes one --kube-version. Run it once for each.")
+        earlier_findings(settings.out)
+        files = (*settings.defects_files, KNOWN_DEFECTS)
+        defects = [defect for file in files for defect in read_defects(file)]
+        target = LocalTarget(settings, settings.versions[0], say)
+        self.version = str(target.version)
+        self.bin_dir_arguments = ["--bin-dir", str(settings.bin_dir)] if settings.bin_dir else []
+        origin = Replay("", "", (), "", self.version, settings.source, format_gates(settings.gates))
+        self.folder = Folder(settings.out, origin, settings.gates, defects, seed)
+        spec = ClusterSpec(gates=settings.gates)
+        self.trials = Trials(target.provider, target.programs, spec, settings.wait_timeout_s, width)
+
+
+class _Progress:
+    def __init__(self, folder: Folder, say: Say) -> None:
+        self._folder, self._say = folder, say
+        self._told = 0
+        self._due_s: float = _PROGRESS_S
+
+    def tell(self, tally: Tally) -> None:
+        for finding in tally.findings[self._told :]:
+            self._folder.write(tally, is_complete=False)
+            defect = self._folder.known(finding)
+            mark = f"known, as {defect.scenario}" if defect else "NOT KNOWN"
+            self._say(f"Found, in {len(finding.trial.steps)} steps ({mark}): {finding.symptom.summary}")
+        self._told = len(tally.findings)
+        if tally.seconds >= self._due_s:
+            self._due_s = tally.seconds + _PROGRESS_S
+            self._say(_state(tally))
+
+
+def _state(tally: Tally) -> str:
+    rate = 60 * tally.cases / max(tally.seconds, 1)
+    return (
+        f"{tally.seconds:.0f} s: {tally.cases} cases ({rate:.0f} a minute), "
+        f"{tally.undecided.total()} more not judged, {tally.unconfirmed} leads not confirmed, "
+        f"{len(tally.findings)} findings"
+    )
+
+
+def _default_width() -> int:
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return max(min(_WORLDS_PER_CORE * (os.cpu_count() or 1), memory // _BYTES_PER_WORLD, _MOST_WORLDS), 1)

@@ -1,0 +1,147 @@
+"""What a search writes: findings.json, and a folder for each finding."""
+
+import json
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from conformance.base.errors import SetupError, UsageError
+from conformance.base.versions import Version
+from conformance.explore.replay_file import Replay
+from conformance.explore.search import Finding, Tally
+from conformance.report.defects import UNREPORTED, Defect
+from conformance.report.folder import check_writable
+from conformance.report.text import printable
+from conformance.world.play.steps import Step, in_words
+
+SCHEMA = 1
+INDEX, REPLAY = "findings.json", "replay.json"
+
+_SCENARIO = """from conformance import Play, World, scenario
+
+
+@scenario("explored.{id}", needs=Play.NEEDS{gates})
+def test_finding(world: World) -> None:
+    {meaning}
+    play = Play(world)
+{steps}
+    play.expect_nobody_stranded()
+"""
+
+
+class Folder:
+    def __init__(
+        self,
+        path: Path,
+        origin: Replay,
+        gates: Mapping[str, bool],
+        defects: Sequence[Defect],
+        seed: int | None,
+    ) -> None:
+        """`origin` says where the findings were made."""
+        self.path = path
+        self._origin, self._gates, self._seed = origin, gates, seed
+        self._defects = [each for each in defects if each.affects(Version.parse(origin.version))]
+        self._written: set[str] = set()
+
+    def known(self, finding: Finding) -> Defect | None:
+        id = finding.symptom.id
+        return next(
+            (d for d in self._defects if any(fnmatchcase(id, pattern) for pattern in d.found_as)), None
+        )
+
+    def begin(self) -> None:
+        """Replace an earlier search, so that one that is killed cannot leave an old verdict standing."""
+        try:
+            for earlier in earlier_findings(self.path):
+                shutil.rmtree(earlier)
+            self.path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(f"Cannot write to {self.path}: {error.strerror}. Give another --out.") from None
+        self.write(Tally(), is_complete=False)
+
+    def write(self, tally: Tally, is_complete: bool) -> None:
+        index = {
+            "schema": SCHEMA,
+            "cases": tally.cases,
+            "findings": list(map(self._entry, tally.findings)),
+            "complete": is_complete,
+            "seed": self._seed,
+            "seconds": round(tally.seconds, 1),
+            "undecided": dict(tally.undecided),
+            "unconfirmed": tally.unconfirmed,
+            "cluster": tally.cluster and asdict(tally.cluster),
+        }
+        try:
+            for finding in tally.findings:
+                if finding.symptom.id not in self._written:
+                    self._write_finding(finding)
+            partial = self.path / f".{INDEX}.partial"
+            partial.write_text(json.dumps(index, indent=1) + "\n")
+            partial.replace(self.path / INDEX)
+        except OSError as error:
+            raise SetupError(f"Cannot write to {self.path}: {error.strerror}. Give another --out.") from None
+
+    def _entry(self, finding: Finding) -> dict[str, object]:
+        symptom, defect = finding.symptom, self.known(finding)
+        return {
+            "id": symptom.id,
+            "kind": symptom.kind,
+            "summary": printable(symptom.summary),
+            "steps": list(in_words(finding.trial.steps)),
+            "replay": f"{symptom.id}/{REPLAY}",
+            "scenario": f"{symptom.id}/test_finding.py",
+            "known": defect is not None,
+            "known_as": defect and defect.scenario,
+            "upstream": [defect.upstream] if defect and defect.upstream != UNREPORTED else [],
+            "duplicates": finding.duplicates,
+            "after_s": round(finding.after_s, 1),
+        }
+
+    def _write_finding(self, finding: Finding) -> None:
+        symptom, steps = finding.symptom, finding.trial.steps
+        summary = printable(symptom.summary)
+        replay = replace(
+            self._origin, kind=symptom.kind, subject=symptom.subject, steps=steps, summary=summary
+        )
+        scenario = _SCENARIO.format(
+            id=symptom.id,
+            gates=f", gates={dict(self._gates)!r}" if self._gates else "",
+            meaning=json.dumps(f"This must not happen: {summary}"),
+            steps="\n".join(f"    {_call(step)}" for step in steps),
+        )
+        files = {REPLAY: replay.as_text(), "steps.txt": story(finding), "test_finding.py": scenario}
+        folder = self.path / symptom.id
+        folder.mkdir(exist_ok=True)
+        for name, text in (files | finding.trial.evidence).items():
+            (folder / name).write_text(text, encoding="utf-8")
+        self._written.add(symptom.id)
+
+
+def story(finding: Finding) -> str:
+    steps = (f"{number}. {words}" for number, words in enumerate(in_words(finding.trial.steps), 1))
+    return printable("\n".join([finding.symptom.summary, *steps, finding.symptom.seen, ""]))
+
+
+def earlier_findings(folder: Path) -> list[Path]:
+    """The folders that an earlier search left there. It refuses a place where more would be lost."""
+    check_writable(folder)
+    if not (folder / INDEX).exists():
+        return []
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        listed = {each["replay"] for each in json.loads((folder / INDEX).read_bytes())["findings"]}
+        return [
+            file.parent for file in folder.glob(f"*/{REPLAY}") if f"{file.parent.name}/{REPLAY}" in listed
+        ]
+    raise UsageError(f"{folder / INDEX} is not from an earlier search and would be lost. Give another --out.")
+
+
+def _call(step: Step) -> str:
+    def literal(value: object) -> str:
+        return json.dumps(value) if isinstance(value, str | tuple) else repr(value)
+
+    arguments = [literal(step.name), *(f"{key}={literal(value)}" for key, value in step.items)]
+    return f"play.{step.verb}({', '.join(arguments)})"

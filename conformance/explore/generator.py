@@ -1,0 +1,77 @@
+"""Cases from a seed: a world in which pods are refused, and then a change, or now and then two."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from random import Random
+
+from conformance.explore.changes import possible_changes
+from conformance.explore.obstacles import OBSTACLES, OTHER, Obstacle, Sketch
+from conformance.world.play.steps import Inventory, Step, Steps
+from conformance.world.play.things import POD, kind_of
+
+_MOST_SUBJECTS = 3
+
+
+def cases(seed: int) -> Iterator[Steps]:
+    random = Random(seed)
+    tried: Counter[tuple[object, ...]] = Counter()
+    while True:
+        obstacles = _obstacles(random)
+        sketch = Sketch(random)
+        if sketch.chance(0.3):
+            sketch.fence()
+            if sketch.chance(0.6):
+                sketch.rival_node, sketch.things[OTHER]["zone"] = OTHER, "a"
+        for obstacle in obstacles:
+            sketch.subjects.append({"priority": int(sketch.chance(0.1))})
+            obstacle.raise_for(sketch, sketch.subjects[-1])
+        steps = sketch.steps()
+        subjects = [step.name for step in steps[-len(obstacles) :]]
+        for _ in range(1 + sketch.chance(0.15)):
+            steps.append(
+                _least_tried(Inventory(steps), dict(zip(subjects, obstacles, strict=True)), tried, random)
+            )
+        yield tuple(steps)
+
+
+def _obstacles(random: Random) -> list[Obstacle]:
+    """Several pods in one world put one change to several tests."""
+
+    def draw(among: Sequence[Obstacle]) -> Obstacle:
+        return random.choices(among, [each.weight for each in among])[0]
+
+    chosen = [draw(OBSTACLES)]
+    for _ in range(random.randrange(_MOST_SUBJECTS + 1) if chosen[0].company else 0):
+        chosen.append(
+            draw([each for each in OBSTACLES if each.company == chosen[0].company and each not in chosen])
+        )
+    return chosen[:_MOST_SUBJECTS]
+
+
+def _least_tried(
+    inventory: Inventory, subjects: dict[str, Obstacle], tried: Counter[tuple[object, ...]], random: Random
+) -> Step:
+    """Each pair of a constraint and a form of change gets its turn before any gets another."""
+
+    def pairs(change: Step) -> list[tuple[object, ...]]:
+        kind = kind_of(change.name)
+        form = (change.verb, "subject" if change.name in subjects else change.name, _trait(change))
+        if change.name in subjects:
+            return [(subjects[change.name], *form)]
+        return [(obstacle, *form) for obstacle in subjects.values() if kind in obstacle.reads]
+
+    def staleness(change: Step) -> float:
+        # Pods come and go far more often than anything else changes.
+        rate = 3 if kind_of(change.name) == POD and change.name not in subjects else 1
+        return (min(tried[pair] for pair in pairs(change)) + random.random()) / rate
+
+    changes = list(possible_changes(inventory, random))
+    # Now and then, what seems to have no bearing.
+    bearing = list(filter(pairs, changes))
+    change = min(bearing, key=staleness) if bearing and random.random() < 0.95 else random.choice(changes)
+    tried.update(pairs(change))
+    return change
+
+
+def _trait(change: Step) -> str:
+    return change.items[0][0] if change.verb == "update" else ""

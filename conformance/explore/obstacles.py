@@ -1,0 +1,258 @@
+"""Small worlds in which pods are likely to be refused: a way to violate each kind of constraint."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Any
+
+from conformance.world.play.steps import CREATE, DELETE, Step
+from conformance.world.play.things import (
+    ABSENT,
+    ATTACHMENT,
+    CAPACITY,
+    CLAIM,
+    CLASS,
+    DRIVER,
+    HOLDS,
+    LABELS,
+    NODE,
+    POD,
+    VOLUME,
+    ZONES,
+    kind_of,
+)
+
+Draft = dict[str, Any]
+
+OPEN, OTHER = "node-1", "node-2"
+RIVAL = "pod-1"
+
+
+class Sketch:
+    """An open node, maybe another that is fenced off, a rival pod, and the pods that are to be refused."""
+
+    def __init__(self, random: Random) -> None:
+        self.random = random
+        self.things: dict[str, Draft] = {OPEN: {}}
+        self.rival: Draft = {}
+        self.rival_node = OPEN
+        self.subjects: list[Draft] = []
+        self._labels = random.sample(LABELS, len(LABELS))
+
+    def chance(self, probability: float) -> bool:
+        return self.random.random() < probability
+
+    def add(self, kind: str, **traits: Any) -> str:
+        name = f"{kind}-{sum(kind_of(each) == kind for each in self.things) + 1}"
+        self.things[name] = traits
+        return name
+
+    def single(self, name: str, **traits: Any) -> None:
+        self.things.setdefault(name, {}).update(traits)
+
+    def fence(self) -> None:
+        """Have a second node, which takes no pod."""
+        if OTHER not in self.things:
+            barrier = self.random.choice(({"tainted": True}, {"cordoned": True}))
+            self.things[OTHER] = {"zone": self.random.choice(ZONES), **barrier}
+
+    def terms(self) -> list[str]:
+        """Labels are taken in turn, so that most pods have only the obstacle that was made for them."""
+        count = self.random.choice((1, 1, 2))
+        labels, self._labels = self._labels[:count], self._labels[count:] + self._labels[:count]
+        return [f"{label} by {self.random.choice(('node', 'zone'))}" for label in labels]
+
+    def some(self, terms: Sequence[str]) -> list[str]:
+        return self.random.sample(terms, self.random.randint(1, len(terms)))
+
+    def steps(self) -> list[Step]:
+        order = (NODE, DRIVER, CLASS, CAPACITY, VOLUME, CLAIM, ATTACHMENT)
+        rival = self._placed_rival() if self.rival else []
+        things = sorted(self.things, key=lambda name: order.index(kind_of(name)))
+        subjects = (Step.of(CREATE, f"{POD}-{n}", **each) for n, each in enumerate(self.subjects, 3))
+        return [*(Step.of(CREATE, name, **self.things[name]) for name in things), *rival, *subjects]
+
+    def _placed_rival(self) -> list[Step]:
+        """A pod can stand in the way while it runs, terminates, waits for a victim or waits for a volume."""
+        roles = ("runs", "terminates", "preempts", "binds")
+        (role,) = self.random.choices(roles, (6, 1, 2, 1)) if self.rival_node == OPEN else ("runs",)
+        rival = {**self.rival, "finalizer": self.chance(0.15)}
+        if role == "preempts":
+            victim = Step.of(CREATE, f"{POD}-2", on=OPEN, port=True)
+            return [victim, Step.of(CREATE, RIVAL, **{**rival, "port": True, "priority": 2})]
+        if role == "binds":
+            self.single(CLASS, provisioner=HOLDS)
+            _extend(rival, "claims", [self.add(CLAIM)])
+            return [Step.of(CREATE, RIVAL, **rival)]
+        needs_scheduler = any(
+            not self.things.get(claim, {}).get("volume") for claim in rival.get("claims", ())
+        )
+        created = Step.of(CREATE, RIVAL, **rival, on=None if needs_scheduler else self.rival_node)
+        return [created, *[Step(DELETE, RIVAL)] * (role == "terminates")]
+
+
+def _extend(draft: Draft, key: str, values: Sequence[str]) -> None:
+    draft[key] = list(dict.fromkeys([*draft.get(key, ()), *values]))
+
+
+def _label(draft: Draft, terms: Sequence[str]) -> None:
+    _extend(draft, "labels", [term.partition(" ")[0] for term in terms])
+
+
+def _bound_claim(sketch: Sketch, single_pod: bool = False, **volume: Any) -> str:
+    return sketch.add(
+        CLAIM, single_pod=single_pod, volume=sketch.add(VOLUME, single_pod=single_pod, **volume)
+    )
+
+
+def _resources(sketch: Sketch, pod: Draft) -> None:
+    pod["cpu"] = 2
+    if sketch.chance(0.75):
+        sketch.rival["cpu"] = 3
+    else:
+        sketch.things[OPEN]["cpu"] = 1
+
+
+def _ports(sketch: Sketch, pod: Draft) -> None:
+    pod["port"] = sketch.rival["port"] = True
+
+
+def _node_affinity(sketch: Sketch, pod: Draft) -> None:
+    pod.update(sketch.random.choice(({"special": True}, {"zone": "b"})))
+
+
+def _taints(sketch: Sketch, pod: Draft) -> None:
+    sketch.things[OPEN][sketch.random.choice(("tainted", "cordoned"))] = True
+
+
+def _gates(sketch: Sketch, pod: Draft) -> None:
+    pod["gated"] = True
+
+
+def _affinity(sketch: Sketch, pod: Draft) -> None:
+    terms = pod["affinity"] = sketch.terms()
+    if sketch.chance(0.25):
+        sketch.things[OPEN]["zone"] = None
+    if sketch.chance(0.7):
+        sketch.fence()
+        sketch.rival_node = OTHER
+        _label(sketch.rival, terms if sketch.chance(0.8) else terms[:1])
+        _label(pod, terms * sketch.chance(0.6))
+
+
+def _anti_affinity(sketch: Sketch, pod: Draft) -> None:
+    pod["anti_affinity"] = sketch.terms()
+    _label(sketch.rival, sketch.some(pod["anti_affinity"]))
+
+
+def _repelled(sketch: Sketch, pod: Draft) -> None:
+    terms = sketch.terms()
+    _extend(sketch.rival, "anti_affinity", terms)
+    _label(pod, sketch.some(terms))
+
+
+def _spread(sketch: Sketch, pod: Draft) -> None:
+    # The API allows one constraint for each kind of domain.
+    terms = pod["spread"] = list({term.split()[-1]: term for term in sketch.terms()}.values())
+    _label(pod, terms)
+    _label(sketch.rival, sketch.some(terms))
+    pod["honors_taints"] = sketch.chance(0.3)
+    if sketch.chance(0.4):
+        pod["min_domains"] = 2
+        return
+    sketch.fence()
+    sketch.things[OTHER]["zone"] = "b"
+    if sketch.chance(0.4):
+        # An empty domain that is open, but too small.
+        sketch.things[OTHER].update(tainted=False, cordoned=False, cpu=0)
+        pod["cpu"] = 1
+
+
+def _unready_claim(sketch: Sketch, pod: Draft) -> None:
+    match sketch.random.randrange(4):
+        case 0:
+            sketch.single(CLASS)
+            pod["claims"] = [f"{CLAIM}-9"]
+        case 1:
+            sketch.single(CLASS, immediate=True, provisioner=HOLDS)
+            pod["claims"] = [sketch.add(CLAIM)]
+        case 2:
+            pod["claims"] = [sketch.add(CLAIM, volume=sketch.random.choice((None, f"{VOLUME}-9")))]
+        case _:
+            sketch.single(CLASS, provisioner=HOLDS)
+            pod["claims"] = [sketch.add(CLAIM, selected=OTHER)]
+
+
+def _no_volume(sketch: Sketch, pod: Draft) -> None:
+    pod["claims"] = [sketch.add(CLAIM, size=2)]
+    if sketch.chance(0.3):
+        sketch.single(CLASS, zone="b")
+        return
+    sketch.single(CLASS, provisioner=ABSENT)
+    flaw = sketch.random.choice(
+        ({"size": 1}, {"zone": "b"}, {"reserved": f"{CLAIM}-8"}, {"single_pod": True})
+    )
+    sketch.add(VOLUME, **{"size": 2, **flaw})
+
+
+def _volume_elsewhere(sketch: Sketch, pod: Draft) -> None:
+    where: Draft = {sketch.random.choice(("zone", "zone_label")): "b"}
+    pod["claims"] = [_bound_claim(sketch, **where)]
+
+
+def _capacity(sketch: Sketch, pod: Draft) -> None:
+    sketch.single(DRIVER, tracking=True)
+    sketch.single(CLASS)
+    pod["claims"] = [sketch.add(CLAIM, size=2)]
+    if sketch.chance(0.3):
+        sketch.things.setdefault(OTHER, {})
+    if sketch.chance(0.75):
+        sketch.add(
+            CAPACITY, **sketch.random.choice(({"size": 1}, {"maximum": 1}, {"zone": "b"}, {"size": None}))
+        )
+
+
+def _single_pod_claim(sketch: Sketch, pod: Draft) -> None:
+    pod["claims"] = [_bound_claim(sketch, single_pod=True)]
+    _extend(sketch.rival, "claims", pod["claims"])
+
+
+def _volume_limit(sketch: Sketch, pod: Draft) -> None:
+    sketch.things[OPEN]["volume_limit"] = 1
+    sketch.single(CLASS)
+    pod["claims"] = [sketch.add(CLAIM)]
+    if sketch.chance(0.5):
+        sketch.add(ATTACHMENT, volume=sketch.add(VOLUME, single_pod=True), node=OPEN)
+    else:
+        _extend(sketch.rival, "claims", [sketch.add(CLAIM) if sketch.chance(0.5) else _bound_claim(sketch)])
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    raise_for: Callable[[Sketch, Draft], None]
+    reads: tuple[str, ...]
+    """The kinds of thing that the constraint is judged by, besides the pod itself."""
+    company: str = ""
+    """Obstacles of one company can stand in one world."""
+    weight: int = 1
+
+
+_OF_PODS = "of pods"
+OBSTACLES = (
+    Obstacle(_resources, (POD, NODE), _OF_PODS),
+    Obstacle(_ports, (POD, NODE), _OF_PODS),
+    Obstacle(_node_affinity, (NODE,), _OF_PODS),
+    # Rules between pods have the most forms.
+    Obstacle(_affinity, (POD, NODE), _OF_PODS, 3),
+    Obstacle(_anti_affinity, (POD, NODE), _OF_PODS, 3),
+    Obstacle(_repelled, (POD, NODE), _OF_PODS, 3),
+    Obstacle(_spread, (POD, NODE), _OF_PODS, 3),
+    Obstacle(_gates, (), _OF_PODS),
+    Obstacle(_taints, (NODE,)),
+    Obstacle(_unready_claim, (CLAIM, VOLUME, CLASS, NODE)),
+    Obstacle(_no_volume, (CLAIM, VOLUME, CLASS, NODE)),
+    Obstacle(_volume_elsewhere, (CLAIM, VOLUME, NODE)),
+    Obstacle(_capacity, (CLAIM, VOLUME, CLASS, DRIVER, CAPACITY, NODE), weight=2),
+    Obstacle(_single_pod_claim, (POD, CLAIM, VOLUME), _OF_PODS),
+    Obstacle(_volume_limit, (POD, CLAIM, VOLUME, CLASS, DRIVER, ATTACHMENT, NODE), weight=2),
+)

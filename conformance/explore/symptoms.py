@@ -1,0 +1,123 @@
+"""What went wrong in a case, in a form that tells one defect from another."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from conformance.world.play import steps, things
+from conformance.world.play.oracle import Stranded
+from conformance.world.play.play import Played
+
+STRANDED, INVARIANT, CRASH = "stranded", "invariant", "crash"
+KINDS = (STRANDED, INVARIANT, CRASH)
+
+# The scheduler's words, from 1.29 to 1.37. They only group and name findings, and decide none.
+_REASONS = {
+    "no-nodes": "no nodes available",
+    "resources": "Insufficient|Too many pods",
+    "ports": "free ports",
+    "node-affinity": "Pod's node affinity",
+    "taint": "untolerated taint",
+    "cordon": "were unschedulable",
+    "affinity": "pod affinity rules",
+    "anti-affinity": "pod anti-affinity rules",
+    "repulsion": "existing pods anti-affinity",
+    "spread": "topology spread",
+    "missing-claim": 'persistentvolumeclaim ".*" (not found|is being deleted)',
+    "unbound-claim": "unbound immediate|non-existent",
+    "no-volume": "find available persistent volumes",
+    "volume-affinity": "volume node affinity|PersistentVolume's node affinity",
+    "volume-zone": "no available volume zone",
+    "capacity": "free storage",
+    "single-pod-claim": "ReadWriteOncePod",
+    "volume-limit": "max volume count",
+}
+# These keep a pod off the node that it is not meant for. Beside another reason they are seldom the one.
+_FENCES = frozenset({"taint", "cordon", "resources", "node-affinity"})
+_PREEMPTION = "preemption"
+_FRAME = re.compile(r"^k8s\.io/kubernetes/\S*/([^/\s]+)\(", re.MULTILINE)
+_NODE_CHANGES = {"zone": "labels", "special": "labels", "tainted": "taints", "lacks_driver": "driver"}
+
+
+@dataclass(frozen=True)
+class Symptom:
+    kind: str
+    subject: str
+    """A pod, an invariant or a component."""
+    causes: frozenset[str]
+    """Why the pod had been refused, which invariant broke, or where the component crashed."""
+    triggers: tuple[str, ...]
+    """What changed while the pod was refused."""
+    seen: str
+
+    @property
+    def id(self) -> str:
+        return ".".join([self.kind, "-and-".join(sorted(self.causes)), *self.triggers[-1:]])
+
+    @property
+    def summary(self) -> str:
+        if self.kind != STRANDED:
+            return self.seen.partition("\n")[0]
+        causes = " and ".join(sorted(self.causes - {_PREEMPTION})).replace("-", " ").replace("anti ", "anti-")
+        after = f"after: {self.triggers[-1].replace('-', ' ')}" if self.triggers else "at all"
+        return (
+            f"A pod refused for {causes} is not woken{' to preempt' * (_PREEMPTION in self.causes)} {after}"
+        )
+
+    def repeats(self, other: "Symptom") -> bool:
+        """Whether a finding that has been shrunk to `other` accounts for this too."""
+        has_trigger = set(other.triggers[-1:]) <= set(self.triggers) if other.triggers else not self.triggers
+        return self.kind == other.kind and other.causes <= self.causes and has_trigger
+
+    def resembles(self, other: "Symptom") -> bool:
+        """Whether a smaller case still shows the same thing."""
+        shared = (self.causes & other.causes) - {_PREEMPTION}
+        return (self.kind, self.subject) == (other.kind, other.subject) and bool(shared)
+
+
+def of_stranded(stranded: Stranded, played: Sequence[Played]) -> Symptom:
+    said = stranded.refusal.partition(f"{_PREEMPTION}:")[0]
+    reasons = frozenset(name for name, words in _REASONS.items() if re.search(words, said))
+    causes = (reasons - _FENCES or reasons or frozenset({"other"})) | (
+        {_PREEMPTION} if stranded.preempted else set()
+    )
+    born = max(
+        i for i, each in enumerate(played) if (each.step.verb, each.step.name) == (steps.CREATE, stranded.pod)
+    )
+    triggers = tuple(_trigger(each, stranded.pod) for each in played[born + 1 :])
+    seen = f"Only after a scheduler restart was {stranded.pod} {stranded.progress}.\n"
+    return Symptom(
+        STRANDED, stranded.pod, causes, triggers, f"{seen}The scheduler had said: {stranded.refusal}"
+    )
+
+
+def of_invariant(name: str, text: str, played: Sequence[Played]) -> Symptom:
+    triggers = tuple(_trigger(each, "") for each in played[-1:])
+    return Symptom(INVARIANT, name, frozenset({name}), triggers, text)
+
+
+def of_crash(component: str, text: str, log: str) -> Symptom:
+    frame = _FRAME.search(log.rpartition("\npanic: ")[2]) if "\npanic: " in log else None
+    place = "-".join(re.findall(r"[a-z0-9]+", f"{component} {frame[1] if frame else ''}".lower()))
+    return Symptom(CRASH, component, frozenset({place}), (), text)
+
+
+def _trigger(played: Played, stranded: str) -> str:
+    """Named by its effect, since a pod that is forced out and one that finishes look alike to a scheduler."""
+    step, kind = played.step, things.kind_of(played.step.name)
+    if kind == things.POD:
+        kind = "own" if step.name == stranded else f"{played.role}-pod".lstrip("-")
+        if played.is_gone:
+            return f"{kind}-gone"
+    match step.verb:
+        case steps.UPDATE:
+            key = step.items[0][0]
+            key = _NODE_CHANGES.get(key, key) if kind == things.NODE else key
+            return f"{kind}-placed" if key == "on" else f"{kind}-{key.replace('_', '-')}-changed"
+        case steps.DELETE if things.kind_of(step.name) in steps.PROTECTED:
+            return f"{kind}-terminating"
+        case steps.DELETE | steps.FORCE_DELETE:
+            return f"{kind}-gone"
+        case steps.CREATE:
+            return f"{kind}-created"
+    return f"{kind}-{step.verb.removesuffix('e')}ed"

@@ -1,0 +1,126 @@
+"""Runs cases side by side, each on a control plane of its own, so that no world wakes another's pods."""
+
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from conformance.base.errors import SetupError
+from conformance.binaries.programs import Programs
+from conformance.explore import symptoms
+from conformance.explore.symptoms import Symptom
+from conformance.history import format as entries
+from conformance.history.format import read_history
+from conformance.history.invariants import check
+from conformance.history.invariants.components import NoComponentCrashed
+from conformance.history.narrative import timeline
+from conformance.providers.cluster import ClusterFacts, ClusterSpec, Provider
+from conformance.providers.plane import StartFailed
+from conformance.world.play.play import Play
+from conformance.world.play.steps import Steps
+from conformance.world.session import WorldSession
+
+
+@dataclass(frozen=True)
+class Trial:
+    steps: Steps
+    symptoms: list[Symptom]
+    undecided: str | None
+    """Why the case could not be judged."""
+    cluster: ClusterFacts | None = None
+    evidence: dict[str, str] = field(default_factory=dict)
+    """By file name. A hasty trial keeps none."""
+
+    def find(self, wanted: Symptom) -> Symptom | None:
+        return next(filter(wanted.resembles, self.symptoms), None)
+
+
+class Trials:
+    def __init__(
+        self,
+        provider: Callable[[str], Provider],
+        programs: Programs,
+        spec: ClusterSpec,
+        timeout_s: float,
+        width: int,
+    ) -> None:
+        self.width = width
+        self._programs, self._spec, self._timeout_s = programs, spec, timeout_s
+        self._providers = [provider(f"world{number}") for number in range(width)]
+        # The last one used comes first, so that a cluster is started only when all others are busy.
+        self._idle: queue.LifoQueue[Provider] = queue.LifoQueue()
+        for each in self._providers:
+            self._idle.put(each)
+        self._pool = ThreadPoolExecutor(width, "world")
+        self._pending: set[Future[Trial]] = set()
+        self._closing = threading.Event()
+
+    @property
+    def has_room(self) -> bool:
+        return len(self._pending) < self.width
+
+    def submit(self, steps: Steps, *, hasty: bool) -> Future[Trial]:
+        """The future raises only if a cluster cannot be started."""
+        future = self._pool.submit(self._run, steps, hasty)
+        self._pending.add(future)
+        future.add_done_callback(self._pending.discard)
+        return future
+
+    def close(self) -> None:
+        self._closing.set()
+        self._pool.shutdown(cancel_futures=True)
+        for provider in self._providers:
+            provider.discard()
+
+    def _run(self, steps: Steps, hasty: bool) -> Trial:
+        provider = self._idle.get()
+        try:
+            session = WorldSession(provider.lease(self._programs, self._spec), "explore", self._timeout_s)
+            try:
+                return self._play(session, steps, hasty)
+            finally:
+                session.close()
+                provider.release(session.created)
+        except StartFailed:
+            raise
+        except SetupError as error:
+            return Trial(steps, [], str(error))
+        finally:
+            self._idle.put(provider)
+
+    def _play(self, session: WorldSession, steps: Steps, hasty: bool) -> Trial:
+        session.open()
+        play = Play(session.world, hasty=hasty)
+        found, raised = [], None
+        try:
+            for step in steps:
+                if self._closing.is_set():
+                    return Trial(steps, [], "The search was stopped.")
+                play.step(step)
+            found = [symptoms.of_stranded(each, play.played) for each in play.stranded()]
+        except SetupError as error:
+            raised = error
+        verdict = session.conclude(raised)
+        if isinstance(verdict, AssertionError):
+            found = _broken(session, play)
+        elif verdict:
+            return Trial(steps, [], str(verdict), session.facts)
+        evidence = {}
+        if found and not hasty:
+            story = "".join(f"{line}\n" for line in timeline(read_history(session.history)))
+            evidence = {"timeline.txt": story, "history.jsonl": session.history.read_text(), **session.logs()}
+        return Trial(steps, found, None, session.facts, evidence)
+
+
+def _broken(session: WorldSession, play: Play) -> list[Symptom]:
+    found = [
+        symptoms.of_invariant(each.invariant, each.text, play.played)
+        for each in check(read_history(session.history))
+        if each.is_failure and each.invariant != NoComponentCrashed.name
+    ]
+    for entry in read_history(session.history):
+        if entry["type"] == entries.COMPONENT and entry["state"] == entries.CRASHED:
+            name = entry["name"]
+            found.append(symptoms.of_crash(name, f"{name} {entry['detail']}", session.logs()[f"{name}.log"]))
+    return found

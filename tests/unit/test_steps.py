@@ -1,0 +1,78 @@
+"""Steps: what is refused, how they read, and how they are stored."""
+
+import json
+
+import pytest
+
+from conformance.base.errors import UsageError
+from conformance.explore.replay_file import Replay, read_replay
+from conformance.world.play.manifests import difference
+from conformance.world.play.steps import Step, in_words
+
+STEPS = (
+    Step.of("create", "node-1", zone=None, tainted=True),
+    Step.of("create", "pod-1", on="node-1", labels=["red", "blue"], anti_affinity=["red by zone"]),
+    Step.of("update", "node-1", tainted=False),
+    Step.of("update", "pod-1", labels=["grey"]),
+    Step.of("force_delete", "pod-1"),
+)
+VALID = {"schema": 1, "kind": "stranded", "subject": "pod-1", "steps": [{"create": "node-1"}]}
+
+
+def test_steps_in_words():
+    assert list(in_words(STEPS)) == [
+        "Create node-1, with no zone, tainted.",
+        "Create pod-1, bound to node-1, labelled red and blue, with anti-affinity to red by zone.",
+        "Update node-1: no longer tainted.",
+        "Update pod-1: now labelled grey.",
+        "Force-delete pod-1.",
+    ]
+
+
+@pytest.mark.parametrize("start", [b"", "\N{BYTE ORDER MARK}".encode()])
+def test_a_replay_file_reads_back(tmp_path, start):
+    replay = Replay("stranded", "pod-1", STEPS, 'A "summary"', "1.34.3", "conda", "A=true")
+    (file := tmp_path / "replay.json").write_bytes(start + replay.as_text().replace("\n", "\r\n").encode())
+
+    assert read_replay(file) == replay
+
+
+@pytest.mark.parametrize(
+    ("change", "says"),
+    [
+        ({"schema": 2}, "reads schema 1"),
+        ({"kind": "stalled"}, "Write one of stranded"),
+        ({"version": 1.30}, "in quotes"),
+        ({"sumary": ""}, "Did you mean summary?"),
+        ({"steps": []}, "1 to 100 steps"),
+        ({"steps": ["node-1"]}, "step 1: A step is like"),
+        ({"steps": [{"create": "nod-1"}]}, "'nod-1' is not a name"),
+        ({"steps": [{"create": ["node-1"]}]}, "is not a name"),
+        ({"steps": [{"create": "node-1", "taint": True}]}, "Did you mean tainted?"),
+        ({"steps": [{"create": "node-1", "tainted": 1}]}, "Give one of: False, True"),
+        ({"steps": [{"create": "pod-1", "labels": "red"}]}, "Give a list from: 'red'"),
+        ({"steps": [{"create": "pod-1", "claims": [["claim-1"]]}]}, "names like claim-1"),
+        ({"steps": [{"create": "pod-1", "on": "pod-2"}]}, "names like node-1"),
+        ({"steps": [{"create": "attachment-1"}]}, "lacks volume"),
+        ({"steps": [{"create": "node-1"}] * 2}, "step 2: node-1 is created twice"),
+        ({"steps": [{"delete": "pod-1"}]}, "There is no pod-1 to delete"),
+        ({"steps": [{"create": "pod-1"}, {"update": "pod-1", "cpu": 1}]}, "cannot change"),
+        ({"steps": [{"create": "pod-1"}, {"update": "pod-1", "gated": True}]}, "cannot change"),
+        ({"steps": [{"create": "pod-1"}, {"reject": "pod-1"}]}, "Name a claim"),
+    ],
+)
+def test_a_bad_replay_file_is_refused(tmp_path, change, says):
+    (file := tmp_path / "replay.json").write_text(json.dumps(VALID | change))
+
+    with pytest.raises(UsageError) as refusal:
+        read_replay(file)
+
+    assert str(refusal.value).startswith(str(file))
+    assert says in str(refusal.value)
+
+
+def test_a_patch_holds_only_what_differs():
+    old = {"labels": {"a": "1", "b": "2"}, "taints": [1], "same": {"x": 1}}
+    new = {"labels": {"b": "2", "c": "3"}, "taints": [], "same": {"x": 1}}
+
+    assert difference(old, new) == {"labels": {"a": None, "c": "3"}, "taints": []}
