@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from importlib import import_module
 
 from conformance.base.errors import SetupError
 from conformance.binaries.programs import Programs
@@ -45,6 +46,8 @@ class Trials:
         timeout_s: float,
         width: int,
     ) -> None:
+        # The client would import it in many threads at once, and its circular imports then deadlock.
+        import_module("kubernetes.client.api_client")
         self.width = width
         self._programs, self._spec, self._timeout_s = programs, spec, timeout_s
         self._providers = [provider(f"world{number}") for number in range(width)]

@@ -6,11 +6,10 @@ import os
 import signal
 import subprocess
 
-import psutil
 import pytest
 
 from conformance.base.polling import poll
-from tests.support.runs import CONFORMANCE, bin_dir, environment, write_scenarios
+from tests.support.runs import CONFORMANCE, bin_dir, environment, processes_of, write_scenarios
 
 STUCK = """
 import os, pathlib, pytest
@@ -23,16 +22,6 @@ def test_stuck(world, copy):
     pod.wait_bound()
 """
 PATIENCE_S = 120
-
-
-def processes_of(folder):
-    """Orphans have lost their parent, but not their environment."""
-    found = []
-    for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error):
-            if process.environ().get("TMPDIR") == str(folder / "tmp"):
-                found.append(process)
-    return found
 
 
 @pytest.fixture

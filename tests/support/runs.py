@@ -1,5 +1,6 @@
 """Running the suite as a user would, and reading what it leaves."""
 
+import contextlib
 import json
 import os
 import shlex
@@ -8,6 +9,8 @@ import sys
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 TESTED, NEWEST, OF_AUTOSCALER = "1.34.3", "1.37.2", "1.36.3"
 ROOT = Path(__file__).parents[2]
@@ -52,6 +55,16 @@ def execute(argv, folder, **variables):
     )
     assert "Traceback" not in done.stdout, done.stdout
     return Run(done.returncode, done.stdout, folder / "out")
+
+
+def processes_of(folder):
+    """Orphans have lost their parent, but not their environment."""
+    found = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if process.environ().get("TMPDIR") == str(folder / "tmp"):
+                found.append(process)
+    return found
 
 
 def pinned(arguments):
