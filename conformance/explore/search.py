@@ -18,7 +18,7 @@ from conformance.world.play.steps import Steps
 CONFIRMATIONS = 5
 
 _MOST_ATTEMPTS = 3
-_WORLDS_PER_INQUIRY = 3
+_WORLDS_PER_INQUIRY = 4
 _HOPELESS_AFTER = 20
 
 
