@@ -128,7 +128,7 @@ def list_cases(paths: tuple[str, ...], as_json: bool, **values: Any) -> None:
 @click.option("--seconds", type=float, metavar="N", help=f"Start cases for so long; default {_EXPLORE_S}.")
 @click.option("--seed", type=int, metavar="N", help="The same seed gives the same cases; default a new one.")
 @click.option("--replay", metavar="FILE", help="Play a finding's replay.json once, and do not search.")
-@click.option("-n", "worlds", type=click.IntRange(1), metavar="N", help="Worlds at once; default 4 a core.")
+@click.option("-n", "worlds", type=click.IntRange(1), metavar="N", help="Worlds at once; default 6 a core.")
 @_with_options(_OF_EXPLORE)
 def explore(
     seconds: float | None, seed: int | None, replay: str | None, worlds: int | None, **values: Any

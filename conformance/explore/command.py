@@ -27,8 +27,8 @@ from conformance.report.model import ExitCode
 
 Say = Callable[[str], None]
 
-_WORLDS_PER_CORE = 4
-_MOST_WORLDS = 16
+_WORLDS_PER_CORE = 6
+_MOST_WORLDS = 24
 _BYTES_PER_WORLD = 2**30
 _PROGRESS_S = 30
 

@@ -18,7 +18,7 @@ from conformance.world.play.steps import Steps
 CONFIRMATIONS = 5
 
 _MOST_ATTEMPTS = 3
-_WORLDS_PER_INQUIRY = 4
+_WORLDS_PER_INQUIRY = 2
 _HOPELESS_AFTER = 20
 
 
@@ -66,7 +66,7 @@ class Search:
             while True:
                 self._follow_leads()
                 is_early = time.monotonic() - self._began < seconds or not self._tally.cases + self._searching
-                while is_early and len(self._leads) < self._most_open and self._trials.has_room:
+                while is_early and not self._leads and self._trials.has_room:
                     self._searching += 1
                     self._then(self._trials.submit(next(cases), hasty=True), self._on_trial)
                 if not (self._searching or self._open):

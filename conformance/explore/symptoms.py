@@ -84,7 +84,11 @@ def of_stranded(stranded: Stranded, played: Sequence[Played]) -> Symptom:
     born = max(
         i for i, each in enumerate(played) if (each.step.verb, each.step.name) == (steps.CREATE, stranded.pod)
     )
-    triggers = tuple(_trigger(each, stranded.pod) for each in played[born + 1 :])
+    triggers = tuple(
+        trigger
+        for each in played[born + 1 :]
+        for trigger in (_trigger(each, stranded.pod), *["bound-pod-terminating"] * each.evicted)
+    )
     seen = f"Only after a scheduler restart was {stranded.pod} {stranded.progress}.\n"
     return Symptom(
         STRANDED, stranded.pod, causes, triggers, f"{seen}The scheduler had said: {stranded.refusal}"

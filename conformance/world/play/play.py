@@ -33,6 +33,8 @@ class Played:
     """Of a pod, just before the step: bound, held (in PreBind), nominated or pending. Else empty."""
     is_gone: bool
     """Whether the step left no such pod."""
+    evicted: bool = False
+    """Whether it led to the preemption of a bound pod."""
 
 
 class Play:
@@ -82,14 +84,15 @@ class Play:
         if is_creation and kind == things.POD and not step.traits.get("on") and not self._is_scheduling:
             self._rest()
             self._scheduler.start()
-        role = self._role(step.name)
+        role, leaving = self._role(step.name), self._leaving()
         with stage.action(steps.sentence(step, before)):
             self._hands.carry_out(step, before)
         # Until the scheduler runs, only the volume controller cares about the order of things.
         if self._is_scheduling or kind == things.CLASS or not is_creation:
             self._rest()
         live = stage.recorder.latest(kinds.POD, step.name)
-        self.played.append(Played(step, role or self._role(step.name), not live or objects.has_ended(live)))
+        is_gone, evicted = not live or objects.has_ended(live), self._leaving() - leaving - {step.name}
+        self.played.append(Played(step, role or self._role(step.name), is_gone, bool(evicted)))
 
     def stranded(self) -> list[Stranded]:
         """It restarts the scheduler, if any pod is refused."""
@@ -121,6 +124,9 @@ class Play:
         for kind in (kinds.POD, kinds.CLAIM) if not self._hasty else ():
             self._stage.recorder.catch_up(kind, self._stage.timeout_s)
         return Standing.now(self._stage.recorder)
+
+    def _leaving(self) -> set[str]:
+        return set(map(objects.name, filter(objects.is_terminating, self._stage.recorder.all(kinds.POD))))
 
     def _role(self, name: str) -> str:
         standing = Standing.now(self._stage.recorder)
