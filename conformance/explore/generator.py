@@ -1,15 +1,17 @@
-"""Cases from a seed: a world in which pods are refused, and then a change, or now and then two."""
+"""Cases from a seed: a world in which pods are refused, and then one change or a few."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from random import Random
 
 from conformance.explore.changes import possible_changes
-from conformance.explore.obstacles import OBSTACLES, OTHER, Obstacle, Sketch
-from conformance.world.play.steps import Inventory, Step, Steps
+from conformance.explore.obstacles import OBSTACLES, OPEN, OTHER, Obstacle, Sketch
+from conformance.world.play.steps import DELETE, FORCE_DELETE, UPDATE, Inventory, Step, Steps
 from conformance.world.play.things import POD, kind_of
 
 _MOST_SUBJECTS = 3
+# A change costs a twentieth of a case, and most leave a pod as it was. But one may hide another.
+_CHANGES = (1, 2, 3, 3, 4)
 
 
 def cases(seed: int) -> Iterator[Steps]:
@@ -27,7 +29,7 @@ def cases(seed: int) -> Iterator[Steps]:
             obstacle.raise_for(sketch, sketch.subjects[-1])
         steps = sketch.steps()
         subjects = [step.name for step in steps[-len(obstacles) :]]
-        for _ in range(1 + sketch.chance(0.15)):
+        for _ in range(random.choice(_CHANGES)):
             steps.append(
                 _least_tried(Inventory(steps), dict(zip(subjects, obstacles, strict=True)), tried, random)
             )
@@ -56,6 +58,8 @@ def _least_tried(
     def pairs(change: Step) -> list[tuple[object, ...]]:
         kind = kind_of(change.name)
         form = (change.verb, "subject" if change.name in subjects else change.name, _trait(change))
+        if _ends_hope(change, subjects):
+            return []
         if change.name in subjects:
             return [(subjects[change.name], *form)]
         return [(obstacle, *form) for obstacle in subjects.values() if kind in obstacle.reads]
@@ -73,5 +77,15 @@ def _least_tried(
     return change
 
 
+def _ends_hope(change: Step, subjects: Container[str]) -> bool:
+    """It leaves nothing to judge. The same change to the rival, or to another node, does."""
+    is_deletion = change.verb in (DELETE, FORCE_DELETE)
+    if change.name in subjects:
+        return is_deletion or _trait(change) in ("on", "ended")
+    return change.name == OPEN and (
+        is_deletion or change.items in ((("tainted", True),), (("cordoned", True),))
+    )
+
+
 def _trait(change: Step) -> str:
-    return change.items[0][0] if change.verb == "update" else ""
+    return change.items[0][0] if change.verb == UPDATE else ""

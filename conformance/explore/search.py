@@ -3,21 +3,18 @@
 import queue
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 
 from conformance.base.errors import SetupError
-from conformance.explore.shrink import shrink
+from conformance.explore.inquiry import Inquiry
 from conformance.explore.symptoms import Symptom
 from conformance.explore.trial import Trial, Trials
 from conformance.providers.cluster import ClusterFacts
 from conformance.world.play.steps import Steps
 
-CONFIRMATIONS = 5
-
-_MOST_ATTEMPTS = 3
 _WORLDS_PER_INQUIRY = 2
 _HOPELESS_AFTER = 20
 
@@ -52,11 +49,9 @@ class Search:
         self._began = time.monotonic()
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._searching = 0
-        self._leads: list[tuple[Symptom, Steps]] = []
-        self._open: list[Symptom] = []
-        self._attempts: Counter[str] = Counter()
-        self._explained: dict[str, Finding] = {}
-        """By the id that a symptom had before it was shrunk."""
+        self._leads: list[Inquiry] = []
+        self._open: set[Inquiry] = set()
+        self._confirming: set[Inquiry] = set()
         self._most_open = max(trials.width // _WORLDS_PER_INQUIRY, 1)
         self._inquiries = ThreadPoolExecutor(self._most_open, "inquiry")
 
@@ -90,55 +85,44 @@ class Search:
             tally.undecided[trial.undecided.partition("\n")[0]] += 1
             if not tally.cases and tally.undecided.total() >= _HOPELESS_AFTER:
                 raise SetupError(f"No case could be judged. {trial.undecided}")
-        self._leads += [(symptom, trial.steps) for symptom in trial.symptoms]
-        self._leads = [lead for lead in self._leads if self._is_new(lead[0])]
+        for symptom in trial.symptoms:
+            if not self._is_duplicate(symptom):
+                self._leads.append(Inquiry(self._trials, trial, symptom, self._wake))
 
-    def _is_new(self, symptom: Symptom) -> bool:
-        """If not, it is counted where it belongs."""
-        repeated = (each for each in self._tally.findings if symptom.repeats(each.symptom))
-        if finding := self._explained.get(symptom.id) or next(repeated, None):
-            finding.duplicates += 1
-            return False
-        return self._attempts[symptom.id] < _MOST_ATTEMPTS and symptom.id not in (
-            each.id for each in self._open
-        )
+    def _wake(self) -> None:
+        self._events.put(lambda: None)
+
+    def _is_duplicate(self, symptom: Symptom) -> bool:
+        """If so, it is counted where it belongs."""
+        for finding in self._tally.findings:
+            if symptom.repeats(finding.symptom):
+                finding.duplicates += 1
+                return True
+        return any(symptom.repeats(each.symptom) for each in self._confirming)
 
     def _follow_leads(self) -> None:
         while self._leads and len(self._open) < self._most_open:
-            symptom, steps = self._leads.pop(0)
-            if self._is_new(symptom):
-                self._open.append(symptom)
-                self._attempts[symptom.id] += 1
-                self._then(
-                    self._inquiries.submit(self._inquire, symptom, steps), partial(self._on_inquiry, symptom)
-                )
+            inquiry = self._leads.pop(0)
+            if not self._is_duplicate(inquiry.symptom):
+                self._open.add(inquiry)
+                self._then(self._inquiries.submit(inquiry.narrow), partial(self._on_narrowed, inquiry))
 
-    def _inquire(self, symptom: Symptom, steps: Steps) -> Trial:
-        """A trial that shows the symptom only if every careful replay of the shrunk case did."""
-
-        def run(cases: Sequence[Steps], hasty: bool) -> list[Trial]:
-            futures = [self._trials.submit(case, hasty=hasty) for case in cases]
-            for future in futures:
-                # Room for another case has come free.
-                future.add_done_callback(lambda _: self._events.put(lambda: None))
-            return [future.result() for future in futures]
-
-        (again,) = run([steps], hasty=True)
-        if not again.find(symptom):
-            return again
-        steps = shrink(steps, lambda cases: [bool(trial.find(symptom)) for trial in run(cases, hasty=True)])
-        replays = run([steps] * CONFIRMATIONS, hasty=False)
-        return next((trial for trial in replays if not trial.find(symptom)), replays[-1])
-
-    def _on_inquiry(self, lead: Symptom, trial: Trial) -> None:
-        self._open.remove(lead)
-        if not (symptom := trial.find(lead)):
-            self._tally.unconfirmed += 1
+    def _on_narrowed(self, inquiry: Inquiry, trial: Trial) -> None:
+        symptom = trial.find(inquiry.symptom)
+        self._tally.unconfirmed += not symptom
+        if not symptom or self._is_duplicate(symptom):
+            self._open.remove(inquiry)
             return
-        finding = next((each for each in self._tally.findings if each.symptom.id == symptom.id), None)
-        if not finding:
-            finding = Finding(symptom, trial, time.monotonic() - self._began)
-            self._tally.findings.append(finding)
+        inquiry.symptom = symptom
+        self._confirming.add(inquiry)
+        self._then(self._inquiries.submit(inquiry.confirm), partial(self._on_confirmed, inquiry))
+
+    def _on_confirmed(self, inquiry: Inquiry, trial: Trial) -> None:
+        self._open.remove(inquiry)
+        self._confirming.remove(inquiry)
+        if not (symptom := trial.find(inquiry.symptom)):
+            self._tally.unconfirmed += 1
+        elif same := [each for each in self._tally.findings if each.symptom.id == symptom.id]:
+            same[0].duplicates += 1
         else:
-            finding.duplicates += 1
-        self._explained[lead.id] = finding
+            self._tally.findings.append(Finding(symptom, trial, time.monotonic() - self._began))

@@ -19,46 +19,35 @@ class _Cut(NamedTuple):
     element: str | None = None
 
 
-def shrink(steps: Steps, judge: Judge) -> Steps:
-    """No single cut of the result shows the symptom."""
-    verdicts: dict[Steps, bool] = {}
-
-    def shown(cases: Sequence[Steps]) -> list[bool]:
-        new = [case for case in dict.fromkeys(cases) if case not in verdicts]
-        verdicts.update(zip(new, judge(new), strict=True))
-        return [verdicts[case] for case in cases]
-
-    steps = tuple(map(_without_defaults, steps))
-    while smaller := _smaller(steps, list(_steps(steps)), shown) or _smaller(
-        steps, list(_traits(steps)), shown
-    ):
-        steps = smaller
-    return steps
+def fewest_steps(steps: Steps, judge: Judge) -> Steps:
+    return _shrunk(steps, [_Cut(index) for index in reversed(range(len(steps)))], judge)
 
 
-def _smaller(steps: Steps, cuts: list[_Cut], shown: Judge) -> Steps | None:
-    good = [
-        cut for cut, works in zip(cuts, shown([_cut(steps, [each]) for each in cuts]), strict=True) if works
-    ]
-    while good:
-        if shown([together := _cut(steps, good)])[0]:
-            return together
-        good = good[: len(good) // 2]
-    return None
+def fewest_traits(steps: Steps, judge: Judge) -> Steps:
+    return _shrunk(steps, list(_traits(steps)), judge)
 
 
-def _steps(steps: Steps) -> Iterator[_Cut]:
-    return map(_Cut, reversed(range(len(steps))))
+def _shrunk(steps: Steps, cuts: list[_Cut], judge: Judge) -> Steps:
+    """A cut that has failed once is not tried again."""
+    made: list[_Cut] = []
+    while cuts:
+        verdicts = judge([_cut(steps, [*made, each]) for each in cuts])
+        cuts = [cut for cut, works in zip(cuts, verdicts, strict=True) if works]
+        count = len(cuts)
+        while count > 1 and not judge([_cut(steps, made + cuts[:count])])[0]:
+            count //= 2
+        made, cuts = made + cuts[:count], cuts[count:]
+    return _cut(steps, made)
 
 
 def _traits(steps: Steps) -> Iterator[_Cut]:
     for index, step in enumerate(steps):
         for key, value in step.items:
-            # Left to the scheduler, a pod might land on another node in each replay.
-            if step.verb == CREATE and key != "on":
-                yield _Cut(index, key)
-            if isinstance(value, tuple) and len(value) > (step.verb == CREATE):
+            if isinstance(value, tuple):
                 yield from (_Cut(index, key, each) for each in value)
+            # Left to the scheduler, a pod might land on another node in each replay.
+            elif step.verb == CREATE and key != "on":
+                yield _Cut(index, key)
 
 
 def _cut(steps: Steps, cuts: Sequence[_Cut]) -> Steps:

@@ -86,9 +86,9 @@ def of_stranded(stranded: Stranded, played: Sequence[Played]) -> Symptom:
     )
     triggers = tuple(
         trigger
-        for each in played[born + 1 :]
+        for each in played[born:]
         for trigger in (_trigger(each, stranded.pod), *["bound-pod-terminating"] * each.evicted)
-    )
+    )[1:]
     seen = f"Only after a scheduler restart was {stranded.pod} {stranded.progress}.\n"
     return Symptom(
         STRANDED, stranded.pod, causes, triggers, f"{seen}The scheduler had said: {stranded.refusal}"

@@ -8,8 +8,9 @@ import pytest
 from conformance.base.errors import SetupError
 from conformance.explore import symptoms
 from conformance.explore.generator import cases
-from conformance.explore.search import CONFIRMATIONS, Search, Tally
-from conformance.explore.shrink import shrink
+from conformance.explore.inquiry import CONFIRMATIONS
+from conformance.explore.search import Search, Tally
+from conformance.explore.shrink import fewest_steps, fewest_traits
 from conformance.explore.trial import Trial
 from conformance.world.play.oracle import Stranded
 from conformance.world.play.play import Played
@@ -53,13 +54,16 @@ def has_node_and_red_pod(case):
 
 
 def test_shrinking_leaves_only_what_is_needed():
-    assert shrink(NOISY, lambda each: list(map(has_node_and_red_pod, each))) == (NODE, POD)
+    def judge(cases):
+        return list(map(has_node_and_red_pod, cases))
+
+    assert fewest_traits(fewest_steps(NOISY, judge), judge) == (NODE, POD)
 
 
 def test_cuts_that_work_only_alone_are_not_made_together():
     nodes = tuple(Step.of("create", f"node-{number}") for number in range(1, 6))
 
-    assert len(shrink(nodes, lambda each: [len(case) >= 2 for case in each])) == 2
+    assert len(fewest_steps(nodes, lambda each: [len(case) >= 2 for case in each])) == 2
 
 
 def symptom(refusal, *later):
