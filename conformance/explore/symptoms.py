@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from conformance.world.play import steps, things
 from conformance.world.play.oracle import Stranded
-from conformance.world.play.play import Played
+from conformance.world.play.play import Fate, Played
 
 STRANDED, INVARIANT, CRASH = "stranded", "invariant", "crash"
 KINDS = (STRANDED, INVARIANT, CRASH)
@@ -87,7 +87,7 @@ def of_stranded(stranded: Stranded, played: Sequence[Played]) -> Symptom:
     triggers = tuple(
         trigger
         for each in played[born:]
-        for trigger in (_trigger(each, stranded.pod), *["bound-pod-terminating"] * each.evicted)
+        for trigger in (_trigger(each, stranded.pod), *map(_eviction, each.victims))
     )[1:]
     seen = f"Only after a scheduler restart was {stranded.pod} {stranded.progress}.\n"
     return Symptom(
@@ -106,12 +106,16 @@ def of_crash(component: str, text: str, log: str) -> Symptom:
     return Symptom(CRASH, component, frozenset({place}), (), text)
 
 
+def _eviction(victim: Fate) -> str:
+    return f"{victim.role}-pod-{'gone' if victim.is_gone else 'terminating'}"
+
+
 def _trigger(played: Played, stranded: str) -> str:
     """Named by its effect, since a pod that is forced out and one that finishes look alike to a scheduler."""
     step, kind = played.step, things.kind_of(played.step.name)
-    if kind == things.POD:
-        kind = "own" if step.name == stranded else f"{played.role}-pod".lstrip("-")
-        if played.is_gone:
+    if played.fate:
+        kind = "own" if step.name == stranded else f"{played.fate.role}-pod"
+        if played.fate.is_gone:
             return f"{kind}-gone"
     match step.verb:
         case steps.UPDATE:

@@ -13,7 +13,7 @@ from conformance.explore.search import Search, Tally
 from conformance.explore.shrink import fewest_steps, fewest_traits
 from conformance.explore.trial import Trial
 from conformance.world.play.oracle import Stranded
-from conformance.world.play.play import Played
+from conformance.world.play.play import Fate, Played
 from conformance.world.play.steps import PROTECTED, Inventory, Step
 from conformance.world.play.things import TRAITS, kind_of
 
@@ -67,21 +67,24 @@ def test_cuts_that_work_only_alone_are_not_made_together():
 
 
 def symptom(refusal, *later):
-    played = [Played(POD, "pending", False), *later]
+    played = [Played(POD, Fate("pending", False)), *later]
     return symptoms.of_stranded(Stranded("pod-1", refusal, "bound to node-1", False), played)
 
 
 def test_a_symptom_is_named_by_the_refusal_and_the_effect_of_the_change():
     repelled = "1 node(s) didn't satisfy existing pods anti-affinity rules"
-    forced = symptom(repelled, Played(Step("force_delete", "pod-2"), "bound", True))
+    forced = symptom(repelled, Played(Step("force_delete", "pod-2"), Fate("bound", True)))
     ended = symptom(
         f"1 node(s) were unschedulable, {repelled}. preemption: 1 Insufficient cpu",
-        Played(Step.of("update", "pod-2", ended=True), "bound", True),
+        Played(Step.of("update", "pod-2", ended=True), Fate("bound", True)),
     )
-    relabelled = symptom(repelled, Played(Step.of("update", "pod-1", labels=[]), "pending", False))
+    relabelled = symptom(repelled, Played(Step.of("update", "pod-1", labels=[]), Fate("pending", False)))
 
     assert forced.id == ended.id == "stranded.repulsion.bound-pod-gone"
     assert relabelled.id == "stranded.repulsion.own-labels-changed"
+    assert symptom("topology spread", Played(NODE, None, (Fate("bound", False),))).id == (
+        "stranded.spread.bound-pod-terminating"
+    )
     assert ended.repeats(forced)
     assert not relabelled.repeats(forced)
 

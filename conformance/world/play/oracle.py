@@ -38,6 +38,17 @@ class Standing:
             objects.selected_node(claim) and not objects.bound_volume(claim) for claim in self.claims_of(pod)
         )
 
+    def role(self, pod: str) -> str:
+        if objects.bound_node(self.pods[pod]):
+            return "bound"
+        if self.is_in_prebind(pod):
+            return "held"
+        return "nominated" if objects.nominated_node(self.pods[pod]) else "pending"
+
+    @property
+    def staying(self) -> set[str]:
+        return {name for name, pod in self.pods.items() if not objects.is_terminating(pod)}
+
     def claims_of(self, pod: str) -> list[Object]:
         return [self.claims[name] for name in objects.claim_names(self.pods[pod]) if name in self.claims]
 

@@ -27,14 +27,20 @@ class Restless(SetupError):
 
 
 @dataclass(frozen=True)
+class Fate:
+    """What a step has done to a pod."""
+
+    role: str
+    """Just before the step, or after its creation: bound, held (in PreBind), nominated or pending."""
+    is_gone: bool
+
+
+@dataclass(frozen=True)
 class Played:
     step: Step
-    role: str
-    """Of a pod, just before the step: bound, held (in PreBind), nominated or pending. Else empty."""
-    is_gone: bool
-    """Whether the step left no such pod."""
-    evicted: bool = False
-    """Whether it led to the preemption of a bound pod."""
+    fate: Fate | None = None
+    """Of the pod that the step names."""
+    victims: tuple[Fate, ...] = ()
 
 
 class Play:
@@ -84,15 +90,13 @@ class Play:
         if is_creation and kind == things.POD and not step.traits.get("on") and not self._is_scheduling:
             self._rest()
             self._scheduler.start()
-        role, leaving = self._role(step.name), self._leaving()
+        standing = Standing.now(stage.recorder)
         with stage.action(steps.sentence(step, before)):
             self._hands.carry_out(step, before)
         # Until the scheduler runs, only the volume controller cares about the order of things.
         if self._is_scheduling or kind == things.CLASS or not is_creation:
             self._rest()
-        live = stage.recorder.latest(kinds.POD, step.name)
-        is_gone, evicted = not live or objects.has_ended(live), self._leaving() - leaving - {step.name}
-        self.played.append(Played(step, role or self._role(step.name), is_gone, bool(evicted)))
+        self.played.append(_played(step, standing, Standing.now(stage.recorder)))
 
     def stranded(self) -> list[Stranded]:
         """It restarts the scheduler, if any pod is refused."""
@@ -125,23 +129,6 @@ class Play:
             self._stage.recorder.catch_up(kind, self._stage.timeout_s)
         return Standing.now(self._stage.recorder)
 
-    def _leaving(self) -> set[str]:
-        return set(map(objects.name, filter(objects.is_terminating, self._stage.recorder.all(kinds.POD))))
-
-    def _role(self, name: str) -> str:
-        standing = Standing.now(self._stage.recorder)
-        if not (pod := standing.pods.get(name)):
-            return ""
-        if objects.bound_node(pod):
-            return "bound"
-        return (
-            "held"
-            if standing.is_in_prebind(name)
-            else "nominated"
-            if objects.nominated_node(pod)
-            else "pending"
-        )
-
     def _rest(self) -> None:
         self._wait_quiet(self._rest_s)
         standing = Standing.now(self._stage.recorder)
@@ -155,6 +142,16 @@ class Play:
             if stage.recorder.trouble:
                 raise SetupError(stage.recorder.trouble)
             raise Restless(f"The cluster did not come to rest in {limit_s:g} s.")
+
+
+def _played(step: Step, before: Standing, after: Standing) -> Played:
+    def fate(pod: str) -> Fate:
+        role = (before if pod in before.pods else after).role(pod)
+        return Fate(role, pod not in after.pods or objects.has_ended(after.pods[pod]))
+
+    victims = sorted(before.staying - after.staying - {step.name})
+    is_about_pod = step.name in before.pods or step.name in after.pods
+    return Played(step, fate(step.name) if is_about_pod else None, tuple(map(fate, victims)))
 
 
 def _may_be_polled(standing: Standing, pod: str) -> bool:
