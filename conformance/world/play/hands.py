@@ -45,12 +45,14 @@ class Hands:
     def _create(self, name: str, traits: Traits) -> None:
         kind = kind_of(name)
         if kind == things.NODE:
-            self._client.create(kinds.CSI_NODE, self._manifests.csi_node(name, traits))
             self._stage.nodes.names.append(name)
             self._pools.resize(name, _POOL_BYTES)
         elif kind == things.POD:
             self._stage.nodes.hold_termination(name)
         created = self._stage.create(KINDS[kind], self._manifests.of(name, traits))
+        if kind == things.NODE:
+            # In a kubelet's order. It is this object, not the node, that wakes a pod at a volume limit.
+            self._client.create(kinds.CSI_NODE, self._manifests.csi_node(name, traits))
         if kind == things.CLASS and traits["provisioner"] != things.ABSENT:
             self._start_provisioner(created, traits["provisioner"] == things.HOLDS)
 
