@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from conformance.world.play import steps, things
+from conformance.world.play.effects import Played
 from conformance.world.play.oracle import Stranded
-from conformance.world.play.play import Fate, Played
 
 STRANDED, INVARIANT, CRASH = "stranded", "invariant", "crash"
 KINDS = (STRANDED, INVARIANT, CRASH)
@@ -84,11 +84,7 @@ def of_stranded(stranded: Stranded, played: Sequence[Played]) -> Symptom:
     born = max(
         i for i, each in enumerate(played) if (each.step.verb, each.step.name) == (steps.CREATE, stranded.pod)
     )
-    triggers = tuple(
-        trigger
-        for each in played[born:]
-        for trigger in (_trigger(each, stranded.pod), *map(_eviction, each.victims))
-    )[1:]
+    triggers = tuple(trigger for each in played[born:] for trigger in _triggers(each, stranded.pod))[1:]
     seen = f"Only after a scheduler restart was {stranded.pod} {stranded.progress}.\n"
     return Symptom(
         STRANDED, stranded.pod, causes, triggers, f"{seen}The scheduler had said: {stranded.refusal}"
@@ -96,7 +92,7 @@ def of_stranded(stranded: Stranded, played: Sequence[Played]) -> Symptom:
 
 
 def of_invariant(name: str, text: str, played: Sequence[Played]) -> Symptom:
-    triggers = tuple(_trigger(each, "") for each in played[-1:])
+    triggers = tuple(_action(each, "") for each in played[-1:])
     return Symptom(INVARIANT, name, frozenset({name}), triggers, text)
 
 
@@ -106,17 +102,16 @@ def of_crash(component: str, text: str, log: str) -> Symptom:
     return Symptom(CRASH, component, frozenset({place}), (), text)
 
 
-def _eviction(victim: Fate) -> str:
-    return f"{victim.role}-pod-{'gone' if victim.is_gone else 'terminating'}"
+def _triggers(played: Played, stranded: str) -> list[str]:
+    """The step, and then what it led to, which is nearer to the missed wake-up."""
+    effects = (f"{each.role}-pod-{each.outcome}" for each in played.effects if each.pod != stranded)
+    return [_action(played, stranded), *effects]
 
 
-def _trigger(played: Played, stranded: str) -> str:
-    """Named by its effect, since a pod that is forced out and one that finishes look alike to a scheduler."""
+def _action(played: Played, stranded: str) -> str:
     step, kind = played.step, things.kind_of(played.step.name)
-    if played.fate:
-        kind = "own" if step.name == stranded else f"{played.fate.role}-pod"
-        if played.fate.is_gone:
-            return f"{kind}-gone"
+    if kind == things.POD:
+        kind = "own" if step.name == stranded else f"{played.role}-pod".lstrip("-")
     match step.verb:
         case steps.UPDATE:
             key = step.items[0][0]

@@ -60,6 +60,8 @@ class Ability(StrEnum):
     """A cluster of its own, with disruption budgets, whose nodes a drainer may empty."""
     AUTOSCALE = "autoscale"
     """A cluster of its own, and the Cluster Autoscaler that --autoscaler names."""
+    PLAY_STEPS = "play-steps"
+    """Make and break nodes, drivers and attachments at will."""
 
 
 Lacks = Mapping[Ability, str]
@@ -84,6 +86,7 @@ HOSTPATH_LACKS = because(
     Ability.DELETE_NODE,
     Ability.INSTALL_DRIVER,
     Ability.AUTOSCALE,
+    Ability.PLAY_STEPS,
 )
 REAL_NODES_LACK = {
     **because("only --provider local can add any number of nodes", Ability.BEAR_LOAD, Ability.AUTOSCALE),
@@ -92,6 +95,7 @@ REAL_NODES_LACK = {
         Ability.DELETE_NODE,
         Ability.FAIL_NODE,
         Ability.DRAIN,
+        Ability.PLAY_STEPS,
     ),
     **because(
         "a real kubelet takes no orders about a played driver",

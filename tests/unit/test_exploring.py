@@ -12,12 +12,13 @@ from conformance.explore.inquiry import CONFIRMATIONS
 from conformance.explore.search import Search, Tally
 from conformance.explore.shrink import fewest_steps, fewest_traits
 from conformance.explore.trial import Trial
+from conformance.world.play.effects import Effect, Played
 from conformance.world.play.oracle import Stranded
-from conformance.world.play.play import Fate, Played
 from conformance.world.play.steps import PROTECTED, Inventory, Step
 from conformance.world.play.things import TRAITS, kind_of
 
 NODE, POD = Step.of("create", "node-1"), Step.of("create", "pod-1", labels=["red"])
+GONE = (Effect("pod-2", "bound", "gone"),)
 NOISY = (
     Step.of("create", "node-1", cpu=8),
     Step.of("create", "node-2", tainted=True),
@@ -67,22 +68,22 @@ def test_cuts_that_work_only_alone_are_not_made_together():
 
 
 def symptom(refusal, *later):
-    played = [Played(POD, Fate("pending", False)), *later]
+    played = [Played(POD, "pending"), *later]
     return symptoms.of_stranded(Stranded("pod-1", refusal, "bound to node-1", False), played)
 
 
 def test_a_symptom_is_named_by_the_refusal_and_the_effect_of_the_change():
     repelled = "1 node(s) didn't satisfy existing pods anti-affinity rules"
-    forced = symptom(repelled, Played(Step("force_delete", "pod-2"), Fate("bound", True)))
+    forced = symptom(repelled, Played(Step("force_delete", "pod-2"), "bound", GONE))
     ended = symptom(
         f"1 node(s) were unschedulable, {repelled}. preemption: 1 Insufficient cpu",
-        Played(Step.of("update", "pod-2", ended=True), Fate("bound", True)),
+        Played(Step.of("update", "pod-2", ended=True), "bound", GONE),
     )
-    relabelled = symptom(repelled, Played(Step.of("update", "pod-1", labels=[]), Fate("pending", False)))
+    relabelled = symptom(repelled, Played(Step.of("update", "pod-1", labels=[]), "pending"))
 
     assert forced.id == ended.id == "stranded.repulsion.bound-pod-gone"
     assert relabelled.id == "stranded.repulsion.own-labels-changed"
-    assert symptom("topology spread", Played(NODE, None, (Fate("bound", False),))).id == (
+    assert symptom("topology spread", Played(NODE, "", (Effect("pod-2", "bound", "terminating"),))).id == (
         "stranded.spread.bound-pod-terminating"
     )
     assert ended.repeats(forced)

@@ -3,7 +3,8 @@
 import pytest
 
 from conformance.api import objects
-from conformance.world.play.oracle import Standing, stranded
+from conformance.world.play.oracle import Standing, Stranded, is_miscount, stranded
+from conformance.world.play.steps import Step
 
 REFUSED = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no room"}
 
@@ -62,3 +63,13 @@ def test_the_selection_of_a_shared_claim_is_charged_to_nobody():
     users = {"p": pod(["claim"]), "q": pod(["claim"])}
 
     assert verdict(users, users, (None, "n")) == []
+
+
+def test_a_volume_that_the_limit_has_lost_count_of_frees_nothing():
+    at_limit, repelled = (
+        Stranded("p", said, "bound to n", False) for said in ("exceed max volume count", "rules")
+    )
+
+    assert is_miscount(at_limit, [Step("force_delete", "volume-1")])
+    assert not is_miscount(at_limit, [Step("force_delete", "attachment-1")])
+    assert not is_miscount(repelled, [Step("force_delete", "volume-1")])

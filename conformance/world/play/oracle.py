@@ -1,12 +1,14 @@
 """Which pods were stranded: those that a restart of the scheduler moves, although nothing else changed."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.history.recorder import Recorder
+from conformance.world.play.steps import DELETE, FORCE_DELETE, Step
+from conformance.world.play.things import CLAIM, CLASS, VOLUME, kind_of
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,6 @@ class Standing:
         return not objects.bound_node(self.pods[pod]) and any(
             objects.selected_node(claim) and not objects.bound_volume(claim) for claim in self.claims_of(pod)
         )
-
-    def role(self, pod: str) -> str:
-        if objects.bound_node(self.pods[pod]):
-            return "bound"
-        if self.is_in_prebind(pod):
-            return "held"
-        return "nominated" if objects.nominated_node(self.pods[pod]) else "pending"
-
-    @property
-    def staying(self) -> set[str]:
-        return {name for name, pod in self.pods.items() if not objects.is_terminating(pod)}
 
     def claims_of(self, pod: str) -> list[Object]:
         return [self.claims[name] for name in objects.claim_names(self.pods[pod]) if name in self.claims]
@@ -93,3 +84,12 @@ def stranded(before: Standing, after: Standing) -> Iterator[Stranded]:
         yield Stranded(
             name, refusal, progress, progress.startswith("nominated") and not after.is_in_prebind(name)
         )
+
+
+def is_miscount(pod: Stranded, steps: Iterable[Step]) -> bool:
+    """The volume limit loses count of a volume whose object, claim or class is deleted.
+
+    The volume is on the node all the same, so a scheduler that leaves the pod waiting does no wrong.
+    """
+    deleted = {kind_of(step.name) for step in steps if step.verb in (DELETE, FORCE_DELETE)}
+    return "max volume count" in pod.refusal and bool(deleted & {CLAIM, VOLUME, CLASS})

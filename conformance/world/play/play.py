@@ -1,17 +1,18 @@
 """Plays steps in a world, letting it come to rest after each, and asks the oracle."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from conformance.api import kinds, objects
-from conformance.base.errors import CannotRun, SetupError
+from conformance.base.errors import SetupError
 from conformance.base.gates import SCHEDULER
 from conformance.providers.abilities import Ability
 from conformance.world import stalls
 from conformance.world.play import oracle, steps, things
+from conformance.world.play.effects import Played
 from conformance.world.play.hands import Hands
 from conformance.world.play.oracle import Standing, Stranded
 from conformance.world.play.steps import Inventory, Step
+from conformance.world.pod import Pod
 from conformance.world.stage import failure
 from conformance.world.world import World
 
@@ -26,35 +27,17 @@ class Restless(SetupError):
     """The cluster never fell quiet, so the oracle has nothing to say."""
 
 
-@dataclass(frozen=True)
-class Fate:
-    """What a step has done to a pod."""
-
-    role: str
-    """Just before the step, or after its creation: bound, held (in PreBind), nominated or pending."""
-    is_gone: bool
-
-
-@dataclass(frozen=True)
-class Played:
-    step: Step
-    fate: Fate | None = None
-    """Of the pod that the step names."""
-    victims: tuple[Fate, ...] = ()
-
-
 class Play:
     """Make it first, in a scenario that declares `Play.NEEDS`. docs/exploring.md lists names and traits.
 
     A `hasty` play rests so briefly that it may take a slow pod for a stranded one.
     """
 
-    NEEDS = (Ability.DETECT_STALL, Ability.RESTART_COMPONENT)
+    NEEDS = (Ability.DETECT_STALL, Ability.PLAY_STEPS)
 
     def __init__(self, world: World, *, hasty: bool = False) -> None:
         self._stage = stage = world._stage
-        if stage.site.workers or stage.site.hostpath:
-            raise CannotRun("Needs played nodes and the played provisioner, as steps make both at will.")
+        stage.require(Ability.PLAY_STEPS)
         self._scheduler = world.scheduler
         self._hands = Hands(stage, world._admission)
         self._inventory = Inventory()
@@ -64,6 +47,14 @@ class Play:
 
     def create(self, name: str, /, **traits: Any) -> None:
         self.step(Step.of(steps.CREATE, name, **traits))
+
+    def blocked(self, name: str, /, **traits: Any) -> Pod:
+        """A starting state: a new pod that is refused, and that only a later change can wake."""
+        pod = Pod(self._stage, name)
+        self.create(name, **traits)
+        with self._stage.given():
+            pod.wait_parked()
+        return pod
 
     def update(self, name: str, /, **trait: Any) -> None:
         self.step(Step.of(steps.UPDATE, name, **trait))
@@ -96,7 +87,7 @@ class Play:
         # Until the scheduler runs, only the volume controller cares about the order of things.
         if self._is_scheduling or kind == things.CLASS or not is_creation:
             self._rest()
-        self.played.append(_played(step, standing, Standing.now(stage.recorder)))
+        self.played.append(Played.between(step, standing, Standing.now(stage.recorder)))
 
     def stranded(self) -> list[Stranded]:
         """It restarts the scheduler, if any pod is refused."""
@@ -112,7 +103,10 @@ class Play:
         self._rest()
         if not self._hasty:
             self._wait_quiet(self._rest_s + _POLL_S)
-        return list(oracle.stranded(before, self._standing()))
+        done = [each.step for each in self.played]
+        return [
+            each for each in oracle.stranded(before, self._standing()) if not oracle.is_miscount(each, done)
+        ]
 
     def expect_nobody_stranded(self) -> None:
         with self._stage.expectation("no pod to be stranded"):
@@ -142,16 +136,6 @@ class Play:
             if stage.recorder.trouble:
                 raise SetupError(stage.recorder.trouble)
             raise Restless(f"The cluster did not come to rest in {limit_s:g} s.")
-
-
-def _played(step: Step, before: Standing, after: Standing) -> Played:
-    def fate(pod: str) -> Fate:
-        role = (before if pod in before.pods else after).role(pod)
-        return Fate(role, pod not in after.pods or objects.has_ended(after.pods[pod]))
-
-    victims = sorted(before.staying - after.staying - {step.name})
-    is_about_pod = step.name in before.pods or step.name in after.pods
-    return Played(step, fate(step.name) if is_about_pod else None, tuple(map(fate, victims)))
 
 
 def _may_be_polled(standing: Standing, pod: str) -> bool:
