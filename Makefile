@@ -8,7 +8,7 @@ AREAS := tests/controls/test_missing_plugins.py
 RELEASES ?= conda:1.29 conda:1.30 conda:1.31 conda:1.32 conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
 UPGRADES ?= conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
 
-.PHONY: conformance kind parity matrix lifecycle rollout autoscaling scale bench test test-areas test-kind test-kind-long lint install lock
+.PHONY: conformance kind parity matrix lifecycle rollout autoscaling scale explore bench test test-areas test-kind test-kind-long lint install lock
 
 # More options go in ARGS, as in: make conformance ARGS="--kube-version 1.33"
 conformance: $(INSTALLED)
@@ -37,6 +37,9 @@ autoscaling: $(INSTALLED)
 
 scale: $(INSTALLED)
 	$(BIN)/conformance run --profile scale $(ARGS)
+
+explore: $(INSTALLED)
+	$(BIN)/conformance explore $(ARGS)
 
 # Its comparisons with kind need Docker, and mmdebstrap to build a node image.
 bench: $(INSTALLED)

@@ -22,6 +22,9 @@ defects:
     affected: {fixed: 1.31.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/122627
     fails: &stall Expected pod blocked to be woken and bound, but it stalled
+    found_as:
+      - stranded.spread.bound-pod-created
+      - stranded.spread.bound-pod-labels-changed
 
   - scenario: placement.spread-woken-by-termination
     summary: A pod stops counting for spread when it starts terminating, but that wakes nobody
@@ -29,6 +32,7 @@ defects:
     # It rests on the filter's own rule: a new scheduler binds the pod at once.
     upstream: unreported
     fails: *stall
+    found_as: stranded.spread.bound-pod-terminating
 
   - scenario: placement.zones-stay-even-over-rounds
     summary: A replacement can be scheduled before the scheduler's cache has heard of the deletion
@@ -43,12 +47,19 @@ defects:
     affected: {from: 1.32.0, fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/134393
     fails: *stall
+    found_as:
+      - stranded.repulsion.*-pod-gone
+      - stranded.repulsion.held-pod-displaced
 
   - scenario: placement.self-affinity-replacement-is-woken
     summary: A pod with affinity to its own label is not woken when the last such pod leaves
     affected: {from: 1.32.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/141354
     fails: *stall
+    found_as:
+      - stranded.affinity.bound-pod-gone
+      - stranded.affinity.held-pod-gone
+      - stranded.affinity.held-pod-displaced
 
   - scenario: placement.failed-bind-keeps-its-zone
     summary: After a failed Bind, another pod can take the only zone that a pod's new volume allows
@@ -88,6 +99,7 @@ defects:
     affected: all
     upstream: https://github.com/kubernetes/kubernetes/issues/134859
     fails: *stall
+    found_as: stranded.*.held-pod-placed
 
   - scenario: nomination.preemptor-bound-elsewhere-frees-room
     summary: A nominated pod that is bound to another node does not wake the pods that it blocked
@@ -95,18 +107,31 @@ defects:
     affected: [{fixed: 1.33.0}, {from: 1.35.0}]
     upstream: https://github.com/kubernetes/kubernetes/issues/134859
     fails: *stall
+    found_as: stranded.*.nominated-pod-placed
 
   - scenario: nomination.deleted-preemptor-frees-room
     summary: Deleting a nominated pod does not wake the pods that lacked its room
     affected: {fixed: 1.33.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/126700
     fails: *stall
+    found_as:
+      - stranded.*.nominated-pod-gone
+      - stranded.*.nominated-pod-displaced
 
   - scenario: nomination.deleted-preemptor-lifts-anti-affinity
     summary: Deleting a nominated pod does not wake the pods whose anti-affinity it blocked
     affected: {fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/135392
     fails: *stall
+    found_as:
+      - stranded.anti-affinity.nominated-pod-gone
+      - stranded.anti-affinity.nominated-pod-placed
+      - stranded.anti-affinity.nominated-pod-displaced
+      - stranded.repulsion.nominated-pod-placed
+      - stranded.repulsion.nominated-pod-displaced
+      - stranded.spread.nominated-pod-gone
+      - stranded.spread.nominated-pod-placed
+      - stranded.spread.nominated-pod-displaced
 
   - scenario: nomination.cleared-after-rejection
     summary: The nomination survives the first failure in PreBind
@@ -154,6 +179,7 @@ defects:
     # It rests on the API, which makes `capacity` optional.
     upstream: unreported
     fails: Expected kube-scheduler to keep running, but it *nil pointer dereference
+    found_as: crash.kube-scheduler-volumebinding-volumebinding-score
 
   - scenario: attachment.limit-counts-detaching-volume
     summary: The attach limit ignores volumes that are still detaching
@@ -167,6 +193,7 @@ defects:
     # It rests on the limit being one of distinct volumes, and on earlier releases.
     upstream: unreported
     fails: Expected pod successor to be accepted by node-1, but it was refused*max volume count
+    found_as: stranded.volume-limit.bound-pod-created
 
   - scenario: attachment.move-waits-for-failed-detach
     summary: After a detach error a single-node volume gets a second VolumeAttachment
@@ -181,6 +208,126 @@ defects:
     affected: {fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/129572
     fails: Expected the attachment of claim-1 to node-1 to be gone, but it was attached
+
+  # docs/findings.md has a section on each of the following that is unreported.
+  - scenario: placement.one-anti-affinity-term-of-two-wakes-pod
+    summary: Only a pod that matched all anti-affinity terms wakes anyone by leaving, though one term blocks
+    affected: {from: 1.32.0, fixed: 1.37.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/139161
+    fails: &stalled Expected pod pod-* to be woken and bound, but it stalled
+    found_as:
+      - stranded.anti-affinity.bound-pod-gone
+      - stranded.anti-affinity.bound-pod-labels-changed
+      - stranded.anti-affinity.held-pod-gone
+      - stranded.anti-affinity.held-pod-displaced
+
+  - scenario: placement.one-anti-affinity-term-of-two-wakes-pod[rival=relabelled]
+    summary: Without queueing hints, relabelling a bound pod wakes no pod whose anti-affinity it blocked
+    affected: {fixed: 1.32.0}
+    upstream: unreported
+    fails: *stalled
+    found_as: stranded.anti-affinity.bound-pod-labels-changed
+
+  - scenario: placement.own-label-change-wakes-pod
+    summary: A change of its own labels does not wake a pod that a rule between pods has blocked
+    affected: {from: 1.32.0, fixed: 1.36.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/135394
+    fails: *stalled
+    found_as: [stranded.repulsion.own-labels-changed, stranded.affinity.own-labels-changed]
+
+  - scenario: placement.new-domain-wakes-repelled-pod
+    summary: A new or relabelled node does not wake a pod that another pod's anti-affinity has blocked
+    affected: {from: 1.32.0}
+    upstream: unreported
+    fails: *stalled
+    found_as: [stranded.repulsion.node-created, stranded.repulsion.node-labels-changed]
+
+  - scenario: placement.self-affinity-woken-by-relabelling[loses_label=pod]
+    summary: A pod with affinity to its own label is not woken when the last such pod loses that label
+    affected: all
+    upstream: unreported
+    fails: *stalled
+    found_as: stranded.affinity.bound-pod-labels-changed
+
+  - scenario: placement.self-affinity-woken-by-relabelling[loses_label=node]
+    summary: A pod with affinity to its own label is not woken when the last such pod's node loses its domain
+    affected: {from: 1.32.0}
+    upstream: unreported
+    fails: *stalled
+    found_as: stranded.affinity.node-labels-changed
+
+  - scenario: placement.deleted-node-lifts-rule
+    summary: The pods of a deleted node stop counting, but that wakes none of those that they blocked
+    affected: all
+    upstream: unreported
+    fails: *stalled
+    found_as:
+      - stranded.affinity.node-gone
+      - stranded.anti-affinity.node-gone
+      - stranded.repulsion.node-gone
+
+  - scenario: placement.deleted-node-frees-single-pod-claim
+    summary: A pod of a deleted node stops holding its ReadWriteOncePod claim, but that wakes nobody
+    affected: all
+    upstream: unreported
+    fails: *stalled
+    found_as: stranded.single-pod-claim.node-gone
+
+  - scenario: placement.spread-woken-by-unusable-node
+    summary: Without queueing hints, a change to a node wakes only the pods that would fit on that node
+    affected: {fixed: 1.32.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/110175
+    fails: *stalled
+    found_as:
+      - stranded.spread.node-*
+      - stranded.*affinity.node-labels-changed
+      - stranded.repulsion.node-labels-changed
+
+  - scenario: nomination.relabelled-preemptor-wakes-pod
+    summary: Relabelling a nominated pod wakes none of the pods that its labels blocked
+    affected: all
+    upstream: unreported
+    fails: *stalled
+    found_as: stranded.*.nominated-pod-labels-changed
+
+  - scenario: nomination.terminating-preemptor-frees-room
+    summary: A nominated pod that is terminating keeps its room, although it will never be scheduled
+    affected: all
+    upstream: unreported
+    fails:
+      - *stalled
+      # Before 1.31 a new scheduler keeps the room too.
+      - Expected pod pod-3 to be woken and bound, but it was stuck for good
+    found_as: stranded.*.nominated-pod-terminating
+
+  - scenario: capacity.opting-out-wakes-pod[driver=updated]
+    summary: Turning storageCapacity off wakes only pods with inline volumes, which never wait for capacity
+    affected: {from: 1.32.0}
+    upstream: unreported
+    fails: *stalled
+    found_as: stranded.capacity.driver-tracking-changed
+
+  - scenario: capacity.opting-out-wakes-pod[driver=deleted]
+    summary: Deleting a CSIDriver ends its capacity tracking, but wakes nobody
+    affected: all
+    upstream: unreported
+    fails: *stalled
+    found_as: stranded.capacity.driver-gone
+
+  - scenario: attachment.changed-limit-wakes-pod[limit=raised]
+    summary: A CSINode that is updated with a higher volume limit wakes nobody
+    affected: {fixed: 1.33.0}
+    upstream: unreported
+    fails: *stalled
+
+  - scenario: attachment.changed-limit-wakes-pod[limit=removed]
+    summary: A CSINode whose volume limit is removed wakes nobody
+    affected: all
+    upstream: unreported
+    fails: *stalled
+    found_as:
+      - stranded.volume-limit.node-volume-limit-changed
+      - stranded.volume-limit.node-driver-changed
 
   - scenario: autoscaling.binding-pod-keeps-its-node
     program: cluster-autoscaler

@@ -35,6 +35,12 @@ _REASONS = {
 # These keep a pod off the node that it is not meant for. Beside another reason they are seldom the one.
 _FENCES = frozenset({"taint", "cordon", "resources", "node-affinity"})
 _PREEMPTION = "preemption"
+_IN_WORDS = {
+    **{name: name.replace("-", " ") for name in _REASONS},
+    "affinity": "its pod affinity",
+    "anti-affinity": "its anti-affinity",
+    "repulsion": "another pod's anti-affinity",
+}
 _FRAME = re.compile(r"^k8s\.io/kubernetes/\S*/([^/\s]+)\(", re.MULTILINE)
 _NODE_CHANGES = {"zone": "labels", "special": "labels", "tainted": "taints", "lacks_driver": "driver"}
 
@@ -58,7 +64,7 @@ class Symptom:
     def summary(self) -> str:
         if self.kind != STRANDED:
             return self.seen.partition("\n")[0]
-        causes = " and ".join(sorted(self.causes - {_PREEMPTION})).replace("-", " ").replace("anti ", "anti-")
+        causes = " and ".join(_IN_WORDS.get(each, each) for each in sorted(self.causes - {_PREEMPTION}))
         after = f"after: {self.triggers[-1].replace('-', ' ')}" if self.triggers else "at all"
         return (
             f"A pod refused for {causes} is not woken{' to preempt' * (_PREEMPTION in self.causes)} {after}"

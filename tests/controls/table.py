@@ -161,6 +161,17 @@ CONTROLS = {
     ),
     "placement.affinity-counts-terminating-pod": Control("BlindToNamed old", "but it was refused"),
     "placement.self-affinity-replacement-is-woken": of_release(STALLED),
+    "placement.one-anti-affinity-term-of-two-wakes-pod[rival=deleted]": of_release(STALLED),
+    "placement.own-label-change-wakes-pod": of_release(STALLED),
+    "placement.new-domain-wakes-repelled-pod[node=created]": of_release(STALLED),
+    "placement.self-affinity-woken-by-relabelling[loses_label=pod]": of_release(STALLED),
+    "placement.deleted-node-lifts-rule[rule=anti-affinity]": of_release(STALLED),
+    "placement.deleted-node-frees-single-pod-claim": of_release(STALLED),
+    "placement.spread-woken-by-unusable-node": Control("BlindToUpdates Node", STALLED),
+    "nomination.relabelled-preemptor-wakes-pod": of_release(STALLED),
+    "nomination.terminating-preemptor-frees-room": of_release(STALLED),
+    "capacity.opting-out-wakes-pod[driver=updated]": of_release(STALLED),
+    "attachment.changed-limit-wakes-pod[limit=removed]": of_release(STALLED),
     "placement.terminating-pod-holds-resource[resource=host-port]": Control(
         "Without NodePorts", f"{NOT_REFUSED} bound"
     ),
