@@ -60,8 +60,7 @@ class Search:
         try:
             while True:
                 self._follow_leads()
-                is_early = time.monotonic() - self._began < seconds or not self._tally.cases + self._searching
-                while is_early and not self._leads and self._trials.has_room:
+                while self._wants_case(seconds) and not self._leads and self._trials.has_room:
                     self._searching += 1
                     self._then(self._trials.submit(next(cases), hasty=True), self._on_trial)
                 if not (self._searching or self._open):
@@ -71,6 +70,10 @@ class Search:
                 self._on_change()
         finally:
             self._inquiries.shutdown(wait=False, cancel_futures=True)
+
+    def _wants_case(self, seconds: float) -> bool:
+        """However short the time, one is judged."""
+        return time.monotonic() - self._began < seconds or not (self._tally.cases or self._searching)
 
     def _then(self, future: Future[Trial], handle: Callable[[Trial], None]) -> None:
         future.add_done_callback(lambda done: self._events.put(lambda: handle(done.result())))

@@ -55,7 +55,7 @@ def test_a_search_finds_a_fault_that_is_not_known(tmp_path, programs):
     faulty = bin_dir(tmp_path, programs, kube_scheduler=with_fault("BlindToUpdates Node"))
     one_case = [f"--seed={next(filter(begins_with_a_growing_node, count()))}", "--seconds=1e-9"]
 
-    run = explore(tmp_path, f"--bin-dir={faulty}", *one_case, "-n3", "--out=out", BRISK)
+    run = explore(tmp_path, f"--bin-dir={faulty}", *one_case, "-n5", "--out=out")
 
     assert run.status == 1, run.output
     found = index(run)

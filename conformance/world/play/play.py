@@ -1,5 +1,6 @@
 """Plays steps in a world, letting it come to rest after each, and asks the oracle."""
 
+from collections.abc import Callable
 from typing import Any
 
 from conformance.api import kinds, objects
@@ -84,6 +85,8 @@ class Play:
         standing = Standing.now(stage.recorder)
         with stage.action(steps.sentence(step, before)):
             self._hands.carry_out(step, before)
+        if is_creation and kind == things.POD:
+            self._wait_for(lambda: _has_verdict(Standing.now(stage.recorder), step.name))
         # Until the scheduler runs, only the volume controller cares about the order of things.
         if self._is_scheduling or kind == things.CLASS or not is_creation:
             self._rest()
@@ -99,7 +102,10 @@ class Play:
         before = self._standing()
         if not before.suspects:
             return []
-        self._scheduler.restart()
+        self._scheduler.stop()
+        old_events = {objects.uid(event) for event in stage.recorder.all(kinds.EVENT)}
+        self._scheduler.start()
+        self._wait_for(lambda: self._are_judged_again(before, old_events))
         self._rest()
         if not self._hasty:
             self._wait_quiet(self._rest_s + _POLL_S)
@@ -123,6 +129,26 @@ class Play:
             self._stage.recorder.catch_up(kind, self._stage.timeout_s)
         return Standing.now(self._stage.recorder)
 
+    @property
+    def _limit_s(self) -> float:
+        return self._stage.timeout_s * (_HASTY_LIMIT if self._hasty else 1)
+
+    def _wait_for(self, is_done: Callable[[], bool]) -> None:
+        """On a busy machine a short rest can end before the scheduler has answered.
+
+        Running out of time is no error: a pod can enter PreBind with nothing to show for it.
+        """
+        self._stage.recorder.wait(is_done, self._limit_s)
+
+    def _are_judged_again(self, before: Standing, old_events: set[str]) -> bool:
+        recorder = self._stage.recorder
+        new_events = (each for each in recorder.all(kinds.EVENT) if objects.uid(each) not in old_events)
+        refused = {
+            each["involvedObject"]["name"] for each in new_events if each.get("reason") == "FailedScheduling"
+        }
+        moved = {each.pod for each in oracle.stranded(before, Standing.now(recorder))}
+        return set(before.suspects) <= refused | moved
+
     def _rest(self) -> None:
         self._wait_quiet(self._rest_s)
         standing = Standing.now(self._stage.recorder)
@@ -131,11 +157,18 @@ class Play:
 
     def _wait_quiet(self, quiet_s: float) -> None:
         stage = self._stage
-        limit_s = stage.timeout_s * (_HASTY_LIMIT if self._hasty else 1)
+        limit_s = self._limit_s
         if not stalls.becomes_quiet(stage, quiet_s, bool, limit_s):
             if stage.recorder.trouble:
                 raise SetupError(stage.recorder.trouble)
             raise Restless(f"The cluster did not come to rest in {limit_s:g} s.")
+
+
+def _has_verdict(standing: Standing, pod: str) -> bool:
+    item = standing.pods.get(pod)
+    return not item or bool(
+        objects.bound_node(item) or objects.unscheduled_reason(item) or standing.is_in_prebind(pod)
+    )
 
 
 def _may_be_polled(standing: Standing, pod: str) -> bool:
