@@ -60,6 +60,8 @@ def _creation(kind: str, inventory: Inventory, random: Random) -> Step | None:
         chance = 0.8 if key in ("on", "labels") else _TRAIT_IS_SET / (3 if kind == things.POD else 1)
         if values and trait.at_creation and (key in required or random.random() < chance):
             traits[key] = random.choice([each for each in values if key != "spread" or len(each) == 1])
+    if "on" in traits:
+        traits.pop("gated", None)
     if name in inventory.present or not traits.keys() >= set(required):
         return None
     return Step.of(steps.CREATE, name, **traits)

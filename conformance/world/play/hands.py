@@ -17,7 +17,7 @@ _OF_CSI_NODE = ("volume_limit", "lacks_driver")
 
 
 class Hands:
-    """A step about something that Kubernetes has removed meanwhile, such as a victim, does nothing."""
+    """A step that Kubernetes has overtaken, as by removing a victim or binding a claim, does nothing."""
 
     def __init__(self, stage: Stage, admission: Admission) -> None:
         self._stage = stage
@@ -76,7 +76,9 @@ class Hands:
             self._patch(name, patch, key)
 
     def _patch(self, name: str, patch: Object, key: str) -> None:
-        live = self._stage.recorder.latest(kinds.POD, name)
+        live = self._stage.recorder.latest(KINDS[kind_of(name)], name)
+        if live and key == "volume" and live["spec"].get("volumeName"):
+            return
         if live and key == "tolerant":
             # Admission has added some, and none may be removed.
             patch["spec"]["tolerations"] += live["spec"].get("tolerations", [])
