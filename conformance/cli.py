@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -45,11 +46,16 @@ _DEFAULT_WORKERS = {LOCAL: min(3 * _CORES, 6), KIND: min(_CORES, 2), EXISTING: 1
 _OF_NODE_IMAGE = [
     each for each in OPTIONS if each.key in ("kube_version", "source", "bin_dir", "csi_bin_dir")
 ]
+_EXPLORE_HELP = {
+    "provider": "Only local can explore.",
+    "storage": "Only scripted can be explored.",
+    "kube_version": "Such as 1.34 or 1.34.3. Default as for run, or the replay file's.",
+    "feature_gates": "For every world.",
+}
 _OF_EXPLORE = [
-    each
+    replace(each, help=_EXPLORE_HELP.get(each.key, each.help))
     for each in OPTIONS
-    if each.key in ("provider", "kube_version", "source", "bin_dir", "storage", "feature_gates")
-    or each.key in ("timeout_scale", "known_defects", "out")
+    if each.key in (*_EXPLORE_HELP, "source", "bin_dir", "timeout_scale", "known_defects", "out")
 ]
 _EXPLORE_S = 600
 

@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from conformance.base.errors import UsageError, did_you_mean
-from conformance.explore.symptoms import KINDS
+from conformance.base.gates import ETCD, KUBE_COMPONENTS
+from conformance.explore.symptoms import CRASH, INVARIANT, KINDS, STRANDED
+from conformance.history.invariants import INVARIANTS
 from conformance.report.reading import read_json
 from conformance.world.play.steps import VERBS, Inventory, Step, Steps
+from conformance.world.play.things import POD, kind_of
 
 SCHEMA = 1
 
@@ -56,7 +59,17 @@ def read_replay(file: Path) -> Replay:
     texts = {key: content[key].strip() for key in _TEXTS if key in content}
     if texts["kind"] not in KINDS:
         raise UsageError(f"{file}: kind is {texts['kind']!r}. Write one of {', '.join(KINDS)}.")
-    return Replay(steps=_steps(file, content["steps"]), **texts)
+    replay = Replay(steps=_steps(file, content["steps"]), **texts)
+    # A subject that cannot show would make every replay pass.
+    subjects = {
+        STRANDED: [step.name for step in replay.steps if kind_of(step.name) == POD],
+        INVARIANT: [each.name for each in INVARIANTS],
+        CRASH: [ETCD, *KUBE_COMPONENTS],
+    }[replay.kind]
+    if replay.subject not in subjects:
+        hint = did_you_mean(replay.subject, subjects) or " Create that pod in a step."
+        raise UsageError(f"{file}: subject {replay.subject!r} can give no {replay.kind} finding here.{hint}")
+    return replay
 
 
 def _steps(file: Path, written: Any) -> Steps:

@@ -16,7 +16,7 @@ STEPS = (
     Step.of("update", "pod-1", labels=["grey"]),
     Step.of("force_delete", "pod-1"),
 )
-VALID = {"schema": 1, "kind": "stranded", "subject": "pod-1", "steps": [{"create": "node-1"}]}
+VALID = {"schema": 1, "kind": "stranded", "subject": "pod-1", "steps": [{"create": "pod-1"}]}
 
 
 def test_steps_in_words():
@@ -44,6 +44,8 @@ def test_a_replay_file_reads_back(tmp_path, start):
         ({"kind": "stalled"}, "Write one of stranded"),
         ({"version": 1.30}, "in quotes"),
         ({"sumary": ""}, "Did you mean summary?"),
+        ({"subject": "pod-2"}, "Did you mean pod-1?"),
+        ({"kind": "crash", "subject": "scheduler"}, "Did you mean kube-scheduler?"),
         ({"steps": []}, "1 to 100 steps"),
         ({"steps": ["node-1"]}, "step 1: A step is like"),
         ({"steps": [{"create": "nod-1"}]}, "'nod-1' is not a name"),
