@@ -8,7 +8,7 @@ AREAS := tests/controls/test_missing_plugins.py
 RELEASES ?= conda:1.29 conda:1.30 conda:1.31 conda:1.32 conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
 UPGRADES ?= conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
 
-.PHONY: conformance kind parity matrix lifecycle rollout autoscaling scale explore bench test test-areas test-kind test-kind-long lint install lock
+.PHONY: conformance kind parity matrix lifecycle rollout autoscaling scale explore bench test test-long test-areas test-kind test-kind-long lint install lock
 
 # More options go in ARGS, as in: make conformance ARGS="--kube-version 1.33"
 conformance: $(INSTALLED)
@@ -46,7 +46,10 @@ bench: $(INSTALLED)
 	@$(BIN)/python -m benchmarks $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest tests --ignore tests/kind --ignore $(AREAS) -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest tests --ignore tests/kind --ignore $(AREAS) -m "not long" -n 2 --dist worksteal $(ARGS)
+
+test-long: $(INSTALLED)
+	$(BIN)/pytest tests -m long -n 2 --dist worksteal $(ARGS)
 
 test-areas: $(INSTALLED)
 	$(BIN)/pytest $(AREAS) -n 2 $(ARGS)

@@ -140,6 +140,7 @@ def test_bad_input(compare, after, options, says):
     assert says in result.output
 
 
+@pytest.mark.long
 def test_real_runs_of_two_releases(tmp_path):
     broken = ["placement.deleted-rule-owner-wakes-pod", "placement.self-affinity-replacement-is-woken"]
     mended = "attachment.limit-counts-detaching-volume"

@@ -51,6 +51,7 @@ def begins_with_a_growing_node(seed):
     return node.traits == {"cpu": 1} and len(rest) == 2 and rest[1].traits in ({"cpu": 4}, {"cpu": 8})
 
 
+@pytest.mark.long
 def test_a_search_finds_a_fault_that_is_not_known(tmp_path, programs):
     faulty = bin_dir(tmp_path, programs, kube_scheduler=with_fault("BlindToUpdates Node"))
     one_case = [f"--seed={next(filter(begins_with_a_growing_node, count()))}", "--seconds=1e-9"]

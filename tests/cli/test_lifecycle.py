@@ -17,6 +17,7 @@ def dropping(flag):
     )
 
 
+@pytest.mark.long
 def test_lifecycle_profile_is_green(tmp_path, programs):
     run = conformance_run(tmp_path, "--profile=lifecycle", "--upgrade-from=1.33.4", "-n4")
 
@@ -52,6 +53,7 @@ def test_newest_release_is_green(tmp_path, newest_programs):
     assert (gangs.status, gangs.report["result"]) == (0, "success"), gangs.output
 
 
+@pytest.mark.long
 def test_flip_gate_reports_the_outcomes_that_differ(tmp_path, programs):
     mine = write_scenarios(
         tmp_path,

@@ -1,5 +1,7 @@
 """The scale profile's smallest rows, for real. `make scale` runs the others."""
 
+import pytest
+
 from tests.support.runs import conformance_run
 
 PROGRAMS = {"etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "harness"}
@@ -27,6 +29,7 @@ def test_the_200_pod_row(tmp_path, programs):
     assert all({"nodes", "provisioner"} <= set(each["simulated"]) for each in run.report["clusters"])
 
 
+@pytest.mark.long
 def test_other_sizes_with_ephemeral_claims_and_late_capacities(tmp_path, programs):
     sizes = ["--scale-nodes=2", "--scale-volume-size=10Gi", "--scale-claims=ephemeral"]
     pace = ["--capacity-delay=1", "--capacity-qps=2"]
@@ -39,6 +42,7 @@ def test_other_sizes_with_ephemeral_claims_and_late_capacities(tmp_path, program
     assert run.cases["scale.churn[pods=20]"]["measurements"]["waves"] > 1
 
 
+@pytest.mark.long
 def test_what_features_cost(tmp_path, programs):
     only = ["--only=scale.nomination-*", "--only=scale.volume-binding-cost"]
 

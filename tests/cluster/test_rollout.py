@@ -14,6 +14,8 @@ from conformance.providers.cluster import ClusterSpec
 from conformance.world.guests import Guests
 from tests.support.runs import ROOT
 
+pytestmark = pytest.mark.long
+
 IMPATIENT = ("--reattach-timeout=1", "--slowest=0")
 
 
