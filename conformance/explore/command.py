@@ -5,7 +5,7 @@ import os
 import secrets
 import shlex
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from conformance.base.data import KNOWN_DEFECTS
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.gates import format_gates
+from conformance.binaries.cache import Say
 from conformance.explore import generator
 from conformance.explore.folder import REPLAY, Folder, earlier_findings, story
 from conformance.explore.replay_file import Replay, read_replay
@@ -24,8 +25,6 @@ from conformance.plugin.targets.local import LocalTarget
 from conformance.providers.cluster import ClusterSpec
 from conformance.report.defects_file import read_defects
 from conformance.report.model import ExitCode
-
-Say = Callable[[str], None]
 
 _WORLDS_PER_CORE = 6
 _MOST_WORLDS = 24

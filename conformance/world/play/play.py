@@ -24,10 +24,6 @@ _HASTY_LIMIT = 0.25
 _POLL_S = 1.2
 
 
-class Restless(SetupError):
-    """The cluster never fell quiet, so the oracle has nothing to say."""
-
-
 class Play:
     """Make it first, in a scenario that declares `Play.NEEDS`. docs/exploring.md lists names and traits.
 
@@ -157,11 +153,10 @@ class Play:
 
     def _wait_quiet(self, quiet_s: float) -> None:
         stage = self._stage
-        limit_s = self._limit_s
-        if not stalls.becomes_quiet(stage, quiet_s, bool, limit_s):
-            if stage.recorder.trouble:
-                raise SetupError(stage.recorder.trouble)
-            raise Restless(f"The cluster did not come to rest in {limit_s:g} s.")
+        if not stalls.becomes_quiet(stage, quiet_s, bool, self._limit_s):
+            raise SetupError(
+                stage.recorder.trouble or f"The cluster did not come to rest in {self._limit_s:g} s."
+            )
 
 
 def _has_verdict(standing: Standing, pod: str) -> bool:
