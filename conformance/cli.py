@@ -26,13 +26,12 @@ from conformance.drainer import command as drainer
 from conformance.drainer.rules import GaveUp
 from conformance.plugin import driver
 from conformance.plugin.case import UNKNOWN_VERSION, Case
-from conformance.plugin.collection import UNFINISHED
 from conformance.plugin.options import EXISTING, KIND, LOCAL, ONE_WORKER, OPTIONS, SELECTION, Option
 from conformance.plugin.settings import Settings
 from conformance.plugin.targets import Target, target_of
 from conformance.providers.abilities import Ability
 from conformance.report.folder import ALLURE_RESULTS, begin_run, check_folder
-from conformance.report.model import ExitCode, Outcome, Report
+from conformance.report.model import UNFINISHED, ExitCode, Outcome, Report
 from conformance.report.text import printable
 
 if TYPE_CHECKING:
@@ -122,7 +121,7 @@ def list_cases(paths: tuple[str, ...], as_json: bool, **values: Any) -> None:
     """Show each case's id, meaning and requirements; by default of all profiles."""
     with _plain_errors():
         arguments = _pytest_arguments(values | {"profile": values["profile"] or ("all",)})
-        cases = driver.collect(paths, arguments, to_run=False)
+        cases, _ = driver.collect(paths, arguments, to_run=False)
     if as_json:
         click.echo(json.dumps(list(map(_described, cases)), indent=1))
         return
@@ -246,29 +245,29 @@ def _run(paths: Sequence[str], values: dict[str, Any], workers: int | None, term
     if settings.provider == EXISTING and workers > 1:
         raise UsageError(ONE_WORKER)
     check_folder(settings.out)
-    cases = driver.collect(paths, _pytest_arguments(values), to_run=True)
+    cases, blank = driver.collect(paths, _pytest_arguments(values), to_run=True)
     for flag, profile in _unused_options(settings, cases):
         terminal.say(f"Warning: no selected case uses {flag}. It is for --profile {profile}.")
     try:
         # Done once, here, so that bad input is refused before any worker starts.
         targets = [_prepared(settings, wanted, cases, terminal) for wanted in settings.versions]
     except SetupError as error:
-        report = _begin(settings, cases, str(error))
+        report = _begin(settings, cases, blank, str(error))
     else:
-        _begin(settings, cases, UNFINISHED)
+        _begin(settings, cases, blank, UNFINISHED)
         pinned: dict[str, object] = {"out": str(settings.out)}
         if not settings.bin_dir:
             pinned["kube_version"] = [str(target.version) for target in targets]
         if len(targets) == 1 and targets[0].upgrade_from:
             pinned["upgrade_from"] = targets[0].upgrade_from
-        workers = min(workers, sum(not case.scenario.runs_alone for case in cases))
+        workers = min(workers, sum(not case.scenario.runs_alone for case in cases) * settings.repeat)
         arguments = _pytest_arguments(values | pinned)
         arguments += [f"--alluredir={settings.out / ALLURE_RESULTS}", "--allure-no-capture"]
         arguments += [f"-n{workers}", "--dist=worksteal"] if workers > 1 else []
         with closing(terminal):
             report = driver.execute(paths, arguments, terminal)
-    terminal.verdict(report, settings.out, settings.fail_on, time.monotonic() - began)
-    return report.exit_code(settings.fail_on)
+    terminal.verdict(report, settings.out, time.monotonic() - began)
+    return report.exit_code
 
 
 def _unused_options(settings: Settings, cases: Sequence[Case]) -> Iterator[tuple[str, str]]:
@@ -296,10 +295,10 @@ def _prepared(
     return target
 
 
-def _begin(settings: Settings, cases: Sequence[Case], reason: str) -> Report:
+def _begin(settings: Settings, cases: Sequence[Case], blank: Report, reason: str) -> Report:
     """Write a report in which every case is an error for this reason."""
     results = [case.unfinished(settings, str(case.wanted or UNKNOWN_VERSION), reason) for case in cases]
-    report = Report([], results)
+    report = replace(blank, scenarios=results)
     begin_run(settings.out, report, settings.out_is_default)
     return report
 

@@ -22,6 +22,7 @@ ROLLOUT = "rollout"  # old_nodes, pods: by the name of their set; budget: how ma
 DRAINED = "drained"  # node: its drainer has succeeded, so it may go from now on
 CALL = "call"  # operation, volume, node, attempt: a call to the played storage API begins
 ANSWER = "answer"  # operation, volume, node, error: empty if it succeeded
+UNMET = "unmet"  # text of an expectation that has failed, since: when the scenario began to expect it
 GAP = "gap"  # kind, reason
 
 ATTACH, DETACH = "attach", "detach"

@@ -67,6 +67,8 @@ def _line(entry: Entry) -> str:
         case entries.CALL | entries.ANSWER:
             state = "called" if entry["type"] == entries.CALL else entry["error"] or "done"
             return f"[storage] {entry['operation']} {entry['volume']} on {entry['node']}: {state}"
+        case entries.UNMET:
+            return f"[scenario] {entry['text']}"
         case entries.GAP:
             return f"gap in the record of {entry['kind']}: {entry['reason']}"
     return ""

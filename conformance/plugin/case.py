@@ -33,6 +33,8 @@ class Case:
     file: Path
     side: Gates = field(default_factory=dict)
     """What --flip-gate sets for this run of the case."""
+    run: int = 1
+    """Which one, under --repeat."""
 
     @property
     def id(self) -> str:
@@ -64,7 +66,11 @@ class Case:
             meaning=printable(self.scenario.meaning),
             rerun=printable(self._rerun_command(settings, version, previous)),
             flip=self._flip(settings.flip_gate) if settings.flip_gate else None,
+            gates=self._gates_with(settings.gates),
         )
+
+    def _gates_with(self, of_user: Gates) -> dict[str, bool]:
+        return {gate_name(gate): on for gate, on in {**of_user, **self.side, **self.gates}.items()}
 
     def _id_with(self, parameters: Mapping[str, object]) -> str:
         written = ",".join(f"{name}={spelled(value)}" for name, value in sorted(parameters.items()))
@@ -102,6 +108,8 @@ class Case:
             words += ["--feature-gates", format_gates(settings.gates)]
         for file in settings.defects_files:
             words += ["--known-defects", str(file)]
+        if settings.repeat > 1:
+            words += ["--repeat", str(settings.repeat)]
         if settings.timeout_scale != 1:
             words += ["--timeout-scale", f"{settings.timeout_scale:g}"]
         return shlex.join(words)

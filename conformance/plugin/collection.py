@@ -12,17 +12,17 @@ from conformance.base.versions import Version
 from conformance.plugin.case import FLIPPED, UNKNOWN_VERSION, Case, select, spelled
 from conformance.plugin.listed import ListedDefects
 from conformance.plugin.settings import Settings, usage_errors_for_pytest
+from conformance.plugin.shards import fingerprint
 from conformance.plugin.targets import Target, target_of
 from conformance.providers.cluster import ClusterSpec
 from conformance.report.defects import UNREPORTED, Defect
-from conformance.report.model import CaseResult
+from conformance.report.model import UNFINISHED, CaseResult, Report, ShardOf
 from conformance.world.scenario import Scenario
-
-UNFINISHED = "The run ended before this case did."
 
 _VERSION_PARAMETER = "kube_version"
 _SIDE_PARAMETER = "flip_gate"
 _ROW_PARAMETER = "row"
+_RUN_PARAMETER = "repeat_run"
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class Collection:
         self.remarks: list[str] = []
         self.found: list[Case] = []
         """Selected or not."""
+        self._selected: list[Case] = []
+        """In any shard."""
         self.cases: dict[str, Case] = {}
         self.plans: dict[str, Plan] = {}
         """Both by pytest's node id."""
@@ -67,6 +69,8 @@ class Collection:
             axes[FLIPPED] = (flip_gate or declared.flips,)
         elif flip_gate and not declared.sets(flip_gate):
             axes[_SIDE_PARAMETER] = (False, True)
+        if self._settings.repeat > 1:
+            axes[_RUN_PARAMETER] = tuple(range(1, self._settings.repeat + 1))
         for name, values in axes.items():
             # A scenario takes the parameter only if it needs to know.
             if name not in metafunc.fixturenames:
@@ -84,6 +88,10 @@ class Collection:
             is_whole_suite = SCENARIOS in (Path(each).resolve() for each in config.args)
             self.remarks = self._defects.remarks(self.found, is_whole_suite)
             chosen = dict(zip(found, select(self.found, self._settings), strict=True))
+            selected = [item for item in found if chosen[item]]
+            self._selected = [found[item] for item in selected]
+            if shard := self._settings.shard:
+                chosen |= zip(selected, shard.takes(self._selected), strict=True)
             config.hook.pytest_deselected(items=[item for item in found if not chosen[item]])
             items[:] = [item for item in items if chosen.get(item, True)]
             self.cases = {item.nodeid: case for item, case in found.items() if chosen[item]}
@@ -93,6 +101,23 @@ class Collection:
         items.sort(key=lambda item: self.plans[item.nodeid].order if item in found else ())
         items.sort(key=lambda item: not (item in found and found[item].scenario.slow))
         items.sort(key=lambda item: item in found and found[item].scenario.runs_alone)
+
+    def blank_report(self) -> Report:
+        """What is known of the run as a whole once it is planned."""
+        report = Report(fail_on=sorted(self._settings.fail_on))
+        if shard := self._settings.shard:
+            report.shard = ShardOf(
+                index=shard.index,
+                count=shard.count,
+                cases=len({(case.id, case.wanted) for case in self._selected}),
+                selection=fingerprint(self._selected),
+                versions=sorted(map(self._version_name, self._settings.versions)),
+            )
+        return report
+
+    def _version_name(self, wanted: Version | None) -> str:
+        target = self._target(wanted) if self.plans else None
+        return str(target.version if isinstance(target, Target) else wanted or UNKNOWN_VERSION)
 
     def _case_of(self, item: pytest.Item) -> Case | None:
         if not (declared := _declaration(item)):
@@ -104,7 +129,8 @@ class Collection:
         side = {}
         if self._settings.flip_gate and _SIDE_PARAMETER in parameters:
             side[self._settings.flip_gate] = parameters.pop(_SIDE_PARAMETER)
-        return Case(declared, parameters, wanted, item.path, side)
+        run = parameters.pop(_RUN_PARAMETER, 1)
+        return Case(declared, parameters, wanted, item.path, side, run)
 
     def _plan(self, case: Case) -> Plan:
         target = self._target(case.wanted)
@@ -143,9 +169,9 @@ def _declaration(item: pytest.Item) -> Scenario | None:
 
 
 def _refuse_duplicates(cases: list[Case]) -> None:
-    seen: dict[tuple[str, Version | None], Case] = {}
+    seen: dict[tuple[str, Version | None, int], Case] = {}
     for case in cases:
-        first = seen.setdefault((case.id, case.wanted), case)
+        first = seen.setdefault((case.id, case.wanted, case.run), case)
         if first is not case:
             places = " and ".join(dict.fromkeys((str(first.file), str(case.file))))
             raise UsageError(f"Scenario id {case.id} is used twice, in {places}. Rename one.")

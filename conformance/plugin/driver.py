@@ -24,8 +24,8 @@ from conformance.report.text import printable
 _GATE_FLIP = SCENARIOS / "lifecycle/test_any_gate.py"
 
 
-def collect(paths: Sequence[str], arguments: Sequence[str], *, to_run: bool) -> list[Case]:
-    """The selected cases. Nothing is fetched or started."""
+def collect(paths: Sequence[str], arguments: Sequence[str], *, to_run: bool) -> tuple[list[Case], Report]:
+    """The selected cases, and a report that is yet to hold them. Nothing is fetched or started."""
     probe = _Probe()
     # Explaining asserts takes time, but a run in this process reuses the modules as they are loaded here.
     _pytest(paths, [*arguments, "--collect-only", f"--assert={'rewrite' if to_run else 'plain'}"], probe)
@@ -44,7 +44,7 @@ def collect(paths: Sequence[str], arguments: Sequence[str], *, to_run: bool) -> 
         )
     for remark in probe.collection.remarks:
         print(f"Warning: {printable(remark)}", file=sys.stderr)
-    return list(cases.values())
+    return [case for case in cases.values() if case.run == 1], probe.collection.blank_report()
 
 
 def execute(paths: Sequence[str], arguments: Sequence[str], observer: Observer) -> Report:

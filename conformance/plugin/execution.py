@@ -26,6 +26,7 @@ from conformance.report.bundle import bundle_name, write_bundle
 from conformance.report.defects import weigh
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome
 from conformance.report.text import printable
+from conformance.report.timeline import timeline_of
 from conformance.world.session import WorldSession
 from conformance.world.world import World
 
@@ -128,7 +129,7 @@ class Execution:
             result = dataclasses.replace(
                 plan.result, outcome=outcome, reason=printable(reason), duration_s=round(call.duration, 2)
             )
-            self._publish(report, result, session, error)
+            self._publish(report, result, session, error, self._collection.cases[item.nodeid].run)
         return report
 
     def pytest_runtest_teardown(self, item: pytest.Item) -> None:
@@ -150,6 +151,7 @@ class Execution:
         result: CaseResult,
         session: WorldSession | None,
         error: BaseException | None,
+        run: int,
     ) -> None:
         cluster: dict[str, Any] | None = None
         if session:
@@ -157,12 +159,16 @@ class Execution:
             cluster = dataclasses.asdict(session.facts)
             result.cluster, result.measurements = cluster["id"], session.world.measurements
             result.restarts, result.chart = session.restarts, session.chart
+            failure = (
+                "" if result.outcome == Outcome.SKIPPED or error is None else str(error) or result.reason
+            )
+            result.timeline = timeline_of(read_history(session.history), failure)
             allure.attach(_story(session.history), "timeline", allure.attachment_type.TEXT)
         if result.outcome == Outcome.KNOWN_DEFECT:
             # pytest's word for it is xfailed.
             report.outcome, report.wasxfail = "skipped", result.headline
         if result.outcome in (*RED, Outcome.KNOWN_DEFECT):
-            self._keep_evidence(result, session, error)
+            self._keep_evidence(result, session, error, run)
             bundle = f"\nBundle: {self._settings.out / result.bundle}" if result.bundle else ""
             report.longrepr = f"{result.reason}\nRerun: {result.rerun}{bundle}"
         setattr(
@@ -170,9 +176,10 @@ class Execution:
         )
 
     def _keep_evidence(
-        self, result: CaseResult, session: WorldSession | None, error: BaseException | None
+        self, result: CaseResult, session: WorldSession | None, error: BaseException | None, run: int
     ) -> None:
         name = bundle_name(result, in_matrix=len(self._settings.versions) > 1)
+        name += f".run-{run}" * (self._settings.repeat > 1)
         folder = self._settings.out / name
         try:
             if session:

@@ -1,6 +1,9 @@
 """Gathers the results of all workers into the report, and sets the exit code."""
 
+import dataclasses
 import json
+import shutil
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, Protocol
 
@@ -11,6 +14,7 @@ from conformance.plugin.execution import RESULT_ATTRIBUTE
 from conformance.plugin.settings import Settings, usage_errors_for_pytest
 from conformance.report.folder import begin_run, write_report
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
+from conformance.report.repeats import folded
 from conformance.report.scale import add_slowdowns
 
 _PYTEST_VERDICTS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
@@ -31,6 +35,9 @@ class Ledger:
         self._settings = settings
         self._collection = collection
         self._results: dict[str, CaseResult] = {}
+        self._runs: dict[tuple[str, str], list[str]] = defaultdict(list)
+        """The node ids of each case, of which --repeat makes several."""
+        self._blank = Report()
         self._reported: set[str] = set()
         self._clusters: dict[str, dict[str, Any]] = {}
         self._other_tests_failed = False
@@ -40,16 +47,23 @@ class Ledger:
 
     @property
     def report(self) -> Report:
-        return Report(list(self._clusters.values()), list(self._results.values()))
+        cases = [self._folded(nodeids) for nodeids in self._runs.values()]
+        return dataclasses.replace(self._blank, clusters=list(self._clusters.values()), scenarios=cases)
 
-    def expect(self, results: Mapping[str, CaseResult]) -> None:
+    def expect(self, blank: Report, results: Mapping[str, CaseResult]) -> None:
         """Take the planned cases, by node id. Every worker has the same list."""
         if results and not self._results:
-            with usage_errors_for_pytest():
-                begin_run(
-                    self._settings.out, Report([], list(results.values())), self._settings.out_is_default
-                )
-            self._results = dict(results)
+            self._blank, self._results = blank, dict(results)
+            for nodeid, result in results.items():
+                self._runs[result.id, result.version].append(nodeid)
+            try:
+                with usage_errors_for_pytest():
+                    begin_run(self._settings.out, self.report, self._settings.out_is_default)
+            except pytest.UsageError:
+                # The folder is not ours, so nothing is to be written there at the end either.
+                self._results.clear()
+                self._runs.clear()
+                raise
             if self.observer:
                 self.observer.begin(self.report)
 
@@ -59,7 +73,8 @@ class Ledger:
             self.observer.progress(case_id, done, total)
 
     def pytest_collection_finish(self) -> None:
-        self.expect({nodeid: plan.result for nodeid, plan in self._collection.plans.items()})
+        planned = {nodeid: plan.result for nodeid, plan in self._collection.plans.items()}
+        self.expect(self._collection.blank_report(), planned)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         result = self._results.get(report.nodeid)
@@ -79,8 +94,9 @@ class Ledger:
         else:
             return
         self._reported.add(report.nodeid)
-        if first and self.observer:
-            self.observer.advance(result)
+        runs = self._runs[result.id, result.version]
+        if first and self.observer and self._reported.issuperset(runs):
+            self.observer.advance(self._folded(runs))
 
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
         """Plain pytest would call a scenario that could not be set up a failure."""
@@ -93,7 +109,8 @@ class Ledger:
         if not self._results:
             return
         add_slowdowns(self.report)
-        code = self.report.exit_code(self._settings.fail_on)
+        self._drop_spare_bundles()
+        code = self.report.exit_code
         try:
             write_report(self._settings.out, self.report)
         except OSError as error:
@@ -106,3 +123,13 @@ class Ledger:
         if self._results:
             where = self.problem or f"Report: {self._settings.out / 'report.html'}"
             terminalreporter.write_line(f"Conformance: {self.report.result}. {self.report.tally}. {where}")
+
+    def _folded(self, nodeids: list[str]) -> CaseResult:
+        return folded([self._results[nodeid] for nodeid in nodeids])
+
+    def _drop_spare_bundles(self) -> None:
+        """Under --repeat, one showing of a known defect is evidence enough."""
+        named = {case.bundle for case in self.report.scenarios}
+        for run in self._results.values():
+            if run.outcome == Outcome.KNOWN_DEFECT and run.bundle and run.bundle not in named:
+                shutil.rmtree(self._settings.out / run.bundle, ignore_errors=True)

@@ -19,7 +19,7 @@ from conformance.base import children
 from conformance.plugin.collection import Collection
 from conformance.plugin.ledger import Ledger
 from conformance.plugin.settings import Settings
-from conformance.report.model import CaseResult, ExitCode
+from conformance.report.model import CaseResult, ExitCode, Report
 
 _CHANNEL = "conformance_lifeline"
 
@@ -38,8 +38,9 @@ class ControllerLifeline:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, node: Any) -> None:
-        planned = json.loads(node.workerinput[_CHANNEL].receive())
-        self._ledger.expect({nodeid: CaseResult(**result) for nodeid, result in planned.items()})
+        blank, planned = json.loads(node.workerinput[_CHANNEL].receive())
+        results = {nodeid: CaseResult(**result) for nodeid, result in planned.items()}
+        self._ledger.expect(Report(**blank), results)
         node.workerinput[_CHANNEL].setcallback(lambda told: self._ledger.progress(*told))
 
     def pytest_keyboard_interrupt(self) -> None:
@@ -57,7 +58,7 @@ class WorkerLifeline:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self) -> None:
         planned = {nodeid: dataclasses.asdict(plan.result) for nodeid, plan in self._collection.plans.items()}
-        self._channel.send(json.dumps(planned))
+        self._channel.send(json.dumps([dataclasses.asdict(self._collection.blank_report()), planned]))
         if planned:
             self._has_work = True
             self._channel.setcallback(self._on_close, endmarker=None)

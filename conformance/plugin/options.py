@@ -47,6 +47,7 @@ class Option:
 SELECTION = (
     Option("--profile", "Which scenarios; default core.", choices=(*PROFILES, "all"), repeatable=True),
     Option("--only", "By scenario id, across profiles; only * and ? are special.", "GLOB", repeatable=True),
+    Option("--shard", "Only this part of the selection; `conformance merge` joins the parts.", "I/N"),
 )
 SCALE = tuple(
     replace(option, help=f"scale: {option.help}", providers=[LOCAL])
@@ -128,6 +129,7 @@ OPTIONS = (
         providers=_OWN,
     ),
     *SELECTION,
+    Option("--repeat", "Run each case so many times; mixed outcomes make it flaky.", "N"),
     *SCALE,
     Option(
         "--drain-command",

@@ -32,12 +32,14 @@ from conformance.plugin.options import (
     WAIT_S,
     checked,
 )
+from conformance.plugin.shards import Shard
 from conformance.plugin.sizes import row_options
 from conformance.report.folder import default_folder
 from conformance.world.rows import RowOptions
 from conformance.world.scenario import PROFILES
 
 _START_S = 90
+_MOST_REPEATS = 1000
 
 
 @contextmanager
@@ -71,6 +73,8 @@ class Settings:
     flip_gate: str | None
     profiles: frozenset[str]
     only: tuple[str, ...]
+    shard: Shard | None
+    repeat: int
     rows: RowOptions
     row_arguments: tuple[str, ...]
     """Those options as they were given."""
@@ -158,6 +162,8 @@ class Settings:
             flip_gate=_flipped(gates, *given["flip_gate"]),
             profiles=frozenset(PROFILES if "all" in profiles else profiles),
             only=tuple(pattern.strip() for pattern in given["only"]),
+            shard=next(map(Shard.parse, given["shard"]), None),
+            repeat=_repeat(*given["repeat"]),
             rows=row_options(given, bool(given["csi_bin_dir"])),
             row_arguments=tuple(
                 word for each in SCALE for value in given[each.key] for word in (each.flag, value)
@@ -255,6 +261,14 @@ def _flipped(gates: Gates, text: str | None = None) -> str | None:
     if gate_name(gate) in map(gate_name, gates):
         raise UsageError(f"{gate} is in both --flip-gate and --feature-gates. Take it out of one.")
     return gate
+
+
+def _repeat(text: str = "1") -> int:
+    if not re.fullmatch(r"\s*[0-9]{1,9}\s*", text) or not 1 <= int(text) <= _MOST_REPEATS:
+        raise UsageError(
+            f"--repeat {text} is not a whole number from 1 to {_MOST_REPEATS}. Write one like 10."
+        )
+    return int(text)
 
 
 def _scale(text: str = "1") -> float:

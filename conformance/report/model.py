@@ -1,7 +1,6 @@
 """The report: outcomes, the verdict that follows from them, and the exit code."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from enum import IntEnum, StrEnum
 from typing import Any, NamedTuple, NotRequired
@@ -35,6 +34,8 @@ FAILING = (Outcome.FAILED, Outcome.FLAKY)
 RED = (*FAILING, Outcome.ERROR)
 UNJUDGED = (Outcome.SKIPPED, Outcome.ERROR)
 
+UNFINISHED = "The run ended before this case did."
+
 _GATE_FLIP = "lifecycle.gate-flip["
 
 
@@ -66,6 +67,53 @@ class Chart(TypedDict):
     """For those that rise and fall, and are judged by their peak."""
 
 
+class Span(TypedDict):
+    since: float
+    until: float | None
+    """None if it lasts to the end."""
+    phase: str
+    """waiting, selected, nominated, volume, bound, up or down."""
+    text: str
+
+
+class Lane(TypedDict):
+    name: str
+    is_named: bool
+    """By the failure."""
+    spans: list[Span]
+
+
+class Step(TypedDict):
+    t: float
+    text: str
+
+
+class Unmet(TypedDict):
+    since: float
+    until: float
+    text: str
+
+
+class Timeline(TypedDict):
+    """What happened in a case, for a picture. Times are seconds from its start."""
+
+    seconds: float
+    lanes: list[Lane]
+    steps: list[Step]
+    unmet: Unmet | None
+    is_cut: bool
+
+
+class ShardOf(TypedDict):
+    index: int
+    count: int
+    cases: int
+    """Of all shards together."""
+    selection: str
+    """A digest of their ids."""
+    versions: list[str]
+
+
 class FlipPair(NamedTuple):
     case: str
     version: str
@@ -94,6 +142,15 @@ class CaseResult:
     restarts: list[Restart] = field(default_factory=list)
     flip: Flip | None = None
     chart: Chart | None = None
+    timeline: Timeline | None = None
+    gates: dict[str, bool] = field(default_factory=dict)
+    """Those that the case, --flip-gate or --feature-gates set."""
+    runs: dict[str, int] = field(default_factory=dict)
+    """Under --repeat, how many had each outcome."""
+
+    @property
+    def tally(self) -> str:
+        return ", ".join(f"{count} {outcome}" for outcome, count in self.runs.items())
 
     @property
     def figures(self) -> dict[str, float]:
@@ -116,6 +173,12 @@ class CaseResult:
 class Report:
     clusters: list[dict[str, Any]] = field(default_factory=list)
     scenarios: list[CaseResult] = field(default_factory=list)
+    shard: ShardOf | None = None
+    fail_on: list[str] = field(default_factory=list)
+
+    @property
+    def unfinished(self) -> list[CaseResult]:
+        return [case for case in self.scenarios if case.headline == UNFINISHED]
 
     @property
     def counts(self) -> Counter[str]:
@@ -160,7 +223,8 @@ class Report:
     def flip_differences(self) -> list[FlipPair]:
         return [pair for pair in self.flip_pairs if pair.off != pair.on]
 
-    def exit_code(self, fail_on: Collection[str] = ()) -> ExitCode:
+    @property
+    def exit_code(self) -> ExitCode:
         outcomes = set(self.counts)
         # What --flip-gate adds by itself must not make up for a selection that never ran.
         selected = {
@@ -168,7 +232,7 @@ class Report:
         }
         if selected <= {Outcome.SKIPPED} and not outcomes & set(RED):
             return ExitCode.USAGE
-        if outcomes & {*FAILING, *fail_on}:
+        if outcomes & {*FAILING, *self.fail_on}:
             return ExitCode.FAILED
         return ExitCode.SETUP if Outcome.ERROR in outcomes else ExitCode.OK
 
@@ -178,4 +242,5 @@ class Report:
             "compared": len(self.flip_pairs),
             "differences": [pair._asdict() for pair in self.flip_differences],
         }
-        return {"schema": SCHEMA, "result": self.result, "flip": flip, **asdict(self)}
+        verdict = {"result": self.result, "interrupted": bool(self.unfinished)}
+        return {"schema": SCHEMA, **verdict, "flip": flip, **asdict(self)}

@@ -3,7 +3,6 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import indent
@@ -86,7 +85,7 @@ class Terminal:
         if self._console.is_terminal:
             self._bar.stop()
 
-    def verdict(self, report: Report, folder: Path, fail_on: Collection[str], seconds: float) -> None:
+    def verdict(self, report: Report, folder: Path, seconds: float) -> None:
         self._in_matrix = len(report.versions) > 1
         shown = Path(os.path.relpath(folder)) if folder.is_relative_to(Path.cwd()) else folder
         for outcome in (Outcome.KNOWN_DEFECT, Outcome.FIXED):
@@ -103,9 +102,9 @@ class Terminal:
         self._flip(report)
         result = report.result
         self.say("\nVerdict: ", (result, _STYLES[result]), f". {report.tally} in {seconds:.0f} s.")
-        if report.exit_code(fail_on) == ExitCode.USAGE:
+        if report.exit_code == ExitCode.USAGE:
             self.say("Every selected case was skipped, so none of them was tested.")
-        elif tripped := [outcome for outcome in fail_on if report.counts[outcome]]:
+        elif tripped := [outcome for outcome in report.fail_on if report.counts[outcome]]:
             self.say(f"The run fails because --fail-on or --strict names {' and '.join(tripped)}.")
         if report.simulated:
             self.say(f"The control plane was real. Played by the suite: {', '.join(report.simulated)}.")

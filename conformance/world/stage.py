@@ -97,9 +97,14 @@ class Stage:
 
     @contextmanager
     def expectation(self, expected: str) -> Iterator[None]:
+        since = self.recorder.now()
         self.recorder.action("scenario", f"expect {expected}")
-        with allure.step(f"expect {expected}"):
-            yield
+        try:
+            with allure.step(f"expect {expected}"):
+                yield
+        except AssertionError as error:
+            self.recorder.record(entries.UNMET, since=since, text=str(error).partition("\n")[0] or expected)
+            raise
 
     @contextmanager
     def given(self) -> Iterator[None]:

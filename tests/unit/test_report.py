@@ -37,7 +37,9 @@ def report_of(outcomes, **fields):
 def test_verdict_and_exit_code(outcomes, fail_on, result, code):
     report = report_of(outcomes)
 
-    assert (report.result, report.exit_code(fail_on)) == (result, code)
+    report.fail_on = fail_on
+
+    assert (report.result, report.exit_code) == (result, code)
 
 
 def test_junit_tells_failures_from_errors_and_skips():
@@ -101,4 +103,4 @@ def test_the_case_that_flip_gate_adds_does_not_make_up_for_a_skipped_selection()
 
     report = Report([], [*sides, CaseResult("lifecycle.gate-flip[flipped=G]", outcome="passed")])
 
-    assert (report.exit_code(), report.to_json()["flip"]["compared"]) == (2, 0)
+    assert (report.exit_code, report.to_json()["flip"]["compared"]) == (2, 0)
