@@ -1,17 +1,20 @@
 """A client from one context of a kubeconfig file, which is only ever read."""
 
 import ipaddress
-from contextlib import suppress
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from urllib.parse import urlsplit
-
-import yaml
 
 from conformance.api.client import Client
 from conformance.api.kinds import Object
 from conformance.base.errors import UsageError, did_you_mean
+from conformance.base.logs import last_lines
+from conformance.base.yaml_files import read_nodes, values_of
 
-_LARGEST = 16 * 2**20
+_MOST_MIB = 16
 
 
 def connect(file: Path, context: str | None, private_folder: Path) -> Client:
@@ -31,11 +34,17 @@ def connect(file: Path, context: str | None, private_folder: Path) -> Client:
         loader = KubeConfigLoader(
             content, context, config_base_path=str(file.parent), temp_file_path=str(private_folder)
         )
-        loader.load_and_set(configuration)
+        with _logged_errors() as complaints:
+            loader.load_and_set(configuration)
     except (ConfigException, ValueError, TypeError, AttributeError, OSError) as error:
         raise UsageError(
             f"Context {context} in {file} cannot be used: {error}. Check it with kubectl."
         ) from None
+    if complaints:
+        raise UsageError(
+            f"The exec plugin of context {context} in {file} gave no credentials. Install it, or log in. "
+            f"The cause:\n{last_lines(complaints[0].getMessage())}"
+        )
     if not hasattr(loader, "host"):
         raise UsageError(f"Context {context} in {file} names no server. Check it with kubectl.")
     if _is_loopback(urlsplit(configuration.host).hostname or "") and not hasattr(loader, "proxy"):
@@ -43,20 +52,24 @@ def connect(file: Path, context: str | None, private_folder: Path) -> Client:
     return Client.configured(configuration)
 
 
+@contextmanager
+def _logged_errors() -> Iterator[list[logging.LogRecord]]:
+    """The package only logs that an exec plugin has failed, and goes on as nobody."""
+    handler = BufferingHandler(capacity=100)
+    handler.addFilter(lambda record: record.levelno >= logging.ERROR and record.module == "kube_config")
+    logging.getLogger().addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logging.getLogger().removeHandler(handler)
+
+
 def _read(file: Path) -> Object:
     try:
-        with file.open("rb") as stream:
-            raw = stream.read(_LARGEST + 1)
-        content = yaml.safe_load(raw) if len(raw) <= _LARGEST else None
+        root = read_nodes(file, _MOST_MIB)
     except OSError as error:
         raise UsageError(f"--kubeconfig {file} cannot be read: {error.strerror}. Name one file.") from None
-    except (yaml.YAMLError, RecursionError) as error:
-        # The error's own text would quote the line, which may hold a key.
-        mark, problem = (
-            getattr(error, "problem_mark", None),
-            getattr(error, "problem", "it cannot be decoded"),
-        )
-        raise UsageError(f"{file}:{mark.line + 1 if mark else 1}: This is not YAML: {problem}.") from None
+    content = root and values_of(file, root)
     if not isinstance(content, dict) or not isinstance(content.get("contexts"), list):
         raise UsageError(f"{file} is not a kubeconfig, or has no contexts. Name the file that kubectl uses.")
     return content

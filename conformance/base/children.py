@@ -12,11 +12,14 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Self
 
+from conformance.base import owners
 from conformance.base.errors import SetupError
+
+KEPT_HOURS = 8
 
 # The watchdog shares the program's process group, so `kill 0` takes everything that the program started.
 _RUN_WATCHED = """
@@ -45,7 +48,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=errors or subprocess.STDOUT,
-            env=env,
+            env={**(os.environ if env is None else env), owners.OWNER: owners.own_mark()},
             cwd=cwd,
             start_new_session=True,
         )
@@ -55,6 +58,10 @@ class Child:
     @property
     def group(self) -> int:
         return self._process.pid
+
+    @property
+    def lifelines(self) -> list[int]:
+        return [_lifeline(self._process)]
 
     def wait(self, timeout_s: float | None = None) -> int:
         return self._process.wait(timeout_s)
@@ -79,9 +86,14 @@ class Undertaker:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
+            env={**os.environ, owners.WATCHES: owners.own_mark()},
             start_new_session=True,
         )
         _open[self] = None
+
+    @property
+    def lifelines(self) -> list[int]:
+        return [_lifeline(self._watchdog)]
 
     def close(self) -> None:
         _cut_lifeline(self._watchdog)
@@ -103,16 +115,69 @@ class Scratch(Undertaker):
     """A private folder that is removed on every way out."""
 
     def __init__(self, parent: Path | None = None) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="conformance-", dir=parent))
+        try:
+            self.path = Path(tempfile.mkdtemp(prefix=owners.FOLDER_PREFIX, dir=parent))
+        except OSError as error:
+            if parent:
+                raise
+            raise SetupError(
+                f"No temporary folder can be made: {error}. Name another place in TMPDIR."
+            ) from None
+        self._claims = [owners.claim(self.path)]
         super().__init__(["/bin/sh", "-c", _REMOVE, "conformance-watchdog", str(self.path)])
+
+    @property
+    def lifelines(self) -> list[int]:
+        return [*super().lifelines, *self._claims]
+
+    def note(self, **facts: str) -> None:
+        """Tell `clean` what else is to go if it finds this folder abandoned."""
+        owners.write_note(self.path, facts)
 
     def close(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
         super().close()
+        while self._claims:
+            os.close(self._claims.pop())
 
+
+Resource = Child | Undertaker
 
 # In order of creation.
-_open: dict[Child | Undertaker, None] = {}
+_open: dict[Resource, None] = {}
+# They are not to be closed, nor collected with a warning that they still run.
+_handed_over: list[object] = []
+
+
+def opened() -> set[Resource]:
+    return set(_open)
+
+
+def hand_over(resources: Collection[Resource]) -> None:
+    """Let these outlive this process. A keeper holds their pipes, so they go when it ends or is killed."""
+    keeper = subprocess.Popen(
+        ["/bin/sh", "-c", 'sleep "$1" &', "conformance-keeper", str(KEPT_HOURS * 3600)],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        env={**os.environ, owners.KEEPS: owners.own_mark()},
+        pass_fds=[descriptor for resource in resources for descriptor in resource.lifelines],
+        start_new_session=True,
+    )
+    keeper.wait()
+    for resource in resources:
+        _handed_over.append(resource)
+        del _open[resource]
+        # Only the keeper is to hold them now. The numbers stay taken, as file objects still own them.
+        with Path(os.devnull).open("wb") as nothing:
+            for descriptor in resource.lifelines:
+                os.dup2(nothing.fileno(), descriptor, inheritable=False)
+
+
+def _lifeline(process: subprocess.Popen[bytes]) -> int:
+    assert process.stdin
+    return process.stdin.fileno()
 
 
 def _cut_lifeline(process: subprocess.Popen[bytes]) -> None:

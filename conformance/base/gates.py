@@ -15,6 +15,8 @@ CONTROLLER_MANAGER = "kube-controller-manager"
 KUBE_COMPONENTS = (API_SERVER, SCHEDULER, CONTROLLER_MANAGER)
 
 _SECOND = "-2"
+# What Kubernetes takes, and how case ids spell it.
+_TRUTHS = dict.fromkeys(("true", "t", "1", "on"), True) | dict.fromkeys(("false", "f", "0", "off"), False)
 
 NOMINATE = f"{SCHEDULER}:NominatedNodeNameForExpectation"
 CLEAR = f"{API_SERVER}:ClearingNominatedNodeNameAfterBinding"
@@ -55,16 +57,14 @@ def gates_of(component: str, gates: Gates) -> dict[str, bool]:
 
 
 def parse_gates(lists: Iterable[str]) -> dict[str, bool]:
-    """Read `A=true,B=false` lists, forgiving spaces, capitals in the value and stray commas."""
+    """Read `A=true,B=false` lists. Spaces and new lines part entries too, and may stand around a sign."""
     gates: dict[str, bool] = {}
-    for entry in (entry.strip() for text in lists for entry in text.split(",")):
-        if not entry:
-            continue
-        gate, _, word = (part.strip() for part in entry.partition("="))
+    tight = ("=".join(part.strip() for part in text.split("=")) for text in lists)
+    for entry in (entry for text in tight for entry in text.replace(",", " ").split()):
+        gate, _, word = entry.partition("=")
         gate_components(gate)
-        if word.lower() not in ("true", "false"):
+        if (on := _TRUTHS.get(word.lower())) is None:
             raise UsageError(f"Feature gate {entry!r} needs a value: {gate}=true or {gate}=false.")
-        on = word.lower() == "true"
         if gates.setdefault(gate, on) != on:
             raise UsageError(f"Feature gate {gate} is given as both true and false. Keep one.")
     return gates

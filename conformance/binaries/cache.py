@@ -33,11 +33,15 @@ PROGRAMS: dict[str, tuple[str, ...]] = {
 Say = Callable[[str], None]
 
 
+def cache_home() -> Path:
+    named = os.environ.get(CACHE_VARIABLE)
+    return Path(named or platformdirs.user_cache_dir("kube-scheduling-conformance")).absolute()
+
+
 class Cache:
     def __init__(self, source: str, say: Say) -> None:
         self._say = say
-        home = os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("kube-scheduling-conformance")
-        self.root = Path(home).absolute() / f"{source}-{sys.platform}-{platform.machine()}"
+        self.root = cache_home() / f"{source}-{sys.platform}-{platform.machine()}"
 
     def releases(self, package: str) -> list[Version]:
         with self._plain_errors():

@@ -13,7 +13,7 @@ from conformance.base.versions import Version
 from conformance.explore.replay_file import Replay
 from conformance.explore.search import Finding, Tally
 from conformance.report.defects import UNREPORTED, Defect
-from conformance.report.folder import check_writable
+from conformance.report.folder import check_writable, write_whole
 from conformance.report.text import printable
 from conformance.world.play.steps import Step, in_words
 
@@ -79,9 +79,7 @@ class Folder:
             for finding in tally.findings:
                 if finding.symptom.id not in self._written:
                     self._write_finding(finding)
-            partial = self.path / f".{INDEX}.partial"
-            partial.write_text(json.dumps(index, indent=1) + "\n")
-            partial.replace(self.path / INDEX)
+            write_whole(self.path / INDEX, json.dumps(index, indent=1).encode() + b"\n")
         except OSError as error:
             raise SetupError(f"Cannot write to {self.path}: {error.strerror}. Give another --out.") from None
 

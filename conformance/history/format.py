@@ -24,6 +24,7 @@ CALL = "call"  # operation, volume, node, attempt: a call to the played storage 
 ANSWER = "answer"  # operation, volume, node, error: empty if it succeeded
 UNMET = "unmet"  # text of an expectation that has failed, since: when the scenario began to expect it
 GAP = "gap"  # kind, reason
+END = "end"  # the record has caught up with the cluster, and is whole
 
 ATTACH, DETACH = "attach", "detach"
 THROTTLED = "throttled"

@@ -4,6 +4,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -64,6 +65,8 @@ class Recorder:
         self._trails: dict[tuple[Kind, str], list[Snapshot]] = {}
         self._subscribers: dict[Kind, list[Callable[[Object], None]]] = defaultdict(list)
         self._watches: dict[Kind, Watch] = {}
+        self.is_damaged = False
+        """The file lacks something, and must not be read."""
         self.trouble: str | None = None
         """The first thing that makes further waiting pointless."""
         self.record(entries.HEADER, schema=entries.SCHEMA, scenario=scenario, one_clock=is_own is None)
@@ -103,19 +106,22 @@ class Recorder:
             self._watches.pop(kind).stop()
             if unreadable:
                 self._on_gap(kind, f"its end could not be read: {unreadable}")
-        self.close()
+        with self._changed:
+            self.record(entries.END)
+            self.close()
 
     def close(self) -> None:
         while self._watches:
             self._watches.popitem()[1].stop()
-        with self._changed:
+        with self._changed, self._writing():
             self._file.close()
 
     def record(self, entry_type: str, **fields: object) -> None:
         entry = {"type": entry_type, "t": self.now(), **fields}
         with self._changed:
             if not self._file.closed:
-                self._file.write(orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE))
+                with self._writing():
+                    self._file.write(orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE))
             self._changed.notify_all()
 
     def action(self, actor: str, text: str) -> None:
@@ -188,6 +194,14 @@ class Recorder:
 
     def now(self) -> float:
         return round(time.monotonic() - self._started, 3)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.is_damaged = True
+            self.report_trouble(f"The history could not be written: {error.strerror}.")
 
     def _scope(self, kind: Kind) -> str | None:
         """A real provisioner publishes capacity in a namespace of its own."""

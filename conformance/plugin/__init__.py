@@ -10,6 +10,7 @@ from conformance.plugin.execution import Execution
 from conformance.plugin.ledger import Ledger
 from conformance.plugin.lifeline import ControllerLifeline, WorkerLifeline
 from conformance.plugin.options import add_options
+from conformance.plugin.remote import IS_REMOTE, Outbox
 from conformance.plugin.settings import Settings, usage_errors_for_pytest
 
 
@@ -17,6 +18,8 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     add_options(parser, pluginmanager)
 
 
+# Before Allure's, which has to see where a remote worker's results go.
+@pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "scenario(declaration): set by conformance.scenario")
     with usage_errors_for_pytest():
@@ -24,11 +27,13 @@ def pytest_configure(config: pytest.Config) -> None:
         collection = Collection(settings)
     plugins: list[object] = [collection]
     if hasattr(config, "workerinput"):
-        lifeline = WorkerLifeline(config, collection)
-        plugins += [Execution(settings, collection, lifeline.progress), lifeline]
+        outbox = Outbox(config) if config.workerinput.get(IS_REMOTE) else None
+        lifeline = WorkerLifeline(config, collection, outbox)
+        bundles = outbox.bundles if outbox else settings.out
+        plugins += [Execution(settings, collection, bundles, lifeline.progress), lifeline]
     else:
         ledger = Ledger(settings, collection)
-        plugins.append(Execution(settings, collection, ledger.progress))
+        plugins.append(Execution(settings, collection, settings.out, ledger.progress))
         plugins += [] if config.option.collectonly else [ledger, ControllerLifeline(settings, ledger)]
     for plugin in plugins:
         config.pluginmanager.register(plugin, f"conformance-{type(plugin).__name__.lower()}")

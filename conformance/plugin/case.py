@@ -66,11 +66,8 @@ class Case:
             meaning=printable(self.scenario.meaning),
             rerun=printable(self._rerun_command(settings, version, previous)),
             flip=self._flip(settings.flip_gate) if settings.flip_gate else None,
-            gates=self._gates_with(settings.gates),
+            gates={gate_name(gate): on for gate, on in {**self.side, **self.gates}.items()},
         )
-
-    def _gates_with(self, of_user: Gates) -> dict[str, bool]:
-        return {gate_name(gate): on for gate, on in {**of_user, **self.side, **self.gates}.items()}
 
     def _id_with(self, parameters: Mapping[str, object]) -> str:
         written = ",".join(f"{name}={spelled(value)}" for name, value in sorted(parameters.items()))

@@ -12,6 +12,7 @@ import pytest
 
 from conformance.base.children import Scratch
 from conformance.base.data import SCENARIOS
+from conformance.base.disk import NO_SPACE
 from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.plugin.case import Case
 from conformance.plugin.collection import Collection
@@ -31,6 +32,8 @@ def collect(paths: Sequence[str], arguments: Sequence[str], *, to_run: bool) -> 
     _pytest(paths, [*arguments, "--collect-only", f"--assert={'rewrite' if to_run else 'plain'}"], probe)
     if probe.broken:
         raise UsageError("\n".join(probe.broken))
+    if probe.crash:
+        raise SetupError(probe.crash)
     cases = probe.collection.cases
     if strays := [item for item in probe.items if item.nodeid not in cases]:
         raise UsageError(
@@ -50,6 +53,8 @@ def collect(paths: Sequence[str], arguments: Sequence[str], *, to_run: bool) -> 
 def execute(paths: Sequence[str], arguments: Sequence[str], observer: Observer) -> Report:
     probe = _Probe(observer)
     _pytest(paths, arguments, probe)
+    if probe.crash:
+        raise SetupError(probe.crash)
     if not probe.ledger.report.scenarios:
         raise SetupError("\n".join(["The run ended before any case began.", *probe.broken]))
     if problem := probe.ledger.problem or probe.execution.problem:
@@ -64,6 +69,8 @@ class _Probe:
         self._observer = observer
         self.items: list[pytest.Item] = []
         self.broken: list[str] = []
+        self.crash: str | None = None
+        """Why pytest itself gave up."""
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -82,9 +89,23 @@ class _Probe:
         yield
         self.items = items
 
+    def pytest_internalerror(self, excrepr: object, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.crash = self.crash or _crash(excinfo, str(excrepr))
+
     def pytest_exception_interact(self, node: object, call: pytest.CallInfo[object]) -> None:
         if isinstance(node, pytest.Collector) and call.excinfo:
             self.broken.append(_load_error(node.path, call.excinfo.value))
+
+
+def _crash(error: pytest.ExceptionInfo[BaseException], trace: str) -> str:
+    if NO_SPACE in trace:
+        return f"The run stopped: {NO_SPACE}. Free some, or name other folders in --out and TMPDIR."
+    if any(entry.name == "setup_node" for entry in error.traceback):
+        return (
+            f"A worker could not be started: {error.exconly().rpartition('.HostNotFound: ')[2]}. "
+            "Check each --tx, and that its machine has this suite installed."
+        )
+    return f"The run stopped on a bug in the suite, or in a plugin or conftest.py:\n{trace}"
 
 
 def _load_error(file: Path, error: BaseException) -> str:
@@ -125,8 +146,6 @@ def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> No
         )
     if status == pytest.ExitCode.USAGE_ERROR and not probe.broken:
         raise UsageError(printable(errors.getvalue().strip().removeprefix("ERROR: ")))
-    if "INTERNALERROR>" in output.getvalue():
-        print(output.getvalue(), errors.getvalue(), file=sys.stderr)
 
 
 def _lacks_gate_flip(paths: Sequence[str]) -> bool:

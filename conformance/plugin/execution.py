@@ -7,44 +7,46 @@ import traceback
 from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import allure
 import pytest
 
+from conformance.base.disk import full_disk
 from conformance.base.errors import CannotRun, ExpectationFailed, SetupError, UsageError
-from conformance.history.format import read_history
-from conformance.history.narrative import timeline
-from conformance.plugin.collection import Collection
+from conformance.plugin.collection import Collection, Plan
+from conformance.plugin.evidence import add_bundle, add_record
+from conformance.plugin.keeping import keep
 from conformance.plugin.settings import Settings
 from conformance.plugin.turns import turn
 from conformance.providers.cluster import Provider
-from conformance.providers.plane import StartFailed
-from conformance.report.bundle import bundle_name, write_bundle
+from conformance.report.bundle import bundle_name
 from conformance.report.defects import weigh
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome
 from conformance.report.text import printable
-from conformance.report.timeline import timeline_of
 from conformance.world.session import WorldSession
 from conformance.world.world import World
 
 RESULT_ATTRIBUTE = "conformance"
 """JSON on a test report, which xdist carries from the worker to the controller."""
 
-_LONGEST_STORY = 5000
 _SESSION = pytest.StashKey[WorldSession]()
 
 
 class Execution:
     def __init__(
-        self, settings: Settings, collection: Collection, on_progress: Callable[[str, int, int], None]
+        self,
+        settings: Settings,
+        collection: Collection,
+        bundles: Path,
+        on_progress: Callable[[str, int, int], None],
     ) -> None:
         self._on_progress = on_progress
         self._settings = settings
         self._collection = collection
+        self._bundles = bundles
         self._provider: Provider | None = None
+        self._has_kept = False
         self.problem: str | None = None
         """What could not be cleaned up."""
 
@@ -122,6 +124,8 @@ class Execution:
             error = call.excinfo.value if call.excinfo else None
             session = item.stash.get(_SESSION, None) if call.when != "teardown" else None
             outcome, reason = _judge(error, call.when, item.path)
+            if outcome == Outcome.ERROR and "TMPDIR" not in reason and (full := full_disk(reason)):
+                reason = str(full)
             findings = error.findings if isinstance(error, ExpectationFailed) else [reason]
             if session:
                 findings = list(map(session.with_played_names, findings))
@@ -129,7 +133,7 @@ class Execution:
             result = dataclasses.replace(
                 plan.result, outcome=outcome, reason=printable(reason), duration_s=round(call.duration, 2)
             )
-            self._publish(report, result, session, error, self._collection.cases[item.nodeid].run)
+            self._publish(report, result, session, error)
         return report
 
     def pytest_runtest_teardown(self, item: pytest.Item) -> None:
@@ -142,6 +146,7 @@ class Execution:
             allure.dynamic.parameter("kube_version", plan.result.version)
             for gate, on in {**case.gates, **case.side}.items():
                 allure.dynamic.parameter(gate, on)
+            allure.dynamic.description(printable(case.scenario.meaning))
             for link in plan.result.upstream:
                 allure.dynamic.link(link)
 
@@ -151,53 +156,35 @@ class Execution:
         result: CaseResult,
         session: WorldSession | None,
         error: BaseException | None,
-        run: int,
     ) -> None:
-        cluster: dict[str, Any] | None = None
-        if session:
-            session.stop_recording()
-            cluster = dataclasses.asdict(session.facts)
-            result.cluster, result.measurements = cluster["id"], session.world.measurements
-            result.restarts, result.chart = session.restarts, session.chart
-            failure = (
-                "" if result.outcome == Outcome.SKIPPED or error is None else str(error) or result.reason
-            )
-            result.timeline = timeline_of(read_history(session.history), failure)
-            allure.attach(_story(session.history), "timeline", allure.attachment_type.TEXT)
+        cluster = add_record(result, session, error) if session else None
         if result.outcome == Outcome.KNOWN_DEFECT:
             # pytest's word for it is xfailed.
             report.outcome, report.wasxfail = "skipped", result.headline
         if result.outcome in (*RED, Outcome.KNOWN_DEFECT):
-            self._keep_evidence(result, session, error, run)
-            bundle = f"\nBundle: {self._settings.out / result.bundle}" if result.bundle else ""
-            report.longrepr = f"{result.reason}\nRerun: {result.rerun}{bundle}"
+            name = bundle_name(result, in_matrix=len(self._settings.versions) > 1)
+            name += f".run-{self._collection.cases[report.nodeid].run}" * (self._settings.repeat > 1)
+            add_bundle(result, self._bundles / name, session, error)
+            if session and result.outcome in (*RED, *self._settings.fail_on):
+                self._keep(result, session, self._collection.plans[report.nodeid])
+            lines = [result.reason, f"Rerun: {result.rerun}"]
+            lines += [f"Bundle: {self._settings.out / name}"] * bool(result.bundle)
+            report.longrepr = "\n".join(
+                lines + [f"Its cluster is kept: {result.kubectl}"] * bool(result.kubectl)
+            )
         setattr(
             report, RESULT_ATTRIBUTE, json.dumps({"case": dataclasses.asdict(result), "cluster": cluster})
         )
 
-    def _keep_evidence(
-        self, result: CaseResult, session: WorldSession | None, error: BaseException | None, run: int
-    ) -> None:
-        name = bundle_name(result, in_matrix=len(self._settings.versions) > 1)
-        name += f".run-{run}" * (self._settings.repeat > 1)
-        folder = self._settings.out / name
-        try:
-            if session:
-                logs = session.logs() | (session.cluster.export_logs() if result.outcome in RED else {})
-                write_bundle(folder, result, logs, session.history, session.objects())
-            else:
-                write_bundle(folder, result, error.logs if isinstance(error, StartFailed) else {}, None, {})
-        except OSError as trouble:
-            result.reason += f"\nThe bundle could not be written: {trouble}"
+    def _keep(self, result: CaseResult, session: WorldSession, plan: Plan) -> None:
+        """One a worker, so that a run with many failures cannot fill the memory."""
+        if not self._settings.keeps_on_failure or self._has_kept:
             return
-        result.bundle = name
-        for file in (*folder.glob("*.json*"), *sorted(folder.glob("logs/*.log"))):
-            allure.attach.file(file, file.name, allure.attachment_type.TEXT)
-
-
-def _story(history: Path) -> str:
-    lines = list(islice(timeline(read_history(history)), _LONGEST_STORY + 1))
-    return "\n".join([*lines[:_LONGEST_STORY], *["The rest is left out."] * (len(lines) > _LONGEST_STORY)])
+        if not session.serves:
+            result.reason += "\nIts cluster is not kept, since its API server or etcd is not running."
+            return
+        assert self._provider and isinstance(plan.run_on, tuple)
+        result.kubectl, self._has_kept = keep(session, self._provider, plan.run_on[0]), True
 
 
 def _end(session: WorldSession, provider: Provider) -> None:

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import pytest
 
+from conformance.base.errors import SetupError
 from conformance.plugin.collection import Collection
 from conformance.plugin.execution import RESULT_ATTRIBUTE
 from conformance.plugin.settings import Settings, usage_errors_for_pytest
@@ -43,7 +44,7 @@ class Ledger:
         self._other_tests_failed = False
         self.observer: Observer | None = None
         self.problem: str | None = None
-        """Why the report could not be written."""
+        """Why the results could not be written."""
 
     @property
     def report(self) -> Report:
@@ -59,7 +60,7 @@ class Ledger:
             try:
                 with usage_errors_for_pytest():
                     begin_run(self._settings.out, self.report, self._settings.out_is_default)
-            except pytest.UsageError:
+            except (pytest.UsageError, SetupError):
                 # The folder is not ours, so nothing is to be written there at the end either.
                 self._results.clear()
                 self._runs.clear()
@@ -115,6 +116,7 @@ class Ledger:
             write_report(self._settings.out, self.report)
         except OSError as error:
             self.problem = f"The report could not be written to {self._settings.out}: {error.strerror}."
+        if self.problem:
             code = code or ExitCode.SETUP
         if session.exitstatus in _PYTEST_VERDICTS and not self._other_tests_failed:
             session.exitstatus = code

@@ -1,6 +1,7 @@
 """Ties xdist's workers to their controller.
 
-Each worker gets a channel of its own. It sends its planned cases down it, then the progress of long ones.
+Each worker gets a channel of its own. It sends its planned cases down it, then the progress of long ones
+and, from another machine, its files.
 When the channel closes, because the controller was interrupted or killed, it stops its cluster and exits at
 once. xdist by itself would let it go on for many seconds.
 """
@@ -11,17 +12,21 @@ import json
 import os
 import signal
 import threading
+from collections.abc import Generator, Sequence
+from functools import partial
 from typing import Any
 
 import pytest
 
 from conformance.base import children
+from conformance.plugin import remote
 from conformance.plugin.collection import Collection
 from conformance.plugin.ledger import Ledger
 from conformance.plugin.settings import Settings
 from conformance.report.model import CaseResult, ExitCode, Report
 
 _CHANNEL = "conformance_lifeline"
+_PROGRESS, _FILE = "progress", "file"
 
 
 class ControllerLifeline:
@@ -31,9 +36,15 @@ class ControllerLifeline:
         self._channels: list[Any] = []
 
     @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self, config: pytest.Config, specs: Sequence[Any]) -> None:
+        if not all(spec.popen for spec in specs) and not config.getoption("rsyncdir"):
+            remote.keep_paths(config)
+
+    @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         channel = node.workerinput[_CHANNEL] = node.gateway.newchannel()
         node.workerinput["conformance_out"] = str(self._settings.out)
+        node.workerinput[remote.IS_REMOTE] = not node.gateway.spec.popen
         self._channels.append(channel)
 
     @pytest.hookimpl(optionalhook=True)
@@ -41,16 +52,26 @@ class ControllerLifeline:
         blank, planned = json.loads(node.workerinput[_CHANNEL].receive())
         results = {nodeid: CaseResult(**result) for nodeid, result in planned.items()}
         self._ledger.expect(Report(**blank), results)
-        node.workerinput[_CHANNEL].setcallback(lambda told: self._ledger.progress(*told))
+        node.workerinput[_CHANNEL].setcallback(partial(self._receive, node.config))
 
     def pytest_keyboard_interrupt(self) -> None:
         for channel in self._channels:
             with contextlib.suppress(OSError):
                 channel.close()
 
+    def _receive(self, config: pytest.Config, message: tuple[Any, ...]) -> None:
+        if message[0] == _PROGRESS:
+            self._ledger.progress(*message[1:])
+            return
+        try:
+            remote.deliver(message[1], message[2], config, self._settings.out)
+        except OSError as error:
+            self._ledger.problem = f"A worker's files could not be written: {error}."
+
 
 class WorkerLifeline:
-    def __init__(self, config: pytest.Config, collection: Collection) -> None:
+    def __init__(self, config: pytest.Config, collection: Collection, outbox: remote.Outbox | None) -> None:
+        self._outbox = outbox
         self._collection = collection
         self._channel = config.workerinput[_CHANNEL]  # type: ignore[attr-defined]
         self._has_work = False
@@ -68,7 +89,15 @@ class WorkerLifeline:
 
     def progress(self, case_id: str, done: int, total: int) -> None:
         with contextlib.suppress(OSError):
-            self._channel.send((case_id, done, total))
+            self._channel.send((_PROGRESS, case_id, done, total))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self) -> Generator[None, object, object]:
+        try:
+            return (yield)
+        finally:
+            for name, content in self._outbox.take() if self._outbox else ():
+                self._channel.send((_FILE, name, content))
 
     @pytest.hookimpl(trylast=True)
     def pytest_unconfigure(self) -> None:

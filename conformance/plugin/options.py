@@ -144,6 +144,11 @@ OPTIONS = (
         providers=[LOCAL],
     ),
     Option("--timeout-scale", f"Multiply every time limit, such as the {WAIT_S} s of a wait.", "X"),
+    Option(
+        "--keep-on-failure",
+        "Leave the cluster of each worker's first failure running, and print a kubectl command.",
+        providers=_OWN,
+    ),
     Option("--known-defects", "A file of your own, added to the suite's.", "FILE", repeatable=True),
     Option("--out", "Where results go; default results/<timestamp>.", "DIR"),
     Option(
@@ -177,7 +182,10 @@ def add_options(parser: pytest.Parser, plugins: pytest.PytestPluginManager) -> N
 def checked(option: Option, value: str | bool | Sequence[str] | None) -> list[str]:
     if isinstance(value, bool):
         return [option.flag] * value
-    values = [value] if isinstance(value, str) else list(value or ())
+    # `$(cat file)` keeps a byte-order mark and a carriage return.
+    values = [each.strip("\ufeff\r\n") for each in ([value] if isinstance(value, str) else value or ())]
+    if option.choices:
+        values = [each.strip().lower() for each in values]
     for each in values:
         if option.choices and each not in option.choices:
             raise UsageError(

@@ -81,6 +81,7 @@ class Settings:
     drain_command: tuple[str, ...]
     autoscaler: Path | None
     timeout_scale: float
+    keeps_on_failure: bool
     defects_files: tuple[Path, ...]
     """The user's own."""
     out: Path
@@ -134,7 +135,7 @@ class Settings:
     @classmethod
     def from_values(cls, values: Mapping[str, Any]) -> "Settings":
         given = {option.key: checked(option, values.get(option.key)) for option in OPTIONS}
-        versions = tuple(dict.fromkeys(map(Version.parse, given["kube_version"])))
+        versions = tuple(dict.fromkeys(each for text in given["kube_version"] for each in _versions(text)))
         if given["bin_dir"] and len(versions) > 1:
             raise UsageError("--bin-dir holds one release. Give at most one --kube-version with it.")
         profiles = given["profile"] or (["all"] if given["only"] else ["core"])
@@ -144,15 +145,15 @@ class Settings:
         return cls(
             provider=provider,
             versions=versions or (None,),
-            bin_dir=_path(given["bin_dir"]),
+            bin_dir=path_of(*given["bin_dir"]),
             source=next(iter(given["source"]), DEFAULT_SOURCE),
             source_is_given=bool(given["source"]),
             storage=_storage(provider, given),
-            csi_bin_dir=_path(given["csi_bin_dir"]),
+            csi_bin_dir=path_of(*given["csi_bin_dir"]),
             node_image=_image(*given["node_image"]),
             kind_profile=next(iter(given["kind_profile"]), DEFAULT_KIND_PROFILE),
             images=Images(_registry(*given["registry"])),
-            kubeconfig=_path(given["kubeconfig"]),
+            kubeconfig=path_of(*given["kubeconfig"]),
             context=_stripped(*given["context"]),
             node_selector=(_stripped(*given["node_selector"]) or "").rstrip(", "),
             storage_class=_stripped(*given["storage_class"]),
@@ -169,10 +170,11 @@ class Settings:
                 word for each in SCALE for value in given[each.key] for word in (each.flag, value)
             ),
             drain_command=drain_command(*given["drain_command"]),
-            autoscaler=_path(given["autoscaler"]),
+            autoscaler=path_of(*given["autoscaler"]),
             timeout_scale=_scale(*given["timeout_scale"]),
-            defects_files=tuple(filter(None, (_path([each]) for each in given["known_defects"]))),
-            out=_path(given["out"]) or default_folder(),
+            keeps_on_failure=bool(given["keep_on_failure"]),
+            defects_files=tuple(filter(None, map(path_of, given["known_defects"]))),
+            out=path_of(*given["out"]) or default_folder(),
             out_is_default=not given["out"],
             fail_on=frozenset(given["fail_on"]),
         )
@@ -210,6 +212,10 @@ def _storage(provider: str, given: Mapping[str, list[str]]) -> str:
     return storage
 
 
+def _versions(text: str) -> list[Version]:
+    return [Version.parse(word) for word in text.replace(",", " ").split() or [text]]
+
+
 def _stripped(text: str | None = None) -> str | None:
     return text and text.strip()
 
@@ -232,8 +238,8 @@ def _registry(text: str | None = None) -> str | None:
     return registry
 
 
-def _path(values: list[str]) -> Path | None:
-    return Path(os.path.expanduser(values[0])).absolute() if values else None  # noqa: PTH111 - never raises
+def path_of(text: str | None = None) -> Path | None:
+    return Path(os.path.expanduser(text)).absolute() if text else None  # noqa: PTH111 - never raises
 
 
 def _version_or_folder(text: str | None = None) -> Version | Path | None:
@@ -245,7 +251,7 @@ def _version_or_folder(text: str | None = None) -> Version | Path | None:
         raise UsageError(
             f"--upgrade-from {text} is neither a version nor a folder. Write one like 1.33 or ./old/bin."
         )
-    return _path([text])
+    return path_of(text)
 
 
 def _flipped(gates: Gates, text: str | None = None) -> str | None:

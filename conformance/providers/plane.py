@@ -70,6 +70,10 @@ class ControlPlane(ABC):
         """Remove what the world has made, and return whether the cluster can serve another."""
 
     @abstractmethod
+    def admin_kubeconfig(self) -> Path:
+        """One that works after this process has ended."""
+
+    @abstractmethod
     def _client(self, instance: str) -> Client: ...
 
     @abstractmethod

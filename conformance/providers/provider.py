@@ -3,8 +3,10 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
 from typing import ClassVar
 
+from conformance.base import children
 from conformance.base.errors import SetupError
 from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, SCHEDULER, format_gates, gates_of
 from conformance.binaries.programs import Programs
@@ -12,6 +14,8 @@ from conformance.providers.cluster import ClusterFacts, ClusterSpec
 from conformance.providers.plane import ControlPlane, StartFailed
 
 Key = tuple[str, ...]
+
+_PORT_TAKEN = "address already in use"
 
 
 def keys(programs: Programs, spec: ClusterSpec) -> tuple[Key, Key, Key]:
@@ -48,6 +52,7 @@ class OwnClusters(ABC):
         self._known: dict[Key, ClusterFacts] = {}
         self._failures: dict[Key, StartFailed] = {}
         self._count = 0
+        self._not_the_clusters: set[children.Resource] = set()
 
     @abstractmethod
     def _create(self, programs: Programs, spec: ClusterSpec) -> ControlPlane: ...
@@ -64,6 +69,8 @@ class OwnClusters(ABC):
             raise StartFailed(str(failure), failure.logs)
         if self._cluster and not (self._kept_for == fixed and self._cluster.is_reusable):
             self.discard()
+        if not self._cluster:
+            self._not_the_clusters = children.opened()
         try:
             cluster = self._cluster = self._cluster or self._create(programs, spec)
         except StartFailed as error:
@@ -76,9 +83,12 @@ class OwnClusters(ABC):
         try:
             cluster.begin_lease(spec, identifier, self._known.get(key))
         except SetupError as error:
-            self._failures[key] = StartFailed(str(error), cluster.logs() | cluster.export_logs())
+            failure = StartFailed(str(error), cluster.logs() | cluster.export_logs())
             self.discard()
-            raise self._failures[key] from None
+            # The next cluster has other ports.
+            if _PORT_TAKEN not in str(error):
+                self._failures[key] = failure
+            raise failure from None
         self._known[key] = cluster.facts
         return cluster
 
@@ -91,6 +101,15 @@ class OwnClusters(ABC):
         finally:
             if not emptied:
                 self.discard()
+
+    def keep(self) -> Path:
+        """Give up the leased cluster, which goes on running, and return its administrator's kubeconfig."""
+        cluster, self._cluster = self._cluster, None
+        assert cluster
+        self._known.clear()
+        kubeconfig = cluster.admin_kubeconfig()
+        children.hand_over(children.opened() - self._not_the_clusters)
+        return kubeconfig
 
     def discard(self) -> None:
         cluster, self._cluster = self._cluster, None

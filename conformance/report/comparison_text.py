@@ -1,32 +1,30 @@
 """A comparison in words, for the terminal and as Markdown."""
 
-import re
 from collections.abc import Iterator
-from urllib.parse import quote
 
 from rich.text import Text
 
 from conformance.report.comparison import Change, Comparison, Section
+from conformance.report.markdown import code, escaped, links
 from conformance.report.model import Report
-from conformance.report.text import printable
+from conformance.report.text import one_line
 
 _STYLES = {Section.REGRESSIONS: "bold red", Section.STILL_RED: "red", Section.FIXES: "green"}
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]")
 
 
 def for_terminal(comparison: Comparison) -> Iterator[Text]:
-    yield Text(_one_line(_title(comparison)))
+    yield Text(one_line(_title(comparison)))
     for section, changes in _filled(comparison):
         yield Text(f"\n{section} ({len(changes)})", _STYLES.get(section, "bold"))
         for change in changes:
-            yield Text("  " + _one_line(f"{change.case}: {change.before} -> {change.after}"))
+            yield Text("  " + one_line(f"{change.case}: {change.before} -> {change.after}"))
             if change.note:
-                yield Text(f"    {_one_line(change.note)}", "dim")
+                yield Text(f"    {one_line(change.note)}", "dim")
     yield Text(f"\n{_verdict(comparison)}", "bold red" if comparison.has_regressed else "bold")
 
 
 def as_markdown(comparison: Comparison) -> str:
-    lines = [f"# {_escaped(_title(comparison))}", "", f"**{_verdict(comparison)}**"]
+    lines = [f"# {escaped(_title(comparison))}", "", f"**{_verdict(comparison)}**"]
     for section, changes in _filled(comparison):
         lines += [
             "",
@@ -36,13 +34,8 @@ def as_markdown(comparison: Comparison) -> str:
             "|---|---|---|---|",
         ]
         for change in changes:
-            links = [
-                f"[upstream]({quote(each, ':/#?=%')})"
-                for each in change.upstream
-                if re.match("https?://", each)
-            ]
-            note = " ".join([_escaped(change.note), *links]).strip()
-            lines.append(f"| {_code(change.case)} | {change.before} | {change.after} | {note} |")
+            note = " ".join([escaped(change.note), *links(change.upstream)]).strip()
+            lines.append(f"| {code(change.case)} | {change.before} | {change.after} | {note} |")
     return "\n".join(lines) + "\n"
 
 
@@ -66,15 +59,3 @@ def _verdict(comparison: Comparison) -> str:
     ]
     counts = "; ".join(f"{section.lower()}: {len(comparison.sections[section])}" for section in counted)
     return f"Cases judged in both runs: {comparison.judged_in_both}; {counts}."
-
-
-def _one_line(text: str) -> str:
-    return printable(" ".join(text.split()))
-
-
-def _escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", _one_line(text))
-
-
-def _code(text: str) -> str:
-    return "`" + _one_line(text).replace("`", "'").replace("|", "\\|") + "`"

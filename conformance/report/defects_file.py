@@ -11,11 +11,12 @@ import yaml
 
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.versions import Version
+from conformance.base.yaml_files import read_nodes
 from conformance.report.defects import UNREPORTED, Defect, Span
 
 SCHEMA = 1
 
-_MOST_BYTES = 1 << 20
+_MOST_MIB = 1
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 _PROGRAMS = {"kubernetes": False, "cluster-autoscaler": True}
 _NULLS = ("", "~", "null")
@@ -46,11 +47,7 @@ def read_defects(path: Path) -> list[Defect]:
 
 def _parsed(path: Path) -> yaml.Node:
     try:
-        with path.open("rb") as file:
-            content = file.read(_MOST_BYTES + 1)
-        if len(content) > _MOST_BYTES:
-            raise UsageError(f"{path} is over 1 MiB, too large for a known-defects file. Split it.")
-        root: yaml.Node | None = yaml.compose(content, yaml.BaseLoader)
+        root = read_nodes(path, _MOST_MIB)
     except FileNotFoundError:
         siblings = map(str, path.parent.glob("*.y*ml"))
         raise UsageError(
@@ -58,27 +55,9 @@ def _parsed(path: Path) -> yaml.Node:
         ) from None
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}. Name a YAML file.") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        mend = _mend(str(error.problem), content)
-        raise UsageError(f"{path}:{line}: This is not valid YAML: {error.problem}. {mend}") from None
-    except yaml.YAMLError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except RecursionError:
-        raise UsageError(f"{path} is nested too deeply to be a known-defects file. {_START}") from None
     if root is None:
         raise UsageError(f"{path} is empty. {_START}")
     return root
-
-
-def _mend(problem: str, content: bytes) -> str:
-    if r"'\t'" in problem:
-        return "Use spaces, not tabs."
-    if content.lstrip().startswith(b"```"):
-        return "Remove the lines of backticks."
-    if ":\N{NO-BREAK SPACE}".encode() in content:
-        return "A colon is followed by a no-break space. Type a plain one."
-    return "Check the indentation, and quote text that has a : or a *."
 
 
 def _defect(node: yaml.Node, path: Path) -> Defect:

@@ -1,5 +1,6 @@
 """The folder that a run writes to."""
 
+import errno
 import json
 import os
 import secrets
@@ -8,16 +9,17 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from conformance.base.errors import UsageError
+from conformance.base.errors import SetupError, UsageError
 from conformance.report.bundle import MARKER
 from conformance.report.html import html_page
 from conformance.report.junit import junit_xml
 from conformance.report.model import Report
+from conformance.report.summary import summary
 
 ALLURE_RESULTS = "allure-results"
 
 _DEFAULT_PARENT = "results"
-_FILES = ("report.json", "report.html", "junit.xml")
+_FILES = ("report.json", "report.html", "junit.xml", "summary.md")
 
 
 def default_folder() -> Path:
@@ -55,7 +57,8 @@ def begin_run(folder: Path, report: Report, link_as_latest: bool) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         write_report(folder, report)
     except OSError as error:
-        raise UsageError(f"Cannot write results to {folder}: {error.strerror}. Give another --out.") from None
+        kind = SetupError if error.errno in (errno.ENOSPC, errno.EDQUOT) else UsageError
+        raise kind(f"Cannot write results to {folder}: {error.strerror}. Give another --out.") from None
     if link_as_latest:
         _link_as_latest(folder)
 
@@ -65,11 +68,20 @@ def write_report(folder: Path, report: Report) -> None:
         json.dumps(report.to_json(), indent=1).encode() + b"\n",
         html_page(report).encode(),
         junit_xml(report),
+        summary(report).encode(),
     )
     for name, content in zip(_FILES, contents, strict=True):
-        partial = folder / f".{name}.partial"
+        write_whole(folder / name, content)
+
+
+def write_whole(file: Path, content: bytes) -> None:
+    """A reader, or a full disk, leaves the old file or the new one and nothing between."""
+    partial = file.with_name(f".{file.name}.partial")
+    try:
         partial.write_bytes(content)
-        partial.replace(folder / name)
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _holds_a_run(folder: Path) -> bool:

@@ -3,6 +3,7 @@
 from xml.etree import ElementTree
 
 from conformance.report.model import CaseResult, Outcome, Report
+from conformance.report.text import printable
 
 _TAGS: dict[str, str] = {
     Outcome.FAILED: "failure",
@@ -27,6 +28,9 @@ def junit_xml(report: Report) -> bytes:
             )
             if tag := _TAGS.get(case.outcome):
                 ElementTree.SubElement(test, tag, message=case.headline).text = _explanation(case)
+    for element in root.iter():
+        element.attrib = {name: printable(value) for name, value in element.attrib.items()}
+        element.text = element.text and printable(element.text)
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
     return document

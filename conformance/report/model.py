@@ -144,9 +144,11 @@ class CaseResult:
     chart: Chart | None = None
     timeline: Timeline | None = None
     gates: dict[str, bool] = field(default_factory=dict)
-    """Those that the case, --flip-gate or --feature-gates set."""
+    """Those that the scenario or --flip-gate set."""
     runs: dict[str, int] = field(default_factory=dict)
     """Under --repeat, how many had each outcome."""
+    kubectl: str | None = None
+    """Under --keep-on-failure, a command that shows the cluster as the case left it."""
 
     @property
     def tally(self) -> str:

@@ -1,12 +1,14 @@
 """Reading a stored report.json."""
 
+import json
 import math
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired
 
 import orjson
 from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypedDict
 
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.report.model import SCHEMA, Outcome, Report
@@ -15,9 +17,29 @@ _LARGEST = 256 * 2**20
 _MEND = "Name the --out folder of a run."
 
 
+class _Component(TypedDict):
+    version: str
+    gates: dict[str, bool | str]
+
+
+class _Cluster(TypedDict):
+    """What the pages of a report read."""
+
+    id: str
+    storage: str
+    components: dict[str, _Component]
+    simulated: list[str]
+    startup_s: float
+    others: NotRequired[dict[str, str]]
+
+
+def report_file(place: Path) -> Path:
+    return place / "report.json" if os.path.isdir(place) else place  # noqa: PTH112 - never raises
+
+
 def read_report(place: Path) -> Report:
     """From a run's folder, or from the file itself. Fields that a later release has added are ignored."""
-    file = place / "report.json" if os.path.isdir(place) else place  # noqa: PTH112 - never raises
+    file = report_file(place)
     if not os.path.lexists(file):
         raise UsageError(f"There is no {file}. {_MEND}{_runs_near(file)}")
     content = read_json(file, _LARGEST, _MEND)
@@ -31,8 +53,8 @@ def read_report(place: Path) -> Report:
     try:
         report = TypeAdapter(Report).validate_python(content)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise _damaged(file, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        raise _invalid(file, error) from None
+    _check_clusters(file, report)
     _check_cases(file, report, content["scenarios"])
     return report
 
@@ -46,13 +68,25 @@ def read_json(file: Path, largest: int, mend: str) -> object:
     if len(raw) > largest:
         raise UsageError(f"{file} is over {largest // 2**20} MiB, more than any such file. {mend}")
     try:
-        return orjson.loads(raw.removeprefix("\N{BYTE ORDER MARK}".encode()))
+        return orjson.loads(raw.decode(json.detect_encoding(raw), errors="replace"))
     except orjson.JSONDecodeError as error:
         raise UsageError(f"{file}:{error.lineno}: This is not JSON: {error.msg}. {mend}") from None
 
 
 def _runs_near(file: Path) -> str:
     return did_you_mean(str(file), (str(each.parent) for each in file.parent.glob("*/report.json")))
+
+
+def _check_clusters(file: Path, report: Report) -> None:
+    try:
+        TypeAdapter(list[_Cluster]).validate_python(report.clusters)
+    except ValidationError as error:
+        raise _invalid(file, error, "clusters") from None
+
+
+def _invalid(file: Path, error: ValidationError, *within: str) -> UsageError:
+    first = error.errors()[0]
+    return _damaged(file, f"{'.'.join(map(str, (*within, *first['loc'])))}: {first['msg']}")
 
 
 def _check_cases(file: Path, report: Report, written: list[dict[str, Any]]) -> None:

@@ -25,6 +25,7 @@ def folded(runs: Sequence[CaseResult]) -> CaseResult:
     result = dataclasses.replace(
         min(finished, key=lambda run: _TELLING.index(run.outcome)),
         runs={outcome.value: counts[outcome] for outcome in Outcome if counts[outcome]},
+        kubectl=next((run.kubectl for run in finished if run.kubectl), None),
     )
     is_listed_race = result.intermittent and counts.keys() == {Outcome.PASSED, Outcome.KNOWN_DEFECT}
     if len(counts) > 1 and not is_listed_race:

@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import indent
@@ -11,9 +10,12 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
+from conformance.base.children import KEPT_HOURS
+from conformance.report import advice
+from conformance.report.model import RED, CaseResult, Outcome, Report
 from conformance.report.pace import Pace
 from conformance.report.tables import Table, tables
+from conformance.report.text import count_of, inert
 
 _STYLES = {
     **dict.fromkeys(("success", Outcome.PASSED, Outcome.FIXED), "green"),
@@ -50,11 +52,12 @@ class Terminal:
         self._running: dict[str, _Running] = {}
 
     def say(self, *parts: str | tuple[str, str]) -> None:
-        self._console.print(Text.assemble(*parts), soft_wrap=True)
+        styled = ((part, "") if isinstance(part, str) else part for part in parts)
+        self._console.print(Text.assemble(*((inert(text), style) for text, style in styled)), soft_wrap=True)
 
     def begin(self, report: Report) -> None:
         self._total, self._in_matrix = len(report.scenarios), len(report.versions) > 1
-        self.say(f"Running {_cases(self._total)} on Kubernetes {', '.join(report.versions)}")
+        self.say(f"Running {count_of(self._total)} on Kubernetes {', '.join(report.versions)}")
         self._task = self._bar.add_task("", total=self._total)
         if self._console.is_terminal:
             self._bar.start()
@@ -85,29 +88,22 @@ class Terminal:
         if self._console.is_terminal:
             self._bar.stop()
 
-    def verdict(self, report: Report, folder: Path, seconds: float) -> None:
+    def verdict(self, report: Report, folder: Path, seconds: float | None) -> None:
         self._in_matrix = len(report.versions) > 1
         shown = Path(os.path.relpath(folder)) if folder.is_relative_to(Path.cwd()) else folder
         for outcome in (Outcome.KNOWN_DEFECT, Outcome.FIXED):
             self._list(outcome, [case for case in report.scenarios if case.outcome == outcome])
         for table in tables(report):
             self._table(table)
-        by_reason: dict[tuple[str, str], list[CaseResult]] = defaultdict(list)
-        for case in report.scenarios:
-            if case.outcome in RED:
-                by_reason[case.outcome, case.reason].append(case)
         # Failures come last, nearest to the verdict.
-        for _, cases in sorted(by_reason.items(), key=lambda group: group[0][0]):
+        for cases in advice.by_reason(report, *reversed(RED)):
             self._explain(cases, shown)
         self._flip(report)
-        result = report.result
-        self.say("\nVerdict: ", (result, _STYLES[result]), f". {report.tally} in {seconds:.0f} s.")
-        if report.exit_code == ExitCode.USAGE:
-            self.say("Every selected case was skipped, so none of them was tested.")
-        elif tripped := [outcome for outcome in report.fail_on if report.counts[outcome]]:
-            self.say(f"The run fails because --fail-on or --strict names {' and '.join(tripped)}.")
-        if report.simulated:
-            self.say(f"The control plane was real. Played by the suite: {', '.join(report.simulated)}.")
+        self._kept([case for case in report.scenarios if case.kubectl])
+        result, took = report.result, "" if seconds is None else f" in {seconds:.0f} s"
+        self.say("\nVerdict: ", (result, _STYLES[result]), f". {report.tally}{took}.")
+        for line in (*advice.caveats(report), *advice.played(report)):
+            self.say(line)
         self.say(f"Report: {shown / 'report.html'}")
 
     def _table(self, table: Table) -> None:
@@ -120,7 +116,7 @@ class Terminal:
     def _flip(self, report: Report) -> None:
         if not report.flipped_gate:
             return
-        differences, compared = report.flip_differences, _cases(len(report.flip_pairs))
+        differences, compared = report.flip_differences, count_of(len(report.flip_pairs))
         self.say(
             f"\n{compared} ran with {report.flipped_gate} off and on. Outcomes differ in {len(differences)}."
         )
@@ -134,15 +130,21 @@ class Terminal:
                 " when on",
             )
 
+    def _kept(self, cases: list[CaseResult]) -> None:
+        for case in cases:
+            self.say(f"\nThe cluster of {self._name(case)} is still running:\n  {case.kubectl}")
+        if cases:
+            self.say(f"Kept clusters end after {KEPT_HOURS} hours, or with: conformance clean --kept")
+
     def _list(self, outcome: Outcome, cases: list[CaseResult]) -> None:
         if cases:
-            self.say("\n", (outcome, _STYLES[outcome]), f" in {_cases(len(cases))}:")
+            self.say("\n", (outcome, _STYLES[outcome]), f" in {count_of(len(cases))}:")
         for case in cases:
             self.say(f"  {self._name(case)}: ", (case.headline, "dim"))
 
     def _explain(self, cases: list[CaseResult], folder: Path) -> None:
         case, *others = cases
-        more = f" and {_cases(len(others))} more, for the same reason" if others else ""
+        more = f" and {count_of(len(others))} more, for the same reason" if others else ""
         self.say("\n", (case.outcome, _STYLES[case.outcome]), " ", (self._name(case), "bold"), more)
         self.say(indent(case.reason, "  "))
         self.say(f"  Rerun: {case.rerun}")
@@ -151,7 +153,3 @@ class Terminal:
 
     def _name(self, case: CaseResult) -> str:
         return f"{case.id} on {case.version}" if self._in_matrix else case.id
-
-
-def _cases(count: int) -> str:
-    return f"{count} case{'s' * (count != 1)}"

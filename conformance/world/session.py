@@ -9,6 +9,7 @@ from pathlib import Path
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
 from conformance.base.children import Scratch
+from conformance.base.disk import full_disk
 from conformance.base.errors import CannotRun, ExpectationFailed, SetupError
 from conformance.base.gates import API_SERVER, ETCD, program_of
 from conformance.history import format as entries
@@ -50,6 +51,19 @@ class WorldSession:
     @property
     def history(self) -> Path:
         return self._recorder.path
+
+    @property
+    def has_history(self) -> bool:
+        return not self._recorder.is_damaged
+
+    @property
+    def namespace(self) -> str:
+        return self._stage.namespace
+
+    @property
+    def serves(self) -> bool:
+        """Whether its cluster can still be asked anything."""
+        return not self._down()
 
     @property
     def created(self) -> list[str]:
@@ -114,10 +128,12 @@ class WorldSession:
     def conclude(self, raised: BaseException | None) -> BaseException | None:
         """Weigh what the scenario raised against the invariants, and return what the case ends with."""
         self._stage.actors.close()
-        instances = self.cluster.facts.components
-        running = {program_of(name) for name in instances if self.cluster.is_running(name)}
-        down = [name for name in (ETCD, API_SERVER) if name in instances and name not in running]
+        down = self._down()
         self._recorder.finish(self._stage.timeout_s, f"{down[0]} is not running." if down else None)
+        if full := full_disk(self._recorder.trouble or ""):
+            return full
+        if not self.has_history:
+            return SetupError(self._recorder.trouble)
         findings = check(read_history(self.history))
         for callback in self._stage.after_invariants:
             callback()
@@ -148,6 +164,11 @@ class WorldSession:
     def close(self) -> None:
         self.stop_recording()
         self._scratch.close()
+
+    def _down(self) -> list[str]:
+        instances = self.cluster.facts.components
+        running = {program_of(name) for name in instances if self.cluster.is_running(name)}
+        return [name for name in (ETCD, API_SERVER) if name in instances and name not in running]
 
     def _is_own(self, kind: Kind, item: Object) -> bool:
         """Nothing of other people's gets into the history, where it would be judged and published."""

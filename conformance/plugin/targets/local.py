@@ -1,6 +1,5 @@
 """Programs that run on this machine."""
 
-from functools import partial
 from pathlib import Path
 
 from conformance.base.gates import ETCD
@@ -9,7 +8,7 @@ from conformance.binaries.autoscaler import AutoscalerProgram
 from conformance.binaries.cache import Say
 from conformance.binaries.csi import CsiPrograms
 from conformance.binaries.programs import Programs
-from conformance.binaries.resolve import kubectl, resolve
+from conformance.binaries.resolve import resolve
 from conformance.csi.programs import DRIVER, PROVISIONER
 from conformance.plugin.settings import Settings
 from conformance.plugin.targets.programs import ProgramsTarget
@@ -29,8 +28,7 @@ class LocalTarget(ProgramsTarget):
             **(HOSTPATH_LACKS if self._csi else {}),
         }
         super().__init__(settings, wanted, say)
-        fetch_kubectl = partial(kubectl, self.version, settings.bin_dir, say, settings.source)
-        self.guests = Guests(settings.drain_command, autoscaler, fetch_kubectl)
+        self.guests = Guests(settings.drain_command, autoscaler, self.guests.kubectl)
 
     def provider(self, owner: str) -> LocalProvider:
         return LocalProvider(owner, self._settings.start_timeout_s, self._csi)

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from conformance.base.errors import CannotRun, SetupError, UsageError
@@ -10,6 +11,7 @@ from conformance.base.gates import API_SERVER, KUBE_COMPONENTS, SCHEDULER, Gates
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.programs import Programs, broken_dependency, gate_refusal
+from conformance.binaries.resolve import kubectl
 from conformance.binaries.source import OLDEST, NotOffered
 from conformance.plugin.case import Case
 from conformance.plugin.settings import Settings
@@ -17,6 +19,7 @@ from conformance.plugin.targets.base import Target
 from conformance.providers.abilities import Ability
 from conformance.providers.cluster import ClusterSpec
 from conformance.providers.provider import keys
+from conformance.world.guests import Guests
 
 _DOUBLED = {Ability.SECOND_API_SERVER: API_SERVER, Ability.SECOND_SCHEDULER: SCHEDULER}
 _EXCLUSIVE = {Ability.OWN_CLUSTER, Ability.BEAR_LOAD, Ability.DRAIN, Ability.AUTOSCALE}
@@ -29,6 +32,7 @@ class ProgramsTarget(Target):
         self._previous: Programs | SetupError | None = None
         self.programs = self._resolve(wanted, settings.bin_dir, is_previous=False)
         self.version = self._version_of(SCHEDULER)
+        self.guests = Guests(kubectl=partial(kubectl, self.version, settings.bin_dir, say, settings.source))
         self._check_gates()
 
     @abstractmethod

@@ -24,6 +24,7 @@ class ExistingProvider:
         self._options, self._timeout_s = options, timeout_s
         run, self._scratch = secrets.token_hex(3), Scratch()
         self._client = kubeconfig.connect(options.kubeconfig, options.context, self._scratch.path)
+        self._scratch.note(kubeconfig=str(options.kubeconfig), context=options.context, run=run)
         self._client.labels = {objects.RUN: run}
         self._sweep = Sweep(self._client, run, timeout_s)
         arguments = map(str, (options.kubeconfig, options.context, run, timeout_s))

@@ -118,6 +118,9 @@ class KindCluster(ControlPlane):
         with self._parts:
             super().close()
 
+    def admin_kubeconfig(self) -> Path:
+        return self._machines.kubeconfig
+
     def logs(self) -> dict[str, str]:
         found, since = super().logs(), time.gmtime(self._lease_began)
         with suppress(SetupError):

@@ -15,6 +15,7 @@ from conformance.base import children
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.logs import telling_lines
+from conformance.base.owners import MARK
 from conformance.providers.cluster import SIGNALS
 from conformance.providers.credentials import LOOPBACK
 from conformance.providers.kind.archives import Image, write_archive
@@ -46,6 +47,11 @@ def without_secrets(text: str) -> str:
     return _SECRET.sub("[secret]", text)
 
 
+def deletion(name: str) -> list[str]:
+    """The command that deletes a cluster's containers and network."""
+    return ["/bin/sh", "-c", _DELETE, "conformance-watchdog", name]
+
+
 class Machines:
     def __init__(self, kind: Path, profile: str, image: str, timeout_s: float) -> None:
         """Raises StartFailed with the nodes' logs, and leaves nothing, if they do not come up."""
@@ -61,7 +67,8 @@ class Machines:
         self.workers = [
             f"{self.name}-worker{n if n > 1 else ''}" for n in range(1, len(self._profile["nodes"]))
         ]
-        self._undertaker = children.Undertaker(["/bin/sh", "-c", _DELETE, "conformance-watchdog", self.name])
+        self._scratch.note(kind=self.name)
+        self._undertaker = children.Undertaker(deletion(self.name))
         try:
             self._create(image)
         except BaseException:
@@ -94,7 +101,7 @@ class Machines:
                 str(file.relative_to(scratch.path)): without_secrets(file.read_text(errors="replace"))
                 for file in scratch.path.rglob("*")
                 # Each container's log is there twice.
-                if file.is_file() and file.parent.name != "containers"
+                if file.is_file() and file.parent.name != "containers" and file.name != MARK
             }
         return {}
 

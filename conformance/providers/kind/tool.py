@@ -14,13 +14,15 @@ from conformance.binaries.programs import ask
 from conformance.providers.kind.docker import require_engine
 
 
-def find_kind(say: Say) -> Path:
-    """The user's own, or else conda-forge's."""
+def require_tools() -> None:
     require_engine()
     if not importlib.util.find_spec("pytest_kind"):
-        raise SetupError(
-            "--provider kind needs pytest-kind, the extra `kind`. In the checkout: pip install '.[kind]'"
-        )
+        raise SetupError("--provider kind needs pytest-kind, the extra `kind`. Run: pip install pytest-kind")
+
+
+def find_kind(say: Say) -> Path:
+    """The user's own, or else conda-forge's."""
+    require_tools()
     if own := shutil.which("kind"):
         return Path(own).absolute()
     return CondaSource(say).fetch(Version.parse(cluster_data("kind")["kind"]), KIND)["kind"]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from conformance.api.client import Client
 from conformance.base.children import Child, Scratch
@@ -79,6 +80,10 @@ class LocalCluster(ControlPlane):
         super().stop(component)
         if self._balancer:
             self._balancer.drop(self._wiring.port(component))
+
+    def admin_kubeconfig(self) -> Path:
+        serving = self._serving_api_servers()
+        return self._wiring.kubeconfig(self._wiring.credentials.admin, serving[0].name)
 
     def logs(self) -> dict[str, str]:
         return super().logs() | (self._pairs.logs() if self._pairs else {})

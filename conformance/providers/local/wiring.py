@@ -119,9 +119,12 @@ class Wiring:
             }
         return {"config": self._write(instance, scheduler_configuration(spec, launch, kubeconfig))}
 
-    def kubeconfig(self, user: Path) -> Path:
+    def kubeconfig(self, user: Path, api_server: str | None = None) -> Path:
         identity = str(user)
-        server = {"server": self.url(self.front), "certificate-authority": str(self.credentials.authority)}
+        server = {
+            "server": self.url(api_server or self.front),
+            "certificate-authority": str(self.credentials.authority),
+        }
         return self._write(
             f"{user.stem}.kubeconfig",
             {

@@ -1,0 +1,24 @@
+"""Knowing a full disk from a fault of Kubernetes."""
+
+import errno
+import os
+import shutil
+import tempfile
+
+from conformance.base.errors import SetupError
+
+NO_SPACE = os.strerror(errno.ENOSPC)
+
+# Below this, a program may already have lost part of a log that a scenario reads.
+_LEAST_FREE = 8 * 2**20
+
+
+def full_disk(said: str = "") -> SetupError | None:
+    """About the folder for temporary files, if it is full or a program has said so."""
+    folder = tempfile.gettempdir()
+    if NO_SPACE.lower() not in said.lower() and shutil.disk_usage(folder).free >= _LEAST_FREE:
+        return None
+    return SetupError(
+        f"The disk that holds {folder} is full, so nothing can be judged. "
+        f"Free some space, or name another folder in TMPDIR.\n{said}".strip()
+    )

@@ -1,0 +1,104 @@
+"""Marks on folders and processes, by which `clean` tells what a killed run has left from everything else.
+
+Watchdogs normally leave it nothing to do. It is for when they were killed too.
+"""
+
+import fcntl
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+OWNER = "CONFORMANCE_OWNER"
+"""In a program's environment: the process that started it."""
+WATCHES = "CONFORMANCE_WATCHES"
+"""The same for a watchdog that cleans up, which must be left to finish."""
+KEEPS = "CONFORMANCE_KEEPS"
+"""In a keeper's environment: the process whose cluster it has taken over."""
+FOLDER_PREFIX = "conformance-"
+MARK = ".conformance-scratch"
+
+# Of /proc/PID/stat, counted from the one after the name.
+_STATE, _STARTED_AT = 0, 19
+
+Note = Mapping[str, str]
+"""What else a run had made, outside this machine's files and processes."""
+
+
+def identity(pid: int) -> str | None:
+    """None for a process that has ended. Unlike its number, this is never another's."""
+    try:
+        stat = Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2].split()
+        return None if stat[_STATE] == "Z" else f"{_namespace()}/{pid}/{stat[_STARTED_AT]}"
+    except OSError:
+        return None
+
+
+def own_mark() -> str:
+    """With the temporary folder, so that jobs which each have their own never clean up each other's."""
+    return f"{identity(os.getpid())} {tempfile.gettempdir()}"
+
+
+def has_ended(owner: str) -> bool:
+    """False too where that cannot be known, as of a run in a container."""
+    namespace, _, rest = owner.partition("/")
+    pid = rest.partition("/")[0]
+    return namespace == _namespace() and pid.isdecimal() and identity(int(pid)) != owner
+
+
+def marked_processes(variable: str) -> dict[int, str]:
+    """Those of this user and this temporary folder, with the identity that the variable holds."""
+    found, start = {}, f"{variable}=".encode()
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if process.stat().st_uid == os.geteuid() and int(process.name) != os.getpid():
+                for entry in (process / "environ").read_bytes().split(b"\0"):
+                    owner, _, folder = os.fsdecode(entry.removeprefix(start)).partition(" ")
+                    if entry.startswith(start) and folder == tempfile.gettempdir():
+                        found[int(process.name)] = owner
+    return found
+
+
+def claim(folder: Path) -> int:
+    """The folder is in use while the returned descriptor is open. One that cannot be locked gets no mark."""
+    descriptor = os.open(folder, os.O_DIRECTORY)
+    with suppress(OSError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        (folder / MARK).touch()
+    return descriptor
+
+
+def write_note(folder: Path, note: Note) -> None:
+    if (folder / MARK).exists():
+        (folder / MARK).write_text(json.dumps(note))
+
+
+def abandoned_folders(parent: Path) -> dict[Path, Note]:
+    found = {}
+    for folder in sorted(parent.glob(f"{FOLDER_PREFIX}*")):
+        with suppress(OSError), _locked(folder) as descriptor:
+            if os.fstat(descriptor).st_uid == os.geteuid():
+                found[folder] = _note((folder / MARK).read_bytes())
+    return found
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _note(content: bytes) -> Note:
+    with suppress(ValueError, AttributeError):
+        return {key: str(value) for key, value in json.loads(content).items()}
+    return {}
+
+
+def _namespace() -> str:
+    return str(Path("/proc/self/ns/pid").stat().st_ino)

@@ -1,0 +1,78 @@
+"""What the commands share: options, the terminal, and how errors are told."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from conformance.base import children
+from conformance.base.errors import SetupError, UsageError
+from conformance.plugin.options import EXISTING, KIND, LOCAL, OPTIONS, Option, checked
+from conformance.report.model import ExitCode, Outcome
+from conformance.report.text import inert
+
+if TYPE_CHECKING:
+    from conformance.report.terminal import Terminal
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+_CORES = os.cpu_count() or 1
+# Scenarios mostly wait, so three local workers share a core; but each has a control plane of about 450 MB.
+DEFAULT_WORKERS = {LOCAL: min(3 * _CORES, 6), KIND: min(_CORES, 2), EXISTING: 1}
+STRICT = click.option("--strict", is_flag=True, help="The same as --fail-on known-defect --fail-on skipped.")
+
+
+def options_named(*keys: str) -> list[Option]:
+    return [each for each in OPTIONS if each.key in keys]
+
+
+def failing_outcomes(fail_on: Sequence[str], strict: bool) -> list[str]:
+    given = checked(options_named("fail_on")[0], fail_on)
+    return [Outcome.KNOWN_DEFECT.value, Outcome.SKIPPED.value] if strict else given
+
+
+@contextmanager
+def terminal_on_screen() -> Iterator["Terminal"]:
+    from rich.console import Console
+
+    from conformance.report.terminal import Terminal
+
+    # pytest redirects the descriptor itself while a test runs.
+    with os.fdopen(os.dup(sys.stdout.fileno()), "w", errors="backslashreplace") as screen:
+        yield Terminal(Console(file=screen))
+
+
+def with_options(options: Sequence[Option]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = click.option(
+                option.flag,
+                is_flag=option.is_switch,
+                multiple=option.repeatable,
+                metavar=option.metavar or "|".join(option.choices),
+                help=option.help + " Repeatable." * option.repeatable,
+            )(command)
+        return command
+
+    return decorate
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Turn what can go wrong into a message and an exit code, and clean up whichever way it ends."""
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, signal.default_int_handler)
+    try:
+        yield
+    except (UsageError, SetupError) as error:
+        click.echo(f"Error: {inert(str(error))}", err=True)
+        sys.exit(ExitCode.USAGE if isinstance(error, UsageError) else ExitCode.SETUP)
+    except KeyboardInterrupt:
+        click.echo("Interrupted.", err=True)
+        sys.exit(ExitCode.SETUP)
+    finally:
+        children.close_all()

@@ -1,0 +1,55 @@
+"""`explore`."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from conformance.base.errors import UsageError
+from conformance.cli.common import plain_errors, with_options
+from conformance.plugin.options import OPTIONS
+
+_EXPLORE_HELP = {
+    "provider": "Only local can explore.",
+    "storage": "Only scripted can be explored.",
+    "kube_version": "Such as 1.34 or 1.34.3. Default as for run, or the replay file's.",
+    "feature_gates": "For every world.",
+}
+_OF_EXPLORE = [
+    replace(each, help=_EXPLORE_HELP.get(each.key, each.help))
+    for each in OPTIONS
+    if each.key in (*_EXPLORE_HELP, "source", "bin_dir", "timeout_scale", "known_defects", "out")
+]
+_EXPLORE_S = 600
+
+
+@click.command("explore")
+@click.option("--seconds", type=float, metavar="N", help=f"Start cases for so long; default {_EXPLORE_S}.")
+@click.option("--seed", type=int, metavar="N", help="The same seed gives the same cases; default a new one.")
+@click.option("--replay", metavar="FILE", help="Play a finding's replay.json once, and do not search.")
+@click.option("-n", "worlds", type=click.IntRange(1), metavar="N", help="Worlds at once; default 6 a core.")
+@with_options(_OF_EXPLORE)
+def explore(
+    seconds: float | None, seed: int | None, replay: str | None, worlds: int | None, **values: Any
+) -> None:
+    """Search for stranded pods, broken invariants and crashes that no scenario describes.
+
+    \b
+    Exit codes:
+      0  every finding is a known defect, or the replay does not reproduce
+      1  a finding is not known, or the replay reproduces
+      2  bad usage
+      3  nothing could be judged, or the search was interrupted
+    """
+    from conformance.explore import command
+
+    with plain_errors():
+        if replay is None:
+            sys.exit(
+                command.search(values, _EXPLORE_S if seconds is None else seconds, seed, worlds, click.echo)
+            )
+        if (seconds, seed) != (None, None):
+            raise UsageError("--replay plays one case, and does not search. Leave out --seconds and --seed.")
+        sys.exit(command.replay(values, Path(replay), click.echo))

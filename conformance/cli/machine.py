@@ -1,0 +1,77 @@
+"""`doctor`, `clean` and `node-image`, which look after this machine."""
+
+import re
+import sys
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from conformance.base.errors import UsageError
+from conformance.cli.common import DEFAULT_WORKERS, options_named, plain_errors, with_options
+from conformance.plugin.options import KIND, LOCAL, checked
+from conformance.plugin.settings import Settings, path_of
+from conformance.report.model import ExitCode
+from conformance.report.text import inert
+
+_PROVIDER = replace(*options_named("provider"), choices=(LOCAL, KIND))
+
+
+@click.command("doctor")
+@with_options([_PROVIDER, *options_named("kube_version", "source", "bin_dir", "timeout_scale")])
+@click.option("-n", "workers", type=click.IntRange(1), metavar="N", help="Workers; default as for run.")
+def doctor(workers: int | None, **values: Any) -> None:
+    """Show what this machine can run, and the mend for what it cannot.
+
+    It exits 0 if a run with the same options could start, and 3 if not.
+    """
+    from conformance.upkeep.doctor import examine
+
+    with plain_errors():
+        checked(_PROVIDER, values["provider"])
+        settings, can_run = Settings.from_values(values), True
+        for each in examine(settings, workers or DEFAULT_WORKERS[settings.provider]):
+            word = "ok" if each.is_well else "PROBLEM" if each.is_needed else "note"
+            click.echo(inert(f"{word:8}{each.subject}: {each.text}".replace("\n", "\n        ")))
+            can_run &= each.is_well or not each.is_needed
+    click.echo(f"\nThis machine {'can' if can_run else 'cannot'} run --provider {settings.provider}.")
+    sys.exit(ExitCode.OK if can_run else ExitCode.SETUP)
+
+
+@click.command("clean")
+@click.option("--dry-run", is_flag=True, help="Only show what would be removed.")
+@click.option("--kept", is_flag=True, help="Also end the clusters that --keep-on-failure has kept.")
+@click.option("--kubeconfig", metavar="FILE", help="With --context: also clean that existing cluster.")
+@click.option("--context", metavar="NAME", help="The context in that file.")
+@click.option("--run-id", metavar="ID", help="There, also remove the objects of this run, which has ended.")
+def clean(dry_run: bool, kept: bool, kubeconfig: str | None, context: str | None, run_id: str | None) -> None:
+    """Remove the processes, folders and containers that killed runs have left, and only those.
+
+    Runs that are going on, results and cached programs are left alone.
+    """
+    from conformance.upkeep.cleaning import Cleaning
+    from conformance.upkeep.leftovers import NamedCluster
+
+    with plain_errors():
+        if bool(kubeconfig) != bool(context) or (run_id is not None and not context):
+            raise UsageError("To clean an existing cluster, give both --kubeconfig FILE and --context NAME.")
+        if run_id is not None and not re.fullmatch("[0-9a-f]{6}", run_id):
+            raise UsageError(f"--run-id {run_id} is no run's id. Leave it out to see those on the cluster.")
+        file = path_of(kubeconfig)
+        named = NamedCluster(file, context) if file and context else None
+        Cleaning(lambda line: click.echo(inert(line)), dry_run).run(kept, named, run_id)
+
+
+@click.command("node-image")
+@with_options(options_named("kube_version", "source", "bin_dir", "csi_bin_dir"))
+def build_node_image(**values: Any) -> None:
+    """Build a node image for kind with no registry, and print its name.
+
+    With --csi-bin-dir, it also holds those programs under the names of the published images.
+    """
+    from conformance.plugin.targets.kind import build_images
+
+    with plain_errors():
+        settings = Settings.from_values(values | {"provider": KIND})
+        for image in build_images(settings, lambda message: click.echo(message, err=True)):
+            click.echo(image)

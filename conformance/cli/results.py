@@ -1,0 +1,123 @@
+"""`merge`, `compare` and `check`, which work on what runs have stored."""
+
+import math
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from conformance.base.errors import UsageError
+from conformance.cli.common import (
+    STRICT,
+    failing_outcomes,
+    options_named,
+    plain_errors,
+    terminal_on_screen,
+    with_options,
+)
+from conformance.plugin.settings import Settings
+from conformance.report.model import ExitCode
+from conformance.report.text import inert
+
+
+@click.command("merge")
+@click.argument("folders", nargs=-1, required=True, metavar="DIR...")
+@click.option("--out", required=True, metavar="DIR", help="Where the merged run goes.")
+@with_options(options_named("fail_on"))
+@STRICT
+def merge_runs(folders: tuple[str, ...], out: str, fail_on: tuple[str, ...], strict: bool) -> None:
+    """Join shards, or runs on different versions, into one report.
+
+    It refuses a missing or doubled shard with exit code 2. Otherwise it exits as the whole run would have.
+    """
+    from conformance.report.merging import merge
+
+    with plain_errors(), terminal_on_screen() as terminal:
+        folder = Settings.from_values({"out": out}).out
+        report = merge(list(map(Path, folders)), folder, failing_outcomes(fail_on, strict))
+        terminal.verdict(report, folder, None)
+    sys.exit(report.exit_code)
+
+
+@click.command("check")
+@click.argument("history")
+def check_history(history: str) -> None:
+    """Run the invariants over a bundle's history.jsonl, with no cluster.
+
+    \b
+    Exit codes:
+      0  every invariant holds
+      1  one is broken
+      2  the file is not a history, or is damaged
+      3  the record cannot be judged: it has a gap, is cut short, or shows a fault of the suite
+    """
+    from conformance.history.invariants import INVARIANTS
+    from conformance.history.stored import check_file
+
+    with plain_errors():
+        checked = check_file(Path(history))
+    lines = [f"{checked.scenario}: {checked.entries} entries"]
+    if not checked.is_whole:
+        # Without the rest, a claim's binding may merely be missing.
+        lines.append("Cannot judge: the history is cut short, or its case was never judged.")
+        code = ExitCode.SETUP
+    elif checked.findings:
+        lines += map(str, checked.findings)
+        code = ExitCode.FAILED if any(each.is_failure for each in checked.findings) else ExitCode.SETUP
+    else:
+        lines.append(
+            f"All {len(INVARIANTS)} invariants hold. The scenario's own expectations are not checked."
+        )
+        code = ExitCode.OK
+    click.echo(inert("\n".join(lines)))
+    sys.exit(code)
+
+
+@click.command("compare")
+@click.argument("before", metavar="A")
+@click.argument("after", metavar="B")
+@click.option("--tolerance", metavar="PERCENT", help="A measurement that worsens by more is a regression.")
+@click.option("--markdown", metavar="FILE", help="Write Markdown there too; with -, print only that.")
+def compare_runs(before: str, after: str, tolerance: str | None, markdown: str | None) -> None:
+    """Show what changed from the run in folder A to that in B, and exit 1 on a regression."""
+    from rich.console import Console
+
+    from conformance.report.comparison import compare
+    from conformance.report.comparison_text import as_markdown, for_terminal
+    from conformance.report.reading import read_report
+
+    with plain_errors():
+        percent = None if tolerance is None else _percent(tolerance)
+        comparison = compare(read_report(Path(before)), read_report(Path(after)), percent)
+        if markdown == "-":
+            click.echo(as_markdown(comparison), nl=False)
+        else:
+            console = Console()
+            for line in for_terminal(comparison):
+                console.print(line, soft_wrap=True)
+            if markdown is not None:
+                _write_markdown(Path(markdown), as_markdown(comparison))
+        if not (comparison.judged_in_both or comparison.has_regressed):
+            raise UsageError(
+                "Every case was skipped or an error in one of the runs. Compare runs that worked."
+            )
+    sys.exit(ExitCode.FAILED if comparison.has_regressed else ExitCode.OK)
+
+
+def _percent(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (percent := float(text.strip().removesuffix("%"))) < math.inf:
+            return percent
+    raise UsageError(f"--tolerance {text} is not a percentage. Write one like 10 or 2.5.")
+
+
+def _write_markdown(file: Path, text: str) -> None:
+    if file.suffix in (".json", ".jsonl", ".xml", ".html"):
+        raise UsageError(f"--markdown {file} could overwrite a run's own file. Name one like changes.md.")
+    try:
+        file.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise UsageError(
+            f"--markdown {file} cannot be written: {error.strerror}. Name another file."
+        ) from None

@@ -1,0 +1,55 @@
+"""What a case leaves for its reader: in its result, in its bundle and in Allure."""
+
+import dataclasses
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import allure
+
+from conformance.history.format import read_history
+from conformance.history.narrative import timeline
+from conformance.providers.plane import StartFailed
+from conformance.report.bundle import write_bundle
+from conformance.report.model import RED, CaseResult, Outcome
+from conformance.report.timeline import timeline_of
+from conformance.world.session import WorldSession
+
+_LONGEST_STORY = 5000
+
+
+def add_record(result: CaseResult, session: WorldSession, error: BaseException | None) -> dict[str, Any]:
+    """Return the facts of the cluster that it ran on."""
+    session.stop_recording()
+    cluster = dataclasses.asdict(session.facts)
+    result.cluster, result.measurements = cluster["id"], session.world.measurements
+    result.restarts, result.chart = session.restarts, session.chart
+    if session.has_history:
+        has_failed = error is not None and result.outcome != Outcome.SKIPPED
+        failure = (str(error) or result.reason) if has_failed else ""
+        result.timeline = timeline_of(read_history(session.history), failure)
+        allure.attach(_story(session.history), "timeline", allure.attachment_type.TEXT)
+    return cluster
+
+
+def add_bundle(
+    result: CaseResult, folder: Path, session: WorldSession | None, error: BaseException | None
+) -> None:
+    try:
+        if session:
+            logs = session.logs() | (session.cluster.export_logs() if result.outcome in RED else {})
+            history = session.history if session.has_history else None
+            write_bundle(folder, result, logs, history, session.objects())
+        else:
+            write_bundle(folder, result, error.logs if isinstance(error, StartFailed) else {}, None, {})
+    except OSError as trouble:
+        result.reason += f"\nThe bundle could not be written: {trouble}"
+        return
+    result.bundle = folder.name
+    for file in (*folder.glob("*.json*"), *sorted(folder.glob("logs/*.log"))):
+        allure.attach.file(file, file.name, allure.attachment_type.TEXT)
+
+
+def _story(history: Path) -> str:
+    lines = list(islice(timeline(read_history(history)), _LONGEST_STORY + 1))
+    return "\n".join([*lines[:_LONGEST_STORY], *["The rest is left out."] * (len(lines) > _LONGEST_STORY)])

@@ -1,0 +1,60 @@
+"""Workers on other machines, which xdist's --tx starts.
+
+Each has the suite and the run's input files at the same paths as the controller. What it writes, it sends.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+import pytest
+
+from conformance.base.children import Scratch
+
+IS_REMOTE = "conformance_is_remote"
+
+_BUNDLES, _ALLURE = "bundles", "allure"
+# xdist refuses an argument that names a file which it has not copied. This hides one; pytest drops it again.
+_DETOUR = "/not-copied-by-xdist/.."
+
+
+def keep_paths(config: pytest.Config) -> None:
+    """Have remote workers use the paths of the command line as they are."""
+    arguments: list[str] = []
+    for argument in map(str, config.invocation_params.args):
+        file, separator, test = argument.partition("::")
+        path = config.invocation_params.dir / file
+        if argument.startswith("-") or not path.exists():
+            arguments.append(argument)
+        elif argument in config.args:
+            arguments.append(f"{_DETOUR}{path}{separator}{test}")
+        else:
+            arguments[-1] += f"{'=' * arguments[-1].startswith('--')}{path}"
+    config.invocation_params = dataclasses.replace(config.invocation_params, args=tuple(arguments))
+
+
+class Outbox:
+    """Where a remote worker puts its bundles and Allure's results."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._scratch = Scratch()
+        config.add_cleanup(self._scratch.close)
+        self.bundles = self._scratch.path / _BUNDLES
+        if getattr(config.option, "allure_report_dir", None):
+            config.option.allure_report_dir = str(self._scratch.path / _ALLURE)
+
+    def take(self) -> Iterator[tuple[str, bytes]]:
+        for file in sorted(self._scratch.path.glob("*/**/*")):
+            if file.is_file():
+                yield str(file.relative_to(self._scratch.path)), file.read_bytes()
+                file.unlink()
+
+
+def deliver(name: str, content: bytes, config: pytest.Config, out: Path) -> None:
+    """Put a file from an outbox where a worker on this machine would have."""
+    parts: Sequence[str] = PurePosixPath(name).parts
+    folder = {_BUNDLES: out, _ALLURE: getattr(config.option, "allure_report_dir", None)}.get(parts[0])
+    if folder and ".." not in parts:
+        file = Path(folder, *parts[1:])
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)

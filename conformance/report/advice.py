@@ -1,0 +1,65 @@
+"""What a verdict means and what to do about it, in the words that every form of the report shares."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
+from conformance.report.text import count_of
+
+_TO_DO = {
+    Outcome.FAILED: "Kubernetes did not behave in {}. Read what was expected, and confirm it with the rerun "
+    "command. Then report the bug, or list it in a file for --known-defects.",
+    Outcome.FLAKY: "Repeated runs gave different outcomes in {}. Look for a race: the bundle is of a run "
+    "that did not pass.",
+    Outcome.ERROR: "{} could not be set up or judged, which says nothing about Kubernetes. Mend the cause "
+    "and run again; `conformance doctor` checks the machine.",
+    Outcome.KNOWN_DEFECT: "{} showed a bug that this release is known to have. Check whether your workloads "
+    "meet it.",
+    Outcome.FIXED: "{} passed although a bug is listed for this release. The listing may be out of date.",
+}
+
+
+def caveats(report: Report) -> Iterator[str]:
+    """What the tally alone would hide."""
+    if report.unfinished:
+        yield (
+            f"The run was interrupted, or is still going: {len(report.unfinished)} of "
+            f"{count_of(len(report.scenarios))} did not finish. Run it again."
+        )
+    if shard := report.shard:
+        yield (
+            f"This is shard {shard['index']}/{shard['count']}: {len(report.scenarios)} of "
+            f"{count_of(shard['cases'])}. `conformance merge` gives the whole verdict."
+        )
+    if report.exit_code == ExitCode.USAGE:
+        yield "Every selected case was skipped, so none of them was tested."
+    elif tripped := [outcome for outcome in report.fail_on if report.counts[outcome]]:
+        yield f"The run fails because --fail-on or --strict names {' and '.join(tripped)}."
+
+
+def to_do(report: Report) -> Iterator[str]:
+    yield from caveats(report)
+    if report.exit_code == ExitCode.OK:
+        yield "Nothing new failed." if report.counts[Outcome.KNOWN_DEFECT] else "Nothing failed."
+    counts = report.counts
+    counts[Outcome.ERROR] -= len(report.unfinished)
+    yield from (text.format(count_of(counts[each])) for each, text in _TO_DO.items() if counts[each] > 0)
+
+
+def played(report: Report) -> Iterator[str]:
+    if report.simulated:
+        yield f"The control plane was real. Played by the suite: {', '.join(report.simulated)}."
+    elif report.clusters:
+        yield "Nothing was played by the suite."
+
+
+def by_reason(report: Report, *outcomes: Outcome) -> list[list[CaseResult]]:
+    """Cases with these outcomes, in that order, with those together that have the same reason."""
+    groups: dict[tuple[str, str], list[CaseResult]] = defaultdict(list)
+    for case in sorted(report.scenarios, key=lambda case: (case.id, case.version)):
+        groups[case.outcome, case.reason].append(case)
+    return [cases for outcome in outcomes for key, cases in groups.items() if key[0] == outcome]
+
+
+def red_groups(report: Report) -> list[list[CaseResult]]:
+    return by_reason(report, *RED)

@@ -1,0 +1,27 @@
+"""Markdown in which what a cluster said stays text."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import quote
+
+from conformance.report.text import one_line, printable
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]|:(?=//)|(?<=www)\.")
+
+
+def escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", one_line(text))
+
+
+def code(text: str) -> str:
+    """For a table's cell. Unlike escaped text, it cannot become a mention or a link on a job's page."""
+    return "`" + (one_line(text).replace("`", "'").replace("|", "\\|") or " ") + "`"
+
+
+def block(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{printable(text)}\n{fence}"
+
+
+def links(addresses: Iterable[str]) -> list[str]:
+    return [f"[upstream]({quote(each, ':/#?=%')})" for each in addresses if re.match("https?://", each)]

@@ -1,0 +1,1 @@
+"""Looking after the machine that runs the suite."""

@@ -1,0 +1,144 @@
+"""`doctor`: what this machine can run, found by trying, and the mend for what it cannot."""
+
+import os
+import platform
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from conformance.base import children
+from conformance.base.errors import SetupError, UsageError
+from conformance.base.gates import SCHEDULER
+from conformance.binaries.cache import CACHE_VARIABLE, KUBERNETES, Cache
+from conformance.binaries.go import GoSource
+from conformance.binaries.resolve import SOURCES, resolve
+from conformance.plugin.options import KIND, LOCAL
+from conformance.plugin.settings import Settings
+from conformance.providers.cluster import ClusterSpec
+from conformance.providers.kind.tool import require_tools
+from conformance.providers.local.provider import LocalProvider
+from conformance.report.text import count_of
+from conformance.upkeep.leftovers import kept_clusters, of_killed_runs
+
+_GIB = 2**30
+_WORKER_GIB = 0.6
+_ROOM_GIB = 1
+_ASK_S = 30
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    subject: str
+    text: str
+    is_well: bool
+    is_needed: bool
+    """By a run with the options that were given."""
+
+
+def examine(settings: Settings, workers: int) -> Iterator[Diagnosis]:
+    is_kind, is_local = settings.provider == KIND, settings.provider == LOCAL
+    checks: list[tuple[str, bool, Callable[[], str]]] = [
+        ("system", True, _system),
+        ("memory", True, partial(_memory, workers)),
+        ("temporary folder", True, _temporary_folder),
+        ("cache", False, partial(_cache, settings.source)),
+        ("--provider local", is_local, partial(_local, settings)),
+        ("--provider kind", is_kind, _kind),
+        ("--node-image build", False, partial(_command, "mmdebstrap", "apt install mmdebstrap")),
+        ("--source go", settings.source == GoSource.name, partial(_command, "go", "see go.dev/doc/install")),
+        ("Allure's report", False, partial(_command, "npx", "it comes with Node.js")),
+        ("leftovers", False, _leftovers),
+    ]
+    for subject, is_needed, check in checks:
+        try:
+            yield Diagnosis(subject, check(), True, is_needed)
+        except (SetupError, UsageError, OSError) as error:
+            yield Diagnosis(subject, str(error), False, is_needed)
+
+
+def _system() -> str:
+    if sys.platform != "linux":
+        raise SetupError(f"The suite needs Linux, and this is {platform.system()}. Use a virtual machine.")
+    cores = count_of(os.cpu_count() or 1, "core")
+    return f"Linux on {platform.machine()} with {cores}, Python {platform.python_version()}."
+
+
+def _memory(workers: int) -> str:
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for file in map(Path, ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")):
+        if file.exists() and (limit := file.read_text().strip()).isdecimal():
+            limits.append(int(limit))
+    gib = min(limits) / _GIB
+    if (fit := int(gib / _WORKER_GIB)) < workers:
+        mend = f"Use -n {fit}." if fit else "Use a larger machine."
+        raise SetupError(f"{gib:.1f} GiB is too little for {count_of(workers, 'worker')}. {mend}")
+    return f"{gib:.1f} GiB, enough for {count_of(workers, 'worker')}."
+
+
+def _temporary_folder() -> str:
+    with children.Scratch():
+        return _room(Path(tempfile.gettempdir()), "TMPDIR")
+
+
+def _cache(source: str) -> str:
+    cache = Cache(source, print)
+    releases = sorted(cache.releases(KUBERNETES), key=lambda release: release.rank)
+    held = f"From {source} it has {', '.join(map(str, releases)) or 'no release yet'}."
+    folder = next(each for each in (cache.root, *cache.root.parents) if os.path.lexists(each))
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise SetupError(f"{folder} is not a writable folder. Name another in {CACHE_VARIABLE}. {held}")
+    return f"{_room(folder, CACHE_VARIABLE)} {held}"
+
+
+def _room(folder: Path, variable: str) -> str:
+    free = shutil.disk_usage(folder).free / _GIB
+    if free < _ROOM_GIB:
+        raise SetupError(
+            f"{folder} has {free:.2f} GiB free, and a run needs {_ROOM_GIB}. "
+            f"Free some, or name another folder in {variable}."
+        )
+    return f"{folder} has {free:.0f} GiB free."
+
+
+def _local(settings: Settings) -> str:
+    """It downloads no Kubernetes, so it can start only one that is here already."""
+    wanted = settings.versions[0]
+    if not settings.bin_dir:
+        source = SOURCES[settings.source](lambda _: None, _ASK_S)
+        wanted = source.choose(wanted)
+        if wanted not in Cache(settings.source, print).releases(KUBERNETES):
+            _cache(settings.source)
+            return f"--source {settings.source} offers Kubernetes {wanted}. The first run will fetch it."
+    programs = resolve(wanted, settings.bin_dir, lambda _: None, settings.source)
+    provider = LocalProvider("doctor", settings.start_timeout_s)
+    try:
+        seconds = provider.lease(programs, ClusterSpec()).facts.startup_s
+    finally:
+        provider.discard()
+    return f"A control plane of Kubernetes {programs[SCHEDULER].version} started in {seconds:.0f} s."
+
+
+def _kind() -> str:
+    require_tools()
+    return f"Docker answers. kind is {shutil.which('kind') or 'fetched on first use'}."
+
+
+def _command(name: str, mend: str) -> str:
+    if not (path := shutil.which(name)):
+        raise SetupError(f"There is no {name} command. Install it: {mend}.")
+    return f"It will use {path}."
+
+
+def _leftovers() -> str:
+    remarks: list[str] = []
+    if found := list(of_killed_runs(None, remarks.append)):
+        remarks.append(f"Killed runs have left {count_of(len(found), 'thing')}. Run: conformance clean")
+    if kept := kept_clusters():
+        remarks.append(f"{count_of(len(kept), 'kept cluster')} still running. Run: conformance clean --kept")
+    if remarks:
+        raise SetupError("\n".join(remarks))
+    return "There are none."

@@ -1,0 +1,141 @@
+"""What killed runs of this user have left, and how each thing is removed."""
+
+import os
+import re
+import shlex
+import shutil
+import signal
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from conformance.api import kinds, kubeconfig, objects
+from conformance.base import children, owners
+from conformance.base.errors import SetupError
+from conformance.base.polling import poll
+from conformance.binaries.cache import Say, cache_home
+from conformance.providers.kind.docker import docker
+from conformance.providers.kind.machines import deletion
+from conformance.providers.sweep import Sweep
+
+_PATIENCE_S = 90
+_ANSWER_S = 10
+_KIND_LABEL = "io.x-k8s.kind.cluster"
+_KIND_NAME = re.compile(r"conformance-[0-9a-f]{8}")
+
+
+@dataclass(frozen=True)
+class Leftover:
+    what: str
+    remove: Callable[[], None]
+
+
+@dataclass(frozen=True)
+class NamedCluster:
+    kubeconfig: Path
+    context: str
+
+
+def kept_clusters() -> list[Leftover]:
+    return [
+        Leftover("a kept cluster", partial(_end_kept, pid, owners.identity(pid), owner))
+        for pid, owner in owners.marked_processes(owners.KEEPS).items()
+    ]
+
+
+def of_killed_runs(named: NamedCluster | None, say: Say) -> Iterator[Leftover]:
+    """Processes come first, since they would go on writing to the folders."""
+    kept = set(owners.marked_processes(owners.KEEPS).values())
+    for pid, owner in owners.marked_processes(owners.OWNER).items():
+        if owner not in kept and owners.has_ended(owner):
+            with suppress(OSError):
+                name = Path(f"/proc/{pid}/comm").read_text(errors="replace").strip()
+                yield Leftover(f"process {pid} ({name})", partial(_kill, pid, owners.identity(pid)))
+    for parent in (Path(tempfile.gettempdir()), *cache_home().glob("*/")):
+        for folder, note in owners.abandoned_folders(parent).items():
+            if _KIND_NAME.fullmatch(name := note.get("kind", "")):
+                yield Leftover(
+                    f"kind cluster {name}, and folder {folder}", partial(_delete_kind, name, folder)
+                )
+            elif note.keys() >= {"kubeconfig", "context", "run"}:
+                yield from _on_cluster(folder, note, named, say)
+            else:
+                yield Leftover(f"folder {folder}", partial(_remove, folder))
+
+
+def objects_of(run: str, named: NamedCluster, folder: Path | None = None) -> Leftover:
+    def remove() -> None:
+        with (
+            children.Scratch() as scratch,
+            closing(kubeconfig.connect(named.kubeconfig, named.context, scratch.path)) as client,
+        ):
+            Sweep(client, run, _PATIENCE_S).everything()
+        if folder:
+            _remove(folder)
+
+    return Leftover(f"the objects of run {run} in context {named.context}", remove)
+
+
+def of_unknown_runs(named: NamedCluster | None) -> Iterator[str]:
+    """What may be left over, or may belong to a run on another machine or in a container."""
+    if named:
+        with (
+            children.Scratch() as scratch,
+            closing(kubeconfig.connect(named.kubeconfig, named.context, scratch.path)) as client,
+        ):
+            found = client.items(kinds.NAMESPACE, labels=objects.RUN)
+        for run in sorted({objects.labels(each)[objects.RUN] for each in found}):
+            yield f"Run {run} has objects in context {named.context}. If it has ended, add: --run-id {run}"
+    if shutil.which("docker"):
+        with suppress(SetupError):
+            form = f'--format={{{{.Label "{_KIND_LABEL}"}}}}'
+            names = docker("ps", "--all", f"--filter=label={_KIND_LABEL}", form, timeout_s=_ANSWER_S).split()
+            for name in sorted(set(filter(_KIND_NAME.fullmatch, names))):
+                yield (
+                    f"kind cluster {name} may be in use. If not: kind delete cluster --name {name} && "
+                    f"docker network rm {name}"
+                )
+
+
+def _on_cluster(folder: Path, note: owners.Note, named: NamedCluster | None, say: Say) -> Iterator[Leftover]:
+    """A cluster is touched only if the user names it."""
+    noted = NamedCluster(Path(note["kubeconfig"]).resolve(), note["context"])
+    if named and NamedCluster(named.kubeconfig.resolve(), named.context) == noted:
+        yield objects_of(note["run"], noted, folder)
+    else:
+        options = shlex.join(["--kubeconfig", note["kubeconfig"], "--context", note["context"]])
+        say(f"A killed run may have left objects on a cluster. To remove them: conformance clean {options}")
+
+
+def _end_kept(keeper: int, identity: str | None, owner: str) -> None:
+    """The watchdogs do the rest."""
+    _kill(keeper, identity)
+    marks = (owners.OWNER, owners.WATCHES)
+    if not poll(
+        lambda: not any(owner in owners.marked_processes(mark).values() for mark in marks), _PATIENCE_S
+    ):
+        raise SetupError(f"It has not gone after {_PATIENCE_S} s. Run this again.")
+
+
+def _kill(pid: int, identity: str | None) -> None:
+    if identity and owners.identity(pid) == identity:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+        if not poll(lambda: owners.identity(pid) != identity, _ANSWER_S):
+            raise SetupError("It does not end.")
+
+
+def _delete_kind(name: str, folder: Path) -> None:
+    children.run(deletion(name), _PATIENCE_S)
+    if docker("ps", "--all", "--quiet", f"--filter=label={_KIND_LABEL}={name}").strip():
+        raise SetupError(f"Docker still has containers of {name}.")
+    _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        raise SetupError(f"Part of {folder} cannot be removed by this user.")
