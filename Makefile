@@ -7,8 +7,10 @@ AREAS := tests/controls/test_missing_plugins.py
 # Each is SOURCE:VERSION, or a folder of programs.
 RELEASES ?= conda:1.29 conda:1.30 conda:1.31 conda:1.32 conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
 UPGRADES ?= conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
+RESULTS ?= results/latest
+ALLURE := 3.18.0
 
-.PHONY: conformance kind parity matrix lifecycle rollout autoscaling scale explore bench test test-long test-areas test-kind test-kind-long lint install lock
+.PHONY: conformance kind parity matrix lifecycle rollout autoscaling scale explore allure docs bench test test-long test-areas test-kind test-kind-long lint install lock
 
 # More options go in ARGS, as in: make conformance ARGS="--kube-version 1.33"
 conformance: $(INSTALLED)
@@ -41,6 +43,18 @@ scale: $(INSTALLED)
 explore: $(INSTALLED)
 	$(BIN)/conformance explore $(ARGS)
 
+# Needs Node.js. The page is one file, but unlike report.html it loads an analytics script.
+allure:
+	@test -d "$(RESULTS)/allure-results" || \
+	  { echo "$(RESULTS) has no allure-results. Run the suite first, or name a run: make allure RESULTS=DIR" >&2; exit 1; }
+	@command -v npx >/dev/null || { echo "Allure needs npx. Install Node.js." >&2; exit 1; }
+	npx --yes allure@$(ALLURE) awesome "$(RESULTS)/allure-results" --single-file --report-name Conformance \
+	  --output "$(RESULTS)/allure-report"
+	@echo "Open $(RESULTS)/allure-report/index.html"
+
+docs: $(INSTALLED)
+	$(BIN)/python tools/scenario_list.py
+
 # Its comparisons with kind need Docker, and mmdebstrap to build a node image.
 bench: $(INSTALLED)
 	@$(BIN)/python -m benchmarks $(ARGS)
@@ -66,6 +80,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python tools/scenario_list.py --check
 
 install: $(INSTALLED)
 

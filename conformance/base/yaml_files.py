@@ -8,7 +8,8 @@ import yaml
 
 from conformance.base.errors import UsageError
 
-DEEPEST = 32
+_DEEPEST = 32
+_TOO_DEEP = f"This is nested too deeply, past {_DEEPEST} levels. Check the brackets."
 _MOST_NODES = 500_000
 _TAB_WIDTHS = (2, 4, 8)
 _NULL, _BOOL, _MERGE = (f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "merge"))
@@ -32,6 +33,9 @@ def read_nodes(path: Path, most_mib: int) -> yaml.Node | None:
     try:
         return _composed(path, content)
     except yaml.MarkedYAMLError as error:
+        # libyaml reads ahead, and may meet a limit of its own first.
+        if "nesting" in str(error.problem):
+            raise UsageError(f"{path}:{_line(error) + 1}: {_TOO_DEEP}") from None
         if b"\t" in content and (root := _with_tabs_as_spaces(path, content)):
             return root
         raise _invalid(path, error, _mend(content, error)) from None
@@ -67,13 +71,11 @@ def _check_shape(path: Path, content: bytes) -> None:
             anchor, before = enclosing.pop()
             sizes[anchor] = count - before
         count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        if len(enclosing) > DEEPEST or count > _MOST_NODES:
+        if len(enclosing) > _DEEPEST or count > _MOST_NODES:
             place = f"{path}:{event.start_mark.line + 1 if event.start_mark else 1}"
             if count > _MOST_NODES:
                 raise UsageError(f"{place}: This makes over {_MOST_NODES:,} values. Use fewer aliases.")
-            raise UsageError(
-                f"{place}: This is nested too deeply, past {DEEPEST} levels. Check the brackets."
-            )
+            raise UsageError(f"{place}: {_TOO_DEEP}")
 
 
 def _with_tabs_as_spaces(path: Path, content: bytes) -> yaml.Node | None:

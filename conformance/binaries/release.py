@@ -146,6 +146,9 @@ class ReleaseSource(Source):
             ) as answer:
                 while chunk := answer.read(_CHUNK):
                     yield chunk
+                # Reading in parts does not notice by itself.
+                if missing := getattr(answer, "length", None):
+                    raise HTTPException(f"the download was cut short, {missing} bytes before its end")
         except (OSError, HTTPException, ValueError) as error:
             if isinstance(error, urllib.error.HTTPError):
                 error.close()

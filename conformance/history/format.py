@@ -26,6 +26,10 @@ UNMET = "unmet"  # text of an expectation that has failed, since: when the scena
 GAP = "gap"  # kind, reason
 END = "end"  # the record has caught up with the cluster, and is whole
 
+TYPES = frozenset(
+    {HEADER, CHANGE, ACTION, COMPONENT, HAND_BINDING, POOL, ROLLOUT, DRAINED, CALL, ANSWER, UNMET, GAP, END}
+)
+
 ATTACH, DETACH = "attach", "detach"
 THROTTLED = "throttled"
 RUNNING, STOPPED, CRASHED = "running", "stopped", "crashed"

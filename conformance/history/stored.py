@@ -87,6 +87,11 @@ class _Reader:
             self.scenario = str(entry["scenario"])
         elif entry["type"] == entries.HEADER:
             raise UsageError(f"{place}: A second history begins here. Check one at a time.")
+        elif entry["type"] not in entries.TYPES:
+            raise UsageError(
+                f"{place}: There is no entry of type {entry['type']!r}. Use the file as the run wrote it, "
+                "with that release of the suite or a later one."
+            )
         self.count += 1
         self.is_whole = entry["type"] == entries.END
         return entry

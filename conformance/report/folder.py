@@ -54,6 +54,8 @@ def begin_run(folder: Path, report: Report, link_as_latest: bool) -> None:
             for result in folder.glob(f"{ALLURE_RESULTS}/*"):
                 if not result.is_dir():
                     result.unlink()
+            # What `make allure` rendered would go on showing the earlier verdict.
+            (folder / "allure-report/index.html").unlink(missing_ok=True)
         folder.mkdir(parents=True, exist_ok=True)
         write_report(folder, report)
     except OSError as error:

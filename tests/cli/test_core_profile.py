@@ -1,10 +1,11 @@
-"""The real run: the core profile on the default release."""
+"""The real run: the core profile on the default release, from a wheel and an empty folder."""
 
 import json
 from collections import Counter
 from xml.etree import ElementTree
 
-from tests.support.runs import CONFORMANCE, ROOT, conformance_run, execute, pytest_run
+from tests.support import installs
+from tests.support.runs import CONFORMANCE, ROOT, TESTED, conformance_run, execute, pytest_run
 
 
 def allure_results(folder):
@@ -17,9 +18,11 @@ def test_core_profile_is_green(tmp_path, programs):
         (tmp_path / name).mkdir()
     kubeconfig = tmp_path / "home/config"
 
-    run = conformance_run(
-        tmp_path, "-n4", TMPDIR=tmp_path / "tmp", KUBECONFIG=kubeconfig, HTTPS_PROXY="http://127.0.0.1:9"
-    )
+    command = installs.installed(tmp_path / "my venv", installs.wheel(tmp_path / "dist"))
+    (empty := tmp_path / "my work").mkdir()
+    variables = {"TMPDIR": tmp_path / "tmp", "KUBECONFIG": kubeconfig, "HTTPS_PROXY": "http://127.0.0.1:9"}
+
+    run = execute([command, "run", "--out=out", f"--kube-version={TESTED}", "-n4"], empty, **variables)
 
     assert run.status == 0, run.output
     listed = json.loads(execute([CONFORMANCE, "list", "--json", "--profile=core"], tmp_path).output)

@@ -9,7 +9,14 @@ import subprocess
 import pytest
 
 from conformance.base.polling import poll
-from tests.support.runs import CONFORMANCE, bin_dir, environment, processes_of, write_scenarios
+from tests.support.runs import (
+    CONFORMANCE,
+    assert_no_leftover,
+    bin_dir,
+    environment,
+    processes_of,
+    write_scenarios,
+)
 
 STUCK = """
 import os, pathlib, pytest
@@ -53,10 +60,16 @@ def start(tmp_path, programs):
 
 
 def assert_nothing_left(folder):
-    assert poll(lambda: not processes_of(folder), PATIENCE_S), processes_of(folder)
-    assert not list((folder / "tmp").iterdir())
+    assert_no_leftover(folder)
     report = json.loads((folder / "out" / "report.json").read_text())
     assert [case["outcome"] for case in report["scenarios"]] == ["error", "error"]
+    return report
+
+
+def assert_says_interrupted(folder):
+    assert assert_nothing_left(folder)["interrupted"]
+    for name in ("report.html", "summary.md"):
+        assert "The run was interrupted" in (folder / "out" / name).read_text()
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -71,7 +84,8 @@ def test_interrupted_run(tmp_path, start, workers, send, ending):
 
     assert run.returncode == 3
     assert "Traceback" not in output
-    assert_nothing_left(tmp_path)
+    assert "The run was interrupted" in output
+    assert_says_interrupted(tmp_path)
 
 
 @pytest.mark.parametrize(("workers", "send"), [(1, os.kill), (2, os.kill), (2, os.killpg)])
@@ -80,7 +94,7 @@ def test_killed_run(tmp_path, start, workers, send):
 
     send(run.pid, signal.SIGKILL)
 
-    assert_nothing_left(tmp_path)
+    assert_says_interrupted(tmp_path)
 
 
 def test_killed_workers(tmp_path, start):

@@ -10,6 +10,7 @@ import yaml
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.client import Client
+from conformance.base import owners
 from conformance.base.gates import SCHEDULER
 from conformance.base.polling import poll
 from conformance.providers.cluster import ClusterSpec, Launch
@@ -17,7 +18,15 @@ from conformance.providers.local.provider import LocalProvider
 from conformance.providers.sweep import Sweep
 from tests.support import neighbours
 from tests.support.neighbours import census, differences
-from tests.support.runs import CONFORMANCE, ROOT, conformance_run, execute, pytest_run, write_scenarios
+from tests.support.runs import (
+    CONFORMANCE,
+    ROOT,
+    conformance_run,
+    execute,
+    private_tmp,
+    pytest_run,
+    write_scenarios,
+)
 
 CONTROLLERS = "--controllers=*,-node-lifecycle-controller"
 GREEDY = """
@@ -212,6 +221,74 @@ def test_token_file_is_never_quoted(tmp_path, theirs, token, status, says):
     run = conformance_run(tmp_path, "--provider=existing", "--kubeconfig=config", "--context=local")
 
     assert (run.status, says in run.output, "s3c" in run.output) == (status, True, False), run.output
+
+
+PLUGIN = """#!/bin/sh
+[ "$1 $MINOR" = "log-in 1.30" ] || { echo "Please log in." >&2; exit 1; }
+cat "$(dirname "$0")/credential.json"
+"""
+
+
+def with_exec_plugin(folder, theirs, argument):
+    """Several contexts, of which the current one is broken, in a file as an editor on Windows saves it."""
+    content = yaml.safe_load(theirs.kubeconfig.read_text())
+    pem = Path(content["users"][0]["user"]["client-key"]).read_text()
+    version = "client.authentication.k8s.io/v1"
+    status = {"clientCertificateData": pem, "clientKeyData": pem}
+    home = folder / "my kube"
+    home.mkdir()
+    (home / "credential.json").write_text(
+        json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": status})
+    )
+    (home / "plugin").write_text(PLUGIN)
+    (home / "plugin").chmod(0o755)
+    variables = [{"name": "MINOR", "value": "1.30"}]
+    command = {"apiVersion": version, "command": "./plugin", "args": [argument], "env": variables}
+    content["users"] = [{"name": "plugged", "user": {"exec": command}}]
+    content["contexts"] += [{"name": "1.30", "context": {"cluster": "local", "user": "plugged"}}]
+    content["contexts"][0]["context"]["cluster"] = "gone"
+    text = yaml.safe_dump(content).replace("'1.30'", "1.30").replace("  ", "\t")
+    (home / "config").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    return ["--provider=existing", f"--kubeconfig={home / 'config'}", "--context=1.30"]
+
+
+def test_kubeconfig_as_people_have_it(tmp_path, theirs):
+    options = with_exec_plugin(tmp_path, theirs, "log-in")
+
+    run = conformance_run(tmp_path, *options, "--only=binding.claim-terminating")
+
+    assert (run.status, run.report["result"]) == (0, "success"), run.output
+
+
+def test_exec_plugin_that_fails_is_quoted(tmp_path, theirs):
+    run = conformance_run(tmp_path, *with_exec_plugin(tmp_path, theirs, "expired"))
+
+    assert (run.status, run.out.exists()) == (2, False)
+    assert "gave no credentials" in run.output
+    assert "Please log in." in run.output
+
+
+def test_clean_touches_a_cluster_only_if_it_is_named(tmp_path, theirs):
+    own = Client.configured(theirs.client.configuration)
+    for run in ("aaaaaa", "bbbbbb"):
+        own.labels = {objects.RUN: run}
+        own.create(kinds.NAMESPACE, {"metadata": {"name": f"conformance-{run}-0"}})
+    variables = private_tmp(tmp_path)
+    (abandoned := tmp_path / "tmp/conformance-killed").mkdir()
+    note = {"kubeconfig": str(theirs.kubeconfig), "context": "local", "run": "aaaaaa"}
+    (abandoned / owners.MARK).write_text(json.dumps(note))
+
+    def left_after(*options):
+        cleaned = execute([CONFORMANCE, "clean", *options], tmp_path, **variables)
+        assert cleaned.status == 0, cleaned.output
+        found = theirs.client.items(kinds.NAMESPACE, labels=objects.RUN)
+        return [objects.labels(each)[objects.RUN] for each in found], cleaned.output
+
+    runs, said = left_after()
+    assert (runs, "conformance clean --kubeconfig" in said) == (["aaaaaa", "bbbbbb"], True)
+    runs, said = left_after(*theirs.options[1:])
+    assert (runs, "--run-id bbbbbb" in said, abandoned.exists()) == (["bbbbbb"], True, False)
+    assert left_after(*theirs.options[1:], "--run-id=bbbbbb")[0] == []
 
 
 def test_missing_rights_are_named_before_anything_is_made(tmp_path, theirs):

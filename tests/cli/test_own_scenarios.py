@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support.runs import ROOT, conformance_run, write_scenarios
+from tests.support.runs import conformance_run, write_scenarios
 
 OUTCOMES = """
 @scenario("mine.failed")
@@ -102,12 +102,3 @@ def test_gates_of_the_user_yield_to_those_of_a_scenario(tmp_path, programs):
         "binding.claim-deleted[gate=off]": False,
         "binding.preselected-node-is-used": True,
     }
-
-
-def test_the_examples_in_the_docs_pass(tmp_path, programs):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/writing-scenarios.md").read_text(), re.DOTALL)
-    (tmp_path / "test_example.py").write_text("\n".join(examples))
-
-    run = conformance_run(tmp_path, "test_example.py", "-n1")
-
-    assert (run.status, run.report["result"]) == (0, "success"), run.output

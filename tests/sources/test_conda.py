@@ -51,6 +51,16 @@ def test_a_package_with_the_wrong_checksum_is_not_kept(channel, tmp_path):
     assert not list((tmp_path / "my cache").rglob("kube-scheduler"))
 
 
+def test_a_download_that_is_cut_short_is_not_kept(channel, tmp_path):
+    channel.cut.add("kubernetes-server-1.33.4-0.tar.bz2")
+
+    with pytest.raises(SetupError, match="Could not fetch"):
+        scheduler_of("1.33.4")
+    assert not list((tmp_path / "my cache").rglob("kube-scheduler"))
+    channel.cut.clear()
+    assert scheduler_of("1.33.4") == "1.33.4"
+
+
 def test_a_damaged_cache_is_mended(channel, tmp_path):
     scheduler_of("1.34.3")
     next((tmp_path / "my cache").rglob("kube-scheduler")).unlink()

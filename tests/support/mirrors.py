@@ -20,6 +20,8 @@ SUBDIR, ARCHITECTURE = {"x86_64": ("linux-64", "amd64"), "aarch64": ("linux-aarc
 class Server(ThreadingHTTPServer):
     def __init__(self, folder):
         self.folder, self.requests = folder, []
+        self.cut = set()
+        """Names of files whose download breaks off halfway."""
         folder.mkdir()
         super().__init__(("127.0.0.1", 0), functools.partial(_Handler, directory=folder))
         self.url = f"http://127.0.0.1:{self.server_port}"
@@ -31,6 +33,12 @@ class Server(ThreadingHTTPServer):
 
 
 class _Handler(SimpleHTTPRequestHandler):
+    def copyfile(self, source, output):
+        content = source.read()
+        output.write(
+            content[: len(content) // 2] if self.path.rpartition("/")[2] in self.server.cut else content
+        )
+
     def log_request(self, *_):
         if self.command == "GET":
             self.server.requests.append(self.path)

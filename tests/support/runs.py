@@ -12,6 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from conformance.base.polling import poll
+
 TESTED, NEWEST, OF_AUTOSCALER = "1.34.3", "1.37.2", "1.36.3"
 ROOT = Path(__file__).parents[2]
 CONFORMANCE = str(Path(sys.executable).with_name("conformance"))
@@ -65,6 +67,17 @@ def processes_of(folder):
             if process.environ().get("TMPDIR") == str(folder / "tmp"):
                 found.append(process)
     return found
+
+
+def private_tmp(folder):
+    """Variables for a run whose leftovers `assert_no_leftover` can find."""
+    (folder / "tmp").mkdir(exist_ok=True)
+    return {"TMPDIR": folder / "tmp", "DOCKER_HOST": f"unix://{folder}/no-engine"}
+
+
+def assert_no_leftover(folder):
+    assert poll(lambda: not processes_of(folder), 120), processes_of(folder)
+    assert not list((folder / "tmp").iterdir())
 
 
 def pinned(arguments):

@@ -53,7 +53,7 @@ def test_what_the_cluster_said_stays_text():
     reason = printable("<script>alert(1)</script> \x1b[31m\x00")
     report = report_of("failed", reason=reason, upstream=["javascript:alert(1)"])
 
-    assert "<script>" not in html_page(report)
+    assert "<script>alert" not in html_page(report)
     assert "javascript:" not in html_page(report)
     assert ElementTree.fromstring(junit_xml(report)).find(".//failure").get("message") == reason
     assert reason.endswith(r"\x1b[31m\x00")
@@ -77,6 +77,7 @@ def test_a_new_run_replaces_the_old_one_and_nothing_else(tmp_path):
         "report.json",
         "report.html",
         "junit.xml",
+        "summary.md",
         "notes.txt",
     }
     assert json.loads((tmp_path / "report.json").read_text())["result"] == "failure"

@@ -1,0 +1,82 @@
+import pytest
+
+from conformance.base.errors import UsageError
+from conformance.report.bundle import write_bundle
+from conformance.report.folder import begin_run
+from conformance.report.merging import merge
+from conformance.report.model import UNFINISHED, CaseResult, Report
+from conformance.report.reading import read_report
+
+CLUSTER = {"id": "c", "storage": "scripted", "components": {}, "simulated": ["nodes"], "startup_s": 1}
+
+
+@pytest.fixture
+def shard(tmp_path):
+    def written(index, count=2, version="1.34.3", selection="s", fail_on=(), **fields):
+        folder = tmp_path / f"run {len(list(tmp_path.iterdir()))}"
+        case = CaseResult(
+            **{"id": f"a.b{index}", "cluster": "c", "outcome": "passed", "version": version} | fields
+        )
+        of = {"index": index, "count": count, "cases": count, "selection": selection, "versions": [version]}
+        begin_run(folder, Report([CLUSTER], [case], of, list(fail_on)), False)
+        if case.bundle == case.id:
+            write_bundle(folder / case.bundle, case, {"own.log": version}, None, {})
+        return folder
+
+    return written
+
+
+def test_shards_of_two_versions_make_one_matrix(tmp_path, shard):
+    red = {"outcome": "failed", "bundle": "a.b1"}
+    parts = [shard(2), shard(1, **red), shard(1, version="1.33.4", **red), shard(2, version="1.33.4")]
+
+    merge(parts, tmp_path / "out", [])
+
+    report = read_report(tmp_path / "out")
+    assert (report.exit_code, report.shard, report.tally) == (1, None, "2 passed, 2 failed")
+    assert [case.cluster for case in report.scenarios] == [each["id"] for each in report.clusters]
+    assert len({case.cluster for case in report.scenarios}) == 4
+    logs = [(tmp_path / "out" / case.bundle / "logs/own.log") for case in report.scenarios if case.bundle]
+    assert [log.read_text() for log in logs] == ["1.33.4", "1.34.3"]
+
+
+@pytest.mark.parametrize(
+    ("others", "says"),
+    [
+        ([], "Shard 2/2 of Kubernetes 1.34.3 is missing"),
+        ([{"index": 2}, {"index": 2}], "Shard 2/2 of Kubernetes 1.34.3 is given twice"),
+        ([{"index": 2, "count": 3}], "Shard 1/3, 3/3 of Kubernetes 1.34.3 is missing"),
+        ([{"index": 2, "selection": "other"}], "another selection or release"),
+        ([{"index": 2, "version": "1.34.4"}], "another selection or release"),
+        ([{"index": 2, "id": "a.b1"}], "a.b1 on 1.34.3 is in both"),
+    ],
+)
+def test_parts_that_make_no_whole_are_refused(tmp_path, shard, others, says):
+    with pytest.raises(UsageError, match=says):
+        merge([shard(1), *(shard(**each) for each in others)], tmp_path / "out", [])
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_part_is_never_overwritten(shard):
+    parts = [shard(1), shard(2)]
+
+    with pytest.raises(UsageError, match="would replace"):
+        merge(parts, parts[0], [])
+    assert read_report(parts[0]).shard
+
+
+def test_strictness_and_interruption_carry_over(tmp_path, shard):
+    strict = merge([shard(1, fail_on=["skipped"]), shard(2, outcome="skipped")], tmp_path / "out", [])
+    cut = merge([shard(1), shard(2, outcome="error", reason=UNFINISHED)], tmp_path / "out", [])
+
+    assert (strict.exit_code, cut.exit_code, cut.to_json()["interrupted"]) == (1, 3, True)
+
+
+def test_nothing_outside_a_part_is_copied(tmp_path, shard):
+    write_bundle(tmp_path / "private", CaseResult("a.b"), {"secret.log": ""}, None, {})
+    parts = [shard(1, bundle="../private"), shard(2, bundle="a.b2")]
+    (parts[1] / "a.b2/secret.log").symlink_to(tmp_path / "private/logs/secret.log")
+
+    merge(parts, tmp_path / "out", [])
+
+    assert not list((tmp_path / "out").rglob("secret.log"))

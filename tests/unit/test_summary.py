@@ -1,0 +1,37 @@
+import io
+
+from markdown_it import MarkdownIt
+from rich.console import Console
+
+from conformance.report.model import CaseResult, Report
+from conformance.report.summary import summary
+from conformance.report.terminal import Terminal
+
+MARKUP = "<b>x</b> | `a` ````\n```\n# [y](http://127.0.0.1/) *z* \x1b[2J"
+
+
+def test_no_field_of_a_stored_report_becomes_markup(tmp_path):
+    cases = [
+        CaseResult(MARKUP + outcome, outcome=outcome, reason=MARKUP, version=MARKUP + outcome, rerun=MARKUP)
+        for outcome in ("failed", "known-defect", "skipped")
+    ]
+    report, screen = Report([{"simulated": [MARKUP]}], cases), io.StringIO()
+
+    rendered = MarkdownIt("commonmark").enable("table").render(summary(report))
+    Terminal(Console(file=screen)).verdict(report, tmp_path, None)
+
+    assert not any(tag in rendered for tag in ("<b>", "<a ", "<em>", "<h1>", "\x1b"))
+    assert rendered.count("<table>") == 3
+    assert "\x1b" not in screen.getvalue()
+
+
+def test_a_huge_run_fits_on_a_job_page():
+    cases = [
+        CaseResult(f"a.b{number}", outcome=outcome, reason=f"{number} {'x' * 5000}")
+        for number, outcome in enumerate(("failed", "known-defect", "skipped") * 1000)
+    ]
+
+    text = summary(Report([], cases))
+
+    assert len(text.encode()) < 2**20
+    assert "report.html has 975 cases more that went wrong" in text

@@ -1,0 +1,63 @@
+"""YAML as people save it."""
+
+import pytest
+
+from conformance.api.kubeconfig import connect
+from conformance.base.errors import UsageError
+from conformance.report.defects_file import read_defects
+
+CLEAN = """schema: 1
+defects:
+  - scenario: a.b
+    affected:
+      - from: 1.30
+        fixed: v1.34.3
+    upstream: unreported
+    fails: Expected pod * to run
+    intermittent: True
+"""
+FORMS = {
+    "crlf": CLEAN.replace("\n", "\r\n").encode(),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "a tab for two spaces": CLEAN.replace("  ", "\t").encode(),
+    "a tab for four spaces": CLEAN.replace("    ", "\t").encode(),
+    "a tab, then spaces": CLEAN.replace("\n  ", "\n\t").encode(),
+    "tabs after colons": CLEAN.replace(": ", ":\t").encode(),
+    "tabs at the ends of lines": CLEAN.replace("\n", "\t\n").encode(),
+    "all at once": CLEAN.replace("  ", "\t").replace("\n", "\r\n").encode("utf-8-sig"),
+}
+
+
+def written(tmp_path, content):
+    (tmp_path / "mine.yaml").write_bytes(content)
+    return tmp_path / "mine.yaml"
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_gives_the_clean_result(tmp_path, form):
+    (clean,) = read_defects(written(tmp_path, CLEAN.encode()))
+
+    assert read_defects(written(tmp_path, FORMS[form])) == [clean]
+    assert (str(clean.affected[0].first), clean.intermittent) == ("1.30", True)
+
+
+LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(20))
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [
+        ("a:\n  b:\n\tc: 1\n", "mine.yaml:3: This is not valid YAML.*Use spaces, not tabs"),
+        ("a:\n  " + "[" * 500_000, "mine.yaml:2: This is nested too deeply, past 32 levels"),
+        ("a:\n  " + "[" * 33 + "]" * 33, "mine.yaml:2: This is nested too deeply"),
+        (LAUGHS, r"mine.yaml:7: This makes over 500,000 values"),
+        ("a: &a [*a]", "mine.yaml:1: This makes over"),
+        ("#" * (16 * 2**20 + 1), r"mine.yaml is over \d+ MiB"),
+    ],
+    ids=["tab of unclear depth", "deep", "just too deep", "aliases", "cycle", "large"],
+)
+@pytest.mark.parametrize("read", [read_defects, lambda file: connect(file, "c", file.parent)])
+def test_what_is_ambiguous_or_past_a_limit_is_refused(tmp_path, read, content, says):
+    with pytest.raises(UsageError, match=says):
+        read(written(tmp_path, content.encode()))

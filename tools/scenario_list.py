@@ -1,0 +1,59 @@
+"""Writes the page that lists every scenario, from their declarations."""
+
+import sys
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+
+from conformance.base.gates import gate_name
+from conformance.plugin import driver
+from conformance.plugin.case import Case, spelled
+from conformance.report.markdown import links
+from conformance.report.text import count_of
+from conformance.world.scenario import PROFILES
+
+PAGE = Path(__file__).parents[1] / "docs/scenarios.md"
+_INTRODUCTION = """# Scenarios
+
+`make docs` writes this page from the scenarios' declarations. Do not edit it.
+
+A scenario has a case for each of its parameters, such as a gate on and off. It is skipped outside its
+releases, and where [the provider](providers.md) lacks something that it needs. `conformance list` shows both.
+[The matrix](matrix.md) has their outcomes by release.
+"""
+
+
+def page(cases: Sequence[Case]) -> str:
+    parts = [_INTRODUCTION]
+    for profile in PROFILES:
+        own = sorted(
+            (case for case in cases if case.scenario.profile == profile), key=lambda c: c.scenario.id
+        )
+        scenarios = [list(group) for _, group in groupby(own, lambda case: case.scenario.id)]
+        parts += [
+            f"## Profile {profile}\n",
+            f"{count_of(len(scenarios), 'scenario')}, {count_of(len(own))}.\n",
+        ]
+        for area, rows in groupby(scenarios, lambda group: group[0].id.partition(".")[0]):
+            parts += [f"### {area}\n"] * (area != profile)
+            head = "| Scenario | What must hold | Releases | Gates |\n|---|---|---|---|\n"
+            parts.append(head + "".join(map(_row, rows)))
+    return "\n".join(parts)
+
+
+def _row(cases: Sequence[Case]) -> str:
+    scenario = cases[0].scenario
+    bounds = [
+        f"{word} {bound}" for word, bound in (("from", scenario.since), ("to", scenario.until)) if bound
+    ]
+    gates = [f"{gate_name(gate)} {spelled(on)}" for gate, on in scenario.gates.items()]
+    gates += [f"{gate_name(gate)} on and off" for gate in scenario.vary.values()]
+    meaning = " ".join([scenario.meaning.replace("|", "\\|"), *links(scenario.upstream)])
+    return f"| `{scenario.id}` | {meaning} | {' '.join(bounds) or 'all'} | {', '.join(gates)} |\n"
+
+
+if __name__ == "__main__":
+    text = page(driver.collect([], ["--profile=all"], to_run=False)[0])
+    if "--check" in sys.argv:
+        sys.exit(None if PAGE.read_text() == text else f"{PAGE.name} is out of date. Run: make docs")
+    PAGE.write_text(text)
