@@ -1,5 +1,6 @@
 """Runs pytest in this process for the command line, with pytest's own output kept out of sight."""
 
+import errno
 import io
 import os
 import sys
@@ -23,6 +24,7 @@ from conformance.report.model import Report
 from conformance.report.text import printable
 
 _GATE_FLIP = SCENARIOS / "lifecycle/test_any_gate.py"
+_DISK_FULL = f"The run stopped: {NO_SPACE}. Free some, or name other folders in --out and TMPDIR."
 
 
 def collect(paths: Sequence[str], arguments: Sequence[str], *, to_run: bool) -> tuple[list[Case], Report]:
@@ -99,7 +101,7 @@ class _Probe:
 
 def _crash(error: pytest.ExceptionInfo[BaseException], trace: str) -> str:
     if NO_SPACE in trace:
-        return f"The run stopped: {NO_SPACE}. Free some, or name other folders in --out and TMPDIR."
+        return _DISK_FULL
     if any(entry.name == "setup_node" for entry in error.traceback):
         return (
             f"A worker could not be started: {error.exconly().rpartition('.HostNotFound: ')[2]}. "
@@ -140,10 +142,16 @@ def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> No
     with Scratch() as scratch, redirect_stdout(output), redirect_stderr(errors):
         # Left alone, pytest keeps the temporary folders of its last three runs.
         isolation.append(f"--basetemp={scratch.path / 'pytest'}")
-        status = pytest.main(
-            [*map(str, files), *isolation, *plugins, "--import-mode=importlib", "--color=no", *arguments],
-            [probe],
-        )
+        try:
+            status = pytest.main(
+                [*map(str, files), *isolation, *plugins, "--import-mode=importlib", "--color=no", *arguments],
+                [probe],
+            )
+        except OSError as error:
+            # pytest does not catch what Allure raises while the session ends.
+            if error.errno != errno.ENOSPC:
+                raise
+            raise SetupError(_DISK_FULL) from None
     if status == pytest.ExitCode.USAGE_ERROR and not probe.broken:
         raise UsageError(printable(errors.getvalue().strip().removeprefix("ERROR: ")))
 

@@ -8,7 +8,7 @@ from conformance.report.text import count_of
 
 _TO_DO = {
     Outcome.FAILED: "Kubernetes did not behave in {}. Read what was expected, and confirm it with the rerun "
-    "command. Then report the bug, or list it in a file for --known-defects.",
+    "command. Then report the bug, or list it in a file for `--known-defects`.",
     Outcome.FLAKY: "Repeated runs gave different outcomes in {}. Look for a race: the bundle is of a run "
     "that did not pass.",
     Outcome.ERROR: "{} could not be set up or judged, which says nothing about Kubernetes. Mend the cause "

@@ -8,12 +8,13 @@ from markdown_it import MarkdownIt
 from tests.support.runs import CONFORMANCE, execute
 
 LOST, KEPT = (f"nomination.published-during-prebind[gate={word}]" for word in ("on", "off"))
+EXTENT = "rect => [rect.getBBox().x, rect.getBBox().x + rect.getBBox().width]"
 TAG = '<img src=x onerror="document.title=1">'
 
 
 def test_red_run(red_run, open_page, tmp_path):
     assert red_run.status == 1, red_run.output
-    page = open_page(shutil.copy(red_run.out / "report.html", tmp_path) and tmp_path / "report.html")
+    page = open_page(shutil.copyfile(red_run.out / "report.html", tmp_path / "alone.html"))
 
     opens_on_the_verdict(page, red_run)
     marks_the_failed_expectation(page, red_run)
@@ -42,8 +43,8 @@ def marks_the_failed_expectation(page, run):
     lost, kept = case_of(page, LOST), case_of(page, KEPT)
     assert "to be nominated" in lost.locator(".unmet text").text_content()
     assert lost.locator(".named").all_text_contents() == ["pod pod-1"]
-    unmet, selected = (lost.locator(each).bounding_box() for each in (".unmet rect", "rect.selected"))
-    assert selected["x"] <= unmet["x"] < unmet["x"] + unmet["width"] <= selected["x"] + selected["width"]
+    unmet, selected = (lost.locator(each).evaluate(EXTENT) for each in (".unmet rect", "rect.selected"))
+    assert unmet[0] < unmet[1] and selected[0] < unmet[1] <= selected[1]
     assert not kept.locator("svg").is_visible()
     page.click(f"#grid a[data-name^='{KEPT}']")
     assert all(kept.locator(f"rect.{phase}").first.is_visible() for phase in ("selected", "volume", "bound"))
