@@ -143,6 +143,7 @@ class Execution:
             allure.dynamic.title(case.id)
             allure.dynamic.parent_suite(case.scenario.profile)
             allure.dynamic.suite(case.id.partition(".")[0])
+            allure.dynamic.sub_suite(f"Kubernetes {plan.result.version}")
             allure.dynamic.parameter("kube_version", plan.result.version)
             for gate, on in {**case.gates, **case.side}.items():
                 allure.dynamic.parameter(gate, on)

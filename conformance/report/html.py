@@ -51,4 +51,5 @@ def _template() -> "jinja2.Template":
         lstrip_blocks=True,
     )
     environment.globals |= {"RED": RED, "anchor": anchor, "count_of": count_of, "layout": picture}
+    environment.tests["expectation"] = lambda step: step.startswith("expect ")
     return environment.get_template("report.html.j2")

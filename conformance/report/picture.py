@@ -10,9 +10,9 @@ from itertools import accumulate, pairwise
 
 from conformance.report.model import Timeline
 
-WIDTH, LEFT, RIGHT, TOP, LANE = 1120, 190, 1100, 40, 26
+WIDTH, LEFT, RIGHT, TOP, LANE = 1120, 220, 1100, 40, 26
 
-_LETTER, _TICK_ROOM, _STEP_ROOM, _LONGEST_NAME = 6.3, 52, 17, 27
+_LETTER, _TICK_ROOM, _STEP_ROOM, _LONGEST_NAME = 6.6, 52, 17, 29
 
 
 @dataclass(frozen=True)

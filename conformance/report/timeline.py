@@ -27,6 +27,7 @@ State = tuple[str, str]
 def timeline_of(history: Iterable[Entry], failure: str) -> Timeline:
     """`failure` is the reason of a case that did not pass."""
     lanes: dict[tuple[str, str], list[Span]] = {}
+    titles: dict[str, str] = {}
     steps: list[Step] = []
     unmet: list[Entry] = []
     seconds, is_cut = 0.0, False
@@ -35,8 +36,12 @@ def timeline_of(history: Iterable[Entry], failure: str) -> Timeline:
             break
         seconds = entry["t"]
         if entry["type"] == entries.CHANGE and (describe := _STATES.get(entry["kind"])):
+            name = objects.name(entry["object"])
+            if entry["kind"] == kinds.ATTACHMENT.name:
+                # Its own name is a hash.
+                titles[name] = f"of {entry['object']['spec']['source'].get('persistentVolumeName', name)}"
             state = None if entry["change"] == DELETED else describe(entry["object"])
-            _enter(lanes.setdefault((entry["kind"], objects.name(entry["object"])), []), seconds, state)
+            _enter(lanes.setdefault((entry["kind"], name), []), seconds, state)
         elif entry["type"] == entries.COMPONENT:
             _enter(lanes.setdefault((_COMPONENT, entry["name"]), []), seconds, _component(entry))
         elif entry["type"] == entries.ACTION and entry["actor"] == "scenario":
@@ -44,7 +49,7 @@ def timeline_of(history: Iterable[Entry], failure: str) -> Timeline:
         elif entry["type"] == entries.UNMET:
             unmet.append(entry)
     marked = _marked(unmet, failure, seconds) if failure else None
-    shown = _chosen(lanes, marked["text"] if marked else "")
+    shown = _chosen(lanes, titles, marked["text"] if marked else "")
     if marked:
         steps = [step for step in steps if step["t"] <= marked["until"]]
     return Timeline(
@@ -76,7 +81,7 @@ def _marked(unmet: list[Entry], failure: str, seconds: float) -> Unmet:
     return Unmet(since=seconds, until=seconds, text=printable(failure.partition("\n")[0]))
 
 
-def _chosen(lanes: dict[tuple[str, str], list[Span]], failure: str) -> list[Lane]:
+def _chosen(lanes: dict[tuple[str, str], list[Span]], titles: dict[str, str], failure: str) -> list[Lane]:
     """Nodes and components that never change would only take room. What the failure names comes first."""
     named = set(re.findall(r"\w+(?:[.-]\w+)*", failure))
     first_pod = min(
@@ -94,7 +99,9 @@ def _chosen(lanes: dict[tuple[str, str], list[Span]], failure: str) -> list[Lane
     chosen[:_MOST_LANES] = sorted(chosen[:_MOST_LANES], key=lambda key: _ORDER.index(key[0]))
     return [
         Lane(
-            name=printable(name if kind == _COMPONENT else f"{narrative.noun(kind)} {name}"),
+            name=printable(
+                name if kind == _COMPONENT else f"{narrative.noun(kind)} {titles.get(name, name)}"
+            ),
             is_named=name in named,
             spans=[{**span, "text": printable(span["text"])} for span in lanes[kind, name][-_MOST_SPANS:]],
         )

@@ -42,6 +42,7 @@ def opens_on_the_verdict(page, run):
 def marks_the_failed_expectation(page, run):
     lost, kept = case_of(page, LOST), case_of(page, KEPT)
     assert "to be nominated" in lost.locator(".unmet text").text_content()
+    assert lost.locator(".steps .failed").inner_text().startswith("expect pod pod-1 to be nominated")
     assert lost.locator(".named").all_text_contents() == ["pod pod-1"]
     unmet, selected = (lost.locator(each).evaluate(EXTENT) for each in (".unmet rect", "rect.selected"))
     assert unmet[0] < unmet[1] and selected[0] < unmet[1] <= selected[1]
