@@ -48,7 +48,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=errors or subprocess.STDOUT,
-            env={**(os.environ if env is None else env), owners.OWNER: owners.own_mark()},
+            env={**(os.environ if env is None else env), owners.OWNER: owners.mark(os.getpid())},
             cwd=cwd,
             start_new_session=True,
         )
@@ -86,10 +86,13 @@ class Undertaker:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            env={**os.environ, owners.WATCHES: owners.own_mark()},
             start_new_session=True,
         )
         _open[self] = None
+
+    @property
+    def group(self) -> int:
+        return self._watchdog.pid
 
     @property
     def lifelines(self) -> list[int]:
@@ -153,7 +156,7 @@ def opened() -> set[Resource]:
     return set(_open)
 
 
-def hand_over(resources: Collection[Resource]) -> None:
+def hand_over(resources: Collection[Resource], further_lifelines: Collection[int]) -> None:
     """Let these outlive this process. A keeper holds their pipes, so they go when it ends or is killed."""
     keeper = subprocess.Popen(
         ["/bin/sh", "-c", 'sleep "$1" &', "conformance-keeper", str(KEPT_HOURS * 3600)],
@@ -161,8 +164,12 @@ def hand_over(resources: Collection[Resource]) -> None:
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         cwd="/",
-        env={**os.environ, owners.KEEPS: owners.own_mark()},
-        pass_fds=[descriptor for resource in resources for descriptor in resource.lifelines],
+        env={
+            **os.environ,
+            owners.KEEPS: owners.mark(os.getpid()),
+            owners.HOLDS: owners.mark(*(resource.group for resource in resources)),
+        },
+        pass_fds={*further_lifelines, *(each for resource in resources for each in resource.lifelines)},
         start_new_session=True,
     )
     keeper.wait()

@@ -13,13 +13,14 @@ from pathlib import Path
 
 OWNER = "CONFORMANCE_OWNER"
 """In a program's environment: the process that started it."""
-WATCHES = "CONFORMANCE_WATCHES"
-"""The same for a watchdog that cleans up, which must be left to finish."""
 KEEPS = "CONFORMANCE_KEEPS"
 """In a keeper's environment: the process whose cluster it has taken over."""
+HOLDS = "CONFORMANCE_HOLDS"
+"""Also there: the processes that end once the keeper has, with commas between."""
 FOLDER_PREFIX = "conformance-"
 MARK = ".conformance-scratch"
 
+_PLACE = "folder"
 # Of /proc/PID/stat, counted from the one after the name.
 _STATE, _STARTED_AT = 0, 19
 
@@ -36,9 +37,9 @@ def identity(pid: int) -> str | None:
         return None
 
 
-def own_mark() -> str:
+def mark(*pids: int) -> str:
     """With the temporary folder, so that jobs which each have their own never clean up each other's."""
-    return f"{identity(os.getpid())} {tempfile.gettempdir()}"
+    return f"{','.join(filter(None, map(identity, pids)))} {tempfile.gettempdir()}"
 
 
 def has_ended(owner: str) -> bool:
@@ -66,13 +67,13 @@ def claim(folder: Path) -> int:
     descriptor = os.open(folder, os.O_DIRECTORY)
     with suppress(OSError):
         fcntl.flock(descriptor, fcntl.LOCK_EX)
-        (folder / MARK).touch()
+        (folder / MARK).write_text(json.dumps({_PLACE: _place(folder)}))
     return descriptor
 
 
 def write_note(folder: Path, note: Note) -> None:
     if (folder / MARK).exists():
-        (folder / MARK).write_text(json.dumps(note))
+        (folder / MARK).write_text(json.dumps({**note, _PLACE: _place(folder)}))
 
 
 def abandoned_folders(parent: Path) -> dict[Path, Note]:
@@ -80,7 +81,9 @@ def abandoned_folders(parent: Path) -> dict[Path, Note]:
     for folder in sorted(parent.glob(f"{FOLDER_PREFIX}*")):
         with suppress(OSError), _locked(folder) as descriptor:
             if os.fstat(descriptor).st_uid == os.geteuid():
-                found[folder] = _note((folder / MARK).read_bytes())
+                note = _note((folder / MARK).read_bytes())
+                if note.get(_PLACE) == _place(folder):
+                    found[folder] = note
     return found
 
 
@@ -92,6 +95,11 @@ def _locked(folder: Path) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def _place(folder: Path) -> str:
+    """Whoever has copied or renamed a folder wants to keep it."""
+    return f"{folder.name}/{folder.stat().st_ino}"
 
 
 def _note(content: bytes) -> Note:

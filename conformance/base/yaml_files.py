@@ -112,4 +112,4 @@ def _mend(content: bytes, error: yaml.MarkedYAMLError) -> str:
         return "Remove the lines of backticks."
     if ":\N{NO-BREAK SPACE}".encode() in content:
         return "A colon is followed by a no-break space. Type a plain one."
-    return "Check the indentation, and quote text that has a : or a *."
+    return "Check the indentation, and quote text that has a : or a *, or begins with a sign such as >."

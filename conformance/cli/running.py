@@ -1,6 +1,7 @@
 """`run` and `list`."""
 
 import json
+import re
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -69,10 +70,7 @@ def run(
     """
     with plain_errors(), terminal_on_screen() as terminal:
         values["fail_on"] = failing_outcomes(values["fail_on"], strict)
-        if remote and workers is not None:
-            raise UsageError(
-                "--tx names every worker, so leave out -n. For two more here, add --tx '2*popen'."
-            )
+        _check_remote(remote, workers)
         sys.exit(_run(paths, values, workers, remote, terminal))
 
 
@@ -111,6 +109,8 @@ def _run(
     try:
         # Done once, here, so that bad input is refused before any worker starts.
         targets = [_prepared(settings, wanted, cases, terminal) for wanted in settings.versions]
+    except KeyboardInterrupt:
+        report = _begin(settings, cases, blank, UNFINISHED)
     except SetupError as error:
         report = _begin(settings, cases, blank, str(error))
     else:
@@ -129,6 +129,16 @@ def _run(
             report = driver.execute(paths, arguments, terminal)
     terminal.verdict(report, settings.out, time.monotonic() - began)
     return report.exit_code
+
+
+def _check_remote(specs: Sequence[str], workers: int | None) -> None:
+    if specs and workers is not None:
+        raise UsageError("--tx names every worker, so leave out -n. For two more here, add --tx '2*popen'.")
+    for spec in specs:
+        if not re.fullmatch(r"([1-9][0-9]*\*)?[a-z].*", spec):
+            raise UsageError(f"--tx {spec!r} names no worker. Write one like socket=127.0.0.1:8888.")
+        if "socket=" in spec and (specs.count(spec) > 1 or re.match(r"(?!1\*)[0-9]", spec)):
+            raise UsageError(f"--tx {spec}: a socket server serves one worker. Start more, on other ports.")
 
 
 def _unused_options(settings: Settings, cases: Sequence[Case]) -> Iterator[tuple[str, str]]:

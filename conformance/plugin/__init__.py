@@ -10,7 +10,7 @@ from conformance.plugin.execution import Execution
 from conformance.plugin.ledger import Ledger
 from conformance.plugin.lifeline import ControllerLifeline, WorkerLifeline
 from conformance.plugin.options import add_options
-from conformance.plugin.remote import IS_REMOTE, Outbox
+from conformance.plugin.remote import IS_REMOTE, Outbox, limit_restarts
 from conformance.plugin.settings import Settings, usage_errors_for_pytest
 
 
@@ -18,7 +18,7 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     add_options(parser, pluginmanager)
 
 
-# Before Allure's, which has to see where a remote worker's results go.
+# Before Allure's and xdist's, which read options that are changed here.
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "scenario(declaration): set by conformance.scenario")
@@ -32,6 +32,7 @@ def pytest_configure(config: pytest.Config) -> None:
         bundles = outbox.bundles if outbox else settings.out
         plugins += [Execution(settings, collection, bundles, lifeline.progress), lifeline]
     else:
+        limit_restarts(config)
         ledger = Ledger(settings, collection)
         plugins.append(Execution(settings, collection, settings.out, ledger.progress))
         plugins += [] if config.option.collectonly else [ledger, ControllerLifeline(settings, ledger)]

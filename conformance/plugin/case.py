@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 
 from conformance.base.data import SCENARIOS
@@ -139,10 +140,14 @@ def select(cases: Sequence[Case], settings: Settings) -> list[bool]:
 
 
 def suggestion(pattern: str, cases: Sequence[Case]) -> str:
+    if "," in pattern and "[" not in pattern:
+        return " Give one pattern at a time."
     ids = {case.id if "[" in pattern else case.scenario.id for case in cases}
     areas = {f"{id.partition('.')[0]}.*" for id in ids}
     if "." not in pattern and any(case.matches(f"*{pattern}*") for case in cases):
         return did_you_mean("", [f"{pattern}.*" if f"{pattern}.*" in areas else f"*{pattern.strip('*')}*"])
+    if "." in pattern and not get_close_matches(f"{pattern.partition('.')[0]}.*", areas, cutoff=0.75):
+        return " If it is your own, name its file too."
     return did_you_mean(pattern, ids | areas)
 
 

@@ -110,7 +110,7 @@ class Collection:
                 index=shard.index,
                 count=shard.count,
                 cases=len({(case.id, case.wanted) for case in self._selected}),
-                selection=fingerprint(self._selected),
+                selection=fingerprint(self._selected, self._settings),
                 versions=sorted(map(self._version_name, self._settings.versions)),
             )
         return report

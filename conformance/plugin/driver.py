@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Generator, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -36,6 +37,8 @@ def collect(paths: Sequence[str], arguments: Sequence[str], *, to_run: bool) -> 
         raise UsageError("\n".join(probe.broken))
     if probe.crash:
         raise SetupError(probe.crash)
+    if probe.is_interrupted:
+        raise KeyboardInterrupt
     cases = probe.collection.cases
     if strays := [item for item in probe.items if item.nodeid not in cases]:
         raise UsageError(
@@ -58,7 +61,9 @@ def execute(paths: Sequence[str], arguments: Sequence[str], observer: Observer) 
     if probe.crash:
         raise SetupError(probe.crash)
     if not probe.ledger.report.scenarios:
-        raise SetupError("\n".join(["The run ended before any case began.", *probe.broken]))
+        raise SetupError(
+            "\n".join(["The run ended before any case began.", *probe.broken, *probe.lost_workers[:1]])
+        )
     if problem := probe.ledger.problem or probe.execution.problem:
         raise SetupError(f"{problem} The run had {probe.ledger.report.tally}.")
     return probe.ledger.report
@@ -71,6 +76,8 @@ class _Probe:
         self._observer = observer
         self.items: list[pytest.Item] = []
         self.broken: list[str] = []
+        self.is_interrupted = False
+        self.lost_workers: list[str] = []
         self.crash: str | None = None
         """Why pytest itself gave up."""
 
@@ -90,6 +97,15 @@ class _Probe:
             items.clear()
         yield
         self.items = items
+
+    def pytest_keyboard_interrupt(self) -> None:
+        self.is_interrupted = True
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        if error:
+            said = str(error).strip().splitlines() or [""]
+            self.lost_workers.append(f"Worker {node.gateway.id} ended with: {said[-1]}")
 
     def pytest_internalerror(self, excrepr: object, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.crash = self.crash or _crash(excinfo, str(excrepr))

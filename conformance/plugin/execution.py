@@ -7,11 +7,13 @@ import traceback
 from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from functools import partial
+from http import HTTPStatus
 from pathlib import Path
 
 import allure
 import pytest
 
+from conformance.api.client import ApiError
 from conformance.base.disk import full_disk
 from conformance.base.errors import CannotRun, ExpectationFailed, SetupError, UsageError
 from conformance.plugin.collection import Collection, Plan
@@ -30,6 +32,7 @@ from conformance.world.world import World
 RESULT_ATTRIBUTE = "conformance"
 """JSON on a test report, which xdist carries from the worker to the controller."""
 
+_BAD_MANIFEST = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 _SESSION = pytest.StashKey[WorldSession]()
 
 
@@ -200,16 +203,19 @@ def _judge(error: BaseException | None, phase: str, file: Path) -> tuple[Outcome
         return Outcome.PASSED, ""
     if isinstance(error, pytest.skip.Exception):
         return Outcome.SKIPPED, str(error)
+    if isinstance(error, ApiError) and error.status in _BAD_MANIFEST:
+        return Outcome.ERROR, f"{error}{_place(error, file)}"
     if isinstance(error, SetupError | UsageError):
         return Outcome.ERROR, str(error)
     if isinstance(error, AssertionError | pytest.fail.Exception):
-        return Outcome.FAILED if phase == "call" else Outcome.ERROR, str(error) or _located(error, file)
-    return Outcome.ERROR, _located(error, file)
+        place = "" if isinstance(error, ExpectationFailed) else _place(error, file)
+        return Outcome.FAILED if phase == "call" else Outcome.ERROR, (str(error) or "AssertionError") + place
+    return Outcome.ERROR, f"{type(error).__name__}: {error}{_place(error, file)}"
 
 
-def _located(error: BaseException, file: Path) -> str:
-    """A bug in a scenario: say where in the scenario's own code."""
+def _place(error: BaseException, file: Path) -> str:
+    """Where in the scenario's own code."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if Path(frame.filename) == file]
     frame = (own or frames)[-1]
-    return f"{type(error).__name__}: {error}\n  at {frame.filename}:{frame.lineno}: {frame.line}"
+    return f"\n  at {frame.filename}:{frame.lineno}: {frame.line}"

@@ -16,7 +16,7 @@ def keep(session: WorldSession, provider: Provider, target: Target) -> str:
     assert isinstance(provider, OwnClusters)
     session.close()
     kubeconfig = provider.keep()
-    look = ["--namespace", session.namespace, "get", "pods,pvc,pv,nodes", "--output=wide"]
+    look = ["--namespace", session.namespace, "get", "pods,pvc,pv,nodes", "-o", "wide"]
     return shlex.join([_kubectl(target), "--kubeconfig", str(kubeconfig), *look])
 
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from conformance.base.errors import UsageError
+from conformance.base.gates import format_gates
 
 if TYPE_CHECKING:
     from conformance.plugin.case import Case
+    from conformance.plugin.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,11 @@ class Shard:
         return [_place(case) in own for case in cases]
 
 
-def fingerprint(cases: Sequence["Case"]) -> str:
-    """Lets `merge` see that shards were cut from the same selection."""
-    return hashlib.sha256("\n".join(sorted({case.id for case in cases})).encode()).hexdigest()[:16]
+def fingerprint(cases: Sequence["Case"], settings: "Settings") -> str:
+    """Lets `merge` see that shards belong together. Paths are left out, as they differ between machines."""
+    options = [settings.provider, settings.storage, settings.source, settings.repeat, settings.rows]
+    options += [format_gates(settings.gates), [file.read_bytes() for file in settings.defects_files]]
+    return hashlib.sha256(repr([sorted({case.id for case in cases}), options]).encode()).hexdigest()[:16]
 
 
 def _place(case: "Case") -> tuple[object, ...]:

@@ -19,6 +19,10 @@ _HEALTH_PATHS = {ETCD: "/health", API_SERVER: "/readyz", SCHEDULER: "/readyz"}
 
 
 class Process(Protocol):
+    @property
+    def lifelines(self) -> list[int]:
+        """It is killed once nobody holds these descriptors."""
+
     def wait(self) -> int: ...
 
     def close(self) -> None:
@@ -52,6 +56,10 @@ class Component:
     @property
     def is_serving(self) -> bool:
         return self._serving and self.is_running
+
+    @property
+    def lifelines(self) -> list[int]:
+        return self._child.lifelines if self._child else []
 
     def log_since_start(self) -> str:
         return read_from(self.log, self._log_start)

@@ -87,6 +87,10 @@ class ControlPlane(ABC):
             and self.is_running(API_SERVER)
         )
 
+    @property
+    def lifelines(self) -> list[int]:
+        return [each for component in self._components.values() for each in component.lifelines]
+
     def close(self) -> None:
         for component in reversed(self._components.values()):
             component.stop()

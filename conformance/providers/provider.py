@@ -108,7 +108,7 @@ class OwnClusters(ABC):
         assert cluster
         self._known.clear()
         kubeconfig = cluster.admin_kubeconfig()
-        children.hand_over(children.opened() - self._not_the_clusters)
+        children.hand_over(children.opened() - self._not_the_clusters, cluster.lifelines)
         return kubeconfig
 
     def discard(self) -> None:

@@ -12,18 +12,18 @@ _TO_DO = {
     Outcome.FLAKY: "Repeated runs gave different outcomes in {}. Look for a race: the bundle is of a run "
     "that did not pass.",
     Outcome.ERROR: "{} could not be set up or judged, which says nothing about Kubernetes. Mend the cause "
-    "and run again; `conformance doctor` checks the machine.",
+    "and run again. If that is the machine, ask `conformance doctor`.",
     Outcome.KNOWN_DEFECT: "{} showed a bug that this release is known to have. Check whether your workloads "
     "meet it.",
     Outcome.FIXED: "{} passed although a bug is listed for this release. The listing may be out of date.",
 }
 
 
-def caveats(report: Report) -> Iterator[str]:
+def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
     """What the tally alone would hide."""
     if report.unfinished:
         yield (
-            f"The run was interrupted, or is still going: {len(report.unfinished)} of "
+            f"The run was interrupted{', or is still going' * may_go_on}: {len(report.unfinished)} of "
             f"{count_of(len(report.scenarios))} did not finish. Run it again."
         )
     if shard := report.shard:
@@ -31,6 +31,8 @@ def caveats(report: Report) -> Iterator[str]:
             f"This is shard {shard['index']}/{shard['count']}: {len(report.scenarios)} of "
             f"{count_of(shard['cases'])}. `conformance merge` gives the whole verdict."
         )
+    if repeats := {sum(case.runs.values()) for case in report.scenarios if case.runs}:
+        yield f"Each case ran {'up to ' * (len(repeats) > 1)}{count_of(max(repeats), 'time')}."
     if report.exit_code == ExitCode.USAGE:
         yield "Every selected case was skipped, so none of them was tested."
     elif tripped := [outcome for outcome in report.fail_on if report.counts[outcome]]:
@@ -38,7 +40,7 @@ def caveats(report: Report) -> Iterator[str]:
 
 
 def to_do(report: Report) -> Iterator[str]:
-    yield from caveats(report)
+    yield from caveats(report, may_go_on=True)
     if report.exit_code == ExitCode.OK:
         yield "Nothing new failed." if report.counts[Outcome.KNOWN_DEFECT] else "Nothing failed."
     counts = report.counts

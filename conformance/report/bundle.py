@@ -16,13 +16,18 @@ from conformance.report.model import CaseResult
 MARKER = "failure.txt"
 
 _LONGEST_NAME = 200
+_TAKEN = re.compile(r"\.*|report\.(json|html)|junit\.xml|summary\.md|allure-(results|report)")
 
 
 def bundle_name(case: CaseResult, in_matrix: bool) -> str:
     """The id, in characters that shells and artifact stores leave alone."""
     name = case.id.replace("[", ".").removesuffix("]") + (f".{case.version}" if in_matrix else "")
     safe = re.sub(r"[^\w.,=+-]", "_", name, flags=re.ASCII)[:_LONGEST_NAME]
-    return name if safe == name else f"{safe}.{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    return (
+        name
+        if safe == name and not _TAKEN.fullmatch(name)
+        else f"{safe}.{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    )
 
 
 def write_bundle(

@@ -50,7 +50,9 @@ class Defect:
         return any(release in span if release else span == Span(None, None) for span in self.affected)
 
     def explains(self, finding: str) -> bool:
-        expressions = (".*?".join(map(re.escape, pattern.split("*"))) for pattern in self.fails)
+        # How long a wait took is no part of a bug, but comes along when a message is copied.
+        patterns = (re.sub(r"\bafter [0-9.]+ s\b", "after * s", pattern) for pattern in self.fails)
+        expressions = (".*?".join(map(re.escape, pattern.split("*"))) for pattern in patterns)
         return any(re.match(expression, finding, re.DOTALL) for expression in expressions)
 
     def __str__(self) -> str:

@@ -19,6 +19,7 @@ SCHEMA = 1
 _MOST_MIB = 1
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 _PROGRAMS = {"kubernetes": False, "cluster-autoscaler": True}
+_SPAN = " Write `from`, and `fixed` for the first good release."
 _NULLS = ("", "~", "null")
 _COMMON_START = "Expected to be, but it was"
 _START = f"Begin the file with `schema: {SCHEMA}`, then list the entries under `defects:`."
@@ -149,12 +150,14 @@ def _fields(
     for key, value in node.value:
         name = _text(key)
         if name not in known:
-            raise _Invalid(key, f"{what} has no key {name!r}.{did_you_mean(name, known)}")
+            hint = _SPAN if "fixed" in known else did_you_mean(name, known)
+            raise _Invalid(key, f"{what} has no key {name!r}.{hint}")
         if name in fields:
             raise _Invalid(key, f"`{name}` is given twice. Keep one, or begin a new entry with a dash.")
         fields[name] = value
     if missing := [name for name in required if name not in fields]:
-        raise _Invalid(node, f"{what} lacks `{missing[0]}`. It needs {', '.join(required)}.")
+        mend = _START if "schema" in missing else f"It needs {', '.join(required)}."
+        raise _Invalid(node, f"{what} lacks `{missing[0]}`. {mend}")
     return fields
 
 

@@ -56,6 +56,9 @@ def begin_run(folder: Path, report: Report, link_as_latest: bool) -> None:
                     result.unlink()
             # What `make allure` rendered would go on showing the earlier verdict.
             (folder / "allure-report/index.html").unlink(missing_ok=True)
+            # Now, in case the disk has no room for the new ones.
+            for name in reversed(_FILES):
+                (folder / name).unlink(missing_ok=True)
         folder.mkdir(parents=True, exist_ok=True)
         write_report(folder, report)
     except OSError as error:

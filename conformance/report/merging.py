@@ -43,7 +43,7 @@ def merge(places: Sequence[Path], out: Path, fail_on: Collection[str]) -> Report
             if source := _bundle_of(part, case):
                 copies[bundle := bundle_name(case, in_matrix)] = source
             cluster = case.cluster and f"{case.cluster}-part-{number}"
-            merged.scenarios.append(dataclasses.replace(case, cluster=cluster, bundle=bundle))
+            merged.scenarios.append(dataclasses.replace(case, cluster=cluster, bundle=bundle, kubectl=None))
     _write(out, merged, copies, [part.folder / ALLURE_RESULTS for part in parts])
     return merged
 
@@ -57,6 +57,7 @@ def _shard_problems(parts: Sequence[_Part]) -> Iterator[str]:
                 part
             )
     for (versions, count, _, cases), members in runs.items():
+        others = [each[0].folder for key, each in runs.items() if key[0] == versions and each is not members]
         assert isinstance(count, int)
         holders = defaultdict(list)
         for part in members:
@@ -68,11 +69,10 @@ def _shard_problems(parts: Sequence[_Part]) -> Iterator[str]:
                 yield f"Shard {index}/{count} {run} is given twice: {' and '.join(folders)}. Leave one out."
         found = sum(len(part.report.scenarios) for part in members)
         if missing := [f"{index}/{count}" for index in range(1, count + 1) if index not in holders]:
-            unlike = " The other shards were cut from another selection or release." * (len(runs) > 1)
-            yield (
-                f"Shard {', '.join(missing[:10])} {run} is missing, to go with {members[0].folder}. "
-                f"Run it with the same options, and name its folder too.{unlike}"
-            )
+            mend = "Run it with the same options, and name its folder too."
+            if others:
+                mend = f"{others[0]} has other options, scenarios or shard count. Give all shards the same."
+            yield f"Shard {', '.join(missing[:10])} {run} is missing, to go with {members[0].folder}. {mend}"
         elif len(members) == count and found != cases:
             yield f"The shards {run} hold {count_of(found)}, not {cases}. Run them all with the same options."
 

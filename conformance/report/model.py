@@ -110,7 +110,7 @@ class ShardOf(TypedDict):
     cases: int
     """Of all shards together."""
     selection: str
-    """A digest of their ids."""
+    """A digest of their ids, and of the options that decide outcomes."""
     versions: list[str]
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NotRequired
 
@@ -10,10 +11,11 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
-from conformance.base.errors import UsageError, did_you_mean
-from conformance.report.model import SCHEMA, Outcome, Report
+from conformance.base.errors import UsageError
+from conformance.report.model import SCHEMA, CaseResult, Outcome, Report, Span, Unmet
 
 _LARGEST = 256 * 2**20
+_MOST_SHARDS, _LONGEST_S = 10**6, 10**9
 _MEND = "Name the --out folder of a run."
 
 
@@ -55,6 +57,10 @@ def read_report(place: Path) -> Report:
     except ValidationError as error:
         raise _invalid(file, error) from None
     _check_clusters(file, report)
+    if (shard := report.shard) and not 1 <= shard["index"] <= shard["count"] <= min(
+        shard["cases"], _MOST_SHARDS
+    ):
+        raise _damaged(file, f"there is no shard {shard['index']}/{shard['count']} of {shard['cases']} cases")
     _check_cases(file, report, content["scenarios"])
     return report
 
@@ -74,7 +80,8 @@ def read_json(file: Path, largest: int, mend: str) -> object:
 
 
 def _runs_near(file: Path) -> str:
-    return did_you_mean(str(file), (str(each.parent) for each in file.parent.glob("*/report.json")))
+    runs = sorted(str(each.parent) for each in file.parent.glob("*/report.json"))
+    return f" These are runs: {', '.join(runs[-5:])}." if runs else ""
 
 
 def _check_clusters(file: Path, report: Report) -> None:
@@ -96,9 +103,21 @@ def _check_cases(file: Path, report: Report, written: list[dict[str, Any]]) -> N
             raise _damaged(file, f"{case.id} has the outcome {fields.get('outcome')!r}")
         if not all(map(math.isfinite, case.figures.values())):
             raise _damaged(file, f"{case.id} has a measurement that is no number")
+        if not all(0 <= t < _LONGEST_S for t in _times(case)):
+            raise _damaged(file, f"{case.id} has a time that cannot be")
         if (case.id, case.version) in seen:
             raise _damaged(file, f"{case.id} is there twice")
         seen.add((case.id, case.version))
+
+
+def _times(case: CaseResult) -> Iterator[float]:
+    yield case.duration_s
+    yield from case.chart["seconds"] if case.chart else ()
+    if timeline := case.timeline:
+        yield from (timeline["seconds"], *(step["t"] for step in timeline["steps"]))
+        spans: list[Span | Unmet] = [span for lane in timeline["lanes"] for span in lane["spans"]]
+        for span in spans + ([timeline["unmet"]] if timeline["unmet"] else []):
+            yield from (span["since"], span["until"] or 0)
 
 
 def _damaged(file: Path, cause: str) -> UsageError:

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from conformance.base.children import KEPT_HOURS
 from conformance.report import advice
-from conformance.report.model import RED, CaseResult, Outcome, Report
+from conformance.report.model import RED, UNFINISHED, CaseResult, Outcome, Report
 from conformance.report.pace import Pace
 from conformance.report.tables import Table, tables
 from conformance.report.text import count_of, inert
@@ -97,7 +97,8 @@ class Terminal:
             self._table(table)
         # Failures come last, nearest to the verdict.
         for cases in advice.by_reason(report, *reversed(RED)):
-            self._explain(cases, shown)
+            if cases[0].reason != UNFINISHED:
+                self._explain(cases, shown)
         self._flip(report)
         self._kept([case for case in report.scenarios if case.kubectl])
         result, took = report.result, "" if seconds is None else f" in {seconds:.0f} s"

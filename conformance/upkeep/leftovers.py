@@ -41,8 +41,8 @@ class NamedCluster:
 
 def kept_clusters() -> list[Leftover]:
     return [
-        Leftover("a kept cluster", partial(_end_kept, pid, owners.identity(pid), owner))
-        for pid, owner in owners.marked_processes(owners.KEEPS).items()
+        Leftover("a kept cluster", partial(_end_kept, pid, owners.identity(pid), held.split(",")))
+        for pid, held in owners.marked_processes(owners.HOLDS).items()
     ]
 
 
@@ -110,13 +110,10 @@ def _on_cluster(folder: Path, note: owners.Note, named: NamedCluster | None, say
         say(f"A killed run may have left objects on a cluster. To remove them: conformance clean {options}")
 
 
-def _end_kept(keeper: int, identity: str | None, owner: str) -> None:
+def _end_kept(keeper: int, identity: str | None, held: list[str]) -> None:
     """The watchdogs do the rest."""
     _kill(keeper, identity)
-    marks = (owners.OWNER, owners.WATCHES)
-    if not poll(
-        lambda: not any(owner in owners.marked_processes(mark).values() for mark in marks), _PATIENCE_S
-    ):
+    if not poll(lambda: all(map(owners.has_ended, held)), _PATIENCE_S):
         raise SetupError(f"It has not gone after {_PATIENCE_S} s. Run this again.")
 
 

@@ -13,6 +13,7 @@ from tests.support.runs import (
     CONFORMANCE,
     assert_no_leftover,
     bin_dir,
+    conformance_run,
     environment,
     processes_of,
     write_scenarios,
@@ -94,6 +95,15 @@ def test_killed_run(tmp_path, start, workers, send):
 
     send(run.pid, signal.SIGKILL)
 
+    assert_says_interrupted(tmp_path)
+
+
+def test_interrupted_before_the_programs_are_ready(tmp_path, programs):
+    (tmp_path / "tmp").mkdir()
+    folder = bin_dir(tmp_path, programs, kube_scheduler='kill -s TERM "$PPID"; exec sleep 600')
+    options = [write_scenarios(tmp_path, STUCK), f"--bin-dir={folder}"]
+
+    assert conformance_run(tmp_path, *options, TMPDIR=tmp_path / "tmp").status == 3
     assert_says_interrupted(tmp_path)
 
 

@@ -1,6 +1,7 @@
 """The existing provider on a control plane that shows no pods of its own, like a managed one."""
 
 import json
+import os
 import signal
 from dataclasses import dataclass
 from pathlib import Path
@@ -276,7 +277,8 @@ def test_clean_touches_a_cluster_only_if_it_is_named(tmp_path, theirs):
     variables = private_tmp(tmp_path)
     (abandoned := tmp_path / "tmp/conformance-killed").mkdir()
     note = {"kubeconfig": str(theirs.kubeconfig), "context": "local", "run": "aaaaaa"}
-    (abandoned / owners.MARK).write_text(json.dumps(note))
+    os.close(owners.claim(abandoned))
+    owners.write_note(abandoned, note)
 
     def left_after(*options):
         cleaned = execute([CONFORMANCE, "clean", *options], tmp_path, **variables)

@@ -75,7 +75,12 @@ def test_outcomes(tmp_path, programs):
     }
     assert run.cases["mine.failed"]["reason"] == "Expected rain, but it was dry."
     assert "1 == 2" in run.cases["mine.bare-assert"]["reason"]
-    assert re.search(r"test_mine.py:\d+: world.nodez", run.cases["mine.bug"]["reason"])
+    for id, line in {
+        "bug": "world.nodez",
+        "bare-assert": "assert len",
+        "refused-object": "world.pod",
+    }.items():
+        assert re.search(rf"test_mine.py:\d+: {line}", run.cases[f"mine.{id}"]["reason"])
     assert run.cases["mine.passed"]["measurements"] == {"nodes": 2}
     assert {each.name for each in tmp_path.iterdir()} == {"test_mine.py", "out"}
 

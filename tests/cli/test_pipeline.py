@@ -130,7 +130,8 @@ def test_socket_worker(tmp_path, programs, socket_worker, how):
     file = write_scenarios(tmp_path, MIXED)
 
     if how == "conformance":
-        run = conformance_run(tmp_path, file, option)
+        (tmp_path / "none.yaml").write_text("{schema: 1, defects: []}")
+        run = conformance_run(tmp_path, file.name, option, "--known-defects=none.yaml")
     else:
         plain = [
             "-p",
@@ -146,6 +147,15 @@ def test_socket_worker(tmp_path, programs, socket_worker, how):
     assert (run.status, run.cases["mine.steady"]["measurements"]) == (1, {"parent": pid})
     assert "Expected rain" in (run.out / "mine.red/timeline.txt").read_text()
     assert len(list(run.out.glob("allure-results/*-result.json"))) == 3
+
+
+def test_socket_worker_that_cannot_start(tmp_path, programs, socket_worker):
+    (tmp_path / "conftest.py").write_text("import os\nassert not os.environ.get('PYTEST_XDIST_WORKER')")
+
+    run = conformance_run(tmp_path, write_scenarios(tmp_path, MIXED), socket_worker[1])
+
+    assert (run.status, run.report["result"]) == (3, "failure")
+    assert "Worker gw0 ended with" in run.output
 
 
 def test_worker_that_cannot_be_reached(tmp_path, programs):

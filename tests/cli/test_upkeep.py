@@ -2,12 +2,14 @@
 
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 from contextlib import closing
 
 import pytest
 
+from conformance.base import owners
 from conformance.base.polling import poll
 from conformance.binaries.cache import CACHE_VARIABLE
 from conformance.binaries.conda import CHANNEL_VARIABLE
@@ -58,7 +60,7 @@ def etcds(folder):
     return [each for each in processes_of(folder) if each.name() == "etcd"]
 
 
-@pytest.mark.parametrize("workers", ["-n0", "--tx=popen"])
+@pytest.mark.parametrize("workers", [pytest.param("-n0", marks=pytest.mark.long), "--tx=popen"])
 def test_a_kept_cluster_answers_the_printed_command(tmp_path, programs, conformance, workers):
     run = conformance_run(
         tmp_path, write_scenarios(tmp_path, RED), "--keep-on-failure", workers, **private_tmp(tmp_path)
@@ -74,7 +76,7 @@ def test_a_kept_cluster_answers_the_printed_command(tmp_path, programs, conforma
         name in shown.output for name in ("pod/stuck-1", "persistentvolumeclaim/claim-1", "node/node-1")
     )
     assert conformance("clean", "--kept").status == 0
-    assert not processes_of(tmp_path)
+    assert not list((tmp_path / "tmp").iterdir())
     assert_no_leftover(tmp_path)
 
 
@@ -87,6 +89,7 @@ def test_clean_removes_what_a_killed_run_left_and_only_that(tmp_path, programs, 
     ) as run:
         try:
             assert poll((tmp_path / "stuck").exists, 120)
+            shutil.copy(next(tmp_path.glob(f"tmp/*/{owners.MARK}")), theirs)
             assert "Nothing to remove" in conformance("clean").output
             for process in processes_of(tmp_path):
                 if "conformance-watchdog" in process.cmdline():
@@ -100,7 +103,8 @@ def test_clean_removes_what_a_killed_run_left_and_only_that(tmp_path, programs, 
     cleaned = conformance("clean")
 
     assert (cleaned.status, "(etcd)" in cleaned.output) == (0, True), cleaned.output
-    theirs.rmdir()
+    assert (theirs / owners.MARK).exists()
+    shutil.rmtree(theirs)
     assert_no_leftover(tmp_path)
 
 

@@ -104,6 +104,13 @@ def test_only_the_listed_failure_is_excused(tmp_path, outcome, findings, intermi
     assert weigh(outcome, "\n".join(findings), findings, listed)[0] == becomes
 
 
+def test_a_copied_message_matches_whatever_the_wait_took(tmp_path):
+    (defect,) = read_defects(written(tmp_path, fails="Expected rain, but it was dry after 6.0 s."))
+
+    assert defect.explains("Expected rain, but it was dry after 20.1 s.")
+    assert not defect.explains("Expected rain, but it was hail after 6.0 s.")
+
+
 def test_every_entry_of_the_suite_names_one_of_its_scenarios(tmp_path):
     ids = {case["id"] for case in json.loads(execute([CONFORMANCE, "list", "--json"], tmp_path).output)}
     scenarios = {id.partition("[")[0] for id in ids}

@@ -46,8 +46,10 @@ def test_shards_of_two_versions_make_one_matrix(tmp_path, shard):
         ([], "Shard 2/2 of Kubernetes 1.34.3 is missing"),
         ([{"index": 2}, {"index": 2}], "Shard 2/2 of Kubernetes 1.34.3 is given twice"),
         ([{"index": 2, "count": 3}], "Shard 1/3, 3/3 of Kubernetes 1.34.3 is missing"),
-        ([{"index": 2, "selection": "other"}], "another selection or release"),
-        ([{"index": 2, "version": "1.34.4"}], "another selection or release"),
+        ([{"index": 2, "selection": "other"}], "has other options"),
+        ([{"index": 2, "version": "1.34.4"}], "Shard 1/2 of Kubernetes 1.34.4 is missing"),
+        ([{"index": 2, "count": 0}], "there is no shard 2/0"),
+        ([{"index": 2, "duration_s": 1e308}], "has a time that cannot be"),
         ([{"index": 2, "id": "a.b1"}], "a.b1 on 1.34.3 is in both"),
     ],
 )
@@ -70,6 +72,16 @@ def test_strictness_and_interruption_carry_over(tmp_path, shard):
     cut = merge([shard(1), shard(2, outcome="error", reason=UNFINISHED)], tmp_path / "out", [])
 
     assert (strict.exit_code, cut.exit_code, cut.to_json()["interrupted"]) == (1, 3, True)
+
+
+def test_no_id_leads_out_of_the_merged_folder(tmp_path, shard):
+    part = shard(1, count=1, id="..", bundle="evidence")
+    write_bundle(part / "evidence", CaseResult(".."), {}, None, {})
+
+    (case,) = merge([part], tmp_path / "deep/out", []).scenarios
+
+    assert [each.name for each in (tmp_path / "deep").iterdir()] == ["out"]
+    assert (tmp_path / "deep/out" / case.bundle / "failure.txt").exists()
 
 
 def test_nothing_outside_a_part_is_copied(tmp_path, shard):

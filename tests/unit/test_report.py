@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from conformance.base.errors import UsageError
+from conformance.base.errors import SetupError, UsageError
 from conformance.history.format import read_history
 from conformance.report.bundle import bundle_name, write_bundle
 from conformance.report.folder import begin_run
@@ -81,6 +81,15 @@ def test_a_new_run_replaces_the_old_one_and_nothing_else(tmp_path):
         "notes.txt",
     }
     assert json.loads((tmp_path / "report.json").read_text())["result"] == "failure"
+
+
+def test_an_old_verdict_does_not_outlast_a_full_disk(tmp_path):
+    begin_run(tmp_path, report_of("passed"), False)
+    (tmp_path / ".report.json.partial").symlink_to("/dev/full")
+
+    with pytest.raises(SetupError, match="No space left"):
+        begin_run(tmp_path, report_of("error"), False)
+    assert not list(tmp_path.iterdir())
 
 
 def test_someone_elses_report_is_not_overwritten(tmp_path):

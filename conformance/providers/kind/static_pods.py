@@ -112,6 +112,10 @@ class StaticPod:
         self._kill, self._status = (_pipe(stem.with_suffix(suffix)) for suffix in (".kill", ".status"))
         shell(node, _PLACE, self._manifest)
 
+    @property
+    def lifelines(self) -> list[int]:
+        return [self._kill]
+
     def wait(self) -> int:
         status = int(os.read(self._status, 16).split()[0])
         self._ended.set()
