@@ -27,7 +27,7 @@ def test_the_wheel_adds_one_import_name(tmp_path):
 @pytest.fixture
 def home():
     """pytest's own temporary folders are closed to other users."""
-    with tempfile.TemporaryDirectory(prefix="a user's home ") as folder:
+    with tempfile.TemporaryDirectory(prefix="a user's home ", dir="/tmp") as folder:
         yield Path(folder)
 
 

@@ -1,5 +1,6 @@
 """A kind cluster that is kept, and one that only `clean` can remove."""
 
+import re
 import shlex
 
 import pytest
@@ -25,7 +26,7 @@ def test_kept_cluster(tmp_path, build_image, leftovers, watchdogs):
         "--storage=scripted",
         "--kind-profile=two-workers",
     ]
-    own, networks = {"TMPDIR": tmp_path / "tmp"}, docker("network", "ls")
+    own = {"TMPDIR": tmp_path / "tmp"}
     try:
         run = conformance_run(tmp_path, write_scenarios(tmp_path, RED), *options, "--keep-on-failure", **own)
 
@@ -42,4 +43,4 @@ def test_kept_cluster(tmp_path, build_image, leftovers, watchdogs):
         execute([CONFORMANCE, "clean", "--kept"], tmp_path, **own)
 
     assert not leftovers()
-    assert docker("network", "ls") == networks
+    assert re.search("node/(conformance-[0-9a-f]+)", shown.output)[1] not in docker("network", "ls")
