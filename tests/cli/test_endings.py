@@ -73,7 +73,7 @@ def assert_says_interrupted(folder):
         assert "The run was interrupted" in (folder / "out" / name).read_text()
 
 
-@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("workers", [pytest.param(1, marks=pytest.mark.long), 2])
 @pytest.mark.parametrize(
     ("send", "ending"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)], ids=["ctrl-c", "sigterm"]
 )
@@ -89,7 +89,9 @@ def test_interrupted_run(tmp_path, start, workers, send, ending):
     assert_says_interrupted(tmp_path)
 
 
-@pytest.mark.parametrize(("workers", "send"), [(1, os.kill), (2, os.kill), (2, os.killpg)])
+@pytest.mark.parametrize(
+    ("workers", "send"), [(1, os.kill), (2, os.kill), pytest.param(2, os.killpg, marks=pytest.mark.long)]
+)
 def test_killed_run(tmp_path, start, workers, send):
     run, _ = start(workers)
 

@@ -172,7 +172,7 @@ def test_user_can_vouch_for_an_unknown_gate_also_with_plain_pytest(tmp_path, the
     assert list(run.outcomes.values()) == ["skipped", "passed"], run.output
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [pytest.param(signal.SIGINT, marks=pytest.mark.long), signal.SIGKILL])
 def test_ended_run_leaves_the_cluster_as_it_was(tmp_path, theirs, ending):
     before = census(theirs.client)
 

@@ -76,6 +76,7 @@ def test_a_search_finds_a_fault_that_is_not_known(tmp_path, programs):
     assert conformance_run(elsewhere, scenario, BRISK).status == 0
 
 
+@pytest.mark.long
 def test_a_known_defect_replays_where_it_is_and_not_before(tmp_path, programs):
     run = replay(tmp_path, "stranded", "pod-2", OWNER_DELETED)
 

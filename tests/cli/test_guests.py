@@ -41,6 +41,7 @@ def test_the_reference_refuses_bad_input(tmp_path, arguments, variables, says):
     assert says in run.output
 
 
+@pytest.mark.long
 def test_without_an_autoscaler_only_the_schedulers_side_runs(tmp_path, programs):
     run = conformance_run(tmp_path, "--profile=autoscaling", "-n1")
 

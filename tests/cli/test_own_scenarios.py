@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.support.runs import conformance_run, write_scenarios
 
 OUTCOMES = """
@@ -95,6 +97,7 @@ def test_a_cluster_is_reused_until_something_in_it_dies(tmp_path, programs):
     assert len({crash["cluster"], etcd["cluster"], last["cluster"]}) == 3
 
 
+@pytest.mark.long
 def test_gates_of_the_user_yield_to_those_of_a_scenario(tmp_path, programs):
     only = ["--only=binding.claim-deleted[gate=off]", "--only=binding.preselected-node-is-used"]
 
