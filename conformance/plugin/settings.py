@@ -270,7 +270,8 @@ def _flipped(gates: Gates, text: str | None = None) -> str | None:
 
 
 def _repeat(text: str = "1") -> int:
-    if not re.fullmatch(r"\s*[0-9]{1,9}\s*", text) or not 1 <= int(text) <= _MOST_REPEATS:
+    text = text.strip()
+    if not re.fullmatch("[0-9]{1,9}", text) or not 1 <= int(text) <= _MOST_REPEATS:
         raise UsageError(
             f"--repeat {text} is not a whole number from 1 to {_MOST_REPEATS}. Write one like 10."
         )

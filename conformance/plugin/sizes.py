@@ -40,7 +40,7 @@ def _count(flag: str, most: int, text: str | None = None) -> int | None:
     if text is None:
         return None
     is_whole = re.fullmatch(r"[0-9]{1,9}|[0-9]{1,3}([,_][0-9]{3}){1,2}", text.strip())
-    if is_whole and 0 < (count := int(re.sub("[,_]", "", text))) <= most:
+    if is_whole and 0 < (count := int(re.sub("[,_]", "", is_whole[0]))) <= most:
         return count
     raise UsageError(f"{flag} {text} is not a whole number from 1 to {most}. Write one like 100.")
 

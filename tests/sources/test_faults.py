@@ -1,10 +1,15 @@
-"""Whole runs whose download goes wrong, or that share a cache."""
+"""Downloads that go wrong, share a cache or pass a proxy."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
+from conformance.base.errors import SetupError, UsageError
 from conformance.base.gates import KUBE_COMPONENTS
+from conformance.binaries.conda import CondaSource
+from conformance.binaries.release import ReleaseSource
+from tests.support.mirrors import Server
 from tests.support.runs import assert_no_leftover, conformance_run, private_tmp
 
 OPTIONS = ("--source=release", "--kube-version=1.36.1", "--only=binding.claim-terminating")
@@ -57,3 +62,18 @@ def test_two_runs_fill_one_cache(tmp_path, mirror, programs):
     assert sum(path.endswith("/kube-scheduler") for path in mirror.requests) == 1
     assert not list((tmp_path / "my cache").glob("*/conformance-*"))
     assert_no_leftover(tmp_path)
+
+
+@pytest.mark.parametrize("source", [CondaSource, ReleaseSource])
+def test_downloads_go_through_the_proxy(tmp_path, mirror, channel, monkeypatch, source):
+    with closing(Server(tmp_path / "proxy")) as proxy:
+        for name, value in {"http_proxy": proxy.url, "no_proxy": ""}.items():
+            monkeypatch.setenv(name, value)
+            monkeypatch.setenv(name.upper(), value)
+
+        # This proxy has nothing to give.
+        with pytest.raises((SetupError, UsageError)):
+            source(print).kubernetes(None)
+
+    assert proxy.requests
+    assert not mirror.requests + channel.requests

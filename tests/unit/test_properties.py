@@ -5,7 +5,7 @@ from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 
-from hypothesis import HealthCheck, given, seed, settings
+from hypothesis import HealthCheck, example, given, seed, settings
 from hypothesis import strategies as st
 
 from conformance.api import objects
@@ -91,12 +91,22 @@ def test_a_gate_list_is_the_same_however_it_is_written(gates, data):
     assert parse_gates([format_gates(gates)]) == gates
 
 
-OPTIONS = ["kube_version", "feature_gates", "scale_volume_size", "shard", "repeat", "timeout_scale"]
+OPTIONS = [
+    "kube_version",
+    "feature_gates",
+    "scale_volume_size",
+    "scale_pods",
+    "shard",
+    "repeat",
+    "timeout_scale",
+]
 
 
 @seeded(
     st.sampled_from(OPTIONS), st.text("0123456789.,=/-+: \tvAGiKeE\u0663\u00b2true", max_size=14) | st.text()
 )
+@example("repeat", "0\x1f")
+@example("scale_pods", "1\x1f")
 def test_any_text_is_taken_or_refused_with_a_mend(option, text):
     try:
         taken = Settings.from_values({option: [text]})
