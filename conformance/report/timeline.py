@@ -1,7 +1,9 @@
 """A history boiled down to what the report's picture of it shows."""
 
+import itertools
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
@@ -95,7 +97,10 @@ def _chosen(lanes: dict[tuple[str, str], list[Span]], titles: dict[str, str], fa
         return kind != _COMPONENT or has_changed or name == SCHEDULER
 
     chosen = [key for key, spans in lanes.items() if spans and is_of_interest(*key, spans)]
-    chosen.sort(key=lambda key: (key[1] not in named, key[0] != _COMPONENT, _ORDER.index(key[0])))
+    # Kinds take turns, so that many pods do not crowd out every claim.
+    turns = defaultdict[str, Iterator[int]](itertools.count)
+    turn = {key: next(turns[key[0]]) for key in chosen}
+    chosen.sort(key=lambda key: (key[1] not in named, key[0] != _COMPONENT, turn[key]))
     chosen[:_MOST_LANES] = sorted(chosen[:_MOST_LANES], key=lambda key: _ORDER.index(key[0]))
     return [
         Lane(
@@ -116,7 +121,8 @@ def _pod(pod: Object) -> State:
         return "bound", f"bound to {node}{f', nominated to {nominee}' * bool(nominee)}{ending}"
     if nominee:
         return "nominated", f"nominated to {nominee}{ending}"
-    return "waiting", (objects.unscheduled_reason(pod) or "pending").lower() + ending
+    reason = objects.unscheduled_reason(pod) or "pending"
+    return "waiting", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", reason).lower() + ending
 
 
 def _claim(claim: Object) -> State:
