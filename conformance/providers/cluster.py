@@ -171,6 +171,9 @@ class Cluster(Protocol):
     def scheduler_attempts(self, instance: str) -> list[str]:
         """The pods that the scheduler has taken from its queue since it last started, in order."""
 
+    def scheduler_bound_pods(self, instance: str) -> list[str]:
+        """The bound pods that the scheduler has heard of since it last started, in order."""
+
     def scheduler_queue_length(self) -> int:
         """How many pods are queued for an attempt or are backing off."""
 

@@ -28,6 +28,7 @@ AUDIT_LOG = "audit.log"
 # As a leader it would leave a lease for the next one to wait out.
 BETWEEN_WORLDS = Launch(scheduler={"leaderElection": {"leaderElect": False}})
 
+_BOUND_POD = re.compile(r'"Add event for scheduled pod".*? pod="[^/"]*/([^"]+)"')
 _ATTEMPT = re.compile(r'"Attempting to schedule pod".*? pod="[^/"]*/([^"]+)"')
 
 
@@ -138,6 +139,9 @@ class ControlPlane(ABC):
 
     def scheduler_attempts(self, instance: str) -> list[str]:
         return _ATTEMPT.findall(self._instance(instance).log_since_start())
+
+    def scheduler_bound_pods(self, instance: str) -> list[str]:
+        return _BOUND_POD.findall(self._instance(instance).log_since_start())
 
     def scheduler_queue_length(self) -> int:
         return queued_pods(self._components[SCHEDULER].client.read("GET", "/metrics").decode())

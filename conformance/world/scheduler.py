@@ -1,16 +1,22 @@
 """The scheduler, as a scenario sees it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.base.errors import SetupError
 from conformance.base.gates import SCHEDULER
+from conformance.base.polling import poll
+from conformance.base.versions import Version
 from conformance.providers.abilities import Ability
 from conformance.world import stalls
 from conformance.world.component import Component
 from conformance.world.pod import Pod
 from conformance.world.stage import Stage
+
+_ONE_POD_HANDLER = Version(1, 35)
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,31 @@ class Scheduler(Component):
             stalls.let_settle(self._stage)
         elif self._awaits_first_pod:
             self.start()
+
+    @contextmanager
+    def _hearing_of_bound(self, pod: str) -> Iterator[None]:
+        """The block creates a pod that has a node. After it, no later pod is judged without that one.
+
+        Before 1.35 bound and pending pods reach the scheduler through two handlers that overtake each other.
+        """
+        stage, cluster = self._stage, self._stage.cluster
+        if stage.site.is_shared:
+            yield
+            stalls.let_settle(stage)
+        elif not cluster.is_running(self.name) or self.version.at_least(_ONE_POD_HANDLER):
+            yield
+        else:
+            namesakes = cluster.scheduler_bound_pods(self.name).count(pod)
+            yield
+            # Not an error: if the scheduler never hears of it, that is for the scenario to judge.
+            if not poll(
+                lambda: (
+                    cluster.scheduler_bound_pods(self.name).count(pod) > namesakes
+                    or not cluster.is_running(self.name)
+                ),
+                stage.timeout_s,
+            ):
+                stage.recorder.action("scenario", f"go on, although {self} has not logged pod {pod}")
 
     def _start(self, how: str) -> None:
         self._awaits_first_pod = False

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import reduce
 from typing import NamedTuple
 
@@ -165,7 +165,10 @@ class World:
             ),
             "spec": reduce(manifests.merged, [*rules, spec or {}], own),
         }
-        with self._stage.action(f"create pod {pod}" + "".join(f", with claim {claim}" for claim in claims)):
+        with (
+            self._stage.action(f"create pod {pod}" + "".join(f", with claim {claim}" for claim in claims)),
+            self.scheduler._hearing_of_bound(pod.name) if "nodeName" in own else nullcontext(),
+        ):
             self._admission.check_unchanged(manifest, self._stage.create(kinds.POD, manifest))
         if is_pinned:
             with self.given():
@@ -280,6 +283,7 @@ class World:
     def wait_for_witness(self, storage: ScriptedStorage | None = None) -> None:
         """A barrier: a new pod of no size gets bound, so the scheduler has seen every earlier pod change.
 
+        Before 1.35 a change to a bound pod takes another way, so it has only had the time of a binding.
         With `storage`, the witness waits for a volume, which outlasts a poll of every pod in PreBind.
         """
         claims = [storage.claim("1Mi", name=self._stage.name("witness-claim"))] if storage else []

@@ -5,7 +5,7 @@ import re
 import shlex
 from xml.etree import ElementTree
 
-from tests.support.runs import bin_dir, conformance_run, execute, with_fault
+from tests.support.runs import bin_dir, conformance_run, execute, with_fault, write_scenarios
 
 
 def run_with(fault, case, folder, programs):
@@ -24,6 +24,24 @@ def test_scheduler_without_volume_binding(tmp_path, programs):
     again = execute(shlex.split(run.cases[case]["rerun"]), tmp_path)
     assert again.status == 1
     assert json.loads((tmp_path / "results/latest/report.json").read_text())["scenarios"][0]["id"] == case
+
+
+def test_slow_scheduler_knows_a_pod_placed_by_hand_before_the_scenario_goes_on(tmp_path, programs):
+    file = write_scenarios(
+        tmp_path,
+        """
+        @scenario("mine.ballast")
+        def test_ballast(world):
+            "The scheduler knows the ballast."
+            world.pod("ballast", on=world.nodes(1)[0])
+            assert world._stage.cluster.scheduler_bound_pods("kube-scheduler") == ["ballast"]
+        """,
+    )
+    slow = bin_dir(tmp_path, programs, kube_scheduler=with_fault("HearsLateOf ballast"))
+
+    run = conformance_run(tmp_path, file, "--bin-dir", slow, "-n1")
+
+    assert run.outcomes == {"mine.ballast": "passed"}, run.output
 
 
 def test_scheduler_whose_nominations_never_arrive(tmp_path, programs):

@@ -1,6 +1,7 @@
 """Ways to break a real component: by its configuration, by what it sees, or by what it sends."""
 
 import json
+import time
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
@@ -118,6 +119,12 @@ class BlindToNamed(Fault):
 
     def sees(self, kind, change, item):
         return item["metadata"]["name"] != self._name
+
+
+class HearsLateOf(BlindToNamed):
+    def sees(self, kind, change, item):
+        if change == "ADDED" and item["metadata"]["name"] == self._name:
+            time.sleep(2)
 
 
 class BlindToUpdates(Fault):

@@ -143,6 +143,9 @@ class ExistingCluster:
     def scheduler_attempts(self, instance: str) -> list[str]:
         raise CannotRun(f"Reads the scheduler's log, but {_NOT_OURS}.")
 
+    def scheduler_bound_pods(self, instance: str) -> list[str]:
+        raise CannotRun(f"Reads the scheduler's log, but {_NOT_OURS}.")
+
     def scheduler_writes(self) -> list[SchedulerWrite]:
         raise CannotRun(f"Reads the audit log, but {_NOT_OURS}.")
 
