@@ -21,7 +21,7 @@ AREAS = {
         "Expected pod early to be reported Unschedulable, but it was bound",
     ),
     "Without NodeVolumeLimits": (
-        ["attachment.limit-*"],
+        ["attachment.limit-*", "attachment.changed-limit-*"],
         "Expected pod successor to be reported Unschedulable, but it was bound",
     ),
     "Without DefaultPreemption": (
@@ -29,7 +29,15 @@ AREAS = {
         "Expected pod victim to be a DisruptionTarget, but",
     ),
     "WithoutController attachdetach": (
-        ["attachment.*"],
+        # All but `changed-limit`, which is about the scheduler alone and waits for no attachment.
+        [
+            "attachment.*attach*",
+            "attachment.*detach*",
+            "attachment.limit-*",
+            "attachment.orphan-*",
+            "attachment.skipped-*",
+            "attachment.forced-*",
+        ],
         "Expected the attachment of claim-1 to node-1 to be requested, but it did not exist",
     ),
 }
