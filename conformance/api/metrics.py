@@ -1,32 +1,39 @@
 """Reading counters and histograms from a component's /metrics page."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Self
 
-Labels = Mapping[str, str]
+from conformance.base.errors import SetupError
 
-_LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
+Labels = Mapping[str, str]
 
 
 class Samples:
     """The series of one name. Subtracting an earlier reading gives what happened in between."""
 
-    def __init__(self, values: Mapping[str, float]) -> None:
+    def __init__(self, values: Mapping[frozenset[tuple[str, str]], float]) -> None:
         self._values = values
 
     @classmethod
     def read(cls, page: str, name: str) -> Self:
-        found = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", page, re.MULTILINE)
-        return cls({labels: float(value) for labels, value in found})
+        # Imported here because `--help` and `list` should not pay for it.
+        from prometheus_client.parser import text_fd_to_metric_families
+
+        # An API server's page has tens of thousands of other lines.
+        lines = (line for line in page.splitlines() if line.startswith((f"{name}{{", f"{name} ")))
+        try:
+            samples = [each for family in text_fd_to_metric_families(lines) for each in family.samples]  # type: ignore[arg-type]
+        except ValueError as error:
+            raise SetupError(f"A /metrics page gives {name} in no form of Prometheus': {error}") from None
+        return cls({frozenset(each.labels.items()): each.value for each in samples})
 
     def __sub__(self, earlier: Self) -> Self:
         return type(self)({key: value - earlier._values.get(key, 0) for key, value in self._values.items()})
 
     def where(self, holds: Callable[[Labels], bool]) -> Self:
-        return type(self)({key: value for key, value in self._values.items() if holds(_labels(key))})
+        return type(self)({key: value for key, value in self._values.items() if holds(dict(key))})
 
     def total(self, **wanted: str) -> float:
         return sum(self.where(lambda labels: wanted.items() <= labels.items())._values.values())
@@ -34,14 +41,16 @@ class Samples:
     def by(self, name: Callable[[Labels], str]) -> dict[str, float]:
         sums: dict[str, float] = defaultdict(float)
         for key, value in self._values.items():
-            sums[name(_labels(key))] += value
+            sums[name(dict(key))] += value
         return dict(sums)
+
+    def by_label(self, label: str) -> dict[str, float]:
+        """Series that lack the label, or have it empty, are left out."""
+        return self.where(lambda labels: bool(labels.get(label))).by(lambda labels: labels[label])
 
     def quantile(self, share: float) -> float:
         """Of a histogram's buckets, each taken to be evenly filled. Zero if all are empty."""
-        buckets = sorted(
-            (float(bound), count) for bound, count in self.by(lambda labels: labels["le"]).items()
-        )
+        buckets = sorted((float(bound), count) for bound, count in self.by_label("le").items())
         rank = share * buckets[-1][1] if buckets else 0
         lower, below = 0.0, 0.0
         for bound, count in buckets:
@@ -51,7 +60,3 @@ class Samples:
                 )
             lower, below = bound, count
         return 0
-
-
-def _labels(written: str) -> Labels:
-    return dict(_LABEL.findall(written))

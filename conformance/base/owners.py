@@ -11,6 +11,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
 OWNER = "CONFORMANCE_OWNER"
 """In a program's environment: the process that started it."""
 KEEPS = "CONFORMANCE_KEEPS"
@@ -21,8 +23,6 @@ FOLDER_PREFIX = "conformance-"
 MARK = ".conformance-scratch"
 
 _PLACE = "folder"
-# Of /proc/PID/stat, counted from the one after the name.
-_STATE, _STARTED_AT = 0, 19
 
 Note = Mapping[str, str]
 """What else a run had made, outside this machine's files and processes."""
@@ -30,11 +30,12 @@ Note = Mapping[str, str]
 
 def identity(pid: int) -> str | None:
     """None for a process that has ended. Unlike its number, this is never another's."""
-    try:
-        stat = Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2].split()
-        return None if stat[_STATE] == "Z" else f"{_namespace()}/{pid}/{stat[_STARTED_AT]}"
-    except OSError:
-        return None
+    with suppress(psutil.Error):
+        if (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
+            # Counted from boot, so that setting the clock does not make a live process a stranger.
+            ticks = round((process.create_time() - psutil.boot_time()) * os.sysconf("SC_CLK_TCK"))
+            return f"{_namespace()}/{pid}/{ticks}"
+    return None
 
 
 def mark(*pids: int) -> str:
@@ -51,14 +52,13 @@ def has_ended(owner: str) -> bool:
 
 def marked_processes(variable: str) -> dict[int, str]:
     """Those of this user and this temporary folder, with the identity that the variable holds."""
-    found, start = {}, f"{variable}=".encode()
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if process.stat().st_uid == os.geteuid() and int(process.name) != os.getpid():
-                for entry in (process / "environ").read_bytes().split(b"\0"):
-                    owner, _, folder = os.fsdecode(entry.removeprefix(start)).partition(" ")
-                    if entry.startswith(start) and folder == tempfile.gettempdir():
-                        found[int(process.name)] = owner
+    found = {}
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.uids().effective == os.geteuid() and process.pid != os.getpid():
+                owner, _, folder = process.environ().get(variable, "").partition(" ")
+                if folder == tempfile.gettempdir():
+                    found[process.pid] = owner
     return found
 
 

@@ -1,4 +1,4 @@
-"""The CPU time and peak memory of running programs, from Linux's /proc."""
+"""The CPU time and peak memory of running programs."""
 
 import os
 import re
@@ -7,10 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-_PROC = Path("/proc")
-_PEAK_KB = re.compile(r"^VmHWM:\s+(\d+)", re.MULTILINE)
-# Fields of /proc/PID/stat, counted from the one after the name.
-_GROUP, _USER_TICKS, _SYSTEM_TICKS = 2, 11, 12
+import psutil
 
 
 class Usage(NamedTuple):
@@ -21,29 +18,22 @@ class Usage(NamedTuple):
 def of_groups(groups: Collection[int]) -> Usage:
     """The sum over these process groups, so that a program behind a wrapper counts."""
     members = []
-    for folder in _PROC.glob("[0-9]*"):
+    for pid in psutil.pids():
         # Any process may end while it is being read.
-        with suppress(OSError):
-            if int(_stat(folder)[_GROUP]) in groups:
-                members.append(_of(folder))
+        with suppress(OSError, psutil.Error):
+            if os.getpgid(pid) in groups:
+                members.append(of_process(pid))
     return Usage(sum(each.cpu_s for each in members), sum(each.peak_mb for each in members))
 
 
-def of_this_process() -> Usage:
-    return _of(_PROC / "self")
+def of_process(pid: int) -> Usage:
+    times = psutil.Process(pid).cpu_times()
+    # psutil has no peak on Linux.
+    peak_kb = re.search(rb"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_bytes())
+    return Usage(times.user + times.system, int(peak_kb[1]) / 1024 if peak_kb else 0)
 
 
-def forget_own_peak() -> None:
+def reset_own_peak() -> None:
     """Where the kernel refuses, the peak may be that of an earlier case."""
     with suppress(OSError):
-        (_PROC / "self/clear_refs").write_text("5")
-
-
-def _of(folder: Path) -> Usage:
-    stat, peak = _stat(folder), _PEAK_KB.search((folder / "status").read_text(errors="replace"))
-    ticks = int(stat[_USER_TICKS]) + int(stat[_SYSTEM_TICKS])
-    return Usage(ticks / os.sysconf("SC_CLK_TCK"), int(peak[1]) / 1024 if peak else 0)
-
-
-def _stat(folder: Path) -> list[bytes]:
-    return (folder / "stat").read_bytes().rpartition(b")")[2].split()
+        Path("/proc/self/clear_refs").write_text("5")

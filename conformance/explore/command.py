@@ -16,7 +16,7 @@ from conformance.base.gates import format_gates
 from conformance.binaries.cache import Say
 from conformance.explore import generator
 from conformance.explore.folder import REPLAY, Folder, earlier_findings, story
-from conformance.explore.replay_file import Replay, read_replay
+from conformance.explore.replay_file import read_replay
 from conformance.explore.search import Finding, Search, Tally
 from conformance.explore.trial import Trials
 from conformance.plugin.options import LOCAL, SCRIPTED
@@ -118,7 +118,11 @@ class _Setting:
         target = LocalTarget(settings, settings.versions[0], say)
         self.version = str(target.version)
         self.bin_dir_arguments = ["--bin-dir", str(settings.bin_dir)] if settings.bin_dir else []
-        origin = Replay("", "", (), "", self.version, settings.source, format_gates(settings.gates))
+        origin = {
+            "version": self.version,
+            "source": settings.source,
+            "feature_gates": format_gates(settings.gates),
+        }
         self.folder = Folder(settings.out, origin, settings.gates, defects, seed)
         spec = ClusterSpec(gates=settings.gates)
         self.trials = Trials(target.provider, target.programs, spec, settings.wait_timeout_s, width)

@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -36,15 +36,15 @@ class Folder:
     def __init__(
         self,
         path: Path,
-        origin: Replay,
+        origin: Mapping[str, str],
         gates: Mapping[str, bool],
         defects: Sequence[Defect],
         seed: int | None,
     ) -> None:
-        """`origin` says where the findings were made."""
+        """`origin` has the fields of a replay file that say where the findings were made."""
         self.path = path
         self._origin, self._gates, self._seed = origin, gates, seed
-        self._defects = [each for each in defects if each.affects(Version.parse(origin.version))]
+        self._defects = [each for each in defects if each.affects(Version.parse(origin["version"]))]
         self._written: set[str] = set()
 
     def known(self, finding: Finding) -> Defect | None:
@@ -102,9 +102,8 @@ class Folder:
     def _write_finding(self, finding: Finding) -> None:
         symptom, steps = finding.symptom, finding.trial.steps
         summary = printable(symptom.summary)
-        replay = replace(
-            self._origin, kind=symptom.kind, subject=symptom.subject, steps=steps, summary=summary
-        )
+        found = {"kind": symptom.kind, "subject": symptom.subject, "steps": steps, "summary": summary}
+        replay = Replay.model_validate({**found, **self._origin})
         scenario = _SCENARIO.format(
             id=symptom.id,
             gates=f", gates={dict(self._gates)!r}" if self._gates else "",

@@ -9,7 +9,6 @@ from conformance.world.play.effects import Played
 from conformance.world.play.oracle import Stranded
 
 STRANDED, INVARIANT, CRASH = "stranded", "invariant", "crash"
-KINDS = (STRANDED, INVARIANT, CRASH)
 
 # The scheduler's words, from 1.29 to 1.37. They only group and name findings, and decide none.
 _REASONS = {

@@ -8,6 +8,7 @@ from pathlib import Path
 import orjson
 
 from conformance.base.errors import UsageError, did_you_mean
+from conformance.base.text_files import open_text
 from conformance.history import format as entries
 from conformance.history.format import Entry
 from conformance.history.invariants import Finding, check
@@ -59,7 +60,7 @@ class _Reader:
     def __iter__(self) -> Iterator[Entry]:
         if self._file.stat().st_size > _MOST_GIB * 2**30:
             raise UsageError(f"{self._file} is over {_MOST_GIB} GiB, more than any history. {_MEND}")
-        with self._file.open(encoding="utf-8-sig", errors="replace") as stream:
+        with open_text(self._file) as stream:
             while text := stream.readline(_LONGEST_LINE + 1):
                 self.line += 1
                 if text.strip():

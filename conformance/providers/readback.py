@@ -2,30 +2,29 @@
 
 import re
 
+from conformance.api.metrics import Samples
 from conformance.base.errors import SetupError
 from conformance.base.versions import Version
 from conformance.binaries.programs import Program
 from conformance.providers.cluster import ComponentFacts, Launch
 
-_VERSION = re.compile(
-    r'^(?:kubernetes_build_info\{.*\bgit_version="v|etcd_server_version\{server_version=")([^"]+)"',
-    re.MULTILINE,
-)
-_GATE = re.compile(r'^kubernetes_feature_enabled\{name="(\w+)".*\} (\d)', re.MULTILINE)
-_EMULATED = re.compile(r'^version_info\{.*\bemulation="(\d+\.\d+)', re.MULTILINE)
 _REPORTS_EMULATION = Version(1, 34)
-_QUEUED = re.compile(r'^scheduler_pending_pods\{queue="(?:active|backoff)"\} (\S+)', re.MULTILINE)
 _BACKOFF = re.compile(r'"podMaxBackoffSeconds":\s*(\d+)', re.IGNORECASE)
 
 
 def facts_from_metrics(component: str, metrics: str) -> ComponentFacts:
-    version = _VERSION.search(metrics)
-    if not version:
+    def first(name: str, label: str) -> str:
+        return next(iter(Samples.read(metrics, name).by_label(label)), "")
+
+    version = first("kubernetes_build_info", "git_version") or first("etcd_server_version", "server_version")
+    if not (version := version.removeprefix("v")):
         raise SetupError(f"{component} does not give its version at /metrics, so it cannot be checked.")
-    emulated = _EMULATED.search(metrics)
-    is_emulating = emulated and not version[1].startswith(f"{emulated[1]}.")
-    gates = {gate: on == "1" for gate, on in _GATE.findall(metrics)}
-    return ComponentFacts(version[1], gates, emulated[1] if emulated and is_emulating else None)
+    emulated = ".".join(first("version_info", "emulation").split(".")[:2])
+    is_emulating = emulated and not version.startswith(f"{emulated}.")
+    gates = Samples.read(metrics, "kubernetes_feature_enabled").by_label("name")
+    return ComponentFacts(
+        version, {gate: on > 0 for gate, on in gates.items()}, emulated if is_emulating else None
+    )
 
 
 def verify(component: str, facts: ComponentFacts, program: Program, launch: Launch) -> None:
@@ -57,7 +56,8 @@ def _emulates(facts: ComponentFacts, program: Program, minor: Version) -> bool:
 
 def queued_pods(metrics: str) -> int:
     """How many pods a scheduler is going to try without being woken."""
-    return sum(int(float(count)) for count in _QUEUED.findall(metrics))
+    pending = Samples.read(metrics, "scheduler_pending_pods")
+    return int(pending.total(queue="active") + pending.total(queue="backoff"))
 
 
 def longest_backoff_s(configz: str) -> float:

@@ -1,20 +1,19 @@
 """Reading a stored report.json."""
 
-import json
 import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NotRequired
 
-import orjson
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from conformance.base.errors import UsageError
+from conformance.base.text_files import read_json
 from conformance.report.model import SCHEMA, CaseResult, Outcome, Report, Span, Unmet
 
-_LARGEST = 256 * 2**20
+_MOST_MIB = 256
 _MOST_SHARDS, _LONGEST_S = 10**6, 10**9
 _MEND = "Name the --out folder of a run."
 
@@ -44,7 +43,7 @@ def read_report(place: Path) -> Report:
     file = report_file(place)
     if not os.path.lexists(file):
         raise UsageError(f"There is no {file}. {_MEND}{_runs_near(file)}")
-    content = read_json(file, _LARGEST, _MEND)
+    content = read_json(file, _MOST_MIB, _MEND)
     if not isinstance(content, dict) or not content.keys() >= {"schema", "scenarios"}:
         raise UsageError(f"{file} is not a report of this suite. {_MEND}")
     if content["schema"] != SCHEMA:
@@ -63,20 +62,6 @@ def read_report(place: Path) -> Report:
         raise _damaged(file, f"there is no shard {shard['index']}/{shard['count']} of {shard['cases']} cases")
     _check_cases(file, report, content["scenarios"])
     return report
-
-
-def read_json(file: Path, largest: int, mend: str) -> object:
-    try:
-        with file.open("rb") as stream:
-            raw = stream.read(largest + 1)
-    except OSError as error:
-        raise UsageError(f"{file} cannot be read: {error.strerror}. {mend}") from None
-    if len(raw) > largest:
-        raise UsageError(f"{file} is over {largest // 2**20} MiB, more than any such file. {mend}")
-    try:
-        return orjson.loads(raw.decode(json.detect_encoding(raw), errors="replace"))
-    except orjson.JSONDecodeError as error:
-        raise UsageError(f"{file}:{error.lineno}: This is not JSON: {error.msg}. {mend}") from None
 
 
 def _runs_near(file: Path) -> str:

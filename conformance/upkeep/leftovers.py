@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import psutil
+
 from conformance.api import kinds, kubeconfig, objects
 from conformance.base import children, owners
 from conformance.base.errors import SetupError
@@ -51,8 +53,8 @@ def of_killed_runs(named: NamedCluster | None, say: Say) -> Iterator[Leftover]:
     kept = set(owners.marked_processes(owners.KEEPS).values())
     for pid, owner in owners.marked_processes(owners.OWNER).items():
         if owner not in kept and owners.has_ended(owner):
-            with suppress(OSError):
-                name = Path(f"/proc/{pid}/comm").read_text(errors="replace").strip()
+            with suppress(psutil.Error):
+                name = psutil.Process(pid).name()
                 yield Leftover(f"process {pid} ({name})", partial(_kill, pid, owners.identity(pid)))
     for parent in (Path(tempfile.gettempdir()), *cache_home().glob("*/")):
         for folder, note in owners.abandoned_folders(parent).items():

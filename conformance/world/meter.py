@@ -1,6 +1,7 @@
 """Measures what a crowd does and costs, from the watches, the components' /metrics and the kernel."""
 
 import math
+import os
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -31,8 +32,8 @@ class Meter:
         """Put the figures of this block, and its chart, in the report."""
         self._crowd.world.scheduler.before_pod()
         page, programs = self._gauges.metrics(API_SERVER), self._gauges.usage()
-        usage.forget_own_peak()
-        own, began = usage.of_this_process(), self._stage.recorder.now()
+        usage.reset_own_peak()
+        own, began = usage.of_process(os.getpid()), self._stage.recorder.now()
         yield
         ended, spent = self._stage.recorder.now(), self._gauges.usage()
         wall_s = self._measure_progress(began)
@@ -42,7 +43,7 @@ class Meter:
         self._stage.chart = self._chart(began, ended)
 
         def measure_usage() -> None:
-            now = usage.of_this_process()
+            now = usage.of_process(os.getpid())
             cpu_s = {
                 name: spent[name].cpu_s - programs[name].cpu_s for name in spent.keys() & programs.keys()
             }

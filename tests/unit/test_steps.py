@@ -31,7 +31,8 @@ def test_steps_in_words():
 
 @pytest.mark.parametrize("start", [b"", "\N{BYTE ORDER MARK}".encode()])
 def test_a_replay_file_reads_back(tmp_path, start):
-    replay = Replay("stranded", "pod-1", STEPS, 'A "summary"', "1.34.3", "conda", "A=true")
+    origin = {"version": "1.34.3", "source": "conda", "feature_gates": "A=true"}
+    replay = Replay(kind="stranded", subject="pod-1", steps=STEPS, summary='A "summary"', **origin)
     (file := tmp_path / "replay.json").write_bytes(start + replay.as_text().replace("\n", "\r\n").encode())
 
     assert read_replay(file) == replay
