@@ -13,10 +13,10 @@ import urllib3
 from conformance.api import objects
 from conformance.api.kinds import Kind, Object, group_path
 from conformance.api.manifests import merged
+from conformance.base import timeouts
 from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.base.polling import poll
 
-_TIMEOUT_S = 30
 _MOST_CONFLICTS = 20
 _PAGE = 500
 # The API server passes on the words of its etcd client.
@@ -85,7 +85,7 @@ class Client:
         path: str,
         body: Object | None = None,
         query: Mapping[str, str] | None = None,
-        read_timeout_s: float | None = _TIMEOUT_S,
+        read_timeout_s: float | None = timeouts.API_REQUEST_S,
     ) -> urllib3.HTTPResponse:
         """Send a request, and return a successful response with its body unread."""
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
@@ -100,7 +100,7 @@ class Client:
                 self.configuration.host + path + (f"?{urlencode(query)}" if query else ""),
                 body=None if body is None else orjson.dumps(body, self._api.sanitize_for_serialization),
                 headers=headers,
-                timeout=urllib3.Timeout(connect=_TIMEOUT_S, read=read_timeout_s),
+                timeout=urllib3.Timeout(connect=timeouts.API_REQUEST_S, read=read_timeout_s),
                 preload_content=False,
             )
             if response.status >= HTTPStatus.MULTIPLE_CHOICES:
@@ -217,7 +217,7 @@ class Client:
                 refusals.append(error)
             return bool(responses)
 
-        if not poll(is_served, _TIMEOUT_S):
+        if not poll(is_served, timeouts.API_REQUEST_S):
             raise refusals[-1]
         return responses[0]
 

@@ -16,10 +16,8 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Self
 
-from conformance.base import owners
+from conformance.base import owners, timeouts
 from conformance.base.errors import SetupError
-
-KEPT_HOURS = 8
 
 # The watchdog shares the program's process group, so `kill 0` takes everything that the program started.
 _RUN_WATCHED = """
@@ -159,7 +157,7 @@ def opened() -> set[Resource]:
 def hand_over(resources: Collection[Resource], further_lifelines: Collection[int]) -> None:
     """Let these outlive this process. A keeper holds their pipes, so they go when it ends or is killed."""
     keeper = subprocess.Popen(
-        ["/bin/sh", "-c", 'sleep "$1" &', "conformance-keeper", str(KEPT_HOURS * 3600)],
+        ["/bin/sh", "-c", 'sleep "$1" &', "conformance-keeper", str(timeouts.KEPT_HOURS * 3600)],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from conformance.base import children
+from conformance.base import children, timeouts
 from conformance.base.errors import UsageError
 from conformance.base.logs import telling_lines
 from conformance.base.versions import Version
@@ -14,8 +14,6 @@ from conformance.base.versions import Version
 AUTOSCALER = "cluster-autoscaler"
 SAFE_FLAGS = ("--cloud-provider=kwok", "--address=127.0.0.1:0", "--leader-elect=false")
 """Left alone, it talks to a real cloud and listens on every interface."""
-
-_PROBE_TIMEOUT_S = 60
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class AutoscalerProgram:
             raise UsageError(f"--autoscaler {path} is not a file. Name the {AUTOSCALER} program itself.")
         if not os.access(path, os.X_OK):
             raise UsageError(f"--autoscaler {path} is not executable. Run: chmod +x '{path}'")
-        _, usage = children.run([str(path), "--help"], _PROBE_TIMEOUT_S)
+        _, usage = children.run([str(path), "--help"], timeouts.AUTOSCALER_PROBE_S)
         if not (providers := re.search(r"--cloud-provider .*", usage)):
             raise UsageError(
                 f"--autoscaler {path} is not Cluster Autoscaler: it has no --cloud-provider. "
@@ -47,6 +45,6 @@ class AutoscalerProgram:
         # It has no --version. It logs that as it starts, and then ends for want of a kubeconfig.
         nowhere = f"{os.devnull}/kubeconfig"
         argv = [str(path), *SAFE_FLAGS, "--v=1", f"--kubeconfig={nowhere}"]
-        _, log = children.run(argv, _PROBE_TIMEOUT_S, {**os.environ, "KUBECONFIG": nowhere})
+        _, log = children.run(argv, timeouts.AUTOSCALER_PROBE_S, {**os.environ, "KUBECONFIG": nowhere})
         stamp = re.search(r"\] Cluster Autoscaler (\S+)", log)
         return cls(path, stamp[1] if stamp else "unknown")

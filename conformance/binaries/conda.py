@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from conformance.base import children
+from conformance.base import children, timeouts
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.gates import ETCD
@@ -16,7 +16,6 @@ from conformance.binaries.source import Source
 
 CHANNEL_VARIABLE = "CONFORMANCE_CONDA_CHANNEL"
 
-_INSTALL_TIMEOUT_S = 1800
 _ALSO = {NODE: (CLIENT,)}
 
 
@@ -49,7 +48,7 @@ class CondaSource(Source):
     def _make(self, package: str, release: Version, scratch: Path) -> None:
         self._say(f"Fetching {package} {release} from {self.title}")
         specs = " ".join(f"{name}=={release}" for name in (package, *_ALSO.get(package, ())))
-        self._rattler(scratch, _INSTALL_TIMEOUT_S, "install", specs, str(scratch))
+        self._rattler(scratch, timeouts.CONDA_INSTALL_S, "install", specs, str(scratch))
 
     def _rattler(self, scratch: Path, timeout_s: float, command: str, *arguments: str) -> list[str]:
         answer_file = scratch / "answer.json"

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from conformance.base import children
+from conformance.base import children, timeouts
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.gates import ETCD
@@ -26,7 +26,6 @@ _KUBERNETES = "k8s.io/kubernetes"
 _ETCD = "go.etcd.io/etcd/server/v3"
 _STAMPED = ("k8s.io/component-base/version", "k8s.io/client-go/pkg/version")
 _PROGRESS_S = 20
-_LONGEST_STEP_S = 3 * 3600
 # The user's own cross-compiling or workspace must not reach this build. Proxy and cache settings do.
 _SETTINGS = {
     "CGO_ENABLED": "0",
@@ -116,7 +115,7 @@ class GoSource(Source):
         if not go:
             raise SetupError("--source go needs the go command. Install Go, and put it on the PATH.")
         log, began = folder / "go.log", time.monotonic()
-        limit_s = _LONGEST_STEP_S if progress else self._list_timeout_s
+        limit_s = timeouts.GO_STEP_S if progress else self._list_timeout_s
         with log.open("wb") as output:
             # Go's temporary files go with the scratch folder, even if the run is killed.
             environment = os.environ | _SETTINGS | {"GOTMPDIR": str(folder)}

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from conformance.base import children
+from conformance.base import children, timeouts
 from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.base.gates import KUBE_COMPONENTS, Gates, format_gates, gates_of
 from conformance.base.logs import telling_lines
 from conformance.base.versions import Version
 
-_PROBE_TIMEOUT_S = 20
 _VERSION = re.compile(r"^(?:Kubernetes v|etcd Version: )(\S+)", re.MULTILINE)
 _GATE = re.compile(r"^\s+(?:kube:)?(\w+)=true\|false \(.*default=(true|false)", re.MULTILINE)
 _DEPENDENCY = re.compile(r"\w+ is enabled, but depends on features that are disabled: \[[\w ]+\]")
@@ -93,12 +92,14 @@ def broken_dependency(programs: Programs, gates: Gates) -> str | None:
 @cache
 def _objection_to(path: Path, *flags: str) -> str | None:
     """A program checks its gates before it prints its version. Many cases ask the same."""
-    status, printed = children.run([str(path), *flags, "--version"], _PROBE_TIMEOUT_S, clean_environment())
+    status, printed = children.run(
+        [str(path), *flags, "--version"], timeouts.PROGRAM_PROBE_S, clean_environment()
+    )
     return printed if status else None
 
 
 def ask(path: Path, flag: str) -> str:
-    status, printed = children.run([str(path), flag], _PROBE_TIMEOUT_S, clean_environment())
+    status, printed = children.run([str(path), flag], timeouts.PROGRAM_PROBE_S, clean_environment())
     if status != 0:
         raise SetupError(
             f"{path.name} {children.describe_exit(status)} at start ({path} {flag}). Its log says:\n"

@@ -15,6 +15,7 @@ from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
 
+from conformance.base import timeouts
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.gates import API_SERVER
 from conformance.base.versions import Version
@@ -26,7 +27,6 @@ MIRROR_VARIABLE = "CONFORMANCE_RELEASE_MIRROR"
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _ORIGIN = "origin.json"
-_SILENCE_S = 60
 _PROGRESS_S = 10
 _CHUNK = 1 << 20
 
@@ -142,7 +142,7 @@ class ReleaseSource(Source):
         try:
             # A new opener reads the proxy variables as they are now.
             with urllib.request.build_opener().open(
-                url, timeout=min(_SILENCE_S, self._list_timeout_s)
+                url, timeout=min(timeouts.DOWNLOAD_SILENCE_S, self._list_timeout_s)
             ) as answer:
                 while chunk := answer.read(_CHUNK):
                     yield chunk

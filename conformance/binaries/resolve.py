@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from conformance.base import timeouts
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.gates import ETCD, KUBE_COMPONENTS
 from conformance.base.versions import Version
@@ -17,9 +18,6 @@ from conformance.binaries.source import OLDEST, NotOffered, Source
 
 SOURCES: dict[str, type[Source]] = {each.name: each for each in (CondaSource, ReleaseSource, GoSource)}
 DEFAULT_SOURCE = CondaSource.name
-
-# The run has already failed, and this only improves its message.
-_ASK_OTHERS_S = 15
 
 
 def resolve(
@@ -80,5 +78,5 @@ def _other_sources(name: str, wanted: Version | None) -> Iterator[str]:
     for other in SOURCES.values():
         if other.name != name:
             with suppress(UsageError, SetupError):
-                release = other(lambda _: None, _ASK_OTHERS_S).choose(wanted)
+                release = other(lambda _: None, timeouts.HINT_LIST_RELEASES_S).choose(wanted)
                 yield f"--source {other.name} has {release}."

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import ClassVar
 
+from conformance.base import timeouts
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version, closest, newest
@@ -22,7 +23,7 @@ class Source(ABC):
     name: ClassVar[str]
     """What --source calls it."""
 
-    def __init__(self, say: Say, list_timeout_s: float = 300) -> None:
+    def __init__(self, say: Say, list_timeout_s: float = timeouts.LIST_RELEASES_S) -> None:
         self._say = say
         self._list_timeout_s = list_timeout_s
         self._cache = Cache(self.name, say)

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from conformance.base.children import KEPT_HOURS
+from conformance.base.timeouts import KEPT_HOURS
 from conformance.report import advice
 from conformance.report.model import RED, UNFINISHED, CaseResult, Outcome, Report
 from conformance.report.pace import Pace

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from conformance.base import children
+from conformance.base import children, timeouts
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.gates import SCHEDULER
 from conformance.binaries.cache import CACHE_VARIABLE, KUBERNETES, Cache
@@ -27,7 +27,6 @@ from conformance.upkeep.leftovers import kept_clusters, of_killed_runs
 _GIB = 2**30
 _WORKER_GIB = 0.6
 _ROOM_GIB = 1
-_ASK_S = 30
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,7 @@ def _local(settings: Settings) -> str:
     """It downloads no Kubernetes, so it can start only one that is here already."""
     wanted = settings.versions[0]
     if not settings.bin_dir:
-        source = SOURCES[settings.source](lambda _: None, _ASK_S)
+        source = SOURCES[settings.source](lambda _: None, timeouts.DOCTOR_LIST_RELEASES_S)
         wanted = source.choose(wanted)
         if wanted not in Cache(settings.source, print).releases(KUBERNETES):
             _cache(settings.source)

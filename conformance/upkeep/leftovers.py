@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 from conformance.api import kinds, kubeconfig, objects
-from conformance.base import children, owners
+from conformance.base import children, owners, timeouts
 from conformance.base.errors import SetupError
 from conformance.base.polling import poll
 from conformance.binaries.cache import Say, cache_home
@@ -23,8 +23,6 @@ from conformance.providers.kind.docker import docker
 from conformance.providers.kind.machines import deletion
 from conformance.providers.sweep import Sweep
 
-_PATIENCE_S = 90
-_ANSWER_S = 10
 _KIND_LABEL = "io.x-k8s.kind.cluster"
 _KIND_NAME = re.compile(r"conformance-[0-9a-f]{8}")
 
@@ -74,7 +72,7 @@ def objects_of(run: str, named: NamedCluster, folder: Path | None = None) -> Lef
             children.Scratch() as scratch,
             closing(kubeconfig.connect(named.kubeconfig, named.context, scratch.path)) as client,
         ):
-            Sweep(client, run, _PATIENCE_S).everything()
+            Sweep(client, run, timeouts.CLEAN_S).everything()
         if folder:
             _remove(folder)
 
@@ -94,7 +92,9 @@ def of_unknown_runs(named: NamedCluster | None) -> Iterator[str]:
     if shutil.which("docker"):
         with suppress(SetupError):
             form = f'--format={{{{.Label "{_KIND_LABEL}"}}}}'
-            names = docker("ps", "--all", f"--filter=label={_KIND_LABEL}", form, timeout_s=_ANSWER_S).split()
+            names = docker(
+                "ps", "--all", f"--filter=label={_KIND_LABEL}", form, timeout_s=timeouts.DOCKER_PROBE_S
+            ).split()
             for name in sorted(set(filter(_KIND_NAME.fullmatch, names))):
                 yield (
                     f"kind cluster {name} may be in use. If not: kind delete cluster --name {name} && "
@@ -115,20 +115,20 @@ def _on_cluster(folder: Path, note: owners.Note, named: NamedCluster | None, say
 def _end_kept(keeper: int, identity: str | None, held: list[str]) -> None:
     """The watchdogs do the rest."""
     _kill(keeper, identity)
-    if not poll(lambda: all(map(owners.has_ended, held)), _PATIENCE_S):
-        raise SetupError(f"It has not gone after {_PATIENCE_S} s. Run this again.")
+    if not poll(lambda: all(map(owners.has_ended, held)), timeouts.CLEAN_S):
+        raise SetupError(f"It has not gone after {timeouts.CLEAN_S} s. Run this again.")
 
 
 def _kill(pid: int, identity: str | None) -> None:
     if identity and owners.identity(pid) == identity:
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
-        if not poll(lambda: owners.identity(pid) != identity, _ANSWER_S):
+        if not poll(lambda: owners.identity(pid) != identity, timeouts.KILL_S):
             raise SetupError("It does not end.")
 
 
 def _delete_kind(name: str, folder: Path) -> None:
-    children.run(deletion(name), _PATIENCE_S)
+    children.run(deletion(name), timeouts.CLEAN_S)
     if docker("ps", "--all", "--quiet", f"--filter=label={_KIND_LABEL}={name}").strip():
         raise SetupError(f"Docker still has containers of {name}.")
     _remove(folder)

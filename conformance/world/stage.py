@@ -13,6 +13,7 @@ from conformance.actors.bulk import BulkNodes
 from conformance.actors.nodes import PlayedNodes
 from conformance.api import objects
 from conformance.api.kinds import Kind, Object
+from conformance.base import timeouts
 from conformance.base.errors import ExpectationFailed, SetupError
 from conformance.base.gates import API_SERVER, ETCD, program_of
 from conformance.history import format as entries
@@ -25,8 +26,6 @@ from conformance.world.real_nodes import RealNodes
 
 T = TypeVar("T")
 
-# Informers that have lost the API server back off for up to this long before they look again.
-_RECONNECT_S = 60
 # Real kubelets start containers, and a scheduler that is not the suite's backs off for longer.
 _REAL_NODES_SLOWER = 2
 
@@ -126,7 +125,7 @@ class Stage:
             self.cluster.stop(component)
             self.recorder.record(entries.COMPONENT, name=component, state=entries.STOPPED)
         if program_of(component) in (API_SERVER, ETCD):
-            self._reconnect_s = _RECONNECT_S
+            self._reconnect_s = timeouts.RECONNECT_S
 
     def start(self, component: str, how: str = "") -> None:
         """`how` tells a change of its launch in words, which also puts the start in the report."""

@@ -7,6 +7,7 @@ from contextlib import closing
 from conformance.api import kinds, objects
 from conformance.api.client import ApiError, Client
 from conformance.api.kinds import Object
+from conformance.base import timeouts
 from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, SCHEDULER
 
 SYSTEM = "kube-system"
@@ -14,7 +15,6 @@ COMPONENT = "component"
 """The label."""
 
 _PORTS = {SCHEDULER: 10259, CONTROLLER_MANAGER: 10257}
-_TIMEOUT_S = 10
 
 
 def pods_of(client: Client, component: str) -> list[Object]:
@@ -57,7 +57,7 @@ def _through_tunnel(client: Client, pod: Object, port: int) -> str:
     )
     with closing(tunnel), closing(http.client.HTTPConnection("localhost")) as connection:
         plain = tunnel.socket(port).dup()
-        plain.settimeout(_TIMEOUT_S)
+        plain.settimeout(timeouts.PORT_FORWARD_S)
         connection.sock = context.wrap_socket(plain)
         connection.request("GET", "/metrics")
         with connection.getresponse() as response:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from conformance.api import kinds, objects
 from conformance.api.client import ApiError, Client
 from conformance.api.kinds import Object
+from conformance.base import timeouts
 from conformance.base.errors import SetupError
 from conformance.base.polling import poll
 from conformance.providers.existing.components import SYSTEM, pods_of
@@ -20,7 +21,6 @@ trap 'mv "$1.stopped-by-conformance" "manifests/$1.yaml"; exit' TERM
 mv "manifests/$1.yaml" "$1.stopped-by-conformance" || exit
 while :; do sleep 1 & wait; done
 """
-_LONGEST_S = 600
 _INTERVAL_S = 0.3
 
 
@@ -71,7 +71,7 @@ class Outage:
         spec = {
             "nodeName": node,
             "restartPolicy": "Never",
-            "activeDeadlineSeconds": _LONGEST_S,
+            "activeDeadlineSeconds": timeouts.OUTAGE_S,
             "automountServiceAccountToken": False,
             "tolerations": [{"operator": "Exists"}],
             "containers": [container],

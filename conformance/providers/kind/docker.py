@@ -7,12 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
-from conformance.base import children
+from conformance.base import children, timeouts
 from conformance.base.errors import SetupError
 from conformance.base.logs import telling_lines
 
-_ANSWER_S = 10
-_LONGEST_S = 1800
 _OTHERWISE = "--provider local needs no container engine."
 
 
@@ -23,7 +21,7 @@ def require_engine() -> None:
             f"apt install docker.io). {_OTHERWISE}"
         )
     try:
-        docker("version", "--format={{.Server.Version}}", timeout_s=_ANSWER_S)
+        docker("version", "--format={{.Server.Version}}", timeout_s=timeouts.DOCKER_PROBE_S)
     except SetupError as error:
         raise SetupError(
             "kind needs Docker, and no engine answers. Install Docker Engine (on Debian or Ubuntu: "
@@ -31,7 +29,7 @@ def require_engine() -> None:
         ) from None
 
 
-def docker(*arguments: object, timeout_s: float = _LONGEST_S) -> str:
+def docker(*arguments: object, timeout_s: float = timeouts.DOCKER_COMMAND_S) -> str:
     status, printed = children.ask(["docker", *map(str, arguments)], timeout_s)
     if status:
         raise SetupError(f"docker {arguments[0]} {children.describe_exit(status)}:\n{telling_lines(printed)}")
@@ -43,7 +41,9 @@ def shell(container: str, script: str, *arguments: object) -> str:
 
 
 def image_id(image: str) -> str | None:
-    status, printed = children.ask(["docker", "image", "inspect", "--format={{.Id}}", image], _LONGEST_S)
+    status, printed = children.ask(
+        ["docker", "image", "inspect", "--format={{.Id}}", image], timeouts.DOCKER_COMMAND_S
+    )
     return None if status else printed.strip().removeprefix("sha256:")
 
 

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from conformance.base import children
+from conformance.base import children, timeouts
 from conformance.base.data import CLUSTERS, cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.gates import ETCD, SCHEDULER
@@ -24,7 +24,6 @@ from conformance.providers.kind.docker import docker, image_id
 MIRROR_VARIABLE = "CONFORMANCE_DEBIAN_MIRROR"
 
 _REPOSITORY = "conformance.test/node"
-_BOOTSTRAP_S = 3600
 _PAUSE = ["/bin/sh", "-c", "trap exit TERM; while :; do sleep 3600 & wait; done"]
 _BOOT = {"Entrypoint": ["/usr/local/bin/entrypoint"], "StopSignal": "SIGRTMIN+3"}
 
@@ -120,7 +119,7 @@ def _debian(cache: Cache, say: Say) -> Path:
             argv = ["mmdebstrap", "--variant=essential", f"--include={','.join(packages)}", suite, str(made)]
             # A mirror that is a snapshot has release files that have expired.
             argv += ['--aptopt=Acquire::Check-Valid-Until "false"', *mirror]
-            status, printed = children.run(argv, _BOOTSTRAP_S)
+            status, printed = children.run(argv, timeouts.DEBIAN_BOOTSTRAP_S)
             if status:
                 raise SetupError(
                     f"mmdebstrap {children.describe_exit(status)}. Check the network, or name a mirror in "

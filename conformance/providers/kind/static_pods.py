@@ -14,6 +14,7 @@ from pathlib import Path
 
 import yaml
 
+from conformance.base import timeouts
 from conformance.base.errors import SetupError
 from conformance.base.gates import ETCD, KUBE_COMPONENTS, program_of
 from conformance.base.polling import poll
@@ -35,7 +36,6 @@ echo $? >"$pipes.status"
 # The kubelet ignores a file whose name starts with a dot.
 _PLACE = f'cp "{SHARED}/$1" "{_MANIFESTS}/.$1"; mv "{_MANIFESTS}/.$1" "{_MANIFESTS}/$1"'
 _SIGNALLED = 128
-_KILL_S = 10
 
 
 class StaticPods:
@@ -123,7 +123,7 @@ class StaticPod:
 
     def close(self) -> None:
         os.write(self._kill, b"\n")
-        if not self._ended.wait(_KILL_S):
+        if not self._ended.wait(timeouts.KILL_S):
             # The pod never started, or its node has gone.
             os.write(self._status, b"1\n")
             self._ended.wait()

@@ -1,0 +1,59 @@
+"""Every time limit of the suite. Polling intervals, and timers that copy a real program's, are not limits."""
+
+from dataclasses import astuple, dataclass
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    """Those that --timeout-scale multiplies, in seconds."""
+
+    wait_s: float = 20
+    """Of a scenario's wait."""
+    real_nodes_s: float = 20
+    """Added to it where kubelets start containers, and the scheduler may back off for longer."""
+    start_s: float = 90
+    """For a component to start, or the objects of a case to go."""
+    kind_create_s: float = 540
+    quiet_s: float = 1
+    """With no write for this long, a cluster counts as quiet."""
+    past_backoff_s: float = 5
+    """A pod has stalled once the cluster has been quiet for the longest backoff and this."""
+    fast_quiet_s: float = 0.15
+    fast_wait_s: float = 5
+    """These two replace `quiet_s` and `wait_s` while `explore` searches and shrinks."""
+    stale_capacity_s: float = 10
+    """For the scheduler to act on a published capacity."""
+
+    def scaled(self, factor: float) -> "Timeouts":
+        return Timeouts(*(factor * seconds for seconds in astuple(self)))
+
+
+# In multiples of a wait's limit: for a drainer to move a pod, and for an autoscaler's scans.
+DRAIN_WAITS, SCAN_WAITS = 3, 2
+
+# Added to every wait after an outage: informers that have lost the API server back off for up to this long.
+RECONNECT_S = 60
+
+# For an answer.
+API_REQUEST_S = 30
+PORT_FORWARD_S = 10
+PROGRAM_PROBE_S = 20
+AUTOSCALER_PROBE_S = 60
+DOCKER_PROBE_S = 10
+DOWNLOAD_SILENCE_S = 60
+LIST_RELEASES_S = 300
+DOCTOR_LIST_RELEASES_S = 30
+# The run has already failed, and asking other sources only improves its message.
+HINT_LIST_RELEASES_S = 15
+
+# For a job to end.
+CONDA_INSTALL_S = 1800
+GO_STEP_S = 3 * 3600
+DOCKER_COMMAND_S = 1800
+DEBIAN_BOOTSTRAP_S = 3600
+KILL_S = 10
+CLEAN_S = 90
+
+# After these, what the suite has left running ends by itself.
+OUTAGE_S = 600
+KEPT_HOURS = 8
