@@ -12,10 +12,10 @@ from conformance.base.errors import SetupError
 from conformance.base.gates import API_SERVER, ETCD, SCHEDULER
 from conformance.base.polling import poll
 from conformance.binaries.cache import Say
+from conformance.binaries.images import node_image
 from conformance.binaries.programs import Programs
 from conformance.binaries.resolve import DEFAULT_SOURCE
 from conformance.providers.cluster import ClusterSpec, Launch
-from conformance.providers.kind import node_image
 from conformance.providers.kind.machines import Machines
 from conformance.providers.kind.tool import find_kind
 from conformance.providers.local.cluster import LocalCluster

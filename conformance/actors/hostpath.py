@@ -12,10 +12,10 @@ from conformance.actors.provisioner import RESOURCE_EXHAUSTED, Script
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.base.errors import SetupError
-from conformance.csi.programs import TOPOLOGY_KEY
-from conformance.csi.relay import Refused, Relay
 from conformance.history import format as entries
 from conformance.history.recorder import Recorder
+from conformance.relay.csi import Refused, Relay
+from conformance.relay.hostpath import TOPOLOGY_KEY
 
 
 class RelayedProvisioner:

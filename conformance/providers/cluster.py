@@ -16,7 +16,7 @@ from conformance.providers.abilities import Lacks
 
 if TYPE_CHECKING:
     # gRPC takes a time to load that only runs with the real driver should pay.
-    from conformance.csi.relay import Relay
+    from conformance.relay.csi import Relay
 
 UNKNOWN = "unknown"
 """A version or a gate that cannot be read."""

@@ -19,7 +19,7 @@ from conformance.base import children, owners, timeouts
 from conformance.base.errors import SetupError
 from conformance.base.polling import poll
 from conformance.binaries.cache import Say, cache_home
-from conformance.providers.kind.docker import docker
+from conformance.binaries.images.docker import docker
 from conformance.providers.kind.machines import deletion
 from conformance.providers.sweep import Sweep
 

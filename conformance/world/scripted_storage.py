@@ -9,8 +9,8 @@ from conformance.actors.provisioner import ERROR_CODES, RESOURCE_EXHAUSTED, Prov
 from conformance.actors.zones import ZonalPools, Zones
 from conformance.api import kinds, objects
 from conformance.base.errors import CannotRun, SetupError, did_you_mean
-from conformance.csi import programs as csi
 from conformance.providers.cluster import HostPath
+from conformance.relay import hostpath as csi
 from conformance.world.claim import Claim
 from conformance.world.node import NodeOrName, name_of
 from conformance.world.stage import Stage

@@ -1,7 +1,7 @@
 import pytest
 
 from conformance.base.errors import SetupError
-from conformance.providers.kind.docker import docker, require_engine
+from conformance.binaries.images.docker import docker, require_engine
 from tests.support.runs import CONFORMANCE, TESTED, execute
 
 

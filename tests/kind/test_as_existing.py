@@ -9,11 +9,11 @@ import pytest
 from conformance.api import kinds, kubeconfig, objects
 from conformance.base.images import Images
 from conformance.base.polling import poll
-from conformance.csi import programs as csi
-from conformance.providers.kind.docker import shell
+from conformance.binaries.images.docker import shell
 from conformance.providers.kind.hostpath import DaemonSets
 from conformance.providers.kind.machines import Machines
 from conformance.providers.kind.tool import find_kind
+from conformance.relay import hostpath as csi
 from tests.support import neighbours
 from tests.support.neighbours import census, differences
 from tests.support.runs import conformance_run

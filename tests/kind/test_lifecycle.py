@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from conformance.base.polling import poll
-from conformance.providers.kind.docker import docker
+from conformance.binaries.images.docker import docker
 from tests.support import neighbours
 from tests.support.runs import TESTED, conformance_run
 

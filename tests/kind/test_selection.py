@@ -2,7 +2,7 @@
 
 import pytest
 
-from conformance.providers.kind.docker import docker
+from conformance.binaries.images.docker import docker
 from tests.support.runs import ROOT, conformance_run, write_scenarios
 
 CHOSEN = {

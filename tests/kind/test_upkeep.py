@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from conformance.base import owners
-from conformance.providers.kind.docker import docker
+from conformance.binaries.images.docker import docker
 from tests.support.runs import CONFORMANCE, conformance_run, execute, processes_of, write_scenarios
 
 RED = """

@@ -7,8 +7,8 @@ import pytest
 
 from conformance.base.images import Images
 from conformance.base.versions import Version
-from conformance.providers.kind.archives import Image, write_archive, write_layer
-from conformance.providers.kind.image_programs import extract
+from conformance.binaries.images.archives import Image, write_archive, write_layer
+from conformance.binaries.images.image_programs import extract
 
 PROGRAM = b"\x7fELF" + os.urandom(2**20)
 

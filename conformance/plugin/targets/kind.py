@@ -10,20 +10,20 @@ from conformance.base.gates import ETCD, SCHEDULER, Gates
 from conformance.base.versions import Version, newest
 from conformance.binaries.cache import Say
 from conformance.binaries.csi import CsiPrograms
+from conformance.binaries.images import node_image
+from conformance.binaries.images.image_programs import programs_folder
 from conformance.binaries.programs import Program, Programs
 from conformance.binaries.resolve import resolve
-from conformance.csi.programs import ALL
 from conformance.plugin.case import Case
 from conformance.plugin.options import BUILD, HOSTPATH
 from conformance.plugin.settings import Settings
 from conformance.plugin.targets.programs import ProgramsTarget
 from conformance.providers.abilities import REAL_NODES_LACK
 from conformance.providers.cluster import ClusterSpec, Release
-from conformance.providers.kind import node_image
 from conformance.providers.kind.cluster import KindOptions
-from conformance.providers.kind.image_programs import programs_folder
 from conformance.providers.kind.provider import KindProvider
 from conformance.providers.kind.tool import check_can_start, find_kind
+from conformance.relay.hostpath import ALL
 
 _VERSION = "{version}"
 

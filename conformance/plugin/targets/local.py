@@ -9,11 +9,11 @@ from conformance.binaries.cache import Say
 from conformance.binaries.csi import CsiPrograms
 from conformance.binaries.programs import Programs
 from conformance.binaries.resolve import resolve
-from conformance.csi.programs import DRIVER, PROVISIONER
 from conformance.plugin.settings import Settings
 from conformance.plugin.targets.programs import ProgramsTarget
 from conformance.providers.abilities import HOSTPATH_LACKS, Ability, because
 from conformance.providers.local.provider import LocalProvider
+from conformance.relay.hostpath import DRIVER, PROVISIONER
 from conformance.world.guests import Guests
 
 

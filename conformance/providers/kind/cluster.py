@@ -17,13 +17,12 @@ from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDUL
 from conformance.base.images import Images
 from conformance.base.polling import poll
 from conformance.binaries.csi import CsiPrograms
+from conformance.binaries.images import archives
+from conformance.binaries.images.docker import shell
 from conformance.binaries.programs import Program, Programs
-from conformance.csi import programs as csi
 from conformance.providers.abilities import REAL_NODES_LACK
 from conformance.providers.cluster import ClusterFacts, ClusterSpec, Launch, Site, Workers
 from conformance.providers.credentials import LOOPBACK, Credentials
-from conformance.providers.kind import archives
-from conformance.providers.kind.docker import shell
 from conformance.providers.kind.hostpath import DaemonSets
 from conformance.providers.kind.machines import SHARED, Machines
 from conformance.providers.kind.static_pods import StaticPod, StaticPods
@@ -31,6 +30,7 @@ from conformance.providers.launching import command_line, scheduler_configuratio
 from conformance.providers.plane import AUDIT_LOG, BETWEEN_WORLDS, ControlPlane, StartFailed
 from conformance.providers.provider import Key, keys
 from conformance.providers.sweep import Sweep
+from conformance.relay import hostpath as csi
 
 _USERLAND = "conformance.test/userland:node"
 _SYSTEM = "kube-system"

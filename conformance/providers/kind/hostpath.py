@@ -12,11 +12,11 @@ from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.images import Images
 from conformance.base.polling import poll
-from conformance.csi import programs as csi
 from conformance.providers.kind.machines import SHARED, Machines
+from conformance.relay import hostpath as csi
 
 if TYPE_CHECKING:
-    from conformance.csi.relay import Relay
+    from conformance.relay.csi import Relay
 
 _DRIVERS = (csi.PUBLISHING, csi.SILENT)
 _LABEL = "conformance.test/driver"
@@ -61,7 +61,7 @@ class DaemonSets:
             self._relays.popitem()[1].close()
 
     def _install(self, timeout_s: float) -> None:
-        from conformance.csi.relay import Relay
+        from conformance.relay.csi import Relay
 
         for driver in _DRIVERS:
             for node in self._machines.workers:

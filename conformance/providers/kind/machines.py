@@ -16,10 +16,10 @@ from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.logs import telling_lines
 from conformance.base.owners import MARK
+from conformance.binaries.images.archives import Image, write_archive
+from conformance.binaries.images.docker import docker, shell
 from conformance.providers.cluster import SIGNALS
 from conformance.providers.credentials import LOOPBACK
-from conformance.providers.kind.archives import Image, write_archive
-from conformance.providers.kind.docker import docker, shell
 from conformance.providers.plane import StartFailed
 
 SHARED = "/conformance"

@@ -18,7 +18,7 @@ from conformance.base import timeouts
 from conformance.base.errors import SetupError
 from conformance.base.gates import ETCD, KUBE_COMPONENTS, program_of
 from conformance.base.polling import poll
-from conformance.providers.kind.docker import docker, shell
+from conformance.binaries.images.docker import docker, shell
 from conformance.providers.kind.machines import SHARED, Machines
 
 _MANIFESTS = "/etc/kubernetes/manifests"

@@ -10,8 +10,8 @@ from conformance.base.errors import SetupError
 from conformance.base.versions import Version
 from conformance.binaries.cache import KIND, Say
 from conformance.binaries.conda import CondaSource
+from conformance.binaries.images.docker import require_engine
 from conformance.binaries.programs import ask
-from conformance.providers.kind.docker import require_engine
 
 
 def require_tools() -> None:

@@ -10,10 +10,10 @@ from conformance.base.children import Child, Scratch, describe_exit
 from conformance.base.logs import telling_lines
 from conformance.binaries.csi import CsiPrograms
 from conformance.binaries.programs import clean_environment
-from conformance.csi import programs as csi
+from conformance.relay import hostpath as csi
 
 if TYPE_CHECKING:
-    from conformance.csi.relay import Relay
+    from conformance.relay.csi import Relay
 
 
 class Pairs:
@@ -28,7 +28,7 @@ class Pairs:
         """The process groups of each program."""
 
     def relay(self, driver: str, node: str, on_trouble: Callable[[str], None]) -> "Relay":
-        from conformance.csi.relay import Relay
+        from conformance.relay.csi import Relay
 
         if (driver, node) not in self._relays:
             folder = self._running.enter_context(Scratch()).path

@@ -19,8 +19,8 @@ os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
 import grpc
 
 from conformance.base.errors import SetupError
-from conformance.csi.messages import decode, encode
-from conformance.csi.programs import DRIVER_SOCKET, POOL_BYTES, POOL_PARAMETER, RELAY_SOCKET
+from conformance.relay.csi_messages import decode, encode
+from conformance.relay.hostpath import DRIVER_SOCKET, POOL_BYTES, POOL_PARAMETER, RELAY_SOCKET
 
 _CREATE, _DELETE, _CAPACITY = (
     f"/csi.v1.Controller/{call}" for call in ("CreateVolume", "DeleteVolume", "GetCapacity")

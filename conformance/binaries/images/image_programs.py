@@ -10,7 +10,7 @@ from typing import IO
 from conformance.base.errors import SetupError
 from conformance.base.gates import ETCD, KUBE_COMPONENTS
 from conformance.binaries.cache import Cache, Say
-from conformance.providers.kind.docker import docker, image_id, packed
+from conformance.binaries.images.docker import docker, image_id, packed
 
 _WANTED = {f"usr/local/bin/{name}": name for name in (*KUBE_COMPONENTS, ETCD)}
 # kind's images have theirs in containerd's store, and the suite's in archives.

@@ -11,8 +11,8 @@ from pathlib import Path, PurePosixPath
 
 from conformance.base.data import cluster_data
 from conformance.base.images import Images
+from conformance.binaries.images.docker import packed
 from conformance.binaries.release import architecture
-from conformance.providers.kind.docker import packed
 
 _PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _WITH_LIBRARIES = """

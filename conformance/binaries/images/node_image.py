@@ -15,11 +15,11 @@ from conformance.base.images import Images, tag
 from conformance.base.logs import telling_lines
 from conformance.binaries.cache import NODE, PROGRAMS, Cache, Say
 from conformance.binaries.folder import programs_in
+from conformance.binaries.images import archives
+from conformance.binaries.images.archives import Content, Image, Link, write_archive, write_layer
+from conformance.binaries.images.docker import docker, image_id
 from conformance.binaries.programs import Programs
 from conformance.binaries.resolve import SOURCES
-from conformance.providers.kind import archives
-from conformance.providers.kind.archives import Content, Image, Link, write_archive, write_layer
-from conformance.providers.kind.docker import docker, image_id
 
 MIRROR_VARIABLE = "CONFORMANCE_DEBIAN_MIRROR"
 

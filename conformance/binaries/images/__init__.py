@@ -1,0 +1,1 @@
+"""Node images for kind: building one with no registry, and taking the programs out of one."""

@@ -1,1 +1,0 @@
-"""The real host-path driver: its command lines, and a relay on its socket."""
