@@ -11,15 +11,17 @@ from conformance.api import kinds, kubeconfig, objects
 from conformance.base.errors import SetupError
 from conformance.base.gates import API_SERVER, ETCD, SCHEDULER
 from conformance.base.polling import poll
+from conformance.base.timeouts import Timeouts
 from conformance.binaries.cache import Say
 from conformance.binaries.images import node_image
 from conformance.binaries.programs import Programs
 from conformance.binaries.resolve import DEFAULT_SOURCE
-from conformance.providers.cluster import ClusterSpec, Launch
+from conformance.providers.cluster import Launch
 from conformance.providers.kind.machines import Machines
 from conformance.providers.kind.tool import find_kind
 from conformance.providers.local.cluster import LocalCluster
-from conformance.providers.local.provider import LocalProvider
+from conformance.providers.pool import ClusterPool
+from conformance.providers.spec import ClusterSpec
 
 _LIMIT_S = 90
 _LOCAL_ROUNDS, _KIND_ROUNDS = 11, 3
@@ -44,7 +46,7 @@ def starts(programs: Programs, say: Say) -> Iterator[Figure]:
     created, ready = [], []
     for _ in range(_KIND_ROUNDS):
         began = time.monotonic()
-        with closing(Machines(kind, "two-workers", image, _LIMIT_S)) as machines:
+        with closing(Machines(kind, "two-workers", image, Timeouts())) as machines:
             created.append(time.monotonic() - began)
             _wait_for_nodes(machines)
             ready.append(time.monotonic() - began)
@@ -54,16 +56,16 @@ def starts(programs: Programs, say: Say) -> Iterator[Figure]:
 
 
 def _local(programs: Programs) -> float:
-    provider, began = LocalProvider("bench", _LIMIT_S), time.monotonic()
+    pool, began = ClusterPool(LocalCluster, "bench"), time.monotonic()
     with ExitStack() as stack:
-        stack.callback(provider.discard)
-        provider.lease(programs, ClusterSpec())
+        stack.callback(pool.discard)
+        pool.lease(ClusterSpec(programs=programs))
         return time.monotonic() - began
 
 
 def _api_server(programs: Programs) -> float:
     """With the same flags, on an etcd that is up and empty."""
-    with closing(LocalCluster(programs, ClusterSpec(), _LIMIT_S, None)) as cluster:
+    with closing(LocalCluster(ClusterSpec(programs=programs))) as cluster:
         cluster.start(ETCD, Launch())
         began = time.monotonic()
         cluster.start(API_SERVER, Launch())

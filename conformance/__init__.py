@@ -7,7 +7,7 @@ from conformance.base.gates import CLEAR, NOMINATE
 from conformance.base.versions import Version
 from conformance.history.rollout.checkers import Checker, Limits
 from conformance.providers.abilities import Ability
-from conformance.providers.cluster import Release
+from conformance.providers.spec import Release
 from conformance.world.attachment import AttachableStorage, Attachment
 from conformance.world.autoscaler import Autoscaler
 from conformance.world.capacity import Capacity

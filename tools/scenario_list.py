@@ -8,6 +8,7 @@ from pathlib import Path
 from conformance.base.gates import gate_name
 from conformance.plugin import driver
 from conformance.plugin.case import Case, spelled
+from conformance.plugin.config import RunConfig
 from conformance.report.markdown import links
 from conformance.report.text import count_of
 from conformance.world.scenario import PROFILES
@@ -53,7 +54,7 @@ def _row(cases: Sequence[Case]) -> str:
 
 
 if __name__ == "__main__":
-    text = page(driver.collect([], ["--profile=all"], to_run=False)[0])
+    text = page(driver.collect([], RunConfig(named_profiles=("all",)), to_run=False)[0])
     if "--check" in sys.argv:
         sys.exit(None if PAGE.read_text() == text else f"{PAGE.name} is out of date. Run: make docs")
     PAGE.write_text(text)

@@ -11,7 +11,8 @@ import click
 
 from conformance.base import children
 from conformance.base.errors import SetupError, UsageError
-from conformance.plugin.options import EXISTING, KIND, LOCAL, OPTIONS, Option, checked
+from conformance.base.options import Option
+from conformance.plugin.config import OPTIONS
 from conformance.report.model import ExitCode, Outcome
 from conformance.report.text import inert
 
@@ -20,9 +21,6 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-_CORES = os.cpu_count() or 1
-# Scenarios mostly wait, so three local workers share a core; but each has a control plane of about 450 MB.
-DEFAULT_WORKERS = {LOCAL: min(3 * _CORES, 6), KIND: min(_CORES, 2), EXISTING: 1}
 STRICT = click.option("--strict", is_flag=True, help="The same as --fail-on known-defect --fail-on skipped.")
 
 
@@ -31,7 +29,7 @@ def options_named(*keys: str) -> list[Option]:
 
 
 def failing_outcomes(fail_on: Sequence[str], strict: bool) -> list[str]:
-    given = checked(options_named("fail_on")[0], fail_on)
+    given = options_named("fail_on")[0].given({"fail_on": fail_on})
     return [Outcome.KNOWN_DEFECT.value, Outcome.SKIPPED.value] if strict else given
 
 

@@ -9,7 +9,7 @@ import click
 
 from conformance.base.errors import UsageError
 from conformance.cli.common import plain_errors, with_options
-from conformance.plugin.options import OPTIONS
+from conformance.plugin.config import OPTIONS
 
 _EXPLORE_HELP = {
     "provider": "Only local can explore.",

@@ -8,13 +8,14 @@ from typing import Any
 import click
 
 from conformance.base.errors import UsageError
-from conformance.cli.common import DEFAULT_WORKERS, options_named, plain_errors, with_options
-from conformance.plugin.options import KIND, LOCAL, checked
-from conformance.plugin.settings import Settings, path_of
+from conformance.base.options import path_of
+from conformance.cli.common import options_named, plain_errors, with_options
+from conformance.plugin.config import RunConfig
+from conformance.providers.options import KIND, OWN, PROVIDERS
 from conformance.report.model import ExitCode
 from conformance.report.text import inert
 
-_PROVIDER = replace(*options_named("provider"), choices=(LOCAL, KIND))
+_PROVIDER = replace(*options_named("provider"), choices=OWN)
 
 
 @click.command("doctor")
@@ -28,13 +29,13 @@ def doctor(workers: int | None, **values: Any) -> None:
     from conformance.upkeep.doctor import examine
 
     with plain_errors():
-        checked(_PROVIDER, values["provider"])
-        settings, can_run = Settings.from_values(values), True
-        for each in examine(settings, workers or DEFAULT_WORKERS[settings.provider]):
+        _PROVIDER.given(values)
+        options, can_run = RunConfig.from_options(values).cluster, True
+        for each in examine(options, workers or PROVIDERS[options.provider].default_workers):
             word = "ok" if each.is_well else "PROBLEM" if each.is_needed else "note"
             click.echo(inert(f"{word:8}{each.subject}: {each.text}".replace("\n", "\n        ")))
             can_run &= each.is_well or not each.is_needed
-    click.echo(f"\nThis machine {'can' if can_run else 'cannot'} run --provider {settings.provider}.")
+    click.echo(f"\nThis machine {'can' if can_run else 'cannot'} run --provider {options.provider}.")
     sys.exit(ExitCode.OK if can_run else ExitCode.SETUP)
 
 
@@ -57,8 +58,7 @@ def clean(dry_run: bool, kept: bool, kubeconfig: str | None, context: str | None
             raise UsageError("To clean an existing cluster, give both --kubeconfig FILE and --context NAME.")
         if run_id is not None and not re.fullmatch("[0-9a-f]{6}", run_id):
             raise UsageError(f"--run-id {run_id} is no run's id. Leave it out to see those on the cluster.")
-        file = path_of(kubeconfig)
-        named = NamedCluster(file, context) if file and context else None
+        named = NamedCluster(path_of(kubeconfig), context) if kubeconfig and context else None
         Cleaning(lambda line: click.echo(inert(line)), dry_run).run(kept, named, run_id)
 
 
@@ -69,9 +69,9 @@ def build_node_image(**values: Any) -> None:
 
     With --csi-bin-dir, it also holds those programs under the names of the published images.
     """
-    from conformance.plugin.targets.kind import build_images
+    from conformance.providers.kind.provider import build_images
 
     with plain_errors():
-        settings = Settings.from_values(values | {"provider": KIND})
-        for image in build_images(settings, lambda message: click.echo(message, err=True)):
+        options = RunConfig.from_options(values | {"provider": KIND}).cluster
+        for image in build_images(options, lambda message: click.echo(message, err=True)):
             click.echo(image)

@@ -16,7 +16,7 @@ from conformance.cli.common import (
     terminal_on_screen,
     with_options,
 )
-from conformance.plugin.settings import Settings
+from conformance.plugin.config import RunConfig
 from conformance.report.model import ExitCode
 from conformance.report.text import inert
 
@@ -34,7 +34,7 @@ def merge_runs(folders: tuple[str, ...], out: str, fail_on: tuple[str, ...], str
     from conformance.report.merging import merge
 
     with plain_errors(), terminal_on_screen() as terminal:
-        folder = Settings.from_values({"out": out}).out
+        folder = RunConfig.from_options({"out": out}).out
         report = merge(list(map(Path, folders)), folder, failing_outcomes(fail_on, strict))
         terminal.verdict(report, folder, None)
     sys.exit(report.exit_code)

@@ -4,31 +4,32 @@ import json
 import re
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from conformance.base.errors import SetupError, UsageError
-from conformance.base.gates import format_gates
+from conformance.base.errors import CannotRun, SetupError, UsageError
+from conformance.base.gates import SCHEDULER, format_gates
+from conformance.base.options import to_arguments
 from conformance.base.versions import Version
 from conformance.binaries.source import NEWEST
 from conformance.cli.common import (
-    DEFAULT_WORKERS,
     STRICT,
     failing_outcomes,
+    options_named,
     plain_errors,
     terminal_on_screen,
     with_options,
 )
 from conformance.plugin import driver
-from conformance.plugin.case import UNKNOWN_VERSION, Case
-from conformance.plugin.options import EXISTING, KIND, LOCAL, ONE_WORKER, OPTIONS, SELECTION
-from conformance.plugin.settings import Settings
-from conformance.plugin.targets import Target, target_of
+from conformance.plugin.case import Case
+from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.providers.abilities import Ability
+from conformance.providers.options import KIND, LOCAL, PROVIDERS, ClusterOptions
+from conformance.providers.provider import Provider, provider_for
 from conformance.report.folder import ALLURE_RESULTS, begin_run, check_folder
 from conformance.report.model import UNFINISHED, ExitCode, Report
 from conformance.report.text import printable
@@ -47,7 +48,7 @@ if TYPE_CHECKING:
     type=click.IntRange(0),
     metavar="N",
     help=f"Run this many cases at once, each worker with its own cluster. "
-    f"Default {DEFAULT_WORKERS[LOCAL]}, and {DEFAULT_WORKERS[KIND]} on kind.",
+    f"Default {PROVIDERS[LOCAL].default_workers}, and {PROVIDERS[KIND].default_workers} on kind.",
 )
 @click.option(
     "--tx",
@@ -71,18 +72,18 @@ def run(
     with plain_errors(), terminal_on_screen() as terminal:
         values["fail_on"] = failing_outcomes(values["fail_on"], strict)
         _check_remote(remote, workers)
-        sys.exit(_run(paths, values, workers, remote, terminal))
+        sys.exit(_run(paths, RunConfig.from_options(values), workers, remote, terminal))
 
 
 @click.command("list")
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@with_options(SELECTION)
+@with_options(options_named("profile", "only", "shard"))
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
 def list_cases(paths: tuple[str, ...], as_json: bool, **values: Any) -> None:
     """Show each case's id, meaning and requirements; by default of all profiles."""
     with plain_errors():
-        arguments = _pytest_arguments(values | {"profile": values["profile"] or ("all",)})
-        cases, _ = driver.collect(paths, arguments, to_run=False)
+        run_config = RunConfig.from_options(values | {"profile": values["profile"] or ("all",)})
+        cases, _ = driver.collect(paths, run_config, to_run=False)
     if as_json:
         click.echo(json.dumps(list(map(_described, cases)), indent=1))
         return
@@ -92,42 +93,36 @@ def list_cases(paths: tuple[str, ...], as_json: bool, **values: Any) -> None:
 
 def _run(
     paths: Sequence[str],
-    values: dict[str, Any],
+    run_config: RunConfig,
     workers: int | None,
     remote: Sequence[str],
     terminal: "Terminal",
 ) -> ExitCode:
-    began = time.monotonic()
-    settings = Settings.from_values(values)
-    workers = DEFAULT_WORKERS[settings.provider] if workers is None else workers
-    if settings.provider == EXISTING and (workers > 1 or remote):
-        raise UsageError(ONE_WORKER)
-    check_folder(settings.out)
-    cases, blank = driver.collect(paths, _pytest_arguments(values), to_run=True)
-    for flag, profile in _unused_options(settings, cases):
+    began, options = time.monotonic(), run_config.cluster
+    workers = PROVIDERS[options.provider].default_workers if workers is None else workers
+    run_config.check_workers(are_several=workers > 1 or bool(remote))
+    check_folder(run_config.out)
+    cases, blank = driver.collect(paths, run_config, to_run=True)
+    for flag, profile in _unused_options(run_config, cases):
         terminal.say(f"Warning: no selected case uses {flag}. It is for --profile {profile}.")
     try:
         # Done once, here, so that bad input is refused before any worker starts.
-        targets = [_prepared(settings, wanted, cases, terminal) for wanted in settings.versions]
+        providers = [_prepared(options, wanted, cases, terminal) for wanted in options.versions]
     except KeyboardInterrupt:
-        report = _begin(settings, cases, blank, UNFINISHED)
+        report = _begin(run_config, cases, blank, UNFINISHED)
     except SetupError as error:
-        report = _begin(settings, cases, blank, str(error))
+        report = _begin(run_config, cases, blank, str(error))
     else:
-        _begin(settings, cases, blank, UNFINISHED)
-        pinned: dict[str, object] = {"out": str(settings.out)}
-        if not settings.bin_dir:
-            pinned["kube_version"] = [str(target.version) for target in targets]
-        if len(targets) == 1 and targets[0].upgrade_from:
-            pinned["upgrade_from"] = targets[0].upgrade_from
-        workers = min(workers, sum(not case.scenario.runs_alone for case in cases) * settings.repeat)
-        arguments = _pytest_arguments(values | pinned)
-        arguments += [f"--alluredir={settings.out / ALLURE_RESULTS}", "--allure-no-capture"]
+        _begin(run_config, cases, blank, UNFINISHED)
+        workers = min(workers, sum(not case.scenario.runs_alone for case in cases) * run_config.repeat)
+        arguments = [f"--alluredir={run_config.out / ALLURE_RESULTS}", "--allure-no-capture"]
         spread = [f"--tx={spec}" for spec in remote] or [f"-n{workers}"] * (workers > 1)
         arguments += [*spread, "--dist=worksteal"] if spread else []
         with closing(terminal):
-            report = driver.execute(paths, arguments, terminal)
-    terminal.verdict(report, settings.out, time.monotonic() - began)
+            report = driver.execute(
+                paths, replace(run_config, cluster=_pinned(options, providers)), arguments, terminal
+            )
+    terminal.verdict(report, run_config.out, time.monotonic() - began)
     return report.exit_code
 
 
@@ -141,50 +136,48 @@ def _check_remote(specs: Sequence[str], workers: int | None) -> None:
             raise UsageError(f"--tx {spec}: a socket server serves one worker. Start more, on other ports.")
 
 
-def _unused_options(settings: Settings, cases: Sequence[Case]) -> Iterator[tuple[str, str]]:
+def _unused_options(run_config: RunConfig, cases: Sequence[Case]) -> Iterator[tuple[str, str]]:
     needs = {need for case in cases for need in case.scenario.needs}
-    if settings.row_arguments and not any(case.scenario.rows for case in cases):
-        yield settings.row_arguments[0], "scale"
-    if settings.drain_command and Ability.DRAIN not in needs:
+    if (given := to_arguments(run_config.rows)) and not any(case.scenario.rows for case in cases):
+        yield given[0], "scale"
+    if run_config.cluster.drain_command and Ability.DRAIN not in needs:
         yield "--drain-command", "rollout"
-    if settings.autoscaler and Ability.AUTOSCALE not in needs:
+    if run_config.cluster.autoscaler and Ability.AUTOSCALE not in needs:
         yield "--autoscaler", "autoscaling"
 
 
 def _prepared(
-    settings: Settings, wanted: Version | None, cases: Sequence[Case], terminal: "Terminal"
-) -> Target:
-    target = target_of(settings, wanted, terminal.say)
-    if not target.version.at_most(NEWEST):
-        terminal.say(
-            f"The suite's list of known defects covers Kubernetes up to {NEWEST}, not {target.version}."
-        )
-    if previous := target.prepare_upgrades(cases):
-        terminal.say(f"Upgrades to {target.version} start from {previous}.")
-    elif settings.upgrade_from:
+    options: ClusterOptions, wanted: Version | None, cases: Sequence[Case], terminal: "Terminal"
+) -> Provider:
+    provider = provider_for(options, wanted, terminal.say)
+    version = provider.version
+    if not version.at_most(NEWEST):
+        terminal.say(f"The suite's list of known defects covers Kubernetes up to {NEWEST}, not {version}.")
+    for case in (case for case in cases if Ability.CHANGE_RELEASE in case.scenario.needs):
+        with suppress(CannotRun):
+            if previous := provider.admit(case.cluster_spec(options, version)).previous:
+                terminal.say(f"Upgrades to {version} start from {previous[SCHEDULER].version}.")
+                return provider
+    if options.upgrade_from:
         terminal.say("Warning: no selected case uses --upgrade-from. Upgrades are in --profile lifecycle.")
-    return target
+    return provider
 
 
-def _begin(settings: Settings, cases: Sequence[Case], blank: Report, reason: str) -> Report:
+def _pinned(options: ClusterOptions, providers: Sequence[Provider]) -> ClusterOptions:
+    """With the releases that have been found, so that no worker asks a source again."""
+    if not options.bin_dir:
+        options = replace(options, versions=tuple(dict.fromkeys(each.version for each in providers)))
+    if len(providers) == 1 and providers[0].upgrade_from:
+        options = replace(options, upgrade_from=providers[0].upgrade_from)
+    return options
+
+
+def _begin(run_config: RunConfig, cases: Sequence[Case], blank: Report, reason: str) -> Report:
     """Write a report in which every case is an error for this reason."""
-    results = [case.unfinished(settings, str(case.wanted or UNKNOWN_VERSION), reason) for case in cases]
+    results = [case.unfinished(run_config, case.wanted, reason) for case in cases]
     report = replace(blank, scenarios=results)
-    begin_run(settings.out, report, settings.out_is_default)
+    begin_run(run_config.out, report, run_config.out_is_default)
     return report
-
-
-def _pytest_arguments(values: Mapping[str, Any]) -> list[str]:
-    arguments = []
-    for option in OPTIONS:
-        given = values.get(option.key)
-        if option.is_switch:
-            arguments += [option.flag] * bool(given)
-        else:
-            arguments += [
-                f"{option.flag}={each}" for each in ([given] if isinstance(given, str) else given or ())
-            ]
-    return arguments
 
 
 def _described(case: Case) -> dict[str, object]:

@@ -19,10 +19,10 @@ from conformance.explore.folder import REPLAY, Folder, earlier_findings, story
 from conformance.explore.replay_file import read_replay
 from conformance.explore.search import Finding, Search, Tally
 from conformance.explore.trial import Trials
-from conformance.plugin.options import LOCAL, SCRIPTED
-from conformance.plugin.settings import Settings
-from conformance.plugin.targets.local import LocalTarget
-from conformance.providers.cluster import ClusterSpec
+from conformance.plugin.config import RunConfig
+from conformance.providers.options import LOCAL, SCRIPTED
+from conformance.providers.provider import provider_for
+from conformance.providers.spec import ClusterSpec
 from conformance.report.defects_file import read_defects
 from conformance.report.model import ExitCode
 
@@ -109,23 +109,23 @@ class _Setting:
                     f"explore works only with --{option} {only}: each world needs its own control plane, "
                     "and makes and breaks nodes and drivers at will. Leave the option out."
                 )
-        settings = Settings.from_values(values)
-        if len(settings.versions) > 1:
+        run_config = RunConfig.from_options(values)
+        if len(run_config.cluster.versions) > 1:
             raise UsageError("explore takes one --kube-version. Run it once for each.")
-        earlier_findings(settings.out)
-        files = (*settings.defects_files, KNOWN_DEFECTS)
+        earlier_findings(run_config.out)
+        files = (*run_config.defects_files, KNOWN_DEFECTS)
         defects = [defect for file in files for defect in read_defects(file)]
-        target = LocalTarget(settings, settings.versions[0], say)
-        self.version = str(target.version)
-        self.bin_dir_arguments = ["--bin-dir", str(settings.bin_dir)] if settings.bin_dir else []
+        options = run_config.cluster
+        provider = provider_for(options, options.versions[0], say)
+        self.version = str(provider.version)
+        self.bin_dir_arguments = ["--bin-dir", str(options.bin_dir)] if options.bin_dir else []
         origin = {
             "version": self.version,
-            "source": settings.source,
-            "feature_gates": format_gates(settings.gates),
+            "source": options.source,
+            "feature_gates": format_gates(options.gates),
         }
-        self.folder = Folder(settings.out, origin, settings.gates, defects, seed)
-        spec = ClusterSpec(gates=settings.gates)
-        self.trials = Trials(target.provider, target.programs, spec, settings.wait_timeout_s, width)
+        self.folder = Folder(run_config.out, origin, options.gates, defects, seed)
+        self.trials = Trials(provider, ClusterSpec(options, run_gates=options.gates), width)
 
 
 class _Progress:

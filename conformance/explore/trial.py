@@ -2,13 +2,11 @@
 
 import queue
 import threading
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from importlib import import_module
 
 from conformance.base.errors import SetupError
-from conformance.binaries.programs import Programs
 from conformance.explore import symptoms
 from conformance.explore.symptoms import Symptom
 from conformance.history import format as entries
@@ -16,8 +14,10 @@ from conformance.history.format import read_history
 from conformance.history.invariants import check
 from conformance.history.invariants.components import NoComponentCrashed
 from conformance.history.narrative import timeline
-from conformance.providers.cluster import ClusterFacts, ClusterSpec, Provider
+from conformance.providers.cluster import ClusterFacts, Pool
 from conformance.providers.plane import StartFailed
+from conformance.providers.provider import Provider
+from conformance.providers.spec import ClusterSpec
 from conformance.world.play.play import Play
 from conformance.world.play.steps import Steps
 from conformance.world.session import WorldSession
@@ -38,24 +38,17 @@ class Trial:
 
 
 class Trials:
-    def __init__(
-        self,
-        provider: Callable[[str], Provider],
-        programs: Programs,
-        spec: ClusterSpec,
-        timeout_s: float,
-        width: int,
-    ) -> None:
+    def __init__(self, provider: Provider, spec: ClusterSpec, width: int) -> None:
         # The client would import it in many threads at once, and its circular imports then deadlock.
         import_module("kubernetes.client.api_client")
         self.width = width
-        self._programs, self._spec, self._timeout_s = programs, spec, timeout_s
-        self._providers = [provider(f"world{number}") for number in range(width)]
+        self._spec = provider.admit(spec)
+        self._pools = [provider.pool(f"world{number}") for number in range(width)]
         # The last one used comes first, so that a cluster is started only when all others are busy.
-        self._idle: queue.LifoQueue[Provider] = queue.LifoQueue()
-        for each in self._providers:
+        self._idle: queue.LifoQueue[Pool] = queue.LifoQueue()
+        for each in self._pools:
             self._idle.put(each)
-        self._pool = ThreadPoolExecutor(width, "world")
+        self._threads = ThreadPoolExecutor(width, "world")
         self._pending: set[Future[Trial]] = set()
         self._closing = threading.Event()
 
@@ -65,32 +58,32 @@ class Trials:
 
     def submit(self, steps: Steps, *, hasty: bool) -> Future[Trial]:
         """The future raises only if a cluster cannot be started."""
-        future = self._pool.submit(self._run, steps, hasty)
+        future = self._threads.submit(self._run, steps, hasty)
         self._pending.add(future)
         future.add_done_callback(self._pending.discard)
         return future
 
     def close(self) -> None:
         self._closing.set()
-        self._pool.shutdown(cancel_futures=True)
-        for provider in self._providers:
-            provider.discard()
+        self._threads.shutdown(cancel_futures=True)
+        for pool in self._pools:
+            pool.discard()
 
     def _run(self, steps: Steps, hasty: bool) -> Trial:
-        provider = self._idle.get()
+        pool = self._idle.get()
         try:
-            session = WorldSession(provider.lease(self._programs, self._spec), "explore", self._timeout_s)
+            session = WorldSession(pool.lease(self._spec), "explore")
             try:
                 return self._play(session, steps, hasty)
             finally:
                 session.close()
-                provider.release(session.created)
+                pool.release(session.created)
         except StartFailed:
             raise
         except SetupError as error:
             return Trial(steps, [], str(error))
         finally:
-            self._idle.put(provider)
+            self._idle.put(pool)
 
     def _play(self, session: WorldSession, steps: Steps, hasty: bool) -> Trial:
         session.open()

@@ -5,13 +5,12 @@ PYTEST_DONT_REWRITE: the command line imports this before pytest does.
 
 import pytest
 
+from conformance.plugin.channel import ControllerChannel, WorkerChannel
 from conformance.plugin.collection import Collection
 from conformance.plugin.execution import Execution
-from conformance.plugin.ledger import Ledger
-from conformance.plugin.lifeline import ControllerLifeline, WorkerLifeline
-from conformance.plugin.options import add_options
+from conformance.plugin.pytest_options import add_options, run_config_of, usage_errors_for_pytest
 from conformance.plugin.remote import IS_REMOTE, Outbox, limit_restarts
-from conformance.plugin.settings import Settings, usage_errors_for_pytest
+from conformance.plugin.results import ResultCollector
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
@@ -23,18 +22,18 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "scenario(declaration): set by conformance.scenario")
     with usage_errors_for_pytest():
-        settings = Settings.from_pytest(config)
-        collection = Collection(settings)
+        run_config = run_config_of(config)
+        collection = Collection(run_config)
     plugins: list[object] = [collection]
     if hasattr(config, "workerinput"):
         outbox = Outbox(config) if config.workerinput.get(IS_REMOTE) else None
-        lifeline = WorkerLifeline(config, collection, outbox)
-        bundles = outbox.bundles if outbox else settings.out
-        plugins += [Execution(settings, collection, bundles, lifeline.progress), lifeline]
+        channel = WorkerChannel(config, collection, outbox)
+        bundles = outbox.bundles if outbox else run_config.out
+        plugins += [Execution(run_config, collection, bundles, channel.progress), channel]
     else:
         limit_restarts(config)
-        ledger = Ledger(settings, collection)
-        plugins.append(Execution(settings, collection, settings.out, ledger.progress))
-        plugins += [] if config.option.collectonly else [ledger, ControllerLifeline(settings, ledger)]
+        collector = ResultCollector(run_config, collection)
+        plugins.append(Execution(run_config, collection, run_config.out, collector.progress))
+        plugins += [] if config.option.collectonly else [collector, ControllerChannel(run_config, collector)]
     for plugin in plugins:
         config.pluginmanager.register(plugin, f"conformance-{type(plugin).__name__.lower()}")

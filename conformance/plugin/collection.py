@@ -1,7 +1,7 @@
 """Turns collected tests into cases: parametrizes, selects, and orders them by the cluster that they need."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -9,18 +9,19 @@ import pytest
 from conformance.base.data import SCENARIOS
 from conformance.base.errors import CannotRun, SetupError, UsageError
 from conformance.base.versions import Version
-from conformance.plugin.case import FLIPPED, UNKNOWN_VERSION, Case, select, spelled
+from conformance.plugin import gate_flip
+from conformance.plugin.case import UNKNOWN_VERSION, Case, spelled
+from conformance.plugin.config import RunConfig
 from conformance.plugin.listed import ListedDefects
-from conformance.plugin.settings import Settings, usage_errors_for_pytest
-from conformance.plugin.shards import fingerprint
-from conformance.plugin.targets import Target, target_of
-from conformance.providers.cluster import ClusterSpec
+from conformance.plugin.pytest_options import usage_errors_for_pytest
+from conformance.plugin.selection import select
+from conformance.providers.provider import Provider, provider_for
+from conformance.providers.spec import ClusterSpec
 from conformance.report.defects import UNREPORTED, Defect
 from conformance.report.model import UNFINISHED, CaseResult, Report, ShardOf
 from conformance.world.scenario import Scenario
 
 _VERSION_PARAMETER = "kube_version"
-_SIDE_PARAMETER = "flip_gate"
 _ROW_PARAMETER = "row"
 _RUN_PARAMETER = "repeat_run"
 
@@ -30,23 +31,21 @@ class Plan:
     """Either a cluster to run a case on, or why there is none."""
 
     result: CaseResult
-    run_on: tuple[Target, ClusterSpec] | CannotRun | SetupError
+    run_on: tuple[Provider, ClusterSpec] | CannotRun | SetupError
     defects: tuple[Defect, ...] = ()
     """Those that are listed for this case on this release."""
 
     @property
     def order(self) -> tuple[str, ...]:
-        if not isinstance(self.run_on, tuple):
-            return ()
-        target, spec = self.run_on
-        return target.order(spec)
+        """Sorted by this, cases that can share a cluster follow each other."""
+        return self.run_on[0].order(self.run_on[1]) if isinstance(self.run_on, tuple) else ()
 
 
 class Collection:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._targets: dict[Version | None, Target | SetupError] = {}
-        self._defects = ListedDefects(settings)
+    def __init__(self, run_config: RunConfig) -> None:
+        self._run_config = run_config
+        self._providers: dict[Version | None, Provider | SetupError] = {}
+        self._defects = ListedDefects(run_config)
         self.remarks: list[str] = []
         self.found: list[Case] = []
         """Selected or not."""
@@ -60,17 +59,13 @@ class Collection:
         if not (declared := _declaration(metafunc.definition)):
             return
         axes: dict[str, tuple[object, ...]] = dict.fromkeys(declared.vary, (True, False))
-        if len(self._settings.versions) > 1:
-            axes[_VERSION_PARAMETER] = self._settings.versions
+        if len(self._run_config.cluster.versions) > 1:
+            axes[_VERSION_PARAMETER] = self._run_config.cluster.versions
         if declared.rows:
-            axes[_ROW_PARAMETER] = tuple(self._settings.rows.applied_to(declared.rows))
-        flip_gate = self._settings.flip_gate
-        if declared.flips:
-            axes[FLIPPED] = (flip_gate or declared.flips,)
-        elif flip_gate and not declared.sets(flip_gate):
-            axes[_SIDE_PARAMETER] = (False, True)
-        if self._settings.repeat > 1:
-            axes[_RUN_PARAMETER] = tuple(range(1, self._settings.repeat + 1))
+            axes[_ROW_PARAMETER] = tuple(self._run_config.rows.applied_to(declared.rows))
+        axes |= gate_flip.parameters(self._run_config.cluster.flip_gate, declared)
+        if self._run_config.repeat > 1:
+            axes[_RUN_PARAMETER] = tuple(range(1, self._run_config.repeat + 1))
         for name, values in axes.items():
             # A scenario takes the parameter only if it needs to know.
             if name not in metafunc.fixturenames:
@@ -87,11 +82,13 @@ class Collection:
             _refuse_duplicates(self.found)
             is_whole_suite = SCENARIOS in (Path(each).resolve() for each in config.args)
             self.remarks = self._defects.remarks(self.found, is_whole_suite)
-            chosen = dict(zip(found, select(self.found, self._settings), strict=True))
+            chosen = dict(zip(found, select(self.found, self._run_config), strict=True))
             selected = [item for item in found if chosen[item]]
             self._selected = [found[item] for item in selected]
-            if shard := self._settings.shard:
-                chosen |= zip(selected, shard.takes(self._selected), strict=True)
+            if shard := self._run_config.shard:
+                chosen |= zip(
+                    selected, shard.takes([case.shard_order for case in self._selected]), strict=True
+                )
             config.hook.pytest_deselected(items=[item for item in found if not chosen[item]])
             items[:] = [item for item in items if chosen.get(item, True)]
             self.cases = {item.nodeid: case for item, case in found.items() if chosen[item]}
@@ -104,62 +101,65 @@ class Collection:
 
     def blank_report(self) -> Report:
         """What is known of the run as a whole once it is planned."""
-        report = Report(fail_on=sorted(self._settings.fail_on))
-        if shard := self._settings.shard:
+        report = Report(fail_on=sorted(self._run_config.fail_on))
+        if shard := self._run_config.shard:
             report.shard = ShardOf(
                 index=shard.index,
                 count=shard.count,
                 cases=len({(case.id, case.wanted) for case in self._selected}),
-                selection=fingerprint(self._selected, self._settings),
-                versions=sorted(map(self._version_name, self._settings.versions)),
+                selection=self._run_config.fingerprint({case.id for case in self._selected}),
+                versions=sorted(map(self._version_name, self._run_config.cluster.versions)),
             )
         return report
 
     def _version_name(self, wanted: Version | None) -> str:
-        target = self._target(wanted) if self.plans else None
-        return str(target.version if isinstance(target, Target) else wanted or UNKNOWN_VERSION)
+        provider = self._provider(wanted) if self.plans else None
+        return str(provider.version if isinstance(provider, Provider) else wanted or UNKNOWN_VERSION)
 
     def _case_of(self, item: pytest.Item) -> Case | None:
         if not (declared := _declaration(item)):
             return None
         parameters = dict(item.callspec.params) if hasattr(item, "callspec") else {}
-        wanted = parameters.pop(_VERSION_PARAMETER, self._settings.versions[0])
+        wanted = parameters.pop(_VERSION_PARAMETER, self._run_config.cluster.versions[0])
         if declared.rows:
             parameters["pods"] = parameters.pop(_ROW_PARAMETER).pods
-        side = {}
-        if self._settings.flip_gate and _SIDE_PARAMETER in parameters:
-            side[self._settings.flip_gate] = parameters.pop(_SIDE_PARAMETER)
+        gate = self._run_config.cluster.flip_gate
+        side = {gate: parameters.pop(gate_flip.SIDE)} if gate and gate_flip.SIDE in parameters else {}
         run = parameters.pop(_RUN_PARAMETER, 1)
         return Case(declared, parameters, wanted, item.path, side, run)
 
     def _plan(self, case: Case) -> Plan:
-        target = self._target(case.wanted)
-        if isinstance(target, SetupError):
-            version = str(case.wanted or UNKNOWN_VERSION)
-            return Plan(case.unfinished(self._settings, version, UNFINISHED), target)
-        run_on: tuple[Target, ClusterSpec] | CannotRun | SetupError
+        provider = self._provider(case.wanted)
+        if isinstance(provider, SetupError):
+            return Plan(case.unfinished(self._run_config, case.wanted, UNFINISHED), provider)
+        run_on: tuple[Provider, ClusterSpec] | CannotRun | SetupError
         try:
-            run_on = (target, target.spec_for(case))
+            run_on = (provider, provider.admit(case.cluster_spec(self._run_config.cluster, provider.version)))
         except (CannotRun, SetupError) as obstacle:
             run_on = obstacle
-        result = case.unfinished(self._settings, str(target.version), UNFINISHED, target.upgrade_from)
+        # So that the rerun command names the release that this run has upgraded from.
+        pinned = replace(
+            self._run_config.cluster,
+            upgrade_from=provider.upgrade_from or self._run_config.cluster.upgrade_from,
+        )
+        result = case.unfinished(replace(self._run_config, cluster=pinned), provider.version, UNFINISHED)
         listed = self._defects.of(case)
         links = (defect.upstream for defect in listed if defect.upstream != UNREPORTED)
         result.upstream = list(dict.fromkeys([*result.upstream, *links]))
-        autoscaler = target.guests.autoscaler.version if target.guests.autoscaler else None
+        autoscaler = provider.tools.autoscaler.version if provider.tools.autoscaler else None
         due = tuple(
-            each for each in listed if each.affects(autoscaler if each.of_autoscaler else target.version)
+            each for each in listed if each.affects(autoscaler if each.of_autoscaler else provider.version)
         )
         result.intermittent = any(defect.intermittent for defect in due)
         return Plan(result, run_on, due)
 
-    def _target(self, wanted: Version | None) -> Target | SetupError:
-        if wanted not in self._targets:
+    def _provider(self, wanted: Version | None) -> Provider | SetupError:
+        if wanted not in self._providers:
             try:
-                self._targets[wanted] = target_of(self._settings, wanted, _tell)
+                self._providers[wanted] = provider_for(self._run_config.cluster, wanted, _tell)
             except SetupError as error:
-                self._targets[wanted] = error
-        return self._targets[wanted]
+                self._providers[wanted] = error
+        return self._providers[wanted]
 
 
 def _declaration(item: pytest.Item) -> Scenario | None:

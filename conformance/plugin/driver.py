@@ -16,23 +16,24 @@ from conformance.base.children import Scratch
 from conformance.base.data import SCENARIOS
 from conformance.base.disk import NO_SPACE
 from conformance.base.errors import SetupError, UsageError, did_you_mean
+from conformance.plugin import gate_flip
 from conformance.plugin.case import Case
 from conformance.plugin.collection import Collection
+from conformance.plugin.config import RunConfig
 from conformance.plugin.execution import Execution
-from conformance.plugin.ledger import Ledger, Observer
-from conformance.plugin.options import PYTEST_KIND
+from conformance.plugin.pytest_options import PYTEST_KIND, RUN_CONFIG
+from conformance.plugin.results import Observer, ResultCollector
 from conformance.report.model import Report
 from conformance.report.text import printable
 
-_GATE_FLIP = SCENARIOS / "lifecycle/test_any_gate.py"
 _DISK_FULL = f"The run stopped: {NO_SPACE}. Free some, or name other folders in --out and TMPDIR."
 
 
-def collect(paths: Sequence[str], arguments: Sequence[str], *, to_run: bool) -> tuple[list[Case], Report]:
+def collect(paths: Sequence[str], run_config: RunConfig, *, to_run: bool) -> tuple[list[Case], Report]:
     """The selected cases, and a report that is yet to hold them. Nothing is fetched or started."""
-    probe = _Probe()
+    probe = _Probe(run_config)
     # Explaining asserts takes time, but a run in this process reuses the modules as they are loaded here.
-    _pytest(paths, [*arguments, "--collect-only", f"--assert={'rewrite' if to_run else 'plain'}"], probe)
+    added = _pytest(paths, ["--collect-only", f"--assert={'rewrite' if to_run else 'plain'}"], probe)
     if probe.broken:
         raise UsageError("\n".join(probe.broken))
     if probe.crash:
@@ -45,8 +46,7 @@ def collect(paths: Sequence[str], arguments: Sequence[str], *, to_run: bool) -> 
             f"{strays[0].name} in {strays[0].path} is not a scenario, so the report could not speak for it. "
             'Declare it with @scenario("area.name"), or run it with pytest.'
         )
-    is_only_added = {case.file for case in probe.collection.found} == {_GATE_FLIP} and _lacks_gate_flip(paths)
-    if not cases or is_only_added:
+    if not cases or all(case.file in added for case in probe.collection.found):
         raise UsageError(
             f"There is no scenario in {', '.join(paths)}. In a folder, only files named test_*.py are read."
         )
@@ -55,24 +55,28 @@ def collect(paths: Sequence[str], arguments: Sequence[str], *, to_run: bool) -> 
     return [case for case in cases.values() if case.run == 1], probe.collection.blank_report()
 
 
-def execute(paths: Sequence[str], arguments: Sequence[str], observer: Observer) -> Report:
-    probe = _Probe(observer)
+def execute(
+    paths: Sequence[str], run_config: RunConfig, arguments: Sequence[str], observer: Observer
+) -> Report:
+    """`arguments` are for pytest's other plugins."""
+    probe = _Probe(run_config, observer)
     _pytest(paths, arguments, probe)
     if probe.crash:
         raise SetupError(probe.crash)
-    if not probe.ledger.report.scenarios:
+    if not probe.collector.report.scenarios:
         raise SetupError(
             "\n".join(["The run ended before any case began.", *probe.broken, *probe.lost_workers[:1]])
         )
-    if problem := probe.ledger.problem or probe.execution.problem:
-        raise SetupError(f"{problem} The run had {probe.ledger.report.tally}.")
-    return probe.ledger.report
+    if problem := probe.collector.problem or probe.execution.problem:
+        raise SetupError(f"{problem} The run had {probe.collector.report.tally}.")
+    return probe.collector.report
 
 
 class _Probe:
-    """Reaches into a pytest run for what the command line needs."""
+    """Gives a pytest run its description, and takes from it what the command line needs."""
 
-    def __init__(self, observer: Observer | None = None) -> None:
+    def __init__(self, run_config: RunConfig, observer: Observer | None = None) -> None:
+        self.run_config = run_config
         self._observer = observer
         self.items: list[pytest.Item] = []
         self.broken: list[str] = []
@@ -82,13 +86,17 @@ class _Probe:
         """Why pytest itself gave up."""
 
     @pytest.hookimpl(tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> None:
+        config.stash[RUN_CONFIG] = self.run_config
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         plugins = session.config.pluginmanager.get_plugins()
         self.collection = next(each for each in plugins if isinstance(each, Collection))
         self.execution = next(each for each in plugins if isinstance(each, Execution))
         if self._observer:
-            self.ledger = next(each for each in plugins if isinstance(each, Ledger))
-            self.ledger.observer = self._observer
+            self.collector = next(each for each in plugins if isinstance(each, ResultCollector))
+            self.collector.observer = self._observer
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
@@ -139,12 +147,11 @@ def _load_error(file: Path, error: BaseException) -> str:
     )
 
 
-def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> None:
+def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> list[Path]:
+    """Return the files that it has added to those paths."""
     files = [_existing(path) for path in paths] or [SCENARIOS]
     root = Path(os.path.commonpath([file if file.is_dir() else file.parent for file in files]))
-    is_flipping = any(argument.startswith("--flip-gate=") for argument in arguments)
-    if is_flipping and _lacks_gate_flip(paths):
-        files.append(_GATE_FLIP)
+    files += (added := gate_flip.added_files(probe.run_config.cluster.flip_gate, files))
     # The user's own pytest settings could deselect or rerun cases behind the report's back.
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "ALLURE_TESTPLAN_PATH"):
         os.environ.pop(variable, None)
@@ -170,10 +177,7 @@ def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> No
             raise SetupError(_DISK_FULL) from None
     if status == pytest.ExitCode.USAGE_ERROR and not probe.broken:
         raise UsageError(printable(errors.getvalue().strip().removeprefix("ERROR: ")))
-
-
-def _lacks_gate_flip(paths: Sequence[str]) -> bool:
-    return bool(paths) and not any(_GATE_FLIP.is_relative_to(_existing(path)) for path in paths)
+    return added
 
 
 def _existing(path: str) -> Path:

@@ -16,12 +16,12 @@ import pytest
 from conformance.api.client import ApiError
 from conformance.base.disk import full_disk
 from conformance.base.errors import CannotRun, ExpectationFailed, SetupError, UsageError
-from conformance.plugin.collection import Collection, Plan
+from conformance.plugin.collection import Collection
+from conformance.plugin.config import RunConfig
 from conformance.plugin.evidence import add_bundle, add_record
 from conformance.plugin.keeping import keep
-from conformance.plugin.settings import Settings
-from conformance.plugin.turns import turn
-from conformance.providers.cluster import Provider
+from conformance.plugin.machine_lock import machine_lock
+from conformance.providers.cluster import Pool
 from conformance.report.bundle import bundle_name
 from conformance.report.defects import weigh
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome
@@ -39,16 +39,16 @@ _SESSION = pytest.StashKey[WorldSession]()
 class Execution:
     def __init__(
         self,
-        settings: Settings,
+        run_config: RunConfig,
         collection: Collection,
         bundles: Path,
         on_progress: Callable[[str, int, int], None],
     ) -> None:
         self._on_progress = on_progress
-        self._settings = settings
+        self._run_config = run_config
         self._collection = collection
         self._bundles = bundles
-        self._provider: Provider | None = None
+        self._pool: Pool | None = None
         self._has_kept = False
         self.problem: str | None = None
         """What could not be cleaned up."""
@@ -59,8 +59,8 @@ class Execution:
             return (yield)
         finally:
             try:
-                if self._provider:
-                    self._provider.discard()
+                if self._pool:
+                    self._pool.discard()
             except SetupError as error:
                 self.problem = f"The run could not clean up. {error}"
                 session.exitstatus = session.exitstatus or ExitCode.SETUP
@@ -79,21 +79,15 @@ class Execution:
             pytest.skip(str(plan.run_on))
         if isinstance(plan.run_on, SetupError):
             raise SetupError(str(plan.run_on))
-        target, spec = plan.run_on
+        provider, spec = plan.run_on
         owner = getattr(request.config, "workerinput", {}).get("workerid", "main")
-        provider = self._provider = self._provider or target.provider(owner)
-        held = ExitStack()
+        pool = self._pool = self._pool or provider.pool(owner)
+        held, runs_alone = ExitStack(), self._collection.cases[request.node.nodeid].scenario.runs_alone
         request.addfinalizer(held.close)
-        held.enter_context(
-            turn(self._settings.out, self._collection.cases[request.node.nodeid].scenario.runs_alone)
-        )
-        cluster = provider.lease(target.programs, spec)
-        on_progress = partial(self._on_progress, plan.result.id)
-        session = WorldSession(
-            cluster, plan.result.id, self._settings.wait_timeout_s, on_progress, target.guests
-        )
+        held.enter_context(machine_lock(self._run_config.out, exclusive=runs_alone))
+        session = WorldSession(pool.lease(spec), plan.result.id, partial(self._on_progress, plan.result.id))
         request.node.stash[_SESSION] = session
-        request.addfinalizer(lambda: _end(session, provider))
+        request.addfinalizer(lambda: _end(session, pool))
         session.open()
         return session.world
 
@@ -166,13 +160,13 @@ class Execution:
             # pytest's word for it is xfailed.
             report.outcome, report.wasxfail = "skipped", result.headline
         if result.outcome in (*RED, Outcome.KNOWN_DEFECT):
-            name = bundle_name(result, in_matrix=len(self._settings.versions) > 1)
-            name += f".run-{self._collection.cases[report.nodeid].run}" * (self._settings.repeat > 1)
+            name = bundle_name(result, in_matrix=len(self._run_config.cluster.versions) > 1)
+            name += f".run-{self._collection.cases[report.nodeid].run}" * (self._run_config.repeat > 1)
             add_bundle(result, self._bundles / name, session, error)
-            if session and result.outcome in (*RED, *self._settings.fail_on):
-                self._keep(result, session, self._collection.plans[report.nodeid])
+            if session and result.outcome in (*RED, *self._run_config.fail_on):
+                self._keep(result, session)
             lines = [result.reason, f"Rerun: {result.rerun}"]
-            lines += [f"Bundle: {self._settings.out / name}"] * bool(result.bundle)
+            lines += [f"Bundle: {self._run_config.out / name}"] * bool(result.bundle)
             report.longrepr = "\n".join(
                 lines + [f"Its cluster is kept: {result.kubectl}"] * bool(result.kubectl)
             )
@@ -180,22 +174,22 @@ class Execution:
             report, RESULT_ATTRIBUTE, json.dumps({"case": dataclasses.asdict(result), "cluster": cluster})
         )
 
-    def _keep(self, result: CaseResult, session: WorldSession, plan: Plan) -> None:
+    def _keep(self, result: CaseResult, session: WorldSession) -> None:
         """One a worker, so that a run with many failures cannot fill the memory."""
-        if not self._settings.keeps_on_failure or self._has_kept:
+        if not self._run_config.keeps_on_failure or self._has_kept:
             return
         if not session.serves:
             result.reason += "\nIts cluster is not kept, since its API server or etcd is not running."
             return
-        assert self._provider and isinstance(plan.run_on, tuple)
-        result.kubectl, self._has_kept = keep(session, self._provider, plan.run_on[0]), True
+        assert self._pool
+        result.kubectl, self._has_kept = keep(session, self._pool), True
 
 
-def _end(session: WorldSession, provider: Provider) -> None:
+def _end(session: WorldSession, pool: Pool) -> None:
     try:
         session.close()
     finally:
-        provider.release(session.created)
+        pool.release(session.created)
 
 
 def _judge(error: BaseException | None, phase: str, file: Path) -> tuple[Outcome, str]:

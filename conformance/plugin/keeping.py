@@ -5,23 +5,23 @@ import shutil
 from contextlib import suppress
 
 from conformance.base.errors import SetupError, UsageError
-from conformance.plugin.targets import Target
-from conformance.providers.cluster import Provider
-from conformance.providers.provider import OwnClusters
+from conformance.providers.cluster import Pool
+from conformance.providers.pool import ClusterPool
+from conformance.providers.spec import Tools
 from conformance.world.session import WorldSession
 
 
-def keep(session: WorldSession, provider: Provider, target: Target) -> str:
+def keep(session: WorldSession, pool: Pool) -> str:
     """Return a command that shows the case's objects."""
-    assert isinstance(provider, OwnClusters)
+    assert isinstance(pool, ClusterPool)
     session.close()
-    kubeconfig = provider.keep()
+    kubeconfig = pool.keep()
     look = ["--namespace", session.namespace, "get", "pods,pvc,pv,nodes", "-o", "wide"]
-    return shlex.join([_kubectl(target), "--kubeconfig", str(kubeconfig), *look])
+    return shlex.join([_kubectl(session.cluster.spec.tools), "--kubeconfig", str(kubeconfig), *look])
 
 
-def _kubectl(target: Target) -> str:
-    if not shutil.which("kubectl") and target.guests.kubectl:
+def _kubectl(tools: Tools) -> str:
+    if not shutil.which("kubectl") and tools.kubectl:
         with suppress(SetupError, UsageError):
-            return str(target.guests.kubectl()[0])
+            return str(tools.kubectl()[0])
     return "kubectl"

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 from conformance.base.data import KNOWN_DEFECTS
 from conformance.base.errors import UsageError
-from conformance.plugin.case import Case, suggestion
-from conformance.plugin.settings import Settings
+from conformance.plugin.case import Case
+from conformance.plugin.config import RunConfig
+from conformance.plugin.selection import suggestion
 from conformance.report.defects import Defect
 from conformance.report.defects_file import read_defects
 
 
 class ListedDefects:
-    def __init__(self, settings: Settings) -> None:
-        self._users = [defect for file in settings.defects_files for defect in read_defects(file)]
+    def __init__(self, run_config: RunConfig) -> None:
+        self._users = [defect for file in run_config.defects_files for defect in read_defects(file)]
         self._all = [*self._users, *read_defects(KNOWN_DEFECTS)]
 
     def of(self, case: Case) -> list[Defect]:

@@ -11,12 +11,9 @@ from pathlib import Path, PurePosixPath
 import pytest
 
 from conformance.base.children import Scratch
-from conformance.plugin.options import OPTIONS
-from conformance.plugin.settings import path_of
 
 IS_REMOTE = "conformance_is_remote"
 
-_TAKE_PATHS = {option.flag for option in OPTIONS if option.metavar.endswith(("DIR", "FILE"))}
 _MOST_RESTARTS = "8"
 _BUNDLES, _ALLURE = "bundles", "allure"
 # xdist refuses an argument that names a file which it has not copied. This hides one; pytest drops it again.
@@ -36,10 +33,7 @@ def keep_paths(config: pytest.Config) -> None:
     for argument in map(str, config.invocation_params.args):
         file, separator, test = argument.partition("::")
         path = config.invocation_params.dir / file
-        flag, _, value = argument.partition("=")
-        if flag in _TAKE_PATHS and (named := path_of(value)) and os.path.lexists(named):
-            arguments.append(f"{flag}={named}")
-        elif argument.startswith("-") or not os.path.exists(path):  # noqa: PTH110 - it never raises
+        if argument.startswith("-") or not os.path.exists(path):  # noqa: PTH110 - it never raises
             arguments.append(argument)
         elif argument in config.args:
             arguments.append(f"{_DETOUR}{path}{separator}{test}")

@@ -1,17 +1,10 @@
 """--shard: the same split of a selection on every machine."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from conformance.base.errors import UsageError
-from conformance.base.gates import format_gates
-
-if TYPE_CHECKING:
-    from conformance.plugin.case import Case
-    from conformance.plugin.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -24,30 +17,22 @@ class Shard:
     def parse(cls, text: str) -> "Shard":
         match = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([0-9]{1,6})\s*", text)
         if not match:
-            raise UsageError(f"--shard {text} is not a shard. Write one like 2/4, for the second of four.")
+            raise ValueError("is not a shard. Write one like 2/4, for the second of four.")
         index, count = map(int, match.groups())
         if not 1 <= index <= count:
-            raise UsageError(f"--shard {text} does not exist. Shards count from 1, as in 1/{count or 1}.")
+            raise ValueError(f"does not exist. Shards count from 1, as in 1/{count or 1}.")
         return cls(index, count)
 
-    def takes(self, cases: Sequence["Case"]) -> list[bool]:
-        """Cases are dealt out like cards, the slow ones first, so that each shard gets its share of them."""
-        ordered = sorted(set(map(_place, cases)))
+    def __str__(self) -> str:
+        return f"{self.index}/{self.count}"
+
+    def takes(self, sort_keys: Sequence[tuple[object, ...]]) -> list[bool]:
+        """For each case, whether it is this shard's. Cases are dealt out round-robin, in that order."""
+        ordered = sorted(set(sort_keys))
         if len(ordered) < self.count:
             raise UsageError(
-                f"--shard {self.index}/{self.count} would leave a shard empty: the selection has only "
+                f"--shard {self} would leave a shard empty: the selection has only "
                 f"{len(ordered)} case{'s' * (len(ordered) != 1)}. Use fewer shards."
             )
         own = set(ordered[self.index - 1 :: self.count])
-        return [_place(case) in own for case in cases]
-
-
-def fingerprint(cases: Sequence["Case"], settings: "Settings") -> str:
-    """Lets `merge` see that shards belong together. Paths are left out, as they differ between machines."""
-    options = [settings.provider, settings.storage, settings.source, settings.repeat, settings.rows]
-    options += [format_gates(settings.gates), [file.read_bytes() for file in settings.defects_files]]
-    return hashlib.sha256(repr([sorted({case.id for case in cases}), options]).encode()).hexdigest()[:16]
-
-
-def _place(case: "Case") -> tuple[object, ...]:
-    return not case.scenario.runs_alone, not case.scenario.slow, case.id, str(case.wanted)
+        return [key in own for key in sort_keys]

@@ -81,13 +81,7 @@ def lacking(needs: Iterable[Ability], lacks: Lacks) -> CannotRun:
     return CannotRun(" ".join(f"Needs {need}, but {lacks[need]}." for need in sorted(needs)))
 
 
-HOSTPATH_LACKS = because(
-    "each host-path provisioner serves one node, so none answers for a node that is gone or has no driver",
-    Ability.DELETE_NODE,
-    Ability.INSTALL_DRIVER,
-    Ability.AUTOSCALE,
-    Ability.PLAY_STEPS,
-)
+# kind and existing have these in common.
 REAL_NODES_LACK = {
     **because("only --provider local can add any number of nodes", Ability.BEAR_LOAD, Ability.AUTOSCALE),
     **because(

@@ -1,8 +1,7 @@
-"""What a scenario asks of a cluster, and what every provider's cluster offers."""
+"""What every provider's cluster offers."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -11,8 +10,7 @@ from conformance.api.kinds import Object
 from conformance.base.gates import Gates
 from conformance.base.usage import Usage
 from conformance.base.versions import Version
-from conformance.binaries.programs import Programs
-from conformance.providers.abilities import Lacks
+from conformance.providers.spec import ClusterSpec, Release
 
 if TYPE_CHECKING:
     # gRPC takes a time to load that only runs with the real driver should pay.
@@ -20,34 +18,6 @@ if TYPE_CHECKING:
 
 UNKNOWN = "unknown"
 """A version or a gate that cannot be read."""
-
-
-class Release(StrEnum):
-    PREVIOUS = "previous"
-    """The one that --upgrade-from names."""
-    CURRENT = "current"
-    """The one under test."""
-
-
-@dataclass(frozen=True)
-class ClusterSpec:
-    gates: Gates = field(default_factory=dict)
-    scheduler: Object = field(default_factory=dict)
-    """Fields laid over the provider's KubeSchedulerConfiguration."""
-    controller_manager: Sequence[str] = ()
-    """Further flags."""
-    attaches: bool = False
-    exclusive: bool = False
-    previous: Programs | None = None
-    starts_on: Release = Release.CURRENT
-    doubled: Sequence[str] = ()
-    """The components that have a second instance."""
-    all_apis: bool = False
-    extender: bool = False
-    node_image: str = ""
-    controls_provisioner: bool = False
-    bears_load: bool = False
-    keeps_budgets: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,7 +63,7 @@ class Workers:
     image: str
     """What pods run."""
     signals: Path | None = None
-    """Where the nodes are the run's own: a folder that they see at SIGNALS, and `image` has a shell."""
+    """A folder that they see at SIGNALS, and then `image` has a shell. None where others use them too."""
 
 
 SIGNALS = "/conformance-signals"
@@ -104,30 +74,14 @@ class HostPath(Protocol):
         """The way to the real driver of this name on a node."""
 
 
-class Gauges(Protocol):
-    def metrics(self, component: str) -> str:
-        """Its /metrics page."""
-
-    def usage(self) -> dict[str, Usage]:
-        """Of each running program, since it started."""
-
-
 @dataclass(frozen=True)
-class Site:
-    """What a world finds on a cluster besides its control plane."""
+class Infrastructure:
+    """The real nodes and storage of a cluster, by which its back ends are chosen. What it lacks is faked."""
 
-    lacks: Lacks = field(default_factory=dict)
     workers: Workers | None = None
-    """None where nodes are played."""
     hostpath: HostPath | None = None
-    is_shared: bool = False
-    """Others use the cluster too, and its scheduler is always running."""
     storage_class: Object | None = None
     """The cluster's own, for a scenario that needs no control over the provisioner."""
-    gauges: Gauges | None = None
-    """Only a cluster that is to bear load has them."""
-    kubeconfig: Path | None = None
-    """An administrator's, for a program under test. Only a cluster that serves one world has it."""
 
 
 @dataclass(frozen=True)
@@ -140,17 +94,42 @@ class SchedulerWrite:
     body: Object
 
 
+class Inspection(Protocol):
+    """What only whoever runs a control plane can have of it."""
+
+    def metrics(self, component: str) -> str:
+        """Its /metrics page."""
+
+    def usage(self) -> dict[str, Usage]:
+        """Of each running program, since it started."""
+
+    def scheduler_attempts(self, instance: str) -> list[str]:
+        """The pods that the scheduler has taken from its queue since it last started, in order."""
+
+    def scheduler_bound_pods(self, instance: str) -> list[str]:
+        """The bound pods that the scheduler has heard of since it last started, in order."""
+
+    def scheduler_queue_length(self) -> int:
+        """How many pods are queued for an attempt or are backing off."""
+
+    def longest_backoff_s(self) -> float: ...
+
+    def scheduler_writes(self) -> list[SchedulerWrite]: ...
+
+    def admin_kubeconfig(self) -> Path:
+        """One that works after this process has ended."""
+
+
 class Cluster(Protocol):
     """A cluster that is leased to one world. Unless it is shared, the world starts its scheduler."""
 
-    @property
-    def client(self) -> Client: ...
+    client: Client
+    spec: ClusterSpec
+    facts: ClusterFacts
+    infrastructure: Infrastructure
 
-    @property
-    def facts(self) -> ClusterFacts: ...
-
-    @property
-    def site(self) -> Site: ...
+    def inspect(self) -> Inspection:
+        """Raises CannotRun where the suite does not run the control plane."""
 
     def on_crash(self, callback: Callable[[str, str], None]) -> None:
         """Call back with a component's name and how it ended, whenever one ends unasked."""
@@ -168,24 +147,11 @@ class Cluster(Protocol):
     def export_logs(self) -> dict[str, str]:
         """Whatever more may explain a failure, by relative path. It can take seconds."""
 
-    def scheduler_attempts(self, instance: str) -> list[str]:
-        """The pods that the scheduler has taken from its queue since it last started, in order."""
 
-    def scheduler_bound_pods(self, instance: str) -> list[str]:
-        """The bound pods that the scheduler has heard of since it last started, in order."""
+class Pool(Protocol):
+    """Gives one worker's cases their clusters."""
 
-    def scheduler_queue_length(self) -> int:
-        """How many pods are queued for an attempt or are backing off."""
-
-    def longest_backoff_s(self) -> float: ...
-
-    def scheduler_writes(self) -> list[SchedulerWrite]: ...
-
-
-class Provider(Protocol):
-    """Gives one worker's scenarios their clusters."""
-
-    def lease(self, programs: Programs, spec: ClusterSpec) -> Cluster: ...
+    def lease(self, spec: ClusterSpec) -> Cluster: ...
 
     def release(self, created: Sequence[str]) -> None:
         """Take the cluster back, and remove what the world has made: the objects at these paths, and more."""

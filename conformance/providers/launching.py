@@ -19,26 +19,27 @@ from conformance.base.gates import (
     gates_of,
     program_of,
 )
-from conformance.binaries.programs import Program, Programs
-from conformance.providers.cluster import ClusterSpec, Launch, Release
+from conformance.binaries.programs import Program
+from conformance.providers.cluster import Launch
+from conformance.providers.spec import ClusterSpec, Release
 
 _DEFAULT_PARALLELISM = 16
 
 
-def completed(instance: str, current: Programs, spec: ClusterSpec, launch: Launch) -> tuple[Program, Launch]:
+def completed(instance: str, spec: ClusterSpec, launch: Launch) -> tuple[Program, Launch]:
     """The program, and the launch with the spec's gates added to its own.
 
     Like an operator, it leaves out the spec's gates where another release or an emulated one refuses them.
     """
     component, emulating = program_of(instance), launch.emulated_version
-    program = _program(component, current, spec, launch.release or spec.starts_on)
+    program = _program(component, spec, launch.release or spec.starts_on)
     if component == ETCD and (launch.gates or emulating):
         raise SetupError("etcd takes neither Kubernetes' feature gates nor an emulated version.")
     for gate, on in launch.gates.items():
         if refusal := program.refusal(gate, on, emulating):
             raise SetupError(refusal)
     standing = gates_of(component, spec.gates)
-    if emulating or program != current[component]:
+    if emulating or program != spec.programs[component]:
         standing = {gate: on for gate, on in standing.items() if not program.refusal(gate, on, emulating)}
     return program, dataclasses.replace(launch, gates={**standing, **launch.gates})
 
@@ -47,13 +48,13 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
     """`own` are the provider's flags. The launch has all of the gates, those of the spec included."""
     component = program_of(instance)
     flags = {**own, **cluster_data("control-plane")["flags"][component]}
-    if spec.bears_load:
+    if spec.is_under_load:
         flags |= cluster_data("load")["flags"][component]
     if launch.gates:
         flags["feature-gates"] = format_gates(launch.gates)
     if launch.emulated_version:
         flags["emulated-version"] = launch.emulated_version
-    if component == API_SERVER and spec.all_apis:
+    if component == API_SERVER and spec.serves_all_apis:
         flags["runtime-config"] = "api/all=true"
     further = spec.controller_manager if component == CONTROLLER_MANAGER else ()
     return [*(f"--{flag}={value}" for flag, value in flags.items() if value is not None), *further]
@@ -62,9 +63,9 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
 def scheduler_configuration(spec: ClusterSpec, launch: Launch, kubeconfig: object) -> Object:
     layers = [
         cluster_data("control-plane")["scheduler"],
-        {"leaderElection": {"leaderElect": SCHEDULER in spec.doubled}},
+        {"leaderElection": {"leaderElect": SCHEDULER in spec.replicated}},
         # With more goroutines than cores, filtering only pays for switching between them.
-        {"parallelism": min(os.cpu_count() or 1, _DEFAULT_PARALLELISM)} if spec.bears_load else {},
+        {"parallelism": min(os.cpu_count() or 1, _DEFAULT_PARALLELISM)} if spec.is_under_load else {},
         spec.scheduler,
         launch.scheduler,
         {"clientConnection": {"kubeconfig": str(kubeconfig)}},
@@ -72,11 +73,11 @@ def scheduler_configuration(spec: ClusterSpec, launch: Launch, kubeconfig: objec
     return reduce(merged, layers)
 
 
-def _program(component: str, current: Programs, spec: ClusterSpec, release: Release | Path) -> Program:
+def _program(component: str, spec: ClusterSpec, release: Release | Path) -> Program:
     if isinstance(release, Path):
         return Program.probe(release.absolute(), component)
     if release == Release.CURRENT:
-        return current[component]
+        return spec.programs[component]
     if spec.previous is None:
         raise SetupError("The previous release has to be declared: needs=[Ability.CHANGE_RELEASE].")
     return spec.previous[component]

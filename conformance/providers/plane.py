@@ -9,20 +9,23 @@ from pathlib import Path
 import orjson
 
 from conformance.api.client import Client
-from conformance.base.errors import SetupError
+from conformance.base.errors import CannotRun, SetupError
 from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of, second
-from conformance.binaries.programs import Program, Programs
+from conformance.base.usage import Usage
+from conformance.binaries.programs import Program
+from conformance.providers.abilities import Ability
 from conformance.providers.cluster import (
     ClusterFacts,
-    ClusterSpec,
     ComponentFacts,
+    Infrastructure,
+    Inspection,
     Launch,
     SchedulerWrite,
-    Site,
 )
 from conformance.providers.component import Component, Process, read_from
 from conformance.providers.launching import completed
 from conformance.providers.readback import longest_backoff_s, queued_pods, verify
+from conformance.providers.spec import ClusterSpec
 
 AUDIT_LOG = "audit.log"
 # As a leader it would leave a lease for the next one to wait out.
@@ -40,13 +43,12 @@ class StartFailed(SetupError):
 
 class ControlPlane(ABC):
     client: Client
-    site: Site
+    infrastructure: Infrastructure
     facts: ClusterFacts
 
-    def __init__(self, programs: Programs, spec: ClusterSpec, start_timeout_s: float, folder: Path) -> None:
-        self._programs = programs
-        self._start_timeout_s = start_timeout_s
-        names = (ETCD, API_SERVER, *map(second, spec.doubled), CONTROLLER_MANAGER, SCHEDULER)
+    def __init__(self, spec: ClusterSpec, folder: Path) -> None:
+        self._start_timeout_s = spec.options.timeouts.start_s
+        names = (ETCD, API_SERVER, *map(second, spec.replicated), CONTROLLER_MANAGER, SCHEDULER)
         self._components = {
             name: Component(name, self._client(name), folder / f"{name}.log", self._crashed) for name in names
         }
@@ -56,7 +58,7 @@ class ControlPlane(ABC):
             [self._audit_log, *(each.log for each in self._components.values())], 0
         )
         self._on_crash: Callable[[str, str], None] | None = None
-        self._spec = spec
+        self.spec = spec
         self._reported: dict[str, ComponentFacts] = {}
         self._born_at = time.monotonic()
         self._startup_s: float | None = None
@@ -71,8 +73,7 @@ class ControlPlane(ABC):
         """Remove what the world has made, and return whether the cluster can serve another."""
 
     @abstractmethod
-    def admin_kubeconfig(self) -> Path:
-        """One that works after this process has ended."""
+    def admin_kubeconfig(self) -> Path: ...
 
     @abstractmethod
     def _client(self, instance: str) -> Client: ...
@@ -83,7 +84,7 @@ class ControlPlane(ABC):
     @property
     def is_reusable(self) -> bool:
         return (
-            not (self._disturbed or self._spec.exclusive)
+            not (self._disturbed or self.spec.is_exclusive)
             and self.is_running(ETCD)
             and self.is_running(API_SERVER)
         )
@@ -110,7 +111,7 @@ class ControlPlane(ABC):
 
     def _launch(self, component: str, launch: Launch) -> tuple[Program, Launch]:
         self._disturbed |= component != SCHEDULER and launch != Launch()
-        program, launch = completed(component, self._programs, self._spec, launch)
+        program, launch = completed(component, self.spec, launch)
         self._instance(component).launch(lambda: self._spawn(component, program, launch))
         return program, launch
 
@@ -137,6 +138,15 @@ class ControlPlane(ABC):
     def export_logs(self) -> dict[str, str]:
         return {}
 
+    def inspect(self) -> Inspection:
+        return self
+
+    def metrics(self, component: str) -> str:
+        return self._instance(component).client.read("GET", "/metrics").decode()
+
+    def usage(self) -> dict[str, Usage]:
+        raise CannotRun("Measures the components' CPU and memory, which needs --provider local.")
+
     def scheduler_attempts(self, instance: str) -> list[str]:
         return _ATTEMPT.findall(self._instance(instance).log_since_start())
 
@@ -144,7 +154,7 @@ class ControlPlane(ABC):
         return _BOUND_POD.findall(self._instance(instance).log_since_start())
 
     def scheduler_queue_length(self) -> int:
-        return queued_pods(self._components[SCHEDULER].client.read("GET", "/metrics").decode())
+        return queued_pods(self.metrics(SCHEDULER))
 
     def longest_backoff_s(self) -> float:
         return longest_backoff_s(self._components[SCHEDULER].client.read("GET", "/configz").decode())
@@ -162,22 +172,22 @@ class ControlPlane(ABC):
 
     def _begin(self, spec: ClusterSpec) -> dict[str, Launch]:
         """Check what is running against the spec. Return what is missing, in order, the scheduler aside."""
-        self._spec = spec
+        self.spec = spec
         self._log_offsets = {path: path.stat().st_size for path in self._log_offsets}
         # Each world starts a scheduler of its own, so that nothing it remembers can leak.
         needed = [name for name in self._components if program_of(name) != SCHEDULER]
         for name in filter(self.is_running, needed):
-            verify(name, self._reported[name], *completed(name, self._programs, spec, Launch()))
+            verify(name, self._reported[name], *completed(name, spec, Launch()))
         return {name: Launch() for name in needed if not self.is_running(name)}
 
     def _facts(
-        self, identifier: str, provider: str, played: Mapping[str, object], others: Mapping[str, str]
+        self, identifier: str, played: Mapping[str, object], others: Mapping[str, str]
     ) -> ClusterFacts:
         """`played` says of each part whether it is."""
         self._startup_s = self._startup_s or round(time.monotonic() - self._born_at, 2)
-        is_real = self.site.hostpath is not None
+        provider, is_real = self.spec.options.provider, self.infrastructure.hostpath is not None
         parts = {**played, "provisioner": not is_real, "relay on the driver's socket": is_real}
-        parts |= {"attacher": self._spec.attaches, "extender": self._spec.extender}
+        parts |= {"attacher": self.spec.attaches, "extender": Ability.HOLD_FILTER in self.spec.needs}
         simulated = [part for part, is_played in parts.items() if is_played]
         storage = "hostpath" if is_real else "scripted"
         return ClusterFacts(

@@ -1,127 +1,66 @@
-"""Gives a worker's scenarios clusters of the run's own, keeping one alive for as long as it fits."""
+"""A provider: one Kubernetes under test, what it cannot do, and its clusters."""
 
-import json
+import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
 
-from conformance.base import children
-from conformance.base.errors import SetupError
-from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, SCHEDULER, format_gates, gates_of
-from conformance.binaries.programs import Programs
-from conformance.providers.cluster import ClusterFacts, ClusterSpec
-from conformance.providers.plane import ControlPlane, StartFailed
-
-Key = tuple[str, ...]
-
-_PORT_TAKEN = "address already in use"
+from conformance.base.data import cluster_data
+from conformance.base.errors import CannotRun
+from conformance.base.gates import gate_components, gate_name
+from conformance.base.versions import Version
+from conformance.binaries.cache import Say
+from conformance.providers.abilities import Lacks, require
+from conformance.providers.cluster import Pool
+from conformance.providers.options import PROVIDERS, ClusterOptions
+from conformance.providers.spec import ClusterSpec, Tools
 
 
-def keys(programs: Programs, spec: ClusterSpec) -> tuple[Key, Key, Key]:
-    """What tells clusters apart, what their API servers and controllers, and what the set-ups of those."""
-    cluster = (
-        str(programs[API_SERVER].path),
-        "exclusive" * spec.exclusive,
-        spec.starts_on,
-        " ".join(spec.doubled),
-    )
-    plane = (
-        *(_departures(programs, name, spec) for name in (API_SERVER, CONTROLLER_MANAGER)),
-        "all APIs" * spec.all_apis,
-    )
-    set_up = (
-        # These take longest, so they are better sorted first.
-        "attaching" if spec.attaches else "plain",
-        " ".join(spec.controller_manager),
-        _departures(programs, SCHEDULER, spec),
-        json.dumps(spec.scheduler, sort_keys=True),
-        "extender" if spec.extender else "",
-    )
-    return cluster, plane, set_up
+class Provider(ABC):
+    """Making one checks the options and gets the programs. It starts nothing."""
 
-
-class OwnClusters(ABC):
-    name: ClassVar[str]
-
-    def __init__(self, owner: str, start_timeout_s: float) -> None:
-        self._owner = owner
-        self._start_timeout_s = start_timeout_s
-        self._cluster: ControlPlane | None = None
-        self._kept_for: Key = ()
-        self._known: dict[Key, ClusterFacts] = {}
-        self._failures: dict[Key, StartFailed] = {}
-        self._count = 0
-        self._not_the_clusters: set[children.Resource] = set()
+    version: Version
+    lacks: Lacks
+    tools = Tools()
+    upgrade_from: Version | Path | None = None
+    """What pins that option, once a spec has needed the previous release."""
 
     @abstractmethod
-    def _create(self, programs: Programs, spec: ClusterSpec) -> ControlPlane: ...
+    def __init__(self, options: ClusterOptions, wanted: Version | None, say: Say) -> None: ...
 
     @abstractmethod
-    def _fixed(self, cluster_key: Key, plane_key: Key) -> Key:
-        """What cannot change in the life of a cluster."""
+    def pool(self, owner: str) -> Pool:
+        """A worker has one, which serves every version of the run."""
 
-    def lease(self, programs: Programs, spec: ClusterSpec) -> ControlPlane:
-        cluster_key, plane_key, set_up_key = keys(programs, spec)
-        key, fixed = cluster_key + plane_key + set_up_key, self._fixed(cluster_key, plane_key)
-        # Every scenario that needs this cluster would wait for the same failure again.
-        if failure := self._failures.get(key) or self._failures.get(fixed):
-            raise StartFailed(str(failure), failure.logs)
-        if self._cluster and not (self._kept_for == fixed and self._cluster.is_reusable):
-            self.discard()
-        if not self._cluster:
-            self._not_the_clusters = children.opened()
-        try:
-            cluster = self._cluster = self._cluster or self._create(programs, spec)
-        except StartFailed as error:
-            self._failures[fixed] = error
-            raise
-        self._kept_for = fixed
-        if key not in self._known:
-            self._count += 1
-        identifier = f"{self.name}-{programs[SCHEDULER].version}-{self._owner}-{self._count}"
-        try:
-            cluster.begin_lease(spec, identifier, self._known.get(key))
-        except SetupError as error:
-            failure = StartFailed(str(error), cluster.logs() | cluster.export_logs())
-            self.discard()
-            # The next cluster has other ports.
-            if _PORT_TAKEN not in str(error):
-                self._failures[key] = failure
-            raise failure from None
-        self._known[key] = cluster.facts
-        return cluster
+    @abstractmethod
+    def _complete(self, spec: ClusterSpec) -> ClusterSpec:
+        """Add what its clusters are made from, or raise CannotRun."""
 
-    def release(self, created: Sequence[str]) -> None:
-        """Take the cluster back. One that cannot be emptied is not used again."""
-        cluster, emptied = self._cluster, False
-        try:
-            if cluster:
-                emptied = cluster.end_lease(created)
-        finally:
-            if not emptied:
-                self.discard()
+    def admit(self, spec: ClusterSpec) -> ClusterSpec:
+        """The spec that its pool can lease. CannotRun says why there is none."""
+        gates = {gate: on for gate, on in spec.case_gates.items() if self._has(gate, on)}
+        require(spec.needs, self.lacks)
+        return self._complete(replace(spec, case_gates=gates, lacks=self.lacks, tools=self.tools))
 
-    def keep(self) -> Path:
-        """Give up the leased cluster, which goes on running, and return its administrator's kubeconfig."""
-        cluster, self._cluster = self._cluster, None
-        assert cluster
-        self._known.clear()
-        kubeconfig = cluster.admin_kubeconfig()
-        children.hand_over(children.opened() - self._not_the_clusters, cluster.lifelines)
-        return kubeconfig
+    def order(self, spec: ClusterSpec) -> tuple[str, ...]:
+        """A key that sorts admitted specs together if one cluster can serve them."""
+        return ()
 
-    def discard(self) -> None:
-        cluster, self._cluster = self._cluster, None
-        self._known.clear()
-        if cluster:
-            cluster.close()
+    def _version_of(self, component: str) -> Version:
+        return self.version
+
+    def _has(self, gate: str, on: bool) -> bool:
+        """False for a gate from after this release or before it, where that value is how things are."""
+        versions = cluster_data("versions")
+        since, until = (versions[bound].get(gate_name(gate)) for bound in ("gates_since", "gates_until"))
+        version = self._version_of(gate_components(gate)[0])
+        if since and not version.at_least(Version.parse(since)):
+            if on:
+                raise CannotRun(f"Needs {gate_name(gate)}, which came in {since}; this is {version}.")
+            return False
+        return not (on and until and not version.at_most(Version.parse(until)))
 
 
-def _departures(programs: Programs, component: str, spec: ClusterSpec) -> str:
-    """The gates that differ from the program's defaults: asking for a default needs no other cluster."""
-    gates = gates_of(component, spec.gates)
-    if "AllAlpha" in gates or "AllBeta" in gates:
-        return format_gates(gates)
-    defaults = programs[component].gate_defaults
-    return format_gates({gate: on for gate, on in gates.items() if defaults.get(gate) != on})
+def provider_for(options: ClusterOptions, wanted: Version | None, say: Say) -> Provider:
+    provider: type[Provider] = pkgutil.resolve_name(PROVIDERS[options.provider].import_name)
+    return provider(options, wanted, say)

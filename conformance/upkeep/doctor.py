@@ -12,15 +12,13 @@ from pathlib import Path
 
 from conformance.base import children, timeouts
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.gates import SCHEDULER
 from conformance.binaries.cache import CACHE_VARIABLE, KUBERNETES, Cache
 from conformance.binaries.go import GoSource
-from conformance.binaries.resolve import SOURCES, resolve
-from conformance.plugin.options import KIND, LOCAL
-from conformance.plugin.settings import Settings
-from conformance.providers.cluster import ClusterSpec
+from conformance.binaries.resolve import SOURCES
 from conformance.providers.kind.tool import require_tools
 from conformance.providers.local.provider import LocalProvider
+from conformance.providers.options import KIND, LOCAL, ClusterOptions
+from conformance.providers.spec import ClusterSpec
 from conformance.report.text import count_of
 from conformance.upkeep.leftovers import kept_clusters, of_killed_runs
 
@@ -38,17 +36,17 @@ class Diagnosis:
     """By a run with the options that were given."""
 
 
-def examine(settings: Settings, workers: int) -> Iterator[Diagnosis]:
-    is_kind, is_local = settings.provider == KIND, settings.provider == LOCAL
+def examine(options: ClusterOptions, workers: int) -> Iterator[Diagnosis]:
+    is_kind, is_local = options.provider == KIND, options.provider == LOCAL
     checks: list[tuple[str, bool, Callable[[], str]]] = [
         ("system", True, _system),
         ("memory", True, partial(_memory, workers)),
         ("temporary folder", True, _temporary_folder),
-        ("cache", False, partial(_cache, settings.source)),
-        ("--provider local", is_local, partial(_local, settings)),
+        ("cache", False, partial(_cache, options.source)),
+        ("--provider local", is_local, partial(_local, options)),
         ("--provider kind", is_kind, _kind),
         ("--node-image build", False, partial(_command, "mmdebstrap", "apt install mmdebstrap")),
-        ("--source go", settings.source == GoSource.name, partial(_command, "go", "see go.dev/doc/install")),
+        ("--source go", options.source == GoSource.name, partial(_command, "go", "see go.dev/doc/install")),
         ("Allure's report", False, partial(_command, "npx", "it comes with Node.js")),
         ("leftovers", False, _leftovers),
     ]
@@ -103,22 +101,22 @@ def _room(folder: Path, variable: str) -> str:
     return f"{folder} has {free:.0f} GiB free."
 
 
-def _local(settings: Settings) -> str:
+def _local(options: ClusterOptions) -> str:
     """It downloads no Kubernetes, so it can start only one that is here already."""
-    wanted = settings.versions[0]
-    if not settings.bin_dir:
-        source = SOURCES[settings.source](lambda _: None, timeouts.DOCTOR_LIST_RELEASES_S)
+    wanted = options.versions[0]
+    if not options.bin_dir:
+        source = SOURCES[options.source](lambda _: None, timeouts.DOCTOR_LIST_RELEASES_S)
         wanted = source.choose(wanted)
-        if wanted not in Cache(settings.source, print).releases(KUBERNETES):
-            _cache(settings.source)
-            return f"--source {settings.source} offers Kubernetes {wanted}. The first run will fetch it."
-    programs = resolve(wanted, settings.bin_dir, lambda _: None, settings.source)
-    provider = LocalProvider("doctor", settings.start_timeout_s)
+        if wanted not in Cache(options.source, print).releases(KUBERNETES):
+            _cache(options.source)
+            return f"--source {options.source} offers Kubernetes {wanted}. The first run will fetch it."
+    provider = LocalProvider(options, wanted, lambda _: None)
+    pool = provider.pool("doctor")
     try:
-        seconds = provider.lease(programs, ClusterSpec()).facts.startup_s
+        seconds = pool.lease(provider.admit(ClusterSpec(options))).facts.startup_s
     finally:
-        provider.discard()
-    return f"A control plane of Kubernetes {programs[SCHEDULER].version} started in {seconds:.0f} s."
+        pool.discard()
+    return f"A control plane of Kubernetes {provider.version} started in {seconds:.0f} s."
 
 
 def _kind() -> str:

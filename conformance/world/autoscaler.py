@@ -35,7 +35,11 @@ class Autoscaler:
     def __init__(self, world: World, *, zone: str = "zone-a") -> None:
         self._world, stage = world, world._stage
         stage.require(Ability.AUTOSCALE)
-        if not (stage.guests.autoscaler and stage.site.kubeconfig and isinstance(stage.nodes, PlayedNodes)):
+        if not (
+            stage.guests.autoscaler
+            and stage.cluster.spec.is_exclusive
+            and isinstance(stage.nodes, PlayedNodes)
+        ):
             raise SetupError(
                 "An autoscaler has to be declared: needs=Autoscaler.NEEDS, and --autoscaler FILE."
             )
@@ -107,7 +111,7 @@ class Autoscaler:
         """With `scales_down`, it removes an unneeded node within seconds."""
         stage, data = self._stage, cluster_data("autoscaler")
         flags = data["flags"] | (data["scaling-down"] if scales_down else {})
-        flags |= {"kubeconfig": stage.site.kubeconfig, "namespace": stage.namespace}
+        flags |= {"kubeconfig": stage.cluster.inspect().admin_kubeconfig(), "namespace": stage.namespace}
         argv = [str(self._program.path), *SAFE_FLAGS, *(f"--{flag}={value}" for flag, value in flags.items())]
         with stage.action(f"start {AUTOSCALER}"):
             self.stop()

@@ -12,7 +12,7 @@ _MOST_REAL_DRIVERS = 20
 
 
 def check_can_serve(stage: Stage, row: Row) -> None:
-    if stage.site.hostpath and row.nodes > _MOST_REAL_DRIVERS:
+    if stage.infrastructure.hostpath and row.nodes > _MOST_REAL_DRIVERS:
         raise CannotRun(
             f"Needs {row.nodes} nodes, but one machine runs the real driver for at most {_MOST_REAL_DRIVERS}."
         )
@@ -20,7 +20,7 @@ def check_can_serve(stage: Stage, row: Row) -> None:
 
 def bulk_storage(stage: Stage, row: Row, tracking: bool) -> Storage:
     """Return once each node's capacity is published, if it is tracked."""
-    if stage.site.hostpath:
+    if stage.infrastructure.hostpath:
         return ScriptedStorage(stage, False, tracking, publish=True, hold=False, pool=str(POOL_BYTES))
     storage = Storage(stage, False, tracking=tracking, dynamic=True)
     around = (stage.client, stage.recorder, stage.nodes)

@@ -58,7 +58,7 @@ class Claim(Handle):
         """Provisioners that run on each node use the annotation to settle who takes an Immediate claim."""
         claim = (
             self._stage.client.get(self._path)
-            if self._stage.site.hostpath or self._stage.site.storage_class
+            if self._stage.infrastructure.hostpath or self._stage.infrastructure.storage_class
             else None
         )
         for entry in claim["metadata"].get("managedFields", []) if claim else ():

@@ -8,7 +8,7 @@ from pathlib import Path
 from conformance.base.errors import SetupError
 from conformance.base.gates import Gates, format_gates, gate_components, gates_of, program_of
 from conformance.base.versions import Version
-from conformance.providers.cluster import Release
+from conformance.providers.spec import Release
 from conformance.world.stage import Stage
 
 

@@ -9,8 +9,9 @@ from conformance.api import kinds, objects
 from conformance.base.children import describe_exit
 from conformance.base.errors import SetupError
 from conformance.base.logs import last_lines
+from conformance.binaries.drain_command import NODE
 from conformance.history import format as entries
-from conformance.world.guests import NODE, Guest
+from conformance.world.guests import Guest
 from conformance.world.node import Node
 from conformance.world.stage import Stage
 from conformance.world.world import World

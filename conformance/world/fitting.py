@@ -5,6 +5,7 @@ run's own nodes a pod writes to its volumes and obeys signals. On shared ones it
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from conformance.api import kinds, objects
 from conformance.api.client import Client
@@ -13,8 +14,8 @@ from conformance.api.manifests import PAUSE_IMAGE, merged
 from conformance.api.resources import pod_requests
 from conformance.base.errors import CannotRun
 from conformance.history.recorder import Recorder
-from conformance.providers.abilities import Ability, require
-from conformance.providers.cluster import SIGNALS, Site, Workers
+from conformance.providers.abilities import Ability, Lacks, require
+from conformance.providers.cluster import SIGNALS, Workers
 
 LEASE = "conformance.test/leased-to"
 HOLD, END = ".hold", ".end"
@@ -34,6 +35,12 @@ _WRITE = (
 _POD_NAME = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
 # Longer than any scenario holds a termination.
 _GRACE_S = 3600
+
+
+@dataclass(frozen=True)
+class Site:
+    lacks: Lacks
+    is_shared: bool
 
 
 class Fitting:

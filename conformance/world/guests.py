@@ -3,23 +3,10 @@
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from conformance.base.children import Child
-from conformance.binaries.autoscaler import AutoscalerProgram
 from conformance.providers.credentials import LOOPBACK
-
-NODE = "{node}"
-
-
-@dataclass(frozen=True)
-class Guests:
-    drain_command: Sequence[str] = ()
-    """The user's own."""
-    autoscaler: AutoscalerProgram | None = None
-    kubectl: Callable[[], tuple[Path, str]] | None = None
-    """Its path and version. It is fetched on first use."""
 
 
 class Guest:

@@ -48,9 +48,11 @@ class HeldFilter:
 
     def _wait_informed(self) -> None:
         """Pod changes reach the scheduler in order, so it knows them all once it has queued a later pod."""
-        queued = self._stage.cluster.scheduler_queue_length()
+        queued = self._stage.cluster.inspect().scheduler_queue_length()
         marker = self._stage.name("marker")
         with self._stage.action(f"create pod {marker}"):
             self._stage.create(kinds.POD, {"metadata": {"name": marker}, "spec": manifests.pod_spec()})
-        if not poll(lambda: self._stage.cluster.scheduler_queue_length() > queued, self._stage.timeout_s):
+        if not poll(
+            lambda: self._stage.cluster.inspect().scheduler_queue_length() > queued, self._stage.timeout_s
+        ):
             raise SetupError(f"The scheduler did not queue pod {marker} in {self._stage.timeout_s:g} s.")

@@ -24,8 +24,7 @@ _DURATION = "apiserver_request_duration_seconds"
 class Meter:
     def __init__(self, crowd: Crowd) -> None:
         self._crowd, self._stage, self._measure = crowd, crowd._stage, crowd.world.measure
-        assert crowd._stage.site.gauges
-        self._gauges = crowd._stage.site.gauges
+        self._gauges = crowd._stage.cluster.inspect()
 
     @contextmanager
     def measuring(self) -> Iterator[None]:

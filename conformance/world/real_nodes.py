@@ -16,8 +16,8 @@ from conformance.api.resources import pod_requests
 from conformance.base.errors import CannotRun
 from conformance.history.recorder import Recorder
 from conformance.providers.abilities import Ability, lacking, require
-from conformance.providers.cluster import Site, Workers
-from conformance.world.fitting import END, HOLD, LEASE, Fitting
+from conformance.providers.cluster import Workers
+from conformance.world.fitting import END, HOLD, LEASE, Fitting, Site
 
 _ZONES = 3
 # A tenth of it must still be a request that tells nodes apart.

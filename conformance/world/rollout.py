@@ -36,7 +36,7 @@ class Rollout:
     ) -> None:
         self._world, self._stage, self._api = world, world._stage, api or StorageApi()
         self._stage.require(Ability.DRAIN)
-        if "attacher" not in self._stage.cluster.facts.simulated or not self._stage.site.kubeconfig:
+        if "attacher" not in self._stage.cluster.facts.simulated or not self._stage.cluster.spec.is_exclusive:
             raise SetupError("A rollout has to be declared: needs=Rollout.NEEDS.")
         if nodes < 1 or volumes < 1 or volumes % _PER_SET_AND_NODE:
             raise SetupError("A rollout needs a node or more, and an even number of volumes on each.")

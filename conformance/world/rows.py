@@ -2,11 +2,14 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 from conformance.api import objects
 from conformance.base.errors import UsageError
+from conformance.base.options import Option, count_up_to, number_between
 
 GIB = 2**30
 POOL_BYTES = 100 * GIB
@@ -14,6 +17,9 @@ POOL_BYTES = 100 * GIB
 
 _MIB = 2**20
 _USUAL_NODES = 10
+# Kubernetes supports no more.
+_MOST_NODES, _MOST_PODS = 5000, 150_000
+_CLAIMS = ("separate", "ephemeral")
 
 
 @dataclass(frozen=True)
@@ -40,16 +46,50 @@ class Row:
         return self.capacity_delay_s + self.nodes / self.capacity_writes_per_s
 
 
+def _volume_size(text: str) -> str:
+    written = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]{1,9})?) ?(?:([KMGT]i?)B?)?", text.strip())
+    size = written and written[1] + (written[2] or "").replace("K", "K" if "i" in text else "k")
+    if not size or not _MIB <= objects.quantity(size) <= POOL_BYTES:
+        raise ValueError("is not a size from 1Mi to 100Gi. Write one like 5Gi.")
+    return size
+
+
 @dataclass(frozen=True)
 class RowOptions:
     """None leaves that part as the scenario has it."""
 
-    nodes: int | None = None
-    pods: int | None = None
-    volume: str | None = None
-    ephemeral: bool | None = None
-    capacity_delay_s: float | None = None
-    capacity_writes_per_s: float | None = None
+    # fmt: off
+    nodes: Annotated[int | None, Option(
+        "--scale-nodes", "scale: so many nodes of 100Gi, in place of the usual rows.",
+        "N", count_up_to(_MOST_NODES), providers=["local"])] = None
+    pods: Annotated[int | None, Option(
+        "--scale-pods", "scale: so many pods, in place of the usual rows.",
+        "N", count_up_to(_MOST_PODS), providers=["local"])] = None
+    volume: Annotated[str | None, Option(
+        "--scale-volume-size", "scale: volumes of this size, in place of the usual rows.",
+        "SIZE", _volume_size, providers=["local"])] = None
+    ephemeral: Annotated[bool | None, Option(
+        "--scale-claims", "scale: what makes the claims; default separate.", choices=_CLAIMS,
+        parse=lambda text: text == "ephemeral", spell=lambda on: _CLAIMS[on], providers=["local"])] = None
+    capacity_delay_s: Annotated[float | None, Option(
+        "--capacity-delay", "scale: how long a pool's change waits to be published; default 0.",
+        "SECONDS", number_between(0, 600, "s"), providers=["local"])] = None
+    capacity_writes_per_s: Annotated[float | None, Option(
+        "--capacity-qps", "scale: the most capacity updates a second; default 10.",
+        "N", number_between(0.01, 10_000, "/s"), providers=["local"])] = None
+    # fmt: on
+
+    def check(self, is_driver_real: bool) -> None:
+        if is_driver_real and (self.capacity_delay_s, self.capacity_writes_per_s) != (None, None):
+            raise UsageError(
+                "--capacity-delay and --capacity-qps pace the fake provisioner, and the real one has its own "
+                "pace. Leave them out, or use --storage scripted."
+            )
+        if (row := self.own_row()) and (row.nodes > _MOST_NODES or row.pods > _MOST_PODS):
+            raise UsageError(
+                f"That makes {row.pods} pods on {row.nodes} nodes, and Kubernetes supports at most "
+                f"{_MOST_PODS} on {_MOST_NODES}. Give both --scale-nodes and --scale-pods."
+            )
 
     def applied_to(self, rows: Sequence[Row]) -> list[Row]:
         """Any of the three sizes gives one row in place of the scenario's."""

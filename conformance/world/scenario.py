@@ -13,7 +13,7 @@ from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.gates import Gates, gate_components, gate_name
 from conformance.base.versions import Version
 from conformance.providers.abilities import Ability
-from conformance.providers.cluster import Release
+from conformance.providers.spec import Release
 from conformance.world.rows import Row
 
 PROFILES = ("core", "lifecycle", "rollout", "autoscaling", "scale")

@@ -59,12 +59,12 @@ class Scheduler(Component):
         elif not cluster.is_running(self.name) or self.version.at_least(_ONE_POD_HANDLER):
             yield
         else:
-            namesakes = cluster.scheduler_bound_pods(self.name).count(pod)
+            namesakes = cluster.inspect().scheduler_bound_pods(self.name).count(pod)
             yield
             # Not an error: if the scheduler never hears of it, that is for the scenario to judge.
             if not poll(
                 lambda: (
-                    cluster.scheduler_bound_pods(self.name).count(pod) > namesakes
+                    cluster.inspect().scheduler_bound_pods(self.name).count(pod) > namesakes
                     or not cluster.is_running(self.name)
                 ),
                 stage.timeout_s,
@@ -86,7 +86,7 @@ class Scheduler(Component):
 
     def attempted(self) -> list[str]:
         """The names of the pods that it has taken from its queue since it started, in order."""
-        return self._stage.cluster.scheduler_attempts(self.name)
+        return self._stage.cluster.inspect().scheduler_attempts(self.name)
 
     def first_attempted(self) -> str:
         attempts = self.attempted()
@@ -101,7 +101,7 @@ class Scheduler(Component):
         # The scheduler sends this event after its binding was answered, and so after it was audited.
         pod.wait_event("Scheduled")
         claims = objects.claim_names(pod.latest)
-        writes = self._stage.cluster.scheduler_writes()
+        writes = self._stage.cluster.inspect().scheduler_writes()
         own = [write for write in writes if write.resource.startswith("pods") and write.name == pod.name]
         return Writes(
             nominations=sum(bool(objects.nominated_node(write.body)) for write in own),

@@ -42,11 +42,11 @@ class ScriptedStorage(Storage):
         zonal: bool = False,
     ) -> None:
         pool_bytes = _bytes(pool)
-        if zonal and (stage.site.hostpath or stage.site.workers):
+        if zonal and (stage.infrastructure.hostpath or stage.infrastructure.workers):
             raise CannotRun("Needs zonal storage, which only played nodes and the played provisioner have.")
-        if stage.site.hostpath:
+        if stage.infrastructure.hostpath:
             removed = self._use_real_driver(
-                stage, stage.site.hostpath, immediate, tracking, tracking and publish, hold
+                stage, stage.infrastructure.hostpath, immediate, tracking, tracking and publish, hold
             )
         else:
             removed = self._use_played_driver(stage, immediate, tracking, tracking and publish, hold, zonal)
@@ -113,7 +113,7 @@ class ScriptedStorage(Storage):
             hold,
             publishes and not immediate,
             stage.timeout_s,
-            is_scripted=not stage.site.gauges,
+            is_scripted=not stage.cluster.spec.is_under_load,
         )
         self._provisioner, self._resize = provisioner, provisioner.resize
         # With this driver no node is ever removed.

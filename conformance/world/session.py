@@ -20,7 +20,6 @@ from conformance.providers.abilities import Ability
 from conformance.providers.cluster import Cluster, ClusterFacts
 from conformance.providers.sweep import namespace_prefix
 from conformance.report.model import Chart, Restart
-from conformance.world.guests import Guests
 from conformance.world.stage import Stage, StartingStateError
 from conformance.world.world import World
 
@@ -32,19 +31,18 @@ class WorldSession:
         self,
         cluster: Cluster,
         case_id: str,
-        timeout_s: float,
         on_progress: Callable[[int, int], None] | None = None,
-        guests: Guests | None = None,
     ) -> None:
         self.cluster = cluster
         self._scratch = Scratch()
         run = cluster.client.labels.get(objects.RUN)
         namespace = (namespace_prefix(run) if run else "w") + secrets.token_hex(3)
-        is_own = self._is_own if cluster.site.is_shared else None
+        workers = cluster.infrastructure.workers
+        is_own = self._is_own if workers and not workers.signals else None
         self._recorder = Recorder(
             cluster.client, namespace, self._scratch.path / "history.jsonl", case_id, is_own
         )
-        self._stage = Stage(cluster, self._recorder, namespace, timeout_s, guests or Guests())
+        self._stage = Stage(cluster, self._recorder, namespace)
         self._stage.on_progress = on_progress or self._stage.on_progress
         self.world = World(self._stage)
 
@@ -92,7 +90,7 @@ class WorldSession:
 
     def with_played_names(self, text: str) -> str:
         """Known defects name nodes as played ones are named: node-1 is the first that was leased."""
-        if not self.cluster.site.workers or not self._stage.nodes.names:
+        if not self.cluster.infrastructure.workers or not self._stage.nodes.names:
             return text
         played = {name: f"node-{number}" for number, name in enumerate(self._stage.nodes.names, 1)}
         return re.sub(
@@ -113,16 +111,16 @@ class WorldSession:
         for component, facts in self.cluster.facts.components.items():
             if self.cluster.is_running(component):
                 self._stage.record_running(component, facts)
-        site = self.cluster.site
+        site = self._stage.site
         # A stricter default of the cluster's would refuse the pods.
         level = "baseline" if Ability.CHANGE_NODE in site.lacks else "privileged"
         labels = {"pod-security.kubernetes.io/enforce": level} if site.is_shared else {}
         self._stage.create(kinds.NAMESPACE, {"metadata": {"name": self._stage.namespace, "labels": labels}})
         # No invariant reads events, and under load they are a third of all changes.
-        self._recorder.start(with_events=not site.gauges)
+        self._recorder.start(with_events=not self.cluster.spec.is_under_load)
         if site.is_shared:
             self.world._admission.priority_class(0, preempts=True)
-        elif site.workers:
+        elif self.cluster.infrastructure.workers:
             self.world._admission.wait_pods_admitted()
 
     def conclude(self, raised: BaseException | None) -> BaseException | None:
@@ -173,7 +171,10 @@ class WorldSession:
     def _is_own(self, kind: Kind, item: Object) -> bool:
         """Nothing of other people's gets into the history, where it would be judged and published."""
         if kind == kinds.NODE:
-            return bool(self.cluster.site.workers and objects.name(item) in self.cluster.site.workers.names)
+            return bool(
+                self.cluster.infrastructure.workers
+                and objects.name(item) in self.cluster.infrastructure.workers.names
+            )
         is_claimed = kind == kinds.VOLUME and objects.claim_namespace(item) == self._stage.namespace
         return is_claimed or objects.labels(item).get(objects.RUN) == self.cluster.client.labels[objects.RUN]
 

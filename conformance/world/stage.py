@@ -21,7 +21,8 @@ from conformance.history.recorder import Recorder
 from conformance.providers.abilities import Ability, require
 from conformance.providers.cluster import Cluster, ComponentFacts, Launch
 from conformance.report.model import Chart, Restart
-from conformance.world.guests import Guest, Guests
+from conformance.world.fitting import Site
+from conformance.world.guests import Guest
 from conformance.world.real_nodes import RealNodes
 
 T = TypeVar("T")
@@ -35,13 +36,13 @@ class StartingStateError(SetupError):
 
 
 class Stage:
-    def __init__(
-        self, cluster: Cluster, recorder: Recorder, namespace: str, timeout_s: float, guests: Guests
-    ) -> None:
-        self.guests = guests
+    def __init__(self, cluster: Cluster, recorder: Recorder, namespace: str) -> None:
+        self.guests, timeout_s = cluster.spec.tools, cluster.spec.options.timeouts.wait_s
         self.cluster = cluster
         self.client = cluster.client
-        self.site = cluster.site
+        self.infrastructure = cluster.infrastructure
+        workers = cluster.infrastructure.workers
+        self.site = Site(cluster.spec.lacks, bool(workers and not workers.signals))
         self.recorder = recorder
         self.namespace = namespace
         self.usual_timeout_s = timeout_s
@@ -58,11 +59,13 @@ class Stage:
         self.actors = ExitStack()
         """Closing it stops every actor."""
         self.nodes: PlayedNodes | RealNodes
-        if self.site.workers:
-            self.nodes = RealNodes(self.client, recorder, namespace, self.site, self.site.workers)
+        if workers:
+            self.nodes = RealNodes(self.client, recorder, namespace, self.site, workers)
             self._patience_s = timeout_s * (_REAL_NODES_SLOWER - 1)
         else:
-            self.nodes = (BulkNodes if self.site.gauges else PlayedNodes)(self.client, recorder, namespace)
+            self.nodes = (BulkNodes if cluster.spec.is_under_load else PlayedNodes)(
+                self.client, recorder, namespace
+            )
         self.actors.callback(self.nodes.stop)
         self.before_action: list[Callable[[], None]] = []
         self.after_invariants: list[Callable[[], None]] = []
@@ -160,9 +163,8 @@ class Stage:
         variables: Mapping[str, str] | None = None,
     ) -> Guest:
         """It is stopped with the world, and its log goes in the bundle under this name."""
-        assert self.site.kubeconfig
         log = self.recorder.path.with_name(f"{name}.log")
-        guest = Guest(argv, self.site.kubeconfig, log, on_exit, variables)
+        guest = Guest(argv, self.cluster.inspect().admin_kubeconfig(), log, on_exit, variables)
         self.actors.callback(guest.stop)
         return guest
 

@@ -54,7 +54,7 @@ def let_settle(stage: Stage) -> None:
 
 
 def past_backoff_s(stage: Stage) -> float:
-    return stage.cluster.longest_backoff_s() + stage.usual_timeout_s * _PAST_BACKOFF
+    return stage.cluster.inspect().longest_backoff_s() + stage.usual_timeout_s * _PAST_BACKOFF
 
 
 def lack_of_progress(stage: Stage, has_progressed: Callable[[], bool], seen: Callable[[], str]) -> str | None:
@@ -83,6 +83,6 @@ def _has_come(stage: Stage, has_progressed: Callable[[], bool]) -> bool:
 def becomes_quiet(stage: Stage, quiet_s: float, unless: Callable[[], bool], limit_s: float = 0) -> bool:
     deadline = time.monotonic() + (limit_s or stage.timeout_s) + quiet_s
     while stage.recorder.wait_quiet(quiet_s, deadline - time.monotonic(), unless):
-        if not stage.cluster.is_running(SCHEDULER) or not stage.cluster.scheduler_queue_length():
+        if not stage.cluster.is_running(SCHEDULER) or not stage.cluster.inspect().scheduler_queue_length():
             return True
     return False

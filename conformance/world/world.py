@@ -90,7 +90,7 @@ class World:
 
         `tracking` opts the driver in to capacity tracking, and unless `publish` is off publishes the pools.
         """
-        own = self._stage.site.storage_class
+        own = self._stage.infrastructure.storage_class
         if (
             own
             and not (hold or tracking or zonal or pool != _POOL)

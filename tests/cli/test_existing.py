@@ -14,8 +14,10 @@ from conformance.api.client import Client
 from conformance.base import owners
 from conformance.base.gates import SCHEDULER
 from conformance.base.polling import poll
-from conformance.providers.cluster import ClusterSpec, Launch
-from conformance.providers.local.provider import LocalProvider
+from conformance.providers.cluster import Launch
+from conformance.providers.local.cluster import LocalCluster
+from conformance.providers.pool import ClusterPool
+from conformance.providers.spec import ClusterSpec
 from conformance.providers.sweep import Sweep
 from tests.support import neighbours
 from tests.support.neighbours import census, differences
@@ -95,9 +97,9 @@ class Theirs:
 
 @pytest.fixture(scope="module")
 def theirs(programs):
-    provider = LocalProvider("theirs", start_timeout_s=90)
+    pool = ClusterPool(LocalCluster, "theirs")
     try:
-        cluster = provider.lease(programs, ClusterSpec(controller_manager=[CONTROLLERS]))
+        cluster = pool.lease(ClusterSpec(programs=programs, controller_manager=[CONTROLLERS]))
         for name in "abc":
             labels = {
                 objects.HOSTNAME: name,
@@ -116,7 +118,7 @@ def theirs(programs):
         users = (wiring.credentials.admin, wiring.credentials.users[SCHEDULER])
         yield Theirs(cluster.client, *map(wiring.kubeconfig, users))
     finally:
-        provider.discard()
+        pool.discard()
 
 
 def test_run_leaves_the_cluster_as_it_was(tmp_path, theirs):

@@ -1,15 +1,19 @@
+from dataclasses import replace
+
 import pytest
 
-from conformance.providers.cluster import ClusterSpec
-from conformance.providers.local.provider import LocalProvider
+from conformance.providers.local.cluster import LocalCluster
+from conformance.providers.options import ClusterOptions
+from conformance.providers.pool import ClusterPool
+from conformance.providers.spec import ClusterSpec
 from conformance.world.session import WorldSession
 
 
 @pytest.fixture(scope="module")
-def provider():
-    provider = LocalProvider("test", start_timeout_s=90)
-    yield provider
-    provider.discard()
+def pool():
+    pool = ClusterPool(LocalCluster, "test")
+    yield pool
+    pool.discard()
 
 
 @pytest.fixture
@@ -18,12 +22,13 @@ def spec():
 
 
 @pytest.fixture
-def session(provider, programs, spec):
-    session = WorldSession(provider.lease(programs, spec), "test", timeout_s=30)
+def session(pool, programs, spec):
+    spec = replace(spec, programs=programs, options=ClusterOptions(timeout_scale=1.5))
+    session = WorldSession(pool.lease(spec), "test")
     session.open()
     yield session
     session.close()
-    provider.release(session.created)
+    pool.release(session.created)
 
 
 @pytest.fixture

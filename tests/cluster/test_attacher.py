@@ -2,13 +2,14 @@ from itertools import groupby
 
 import pytest
 
+from conformance import Ability
 from conformance.api import objects
-from conformance.providers.cluster import ClusterSpec
+from conformance.providers.spec import ClusterSpec
 
 
 @pytest.fixture
 def spec():
-    return ClusterSpec(attaches=True)
+    return ClusterSpec(needs={Ability.SCRIPT_ATTACHER})
 
 
 def test_node_reports_a_volume_in_use_until_its_pod_is_gone(world):

@@ -5,22 +5,23 @@ from contextlib import closing
 
 import pytest
 
+from conformance import Ability
 from conformance.api import kinds, objects
 from conformance.drainer import volumes as volumes_module
 from conformance.drainer.view import View
 from conformance.drainer.volumes import Volumes
-from conformance.providers.cluster import ClusterSpec
+from conformance.providers.spec import ClusterSpec
 from tests.support.runs import CONFORMANCE, execute
 
 
 @pytest.fixture
 def spec():
-    return ClusterSpec(exclusive=True, keeps_budgets=True)
+    return ClusterSpec(needs={Ability.DRAIN})
 
 
 @pytest.fixture
 def drain(session, tmp_path):
-    kubeconfig = session.cluster.site.kubeconfig
+    kubeconfig = session.cluster.admin_kubeconfig()
     return lambda *arguments: execute([CONFORMANCE, "drain", *arguments], tmp_path, KUBECONFIG=kubeconfig)
 
 

@@ -10,8 +10,7 @@ from conformance.api import kinds, objects
 from conformance.binaries.resolve import kubectl
 from conformance.drainer.detector import SCORE
 from conformance.history.format import CHANGE
-from conformance.providers.cluster import ClusterSpec
-from conformance.world.guests import Guests
+from conformance.providers.spec import ClusterSpec, Tools
 from tests.support.runs import ROOT
 
 pytestmark = pytest.mark.long
@@ -21,7 +20,7 @@ IMPATIENT = ("--reattach-timeout=1", "--slowest=0")
 
 @pytest.fixture
 def spec():
-    return ClusterSpec(attaches=True, exclusive=True, keeps_budgets=True)
+    return ClusterSpec(needs=set(Rollout.NEEDS))
 
 
 def failure_of(rollout):
@@ -31,7 +30,7 @@ def failure_of(rollout):
 
 
 def drained_by(world, *command, api=None, volumes=2):
-    world._stage.guests = Guests(drain_command=command)
+    world._stage.guests = Tools(drain_command=command)
     rollout = Rollout(world, api, nodes=1, volumes=volumes)
     rollout.run()
     return failure_of(rollout)

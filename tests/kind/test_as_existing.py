@@ -9,6 +9,7 @@ import pytest
 from conformance.api import kinds, kubeconfig, objects
 from conformance.base.images import Images
 from conformance.base.polling import poll
+from conformance.base.timeouts import Timeouts
 from conformance.binaries.images.docker import shell
 from conformance.providers.kind.hostpath import DaemonSets
 from conformance.providers.kind.machines import Machines
@@ -24,7 +25,7 @@ def cluster(build_image, csi_bin_dir):
     """Their storage class is the real driver, and retains its volumes."""
     image = build_image(f"--csi-bin-dir={csi_bin_dir}")
     with ExitStack() as stack:
-        machines = stack.enter_context(closing(Machines(find_kind(print), "three-zones", image, 90)))
+        machines = stack.enter_context(closing(Machines(find_kind(print), "three-zones", image, Timeouts())))
         context = f"kind-{machines.name}"
         client = stack.enter_context(
             closing(kubeconfig.connect(machines.kubeconfig, context, machines.folder))

@@ -1,7 +1,7 @@
 import pytest
 
 from conformance.base.errors import UsageError
-from conformance.plugin.drain_command import drain_command
+from conformance.binaries.drain_command import drain_command
 
 
 def test_words_are_split_as_a_shell_would():

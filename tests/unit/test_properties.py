@@ -13,7 +13,7 @@ from conformance.base.errors import UsageError
 from conformance.base.gates import KUBE_COMPONENTS, format_gates, parse_gates
 from conformance.base.versions import Version
 from conformance.history.invariants import check
-from conformance.plugin.settings import Settings
+from conformance.plugin.config import RunConfig
 from conformance.report.defects_file import read_defects
 from tests.support.histories import attachment, claim, entry, node, pod, scheduled, volume
 
@@ -87,7 +87,7 @@ def test_a_gate_list_is_the_same_however_it_is_written(gates, data):
         parts = [SPACE, st.just(gate), SPACE, st.just("="), SPACE, st.sampled_from(WORDS[on]), SPACE]
         text += "".join(data.draw(st.tuples(*parts, st.sampled_from([",", ",,", " ", "\n"]))))
 
-    assert Settings.from_values({"feature_gates": [text]}).gates == gates
+    assert RunConfig.from_options({"feature_gates": [text]}).cluster.gates == gates
     assert parse_gates([format_gates(gates)]) == gates
 
 
@@ -109,12 +109,12 @@ OPTIONS = [
 @example("scale_pods", "1\x1f")
 def test_any_text_is_taken_or_refused_with_a_mend(option, text):
     try:
-        taken = Settings.from_values({option: [text]})
+        taken = RunConfig.from_options({option: [text]})
     except UsageError as refusal:
         assert str(refusal).endswith((".", "?"))
     else:
-        assert taken.repeat >= 1 and taken.timeout_scale > 0
-        assert parse_gates([format_gates(taken.gates)]) == taken.gates
+        assert taken.repeat >= 1 and taken.cluster.timeout_scale > 0
+        assert parse_gates([format_gates(taken.cluster.gates)]) == taken.cluster.gates
 
 
 UNITS = {"m": Fraction(1, 1000), "": 1, "k": 10**3, "M": 10**6, "G": 10**9, "e3": 10**3}
@@ -137,7 +137,7 @@ def test_a_volume_size_is_read_exactly_or_is_out_of_range(amount, unit, form):
 
     with suppress(UsageError):
         written = form.format(f"{amount:f}", unit)
-        taken = Settings.from_values({"scale_volume_size": written, "scale_pods": "1"}).rows.volume
+        taken = RunConfig.from_options({"scale_volume_size": written, "scale_pods": "1"}).rows.volume
 
     assert (taken and objects.quantity(taken)) == (size if 2**20 <= size <= 100 * 2**30 else None)
 

@@ -1,17 +1,15 @@
-from collections import defaultdict
-
 import pytest
 
 from conformance import Row
 from conformance.base.errors import UsageError
-from conformance.plugin.sizes import row_options
+from conformance.plugin.config import RunConfig
 
 ROWS = [Row(10, 200, "5Gi"), Row(100, 10_000)]
 
 
 def rows(is_driver_real=False, **given):
-    values = defaultdict(list, {name: [text] for name, text in given.items()})
-    return row_options(values, is_driver_real).applied_to(ROWS)
+    storage = {"storage": "hostpath", "csi_bin_dir": "."} if is_driver_real else {}
+    return RunConfig.from_options(given | storage).rows.applied_to(ROWS)
 
 
 @pytest.mark.parametrize(

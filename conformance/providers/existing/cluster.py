@@ -2,8 +2,6 @@
 
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
 
 from conformance.api import kinds, objects
 from conformance.api.client import Client
@@ -11,77 +9,32 @@ from conformance.api.kinds import Kind, Object
 from conformance.api.watch import Watch
 from conformance.base.errors import CannotRun, SetupError
 from conformance.base.gates import CONTROLLER_MANAGER, SCHEDULER
-from conformance.base.images import Images
 from conformance.base.logs import telling_lines
-from conformance.providers.abilities import REAL_NODES_LACK, Ability, Lacks, because, require
+from conformance.providers.abilities import Ability, require
 from conformance.providers.cluster import (
     ClusterFacts,
-    ClusterSpec,
     ComponentFacts,
+    Infrastructure,
+    Inspection,
     Launch,
-    SchedulerWrite,
-    Site,
     Workers,
 )
 from conformance.providers.existing.components import COMPONENT, SYSTEM
 from conformance.providers.existing.outages import Outage
 from conformance.providers.existing.survey import Survey
+from conformance.providers.spec import ClusterSpec
 from conformance.providers.sweep import namespace_prefix
 
-_NOT_OURS = "the suite does not run this cluster's control plane"
-
-
-@dataclass(frozen=True)
-class ExistingOptions:
-    kubeconfig: Path
-    context: str
-    images: Images
-    is_disruptive: bool
-    survey: Survey
-
-    @property
-    def lacks(self) -> Lacks:
-        found = {
-            **REAL_NODES_LACK,
-            **because("others use these nodes too", Ability.EVEN_NODES),
-            **because("anyone's write here can wake a pod", Ability.DETECT_STALL),
-            **because("pods here are confined to the nodes that they were created for", Ability.ADD_NODE),
-            **because("the suite cannot reach into pods here", Ability.HOLD_TERMINATION, Ability.END_POD),
-            **because("a played attachment would be written into a real node's status", Ability.HOLD_DETACH),
-            **because(
-                _NOT_OURS,
-                *(
-                    Ability.CHANGE_RELEASE,
-                    Ability.CHANGE_MINOR,
-                    Ability.SECOND_SCHEDULER,
-                    Ability.SERVE_ALL_APIS,
-                ),
-                *(Ability.CONFIGURE_SCHEDULER, Ability.CONFIGURE_CONTROLLER_MANAGER, Ability.TRACE_SCHEDULER),
-            ),
-        }
-        if not self.is_disruptive:
-            allowed = "which only --disruptive allows"
-            found |= because(
-                f"that changes a real node, {allowed}", Ability.CHANGE_NODE, Ability.RELABEL_NODE
-            )
-            found |= because(f"that stops a component, {allowed}", Ability.RESTART_COMPONENT)
-            found |= because(f"that could crash a component, {allowed}", Ability.OWN_CLUSTER)
-        elif not self.survey.is_static:
-            found |= because("this control plane does not run as static pods", Ability.RESTART_COMPONENT)
-        return found
+NOT_OURS = "the suite does not run this cluster's control plane"
+_CONTROLS_STORAGE = {Ability.HOLD_ONE_CLAIM, Ability.SCRIPT_PROVISIONER, Ability.PUBLISH_CAPACITY}
 
 
 class ExistingCluster:
-    def __init__(self, client: Client, options: ExistingOptions, spec: ClusterSpec, timeout_s: float) -> None:
-        self.client = client
-        self._options = options
-        self._timeout_s = timeout_s
-        survey = options.survey
-        self.site = Site(
-            options.lacks,
-            Workers(survey.nodes, options.images.pause),
-            is_shared=True,
-            storage_class=None if spec.controls_provisioner else survey.storage_class,
+    def __init__(self, client: Client, survey: Survey, spec: ClusterSpec) -> None:
+        self.client, self.spec = client, spec
+        self.infrastructure = Infrastructure(
+            Workers(survey.nodes, spec.options.images.pause),
+            storage_class=None if spec.needs & _CONTROLS_STORAGE else survey.storage_class,
         )
         self.facts = ClusterFacts(
             f"existing-{survey.version}", "existing", "scripted", survey.components, ["provisioner"], 0
@@ -113,19 +66,18 @@ class ExistingCluster:
             self._outages.popitem()[1].end()
 
     def stop(self, component: str) -> None:
-        require([Ability.RESTART_COMPONENT], self.site.lacks)
+        require([Ability.RESTART_COMPONENT], self.spec.lacks)
         if component not in (SCHEDULER, CONTROLLER_MANAGER):
             raise CannotRun(f"Stops {component}, without which the suite could not start it again here.")
         if component not in self._outages:
             namespace = f"{namespace_prefix(self.client.labels[objects.RUN])}outage-{secrets.token_hex(2)}"
-            self._outages[component] = Outage(
-                self.client, component, namespace, self._options.images.shell, self._timeout_s
-            )
+            image, timeout_s = self.spec.options.images.shell, self.spec.options.timeouts.start_s
+            self._outages[component] = Outage(self.client, component, namespace, image, timeout_s)
             self._outages[component].begin()
 
     def start(self, component: str, launch: Launch) -> ComponentFacts:
         if launch != Launch():
-            raise CannotRun(f"Changes how {component} runs, but {_NOT_OURS}.")
+            raise CannotRun(f"Changes how {component} runs, but {NOT_OURS}.")
         self._outages[component].end()
         del self._outages[component]
         return self.facts.components[component]
@@ -140,20 +92,8 @@ class ExistingCluster:
     def export_logs(self) -> dict[str, str]:
         return {}
 
-    def scheduler_attempts(self, instance: str) -> list[str]:
-        raise CannotRun(f"Reads the scheduler's log, but {_NOT_OURS}.")
-
-    def scheduler_bound_pods(self, instance: str) -> list[str]:
-        raise CannotRun(f"Reads the scheduler's log, but {_NOT_OURS}.")
-
-    def scheduler_writes(self) -> list[SchedulerWrite]:
-        raise CannotRun(f"Reads the audit log, but {_NOT_OURS}.")
-
-    def scheduler_queue_length(self) -> int:
-        raise CannotRun("Waits for the scheduler's queue to empty, but others use it too.")
-
-    def longest_backoff_s(self) -> float:
-        raise CannotRun(f"Reads the scheduler's configuration, but {_NOT_OURS}.")
+    def inspect(self) -> Inspection:
+        raise CannotRun(f"Reads a component's log, metrics or configuration, but {NOT_OURS}.")
 
     def _last_words(self, pod: Object) -> str:
         try:

@@ -1,59 +1,104 @@
-"""Lends the user's cluster to one world after another, and removes the run's objects on every way out.
+"""The user's own cluster, whose version and gates are what they are."""
 
-Run as a program, it is that removal for a run that was killed:
-
-    python -m conformance.providers.existing.provider KUBECONFIG CONTEXT RUN TIMEOUT_S
-"""
-
-import secrets
-import sys
-from collections.abc import Sequence
 from contextlib import closing
-from pathlib import Path
 
-from conformance.api import kubeconfig, objects
-from conformance.base.children import Scratch, Undertaker
-from conformance.binaries.programs import Programs
-from conformance.providers.cluster import ClusterSpec
-from conformance.providers.existing.cluster import ExistingCluster, ExistingOptions
-from conformance.providers.sweep import Sweep
+from conformance.api import kubeconfig
+from conformance.base.children import Scratch
+from conformance.base.errors import CannotRun, UsageError
+from conformance.base.gates import Gates, format_gates, gate_components, gate_name, gates_of
+from conformance.base.versions import Version
+from conformance.binaries.cache import Say
+from conformance.binaries.source import OLDEST
+from conformance.providers.abilities import REAL_NODES_LACK, Ability, Lacks, because
+from conformance.providers.existing.cluster import NOT_OURS
+from conformance.providers.existing.pool import ExistingPool
+from conformance.providers.existing.survey import Survey
+from conformance.providers.options import ClusterOptions
+from conformance.providers.provider import Provider
+from conformance.providers.spec import ClusterSpec
 
-
-class ExistingProvider:
-    def __init__(self, options: ExistingOptions, timeout_s: float) -> None:
-        self._options, self._timeout_s = options, timeout_s
-        run, self._scratch = secrets.token_hex(3), Scratch()
-        self._client = kubeconfig.connect(options.kubeconfig, options.context, self._scratch.path)
-        self._scratch.note(kubeconfig=str(options.kubeconfig), context=options.context, run=run)
-        self._client.labels = {objects.RUN: run}
-        self._sweep = Sweep(self._client, run, timeout_s)
-        arguments = map(str, (options.kubeconfig, options.context, run, timeout_s))
-        self._undertaker = Undertaker([sys.executable, "-P", "-B", "-m", __name__, *arguments])
-        self._cluster: ExistingCluster | None = None
-
-    def lease(self, programs: Programs, spec: ClusterSpec) -> ExistingCluster:
-        self._cluster = ExistingCluster(self._client, self._options, spec, self._timeout_s)
-        return self._cluster
-
-    def release(self, created: Sequence[str]) -> None:
-        cluster, self._cluster = self._cluster, None
-        try:
-            if cluster:
-                cluster.end_lease()
-        finally:
-            self._sweep.world()
-
-    def discard(self) -> None:
-        """If this fails or is interrupted, the undertaker tries again."""
-        with self._scratch, closing(self._client):
-            self._sweep.everything()
-            self._undertaker.dismiss()
+_ALWAYS_LACKS = {
+    **REAL_NODES_LACK,
+    **because("others use these nodes too", Ability.EVEN_NODES),
+    **because("anyone's write here can wake a pod", Ability.DETECT_STALL),
+    **because("pods here are confined to the nodes that they were created for", Ability.ADD_NODE),
+    **because("the suite cannot reach into pods here", Ability.HOLD_TERMINATION, Ability.END_POD),
+    **because("a fake attachment would be written into a real node's status", Ability.HOLD_DETACH),
+    **because(
+        NOT_OURS,
+        *(Ability.CHANGE_RELEASE, Ability.CHANGE_MINOR, Ability.SECOND_SCHEDULER, Ability.SERVE_ALL_APIS),
+        *(Ability.CONFIGURE_SCHEDULER, Ability.CONFIGURE_CONTROLLER_MANAGER, Ability.TRACE_SCHEDULER),
+    ),
+}
 
 
-def _main(file: str, context: str, run: str, timeout_s: str) -> None:
-    with Scratch() as scratch:
-        Sweep(kubeconfig.connect(Path(file), context, scratch.path), run, float(timeout_s)).everything()
+class ExistingProvider(Provider):
+    def __init__(self, options: ClusterOptions, wanted: Version | None, say: Say) -> None:
+        assert options.kubeconfig
+        self._options = options
+        with (
+            Scratch() as scratch,
+            closing(kubeconfig.connect(options.kubeconfig, options.context, scratch.path)) as client,
+        ):
+            self._survey = Survey.take(
+                client, options.node_selector, options.storage_class, options.is_disruptive
+            )
+        self.version, self.lacks = self._survey.version, {**_ALWAYS_LACKS, **self._forbidden()}
+        if wanted and not wanted.covers(self.version):
+            raise UsageError(
+                f"Kubernetes {wanted} was asked for, but this cluster runs {self.version}. "
+                "Leave out --kube-version."
+            )
+        if not self.version.at_least(OLDEST):
+            raise UsageError(f"This cluster runs {self.version}; the suite needs {OLDEST} or later.")
+        if conflict := self._conflict(options.gates):
+            raise UsageError(
+                f"--feature-gates says what an existing cluster has, and changes nothing. {conflict}"
+            )
 
+    def pool(self, owner: str) -> ExistingPool:
+        return ExistingPool(self._options, self._survey)
 
-if __name__ == "__main__":
-    _main(*sys.argv[1:])
+    def _complete(self, spec: ClusterSpec) -> ClusterSpec:
+        if conflict := self._conflict(spec.case_gates):
+            raise CannotRun(conflict)
+        for gate in spec.default_gates:
+            self._check_untouched(gate)
+        return spec
+
+    def _forbidden(self) -> Lacks:
+        if not self._options.is_disruptive:
+            allowed = "which only --disruptive allows"
+            return {
+                **because(f"that changes a real node, {allowed}", Ability.CHANGE_NODE, Ability.RELABEL_NODE),
+                **because(f"that stops a component, {allowed}", Ability.RESTART_COMPONENT),
+                **because(f"that could crash a component, {allowed}", Ability.OWN_CLUSTER),
+            }
+        if not self._survey.is_static:
+            return because("this control plane does not run as static pods", Ability.RESTART_COMPONENT)
+        return {}
+
+    def _conflict(self, needed: Gates) -> str | None:
+        """Where a gate cannot be read, the user's word is taken for it."""
+        for component, facts in self._survey.components.items():
+            is_readable = self._survey.is_readable(component)
+            actual = facts.gates if is_readable else gates_of(component, self._options.gates)
+            for gate, on in gates_of(component, needed).items():
+                wanted = format_gates({f"{component}:{gate}": on})
+                if gate not in actual and not is_readable:
+                    return f"Needs {wanted}, and that gate is unknown here. --feature-gates can vouch for it."
+                if actual.get(gate) != on:
+                    state = f"it {'on' if actual[gate] else 'off'}" if gate in actual else "no such gate"
+                    return f"Needs {wanted}, and this cluster has {state}."
+        return None
+
+    def _check_untouched(self, gate: str) -> None:
+        for component in gate_components(gate):
+            flagged = self._survey.flagged.get(component)
+            if flagged is None or flagged & {gate_name(gate), "AllAlpha", "AllBeta"}:
+                state = (
+                    "it is unknown whether this cluster sets it"
+                    if flagged is None
+                    else "this cluster sets it"
+                )
+                raise CannotRun(f"Needs {gate_name(gate)} at its default, and {state}.")

@@ -5,7 +5,6 @@ import secrets
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from conformance.api import kinds, kubeconfig, objects
@@ -14,21 +13,20 @@ from conformance.api.kinds import Object
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of
-from conformance.base.images import Images
 from conformance.base.polling import poll
-from conformance.binaries.csi import CsiPrograms
 from conformance.binaries.images import archives
 from conformance.binaries.images.docker import shell
-from conformance.binaries.programs import Program, Programs
-from conformance.providers.abilities import REAL_NODES_LACK
-from conformance.providers.cluster import ClusterFacts, ClusterSpec, Launch, Site, Workers
+from conformance.binaries.programs import Program
+from conformance.providers.cluster import ClusterFacts, Infrastructure, Launch, Workers
 from conformance.providers.credentials import LOOPBACK, Credentials
 from conformance.providers.kind.hostpath import DaemonSets
 from conformance.providers.kind.machines import SHARED, Machines
 from conformance.providers.kind.static_pods import StaticPod, StaticPods
 from conformance.providers.launching import command_line, scheduler_configuration
+from conformance.providers.options import HOSTPATH
 from conformance.providers.plane import AUDIT_LOG, BETWEEN_WORLDS, ControlPlane, StartFailed
-from conformance.providers.provider import Key, keys
+from conformance.providers.pool import Key, keys
+from conformance.providers.spec import ClusterSpec
 from conformance.providers.sweep import Sweep
 from conformance.relay import hostpath as csi
 
@@ -37,51 +35,42 @@ _SYSTEM = "kube-system"
 _INTERVAL_S = 0.3
 
 
-@dataclass(frozen=True)
-class KindOptions:
-    kind: Path
-    profile: str
-    images: Images
-    hostpath: bool
-    csi: CsiPrograms | None
-    """In place of the published images."""
-
-
 class KindCluster(ControlPlane):
-    def __init__(
-        self, programs: Programs, spec: ClusterSpec, start_timeout_s: float, options: KindOptions
-    ) -> None:
-        began, self._options = time.monotonic(), options
+    def __init__(self, kind: Path, spec: ClusterSpec) -> None:
+        began, options = time.monotonic(), spec.options
         with ExitStack() as parts:
-            machines = self._machines = parts.enter_context(
-                closing(Machines(options.kind, options.profile, spec.node_image, start_timeout_s))
+            machines = self._machines = Machines(
+                kind, options.kind_profile, spec.node_image, options.timeouts
             )
+            parts.callback(machines.close)
             try:
-                self._take_over(programs, spec, start_timeout_s)
+                self._take_over(spec)
             except SetupError as error:
                 raise StartFailed(str(error), machines.exported_logs()) from None
             self.client = parts.enter_context(closing(self._client(API_SERVER)))
-            self._drivers = DaemonSets(self.client, machines, options.images) if options.hostpath else None
+            self._drivers = (
+                DaemonSets(self.client, machines, options.images) if options.storage == HOSTPATH else None
+            )
             if self._drivers:
                 parts.callback(self._drivers.close)
             self._parts = parts.pop_all()
         self._born_at, self._lease_began = began, time.time()
         self._run = secrets.token_hex(3)
         self.client.labels = {objects.RUN: self._run}
-        self.site = Site(
-            REAL_NODES_LACK, Workers(machines.workers, _USERLAND, machines.signals), self._drivers
+        self.infrastructure = Infrastructure(
+            Workers(machines.workers, _USERLAND, machines.signals), self._drivers
         )
         self._plane_key: Key | None = None
 
     @property
     def is_reusable(self) -> bool:
-        return not self._spec.exclusive and self.is_running(ETCD) and self.is_running(API_SERVER)
+        return not self.spec.is_exclusive and self.is_running(ETCD) and self.is_running(API_SERVER)
 
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
         self._lease_began = time.time()
-        _, plane_key, _ = keys(self._programs, spec)
+        _, plane_key, _ = keys(spec)
         is_new = self._disturbed or plane_key != self._plane_key
-        if is_new or spec.controller_manager != self._spec.controller_manager:
+        if is_new or spec.controller_manager != self.spec.controller_manager:
             self.stop(CONTROLLER_MANAGER)
         if is_new:
             self.stop(API_SERVER)
@@ -95,12 +84,12 @@ class KindCluster(ControlPlane):
                 self._reconnect_workers()
             self.stop(SCHEDULER)
         self._wait("The workers were not ready for pods", lambda: all(map(objects.is_open, self._workers())))
-        self.facts = known or self._facts(identifier, "kind", {}, self._others())
+        self.facts = known or self._facts(identifier, {}, self._others())
 
     def end_lease(self, created: Sequence[str]) -> bool:
         self._on_crash = None
         # The attach/detach controller would go on listing this world's volumes on the nodes.
-        if not self.is_reusable or self._spec.attaches:
+        if not self.is_reusable or self.spec.attaches:
             return False
         self.stop(SCHEDULER)
         for signal in self._machines.signals.iterdir():
@@ -136,19 +125,17 @@ class KindCluster(ControlPlane):
     def export_logs(self) -> dict[str, str]:
         return {f"kind/{name}": log for name, log in self._machines.exported_logs().items()}
 
-    def _take_over(self, programs: Programs, spec: ClusterSpec, timeout_s: float) -> None:
-        machines, given = self._machines, self._options.csi
+    def _take_over(self, spec: ClusterSpec) -> None:
+        machines = self._machines
         userland = archives.write_userland(machines.folder / "userland.layer", spec.node_image)
         machines.load([machines.control_plane, *machines.workers], [archives.Image([_USERLAND], [userland])])
-        if given:
-            machines.load(
-                machines.workers,
-                [archives.csi_image(machines.folder, userland, given.paths, self._options.images)],
-            )
+        if spec.csi:
+            image = archives.csi_image(machines.folder, userland, spec.csi.paths, spec.options.images)
+            machines.load(machines.workers, [image])
         self._shared = machines.shared(machines.control_plane)
         self._credentials = Credentials(self._shared)
-        self._pods = StaticPods(machines, _USERLAND, timeout_s)
-        super().__init__(programs, spec, timeout_s, self._shared)
+        self._pods = StaticPods(machines, _USERLAND, spec.options.timeouts.start_s)
+        super().__init__(spec, self._shared)
 
     def _reconnect_workers(self) -> None:
         """Whatever has lost the API server backs off for up to a minute, which a new start cuts short."""
@@ -191,12 +178,12 @@ class KindCluster(ControlPlane):
     def _others(self) -> Mapping[str, str]:
         found = {
             "kubelet": self._workers()[0]["status"]["nodeInfo"]["kubeletVersion"],
-            "node image": self._spec.node_image,
+            "node image": self.spec.node_image,
         }
-        if self._options.csi:
-            return found | dict(self._options.csi.versions)
+        if self.spec.csi:
+            return found | dict(self.spec.csi.versions)
         programs = csi.ALL if self._drivers else ()
-        return found | {name: self._options.images.csi(name) for name in programs}
+        return found | {name: self.spec.options.images.csi(name) for name in programs}
 
     def _spawn(self, instance: str, program: Program, launch: Launch) -> StaticPod:
         component = program_of(instance)
@@ -208,7 +195,7 @@ class KindCluster(ControlPlane):
             flags["audit-log-path"] = f"{SHARED}/{AUDIT_LOG}"
         else:
             if component == SCHEDULER:
-                configuration = scheduler_configuration(self._spec, launch, flags["kubeconfig"])
+                configuration = scheduler_configuration(self.spec, launch, flags["kubeconfig"])
                 flags = {"config": self._write(instance, configuration)}
             # Only the suite's own certificate opens its port.
             serving = f"{SHARED}/{self._credentials.serving.name}"
@@ -219,7 +206,7 @@ class KindCluster(ControlPlane):
                 "tls-private-key-file": serving,
                 "client-ca-file": f"{SHARED}/{self._credentials.authority.name}",
             }
-        return self._pods.start(instance, program.path, command_line(instance, self._spec, launch, flags))
+        return self._pods.start(instance, program.path, command_line(instance, self.spec, launch, flags))
 
     def _client(self, instance: str) -> Client:
         if instance == API_SERVER:

@@ -16,6 +16,7 @@ from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.logs import telling_lines
 from conformance.base.owners import MARK
+from conformance.base.timeouts import Timeouts
 from conformance.binaries.images.archives import Image, write_archive
 from conformance.binaries.images.docker import docker, shell
 from conformance.providers.cluster import SIGNALS
@@ -25,8 +26,6 @@ from conformance.providers.plane import StartFailed
 SHARED = "/conformance"
 """Where a node sees its own folder of the host."""
 
-# As a multiple of the time that one component has to start.
-_CREATION = 6
 # Twice, since a kind that was killed may have been starting a container.
 _DELETE = """
 for _ in 1 2; do
@@ -53,10 +52,10 @@ def deletion(name: str) -> list[str]:
 
 
 class Machines:
-    def __init__(self, kind: Path, profile: str, image: str, timeout_s: float) -> None:
+    def __init__(self, kind: Path, profile: str, image: str, timeouts: Timeouts) -> None:
         """Raises StartFailed with the nodes' logs, and leaves nothing, if they do not come up."""
         self.name = f"conformance-{secrets.token_hex(4)}"
-        self._timeout_s = timeout_s
+        self._timeouts = timeouts
         self._scratch = children.Scratch()
         self.folder = self._scratch.path
         self.kubeconfig = self.folder / "kubeconfig"
@@ -96,7 +95,7 @@ class Machines:
         """All that kind exports, by relative path."""
         with children.Scratch() as scratch, suppress(SetupError):
             argv = [str(self._kind), "export", "logs", f"--name={self.name}", str(scratch.path)]
-            children.run(argv, self._timeout_s, self._environment())
+            children.run(argv, self._timeouts.start_s, self._environment())
             return {
                 str(file.relative_to(scratch.path)): without_secrets(file.read_text(errors="replace"))
                 for file in scratch.path.rglob("*")
@@ -116,10 +115,10 @@ class Machines:
         argv = [*helper, self.name, image, retaining, self.kubeconfig, configuration]
         try:
             status, printed = children.run(
-                list(map(str, argv)), _CREATION * self._timeout_s, self._environment(), self.folder
+                list(map(str, argv)), self._timeouts.kind_create_s, self._environment(), self.folder
             )
         except SetupError:
-            status, printed = 1, f"It did not end within {_CREATION * self._timeout_s:g} s."
+            status, printed = 1, f"It did not end within {self._timeouts.kind_create_s:g} s."
         if status:
             printed = without_secrets(printed)
             said = (

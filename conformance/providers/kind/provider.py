@@ -1,20 +1,99 @@
-"""Clusters of containers."""
+"""A node image, and the programs that run on its control plane: its own, unless the user names others."""
 
-from conformance.binaries.programs import Programs
-from conformance.providers.cluster import ClusterSpec
-from conformance.providers.kind.cluster import KindCluster, KindOptions
-from conformance.providers.provider import Key, OwnClusters
+import dataclasses
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from conformance.base.data import cluster_data
+from conformance.base.errors import UsageError
+from conformance.base.gates import ETCD, SCHEDULER
+from conformance.base.versions import Version, newest
+from conformance.binaries.cache import Say
+from conformance.binaries.csi import CsiPrograms
+from conformance.binaries.images import node_image
+from conformance.binaries.images.image_programs import programs_folder
+from conformance.binaries.programs import Program, Programs
+from conformance.binaries.resolve import resolve
+from conformance.providers.abilities import REAL_NODES_LACK
+from conformance.providers.kind.cluster import KindCluster
+from conformance.providers.kind.tool import check_can_start, find_kind
+from conformance.providers.options import BUILD, ClusterOptions
+from conformance.providers.own import OwnClusterProvider
+from conformance.providers.pool import ClusterPool
+from conformance.providers.spec import ClusterSpec, Release
+from conformance.relay.hostpath import ALL
+
+_VERSION = "{version}"
 
 
-class KindProvider(OwnClusters):
-    name = "kind"
+class KindProvider(OwnClusterProvider):
+    lacks = REAL_NODES_LACK
 
-    def __init__(self, owner: str, start_timeout_s: float, options: KindOptions) -> None:
-        super().__init__(owner, start_timeout_s)
-        self._options = options
+    def __init__(self, options: ClusterOptions, wanted: Version | None, say: Say) -> None:
+        self._csi = CsiPrograms.probe(options.csi_bin_dir, ALL) if options.csi_bin_dir else None
+        self._kind = find_kind(say)
+        self._images: dict[Release, str] = {}
+        super().__init__(options, wanted, say)
+        check_can_start(self._kind, self.version)
 
-    def _create(self, programs: Programs, spec: ClusterSpec) -> KindCluster:
-        return KindCluster(programs, spec, self._start_timeout_s, self._options)
+    def pool(self, owner: str) -> ClusterPool:
+        return ClusterPool(partial(KindCluster, self._kind), owner, restarts_for_gates=True)
 
-    def _fixed(self, cluster_key: Key, plane_key: Key) -> Key:
-        return cluster_key
+    def _complete(self, spec: ClusterSpec) -> ClusterSpec:
+        """A kubelet must not be newer than its API server, so an upgrade runs on the older nodes."""
+        spec = super()._complete(spec)
+        return dataclasses.replace(spec, csi=self._csi, node_image=self._images[spec.starts_on])
+
+    def _resolve(self, wanted: Version | None, folder: Path | None, is_previous: bool) -> Programs:
+        options, release = self._options, Release.PREVIOUS if is_previous else Release.CURRENT
+        option = "--upgrade-from" if is_previous else "--bin-dir"
+        if options.node_image == BUILD:
+            programs = resolve(wanted, folder, self._say, options.source, None, option)
+            self._images[release] = node_image.build(programs, folder, options.source, {}, self._say)
+            return programs
+        if not (folder or options.named_source):
+            self._images[release] = self._image_for(wanted, is_previous)
+            return _programs_of(self._images[release], wanted, self._say)
+        programs = resolve(wanted, folder, self._say, options.source, None, option)
+        self._images[release] = self._image_for(programs[SCHEDULER].version.whole_minor(), is_previous)
+        # kubeadm has started etcd's data with the image's own.
+        return {**programs, ETCD: Program.probe(programs_folder(self._images[release], self._say) / ETCD)}
+
+    def _image_for(self, wanted: Version | None, is_previous: bool) -> str:
+        given = self._options.node_image
+        if given and _VERSION not in given and not is_previous:
+            return given
+        version = wanted if wanted and wanted.patch is not None else _published(wanted)
+        return (
+            given.replace(_VERSION, str(version)) if _VERSION in given else self._options.images.node(version)
+        )
+
+
+def build_images(options: ClusterOptions, say: Say) -> Iterator[str]:
+    """Afterwards a run on one of them needs no network."""
+    csi = CsiPrograms.probe(options.csi_bin_dir, ALL).paths if options.csi_bin_dir else {}
+    find_kind(say)
+    for wanted in options.versions:
+        programs = resolve(wanted, options.bin_dir, say, options.source)
+        yield node_image.build(programs, options.bin_dir, options.source, csi, say)
+
+
+def _programs_of(image: str, wanted: Version | None, say: Say) -> Programs:
+    programs = resolve(None, programs_folder(image, say), say)
+    if wanted and not wanted.covers(programs[SCHEDULER].version):
+        raise UsageError(
+            f"Kubernetes {wanted} was asked for, but {image} has {programs[SCHEDULER].version}. "
+            "Leave out --kube-version to test what the image holds."
+        )
+    return programs
+
+
+def _published(minor: Version | None) -> Version:
+    listed = map(Version.parse, cluster_data("images")["node_versions"])
+    if found := newest(each for each in listed if not minor or minor.covers(each)):
+        return found
+    raise UsageError(
+        f"The suite knows of no published node image of {minor}. Name the patch release too, "
+        f"or have an image built with --node-image {BUILD}."
+    )

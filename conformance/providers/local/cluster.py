@@ -9,40 +9,31 @@ from conformance.base.children import Child, Scratch
 from conformance.base.data import cluster_data
 from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.usage import Usage, of_groups
-from conformance.binaries.csi import CsiPrograms
-from conformance.binaries.programs import Program, Programs, clean_environment
-from conformance.providers.abilities import HOSTPATH_LACKS
-from conformance.providers.cluster import ClusterFacts, ClusterSpec, Launch, Site
+from conformance.binaries.programs import Program, clean_environment
+from conformance.providers.cluster import ClusterFacts, Infrastructure, Launch
 from conformance.providers.local.balancer import Balancer
 from conformance.providers.local.hostpath import Pairs
 from conformance.providers.local.wipe import wipe
 from conformance.providers.local.wiring import BALANCER, Wiring
 from conformance.providers.plane import BETWEEN_WORLDS, ControlPlane
+from conformance.providers.spec import ClusterSpec
 
 # etcd is up before the API server has loaded. The last two would back off for a second if they came early.
 _STEPS = ((ETCD, API_SERVER), (second(API_SERVER),), (CONTROLLER_MANAGER, SCHEDULER))
 
 
 class LocalCluster(ControlPlane):
-    def __init__(
-        self, programs: Programs, spec: ClusterSpec, start_timeout_s: float, csi: CsiPrograms | None
-    ) -> None:
+    def __init__(self, spec: ClusterSpec) -> None:
         self._scratch = Scratch()
-        self._wiring = Wiring(self._scratch.path, spec.doubled)
-        super().__init__(programs, spec, start_timeout_s, self._scratch.path)
+        self._wiring = Wiring(self._scratch.path, spec.replicated)
+        super().__init__(spec, self._scratch.path)
         self.client = self._client(self._wiring.front)
         self._balancer = None
         if self._wiring.front == BALANCER:
             self._balancer = Balancer(self._wiring.port(BALANCER), self._serving_api_ports)
-        self._others = csi.versions if csi else {}
         kubeconfig = self._wiring.kubeconfig(self._wiring.credentials.admin)
-        self._pairs = Pairs(csi, kubeconfig, start_timeout_s) if csi else None
-        self.site = Site(
-            HOSTPATH_LACKS if csi else {},
-            hostpath=self._pairs,
-            gauges=self if spec.bears_load else None,
-            kubeconfig=kubeconfig if spec.exclusive else None,
-        )
+        self._pairs = Pairs(spec.csi, kubeconfig, self._start_timeout_s) if spec.csi else None
+        self.infrastructure = Infrastructure(hostpath=self._pairs)
         self._groups: dict[str, int] = {}
 
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
@@ -54,7 +45,7 @@ class LocalCluster(ControlPlane):
             self._start_together({name: missing[name] for name in step if name in missing})
         self.stop(SCHEDULER)
         played = {"nodes": True, "load balancer": self._balancer}
-        self.facts = known or self._facts(identifier, "local", played, self._others)
+        self.facts = known or self._facts(identifier, played, spec.csi.versions if spec.csi else {})
 
     def end_lease(self, created: Sequence[str]) -> bool:
         self._on_crash = None
@@ -62,7 +53,7 @@ class LocalCluster(ControlPlane):
         if self._pairs:
             self._pairs.stop()
         # The attach/detach controller would list this world's volumes on the next one's nodes.
-        if self._spec.attaches or self._spec.controller_manager:
+        if self.spec.attaches or self.spec.controller_manager:
             self.stop(CONTROLLER_MANAGER)
         return self.is_reusable and wipe(self.client, created)
 
@@ -88,18 +79,15 @@ class LocalCluster(ControlPlane):
     def logs(self) -> dict[str, str]:
         return super().logs() | (self._pairs.logs() if self._pairs else {})
 
-    def metrics(self, component: str) -> str:
-        return self._instance(component).client.read("GET", "/metrics").decode()
-
     def usage(self) -> dict[str, Usage]:
         groups = {name: [group] for name, group in self._groups.items() if self.is_running(name)}
         groups |= self._pairs.groups if self._pairs else {}
         return {name: of_groups(own) for name, own in groups.items()}
 
     def _spawn(self, instance: str, program: Program, launch: Launch) -> Child:
-        arguments = self._wiring.arguments(instance, self._spec, launch)
+        arguments = self._wiring.arguments(instance, self.spec, launch)
         tuning, folder = {}, None
-        if self._spec.bears_load:
+        if self.spec.is_under_load:
             tuning, folder = _tuning(program.name), self._scratch.path
         with self._components[instance].log.open("ab") as log:
             child = Child([str(program.path), *arguments], log, tuning | clean_environment(), folder)

@@ -1,21 +1,51 @@
-"""Local clusters, which start so quickly that other gates simply get another one."""
+"""Programs that run on this machine. Its clusters start so quickly that other gates get another one."""
 
+from dataclasses import replace
+from pathlib import Path
+
+from conformance.base.gates import ETCD
+from conformance.base.versions import Version
+from conformance.binaries.autoscaler import AutoscalerProgram
+from conformance.binaries.cache import Say
 from conformance.binaries.csi import CsiPrograms
 from conformance.binaries.programs import Programs
-from conformance.providers.cluster import ClusterSpec
+from conformance.binaries.resolve import resolve
+from conformance.providers.abilities import Ability, because
 from conformance.providers.local.cluster import LocalCluster
-from conformance.providers.provider import Key, OwnClusters
+from conformance.providers.options import ClusterOptions
+from conformance.providers.own import OwnClusterProvider
+from conformance.providers.pool import ClusterPool
+from conformance.providers.spec import ClusterSpec
+from conformance.relay.hostpath import DRIVER, PROVISIONER
+
+_HOSTPATH_LACKS = because(
+    "each host-path provisioner serves one node, so none answers for a node that is gone or has no driver",
+    *(Ability.DELETE_NODE, Ability.INSTALL_DRIVER, Ability.AUTOSCALE, Ability.PLAY_STEPS),
+)
 
 
-class LocalProvider(OwnClusters):
-    name = "local"
+class LocalProvider(OwnClusterProvider):
+    def __init__(self, options: ClusterOptions, wanted: Version | None, say: Say) -> None:
+        self._csi = (
+            CsiPrograms.probe(options.csi_bin_dir, (DRIVER, PROVISIONER)) if options.csi_bin_dir else None
+        )
+        autoscaler = AutoscalerProgram.probe(options.autoscaler) if options.autoscaler else None
+        self.lacks = {
+            **({} if autoscaler else because("no --autoscaler FILE was given", Ability.AUTOSCALE)),
+            **(_HOSTPATH_LACKS if self._csi else {}),
+        }
+        super().__init__(options, wanted, say)
+        self.tools = replace(self.tools, drain_command=options.drain_command, autoscaler=autoscaler)
 
-    def __init__(self, owner: str, start_timeout_s: float, csi: CsiPrograms | None = None) -> None:
-        super().__init__(owner, start_timeout_s)
-        self._csi = csi
+    def pool(self, owner: str) -> ClusterPool:
+        return ClusterPool(LocalCluster, owner)
 
-    def _create(self, programs: Programs, spec: ClusterSpec) -> LocalCluster:
-        return LocalCluster(programs, spec, self._start_timeout_s, self._csi)
+    def _complete(self, spec: ClusterSpec) -> ClusterSpec:
+        return replace(super()._complete(spec), csi=self._csi)
 
-    def _fixed(self, cluster_key: Key, plane_key: Key) -> Key:
-        return cluster_key + plane_key
+    def _resolve(self, wanted: Version | None, folder: Path | None, is_previous: bool) -> Programs:
+        if is_previous:
+            return resolve(
+                wanted, folder, self._say, self._options.source, self.programs[ETCD], "--upgrade-from"
+            )
+        return resolve(wanted, folder, self._say, self._options.source)

@@ -15,10 +15,12 @@ from conformance.base.gates import (
     program_of,
     second,
 )
-from conformance.providers.cluster import ClusterSpec, Launch
+from conformance.providers.abilities import Ability
+from conformance.providers.cluster import Launch
 from conformance.providers.credentials import LOOPBACK, Credentials
 from conformance.providers.launching import command_line, scheduler_configuration
 from conformance.providers.plane import AUDIT_LOG
+from conformance.providers.spec import ClusterSpec
 
 BALANCER = "balancer"
 
@@ -37,12 +39,12 @@ def _reserve_port() -> socket.socket:
 
 
 class Wiring:
-    def __init__(self, folder: Path, doubled: Sequence[str]) -> None:
+    def __init__(self, folder: Path, replicated: Sequence[str]) -> None:
         self._folder = folder
         self.credentials = Credentials(folder)
-        self.front = BALANCER if API_SERVER in doubled else API_SERVER
+        self.front = BALANCER if API_SERVER in replicated else API_SERVER
         """What clients of the API connect to."""
-        names = {*KUBE_COMPONENTS, *map(second, doubled), self.front, ETCD, _ETCD_PEER}
+        names = {*KUBE_COMPONENTS, *map(second, replicated), self.front, ETCD, _ETCD_PEER}
         self._ports = {name: _reserve_port() for name in names}
 
     def close(self) -> None:
@@ -66,7 +68,7 @@ class Wiring:
         flags: dict[str, object] = {
             "name": "only",
             "data-dir": self._folder / "etcd",
-            "listen-client-urls": self.url(ETCD) + f",{_ETCD_SOCKET}" * spec.bears_load,
+            "listen-client-urls": self.url(ETCD) + f",{_ETCD_SOCKET}" * spec.is_under_load,
             "advertise-client-urls": self.url(ETCD),
             "listen-peer-urls": self.url(_ETCD_PEER),
             "initial-advertise-peer-urls": self.url(_ETCD_PEER),
@@ -100,7 +102,7 @@ class Wiring:
         if component == API_SERVER:
             return {
                 "advertise-address": LOOPBACK,
-                **({"etcd-servers": _ETCD_SOCKET} if spec.bears_load else self._etcd_over_tls()),
+                **({"etcd-servers": _ETCD_SOCKET} if spec.is_under_load else self._etcd_over_tls()),
                 "service-account-key-file": self.credentials.service_account_key,
                 "service-account-signing-key-file": self.credentials.service_account_key,
                 "audit-policy-file": self._write("audit-policy", cluster_data("control-plane")["audit"]),
@@ -110,7 +112,9 @@ class Wiring:
         kubeconfig = self.kubeconfig(self.credentials.users[component])
         if component == CONTROLLER_MANAGER:
             controllers = cluster_data("local")["controllers"]
-            further = controllers["attaching"] * spec.attaches + controllers["budgets"] * spec.keeps_budgets
+            further = controllers["attaching"] * spec.attaches + controllers["budgets"] * (
+                Ability.DRAIN in spec.needs
+            )
             return {
                 "kubeconfig": kubeconfig,
                 "controllers": ",".join(controllers["always"] + further),

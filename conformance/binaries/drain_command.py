@@ -8,16 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from conformance.base.errors import UsageError
-from conformance.world.guests import NODE
+
+NODE = "{node}"
 
 _OF_A_SHELL = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>&1"}
 _IN_A_SHELL = f"It runs with no shell. For one, write \"sh -c 'COMMANDS' sh {NODE}\", where $1 is the node."
 
 
-def drain_command(text: str | None = None) -> tuple[str, ...]:
+def drain_command(text: str) -> tuple[str, ...]:
     """Its words, with the program as an absolute path."""
-    if text is None:
-        return ()
     try:
         program, *arguments = shlex.split(text.replace("\\\n", " "))
     except ValueError as error:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 
 @contextmanager
-def turn(folder: Path, alone: bool) -> Iterator[None]:
+def machine_lock(folder: Path, exclusive: bool) -> Iterator[None]:
     """Workers meet at a lock on the run's folder. Where that cannot be locked, they run side by side."""
     with ExitStack() as held:
         with suppress(OSError):
             descriptor = os.open(folder, os.O_DIRECTORY)
             held.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+            fcntl.flock(descriptor, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
         yield

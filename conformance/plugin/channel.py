@@ -10,6 +10,7 @@ import contextlib
 import dataclasses
 import json
 import os
+import pickle
 import signal
 import threading
 from collections.abc import Generator, Sequence
@@ -21,18 +22,19 @@ import pytest
 from conformance.base import children
 from conformance.plugin import remote
 from conformance.plugin.collection import Collection
-from conformance.plugin.ledger import Ledger
-from conformance.plugin.settings import Settings
+from conformance.plugin.config import RunConfig
+from conformance.plugin.pytest_options import WORKER_INPUT
+from conformance.plugin.results import ResultCollector
 from conformance.report.model import CaseResult, ExitCode, Report
 
-_CHANNEL = "conformance_lifeline"
+_CHANNEL = "conformance_channel"
 _PROGRESS, _FILE = "progress", "file"
 
 
-class ControllerLifeline:
-    def __init__(self, settings: Settings, ledger: Ledger) -> None:
-        self._settings = settings
-        self._ledger = ledger
+class ControllerChannel:
+    def __init__(self, run_config: RunConfig, collector: ResultCollector) -> None:
+        self._run_config = run_config
+        self._collector = collector
         self._channels: list[Any] = []
 
     @pytest.hookimpl(optionalhook=True)
@@ -43,7 +45,7 @@ class ControllerLifeline:
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         channel = node.workerinput[_CHANNEL] = node.gateway.newchannel()
-        node.workerinput["conformance_out"] = str(self._settings.out)
+        node.workerinput[WORKER_INPUT] = pickle.dumps(self._run_config)
         node.workerinput[remote.IS_REMOTE] = not node.gateway.spec.popen
         self._channels.append(channel)
 
@@ -51,7 +53,7 @@ class ControllerLifeline:
     def pytest_xdist_node_collection_finished(self, node: Any) -> None:
         blank, planned = json.loads(node.workerinput[_CHANNEL].receive())
         results = {nodeid: CaseResult(**result) for nodeid, result in planned.items()}
-        self._ledger.expect(Report(**blank), results)
+        self._collector.expect(Report(**blank), results)
         node.workerinput[_CHANNEL].setcallback(partial(self._receive, node.config))
 
     def pytest_keyboard_interrupt(self) -> None:
@@ -61,15 +63,15 @@ class ControllerLifeline:
 
     def _receive(self, config: pytest.Config, message: tuple[Any, ...]) -> None:
         if message[0] == _PROGRESS:
-            self._ledger.progress(*message[1:])
+            self._collector.progress(*message[1:])
             return
         try:
-            remote.deliver(message[1], message[2], config, self._settings.out)
+            remote.deliver(message[1], message[2], config, self._run_config.out)
         except OSError as error:
-            self._ledger.problem = f"A worker's files could not be written: {error}."
+            self._collector.problem = f"A worker's files could not be written: {error}."
 
 
-class WorkerLifeline:
+class WorkerChannel:
     def __init__(self, config: pytest.Config, collection: Collection, outbox: remote.Outbox | None) -> None:
         self._outbox = outbox
         self._collection = collection

@@ -11,8 +11,9 @@ import pytest
 
 from conformance.base.errors import SetupError
 from conformance.plugin.collection import Collection
+from conformance.plugin.config import RunConfig
 from conformance.plugin.execution import RESULT_ATTRIBUTE
-from conformance.plugin.settings import Settings, usage_errors_for_pytest
+from conformance.plugin.pytest_options import usage_errors_for_pytest
 from conformance.report.folder import begin_run, write_report
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
 from conformance.report.repeats import folded
@@ -29,11 +30,11 @@ class Observer(Protocol):
     def advance(self, case: CaseResult) -> None: ...
 
 
-class Ledger:
+class ResultCollector:
     """Every case starts as an error, and only its own result can change that."""
 
-    def __init__(self, settings: Settings, collection: Collection) -> None:
-        self._settings = settings
+    def __init__(self, run_config: RunConfig, collection: Collection) -> None:
+        self._run_config = run_config
         self._collection = collection
         self._results: dict[str, CaseResult] = {}
         self._runs: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -59,7 +60,7 @@ class Ledger:
                 self._runs[result.id, result.version].append(nodeid)
             try:
                 with usage_errors_for_pytest():
-                    begin_run(self._settings.out, self.report, self._settings.out_is_default)
+                    begin_run(self._run_config.out, self.report, self._run_config.out_is_default)
             except (pytest.UsageError, SetupError):
                 # The folder is not ours, so nothing is to be written there at the end either.
                 self._results.clear()
@@ -113,9 +114,9 @@ class Ledger:
         self._drop_spare_bundles()
         code = self.report.exit_code
         try:
-            write_report(self._settings.out, self.report)
+            write_report(self._run_config.out, self.report)
         except OSError as error:
-            self.problem = f"The report could not be written to {self._settings.out}: {error.strerror}."
+            self.problem = f"The report could not be written to {self._run_config.out}: {error.strerror}."
         if self.problem:
             code = code or ExitCode.SETUP
         if session.exitstatus in _PYTEST_VERDICTS and not self._other_tests_failed:
@@ -123,7 +124,7 @@ class Ledger:
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._results:
-            where = self.problem or f"Report: {self._settings.out / 'report.html'}"
+            where = self.problem or f"Report: {self._run_config.out / 'report.html'}"
             terminalreporter.write_line(f"Conformance: {self.report.result}. {self.report.tally}. {where}")
 
     def _folded(self, nodeids: list[str]) -> CaseResult:
@@ -134,4 +135,4 @@ class Ledger:
         named = {case.bundle for case in self.report.scenarios}
         for run in self._results.values():
             if run.outcome == Outcome.KNOWN_DEFECT and run.bundle and run.bundle not in named:
-                shutil.rmtree(self._settings.out / run.bundle, ignore_errors=True)
+                shutil.rmtree(self._run_config.out / run.bundle, ignore_errors=True)

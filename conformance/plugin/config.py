@@ -1,0 +1,83 @@
+"""The one description of a run. It is made once from the options, and handed down, to workers too."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Self
+
+from conformance.base.errors import UsageError
+from conformance.base.gates import format_gates
+from conformance.base.options import Option, Values, count_up_to, from_values, options_of, path_of
+from conformance.plugin.shards import Shard
+from conformance.providers.options import EXISTING, OWN, ClusterOptions
+from conformance.report.folder import default_folder
+from conformance.report.model import Outcome
+from conformance.world.rows import RowOptions
+from conformance.world.scenario import PROFILES
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    # fmt: off
+    named_profiles: Annotated[tuple[str, ...], Option(
+        "--profile", "Which scenarios; default core.",
+        parse=tuple, choices=(*PROFILES, "all"), repeatable=True)] = ()
+    only: Annotated[tuple[str, ...], Option(
+        "--only", "By scenario id, across profiles; only * and ? are special.",
+        "GLOB", lambda texts: tuple(map(str.strip, texts)), repeatable=True)] = ()
+    shard: Annotated[Shard | None, Option(
+        "--shard", "Only this part of the selection; `conformance merge` joins the parts.",
+        "I/N", Shard.parse)] = None
+    cluster: ClusterOptions = field(default_factory=ClusterOptions)
+    rows: RowOptions = field(default_factory=RowOptions)
+    repeat: Annotated[int, Option(
+        "--repeat", "Run each case so many times; mixed outcomes make it flaky.", "N", count_up_to(1000))] = 1
+    keeps_on_failure: Annotated[bool, Option(
+        "--keep-on-failure",
+        "Leave the cluster of each worker's first failure running, and print a kubectl command.",
+        providers=OWN)] = False
+    defects_files: Annotated[tuple[Path, ...], Option(
+        "--known-defects", "A file of your own, added to the suite's.",
+        "FILE", lambda texts: tuple(map(path_of, texts)), repeatable=True)] = ()
+    out: Annotated[Path, Option(
+        "--out", "Where results go; default results/<timestamp>.", "DIR", path_of)] = Path()
+    fail_on: Annotated[tuple[str, ...], Option(
+        "--fail-on", "Exit 1 on this outcome too.", parse=lambda texts: tuple(sorted(set(texts))),
+        choices=(Outcome.KNOWN_DEFECT.value, Outcome.SKIPPED.value), repeatable=True)] = ()
+    # fmt: on
+    out_is_default: bool = False
+
+    @classmethod
+    def from_options(cls, values: Values) -> Self:
+        config = from_values(cls, values)
+        provider = config.cluster.provider
+        for option in OPTIONS:
+            if option.providers and provider not in option.providers and option.given(values):
+                raise UsageError(
+                    f"{option.flag} is for --provider {' or '.join(option.providers)}, not {provider}. "
+                    "Name that provider, or leave the option out."
+                )
+        config.cluster.check()
+        config.rows.check(is_driver_real=bool(config.cluster.csi_bin_dir))
+        return config if values.get("out") else replace(config, out=default_folder(), out_is_default=True)
+
+    @property
+    def profiles(self) -> set[str]:
+        named = self.named_profiles or (["all"] if self.only else ["core"])
+        return set(PROFILES if "all" in named else named)
+
+    def check_workers(self, are_several: bool) -> None:
+        if are_several and self.cluster.provider == EXISTING:
+            raise UsageError(
+                "A cluster runs one scenario at a time, and --provider existing has only one. Leave out -n."
+            )
+
+    def fingerprint(self, case_ids: set[str]) -> str:
+        """Lets `merge` see that shards belong together. Paths are left out, as they differ by machine."""
+        cluster = self.cluster
+        options = [cluster.provider, cluster.storage, cluster.source, self.repeat, self.rows]
+        options += [format_gates(cluster.gates), [file.read_bytes() for file in self.defects_files]]
+        return hashlib.sha256(repr([sorted(case_ids), options]).encode()).hexdigest()[:16]
+
+
+OPTIONS = tuple(options_of(RunConfig))

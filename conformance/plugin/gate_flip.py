@@ -1,0 +1,31 @@
+"""All that --flip-gate does to a selection.
+
+Each case runs with the gate off and on, unless its scenario sets that gate. A scenario that declares `flips`
+runs once and is given the gate. The suite's own such scenario is added to every run.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from conformance.base.data import SCENARIOS
+from conformance.world.scenario import Scenario
+
+FLIPPED = "flipped"
+"""The parameter of a scenario that flips a gate itself."""
+SIDE = "flip_gate"
+"""The parameter that is off in one run of any other case, and on in the other."""
+_FILE = SCENARIOS / "lifecycle/test_any_gate.py"
+
+
+def added_files(gate: str | None, named: Sequence[Path]) -> list[Path]:
+    return [_FILE] if gate and not any(_FILE.is_relative_to(path) for path in named) else []
+
+
+def selects(gate: str | None, scenario: Scenario) -> bool:
+    return bool(gate and scenario.flips)
+
+
+def parameters(gate: str | None, scenario: Scenario) -> dict[str, tuple[object, ...]]:
+    if scenario.flips:
+        return {FLIPPED: (gate or scenario.flips,)}
+    return {SIDE: (False, True)} if gate and not scenario.sets(gate) else {}

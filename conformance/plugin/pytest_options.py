@@ -1,0 +1,57 @@
+"""The options of a run as pytest's own, and how pytest comes by the run's description."""
+
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pytest
+
+from conformance.base.errors import UsageError
+from conformance.plugin.config import OPTIONS, RunConfig
+from conformance.providers.options import EXISTING
+
+PYTEST_KIND = "pytest-kind"
+RUN_CONFIG = pytest.StashKey[RunConfig]()
+"""Where the `conformance` command puts the one that it has made."""
+WORKER_INPUT = "conformance_config"
+
+
+@contextmanager
+def usage_errors_for_pytest() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+def add_options(parser: pytest.Parser, plugins: pytest.PytestPluginManager) -> None:
+    # pytest-kind has a --kubeconfig too, and whichever plugin came second would crash pytest. So that one is
+    # loaded first, and its option is shared.
+    plugins.load_setuptools_entrypoints("pytest11", PYTEST_KIND)
+    group = parser.getgroup("conformance")
+    for option in OPTIONS:
+        if option.key == "kubeconfig" and plugins.has_plugin(PYTEST_KIND):
+            continue
+        value = {
+            "action": "append" if option.repeatable else "store",
+            "metavar": option.metavar or "|".join(option.choices),
+        }
+        how = {"action": "store_true"} if option.is_switch else value
+        # Prefixed, so that another plugin's option of a like name cannot be mistaken for ours.
+        group.addoption(option.flag, dest=f"conformance_{option.key}", help=option.help, **how)
+
+
+def run_config_of(config: pytest.Config) -> RunConfig:
+    """A worker's is its controller's. Only plain pytest makes one from its own options."""
+    if handed_down := getattr(config, "workerinput", {}).get(WORKER_INPUT):
+        received: RunConfig = pickle.loads(handed_down)
+        return received
+    if RUN_CONFIG in config.stash:
+        return config.stash[RUN_CONFIG]
+    values = {option.key: config.getoption(option.flag) for option in OPTIONS}
+    if values["provider"] != EXISTING and config.pluginmanager.has_plugin(PYTEST_KIND):
+        # It is then meant for that plugin's own fixture.
+        values["kubeconfig"] = None
+    made = RunConfig.from_options(values)
+    made.check_workers(are_several=len(config.getoption("tx", None) or ()) > 1)
+    return made

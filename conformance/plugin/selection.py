@@ -1,0 +1,44 @@
+"""--profile and --only: which of the cases run."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from conformance.base.errors import UsageError, did_you_mean
+from conformance.plugin import gate_flip
+from conformance.plugin.case import Case
+from conformance.plugin.config import RunConfig
+from conformance.world.scenario import PROFILES
+
+
+def select(cases: Sequence[Case], run_config: RunConfig) -> list[bool]:
+    """Which cases run. A pattern or profile that finds nothing is an error, lest a typo shrink a run."""
+    for pattern in run_config.only:
+        matching = [case for case in cases if case.matches(pattern)]
+        if not matching:
+            hint = suggestion(pattern, cases)
+            raise UsageError(f"--only {pattern} matches no scenario.{hint} `conformance list` shows all.")
+        if not any(case.scenario.profile in run_config.profiles for case in matching):
+            profile = matching[0].scenario.profile
+            raise UsageError(f"--only {pattern} matches only in profile {profile}. Leave out --profile.")
+    present = {case.scenario.profile for case in cases}
+    if (empty := run_config.profiles - present) and run_config.profiles != set(PROFILES):
+        raise UsageError(
+            f"Profile {min(empty)} has no scenarios here. These have: {', '.join(sorted(present))}."
+        )
+    return [
+        (case.scenario.profile in run_config.profiles and any(map(case.matches, run_config.only or ["*"])))
+        or gate_flip.selects(run_config.cluster.flip_gate, case.scenario)
+        for case in cases
+    ]
+
+
+def suggestion(pattern: str, cases: Sequence[Case]) -> str:
+    if "," in pattern and "[" not in pattern:
+        return " Give one pattern at a time."
+    ids = {case.id if "[" in pattern else case.scenario.id for case in cases}
+    areas = {f"{id.partition('.')[0]}.*" for id in ids}
+    if "." not in pattern and any(case.matches(f"*{pattern}*") for case in cases):
+        return did_you_mean("", [f"{pattern}.*" if f"{pattern}.*" in areas else f"*{pattern.strip('*')}*"])
+    if "." in pattern and not get_close_matches(f"{pattern.partition('.')[0]}.*", areas, cutoff=0.75):
+        return " If it is your own, name its file too."
+    return did_you_mean(pattern, ids | areas)

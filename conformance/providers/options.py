@@ -1,0 +1,208 @@
+"""The providers, and what the user may say about the clusters that they make."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from conformance.base.data import CLUSTERS
+from conformance.base.errors import UsageError
+from conformance.base.gates import Gates, format_gates, gate_components, gate_name, parse_gates
+from conformance.base.images import Images
+from conformance.base.options import Option, path_of
+from conformance.base.timeouts import Timeouts
+from conformance.base.versions import Version
+from conformance.binaries.drain_command import as_written, drain_command
+from conformance.binaries.resolve import DEFAULT_SOURCE, SOURCES
+from conformance.binaries.source import NEWEST
+
+LOCAL, KIND, EXISTING = "local", "kind", "existing"
+SCRIPTED, HOSTPATH = "scripted", "hostpath"
+BUILD = "build"
+_CORES = os.cpu_count() or 1
+
+
+class ProviderEntry(NamedTuple):
+    import_name: str
+    """Only the provider in use is imported, and by `--help` and `list` none."""
+    default_workers: int
+
+
+PROVIDERS = {
+    # Scenarios mostly wait, so three workers share a core; but each has a control plane of about 450 MB.
+    LOCAL: ProviderEntry("conformance.providers.local.provider:LocalProvider", min(3 * _CORES, 6)),
+    KIND: ProviderEntry("conformance.providers.kind.provider:KindProvider", min(_CORES, 2)),
+    EXISTING: ProviderEntry("conformance.providers.existing.provider:ExistingProvider", 1),
+}
+OWN = (LOCAL, KIND)
+"""Those that start the control plane themselves."""
+_KIND_PROFILES = tuple(sorted(file.stem for file in (CLUSTERS / "kind-profiles").glob("*.yaml")))
+
+
+def _versions(texts: Sequence[str]) -> tuple[Version, ...]:
+    words = (word for text in texts for word in text.replace(",", " ").split() or [text])
+    return tuple(dict.fromkeys(map(Version.parse, words)))
+
+
+def _version_or_folder(text: str) -> Version | Path:
+    with suppress(UsageError):
+        return Version.parse(text)
+    if os.sep not in text and not os.path.lexists(text):
+        raise ValueError("is neither a version nor a folder. Write one like 1.33 or ./old/bin.")
+    return path_of(text)
+
+
+def _image(text: str) -> str:
+    if not re.fullmatch(r"\w[\w.:/@{}+-]*", text.strip()):
+        raise ValueError(f"is not an image. Write one like kindest/node:v1.34.3, or {BUILD}.")
+    return text.strip()
+
+
+def _registry(text: str) -> str:
+    registry = re.sub("^https?://", "", text.strip()).rstrip("/")
+    # It is not quoted, since what is wrong with it may be a password.
+    if not re.fullmatch(r"[\w.-]+(:\d+)?(/[\w.-]+)*", registry):
+        raise UsageError(
+            "--registry must be a host and maybe a path, such as mirror.example.com/k8s, with no password."
+        )
+    return registry
+
+
+def _selector(text: str) -> str:
+    return text.strip().rstrip(", ")
+
+
+def _gate(text: str) -> str:
+    gate = text.strip()
+    if "=" in gate or "," in gate:
+        first = gate.partition(",")[0].partition("=")[0].strip()
+        raise UsageError(
+            f"--flip-gate takes one gate's name and sets it both ways. Write --flip-gate {first}."
+        )
+    gate_components(gate)
+    return gate
+
+
+def _factor(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < (factor := float(text)) <= 1000:
+            return factor
+    raise ValueError("is not a number above 0 and up to 1000. Write one like 2.5.")
+
+
+_PROVIDER = Option("--provider", f"What makes the cluster; default {LOCAL}.", choices=tuple(PROVIDERS))
+
+
+@dataclass(frozen=True)
+class ClusterOptions:
+    """A field added here is an option of `run` and of pytest, and providers find it in `spec.options`."""
+
+    # fmt: off
+    provider: Annotated[str, _PROVIDER] = LOCAL
+    versions: Annotated[tuple[Version | None, ...], Option(
+        "--kube-version",
+        f"Such as 1.34 or 1.34.3; several make a matrix. Default the source's newest up to {NEWEST}.",
+        "VERSION", _versions, repeatable=True)] = (None,)
+    """None stands for the default, or for whatever `bin_dir` holds."""
+    named_source: Annotated[str | None, Option(
+        "--source", f"Where programs come from; default {DEFAULT_SOURCE}.",
+        choices=tuple(SOURCES), providers=OWN)] = None
+    bin_dir: Annotated[Path | None, Option(
+        "--bin-dir", "Your own kube-apiserver, kube-scheduler, kube-controller-manager and maybe etcd.",
+        "DIR", path_of, providers=OWN)] = None
+    upgrade_from: Annotated[Version | Path | None, Option(
+        "--upgrade-from", "Where upgrades start; default the minor before.",
+        "VERSION|DIR", _version_or_folder, providers=OWN)] = None
+    named_storage: Annotated[str | None, Option(
+        "--storage", f"Default {HOSTPATH} on kind, else {SCRIPTED}.", choices=(SCRIPTED, HOSTPATH))] = None
+    csi_bin_dir: Annotated[Path | None, Option(
+        "--csi-bin-dir", "Your own hostpathplugin, csi-provisioner and, for kind, csi-node-driver-registrar.",
+        "DIR", path_of, providers=OWN)] = None
+    node_image: Annotated[str, Option(
+        "--node-image", f"kind: in place of the published one; `{BUILD}` makes one from --source.",
+        "IMAGE", _image, providers=[KIND])] = ""
+    kind_profile: Annotated[str, Option(
+        "--kind-profile", "kind: the nodes; default three-zones.",
+        choices=_KIND_PROFILES, providers=[KIND])] = "three-zones"
+    registry: Annotated[str | None, Option(
+        "--registry", "A mirror of the published images.",
+        "HOST[/PATH]", _registry, providers=(KIND, EXISTING))] = None
+    kubeconfig: Annotated[Path | None, Option(
+        "--kubeconfig", "existing: the file. It is required, and only read.",
+        "FILE", path_of, providers=[EXISTING])] = None
+    context: Annotated[str, Option(
+        "--context", "existing: the context in that file. It is required.",
+        "NAME", providers=[EXISTING])] = ""
+    node_selector: Annotated[str, Option(
+        "--node-selector", "existing: use only nodes with these labels.",
+        "KEY=VALUE", _selector, providers=[EXISTING])] = ""
+    storage_class: Annotated[str | None, Option(
+        "--storage-class", "existing: use this where no control over storage is needed.",
+        "NAME", providers=[EXISTING])] = None
+    is_disruptive: Annotated[bool, Option(
+        "--disruptive", "existing: allow changing nodes, and stopping or crashing components.",
+        providers=[EXISTING])] = False
+    gates: Annotated[Gates, Option(
+        "--feature-gates", "For scenarios that do not set that gate.", "A=true,B=false",
+        parse_gates, format_gates, repeatable=True, may_be_empty=True)] = field(default_factory=dict)
+    flip_gate: Annotated[str | None, Option(
+        "--flip-gate", "Run each case with this gate off and on, and flip it on a live cluster.",
+        "NAME", _gate, providers=OWN)] = None
+    drain_command: Annotated[tuple[str, ...], Option(
+        "--drain-command", "rollout: your own drainer, run with no shell; default the reference.",
+        "'CMD {node}'", drain_command, as_written, providers=[LOCAL])] = ()
+    autoscaler: Annotated[Path | None, Option(
+        "--autoscaler", "autoscaling: your Cluster Autoscaler, built with its kwok provider.",
+        "FILE", path_of, providers=[LOCAL])] = None
+    timeout_scale: Annotated[float, Option(
+        "--timeout-scale", f"Multiply every time limit, such as the {Timeouts.wait_s} s of a wait.",
+        "X", _factor, "{:g}".format)] = 1
+    # fmt: on
+
+    @property
+    def source(self) -> str:
+        return self.named_source or DEFAULT_SOURCE
+
+    @property
+    def storage(self) -> str:
+        return self.named_storage or (HOSTPATH if self.provider == KIND else SCRIPTED)
+
+    @property
+    def images(self) -> Images:
+        return Images(self.registry)
+
+    @property
+    def timeouts(self) -> Timeouts:
+        return Timeouts().scaled(self.timeout_scale)
+
+    def check(self) -> None:
+        """Refuse options that contradict each other."""
+        if self.bin_dir and len(self.versions) > 1:
+            raise UsageError("--bin-dir holds one release. Give at most one --kube-version with it.")
+        if self.flip_gate and gate_name(self.flip_gate) in map(gate_name, self.gates):
+            raise UsageError(
+                f"{self.flip_gate} is in both --flip-gate and --feature-gates. Take it out of one."
+            )
+        if self.storage == SCRIPTED and self.csi_bin_dir:
+            raise UsageError("--csi-bin-dir is for --storage hostpath. Add that, or leave the folder out.")
+        if self.storage == HOSTPATH and self.provider == LOCAL and not self.csi_bin_dir:
+            raise UsageError(
+                "--storage hostpath runs programs here, not images. Name a folder that holds hostpathplugin "
+                "and csi-provisioner in --csi-bin-dir, or use --provider kind."
+            )
+        if self.provider != EXISTING:
+            return
+        if not (self.kubeconfig and self.context):
+            raise UsageError(
+                "--provider existing needs both --kubeconfig FILE and --context NAME. It never uses a "
+                "default, so that it cannot touch a cluster by accident."
+            )
+        if len(self.versions) > 1:
+            raise UsageError("An existing cluster runs one release. Give at most one --kube-version with it.")
+        if self.storage == HOSTPATH:
+            raise UsageError(
+                "The suite installs no driver on an existing cluster. Name one of its own in --storage-class."
+            )
