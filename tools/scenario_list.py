@@ -9,9 +9,9 @@ from conformance.base.gates import gate_name
 from conformance.plugin import driver
 from conformance.plugin.case import Case, spelled
 from conformance.plugin.config import RunConfig
+from conformance.plugin.declaration import PROFILES
 from conformance.report.markdown import links
 from conformance.report.text import count_of
-from conformance.world.scenario import PROFILES
 
 PAGE = Path(__file__).parents[1] / "docs/scenarios.md"
 _INTRODUCTION = """# Scenarios

@@ -1,12 +1,17 @@
 """Builders for the objects that the suite creates."""
 
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 
 from conformance.api import objects
 from conformance.api.kinds import Object
 from conformance.base.images import Images
 
 PAUSE_IMAGE = Images().pause
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def merged(base: Object, changes: Mapping[str, object]) -> Object:
@@ -61,6 +66,11 @@ def csi_volume(name: str, storage_class: str, size: str, driver: str, topology: 
         expressions = [{"key": key, "operator": "In", "values": [value]} for key, value in topology.items()]
         spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": expressions}]}}
     return {"metadata": {"name": name}, "spec": spec}
+
+
+def csi_node_driver(driver: str, node: str, topology_key: str, limit: int | None) -> Object:
+    entry = {"name": driver, "nodeID": node, "topologyKeys": [topology_key]}
+    return entry if limit is None else {**entry, "allocatable": {"count": limit}}
 
 
 def claim_reference(item: Object) -> Object:

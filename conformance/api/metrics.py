@@ -13,8 +13,8 @@ Labels = Mapping[str, str]
 class Samples:
     """The series of one name. Subtracting an earlier reading gives what happened in between."""
 
-    def __init__(self, values: Mapping[frozenset[tuple[str, str]], float]) -> None:
-        self._values = values
+    def __init__(self, series: Mapping[frozenset[tuple[str, str]], float]) -> None:
+        self.series = series
 
     @classmethod
     def read(cls, page: str, name: str) -> Self:
@@ -30,17 +30,17 @@ class Samples:
         return cls({frozenset(each.labels.items()): each.value for each in samples})
 
     def __sub__(self, earlier: Self) -> Self:
-        return type(self)({key: value - earlier._values.get(key, 0) for key, value in self._values.items()})
+        return type(self)({key: value - earlier.series.get(key, 0) for key, value in self.series.items()})
 
     def where(self, holds: Callable[[Labels], bool]) -> Self:
-        return type(self)({key: value for key, value in self._values.items() if holds(dict(key))})
+        return type(self)({key: value for key, value in self.series.items() if holds(dict(key))})
 
     def total(self, **wanted: str) -> float:
-        return sum(self.where(lambda labels: wanted.items() <= labels.items())._values.values())
+        return sum(self.where(lambda labels: wanted.items() <= labels.items()).series.values())
 
     def by(self, name: Callable[[Labels], str]) -> dict[str, float]:
         sums: dict[str, float] = defaultdict(float)
-        for key, value in self._values.items():
+        for key, value in self.series.items():
             sums[name(dict(key))] += value
         return dict(sums)
 

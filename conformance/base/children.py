@@ -12,7 +12,7 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Self
 
@@ -73,6 +73,36 @@ class Child:
                 os.killpg(self._process.pid, signal.SIGKILL)
             _cut_lifeline(self._process)
             del _open[self]
+
+
+class RunningProgram:
+    """A child with a log file. `on_exit` is called from another thread, unless the program is stopped."""
+
+    def __init__(
+        self, argv: Sequence[str], log: Path, env: Mapping[str, str], on_exit: Callable[[int], None]
+    ) -> None:
+        self.status: int | None = None
+        self._log, self._is_stopped = log, False
+        with log.open("wb") as file:
+            self._child = Child(argv, file, env)
+        self.group = self._child.group
+        self._monitor = threading.Thread(target=self._watch_exit, args=[on_exit], daemon=True)
+        self._monitor.start()
+
+    @property
+    def output(self) -> str:
+        return self._log.read_text(errors="replace")
+
+    def stop(self) -> None:
+        self._is_stopped = True
+        self._child.close()
+        self._monitor.join()
+
+    def _watch_exit(self, on_exit: Callable[[int], None]) -> None:
+        status = self._child.wait()
+        if not self._is_stopped:
+            self.status = status
+            on_exit(status)
 
 
 class Undertaker:

@@ -13,6 +13,10 @@ class ExpectationFailed(AssertionError):
         """Each thing that went wrong, of which the message may leave some out."""
 
 
+def failure(expected: str, seen: str, details: str = "") -> ExpectationFailed:
+    return ExpectationFailed(f"Expected {expected}, but {seen}.\n{details}".strip())
+
+
 class UsageError(Exception):
     """The input is wrong: exit code 2. The message names the cause and the mend."""
 

@@ -78,7 +78,7 @@ def replay(values: Mapping[str, Any], file: Path, say: Say) -> ExitCode:
     )
     began = time.monotonic()
     with closing(setting.trials):
-        trial = setting.trials.submit(stored.steps, hasty=False).result()
+        trial = setting.trials.submit(stored.steps, fast=False).result()
     if trial.undecided is not None:
         raise SetupError(f"The replay could not be judged. {trial.undecided}")
     spent_s = time.monotonic() - began

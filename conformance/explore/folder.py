@@ -15,7 +15,7 @@ from conformance.explore.search import Finding, Tally
 from conformance.report.defects import UNREPORTED, Defect
 from conformance.report.folder import check_writable, write_whole
 from conformance.report.text import printable
-from conformance.world.play.steps import Step, in_words
+from conformance.steps.model import Step, in_words
 
 SCHEMA = 1
 INDEX, REPLAY = "findings.json", "replay.json"
@@ -54,7 +54,7 @@ class Folder:
         )
 
     def begin(self) -> None:
-        """Replace an earlier search, so that one that is killed cannot leave an old verdict standing."""
+        """Replace an earlier search, so that one that is killed cannot leave an old verdict states."""
         try:
             for earlier in earlier_findings(self.path):
                 shutil.rmtree(earlier)

@@ -6,8 +6,8 @@ from random import Random
 
 from conformance.explore.changes import possible_changes
 from conformance.explore.obstacles import OBSTACLES, OPEN, OTHER, Obstacle, Sketch
-from conformance.world.play.steps import DELETE, FORCE_DELETE, UPDATE, Inventory, Step, Steps
-from conformance.world.play.things import POD, kind_of
+from conformance.steps.model import DELETE, FORCE_DELETE, UPDATE, Inventory, Step, Steps
+from conformance.steps.traits import POD, kind_of
 
 _MOST_SUBJECTS = 3
 # A change costs a twentieth of a case, and most leave a pod as it was. But one may hide another.

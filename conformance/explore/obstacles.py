@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-from conformance.world.play.steps import CREATE, DELETE, Step
-from conformance.world.play.things import (
+from conformance.steps.model import CREATE, DELETE, Step
+from conformance.steps.traits import (
     ABSENT,
     ATTACHMENT,
     CAPACITY,

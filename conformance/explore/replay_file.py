@@ -11,8 +11,8 @@ from conformance.base.gates import ETCD, KUBE_COMPONENTS
 from conformance.base.text_files import read_json
 from conformance.explore.symptoms import CRASH, INVARIANT, STRANDED
 from conformance.history.invariants import INVARIANTS
-from conformance.world.play.steps import VERBS, Inventory, Step
-from conformance.world.play.things import POD, kind_of
+from conformance.steps.model import VERBS, Inventory, Step
+from conformance.steps.traits import POD, kind_of
 
 SCHEMA = 1
 

@@ -13,7 +13,7 @@ from conformance.explore.inquiry import Inquiry
 from conformance.explore.symptoms import Symptom
 from conformance.explore.trial import Trial, Trials
 from conformance.providers.cluster import ClusterFacts
-from conformance.world.play.steps import Steps
+from conformance.steps.model import Steps
 
 _WORLDS_PER_INQUIRY = 2
 _HOPELESS_AFTER = 20
@@ -62,7 +62,7 @@ class Search:
                 self._follow_leads()
                 while self._wants_case(seconds) and not self._leads and self._trials.has_room:
                     self._searching += 1
-                    self._then(self._trials.submit(next(cases), hasty=True), self._on_trial)
+                    self._then(self._trials.submit(next(cases), fast=True), self._on_trial)
                 if not (self._searching or self._open):
                     return
                 self._events.get()()

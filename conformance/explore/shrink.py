@@ -6,8 +6,8 @@ A trial is mostly waiting, so all single cuts are tried at once, and then those 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from conformance.world.play.steps import CREATE, Step, Steps, without_senseless
-from conformance.world.play.things import TRAITS, kind_of
+from conformance.steps.model import CREATE, Step, Steps, without_senseless
+from conformance.steps.traits import TRAITS, kind_of
 
 Judge = Callable[[Sequence[Steps]], list[bool]]
 """For each case, whether it shows the symptom."""

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from conformance.world.play import steps, things
-from conformance.world.play.effects import Played
-from conformance.world.play.oracle import Stranded
+from conformance.steps import model, traits
+from conformance.steps.effects import StepResult
+from conformance.steps.oracle import Stranded
 
 STRANDED, INVARIANT, CRASH = "stranded", "invariant", "crash"
 
@@ -80,14 +80,14 @@ class Symptom:
         return (self.kind, self.subject) == (other.kind, other.subject) and bool(shared)
 
 
-def of_stranded(stranded: Stranded, played: Sequence[Played]) -> Symptom:
+def of_stranded(stranded: Stranded, played: Sequence[StepResult]) -> Symptom:
     said = stranded.refusal.partition(f"{_PREEMPTION}:")[0]
     reasons = frozenset(name for name, words in _REASONS.items() if re.search(words, said))
     causes = (reasons - _FENCES or reasons or frozenset({"other"})) | (
         {_PREEMPTION} if stranded.preempted else set()
     )
     born = max(
-        i for i, each in enumerate(played) if (each.step.verb, each.step.name) == (steps.CREATE, stranded.pod)
+        i for i, each in enumerate(played) if (each.step.verb, each.step.name) == (model.CREATE, stranded.pod)
     )
     triggers = tuple(trigger for each in played[born:] for trigger in _triggers(each, stranded.pod))[1:]
     seen = f"Only after a scheduler restart was {stranded.pod} {stranded.progress}.\n"
@@ -96,7 +96,7 @@ def of_stranded(stranded: Stranded, played: Sequence[Played]) -> Symptom:
     )
 
 
-def of_invariant(name: str, text: str, played: Sequence[Played]) -> Symptom:
+def of_invariant(name: str, text: str, played: Sequence[StepResult]) -> Symptom:
     triggers = tuple(_action(each, "") for each in played[-1:])
     return Symptom(INVARIANT, name, frozenset({name}), triggers, text)
 
@@ -107,25 +107,25 @@ def of_crash(component: str, text: str, log: str) -> Symptom:
     return Symptom(CRASH, component, frozenset({place}), (), text)
 
 
-def _triggers(played: Played, stranded: str) -> list[str]:
+def _triggers(played: StepResult, stranded: str) -> list[str]:
     """The step, and then what it led to, which is nearer to the missed wake-up."""
     effects = (f"{each.role}-pod-{each.outcome}" for each in played.effects if each.pod != stranded)
     return [_action(played, stranded), *effects]
 
 
-def _action(played: Played, stranded: str) -> str:
-    step, kind = played.step, things.kind_of(played.step.name)
-    if kind == things.POD:
+def _action(played: StepResult, stranded: str) -> str:
+    step, kind = played.step, traits.kind_of(played.step.name)
+    if kind == traits.POD:
         kind = "own" if step.name == stranded else f"{played.role}-pod".lstrip("-")
     match step.verb:
-        case steps.UPDATE:
+        case model.UPDATE:
             key = step.items[0][0]
-            key = _NODE_CHANGES.get(key, key) if kind == things.NODE else key
+            key = _NODE_CHANGES.get(key, key) if kind == traits.NODE else key
             return f"{kind}-placed" if key == "on" else f"{kind}-{key.replace('_', '-')}-changed"
-        case steps.DELETE if things.kind_of(step.name) in steps.PROTECTED:
+        case model.DELETE if traits.kind_of(step.name) in model.PROTECTED:
             return f"{kind}-terminating"
-        case steps.DELETE | steps.FORCE_DELETE:
+        case model.DELETE | model.FORCE_DELETE:
             return f"{kind}-gone"
-        case steps.CREATE:
+        case model.CREATE:
             return f"{kind}-created"
     return f"{kind}-{step.verb.removesuffix('e')}ed"

@@ -18,8 +18,8 @@ from conformance.providers.cluster import ClusterFacts, Pool
 from conformance.providers.plane import StartFailed
 from conformance.providers.provider import Provider
 from conformance.providers.spec import ClusterSpec
-from conformance.world.play.play import Play
-from conformance.world.play.steps import Steps
+from conformance.steps.model import Steps
+from conformance.steps.runner import StepRunner
 from conformance.world.session import WorldSession
 
 
@@ -31,7 +31,7 @@ class Trial:
     """Why the case could not be judged."""
     cluster: ClusterFacts | None = None
     evidence: dict[str, str] = field(default_factory=dict)
-    """By file name. A hasty trial keeps none."""
+    """By file name. A fast trial keeps none."""
 
     def find(self, wanted: Symptom) -> Symptom | None:
         return next(filter(wanted.resembles, self.symptoms), None)
@@ -56,9 +56,9 @@ class Trials:
     def has_room(self) -> bool:
         return len(self._pending) < self.width
 
-    def submit(self, steps: Steps, *, hasty: bool) -> Future[Trial]:
+    def submit(self, steps: Steps, *, fast: bool) -> Future[Trial]:
         """The future raises only if a cluster cannot be started."""
-        future = self._threads.submit(self._run, steps, hasty)
+        future = self._threads.submit(self._run, steps, fast)
         self._pending.add(future)
         future.add_done_callback(self._pending.discard)
         return future
@@ -69,12 +69,12 @@ class Trials:
         for pool in self._pools:
             pool.discard()
 
-    def _run(self, steps: Steps, hasty: bool) -> Trial:
+    def _run(self, steps: Steps, fast: bool) -> Trial:
         pool = self._idle.get()
         try:
             session = WorldSession(pool.lease(self._spec), "explore")
             try:
-                return self._play(session, steps, hasty)
+                return self._play(session, steps, fast)
             finally:
                 session.close()
                 pool.release(session.created)
@@ -85,33 +85,33 @@ class Trials:
         finally:
             self._idle.put(pool)
 
-    def _play(self, session: WorldSession, steps: Steps, hasty: bool) -> Trial:
+    def _play(self, session: WorldSession, steps: Steps, fast: bool) -> Trial:
         session.open()
-        play = Play(session.world, hasty=hasty)
+        runner = StepRunner(session.world, fast=fast)
         found, raised = [], None
         try:
             for step in steps:
                 if self._closing.is_set():
                     return Trial(steps, [], "The search was stopped.")
-                play.step(step)
-            found = [symptoms.of_stranded(each, play.played) for each in play.stranded()]
+                runner.step(step)
+            found = [symptoms.of_stranded(each, runner.results) for each in runner.stranded()]
         except SetupError as error:
             raised = error
         verdict = session.conclude(raised)
         if isinstance(verdict, AssertionError):
-            found = _broken(session, play)
+            found = _broken(session, runner)
         elif verdict:
             return Trial(steps, [], str(verdict), session.facts)
         evidence = {}
-        if found and not hasty:
+        if found and not fast:
             story = "".join(f"{line}\n" for line in timeline(read_history(session.history)))
             evidence = {"timeline.txt": story, "history.jsonl": session.history.read_text(), **session.logs()}
         return Trial(steps, found, None, session.facts, evidence)
 
 
-def _broken(session: WorldSession, play: Play) -> list[Symptom]:
+def _broken(session: WorldSession, runner: StepRunner) -> list[Symptom]:
     found = [
-        symptoms.of_invariant(each.invariant, each.text, play.played)
+        symptoms.of_invariant(each.invariant, each.text, runner.results)
         for each in check(read_history(session.history))
         if each.is_failure and each.invariant != NoComponentCrashed.name
     ]

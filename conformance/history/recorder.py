@@ -67,7 +67,7 @@ class Recorder:
         self._watches: dict[Kind, Watch] = {}
         self.is_damaged = False
         """The file lacks something, and must not be read."""
-        self.trouble: str | None = None
+        self.abort_reason: str | None = None
         """The first thing that makes further waiting pointless."""
         self.record(entries.HEADER, schema=entries.SCHEMA, scenario=scenario, one_clock=is_own is None)
 
@@ -127,13 +127,17 @@ class Recorder:
     def action(self, actor: str, text: str) -> None:
         self.record(entries.ACTION, actor=actor, text=text)
 
-    def report_trouble(self, text: str) -> None:
+    def abort(self, text: str) -> None:
         with self._changed:
-            self.trouble = self.trouble or text
+            self.abort_reason = self.abort_reason or text
             self._changed.notify_all()
 
+    def raise_if_aborted(self) -> None:
+        if self.abort_reason:
+            raise SetupError(self.abort_reason)
+
     def subscribe(self, kind: Kind, callback: Callable[[Object], None]) -> None:
-        """Call back on every change, deletions included. The callback must not block."""
+        """Call back on every change, deletions included. That is under the lock, so it must not block."""
         with self._changed:
             self._subscribers[kind].append(callback)
 
@@ -153,14 +157,14 @@ class Recorder:
     def wait(self, find: Callable[[], T | None], timeout_s: float) -> T | None:
         """The first true result of `find`, tried after each entry; else a false one, on trouble or time."""
         with self._changed:
-            self._changed.wait_for(lambda: find() or self.trouble, timeout_s)
+            self._changed.wait_for(lambda: find() or self.abort_reason, timeout_s)
             return find()
 
     def wait_quiet(self, quiet_s: float, timeout_s: float, unless: Callable[[], bool]) -> bool:
         """Whether a time of this length came, from now on, in which nothing but events was written."""
         began = self.now()
         with self._changed:
-            while not unless() and not self.trouble:
+            while not unless() and not self.abort_reason:
                 quiet_at = max(began, self._last_write_at) + quiet_s
                 if self.now() >= min(quiet_at, began + timeout_s):
                     return self.now() >= quiet_at
@@ -171,7 +175,8 @@ class Recorder:
         """Wait until the record has this version of the object, which a request has just returned."""
         if not self.wait(lambda: self._seen_up_to[kind] >= objects.version(item), timeout_s):
             raise SetupError(
-                self.trouble or f"The watch did not show {kind.name} {objects.name(item)} in {timeout_s:g} s."
+                self.abort_reason
+                or f"The watch did not show {kind.name} {objects.name(item)} in {timeout_s:g} s."
             )
 
     def catch_up(self, kind: Kind, timeout_s: float) -> None:
@@ -201,7 +206,7 @@ class Recorder:
             yield
         except OSError as error:
             self.is_damaged = True
-            self.report_trouble(f"The history could not be written: {error.strerror}.")
+            self.abort(f"The history could not be written: {error.strerror}.")
 
     def _scope(self, kind: Kind) -> str | None:
         """A real provisioner publishes capacity in a namespace of its own."""
@@ -227,5 +232,5 @@ class Recorder:
             self.record(entries.CHANGE, kind=kind.name, change=change, object=item)
 
     def _on_gap(self, kind: Kind, reason: str) -> None:
-        self.report_trouble(f"The record of {kind.plural} has a gap: {reason}")
+        self.abort(f"The record of {kind.plural} has a gap: {reason}")
         self.record(entries.GAP, kind=kind.name, reason=reason)

@@ -14,14 +14,14 @@ from conformance.base.gates import Gates, gate_name
 from conformance.base.options import to_arguments
 from conformance.base.versions import Version
 from conformance.plugin.config import RunConfig
+from conformance.plugin.declaration import Scenario
 from conformance.plugin.gate_flip import FLIPPED
+from conformance.profiles.scale.rows import RowOptions
 from conformance.providers.abilities import Ability
 from conformance.providers.options import ClusterOptions
 from conformance.providers.spec import ClusterSpec
 from conformance.report.model import CaseResult, Flip
 from conformance.report.text import printable
-from conformance.world.rows import RowOptions
-from conformance.world.scenario import Scenario
 
 UNKNOWN_VERSION = "unknown"
 """What to call a Kubernetes whose programs could not be had, if the user named none."""

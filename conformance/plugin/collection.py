@@ -12,6 +12,7 @@ from conformance.base.versions import Version
 from conformance.plugin import gate_flip
 from conformance.plugin.case import UNKNOWN_VERSION, Case, spelled
 from conformance.plugin.config import RunConfig
+from conformance.plugin.declaration import Scenario
 from conformance.plugin.listed import ListedDefects
 from conformance.plugin.pytest_options import usage_errors_for_pytest
 from conformance.plugin.selection import select
@@ -19,7 +20,6 @@ from conformance.providers.provider import Provider, provider_for
 from conformance.providers.spec import ClusterSpec
 from conformance.report.defects import UNREPORTED, Defect
 from conformance.report.model import UNFINISHED, CaseResult, Report, ShardOf
-from conformance.world.scenario import Scenario
 
 _VERSION_PARAMETER = "kube_version"
 _ROW_PARAMETER = "row"

@@ -8,12 +8,12 @@ from typing import Annotated, Self
 from conformance.base.errors import UsageError
 from conformance.base.gates import format_gates
 from conformance.base.options import Option, Values, count_up_to, from_values, options_of, path_of
+from conformance.plugin.declaration import PROFILES
 from conformance.plugin.shards import Shard
+from conformance.profiles.scale.rows import RowOptions
 from conformance.providers.options import EXISTING, OWN, ClusterOptions
 from conformance.report.folder import default_folder
 from conformance.report.model import Outcome
-from conformance.world.rows import RowOptions
-from conformance.world.scenario import PROFILES
 
 
 @dataclass(frozen=True)

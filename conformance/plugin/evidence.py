@@ -23,7 +23,7 @@ def add_record(result: CaseResult, session: WorldSession, error: BaseException |
     session.stop_recording()
     cluster = dataclasses.asdict(session.facts)
     result.cluster, result.measurements = cluster["id"], session.world.measurements
-    result.restarts, result.chart = session.restarts, session.chart
+    result.restarts, result.chart = session.report.restarts, session.report.chart
     if session.has_history:
         has_failed = error is not None and result.outcome != Outcome.SKIPPED
         failure = (str(error) or result.reason) if has_failed else ""

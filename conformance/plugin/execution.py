@@ -125,7 +125,7 @@ class Execution:
                 reason = str(full)
             findings = error.findings if isinstance(error, ExpectationFailed) else [reason]
             if session:
-                findings = list(map(session.with_played_names, findings))
+                findings = list(map(session.with_node_aliases, findings))
             outcome, reason = weigh(outcome, reason, findings, plan.defects)
             result = dataclasses.replace(
                 plan.result, outcome=outcome, reason=printable(reason), duration_s=round(call.duration, 2)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from conformance.base.data import SCENARIOS
-from conformance.world.scenario import Scenario
+from conformance.plugin.declaration import Scenario
 
 FLIPPED = "flipped"
 """The parameter of a scenario that flips a gate itself."""

@@ -7,7 +7,7 @@ from conformance.base.errors import UsageError, did_you_mean
 from conformance.plugin import gate_flip
 from conformance.plugin.case import Case
 from conformance.plugin.config import RunConfig
-from conformance.world.scenario import PROFILES
+from conformance.plugin.declaration import PROFILES
 
 
 def select(cases: Sequence[Case], run_config: RunConfig) -> list[bool]:

@@ -60,8 +60,8 @@ class Ability(StrEnum):
     """A cluster of its own, with disruption budgets, whose nodes a drainer may empty."""
     AUTOSCALE = "autoscale"
     """A cluster of its own, and the Cluster Autoscaler that --autoscaler names."""
-    PLAY_STEPS = "play-steps"
-    """Make and break nodes, drivers and attachments at will."""
+    RUN_STEPS = PLAY_STEPS = "play-steps"
+    """Make and break nodes, drivers and attachments at will. The second is its released name."""
 
 
 Lacks = Mapping[Ability, str]
@@ -89,7 +89,7 @@ REAL_NODES_LACK = {
         Ability.DELETE_NODE,
         Ability.FAIL_NODE,
         Ability.DRAIN,
-        Ability.PLAY_STEPS,
+        Ability.RUN_STEPS,
     ),
     **because(
         "a real kubelet takes no orders about a played driver",

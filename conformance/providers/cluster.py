@@ -65,6 +65,10 @@ class Workers:
     signals: Path | None = None
     """A folder that they see at SIGNALS, and then `image` has a shell. None where others use them too."""
 
+    @property
+    def are_shared(self) -> bool:
+        return self.signals is None
+
 
 SIGNALS = "/conformance-signals"
 

@@ -1,1 +1,30 @@
-"""What a scenario touches."""
+"""What a scenario touches. `conformance` exports all of this, and profiles and steps may use nothing else."""
+
+from conformance.backends.client import NamespacedClient
+from conformance.backends.nodes.node_group import NodeGroup
+from conformance.backends.storage.storage_api import StorageApi
+from conformance.base.children import RunningProgram
+from conformance.providers.abilities import Ability
+from conformance.providers.spec import Release
+from conformance.report.model import Chart
+from conformance.world.attachment import AttachableStorage, Attachment, CloudStorage
+from conformance.world.capacity import Capacity
+from conformance.world.claim import Claim, Volume
+from conformance.world.component import Component
+from conformance.world.device import DeviceClaim, Devices
+from conformance.world.gang import Gang
+from conformance.world.held_filter import HeldFilter
+from conformance.world.node import Node
+from conformance.world.pod import Pod
+from conformance.world.scripted_storage import Provisioner, ScriptedStorage
+from conformance.world.storage import Storage
+from conformance.world.workload import Deployment, Job, StatefulSet
+from conformance.world.world import World
+
+# fmt: off
+__all__ = [
+    "Ability", "AttachableStorage", "Attachment", "Capacity", "Chart", "Claim", "CloudStorage", "Component",
+    "Deployment", "DeviceClaim", "Devices", "Gang", "HeldFilter", "Job", "NamespacedClient", "Node",
+    "NodeGroup", "Pod", "Provisioner", "Release", "RunningProgram", "ScriptedStorage", "StatefulSet",
+    "Storage", "StorageApi", "Volume", "World",
+]

@@ -1,18 +1,21 @@
 """Storage whose volumes have to be attached, and one volume's attachment to one node."""
 
 import hashlib
+from collections.abc import Callable
 from itertools import groupby
 
-from conformance.actors.attacher import Answer, Attacher
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
-from conformance.base.errors import SetupError
+from conformance.backends.scope import Scope
+from conformance.backends.storage.attacher import Answer, Attacher
+from conformance.backends.storage.storage_api import ApiAttacher, StorageApi
+from conformance.base.errors import SetupError, failure
 from conformance.history.format import ATTACH, DETACH
 from conformance.world.claim import Claim
+from conformance.world.context import Context
 from conformance.world.handle import Handle
 from conformance.world.node import Node
-from conformance.world.stage import Stage, failure
-from conformance.world.storage import Storage
+from conformance.world.storage import Storage, static_class
 
 
 class Attachment(Handle):
@@ -20,13 +23,15 @@ class Attachment(Handle):
 
     kind = kinds.ATTACHMENT
 
-    def __init__(self, stage: Stage, attacher: Attacher, claim: Claim, volume: Object, node: Node) -> None:
+    def __init__(
+        self, context: Context, attacher: Attacher, claim: Claim, volume: Object, node: Node
+    ) -> None:
         source = volume["spec"]["csi"]
         digest = hashlib.sha256(f"{source['volumeHandle']}{source['driver']}{node}".encode())
-        super().__init__(stage, f"csi-{digest.hexdigest()}")
+        super().__init__(context, f"csi-{digest.hexdigest()}")
         self._attacher = attacher
         self._claim = claim
-        self._node = Node(stage, node.name)
+        self._node = Node(context, node.name)
         self._node._skip_to_present()
         self._name_on_node = objects.name_on_node(volume)
 
@@ -50,12 +55,12 @@ class Attachment(Handle):
 
     def hold_unmount(self) -> None:
         """The node goes on reporting the volume in use after its pod has gone."""
-        with self._stage.action(f"hold the unmount of {self._claim} on {self._node}"):
-            self._stage.nodes.hold_unmount(self._node.name, self._name_on_node)
+        with self._context.action(f"hold the unmount of {self._claim} on {self._node}"):
+            self._context.nodes.kubelets.hold_unmount(self._node.name, self._name_on_node, True)
 
     def finish_unmount(self) -> None:
-        with self._stage.action(f"let {self._node} unmount {self._claim}"):
-            self._stage.nodes.finish_unmount(self._node.name, self._name_on_node)
+        with self._context.action(f"let {self._node} unmount {self._claim}"):
+            self._context.nodes.kubelets.hold_unmount(self._node.name, self._name_on_node, False)
 
     def wait_requested(self) -> None:
         """Wait until the VolumeAttachment exists, and the attacher has taken it up."""
@@ -93,8 +98,8 @@ class Attachment(Handle):
             return sum(listed for listed, _ in groupby(states))
 
         expected = f"{self._node} to have listed {self._claim} as attached {times} time{'s' * (times != 1)}"
-        with self._stage.expectation(expected):
-            self._stage.observe(kinds.NODE, for_s, lambda: count() > times)
+        with self._context.expectation(expected):
+            self._context.observe(kinds.NODE, for_s, lambda: count() > times)
             if count() != times:
                 raise failure(expected, f"the count was {count()}", self._node._details())
 
@@ -106,25 +111,48 @@ class Attachment(Handle):
         return self._name_on_node in objects.volumes_attached(node)
 
     def _script(self, verb: str, answer: Answer, operation: str) -> None:
-        with self._stage.action(f"{verb} the {operation} of {self._claim} on {self._node}"):
+        with self._context.action(f"{verb} the {operation} of {self._claim} on {self._node}"):
             self._attacher.script(self.name, operation, answer)
 
 
 class AttachableStorage(Storage):
     """Network storage, with the played attacher behind it. Get volumes from `bound_claim`."""
 
-    def __init__(self, stage: Stage, limit: int | None, delay_s: float) -> None:
-        if "attacher" not in stage.cluster.facts.simulated:
+    def __init__(
+        self, context: Context, limit: int | None, attacher: Callable[[Scope, str], Attacher]
+    ) -> None:
+        if not context.scope.cluster.spec.attaches:
             raise SetupError("Attachable storage has to be declared: needs=[Ability.SCRIPT_ATTACHER].")
-        super().__init__(stage, immediate=True, attach=True, limit=limit)
-        self._attacher = Attacher(stage.client, stage.recorder, self.driver, delay_s)
-        stage.actors.callback(self._attacher.stop)
+        super().__init__(context, static_class(context, immediate=True, attach=True, limit=limit))
+        self._attacher = attacher(context.scope, self.driver)
 
     def attachment(self, claim: Claim, node: Node) -> Attachment:
-        volume = self._stage.recorder.latest(kinds.VOLUME, objects.bound_volume(claim.latest) or "")
+        volume = self._context.recorder.latest(kinds.VOLUME, objects.bound_volume(claim.latest) or "")
         if not volume:
             raise SetupError(f"Claim {claim} has no volume to attach. Make it with bound_claim().")
-        return Attachment(self._stage, self._attacher, claim, volume, node)
+        return Attachment(self._context, self._attacher, claim, volume, node)
+
+
+class CloudStorage(AttachableStorage):
+    """Its attacher calls a storage API, which answers at once until `use` is called."""
+
+    _attacher: ApiAttacher
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, None, ApiAttacher)
+
+    def use(self, api: StorageApi) -> None:
+        self._attacher.use(api)
+
+    @property
+    def busy_until(self) -> float:
+        """When the last of the calls that are running will end, by `time.monotonic`."""
+        return self._attacher.busy_until
+
+    @property
+    def flaps(self) -> int:
+        """How often a volume has come back into a node's volumesAttached."""
+        return self._attacher.flaps
 
 
 def _is_wanted(attachment: Object) -> bool:

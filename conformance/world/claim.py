@@ -18,7 +18,7 @@ class Claim(Handle):
                 objects.selected_node(claim) and name_of(node) in (None, objects.selected_node(claim))
             ),
         )
-        return Node(self._stage, objects.annotations(snapshot.object)[objects.SELECTED_NODE])
+        return Node(self._context, objects.annotations(snapshot.object)[objects.SELECTED_NODE])
 
     def wait_unselected(self) -> None:
         self._wait("to lose its selected node", lambda claim: not objects.selected_node(claim))
@@ -32,7 +32,7 @@ class Claim(Handle):
             ),
             hopeless=lambda: objects.bound_volume(self.latest) is not None,
         )
-        return Volume(self._stage, snapshot.object["spec"]["volumeName"])
+        return Volume(self._context, snapshot.object["spec"]["volumeName"])
 
     def expect_selections(self, *nodes: NodeOrName | None) -> None:
         """Its selected node has been exactly these in turn, where None means cleared."""
@@ -56,11 +56,7 @@ class Claim(Handle):
 
     def _selected_by_provisioner(self) -> str | None:
         """Provisioners that run on each node use the annotation to settle who takes an Immediate claim."""
-        claim = (
-            self._stage.client.get(self._path)
-            if self._stage.infrastructure.hostpath or self._stage.infrastructure.storage_class
-            else None
-        )
+        claim = self._context.client.get(self.kind, self.name)
         for entry in claim["metadata"].get("managedFields", []) if claim else ():
             written = entry["fieldsV1"].get("f:metadata", {}).get("f:annotations", {})
             if claim and entry["manager"] == PROVISIONER and f"f:{objects.SELECTED_NODE}" in written:

@@ -5,16 +5,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from conformance.base import timeouts
 from conformance.base.errors import SetupError
-from conformance.base.gates import Gates, format_gates, gate_components, gates_of, program_of
+from conformance.base.gates import (
+    API_SERVER,
+    ETCD,
+    Gates,
+    format_gates,
+    gate_components,
+    gates_of,
+    program_of,
+)
 from conformance.base.versions import Version
+from conformance.history import format as entries
+from conformance.providers.cluster import ComponentFacts
 from conformance.providers.spec import Release
-from conformance.world.stage import Stage
+from conformance.report.model import Restart
+from conformance.world.context import Context
 
 
 class Component:
-    def __init__(self, stage: Stage, name: str) -> None:
-        self._stage = stage
+    def __init__(self, context: Context, name: str) -> None:
+        self._context, self._cluster = context, context.scope.cluster
         self.name = name
 
     def __str__(self) -> str:
@@ -23,10 +35,16 @@ class Component:
     @property
     def version(self) -> Version:
         """As it reported when it last started."""
-        facts = (
-            self._stage.running.get(self.name) or self._stage.cluster.facts.components[program_of(self.name)]
-        )
+        facts = self._context.running.get(self.name) or self._cluster.facts.components[program_of(self.name)]
         return Version.parse(facts.version)
+
+    @property
+    def is_running(self) -> bool:
+        return self._cluster.is_running(self.name)
+
+    def metrics(self) -> str:
+        """Its /metrics page."""
+        return self._cluster.inspect().metrics(self.name)
 
     def takes(self, gate: str) -> bool:
         """Whether the gate is addressed to it."""
@@ -34,7 +52,11 @@ class Component:
 
     def stop(self) -> None:
         """Kill it without warning. This does not count as a crash."""
-        self._stage.stop(self.name)
+        with self._context.action(f"stop {self}"):
+            self._cluster.stop(self.name)
+            self._context.recorder.record(entries.COMPONENT, name=self.name, state=entries.STOPPED)
+        if program_of(self.name) in (API_SERVER, ETCD):
+            self._context.scope.reconnect_s = timeouts.RECONNECT_S
 
     def start(
         self,
@@ -47,7 +69,7 @@ class Component:
 
         `release` may be the path of a program. Emulating its own minor ends an emulation.
         """
-        launch, how = self._stage.launches[self.name], []
+        launch, how = self._context.launches[self.name], []
         if release:
             is_named = release in tuple(Release)
             launch = dataclasses.replace(launch, release=Release(str(release)) if is_named else Path(release))
@@ -60,7 +82,7 @@ class Component:
             own = self._own(gates)
             launch = dataclasses.replace(launch, gates={**launch.gates, **own})
             how.append(f"with {format_gates(own)}")
-        self._stage.launches[self.name] = launch
+        self._context.launches[self.name] = launch
         self._start(", ".join(how))
 
     def restart(
@@ -80,9 +102,29 @@ class Component:
         self.start()
 
     def _start(self, how: str) -> None:
-        if self._stage.cluster.is_running(self.name):
+        """`how` tells a change of its launch in words, which also puts the start in the report."""
+        if self.is_running:
             self.stop()
-        self._stage.start(self.name, how)
+        context, launch = self._context, self._context.launches[self.name]
+        with context.action(f"start {self} {how}".strip()):
+            facts = self._cluster.start(self.name, launch)
+            # Changes from before the restart must not be judged by the new gates.
+            for kind in context.recorder.recorded_kinds if program_of(self.name) == API_SERVER else ():
+                context.catch_up(kind)
+            self._record_running(facts)
+        if how:
+            gates = {gate: facts.gates[gate] is True for gate in launch.gates}
+            emulated = facts.emulated_version
+            restart = Restart(
+                component=self.name, version=facts.version, emulated_version=emulated, gates=gates
+            )
+            context.report.restarts.append(restart)
+
+    def _record_running(self, facts: ComponentFacts) -> None:
+        self._context.running[self.name] = facts
+        self._context.recorder.record(
+            entries.COMPONENT, name=self.name, state=entries.RUNNING, **dataclasses.asdict(facts)
+        )
 
     def _own(self, gates: Gates) -> dict[str, bool]:
         for gate, on in gates.items():

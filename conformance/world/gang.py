@@ -2,15 +2,15 @@
 
 from conformance.api.kinds import Kind, Object
 from conformance.base.errors import SetupError
-from conformance.world.stage import Stage
+from conformance.world.context import Context
 
 _GROUP = "scheduling.k8s.io/"
 
 
 class Gang:
-    def __init__(self, stage: Stage, size: int) -> None:
-        self.name = stage.name("gang")
-        kind, policy = _kind(stage), {"gang": {"minCount": size}}
+    def __init__(self, context: Context, size: int) -> None:
+        self.name = context.scope.name("gang")
+        kind, policy = _kind(context), {"gang": {"minCount": size}}
         self.rule: Object
         """Put it in a pod's `rules` to make the pod a member."""
         if kind.name == "PodGroup":
@@ -19,14 +19,16 @@ class Gang:
         else:
             spec = {"podGroups": [{"name": self.name, "policy": policy}]}
             self.rule = {"workloadRef": {"name": self.name, "podGroup": self.name}}
-        with stage.action(f"create {kind.name} {self.name}, a gang of {size}"):
-            stage.create(kind, {"metadata": {"name": self.name}, "spec": spec})
+        with context.action(f"create {kind.name} {self.name}, a gang of {size}"):
+            context.client.create(kind, {"metadata": {"name": self.name}, "spec": spec})
 
 
-def _kind(stage: Stage) -> Kind:
+def _kind(context: Context) -> Kind:
     """1.35 has only Workloads. Later releases have PodGroups, each in an API version of its own."""
     served = [
-        kind for kind in stage.client.served_kinds(every_version=True) if kind.api_version.startswith(_GROUP)
+        kind
+        for kind in context.scope.client.served_kinds(every_version=True)
+        if kind.api_version.startswith(_GROUP)
     ]
     for name in ("PodGroup", "Workload"):
         for kind in served:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
-from conformance.base.errors import SetupError
+from conformance.base.errors import SetupError, failure
 from conformance.history import narrative
 from conformance.history.recorder import Snapshot
-from conformance.world.stage import Stage, failure
+from conformance.world.context import Context
 
 _MOST_DETAILS = 5
 
@@ -22,15 +22,20 @@ class Handle:
 
     kind: ClassVar[Kind]
 
-    def __init__(self, stage: Stage, name: str) -> None:
+    def __init__(self, context: Context, name: str) -> None:
         self.name = name
-        self._stage = stage
-        self._path = self.kind.path(stage.namespace, name)
-        stage.recorder.include(self.kind)
-        self._trail = stage.recorder.follow(self.kind, name)
+        self._context = context
+        self._path = self.kind.path(context.scope.namespace, name)
+        context.recorder.include(self.kind)
+        self._trail = context.recorder.follow(self.kind, name)
         self._first = self._cursor = 0
         """Indexes into the trail. What lies before the first belongs to an earlier object of this name."""
-        stage.before_action.append(self._skip_to_present)
+        context.scope.before_action.append(self._skip_to_present)
+
+    @classmethod
+    def existing(cls, context: Context, item: Object) -> Self:
+        """Of an object that someone else has made."""
+        return cls(context, objects.name(item))
 
     def __str__(self) -> str:
         return self.name
@@ -53,7 +58,7 @@ class Handle:
 
     def past(self) -> list[Object]:
         """Every state that it has had, up to this moment."""
-        self._stage.recorder.catch_up(self.kind, self._stage.timeout_s)
+        self._context.catch_up(self.kind)
         return [snapshot.object for snapshot in self._trail[self._first :]]
 
     def wait_until(self, expected: str, holds: Callable[[Object], bool]) -> Object:
@@ -61,10 +66,10 @@ class Handle:
         return self._wait(expected, holds).object
 
     def wait_gone(self) -> None:
-        self._stage.wait(f"{self._title} to be gone", self._has_gone, self._seen, self._details)
+        self._context.wait(f"{self._title} to be gone", self._has_gone, self._seen, self._details)
 
     def wait_event(self, reason: str, times: int = 1) -> None:
-        self._stage.wait(
+        self._context.wait(
             f"{self._title} to have {times} {reason} event{'s' * (times != 1)}",
             lambda: self._count_events(reason) >= times,
             lambda: f"it had {self._count_events(reason)}",
@@ -74,8 +79,8 @@ class Handle:
     def expect_no_event(self, reason: str) -> None:
         """Pass a barrier first."""
         expected = f"{self._title} to have no {reason} event"
-        with self._stage.expectation(expected):
-            self._stage.recorder.catch_up(kinds.EVENT, self._stage.timeout_s)
+        with self._context.expectation(expected):
+            self._context.catch_up(kinds.EVENT)
             if count := self._count_events(reason):
                 raise failure(expected, f"it had {count}", self._details())
 
@@ -89,8 +94,8 @@ class Handle:
             return next((each.object for each in self._trail[self._first :] if holds(each.object)), None)
 
         expected = f"{self._title} never {unwanted}"
-        with self._stage.expectation(expected):
-            self._stage.observe(self.kind, for_s, find)
+        with self._context.expectation(expected):
+            self._context.observe(self.kind, for_s, find)
             if state := find():
                 seen = f"it was {narrative.state_of(self.kind.name, state)}"
                 raise failure(expected, seen, self._details())
@@ -101,8 +106,8 @@ class Handle:
 
     def delete(self, force: bool = False) -> None:
         """Ask for deletion; `force` allows no grace period. Finalizers still apply."""
-        with self._stage.action(f"{'force-' * force}delete {self._title}"):
-            self._stage.client.delete(self._path, **({"gracePeriodSeconds": 0} if force else {}))
+        with self._context.action(f"{'force-' * force}delete {self._title}"):
+            self._context.client.delete(self.kind, self.name, force=force)
 
     def remove_finalizers(self) -> None:
         self._patch(f"remove the finalizers of {self._title}", {"metadata": {"finalizers": None}})
@@ -112,8 +117,8 @@ class Handle:
         return f"{narrative.noun(self.kind.name)} {self.name}"
 
     def _patch(self, action: str, changes: Object, subresource: str = "") -> None:
-        with self._stage.action(action):
-            written = self._stage.client.patch(self._path + subresource, changes)
+        with self._context.action(action):
+            written = self._context.client.patch(self.kind, self.name, changes, subresource)
             if written is None:
                 raise SetupError(f"Cannot {action}: it is gone.")
             self._skip_to(written)
@@ -127,7 +132,7 @@ class Handle:
 
     def _skip_to(self, written: Object) -> None:
         """Later waits start from this write, not from what it replaced."""
-        self._stage.wait_recorded(self.kind, written)
+        self._context.client.wait_recorded(self.kind, written)
         self._cursor = next(
             (i for i, each in self._ahead() if objects.version(each.object) >= objects.version(written)),
             self._cursor,
@@ -139,7 +144,7 @@ class Handle:
     def _wait(
         self, expected: str, holds: Callable[[Object], object], hopeless: Callable[[], bool] = bool
     ) -> Snapshot:
-        self._cursor, snapshot = self._stage.wait(
+        self._cursor, snapshot = self._context.wait(
             f"{self._title} {expected}",
             lambda: next(
                 ((i, each) for i, each in self._ahead() if not each.gone and holds(each.object)), None
@@ -157,7 +162,7 @@ class Handle:
             return ", then ".join(value or "cleared" for value in values) or "never set"
 
         expected = f"the {what} of {self._title} to have been {spelled(wanted)}"
-        with self._stage.expectation(expected):
+        with self._context.expectation(expected):
             values = [value for value, _ in groupby([None, *taken])][1:]
             if values != wanted:
                 raise failure(expected, f"it was {spelled(values)}", self._details())
@@ -170,7 +175,7 @@ class Handle:
 
     def _events(self) -> list[Object]:
         uids = {objects.uid(snapshot.object) for snapshot in self._trail[self._first :]}
-        return [e for e in self._stage.recorder.all(kinds.EVENT) if e["involvedObject"].get("uid") in uids]
+        return [e for e in self._context.recorder.all(kinds.EVENT) if e["involvedObject"].get("uid") in uids]
 
     def _count_events(self, reason: str) -> int:
         events = (event for event in self._events() if event.get("reason") == reason)

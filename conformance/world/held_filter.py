@@ -4,27 +4,28 @@ import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from conformance.actors.extender import Extender
 from conformance.api import kinds, manifests
+from conformance.backends.extender import Extender
 from conformance.base.errors import SetupError
 from conformance.base.gates import SCHEDULER
 from conformance.base.polling import poll
-from conformance.world.stage import Stage
+from conformance.providers.abilities import Ability
+from conformance.world.context import Context
 
 
 class HeldFilter:
-    def __init__(self, stage: Stage) -> None:
-        if "extender" not in stage.cluster.facts.simulated:
+    def __init__(self, context: Context) -> None:
+        if Ability.HOLD_FILTER not in context.scope.cluster.spec.needs:
             raise SetupError("A held filter has to be declared: needs=[Ability.HOLD_FILTER].")
-        if stage.cluster.is_running(SCHEDULER):
+        if context.scope.cluster.is_running(SCHEDULER):
             raise SetupError(
                 "The scheduler is already running. Call world.held_filter() before the first pod."
             )
-        self._stage = stage
-        self._extender = Extender(stage.recorder)
-        stage.actors.callback(self._extender.stop)
+        self._context = context
+        self._extender = Extender(context.recorder)
+        context.scope.cleanup.callback(self._extender.stop)
         configured = {"extenders": [self._extender.configuration]}
-        stage.launches[SCHEDULER] = dataclasses.replace(stage.launches[SCHEDULER], scheduler=configured)
+        context.launches[SCHEDULER] = dataclasses.replace(context.launches[SCHEDULER], scheduler=configured)
 
     @contextmanager
     def holding(self, pod_name: str) -> Iterator[None]:
@@ -32,27 +33,32 @@ class HeldFilter:
 
         Before the attempt goes on, the scheduler has heard of every change to a pod made in the block.
         """
-        with self._stage.action(f"hold the filter of pod {pod_name}"):
+        with self._context.action(f"hold the filter of pod {pod_name}"):
             self._extender.hold(pod_name)
         yield
         self.wait_reached()
         self._wait_informed()
-        with self._stage.action(f"release the filter of pod {pod_name}"):
+        with self._context.action(f"release the filter of pod {pod_name}"):
             self._extender.release()
 
     def wait_reached(self) -> None:
-        with self._stage.given():
-            self._stage.wait(
+        with self._context.given():
+            self._context.wait(
                 "the held attempt to begin", lambda: self._extender.is_holding, lambda: "it had not"
             )
 
     def _wait_informed(self) -> None:
         """Pod changes reach the scheduler in order, so it knows them all once it has queued a later pod."""
-        queued = self._stage.cluster.inspect().scheduler_queue_length()
-        marker = self._stage.name("marker")
-        with self._stage.action(f"create pod {marker}"):
-            self._stage.create(kinds.POD, {"metadata": {"name": marker}, "spec": manifests.pod_spec()})
+        queued = self._context.scope.cluster.inspect().scheduler_queue_length()
+        marker = self._context.scope.name("marker")
+        with self._context.action(f"create pod {marker}"):
+            self._context.client.create(
+                kinds.POD, {"metadata": {"name": marker}, "spec": manifests.pod_spec()}
+            )
         if not poll(
-            lambda: self._stage.cluster.inspect().scheduler_queue_length() > queued, self._stage.timeout_s
+            lambda: self._context.scope.cluster.inspect().scheduler_queue_length() > queued,
+            self._context.scope.timeout_s,
         ):
-            raise SetupError(f"The scheduler did not queue pod {marker} in {self._stage.timeout_s:g} s.")
+            raise SetupError(
+                f"The scheduler did not queue pod {marker} in {self._context.scope.timeout_s:g} s."
+            )

@@ -1,7 +1,6 @@
 """A node, as a scenario sees it."""
 
 from conformance.api import kinds
-from conformance.api.kinds import Object
 from conformance.providers.abilities import Ability
 from conformance.world.handle import Handle
 
@@ -11,16 +10,16 @@ class Node(Handle):
 
     def delete(self, force: bool = False) -> None:
         """Take the node away for good, with its CSINode and its pools."""
-        self._stage.require(Ability.DELETE_NODE)
-        with self._stage.action(f"delete {self.name}"):
-            self._stage.nodes.remove(self.name)
+        self._context.scope.require(Ability.DELETE_NODE)
+        with self._context.action(f"delete {self.name}"):
+            self._context.nodes.kubelets.remove(self.name)
 
     def fail(self) -> None:
         """Its kubelet dies: the node is not Ready, and starts, stops and unmounts nothing."""
-        self._set_up(f"fail {self.name}", False)
+        self._set_ready(f"fail {self.name}", False)
 
     def recover(self) -> None:
-        self._set_up(f"let {self.name} recover", True)
+        self._set_ready(f"let {self.name} recover", True)
 
     def taint(self, key: str, effect: str) -> None:
         taints = [*self.latest["spec"].get("taints", []), {"key": key, "effect": effect}]
@@ -32,12 +31,9 @@ class Node(Handle):
     def uncordon(self) -> None:
         self._patch(f"uncordon {self.name}", {"spec": {"unschedulable": None}})
 
-    def _patch(self, action: str, changes: Object, subresource: str = "") -> None:
-        super()._patch(action, self._stage.nodes.change(self.name, changes), subresource)
-
-    def _set_up(self, action: str, is_up: bool) -> None:
-        with self._stage.action(action):
-            if written := self._stage.nodes.set_up(self.name, is_up):
+    def _set_ready(self, action: str, is_ready: bool) -> None:
+        with self._context.action(action):
+            if written := self._context.nodes.kubelets.set_ready(self.name, is_ready):
                 self._skip_to(written)
 
 

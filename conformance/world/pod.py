@@ -7,15 +7,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from http import HTTPStatus
 from itertools import count
+from typing import Self
 
 from conformance.api import kinds, objects
 from conformance.api.client import ApiError
 from conformance.api.kinds import Object
+from conformance.base.errors import failure
 from conformance.history import format as entries
 from conformance.world import stalls
+from conformance.world.context import Context
 from conformance.world.handle import Handle
 from conformance.world.node import Node, NodeOrName, name_of
-from conformance.world.stage import Stage, failure
 
 _CHURN_INTERVAL_S = 0.02
 
@@ -32,15 +34,14 @@ class FailedAttempt:
 class Pod(Handle):
     kind = kinds.POD
 
-    def __init__(self, stage: Stage, name: str) -> None:
-        super().__init__(stage, name)
-        self._born_at = stage.recorder.now()
+    def __init__(self, context: Context, name: str) -> None:
+        super().__init__(context, name)
+        self._born_at = context.recorder.now()
         self._first = self._cursor = len(self._trail)
 
     @classmethod
-    def existing(cls, stage: Stage, item: Object) -> "Pod":
-        """A pod that someone else has made."""
-        pod = cls(stage, objects.name(item))
+    def existing(cls, context: Context, item: Object) -> Self:
+        pod = cls(context, objects.name(item))
         own = (i for i, each in enumerate(list(pod._trail)) if objects.uid(each.object) == objects.uid(item))
         pod._first = pod._cursor = next(own, pod._first)
         return pod
@@ -65,7 +66,7 @@ class Pod(Handle):
             lambda pod: objects.bound_node(pod) and name_of(node) in (None, objects.bound_node(pod)),
             self._is_settled,
         )
-        return Node(self._stage, snapshot.object["spec"]["nodeName"])
+        return Node(self._context, snapshot.object["spec"]["nodeName"])
 
     def wait_accepted(self, node: NodeOrName | None = None) -> Node:
         """Like `wait_bound`, for a pod that fits as the scheduler knows things: a refusal fails at once."""
@@ -87,15 +88,15 @@ class Pod(Handle):
     def wait_parked(self) -> None:
         """Wait until it is refused and the cluster is at rest, so that only a later change can wake it."""
         self.wait_refused()
-        with self._stage.expectation(f"{self._title} to be parked"):
-            stalls.wait_at_rest(self._stage)
+        with self._context.expectation(f"{self._title} to be parked"):
+            stalls.wait_quiet(self._context)
         self.expect_never_bound()
 
     def wait_woken(self, node: NodeOrName | None = None) -> Node:
         """Like `wait_bound`, but a failure says whether the scheduler missed a wake-up."""
         expected = f"{self._title} to be woken and bound"
-        with self._stage.expectation(expected):
-            seen = stalls.lack_of_progress(self._stage, self._is_settled, self._seen)
+        with self._context.expectation(expected):
+            seen = stalls.lack_of_progress(self._context, self._is_settled, self._seen)
             if seen and not self._is_settled():
                 raise failure(expected, seen, self._details())
             # It has only stalled if the restart took it where it should have gone.
@@ -123,7 +124,7 @@ class Pod(Handle):
     def wait_evicted(self) -> None:
         """Wait until preemption has marked it and deleted it."""
         self._wait("to be a DisruptionTarget", _is_disruption_target)
-        self._stage.wait(f"{self._title} to be deleted", self._is_leaving, self._seen, self._details)
+        self._context.wait(f"{self._title} to be deleted", self._is_leaving, self._seen, self._details)
 
     def wait_refused(self) -> FailedAttempt:
         """Wait until the scheduler reports that the pod fits nowhere."""
@@ -165,13 +166,13 @@ class Pod(Handle):
 
     def expect_nomination_refused(self, node: NodeOrName) -> None:
         expected = f"the API server to refuse to nominate {self._title} to {node}"
-        with self._stage.expectation(expected):
+        with self._context.expectation(expected):
             if not self._refusal_to_nominate(node):
                 raise failure(expected, f"it accepted, and {self._seen()}", self._details())
 
     def expect_nomination_accepted(self, node: NodeOrName) -> None:
         expected = f"the API server to nominate {self._title} to {node}"
-        with self._stage.expectation(expected):
+        with self._context.expectation(expected):
             if refusal := self._refusal_to_nominate(node):
                 raise failure(expected, f"it refused: {refusal}", self._details())
             # As it was written: a kubelet may have cleared it since.
@@ -181,7 +182,7 @@ class Pod(Handle):
     def nominate(self, node: NodeOrName) -> None:
         """Write the nomination as an outsider would."""
         self._patch(
-            f"nominate {self._title} to {node}", {"status": {"nominatedNodeName": str(node)}}, "/status"
+            f"nominate {self._title} to {node}", {"status": {"nominatedNodeName": str(node)}}, "status"
         )
 
     def ungate(self) -> None:
@@ -189,26 +190,26 @@ class Pod(Handle):
 
     def bind(self, node: NodeOrName) -> None:
         """Bind it by hand, which exempts the binding from the invariants."""
-        with self._stage.action(f"bind {self._title} to {node} by hand"):
-            self._stage.recorder.record(entries.HAND_BINDING, uid=objects.uid(self.latest))
+        with self._context.action(f"bind {self._title} to {node} by hand"):
+            self._context.recorder.record(entries.HAND_BINDING, uid=objects.uid(self.latest))
             binding = {"metadata": {"name": self.name}, "target": {"kind": "Node", "name": str(node)}}
-            self._stage.client.request("POST", f"{self._path}/binding", binding)
+            self._context.scope.client.request("POST", f"{self._path}/binding", binding)
 
     def succeed(self) -> None:
         """Let it run to its end."""
-        with self._stage.action(f"let {self._title} succeed"):
-            self._stage.nodes.end_pod(self.name)
-        with self._stage.given():
+        with self._context.action(f"let {self._title} succeed"):
+            self._context.nodes.kubelets.end_pod(self.name)
+        with self._context.given():
             self._wait("to have Succeeded", lambda pod: objects.phase(pod) == "Succeeded")
 
     def hold_termination(self) -> None:
         """Once deleted gracefully, it stays terminating until `finish_termination`."""
-        with self._stage.action(f"hold the termination of {self._title}"):
-            self._stage.nodes.hold_termination(self.name)
+        with self._context.action(f"hold the termination of {self._title}"):
+            self._context.nodes.kubelets.hold_termination(self.name, True)
 
     def finish_termination(self) -> None:
-        with self._stage.action(f"let {self._title} finish terminating"):
-            self._stage.nodes.finish_termination(self.name)
+        with self._context.action(f"let {self._title} finish terminating"):
+            self._context.nodes.kubelets.hold_termination(self.name, False)
 
     @contextmanager
     def churning(self) -> Iterator[None]:
@@ -217,11 +218,11 @@ class Pod(Handle):
 
         def churn() -> None:
             for turn in count():
-                self._stage.client.patch(self._path, {"metadata": {"labels": {"churn": str(turn)}}})
+                self._context.scope.client.patch(self._path, {"metadata": {"labels": {"churn": str(turn)}}})
                 if done.wait(_CHURN_INTERVAL_S):
                     return
 
-        with self._stage.action(f"keep updating {self._title}"), ThreadPoolExecutor(1) as pool:
+        with self._context.action(f"keep updating {self._title}"), ThreadPoolExecutor(1) as pool:
             churner = pool.submit(churn)
             try:
                 yield

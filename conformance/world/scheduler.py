@@ -13,8 +13,8 @@ from conformance.base.versions import Version
 from conformance.providers.abilities import Ability
 from conformance.world import stalls
 from conformance.world.component import Component
+from conformance.world.context import Context
 from conformance.world.pod import Pod
-from conformance.world.stage import Stage
 
 _ONE_POD_HANDLER = Version(1, 35)
 
@@ -35,14 +35,14 @@ class Scheduler(Component):
     Otherwise its watches would race, and it might judge the pod before it had heard of the pod's claim.
     """
 
-    def __init__(self, stage: Stage, name: str = SCHEDULER) -> None:
-        super().__init__(stage, name)
+    def __init__(self, context: Context, name: str = SCHEDULER) -> None:
+        super().__init__(context, name)
         self._awaits_first_pod = True
 
     def before_pod(self) -> None:
-        if self._awaits_first_pod and self._stage.site.is_shared:
+        if self._awaits_first_pod and self.is_running:
             self._awaits_first_pod = False
-            stalls.let_settle(self._stage)
+            stalls.let_settle(self._context)
         elif self._awaits_first_pod:
             self.start()
 
@@ -52,24 +52,21 @@ class Scheduler(Component):
 
         Before 1.35 bound and pending pods reach the scheduler through two handlers that overtake each other.
         """
-        stage, cluster = self._stage, self._stage.cluster
-        if stage.site.is_shared:
+        if Ability.TRACE_SCHEDULER in self._cluster.spec.lacks:
             yield
-            stalls.let_settle(stage)
-        elif not cluster.is_running(self.name) or self.version.at_least(_ONE_POD_HANDLER):
+            stalls.let_settle(self._context)
+        elif not self.is_running or self.version.at_least(_ONE_POD_HANDLER):
             yield
         else:
-            namesakes = cluster.inspect().scheduler_bound_pods(self.name).count(pod)
+            namesakes = self._times_heard_of(pod)
             yield
             # Not an error: if the scheduler never hears of it, that is for the scenario to judge.
-            if not poll(
-                lambda: (
-                    cluster.inspect().scheduler_bound_pods(self.name).count(pod) > namesakes
-                    or not cluster.is_running(self.name)
-                ),
-                stage.timeout_s,
-            ):
-                stage.recorder.action("scenario", f"go on, although {self} has not logged pod {pod}")
+            timeout_s = self._context.scope.timeout_s
+            if not poll(lambda: self._times_heard_of(pod) > namesakes or not self.is_running, timeout_s):
+                self._context.recorder.action("scenario", f"go on, although {self} has not logged pod {pod}")
+
+    def _times_heard_of(self, pod: str) -> int:
+        return self._cluster.inspect().scheduler_bound_pods(self.name).count(pod)
 
     def _start(self, how: str) -> None:
         self._awaits_first_pod = False
@@ -81,12 +78,16 @@ class Scheduler(Component):
 
     def configure(self, fields: Object) -> None:
         """From its next start on, lay these fields over its KubeSchedulerConfiguration."""
-        self._stage.require(Ability.CONFIGURE_SCHEDULER)
-        self._stage.launches[self.name] = replace(self._stage.launches[self.name], scheduler=fields)
+        self._context.scope.require(Ability.CONFIGURE_SCHEDULER)
+        self._context.launches[self.name] = replace(self._context.launches[self.name], scheduler=fields)
+
+    def stall_after_s(self) -> float:
+        """A pod that has not moved after so long a quiet time has missed its wake-up, or does not fit."""
+        return stalls.past_backoff_s(self._context)
 
     def attempted(self) -> list[str]:
         """The names of the pods that it has taken from its queue since it started, in order."""
-        return self._stage.cluster.inspect().scheduler_attempts(self.name)
+        return self._cluster.inspect().scheduler_attempts(self.name)
 
     def first_attempted(self) -> str:
         attempts = self.attempted()
@@ -101,7 +102,7 @@ class Scheduler(Component):
         # The scheduler sends this event after its binding was answered, and so after it was audited.
         pod.wait_event("Scheduled")
         claims = objects.claim_names(pod.latest)
-        writes = self._stage.cluster.inspect().scheduler_writes()
+        writes = self._cluster.inspect().scheduler_writes()
         own = [write for write in writes if write.resource.startswith("pods") and write.name == pod.name]
         return Writes(
             nominations=sum(bool(objects.nominated_node(write.body)) for write in own),

@@ -2,12 +2,11 @@
 
 import dataclasses
 import re
-import secrets
 from collections.abc import Callable
-from pathlib import Path
 
-from conformance.api import kinds, objects
-from conformance.api.kinds import Kind, Object
+from conformance.api import kinds
+from conformance.api.kinds import Object
+from conformance.backends.scope import Scope
 from conformance.base.children import Scratch
 from conformance.base.disk import full_disk
 from conformance.base.errors import CannotRun, ExpectationFailed, SetupError
@@ -15,12 +14,9 @@ from conformance.base.gates import API_SERVER, ETCD, program_of
 from conformance.history import format as entries
 from conformance.history.format import read_history
 from conformance.history.invariants import check
-from conformance.history.recorder import Recorder
-from conformance.providers.abilities import Ability
 from conformance.providers.cluster import Cluster, ClusterFacts
-from conformance.providers.sweep import namespace_prefix
-from conformance.report.model import Chart, Restart
-from conformance.world.stage import Stage, StartingStateError
+from conformance.world.component import Component
+from conformance.world.context import CaseReport, Context, StartingStateError
 from conformance.world.world import World
 
 _MOST_FINDINGS = 5
@@ -31,32 +27,18 @@ class WorldSession:
         self,
         cluster: Cluster,
         case_id: str,
-        on_progress: Callable[[int, int], None] | None = None,
+        on_progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> None:
-        self.cluster = cluster
         self._scratch = Scratch()
-        run = cluster.client.labels.get(objects.RUN)
-        namespace = (namespace_prefix(run) if run else "w") + secrets.token_hex(3)
-        workers = cluster.infrastructure.workers
-        is_own = self._is_own if workers and not workers.signals else None
-        self._recorder = Recorder(
-            cluster.client, namespace, self._scratch.path / "history.jsonl", case_id, is_own
-        )
-        self._stage = Stage(cluster, self._recorder, namespace)
-        self._stage.on_progress = on_progress or self._stage.on_progress
-        self.world = World(self._stage)
-
-    @property
-    def history(self) -> Path:
-        return self._recorder.path
+        self._scope = Scope(cluster, self._scratch.path / "history.jsonl", case_id)
+        self._context, self._recorder = Context(self._scope, CaseReport(on_progress)), self._scope.recorder
+        self.cluster, self.world = cluster, World(self._context)
+        self.history, self.namespace = self._recorder.path, self._scope.namespace
+        self.created, self.report = self._context.client.created, self._context.report
 
     @property
     def has_history(self) -> bool:
         return not self._recorder.is_damaged
-
-    @property
-    def namespace(self) -> str:
-        return self._stage.namespace
 
     @property
     def serves(self) -> bool:
@@ -64,44 +46,22 @@ class WorldSession:
         return not self._down()
 
     @property
-    def created(self) -> list[str]:
-        return self._stage.created
-
-    @property
-    def restarts(self) -> list[Restart]:
-        return self._stage.restarts
-
-    @property
-    def chart(self) -> Chart | None:
-        return self._stage.chart
-
-    @property
     def facts(self) -> ClusterFacts:
-        """The cluster's, with the programs, played parts and storage that this world has really used."""
-        facts, own, stage = self.cluster.facts, self.world._cluster_storage, self._stage
-        facts = dataclasses.replace(
-            facts, simulated=[*facts.simulated, *stage.also_played], others={**facts.others, **stage.others}
-        )
-        if not own:
-            return facts
-        played = facts.simulated if self._stage.plays_provisioner else []
-        identifier = f"{facts.id}-{own.name}{'-and-scripted' * bool(played)}"
-        return dataclasses.replace(facts, id=identifier, storage=f"class {own.name}", simulated=played)
+        """The cluster's, with the programs, fakes and storage that this world has really used."""
+        facts, report = self.cluster.facts, self.report
+        simulated, others = [*facts.simulated, *report.faked], {**facts.others, **report.versions}
+        return self._context.storage.describe(dataclasses.replace(facts, simulated=simulated, others=others))
 
-    def with_played_names(self, text: str) -> str:
-        """Known defects name nodes as played ones are named: node-1 is the first that was leased."""
-        if not self.cluster.infrastructure.workers or not self._stage.nodes.names:
+    def with_node_aliases(self, text: str) -> str:
+        """With nodes named as known defects name them."""
+        if not (aliases := self._context.nodes.aliases):
             return text
-        played = {name: f"node-{number}" for number, name in enumerate(self._stage.nodes.names, 1)}
-        return re.sub(
-            "|".join(map(re.escape, sorted(played, key=len, reverse=True))),
-            lambda name: played[name[0]],
-            text,
-        )
+        names = "|".join(map(re.escape, sorted(aliases, key=len, reverse=True)))
+        return re.sub(names, lambda name: aliases[name[0]], text)
 
     def logs(self) -> dict[str, str]:
-        guests = {log.name: log.read_text(errors="replace") for log in self._scratch.path.glob("*.log")}
-        return self.cluster.logs() | guests
+        tools = {log.name: log.read_text(errors="replace") for log in self._scratch.path.glob("*.log")}
+        return self.cluster.logs() | tools
 
     def objects(self) -> dict[str, list[Object]]:
         return {kind.plural: self._recorder.all(kind) for kind in self._recorder.recorded_kinds}
@@ -110,53 +70,46 @@ class WorldSession:
         self.cluster.on_crash(self._record_crash)
         for component, facts in self.cluster.facts.components.items():
             if self.cluster.is_running(component):
-                self._stage.record_running(component, facts)
-        site = self._stage.site
-        # A stricter default of the cluster's would refuse the pods.
-        level = "baseline" if Ability.CHANGE_NODE in site.lacks else "privileged"
-        labels = {"pod-security.kubernetes.io/enforce": level} if site.is_shared else {}
-        self._stage.create(kinds.NAMESPACE, {"metadata": {"name": self._stage.namespace, "labels": labels}})
+                Component(self._context, component)._record_running(facts)
+        self._context.client.create(kinds.NAMESPACE, {"metadata": {"name": self.namespace}})
         # No invariant reads events, and under load they are a third of all changes.
         self._recorder.start(with_events=not self.cluster.spec.is_under_load)
-        if site.is_shared:
-            self.world._admission.priority_class(0, preempts=True)
-        elif self.cluster.infrastructure.workers:
-            self.world._admission.wait_pods_admitted()
+        self._context.nodes.start()
 
     def conclude(self, raised: BaseException | None) -> BaseException | None:
         """Weigh what the scenario raised against the invariants, and return what the case ends with."""
-        self._stage.actors.close()
+        self._scope.cleanup.close()
         down = self._down()
-        self._recorder.finish(self._stage.timeout_s, f"{down[0]} is not running." if down else None)
-        if full := full_disk(self._recorder.trouble or ""):
+        self._recorder.finish(self._scope.timeout_s, f"{down[0]} is not running." if down else None)
+        if full := full_disk(self._recorder.abort_reason or ""):
             return full
         if not self.has_history:
-            return SetupError(self._recorder.trouble)
+            return SetupError(self._recorder.abort_reason)
         findings = check(read_history(self.history))
-        for callback in self._stage.after_invariants:
+        for callback in self.report.after_invariants:
             callback()
         failures = [str(each) for each in findings if each.is_failure]
         # A gap leaves several invariants undecided, for one reason.
         doubts = [str(each) for each in findings if not each.is_failure][:1]
-        if not doubts and not failures and self._recorder.trouble:
-            doubts = [self._recorder.trouble]
+        if not doubts and not failures and self._recorder.abort_reason:
+            doubts = [self._recorder.abort_reason]
 
-        own = self.world._cluster_storage
-        if isinstance(raised, AssertionError | StartingStateError) and own and own.unfit and not failures:
-            return CannotRun(own.unfit)
+        unfit = self._context.storage.unfit
+        if isinstance(raised, AssertionError | StartingStateError) and unfit and not failures:
+            return CannotRun(unfit)
         if isinstance(raised, StartingStateError):
             return StartingStateError(_joined(raised, *failures[:_MOST_FINDINGS]))
         if isinstance(raised, AssertionError) and not doubts:
             return _failed(raised, *failures) if failures else raised
         if failures:
-            told = raised if str(raised) != self._recorder.trouble else None
+            told = raised if str(raised) != self._recorder.abort_reason else None
             return _failed(*failures, told, *doubts)
-        if doubts and str(raised) != self._recorder.trouble:
+        if doubts and str(raised) != self._recorder.abort_reason:
             return SetupError(_joined(*doubts, raised))
         return raised
 
     def stop_recording(self) -> None:
-        self._stage.actors.close()
+        self._scope.cleanup.close()
         self._recorder.close()
 
     def close(self) -> None:
@@ -168,19 +121,9 @@ class WorldSession:
         running = {program_of(name) for name in instances if self.cluster.is_running(name)}
         return [name for name in (ETCD, API_SERVER) if name in instances and name not in running]
 
-    def _is_own(self, kind: Kind, item: Object) -> bool:
-        """Nothing of other people's gets into the history, where it would be judged and published."""
-        if kind == kinds.NODE:
-            return bool(
-                self.cluster.infrastructure.workers
-                and objects.name(item) in self.cluster.infrastructure.workers.names
-            )
-        is_claimed = kind == kinds.VOLUME and objects.claim_namespace(item) == self._stage.namespace
-        return is_claimed or objects.labels(item).get(objects.RUN) == self.cluster.client.labels[objects.RUN]
-
     def _record_crash(self, component: str, detail: str) -> None:
         self._recorder.record(entries.COMPONENT, name=component, state=entries.CRASHED, detail=detail)
-        self._recorder.report_trouble(f"{component} {detail}")
+        self._recorder.abort(f"{component} {detail}")
 
 
 def _failed(*parts: object) -> ExpectationFailed:

@@ -7,40 +7,41 @@ from http import HTTPStatus
 from conformance.api import kinds, objects
 from conformance.api.client import ApiError, Client
 from conformance.api.kinds import Kind, Object
-from conformance.world.stage import Stage, failure
+from conformance.base.errors import failure
+from conformance.world.context import Context
 
 _MADE_FOR_THE_WORLD = {each.name for each in (kinds.NODE, kinds.CSI_NODE, kinds.VOLUME, kinds.ATTACHMENT)}
 _MOST_NAMED = 5
 
 
 @contextmanager
-def keeping(stage: Stage) -> Iterator[None]:
-    with stage.given():
-        before = _own_objects(stage)
+def keeping(context: Context) -> Iterator[None]:
+    with context.given():
+        before = _own_objects(context)
     yield
     expected = "every stored object to be kept"
-    with stage.expectation(expected):
-        after = _own_objects(stage)
+    with context.expectation(expected):
+        after = _own_objects(context)
         if lost := sorted(title for uid, title in before.items() if uid not in after):
             raise failure(expected, f"{len(lost)} were lost, such as {', '.join(lost[:_MOST_NAMED])}")
 
 
-def _own_objects(stage: Stage) -> dict[str, str]:
+def _own_objects(context: Context) -> dict[str, str]:
     """By UID. Kubernetes' own objects are read too, but a release may rightly remove one."""
     return {
         objects.uid(item): f"{kind.name} {objects.name(item)}"
         # What cannot be watched is computed, not stored.
-        for kind in stage.client.served_kinds("list", "watch", every_version=True)
-        for item in _read(stage.client, kind)
-        if _is_own(stage, kind, item)
+        for kind in context.scope.client.served_kinds("list", "watch", every_version=True)
+        for item in _read(context.scope.client, kind)
+        if _is_own(context, kind, item)
     }
 
 
-def _is_own(stage: Stage, kind: Kind, item: Object) -> bool:
+def _is_own(context: Context, kind: Kind, item: Object) -> bool:
     if kind.namespaced:
         # Events expire.
-        return item["metadata"]["namespace"] == stage.namespace and kind.name != kinds.EVENT.name
-    return kind.name in _MADE_FOR_THE_WORLD or kind.path(name=objects.name(item)) in stage.created
+        return item["metadata"]["namespace"] == context.scope.namespace and kind.name != kinds.EVENT.name
+    return kind.name in _MADE_FOR_THE_WORLD or kind.path(name=objects.name(item)) in context.client.created
 
 
 def _read(client: Client, kind: Kind) -> list[Object]:

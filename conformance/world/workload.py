@@ -2,26 +2,26 @@
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
-from conformance.base.errors import SetupError
+from conformance.base.errors import SetupError, failure
 from conformance.history.skew import worst_spread
+from conformance.world.context import Context
 from conformance.world.handle import Handle
 from conformance.world.node import NodeOrName
 from conformance.world.pod import Pod
-from conformance.world.stage import Stage, failure
 
 _OWNER = "conformance.test/workload"
 _REVISION = "conformance.test/revision"
 
 
 class Workload(Handle):
-    def __init__(self, stage: Stage, name: str) -> None:
-        super().__init__(stage, name)
+    def __init__(self, context: Context, name: str) -> None:
+        super().__init__(context, name)
         self._labels = {_OWNER: name}
         self._handed_out: dict[str, Pod] = {}
 
     def wait_new_pod(self) -> Pod:
         """Wait for a pod that no earlier call has returned, such as a replacement."""
-        pod = self._stage.wait(
+        pod = self._context.wait(
             f"{self._title} to make a new pod",
             lambda: next((each for each in self._live() if objects.uid(each) not in self._handed_out), None),
             self._census,
@@ -38,34 +38,36 @@ class Workload(Handle):
     def expect_skew_at_most(self, most: int) -> None:
         """At no moment of the whole history did its pods differ between zones by more than this."""
         expected = f"the skew of {self._title} never to exceed {most}"
-        with self._stage.expectation(expected):
-            self._stage.recorder.catch_up(kinds.POD, self._stage.timeout_s)
+        with self._context.expectation(expected):
+            self._context.catch_up(kinds.POD)
             nodes = [
                 each
-                for each in self._stage.recorder.all(kinds.NODE)
-                if objects.name(each) in self._stage.nodes.names
+                for each in self._context.recorder.all(kinds.NODE)
+                if objects.name(each) in self._context.nodes.names
             ]
             zone_of = {objects.name(node): objects.labels(node)[objects.ZONE] for node in nodes}
-            worst = worst_spread(self._stage.recorder.so_far(), self._labels, zone_of)
+            worst = worst_spread(self._context.recorder.so_far(), self._labels, zone_of)
             if worst.skew > most:
                 counts = ", ".join(f"{count} in {zone}" for zone, count in worst.pods_by_zone.items())
                 raise failure(expected, f"at {worst.t} s it had {counts}")
 
     def _create(self, template: Object, spec: Object) -> None:
         template = manifests.merged(template, {"metadata": {"labels": self._labels}})
-        with self._stage.action(f"create {self._title}"):
+        with self._context.action(f"create {self._title}"):
             manifest = {"metadata": {"name": self.name}, "spec": {"template": template, **spec}}
-            self._stage.create(self.kind, manifest)
+            self._context.client.create(self.kind, manifest)
 
     def _live(self) -> list[Object]:
         own = (
-            pod for pod in self._stage.recorder.all(kinds.POD) if objects.labels(pod).get(_OWNER) == self.name
+            pod
+            for pod in self._context.recorder.all(kinds.POD)
+            if objects.labels(pod).get(_OWNER) == self.name
         )
         return sorted((pod for pod in own if not objects.is_terminating(pod)), key=objects.name)
 
     def _handle(self, pod: Object) -> Pod:
         if objects.uid(pod) not in self._handed_out:
-            self._handed_out[objects.uid(pod)] = Pod.existing(self._stage, pod)
+            self._handed_out[objects.uid(pod)] = Pod.existing(self._context, pod)
         return self._handed_out[objects.uid(pod)]
 
     def _census(self) -> str:
@@ -84,7 +86,9 @@ class Replicated(Workload):
             states = [(objects.phase(pod), objects.annotations(pod).get(_REVISION)) for pod in self._live()]
             return states == [("Running", revision)] * count
 
-        self._stage.wait(f"{self._title} to have {count} Running pods", is_ready, self._census, self._details)
+        self._context.wait(
+            f"{self._title} to have {count} Running pods", is_ready, self._census, self._details
+        )
         return list(map(self._handle, self._live()))
 
     def scale(self, replicas: int) -> None:
@@ -92,7 +96,7 @@ class Replicated(Workload):
 
     def roll(self) -> None:
         """Start a rolling update."""
-        metadata = {"annotations": {_REVISION: self._stage.name("revision")}}
+        metadata = {"annotations": {_REVISION: self._context.scope.name("revision")}}
         self._patch(f"roll {self._title}", {"spec": {"template": {"metadata": metadata}}})
 
     def _create(self, template: Object, spec: Object) -> None:

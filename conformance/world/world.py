@@ -1,31 +1,32 @@
 """The one object that a scenario is given."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
+from conformance.backends.nodes.node_group import NodeGroup
+from conformance.backends.storage.attacher import Attacher
+from conformance.backends.storage.protocol import Pacing, StorageRequest
 from conformance.base.errors import SetupError
 from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
-from conformance.report.model import Measurement
-from conformance.world import stalls, stored
+from conformance.world import stored
 from conformance.world.admission import Admission
-from conformance.world.attachment import AttachableStorage, Attachment
+from conformance.world.attachment import AttachableStorage, Attachment, CloudStorage
 from conformance.world.claim import Claim
-from conformance.world.cluster_storage import ClusterStorage
 from conformance.world.component import Component
+from conformance.world.context import Context
+from conformance.world.core import WorldCore
 from conformance.world.device import DeviceClaim, Devices
 from conformance.world.gang import Gang
 from conformance.world.held_filter import HeldFilter
 from conformance.world.node import Node, NodeOrName
 from conformance.world.pod import Pod
 from conformance.world.scheduler import Scheduler
-from conformance.world.scripted_storage import ScriptedStorage
-from conformance.world.stage import Stage, failure
-from conformance.world.storage import Storage
+from conformance.world.scripted_storage import Provisioner, ScriptedStorage, size_in_bytes
+from conformance.world.storage import Storage, static_class
 from conformance.world.workload import Deployment, Job, StatefulSet
 
 _POOL = "100Gi"
@@ -43,19 +44,17 @@ class AttachedPod(NamedTuple):
     attachment: Attachment
 
 
-class World:
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
-        self._admission = Admission(stage)
-        self._cluster_storage: ClusterStorage | None = None
-        self.measurements: dict[str, Measurement] = {}
-        self.scheduler = Scheduler(stage)
-        self.controller_manager = Component(stage, CONTROLLER_MANAGER)
-        self.api_server = Component(stage, API_SERVER)
-        self.etcd = Component(stage, ETCD)
-        self.second_scheduler = Scheduler(stage, second(SCHEDULER))
+class World(WorldCore):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._admission = Admission(context)
+        self.scheduler = Scheduler(context)
+        self.controller_manager = Component(context, CONTROLLER_MANAGER)
+        self.api_server = Component(context, API_SERVER)
+        self.etcd = Component(context, ETCD)
+        self.second_scheduler = Scheduler(context, second(SCHEDULER))
         """It runs only once the scenario starts it."""
-        self.second_api_server = Component(stage, second(API_SERVER))
+        self.second_api_server = Component(context, second(API_SERVER))
 
     @property
     def control_plane(self) -> list[Component]:
@@ -64,17 +63,37 @@ class World:
 
     def nodes(self, count: int, *, labels: Mapping[str, str] | None = None) -> list[Node]:
         """Lease Ready nodes, spread in turn over three zones."""
-        with self._stage.action(f"lease {count} node{'s' * (count != 1)}"):
-            leased = self._stage.nodes.lease(count, labels or {})
+        with self._context.action(f"lease {count} node{'s' * (count != 1)}"):
+            leased = self._context.nodes.lease(count, labels or {})
             for node in leased:
-                self._stage.wait_recorded(kinds.NODE, node)
-        return [Node(self._stage, objects.name(node)) for node in leased]
+                self.client.wait_recorded(kinds.NODE, node)
+        return [Node(self._context, objects.name(node)) for node in leased]
+
+    def node(
+        self,
+        name: str | None = None,
+        *,
+        fields: Object | None = None,
+        csi_drivers: Sequence[Object] | None = None,
+    ) -> Node:
+        """Add one fake node, in no zone. `fields` are laid over its manifest.
+
+        As with a kubelet, its CSINode follows it: with these entries, or else with the world's drivers.
+        """
+        with self._context.action(f"add {name or 'a node'}"):
+            node = self._context.nodes.kubelets.register(name, fields or {}, csi_drivers)
+            self.client.wait_recorded(kinds.NODE, node)
+        return Node(self._context, objects.name(node))
+
+    def node_group(self, zone: str) -> NodeGroup:
+        """A group for Cluster Autoscaler's kwok provider, whose Node objects become fake nodes."""
+        return NodeGroup(self._scope, self._context.nodes, zone)
 
     def node_other_than(self, node: NodeOrName) -> Node:
-        others = [name for name in self._stage.nodes.names if name != str(node)]
+        others = [name for name in self._context.nodes.names if name != str(node)]
         if not others:
             raise SetupError(f"There is no node but {node}. Lease more with world.nodes().")
-        return Node(self._stage, others[0])
+        return Node(self._context, others[0])
 
     def storage(
         self,
@@ -90,38 +109,59 @@ class World:
 
         `tracking` opts the driver in to capacity tracking, and unless `publish` is off publishes the pools.
         """
-        own = self._stage.infrastructure.storage_class
-        if (
-            own
-            and not (hold or tracking or zonal or pool != _POOL)
-            and immediate == (own["volumeBindingMode"] == "Immediate")
-        ):
-            self._cluster_storage = self._cluster_storage or ClusterStorage(self._stage, own)
-            return self._cluster_storage
-        return ScriptedStorage(self._stage, immediate, tracking, publish, hold, pool, zonal)
+        request = StorageRequest(immediate, tracking, tracking and publish, hold, size_in_bytes(pool), zonal)
+        with self._context.action("create a storage class"):
+            return ScriptedStorage(self._context, self._context.storage.storage_class(request))
+
+    def bulk_storage(
+        self, *, pool: str = _POOL, tracking: bool, delay_s: float, writes_per_s: float
+    ) -> Storage:
+        """For thousands of claims on the nodes that there are. The last two pace the capacity updates."""
+        pacing = Pacing(delay_s, writes_per_s)
+        request = StorageRequest(
+            tracking=tracking, publishes=tracking, pool_bytes=size_in_bytes(pool), bulk=pacing
+        )
+        with self._context.action("create a storage class"):
+            return Storage(self._context, self._context.storage.storage_class(request))
 
     def static_storage(self, *, immediate: bool = False) -> Storage:
         """Storage with no provisioner, for volumes made by hand."""
-        return Storage(self._stage, immediate)
+        return Storage(self._context, static_class(self._context, immediate))
+
+    def provisioner(self, storage_class: Object, *, hold: bool = False) -> Provisioner:
+        """Start a fake provisioner for a class that the scenario has created itself."""
+        return Provisioner(self._context, storage_class, hold)
 
     def attachable_storage(self, *, limit: int | None = None, delay_s: float = 0) -> AttachableStorage:
         """Storage that attaches at most `limit` volumes to a node. An attach or detach takes `delay_s`."""
-        return AttachableStorage(self._stage, limit, delay_s)
+        return AttachableStorage(self._context, limit, partial(Attacher, delay_s=delay_s))
+
+    def cloud_storage(self) -> CloudStorage:
+        """Attachable storage behind a fake storage API, every call to which goes in the history."""
+        return CloudStorage(self._context)
+
+    def devices(self) -> Devices:
+        """A class of devices, with no driver behind them. Needs 1.34."""
+        return Devices(self._context)
 
     def device_claim(self, *, on: NodeOrName) -> DeviceClaim:
         """A ResourceClaim that one device on this node satisfies. Needs 1.34."""
-        devices = Devices(self._stage)
-        with self._stage.action(f"publish a device on {on}"):
+        devices = self.devices()
+        with self._context.action(f"publish a device on {on}"):
             devices.publish(str(on))
         return devices.claim()
 
     def gang(self, size: int) -> Gang:
         """A group of pods that are bound only once `size` of them have a node. Needs 1.35."""
-        return Gang(self._stage, size)
+        return Gang(self._context, size)
 
     def held_filter(self) -> HeldFilter:
         """Give the scheduler an extender that can hold an attempt. Call it before the first pod."""
-        return HeldFilter(self._stage)
+        return HeldFilter(self._context)
+
+    def priority_class(self, value: int, *, preempts: bool = True) -> str:
+        """The name of a class with this priority, which is created on first use."""
+        return self._admission.priority_class(value, preempts)
 
     def pod(
         self,
@@ -149,16 +189,12 @@ class World:
             {"name": each.name, "resourceClaimName": each.name} for each in device_claims
         ]
         own["schedulingGates"] = [{"name": "conformance.test/gate"}] if gated else []
-        # On a shared node only the scheduler knows which room it has just given to someone else.
-        is_pinned = on and share and self._stage.site.is_shared and self._stage.cluster.is_running(SCHEDULER)
-        if is_pinned:
-            own["nodeSelector"] = self._stage.nodes.topology(str(on))
-        elif on:
-            own["nodeName"] = str(on)
+        mutator = self._context.nodes.mutator
+        own |= mutator.pin(str(on), has_requests=bool(share)) if on else {}
         if priority or not preempts:
-            own["priorityClassName"] = self._admission.priority_class(priority, preempts)
+            own["priorityClassName"] = self.priority_class(priority, preempts=preempts)
         self.scheduler.before_pod()
-        pod = Pod(self._stage, name or self._stage.name("pod"))
+        pod = Pod(self._context, name or self.name("pod"))
         manifest = {
             "metadata": manifests.merged(
                 {"labels": dict(labels or {})}, {**(metadata or {}), "name": pod.name}
@@ -166,11 +202,11 @@ class World:
             "spec": reduce(manifests.merged, [*rules, spec or {}], own),
         }
         with (
-            self._stage.action(f"create pod {pod}" + "".join(f", with claim {claim}" for claim in claims)),
+            self._context.action(f"create pod {pod}" + "".join(f", with claim {claim}" for claim in claims)),
             self.scheduler._hearing_of_bound(pod.name) if "nodeName" in own else nullcontext(),
         ):
-            self._admission.check_unchanged(manifest, self._stage.create(kinds.POD, manifest))
-        if is_pinned:
+            mutator.check_admitted(manifest, self.client.create(kinds.POD, manifest))
+        if on and "nodeName" not in own:
             with self.given():
                 pod.wait_bound(on)
         return pod
@@ -206,7 +242,7 @@ class World:
         self, replicas: int, *, labels: Mapping[str, str] | None = None, rules: Sequence[Object] = ()
     ) -> Deployment:
         """A Deployment that rolls by adding one pod before it takes one away."""
-        deployment = Deployment(self._stage, self._stage.name("deployment"))
+        deployment = Deployment(self._context, self.name("deployment"))
         strategy = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
         deployment._create(self._template(labels, rules), {"replicas": replicas, "strategy": strategy})
         return deployment
@@ -221,7 +257,7 @@ class World:
         claims: Sequence[Claim] = (),
     ) -> StatefulSet:
         """A StatefulSet whose pods do not wait for each other. Each gets its own claim from `storage`."""
-        stateful_set = StatefulSet(self._stage, self._stage.name("set"))
+        stateful_set = StatefulSet(self._context, self.name("set"))
         spec = {
             "replicas": replicas,
             "podManagementPolicy": "Parallel",
@@ -236,25 +272,17 @@ class World:
         return stateful_set
 
     def job(self, *, claims: Sequence[Claim] = (), backoff_limit: int = 0) -> Job:
-        job = Job(self._stage, self._stage.name("job"))
+        job = Job(self._context, self.name("job"))
         job._create(self._template({}, [{"restartPolicy": "Never"}], claims), {"backoffLimit": backoff_limit})
         return job
 
     def create(self, manifest: Object) -> Object:
         """Create any object, in the world's namespace if it has one. It is removed with the world."""
-        kind = self._stage.client.discover(manifest["apiVersion"], manifest["kind"])
+        kind = self._scope.client.discover(manifest["apiVersion"], manifest["kind"])
         if kind == kinds.POD:
             self.scheduler.before_pod()
-        with self._stage.action(f"create {kind.name} {manifest['metadata'].get('name', '')}"):
-            return self._stage.create(kind, manifest)
-
-    def given(self) -> AbstractContextManager[None]:
-        """An expectation that fails in this block means that the scenario could not be set up."""
-        return self._stage.given()
-
-    def patience(self, extra_s: float) -> AbstractContextManager[None]:
-        """Waits in this block may take so much longer, for what Kubernetes does on a slow timer."""
-        return self._stage.patience(extra_s)
+        with self._context.action(f"create {kind.name} {manifest['metadata'].get('name', '')}"):
+            return self.client.create(kind, manifest)
 
     def denying(self, resource: str, name: str) -> AbstractContextManager[None]:
         """In this block the API server refuses writes to one object's resource, such as `pods/binding`."""
@@ -262,20 +290,11 @@ class World:
 
     def keeping_objects(self) -> AbstractContextManager[None]:
         """After this block every kind can still be listed, and no object of the world has vanished."""
-        return stored.keeping(self._stage)
-
-    def wait_at_rest(self) -> None:
-        """Wait until nothing has been written for a moment and the scheduler has nothing queued."""
-        with self._stage.expectation("the cluster to come to rest"):
-            stalls.wait_at_rest(self._stage)
-
-    def race(self, rounds: int, one_round: Callable[[], None]) -> None:
-        """Repeat a round that calls `wait_woken`. Stalling every time fails in other words than a race."""
-        stalls.race(rounds, one_round)
+        return stored.keeping(self._context)
 
     def wait_for_attach_witness(self, storage: AttachableStorage, node: Node) -> None:
         """A barrier: another volume is attached and detached, which outlasts a poll of every other one."""
-        pod, _, attachment = self.pod_with_attachment(storage, node, self._stage.name("witness"))
+        pod, _, attachment = self.pod_with_attachment(storage, node, self.name("witness"))
         pod.delete()
         with self.given():
             attachment.wait_gone()
@@ -286,28 +305,11 @@ class World:
         Before 1.35 a change to a bound pod takes another way, so it has only had the time of a binding.
         With `storage`, the witness waits for a volume, which outlasts a poll of every pod in PreBind.
         """
-        claims = [storage.claim("1Mi", name=self._stage.name("witness-claim"))] if storage else []
+        claims = [storage.claim("1Mi", name=self.name("witness-claim"))] if storage else []
         with self.given():
             if storage:
                 storage.release(claims[0])
-            self.pod(self._stage.name("witness"), claims=claims).wait_bound()
-
-    def wait_until(self, expected: str, holds: Callable[[], bool], seen: Callable[[], str]) -> None:
-        """Wait for something about several objects. A failure reads "Expected ..., but ..."."""
-        self._stage.wait(expected, holds, seen)
-
-    def expect(self, holds: bool, expected: str, seen: str) -> None:
-        with self._stage.expectation(expected):
-            if not holds:
-                raise failure(expected, seen)
-
-    def measure(self, name: str, value: float | Mapping[str, float]) -> None:
-        """Put a figure in the report, or a map from names to figures."""
-        parts = value if isinstance(value, Mapping) else {name: value}
-        for part, figure in parts.items():
-            if not (isinstance(part, str) and isinstance(figure, int | float) and math.isfinite(figure)):
-                raise SetupError(f"Measurement {name} is {value!r}. Give a finite number.")
-        self.measurements[name] = dict(value) if isinstance(value, Mapping) else value
+            self.pod(self.name("witness"), claims=claims).wait_bound()
 
     def _template(
         self, labels: Mapping[str, str] | None, rules: Sequence[Object], claims: Sequence[Claim] = ()
@@ -319,8 +321,8 @@ class World:
     def _millicores(self, share: float, on: NodeOrName | None) -> int:
         if not share:
             return 0
-        nodes = self._stage.nodes.names
+        nodes = self._context.nodes.names
         if not nodes:
             raise SetupError("A pod's share is of a node's room, so call world.nodes() first.")
-        cores = min(map(self._stage.nodes.room, [str(on)] if str(on) in nodes else nodes))
+        cores = min(map(self._context.nodes.room, [str(on)] if str(on) in nodes else nodes))
         return round(float(cores) * 1000 * share)

@@ -59,7 +59,7 @@ from conformance.providers.cluster import Launch
 @scenario("mine.expired")
 @pytest.mark.parametrize("compacted", [False, True])
 def expired(world, compacted):
-    cluster, may_watch = world._stage.cluster, threading.Event()
+    cluster, may_watch = world._scope.cluster, threading.Event()
     (node,) = world.nodes(1)
     plain_open = cluster.client.open
 

@@ -34,7 +34,7 @@ def test_slow_scheduler_knows_a_pod_placed_by_hand_before_the_scenario_goes_on(t
         def test_ballast(world):
             "The scheduler knows the ballast."
             world.pod("ballast", on=world.nodes(1)[0])
-            assert world._stage.cluster.inspect().scheduler_bound_pods("kube-scheduler") == ["ballast"]
+            assert world._scope.cluster.inspect().scheduler_bound_pods("kube-scheduler") == ["ballast"]
         """,
     )
     slow = bin_dir(tmp_path, programs, kube_scheduler=with_fault("HearsLateOf ballast"))

@@ -50,10 +50,10 @@ def test_scheduler_has_only_its_own_role(session):
     assert (may("list", "nodes"), may("delete", "nodes")) == (True, False)
 
 
-def test_a_wait_sees_a_state_that_has_already_passed(world):
+def test_a_wait_sees_a_state_that_has_already_passed(world, session):
     (node,) = world.nodes(1)
     pod = world.pod(spec={"schedulerName": "nobody"})
-    client, path = world._stage.client, kinds.POD.path(world._stage.namespace, pod.name)
+    client, path = session.cluster.client, kinds.POD.path(world.namespace, pod.name)
     for nominee in (node.name, None):
         client.patch(f"{path}/status", {"status": {"nominatedNodeName": nominee}})
     pod.expect_nominations(node, None)
@@ -113,7 +113,7 @@ def test_a_restart_with_another_program_is_reported(world, session, programs, tm
     world.scheduler.restart()
 
     assert (tmp_path / "my scheduler.ran").exists()
-    assert [each["gates"] for each in session.restarts] == [{"NominatedNodeNameForExpectation": True}]
+    assert [each["gates"] for each in session.report.restarts] == [{"NominatedNodeNameForExpectation": True}]
 
 
 def test_record_that_cannot_be_finished_is_no_pass(session):

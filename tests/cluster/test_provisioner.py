@@ -2,9 +2,9 @@
 
 import pytest
 
-from conformance.actors.nodes import TOPOLOGY_KEY
-from conformance.actors.provisioner import FINALIZER
 from conformance.api import kinds, objects
+from conformance.backends.nodes.fake import TOPOLOGY_KEY
+from conformance.backends.storage.provisioner import FINALIZER
 
 
 def selected_claim(storage, node, size="1Gi"):

@@ -30,7 +30,7 @@ def failure_of(rollout):
 
 
 def drained_by(world, *command, api=None, volumes=2):
-    world._stage.guests = Tools(drain_command=command)
+    world.tools = Tools(drain_command=command)
     rollout = Rollout(world, api, nodes=1, volumes=volumes)
     rollout.run()
     return failure_of(rollout)
@@ -77,7 +77,7 @@ def test_the_reference_pauses_during_an_outage_and_resumes(world, session):
     rollout.expect_safe()
     log = session.logs()["drainer-node-1.log"]
     assert re.search(r"has not reattached.*\n.*Paused: the score is 50 %.*\n.*Resumed", log), log
-    nodes = (each["object"] for each in world._stage.recorder.so_far() if each["type"] == CHANGE)
+    nodes = (each["object"] for each in world.history.so_far() if each["type"] == CHANGE)
     assert "0.50" in {objects.annotations(node).get(SCORE) for node in nodes}
 
 
@@ -89,7 +89,7 @@ def test_the_reference_gives_up_when_the_cluster_never_recovers(world):
     failure = failure_of(rollout)
     assert tripped(failure) == {Checker.FINISHES}
     assert "Gave up: The cluster has not recovered in 5 s: the score is" in failure
-    assert world._stage.recorder.latest(kinds.NODE, "node-1")["spec"]["unschedulable"]
+    assert world.history.latest(kinds.NODE, "node-1")["spec"]["unschedulable"]
 
 
 def test_the_reference_gives_up_on_a_detach(world):

@@ -12,10 +12,10 @@ from conformance.explore.inquiry import CONFIRMATIONS
 from conformance.explore.search import Search, Tally
 from conformance.explore.shrink import fewest_steps, fewest_traits
 from conformance.explore.trial import Trial
-from conformance.world.play.effects import Effect, Played
-from conformance.world.play.oracle import Stranded
-from conformance.world.play.steps import PROTECTED, Inventory, Step
-from conformance.world.play.things import TRAITS, kind_of
+from conformance.steps.effects import Effect, StepResult
+from conformance.steps.model import PROTECTED, Inventory, Step
+from conformance.steps.oracle import Stranded
+from conformance.steps.traits import TRAITS, kind_of
 
 NODE, POD = Step.of("create", "node-1"), Step.of("create", "pod-1", labels=["red"])
 GONE = (Effect("pod-2", "bound", "gone"),)
@@ -68,24 +68,24 @@ def test_cuts_that_work_only_alone_are_not_made_together():
 
 
 def symptom(refusal, *later):
-    played = [Played(POD, "pending"), *later]
+    played = [StepResult(POD, "pending"), *later]
     return symptoms.of_stranded(Stranded("pod-1", refusal, "bound to node-1", False), played)
 
 
 def test_a_symptom_is_named_by_the_refusal_and_the_effect_of_the_change():
     repelled = "1 node(s) didn't satisfy existing pods anti-affinity rules"
-    forced = symptom(repelled, Played(Step("force_delete", "pod-2"), "bound", GONE))
+    forced = symptom(repelled, StepResult(Step("force_delete", "pod-2"), "bound", GONE))
     ended = symptom(
         f"1 node(s) were unschedulable, {repelled}. preemption: 1 Insufficient cpu",
-        Played(Step.of("update", "pod-2", ended=True), "bound", GONE),
+        StepResult(Step.of("update", "pod-2", ended=True), "bound", GONE),
     )
-    relabelled = symptom(repelled, Played(Step.of("update", "pod-1", labels=[]), "pending"))
+    relabelled = symptom(repelled, StepResult(Step.of("update", "pod-1", labels=[]), "pending"))
 
     assert forced.id == ended.id == "stranded.repulsion.bound-pod-gone"
     assert relabelled.id == "stranded.repulsion.own-labels-changed"
-    assert symptom("topology spread", Played(NODE, "", (Effect("pod-2", "bound", "terminating"),))).id == (
-        "stranded.spread.bound-pod-terminating"
-    )
+    assert symptom(
+        "topology spread", StepResult(NODE, "", (Effect("pod-2", "bound", "terminating"),))
+    ).id == ("stranded.spread.bound-pod-terminating")
     assert ended.repeats(forced)
     assert not relabelled.repeats(forced)
 
@@ -104,8 +104,8 @@ class Scripted:
             self._left -= 1
             yield NOISY
 
-    def submit(self, steps, *, hasty):
-        found = [symptom("1 Insufficient cpu")] if self._shows(steps, hasty) else []
+    def submit(self, steps, *, fast):
+        found = [symptom("1 Insufficient cpu")] if self._shows(steps, fast) else []
         future = Future()
         future.set_result(Trial(steps, found, self._undecided))
         return future
@@ -118,7 +118,7 @@ def searched(trials):
 
 
 def test_a_finding_is_shrunk_and_reported_once():
-    tally = searched(Scripted(lambda steps, hasty: has_node_and_red_pod(steps)))
+    tally = searched(Scripted(lambda steps, fast: has_node_and_red_pod(steps)))
 
     assert tally.cases == 3
     assert [each.trial.steps for each in tally.findings] == [(NODE, POD)]
@@ -127,14 +127,14 @@ def test_a_finding_is_shrunk_and_reported_once():
 def test_nothing_is_reported_unless_every_careful_replay_shows_it():
     careful = iter(([True] * (CONFIRMATIONS - 1) + [False]) * 3)
 
-    tally = searched(Scripted(lambda steps, hasty: has_node_and_red_pod(steps) and (hasty or next(careful))))
+    tally = searched(Scripted(lambda steps, fast: has_node_and_red_pod(steps) and (fast or next(careful))))
 
     assert tally.findings == []
     assert tally.unconfirmed > 0
 
 
 def test_a_search_that_judges_nothing_is_an_error():
-    trials = Scripted(lambda steps, hasty: False, "The cluster did not come to rest.", count=30)
+    trials = Scripted(lambda steps, fast: False, "The cluster did not come to rest.", count=30)
 
     with pytest.raises(SetupError, match=r"No case could be judged\. The cluster did not"):
         searched(trials)

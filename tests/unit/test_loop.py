@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from conformance.actors.loop import Loop
 from conformance.api.client import ApiError, Unreachable
+from conformance.backends.loop import Loop
 from conformance.history.recorder import Recorder
 
 ETCD_IS_DOWN = "rpc error: code = Unavailable desc = error reading from server: EOF"
@@ -45,11 +45,13 @@ def test_work_is_done_after_an_outage(loop, recorder, error):
     loop.queue(failing_once(error, done), "claim-1")
 
     assert done.wait(20)
-    assert recorder.trouble is None
+    assert recorder.abort_reason is None
 
 
 @pytest.mark.parametrize("error", [ApiError("POST", 500, "failed calling webhook"), KeyError("spec")])
 def test_any_other_error_is_reported(loop, recorder, error):
     loop.queue(failing_once(error, threading.Event()), "claim-1")
 
-    assert recorder.wait(lambda: recorder.trouble, 20).startswith("The played provisioner broke on claim-1")
+    assert recorder.wait(lambda: recorder.abort_reason, 20).startswith(
+        "The played provisioner broke on claim-1"
+    )

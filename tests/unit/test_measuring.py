@@ -2,7 +2,7 @@ import pytest
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.metrics import Samples
-from conformance.history.tally import Tally
+from conformance.profiles.scale.stats import ScaleStats
 from conformance.report.pace import Pace
 
 
@@ -18,7 +18,7 @@ def offer(tally, t, size):
 
 
 def test_a_rejection_is_a_selection_taken_back():
-    tally = Tally()
+    tally = ScaleStats()
     for t, node in enumerate([None, "a", "a", None, None, "b"]):
         select(tally, t, node)
 
@@ -37,7 +37,7 @@ def test_a_rejection_is_a_selection_taken_back():
     ],
 )
 def test_a_rejection_is_needless_once_the_lack_of_room_is_old_news(offers, stale_s):
-    tally = Tally()
+    tally = ScaleStats()
     for t, size in offers.items():
         offer(tally, t, size)
     select(tally, 20, "a")
@@ -47,7 +47,7 @@ def test_a_rejection_is_needless_once_the_lack_of_room_is_old_news(offers, stale
 
 
 def test_a_pod_is_counted_once():
-    tally = Tally()
+    tally = ScaleStats()
     for t, node in ((1, None), (2, None), (4, "a"), (5, "a")):
         tally.on_change(t, kinds.POD, {"metadata": {"name": "p"}, "spec": {"nodeName": node}})
 

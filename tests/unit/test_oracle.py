@@ -3,8 +3,8 @@
 import pytest
 
 from conformance.api import objects
-from conformance.world.play.oracle import Standing, Stranded, is_miscount, stranded
-from conformance.world.play.steps import Step
+from conformance.steps.model import Step
+from conformance.steps.oracle import PodStates, Stranded, is_miscount, stranded
 
 REFUSED = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no room"}
 
@@ -24,7 +24,7 @@ def claim(selected=None):
 
 def verdict(before, after, selected=(None, None)):
     moments = (
-        Standing(pods, {"claim": claim(node)}) for pods, node in zip((before, after), selected, strict=True)
+        PodStates(pods, {"claim": claim(node)}) for pods, node in zip((before, after), selected, strict=True)
     )
     return [(each.pod, each.progress, each.preempted) for each in stranded(*moments)]
 

@@ -6,8 +6,8 @@ import pytest
 
 from conformance.base.errors import UsageError
 from conformance.explore.replay_file import Replay, read_replay
-from conformance.world.play.manifests import difference
-from conformance.world.play.steps import Step, in_words
+from conformance.steps.manifests import difference
+from conformance.steps.model import Step, in_words
 
 STEPS = (
     Step.of("create", "node-1", zone=None, tainted=True),

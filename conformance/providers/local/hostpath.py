@@ -1,12 +1,11 @@
 """The real driver and provisioner as plain processes: a pair for each node that a world uses them on."""
 
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from conformance.base.children import Child, Scratch, describe_exit
+from conformance.base.children import RunningProgram, Scratch, describe_exit
 from conformance.base.logs import telling_lines
 from conformance.binaries.csi import CsiPrograms
 from conformance.binaries.programs import clean_environment
@@ -65,22 +64,12 @@ class Pairs:
         log: Path,
         on_trouble: Callable[[str], None],
     ) -> None:
-        with log.open("wb") as output:
-            child = Child(
-                [str(self._programs.paths[name]), *arguments], output, {**clean_environment(), **settings}
-            )
+        def on_exit(status: int) -> None:
+            quoted = telling_lines(log.read_text(errors="replace"))
+            on_trouble(f"{name} on {settings['NODE_NAME']} {describe_exit(status)}. Its log says:\n{quoted}")
+
+        argv = [str(self._programs.paths[name]), *arguments]
+        program = RunningProgram(argv, log, {**clean_environment(), **settings}, on_exit)
+        self._running.callback(program.stop)
         self._logs.append(log)
-        self.groups.setdefault(name, []).append(child.group)
-
-        def watch_exit() -> None:
-            status = child.wait()
-            if log in self._logs:
-                quoted = telling_lines(log.read_text(errors="replace"))
-                on_trouble(
-                    f"{name} on {settings['NODE_NAME']} {describe_exit(status)}. Its log says:\n{quoted}"
-                )
-
-        monitor = threading.Thread(target=watch_exit, daemon=True)
-        monitor.start()
-        self._running.callback(monitor.join)
-        self._running.callback(child.close)
+        self.groups.setdefault(name, []).append(program.group)

@@ -20,7 +20,7 @@ from conformance.relay.hostpath import DRIVER, PROVISIONER
 
 _HOSTPATH_LACKS = because(
     "each host-path provisioner serves one node, so none answers for a node that is gone or has no driver",
-    *(Ability.DELETE_NODE, Ability.INSTALL_DRIVER, Ability.AUTOSCALE, Ability.PLAY_STEPS),
+    *(Ability.DELETE_NODE, Ability.INSTALL_DRIVER, Ability.AUTOSCALE, Ability.RUN_STEPS),
 )
 
 

@@ -1,1 +1,0 @@
-"""What the suite plays around the real control plane."""

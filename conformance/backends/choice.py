@@ -1,0 +1,30 @@
+"""The one place where back ends are chosen, by what a cluster has of its own."""
+
+from conformance.backends.client import NamespacedClient
+from conformance.backends.nodes.dedicated import DedicatedNodes
+from conformance.backends.nodes.fake import BulkNodes, FakeNodes
+from conformance.backends.nodes.protocol import Nodes
+from conformance.backends.nodes.shared import SharedNodes
+from conformance.backends.scope import Scope
+from conformance.backends.storage.cluster_class import ClusterClassStorage
+from conformance.backends.storage.fake import FakeStorage
+from conformance.backends.storage.protocol import StorageBackend
+
+
+def node_backend(scope: Scope) -> Nodes:
+    if workers := scope.cluster.infrastructure.workers:
+        return (SharedNodes if workers.are_shared else DedicatedNodes)(scope, workers)
+    return (BulkNodes if scope.cluster.spec.is_under_load else FakeNodes)(scope)
+
+
+def storage_backend(scope: Scope, nodes: Nodes, client: NamespacedClient) -> StorageBackend:
+    infrastructure = scope.cluster.infrastructure
+    if infrastructure.hostpath:
+        # Imported here because gRPC takes a time to load that other runs should not pay.
+        from conformance.backends.storage.hostpath import HostPathStorage
+
+        return HostPathStorage(scope, nodes, client, infrastructure.hostpath)
+    fake = FakeStorage(scope, nodes, client)
+    if infrastructure.storage_class:
+        return ClusterClassStorage(scope, nodes, infrastructure.storage_class, fake)
+    return fake

@@ -1,0 +1,46 @@
+"""Requests in a world's namespace."""
+
+from conformance.api import objects
+from conformance.api.kinds import Kind, Object
+from conformance.backends.nodes.protocol import Mutator
+from conformance.backends.scope import Scope
+
+
+class NamespacedClient:
+    """Any thread may use it. Its requests are not steps in the report."""
+
+    def __init__(self, scope: Scope, mutator: Mutator) -> None:
+        self._scope, self._mutator = scope, mutator
+        self.created: list[str] = []
+        """The paths of what it has created, which is removed with the world."""
+
+    def create(
+        self, kind: Kind, manifest: Object, *, namespace: str | None = None, wait: bool = True
+    ) -> Object:
+        """With `wait`, return only once the history shows the object."""
+        namespace = namespace or self._scope.namespace
+        created = self._scope.client.create(kind, self._mutator.mutate(kind, manifest), namespace)
+        self.created.append(kind.path(namespace, objects.name(created)))
+        if wait:
+            self.wait_recorded(kind, created)
+        return created
+
+    def get(self, kind: Kind, name: str) -> Object | None:
+        return self._scope.client.get(kind.path(self._scope.namespace, name))
+
+    def patch(self, kind: Kind, name: str, changes: Object, subresource: str = "") -> Object | None:
+        """Apply a JSON merge patch, and return once the history shows it. None means that it is gone."""
+        changes = self._mutator.mutate_patch(kind, name, changes)
+        path = "/".join(filter(None, (kind.path(self._scope.namespace, name), subresource)))
+        if written := self._scope.client.patch(path, changes):
+            self.wait_recorded(kind, written)
+        return written
+
+    def delete(self, kind: Kind, name: str, *, force: bool = False) -> None:
+        """`force` allows no grace period. Finalizers still apply."""
+        options = {"gracePeriodSeconds": 0} if force else {}
+        self._scope.client.delete(kind.path(self._scope.namespace, name), **options)
+
+    def wait_recorded(self, kind: Kind, item: Object) -> None:
+        if kind in self._scope.recorder.recorded_kinds:
+            self._scope.recorder.wait_recorded(kind, item, self._scope.timeout_s)

@@ -1,0 +1,1 @@
+"""Node back ends: fake nodes, kind's, and those of a shared cluster."""

@@ -1,0 +1,91 @@
+"""Real nodes that are the run's own, as on kind. A pod there writes to its volumes, and obeys signals."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Object
+from conformance.backends.nodes.protocol import Kubelets
+from conformance.backends.nodes.real import RealNodes
+from conformance.backends.nodes.real_mutator import RealNodeMutator
+from conformance.backends.scope import Scope
+from conformance.providers.cluster import SIGNALS, Workers
+
+_LEASE = "conformance.test/leased-to"
+# What the name of a pod's signal file ends in.
+_HOLD, _END = ".hold", ".end"
+_VOLUMES = "/var/lib/conformance-volumes"
+_OBEY = f"""
+trap 'while [ -e "$1{_HOLD}" ]; do sleep 0.2; done; exit 0' TERM
+until [ -e "$1{_END}" ]; do sleep 1 & wait; done
+"""
+# As an init container, so that no pod is Running unless this has worked.
+_WRITE = (
+    'for folder; do echo "$POD" >"$folder/$POD"; read -r back <"$folder/$POD"; [ "$back" = "$POD" ]; done'
+)
+_POD_NAME = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
+# Longer than any scenario holds a termination.
+_GRACE_S = 3600
+
+
+class _DedicatedMutator(RealNodeMutator):
+    def _confinement(self) -> tuple[str, list[str]]:
+        """By a label, so that more nodes can join later."""
+        return _LEASE, [self._scope.namespace]
+
+    def _volume_source(self, name: str) -> Object:
+        return {"path": f"{_VOLUMES}/{name}", "type": "DirectoryOrCreate"}
+
+    def _with_main(self, spec: Object, main: Object) -> Object:
+        mounts = [each for each in main.get("volumeMounts", []) if not self._is_attached(each["name"])]
+        folders = [each["mountPath"] for each in mounts]
+        shell = {"image": main["image"], "env": [*main.get("env", []), _POD_NAME], "volumeMounts": mounts}
+        writer = {**shell, "name": "write", "command": ["/bin/sh", "-ec", _WRITE, "sh", *folders]}
+        signal = {"name": "conformance-signals", "mountPath": SIGNALS, "readOnly": True}
+        command = ["/bin/sh", "-c", _OBEY, "sh", f"{SIGNALS}/{self._scope.namespace}.$(POD)"]
+        return {
+            "terminationGracePeriodSeconds": _GRACE_S,
+            # As process 1, the shell would ignore a TERM that came before its trap.
+            "shareProcessNamespace": True,
+            **spec,
+            "initContainers": [*spec.get("initContainers", []), *([writer] if mounts else [])],
+            "containers": [
+                {**main, **shell, "command": command, "volumeMounts": [*mounts, signal]},
+                *spec["containers"][1:],
+            ],
+            "volumes": [*spec.get("volumes", []), {"name": signal["name"], "hostPath": {"path": SIGNALS}}],
+        }
+
+    def _is_attached(self, claim_name: str) -> bool:
+        claim = self._scope.recorder.latest(kinds.CLAIM, claim_name)
+        volume = claim and self._scope.recorder.latest(kinds.VOLUME, objects.bound_volume(claim) or "")
+        return bool(volume and volume["spec"].get("csi", {}).get("driver") in self.attaching)
+
+
+class _SignalledKubelets(Kubelets):
+    def __init__(self, scope: Scope, signals: Path) -> None:
+        super().__init__(scope)
+        self._stem = signals / scope.namespace
+
+    def hold_termination(self, pod: str, is_held: bool) -> None:
+        signal = Path(f"{self._stem}.{pod}{_HOLD}")
+        if is_held:
+            signal.touch()
+        else:
+            signal.unlink(missing_ok=True)
+
+    def end_pod(self, pod: str) -> None:
+        Path(f"{self._stem}.{pod}{_END}").touch()
+
+
+class DedicatedNodes(RealNodes):
+    def __init__(self, scope: Scope, workers: Workers) -> None:
+        assert workers.signals
+        super().__init__(scope, workers, _DedicatedMutator, _SignalledKubelets(scope, workers.signals))
+
+    def start(self) -> None:
+        """A new namespace lacks its service account for a moment."""
+        self._scope.wait_pods_admitted()
+
+    def lease(self, count: int, labels: Mapping[str, str]) -> list[Object]:
+        return super().lease(count, {**labels, _LEASE: self._scope.namespace})

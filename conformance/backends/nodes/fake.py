@@ -1,0 +1,158 @@
+"""Fake nodes: what a kubelet would tell the API server, with nothing running behind it."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from itertools import count
+
+from conformance.api import kinds, manifests, objects
+from conformance.api.kinds import Object
+from conformance.backends.nodes.fake_pods import FakePods
+from conformance.backends.nodes.protocol import Kubelets, Mutator, Nodes
+from conformance.backends.scope import Scope
+
+TOPOLOGY_KEY = "conformance.test/node"
+CAPACITY = {"cpu": "4", "memory": "16Gi", "pods": "110"}
+_MANAGED = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
+_ZONES = ("zone-a", "zone-b", "zone-c")
+
+
+def _readiness(is_ready: bool) -> Object:
+    status, reason = ("True", "KubeletReady") if is_ready else ("Unknown", "NodeStatusUnknown")
+    return {"type": "Ready", "status": status, "reason": reason, "lastHeartbeatTime": manifests.timestamp()}
+
+
+class FakeNodes(Kubelets, Nodes):
+    topology_key = TOPOLOGY_KEY
+    _stem = "node-"
+
+    def __init__(self, scope: Scope) -> None:
+        super().__init__(scope)
+        self.names, self.aliases, self.listeners = [], {}, []
+        self.mutator, self.kubelets = Mutator(), self
+        self._client = scope.client
+        self._drivers: dict[str, tuple[str, int | None]] = {}
+        """The topology key and volume limit of each."""
+        self._uninstalled: set[tuple[str, str]] = set()
+        self._new_names = (f"{self._stem}{number}" for number in count(1))
+        self._down: set[str] = set()
+        self._pods = FakePods(scope, lambda node: node in self.names and node not in self._down)
+
+    def start(self) -> None:
+        self._pods.start()
+
+    def lease(self, count: int, labels: Mapping[str, str]) -> list[Object]:
+        leased = []
+        for _ in range(count):
+            name, zone = next(self._new_names), _ZONES[len(self.names) % len(_ZONES)]
+            # The CSINode comes first, so that nobody sees the node without it.
+            self._create_csi_node(name)
+            leased.append(self._create(name, {"metadata": {"labels": {objects.ZONE: zone, **labels}}}))
+        return leased
+
+    def room(self, node: str) -> Decimal:
+        found = self._scope.recorder.latest(kinds.NODE, node)
+        return objects.quantity(found["status"]["allocatable"]["cpu"] if found else 0)
+
+    def topology(self, node: str) -> dict[str, str]:
+        return {self.topology_key: node}
+
+    def has_topology(self, driver: str, node: str) -> bool | None:
+        csi_node = self._client.get(kinds.CSI_NODE.path(name=node))
+        if csi_node is None:
+            return None
+        is_registered = any(each["name"] == driver for each in csi_node["spec"].get("drivers") or [])
+        found = self._client.get(kinds.NODE.path(name=node))
+        return bool(is_registered and found and self.topology_key in objects.labels(found))
+
+    def register_driver(self, driver: str, attach: bool, limit: int | None, topology_key: str) -> None:
+        self._drivers[driver] = topology_key, limit
+        if attach:
+            self._pods.mounts.drivers.add(driver)
+        for name in self.names:
+            if topology_key not in (self.topology_key, objects.ZONE):
+                self._client.patch(kinds.NODE.path(name=name), {"metadata": {"labels": {topology_key: name}}})
+            self.set_installed(driver, name, True)
+
+    def register(self, name: str | None, fields: Object, csi_drivers: Sequence[Object] | None) -> Object:
+        node = self._create(name or next(self._new_names), fields)
+        self._create_csi_node(objects.name(node), csi_drivers)
+        return node
+
+    def adopt(self, name: str) -> None:
+        self._client.patch(kinds.NODE.path(name=name), {"metadata": self._metadata(name)})
+        self._create_csi_node(name)
+        self.names.append(name)
+        self._announce(name)
+
+    def remove(self, node: str) -> None:
+        self.names.remove(node)
+        self._client.delete(kinds.NODE.path(name=node))
+        self._client.delete(kinds.CSI_NODE.path(name=node))
+        for _, removed in self.listeners:
+            removed(node)
+
+    def set_ready(self, node: str, is_ready: bool) -> Object | None:
+        (self._down.discard if is_ready else self._down.add)(node)
+        self._pods.report_mounts(node)
+        status = {"status": {"conditions": [_readiness(is_ready)]}}
+        return self._client.patch(f"{kinds.NODE.path(name=node)}/status", status)
+
+    def set_installed(self, driver: str, node: str, is_installed: bool) -> None:
+        (self._uninstalled.discard if is_installed else self._uninstalled.add)((driver, node))
+        self._client.patch(kinds.CSI_NODE.path(name=node), {"spec": {"drivers": self._csi_drivers(node)}})
+
+    def hold_unmount(self, node: str, volume: str, is_held: bool) -> None:
+        (self._pods.mounts.held.add if is_held else self._pods.mounts.held.discard)((node, volume))
+        self._pods.report_mounts(node)
+
+    def hold_termination(self, pod: str, is_held: bool) -> None:
+        self._pods.hold_termination(pod, is_held)
+
+    def end_pod(self, pod: str) -> None:
+        path = kinds.POD.path(self._scope.namespace, pod)
+        self._client.patch(f"{path}/status", {"status": {"phase": "Succeeded"}})
+
+    def _create(self, name: str, fields: Object) -> Object:
+        self.names.append(name)
+        status = {"capacity": CAPACITY, "allocatable": CAPACITY, "conditions": [_readiness(True)]}
+        node = self._client.create(
+            kinds.NODE, manifests.merged({"metadata": self._metadata(name), "status": status}, fields)
+        )
+        self._announce(name)
+        return node
+
+    def _announce(self, name: str) -> None:
+        for added, _ in self.listeners:
+            added(name)
+
+    def _metadata(self, name: str) -> Object:
+        keys = {objects.HOSTNAME, self.topology_key, *(key for key, _ in self._drivers.values())} - {
+            objects.ZONE
+        }
+        return {
+            "name": name,
+            "labels": {**dict.fromkeys(keys, name), objects.OS: "linux"},
+            "annotations": _MANAGED,
+        }
+
+    def _create_csi_node(self, name: str, drivers: Sequence[Object] | None = None) -> None:
+        spec = {"drivers": self._csi_drivers(name) if drivers is None else list(drivers)}
+        self._client.create(kinds.CSI_NODE, {"metadata": {"name": name}, "spec": spec})
+
+    def _csi_drivers(self, node: str) -> list[Object]:
+        return [
+            manifests.csi_node_driver(driver, node, key, limit)
+            for driver, (key, limit) in self._drivers.items()
+            if (driver, node) not in self._uninstalled
+        ]
+
+
+class BulkNodes(FakeNodes):
+    """For thousands of pods, of which they start none."""
+
+    # For each pod and node, the scheduler checks the key and value of every capacity object with a regex.
+    topology_key = "n"
+    _stem = "n"
+
+    def start(self) -> None:
+        pass

@@ -1,0 +1,124 @@
+"""The pods on fake nodes: started once their volumes are there, and ended once they are deleted."""
+
+from collections.abc import Callable
+from http import HTTPStatus
+
+from conformance.api import kinds, objects
+from conformance.api.client import ApiError
+from conformance.api.kinds import Object
+from conformance.api.manifests import timestamp
+from conformance.backends.loop import Loop
+from conformance.backends.nodes.mounts import Mounts
+from conformance.backends.scope import Scope
+from conformance.providers.abilities import Ability
+
+
+class FakePods:
+    def __init__(self, scope: Scope, is_up: Callable[[str | None], bool]) -> None:
+        self._client, self._recorder, self._namespace = scope.client, scope.recorder, scope.namespace
+        self._is_up = is_up
+        self._held: set[str] = set()
+        # A budget remembers evicted pods by name. If a namesake came within milliseconds, which no real
+        # kubelet allows, it would count as evicted for two minutes. So a pod waits for its budget to notice.
+        self._waits_for_budgets = Ability.DRAIN in scope.cluster.spec.needs
+        self.mounts = Mounts(scope.client, scope.recorder)
+        self._loop = Loop("nodes", scope.recorder)
+        scope.cleanup.callback(self._loop.stop)
+
+    def start(self) -> None:
+        self._recorder.subscribe(kinds.POD, self._queue)
+        self._recorder.subscribe(kinds.CLAIM, self._queue_users)
+        self._recorder.subscribe(kinds.NODE, lambda node: self._queue_residents(objects.name(node)))
+        if self._waits_for_budgets:
+            self._recorder.include(kinds.BUDGET)
+            self._recorder.subscribe(kinds.BUDGET, self._queue_terminating)
+
+    def hold_termination(self, pod: str, is_held: bool) -> None:
+        (self._held.add if is_held else self._held.discard)(pod)
+        self._loop.queue(self._sync, pod)
+
+    def report_mounts(self, node: str) -> None:
+        self._loop.queue(self._report_mounts, node)
+
+    def _queue_terminating(self, _: Object) -> None:
+        for pod in filter(objects.is_terminating, self._recorder.all(kinds.POD)):
+            self._queue(pod)
+
+    def _queue(self, pod: Object) -> None:
+        if node := objects.bound_node(pod):
+            self._loop.queue(self._sync, objects.name(pod))
+            if self.mounts.drivers:
+                self._loop.queue(self._report_mounts, node)
+
+    def _queue_residents(self, node: str) -> None:
+        for pod in self._recorder.all(kinds.POD):
+            if objects.bound_node(pod) == node:
+                self._queue(pod)
+
+    def _report_mounts(self, node: str) -> None:
+        if self._is_up(node):
+            self.mounts.report(node)
+
+    def _queue_users(self, claim: Object) -> None:
+        if objects.bound_volume(claim):
+            for pod in self._recorder.all(kinds.POD):
+                if objects.name(claim) in objects.claim_names(pod):
+                    self._queue(pod)
+
+    def _sync(self, name: str) -> None:
+        pod = self._recorder.latest(kinds.POD, name)
+        if not pod or not self._is_up(objects.bound_node(pod)):
+            return
+        try:
+            if objects.is_terminating(pod):
+                self._terminate(pod)
+            elif objects.phase(pod) == "Pending" and self._can_mount(pod):
+                self._start(pod)
+        except ApiError as error:
+            # The pod has changed or been replaced, and its watch queues it again.
+            if error.status != HTTPStatus.CONFLICT:
+                raise
+
+    def _can_mount(self, pod: Object) -> bool:
+        claims = (self._recorder.latest(kinds.CLAIM, name) for name in objects.claim_names(pod))
+        return all(claim and objects.bound_volume(claim) for claim in claims) and self.mounts.are_ready(pod)
+
+    def _start(self, pod: Object) -> None:
+        now = timestamp()
+        met = ("Initialized", "ContainersReady", "Ready")
+        conditions = [each for each in pod["status"].get("conditions", []) if each["type"] not in met]
+        conditions += [{"type": each, "status": "True", "lastTransitionTime": now} for each in met]
+        running = {
+            "ready": True,
+            "started": True,
+            "restartCount": 0,
+            "state": {"running": {"startedAt": now}},
+        }
+        status = {
+            "phase": "Running",
+            "startTime": now,
+            # A kubelet's report replaces the whole status, and has no nomination.
+            "nominatedNodeName": None,
+            "conditions": conditions,
+            "containerStatuses": [
+                {"name": each["name"], "image": each["image"], "imageID": each["image"], **running}
+                for each in pod["spec"]["containers"]
+            ],
+        }
+        unchanged = {"resourceVersion": pod["metadata"]["resourceVersion"]}
+        self._client.patch(f"{self._path(pod)}/status", {"metadata": unchanged, "status": status})
+
+    def _terminate(self, pod: Object) -> None:
+        name = objects.name(pod)
+        budgets = self._client.items(kinds.BUDGET, self._namespace) if self._waits_for_budgets else []
+        is_held = name in self._held or any(
+            name in each["status"].get("disruptedPods", {}) for each in budgets
+        )
+        if not is_held and pod["metadata"].get("deletionGracePeriodSeconds"):
+            self._recorder.action("nodes", f"finish terminating pod {name}")
+            self._client.delete(
+                self._path(pod), gracePeriodSeconds=0, preconditions={"uid": objects.uid(pod)}
+            )
+
+    def _path(self, pod: Object) -> str:
+        return kinds.POD.path(self._namespace, objects.name(pod))

@@ -1,0 +1,82 @@
+"""A group of Cluster Autoscaler's kwok provider, which makes Node objects and nothing behind them."""
+
+import json
+from collections.abc import Callable
+
+from conformance.api import kinds, manifests, objects
+from conformance.api.kinds import Object
+from conformance.backends.loop import Loop
+from conformance.backends.nodes.fake import CAPACITY
+from conformance.backends.nodes.protocol import Nodes
+from conformance.backends.scope import Scope
+
+_KWOK = "cluster-autoscaler.kwok.nodegroup"
+_MOST_NODES = 20
+_NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
+
+
+class NodeGroup:
+    """The played nodes adopt each of its Nodes, which until then is not ready."""
+
+    LABEL, NAME = "conformance.test/group", "group"
+
+    def __init__(self, scope: Scope, nodes: Nodes, zone: str) -> None:
+        self._client, self._recorder, self._nodes = scope.client, scope.recorder, nodes
+        self.adopted: list[str] = []
+        """Those that have gone too."""
+        self.ready: list[str] = []
+        self.before_ready: list[Callable[[str], None]] = []
+        labels = {self.LABEL: self.NAME, objects.ZONE: zone, objects.OS: "linux"}
+        annotations = {f"{_KWOK}/min-count": "0", f"{_KWOK}/max-count": str(_MOST_NODES)}
+        self._template: Object = {
+            "apiVersion": "v1",
+            "kind": "Node",
+            "metadata": {"name": self.NAME, "labels": labels, "annotations": annotations},
+            "spec": {"taints": [_NOT_READY]},
+            "status": {"capacity": CAPACITY, "allocatable": CAPACITY},
+        }
+        loop = Loop("node group", scope.recorder)
+        scope.cleanup.callback(loop.stop)
+        scope.recorder.subscribe(kinds.NODE, lambda node: loop.queue(self._sync, objects.name(node)))
+
+    def config_maps(self) -> list[Object]:
+        """Under the names at which the provider looks."""
+        templates = {"apiVersion": "v1", "kind": "List", "items": [self._template]}
+        config = {
+            "readNodesFrom": "configmap",
+            "configmap": {"name": "kwok-provider-templates"},
+            "nodegroups": {"fromNodeLabelKey": self.LABEL},
+            "nodes": {"skipTaint": True},
+        }
+        return [
+            {"metadata": {"name": f"kwok-provider-{key}"}, "data": {key: json.dumps(content)}}
+            for key, content in (("config", config), ("templates", templates))
+        ]
+
+    def node(self, name: str) -> Object:
+        """One that the provider takes for its own."""
+        metadata = {"name": name, "annotations": {"kwok.x-k8s.io/node": "fake", f"{_KWOK}/name": self.NAME}}
+        return manifests.merged(
+            self._template, {"metadata": metadata, "spec": {"providerID": f"kwok:{name}"}}
+        )
+
+    def _sync(self, name: str) -> None:
+        node = self._recorder.latest(kinds.NODE, name)
+        if node and self.LABEL in objects.labels(node) and name not in self.adopted:
+            self._adopt(name)
+        elif not node and name in self.adopted and name in self._nodes.names:
+            self._nodes.kubelets.remove(name)
+
+    def _adopt(self, name: str) -> None:
+        self.adopted.append(name)
+        self._nodes.kubelets.adopt(name)
+        for step in self.before_ready:
+            step(name)
+
+        def lift_taint(node: Object) -> None:
+            node["spec"]["taints"] = [each for each in node["spec"].get("taints", []) if each != _NOT_READY]
+
+        self._nodes.kubelets.set_ready(name, True)
+        self._client.update(kinds.NODE.path(name=name), lift_taint)
+        self.ready.append(name)
+        self._recorder.action("nodes", f"have adopted {name}")

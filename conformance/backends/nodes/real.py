@@ -1,0 +1,106 @@
+"""Leasing some of a cluster's real nodes to a world."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from decimal import Decimal
+from itertools import islice, zip_longest
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Object
+from conformance.api.resources import pod_requests
+from conformance.backends.nodes.protocol import Kubelets, Nodes
+from conformance.backends.nodes.real_mutator import RealNodeMutator
+from conformance.backends.scope import Scope
+from conformance.base.errors import CannotRun
+from conformance.providers.abilities import Ability
+from conformance.providers.cluster import Workers
+
+_ZONES = 3
+# A tenth of it must still be a request that tells nodes apart.
+_LEAST_ROOM = Decimal("0.2")
+
+
+class RealNodes(Nodes):
+    topology_key = objects.HOSTNAME
+    mutator: RealNodeMutator
+
+    def __init__(
+        self, scope: Scope, workers: Workers, mutator: type[RealNodeMutator], kubelets: Kubelets
+    ) -> None:
+        self.names, self.aliases, self.listeners = [], {}, []
+        self.mutator, self.kubelets = mutator(scope, workers.image, self.names), kubelets
+        self._scope, self._workers = scope, workers
+        self._room: dict[str, Decimal] = {}
+        scope.extra_s += scope.timeouts.real_nodes_s
+
+    def lease(self, count: int, labels: Mapping[str, str]) -> list[Object]:
+        if self.mutator.has_confined:
+            self._scope.require(Ability.ADD_NODE)
+        leased = []
+        for node in self._choose(count):
+            name = objects.name(node)
+            if labels:
+                changes = self.mutator.mutate_patch(kinds.NODE, name, {"metadata": {"labels": dict(labels)}})
+                node = self._scope.client.request("PATCH", kinds.NODE.path(name=name), changes)
+            leased.append(node)
+            self.names.append(name)
+            self.aliases[name] = f"node-{len(self.names)}"
+            for added, _ in self.listeners:
+                added(name)
+        return leased
+
+    def room(self, node: str) -> Decimal:
+        """The cores that others left free when it was leased."""
+        return self._room.get(node, Decimal())
+
+    def topology(self, node: str) -> dict[str, str]:
+        return self.mutator.hostname(node)
+
+    def has_topology(self, driver: str, node: str) -> bool | None:
+        """Only a kubelet writes its CSINode, so a fake driver counts as installed on every leased node."""
+        return True if node in self.names else None
+
+    def register_driver(self, driver: str, attach: bool, limit: int | None, topology_key: str) -> None:
+        if topology_key == objects.ZONE:
+            raise CannotRun("Needs zonal storage, which only fake nodes and the fake provisioner have.")
+        if limit is not None:
+            self._scope.require(Ability.SCRIPT_ATTACHER)
+        if attach:
+            self.mutator.attaching.add(driver)
+
+    def _choose(self, count: int) -> list[Object]:
+        """Like fake nodes they go round-robin over three zones, and come in the order of their names."""
+        by_zone: dict[str, list[Object]] = defaultdict(list)
+        for node in sorted(self._scope.recorder.all(kinds.NODE), key=objects.name):
+            name = objects.name(node)
+            if (name in self._workers.names and objects.is_open(node)) or name in self.names:
+                by_zone[objects.labels(node).get(objects.ZONE, "")].append(node)
+        zones = list(by_zone.values())
+        in_turn = [
+            node
+            for group in (zones[:_ZONES], zones[_ZONES:])
+            for row in zip_longest(*group)
+            for node in row
+            if node
+        ]
+        free = (
+            node
+            for node in in_turn
+            if objects.name(node) not in self.names and self._measure(node) >= _LEAST_ROOM
+        )
+        chosen = list(islice(free, count))
+        if len(chosen) < count:
+            raise CannotRun(
+                f"Needs {len(self.names) + count} nodes that have {_LEAST_ROOM} CPUs free, "
+                f"and there are {len(self.names) + len(chosen)}."
+            )
+        return sorted(chosen, key=objects.name)
+
+    def _measure(self, node: Object) -> Decimal:
+        name = objects.name(node)
+        residents = self._scope.client.items(kinds.POD, fields=f"spec.nodeName={name}")
+        taken = sum(
+            pod_requests(pod).get("cpu", Decimal()) for pod in residents if not objects.has_ended(pod)
+        )
+        self._room[name] = objects.quantity(node["status"]["allocatable"]["cpu"]) - taken
+        return self._room[name]

@@ -1,0 +1,95 @@
+"""Real nodes that others use too. A world's pods rank below everybody else's, and store nothing."""
+
+from collections.abc import Sequence
+
+from conformance.api import kinds, manifests, objects
+from conformance.api.kinds import Kind, Object
+from conformance.api.resources import pod_requests
+from conformance.backends.nodes.protocol import Kubelets
+from conformance.backends.nodes.real import RealNodes
+from conformance.backends.nodes.real_mutator import RealNodeMutator
+from conformance.backends.scope import Scope
+from conformance.base.errors import CannotRun
+from conformance.base.gates import SCHEDULER
+from conformance.providers.abilities import Ability
+from conformance.providers.cluster import Workers
+
+_LOWEST_PRIORITY = -(2**31)
+
+
+class _SharedMutator(RealNodeMutator):
+    def __init__(self, scope: Scope, image: str, leased: Sequence[str]) -> None:
+        super().__init__(scope, image, leased)
+        self._priority_classes: list[str] = []
+        """The first is that of pods which name none."""
+        self._counts_cpu = self._was_changed = False
+
+    def mutate(self, kind: Kind, manifest: Object) -> Object:
+        if kind == kinds.NAMESPACE and manifest["metadata"].get("name") == self._scope.namespace:
+            # A stricter default of the cluster's would refuse the pods.
+            level = "baseline" if Ability.CHANGE_NODE in self._scope.cluster.spec.lacks else "privileged"
+            return manifests.merged(
+                manifest, {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": level}}}
+            )
+        return (
+            self._priority_class(manifest) if kind == kinds.PRIORITY_CLASS else super().mutate(kind, manifest)
+        )
+
+    def pin(self, node: str, has_requests: bool) -> Object:
+        """Only the scheduler knows which room it has just given to someone else."""
+        if not (has_requests and self._scope.cluster.is_running(SCHEDULER)):
+            return super().pin(node, has_requests)
+        return {"nodeSelector": self.hostname(node)}
+
+    def check_admitted(self, manifest: Object, admitted: Object) -> None:
+        """A default request or an injected sidecar upsets a scenario that fills its nodes by shares."""
+        asked, given = (pod_requests(each).get("cpu") for each in (manifest, admitted))
+        self._counts_cpu |= bool(asked)
+        self._was_changed |= asked != given
+        if self._counts_cpu and self._was_changed:
+            raise CannotRun(
+                "Counts on the CPU that its pods ask for, which this cluster's admission changes."
+            )
+
+    def _confinement(self) -> tuple[str, list[str]]:
+        hostnames = [labels[objects.HOSTNAME] for labels in self._leased_labels()]
+        return objects.HOSTNAME, hostnames or [self._scope.namespace]
+
+    def _volume_source(self, name: str) -> Object:
+        # Every node has it, and nothing can be stored there.
+        return {"path": "/dev/null", "type": "CharDevice"}
+
+    def _pod(self, spec: Object) -> Object:
+        spec = super()._pod(spec)
+        if spec.get("nodeName") and pod_requests({"spec": spec}).keys() != {"pods"}:
+            raise CannotRun("Bypasses the scheduler, and so could take room given to someone else's pod.")
+        name = spec.get("priorityClassName", self._priority_classes[0])
+        if name not in self._priority_classes:
+            raise CannotRun(f"Gives a pod priority class {name}, with which it could preempt someone else's.")
+        return {**spec, "priorityClassName": name}
+
+    def _priority_class(self, manifest: Object) -> Object:
+        """Priority 0 becomes the lowest there is, so that pods can preempt only each other."""
+        value, namespace = _LOWEST_PRIORITY + manifest["value"], self._scope.namespace
+        if manifest["value"] < 0 or manifest.get("globalDefault"):
+            raise CannotRun(
+                "Needs a priority below 0 or a default class, which a shared cluster has no room for."
+            )
+        for node in self._leased if manifest["value"] else ():
+            for pod in self._scope.client.items(kinds.POD, fields=f"spec.nodeName={node}"):
+                if pod["spec"].get("priority", 0) < value and pod["metadata"]["namespace"] != namespace:
+                    raise CannotRun(
+                        f"Its pods could preempt someone else's on {node}, whose priority is that low."
+                    )
+        self._priority_classes.append(objects.name(manifest))
+        return {**manifest, "value": value}
+
+
+class SharedNodes(RealNodes):
+    def __init__(self, scope: Scope, workers: Workers) -> None:
+        super().__init__(scope, workers, _SharedMutator, Kubelets(scope))
+
+    def start(self) -> None:
+        lowest = manifests.priority_class(self._scope.unique_name("priority"), 0, preempts=True)
+        self._scope.client.create(kinds.PRIORITY_CLASS, self.mutator.mutate(kinds.PRIORITY_CLASS, lowest))
+        self._scope.wait_pods_admitted(objects.name(lowest))

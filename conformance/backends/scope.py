@@ -1,0 +1,75 @@
+"""One world's part of a cluster: its namespace, its record and its time limits."""
+
+import secrets
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from conformance.api import kinds, manifests, objects
+from conformance.api.client import ApiError
+from conformance.api.kinds import Kind, Object
+from conformance.base.errors import SetupError
+from conformance.base.polling import poll
+from conformance.history.recorder import Recorder
+from conformance.providers.abilities import Ability, require
+from conformance.providers.cluster import Cluster
+from conformance.providers.sweep import namespace_prefix
+
+
+class Scope:
+    def __init__(self, cluster: Cluster, history: Path, case_id: str) -> None:
+        self.cluster, self.client, self.timeouts = cluster, cluster.client, cluster.spec.options.timeouts
+        run, workers = cluster.client.labels.get(objects.RUN), cluster.infrastructure.workers
+        self.namespace = (namespace_prefix(run) if run else "w") + secrets.token_hex(3)
+        is_own = self._is_own if workers and workers.are_shared else None
+        self.recorder = Recorder(cluster.client, self.namespace, history, case_id, is_own)
+        self.extra_s = self.reconnect_s = 0.0
+        """What a wait is given beyond the usual limit: by the nodes or the scenario, and after an outage."""
+        self.cleanup = ExitStack()
+        """Closing it stops every thread and program that works for the world."""
+        self.before_action: list[Callable[[], None]] = []
+        self._counts: Counter[str] = Counter()
+
+    @property
+    def timeout_s(self) -> float:
+        return self.timeouts.wait_s + self.extra_s + self.reconnect_s
+
+    def require(self, ability: Ability) -> None:
+        """Skip the case where the cluster lacks it, whether or not the scenario has declared it."""
+        require([ability], self.cluster.spec.lacks)
+
+    def name(self, stem: str) -> str:
+        self._counts[stem] += 1
+        return f"{stem}-{self._counts[stem]}"
+
+    def unique_name(self, stem: str) -> str:
+        """For objects outside the namespace that a controller may still remember from an earlier world."""
+        return f"{self.name(stem)}-{self.namespace}"
+
+    def wait_admission(self, kind: Kind, probe: Object, admitted: bool, what: str) -> None:
+        """Admission reads from caches that no watch can see, so it is asked with dry runs."""
+
+        def refusal() -> str:
+            try:
+                self.client.request("POST", kind.path(self.namespace), probe, {"dryRun": "All"})
+            except ApiError as error:
+                return str(error)
+            return ""
+
+        if not poll(lambda: (not refusal()) == admitted, self.timeout_s):
+            raise SetupError(f"The API server does not {what}. {refusal()}".strip())
+
+    def wait_pods_admitted(self, priority_class: str | None = None) -> None:
+        spec = {**manifests.pod_spec(), "priorityClassName": priority_class}
+        which = f"of priority class {priority_class}" if priority_class else "to the world's namespace"
+        self.wait_admission(
+            kinds.POD, {"metadata": {"generateName": "probe-"}, "spec": spec}, True, f"admit pods {which}"
+        )
+
+    def _is_own(self, kind: Kind, item: Object) -> bool:
+        """Nothing of other people's gets into the history, where it would be judged and published."""
+        if kind == kinds.NODE and (workers := self.cluster.infrastructure.workers):
+            return objects.name(item) in workers.names
+        is_claimed = kind == kinds.VOLUME and objects.claim_namespace(item) == self.namespace
+        return is_claimed or objects.labels(item).get(objects.RUN) == self.client.labels[objects.RUN]

@@ -1,0 +1,156 @@
+"""The `scenario` decorator: a scenario's id, and what it needs of a cluster."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+import pytest
+
+from conformance.api.kinds import Object
+from conformance.base.errors import UsageError, did_you_mean
+from conformance.base.gates import Gates, gate_components, gate_name
+from conformance.base.versions import Version
+from conformance.profiles.scale.rows import Row
+from conformance.providers.abilities import Ability
+from conformance.providers.spec import Release
+
+PROFILES = ("core", "lifecycle", "rollout", "autoscaling", "scale")
+
+Function = TypeVar("Function", bound=Callable[..., None])
+
+_ID = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*(\.[a-z0-9]+(-[a-z0-9]+)*)+")
+
+
+@dataclass(frozen=True)
+class Scenario:
+    id: str
+    meaning: str
+    profile: str
+    slow: bool
+    since: Version | None
+    until: Version | None
+    gates: Gates
+    vary: Mapping[str, str]
+    default_gates: tuple[str, ...]
+    flips: str | None
+    starts_on: Release
+    scheduler: Object
+    controller_manager: tuple[str, ...]
+    needs: frozenset[Ability]
+    upstream: tuple[str, ...]
+    rows: tuple[Row, ...] = ()
+
+    @property
+    def runs_alone(self) -> bool:
+        """Its figures would be worth nothing with other cases beside it."""
+        return self.profile == "scale"
+
+    def sets(self, gate: str) -> bool:
+        """Whether it decides on this gate itself, whatever the user asks."""
+        return gate_name(gate) in map(gate_name, (*self.gates, *self.vary.values(), *self.default_gates))
+
+
+def scenario(
+    id: str,
+    *,
+    since: str | None = None,
+    until: str | None = None,
+    gates: Gates | None = None,
+    vary: Mapping[str, str] | None = None,
+    default_gates: Iterable[str] = (),
+    flips: str | None = None,
+    starts_on: Release = Release.CURRENT,
+    scheduler: Object | None = None,
+    controller_manager: Iterable[str] = (),
+    needs: Iterable[Ability] = (),
+    profile: str = "core",
+    slow: bool = False,
+    upstream: Iterable[str] = (),
+    rows: Iterable[Row] = (),
+) -> Callable[[Function], Function]:
+    """Declare a scenario. The first line of its docstring is its meaning.
+
+    `since` and `until` are inclusive. `gates` are fixed; `vary` maps a parameter name to a gate, and gives
+    a case with it on and one with it off; `default_gates` keep the release's default whatever the user
+    asks. `scheduler` is laid over the KubeSchedulerConfiguration, and `controller_manager` are further flags.
+    `flips` is the gate that the scenario gets as `flipped`, turned on, unless --flip-gate names another.
+    A `slow` scenario starts first, so that the others run beside it. `rows` gives a case for each, named by
+    its `pods`, which gets it as `row`.
+    """
+    if not isinstance(id, str) or not _ID.fullmatch(id):
+        raise UsageError(
+            f'{id!r} is not a scenario id. Write @scenario("area.what-must-hold"), in lower case.'
+        )
+    if profile not in PROFILES:
+        raise UsageError(f"{id} names an unknown profile, {profile}.{did_you_mean(profile, PROFILES)}")
+    at_default, flags = _several(default_gates), _several(controller_manager)
+    for gate in (*(gates or {}), *(vary or {}).values(), *at_default, *_several(flips or ())):
+        gate_components(gate)
+    for gate, on in (gates or {}).items():
+        if not isinstance(on, bool):
+            raise UsageError(f"{id} sets {gate} to {on!r}. Write True or False, without quotes.")
+    if starts_on not in tuple(Release):
+        raise UsageError(f"{id} has starts_on={starts_on!r}. Write Release.PREVIOUS, or leave it out.")
+    abilities = frozenset(_ability(id, need) for need in _several(needs))
+    if starts_on == Release.PREVIOUS or Ability.CHANGE_MINOR in abilities:
+        abilities |= {Ability.CHANGE_RELEASE}
+    abilities |= {Ability.CONFIGURE_SCHEDULER} if scheduler else set()
+    abilities |= {Ability.CONFIGURE_CONTROLLER_MANAGER} if flags else set()
+
+    def declare(function: Function) -> Function:
+        declared = Scenario(
+            id=id,
+            meaning=(inspect.getdoc(function) or "").partition("\n")[0],
+            profile=profile,
+            slow=slow,
+            since=_bound(id, "since", since),
+            until=_bound(id, "until", until),
+            gates=dict(gates or {}),
+            vary=dict(vary or {}),
+            default_gates=at_default,
+            flips=flips,
+            starts_on=Release(starts_on),
+            scheduler=scheduler or {},
+            controller_manager=flags,
+            needs=abilities,
+            upstream=_several(upstream),
+            rows=tuple(rows),
+        )
+        _check_function(id, function)
+        # Without this, a function that is not named test_* would silently never run.
+        function.__test__ = True  # type: ignore[attr-defined]
+        pytest.mark.scenario(declared)(function)
+        return function
+
+    return declare
+
+
+def _check_function(id: str, function: Callable[..., None]) -> None:
+    name = function.__name__
+    if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
+        raise UsageError(f"{id} must be a plain function, with no async and no yield.")
+    if "world" not in inspect.signature(function).parameters:
+        raise UsageError(f"{id} must take the `world` fixture: def {name}(world).")
+    # Python would let the second replace the first, which would then silently never run.
+    namesake = inspect.unwrap(function).__globals__.get(function.__qualname__)
+    if getattr(namesake, "__test__", False):
+        raise UsageError(f"The function {name} is defined twice. Rename the one of {id}.")
+
+
+def _several(values: Iterable[str]) -> tuple[str, ...]:
+    return (values,) if isinstance(values, str) else tuple(values)
+
+
+def _ability(id: str, need: str) -> Ability:
+    try:
+        return Ability(need)
+    except ValueError:
+        raise UsageError(f"{id} needs an unknown ability, {need}.{did_you_mean(need, Ability)}") from None
+
+
+def _bound(id: str, argument: str, text: object) -> Version | None:
+    if text is not None and not isinstance(text, str):
+        raise UsageError(f'{id} has {argument}={text!r}. Quote it, as in "1.30": as a number that is 1.3.')
+    return None if text is None else Version.parse(text)

@@ -1,0 +1,1 @@
+"""What each profile adds to a world. It uses only what `conformance.world` exports, as a scenario could."""

@@ -1,0 +1,1 @@
+"""The Cluster Autoscaler under test."""

@@ -1,0 +1,215 @@
+"""The user's Cluster Autoscaler with one group of nodes, as a scenario sees it."""
+
+from collections.abc import Callable
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Object
+from conformance.base.children import describe_exit
+from conformance.base.data import cluster_data
+from conformance.base.errors import SetupError, failure
+from conformance.base.logs import telling_lines
+from conformance.base.polling import poll
+from conformance.base.timeouts import SCAN_WAITS
+from conformance.binaries.autoscaler import AUTOSCALER, SAFE_FLAGS
+from conformance.history import format as entries
+from conformance.world import Ability, Devices, Node, NodeGroup, RunningProgram, Storage, World
+
+# Lines of its log.
+_SCAN, _ROUND = "Starting main loop", "] Scale-up: setting group"
+_TURNED_DOWN, _WITNESS = "NotTriggerScaleUp", "witness"
+_DOOMED = ("DeletionCandidateOfClusterAutoscaler", "ToBeDeletedByClusterAutoscaler")
+
+
+class Autoscaler:
+    """It runs from `start` on, so that it first sees what the scenario has arranged."""
+
+    NEEDS = (Ability.AUTOSCALE,)
+
+    def __init__(self, world: World, *, zone: str = "zone-a") -> None:
+        world.require(Ability.AUTOSCALE, declared_as="Autoscaler.NEEDS")
+        assert world.tools.autoscaler
+        self._world, self._program, self._group = world, world.tools.autoscaler, world.node_group(zone)
+        self._leased = 0
+        self._process: RunningProgram | None = None
+        self._is_scanning = False
+        self._world.report.versions[AUTOSCALER] = self._program.stamp
+
+    @property
+    def added(self) -> list[Node]:
+        """The nodes that it has made, in order."""
+        return [self._world.handle(Node, name) for name in self._group.adopted[self._leased :]]
+
+    @property
+    def rounds(self) -> int:
+        """How often it has scaled up since it last started."""
+        if not (count := self._log.count(_ROUND)) and self.added:
+            raise SetupError(f"The log of {AUTOSCALER} shows no scale-up. A wrapper must pass on the output.")
+        return count
+
+    def nodes(self, count: int) -> list[Node]:
+        """Nodes that the group has before the autoscaler starts."""
+        if self._process:
+            raise SetupError("Once the autoscaler has started, only it adds nodes to its group.")
+        names = [self._world.name(NodeGroup.NAME) for _ in range(count)]
+        self._leased += count
+        with (
+            self._world.step(f"put {' and '.join(names)} in the autoscaler's group"),
+            self._world.given(),
+        ):
+            for name in names:
+                self._world.client.create(kinds.NODE, self._group.node(name))
+            self._wait_ready(self._leased, "the group's nodes to be ready")
+        return [self._world.handle(Node, name) for name in names]
+
+    def devices(self) -> Devices:
+        """A class of which each node of the group has one device. Call it before there is a node."""
+        devices = self._world.devices()
+        self._group.before_ready.append(devices.publish)
+        return devices
+
+    def promise(self, storage: Storage, size: str) -> None:
+        """Publish what a node of the group would offer if it were added, as an operator has to.
+
+        The object is for the nodes that the autoscaler imagines, so each real one is left out of it.
+        """
+
+        published: list[Object] = []
+
+        def publish(_: str = "") -> None:
+            # A topology cannot be changed, and the list in it cannot be empty.
+            real = {"key": objects.HOSTNAME, "operator": "NotIn", "values": ["none", *self._group.adopted]}
+            manifest = {
+                "metadata": {"name": self._world.name("promise")},
+                "storageClassName": storage.name,
+                "capacity": size,
+                "nodeTopology": {
+                    "matchLabels": {NodeGroup.LABEL: NodeGroup.NAME},
+                    "matchExpressions": [real],
+                },
+            }
+            published.append(self._world.client.create(kinds.CAPACITY, manifest))
+            if len(published) > 1:
+                self._world.client.delete(kinds.CAPACITY, objects.name(published.pop(0)))
+
+        with self._world.step(f"promise {size} on each future node"):
+            publish()
+        self._group.before_ready.append(publish)
+        self._world.report.faked.append("capacity of future nodes")
+
+    def start(self, *, scales_down: bool = False) -> None:
+        """With `scales_down`, it removes an unneeded node within seconds."""
+        data = cluster_data("autoscaler")
+        flags = data["flags"] | (data["scaling-down"] if scales_down else {})
+        flags |= {"kubeconfig": self._world.kubeconfig(), "namespace": self._world.namespace}
+        argv = [str(self._program.path), *SAFE_FLAGS, *(f"--{flag}={value}" for flag, value in flags.items())]
+        with self._world.step(f"start {AUTOSCALER}"):
+            self.stop()
+            for manifest in () if self._process else self._group.config_maps():
+                self._world.client.create(kinds.CONFIG_MAP, manifest)
+            variables = {
+                "KWOK_PROVIDER_MODE": "local",
+                "KWOK_PROVIDER_CONFIGMAP": "",
+                "POD_NAMESPACE": self._world.namespace,
+            }
+            self._process = self._world.start_program(AUTOSCALER, argv, self._on_exit, variables)
+            self.wait_scans(1)
+            self._is_scanning = True
+
+    def stop(self) -> None:
+        self._is_scanning = False
+        if self._process:
+            self._process.stop()
+
+    def wait_scans(self, count: int) -> None:
+        """A barrier: it has begun and ended so many more looks at the cluster."""
+        process, wanted = self._started, self._log.count(_SCAN) + count + 1
+        poll(
+            lambda: process.status is not None or self._log.count(_SCAN) >= wanted,
+            self._world.timeout_s * SCAN_WAITS,
+            0.1,
+        )
+        if process.status is not None or self._log.count(_SCAN) < wanted:
+            what = "is not scanning the cluster" if process.status is None else describe_exit(process.status)
+            raise SetupError(f"{AUTOSCALER} {what}. Its log says:\n{telling_lines(self._log)}")
+
+    def wait_for_witness(self) -> None:
+        """A barrier: it turns down a new pod that fits nowhere, so it has judged every earlier pod."""
+        with self._world.given():
+            unfit = {"nodeSelector": {"conformance.test/no-node": "has-this"}}
+            witness = self._world.pod(self._world.name(_WITNESS), spec=unfit)
+            witness.wait_event(_TURNED_DOWN)
+            witness.delete(force=True)
+
+    def wait_added(self, count: int = 1) -> list[Node]:
+        """Wait until it has made at least so many nodes in all, and they are ready."""
+        self._wait_ready(self._leased + count, f"the autoscaler to add {_nodes(count)}")
+        return self.added
+
+    def expect_added(self, count: int) -> None:
+        """Having judged every pod, it has made exactly so many nodes."""
+        self._expect_count(f"the autoscaler to add {_nodes(count)}", lambda made: made == count)
+
+    def expect_scale_up(self) -> None:
+        """Having judged every pod, it has made a node or more."""
+        self._expect_count("the autoscaler to add a node", bool)
+
+    def expect_kept(self, node: Node) -> None:
+        """It has never marked the node for removal. Pass a barrier first, such as another node's removal."""
+        self.wait_scans(2)
+        taints = {taint["key"] for state in node.past() for taint in state["spec"].get("taints", [])}
+        marks = " and ".join(sorted(taints.intersection(_DOOMED)))
+        is_there = self._world.history.latest(kinds.NODE, node.name) is not None
+        seen = f"it marked it {marks}" if marks else "it is gone"
+        self._world.expect(is_there and not marks, f"the autoscaler to keep {node}", seen)
+
+    @property
+    def _started(self) -> RunningProgram:
+        if not self._process:
+            raise SetupError("The autoscaler is not running. Call its start() first.")
+        return self._process
+
+    @property
+    def _log(self) -> str:
+        return self._started.output
+
+    def _expect_count(self, expected: str, holds: Callable[[int], bool]) -> None:
+        self.wait_for_witness()
+        self._world.history.catch_up(kinds.NODE, self._world.timeout_s)
+        present = (
+            each for each in self._world.history.all(kinds.NODE) if NodeGroup.LABEL in objects.labels(each)
+        )
+        made = len({*self._group.adopted, *map(objects.name, present)}) - self._leased
+        with self._world.expectation(expected):
+            if not holds(made):
+                # The events of one scan come in any order.
+                self.wait_for_witness()
+                raise failure(expected, f"it added {made or 'none'}", self._verdicts())
+
+    def _wait_ready(self, count: int, expected: str) -> None:
+        def seen() -> str:
+            return f"it had added {len(self._group.ready[self._leased :]) or 'none'}"
+
+        self._world.wait_until(expected, lambda: len(self._group.ready) >= count, seen, self._verdicts)
+
+    def _verdicts(self) -> str:
+        """Why it has added no node for a pod."""
+        said = {
+            event["involvedObject"]["name"]: event["message"]
+            for event in self._world.history.all(kinds.EVENT)
+            if event.get("reason") == _TURNED_DOWN
+        }
+        return "\n".join(
+            f"It said of {pod}: {why}" for pod, why in said.items() if not pod.startswith(_WITNESS)
+        )
+
+    def _on_exit(self, status: int) -> None:
+        if self._is_scanning:
+            detail = f"{describe_exit(status)}.\nIts log says:\n{telling_lines(self._log)}"
+            self._world.history.record(
+                entries.COMPONENT, name=AUTOSCALER, state=entries.CRASHED, detail=detail
+            )
+            self._world.history.abort(f"{AUTOSCALER} {detail}")
+
+
+def _nodes(count: int) -> str:
+    return f"{count or 'no'} node{'s' * (count > 1)}"

@@ -1,0 +1,1 @@
+"""Work that is in flight while components restart."""

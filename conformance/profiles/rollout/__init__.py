@@ -1,0 +1,1 @@
+"""Node rollouts, and the drainers under test."""

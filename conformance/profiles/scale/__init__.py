@@ -1,0 +1,1 @@
+"""Thousands of pods, and what they cost."""

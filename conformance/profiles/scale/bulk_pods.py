@@ -1,0 +1,199 @@
+"""Hundreds or thousands of pods, with one volume each or none, that a scenario handles as one."""
+
+import gc
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+
+from conformance.api import kinds, manifests, objects
+from conformance.api.kinds import Kind, Object
+from conformance.base.errors import SetupError
+from conformance.profiles.scale.rows import POOL_BYTES, Row
+from conformance.profiles.scale.stats import ScaleStats
+from conformance.world import Ability, World
+
+IN_FLIGHT = 150
+"""PreBind looks at its claims once a second, so this also caps the rate of pods with volumes."""
+
+_WRITERS = 8
+# A batch's claims come before its pods, lest the scheduler refuse a pod whose claim it has not seen.
+_BATCH = 10
+_PROGRESS_S = 0.5
+_COLLECT_AFTER = 100_000
+_NAME_LENGTHS = 16
+_VOLUME = "v"
+
+
+class BulkPods:
+    """It adds the row's nodes, and storage with a pool of 100Gi on each."""
+
+    NEEDS = (Ability.BEAR_LOAD,)
+
+    def __init__(self, world: World, row: Row, *, tracking: bool = True, volumes: bool = True) -> None:
+        self.world, self.row = world, row
+        world.require(Ability.BEAR_LOAD, declared_as="Experiment.NEEDS")
+        # The record holds every object, and visiting them all would cost more per pod as it grows.
+        world.addfinalizer(partial(gc.set_threshold, *gc.get_threshold()))
+        gc.set_threshold(_COLLECT_AFTER)
+        self.tally = ScaleStats()
+        self.sizes: dict[str, int] = {}
+        """Of every pod that it has now, in bytes."""
+        self.waiting: set[str] = set()
+        """Those of them that are not bound."""
+        self.asked = self.created = 0
+        self.planned = row.pods
+        """How many bindings the progress bar counts up to."""
+        self.has_stalled = False
+        self._changed = threading.Condition()
+        self._moved_at = self._told_at = 0.0
+        for kind in (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.CAPACITY):
+            self.world.history.subscribe(kind, partial(self._on_change, kind))
+        with world.step(f"add {row.nodes} nodes"):
+            self.nodes = [world.node(fields=_node_fields(row, number)).name for number in range(row.nodes)]
+        self._class = ""
+        if volumes:
+            self._class = world.bulk_storage(
+                pool=str(POOL_BYTES),
+                tracking=tracking,
+                delay_s=row.capacity_delay_s,
+                writes_per_s=row.capacity_writes_per_s,
+            ).name
+        self.patience_s = self.world.timeout_s + row.staleness_s * (volumes and tracking)
+        """It gives up when no pod has been bound for this long."""
+
+    @property
+    def bound(self) -> list[str]:
+        with self._changed:
+            return [pod for pod in self.sizes if pod not in self.waiting]
+
+    def free(self, node: str) -> int:
+        return POOL_BYTES - self.tally.used[node]
+
+    def claim_of(self, pod: str) -> str:
+        return f"{pod}-{_VOLUME}" if self.row.ephemeral else pod
+
+    def add(self, sizes: Sequence[int], *, in_flight: int = IN_FLIGHT) -> None:
+        """A pod for each volume size, 0 being none. Return once all that fit are bound, or on a stall."""
+        self.world.scheduler.before_pod()
+        self.create(sizes, in_flight=in_flight)
+        self.settle()
+
+    def create(self, sizes: Sequence[int], *, in_flight: int) -> None:
+        """The same, without the wait at the end."""
+        self.asked += len(sizes)
+        batch = min(_BATCH, in_flight)
+        with self._writing(f"create {len(sizes)} pods") as write:
+            for first in range(0, len(sizes), batch):
+                if not self.wait(lambda: len(self.placeable()) + batch <= in_flight):
+                    return
+                write(partial(self._create, [self._enlist(size) for size in sizes[first : first + batch]]))
+
+    def settle(self) -> None:
+        self._moved_at = self.world.history.now()
+        self.wait(lambda: not self.placeable())
+
+    def delete(self, pods: Sequence[str]) -> None:
+        """Force-delete these pods and their claims, and return once their room is free."""
+        claims = {self.claim_of(pod) for pod in pods if self.sizes[pod]}
+        with self._writing(f"delete {len(pods)} pods") as write:
+            for pod in pods:
+                with self._changed:
+                    self.waiting.discard(pod)
+                    write(partial(self._delete, pod, self.sizes.pop(pod)))
+        self._moved_at = self.world.history.now()
+        if not self.wait(lambda: claims.isdisjoint(self.tally.provided)):
+            raise SetupError(f"The volumes of {len(pods)} deleted pods were not all released in time.")
+
+    def wait(self, holds: Callable[[], bool]) -> bool:
+        """False if it does not come to hold before the pods has stalled."""
+        recorder = self.world.history
+        with self._changed:
+            while not holds():
+                recorder.raise_if_aborted()
+                self.has_stalled |= recorder.now() - self._moved_at > self.patience_s
+                if self.has_stalled:
+                    return False
+                self._changed.wait(_PROGRESS_S)
+                if recorder.now() - self._told_at >= _PROGRESS_S:
+                    self._told_at = recorder.now()
+                    self.world.report.progress(len(self.tally.bound_at), self.planned)
+        return True
+
+    def placeable(self) -> list[str]:
+        """The unbound pods that have their volume, or for which some node has room."""
+        most, provided = max(map(self.free, self.nodes)), self.tally.provided
+        return [pod for pod in self.waiting if self.sizes[pod] <= most or self.claim_of(pod) in provided]
+
+    @contextmanager
+    def _writing(self, action: str) -> Iterator[Callable[[Callable[[], None]], object]]:
+        recorder = self.world.history
+
+        def guarded(request: Callable[[], None]) -> None:
+            try:
+                request()
+            except Exception as error:
+                recorder.abort(f"Could not {action}: {error}")
+
+        self._moved_at = recorder.now()
+        with self.world.step(action):
+            writers = ThreadPoolExecutor(_WRITERS, "pods")
+            try:
+                yield lambda request: writers.submit(guarded, request)
+                writers.shutdown()
+            finally:
+                writers.shutdown(wait=False, cancel_futures=True)
+        recorder.raise_if_aborted()
+
+    def _enlist(self, size: int) -> str:
+        # For each node, the scheduler compares a claim's name with that on every volume, by length first.
+        name = f"p{self.created}" + "x" * (self.created % _NAME_LENGTHS)
+        with self._changed:
+            self.created += 1
+            self.sizes[name] = size
+            self.waiting.add(name)
+        return name
+
+    def _create(self, pods: Sequence[str]) -> None:
+        client = self.world.client
+        sources: dict[str, Object] = {}
+        for pod in filter(self.sizes.get, pods):
+            claim = manifests.claim(pod, self._class, str(self.sizes[pod]))
+            if self.row.ephemeral:
+                sources[pod] = {"ephemeral": {"volumeClaimTemplate": {"spec": claim["spec"]}}}
+            else:
+                client.create(kinds.CLAIM, claim, wait=False)
+                sources[pod] = {"persistentVolumeClaim": {"claimName": pod}}
+        for pod in pods:
+            spec = manifests.pod_spec()
+            spec["volumes"] = [{"name": _VOLUME, **sources[pod]}] if pod in sources else []
+            client.create(kinds.POD, {"metadata": {"name": pod}, "spec": spec}, wait=False)
+
+    def _delete(self, pod: str, size: int) -> None:
+        self.world.client.delete(kinds.POD, pod, force=True)
+        if size:
+            # No garbage collector is running, so an ephemeral claim needs this too.
+            self.world.client.delete(kinds.CLAIM, self.claim_of(pod))
+
+    def _on_change(self, kind: Kind, item: Object) -> None:
+        recorder, name = self.world.history, objects.name(item)
+        gone = recorder.latest(kind, name) is None
+        with self._changed:
+            self.tally.on_change(recorder.now(), kind, item, gone)
+            if kind == kinds.POD and objects.bound_node(item) and name in self.waiting:
+                self.waiting.remove(name)
+                self._moved_at = recorder.now()
+                # Only then is there room for a batch. Whatever else is awaited shows at the next look.
+                if len(self.waiting) % _BATCH == 0:
+                    self._changed.notify()
+            elif objects.is_terminating(item) or gone:
+                self._changed.notify()
+
+
+def _node_fields(row: Row, number: int) -> Object:
+    """It holds all the pods that it could get, and the usual tenth more."""
+    pods = max(POOL_BYTES // row.volume_bytes, row.pods // row.nodes + 1)
+    room = {"cpu": "64", "memory": "256Gi", "pods": str(max(110, pods + pods // 10))}
+    labels = {objects.ZONE: f"zone-{'abc'[number % 3]}"}
+    return {"metadata": {"labels": labels}, "status": {"capacity": room, "allocatable": room}}

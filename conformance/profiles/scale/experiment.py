@@ -1,0 +1,87 @@
+"""A pods of pods as a scenario sees it: with its meter, and what may be expected once it has settled."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+from conformance.api import kinds, objects
+from conformance.history import narrative
+from conformance.profiles.scale.bulk_pods import IN_FLIGHT, BulkPods
+from conformance.profiles.scale.meter import Meter
+from conformance.profiles.scale.rows import GIB
+
+
+class Experiment(BulkPods):
+    @cached_property
+    def meter(self) -> Meter:
+        return Meter(self)
+
+    def expect_placed(self) -> None:
+        """Every pod is bound, unless no node has room for it."""
+        with self._changed:
+            stuck = min(self.placeable(), key=lambda pod: self.tally.pending.get(pod, math.inf), default=None)
+        seen = (
+            f"{len(self.tally.bound_at)} of {self.asked} were, and then none for {self.patience_s:g} s, "
+            f"after {len(self.tally.rejected_at)} rejections"
+        )
+        self._expect(not (stuck or self.has_stalled), "every pod that has room to be bound", seen, stuck)
+
+    def expect_beside_volumes(self) -> None:
+        """Unlike the invariant, this also fails for a pod whose volume is nowhere."""
+        recorder = self.world.history
+        recorder.catch_up(kinds.VOLUME, self.world.timeout_s)
+        with self._changed:
+            homes = {placed.claim: placed.node for placed in self.tally.volumes.values()}
+        astray = [
+            pod
+            for pod in self.bound
+            if objects.bound_node(recorder.latest(kinds.POD, pod) or {"spec": {}})
+            != homes.get(self.claim_of(pod))
+        ]
+        seen = f"{len(astray)} were not"
+        self._expect(not astray, "every bound pod to be beside its volume", seen, next(iter(astray), None))
+
+    def expect_few_rejections(self) -> None:
+        """They stop for a node that is published as lacking room, and stay bounded."""
+        grace_s = self.world.timeouts.stale_capacity_s
+        with self._changed:
+            needless = list(self.tally.needless_rejections(grace_s))
+        seen = "".join(
+            f"that happened {len(needless)} times, first when {selection.node} was selected for "
+            f"claim {selection.claim} after {since_s:.1f} s"
+            for selection, since_s in needless[:1]
+        )
+        expected = f"no node to be selected once its lack of room had been published for {grace_s:g} s"
+        self._expect(not needless, expected, seen)
+        # While a capacity is stale, each pod in flight can be rejected about once a second.
+        most = max(self.asked, round(IN_FLIGHT * (1 + self.row.staleness_s)))
+        count = len(self.tally.rejected_at)
+        self._expect(count <= most, f"at most {most} rejections", f"there were {count}")
+
+    def expect_true_capacities(self) -> None:
+        """What is published ends as what is free, which on a full node is zero."""
+
+        def untrue() -> list[str]:
+            return [node for node in self.nodes if self.tally.published(node) != self.free(node)]
+
+        def seen() -> str:
+            node = next(iter(untrue()), self.nodes[0])
+            published = self.tally.published(node)
+            offer = "nothing" if published is None else f"{published / GIB:g}Gi"
+            return f"{node} published {offer} with {self.free(node) / GIB:g}Gi free"
+
+        with self.world.patience(self.row.staleness_s):
+            self.world.wait_until(
+                "the published capacities to end as what is free", lambda: not untrue(), seen
+            )
+
+    def _expect(self, holds: bool, expected: str, seen: str, example: str | None = None) -> None:
+        self.world.expect(holds, expected, seen, "\n".join(self._states(example)) if example else "")
+
+    def _states(self, pod: str) -> Iterator[str]:
+        yield "One of them:"
+        for kind, name in ((kinds.POD, pod), (kinds.CLAIM, self.claim_of(pod))):
+            if item := self.world.history.latest(kind, name):
+                yield f"  {narrative.noun(kind.name)} {name}: {narrative.state_of(kind.name, item)}"
+                if why := (objects.condition(item, "PodScheduled") or {}).get("message"):
+                    yield f"    {why}"

@@ -1,0 +1,180 @@
+"""A step, whether it makes sense after those before it, and what it is in words."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from conformance.base.errors import UsageError, did_you_mean
+from conformance.steps import traits as table
+from conformance.steps.traits import TRAITS, Trait, Traits, kind_of
+
+CREATE, UPDATE, DELETE, FORCE_DELETE = "create", "update", "delete", "force_delete"
+RELEASE, REJECT = "release", "reject"
+PROTECTED = (table.POD, table.CLAIM, table.VOLUME, table.ATTACHMENT)
+"""A graceful deletion may leave these terminating."""
+
+_NUMBERED = [kind for kind in TRAITS if kind not in table.SINGLE]
+_NAME = re.compile(rf"(?:{'|'.join(_NUMBERED)})-[0-9]{{1,3}}|{'|'.join(table.SINGLE)}")
+
+
+@dataclass(frozen=True)
+class Verb:
+    """A kind of step that takes only a name. `StepRunner` carries it out, and has a method of that name."""
+
+    sentence: str
+    is_worth_trying: Callable[["Inventory", str], bool]
+    """Whether a search should try it on the object of this name."""
+    kinds: Sequence[str] = tuple(TRAITS)
+
+
+def _is_held_claim(inventory: "Inventory", name: str) -> bool:
+    return bool(inventory.present.get(table.CLASS, {}).get("provisioner") == table.HOLDS)
+
+
+PLAIN_VERBS = {
+    DELETE: Verb("Delete {}.", lambda inventory, name: name not in inventory.deleted),
+    FORCE_DELETE: Verb("Force-delete {}.", lambda _, name: kind_of(name) in PROTECTED),
+    RELEASE: Verb("Let the provisioner serve {}.", _is_held_claim, [table.CLAIM]),
+    REJECT: Verb("Let the provisioner reject the node of {}.", _is_held_claim, [table.CLAIM]),
+}
+VERBS = (CREATE, UPDATE, *PLAIN_VERBS)
+
+
+@dataclass(frozen=True)
+class Step:
+    verb: str
+    name: str
+    items: tuple[tuple[str, Any], ...] = ()
+
+    @classmethod
+    def of(cls, verb: str, name: str, /, **traits: Any) -> "Step":
+        items = ((key, tuple(value) if isinstance(value, list) else value) for key, value in traits.items())
+        return cls(verb, name, tuple(items))
+
+    @property
+    def traits(self) -> dict[str, Any]:
+        return dict(self.items)
+
+
+Steps = tuple[Step, ...]
+
+
+class Inventory:
+    """The things that steps have made, as the steps have left them. It refuses a step that makes no sense."""
+
+    def __init__(self, steps: Iterable[Step] = ()) -> None:
+        self.present: dict[str, dict[str, Any]] = {}
+        self.deleted: set[str] = set()
+        """Those that may linger, since their deletion was graceful."""
+        for step in steps:
+            self.apply(step)
+
+    def of_kind(self, kind: str) -> list[str]:
+        return [name for name in self.present if kind_of(name) == kind]
+
+    def apply(self, step: Step) -> None:
+        _check_form(step)
+        name = step.name
+        if step.verb == CREATE:
+            if name in self.present:
+                raise UsageError(f"{name} is created twice. Force-delete it first, or take another number.")
+            self.present[name] = table.completed(name, step.traits)
+        elif name not in self.present:
+            raise UsageError(f"There is no {name} to {step.verb.replace('_', '-')}. Create it first.")
+        elif step.verb == UPDATE:
+            ((key, value),) = step.items
+            if not table.can_change(name, key, old := self.present[name][key], value):
+                raise UsageError(
+                    f"{key} of {name} cannot change from {old!r} to {value!r}. Create a new one."
+                )
+            self.present[name][key] = value
+        elif step.verb == DELETE and kind_of(name) in PROTECTED:
+            self.deleted.add(name)
+        elif step.verb in (DELETE, FORCE_DELETE):
+            del self.present[name]
+            self.deleted.discard(name)
+
+
+def without_senseless(steps: Iterable[Step]) -> Steps:
+    inventory, kept = Inventory(), []
+    for step in steps:
+        try:
+            inventory.apply(step)
+        except UsageError:
+            continue
+        kept.append(step)
+    return tuple(kept)
+
+
+def in_words(steps: Iterable[Step]) -> Iterator[str]:
+    inventory = Inventory()
+    for step in steps:
+        yield sentence(step, inventory.present.get(step.name, {}))
+        inventory.apply(step)
+
+
+def sentence(step: Step, before: Traits) -> str:
+    known = TRAITS[kind_of(step.name)]
+    name = f"the {step.name}" if step.name in table.SINGLE else step.name
+    if step.verb == CREATE:
+        phrases = (
+            _phrase(key, known[key], value) for key, value in step.items if value != known[key].default
+        )
+        return ", ".join([f"Create {name}", *phrases]) + "."
+    if step.verb == UPDATE:
+        ((key, value),) = step.items
+        if value is None or value is False or value == ():
+            return f"Update {name}: no longer {_phrase(key, known[key], before[key])}."
+        return f"Update {name}: now {_phrase(key, known[key], value)}."
+    if step.verb == DELETE and kind_of(step.name) == table.POD:
+        return f"Delete {name} gracefully, and let no kubelet finish that."
+    return PLAIN_VERBS[step.verb].sentence.format(name)
+
+
+def _phrase(key: str, trait: Trait, value: Any) -> str:
+    return (
+        f"with no {key}"
+        if value is None
+        else trait.phrase.format(" and ".join(value) if trait.is_list else value)
+    )
+
+
+def _check_form(step: Step) -> None:
+    if not isinstance(step.name, str) or not _NAME.fullmatch(step.name):
+        examples = [*(f"{kind}-1" for kind in _NUMBERED), *table.SINGLE]
+        raise UsageError(f"{step.name!r} is not a name. Write one like {', '.join(examples)}.")
+    kind = kind_of(step.name)
+    if (verb := PLAIN_VERBS.get(step.verb)) and kind not in verb.kinds:
+        raise UsageError(f"No step can {step.verb} {step.name}. Name a {' or '.join(verb.kinds)}.")
+    if step.verb == UPDATE and len(step.items) != 1:
+        raise UsageError(f"An update changes one trait, not {len(step.items)}. Write a step for each.")
+    if step.verb not in (CREATE, UPDATE) and step.items:
+        raise UsageError(f"{step.verb} takes no traits. Leave out {step.items[0][0]}.")
+    for key, value in step.items:
+        if key not in TRAITS[kind]:
+            raise UsageError(f"A {kind} has no trait {key!r}.{did_you_mean(key, TRAITS[kind])}")
+        if step.verb == CREATE and not TRAITS[kind][key].at_creation:
+            raise UsageError(f"A {kind} cannot be created with {key}. Set that in an update.")
+        _check_value(f"{key} of {step.name}", TRAITS[kind][key], value)
+    for key in table.REQUIRED.get(kind, ()) if step.verb == CREATE else ():
+        if not step.traits.get(key):
+            raise UsageError(f"{step.name} lacks {key}. Name one.")
+
+
+def _check_value(what: str, trait: Trait, value: Any) -> None:
+    def is_allowed(each: object) -> bool:
+        if not trait.names:
+            return any(each == allowed and type(each) is type(allowed) for allowed in trait.values)
+        if isinstance(each, str):
+            return bool(_NAME.fullmatch(each)) and kind_of(each) == trait.names
+        return each is None and not trait.is_list
+
+    values = value if isinstance(value, tuple) else (value,)
+    if isinstance(value, tuple) != trait.is_list or not all(map(is_allowed, values)):
+        choices = f"names like {trait.names}-1" if trait.names else ", ".join(map(repr, trait.values))
+        raise UsageError(
+            f"{what} is {value!r}. Give {'a list from' if trait.is_list else 'one of'}: {choices}."
+        )
+    if len(set(values)) < len(values):
+        raise UsageError(f"{what} has a value twice. Keep one.")

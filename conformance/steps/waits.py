@@ -1,0 +1,89 @@
+"""Waiting for Kubernetes to finish reacting: to a step, and to a restart of the scheduler."""
+
+from collections.abc import Callable
+
+from conformance.api import kinds, objects
+from conformance.steps import oracle
+from conformance.steps.oracle import PodStates, Stranded
+from conformance.world import World
+
+# PreBind and the volume controller each look again after a second.
+_POLL_S = 1.2
+
+
+class Waits:
+    def __init__(self, world: World, fast: bool) -> None:
+        self._world, self._history, self._fast = world, world.history, fast
+        self._quiet_s = world.timeouts.fast_quiet_s if fast else world.timeouts.quiet_s
+
+    def settle(self) -> None:
+        self._wait_quiet(self._quiet_s)
+        states = PodStates.now(self._history)
+        if self._world.scheduler.is_running and any(_may_be_polled(states, pod) for pod in states.pods):
+            self._wait_quiet(_POLL_S)
+
+    def for_verdict(self, pod: str) -> None:
+        self._wait_for(lambda: _has_verdict(PodStates.now(self._history), pod))
+
+    def moved_by_restart(self) -> list[Stranded]:
+        scheduler = self._world.scheduler
+        if not scheduler.is_running:
+            return []
+        if not self._fast and self._states().suspects:
+            self._wait_quiet(scheduler.stall_after_s())
+        before = self._states()
+        if not before.suspects:
+            return []
+        scheduler.stop()
+        old_events = {objects.uid(event) for event in self._history.all(kinds.EVENT)}
+        scheduler.start()
+        self._wait_for(lambda: self._are_judged_again(before, old_events))
+        self.settle()
+        if not self._fast:
+            self._wait_quiet(self._quiet_s + _POLL_S)
+        return list(oracle.stranded(before, self._states()))
+
+    @property
+    def _timeout_s(self) -> float:
+        return self._world.timeouts.fast_wait_s if self._fast else self._world.timeout_s
+
+    def _wait_quiet(self, quiet_s: float) -> None:
+        self._world.wait_at_rest(quiet_s, self._timeout_s)
+
+    def _wait_for(self, is_done: Callable[[], bool]) -> None:
+        """On a busy machine a short quiet time can pass before the scheduler has answered.
+
+        Running out of time is no error: a pod can enter PreBind with nothing to show for it.
+        """
+        self._history.wait(is_done, self._timeout_s)
+
+    def _states(self) -> PodStates:
+        for kind in () if self._fast else (kinds.POD, kinds.CLAIM):
+            self._history.catch_up(kind, self._world.timeout_s)
+        return PodStates.now(self._history)
+
+    def _are_judged_again(self, before: PodStates, old_events: set[str]) -> bool:
+        new_events = (each for each in self._history.all(kinds.EVENT) if objects.uid(each) not in old_events)
+        refused = {
+            each["involvedObject"]["name"] for each in new_events if each.get("reason") == "FailedScheduling"
+        }
+        moved = {each.pod for each in oracle.stranded(before, PodStates.now(self._history))}
+        return set(before.suspects) <= refused | moved
+
+
+def _has_verdict(states: PodStates, pod: str) -> bool:
+    item = states.pods.get(pod)
+    return not item or bool(
+        objects.bound_node(item) or objects.unscheduled_reason(item) or states.is_in_prebind(pod)
+    )
+
+
+def _may_be_polled(states: PodStates, pod: str) -> bool:
+    """Whether it has claims, and no verdict that rules out PreBind."""
+    item = states.pods[pod]
+    if objects.bound_node(item) or not objects.claim_names(item):
+        return False
+    is_ready = any(
+        objects.selected_node(each) or objects.bound_volume(each) for each in states.claims_of(pod)
+    )
+    return is_ready or objects.unscheduled_reason(item) in (None, "SchedulerError")

@@ -1,0 +1,120 @@
+"""What the parts of a world share: its back ends, the steps of its report, and the rules of waiting."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import allure
+
+from conformance.api.kinds import Kind
+from conformance.backends.choice import node_backend, storage_backend
+from conformance.backends.client import NamespacedClient
+from conformance.backends.scope import Scope
+from conformance.base.errors import SetupError, failure
+from conformance.history import format as entries
+from conformance.providers.cluster import ComponentFacts, Launch
+from conformance.report.model import Chart, Measurement, Restart
+
+T = TypeVar("T")
+
+
+class StartingStateError(SetupError):
+    """The scenario never got as far as the thing that it tests."""
+
+
+@dataclass
+class CaseReport:
+    """What a case adds to the run's report, besides its outcome."""
+
+    progress: Callable[[int, int], None]
+    """Tell the terminal how many pods are bound, and of how many."""
+    measurements: dict[str, Measurement] = field(default_factory=dict)
+    chart: Chart | None = None
+    restarts: list[Restart] = field(default_factory=list)
+    faked: list[str] = field(default_factory=list)
+    versions: dict[str, str] = field(default_factory=dict)
+    """These two are reported of the cluster, so they are for one that serves this case alone."""
+    after_invariants: list[Callable[[], None]] = field(default_factory=list)
+    """Called last, to measure what judging the history has cost too."""
+
+
+class Context:
+    def __init__(self, scope: Scope, report: CaseReport) -> None:
+        self.scope, self.recorder, self.report = scope, scope.recorder, report
+        self.nodes = node_backend(scope)
+        self.client = NamespacedClient(scope, self.nodes.mutator)
+        self.storage = storage_backend(scope, self.nodes, self.client)
+        self.launches: dict[str, Launch] = defaultdict(Launch)
+        self.running: dict[str, ComponentFacts] = {}
+        """Both as of each component's last start."""
+        self._is_in_step = False
+
+    @contextmanager
+    def action(self, text: str) -> Iterator[None]:
+        for callback in self.scope.before_action:
+            callback()
+        with self._told(text):
+            yield
+
+    @contextmanager
+    def step(self, text: str) -> Iterator[None]:
+        """An action that the report shows in place of all those within it."""
+        with self.action(text):
+            outer, self._is_in_step = self._is_in_step, True
+            try:
+                yield
+            finally:
+                self._is_in_step = outer
+
+    @contextmanager
+    def expectation(self, expected: str) -> Iterator[None]:
+        since = self.recorder.now()
+        try:
+            with self._told(f"expect {expected}"):
+                yield
+        except AssertionError as error:
+            self.recorder.record(entries.UNMET, since=since, text=str(error).partition("\n")[0] or expected)
+            raise
+
+    @contextmanager
+    def given(self) -> Iterator[None]:
+        try:
+            yield
+        except AssertionError as error:
+            raise StartingStateError(f"The starting state was not reached. {error}") from None
+
+    def observe(self, kind: Kind, seconds: float, is_settled: Callable[[], object]) -> None:
+        """Watch for this long, unless the question is settled earlier, and bring the record up to date."""
+        if not self.recorder.wait(is_settled, seconds) and seconds:
+            self.recorder.raise_if_aborted()
+        self.catch_up(kind)
+
+    def catch_up(self, kind: Kind) -> None:
+        self.recorder.catch_up(kind, self.scope.timeout_s)
+
+    def wait(
+        self,
+        expected: str,
+        find: Callable[[], T | None],
+        seen: Callable[[], str],
+        details: Callable[[], str] = str,
+        hopeless: Callable[[], object] = bool,
+    ) -> T:
+        """The first true result of `find`. Gives up early once `hopeless` says that none can come."""
+        began = time.monotonic()
+        with self.expectation(expected):
+            self.recorder.wait(lambda: find() or hopeless(), self.scope.timeout_s)
+            if found := find():
+                return found
+            self.recorder.raise_if_aborted()
+            raise failure(expected, f"{seen()} after {time.monotonic() - began:.1f} s", details())
+
+    def _told(self, text: str) -> AbstractContextManager[object]:
+        if self._is_in_step:
+            return nullcontext()
+        self.recorder.action("scenario", text)
+        step: AbstractContextManager[object] = allure.step(text)
+        return step

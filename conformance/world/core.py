@@ -1,0 +1,138 @@
+"""The part of a world that knows no particular object: steps, waits, expectations and raw access."""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from conformance.base.children import RunningProgram
+from conformance.base.errors import SetupError, failure
+from conformance.base.usage import Usage
+from conformance.providers.abilities import Ability
+from conformance.providers.credentials import LOOPBACK
+from conformance.world import stalls
+from conformance.world.context import Context
+from conformance.world.handle import Handle
+
+H = TypeVar("H", bound=Handle)
+
+
+class WorldCore:
+    def __init__(self, context: Context) -> None:
+        self._context, self._scope = context, context.scope
+        self.namespace = context.scope.namespace
+        self.topology_key = context.nodes.topology_key
+        """The label that tells a node from all others, for a driver's topology."""
+        self.timeouts = context.scope.timeouts
+        self.tools = context.scope.cluster.spec.tools
+        self.client = context.client
+        self.history = context.recorder
+        self.report = context.report
+        self.measurements = context.report.measurements
+
+    @property
+    def timeout_s(self) -> float:
+        """Of a wait that begins now."""
+        return self._scope.timeout_s
+
+    def name(self, stem: str) -> str:
+        """The next of stem-1, stem-2 and so on."""
+        return self._scope.name(stem)
+
+    def handle(self, of: type[H], name: str) -> H:
+        """Such as `handle(Pod, "web-0")`, for an object that was or will be made in some other way."""
+        item = self.history.latest(of.kind, name)
+        return of.existing(self._context, item) if item else of(self._context, name)
+
+    def require(self, ability: Ability, declared_as: str = "") -> None:
+        """Skip the case if the cluster lacks it. With `declared_as`, not declaring it is an error."""
+        self._scope.require(ability)
+        if declared_as and ability not in self._scope.cluster.spec.needs:
+            raise SetupError(f"This scenario has to declare needs={declared_as}.")
+
+    def addfinalizer(self, finalizer: Callable[[], object]) -> None:
+        """Call it when the scenario has ended, before the invariants run."""
+        self._scope.cleanup.callback(finalizer)
+
+    def step(self, text: str) -> AbstractContextManager[None]:
+        """The report shows this block as one step."""
+        return self._context.step(text)
+
+    def given(self) -> AbstractContextManager[None]:
+        """An expectation that fails in this block means that the scenario could not be set up."""
+        return self._context.given()
+
+    @contextmanager
+    def patience(self, extra_s: float) -> Iterator[None]:
+        """Waits in this block may take so much longer, for what Kubernetes does on a slow timer."""
+        self._scope.extra_s += extra_s
+        try:
+            yield
+        finally:
+            self._scope.extra_s -= extra_s
+
+    def expectation(self, expected: str) -> AbstractContextManager[None]:
+        """An assertion that fails in this block is marked in the report's timeline."""
+        return self._context.expectation(expected)
+
+    def expect(self, holds: bool, expected: str, seen: str, details: str = "") -> None:
+        with self.expectation(expected):
+            if not holds:
+                raise failure(expected, seen, details)
+
+    def wait_until(
+        self,
+        expected: str,
+        holds: Callable[[], bool],
+        seen: Callable[[], str],
+        details: Callable[[], str] = str,
+    ) -> None:
+        """Wait for something about several objects. A failure reads "Expected ..., but ..."."""
+        self._context.wait(expected, holds, seen, details)
+
+    def wait_at_rest(self, quiet_s: float | None = None, timeout_s: float | None = None) -> None:
+        """Wait until nothing has been written for `quiet_s`, and the scheduler has nothing queued."""
+        with self.expectation("the cluster to fall quiet"):
+            stalls.wait_quiet(self._context, quiet_s, timeout_s)
+
+    def race(self, rounds: int, one_round: Callable[[], None]) -> None:
+        """Repeat a round that calls `wait_woken`. Stalling every time fails in other words than a race."""
+        stalls.race(rounds, one_round)
+
+    def measure(self, name: str, value: float | Mapping[str, float]) -> None:
+        """Put a figure in the report, or a map from names to figures."""
+        parts = value if isinstance(value, Mapping) else {name: value}
+        for part, figure in parts.items():
+            if not (isinstance(part, str) and isinstance(figure, int | float) and math.isfinite(figure)):
+                raise SetupError(f"Measurement {name} is {value!r}. Give a finite number.")
+        self.measurements[name] = dict(value) if isinstance(value, Mapping) else value
+
+    def usage(self) -> dict[str, Usage]:
+        """The CPU time and peak memory of each running program of the cluster."""
+        return self._scope.cluster.inspect().usage()
+
+    def kubeconfig(self) -> Path:
+        """An administrator's, for a program under test."""
+        if not self._scope.cluster.spec.is_exclusive:
+            raise SetupError("To run a program on its cluster, declare needs=[Ability.OWN_CLUSTER].")
+        return self._scope.cluster.inspect().admin_kubeconfig()
+
+    def start_program(
+        self,
+        name: str,
+        argv: Sequence[str],
+        on_exit: Callable[[int], None],
+        env: Mapping[str, str] | None = None,
+    ) -> RunningProgram:
+        """It is told of this cluster and no other. It ends with the world, and its log goes in the bundle."""
+        log = self.history.path.with_name(f"{name}.log")
+        unproxied = ",".join(filter(None, (LOOPBACK, os.environ.get("NO_PROXY"), os.environ.get("no_proxy"))))
+        # Inside a pod, these would lead a client to the cluster that the pod is in.
+        own = {key: value for key, value in os.environ.items() if not key.startswith("KUBERNETES_")}
+        own |= {"KUBECONFIG": str(self.kubeconfig()), "KUBECACHEDIR": str(log.parent / "kubectl-cache")}
+        own |= {"NO_PROXY": unproxied, "no_proxy": unproxied, **(env or {})}
+        program = RunningProgram(argv, log, own, on_exit)
+        self.addfinalizer(program.stop)
+        return program
