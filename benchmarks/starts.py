@@ -17,7 +17,7 @@ from conformance.binaries.images import node_image
 from conformance.binaries.programs import Programs
 from conformance.binaries.resolve import DEFAULT_SOURCE
 from conformance.providers.cluster import Launch
-from conformance.providers.kind.machines import Machines
+from conformance.providers.kind.nodes import KindNodes
 from conformance.providers.kind.tool import find_kind
 from conformance.providers.local.cluster import LocalCluster
 from conformance.providers.pool import ClusterPool
@@ -46,9 +46,9 @@ def starts(programs: Programs, say: Say) -> Iterator[Figure]:
     created, ready = [], []
     for _ in range(_KIND_ROUNDS):
         began = time.monotonic()
-        with closing(Machines(kind, "two-workers", image, Timeouts())) as machines:
+        with closing(KindNodes(kind, "two-workers", image, Timeouts())) as nodes:
             created.append(time.monotonic() - began)
-            _wait_for_nodes(machines)
+            _wait_for_nodes(nodes)
             ready.append(time.monotonic() - began)
     yield Figure(sooner, median(ready) / median(local), f"Nodes ready in {spread(ready)}", least=8)
     basis = f"{core_s:.0f} s for {len(report.scenarios)} cases; `kind create` took {spread(created)}"
@@ -72,12 +72,12 @@ def _api_server(programs: Programs) -> float:
         return time.monotonic() - began
 
 
-def _wait_for_nodes(machines: Machines) -> None:
-    with closing(kubeconfig.connect(machines.kubeconfig, f"kind-{machines.name}", machines.folder)) as client:
+def _wait_for_nodes(nodes: KindNodes) -> None:
+    with closing(kubeconfig.connect(nodes.kubeconfig, f"kind-{nodes.name}", nodes.folder)) as client:
 
         def are_ready() -> bool:
             conditions = [objects.condition(node, "Ready") or {} for node in client.items(kinds.NODE)]
-            return [each.get("status") for each in conditions] == ["True"] * (1 + len(machines.workers))
+            return [each.get("status") for each in conditions] == ["True"] * (1 + len(nodes.workers))
 
         if not poll(are_ready, _LIMIT_S, 0.2):
             raise SetupError(f"kind's nodes were not ready in {_LIMIT_S} s.")

@@ -9,7 +9,7 @@ kube-apiserver:
   # No controller here makes service accounts or lifts the not-ready taint.
   disable-admission-plugins: ServiceAccount,TaintNodesByCondition
 
-# The node lifecycle controller is left out because played nodes send no heartbeats.
+# The node lifecycle controller is left out because fake nodes send no heartbeats.
 controllers:
   always:
     [persistentvolume-binder, pvc-protection, pv-protection, ephemeral-volume,

@@ -14,18 +14,19 @@ from conformance.profiles.lifecycle.traffic import Traffic
 from conformance.profiles.rollout.drains import Drainer
 from conformance.profiles.rollout.rollout import Rollout
 from conformance.profiles.scale.experiment import Experiment
-from conformance.profiles.scale.rounds import compare_in_turns
+from conformance.profiles.scale.rounds import compare_on_and_off
 from conformance.profiles.scale.rows import GIB, Row
 from conformance.steps.runner import StepRunner
 from conformance.world import *  # noqa: F403
 
-# Its released name.
-Play = StepRunner
+# Their released names.
+Play, compare_in_turns = StepRunner, compare_on_and_off
 
 # fmt: off
 __all__ = [
     "CLEAR", "GIB", "NOMINATE", "Autoscaler", "Checker", "Drainer", "ExpectationFailed", "Experiment",
     "Limits", "Play", "Rollout", "Row", "SetupError", "ShortGang", "StepRunner", "Traffic", "Version",
-    "affinity", "anti_affinity", "compare_in_turns", "kinds", "prefers", "scenario", "spread",
+    "affinity", "anti_affinity", "compare_in_turns", "compare_on_and_off", "kinds", "prefers", "scenario",
+    "spread",
 ]
 __all__ += _world.__all__

@@ -1,4 +1,4 @@
-"""Checks that the played parts tell the truth: each case must have one outcome wherever it runs.
+"""Checks that the fake parts tell the truth: each case must have one outcome wherever it runs.
 
 parity.py [OPTION...]         runs the three set-ups first, with the programs in CSI_BIN_DIR
 parity.py --compare DIR...    compares runs that have been made

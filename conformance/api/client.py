@@ -1,6 +1,7 @@
 """A dict-based client on the transport of the `kubernetes` package."""
 
 import json
+import time
 from collections.abc import Callable, Iterator, Mapping
 from http import HTTPStatus
 from pathlib import Path
@@ -15,7 +16,7 @@ from conformance.api.kinds import Kind, Object, group_path
 from conformance.api.manifests import merged
 from conformance.base import timeouts
 from conformance.base.errors import SetupError, UsageError, did_you_mean
-from conformance.base.polling import poll
+from conformance.base.polling import INTERVAL_S
 
 _MOST_CONFLICTS = 20
 _PAGE = 500
@@ -92,7 +93,7 @@ class Client:
         headers = {**self._api.default_headers, "Content-Type": content_type}
         for token in self.configuration.auth_settings().values():
             if token["value"]:
-                headers[token["key"]] = _mended(token["value"])
+                headers[token["key"]] = _trimmed(token["value"])
         try:
             # The package's own `call_api` walks every body in Python, which doubles a request's cost.
             response: urllib3.HTTPResponse = self._api.rest_client.pool_manager.urlopen(
@@ -206,20 +207,14 @@ class Client:
         self, method: str, path: str, body: Object | None, query: Mapping[str, str] | None
     ) -> urllib3.HTTPResponse:
         """An API server that has just started answers 429 until it has filled its cache of that kind."""
-        responses, refusals = [], []
-
-        def is_served() -> bool:
+        deadline = time.monotonic() + timeouts.API_REQUEST_S
+        while True:
             try:
-                responses.append(self.open(method, path, body, query))
+                return self.open(method, path, body, query)
             except ApiError as error:
-                if error.status != HTTPStatus.TOO_MANY_REQUESTS:
+                if error.status != HTTPStatus.TOO_MANY_REQUESTS or time.monotonic() > deadline:
                     raise
-                refusals.append(error)
-            return bool(responses)
-
-        if not poll(is_served, timeouts.API_REQUEST_S):
-            raise refusals[-1]
-        return responses[0]
+            time.sleep(INTERVAL_S)
 
     def _unless_gone(self, method: str, path: str, body: Object | None = None) -> Object | None:
         try:
@@ -230,12 +225,12 @@ class Client:
             return None
 
 
-def _mended(authorization: str) -> str:
+def _trimmed(authorization: str) -> str:
     """A token file ends in a newline, and the transport's complaint about that would quote the token."""
-    mended = " ".join(authorization.split(maxsplit=1)).rstrip()
-    if not (mended.isascii() and mended.isprintable()):
+    trimmed = " ".join(authorization.split(maxsplit=1)).rstrip()
+    if not (trimmed.isascii() and trimmed.isprintable()):
         raise UsageError("The context's token has characters that no token has. Log in again.")
-    return mended
+    return trimmed
 
 
 def _refusal(body: bytes) -> str:

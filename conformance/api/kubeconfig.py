@@ -3,13 +3,14 @@
 import ipaddress
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from conformance.api.client import Client
 from conformance.api.kinds import Object
+from conformance.base.children import Scratch
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.logs import last_lines
 from conformance.base.yaml_files import read_nodes, values_of
@@ -50,6 +51,12 @@ def connect(file: Path, context: str | None, private_folder: Path) -> Client:
     if _is_loopback(urlsplit(configuration.host).hostname or "") and not hasattr(loader, "proxy"):
         configuration.proxy = None
     return Client.configured(configuration)
+
+
+@contextmanager
+def connected(file: Path, context: str | None) -> Iterator[Client]:
+    with Scratch() as scratch, closing(connect(file, context, scratch.path)) as client:
+        yield client
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The played scheduler extender. It passes every node, but takes as long as a scenario likes over one pod."""
+"""The fake scheduler extender. It passes every node, but takes as long as a scenario likes over one pod."""
 
 import contextlib
 import threading

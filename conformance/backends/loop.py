@@ -1,4 +1,4 @@
-"""The work loop of an actor: names are queued, now or after a delay, and handled one at a time."""
+"""The work loop of a fake: names are queued, now or after a delay, and handled one at a time."""
 
 import threading
 import time
@@ -13,13 +13,13 @@ _RECONNECT_S = 0.2
 
 
 class Loop:
-    def __init__(self, actor: str, recorder: Recorder) -> None:
-        self._actor = actor
+    def __init__(self, name: str, recorder: Recorder) -> None:
+        self._name = name
         self._recorder = recorder
         self._due: dict[Task, float] = {}
         self._queued = threading.Condition()
         self._stopping = False
-        self._thread = threading.Thread(target=self._run, name=actor, daemon=True)
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._thread.start()
 
     def queue(self, handle: Callable[[str], None], name: str, delay_s: float = 0) -> None:
@@ -54,4 +54,4 @@ class Loop:
                     # A scenario may have stopped the API server or etcd. Real programs would try again too.
                     self.queue(handle, name, _RECONNECT_S)
                 else:
-                    self._recorder.abort(f"The played {self._actor} broke on {name}: {error!r}")
+                    self._recorder.abort(f"The fake {self._name} broke on {name}: {error!r}")

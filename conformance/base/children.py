@@ -14,7 +14,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Any, Self
 
 from conformance.base import owners, timeouts
 from conformance.base.errors import SetupError
@@ -30,8 +30,29 @@ _REMOVE = 'rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }'
 _RUN_WHEN_ORPHANED = 'read _; exec "$@"'
 
 
-class Child:
-    """A program in a process group of its own, with its output going to `log`, or to that and `errors`."""
+class Watched:
+    """A shell in a process group of its own, which acts when its standard input is closed."""
+
+    def __init__(self, script: str, title: str, argv: Sequence[str], **how: Any) -> None:
+        command = ["/bin/sh", "-c", script, title, *argv]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, **how)
+        assert self._process.stdin
+        self._pipe, self.group = self._process.stdin, self._process.pid
+        _open[self] = None
+
+    @property
+    def descriptors(self) -> list[int]:
+        """It is cleaned up once nobody holds these."""
+        return [self._pipe.fileno()]
+
+    def close(self) -> None:
+        self._pipe.close()
+        self._process.wait()
+        _open.pop(self, None)
+
+
+class Child(Watched):
+    """A program, with its output going to `log`, or to that and `errors`."""
 
     def __init__(
         self,
@@ -41,25 +62,11 @@ class Child:
         cwd: Path | None = None,
         errors: IO[bytes] | None = None,
     ) -> None:
-        self._process = subprocess.Popen(
-            ["/bin/sh", "-c", _RUN_WATCHED, "conformance", *argv],
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=errors or subprocess.STDOUT,
-            env={**(os.environ if env is None else env), owners.OWNER: owners.mark(os.getpid())},
-            cwd=cwd,
-            start_new_session=True,
-        )
         self._closing = threading.Lock()
-        _open[self] = None
-
-    @property
-    def group(self) -> int:
-        return self._process.pid
-
-    @property
-    def lifelines(self) -> list[int]:
-        return [_lifeline(self._process)]
+        env = {**(os.environ if env is None else env), owners.OWNER: owners.mark(os.getpid())}
+        super().__init__(
+            _RUN_WATCHED, "conformance", argv, stdout=log, stderr=errors or log, env=env, cwd=cwd
+        )
 
     def wait(self, timeout_s: float | None = None) -> int:
         return self._process.wait(timeout_s)
@@ -71,8 +78,7 @@ class Child:
             # The watchdog keeps the group alive until now, so its number cannot be someone else's.
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
-            _cut_lifeline(self._process)
-            del _open[self]
+            super().close()
 
 
 class RunningProgram:
@@ -105,34 +111,16 @@ class RunningProgram:
             on_exit(status)
 
 
-class Undertaker:
+class Watchdog(Watched):
     """A command that runs once, when this is closed or this process has died."""
 
     def __init__(self, argv: Sequence[str]) -> None:
-        self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _RUN_WHEN_ORPHANED, "conformance-watchdog", *argv],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-        _open[self] = None
-
-    @property
-    def group(self) -> int:
-        return self._watchdog.pid
-
-    @property
-    def lifelines(self) -> list[int]:
-        return [_lifeline(self._watchdog)]
-
-    def close(self) -> None:
-        _cut_lifeline(self._watchdog)
-        _open.pop(self, None)
+        nowhere = subprocess.DEVNULL
+        super().__init__(_RUN_WHEN_ORPHANED, "conformance-watchdog", argv, stdout=nowhere, stderr=nowhere)
 
     def dismiss(self) -> None:
         """Its work has been done, so it is not to run."""
-        self._watchdog.kill()
+        self._process.kill()
         self.close()
 
     def __enter__(self) -> Self:
@@ -142,7 +130,7 @@ class Undertaker:
         self.close()
 
 
-class Scratch(Undertaker):
+class Scratch(Watchdog):
     """A private folder that is removed on every way out."""
 
     def __init__(self, parent: Path | None = None) -> None:
@@ -158,8 +146,8 @@ class Scratch(Undertaker):
         super().__init__(["/bin/sh", "-c", _REMOVE, "conformance-watchdog", str(self.path)])
 
     @property
-    def lifelines(self) -> list[int]:
-        return [*super().lifelines, *self._claims]
+    def descriptors(self) -> list[int]:
+        return [*super().descriptors, *self._claims]
 
     def note(self, **facts: str) -> None:
         """Tell `clean` what else is to go if it finds this folder abandoned."""
@@ -172,19 +160,17 @@ class Scratch(Undertaker):
             os.close(self._claims.pop())
 
 
-Resource = Child | Undertaker
-
 # In order of creation.
-_open: dict[Resource, None] = {}
+_open: dict[Watched, None] = {}
 # They are not to be closed, nor collected with a warning that they still run.
 _handed_over: list[object] = []
 
 
-def opened() -> set[Resource]:
+def opened() -> set[Watched]:
     return set(_open)
 
 
-def hand_over(resources: Collection[Resource], further_lifelines: Collection[int]) -> None:
+def hand_over(resources: Collection[Watched], further_descriptors: Collection[int]) -> None:
     """Let these outlive this process. A keeper holds their pipes, so they go when it ends or is killed."""
     keeper = subprocess.Popen(
         ["/bin/sh", "-c", 'sleep "$1" &', "conformance-keeper", str(timeouts.KEPT_HOURS * 3600)],
@@ -197,7 +183,7 @@ def hand_over(resources: Collection[Resource], further_lifelines: Collection[int
             owners.KEEPS: owners.mark(os.getpid()),
             owners.HOLDS: owners.mark(*(resource.group for resource in resources)),
         },
-        pass_fds={*further_lifelines, *(each for resource in resources for each in resource.lifelines)},
+        pass_fds={*further_descriptors, *(each for resource in resources for each in resource.descriptors)},
         start_new_session=True,
     )
     keeper.wait()
@@ -206,19 +192,8 @@ def hand_over(resources: Collection[Resource], further_lifelines: Collection[int
         del _open[resource]
         # Only the keeper is to hold them now. The numbers stay taken, as file objects still own them.
         with Path(os.devnull).open("wb") as nothing:
-            for descriptor in resource.lifelines:
+            for descriptor in resource.descriptors:
                 os.dup2(nothing.fileno(), descriptor, inheritable=False)
-
-
-def _lifeline(process: subprocess.Popen[bytes]) -> int:
-    assert process.stdin
-    return process.stdin.fileno()
-
-
-def _cut_lifeline(process: subprocess.Popen[bytes]) -> None:
-    if process.stdin:
-        process.stdin.close()
-    process.wait()
 
 
 def close_all() -> None:

@@ -18,7 +18,7 @@ def failure(expected: str, seen: str, details: str = "") -> ExpectationFailed:
 
 
 class UsageError(Exception):
-    """The input is wrong: exit code 2. The message names the cause and the mend."""
+    """The input is wrong: exit code 2. The message names the cause and the fix."""
 
 
 class SetupError(Exception):

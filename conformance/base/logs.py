@@ -10,7 +10,7 @@ _MOST_LINES = 5
 _WIDEST = 400
 
 
-def telling_lines(log: str) -> str:
+def error_lines(log: str) -> str:
     """An indented quotation: the first fatal lines, else the last errors, else the end of the log."""
     lines = [line.strip() for line in log.splitlines()]
     chosen = list(filter(_FATAL.search, lines))[:_MOST_LINES] or list(filter(_ERROR.search, lines)) or lines

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable
 
-_INTERVAL_S = 0.03
+INTERVAL_S = 0.03
 
 
-def poll(condition: Callable[[], bool], timeout_s: float, interval_s: float = _INTERVAL_S) -> bool:
+def poll(condition: Callable[[], bool], timeout_s: float, interval_s: float = INTERVAL_S) -> bool:
     deadline = time.monotonic() + timeout_s
     while not condition():
         if time.monotonic() > deadline:

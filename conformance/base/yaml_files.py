@@ -38,7 +38,7 @@ def read_nodes(path: Path, most_mib: int) -> yaml.Node | None:
             raise UsageError(f"{path}:{_line(error) + 1}: {_TOO_DEEP}") from None
         if b"\t" in content and (root := _with_tabs_as_spaces(path, content)):
             return root
-        raise _invalid(path, error, _mend(content, error)) from None
+        raise _invalid(path, error, _hint(content, error)) from None
     except yaml.YAMLError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
@@ -96,16 +96,16 @@ def _meaning(node: yaml.Node) -> object:
     return " ".join(node.value.split())
 
 
-def _invalid(path: Path, error: yaml.MarkedYAMLError, mend: str) -> UsageError:
+def _invalid(path: Path, error: yaml.MarkedYAMLError, hint: str) -> UsageError:
     """The error's own text would quote the line, which may hold a key."""
-    return UsageError(f"{path}:{_line(error) + 1}: This is not valid YAML: {error.problem}. {mend}")
+    return UsageError(f"{path}:{_line(error) + 1}: This is not valid YAML: {error.problem}. {hint}")
 
 
 def _line(error: yaml.MarkedYAMLError) -> int:
     return error.problem_mark.line if error.problem_mark else 0
 
 
-def _mend(content: bytes, error: yaml.MarkedYAMLError) -> str:
+def _hint(content: bytes, error: yaml.MarkedYAMLError) -> str:
     if b"\t" in b"".join(content.splitlines()[_line(error) :][:1]):
         return "How deep its tabs reach is not clear. Use spaces, not tabs."
     if content.lstrip().startswith(b"```"):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from conformance.base import children, timeouts
 from conformance.base.errors import UsageError
-from conformance.base.logs import telling_lines
+from conformance.base.logs import error_lines
 from conformance.base.versions import Version
 
 AUTOSCALER = "cluster-autoscaler"
@@ -38,7 +38,7 @@ class AutoscalerProgram:
         if not (providers := re.search(r"--cloud-provider .*", usage)):
             raise UsageError(
                 f"--autoscaler {path} is not Cluster Autoscaler: it has no --cloud-provider. "
-                f"Name that program. This one wrote:\n{telling_lines(usage)}"
+                f"Name that program. This one wrote:\n{error_lines(usage)}"
             )
         if "kwok" not in providers[0]:
             raise UsageError(f"--autoscaler {path} lacks the kwok cloud provider. Name a build that has it.")

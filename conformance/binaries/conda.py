@@ -9,7 +9,7 @@ from conformance.base import children, timeouts
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.gates import ETCD
-from conformance.base.logs import telling_lines
+from conformance.base.logs import error_lines
 from conformance.base.versions import Version, newest
 from conformance.binaries.cache import CLIENT, KUBERNETES, NODE, releases_among
 from conformance.binaries.source import Source
@@ -59,6 +59,6 @@ class CondaSource(Source):
         if "error" in answer:
             raise SetupError(
                 f"Could not fetch {arguments[0]} from {self.title}. Check the network, name a mirror "
-                f"in {CHANNEL_VARIABLE}, or use --bin-dir. The cause:\n{telling_lines(answer['error'])}"
+                f"in {CHANNEL_VARIABLE}, or use --bin-dir. The cause:\n{error_lines(answer['error'])}"
             )
         return list(answer["result"])

@@ -40,13 +40,13 @@ def _located(program: str) -> str:
     if found := shutil.which(program) or shutil.which(program, path=Path(sys.executable).parent):
         return str(Path(found).absolute())
     if "=" in program:
-        mend = "To set a variable, begin the command with `env`."
+        hint = "To set a variable, begin the command with `env`."
     elif not os.path.isfile(program):  # noqa: PTH113 - never raises
-        mend = "Give its path, or put it on PATH."
+        hint = "Give its path, or put it on PATH."
     elif os.access(program, os.X_OK):
-        mend = f"Write ./{program}."
+        hint = f"Write ./{program}."
     else:
-        mend = f"Run: chmod +x {shlex.quote(program)}"
+        hint = f"Run: chmod +x {shlex.quote(program)}"
     raise UsageError(
-        f"--drain-command names {program.partition('=')[0]}, which is not a program here. {mend}"
+        f"--drain-command names {program.partition('=')[0]}, which is not a program here. {hint}"
     )

@@ -20,7 +20,7 @@ def programs_in(
     if missing := [name for name in required if name not in present]:
         raise UsageError(
             f"{option} {folder} lacks {', '.join(missing)}. It must hold {', '.join(required)}."
-            + _mend(option, folder, missing[0], present - set(required))
+            + _hint(option, folder, missing[0], present - set(required))
         )
     paths = {name: folder / name for name in (*required, *optional) if name in present}
     for path in paths.values():
@@ -39,7 +39,7 @@ def _nearest_folder(folder: Path) -> str:
     return f" Did you mean {siblings[match]}?" if match else ""
 
 
-def _mend(option: str, folder: Path, missing: str, others: set[str]) -> str:
+def _hint(option: str, folder: Path, missing: str, others: set[str]) -> str:
     for pattern in (f"*/{missing}", f"*/*/{missing}", f"*/*/*/{missing}"):
         if below := next(folder.glob(pattern), None):
             return did_you_mean("", [f"{option} {below.parent}"])

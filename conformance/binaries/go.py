@@ -17,7 +17,7 @@ from conformance.base import children, timeouts
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.gates import ETCD
-from conformance.base.logs import telling_lines
+from conformance.base.logs import error_lines
 from conformance.base.versions import Version
 from conformance.binaries.cache import KUBERNETES, PROGRAMS, releases_among
 from conformance.binaries.source import Source
@@ -136,10 +136,10 @@ class GoSource(Source):
             causes = "\n".join(
                 line for line in printed.splitlines() if " " in line and "go: downloading" not in line
             )
-            mend = (
+            hint = (
                 "Install a newer Go" if "requires go" in causes else "Check GOPROXY, or name another release"
             )
-            raise SetupError(f"Go could not {purpose}. {mend}. It said:\n{telling_lines(causes)}")
+            raise SetupError(f"Go could not {purpose}. {hint}. It said:\n{error_lines(causes)}")
         return printed
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from conformance.base import children, timeouts
 from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.base.gates import KUBE_COMPONENTS, Gates, format_gates, gates_of
-from conformance.base.logs import telling_lines
+from conformance.base.logs import error_lines
 from conformance.base.versions import Version
 
 _VERSION = re.compile(r"^(?:Kubernetes v|etcd Version: )(\S+)", re.MULTILINE)
@@ -42,7 +42,7 @@ class Program:
             version = Version.parse(match[1] if match else "")
         except UsageError:
             raise SetupError(
-                f"{path} --version does not name a release of {name}. It wrote:\n" + telling_lines(printed)
+                f"{path} --version does not name a release of {name}. It wrote:\n" + error_lines(printed)
             ) from None
         offered = _GATE.findall(ask(path, "--help")) if name in KUBE_COMPONENTS else []
         return cls(name, path, version, {gate: default == "true" for gate, default in offered})
@@ -103,6 +103,6 @@ def ask(path: Path, flag: str) -> str:
     if status != 0:
         raise SetupError(
             f"{path.name} {children.describe_exit(status)} at start ({path} {flag}). Its log says:\n"
-            + telling_lines(printed)
+            + error_lines(printed)
         )
     return printed

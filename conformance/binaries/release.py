@@ -125,7 +125,7 @@ class ReleaseSource(Source):
         if digest.hexdigest() != checksum:
             raise SetupError(
                 f"{self._url(path)} does not match its checksum, and was not kept: its sha256 is "
-                f"{digest.hexdigest()}, not {checksum}. Try again, or mend the mirror."
+                f"{digest.hexdigest()}, not {checksum}. Try again, or fix the mirror."
             )
         file.chmod(0o755)
 

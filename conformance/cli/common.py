@@ -5,15 +5,16 @@ import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 import click
 
 from conformance.base import children
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.options import Option
-from conformance.plugin.config import OPTIONS
-from conformance.report.model import ExitCode, Outcome
+from conformance.base.options import Option, Values
+from conformance.plugin.config import OPTIONS, RunConfig
+from conformance.report.model import ExitCode
 from conformance.report.text import inert
 
 if TYPE_CHECKING:
@@ -28,9 +29,9 @@ def options_named(*keys: str) -> list[Option]:
     return [each for each in OPTIONS if each.key in keys]
 
 
-def failing_outcomes(fail_on: Sequence[str], strict: bool) -> list[str]:
-    given = options_named("fail_on")[0].given({"fail_on": fail_on})
-    return [Outcome.KNOWN_DEFECT.value, Outcome.SKIPPED.value] if strict else given
+def run_config_from(values: Values) -> RunConfig:
+    config = RunConfig.from_options(values)
+    return replace(config, fail_on=tuple(options_named("fail_on")[0].choices)) if values["strict"] else config
 
 
 @contextmanager

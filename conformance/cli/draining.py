@@ -1,27 +1,39 @@
 """`drain`."""
 
 import sys
+from dataclasses import replace
 from typing import Any
 
 import click
 
-from conformance.cli.common import plain_errors
+from conformance.base.options import from_values, options_of
+from conformance.cli.common import plain_errors, with_options
 from conformance.drainer import command as drainer
-from conformance.drainer.rules import GaveUp
+from conformance.drainer.rules import GaveUp, Rules
 from conformance.report.model import ExitCode
 from conformance.report.text import printable
 
+_RULES = [
+    replace(each, help=f"{each.help} Default {each.spell(getattr(Rules, each.key))}.")
+    for each in options_of(Rules)
+]
+_UNSAFE = "Trust a volume's first absence, and nothing else. Unsafe: it is for seeing a check fail."
+
 
 @click.command("drain")
-@drainer.with_options
-def drain_node(**values: Any) -> None:
+@click.argument("node")
+@click.option("--kubeconfig", "file", metavar="FILE", envvar="KUBECONFIG", help="Default $KUBECONFIG.")
+@click.option("--context", metavar="NAME", help="Default that file's current context.")
+@with_options(_RULES)
+@click.option("--first-absence", is_flag=True, help=_UNSAFE)
+def drain_node(node: str, file: str | None, context: str | None, first_absence: bool, **values: Any) -> None:
     """The reference drainer: empty NODE, moving pods with volumes one at a time.
 
     It exits 0 when the node is safe to remove, and 1 if it gives up.
     """
     with plain_errors():
         try:
-            drainer.drain(**values)
+            drainer.drain(node, file, context, first_absence, from_values(Rules, values))
         except GaveUp as reason:
             click.echo(f"Gave up: {printable(str(reason))} The node stays cordoned.", err=True)
             sys.exit(ExitCode.FAILED)

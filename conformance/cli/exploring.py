@@ -28,7 +28,7 @@ _EXPLORE_S = 600
 @click.command("explore")
 @click.option("--seconds", type=float, metavar="N", help=f"Start cases for so long; default {_EXPLORE_S}.")
 @click.option("--seed", type=int, metavar="N", help="The same seed gives the same cases; default a new one.")
-@click.option("--replay", metavar="FILE", help="Play a finding's replay.json once, and do not search.")
+@click.option("--replay", metavar="FILE", help="Run a finding's replay.json once, and do not search.")
 @click.option("-n", "worlds", type=click.IntRange(1), metavar="N", help="Worlds at once; default 6 a core.")
 @with_options(_OF_EXPLORE)
 def explore(
@@ -51,5 +51,5 @@ def explore(
                 command.search(values, _EXPLORE_S if seconds is None else seconds, seed, worlds, click.echo)
             )
         if (seconds, seed) != (None, None):
-            raise UsageError("--replay plays one case, and does not search. Leave out --seconds and --seed.")
+            raise UsageError("--replay runs one case, and does not search. Leave out --seconds and --seed.")
         sys.exit(command.replay(values, Path(replay), click.echo))

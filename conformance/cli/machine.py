@@ -22,7 +22,7 @@ _PROVIDER = replace(*options_named("provider"), choices=OWN)
 @with_options([_PROVIDER, *options_named("kube_version", "source", "bin_dir", "timeout_scale")])
 @click.option("-n", "workers", type=click.IntRange(1), metavar="N", help="Workers; default as for run.")
 def doctor(workers: int | None, **values: Any) -> None:
-    """Show what this machine can run, and the mend for what it cannot.
+    """Show what this machine can run, and the fix for what it cannot.
 
     It exits 0 if a run with the same options could start, and 3 if not.
     """
@@ -50,7 +50,7 @@ def clean(dry_run: bool, kept: bool, kubeconfig: str | None, context: str | None
 
     Runs that are going on, results and cached programs are left alone.
     """
-    from conformance.upkeep.cleaning import Cleaning
+    from conformance.upkeep.cleaning import clean_up
     from conformance.upkeep.leftovers import NamedCluster
 
     with plain_errors():
@@ -59,7 +59,7 @@ def clean(dry_run: bool, kept: bool, kubeconfig: str | None, context: str | None
         if run_id is not None and not re.fullmatch("[0-9a-f]{6}", run_id):
             raise UsageError(f"--run-id {run_id} is no run's id. Leave it out to see those on the cluster.")
         named = NamedCluster(path_of(kubeconfig), context) if kubeconfig and context else None
-        Cleaning(lambda line: click.echo(inert(line)), dry_run).run(kept, named, run_id)
+        clean_up(dry_run, kept, named, run_id, lambda line: click.echo(inert(line)))
 
 
 @click.command("node-image")

@@ -4,19 +4,19 @@ import math
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
 
 from conformance.base.errors import UsageError
 from conformance.cli.common import (
     STRICT,
-    failing_outcomes,
     options_named,
     plain_errors,
+    run_config_from,
     terminal_on_screen,
     with_options,
 )
-from conformance.plugin.config import RunConfig
 from conformance.report.model import ExitCode
 from conformance.report.text import inert
 
@@ -26,7 +26,7 @@ from conformance.report.text import inert
 @click.option("--out", required=True, metavar="DIR", help="Where the merged run goes.")
 @with_options(options_named("fail_on"))
 @STRICT
-def merge_runs(folders: tuple[str, ...], out: str, fail_on: tuple[str, ...], strict: bool) -> None:
+def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
     """Join shards, or runs on different versions, into one report.
 
     It refuses a missing or doubled shard with exit code 2. Otherwise it exits as the whole run would have.
@@ -34,9 +34,9 @@ def merge_runs(folders: tuple[str, ...], out: str, fail_on: tuple[str, ...], str
     from conformance.report.merging import merge
 
     with plain_errors(), terminal_on_screen() as terminal:
-        folder = RunConfig.from_options({"out": out}).out
-        report = merge(list(map(Path, folders)), folder, failing_outcomes(fail_on, strict))
-        terminal.verdict(report, folder, None)
+        run_config = run_config_from(values)
+        report = merge(list(map(Path, folders)), run_config.out, run_config.fail_on)
+        terminal.verdict(report, run_config.out, None)
     sys.exit(report.exit_code)
 
 
@@ -56,15 +56,15 @@ def check_history(history: str) -> None:
     from conformance.history.stored import check_file
 
     with plain_errors():
-        checked = check_file(Path(history))
-    lines = [f"{checked.scenario}: {checked.entries} entries"]
-    if not checked.is_whole:
+        read, findings = check_file(Path(history))
+    lines = [f"{read.scenario}: {read.count} entries"]
+    if not read.is_whole:
         # Without the rest, a claim's binding may merely be missing.
         lines.append("Cannot judge: the history is cut short, or its case was never judged.")
         code = ExitCode.SETUP
-    elif checked.findings:
-        lines += map(str, checked.findings)
-        code = ExitCode.FAILED if any(each.is_failure for each in checked.findings) else ExitCode.SETUP
+    elif findings:
+        lines += map(str, findings)
+        code = ExitCode.FAILED if any(each.is_failure for each in findings) else ExitCode.SETUP
     else:
         lines.append(
             f"All {len(INVARIANTS)} invariants hold. The scenario's own expectations are not checked."

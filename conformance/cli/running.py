@@ -18,9 +18,9 @@ from conformance.base.versions import Version
 from conformance.binaries.source import NEWEST
 from conformance.cli.common import (
     STRICT,
-    failing_outcomes,
     options_named,
     plain_errors,
+    run_config_from,
     terminal_on_screen,
     with_options,
 )
@@ -57,9 +57,7 @@ if TYPE_CHECKING:
     metavar="SPEC",
     help="Use xdist's workers on other machines, as in '4*ssh=HOST' or socket=HOST:PORT. Repeatable.",
 )
-def run(
-    paths: tuple[str, ...], strict: bool, workers: int | None, remote: tuple[str, ...], **values: Any
-) -> None:
+def run(paths: tuple[str, ...], workers: int | None, remote: tuple[str, ...], **values: Any) -> None:
     """Run the suite, or the scenario files at PATH, and print a verdict.
 
     \b
@@ -70,9 +68,8 @@ def run(
       3  a cluster or scenario could not be set up, or the run was interrupted
     """
     with plain_errors(), terminal_on_screen() as terminal:
-        values["fail_on"] = failing_outcomes(values["fail_on"], strict)
         _check_remote(remote, workers)
-        sys.exit(_run(paths, RunConfig.from_options(values), workers, remote, terminal))
+        sys.exit(_run(paths, run_config_from(values), workers, remote, terminal))
 
 
 @click.command("list")

@@ -1,4 +1,4 @@
-"""Tells how badly drained pods are coming back. It only watches, and knows nothing of the actor."""
+"""Tells how badly drained pods are coming back. It only watches, and knows nothing of the drainer."""
 
 import threading
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""When the actor may evict again, given nothing but the score."""
+"""When the drainer may evict again, given nothing but the score."""
 
 import time
 from collections.abc import Callable
@@ -14,7 +14,7 @@ class Pace:
     ) -> None:
         self._rules, self._score, self._wait, self._say = rules, score, wait, say
 
-    def wait_turn(self) -> None:
+    def wait_to_evict(self) -> None:
         """The delay grows with the score, up to the slowest at the threshold. Above that it pauses."""
         rules, began = self._rules, time.monotonic()
 

@@ -2,8 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from typing import Annotated
 
 from conformance.base.errors import UsageError
+from conformance.base.options import Option
 
 _NUMBER = r"(?:[0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+)"
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -14,17 +16,44 @@ class GaveUp(Exception):
     """The node is not safe to remove: exit code 1."""
 
 
+def duration(text: str) -> float:
+    written = text.strip().lower()
+    if re.fullmatch(_NUMBER, written):
+        return float(written)
+    if not written or _PART.sub("", written):
+        raise ValueError("is not a time. Write one like 90, 90s or 1m30s.")
+    return sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(written))
+
+
+def share(text: str) -> float:
+    match = re.fullmatch(rf"({_NUMBER}) *(%?)", text.strip())
+    if not match or not 0 < float(match[1]) <= 100:
+        raise ValueError("is not a percentage above 0 and up to 100. Write one like 30%.")
+    if (percent := float(match[1])) <= 1 and not match[2]:
+        raise ValueError(f"could mean two things. Write {100 * percent:g}% or {percent:g}%.")
+    return percent / 100
+
+
+def _time(flag: str, help: str) -> Option:
+    return Option(flag, help, "TIME", duration, "{}s".format)
+
+
 @dataclass(frozen=True)
 class Rules:
-    """Times are in seconds. Each field is the option of that name."""
-
-    settle: float = 10
-    detach_timeout: float = 120
-    reattach_timeout: float = 90
-    slowest: float = 10
-    pause_timeout: float = 600
-    timeout: float = 7200
-    threshold: float = 0.3
+    # fmt: off
+    settle: Annotated[float, _time(
+        "--settle", "How long a volume with no VolumeAttachment must stay out of volumesAttached.")] = 10
+    detach_timeout: Annotated[float, _time("--detach-timeout", "It gives up on a detach after this.")] = 120
+    reattach_timeout: Annotated[float, _time(
+        "--reattach-timeout", "After this it stops waiting for a reattach, and the score decides.")] = 90
+    slowest: Annotated[float, _time(
+        "--slowest", "The delay before an eviction when the score is at the threshold.")] = 10
+    pause_timeout: Annotated[float, _time(
+        "--pause-timeout", "It gives up after being paused, or refused by budgets, for this long.")] = 600
+    timeout: Annotated[float, _time("--timeout", "It gives up after this in all.")] = 7200
+    threshold: Annotated[float, Option(
+        "--threshold", "It pauses while the score is above this.", "PERCENT", share, "{:.0%}".format)] = 0.3
+    # fmt: on
 
     def __post_init__(self) -> None:
         if self.settle >= self.detach_timeout:
@@ -43,21 +72,3 @@ class Rules:
                     f"{name} is {seconds:g} s, but --timeout ends the whole drain after {self.timeout:g} s. "
                     "Lower the first or raise the second."
                 )
-
-
-def duration(flag: str, text: str) -> float:
-    written = text.strip().lower()
-    if re.fullmatch(_NUMBER, written):
-        return float(written)
-    if not written or _PART.sub("", written):
-        raise UsageError(f"{flag} {text} is not a time. Write one like 90, 90s or 1m30s.")
-    return sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(written))
-
-
-def share(flag: str, text: str) -> float:
-    match = re.fullmatch(rf"({_NUMBER}) *(%?)", text.strip())
-    if not match or not 0 < float(match[1]) <= 100:
-        raise UsageError(f"{flag} {text} is not a percentage above 0 and up to 100. Write one like 30%.")
-    if (percent := float(match[1])) <= 1 and not match[2]:
-        raise UsageError(f"{flag} {text} could mean two things. Write {100 * percent:g}% or {percent:g}%.")
-    return percent / 100

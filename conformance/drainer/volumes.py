@@ -11,7 +11,7 @@ from conformance.drainer.view import View
 
 
 @dataclass(frozen=True)
-class Volume:
+class PodVolume:
     name: str
     name_on_node: str | None
     """Known only of a CSI volume."""
@@ -26,7 +26,7 @@ class Volumes:
         self._unlisted_at: dict[str | None, float] = {}
         view.listen(kinds.NODE, self._on_node, self._on_nodes)
 
-    def of(self, pod: Object, but_for: Iterable[Object] = ()) -> list[Volume]:
+    def of(self, pod: Object, but_for: Iterable[Object] = ()) -> list[PodVolume]:
         """Without those that one of the other pods uses too."""
         namespace = pod["metadata"]["namespace"]
         neighbours = (each for each in but_for if each["metadata"]["namespace"] == namespace)
@@ -38,7 +38,7 @@ class Volumes:
             if claim and bound and (volume := self._client.get(kinds.VOLUME.path(name=bound))):
                 name_on_node = objects.name_on_node(volume) if "csi" in volume["spec"] else None
                 is_ephemeral = objects.controller(claim) == kinds.POD.name
-                found.append(Volume(bound, name_on_node, bound in self.attached(), not is_ephemeral))
+                found.append(PodVolume(bound, name_on_node, bound in self.attached(), not is_ephemeral))
         return found
 
     def attached(self) -> set[str]:
@@ -46,10 +46,10 @@ class Volumes:
         own = (each for each in self._view.all(kinds.ATTACHMENT) if each["spec"]["nodeName"] == self._node)
         return {objects.attached_volume(each) for each in own}
 
-    def is_listed(self, volume: Volume) -> bool:
+    def is_listed(self, volume: PodVolume) -> bool:
         return volume.name_on_node in self._listed
 
-    def is_detached(self, volume: Volume, pod_gone_at: float) -> bool:
+    def is_detached(self, volume: PodVolume, pod_gone_at: float) -> bool:
         """The node's list loses a volume before its detach begins, and may get it back."""
         if volume.name in self.attached():
             return False
@@ -58,7 +58,7 @@ class Volumes:
         absent_since = max(pod_gone_at, self._unlisted_at.get(volume.name_on_node, pod_gone_at))
         return not self.is_listed(volume) and time.monotonic() - absent_since >= self._settle_s
 
-    def is_reattached(self, volume: Volume) -> bool:
+    def is_reattached(self, volume: PodVolume) -> bool:
         """A kubelet mounts it only once its node lists it."""
         if not (volume.had_attachment and volume.outlives_pod):
             return True

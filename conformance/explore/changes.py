@@ -63,7 +63,7 @@ def _creation(kind: str, inventory: Inventory, random: Random) -> Step | None:
 
 
 def _awaited(inventory: Inventory) -> Iterator[str]:
-    """Things that are named and do not exist."""
+    """Objects that are named and do not exist."""
     for name, traits in inventory.present.items():
         for key, trait in TRAITS[kind_of(name)].items():
             named = traits[key] if trait.is_list else (traits[key],)

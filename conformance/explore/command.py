@@ -10,17 +10,20 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from conformance.base.data import KNOWN_DEFECTS
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.gates import format_gates
+from conformance.base.options import to_arguments
 from conformance.binaries.cache import Say
 from conformance.explore import generator
 from conformance.explore.folder import REPLAY, Folder, earlier_findings, story
 from conformance.explore.replay_file import read_replay
-from conformance.explore.search import Finding, Search, Tally
+from conformance.explore.search import Finding, Search, SearchStats
 from conformance.explore.trial import Trials
 from conformance.plugin.config import RunConfig
-from conformance.providers.options import LOCAL, SCRIPTED
+from conformance.providers.options import LOCAL, SCRIPTED, ClusterOptions
 from conformance.providers.provider import provider_for
 from conformance.providers.spec import ClusterSpec
 from conformance.report.defects_file import read_defects
@@ -41,27 +44,23 @@ def search(
     width = width or _default_width()
     setting = _Setting(values, width, seed, say)
     say(f"Exploring {setting.version} for {seconds:g} s with seed {seed}, {width} worlds at once.")
-    tally, progress = Tally(), _Progress(setting.folder, say)
+    stats, progress = SearchStats(), _Progress(setting.folder, say)
     setting.folder.begin()
     is_complete = False
     try:
         with closing(setting.trials):
-            Search(setting.trials, tally, lambda: progress.tell(tally)).run(generator.cases(seed), seconds)
+            Search(setting.trials, stats, lambda: progress.tell(stats)).run(generator.cases(seed), seconds)
         is_complete = True
     finally:
-        setting.folder.write(tally, is_complete)
-    if not tally.cases:
-        raise SetupError(f"No case could be judged. {next(iter(tally.undecided))}")
-    new = [each for each in tally.findings if not setting.folder.known(each)]
+        setting.folder.write(stats, is_complete)
+    if not stats.cases:
+        raise SetupError(f"No case could be judged. {next(iter(stats.undecided))}")
+    new = [each for each in stats.findings if not setting.folder.known(each)]
     for finding in new:
-        replay = [
-            "conformance",
-            "explore",
-            "--replay",
-            str(setting.folder.path / finding.symptom.id / REPLAY),
-        ]
-        say(f"\n{story(finding)}Replay: {shlex.join(replay + setting.bin_dir_arguments)}")
-    say(f"\n{_state(tally)}; {len(new)} not known. Nodes and the provisioner were played.")
+        file = setting.folder.path / finding.symptom.id / REPLAY
+        command = ["conformance", "explore", "--replay", str(file), *setting.bin_dir_arguments]
+        say(f"\n{story(finding)}Replay: {shlex.join(command)}")
+    say(f"\n{_state(stats)}; {len(new)} not known. Nodes and the provisioner were fake.")
     say(f"Findings: {setting.folder.path}")
     return ExitCode.FAILED if new else ExitCode.OK
 
@@ -86,7 +85,7 @@ def replay(values: Mapping[str, Any], file: Path, say: Say) -> ExitCode:
     if values["out"]:
         setting.folder.begin()
         setting.folder.write(
-            Tally(1, findings=findings, seconds=spent_s, cluster=trial.cluster), is_complete=True
+            SearchStats(1, findings=findings, seconds=spent_s, cluster=trial.cluster), is_complete=True
         )
     same = [
         each
@@ -118,7 +117,7 @@ class _Setting:
         options = run_config.cluster
         provider = provider_for(options, options.versions[0], say)
         self.version = str(provider.version)
-        self.bin_dir_arguments = ["--bin-dir", str(options.bin_dir)] if options.bin_dir else []
+        self.bin_dir_arguments = to_arguments(ClusterOptions(bin_dir=options.bin_dir))
         origin = {
             "version": self.version,
             "source": options.source,
@@ -134,27 +133,27 @@ class _Progress:
         self._told = 0
         self._due_s: float = _PROGRESS_S
 
-    def tell(self, tally: Tally) -> None:
-        for finding in tally.findings[self._told :]:
-            self._folder.write(tally, is_complete=False)
+    def tell(self, stats: SearchStats) -> None:
+        for finding in stats.findings[self._told :]:
+            self._folder.write(stats, is_complete=False)
             defect = self._folder.known(finding)
             mark = f"known, as {defect.scenario}" if defect else "NOT KNOWN"
             self._say(f"Found, in {len(finding.trial.steps)} steps ({mark}): {finding.symptom.summary}")
-        self._told = len(tally.findings)
-        if tally.seconds >= self._due_s:
-            self._due_s = tally.seconds + _PROGRESS_S
-            self._say(_state(tally))
+        self._told = len(stats.findings)
+        if stats.seconds >= self._due_s:
+            self._due_s = stats.seconds + _PROGRESS_S
+            self._say(_state(stats))
 
 
-def _state(tally: Tally) -> str:
-    rate = 60 * tally.cases / max(tally.seconds, 1)
+def _state(stats: SearchStats) -> str:
+    rate = 60 * stats.cases / max(stats.seconds, 1)
     return (
-        f"{tally.seconds:.0f} s: {tally.cases} cases ({rate:.0f} a minute), "
-        f"{tally.undecided.total()} more not judged, {tally.unconfirmed} leads not confirmed, "
-        f"{len(tally.findings)} findings"
+        f"{stats.seconds:.0f} s: {stats.cases} cases ({rate:.0f} a minute), "
+        f"{stats.undecided.total()} more not judged, {stats.unconfirmed} candidates not confirmed, "
+        f"{len(stats.findings)} findings"
     )
 
 
 def _default_width() -> int:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    memory = psutil.virtual_memory().total
     return max(min(_WORLDS_PER_CORE * (os.cpu_count() or 1), memory // _BYTES_PER_WORLD, _MOST_WORLDS), 1)

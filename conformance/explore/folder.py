@@ -11,7 +11,7 @@ from pathlib import Path
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
 from conformance.explore.replay_file import Replay
-from conformance.explore.search import Finding, Tally
+from conformance.explore.search import Finding, SearchStats
 from conformance.report.defects import UNREPORTED, Defect
 from conformance.report.folder import check_writable, write_whole
 from conformance.report.text import printable
@@ -20,15 +20,15 @@ from conformance.steps.model import Step, in_words
 SCHEMA = 1
 INDEX, REPLAY = "findings.json", "replay.json"
 
-_SCENARIO = """from conformance import Play, World, scenario
+_SCENARIO = """from conformance import StepRunner, World, scenario
 
 
-@scenario("explored.{id}", needs=Play.NEEDS{gates})
+@scenario("explored.{id}", needs=StepRunner.NEEDS{gates})
 def test_finding(world: World) -> None:
     {meaning}
-    play = Play(world)
+    runner = StepRunner(world)
 {steps}
-    play.expect_nobody_stranded()
+    runner.expect_nobody_stranded()
 """
 
 
@@ -61,22 +61,22 @@ class Folder:
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UsageError(f"Cannot write to {self.path}: {error.strerror}. Give another --out.") from None
-        self.write(Tally(), is_complete=False)
+        self.write(SearchStats(), is_complete=False)
 
-    def write(self, tally: Tally, is_complete: bool) -> None:
+    def write(self, stats: SearchStats, is_complete: bool) -> None:
         index = {
             "schema": SCHEMA,
-            "cases": tally.cases,
-            "findings": list(map(self._entry, tally.findings)),
+            "cases": stats.cases,
+            "findings": list(map(self._entry, stats.findings)),
             "complete": is_complete,
             "seed": self._seed,
-            "seconds": round(tally.seconds, 1),
-            "undecided": dict(tally.undecided),
-            "unconfirmed": tally.unconfirmed,
-            "cluster": tally.cluster and asdict(tally.cluster),
+            "seconds": round(stats.seconds, 1),
+            "undecided": dict(stats.undecided),
+            "unconfirmed": stats.unconfirmed,
+            "cluster": stats.cluster and asdict(stats.cluster),
         }
         try:
-            for finding in tally.findings:
+            for finding in stats.findings:
                 if finding.symptom.id not in self._written:
                     self._write_finding(finding)
             write_whole(self.path / INDEX, json.dumps(index, indent=1).encode() + b"\n")
@@ -141,4 +141,4 @@ def _call(step: Step) -> str:
         return json.dumps(value) if isinstance(value, str | tuple) else repr(value)
 
     arguments = [literal(step.name), *(f"{key}={literal(value)}" for key, value in step.items)]
-    return f"play.{step.verb}({', '.join(arguments)})"
+    return f"runner.{step.verb}({', '.join(arguments)})"

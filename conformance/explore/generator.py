@@ -23,7 +23,7 @@ def cases(seed: int) -> Iterator[Steps]:
         if sketch.chance(0.3):
             sketch.fence()
             if sketch.chance(0.6):
-                sketch.rival_node, sketch.things[OTHER]["zone"] = OTHER, "a"
+                sketch.rival_node, sketch.objects[OTHER]["zone"] = OTHER, "a"
         for obstacle in obstacles:
             sketch.subjects.append({"priority": int(sketch.chance(0.1))})
             obstacle.raise_for(sketch, sketch.subjects[-1])

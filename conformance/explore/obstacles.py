@@ -33,7 +33,7 @@ class Sketch:
 
     def __init__(self, random: Random) -> None:
         self.random = random
-        self.things: dict[str, Draft] = {OPEN: {}}
+        self.objects: dict[str, Draft] = {OPEN: {}}
         self.rival: Draft = {}
         self.rival_node = OPEN
         self.subjects: list[Draft] = []
@@ -43,18 +43,18 @@ class Sketch:
         return self.random.random() < probability
 
     def add(self, kind: str, **traits: Any) -> str:
-        name = f"{kind}-{sum(kind_of(each) == kind for each in self.things) + 1}"
-        self.things[name] = traits
+        name = f"{kind}-{sum(kind_of(each) == kind for each in self.objects) + 1}"
+        self.objects[name] = traits
         return name
 
     def single(self, name: str, **traits: Any) -> None:
-        self.things.setdefault(name, {}).update(traits)
+        self.objects.setdefault(name, {}).update(traits)
 
     def fence(self) -> None:
         """Have a second node, which takes no pod."""
-        if OTHER not in self.things:
+        if OTHER not in self.objects:
             barrier = self.random.choice(({"tainted": True}, {"cordoned": True}))
-            self.things[OTHER] = {"zone": self.random.choice(ZONES), **barrier}
+            self.objects[OTHER] = {"zone": self.random.choice(ZONES), **barrier}
 
     def terms(self) -> list[str]:
         """Labels are taken in turn, so that most pods have only the obstacle that was made for them."""
@@ -68,9 +68,9 @@ class Sketch:
     def steps(self) -> list[Step]:
         order = (NODE, DRIVER, CLASS, CAPACITY, VOLUME, CLAIM, ATTACHMENT)
         rival = self._placed_rival() if self.rival else []
-        things = sorted(self.things, key=lambda name: order.index(kind_of(name)))
+        objects = sorted(self.objects, key=lambda name: order.index(kind_of(name)))
         subjects = (Step.of(CREATE, f"{POD}-{n}", **each) for n, each in enumerate(self.subjects, 3))
-        return [*(Step.of(CREATE, name, **self.things[name]) for name in things), *rival, *subjects]
+        return [*(Step.of(CREATE, name, **self.objects[name]) for name in objects), *rival, *subjects]
 
     def _placed_rival(self) -> list[Step]:
         """A pod can stand in the way while it runs, terminates, waits for a victim or waits for a volume."""
@@ -85,7 +85,7 @@ class Sketch:
             _extend(rival, "claims", [self.add(CLAIM)])
             return [Step.of(CREATE, RIVAL, **rival)]
         needs_scheduler = any(
-            not self.things.get(claim, {}).get("volume") for claim in rival.get("claims", ())
+            not self.objects.get(claim, {}).get("volume") for claim in rival.get("claims", ())
         )
         created = Step.of(CREATE, RIVAL, **rival, on=None if needs_scheduler else self.rival_node)
         return [created, *[Step(DELETE, RIVAL)] * (role == "terminates")]
@@ -110,7 +110,7 @@ def _resources(sketch: Sketch, pod: Draft) -> None:
     if sketch.chance(0.75):
         sketch.rival["cpu"] = 3
     else:
-        sketch.things[OPEN]["cpu"] = 1
+        sketch.objects[OPEN]["cpu"] = 1
 
 
 def _ports(sketch: Sketch, pod: Draft) -> None:
@@ -122,7 +122,7 @@ def _node_affinity(sketch: Sketch, pod: Draft) -> None:
 
 
 def _taints(sketch: Sketch, pod: Draft) -> None:
-    sketch.things[OPEN][sketch.random.choice(("tainted", "cordoned"))] = True
+    sketch.objects[OPEN][sketch.random.choice(("tainted", "cordoned"))] = True
 
 
 def _gates(sketch: Sketch, pod: Draft) -> None:
@@ -132,7 +132,7 @@ def _gates(sketch: Sketch, pod: Draft) -> None:
 def _affinity(sketch: Sketch, pod: Draft) -> None:
     terms = pod["affinity"] = sketch.terms()
     if sketch.chance(0.25):
-        sketch.things[OPEN]["zone"] = None
+        sketch.objects[OPEN]["zone"] = None
     if sketch.chance(0.7):
         sketch.fence()
         sketch.rival_node = OTHER
@@ -161,10 +161,10 @@ def _spread(sketch: Sketch, pod: Draft) -> None:
         pod["min_domains"] = 2
         return
     sketch.fence()
-    sketch.things[OTHER]["zone"] = "b"
+    sketch.objects[OTHER]["zone"] = "b"
     if sketch.chance(0.4):
         # An empty domain that is open, but too small.
-        sketch.things[OTHER].update(tainted=False, cordoned=False, cpu=0)
+        sketch.objects[OTHER].update(tainted=False, cordoned=False, cpu=0)
         pod["cpu"] = 1
 
 
@@ -205,7 +205,7 @@ def _capacity(sketch: Sketch, pod: Draft) -> None:
     sketch.single(CLASS)
     pod["claims"] = [sketch.add(CLAIM, size=2)]
     if sketch.chance(0.3):
-        sketch.things.setdefault(OTHER, {})
+        sketch.objects.setdefault(OTHER, {})
     if sketch.chance(0.75):
         sketch.add(
             CAPACITY, **sketch.random.choice(({"size": 1}, {"maximum": 1}, {"zone": "b"}, {"size": None}))
@@ -218,7 +218,7 @@ def _single_pod_claim(sketch: Sketch, pod: Draft) -> None:
 
 
 def _volume_limit(sketch: Sketch, pod: Draft) -> None:
-    sketch.things[OPEN]["volume_limit"] = 1
+    sketch.objects[OPEN]["volume_limit"] = 1
     sketch.single(CLASS)
     pod["claims"] = [sketch.add(CLAIM)]
     if sketch.chance(0.5):
@@ -231,7 +231,7 @@ def _volume_limit(sketch: Sketch, pod: Draft) -> None:
 class Obstacle:
     raise_for: Callable[[Sketch, Draft], None]
     reads: tuple[str, ...]
-    """The kinds of thing that the constraint is judged by, besides the pod itself."""
+    """The kinds of object that the constraint is judged by, besides the pod itself."""
     company: str = ""
     """Obstacles of one company can stand in one world."""
     weight: int = 1

@@ -17,7 +17,7 @@ from conformance.steps.traits import POD, kind_of
 SCHEMA = 1
 
 _MOST_MIB, _MOST_STEPS = 1, 100
-_MEND = "Name a replay.json that `conformance explore` wrote."
+_HINT = "Name a replay.json that `conformance explore` wrote."
 
 
 def _step(written: Any) -> Step:
@@ -49,9 +49,9 @@ class Replay(BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True):
 
 
 def read_replay(file: Path) -> Replay:
-    content = read_json(file, _MOST_MIB, _MEND)
+    content = read_json(file, _MOST_MIB, _HINT)
     if not isinstance(content, dict) or not content.keys() >= {"schema", "kind", "subject", "steps"}:
-        raise UsageError(f"{file} is not a replay file, which has schema, kind, subject and steps. {_MEND}")
+        raise UsageError(f"{file} is not a replay file, which has schema, kind, subject and steps. {_HINT}")
     if str(schema := content.pop("schema")) != str(SCHEMA):
         raise UsageError(
             f"{file} has schema {schema!r}, and this release reads schema {SCHEMA}. "
@@ -77,7 +77,7 @@ def _explained(error: ValidationError) -> str:
         case ("steps", int(index)):
             return f"step {index + 1}: {first['ctx']['error']}."
         case ("steps",):
-            return f"steps must be a list of 1 to {_MOST_STEPS} steps. {_MEND}"
+            return f"steps must be a list of 1 to {_MOST_STEPS} steps. {_HINT}"
         case (str(key),) if key not in Replay.model_fields:
             return f"There is no key {key!r}.{did_you_mean(key, Replay.model_fields)}"
     return f"{first['loc'][0]} is {first['input']!r}. Write text, in quotes."

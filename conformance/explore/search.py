@@ -1,4 +1,4 @@
-"""Tries cases in haste, and has each new symptom shrunk and then confirmed with care."""
+"""Tries cases with short waits, and has each new symptom shrunk and then confirmed."""
 
 import queue
 import time
@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from conformance.base.errors import SetupError
-from conformance.explore.inquiry import Inquiry
 from conformance.explore.symptoms import Symptom
+from conformance.explore.triage import Triage
 from conformance.explore.trial import Trial, Trials
 from conformance.providers.cluster import ClusterFacts
 from conformance.steps.model import Steps
 
-_WORLDS_PER_INQUIRY = 2
+_WORLDS_PER_TRIAGE = 2
 _HOPELESS_AFTER = 20
 
 
@@ -29,7 +29,7 @@ class Finding:
 
 
 @dataclass
-class Tally:
+class SearchStats:
     cases: int = 0
     undecided: Counter[str] = field(default_factory=Counter)
     """Cases that could not be judged, by why."""
@@ -42,90 +42,90 @@ class Tally:
 class Search:
     """Its state changes only in the thread that calls `run`."""
 
-    def __init__(self, trials: Trials, tally: Tally, on_change: Callable[[], None]) -> None:
+    def __init__(self, trials: Trials, stats: SearchStats, on_change: Callable[[], None]) -> None:
         self._trials = trials
-        self._tally = tally
+        self._stats = stats
         self._on_change = on_change
         self._began = time.monotonic()
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._searching = 0
-        self._leads: list[Inquiry] = []
-        self._open: set[Inquiry] = set()
-        self._confirming: set[Inquiry] = set()
-        self._most_open = max(trials.width // _WORLDS_PER_INQUIRY, 1)
-        self._inquiries = ThreadPoolExecutor(self._most_open, "inquiry")
+        self._candidates: list[Triage] = []
+        self._open: set[Triage] = set()
+        self._confirming: set[Triage] = set()
+        self._most_open = max(trials.width // _WORLDS_PER_TRIAGE, 1)
+        self._triages = ThreadPoolExecutor(self._most_open, "triage")
 
     def run(self, cases: Iterator[Steps], seconds: float) -> None:
         """No case starts after that time, but what has been seen by then is followed up."""
         try:
             while True:
-                self._follow_leads()
-                while self._wants_case(seconds) and not self._leads and self._trials.has_room:
+                self._triage_candidates()
+                while self._wants_case(seconds) and not self._candidates and self._trials.has_room:
                     self._searching += 1
                     self._then(self._trials.submit(next(cases), fast=True), self._on_trial)
                 if not (self._searching or self._open):
                     return
                 self._events.get()()
-                self._tally.seconds = time.monotonic() - self._began
+                self._stats.seconds = time.monotonic() - self._began
                 self._on_change()
         finally:
-            self._inquiries.shutdown(wait=False, cancel_futures=True)
+            self._triages.shutdown(wait=False, cancel_futures=True)
 
     def _wants_case(self, seconds: float) -> bool:
         """However short the time, one is judged."""
-        return time.monotonic() - self._began < seconds or not (self._tally.cases or self._searching)
+        return time.monotonic() - self._began < seconds or not (self._stats.cases or self._searching)
 
     def _then(self, future: Future[Trial], handle: Callable[[Trial], None]) -> None:
         future.add_done_callback(lambda done: self._events.put(lambda: handle(done.result())))
 
     def _on_trial(self, trial: Trial) -> None:
-        tally = self._tally
+        stats = self._stats
         self._searching -= 1
-        tally.cluster = tally.cluster or trial.cluster
+        stats.cluster = stats.cluster or trial.cluster
         if trial.undecided is None:
-            tally.cases += 1
+            stats.cases += 1
         else:
-            tally.undecided[trial.undecided.partition("\n")[0]] += 1
-            if not tally.cases and tally.undecided.total() >= _HOPELESS_AFTER:
+            stats.undecided[trial.undecided.partition("\n")[0]] += 1
+            if not stats.cases and stats.undecided.total() >= _HOPELESS_AFTER:
                 raise SetupError(f"No case could be judged. {trial.undecided}")
         for symptom in trial.symptoms:
             if not self._is_duplicate(symptom):
-                self._leads.append(Inquiry(self._trials, trial, symptom, self._wake))
+                self._candidates.append(Triage(self._trials, trial, symptom, self._wake))
 
     def _wake(self) -> None:
         self._events.put(lambda: None)
 
     def _is_duplicate(self, symptom: Symptom) -> bool:
         """If so, it is counted where it belongs."""
-        for finding in self._tally.findings:
+        for finding in self._stats.findings:
             if symptom.repeats(finding.symptom):
                 finding.duplicates += 1
                 return True
         return any(symptom.repeats(each.symptom) for each in self._confirming)
 
-    def _follow_leads(self) -> None:
-        while self._leads and len(self._open) < self._most_open:
-            inquiry = self._leads.pop(0)
-            if not self._is_duplicate(inquiry.symptom):
-                self._open.add(inquiry)
-                self._then(self._inquiries.submit(inquiry.narrow), partial(self._on_narrowed, inquiry))
+    def _triage_candidates(self) -> None:
+        while self._candidates and len(self._open) < self._most_open:
+            triage = self._candidates.pop(0)
+            if not self._is_duplicate(triage.symptom):
+                self._open.add(triage)
+                self._then(self._triages.submit(triage.narrow), partial(self._on_narrowed, triage))
 
-    def _on_narrowed(self, inquiry: Inquiry, trial: Trial) -> None:
-        symptom = trial.find(inquiry.symptom)
-        self._tally.unconfirmed += not symptom
+    def _on_narrowed(self, triage: Triage, trial: Trial) -> None:
+        symptom = trial.find(triage.symptom)
+        self._stats.unconfirmed += not symptom
         if not symptom or self._is_duplicate(symptom):
-            self._open.remove(inquiry)
+            self._open.remove(triage)
             return
-        inquiry.symptom = symptom
-        self._confirming.add(inquiry)
-        self._then(self._inquiries.submit(inquiry.confirm), partial(self._on_confirmed, inquiry))
+        triage.symptom = symptom
+        self._confirming.add(triage)
+        self._then(self._triages.submit(triage.confirm), partial(self._on_confirmed, triage))
 
-    def _on_confirmed(self, inquiry: Inquiry, trial: Trial) -> None:
-        self._open.remove(inquiry)
-        self._confirming.remove(inquiry)
-        if not (symptom := trial.find(inquiry.symptom)):
-            self._tally.unconfirmed += 1
-        elif same := [each for each in self._tally.findings if each.symptom.id == symptom.id]:
+    def _on_confirmed(self, triage: Triage, trial: Trial) -> None:
+        self._open.remove(triage)
+        self._confirming.remove(triage)
+        if not (symptom := trial.find(triage.symptom)):
+            self._stats.unconfirmed += 1
+        elif same := [each for each in self._stats.findings if each.symptom.id == symptom.id]:
             same[0].duplicates += 1
         else:
-            self._tally.findings.append(Finding(symptom, trial, time.monotonic() - self._began))
+            self._stats.findings.append(Finding(symptom, trial, time.monotonic() - self._began))

@@ -4,33 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from conformance.base.data import cluster_data
 from conformance.steps import model, traits
 from conformance.steps.effects import StepResult
 from conformance.steps.oracle import Stranded
 
 STRANDED, INVARIANT, CRASH = "stranded", "invariant", "crash"
 
-# The scheduler's words, from 1.29 to 1.37. They only group and name findings, and decide none.
-_REASONS = {
-    "no-nodes": "no nodes available",
-    "resources": "Insufficient|Too many pods",
-    "ports": "free ports",
-    "node-affinity": "Pod's node affinity",
-    "taint": "untolerated taint",
-    "cordon": "were unschedulable",
-    "affinity": "pod affinity rules",
-    "anti-affinity": "pod anti-affinity rules",
-    "repulsion": "existing pods anti-affinity",
-    "spread": "topology spread",
-    "missing-claim": 'persistentvolumeclaim ".*" (not found|is being deleted)',
-    "unbound-claim": "unbound immediate|non-existent",
-    "no-volume": "find available persistent volumes",
-    "volume-affinity": "volume node affinity|PersistentVolume's node affinity",
-    "volume-zone": "no available volume zone",
-    "capacity": "free storage",
-    "single-pod-claim": "ReadWriteOncePod",
-    "volume-limit": "max volume count",
-}
+_REASONS: dict[str, str] = cluster_data("refusal-reasons")
 # These keep a pod off the node that it is not meant for. Beside another reason they are seldom the one.
 _FENCES = frozenset({"taint", "cordon", "resources", "node-affinity"})
 _PREEMPTION = "preemption"
@@ -80,24 +61,26 @@ class Symptom:
         return (self.kind, self.subject) == (other.kind, other.subject) and bool(shared)
 
 
-def of_stranded(stranded: Stranded, played: Sequence[StepResult]) -> Symptom:
+def of_stranded(stranded: Stranded, results: Sequence[StepResult]) -> Symptom:
     said = stranded.refusal.partition(f"{_PREEMPTION}:")[0]
     reasons = frozenset(name for name, words in _REASONS.items() if re.search(words, said))
     causes = (reasons - _FENCES or reasons or frozenset({"other"})) | (
         {_PREEMPTION} if stranded.preempted else set()
     )
     born = max(
-        i for i, each in enumerate(played) if (each.step.verb, each.step.name) == (model.CREATE, stranded.pod)
+        i
+        for i, each in enumerate(results)
+        if (each.step.verb, each.step.name) == (model.CREATE, stranded.pod)
     )
-    triggers = tuple(trigger for each in played[born:] for trigger in _triggers(each, stranded.pod))[1:]
+    triggers = tuple(trigger for each in results[born:] for trigger in _triggers(each, stranded.pod))[1:]
     seen = f"Only after a scheduler restart was {stranded.pod} {stranded.progress}.\n"
     return Symptom(
         STRANDED, stranded.pod, causes, triggers, f"{seen}The scheduler had said: {stranded.refusal}"
     )
 
 
-def of_invariant(name: str, text: str, played: Sequence[StepResult]) -> Symptom:
-    triggers = tuple(_action(each, "") for each in played[-1:])
+def of_invariant(name: str, text: str, results: Sequence[StepResult]) -> Symptom:
+    triggers = tuple(_action(each, "") for each in results[-1:])
     return Symptom(INVARIANT, name, frozenset({name}), triggers, text)
 
 
@@ -107,16 +90,16 @@ def of_crash(component: str, text: str, log: str) -> Symptom:
     return Symptom(CRASH, component, frozenset({place}), (), text)
 
 
-def _triggers(played: StepResult, stranded: str) -> list[str]:
+def _triggers(result: StepResult, stranded: str) -> list[str]:
     """The step, and then what it led to, which is nearer to the missed wake-up."""
-    effects = (f"{each.role}-pod-{each.outcome}" for each in played.effects if each.pod != stranded)
-    return [_action(played, stranded), *effects]
+    effects = (f"{each.role}-pod-{each.outcome}" for each in result.effects if each.pod != stranded)
+    return [_action(result, stranded), *effects]
 
 
-def _action(played: StepResult, stranded: str) -> str:
-    step, kind = played.step, traits.kind_of(played.step.name)
+def _action(result: StepResult, stranded: str) -> str:
+    step, kind = result.step, traits.kind_of(result.step.name)
     if kind == traits.POD:
-        kind = "own" if step.name == stranded else f"{played.role}-pod".lstrip("-")
+        kind = "own" if step.name == stranded else f"{result.role}-pod".lstrip("-")
     match step.verb:
         case model.UPDATE:
             key = step.items[0][0]

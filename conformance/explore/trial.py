@@ -74,7 +74,7 @@ class Trials:
         try:
             session = WorldSession(pool.lease(self._spec), "explore")
             try:
-                return self._play(session, steps, fast)
+                return self._run_steps(session, steps, fast)
             finally:
                 session.close()
                 pool.release(session.created)
@@ -85,7 +85,7 @@ class Trials:
         finally:
             self._idle.put(pool)
 
-    def _play(self, session: WorldSession, steps: Steps, fast: bool) -> Trial:
+    def _run_steps(self, session: WorldSession, steps: Steps, fast: bool) -> Trial:
         session.open()
         runner = StepRunner(session.world, fast=fast)
         found, raised = [], None

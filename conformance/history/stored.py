@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import orjson
@@ -11,44 +10,36 @@ from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.text_files import open_text
 from conformance.history import format as entries
 from conformance.history.format import Entry
-from conformance.history.invariants import Finding, check
+from conformance.history.invariants import Violation, check
 
 HISTORY = "history.jsonl"
 
 _MOST_GIB = 4
 _LONGEST_LINE = 16 * 2**20
-_MEND = f"Name the {HISTORY} of a bundle."
+_HINT = f"Name the {HISTORY} of a bundle."
 
 
-@dataclass(frozen=True)
-class Checked:
-    scenario: str
-    entries: int
-    findings: list[Finding]
-    is_whole: bool
-
-
-def check_file(place: Path) -> Checked:
+def check_file(place: Path) -> tuple["HistoryReader", list[Violation]]:
     """`place` is the file, or the bundle that holds it."""
     file = place / HISTORY if os.path.isdir(place) else place  # noqa: PTH112 - never raises
     if not os.path.lexists(file):
         near = did_you_mean(str(file), map(str, file.parent.glob(f"*/{HISTORY}")))
-        raise UsageError(f"There is no {file}. {_MEND} Only a case that did not pass has one.{near}")
-    reader = _Reader(file)
+        raise UsageError(f"There is no {file}. {_HINT} Only a case that did not pass has one.{near}")
+    reader = HistoryReader(file)
     try:
         findings = check(reader)
     except OSError as error:
-        raise UsageError(f"{file} cannot be read: {error.strerror}. {_MEND}") from None
+        raise UsageError(f"{file} cannot be read: {error.strerror}. {_HINT}") from None
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         where = f"{file}:{reader.line}: This entry" if reader.line else f"{file}: An entry"
         raise UsageError(f"{where} is damaged: {cause}. Use the file as the run wrote it.") from None
     if not reader.count:
-        raise UsageError(f"{file} is empty. {_MEND}")
-    return Checked(reader.scenario, reader.count, findings, reader.is_whole)
+        raise UsageError(f"{file} is empty. {_HINT}")
+    return reader, findings
 
 
-class _Reader:
+class HistoryReader:
     def __init__(self, file: Path) -> None:
         self._file = file
         self.line = 0
@@ -59,7 +50,7 @@ class _Reader:
 
     def __iter__(self) -> Iterator[Entry]:
         if self._file.stat().st_size > _MOST_GIB * 2**30:
-            raise UsageError(f"{self._file} is over {_MOST_GIB} GiB, more than any history. {_MEND}")
+            raise UsageError(f"{self._file} is over {_MOST_GIB} GiB, more than any history. {_HINT}")
         with open_text(self._file) as stream:
             while text := stream.readline(_LONGEST_LINE + 1):
                 self.line += 1
@@ -70,16 +61,16 @@ class _Reader:
     def _entry(self, text: str) -> Entry:
         place = f"{self._file}:{self.line}"
         if len(text) > _LONGEST_LINE:
-            raise UsageError(f"{place}: This line is over {_LONGEST_LINE // 2**20} MiB. {_MEND}")
+            raise UsageError(f"{place}: This line is over {_LONGEST_LINE // 2**20} MiB. {_HINT}")
         try:
             entry: Entry = orjson.loads(text)
         except orjson.JSONDecodeError as error:
             raise UsageError(
-                f"{place}: This is not JSON in UTF-8, with one object a line: {error.msg}. {_MEND}"
+                f"{place}: This is not JSON in UTF-8, with one object a line: {error.msg}. {_HINT}"
             ) from None
         if not self.count:
             if not isinstance(entry, dict) or entry.get("type") != entries.HEADER:
-                raise UsageError(f"{place}: A history begins with a header, and this is none. {_MEND}")
+                raise UsageError(f"{place}: A history begins with a header, and this is none. {_HINT}")
             if entry["schema"] != entries.SCHEMA:
                 raise UsageError(
                     f"{self._file} has schema {entry['schema']!r}, and this release reads schema "

@@ -23,7 +23,7 @@ from conformance.plugin.keeping import keep
 from conformance.plugin.machine_lock import machine_lock
 from conformance.providers.cluster import Pool
 from conformance.report.bundle import bundle_name
-from conformance.report.defects import weigh
+from conformance.report.defects import apply_known_defects
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome
 from conformance.report.text import printable
 from conformance.world.session import WorldSession
@@ -126,7 +126,7 @@ class Execution:
             findings = error.findings if isinstance(error, ExpectationFailed) else [reason]
             if session:
                 findings = list(map(session.with_node_aliases, findings))
-            outcome, reason = weigh(outcome, reason, findings, plan.defects)
+            outcome, reason = apply_known_defects(outcome, reason, findings, plan.defects)
             result = dataclasses.replace(
                 plan.result, outcome=outcome, reason=printable(reason), duration_s=round(call.duration, 2)
             )

@@ -92,7 +92,7 @@ REAL_NODES_LACK = {
         Ability.RUN_STEPS,
     ),
     **because(
-        "a real kubelet takes no orders about a played driver",
+        "a real kubelet takes no orders about a fake driver",
         Ability.INSTALL_DRIVER,
         Ability.SCRIPT_ATTACHER,
     ),

@@ -10,7 +10,7 @@ from conformance.api.client import ApiError, Client, Unreachable
 from conformance.base.children import describe_exit
 from conformance.base.errors import SetupError
 from conformance.base.gates import API_SERVER, ETCD, SCHEDULER, program_of
-from conformance.base.logs import telling_lines
+from conformance.base.logs import error_lines
 from conformance.base.polling import poll
 from conformance.providers.cluster import ComponentFacts
 from conformance.providers.readback import facts_from_metrics
@@ -20,7 +20,7 @@ _HEALTH_PATHS = {ETCD: "/health", API_SERVER: "/readyz", SCHEDULER: "/readyz"}
 
 class Process(Protocol):
     @property
-    def lifelines(self) -> list[int]:
+    def descriptors(self) -> list[int]:
         """It is killed once nobody holds these descriptors."""
 
     def wait(self) -> int: ...
@@ -35,7 +35,7 @@ def read_from(path: Path, offset: int) -> str:
         return file.read().decode(errors="replace")
 
 
-class Component:
+class ComponentProcess:
     def __init__(self, name: str, client: Client, log: Path, on_crash: Callable[[str, str], None]) -> None:
         self.name = name
         self.client = client
@@ -58,8 +58,8 @@ class Component:
         return self._serving and self.is_running
 
     @property
-    def lifelines(self) -> list[int]:
-        return self._child.lifelines if self._child else []
+    def descriptors(self) -> list[int]:
+        return self._child.descriptors if self._child else []
 
     def log_since_start(self) -> str:
         return read_from(self.log, self._log_start)
@@ -99,7 +99,7 @@ class Component:
             self._child = None
 
     def _start_error(self, what: str) -> SetupError:
-        return SetupError(f"{self.name} {what}. Its log says:\n{telling_lines(self.log_since_start())}")
+        return SetupError(f"{self.name} {what}. Its log says:\n{error_lines(self.log_since_start())}")
 
     def _is_ready(self) -> bool:
         try:
@@ -119,5 +119,5 @@ class Component:
     def _watch_exit(self, child: Process) -> None:
         self._status = child.wait()
         if self._serving:
-            quoted = telling_lines(self.log_since_start())
+            quoted = error_lines(self.log_since_start())
             self._on_crash(self.name, f"{describe_exit(self._status)}.\nIts log says:\n{quoted}")

@@ -22,7 +22,7 @@ from conformance.providers.cluster import (
     Launch,
     SchedulerWrite,
 )
-from conformance.providers.component import Component, Process, read_from
+from conformance.providers.component import ComponentProcess, Process, read_from
 from conformance.providers.launching import completed
 from conformance.providers.readback import longest_backoff_s, queued_pods, verify
 from conformance.providers.spec import ClusterSpec
@@ -50,7 +50,8 @@ class ControlPlane(ABC):
         self._start_timeout_s = spec.options.timeouts.start_s
         names = (ETCD, API_SERVER, *map(second, spec.replicated), CONTROLLER_MANAGER, SCHEDULER)
         self._components = {
-            name: Component(name, self._client(name), folder / f"{name}.log", self._crashed) for name in names
+            name: ComponentProcess(name, self._client(name), folder / f"{name}.log", self._crashed)
+            for name in names
         }
         self._audit_log = folder / AUDIT_LOG
         self._audit_log.touch()
@@ -90,8 +91,8 @@ class ControlPlane(ABC):
         )
 
     @property
-    def lifelines(self) -> list[int]:
-        return [each for component in self._components.values() for each in component.lifelines]
+    def descriptors(self) -> list[int]:
+        return [each for component in self._components.values() for each in component.descriptors]
 
     def close(self) -> None:
         for component in reversed(self._components.values()):
@@ -180,27 +181,25 @@ class ControlPlane(ABC):
             verify(name, self._reported[name], *completed(name, spec, Launch()))
         return {name: Launch() for name in needed if not self.is_running(name)}
 
-    def _facts(
-        self, identifier: str, played: Mapping[str, object], others: Mapping[str, str]
-    ) -> ClusterFacts:
-        """`played` says of each part whether it is."""
+    def _facts(self, identifier: str, faked: Mapping[str, object], others: Mapping[str, str]) -> ClusterFacts:
+        """`faked` says of each part whether it is."""
         self._startup_s = self._startup_s or round(time.monotonic() - self._born_at, 2)
         provider, is_real = self.spec.options.provider, self.infrastructure.hostpath is not None
-        parts = {**played, "provisioner": not is_real, "relay on the driver's socket": is_real}
+        parts = {**faked, "provisioner": not is_real, "relay on the driver's socket": is_real}
         parts |= {"attacher": self.spec.attaches, "extender": Ability.HOLD_FILTER in self.spec.needs}
-        simulated = [part for part, is_played in parts.items() if is_played]
+        simulated = [part for part, is_faked in parts.items() if is_faked]
         storage = "hostpath" if is_real else "scripted"
         return ClusterFacts(
             identifier, provider, storage, dict(self._reported), simulated, self._startup_s, others
         )
 
-    def _instance(self, name: str) -> Component:
+    def _instance(self, name: str) -> ComponentProcess:
         if name not in self._components:
             ability = "SECOND_SCHEDULER" if program_of(name) == SCHEDULER else "SECOND_API_SERVER"
             raise SetupError(f"A second {program_of(name)} has to be declared: needs=[Ability.{ability}].")
         return self._components[name]
 
-    def _serving_api_servers(self) -> list[Component]:
+    def _serving_api_servers(self) -> list[ComponentProcess]:
         return [
             each
             for name, each in self._components.items()

@@ -47,7 +47,7 @@ class ClusterPool:
         self._known: dict[Key, ClusterFacts] = {}
         self._failures: dict[Key, StartFailed] = {}
         self._count = 0
-        self._not_the_clusters: set[children.Resource] = set()
+        self._not_the_clusters: set[children.Watched] = set()
 
     def lease(self, spec: ClusterSpec) -> ControlPlane:
         cluster_key, plane_key, set_up_key = keys(spec)
@@ -97,7 +97,7 @@ class ClusterPool:
         assert cluster
         self._known.clear()
         kubeconfig = cluster.admin_kubeconfig()
-        children.hand_over(children.opened() - self._not_the_clusters, cluster.lifelines)
+        children.hand_over(children.opened() - self._not_the_clusters, cluster.descriptors)
         return kubeconfig
 
     def discard(self) -> None:

@@ -60,7 +60,7 @@ class Sweep:
     def _remove_volumes(self) -> None:
         volumes = {objects.name(each) for each in self._volumes()}
         self._empty(kinds.ATTACHMENT, lambda: self._attachments(volumes), force=True)
-        # By now the played provisioner is not there to answer for its finalizer.
+        # By now the fake provisioner is not there to answer for its finalizer.
         self._delete(kinds.VOLUME, self._made(kinds.VOLUME), force=True)
         self._reclaim_volumes()
 

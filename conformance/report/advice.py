@@ -11,7 +11,7 @@ _TO_DO = {
     "command. Then report the bug, or list it in a file for `--known-defects`.",
     Outcome.FLAKY: "Repeated runs gave different outcomes in {}. Look for a race: the bundle is of a run "
     "that did not pass.",
-    Outcome.ERROR: "{} could not be set up or judged, which says nothing about Kubernetes. Mend the cause "
+    Outcome.ERROR: "{} could not be set up or judged, which says nothing about Kubernetes. Fix the cause "
     "and run again. If that is the machine, ask `conformance doctor`.",
     Outcome.KNOWN_DEFECT: "{} showed a bug that this release is known to have. Check whether your workloads "
     "meet it.",
@@ -48,11 +48,11 @@ def to_do(report: Report) -> Iterator[str]:
     yield from (text.format(count_of(counts[each])) for each, text in _TO_DO.items() if counts[each] > 0)
 
 
-def played(report: Report) -> Iterator[str]:
+def faked(report: Report) -> Iterator[str]:
     if report.simulated:
-        yield f"The control plane was real. Played by the suite: {', '.join(report.simulated)}."
+        yield f"The control plane was real. Faked by the suite: {', '.join(report.simulated)}."
     elif report.clusters:
-        yield "Nothing was played by the suite."
+        yield "Nothing was faked by the suite."
 
 
 def by_reason(report: Report, *outcomes: Outcome) -> list[list[CaseResult]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from conformance.report.comparison import Change, Comparison, Section
-from conformance.report.markdown import code, escaped, links
+from conformance.report.markdown import code, escaped, links, table_lines
 from conformance.report.model import Report
 from conformance.report.text import one_line
 
@@ -26,16 +26,16 @@ def for_terminal(comparison: Comparison) -> Iterator[Text]:
 def as_markdown(comparison: Comparison) -> str:
     lines = [f"# {escaped(_title(comparison))}", "", f"**{_verdict(comparison)}**"]
     for section, changes in _filled(comparison):
+        rows = (
+            [code(case), before, after, " ".join([escaped(note), *links(upstream)]).strip()]
+            for case, before, after, note, upstream in changes
+        )
         lines += [
             "",
             f"## {section} ({len(changes)})",
             "",
-            "| Case | Before | After | Note |",
-            "|---|---|---|---|",
+            *table_lines(["Case", "Before", "After", "Note"], rows),
         ]
-        for change in changes:
-            note = " ".join([escaped(change.note), *links(change.upstream)]).strip()
-            lines.append(f"| {code(change.case)} | {change.before} | {change.after} | {note} |")
     return "\n".join(lines) + "\n"
 
 
@@ -52,10 +52,6 @@ def _title(comparison: Comparison) -> str:
 
 def _verdict(comparison: Comparison) -> str:
     counted = [Section.REGRESSIONS, Section.FIXES, Section.NEW_SKIPS]
-    counted += [
-        each
-        for each in (Section.STILL_RED, Section.NEW_DEFECTS, Section.MISSING)
-        if comparison.sections[each]
-    ]
+    counted += filter(comparison.sections.get, (Section.STILL_RED, Section.NEW_DEFECTS, Section.MISSING))
     counts = "; ".join(f"{section.lower()}: {len(comparison.sections[section])}" for section in counted)
     return f"Cases judged in both runs: {comparison.judged_in_both}; {counts}."

@@ -11,7 +11,7 @@ UNREPORTED = "unreported"
 
 
 @dataclass(frozen=True)
-class Span:
+class ReleaseRange:
     """Releases from `first` up to, but without, `fixed`. None leaves that end open."""
 
     first: Version | None
@@ -32,7 +32,7 @@ class Span:
 class Defect:
     scenario: str
     """An id, with or without parameters, or a pattern as for --only."""
-    affected: tuple[Span, ...]
+    affected: tuple[ReleaseRange, ...]
     upstream: str
     fails: tuple[str, ...]
     """How each expected failure begins; * stands for any text."""
@@ -47,11 +47,12 @@ class Defect:
 
     def affects(self, release: Version | None) -> bool:
         """A build with no version has only the defects that every release has."""
-        return any(release in span if release else span == Span(None, None) for span in self.affected)
+        return any(release in span if release else span == ReleaseRange(None, None) for span in self.affected)
 
     def explains(self, finding: str) -> bool:
         # How long a wait took is no part of a bug, but comes along when a message is copied.
         patterns = (re.sub(r"\bafter [0-9.]+ s\b", "after * s", pattern) for pattern in self.fails)
+        patterns = (each for pattern in patterns for each in (pattern, _in_todays_words(pattern)))
         expressions = (".*?".join(map(re.escape, pattern.split("*"))) for pattern in patterns)
         return any(re.match(expression, finding, re.DOTALL) for expression in expressions)
 
@@ -59,7 +60,12 @@ class Defect:
         return f"{self.summary} ({self.upstream})" if self.summary else self.upstream
 
 
-def weigh(
+def _in_todays_words(pattern: str) -> str:
+    """Users' files quote the messages of released versions."""
+    return pattern.replace("witness", "sentinel").replace("played", "fake")
+
+
+def apply_known_defects(
     outcome: Outcome, reason: str, findings: Sequence[str], listed: Sequence[Defect]
 ) -> tuple[Outcome, str]:
     """The outcome and reason of a case, given the defects that are listed for it on its release."""

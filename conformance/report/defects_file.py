@@ -12,7 +12,7 @@ import yaml
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.versions import Version
 from conformance.base.yaml_files import read_nodes
-from conformance.report.defects import UNREPORTED, Defect, Span
+from conformance.report.defects import UNREPORTED, Defect, ReleaseRange
 
 SCHEMA = 1
 
@@ -86,16 +86,16 @@ def _is_autoscaler(node: yaml.Node) -> bool:
     return _PROGRAMS[program]
 
 
-def _span(node: yaml.Node) -> Span:
+def _span(node: yaml.Node) -> ReleaseRange:
     if isinstance(node, yaml.ScalarNode):
         if _text(node) == "all":
-            return Span(None, None)
+            return ReleaseRange(None, None)
         only = _version(node)
         if only.suffix:
             # The least that ranks above it.
-            return Span(only, Version.parse(f"{only}.A"))
+            return ReleaseRange(only, Version.parse(f"{only}.A"))
         *stem, last = only.numbers
-        return Span(only, Version.parse(".".join(map(str, [*stem, last + 1]))))
+        return ReleaseRange(only, Version.parse(".".join(map(str, [*stem, last + 1]))))
     fields = _fields(node, "A span of releases", required=(), optional=("from", "fixed"))
     if not fields:
         raise _Invalid(node, "This span has no bound. Give `from` or `fixed`, or write all.")
@@ -104,7 +104,7 @@ def _span(node: yaml.Node) -> Span:
         raise _Invalid(
             node, f"No release is from {first} and before {fixed}. `fixed` is the first good release."
         )
-    return Span(first, fixed)
+    return ReleaseRange(first, fixed)
 
 
 def _as_release(version: Version) -> Version:
@@ -156,8 +156,8 @@ def _fields(
             raise _Invalid(key, f"`{name}` is given twice. Keep one, or begin a new entry with a dash.")
         fields[name] = value
     if missing := [name for name in required if name not in fields]:
-        mend = _START if "schema" in missing else f"It needs {', '.join(required)}."
-        raise _Invalid(node, f"{what} lacks `{missing[0]}`. {mend}")
+        hint = _START if "schema" in missing else f"It needs {', '.join(required)}."
+        raise _Invalid(node, f"{what} lacks `{missing[0]}`. {hint}")
     return fields
 
 

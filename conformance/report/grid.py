@@ -4,18 +4,10 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
-from conformance.report.model import CaseResult, Outcome, Report
+from conformance.report.model import RED, CaseResult, Outcome, Report
 
 DEFAULT, ON, OFF, MIXED = "gates at default", "gate on", "gate off", "gates on and off"
-WORST_FIRST = (
-    Outcome.FAILED,
-    Outcome.FLAKY,
-    Outcome.ERROR,
-    Outcome.KNOWN_DEFECT,
-    Outcome.FIXED,
-    Outcome.PASSED,
-    Outcome.SKIPPED,
-)
+WORST_FIRST = (*RED, Outcome.KNOWN_DEFECT, Outcome.FIXED, Outcome.PASSED, Outcome.SKIPPED)
 
 _STATES = (DEFAULT, ON, OFF, MIXED)
 
@@ -33,7 +25,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Row:
+class GridRow:
     scenario: str
     cells: dict[Column, list[Cell]]
 
@@ -50,7 +42,7 @@ class Row:
 class Grid:
     states: dict[str, list[str]]
     """Those that occur, by version."""
-    rows: list[Row]
+    rows: list[GridRow]
 
     @property
     def columns(self) -> list[Column]:
@@ -66,7 +58,7 @@ def grid_of(report: Report) -> Grid:
     for case in sorted(report.scenarios, key=lambda case: case.id):
         places[case.id.partition("[")[0]][case.version, _state(case)].append(case)
     rows = [
-        Row(scenario, {column: _cells(cases, column[1]) for column, cases in columns.items()})
+        GridRow(scenario, {column: _cells(cases, column[1]) for column, cases in columns.items()})
         for scenario, columns in places.items()
     ]
     used = {column for row in rows for column in row.cells}

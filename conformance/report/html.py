@@ -26,7 +26,7 @@ def html_page(report: Report) -> str:
         grid=grid_of(report),
         tables=list(tables(report)),
         to_do=list(advice.to_do(report)),
-        played=list(advice.played(report)),
+        faked=list(advice.faked(report)),
         red_groups=advice.red_groups(report),
         skips=advice.by_reason(report, Outcome.SKIPPED),
         outcomes=[outcome for outcome in WORST_FIRST if report.counts[outcome]],

@@ -1,7 +1,7 @@
 """Markdown in which what a cluster said stays text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
 from conformance.report.text import one_line, printable
@@ -21,6 +21,10 @@ def code(text: str) -> str:
 def block(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{printable(text)}\n{fence}"
+
+
+def table_lines(head: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    return [f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows)]
 
 
 def links(addresses: Iterable[str]) -> list[str]:

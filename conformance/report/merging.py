@@ -69,10 +69,10 @@ def _shard_problems(parts: Sequence[_Part]) -> Iterator[str]:
                 yield f"Shard {index}/{count} {run} is given twice: {' and '.join(folders)}. Leave one out."
         found = sum(len(part.report.scenarios) for part in members)
         if missing := [f"{index}/{count}" for index in range(1, count + 1) if index not in holders]:
-            mend = "Run it with the same options, and name its folder too."
+            hint = "Run it with the same options, and name its folder too."
             if others:
-                mend = f"{others[0]} has other options, scenarios or shard count. Give all shards the same."
-            yield f"Shard {', '.join(missing[:10])} {run} is missing, to go with {members[0].folder}. {mend}"
+                hint = f"{others[0]} has other options, scenarios or shard count. Give all shards the same."
+            yield f"Shard {', '.join(missing[:10])} {run} is missing, to go with {members[0].folder}. {hint}"
         elif len(members) == count and found != cases:
             yield f"The shards {run} hold {count_of(found)}, not {cases}. Run them all with the same options."
 

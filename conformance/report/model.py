@@ -83,7 +83,7 @@ class Lane(TypedDict):
     spans: list[Span]
 
 
-class Step(TypedDict):
+class TimelineStep(TypedDict):
     t: float
     text: str
 
@@ -99,7 +99,7 @@ class Timeline(TypedDict):
 
     seconds: float
     lanes: list[Lane]
-    steps: list[Step]
+    steps: list[TimelineStep]
     unmet: Unmet | None
     is_cut: bool
 

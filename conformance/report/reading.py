@@ -15,7 +15,7 @@ from conformance.report.model import SCHEMA, CaseResult, Outcome, Report, Span, 
 
 _MOST_MIB = 256
 _MOST_SHARDS, _LONGEST_S = 10**6, 10**9
-_MEND = "Name the --out folder of a run."
+_HINT = "Name the --out folder of a run."
 
 
 class _Component(TypedDict):
@@ -42,10 +42,10 @@ def read_report(place: Path) -> Report:
     """From a run's folder, or from the file itself. Fields that a later release has added are ignored."""
     file = report_file(place)
     if not os.path.lexists(file):
-        raise UsageError(f"There is no {file}. {_MEND}{_runs_near(file)}")
-    content = read_json(file, _MOST_MIB, _MEND)
+        raise UsageError(f"There is no {file}. {_HINT}{_runs_near(file)}")
+    content = read_json(file, _MOST_MIB, _HINT)
     if not isinstance(content, dict) or not content.keys() >= {"schema", "scenarios"}:
-        raise UsageError(f"{file} is not a report of this suite. {_MEND}")
+        raise UsageError(f"{file} is not a report of this suite. {_HINT}")
     if content["schema"] != SCHEMA:
         raise UsageError(
             f"{file} has schema {content['schema']!r}, and this release reads schema {SCHEMA}. "

@@ -7,14 +7,7 @@ from collections.abc import Sequence
 from conformance.report.model import FAILING, UNFINISHED, CaseResult, Outcome
 
 # The run that tells most speaks for all.
-_TELLING = (
-    Outcome.FAILED,
-    Outcome.ERROR,
-    Outcome.KNOWN_DEFECT,
-    Outcome.SKIPPED,
-    Outcome.FIXED,
-    Outcome.PASSED,
-)
+_TELLING = ("failed", "error", "known-defect", "skipped", "fixed", "passed")
 
 
 def folded(runs: Sequence[CaseResult]) -> CaseResult:

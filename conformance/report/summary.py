@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from conformance.report import advice
-from conformance.report.markdown import block, code, escaped, links
+from conformance.report.markdown import block, code, escaped, links, table_lines
 from conformance.report.model import CaseResult, Outcome, Report
 from conformance.report.tables import tables
 from conformance.report.text import count_of
@@ -17,7 +17,7 @@ def summary(report: Report) -> str:
     parts = [
         f"## Kubernetes {escaped(', '.join(report.versions))}: {report.result}",
         f"**{report.tally}.**",
-        "\n".join(f"- {_with_code(line)}" for line in (*advice.to_do(report), *advice.played(report))),
+        "\n".join(f"- {_with_code(line)}" for line in (*advice.to_do(report), *advice.faked(report))),
         *_by_version(report),
         *_failures(advice.red_groups(report)),
         *_flips(report),
@@ -87,6 +87,5 @@ def _cell(text: str) -> str:
 
 
 def _table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows[:_MOST_ROWS])]
     more = ["", f"report.html has {len(rows) - _MOST_ROWS} more."] * (len(rows) > _MOST_ROWS)
-    return "\n".join(lines + more)
+    return "\n".join(table_lines(head, rows[:_MOST_ROWS]) + more)

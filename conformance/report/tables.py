@@ -42,7 +42,7 @@ _LAYOUTS = (
     ),
     _Layout(
         "Rollouts",
-        "The first three columns are peaks. Calls are those to the played storage API.",
+        "The first three columns are peaks. Calls are those to the fake storage API.",
         "peak_unavailable",
         {
             "peak_unavailable": "Unavailable",

@@ -1,8 +1,7 @@
 """Progress while a run goes on, and its verdict at the end."""
 
 import os
-import time
-from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from textwrap import indent
 
@@ -13,7 +12,6 @@ from rich.text import Text
 from conformance.base.timeouts import KEPT_HOURS
 from conformance.report import advice
 from conformance.report.model import RED, UNFINISHED, CaseResult, Outcome, Report
-from conformance.report.pace import Pace
 from conformance.report.tables import Table, tables
 from conformance.report.text import count_of, inert
 
@@ -23,13 +21,6 @@ _STYLES = {
     **dict.fromkeys(("failure", *RED), "bold red"),
 }
 _LOG_EVERY_S = 30
-
-
-@dataclass
-class _Running:
-    task: TaskID
-    pace: Pace
-    said_at: float
 
 
 class Terminal:
@@ -42,6 +33,8 @@ class Terminal:
             TextColumn("{task.description}", markup=False),
             console=console,
             refresh_per_second=2,
+            # Scheduling slows down as volumes pile up, so only the recent past tells.
+            speed_estimate_period=20,
             transient=True,
             redirect_stdout=False,
             redirect_stderr=False,
@@ -49,7 +42,7 @@ class Terminal:
         self._done = 0
         self._total = 0
         self._in_matrix = False
-        self._running: dict[str, _Running] = {}
+        self._running: dict[str, TaskID] = {}
 
     def say(self, *parts: str | tuple[str, str]) -> None:
         styled = ((part, "") if isinstance(part, str) else part for part in parts)
@@ -63,18 +56,21 @@ class Terminal:
             self._bar.start()
 
     def progress(self, case_id: str, done: int, total: int) -> None:
-        now = time.monotonic()
-        if not (running := self._running.get(case_id)):
-            running = self._running[case_id] = _Running(self._bar.add_task(""), Pace(), now)
-        pace = running.pace.told(now, done, total)
-        self._bar.update(running.task, completed=done, total=total, description=f"{pace}: {case_id}")
-        if not self._console.is_terminal and now - running.said_at >= _LOG_EVERY_S:
-            running.said_at = now
+        now = self._bar.get_time()
+        if case_id not in self._running:
+            self._running[case_id] = self._bar.add_task("", completed=done, said_at=now)
+        self._bar.update(self._running[case_id], completed=done, total=total)
+        task = next(each for each in self._bar.tasks if each.id == self._running[case_id])
+        left = "unknown time" if task.time_remaining is None else timedelta(seconds=task.time_remaining)
+        pace = f"{task.speed or 0:.1f} pods/s, {left} left"
+        self._bar.update(task.id, description=f"{pace}: {case_id}")
+        if not self._console.is_terminal and now - task.fields["said_at"] >= _LOG_EVERY_S:
+            self._bar.update(task.id, said_at=now)
             self.say(f"{case_id}: {done}/{total} bound, {pace}")
 
     def advance(self, case: CaseResult) -> None:
-        if running := self._running.pop(case.id, None):
-            self._bar.remove_task(running.task)
+        if case.id in self._running:
+            self._bar.remove_task(self._running.pop(case.id))
         self._done += 1
         self._bar.advance(self._task)
         self.say(
@@ -103,7 +99,7 @@ class Terminal:
         self._kept([case for case in report.scenarios if case.kubectl])
         result, took = report.result, "" if seconds is None else f" in {seconds:.0f} s"
         self.say("\nVerdict: ", (result, _STYLES[result]), f". {report.tally}{took}.")
-        for line in (*advice.caveats(report), *advice.played(report)):
+        for line in (*advice.caveats(report), *advice.faked(report)):
             self.say(line)
         self.say(f"Report: {shown / 'report.html'}")
 
@@ -123,13 +119,8 @@ class Terminal:
         )
         for pair in differences:
             name = f"{pair.case} on {pair.version}" if self._in_matrix else pair.case
-            self.say(
-                f"  {name}: ",
-                (pair.off, _STYLES[pair.off]),
-                " when off, ",
-                (pair.on, _STYLES[pair.on]),
-                " when on",
-            )
+            off, on = ((outcome, _STYLES[outcome]) for outcome in (pair.off, pair.on))
+            self.say(f"  {name}: ", off, " when off, ", on, " when on")
 
     def _kept(self, cases: list[CaseResult]) -> None:
         for case in cases:

@@ -12,7 +12,7 @@ from conformance.base.gates import SCHEDULER
 from conformance.history import format as entries
 from conformance.history import narrative
 from conformance.history.format import Entry
-from conformance.report.model import Lane, Span, Step, Timeline, Unmet
+from conformance.report.model import Lane, Span, Timeline, TimelineStep, Unmet
 from conformance.report.text import printable
 
 _MOST_ENTRIES = 20_000
@@ -30,7 +30,7 @@ def timeline_of(history: Iterable[Entry], failure: str) -> Timeline:
     """`failure` is the reason of a case that did not pass."""
     lanes: dict[tuple[str, str], list[Span]] = {}
     titles: dict[str, str] = {}
-    steps: list[Step] = []
+    steps: list[TimelineStep] = []
     unmet: list[Entry] = []
     seconds, is_cut = 0.0, False
     for count, entry in enumerate(history):
@@ -47,7 +47,7 @@ def timeline_of(history: Iterable[Entry], failure: str) -> Timeline:
         elif entry["type"] == entries.COMPONENT:
             _enter(lanes.setdefault((_COMPONENT, entry["name"]), []), seconds, _component(entry))
         elif entry["type"] == entries.ACTION and entry["actor"] == "scenario":
-            steps.append(Step(t=seconds, text=printable(entry["text"])))
+            steps.append(TimelineStep(t=seconds, text=printable(entry["text"])))
         elif entry["type"] == entries.UNMET:
             unmet.append(entry)
     marked = _marked(unmet, failure, seconds) if failure else None
@@ -97,7 +97,7 @@ def _chosen(lanes: dict[tuple[str, str], list[Span]], titles: dict[str, str], fa
         return kind != _COMPONENT or has_changed or name == SCHEDULER
 
     chosen = [key for key, spans in lanes.items() if spans and is_of_interest(*key, spans)]
-    # Kinds take turns, so that many pods do not crowd out every claim.
+    # Round-robin over the kinds, so that many pods do not leave out every claim.
     turns = defaultdict[str, Iterator[int]](itertools.count)
     turn = {key: next(turns[key[0]]) for key in chosen}
     chosen.sort(key=lambda key: (key[1] not in named, key[0] != _COMPONENT, turn[key]))
@@ -144,7 +144,7 @@ def _attachment(attachment: Object) -> State:
 
 
 def _node(node: Object) -> State:
-    # A played node has no conditions for an instant after it is made.
+    # A fake node has no conditions for an instant after it is made.
     if (objects.condition(node, "Ready") or {}).get("status", "True") != "True":
         return "down", "not ready"
     return ("waiting", "cordoned") if node["spec"].get("unschedulable") else ("up", "ready")

@@ -1,4 +1,4 @@
-"""The API objects that things stand for."""
+"""The API objects that steps make."""
 
 from collections.abc import Callable, Iterable
 

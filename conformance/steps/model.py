@@ -61,7 +61,7 @@ Steps = tuple[Step, ...]
 
 
 class Inventory:
-    """The things that steps have made, as the steps have left them. It refuses a step that makes no sense."""
+    """The objects that steps have made, in their present state. It refuses a step that makes no sense."""
 
     def __init__(self, steps: Iterable[Step] = ()) -> None:
         self.present: dict[str, dict[str, Any]] = {}

@@ -25,10 +25,10 @@ Traits = Mapping[str, Any]
 class Trait:
     default: Any
     phrase: str
-    """It follows the thing's name, with {} for the value."""
+    """It follows the object's name, with {} for the value."""
     values: tuple[Any, ...] = ()
     names: str = ""
-    """If set, the value is the name of a thing of this kind, or None."""
+    """If set, the value is the name of an object of this kind, or None."""
     changes: bool = True
     at_creation: bool = True
 

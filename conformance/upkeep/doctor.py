@@ -1,4 +1,4 @@
-"""`doctor`: what this machine can run, found by trying, and the mend for what it cannot."""
+"""`doctor`: what this machine can run, found by trying, and the fix for what it cannot."""
 
 import os
 import platform
@@ -71,8 +71,8 @@ def _memory(workers: int) -> str:
             limits.append(int(limit))
     gib = min(limits) / _GIB
     if (fit := int(gib / _WORKER_GIB)) < workers:
-        mend = f"Use -n {fit}." if fit else "Use a larger machine."
-        raise SetupError(f"{gib:.1f} GiB is too little for {count_of(workers, 'worker')}. {mend}")
+        hint = f"Use -n {fit}." if fit else "Use a larger machine."
+        raise SetupError(f"{gib:.1f} GiB is too little for {count_of(workers, 'worker')}. {hint}")
     return f"{gib:.1f} GiB, enough for {count_of(workers, 'worker')}."
 
 
@@ -124,16 +124,16 @@ def _kind() -> str:
     return f"Docker answers. kind is {shutil.which('kind') or 'fetched on first use'}."
 
 
-def _command(name: str, mend: str) -> str:
+def _command(name: str, hint: str) -> str:
     if not (path := shutil.which(name)):
-        raise SetupError(f"There is no {name} command. Install it: {mend}.")
+        raise SetupError(f"There is no {name} command. Install it: {hint}.")
     return f"It will use {path}."
 
 
 def _leftovers() -> str:
     remarks: list[str] = []
     if found := list(of_killed_runs(None, remarks.append)):
-        remarks.append(f"Killed runs have left {count_of(len(found), 'thing')}. Run: conformance clean")
+        remarks.append(f"Killed runs have left {count_of(len(found), 'item')}. Run: conformance clean")
     if kept := kept_clusters():
         remarks.append(f"{count_of(len(kept), 'kept cluster')} still running. Run: conformance clean --kept")
     if remarks:

@@ -7,7 +7,7 @@ import shutil
 import signal
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,7 +20,7 @@ from conformance.base.errors import SetupError
 from conformance.base.polling import poll
 from conformance.binaries.cache import Say, cache_home
 from conformance.binaries.images.docker import docker
-from conformance.providers.kind.machines import deletion
+from conformance.providers.kind.nodes import deletion
 from conformance.providers.sweep import Sweep
 
 _KIND_LABEL = "io.x-k8s.kind.cluster"
@@ -68,10 +68,7 @@ def of_killed_runs(named: NamedCluster | None, say: Say) -> Iterator[Leftover]:
 
 def objects_of(run: str, named: NamedCluster, folder: Path | None = None) -> Leftover:
     def remove() -> None:
-        with (
-            children.Scratch() as scratch,
-            closing(kubeconfig.connect(named.kubeconfig, named.context, scratch.path)) as client,
-        ):
+        with kubeconfig.connected(named.kubeconfig, named.context) as client:
             Sweep(client, run, timeouts.CLEAN_S).everything()
         if folder:
             _remove(folder)
@@ -82,10 +79,7 @@ def objects_of(run: str, named: NamedCluster, folder: Path | None = None) -> Lef
 def of_unknown_runs(named: NamedCluster | None) -> Iterator[str]:
     """What may be left over, or may belong to a run on another machine or in a container."""
     if named:
-        with (
-            children.Scratch() as scratch,
-            closing(kubeconfig.connect(named.kubeconfig, named.context, scratch.path)) as client,
-        ):
+        with kubeconfig.connected(named.kubeconfig, named.context) as client:
             found = client.items(kinds.NAMESPACE, labels=objects.RUN)
         for run in sorted({objects.labels(each)[objects.RUN] for each in found}):
             yield f"Run {run} has objects in context {named.context}. If it has ended, add: --run-id {run}"

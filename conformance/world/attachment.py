@@ -116,7 +116,7 @@ class Attachment(Handle):
 
 
 class AttachableStorage(Storage):
-    """Network storage, with the played attacher behind it. Get volumes from `bound_claim`."""
+    """Network storage, with the fake attacher behind it. Get volumes from `bound_claim`."""
 
     def __init__(
         self, context: Context, limit: int | None, attacher: Callable[[Scope, str], Attacher]

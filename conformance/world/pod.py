@@ -86,7 +86,7 @@ class Pod(Handle):
         self._wait("to be attempted", lambda pod: objects.condition(pod, "PodScheduled"))
 
     def wait_parked(self) -> None:
-        """Wait until it is refused and the cluster is at rest, so that only a later change can wake it."""
+        """Wait until it is refused and the cluster is quiet, so that only a later change can wake it."""
         self.wait_refused()
         with self._context.expectation(f"{self._title} to be parked"):
             stalls.wait_quiet(self._context)

@@ -62,7 +62,7 @@ class World(WorldCore):
         return [self.api_server, self.controller_manager, self.scheduler]
 
     def nodes(self, count: int, *, labels: Mapping[str, str] | None = None) -> list[Node]:
-        """Lease Ready nodes, spread in turn over three zones."""
+        """Lease Ready nodes, spread round-robin over three zones."""
         with self._context.action(f"lease {count} node{'s' * (count != 1)}"):
             leased = self._context.nodes.lease(count, labels or {})
             for node in leased:
@@ -292,24 +292,27 @@ class World(WorldCore):
         """After this block every kind can still be listed, and no object of the world has vanished."""
         return stored.keeping(self._context)
 
-    def wait_for_attach_witness(self, storage: AttachableStorage, node: Node) -> None:
+    def wait_for_attach_sentinel(self, storage: AttachableStorage, node: Node) -> None:
         """A barrier: another volume is attached and detached, which outlasts a poll of every other one."""
-        pod, _, attachment = self.pod_with_attachment(storage, node, self.name("witness"))
+        pod, _, attachment = self.pod_with_attachment(storage, node, self.name("sentinel"))
         pod.delete()
         with self.given():
             attachment.wait_gone()
 
-    def wait_for_witness(self, storage: ScriptedStorage | None = None) -> None:
+    def wait_for_sentinel(self, storage: ScriptedStorage | None = None) -> None:
         """A barrier: a new pod of no size gets bound, so the scheduler has seen every earlier pod change.
 
         Before 1.35 a change to a bound pod takes another way, so it has only had the time of a binding.
-        With `storage`, the witness waits for a volume, which outlasts a poll of every pod in PreBind.
+        With `storage`, the sentinel waits for a volume, which outlasts a poll of every pod in PreBind.
         """
-        claims = [storage.claim("1Mi", name=self.name("witness-claim"))] if storage else []
+        claims = [storage.claim("1Mi", name=self.name("sentinel-claim"))] if storage else []
         with self.given():
             if storage:
                 storage.release(claims[0])
-            self.pod(self.name("witness"), claims=claims).wait_bound()
+            self.pod(self.name("sentinel"), claims=claims).wait_bound()
+
+    # Their released names.
+    wait_for_witness, wait_for_attach_witness = wait_for_sentinel, wait_for_attach_sentinel
 
     def _template(
         self, labels: Mapping[str, str] | None, rules: Sequence[Object], claims: Sequence[Claim] = ()

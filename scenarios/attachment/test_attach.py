@@ -18,7 +18,7 @@ def test_node_lists_a_volume_after_the_attacher_has_answered(world: World) -> No
 
     pod = world.pod(claims=[claim])
     attachment.wait_requested()
-    world.wait_for_attach_witness(storage, node)
+    world.wait_for_attach_sentinel(storage, node)
     attachment.expect_times_listed(0)
 
     attachment.allow_attach()
@@ -54,7 +54,7 @@ def test_driver_can_opt_out(world: World) -> None:
     attachment = storage.attachment(claim, node)
 
     world.pod(claims=[claim], on=node)
-    world.wait_for_attach_witness(other, node)
+    world.wait_for_attach_sentinel(other, node)
 
     attachment.expect_never_requested()
 

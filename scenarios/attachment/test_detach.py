@@ -16,7 +16,7 @@ def test_volume_in_use_outlasts_its_pod(world: World) -> None:
 
     pod.delete()
     pod.wait_gone()
-    world.wait_for_attach_witness(storage, node)
+    world.wait_for_attach_sentinel(storage, node)
     attachment.expect_never_detaching()
 
     attachment.finish_unmount()
@@ -54,7 +54,7 @@ def test_uncertain_volume_does_not_flap(world: World) -> None:
     pod.delete()
     attachment.wait_detach_failed()
     attachment.wait_unlisted()
-    world.wait_for_attach_witness(storage, other)
+    world.wait_for_attach_sentinel(storage, other)
     # A retry leaves no trace in the API. The first two come within this time.
     attachment.expect_times_listed(1, for_s=3)
 
@@ -90,7 +90,7 @@ def test_taint_ends_the_wait_for_a_dead_kubelet(world: World) -> None:
     pod, _, attachment = world.pod_with_attachment(storage, dead)
     dead.fail()
     pod.delete()
-    world.wait_for_attach_witness(storage, healthy)
+    world.wait_for_attach_sentinel(storage, healthy)
     attachment.expect_never_detaching()
 
     dead.taint("node.kubernetes.io/out-of-service", "NoExecute")

@@ -12,7 +12,7 @@ def leave_detaching(world: World, pod: Pod, attachment: Attachment) -> None:
     with world.given():
         pod.wait_gone()
         attachment.wait_detaching()
-    world.wait_for_witness()
+    world.wait_for_sentinel()
 
 
 @scenario("attachment.limit-is-kept", needs=ATTACHER)

@@ -19,7 +19,7 @@ def test_second_node_waits_for_the_first(world: World) -> None:
     pod.wait_event("FailedAttachVolume")
     old_pod.delete()
     old.wait_detaching()
-    world.wait_for_attach_witness(storage, second)
+    world.wait_for_attach_sentinel(storage, second)
     new.expect_never_requested()
 
     old.allow_detach()
@@ -39,7 +39,7 @@ def test_detach_error_does_not_free_the_volume(world: World) -> None:
         old.wait_detach_failed()
 
     world.pod(claims=[claim], on=second)
-    world.wait_for_attach_witness(storage, first)
+    world.wait_for_attach_sentinel(storage, first)
 
     # While a retry of the detach is under way, nothing else is done with the volume.
     new.expect_never_requested(for_s=5)
@@ -63,7 +63,7 @@ def test_statefulset_pod_moves_before_its_volume(world: World) -> None:
     old_pod.delete(force=True)
     pod = stateful_set.wait_new_pod()
     pod.wait_accepted(second)
-    world.wait_for_attach_witness(storage, second)
+    world.wait_for_attach_sentinel(storage, second)
     old.expect_never_detaching()
     new.expect_never_requested()
     pod.wait_event("FailedAttachVolume")

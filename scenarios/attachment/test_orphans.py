@@ -31,7 +31,7 @@ def test_new_controller_detaches_what_the_old_one_began(world: World) -> None:
         attachment.wait_attached()
         pod.delete(force=True)
     # The controller takes a volume that it finds for mounted, until the node next reports its status.
-    world.wait_for_attach_witness(storage, node)
+    world.wait_for_attach_sentinel(storage, node)
 
     attachment.wait_gone()
 

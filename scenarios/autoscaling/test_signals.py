@@ -45,7 +45,7 @@ def test_node_is_unusable_until_its_capacity_is_published(world: World) -> None:
         pod.wait_refused()
 
     (node,) = world.nodes(1)
-    world.wait_for_witness()
+    world.wait_for_sentinel()
     pod.wait_until("to be refused for lack of storage", lambda _: "free storage" in pod.scheduler_said)
     claim.expect_selections()
 

@@ -24,7 +24,7 @@ def test_claim_keeps_a_dead_node_until_the_provisioner_clears_it(world: World) -
     storage.release(claim)
     claim.wait_unselected()
     # That change alone may not wake the pod, which binding.cleared-selection-wakes-pod is about.
-    world.wait_for_witness()
+    world.wait_for_sentinel()
     claim.patch({"metadata": {"labels": {"changed": "again"}}})
     pod.wait_bound(survivor)
 
@@ -53,7 +53,7 @@ def test_terminating_claim_is_noticed_by_the_next_attempt(world: World) -> None:
         claim.wait_selected_node()
 
     claim.delete()
-    world.wait_for_witness(storage)
+    world.wait_for_sentinel(storage)
     pod.expect_no_failed_attempt()
 
     storage.reject(claim)
@@ -105,12 +105,12 @@ def test_failure_of_a_deleted_pod_is_not_charged_to_its_namesake(world: World) -
         old.wait_gone()
     new = world.pod("namesake", gated=True)
     # The binder first looks for the pod a second after the selection, and must not have missed it.
-    world.wait_for_witness(storage)
+    world.wait_for_sentinel(storage)
     with world.given():
         old.expect_no_event("FailedScheduling")
 
     storage.reject(claim)
-    world.wait_for_witness(storage)
+    world.wait_for_sentinel(storage)
     world.wait_at_rest()
 
     new.expect_never(

@@ -34,7 +34,7 @@ def test_earlier_selection_beats_scoring(world: World) -> None:
     world.pod("ballast", share=0.7, on=busy)
 
     pod = world.pod(claims=[claim], share=0.1)
-    world.wait_for_witness(storage)
+    world.wait_for_sentinel(storage)
     storage.release(claim)
 
     pod.wait_bound(busy)

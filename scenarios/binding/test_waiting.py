@@ -12,7 +12,7 @@ def test_pod_is_bound_only_after_its_claim(world: World) -> None:
     pod = world.pod(claims=[claim])
 
     node = claim.wait_selected_node()
-    world.wait_for_witness(storage)
+    world.wait_for_sentinel(storage)
     pod.expect_never_bound()
 
     storage.release(claim)
@@ -26,11 +26,11 @@ def test_naming_a_volume_is_not_being_bound(world: World) -> None:
     world.nodes(2)
     storage = world.storage(hold=True)
     pod, claim, node = world.pod_in_prebind(storage)
-    # Too small for the witness's claim as well, which would take it.
+    # Too small for the sentinel's claim as well, which would take it.
     volume = storage.volume("1Ki", on=node)
 
     claim.name_volume(volume.name)
-    world.wait_for_witness(storage)
+    world.wait_for_sentinel(storage)
     pod.expect_never_bound()
 
     volume.patch({"spec": {"capacity": {"storage": "1Gi"}}})
@@ -47,7 +47,7 @@ def test_error_that_keeps_the_selection_costs_no_attempt(world: World) -> None:
     pod, claim, node = world.pod_in_prebind(storage)
 
     storage.fail(claim, "Internal")
-    world.wait_for_witness(storage)
+    world.wait_for_sentinel(storage)
     storage.release(claim)
 
     pod.wait_bound(node)
@@ -124,6 +124,6 @@ def test_pod_that_bypasses_the_scheduler_gets_no_volume(world: World) -> None:
     claim = storage.claim()
 
     world.pod(claims=[claim], on=node)
-    world.wait_for_witness(storage)
+    world.wait_for_sentinel(storage)
 
     claim.expect_selections()

@@ -16,7 +16,7 @@ def pod_between(world: World, *, tight: Node, roomy: Node, busier: Node) -> Pod:
     storage.set_pool(roomy, "100Gi")
     claim = storage.claim("5Gi")
     world.pod("ballast", share=0.1, on=busier)
-    world.wait_for_witness()
+    world.wait_for_sentinel()
     return world.pod(claims=[claim], share=0.1)
 
 

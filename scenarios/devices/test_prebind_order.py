@@ -18,7 +18,7 @@ def expect_volume_first(world: World) -> None:
     storage = world.storage(hold=True)
     pod, claim, devices = pod_with_both(world, storage)
 
-    world.wait_for_witness(storage)
+    world.wait_for_sentinel(storage)
     devices.expect_never_allocated()
 
     storage.release(claim)

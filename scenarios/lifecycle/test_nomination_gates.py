@@ -22,13 +22,13 @@ def test_scheduler_gate_goes_off_and_on(world: World, clearing: bool) -> None:
     first.wait_nominated(node)
 
     world.scheduler.restart(gates={NOMINATE: False})
-    world.wait_for_witness(storage)
+    world.wait_for_sentinel(storage)
     storage.release(claim)
     first.wait_bound(node)
     first.expect_nominations(node, *[None] * clearing)
 
     second, claim, node = world.pod_in_prebind(storage, "second")
-    world.wait_for_witness(storage)
+    world.wait_for_sentinel(storage)
     second.expect_nominations()
 
     world.scheduler.restart(gates={NOMINATE: True})
@@ -87,12 +87,12 @@ def test_one_cluster_goes_through_all_four(world: World) -> None:
 
     for component, gate in [(world.scheduler, NOMINATE), (world.api_server, CLEAR)] * 2:
         pod, claim, node = world.pod_in_prebind(storage)
-        world.wait_for_witness(storage)
+        world.wait_for_sentinel(storage)
         was_nominating = gates[NOMINATE]
 
         gates[gate] = not gates[gate]
         component.restart(gates={gate: gates[gate]})
-        world.wait_for_witness(storage)
+        world.wait_for_sentinel(storage)
         storage.release(claim)
 
         pod.wait_bound(node)

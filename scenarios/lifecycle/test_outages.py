@@ -20,7 +20,7 @@ def test_standby_takes_over_a_held_pod(world: World, gate: bool) -> None:
     world.pod("ballast", share=0.7, on=node)
     standby = world.second_scheduler
     standby.start()
-    world.wait_for_witness(storage)
+    world.wait_for_sentinel(storage)
     world.expect(not standby.attempted(), "the standby to try no pod", f"it tried {standby.attempted()}")
 
     world.scheduler.stop()
@@ -48,7 +48,7 @@ def test_attempt_outlives_the_api_server(world: World, gate: bool) -> None:
     storage = world.storage(hold=True)
     pod, claim, node = world.pod_in_prebind(storage)
     # The scheduler has the answer to its write of the selection once a later pod has passed PreBind.
-    world.wait_for_witness(storage)
+    world.wait_for_sentinel(storage)
 
     with world.keeping_objects(), world.api_server.stopped():
         storage.release(claim)

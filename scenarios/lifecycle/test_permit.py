@@ -26,7 +26,7 @@ def test_member_is_nominated_and_keeps_its_node(world: World) -> None:
     ballast.delete(force=True)
     world.pod("new-ballast", share=0.7, on=node)
     pair.restart_scheduler()
-    world.wait_for_witness()
+    world.wait_for_sentinel()
     member.expect_never_bound()
     member.expect_nominations(node)
 
@@ -50,11 +50,11 @@ def test_nomination_comes_before_the_device(world: World) -> None:
     pair = ShortGang(world, other)
     member = pair.waiting_member([devices])
     member.wait_nominated(node)
-    world.wait_for_witness()
+    world.wait_for_sentinel()
     devices.expect_never_allocated()
 
     pair.restart_scheduler()
-    world.wait_for_witness()
+    world.wait_for_sentinel()
     member.expect_nominations(node)
     devices.expect_never_allocated()
 

@@ -14,7 +14,7 @@ def test_nothing_names_the_node_of_a_held_pod(world: World) -> None:
     storage = world.storage(hold=True)
     pod, _, _ = world.pod_in_prebind(storage)
 
-    world.wait_for_witness(storage)
+    world.wait_for_sentinel(storage)
 
     pod.expect_nominations()
 

@@ -82,7 +82,7 @@ def test_alpha_keeps_the_nomination_of_a_failed_attempt(world: World) -> None:
         pod.wait_nominated(node)
     # Scoring alone would now avoid it.
     world.pod("ballast", share=0.7, on=node)
-    world.wait_for_witness()
+    world.wait_for_sentinel()
 
     storage.reject(claim)
 
@@ -106,7 +106,7 @@ def test_failed_attempt_withdraws_its_nomination(world: World) -> None:
     with world.given():
         pod.wait_nominated(node)
     # The scheduler can only clear a nomination that its own watch has shown it.
-    world.wait_for_witness()
+    world.wait_for_sentinel()
 
     storage.reject(claim)
 

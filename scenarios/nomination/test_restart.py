@@ -15,7 +15,7 @@ def test_held_pod_survives_a_restart(world: World) -> None:
     world.pod("ballast", share=0.7, on=node)
 
     world.scheduler.restart()
-    world.wait_for_witness(storage)
+    world.wait_for_sentinel(storage)
     storage.release(claim)
 
     pod.wait_bound(node)

@@ -19,7 +19,7 @@ def terminating_pod(
     with world.given():
         old.wait_running()
     old.delete()
-    world.wait_for_witness()
+    world.wait_for_sentinel()
     return old
 
 
@@ -38,7 +38,7 @@ def test_terminating_pod_repels_until_it_is_gone(world: World, rule_on: str) -> 
     early.delete()
     old.finish_termination()
     old.wait_gone()
-    world.wait_for_witness()
+    world.wait_for_sentinel()
     world.pod("late", labels=DB, rules=new_rules).wait_accepted(node)
 
 
@@ -62,7 +62,7 @@ def test_forced_deletion_is_not_enough_while_a_finalizer_remains(world: World) -
     old = terminating_pod(world, node, finalizers=["conformance.test/keep"])
 
     old.delete(force=True)
-    world.wait_for_witness()
+    world.wait_for_sentinel()
     blocked = world.pod("blocked", rules=[anti_affinity(DB)])
     blocked.wait_parked()
 

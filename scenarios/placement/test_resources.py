@@ -24,7 +24,7 @@ def test_resource_is_free_only_when_the_pod_is_gone(world: World, resource: str)
         old.wait_running()
 
     old.delete()
-    world.wait_for_witness()
+    world.wait_for_sentinel()
     blocked = user("blocked")
     blocked.wait_parked()
 

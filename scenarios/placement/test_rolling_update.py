@@ -58,7 +58,7 @@ def test_only_match_label_keys_keep_a_rollout_even(world: World, keys: str) -> N
     place(deployment.wait_new_pod())
     with world.given():
         first_to_go.wait_gone()
-    world.wait_for_witness()
+    world.wait_for_sentinel()
     place(deployment.wait_new_pod())
 
     used = sorted(pod.wait_bound().name for pod in deployment.wait_ready())

@@ -29,7 +29,7 @@ def test_every_replacement_lands_in_the_emptied_zone(world: World, owner: str, d
     for turn in range(ROUNDS):
         emptied = nodes[turn % len(nodes)]
         old = workload.pod_on(emptied)
-        # Left alone, a played kubelet would win nearly every race. A StatefulSet waits for the name.
+        # Left alone, a fake kubelet would win nearly every race. A StatefulSet waits for the name.
         lingers = turn % 2 == 1 and owner == "deployment" and deletion == "graceful"
         if lingers:
             old.hold_termination()

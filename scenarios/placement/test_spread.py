@@ -39,7 +39,7 @@ def test_replacement_joins_the_terminating_pod(world: World) -> None:
     preferred, emptied, old = one_pod_in_each_zone(world)
 
     old.delete()
-    world.wait_for_witness()
+    world.wait_for_sentinel()
 
     world.pod(labels=WEB, rules=[spread(WEB), prefers(preferred)]).wait_accepted(emptied)
 
@@ -52,11 +52,11 @@ def test_replacement_joins_the_terminating_pod(world: World) -> None:
 def test_replacement_does_not_pile_into_another_zone(world: World) -> None:
     """If the zone of a terminating pod is cordoned, the replacement waits for it and goes nowhere else."""
     _, emptied, old = one_pod_in_each_zone(world)
-    # A witness would not show that the scheduler has heard of the cordon.
+    # A sentinel would not show that the scheduler has heard of the cordon.
     with world.scheduler.stopped():
         emptied.cordon()
     old.delete()
-    world.wait_for_witness()
+    world.wait_for_sentinel()
 
     replacement = world.pod(labels=WEB, rules=[spread(WEB)])
     replacement.wait_refused()

@@ -19,7 +19,7 @@ def test_replacement_goes_where_its_volume_is(world: World, deletion: str) -> No
         (old,) = stateful_set.wait_ready()
     node = old.wait_bound()
     world.pod("ballast", share=0.7, on=node)
-    world.wait_for_witness()
+    world.wait_for_sentinel()
 
     old.delete(force=deletion == "forced")
 
@@ -84,7 +84,7 @@ def test_pod_is_not_locked_out_of_the_zone_of_its_old_volume(world: World) -> No
         old, _ = map(stateful_set.pod_on, (preferred, other))
         old.hold_termination()
         old.delete()
-        world.wait_for_witness()
+        world.wait_for_sentinel()
         stateful_set.scale(4)
         stateful_set.wait_ready(3)
 

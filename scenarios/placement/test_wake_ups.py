@@ -2,126 +2,126 @@
 
 import pytest
 
-from conformance import Play, Pod, World, scenario
+from conformance import Pod, StepRunner, World, scenario
 
 
-def blocked_by_a_pod_on(node: str, play: Play, rule: str) -> Pod:
+def blocked_by_a_pod_on(node: str, runner: StepRunner, rule: str) -> Pod:
     """node-1 is in zone a. Only pod-1, which is on the given node, keeps the new pod from it."""
     if rule == "anti-affinity":
-        play.create("pod-1", on=node, labels=["red"])
-        return play.blocked("pod-2", anti_affinity=["red by zone"])
+        runner.create("pod-1", on=node, labels=["red"])
+        return runner.blocked("pod-2", anti_affinity=["red by zone"])
     if rule == "repulsion":
-        play.create("pod-1", on=node, anti_affinity=["red by zone"])
-        return play.blocked("pod-2", labels=["red"])
+        runner.create("pod-1", on=node, anti_affinity=["red by zone"])
+        return runner.blocked("pod-2", labels=["red"])
     # The first pod of a group may go anywhere, and later ones only to it.
-    play.create("pod-1", on=node, labels=["red"])
-    return play.blocked("pod-2", labels=["red"], affinity=["red by zone"])
+    runner.create("pod-1", on=node, labels=["red"])
+    return runner.blocked("pod-2", labels=["red"], affinity=["red by zone"])
 
 
-def with_cordoned_node(world: World, zone: str) -> Play:
-    play = Play(world)
-    play.create("node-1")
-    play.create("node-2", zone=zone, cordoned=True)
-    return play
+def with_cordoned_node(world: World, zone: str) -> StepRunner:
+    runner = StepRunner(world)
+    runner.create("node-1")
+    runner.create("node-2", zone=zone, cordoned=True)
+    return runner
 
 
-@scenario("placement.one-anti-affinity-term-of-two-wakes-pod", needs=Play.NEEDS)
+@scenario("placement.one-anti-affinity-term-of-two-wakes-pod", needs=StepRunner.NEEDS)
 @pytest.mark.parametrize("rival", ["deleted", "relabelled"])
 def test_pod_that_matched_one_term_leaves(world: World, rival: str) -> None:
     """A pod with two anti-affinity terms is woken when the pod that matched one of them stops matching."""
-    play = Play(world)
-    play.create("node-1")
-    play.create("pod-1", on="node-1", labels=["red"])
-    blocked = play.blocked("pod-2", anti_affinity=["red by node", "blue by node"])
+    runner = StepRunner(world)
+    runner.create("node-1")
+    runner.create("pod-1", on="node-1", labels=["red"])
+    blocked = runner.blocked("pod-2", anti_affinity=["red by node", "blue by node"])
 
     if rival == "deleted":
-        play.force_delete("pod-1")
+        runner.force_delete("pod-1")
     else:
-        play.update("pod-1", labels=[])
+        runner.update("pod-1", labels=[])
 
     blocked.wait_woken("node-1")
 
 
-@scenario("placement.own-label-change-wakes-pod", needs=Play.NEEDS)
+@scenario("placement.own-label-change-wakes-pod", needs=StepRunner.NEEDS)
 def test_repelled_pod_drops_its_label(world: World) -> None:
     """A pod that another's anti-affinity repels is woken when it loses the label that is repelled."""
-    play = Play(world)
-    play.create("node-1")
-    blocked = blocked_by_a_pod_on("node-1", play, "repulsion")
+    runner = StepRunner(world)
+    runner.create("node-1")
+    blocked = blocked_by_a_pod_on("node-1", runner, "repulsion")
 
-    play.update("pod-2", labels=[])
+    runner.update("pod-2", labels=[])
 
     blocked.wait_woken("node-1")
 
 
-@scenario("placement.new-domain-wakes-repelled-pod", needs=Play.NEEDS)
+@scenario("placement.new-domain-wakes-repelled-pod", needs=StepRunner.NEEDS)
 @pytest.mark.parametrize("node", ["created", "relabelled"])
 def test_node_appears_outside_the_repelling_zone(world: World, node: str) -> None:
     """A pod that another's anti-affinity repels is woken when a node appears in another zone."""
-    play = Play(world)
-    play.create("node-1")
+    runner = StepRunner(world)
+    runner.create("node-1")
     if node == "relabelled":
-        play.create("node-2")
-    blocked = blocked_by_a_pod_on("node-1", play, "repulsion")
+        runner.create("node-2")
+    blocked = blocked_by_a_pod_on("node-1", runner, "repulsion")
 
     if node == "created":
-        play.create("node-2", zone="b")
+        runner.create("node-2", zone="b")
     else:
-        play.update("node-2", zone="b")
+        runner.update("node-2", zone="b")
 
     blocked.wait_woken("node-2")
 
 
-@scenario("placement.self-affinity-woken-by-relabelling", needs=Play.NEEDS)
+@scenario("placement.self-affinity-woken-by-relabelling", needs=StepRunner.NEEDS)
 @pytest.mark.parametrize("loses_label", ["pod", "node"])
 def test_last_pod_of_its_kind_stops_counting(world: World, loses_label: str) -> None:
     """A pod with affinity to its own label is woken when the last such pod loses that label, or its zone."""
-    play = with_cordoned_node(world, zone="b")
-    blocked = blocked_by_a_pod_on("node-2", play, "self-affinity")
+    runner = with_cordoned_node(world, zone="b")
+    blocked = blocked_by_a_pod_on("node-2", runner, "self-affinity")
 
     if loses_label == "pod":
-        play.update("pod-1", labels=[])
+        runner.update("pod-1", labels=[])
     else:
-        play.update("node-2", zone=None)
+        runner.update("node-2", zone=None)
 
     blocked.wait_woken("node-1")
 
 
-@scenario("placement.deleted-node-lifts-rule", needs=Play.NEEDS)
+@scenario("placement.deleted-node-lifts-rule", needs=StepRunner.NEEDS)
 @pytest.mark.parametrize("rule", ["anti-affinity", "repulsion", "self-affinity"])
 def test_pods_of_a_deleted_node_stop_counting(world: World, rule: str) -> None:
     """The pods of a deleted node stop counting for rules between pods, and that wakes those they blocked."""
-    play = with_cordoned_node(world, zone="b" if rule == "self-affinity" else "a")
-    blocked = blocked_by_a_pod_on("node-2", play, rule)
+    runner = with_cordoned_node(world, zone="b" if rule == "self-affinity" else "a")
+    blocked = blocked_by_a_pod_on("node-2", runner, rule)
 
-    play.delete("node-2")
+    runner.delete("node-2")
 
     blocked.wait_woken("node-1")
 
 
-@scenario("placement.deleted-node-frees-single-pod-claim", needs=Play.NEEDS)
+@scenario("placement.deleted-node-frees-single-pod-claim", needs=StepRunner.NEEDS)
 def test_claim_in_use_on_a_deleted_node(world: World) -> None:
     """A pod of a deleted node stops holding its ReadWriteOncePod claim, and that wakes the next user."""
-    play = with_cordoned_node(world, zone="a")
-    play.create("volume-1", single_pod=True)
-    play.create("claim-1", single_pod=True, volume="volume-1")
-    play.create("pod-1", on="node-2", claims=["claim-1"])
-    blocked = play.blocked("pod-2", claims=["claim-1"])
+    runner = with_cordoned_node(world, zone="a")
+    runner.create("volume-1", single_pod=True)
+    runner.create("claim-1", single_pod=True, volume="volume-1")
+    runner.create("pod-1", on="node-2", claims=["claim-1"])
+    blocked = runner.blocked("pod-2", claims=["claim-1"])
 
-    play.delete("node-2")
+    runner.delete("node-2")
 
     blocked.wait_woken("node-1")
 
 
-@scenario("placement.spread-woken-by-unusable-node", needs=Play.NEEDS)
+@scenario("placement.spread-woken-by-unusable-node", needs=StepRunner.NEEDS)
 def test_node_that_the_pod_cannot_use_leaves_the_empty_zone(world: World) -> None:
     """A pod that spread has blocked is woken when the empty zone vanishes, though with a node too small."""
-    play = Play(world)
-    play.create("node-1")
-    play.create("node-2", zone="b", cpu=1)
-    play.create("pod-1", on="node-1", labels=["red"])
-    blocked = play.blocked("pod-2", labels=["red"], spread=["red by zone"], cpu=2)
+    runner = StepRunner(world)
+    runner.create("node-1")
+    runner.create("node-2", zone="b", cpu=1)
+    runner.create("pod-1", on="node-1", labels=["red"])
+    blocked = runner.blocked("pod-2", labels=["red"], spread=["red by zone"], cpu=2)
 
-    play.update("node-2", zone="a")
+    runner.update("node-2", zone="a")
 
     blocked.wait_woken("node-1")

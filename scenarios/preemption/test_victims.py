@@ -51,7 +51,7 @@ def test_held_victim_survives(world: World) -> None:
     victim.wait_event("Preempted")
     victim.expect_never_evicted()
     victim.wait_attempted()
-    world.wait_for_witness()
+    world.wait_for_sentinel()
     victim.expect_never_evicted()
 
 
@@ -84,6 +84,6 @@ def test_claim_of_a_held_victim_is_free_to_go_elsewhere(world: World) -> None:
     world.pod("preemptor", share=0.6, priority=HIGH)
     with world.given():
         victim.wait_event("Preempted")
-    world.wait_for_witness(storage)
+    world.wait_for_sentinel(storage)
 
     claim.expect_selections(node, None)

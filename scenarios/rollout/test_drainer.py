@@ -53,7 +53,7 @@ def test_failed_detach_is_waited_out(world: World) -> None:
 
 @scenario("rollout.flapping-volume", profile="rollout", needs=Rollout.NEEDS, upstream=[FALSE_DETACH, FLAP])
 def test_absence_is_no_proof_of_a_detach(world: World) -> None:
-    """A volume that leaves volumesAttached and comes back (played here) does not fool the drainer."""
+    """A volume that leaves volumesAttached and comes back (faked here) does not fool the drainer."""
     rollout = Rollout(world, StorageApi(failures=2, flaps=True), nodes=1, volumes=6)
 
     rollout.run()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from conformance import NOMINATE, Ability, Experiment, Row, World, compare_in_turns, scenario
+from conformance import NOMINATE, Ability, Experiment, Row, World, compare_on_and_off, scenario
 
 NEEDS = (*Experiment.NEEDS, Ability.RESTART_COMPONENT, Ability.CONFIGURE_SCHEDULER)
 PAIRS = 6
@@ -67,7 +67,7 @@ def test_throughput_with_the_nomination_gate(world: World, row: Row) -> None:
         run.delete(run.bound)
         return figures
 
-    compare_in_turns(world, PAIRS, one_round)
+    compare_on_and_off(world, PAIRS, one_round)
 
 
 @scenario("scale.volume-binding-cost", profile="scale", rows=[Row(nodes=100, pods=300)], needs=NEEDS)
@@ -96,4 +96,4 @@ def test_filter_latency_with_volume_binding(world: World, row: Row) -> None:
         run.delete(run.bound)
         return figures
 
-    compare_in_turns(world, PAIRS, one_round)
+    compare_on_and_off(world, PAIRS, one_round)

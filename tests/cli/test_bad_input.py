@@ -1,4 +1,4 @@
-"""Bad input exits 2, names the mend, and starts and writes nothing."""
+"""Bad input exits 2, names the fix, and starts and writes nothing."""
 
 import pytest
 

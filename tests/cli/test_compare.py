@@ -143,14 +143,14 @@ def test_bad_input(compare, after, options, says):
 @pytest.mark.long
 def test_real_runs_of_two_releases(tmp_path):
     broken = ["placement.deleted-rule-owner-wakes-pod", "placement.self-affinity-replacement-is-woken"]
-    mended = "attachment.limit-counts-detaching-volume"
+    trimmed = "attachment.limit-counts-detaching-volume"
     for version in ("1.31.4", "1.32.3"):
         (tmp_path / version).mkdir()
-        only = [f"--only={id}" for id in (*broken, mended)]
+        only = [f"--only={id}" for id in (*broken, trimmed)]
         assert conformance_run(tmp_path / version, f"--kube-version={version}", "-n1", *only).status == 0
 
     run = execute([CONFORMANCE, "compare", "1.31.4/out", "1.32.3/out"], tmp_path)
 
     assert run.status == 1
     assert all(f"{id}: passed -> known-defect" in run.output for id in broken)
-    assert f"Fixes (1)\n  {mended}: known-defect -> passed" in run.output
+    assert f"Fixes (1)\n  {trimmed}: known-defect -> passed" in run.output

@@ -68,7 +68,7 @@ def test_flip_gate_reports_the_outcomes_that_differ(tmp_path, programs):
             world.nodes(1)
             storage = world.storage(hold=True)
             pod, _, _ = world.pod_in_prebind(storage)
-            world.wait_for_witness(storage)
+            world.wait_for_sentinel(storage)
             pod.expect_nominations()
 
         @scenario("mine.decides", gates={NOMINATE: False})

@@ -47,7 +47,7 @@ def test_slow_attacher_is_overtaken_by_a_quick_one(world):
     pod = world.pod(claims=[claim], on=node)
     attachment.wait_requested()
 
-    world.wait_for_attach_witness(quick, node)
+    world.wait_for_attach_sentinel(quick, node)
 
     assert not any(map(objects.is_attached, attachment.past()))
     assert objects.phase(pod.past()[-1]) == "Pending"

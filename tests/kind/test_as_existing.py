@@ -12,7 +12,7 @@ from conformance.base.polling import poll
 from conformance.base.timeouts import Timeouts
 from conformance.binaries.images.docker import shell
 from conformance.providers.kind.hostpath import DaemonSets
-from conformance.providers.kind.machines import Machines
+from conformance.providers.kind.nodes import KindNodes
 from conformance.providers.kind.tool import find_kind
 from conformance.relay import hostpath as csi
 from tests.support import neighbours
@@ -25,14 +25,12 @@ def cluster(build_image, csi_bin_dir):
     """Their storage class is the real driver, and retains its volumes."""
     image = build_image(f"--csi-bin-dir={csi_bin_dir}")
     with ExitStack() as stack:
-        machines = stack.enter_context(closing(Machines(find_kind(print), "three-zones", image, Timeouts())))
-        context = f"kind-{machines.name}"
-        client = stack.enter_context(
-            closing(kubeconfig.connect(machines.kubeconfig, context, machines.folder))
-        )
-        drivers = stack.enter_context(closing(DaemonSets(client, machines, Images())))
+        nodes = stack.enter_context(closing(KindNodes(find_kind(print), "three-zones", image, Timeouts())))
+        context = f"kind-{nodes.name}"
+        client = stack.enter_context(closing(kubeconfig.connect(nodes.kubeconfig, context, nodes.folder)))
+        drivers = stack.enter_context(closing(DaemonSets(client, nodes, Images())))
         drivers.renew(180)
-        for node in machines.workers:
+        for node in nodes.workers:
             relay = drivers.relay(csi.SILENT, node, print)
             relay.serve(
                 csi.POOLS[0], partial(lambda relay, _, request: relay.create(csi.POOLS[0], request), relay)
@@ -50,13 +48,13 @@ def cluster(build_image, csi_bin_dir):
         neighbours.settle_in(client)
         yield (
             client,
-            machines,
-            ["--provider=existing", f"--kubeconfig={machines.kubeconfig}", f"--context={context}"],
+            nodes,
+            ["--provider=existing", f"--kubeconfig={nodes.kubeconfig}", f"--context={context}"],
         )
 
 
 def test_core_profile_changes_nothing(tmp_path, cluster):
-    client, machines, options = cluster
+    client, nodes, options = cluster
     before = census(client)
 
     run = conformance_run(tmp_path, *options, "--storage-class=theirs")
@@ -71,7 +69,7 @@ def test_core_profile_changes_nothing(tmp_path, cluster):
     own = clusters[run.cases["placement.statefulset-returns-to-its-volume[deletion=forced]"]["cluster"]]
     assert (own["storage"], own["simulated"]) == ("class theirs", [])
     assert own["components"]["kube-scheduler"]["gates"]["NominatedNodeNameForExpectation"] is False
-    for node in machines.workers:
+    for node in nodes.workers:
         assert shell(node, "find /var/lib/conformance-volumes 2>/dev/null || true") == ""
         assert "pvc-" not in shell(node, f"cat /var/lib/{csi.SILENT}/state.json")
 

@@ -5,7 +5,7 @@ import pytest
 from conformance.base.data import KNOWN_DEFECTS
 from conformance.base.errors import UsageError
 from conformance.base.versions import Version
-from conformance.report.defects import weigh
+from conformance.report.defects import apply_known_defects
 from conformance.report.defects_file import read_defects
 from conformance.report.model import Outcome
 from tests.support.runs import CONFORMANCE, execute
@@ -101,7 +101,7 @@ OTHER = "Expected kube-scheduler to keep running, but it died."
 def test_only_the_listed_failure_is_excused(tmp_path, outcome, findings, intermittent, becomes):
     listed = read_defects(written(tmp_path, intermittent=intermittent))
 
-    assert weigh(outcome, "\n".join(findings), findings, listed)[0] == becomes
+    assert apply_known_defects(outcome, "\n".join(findings), findings, listed)[0] == becomes
 
 
 def test_a_copied_message_matches_whatever_the_wait_took(tmp_path):

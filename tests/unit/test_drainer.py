@@ -14,21 +14,21 @@ from conformance.drainer.rules import GaveUp, Rules, duration, share
     [("90", 90), (" 1.5 ", 1.5), ("90s", 90), ("2M", 120), ("1m30s", 90), ("1h 30 m", 5400), ("500ms", 0.5)],
 )
 def test_times(text, seconds):
-    assert duration("--x", text) == seconds
+    assert duration(text) == seconds
 
 
 @pytest.mark.parametrize("text", ["", "-1", "soon", "1m30", "inf", "nan", "1e3", "5 min"])
 def test_what_is_no_time(text):
-    with pytest.raises(UsageError, match="is not a time"):
-        duration("--x", text)
+    with pytest.raises(ValueError, match="is not a time"):
+        duration(text)
 
 
 def test_thresholds():
-    assert [share("--x", text) for text in ("30", "30%", " 30 % ", "0.5%")] == [0.3, 0.3, 0.3, 0.005]
-    with pytest.raises(UsageError, match=r"Write 30% or 0\.3%"):
-        share("--x", "0.3")
-    with pytest.raises(UsageError, match="above 0 and up to 100"):
-        share("--x", "0")
+    assert [share(text) for text in ("30", "30%", " 30 % ", "0.5%")] == [0.3, 0.3, 0.3, 0.005]
+    with pytest.raises(ValueError, match=r"Write 30% or 0\.3%"):
+        share("0.3")
+    with pytest.raises(ValueError, match="above 0 and up to 100"):
+        share("0")
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def turn(monkeypatch):
     def turn(score_at):
         clock, said = Clock(), []
         monkeypatch.setattr(pace_module, "time", clock)
-        Pace(Rules(), lambda: score_at(clock.now), clock.wait, said.append).wait_turn()
+        Pace(Rules(), lambda: score_at(clock.now), clock.wait, said.append).wait_to_evict()
         return clock.now, [line.partition(":")[0] for line in said]
 
     return turn

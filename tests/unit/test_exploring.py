@@ -8,9 +8,9 @@ import pytest
 from conformance.base.errors import SetupError
 from conformance.explore import symptoms
 from conformance.explore.generator import cases
-from conformance.explore.inquiry import CONFIRMATIONS
-from conformance.explore.search import Search, Tally
+from conformance.explore.search import Search, SearchStats
 from conformance.explore.shrink import fewest_steps, fewest_traits
+from conformance.explore.triage import CONFIRMATIONS
 from conformance.explore.trial import Trial
 from conformance.steps.effects import Effect, StepResult
 from conformance.steps.model import PROTECTED, Inventory, Step
@@ -112,7 +112,7 @@ class Scripted:
 
 
 def searched(trials):
-    tally = Tally()
+    tally = SearchStats()
     Search(trials, tally, lambda: None).run(trials.cases(), 60)
     return tally
 

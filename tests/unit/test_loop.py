@@ -1,4 +1,4 @@
-"""A played actor outlives an outage, and nothing else is hidden by its retries."""
+"""A fake actor outlives an outage, and nothing else is hidden by its retries."""
 
 import threading
 
@@ -53,5 +53,5 @@ def test_any_other_error_is_reported(loop, recorder, error):
     loop.queue(failing_once(error, threading.Event()), "claim-1")
 
     assert recorder.wait(lambda: recorder.abort_reason, 20).startswith(
-        "The played provisioner broke on claim-1"
+        "The fake provisioner broke on claim-1"
     )

@@ -1,9 +1,12 @@
+import io
+
 import pytest
+from rich.console import Console
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.metrics import Samples
 from conformance.profiles.scale.stats import ScaleStats
-from conformance.report.pace import Pace
+from conformance.report.terminal import Terminal
 
 
 def select(tally, t, node, claim="c", size="5"):
@@ -74,9 +77,10 @@ def test_quantiles_between_two_readings():
 
 
 def test_time_left_goes_by_the_recent_rate():
-    pace = Pace()
+    screen, now = io.StringIO(), 0
+    terminal = Terminal(Console(file=screen, get_time=lambda: now, width=200))
 
-    assert pace.told(0, 0, 2000) == "0.0 pods/s, unknown time left"
-    assert pace.told(10, 1000, 2000) == "100.0 pods/s, 0:00:10 left"
-    pace.told(20, 1100, 2000)
-    assert pace.told(30, 1200, 2000) == "10.0 pods/s, 0:01:20 left"
+    for now, done in ((0, 0), (5, 1000), (15, 1100), (25, 1200), (35, 1300)):  # noqa: B007 - the clock reads it
+        terminal.progress("a.b", done, 2000)
+
+    assert screen.getvalue() == "a.b: 1300/2000 bound, 10.0 pods/s, 0:01:10 left\n"

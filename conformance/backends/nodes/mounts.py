@@ -1,4 +1,4 @@
-"""The played kubelets' side of attachment: which volumes each node reports in use."""
+"""The fake kubelets' side of attachment: which volumes each node reports in use."""
 
 from collections import defaultdict
 

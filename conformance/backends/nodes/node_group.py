@@ -16,7 +16,7 @@ _NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
 
 
 class NodeGroup:
-    """The played nodes adopt each of its Nodes, which until then is not ready."""
+    """The fake nodes adopt each of its Nodes, which until then is not ready."""
 
     LABEL, NAME = "conformance.test/group", "group"
 

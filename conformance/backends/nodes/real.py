@@ -76,7 +76,7 @@ class RealNodes(Nodes):
             if (name in self._workers.names and objects.is_open(node)) or name in self.names:
                 by_zone[objects.labels(node).get(objects.ZONE, "")].append(node)
         zones = list(by_zone.values())
-        in_turn = [
+        round_robin = [
             node
             for group in (zones[:_ZONES], zones[_ZONES:])
             for row in zip_longest(*group)
@@ -85,7 +85,7 @@ class RealNodes(Nodes):
         ]
         free = (
             node
-            for node in in_turn
+            for node in round_robin
             if objects.name(node) not in self.names and self._measure(node) >= _LEAST_ROOM
         )
         chosen = list(islice(free, count))

@@ -1,4 +1,4 @@
-"""The played attacher: external-attacher's side of the API, as slow, failing or stuck as a scenario asks."""
+"""The fake attacher: external-attacher's side of the API, as slow, failing or stuck as a scenario asks."""
 
 import time
 from collections import defaultdict
@@ -59,7 +59,7 @@ class Attacher:
             return False
         answer = self._answers[name, operation]
         if answer is Answer.FAIL and f"{operation}Error" not in attachment["status"]:
-            self._report_error(attachment, operation, f"The played attacher failed to {operation}")
+            self._report_error(attachment, operation, f"The fake attacher failed to {operation}")
         return answer is Answer.SUCCEED
 
     def _report_error(self, attachment: Object, operation: str, message: str) -> None:

@@ -39,9 +39,9 @@ class PacedPools(Pools):
         if not self._queue:
             super().publish(node)
         elif self._tracking:
-            self._queue.queue(self._write_in_turn, node, self._delay_s)
+            self._queue.queue(self._write_paced, node, self._delay_s)
 
-    def _write_in_turn(self, node: str) -> None:
+    def _write_paced(self, node: str) -> None:
         began = time.monotonic()
         self._write(node)
         self._stopping.wait(began + self._interval_s - time.monotonic())
@@ -78,7 +78,7 @@ class BulkProvisioner:
             try:
                 handle(item)
             except Exception as error:
-                self._recorder.abort(f"The played provisioner broke on {objects.name(item)}: {error}")
+                self._recorder.abort(f"The fake provisioner broke on {objects.name(item)}: {error}")
 
         # It refuses work once it has been stopped.
         with suppress(RuntimeError):

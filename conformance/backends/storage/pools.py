@@ -1,4 +1,4 @@
-"""The played storage back end: a pool on each node, and the capacity objects that publish it."""
+"""The fake storage back end: a pool on each node, and the capacity objects that publish it."""
 
 import threading
 from collections import Counter

@@ -76,7 +76,7 @@ class RelayedProvisioner:
         if not self._is_scripted:
             return self._relays[node].create(self._pool, request)
         try:
-            claim, script = self._wait_for_turn(node, volume.removeprefix("pvc-"))
+            claim, script = self._wait_until_due(node, volume.removeprefix("pvc-"))
         except SetupError as error:
             # After this code the provisioner forgets the call, and starts again from the claim.
             raise Refused("Internal", str(error)) from None
@@ -94,7 +94,7 @@ class RelayedProvisioner:
             return self._relays[target].create_while_full(self._pool, request)
         return self._relays[target].create(self._pool, request)
 
-    def _wait_for_turn(self, node: str, uid: str) -> tuple[Object, Script]:
+    def _wait_until_due(self, node: str, uid: str) -> tuple[Object, Script]:
         name = objects.name(self._current_claim(uid))
         while True:
             self.scripts.wait_due(name)

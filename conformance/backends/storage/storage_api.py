@@ -1,4 +1,4 @@
-"""The played attacher in front of a played storage API, which is slow, rate-limited or failing."""
+"""The fake attacher in front of a fake storage API, which is slow, rate-limited or failing."""
 
 import math
 import time
@@ -135,7 +135,7 @@ class ApiAttacher(Attacher):
         else:
             job.due = time.monotonic() + min(_FIRST_RETRY_S * 2 ** (job.attempts - 1), _LONGEST_RETRY_S)
             if attachment := self._recorder.latest(kinds.ATTACHMENT, name):
-                self._report_error(attachment, job.operation, f"The played storage API said: {error}")
+                self._report_error(attachment, job.operation, f"The fake storage API said: {error}")
             self._flap(job, is_listed=True)
         self._loop.queue(self._sync, name)
 
@@ -150,9 +150,7 @@ class ApiAttacher(Attacher):
             others = [each for each in listed if each["name"] != entry["name"]]
             node["status"]["volumesAttached"] = others + [entry] * is_listed
 
-        self._recorder.action(
-            "played flap", f"{'list' if is_listed else 'unlist'} {job.volume} on {job.node}"
-        )
+        self._recorder.action("fake flap", f"{'list' if is_listed else 'unlist'} {job.volume} on {job.node}")
         if self._client.update(f"{kinds.NODE.path(name=job.node)}/status", change):
             self.flaps += is_listed
 

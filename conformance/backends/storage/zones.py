@@ -1,4 +1,4 @@
-"""Played storage with a pool in each zone, where the usual one has a pool on each node."""
+"""Fake storage with a pool in each zone, where the usual one has a pool on each node."""
 
 from conformance.api import kinds, objects
 from conformance.api.client import Client

@@ -9,7 +9,7 @@ from typing import IO
 
 from conformance.base import children, timeouts
 from conformance.base.errors import SetupError
-from conformance.base.logs import telling_lines
+from conformance.base.logs import error_lines
 
 _OTHERWISE = "--provider local needs no container engine."
 
@@ -32,7 +32,7 @@ def require_engine() -> None:
 def docker(*arguments: object, timeout_s: float = timeouts.DOCKER_COMMAND_S) -> str:
     status, printed = children.ask(["docker", *map(str, arguments)], timeout_s)
     if status:
-        raise SetupError(f"docker {arguments[0]} {children.describe_exit(status)}:\n{telling_lines(printed)}")
+        raise SetupError(f"docker {arguments[0]} {children.describe_exit(status)}:\n{error_lines(printed)}")
     return printed
 
 
@@ -50,23 +50,13 @@ def image_id(image: str) -> str | None:
 @contextmanager
 def packed(image: str, script: str) -> Iterator[IO[bytes]]:
     """What a script writes, in an unprivileged container of this image."""
-    argv = [
-        "docker",
-        "run",
-        "--rm",
-        "--pull=never",
-        "--network=none",
-        "--entrypoint=sh",
-        image,
-        "-ec",
-        script,
-    ]
+    argv = ["docker", "run", "--rm", "--pull=never", "--network=none", "--entrypoint=sh", image, "-ec"]
     with tempfile.TemporaryFile() as output:
         done = subprocess.run(
-            argv, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE, check=False
+            [*argv, script], stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE, check=False
         )
         if done.returncode:
-            said = telling_lines(done.stderr.decode(errors="replace"))
+            said = error_lines(done.stderr.decode(errors="replace"))
             raise SetupError(f"{image} cannot be read as a node image of kind:\n{said}")
         output.seek(0)
         yield output

@@ -12,7 +12,7 @@ from conformance.base.data import CLUSTERS, cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.gates import ETCD, SCHEDULER
 from conformance.base.images import Images, tag
-from conformance.base.logs import telling_lines
+from conformance.base.logs import error_lines
 from conformance.binaries.cache import NODE, PROGRAMS, Cache, Say
 from conformance.binaries.folder import programs_in
 from conformance.binaries.images import archives
@@ -77,7 +77,7 @@ def _inner_images(
 ) -> dict[str, Path]:
     """The archives that a node imports as it boots, by their place in the image."""
     donor = f"{_REPOSITORY}:{folder.name}"
-    with children.Undertaker(["docker", "image", "rm", donor]):
+    with children.Watchdog(["docker", "image", "rm", donor]):
         _load(folder, Image([donor], [system]))
         userland = archives.write_userland(folder / "userland.layer", donor)
         iptables = archives.write_userland(folder / "iptables.layer", donor, "kube-proxy")
@@ -123,7 +123,7 @@ def _debian(cache: Cache, say: Say) -> Path:
             if status:
                 raise SetupError(
                     f"mmdebstrap {children.describe_exit(status)}. Check the network, or name a mirror in "
-                    f"{MIRROR_VARIABLE}. It said:\n{telling_lines(printed)}"
+                    f"{MIRROR_VARIABLE}. It said:\n{error_lines(printed)}"
                 )
             made.rename(file)
 

@@ -6,32 +6,24 @@ from dataclasses import dataclass
 
 from conformance.history import format as entries
 from conformance.history.format import Entry
-from conformance.history.invariants.attachments import VolumeAttachedOnce
+from conformance.history.invariants import attachments, components, pods, volumes
 from conformance.history.invariants.base import Invariant
-from conformance.history.invariants.components import NoComponentCrashed
-from conformance.history.invariants.pods import BoundOnce, BoundPodsNotNominated, NodesNotOvercommitted
-from conformance.history.invariants.volumes import (
-    ClaimsBoundFirst,
-    PodBesideVolumes,
-    PoolsNotOverdrawn,
-    VolumeGivenOnce,
-)
 
 INVARIANTS: tuple[type[Invariant], ...] = (
-    NoComponentCrashed,
-    ClaimsBoundFirst,
-    PodBesideVolumes,
-    VolumeGivenOnce,
-    VolumeAttachedOnce,
-    BoundOnce,
-    NodesNotOvercommitted,
-    BoundPodsNotNominated,
-    PoolsNotOverdrawn,
+    components.NoComponentCrashed,
+    volumes.ClaimsBoundFirst,
+    volumes.PodBesideVolumes,
+    volumes.VolumeGivenOnce,
+    attachments.VolumeAttachedOnce,
+    pods.BoundOnce,
+    pods.NodesNotOvercommitted,
+    pods.BoundPodsNotNominated,
+    volumes.PoolsNotOverdrawn,
 )
 
 
 @dataclass(frozen=True)
-class Finding:
+class Violation:
     invariant: str
     text: str
     is_failure: bool
@@ -42,7 +34,7 @@ class Finding:
         return f"{first} (invariant {self.invariant}){newline}{rest}"
 
 
-def check(history: Iterable[Entry]) -> list[Finding]:
+def check(history: Iterable[Entry]) -> list[Violation]:
     """Run every invariant in one pass. No findings means that all of them hold."""
     invariants = [invariant() for invariant in INVARIANTS]
     gaps: dict[str, str] = {}
@@ -62,10 +54,10 @@ def check(history: Iterable[Entry]) -> list[Finding]:
     return [finding for invariant in invariants for finding in _findings(invariant, gaps)]
 
 
-def _findings(invariant: Invariant, gaps: dict[str, str]) -> list[Finding]:
+def _findings(invariant: Invariant, gaps: dict[str, str]) -> list[Violation]:
     for kind in invariant.reads:
         if kind.name in gaps:
             text = f"Cannot judge, since the record of {kind.plural} has a gap: {gaps[kind.name]}"
-            return [Finding(invariant.name, text, is_failure=False)]
+            return [Violation(invariant.name, text, is_failure=False)]
     texts = dict.fromkeys(invariant.violations())
-    return [Finding(invariant.name, text, is_failure=not invariant.judges_suite) for text in texts]
+    return [Violation(invariant.name, text, is_failure=not invariant.judges_suite) for text in texts]

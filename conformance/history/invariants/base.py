@@ -40,7 +40,7 @@ class Invariant:
         yield from self.found
 
 
-class Timeline(Generic[T]):
+class Versioned(Generic[T]):
     """The values that something took, by resource version."""
 
     def __init__(self) -> None:

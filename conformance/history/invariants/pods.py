@@ -11,7 +11,7 @@ from conformance.api.watch import DELETED
 from conformance.base.gates import API_SERVER, CLEAR, gate_name, program_of
 from conformance.history import format as entries
 from conformance.history.format import Entry
-from conformance.history.invariants.base import Binding, BindingInvariant, Invariant, Timeline
+from conformance.history.invariants.base import Binding, BindingInvariant, Invariant, Versioned
 
 
 class BoundOnce(BindingInvariant):
@@ -38,7 +38,7 @@ class NodesNotOvercommitted(BindingInvariant):
 
     def __init__(self) -> None:
         super().__init__()
-        self._allocatable: dict[str, Timeline[Object]] = defaultdict(Timeline)
+        self._allocatable: dict[str, Versioned[Object]] = defaultdict(Versioned)
         self._residents: dict[str, dict[str, Resources]] = defaultdict(dict)
         self._loads: list[tuple[Binding, Resources]] = []
 

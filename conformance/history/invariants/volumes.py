@@ -9,13 +9,13 @@ from conformance.api.selectors import matches_node, pinned_values
 from conformance.api.watch import DELETED
 from conformance.history import format as entries
 from conformance.history.format import Entry
-from conformance.history.invariants.base import Binding, BindingInvariant, Invariant, Timeline
+from conformance.history.invariants.base import Binding, BindingInvariant, Invariant, Versioned
 
 
 class _ClaimInvariant(BindingInvariant):
     def __init__(self) -> None:
         super().__init__()
-        self._volume_of: dict[str, Timeline[str | None]] = defaultdict(Timeline)
+        self._volume_of: dict[str, Versioned[str | None]] = defaultdict(Versioned)
 
     def on_change(self, kind: Kind, change: str, item: Object) -> None:
         super().on_change(kind, change, item)
@@ -52,8 +52,8 @@ class PodBesideVolumes(_ClaimInvariant):
 
     def __init__(self) -> None:
         super().__init__()
-        self._affinity: dict[str, Timeline[Object | None]] = defaultdict(Timeline)
-        self._labels: dict[str, Timeline[dict[str, str]]] = defaultdict(Timeline)
+        self._affinity: dict[str, Versioned[Object | None]] = defaultdict(Versioned)
+        self._labels: dict[str, Versioned[dict[str, str]]] = defaultdict(Versioned)
 
     def on_change(self, kind: Kind, change: str, item: Object) -> None:
         super().on_change(kind, change, item)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from conformance.history.format import THROTTLED
-from conformance.history.rollout.course import Course
+from conformance.history.rollout.course import RolloutHistory
 
 
 class Checker(StrEnum):
@@ -34,7 +34,7 @@ class Limits:
         return Limits(*(drains * limit for limit in vars(self).values()))
 
 
-def breaches(course: Course, limits: Limits) -> dict[Checker, str]:
+def breaches(course: RolloutHistory, limits: Limits) -> dict[Checker, str]:
     """The first sentence of each checker that does not hold."""
     found: dict[Checker, str] = {}
     for checker, expected, seen in _findings(course, limits):
@@ -42,7 +42,7 @@ def breaches(course: Course, limits: Limits) -> dict[Checker, str]:
     return found
 
 
-def _findings(course: Course, limits: Limits) -> Iterator[tuple[Checker, str, str]]:
+def _findings(course: RolloutHistory, limits: Limits) -> Iterator[tuple[Checker, str, str]]:
     left, missing = sorted(course.old_nodes), course.unavailable.steps[-1][1]
     if left or missing:
         seen = f"{' and '.join(left) or 'no old node'} remained, and {_pods(missing)} unavailable"

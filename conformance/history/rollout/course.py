@@ -35,7 +35,7 @@ class Gauge:
         return max(before[-1:] + [count for t, count in self.steps if after < t <= until], default=0)
 
 
-class Course:
+class RolloutHistory:
     def __init__(self, history: Iterable[Entry]) -> None:
         self.seconds = 0.0
         self.unavailable, self.detaching = Gauge(), Gauge()

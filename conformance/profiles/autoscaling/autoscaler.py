@@ -7,7 +7,7 @@ from conformance.api.kinds import Object
 from conformance.base.children import describe_exit
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError, failure
-from conformance.base.logs import telling_lines
+from conformance.base.logs import error_lines
 from conformance.base.polling import poll
 from conformance.base.timeouts import SCAN_WAITS
 from conformance.binaries.autoscaler import AUTOSCALER, SAFE_FLAGS
@@ -16,7 +16,7 @@ from conformance.world import Ability, Devices, Node, NodeGroup, RunningProgram,
 
 # Lines of its log.
 _SCAN, _ROUND = "Starting main loop", "] Scale-up: setting group"
-_TURNED_DOWN, _WITNESS = "NotTriggerScaleUp", "witness"
+_TURNED_DOWN, _SENTINEL = "NotTriggerScaleUp", "sentinel"
 _DOOMED = ("DeletionCandidateOfClusterAutoscaler", "ToBeDeletedByClusterAutoscaler")
 
 
@@ -130,15 +130,18 @@ class Autoscaler:
         )
         if process.status is not None or self._log.count(_SCAN) < wanted:
             what = "is not scanning the cluster" if process.status is None else describe_exit(process.status)
-            raise SetupError(f"{AUTOSCALER} {what}. Its log says:\n{telling_lines(self._log)}")
+            raise SetupError(f"{AUTOSCALER} {what}. Its log says:\n{error_lines(self._log)}")
 
-    def wait_for_witness(self) -> None:
+    def wait_for_sentinel(self) -> None:
         """A barrier: it turns down a new pod that fits nowhere, so it has judged every earlier pod."""
         with self._world.given():
             unfit = {"nodeSelector": {"conformance.test/no-node": "has-this"}}
-            witness = self._world.pod(self._world.name(_WITNESS), spec=unfit)
-            witness.wait_event(_TURNED_DOWN)
-            witness.delete(force=True)
+            sentinel = self._world.pod(self._world.name(_SENTINEL), spec=unfit)
+            sentinel.wait_event(_TURNED_DOWN)
+            sentinel.delete(force=True)
+
+    # Its released name.
+    wait_for_witness = wait_for_sentinel
 
     def wait_added(self, count: int = 1) -> list[Node]:
         """Wait until it has made at least so many nodes in all, and they are ready."""
@@ -173,7 +176,7 @@ class Autoscaler:
         return self._started.output
 
     def _expect_count(self, expected: str, holds: Callable[[int], bool]) -> None:
-        self.wait_for_witness()
+        self.wait_for_sentinel()
         self._world.history.catch_up(kinds.NODE, self._world.timeout_s)
         present = (
             each for each in self._world.history.all(kinds.NODE) if NodeGroup.LABEL in objects.labels(each)
@@ -182,7 +185,7 @@ class Autoscaler:
         with self._world.expectation(expected):
             if not holds(made):
                 # The events of one scan come in any order.
-                self.wait_for_witness()
+                self.wait_for_sentinel()
                 raise failure(expected, f"it added {made or 'none'}", self._verdicts())
 
     def _wait_ready(self, count: int, expected: str) -> None:
@@ -199,12 +202,12 @@ class Autoscaler:
             if event.get("reason") == _TURNED_DOWN
         }
         return "\n".join(
-            f"It said of {pod}: {why}" for pod, why in said.items() if not pod.startswith(_WITNESS)
+            f"It said of {pod}: {why}" for pod, why in said.items() if not pod.startswith(_SENTINEL)
         )
 
     def _on_exit(self, status: int) -> None:
         if self._is_scanning:
-            detail = f"{describe_exit(status)}.\nIts log says:\n{telling_lines(self._log)}"
+            detail = f"{describe_exit(status)}.\nIts log says:\n{error_lines(self._log)}"
             self._world.history.record(
                 entries.COMPONENT, name=AUTOSCALER, state=entries.CRASHED, detail=detail
             )

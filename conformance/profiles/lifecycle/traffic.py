@@ -68,15 +68,15 @@ class Traffic:
             yield
         self._depth -= 1
         # Not a starting state: a scheduler that binds nothing after a restart has failed.
-        witness = world.pod(f"witness-{batch}")
-        witness.wait_bound()
+        sentinel = world.pod(f"sentinel-{batch}")
+        sentinel.wait_bound()
         for work in works:
             work.expect_waiting()
             work.unblock()
         for work in works:
             work.wait_done()
         # A node takes only so many pods.
-        for pod in (witness, *(pod for work in works for pod in work.pods)):
+        for pod in (sentinel, *(pod for work in works for pod in work.pods)):
             pod.delete(force=True)
 
 

@@ -8,7 +8,7 @@ from conformance.api import kinds, objects
 from conformance.base.errors import ExpectationFailed, SetupError
 from conformance.history import format as entries
 from conformance.history.rollout.checkers import Checker, Limits, breaches
-from conformance.history.rollout.course import Course
+from conformance.history.rollout.course import RolloutHistory
 from conformance.profiles.rollout.drains import Drainer, Drains, command_of
 from conformance.world import Ability, Chart, Node, StatefulSet, StorageApi, World
 
@@ -62,7 +62,7 @@ class Rollout:
             self._wait_all_available()
         for kind in (kinds.POD, kinds.NODE):
             self._world.history.catch_up(kind, self._world.timeout_s)
-        course = Course(self._world.history.so_far())
+        course = RolloutHistory(self._world.history.so_far())
         self._breaches = breaches(course, limits)
         if obstacle:
             said = self._breaches.get(Checker.FINISHES, "Expected the drainer to succeed, but it did not.")
@@ -147,7 +147,7 @@ class Rollout:
         while most < wanted and self._wait(has_risen, self._world.timeout_s):
             most = max(most + 1, available())
 
-    def _measure(self, course: Course, limits: Limits) -> None:
+    def _measure(self, course: RolloutHistory, limits: Limits) -> None:
         figures = {
             "rollout_s": round(course.seconds, 1),
             "peak_unavailable": course.unavailable.peak,

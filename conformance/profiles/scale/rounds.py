@@ -1,4 +1,4 @@
-"""Compares a feature on and off in rounds that take turns, so that a drift of the machine hits both alike."""
+"""Compares a feature on and off in alternating rounds, so that a drift of the machine hits both alike."""
 
 from collections.abc import Callable, Mapping
 from statistics import median
@@ -6,7 +6,7 @@ from statistics import median
 from conformance.world import World
 
 
-def compare_in_turns(world: World, pairs: int, one_round: Callable[[bool], Mapping[str, float]]) -> None:
+def compare_on_and_off(world: World, pairs: int, one_round: Callable[[bool], Mapping[str, float]]) -> None:
     """For each figure of a round, measure its median on and off, and the ratio on/off with its spread."""
     results = [{on: one_round(on) for on in (pair % 2 == 0, pair % 2 == 1)} for pair in range(pairs)]
     for name in results[0][True]:

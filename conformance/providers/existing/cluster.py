@@ -9,7 +9,7 @@ from conformance.api.kinds import Kind, Object
 from conformance.api.watch import Watch
 from conformance.base.errors import CannotRun, SetupError
 from conformance.base.gates import CONTROLLER_MANAGER, SCHEDULER
-from conformance.base.logs import telling_lines
+from conformance.base.logs import error_lines
 from conformance.providers.abilities import Ability, require
 from conformance.providers.cluster import (
     ClusterFacts,
@@ -102,4 +102,4 @@ class ExistingCluster:
             )
         except SetupError as error:
             return f"    (it cannot be read: {error})"
-        return telling_lines(log.decode(errors="replace"))
+        return error_lines(log.decode(errors="replace"))

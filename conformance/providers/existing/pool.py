@@ -12,7 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 from conformance.api import kubeconfig, objects
-from conformance.base.children import Scratch, Undertaker
+from conformance.base.children import Scratch, Watchdog
 from conformance.providers.existing.cluster import ExistingCluster
 from conformance.providers.existing.survey import Survey
 from conformance.providers.options import ClusterOptions
@@ -30,7 +30,7 @@ class ExistingPool:
         self._client.labels = {objects.RUN: run}
         self._sweep = Sweep(self._client, run, timeout_s)
         arguments = map(str, (options.kubeconfig, options.context, run, timeout_s))
-        self._undertaker = Undertaker([sys.executable, "-P", "-B", "-m", __name__, *arguments])
+        self._watchdog = Watchdog([sys.executable, "-P", "-B", "-m", __name__, *arguments])
         self._cluster: ExistingCluster | None = None
 
     def lease(self, spec: ClusterSpec) -> ExistingCluster:
@@ -46,15 +46,15 @@ class ExistingPool:
             self._sweep.world()
 
     def discard(self) -> None:
-        """If this fails or is interrupted, the undertaker tries again."""
+        """If this fails or is interrupted, the watchdog tries again."""
         with self._scratch, closing(self._client):
             self._sweep.everything()
-            self._undertaker.dismiss()
+            self._watchdog.dismiss()
 
 
 def _main(file: str, context: str, run: str, timeout_s: str) -> None:
-    with Scratch() as scratch:
-        Sweep(kubeconfig.connect(Path(file), context, scratch.path), run, float(timeout_s)).everything()
+    with kubeconfig.connected(Path(file), context) as client:
+        Sweep(client, run, float(timeout_s)).everything()
 
 
 if __name__ == "__main__":

@@ -1,9 +1,6 @@
 """The user's own cluster, whose version and gates are what they are."""
 
-from contextlib import closing
-
 from conformance.api import kubeconfig
-from conformance.base.children import Scratch
 from conformance.base.errors import CannotRun, UsageError
 from conformance.base.gates import Gates, format_gates, gate_components, gate_name, gates_of
 from conformance.base.versions import Version
@@ -36,10 +33,7 @@ class ExistingProvider(Provider):
     def __init__(self, options: ClusterOptions, wanted: Version | None, say: Say) -> None:
         assert options.kubeconfig
         self._options = options
-        with (
-            Scratch() as scratch,
-            closing(kubeconfig.connect(options.kubeconfig, options.context, scratch.path)) as client,
-        ):
+        with kubeconfig.connected(options.kubeconfig, options.context) as client:
             self._survey = Survey.take(
                 client, options.node_selector, options.storage_class, options.is_disruptive
             )

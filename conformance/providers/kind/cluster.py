@@ -20,7 +20,7 @@ from conformance.binaries.programs import Program
 from conformance.providers.cluster import ClusterFacts, Infrastructure, Launch, Workers
 from conformance.providers.credentials import LOOPBACK, Credentials
 from conformance.providers.kind.hostpath import DaemonSets
-from conformance.providers.kind.machines import SHARED, Machines
+from conformance.providers.kind.nodes import SHARED, KindNodes
 from conformance.providers.kind.static_pods import StaticPod, StaticPods
 from conformance.providers.launching import command_line, scheduler_configuration
 from conformance.providers.options import HOSTPATH
@@ -39,17 +39,15 @@ class KindCluster(ControlPlane):
     def __init__(self, kind: Path, spec: ClusterSpec) -> None:
         began, options = time.monotonic(), spec.options
         with ExitStack() as parts:
-            machines = self._machines = Machines(
-                kind, options.kind_profile, spec.node_image, options.timeouts
-            )
-            parts.callback(machines.close)
+            nodes = self._nodes = KindNodes(kind, options.kind_profile, spec.node_image, options.timeouts)
+            parts.callback(nodes.close)
             try:
                 self._take_over(spec)
             except SetupError as error:
-                raise StartFailed(str(error), machines.exported_logs()) from None
+                raise StartFailed(str(error), nodes.exported_logs()) from None
             self.client = parts.enter_context(closing(self._client(API_SERVER)))
             self._drivers = (
-                DaemonSets(self.client, machines, options.images) if options.storage == HOSTPATH else None
+                DaemonSets(self.client, nodes, options.images) if options.storage == HOSTPATH else None
             )
             if self._drivers:
                 parts.callback(self._drivers.close)
@@ -57,9 +55,7 @@ class KindCluster(ControlPlane):
         self._born_at, self._lease_began = began, time.time()
         self._run = secrets.token_hex(3)
         self.client.labels = {objects.RUN: self._run}
-        self.infrastructure = Infrastructure(
-            Workers(machines.workers, _USERLAND, machines.signals), self._drivers
-        )
+        self.infrastructure = Infrastructure(Workers(nodes.workers, _USERLAND, nodes.signals), self._drivers)
         self._plane_key: Key | None = None
 
     @property
@@ -92,7 +88,7 @@ class KindCluster(ControlPlane):
         if not self.is_reusable or self.spec.attaches:
             return False
         self.stop(SCHEDULER)
-        for signal in self._machines.signals.iterdir():
+        for signal in self._nodes.signals.iterdir():
             signal.unlink()
         try:
             if not self.is_running(CONTROLLER_MANAGER):
@@ -108,12 +104,12 @@ class KindCluster(ControlPlane):
             super().close()
 
     def admin_kubeconfig(self) -> Path:
-        return self._machines.kubeconfig
+        return self._nodes.kubeconfig
 
     def logs(self) -> dict[str, str]:
         found, since = super().logs(), time.gmtime(self._lease_began)
         with suppress(SetupError):
-            for node in (self._machines.control_plane, *self._machines.workers):
+            for node in (self._nodes.control_plane, *self._nodes.workers):
                 journal = (
                     f"journalctl --no-pager --output=cat --unit=kubelet --since=@{int(self._lease_began)}"
                 )
@@ -123,23 +119,23 @@ class KindCluster(ControlPlane):
         return found
 
     def export_logs(self) -> dict[str, str]:
-        return {f"kind/{name}": log for name, log in self._machines.exported_logs().items()}
+        return {f"kind/{name}": log for name, log in self._nodes.exported_logs().items()}
 
     def _take_over(self, spec: ClusterSpec) -> None:
-        machines = self._machines
-        userland = archives.write_userland(machines.folder / "userland.layer", spec.node_image)
-        machines.load([machines.control_plane, *machines.workers], [archives.Image([_USERLAND], [userland])])
+        nodes = self._nodes
+        userland = archives.write_userland(nodes.folder / "userland.layer", spec.node_image)
+        nodes.load([nodes.control_plane, *nodes.workers], [archives.Image([_USERLAND], [userland])])
         if spec.csi:
-            image = archives.csi_image(machines.folder, userland, spec.csi.paths, spec.options.images)
-            machines.load(machines.workers, [image])
-        self._shared = machines.shared(machines.control_plane)
+            image = archives.csi_image(nodes.folder, userland, spec.csi.paths, spec.options.images)
+            nodes.load(nodes.workers, [image])
+        self._shared = nodes.shared(nodes.control_plane)
         self._credentials = Credentials(self._shared)
-        self._pods = StaticPods(machines, _USERLAND, spec.options.timeouts.start_s)
+        self._pods = StaticPods(nodes, _USERLAND, spec.options.timeouts.start_s)
         super().__init__(spec, self._shared)
 
     def _reconnect_workers(self) -> None:
         """Whatever has lost the API server backs off for up to a minute, which a new start cuts short."""
-        for node in self._machines.workers:
+        for node in self._nodes.workers:
             shell(node, "systemctl restart kubelet")
         container = {"name": "probe", "image": _USERLAND, "command": ["/bin/sh", "-c", ":"]}
         spec = {"containers": [container], "restartPolicy": "Never", "automountServiceAccountToken": False}
@@ -155,7 +151,7 @@ class KindCluster(ControlPlane):
                     _SYSTEM,
                 )
             )
-            for node in self._machines.workers
+            for node in self._nodes.workers
         ]
         self._wait(
             "The workers had not run a pod",
@@ -171,9 +167,7 @@ class KindCluster(ControlPlane):
             raise SetupError(f"{what} after {self._start_timeout_s:g} s.")
 
     def _workers(self) -> list[Object]:
-        return [
-            node for node in self.client.items(kinds.NODE) if objects.name(node) in self._machines.workers
-        ]
+        return [node for node in self.client.items(kinds.NODE) if objects.name(node) in self._nodes.workers]
 
     def _others(self) -> Mapping[str, str]:
         found = {
@@ -210,10 +204,8 @@ class KindCluster(ControlPlane):
 
     def _client(self, instance: str) -> Client:
         if instance == API_SERVER:
-            return kubeconfig.connect(
-                self._machines.kubeconfig, f"kind-{self._machines.name}", self._machines.folder
-            )
-        port = self._machines.published_port(cluster_data("kind")["ports"][instance])
+            return kubeconfig.connect(self._nodes.kubeconfig, f"kind-{self._nodes.name}", self._nodes.folder)
+        port = self._nodes.published_port(cluster_data("kind")["ports"][instance])
         url = f"{'http' if instance == ETCD else 'https'}://{LOOPBACK}:{port}"
         return Client.with_certificate(url, self._credentials.authority, self._credentials.admin)
 

@@ -12,7 +12,7 @@ from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.images import Images
 from conformance.base.polling import poll
-from conformance.providers.kind.machines import SHARED, Machines
+from conformance.providers.kind.nodes import SHARED, KindNodes
 from conformance.relay import hostpath as csi
 
 if TYPE_CHECKING:
@@ -27,8 +27,8 @@ _NO_IMAGE = " Name a mirror in --registry or programs in --csi-bin-dir, or use -
 
 
 class DaemonSets:
-    def __init__(self, client: Client, machines: Machines, images: Images) -> None:
-        self._client, self._machines, self._images = client, machines, images
+    def __init__(self, client: Client, nodes: KindNodes, images: Images) -> None:
+        self._client, self._nodes, self._images = client, nodes, images
         self._relays: dict[tuple[str, str], Relay] = {}
 
     def relay(self, driver: str, node: str, on_trouble: Callable[[str], None]) -> "Relay":
@@ -64,8 +64,8 @@ class DaemonSets:
         from conformance.relay.csi import Relay
 
         for driver in _DRIVERS:
-            for node in self._machines.workers:
-                folder = self._machines.shared(node) / driver
+            for node in self._nodes.workers:
+                folder = self._nodes.shared(node) / driver
                 folder.mkdir()
                 self._relays[driver, node] = Relay(folder, timeout_s)
         for manifest in (*cluster_data("hostpath-manifests")["access"], *map(self._daemon_set, _DRIVERS)):

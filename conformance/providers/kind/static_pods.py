@@ -19,7 +19,7 @@ from conformance.base.errors import SetupError
 from conformance.base.gates import ETCD, KUBE_COMPONENTS, program_of
 from conformance.base.polling import poll
 from conformance.binaries.images.docker import docker, shell
-from conformance.providers.kind.machines import SHARED, Machines
+from conformance.providers.kind.nodes import SHARED, KindNodes
 
 _MANIFESTS = "/etc/kubernetes/manifests"
 _PROGRAMS = "/opt/conformance"
@@ -39,10 +39,10 @@ _SIGNALLED = 128
 
 
 class StaticPods:
-    def __init__(self, machines: Machines, image: str, timeout_s: float) -> None:
+    def __init__(self, nodes: KindNodes, image: str, timeout_s: float) -> None:
         self._node, self._folder, self._image = (
-            machines.control_plane,
-            machines.shared(machines.control_plane),
+            nodes.control_plane,
+            nodes.shared(nodes.control_plane),
             image,
         )
         self._copied: dict[Path, str] = {}
@@ -113,7 +113,7 @@ class StaticPod:
         shell(node, _PLACE, self._manifest)
 
     @property
-    def lifelines(self) -> list[int]:
+    def descriptors(self) -> list[int]:
         return [self._kill]
 
     def wait(self) -> int:

@@ -1,4 +1,4 @@
-"""The played load balancer in front of two API servers. It passes bytes on, so TLS stays end to end."""
+"""The fake load balancer in front of two API servers. It passes bytes on, so TLS stays end to end."""
 
 import socket
 import threading

@@ -12,7 +12,7 @@ from conformance.base.usage import Usage, of_groups
 from conformance.binaries.programs import Program, clean_environment
 from conformance.providers.cluster import ClusterFacts, Infrastructure, Launch
 from conformance.providers.local.balancer import Balancer
-from conformance.providers.local.hostpath import Pairs
+from conformance.providers.local.hostpath import HostPathProcesses
 from conformance.providers.local.wipe import wipe
 from conformance.providers.local.wiring import BALANCER, Wiring
 from conformance.providers.plane import BETWEEN_WORLDS, ControlPlane
@@ -32,8 +32,8 @@ class LocalCluster(ControlPlane):
         if self._wiring.front == BALANCER:
             self._balancer = Balancer(self._wiring.port(BALANCER), self._serving_api_ports)
         kubeconfig = self._wiring.kubeconfig(self._wiring.credentials.admin)
-        self._pairs = Pairs(spec.csi, kubeconfig, self._start_timeout_s) if spec.csi else None
-        self.infrastructure = Infrastructure(hostpath=self._pairs)
+        self._hostpath = HostPathProcesses(spec.csi, kubeconfig, self._start_timeout_s) if spec.csi else None
+        self.infrastructure = Infrastructure(hostpath=self._hostpath)
         self._groups: dict[str, int] = {}
 
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
@@ -44,22 +44,22 @@ class LocalCluster(ControlPlane):
         for step in _STEPS:
             self._start_together({name: missing[name] for name in step if name in missing})
         self.stop(SCHEDULER)
-        played = {"nodes": True, "load balancer": self._balancer}
-        self.facts = known or self._facts(identifier, played, spec.csi.versions if spec.csi else {})
+        faked = {"nodes": True, "load balancer": self._balancer}
+        self.facts = known or self._facts(identifier, faked, spec.csi.versions if spec.csi else {})
 
     def end_lease(self, created: Sequence[str]) -> bool:
         self._on_crash = None
         self.stop(SCHEDULER)
-        if self._pairs:
-            self._pairs.stop()
+        if self._hostpath:
+            self._hostpath.stop()
         # The attach/detach controller would list this world's volumes on the next one's nodes.
         if self.spec.attaches or self.spec.controller_manager:
             self.stop(CONTROLLER_MANAGER)
         return self.is_reusable and wipe(self.client, created)
 
     def close(self) -> None:
-        if self._pairs:
-            self._pairs.stop()
+        if self._hostpath:
+            self._hostpath.stop()
         super().close()
         self.client.close()
         if self._balancer:
@@ -77,11 +77,11 @@ class LocalCluster(ControlPlane):
         return self._wiring.kubeconfig(self._wiring.credentials.admin, serving[0].name)
 
     def logs(self) -> dict[str, str]:
-        return super().logs() | (self._pairs.logs() if self._pairs else {})
+        return super().logs() | (self._hostpath.logs() if self._hostpath else {})
 
     def usage(self) -> dict[str, Usage]:
         groups = {name: [group] for name, group in self._groups.items() if self.is_running(name)}
-        groups |= self._pairs.groups if self._pairs else {}
+        groups |= self._hostpath.groups if self._hostpath else {}
         return {name: of_groups(own) for name, own in groups.items()}
 
     def _spawn(self, instance: str, program: Program, launch: Launch) -> Child:

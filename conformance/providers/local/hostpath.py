@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from conformance.base.children import RunningProgram, Scratch, describe_exit
-from conformance.base.logs import telling_lines
+from conformance.base.logs import error_lines
 from conformance.binaries.csi import CsiPrograms
 from conformance.binaries.programs import clean_environment
 from conformance.relay import hostpath as csi
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from conformance.relay.csi import Relay
 
 
-class Pairs:
+class HostPathProcesses:
     def __init__(self, programs: CsiPrograms, kubeconfig: Path, timeout_s: float) -> None:
         self._programs = programs
         self._kubeconfig = kubeconfig
@@ -65,7 +65,7 @@ class Pairs:
         on_trouble: Callable[[str], None],
     ) -> None:
         def on_exit(status: int) -> None:
-            quoted = telling_lines(log.read_text(errors="replace"))
+            quoted = error_lines(log.read_text(errors="replace"))
             on_trouble(f"{name} on {settings['NODE_NAME']} {describe_exit(status)}. Its log says:\n{quoted}")
 
         argv = [str(self._programs.paths[name]), *arguments]

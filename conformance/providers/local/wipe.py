@@ -7,7 +7,7 @@ from conformance.api.client import Client
 from conformance.api.kinds import Kind
 from conformance.base.errors import SetupError
 
-# Controllers and actors make these too, so the world's own list of what it created is not enough.
+# Controllers and back ends make these too, so the world's own list of what it created is not enough.
 _SWEPT = (
     kinds.REPLICA_SET,
     kinds.REVISION,

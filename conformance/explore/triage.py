@@ -1,4 +1,4 @@
-"""Following one symptom up: shrinking its case in haste, and then confirming it with care."""
+"""Following one symptom up: shrinking its case with short waits, then confirming it with the usual ones."""
 
 from collections.abc import Callable, Sequence
 
@@ -11,7 +11,7 @@ from conformance.steps.model import CREATE, Steps
 CONFIRMATIONS = 5
 
 
-class Inquiry:
+class Triage:
     def __init__(
         self, trials: Trials, first: Trial, symptom: Symptom, on_trial_end: Callable[[], None]
     ) -> None:
@@ -30,7 +30,7 @@ class Inquiry:
         return self._tried[self._steps]
 
     def confirm(self) -> Trial:
-        """The trial shows the symptom only if every careful replay of the smallest case did."""
+        """The trial shows the symptom only if every full replay of the smallest case did."""
         steps = fewest_traits(self._steps, self._judge)
         if steps != self._steps:
             steps = fewest_steps(steps, self._judge)

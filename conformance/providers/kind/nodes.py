@@ -14,7 +14,7 @@ from conformance.api.kinds import Object
 from conformance.base import children
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
-from conformance.base.logs import telling_lines
+from conformance.base.logs import error_lines
 from conformance.base.owners import MARK
 from conformance.base.timeouts import Timeouts
 from conformance.binaries.images.archives import Image, write_archive
@@ -51,7 +51,7 @@ def deletion(name: str) -> list[str]:
     return ["/bin/sh", "-c", _DELETE, "conformance-watchdog", name]
 
 
-class Machines:
+class KindNodes:
     def __init__(self, kind: Path, profile: str, image: str, timeouts: Timeouts) -> None:
         """Raises StartFailed with the nodes' logs, and leaves nothing, if they do not come up."""
         self.name = f"conformance-{secrets.token_hex(4)}"
@@ -67,7 +67,7 @@ class Machines:
             f"{self.name}-worker{n if n > 1 else ''}" for n in range(1, len(self._profile["nodes"]))
         ]
         self._scratch.note(kind=self.name)
-        self._undertaker = children.Undertaker(deletion(self.name))
+        self._watchdog = children.Watchdog(deletion(self.name))
         try:
             self._create(image)
         except BaseException:
@@ -75,7 +75,7 @@ class Machines:
             raise
 
     def close(self) -> None:
-        self._undertaker.close()
+        self._watchdog.close()
         self._scratch.close()
 
     def shared(self, node: str) -> Path:
@@ -127,7 +127,7 @@ class Machines:
             )
             logs = {"kind.log": printed, **self.exported_logs()}
             raise StartFailed(
-                f"kind could not create a cluster from {image}. It said:\n{telling_lines(said)}", logs
+                f"kind could not create a cluster from {image}. It said:\n{error_lines(said)}", logs
             )
 
     def _configuration(self) -> Object:

@@ -12,14 +12,14 @@ from conformance.base.errors import UsageError, did_you_mean
 from conformance.drainer.pace import Pace
 from conformance.drainer.rules import GaveUp, Rules
 from conformance.drainer.view import View
-from conformance.drainer.volumes import Volume, Volumes
+from conformance.drainer.volumes import PodVolume, Volumes
 
 _ASK_AGAIN_S = 1
 _MOST_NEWCOMERS = 3
 _MIRROR = "kubernetes.io/config.mirror"
 
 
-class Actor:
+class NodeDrainer:
     def __init__(
         self,
         client: Client,
@@ -91,7 +91,7 @@ class Actor:
         """The first pod that its budget lets go."""
         first_refused_at = None
         while True:
-            self._pace.wait_turn()
+            self._pace.wait_to_evict()
             refusal = ""
             for pod in self._candidates():
                 volumes = self._own_volumes(pod)
@@ -107,7 +107,7 @@ class Actor:
             # The API gives no sign when an eviction would be allowed.
             self._wait(bool, _ASK_AGAIN_S)
 
-    def _own_volumes(self, pod: Object) -> list[Volume]:
+    def _own_volumes(self, pod: Object) -> list[PodVolume]:
         others = [each for each in self._residents() if objects.uid(each) != objects.uid(pod)]
         return self._volumes.of(pod, but_for=others)
 
@@ -139,7 +139,7 @@ class Actor:
         self._say(f"Evicted {_title(pod)}.")
         return ""
 
-    def _follow(self, pod: Object, volumes: Sequence[Volume]) -> None:
+    def _follow(self, pod: Object, volumes: Sequence[PodVolume]) -> None:
         def has_left() -> bool:
             current = self._view.current(kinds.POD, pod)
             return not current or (not objects.claim_names(pod) and objects.is_terminating(current))
@@ -148,7 +148,7 @@ class Actor:
         if volumes:
             self._follow_volumes(volumes, ", ".join(sorted(volume.name for volume in volumes)))
 
-    def _follow_volumes(self, volumes: Sequence[Volume], names: str) -> None:
+    def _follow_volumes(self, volumes: Sequence[PodVolume], names: str) -> None:
         gone_at, rules = time.monotonic(), self._rules
         self._require(
             lambda: all(self._volumes.is_detached(volume, gone_at) for volume in volumes),
@@ -185,10 +185,10 @@ class Actor:
         return has_come
 
 
-class CredulousActor(Actor):
+class FirstAbsenceDrainer(NodeDrainer):
     """Makes the mistake that the reference avoids: it takes a volume's first absence for its detach."""
 
-    def _follow_volumes(self, volumes: Sequence[Volume], names: str) -> None:
+    def _follow_volumes(self, volumes: Sequence[PodVolume], names: str) -> None:
         self._require(
             lambda: not any(map(self._volumes.is_listed, volumes)),
             self._rules.detach_timeout,
