@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from benchmarks import commands
 from benchmarks.figures import Figure
-from conformance.base.gates import SCHEDULER
+from conformance.base.components import SCHEDULER
 from conformance.binaries.programs import Programs
 
 _RATIOS = {

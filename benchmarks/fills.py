@@ -6,8 +6,8 @@ from statistics import median
 
 from benchmarks import commands
 from benchmarks.figures import Figure
+from conformance.base.components import API_SERVER, ETCD, SCHEDULER
 from conformance.base.errors import SetupError
-from conformance.base.gates import API_SERVER, ETCD, SCHEDULER
 from conformance.binaries.programs import Programs
 
 _SMALL_ROUNDS = 3

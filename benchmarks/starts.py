@@ -8,8 +8,8 @@ from statistics import median
 from benchmarks import commands
 from benchmarks.figures import Figure, spread
 from conformance.api import kinds, kubeconfig, objects
+from conformance.base.components import API_SERVER, ETCD, SCHEDULER
 from conformance.base.errors import SetupError
-from conformance.base.gates import API_SERVER, ETCD, SCHEDULER
 from conformance.base.polling import poll
 from conformance.base.timeouts import Timeouts
 from conformance.binaries.cache import Say

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from pathlib import Path
 
+from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.gates import SCHEDULER
 from conformance.base.versions import Version
 from conformance.binaries.resolve import SOURCES
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome

@@ -1,10 +1,12 @@
 """Builders for the objects that the suite creates."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from datetime import UTC, datetime
 
 from conformance.api import objects
 from conformance.api.kinds import Object
+from conformance.base.data import cluster_data
 from conformance.base.images import Images
 
 PAUSE_IMAGE = Images().pause
@@ -21,6 +23,11 @@ def merged(base: Object, changes: Mapping[str, object]) -> Object:
         old = result.get(key)
         result[key] = merged(old, value) if isinstance(old, dict) and isinstance(value, Mapping) else value
     return result
+
+
+def template(name: str) -> Object:
+    """A copy of one in clusters/manifests.yaml."""
+    return dict(deepcopy(cluster_data("manifests")[name]))
 
 
 def undoing(item: Object, changes: Mapping[str, object]) -> Object:
@@ -89,26 +96,10 @@ def priority_class(name: str, value: int, preempts: bool) -> Object:
 
 
 def denial(name: str, namespace: str, resources: Sequence[str], object_name: str) -> Object:
-    """A webhook whose service does not exist, so that what it covers is refused and nothing is called.
-
-    A ValidatingAdmissionPolicy would need 1.30.
-    """
-    rule = {
-        "apiGroups": ["*"],
-        "apiVersions": ["*"],
-        "operations": ["CREATE", "UPDATE"],
-        "resources": resources,
-    }
-    webhook = {
-        "name": "denial.conformance.test",
-        "clientConfig": {"service": {"namespace": namespace, "name": "denied-by-the-scenario"}},
-        "rules": [rule | {"scope": "Namespaced"}],
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
-        "matchConditions": [{"name": "named", "expression": f'request.name == "{object_name}"'}],
-        "failurePolicy": "Fail",
-        "sideEffects": "None",
-        "admissionReviewVersions": ["v1"],
-    }
+    webhook = template("denying_webhook")
+    webhook["clientConfig"]["service"]["namespace"], webhook["rules"][0]["resources"] = namespace, resources
+    webhook["namespaceSelector"] = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
+    webhook["matchConditions"] = [{"name": "named", "expression": f'request.name == "{object_name}"'}]
     return {"metadata": {"name": name}, "webhooks": [webhook]}
 
 
@@ -121,13 +112,8 @@ def device_class(name: str) -> Object:
 def device_slice(name: str, of_class: str, node: str) -> Object:
     """One device on a node."""
     pool = {"name": node, "generation": 1, "resourceSliceCount": 1}
-    spec = {
-        "driver": _device_driver(of_class),
-        "nodeName": node,
-        "pool": pool,
-        "devices": [{"name": "device"}],
-    }
-    return {"metadata": {"name": name}, "spec": spec}
+    spec = {"driver": _device_driver(of_class), "nodeName": node, "pool": pool}
+    return {"metadata": {"name": name}, "spec": {**spec, "devices": [{"name": "device"}]}}
 
 
 def device_claim(name: str, of_class: str) -> Object:

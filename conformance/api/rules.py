@@ -3,9 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from conformance.api.kinds import Object
-from conformance.api.objects import HOSTNAME, ZONE
-
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+from conformance.api.objects import HOSTNAME, REQUIRED, ZONE
 
 
 def spread(labels: Mapping[str, str], *, match_label_keys: Sequence[str] = ()) -> Object:
@@ -38,4 +36,4 @@ def prefers(node: object) -> Object:
 
 
 def _same_node_as(labels: Mapping[str, str]) -> Object:
-    return {_REQUIRED: [{"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": dict(labels)}}]}
+    return {REQUIRED: [{"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": dict(labels)}}]}

@@ -1,20 +1,11 @@
-"""Component names, and feature gates addressed to them.
-
-A gate is written `Name` for every Kubernetes component, or `component:Name` for one.
-"""
+"""Feature gates. One is written `Name` for every Kubernetes component, or `component:Name` for one."""
 
 import re
 from collections.abc import Iterable, Mapping
 
+from conformance.base.components import API_SERVER, KUBE_COMPONENTS, SCHEDULER
 from conformance.base.errors import UsageError, did_you_mean
 
-ETCD = "etcd"
-API_SERVER = "kube-apiserver"
-SCHEDULER = "kube-scheduler"
-CONTROLLER_MANAGER = "kube-controller-manager"
-KUBE_COMPONENTS = (API_SERVER, SCHEDULER, CONTROLLER_MANAGER)
-
-_SECOND = "-2"
 # What Kubernetes takes, and how case ids spell it.
 _TRUTHS = dict.fromkeys(("true", "t", "1", "on"), True) | dict.fromkeys(("false", "f", "0", "off"), False)
 
@@ -22,15 +13,6 @@ NOMINATE = f"{SCHEDULER}:NominatedNodeNameForExpectation"
 CLEAR = f"{API_SERVER}:ClearingNominatedNodeNameAfterBinding"
 
 Gates = Mapping[str, bool]
-
-
-def second(component: str) -> str:
-    """The name of a component's second instance."""
-    return component + _SECOND
-
-
-def program_of(instance: str) -> str:
-    return instance.removesuffix(_SECOND)
 
 
 def gate_name(gate: str) -> str:

@@ -10,8 +10,8 @@ from pathlib import Path
 import platformdirs
 
 from conformance.base import children
+from conformance.base.components import ETCD, KUBE_COMPONENTS
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.gates import ETCD, KUBE_COMPONENTS
 from conformance.base.versions import Version
 
 CACHE_VARIABLE = "CONFORMANCE_CACHE_DIR"

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 from conformance.base import children, timeouts
+from conformance.base.components import ETCD
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
-from conformance.base.gates import ETCD
 from conformance.base.logs import error_lines
 from conformance.base.versions import Version, newest
 from conformance.binaries.cache import CLIENT, KUBERNETES, NODE, releases_among

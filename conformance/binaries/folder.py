@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from conformance.base.components import ETCD, KUBE_COMPONENTS
 from conformance.base.errors import UsageError, did_you_mean, nearest
-from conformance.base.gates import ETCD, KUBE_COMPONENTS
 
 
 def programs_in(

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from conformance.base import children, timeouts
+from conformance.base.components import ETCD
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
-from conformance.base.gates import ETCD
 from conformance.base.logs import error_lines
 from conformance.base.versions import Version
 from conformance.binaries.cache import KUBERNETES, PROGRAMS, releases_among

@@ -8,8 +8,9 @@ from functools import cache
 from pathlib import Path
 
 from conformance.base import children, timeouts
+from conformance.base.components import KUBE_COMPONENTS
 from conformance.base.errors import SetupError, UsageError, did_you_mean
-from conformance.base.gates import KUBE_COMPONENTS, Gates, format_gates, gates_of
+from conformance.base.gates import Gates, format_gates, gates_of
 from conformance.base.logs import error_lines
 from conformance.base.versions import Version
 

@@ -16,8 +16,8 @@ from http.client import HTTPException
 from pathlib import Path
 
 from conformance.base import timeouts
+from conformance.base.components import API_SERVER
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.gates import API_SERVER
 from conformance.base.versions import Version
 from conformance.binaries.cache import CACHE_VARIABLE, KUBERNETES, PROGRAMS, releases_among
 from conformance.binaries.conda import CondaSource

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from conformance.base import timeouts
+from conformance.base.components import ETCD, KUBE_COMPONENTS
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.gates import ETCD, KUBE_COMPONENTS
 from conformance.base.versions import Version
 from conformance.binaries.cache import CLIENT, KUBECTL, Say
 from conformance.binaries.conda import CondaSource

@@ -9,14 +9,8 @@ from typing import Any
 import click
 
 from conformance.base.errors import UsageError
-from conformance.cli.common import (
-    STRICT,
-    options_named,
-    plain_errors,
-    run_config_from,
-    terminal_on_screen,
-    with_options,
-)
+from conformance.cli import common
+from conformance.cli.common import options_named, plain_errors, with_options
 from conformance.report.model import ExitCode
 from conformance.report.text import inert
 
@@ -25,7 +19,7 @@ from conformance.report.text import inert
 @click.argument("folders", nargs=-1, required=True, metavar="DIR...")
 @click.option("--out", required=True, metavar="DIR", help="Where the merged run goes.")
 @with_options(options_named("fail_on"))
-@STRICT
+@common.STRICT
 def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
     """Join shards, or runs on different versions, into one report.
 
@@ -33,8 +27,8 @@ def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
     """
     from conformance.report.merging import merge
 
-    with plain_errors(), terminal_on_screen() as terminal:
-        run_config = run_config_from(values)
+    with plain_errors(), common.terminal_on_screen() as terminal:
+        run_config = common.run_config_from(values)
         report = merge(list(map(Path, folders)), run_config.out, run_config.fail_on)
         terminal.verdict(report, run_config.out, None)
     sys.exit(report.exit_code)

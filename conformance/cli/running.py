@@ -11,19 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from conformance.base.components import SCHEDULER
 from conformance.base.errors import CannotRun, SetupError, UsageError
-from conformance.base.gates import SCHEDULER, format_gates
+from conformance.base.gates import format_gates
 from conformance.base.options import to_arguments
 from conformance.base.versions import Version
 from conformance.binaries.source import NEWEST
-from conformance.cli.common import (
-    STRICT,
-    options_named,
-    plain_errors,
-    run_config_from,
-    terminal_on_screen,
-    with_options,
-)
+from conformance.cli import common
+from conformance.cli.common import options_named, plain_errors, with_options
 from conformance.plugin import driver
 from conformance.plugin.case import Case
 from conformance.plugin.config import OPTIONS, RunConfig
@@ -41,7 +36,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @with_options(OPTIONS)
-@STRICT
+@common.STRICT
 @click.option(
     "-n",
     "workers",
@@ -67,9 +62,9 @@ def run(paths: tuple[str, ...], workers: int | None, remote: tuple[str, ...], **
       2  bad usage, nothing selected, or everything skipped
       3  a cluster or scenario could not be set up, or the run was interrupted
     """
-    with plain_errors(), terminal_on_screen() as terminal:
+    with plain_errors(), common.terminal_on_screen() as terminal:
         _check_remote(remote, workers)
-        sys.exit(_run(paths, run_config_from(values), workers, remote, terminal))
+        sys.exit(_run(paths, common.run_config_from(values), workers, remote, terminal))
 
 
 @click.command("list")

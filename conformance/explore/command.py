@@ -87,11 +87,8 @@ def replay(values: Mapping[str, Any], file: Path, say: Say) -> ExitCode:
         setting.folder.write(
             SearchStats(1, findings=findings, seconds=spent_s, cluster=trial.cluster), is_complete=True
         )
-    same = [
-        each
-        for each in findings
-        if (each.symptom.kind, each.symptom.subject) == (stored.kind, stored.subject)
-    ]
+    wanted = stored.kind, stored.subject
+    same = [each for each in findings if (each.symptom.kind, each.symptom.subject) == wanted]
     for finding in same or findings:
         say(("" if same else "Something else showed: ") + story(finding))
     say(f"It {'reproduces' if same else 'does not reproduce'} on {setting.version}.")
@@ -118,11 +115,8 @@ class _Setting:
         provider = provider_for(options, options.versions[0], say)
         self.version = str(provider.version)
         self.bin_dir_arguments = to_arguments(ClusterOptions(bin_dir=options.bin_dir))
-        origin = {
-            "version": self.version,
-            "source": options.source,
-            "feature_gates": format_gates(options.gates),
-        }
+        gates = format_gates(options.gates)
+        origin = {"version": self.version, "source": options.source, "feature_gates": gates}
         self.folder = Folder(run_config.out, origin, options.gates, defects, seed)
         self.trials = Trials(provider, ClusterSpec(options, run_gates=options.gates), width)
 

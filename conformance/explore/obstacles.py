@@ -5,22 +5,9 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
+from conformance.steps import traits as table
 from conformance.steps.model import CREATE, DELETE, Step
-from conformance.steps.traits import (
-    ABSENT,
-    ATTACHMENT,
-    CAPACITY,
-    CLAIM,
-    CLASS,
-    DRIVER,
-    HOLDS,
-    LABELS,
-    NODE,
-    POD,
-    VOLUME,
-    ZONES,
-    kind_of,
-)
+from conformance.steps.traits import ATTACHMENT, CAPACITY, CLAIM, CLASS, DRIVER, NODE, POD, VOLUME, kind_of
 
 Draft = dict[str, Any]
 
@@ -37,7 +24,7 @@ class Sketch:
         self.rival: Draft = {}
         self.rival_node = OPEN
         self.subjects: list[Draft] = []
-        self._labels = random.sample(LABELS, len(LABELS))
+        self._labels = random.sample(table.LABELS, len(table.LABELS))
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -54,7 +41,7 @@ class Sketch:
         """Have a second node, which takes no pod."""
         if OTHER not in self.objects:
             barrier = self.random.choice(({"tainted": True}, {"cordoned": True}))
-            self.objects[OTHER] = {"zone": self.random.choice(ZONES), **barrier}
+            self.objects[OTHER] = {"zone": self.random.choice(table.ZONES), **barrier}
 
     def terms(self) -> list[str]:
         """Labels are taken in turn, so that most pods have only the obstacle that was made for them."""
@@ -81,7 +68,7 @@ class Sketch:
             victim = Step.of(CREATE, f"{POD}-2", on=OPEN, port=True)
             return [victim, Step.of(CREATE, RIVAL, **{**rival, "port": True, "priority": 2})]
         if role == "binds":
-            self.single(CLASS, provisioner=HOLDS)
+            self.single(CLASS, provisioner=table.HOLDS)
             _extend(rival, "claims", [self.add(CLAIM)])
             return [Step.of(CREATE, RIVAL, **rival)]
         needs_scheduler = any(
@@ -174,12 +161,12 @@ def _unready_claim(sketch: Sketch, pod: Draft) -> None:
             sketch.single(CLASS)
             pod["claims"] = [f"{CLAIM}-9"]
         case 1:
-            sketch.single(CLASS, immediate=True, provisioner=HOLDS)
+            sketch.single(CLASS, immediate=True, provisioner=table.HOLDS)
             pod["claims"] = [sketch.add(CLAIM)]
         case 2:
             pod["claims"] = [sketch.add(CLAIM, volume=sketch.random.choice((None, f"{VOLUME}-9")))]
         case _:
-            sketch.single(CLASS, provisioner=HOLDS)
+            sketch.single(CLASS, provisioner=table.HOLDS)
             pod["claims"] = [sketch.add(CLAIM, selected=OTHER)]
 
 
@@ -188,7 +175,7 @@ def _no_volume(sketch: Sketch, pod: Draft) -> None:
     if sketch.chance(0.3):
         sketch.single(CLASS, zone="b")
         return
-    sketch.single(CLASS, provisioner=ABSENT)
+    sketch.single(CLASS, provisioner=table.ABSENT)
     flaw = sketch.random.choice(
         ({"size": 1}, {"zone": "b"}, {"reserved": f"{CLAIM}-8"}, {"single_pod": True})
     )

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, PlainValidator, ValidationError
 
+from conformance.base.components import ETCD, KUBE_COMPONENTS
 from conformance.base.errors import UsageError, did_you_mean
-from conformance.base.gates import ETCD, KUBE_COMPONENTS
 from conformance.base.text_files import read_json
 from conformance.explore.symptoms import CRASH, INVARIANT, STRANDED
 from conformance.history.invariants import INVARIANTS

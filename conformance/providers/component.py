@@ -8,8 +8,8 @@ from typing import Protocol
 
 from conformance.api.client import ApiError, Client, Unreachable
 from conformance.base.children import describe_exit
+from conformance.base.components import API_SERVER, ETCD, SCHEDULER, program_of
 from conformance.base.errors import SetupError
-from conformance.base.gates import API_SERVER, ETCD, SCHEDULER, program_of
 from conformance.base.logs import error_lines
 from conformance.base.polling import poll
 from conformance.providers.cluster import ComponentFacts

@@ -6,7 +6,7 @@ import trustme
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from conformance.base.gates import CONTROLLER_MANAGER, SCHEDULER
+from conformance.base.components import CONTROLLER_MANAGER, SCHEDULER
 
 LOOPBACK = "127.0.0.1"
 

@@ -8,17 +8,10 @@ from pathlib import Path
 
 from conformance.api.kinds import Object
 from conformance.api.manifests import merged
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
-from conformance.base.gates import (
-    API_SERVER,
-    CONTROLLER_MANAGER,
-    ETCD,
-    SCHEDULER,
-    format_gates,
-    gates_of,
-    program_of,
-)
+from conformance.base.gates import format_gates, gates_of
 from conformance.binaries.programs import Program
 from conformance.providers.cluster import Launch
 from conformance.providers.spec import ClusterSpec, Release

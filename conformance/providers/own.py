@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from conformance.base.components import KUBE_COMPONENTS, SCHEDULER
 from conformance.base.errors import CannotRun, SetupError, UsageError
-from conformance.base.gates import KUBE_COMPONENTS, SCHEDULER
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.programs import Programs, broken_dependency, gate_refusal

@@ -9,8 +9,8 @@ from pathlib import Path
 import orjson
 
 from conformance.api.client import Client
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of, second
 from conformance.base.errors import CannotRun, SetupError
-from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of, second
 from conformance.base.usage import Usage
 from conformance.binaries.programs import Program
 from conformance.providers.abilities import Ability
@@ -84,11 +84,11 @@ class ControlPlane(ABC):
 
     @property
     def is_reusable(self) -> bool:
-        return (
-            not (self._disturbed or self.spec.is_exclusive)
-            and self.is_running(ETCD)
-            and self.is_running(API_SERVER)
-        )
+        return not (self._disturbed or self.spec.is_exclusive) and self._serves
+
+    @property
+    def _serves(self) -> bool:
+        return self.is_running(ETCD) and self.is_running(API_SERVER)
 
     @property
     def descriptors(self) -> list[int]:

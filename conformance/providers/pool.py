@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from conformance.base import children
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, SCHEDULER
 from conformance.base.errors import SetupError
-from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, SCHEDULER, format_gates, gates_of
+from conformance.base.gates import format_gates, gates_of
 from conformance.providers.abilities import Ability
 from conformance.providers.cluster import ClusterFacts
 from conformance.providers.plane import ControlPlane, StartFailed

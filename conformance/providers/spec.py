@@ -6,7 +6,8 @@ from enum import StrEnum
 from pathlib import Path
 
 from conformance.api.kinds import Object
-from conformance.base.gates import API_SERVER, SCHEDULER, Gates
+from conformance.base.components import API_SERVER, SCHEDULER
+from conformance.base.gates import Gates
 from conformance.binaries.autoscaler import AutoscalerProgram
 from conformance.binaries.csi import CsiPrograms
 from conformance.binaries.programs import Programs

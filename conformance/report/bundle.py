@@ -23,11 +23,8 @@ def bundle_name(case: CaseResult, in_matrix: bool) -> str:
     """The id, in characters that shells and artifact stores leave alone."""
     name = case.id.replace("[", ".").removesuffix("]") + (f".{case.version}" if in_matrix else "")
     safe = re.sub(r"[^\w.,=+-]", "_", name, flags=re.ASCII)[:_LONGEST_NAME]
-    return (
-        name
-        if safe == name and not _TAKEN.fullmatch(name)
-        else f"{safe}.{hashlib.sha256(name.encode()).hexdigest()[:8]}"
-    )
+    is_kept = safe == name and not _TAKEN.fullmatch(name)
+    return name if is_kept else f"{safe}.{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
 def write_bundle(

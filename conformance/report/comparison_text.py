@@ -30,12 +30,8 @@ def as_markdown(comparison: Comparison) -> str:
             [code(case), before, after, " ".join([escaped(note), *links(upstream)]).strip()]
             for case, before, after, note, upstream in changes
         )
-        lines += [
-            "",
-            f"## {section} ({len(changes)})",
-            "",
-            *table_lines(["Case", "Before", "After", "Note"], rows),
-        ]
+        lines += ["", f"## {section} ({len(changes)})", ""]
+        lines += table_lines(["Case", "Before", "After", "Note"], rows)
     return "\n".join(lines) + "\n"
 
 

@@ -159,11 +159,10 @@ class CaseResult:
         """The measurements, with each part of a map under a name like `cpu_s.etcd`."""
         flat: dict[str, float] = {}
         for name, value in self.measurements.items():
-            flat |= (
-                {f"{name}.{part}": each for part, each in value.items()}
-                if isinstance(value, dict)
-                else {name: value}
+            parts = (
+                {f".{part}": each for part, each in value.items()} if isinstance(value, dict) else {"": value}
             )
+            flat |= {name + part: each for part, each in parts.items()}
         return flat
 
     @property

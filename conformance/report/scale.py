@@ -14,11 +14,8 @@ def add_slowdowns(report: Report) -> None:
 
 
 def _timed(report: Report, prefix: str) -> list[CaseResult]:
-    return [
-        case
-        for case in report.scenarios
-        if case.id.startswith(prefix) and case.outcome not in UNJUDGED and case.figures.get("pods_per_s")
-    ]
+    judged = (case for case in report.scenarios if case.outcome not in UNJUDGED)
+    return [case for case in judged if case.id.startswith(prefix) and case.figures.get("pods_per_s")]
 
 
 def _setting(case: CaseResult) -> tuple[object, ...]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.api.watch import DELETED
-from conformance.base.gates import SCHEDULER
+from conformance.base.components import SCHEDULER
 from conformance.history import format as entries
 from conformance.history import narrative
 from conformance.history.format import Entry

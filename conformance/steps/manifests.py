@@ -21,7 +21,6 @@ KINDS = {
 
 _OURS = "conformance.test/"
 _DOMAINS = {"node": objects.HOSTNAME, "zone": objects.ZONE}
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _KEEP = [f"{_OURS}keep"]
 
 
@@ -80,7 +79,7 @@ class Manifests:
             "nodeName": traits["on"],
             "nodeSelector": _labels(["special"] * traits["special"]),
             "tolerations": [{"operator": "Exists", "effect": "NoSchedule"}] * traits["tolerant"],
-            "affinity": {field: {_REQUIRED: rule} for field, rule in rules.items() if rule},
+            "affinity": {field: {objects.REQUIRED: rule} for field, rule in rules.items() if rule},
             "topologySpreadConstraints": spread,
             "priorityClassName": self._world.priority_class(traits["priority"])
             if traits["priority"]

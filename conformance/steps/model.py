@@ -133,11 +133,9 @@ def sentence(step: Step, before: Traits) -> str:
 
 
 def _phrase(key: str, trait: Trait, value: Any) -> str:
-    return (
-        f"with no {key}"
-        if value is None
-        else trait.phrase.format(" and ".join(value) if trait.is_list else value)
-    )
+    if value is None:
+        return f"with no {key}"
+    return trait.phrase.format(" and ".join(value) if trait.is_list else value)
 
 
 def _check_form(step: Step) -> None:

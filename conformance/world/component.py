@@ -6,16 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from conformance.base import timeouts
+from conformance.base.components import API_SERVER, ETCD, program_of
 from conformance.base.errors import SetupError
-from conformance.base.gates import (
-    API_SERVER,
-    ETCD,
-    Gates,
-    format_gates,
-    gate_components,
-    gates_of,
-    program_of,
-)
+from conformance.base.gates import Gates, format_gates, gate_components, gates_of
 from conformance.base.versions import Version
 from conformance.history import format as entries
 from conformance.providers.cluster import ComponentFacts

@@ -25,11 +25,8 @@ class Gang:
 
 def _kind(context: Context) -> Kind:
     """1.35 has only Workloads. Later releases have PodGroups, each in an API version of its own."""
-    served = [
-        kind
-        for kind in context.scope.client.served_kinds(every_version=True)
-        if kind.api_version.startswith(_GROUP)
-    ]
+    every_kind = context.scope.client.served_kinds(every_version=True)
+    served = [kind for kind in every_kind if kind.api_version.startswith(_GROUP)]
     for name in ("PodGroup", "Workload"):
         for kind in served:
             if kind.name == name:

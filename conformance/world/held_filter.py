@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from conformance.api import kinds, manifests
 from conformance.backends.extender import Extender
+from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError
-from conformance.base.gates import SCHEDULER
 from conformance.base.polling import poll
 from conformance.providers.abilities import Ability
 from conformance.world.context import Context

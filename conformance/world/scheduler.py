@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
+from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError
-from conformance.base.gates import SCHEDULER
 from conformance.base.polling import poll
 from conformance.base.versions import Version
 from conformance.providers.abilities import Ability

@@ -8,9 +8,9 @@ from conformance.api import kinds
 from conformance.api.kinds import Object
 from conformance.backends.scope import Scope
 from conformance.base.children import Scratch
+from conformance.base.components import API_SERVER, ETCD, program_of
 from conformance.base.disk import full_disk
 from conformance.base.errors import CannotRun, ExpectationFailed, SetupError
-from conformance.base.gates import API_SERVER, ETCD, program_of
 from conformance.history import format as entries
 from conformance.history.format import read_history
 from conformance.history.invariants import check

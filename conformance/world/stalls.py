@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable
 
 from conformance.api import kinds
+from conformance.base.components import SCHEDULER
 from conformance.base.errors import ExpectationFailed, SetupError, failure
-from conformance.base.gates import SCHEDULER
 from conformance.world.component import Component
 from conformance.world.context import Context
 

@@ -40,12 +40,8 @@ class Workload(Handle):
         expected = f"the skew of {self._title} never to exceed {most}"
         with self._context.expectation(expected):
             self._context.catch_up(kinds.POD)
-            nodes = [
-                each
-                for each in self._context.recorder.all(kinds.NODE)
-                if objects.name(each) in self._context.nodes.names
-            ]
-            zone_of = {objects.name(node): objects.labels(node)[objects.ZONE] for node in nodes}
+            nodes = (self._context.recorder.latest(kinds.NODE, name) for name in self._context.nodes.names)
+            zone_of = {objects.name(node): objects.labels(node)[objects.ZONE] for node in nodes if node}
             worst = worst_spread(self._context.recorder.so_far(), self._labels, zone_of)
             if worst.skew > most:
                 counts = ", ".join(f"{count} in {zone}" for zone, count in worst.pods_by_zone.items())
@@ -58,11 +54,8 @@ class Workload(Handle):
             self._context.client.create(self.kind, manifest)
 
     def _live(self) -> list[Object]:
-        own = (
-            pod
-            for pod in self._context.recorder.all(kinds.POD)
-            if objects.labels(pod).get(_OWNER) == self.name
-        )
+        pods = self._context.recorder.all(kinds.POD)
+        own = (pod for pod in pods if objects.labels(pod).get(_OWNER) == self.name)
         return sorted((pod for pod in own if not objects.is_terminating(pod)), key=objects.name)
 
     def _handle(self, pod: Object) -> Pod:

@@ -10,8 +10,8 @@ from conformance.api.kinds import Object
 from conformance.backends.nodes.node_group import NodeGroup
 from conformance.backends.storage.attacher import Attacher
 from conformance.backends.storage.protocol import Pacing, StorageRequest
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.errors import SetupError
-from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.world import stored
 from conformance.world.admission import Admission
 from conformance.world.attachment import AttachableStorage, Attachment, CloudStorage
@@ -113,10 +113,8 @@ class World(WorldCore):
         with self._context.action("create a storage class"):
             return ScriptedStorage(self._context, self._context.storage.storage_class(request))
 
-    def bulk_storage(
-        self, *, pool: str = _POOL, tracking: bool, delay_s: float, writes_per_s: float
-    ) -> Storage:
-        """For thousands of claims on the nodes that there are. The last two pace the capacity updates."""
+    def bulk_storage(self, delay_s: float, writes_per_s: float, *, pool: str, tracking: bool) -> Storage:
+        """For thousands of claims on the nodes that there are. The first two pace the capacity updates."""
         pacing = Pacing(delay_s, writes_per_s)
         request = StorageRequest(
             tracking=tracking, publishes=tracking, pool_bytes=size_in_bytes(pool), bulk=pacing

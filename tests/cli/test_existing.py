@@ -12,7 +12,7 @@ import yaml
 from conformance.api import kinds, manifests, objects
 from conformance.api.client import Client
 from conformance.base import owners
-from conformance.base.gates import SCHEDULER
+from conformance.base.components import SCHEDULER
 from conformance.base.polling import poll
 from conformance.providers.cluster import Launch
 from conformance.providers.local.cluster import LocalCluster

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from conformance.base.gates import KUBE_COMPONENTS
+from conformance.base.components import KUBE_COMPONENTS
 from conformance.binaries.cache import CACHE_VARIABLE
 from conformance.binaries.release import MIRROR_VARIABLE
 from tests.support.mirrors import ReleaseMirror

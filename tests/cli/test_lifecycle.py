@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from conformance.base.gates import KUBE_COMPONENTS
+from conformance.base.components import KUBE_COMPONENTS
 from tests.support.mirrors import ReleaseMirror
 from tests.support.runs import NEWEST, bin_dir, conformance_run, when_serving, write_scenarios
 

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
+from conformance.base.components import KUBE_COMPONENTS
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.gates import KUBE_COMPONENTS
 from conformance.binaries.conda import CondaSource
 from conformance.binaries.release import ReleaseSource
 from tests.support.mirrors import Server

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
+from conformance.base.components import KUBE_COMPONENTS
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.gates import KUBE_COMPONENTS
 from conformance.base.versions import Version
 from conformance.binaries.release import MIRROR_VARIABLE, ReleaseSource
 from tests.support.mirrors import ReleaseMirror

@@ -10,7 +10,7 @@ import threading
 import zipfile
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-from conformance.base.gates import KUBE_COMPONENTS
+from conformance.base.components import KUBE_COMPONENTS
 
 SUBDIR, ARCHITECTURE = {"x86_64": ("linux-64", "amd64"), "aarch64": ("linux-aarch64", "arm64")}[
     platform.machine()

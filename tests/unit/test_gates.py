@@ -2,8 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from conformance.base.components import API_SERVER, SCHEDULER
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.gates import API_SERVER, SCHEDULER, gates_of, parse_gates
+from conformance.base.gates import gates_of, parse_gates
 from conformance.base.versions import Version
 from conformance.binaries.programs import Program
 from conformance.providers.cluster import Launch

@@ -9,8 +9,9 @@ from hypothesis import HealthCheck, example, given, seed, settings
 from hypothesis import strategies as st
 
 from conformance.api import objects
+from conformance.base.components import KUBE_COMPONENTS
 from conformance.base.errors import UsageError
-from conformance.base.gates import KUBE_COMPONENTS, format_gates, parse_gates
+from conformance.base.gates import format_gates, parse_gates
 from conformance.base.versions import Version
 from conformance.history.invariants import check
 from conformance.plugin.config import RunConfig

@@ -76,19 +76,9 @@ class RealNodes(Nodes):
             if (name in self._workers.names and objects.is_open(node)) or name in self.names:
                 by_zone[objects.labels(node).get(objects.ZONE, "")].append(node)
         zones = list(by_zone.values())
-        round_robin = [
-            node
-            for group in (zones[:_ZONES], zones[_ZONES:])
-            for row in zip_longest(*group)
-            for node in row
-            if node
-        ]
-        free = (
-            node
-            for node in round_robin
-            if objects.name(node) not in self.names and self._measure(node) >= _LEAST_ROOM
-        )
-        chosen = list(islice(free, count))
+        rows = (row for group in (zones[:_ZONES], zones[_ZONES:]) for row in zip_longest(*group))
+        unleased = (node for row in rows for node in row if node and objects.name(node) not in self.names)
+        chosen = list(islice((node for node in unleased if self._measure(node) >= _LEAST_ROOM), count))
         if len(chosen) < count:
             raise CannotRun(
                 f"Needs {len(self.names) + count} nodes that have {_LEAST_ROOM} CPUs free, "

@@ -16,8 +16,6 @@ from conformance.backends.scope import Scope
 from conformance.base.errors import CannotRun
 from conformance.providers.abilities import Ability
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-
 
 class RealNodeMutator(Mutator, ABC):
     def __init__(self, scope: Scope, image: str, leased: Sequence[str]) -> None:
@@ -92,12 +90,12 @@ class RealNodeMutator(Mutator, ABC):
         self.has_confined = True
         key, values = self._confinement()
         confinement = {"key": key, "operator": "In", "values": values}
-        required = spec.get("affinity", {}).get("nodeAffinity", {}).get(_REQUIRED, {})
+        required = spec.get("affinity", {}).get("nodeAffinity", {}).get(objects.REQUIRED, {})
         terms = [
             {**term, "matchExpressions": [*term.get("matchExpressions", []), confinement]}
             for term in required.get("nodeSelectorTerms") or [{}]
         ]
-        return merged(spec, {"affinity": {"nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": terms}}}})
+        return merged(spec, {"affinity": {"nodeAffinity": {objects.REQUIRED: {"nodeSelectorTerms": terms}}}})
 
     def _volume(self, manifest: Object) -> Object:
         driver = (manifest["spec"].get("csi") or {}).get("driver", "")

@@ -9,8 +9,8 @@ from conformance.backends.nodes.protocol import Kubelets
 from conformance.backends.nodes.real import RealNodes
 from conformance.backends.nodes.real_mutator import RealNodeMutator
 from conformance.backends.scope import Scope
+from conformance.base.components import SCHEDULER
 from conformance.base.errors import CannotRun
-from conformance.base.gates import SCHEDULER
 from conformance.providers.abilities import Ability
 from conformance.providers.cluster import Workers
 

@@ -28,12 +28,8 @@ class RelayedProvisioner:
         request: StorageRequest,
     ) -> None:
         self._recorder, self._timeout_s = scope.recorder, scope.timeout_s
-        self._hostpath, self._class, self._driver, self._pool = (
-            hostpath,
-            storage_class.name,
-            storage_class.driver,
-            pool,
-        )
+        self._hostpath, self._pool = hostpath, pool
+        self._class, self._driver = storage_class.name, storage_class.driver
         self._publishes = request.publishes and not request.immediate
         # In bulk, calls pass at once: finding a call's claim takes a list of all claims.
         self._is_scripted = not request.bulk
@@ -116,9 +112,8 @@ class RelayedProvisioner:
     def _notice_rejection(self, claim: Object) -> None:
         """The provisioner's write can meet a conflict. It then calls again, and is rejected again."""
         name = objects.name(claim)
-        if not objects.selected_node(claim) and objects.version(claim) > self._rejected_at.get(
-            name, math.inf
-        ):
+        is_newer = objects.version(claim) > self._rejected_at.get(name, math.inf)
+        if is_newer and not objects.selected_node(claim):
             del self._rejected_at[name]
             if refusal := self.scripts.of(name).refusal:
                 self.scripts.mark_given(name, refusal, claim)

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from conformance.base.components import ETCD, KUBE_COMPONENTS
 from conformance.base.errors import SetupError
-from conformance.base.gates import ETCD, KUBE_COMPONENTS
 from conformance.binaries.cache import Cache, Say
 from conformance.binaries.images.docker import docker, image_id, packed
 

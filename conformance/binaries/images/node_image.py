@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from conformance.base import children, timeouts
+from conformance.base.components import ETCD, SCHEDULER
 from conformance.base.data import CLUSTERS, cluster_data
 from conformance.base.errors import SetupError
-from conformance.base.gates import ETCD, SCHEDULER
 from conformance.base.images import Images, tag
 from conformance.base.logs import error_lines
 from conformance.binaries.cache import NODE, PROGRAMS, Cache, Say

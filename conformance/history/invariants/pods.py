@@ -8,7 +8,8 @@ from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
 from conformance.api.resources import Resources, pod_requests
 from conformance.api.watch import DELETED
-from conformance.base.gates import API_SERVER, CLEAR, gate_name, program_of
+from conformance.base.components import API_SERVER, program_of
+from conformance.base.gates import CLEAR, gate_name
 from conformance.history import format as entries
 from conformance.history.format import Entry
 from conformance.history.invariants.base import Binding, BindingInvariant, Invariant, Versioned

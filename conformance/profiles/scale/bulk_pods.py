@@ -54,12 +54,8 @@ class BulkPods:
             self.nodes = [world.node(fields=_node_fields(row, number)).name for number in range(row.nodes)]
         self._class = ""
         if volumes:
-            self._class = world.bulk_storage(
-                pool=str(POOL_BYTES),
-                tracking=tracking,
-                delay_s=row.capacity_delay_s,
-                writes_per_s=row.capacity_writes_per_s,
-            ).name
+            pacing = row.capacity_delay_s, row.capacity_writes_per_s
+            self._class = world.bulk_storage(*pacing, pool=str(POOL_BYTES), tracking=tracking).name
         self.patience_s = self.world.timeout_s + row.staleness_s * (volumes and tracking)
         """It gives up when no pod has been bound for this long."""
 

@@ -7,8 +7,8 @@ from conformance.api import kinds, objects
 from conformance.api.client import Client
 from conformance.api.kinds import Kind, Object
 from conformance.api.watch import Watch
+from conformance.base.components import CONTROLLER_MANAGER, SCHEDULER
 from conformance.base.errors import CannotRun, SetupError
-from conformance.base.gates import CONTROLLER_MANAGER, SCHEDULER
 from conformance.base.logs import error_lines
 from conformance.providers.abilities import Ability, require
 from conformance.providers.cluster import (

@@ -8,7 +8,7 @@ from conformance.api import kinds, objects
 from conformance.api.client import ApiError, Client
 from conformance.api.kinds import Object
 from conformance.base import timeouts
-from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, SCHEDULER
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, SCHEDULER
 
 SYSTEM = "kube-system"
 COMPONENT = "component"

@@ -7,7 +7,7 @@ run's objects also brings the component back, and so does the helper's own deadl
 from collections.abc import Callable
 from contextlib import suppress
 
-from conformance.api import kinds, objects
+from conformance.api import kinds, manifests, objects
 from conformance.api.client import ApiError, Client
 from conformance.api.kinds import Object
 from conformance.base import timeouts
@@ -15,12 +15,6 @@ from conformance.base.errors import SetupError
 from conformance.base.polling import poll
 from conformance.providers.existing.components import SYSTEM, pods_of
 
-_KEEP_ASIDE = """
-cd /kubernetes
-trap 'mv "$1.stopped-by-conformance" "manifests/$1.yaml"; exit' TERM
-mv "manifests/$1.yaml" "$1.stopped-by-conformance" || exit
-while :; do sleep 1 & wait; done
-"""
 _INTERVAL_S = 0.3
 
 
@@ -61,23 +55,11 @@ class Outage:
         return (lease["spec"].get("holderIdentity") or None) if lease else None
 
     def _helper(self, node: str) -> Object:
-        container = {
-            "name": "helper",
-            "image": self._image,
-            "command": ["/bin/sh", "-c", _KEEP_ASIDE, "sh", self._component],
-            "securityContext": {"runAsUser": 0},
-            "volumeMounts": [{"name": "kubernetes", "mountPath": "/kubernetes"}],
-        }
-        spec = {
-            "nodeName": node,
-            "restartPolicy": "Never",
-            "activeDeadlineSeconds": timeouts.OUTAGE_S,
-            "automountServiceAccountToken": False,
-            "tolerations": [{"operator": "Exists"}],
-            "containers": [container],
-            "volumes": [{"name": "kubernetes", "hostPath": {"path": "/etc/kubernetes", "type": "Directory"}}],
-        }
-        return {"metadata": {"generateName": "helper-"}, "spec": spec}
+        pod = manifests.template("outage_helper")
+        pod["spec"] |= {"nodeName": node, "activeDeadlineSeconds": timeouts.OUTAGE_S}
+        (container,) = pod["spec"]["containers"]
+        container |= {"image": self._image, "args": [self._component]}
+        return pod
 
     def _wait(self, what: str, holds: Callable[[], bool]) -> None:
         if not poll(holds, self._timeout_s, _INTERVAL_S):

@@ -89,10 +89,8 @@ class ExistingProvider(Provider):
     def _check_untouched(self, gate: str) -> None:
         for component in gate_components(gate):
             flagged = self._survey.flagged.get(component)
-            if flagged is None or flagged & {gate_name(gate), "AllAlpha", "AllBeta"}:
-                state = (
-                    "it is unknown whether this cluster sets it"
-                    if flagged is None
-                    else "this cluster sets it"
-                )
-                raise CannotRun(f"Needs {gate_name(gate)} at its default, and {state}.")
+            needs = f"Needs {gate_name(gate)} at its default"
+            if flagged is None:
+                raise CannotRun(f"{needs}, and it is unknown whether this cluster sets it.")
+            if flagged & {gate_name(gate), "AllAlpha", "AllBeta"}:
+                raise CannotRun(f"{needs}, and this cluster sets it.")

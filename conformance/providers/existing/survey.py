@@ -7,18 +7,9 @@ from http import HTTPStatus
 from conformance.api import kinds, objects
 from conformance.api.client import ApiError, Client, Unreachable
 from conformance.api.kinds import Kind, Object
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, KUBE_COMPONENTS, SCHEDULER
 from conformance.base.errors import SetupError, UsageError, did_you_mean
-from conformance.base.gates import (
-    API_SERVER,
-    CLEAR,
-    CONTROLLER_MANAGER,
-    KUBE_COMPONENTS,
-    NOMINATE,
-    SCHEDULER,
-    gate_components,
-    gate_name,
-    gates_in,
-)
+from conformance.base.gates import CLEAR, NOMINATE, gate_components, gate_name, gates_in
 from conformance.base.versions import Version
 from conformance.providers.cluster import UNKNOWN, ComponentFacts
 from conformance.providers.existing.components import is_static, pods_of, read_metrics

@@ -10,9 +10,9 @@ from pathlib import Path
 from conformance.api import kinds, kubeconfig, objects
 from conformance.api.client import Client
 from conformance.api.kinds import Object
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
-from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of
 from conformance.base.polling import poll
 from conformance.binaries.images import archives
 from conformance.binaries.images.docker import shell
@@ -60,7 +60,7 @@ class KindCluster(ControlPlane):
 
     @property
     def is_reusable(self) -> bool:
-        return not self.spec.is_exclusive and self.is_running(ETCD) and self.is_running(API_SERVER)
+        return not self.spec.is_exclusive and self._serves
 
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
         self._lease_began = time.time()

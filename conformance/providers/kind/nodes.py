@@ -134,12 +134,8 @@ class KindNodes:
         nodes = []
         for name, node in zip((self.control_plane, *self.workers), self._profile["nodes"], strict=True):
             mounts = {SHARED: self.shared(name), SIGNALS: self.signals}
-            nodes.append(
-                {
-                    **node,
-                    "extraMounts": [{"containerPath": at, "hostPath": str(of)} for at, of in mounts.items()],
-                }
-            )
+            extra = [{"containerPath": at, "hostPath": str(of)} for at, of in mounts.items()]
+            nodes.append({**node, "extraMounts": extra})
         nodes[0]["extraPortMappings"] = [
             {"containerPort": port, "listenAddress": LOOPBACK}
             for port in cluster_data("kind")["ports"].values()

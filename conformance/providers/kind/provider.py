@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from conformance.base.components import ETCD, SCHEDULER
 from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError
-from conformance.base.gates import ETCD, SCHEDULER
 from conformance.base.versions import Version, newest
 from conformance.binaries.cache import Say
 from conformance.binaries.csi import CsiPrograms

@@ -1,8 +1,4 @@
-"""The control plane's static pods, which the suite takes over from kubeadm and writes anew for each start.
-
-A pod runs the program under a shell that shares two pipes with the suite. One tells how the program ended.
-A line on the other kills it at once, where a kubelet would take seconds.
-"""
+"""The control plane's static pods, which the suite takes over from kubeadm and writes anew for each start."""
 
 import json
 import os
@@ -14,9 +10,10 @@ from pathlib import Path
 
 import yaml
 
+from conformance.api import manifests
 from conformance.base import timeouts
+from conformance.base.components import ETCD, KUBE_COMPONENTS, program_of
 from conformance.base.errors import SetupError
-from conformance.base.gates import ETCD, KUBE_COMPONENTS, program_of
 from conformance.base.polling import poll
 from conformance.binaries.images.docker import docker, shell
 from conformance.providers.kind.nodes import SHARED, KindNodes
@@ -24,15 +21,6 @@ from conformance.providers.kind.nodes import SHARED, KindNodes
 _MANIFESTS = "/etc/kubernetes/manifests"
 _PROGRAMS = "/opt/conformance"
 _KUBEADMS = "etcd|kube-apiserver|kube-scheduler|kube-controller"
-_SUPERVISE = """
-pipes=$1 log=$2
-shift 2
-"$@" >>"$log" 2>&1 &
-program=$!
-{ read _ <"$pipes.kill"; kill -s KILL $program; } &
-wait $program
-echo $? >"$pipes.status"
-"""
 # The kubelet ignores a file whose name starts with a dot.
 _PLACE = f'cp "{SHARED}/$1" "{_MANIFESTS}/.$1"; mv "{_MANIFESTS}/.$1" "{_MANIFESTS}/$1"'
 _SIGNALLED = 128
@@ -40,11 +28,7 @@ _SIGNALLED = 128
 
 class StaticPods:
     def __init__(self, nodes: KindNodes, image: str, timeout_s: float) -> None:
-        self._node, self._folder, self._image = (
-            nodes.control_plane,
-            nodes.shared(nodes.control_plane),
-            image,
-        )
+        self._node, self._folder, self._image = nodes.control_plane, nodes.shared(nodes.control_plane), image
         self._copied: dict[Path, str] = {}
         self._starts = count(1)
         self.kubeadms_flags = {name: self._flags(name) for name in (ETCD, *KUBE_COMPONENTS)}
@@ -57,44 +41,22 @@ class StaticPods:
     def start(self, instance: str, program: Path, arguments: Sequence[str]) -> "StaticPod":
         # A kubelet holds back a pod that has the name of one that it is still stopping.
         name = f"{instance}-start-{next(self._starts)}"
-        folders = {
-            "kubernetes": "/etc/kubernetes",
-            "etcd": "/var/lib/etcd",
-            "shared": SHARED,
-            "programs": _PROGRAMS,
-        }
-        supervision = ["/bin/sh", "-c", _SUPERVISE, "sh", f"{SHARED}/{name}", f"{SHARED}/{instance}.log"]
-        container = {
-            "name": program_of(instance),
-            "image": self._image,
-            "imagePullPolicy": "Never",
-            "command": [*supervision, self._inside(program), *arguments],
-            "volumeMounts": [{"name": key, "mountPath": path} for key, path in folders.items()],
-        }
-        spec = {
-            "hostNetwork": True,
-            "restartPolicy": "Never",
-            "priorityClassName": "system-node-critical",
-            "containers": [container],
-            "volumes": [{"name": key, "hostPath": {"path": path}} for key, path in folders.items()],
-        }
-        manifest = {
-            "apiVersion": "v1",
-            "kind": "Pod",
-            "metadata": {"name": name, "namespace": "kube-system"},
-            "spec": spec,
-        }
-        (self._folder / f"{name}.json").write_text(json.dumps(manifest))
+        pod = manifests.merged(manifests.template("static_pod"), {"metadata": {"name": name}})
+        (container,) = pod["spec"]["containers"]
+        container |= {"name": program_of(instance), "image": self._image}
+        container["args"] = [
+            f"{SHARED}/{name}",
+            f"{SHARED}/{instance}.log",
+            self._inside(program),
+            *arguments,
+        ]
+        (self._folder / f"{name}.json").write_text(json.dumps(pod))
         return StaticPod(self._node, self._folder / name)
 
     def _flags(self, component: str) -> dict[str, str]:
-        container = yaml.safe_load(shell(self._node, f"cat {_MANIFESTS}/{component}.yaml"))["spec"][
-            "containers"
-        ][0]
-        return {
-            flag.lstrip("-"): value
-            for flag, _, value in (each.partition("=") for each in container["command"][1:])
-        }
+        pod = yaml.safe_load(shell(self._node, f"cat {_MANIFESTS}/{component}.yaml"))
+        flags = (each.partition("=") for each in pod["spec"]["containers"][0]["command"][1:])
+        return {flag.lstrip("-"): value for flag, _, value in flags}
 
     def _inside(self, program: Path) -> str:
         if program not in self._copied:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from conformance.api.client import Client
 from conformance.base.children import Child, Scratch
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.data import cluster_data
-from conformance.base.gates import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.usage import Usage, of_groups
 from conformance.binaries.programs import Program, clean_environment
 from conformance.providers.cluster import ClusterFacts, Infrastructure, Launch

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from conformance.base.gates import ETCD
+from conformance.base.components import ETCD
 from conformance.base.versions import Version
 from conformance.binaries.autoscaler import AutoscalerProgram
 from conformance.binaries.cache import Say

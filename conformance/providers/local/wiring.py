@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from conformance.api.kinds import Object
-from conformance.base.data import cluster_data
-from conformance.base.gates import (
+from conformance.base.components import (
     API_SERVER,
     CONTROLLER_MANAGER,
     ETCD,
@@ -15,6 +14,7 @@ from conformance.base.gates import (
     program_of,
     second,
 )
+from conformance.base.data import cluster_data
 from conformance.providers.abilities import Ability
 from conformance.providers.cluster import Launch
 from conformance.providers.credentials import LOOPBACK, Credentials

@@ -1,0 +1,18 @@
+"""The names of the control plane's programs, and of their instances."""
+
+ETCD = "etcd"
+API_SERVER = "kube-apiserver"
+SCHEDULER = "kube-scheduler"
+CONTROLLER_MANAGER = "kube-controller-manager"
+KUBE_COMPONENTS = (API_SERVER, SCHEDULER, CONTROLLER_MANAGER)
+
+_SECOND = "-2"
+
+
+def second(component: str) -> str:
+    """The name of a component's second instance."""
+    return component + _SECOND
+
+
+def program_of(instance: str) -> str:
+    return instance.removesuffix(_SECOND)
