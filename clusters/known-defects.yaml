@@ -161,6 +161,13 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/140082
     fails: Expected pod pod-* to be woken and bound, but it stalled
 
+  - scenario: preemption.preemptor-of-held-pod-binds
+    summary: A preemptor that is retried too early deletes its victim in the queue, and is not woken
+    affected: {from: 1.37.0}
+    intermittent: true
+    upstream: unreported
+    fails: Expected the victim to be kept and the preemptor bound, but the victim was deleted*it stalled
+
   - scenario: preemption.victim-releases-its-selection
     summary: The claim of a preempted pod goes on naming the node that the pod has lost
     affected: all

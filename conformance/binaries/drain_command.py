@@ -15,7 +15,7 @@ _OF_A_SHELL = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>&1"}
 _IN_A_SHELL = f"It runs with no shell. For one, write \"sh -c 'COMMANDS' sh {NODE}\", where $1 is the node."
 
 
-def drain_command(text: str) -> tuple[str, ...]:
+def parse_drain_command(text: str) -> tuple[str, ...]:
     """Its words, with the program as an absolute path."""
     try:
         program, *arguments = shlex.split(text.replace("\\\n", " "))

@@ -54,7 +54,7 @@ class Folder:
         )
 
     def begin(self) -> None:
-        """Replace an earlier search, so that one that is killed cannot leave an old verdict states."""
+        """Replace an earlier search, so that one that is killed cannot leave an old verdict standing."""
         try:
             for earlier in earlier_findings(self.path):
                 shutil.rmtree(earlier)

@@ -15,7 +15,7 @@ from conformance.base.images import Images
 from conformance.base.options import Option, path_of
 from conformance.base.timeouts import Timeouts
 from conformance.base.versions import Version
-from conformance.binaries.drain_command import as_written, drain_command
+from conformance.binaries.drain_command import as_written, parse_drain_command
 from conformance.binaries.resolve import DEFAULT_SOURCE, SOURCES
 from conformance.binaries.source import NEWEST
 
@@ -153,7 +153,7 @@ class ClusterOptions:
         "NAME", _gate, providers=OWN)] = None
     drain_command: Annotated[tuple[str, ...], Option(
         "--drain-command", "rollout: your own drainer, run with no shell; default the reference.",
-        "'CMD {node}'", drain_command, as_written, providers=[LOCAL])] = ()
+        "'CMD {node}'", parse_drain_command, as_written, providers=[LOCAL])] = ()
     autoscaler: Annotated[Path | None, Option(
         "--autoscaler", "autoscaling: your Cluster Autoscaler, built with its kwok provider.",
         "FILE", path_of, providers=[LOCAL])] = None

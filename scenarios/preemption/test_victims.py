@@ -1,6 +1,6 @@
 """What preemption does to its victim."""
 
-from conformance import Ability, World, scenario
+from conformance import Ability, ExpectationFailed, World, scenario
 
 HIGH = 100
 SPARED_IN_PREBIND = [
@@ -66,6 +66,12 @@ def test_preemptor_is_woken_although_no_pod_is_deleted(world: World) -> None:
         preemptor = world.pod(share=0.6, priority=HIGH)
         try:
             preemptor.wait_woken(node)
+        except ExpectationFailed as failure:
+            # Two races strand the preemptor. They fail in different words, so neither excuses the other.
+            kept = all("deletionTimestamp" not in state["metadata"] for state in victim.past())
+            expected = "the victim to be kept and the preemptor bound"
+            world.expect(kept, expected, "the victim was deleted and the preemptor left", str(failure))
+            raise
         finally:
             victim.delete(force=True)
             preemptor.delete(force=True)

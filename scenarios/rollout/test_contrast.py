@@ -20,5 +20,5 @@ def test_only_the_reference_holds(world: World, drainer: Drainer) -> None:
         rollout.expect_safe()
     else:
         rollout.expect_tripped(*UNSAFE)
-        # Kubernetes itself sees to these, however hasty the drainer.
+        # Kubernetes itself sees to these, however fast the drainer.
         rollout.expect_held(Checker.FINISHES, Checker.BUDGETS, Checker.ATTACHED_ONCE)

@@ -61,7 +61,7 @@ def test_a_download_that_is_cut_short_is_not_kept(channel, tmp_path):
     assert scheduler_of("1.33.4") == "1.33.4"
 
 
-def test_a_damaged_cache_is_mended(channel, tmp_path):
+def test_a_damaged_cache_is_repaired(channel, tmp_path):
     scheduler_of("1.34.3")
     next((tmp_path / "my cache").rglob("kube-scheduler")).unlink()
 

@@ -66,7 +66,7 @@ def test_an_autoscaler_with_no_version_has_only_the_defects_of_all(tmp_path):
         ({"scenario": "*.b"}, "quote text that has a : or a *"),
     ],
 )
-def test_bad_entry_is_refused_with_its_line_and_mend(tmp_path, changes, says):
+def test_bad_entry_is_refused_with_its_line_and_fix(tmp_path, changes, says):
     with pytest.raises(UsageError) as refusal:
         read_defects(written(tmp_path, **changes))
 

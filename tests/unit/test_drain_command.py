@@ -1,11 +1,11 @@
 import pytest
 
 from conformance.base.errors import UsageError
-from conformance.binaries.drain_command import drain_command
+from conformance.binaries.drain_command import parse_drain_command
 
 
 def test_words_are_split_as_a_shell_would():
-    program, *arguments = drain_command(" sh -c 'echo $1 | cat' \\\n sh {node}\r\n")
+    program, *arguments = parse_drain_command(" sh -c 'echo $1 | cat' \\\n sh {node}\r\n")
 
     assert program.endswith("/sh")
     assert arguments == ["-c", "echo $1 | cat", "sh", "{node}"]
@@ -24,4 +24,4 @@ def test_words_are_split_as_a_shell_would():
 )
 def test_what_cannot_be_run(text, says):
     with pytest.raises(UsageError, match=says):
-        drain_command(text)
+        parse_drain_command(text)

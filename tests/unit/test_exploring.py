@@ -68,8 +68,8 @@ def test_cuts_that_work_only_alone_are_not_made_together():
 
 
 def symptom(refusal, *later):
-    played = [StepResult(POD, "pending"), *later]
-    return symptoms.of_stranded(Stranded("pod-1", refusal, "bound to node-1", False), played)
+    results = [StepResult(POD, "pending"), *later]
+    return symptoms.of_stranded(Stranded("pod-1", refusal, "bound to node-1", False), results)
 
 
 def test_a_symptom_is_named_by_the_refusal_and_the_effect_of_the_change():

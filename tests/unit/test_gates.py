@@ -31,7 +31,7 @@ def test_forgives_spaces_capitals_and_stray_commas():
         ("=true", "not a feature gate"),
     ],
 )
-def test_bad_lists_name_the_mend(text, says):
+def test_bad_lists_name_the_fix(text, says):
     with pytest.raises(UsageError, match=says):
         parse_gates([text])
 

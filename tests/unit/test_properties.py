@@ -108,7 +108,7 @@ OPTIONS = [
 )
 @example("repeat", "0\x1f")
 @example("scale_pods", "1\x1f")
-def test_any_text_is_taken_or_refused_with_a_mend(option, text):
+def test_any_text_is_taken_or_refused_with_a_fix(option, text):
     try:
         taken = RunConfig.from_options({option: [text]})
     except UsageError as refusal:
@@ -159,7 +159,7 @@ PODS = st.lists(
 )
 
 
-def played(pods):
+def history_of(pods):
     """A history of pods that are bound in turn, some with a slip; and the invariants that it breaks."""
     gates = {"ClearingNominatedNodeNameAfterBinding": True}
     history = [entry("component", name="kube-apiserver", state="running", gates=gates), node("a"), node("b")]
@@ -200,14 +200,14 @@ def interleaved(history, random):
 
 @seeded(PODS, st.randoms())
 def test_invariants_find_exactly_the_slips_in_any_interleaving(pods, random):
-    history, broken = played(pods)
+    history, broken = history_of(pods)
 
     assert {finding.invariant for finding in check(interleaved(history, random))} == broken
 
 
 @seeded(PODS, st.randoms())
 def test_without_one_clock_nothing_sound_is_accused(pods, random):
-    history, broken = played(pods)
+    history, broken = history_of(pods)
 
     findings = check([entry("header", one_clock=False), *interleaved(history, random)])
 
@@ -218,7 +218,7 @@ def test_without_one_clock_nothing_sound_is_accused(pods, random):
     PODS, st.sampled_from(["Pod", "PersistentVolumeClaim", "PersistentVolume", "Node"]), st.integers(0, 40)
 )
 def test_a_gap_anywhere_never_passes(pods, kind, place):
-    history, _ = played(pods)
+    history, _ = history_of(pods)
     history.insert(place, entry("gap", kind=kind, reason="expired"))
 
     assert any(not finding.is_failure for finding in check(history))

@@ -103,7 +103,7 @@ class BulkPods:
             raise SetupError(f"The volumes of {len(pods)} deleted pods were not all released in time.")
 
     def wait(self, holds: Callable[[], bool]) -> bool:
-        """False if it does not come to hold before the pods has stalled."""
+        """False if it does not come to hold before the pods have stalled."""
         recorder = self.world.history
         with self._changed:
             while not holds():

@@ -1,4 +1,4 @@
-"""A pods of pods as a scenario sees it: with its meter, and what may be expected once it has settled."""
+"""Many pods as a scenario sees them: with their meter, and what may be expected once they have settled."""
 
 import math
 from collections.abc import Iterator

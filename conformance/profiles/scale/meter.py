@@ -1,4 +1,4 @@
-"""Measures what a pods does and costs, from the watches, the components' /metrics and the kernel."""
+"""Measures what many pods do and cost, from the watches, the components' /metrics and the kernel."""
 
 import math
 import os

@@ -1,4 +1,4 @@
-"""Running counts of a pods of pods: which are bound, which claims were rejected, and what room is left."""
+"""Running counts of many pods: which are bound, which claims were rejected, and what room is left."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict

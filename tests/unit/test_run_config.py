@@ -1,0 +1,37 @@
+"""Every option reaches the run's description, a worker and the command that reruns a case."""
+
+import pickle
+
+import pytest
+
+from conformance.base.options import from_values, to_arguments
+from conformance.cli.running import run
+from conformance.plugin.config import OPTIONS, RunConfig
+
+EXAMPLES = {
+    "--only": "binding.*",
+    "--shard": "2/3",
+    "--kube-version": "1.34.3+vendor.2",
+    "--upgrade-from": "1.33",
+    "--feature-gates": "kube-scheduler:A=true,B=false",
+    "--drain-command": "sh -c 'echo $1' sh {node}",
+    "--scale-volume-size": "512Mi",
+    "--registry": "mirror.example.com/k8s",
+    "--flip-gate": "SomeGate",
+}
+
+
+def described(arguments):
+    return from_values(RunConfig, run.make_context("run", list(arguments)).params)
+
+
+@pytest.mark.parametrize("option", OPTIONS, ids=lambda option: option.flag)
+def test_option(option):
+    values = [EXAMPLES[option.flag]] if option.flag in EXAMPLES else option.choices or ["7"]
+    lines = [[option.flag]] if option.is_switch else [[option.flag, value] for value in values]
+
+    configs = list(map(described, lines))
+
+    assert any(config != RunConfig() for config in configs)
+    assert [pickle.loads(pickle.dumps(config)) for config in configs] == configs
+    assert [described(to_arguments(config)) for config in configs] == configs
