@@ -3,6 +3,8 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 AREAS := tests/controls/test_missing_plugins.py
+# The unit tests and a sample of real runs.
+QUICK := tests/cli/test_sample.py tests/cli/test_red_run.py tests/released tests/cluster tests/unit
 
 # Each is SOURCE:VERSION, or a folder of programs.
 RELEASES ?= conda:1.29 conda:1.30 conda:1.31 conda:1.32 conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
@@ -10,7 +12,7 @@ UPGRADES ?= conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
 RESULTS ?= results/latest
 ALLURE := 3.18.0
 
-.PHONY: conformance kind parity matrix lifecycle rollout autoscaling scale explore allure docs bench test test-long test-areas test-kind test-kind-long lint install lock
+.PHONY: conformance kind parity matrix lifecycle rollout autoscaling scale explore allure docs bench test test-rest test-long test-areas test-kind test-kind-long lint install lock
 
 # More options go in ARGS, as in: make conformance ARGS="--kube-version 1.33"
 conformance: $(INSTALLED)
@@ -60,7 +62,10 @@ bench: $(INSTALLED)
 	@$(BIN)/python -m benchmarks $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest tests --ignore tests/kind --ignore $(AREAS) -m "not long" -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest $(QUICK) -m "not long" -n 2 --dist worksteal $(ARGS)
+
+test-rest: $(INSTALLED)
+	$(BIN)/pytest tests $(addprefix --ignore=,tests/kind $(AREAS) $(QUICK)) -m "not long" -n 2 --dist worksteal $(ARGS)
 
 test-long: $(INSTALLED)
 	$(BIN)/pytest tests -m long -n 2 --dist worksteal $(ARGS)

@@ -24,6 +24,7 @@ def test_report(stored, tmp_path):
     for case in before["scenarios"]:
         if case["bundle"]:
             (stored / case["bundle"]).mkdir()
+            (stored / case["bundle"] / "failure.txt").touch()
 
     assert execute([CONFORMANCE, "merge", stored, "--out=out"], tmp_path).status == 0
 
