@@ -78,19 +78,20 @@ def from_values(cls: type[T], values: Values) -> T:
     return cls(**fields)
 
 
-def to_arguments(config: Any) -> list[str]:
-    """The command line that gives it, without what is at its default."""
+def to_arguments(config: Any, *, joined: bool = False) -> list[str]:
+    """The command line that gives it, without what is at its default. `joined` writes --flag=value."""
     words, defaults = [], type(config)()
     for name, option in _declared(type(config)).items():
         if (value := getattr(config, name)) == getattr(defaults, name):
             continue
         if not isinstance(option, Option):
-            words += to_arguments(value)
+            words += to_arguments(value, joined=joined)
         elif option.is_switch:
             words.append(option.flag)
         else:
             for each in value if isinstance(value, tuple) and option.repeatable else [value]:
-                words += [option.flag, option.spell(each)]
+                pair = [option.flag, option.spell(each)]
+                words += ["=".join(pair)] if joined else pair
     return words
 
 

@@ -16,7 +16,7 @@ _IN_A_SHELL = f"It runs with no shell. For one, write \"sh -c 'COMMANDS' sh {NOD
 
 
 def parse_drain_command(text: str) -> tuple[str, ...]:
-    """Its words, with the program as an absolute path."""
+    """Its words. A program that is on the PATH keeps its name, since a worker's machine has its own."""
     try:
         program, *arguments = shlex.split(text.replace("\\\n", " "))
     except ValueError as error:
@@ -27,7 +27,12 @@ def parse_drain_command(text: str) -> tuple[str, ...]:
         )
     if operators := _OF_A_SHELL.intersection(arguments):
         raise UsageError(f"--drain-command has {min(operators)} in it. {_IN_A_SHELL}")
-    return (_located(os.path.expanduser(program)), *arguments)  # noqa: PTH111 - never raises
+    found = _path_of(os.path.expanduser(program))  # noqa: PTH111 - never raises
+    return (found if os.sep in program else program, *arguments)
+
+
+def located(command: Sequence[str]) -> Sequence[str]:
+    return command and (_path_of(command[0]), *command[1:])
 
 
 def as_written(command: Sequence[str]) -> str:
@@ -35,7 +40,7 @@ def as_written(command: Sequence[str]) -> str:
     return " ".join(word if word == NODE else shlex.quote(word) for word in command)
 
 
-def _located(program: str) -> str:
+def _path_of(program: str) -> str:
     # `make` runs the suite from an environment that is not on the user's PATH.
     if found := shutil.which(program) or shutil.which(program, path=Path(sys.executable).parent):
         return str(Path(found).absolute())

@@ -10,7 +10,6 @@ import contextlib
 import dataclasses
 import json
 import os
-import pickle
 import signal
 import threading
 from collections.abc import Generator, Sequence
@@ -23,7 +22,7 @@ from conformance.base import children
 from conformance.plugin import remote
 from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig
-from conformance.plugin.pytest_options import WORKER_INPUT
+from conformance.plugin.pytest_options import WORKER_INPUT, for_worker
 from conformance.plugin.results import ResultCollector
 from conformance.report.model import CaseResult, ExitCode, Report
 
@@ -45,7 +44,7 @@ class ControllerChannel:
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         channel = node.workerinput[_CHANNEL] = node.gateway.newchannel()
-        node.workerinput[WORKER_INPUT] = pickle.dumps(self._run_config)
+        node.workerinput[WORKER_INPUT] = for_worker(self._run_config)
         node.workerinput[remote.IS_REMOTE] = not node.gateway.spec.popen
         self._channels.append(channel)
 

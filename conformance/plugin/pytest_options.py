@@ -1,12 +1,15 @@
 """The options of a run as pytest's own, and how pytest comes by the run's description."""
 
+import io
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 from conformance.base.errors import UsageError
+from conformance.base.options import path_of
 from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.providers.options import EXISTING
 
@@ -39,6 +42,14 @@ def add_options(parser: pytest.Parser, plugins: pytest.PytestPluginManager) -> N
         how = {"action": "store_true"} if option.is_switch else value
         # Prefixed, so that another plugin's option of a like name cannot be mistaken for ours.
         group.addoption(option.flag, dest=f"conformance_{option.key}", help=option.help, **how)
+
+
+def for_worker(run_config: RunConfig) -> bytes:
+    pickler = pickle.Pickler(file := io.BytesIO())
+    # A worker's Python may be another minor, and pathlib's classes have moved between those.
+    pickler.dispatch_table = {type(Path()): lambda path: (path_of, (str(path),))}
+    pickler.dump(run_config)
+    return file.getvalue()
 
 
 def run_config_of(config: pytest.Config) -> RunConfig:

@@ -20,7 +20,7 @@ def static_class(
 ) -> StorageClass:
     """With no provisioner behind it, it is the same on every storage back end."""
     around, request = (context.scope, context.nodes, context.client), StorageRequest(immediate)
-    with context.action("create a storage class"):
+    with context.action("set up storage"):
         return create_class(*around, request, is_dynamic=False, attach=attach, limit=limit)
 
 

@@ -110,7 +110,7 @@ class World(WorldCore):
         `tracking` opts the driver in to capacity tracking, and unless `publish` is off publishes the pools.
         """
         request = StorageRequest(immediate, tracking, tracking and publish, hold, size_in_bytes(pool), zonal)
-        with self._context.action("create a storage class"):
+        with self._context.action("set up storage"):
             return ScriptedStorage(self._context, self._context.storage.storage_class(request))
 
     def bulk_storage(self, delay_s: float, writes_per_s: float, *, pool: str, tracking: bool) -> Storage:
@@ -119,7 +119,7 @@ class World(WorldCore):
         request = StorageRequest(
             tracking=tracking, publishes=tracking, pool_bytes=size_in_bytes(pool), bulk=pacing
         )
-        with self._context.action("create a storage class"):
+        with self._context.action("set up storage"):
             return Storage(self._context, self._context.storage.storage_class(request))
 
     def static_storage(self, *, immediate: bool = False) -> Storage:

@@ -1,13 +1,14 @@
 import pytest
 
 from conformance.base.errors import UsageError
-from conformance.binaries.drain_command import parse_drain_command
+from conformance.binaries.drain_command import located, parse_drain_command
 
 
 def test_words_are_split_as_a_shell_would():
     program, *arguments = parse_drain_command(" sh -c 'echo $1 | cat' \\\n sh {node}\r\n")
 
-    assert program.endswith("/sh")
+    assert program == "sh"
+    assert located([program])[0].endswith("/sh")
     assert arguments == ["-c", "echo $1 | cat", "sh", "{node}"]
 
 

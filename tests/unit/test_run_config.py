@@ -1,12 +1,14 @@
 """Every option reaches the run's description, a worker and the command that reruns a case."""
 
 import pickle
+from dataclasses import replace
 
 import pytest
 
 from conformance.base.options import from_values, to_arguments
 from conformance.cli.running import run
 from conformance.plugin.config import OPTIONS, RunConfig
+from conformance.plugin.pytest_options import for_worker
 
 EXAMPLES = {
     "--only": "binding.*",
@@ -33,5 +35,7 @@ def test_option(option):
     configs = list(map(described, lines))
 
     assert any(config != RunConfig() for config in configs)
-    assert [pickle.loads(pickle.dumps(config)) for config in configs] == configs
+    sent = [replace(config, out=config.out.absolute()) for config in configs]
+    assert [pickle.loads(for_worker(config)) for config in sent] == sent
+    assert not any(b"pathlib" in for_worker(config) for config in sent)
     assert [described(to_arguments(config)) for config in configs] == configs

@@ -24,6 +24,7 @@ def _readiness(is_ready: bool) -> Object:
 class FakeNodes(Kubelets, Nodes):
     topology_key = TOPOLOGY_KEY
     _stem = "node-"
+    _capacity = CAPACITY
 
     def __init__(self, scope: Scope) -> None:
         super().__init__(scope)
@@ -114,7 +115,7 @@ class FakeNodes(Kubelets, Nodes):
 
     def _create(self, name: str, fields: Object) -> Object:
         self.names.append(name)
-        status = {"capacity": CAPACITY, "allocatable": CAPACITY, "conditions": [_readiness(True)]}
+        status = {"capacity": self._capacity, "allocatable": self._capacity, "conditions": [_readiness(True)]}
         node = self._client.create(
             kinds.NODE, manifests.merged({"metadata": self._metadata(name), "status": status}, fields)
         )
@@ -156,3 +157,8 @@ class BulkNodes(FakeNodes):
 
     def start(self) -> None:
         pass
+
+    def register(self, name: str | None, fields: Object, csi_drivers: Sequence[Object] | None) -> Object:
+        # Nodes that are leased later are as large.
+        self._capacity = fields.get("status", {}).get("capacity", self._capacity)
+        return super().register(name, fields, csi_drivers)

@@ -26,8 +26,9 @@ class Autoscaler:
     NEEDS = (Ability.AUTOSCALE,)
 
     def __init__(self, world: World, *, zone: str = "zone-a") -> None:
-        world.require(Ability.AUTOSCALE, declared_as="Autoscaler.NEEDS")
-        assert world.tools.autoscaler
+        world.require(Ability.AUTOSCALE)
+        if not world.tools.autoscaler:
+            raise SetupError("An autoscaler needs --autoscaler FILE, and needs=Autoscaler.NEEDS declared.")
         self._world, self._program, self._group = world, world.tools.autoscaler, world.node_group(zone)
         self._leased = 0
         self._process: RunningProgram | None = None

@@ -8,9 +8,10 @@ from conformance.base.versions import Version
 from conformance.binaries.autoscaler import AutoscalerProgram
 from conformance.binaries.cache import Say
 from conformance.binaries.csi import CsiPrograms
+from conformance.binaries.drain_command import located
 from conformance.binaries.programs import Programs
 from conformance.binaries.resolve import resolve
-from conformance.providers.abilities import Ability, because
+from conformance.providers.abilities import Ability, because, require
 from conformance.providers.local.cluster import LocalCluster
 from conformance.providers.options import ClusterOptions
 from conformance.providers.own import OwnClusterProvider
@@ -30,17 +31,16 @@ class LocalProvider(OwnClusterProvider):
             CsiPrograms.probe(options.csi_bin_dir, (DRIVER, PROVISIONER)) if options.csi_bin_dir else None
         )
         autoscaler = AutoscalerProgram.probe(options.autoscaler) if options.autoscaler else None
-        self.lacks = {
-            **({} if autoscaler else because("no --autoscaler FILE was given", Ability.AUTOSCALE)),
-            **(_HOSTPATH_LACKS if self._csi else {}),
-        }
+        self.lacks = _HOSTPATH_LACKS if self._csi else {}
         super().__init__(options, wanted, say)
-        self.tools = replace(self.tools, drain_command=options.drain_command, autoscaler=autoscaler)
+        self.tools = replace(self.tools, drain_command=located(options.drain_command), autoscaler=autoscaler)
 
     def pool(self, owner: str) -> ClusterPool:
         return ClusterPool(LocalCluster, owner)
 
     def _complete(self, spec: ClusterSpec) -> ClusterSpec:
+        if not self.tools.autoscaler:
+            require(spec.needs, because("no --autoscaler FILE was given", Ability.AUTOSCALE))
         return replace(super()._complete(spec), csi=self._csi)
 
     def _resolve(self, wanted: Version | None, folder: Path | None, is_previous: bool) -> Programs:
