@@ -17,8 +17,6 @@ flags:
     v: 0
   kube-controller-manager:
     v: 0
-    # The others would decode every pod for nothing.
-    controllers: persistentvolume-binder,pvc-protection,pv-protection,ephemeral-volume
     # Each sync visits every claim and volume, so it is back at its default.
     pvclaimbinder-sync-period: null
 

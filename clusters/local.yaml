@@ -11,8 +11,20 @@ kube-apiserver:
 
 # The node lifecycle controller is left out because fake nodes send no heartbeats.
 controllers:
-  always:
-    [persistentvolume-binder, pvc-protection, pv-protection, ephemeral-volume,
-     deployment, replicaset, statefulset, job]
+  always: [persistentvolume-binder, pvc-protection, pv-protection, ephemeral-volume]
+  # Under load only the above run, since the others would decode every pod for nothing.
+  workloads: [deployment, replicaset, statefulset, job]
   attaching: [attachdetach, podgc]
-  budgets: [disruption]
+  # Any of these that is not running starts when a scenario creates an object of its kind.
+  by_kind:
+    Deployment: [deployment, replicaset]
+    ReplicaSet: [replicaset]
+    StatefulSet: [statefulset]
+    Job: [job]
+    CronJob: [cronjob, job]
+    DaemonSet: [daemonset]
+    ReplicationController: [replicationcontroller]
+    HorizontalPodAutoscaler: [horizontalpodautoscaling]
+    PodDisruptionBudget: [disruption]
+    ResourceQuota: [resourcequota]
+    ResourceClaimTemplate: [resource-claim-controller]

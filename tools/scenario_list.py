@@ -54,7 +54,7 @@ def _row(cases: Sequence[Case]) -> str:
 
 
 if __name__ == "__main__":
-    text = page(driver.collect([], RunConfig(named_profiles=("all",)), to_run=False)[0])
+    text = page(driver.collect([], RunConfig(named_profiles=("all",)))[0])
     if "--check" in sys.argv:
         sys.exit(None if PAGE.read_text() == text else f"{PAGE.name} is out of date. Run: make docs")
     PAGE.write_text(text)

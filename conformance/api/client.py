@@ -113,6 +113,9 @@ class Client:
     def read(
         self, method: str, path: str, body: Object | None = None, query: Mapping[str, str] | None = None
     ) -> bytes:
+        if method in ("POST", "PATCH"):
+            # By default the API server drops a field that it does not know, such as a misspelt one.
+            query = {"fieldValidation": "Strict", **(query or {})}
         response = self._open_when_ready(method, path, body, query)
         try:
             return response.data

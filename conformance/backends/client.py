@@ -32,7 +32,11 @@ class NamespacedClient:
         """Apply a JSON merge patch, and return once the history shows it. None means that it is gone."""
         changes = self._mutator.mutate_patch(kind, name, changes)
         path = "/".join(filter(None, (kind.path(self._scope.namespace, name), subresource)))
-        if written := self._scope.client.patch(path, changes):
+        written = self._scope.client.patch(path, changes)
+        if written and "status" in changes and not subresource:
+            # The object's own path ignores it. A custom resource may have no such subresource.
+            written = self._scope.client.patch(f"{path}/status", {"status": changes["status"]}) or written
+        if written:
             self.wait_recorded(kind, written)
         return written
 

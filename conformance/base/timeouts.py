@@ -23,6 +23,9 @@ class Timeouts:
     """These two replace `quiet_s` and `wait_s` while `explore` searches and shrinks."""
     stale_capacity_s: float = 10
     """For the scheduler to act on a published capacity."""
+    case_s: float = 900
+    long_case_s: float = 4 * 3600
+    """Without --case-timeout: of a core case, and of one that is `slow` or of another profile."""
 
     def scaled(self, factor: float) -> "Timeouts":
         return Timeouts(*(factor * seconds for seconds in astuple(self)))

@@ -22,6 +22,7 @@ from conformance.cli.common import options_named, plain_errors, with_options
 from conformance.plugin import driver
 from conformance.plugin.case import Case
 from conformance.plugin.config import OPTIONS, RunConfig
+from conformance.plugin.known_gates import check_gates_exist
 from conformance.providers.abilities import Ability
 from conformance.providers.options import KIND, LOCAL, PROVIDERS, ClusterOptions
 from conformance.providers.provider import Provider, provider_for
@@ -75,7 +76,7 @@ def list_cases(paths: tuple[str, ...], as_json: bool, **values: Any) -> None:
     """Show each case's id, meaning and requirements; by default of all profiles."""
     with plain_errors():
         run_config = RunConfig.from_options(values | {"profile": values["profile"] or ("all",)})
-        cases, _ = driver.collect(paths, run_config, to_run=False)
+        cases, _ = driver.collect(paths, run_config)
     if as_json:
         click.echo(json.dumps(list(map(_described, cases)), indent=1))
         return
@@ -94,12 +95,13 @@ def _run(
     workers = PROVIDERS[options.provider].default_workers if workers is None else workers
     run_config.check_workers(are_several=workers > 1 or bool(remote))
     check_folder(run_config.out)
-    cases, blank = driver.collect(paths, run_config, to_run=True)
+    cases, blank = driver.collect(paths, run_config)
     for flag, profile in _unused_options(run_config, cases):
         terminal.say(f"Warning: no selected case uses {flag}. It is for --profile {profile}.")
     try:
         # Done once, here, so that bad input is refused before any worker starts.
         providers = [_prepared(options, wanted, cases, terminal) for wanted in options.versions]
+        check_gates_exist(cases, providers)
     except KeyboardInterrupt:
         report = _begin(run_config, cases, blank, UNFINISHED)
     except SetupError as error:
@@ -108,8 +110,9 @@ def _run(
         _begin(run_config, cases, blank, UNFINISHED)
         workers = min(workers, sum(not case.scenario.runs_alone for case in cases) * run_config.repeat)
         arguments = [f"--alluredir={run_config.out / ALLURE_RESULTS}", "--allure-no-capture"]
-        spread = [f"--tx={spec}" for spec in remote] or [f"-n{workers}"] * (workers > 1)
-        arguments += [*spread, "--dist=worksteal"] if spread else []
+        # Even one case runs in a worker, so that nothing it does can end or hold up this process.
+        here = [f"-n{max(workers, 1)}", f"--max-worker-restart={len(cases) * run_config.repeat}"]
+        arguments += [*([f"--tx={spec}" for spec in remote] or here), "--dist=worksteal"]
         with closing(terminal):
             report = driver.execute(
                 paths, replace(run_config, cluster=_pinned(options, providers)), arguments, terminal

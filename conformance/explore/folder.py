@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from conformance.base.errors import SetupError, UsageError
@@ -48,10 +47,7 @@ class Folder:
         self._written: set[str] = set()
 
     def known(self, finding: Finding) -> Defect | None:
-        id = finding.symptom.id
-        return next(
-            (d for d in self._defects if any(fnmatchcase(id, pattern) for pattern in d.found_as)), None
-        )
+        return next((defect for defect in self._defects if defect.is_found_as(finding.symptom.id)), None)
 
     def begin(self) -> None:
         """Replace an earlier search, so that one that is killed cannot leave an old verdict standing."""

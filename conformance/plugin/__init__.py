@@ -3,10 +3,14 @@
 PYTEST_DONT_REWRITE: the command line imports this before pytest does.
 """
 
+from functools import partial
+
 import pytest
 
+from conformance.plugin.case_timeout import CaseTimeout, end_run
 from conformance.plugin.channel import ControllerChannel, WorkerChannel
 from conformance.plugin.collection import Collection
+from conformance.plugin.completeness import Completeness
 from conformance.plugin.execution import Execution
 from conformance.plugin.pytest_options import add_options, run_config_of, usage_errors_for_pytest
 from conformance.plugin.remote import IS_REMOTE, Outbox, limit_restarts
@@ -23,17 +27,20 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "scenario(declaration): set by conformance.scenario")
     with usage_errors_for_pytest():
         run_config = run_config_of(config)
-        collection = Collection(run_config)
-    plugins: list[object] = [collection]
+        completeness = Completeness(run_config.is_command)
+        collection = Collection(run_config, completeness)
+    plugins: list[object] = [completeness, collection]
     if hasattr(config, "workerinput"):
         outbox = Outbox(config) if config.workerinput.get(IS_REMOTE) else None
-        channel = WorkerChannel(config, collection, outbox)
+        channel = WorkerChannel(config, run_config, collection, outbox)
+        timeout = CaseTimeout(run_config, channel.end_process)
         bundles = outbox.bundles if outbox else run_config.out
-        plugins += [Execution(run_config, collection, bundles, channel.progress), channel]
+        plugins += [Execution(run_config, collection, bundles, channel.progress, timeout), channel]
     else:
         limit_restarts(config)
         collector = ResultCollector(run_config, collection)
-        plugins.append(Execution(run_config, collection, run_config.out, collector.progress))
+        timeout = CaseTimeout(run_config, partial(end_run, config))
+        plugins.append(Execution(run_config, collection, run_config.out, collector.progress, timeout))
         plugins += [] if config.option.collectonly else [collector, ControllerChannel(run_config, collector)]
-    for plugin in plugins:
+    for plugin in (*plugins, timeout):
         config.pluginmanager.register(plugin, f"conformance-{type(plugin).__name__.lower()}")

@@ -72,6 +72,10 @@ class Case:
             starts_on=scenario.starts_on,
         )
 
+    def flipped(self, gate: str) -> Gates:
+        """The value that this side of --flip-gate is to have, addressed as it is set."""
+        return self.side or {own: on for own, on in self.gates.items() if gate_name(own) == gate_name(gate)}
+
     def matches(self, pattern: str) -> bool:
         expression = "".join({"*": ".*", "?": "."}.get(each) or re.escape(each) for each in pattern)
         return any(
@@ -121,6 +125,7 @@ class Case:
             cluster=cluster,
             rows=rows,
             repeat=run_config.repeat,
+            case_timeout_s=run_config.case_timeout_s,
             defects_files=run_config.defects_files,
         )
         paths = [] if self.file.is_relative_to(SCENARIOS) else [str(self.file)]

@@ -3,13 +3,12 @@
 Each worker gets a channel of its own. It sends its planned cases down it, then the progress of long ones
 and, from another machine, its files.
 When the channel closes, because the controller was interrupted or killed, it stops its cluster and exits at
-once. xdist by itself would let it go on for many seconds.
+once. xdist by itself would let it go on for many seconds. On the user's own cluster it first cleans up.
 """
 
 import contextlib
 import dataclasses
 import json
-import os
 import signal
 import threading
 from collections.abc import Generator, Sequence
@@ -18,16 +17,20 @@ from typing import Any
 
 import pytest
 
-from conformance.base import children
+from conformance.base import timeouts
 from conformance.plugin import remote
 from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig
+from conformance.plugin.execution import PROBLEM
+from conformance.plugin.exits import exit_now
 from conformance.plugin.pytest_options import WORKER_INPUT, for_worker
 from conformance.plugin.results import ResultCollector
+from conformance.providers.options import EXISTING
 from conformance.report.model import CaseResult, ExitCode, Report
+from conformance.report.text import printable
 
 _CHANNEL = "conformance_channel"
-_PROGRESS, _FILE = "progress", "file"
+_PROGRESS, _FILE, _LAST_WORDS = "progress", "file", "last words"
 
 
 class ControllerChannel:
@@ -35,6 +38,8 @@ class ControllerChannel:
         self._run_config = run_config
         self._collector = collector
         self._channels: list[Any] = []
+        self._last_words: dict[object, str] = {}
+        """By worker."""
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, config: pytest.Config, specs: Sequence[Any]) -> None:
@@ -47,31 +52,55 @@ class ControllerChannel:
         node.workerinput[WORKER_INPUT] = for_worker(self._run_config)
         node.workerinput[remote.IS_REMOTE] = not node.gateway.spec.popen
         self._channels.append(channel)
+        if self._run_config.cluster.provider == EXISTING:
+            node.nodemanager.EXIT_TIMEOUT = _cleaning_s(self._run_config)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, node: Any) -> None:
         blank, planned = json.loads(node.workerinput[_CHANNEL].receive())
         results = {nodeid: CaseResult(**result) for nodeid, result in planned.items()}
         self._collector.expect(Report(**blank), results)
-        node.workerinput[_CHANNEL].setcallback(partial(self._receive, node.config))
+        node.workerinput[_CHANNEL].setcallback(partial(self._receive, node))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if problem := getattr(node, "workeroutput", {}).get(PROBLEM):
+            self._collector.problem = problem
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_handlecrashitem(self, report: pytest.TestReport) -> None:
+        died = f"The worker that ran this case died: {report.longrepr}"
+        report.longrepr = self._last_words.pop(getattr(report, "node", None), died)
 
     def pytest_keyboard_interrupt(self) -> None:
         for channel in self._channels:
             with contextlib.suppress(OSError):
                 channel.close()
 
-    def _receive(self, config: pytest.Config, message: tuple[Any, ...]) -> None:
+    def _receive(self, node: Any, message: tuple[Any, ...]) -> None:
+        if message[0] == _LAST_WORDS:
+            self._last_words[node] = message[1]
+            return
         if message[0] == _PROGRESS:
             self._collector.progress(*message[1:])
             return
         try:
-            remote.deliver(message[1], message[2], config, self._run_config.out)
+            remote.deliver(message[1], message[2], node.config, self._run_config.out)
         except OSError as error:
             self._collector.problem = f"A worker's files could not be written: {error}."
 
 
 class WorkerChannel:
-    def __init__(self, config: pytest.Config, collection: Collection, outbox: remote.Outbox | None) -> None:
+    def __init__(
+        self,
+        config: pytest.Config,
+        run_config: RunConfig,
+        collection: Collection,
+        outbox: remote.Outbox | None,
+    ) -> None:
+        self._run_config = run_config
+        self._is_closed = False
+        self._is_interrupted, self._has_ended = threading.Event(), threading.Event()
         self._outbox = outbox
         self._collection = collection
         self._channel = config.workerinput[_CHANNEL]  # type: ignore[attr-defined]
@@ -86,7 +115,17 @@ class WorkerChannel:
             self._channel.setcallback(self._on_close, endmarker=None)
             # Ctrl-C reaches the whole process group, and the controller answers it for all of us.
             if threading.current_thread() is threading.main_thread():
-                signal.signal(signal.SIGINT, lambda *_: None)
+                signal.signal(signal.SIGINT, self._on_interrupt)
+
+    def end_process(self, reason: str) -> None:
+        """The controller gives the running case this reason, and starts another worker."""
+        self._has_work = False
+        with contextlib.suppress(OSError):
+            self._channel.send((_LAST_WORDS, printable(reason)))
+        exit_now(ExitCode.SETUP)
+
+    def pytest_keyboard_interrupt(self) -> None:
+        self._is_interrupted.set()
 
     def progress(self, case_id: str, done: int, total: int) -> None:
         with contextlib.suppress(OSError):
@@ -103,10 +142,25 @@ class WorkerChannel:
     @pytest.hookimpl(trylast=True)
     def pytest_unconfigure(self) -> None:
         self._has_work = False
+        self._has_ended.set()
+
+    def _on_interrupt(self, *_: object) -> None:
+        if self._is_closed:
+            self._is_closed = False
+            raise KeyboardInterrupt
 
     def _on_close(self, _: None) -> None:
-        if self._has_work:
-            try:
-                children.close_all()
-            finally:
-                os._exit(ExitCode.SETUP)
+        if not self._has_work:
+            return
+        if self._run_config.cluster.provider == EXISTING:
+            self._is_closed = True
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+            # A scenario may swallow the interrupt.
+            if self._is_interrupted.wait(timeouts.KILL_S):
+                self._has_ended.wait(_cleaning_s(self._run_config))
+        exit_now(ExitCode.SETUP)
+
+
+def _cleaning_s(run_config: RunConfig) -> float:
+    """To end an outage, and to remove a world's objects and then the run's."""
+    return 3 * run_config.cluster.timeouts.start_s

@@ -1,6 +1,7 @@
 """Turns collected tests into cases: parametrizes, selects, and orders them by the cluster that they need."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,8 +12,10 @@ from conformance.base.errors import CannotRun, SetupError, UsageError
 from conformance.base.versions import Version
 from conformance.plugin import gate_flip
 from conformance.plugin.case import UNKNOWN_VERSION, Case, spelled
+from conformance.plugin.completeness import Completeness
 from conformance.plugin.config import RunConfig
-from conformance.plugin.declaration import Scenario
+from conformance.plugin.declaration import declaration_of
+from conformance.plugin.known_gates import check_gates_exist
 from conformance.plugin.listed import ListedDefects
 from conformance.plugin.pytest_options import usage_errors_for_pytest
 from conformance.plugin.selection import select
@@ -34,6 +37,8 @@ class Plan:
     run_on: tuple[Provider, ClusterSpec] | CannotRun | SetupError
     defects: tuple[Defect, ...] = ()
     """Those that are listed for this case on this release."""
+    changed_gates: Sequence[str] = ()
+    """Those that the user has taken from their defaults, which may avoid such a defect."""
 
     @property
     def order(self) -> tuple[str, ...]:
@@ -42,7 +47,8 @@ class Plan:
 
 
 class Collection:
-    def __init__(self, run_config: RunConfig) -> None:
+    def __init__(self, run_config: RunConfig, completeness: Completeness) -> None:
+        self._completeness = completeness
         self._run_config = run_config
         self._providers: dict[Version | None, Provider | SetupError] = {}
         self._defects = ListedDefects(run_config)
@@ -56,7 +62,7 @@ class Collection:
         """Both by pytest's node id."""
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
-        if not (declared := _declaration(metafunc.definition)):
+        if not (declared := declaration_of(metafunc.definition)):
             return
         axes: dict[str, tuple[object, ...]] = dict.fromkeys(declared.vary, (True, False))
         if len(self._run_config.cluster.versions) > 1:
@@ -74,6 +80,9 @@ class Collection:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+        with usage_errors_for_pytest():
+            self._completeness.check(config)
+        self._completeness.restore(items)
         found = {item: case for item in items if (case := self._case_of(item))}
         self.found = list(found.values())
         if not found:
@@ -94,6 +103,8 @@ class Collection:
             self.cases = {item.nodeid: case for item, case in found.items() if chosen[item]}
             if config.option.collectonly:
                 return
+            providers = map(self._provider, self._run_config.cluster.versions)
+            check_gates_exist(self.cases.values(), [each for each in providers if isinstance(each, Provider)])
             self.plans = {nodeid: self._plan(case) for nodeid, case in self.cases.items()}
         items.sort(key=lambda item: self.plans[item.nodeid].order if item in found else ())
         items.sort(key=lambda item: not (item in found and found[item].scenario.slow))
@@ -117,7 +128,7 @@ class Collection:
         return str(provider.version if isinstance(provider, Provider) else wanted or UNKNOWN_VERSION)
 
     def _case_of(self, item: pytest.Item) -> Case | None:
-        if not (declared := _declaration(item)):
+        if not (declared := declaration_of(item)):
             return None
         parameters = dict(item.callspec.params) if hasattr(item, "callspec") else {}
         wanted = parameters.pop(_VERSION_PARAMETER, self._run_config.cluster.versions[0])
@@ -151,7 +162,9 @@ class Collection:
             each for each in listed if each.affects(autoscaler if each.of_autoscaler else provider.version)
         )
         result.intermittent = any(defect.intermittent for defect in due)
-        return Plan(result, run_on, due)
+        return Plan(
+            result, run_on, due, provider.changed_gates(run_on[1]) if isinstance(run_on, tuple) else ()
+        )
 
     def _provider(self, wanted: Version | None) -> Provider | SetupError:
         if wanted not in self._providers:
@@ -160,12 +173,6 @@ class Collection:
             except SetupError as error:
                 self._providers[wanted] = error
         return self._providers[wanted]
-
-
-def _declaration(item: pytest.Item) -> Scenario | None:
-    marker = item.get_closest_marker("scenario")
-    # Other plugins, such as pytest-bdd, use this marker name too.
-    return marker.args[0] if marker and marker.args and isinstance(marker.args[0], Scenario) else None
 
 
 def _refuse_duplicates(cases: list[Case]) -> None:

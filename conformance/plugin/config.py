@@ -7,7 +7,16 @@ from typing import Annotated, Self
 
 from conformance.base.errors import UsageError
 from conformance.base.gates import format_gates
-from conformance.base.options import Option, Values, count_up_to, from_values, options_of, path_of
+from conformance.base.options import (
+    Option,
+    Values,
+    count_up_to,
+    from_values,
+    number_between,
+    options_of,
+    path_of,
+)
+from conformance.base.timeouts import Timeouts
 from conformance.plugin.declaration import PROFILES
 from conformance.plugin.shards import Shard
 from conformance.profiles.scale.rows import RowOptions
@@ -32,6 +41,11 @@ class RunConfig:
     rows: RowOptions = field(default_factory=RowOptions)
     repeat: Annotated[int, Option(
         "--repeat", "Run each case so many times; mixed outcomes make it flaky.", "N", count_up_to(1000))] = 1
+    case_timeout_s: Annotated[float | None, Option(
+        "--case-timeout",
+        f"A case that runs longer is an error, and the run goes on. Default {Timeouts.case_s:g} s, and "
+        f"{Timeouts.long_case_s / 3600:g} hours for slow cases and other profiles than core.",
+        "SECONDS", number_between(1, 10**7, "s"), "{:.10g}".format)] = None
     keeps_on_failure: Annotated[bool, Option(
         "--keep-on-failure",
         "Leave the cluster of each worker's first failure running, and print a kubectl command.",
@@ -46,6 +60,8 @@ class RunConfig:
         choices=(Outcome.KNOWN_DEFECT.value, Outcome.SKIPPED.value), repeatable=True)] = ()
     # fmt: on
     out_is_default: bool = False
+    is_command: bool = False
+    """The `conformance` command has started the run, and not plain pytest."""
 
     @classmethod
     def from_options(cls, values: Values) -> Self:

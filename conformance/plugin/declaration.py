@@ -2,8 +2,10 @@
 
 import inspect
 import re
+import traceback
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 import pytest
@@ -24,6 +26,28 @@ _ID = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*(\.[a-z0-9]+(-[a-z0-9]+)*)+")
 
 
 @dataclass(frozen=True)
+class Call:
+    """One call of `scenario`."""
+
+    id: str
+    place: str
+    """The file and line."""
+    module: Path
+    """The file whose import has led to it."""
+    module_name: str
+    """A file may be imported under two names, and then makes each of its calls twice."""
+
+
+_calls: list[Call] = []
+
+
+def take_calls() -> list[Call]:
+    """Those that were made since this was last called."""
+    taken, _calls[:] = _calls[:], []
+    return taken
+
+
+@dataclass(frozen=True)
 class Scenario:
     id: str
     meaning: str
@@ -40,12 +64,24 @@ class Scenario:
     controller_manager: tuple[str, ...]
     needs: frozenset[Ability]
     upstream: tuple[str, ...]
+    call: Call
     rows: tuple[Row, ...] = ()
+
+    @property
+    def gate_names(self) -> list[str]:
+        """Of the gates that it declares in any way."""
+        flipped = _several(self.flips or ())
+        return list(map(gate_name, (*self.gates, *self.vary.values(), *self.default_gates, *flipped)))
 
     @property
     def runs_alone(self) -> bool:
         """Its figures would be worth nothing with other cases beside it."""
         return self.profile == "scale"
+
+    def describes(self, version: Version) -> bool:
+        return (not self.since or version.at_least(self.since)) and (
+            not self.until or version.at_most(self.until)
+        )
 
     def sets(self, gate: str) -> bool:
         """Whether it decides on this gate itself, whatever the user asks."""
@@ -91,6 +127,10 @@ def scenario(
     for gate, on in (gates or {}).items():
         if not isinstance(on, bool):
             raise UsageError(f"{id} sets {gate} to {on!r}. Write True or False, without quotes.")
+    _check_gates_agree(id, gates or {}, vary or {}, at_default)
+    first, last = _bound(id, "since", since), _bound(id, "until", until)
+    if first and last and not first.at_most(last):
+        raise UsageError(f"{id} has since={since!r} after until={until!r}, so no release runs it. Swap them.")
     if starts_on not in tuple(Release):
         raise UsageError(f"{id} has starts_on={starts_on!r}. Write Release.PREVIOUS, or leave it out.")
     abilities = frozenset(_ability(id, need) for need in _several(needs))
@@ -98,6 +138,7 @@ def scenario(
         abilities |= {Ability.CHANGE_RELEASE}
     abilities |= {Ability.CONFIGURE_SCHEDULER} if scheduler else set()
     abilities |= {Ability.CONFIGURE_CONTROLLER_MANAGER} if flags else set()
+    _calls.append(call := _call(id))
 
     def declare(function: Function) -> Function:
         declared = Scenario(
@@ -105,8 +146,8 @@ def scenario(
             meaning=(inspect.getdoc(function) or "").partition("\n")[0],
             profile=profile,
             slow=slow,
-            since=_bound(id, "since", since),
-            until=_bound(id, "until", until),
+            since=first,
+            until=last,
             gates=dict(gates or {}),
             vary=dict(vary or {}),
             default_gates=at_default,
@@ -116,6 +157,7 @@ def scenario(
             controller_manager=flags,
             needs=abilities,
             upstream=_several(upstream),
+            call=call,
             rows=tuple(rows),
         )
         _check_function(id, function)
@@ -127,8 +169,34 @@ def scenario(
     return declare
 
 
+def declaration_of(item: pytest.Item) -> Scenario | None:
+    marker = item.get_closest_marker("scenario")
+    # Other plugins, such as pytest-bdd, use this marker name too.
+    return marker.args[0] if marker and marker.args and isinstance(marker.args[0], Scenario) else None
+
+
+def _call(id: str) -> Call:
+    frames = [frame for frame, _ in traceback.walk_stack(inspect.currentframe())]
+    caller = next(frame for frame in frames if frame.f_globals is not globals())
+    module = next((frame for frame in frames if frame.f_code.co_name == "<module>"), caller)
+    place = f"{caller.f_code.co_filename}:{caller.f_lineno}"
+    return Call(id, place, Path(module.f_code.co_filename).resolve(), module.f_globals.get("__name__", ""))
+
+
+def _check_gates_agree(id: str, gates: Gates, vary: Mapping[str, str], at_default: Iterable[str]) -> None:
+    """One of two settings would win, and the case's id or meaning would claim the other."""
+    varied = list(vary.values())
+    if twice := [gate for gate in varied if varied.count(gate) > 1]:
+        raise UsageError(f"{id} varies {twice[0]} under two names. Keep one.")
+    if both := [gate for gate in at_default if gate in (*gates, *varied)]:
+        raise UsageError(f"{id} sets {both[0]}, and also wants it at its default. Keep one.")
+
+
 def _check_function(id: str, function: Callable[..., None]) -> None:
     name = function.__name__
+    for mark in getattr(function, "pytestmark", ()):
+        if mark.args and isinstance(other := mark.args[0], Scenario):
+            raise UsageError(f"{name} is declared as both {other.id} and {id}. Give each its own function.")
     if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
         raise UsageError(f"{id} must be a plain function, with no async and no yield.")
     if "world" not in inspect.signature(function).parameters:

@@ -7,6 +7,7 @@ import sys
 import traceback
 from collections.abc import Generator, Sequence
 from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,22 +20,24 @@ from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.base.options import to_arguments
 from conformance.plugin import gate_flip
 from conformance.plugin.case import Case
+from conformance.plugin.case_timeout import TimedOut
 from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig
-from conformance.plugin.execution import Execution
+from conformance.plugin.exits import refusing_exit
+from conformance.plugin.places import place_in
 from conformance.plugin.pytest_options import PYTEST_KIND, RUN_CONFIG
 from conformance.plugin.results import Observer, ResultCollector
 from conformance.report.model import Report
 from conformance.report.text import printable
 
+_ENDINGS = (SystemExit, TimedOut, pytest.exit.Exception, pytest.skip.Exception)
 _DISK_FULL = f"The run stopped: {NO_SPACE}. Free some, or name other folders in --out and TMPDIR."
 
 
-def collect(paths: Sequence[str], run_config: RunConfig, *, to_run: bool) -> tuple[list[Case], Report]:
+def collect(paths: Sequence[str], run_config: RunConfig) -> tuple[list[Case], Report]:
     """The selected cases, and a report that is yet to hold them. Nothing is fetched or started."""
     probe = _Probe(run_config)
-    # Explaining asserts takes time, but a run in this process reuses the modules as they are loaded here.
-    added = _pytest(paths, ["--collect-only", f"--assert={'rewrite' if to_run else 'plain'}"], probe)
+    added = _pytest(paths, ["--collect-only", "--assert=plain"], probe)
     if probe.broken:
         raise UsageError("\n".join(probe.broken))
     if probe.crash:
@@ -51,6 +54,8 @@ def collect(paths: Sequence[str], run_config: RunConfig, *, to_run: bool) -> tup
         raise UsageError(
             f"There is no scenario in {', '.join(paths)}. In a folder, only files named test_*.py are read."
         )
+    if sys.flags.optimize and not all(case.file.is_relative_to(SCENARIOS) for case in cases.values()):
+        raise UsageError("Python runs with -O, which removes asserts from helpers. Unset PYTHONOPTIMIZE.")
     for remark in probe.collection.remarks:
         print(f"Warning: {printable(remark)}", file=sys.stderr)
     return [case for case in cases.values() if case.run == 1], probe.collection.blank_report()
@@ -68,7 +73,7 @@ def execute(
         raise SetupError(
             "\n".join(["The run ended before any case began.", *probe.broken, *probe.lost_workers[:1]])
         )
-    if problem := probe.collector.problem or probe.execution.problem:
+    if problem := probe.collector.problem:
         raise SetupError(f"{problem} The run had {probe.collector.report.tally}.")
     return probe.collector.report
 
@@ -77,7 +82,7 @@ class _Probe:
     """Gives a pytest run its description, and takes from it what the command line needs."""
 
     def __init__(self, run_config: RunConfig, observer: Observer | None = None) -> None:
-        self.run_config = run_config
+        self.run_config = replace(run_config, is_command=True)
         self._observer = observer
         self.items: list[pytest.Item] = []
         self.broken: list[str] = []
@@ -94,7 +99,6 @@ class _Probe:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         plugins = session.config.pluginmanager.get_plugins()
         self.collection = next(each for each in plugins if isinstance(each, Collection))
-        self.execution = next(each for each in plugins if isinstance(each, Execution))
         if self._observer:
             self.collector = next(each for each in plugins if isinstance(each, ResultCollector))
             self.collector.observer = self._observer
@@ -107,8 +111,10 @@ class _Probe:
         yield
         self.items = items
 
-    def pytest_keyboard_interrupt(self) -> None:
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.is_interrupted = True
+        if isinstance(excinfo.value, _ENDINGS):
+            self.broken.append(_ending(excinfo.value))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
@@ -117,7 +123,10 @@ class _Probe:
             self.lost_workers.append(f"Worker {node.gateway.id} ended with: {said[-1]}")
 
     def pytest_internalerror(self, excrepr: object, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        self.crash = self.crash or _crash(excinfo, str(excrepr))
+        if isinstance(excinfo.value, _ENDINGS):
+            self.broken.append(_ending(excinfo.value))
+        else:
+            self.crash = self.crash or _crash(excinfo, str(excrepr))
 
     def pytest_exception_interact(self, node: object, call: pytest.CallInfo[object]) -> None:
         if isinstance(node, pytest.Collector) and call.excinfo:
@@ -135,8 +144,18 @@ def _crash(error: pytest.ExceptionInfo[BaseException], trace: str) -> str:
     return f"The run stopped on a bug in the suite, or in a plugin or conftest.py:\n{trace}"
 
 
+def _ending(error: BaseException) -> str:
+    if isinstance(error, TimedOut):
+        return str(error)
+    verb = "skips" if isinstance(error, pytest.skip.Exception) else "ends"
+    place = place_in(traceback.extract_tb(error.__traceback__), Path())
+    return f"A file {verb} the whole run while it is loaded. Move that into a scenario, or remove it.{place}"
+
+
 def _load_error(file: Path, error: BaseException) -> str:
     error = error.__cause__ or error
+    if isinstance(error, _ENDINGS):
+        return _ending(error)
     if isinstance(error, SyntaxError):
         return f"{error.filename or file}:{error.lineno}: {error.msg}"
     lines = [
@@ -157,6 +176,8 @@ def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> li
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "ALLURE_TESTPLAN_PATH"):
         os.environ.pop(variable, None)
     isolation = ["-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "--disable-plugin-autoload"]
+    # pytest would pass over folders such as build/ too.
+    isolation.append("--override-ini=norecursedirs=.* node_modules")
     plugins = ["-pconformance.plugin", "-pxdist.plugin", "-pallure_pytest.plugin", "-pno:cacheprovider"]
     plugins.insert(0, f"-pno:{PYTEST_KIND}")
     # The plugin has them already, but a user's conftest.py may read them with `getoption`.
@@ -165,7 +186,7 @@ def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> li
     sys.dont_write_bytecode = True
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
     output, errors = io.StringIO(), io.StringIO()
-    with Scratch() as scratch, redirect_stdout(output), redirect_stderr(errors):
+    with Scratch() as scratch, redirect_stdout(output), redirect_stderr(errors), refusing_exit():
         # Left alone, pytest keeps the temporary folders of its last three runs.
         isolation.append(f"--basetemp={scratch.path / 'pytest'}")
         try:
@@ -173,6 +194,8 @@ def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> li
                 [*map(str, files), *isolation, *plugins, "--import-mode=importlib", "--color=no", *arguments],
                 [probe],
             )
+        except _ENDINGS as ending:
+            raise UsageError(_ending(ending)) from None
         except OSError as error:
             # pytest does not catch what Allure raises while the session ends.
             if error.errno != errno.ENOSPC:

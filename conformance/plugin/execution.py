@@ -3,25 +3,28 @@
 import dataclasses
 import json
 import sys
-import traceback
-from collections.abc import Callable, Generator
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from http import HTTPStatus
 from pathlib import Path
 
 import allure
 import pytest
 
-from conformance.api.client import ApiError
 from conformance.base.disk import full_disk
-from conformance.base.errors import CannotRun, ExpectationFailed, SetupError, UsageError
+from conformance.base.errors import CannotRun, ExpectationFailed, SetupError
+from conformance.plugin.calling import checked_call
+from conformance.plugin.case_timeout import CaseTimeout, TimedOut
 from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig
 from conformance.plugin.evidence import add_bundle, add_record
+from conformance.plugin.exits import exit_now, refusing_exit
+from conformance.plugin.judging import judge, weighed
 from conformance.plugin.keeping import keep
 from conformance.plugin.machine_lock import machine_lock
+from conformance.plugin.threads import ScenarioThreads
 from conformance.providers.cluster import Pool
+from conformance.providers.pool import ClusterPool
 from conformance.report.bundle import bundle_name
 from conformance.report.defects import apply_known_defects
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome
@@ -32,8 +35,12 @@ from conformance.world.world import World
 RESULT_ATTRIBUTE = "conformance"
 """JSON on a test report, which xdist carries from the worker to the controller."""
 
-_BAD_MANIFEST = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
+PROBLEM = "conformance_problem"
+"""In a worker's last message to the controller."""
+
 _SESSION = pytest.StashKey[WorldSession]()
+_ENDING = pytest.StashKey[BaseException | None]()
+_NO_WORLD = "The scenario did not run on a cluster. Remove the other fixture or parameter named `world`."
 
 
 class Execution:
@@ -43,7 +50,9 @@ class Execution:
         collection: Collection,
         bundles: Path,
         on_progress: Callable[[str, int, int], None],
+        timeout: CaseTimeout,
     ) -> None:
+        self._timeout = timeout
         self._on_progress = on_progress
         self._run_config = run_config
         self._collection = collection
@@ -52,9 +61,15 @@ class Execution:
         self._has_kept = False
         self.problem: str | None = None
         """What could not be cleaned up."""
+        self._is_spoilt = False
+        """The running case was cut short, or has left a thread, so its cluster is not to serve another."""
+        self._has_left_thread = False
+        self._session: pytest.Session | None = None
 
-    @pytest.hookimpl(wrapper=True)
+    # Inside xdist's, which tells the controller that this worker has finished.
+    @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
+        self._session = session
         try:
             return (yield)
         finally:
@@ -63,11 +78,28 @@ class Execution:
                     self._pool.discard()
             except SetupError as error:
                 self.problem = f"The run could not clean up. {error}"
+                getattr(session.config, "workeroutput", {})[PROBLEM] = self.problem
                 session.exitstatus = session.exitstatus or ExitCode.SETUP
 
     def pytest_unconfigure(self, config: pytest.Config) -> None:
-        if self.problem:
+        if self._session is None:
+            return
+        # A controller that was interrupted no longer listens.
+        is_told = hasattr(config, "workerinput") and self._session.exitstatus != pytest.ExitCode.INTERRUPTED
+        if self.problem and not is_told:
             print(self.problem, file=sys.stderr)
+        if self._has_left_thread:
+            config.add_cleanup(partial(exit_now, self._session.exitstatus))
+
+    @pytest.hookimpl(wrapper=True, trylast=True, specname="pytest_runtest_teardown")
+    def pytest_limit_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
+        with self._users_code(item):
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
+        with self._users_code(item):
+            return (yield)
 
     @pytest.fixture
     def world(self, request: pytest.FixtureRequest) -> World:
@@ -84,11 +116,14 @@ class Execution:
         pool = self._pool = self._pool or provider.pool(owner)
         held, runs_alone = ExitStack(), self._collection.cases[request.node.nodeid].scenario.runs_alone
         request.addfinalizer(held.close)
-        held.enter_context(machine_lock(self._run_config.out, exclusive=runs_alone))
-        session = WorldSession(pool.lease(spec), plan.result.id, partial(self._on_progress, plan.result.id))
-        request.node.stash[_SESSION] = session
-        request.addfinalizer(lambda: _end(session, pool))
-        session.open()
+        on_progress = partial(self._on_progress, plan.result.id)
+        with self._timeout.paused():
+            held.enter_context(machine_lock(self._run_config.out, exclusive=runs_alone))
+            session = request.node.stash[_SESSION] = WorldSession(
+                pool.lease(spec), plan.result.id, on_progress
+            )
+            request.addfinalizer(lambda: self._end(session, pool))
+            session.open()
         return session.world
 
     @pytest.hookimpl(wrapper=True)
@@ -97,14 +132,23 @@ class Execution:
         if session is None:
             return (yield)
         raised: BaseException | None = None
-        try:
-            yield
-        except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
-            raised = error
+        with ScenarioThreads(pyfuncitem.path) as threads:
+            try:
+                with self._users_code(pyfuncitem), ExitStack() as finalizers, checked_call(pyfuncitem):
+                    finalizers.callback(session.finalize)
+                    yield
+            except KeyboardInterrupt:
+                raise
+            except BaseException as error:
+                raised = error
+            left = threads.left_running(self._run_config.cluster.timeouts.quiet_s, session.expected_elsewhere)
+            raised = weighed(raised, threads.errors(session.unmet_elsewhere), left)
+        self._has_left_thread |= left is not None
+        self._is_spoilt = left is not None or isinstance(raised, TimedOut)
         with allure.step("check the invariants"):
             verdict = session.conclude(raised)
-            if isinstance(verdict, CannotRun):
-                pytest.skip(str(verdict))
+            verdict = pytest.skip.Exception(str(verdict)) if isinstance(verdict, CannotRun) else verdict
+            pyfuncitem.stash[_ENDING] = verdict
             if verdict is not None and verdict is not raised:
                 raise verdict from None
         if raised is not None:
@@ -118,18 +162,25 @@ class Execution:
         report = yield
         plan = self._collection.plans.get(item.nodeid)
         if plan and (call.excinfo or call.when == "call"):
-            error = call.excinfo.value if call.excinfo else None
+            # A conftest.py may have swallowed an exception, or replaced the world.
+            ending = item.stash.get(_ENDING, SetupError(_NO_WORLD)) if call.when == "call" else None
+            is_ours = ending is not None and _ENDING in item.stash
+            error = call.excinfo.value if call.excinfo and not is_ours else ending
             session = item.stash.get(_SESSION, None) if call.when != "teardown" else None
-            outcome, reason = _judge(error, call.when, item.path)
+            outcome, reason = judge(error, call.when, item.path)
             if outcome == Outcome.ERROR and "TMPDIR" not in reason and (full := full_disk(reason)):
                 reason = str(full)
             findings = error.findings if isinstance(error, ExpectationFailed) else [reason]
             if session:
                 findings = list(map(session.with_node_aliases, findings))
-            outcome, reason = apply_known_defects(outcome, reason, findings, plan.defects)
+            outcome, reason = apply_known_defects(outcome, reason, findings, plan.defects, plan.changed_gates)
             result = dataclasses.replace(
                 plan.result, outcome=outcome, reason=printable(reason), duration_s=round(call.duration, 2)
             )
+            if session and result.flip:
+                sides = self._collection.cases[item.nodeid].flipped(result.flip["gate"]).items()
+                without = [each for gate, on in sides for each in session.without_gate(gate, on)]
+                result.flip = {**result.flip, "without": without} if without else result.flip
             self._publish(report, result, session, error)
         return report
 
@@ -148,6 +199,22 @@ class Execution:
             for link in plan.result.upstream:
                 allure.dynamic.link(link)
 
+    @contextmanager
+    def _users_code(self, item: pytest.Item) -> Iterator[None]:
+        if not (case := self._collection.cases.get(item.nodeid)):
+            yield
+            return
+        with self._timeout.limiting("The case", item.path, case.scenario), refusing_exit():
+            yield
+
+    def _end(self, session: WorldSession, pool: Pool) -> None:
+        is_spoilt, self._is_spoilt = self._is_spoilt, False
+        with self._timeout.paused(), ExitStack() as after:
+            if is_spoilt and isinstance(pool, ClusterPool):
+                after.callback(pool.discard)
+            after.callback(pool.release, session.created)
+            session.close()
+
     def _publish(
         self,
         report: pytest.TestReport,
@@ -156,6 +223,8 @@ class Execution:
         error: BaseException | None,
     ) -> None:
         cluster = add_record(result, session, error) if session else None
+        if result.outcome in RED:
+            report.outcome = "failed"
         if result.outcome == Outcome.KNOWN_DEFECT:
             # pytest's word for it is xfailed.
             report.outcome, report.wasxfail = "skipped", result.headline
@@ -183,33 +252,3 @@ class Execution:
             return
         assert self._pool
         result.kubectl, self._has_kept = keep(session, self._pool), True
-
-
-def _end(session: WorldSession, pool: Pool) -> None:
-    try:
-        session.close()
-    finally:
-        pool.release(session.created)
-
-
-def _judge(error: BaseException | None, phase: str, file: Path) -> tuple[Outcome, str]:
-    if error is None:
-        return Outcome.PASSED, ""
-    if isinstance(error, pytest.skip.Exception):
-        return Outcome.SKIPPED, str(error)
-    if isinstance(error, ApiError) and error.status in _BAD_MANIFEST:
-        return Outcome.ERROR, f"{error}{_place(error, file)}"
-    if isinstance(error, SetupError | UsageError):
-        return Outcome.ERROR, str(error)
-    if isinstance(error, AssertionError | pytest.fail.Exception):
-        place = "" if isinstance(error, ExpectationFailed) else _place(error, file)
-        return Outcome.FAILED if phase == "call" else Outcome.ERROR, (str(error) or "AssertionError") + place
-    return Outcome.ERROR, f"{type(error).__name__}: {error}{_place(error, file)}"
-
-
-def _place(error: BaseException, file: Path) -> str:
-    """Where in the scenario's own code."""
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if Path(frame.filename) == file]
-    frame = (own or frames)[-1]
-    return f"\n  at {frame.filename}:{frame.lineno}: {frame.line}"

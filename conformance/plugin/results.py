@@ -91,8 +91,8 @@ class ResultCollector:
             # Trouble in tearing down must not hide what the scenario itself found.
             if first or result.outcome not in RED:
                 result = self._results[report.nodeid] = CaseResult(**payload["case"])
-        elif report.failed and first:
-            result.reason = f"The worker that ran this case died: {report.longrepr}"
+        elif report.failed and (first or result.outcome not in RED):
+            result.outcome, result.reason = Outcome.ERROR.value, str(report.longrepr)
         else:
             return
         self._reported.add(report.nodeid)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from conformance.api.client import Client
-from conformance.api.kinds import Object
+from conformance.api.kinds import Kind, Object
 from conformance.base.gates import Gates
 from conformance.base.usage import Usage
 from conformance.base.versions import Version
@@ -30,6 +30,8 @@ class Launch:
     """By bare name."""
     emulated_version: Version | None = None
     scheduler: Object = field(default_factory=dict)
+    controllers: Sequence[str] = ()
+    """Further ones for the controller manager to run."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +146,9 @@ class Cluster(Protocol):
     def stop(self, component: str) -> None: ...
 
     def is_running(self, component: str) -> bool: ...
+
+    def idle_controllers(self, kind: Kind) -> Sequence[str]:
+        """Those that act on objects of this kind, and that run only if a launch names them."""
 
     def logs(self) -> dict[str, str]:
         """What each component has logged during this lease, by file name."""

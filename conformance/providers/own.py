@@ -7,6 +7,7 @@ from pathlib import Path
 
 from conformance.base.components import KUBE_COMPONENTS, SCHEDULER
 from conformance.base.errors import CannotRun, SetupError, UsageError
+from conformance.base.gates import gates_of
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.programs import Programs, broken_dependency, gate_refusal
@@ -34,6 +35,21 @@ class OwnClusterProvider(Provider):
 
     def order(self, spec: ClusterSpec) -> tuple[str, ...]:
         return tuple(part for key in keys(spec) for part in key)
+
+    def has_gate(self, name: str) -> bool:
+        # A locked gate takes only one of the two.
+        return any(
+            not self.programs[each].refusal(name, on) for each in KUBE_COMPONENTS for on in (True, False)
+        )
+
+    def changed_gates(self, spec: ClusterSpec) -> list[str]:
+        changed = (
+            gate
+            for component in KUBE_COMPONENTS
+            for gate, on in gates_of(component, spec.run_gates).items()
+            if self.programs[component].gate_defaults.get(gate, on) != on
+        )
+        return sorted(set(changed))
 
     def _version_of(self, component: str) -> Version:
         return self.programs[component].version

@@ -9,6 +9,7 @@ from pathlib import Path
 import orjson
 
 from conformance.api.client import Client
+from conformance.api.kinds import Kind
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of, second
 from conformance.base.errors import CannotRun, SetupError
 from conformance.base.usage import Usage
@@ -132,6 +133,9 @@ class ControlPlane(ABC):
 
     def is_running(self, component: str) -> bool:
         return self._instance(component).is_running
+
+    def idle_controllers(self, kind: Kind) -> Sequence[str]:
+        return ()
 
     def logs(self) -> dict[str, str]:
         return {path.name: read_from(path, offset) for path, offset in self._log_offsets.items()}

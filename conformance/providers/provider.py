@@ -33,6 +33,14 @@ class Provider(ABC):
         """A worker has one, which serves every version of the run."""
 
     @abstractmethod
+    def has_gate(self, name: str) -> bool:
+        """Whether any of its components knows a gate of this name."""
+
+    @abstractmethod
+    def changed_gates(self, spec: ClusterSpec) -> list[str]:
+        """The names of those that the user, and not the scenario, may have taken from their defaults."""
+
+    @abstractmethod
     def _complete(self, spec: ClusterSpec) -> ClusterSpec:
         """Add what its clusters are made from, or raise CannotRun."""
 

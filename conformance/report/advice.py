@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
 from conformance.report.text import count_of
 
+_MOST_NAMED = 10
 _TO_DO = {
     Outcome.FAILED: "Kubernetes did not behave in {}. Read what was expected, and confirm it with the rerun "
     "command. Then report the bug, or list it in a file for `--known-defects`.",
@@ -33,6 +34,13 @@ def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
         )
     if repeats := {sum(case.runs.values()) for case in report.scenarios if case.runs}:
         yield f"Each case ran {'up to ' * (len(repeats) > 1)}{count_of(max(repeats), 'time')}."
+    if without := report.flips_without_gate:
+        programs = sorted({program for each in without.values() for program in each})
+        cases = sorted({case for case, _ in without})
+        yield (
+            f"Not compared, since {', '.join(programs)} did not have {report.flipped_gate} in the state that "
+            f"was asked for: {', '.join(cases[:_MOST_NAMED])}{' and more' * (len(cases) > _MOST_NAMED)}."
+        )
     if report.exit_code == ExitCode.USAGE:
         yield "Every selected case was skipped, so none of them was tested."
     elif tripped := [outcome for outcome in report.fail_on if report.counts[outcome]]:

@@ -3,8 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
+from conformance.base.components import ETCD, KUBE_COMPONENTS
 from conformance.base.versions import Version
+from conformance.history.invariants import INVARIANTS
 from conformance.report.model import Outcome
 
 UNREPORTED = "unreported"
@@ -53,8 +56,16 @@ class Defect:
         # How long a wait took is no part of a bug, but comes along when a message is copied.
         patterns = (re.sub(r"\bafter [0-9.]+ s\b", "after * s", pattern) for pattern in self.fails)
         patterns = (each for pattern in patterns for each in (pattern, _in_todays_words(pattern)))
+        if broken := next((each for each in INVARIANTS if f"(invariant {each.name})" in finding), None):
+            patterns = (each for each in patterns if broken.name in each or broken.demand in each)
         expressions = (".*?".join(map(re.escape, pattern.split("*"))) for pattern in patterns)
         return any(re.match(expression, finding, re.DOTALL) for expression in expressions)
+
+    def is_found_as(self, id: str) -> bool:
+        """A crash or a broken invariant is known only by a pattern that spells out which."""
+        kind, _, cause = id.partition(".")
+        named = {"crash": [ETCD, *KUBE_COMPONENTS], "invariant": [cause.partition(".")[0]]}.get(kind, [""])
+        return any(fnmatchcase(id, each) and any(name in each for name in named) for each in self.found_as)
 
     def __str__(self) -> str:
         return f"{self.summary} ({self.upstream})" if self.summary else self.upstream
@@ -66,10 +77,20 @@ def _in_todays_words(pattern: str) -> str:
 
 
 def apply_known_defects(
-    outcome: Outcome, reason: str, findings: Sequence[str], listed: Sequence[Defect]
+    outcome: Outcome,
+    reason: str,
+    findings: Sequence[str],
+    listed: Sequence[Defect],
+    changed_gates: Sequence[str] = (),
 ) -> tuple[Outcome, str]:
     """The outcome and reason of a case, given the defects that are listed for it on its release."""
     if outcome == Outcome.PASSED and (due := [defect for defect in listed if not defect.intermittent]):
+        if changed_gates:
+            gates = ", ".join(changed_gates)
+            return (
+                outcome,
+                f"A listed defect did not show, which may be due to the setting of {gates}: {due[0]}",
+            )
         return Outcome.FIXED, f"A listed defect did not show: {due[0]}"
     if outcome != Outcome.FAILED or not listed:
         return outcome, reason

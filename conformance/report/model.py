@@ -33,6 +33,7 @@ class ExitCode(IntEnum):
 FAILING = (Outcome.FAILED, Outcome.FLAKY)
 RED = (*FAILING, Outcome.ERROR)
 UNJUDGED = (Outcome.SKIPPED, Outcome.ERROR)
+_GREEN = {Outcome.PASSED, Outcome.FIXED}
 
 UNFINISHED = "The run ended before this case did."
 
@@ -56,6 +57,8 @@ class Flip(TypedDict):
     on: bool
     case: str
     """The id without that parameter, which both sides share."""
+    without: NotRequired[list[str]]
+    """The programs that at some time ran without the gate in that state, as an older release may."""
 
 
 class Chart(TypedDict):
@@ -190,7 +193,7 @@ class Report:
         outcomes = set(self.counts)
         if outcomes & set(RED):
             return "failure"
-        return "success" if outcomes and outcomes <= {Outcome.PASSED, Outcome.FIXED} else "partial"
+        return "success" if outcomes and outcomes <= _GREEN else "partial"
 
     @property
     def tally(self) -> str:
@@ -209,10 +212,16 @@ class Report:
         return next((case.flip["gate"] for case in self.scenarios if case.flip), None)
 
     @property
+    def flips_without_gate(self) -> dict[tuple[str, str], list[str]]:
+        """By case and version, the programs that a side has run without its state of the gate."""
+        flips = ((case.flip, case.version) for case in self.scenarios if case.flip)
+        return {(flip["case"], version): flip["without"] for flip, version in flips if "without" in flip}
+
+    @property
     def flip_pairs(self) -> list[FlipPair]:
         sides: dict[tuple[str, str], dict[bool, str]] = defaultdict(dict)
         for case in self.scenarios:
-            if case.flip:
+            if case.flip and "without" not in case.flip:
                 sides[case.flip["case"], case.version][case.flip["on"]] = case.outcome
         pairs = (
             FlipPair(*key, pair[False], pair[True]) for key, pair in sorted(sides.items()) if len(pair) > 1
@@ -222,7 +231,7 @@ class Report:
 
     @property
     def flip_differences(self) -> list[FlipPair]:
-        return [pair for pair in self.flip_pairs if pair.off != pair.on]
+        return [pair for pair in self.flip_pairs if pair.off != pair.on and {pair.off, pair.on} != _GREEN]
 
     @property
     def exit_code(self) -> ExitCode:

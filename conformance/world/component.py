@@ -115,6 +115,7 @@ class Component:
 
     def _record_running(self, facts: ComponentFacts) -> None:
         self._context.running[self.name] = facts
+        self._context.gates_seen.append((self.name, facts))
         self._context.recorder.record(
             entries.COMPONENT, name=self.name, state=entries.RUNNING, **dataclasses.asdict(facts)
         )

@@ -1,5 +1,6 @@
 """What the parts of a world share: its back ends, the steps of its report, and the rules of waiting."""
 
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -50,7 +51,13 @@ class Context:
         self.launches: dict[str, Launch] = defaultdict(Launch)
         self.running: dict[str, ComponentFacts] = {}
         """Both as of each component's last start."""
+        self.gates_seen: list[tuple[str, ComponentFacts]] = []
+        """What each component has reported, at each of its starts."""
         self._is_in_step = False
+        self._thread = threading.current_thread()
+        self.expected_elsewhere: list[str] = []
+        self.unmet_elsewhere: list[AssertionError] = []
+        """The expectations that threads other than the scenario's are waiting on, and those that failed."""
 
     @contextmanager
     def action(self, text: str) -> Iterator[None]:
@@ -71,13 +78,18 @@ class Context:
 
     @contextmanager
     def expectation(self, expected: str) -> Iterator[None]:
-        since = self.recorder.now()
+        since, is_elsewhere = self.recorder.now(), threading.current_thread() is not self._thread
+        self.expected_elsewhere += [expected] * is_elsewhere
         try:
             with self._told(f"expect {expected}"):
                 yield
         except AssertionError as error:
             self.recorder.record(entries.UNMET, since=since, text=str(error).partition("\n")[0] or expected)
+            self.unmet_elsewhere += [error] * (is_elsewhere and error not in self.unmet_elsewhere)
             raise
+        finally:
+            if is_elsewhere:
+                self.expected_elsewhere.remove(expected)
 
     @contextmanager
     def given(self) -> Iterator[None]:

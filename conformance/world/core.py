@@ -79,7 +79,7 @@ class WorldCore:
 
     def expect(self, holds: bool, expected: str, seen: str, details: str = "") -> None:
         with self.expectation(expected):
-            if not holds:
+            if not _answer(holds, expected):
                 raise failure(expected, seen, details)
 
     def wait_until(
@@ -90,7 +90,7 @@ class WorldCore:
         details: Callable[[], str] = str,
     ) -> None:
         """Wait for something about several objects. A failure reads "Expected ..., but ..."."""
-        self._context.wait(expected, holds, seen, details)
+        self._context.wait(expected, lambda: _answer(holds(), expected), seen, details)
 
     def wait_at_rest(self, quiet_s: float | None = None, timeout_s: float | None = None) -> None:
         """Wait until nothing has been written for `quiet_s`, and the scheduler has nothing queued."""
@@ -136,3 +136,13 @@ class WorldCore:
         program = RunningProgram(argv, log, own, on_exit)
         self.addfinalizer(program.stop)
         return program
+
+
+def _answer(holds: object, expected: str) -> bool:
+    """Python takes these for true without running them."""
+    if callable(holds) or isinstance(holds, Iterator):
+        raise SetupError(
+            f"The condition for {expected!r} is a {type(holds).__name__}, which is always true. "
+            "Call it, or put it in all() or any()."
+        )
+    return bool(holds)

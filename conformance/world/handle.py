@@ -10,6 +10,7 @@ from conformance.base.errors import SetupError, failure
 from conformance.history import narrative
 from conformance.history.recorder import Snapshot
 from conformance.world.context import Context
+from conformance.world.creation import check_kept
 
 _MOST_DETAILS = 5
 
@@ -101,8 +102,9 @@ class Handle:
                 raise failure(expected, seen, self._details())
 
     def patch(self, changes: Mapping[str, object]) -> None:
-        """Apply a JSON merge patch."""
-        self._patch(f"patch {self._title} with {dict(changes)}", dict(changes))
+        """Apply a JSON merge patch. Its `status` goes to that subresource."""
+        written = self._patch(f"patch {self._title} with {dict(changes)}", dict(changes))
+        check_kept(self._context, dict(changes), written)
 
     def delete(self, force: bool = False) -> None:
         """Ask for deletion; `force` allows no grace period. Finalizers still apply."""
@@ -116,12 +118,13 @@ class Handle:
     def _title(self) -> str:
         return f"{narrative.noun(self.kind.name)} {self.name}"
 
-    def _patch(self, action: str, changes: Object, subresource: str = "") -> None:
+    def _patch(self, action: str, changes: Object, subresource: str = "") -> Object:
         with self._context.action(action):
             written = self._context.client.patch(self.kind, self.name, changes, subresource)
             if written is None:
                 raise SetupError(f"Cannot {action}: it is gone.")
             self._skip_to(written)
+        return written
 
     def _skip_to_present(self) -> None:
         self._cursor = max(len(self._trail) - 1, self._first)

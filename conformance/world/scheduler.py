@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
-from conformance.base.components import SCHEDULER
+from conformance.base.components import SCHEDULER, program_of
 from conformance.base.errors import SetupError
 from conformance.base.polling import poll
 from conformance.base.versions import Version
@@ -38,6 +38,17 @@ class Scheduler(Component):
     def __init__(self, context: Context, name: str = SCHEDULER) -> None:
         super().__init__(context, name)
         self._awaits_first_pod = True
+
+    @property
+    def has_left_pods(self) -> bool:
+        """Whether pods are waiting for it, and the scenario has neither started nor stopped any scheduler."""
+        has_run = any(program_of(name) == SCHEDULER for name in self._context.running)
+        waiting = (
+            pod
+            for pod in self._context.recorder.all(kinds.POD)
+            if not objects.bound_node(pod) and pod["spec"].get("schedulerName") == "default-scheduler"
+        )
+        return self._awaits_first_pod and not has_run and any(waiting)
 
     def before_pod(self) -> None:
         if self._awaits_first_pod and self.is_running:

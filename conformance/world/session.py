@@ -11,6 +11,7 @@ from conformance.base.children import Scratch
 from conformance.base.components import API_SERVER, ETCD, program_of
 from conformance.base.disk import full_disk
 from conformance.base.errors import CannotRun, ExpectationFailed, SetupError
+from conformance.base.gates import gate_components, gate_name
 from conformance.history import format as entries
 from conformance.history.format import read_history
 from conformance.history.invariants import check
@@ -20,6 +21,10 @@ from conformance.world.context import CaseReport, Context, StartingStateError
 from conformance.world.world import World
 
 _MOST_FINDINGS = 5
+_NO_SCHEDULER = (
+    "There were pods to place, but the scheduler was never started. It starts with world.pod and the "
+    "like; for pods that come another way, call world.scheduler.start()."
+)
 
 
 class WorldSession:
@@ -35,6 +40,8 @@ class WorldSession:
         self.cluster, self.world = cluster, World(self._context)
         self.history, self.namespace = self._recorder.path, self._scope.namespace
         self.created, self.report = self._context.client.created, self._context.report
+        self.expected_elsewhere = self._context.expected_elsewhere
+        self.unmet_elsewhere = self._context.unmet_elsewhere
 
     @property
     def has_history(self) -> bool:
@@ -76,9 +83,22 @@ class WorldSession:
         self._recorder.start(with_events=not self.cluster.spec.is_under_load)
         self._context.nodes.start()
 
+    def without_gate(self, gate: str, on: bool) -> list[str]:
+        """The programs that the gate is addressed to, and that have at some time run without that value."""
+        seen = (each for each in self._context.gates_seen if program_of(each[0]) in gate_components(gate))
+        found = (
+            f"{program_of(name)} {facts.emulated_version or facts.version}"
+            for name, facts in seen
+            if facts.gates.get(gate_name(gate)) is not on
+        )
+        return list(dict.fromkeys(found))
+
+    def finalize(self) -> None:
+        self._scope.cleanup.close()
+
     def conclude(self, raised: BaseException | None) -> BaseException | None:
         """Weigh what the scenario raised against the invariants, and return what the case ends with."""
-        self._scope.cleanup.close()
+        self.finalize()
         down = self._down()
         self._recorder.finish(self._scope.timeout_s, f"{down[0]} is not running." if down else None)
         if full := full_disk(self._recorder.abort_reason or ""):
@@ -88,7 +108,7 @@ class WorldSession:
         findings = check(read_history(self.history))
         for callback in self.report.after_invariants:
             callback()
-        failures = [str(each) for each in findings if each.is_failure]
+        failures = [each for each in findings if each.is_failure]
         # A gap leaves several invariants undecided, for one reason.
         doubts = [str(each) for each in findings if not each.is_failure][:1]
         if not doubts and not failures and self._recorder.abort_reason:
@@ -97,19 +117,21 @@ class WorldSession:
         unfit = self._context.storage.unfit
         if isinstance(raised, AssertionError | StartingStateError) and unfit and not failures:
             return CannotRun(unfit)
+        if isinstance(raised, AssertionError | None) and not failures and self.world.scheduler.has_left_pods:
+            return SetupError(_joined(_NO_SCHEDULER, raised))
         if isinstance(raised, StartingStateError):
             return StartingStateError(_joined(raised, *failures[:_MOST_FINDINGS]))
         if isinstance(raised, AssertionError) and not doubts:
-            return _failed(raised, *failures) if failures else raised
+            return all_failed(raised, *failures) if failures else raised
         if failures:
             told = raised if str(raised) != self._recorder.abort_reason else None
-            return _failed(*failures, told, *doubts)
+            return all_failed(*failures, told, *doubts)
         if doubts and str(raised) != self._recorder.abort_reason:
             return SetupError(_joined(*doubts, raised))
         return raised
 
     def stop_recording(self) -> None:
-        self._scope.cleanup.close()
+        self.finalize()
         self._recorder.close()
 
     def close(self) -> None:
@@ -126,8 +148,9 @@ class WorldSession:
         self._recorder.abort(f"{component} {detail}")
 
 
-def _failed(*parts: object) -> ExpectationFailed:
-    findings = [str(part) for part in parts if part is not None]
+def all_failed(*parts: object) -> ExpectationFailed:
+    nested = (part.findings if isinstance(part, ExpectationFailed) else [part] for part in parts)
+    findings = [str(each) for part in nested for each in part if each is not None]
     return ExpectationFailed(_joined(*findings[:_MOST_FINDINGS]), findings)
 
 

@@ -4,6 +4,7 @@ from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
 from conformance.base.errors import SetupError, failure
 from conformance.history.skew import worst_spread
+from conformance.world import creation
 from conformance.world.context import Context
 from conformance.world.handle import Handle
 from conformance.world.node import NodeOrName
@@ -49,9 +50,10 @@ class Workload(Handle):
 
     def _create(self, template: Object, spec: Object) -> None:
         template = manifests.merged(template, {"metadata": {"labels": self._labels}})
+        creation.start_controllers_for(self._context, self.kind)
         with self._context.action(f"create {self._title}"):
             manifest = {"metadata": {"name": self.name}, "spec": {"template": template, **spec}}
-            self._context.client.create(self.kind, manifest)
+            creation.check_kept(self._context, manifest, self._context.client.create(self.kind, manifest))
 
     def _live(self) -> list[Object]:
         pods = self._context.recorder.all(kinds.POD)

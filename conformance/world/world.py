@@ -12,7 +12,7 @@ from conformance.backends.storage.attacher import Attacher
 from conformance.backends.storage.protocol import Pacing, StorageRequest
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.errors import SetupError
-from conformance.world import stored
+from conformance.world import creation, stored
 from conformance.world.admission import Admission
 from conformance.world.attachment import AttachableStorage, Attachment, CloudStorage
 from conformance.world.claim import Claim
@@ -193,6 +193,7 @@ class World(WorldCore):
             own["priorityClassName"] = self.priority_class(priority, preempts=preempts)
         self.scheduler.before_pod()
         pod = Pod(self._context, name or self.name("pod"))
+        given: Object = reduce(manifests.merged, [*rules, spec or {}], {})
         manifest = {
             "metadata": manifests.merged(
                 {"labels": dict(labels or {})}, {**(metadata or {}), "name": pod.name}
@@ -203,7 +204,8 @@ class World(WorldCore):
             self._context.action(f"create pod {pod}" + "".join(f", with claim {claim}" for claim in claims)),
             self.scheduler._hearing_of_bound(pod.name) if "nodeName" in own else nullcontext(),
         ):
-            mutator.check_admitted(manifest, self.client.create(kinds.POD, manifest))
+            mutator.check_admitted(manifest, created := self.client.create(kinds.POD, manifest))
+            creation.check_kept(self._context, {"spec": given}, created)
         if on and "nodeName" not in own:
             with self.given():
                 pod.wait_bound(on)
@@ -277,10 +279,14 @@ class World(WorldCore):
     def create(self, manifest: Object) -> Object:
         """Create any object, in the world's namespace if it has one. It is removed with the world."""
         kind = self._scope.client.discover(manifest["apiVersion"], manifest["kind"])
-        if kind == kinds.POD:
+        creation.start_controllers_for(self._context, kind)
+        if _has_pods(manifest):
             self.scheduler.before_pod()
         with self._context.action(f"create {kind.name} {manifest['metadata'].get('name', '')}"):
-            return self.client.create(kind, manifest)
+            created = self.client.create(kind, manifest)
+            creation.check_kept(self._context, self._context.nodes.mutator.mutate(kind, manifest), created)
+        creation.wait_enforced(self._context, kind, created)
+        return created
 
     def denying(self, resource: str, name: str) -> AbstractContextManager[None]:
         """In this block the API server refuses writes to one object's resource, such as `pods/binding`."""
@@ -327,3 +333,9 @@ class World(WorldCore):
             raise SetupError("A pod's share is of a node's room, so call world.nodes() first.")
         cores = min(map(self._context.nodes.room, [str(on)] if str(on) in nodes else nodes))
         return round(float(cores) * 1000 * share)
+
+
+def _has_pods(item: Object) -> bool:
+    """Whether it is a pod, or has a template of pods at any depth."""
+    parts = (value for value in item.values() if isinstance(value, dict))
+    return any(isinstance(part.get("containers"), list) or _has_pods(part) for part in parts)

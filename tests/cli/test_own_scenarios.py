@@ -28,7 +28,7 @@ def bug(world):
 def refused(world):
     world.pod("Not_A_Name")
 
-@scenario("mine.unknown-gate", gates={"NoSuchGate": True})
+@scenario("mine.later-gate", gates={"GenericWorkload": True})
 def gate(world):
     world.nodes(1)
 
@@ -72,7 +72,7 @@ def test_outcomes(tmp_path, programs):
         "mine.no-starting-state": "error",
         "mine.bug": "error",
         "mine.refused-object": "error",
-        "mine.unknown-gate": "skipped",
+        "mine.later-gate": "skipped",
         "mine.passed": "passed",
     }
     assert run.cases["mine.failed"]["reason"] == "Expected rain, but it was dry."

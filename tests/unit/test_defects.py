@@ -111,6 +111,21 @@ def test_a_copied_message_matches_whatever_the_wait_took(tmp_path):
     assert not defect.explains("Expected rain, but it was hail after 6.0 s.")
 
 
+@pytest.mark.parametrize(
+    ("found_as", "known"),
+    [
+        ("'*'", ["stranded.spread.node-gone"]),
+        ("[crash.*, invariant.*]", []),
+        ("[crash.kube-scheduler-*, '*.bound-once*']", ["crash.kube-scheduler-score", "invariant.bound-once"]),
+    ],
+)
+def test_a_search_excuses_a_crash_or_an_invariant_only_by_its_name(tmp_path, found_as, known):
+    (defect,) = read_defects(written(tmp_path, found_as=found_as))
+    ids = ["stranded.spread.node-gone", "crash.kube-scheduler-score", "invariant.bound-once"]
+
+    assert list(filter(defect.is_found_as, ids)) == known
+
+
 def test_every_entry_of_the_suite_names_one_of_its_scenarios(tmp_path):
     ids = {case["id"] for case in json.loads(execute([CONFORMANCE, "list", "--json"], tmp_path).output)}
     scenarios = {id.partition("[")[0] for id in ids}

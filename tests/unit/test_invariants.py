@@ -83,6 +83,7 @@ def test_each_invariant_has_a_history_that_breaks_it_alone(name):
         assert finding.invariant == name
         assert finding.text.startswith("Expected ")
         assert ", but " in finding.text
+        assert next(each for each in INVARIANTS if each.name == name).demand in finding.text
         assert finding.is_failure == (name != "pools-not-overdrawn")
 
 

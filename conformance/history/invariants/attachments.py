@@ -19,6 +19,7 @@ class VolumeAttachedOnce(Invariant):
     """
 
     name = "volume-attached-once"
+    demand = "to be detached from"
     reads = (kinds.ATTACHMENT, kinds.VOLUME)
 
     def __init__(self) -> None:

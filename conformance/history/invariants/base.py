@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 class Invariant:
     name: ClassVar[str]
+    demand: ClassVar[str]
+    """Words that all its violations have. A known defect excuses one only if it quotes these, or the name."""
     reads: ClassVar[tuple[Kind, ...]] = ()
     """A gap in one of these kinds leaves the invariant undecided."""
     judges_suite: ClassVar[bool] = False

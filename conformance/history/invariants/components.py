@@ -9,6 +9,7 @@ class NoComponentCrashed(Invariant):
     """No control-plane process ends unless the scenario stops it."""
 
     name = "no-component-crashed"
+    demand = "to keep running"
 
     def on_entry(self, entry: Entry) -> None:
         if entry["type"] == entries.COMPONENT and entry["state"] == entries.CRASHED:

@@ -19,6 +19,7 @@ class BoundOnce(BindingInvariant):
     """A pod keeps the node that it was first bound to."""
 
     name = "bound-once"
+    demand = "to stay bound to"
     reads = (kinds.POD,)
 
     def on_change(self, kind: Kind, change: str, item: Object) -> None:
@@ -35,6 +36,7 @@ class NodesNotOvercommitted(BindingInvariant):
     """The scheduler never takes a node's requests past what it can allocate."""
 
     name = "nodes-not-overcommitted"
+    demand = "to be given at most"
     reads = (kinds.POD, kinds.NODE)
 
     def __init__(self) -> None:
@@ -86,6 +88,7 @@ class BoundPodsNotNominated(Invariant):
     """While every API server's clearing gate is on, no bound pod comes to have a nomination."""
 
     name = "bound-pods-not-nominated"
+    demand = "to have no nomination once bound"
     reads = (kinds.POD,)
 
     def __init__(self) -> None:

@@ -32,6 +32,7 @@ class ClaimsBoundFirst(_ClaimInvariant):
     """No pod is bound before all its claims are."""
 
     name = "claims-bound-first"
+    demand = "to stay unbound until claim"
     reads = (kinds.POD, kinds.CLAIM)
 
     def violations(self) -> Iterator[str]:
@@ -48,6 +49,7 @@ class PodBesideVolumes(_ClaimInvariant):
     """A bound pod's node satisfies the node affinity of its volumes."""
 
     name = "pod-beside-volumes"
+    demand = "to be bound where volume"
     reads = (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.NODE)
 
     def __init__(self) -> None:
@@ -87,6 +89,7 @@ class VolumeGivenOnce(Invariant):
     """No volume is bound to two claims at a time."""
 
     name = "volume-given-once"
+    demand = "to be given to one claim"
     reads = (kinds.CLAIM,)
 
     def __init__(self) -> None:
@@ -113,6 +116,7 @@ class PoolsNotOverdrawn(Invariant):
     """A provisioner that the suite controls hands out no more than a node's pool holds."""
 
     name = "pools-not-overdrawn"
+    demand = "to give at most"
     reads = (kinds.VOLUME,)
     judges_suite = True
 

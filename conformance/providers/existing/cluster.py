@@ -1,7 +1,7 @@
 """The user's cluster, as one world sees it."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from conformance.api import kinds, objects
 from conformance.api.client import Client
@@ -84,6 +84,9 @@ class ExistingCluster:
 
     def is_running(self, component: str) -> bool:
         return component not in self._outages
+
+    def idle_controllers(self, kind: Kind) -> Sequence[str]:
+        return ()
 
     def logs(self) -> dict[str, str]:
         """Those of a shared control plane speak of other people's objects."""

@@ -53,6 +53,14 @@ class ExistingProvider(Provider):
     def pool(self, owner: str) -> ExistingPool:
         return ExistingPool(self._options, self._survey)
 
+    def has_gate(self, name: str) -> bool:
+        reported = (gate for facts in self._survey.components.values() for gate in facts.gates)
+        return name in (*reported, *map(gate_name, self._options.gates))
+
+    def changed_gates(self, spec: ClusterSpec) -> list[str]:
+        flagged = (gate for gates in self._survey.flagged.values() for gate in gates)
+        return sorted({*map(gate_name, (*flagged, *spec.run_gates))} - {*map(gate_name, spec.case_gates)})
+
     def _complete(self, spec: ClusterSpec) -> ClusterSpec:
         if conflict := self._conflict(spec.case_gates):
             raise CannotRun(conflict)

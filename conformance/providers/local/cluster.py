@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from conformance.api.client import Client
+from conformance.api.kinds import Kind
 from conformance.base.children import Child, Scratch
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.data import cluster_data
@@ -14,7 +15,7 @@ from conformance.providers.cluster import ClusterFacts, Infrastructure, Launch
 from conformance.providers.local.balancer import Balancer
 from conformance.providers.local.hostpath import HostPathProcesses
 from conformance.providers.local.wipe import wipe
-from conformance.providers.local.wiring import BALANCER, Wiring
+from conformance.providers.local.wiring import BALANCER, Wiring, controllers
 from conformance.providers.plane import BETWEEN_WORLDS, ControlPlane
 from conformance.providers.spec import ClusterSpec
 
@@ -71,6 +72,10 @@ class LocalCluster(ControlPlane):
         super().stop(component)
         if self._balancer:
             self._balancer.drop(self._wiring.port(component))
+
+    def idle_controllers(self, kind: Kind) -> Sequence[str]:
+        needed = cluster_data("local")["controllers"]["by_kind"].get(kind.name, ())
+        return [each for each in needed if each not in controllers(self.spec)]
 
     def admin_kubeconfig(self) -> Path:
         serving = self._serving_api_servers()

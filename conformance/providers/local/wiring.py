@@ -5,6 +5,7 @@ import socket
 from collections.abc import Sequence
 from pathlib import Path
 
+from conformance.api import kinds
 from conformance.api.kinds import Object
 from conformance.base.components import (
     API_SERVER,
@@ -111,13 +112,9 @@ class Wiring:
             }
         kubeconfig = self.kubeconfig(self.credentials.users[component])
         if component == CONTROLLER_MANAGER:
-            controllers = cluster_data("local")["controllers"]
-            further = controllers["attaching"] * spec.attaches + controllers["budgets"] * (
-                Ability.DRAIN in spec.needs
-            )
             return {
                 "kubeconfig": kubeconfig,
-                "controllers": ",".join(controllers["always"] + further),
+                "controllers": ",".join([*controllers(spec), *launch.controllers]),
                 # Left alone, it creates its plugin folder under /usr/libexec.
                 "flex-volume-plugin-dir": self._folder / "flex-volumes",
             }
@@ -147,3 +144,11 @@ class Wiring:
         path = self._folder / f"{name}.json"
         path.write_text(json.dumps(content))
         return path
+
+
+def controllers(spec: ClusterSpec) -> list[str]:
+    """Those that run from the start."""
+    sets = cluster_data("local")["controllers"]
+    further = sets["workloads"] + sets["attaching"] * spec.attaches
+    further += sets["by_kind"][kinds.BUDGET.name] * (Ability.DRAIN in spec.needs)
+    return [*sets["always"], *(() if spec.is_under_load else further)]

@@ -1,0 +1,56 @@
+"""Calling a scenario's function, so that it cannot seem to pass unless it has run to its end."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import pytest
+
+from conformance.base.errors import SetupError
+from conformance.plugin.declaration import take_calls
+
+_LAZY = (inspect.isgenerator, inspect.isasyncgen, inspect.isawaitable, callable)
+
+
+@contextmanager
+def checked_call(item: pytest.Function) -> Iterator[None]:
+    """The block has pytest call the function."""
+    function: Callable[..., object] = item.obj
+    results: list[object] = []
+
+    @functools.wraps(function)
+    def call(**fixtures: object) -> None:
+        results.append(function(**fixtures))
+
+    item.obj = call
+    try:
+        yield
+    finally:
+        item.obj = function
+    if not results:
+        raise SetupError("The scenario did not run to its end: a conftest.py or a plugin has taken its call.")
+    _check_result(results[0])
+    if late := [each for each in take_calls() if each.place.startswith(f"{item.path}:")]:
+        raise SetupError(
+            f"{late[0].id} would never run, since it is declared inside a scenario. Move it to the top level."
+            f"\n  at {late[0].place}"
+        )
+
+
+def _check_result(result: object) -> None:
+    if any(is_lazy(result) for is_lazy in _LAZY):
+        if inspect.iscoroutine(result):
+            result.close()
+        raise SetupError(
+            f"The scenario has returned a {type(result).__name__}, which nothing runs. "
+            "Make it a plain function, with no async and no yield."
+        )
+    # `return pod.wait_bound()` has checked what it says.
+    is_from_a_wait = type(result).__module__.startswith("conformance.") or (
+        isinstance(result, dict) and "metadata" in result
+    )
+    if result is not None and not is_from_a_wait:
+        raise SetupError(
+            f"The scenario has returned {result!r:.80}, which nothing checks. Use assert or world.expect."
+        )

@@ -1,0 +1,119 @@
+"""--case-timeout: ending a user's code that blocks, and telling where it did."""
+
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType
+
+import pytest
+
+from conformance.base import timeouts
+from conformance.plugin.config import RunConfig
+from conformance.plugin.declaration import Scenario
+from conformance.plugin.exits import exit_now
+from conformance.plugin.places import place_in
+from conformance.report.model import ExitCode
+from conformance.report.text import inert
+
+
+class TimedOut(BaseException):
+    """Not an Exception, which a scenario is likely to catch."""
+
+
+class CaseTimeout:
+    """At the limit an alarm raises TimedOut. If the code still goes on, the process has to end."""
+
+    def __init__(self, run_config: RunConfig, end_process: Callable[[str], object]) -> None:
+        self._run_config, self._end_process = run_config, end_process
+        self._file, self._what, self._limit_s = Path(), "", 0.0
+        self._last_resort: threading.Timer | None = None
+        self._expired: TimedOut | None = None
+
+    @contextmanager
+    def limiting(self, what: str, file: Path, scenario: Scenario | None = None) -> Iterator[None]:
+        """The block ends with TimedOut if it has reached the limit, even if the code has caught that."""
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        self._what, self._file, self._limit_s, self._expired = what, file, self._limit_of(scenario), None
+        outer = signal.signal(signal.SIGALRM, self._expire)
+        self._arm(self._limit_s)
+        try:
+            yield
+        except KeyboardInterrupt:
+            self._expired = None
+            raise
+        finally:
+            self._disarm()
+            signal.signal(signal.SIGALRM, outer)
+            if self._expired:
+                raise self._expired from None
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For starting and emptying clusters, which has limits of its own."""
+        was_armed, left_s = self._last_resort is not None, self._disarm()
+        try:
+            yield
+        finally:
+            if was_armed:
+                self._arm(left_s)
+
+    def pytest_enter_pdb(self) -> None:
+        self._disarm()
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, object, object]:
+        """A file's import, or that of a folder's conftest.py, is the user's code too."""
+        if not self._run_config.is_command or isinstance(collector, pytest.Session):
+            return (yield)
+        with self.limiting("Loading a file", collector.path):
+            return (yield)
+
+    def _limit_of(self, scenario: Scenario | None) -> float:
+        limits = self._run_config.cluster.timeouts
+        is_long = scenario and (scenario.slow or scenario.profile != "core")
+        usual_s = limits.long_case_s if is_long else limits.case_s
+        # Loading every file of a folder takes less than a wait, however short the limit is.
+        return max(self._run_config.case_timeout_s or usual_s, 0 if scenario else timeouts.Timeouts.wait_s)
+
+    def _arm(self, seconds: float) -> None:
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        self._last_resort = threading.Timer(seconds + timeouts.KILL_S, self._give_up)
+        self._last_resort.daemon = True
+        self._last_resort.start()
+
+    def _disarm(self) -> float:
+        if not self._last_resort:
+            return 0
+        self._last_resort.cancel()
+        self._last_resort = None
+        return signal.setitimer(signal.ITIMER_REAL, 0)[0]
+
+    def _expire(self, _: int, frame: FrameType | None) -> None:
+        self._expired = TimedOut(self._reason(frame))
+        raise self._expired
+
+    def _give_up(self) -> None:
+        frame = sys._current_frames()[threading.main_thread().ident or 0]  # noqa: SLF001 - it is documented
+        self._end_process(f"{self._reason(frame)}\nIt could not be interrupted, so its process was ended.")
+
+    def _reason(self, frame: FrameType | None) -> str:
+        told = (
+            f"{self._what} did not end within {self._limit_s:g} s. If it needs longer, raise --case-timeout."
+        )
+        return told + place_in(traceback.extract_stack(frame), self._file)
+
+
+def end_run(config: pytest.Config, reason: str) -> None:
+    """Without workers there is no other process to go on in."""
+    try:
+        if capture := config.pluginmanager.get_plugin("capturemanager"):
+            capture.suspend_global_capture()
+        print(f"Error: {inert(reason)}", file=sys.__stderr__)
+    finally:
+        exit_now(ExitCode.SETUP)

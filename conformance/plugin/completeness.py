@@ -1,0 +1,141 @@
+"""Every call of `scenario` ends as a case, a skip with its reason, or a refusal.
+
+pytest by itself passes over whatever it does not recognise as a test.
+"""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+from conformance.base.errors import UsageError
+from conformance.plugin.declaration import Call, Scenario, declaration_of, scenario, take_calls
+from conformance.plugin.pytest_options import usage_errors_for_pytest
+from conformance.plugin.scenario_source import written_in
+
+_DROPPED = "A conftest.py or a plugin has dropped it from the run."
+_NEVER_HOLD_ANY = ("conftest.py", "__init__.py")
+_SIGNS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
+
+
+class Completeness:
+    def __init__(self, is_command: bool) -> None:
+        """Plain pytest has ways of its own to leave files and tests out, which a user may mean."""
+        self._is_command = is_command
+        self._calls: list[Call] = []
+        self._modules: set[Path] = set()
+        self._items: dict[pytest.Item, Scenario] = {}
+        self._files_with_tests: set[Path] = set()
+        self._deselected: set[pytest.Item] = set()
+        self._has_failed = False
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        self._calls += take_calls()
+        report = yield
+        self._has_failed |= report.failed
+        if isinstance(collector, pytest.Module):
+            self._modules.add(collector.path.resolve())
+            if report.skipped and isinstance(report.longrepr, tuple) and written_in(collector.path):
+                with usage_errors_for_pytest():
+                    collector.obj = _skipping(collector.path, report.longrepr[2].removeprefix("Skipped: "))
+                take_calls()
+                report.outcome, report.longrepr, report.result = "passed", None, list(collector.collect())
+        return report
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self._files_with_tests.add(item.path)
+        if declared := declaration_of(item):
+            self._items[item] = declared
+            self._files_with_tests.add(declared.call.module)
+
+    def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
+        self._deselected.update(() if self._is_command else items)
+
+    def restore(self, items: list[pytest.Item]) -> None:
+        """Put back, as skips, the scenarios that a hook has dropped."""
+        accounted = {*items, *self._deselected}
+        for item in (item for item in self._items if item not in accounted and not self._has_failed):
+            item.add_marker(pytest.mark.skip(reason=_DROPPED))
+            items.append(item)
+
+    def check(self, config: pytest.Config) -> None:
+        """Refuse a run from which a scenario would be missing."""
+        calls, self._calls = self._calls + take_calls(), []
+        picks_tests = config.getoption("lf", False) or any("::" in each for each in config.args)
+        if self._has_failed or (picks_tests and not self._is_command):
+            return
+        named = [Path(each).resolve() for each in config.args] if self._is_command else []
+        # A library elsewhere offers its scenarios, and a file takes those that it imports by name.
+        own = (
+            call
+            for call in calls
+            if call.module in self._modules
+            or call.module.name == "conftest.py"
+            or any(map(call.module.is_relative_to, named))
+        )
+        collected = Counter(
+            (each.id, each.call.place) for each in {id(each): each for each in self._items.values()}.values()
+        )
+        lost = [call for call, count in Counter(own).items() if collected[call.id, call.place] < count]
+        refusals = [*map(_not_found, lost), *(each for path in named for each in self._unread(path))]
+        if refusals := refusals or list(self._empty(named)):
+            raise UsageError("\n".join(refusals))
+
+    def _unread(self, folder: Path) -> Iterator[str]:
+        imported = {getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())}
+        read = self._modules | {Path(file).resolve() for file in imported if isinstance(file, str)}
+        for file in _python_files(folder):
+            if file.resolve() not in read and (written := written_in(file)):
+                yield (
+                    f"{file}:{written[0].line}: {written[0].id or 'a scenario'} would never run, since this "
+                    "file is not read. In a folder, only test_*.py is, and nothing that is hidden, or that a "
+                    "conftest.py ignores or skips. Rename the file, or move it out of the folder."
+                )
+
+    def _empty(self, named: Sequence[Path]) -> Iterator[str]:
+        holding = {place for file in self._files_with_tests for place in (file, *file.parents)}
+        for path in named:
+            if path not in holding and path.name not in _NEVER_HOLD_ANY:
+                yield (
+                    f'There is no scenario in {path}. Declare one with @scenario("area.name"), or leave it '
+                    "out. In a folder, only files named test_*.py are read."
+                )
+
+
+def _not_found(call: Call) -> str:
+    return (
+        f"{call.place}: {call.id} would never run, since pytest does not find it. Declare it with @scenario "
+        "on a function with a name of its own, at the top level of a file named test_*.py or in a class "
+        "named Test* that has no __init__."
+    )
+
+
+def _python_files(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in os.walk(folder):
+        is_environment = any(sign in (*folders, *files) for sign in _SIGNS_OF_AN_ENVIRONMENT)
+        folders[:] = [] if is_environment else sorted(folders)
+        yield from (Path(parent, name) for name in sorted(files) if name.endswith(".py"))
+
+
+def _skipping(file: Path, reason: str) -> ModuleType:
+    """A module to stand in for one that has skipped its own import, with a skip for each of its scenarios."""
+    module = ModuleType(file.stem)
+    for number, written in enumerate(written_in(file)):
+        if not (written.id and written.profile):
+            raise UsageError(
+                f"{file}:{written.line}: this scenario cannot be named, since its whole file is skipped: "
+                f"{reason}. Move the skip into the scenario, or use pytest.mark.skipif."
+            )
+
+        def skipped(world: object) -> None: ...
+
+        marked = pytest.mark.skip(reason=f"Its whole file is skipped: {reason}")(skipped)
+        setattr(module, f"test_{number}", scenario(written.id, profile=written.profile)(marked))
+    return module

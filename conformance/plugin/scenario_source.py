@@ -1,0 +1,45 @@
+"""The scenarios that a file declares, as far as that can be told without importing it."""
+
+import ast
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Written:
+    line: int
+    id: str | None
+    profile: str | None
+    """Each is None unless it is written as a plain string."""
+
+
+def written_in(file: Path) -> list[Written]:
+    try:
+        source = file.read_bytes()
+        nodes = list(ast.walk(ast.parse(source))) if b"scenario" in source else []
+    except (OSError, SyntaxError, ValueError):
+        return []
+    # Other plugins, such as pytest-bdd, have a `scenario` too.
+    spellings = {spelling for node in nodes for spelling in _spellings(node)}
+    calls = (node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) in spellings)
+    return sorted(map(_written, calls), key=lambda each: each.line)
+
+
+def _spellings(node: ast.AST) -> list[str]:
+    """How an import lets the file call our `scenario`."""
+    if isinstance(node, ast.ImportFrom) and node.module == "conformance":
+        return [each.asname or "scenario" for each in node.names if each.name in ("scenario", "*")]
+    if isinstance(node, ast.Import):
+        return [f"{each.asname or each.name}.scenario" for each in node.names if each.name == "conformance"]
+    return []
+
+
+def _written(call: ast.Call) -> Written:
+    arguments = {each.arg: each.value for each in call.keywords} | dict(zip(["id"], call.args, strict=False))
+    return Written(
+        call.lineno, _text(arguments.get("id")), _text(arguments.get("profile", ast.Constant("core")))
+    )
+
+
+def _text(node: ast.expr | None) -> str | None:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None

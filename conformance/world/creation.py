@@ -1,0 +1,68 @@
+"""Creating a scenario's own manifests, so that none is accepted and then quietly has no effect."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from conformance.api import objects
+from conformance.api.kinds import Kind, Object
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER
+from conformance.base.errors import CannotRun, SetupError
+from conformance.world.component import Component
+from conformance.world.context import Context
+
+# The server keeps these in another form.
+_REWRITTEN = ("apiVersion", "kind", "metadata", "stringData")
+
+
+def start_controllers_for(context: Context, kind: Kind) -> None:
+    """A cluster that runs only some controllers gets those that act on this kind."""
+    launch = context.launches[CONTROLLER_MANAGER]
+    if missing := set(context.scope.cluster.idle_controllers(kind)) - set(launch.controllers):
+        further = (*launch.controllers, *sorted(missing))
+        context.launches[CONTROLLER_MANAGER] = replace(launch, controllers=further)
+        if (manager := Component(context, CONTROLLER_MANAGER)).is_running:
+            manager.restart()
+
+
+def wait_enforced(context: Context, kind: Kind, created: Object) -> None:
+    """Admission goes by a quota's status, and passes everything until the controller has written it."""
+    if kind.name == "ResourceQuota" and created.get("spec", {}).get("hard"):
+        recorder, name = context.recorder, objects.name(created)
+        recorder.include(kind)
+        with context.given():
+            context.wait(
+                f"ResourceQuota {name} to be enforced",
+                lambda: (recorder.latest(kind, name) or {}).get("status", {}).get("used"),
+                lambda: "its usage had not been counted",
+            )
+
+
+def check_kept(context: Context, sent: Object, stored: Object) -> None:
+    """Even strict validation accepts a new object's status, and the fields of a feature that is off."""
+    lost = list(_lost({key: value for key, value in sent.items() if key not in _REWRITTEN}, stored))
+    title = f"{stored['kind']} {objects.name(stored)}"
+    if status := [path for path in lost if path.startswith("status")]:
+        raise SetupError(
+            f"The API server has ignored {status[0]} of {title}. Leave it out, or patch it once that exists."
+        )
+    spec = context.scope.cluster.spec
+    # With a gate off on purpose, the loss may be the very thing that is being tested.
+    is_meant = spec.default_gates or not all({**spec.gates, **context.launches[API_SERVER].gates}.values())
+    if lost and not is_meant:
+        raise CannotRun(
+            f"Needs {lost[0]} of {title}, which the API server has dropped, as it does while a field's "
+            "feature gate is off. Declare that gate in `gates`."
+        )
+
+
+def _lost(sent: object, stored: object, path: str = "") -> Iterator[str]:
+    if isinstance(sent, dict):
+        for key, value in sent.items():
+            yield from _lost(value, stored.get(key) if isinstance(stored, dict) else None, f"{path}.{key}")
+    elif isinstance(sent, list | tuple):
+        # Where admission has added entries, there is no telling which is which.
+        others = stored if isinstance(stored, list) else [None] * len(sent)
+        for number, pair in enumerate(zip(sent, others, strict=True) if len(sent) == len(others) else ()):
+            yield from _lost(*pair, f"{path}[{number}]")
+    elif sent and (stored is None or (path == ".status.phase" and sent != stored)):
+        yield path.removeprefix(".")
