@@ -9,13 +9,14 @@ from benchmarks.commands import answers
 from benchmarks.costs import costs
 from benchmarks.figures import HEADER, Figure
 from benchmarks.fills import fills
+from benchmarks.reports import reports
 from benchmarks.starts import starts
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
 from conformance.binaries.resolve import resolve
 from conformance.report.model import ExitCode
 
-_PARTS = ("answers", "starts", "costs", "fills")
+_PARTS = ("answers", "reports", "starts", "costs", "fills")
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
@@ -33,6 +34,7 @@ def main(parts: tuple[str, ...], kube_version: str, plain_driver: str) -> None:
         programs = resolve(Version.parse(kube_version), None, say)
         measures: dict[str, Callable[[], Iterator[Figure]]] = {
             "answers": answers,
+            "reports": reports,
             "starts": partial(starts, programs, say),
             "costs": partial(costs, programs),
             "fills": partial(fills, programs, command),

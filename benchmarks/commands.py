@@ -14,7 +14,7 @@ from conformance.report.reading import read_report
 
 RESULTS = Path(__file__).parents[1] / "results/bench"
 
-_CONFORMANCE = str(Path(sys.executable).with_name("conformance"))
+CONFORMANCE = str(Path(sys.executable).with_name("conformance"))
 _LIMIT_S = 4 * 3600
 _ROUNDS = 9
 
@@ -29,11 +29,11 @@ def timed(argv: Sequence[str]) -> tuple[float, str]:
 
 
 def run(name: str, *options: str) -> tuple[float, Report]:
-    seconds, _ = timed([_CONFORMANCE, "run", f"--out={RESULTS / name}", *options])
+    seconds, _ = timed([CONFORMANCE, "run", f"--out={RESULTS / name}", *options])
     return seconds, read_report(RESULTS / name)
 
 
 def answers() -> Iterator[Figure]:
     for argument in ("--help", "list"):
-        seconds = [timed([_CONFORMANCE, argument])[0] for _ in range(_ROUNDS)]
+        seconds = [timed([CONFORMANCE, argument])[0] for _ in range(_ROUNDS)]
         yield Figure(f"Seconds for `conformance {argument}`", median(seconds), spread(seconds), most=1)

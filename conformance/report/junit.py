@@ -1,5 +1,6 @@
 """junit.xml, with a suite for each Kubernetes version and scenario ids as test names."""
 
+from collections import defaultdict
 from xml.etree import ElementTree
 
 from conformance.report.model import CaseResult, Outcome, Report
@@ -16,13 +17,15 @@ _TAGS: dict[str, str] = {
 
 def junit_xml(report: Report) -> bytes:
     root = ElementTree.Element("testsuites", _totals("conformance", report.scenarios))
-    for version in report.versions:
-        cases = [case for case in report.scenarios if case.version == version]
+    by_version = defaultdict(list)
+    for case in report.scenarios:
+        by_version[case.version].append(case)
+    for version, cases in by_version.items():
         suite = ElementTree.SubElement(root, "testsuite", _totals(f"Kubernetes {version}", cases))
         for case in cases:
             area = case.id.partition(".")[0]
             # Most CI pages key a test by class and name alone, so a matrix needs the version there.
-            classname = area if len(report.versions) == 1 else f"{version}.{area}"
+            classname = area if len(by_version) == 1 else f"{version}.{area}"
             test = ElementTree.SubElement(
                 suite, "testcase", classname=classname, name=case.id, time=f"{case.duration_s:.3f}"
             )

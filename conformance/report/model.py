@@ -226,11 +226,9 @@ class Report:
 
     @property
     def exit_code(self) -> ExitCode:
-        outcomes = set(self.counts)
+        outcomes, is_flipped = set(self.counts), bool(self.flipped_gate)
         # What --flip-gate adds by itself must not make up for a selection that never ran.
-        selected = {
-            c.outcome for c in self.scenarios if not (self.flipped_gate and c.id.startswith(_GATE_FLIP))
-        }
+        selected = {c.outcome for c in self.scenarios if not (is_flipped and c.id.startswith(_GATE_FLIP))}
         if selected <= {Outcome.SKIPPED} and not outcomes & set(RED):
             return ExitCode.USAGE
         if outcomes & {*FAILING, *self.fail_on}:
