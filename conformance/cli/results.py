@@ -9,10 +9,14 @@ from typing import Any
 import click
 
 from conformance.base.errors import UsageError
+from conformance.base.options import Option
 from conformance.cli import common
 from conformance.cli.common import options_named, plain_errors, with_options
+from conformance.report.comparison import FAIL_ON, compare
 from conformance.report.model import ExitCode
 from conformance.report.text import inert
+
+_FAIL_ON = Option("--fail-on", "Exit 1 on such cases in B too.", choices=tuple(FAIL_ON), repeatable=True)
 
 
 @click.command("merge")
@@ -73,17 +77,18 @@ def check_history(history: str) -> None:
 @click.argument("after", metavar="B")
 @click.option("--tolerance", metavar="PERCENT", help="A measurement that worsens by more is a regression.")
 @click.option("--markdown", metavar="FILE", help="Write Markdown there too; with -, print only that.")
-def compare_runs(before: str, after: str, tolerance: str | None, markdown: str | None) -> None:
+@with_options([_FAIL_ON])
+def compare_runs(before: str, after: str, tolerance: str | None, markdown: str | None, **values: Any) -> None:
     """Show what changed from the run in folder A to that in B, and exit 1 on a regression."""
     from rich.console import Console
 
-    from conformance.report.comparison import compare
     from conformance.report.comparison_text import as_markdown, for_terminal
     from conformance.report.reading import read_report
 
     with plain_errors():
         percent = None if tolerance is None else _percent(tolerance)
-        comparison = compare(read_report(Path(before)), read_report(Path(after)), percent)
+        fail_on = _FAIL_ON.given(values)
+        comparison = compare(read_report(Path(before)), read_report(Path(after)), percent, fail_on)
         if markdown == "-":
             click.echo(as_markdown(comparison), nl=False)
         else:
@@ -92,11 +97,11 @@ def compare_runs(before: str, after: str, tolerance: str | None, markdown: str |
                 console.print(line, soft_wrap=True)
             if markdown is not None:
                 _write_markdown(Path(markdown), as_markdown(comparison))
-        if not (comparison.judged_in_both or comparison.has_regressed):
+        if not (comparison.judged_in_both or comparison.has_failed):
             raise UsageError(
                 "Every case was skipped or an error in one of the runs. Compare runs that worked."
             )
-    sys.exit(ExitCode.FAILED if comparison.has_regressed else ExitCode.OK)
+    sys.exit(ExitCode.FAILED if comparison.has_failed else ExitCode.OK)
 
 
 def _percent(text: str) -> float:

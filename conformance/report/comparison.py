@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -28,6 +28,16 @@ class Section(StrEnum):
     MEASUREMENTS = "Changed measurements"
 
 
+FAIL_ON = {
+    "missing": (Section.MISSING, ()),
+    "skipped": (Section.NEW_SKIPS, ()),
+    "known-defect": (Section.NEW_DEFECTS, ()),
+    "error": (Section.STILL_RED, (Outcome.ERROR,)),
+    "failed": (Section.STILL_RED, FAILING),
+}
+"""What else may fail a comparison: a section, or only those of its cases that now have these outcomes."""
+
+
 class Change(NamedTuple):
     case: str
     before: str
@@ -40,6 +50,7 @@ class Change(NamedTuple):
 class Comparison:
     before: Report
     after: Report
+    fail_on: Collection[str] = ()
     judged_in_both: int = 0
     sections: dict[Section, list[Change]] = field(default_factory=lambda: {each: [] for each in Section})
 
@@ -47,9 +58,25 @@ class Comparison:
     def has_regressed(self) -> bool:
         return bool(self.sections[Section.REGRESSIONS])
 
+    @property
+    def tripped(self) -> list[str]:
+        """Those of `fail_on` that occur."""
+        return [
+            name
+            for name, (section, outcomes) in FAIL_ON.items()
+            if name in self.fail_on
+            and any(not outcomes or c.after in outcomes for c in self.sections[section])
+        ]
 
-def compare(before: Report, after: Report, tolerance_percent: float | None = None) -> Comparison:
-    comparison = Comparison(before, after)
+    @property
+    def has_failed(self) -> bool:
+        return self.has_regressed or bool(self.tripped)
+
+
+def compare(
+    before: Report, after: Report, tolerance_percent: float | None = None, fail_on: Collection[str] = ()
+) -> Comparison:
+    comparison = Comparison(before, after, fail_on)
     old_cases, new_cases = _by_name(before, after)
     if not old_cases.keys() & new_cases.keys():
         raise UsageError(

@@ -20,7 +20,7 @@ def for_terminal(comparison: Comparison) -> Iterator[Text]:
             yield Text("  " + one_line(f"{change.case}: {change.before} -> {change.after}"))
             if change.note:
                 yield Text(f"    {one_line(change.note)}", "dim")
-    yield Text(f"\n{_verdict(comparison)}", "bold red" if comparison.has_regressed else "bold")
+    yield Text(f"\n{_verdict(comparison)}", "bold red" if comparison.has_failed else "bold")
 
 
 def as_markdown(comparison: Comparison) -> str:
@@ -50,4 +50,6 @@ def _verdict(comparison: Comparison) -> str:
     counted = [Section.REGRESSIONS, Section.FIXES, Section.NEW_SKIPS]
     counted += filter(comparison.sections.get, (Section.STILL_RED, Section.NEW_DEFECTS, Section.MISSING))
     counts = "; ".join(f"{section.lower()}: {len(comparison.sections[section])}" for section in counted)
-    return f"Cases judged in both runs: {comparison.judged_in_both}; {counts}."
+    tripped = " and ".join(comparison.tripped)
+    why = f" It fails because --fail-on names {tripped}." if tripped else ""
+    return f"Cases judged in both runs: {comparison.judged_in_both}; {counts}.{why}"

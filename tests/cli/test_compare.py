@@ -55,6 +55,34 @@ def test_outcomes(compare, before, after, section):
     assert result.exit_code == (section == "Regressions")
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "name"),
+    [
+        ("passed", None, "missing"),
+        ("passed", "skipped", "skipped"),
+        ("skipped", "known-defect", "known-defect"),
+        ("failed", "error", "error"),
+        ("error", "flaky", "failed"),
+    ],
+)
+def test_fail_on(compare, before, after, name):
+    steady = [case(id="x.z"), case("skipped", id="x.never")]
+    runs = [case(before), *steady], [*([case(after)] if after else []), *steady]
+    others = {"missing", "skipped", "known-defect", "error", "failed"} - {name}
+
+    result = compare(*runs, f"--fail-on={name}")
+
+    assert result.exit_code == 1
+    assert f"It fails because --fail-on names {name}." in result.output
+    assert compare(*runs, *(f"--fail-on={each}" for each in others)).exit_code == 0
+
+
+def test_fail_on_with_nothing_judged_or_a_typo(compare):
+    assert compare([case()], [case("skipped")], "--fail-on=skipped").exit_code == 1
+    refused = compare([case()], [case()], "--fail-on=mising")
+    assert (refused.exit_code, "Did you mean missing?" in refused.output) == (2, True)
+
+
 def test_a_race_is_a_regression_only_where_it_is_new(compare):
     shown = [case("known-defect", intermittent=True)]
 
