@@ -1,32 +1,27 @@
-"""The public API: everything that a scenario file imports."""
+"""The public API: everything that a scenario file imports.
 
-from conformance import world as _world
-from conformance.api import kinds
-from conformance.api.rules import affinity, anti_affinity, prefers, spread
-from conformance.base.errors import ExpectationFailed, SetupError
-from conformance.base.gates import CLEAR, NOMINATE
-from conformance.base.versions import Version
-from conformance.history.rollout.checkers import Checker, Limits
-from conformance.plugin.declaration import scenario
-from conformance.profiles.autoscaling.autoscaler import Autoscaler
-from conformance.profiles.lifecycle.short_gang import ShortGang
-from conformance.profiles.lifecycle.traffic import Traffic
-from conformance.profiles.rollout.drains import Drainer
-from conformance.profiles.rollout.rollout import Rollout
-from conformance.profiles.scale.experiment import Experiment
-from conformance.profiles.scale.rounds import compare_on_and_off
-from conformance.profiles.scale.rows import GIB, Row
-from conformance.steps.runner import StepRunner
-from conformance.world import *  # noqa: F403
+It is loaded on first use, so that the command can answer Ctrl-C before its slow imports.
+"""
 
-# Their released names.
-Play, compare_in_turns = StepRunner, compare_on_and_off
+TYPE_CHECKING = False
 
-# fmt: off
-__all__ = [
-    "CLEAR", "GIB", "NOMINATE", "Autoscaler", "Checker", "Drainer", "ExpectationFailed", "Experiment",
-    "Limits", "Play", "Rollout", "Row", "SetupError", "ShortGang", "StepRunner", "Traffic", "Version",
-    "affinity", "anti_affinity", "compare_in_turns", "compare_on_and_off", "kinds", "prefers", "scenario",
-    "spread",
-]
-__all__ += _world.__all__
+if TYPE_CHECKING:
+    from conformance._public import *  # noqa: F403
+    from conformance.world import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "__all__" or not name.startswith("_"):
+            _load()
+        if name not in globals():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        _load()
+        return list(globals())
+
+    def _load() -> None:
+        from conformance import _public
+
+        globals().update({name: getattr(_public, name) for name in ("__all__", *_public.__all__)})

@@ -15,7 +15,7 @@ from conformance.base.errors import SetupError, UsageError
 from conformance.base.options import Option, Values
 from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.report.model import ExitCode
-from conformance.report.text import inert
+from conformance.report.output import guarded
 
 if TYPE_CHECKING:
     from conformance.report.terminal import Terminal
@@ -41,8 +41,8 @@ def terminal_on_screen() -> Iterator["Terminal"]:
     from conformance.report.terminal import Terminal
 
     # pytest redirects the descriptor itself while a test runs.
-    with os.fdopen(os.dup(sys.stdout.fileno()), "w", errors="backslashreplace") as screen:
-        yield Terminal(Console(file=screen))
+    with os.fdopen(os.dup(sys.stdout.fileno()), "w") as screen:
+        yield Terminal(Console(file=guarded(screen, is_styled=True)))
 
 
 def with_options(options: Sequence[Option]) -> Callable[[Command], Command]:
@@ -66,12 +66,19 @@ def plain_errors() -> Iterator[None]:
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.default_int_handler)
     try:
-        yield
+        with plain_interrupt():
+            yield
     except (UsageError, SetupError) as error:
-        click.echo(f"Error: {inert(str(error))}", err=True)
+        click.echo(f"Error: {error}", err=True)
         sys.exit(ExitCode.USAGE if isinstance(error, UsageError) else ExitCode.SETUP)
+    finally:
+        children.close_all()
+
+
+@contextmanager
+def plain_interrupt() -> Iterator[None]:
+    try:
+        yield
     except KeyboardInterrupt:
         click.echo("Interrupted.", err=True)
         sys.exit(ExitCode.SETUP)
-    finally:
-        children.close_all()

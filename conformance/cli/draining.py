@@ -11,7 +11,6 @@ from conformance.cli.common import plain_errors, with_options
 from conformance.drainer import command as drainer
 from conformance.drainer.rules import GaveUp, Rules
 from conformance.report.model import ExitCode
-from conformance.report.text import printable
 
 _RULES = [
     replace(each, help=f"{each.help} Default {each.spell(getattr(Rules, each.key))}.")
@@ -35,5 +34,5 @@ def drain_node(node: str, file: str | None, context: str | None, first_absence: 
         try:
             drainer.drain(node, file, context, first_absence, from_values(Rules, values))
         except GaveUp as reason:
-            click.echo(f"Gave up: {printable(str(reason))} The node stays cordoned.", err=True)
+            click.echo(f"Gave up: {reason} The node stays cordoned.", err=True)
             sys.exit(ExitCode.FAILED)

@@ -13,7 +13,6 @@ from conformance.cli.common import options_named, plain_errors, with_options
 from conformance.plugin.config import RunConfig
 from conformance.providers.options import KIND, OWN, PROVIDERS
 from conformance.report.model import ExitCode
-from conformance.report.text import inert
 
 _PROVIDER = replace(*options_named("provider"), choices=OWN)
 
@@ -33,7 +32,7 @@ def doctor(workers: int | None, **values: Any) -> None:
         options, can_run = RunConfig.from_options(values).cluster, True
         for each in examine(options, workers or PROVIDERS[options.provider].default_workers):
             word = "ok" if each.is_well else "PROBLEM" if each.is_needed else "note"
-            click.echo(inert(f"{word:8}{each.subject}: {each.text}".replace("\n", "\n        ")))
+            click.echo(f"{word:8}{each.subject}: {each.text}".replace("\n", "\n        "))
             can_run &= each.is_well or not each.is_needed
     click.echo(f"\nThis machine {'can' if can_run else 'cannot'} run --provider {options.provider}.")
     sys.exit(ExitCode.OK if can_run else ExitCode.SETUP)
@@ -59,7 +58,7 @@ def clean(dry_run: bool, kept: bool, kubeconfig: str | None, context: str | None
         if run_id is not None and not re.fullmatch("[0-9a-f]{6}", run_id):
             raise UsageError(f"--run-id {run_id} is no run's id. Leave it out to see those on the cluster.")
         named = NamedCluster(path_of(kubeconfig), context) if kubeconfig and context else None
-        clean_up(dry_run, kept, named, run_id, lambda line: click.echo(inert(line)))
+        clean_up(dry_run, kept, named, run_id, click.echo)
 
 
 @click.command("node-image")

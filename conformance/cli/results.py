@@ -14,7 +14,7 @@ from conformance.cli import common
 from conformance.cli.common import options_named, plain_errors, with_options
 from conformance.report.comparison import FAIL_ON, compare
 from conformance.report.model import ExitCode
-from conformance.report.text import inert
+from conformance.report.output import guarded
 
 _FAIL_ON = Option("--fail-on", "Exit 1 on such cases in B too.", choices=tuple(FAIL_ON), repeatable=True)
 
@@ -68,7 +68,7 @@ def check_history(history: str) -> None:
             f"All {len(INVARIANTS)} invariants hold. The scenario's own expectations are not checked."
         )
         code = ExitCode.OK
-    click.echo(inert("\n".join(lines)))
+    click.echo("\n".join(lines))
     sys.exit(code)
 
 
@@ -92,7 +92,7 @@ def compare_runs(before: str, after: str, tolerance: str | None, markdown: str |
         if markdown == "-":
             click.echo(as_markdown(comparison), nl=False)
         else:
-            console = Console()
+            console = Console(file=guarded(sys.stdout, is_styled=True))
             for line in for_terminal(comparison):
                 console.print(line, soft_wrap=True)
             if markdown is not None:

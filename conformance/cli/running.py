@@ -27,7 +27,6 @@ from conformance.providers.options import KIND, LOCAL, PROVIDERS, ClusterOptions
 from conformance.providers.provider import Provider, provider_for
 from conformance.report.folder import ALLURE_RESULTS, begin_run, check_folder
 from conformance.report.model import UNFINISHED, ExitCode, Report
-from conformance.report.text import printable
 
 if TYPE_CHECKING:
     from conformance.report.terminal import Terminal
@@ -77,10 +76,11 @@ def list_cases(paths: tuple[str, ...], as_json: bool, **values: Any) -> None:
         run_config = RunConfig.from_options(values | {"profile": values["profile"] or ("all",)})
         cases, _ = driver.collect(paths, run_config, to_run=False)
     if as_json:
-        click.echo(json.dumps(list(map(_described, cases)), indent=1))
+        # Spelled so, a job command need not be broken up, which would change the value.
+        click.echo(json.dumps(list(map(_described, cases)), indent=1).replace("##", r"#\u0023"))
         return
     for case in cases:
-        click.echo(f"{case.id}\n    {printable(case.scenario.meaning)}\n    {_requirements(case)}")
+        click.echo(f"{case.id}\n    {case.scenario.meaning}\n    {_requirements(case)}")
 
 
 def _run(

@@ -11,6 +11,7 @@ from conformance.plugin.execution import Execution
 from conformance.plugin.pytest_options import add_options, run_config_of, usage_errors_for_pytest
 from conformance.plugin.remote import IS_REMOTE, Outbox, limit_restarts
 from conformance.plugin.results import ResultCollector
+from conformance.report.output import guarded
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
@@ -37,3 +38,10 @@ def pytest_configure(config: pytest.Config) -> None:
         plugins += [] if config.option.collectonly else [collector, ControllerChannel(run_config, collector)]
     for plugin in plugins:
         config.pluginmanager.register(plugin, f"conformance-{type(plugin).__name__.lower()}")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session: pytest.Session) -> None:
+    if session.config.pluginmanager.has_plugin("terminalreporter"):
+        writer = session.config.get_terminal_writer()
+        writer._file = guarded(writer._file, is_styled=True)  # noqa: SLF001 - pytest has no hook for this

@@ -1,6 +1,5 @@
 """Turns collected tests into cases: parametrizes, selects, and orders them by the cluster that they need."""
 
-import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from conformance.providers.provider import Provider, provider_for
 from conformance.providers.spec import ClusterSpec
 from conformance.report.defects import UNREPORTED, Defect
 from conformance.report.model import UNFINISHED, CaseResult, Report, ShardOf
+from conformance.report.output import warn
 
 _VERSION_PARAMETER = "kube_version"
 _ROW_PARAMETER = "row"
@@ -156,7 +156,7 @@ class Collection:
     def _provider(self, wanted: Version | None) -> Provider | SetupError:
         if wanted not in self._providers:
             try:
-                self._providers[wanted] = provider_for(self._run_config.cluster, wanted, _tell)
+                self._providers[wanted] = provider_for(self._run_config.cluster, wanted, warn)
             except SetupError as error:
                 self._providers[wanted] = error
         return self._providers[wanted]
@@ -175,7 +175,3 @@ def _refuse_duplicates(cases: list[Case]) -> None:
         if first is not case:
             places = " and ".join(dict.fromkeys((str(first.file), str(case.file))))
             raise UsageError(f"Scenario id {case.id} is used twice, in {places}. Rename one.")
-
-
-def _tell(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)

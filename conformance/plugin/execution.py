@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import sys
 import traceback
 from collections.abc import Callable, Generator
 from contextlib import ExitStack
@@ -25,6 +24,7 @@ from conformance.providers.cluster import Pool
 from conformance.report.bundle import bundle_name
 from conformance.report.defects import apply_known_defects
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome
+from conformance.report.output import warn
 from conformance.report.text import printable
 from conformance.world.session import WorldSession
 from conformance.world.world import World
@@ -67,7 +67,7 @@ class Execution:
 
     def pytest_unconfigure(self, config: pytest.Config) -> None:
         if self.problem:
-            print(self.problem, file=sys.stderr)
+            warn(self.problem)
 
     @pytest.fixture
     def world(self, request: pytest.FixtureRequest) -> World:

@@ -12,6 +12,7 @@ from conformance.base.errors import UsageError
 from conformance.base.options import path_of
 from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.providers.options import EXISTING
+from conformance.report.text import inert
 
 PYTEST_KIND = "pytest-kind"
 RUN_CONFIG = pytest.StashKey[RunConfig]()
@@ -24,7 +25,7 @@ def usage_errors_for_pytest() -> Iterator[None]:
     try:
         yield
     except UsageError as error:
-        raise pytest.UsageError(str(error)) from None
+        raise pytest.UsageError(inert(str(error))) from None
 
 
 def add_options(parser: pytest.Parser, plugins: pytest.PytestPluginManager) -> None:

@@ -13,7 +13,7 @@ from conformance.base.timeouts import KEPT_HOURS
 from conformance.report import advice
 from conformance.report.model import RED, UNFINISHED, CaseResult, Outcome, Report
 from conformance.report.tables import Table, tables
-from conformance.report.text import count_of, inert
+from conformance.report.text import count_of, printable
 
 _STYLES = {
     **dict.fromkeys(("success", Outcome.PASSED, Outcome.FIXED), "green"),
@@ -46,7 +46,8 @@ class Terminal:
 
     def say(self, *parts: str | tuple[str, str]) -> None:
         styled = ((part, "") if isinstance(part, str) else part for part in parts)
-        self._console.print(Text.assemble(*((inert(text), style) for text, style in styled)), soft_wrap=True)
+        line = Text.assemble(*((printable(text), style) for text, style in styled))
+        self._console.print(line, soft_wrap=True)
 
     def begin(self, report: Report) -> None:
         self._total, self._in_matrix = len(report.scenarios), len(report.versions) > 1

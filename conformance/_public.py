@@ -1,0 +1,32 @@
+"""What `conformance` exports."""
+
+import conformance.world as _world
+from conformance.api import kinds
+from conformance.api.rules import affinity, anti_affinity, prefers, spread
+from conformance.base.errors import ExpectationFailed, SetupError
+from conformance.base.gates import CLEAR, NOMINATE
+from conformance.base.versions import Version
+from conformance.history.rollout.checkers import Checker, Limits
+from conformance.plugin.declaration import scenario
+from conformance.profiles.autoscaling.autoscaler import Autoscaler
+from conformance.profiles.lifecycle.short_gang import ShortGang
+from conformance.profiles.lifecycle.traffic import Traffic
+from conformance.profiles.rollout.drains import Drainer
+from conformance.profiles.rollout.rollout import Rollout
+from conformance.profiles.scale.experiment import Experiment
+from conformance.profiles.scale.rounds import compare_on_and_off
+from conformance.profiles.scale.rows import GIB, Row
+from conformance.steps.runner import StepRunner
+from conformance.world import *  # noqa: F403
+
+# Their released names.
+Play, compare_in_turns = StepRunner, compare_on_and_off
+
+# fmt: off
+__all__ = [
+    "CLEAR", "GIB", "NOMINATE", "Autoscaler", "Checker", "Drainer", "ExpectationFailed", "Experiment",
+    "Limits", "Play", "Rollout", "Row", "SetupError", "ShortGang", "StepRunner", "Traffic", "Version",
+    "affinity", "anti_affinity", "compare_in_turns", "compare_on_and_off", "kinds", "prefers", "scenario",
+    "spread",
+]
+__all__ += _world.__all__
