@@ -1,5 +1,6 @@
 """Records a scenario to disk as it happens, and wakes whoever waits for a change."""
 
+import json
 import threading
 import time
 from collections import defaultdict
@@ -121,7 +122,7 @@ class Recorder:
         with self._changed:
             if not self._file.closed:
                 with self._writing():
-                    self._file.write(orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE))
+                    self._file.write(_line(entry))
             self._changed.notify_all()
 
     def action(self, actor: str, text: str) -> None:
@@ -234,3 +235,11 @@ class Recorder:
     def _on_gap(self, kind: Kind, reason: str) -> None:
         self.abort(f"The record of {kind.plural} has a gap: {reason}")
         self.record(entries.GAP, kind=kind.name, reason=reason)
+
+
+def _line(entry: dict[str, object]) -> bytes:
+    try:
+        return orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE)
+    except orjson.JSONEncodeError:
+        # A scenario's own words may hold half of a surrogate pair, which UTF-8 cannot.
+        return json.dumps(entry, ensure_ascii=False).encode(errors="replace") + b"\n"

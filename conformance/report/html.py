@@ -11,7 +11,7 @@ from conformance.report import advice, picture
 from conformance.report.grid import WORST_FIRST, anchor, grid_of
 from conformance.report.model import RED, Outcome, Report
 from conformance.report.tables import tables
-from conformance.report.text import count_of, printable
+from conformance.report.text import count_of, is_link, printable
 
 if TYPE_CHECKING:
     import jinja2
@@ -51,5 +51,6 @@ def _template() -> "jinja2.Template":
         lstrip_blocks=True,
     )
     environment.globals |= {"RED": RED, "anchor": anchor, "count_of": count_of, "layout": picture}
+    environment.tests["link"] = is_link
     environment.tests["expectation"] = lambda step: step.startswith("expect ")
     return environment.get_template("report.html.j2")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
-from conformance.report.text import one_line, printable
+from conformance.report.text import is_link, one_line, printable
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]|:(?=//)|(?<=www)\.")
 
@@ -28,4 +28,4 @@ def table_lines(head: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]
 
 
 def links(addresses: Iterable[str]) -> list[str]:
-    return [f"[upstream]({quote(each, ':/#?=%')})" for each in addresses if re.match("https?://", each)]
+    return [f"[upstream]({quote(printable(each), ':/#?=%')})" for each in addresses if is_link(each)]

@@ -1,6 +1,7 @@
 """Keeping what a cluster or a log said harmless in a terminal, XML or HTML."""
 
 import re
+from typing import Any
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # A line's colours do not count as its start.
@@ -9,6 +10,15 @@ _JOB_COMMAND = re.compile(r"^(?:[^\S\n]|\x1b\[[0-9;]*m)*::|##(?:vso)?\[", re.MUL
 
 def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def printable_data(value: Any) -> Any:
+    """With every text in its lists, tuples and dicts printable."""
+    if isinstance(value, dict):
+        return {printable_data(key): printable_data(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(printable_data, value))
+    return printable(value) if isinstance(value, str) else value
 
 
 def inert(text: str) -> str:
@@ -22,6 +32,11 @@ def without_job_commands(text: str) -> str:
 
 def one_line(text: str) -> str:
     return printable(" ".join(text.split()))
+
+
+def is_link(text: str) -> bool:
+    """`upstream` may be any text, and a page must not link to a script."""
+    return text.startswith(("https://", "http://"))
 
 
 def count_of(count: int, noun: str = "case") -> str:
