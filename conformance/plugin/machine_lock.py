@@ -9,10 +9,13 @@ from pathlib import Path
 
 @contextmanager
 def machine_lock(folder: Path, exclusive: bool) -> Iterator[None]:
-    """Workers meet at a lock on the run's folder. Where that cannot be locked, they run side by side."""
+    """Workers meet at a lock on the run's first report, which stays until the last case has ended.
+
+    The folder's own lock keeps other runs out. Where nothing can be locked, workers run side by side.
+    """
     with ExitStack() as held:
         with suppress(OSError):
-            descriptor = os.open(folder, os.O_DIRECTORY)
+            descriptor = os.open(folder / "report.json", os.O_RDONLY)
             held.callback(os.close, descriptor)
             fcntl.flock(descriptor, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
         yield

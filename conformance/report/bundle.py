@@ -27,6 +27,14 @@ def bundle_name(case: CaseResult, in_matrix: bool) -> str:
     return name if is_kept else f"{safe}.{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
+def is_bundle(folder: Path) -> bool:
+    """Someone else's folder may have a file of that name too."""
+    try:
+        return not folder.is_symlink() and b"\n\nRerun: " in (folder / MARKER).read_bytes()
+    except OSError:
+        return False
+
+
 def write_bundle(
     folder: Path,
     case: CaseResult,

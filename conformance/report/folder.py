@@ -3,23 +3,27 @@
 import errno
 import json
 import os
+import re
 import secrets
 import shutil
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from conformance.base.errors import SetupError, UsageError
-from conformance.report.bundle import MARKER
+from conformance.report.bundle import is_bundle
 from conformance.report.html import html_page
 from conformance.report.junit import junit_xml
 from conformance.report.model import Report
 from conformance.report.summary import summary
+from conformance.report.text import printable_data
 
 ALLURE_RESULTS = "allure-results"
 
 _DEFAULT_PARENT = "results"
 _FILES = ("report.json", "report.html", "junit.xml", "summary.md")
+_BY_ALLURE = re.compile(r".*-((result|container|globals)\.json|attachment\..*)(\.tmp)?")
 
 
 def default_folder() -> Path:
@@ -39,38 +43,57 @@ def check_folder(folder: Path) -> None:
     """Refuse a folder that cannot be written, or in which we would overwrite someone else's files."""
     check_writable(folder)
     in_the_way = [folder / name for name in _FILES if (folder / name).exists()]
-    in_the_way += folder.glob(f"{ALLURE_RESULTS}/*")
+    in_the_way += _allure_files(folder)
     if in_the_way and not _holds_a_run(folder):
         raise UsageError(f"{in_the_way[0]} is not from an earlier run and would be lost. Give another --out.")
 
 
-def begin_run(folder: Path, report: Report, link_as_latest: bool) -> None:
-    """Replace an earlier run's files, so that a run that is killed cannot leave an old verdict standing."""
-    check_folder(folder)
+@contextmanager
+def plain_write_errors(folder: Path) -> Iterator[None]:
     try:
-        if _holds_a_run(folder):
-            for marker in list(folder.glob(f"*/{MARKER}")):
-                shutil.rmtree(marker.parent)
-            for result in folder.glob(f"{ALLURE_RESULTS}/*"):
-                if not result.is_dir():
-                    result.unlink()
-            # What `make allure` rendered would go on showing the earlier verdict.
-            (folder / "allure-report/index.html").unlink(missing_ok=True)
-            # Now, in case the disk has no room for the new ones.
-            for name in reversed(_FILES):
-                (folder / name).unlink(missing_ok=True)
-        folder.mkdir(parents=True, exist_ok=True)
-        write_report(folder, report)
+        yield
     except OSError as error:
         kind = SetupError if error.errno in (errno.ENOSPC, errno.EDQUOT) else UsageError
         raise kind(f"Cannot write results to {folder}: {error.strerror}. Give another --out.") from None
+
+
+def remove_run(folder: Path) -> None:
+    """Remove an earlier run's files, and no others."""
+    check_folder(folder)
+    if not _holds_a_run(folder):
+        return
+    with plain_write_errors(folder):
+        for bundle in list(filter(is_bundle, folder.iterdir())):
+            shutil.rmtree(bundle)
+        # What `make allure` rendered would go on showing the earlier verdict.
+        for file in (*_allure_files(folder), folder / "allure-report/index.html"):
+            file.unlink(missing_ok=True)
+        # report.json goes last, since it shows whose the others are.
+        for name in reversed(_FILES):
+            (folder / name).unlink(missing_ok=True)
+
+
+def unlink_latest() -> None:
+    """A run that never gets a folder must not leave the link at an earlier verdict."""
+    latest = Path(_DEFAULT_PARENT, "latest")
+    with suppress(OSError):
+        if latest.is_symlink() and _holds_a_run(latest):
+            latest.unlink()
+
+
+def begin_run(folder: Path, report: Report, link_as_latest: bool) -> None:
+    """Replace an earlier run's files, so that a run that is killed cannot leave an old verdict standing."""
+    remove_run(folder)
+    with plain_write_errors(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        write_report(folder, report)
     if link_as_latest:
         _link_as_latest(folder)
 
 
 def write_report(folder: Path, report: Report) -> None:
     contents = (
-        json.dumps(report.to_json(), indent=1).encode() + b"\n",
+        json.dumps(printable_data(report.to_json()), indent=1).encode() + b"\n",
         html_page(report).encode(),
         junit_xml(report),
         summary(report).encode(),
@@ -95,6 +118,11 @@ def _holds_a_run(folder: Path) -> bool:
     except (OSError, ValueError):
         return False
     return isinstance(report, dict) and report.keys() >= {"schema", "result", "clusters", "scenarios"}
+
+
+def _allure_files(folder: Path) -> list[Path]:
+    """Users put files of their own beside these, such as categories.json."""
+    return [file for file in folder.glob(f"{ALLURE_RESULTS}/*") if _BY_ALLURE.fullmatch(file.name)]
 
 
 def _link_as_latest(folder: Path) -> None:

@@ -1,15 +1,19 @@
 """Shards, and runs on several versions, as one run's folder."""
 
 import dataclasses
+import os
 import shutil
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from conformance.base.errors import SetupError, UsageError
 from conformance.report.bundle import MARKER, bundle_name
-from conformance.report.folder import ALLURE_RESULTS, begin_run, write_report
+from conformance.report.differing_options import differing_options, shared_options
+from conformance.report.folder import ALLURE_RESULTS, begin_run, remove_run, write_report
+from conformance.report.folder_lock import locked
 from conformance.report.model import UNFINISHED, CaseResult, Report
 from conformance.report.reading import read_report, report_file
 from conformance.report.text import count_of
@@ -21,18 +25,33 @@ class _Part:
     report: Report
 
 
+@contextmanager
+def taken_for_merge(out: Path, places: Sequence[Path]) -> Iterator[None]:
+    """Lock the folder and remove an earlier report, unless that is one of the parts."""
+    with locked(out):
+        for folder in (report_file(place).parent for place in places if os.path.exists(place)):  # noqa: PTH110
+            if folder.resolve().is_relative_to(out.resolve()) and _is_replaced(folder, out):
+                raise UsageError(f"--out {out} would replace {folder}, which is to be merged. Name another.")
+        remove_run(out)
+        yield
+
+
 def merge(places: Sequence[Path], out: Path, fail_on: Collection[str]) -> Report:
     """Nothing is written unless the parts make a whole."""
+    with taken_for_merge(out, places):
+        return _merge(places, out, fail_on)
+
+
+def _merge(places: Sequence[Path], out: Path, fail_on: Collection[str]) -> Report:
     parts = [_Part(report_file(place).parent, read_report(place)) for place in places]
-    if problems := [*_shard_problems(parts)] or [*_doubled_cases(parts)][:1]:
+    reports = {place: part.report for place, part in zip(places, parts, strict=True)}
+    if problems := [*differing_options(reports)] or [*_shard_problems(parts)] or [*_doubled_cases(parts)][:1]:
         raise UsageError("\n".join(problems))
-    for part in parts:
-        if part.folder.resolve().is_relative_to(out.resolve()) and _is_replaced(part.folder, out):
-            raise UsageError(f"--out {out} would replace {part.folder}, which is to be merged. Name another.")
     parts.sort(
         key=lambda part: (part.report.versions, part.report.shard["index"] if part.report.shard else 0)
     )
     merged = Report(fail_on=sorted({*fail_on, *(each for part in parts for each in part.report.fail_on)}))
+    merged.options = shared_options(reports)
     in_matrix = len({version for part in parts for version in part.report.versions}) > 1
     copies: dict[str, Path] = {}
     for number, part in enumerate(parts, 1):
@@ -108,10 +127,21 @@ def _write(out: Path, report: Report, bundles: dict[str, Path], allure_folders: 
             shutil.copytree(source, out / name, ignore=_links, dirs_exist_ok=True)
         for source in allure_folders:
             if source.is_dir() and not source.is_symlink():
-                shutil.copytree(source, out / ALLURE_RESULTS, ignore=_links, dirs_exist_ok=True)
+                shutil.copytree(
+                    source,
+                    out / ALLURE_RESULTS,
+                    ignore=_links,
+                    copy_function=_copy_if_new,
+                    dirs_exist_ok=True,
+                )
         write_report(out, report)
     except OSError as error:
         raise SetupError(f"The merged run could not be written to {out}: {str(error)[:400]}") from None
+
+
+def _copy_if_new(source: str, target: str) -> None:
+    if not os.path.lexists(target):
+        shutil.copy2(source, target)
 
 
 def _links(folder: str, names: list[str]) -> list[str]:

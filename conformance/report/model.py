@@ -176,6 +176,8 @@ class Report:
     scenarios: list[CaseResult] = field(default_factory=list)
     shard: ShardOf | None = None
     fail_on: list[str] = field(default_factory=list)
+    options: dict[str, str] = field(default_factory=dict)
+    """Those that decide outcomes, by flag. A digest of their content stands for programs and files."""
 
     @property
     def unfinished(self) -> list[CaseResult]:
@@ -242,4 +244,5 @@ class Report:
             "differences": [pair._asdict() for pair in self.flip_differences],
         }
         verdict = {"result": self.result, "interrupted": bool(self.unfinished)}
-        return {"schema": SCHEMA, **verdict, "flip": flip, **asdict(self)}
+        fields = {name: value for name, value in asdict(self).items() if value or name != "options"}
+        return {"schema": SCHEMA, **verdict, "flip": flip, **fields}

@@ -12,13 +12,17 @@ CLUSTER = {"id": "c", "storage": "scripted", "components": {}, "simulated": ["no
 
 @pytest.fixture
 def shard(tmp_path):
-    def written(index, count=2, version="1.34.3", selection="s", fail_on=(), **fields):
+    def written(index, count=2, version="1.34.3", selection="s", fail_on=(), options=(), **fields):
         folder = tmp_path / f"run {len(list(tmp_path.iterdir()))}"
         case = CaseResult(
             **{"id": f"a.b{index}", "cluster": "c", "outcome": "passed", "version": version} | fields
         )
         of = {"index": index, "count": count, "cases": count, "selection": selection, "versions": [version]}
-        begin_run(folder, Report([CLUSTER], [case], of, list(fail_on)), False)
+        begin_run(
+            folder,
+            Report([CLUSTER], [case], of if count != "whole" else None, list(fail_on), dict(options)),
+            False,
+        )
         if case.bundle == case.id:
             write_bundle(folder / case.bundle, case, {"own.log": version}, None, {})
         return folder
@@ -57,6 +61,35 @@ def test_parts_that_make_no_whole_are_refused(tmp_path, shard, others, says):
     with pytest.raises(UsageError, match=says):
         merge([shard(1), *(shard(**each) for each in others)], tmp_path / "out", [])
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("flag", "values", "count", "second_version", "is_refused"),
+    [
+        ("--timeout-scale", ["", "2"], 2, "1.34.3", True),
+        ("--timeout-scale", ["", "2"], "whole", "1.34.3", False),
+        ("--bin-dir", ["", "sha256:1"], "whole", "1.34.3", True),
+        ("--bin-dir", ["sha256:1", "sha256:2"], "whole", "1.33.4", False),
+        ("--feature-gates", ["", "A=true"], "whole", "1.33.4", True),
+        ("--flip-gate", ["A", "B"], "whole", "1.33.4", True),
+        ("--flip-gate", ["A", ""], "whole", "1.34.3", False),
+    ],
+)
+def test_which_options_parts_must_share(tmp_path, shard, flag, values, count, second_version, is_refused):
+    first, second = ({flag: value, "--repeat": "2"} for value in values)
+    parts = [shard(1, count, options=first), shard(2, count, second_version, options=second)]
+
+    if is_refused:
+        with pytest.raises(UsageError, match=f"differ in {flag}"):
+            merge(parts, tmp_path / "out", [])
+    else:
+        assert merge(parts, tmp_path / "out", []).options == {"--repeat": "2"}
+
+
+def test_a_shard_that_records_no_options_goes_with_any(tmp_path, shard):
+    parts = [shard(1), shard(2, options={"--bin-dir": "sha256:1"})]
+
+    assert merge(parts, tmp_path / "out", []).tally == "2 passed"
 
 
 def test_a_part_is_never_overwritten(shard):
