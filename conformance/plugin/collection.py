@@ -14,6 +14,7 @@ from conformance.plugin.config import RunConfig
 from conformance.plugin.declaration import Scenario
 from conformance.plugin.listed import ListedDefects
 from conformance.plugin.pytest_options import usage_errors_for_pytest
+from conformance.plugin.recorded_options import recorded_options
 from conformance.plugin.selection import select
 from conformance.providers.provider import Provider, provider_for
 from conformance.providers.spec import ClusterSpec
@@ -102,6 +103,7 @@ class Collection:
     def blank_report(self) -> Report:
         """What is known of the run as a whole once it is planned."""
         report = Report(fail_on=sorted(self._run_config.fail_on))
+        report.options = recorded_options(self._run_config, self.cases.values())
         if shard := self._run_config.shard:
             report.shard = ShardOf(
                 index=shard.index,

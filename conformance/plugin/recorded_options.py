@@ -1,0 +1,80 @@
+"""The options that decide outcomes, in a form that is the same on every machine. `merge` compares them."""
+
+import hashlib
+import os
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from conformance.base.components import ETCD, KUBE_COMPONENTS
+from conformance.base.errors import UsageError
+from conformance.base.options import to_arguments
+from conformance.binaries.drain_command import located
+from conformance.plugin.case import Case
+from conformance.plugin.config import OPTIONS, RunConfig
+from conformance.providers.abilities import Ability
+from conformance.providers.options import HOSTPATH
+from conformance.relay import hostpath
+
+# They say which cases run, where, and what becomes of the results. Any other option is recorded.
+_NOT_RECORDED = (
+    *("--profile", "--only", "--shard", "--kube-version"),
+    *("--kubeconfig", "--context", "--registry"),
+    *("--out", "--fail-on", "--keep-on-failure"),
+)
+_PROGRAMS = (*KUBE_COMPONENTS, ETCD)
+
+
+def recorded_options(run_config: RunConfig, cases: Collection[Case]) -> dict[str, str]:
+    """By flag, with "" for the default. A default that none of these cases uses is left out."""
+    cluster = run_config.cluster
+    spelled_out = replace(cluster, named_source=cluster.source, named_storage=cluster.storage)
+    words = to_arguments(replace(run_config, cluster=spelled_out), joined=True)
+    given = {flag: value or "on" for flag, _, value in (word.partition("=") for word in words)}
+    contents = {
+        "--bin-dir": _of_programs(cluster.bin_dir, _PROGRAMS),
+        "--upgrade-from": _of_programs(cluster.upgrade_from, _PROGRAMS),
+        "--csi-bin-dir": _of_programs(cluster.csi_bin_dir, hostpath.ALL),
+        "--autoscaler": [_of_file(cluster.autoscaler)] if cluster.autoscaler else [],
+        "--drain-command": _of_command(cluster.drain_command),
+        "--known-defects": list(map(_of_file, run_config.defects_files)),
+    }
+    given |= {flag: _digest(parts) for flag, parts in contents.items() if parts}
+    needs = {need for case in cases for need in case.scenario.needs}
+    is_used = {
+        "--drain-command": Ability.DRAIN in needs,
+        "--autoscaler": Ability.AUTOSCALE in needs,
+        "--csi-bin-dir": cluster.storage == HOSTPATH,
+    }
+    left_out = {*_NOT_RECORDED, *(flag for flag, used in is_used.items() if not (used or flag in given))}
+    # It is pinned to a patch release only in a shard that has an upgrade.
+    if Ability.CHANGE_RELEASE not in needs and not contents["--upgrade-from"]:
+        left_out.add("--upgrade-from")
+    return {each.flag: given.get(each.flag, "") for each in OPTIONS if each.flag not in left_out}
+
+
+def _of_programs(folder: object, names: Sequence[str]) -> list[str]:
+    return [_of_file(folder / name) for name in names] if isinstance(folder, Path) else []
+
+
+def _of_command(command: Sequence[str]) -> list[str]:
+    """A script, or a file of settings, may be an argument."""
+    with suppress(UsageError):
+        command = located(command)
+    parts = (word.rpartition("=") if word.startswith("-") else ("", "", word) for word in command)
+    return [flag + sign + (_of_file(Path(value)) or value) for flag, sign, value in parts]
+
+
+@cache
+def _of_file(file: Path) -> str:
+    """Nothing, if it is no file. The provider says what is wrong with an option."""
+    if os.path.isfile(file):  # noqa: PTH113 - never raises
+        with suppress(OSError), file.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    return ""
+
+
+def _digest(parts: Iterable[str]) -> str:
+    return "sha256:" + hashlib.sha256(ascii(list(parts)).encode()).hexdigest()[:16]
