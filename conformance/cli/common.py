@@ -1,10 +1,11 @@
 """What the commands share: options, the terminal, and how errors are told."""
 
+import io
 import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
@@ -40,8 +41,11 @@ def terminal_on_screen() -> Iterator["Terminal"]:
 
     from conformance.report.terminal import Terminal
 
-    # pytest redirects the descriptor itself while a test runs.
-    with os.fdopen(os.dup(sys.stdout.fileno()), "w") as screen:
+    with ExitStack() as stack:
+        screen = sys.stdout
+        # pytest redirects the descriptor itself while a test runs.
+        with suppress(io.UnsupportedOperation):
+            screen = stack.enter_context(os.fdopen(os.dup(sys.stdout.fileno()), "w"))
         yield Terminal(Console(file=guarded(screen, is_styled=True)))
 
 

@@ -1,6 +1,8 @@
 """`explore`."""
 
 import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +11,9 @@ import click
 
 from conformance.base.errors import UsageError
 from conformance.cli.common import plain_errors, with_options
+from conformance.cli.out_command import OutCommand
 from conformance.plugin.config import OPTIONS
+from conformance.plugin.out_option import named_folder
 
 _EXPLORE_HELP = {
     "provider": "Only local can explore.",
@@ -25,7 +29,14 @@ _OF_EXPLORE = [
 _EXPLORE_S = 600
 
 
-@click.command("explore")
+def _taken(out: str | None, replays: Sequence[str]) -> AbstractContextManager[object]:
+    from conformance.explore.folder import taken_for_search
+
+    folder = named_folder(out)
+    return taken_for_search(folder, list(map(Path, replays))) if folder else nullcontext()
+
+
+@click.command("explore", cls=OutCommand, take=_taken)
 @click.option("--seconds", type=float, metavar="N", help=f"Start cases for so long; default {_EXPLORE_S}.")
 @click.option("--seed", type=int, metavar="N", help="The same seed gives the same cases; default a new one.")
 @click.option("--replay", metavar="FILE", help="Run a finding's replay.json once, and do not search.")
@@ -43,9 +54,9 @@ def explore(
       2  bad usage
       3  nothing could be judged, or the search was interrupted
     """
-    from conformance.explore import command
+    with plain_errors(), _taken(values["out"], [replay] if replay else []):
+        from conformance.explore import command
 
-    with plain_errors():
         if replay is None:
             sys.exit(
                 command.search(values, _EXPLORE_S if seconds is None else seconds, seed, worlds, click.echo)

@@ -2,7 +2,8 @@
 
 import math
 import sys
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from conformance.base.errors import UsageError
 from conformance.base.options import Option
 from conformance.cli import common
 from conformance.cli.common import options_named, plain_errors, with_options
+from conformance.cli.out_command import OutCommand
+from conformance.plugin.out_option import named_folder
 from conformance.report.comparison import FAIL_ON, compare
 from conformance.report.model import ExitCode
 from conformance.report.output import guarded
@@ -19,7 +22,14 @@ from conformance.report.output import guarded
 _FAIL_ON = Option("--fail-on", "Exit 1 on such cases in B too.", choices=tuple(FAIL_ON), repeatable=True)
 
 
-@click.command("merge")
+def _taken(out: str | None, folders: Sequence[str]) -> AbstractContextManager[object]:
+    from conformance.report.merging import taken_for_merge
+
+    folder = named_folder(out)
+    return taken_for_merge(folder, list(map(Path, folders))) if folder else nullcontext()
+
+
+@click.command("merge", cls=OutCommand, take=_taken)
 @click.argument("folders", nargs=-1, required=True, metavar="DIR...")
 @click.option("--out", required=True, metavar="DIR", help="Where the merged run goes.")
 @with_options(options_named("fail_on"))
@@ -27,11 +37,12 @@ _FAIL_ON = Option("--fail-on", "Exit 1 on such cases in B too.", choices=tuple(F
 def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
     """Join shards, or runs on different versions, into one report.
 
-    It refuses a missing or doubled shard with exit code 2. Otherwise it exits as the whole run would have.
+    It refuses a missing or doubled shard, and parts with different programs or gates, with exit code 2.
+    Otherwise it exits as the whole run would have.
     """
     from conformance.report.merging import merge
 
-    with plain_errors(), common.terminal_on_screen() as terminal:
+    with plain_errors(), _taken(values["out"], folders), common.terminal_on_screen() as terminal:
         run_config = common.run_config_from(values)
         report = merge(list(map(Path, folders)), run_config.out, run_config.fail_on)
         terminal.verdict(report, run_config.out, None)

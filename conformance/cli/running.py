@@ -19,9 +19,11 @@ from conformance.base.versions import Version
 from conformance.binaries.source import NEWEST
 from conformance.cli import common
 from conformance.cli.common import options_named, plain_errors, with_options
+from conformance.cli.out_command import OutCommand
 from conformance.plugin import driver
 from conformance.plugin.case import Case
 from conformance.plugin.config import OPTIONS, RunConfig
+from conformance.plugin.out_option import taken_for_run
 from conformance.providers.abilities import Ability
 from conformance.providers.options import KIND, LOCAL, PROVIDERS, ClusterOptions
 from conformance.providers.provider import Provider, provider_for
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
     from conformance.report.terminal import Terminal
 
 
-@click.command()
+@click.command(cls=OutCommand, take=lambda out, _: taken_for_run(out))
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @with_options(OPTIONS)
 @common.STRICT
@@ -61,7 +63,7 @@ def run(paths: tuple[str, ...], workers: int | None, remote: tuple[str, ...], **
       2  bad usage, nothing selected, or everything skipped
       3  a cluster or scenario could not be set up, or the run was interrupted
     """
-    with plain_errors(), common.terminal_on_screen() as terminal:
+    with plain_errors(), taken_for_run(values["out"]), common.terminal_on_screen() as terminal:
         _check_remote(remote, workers)
         sys.exit(_run(paths, common.run_config_from(values), workers, remote, terminal))
 

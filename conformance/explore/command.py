@@ -67,8 +67,6 @@ def search(
 
 def replay(values: Mapping[str, Any], file: Path, say: Say) -> ExitCode:
     stored = read_replay(file)
-    if values["out"] and file.resolve().is_relative_to(Path(values["out"]).expanduser().resolve()):
-        raise UsageError(f"--out would replace the search that {file} is from. Give another, or none.")
     fallbacks: dict[str, object] = {"feature_gates": [stored.feature_gates]}
     if not (values["kube_version"] or values["bin_dir"]):
         fallbacks |= {"kube_version": stored.version or None, "source": stored.source or None}

@@ -1,9 +1,10 @@
 """What a search writes: findings.json, and a folder for each finding."""
 
 import json
+import os
 import shutil
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -13,7 +14,8 @@ from conformance.base.versions import Version
 from conformance.explore.replay_file import Replay
 from conformance.explore.search import Finding, SearchStats
 from conformance.report.defects import UNREPORTED, Defect
-from conformance.report.folder import check_writable, write_whole
+from conformance.report.folder import check_writable, plain_write_errors, write_whole
+from conformance.report.folder_lock import locked
 from conformance.report.text import printable
 from conformance.steps.model import Step, in_words
 
@@ -54,13 +56,8 @@ class Folder:
         )
 
     def begin(self) -> None:
-        """Replace an earlier search, so that one that is killed cannot leave an old verdict standing."""
-        try:
-            for earlier in earlier_findings(self.path):
-                shutil.rmtree(earlier)
+        with plain_write_errors(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise UsageError(f"Cannot write to {self.path}: {error.strerror}. Give another --out.") from None
         self.write(SearchStats(), is_complete=False)
 
     def write(self, stats: SearchStats, is_complete: bool) -> None:
@@ -121,6 +118,22 @@ class Folder:
 def story(finding: Finding) -> str:
     steps = (f"{number}. {words}" for number, words in enumerate(in_words(finding.trial.steps), 1))
     return printable("\n".join([finding.symptom.summary, *steps, finding.symptom.seen, ""]))
+
+
+@contextmanager
+def taken_for_search(folder: Path, replays: Sequence[Path]) -> Iterator[None]:
+    """Lock it and remove an earlier search, whose verdict must not outlast one that is refused or killed."""
+    with locked(folder):
+        for file in filter(os.path.isfile, replays):
+            if file.resolve().is_relative_to(folder.resolve()):
+                raise UsageError(
+                    f"--out would replace the search that {file} is from. Give another, or none."
+                )
+        with plain_write_errors(folder):
+            for earlier in earlier_findings(folder):
+                shutil.rmtree(earlier)
+            (folder / INDEX).unlink(missing_ok=True)
+        yield
 
 
 def earlier_findings(folder: Path) -> list[Path]:

@@ -133,21 +133,6 @@ class Execution:
             self._publish(report, result, session, error)
         return report
 
-    def pytest_runtest_teardown(self, item: pytest.Item) -> None:
-        """Describes the case to Allure here, as this is the one phase that every case reaches."""
-        if plan := self._collection.plans.get(item.nodeid):
-            case = self._collection.cases[item.nodeid]
-            allure.dynamic.title(case.id)
-            allure.dynamic.parent_suite(case.scenario.profile)
-            allure.dynamic.suite(case.id.partition(".")[0])
-            allure.dynamic.sub_suite(f"Kubernetes {plan.result.version}")
-            allure.dynamic.parameter("kube_version", plan.result.version)
-            for gate, on in {**case.gates, **case.side}.items():
-                allure.dynamic.parameter(gate, on)
-            allure.dynamic.description(printable(case.scenario.meaning))
-            for link in plan.result.upstream:
-                allure.dynamic.link(link)
-
     def _publish(
         self,
         report: pytest.TestReport,

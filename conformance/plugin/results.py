@@ -5,6 +5,7 @@ import json
 import shutil
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import ExitStack
 from typing import Any, Protocol
 
 import pytest
@@ -15,6 +16,7 @@ from conformance.plugin.config import RunConfig
 from conformance.plugin.execution import RESULT_ATTRIBUTE
 from conformance.plugin.pytest_options import usage_errors_for_pytest
 from conformance.report.folder import begin_run, write_report
+from conformance.report.folder_lock import locked
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
 from conformance.report.repeats import folded
 from conformance.report.scale import add_slowdowns
@@ -43,6 +45,7 @@ class ResultCollector:
         self._reported: set[str] = set()
         self._clusters: dict[str, dict[str, Any]] = {}
         self._other_tests_failed = False
+        self._lock = ExitStack()
         self.observer: Observer | None = None
         self.problem: str | None = None
         """Why the results could not be written."""
@@ -60,6 +63,7 @@ class ResultCollector:
                 self._runs[result.id, result.version].append(nodeid)
             try:
                 with usage_errors_for_pytest():
+                    self._lock.enter_context(locked(self._run_config.out))
                     begin_run(self._run_config.out, self.report, self._run_config.out_is_default)
             except (pytest.UsageError, SetupError):
                 # The folder is not ours, so nothing is to be written there at the end either.
@@ -126,6 +130,9 @@ class ResultCollector:
         if self._results:
             where = self.problem or f"Report: {self._run_config.out / 'report.html'}"
             terminalreporter.write_line(f"Conformance: {self.report.result}. {self.report.tally}. {where}")
+
+    def pytest_unconfigure(self) -> None:
+        self._lock.close()
 
     def _folded(self, nodeids: list[str]) -> CaseResult:
         return folded([self._results[nodeid] for nodeid in nodeids])

@@ -1,0 +1,94 @@
+"""What Allure is told of a case, and keeping it text that Allure can write."""
+
+import re
+from typing import Any
+
+import allure
+import allure_commons
+import pytest
+from allure_commons.logger import AllureFileLogger
+
+from conformance.plugin.collection import Collection
+from conformance.report.markdown import escaped
+from conformance.report.text import is_link, printable, printable_data
+
+# One with no scheme, such as an issue's number, is harmless.
+_OTHER_SCHEME = re.compile(r"(?!https?:|mailto:)[^/]*:", re.IGNORECASE)
+
+
+class AllureResults:
+    def __init__(self, collection: Collection) -> None:
+        self._collection = collection
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        for plugin in allure_commons.plugin_manager.get_plugins() if self._collection.plans else ():
+            if isinstance(plugin, AllureFileLogger):
+                session.config.add_cleanup(_TextOnlyLogger(plugin).step_aside)
+
+    def pytest_runtest_teardown(self, item: pytest.Item) -> None:
+        """This is the one phase that every case reaches."""
+        if not (plan := self._collection.plans.get(item.nodeid)):
+            return
+        case = self._collection.cases[item.nodeid]
+        allure.dynamic.title(case.id)
+        allure.dynamic.parent_suite(case.scenario.profile)
+        allure.dynamic.suite(case.id.partition(".")[0])
+        allure.dynamic.sub_suite(f"Kubernetes {plan.result.version}")
+        allure.dynamic.parameter("kube_version", plan.result.version)
+        for gate, on in {**case.gates, **case.side}.items():
+            allure.dynamic.parameter(gate, on)
+        # Allure reads it as Markdown.
+        allure.dynamic.description(escaped(case.scenario.meaning))
+        for link in filter(is_link, plan.result.upstream):
+            allure.dynamic.link(link)
+        # Allure goes on to hash the parameters as UTF-8.
+        if hasattr(item, "callspec"):
+            texts = {name: each for name, each in item.callspec.params.items() if isinstance(each, str)}
+            item.callspec.params.update(printable_data(texts))
+        if listener := item.config.pluginmanager.get_plugin("allure_listener"):
+            _cleaned(listener.allure_logger.get_test(None).parameters)
+
+
+class _TextOnlyLogger:
+    """Stands in for Allure's writer, which ends the whole run on half of a surrogate pair."""
+
+    def __init__(self, logger: AllureFileLogger) -> None:
+        self._logger = logger
+        allure_commons.plugin_manager.unregister(logger)
+        allure_commons.plugin_manager.register(self)
+
+    def step_aside(self) -> None:
+        """Allure unregisters its own writer next."""
+        allure_commons.plugin_manager.unregister(self)
+        allure_commons.plugin_manager.register(self._logger)
+
+    @allure_commons.hookimpl
+    def report_result(self, result: Any) -> None:
+        result.links = [link for link in result.links if not _OTHER_SCHEME.match(str(link.url))]
+        self._logger.report_result(_cleaned(result))
+
+    @allure_commons.hookimpl
+    def report_container(self, container: object) -> None:
+        self._logger.report_container(_cleaned(container))
+
+    @allure_commons.hookimpl
+    def report_globals(self, globals_item: object) -> None:
+        self._logger.report_globals(_cleaned(globals_item))
+
+    @allure_commons.hookimpl
+    def report_attached_file(self, source: object, file_name: str) -> None:
+        self._logger.report_attached_file(source, file_name)
+
+    @allure_commons.hookimpl
+    def report_attached_data(self, body: str | bytes, file_name: str) -> None:
+        content = body.encode(errors="backslashreplace") if isinstance(body, str) else body
+        self._logger.report_attached_data(content, file_name)
+
+
+def _cleaned(value: Any) -> Any:
+    """Allure's own objects are changed in place."""
+    if isinstance(value, list):
+        return list(map(_cleaned, value))
+    for field in getattr(value, "__attrs_attrs__", ()):
+        setattr(value, field.name, _cleaned(getattr(value, field.name)))
+    return printable(value) if isinstance(value, str) else value
