@@ -2,20 +2,34 @@
 
 import math
 import sys
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
 from conformance.base.errors import UsageError
+from conformance.base.options import Option
 from conformance.cli import common
 from conformance.cli.common import options_named, plain_errors, with_options
+from conformance.cli.out_command import OutCommand
+from conformance.plugin.out_option import named_folder
+from conformance.report.comparison import FAIL_ON, compare
 from conformance.report.model import ExitCode
-from conformance.report.text import inert
+from conformance.report.output import guarded
+
+_FAIL_ON = Option("--fail-on", "Exit 1 on such cases in B too.", choices=tuple(FAIL_ON), repeatable=True)
 
 
-@click.command("merge")
+def _taken(out: str | None, folders: Sequence[str]) -> AbstractContextManager[object]:
+    from conformance.report.merging import taken_for_merge
+
+    folder = named_folder(out)
+    return taken_for_merge(folder, list(map(Path, folders))) if folder else nullcontext()
+
+
+@click.command("merge", cls=OutCommand, take=_taken)
 @click.argument("folders", nargs=-1, required=True, metavar="DIR...")
 @click.option("--out", required=True, metavar="DIR", help="Where the merged run goes.")
 @with_options(options_named("fail_on"))
@@ -23,11 +37,12 @@ from conformance.report.text import inert
 def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
     """Join shards, or runs on different versions, into one report.
 
-    It refuses a missing or doubled shard with exit code 2. Otherwise it exits as the whole run would have.
+    It refuses a missing or doubled shard, and parts with different programs or gates, with exit code 2.
+    Otherwise it exits as the whole run would have.
     """
     from conformance.report.merging import merge
 
-    with plain_errors(), common.terminal_on_screen() as terminal:
+    with plain_errors(), _taken(values["out"], folders), common.terminal_on_screen() as terminal:
         run_config = common.run_config_from(values)
         report = merge(list(map(Path, folders)), run_config.out, run_config.fail_on)
         terminal.verdict(report, run_config.out, None)
@@ -64,7 +79,7 @@ def check_history(history: str) -> None:
             f"All {len(INVARIANTS)} invariants hold. The scenario's own expectations are not checked."
         )
         code = ExitCode.OK
-    click.echo(inert("\n".join(lines)))
+    click.echo("\n".join(lines))
     sys.exit(code)
 
 
@@ -73,30 +88,31 @@ def check_history(history: str) -> None:
 @click.argument("after", metavar="B")
 @click.option("--tolerance", metavar="PERCENT", help="A measurement that worsens by more is a regression.")
 @click.option("--markdown", metavar="FILE", help="Write Markdown there too; with -, print only that.")
-def compare_runs(before: str, after: str, tolerance: str | None, markdown: str | None) -> None:
+@with_options([_FAIL_ON])
+def compare_runs(before: str, after: str, tolerance: str | None, markdown: str | None, **values: Any) -> None:
     """Show what changed from the run in folder A to that in B, and exit 1 on a regression."""
     from rich.console import Console
 
-    from conformance.report.comparison import compare
     from conformance.report.comparison_text import as_markdown, for_terminal
     from conformance.report.reading import read_report
 
     with plain_errors():
         percent = None if tolerance is None else _percent(tolerance)
-        comparison = compare(read_report(Path(before)), read_report(Path(after)), percent)
+        fail_on = _FAIL_ON.given(values)
+        comparison = compare(read_report(Path(before)), read_report(Path(after)), percent, fail_on)
         if markdown == "-":
             click.echo(as_markdown(comparison), nl=False)
         else:
-            console = Console()
+            console = Console(file=guarded(sys.stdout, is_styled=True))
             for line in for_terminal(comparison):
                 console.print(line, soft_wrap=True)
             if markdown is not None:
                 _write_markdown(Path(markdown), as_markdown(comparison))
-        if not (comparison.judged_in_both or comparison.has_regressed):
+        if not (comparison.judged_in_both or comparison.has_failed):
             raise UsageError(
                 "Every case was skipped or an error in one of the runs. Compare runs that worked."
             )
-    sys.exit(ExitCode.FAILED if comparison.has_regressed else ExitCode.OK)
+    sys.exit(ExitCode.FAILED if comparison.has_failed else ExitCode.OK)
 
 
 def _percent(text: str) -> float:

@@ -7,18 +7,27 @@ from functools import partial
 
 import pytest
 
+from conformance.plugin.allure_results import AllureResults
 from conformance.plugin.case_timeout import CaseTimeout, end_run
 from conformance.plugin.channel import ControllerChannel, WorkerChannel
 from conformance.plugin.collection import Collection
 from conformance.plugin.completeness import Completeness
 from conformance.plugin.execution import Execution
+from conformance.plugin.out_option import OutOption
+from conformance.plugin.printable_reports import PrintableReports
 from conformance.plugin.pytest_options import add_options, run_config_of, usage_errors_for_pytest
 from conformance.plugin.remote import IS_REMOTE, Outbox, limit_restarts
 from conformance.plugin.results import ResultCollector
+from conformance.report.output import guarded
+
+_OUT_OPTION = pytest.StashKey[OutOption]()
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     add_options(parser, pluginmanager)
+    config = pluginmanager.get_plugin("pytestconfig")
+    assert isinstance(config, pytest.Config)
+    config.stash[_OUT_OPTION] = OutOption(config)
 
 
 # Before Allure's and xdist's, which read options that are changed here.
@@ -26,10 +35,17 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "scenario(declaration): set by conformance.scenario")
     with usage_errors_for_pytest():
+        config.stash[_OUT_OPTION].take()
         run_config = run_config_of(config)
         completeness = Completeness(run_config.is_command)
         collection = Collection(run_config, completeness)
-    plugins: list[object] = [completeness, collection]
+    plugins: list[object] = [
+        completeness,
+        collection,
+        config.stash[_OUT_OPTION],
+        AllureResults(collection),
+        PrintableReports(collection),
+    ]
     if hasattr(config, "workerinput"):
         outbox = Outbox(config) if config.workerinput.get(IS_REMOTE) else None
         channel = WorkerChannel(config, run_config, collection, outbox)
@@ -44,3 +60,10 @@ def pytest_configure(config: pytest.Config) -> None:
         plugins += [] if config.option.collectonly else [collector, ControllerChannel(run_config, collector)]
     for plugin in (*plugins, timeout):
         config.pluginmanager.register(plugin, f"conformance-{type(plugin).__name__.lower()}")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session: pytest.Session) -> None:
+    if session.config.pluginmanager.has_plugin("terminalreporter"):
+        writer = session.config.get_terminal_writer()
+        writer._file = guarded(writer._file, is_styled=True)  # noqa: SLF001 - pytest has no hook for this

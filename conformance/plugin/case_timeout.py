@@ -5,7 +5,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from types import FrameType
 
@@ -17,7 +17,7 @@ from conformance.plugin.declaration import Scenario
 from conformance.plugin.exits import exit_now
 from conformance.plugin.places import place_in
 from conformance.report.model import ExitCode
-from conformance.report.text import inert
+from conformance.report.output import warn
 
 
 class TimedOut(BaseException):
@@ -114,6 +114,7 @@ def end_run(config: pytest.Config, reason: str) -> None:
     try:
         if capture := config.pluginmanager.get_plugin("capturemanager"):
             capture.suspend_global_capture()
-        print(f"Error: {inert(reason)}", file=sys.__stderr__)
+        with redirect_stderr(sys.__stderr__):
+            warn(f"Error: {reason}")
     finally:
         exit_now(ExitCode.SETUP)

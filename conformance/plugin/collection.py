@@ -1,6 +1,5 @@
 """Turns collected tests into cases: parametrizes, selects, and orders them by the cluster that they need."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,11 +17,13 @@ from conformance.plugin.declaration import declaration_of
 from conformance.plugin.known_gates import check_gates_exist
 from conformance.plugin.listed import ListedDefects
 from conformance.plugin.pytest_options import usage_errors_for_pytest
+from conformance.plugin.recorded_options import recorded_options
 from conformance.plugin.selection import select
 from conformance.providers.provider import Provider, provider_for
 from conformance.providers.spec import ClusterSpec
 from conformance.report.defects import UNREPORTED, Defect
 from conformance.report.model import UNFINISHED, CaseResult, Report, ShardOf
+from conformance.report.output import warn
 
 _VERSION_PARAMETER = "kube_version"
 _ROW_PARAMETER = "row"
@@ -113,6 +114,7 @@ class Collection:
     def blank_report(self) -> Report:
         """What is known of the run as a whole once it is planned."""
         report = Report(fail_on=sorted(self._run_config.fail_on))
+        report.options = recorded_options(self._run_config, self.cases.values())
         if shard := self._run_config.shard:
             report.shard = ShardOf(
                 index=shard.index,
@@ -169,7 +171,7 @@ class Collection:
     def _provider(self, wanted: Version | None) -> Provider | SetupError:
         if wanted not in self._providers:
             try:
-                self._providers[wanted] = provider_for(self._run_config.cluster, wanted, _tell)
+                self._providers[wanted] = provider_for(self._run_config.cluster, wanted, warn)
             except SetupError as error:
                 self._providers[wanted] = error
         return self._providers[wanted]
@@ -182,7 +184,3 @@ def _refuse_duplicates(cases: list[Case]) -> None:
         if first is not case:
             places = " and ".join(dict.fromkeys((str(first.file), str(case.file))))
             raise UsageError(f"Scenario id {case.id} is used twice, in {places}. Rename one.")
-
-
-def _tell(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)

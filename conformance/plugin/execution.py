@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -18,7 +17,7 @@ from conformance.plugin.case_timeout import CaseTimeout, TimedOut
 from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig
 from conformance.plugin.evidence import add_bundle, add_record
-from conformance.plugin.exits import exit_now, refusing_exit
+from conformance.plugin.exits import exit_if_threads_linger, refusing_exit
 from conformance.plugin.judging import judge, weighed
 from conformance.plugin.keeping import keep
 from conformance.plugin.machine_lock import machine_lock
@@ -28,6 +27,7 @@ from conformance.providers.pool import ClusterPool
 from conformance.report.bundle import bundle_name
 from conformance.report.defects import apply_known_defects
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome
+from conformance.report.output import warn
 from conformance.report.text import printable
 from conformance.world.session import WorldSession
 from conformance.world.world import World
@@ -87,12 +87,12 @@ class Execution:
         # A controller that was interrupted no longer listens.
         is_told = hasattr(config, "workerinput") and self._session.exitstatus != pytest.ExitCode.INTERRUPTED
         if self.problem and not is_told:
-            print(self.problem, file=sys.stderr)
-        if self._has_left_thread:
-            config.add_cleanup(partial(exit_now, self._session.exitstatus))
+            warn(self.problem)
+        if self._has_left_thread or (self._run_config.is_command and hasattr(config, "workerinput")):
+            config.add_cleanup(partial(exit_if_threads_linger, self._session.exitstatus))
 
-    @pytest.hookimpl(wrapper=True, trylast=True, specname="pytest_runtest_teardown")
-    def pytest_limit_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
         with self._users_code(item):
             return (yield)
 
@@ -183,21 +183,6 @@ class Execution:
                 result.flip = {**result.flip, "without": without} if without else result.flip
             self._publish(report, result, session, error)
         return report
-
-    def pytest_runtest_teardown(self, item: pytest.Item) -> None:
-        """Describes the case to Allure here, as this is the one phase that every case reaches."""
-        if plan := self._collection.plans.get(item.nodeid):
-            case = self._collection.cases[item.nodeid]
-            allure.dynamic.title(case.id)
-            allure.dynamic.parent_suite(case.scenario.profile)
-            allure.dynamic.suite(case.id.partition(".")[0])
-            allure.dynamic.sub_suite(f"Kubernetes {plan.result.version}")
-            allure.dynamic.parameter("kube_version", plan.result.version)
-            for gate, on in {**case.gates, **case.side}.items():
-                allure.dynamic.parameter(gate, on)
-            allure.dynamic.description(printable(case.scenario.meaning))
-            for link in plan.result.upstream:
-                allure.dynamic.link(link)
 
     @contextmanager
     def _users_code(self, item: pytest.Item) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
@@ -27,8 +28,13 @@ def refusing_exit() -> Iterator[None]:
         os._exit = outer
 
 
+def exit_if_threads_linger(status: int) -> None:
+    """Python would wait for them, and those that a scenario file has started may never end."""
+    if any(not each.daemon for each in threading.enumerate() if each is not threading.current_thread()):
+        exit_now(status)
+
+
 def exit_now(status: int) -> NoReturn:
-    """Python would wait for a scenario's threads, and let its atexit handlers change the status."""
     try:
         children.close_all()
         for stream in (sys.stdout, sys.stderr):

@@ -179,6 +179,8 @@ class Report:
     scenarios: list[CaseResult] = field(default_factory=list)
     shard: ShardOf | None = None
     fail_on: list[str] = field(default_factory=list)
+    options: dict[str, str] = field(default_factory=dict)
+    """Those that decide outcomes, by flag. A digest of their content stands for programs and files."""
 
     @property
     def unfinished(self) -> list[CaseResult]:
@@ -235,11 +237,9 @@ class Report:
 
     @property
     def exit_code(self) -> ExitCode:
-        outcomes = set(self.counts)
+        outcomes, is_flipped = set(self.counts), bool(self.flipped_gate)
         # What --flip-gate adds by itself must not make up for a selection that never ran.
-        selected = {
-            c.outcome for c in self.scenarios if not (self.flipped_gate and c.id.startswith(_GATE_FLIP))
-        }
+        selected = {c.outcome for c in self.scenarios if not (is_flipped and c.id.startswith(_GATE_FLIP))}
         if selected <= {Outcome.SKIPPED} and not outcomes & set(RED):
             return ExitCode.USAGE
         if outcomes & {*FAILING, *self.fail_on}:
@@ -253,4 +253,5 @@ class Report:
             "differences": [pair._asdict() for pair in self.flip_differences],
         }
         verdict = {"result": self.result, "interrupted": bool(self.unfinished)}
-        return {"schema": SCHEMA, **verdict, "flip": flip, **asdict(self)}
+        fields = {name: value for name, value in asdict(self).items() if value or name != "options"}
+        return {"schema": SCHEMA, **verdict, "flip": flip, **fields}

@@ -31,11 +31,10 @@ def stubborn(world):
             pass
 """
 SCENARIOS = f"""
-import atexit, ctypes, os, pytest, threading
+import ctypes, pytest, threading
 
 never = threading.Event()
 threading.Thread(target=never.wait).start()
-atexit.register(os._exit, 0)
 
 @scenario("mine.failed")
 def failed(world): world.expect(False, "rain", "it was dry")
