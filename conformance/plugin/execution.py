@@ -64,6 +64,8 @@ class Execution:
         self._is_spoilt = False
         """The running case was cut short, or has left a thread, so its cluster is not to serve another."""
         self._has_left_thread = False
+        self._in_subtests: list[BaseException] | None = None
+        """While a scenario's function runs, what has gone wrong in its subtests."""
         self._session: pytest.Session | None = None
 
     # Inside xdist's, which tells the controller that this worker has finished.
@@ -132,6 +134,7 @@ class Execution:
         if session is None:
             return (yield)
         raised: BaseException | None = None
+        in_subtests = self._in_subtests = []
         with ScenarioThreads(pyfuncitem.path) as threads:
             try:
                 with self._users_code(pyfuncitem), ExitStack() as finalizers, checked_call(pyfuncitem):
@@ -142,7 +145,8 @@ class Execution:
             except BaseException as error:
                 raised = error
             left = threads.left_running(self._run_config.cluster.timeouts.quiet_s, session.expected_elsewhere)
-            raised = weighed(raised, threads.errors(session.unmet_elsewhere), left)
+            raised = weighed(raised, [*in_subtests, *threads.errors(session.unmet_elsewhere)], left)
+        self._in_subtests = None
         self._has_left_thread |= left is not None
         self._is_spoilt = left is not None or isinstance(raised, TimedOut)
         with allure.step("check the invariants"):
@@ -161,7 +165,9 @@ class Execution:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         plan = self._collection.plans.get(item.nodeid)
-        if plan and (call.excinfo or call.when == "call"):
+        if self._in_subtests is not None:
+            self._in_subtests += [call.excinfo.value] if call.excinfo and not report.skipped else []
+        elif plan and (call.excinfo or call.when == "call"):
             # A conftest.py may have swallowed an exception, or replaced the world.
             ending = item.stash.get(_ENDING, SetupError(_NO_WORLD)) if call.when == "call" else None
             is_ours = ending is not None and _ENDING in item.stash

@@ -19,10 +19,10 @@ _SKIPS = (pytest.skip.Exception, CannotRun)
 
 
 def weighed(
-    raised: BaseException | None, in_threads: Sequence[BaseException], left: SetupError | None
+    raised: BaseException | None, elsewhere: Sequence[BaseException], left: SetupError | None
 ) -> BaseException | None:
-    """The one thing that a scenario ends with. A failure in any thread counts, and a skip hides nothing."""
-    errors = [each for each in dict.fromkeys([raised, *in_threads, left]) if each is not None]
+    """The one thing that a scenario ends with. Its threads and subtests count, and a skip hides nothing."""
+    errors = [each for each in dict.fromkeys([raised, *elsewhere, left]) if each is not None]
     failures = [each for each in errors if isinstance(each, AssertionError)]
     gravest = next((each for each in errors if not isinstance(each, _SKIPS)), next(iter(errors), None))
     if isinstance(gravest, pytest.exit.Exception):

@@ -20,6 +20,7 @@ from conformance.report.folder_lock import locked
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
 from conformance.report.repeats import folded
 from conformance.report.scale import add_slowdowns
+from conformance.report.text import printable
 
 _PYTEST_VERDICTS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
@@ -87,6 +88,8 @@ class ResultCollector:
         if result is None:
             self._other_tests_failed |= report.failed
             return
+        if isinstance(report, pytest.SubtestReport):
+            return
         first = report.nodeid not in self._reported
         if carried := getattr(report, RESULT_ATTRIBUTE, None):
             payload = json.loads(carried)
@@ -95,10 +98,12 @@ class ResultCollector:
             # Trouble in tearing down must not hide what the scenario itself found.
             if first or result.outcome not in RED:
                 result = self._results[report.nodeid] = CaseResult(**payload["case"])
-        elif report.failed and (first or result.outcome not in RED):
-            result.outcome, result.reason = Outcome.ERROR.value, str(report.longrepr)
-        else:
+        elif not report.failed:
             return
+        # Its worker has died, or another plugin has failed it, as one for soft assertions does.
+        if report.failed and (result.outcome not in RED or (first and not carried)):
+            outcome = Outcome.FAILED if carried and report.when == "call" else Outcome.ERROR
+            result.outcome, result.reason = outcome.value, printable(str(report.longrepr))
         self._reported.add(report.nodeid)
         runs = self._runs[result.id, result.version]
         if first and self.observer and self._reported.issuperset(runs):

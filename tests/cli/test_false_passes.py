@@ -129,6 +129,9 @@ def swallowed(world): dry(world)
 @scenario("mine.replaced-by-conftest")
 def replaced(world): dry(world)
 
+@scenario("mine.failed-by-conftest")
+def soft(world): pass
+
 @scenario("mine.nested")
 def w(world):
     @scenario("mine.inner")
@@ -182,6 +185,13 @@ def pytest_runtest_call(item):
         if item.name != "swallowed":
             raise
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if (item.name, call.when) == ("soft", "call"):
+        report.outcome, report.longrepr = "failed", "a soft assertion"
+    return report
+
 def pytest_pyfunc_call(pyfuncitem):
     return pyfuncitem.name == "replaced" or None
 """
@@ -212,6 +222,7 @@ EXPECTED = {
     "other-world[world=fake]": ("error", "did not run on a cluster"),
     "swallowed-by-conftest": ("failed", "Expected rain"),
     "replaced-by-conftest": ("error", "did not run to its end"),
+    "failed-by-conftest": ("failed", "a soft assertion"),
     "nested": ("error", "mine.inner would never run"),
     "subtests": ("failed", "'dry' == 'rain'"),
     "passing-subtests": ("passed", ""),
