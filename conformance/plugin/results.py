@@ -15,6 +15,7 @@ from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig
 from conformance.plugin.execution import RESULT_ATTRIBUTE
 from conformance.plugin.pytest_options import usage_errors_for_pytest
+from conformance.report.defects import without_false_fixes
 from conformance.report.folder import begin_run, write_report
 from conformance.report.folder_lock import locked
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
@@ -53,7 +54,7 @@ class ResultCollector:
 
     @property
     def report(self) -> Report:
-        cases = [self._folded(nodeids) for nodeids in self._runs.values()]
+        cases = without_false_fixes([self._folded(nodeids) for nodeids in self._runs.values()])
         return dataclasses.replace(self._blank, clusters=list(self._clusters.values()), scenarios=cases)
 
     def expect(self, blank: Report, results: Mapping[str, CaseResult]) -> None:

@@ -1,14 +1,16 @@
 """Known defects, and the outcome that they give a case."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from conformance.base.components import ETCD, KUBE_COMPONENTS
+from conformance.base.gates import format_gates
 from conformance.base.versions import Version
 from conformance.history.invariants import INVARIANTS
-from conformance.report.model import Outcome
+from conformance.report.model import CaseResult, Outcome
 
 UNREPORTED = "unreported"
 
@@ -101,3 +103,20 @@ def apply_known_defects(
             f"{reason}\nThis is not, or not only, the known defect, which reads: {listed[0].fails[0]}",
         )
     return Outcome.KNOWN_DEFECT, f"{causes[0]}\n{reason}"
+
+
+def without_false_fixes(cases: Sequence[CaseResult]) -> list[CaseResult]:
+    """A defect that the same scenario shows with other gates has been avoided, not fixed."""
+    shown: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for case in cases:
+        if case.outcome == Outcome.KNOWN_DEFECT:
+            shown[case.id.partition("[")[0], case.version].add(format_gates(case.gates))
+
+    def settled(case: CaseResult) -> CaseResult:
+        others = shown[case.id.partition("[")[0], case.version] - {format_gates(case.gates)}
+        if case.outcome != Outcome.FIXED or not others:
+            return case
+        reason = f"Its gates avoid a listed defect, which shows with {min(others)}."
+        return replace(case, outcome=Outcome.PASSED.value, reason=reason)
+
+    return list(map(settled, cases))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from conformance.base.errors import SetupError, UsageError
 from conformance.report.bundle import MARKER, bundle_name
+from conformance.report.defects import without_false_fixes
 from conformance.report.differing_options import differing_options, shared_options
 from conformance.report.folder import ALLURE_RESULTS, begin_run, remove_run, write_report
 from conformance.report.folder_lock import locked
@@ -63,6 +64,7 @@ def _merge(places: Sequence[Path], out: Path, fail_on: Collection[str]) -> Repor
                 copies[bundle := bundle_name(case, in_matrix)] = source
             cluster = case.cluster and f"{case.cluster}-part-{number}"
             merged.scenarios.append(dataclasses.replace(case, cluster=cluster, bundle=bundle, kubectl=None))
+    merged.scenarios = without_false_fixes(merged.scenarios)
     _write(out, merged, copies, [part.folder / ALLURE_RESULTS for part in parts])
     return merged
 

@@ -276,6 +276,7 @@ def test_only_an_entry_that_names_an_invariant_excuses_it(tmp_path, programs):
     assert list(run.outcomes.values()) == ["failed", "known-defect", "known-defect"], run.output
 
 
+@pytest.mark.long
 def test_a_defect_that_a_gate_avoids_is_not_fixed(tmp_path, programs):
     only = "--only=placement.deleted-rule-owner-wakes-pod"
 
@@ -285,6 +286,20 @@ def test_a_defect_that_a_gate_avoids_is_not_fixed(tmp_path, programs):
 
     assert set(run.outcomes.values()) == {"passed"}, run.output
     assert all("SchedulerQueueingHints" in case["reason"] for case in run.cases.values())
+
+
+def test_nor_is_it_on_one_side_of_a_varied_gate(tmp_path, programs):
+    source = """
+    @scenario("mine.varied", vary={"gate": NOMINATE})
+    def varied(world, gate):
+        world.expect(not gate, "rain", "it was dry")
+    """
+    entry = "{scenario: mine.varied, affected: all, upstream: unreported, fails: Expected rain}"
+    (tmp_path / "mine.yaml").write_text(f"schema: 1\ndefects: [{entry}]")
+
+    run = conformance_run(tmp_path, write_scenarios(tmp_path, source), "--known-defects=mine.yaml", "-n1")
+
+    assert run.outcomes == {"mine.varied[gate=on]": "known-defect", "mine.varied[gate=off]": "passed"}
 
 
 @pytest.mark.long

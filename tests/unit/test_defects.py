@@ -104,6 +104,12 @@ def test_only_the_listed_failure_is_excused(tmp_path, outcome, findings, intermi
     assert apply_known_defects(outcome, "\n".join(findings), findings, listed)[0] == becomes
 
 
+def test_a_pass_with_gates_of_the_users_is_no_sign_of_a_fix(tmp_path):
+    outcome, reason = apply_known_defects(Outcome.PASSED, "", [], read_defects(written(tmp_path)), ["Hints"])
+
+    assert (outcome, "may be due to the setting of Hints" in reason) == (Outcome.PASSED, True)
+
+
 def test_a_copied_message_matches_whatever_the_wait_took(tmp_path):
     (defect,) = read_defects(written(tmp_path, fails="Expected rain, but it was dry after 6.0 s."))
 
