@@ -2,7 +2,7 @@
 
 import pytest
 
-from conformance import GIB, Experiment, Row, World, scenario
+from conformance import Experiment, Row, World, scenario
 
 KEP = "https://github.com/kubernetes/enhancements/issues/1472"
 PUBLISHED = [Row(nodes=10, pods=200, volume="5Gi"), Row(nodes=10, pods=1000), Row(nodes=100, pods=10_000)]
@@ -11,7 +11,7 @@ PUBLISHED = [Row(nodes=10, pods=200, volume="5Gi"), Row(nodes=10, pods=1000), Ro
 @scenario("scale.fill", profile="scale", rows=PUBLISHED, needs=Experiment.NEEDS, upstream=[KEP])
 @pytest.mark.parametrize("tracking", [True, False])
 def test_pods_fill_every_pool(world: World, row: Row, tracking: bool) -> None:
-    """With capacity tracking every pod finds room; without it chance decides, but none is misplaced."""
+    """With capacity tracking every pod finds room; without it nearly all do, and the rest are retried."""
     run = Experiment(world, row, tracking=tracking)
 
     with run.meter.measuring():
@@ -23,9 +23,7 @@ def test_pods_fill_every_pool(world: World, row: Row, tracking: bool) -> None:
         run.expect_placed()
         run.expect_true_capacities()
     else:
-        # No node can reject a claim before its pool is full, so this much is not up to chance.
-        sure = min(row.pods, 100 * GIB // row.volume_bytes)
-        world.expect(len(run.bound) >= sure, f"at least {sure} pods to be bound", f"{len(run.bound)} were")
+        run.expect_placed_but_for_chance()
 
 
 @scenario("scale.no-volumes", profile="scale", rows=PUBLISHED, needs=Experiment.NEEDS, upstream=[KEP])

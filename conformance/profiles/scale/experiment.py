@@ -8,7 +8,7 @@ from conformance.api import kinds, objects
 from conformance.history import narrative
 from conformance.profiles.scale.bulk_pods import IN_FLIGHT, BulkPods
 from conformance.profiles.scale.meter import Meter
-from conformance.profiles.scale.rows import GIB
+from conformance.profiles.scale.rows import GIB, POOL_BYTES
 
 
 class Experiment(BulkPods):
@@ -25,6 +25,26 @@ class Experiment(BulkPods):
             f"after {len(self.tally.rejected_at)} rejections"
         )
         self._expect(not (stuck or self.has_stalled), "every pod that has room to be bound", seen, stuck)
+
+    def expect_placed_but_for_chance(self) -> None:
+        """Without tracking the last pods may not hit on a node with room. They are few, and still tried."""
+        with self._changed:
+            left, bound = sorted(self.placeable()), len(self.tally.bound_at)
+            since = self.world.history.now() - self.patience_s
+            untried = [pod for pod in left if not self.tally.was_rejected(self.claim_of(pod), since)]
+        # A node that is ten pods short of full outscores the full ones. So w pods that go on missing have
+        # room on w/10 nodes or more, and their ten tries each all miss with a chance of exp(-w * w / nodes).
+        unlucky = math.isqrt(100 * self.row.nodes) + 1
+        # No node can reject a claim before its pool is full.
+        least = max(self.asked - unlucky, min(self.asked, POOL_BYTES // self.row.volume_bytes))
+        expected = f"at least {least} of {self.asked} pods to be bound"
+        self._expect(
+            bound >= least or not self.has_stalled, expected, f"{bound} were", next(iter(left), None)
+        )
+        seen = f"{len(untried)} had no rejection in the last {self.patience_s:g} s"
+        self._expect(
+            not untried, "the pods that are left to be tried again and again", seen, next(iter(untried), None)
+        )
 
     def expect_beside_volumes(self) -> None:
         """Unlike the invariant, this also fails for a pod whose volume is nowhere."""

@@ -61,6 +61,10 @@ class ScaleStats:
     def published(self, node: str) -> int | None:
         return self.offers[node][-1].bytes if self.offers.get(node) else None
 
+    def was_rejected(self, claim: str, since: float) -> bool:
+        recent = self._rejected[bisect_right(self.rejected_at, since) :]
+        return any(selection.claim == claim for selection in recent)
+
     def needless_rejections(self, grace_s: float) -> Iterator[tuple[Selection, float]]:
         """Those of a node that had been published as too small for longer than this, and for how long."""
         for selection in self._rejected:
