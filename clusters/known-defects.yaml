@@ -2,6 +2,8 @@
 #
 # An entry with no `from` goes back at least to 1.29.0. The releases in docs/matrix.md were run. Any other
 # bound comes from release notes or the source; where those leave a backport open, a comment says so.
+#
+# A case that fails on all its releases needs a neighbour that passes, in tests/controls/neighbours.py.
 schema: 1
 defects:
   - scenario: placement.local-volume-follows-hostname-label

@@ -1,6 +1,6 @@
 """A single-node volume is wanted on another node."""
 
-from conformance import Ability, World, prefers, scenario
+from conformance import Ability, Attachment, World, prefers, scenario
 
 ATTACHER = [Ability.SCRIPT_ATTACHER]
 
@@ -26,22 +26,35 @@ def test_second_node_waits_for_the_first(world: World) -> None:
     pod.wait_running()
 
 
-@scenario("attachment.move-waits-for-failed-detach", needs=ATTACHER)
-def test_detach_error_does_not_free_the_volume(world: World) -> None:
-    """A single-node volume whose detach has failed gets no VolumeAttachment for a second node."""
+def attachment_wanted_in_mid_detach(world: World, *, detach_fails: bool) -> Attachment:
+    """A pod on a second node asks for the volume when its detach from the first has begun."""
     first, second = world.nodes(2)
     storage = world.attachable_storage()
     old_pod, claim, old = world.pod_with_attachment(storage, first)
     new = storage.attachment(claim, second)
-    old.fail_detach()
+    (old.fail_detach if detach_fails else old.hold_detach)()
     old_pod.delete()
     with world.given():
-        old.wait_detach_failed()
-
+        (old.wait_detach_failed if detach_fails else old.wait_detaching)()
     world.pod(claims=[claim], on=second)
     world.wait_for_attach_sentinel(storage, first)
+    return new
+
+
+@scenario("attachment.move-waits-for-failed-detach", needs=ATTACHER)
+def test_detach_error_does_not_free_the_volume(world: World) -> None:
+    """A single-node volume whose detach has failed gets no VolumeAttachment for a second node."""
+    new = attachment_wanted_in_mid_detach(world, detach_fails=True)
 
     # While a retry of the detach is under way, nothing else is done with the volume.
+    new.expect_never_requested(for_s=5)
+
+
+@scenario("attachment.move-waits-for-slow-detach", needs=ATTACHER)
+def test_unanswered_detach_does_not_free_the_volume(world: World) -> None:
+    """A single-node volume whose detach has no answer yet gets no VolumeAttachment for a second node."""
+    new = attachment_wanted_in_mid_detach(world, detach_fails=False)
+
     new.expect_never_requested(for_s=5)
 
 

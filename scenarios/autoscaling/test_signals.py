@@ -57,10 +57,13 @@ def test_node_is_unusable_until_its_capacity_is_published(world: World) -> None:
 def test_lack_of_storage_is_reported_as_lack_of_room(world: World) -> None:
     """A claim larger than any node's pool leaves its pod Unschedulable and alive, with no node selected."""
     world.nodes(2)
-    claim = world.storage(tracking=True).claim("101Gi")
+    storage = world.storage(tracking=True)
+    claim, small = storage.claim("101Gi"), storage.claim("1Gi")
     pod = world.pod(claims=[claim])
 
     pod.wait_refused()
 
+    # Which shows that it was refused for its size, and nothing else.
+    world.pod("twin", claims=[small]).wait_bound()
     claim.expect_selections()
     pod.expect_never_failed()

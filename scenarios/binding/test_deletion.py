@@ -1,6 +1,6 @@
 """The node, the claim or the pod is taken away in the middle of PreBind."""
 
-from conformance import NOMINATE, Ability, World, scenario
+from conformance import NOMINATE, Ability, Node, Pod, World, scenario
 
 
 @scenario(
@@ -119,16 +119,31 @@ def test_failure_of_a_deleted_pod_is_not_charged_to_its_namesake(world: World) -
     )
 
 
-@scenario("binding.pod-bound-elsewhere-frees-room", default_gates=[NOMINATE], needs=[Ability.DETECT_STALL])
-def test_held_pod_that_lands_elsewhere_wakes_the_pod_that_it_blocked(world: World) -> None:
-    """Binding a pod in PreBind to another node wakes the pod that was refused for its room."""
-    _, elsewhere = world.nodes(2)
-    elsewhere.cordon()
+def pod_blocked_by_a_held_pod(world: World) -> tuple[Pod, Pod, Node]:
+    """The pod in PreBind, the pod that lacks its room, and the only node that is not cordoned."""
+    world.nodes(2)[1].cordon()
     pod, _, node = world.pod_in_prebind(world.storage(hold=True), share=0.6)
     blocked = world.pod("blocked", share=0.6)
     with world.given():
         blocked.wait_parked()
+    return pod, blocked, node
 
-    pod.bind(elsewhere)
+
+@scenario("binding.pod-bound-elsewhere-frees-room", default_gates=[NOMINATE], needs=[Ability.DETECT_STALL])
+def test_held_pod_that_lands_elsewhere_wakes_the_pod_that_it_blocked(world: World) -> None:
+    """Binding a pod in PreBind to another node wakes the pod that was refused for its room."""
+    pod, blocked, node = pod_blocked_by_a_held_pod(world)
+
+    pod.bind(world.node_other_than(node))
+
+    blocked.wait_woken(node)
+
+
+@scenario("binding.deleted-pod-wakes-blocked-pod", default_gates=[NOMINATE], needs=[Ability.DETECT_STALL])
+def test_held_pod_that_is_deleted_wakes_the_pod_that_it_blocked(world: World) -> None:
+    """Deleting a pod in PreBind is enough, in a quiet cluster, to wake the pod that lacked its room."""
+    pod, blocked, node = pod_blocked_by_a_held_pod(world)
+
+    pod.delete()
 
     blocked.wait_woken(node)

@@ -45,15 +45,20 @@ def test_earlier_selection_beats_scoring(world: World) -> None:
 @pytest.mark.parametrize("node", ["missing", "full"])
 def test_earlier_selection_is_never_withdrawn(world: World, node: str) -> None:
     """If a claim's selected node is missing or full, the pod is refused and the selection stays."""
-    full, _ = world.nodes(2)
+    full, empty = world.nodes(2)
     selected = full if node == "full" else "no-such-node"
-    claim = world.storage(hold=True).claim()
+    storage = world.storage(hold=True)
+    claim, unselected = storage.claim(), storage.claim()
     claim.select(selected)
     world.pod("ballast", share=1, on=full)
 
     pod = world.pod(claims=[claim], share=0.1)
 
     pod.wait_refused()
+
+    # Which shows that it was refused for the selection, and nothing else.
+    world.pod("twin", claims=[unselected], share=0.1)
+    unselected.wait_selected_node(empty)
     claim.expect_selections(selected)
 
 

@@ -158,8 +158,12 @@ def test_only_a_claim_that_the_scheduler_has_provisioned_is_checked(world: World
     if volume == "immediate":
         with world.given():
             claim.wait_bound()
+    checked = (unpublished_storage(world) if volume == "immediate" else storage).claim(NEEDED)
 
     world.pod(claims=[claim]).wait_accepted(node)
+
+    # Which shows that capacity is checked at all.
+    world.pod(claims=[checked]).wait_refused()
 
 
 @scenario("capacity.nothing-is-reserved", needs=BY_HAND)
@@ -174,13 +178,12 @@ def test_two_pods_are_promised_the_same_room(world: World) -> None:
         claim.wait_selected_node(node)
 
 
-@scenario("capacity.claims-of-one-pod-must-fit-together", needs=BY_HAND)
-def test_pod_is_not_sent_where_only_half_of_its_volumes_fit(world: World) -> None:
-    """A pod is not sent to a node where its two claims fit one by one but not together."""
+def expect_larger_pool_for(world: World, *sizes: str) -> None:
+    """A pod with claims of these sizes prefers a node that has 10Gi."""
     small, large = world.nodes(2)
     storage = world.storage(hold=True, tracking=True)
     storage.set_pool(small, "10Gi")
-    claims = storage.claim("6Gi"), storage.claim("6Gi")
+    claims = [storage.claim(size) for size in sizes]
 
     world.pod(claims=claims, rules=[prefers(small)])
 
@@ -190,3 +193,15 @@ def test_pod_is_not_sent_where_only_half_of_its_volumes_fit(world: World) -> Non
         f"both claims to go to {large}, where they fit together",
         f"{selected} was selected",
     )
+
+
+@scenario("capacity.claims-of-one-pod-must-fit-together", needs=BY_HAND)
+def test_pod_is_not_sent_where_only_half_of_its_volumes_fit(world: World) -> None:
+    """A pod is not sent to a node where its two claims fit one by one but not together."""
+    expect_larger_pool_for(world, "6Gi", "6Gi")
+
+
+@scenario("capacity.every-claim-of-one-pod-must-fit", needs=BY_HAND)
+def test_pod_is_not_sent_where_its_second_volume_is_too_large(world: World) -> None:
+    """A pod is not sent to a node where its first claim fits but its second does not."""
+    expect_larger_pool_for(world, "1Gi", "11Gi")

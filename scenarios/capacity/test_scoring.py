@@ -20,6 +20,14 @@ def pod_between(world: World, *, tight: Node, roomy: Node, busier: Node) -> Pod:
     return world.pod(claims=[claim], share=0.1)
 
 
+def pod_between_maximums(world: World, capacity: str | None) -> Pod:
+    """Two nodes pass the filter by their maximumVolumeSize, so both are scored."""
+    storage = world.storage(tracking=True, publish=False)
+    for node in world.nodes(2):
+        storage.publish(capacity, on=node, maximum="100Gi")
+    return world.pod(claims=[storage.claim()])
+
+
 @scenario(
     "capacity.scoring-prefers-free-room", since="1.33", gates={SCORING: True}, needs=SCORED, upstream=[KEP]
 )
@@ -74,8 +82,12 @@ def test_emptier_pool_wins_unasked(world: World) -> None:
 )
 def test_object_with_only_a_maximum_does_not_crash_the_scheduler(world: World) -> None:
     """Objects with maximumVolumeSize and no capacity, which the API allows, can be scored."""
-    storage = world.storage(tracking=True, publish=False)
-    for node in world.nodes(2):
-        storage.publish(None, on=node, maximum="100Gi")
+    pod_between_maximums(world, capacity=None).wait_bound()
 
-    world.pod(claims=[storage.claim()]).wait_bound()
+
+@scenario(
+    "capacity.scoring-takes-both-sizes", since="1.33", gates={SCORING: True}, needs=BY_HAND, upstream=[KEP]
+)
+def test_object_with_a_maximum_and_a_capacity_is_scored(world: World) -> None:
+    """Objects with both maximumVolumeSize and capacity can be scored."""
+    pod_between_maximums(world, capacity="100Gi").wait_bound()

@@ -1,6 +1,6 @@
 """A nominated pod counts as if it were on its node, so a change to it can free the pods that it blocked."""
 
-from conformance import StepRunner, World, scenario
+from conformance import Pod, StepRunner, World, scenario
 
 
 def with_waiting_preemptor(world: World) -> StepRunner:
@@ -9,6 +9,8 @@ def with_waiting_preemptor(world: World) -> StepRunner:
     runner.create("node-1")
     runner.create("pod-1", on="node-1", port=True)
     runner.create("pod-2", port=True, priority=1, cpu=3, labels=["red"], finalizer=True)
+    with world.given():
+        world.handle(Pod, "pod-2").wait_nominated("node-1")
     return runner
 
 

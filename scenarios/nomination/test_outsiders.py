@@ -38,7 +38,7 @@ def test_nomination_is_only_a_hint(world: World, node: str) -> None:
 def test_hopeless_nomination_is_cleared(world: World) -> None:
     """A nominated pod that fits nowhere and finds no victim loses its nomination."""
     (full,) = world.nodes(1)
-    world.pod("ballast", share=1, on=full)
+    ballast = world.pod("ballast", share=1, on=full)
     pod = world.pod(share=0.5, gated=True)
 
     pod.nominate(full)
@@ -47,12 +47,16 @@ def test_hopeless_nomination_is_cleared(world: World) -> None:
     pod.wait_refused()
     pod.expect_nominations(full, None)
 
+    # Which shows that it lacked room, and nothing else.
+    ballast.delete()
+    pod.wait_bound(full)
+
 
 @scenario("nomination.kept-when-pod-may-not-preempt", vary={"gate": NOMINATE})
 def test_only_preemption_clears_a_hopeless_nomination(world: World) -> None:
     """A nominated pod that fits nowhere keeps its nomination if its preemptionPolicy is Never."""
     (full,) = world.nodes(1)
-    world.pod("ballast", share=1, on=full)
+    ballast = world.pod("ballast", share=1, on=full)
     pod = world.pod(share=0.5, gated=True, preempts=False)
 
     pod.nominate(full)
@@ -61,6 +65,10 @@ def test_only_preemption_clears_a_hopeless_nomination(world: World) -> None:
     pod.wait_refused()
     pod.expect_nominations(full)
 
+    # Which shows that it lacked room, and nothing else.
+    ballast.delete()
+    pod.wait_bound(full)
+
 
 @scenario("nomination.gated-pod-keeps-room", needs=[Ability.RESTART_COMPONENT])
 def test_nomination_of_a_gated_pod_counts(world: World) -> None:
@@ -68,6 +76,10 @@ def test_nomination_of_a_gated_pod_counts(world: World) -> None:
     (node,) = world.nodes(1)
     with world.scheduler.stopped():
         world.pod("nominee", share=0.6, priority=100, gated=True).nominate(node)
+    # Neither verdict on the rival means anything unless the scheduler goes by room.
+    with world.given():
+        world.pod("oversized", share=1.5).wait_refused()
+        world.pod("small", share=0.1).wait_bound(node)
 
     rival = world.pod("rival", share=0.6)
 

@@ -55,12 +55,14 @@ def test_quick_binding_costs_no_nomination(world: World, volumes: str) -> None:
 def test_device_claim_is_nominated_however_quick(world: World, gate: bool) -> None:
     """With the gate on, a pod with a ResourceClaim is nominated even though its PreBind is quick."""
     node, _ = world.nodes(2)
+    devices = world.device_claim(on=node)
 
-    pod = world.pod(device_claims=[world.device_claim(on=node)])
+    pod = world.pod(device_claims=[devices])
 
     if gate:
         pod.wait_nominated(node)
     pod.wait_bound(node)
+    devices.wait_allocated()
     if not gate:
         pod.expect_nominations()
 

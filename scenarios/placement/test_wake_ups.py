@@ -13,6 +13,11 @@ def blocked_by_a_pod_on(node: str, runner: StepRunner, rule: str) -> Pod:
     if rule == "repulsion":
         runner.create("pod-1", on=node, anti_affinity=["red by zone"])
         return runner.blocked("pod-2", labels=["red"])
+    if rule == "single-pod-claim":
+        runner.create("volume-1", single_pod=True)
+        runner.create("claim-1", single_pod=True, volume="volume-1")
+        runner.create("pod-1", on=node, claims=["claim-1"])
+        return runner.blocked("pod-2", claims=["claim-1"])
     # The first pod of a group may go anywhere, and later ones only to it.
     runner.create("pod-1", on=node, labels=["red"])
     return runner.blocked("pod-2", labels=["red"], affinity=["red by zone"])
@@ -87,6 +92,18 @@ def test_last_pod_of_its_kind_stops_counting(world: World, loses_label: str) -> 
     blocked.wait_woken("node-1")
 
 
+@scenario("placement.affinity-woken-by-new-label", needs=StepRunner.NEEDS)
+def test_pod_on_a_usable_node_starts_counting(world: World) -> None:
+    """A pod with affinity to its own label is woken when a pod on a usable node gains that label."""
+    runner = with_cordoned_node(world, zone="b")
+    runner.create("pod-3", on="node-1")
+    blocked = blocked_by_a_pod_on("node-2", runner, "self-affinity")
+
+    runner.update("pod-3", labels=["red"])
+
+    blocked.wait_woken("node-1")
+
+
 @scenario("placement.deleted-node-lifts-rule", needs=StepRunner.NEEDS)
 @pytest.mark.parametrize("rule", ["anti-affinity", "repulsion", "self-affinity"])
 def test_pods_of_a_deleted_node_stop_counting(world: World, rule: str) -> None:
@@ -103,12 +120,22 @@ def test_pods_of_a_deleted_node_stop_counting(world: World, rule: str) -> None:
 def test_claim_in_use_on_a_deleted_node(world: World) -> None:
     """A pod of a deleted node stops holding its ReadWriteOncePod claim, and that wakes the next user."""
     runner = with_cordoned_node(world, zone="a")
-    runner.create("volume-1", single_pod=True)
-    runner.create("claim-1", single_pod=True, volume="volume-1")
-    runner.create("pod-1", on="node-2", claims=["claim-1"])
-    blocked = runner.blocked("pod-2", claims=["claim-1"])
+    blocked = blocked_by_a_pod_on("node-2", runner, "single-pod-claim")
 
     runner.delete("node-2")
+
+    blocked.wait_woken("node-1")
+
+
+@scenario("placement.removed-orphan-wakes-pod", needs=StepRunner.NEEDS)
+@pytest.mark.parametrize("rule", ["anti-affinity", "single-pod-claim"])
+def test_pod_of_a_deleted_node_is_collected(world: World, rule: str) -> None:
+    """A pod that one on a deleted node had blocked is woken, at the latest, when that one is removed too."""
+    runner = with_cordoned_node(world, zone="a")
+    blocked = blocked_by_a_pod_on("node-2", runner, rule)
+
+    runner.delete("node-2")
+    runner.force_delete("pod-1")
 
     blocked.wait_woken("node-1")
 

@@ -1,6 +1,6 @@
 """What preemption does to its victim."""
 
-from conformance import Ability, ExpectationFailed, World, scenario
+from conformance import Ability, Claim, ExpectationFailed, Node, ScriptedStorage, World, scenario
 
 HIGH = 100
 SPARED_IN_PREBIND = [
@@ -80,16 +80,35 @@ def test_preemptor_is_woken_although_no_pod_is_deleted(world: World) -> None:
     world.race(200, preempt_a_held_pod)
 
 
-@scenario("preemption.victim-releases-its-selection", needs=[Ability.HOLD_ONE_CLAIM])
-def test_claim_of_a_held_victim_is_free_to_go_elsewhere(world: World) -> None:
-    """The claim of a victim in PreBind stops naming the node that the victim has lost."""
+def claim_of_a_preempted_pod(world: World) -> tuple[ScriptedStorage, Claim, Node]:
+    """The victim was in PreBind, and has lost the only node."""
     world.nodes(1)
     storage = world.storage(hold=True)
     victim, claim, node = world.pod_in_prebind(storage, "victim", share=0.6)
-
     world.pod("preemptor", share=0.6, priority=HIGH)
     with world.given():
         victim.wait_event("Preempted")
+    return storage, claim, node
+
+
+@scenario("preemption.victim-releases-its-selection", needs=[Ability.HOLD_ONE_CLAIM])
+def test_claim_of_a_held_victim_is_free_to_go_elsewhere(world: World) -> None:
+    """The claim of a victim in PreBind stops naming the node that the victim has lost."""
+    storage, claim, node = claim_of_a_preempted_pod(world)
+
+    world.wait_for_sentinel(storage)
+
+    claim.expect_selections(node, None)
+
+
+@scenario(
+    "preemption.rejected-victim-stays-released", needs=[Ability.HOLD_ONE_CLAIM, Ability.SCRIPT_PROVISIONER]
+)
+def test_lost_node_is_not_selected_again(world: World) -> None:
+    """Once the provisioner has rejected a victim's claim, the node that it has lost is not selected again."""
+    storage, claim, node = claim_of_a_preempted_pod(world)
+
+    storage.reject(claim)
     world.wait_for_sentinel(storage)
 
     claim.expect_selections(node, None)
