@@ -2,13 +2,18 @@
 
 import dataclasses
 import functools
+import itertools
 
 import pytest
 
 from conformance import Ability, Component, Drainer, Rollout, StorageApi
 from conformance.plugin.collection import Collection
 from conformance.plugin.listed import ListedDefects
-from tests.controls.table import CONTROLS, SCENARIO_CONTROLS
+from tests.controls.table import AFTER_SIX_MINUTES, CONTROLS, SCENARIO_CONTROLS
+
+
+def pytest_addoption(parser):
+    parser.addoption("--after-six-minutes", action="store_true", help="Take the faults from that table.")
 
 
 def pytest_configure(config):
@@ -36,12 +41,19 @@ def pytest_collection_modifyitems(items):
 def _fault(request, world, monkeypatch):
     plugins = request.config.pluginmanager.get_plugins()
     collection = next(each for each in plugins if isinstance(each, Collection))
-    control = request.node.control = CONTROLS[collection.cases[request.node.nodeid].id]
+    table = AFTER_SIX_MINUTES if request.config.getoption("after_six_minutes") else CONTROLS
+    control = request.node.control = table[collection.cases[request.node.nodeid].id]
     # The wrappers read this as they start, and the scheduler starts with the first pod.
     inject = functools.partial(monkeypatch.setenv, f"FAULT_{control.component}", control.fault)
-    if control.late:
-        stop = Component.stop
-        monkeypatch.setattr(Component, "stop", lambda self: (inject(), stop(self)))
+    if control.from_stop:
+        stop, stops = Component.stop, itertools.count(1)
+
+        def inject_and_stop(self):
+            if next(stops) == control.from_stop:
+                inject()
+            stop(self)
+
+        monkeypatch.setattr(Component, "stop", inject_and_stop)
     else:
         inject()
     if control.drainer:

@@ -11,12 +11,13 @@ class Control:
     """A class in support/faults.py, with its arguments."""
     says: str
     component: str = "scheduler"
+    """`previous_scheduler` is the scheduler only while it runs from the previous release."""
     told: dict = field(default_factory=dict)
     """Parameters that the scenario is given in place of those that its cluster has."""
     gates: dict = field(default_factory=dict)
     """Gates that its cluster is given in place of those that the scenario asks for."""
-    late: bool = False
-    """The fault comes with the scenario's first restart of a component."""
+    from_stop: int = 0
+    """The fault comes when the scenario stops a component for this time: 1 is the first."""
     newest: bool = False
     """It needs the newest release."""
     drainer: Drainer | None = None
@@ -53,15 +54,16 @@ def drained_by(drainer, says):
     return Control("Fault", says, drainer=drainer)
 
 
-def at_small_scale(fault, says):
-    return Control(fault, says, told={"row": Row(nodes=2, pods=20, volume="10Gi")})
+def at_small_scale(fault, says, pods=20):
+    return Control(fault, says, told={"row": Row(nodes=2, pods=pods, volume=f"{200 // pods}Gi")})
 
 
 INSISTS = at_small_scale("InsistsOn n1", "no node to be selected once its lack of room had been published")
-BLIND_TO_ROOM = Control("BlindToUpdates CSIStorageCapacity", "to be bound to node-1, but it was unbound")
 ALWAYS_CLEARS = "ClearsNominationBeforeBinding"
 ASSUMES_ATTACHED = "Sees VolumeAttachment.status.attached true"
-DETACHES_IN_USE = of_controller("BlindTo Node.status.volumesInUse", "never to be detaching, but")
+SHARES_VOLUMES = 'Sees PersistentVolume.spec.accessModes ["ReadWriteOnce","ReadWriteMany"]'
+DETACHED_EARLY = "claim-1 to node-1 never to be detaching, but"
+ATTACHED_EARLY = "claim-1 to node-2 never to be requested, but"
 
 CONTROLS = {
     "binding.waits-for-volume[gate=off]": Control("Without VolumeBinding", "to have a node selected, but"),
@@ -91,16 +93,19 @@ CONTROLS = {
     "binding.follows-misplaced-volume[gate=off]": Control(
         "BlindTo PersistentVolume.spec.nodeAffinity", f"{NO_ERROR} bound"
     ),
-    "binding.node-deleted[gate=off]": Control("BlindToDeletions", NO_ERROR),
-    "binding.claim-deleted[gate=off]": Control("BlindToDeletions", NO_ERROR),
+    "binding.node-deleted[gate=off]": Control("BlindToDeletionOf Node", NO_ERROR),
+    "binding.claim-deleted[gate=off]": Control("BlindToDeletionOf PersistentVolumeClaim", NO_ERROR),
     "binding.claim-terminating": Control("BlindToDeletions", NOT_REFUSED),
     "binding.pod-deleted[gate=off]": Control("BlindToDeletions", "rival to be bound to node-1, but"),
     "binding.terminating-pod-frees-room": of_release(STALLED),
     "binding.namesake-is-not-blamed": of_release("never to be charged with an error"),
     "binding.pod-bound-elsewhere-frees-room": of_release(STALLED),
+    "binding.deleted-pod-wakes-blocked-pod": Control("BlindToDeletionOf Pod", f"blocked {STALLED}"),
     "binding.cleared-selection-wakes-pod": Control("BlindToRejections", "so this is no race"),
     "binding.static-volumes-given-once[gate=off]": Control("Without VolumeBinding", "but 8 were bound"),
-    "binding.static-volume-withdrawn[gate=off,volume=deleted]": Control("BlindToDeletions", NO_ERROR),
+    "binding.static-volume-withdrawn[gate=off,volume=deleted]": Control(
+        "BlindToDeletionOf PersistentVolume", NO_ERROR
+    ),
     "binding.static-volume-taken[gate=off]": Control("BindTimeout 600", "pod-1 to be bound to node-2, but"),
     "binding.named-volume-appears-later": Control("Without VolumeBinding VolumeZone", f"{NOT_REFUSED} bound"),
     "nomination.published-during-prebind[gate=on]": Control("LosesNominations", "to be nominated to"),
@@ -167,6 +172,10 @@ CONTROLS = {
     "placement.self-affinity-woken-by-relabelling[loses_label=pod]": of_release(STALLED),
     "placement.deleted-node-lifts-rule[rule=anti-affinity]": of_release(STALLED),
     "placement.deleted-node-frees-single-pod-claim": of_release(STALLED),
+    "placement.removed-orphan-wakes-pod[rule=single-pod-claim]": Control(
+        "BlindToDeletionOf Pod", f"pod-2 {STALLED}"
+    ),
+    "placement.affinity-woken-by-new-label": Control("BlindToUpdates Pod", STALLED),
     "placement.spread-woken-by-unusable-node": Control("BlindToUpdates Node", STALLED),
     "nomination.relabelled-preemptor-wakes-pod": of_release(STALLED),
     "nomination.terminating-preemptor-frees-room": of_release(STALLED),
@@ -191,6 +200,8 @@ CONTROLS = {
     ),
     "placement.failed-bind-keeps-its-zone": of_release(REFUSED),
     "placement.scaling-leaves-room-for-replacement": of_release(REFUSED),
+    "placement.failed-bind-is-retried-in-its-zone": Control("Prefers node-1", f"first {REFUSED}"),
+    "placement.scaling-by-one-leaves-room": Control("LosesPodsOn node-2", REFUSED),
     "capacity.ignored-without-opt-in[driver=opted-out]": Control(
         "Sees CSIDriver.spec.storageCapacity true", ON_FIRST
     ),
@@ -218,6 +229,7 @@ CONTROLS = {
         'Sees CSIStorageCapacity.maximumVolumeSize "4Gi"', "to be selected for node-1, but"
     ),
     "capacity.claims-of-one-pod-must-fit-together": of_release("but node-1 was selected"),
+    "capacity.every-claim-of-one-pod-must-fit": Control(UNTRACKED, "but node-1 was selected"),
     "capacity.new-room-wakes-pod[object_is=raised]": Control("BlindToUpdates CSIStorageCapacity", STALLED),
     "capacity.new-node-waits-for-its-object": Control("Sees CSIStorageCapacity.nodeTopology null", STUCK),
     "capacity.stale-object-is-survived": Control(
@@ -236,6 +248,9 @@ CONTROLS = {
     "capacity.scoring-off-by-default": Control("Fault", ON_FIRST, gates={SCORING: True}),
     "capacity.scoring-on-by-default": of_release(ON_SECOND),
     "capacity.scoring-survives-missing-capacity": of_release("invariant no-component-crashed"),
+    "capacity.scoring-takes-both-sizes": Control(
+        "BlindTo CSIStorageCapacity.capacity", "invariant no-component-crashed"
+    ),
     "preemption.victim-keeps-its-status": Control("Without DefaultPreemption", "to be a DisruptionTarget"),
     "preemption.victim-in-prebind-is-deleted": Control(
         "Without DefaultPreemption", "to be a DisruptionTarget"
@@ -243,6 +258,9 @@ CONTROLS = {
     "preemption.victim-in-prebind-is-requeued": of_release("victim never to be evicted"),
     "preemption.preemptor-of-held-pod-binds": Control("Without DefaultPreemption", "so this is no race"),
     "preemption.victim-releases-its-selection": of_release("then cleared, but it was node-1."),
+    "preemption.rejected-victim-stays-released": Control(
+        "RepeatsFirstSelection", "but it was node-1, then cleared, then node-1"
+    ),
     "devices.wait-for-volume-without-nomination": Control(
         "PreBindOrder DynamicResources VolumeBinding", "never to be allocated"
     ),
@@ -259,19 +277,17 @@ CONTROLS = {
     "attachment.shared-volume-attaches-twice[mode=ReadWriteMany]": Control(
         "Fault", "node-2 to list claim-1 as attached", told={"mode": "ReadWriteOnce"}
     ),
-    "attachment.detach-waits-for-unmount": DETACHES_IN_USE,
+    "attachment.detach-waits-for-unmount": of_controller("BlindTo Node.status.volumesInUse", DETACHED_EARLY),
     "attachment.unlisted-before-detach": of_controller("UnlistsLate", "but the detach came first"),
     "attachment.failed-detach-stays-unlisted": of_controller("RelistsOnRetry", "1 time, but the count was 2"),
     "attachment.failed-detach-needs-fresh-attach": of_controller("LosesUnlisting", "never to run"),
     "attachment.out-of-service-node-is-detached": of_controller(
         "BlindTo Node.spec.taints", "pod-1 to be gone, but"
     ),
-    "attachment.move-waits-for-detach": of_controller(
-        'Sees PersistentVolume.spec.accessModes ["ReadWriteOnce","ReadWriteMany"]',
-        "1 FailedAttachVolume event, but",
-    ),
+    "attachment.move-waits-for-detach": of_controller(SHARES_VOLUMES, "1 FailedAttachVolume event, but"),
+    "attachment.move-waits-for-slow-detach": of_controller("TakesDetachingForDetached", ATTACHED_EARLY),
     "attachment.move-waits-for-failed-detach": of_release("never to be requested"),
-    "attachment.forced-deletion-does-not-free-volume": DETACHES_IN_USE,
+    "attachment.forced-deletion-does-not-free-volume": of_controller(SHARES_VOLUMES, ATTACHED_EARLY),
     "attachment.limit-is-kept": Control("Without NodeVolumeLimits", ON_SECOND),
     "attachment.limit-counts-detaching-volume": Control(
         "BlindTo VolumeAttachment.spec.source", f"successor {NOT_REFUSED} bound"
@@ -281,40 +297,56 @@ CONTROLS = {
         "BlindTo VolumeAttachment.spec.source", "claim-1 to node-1 to be gone, but"
     ),
     "attachment.orphan-removed-after-opt-out": of_release("claim-1 to node-1 to be gone, but"),
-    "attachment.never-forced-from-ready-node": DETACHES_IN_USE,
-    "attachment.forced-from-dead-node": DETACHES_IN_USE,
-    "attachment.forcing-can-be-disabled": DETACHES_IN_USE,
-    "attachment.forced-from-deleted-node": DETACHES_IN_USE,
+    "attachment.never-forced-from-ready-node": of_controller("TakesForOutOfService ready", DETACHED_EARLY),
+    "attachment.forced-from-dead-node": of_controller("ForgetsMountsOf dead", DETACHED_EARLY),
+    "attachment.forcing-can-be-disabled": of_controller("TakesForOutOfService dead", DETACHED_EARLY),
+    "attachment.forced-from-deleted-node": of_controller("ForgetsMountsOf deleted", DETACHED_EARLY),
     "attachment.stuck-detach-stays-unlisted": of_controller("LosesUnlisting", "to stop listing claim-1"),
     "lifecycle.nomination-gate-flip[clearing=on]": Control(
-        "LosesNominations", "second to be nominated", late=True
+        "LosesNominations", "second to be nominated", from_stop=1
     ),
     "lifecycle.clearing-gate-flip[gate=on]": Control(
         ALWAYS_CLEARS, "the nomination of pod second to have been"
     ),
     "lifecycle.every-gate-combination": Control(ALWAYS_CLEARS, "the nomination of pod pod-3 to have been"),
     "lifecycle.gate-flip[flipped=kube-scheduler:NominatedNodeNameForExpectation]": Control(
-        "Without VolumeBinding VolumeZone", "pod in-prebind-2a never to be bound", late=True
+        "Without VolumeBinding VolumeZone", "pod in-prebind-2a never to be bound", from_stop=1
     ),
     "lifecycle.upgrade-downgrade-upgrade": Control(
-        "Without VolumeBinding VolumeZone", "pod in-prebind-4a never to be bound", late=True
+        "Without VolumeBinding VolumeZone", "pod in-prebind-4a never to be bound", from_stop=1
     ),
     "lifecycle.upgrade-through-emulation": Control(
-        "Without NodePorts", "preemptor-1 never to be bound", late=True
+        "Without NodePorts", "preemptor-1 never to be bound", from_stop=1
     ),
-    "lifecycle.version-skew[older=both]": BLIND_TO_ROOM,
-    "lifecycle.api-servers-upgraded-in-turn": BLIND_TO_ROOM,
-    "lifecycle.etcd-restart": BLIND_TO_ROOM,
+    "lifecycle.version-skew[older=both]": Control(
+        "BindsThroughRemovedApi", "pod sentinel-1 to be bound, but", "previous_scheduler"
+    ),
+    # The server that is upgraded last no longer serves a kind.
+    "lifecycle.api-servers-upgraded-in-turn": Control(
+        "WithFlag --runtime-config=storage.k8s.io/v1/csidrivers=false",
+        "were lost, such as CSIDriver",
+        "api_server",
+        from_stop=2,
+    ),
+    "lifecycle.etcd-restart": Control(
+        "LosesStored storageclasses", "were lost, such as StorageClass", "etcd", from_stop=1
+    ),
     "lifecycle.alpha-nominations-meet-beta": of_release("the nomination of pod stale to have been"),
     "lifecycle.scheduler-failover[gate=on]": Control("ElectsNobody", "the standby to try no pod"),
     "lifecycle.api-server-restart[gate=on]": Control("BindsTwice", "the scheduler sent (1, 1, 2)"),
     "lifecycle.nominated-at-permit": Control(
-        "BlindTo Pod.status.nominatedNodeName", "but it was node-1, then node-2", late=True, newest=True
+        "BlindTo Pod.status.nominatedNodeName", "but it was node-1, then node-2", from_stop=1, newest=True
     ),
     "lifecycle.nominated-at-permit-before-allocation": Control(
         "Without GangScheduling", "never to be allocated", newest=True
     ),
     "scale.fill[pods=200,tracking=on]": INSISTS,
+    "scale.fill[pods=200,tracking=off]": at_small_scale(
+        "InsistsOn n1", "at least 25 of 40 pods to be bound, but 20 were", pods=40
+    ),
+    "scale.fill[pods=1000,tracking=off]": at_small_scale(
+        "AbandonsPodsRejectedBy n1", "to be tried again and again, but 10 had no rejection"
+    ),
     "scale.churn[pods=600]": INSISTS,
     "scale.no-volumes[pods=200]": at_small_scale(
         "Sees Node.spec.unschedulable true", "every pod that has room to be bound, but 0 of 20 were"
@@ -365,5 +397,17 @@ WITH_AUTOSCALER = {
     ),
 }
 CONTROLS |= WITH_AUTOSCALER
+
+NO_FORCING = "--disable-force-detach-on-timeout"
+NEVER_DETACHED = of_controller(f"WithFlag {NO_FORCING}", "claim-1 to node-1 to be gone, but")
+# Second controls, whose faults show only when the controller's six minutes are up.
+AFTER_SIX_MINUTES = {
+    "attachment.never-forced-from-ready-node": of_controller(
+        'Sees Node.status.conditions [{"type":"Ready","status":"False"}]', DETACHED_EARLY
+    ),
+    "attachment.forcing-can-be-disabled": of_controller(f"WithFlag {NO_FORCING}=false", DETACHED_EARLY),
+    "attachment.forced-from-dead-node": NEVER_DETACHED,
+    "attachment.forced-from-deleted-node": NEVER_DETACHED,
+}
 
 SCENARIO_CONTROLS = {id.partition("[")[0]: control for id, control in CONTROLS.items()}

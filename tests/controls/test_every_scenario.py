@@ -1,18 +1,41 @@
 """A scenario that would pass on a broken cluster is worse than none, so each is seen to fail."""
 
 import json
-import shutil
+from collections import defaultdict
 
 import pytest
 
+from tests.controls.running import assert_each_fails
 from tests.controls.table import CONTROLS, SCENARIO_CONTROLS, WITH_AUTOSCALER
-from tests.support.runs import CONFORMANCE, ROOT, bin_dir, execute, pytest_run, with_fault, wrapper
+from tests.support.runs import CONFORMANCE, bin_dir, conformance_run, execute, with_fault
 
 
 def test_every_scenario_has_a_control(tmp_path):
     listed = json.loads(execute([CONFORMANCE, "list", "--json"], tmp_path).output)
 
     assert {case["id"].partition("[")[0] for case in listed} == SCENARIO_CONTROLS.keys()
+
+
+def test_no_control_stands_in_for_a_group():
+    """Two scenarios can be one check in two set-ups. A fault and message that fit more belong to none."""
+    users = defaultdict(list)
+    for id, control in CONTROLS.items():
+        if control.fault != "Fault":
+            users[control.fault, control.says].append(id)
+
+    assert [ids for ids in users.values() if len(ids) > 2] == []
+
+
+@pytest.mark.parametrize(
+    ("scenario", "component"),
+    [
+        ("lifecycle.etcd-restart", "etcd"),
+        ("lifecycle.api-servers-upgraded-in-turn", "api_server"),
+        ("lifecycle.version-skew", "previous_scheduler"),
+    ],
+)
+def test_fault_is_in_the_program_that_the_scenario_is_about(scenario, component):
+    assert SCENARIO_CONTROLS[scenario].component == component
 
 
 def release_of(id):
@@ -28,34 +51,22 @@ def release_of(id):
 @pytest.mark.parametrize("release", ["programs", "newest_programs", "autoscaler_programs"])
 def test_every_scenario_fails_under_its_fault(tmp_path, request, release):
     controls = {id: each for id, each in CONTROLS.items() if release_of(id) == release}
-    folder = bin_dir(
-        tmp_path,
-        request.getfixturevalue(release),
-        kube_scheduler=with_fault("${FAULT_scheduler:-Fault}"),
-        kube_controller_manager=with_fault("${FAULT_controller_manager:-Fault}"),
-    )
-    previous = shutil.copytree(folder, tmp_path / "previous", symlinks=True)
-    options = [
-        f"--bin-dir={folder}",
-        f"--upgrade-from={previous}",
-        "--timeout-scale=0.6",
-        f"-n{min(6, len(controls))}",
-        "--dist=worksteal",
-    ]
-    if release == "autoscaler_programs":
-        faulty = with_fault("${FAULT_autoscaler:-Fault}")
-        options.append(
-            f"--autoscaler={wrapper(tmp_path / 'autoscaler', request.getfixturevalue('autoscaler'), faulty)}"
-        )
-    only = [f"--only={id}" for id in controls]
+    programs = request.getfixturevalue(release)
+    autoscaler = request.getfixturevalue("autoscaler") if release == "autoscaler_programs" else None
 
-    run = pytest_run(tmp_path, ROOT / "scenarios", "-ptests.controls.injector", *options, *only)
+    assert_each_fails(tmp_path, programs, controls, autoscaler=autoscaler)
 
-    assert run.status == 1, run.output
-    assert run.cases.keys() == controls.keys()
-    surprises = [
-        f"{id} was to fail with {CONTROLS[id].says!r}, but is {case['outcome']}: {case['reason']}"
-        for id, case in run.cases.items()
-        if case["outcome"] != "failed" or CONTROLS[id].says not in case["reason"]
-    ]
-    assert not surprises, "\n\n".join(surprises)
+
+def test_a_refusal_alone_passes_no_scenario(tmp_path, programs):
+    """A sample of test_useless_schedulers.py that CI has time for."""
+    folder = bin_dir(tmp_path, programs, kube_scheduler=with_fault("RefusesEveryPod"))
+    second_halves = {
+        "binding.preselected-node-unusable[node=full]": "Expected claim claim-2 to be selected for node-2",
+        "autoscaling.oversized-claim-is-unschedulable": "Expected pod twin to be bound",
+    }
+    only = [f"--only={id}" for id in second_halves]
+
+    run = conformance_run(tmp_path, f"--bin-dir={folder}", "--timeout-scale=0.3", "-n2", *only)
+
+    assert run.outcomes == dict.fromkeys(second_halves, "failed"), run.output
+    assert all(run.cases[id]["reason"].startswith(says) for id, says in second_halves.items()), run.output

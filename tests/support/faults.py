@@ -1,9 +1,14 @@
 """Ways to break a real component: by its configuration, by what it sees, or by what it sends."""
 
 import json
+import socket
+import subprocess
 import time
+from base64 import b64encode
+from http.client import HTTPConnection
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
+OUT_OF_SERVICE = {"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute"}
 
 
 class Fault:
@@ -15,8 +20,11 @@ class Fault:
     def flags(self, arguments):
         return arguments
 
+    def before_start(self, program, arguments):
+        """Change what the program is going to find."""
+
     def sees(self, kind, change, item):
-        """Change a listed or watched object in place; return False to hide the change."""
+        """Change a listed or watched object in place. Return False to hide the change, or another change."""
 
     def sends(self, request):
         """The requests that reach the API server in place of this one. The last gives the answer."""
@@ -29,6 +37,21 @@ class Fault:
 
 def _profile(config):
     return config.setdefault("profiles", [{}])[0]
+
+
+def _is_named(node):
+    return {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+
+
+def _add_affinity(config, affinity):
+    plugins = _profile(config).setdefault("pluginConfig", [])
+    plugins.append({"name": "NodeAffinity", "args": {"addedAffinity": affinity}})
+
+
+def _prefer(config, node):
+    # Twice, so that it outweighs a pod's own preference.
+    terms = [{"weight": 100, "preference": _is_named(node)}] * 2
+    _add_affinity(config, {"preferredDuringSchedulingIgnoredDuringExecution": terms})
 
 
 def _nomination(request):
@@ -61,6 +84,77 @@ class WithoutController(Fault):
             each.replace(f",{self._controller}", "") if each.startswith("--controllers=") else each
             for each in arguments
         ]
+
+
+class WithFlag(Fault):
+    def __init__(self, flag):
+        self._flag = flag
+
+    def flags(self, arguments):
+        return [*arguments, self._flag]
+
+
+class RefusesEveryPod(Fault):
+    def configure(self, config):
+        nowhere = {"nodeSelectorTerms": [_is_named("nowhere")]}
+        _add_affinity(config, {"requiredDuringSchedulingIgnoredDuringExecution": nowhere})
+
+
+class BindsToFirstNode(Fault):
+    """It filters nothing and waits for nothing. Its only score is a preference for node-1."""
+
+    def configure(self, config):
+        kept = {
+            "preEnqueue": "SchedulingGates",
+            "queueSort": "PrioritySort",
+            "preScore": "NodeAffinity",
+            "score": "NodeAffinity",
+            "bind": "DefaultBinder",
+        }
+        plugins = {point: {"enabled": [{"name": plugin}]} for point, plugin in kept.items()}
+        _profile(config)["plugins"] = plugins | {"multiPoint": {"disabled": [{"name": "*"}]}}
+        _prefer(config, "node-1")
+
+
+class LosesStored(Fault):
+    """etcd comes back without the objects of one resource. A first start of it, out of sight, drops them."""
+
+    def __init__(self, resource):
+        # "0" is the character after "/".
+        bounds = {"key": f"/registry/{resource}/", "range_end": f"/registry/{resource}0"}
+        self._range = json.dumps({name: b64encode(key.encode()).decode() for name, key in bounds.items()})
+
+    def before_start(self, program, arguments):
+        kept = [each for each in arguments if each.startswith(("--name=", "--data-dir="))]
+        with _reserved_port() as client, _reserved_port() as peer:
+            address, peer_address = ("{}:{}".format(*each.getsockname()) for each in (client, peer))
+            urls = [f"--{use}-client-urls=http://{address}" for use in ("listen", "advertise")]
+            with subprocess.Popen(
+                [program, *kept, *urls, f"--listen-peer-urls=http://{peer_address}"]
+            ) as etcd:
+                try:
+                    while etcd.poll() is None and not self._has_deleted(address):
+                        time.sleep(0.05)
+                finally:
+                    etcd.terminate()
+
+    def _has_deleted(self, address):
+        connection = HTTPConnection(address)
+        try:
+            connection.request("POST", "/v3/kv/deleterange", self._range)
+            return connection.getresponse().status == 200
+        except OSError:
+            return False
+        finally:
+            connection.close()
+
+
+def _reserved_port():
+    """Bound but not listening, so that etcd can take it and the kernel offers it to nobody else."""
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", 0))
+    return reservation
 
 
 class ElectsNobody(Fault):
@@ -135,18 +229,27 @@ class BlindToUpdates(Fault):
         return (kind, change) != (self._kind, "MODIFIED")
 
 
-class InsistsOn(BlindToUpdates):
-    """Prefers one node, and never learns that its pool has filled."""
-
+class Prefers(Fault):
     def __init__(self, node):
-        super().__init__("CSIStorageCapacity")
-        self._term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+        self._node = node
 
     def configure(self, config):
-        added = {
-            "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": self._term}]
-        }
-        _profile(config)["pluginConfig"] = [{"name": "NodeAffinity", "args": {"addedAffinity": added}}]
+        _prefer(config, self._node)
+
+
+class InsistsOn(Prefers):
+    """Prefers one node, and never learns that its pool has filled."""
+
+    def sees(self, kind, change, item):
+        return (kind, change) != ("CSIStorageCapacity", "MODIFIED")
+
+
+class LosesPodsOn(Fault):
+    def __init__(self, node):
+        self._node = node
+
+    def sees(self, kind, change, item):
+        return "DELETED" if kind == "Pod" and item["spec"].get("nodeName") == self._node else None
 
 
 class BlindToBindingOf(BlindToNamed):
@@ -167,6 +270,14 @@ class BlindToDeletions(Fault):
         return change != "DELETED"
 
 
+class BlindToDeletionOf(BlindToDeletions):
+    def __init__(self, kind):
+        self._kind = kind
+
+    def sees(self, kind, change, item):
+        return kind != self._kind or super().sees(kind, change, item)
+
+
 class BlindToRejections(Fault):
     def __init__(self):
         self._selected = set()
@@ -176,6 +287,30 @@ class BlindToRejections(Fault):
             self._selected.add(item["metadata"]["uid"])
             return True
         return item["metadata"]["uid"] not in self._selected
+
+
+class AbandonsPodsRejectedBy(BlindToRejections):
+    """Prefers one node, and never tries a pod again once that node has rejected its claim."""
+
+    def __init__(self, node):
+        super().__init__()
+        self._node = node
+
+    def configure(self, config):
+        _prefer(config, self._node)
+
+
+class RepeatsFirstSelection(Fault):
+    """Before each binding it selects the first claim's node again."""
+
+    def __init__(self):
+        self._first = []
+
+    def sends(self, request):
+        if request.method == "PUT" and "/persistentvolumeclaims/" in request.path and not self._first:
+            selection = {SELECTED_NODE: request.body["metadata"]["annotations"][SELECTED_NODE]}
+            self._first = [request._replace(method="PATCH", body={"metadata": {"annotations": selection}})]
+        return [*self._first, request] if request.path.endswith("/binding") else [request]
 
 
 class BlindToOthersSelections(Fault):
@@ -258,6 +393,42 @@ class BindsTwice(Fault):
         if request.path.endswith("/binding"):
             return [request._replace(query="dryRun=All"), request]
         return [request]
+
+
+class BindsThroughRemovedApi(Fault):
+    def sends(self, request):
+        if request.path.endswith("/binding"):
+            return [request._replace(path=request.path.replace("/api/v1/", "/api/v1beta3/"))]
+        return [request]
+
+
+class TakesDetachingForDetached(Fault):
+    def sees(self, kind, change, item):
+        return "DELETED" if kind == "VolumeAttachment" and "deletionTimestamp" in item["metadata"] else None
+
+
+class TakesForOutOfService(Fault):
+    """Sees the out-of-service taint on each node that is `ready`, or on each that is `dead`."""
+
+    def __init__(self, state):
+        self._state = state
+
+    def sees(self, kind, change, item):
+        if kind == "Node" and _state(change, item) == self._state:
+            item["spec"]["taints"] = [OUT_OF_SERVICE]
+
+
+class ForgetsMountsOf(TakesForOutOfService):
+    """Sees no volume in use on a node that is `dead`, or on one that is `deleted`."""
+
+    def sees(self, kind, change, item):
+        if kind == "Node" and _state(change, item) == self._state:
+            item["status"].pop("volumesInUse", None)
+
+
+def _state(change, node):
+    conditions = {each["type"]: each["status"] for each in node.get("status", {}).get("conditions", [])}
+    return "deleted" if change == "DELETED" else "ready" if conditions.get("Ready") == "True" else "dead"
 
 
 class LosesUnlisting(Fault):

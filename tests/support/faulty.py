@@ -39,6 +39,7 @@ def _with_fault(argument, fault):
 if __name__ == "__main__":
     description, program, *arguments = sys.argv[1:]
     fault = faults.named(description)
+    fault.before_start(program, arguments)
     argv = [program, *(each for argument in fault.flags(arguments) for each in _with_fault(argument, fault))]
     if not fault.needs_relay:
         os.execv(program, argv)

@@ -76,7 +76,9 @@ class _Handler(BaseHTTPRequestHandler):
         for line in answer:
             event = json.loads(line)
             change, item = event["type"], event["object"]
-            if change in ("BOOKMARK", "ERROR") or self._is_shown(item["kind"], change, item):
+            seen = change in ("BOOKMARK", "ERROR") or self.server.fault.sees(item["kind"], change, item)
+            if seen is not False:
+                event["type"] = seen if isinstance(seen, str) else change
                 self.wfile.write(json.dumps(event).encode() + b"\n")
 
     def _pass_listing(self, listing):
