@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
-AREAS := tests/controls/test_missing_plugins.py
+AREAS := tests/controls/test_missing_plugins.py tests/controls/test_timers.py
+USELESS := tests/controls/test_useless_schedulers.py
 # The unit tests and a sample of real runs.
 QUICK := tests/cli/test_sample.py tests/cli/test_red_run.py tests/released tests/cluster tests/unit
 
@@ -12,7 +13,7 @@ UPGRADES ?= conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
 RESULTS ?= results/latest
 ALLURE := 3.18.0
 
-.PHONY: conformance kind parity matrix lifecycle rollout autoscaling scale explore allure docs bench test test-rest test-long test-areas test-kind test-kind-long lint install lock
+.PHONY: conformance kind parity matrix lifecycle rollout autoscaling scale explore allure docs bench test test-rest test-long test-areas test-useless test-kind test-kind-long lint install lock
 
 # More options go in ARGS, as in: make conformance ARGS="--kube-version 1.33"
 conformance: $(INSTALLED)
@@ -65,13 +66,17 @@ test: $(INSTALLED)
 	$(BIN)/pytest $(QUICK) -m "not long" -n 2 --dist worksteal $(ARGS)
 
 test-rest: $(INSTALLED)
-	$(BIN)/pytest tests $(addprefix --ignore=,tests/kind $(AREAS) $(QUICK)) -m "not long" -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest tests $(addprefix --ignore=,tests/kind $(AREAS) $(USELESS) $(QUICK)) -m "not long" -n 2 --dist worksteal $(ARGS)
 
 test-long: $(INSTALLED)
 	$(BIN)/pytest tests -m long -n 2 --dist worksteal $(ARGS)
 
 test-areas: $(INSTALLED)
 	$(BIN)/pytest $(AREAS) -n 2 $(ARGS)
+
+# Each of its runs fills the machine, so they take turns.
+test-useless: $(INSTALLED)
+	$(BIN)/pytest $(USELESS) $(ARGS)
 
 # These two need Docker, and mmdebstrap to build node images.
 test-kind: $(INSTALLED)
