@@ -91,9 +91,12 @@ def test_clean_removes_what_a_killed_run_left_and_only_that(tmp_path, programs, 
             assert poll((tmp_path / "stuck").exists, 120)
             shutil.copy(next(tmp_path.glob(f"tmp/*/{owners.MARK}")), theirs)
             assert "Nothing to remove" in conformance("clean").output
+            # A worker that outlived the command would clean up by itself.
+            run.send_signal(signal.SIGSTOP)
             for process in processes_of(tmp_path):
                 if "conformance-watchdog" in process.cmdline():
                     process.kill()
+            etcds(tmp_path)[0].parent().kill()
         finally:
             os.kill(run.pid, signal.SIGKILL)
 
