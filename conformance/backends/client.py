@@ -1,5 +1,7 @@
 """Requests in a world's namespace."""
 
+from collections.abc import Callable
+
 from conformance.api import objects
 from conformance.api.kinds import Kind, Object
 from conformance.backends.nodes.protocol import Mutator
@@ -13,16 +15,22 @@ class NamespacedClient:
         self._scope, self._mutator = scope, mutator
         self.created: list[str] = []
         """The paths of what it has created, which is removed with the world."""
+        self.before_create: list[Callable[[Kind], None]] = []
+        self.after_create: list[Callable[[Kind, Object], None]] = []
 
     def create(
         self, kind: Kind, manifest: Object, *, namespace: str | None = None, wait: bool = True
     ) -> Object:
         """With `wait`, return only once the history shows the object."""
         namespace = namespace or self._scope.namespace
+        for prepare in self.before_create:
+            prepare(kind)
         created = self._scope.client.create(kind, self._mutator.mutate(kind, manifest), namespace)
         self.created.append(kind.path(namespace, objects.name(created)))
         if wait:
             self.wait_recorded(kind, created)
+            for finish in self.after_create:
+                finish(kind, created)
         return created
 
     def get(self, kind: Kind, name: str) -> Object | None:

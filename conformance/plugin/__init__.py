@@ -13,6 +13,7 @@ from conformance.plugin.channel import ControllerChannel, WorkerChannel
 from conformance.plugin.collection import Collection
 from conformance.plugin.completeness import Completeness
 from conformance.plugin.execution import Execution
+from conformance.plugin.guard import Guard
 from conformance.plugin.out_option import OutOption
 from conformance.plugin.printable_reports import PrintableReports
 from conformance.plugin.pytest_options import add_options, run_config_of, usage_errors_for_pytest
@@ -49,16 +50,16 @@ def pytest_configure(config: pytest.Config) -> None:
     if hasattr(config, "workerinput"):
         outbox = Outbox(config) if config.workerinput.get(IS_REMOTE) else None
         channel = WorkerChannel(config, run_config, collection, outbox)
-        timeout = CaseTimeout(run_config, channel.end_process)
+        guard = Guard(run_config, CaseTimeout(run_config, channel.end_process, channel.stack_dump))
         bundles = outbox.bundles if outbox else run_config.out
-        plugins += [Execution(run_config, collection, bundles, channel.progress, timeout), channel]
+        plugins += [Execution(run_config, collection, bundles, channel.progress, guard), channel]
     else:
         limit_restarts(config)
         collector = ResultCollector(run_config, collection)
-        timeout = CaseTimeout(run_config, partial(end_run, config))
-        plugins.append(Execution(run_config, collection, run_config.out, collector.progress, timeout))
+        guard = Guard(run_config, CaseTimeout(run_config, partial(end_run, config)))
+        plugins.append(Execution(run_config, collection, run_config.out, collector.progress, guard))
         plugins += [] if config.option.collectonly else [collector, ControllerChannel(run_config, collector)]
-    for plugin in (*plugins, timeout):
+    for plugin in (*plugins, guard, guard.timeout):
         config.pluginmanager.register(plugin, f"conformance-{type(plugin).__name__.lower()}")
 
 

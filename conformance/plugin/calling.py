@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import pytest
@@ -46,11 +46,15 @@ def _check_result(result: object) -> None:
             f"The scenario has returned a {type(result).__name__}, which nothing runs. "
             "Make it a plain function, with no async and no yield."
         )
-    # `return pod.wait_bound()` has checked what it says.
-    is_from_a_wait = type(result).__module__.startswith("conformance.") or (
-        isinstance(result, dict) and "metadata" in result
-    )
-    if result is not None and not is_from_a_wait:
+    if result is not None and not _is_from_a_wait(result):
         raise SetupError(
             f"The scenario has returned {result!r:.80}, which nothing checks. Use assert or world.expect."
         )
+
+
+def _is_from_a_wait(result: object) -> bool:
+    """`return pod.wait_bound()` has checked what it says."""
+    if type(result) in (list, tuple) and isinstance(result, Sequence):
+        return all(map(_is_from_a_wait, result))
+    is_object = isinstance(result, dict) and "metadata" in result
+    return is_object or type(result).__module__.startswith("conformance.")

@@ -1,8 +1,11 @@
 """--case-timeout: ending a user's code that blocks, and telling where it did."""
 
+import faulthandler
+import re
 import signal
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, redirect_stderr
@@ -19,16 +22,22 @@ from conformance.plugin.places import place_in
 from conformance.report.model import ExitCode
 from conformance.report.output import warn
 
+_ENDED = "It could not be interrupted, so its process was ended."
 
-class TimedOut(BaseException):
-    """Not an Exception, which a scenario is likely to catch."""
+
+class TimedOut(pytest.fail.Exception):  # type: ignore[misc,name-defined]
+    """Not an Exception, which a scenario is likely to catch, but one after which pytest ends all fixtures."""
 
 
 class CaseTimeout:
     """At the limit an alarm raises TimedOut. If the code still goes on, the process has to end."""
 
-    def __init__(self, run_config: RunConfig, end_process: Callable[[str], object]) -> None:
-        self._run_config, self._end_process = run_config, end_process
+    def __init__(
+        self, run_config: RunConfig, end_process: Callable[[str], object], stack_dump: int | None = None
+    ) -> None:
+        """`stack_dump` is a descriptor, for where the code was if it let no other Python code run."""
+        self._run_config, self.end_process, self._stack_dump = run_config, end_process, stack_dump
+        self._has_alarm, self._deadline = False, 0.0
         self._file, self._what, self._limit_s = Path(), "", 0.0
         self._last_resort: threading.Timer | None = None
         self._expired: TimedOut | None = None
@@ -40,7 +49,9 @@ class CaseTimeout:
             yield
             return
         self._what, self._file, self._limit_s, self._expired = what, file, self._limit_of(scenario), None
-        outer = signal.signal(signal.SIGALRM, self._expire)
+        # pytest-timeout, if it is in use, keeps its alarm.
+        self._has_alarm = not signal.getitimer(signal.ITIMER_REAL)[0]
+        outer = signal.signal(signal.SIGALRM, self._expire) if self._has_alarm else None
         self._arm(self._limit_s)
         try:
             yield
@@ -49,7 +60,8 @@ class CaseTimeout:
             raise
         finally:
             self._disarm()
-            signal.signal(signal.SIGALRM, outer)
+            if self._has_alarm:
+                signal.signal(signal.SIGALRM, outer)
             if self._expired:
                 raise self._expired from None
 
@@ -82,7 +94,11 @@ class CaseTimeout:
         return max(self._run_config.case_timeout_s or usual_s, 0 if scenario else timeouts.Timeouts.wait_s)
 
     def _arm(self, seconds: float) -> None:
-        signal.setitimer(signal.ITIMER_REAL, seconds)
+        self._deadline = time.monotonic() + seconds
+        if self._has_alarm and not self._expired:
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+        if self._stack_dump is not None:
+            faulthandler.dump_traceback_later(seconds + 2 * timeouts.KILL_S, file=self._stack_dump, exit=True)
         self._last_resort = threading.Timer(seconds + timeouts.KILL_S, self._give_up)
         self._last_resort.daemon = True
         self._last_resort.start()
@@ -92,7 +108,12 @@ class CaseTimeout:
             return 0
         self._last_resort.cancel()
         self._last_resort = None
-        return signal.setitimer(signal.ITIMER_REAL, 0)[0]
+        if self._stack_dump is not None:
+            faulthandler.cancel_dump_traceback_later()
+        if self._has_alarm:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        # An alarm in no time would be no alarm.
+        return max(self._deadline - time.monotonic(), 0.001)
 
     def _expire(self, _: int, frame: FrameType | None) -> None:
         self._expired = TimedOut(self._reason(frame))
@@ -100,13 +121,23 @@ class CaseTimeout:
 
     def _give_up(self) -> None:
         frame = sys._current_frames()[threading.main_thread().ident or 0]  # noqa: SLF001 - it is documented
-        self._end_process(f"{self._reason(frame)}\nIt could not be interrupted, so its process was ended.")
+        # Ending the process removes a cluster, which takes its time.
+        faulthandler.cancel_dump_traceback_later()
+        self.end_process(f"{self._reason(frame)}\n{_ENDED}")
 
     def _reason(self, frame: FrameType | None) -> str:
         told = (
             f"{self._what} did not end within {self._limit_s:g} s. If it needs longer, raise --case-timeout."
         )
         return told + place_in(traceback.extract_stack(frame), self._file)
+
+
+def reason_from(stack_dump: str, file: Path) -> str | None:
+    """None unless faulthandler has ended the worker."""
+    frames = re.findall(r'File "(.*)", line (\d+) in (.*)', stack_dump.rpartition("\nThread ")[2])
+    stack = [traceback.FrameSummary(name, int(line), function) for name, line, function in reversed(frames)]
+    told = f"The case did not end in time. If it needs longer, raise --case-timeout.{place_in(stack, file)}"
+    return f"{told}\n{_ENDED}" if stack else None
 
 
 def end_run(config: pytest.Config, reason: str) -> None:

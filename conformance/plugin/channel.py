@@ -9,16 +9,19 @@ once. xdist by itself would let it go on for many seconds. On the user's own clu
 import contextlib
 import dataclasses
 import json
+import os
 import signal
 import threading
 from collections.abc import Generator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pytest
 
 from conformance.base import timeouts
 from conformance.plugin import remote
+from conformance.plugin.case_timeout import reason_from
 from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig
 from conformance.plugin.execution import PROBLEM
@@ -29,7 +32,7 @@ from conformance.providers.options import EXISTING
 from conformance.report.model import CaseResult, ExitCode, Report
 from conformance.report.text import printable
 
-_CHANNEL = "conformance_channel"
+_CHANNEL, _STACK_DUMP = "conformance_channel", "conformance_stack_dump"
 _PROGRESS, _FILE, _LAST_WORDS = "progress", "file", "last words"
 
 
@@ -52,6 +55,9 @@ class ControllerChannel:
         node.workerinput[WORKER_INPUT] = for_worker(self._run_config)
         node.workerinput[remote.IS_REMOTE] = not node.gateway.spec.popen
         self._channels.append(channel)
+        # Plain pytest has a use of its own for faulthandler's one timer.
+        if self._run_config.is_command and node.gateway.spec.popen:
+            node.workerinput[_STACK_DUMP] = str(Path(node.config.option.basetemp).with_name(node.gateway.id))
         if self._run_config.cluster.provider == EXISTING:
             node.nodemanager.EXIT_TIMEOUT = _cleaning_s(self._run_config)
 
@@ -69,8 +75,11 @@ class ControllerChannel:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, report: pytest.TestReport) -> None:
+        node, reason = report.node, None
+        if dump := node.workerinput.get(_STACK_DUMP):
+            reason = reason_from(Path(dump).read_text(errors="replace"), node.config.rootpath / report.fspath)
         died = f"The worker that ran this case died: {report.longrepr}"
-        report.longrepr = self._last_words.pop(getattr(report, "node", None), died)
+        report.longrepr = self._last_words.pop(node, reason or died)
 
     def pytest_keyboard_interrupt(self) -> None:
         for channel in self._channels:
@@ -105,6 +114,8 @@ class WorkerChannel:
         self._collection = collection
         self._channel = config.workerinput[_CHANNEL]  # type: ignore[attr-defined]
         self._has_work = False
+        dump = config.workerinput.get(_STACK_DUMP)  # type: ignore[attr-defined]
+        self.stack_dump = os.open(dump, os.O_WRONLY | os.O_CREAT) if dump else None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self) -> None:

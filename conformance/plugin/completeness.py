@@ -6,7 +6,7 @@ pytest by itself passes over whatever it does not recognise as a test.
 import os
 import sys
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 
@@ -15,7 +15,7 @@ import pytest
 from conformance.base.errors import UsageError
 from conformance.plugin.declaration import Call, Scenario, declaration_of, scenario, take_calls
 from conformance.plugin.pytest_options import usage_errors_for_pytest
-from conformance.plugin.scenario_source import written_in
+from conformance.plugin.scenario_source import Written, written_in
 
 _DROPPED = "A conftest.py or a plugin has dropped it from the run."
 _NEVER_HOLD_ANY = ("conftest.py", "__init__.py")
@@ -42,12 +42,28 @@ class Completeness:
         self._has_failed |= report.failed
         if isinstance(collector, pytest.Module):
             self._modules.add(collector.path.resolve())
-            if report.skipped and isinstance(report.longrepr, tuple) and written_in(collector.path):
-                with usage_errors_for_pytest():
-                    collector.obj = _skipping(collector.path, report.longrepr[2].removeprefix("Skipped: "))
-                take_calls()
-                report.outcome, report.longrepr, report.result = "passed", None, list(collector.collect())
+        if report.skipped and isinstance(report.longrepr, tuple):
+            with usage_errors_for_pytest():
+                skips = list(self._skips_for(collector, report.longrepr[2].removeprefix("Skipped: ")))
+            take_calls()
+            if skips:
+                report.outcome, report.longrepr, report.result = "passed", None, skips
         return report
+
+    def _skips_for(self, skipped: pytest.Collector, reason: str) -> Iterator[pytest.Item | pytest.Collector]:
+        if isinstance(skipped, pytest.Module) and (written := self._written_in(skipped.path)):
+            skipped.obj = _skipping(skipped.path, written, reason)
+            yield from skipped.collect()
+        for file in _python_files(skipped.path) if isinstance(skipped, pytest.Directory) else ():
+            if file.name.startswith("test_") and (written := self._written_in(file)):
+                module = pytest.Module.from_parent(skipped, path=file)
+                module.obj = _skipping(file, written, reason)
+                yield module
+
+    def _written_in(self, file: Path) -> list[Written]:
+        """Under plain pytest, a test that takes a `world` may be another plugin's."""
+        written = written_in(file)
+        return written if self._is_command or any(each.id for each in written) else []
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self._files_with_tests.add(item.path)
@@ -91,12 +107,19 @@ class Completeness:
     def _unread(self, folder: Path) -> Iterator[str]:
         imported = {getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())}
         read = self._modules | {Path(file).resolve() for file in imported if isinstance(file, str)}
+        ids = {declared.id for declared in self._items.values()}
         for file in _python_files(folder):
-            if file.resolve() not in read and (written := written_in(file)):
+            written = written_in(file) if file.resolve() not in read else []
+            # Editors and builds leave copies, whose scenarios do run.
+            if lost := [
+                each
+                for each in written
+                if each.id not in ids and (each.id or not _is_copy(file, self._modules))
+            ]:
                 yield (
-                    f"{file}:{written[0].line}: {written[0].id or 'a scenario'} would never run, since this "
-                    "file is not read. In a folder, only test_*.py is, and nothing that is hidden, or that a "
-                    "conftest.py ignores or skips. Rename the file, or move it out of the folder."
+                    f"{file}:{lost[0].line}: {lost[0].id or 'a scenario'} would never run, since this file "
+                    "is not read. In a folder, only test_*.py is, and nothing that is hidden, under build/ "
+                    "or dist/, or ignored by a conftest.py. Rename the file or its folder, or move it away."
                 )
 
     def _empty(self, named: Sequence[Path]) -> Iterator[str]:
@@ -117,17 +140,23 @@ def _not_found(call: Call) -> str:
     )
 
 
+def _is_copy(file: Path, originals: Iterable[Path]) -> bool:
+    return any(each.name == file.name.replace("-checkpoint.", ".") for each in originals)
+
+
 def _python_files(folder: Path) -> Iterator[Path]:
-    for parent, folders, files in os.walk(folder):
+    seen: set[Path] = set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
         is_environment = any(sign in (*folders, *files) for sign in _SIGNS_OF_AN_ENVIRONMENT)
-        folders[:] = [] if is_environment else sorted(folders)
+        folders[:] = [] if is_environment or Path(parent).resolve() in seen else sorted(folders)
+        seen.add(Path(parent).resolve())
         yield from (Path(parent, name) for name in sorted(files) if name.endswith(".py"))
 
 
-def _skipping(file: Path, reason: str) -> ModuleType:
+def _skipping(file: Path, scenarios: Sequence[Written], reason: str) -> ModuleType:
     """A module to stand in for one that has skipped its own import, with a skip for each of its scenarios."""
     module = ModuleType(file.stem)
-    for number, written in enumerate(written_in(file)):
+    for number, written in enumerate(scenarios):
         if not (written.id and written.profile):
             raise UsageError(
                 f"{file}:{written.line}: this scenario cannot be named, since its whole file is skipped: "

@@ -176,8 +176,6 @@ def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> li
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "ALLURE_TESTPLAN_PATH"):
         os.environ.pop(variable, None)
     isolation = ["-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "--disable-plugin-autoload"]
-    # pytest would pass over folders such as build/ too.
-    isolation.append("--override-ini=norecursedirs=.* node_modules")
     plugins = ["-pconformance.plugin", "-pxdist.plugin", "-pallure_pytest.plugin", "-pno:cacheprovider"]
     plugins.insert(0, f"-pno:{PYTEST_KIND}")
     # The plugin has them already, but a user's conftest.py may read them with `getoption`.

@@ -1,27 +1,24 @@
-"""Runs a case: gives it a world, judges it, and hangs its result on pytest's report."""
+"""Gives a case its world, and hangs its result on pytest's report."""
 
 import dataclasses
 import json
-from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-import allure
 import pytest
 
 from conformance.base.disk import full_disk
 from conformance.base.errors import CannotRun, ExpectationFailed, SetupError
-from conformance.plugin.calling import checked_call
-from conformance.plugin.case_timeout import CaseTimeout, TimedOut
 from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig
 from conformance.plugin.evidence import add_bundle, add_record
-from conformance.plugin.exits import exit_if_threads_linger, refusing_exit
-from conformance.plugin.judging import judge, weighed
+from conformance.plugin.exits import exit_if_threads_linger
+from conformance.plugin.guard import SESSION, Guard
+from conformance.plugin.judging import judge
 from conformance.plugin.keeping import keep
 from conformance.plugin.machine_lock import machine_lock
-from conformance.plugin.threads import ScenarioThreads
 from conformance.providers.cluster import Pool
 from conformance.providers.pool import ClusterPool
 from conformance.report.bundle import bundle_name
@@ -38,10 +35,6 @@ RESULT_ATTRIBUTE = "conformance"
 PROBLEM = "conformance_problem"
 """In a worker's last message to the controller."""
 
-_SESSION = pytest.StashKey[WorldSession]()
-_ENDING = pytest.StashKey[BaseException | None]()
-_NO_WORLD = "The scenario did not run on a cluster. Remove the other fixture or parameter named `world`."
-
 
 class Execution:
     def __init__(
@@ -50,9 +43,9 @@ class Execution:
         collection: Collection,
         bundles: Path,
         on_progress: Callable[[str, int, int], None],
-        timeout: CaseTimeout,
+        guard: Guard,
     ) -> None:
-        self._timeout = timeout
+        self._guard = guard
         self._on_progress = on_progress
         self._run_config = run_config
         self._collection = collection
@@ -61,11 +54,6 @@ class Execution:
         self._has_kept = False
         self.problem: str | None = None
         """What could not be cleaned up."""
-        self._is_spoilt = False
-        """The running case was cut short, or has left a thread, so its cluster is not to serve another."""
-        self._has_left_thread = False
-        self._in_subtests: list[BaseException] | None = None
-        """While a scenario's function runs, what has gone wrong in its subtests."""
         self._session: pytest.Session | None = None
 
     # Inside xdist's, which tells the controller that this worker has finished.
@@ -90,18 +78,8 @@ class Execution:
         is_told = hasattr(config, "workerinput") and self._session.exitstatus != pytest.ExitCode.INTERRUPTED
         if self.problem and not is_told:
             warn(self.problem)
-        if self._has_left_thread or (self._run_config.is_command and hasattr(config, "workerinput")):
+        if self._guard.has_left_thread or (self._run_config.is_command and hasattr(config, "workerinput")):
             config.add_cleanup(partial(exit_if_threads_linger, self._session.exitstatus))
-
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
-        with self._users_code(item):
-            return (yield)
-
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
-        with self._users_code(item):
-            return (yield)
 
     @pytest.fixture
     def world(self, request: pytest.FixtureRequest) -> World:
@@ -119,45 +97,16 @@ class Execution:
         held, runs_alone = ExitStack(), self._collection.cases[request.node.nodeid].scenario.runs_alone
         request.addfinalizer(held.close)
         on_progress = partial(self._on_progress, plan.result.id)
-        with self._timeout.paused():
+        with self._guard.timeout.paused():
+            if self._guard.take_spoilt() and isinstance(pool, ClusterPool):
+                pool.discard()
             held.enter_context(machine_lock(self._run_config.out, exclusive=runs_alone))
-            session = request.node.stash[_SESSION] = WorldSession(
+            session = request.node.stash[SESSION] = WorldSession(
                 pool.lease(spec), plan.result.id, on_progress
             )
             request.addfinalizer(lambda: self._end(session, pool))
             session.open()
         return session.world
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, object, object]:
-        session = pyfuncitem.stash.get(_SESSION, None)
-        if session is None:
-            return (yield)
-        raised: BaseException | None = None
-        in_subtests = self._in_subtests = []
-        with ScenarioThreads(pyfuncitem.path) as threads:
-            try:
-                with self._users_code(pyfuncitem), ExitStack() as finalizers, checked_call(pyfuncitem):
-                    finalizers.callback(session.finalize)
-                    yield
-            except KeyboardInterrupt:
-                raise
-            except BaseException as error:
-                raised = error
-            left = threads.left_running(self._run_config.cluster.timeouts.quiet_s, session.expected_elsewhere)
-            raised = weighed(raised, [*in_subtests, *threads.errors(session.unmet_elsewhere)], left)
-        self._in_subtests = None
-        self._has_left_thread |= left is not None
-        self._is_spoilt = left is not None or isinstance(raised, TimedOut)
-        with allure.step("check the invariants"):
-            verdict = session.conclude(raised)
-            verdict = pytest.skip.Exception(str(verdict)) if isinstance(verdict, CannotRun) else verdict
-            pyfuncitem.stash[_ENDING] = verdict
-            if verdict is not None and verdict is not raised:
-                raise verdict from None
-        if raised is not None:
-            raise raised
-        return True
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_makereport(
@@ -165,14 +114,9 @@ class Execution:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         plan = self._collection.plans.get(item.nodeid)
-        if self._in_subtests is not None:
-            self._in_subtests += [call.excinfo.value] if call.excinfo and not report.skipped else []
-        elif plan and (call.excinfo or call.when == "call"):
-            # A conftest.py may have swallowed an exception, or replaced the world.
-            ending = item.stash.get(_ENDING, SetupError(_NO_WORLD)) if call.when == "call" else None
-            is_ours = ending is not None and _ENDING in item.stash
-            error = call.excinfo.value if call.excinfo and not is_ours else ending
-            session = item.stash.get(_SESSION, None) if call.when != "teardown" else None
+        if plan and (call.excinfo or call.when == "call") and not self._guard.is_calling:
+            error = self._guard.ending(item, call)
+            session = item.stash.get(SESSION, None) if call.when != "teardown" else None
             outcome, reason = judge(error, call.when, item.path)
             if outcome == Outcome.ERROR and "TMPDIR" not in reason and (full := full_disk(reason)):
                 reason = str(full)
@@ -190,19 +134,8 @@ class Execution:
             self._publish(report, result, session, error)
         return report
 
-    @contextmanager
-    def _users_code(self, item: pytest.Item) -> Iterator[None]:
-        if not (case := self._collection.cases.get(item.nodeid)):
-            yield
-            return
-        with self._timeout.limiting("The case", item.path, case.scenario), refusing_exit():
-            yield
-
     def _end(self, session: WorldSession, pool: Pool) -> None:
-        is_spoilt, self._is_spoilt = self._is_spoilt, False
-        with self._timeout.paused(), ExitStack() as after:
-            if is_spoilt and isinstance(pool, ClusterPool):
-                after.callback(pool.discard)
+        with self._guard.timeout.paused(), ExitStack() as after:
             after.callback(pool.release, session.created)
             session.close()
 

@@ -18,16 +18,11 @@ _BAD_MANIFEST = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 _SKIPS = (pytest.skip.Exception, CannotRun)
 
 
-def weighed(
-    raised: BaseException | None, elsewhere: Sequence[BaseException], left: SetupError | None
-) -> BaseException | None:
+def weighed(raised: Sequence[BaseException | None]) -> BaseException | None:
     """The one thing that a scenario ends with. Its threads and subtests count, and a skip hides nothing."""
-    errors = [each for each in dict.fromkeys([raised, *elsewhere, left]) if each is not None]
+    errors = [each for each in dict.fromkeys(raised) if each is not None]
     failures = [each for each in errors if isinstance(each, AssertionError)]
     gravest = next((each for each in errors if not isinstance(each, _SKIPS)), next(iter(errors), None))
-    if isinstance(gravest, pytest.exit.Exception):
-        # pytest would end the whole run.
-        return SystemExit(gravest.msg).with_traceback(gravest.__traceback__)
     return all_failed(*failures) if len(failures) > 1 and gravest in failures else gravest
 
 

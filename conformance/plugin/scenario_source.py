@@ -3,6 +3,7 @@
 import ast
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeGuard
 
 
 @dataclass(frozen=True)
@@ -16,13 +17,23 @@ class Written:
 def written_in(file: Path) -> list[Written]:
     try:
         source = file.read_bytes()
-        nodes = list(ast.walk(ast.parse(source))) if b"scenario" in source else []
+        nodes = list(ast.walk(ast.parse(source))) if b"scenario" in source or b"world" in source else []
     except (OSError, SyntaxError, ValueError):
         return []
     # Other plugins, such as pytest-bdd, have a `scenario` too.
     spellings = {spelling for node in nodes for spelling in _spellings(node)}
-    calls = (node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) in spellings)
-    return sorted(map(_written, calls), key=lambda each: each.line)
+    calls = [node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) in spellings]
+    # Where a helper of the user's calls it.
+    others = (node for node in nodes if _looks_like_one(node) and not set(node.decorator_list) & set(calls))
+    indirect = [Written(node.lineno, None, None) for node in others]
+    return sorted([*map(_written, calls), *indirect], key=lambda each: each.line)
+
+
+def _looks_like_one(node: ast.AST) -> TypeGuard[ast.FunctionDef]:
+    if not (isinstance(node, ast.FunctionDef) and any(each.arg == "world" for each in node.args.args)):
+        return False
+    called = (ast.unparse(each.func) for each in node.decorator_list if isinstance(each, ast.Call))
+    return any(not name.endswith(("fixture", "wraps")) and ".mark." not in name for name in called)
 
 
 def _spellings(node: ast.AST) -> list[str]:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -130,3 +130,15 @@ class Context:
         self.recorder.action("scenario", text)
         step: AbstractContextManager[object] = allure.step(text)
         return step
+
+
+def truth_of(holds: object, expected: object) -> bool:
+    """Of a scenario's condition, refusing what Python would take for true without running it."""
+    if isinstance(expected, bool):
+        raise SetupError(f"{holds!r} is given as the condition, and {expected} as its words. Swap them.")
+    if callable(holds) or isinstance(holds, Iterator | Awaitable):
+        raise SetupError(
+            f"The condition for {expected!r} is a {type(holds).__name__}, which is always true. "
+            "Use a plain function, call it, and put a generator in all() or any()."
+        )
+    return bool(holds)

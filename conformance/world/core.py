@@ -13,7 +13,7 @@ from conformance.base.usage import Usage
 from conformance.providers.abilities import Ability
 from conformance.providers.credentials import LOOPBACK
 from conformance.world import stalls
-from conformance.world.context import Context
+from conformance.world.context import Context, truth_of
 from conformance.world.handle import Handle
 
 H = TypeVar("H", bound=Handle)
@@ -79,7 +79,7 @@ class WorldCore:
 
     def expect(self, holds: bool, expected: str, seen: str, details: str = "") -> None:
         with self.expectation(expected):
-            if not _answer(holds, expected):
+            if not truth_of(holds, expected):
                 raise failure(expected, seen, details)
 
     def wait_until(
@@ -90,7 +90,7 @@ class WorldCore:
         details: Callable[[], str] = str,
     ) -> None:
         """Wait for something about several objects. A failure reads "Expected ..., but ..."."""
-        self._context.wait(expected, lambda: _answer(holds(), expected), seen, details)
+        self._context.wait(expected, lambda: truth_of(holds(), expected), seen, details)
 
     def wait_at_rest(self, quiet_s: float | None = None, timeout_s: float | None = None) -> None:
         """Wait until nothing has been written for `quiet_s`, and the scheduler has nothing queued."""
@@ -99,7 +99,11 @@ class WorldCore:
 
     def race(self, rounds: int, one_round: Callable[[], None]) -> None:
         """Repeat a round that calls `wait_woken`. Stalling every time fails in other words than a race."""
-        stalls.race(rounds, one_round)
+
+        def checked() -> None:
+            truth_of(one_round(), "a round")  # type: ignore[func-returns-value]
+
+        stalls.race(rounds, checked)
 
     def measure(self, name: str, value: float | Mapping[str, float]) -> None:
         """Put a figure in the report, or a map from names to figures."""
@@ -136,13 +140,3 @@ class WorldCore:
         program = RunningProgram(argv, log, own, on_exit)
         self.addfinalizer(program.stop)
         return program
-
-
-def _answer(holds: object, expected: str) -> bool:
-    """Python takes these for true without running them."""
-    if callable(holds) or isinstance(holds, Iterator):
-        raise SetupError(
-            f"The condition for {expected!r} is a {type(holds).__name__}, which is always true. "
-            "Call it, or put it in all() or any()."
-        )
-    return bool(holds)

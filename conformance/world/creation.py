@@ -3,15 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from conformance.api import objects
+from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER
-from conformance.base.errors import CannotRun, SetupError
+from conformance.base.errors import CannotRun
 from conformance.world.component import Component
 from conformance.world.context import Context
 
-# The server keeps these in another form.
-_REWRITTEN = ("apiVersion", "kind", "metadata", "stringData")
+# With pods, what the scheduler reads. Other kinds, such as a Service, lose fields that merely do not apply.
+_GROUPS = ("storage.k8s.io", "resource.k8s.io", "scheduling.k8s.io")
+_KINDS = (kinds.CLAIM.name, kinds.VOLUME.name, kinds.NODE.name)
+
+
+def has_pods(item: Object) -> bool:
+    """Whether it is a pod, or has a template of pods at any depth."""
+    parts = (value for value in item.values() if isinstance(value, dict))
+    return any(isinstance(part.get("containers"), list) or has_pods(part) for part in parts)
 
 
 def start_controllers_for(context: Context, kind: Kind) -> None:
@@ -26,25 +33,25 @@ def start_controllers_for(context: Context, kind: Kind) -> None:
 
 def wait_enforced(context: Context, kind: Kind, created: Object) -> None:
     """Admission goes by a quota's status, and passes everything until the controller has written it."""
-    if kind.name == "ResourceQuota" and created.get("spec", {}).get("hard"):
+    is_own = created["metadata"].get("namespace") == context.scope.namespace
+    if kind.name == "ResourceQuota" and is_own and created.get("spec", {}).get("hard"):
         recorder, name = context.recorder, objects.name(created)
         recorder.include(kind)
         with context.given():
             context.wait(
                 f"ResourceQuota {name} to be enforced",
-                lambda: (recorder.latest(kind, name) or {}).get("status", {}).get("used"),
+                lambda: (recorder.latest(kind, name) or {}).get("status", {}).get("hard"),
                 lambda: "its usage had not been counted",
             )
 
 
 def check_kept(context: Context, sent: Object, stored: Object) -> None:
-    """Even strict validation accepts a new object's status, and the fields of a feature that is off."""
-    lost = list(_lost({key: value for key, value in sent.items() if key not in _REWRITTEN}, stored))
+    """Even strict validation accepts the fields of a feature that is off, and then drops them."""
+    group = stored["apiVersion"].rpartition("/")[0]
+    if not (has_pods(stored) or group in _GROUPS or stored["kind"] in _KINDS):
+        return
+    lost = list(_lost({**sent, "metadata": None}, stored))
     title = f"{stored['kind']} {objects.name(stored)}"
-    if status := [path for path in lost if path.startswith("status")]:
-        raise SetupError(
-            f"The API server has ignored {status[0]} of {title}. Leave it out, or patch it once that exists."
-        )
     spec = context.scope.cluster.spec
     # With a gate off on purpose, the loss may be the very thing that is being tested.
     is_meant = spec.default_gates or not all({**spec.gates, **context.launches[API_SERVER].gates}.values())
@@ -64,5 +71,5 @@ def _lost(sent: object, stored: object, path: str = "") -> Iterator[str]:
         others = stored if isinstance(stored, list) else [None] * len(sent)
         for number, pair in enumerate(zip(sent, others, strict=True) if len(sent) == len(others) else ()):
             yield from _lost(*pair, f"{path}[{number}]")
-    elif sent and (stored is None or (path == ".status.phase" and sent != stored)):
+    elif sent and stored is None:
         yield path.removeprefix(".")

@@ -9,7 +9,7 @@ from conformance.api.kinds import Kind, Object
 from conformance.base.errors import SetupError, failure
 from conformance.history import narrative
 from conformance.history.recorder import Snapshot
-from conformance.world.context import Context
+from conformance.world.context import Context, truth_of
 from conformance.world.creation import check_kept
 
 _MOST_DETAILS = 5
@@ -64,7 +64,7 @@ class Handle:
 
     def wait_until(self, expected: str, holds: Callable[[Object], bool]) -> Object:
         """Wait for a state. `expected` follows the name in a failure, as in "to be labelled"."""
-        return self._wait(expected, holds).object
+        return self._wait(expected, lambda state: truth_of(holds(state), expected)).object
 
     def wait_gone(self) -> None:
         self._context.wait(f"{self._title} to be gone", self._has_gone, self._seen, self._details)

@@ -50,7 +50,6 @@ class Workload(Handle):
 
     def _create(self, template: Object, spec: Object) -> None:
         template = manifests.merged(template, {"metadata": {"labels": self._labels}})
-        creation.start_controllers_for(self._context, self.kind)
         with self._context.action(f"create {self._title}"):
             manifest = {"metadata": {"name": self.name}, "spec": {"template": template, **spec}}
             creation.check_kept(self._context, manifest, self._context.client.create(self.kind, manifest))

@@ -48,6 +48,8 @@ class World(WorldCore):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._admission = Admission(context)
+        self.client.before_create.append(partial(creation.start_controllers_for, context))
+        self.client.after_create.append(partial(creation.wait_enforced, context))
         self.scheduler = Scheduler(context)
         self.controller_manager = Component(context, CONTROLLER_MANAGER)
         self.api_server = Component(context, API_SERVER)
@@ -279,13 +281,13 @@ class World(WorldCore):
     def create(self, manifest: Object) -> Object:
         """Create any object, in the world's namespace if it has one. It is removed with the world."""
         kind = self._scope.client.discover(manifest["apiVersion"], manifest["kind"])
-        creation.start_controllers_for(self._context, kind)
-        if _has_pods(manifest):
+        if creation.has_pods(manifest):
             self.scheduler.before_pod()
         with self._context.action(f"create {kind.name} {manifest['metadata'].get('name', '')}"):
             created = self.client.create(kind, manifest)
-            creation.check_kept(self._context, self._context.nodes.mutator.mutate(kind, manifest), created)
-        creation.wait_enforced(self._context, kind, created)
+            # As with kubectl, the status of an exported object is ignored.
+            sent = {**self._context.nodes.mutator.mutate(kind, manifest), "status": None}
+            creation.check_kept(self._context, sent, created)
         return created
 
     def denying(self, resource: str, name: str) -> AbstractContextManager[None]:
@@ -333,9 +335,3 @@ class World(WorldCore):
             raise SetupError("A pod's share is of a node's room, so call world.nodes() first.")
         cores = min(map(self._context.nodes.room, [str(on)] if str(on) in nodes else nodes))
         return round(float(cores) * 1000 * share)
-
-
-def _has_pods(item: Object) -> bool:
-    """Whether it is a pod, or has a template of pods at any depth."""
-    parts = (value for value in item.values() if isinstance(value, dict))
-    return any(isinstance(part.get("containers"), list) or _has_pods(part) for part in parts)

@@ -41,10 +41,9 @@ UNREAD = {
     ".hidden/test_it.py": FUNCTION.format("hidden"),
     "ignoring/conftest.py": 'collect_ignore = ["test_it.py"]\n' + FUNCTION.format("in-conftest"),
     "ignoring/test_it.py": FUNCTION.format("ignored"),
-    "skipping/conftest.py": 'pytest.importorskip("no_such_module")',
-    "skipping/test_it.py": FUNCTION.format("under-skipped-conftest"),
+    "build/test_it.py": FUNCTION.format("under-build"),
 }
-UNREAD_IDS = ["other-file-name", "hidden", "in-conftest", "ignored", "under-skipped-conftest"]
+UNREAD_IDS = ["other-file-name", "hidden", "in-conftest", "ignored", "under-build"]
 
 
 def refused(run):
@@ -83,7 +82,9 @@ def test_skipped_files_and_dropped_items_are_skips_with_their_reason(tmp_path, p
         tmp_path,
         {
             "test_optional.py": 'pytest.importorskip("no_such_module")\n' + FUNCTION.format("optional"),
-            "build/test_it.py": FUNCTION.format("under-build"),
+            "build/lib/test_good.py": GOOD,
+            "skipping/conftest.py": 'pytest.importorskip("no_such_module")',
+            "skipping/deeper/test_it.py": FUNCTION.format("in-folder"),
             "conftest.py": dropping,
             "test_left_out.py": "".join(
                 FUNCTION.format(name).replace("_it", f"_{name}") for name in ("dropped", "deselected")
@@ -97,8 +98,8 @@ def test_skipped_files_and_dropped_items_are_skips_with_their_reason(tmp_path, p
 
     assert run.status == 1, run.output
     assert run.outcomes == {
-        **dict.fromkeys(["mine.good", "mine.under-build"], "passed"),
-        **dict.fromkeys(["mine.optional", "mine.dropped", "mine.deselected"], "skipped"),
+        "mine.good": "passed",
+        **dict.fromkeys(["mine.optional", "mine.in-folder", "mine.dropped", "mine.deselected"], "skipped"),
     }
     assert "no_such_module" in run.cases["mine.optional"]["reason"]
     assert "conftest.py" in run.cases["mine.dropped"]["reason"]
@@ -123,6 +124,7 @@ def test_a_library_may_offer_more_scenarios_than_a_file_takes(tmp_path):
         ("test_x.py", f'pytest.importorskip("no_such_module")\n{FACTORY}', "Move the skip into the scenario"),
         ("test_x.py", '@scenario("a.b", since="1.35", until="1.34")\ndef test(world): pass', "Swap them"),
         ("test_x.py", '@scenario("a.b", vary={"a": CLEAR, "b": CLEAR})\ndef test(world): pass', "two names"),
+        ("test_x.py", 'pytest.importorskip("nothing")\n@ours("a")\ndef test(world): pass', "cannot be named"),
         ("test_x.py", "import sys\nsys.exit(0)", "test_x.py:4: sys.exit(0)"),
         ("test_x.py", "import os\nos._exit(0)", "test_x.py:4: os._exit(0)"),
         ("test_x.py", "pytest.exit('enough', returncode=0)", "ends the whole run"),

@@ -75,7 +75,7 @@ async def i(world): dry(world)
 def j(world): return 1 == 2
 
 @scenario("mine.returns-handle")
-def k(world): return world.nodes(1)[0]
+def k(world): return world.nodes(1)
 
 @scenario("mine.uncalled-condition")
 def l(world): world.expect(lambda: False, "rain", "it was dry")
@@ -98,8 +98,38 @@ def q(world):
     pod.patch({"metadata": {"labels": {"a": "b"}}, "status": {"message": "hello"}})
     assert (pod.latest["status"].get("message"), pod.latest["metadata"]["labels"]["a"]) == ("hello", "b")
 
-@scenario("mine.status-created")
-def r(world): world.create({**workload("Deployment"), "status": {"replicas": 3}})
+@scenario("mine.exported-objects")
+def r(world):
+    service = {"type": "ExternalName", "externalName": "a.test", "internalTrafficPolicy": "Cluster"}
+    world.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "a"}, "spec": service})
+    world.create({**workload("Deployment", replicas=0), "status": {"replicas": 3}})
+
+@pytest.fixture
+def checker():
+    go, threads = threading.Event(), []
+    def start(target):
+        threads.append(threading.Thread(target=lambda: go.wait() and target()))
+        threads[-1].start()
+    yield start
+    go.set()
+    threads[0].join()
+
+@scenario("mine.joined-by-fixture")
+@pytest.mark.parametrize("check", ["holds", "fails"])
+def r2(world, checker, check): checker(bare if check == "fails" else str)
+
+@scenario("mine.caught-in-thread")
+def r3(world):
+    def expecting():
+        with pytest.raises(ExpectationFailed):
+            dry(world)
+    joined(expecting)
+
+@scenario("mine.swapped-arguments")
+def r4(world): world.expect("rain", 1 == 2, "it was dry")
+
+@scenario("mine.lazy-handle")
+def r5(world): world.nodes(1)[0].wait_until("to be wet", lambda node: (False for _ in node))
 
 @scenario("mine.created-workload")
 def s(world):
@@ -214,7 +244,12 @@ EXPECTED = {
     "misspelt-patch": ("error", 'unknown field "spec.unschedulible"'),
     "gated-field": ("skipped", "spec.hostnameOverride"),
     "status-patched": ("passed", ""),
-    "status-created": ("error", "ignored status.replicas"),
+    "exported-objects": ("passed", ""),
+    "joined-by-fixture[check=holds]": ("passed", ""),
+    "joined-by-fixture[check=fails]": ("error", "1 == 2"),
+    "caught-in-thread": ("passed", ""),
+    "swapped-arguments": ("error", "Swap them"),
+    "lazy-handle": ("error", "always true"),
     "created-workload": ("passed", ""),
     "no-scheduler": ("error", "never started"),
     "controllers-on-demand": ("passed", ""),

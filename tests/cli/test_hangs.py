@@ -51,7 +51,8 @@ def swallows(world):
         pass
 
 @pytest.fixture
-def stuck():
+def stuck(world):
+    yield
     never.wait()
 
 @scenario("mine.fixture-blocks")
@@ -97,6 +98,34 @@ def test_a_bare_except_does_not_swallow_sigterm(tmp_path, programs):
             run.kill()
 
     assert_no_leftover(tmp_path)
+
+
+@pytest.mark.long
+def test_code_that_holds_the_interpreter_or_exits_in_a_teardown(tmp_path, programs):
+    source = """
+    import pytest, sys
+
+    @pytest.fixture
+    def exiting(world):
+        yield
+        sys.exit(0)
+
+    @scenario("mine.exits")
+    def exits(exiting, world): pass
+
+    @scenario("mine.holds")
+    def holds(world):
+        assert -1.5 not in range(10**15)
+
+    @scenario("mine.passed")
+    def passed(world): world.nodes(1)
+    """
+
+    run = conformance_run(tmp_path, write_scenarios(tmp_path, source), "--case-timeout=2", "-n1")
+
+    assert list(run.outcomes.values()) == ["error", "error", "passed"], run.output
+    assert "sys.exit(0)" in run.cases["mine.exits"]["reason"]
+    assert "assert -1.5 not in range" in run.cases["mine.holds"]["reason"]
 
 
 @pytest.mark.long

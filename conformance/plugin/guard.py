@@ -1,0 +1,124 @@
+"""Runs a scenario and its fixtures, so that nothing they do goes unnoticed or outlasts the case."""
+
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
+
+import allure
+import pytest
+
+from conformance.base.errors import CannotRun, SetupError
+from conformance.plugin.calling import checked_call
+from conformance.plugin.case_timeout import CaseTimeout, TimedOut
+from conformance.plugin.config import RunConfig
+from conformance.plugin.declaration import declaration_of
+from conformance.plugin.exits import refusing_exit
+from conformance.plugin.judging import judge, weighed
+from conformance.plugin.threads import ScenarioThreads
+from conformance.world.session import WorldSession
+
+SESSION = pytest.StashKey[WorldSession]()
+
+_ENDING = pytest.StashKey[BaseException | None]()
+_THREADS = pytest.StashKey[ScenarioThreads]()
+_NO_WORLD = "The scenario did not run on a cluster. Remove the other fixture or parameter named `world`."
+
+
+class Guard:
+    def __init__(self, run_config: RunConfig, timeout: CaseTimeout) -> None:
+        self._grace_s = run_config.cluster.timeouts.quiet_s
+        self.timeout = timeout
+        self.has_left_thread = False
+        self.is_calling = False
+        """A report that pytest makes meanwhile is of a subtest."""
+        self._in_subtests: list[BaseException] = []
+        self._is_spoilt = False
+
+    def take_spoilt(self) -> bool:
+        """Whether a case was cut short or left a thread, so that its cluster is to serve no other."""
+        was_spoilt, self._is_spoilt = self._is_spoilt, False
+        return was_spoilt
+
+    def ending(self, item: pytest.Item, call: pytest.CallInfo[None]) -> BaseException | None:
+        """What a phase has raised, even if a conftest.py has swallowed that."""
+        raised = call.excinfo.value if call.excinfo else None
+        if call.when != "call":
+            return raised
+        return item.stash[_ENDING] or raised if _ENDING in item.stash else raised or SetupError(_NO_WORLD)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        if not declaration_of(item):
+            return (yield)
+        with ScenarioThreads(item.path) as item.stash[_THREADS]:
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
+        with self._users_code(item):
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, object, object]:
+        if not (session := pyfuncitem.stash.get(SESSION, None)):
+            return (yield)
+        raised: BaseException | None = None
+        threads, self._in_subtests, self.is_calling = pyfuncitem.stash[_THREADS], [], True
+        try:
+            with self._users_code(pyfuncitem), threads.in_scenario(), ExitStack() as finalizers:
+                finalizers.callback(session.finalize)
+                with checked_call(pyfuncitem):
+                    yield
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            raised = error
+        finally:
+            self.is_calling = False
+        left = self._noted(threads.left_expecting(session.expected_elsewhere))
+        raised = weighed([raised, *self._in_subtests, *threads.take_errors(session.unmet_elsewhere), left])
+        with allure.step("check the invariants"):
+            verdict = session.conclude(raised)
+            verdict = pytest.skip.Exception(str(verdict)) if isinstance(verdict, CannotRun) else verdict
+            pyfuncitem.stash[_ENDING] = verdict
+            if verdict is not None and verdict is not raised:
+                raise verdict from None
+        if raised is not None:
+            raise raised
+        return True
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
+        with self._users_code(item):
+            try:
+                yield
+            except SystemExit as error:
+                # pytest has given up the other fixtures, and would hand them to the next case as they are.
+                self.timeout.end_process(judge(error, "teardown", item.path)[1])
+        if threads := item.stash.get(_THREADS, None):
+            left = self._noted(threads.left_running(self._grace_s))
+            if late := weighed([*threads.take_errors(), left]):
+                raise late
+
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
+        if self.is_calling and call.excinfo and not call.excinfo.errisinstance(pytest.skip.Exception):
+            self._in_subtests.append(call.excinfo.value)
+
+    @contextmanager
+    def _users_code(self, item: pytest.Item) -> Iterator[None]:
+        if not (declared := declaration_of(item)):
+            yield
+            return
+        try:
+            with self.timeout.limiting("The case", item.path, declared), refusing_exit():
+                yield
+        except TimedOut:
+            self._is_spoilt = True
+            raise
+        except pytest.exit.Exception as error:
+            # pytest would end the whole run.
+            raise SystemExit(error.msg).with_traceback(error.__traceback__) from None
+
+    def _noted(self, left: SetupError | None) -> SetupError | None:
+        if left:
+            self.has_left_thread = self._is_spoilt = True
+        return left
