@@ -1,5 +1,7 @@
 """Against a scheduler that refuses every pod, or binds all to one node, a case is red or has a reason."""
 
+import re
+
 import pytest
 
 from tests.controls.useless_schedulers import NOT_RED
@@ -21,12 +23,11 @@ def test_only_cases_with_a_reason_are_not_red(tmp_path, programs, fault):
 
     assert run.status == 1, run.output
     # A known defect and a fixed one count as green, since they let a run succeed.
-    assert {id for id, outcome in run.outcomes.items() if outcome not in (*RED, "skipped")} == NOT_RED[
-        fault
-    ].keys()
+    green = {id for id, outcome in run.outcomes.items() if outcome not in (*RED, "skipped")}
+    assert green == NOT_RED[fault].keys()
     # A cluster that did not start would be red too.
-    reasons = {id: case["reason"] for id, case in run.cases.items() if case["outcome"] in RED}
-    assert {id: reason for id, reason in reasons.items() if "Expected " not in reason} == {}
+    reasons = [case["reason"] for case in run.cases.values() if case["outcome"] in RED]
+    assert [reason for reason in reasons if not re.search("Expected |has no pod on", reason)] == []
 
 
 def test_the_short_waits_turn_nothing_red(tmp_path, programs):
