@@ -157,7 +157,7 @@ def _load_error(file: Path, error: BaseException) -> str:
     if isinstance(error, _ENDINGS):
         return _ending(error)
     if isinstance(error, SyntaxError):
-        return f"{error.filename or file}:{error.lineno}: {error.msg}"
+        return f"{error.filename or file}:{error.lineno or 1}: {error.msg}"
     lines = [
         frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == file
     ]
