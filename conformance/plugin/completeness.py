@@ -105,17 +105,13 @@ class Completeness:
             raise UsageError("\n".join(refusals))
 
     def _unread(self, folder: Path) -> Iterator[str]:
-        imported = {getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())}
-        read = self._modules | {Path(file).resolve() for file in imported if isinstance(file, str)}
         ids = {declared.id for declared in self._items.values()}
         for file in _python_files(folder):
-            written = written_in(file) if file.resolve() not in read else []
+            written = written_in(file) if file.resolve() not in self._modules else []
             # Editors and builds leave copies, whose scenarios do run.
-            if lost := [
-                each
-                for each in written
-                if each.id not in ids and (each.id or not _is_copy(file, self._modules))
-            ]:
+            is_copy = bool(written) and _is_copy(file, self._modules)
+            lost = [each for each in written if each.id not in ids and (each.id or not is_copy)]
+            if lost and not _is_imported(file):
                 yield (
                     f"{file}:{lost[0].line}: {lost[0].id or 'a scenario'} would never run, since this file "
                     "is not read. In a folder, only test_*.py is, and nothing that is hidden, under build/ "
@@ -138,6 +134,11 @@ def _not_found(call: Call) -> str:
         "on a function with a name of its own, at the top level of a file named test_*.py or in a class "
         "named Test* that has no __init__."
     )
+
+
+def _is_imported(file: Path) -> bool:
+    imported = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+    return file.resolve() in (Path(each).resolve() for each in imported if isinstance(each, str))
 
 
 def _is_copy(file: Path, originals: Iterable[Path]) -> bool:

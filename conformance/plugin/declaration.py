@@ -170,7 +170,10 @@ def scenario(
 
 
 def declaration_of(item: pytest.Item) -> Scenario | None:
-    marker = item.get_closest_marker("scenario")
+    return _declared_by(item.get_closest_marker("scenario"))
+
+
+def _declared_by(marker: pytest.Mark | None) -> Scenario | None:
     # Other plugins, such as pytest-bdd, use this marker name too.
     return marker.args[0] if marker and marker.args and isinstance(marker.args[0], Scenario) else None
 
@@ -195,7 +198,7 @@ def _check_gates_agree(id: str, gates: Gates, vary: Mapping[str, str], at_defaul
 def _check_function(id: str, function: Callable[..., None]) -> None:
     name = function.__name__
     for mark in getattr(function, "pytestmark", ()):
-        if mark.args and isinstance(other := mark.args[0], Scenario):
+        if other := _declared_by(mark):
             raise UsageError(f"{name} is declared as both {other.id} and {id}. Give each its own function.")
     if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
         raise UsageError(f"{id} must be a plain function, with no async and no yield.")

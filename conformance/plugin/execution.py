@@ -135,9 +135,11 @@ class Execution:
         return report
 
     def _end(self, session: WorldSession, pool: Pool) -> None:
-        with self._guard.timeout.paused(), ExitStack() as after:
-            after.callback(pool.release, session.created)
-            session.close()
+        with self._guard.timeout.paused():
+            try:
+                session.close()
+            finally:
+                pool.release(session.created)
 
     def _publish(
         self,

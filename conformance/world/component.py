@@ -28,7 +28,9 @@ class Component:
     @property
     def version(self) -> Version:
         """As it reported when it last started."""
-        facts = self._context.running.get(self.name) or self._cluster.facts.components[program_of(self.name)]
+        facts = (
+            dict(self._context.starts).get(self.name) or self._cluster.facts.components[program_of(self.name)]
+        )
         return Version.parse(facts.version)
 
     @property
@@ -114,8 +116,7 @@ class Component:
             context.report.restarts.append(restart)
 
     def _record_running(self, facts: ComponentFacts) -> None:
-        self._context.running[self.name] = facts
-        self._context.gates_seen.append((self.name, facts))
+        self._context.starts.append((self.name, facts))
         self._context.recorder.record(
             entries.COMPONENT, name=self.name, state=entries.RUNNING, **dataclasses.asdict(facts)
         )

@@ -49,9 +49,8 @@ class Context:
         self.client = NamespacedClient(scope, self.nodes.mutator)
         self.storage = storage_backend(scope, self.nodes, self.client)
         self.launches: dict[str, Launch] = defaultdict(Launch)
-        self.running: dict[str, ComponentFacts] = {}
-        """Both as of each component's last start."""
-        self.gates_seen: list[tuple[str, ComponentFacts]] = []
+        """As of each component's last start."""
+        self.starts: list[tuple[str, ComponentFacts]] = []
         """What each component has reported, at each of its starts."""
         self._is_in_step = False
         self._thread = threading.current_thread()

@@ -40,9 +40,9 @@ class Scheduler(Component):
         self._awaits_first_pod = True
 
     @property
-    def has_left_pods(self) -> bool:
+    def is_missing(self) -> bool:
         """Whether pods are waiting for it, and the scenario has neither started nor stopped any scheduler."""
-        has_run = any(program_of(name) == SCHEDULER for name in self._context.running)
+        has_run = any(program_of(name) == SCHEDULER for name, _ in self._context.starts)
         waiting = (
             pod
             for pod in self._context.recorder.all(kinds.POD)

@@ -85,7 +85,7 @@ class WorldSession:
 
     def without_gate(self, gate: str, on: bool) -> list[str]:
         """The programs that the gate is addressed to, and that have at some time run without that value."""
-        seen = (each for each in self._context.gates_seen if program_of(each[0]) in gate_components(gate))
+        seen = (each for each in self._context.starts if program_of(each[0]) in gate_components(gate))
         found = (
             f"{program_of(name)} {facts.emulated_version or facts.version}"
             for name, facts in seen
@@ -117,7 +117,7 @@ class WorldSession:
         unfit = self._context.storage.unfit
         if isinstance(raised, AssertionError | StartingStateError) and unfit and not failures:
             return CannotRun(unfit)
-        if isinstance(raised, AssertionError | None) and not failures and self.world.scheduler.has_left_pods:
+        if isinstance(raised, AssertionError | None) and not failures and self.world.scheduler.is_missing:
             return SetupError(_joined(_NO_SCHEDULER, raised))
         if isinstance(raised, StartingStateError):
             return StartingStateError(_joined(raised, *failures[:_MOST_FINDINGS]))
