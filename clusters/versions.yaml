@@ -1,11 +1,16 @@
 # The newest minor that known-defects.yaml covers. Without --kube-version, a source's newest up to this runs.
-newest: "1.37"
+newest: "1.38"
 # The suite has not been run on anything older.
 oldest: "1.29"
 # conda-forge's etcd is its newest release before this one: later ones have not been run.
-etcd_before: "3.7"
-# The etcd that --source go builds.
-etcd_from_go: "3.6.17"
+etcd_before: "3.8"
+# The etcd that --source go builds, from each of these minors of Kubernetes on.
+etcd_from_go:
+  "1.29": "3.6.17"
+  "1.38": "3.7.3"
+# Where a release needs a newer Go than is installed, the toolchain that it was run with.
+go_toolchains:
+  "1.27": "1.27.3"
 # Before the release that introduced a gate, a scenario that wants it off runs without it.
 gates_since:
   WatchListClient: "1.30"

@@ -26,7 +26,7 @@ class CondaSource(Source):
     def title(self) -> str:
         return os.environ.get(CHANNEL_VARIABLE) or "conda-forge"
 
-    def etcd(self) -> Path:
+    def etcd(self, kubernetes: Version) -> Path:
         release = newest(self._cache.releases(ETCD)) or self._choose_etcd()
         return self.fetch(release, ETCD)[ETCD]
 

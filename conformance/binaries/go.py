@@ -6,6 +6,7 @@ module does not hold. The generated go.mod replaces each with its published twin
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -26,6 +27,7 @@ _KUBERNETES = "k8s.io/kubernetes"
 _ETCD = "go.etcd.io/etcd/server/v3"
 _STAMPED = ("k8s.io/component-base/version", "k8s.io/client-go/pkg/version")
 _PROGRESS_S = 20
+_TOO_OLD = re.compile(r"requires go >= ((\d+\.\d+)\S*) \(running")
 # The user's own cross-compiling or workspace must not reach this build. Proxy and cache settings do.
 _SETTINGS = {
     "CGO_ENABLED": "0",
@@ -37,16 +39,28 @@ _SETTINGS = {
 }
 
 
+class _TooOld(SetupError):
+    """The go command is older than a module asks for."""
+
+    def __init__(self, message: str, needed: re.Match[str]) -> None:
+        super().__init__(message)
+        self.version, self.minor = needed.groups()
+
+
 class GoSource(Source):
     name = "go"
     title = "The Go module proxy"
+    _toolchain: str | None = None
+    """Of the build in progress, where the installed one will not do."""
 
-    def etcd(self) -> Path:
-        release = Version.parse(cluster_data("versions")["etcd_from_go"])
+    def etcd(self, kubernetes: Version) -> Path:
+        by_minor = cluster_data("versions")["etcd_from_go"]
+        since = [minor for minor in by_minor if kubernetes.at_least(Version.parse(minor))]
+        release = Version.parse(by_minor[since[-1]])
 
         def make(scratch: Path) -> None:
             self._say(f"Building etcd {release} from its Go modules")
-            self._build(scratch, _ETCD, release, [_ETCD], scratch / "prefix/bin" / ETCD, [])
+            self._build(scratch, _ETCD, release, [_ETCD], scratch / "prefix/bin" / ETCD, ["-ldflags=-s -w"])
 
         return self._cache.programs(ETCD, release, make)[ETCD]
 
@@ -65,10 +79,17 @@ class GoSource(Source):
     def _make(self, package: str, release: Version, scratch: Path) -> None:
         what = "Kubernetes" if package == KUBERNETES else package
         self._say(f"Building {what} {release} from its Go modules. That takes minutes, once.")
+        commands = [f"{_KUBERNETES}/cmd/{name}" for name in PROGRAMS[package]]
+        self.build_kubernetes(scratch, release, commands)
+
+    def build_kubernetes(
+        self, scratch: Path, release: Version, commands: Sequence[str], flags: Sequence[str] = ()
+    ) -> None:
+        """Into scratch/prefix/bin. A command may also be a folder of `scratch`, as in ./name."""
         stamp = {"gitVersion": f"v{release}", "gitMajor": release.major, "gitMinor": release.minor}
         stamps = [f"-X {stamped}.{name}={value}" for stamped in _STAMPED for name, value in stamp.items()]
-        commands = [f"{_KUBERNETES}/cmd/{name}" for name in PROGRAMS[package]]
-        self._build(scratch, _KUBERNETES, release, commands, scratch / "prefix/bin", stamps)
+        flags = [*flags, f"-ldflags=-s -w {' '.join(stamps)}"]
+        self._build(scratch, _KUBERNETES, release, commands, scratch / "prefix/bin", flags)
 
     def _build(
         self,
@@ -77,9 +98,27 @@ class GoSource(Source):
         release: Version,
         commands: Sequence[str],
         output: Path,
-        stamps: Sequence[str],
+        flags: Sequence[str],
     ) -> None:
         (scratch / "prefix/bin").mkdir(parents=True)
+        try:
+            self._compile(scratch, module, release, commands, [*flags, f"-o={output}"])
+        except _TooOld as needed:
+            # A toolchain that the user has named stays. `local` is merely what many installations set.
+            if os.environ.get("GOTOOLCHAIN", "").startswith("go"):
+                raise
+            wanted = cluster_data("versions")["go_toolchains"].get(needed.minor, needed.version)
+            self._toolchain = f"go{wanted}{'.0' * (wanted == needed.minor)}"
+            self._say(
+                f"That needs Go {needed.version}, so go fetches {self._toolchain} into its module cache."
+            )
+            self._compile(scratch, module, release, commands, [*flags, f"-o={output}"])
+        finally:
+            self._toolchain = None
+
+    def _compile(
+        self, scratch: Path, module: str, release: Version, commands: Sequence[str], flags: Sequence[str]
+    ) -> None:
         go_mod, what = scratch / "go.mod", f"{module} {release}"
         go_mod.write_text("module conformance.test/build\n")
         own_file = self._go(
@@ -101,8 +140,7 @@ class GoSource(Source):
             done = len(log.splitlines())
             return f"compiling package {done} of {stale}" if done < stale else "linking"
 
-        flags = ["-v", f"-ldflags=-s -w {' '.join(stamps)}", f"-o={output}"]
-        self._go(scratch, f"build {what}", ["build", *flags, *commands], progress)
+        self._go(scratch, f"build {what}", ["build", "-v", *flags, *commands], progress)
 
     def _go(
         self,
@@ -119,6 +157,7 @@ class GoSource(Source):
         with log.open("wb") as output:
             # Go's temporary files go with the scratch folder, even if the run is killed.
             environment = os.environ | _SETTINGS | {"GOTMPDIR": str(folder)}
+            environment |= {"GOTOOLCHAIN": self._toolchain} if self._toolchain else {}
             child = children.Child([go, "-C", str(folder), *arguments], output, environment)
         try:
             while (status := _wait(child, min(_PROGRESS_S, limit_s))) is None:
@@ -136,10 +175,12 @@ class GoSource(Source):
             causes = "\n".join(
                 line for line in printed.splitlines() if " " in line and "go: downloading" not in line
             )
-            hint = (
-                "Install a newer Go" if "requires go" in causes else "Check GOPROXY, or name another release"
-            )
-            raise SetupError(f"Go could not {purpose}. {hint}. It said:\n{error_lines(causes)}")
+            needed = _TOO_OLD.search(causes)
+            hint = "Check GOPROXY, or name another release"
+            if needed or "toolchain" in causes:
+                hint = "Install a newer Go, or name one that GOPROXY has in GOTOOLCHAIN"
+            message = f"Go could not {purpose}. {hint}. It said:\n{error_lines(causes)}"
+            raise _TooOld(message, needed) if needed else SetupError(message)
         return printed
 
 

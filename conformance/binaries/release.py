@@ -71,10 +71,10 @@ class ReleaseSource(Source):
                 f"Remove {folder}, or name another cache in {CACHE_VARIABLE}."
             )
 
-    def etcd(self) -> Path:
+    def etcd(self, kubernetes: Version) -> Path:
         conda = CondaSource(self._say)
         self._say(f"Kubernetes' downloads have no etcd, so that comes from {conda.title}.")
-        return conda.etcd()
+        return conda.etcd(kubernetes)
 
     def _offered(self, wanted: Version | None) -> list[Version]:
         scheme, _, path, _, _ = urllib.parse.urlsplit(self._url(""))

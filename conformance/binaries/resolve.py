@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from conformance.base import timeouts
-from conformance.base.components import ETCD, KUBE_COMPONENTS
+from conformance.base.components import API_SERVER, ETCD, KUBE_COMPONENTS
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
 from conformance.binaries.cache import CLIENT, KUBECTL, Say
@@ -46,7 +46,7 @@ def resolve(
         if not program.version.at_least(OLDEST):
             raise UsageError(f"{program.path} is {program.version}; the suite needs {OLDEST} or later.")
     if ETCD not in programs:
-        programs[ETCD] = etcd or Program.probe(SOURCES[source](say).etcd())
+        programs[ETCD] = etcd or Program.probe(SOURCES[source](say).etcd(programs[API_SERVER].version))
     return programs
 
 

@@ -34,7 +34,8 @@ class Source(ABC):
         """What messages call it."""
 
     @abstractmethod
-    def etcd(self) -> Path: ...
+    def etcd(self, kubernetes: Version) -> Path:
+        """One that serves this release."""
 
     @abstractmethod
     def _offered(self, wanted: Version | None) -> list[Version]:
