@@ -8,12 +8,13 @@ USELESS := tests/controls/test_useless_schedulers.py
 QUICK := tests/cli/test_sample.py tests/cli/test_red_run.py tests/released tests/cluster tests/unit
 
 # Each is SOURCE:VERSION, or a folder of programs.
-RELEASES ?= conda:1.29 conda:1.30 conda:1.31 conda:1.32 conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
-UPGRADES ?= conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2
+NEWEST := 1.38.0-rc.0
+UPGRADES ?= conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2 go:$(NEWEST)
+RELEASES ?= conda:1.29 conda:1.30 conda:1.31 conda:1.32 conda:1.33 conda:1.34 go:1.35.4 go:1.36.3 go:1.37.2 go:$(NEWEST)
 RESULTS ?= results/latest
 ALLURE := 3.18.0
 
-.PHONY: conformance kind parity matrix lifecycle rollout autoscaling scale explore allure docs bench test test-rest test-long test-areas test-useless test-kind test-kind-long lint install lock
+.PHONY: conformance kind parity matrix lifecycle coverage rollout autoscaling scale explore allure docs bench test test-rest test-long test-areas test-useless test-kind test-kind-long lint install lock
 
 # More options go in ARGS, as in: make conformance ARGS="--kube-version 1.33"
 conformance: $(INSTALLED)
@@ -31,6 +32,10 @@ matrix: $(INSTALLED)
 
 lifecycle: $(INSTALLED)
 	$(BIN)/python tools/matrix.py lifecycle $(UPGRADES)
+
+# Needs Go.
+coverage: $(INSTALLED)
+	$(BIN)/python -m tools.statement_coverage $(NEWEST) $(ARGS)
 
 # Its cases mostly wait, so many run at once.
 rollout: $(INSTALLED)
