@@ -13,8 +13,10 @@ kube-apiserver:
 controllers:
   always: [persistentvolume-binder, pvc-protection, pv-protection, ephemeral-volume]
   # Under load only the above run, since the others would decode every pod for nothing.
-  workloads: [deployment, replicaset, statefulset, job]
+  workloads: [deployment, replicaset, statefulset, job, disruption]
   attaching: [attachdetach, podgc]
+  # What a scenario's `controllers` may say, besides any name that the controller manager knows.
+  short_names: {garbage-collector: garbagecollector, quota: resourcequota}
   # Any of these that is not running starts when a scenario creates an object of its kind.
   by_kind:
     Deployment: [deployment, replicaset]

@@ -2,7 +2,7 @@
 
 import conformance.world as _world
 from conformance.api import kinds
-from conformance.api.rules import affinity, anti_affinity, prefers, spread
+from conformance.api.rules import affinity, anti_affinity, container, prefers, sidecar, spread
 from conformance.base.errors import ExpectationFailed, SetupError
 from conformance.base.gates import CLEAR, NOMINATE
 from conformance.base.versions import Version
@@ -26,7 +26,7 @@ Play, compare_in_turns = StepRunner, compare_on_and_off
 __all__ = [
     "CLEAR", "GIB", "NOMINATE", "Autoscaler", "Checker", "Drainer", "ExpectationFailed", "Experiment",
     "Limits", "Play", "Rollout", "Row", "SetupError", "ShortGang", "StepRunner", "Traffic", "Version",
-    "affinity", "anti_affinity", "compare_in_turns", "compare_on_and_off", "kinds", "prefers", "scenario",
-    "spread",
+    "affinity", "anti_affinity", "compare_in_turns", "compare_on_and_off", "container", "kinds", "prefers",
+    "scenario", "sidecar", "spread",
 ]
 __all__ += _world.__all__

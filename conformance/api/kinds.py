@@ -14,6 +14,9 @@ class Kind:
     namespaced: bool = False
 
     def path(self, namespace: str | None = None, name: str | None = None) -> str:
+        """A name may be a key, as in namespace/name, which then says where the object is."""
+        if name and "/" in name:
+            namespace, name = name.split("/", 1)
         scope = f"/namespaces/{namespace}" if self.namespaced and namespace else ""
         return f"{group_path(self.api_version)}{scope}/{self.plural}" + (f"/{name}" if name else "")
 
@@ -43,6 +46,7 @@ SERVICE_ACCOUNT = Kind("ServiceAccount", "v1", "serviceaccounts", namespaced=Tru
 LEASE = Kind("Lease", "coordination.k8s.io/v1", "leases", namespaced=True)
 DAEMON_SET = Kind("DaemonSet", "apps/v1", "daemonsets", namespaced=True)
 CONFIG_MAP = Kind("ConfigMap", "v1", "configmaps", namespaced=True)
+SECRET = Kind("Secret", "v1", "secrets", namespaced=True)
 DEVICE_CLAIM = Kind("ResourceClaim", "resource.k8s.io/v1", "resourceclaims", namespaced=True)
 DEVICE_CLASS = Kind("DeviceClass", "resource.k8s.io/v1", "deviceclasses")
 DEVICE_SLICE = Kind("ResourceSlice", "resource.k8s.io/v1", "resourceslices")

@@ -9,6 +9,7 @@ from conformance.api.kinds import Object
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
+MIGRATED_PLUGINS = "storage.alpha.kubernetes.io/migrated-plugins"
 HOSTNAME = "kubernetes.io/hostname"
 OS = "kubernetes.io/os"
 ZONE = "topology.kubernetes.io/zone"
@@ -25,6 +26,10 @@ _ASKED_OF = ("volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes
 
 def name(item: Object) -> str:
     return str(item["metadata"]["name"])
+
+
+def namespace(item: Object) -> str:
+    return str(item["metadata"].get("namespace") or "")
 
 
 def uid(item: Object) -> str:

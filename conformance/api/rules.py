@@ -1,8 +1,9 @@
-"""Placement rules, each a piece of a pod's spec."""
+"""Pieces of a pod's spec: placement rules, and containers."""
 
 from collections.abc import Mapping, Sequence
 
 from conformance.api.kinds import Object
+from conformance.api.manifests import PAUSE_IMAGE
 from conformance.api.objects import HOSTNAME, REQUIRED, ZONE
 
 
@@ -33,6 +34,22 @@ def prefers(node: object) -> Object:
     term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [str(node)]}]}
     preferred = [{"weight": 100, "preference": term}]
     return {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}}
+
+
+def container(requests: Mapping[str, str] | None = None, *, host_port: int | None = None) -> Object:
+    """For a pod's `init` or `containers`, which give it its name."""
+    requests = dict(requests or {})
+    # These cannot be overcommitted, so the API server wants their limit.
+    limits = {
+        name: amount for name, amount in requests.items() if "/" in name or name.startswith("hugepages-")
+    }
+    ports = [{"containerPort": host_port, "hostPort": host_port}] if host_port else []
+    return {"image": PAUSE_IMAGE, "resources": {"requests": requests, "limits": limits}, "ports": ports}
+
+
+def sidecar(requests: Mapping[str, str] | None = None, *, host_port: int | None = None) -> Object:
+    """For a pod's `init`: a container that goes on running beside the later ones."""
+    return {**container(requests, host_port=host_port), "restartPolicy": "Always"}
 
 
 def _same_node_as(labels: Mapping[str, str]) -> Object:

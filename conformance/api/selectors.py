@@ -1,8 +1,13 @@
-"""Node selectors, as a volume's node affinity uses them."""
+"""Label selectors, and node selectors as a volume's node affinity uses them."""
 
 from collections.abc import Iterator, Mapping
 
 from conformance.api.kinds import Object
+
+
+def matches_labels(selector: Object, labels: Mapping[str, str]) -> bool:
+    are_equal = (selector.get("matchLabels") or {}).items() <= labels.items()
+    return are_equal and all(_holds(each, labels) for each in selector.get("matchExpressions") or [])
 
 
 def matches_node(selector: Object, name: str, labels: Mapping[str, str]) -> bool:

@@ -22,7 +22,7 @@ class NamespacedClient:
         self, kind: Kind, manifest: Object, *, namespace: str | None = None, wait: bool = True
     ) -> Object:
         """With `wait`, return only once the history shows the object."""
-        namespace = namespace or self._scope.namespace
+        namespace = namespace or self._own_namespace(manifest) or self._scope.namespace
         for prepare in self.before_create:
             prepare(kind)
         created = self._scope.client.create(kind, self._mutator.mutate(kind, manifest), namespace)
@@ -52,6 +52,11 @@ class NamespacedClient:
         """`force` allows no grace period. Finalizers still apply."""
         options = {"gracePeriodSeconds": 0} if force else {}
         self._scope.client.delete(kind.path(self._scope.namespace, name), **options)
+
+    def _own_namespace(self, manifest: Object) -> str | None:
+        """A manifest cannot lead out of the world."""
+        named: str | None = manifest.get("metadata", {}).get("namespace")
+        return named if named in self._scope.recorder.namespaces else None
 
     def wait_recorded(self, kind: Kind, item: Object) -> None:
         if kind in self._scope.recorder.recorded_kinds:

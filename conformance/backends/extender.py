@@ -1,4 +1,4 @@
-"""The fake scheduler extender. It passes every node, but takes as long as a scenario likes over one pod."""
+"""The fake scheduler extender. It passes every node and victim, but can take long over one pod."""
 
 import contextlib
 import threading
@@ -25,6 +25,8 @@ class Extender(ThreadingHTTPServer):
         self.configuration = {
             "urlPrefix": f"http://{_LOOPBACK}:{self.server_port}",
             "filterVerb": "filter",
+            # A pod that fits nowhere is not passed to an extender's filter.
+            "preemptVerb": "preempt",
             "nodeCacheCapable": True,
             "httpTimeout": "1h",
         }
@@ -44,13 +46,13 @@ class Extender(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def filter(self, question: Object) -> Object:
+    def answer(self, question: Object) -> Object:
         pod, released = objects.name(question["Pod"]), self._released
         if pod == self._held:
             self.is_holding = True
             self._recorder.action("extender", f"hold the attempt of pod {pod}")
             released.wait()
-        return {"NodeNames": question["NodeNames"]}
+        return {key: question[key] for key in ("NodeNames", "NodeNameToMetaVictims") if key in question}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -60,7 +62,7 @@ class _Handler(BaseHTTPRequestHandler):
         # The scenario may kill the scheduler at any moment.
         with contextlib.suppress(OSError, orjson.JSONDecodeError):
             question = orjson.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            answer = orjson.dumps(self.server.filter(question))
+            answer = orjson.dumps(self.server.answer(question))
             self.send_response(HTTPStatus.OK)
             self.end_headers()
             self.wfile.write(answer)

@@ -47,12 +47,14 @@ class Scope:
         """For objects outside the namespace that a controller may still remember from an earlier world."""
         return f"{self.name(stem)}-{self.namespace}"
 
-    def wait_admission(self, kind: Kind, probe: Object, admitted: bool, what: str) -> None:
+    def wait_admission(
+        self, kind: Kind, probe: Object, admitted: bool, what: str, namespace: str | None = None
+    ) -> None:
         """Admission reads from caches that no watch can see, so it is asked with dry runs."""
 
         def refusal() -> str:
             try:
-                self.client.request("POST", kind.path(self.namespace), probe, {"dryRun": "All"})
+                self.client.request("POST", kind.path(namespace or self.namespace), probe, {"dryRun": "All"})
             except ApiError as error:
                 return str(error)
             return ""
@@ -60,11 +62,15 @@ class Scope:
         if not poll(lambda: (not refusal()) == admitted, self.timeout_s):
             raise SetupError(f"The API server does not {what}. {refusal()}".strip())
 
-    def wait_pods_admitted(self, priority_class: str | None = None) -> None:
+    def wait_pods_admitted(self, priority_class: str | None = None, namespace: str | None = None) -> None:
         spec = {**manifests.pod_spec(), "priorityClassName": priority_class}
         which = f"of priority class {priority_class}" if priority_class else "to the world's namespace"
         self.wait_admission(
-            kinds.POD, {"metadata": {"generateName": "probe-"}, "spec": spec}, True, f"admit pods {which}"
+            kinds.POD,
+            {"metadata": {"generateName": "probe-"}, "spec": spec},
+            True,
+            f"admit pods {which}",
+            namespace,
         )
 
     def _is_own(self, kind: Kind, item: Object) -> bool:

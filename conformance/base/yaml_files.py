@@ -24,6 +24,26 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
     }
 
 
+class _ManifestLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """As for kubectl, numbers are numbers and dates are text."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        start: [each for each in resolvers if not each[0].endswith((":timestamp", ":value"))]
+        for start, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+def read_documents(path: Path, content: bytes) -> list[Any]:
+    """Those of a file of manifests that are not empty. `path` is for messages."""
+    try:
+        _check_shape(path, content)
+        return [each for each in yaml.load_all(content, _ManifestLoader) if each is not None]
+    except yaml.MarkedYAMLError as error:
+        raise _invalid(path, error, _hint(content, error)) from None
+    except yaml.YAMLError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
 def read_nodes(path: Path, most_mib: int) -> yaml.Node | None:
     """None for an empty file. An OSError is left to the caller, who knows what the file is for."""
     with path.open("rb") as file:

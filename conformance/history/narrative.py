@@ -14,6 +14,7 @@ _NOUNS = {
     kinds.ATTACHMENT.name: "attachment",
     kinds.CAPACITY.name: "capacity",
     kinds.DEVICE_CLAIM.name: "device claim",
+    kinds.BUDGET.name: "budget",
 }
 
 
@@ -126,6 +127,13 @@ def _job(job: Object) -> list[str]:
     return [f"{job.get('status', {}).get(state, 0)} {state}" for state in ("active", "succeeded", "failed")]
 
 
+def _budget(budget: Object) -> list[str]:
+    status = budget.get("status", {})
+    return [
+        f"allowing {status.get('disruptionsAllowed', 0)} of {status.get('currentHealthy', 0)} healthy pods"
+    ]
+
+
 def _capacity(capacity: Object) -> list[str]:
     where = ", ".join(capacity.get("nodeTopology", {}).get("matchLabels", {}).values())
     return [f"offering {capacity.get('capacity', 'nothing')}" + (f" on {where}" if where else "")]
@@ -140,4 +148,5 @@ _DESCRIBERS = {
     kinds.ATTACHMENT.name: _attachment,
     kinds.DEVICE_CLAIM.name: _device_claim,
     kinds.JOB.name: _job,
+    kinds.BUDGET.name: _budget,
 }

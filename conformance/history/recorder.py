@@ -56,6 +56,8 @@ class Recorder:
         self.path = path
         self._client = client
         self._namespace = namespace
+        self.namespaces = {namespace}
+        """The world's. Add one before anything is in it; a cluster that others use too can have no more."""
         self._file = path.open("wb")
         self._started = time.monotonic()
         self._changed = threading.Condition()
@@ -142,6 +144,16 @@ class Recorder:
         with self._changed:
             self._subscribers[kind].append(callback)
 
+    def key(self, item: Object, name: str | None = None) -> str:
+        """What it is followed and looked up by: its name, or in a further namespace, namespace/name.
+
+        With `name`, the key of the object of that name beside it, such as a pod's claim.
+        """
+        namespace, name = objects.namespace(item), name or objects.name(item)
+        return (
+            f"{namespace}/{name}" if namespace != self._namespace and namespace in self.namespaces else name
+        )
+
     def follow(self, kind: Kind, name: str) -> list[Snapshot]:
         """A list that grows with every change to the object of this name."""
         with self._changed:
@@ -210,14 +222,23 @@ class Recorder:
             self.abort(f"The history could not be written: {error.strerror}.")
 
     def _scope(self, kind: Kind) -> str | None:
-        """A real provisioner publishes capacity in a namespace of its own."""
-        return None if kind == kinds.CAPACITY or not kind.namespaced else self._namespace
+        """One watch of all namespaces keeps the order between them. Other people's are never read."""
+        return self._namespace if self._is_own and _is_in_world_namespace(kind) else None
+
+    def _is_recorded(self, kind: Kind, item: Object) -> bool:
+        if _is_in_world_namespace(kind):
+            return objects.namespace(item) in self.namespaces
+        return not self._is_own or self._is_own(kind, item)
 
     def _on_change(self, kind: Kind, change: str, item: Object) -> None:
-        name = objects.name(item)
+        name = self.key(item)
+        if kind == kinds.SECRET:
+            item.pop("data", None)
+            # kubectl keeps a copy of the data in one.
+            item["metadata"].pop("annotations", None)
         with self._changed:
             self._seen_up_to[kind] = max(self._seen_up_to[kind], objects.version(item))
-            if self._is_own and not self._scope(kind) and not self._is_own(kind, item):
+            if not self._is_recorded(kind, item):
                 self._changed.notify_all()
                 return
             if kind != kinds.EVENT:
@@ -235,6 +256,11 @@ class Recorder:
     def _on_gap(self, kind: Kind, reason: str) -> None:
         self.abort(f"The record of {kind.plural} has a gap: {reason}")
         self.record(entries.GAP, kind=kind.name, reason=reason)
+
+
+def _is_in_world_namespace(kind: Kind) -> bool:
+    """A real provisioner publishes capacity in a namespace of its own."""
+    return kind.namespaced and kind != kinds.CAPACITY
 
 
 def _line(entry: dict[str, object]) -> bytes:

@@ -69,6 +69,7 @@ class Case:
             default_gates=scenario.default_gates,
             scheduler=scenario.scheduler,
             controller_manager=scenario.controller_manager,
+            controllers=scenario.controllers,
             starts_on=scenario.starts_on,
         )
 

@@ -66,6 +66,7 @@ class Scenario:
     upstream: tuple[str, ...]
     call: Call
     rows: tuple[Row, ...] = ()
+    controllers: tuple[str, ...] = ()
 
     @property
     def gate_names(self) -> list[str]:
@@ -105,6 +106,7 @@ def scenario(
     slow: bool = False,
     upstream: Iterable[str] = (),
     rows: Iterable[Row] = (),
+    controllers: Iterable[str] = (),
 ) -> Callable[[Function], Function]:
     """Declare a scenario. The first line of its docstring is its meaning.
 
@@ -113,7 +115,7 @@ def scenario(
     asks. `scheduler` is laid over the KubeSchedulerConfiguration, and `controller_manager` are further flags.
     `flips` is the gate that the scenario gets as `flipped`, turned on, unless --flip-gate names another.
     A `slow` scenario starts first, so that the others run beside it. `rows` gives a case for each, named by
-    its `pods`, which gets it as `row`.
+    its `pods`, which gets it as `row`. `controllers` run too, where the cluster does not run all of them.
     """
     if not isinstance(id, str) or not _ID.fullmatch(id):
         raise UsageError(
@@ -159,6 +161,7 @@ def scenario(
             upstream=_several(upstream),
             call=call,
             rows=tuple(rows),
+            controllers=_several(controllers),
         )
         _check_function(id, function)
         # Without this, a function that is not named test_* would silently never run.

@@ -25,6 +25,9 @@ class Ability(StrEnum):
     """Cordon, taint or label a node, or take one of its ports."""
     ADD_NODE = "add-node"
     """Lease a node when there are pods already."""
+    SIZE_NODE = "size-node"
+    """Give a node its resources, so that pods can ask for amounts and not for shares."""
+    ADD_NAMESPACE = "add-namespace"
     EVEN_NODES = "even-nodes"
     """Nodes are alike and empty, so that a small difference decides their scores."""
     DELETE_NODE = "delete-node"
@@ -88,6 +91,7 @@ REAL_NODES_LACK = {
         "real nodes and their kubelets stay as they are",
         Ability.DELETE_NODE,
         Ability.FAIL_NODE,
+        Ability.SIZE_NODE,
         Ability.DRAIN,
         Ability.RUN_STEPS,
     ),

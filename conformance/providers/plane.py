@@ -4,6 +4,7 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import orjson
@@ -112,7 +113,7 @@ class ControlPlane(ABC):
             self._await(name, *launched)
 
     def _launch(self, component: str, launch: Launch) -> tuple[Program, Launch]:
-        self._disturbed |= component != SCHEDULER and launch != Launch()
+        self._disturbed |= component != SCHEDULER and replace(launch, controllers=()) != Launch()
         program, launch = completed(component, self.spec, launch)
         self._instance(component).launch(lambda: self._spawn(component, program, launch))
         return program, launch

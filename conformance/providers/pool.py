@@ -29,7 +29,7 @@ def keys(spec: ClusterSpec) -> tuple[Key, Key, Key]:
     set_up = (
         # These take longest, so they are better sorted first.
         "attaching" if spec.attaches else "plain",
-        " ".join(spec.controller_manager),
+        " ".join([*spec.controller_manager, *spec.controllers]),
         _departures(SCHEDULER, spec),
         json.dumps(spec.scheduler, sort_keys=True),
         "extender" * (Ability.HOLD_FILTER in spec.needs),

@@ -55,6 +55,8 @@ class ClusterSpec:
     """Fields laid over the provider's KubeSchedulerConfiguration."""
     controller_manager: Sequence[str] = ()
     """Further flags."""
+    controllers: Sequence[str] = ()
+    """Further ones, for a controller manager that does not run all."""
     starts_on: Release = Release.CURRENT
 
     # Added by `Provider.admit`.

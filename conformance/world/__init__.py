@@ -7,24 +7,34 @@ from conformance.base.children import RunningProgram
 from conformance.providers.abilities import Ability
 from conformance.providers.spec import Release
 from conformance.report.model import Chart
-from conformance.world.attachment import AttachableStorage, Attachment, CloudStorage
+from conformance.world.applied import Applied
+from conformance.world.attachment import (
+    AttachableStorage,
+    Attachment,
+    CloudStorage,
+    ScriptedAttachableStorage,
+)
+from conformance.world.budget import Budget
 from conformance.world.capacity import Capacity
 from conformance.world.claim import Claim, Volume
 from conformance.world.component import Component
 from conformance.world.device import DeviceClaim, Devices
 from conformance.world.gang import Gang
+from conformance.world.handle import Handle
 from conformance.world.held_filter import HeldFilter
-from conformance.world.node import Node
+from conformance.world.namespace import Namespace
+from conformance.world.node import CsiNode, Node
 from conformance.world.pod import Pod
 from conformance.world.scripted_storage import Provisioner, ScriptedStorage
 from conformance.world.storage import Storage
-from conformance.world.workload import Deployment, Job, StatefulSet
+from conformance.world.workload import DaemonSet, Deployment, Job, ReplicaSet, StatefulSet
 from conformance.world.world import World
 
 # fmt: off
 __all__ = [
-    "Ability", "AttachableStorage", "Attachment", "Capacity", "Chart", "Claim", "CloudStorage", "Component",
-    "Deployment", "DeviceClaim", "Devices", "Gang", "HeldFilter", "Job", "NamespacedClient", "Node",
-    "NodeGroup", "Pod", "Provisioner", "Release", "RunningProgram", "ScriptedStorage", "StatefulSet",
+    "Ability", "Applied", "AttachableStorage", "Attachment", "Budget", "Capacity", "Chart", "Claim",
+    "CloudStorage", "Component", "CsiNode", "DaemonSet", "Deployment", "DeviceClaim", "Devices", "Gang",
+    "Handle", "HeldFilter", "Job", "Namespace", "NamespacedClient", "Node", "NodeGroup", "Pod", "Provisioner",
+    "Release", "ReplicaSet", "RunningProgram", "ScriptedAttachableStorage", "ScriptedStorage", "StatefulSet",
     "Storage", "StorageApi", "Volume", "World",
 ]

@@ -8,6 +8,7 @@ from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.backends.scope import Scope
 from conformance.backends.storage.attacher import Answer, Attacher
+from conformance.backends.storage.protocol import StorageClass, StorageRequest
 from conformance.backends.storage.storage_api import ApiAttacher, StorageApi
 from conformance.base.errors import SetupError, failure
 from conformance.history.format import ATTACH, DETACH
@@ -15,6 +16,7 @@ from conformance.world.claim import Claim
 from conformance.world.context import Context
 from conformance.world.handle import Handle
 from conformance.world.node import Node
+from conformance.world.scripted_storage import ScriptedStorage
 from conformance.world.storage import Storage, static_class
 
 
@@ -119,18 +121,27 @@ class AttachableStorage(Storage):
     """Network storage, with the fake attacher behind it. Get volumes from `bound_claim`."""
 
     def __init__(
-        self, context: Context, limit: int | None, attacher: Callable[[Scope, str], Attacher]
+        self,
+        context: Context,
+        limit: int | None,
+        attacher: Callable[[Scope, str], Attacher],
+        storage_class: StorageClass | None = None,
     ) -> None:
         if not context.scope.cluster.spec.attaches:
             raise SetupError("Attachable storage has to be declared: needs=[Ability.SCRIPT_ATTACHER].")
-        super().__init__(context, static_class(context, immediate=True, attach=True, limit=limit))
+        request = StorageRequest(immediate=True, attach=True, limit=limit)
+        super().__init__(context, storage_class or static_class(context, request))
         self._attacher = attacher(context.scope, self.driver)
 
     def attachment(self, claim: Claim, node: Node) -> Attachment:
         volume = self._context.recorder.latest(kinds.VOLUME, objects.bound_volume(claim.latest) or "")
         if not volume:
-            raise SetupError(f"Claim {claim} has no volume to attach. Make it with bound_claim().")
+            raise SetupError(f"Claim {claim} has no volume to attach. Wait until it is bound.")
         return Attachment(self._context, self._attacher, claim, volume, node)
+
+
+class ScriptedAttachableStorage(ScriptedStorage, AttachableStorage):
+    """Its volumes are provisioned and then attached, as a cloud's disks are."""
 
 
 class CloudStorage(AttachableStorage):

@@ -1,20 +1,29 @@
-"""The one object that a scenario is given."""
+"""The part of a world that makes nodes, storage, pods and workloads."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
+from conformance.api.rules import container
 from conformance.backends.nodes.node_group import NodeGroup
 from conformance.backends.storage.attacher import Attacher
 from conformance.backends.storage.protocol import Pacing, StorageRequest
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.errors import SetupError
+from conformance.providers.abilities import Ability
 from conformance.world import creation, stored
 from conformance.world.admission import Admission
-from conformance.world.attachment import AttachableStorage, Attachment, CloudStorage
+from conformance.world.attachment import (
+    AttachableStorage,
+    Attachment,
+    CloudStorage,
+    ScriptedAttachableStorage,
+)
+from conformance.world.budget import Budget
 from conformance.world.claim import Claim
 from conformance.world.component import Component
 from conformance.world.context import Context
@@ -22,6 +31,7 @@ from conformance.world.core import WorldCore
 from conformance.world.device import DeviceClaim, Devices
 from conformance.world.gang import Gang
 from conformance.world.held_filter import HeldFilter
+from conformance.world.namespace import Namespace, add_namespace, key_in
 from conformance.world.node import Node, NodeOrName
 from conformance.world.pod import Pod
 from conformance.world.scheduler import Scheduler
@@ -44,11 +54,11 @@ class AttachedPod(NamedTuple):
     attachment: Attachment
 
 
-class World(WorldCore):
+class WorldBuilder(WorldCore):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._admission = Admission(context)
-        self.client.before_create.append(partial(creation.start_controllers_for, context))
+        self.client.before_create.append(partial(creation.prepare_for, context))
         self.client.after_create.append(partial(creation.wait_enforced, context))
         self.scheduler = Scheduler(context)
         self.controller_manager = Component(context, CONTROLLER_MANAGER)
@@ -63,10 +73,25 @@ class World(WorldCore):
         """In the order of an upgrade. A downgrade takes them in reverse."""
         return [self.api_server, self.controller_manager, self.scheduler]
 
-    def nodes(self, count: int, *, labels: Mapping[str, str] | None = None) -> list[Node]:
-        """Lease Ready nodes, spread round-robin over three zones."""
+    def namespaces(self, count: int, *, labels: Mapping[str, str] | None = None) -> list[Namespace]:
+        """Further ones, besides `world.namespace`."""
+        return [add_namespace(self._context, labels or {}) for _ in range(count)]
+
+    def nodes(
+        self,
+        count: int,
+        *,
+        labels: Mapping[str, str] | None = None,
+        resources: Mapping[str, str] | None = None,
+    ) -> list[Node]:
+        """Lease Ready nodes, spread round-robin over three zones.
+
+        `resources` are laid over 4 CPUs, 16Gi of memory, 100Gi of ephemeral storage and 110 pods.
+        """
+        if resources:
+            self.require(Ability.SIZE_NODE)
         with self._context.action(f"lease {count} node{'s' * (count != 1)}"):
-            leased = self._context.nodes.lease(count, labels or {})
+            leased = self._context.nodes.lease(count, labels or {}, resources or {})
             for node in leased:
                 self.client.wait_recorded(kinds.NODE, node)
         return [Node(self._context, objects.name(node)) for node in leased]
@@ -106,12 +131,16 @@ class World(WorldCore):
         publish: bool = True,
         immediate: bool = False,
         zonal: bool = False,
+        limit: int | None = None,
+        fields: Object | None = None,
     ) -> ScriptedStorage:
         """Storage with a pool on each node, or if `zonal` in each zone. `hold` leaves claims unanswered.
 
         `tracking` opts the driver in to capacity tracking, and unless `publish` is off publishes the pools.
+        A node takes `limit` of its volumes. `fields` are laid over the StorageClass.
         """
         request = StorageRequest(immediate, tracking, tracking and publish, hold, size_in_bytes(pool), zonal)
+        request = replace(request, limit=limit, fields=fields or {})
         with self._context.action("set up storage"):
             return ScriptedStorage(self._context, self._context.storage.storage_class(request))
 
@@ -124,9 +153,12 @@ class World(WorldCore):
         with self._context.action("set up storage"):
             return Storage(self._context, self._context.storage.storage_class(request))
 
-    def static_storage(self, *, immediate: bool = False) -> Storage:
+    def static_storage(
+        self, *, immediate: bool = False, limit: int | None = None, fields: Object | None = None
+    ) -> Storage:
         """Storage with no provisioner, for volumes made by hand."""
-        return Storage(self._context, static_class(self._context, immediate))
+        request = StorageRequest(immediate, limit=limit, fields=fields or {})
+        return Storage(self._context, static_class(self._context, request))
 
     def provisioner(self, storage_class: Object, *, hold: bool = False) -> Provisioner:
         """Start a fake provisioner for a class that the scenario has created itself."""
@@ -135,6 +167,15 @@ class World(WorldCore):
     def attachable_storage(self, *, limit: int | None = None, delay_s: float = 0) -> AttachableStorage:
         """Storage that attaches at most `limit` volumes to a node. An attach or detach takes `delay_s`."""
         return AttachableStorage(self._context, limit, partial(Attacher, delay_s=delay_s))
+
+    def zonal_disks(
+        self, *, limit: int | None = None, hold: bool = False, fields: Object | None = None
+    ) -> ScriptedAttachableStorage:
+        """Storage whose volumes are provisioned in a zone, and attached to any node of it."""
+        request = StorageRequest(hold=hold, zonal=True, attach=True, limit=limit, fields=fields or {})
+        with self._context.action("set up storage"):
+            made = self._context.storage.storage_class(request)
+        return ScriptedAttachableStorage(self._context, limit, partial(Attacher, delay_s=0), made)
 
     def cloud_storage(self) -> CloudStorage:
         """Attachable storage behind a fake storage API, every call to which goes in the history."""
@@ -179,12 +220,21 @@ class World(WorldCore):
         gated: bool = False,
         metadata: Mapping[str, object] | None = None,
         spec: Mapping[str, object] | None = None,
+        requests: Mapping[str, str] | None = None,
+        init: Sequence[Object] = (),
+        containers: Sequence[Object] = (),
+        namespace: Namespace | None = None,
     ) -> Pod:
         """Create a pod that asks for `share` of a node's room. `on` bypasses the scheduler.
 
         A `gated` pod waits for `ungate`. `rules`, `metadata` and `spec` are laid over the manifest.
+        `requests` are its main container's. Make `init` and `containers` with `container` and `sidecar`.
         """
         own = manifests.pod_spec([claim.name for claim in claims], self._millicores(share, on), host_port)
+        if requests:
+            own["containers"][0] = manifests.merged(container(requests), own["containers"][0])
+        own["containers"] += [{"name": f"extra-{n}", **each} for n, each in enumerate(containers, 1)]
+        own["initContainers"] = [{"name": f"init-{n}", **each} for n, each in enumerate(init, 1)]
         own["resourceClaims"] = [
             {"name": each.name, "resourceClaimName": each.name} for each in device_claims
         ]
@@ -194,7 +244,7 @@ class World(WorldCore):
         if priority or not preempts:
             own["priorityClassName"] = self.priority_class(priority, preempts=preempts)
         self.scheduler.before_pod()
-        pod = Pod(self._context, name or self.name("pod"))
+        pod = Pod(self._context, key_in(self._context, namespace, name or self.name("pod")))
         given: Object = reduce(manifests.merged, [*rules, spec or {}], {})
         manifest = {
             "metadata": manifests.merged(
@@ -206,7 +256,8 @@ class World(WorldCore):
             self._context.action(f"create pod {pod}" + "".join(f", with claim {claim}" for claim in claims)),
             self.scheduler._hearing_of_bound(pod.name) if "nodeName" in own else nullcontext(),
         ):
-            mutator.check_admitted(manifest, created := self.client.create(kinds.POD, manifest))
+            created = self.client.create(kinds.POD, manifest, namespace=pod.namespace)
+            mutator.check_admitted(manifest, created)
             creation.check_kept(self._context, {"spec": given}, created)
         if on and "nodeName" not in own:
             with self.given():
@@ -277,6 +328,25 @@ class World(WorldCore):
         job = Job(self._context, self.name("job"))
         job._create(self._template({}, [{"restartPolicy": "Never"}], claims), {"backoffLimit": backoff_limit})
         return job
+
+    def budget(
+        self,
+        labels: Mapping[str, str],
+        *,
+        min_available: int | str | None = None,
+        max_unavailable: int | str | None = None,
+        namespace: Namespace | None = None,
+        spec: Mapping[str, object] | None = None,
+    ) -> Budget:
+        """A disruption budget for the pods with these labels. Returns once it has a status."""
+        budget = Budget(self._context, key_in(self._context, namespace, self.name("budget")))
+        own = {"minAvailable": min_available, "maxUnavailable": max_unavailable}
+        own_spec = {"selector": {"matchLabels": dict(labels)}, **own, **(spec or {})}
+        with self._context.action(f"create budget {budget}"), self.given():
+            manifest = {"metadata": {"name": budget.name}, "spec": own_spec}
+            self.client.create(kinds.BUDGET, manifest, namespace=budget.namespace)
+            budget.wait_until("to be counted", lambda each: "observedGeneration" in each["status"])
+        return budget
 
     def create(self, manifest: Object) -> Object:
         """Create any object, in the world's namespace if it has one. It is removed with the world."""

@@ -56,7 +56,7 @@ class Claim(Handle):
 
     def _selected_by_provisioner(self) -> str | None:
         """Provisioners that run on each node use the annotation to settle who takes an Immediate claim."""
-        claim = self._context.client.get(self.kind, self.name)
+        claim = self._context.client.get(self.kind, self.key)
         for entry in claim["metadata"].get("managedFields", []) if claim else ():
             written = entry["fieldsV1"].get("f:metadata", {}).get("f:annotations", {})
             if claim and entry["manager"] == PROVISIONER and f"f:{objects.SELECTED_NODE}" in written:

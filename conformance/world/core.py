@@ -5,8 +5,9 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, overload
 
+from conformance.api.kinds import Kind, Object
 from conformance.base.children import RunningProgram
 from conformance.base.errors import SetupError, failure
 from conformance.base.usage import Usage
@@ -15,6 +16,7 @@ from conformance.providers.credentials import LOOPBACK
 from conformance.world import stalls
 from conformance.world.context import Context, truth_of
 from conformance.world.handle import Handle
+from conformance.world.handles import handle_class
 
 H = TypeVar("H", bound=Handle)
 
@@ -41,8 +43,22 @@ class WorldCore:
         """The next of stem-1, stem-2 and so on."""
         return self._scope.name(stem)
 
-    def handle(self, of: type[H], name: str) -> H:
-        """Such as `handle(Pod, "web-0")`, for an object that was or will be made in some other way."""
+    @overload
+    def handle(self, of: type[H], name: str) -> H: ...
+
+    @overload
+    def handle(self, of: Object | Kind, name: str = "") -> Any: ...
+
+    def handle(self, of: type[Handle] | Object | Kind, name: str = "") -> Handle:
+        """Of what `create` has returned, or as in `handle(Pod, "web-0")` of what was or will be made."""
+        if isinstance(of, dict):
+            kind, name = self._scope.client.discover(of["apiVersion"], of["kind"]), self.history.key(of)
+            of = kind
+        if isinstance(of, Kind):
+            of = handle_class(of)
+        if not name:
+            raise SetupError(f'A handle needs a name, as in world.handle({of.__name__}, "web-0").')
+        self.history.include(of.kind)
         item = self.history.latest(of.kind, name)
         return of.existing(self._context, item) if item else of(self._context, name)
 

@@ -21,8 +21,11 @@ def has_pods(item: Object) -> bool:
     return any(isinstance(part.get("containers"), list) or has_pods(part) for part in parts)
 
 
-def start_controllers_for(context: Context, kind: Kind) -> None:
+def prepare_for(context: Context, kind: Kind) -> None:
     """A cluster that runs only some controllers gets those that act on this kind."""
+    if kind == kinds.BUDGET:
+        # Fake nodes and `drain` go by them.
+        context.recorder.include(kind)
     launch = context.launches[CONTROLLER_MANAGER]
     if missing := set(context.scope.cluster.idle_controllers(kind)) - set(launch.controllers):
         further = (*launch.controllers, *sorted(missing))
@@ -33,9 +36,9 @@ def start_controllers_for(context: Context, kind: Kind) -> None:
 
 def wait_enforced(context: Context, kind: Kind, created: Object) -> None:
     """Admission goes by a quota's status, and passes everything until the controller has written it."""
-    is_own = created["metadata"].get("namespace") == context.scope.namespace
+    is_own = objects.namespace(created) in context.recorder.namespaces
     if kind.name == "ResourceQuota" and is_own and created.get("spec", {}).get("hard"):
-        recorder, name = context.recorder, objects.name(created)
+        recorder, name = context.recorder, context.recorder.key(created)
         recorder.include(kind)
         with context.given():
             context.wait(

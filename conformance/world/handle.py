@@ -11,6 +11,7 @@ from conformance.history import narrative
 from conformance.history.recorder import Snapshot
 from conformance.world.context import Context, truth_of
 from conformance.world.creation import check_kept
+from conformance.world.predicates import fields_read
 
 _MOST_DETAILS = 5
 
@@ -24,7 +25,10 @@ class Handle:
     kind: ClassVar[Kind]
 
     def __init__(self, context: Context, name: str) -> None:
-        self.name = name
+        self.key = name
+        """For `world.client` and `world.history`: its name, or in a further namespace, namespace/name."""
+        namespace, _, self.name = name.rpartition("/")
+        self.namespace = (namespace or context.scope.namespace) if self.kind.namespaced else None
         self._context = context
         self._path = self.kind.path(context.scope.namespace, name)
         context.recorder.include(self.kind)
@@ -36,7 +40,7 @@ class Handle:
     @classmethod
     def existing(cls, context: Context, item: Object) -> Self:
         """Of an object that someone else has made."""
-        return cls(context, objects.name(item))
+        return cls(context, context.recorder.key(item))
 
     def __str__(self) -> str:
         return self.name
@@ -64,7 +68,11 @@ class Handle:
 
     def wait_until(self, expected: str, holds: Callable[[Object], bool]) -> Object:
         """Wait for a state. `expected` follows the name in a failure, as in "to be labelled"."""
-        return self._wait(expected, lambda state: truth_of(holds(state), expected)).object
+
+        def read() -> str:
+            return fields_read(holds, self.latest) if self._trail else ""
+
+        return self._wait(expected, lambda state: truth_of(holds(state), expected), preface=read).object
 
     def wait_gone(self) -> None:
         self._context.wait(f"{self._title} to be gone", self._has_gone, self._seen, self._details)
@@ -99,7 +107,8 @@ class Handle:
             self._context.observe(self.kind, for_s, find)
             if state := find():
                 seen = f"it was {narrative.state_of(self.kind.name, state)}"
-                raise failure(expected, seen, self._details())
+                is_own = getattr(holds, "__module__", "").partition(".")[0] != "conformance"
+                raise failure(expected, seen, (fields_read(holds, state) if is_own else "") + self._details())
 
     def patch(self, changes: Mapping[str, object]) -> None:
         """Apply a JSON merge patch. Its `status` goes to that subresource."""
@@ -109,18 +118,18 @@ class Handle:
     def delete(self, force: bool = False) -> None:
         """Ask for deletion; `force` allows no grace period. Finalizers still apply."""
         with self._context.action(f"{'force-' * force}delete {self._title}"):
-            self._context.client.delete(self.kind, self.name, force=force)
+            self._context.client.delete(self.kind, self.key, force=force)
 
     def remove_finalizers(self) -> None:
         self._patch(f"remove the finalizers of {self._title}", {"metadata": {"finalizers": None}})
 
     @property
     def _title(self) -> str:
-        return f"{narrative.noun(self.kind.name)} {self.name}"
+        return f"{narrative.noun(self.kind.name)} {self.key}"
 
     def _patch(self, action: str, changes: Object, subresource: str = "") -> Object:
         with self._context.action(action):
-            written = self._context.client.patch(self.kind, self.name, changes, subresource)
+            written = self._context.client.patch(self.kind, self.key, changes, subresource)
             if written is None:
                 raise SetupError(f"Cannot {action}: it is gone.")
             self._skip_to(written)
@@ -145,7 +154,11 @@ class Handle:
         return enumerate(self._trail[self._cursor :], self._cursor)
 
     def _wait(
-        self, expected: str, holds: Callable[[Object], object], hopeless: Callable[[], bool] = bool
+        self,
+        expected: str,
+        holds: Callable[[Object], object],
+        hopeless: Callable[[], bool] = bool,
+        preface: Callable[[], str] = str,
     ) -> Snapshot:
         self._cursor, snapshot = self._context.wait(
             f"{self._title} {expected}",
@@ -153,7 +166,7 @@ class Handle:
                 ((i, each) for i, each in self._ahead() if not each.gone and holds(each.object)), None
             ),
             self._seen,
-            self._details,
+            lambda: preface() + self._details(),
             hopeless,
         )
         return snapshot

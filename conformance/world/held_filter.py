@@ -31,6 +31,7 @@ class HeldFilter:
     def holding(self, pod_name: str) -> Iterator[None]:
         """In this block the pod's attempt does not get past its filters, and no other attempt begins.
 
+        A preemptor's is held once it has found its candidates, and before it has evicted anybody.
         Before the attempt goes on, the scheduler has heard of every change to a pod made in the block.
         """
         with self._context.action(f"hold the filter of pod {pod_name}"):

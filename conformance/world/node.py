@@ -1,12 +1,55 @@
 """A node, as a scenario sees it."""
 
-from conformance.api import kinds
+from collections.abc import Mapping, Sequence
+
+from conformance.api import kinds, manifests, objects
 from conformance.providers.abilities import Ability
+from conformance.world import eviction
 from conformance.world.handle import Handle
+
+
+class CsiNode(Handle):
+    kind = kinds.CSI_NODE
+
+    def set_limit(self, driver: str, limit: int | None) -> None:
+        """Register the driver again, or for the first time, with so many volumes. None is no limit."""
+        self._context.scope.require(Ability.INSTALL_DRIVER)
+        drivers = {each["name"]: each for each in self.latest["spec"].get("drivers") or []}
+        entry = manifests.csi_node_driver(driver, self.name, self._context.nodes.topology_key, limit)
+        # An entry cannot be changed, but it can leave and come back.
+        if old := drivers.pop(driver, None):
+            entry["topologyKeys"] = old["topologyKeys"]
+            self._patch(f"unregister {driver} on {self}", {"spec": {"drivers": list(drivers.values())}})
+        changes = {"spec": {"drivers": [*drivers.values(), entry]}}
+        self._patch(f"register {driver} on {self} with a limit of {limit}", changes)
+
+    def set_migrated(self, plugins: Sequence[str]) -> None:
+        """The in-tree plugins, such as kubernetes.io/gce-pd, that its kubelet leaves to CSI."""
+        self._context.scope.require(Ability.INSTALL_DRIVER)
+        annotations = {objects.MIGRATED_PLUGINS: ",".join(plugins) or None}
+        self._patch(f"mark {list(plugins)} as migrated on {self}", {"metadata": {"annotations": annotations}})
 
 
 class Node(Handle):
     kind = kinds.NODE
+
+    @property
+    def csi_node(self) -> CsiNode:
+        self._context.recorder.include(kinds.CSI_NODE)
+        self._context.catch_up(kinds.CSI_NODE)
+        return CsiNode(self._context, self.name)
+
+    def resize(self, resources: Mapping[str, str | None]) -> None:
+        """Change what it can allocate of these resources. None takes one away."""
+        self._context.scope.require(Ability.SIZE_NODE)
+        status = {"capacity": dict(resources), "allocatable": dict(resources)}
+        self._patch(f"resize {self.name} to {dict(resources)}", {"status": status}, "status")
+
+    def drain(self) -> None:
+        """Cordon it, evict the world's pods as their budgets allow, and wait until those are gone."""
+        self.cordon()
+        with self._context.action(f"drain {self.name}"):
+            eviction.drain(self._context, self.name)
 
     def delete(self, force: bool = False) -> None:
         """Take the node away for good, with its CSINode and its pools."""

@@ -14,7 +14,7 @@ from conformance.api.client import ApiError
 from conformance.api.kinds import Object
 from conformance.base.errors import failure
 from conformance.history import format as entries
-from conformance.world import stalls
+from conformance.world import eviction, stalls
 from conformance.world.context import Context
 from conformance.world.handle import Handle
 from conformance.world.node import Node, NodeOrName, name_of
@@ -41,7 +41,7 @@ class Pod(Handle):
 
     @classmethod
     def existing(cls, context: Context, item: Object) -> Self:
-        pod = cls(context, objects.name(item))
+        pod = cls(context, context.recorder.key(item))
         own = (i for i, each in enumerate(list(pod._trail)) if objects.uid(each.object) == objects.uid(item))
         pod._first = pod._cursor = next(own, pod._first)
         return pod
@@ -122,7 +122,7 @@ class Pod(Handle):
         self._wait("to lose its nomination", lambda pod: not objects.nominated_node(pod), self._is_settled)
 
     def wait_evicted(self) -> None:
-        """Wait until preemption has marked it and deleted it."""
+        """Wait until preemption or an eviction has marked it and deleted it."""
         self._wait("to be a DisruptionTarget", _is_disruption_target)
         self._context.wait(f"{self._title} to be deleted", self._is_leaving, self._seen, self._details)
 
@@ -185,6 +185,19 @@ class Pod(Handle):
             f"nominate {self._title} to {node}", {"status": {"nominatedNodeName": str(node)}}, "status"
         )
 
+    def evict(self) -> None:
+        """Evict it through the API, as a drain does. A budget's refusal is a failure."""
+        expected = f"the eviction of {self._title} to be allowed"
+        with self._context.action(f"evict {self._title}"), self._context.expectation(expected):
+            if refusal := eviction.refusal_to_evict(self._context, self.latest):
+                raise failure(expected, f"it was refused: {refusal}", self._details())
+
+    def expect_eviction_refused(self) -> None:
+        expected = f"the eviction of {self._title} to be refused"
+        with self._context.expectation(expected):
+            if not eviction.refusal_to_evict(self._context, self.latest):
+                raise failure(expected, "it was allowed", self._details())
+
     def ungate(self) -> None:
         self._patch(f"remove the scheduling gates of {self._title}", {"spec": {"schedulingGates": None}})
 
@@ -198,18 +211,18 @@ class Pod(Handle):
     def succeed(self) -> None:
         """Let it run to its end."""
         with self._context.action(f"let {self._title} succeed"):
-            self._context.nodes.kubelets.end_pod(self.name)
+            self._context.nodes.kubelets.end_pod(self.key)
         with self._context.given():
             self._wait("to have Succeeded", lambda pod: objects.phase(pod) == "Succeeded")
 
     def hold_termination(self) -> None:
         """Once deleted gracefully, it stays terminating until `finish_termination`."""
         with self._context.action(f"hold the termination of {self._title}"):
-            self._context.nodes.kubelets.hold_termination(self.name, True)
+            self._context.nodes.kubelets.hold_termination(self.key, True)
 
     def finish_termination(self) -> None:
         with self._context.action(f"let {self._title} finish terminating"):
-            self._context.nodes.kubelets.hold_termination(self.name, False)
+            self._context.nodes.kubelets.hold_termination(self.key, False)
 
     @contextmanager
     def churning(self) -> Iterator[None]:

@@ -21,13 +21,13 @@ class ScriptedStorage(Storage):
     def hold(self, claim: Claim) -> None:
         """Leave the claim unanswered. Call it before a pod uses the claim."""
         with self._controlling(f"hold claim {claim}"):
-            self._class.scripts.hold(claim.name)
+            self._class.scripts.hold(claim.key)
 
     def release(self, claim: Claim, *, on: NodeOrName | None = None) -> None:
         """Answer from now on as the pools allow; with `on`, put the volume there whatever was selected."""
         text = f"release claim {claim}"
         with self._controlling(f"{text}, to be placed on {on}") if on else self._context.action(text):
-            self._class.scripts.release(claim.name, name_of(on))
+            self._class.scripts.release(claim.key, name_of(on))
 
     def reject(self, claim: Claim) -> None:
         """Answer a held claim's request with "no room on that node", which removes its selected node."""
@@ -46,9 +46,9 @@ class ScriptedStorage(Storage):
     def _refuse(self, claim: Claim, code: str, action: str) -> None:
         """Waits for the request if it has not come yet. The claim stays held afterwards."""
         with self._controlling(action):
-            if not self._class.scripts.of(claim.name).held:
+            if not self._class.scripts.of(claim.key).held:
                 raise SetupError(f"Cannot {action}, which is not held. Use world.storage(hold=True).")
-            refusal = self._class.scripts.refuse(claim.name, code)
+            refusal = self._class.scripts.refuse(claim.key, code)
             self._context.wait(
                 f"the provisioner to be asked for claim {claim}",
                 lambda: refusal.given,

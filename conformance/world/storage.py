@@ -12,16 +12,15 @@ from conformance.providers.abilities import Ability
 from conformance.world.capacity import Capacity
 from conformance.world.claim import Claim, Volume
 from conformance.world.context import Context
+from conformance.world.creation import check_kept
+from conformance.world.namespace import Namespace, key_in
 from conformance.world.node import NodeOrName
 
 
-def static_class(
-    context: Context, immediate: bool, attach: bool = False, limit: int | None = None
-) -> StorageClass:
+def static_class(context: Context, request: StorageRequest) -> StorageClass:
     """With no provisioner behind it, it is the same on every storage back end."""
-    around, request = (context.scope, context.nodes, context.client), StorageRequest(immediate)
     with context.action("set up storage"):
-        return create_class(*around, request, is_dynamic=False, attach=attach, limit=limit)
+        return create_class(context.scope, context.nodes, context.client, request, is_dynamic=False)
 
 
 class Storage:
@@ -30,24 +29,44 @@ class Storage:
         self.name, self.driver = storage_class.name, storage_class.driver
         self._known_to_controller = False
 
-    def claim(self, size: str = "1Gi", *, name: str | None = None, finalizers: Sequence[str] = ()) -> Claim:
-        claim = Claim(self._context, name or self._context.scope.name("claim"))
-        manifest = manifests.claim(claim.name, self.name, size)
+    def claim(
+        self,
+        size: str = "1Gi",
+        *,
+        name: str | None = None,
+        finalizers: Sequence[str] = (),
+        mode: str = "ReadWriteOnce",
+        namespace: Namespace | None = None,
+        metadata: Mapping[str, object] | None = None,
+        spec: Mapping[str, object] | None = None,
+    ) -> Claim:
+        """`metadata` and `spec` are laid over the manifest."""
+        claim = Claim(
+            self._context, key_in(self._context, namespace, name or self._context.scope.name("claim"))
+        )
+        manifest = manifests.claim(claim.name, self.name, size, mode)
         manifest["metadata"]["finalizers"] = list(finalizers)
         with self._context.action(f"create claim {claim} of {size}"):
-            self._context.client.create(kinds.CLAIM, manifest)
+            self._create(claim, manifest, metadata, spec)
         return claim
 
-    def volume(self, size: str = "1Gi", *, on: NodeOrName | None = None, name: str | None = None) -> Volume:
+    def volume(
+        self,
+        size: str = "1Gi",
+        *,
+        on: NodeOrName | None = None,
+        name: str | None = None,
+        metadata: Mapping[str, object] | None = None,
+        spec: Mapping[str, object] | None = None,
+    ) -> Volume:
         """A volume made by hand, usable only `on` that node if one is given."""
         volume = Volume(self._context, name or self._context.scope.unique_name("volume"))
         topology = self._context.nodes.topology(str(on)) if on else {}
         action = self._controlling(f"create volume {volume} of {size} on {on or 'every node'}")
         self._wait_known_to_controller()
         with action, self._context.given():
-            self._context.client.create(
-                kinds.VOLUME, manifests.csi_volume(volume.name, self.name, size, self.driver, topology)
-            )
+            manifest = manifests.csi_volume(volume.name, self.name, size, self.driver, topology)
+            self._create(volume, manifest, metadata, spec)
             volume.wait_until("to leave Pending", lambda each: objects.phase(each) != "Pending")
         return volume
 
@@ -57,9 +76,12 @@ class Storage:
         mode: str = "ReadWriteOnce",
         volume_spec: Mapping[str, object] | None = None,
         name: str | None = None,
+        namespace: Namespace | None = None,
     ) -> Claim:
         """A starting state: a claim bound to a new volume of 1Gi, which by default every node can use."""
-        claim = Claim(self._context, name or self._context.scope.name("claim"))
+        claim = Claim(
+            self._context, key_in(self._context, namespace, name or self._context.scope.name("claim"))
+        )
         volume = manifests.csi_volume(
             self._context.scope.unique_name("volume"), self.name, "1Gi", self.driver, {}
         )
@@ -68,7 +90,7 @@ class Storage:
         manifest["spec"]["volumeName"] = objects.name(volume)
         with self._controlling(f"create claim {claim}, bound to a {mode} volume"), self._context.given():
             self._context.client.create(kinds.VOLUME, volume)
-            self._context.client.create(kinds.CLAIM, manifest)
+            self._create(claim, manifest)
             claim.wait_until("to be Bound", lambda each: objects.phase(each) == "Bound")
         return claim
 
@@ -117,6 +139,17 @@ class Storage:
     def install(self, node: NodeOrName) -> None:
         with self._controlling(f"install the driver on {node}"):
             self._context.nodes.kubelets.set_installed(self.driver, str(node), True)
+
+    def _create(
+        self,
+        handle: Claim | Volume,
+        manifest: Object,
+        metadata: Mapping[str, object] | None = None,
+        spec: Mapping[str, object] | None = None,
+    ) -> None:
+        manifest = manifests.merged(manifest, {"metadata": metadata or {}, "spec": spec or {}})
+        created = self._context.client.create(handle.kind, manifest, namespace=handle.namespace)
+        check_kept(self._context, {"spec": dict(spec or {})}, created)
 
     def _controlling(self, text: str) -> AbstractContextManager[None]:
         """An action that touches the driver, or could offer other people's claims a volume or room."""

@@ -2,6 +2,7 @@
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
+from conformance.api.selectors import matches_labels
 from conformance.base.errors import SetupError, failure
 from conformance.history.skew import worst_spread
 from conformance.world import creation
@@ -43,10 +44,17 @@ class Workload(Handle):
             self._context.catch_up(kinds.POD)
             nodes = (self._context.recorder.latest(kinds.NODE, name) for name in self._context.nodes.names)
             zone_of = {objects.name(node): objects.labels(node)[objects.ZONE] for node in nodes if node}
-            worst = worst_spread(self._context.recorder.so_far(), self._labels, zone_of)
+            worst = worst_spread(
+                self._context.recorder.so_far(), self._selector.get("matchLabels", {}), zone_of
+            )
             if worst.skew > most:
                 counts = ", ".join(f"{count} in {zone}" for zone, count in worst.pods_by_zone.items())
                 raise failure(expected, f"at {worst.t} s it had {counts}")
+
+    @property
+    def _selector(self) -> Object:
+        selector: Object = self.latest["spec"]["selector"]
+        return selector
 
     def _create(self, template: Object, spec: Object) -> None:
         template = manifests.merged(template, {"metadata": {"labels": self._labels}})
@@ -56,7 +64,8 @@ class Workload(Handle):
 
     def _live(self) -> list[Object]:
         pods = self._context.recorder.all(kinds.POD)
-        own = (pod for pod in pods if objects.labels(pod).get(_OWNER) == self.name)
+        beside = (pod for pod in pods if objects.namespace(pod) == self.namespace)
+        own = (pod for pod in beside if matches_labels(self._selector, objects.labels(pod)))
         return sorted((pod for pod in own if not objects.is_terminating(pod)), key=objects.name)
 
     def _handle(self, pod: Object) -> Pod:
@@ -103,6 +112,14 @@ class Deployment(Replicated):
 
 class StatefulSet(Replicated):
     kind = kinds.STATEFUL_SET
+
+
+class ReplicaSet(Replicated):
+    kind = kinds.REPLICA_SET
+
+
+class DaemonSet(Workload):
+    kind = kinds.DAEMON_SET
 
 
 class Job(Workload):

@@ -9,6 +9,7 @@ from conformance.backends.nodes.protocol import Kubelets
 from conformance.backends.nodes.real import RealNodes
 from conformance.backends.nodes.real_mutator import RealNodeMutator
 from conformance.backends.scope import Scope
+from conformance.base.errors import CannotRun
 from conformance.providers.cluster import SIGNALS, Workers
 
 _LEASE = "conformance.test/leased-to"
@@ -68,14 +69,19 @@ class _SignalledKubelets(Kubelets):
         self._stem = signals / scope.namespace
 
     def hold_termination(self, pod: str, is_held: bool) -> None:
-        signal = Path(f"{self._stem}.{pod}{_HOLD}")
+        signal = self._signal(pod, _HOLD)
         if is_held:
             signal.touch()
         else:
             signal.unlink(missing_ok=True)
 
     def end_pod(self, pod: str) -> None:
-        Path(f"{self._stem}.{pod}{_END}").touch()
+        self._signal(pod, _END).touch()
+
+    def _signal(self, pod: str, ending: str) -> Path:
+        if "/" in pod:
+            raise CannotRun("Gives orders to a pod in a further namespace, which only fake nodes take.")
+        return Path(f"{self._stem}.{pod}{ending}")
 
 
 class DedicatedNodes(RealNodes):
@@ -87,5 +93,5 @@ class DedicatedNodes(RealNodes):
         """A new namespace lacks its service account for a moment."""
         self._scope.wait_pods_admitted()
 
-    def lease(self, count: int, labels: Mapping[str, str]) -> list[Object]:
-        return super().lease(count, {**labels, _LEASE: self._scope.namespace})
+    def lease(self, count: int, labels: Mapping[str, str], resources: Mapping[str, str]) -> list[Object]:
+        return super().lease(count, {**labels, _LEASE: self._scope.namespace}, resources)

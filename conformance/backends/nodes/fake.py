@@ -11,7 +11,8 @@ from conformance.backends.nodes.protocol import Kubelets, Mutator, Nodes
 from conformance.backends.scope import Scope
 
 TOPOLOGY_KEY = "conformance.test/node"
-CAPACITY = {"cpu": "4", "memory": "16Gi", "pods": "110"}
+CAPACITY = {"cpu": "4", "memory": "16Gi", "ephemeral-storage": "100Gi", "pods": "110"}
+_MIGRATED = ("aws-ebs", "azure-disk", "azure-file", "cinder", "gce-pd", "portworx-volume", "vsphere-volume")
 _MANAGED = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
 _ZONES = ("zone-a", "zone-b", "zone-c")
 
@@ -41,13 +42,14 @@ class FakeNodes(Kubelets, Nodes):
     def start(self) -> None:
         self._pods.start()
 
-    def lease(self, count: int, labels: Mapping[str, str]) -> list[Object]:
-        leased = []
+    def lease(self, count: int, labels: Mapping[str, str], resources: Mapping[str, str]) -> list[Object]:
+        leased, status = [], dict.fromkeys(("capacity", "allocatable"), resources)
         for _ in range(count):
             name, zone = next(self._new_names), _ZONES[len(self.names) % len(_ZONES)]
             # The CSINode comes first, so that nobody sees the node without it.
             self._create_csi_node(name)
-            leased.append(self._create(name, {"metadata": {"labels": {objects.ZONE: zone, **labels}}}))
+            metadata = {"labels": {objects.ZONE: zone, **labels}}
+            leased.append(self._create(name, {"metadata": metadata, "status": status}))
         return leased
 
     def room(self, node: str) -> Decimal:
@@ -100,7 +102,16 @@ class FakeNodes(Kubelets, Nodes):
 
     def set_installed(self, driver: str, node: str, is_installed: bool) -> None:
         (self._uninstalled.discard if is_installed else self._uninstalled.add)((driver, node))
-        self._client.patch(kinds.CSI_NODE.path(name=node), {"spec": {"drivers": self._csi_drivers(node)}})
+
+        def change_own_entry(csi_node: Object) -> None:
+            entries = {each["name"]: each for each in csi_node["spec"].get("drivers") or []}
+            if is_installed:
+                entries.setdefault(driver, manifests.csi_node_driver(driver, node, *self._drivers[driver]))
+            else:
+                entries.pop(driver, None)
+            csi_node["spec"]["drivers"] = list(entries.values())
+
+        self._client.update(kinds.CSI_NODE.path(name=node), change_own_entry)
 
     def hold_unmount(self, node: str, volume: str, is_held: bool) -> None:
         (self._pods.mounts.held.add if is_held else self._pods.mounts.held.discard)((node, volume))
@@ -138,7 +149,10 @@ class FakeNodes(Kubelets, Nodes):
 
     def _create_csi_node(self, name: str, drivers: Sequence[Object] | None = None) -> None:
         spec = {"drivers": self._csi_drivers(name) if drivers is None else list(drivers)}
-        self._client.create(kinds.CSI_NODE, {"metadata": {"name": name}, "spec": spec})
+        migrated = {objects.MIGRATED_PLUGINS: ",".join(f"kubernetes.io/{each}" for each in _MIGRATED)}
+        self._client.create(
+            kinds.CSI_NODE, {"metadata": {"name": name, "annotations": migrated}, "spec": spec}
+        )
 
     def _csi_drivers(self, node: str) -> list[Object]:
         return [

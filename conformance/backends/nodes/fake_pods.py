@@ -10,17 +10,13 @@ from conformance.api.manifests import timestamp
 from conformance.backends.loop import Loop
 from conformance.backends.nodes.mounts import Mounts
 from conformance.backends.scope import Scope
-from conformance.providers.abilities import Ability
 
 
 class FakePods:
     def __init__(self, scope: Scope, is_up: Callable[[str | None], bool]) -> None:
-        self._client, self._recorder, self._namespace = scope.client, scope.recorder, scope.namespace
+        self._client, self._recorder = scope.client, scope.recorder
         self._is_up = is_up
         self._held: set[str] = set()
-        # A budget remembers evicted pods by name. If a namesake came within milliseconds, which no real
-        # kubelet allows, it would count as evicted for two minutes. So a pod waits for its budget to notice.
-        self._waits_for_budgets = Ability.DRAIN in scope.cluster.spec.needs
         self.mounts = Mounts(scope.client, scope.recorder)
         self._loop = Loop("nodes", scope.recorder)
         scope.cleanup.callback(self._loop.stop)
@@ -29,9 +25,7 @@ class FakePods:
         self._recorder.subscribe(kinds.POD, self._queue)
         self._recorder.subscribe(kinds.CLAIM, self._queue_users)
         self._recorder.subscribe(kinds.NODE, lambda node: self._queue_residents(objects.name(node)))
-        if self._waits_for_budgets:
-            self._recorder.include(kinds.BUDGET)
-            self._recorder.subscribe(kinds.BUDGET, self._queue_terminating)
+        self._recorder.subscribe(kinds.BUDGET, self._queue_terminating)
 
     def hold_termination(self, pod: str, is_held: bool) -> None:
         (self._held.add if is_held else self._held.discard)(pod)
@@ -46,7 +40,7 @@ class FakePods:
 
     def _queue(self, pod: Object) -> None:
         if node := objects.bound_node(pod):
-            self._loop.queue(self._sync, objects.name(pod))
+            self._loop.queue(self._sync, self._recorder.key(pod))
             if self.mounts.drivers:
                 self._loop.queue(self._report_mounts, node)
 
@@ -80,7 +74,8 @@ class FakePods:
                 raise
 
     def _can_mount(self, pod: Object) -> bool:
-        claims = (self._recorder.latest(kinds.CLAIM, name) for name in objects.claim_names(pod))
+        keys = (self._recorder.key(pod, name) for name in objects.claim_names(pod))
+        claims = (self._recorder.latest(kinds.CLAIM, key) for key in keys)
         return all(claim and objects.bound_volume(claim) for claim in claims) and self.mounts.are_ready(pod)
 
     def _start(self, pod: Object) -> None:
@@ -109,9 +104,11 @@ class FakePods:
         self._client.patch(f"{self._path(pod)}/status", {"metadata": unchanged, "status": status})
 
     def _terminate(self, pod: Object) -> None:
-        name = objects.name(pod)
-        budgets = self._client.items(kinds.BUDGET, self._namespace) if self._waits_for_budgets else []
-        is_held = name in self._held or any(
+        name, has_budgets = objects.name(pod), kinds.BUDGET in self._recorder.recorded_kinds
+        # A budget remembers evicted pods by name. If a namesake came within milliseconds, which no real
+        # kubelet allows, it would count as evicted for two minutes. So a pod waits for its budget to notice.
+        budgets = self._client.items(kinds.BUDGET, objects.namespace(pod)) if has_budgets else []
+        is_held = self._recorder.key(pod) in self._held or any(
             name in each["status"].get("disruptedPods", {}) for each in budgets
         )
         if not is_held and pod["metadata"].get("deletionGracePeriodSeconds"):
@@ -121,4 +118,4 @@ class FakePods:
             )
 
     def _path(self, pod: Object) -> str:
-        return kinds.POD.path(self._namespace, objects.name(pod))
+        return kinds.POD.path_of(pod)

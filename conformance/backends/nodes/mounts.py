@@ -38,7 +38,7 @@ class Mounts:
     def _volumes_of(self, pod: Object) -> set[str]:
         found = set()
         for name in objects.claim_names(pod):
-            claim = self._recorder.latest(kinds.CLAIM, name)
+            claim = self._recorder.latest(kinds.CLAIM, self._recorder.key(pod, name))
             volume = claim and self._recorder.latest(kinds.VOLUME, objects.bound_volume(claim) or "")
             if volume and volume["spec"].get("csi", {}).get("driver") in self.drivers:
                 found.add(objects.name_on_node(volume))

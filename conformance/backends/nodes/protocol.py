@@ -90,7 +90,8 @@ class Nodes(Topology, Protocol):
     def start(self) -> None:
         """Get ready for pods. By now the namespace exists and is being recorded."""
 
-    def lease(self, count: int, labels: Mapping[str, str]) -> list[Object]: ...
+    def lease(self, count: int, labels: Mapping[str, str], resources: Mapping[str, str]) -> list[Object]:
+        """Only where Ability.SIZE_NODE is not lacking are there `resources`."""
 
     def room(self, node: str) -> Decimal:
         """The cores that the world's pods can have there."""

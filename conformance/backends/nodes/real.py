@@ -33,7 +33,7 @@ class RealNodes(Nodes):
         self._room: dict[str, Decimal] = {}
         scope.extra_s += scope.timeouts.real_nodes_s
 
-    def lease(self, count: int, labels: Mapping[str, str]) -> list[Object]:
+    def lease(self, count: int, labels: Mapping[str, str], resources: Mapping[str, str]) -> list[Object]:
         if self.mutator.has_confined:
             self._scope.require(Ability.ADD_NODE)
         leased = []

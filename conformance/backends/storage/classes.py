@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from conformance.api import kinds
+from conformance.api.manifests import merged
 from conformance.backends.client import NamespacedClient
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
@@ -16,8 +17,6 @@ def create_class(
     request: StorageRequest,
     *,
     is_dynamic: bool = True,
-    attach: bool = False,
-    limit: int | None = None,
     driver: str = "",
     topology_key: str = "",
     parameters: Mapping[str, str] | None = None,
@@ -26,13 +25,13 @@ def create_class(
     name = scope.unique_name("class")
     driver = driver or f"{name}.conformance.test"
     if kinds.CSI_DRIVER.path(name=driver) not in client.created:
-        spec = {"attachRequired": attach, "storageCapacity": request.tracking}
+        spec = {"attachRequired": request.attach, "storageCapacity": request.tracking}
         client.create(kinds.CSI_DRIVER, {"metadata": {"name": driver}, "spec": spec})
-    nodes.register_driver(driver, attach, limit, topology_key or nodes.topology_key)
+    nodes.register_driver(driver, request.attach, request.limit, topology_key or nodes.topology_key)
     manifest = {
         "metadata": {"name": name},
         "provisioner": driver if is_dynamic else "kubernetes.io/no-provisioner",
         "parameters": parameters or {},
         "volumeBindingMode": "Immediate" if request.immediate else "WaitForFirstConsumer",
     }
-    return StorageClass(client.create(kinds.STORAGE_CLASS, manifest), driver)
+    return StorageClass(client.create(kinds.STORAGE_CLASS, merged(manifest, request.fields)), driver)

@@ -37,6 +37,8 @@ class HostPathStorage(StorageBackend):
     def _check(self, request: StorageRequest, driver: str, pool: str) -> None:
         if request.zonal:
             raise CannotRun("Needs zonal storage, which only fake nodes and the fake provisioner have.")
+        if request.attach or request.limit is not None:
+            raise CannotRun("Needs volumes that are both provisioned and attached, which only fakes offer.")
         if request.bulk and (count := len(self._nodes.names)) > _MOST_UNDER_LOAD:
             raise CannotRun(
                 f"Needs {count} nodes, but one machine runs the real driver for at most {_MOST_UNDER_LOAD}."

@@ -29,6 +29,11 @@ class StorageRequest:
     zonal: bool = False
     bulk: Pacing | None = None
     """For thousands of claims on the nodes that there are. They follow no script."""
+    attach: bool = False
+    limit: int | None = None
+    """Of the driver's volumes on one node."""
+    fields: Object = field(default_factory=dict)
+    """Laid over the StorageClass."""
 
 
 @dataclass(frozen=True)

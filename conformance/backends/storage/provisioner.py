@@ -30,7 +30,7 @@ class FakeProvisioner:
         pools: Pools,
         hold: bool,
     ) -> None:
-        self._client, self._recorder, self._namespace = scope.client, scope.recorder, scope.namespace
+        self._client, self._recorder = scope.client, scope.recorder
         self._nodes, self._mutator, self._pools = nodes, mutator, pools
         self._class, self._driver = storage_class.manifest, storage_class.driver
         self._waits_for_consumer = not storage_class.is_immediate
@@ -41,10 +41,10 @@ class FakeProvisioner:
         self._topology_cache: dict[str, str] = {}
         self._loop = Loop("provisioner", recorder := scope.recorder)
         scope.cleanup.callback(self.stop)
-        recorder.subscribe(kinds.CLAIM, lambda claim: self._queue(objects.name(claim)))
+        recorder.subscribe(kinds.CLAIM, lambda claim: self._queue(recorder.key(claim)))
         recorder.subscribe(kinds.VOLUME, lambda volume: self._loop.queue(self._reclaim, objects.name(volume)))
         for claim in recorder.all(kinds.CLAIM):
-            self._queue(objects.name(claim))
+            self._queue(recorder.key(claim))
 
     def stop(self) -> None:
         self._loop.stop()
@@ -65,7 +65,7 @@ class FakeProvisioner:
         if not (seen and self._wants_volume(seen) and (script := self.scripts.of(name)).is_due):
             return
         # The watch may not have shown our own last write yet, and a request must not be answered twice.
-        claim = self._client.get(self._path(name))
+        claim = self._client.get(kinds.CLAIM.path_of(seen))
         if not claim or not self._wants_volume(claim):
             return
         node = objects.selected_node(claim)
@@ -141,7 +141,7 @@ class FakeProvisioner:
             return self._unselect(claim)
         if code == INVALID_ARGUMENT:
             self._paused.add(objects.uid(claim))
-            self._loop.queue(self._resume, objects.name(claim), _LONGEST_RETRY_S)
+            self._loop.queue(self._resume, self._recorder.key(claim), _LONGEST_RETRY_S)
         else:
             self._back_off(claim)
         return claim
@@ -159,12 +159,12 @@ class FakeProvisioner:
             if objects.selected_node(current) == objects.selected_node(claim):
                 del current["metadata"]["annotations"][objects.SELECTED_NODE]
 
-        return self._client.update(self._path(objects.name(claim)), remove_selection)
+        return self._client.update(kinds.CLAIM.path_of(claim), remove_selection)
 
     def _back_off(self, claim: Object) -> None:
         delay_s = min(_FIRST_RETRY_S * 2 ** self._failures[objects.uid(claim)], _LONGEST_RETRY_S)
         self._failures[objects.uid(claim)] += 1
-        self._loop.queue(self._sync, objects.name(claim), delay_s)
+        self._loop.queue(self._sync, self._recorder.key(claim), delay_s)
 
     def _reclaim(self, name: str) -> None:
         volume = self._recorder.latest(kinds.VOLUME, name)
@@ -200,7 +200,4 @@ class FakeProvisioner:
             "reason": reason,
             "message": message,
         }
-        self._client.create(kinds.EVENT, event, self._namespace)
-
-    def _path(self, claim: str) -> str:
-        return kinds.CLAIM.path(self._namespace, claim)
+        self._client.create(kinds.EVENT, event, objects.namespace(claim))

@@ -76,7 +76,7 @@ class RelayedProvisioner:
         except SetupError as error:
             # After this code the provisioner forgets the call, and starts again from the claim.
             raise Refused("Internal", str(error)) from None
-        name, refusal = objects.name(claim), script.refusal
+        name, refusal = self._recorder.key(claim), script.refusal
         if refusal and refusal.code != RESOURCE_EXHAUSTED:
             self.scripts.mark_given(name, refusal, claim)
             self._recorder.action("relay", f"fail claim {name} with {refusal.code}")
@@ -91,7 +91,7 @@ class RelayedProvisioner:
         return self._relays[target].create(self._pool, request)
 
     def _wait_until_due(self, node: str, uid: str) -> tuple[Object, Script]:
-        name = objects.name(self._current_claim(uid))
+        name = self._recorder.key(self._current_claim(uid))
         while True:
             self.scripts.wait_due(name)
             # This also settles a rejection that has taken effect, which must not hit the next selection too.
@@ -111,7 +111,7 @@ class RelayedProvisioner:
 
     def _notice_rejection(self, claim: Object) -> None:
         """The provisioner's write can meet a conflict. It then calls again, and is rejected again."""
-        name = objects.name(claim)
+        name = self._recorder.key(claim)
         is_newer = objects.version(claim) > self._rejected_at.get(name, math.inf)
         if is_newer and not objects.selected_node(claim):
             del self._rejected_at[name]

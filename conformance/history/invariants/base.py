@@ -60,6 +60,7 @@ class Versioned(Generic[T]):
 
 @dataclass(frozen=True)
 class Binding:
+    namespace: str
     pod: str
     node: str
     claims: tuple[str, ...]
@@ -96,7 +97,9 @@ class BindingInvariant(Invariant):
         if node and uid not in self.bindings:
             by_scheduler = change != ADDED and uid not in self._by_hand
             claims = tuple(objects.claim_names(item))
-            self.bindings[uid] = Binding(objects.name(item), node, claims, created_at, version, by_scheduler)
+            self.bindings[uid] = Binding(
+                objects.namespace(item), objects.name(item), node, claims, created_at, version, by_scheduler
+            )
 
     def scheduler_bindings(self) -> Iterator[Binding]:
         return (binding for binding in self.bindings.values() if binding.by_scheduler)

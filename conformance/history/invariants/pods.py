@@ -59,9 +59,15 @@ class NodesNotOvercommitted(BindingInvariant):
         if change == DELETED or objects.has_ended(item):
             residents.pop(uid, None)
         elif not was_bound:
-            residents[uid] = pod_requests(item)
+            residents[uid] = _asked_of_node(item)
             if binding.by_scheduler:
                 self._loads.append((binding, self._load_known_to(binding, residents[uid])))
+        elif uid in residents and item["metadata"].get("generation") != 1:
+            # The scheduler may not have heard that a pod has grown, but it may know that one has shrunk.
+            now = _asked_of_node(item)
+            residents[uid] = {
+                name: min(old, now.get(name, Decimal())) for name, old in residents[uid].items()
+            }
 
     def _load_known_to(self, binding: Binding, wanted: Resources) -> Resources:
         """Leaves out pods that were bound by hand so late that the scheduler may not have seen them."""
@@ -82,6 +88,13 @@ class NodesNotOvercommitted(BindingInvariant):
                         f"Expected {binding.node} to be given at most {most.normalize():f} {resource}, "
                         f"but binding pod {binding.pod} took it to {amount.normalize():f}."
                     )
+
+
+def _asked_of_node(pod: Object) -> Resources:
+    """Leaves out the extended resources that a device claim serves."""
+    mappings = pod.get("status", {}).get("extendedResourceClaimStatus", {}).get("requestMappings", [])
+    served = {each["resourceName"] for each in mappings}
+    return {name: amount for name, amount in pod_requests(pod).items() if name not in served}
 
 
 class BoundPodsNotNominated(Invariant):

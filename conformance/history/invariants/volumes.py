@@ -15,17 +15,17 @@ from conformance.history.invariants.base import Binding, BindingInvariant, Invar
 class _ClaimInvariant(BindingInvariant):
     def __init__(self) -> None:
         super().__init__()
-        self._volume_of: dict[str, Versioned[str | None]] = defaultdict(Versioned)
+        self._volume_of: dict[tuple[str, str], Versioned[str | None]] = defaultdict(Versioned)
 
     def on_change(self, kind: Kind, change: str, item: Object) -> None:
         super().on_change(kind, change, item)
         if kind == kinds.CLAIM:
             volume = None if change == DELETED else objects.bound_volume(item)
-            self._volume_of[objects.name(item)].set(objects.version(item), volume)
+            self._volume_of[objects.namespace(item), objects.name(item)].set(objects.version(item), volume)
 
     def volumes_before(self, binding: Binding, claim: str) -> list[str]:
         """More than one only if claims of that name have followed each other."""
-        return list(filter(None, self._volume_of[claim].between(*self.span(binding))))
+        return list(filter(None, self._volume_of[binding.namespace, claim].between(*self.span(binding))))
 
 
 class ClaimsBoundFirst(_ClaimInvariant):
@@ -94,10 +94,10 @@ class VolumeGivenOnce(Invariant):
 
     def __init__(self) -> None:
         super().__init__()
-        self._holders: dict[str, set[str]] = defaultdict(set)
+        self._holders: dict[str, set[tuple[str, str]]] = defaultdict(set)
 
     def on_change(self, kind: Kind, change: str, item: Object) -> None:
-        volume, claim = objects.bound_volume(item), objects.name(item)
+        volume, claim = objects.bound_volume(item), (objects.namespace(item), objects.name(item))
         if not volume:
             return
         holders = self._holders[volume]
@@ -107,7 +107,7 @@ class VolumeGivenOnce(Invariant):
             if holders:
                 self.found.append(
                     f"Expected volume {volume} to be given to one claim, "
-                    f"but it was bound to {min(holders)} and to {claim} at once."
+                    f"but it was bound to {min(holders)[1]} and to {claim[1]} at once."
                 )
             holders.add(claim)
 

@@ -17,6 +17,7 @@ from conformance.providers.spec import ClusterSpec
 _ALWAYS_LACKS = {
     **REAL_NODES_LACK,
     **because("others use these nodes too", Ability.EVEN_NODES),
+    **because("the suite reads only one namespace here", Ability.ADD_NAMESPACE),
     **because("anyone's write here can wake a pod", Ability.DETECT_STALL),
     **because("pods here are confined to the nodes that they were created for", Ability.ADD_NODE),
     **because("the suite cannot reach into pods here", Ability.HOLD_TERMINATION, Ability.END_POD),

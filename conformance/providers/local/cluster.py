@@ -36,9 +36,11 @@ class LocalCluster(ControlPlane):
         self._hostpath = HostPathProcesses(spec.csi, kubeconfig, self._start_timeout_s) if spec.csi else None
         self.infrastructure = Infrastructure(hostpath=self._hostpath)
         self._groups: dict[str, int] = {}
+        self._manager_runs: list[str] = []
+        """The controllers and the further flags of the controller manager's last start."""
 
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
-        if spec.attaches or spec.controller_manager:
+        if self._manager_runs != [*controllers(spec), *spec.controller_manager]:
             self.stop(CONTROLLER_MANAGER)
         # The scheduler is only to report itself.
         missing = self._begin(spec) | ({} if known else {SCHEDULER: BETWEEN_WORLDS})
@@ -54,7 +56,7 @@ class LocalCluster(ControlPlane):
         if self._hostpath:
             self._hostpath.stop()
         # The attach/detach controller would list this world's volumes on the next one's nodes.
-        if self.spec.attaches or self.spec.controller_manager:
+        if self.spec.attaches:
             self.stop(CONTROLLER_MANAGER)
         return self.is_reusable and wipe(self.client, created)
 
@@ -91,6 +93,8 @@ class LocalCluster(ControlPlane):
 
     def _spawn(self, instance: str, program: Program, launch: Launch) -> Child:
         arguments = self._wiring.arguments(instance, self.spec, launch)
+        if instance == CONTROLLER_MANAGER:
+            self._manager_runs = [*controllers(self.spec), *launch.controllers, *self.spec.controller_manager]
         tuning, folder = {}, None
         if self.spec.is_under_load:
             tuning, folder = _tuning(program.name), self._scratch.path

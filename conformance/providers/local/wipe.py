@@ -29,6 +29,8 @@ def wipe(client: Client, created: Sequence[str]) -> bool:
         for kind in _SWEPT:
             for path in _paths(client, kind):
                 _remove(client, path)
+        # Those about nodes and volumes, which every later world would have to list.
+        client.delete(kinds.EVENT.path("default"))
         return not any(_paths(client, kind) for kind in _SWEPT)
     except SetupError:
         return False

@@ -5,7 +5,6 @@ import socket
 from collections.abc import Sequence
 from pathlib import Path
 
-from conformance.api import kinds
 from conformance.api.kinds import Object
 from conformance.base.components import (
     API_SERVER,
@@ -16,7 +15,6 @@ from conformance.base.components import (
     second,
 )
 from conformance.base.data import cluster_data
-from conformance.providers.abilities import Ability
 from conformance.providers.cluster import Launch
 from conformance.providers.credentials import LOOPBACK, Credentials
 from conformance.providers.launching import command_line, scheduler_configuration
@@ -150,5 +148,5 @@ def controllers(spec: ClusterSpec) -> list[str]:
     """Those that run from the start."""
     sets = cluster_data("local")["controllers"]
     further = sets["workloads"] + sets["attaching"] * spec.attaches
-    further += sets["by_kind"][kinds.BUDGET.name] * (Ability.DRAIN in spec.needs)
-    return [*sets["always"], *(() if spec.is_under_load else further)]
+    asked = (sets["short_names"].get(name, name) for name in spec.controllers)
+    return list(dict.fromkeys([*sets["always"], *(() if spec.is_under_load else further), *asked]))

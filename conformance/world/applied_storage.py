@@ -1,0 +1,95 @@
+"""The storage that stands behind the classes, drivers and volumes that manifests name."""
+
+from collections.abc import Mapping, Sequence
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Kind, Object
+from conformance.base.errors import SetupError, did_you_mean
+from conformance.world.builder import WorldBuilder
+from conformance.world.context import Context
+from conformance.world.renaming import Names, parts_with
+from conformance.world.storage import Storage
+
+DEFAULT = "<default>"
+_IS_DEFAULT = "storageclass.kubernetes.io/is-default-class"
+_NO_PROVISIONER = "kubernetes.io/no-provisioner"
+# Of a class. Its provisioner and parameters are for a back end that is not here.
+_REPLACED = ("apiVersion", "kind", "metadata", "provisioner", "parameters")
+
+
+class AppliedStorage:
+    def __init__(self, world: WorldBuilder, context: Context, names: Names) -> None:
+        self._world, self._scope, self._names = world, context.scope, names
+        self.by_name: dict[str, Storage] = {}
+        self._default = DEFAULT
+
+    def prepare(self, items: Sequence[Object], given: Mapping[str, Storage]) -> None:
+        """Make what is missing, and fill in the class of claims that rely on the default one."""
+        classes, volumes = (_of(items, kind) for kind in (kinds.STORAGE_CLASS, kinds.VOLUME))
+        for name, item in classes.items():
+            self._default = name if objects.annotations(item).get(_IS_DEFAULT) == "true" else self._default
+        static = {(item.get("spec") or {}).get("storageClassName") or "" for item in volumes.values()}
+        claims = list(parts_with(items, "accessModes", "resources"))
+        for claim in claims:
+            is_static = self._default not in {*classes, *given, *self.by_name} and "" in static
+            if claim.get("storageClassName") is None and not (claim.get("volumeName") or is_static):
+                claim["storageClassName"] = self._default
+        used = [*classes, *(claim.get("storageClassName") for claim in claims), *sorted(static)]
+        named = list(dict.fromkeys(name for name in used if name and isinstance(name, str)))
+        if unused := [name for name in given if name not in named]:
+            raise SetupError(
+                f"The manifests use no storage class {unused[0]}.{did_you_mean(unused[0], named)}"
+            )
+        self.by_name |= given
+        for name in named:
+            if name not in self.by_name:
+                self.by_name[name] = self._make(classes.get(name), name in static, items)
+            self._names.classes[name] = self.by_name[name].name
+            if name in classes and classes[name].get("provisioner") != _NO_PROVISIONER:
+                self._names.drivers.setdefault(
+                    classes[name].get("provisioner", ""), self.by_name[name].driver
+                )
+        self._name_volumes(volumes, items)
+
+    def name_of(self, kind: Kind, name: str) -> str | None:
+        """Of the class or the CSIDriver that takes the place of this one, if there is one."""
+        if kind == kinds.STORAGE_CLASS:
+            return self._names.classes[name]
+        driver = self._names.drivers.get(name) if kind == kinds.CSI_DRIVER else None
+        return driver if driver in [each.driver for each in self.by_name.values()] else None
+
+    def _make(self, declared: Object | None, has_volumes: bool, items: Sequence[Object]) -> Storage:
+        if declared is None:
+            return self._world.static_storage(immediate=True) if has_volumes else self._world.storage()
+        fields = {key: value for key, value in declared.items() if key not in _REPLACED}
+        fields["volumeBindingMode"] = declared.get("volumeBindingMode") or "Immediate"
+        immediate = fields["volumeBindingMode"] == "Immediate"
+        if declared.get("provisioner") == _NO_PROVISIONER:
+            return self._world.static_storage(immediate=immediate, fields=fields)
+        driver = _of(items, kinds.CSI_DRIVER).get(declared.get("provisioner", ""), {}).get("spec") or {}
+        zonal = any(each["key"] == objects.ZONE for each in parts_with(fields, "key"))
+        tracking = bool(driver.get("storageCapacity"))
+        return self._world.storage(immediate=immediate, zonal=zonal, tracking=tracking, fields=fields)
+
+    def _name_volumes(self, volumes: Mapping[str, Object], items: Sequence[Object]) -> None:
+        """No manifest may reach a volume or a driver that the cluster has of its own."""
+        drivers = self._names.drivers
+        for name, volume in volumes.items():
+            self._names.volumes[name] = self._scope.unique_name(name)
+            spec = volume.get("spec") or {}
+            if driver := (spec.get("csi") or {}).get("driver"):
+                storage = self.by_name.get(spec.get("storageClassName", ""))
+                if driver not in drivers:
+                    drivers[driver] = (storage or self._world.static_storage(immediate=True)).driver
+        for name in _of(items, kinds.CSI_DRIVER):
+            drivers.setdefault(name, f"{self._scope.unique_name('driver')}.conformance.test")
+        for claim in parts_with(items, "accessModes", "resources", "volumeName"):
+            if claim["volumeName"] and claim["volumeName"] not in self._names.volumes:
+                raise SetupError(
+                    f"A claim names volume {claim['volumeName']}, which the manifests do not have. "
+                    "Add its manifest, or remove volumeName to have one provisioned."
+                )
+
+
+def _of(items: Sequence[Object], kind: Kind) -> dict[str, Object]:
+    return {item["metadata"].get("name", ""): item for item in items if item["kind"] == kind.name}

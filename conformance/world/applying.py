@@ -1,0 +1,165 @@
+"""Making a world's objects from ordinary manifests. Names outside a namespace become the world's own."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+from conformance.api import kinds, manifests, objects
+from conformance.api.client import ApiError
+from conformance.api.kinds import Kind, Object
+from conformance.base.errors import SetupError, did_you_mean
+from conformance.world import creation
+from conformance.world.applied import Applied
+from conformance.world.applied_storage import AppliedStorage
+from conformance.world.builder import WorldBuilder
+from conformance.world.context import Context
+from conformance.world.handle import Handle
+from conformance.world.manifest_files import read_manifests
+from conformance.world.namespace import Namespace
+from conformance.world.renaming import NAME_LABEL, Names, parts_with
+from conformance.world.storage import Storage
+
+_DEFAULT = "default"
+_NODE_STATUS = ("capacity", "allocatable", "declaredFeatures", "images")
+
+
+class Applier:
+    def __init__(self, world: WorldBuilder, context: Context) -> None:
+        self._world, self._context = world, context
+        self._names = Names()
+        self._storage = AppliedStorage(world, context, self._names)
+
+    def apply(self, source: Path | str, storage: Mapping[str, Storage]) -> Applied:
+        items = read_manifests(source)
+        served = {each: self._context.scope.client.discover(*each) for each in set(map(_type, items))}
+        found = {_id(served[_type(item)], item, number): item for number, item in enumerate(items, 1)}
+        if len(found) < len(items):
+            ids = [_id(served[_type(item)], item, number) for number, item in enumerate(items, 1)]
+            raise SetupError(f"The manifests have {max(ids, key=ids.count)} twice. Keep one.")
+        self._name_namespaces(items, [item for item in items if served[_type(item)].namespaced])
+        self._name_priorities(items)
+        self._storage.prepare(items, storage)
+        handles = {}
+        for id, item in sorted(found.items(), key=lambda pair: _turn(pair[1])):
+            try:
+                handles[id] = self._make(served[_type(item)], item, items)
+            except ApiError as error:
+                raise SetupError(f"The API server refused {id}: {error.message}") from None
+        return Applied({id: handles[id] for id in found}, self._storage.by_name)
+
+    def _name_namespaces(self, items: Sequence[Object], namespaced: Sequence[Object]) -> None:
+        """The first that has an object becomes the world's own."""
+        declared = (objects.name(item) for item in items if item["kind"] == kinds.NAMESPACE.name)
+        names = self._names.namespaces
+        for name in [*map(_namespace, namespaced), *declared]:
+            if name in self._context.recorder.namespaces:
+                names.setdefault(name, name)
+            elif name not in names:
+                is_first = self._world.namespace not in names.values()
+                names[name] = self._world.namespace if is_first else self._world.namespaces(1)[0].name
+
+    def _name_priorities(self, items: Sequence[Object]) -> None:
+        names = self._names.priorities
+        for item in (item for item in items if item["kind"] == kinds.PRIORITY_CLASS.name):
+            names[objects.name(item)] = self._context.scope.unique_name(objects.name(item))
+        for spec in parts_with(items, "containers", "priorityClassName"):
+            name = spec["priorityClassName"]
+            if not name or name in names or name.startswith("system-"):
+                continue
+            # An exported pod says what its class was.
+            if "priority" not in spec:
+                raise SetupError(
+                    f"The manifests use priority class {name}, and do not have it. Add its manifest."
+                    + did_you_mean(name, names)
+                )
+            preempts = spec.get("preemptionPolicy") != "Never"
+            names[name] = self._world.priority_class(spec["priority"], preempts=preempts)
+
+    def _make(self, kind: Kind, item: Object, items: Sequence[Object]) -> Handle:
+        world, name = self._world, item["metadata"].get("name", "")
+        if kind == kinds.NAMESPACE:
+            namespace = world.handle(Namespace, self._names.namespaces[name])
+            namespace.patch({"metadata": {"labels": {**objects.labels(item), NAME_LABEL: namespace.name}}})
+            return namespace
+        if kind == kinds.NODE:
+            return self._node(item, items)
+        if made := self._made_already(kind, name, items):
+            return _handle(world, kind, made)
+        manifest = self._manifest(kind, item)
+        # The handle comes first, so that it has every state of the object.
+        handle = _handle(world, kind, self._context.recorder.key(manifest)) if name else None
+        is_bound = kind == kinds.POD and manifest.get("spec", {}).get("nodeName")
+        if is_bound:
+            world.scheduler.before_pod()
+        with world.scheduler._hearing_of_bound(name) if is_bound and name else nullcontext():
+            created = world.create(manifest)
+        if kind == kinds.PRIORITY_CLASS:
+            self._context.scope.wait_pods_admitted(objects.name(created))
+        return handle or _handle(world, kind, self._context.recorder.key(created))
+
+    def _made_already(self, kind: Kind, name: str, items: Sequence[Object]) -> str | None:
+        """The name of the object that came with the storage or the node that it belongs to."""
+        if kind == kinds.CSI_NODE and _named(items, kinds.NODE, name):
+            return name
+        return self._storage.name_of(kind, name)
+
+    def _manifest(self, kind: Kind, item: Object) -> Object:
+        if kind.namespaced:
+            item = manifests.merged(item, {"metadata": {"namespace": _namespace(item)}})
+        else:
+            item = manifests.merged(item, {"metadata": {"namespace": None}})
+        if kind == kinds.VOLUME and (item.get("spec") or {}).get("claimRef"):
+            # An exported volume knows its claim by a uid that the new one will not have.
+            item = manifests.merged(item, {"spec": {"claimRef": {"uid": None, "resourceVersion": None}}})
+        names = self._names
+        own = {
+            kinds.VOLUME: names.volumes,
+            kinds.PRIORITY_CLASS: names.priorities,
+            kinds.CSI_DRIVER: names.drivers,
+        }
+        manifest: Object = names.renamed(item)
+        if (name := item["metadata"].get("name")) in own.get(kind, {}):
+            manifest["metadata"]["name"] = own[kind][name]
+        return manifest
+
+    def _node(self, item: Object, items: Sequence[Object]) -> Handle:
+        given = item.get("status") or {}
+        status = {key: given[key] for key in _NODE_STATUS if key in given}
+        status.setdefault("allocatable", status.get("capacity", {}))
+        drivers = None
+        if csi_node := _named(items, kinds.CSI_NODE, objects.name(item)):
+            drivers = [
+                {**each, "name": self._names.drivers.get(each["name"], each["name"])}
+                for each in csi_node["spec"].get("drivers") or []
+            ]
+        metadata = {"labels": objects.labels(item), "annotations": objects.annotations(item)}
+        fields = {"metadata": metadata, "spec": item.get("spec") or {}, "status": status}
+        return self._world.node(objects.name(item), fields=fields, csi_drivers=drivers)
+
+
+def _handle(world: WorldBuilder, kind: Kind, key: str) -> Handle:
+    handle: Handle = world.handle(kind, key)
+    return handle
+
+
+def _type(item: Object) -> tuple[str, str]:
+    return item["apiVersion"], item["kind"]
+
+
+def _namespace(item: Object) -> str:
+    return objects.namespace(item) or _DEFAULT
+
+
+def _id(kind: Kind, item: Object, number: int) -> str:
+    name = item["metadata"].get("name") or f"{item['metadata']['generateName']}{number}"
+    return f"{_namespace(item)}/{kind.name}/{name}" if kind.namespaced else f"{kind.name}/{name}"
+
+
+def _turn(item: Object) -> tuple[bool, bool]:
+    """The scheduler starts with the first pod, so all else comes before, and bound pods next."""
+    has_pods = creation.has_pods(item)
+    return has_pods, has_pods and not (item.get("spec") or {}).get("nodeName")
+
+
+def _named(items: Sequence[Object], kind: Kind, name: str) -> Object | None:
+    return next((each for each in items if each["kind"] == kind.name and objects.name(each) == name), None)

@@ -1,0 +1,28 @@
+"""A namespace of a world."""
+
+from collections.abc import Mapping
+
+from conformance.api import kinds
+from conformance.providers.abilities import Ability
+from conformance.world.context import Context
+from conformance.world.handle import Handle
+
+
+class Namespace(Handle):
+    kind = kinds.NAMESPACE
+
+
+def add_namespace(context: Context, labels: Mapping[str, str]) -> Namespace:
+    scope = context.scope
+    scope.require(Ability.ADD_NAMESPACE)
+    # Named after the world's own, by which a cluster's clean-up knows it.
+    namespace = Namespace(context, f"{scope.namespace}-{len(context.recorder.namespaces) + 1}")
+    with context.action(f"create namespace {namespace}"):
+        context.recorder.namespaces.add(namespace.name)
+        context.client.create(kinds.NAMESPACE, {"metadata": {"name": namespace.name, "labels": dict(labels)}})
+        scope.wait_pods_admitted(namespace=namespace.name)
+    return namespace
+
+
+def key_in(context: Context, namespace: Namespace | None, name: str) -> str:
+    return context.recorder.key({"metadata": {"name": name, "namespace": namespace and str(namespace)}})
