@@ -1,8 +1,11 @@
 """For every case that fails on all its releases, a case on the same code path that passes."""
 
+from tests.controls.table import gathered
+
 ORPHAN = "placement.removed-orphan-wakes-pod"
 
 NEIGHBOURS = {
+    **gathered("NEIGHBOURS"),
     "attachment.changed-limit-wakes-pod[limit=removed]": "attachment.changed-limit-wakes-pod[limit=raised]",
     "attachment.move-waits-for-failed-detach": "attachment.move-waits-for-slow-detach",
     "binding.pod-bound-elsewhere-frees-room": "binding.deleted-pod-wakes-blocked-pod",

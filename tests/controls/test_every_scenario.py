@@ -1,13 +1,26 @@
 """A scenario that would pass on a broken cluster is worse than none, so each is seen to fail."""
 
 import json
+import os
 from collections import defaultdict
+from fnmatch import fnmatch
 
 import pytest
 
+from conformance.base.versions import Version
+from conformance.binaries.resolve import resolve
 from tests.controls.running import assert_each_fails
 from tests.controls.table import CONTROLS, SCENARIO_CONTROLS, WITH_AUTOSCALER
-from tests.support.runs import CONFORMANCE, bin_dir, conformance_run, execute, with_fault
+from tests.support.runs import (
+    CONFORMANCE,
+    NEWEST,
+    TESTED,
+    bin_dir,
+    conformance_run,
+    execute,
+    source_of,
+    with_fault,
+)
 
 
 def test_every_scenario_has_a_control(tmp_path):
@@ -38,23 +51,33 @@ def test_fault_is_in_the_program_that_the_scenario_is_about(scenario, component)
     assert SCENARIO_CONTROLS[scenario].component == component
 
 
-def release_of(id):
-    return (
-        "autoscaler_programs"
-        if id in WITH_AUTOSCALER
-        else "newest_programs"
-        if CONTROLS[id].newest
-        else "programs"
-    )
+def controls_on(release):
+    """CONTROL='a.* b.*' runs only those."""
+    patterns = os.environ.get("CONTROL", "*").split()
+    chosen = (id for id in CONTROLS if any(fnmatch(id, each) for each in patterns))
+    return {
+        id: CONTROLS[id] for id in chosen if id not in WITH_AUTOSCALER and CONTROLS[id].release == release
+    }
 
 
-@pytest.mark.parametrize("release", ["programs", "newest_programs", "autoscaler_programs"])
+@pytest.mark.parametrize(
+    "release",
+    [
+        pytest.param(each, marks=[] if each in (TESTED, NEWEST) else [pytest.mark.long])
+        for each in sorted({control.release for control in CONTROLS.values()})
+        if controls_on(each)
+    ],
+)
 def test_every_scenario_fails_under_its_fault(tmp_path, request, release):
-    controls = {id: each for id, each in CONTROLS.items() if release_of(id) == release}
-    programs = request.getfixturevalue(release)
-    autoscaler = request.getfixturevalue("autoscaler") if release == "autoscaler_programs" else None
+    if source_of(release) == "go":
+        request.getfixturevalue("go")
+    programs = resolve(Version.parse(release), None, print, source_of(release))
 
-    assert_each_fails(tmp_path, programs, controls, autoscaler=autoscaler)
+    assert_each_fails(tmp_path, programs, controls_on(release))
+
+
+def test_every_autoscaler_scenario_fails_under_its_fault(tmp_path, autoscaler, autoscaler_programs):
+    assert_each_fails(tmp_path, autoscaler_programs, WITH_AUTOSCALER, autoscaler=autoscaler)
 
 
 def test_a_refusal_alone_passes_no_scenario(tmp_path, programs):

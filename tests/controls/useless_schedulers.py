@@ -1,13 +1,12 @@
 """The cases that a useless scheduler does not turn red, each with the reason why that is right."""
 
+from tests.controls.control import because
+from tests.controls.table import gathered
+
 REFUSES, FIRST_NODE = "RefusesEveryPod", "BindsToFirstNode"
 
-
-def because(reason, *ids):
-    return dict.fromkeys(ids, reason)
-
-
 WITHOUT_SCHEDULER = {
+    **gathered("WITHOUT_SCHEDULER"),
     **because(
         "It is about what the API server stores or refuses, and waits for no verdict of the scheduler.",
         "nomination.cleared-on-hand-binding[clearing=off]",
@@ -34,6 +33,7 @@ NOT_RED = {
     REFUSES: WITHOUT_SCHEDULER,
     FIRST_NODE: {
         **WITHOUT_SCHEDULER,
+        **gathered("ON_FIRST_NODE"),
         **because(
             "It is about the attach/detach controller, and the first node is its only one.",
             "attachment.failed-attach-is-retried",

@@ -13,8 +13,9 @@ from pathlib import Path
 import psutil
 
 from conformance.base.polling import poll
+from conformance.base.versions import Version
 
-TESTED, NEWEST, OF_AUTOSCALER = "1.34.3", "1.37.2", "1.36.3"
+TESTED, NEWEST, OF_AUTOSCALER = "1.34.3", "1.38.0-rc.0", "1.36.3"
 ROOT = Path(__file__).parents[2]
 CONFORMANCE = str(Path(sys.executable).with_name("conformance"))
 FAULTY = shlex.join([sys.executable, "-B", str(Path(__file__).with_name("faulty.py"))])
@@ -78,6 +79,10 @@ def private_tmp(folder):
 def assert_no_leftover(folder):
     assert poll(lambda: not processes_of(folder), 120), processes_of(folder)
     assert not list((folder / "tmp").iterdir())
+
+
+def source_of(release):
+    return "conda" if Version.parse(release).at_most(Version.parse(TESTED)) else "go"
 
 
 def pinned(arguments):

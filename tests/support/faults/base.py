@@ -1,0 +1,27 @@
+"""What a fault can do to a real component."""
+
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
+
+
+class Fault:
+    """The base changes nothing."""
+
+    def configure(self, config):
+        """Change the KubeSchedulerConfiguration in place."""
+
+    def flags(self, arguments):
+        return arguments
+
+    def before_start(self, program, arguments):
+        """Change what the program is going to find."""
+
+    def sees(self, kind, change, item):
+        """Change a listed or watched object in place. Return False to hide the change, or another change."""
+
+    def sends(self, request):
+        """The requests that reach the API server in place of this one. The last gives the answer."""
+        return [request]
+
+    @property
+    def needs_relay(self):
+        return type(self).sees is not Fault.sees or type(self).sends is not Fault.sends
