@@ -118,3 +118,25 @@ names: [
   WindowsGracefulNodeShutdown, WindowsHostNetwork, WorkloadAwarePreemption, WorkloadControlledSwap,
   WorkloadWithDeployment, WorkloadWithJob, ZeroLimitedNominalConcurrencyShares
 ]
+
+# Of those, the ones that cmd/kube-scheduler, pkg/scheduler or pkg/controller/volume read in some minor, or
+# that start a volume controller. `conformance list --gates` shows which of them have no scenario.
+in_scope: [
+  CSIMigrationPortworx, CSIMigrationRBD, CompositePodGroup, CoordinatedLeaderElection, DRAAdminAccess,
+  DRAConsumableCapacity, DRAControlPlaneController, DRADerivedAttributes, DRADeviceBindingConditions,
+  DRADeviceCompatibilityGroups, DRADeviceTaintRules, DRADeviceTaints, DRAExtendedResource,
+  DRAExtendedResourceCapacity, DRAFractionalCapacityRange, DRAListTypeAttributes, DRANodeAllocatableResources,
+  DRAOptionalNodeOperations, DRAPartitionableDevices, DRAPreemption, DRAPrioritizedList,
+  DRAResourceClaimDeviceStatus, DRASchedulerFilterTimeout, DRASharedConsumableCapacity,
+  DRAWorkloadResourceClaims, DynamicResourceAllocation, GangScheduling, GenericWorkload, HonorPVReclaimPolicy,
+  InPlacePodLevelResourcesVerticalScaling, InPlacePodVerticalScaling,
+  InPlacePodVerticalScalingSchedulerPreemption, InterPodAffinityHostnameFastPath,
+  MatchLabelKeysInPodTopologySpread, MinDomainsInPodTopologySpread, NodeDeclaredFeatures,
+  NodeInclusionPolicyInPodTopologySpread, NominatedNodeNameForExpectation, OpportunisticBatching,
+  PersistentVolumeClaimUnusedSinceTime, PodDisruptionConditions, PodGroupPreemptionPolicy, PodLevelResources,
+  PodLevelResourcesFixInitContainerLimits, PodSchedulingReadiness, RecoverVolumeExpansionFailure,
+  SELinuxChangePolicy, SchedulerAsyncAPICalls, SchedulerAsyncPreemption, SchedulerPopFromBackoffQ,
+  SchedulerPreQueueingHints, SchedulerQueueingHints, SidecarContainers, StorageCapacityScoring,
+  TaintTolerationComparisonOperators, TopologyAwareWorkloadScheduling, VolumeAttributesClass,
+  VolumeCapacityPriority, VolumeLimitScaling, WorkloadAwarePreemption
+]

@@ -18,5 +18,17 @@ gates_since:
   ClearingNominatedNodeNameAfterBinding: "1.34"
 # After the last release that had a gate, a scenario that wants it on runs without it.
 gates_until:
+  MinDomainsInPodTopologySpread: "1.31"
+  PodDisruptionConditions: "1.33"
+  StatefulSetAutoDeletePVC: "1.34"
+  CSIMigrationPortworx: "1.35"
+  HonorPVReclaimPolicy: "1.35"
+  SchedulerQueueingHints: "1.36"
+  SidecarContainers: "1.36"
+  DynamicResourceAllocation: "1.37"
+  InPlacePodVerticalScaling: "1.37"
+  MatchLabelKeysInPodAffinity: "1.37"
+  PodSchedulingReadiness: "1.37"
+  RecoverVolumeExpansionFailure: "1.37"
   # Since then part of GenericWorkload.
   GangScheduling: "1.36"

@@ -161,8 +161,9 @@ class Client:
         """Apply a JSON merge patch. None means that the object is gone."""
         return self._unless_gone("PATCH", path, changes)
 
-    def delete(self, path: str, **options: object) -> None:
-        self._unless_gone("DELETE", path, {"apiVersion": "v1", "kind": "DeleteOptions", **options})
+    def delete(self, path: str, **options: object) -> Object | None:
+        """The answer is the object as this has left it, or a Status. None means that it was gone."""
+        return self._unless_gone("DELETE", path, {"apiVersion": "v1", "kind": "DeleteOptions", **options})
 
     def update(self, path: str, change: Callable[[Object], object]) -> Object | None:
         """Read, change and write back a whole object, again if another writer came between."""

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from conformance.base.logs import error_lines
 from conformance.base.versions import Version
 
 _VERSION = re.compile(r"^(?:Kubernetes v|etcd Version: )(\S+)", re.MULTILINE)
-_GATE = re.compile(r"^\s+(?:kube:)?(\w+)=true\|false \(.*default=(true|false)", re.MULTILINE)
+_GATE = re.compile(r"^\s+(?:kube:)?(\w+)=true\|false \((\w+).*default=(true|false)", re.MULTILINE)
 _DEPENDENCY = re.compile(r"\w+ is enabled, but depends on features that are disabled: \[[\w ]+\]")
 # These would point a component at another cluster, or change it behind the flags' back.
 _FOREIGN_SETTINGS = re.compile(r"KUBECONFIG$|KUBERNETES_(SERVICE_|MASTER$)|ETCD_|(?i:(https?|all)_proxy)$")
@@ -32,6 +32,8 @@ class Program:
     version: Version
     gate_defaults: Gates
     """The gates that `--help` offers; it leaves out those that are locked."""
+    gate_stages: Mapping[str, str] = field(default_factory=dict)
+    """Of the same gates: alpha or beta."""
 
     @classmethod
     def probe(cls, path: Path, name: str = "") -> "Program":
@@ -46,11 +48,15 @@ class Program:
                 f"{path} --version does not name a release of {name}. It wrote:\n" + error_lines(printed)
             ) from None
         offered = _GATE.findall(ask(path, "--help")) if name in KUBE_COMPONENTS else []
-        return cls(name, path, version, {gate: default == "true" for gate, default in offered})
+        defaults = {gate: default == "true" for gate, _, default in offered}
+        return cls(name, path, version, defaults, {gate: stage.lower() for gate, stage, _ in offered})
+
+    def is_locked_on(self, gate: str) -> bool:
+        return gate not in self.gate_defaults and "locked" in (self._objection({gate: False}, None) or "")
 
     def refusal(self, gate: str, on: bool, emulating: Version | None = None) -> str | None:
         """Why this program cannot run with the gate so, if it cannot."""
-        if gate in self.gate_defaults and not emulating:
+        if not emulating and (gate in self.gate_defaults or (on and self.is_locked_on(gate))):
             return None
         printed = self._objection({gate: on}, emulating)
         # What one gate depends on may be among the others.

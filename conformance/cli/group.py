@@ -4,14 +4,14 @@ from typing import Any
 
 import click
 
-from conformance.cli import draining, exploring, machine, results, running
+from conformance.cli import draining, exploring, listing, machine, results, running
 from conformance.cli.common import plain_interrupt
 from conformance.plugin.exits import exit_if_threads_linger
 from conformance.report.output import guarded_standard_streams
 
 _COMMANDS = [
     running.run,
-    running.list_cases,
+    listing.list_cases,
     exploring.explore,
     results.merge_runs,
     results.compare_runs,

@@ -1,6 +1,5 @@
-"""`run` and `list`."""
+"""`run`."""
 
-import json
 import re
 import sys
 import time
@@ -13,12 +12,11 @@ import click
 
 from conformance.base.components import SCHEDULER
 from conformance.base.errors import CannotRun, SetupError, UsageError
-from conformance.base.gates import format_gates
 from conformance.base.options import to_arguments
 from conformance.base.versions import Version
 from conformance.binaries.source import NEWEST
 from conformance.cli import common
-from conformance.cli.common import options_named, plain_errors, with_options
+from conformance.cli.common import plain_errors, with_options
 from conformance.cli.out_command import OutCommand
 from conformance.plugin import driver
 from conformance.plugin.case import Case
@@ -67,23 +65,6 @@ def run(paths: tuple[str, ...], workers: int | None, remote: tuple[str, ...], **
     with plain_errors(), taken_for_run(values["out"]), common.terminal_on_screen() as terminal:
         _check_remote(remote, workers)
         sys.exit(_run(paths, common.run_config_from(values), workers, remote, terminal))
-
-
-@click.command("list")
-@click.argument("paths", nargs=-1, metavar="[PATH]...")
-@with_options(options_named("profile", "only", "shard"))
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
-def list_cases(paths: tuple[str, ...], as_json: bool, **values: Any) -> None:
-    """Show each case's id, meaning and requirements; by default of all profiles."""
-    with plain_errors():
-        run_config = RunConfig.from_options(values | {"profile": values["profile"] or ("all",)})
-        cases, _ = driver.collect(paths, run_config)
-    if as_json:
-        # Spelled so, a job command need not be broken up, which would change the value.
-        click.echo(json.dumps(list(map(_described, cases)), indent=1).replace("##", r"#\u0023"))
-        return
-    for case in cases:
-        click.echo(f"{case.id}\n    {case.scenario.meaning}\n    {_requirements(case)}")
 
 
 def _run(
@@ -175,29 +156,3 @@ def _begin(run_config: RunConfig, cases: Sequence[Case], blank: Report, reason: 
     report = replace(blank, scenarios=results)
     begin_run(run_config.out, report, run_config.out_is_default)
     return report
-
-
-def _described(case: Case) -> dict[str, object]:
-    scenario = case.scenario
-    return {
-        "id": case.id,
-        "meaning": scenario.meaning,
-        "profile": scenario.profile,
-        "since": scenario.since and str(scenario.since),
-        "until": scenario.until and str(scenario.until),
-        "gates": case.gates,
-        "needs": sorted(scenario.needs),
-        "upstream": scenario.upstream,
-    }
-
-
-def _requirements(case: Case) -> str:
-    scenario = case.scenario
-    parts = [
-        f"profile {scenario.profile}",
-        scenario.since and f"since {scenario.since}",
-        scenario.until and f"until {scenario.until}",
-        format_gates(case.gates),
-        scenario.needs and f"needs {', '.join(sorted(scenario.needs))}",
-    ]
-    return "; ".join(str(part) for part in parts if part)

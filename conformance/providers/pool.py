@@ -113,5 +113,6 @@ def _departures(component: str, spec: ClusterSpec) -> str:
     gates = gates_of(component, spec.gates)
     if "AllAlpha" in gates or "AllBeta" in gates:
         return format_gates(gates)
-    defaults = spec.programs[component].gate_defaults
+    program = spec.programs[component]
+    defaults = {**dict.fromkeys(filter(program.is_locked_on, gates), True), **program.gate_defaults}
     return format_gates({gate: on for gate, on in gates.items() if defaults.get(gate) != on})

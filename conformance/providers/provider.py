@@ -66,7 +66,11 @@ class Provider(ABC):
             if on:
                 raise CannotRun(f"Needs {gate_name(gate)}, which came in {since}; this is {version}.")
             return False
-        return not (on and until and not version.at_most(Version.parse(until)))
+        if until and not version.at_most(Version.parse(until)):
+            if not on:
+                raise CannotRun(f"Needs {gate_name(gate)} off, which went after {until}; this is {version}.")
+            return False
+        return True
 
 
 def provider_for(options: ClusterOptions, wanted: Version | None, say: Say) -> Provider:

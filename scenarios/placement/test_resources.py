@@ -1,8 +1,8 @@
-"""What a terminating pod goes on holding."""
+"""What a terminating pod goes on holding, and whether a sidecar is counted at all."""
 
 import pytest
 
-from conformance import Ability, Pod, World, scenario
+from conformance import Ability, Pod, World, prefers, scenario, sidecar
 
 
 @scenario("placement.terminating-pod-holds-resource", needs=[Ability.HOLD_TERMINATION, Ability.DETECT_STALL])
@@ -30,3 +30,15 @@ def test_resource_is_free_only_when_the_pod_is_gone(world: World, resource: str)
 
     old.finish_termination()
     blocked.wait_woken(node)
+
+
+@scenario("placement.sidecar-needs-its-gate", vary={"gate": "kube-scheduler:SidecarContainers"})
+def test_scheduler_that_cannot_count_sidecars_refuses_them(world: World, gate: bool) -> None:
+    """With its gate off, a scheduler refuses a pod with a sidecar, which it would otherwise count wrongly."""
+    _, second = world.nodes(2)
+    pod = world.pod(init=[sidecar()], rules=[prefers(second)])
+    if gate:
+        pod.wait_accepted(second)
+    else:
+        pod.wait_refused()
+        world.pod("plain", rules=[prefers(second)]).wait_accepted(second)

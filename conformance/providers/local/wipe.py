@@ -42,8 +42,11 @@ def _paths(client: Client, kind: Kind) -> list[str]:
 
 def _remove(client: Client, path: str) -> None:
     """Finalizers are stripped: whoever would have answered for them has stopped."""
-    client.delete(path, gracePeriodSeconds=0, propagationPolicy="Background")
-    left = client.patch(path, {"metadata": {"finalizers": None}})
+    left = client.delete(path, gracePeriodSeconds=0, propagationPolicy="Background")
+    if left and left["metadata"].get("finalizers"):
+        left = client.patch(path, {"metadata": {"finalizers": None}})
+    elif not left or left["kind"] != kinds.NAMESPACE.name:
+        return
     if left and left["kind"] == kinds.NAMESPACE.name:
         client.delete(kinds.EVENT.path(objects.name(left)))
         client.request("PUT", f"{path}/finalize", {**left, "spec": {"finalizers": []}})

@@ -10,6 +10,7 @@ from tests.controls.control import (
 )
 
 CONTROLS = {
+    "placement.sidecar-needs-its-gate[gate=on]": Control("RefusesEveryPod", "to be accepted by node-2"),
     "placement.spread-ignores-terminating-pod": Control(
         "BlindToDeletions", "node-3, but it was bound to node-1"
     ),

@@ -1,0 +1,100 @@
+"""`list`."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from conformance.base.errors import UsageError
+from conformance.base.gates import format_gates
+from conformance.binaries.resolve import resolve
+from conformance.cli.common import options_named, plain_errors, with_options
+from conformance.plugin import driver
+from conformance.plugin.case import Case
+from conformance.plugin.config import RunConfig
+from conformance.plugin.gate_coverage import GateCoverage, gate_coverage
+from conformance.report.output import warn
+
+_RELEASE_OPTIONS = options_named("kube_version", "source", "bin_dir")
+
+
+@click.command("list")
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@with_options([*options_named("profile", "only", "shard"), *_RELEASE_OPTIONS])
+@click.option("--gates", is_flag=True, help="Show a release's feature gates, and which have no scenario.")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
+def list_cases(paths: tuple[str, ...], gates: bool, as_json: bool, **values: Any) -> None:
+    """Show each case's id, meaning and requirements; by default of all profiles."""
+    with plain_errors():
+        if not gates and (given := [each.flag for each in _RELEASE_OPTIONS if values[each.key]]):
+            raise UsageError(f"{given[0]} is for `list --gates`. The cases are the same on every release.")
+        run_config = RunConfig.from_options(values | {"profile": values["profile"] or ("all",)})
+        cases, _ = driver.collect(paths, run_config)
+        if gates:
+            _list_gates(run_config, cases, as_json)
+        elif as_json:
+            _print_json(list(map(_described, cases)))
+        else:
+            for case in cases:
+                click.echo(f"{case.id}\n    {case.scenario.meaning}\n    {_requirements(case)}")
+
+
+def _list_gates(run_config: RunConfig, cases: Sequence[Case], as_json: bool) -> None:
+    options = run_config.cluster
+    if len(options.versions) > 1:
+        raise UsageError("`list --gates` shows one release at a time. Give --kube-version once.")
+    version, gates = gate_coverage(resolve(options.versions[0], options.bin_dir, warn, options.source), cases)
+    if as_json:
+        _print_json(list(map(asdict, gates)))
+        return
+    click.echo(f"The gates of Kubernetes {version} that the scheduler or the volume controllers read:")
+    width = max((len(gate.name) for gate in gates), default=0)
+    for gate in gates:
+        click.echo(f"{gate.name:{width}}  {_state(gate):10}  {_scenarios(gate)}")
+    due = [gate for gate in gates if gate.stage != "alpha" and gate.in_scope]
+    lacking = [gate.name for gate in due if gate.untested]
+    click.echo(f"Of {len(due)} that are beta or later, {len(lacking)} lack a scenario for a value.")
+
+
+def _state(gate: GateCoverage) -> str:
+    return gate.stage if gate.default is None else f"{gate.stage}, {'on' if gate.default else 'off'}"
+
+
+def _scenarios(gate: GateCoverage) -> str:
+    if not gate.scenarios:
+        return "NO SCENARIO" if gate.in_scope else "NO SCENARIO; newer than the suite, so it may be unrelated"
+    more = f" and {len(gate.scenarios) - 1} more" * (len(gate.scenarios) > 1)
+    return f"{gate.scenarios[0]}{more}" + "".join(f"; NEVER {value.upper()}" for value in gate.untested)
+
+
+def _print_json(items: Sequence[object]) -> None:
+    # Spelled so, a job command need not be broken up, which would change the value.
+    click.echo(json.dumps(items, indent=1).replace("##", r"#\u0023"))
+
+
+def _described(case: Case) -> dict[str, object]:
+    scenario = case.scenario
+    return {
+        "id": case.id,
+        "meaning": scenario.meaning,
+        "profile": scenario.profile,
+        "since": scenario.since and str(scenario.since),
+        "until": scenario.until and str(scenario.until),
+        "gates": case.gates,
+        "needs": sorted(scenario.needs),
+        "upstream": scenario.upstream,
+    }
+
+
+def _requirements(case: Case) -> str:
+    scenario = case.scenario
+    parts = [
+        f"profile {scenario.profile}",
+        scenario.since and f"since {scenario.since}",
+        scenario.until and f"until {scenario.until}",
+        format_gates(case.gates),
+        scenario.needs and f"needs {', '.join(sorted(scenario.needs))}",
+    ]
+    return "; ".join(str(part) for part in parts if part)
