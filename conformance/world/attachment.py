@@ -89,6 +89,13 @@ class Attachment(Handle):
     def expect_never_requested(self, for_s: float = 0) -> None:
         self.expect_never("to be requested", bool, for_s)
 
+    def expect_detach_requested(self) -> None:
+        """By now. Pass a barrier first."""
+        expected = f"{self._title} to be detaching"
+        with self._context.expectation(expected):
+            if not any(map(objects.is_terminating, self.past())):
+                raise failure(expected, self._seen(), self._details())
+
     def expect_never_detaching(self, for_s: float = 0) -> None:
         self.expect_never("to be detaching", objects.is_terminating, for_s)
 

@@ -7,7 +7,16 @@ from conformance.world.handle import Handle
 from conformance.world.node import Node, NodeOrName, name_of
 
 
-class Claim(Handle):
+class _Phased(Handle):
+    def wait_phase(self, phase: str) -> None:
+        """Such as Bound or Lost for a claim, and Available, Released or Failed for a volume."""
+        self._wait(f"to be {phase}", lambda each: objects.phase(each) == phase)
+
+    def expect_never_in_phase(self, phase: str) -> None:
+        self.expect_never(f"to be {phase}", lambda each: objects.phase(each) == phase)
+
+
+class Claim(_Phased):
     kind = kinds.CLAIM
 
     def wait_selected_node(self, node: NodeOrName | None = None) -> Node:
@@ -64,7 +73,7 @@ class Claim(Handle):
         return None
 
 
-class Volume(Handle):
+class Volume(_Phased):
     kind = kinds.VOLUME
 
     def wait_reserved(self, claim: Claim) -> None:

@@ -74,3 +74,50 @@ def test_many_node_volume_needs_no_detach(world: World, mode: str) -> None:
     pod.wait_event("SuccessfulAttachVolume")
     pod.expect_no_event("FailedAttachVolume")
     old.expect_never_detaching()
+
+
+@scenario("attachment.driver-without-object-is-attached", needs=ATTACHER)
+def test_attaching_is_the_default(world: World) -> None:
+    """The volume of a driver that has no CSIDriver object gets a VolumeAttachment."""
+    (node,) = world.nodes(1)
+    storage = world.attachable_storage()
+    storage.delete_driver_object()
+    claim = storage.bound_claim()
+    attachment = storage.attachment(claim, node)
+
+    world.pod(claims=[claim], on=node)
+
+    attachment.wait_requested()
+    attachment.wait_listed()
+
+
+@scenario("attachment.late-bound-claim-is-attached", needs=ATTACHER)
+def test_pod_can_precede_its_volume(world: World) -> None:
+    """A claim that is bound only after its pod was placed is attached, with no further change to the pod."""
+    (node,) = world.nodes(1)
+    storage = world.attachable_storage()
+    claim = storage.claim(name="late")
+    pod = world.pod(claims=[claim], on=node)
+    world.wait_for_attach_sentinel(storage, node)
+
+    reference = {key: claim.latest["metadata"][key] for key in ("namespace", "name", "uid")}
+    claim.wait_bound(storage.volume(spec={"claimRef": reference}))
+
+    storage.attachment(claim, node).wait_listed()
+    pod.wait_running()
+
+
+@scenario(
+    "attachment.deleted-attachment-is-restored",
+    controller_manager=["--attach-detach-reconcile-sync-period=1s"],
+    needs=ATTACHER,
+)
+def test_controller_checks_what_it_has_attached(world: World) -> None:
+    """When somebody deletes the VolumeAttachment of a running pod, the volume is attached again."""
+    (node,) = world.nodes(1)
+    _, _, attachment = world.pod_with_attachment(world.attachable_storage(), node)
+
+    attachment.delete()
+    attachment.wait_detaching()
+
+    attachment.wait_attached()

@@ -99,3 +99,43 @@ def test_taint_ends_the_wait_for_a_dead_kubelet(world: World) -> None:
     with world.patience(20):
         pod.wait_gone()
     attachment.wait_gone()
+
+
+@scenario(
+    "attachment.finished-pod-is-detached", needs=[*ATTACHER, Ability.END_POD, Ability.RESTART_COMPONENT]
+)
+def test_volume_stays_for_as_long_as_its_pod_runs(world: World) -> None:
+    """A restarted controller leaves a running pod's volume attached, and detaches it when the pod ends."""
+    (node,) = world.nodes(1)
+    storage = world.attachable_storage()
+    pod, _, attachment = world.pod_with_attachment(storage, node)
+    world.controller_manager.restart()
+    world.wait_for_attach_sentinel(storage, node)
+    attachment.expect_never_detaching()
+    attachment.expect_times_listed(1)
+
+    pod.succeed()
+
+    attachment.wait_gone()
+
+
+@scenario(
+    "attachment.detached-at-once-from-deleted-node",
+    since="1.38",
+    needs=[*ATTACHER, Ability.DELETE_NODE],
+    upstream=["https://github.com/kubernetes/kubernetes/pull/136029"],
+)
+def test_deleted_node_has_nothing_mounted(world: World) -> None:
+    """From 1.38 a volume that was in use when its Node was deleted is detached as soon as its pod is gone."""
+    deleted, other = world.nodes(2)
+    storage = world.attachable_storage()
+    pod, _, attachment = world.pod_with_attachment(storage, deleted)
+    deleted.delete()
+    world.wait_for_attach_sentinel(storage, other)
+    attachment.expect_never_detaching()
+
+    pod.delete(force=True)
+    world.wait_for_attach_sentinel(storage, other)
+
+    attachment.expect_detach_requested()
+    attachment.wait_gone()

@@ -15,6 +15,13 @@ def pod_in_mid_attach(world: World, storage: AttachableStorage, node: Node) -> t
     return pod, attachment
 
 
+def delete_and_unmount(world: World, pod: Pod, node: Node) -> None:
+    with world.given():
+        node.wait_until("to use a volume", lambda each: "volumesInUse" in each["status"])
+        pod.delete(force=True)
+        node.wait_until("to use no volume", lambda each: "volumesInUse" not in each["status"])
+
+
 @scenario(
     "attachment.orphan-removed-after-restart",
     needs=[*ATTACHER, Ability.RESTART_COMPONENT],
@@ -53,3 +60,46 @@ def test_driver_that_stops_requiring_attach_leaks_nothing(world: World) -> None:
     # The controller sweeps once a minute.
     with world.patience(60):
         attachment.wait_gone()
+
+
+@scenario(
+    "attachment.orphan-removed-after-failed-attach",
+    needs=ATTACHER,
+    upstream=["https://github.com/kubernetes/kubernetes/issues/117042"],
+)
+def test_volume_that_was_never_mounted_waits_for_no_unmount(world: World) -> None:
+    """An attach that fails after its pod has gone is undone, although the node reports nothing further."""
+    quiet, other = world.nodes(2)
+    storage = world.attachable_storage()
+    pod, attachment = pod_in_mid_attach(world, storage, quiet)
+    delete_and_unmount(world, pod, quiet)
+    world.wait_for_attach_sentinel(storage, other)
+
+    attachment.fail_attach()
+    with world.given():
+        pod.wait_event("FailedAttachVolume")
+    world.wait_for_attach_sentinel(storage, other)
+
+    attachment.expect_detach_requested()
+    attachment.wait_gone()
+
+
+@scenario(
+    "attachment.orphan-removed-after-opt-out-and-restart",
+    needs=[*ATTACHER, Ability.RESTART_COMPONENT],
+    upstream=["https://github.com/kubernetes/kubernetes/issues/129572"],
+)
+def test_new_controller_withdraws_a_request_that_nobody_will_answer(world: World) -> None:
+    """A restarted controller removes a waiting attachment whose driver has since opted out of attach."""
+    (node,) = world.nodes(1)
+    storage, other = world.attachable_storage(), world.attachable_storage()
+    storage.delete_driver_object()
+    pod, attachment = pod_in_mid_attach(world, storage, node)
+
+    with world.controller_manager.stopped():
+        storage.replace_driver_object({"attachRequired": False})
+        delete_and_unmount(world, pod, node)
+    world.wait_for_attach_sentinel(other, node)
+
+    attachment.expect_detach_requested()
+    attachment.wait_gone()

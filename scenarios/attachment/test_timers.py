@@ -72,6 +72,7 @@ def test_flag_keeps_the_volume_on_a_dead_node(world: World) -> None:
 
 @scenario(
     "attachment.forced-from-deleted-node",
+    until="1.37",
     profile="rollout",
     needs=[*ATTACHER, Ability.DELETE_NODE],
     upstream=[
@@ -81,7 +82,7 @@ def test_flag_keeps_the_volume_on_a_dead_node(world: World) -> None:
     ],
 )
 def test_deleting_the_node_saves_no_time(world: World) -> None:
-    """A volume that was in use when its Node was deleted still waits six minutes for its detach."""
+    """Up to 1.37 a volume that was in use when its Node was deleted waits six minutes for its detach."""
     node, pod, attachment = pod_with_mounted_volume(world)
     node.delete()
 

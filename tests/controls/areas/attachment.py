@@ -8,9 +8,12 @@ from tests.controls.control import (
     SHARES_VOLUMES,
     STALLED,
     Control,
+    because,
     of_controller,
     of_release,
 )
+
+NOT_DETACHING = "claim-1 to node-1 to be detaching, but"
 
 CONTROLS = {
     "attachment.changed-limit-wakes-pod[limit=removed]": of_release(STALLED),
@@ -47,7 +50,41 @@ CONTROLS = {
     "attachment.forcing-can-be-disabled": of_controller("TakesForOutOfService dead", DETACHED_EARLY),
     "attachment.forced-from-deleted-node": of_controller("ForgetsMountsOf deleted", DETACHED_EARLY),
     "attachment.stuck-detach-stays-unlisted": of_controller("LosesUnlisting", "to stop listing claim-1"),
+    "attachment.driver-without-object-is-attached": of_controller(
+        "TakesDeletedDriverForOptOut", "to be requested, but it did not exist"
+    ),
+    "attachment.late-bound-claim-is-attached": of_controller(
+        "BlindToPhaseOf late", "to list late as attached"
+    ),
+    "attachment.deleted-attachment-is-restored": of_controller(
+        "WithFlag --disable-attach-detach-reconcile-sync", "claim-1 to node-1 to be attached, but"
+    ),
+    "attachment.finished-pod-is-detached": of_controller(
+        "BlindTo Pod.status.phase", "claim-1 to node-1 to be gone, but"
+    ),
+    "attachment.detached-at-once-from-deleted-node": of_release(NOT_DETACHING),
+    "attachment.orphan-removed-after-failed-attach": of_release(NOT_DETACHING),
+    "attachment.orphan-removed-after-opt-out-and-restart": of_release(NOT_DETACHING),
+    "attachment.in-tree-volume-is-attached-by-csi[volume=inline]": of_controller(
+        "BlindTo Pod.spec.volumes", "pd.csi.storage.gke.io to be asked to attach"
+    ),
+    "attachment.inline-storage-policy-reaches-attacher": of_release(
+        "kube-controller-manager to keep running"
+    ),
 }
+
+WITHOUT_SCHEDULER = because(
+    "It is about the attach/detach controller, and its pods are created with their node.",
+    "attachment.deleted-attachment-is-restored",
+    "attachment.driver-without-object-is-attached",
+    "attachment.finished-pod-is-detached",
+    "attachment.in-tree-volume-is-attached-by-csi[volume=inline]",
+    "attachment.in-tree-volume-is-attached-by-csi[volume=persistent]",
+    "attachment.inline-storage-policy-reaches-attacher",
+    "attachment.late-bound-claim-is-attached",
+    "attachment.orphan-removed-after-failed-attach",
+    "attachment.orphan-removed-after-opt-out-and-restart",
+)
 
 NO_FORCING = "--disable-force-detach-on-timeout"
 NEVER_DETACHED = of_controller(f"WithFlag {NO_FORCING}", "claim-1 to node-1 to be gone, but")
