@@ -96,12 +96,12 @@ def test_pod_can_precede_its_volume(world: World) -> None:
     """A claim that is bound only after its pod was placed is attached, with no further change to the pod."""
     (node,) = world.nodes(1)
     storage = world.attachable_storage()
-    claim = storage.claim(name="late")
+    claim = storage.claim("2Gi", name="late")
     pod = world.pod(claims=[claim], on=node)
     world.wait_for_attach_sentinel(storage, node)
 
     reference = {key: claim.latest["metadata"][key] for key in ("namespace", "name", "uid")}
-    claim.wait_bound(storage.volume(spec={"claimRef": reference}))
+    claim.wait_bound(storage.volume("2Gi", spec={"claimRef": reference}))
 
     storage.attachment(claim, node).wait_listed()
     pod.wait_running()
