@@ -81,6 +81,7 @@ def test_attaching_is_the_default(world: World) -> None:
     """The volume of a driver that has no CSIDriver object gets a VolumeAttachment."""
     (node,) = world.nodes(1)
     storage = world.attachable_storage()
+    world.wait_for_attach_sentinel(storage, node)
     storage.delete_driver_object()
     claim = storage.bound_claim()
     attachment = storage.attachment(claim, node)

@@ -35,6 +35,9 @@ def test_old_data_goes_to_no_new_claim(world: World, successor: str) -> None:
     volume.wait_phase("Released")
 
     claim = storage.claim(name=successor, spec={"volumeName": volume.name})
+    world.wait_seen_by_volume_controller()
+    phase = volume.latest["status"]["phase"]
+    world.expect(phase == "Released", f"{volume} to stay Released", f"it was {phase}")
     claim.wait_event("FailedBinding")
 
     volume.reserve(None)

@@ -19,7 +19,7 @@ CONTROLS = {
         UNANNOTATED, "its claim reference to have [], but"
     ),
     "volumes.retained-volume-waits-for-administrator[successor=namesake]": of_controller(
-        "ForgetsClaimOfReleasedVolume", "1 FailedBinding event, but"
+        "ForgetsClaimOfReleasedVolume", "to stay Released, but"
     ),
     "volumes.deletion-is-left-to-driver[made_by=provisioner]": of_controller(
         f'Sees {VOLUME}.metadata.annotations {{"pv.kubernetes.io/provisioned-by":"kubernetes.io/made-up"}}',

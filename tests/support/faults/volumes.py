@@ -21,9 +21,15 @@ class BlindToPhaseOf(Fault):
 
 
 class ForgetsClaimOfReleasedVolume(Fault):
+    def __init__(self):
+        self._gone = set()
+
     def sees(self, kind, change, item):
-        if kind == "PersistentVolume" and item["status"].get("phase") == "Released":
-            item["spec"].pop("claimRef", None)
+        if kind == "PersistentVolume" and (reference := item["spec"].get("claimRef")):
+            if item["status"].get("phase") == "Released":
+                self._gone.add(reference["uid"])
+            if reference["uid"] in self._gone:
+                del item["spec"]["claimRef"]
 
 
 class KeepsFirstClaimOfVolume(Fault):
