@@ -8,6 +8,7 @@ import pytest
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
 from conformance.binaries import go as go_source
+from tests.support.runs import wrapper
 
 
 def stamp_of(version, say=print):
@@ -54,7 +55,23 @@ def test_never_builds_something_near_instead(proxy, wanted, nearest):
         stamp_of(wanted)
 
 
-def test_a_go_that_is_too_old(proxy, tmp_path):
+def test_asks_go_for_the_toolchain_that_a_release_needs(proxy, tmp_path, monkeypatch):
+    """Go looks for a toolchain on the PATH before it downloads one."""
+    wrapper(tmp_path / "go1.999.0", "", "echo the newer toolchain ran; exit 1")
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    said = []
+
+    with pytest.raises(SetupError, match="the newer toolchain ran"):
+        stamp_of("1.39.0", said.append)
+    assert any("go fetches go1.999.0" in line for line in said)
+
+    installed = subprocess.check_output(["go", "env", "GOVERSION"], text=True).strip()
+    monkeypatch.setenv("GOTOOLCHAIN", installed)
+    with pytest.raises(SetupError, match=r"requires go >= 1\.999"):
+        stamp_of("1.39.0")
+
+
+def test_a_toolchain_that_cannot_be_had(proxy, tmp_path):
     with pytest.raises(SetupError, match="Install a newer Go"):
         stamp_of("1.39.0")
     assert not list((tmp_path / "my cache").rglob("go.mod"))
