@@ -105,21 +105,35 @@ def denial(name: str, namespace: str, resources: Sequence[str], object_name: str
 
 def device_class(name: str) -> Object:
     """It matches the devices of `device_slice`."""
-    selector = {"cel": {"expression": f'device.driver == "{_device_driver(name)}"'}}
+    selector = {"cel": {"expression": f'device.driver == "{device_driver(name)}"'}}
     return {"metadata": {"name": name}, "spec": {"selectors": [selector]}}
 
 
-def device_slice(name: str, of_class: str, node: str) -> Object:
-    """One device on a node."""
+def device_slice(name: str, of_class: str, node: str, spec: Object) -> Object:
+    """The whole of a pool that is named after its node, unless `spec` says otherwise."""
     pool = {"name": node, "generation": 1, "resourceSliceCount": 1}
-    spec = {"driver": _device_driver(of_class), "nodeName": node, "pool": pool}
-    return {"metadata": {"name": name}, "spec": {**spec, "devices": [{"name": "device"}]}}
+    own = {"driver": device_driver(of_class), "nodeName": node, "pool": pool}
+    return {"metadata": {"name": name}, "spec": merged(own, spec)}
 
 
-def device_claim(name: str, of_class: str) -> Object:
-    request = {"name": "device", "exactly": {"deviceClassName": of_class}}
-    return {"metadata": {"name": name}, "spec": {"devices": {"requests": [request]}}}
+def device_claim_spec(
+    of_class: str, requests: Sequence[Object], constraints: Sequence[Object] = ()
+) -> Object:
+    """A request is the fields of `exactly`, or has `firstAvailable`. Names and the class are filled in."""
+
+    def completed(request: Object) -> Object:
+        if "firstAvailable" not in request:
+            return {"exactly": {"deviceClassName": of_class, **request}}
+        choices = [{"deviceClassName": of_class, **each} for each in request["firstAvailable"]]
+        return {"firstAvailable": numbered("choice", choices)}
+
+    own = numbered("request", [completed(each) for each in requests or [{}]])
+    return {"devices": {"requests": own, "constraints": list(constraints)}}
 
 
-def _device_driver(of_class: str) -> str:
+def numbered(stem: str, items: Sequence[Object]) -> list[Object]:
+    return [{"name": f"{stem}-{number}", **each} for number, each in enumerate(items, 1)]
+
+
+def device_driver(of_class: str) -> str:
     return f"{of_class}.conformance.test"

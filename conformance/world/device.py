@@ -1,42 +1,164 @@
 """Devices and the claims on them, as a scenario sees them."""
 
+from collections.abc import Mapping, Sequence
+
 from conformance.api import kinds, manifests
-from conformance.api.kinds import Object
+from conformance.api.kinds import Kind, Object
 from conformance.world.context import Context
 from conformance.world.handle import Handle
+from conformance.world.node import NodeOrName
+from conformance.world.pod import Pod
+
+_TEMPLATE = Kind("ResourceClaimTemplate", kinds.DEVICE_CLAIM.api_version, "resourceclaimtemplates", True)
+_TAINT_RULE = Kind("DeviceTaintRule", kinds.DEVICE_CLAIM.api_version, "devicetaintrules")
+_COUNTER_SET = "shared"
+
+
+class DeviceSlice(Handle):
+    kind = kinds.DEVICE_SLICE
+
+    def republish(self, *devices: Object) -> None:
+        self.patch({"spec": {"devices": manifests.numbered("device", devices)}})
 
 
 class DeviceClaim(Handle):
     kind = kinds.DEVICE_CLAIM
 
-    def wait_allocated(self) -> None:
-        self._wait("to be allocated", _is_allocated)
+    def wait_allocated(self, *devices: str) -> None:
+        """With exactly these devices, in any order, if some are given."""
+        given = sorted(
+            each["device"] for each in _results(self._wait("to be allocated", _is_allocated).object)
+        )
+        if devices:
+            self._expect_values("allocation", [" and ".join(given)], [" and ".join(sorted(devices))])
+
+    def wait_deallocated(self) -> None:
+        self._wait("to be deallocated", lambda claim: not _is_allocated(claim))
 
     def expect_never_allocated(self) -> None:
         self.expect_never("to be allocated", _is_allocated)
+
+    def wait_reserved(self, *consumers: object) -> None:
+        """For exactly these pods or gangs."""
+        names = sorted(map(str, consumers))
+        self.wait_until(
+            f"to be reserved for {' and '.join(names)}",
+            lambda claim: sorted(each["name"] for each in claim["status"].get("reservedFor", [])) == names,
+        )
+
+    def report(self, condition: str) -> None:
+        """As their driver, report this condition as true of its devices."""
+        entry = {"type": condition, "status": "True", "reason": condition, "message": ""}
+        conditions = [{**entry, "lastTransitionTime": manifests.timestamp()}]
+        devices = [
+            {key: each[key] for key in ("driver", "pool", "device")} | {"conditions": conditions}
+            for each in _results(self.latest)
+        ]
+        self._patch(f"report {condition} in {self._title}", {"status": {"devices": devices}}, "status")
 
 
 class Devices:
     """A class of devices, with no driver behind them."""
 
     def __init__(self, context: Context) -> None:
-        self._context, self._name = context, context.scope.unique_name("device")
-        with context.action(f"create device class {self._name}"):
+        self._context = context
+        self.name = context.scope.unique_name("device")
+        self.driver = manifests.device_driver(self.name)
+        with context.action(f"create device class {self.name}"):
             # Before 1.34 this says that the API is not served.
             kind = context.scope.client.discover(kinds.DEVICE_CLASS.api_version, kinds.DEVICE_CLASS.name)
-            context.client.create(kind, manifests.device_class(self._name))
+            context.client.create(kind, manifests.device_class(self.name))
 
-    def publish(self, node: str) -> None:
-        """One device on that node."""
-        name = self._context.scope.unique_name("slice")
-        self._context.client.create(kinds.DEVICE_SLICE, manifests.device_slice(name, self._name, node))
+    @staticmethod
+    def having(**attributes: object) -> Object:
+        """A device with these attributes, in the domain `acme.test`. A list must be of strings."""
+        forms = {str: "string", int: "int", bool: "bool", list: "strings"}
+        typed = {f"acme.test/{key}": {forms[type(value)]: value} for key, value in attributes.items()}
+        return {"attributes": typed}
 
-    def claim(self) -> DeviceClaim:
-        name = self._context.scope.name("devices")
+    @staticmethod
+    def selecting(**attributes: str) -> Object:
+        """A request for a device with these attributes."""
+        tests = (f'device.attributes["acme.test"].{key} == "{value}"' for key, value in attributes.items())
+        return {"selectors": [{"cel": {"expression": each}} for each in tests]}
+
+    @staticmethod
+    def consuming(**counters: str) -> Object:
+        """A device that takes so much of its pool's `counters`."""
+        return {"consumesCounters": [{"counterSet": _COUNTER_SET, "counters": _counters(counters)}]}
+
+    def change_class(self, spec: Object) -> None:
+        with self._context.action(f"patch device class {self.name} with {spec}"):
+            self._context.client.patch(kinds.DEVICE_CLASS, self.name, {"spec": spec})
+
+    def publish(
+        self,
+        node: NodeOrName,
+        *devices: Object,
+        counters: Mapping[str, str] | None = None,
+        spec: Object | None = None,
+    ) -> DeviceSlice:
+        """The node's pool: device-1, device-2 and so on, by default one. `spec` is laid over the slice's."""
+        own: Object = {"pool": {"resourceSliceCount": 2 if counters else 1}}
+        if counters:
+            shared = [{"name": _COUNTER_SET, "counters": _counters(counters)}]
+            self._slice(node, {**own, "sharedCounters": shared})
+        own["devices"] = manifests.numbered("device", devices or [{}])
+        return self._slice(node, manifests.merged(own, spec or {}))
+
+    def claim(
+        self, *requests: Object, constraints: Sequence[Object] = (), name: str | None = None
+    ) -> DeviceClaim:
+        """By default for any one device. A request is the fields of `exactly`, or has `firstAvailable`."""
+        name = name or self._context.scope.name("devices")
+        spec = manifests.device_claim_spec(self.name, requests, constraints)
         with self._context.action(f"create device claim {name}"):
-            self._context.client.create(kinds.DEVICE_CLAIM, manifests.device_claim(name, self._name))
+            self._context.client.create(kinds.DEVICE_CLAIM, {"metadata": {"name": name}, "spec": spec})
         return DeviceClaim(self._context, name)
+
+    def template(self, *requests: Object) -> Object:
+        """Put it in a pod's `rules` to give the pod such a claim of its own."""
+        name = self._context.scope.name("template")
+        spec = {"spec": manifests.device_claim_spec(self.name, requests)}
+        with self._context.action(f"create device claim template {name}"):
+            self._context.client.create(_TEMPLATE, {"metadata": {"name": name}, "spec": spec})
+        return {"resourceClaims": [{"name": name, "resourceClaimTemplateName": name}]}
+
+    def claim_of(self, pod: Pod) -> DeviceClaim:
+        """The one that was made for it, from a template or for an extended resource."""
+
+        def made(state: Object) -> list[Object]:
+            extended = state["status"].get("extendedResourceClaimStatus")
+            return [extended] if extended else state["status"].get("resourceClaimStatuses", [])
+
+        state = pod.wait_until("to have a device claim made for it", lambda each: bool(made(each)))
+        return DeviceClaim(self._context, made(state)[0]["resourceClaimName"])
+
+    def taint(self, effect: str, selector: Object | None) -> None:
+        """Create a rule for those of its devices that the selector matches. None gives the rule no selector."""
+        name = self._context.scope.unique_name("rule")
+        spec = {
+            "taint": {"key": "acme.test/broken", "effect": effect},
+            "deviceSelector": None if selector is None else {"driver": self.driver, **selector},
+        }
+        with self._context.action(f"create device taint rule {name}"):
+            self._context.client.create(_TAINT_RULE, {"metadata": {"name": name}, "spec": spec})
+
+    def _slice(self, node: NodeOrName, spec: Object) -> DeviceSlice:
+        name = self._context.scope.unique_name("slice")
+        self._context.client.create(
+            kinds.DEVICE_SLICE, manifests.device_slice(name, self.name, str(node), spec)
+        )
+        return DeviceSlice(self._context, name)
+
+
+def _counters(amounts: Mapping[str, str]) -> Object:
+    return {name: {"value": amount} for name, amount in amounts.items()}
 
 
 def _is_allocated(claim: Object) -> bool:
     return "allocation" in claim.get("status", {})
+
+
+def _results(claim: Object) -> list[Object]:
+    return list(claim["status"]["allocation"]["devices"]["results"])

@@ -1,36 +1,117 @@
 """A gang of pods, in whichever form the cluster's release has for one."""
 
+from typing import TYPE_CHECKING, ClassVar, Self
+
 from conformance.api.kinds import Kind, Object
 from conformance.base.errors import SetupError
+from conformance.base.gates import Gates
+from conformance.providers.abilities import Ability
 from conformance.world.context import Context
+from conformance.world.handle import Handle
+from conformance.world.handles import handle_class
+
+if TYPE_CHECKING:
+    from conformance.world.builder import WorldBuilder
 
 _GROUP = "scheduling.k8s.io/"
+_COMPOSITE = "CompositePodGroup"
 
 
 class Gang:
-    def __init__(self, context: Context, size: int) -> None:
-        self.name = context.scope.name("gang")
-        kind, policy = _kind(context), {"gang": {"minCount": size}}
+    NEEDS = (Ability.SERVE_ALL_APIS,)
+    GATES: ClassVar[Gates] = {"GenericWorkload": True, "GangScheduling": True}
+    EVERY_FIELD: ClassVar[Gates] = {
+        **GATES,
+        "kube-apiserver:TopologyAwareWorkloadScheduling": True,
+        "kube-apiserver:CompositePodGroup": True,
+        "kube-apiserver:DRAWorkloadResourceClaims": True,
+    }
+    """From 1.37: the API server keeps every field of a group. The scheduler needs gates of its own for them."""
+
+    def __init__(
+        self,
+        context: Context,
+        size: int | None,
+        spec: Object | None = None,
+        name: str | None = None,
+        composite: bool = False,
+    ) -> None:
+        self.name = name or context.scope.name("gang")
+        self._context, self._kind = context, _kind(context, composite)
         self.rule: Object
         """Put it in a pod's `rules` to make the pod a member."""
-        if kind.name == "PodGroup":
-            spec: Object = {"schedulingPolicy": policy}
-            self.rule = {"schedulingGroup": {"podGroupName": self.name}}
-        else:
-            spec = {"podGroups": [{"name": self.name, "policy": policy}]}
+        if self._kind.name == "Workload":
+            own: Object = {"podGroups": [{"name": self.name, "policy": self._policy(size)}]}
             self.rule = {"workloadRef": {"name": self.name, "podGroup": self.name}}
-        with context.action(f"create {kind.name} {self.name}, a gang of {size}"):
-            context.client.create(kind, {"metadata": {"name": self.name}, "spec": spec})
+        else:
+            own = {"schedulingPolicy": self._policy(size), **(spec or {})}
+            self.rule = {"schedulingGroup": {"podGroupName": self.name}}
+            self.rule |= {key: own[key] for key in ("priorityClassName", "resourceClaims") if key in own}
+        with context.action(f"create {self._kind.name} {self.name}" + f", a gang of {size}" * bool(size)):
+            context.client.create(self._kind, {"metadata": {"name": self.name}, "spec": own})
+
+    @classmethod
+    def of(
+        cls,
+        world: "WorldBuilder",
+        size: int | None,
+        *,
+        name: str | None = None,
+        priority: int = 0,
+        preempts: bool = True,
+        within: str | None = None,
+        composite: bool = False,
+        parent: "Gang | str | None" = None,
+        spec: Object | None = None,
+    ) -> Self:
+        """From 1.36. With no `size` its members are placed one by one. They share its priority and claims.
+
+        `within` is the node label that they must agree on. A `composite` has for members the groups whose
+        `parent` it is.
+        """
+        name, own = name or world.name("gang"), dict(spec or {})
+        if priority:
+            own["priorityClassName"] = world.priority_class(priority, preempts=preempts)
+        if not preempts:
+            own["preemptionPolicy"] = "Never"
+        if within:
+            own["schedulingConstraints"] = {"topology": [{"key": within}]}
+        if parent:
+            own["parentCompositePodGroupName"] = str(parent)
+        if parent or composite:
+            own["workloadRef"] = {"workloadName": "workload", "templateName": name}
+        return cls(world._context, size, own, name, composite)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def group(self) -> Handle:
+        """Its API object."""
+        return handle_class(self._kind)(self._context, self.name)
+
+    def resize(self, size: int) -> None:
+        self.group.patch({"spec": {"schedulingPolicy": self._policy(size)}})
+
+    def wait_reported(self, reason: str) -> None:
+        """Wait until the scheduler gives this reason, such as Scheduled, in the group's own status."""
+        self.group.wait_until(
+            f"to be reported {reason}",
+            lambda group: any(each["reason"] == reason for each in group["status"].get("conditions", [])),
+        )
+
+    def _policy(self, size: int | None) -> Object:
+        field = "minGroupCount" if self._kind.name == _COMPOSITE else "minCount"
+        return {"basic": {}} if size is None else {"gang": {field: size}}
 
 
-def _kind(context: Context) -> Kind:
+def _kind(context: Context, composite: bool) -> Kind:
     """1.35 has only Workloads. Later releases have PodGroups, each in an API version of its own."""
     every_kind = context.scope.client.served_kinds(every_version=True)
     served = [kind for kind in every_kind if kind.api_version.startswith(_GROUP)]
-    for name in ("PodGroup", "Workload"):
+    for name in (_COMPOSITE,) if composite else ("PodGroup", "Workload"):
         for kind in served:
             if kind.name == name:
                 return kind
-    raise SetupError(
-        "A gang has to be declared: the gate GenericWorkload, and needs=[Ability.SERVE_ALL_APIS]."
-    )
+    gate = _COMPOSITE if composite else "GenericWorkload"
+    raise SetupError(f"A gang has to be declared: the gate {gate}, and needs=[Ability.SERVE_ALL_APIS].")

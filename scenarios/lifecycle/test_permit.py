@@ -1,4 +1,4 @@
-"""A member of a gang waits at Permit for its peer, and the scheduler restarts."""
+"""A member of a gang waits at Permit for its peer, and the scheduler restarts. 1.38 has no such wait."""
 
 from conformance import Ability, ShortGang, World, scenario
 
@@ -10,6 +10,7 @@ FEATURES = [f"https://github.com/kubernetes/enhancements/issues/{number}" for nu
     "lifecycle.nominated-at-permit",
     profile="lifecycle",
     since="1.35",
+    until="1.37",
     gates=ShortGang.GATES,
     needs=NEEDS,
     upstream=FEATURES,
@@ -39,6 +40,7 @@ def test_member_is_nominated_and_keeps_its_node(world: World) -> None:
     "lifecycle.nominated-at-permit-before-allocation",
     profile="lifecycle",
     since="1.35",
+    until="1.37",
     gates=ShortGang.GATES,
     needs=NEEDS,
     upstream=FEATURES,

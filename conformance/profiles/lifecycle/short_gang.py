@@ -5,18 +5,18 @@ from contextlib import contextmanager
 from typing import ClassVar
 
 from conformance.base.gates import NOMINATE, Gates
-from conformance.world import Ability, DeviceClaim, Node, Pod, World
+from conformance.world import Ability, DeviceClaim, Gang, Node, Pod, World
 
 
 class ShortGang:
     """A gang of two, of which one is made to wait at Permit.
 
     From 1.36 a gang that does not fit as a whole never gets that far. So the peer is there when the member's
-    attempt begins, and is deleted before that attempt reaches Permit.
+    attempt begins, and is deleted before that attempt reaches Permit. From 1.38 the member is then bound.
     """
 
-    GATES: ClassVar[Gates] = {"GenericWorkload": True, "GangScheduling": True, NOMINATE: True}
-    NEEDS = (Ability.SERVE_ALL_APIS, Ability.HOLD_FILTER)
+    GATES: ClassVar[Gates] = {**Gang.GATES, NOMINATE: True}
+    NEEDS = (*Gang.NEEDS, Ability.HOLD_FILTER)
 
     def __init__(self, world: World, peer_node: Node) -> None:
         self._world, self._peer_node = world, peer_node

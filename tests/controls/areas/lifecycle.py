@@ -1,5 +1,6 @@
 from tests.controls.control import ALWAYS_CLEARS, Control, of_release
-from tests.support.runs import NEWEST
+
+LAST_WITH_PERMIT = "1.37.2"
 
 CONTROLS = {
     "lifecycle.nomination-gate-flip[clearing=on]": Control(
@@ -35,9 +36,12 @@ CONTROLS = {
     "lifecycle.scheduler-failover[gate=on]": Control("ElectsNobody", "the standby to try no pod"),
     "lifecycle.api-server-restart[gate=on]": Control("BindsTwice", "the scheduler sent (1, 1, 2)"),
     "lifecycle.nominated-at-permit": Control(
-        "BlindTo Pod.status.nominatedNodeName", "but it was node-1, then node-2", from_stop=1, release=NEWEST
+        "BlindTo Pod.status.nominatedNodeName",
+        "but it was node-1, then node-2",
+        from_stop=1,
+        release=LAST_WITH_PERMIT,
     ),
     "lifecycle.nominated-at-permit-before-allocation": Control(
-        "Without GangScheduling", "never to be allocated", release=NEWEST
+        "Without GangScheduling", "never to be allocated", release=LAST_WITH_PERMIT
     ),
 }

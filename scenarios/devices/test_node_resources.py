@@ -1,0 +1,148 @@
+"""Where devices meet a node's own resources: extended resources, CPU that a device takes, declared features."""
+
+from typing import Any
+
+import pytest
+
+from conformance import Ability, Devices, Node, World, container, prefers, scenario, sidecar
+
+NEEDS = [Ability.INSTALL_DRIVER, Ability.SIZE_NODE]
+PULL = "https://github.com/kubernetes/kubernetes/pull/"
+NODE_ALLOCATABLE = "kube-scheduler:DRANodeAllocatableResources"
+COUNTS_DEVICES = "DRAExtraNodeAllocatableResources"
+
+
+def as_resource(devices: Devices) -> str:
+    resource = f"{devices.driver}/gpu"
+    devices.change_class({"extendedResourceName": resource})
+    return resource
+
+
+def declare(feature: str, *nodes: Node) -> None:
+    for node in nodes:
+        node.patch({"status": {"declaredFeatures": [feature]}})
+
+
+def taking_cpu(**how: dict[str, str]) -> dict[str, Any]:
+    return {"nodeAllocatableResources": {"cpu": how}}
+
+
+@scenario(
+    "devices.serve-an-extended-resource",
+    since="1.36",
+    vary={"gate": "kube-scheduler:DRAExtendedResource"},
+    needs=NEEDS,
+)
+def test_extended_resource(world: World, gate: bool) -> None:
+    """An extended resource comes from a node's plugin or, with the gate on, from devices through a new claim."""
+    with_plugin, with_device = world.nodes(2)
+    devices = world.devices()
+    devices.publish(with_device)
+    request = {as_resource(devices): "1"}
+    with_plugin.resize(request)
+    world.pod("first", requests=request, rules=[prefers(with_plugin)]).wait_accepted(with_plugin)
+
+    if gate:
+        second = world.pod("second", requests=request)
+        second.wait_accepted(with_device)
+        devices.claim_of(second).wait_allocated("device-1")
+
+    world.pod("surplus", requests=request).wait_refused()
+
+
+@scenario("devices.init-containers-reuse-devices", since="1.36", needs=NEEDS, upstream=[f"{PULL}134882"])
+def test_pod_takes_its_peak(world: World) -> None:
+    """A pod gets as many devices as it needs at one time, counting sidecars and init containers."""
+    short, node = world.nodes(2)
+    devices = world.devices()
+    devices.publish(short, {}, {})
+    devices.publish(node, {}, {}, {})
+    resource = as_resource(devices)
+    init = [sidecar({resource: "1"}), container({resource: "2"})]
+
+    pod = world.pod(requests={resource: "1"}, init=init, rules=[prefers(short)])
+
+    pod.wait_accepted(node)
+    devices.claim_of(pod).wait_allocated("device-1", "device-2", "device-3")
+
+
+@scenario("devices.failed-binding-frees-extended-resource", since="1.36", needs=NEEDS)
+def test_claim_of_a_failed_attempt_is_deleted(world: World) -> None:
+    """The claim that was made for an extended resource goes when the binding fails, so the retry has the device."""
+    _, node = world.nodes(2)
+    devices = world.devices()
+    devices.publish(node)
+    request = {as_resource(devices): "1"}
+
+    with world.denying("pods/binding", "denied"):
+        pod = world.pod("denied", requests=request)
+        pod.wait_attempt_failed()
+
+    pod.wait_bound(node)
+
+
+@scenario("devices.device-takes-node-cpu", since="1.38", vary={"gate": NODE_ALLOCATABLE}, needs=NEEDS)
+def test_node_allocatable(world: World, gate: bool) -> None:
+    """The CPUs that a device stands for are lost to other pods, unless the gate is off."""
+    other, node = world.nodes(2, resources={"cpu": "4"})
+    declare(COUNTS_DEVICES, node)
+    devices = world.devices()
+    devices.publish(node, taking_cpu(mapping={"deviceMultiplier": "3"}))
+    world.pod("holder", device_claims=[devices.claim()]).wait_accepted(node)
+
+    later = world.pod("later", requests={"cpu": "2"}, rules=[prefers(node)])
+
+    later.wait_accepted(other if gate else node)
+
+
+THREE_CPUS: dict[str, dict[str, Any]] = {
+    "capacity": {
+        "allowMultipleAllocations": True,
+        "capacity": {"cores": {"value": "6"}},
+        **taking_cpu(mapping={"capacityKey": "cores", "capacityMultiplier": "500m"}),
+    },
+    "overhead": taking_cpu(overhead={"perPod": "2", "perContainer": "1"}),
+}
+
+
+@scenario("devices.device-cpu-must-fit", since="1.38", gates={NODE_ALLOCATABLE: True}, needs=NEEDS)
+@pytest.mark.parametrize("as_its", THREE_CPUS)
+def test_cpu_of_device_and_container_add_up(world: World, as_its: str) -> None:
+    """A device's CPUs and its container's must fit on the node together, and within the pod's own request."""
+    (short,), (node,) = world.nodes(1, resources={"cpu": "3900m"}), world.nodes(1, resources={"cpu": "4"})
+    declare(COUNTS_DEVICES, short, node)
+    devices = world.devices()
+    for each in (short, node):
+        devices.publish(each, THREE_CPUS[as_its])
+    claim = devices.claim()
+    user = container({"cpu": "1"})
+    user["resources"]["claims"] = [{"name": claim.name}]
+
+    capped = {"resources": {"requests": {"cpu": "3"}}}
+    world.pod("capped", device_claims=[claim], containers=[user], spec=capped).wait_refused()
+
+    world.pod(device_claims=[claim], containers=[user], rules=[prefers(short)]).wait_bound(node)
+
+
+@scenario(
+    "devices.node-must-know-to-skip-preparation",
+    since="1.38",
+    vary={"gate": "kube-scheduler:DRAOptionalNodeOperations"},
+    needs=[*NEEDS, Ability.DETECT_STALL],
+)
+def test_optional_node_operations(world: World, gate: bool) -> None:
+    """A device that the kubelet is not to prepare needs the gate, and a node that declares the feature."""
+    other, node = world.nodes(2)
+    devices = world.devices()
+    devices.publish(node, spec={"skipNodeOperations": ["*"]})
+    if not gate:
+        declare("DRAOptionalNodeOperations", node)
+    pod = world.pod("blocked", device_claims=[devices.claim()])
+    pod.wait_refused()
+
+    if gate:
+        declare("DRAOptionalNodeOperations", node)
+    else:
+        devices.publish(other)
+
+    pod.wait_woken(node if gate else other)

@@ -1,0 +1,194 @@
+"""What a claim asks for decides the node. In every row, node-1 is preferred and falls just short."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import pytest
+
+from conformance import Ability, Devices, World, prefers, scenario
+
+Object = dict[str, Any]
+NEEDS = [Ability.INSTALL_DRIVER]
+PULL = "https://github.com/kubernetes/kubernetes/pull/"
+having, selecting = Devices.having, Devices.selecting
+SMALL, LARGE = having(size="small"), having(size="large")
+ALL = {"allocationMode": "All"}
+TAINT = {"key": "acme.test/broken", "effect": "NoSchedule"}
+
+
+class Row(NamedTuple):
+    requests: Sequence[Object]
+    short: Sequence[Object]
+    enough: Sequence[Object]
+    chosen: Sequence[int]
+    constraints: Sequence[Object] = ()
+
+
+def shared(memory: str) -> Object:
+    return {"allowMultipleAllocations": True, "capacity": {"memory": {"value": memory}}}
+
+
+ROWS = {
+    "selector": Row([selecting(size="large")], [SMALL], [SMALL, LARGE], [2]),
+    "32-devices": Row([{"count": 32}], [{}] * 31, [{}] * 32, range(1, 33)),
+    "all-that-match": Row([ALL | selecting(size="large")], [SMALL], [LARGE, SMALL, LARGE], [1, 3]),
+    "same-attribute": Row(
+        [{}, {}], [SMALL, LARGE], [SMALL, LARGE, LARGE], [2, 3], [{"matchAttribute": "acme.test/size"}]
+    ),
+    "all-as-second-choice": Row(
+        [{"firstAvailable": [{"count": 3}, ALL | selecting(size="large")]}], [SMALL], [LARGE, LARGE], [1, 2]
+    ),
+    "choice-after-all": Row(
+        [{"firstAvailable": [ALL, selecting(size="large")]}, selecting(size="small")],
+        [SMALL],
+        [LARGE, SMALL],
+        [1, 2],
+    ),
+    "choice-after-huge-count": Row(
+        [{}, {"firstAvailable": [{"count": 2**63 - 1}, {}]}], [{}], [{}, {}], [1, 2]
+    ),
+}
+NEWER_ROWS = {
+    "distinct-attribute": Row(
+        [{"count": 2}], [SMALL, SMALL], [SMALL, LARGE], [1, 2], [{"distinctAttribute": "acme.test/size"}]
+    ),
+    "capacity": Row([{"capacity": {"requests": {"memory": "2Gi"}}}], [shared("1Gi")], [shared("2Gi")], [1]),
+    "toleration": Row(
+        [{"tolerations": [{**TAINT, "value": "slightly"}]}],
+        [{"taints": [{**TAINT, "value": "badly"}]}],
+        [{"taints": [{**TAINT, "value": "slightly"}]}],
+        [1],
+    ),
+}
+
+
+def expect_second_node(world: World, row: Row) -> None:
+    wrong, right = world.nodes(2)
+    devices = world.devices()
+    devices.publish(wrong, *row.short)
+    devices.publish(right, *row.enough)
+    claim = devices.claim(*row.requests, constraints=row.constraints)
+
+    world.pod(device_claims=[claim], rules=[prefers(wrong)]).wait_accepted(right)
+
+    claim.wait_allocated(*(f"device-{number}" for number in row.chosen))
+
+
+@scenario(
+    "devices.request-decides-node",
+    since="1.34",
+    needs=NEEDS,
+    upstream=[f"{PULL}{number}" for number in (131660, 131662, 137347, 141307)],
+)
+@pytest.mark.parametrize("asks", ROWS)
+def test_requests(world: World, asks: str) -> None:
+    """A pod goes to the node whose devices meet its claim's selectors, counts and constraints, and gets those."""
+    expect_second_node(world, ROWS[asks])
+
+
+@scenario("devices.newer-request-decides-node", since="1.36", needs=NEEDS)
+@pytest.mark.parametrize("asks", NEWER_ROWS)
+def test_newer_requests(world: World, asks: str) -> None:
+    """The same holds for distinct attributes, amounts of capacity and tolerations."""
+    expect_second_node(world, NEWER_ROWS[asks])
+
+
+@scenario("devices.all-of-a-pool", since="1.34", needs=NEEDS, upstream=[f"{PULL}134466", f"{PULL}141898"])
+@pytest.mark.parametrize("pool", ["spans-nodes", "incomplete-elsewhere"])
+def test_all_devices_of_one_node(world: World, pool: str) -> None:
+    """A claim for all of a node's devices is met whatever the slices of another node are like."""
+    other, node = world.nodes(2)
+    devices = world.devices()
+    of_two = {"pool": {"name": "pool", "resourceSliceCount": 2}}
+    devices.publish(other, {"name": "elsewhere", **SMALL}, spec=of_two)
+    devices.publish(node, LARGE, LARGE, spec=of_two if pool == "spans-nodes" else {})
+    claim = devices.claim(ALL | selecting(size="large"))
+
+    pod = world.pod(device_claims=[claim], rules=[prefers(other)])
+
+    pod.wait_attempted()
+    world.expect(pod.is_bound, f"{pod} to be bound at once", f"the scheduler said: {pod.scheduler_said}")
+    pod.wait_bound(node)
+    claim.wait_allocated("device-1", "device-2")
+
+
+@scenario(
+    "devices.falls-back-to-later-choice",
+    since="1.34",
+    vary={"gate": "kube-scheduler:DRAPrioritizedList"},
+    needs=NEEDS,
+)
+def test_prioritized_list(world: World, gate: bool) -> None:
+    """Claims get their first choice while it lasts, and then their second. With the gate off they are refused."""
+    _, node = world.nodes(2)
+    devices = world.devices()
+    devices.publish(node, SMALL, LARGE)
+    request = {"firstAvailable": [selecting(size="large"), selecting(size="small")]}
+    claims, plain = [devices.claim(request), devices.claim(request)], devices.claim()
+
+    for claim, device in zip(claims, ("device-2", "device-1"), strict=True):
+        pod = world.pod(device_claims=[claim])
+        if gate:
+            pod.wait_accepted(node)
+            claim.wait_allocated(device)
+        else:
+            pod.wait_refused()
+    if not gate:
+        world.pod(device_claims=[plain]).wait_accepted(node)
+
+
+@scenario("devices.first-choice-scores-higher", since="1.35", needs=[*NEEDS, Ability.EVEN_NODES])
+def test_node_with_first_choice_wins(world: World) -> None:
+    """A node with the claim's first choice beats a slightly emptier one with its second."""
+    emptier, node = world.nodes(2)
+    devices = world.devices()
+    devices.publish(emptier, SMALL)
+    devices.publish(node, LARGE)
+    claim = devices.claim({"firstAvailable": [selecting(size="large"), selecting(size="small")]})
+    world.pod("ballast", share=0.1, on=node)
+
+    world.pod(device_claims=[claim]).wait_accepted(node)
+
+
+@scenario(
+    "devices.lists-match-by-overlap",
+    since="1.38",
+    vary={"gate": "kube-scheduler:DRAListTypeAttributes"},
+    needs=NEEDS,
+)
+def test_list_attributes(world: World, gate: bool) -> None:
+    """Two devices match if their lists share a value. With the gate off, only single values match."""
+    disjoint, overlapping, single = world.nodes(3)
+    devices = world.devices()
+    devices.publish(disjoint, having(bus=["a", "b"]), having(bus=["c"]))
+    devices.publish(overlapping, having(bus=["a", "b"]), having(bus=["b", "c"]))
+    devices.publish(single, having(bus="a"), having(bus="a"))
+    claim = devices.claim({"count": 2}, constraints=[{"matchAttribute": "acme.test/bus"}])
+
+    pod = world.pod(device_claims=[claim], rules=[prefers(overlapping)])
+
+    pod.wait_accepted(overlapping if gate else single)
+
+
+@scenario(
+    "devices.search-has-a-time-limit",
+    since="1.34",
+    vary={"gate": "kube-scheduler:DRASchedulerFilterTimeout"},
+    needs=[*NEEDS, Ability.CONFIGURE_SCHEDULER, Ability.RESTART_COMPONENT],
+)
+def test_filter_timeout(world: World, gate: bool) -> None:
+    """A search for devices ends at `filterTimeout`, and the pod says so. With the gate off there is no limit."""
+    _, node = world.nodes(2)
+    claim = world.device_claim(on=node)
+    if gate:
+        limit = {"name": "DynamicResources", "args": {"filterTimeout": "1ns"}}
+        world.scheduler.configure({"profiles": [{"pluginConfig": [limit]}]})
+    pod = world.pod(device_claims=[claim])
+    if gate:
+        pod.wait_attempted()
+        said = pod.scheduler_said
+        world.expect("timed out" in said, "the search to time out", f"the scheduler said: {said}")
+        world.scheduler.configure({})
+        world.scheduler.restart()
+
+    pod.wait_bound(node)

@@ -1,0 +1,87 @@
+"""A gang is not tried until its group and enough of its members exist."""
+
+import pytest
+
+from conformance import Ability, Gang, ShortGang, World, scenario
+
+FEATURE = ["https://github.com/kubernetes/enhancements/issues/4671"]
+
+
+@scenario("gang.waits-for-last-member", since="1.35", gates=Gang.GATES, needs=Gang.NEEDS, upstream=FEATURE)
+def test_no_member_is_bound_before_the_last_exists(world: World) -> None:
+    """No member is bound until the gang is complete, and one that comes later needs no company."""
+    world.nodes(1)
+    gang = world.gang(2)
+    first = world.pod("first", rules=[gang.rule])
+    world.wait_for_sentinel()
+    first.expect_never_bound()
+
+    world.pod("second", rules=[gang.rule]).wait_bound()
+    first.wait_bound()
+
+    world.pod("late", rules=[gang.rule]).wait_bound()
+
+
+@scenario("gang.waits-for-its-group", since="1.36", gates=Gang.GATES, needs=Gang.NEEDS)
+@pytest.mark.parametrize("group", ["missing", "deleted"])
+def test_member_of_no_group_waits(world: World, group: str) -> None:
+    """A pod waits for as long as the group that it names does not exist."""
+    world.nodes(1)
+    old = Gang.of(world, 2, name="crew").group if group == "deleted" else None
+    pod = world.pod(spec={"schedulingGroup": {"podGroupName": "crew"}})
+    world.wait_for_sentinel()
+    if old:
+        old.remove_finalizers()
+        old.delete()
+        old.wait_gone()
+    pod.expect_never_bound()
+
+    Gang.of(world, 1, name="crew")
+    pod.wait_bound()
+
+
+@scenario("gang.counts-members-that-can-run", since="1.37", gates=Gang.GATES, needs=Gang.NEEDS)
+@pytest.mark.parametrize("change", ["member-ungated", "size-lowered"])
+def test_gated_member_does_not_count(world: World, change: str) -> None:
+    """A gated member does not complete a gang: the other waits until it is ungated or the gang made smaller."""
+    world.nodes(1)
+    gang = world.gang(2)
+    ready, gated = world.pod("ready", rules=[gang.rule]), world.pod("gated", rules=[gang.rule], gated=True)
+    world.wait_for_sentinel()
+    ready.expect_never_bound()
+
+    if change == "member-ungated":
+        gated.ungate()
+    else:
+        gang.resize(1)
+    ready.wait_bound()
+
+
+@scenario("gang.members-share-one-priority", since="1.37", gates=Gang.GATES, needs=Gang.NEEDS)
+def test_odd_member_stops_the_gang(world: World) -> None:
+    """A member whose priority is not its group's is an error, and the gang binds once it is replaced."""
+    world.nodes(1)
+    gang = world.gang(2)
+    member, odd = world.pod("member", rules=[gang.rule]), world.pod("odd", rules=[gang.rule], priority=100)
+    member.wait_attempt_failed()
+    odd.wait_attempt_failed()
+
+    odd.delete(force=True)
+    world.pod("replacement", rules=[gang.rule]).wait_bound()
+    member.wait_bound()
+
+
+@scenario(
+    "gang.no-wait-at-permit",
+    since="1.38",
+    gates=Gang.GATES,
+    needs=[*ShortGang.NEEDS, Ability.TRACE_SCHEDULER],
+    upstream=["https://github.com/kubernetes/kubernetes/pull/141182"],
+)
+def test_gang_is_counted_once_in_an_attempt(world: World) -> None:
+    """From 1.38 a member is bound if its gang was complete as the attempt began, though a peer goes meanwhile."""
+    other, node = world.nodes(2)
+    member = ShortGang(world, other).waiting_member([world.device_claim(on=node)])
+
+    member.wait_bound(node)
+    member.expect_no_failed_attempt()
