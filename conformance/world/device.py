@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from conformance.api import kinds, manifests
 from conformance.api.kinds import Kind, Object
 from conformance.world.context import Context
+from conformance.world.creation import check_kept
 from conformance.world.handle import Handle
 from conformance.world.node import NodeOrName
 from conformance.world.pod import Pod
@@ -135,7 +136,7 @@ class Devices:
         return DeviceClaim(self._context, made(state)[0]["resourceClaimName"])
 
     def taint(self, effect: str, selector: Object | None) -> None:
-        """Create a rule for those of its devices that the selector matches. None gives the rule no selector."""
+        """A rule for those of its devices that the selector matches. None gives the rule no selector."""
         name = self._context.scope.unique_name("rule")
         spec = {
             "taint": {"key": "acme.test/broken", "effect": effect},
@@ -146,9 +147,8 @@ class Devices:
 
     def _slice(self, node: NodeOrName, spec: Object) -> DeviceSlice:
         name = self._context.scope.unique_name("slice")
-        self._context.client.create(
-            kinds.DEVICE_SLICE, manifests.device_slice(name, self.name, str(node), spec)
-        )
+        manifest = manifests.device_slice(name, self.name, str(node), spec)
+        check_kept(self._context, manifest, self._context.client.create(kinds.DEVICE_SLICE, manifest))
         return DeviceSlice(self._context, name)
 
 

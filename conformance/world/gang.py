@@ -26,7 +26,7 @@ class Gang:
         "kube-apiserver:CompositePodGroup": True,
         "kube-apiserver:DRAWorkloadResourceClaims": True,
     }
-    """From 1.37: the API server keeps every field of a group. The scheduler needs gates of its own for them."""
+    """From 1.37: the API server keeps every field of a group. The scheduler needs its own gates for them."""
 
     def __init__(
         self,

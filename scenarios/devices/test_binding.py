@@ -18,7 +18,7 @@ SLOW = {"bindsToNode": True, "bindingConditions": ["Attached"], "bindingFailureC
     slow=True,
 )
 def test_pod_is_held_until_the_device_is_ready(world: World, gate: bool) -> None:
-    """A pod is bound only once its device's binding conditions hold. With the gate off, no such device is used."""
+    """A pod is bound only once its device's conditions hold. With the gate off, no such device is used."""
     other, node = world.nodes(2)
     devices = world.devices()
     devices.publish(node, SLOW)

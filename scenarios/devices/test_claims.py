@@ -34,7 +34,7 @@ def test_second_pod_follows_the_allocation(world: World) -> None:
 )
 @pytest.mark.parametrize("holder_is", ["deleted", "finished"])
 def test_pods_of_a_template_take_turns(world: World, holder_is: str) -> None:
-    """Each pod gets its own claim from a template, and one that has no device gets that of a pod that ends."""
+    """Each pod gets its own claim from a template, and a waiting one gets the device of a pod that ends."""
     (node,) = world.nodes(1)
     devices = world.devices()
     devices.publish(node)
@@ -124,7 +124,7 @@ def test_admin_access(world: World, gate: bool) -> None:
     needs=[*NEEDS, Ability.HOLD_TERMINATION],
 )
 def test_preemptor_takes_the_lowest_pods_device(world: World, gate: bool) -> None:
-    """With the gate on, a pod evicts the least important holder of a device, and nobody else gets that device."""
+    """With the gate on, a pod evicts the lowest holder of a device, and nobody else gets that device."""
     (node,) = world.nodes(1)
     devices = world.devices()
     devices.publish(node, {}, {})

@@ -1,4 +1,4 @@
-"""Where devices meet a node's own resources: extended resources, CPU that a device takes, declared features."""
+"""Devices and a node's own status: extended resources, CPU that a device takes, and declared features."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from conformance import Ability, Devices, Node, World, container, prefers, scena
 NEEDS = [Ability.INSTALL_DRIVER, Ability.SIZE_NODE]
 PULL = "https://github.com/kubernetes/kubernetes/pull/"
 NODE_ALLOCATABLE = "kube-scheduler:DRANodeAllocatableResources"
+SERVED = {"kube-apiserver:DRANodeAllocatableResources": True}
 COUNTS_DEVICES = "DRAExtraNodeAllocatableResources"
 
 
@@ -34,7 +35,7 @@ def taking_cpu(**how: dict[str, str]) -> dict[str, Any]:
     needs=NEEDS,
 )
 def test_extended_resource(world: World, gate: bool) -> None:
-    """An extended resource comes from a node's plugin or, with the gate on, from devices through a new claim."""
+    """An extended resource comes from a node's plugin or, with the gate on, from a claim on devices."""
     with_plugin, with_device = world.nodes(2)
     devices = world.devices()
     devices.publish(with_device)
@@ -68,7 +69,7 @@ def test_pod_takes_its_peak(world: World) -> None:
 
 @scenario("devices.failed-binding-frees-extended-resource", since="1.36", needs=NEEDS)
 def test_claim_of_a_failed_attempt_is_deleted(world: World) -> None:
-    """The claim that was made for an extended resource goes when the binding fails, so the retry has the device."""
+    """A pod whose binding fails gives back the only device of its extended resource, and gets it again."""
     _, node = world.nodes(2)
     devices = world.devices()
     devices.publish(node)
@@ -81,7 +82,9 @@ def test_claim_of_a_failed_attempt_is_deleted(world: World) -> None:
     pod.wait_bound(node)
 
 
-@scenario("devices.device-takes-node-cpu", since="1.38", vary={"gate": NODE_ALLOCATABLE}, needs=NEEDS)
+@scenario(
+    "devices.device-takes-node-cpu", since="1.38", gates=SERVED, vary={"gate": NODE_ALLOCATABLE}, needs=NEEDS
+)
 def test_node_allocatable(world: World, gate: bool) -> None:
     """The CPUs that a device stands for are lost to other pods, unless the gate is off."""
     other, node = world.nodes(2, resources={"cpu": "4"})
@@ -105,7 +108,7 @@ THREE_CPUS: dict[str, dict[str, Any]] = {
 }
 
 
-@scenario("devices.device-cpu-must-fit", since="1.38", gates={NODE_ALLOCATABLE: True}, needs=NEEDS)
+@scenario("devices.device-cpu-must-fit", since="1.38", gates={**SERVED, NODE_ALLOCATABLE: True}, needs=NEEDS)
 @pytest.mark.parametrize("as_its", THREE_CPUS)
 def test_cpu_of_device_and_container_add_up(world: World, as_its: str) -> None:
     """A device's CPUs and its container's must fit on the node together, and within the pod's own request."""

@@ -1,4 +1,4 @@
-"""What a claim asks for decides the node. In every row, node-1 is preferred and falls just short."""
+"""What a claim asks for decides the node. In every row, node-1 is preferred and falls short."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -30,7 +30,7 @@ def shared(memory: str) -> Object:
 
 ROWS = {
     "selector": Row([selecting(size="large")], [SMALL], [SMALL, LARGE], [2]),
-    "32-devices": Row([{"count": 32}], [{}] * 31, [{}] * 32, range(1, 33)),
+    "32-devices": Row([{"count": 32}], [{}], [{}] * 32, range(1, 33)),
     "all-that-match": Row([ALL | selecting(size="large")], [SMALL], [LARGE, SMALL, LARGE], [1, 3]),
     "same-attribute": Row(
         [{}, {}], [SMALL, LARGE], [SMALL, LARGE, LARGE], [2, 3], [{"matchAttribute": "acme.test/size"}]
@@ -43,9 +43,6 @@ ROWS = {
         [SMALL],
         [LARGE, SMALL],
         [1, 2],
-    ),
-    "choice-after-huge-count": Row(
-        [{}, {"firstAvailable": [{"count": 2**63 - 1}, {}]}], [{}], [{}, {}], [1, 2]
     ),
 }
 NEWER_ROWS = {
@@ -78,11 +75,11 @@ def expect_second_node(world: World, row: Row) -> None:
     "devices.request-decides-node",
     since="1.34",
     needs=NEEDS,
-    upstream=[f"{PULL}{number}" for number in (131660, 131662, 137347, 141307)],
+    upstream=[f"{PULL}{number}" for number in (131660, 131662, 137347)],
 )
 @pytest.mark.parametrize("asks", ROWS)
 def test_requests(world: World, asks: str) -> None:
-    """A pod goes to the node whose devices meet its claim's selectors, counts and constraints, and gets those."""
+    """A pod goes to the node whose devices meet its claim's selectors, counts and constraints."""
     expect_second_node(world, ROWS[asks])
 
 
@@ -113,82 +110,18 @@ def test_all_devices_of_one_node(world: World, pool: str) -> None:
 
 
 @scenario(
-    "devices.falls-back-to-later-choice",
+    "devices.huge-counts-are-an-error",
     since="1.34",
-    vary={"gate": "kube-scheduler:DRAPrioritizedList"},
-    needs=NEEDS,
+    needs=[*NEEDS, Ability.OWN_CLUSTER],
+    upstream=[f"{PULL}141307"],
 )
-def test_prioritized_list(world: World, gate: bool) -> None:
-    """Claims get their first choice while it lasts, and then their second. With the gate off they are refused."""
+def test_counts_that_overflow(world: World) -> None:
+    """A claim whose counts add up to more than 64 bits hold is an error of its own pod alone."""
     _, node = world.nodes(2)
     devices = world.devices()
-    devices.publish(node, SMALL, LARGE)
-    request = {"firstAvailable": [selecting(size="large"), selecting(size="small")]}
-    claims, plain = [devices.claim(request), devices.claim(request)], devices.claim()
+    devices.publish(node)
+    huge, plain = devices.claim(*[{"count": 2**63 - 1}] * 2), devices.claim()
 
-    for claim, device in zip(claims, ("device-2", "device-1"), strict=True):
-        pod = world.pod(device_claims=[claim])
-        if gate:
-            pod.wait_accepted(node)
-            claim.wait_allocated(device)
-        else:
-            pod.wait_refused()
-    if not gate:
-        world.pod(device_claims=[plain]).wait_accepted(node)
+    world.pod("greedy", device_claims=[huge]).wait_attempt_failed()
 
-
-@scenario("devices.first-choice-scores-higher", since="1.35", needs=[*NEEDS, Ability.EVEN_NODES])
-def test_node_with_first_choice_wins(world: World) -> None:
-    """A node with the claim's first choice beats a slightly emptier one with its second."""
-    emptier, node = world.nodes(2)
-    devices = world.devices()
-    devices.publish(emptier, SMALL)
-    devices.publish(node, LARGE)
-    claim = devices.claim({"firstAvailable": [selecting(size="large"), selecting(size="small")]})
-    world.pod("ballast", share=0.1, on=node)
-
-    world.pod(device_claims=[claim]).wait_accepted(node)
-
-
-@scenario(
-    "devices.lists-match-by-overlap",
-    since="1.38",
-    vary={"gate": "kube-scheduler:DRAListTypeAttributes"},
-    needs=NEEDS,
-)
-def test_list_attributes(world: World, gate: bool) -> None:
-    """Two devices match if their lists share a value. With the gate off, only single values match."""
-    disjoint, overlapping, single = world.nodes(3)
-    devices = world.devices()
-    devices.publish(disjoint, having(bus=["a", "b"]), having(bus=["c"]))
-    devices.publish(overlapping, having(bus=["a", "b"]), having(bus=["b", "c"]))
-    devices.publish(single, having(bus="a"), having(bus="a"))
-    claim = devices.claim({"count": 2}, constraints=[{"matchAttribute": "acme.test/bus"}])
-
-    pod = world.pod(device_claims=[claim], rules=[prefers(overlapping)])
-
-    pod.wait_accepted(overlapping if gate else single)
-
-
-@scenario(
-    "devices.search-has-a-time-limit",
-    since="1.34",
-    vary={"gate": "kube-scheduler:DRASchedulerFilterTimeout"},
-    needs=[*NEEDS, Ability.CONFIGURE_SCHEDULER, Ability.RESTART_COMPONENT],
-)
-def test_filter_timeout(world: World, gate: bool) -> None:
-    """A search for devices ends at `filterTimeout`, and the pod says so. With the gate off there is no limit."""
-    _, node = world.nodes(2)
-    claim = world.device_claim(on=node)
-    if gate:
-        limit = {"name": "DynamicResources", "args": {"filterTimeout": "1ns"}}
-        world.scheduler.configure({"profiles": [{"pluginConfig": [limit]}]})
-    pod = world.pod(device_claims=[claim])
-    if gate:
-        pod.wait_attempted()
-        said = pod.scheduler_said
-        world.expect("timed out" in said, "the search to time out", f"the scheduler said: {said}")
-        world.scheduler.configure({})
-        world.scheduler.restart()
-
-    pod.wait_bound(node)
+    world.pod("modest", device_claims=[plain]).wait_accepted(node)

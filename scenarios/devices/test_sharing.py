@@ -36,7 +36,7 @@ def expect_room_for(world: World, count: int, devices: Devices, *requests: dict[
     needs=NEEDS,
 )
 def test_partitions(world: World, gate: bool) -> None:
-    """Partitions are given out until their counters are used up. With the gate off, only plain devices are."""
+    """Partitions are given out until their counters run out. With the gate off, only plain devices are."""
     partitioned, plain = world.nodes(2)
     devices = world.devices()
     devices.publish(partitioned, *[Devices.consuming(cores="1")] * 3, counters={"cores": "2"})
@@ -62,7 +62,13 @@ def test_consumable_capacity(world: World, gate: bool) -> None:
     expect_room_for(world, 2 if gate else 1, devices)
 
 
-@scenario("devices.capacity-rounds-to-fractions", since="1.37", vary={"gate": FRACTIONS}, needs=NEEDS)
+@scenario(
+    "devices.capacity-rounds-to-fractions",
+    since="1.37",
+    gates={"kube-apiserver:DRAFractionalCapacityRange": True},
+    vary={"gate": FRACTIONS},
+    needs=NEEDS,
+)
 def test_fractional_steps(world: World, gate: bool) -> None:
     """A request is rounded up to a fractional step, or with the gate off to a whole number."""
     (node,) = world.nodes(1)
@@ -100,7 +106,7 @@ def test_shares_are_remembered(world: World, conflict: str) -> None:
 
     with world.scheduler.stopped():
         if conflict == "device-made-exclusive":
-            published.republish({**device, "allowMultipleAllocations": False})
+            published.republish({})
         devices.publish(other, shared("1Gi"))
         claim = devices.claim({"allocationMode": "All"} if conflict == "all-devices" else {})
 

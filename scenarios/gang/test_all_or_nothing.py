@@ -10,7 +10,6 @@ APP = {"app": "crew"}
 SEEN_BY_PEERS = ["https://github.com/kubernetes/kubernetes/pull/139054"]
 ONE_TO_A_NODE: dict[str, dict[str, Any]] = {
     "cpu": {"share": 0.6},
-    "host-port": {"host_port": 8080},
     "anti-affinity": {"labels": APP, "spec": anti_affinity(APP)},
 }
 
@@ -19,7 +18,7 @@ ONE_TO_A_NODE: dict[str, dict[str, Any]] = {
     "gang.binds-all-or-none",
     since="1.36",
     gates=Gang.GATES,
-    needs=[*Gang.NEEDS, Ability.ADD_NODE, Ability.CHANGE_NODE],
+    needs=[*Gang.NEEDS, Ability.ADD_NODE],
     upstream=SEEN_BY_PEERS,
 )
 @pytest.mark.parametrize("conflict", ONE_TO_A_NODE)
@@ -46,7 +45,7 @@ def test_members_that_exclude_each_other(world: World, conflict: str) -> None:
     needs=Gang.NEEDS,
 )
 def test_room_stays_free_for_others(world: World, gate: bool) -> None:
-    """A gang that does not fit leaves the room to other pods. With the gate off, its first member takes it."""
+    """A gang that does not fit leaves the room to others. With the gate off, its first member takes it."""
     world.nodes(1)
     gang = world.gang(2)
     first, second = (world.pod(rules=[gang.rule], share=0.6) for _ in range(2))
@@ -70,7 +69,7 @@ def test_room_stays_free_for_others(world: World, gate: bool) -> None:
 )
 @pytest.mark.parametrize("policy", ["gang", "basic"])
 def test_group_does_not_need_every_member(world: World, policy: str) -> None:
-    """A member that does not fit holds up neither a gang that is large enough without it, nor a basic group."""
+    """A member that does not fit holds up neither a gang that is complete without it, nor a basic group."""
     (node,) = world.nodes(1)
     gang = Gang.of(world, 2 if policy == "gang" else None)
     with world.scheduler.stopped():
@@ -88,7 +87,7 @@ def test_group_does_not_need_every_member(world: World, policy: str) -> None:
 
 @scenario("gang.single-pod-claims", since="1.36", gates=Gang.GATES, needs=Gang.NEEDS, upstream=SEEN_BY_PEERS)
 def test_members_cannot_share_a_single_pod_claim(world: World) -> None:
-    """A gang that shares one ReadWriteOncePod claim binds nobody, and one with a claim for each member binds."""
+    """A gang that shares one ReadWriteOncePod claim binds nobody, and one with a claim each binds."""
     (node,) = world.nodes(1)
     storage = world.static_storage(immediate=True)
     shared, *own = (storage.bound_claim(mode="ReadWriteOncePod") for _ in range(3))

@@ -33,7 +33,7 @@ def test_no_device_is_allocated_to_half_a_gang(world: World) -> None:
     upstream=[f"{PULL}{number}" for number in (137647, 139418, 140089, 140269)],
 )
 def test_members_meet_at_their_groups_device(world: World, gate: bool) -> None:
-    """Members go to the node of their group's device. It is reserved for the group, or with the gate off for each."""
+    """Members go to their group's device, which is reserved for the group, or with the gate off for each."""
     other, node = world.nodes(2)
     claim = world.device_claim(on=node)
     gang = Gang.of(world, 2, spec={"resourceClaims": [{"name": "shared", "resourceClaimName": claim.name}]})

@@ -2,10 +2,15 @@
 
 import pytest
 
-from conformance import Ability, Gang, World, prefers, scenario
+from conformance import Ability, Gang, Node, World, scenario
 
 FEATURE = ["https://github.com/kubernetes/enhancements/issues/5710"]
 NEEDS = [*Gang.NEEDS, Ability.HOLD_TERMINATION]
+
+
+def only_on(node: Node) -> dict[str, object]:
+    label = "kubernetes.io/hostname"
+    return {"nodeSelector": {label: node.latest["metadata"]["labels"][label]}}
 
 
 @scenario(
@@ -19,7 +24,7 @@ def test_gang_evicts_only_what_it_must(world: World) -> None:
     victims[1].wait_running()
     victims[1].hold_termination()
     gang = Gang.of(world, 2, priority=100)
-    members = [world.pod(rules=[gang.rule, prefers(node)], share=0.6) for node in nodes]
+    members = [world.pod(rules=[gang.rule, only_on(node)], share=0.6) for node in nodes]
 
     for member, node, victim in zip(members, nodes, victims, strict=True):
         member.wait_nominated(node)
@@ -77,7 +82,7 @@ def test_stale_nominations_are_cleared(world: World) -> None:
     victim.wait_running()
     victim.hold_termination()
     gang = Gang.of(world, 2, priority=100)
-    members = [world.pod(rules=[gang.rule, prefers(node)], share=0.6) for node in nodes]
+    members = [world.pod(rules=[gang.rule, only_on(node)], share=0.6) for node in nodes]
     for member, node in zip(members, nodes, strict=True):
         member.wait_nominated(node)
 

@@ -40,17 +40,18 @@ def test_member_of_no_group_waits(world: World, group: str) -> None:
     pod.wait_bound()
 
 
-@scenario("gang.counts-members-that-can-run", since="1.37", gates=Gang.GATES, needs=Gang.NEEDS)
+@scenario("gang.completion-wakes-member", since="1.37", gates=Gang.GATES, needs=Gang.NEEDS)
 @pytest.mark.parametrize("change", ["member-ungated", "size-lowered"])
-def test_gated_member_does_not_count(world: World, change: str) -> None:
-    """A gated member does not complete a gang: the other waits until it is ungated or the gang made smaller."""
+def test_gang_is_completed_by_an_update(world: World, change: str) -> None:
+    """A waiting member is bound once its gated peer is ungated, or the gang is made small enough."""
     world.nodes(1)
     gang = world.gang(2)
-    ready, gated = world.pod("ready", rules=[gang.rule]), world.pod("gated", rules=[gang.rule], gated=True)
+    gated = world.pod("gated", rules=[gang.rule], gated=True) if change == "member-ungated" else None
+    ready = world.pod("ready", rules=[gang.rule])
     world.wait_for_sentinel()
     ready.expect_never_bound()
 
-    if change == "member-ungated":
+    if gated:
         gated.ungate()
     else:
         gang.resize(1)
@@ -79,7 +80,7 @@ def test_odd_member_stops_the_gang(world: World) -> None:
     upstream=["https://github.com/kubernetes/kubernetes/pull/141182"],
 )
 def test_gang_is_counted_once_in_an_attempt(world: World) -> None:
-    """From 1.38 a member is bound if its gang was complete as the attempt began, though a peer goes meanwhile."""
+    """From 1.38 a member is bound even if its gang loses a peer in the middle of the attempt."""
     other, node = world.nodes(2)
     member = ShortGang(world, other).waiting_member([world.device_claim(on=node)])
 

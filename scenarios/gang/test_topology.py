@@ -25,7 +25,7 @@ def expect_on(world: World, pods: list[Pod], nodes: list[Node]) -> None:
     "gang.stays-in-one-rack", since="1.37", gates=Gang.EVERY_FIELD, vary={"gate": TOPOLOGY}, needs=NEEDS
 )
 def test_gang_takes_the_rack_that_fits_it(world: World, gate: bool) -> None:
-    """A gang goes to the one rack that takes all its members. With the gate off, each goes where it prefers."""
+    """A gang goes to the one rack that takes all its members. With the gate off, it is split."""
     (small,), large = racks(world, 1, 2)
     gang = Gang.of(world, 2, within=RACK)
 
@@ -137,7 +137,7 @@ def test_children_share_their_parents_rack(world: World) -> None:
 
 @scenario("gang.composite-preempts-composite", since="1.38", gates=NESTED, needs=NEEDS)
 def test_whole_tree_is_evicted(world: World) -> None:
-    """A composite preempts for all its groups, and evicts all of a composite whose disruption mode is `all`."""
+    """A composite preempts for all its groups, and evicts the whole of one with disruption mode `all`."""
     nodes = world.nodes(2)
     together = {"disruptionMode": {"all": {}}}
     low, high = (
