@@ -83,7 +83,11 @@ def test_claim_of_a_failed_attempt_is_deleted(world: World) -> None:
 
 
 @scenario(
-    "devices.device-takes-node-cpu", since="1.38", gates=SERVED, vary={"gate": NODE_ALLOCATABLE}, needs=NEEDS
+    "devices.device-takes-node-cpu",
+    since="1.38",
+    gates=SERVED,
+    vary={"gate": NODE_ALLOCATABLE},
+    needs=[*NEEDS, Ability.SERVE_ALL_APIS],
 )
 def test_node_allocatable(world: World, gate: bool) -> None:
     """The CPUs that a device stands for are lost to other pods, unless the gate is off."""
@@ -108,7 +112,12 @@ THREE_CPUS: dict[str, dict[str, Any]] = {
 }
 
 
-@scenario("devices.device-cpu-must-fit", since="1.38", gates={**SERVED, NODE_ALLOCATABLE: True}, needs=NEEDS)
+@scenario(
+    "devices.device-cpu-must-fit",
+    since="1.38",
+    gates={**SERVED, NODE_ALLOCATABLE: True},
+    needs=[*NEEDS, Ability.SERVE_ALL_APIS],
+)
 @pytest.mark.parametrize("as_its", THREE_CPUS)
 def test_cpu_of_device_and_container_add_up(world: World, as_its: str) -> None:
     """A device's CPUs and its container's must fit on the node together, and within the pod's own request."""

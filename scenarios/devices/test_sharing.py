@@ -64,8 +64,7 @@ def test_consumable_capacity(world: World, gate: bool) -> None:
 
 @scenario(
     "devices.capacity-rounds-to-fractions",
-    since="1.37",
-    gates={"kube-apiserver:DRAFractionalCapacityRange": True},
+    since="1.38",
     vary={"gate": FRACTIONS},
     needs=NEEDS,
 )

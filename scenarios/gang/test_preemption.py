@@ -74,7 +74,7 @@ def test_gang_that_may_not_preempt(world: World) -> None:
     member.wait_bound()
 
 
-@scenario("gang.hopeless-gang-loses-nominations", since="1.37", gates=Gang.GATES, needs=NEEDS)
+@scenario("gang.hopeless-gang-loses-nominations", since="1.38", gates=Gang.GATES, needs=NEEDS)
 def test_stale_nominations_are_cleared(world: World) -> None:
     """Every member loses its nomination once preemption can no longer make room for the gang."""
     nodes = world.nodes(2)

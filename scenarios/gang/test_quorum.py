@@ -2,7 +2,7 @@
 
 import pytest
 
-from conformance import Ability, Gang, ShortGang, World, scenario
+from conformance import Ability, Gang, ShortGang, World, prefers, scenario
 
 FEATURE = ["https://github.com/kubernetes/enhancements/issues/4671"]
 
@@ -26,9 +26,9 @@ def test_no_member_is_bound_before_the_last_exists(world: World) -> None:
 @pytest.mark.parametrize("group", ["missing", "deleted"])
 def test_member_of_no_group_waits(world: World, group: str) -> None:
     """A pod waits for as long as the group that it names does not exist."""
-    world.nodes(1)
+    _, node = world.nodes(2)
     old = Gang.of(world, 2, name="crew").group if group == "deleted" else None
-    pod = world.pod(spec={"schedulingGroup": {"podGroupName": "crew"}})
+    pod = world.pod(rules=[prefers(node)], spec={"schedulingGroup": {"podGroupName": "crew"}})
     world.wait_for_sentinel()
     if old:
         old.remove_finalizers()
@@ -37,17 +37,17 @@ def test_member_of_no_group_waits(world: World, group: str) -> None:
     pod.expect_never_bound()
 
     Gang.of(world, 1, name="crew")
-    pod.wait_bound()
+    pod.wait_bound(node)
 
 
 @scenario("gang.completion-wakes-member", since="1.37", gates=Gang.GATES, needs=Gang.NEEDS)
 @pytest.mark.parametrize("change", ["member-ungated", "size-lowered"])
 def test_gang_is_completed_by_an_update(world: World, change: str) -> None:
     """A waiting member is bound once its gated peer is ungated, or the gang is made small enough."""
-    world.nodes(1)
+    _, node = world.nodes(2)
     gang = world.gang(2)
     gated = world.pod("gated", rules=[gang.rule], gated=True) if change == "member-ungated" else None
-    ready = world.pod("ready", rules=[gang.rule])
+    ready = world.pod("ready", rules=[gang.rule, prefers(node)])
     world.wait_for_sentinel()
     ready.expect_never_bound()
 
@@ -55,20 +55,20 @@ def test_gang_is_completed_by_an_update(world: World, change: str) -> None:
         gated.ungate()
     else:
         gang.resize(1)
-    ready.wait_bound()
+    ready.wait_bound(node)
 
 
 @scenario("gang.members-share-one-priority", since="1.37", gates=Gang.GATES, needs=Gang.NEEDS)
 def test_odd_member_stops_the_gang(world: World) -> None:
     """A member whose priority is not its group's is an error, and the gang binds once it is replaced."""
-    world.nodes(1)
+    _, node = world.nodes(2)
     gang = world.gang(2)
     member, odd = world.pod("member", rules=[gang.rule]), world.pod("odd", rules=[gang.rule], priority=100)
     member.wait_attempt_failed()
     odd.wait_attempt_failed()
 
     odd.delete(force=True)
-    world.pod("replacement", rules=[gang.rule]).wait_bound()
+    world.pod("replacement", rules=[gang.rule, prefers(node)]).wait_bound(node)
     member.wait_bound()
 
 

@@ -104,10 +104,10 @@ def test_child_waits_for_its_sibling(world: World, gate: bool) -> None:
 @pytest.mark.parametrize("change", ["root-created", "sibling-created", "size-lowered"])
 def test_incomplete_tree_is_not_tried(world: World, change: str) -> None:
     """A member waits until every group above it exists and has enough children."""
-    world.nodes(1)
+    _, node = world.nodes(2)
     root = None if change == "root-created" else Gang.of(world, 2, name="root", composite=True)
     middle = Gang.of(world, 1, composite=True, parent="root")
-    member = world.pod("member", rules=[Gang.of(world, 1, parent=middle).rule])
+    member = world.pod("member", rules=[Gang.of(world, 1, parent=middle).rule, prefers(node)])
     world.wait_for_sentinel()
     member.expect_never_bound()
 
@@ -117,7 +117,7 @@ def test_incomplete_tree_is_not_tried(world: World, change: str) -> None:
         world.pod("cousin", rules=[Gang.of(world, 1, parent=root).rule])
     else:
         root.resize(1)
-    member.wait_bound()
+    member.wait_bound(node)
     root.wait_reported("Scheduled")
 
 

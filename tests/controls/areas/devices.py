@@ -1,4 +1,14 @@
-from tests.controls.control import NO_ERROR, Control, of_release
+from tests.controls.control import NO_ERROR, NOT_REFUSED, ON_FIRST, ON_SECOND, STALLED, Control, of_release
+from tests.support.runs import NEWEST
+
+LAST_WITH_TAINTS_OFF = "1.37.2"
+NO_DEVICES = "Without DynamicResources"
+REFUSED_BY_SECOND = "to be accepted by node-2, but it was refused"
+
+
+def blind(field, says, **how):
+    return Control(f"BlindToEvery {field}", says, **{"release": NEWEST, **how})
+
 
 CONTROLS = {
     "devices.wait-for-volume-without-nomination": Control(
@@ -9,4 +19,69 @@ CONTROLS = {
     ),
     "devices.allocated-while-volume-waits": of_release("to be allocated, but"),
     "devices.failure-cancels-volume-wait": of_release(NO_ERROR),
+    "devices.request-decides-node[asks=selector]": Control("BlindToEvery ResourceClaim selectors", ON_SECOND),
+    "devices.newer-request-decides-node[asks=toleration]": blind("ResourceSlice taints", ON_SECOND),
+    "devices.all-of-a-pool[pool=spans-nodes]": of_release("is currently being updated"),
+    "devices.huge-counts-are-an-error": of_release("kube-scheduler to keep running"),
+    "devices.falls-back-to-later-choice[gate=off]": Control("Fault", REFUSED_BY_SECOND, told={"gate": True}),
+    "devices.first-choice-scores-higher": of_release(ON_SECOND),
+    "devices.lists-match-by-overlap[gate=on]": blind("ResourceClaim constraints", ON_SECOND),
+    "devices.search-has-a-time-limit[gate=on]": Control(NO_DEVICES, "the search to time out"),
+    "devices.shared-claim-keeps-pods-together": Control(NO_DEVICES, f"second {ON_SECOND}"),
+    "devices.freed-device-wakes-pod[holder_is=deleted]": Control("BlindToUpdates ResourceClaim", STALLED),
+    "devices.new-device-wakes-pod[change=slice-updated]": Control("BlindToUpdates ResourceSlice", STALLED),
+    "devices.pod-waits-for-its-claim": Control(NO_DEVICES, "blocked never to be bound"),
+    "devices.admin-access-takes-nothing-away[gate=on]": Control(
+        "BlindToEvery ResourceClaim adminAccess", f"monitor {REFUSED_BY_SECOND}"
+    ),
+    "devices.preemption-frees-a-device[gate=off]": Control(
+        "Fault", "preemptor to be nominated", told={"gate": True}, release=NEWEST
+    ),
+    "devices.partitions-share-counters[gate=on]": blind("ResourceSlice consumesCounters", NOT_REFUSED),
+    "devices.capacity-is-shared-out[gate=on]": blind("ResourceSlice capacity", NOT_REFUSED),
+    "devices.capacity-rounds-to-fractions[gate=on]": blind("ResourceSlice requestPolicy", NOT_REFUSED),
+    "devices.capacity-by-full-name": blind(
+        "ResourceClaim capacity", "to be accepted by a node, but it was refused"
+    ),
+    "devices.share-blocks-conflicting-claim[conflict=overlapping-partition]": blind(
+        "ResourceSlice consumesCounters", ON_SECOND
+    ),
+    "devices.drivers-have-their-own-counters": blind("ResourceSlice sharedCounters", REFUSED_BY_SECOND),
+    "devices.tainted-device-is-avoided[gate=off]": Control(
+        "Fault", ON_FIRST, told={"gate": True}, release=LAST_WITH_TAINTS_OFF
+    ),
+    "devices.rule-taints-a-pool[gate=on]": blind("DeviceTaintRule deviceSelector", ON_SECOND),
+    "devices.rule-without-selector-taints-nothing": Control(
+        'Sees DeviceTaintRule.spec.deviceSelector {"pool":"node-2"}', REFUSED_BY_SECOND, release=NEWEST
+    ),
+    "devices.taint-evicts-unless-tolerated[tolerates=no-execute]": blind(
+        "ResourceClaim tolerations", "tolerant never to be evicted"
+    ),
+    "devices.rule-evicts-from-extended-resource": blind(
+        "Pod extendedResourceClaimStatus", "to be a DisruptionTarget", component="controller_manager"
+    ),
+    "devices.binding-waits-for-conditions[gate=on]": blind(
+        "ResourceSlice bindingConditions", "never to be bound"
+    ),
+    "devices.unready-device-is-given-up[device=fails]": blind("ResourceSlice bindingConditions", ON_SECOND),
+    "devices.driver-reports-in-the-claim[gate=on]": Control(
+        "Fault", "the report to be dropped", told={"gate": False}, release=LAST_WITH_TAINTS_OFF
+    ),
+    "devices.failed-prebind-keeps-its-device": Control(
+        "BlindToEvery ResourceClaim allocation", "devices-3 never to be allocated"
+    ),
+    "devices.serve-an-extended-resource[gate=on]": blind(
+        "DeviceClass extendedResourceName", REFUSED_BY_SECOND
+    ),
+    "devices.init-containers-reuse-devices": Control(
+        "BlindTo Pod.spec.initContainers", ON_SECOND, release=NEWEST
+    ),
+    "devices.failed-binding-frees-extended-resource": Control(
+        "BlindToDeletionOf ResourceClaim", "denied to be bound", release=NEWEST
+    ),
+    "devices.device-takes-node-cpu[gate=on]": blind("ResourceSlice nodeAllocatableResources", ON_FIRST),
+    "devices.device-cpu-must-fit[as_its=overhead]": blind("ResourceSlice perContainer", NOT_REFUSED),
+    "devices.node-must-know-to-skip-preparation[gate=on]": blind(
+        "ResourceSlice skipNodeOperations", NOT_REFUSED
+    ),
 }
