@@ -116,6 +116,7 @@ def test_device_is_not_given_twice(world: World) -> None:
         allocated.wait_allocated()
         world.wait_for_sentinel()
 
-    pod.wait_bound(node)
+    world.wait_until("a pod to be bound", lambda: pod.is_bound or rival.is_bound, lambda: "both waited")
     wanted.expect_never_allocated()
+    pod.wait_bound(node)
     rival.wait_refused()

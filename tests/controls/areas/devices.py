@@ -1,3 +1,5 @@
+import json
+
 from tests.controls.control import NO_ERROR, NOT_REFUSED, ON_FIRST, ON_SECOND, STALLED, Control, of_release
 from tests.support.runs import NEWEST
 
@@ -10,6 +12,13 @@ def blind(field, says, **how):
     return Control(f"BlindToEvery {field}", says, **{"release": NEWEST, **how})
 
 
+def sees_devices(*names):
+    """Every slice has these, which are large, on one bus, and ready at once."""
+    attributes = {"acme.test/size": {"string": "large"}, "acme.test/bus": {"string": "a"}}
+    devices = [{"name": name, "attributes": attributes} for name in names]
+    return f"Sees ResourceSlice.spec.devices {json.dumps(devices, separators=(',', ':'))}"
+
+
 CONTROLS = {
     "devices.wait-for-volume-without-nomination": Control(
         "PreBindOrder DynamicResources VolumeBinding", "never to be allocated"
@@ -19,13 +28,15 @@ CONTROLS = {
     ),
     "devices.allocated-while-volume-waits": of_release("to be allocated, but"),
     "devices.failure-cancels-volume-wait": of_release(NO_ERROR),
-    "devices.request-decides-node[asks=selector]": Control("BlindToEvery ResourceClaim selectors", ON_SECOND),
+    "devices.request-decides-node[asks=selector]": Control(sees_devices("device-1"), ON_SECOND),
     "devices.newer-request-decides-node[asks=toleration]": blind("ResourceSlice taints", ON_SECOND),
     "devices.all-of-a-pool[pool=spans-nodes]": of_release("is currently being updated"),
     "devices.huge-counts-are-an-error": of_release("kube-scheduler to keep running"),
     "devices.falls-back-to-later-choice[gate=off]": Control("Fault", REFUSED_BY_SECOND, told={"gate": True}),
     "devices.first-choice-scores-higher": of_release(ON_SECOND),
-    "devices.lists-match-by-overlap[gate=on]": blind("ResourceClaim constraints", ON_SECOND),
+    "devices.lists-match-by-overlap[gate=on]": Control(
+        sees_devices("device-1", "device-2"), ON_SECOND, release=NEWEST
+    ),
     "devices.search-has-a-time-limit[gate=on]": Control(NO_DEVICES, "the search to time out"),
     "devices.shared-claim-keeps-pods-together": Control(NO_DEVICES, f"second {ON_SECOND}"),
     "devices.freed-device-wakes-pod[holder_is=deleted]": Control("BlindToUpdates ResourceClaim", STALLED),
@@ -41,7 +52,7 @@ CONTROLS = {
     "devices.capacity-is-shared-out[gate=on]": blind("ResourceSlice capacity", NOT_REFUSED),
     "devices.capacity-rounds-to-fractions[gate=on]": blind("ResourceSlice requestPolicy", NOT_REFUSED),
     "devices.capacity-by-full-name": blind(
-        "ResourceClaim capacity", "to be accepted by a node, but it was refused"
+        "ResourceSlice capacity", "to be accepted by a node, but it was refused"
     ),
     "devices.share-blocks-conflicting-claim[conflict=overlapping-partition]": blind(
         "ResourceSlice consumesCounters", ON_SECOND
@@ -55,15 +66,17 @@ CONTROLS = {
         'Sees DeviceTaintRule.spec.deviceSelector {"pool":"node-2"}', REFUSED_BY_SECOND, release=NEWEST
     ),
     "devices.taint-evicts-unless-tolerated[tolerates=no-execute]": blind(
-        "ResourceClaim tolerations", "tolerant never to be evicted"
+        "ResourceClaim tolerations", "tolerant never to be evicted", component="controller_manager"
     ),
     "devices.rule-evicts-from-extended-resource": blind(
         "Pod extendedResourceClaimStatus", "to be a DisruptionTarget", component="controller_manager"
     ),
-    "devices.binding-waits-for-conditions[gate=on]": blind(
-        "ResourceSlice bindingConditions", "never to be bound"
+    "devices.binding-waits-for-conditions[gate=on]": Control(
+        sees_devices("device-1"), "never to be bound", release=NEWEST
     ),
-    "devices.unready-device-is-given-up[device=fails]": blind("ResourceSlice bindingConditions", ON_SECOND),
+    "devices.unready-device-is-given-up[device=fails]": Control(
+        sees_devices("device-1"), ON_SECOND, release=NEWEST
+    ),
     "devices.driver-reports-in-the-claim[gate=on]": Control(
         "Fault", "the report to be dropped", told={"gate": False}, release=LAST_WITH_TAINTS_OFF
     ),
