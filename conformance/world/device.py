@@ -65,6 +65,7 @@ class Devices:
         self._context = context
         self.name = context.scope.unique_name("device")
         self.driver = manifests.device_driver(self.name)
+        self._slices: dict[str, str] = {}
         with context.action(f"create device class {self.name}"):
             # Before 1.34 this says that the API is not served.
             kind = context.scope.client.discover(kinds.DEVICE_CLASS.api_version, kinds.DEVICE_CLASS.name)
@@ -98,14 +99,18 @@ class Devices:
         *devices: Object,
         counters: Mapping[str, str] | None = None,
         spec: Object | None = None,
-    ) -> DeviceSlice:
+    ) -> None:
         """The node's pool: device-1, device-2 and so on, by default one. `spec` is laid over the slice's."""
         own: Object = {"pool": {"resourceSliceCount": 2 if counters else 1}}
         if counters:
             shared = [{"name": _COUNTER_SET, "counters": _counters(counters)}]
             self._slice(node, {**own, "sharedCounters": shared})
         own["devices"] = manifests.numbered("device", devices or [{}])
-        return self._slice(node, manifests.merged(own, spec or {}))
+        self._slices[str(node)] = self._slice(node, manifests.merged(own, spec or {}))
+
+    def slice_on(self, node: NodeOrName) -> DeviceSlice:
+        """The last that was published there."""
+        return DeviceSlice(self._context, self._slices[str(node)])
 
     def claim(
         self, *requests: Object, constraints: Sequence[Object] = (), name: str | None = None
@@ -145,11 +150,11 @@ class Devices:
         with self._context.action(f"create device taint rule {name}"):
             self._context.client.create(_TAINT_RULE, {"metadata": {"name": name}, "spec": spec})
 
-    def _slice(self, node: NodeOrName, spec: Object) -> DeviceSlice:
+    def _slice(self, node: NodeOrName, spec: Object) -> str:
         name = self._context.scope.unique_name("slice")
         manifest = manifests.device_slice(name, self.name, str(node), spec)
         check_kept(self._context, manifest, self._context.client.create(kinds.DEVICE_SLICE, manifest))
-        return DeviceSlice(self._context, name)
+        return name
 
 
 def _counters(amounts: Mapping[str, str]) -> Object:

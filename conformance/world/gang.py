@@ -1,6 +1,6 @@
 """A gang of pods, in whichever form the cluster's release has for one."""
 
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Protocol, Self
 
 from conformance.api.kinds import Kind, Object
 from conformance.base.errors import SetupError
@@ -10,11 +10,16 @@ from conformance.world.context import Context
 from conformance.world.handle import Handle
 from conformance.world.handles import handle_class
 
-if TYPE_CHECKING:
-    from conformance.world.builder import WorldBuilder
-
 _GROUP = "scheduling.k8s.io/"
 _COMPOSITE = "CompositePodGroup"
+
+
+class _World(Protocol):
+    _context: Context
+
+    def name(self, stem: str) -> str: ...
+
+    def priority_class(self, value: int, *, preempts: bool = True) -> str: ...
 
 
 class Gang:
@@ -53,7 +58,7 @@ class Gang:
     @classmethod
     def of(
         cls,
-        world: "WorldBuilder",
+        world: _World,
         size: int | None,
         *,
         name: str | None = None,

@@ -54,13 +54,13 @@ def test_pod_moves_to_another_device(world: World, device: str) -> None:
         world.scheduler.configure({"profiles": [{"pluginConfig": [limit]}]})
     first, second = world.nodes(2)
     devices = world.devices()
-    unready = devices.publish(first, SLOW)
+    devices.publish(first, SLOW)
     devices.publish(second, {"name": "spare"})
     claim = devices.claim()
     pod = world.pod(device_claims=[claim], rules=[prefers(first)])
     claim.wait_allocated("device-1")
 
-    unready.delete()
+    devices.slice_on(first).delete()
     if device == "fails":
         claim.report("Failed")
 

@@ -55,16 +55,16 @@ def test_list_attributes(world: World, gate: bool) -> None:
     """Two devices match if their lists share a value. With the gate off, a list is an error."""
     disjoint, overlapping = world.nodes(2)
     devices = world.devices()
-    wrong = devices.publish(disjoint, having(bus=["a", "b"]), having(bus=["c"]))
-    right = devices.publish(overlapping, having(bus=["a", "b"]), having(bus=["b", "c"]))
+    devices.publish(disjoint, having(bus=["a", "b"]), having(bus=["c"]))
+    devices.publish(overlapping, having(bus=["a", "b"]), having(bus=["b", "c"]))
     claim = devices.claim({"count": 2}, constraints=[{"matchAttribute": "acme.test/bus"}])
 
     pod = world.pod(device_claims=[claim], rules=[prefers(disjoint)])
 
     if not gate:
         pod.wait_attempt_failed()
-        wrong.delete()
-        right.republish(having(bus="b"), having(bus="b"))
+        devices.slice_on(disjoint).delete()
+        devices.slice_on(overlapping).republish(having(bus="b"), having(bus="b"))
     pod.wait_bound(overlapping)
 
 

@@ -61,14 +61,14 @@ def test_wake_ups(world: World, change: str) -> None:
     devices = world.devices()
     anything = {"cel": {"expression": f'device.driver == "{devices.driver}"'}}
     devices.change_class({"selectors": [anything, *Devices.selecting(size="large")["selectors"]]})
-    published = devices.publish(first, Devices.having(size="small"))
+    devices.publish(first, Devices.having(size="small"))
     pod = world.pod("blocked", device_claims=[devices.claim()])
     pod.wait_parked()
 
     if change == "slice-created":
         devices.publish(second, Devices.having(size="large"))
     elif change == "slice-updated":
-        published.republish(Devices.having(size="large"))
+        devices.slice_on(first).republish(Devices.having(size="large"))
     else:
         devices.change_class({"selectors": [anything]})
 

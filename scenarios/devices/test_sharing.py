@@ -100,12 +100,12 @@ def test_shares_are_remembered(world: World, conflict: str) -> None:
     devices = world.devices()
     device = shared("1Gi") | (WHOLE if conflict == "overlapping-partition" else {})
     pair = [device] if conflict == "device-made-exclusive" else [device, device]
-    published = devices.publish(node, *pair, counters={"cores": "2"})
+    devices.publish(node, *pair, counters={"cores": "2"})
     world.pod("holder", device_claims=[devices.claim(taking("1Gi"))]).wait_bound(node)
 
     with world.scheduler.stopped():
         if conflict == "device-made-exclusive":
-            published.republish({})
+            devices.slice_on(node).republish({})
         devices.publish(other, shared("1Gi"))
         claim = devices.claim({"allocationMode": "All"} if conflict == "all-devices" else {})
 

@@ -74,7 +74,8 @@ def test_eviction(world: World, tolerates: str) -> None:
     """A NoExecute taint evicts the pod that has the device, but not a pod whose claim tolerates it."""
     first, second = world.nodes(2)
     devices = world.devices()
-    slices = [devices.publish(first), devices.publish(second)]
+    for node in (first, second):
+        devices.publish(node)
     toleration = {
         "key": KEY,
         "operator": "Exists",
@@ -86,8 +87,8 @@ def test_eviction(world: World, tolerates: str) -> None:
     victim = world.pod("victim", device_claims=claims[1:])
     victim.wait_bound(second)
 
-    for each in slices:
-        each.republish({"taints": [{"key": KEY, "effect": "NoExecute"}]})
+    for node in (first, second):
+        devices.slice_on(node).republish({"taints": [{"key": KEY, "effect": "NoExecute"}]})
 
     victim.wait_evicted()
     claims[1].wait_deallocated()

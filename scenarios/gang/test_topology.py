@@ -139,7 +139,7 @@ def test_children_share_their_parents_rack(world: World) -> None:
 def test_whole_tree_is_evicted(world: World) -> None:
     """A composite preempts for all its groups, and evicts the whole of one with disruption mode `all`."""
     nodes = world.nodes(2)
-    together = {"disruptionMode": {"all": {}}}
+    together: dict[str, object] = {"disruptionMode": {"all": {}}}
     low, high = (
         Gang.of(world, 2, composite=True, spec=together),
         Gang.of(world, 2, composite=True, priority=100),
