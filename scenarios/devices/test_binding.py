@@ -2,7 +2,7 @@
 
 import pytest
 
-from conformance import Ability, World, prefers, scenario
+from conformance import NOMINATE, Ability, World, prefers, scenario
 
 NEEDS = [Ability.INSTALL_DRIVER]
 FEATURE = ["https://github.com/kubernetes/enhancements/issues/5007"]
@@ -12,6 +12,7 @@ SLOW = {"bindsToNode": True, "bindingConditions": ["Attached"], "bindingFailureC
 @scenario(
     "devices.binding-waits-for-conditions",
     since="1.36",
+    gates={NOMINATE: True},
     vary={"gate": "kube-scheduler:DRADeviceBindingConditions"},
     needs=NEEDS,
     upstream=FEATURE,
