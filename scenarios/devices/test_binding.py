@@ -42,6 +42,7 @@ def test_pod_is_held_until_the_device_is_ready(world: World, gate: bool) -> None
 
 @scenario(
     "devices.unready-device-is-given-up",
+    gates={"DRAResourceClaimDeviceStatus": True},
     since="1.36",
     needs=[*NEEDS, Ability.CONFIGURE_SCHEDULER],
     upstream=FEATURE,

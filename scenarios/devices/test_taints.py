@@ -64,6 +64,7 @@ def test_rule_without_selector(world: World) -> None:
 
 @scenario(
     "devices.taint-evicts-unless-tolerated",
+    gates={"DRADeviceTaints": True},
     since="1.36",
     controllers=CONTROLLERS,
     needs=NEEDS,
