@@ -16,6 +16,7 @@ gates_since:
   WatchListClient: "1.30"
   NominatedNodeNameForExpectation: "1.34"
   ClearingNominatedNodeNameAfterBinding: "1.34"
+  DRAFractionalCapacityRange: "1.37"
 # After the last release that had a gate, a scenario that wants it on runs without it.
 gates_until:
   MinDomainsInPodTopologySpread: "1.31"

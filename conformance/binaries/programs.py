@@ -15,7 +15,8 @@ from conformance.base.logs import error_lines
 from conformance.base.versions import Version
 
 _VERSION = re.compile(r"^(?:Kubernetes v|etcd Version: )(\S+)", re.MULTILINE)
-_GATE = re.compile(r"^\s+(?:kube:)?(\w+)=true\|false \((\w+).*default=(true|false)", re.MULTILINE)
+# A second default on the line is for a later --min-compatibility-version.
+_GATE = re.compile(r"^\s+(?:kube:)?(\w+)=true\|false \((\w+).*?default=(true|false)", re.MULTILINE)
 _DEPENDENCY = re.compile(r"\w+ is enabled, but depends on features that are disabled: \[[\w ]+\]")
 # These would point a component at another cluster, or change it behind the flags' back.
 _FOREIGN_SETTINGS = re.compile(r"KUBECONFIG$|KUBERNETES_(SERVICE_|MASTER$)|ETCD_|(?i:(https?|all)_proxy)$")

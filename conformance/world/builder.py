@@ -192,9 +192,35 @@ class WorldBuilder(WorldCore):
             devices.publish(str(on))
         return devices.claim()
 
-    def gang(self, size: int) -> Gang:
-        """A group of pods that are bound only once `size` of them have a node. Needs 1.35."""
-        return Gang(self._context, size)
+    def gang(
+        self,
+        size: int | None,
+        *,
+        name: str | None = None,
+        priority: int = 0,
+        preempts: bool = True,
+        within: str | None = None,
+        composite: bool = False,
+        parent: Gang | str | None = None,
+        spec: Object | None = None,
+    ) -> Gang:
+        """A group of pods that are bound only once `size` of them have a node. Needs 1.35; the rest, 1.36.
+
+        With no `size` its members are placed one by one. They share its priority and claims. `within` is the
+        node label that they must agree on. A `composite` has for members the groups whose `parent` it is.
+        """
+        name, own = name or self.name("gang"), dict(spec or {})
+        if priority:
+            own["priorityClassName"] = self.priority_class(priority, preempts=preempts)
+        if not preempts:
+            own["preemptionPolicy"] = "Never"
+        if within:
+            own["schedulingConstraints"] = {"topology": [{"key": within}]}
+        if parent:
+            own["parentCompositePodGroupName"] = str(parent)
+        if parent or composite:
+            own["workloadRef"] = {"workloadName": "workload", "templateName": name}
+        return Gang(self._context, size, own, name, composite)
 
     def held_filter(self) -> HeldFilter:
         """Give the scheduler an extender that can hold an attempt. Call it before the first pod."""

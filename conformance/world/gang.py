@@ -1,6 +1,6 @@
 """A gang of pods, in whichever form the cluster's release has for one."""
 
-from typing import ClassVar, Protocol, Self
+from typing import ClassVar
 
 from conformance.api.kinds import Kind, Object
 from conformance.base.errors import SetupError
@@ -12,14 +12,6 @@ from conformance.world.handles import handle_class
 
 _GROUP = "scheduling.k8s.io/"
 _COMPOSITE = "CompositePodGroup"
-
-
-class _World(Protocol):
-    _context: Context
-
-    def name(self, stem: str) -> str: ...
-
-    def priority_class(self, value: int, *, preempts: bool = True) -> str: ...
 
 
 class Gang:
@@ -54,38 +46,6 @@ class Gang:
             self.rule |= {key: own[key] for key in ("priorityClassName", "resourceClaims") if key in own}
         with context.action(f"create {self._kind.name} {self.name}" + f", a gang of {size}" * bool(size)):
             context.client.create(self._kind, {"metadata": {"name": self.name}, "spec": own})
-
-    @classmethod
-    def of(
-        cls,
-        world: _World,
-        size: int | None,
-        *,
-        name: str | None = None,
-        priority: int = 0,
-        preempts: bool = True,
-        within: str | None = None,
-        composite: bool = False,
-        parent: "Gang | str | None" = None,
-        spec: Object | None = None,
-    ) -> Self:
-        """From 1.36. With no `size` its members are placed one by one. They share its priority and claims.
-
-        `within` is the node label that they must agree on. A `composite` has for members the groups whose
-        `parent` it is.
-        """
-        name, own = name or world.name("gang"), dict(spec or {})
-        if priority:
-            own["priorityClassName"] = world.priority_class(priority, preempts=preempts)
-        if not preempts:
-            own["preemptionPolicy"] = "Never"
-        if within:
-            own["schedulingConstraints"] = {"topology": [{"key": within}]}
-        if parent:
-            own["parentCompositePodGroupName"] = str(parent)
-        if parent or composite:
-            own["workloadRef"] = {"workloadName": "workload", "templateName": name}
-        return cls(world._context, size, own, name, composite)
 
     def __str__(self) -> str:
         return self.name

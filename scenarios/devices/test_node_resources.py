@@ -87,7 +87,7 @@ def test_claim_of_a_failed_attempt_is_deleted(world: World) -> None:
     since="1.38",
     gates=SERVED,
     vary={"gate": NODE_ALLOCATABLE},
-    needs=[*NEEDS, Ability.SERVE_ALL_APIS],
+    needs=NEEDS,
 )
 def test_node_allocatable(world: World, gate: bool) -> None:
     """The CPUs that a device stands for are lost to other pods, unless the gate is off."""
@@ -116,7 +116,7 @@ THREE_CPUS: dict[str, dict[str, Any]] = {
     "devices.device-cpu-must-fit",
     since="1.38",
     gates={**SERVED, NODE_ALLOCATABLE: True},
-    needs=[*NEEDS, Ability.SERVE_ALL_APIS],
+    needs=NEEDS,
 )
 @pytest.mark.parametrize("as_its", THREE_CPUS)
 def test_cpu_of_device_and_container_add_up(world: World, as_its: str) -> None:

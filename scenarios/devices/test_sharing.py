@@ -64,7 +64,8 @@ def test_consumable_capacity(world: World, gate: bool) -> None:
 
 @scenario(
     "devices.capacity-rounds-to-fractions",
-    since="1.38",
+    since="1.37",
+    gates={"kube-apiserver:DRAFractionalCapacityRange": True},
     vary={"gate": FRACTIONS},
     needs=NEEDS,
 )

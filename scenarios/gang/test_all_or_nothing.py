@@ -71,7 +71,7 @@ def test_room_stays_free_for_others(world: World, gate: bool) -> None:
 def test_group_does_not_need_every_member(world: World, policy: str) -> None:
     """A member that does not fit holds up neither a gang that is complete without it, nor a basic group."""
     (node,) = world.nodes(1)
-    gang = Gang.of(world, 2 if policy == "gang" else None)
+    gang = world.gang(2 if policy == "gang" else None)
     with world.scheduler.stopped():
         ballast = world.pod("ballast", share=0.5, on=node)
         large = world.pod("large", rules=[gang.rule], share=0.6)

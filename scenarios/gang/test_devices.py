@@ -36,7 +36,7 @@ def test_members_meet_at_their_groups_device(world: World, gate: bool) -> None:
     """Members go to their group's device, which is reserved for the group, or with the gate off for each."""
     other, node = world.nodes(2)
     claim = world.device_claim(on=node)
-    gang = Gang.of(world, 2, spec={"resourceClaims": [{"name": "shared", "resourceClaimName": claim.name}]})
+    gang = world.gang(2, spec={"resourceClaims": [{"name": "shared", "resourceClaimName": claim.name}]})
 
     members = [world.pod(rules=[gang.rule, prefers(other)]) for _ in range(2)]
 
@@ -58,7 +58,7 @@ def test_groups_claim_is_allocated_anew(world: World) -> None:
     for node in (old, new):
         devices.publish(node)
     claim = devices.claim()
-    gang = Gang.of(world, 1, spec={"resourceClaims": [{"name": "shared", "resourceClaimName": claim.name}]})
+    gang = world.gang(1, spec={"resourceClaims": [{"name": "shared", "resourceClaimName": claim.name}]})
     first = world.pod("first", rules=[gang.rule, prefers(old)])
     first.wait_bound(old)
     first.delete(force=True)

@@ -23,7 +23,7 @@ def test_gang_evicts_only_what_it_must(world: World) -> None:
     bystander = world.pod("bystander", share=0.1, on=nodes[0])
     victims[1].wait_running()
     victims[1].hold_termination()
-    gang = Gang.of(world, 2, priority=100)
+    gang = world.gang(2, priority=100)
     members = [world.pod(rules=[gang.rule, only_on(node)], share=0.6) for node in nodes]
 
     for member, node, victim in zip(members, nodes, victims, strict=True):
@@ -45,7 +45,7 @@ def test_no_eviction_for_half_a_gang(world: World) -> None:
     first, second = world.nodes(2)
     victim = world.pod("victim", share=0.6, on=first)
     superior = world.pod("superior", share=0.6, on=second, priority=200)
-    gang = Gang.of(world, 2, priority=100)
+    gang = world.gang(2, priority=100)
     members = [world.pod(rules=[gang.rule], share=0.6) for _ in range(2)]
     for member in members:
         member.wait_refused()
@@ -63,7 +63,7 @@ def test_gang_that_may_not_preempt(world: World) -> None:
     """A gang whose preemption policy is Never waits for room."""
     (node,) = world.nodes(1)
     holder = world.pod("holder", share=0.6, on=node)
-    gang = Gang.of(world, 1, priority=100, preempts=False)
+    gang = world.gang(1, priority=100, preempts=False)
     member = world.pod(rules=[gang.rule], share=0.6)
     member.wait_refused()
     world.wait_for_sentinel()
@@ -81,7 +81,7 @@ def test_stale_nominations_are_cleared(world: World) -> None:
     victim = world.pod("victim", share=0.6, on=nodes[1])
     victim.wait_running()
     victim.hold_termination()
-    gang = Gang.of(world, 2, priority=100)
+    gang = world.gang(2, priority=100)
     members = [world.pod(rules=[gang.rule, only_on(node)], share=0.6) for node in nodes]
     for member, node in zip(members, nodes, strict=True):
         member.wait_nominated(node)
@@ -111,7 +111,7 @@ def test_lower_nominee_loses_the_node(world: World) -> None:
     with world.given():
         nominee.wait_nominated(node)
         slow.wait_terminating()
-    gang = Gang.of(world, 1, priority=100)
+    gang = world.gang(1, priority=100)
     member = world.pod("member", rules=[gang.rule], share=0.9)
 
     member.wait_nominated(node)
@@ -126,7 +126,7 @@ def test_lower_nominee_loses_the_node(world: World) -> None:
 def test_victims_peer_follows_the_mode(world: World, mode: str) -> None:
     """Preempting one member evicts its peer on another node only if the group's disruption mode is `all`."""
     other, node = world.nodes(2)
-    gang = Gang.of(world, 2, spec={"disruptionMode": {mode: {}}})
+    gang = world.gang(2, spec={"disruptionMode": {mode: {}}})
     world.pod("superior", share=0.6, on=other, priority=200)
     peer = world.pod("peer", rules=[gang.rule], on=other)
     victim = world.pod("victim", rules=[gang.rule], share=0.6, on=node)

@@ -27,7 +27,7 @@ def test_no_member_is_bound_before_the_last_exists(world: World) -> None:
 def test_member_of_no_group_waits(world: World, group: str) -> None:
     """A pod waits for as long as the group that it names does not exist."""
     _, node = world.nodes(2)
-    old = Gang.of(world, 2, name="crew").group if group == "deleted" else None
+    old = world.gang(2, name="crew").group if group == "deleted" else None
     pod = world.pod(rules=[prefers(node)], spec={"schedulingGroup": {"podGroupName": "crew"}})
     world.wait_for_sentinel()
     if old:
@@ -36,7 +36,7 @@ def test_member_of_no_group_waits(world: World, group: str) -> None:
         old.wait_gone()
     pod.expect_never_bound()
 
-    Gang.of(world, 1, name="crew")
+    world.gang(1, name="crew")
     pod.wait_bound(node)
 
 

@@ -27,7 +27,7 @@ def expect_on(world: World, pods: list[Pod], nodes: list[Node]) -> None:
 def test_gang_takes_the_rack_that_fits_it(world: World, gate: bool) -> None:
     """A gang goes to the one rack that takes all its members. With the gate off, it is split."""
     (small,), large = racks(world, 1, 2)
-    gang = Gang.of(world, 2, within=RACK)
+    gang = world.gang(2, within=RACK)
 
     members = [world.pod(rules=[gang.rule, prefers(node)], share=0.6) for node in (small, large[0])]
 
@@ -38,7 +38,7 @@ def test_gang_takes_the_rack_that_fits_it(world: World, gate: bool) -> None:
 def test_bound_members_decide_the_rack(world: World) -> None:
     """A later member waits for room in the rack of its peers, though another rack is empty."""
     _, (node,) = racks(world, 1, 1)
-    gang = Gang.of(world, 1, within=RACK)
+    gang = world.gang(1, within=RACK)
     world.pod("peer", rules=[gang.rule], on=node)
     ballast = world.pod("ballast", share=0.6, on=node)
     late = world.pod("late", rules=[gang.rule], share=0.6)
@@ -52,7 +52,7 @@ def test_bound_members_decide_the_rack(world: World) -> None:
 def test_racks_are_packed(world: World) -> None:
     """Of two racks that fit a gang the fuller is chosen, although a single pod would go to the emptier."""
     _, (fuller,) = racks(world, 1, 1)
-    gang = Gang.of(world, 2, within=RACK)
+    gang = world.gang(2, within=RACK)
     world.pod("ballast", share=0.5, on=fuller)
 
     members = [world.pod(rules=[gang.rule], share=0.2) for _ in range(2)]
@@ -65,7 +65,7 @@ def test_free_node_in_another_rack_is_of_no_use(world: World) -> None:
     """A gang preempts to have one rack, although it would fit across two."""
     _, large = racks(world, 1, 2)
     victim = world.pod("victim", share=0.6, on=large[0])
-    gang = Gang.of(world, 2, within=RACK, priority=100)
+    gang = world.gang(2, within=RACK, priority=100)
 
     members = [world.pod(rules=[gang.rule], share=0.6) for _ in range(2)]
 
@@ -79,8 +79,8 @@ def test_free_node_in_another_rack_is_of_no_use(world: World) -> None:
 def test_child_waits_for_its_sibling(world: World, gate: bool) -> None:
     """A group that fits waits until its sibling fits too. With the gate off, it binds alone."""
     (node,) = world.nodes(1)
-    parent = Gang.of(world, 2, composite=True)
-    children = [Gang.of(world, 1, parent=parent) for _ in range(2)]
+    parent = world.gang(2, composite=True)
+    children = [world.gang(1, parent=parent) for _ in range(2)]
     ballast = world.pod("ballast", share=0.6, on=node)
     small = world.pod("small", rules=[children[0].rule], share=0.1)
     large = world.pod("large", rules=[children[1].rule], share=0.6)
@@ -105,16 +105,16 @@ def test_child_waits_for_its_sibling(world: World, gate: bool) -> None:
 def test_incomplete_tree_is_not_tried(world: World, change: str) -> None:
     """A member waits until every group above it exists and has enough children."""
     _, node = world.nodes(2)
-    root = None if change == "root-created" else Gang.of(world, 2, name="root", composite=True)
-    middle = Gang.of(world, 1, composite=True, parent="root")
-    member = world.pod("member", rules=[Gang.of(world, 1, parent=middle).rule, prefers(node)])
+    root = None if change == "root-created" else world.gang(2, name="root", composite=True)
+    middle = world.gang(1, composite=True, parent="root")
+    member = world.pod("member", rules=[world.gang(1, parent=middle).rule, prefers(node)])
     world.wait_for_sentinel()
     member.expect_never_bound()
 
     if root is None:
-        root = Gang.of(world, 1, name="root", composite=True)
+        root = world.gang(1, name="root", composite=True)
     elif change == "sibling-created":
-        world.pod("cousin", rules=[Gang.of(world, 1, parent=root).rule])
+        world.pod("cousin", rules=[world.gang(1, parent=root).rule])
     else:
         root.resize(1)
     member.wait_bound(node)
@@ -125,8 +125,8 @@ def test_incomplete_tree_is_not_tried(world: World, change: str) -> None:
 def test_children_share_their_parents_rack(world: World) -> None:
     """The groups of a composite go to one rack together: the fuller of those that fit them all."""
     _, _, fuller = racks(world, 1, 2, 2)
-    parent = Gang.of(world, 2, composite=True, within=RACK)
-    children = [Gang.of(world, 1, parent=parent) for _ in range(2)]
+    parent = world.gang(2, composite=True, within=RACK)
+    children = [world.gang(1, parent=parent) for _ in range(2)]
     for node in fuller:
         world.pod(share=0.3, on=node)
 
@@ -141,11 +141,11 @@ def test_whole_tree_is_evicted(world: World) -> None:
     nodes = world.nodes(2)
     together: dict[str, object] = {"disruptionMode": {"all": {}}}
     low, high = (
-        Gang.of(world, 2, composite=True, spec=together),
-        Gang.of(world, 2, composite=True, priority=100),
+        world.gang(2, composite=True, spec=together),
+        world.gang(2, composite=True, priority=100),
     )
-    lower = [Gang.of(world, 1, parent=low, spec=together) for _ in nodes]
-    higher = [Gang.of(world, 1, parent=high, priority=100) for _ in nodes]
+    lower = [world.gang(1, parent=low, spec=together) for _ in nodes]
+    higher = [world.gang(1, parent=high, priority=100) for _ in nodes]
     victim = world.pod("victim", rules=[lower[0].rule], share=0.6, on=nodes[0])
     cousin = world.pod("cousin", rules=[lower[1].rule], on=nodes[1])
 
