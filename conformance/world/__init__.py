@@ -18,7 +18,7 @@ from conformance.world.budget import Budget
 from conformance.world.capacity import Capacity
 from conformance.world.claim import Claim, Volume
 from conformance.world.component import Component
-from conformance.world.device import DeviceClaim, Devices
+from conformance.world.device import DeviceClaim, Devices, DeviceSlice
 from conformance.world.gang import Gang
 from conformance.world.handle import Handle
 from conformance.world.held_filter import HeldFilter
@@ -33,8 +33,8 @@ from conformance.world.world import World
 # fmt: off
 __all__ = [
     "Ability", "Applied", "AttachableStorage", "Attachment", "Budget", "Capacity", "Chart", "Claim",
-    "CloudStorage", "Component", "CsiNode", "DaemonSet", "Deployment", "DeviceClaim", "Devices", "Gang",
-    "Handle", "HeldFilter", "Job", "Namespace", "NamespacedClient", "Node", "NodeGroup", "Pod", "Provisioner",
-    "Release", "ReplicaSet", "RunningProgram", "ScriptedAttachableStorage", "ScriptedStorage", "StatefulSet",
-    "Storage", "StorageApi", "Volume", "World",
+    "CloudStorage", "Component", "CsiNode", "DaemonSet", "Deployment", "DeviceClaim", "DeviceSlice",
+    "Devices", "Gang", "Handle", "HeldFilter", "Job", "Namespace", "NamespacedClient", "Node", "NodeGroup",
+    "Pod", "Provisioner", "Release", "ReplicaSet", "RunningProgram", "ScriptedAttachableStorage",
+    "ScriptedStorage", "StatefulSet", "Storage", "StorageApi", "Volume", "World",
 ]

@@ -9,7 +9,12 @@ CONTROLLERS = ["resource-claim-controller"]
 PULL = "https://github.com/kubernetes/kubernetes/pull/"
 
 
-@scenario("devices.shared-claim-keeps-pods-together", since="1.34", needs=NEEDS)
+@scenario(
+    "devices.shared-claim-keeps-pods-together",
+    since="1.34",
+    gates={"DynamicResourceAllocation": True},
+    needs=NEEDS,
+)
 def test_second_pod_follows_the_allocation(world: World) -> None:
     """A second pod of an allocated claim goes to that device's node, although it prefers a free device."""
     other, node = world.nodes(2)
