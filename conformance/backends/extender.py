@@ -1,32 +1,49 @@
-"""The fake scheduler extender. It passes every node and victim, but can take long over one pod."""
+"""The fake scheduler extender. Unless told otherwise it passes every node and victim. It can hold a pod."""
 
 import contextlib
 import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import orjson
 
-from conformance.api import objects
+from conformance.api import kinds, objects
+from conformance.api.client import ApiError
 from conformance.api.kinds import Object
-from conformance.history.recorder import Recorder
+from conformance.backends.scope import Scope
 
 _LOOPBACK = "127.0.0.1"
 _STOP_CHECK_S = 0.05
 
 
+@dataclass(frozen=True)
+class Script:
+    """`Scheduler.add_extender` says what each does."""
+
+    refuses: Sequence[str] = ()
+    scores: Mapping[str, int] = field(default_factory=dict)
+    blockers: Sequence[Object] = ()
+    binds: bool = False
+    fails_once: str = ""
+
+
 class Extender(ThreadingHTTPServer):
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, scope: Scope, script: Script) -> None:
         super().__init__((_LOOPBACK, 0), _Handler)
-        self._recorder = recorder
+        self._client, self._recorder, self._script = scope.client, scope.recorder, script
+        self._failing = script.fails_once
         self._held: str | None = None
         self._released = threading.Event()
         self.is_holding = False
-        self.configuration = {
+        self.configuration: Object = {
             "urlPrefix": f"http://{_LOOPBACK}:{self.server_port}",
             "filterVerb": "filter",
             # A pod that fits nowhere is not passed to an extender's filter.
             "preemptVerb": "preempt",
+            **({"prioritizeVerb": "prioritize", "weight": 10} if script.scores else {}),
+            **({"bindVerb": "bind"} if script.binds else {}),
             "nodeCacheCapable": True,
             "httpTimeout": "1h",
         }
@@ -46,13 +63,61 @@ class Extender(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def answer(self, question: Object) -> Object:
+    def answer(self, verb: str, question: Object) -> tuple[HTTPStatus, object]:
+        if verb == self._failing:
+            self._failing = ""
+            self._recorder.action("extender", f"fail a call to {verb}")
+            return HTTPStatus.INTERNAL_SERVER_ERROR, {}
+        if verb == "bind":
+            return HTTPStatus.OK, self._bind(question)
         pod, released = objects.name(question["Pod"]), self._released
         if pod == self._held:
             self.is_holding = True
             self._recorder.action("extender", f"hold the attempt of pod {pod}")
             released.wait()
-        return {key: question[key] for key in ("NodeNames", "NodeNameToMetaVictims") if key in question}
+        verbs = {"filter": self._filter, "prioritize": self._prioritize, "preempt": self._preempt}
+        return HTTPStatus.OK, verbs[verb](question)
+
+    def _filter(self, question: Object) -> Object:
+        # The history may lag behind the scheduler.
+        present = [pod for pod in self._script.blockers if self._client.get(kinds.POD.path_of(pod))]
+        refused = {*self._script.refuses, *map(objects.bound_node, present)}
+        names = _node_names(question)
+        failed = {"FailedNodes": {name: "the extender refused it" for name in names if name in refused}}
+        if question["Nodes"]:
+            nodes = [node for node in question["Nodes"]["items"] if objects.name(node) not in refused]
+            return {"Nodes": {"items": nodes}, **failed}
+        return {"NodeNames": [name for name in names if name not in refused], **failed}
+
+    def _prioritize(self, question: Object) -> object:
+        return [{"Host": name, "Score": self._script.scores.get(name, 0)} for name in _node_names(question)]
+
+    def _preempt(self, question: Object) -> Object:
+        candidates = question["NodeNameToMetaVictims"] or {
+            node: victims | {"Pods": [{"UID": objects.uid(pod)} for pod in victims["Pods"] or []]}
+            for node, victims in question["NodeNameToVictims"].items()
+        }
+        for pod in self._script.blockers:
+            if victims := candidates.get(objects.bound_node(pod)):
+                victims["Pods"].append({"UID": objects.uid(pod)})
+        kept = {node: victims for node, victims in candidates.items() if node not in self._script.refuses}
+        return {"NodeNameToMetaVictims": kept}
+
+    def _bind(self, question: Object) -> Object:
+        pod, node = question["PodName"], question["Node"]
+        self._recorder.action("extender", f"bind pod {pod} to {node}")
+        metadata = {"name": pod, "annotations": {"conformance.test/bound-by": "extender"}}
+        binding = {"metadata": metadata, "target": {"kind": "Node", "name": node}}
+        try:
+            self._client.request("POST", f"{kinds.POD.path(question['PodNamespace'], pod)}/binding", binding)
+        except ApiError as error:
+            return {"Error": error.message}
+        return {}
+
+
+def _node_names(question: Object) -> list[str]:
+    """An extender with no cache of nodes is sent the whole objects."""
+    return question["NodeNames"] or [objects.name(node) for node in question["Nodes"]["items"]]
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -62,10 +127,10 @@ class _Handler(BaseHTTPRequestHandler):
         # The scenario may kill the scheduler at any moment.
         with contextlib.suppress(OSError, orjson.JSONDecodeError):
             question = orjson.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            answer = orjson.dumps(self.server.answer(question))
-            self.send_response(HTTPStatus.OK)
+            status, answer = self.server.answer(self.path.strip("/"), question)
+            self.send_response(status)
             self.end_headers()
-            self.wfile.write(answer)
+            self.wfile.write(orjson.dumps(answer))
 
     def log_message(self, format: str, *args: object) -> None:
         """The history is the log."""

@@ -1,11 +1,13 @@
 """Holding the scheduler between its snapshot of the cluster and Reserve, which no API object can do."""
 
-import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from conformance.api import kinds, manifests
-from conformance.backends.extender import Extender
+from conformance.api.kinds import Object
+from conformance.api.metrics import Samples
+from conformance.backends.extender import Extender, Script
 from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError
 from conformance.base.polling import poll
@@ -13,19 +15,28 @@ from conformance.providers.abilities import Ability
 from conformance.world.context import Context
 
 
+def start_extender(context: Context, script: Script, fields: Object) -> Extender:
+    """The scheduler calls it from its next start on, after any that it has already."""
+    if Ability.HOLD_FILTER not in context.scope.cluster.spec.needs:
+        raise SetupError(
+            "An extender, such as a held filter, has to be declared: needs=[Ability.HOLD_FILTER]."
+        )
+    if context.scope.cluster.is_running(SCHEDULER):
+        raise SetupError(
+            "The scheduler is already running. Add a held filter or an extender before the first pod."
+        )
+    extender = Extender(context.scope, script)
+    context.scope.cleanup.callback(extender.stop)
+    launch = context.launches[SCHEDULER]
+    extenders = [*launch.scheduler.get("extenders", []), extender.configuration | fields]
+    context.launches[SCHEDULER] = replace(launch, scheduler={**launch.scheduler, "extenders": extenders})
+    return extender
+
+
 class HeldFilter:
     def __init__(self, context: Context) -> None:
-        if Ability.HOLD_FILTER not in context.scope.cluster.spec.needs:
-            raise SetupError("A held filter has to be declared: needs=[Ability.HOLD_FILTER].")
-        if context.scope.cluster.is_running(SCHEDULER):
-            raise SetupError(
-                "The scheduler is already running. Call world.held_filter() before the first pod."
-            )
         self._context = context
-        self._extender = Extender(context.recorder)
-        context.scope.cleanup.callback(self._extender.stop)
-        configured = {"extenders": [self._extender.configuration]}
-        context.launches[SCHEDULER] = dataclasses.replace(context.launches[SCHEDULER], scheduler=configured)
+        self._extender = start_extender(context, Script(), {})
 
     @contextmanager
     def holding(self, pod_name: str) -> Iterator[None]:
@@ -49,17 +60,20 @@ class HeldFilter:
             )
 
     def _wait_informed(self) -> None:
-        """Pod changes reach the scheduler in order, so it knows them all once it has queued a later pod."""
-        queued = self._context.scope.cluster.inspect().scheduler_queue_length()
-        marker = self._context.scope.name("marker")
+        """Pod changes reach the scheduler in order, so it knows them all once it has queued a later pod.
+
+        That one is gated, so that no other pod of the block can be mistaken for it.
+        """
+        scope = self._context.scope
+        marker = scope.name("marker")
+        spec = manifests.pod_spec() | {"schedulingGates": [{"name": "conformance.test/marker"}]}
         with self._context.action(f"create pod {marker}"):
-            self._context.client.create(
-                kinds.POD, {"metadata": {"name": marker}, "spec": manifests.pod_spec()}
-            )
-        if not poll(
-            lambda: self._context.scope.cluster.inspect().scheduler_queue_length() > queued,
-            self._context.scope.timeout_s,
-        ):
-            raise SetupError(
-                f"The scheduler did not queue pod {marker} in {self._context.scope.timeout_s:g} s."
-            )
+            self._context.client.create(kinds.POD, {"metadata": {"name": marker}, "spec": spec})
+        gated = sum(bool(pod["spec"].get("schedulingGates")) for pod in self._context.recorder.all(kinds.POD))
+
+        def is_queued() -> bool:
+            pending = Samples.read(scope.cluster.inspect().metrics(SCHEDULER), "scheduler_pending_pods")
+            return pending.total(queue="gated") >= gated
+
+        if not poll(is_queued, scope.timeout_s):
+            raise SetupError(f"The scheduler did not queue pod {marker} in {scope.timeout_s:g} s.")

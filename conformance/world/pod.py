@@ -1,7 +1,7 @@
 """A pod, as a scenario sees it."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +14,8 @@ from conformance.api.client import ApiError
 from conformance.api.kinds import Object
 from conformance.base.errors import failure
 from conformance.history import format as entries
-from conformance.world import eviction, stalls
+from conformance.providers.abilities import Ability
+from conformance.world import eviction, resizing, stalls
 from conformance.world.context import Context
 from conformance.world.handle import Handle
 from conformance.world.node import Node, NodeOrName, name_of
@@ -126,6 +127,44 @@ class Pod(Handle):
         self._wait("to be a DisruptionTarget", _is_disruption_target)
         self._context.wait(f"{self._title} to be deleted", self._is_leaving, self._seen, self._details)
 
+    def wait_preempting(
+        self, node: NodeOrName, victims: Sequence["Pod"], spared: Sequence["Pod"] = ()
+    ) -> None:
+        """Wait until its next refusal nominates it to this node, and these victims are evicted."""
+        nominated = self.wait_refused().nominated
+        expected = f"{self._title} to preempt on {node}"
+        with self._context.expectation(expected):
+            if nominated != str(node):
+                seen = f"it chose {nominated}" if nominated else f"it chose no node: {self.scheduler_said}"
+                raise failure(expected, seen, self._details())
+
+        def evicted() -> str:
+            return " and ".join(each.name for each in (*victims, *spared) if each._is_leaving()) or "nobody"
+
+        self._context.wait(
+            f"{self._title} to evict {' and '.join(map(str, victims))}",
+            lambda: all(map(Pod._is_leaving, victims)),
+            lambda: f"it had evicted {evicted()}",
+            self._details,
+            lambda: any(map(Pod._is_leaving, spared)),
+        )
+        for victim in victims:
+            victim.wait_evicted()
+
+    def wait_replacing(
+        self, node: NodeOrName, victims: Sequence["Pod"], spared: Sequence["Pod"] = ()
+    ) -> None:
+        """`wait_preempting`, then let the victims end, and wait until it is bound with nobody else evicted.
+
+        Hold their termination beforehand: before 1.38 a victim that goes at once can strand its preemptor.
+        """
+        self.wait_preempting(node, victims, spared)
+        for victim in victims:
+            victim.finish_termination()
+        self.wait_bound(node)
+        for other in spared:
+            other.expect_never_evicted()
+
     def wait_refused(self) -> FailedAttempt:
         """Wait until the scheduler reports that the pod fits nowhere."""
         return self._wait_reported("Unschedulable")
@@ -208,6 +247,23 @@ class Pod(Handle):
             binding = {"metadata": {"name": self.name}, "target": {"kind": "Node", "name": str(node)}}
             self._context.scope.client.request("POST", f"{self._path}/binding", binding)
 
+    def resize(self, requests: Mapping[str, str], *, whole: bool = False) -> None:
+        """Ask for new requests in place: for its main container, or for the `whole` pod. Needs 1.33.
+
+        Its fake kubelet goes on reporting the old ones until `finish_resize`.
+        """
+        self._report_resources(f"report the resources of {self._title}")
+        changes = resizing.request(self.latest, requests, whole)
+        self._patch(f"resize {self._title} to {dict(requests)}", changes, "resize")
+
+    def postpone_resize(self, reason: str = "Deferred") -> None:
+        """Its fake kubelet says that the resize does not fit now, or with "Infeasible" that it never will."""
+        action = f"report the resize of {self._title} as {reason}"
+        self._patch(action, resizing.postponement(self.latest, reason), "status")
+
+    def finish_resize(self) -> None:
+        self._report_resources(f"let {self._title} finish its resize")
+
     def succeed(self) -> None:
         """Let it run to its end."""
         with self._context.action(f"let {self._title} succeed"):
@@ -242,6 +298,12 @@ class Pod(Handle):
             finally:
                 done.set()
             churner.result()
+
+    def _report_resources(self, action: str) -> None:
+        self._context.scope.require(Ability.SIZE_NODE)
+        with self._context.given():
+            self.wait_running()
+        self._patch(action, resizing.report(self.latest), "status")
 
     def _refusal_to_nominate(self, node: NodeOrName) -> str | None:
         try:

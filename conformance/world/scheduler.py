@@ -1,19 +1,23 @@
 """The scheduler, as a scenario sees it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
+from conformance.api.metrics import Samples
+from conformance.backends.extender import Script
 from conformance.base.components import SCHEDULER, program_of
-from conformance.base.errors import SetupError
+from conformance.base.errors import SetupError, failure
 from conformance.base.polling import poll
 from conformance.base.versions import Version
 from conformance.providers.abilities import Ability
 from conformance.world import stalls
 from conformance.world.component import Component
 from conformance.world.context import Context
+from conformance.world.held_filter import start_extender
+from conformance.world.node import NodeOrName
 from conformance.world.pod import Pod
 
 _ONE_POD_HANDLER = Version(1, 35)
@@ -91,6 +95,38 @@ class Scheduler(Component):
         """From its next start on, lay these fields over its KubeSchedulerConfiguration."""
         self._context.scope.require(Ability.CONFIGURE_SCHEDULER)
         self._context.launches[self.name] = replace(self._context.launches[self.name], scheduler=fields)
+
+    def add_extender(
+        self,
+        *,
+        refuses: Sequence[NodeOrName] = (),
+        scores: Mapping[str, int] | None = None,
+        blockers: Sequence[Pod] = (),
+        binds: bool = False,
+        fails_once: str = "",
+        fields: Object | None = None,
+    ) -> None:
+        """Before it starts, give it a fake extender. Declare `Ability.HOLD_FILTER`.
+
+        The extender `refuses` some nodes, for preemption too, and `scores` others by name, from 0 to 10. It
+        refuses the node of a blocker while that pod exists, and makes it a victim. If it `binds`, the pod
+        gets the annotation conformance.test/bound-by. `fails_once` is a verb: filter, preempt or bind.
+        `fields` are laid over its entry in the configuration.
+        """
+        blocking = [each.latest for each in blockers]
+        script = Script(list(map(str, refuses)), scores or {}, blocking, binds, fails_once)
+        start_extender(self._context, script, fields or {})
+
+    def count(self, metric: str, **labels: str) -> float:
+        """The sum of those series of one of its metrics that have these labels."""
+        return Samples.read(self.metrics(), metric).total(**labels)
+
+    def wait_counted(self, metric: str, **labels: str) -> None:
+        """Wait until that sum is above zero."""
+        expected = f"{self} to count {' '.join([metric, *labels.values()])}"
+        with self._context.expectation(expected):
+            if not poll(lambda: self.count(metric, **labels) > 0, self._context.scope.timeout_s):
+                raise failure(expected, "it counted none")
 
     def stall_after_s(self) -> float:
         """A pod that has not moved after so long a quiet time has missed its wake-up, or does not fit."""

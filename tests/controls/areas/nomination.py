@@ -29,6 +29,9 @@ CONTROLS = {
     "nomination.restart-keeps-room[gate=on]": Control(
         "BlindTo Pod.status.nominatedNodeName", f"rival {NOT_REFUSED} bound"
     ),
+    "nomination.listed-pod-keeps-room[gate=on]": Control(
+        "BlindTo Pod.status.nominatedNodeName", f"rival {NOT_REFUSED} bound"
+    ),
     "nomination.off-by-default": Control(
         "Fault", "never set, but", gates={"NominatedNodeNameForExpectation": True}
     ),

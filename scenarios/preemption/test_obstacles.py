@@ -1,0 +1,115 @@
+"""Which obstacles an eviction removes, and which it does not."""
+
+from typing import Any
+
+import pytest
+
+from conformance import Ability, World, affinity, anti_affinity, prefers, scenario, sidecar, spread
+
+HIGH = 100
+NEEDS = [Ability.SIZE_NODE, Ability.HOLD_TERMINATION]
+WEB = {"app": "web"}
+GPU = {"example.com/gpu": "1"}
+
+# How the victim and the preemptor are made.
+CURABLE: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
+    "memory": ({"requests": {"memory": "10Gi"}}, {"requests": {"memory": "10Gi"}}),
+    "extended-resource": ({"requests": GPU}, {"requests": GPU}),
+    "host-port": ({"host_port": 8080}, {"host_port": 8080}),
+    "sidecar-cpu": (
+        {"requests": {"cpu": "1"}, "init": [sidecar({"cpu": "1"})]},
+        {"requests": {"cpu": "1"}, "init": [sidecar({"cpu": "2"})]},
+    ),
+    "sidecar-port": ({"init": [sidecar(host_port=8080)]}, {"host_port": 8080}),
+    "anti-affinity": ({"labels": WEB}, {"rules": [anti_affinity(WEB)]}),
+    "repulsion": ({"rules": [anti_affinity(WEB)]}, {"labels": WEB}),
+}
+
+
+@scenario("preemption.evicts-what-is-in-the-way", needs=NEEDS)
+@pytest.mark.parametrize("obstacle", CURABLE)
+def test_only_the_pod_in_the_way_is_evicted(world: World, obstacle: str) -> None:
+    """A preemptor evicts the pod whose resource, port or rule is in its way, and not a lower bystander."""
+    (node,) = world.nodes(1, resources=GPU)
+    of_victim, of_preemptor = CURABLE[obstacle]
+    bystander = world.pod("bystander", on=node)
+    victim = world.pod("victim", on=node, priority=10, **of_victim)
+    victim.hold_termination()
+
+    preemptor = world.pod("preemptor", priority=HIGH, **of_preemptor)
+
+    preemptor.wait_replacing(node, [victim], [bystander])
+
+
+@scenario("preemption.frees-single-pod-claims", needs=NEEDS)
+@pytest.mark.parametrize("claims", [1, 2])
+def test_holders_of_its_claims_are_evicted(world: World, claims: int) -> None:
+    """A preemptor evicts the holder of each of its ReadWriteOncePod claims, and not that of another."""
+    _, node = world.nodes(2)
+    storage = world.static_storage()
+    other, *wanted = (storage.bound_claim(mode="ReadWriteOncePod") for _ in range(claims + 1))
+    bystander = world.pod("bystander", claims=[other], on=node)
+    holders = [world.pod(world.name("holder"), claims=[each], on=node, priority=10) for each in wanted]
+    for holder in holders:
+        holder.hold_termination()
+
+    preemptor = world.pod("preemptor", claims=wanted, priority=HIGH)
+
+    preemptor.wait_replacing(node, holders, [bystander])
+
+
+@scenario("preemption.evens-out-spread", needs=NEEDS)
+def test_pods_that_skew_its_zone_are_evicted(world: World) -> None:
+    """A preemptor evicts as many matching pods as its zone has too many, although their node has room."""
+    full, node = world.nodes(2)
+    world.pod("ballast", labels=WEB, share=1, on=full, priority=HIGH)
+    spared = [world.pod("bystander", on=node), world.pod("peer", labels=WEB, on=node, priority=20)]
+    victims = [world.pod(world.name("victim"), labels=WEB, on=node, priority=10) for _ in range(2)]
+    for victim in victims:
+        victim.hold_termination()
+
+    preemptor = world.pod("preemptor", labels=WEB, rules=[spread(WEB)], share=0.1, priority=HIGH)
+
+    preemptor.wait_replacing(node, victims, spared)
+
+
+# How a pod differs from one that evicts the resident, which has priority 10 and the label.
+FUTILE: dict[str, dict[str, Any]] = {
+    "policy-never": {"preempts": False},
+    "equal-priority": {"priority": 10},
+    "too-large": {"share": 1.1},
+    "node-selector": {"spec": {"nodeSelector": {"disk": "ssd"}}},
+    "affinity-to-victim": {"rules": [affinity(WEB)]},
+}
+
+
+@scenario("preemption.evicts-nobody-in-vain", needs=NEEDS)
+@pytest.mark.parametrize("hindrance", FUTILE)
+def test_pod_that_cannot_gain_evicts_nobody(world: World, hindrance: str) -> None:
+    """A pod that may not preempt, or would not fit afterwards, evicts nobody; one without that flaw does."""
+    (node,) = world.nodes(1)
+    resident = world.pod("resident", labels=WEB, share=0.6, on=node, priority=10)
+    resident.hold_termination()
+    able: dict[str, Any] = {"share": 0.6, "priority": HIGH}
+
+    hindered = world.pod("hindered", **able | FUTILE[hindrance])
+    hindered.wait_refused()
+    world.wait_for_sentinel()
+    hindered.expect_nominations()
+    resident.expect_never_evicted()
+
+    hindered.delete(force=True)
+    world.pod("preemptor", **able).wait_replacing(node, [resident])
+
+
+@scenario("preemption.is-the-last-resort", needs=NEEDS)
+def test_free_room_is_used_first(world: World) -> None:
+    """A high pod takes free room on a node that it likes less, and only the next one preempts."""
+    liked, free = world.nodes(2)
+    resident = world.pod("resident", share=0.6, on=liked)
+    resident.hold_termination()
+
+    world.pod("first", share=0.6, priority=HIGH, rules=[prefers(liked)]).wait_accepted(free)
+    resident.expect_never_evicted()
+
+    world.pod("second", share=0.6, priority=HIGH).wait_replacing(liked, [resident])

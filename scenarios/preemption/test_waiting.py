@@ -1,0 +1,133 @@
+"""What happens between a preemptor's choice and its binding."""
+
+import pytest
+
+from conformance import Ability, Node, Pod, World, scenario
+
+HIGH = 100
+NEEDS = [Ability.SIZE_NODE, Ability.HOLD_TERMINATION]
+ASYNC = "kube-scheduler:SchedulerAsyncPreemption"
+DISPATCH = "kube-scheduler:SchedulerAsyncAPICalls"
+
+
+def filler(world: World, name: str, node: Node, priority: int = 0) -> Pod:
+    pod = world.pod(name, share=0.6, on=node, priority=priority)
+    pod.hold_termination()
+    return pod
+
+
+def expect_takeover(world: World) -> None:
+    (node,) = world.nodes(1)
+    victim = filler(world, "victim", node)
+    lower = world.pod("lower", share=0.6, priority=HIGH)
+    lower.wait_preempting(node, [victim])
+
+    higher = world.pod("higher", share=0.6, priority=HIGH + 1)
+    higher.wait_preempting(node, [victim])
+    victim.finish_termination()
+
+    higher.wait_bound(node)
+    lower.wait_nomination_cleared()
+    lower.expect_never_bound()
+
+
+@scenario("preemption.higher-preemptor-takes-over", needs=NEEDS)
+def test_room_goes_to_the_higher_of_two_preemptors(world: World) -> None:
+    """The room of a slow victim goes to a later but higher preemptor, and the first loses its nomination."""
+    expect_takeover(world)
+
+
+@scenario("preemption.dispatched-takeover", since="1.34", vary={"gate": DISPATCH}, needs=NEEDS)
+def test_takeover_is_the_same_through_the_dispatcher(world: World, gate: bool) -> None:
+    """A takeover ends the same whether or not its status patches go through the API dispatcher."""
+    expect_takeover(world)
+
+    calls = world.scheduler.count("scheduler_async_api_call_execution_total", call_type="pod_status_patch")
+    world.expect(bool(calls) == gate, "dispatched patches only with the gate on", f"there were {calls:g}")
+
+
+@scenario("preemption.waits-for-its-victim", needs=NEEDS)
+def test_preemptor_does_not_choose_again(world: World) -> None:
+    """While its victim terminates a preemptor evicts nobody else, even when a cheaper victim turns up."""
+    cordoned, node = world.nodes(2)
+    cordoned.cordon()
+    cheaper, victim = filler(world, "cheaper", cordoned), filler(world, "victim", node, priority=10)
+    preemptor = world.pod("preemptor", share=0.6, priority=HIGH)
+    preemptor.wait_preempting(node, [victim], [cheaper])
+
+    cordoned.uncordon()
+    # Before 1.32 it is the deletion of this barrier's sentinel that wakes it.
+    world.wait_seen_by_scheduler(cordoned)
+    preemptor.wait_until(
+        "to be refused by both nodes for CPU", lambda pod: "2 Insufficient cpu" in str(pod["status"])
+    )
+
+    preemptor.wait_replacing(node, [victim], [cheaper])
+
+
+@scenario(
+    "preemption.shrunken-node-is-given-up",
+    since="1.38",
+    needs=[*NEEDS, Ability.DETECT_STALL],
+    upstream=["https://github.com/kubernetes/kubernetes/pull/142595"],
+)
+def test_preemptor_chooses_again_when_its_node_is_too_small(world: World) -> None:
+    """A preemptor whose nominated node becomes too small preempts elsewhere, and waits for no victim."""
+    first, second = world.nodes(2)
+    slow, other = filler(world, "slow", first), filler(world, "other", second, priority=10)
+    preemptor = world.pod("preemptor", share=0.6, priority=HIGH)
+    preemptor.wait_preempting(first, [slow], [other])
+    # The scheduler has then heard of the nomination.
+    world.wait_for_sentinel()
+
+    first.resize({"cpu": "2"})
+
+    preemptor.wait_nominated(second)
+    preemptor.wait_replacing(second, [other])
+
+
+@scenario(
+    "preemption.vanished-victims-strand-nobody",
+    needs=[Ability.SIZE_NODE, Ability.HOLD_FILTER, Ability.DETECT_STALL],
+    upstream=[
+        "https://github.com/kubernetes/kubernetes/pull/133167",
+        "https://github.com/kubernetes/kubernetes/pull/142623",
+    ],
+)
+@pytest.mark.parametrize("victims", [1, 4])
+def test_preemptor_is_bound_although_it_deletes_nobody(world: World, victims: int) -> None:
+    """A preemptor is bound if its victims go by themselves between its choice and their eviction."""
+    (node,) = world.nodes(1)
+    held = world.held_filter()
+    doomed = [world.pod(world.name("victim"), share=1 / victims, on=node) for _ in range(victims)]
+
+    with held.holding("preemptor"):
+        preemptor = world.pod("preemptor", share=1, priority=HIGH)
+        held.wait_reached()
+        for victim in doomed:
+            victim.delete(force=True)
+
+    preemptor.wait_woken(node)
+
+
+@scenario("preemption.nomination-precedes-eviction", since="1.33", vary={"gate": ASYNC}, needs=NEEDS)
+def test_asynchronous_preemptor_does_not_wait_for_the_eviction(world: World, gate: bool) -> None:
+    """Only with asynchronous preemption is a pod nominated while the eviction fails, and tried again."""
+    (node,) = world.nodes(1)
+    victim = filler(world, "victim", node)
+    with world.given():
+        victim.wait_running()
+
+    with world.denying("pods/status", victim.name):
+        preemptor = world.pod("preemptor", share=0.6, priority=HIGH)
+        preemptor.wait_refused()
+        preemptor.expect_nominations(*[node] * gate)
+        if gate:
+            world.scheduler.wait_counted("scheduler_preemption_goroutines_execution_total", result="error")
+        victim.expect_never_evicted()
+    if not gate:
+        # It would wait for a change in the cluster.
+        world.scheduler.restart()
+
+    preemptor.wait_nominated(node)
+    preemptor.wait_replacing(node, [victim])
