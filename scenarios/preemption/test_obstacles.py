@@ -22,7 +22,6 @@ CURABLE: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     ),
     "sidecar-port": ({"init": [sidecar(host_port=8080)]}, {"host_port": 8080}),
     "anti-affinity": ({"labels": WEB}, {"rules": [anti_affinity(WEB)]}),
-    "repulsion": ({"rules": [anti_affinity(WEB)]}, {"labels": WEB}),
 }
 
 
@@ -39,6 +38,26 @@ def test_only_the_pod_in_the_way_is_evicted(world: World, obstacle: str) -> None
     preemptor = world.pod("preemptor", priority=HIGH, **of_preemptor)
 
     preemptor.wait_replacing(node, [victim], [bystander])
+
+
+@scenario(
+    "preemption.evicts-the-rule-owner",
+    needs=[*NEEDS, Ability.DETECT_STALL],
+    upstream=["https://github.com/kubernetes/kubernetes/issues/134393"],
+)
+def test_pod_that_repels_it_is_evicted(world: World) -> None:
+    """A preemptor evicts the pod whose anti-affinity repels it, and is woken when that one has gone."""
+    (node,) = world.nodes(1)
+    bystander = world.pod("bystander", on=node)
+    victim = world.pod("victim", on=node, priority=10, rules=[anti_affinity(WEB)])
+    victim.hold_termination()
+
+    preemptor = world.pod("preemptor", priority=HIGH, labels=WEB)
+    preemptor.wait_preempting(node, [victim], [bystander])
+    victim.finish_termination()
+
+    preemptor.wait_woken(node)
+    bystander.expect_never_evicted()
 
 
 @scenario("preemption.frees-single-pod-claims", needs=NEEDS)

@@ -88,18 +88,26 @@ def test_preemptor_chooses_again_when_its_node_is_too_small(world: World) -> Non
 
 @scenario(
     "preemption.vanished-victims-strand-nobody",
-    needs=[Ability.SIZE_NODE, Ability.HOLD_FILTER, Ability.DETECT_STALL],
+    needs=[*NEEDS, Ability.HOLD_FILTER, Ability.DETECT_STALL],
     upstream=[
         "https://github.com/kubernetes/kubernetes/pull/133167",
         "https://github.com/kubernetes/kubernetes/pull/142623",
     ],
 )
-@pytest.mark.parametrize("victims", [1, 4])
-def test_preemptor_is_bound_although_it_deletes_nobody(world: World, victims: int) -> None:
+@pytest.mark.parametrize("victims", ["running", "already-preempted"])
+def test_preemptor_is_bound_although_it_deletes_nobody(world: World, victims: str) -> None:
     """A preemptor is bound if its victims go by themselves between its choice and their eviction."""
     (node,) = world.nodes(1)
     held = world.held_filter()
-    doomed = [world.pod(world.name("victim"), share=1 / victims, on=node) for _ in range(victims)]
+    doomed = [world.pod(world.name("victim"), share=0.25, on=node) for _ in range(4)]
+    if victims == "already-preempted":
+        for victim in doomed:
+            victim.hold_termination()
+        with world.given():
+            earlier = world.pod("earlier", share=1, priority=HIGH)
+            earlier.wait_preempting(node, doomed)
+            earlier.delete(force=True)
+            world.wait_for_sentinel()
 
     with held.holding("preemptor"):
         preemptor = world.pod("preemptor", share=1, priority=HIGH)
@@ -123,7 +131,7 @@ def test_asynchronous_preemptor_does_not_wait_for_the_eviction(world: World, gat
         preemptor.wait_refused()
         preemptor.expect_nominations(*[node] * gate)
         if gate:
-            world.scheduler.wait_counted("scheduler_preemption_goroutines_execution_total", result="error")
+            world.scheduler.wait_counted("scheduler_preemption_goroutines_execution_total")
         victim.expect_never_evicted()
     if not gate:
         # It would wait for a change in the cluster.

@@ -24,6 +24,7 @@ CONTROLS = {
     "preemption.evicts-what-is-in-the-way[obstacle=host-port]": Control(
         "Without NodePorts", f"preemptor {NOT_REFUSED} bound"
     ),
+    "preemption.evicts-the-rule-owner": of_release("preemptor to be woken and bound, but it stalled"),
     "preemption.frees-single-pod-claims[claims=2]": Control(
         "BlindToNamed holder-2", "to evict holder-1 and holder-2, but it had evicted holder-1"
     ),
@@ -52,7 +53,7 @@ CONTROLS = {
     "preemption.shrunken-node-is-given-up": Control(
         "BlindToUpdates Node", "preemptor to be nominated to node-2 while unbound, but", release=NEWEST
     ),
-    "preemption.vanished-victims-strand-nobody[victims=1]": Control(
+    "preemption.vanished-victims-strand-nobody[victims=running]": Control(
         "BlindToDeletions", "preemptor to be woken and bound, but it stalled"
     ),
     "preemption.nomination-precedes-eviction[gate=off]": Control(
