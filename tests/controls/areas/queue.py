@@ -8,7 +8,7 @@ CONTROLS = {
         "BlindTo Pod.spec.priority", "older to be accepted by node-1, but it was refused"
     ),
     "queue.deleted-pod-takes-no-room[pod=gone]": Control(
-        "BlindToDeletions", "the deleted pod not to be tried"
+        "BlindToDeletions", "second to be accepted by node-1, but it was refused"
     ),
     "queue.last-gate-releases-pod": Control(
         "BlindTo Pod.spec.nodeSelector", "to be bound to node-2, but it was bound to node-1"
@@ -52,7 +52,7 @@ CONTROLS = {
         "BlindTo Pod.status.containerStatuses", f"next {NOT_REFUSED} bound"
     ),
     "queue.shrinking-pod-keeps-its-room[gate=on]": Control(
-        "BlindTo Pod.spec.resources", f"next {NOT_REFUSED} bound", release=NEWEST
+        "BlindToUpdates Pod", f"next {STALLED}", release=NEWEST
     ),
     "queue.infeasible-resize-takes-no-room": Control(
         "BlindToCondition PodResizePending", "next to be accepted by node-1, but it was refused"
