@@ -97,7 +97,8 @@ def test_preemptor_chooses_again_when_its_node_is_too_small(world: World) -> Non
 @pytest.mark.parametrize("victims", ["running", "already-preempted"])
 def test_preemptor_is_bound_although_it_deletes_nobody(world: World, victims: str) -> None:
     """A preemptor is bound if its victims go by themselves between its choice and their eviction."""
-    (node,) = world.nodes(1)
+    cordoned, node = world.nodes(2)
+    cordoned.cordon()
     held = world.held_filter()
     doomed = [world.pod(world.name("victim"), share=0.25, on=node) for _ in range(4)]
     if victims == "already-preempted":
