@@ -36,7 +36,8 @@ def test_woken_pod_is_taken_from_backoff(world: World, gate: bool) -> None:
 
 @scenario(
     "queue.hints-spare-useless-attempts",
-    since="1.32",
+    # On 1.32 the label wakes the pod with hints too.
+    since="1.33",
     vary={"gate": "kube-scheduler:SchedulerQueueingHints"},
     needs=[*NEEDS, Ability.DETECT_STALL],
 )
