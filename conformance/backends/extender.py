@@ -19,7 +19,7 @@ _STOP_CHECK_S = 0.05
 
 
 @dataclass(frozen=True)
-class Script:
+class ExtenderScript:
     """`Scheduler.add_extender` says what each does."""
 
     refuses: Sequence[str] = ()
@@ -30,7 +30,7 @@ class Script:
 
 
 class Extender(ThreadingHTTPServer):
-    def __init__(self, scope: Scope, script: Script) -> None:
+    def __init__(self, scope: Scope, script: ExtenderScript) -> None:
         super().__init__((_LOOPBACK, 0), _Handler)
         self._client, self._recorder, self._script = scope.client, scope.recorder, script
         self._failing = script.fails_once

@@ -7,7 +7,7 @@ from dataclasses import replace
 from conformance.api import kinds, manifests
 from conformance.api.kinds import Object
 from conformance.api.metrics import Samples
-from conformance.backends.extender import Extender, Script
+from conformance.backends.extender import Extender, ExtenderScript
 from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError
 from conformance.base.polling import poll
@@ -15,7 +15,7 @@ from conformance.providers.abilities import Ability
 from conformance.world.context import Context
 
 
-def start_extender(context: Context, script: Script, fields: Object) -> Extender:
+def start_extender(context: Context, script: ExtenderScript, fields: Object) -> Extender:
     """The scheduler calls it from its next start on, after any that it has already."""
     if Ability.HOLD_FILTER not in context.scope.cluster.spec.needs:
         raise SetupError(
@@ -36,7 +36,7 @@ def start_extender(context: Context, script: Script, fields: Object) -> Extender
 class HeldFilter:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._extender = start_extender(context, Script(), {})
+        self._extender = start_extender(context, ExtenderScript(), {})
 
     @contextmanager
     def holding(self, pod_name: str) -> Iterator[None]:

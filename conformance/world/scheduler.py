@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.api.metrics import Samples
-from conformance.backends.extender import Script
+from conformance.backends.extender import ExtenderScript
 from conformance.base.components import SCHEDULER, program_of
 from conformance.base.errors import SetupError, failure
 from conformance.base.polling import poll
@@ -114,7 +114,7 @@ class Scheduler(Component):
         `fields` are laid over its entry in the configuration.
         """
         blocking = [each.latest for each in blockers]
-        script = Script(list(map(str, refuses)), scores or {}, blocking, binds, fails_once)
+        script = ExtenderScript(list(map(str, refuses)), scores or {}, blocking, binds, fails_once)
         start_extender(self._context, script, fields or {})
 
     def count(self, metric: str, **labels: str) -> float:
