@@ -124,6 +124,7 @@ class FakeProvisioner:
             "claimRef": manifests.claim_reference(claim),
             "accessModes": claim["spec"]["accessModes"],
             "volumeMode": claim["spec"]["volumeMode"],
+            "volumeAttributesClassName": claim["spec"].get("volumeAttributesClassName") or None,
             "persistentVolumeReclaimPolicy": policy,
             "csi": {"volumeAttributes": {"storage.kubernetes.io/csiProvisionerIdentity": self._driver}},
         }

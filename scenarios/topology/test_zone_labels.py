@@ -1,0 +1,104 @@
+"""Bound volumes that say where they are by labels, as those from before CSI do."""
+
+import pytest
+
+from conformance import Ability, Claim, Node, World, prefers, scenario
+
+ZONE, REGION = "topology.kubernetes.io/zone", "topology.kubernetes.io/region"
+BETA_ZONE = "failure-domain.beta.kubernetes.io/zone"
+BETA_REGION = "failure-domain.beta.kubernetes.io/region"
+NEEDS = [Ability.RELABEL_NODE, Ability.INSTALL_DRIVER]
+WAKES = [*NEEDS, Ability.DETECT_STALL]
+
+# The labels of the volume, of a node that cannot use it, and of one that can.
+LABELS: dict[str, tuple[dict[str, str], dict[str, str], dict[str, str]]] = {
+    "zone-and-region": ({ZONE: "a", REGION: "s"}, {ZONE: "a", REGION: "n"}, {ZONE: "a", REGION: "s"}),
+    "several-zones": ({ZONE: "c__b"}, {ZONE: "a"}, {ZONE: "b"}),
+    "beta-before-ga": ({BETA_ZONE: "b"}, {BETA_ZONE: "a", ZONE: "b"}, {BETA_ZONE: "b", ZONE: "a"}),
+    "beta-zone-on-ga-nodes": ({BETA_ZONE: "b"}, {ZONE: "a"}, {ZONE: "b"}),
+    "beta-region-on-ga-nodes": ({BETA_REGION: "s"}, {REGION: "n"}, {REGION: "s"}),
+    "node-with-no-labels": ({ZONE: "b"}, {REGION: "s"}, {}),
+    "malformed-zones": ({ZONE: "a____c", REGION: "s"}, {ZONE: "a", REGION: "n"}, {ZONE: "b", REGION: "s"}),
+}
+
+# The topology key of the CSI driver that has taken over each in-tree plugin, and a volume of that plugin.
+MIGRATED = {
+    "gce": ("topology.gke.io/zone", {"gcePersistentDisk": {"pdName": "disk"}}),
+    "ebs": ("topology.ebs.csi.aws.com/zone", {"awsElasticBlockStore": {"volumeID": "vol-1"}}),
+    "cinder": ("topology.cinder.csi.openstack.org/zone", {"cinder": {"volumeID": "disk"}}),
+}
+
+
+def node_with(world: World, labels: dict[str, str]) -> Node:
+    return world.node(fields={"metadata": {"labels": labels}})
+
+
+def claim_of_volume_with(world: World, labels: dict[str, str], plugin: str = "") -> Claim:
+    source = {"csi": None, **MIGRATED[plugin][1]} if plugin else {}
+    claim = world.static_storage(immediate=True).bound_claim(volume_spec=source)
+    claim.wait_bound().patch({"metadata": {"labels": labels}})
+    return claim
+
+
+@scenario("topology.zone-label-confines-pod", needs=NEEDS)
+@pytest.mark.parametrize("labels", LABELS)
+def test_pod_goes_where_the_labels_agree(world: World, labels: str) -> None:
+    """A node with any zone or region label must match each such label of a pod's bound volume."""
+    of_volume, of_wrong, of_right = LABELS[labels]
+    wrong, right = node_with(world, of_wrong), node_with(world, of_right)
+
+    world.pod(claims=[claim_of_volume_with(world, of_volume)], rules=[prefers(wrong)]).wait_accepted(right)
+
+
+@scenario(
+    "topology.zone-filter-needs-no-prefilter",
+    needs=NEEDS,
+    scheduler={"profiles": [{"plugins": {"preFilter": {"disabled": [{"name": "VolumeZone"}]}}}]},
+)
+def test_profile_that_has_only_the_filter(world: World) -> None:
+    """A profile from before VolumeZone had a PreFilter still confines pods, and only those with volumes."""
+    first, second = node_with(world, {ZONE: "a"}), node_with(world, {ZONE: "b"})
+    claim = claim_of_volume_with(world, {ZONE: "b"})
+
+    world.pod(claims=[claim], rules=[prefers(first)]).wait_accepted(second)
+    world.pod(rules=[prefers(first)]).wait_accepted(first)
+
+
+@scenario("topology.matching-zone-wakes-pod", needs=WAKES)
+@pytest.mark.parametrize("change", ["volume-relabelled", "node-relabelled"])
+def test_volume_is_in_a_zone_with_no_node(world: World, change: str) -> None:
+    """A pod whose volume's zone label matches no node is refused, and woken as soon as one does."""
+    node = node_with(world, {ZONE: "a"})
+    claim = claim_of_volume_with(world, {ZONE: "b"})
+    pod = world.pod(claims=[claim])
+    pod.wait_parked()
+
+    if change == "volume-relabelled":
+        claim.wait_bound().patch({"metadata": {"labels": {ZONE: "a"}}})
+    else:
+        node.patch({"metadata": {"labels": {ZONE: "b"}}})
+
+    pod.wait_woken(node)
+
+
+@scenario("topology.migrated-volume-needs-driver-label", needs=NEEDS)
+@pytest.mark.parametrize("plugin", MIGRATED)
+def test_zone_label_becomes_the_drivers_topology(world: World, plugin: str) -> None:
+    """Where an in-tree plugin is migrated, a node must be in the volume's zone by the CSI driver's key."""
+    key, _ = MIGRATED[plugin]
+    without, with_key = node_with(world, {ZONE: "a"}), node_with(world, {ZONE: "a", key: "a"})
+    claim = claim_of_volume_with(world, {ZONE: "a"}, plugin)
+
+    world.pod(claims=[claim], rules=[prefers(without)]).wait_accepted(with_key)
+
+
+@scenario("topology.undone-migration-wakes-pod", needs=WAKES)
+def test_node_goes_back_to_the_in_tree_plugin(world: World) -> None:
+    """A pod that lacks only the CSI driver's zone is woken when the node stops migrating its plugin."""
+    node = node_with(world, {ZONE: "a"})
+    pod = world.pod(claims=[claim_of_volume_with(world, {ZONE: "a"}, "gce")])
+    pod.wait_parked()
+
+    node.csi_node.set_migrated(["kubernetes.io/aws-ebs"])
+
+    pod.wait_woken(node)

@@ -1,0 +1,68 @@
+from tests.controls.control import (
+    NOT_REFUSED,
+    ON_SECOND,
+    SCORING,
+    STALLED,
+    STUCK,
+    Control,
+    because,
+    of_controller,
+    of_release,
+)
+
+REQUEST = "PersistentVolumeClaim.spec.resources.requests.storage"
+REFUSED_BY_SECOND = "to be accepted by node-2, but it was refused"
+UNSCORED = Control("Fault", ON_SECOND, gates={SCORING: False})
+NAMED = "matching.named-volume-must-be-large-enough"
+
+CONTROLS = {
+    "matching.volume-must-suit-claim[by=selector]": Control(
+        "BlindTo PersistentVolumeClaim.spec.selector", ON_SECOND
+    ),
+    "matching.smallest-volume-wins[sizes=mixed-units]": Control(
+        f'Sees {REQUEST} "1025Mi"', "claim claim-1 to be bound to volume-2"
+    ),
+    "matching.reserved-volume-is-kept": Control("BlindTo PersistentVolume.spec.claimRef", ON_SECOND),
+    "matching.attributes-class-must-agree[gate=on]": Control(
+        "BlindTo PersistentVolumeClaim.spec.volumeAttributesClassName", REFUSED_BY_SECOND
+    ),
+    "matching.attributes-class-is-provisioned": Control(
+        'Sees PersistentVolume.spec.volumeAttributesClassName "gold"', "node-1, but it was never set"
+    ),
+    "matching.static-claims-share-a-node": Control(f'Sees {REQUEST} "3Gi"', REFUSED_BY_SECOND),
+    "matching.neither-claim-binds-alone": Control("Without VolumeBinding", f"pair {NOT_REFUSED} bound"),
+    "matching.provisioned-claim-follows-static": Control("Without VolumeBinding", ON_SECOND),
+    "matching.delayed-claim-follows-immediate": Control("BlindToUpdates PersistentVolumeClaim", STALLED),
+    "matching.late-claim-wakes-pod[refused_by=volume-restrictions]": Control("BlindToNamed late", STUCK),
+    "matching.free-volume-wakes-pod[volume_is=unreserved]": Control(
+        "BlindToUpdates PersistentVolume", "to be woken and bound, but it"
+    ),
+    "matching.late-default-class-wakes-pod": of_controller(
+        "BlindTo StorageClass.metadata.annotations", STUCK
+    ),
+    "matching.lost-claim-waits-for-its-volume": Control("BlindToUpdates PersistentVolumeClaim", STALLED),
+    "matching.ephemeral-volume-needs-own-claim": of_controller(
+        "WithoutController ephemeral-volume", f"worker {STUCK}"
+    ),
+    f"{NAMED}[sizes=10e-of-1gi]": of_release("claim-1 never to be bound, but"),
+    "matching.huge-capacity-is-compared-exactly[sizes=claim-beyond]": of_release("to have been node-2, but"),
+    "matching.scoring-ranks-static-volumes[gate=on]": UNSCORED,
+    "matching.scoring-goes-by-share-used[volumes=two-classes]": UNSCORED,
+    "matching.scoring-averages-drivers": UNSCORED,
+    # Every pod has the disk, so the end of any is a reason to try again.
+    "matching.unrelated-changes-wake-nobody": Control(
+        'Sees Pod.spec.volumes [{"name":"disk","gcePersistentDisk":{"pdName":"disk"}}]',
+        "no pod to be tried again",
+    ),
+}
+
+NEIGHBOURS = {
+    "matching.scoring-goes-by-share-used[volumes=petabytes]": (
+        "matching.scoring-goes-by-share-used[volumes=two-classes]"
+    ),
+}
+
+WITHOUT_SCHEDULER = because(
+    "It is about the volume controller, and has no pod.",
+    *(f"{NAMED}[sizes={sizes}]" for sizes in ("9e-of-1gi", "10e-of-1gi", "1gi-of-10e")),
+)

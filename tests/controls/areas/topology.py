@@ -1,0 +1,22 @@
+from tests.controls.control import NOT_REFUSED, ON_SECOND, STALLED, Control
+
+ANY_TOPOLOGY = "BlindTo StorageClass.allowedTopologies"
+
+CONTROLS = {
+    "topology.class-confines-selection[allows=both-keys]": Control(ANY_TOPOLOGY, ON_SECOND),
+    "topology.allowed-node-wakes-pod[change=class-widened]": Control("BlindToUpdates StorageClass", STALLED),
+    "topology.late-class-wakes-pod[refused_by=volume-binding]": Control(ANY_TOPOLOGY, ON_SECOND),
+    "topology.zone-label-confines-pod[labels=zone-and-region]": Control("Without VolumeZone", ON_SECOND),
+    "topology.zone-filter-needs-no-prefilter": Control("BlindTo PersistentVolume.metadata.labels", ON_SECOND),
+    "topology.matching-zone-wakes-pod[change=volume-relabelled]": Control(
+        "BlindToUpdates PersistentVolume", STALLED
+    ),
+    "topology.migrated-volume-needs-driver-label[plugin=gce]": Control(
+        "BlindTo CSINode.metadata.annotations", ON_SECOND
+    ),
+    "topology.undone-migration-wakes-pod": Control("BlindToUpdates CSINode", STALLED),
+    "topology.selector-against-volume-waits": Control("Without VolumeBinding", f"pod-1 {NOT_REFUSED} bound"),
+    "topology.statefulset-obeys-its-rule[policy=parallel,rule=affinity]": Control(
+        "Without InterPodAffinity", "to use 1 of the nodes, but they used 2"
+    ),
+}
