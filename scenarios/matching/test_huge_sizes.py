@@ -2,15 +2,15 @@
 
 import pytest
 
-from conformance import Ability, World, prefers, scenario
+from conformance import Ability, World, kinds, prefers, scenario
 
 ISSUE = "https://github.com/kubernetes/kubernetes/issues/141617"
 
-# The size of the claim and of the volume, and the phase that the claim must then have.
+# The size of the claim and of the volume, and what must become of the claim.
 NAMED = {
-    "9e-of-1gi": ("9E", "1Gi", "Pending"),
-    "10e-of-1gi": ("10E", "1Gi", "Pending"),
-    "1gi-of-10e": ("1Gi", "10E", "Bound"),
+    "9e-of-1gi": ("9E", "1Gi", "refused"),
+    "10e-of-1gi": ("10E", "1Gi", "refused"),
+    "1gi-of-10e": ("1Gi", "10E", "bound"),
 }
 
 # The size of the claim, a capacity that is too small for it, and one that is not.
@@ -28,13 +28,16 @@ def test_claim_names_a_volume(world: World, sizes: str) -> None:
     storage = world.static_storage(immediate=True)
     claim = storage.claim(wanted, spec={"volumeName": storage.volume(offered).name})
 
-    world.wait_seen_by_volume_controller()
+    def verdict() -> str:
+        events = (
+            each for each in world.history.all(kinds.EVENT) if each["involvedObject"]["name"] == claim.name
+        )
+        if any(each["reason"] == "VolumeMismatch" for each in events):
+            return "refused"
+        return "bound" if claim.latest["status"]["phase"] == "Bound" else ""
 
-    if expected == "Pending":
-        claim.expect_never("to be bound", lambda each: each["status"]["phase"] == "Bound")
-    else:
-        claim.expect_no_event("VolumeMismatch")
-        claim.wait_until("to be Bound", lambda each: each["status"]["phase"] == "Bound")
+    world.wait_until(f"a verdict on {claim}", lambda: bool(verdict()), lambda: "there was none")
+    world.expect(verdict() == expected, f"{claim} to be {expected}", f"it was {verdict()}")
 
 
 @scenario("matching.huge-capacity-is-compared-exactly", needs=[Ability.PUBLISH_CAPACITY], upstream=[ISSUE])

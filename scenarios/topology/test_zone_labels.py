@@ -1,5 +1,7 @@
 """Bound volumes that say where they are by labels, as those from before CSI do."""
 
+from collections.abc import Mapping
+
 import pytest
 
 from conformance import Ability, Claim, Node, World, prefers, scenario
@@ -21,9 +23,12 @@ LABELS: dict[str, tuple[dict[str, str], dict[str, str], dict[str, str]]] = {
     "malformed-zones": ({ZONE: "a____c", REGION: "s"}, {ZONE: "a", REGION: "n"}, {ZONE: "b", REGION: "s"}),
 }
 
+GCE = {"gcePersistentDisk": {"pdName": "disk"}}
+VSPHERE = {"vsphereVolume": {"volumePath": "[store] disk.vmdk"}}
+
 # The topology key of the CSI driver that has taken over each in-tree plugin, and a volume of that plugin.
 MIGRATED = {
-    "gce": ("topology.gke.io/zone", {"gcePersistentDisk": {"pdName": "disk"}}),
+    "gce": ("topology.gke.io/zone", GCE),
     "ebs": ("topology.ebs.csi.aws.com/zone", {"awsElasticBlockStore": {"volumeID": "vol-1"}}),
     "cinder": ("topology.cinder.csi.openstack.org/zone", {"cinder": {"volumeID": "disk"}}),
 }
@@ -33,8 +38,10 @@ def node_with(world: World, labels: dict[str, str]) -> Node:
     return world.node(fields={"metadata": {"labels": labels}})
 
 
-def claim_of_volume_with(world: World, labels: dict[str, str], plugin: str = "") -> Claim:
-    source = {"csi": None, **MIGRATED[plugin][1]} if plugin else {}
+def claim_of_volume_with(
+    world: World, labels: dict[str, str], in_tree: Mapping[str, object] | None = None
+) -> Claim:
+    source = {"csi": None, **in_tree} if in_tree else {}
     claim = world.static_storage(immediate=True).bound_claim(volume_spec=source)
     claim.wait_bound().patch({"metadata": {"labels": labels}})
     return claim
@@ -85,9 +92,9 @@ def test_volume_is_in_a_zone_with_no_node(world: World, change: str) -> None:
 @pytest.mark.parametrize("plugin", MIGRATED)
 def test_zone_label_becomes_the_drivers_topology(world: World, plugin: str) -> None:
     """Where an in-tree plugin is migrated, a node must be in the volume's zone by the CSI driver's key."""
-    key, _ = MIGRATED[plugin]
+    key, source = MIGRATED[plugin]
     without, with_key = node_with(world, {ZONE: "a"}), node_with(world, {ZONE: "a", key: "a"})
-    claim = claim_of_volume_with(world, {ZONE: "a"}, plugin)
+    claim = claim_of_volume_with(world, {ZONE: "a"}, source)
 
     world.pod(claims=[claim], rules=[prefers(without)]).wait_accepted(with_key)
 
@@ -96,9 +103,23 @@ def test_zone_label_becomes_the_drivers_topology(world: World, plugin: str) -> N
 def test_node_goes_back_to_the_in_tree_plugin(world: World) -> None:
     """A pod that lacks only the CSI driver's zone is woken when the node stops migrating its plugin."""
     node = node_with(world, {ZONE: "a"})
-    pod = world.pod(claims=[claim_of_volume_with(world, {ZONE: "a"}, "gce")])
+    pod = world.pod(claims=[claim_of_volume_with(world, {ZONE: "a"}, GCE)])
     pod.wait_parked()
 
     node.csi_node.set_migrated(["kubernetes.io/aws-ebs"])
 
     pod.wait_woken(node)
+
+
+@scenario("topology.unmigrated-volume-keeps-its-zone", needs=NEEDS)
+@pytest.mark.parametrize("because", ["no-csi-node", "no-annotation", "vsphere"])
+def test_in_tree_volume_that_is_not_translated(world: World, because: str) -> None:
+    """Where the scheduler does not take an in-tree volume for migrated, its zone label alone decides."""
+    wrong, right = node_with(world, {ZONE: "a"}), node_with(world, {ZONE: "b"})
+    if because == "no-csi-node":
+        right.csi_node.delete()
+    elif because == "no-annotation":
+        right.csi_node.set_migrated([])
+    claim = claim_of_volume_with(world, {ZONE: "b"}, VSPHERE if because == "vsphere" else GCE)
+
+    world.pod(claims=[claim], rules=[prefers(wrong)]).wait_accepted(right)

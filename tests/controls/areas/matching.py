@@ -1,4 +1,5 @@
 from tests.controls.control import (
+    NO_ERROR,
     NOT_REFUSED,
     ON_SECOND,
     SCORING,
@@ -32,7 +33,9 @@ CONTROLS = {
     "matching.static-claims-share-a-node": Control(f'Sees {REQUEST} "3Gi"', REFUSED_BY_SECOND),
     "matching.neither-claim-binds-alone": Control("Without VolumeBinding", f"pair {NOT_REFUSED} bound"),
     "matching.provisioned-claim-follows-static": Control("Without VolumeBinding", ON_SECOND),
-    "matching.delayed-claim-follows-immediate": Control("BlindToUpdates PersistentVolumeClaim", STALLED),
+    "matching.delayed-claim-follows-immediate": Control(
+        "Without VolumeBinding VolumeZone", f"pod-1 {NOT_REFUSED} bound"
+    ),
     "matching.late-claim-wakes-pod[refused_by=volume-restrictions]": Control("BlindToNamed late", STUCK),
     "matching.free-volume-wakes-pod[volume_is=unreserved]": Control(
         "BlindToUpdates PersistentVolume", "to be woken and bound, but it"
@@ -44,9 +47,13 @@ CONTROLS = {
     "matching.ephemeral-volume-needs-own-claim": of_controller(
         "WithoutController ephemeral-volume", f"worker {STUCK}"
     ),
-    f"{NAMED}[sizes=10e-of-1gi]": of_release("claim-1 never to be bound, but"),
+    f"{NAMED}[sizes=10e-of-1gi]": of_release("claim-1 to be refused, but it was bound"),
     "matching.huge-capacity-is-compared-exactly[sizes=claim-beyond]": of_release("to have been node-2, but"),
-    "matching.scoring-ranks-static-volumes[gate=on]": UNSCORED,
+    "matching.scoring-ranks-static-volumes[gate=on]": Control(
+        'Sees PersistentVolume.spec.capacity.storage "6Gi"', ON_SECOND
+    ),
+    "matching.denied-write-is-retried[to=volume]": Control("Without VolumeBinding", f"{NO_ERROR} bound"),
+    "matching.opting-out-wakes-inline-user": Control("BlindToUpdates CSIDriver", STALLED),
     "matching.scoring-goes-by-share-used[volumes=two-classes]": UNSCORED,
     "matching.scoring-averages-drivers": UNSCORED,
     # Every pod has the disk, so the end of any is a reason to try again.

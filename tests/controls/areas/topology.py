@@ -14,6 +14,9 @@ CONTROLS = {
     "topology.migrated-volume-needs-driver-label[plugin=gce]": Control(
         "BlindTo CSINode.metadata.annotations", ON_SECOND
     ),
+    "topology.unmigrated-volume-keeps-its-zone[because=no-annotation]": Control(
+        "Without VolumeZone", ON_SECOND
+    ),
     "topology.undone-migration-wakes-pod": Control("BlindToUpdates CSINode", STALLED),
     "topology.selector-against-volume-waits": Control("Without VolumeBinding", f"pod-1 {NOT_REFUSED} bound"),
     "topology.statefulset-obeys-its-rule[policy=parallel,rule=affinity]": Control(

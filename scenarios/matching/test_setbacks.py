@@ -1,0 +1,37 @@
+"""A pod whose storage is in order only at a later attempt."""
+
+import pytest
+
+from conformance import Ability, World, kinds, scenario
+
+
+@scenario("matching.denied-write-is-retried", needs=[Ability.SCRIPT_PROVISIONER])
+@pytest.mark.parametrize("to", ["volume", "claim"])
+def test_api_server_denies_a_write_of_prebind(world: World, to: str) -> None:
+    """If reserving a volume or selecting a node is denied, the attempt fails and a later one succeeds."""
+    _, second = world.nodes(2)
+    storage = world.static_storage()
+    volume, static, provisioned = storage.volume(on=second), storage.claim(), world.storage().claim()
+    kind, name = (kinds.VOLUME, volume.name) if to == "volume" else (kinds.CLAIM, provisioned.name)
+
+    with world.denying(kind.plural, name):
+        pod = world.pod(claims=[static, provisioned])
+        pod.wait_attempt_failed()
+        provisioned.expect_selections()
+
+    pod.wait_bound(second)
+    provisioned.expect_selections(second)
+
+
+@scenario("matching.opting-out-wakes-inline-user", needs=[Ability.INSTALL_DRIVER, Ability.DETECT_STALL])
+def test_driver_of_an_inline_volume_stops_tracking(world: World) -> None:
+    """A pod with a claim and an inline volume of one driver is woken when that stops tracking capacity."""
+    (node,) = world.nodes(1)
+    storage = world.storage(tracking=True, publish=False)
+    data = {"name": "data", "persistentVolumeClaim": {"claimName": storage.claim().name}}
+    pod = world.pod(spec={"volumes": [data, {"name": "inline", "csi": {"driver": storage.driver}}]})
+    pod.wait_parked()
+
+    world.handle(kinds.CSI_DRIVER, storage.driver).patch({"spec": {"storageCapacity": False}})
+
+    pod.wait_woken(node)
