@@ -116,11 +116,11 @@ def test_volume_that_takes_no_further_slot(world: World, volume: str) -> None:
     _, full = two_nodes(world, DRIVER)
     resident = csi_claim(world, DRIVER)
     volumes = {
-        "shared-claim": lambda: using(resident),
-        "other-driver": lambda: using(csi_claim(world, "other.conformance.test")),
-        "not-csi": lambda: using(claim_of(world, {"hostPath": {"path": "/data"}})),
-        "inline-csi": lambda: [{"name": "data", "csi": {"driver": DRIVER}}],
-    }[volume]()
+        "shared-claim": using(resident),
+        "other-driver": using(csi_claim(world, "other.conformance.test")),
+        "not-csi": using(claim_of(world, {"hostPath": {"path": "/data"}})),
+        "inline-csi": [{"name": "data", "csi": {"driver": DRIVER}}],
+    }[volume]
     world.pod("resident", claims=[resident], on=full)
 
     pod = world.pod(spec={"volumes": [{"name": "scratch"}, *volumes]}, rules=[prefers(full)])

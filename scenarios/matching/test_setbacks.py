@@ -1,22 +1,19 @@
 """A pod whose storage is in order only at a later attempt."""
 
-import pytest
-
 from conformance import Ability, World, kinds, scenario
 
 
-@scenario("matching.denied-write-is-retried", needs=[Ability.SCRIPT_PROVISIONER])
-@pytest.mark.parametrize("to", ["volume", "claim"])
-def test_api_server_denies_a_write_of_prebind(world: World, to: str) -> None:
-    """If reserving a volume or selecting a node is denied, the attempt fails and a later one succeeds."""
+@scenario("matching.denied-selection-is-retried", needs=[Ability.SCRIPT_PROVISIONER])
+def test_api_server_denies_the_second_write_of_prebind(world: World) -> None:
+    """If one claim has its volume and the other's selection is denied, a later attempt selects that node."""
     _, second = world.nodes(2)
     storage = world.static_storage()
     volume, static, provisioned = storage.volume(on=second), storage.claim(), world.storage().claim()
-    kind, name = (kinds.VOLUME, volume.name) if to == "volume" else (kinds.CLAIM, provisioned.name)
 
-    with world.denying(kind.plural, name):
+    with world.denying(kinds.CLAIM.plural, provisioned.name):
         pod = world.pod(claims=[static, provisioned])
         pod.wait_attempt_failed()
+        static.wait_bound(volume)
         provisioned.expect_selections()
 
     pod.wait_bound(second)

@@ -116,10 +116,11 @@ def test_node_goes_back_to_the_in_tree_plugin(world: World) -> None:
 def test_in_tree_volume_that_is_not_translated(world: World, because: str) -> None:
     """Where the scheduler does not take an in-tree volume for migrated, its zone label alone decides."""
     wrong, right = node_with(world, {ZONE: "a"}), node_with(world, {ZONE: "b"})
-    if because == "no-csi-node":
-        right.csi_node.delete()
-    elif because == "no-annotation":
-        right.csi_node.set_migrated([])
+    for node in (wrong, right):
+        if because == "no-csi-node":
+            node.csi_node.delete()
+        elif because == "no-annotation":
+            node.csi_node.set_migrated([])
     claim = claim_of_volume_with(world, {ZONE: "b"}, VSPHERE if because == "vsphere" else GCE)
 
     world.pod(claims=[claim], rules=[prefers(wrong)]).wait_accepted(right)

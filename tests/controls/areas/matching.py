@@ -52,7 +52,7 @@ CONTROLS = {
     "matching.scoring-ranks-static-volumes[gate=on]": Control(
         'Sees PersistentVolume.spec.capacity.storage "6Gi"', ON_SECOND
     ),
-    "matching.denied-write-is-retried[to=volume]": Control("Without VolumeBinding", f"{NO_ERROR} bound"),
+    "matching.denied-selection-is-retried": Control("Without VolumeBinding", f"{NO_ERROR} bound"),
     "matching.opting-out-wakes-inline-user": Control("BlindToUpdates CSIDriver", STALLED),
     "matching.scoring-goes-by-share-used[volumes=two-classes]": UNSCORED,
     "matching.scoring-averages-drivers": UNSCORED,
