@@ -28,18 +28,33 @@ def declare(node: Node) -> None:
     node.patch({"status": {"declaredFeatures": [FEATURE]}})
 
 
-@scenario("filter.declared-feature-is-required", since="1.36", vary={"gate": GATE}, needs=[Ability.SIZE_NODE])
-def test_pod_avoids_an_older_kubelet(world: World, gate: bool) -> None:
-    """With the gate on, a pod goes only to a node that declares what its containers and sidecars need."""
+def expect_placements(world: World, *, filtered: bool) -> None:
     first, second = world.nodes(2)
-    older, newer = (first, second) if gate else (second, first)
+    older, newer = (first, second) if filtered else (second, first)
     declare(newer)
-    if not gate:
-        world.scheduler.start(gates=dict.fromkeys(DEPENDENT_GATES, False))
 
     for name, needy in NEEDY.items():
-        world.pod(name, rules=[prefers(older)], **needy).wait_accepted(newer if gate else older)
+        world.pod(name, rules=[prefers(older)], **needy).wait_accepted(newer if filtered else older)
     world.pod("plain", rules=[prefers(older)]).wait_accepted(older)
+
+
+@scenario("filter.declared-feature-is-required", since="1.36", gates={GATE: True}, needs=[Ability.SIZE_NODE])
+def test_pod_avoids_an_older_kubelet(world: World) -> None:
+    """A pod goes only to a node that declares the features that its containers and sidecars need."""
+    expect_placements(world, filtered=True)
+
+
+@scenario(
+    "filter.declared-features-follow-gate",
+    since="1.36",
+    until="1.36",
+    vary={"gate": GATE},
+    gates={f"kube-scheduler:{name}": False for name in DEPENDENT_GATES},
+    needs=[Ability.SIZE_NODE],
+)
+def test_gate_decides(world: World, gate: bool) -> None:
+    """Until the gate is locked, turning it off lets a pod go to a node that lacks a feature it needs."""
+    expect_placements(world, filtered=gate)
 
 
 @scenario("filter.declared-feature-wakes-pod", since="1.36", needs=[Ability.SIZE_NODE, Ability.DETECT_STALL])

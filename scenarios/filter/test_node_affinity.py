@@ -124,7 +124,10 @@ def test_profile_has_its_own_nodes(world: World) -> None:
     world.pod("free", rules=[prefers(outside)]).wait_accepted(outside)
 
 
-@scenario("filter.node-label-wakes-pod", needs=[Ability.CHANGE_NODE, Ability.DETECT_STALL])
+@scenario(
+    "filter.node-label-wakes-pod",
+    needs=[Ability.CHANGE_NODE, Ability.CONFIGURE_SCHEDULER, Ability.DETECT_STALL],
+)
 @pytest.mark.parametrize("rule_of", ["pod", "profile"])
 def test_node_comes_to_match(world: World, rule_of: str) -> None:
     """A pod is woken when a node gains the label that the pod, or its profile, requires."""

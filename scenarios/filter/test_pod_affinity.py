@@ -37,7 +37,7 @@ def expect_domains_kept(world: World) -> None:
 
     world.pod("owner", rules=[far(LONER, RACK), prefers(home)]).wait_accepted(home)
     world.pod("repelled", labels=LONER, rules=[prefers(neighbour)]).wait_accepted(outside)
-    world.pod("repelled-by-node", labels=WEB, rules=[near(WEB, RACK), prefers(neighbour)]).wait_accepted(home)
+    world.pod("kept-off", labels=WEB, rules=[near(WEB, RACK), prefers(neighbour)]).wait_accepted(home)
 
 
 @scenario("filter.affinity-spans-its-domain", needs=[Ability.CHANGE_NODE])

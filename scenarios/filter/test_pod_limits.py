@@ -10,6 +10,9 @@ RESOURCE_API = "resource.k8s.io/v1"
     "filter.pod-limit-covers-sidecar-and-device",
     since="1.38",
     vary={"gate": GATE},
+    gates={
+        f"{program}:DRANodeAllocatableResources": True for program in ("kube-apiserver", "kube-scheduler")
+    },
     needs=[Ability.SIZE_NODE],
 )
 def test_device_takes_a_sidecar_past_the_limit(world: World, gate: bool) -> None:

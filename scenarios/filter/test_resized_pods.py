@@ -51,7 +51,11 @@ def test_resident_in_mid_resize(world: World, resize: str) -> None:
     world.pod("exact", requests={"cpu": "1"}).wait_accepted(node)
 
 
-@scenario("filter.shrinking-wakes-pod", since="1.33", needs=[Ability.SIZE_NODE, Ability.DETECT_STALL])
+@scenario(
+    "filter.shrinking-wakes-pod",
+    since="1.33",
+    needs=[Ability.SIZE_NODE, Ability.RESTART_COMPONENT, Ability.DETECT_STALL],
+)
 @pytest.mark.parametrize("shrinks", ["resident", "itself"])
 def test_pod_fits_after_a_resize(world: World, shrinks: str) -> None:
     """A pod that lacks room is woken when a pod on the node has shrunk, or when it shrinks itself."""

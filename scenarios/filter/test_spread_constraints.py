@@ -83,12 +83,15 @@ def test_unusable_zone_counts_only_if_ignored(world: World, gate: bool, policy: 
 
 
 @scenario(
-    "filter.spread-label-keys", since="1.34", vary={"gate": LABEL_KEYS, "merge": f"kube-apiserver:{MERGE}"}
+    "filter.spread-label-keys",
+    since="1.34",
+    vary={"gate": LABEL_KEYS, "merge": f"kube-apiserver:{MERGE}"},
+    # The scheduler does not read it, but refuses to have it on while the other is off.
+    gates={f"kube-scheduler:{MERGE}": False},
 )
 def test_revision_spreads_apart(world: World, gate: bool, merge: bool) -> None:
     """matchLabelKeys leaves other revisions out, if the API server merges it or the scheduler reads it."""
     other, preferred = world.nodes(2)
-    world.scheduler.start(gates={MERGE: gate})
     world.pod("old", labels=WEB | {"revision": "1"}, rules=[prefers(preferred)]).wait_accepted(preferred)
 
     rules = [spread_by({"matchLabelKeys": ["revision"]}), prefers(preferred)]

@@ -1,4 +1,4 @@
-"""Scoring nodes by how full they are. No pod here has a preference of its own that could decide."""
+"""Scoring nodes by how full they are."""
 
 from typing import Any
 
@@ -10,12 +10,11 @@ UPSTREAM = "https://github.com/kubernetes/kubernetes/pull"
 NEEDS = [Ability.SIZE_NODE, Ability.EVEN_NODES]
 WIDGET = "conformance.test/widget"
 POD_LEVEL = "kube-scheduler:PodLevelResources"
-# Each gate that depends on it, with the first minor that has that one.
-DEPENDENT_GATES = {
-    "InPlacePodLevelResourcesVerticalScaling": 36,
-    "PodLevelResourcesFixDefaulting": 37,
-    "PodLevelResourcesFixKubeletQOSClass": 37,
-}
+DEPENDENT_GATES = [
+    "InPlacePodLevelResourcesVerticalScaling",
+    "PodLevelResourcesFixDefaulting",
+    "PodLevelResourcesFixKubeletQOSClass",
+]
 Fields = dict[str, Any]
 
 
@@ -50,6 +49,15 @@ PODS_OF_THREE: dict[str, Fields] = {
 WHOLE_POD: Fields = {"requests": size(1), "spec": {"resources": {"requests": size(3)}}}
 
 
+def expect_resident_to_count(world: World, shape: Fields, *, in_full: bool) -> None:
+    """It has three CPUs in full and one in its main container, and the other node's pod has two."""
+    first, second = world.nodes(2, resources=size(4))
+    world.pod("resident", on=first if in_full else second, **shape)
+    world.pod("ballast", requests=size(2), on=second if in_full else first)
+
+    world.pod("scored", requests=size(1)).wait_accepted(second)
+
+
 def expect_large_pod_on_large_node(world: World, shape: Fields) -> None:
     """A pod of one CPU leaves more of the small node free, and one of three more of the large node."""
     world.nodes(1, resources=size(4))
@@ -77,11 +85,7 @@ def test_configured_strategy(world: World, strategy: str) -> None:
 @pytest.mark.parametrize("resident", PODS_OF_THREE)
 def test_resident_with_init_containers(world: World, resident: str) -> None:
     """The init containers and sidecars of a node's pods count towards how full it is."""
-    fuller, emptier = world.nodes(2, resources=size(4))
-    world.pod(on=fuller, **PODS_OF_THREE[resident])
-    world.pod(requests=size(2), on=emptier)
-
-    world.pod("scored", requests=size(1)).wait_accepted(emptier)
+    expect_resident_to_count(world, PODS_OF_THREE[resident], in_full=True)
 
 
 @scenario("score.pod-counts-in-full", needs=NEEDS)
@@ -97,16 +101,20 @@ def test_pod_with_pod_level_requests(world: World) -> None:
     expect_large_pod_on_large_node(world, WHOLE_POD)
 
 
-@scenario("score.pod-level-requests-of-resident", since="1.34", vary={"gate": POD_LEVEL}, needs=NEEDS)
-def test_resident_with_pod_level_requests(world: World, gate: bool) -> None:
-    """With the gate on a resident counts by the requests of the whole pod; with it off, by its containers'."""
-    first, second = world.nodes(2, resources=size(4))
-    if not gate:
-        minor = world.scheduler.version.minor
-        world.scheduler.start(
-            gates={name: False for name, since in DEPENDENT_GATES.items() if minor >= since}
-        )
-    world.pod(on=first if gate else second, **WHOLE_POD)
-    world.pod(requests=size(2), on=second if gate else first)
+@scenario("score.pod-level-requests-of-resident", since="1.34", gates={POD_LEVEL: True}, needs=NEEDS)
+def test_resident_with_pod_level_requests(world: World) -> None:
+    """A resident counts by the requests of the whole pod towards how full its node is."""
+    expect_resident_to_count(world, WHOLE_POD, in_full=True)
 
-    world.pod("scored", requests=size(1)).wait_accepted(second)
+
+@scenario(
+    "score.pod-level-requests-follow-gate",
+    since="1.34",
+    until="1.37",
+    vary={"gate": POD_LEVEL},
+    gates={f"kube-scheduler:{name}": False for name in DEPENDENT_GATES},
+    needs=NEEDS,
+)
+def test_gate_decides(world: World, gate: bool) -> None:
+    """Until the gate is locked, turning it off makes a resident count by its containers' requests."""
+    expect_resident_to_count(world, WHOLE_POD, in_full=gate)
