@@ -1,5 +1,6 @@
 """Choosing nodes by their labels and names."""
 
+from collections.abc import Callable
 from typing import Any
 
 import pytest
@@ -49,12 +50,12 @@ BY_LABEL = {
     "with-node-selector": (any_of(labelled(size("Exists"))) | {"nodeSelector": {SIZE: "2"}}, "1", "2"),
 }
 # For a pod that prefers the first of these nodes.
-BY_NAME = {
+BY_NAME: dict[str, Callable[[Node, Node], Fields]] = {
     "in": lambda _, right: any_of(named(name("In", right))),
     "not-in": lambda wrong, _: any_of(named(name("NotIn", wrong))),
     "or-missing-node": lambda _, right: any_of(named(name("In", "no-such-node")), named(name("In", right))),
 }
-NOWHERE = {
+NOWHERE: dict[str, Callable[[Node], Fields]] = {
     "missing-node": lambda _: any_of(named(name("In", "no-such-node"))),
     "two-names": lambda node: any_of(named(name("In", node), name("In", "no-such-node"))),
     "empty-term": lambda _: any_of({}),

@@ -1,5 +1,6 @@
 """Every form of selector, in every rule that looks at other pods."""
 
+from collections.abc import Callable
 from typing import Any
 
 import pytest
@@ -36,7 +37,7 @@ SELECTORS = {
     "labels-and-expression": ({"matchLabels": WEB} | expression("tier", "Exists"), WEB | {"tier": ""}, WEB),
 }
 # A term's fields, and which namespaces they select. Only `red` has a team.
-NAMESPACES = {
+NAMESPACES: dict[str, tuple[Callable[[str], Fields], list[str]]] = {
     "default": (lambda _: {}, ["own"]),
     "listed": (lambda red: {"namespaces": ["no-such-namespace", red]}, ["red"]),
     "selected": (lambda _: {"namespaceSelector": {"matchLabels": {"team": "red"}}}, ["red"]),

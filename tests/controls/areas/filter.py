@@ -74,6 +74,9 @@ CONTROLS = {
     "filter.spread-woken-by-pod-change[change=resident-deleted]": Control(
         "BlindToDeletionOf Pod", f"blocked {STALLED}"
     ),
+    "filter.unrelated-change-wakes-nobody": Control(
+        'Sees Pod.metadata.labels {"app":"web"}', "no refused pod to be tried again, but"
+    ),
 }
 
 NEIGHBOURS = {
