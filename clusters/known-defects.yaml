@@ -373,3 +373,492 @@ defects:
     # That change was closed without being merged.
     upstream: https://github.com/kubernetes/autoscaler/pull/3887
     fails: Expected the autoscaler to add 1 node, but it added
+
+  - scenario: filter.sidecar-holds-host-port
+    summary: The host ports of sidecars are not counted
+    affected: {fixed: 1.33.6}
+    upstream: https://github.com/kubernetes/kubernetes/issues/132037
+    fails: Expected pod rival to be reported Unschedulable, but it was bound
+
+  - scenario: filter.refusal-hides-taint
+    summary: A refusal quotes the key and value of a node's taint
+    affected: {fixed: 1.34.2}
+    upstream: https://github.com/kubernetes/kubernetes/pull/134740
+    fails: Expected the refusal to hide the taint, but it was*conformance.test/reserved
+
+  - scenario: filter.huge-amount-does-not-wrap[amount=sum-of-residents]
+    summary: A node whose pods ask for more than 64 bits can hold looks empty
+    affected: {fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/141328
+    fails:
+      - Expected pod surplus to be reported Unschedulable, but it was bound
+      - Expected node-1 to be given at most * memory, but binding pod surplus
+
+  - scenario: filter.huge-amount-does-not-wrap[amount=request]
+    summary: A request of more than 64 bits can hold fits on any node
+    affected: {fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/141305
+    fails:
+      - Expected pod surplus to be reported Unschedulable, but it was bound
+      - Expected node-1 to be given at most * memory, but binding pod surplus
+
+  - scenario: filter.resizing-pod-counts-at-its-larger-size[resize=swapping]
+    summary: A pod whose containers trade resources counts with the larger size of each
+    affected: {from: 1.33.0, fixed: 1.37.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/140047
+    fails: Expected pod exact to be accepted by node-1, but it was refused*Insufficient cpu
+
+  - scenario: filter.resizing-pod-counts-at-its-larger-size[resize=no-requests]
+    summary: A container with resources in its status and none in its spec crashes the scheduler
+    # From the release notes: no affected release was run.
+    affected: {from: 1.33.0, fixed: 1.33.4}
+    upstream: https://github.com/kubernetes/kubernetes/pull/132895
+    fails: Expected kube-scheduler to keep running
+
+  - scenario: filter.node-affinity-reads-names[rule=or-missing-node]
+    summary: Node affinity that names a missing node makes every attempt fail
+    affected: [{fixed: 1.29.5}, {from: 1.30.0, fixed: 1.30.1}]
+    upstream: https://github.com/kubernetes/kubernetes/pull/124559
+    fails: "Expected pod-1 to be bound, but the scheduler said: nodeinfo not found"
+
+  - scenario: filter.impossible-node-affinity-is-refused[rule=missing-node]
+    summary: Node affinity that names a missing node makes every attempt fail
+    affected: [{fixed: 1.29.5}, {from: 1.30.0, fixed: 1.30.1}]
+    upstream: https://github.com/kubernetes/kubernetes/pull/124559
+    fails: "Expected pod-1 to be refused, but the scheduler said: nodeinfo not found"
+
+  - scenario: filter.impossible-node-affinity-is-refused[rule=missing-node]
+    summary: Node affinity that names only a missing node crashes the scheduler
+    # From the release notes: no affected release was run.
+    affected: [{from: 1.29.5, fixed: 1.29.6}, {from: 1.30.0, fixed: 1.30.2}]
+    upstream: https://github.com/kubernetes/kubernetes/pull/124933
+    fails: Expected kube-scheduler to keep running
+
+  - scenario: filter.node-label-wakes-pod[rule_of=profile]
+    summary: A node that comes to match a profile's addedAffinity wakes nobody
+    affected: {from: 1.32.0}
+    upstream: unreported
+    fails: Expected pod blocked to be woken and bound, but it stalled
+
+  - scenario: filter.empty-selector-matches-all[kind=spread]
+    summary: A spread constraint with an empty selector counts no pod
+    affected: {fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/141340
+    fails: Expected pod empty to be bound to node-1, but it was bound to node-2
+
+  - scenario: score.soft-spread-reads-selector[selector=empty]
+    summary: A spread constraint with an empty selector counts no pod
+    affected: {fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/141340
+    fails: Expected pod spread to be bound to node-2, but it was bound to node-1
+
+  - scenario: filter.affinity-selects-namespaces[namespaces=not-in]
+    summary: A namespaceSelector with only negative operators selects every namespace
+    affected:
+      - {from: 1.34.0, fixed: 1.34.13}
+      - {from: 1.35.0, fixed: 1.35.10}
+      - {from: 1.36.0, fixed: 1.36.6}
+    upstream: https://github.com/kubernetes/kubernetes/issues/141526
+    fails: Expected pod anti-affinity-to-red to be accepted by node-2, but it was refused*anti-affinity rules
+
+  - scenario: score.preference-selects-namespaces[selector=not-in]
+    summary: A namespaceSelector with only negative operators selects every namespace
+    affected:
+      - {from: 1.34.0, fixed: 1.34.13}
+      - {from: 1.35.0, fixed: 1.35.10}
+      - {from: 1.36.0, fixed: 1.36.6}
+    upstream: https://github.com/kubernetes/kubernetes/issues/141526
+    fails: Expected pod drawn to be bound to node-2, but it was bound to node-1
+
+  - scenario: filter.other-namespace-wakes-pod[change=partner-labelled]
+    summary: A pod that a namespaceSelector selects wakes nobody by coming to match
+    affected: {from: 1.32.0, fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/143261
+    fails: Expected pod blocked to be woken and bound, but it stalled
+
+  - scenario: filter.other-namespace-wakes-pod[change=rival-deleted]
+    summary: A pod that a namespaceSelector selects wakes nobody by leaving
+    affected: {from: 1.32.0, fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/143261
+    fails: Expected pod blocked to be woken and bound, but it stalled
+
+  - scenario: filter.other-namespace-wakes-pod[change=namespace-labelled]
+    summary: A namespace that comes to match a namespaceSelector wakes nobody
+    affected: all
+    upstream: https://github.com/kubernetes/kubernetes/issues/141953
+    fails: Expected pod blocked to be woken and bound, but it stalled
+
+  - scenario: filter.spread-woken-by-lost-zone[node=deleted]
+    summary: The deletion of a node wakes nobody
+    affected: {fixed: 1.32.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/127464
+    fails: Expected pod blocked to be woken and bound, but it stalled
+
+  - scenario: filter.spread-woken-by-lost-zone[node=deselected]
+    summary: A zone whose node leaves the pod's node affinity stops counting, but that wakes nobody
+    affected: all
+    upstream: unreported
+    fails: Expected pod blocked to be woken and bound, but it stalled
+
+  - scenario: filter.spread-woken-by-pod-change[change=resident-relabelled]
+    summary: Topology spread is not tried again when a bound pod stops matching
+    affected: {fixed: 1.31.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/122627
+    fails: Expected pod blocked to be woken and bound, but it stalled
+
+  - scenario: score.resident-counts-in-full[resident=sidecars]
+    summary: Scoring takes the sidecars of a node's pods for init containers
+    affected: {fixed: 1.32.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/127878
+    fails: Expected pod scored to be bound to node-2, but it was bound to node-1
+
+  - scenario: score.pod-level-requests-of-pod
+    summary: NodeResourcesFit scores a pod without its pod-level requests
+    affected: {from: 1.34.0, fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/143765
+    fails: Expected pod sized to be bound to node-2, but it was bound to node-1
+
+  - scenario: score.best-effort-pods-ignore-balance
+    summary: Pods with no requests pile onto the most evenly used node
+    affected: {fixed: 1.33.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/129138
+    fails: Expected pod best-effort-1 to be bound to node-2, but it was bound to node-1
+
+  - scenario: score.image-volume-counts-like-container[node=nearly-full]
+    summary: The image of a volume scores higher than that of a container
+    affected: {from: 1.36.0, fixed: 1.37.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/138951
+    fails: Expected pod volume to be bound to node-2, but it was bound to node-1
+
+  - scenario: matching.named-volume-must-be-large-enough[sizes=10e-of-1gi]
+    summary: A claim of more bytes than an int64 holds binds to a smaller volume that it names
+    affected: {fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/141617
+    fails: Expected claim-1 to be refused, but it was bound
+
+  - scenario: matching.named-volume-must-be-large-enough[sizes=1gi-of-10e]
+    summary: A volume of more bytes than an int64 holds is too small for a claim that names it
+    affected: {fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/141617
+    fails: Expected claim-1 to be bound, but it was refused
+
+  - scenario: matching.huge-capacity-is-compared-exactly
+    summary: The capacity filter misjudges sizes of more bytes than an int64 holds
+    affected: {fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/142088
+    fails: Expected the selected node of claim claim-1 to have been node-2, but
+
+  - scenario: matching.scoring-goes-by-share-used[volumes=petabytes]
+    summary: Capacity scoring overflows for a claim of more than 92P
+    affected: {from: 1.33.0}
+    upstream: unreported
+    fails: Expected pod pod-1 to be bound to node-2, but it was bound to node-1
+
+  - scenario: matching.late-claim-wakes-pod[refused_by=node-volume-limits]
+    summary: NodeVolumeLimits takes a missing claim for an error, so the pod is tried again and again
+    affected: {fixed: 1.30.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/121952
+    fails: "Expected pod-1 to be refused, but the scheduler said: running"
+
+  - scenario: matching.free-volume-wakes-pod
+    summary: A woken pod is judged by an older copy of its volume or claim, and is not woken again
+    affected: {fixed: 1.35.0}
+    intermittent: true
+    upstream: https://github.com/kubernetes/kubernetes/pull/133929
+    fails: Expected pod pod-1 to be woken and bound, but it stalled
+
+  - scenario: matching.delayed-claim-follows-immediate
+    summary: A woken pod is judged by an older copy of its volume or claim, and is not woken again
+    affected: {fixed: 1.35.0}
+    intermittent: true
+    upstream: https://github.com/kubernetes/kubernetes/pull/133929
+    fails: Expected pod pod-1 to be woken and bound, but it stalled
+
+  - scenario: matching.late-default-class-wakes-pod
+    summary: A woken pod is judged by an older copy of its volume or claim, and is not woken again
+    affected: {fixed: 1.35.0}
+    intermittent: true
+    upstream: https://github.com/kubernetes/kubernetes/pull/133929
+    fails: Expected pod pod-1 to be woken and bound, but it stalled
+
+  - scenario: matching.lost-claim-waits-for-its-volume
+    summary: A woken pod is judged by an older copy of its volume or claim, and is not woken again
+    affected: {fixed: 1.35.0}
+    intermittent: true
+    upstream: https://github.com/kubernetes/kubernetes/pull/133929
+    fails: Expected pod pod-1 to be woken and bound, but it stalled
+
+  - scenario: limits.limit-outlasts-registration[driver_is=away]
+    summary: A node has no volume limit while its driver is not registered
+    affected: all
+    upstream: https://github.com/kubernetes/kubernetes/issues/126921
+    fails: Expected pod newcomer to be bound to node-2, but it was bound to node-1
+
+  - scenario: limits.leftover-attachment-counts[of=csi]
+    summary: The attach limit ignores volumes that are still detaching
+    affected: {fixed: 1.32.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/126502
+    fails: Expected pod newcomer to be bound to node-2, but it was bound to node-1
+
+  - scenario: limits.ended-attachment-frees-slot
+    summary: The attach limit ignores volumes that are still detaching
+    affected: {fixed: 1.32.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/126502
+    fails:
+      - Expected pod newcomer to be reported Unschedulable, but it was bound
+      # It was first refused for want of its ephemeral volume's claim.
+      - Expected pod newcomer never to be bound, but
+
+  - scenario: limits.leftover-attachment-counts[of=in-tree-*]
+    summary: The attach limit ignores migrated volumes that are still detaching
+    affected: all
+    upstream: unreported
+    fails: Expected pod newcomer to be bound to node-2, but it was bound to node-1
+
+  - scenario: limits.ended-attachment-frees-slot[volume=ephemeral]
+    summary: The end of an attachment does not wake a pod whose volume is an ephemeral one
+    affected: {from: 1.33.0}
+    upstream: unreported
+    fails: Expected pod newcomer to be woken and bound, but it stalled
+
+  - scenario: limits.registration-wakes-pod[driver_has=no-limit]
+    summary: A driver that registers with no volume limit does not wake the pods that wait for it
+    affected: {from: 1.37.0}
+    upstream: unreported
+    fails: Expected pod pod-1 to be woken and bound, but it stalled
+
+  - scenario: limits.broken-resident-blocks-nobody[its_claim=foreign]
+    summary: A bound pod that does not own its ephemeral volume's claim fails the attempts of other pods
+    affected: all
+    upstream: unreported
+    fails: Expected pod pod-1 never to have an attempt fail, but it was unbound, not nominated, reported SchedulerError
+
+  - scenario: limits.free-disk-wakes-pod[change=holder-in-other-namespace-deleted]
+    summary: Deleting the holder of a disk wakes only the pods of its own namespace
+    affected: {from: 1.32.0}
+    upstream: unreported
+    fails: Expected pod newcomer to be woken and bound, but it stalled
+
+  - scenario: limits.only-claim-holder-is-preempted[bystanders_claim=same-name]
+    summary: Preemption for a ReadWriteOncePod claim evicts the user of a namesake in another namespace
+    affected: all
+    upstream: unreported
+    fails: Expected the nomination of pod preemptor to have been node-2, but it was node-1
+
+  - scenario: attachment.orphan-removed-after-failed-attach
+    summary: A volume whose attach has failed is taken for mounted until its Node next changes
+    affected: {fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/117042
+    fails: Expected the attachment of claim-1 to node-1 to be detaching
+
+  - scenario: attachment.orphan-removed-after-opt-out-and-restart
+    summary: A restarted controller ignores the VolumeAttachments of a driver that has stopped requiring attach
+    # The changelog does not mention the fix, so this bound comes from the source.
+    affected: {fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/129572
+    fails: Expected the attachment of claim-1 to node-1 to be detaching
+
+  - scenario: attachment.inline-storage-policy-reaches-attacher
+    summary: An inline vSphere volume with a storage policy crashes the controller manager
+    affected: [{fixed: 1.35.11}, {from: 1.36.0, fixed: 1.36.7}, {from: 1.37.0, fixed: 1.37.3}]
+    upstream: https://github.com/kubernetes/kubernetes/pull/144314
+    fails: Expected kube-controller-manager to keep running, but it *nil pointer dereference
+
+  - scenario: statefulset.controlled-claim-is-not-adopted
+    summary: A StatefulSet makes itself or its pod an owner of a claim that something else controls
+    affected: [{fixed: 1.29.8}, {from: 1.30.0, fixed: 1.30.4}]
+    upstream: https://github.com/kubernetes/kubernetes/issues/122400
+    fails: Expected claim data-set-1-0 never to gain an owner
+
+  - scenario: statefulset.policy-change-spares-other-owners
+    summary: A StatefulSet owns its claims without being their controller
+    affected: [{fixed: 1.29.8}, {from: 1.30.0, fixed: 1.30.4}]
+    upstream: https://github.com/kubernetes/kubernetes/issues/122400
+    fails: Expected the set to have controlled data-set-1-0
+
+  - scenario: volumes.deletion-is-left-to-driver[made_by=hand]
+    summary: A released CSI volume that was made by hand becomes Failed, so its provisioner never deletes it
+    affected: [{fixed: 1.29.7}, {from: 1.30.0, fixed: 1.30.3}]
+    upstream: https://github.com/kubernetes/kubernetes/pull/125767
+    fails: Expected volume * never to be Failed
+
+  - scenario: volumes.metrics-name-csi-driver
+    summary: The total of volumes counts CSI volumes under the plugin N/A
+    affected: {from: 1.31.0, fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/139356
+    fails: Expected pv_collector_total_pv_count to count 1 with *, but it counted 0
+
+  - scenario: volumes.selinux-label-conflict-is-reported[rival=no-level]
+    summary: A label with no level is taken to agree with every level
+    affected: [{from: 1.33.0, fixed: 1.33.5}, {from: 1.34.0, fixed: 1.34.1}]
+    upstream: https://github.com/kubernetes/kubernetes/pull/133425
+    fails: Expected the metrics to list the labels of pod-1 and pod-2
+
+  - scenario: volumes.selinux-warns-of-nothing-else[pods=first-finished]
+    summary: A finished pod still conflicts with the next user of its volume
+    affected: [{from: 1.33.0, fixed: 1.33.8}, {from: 1.34.0, fixed: 1.34.4}, {from: 1.35.0, fixed: 1.35.1}]
+    upstream: https://github.com/kubernetes/kubernetes/pull/135629
+    fails: Expected pod pod-2 to have no SELinuxLabelConflict event
+
+  - scenario: volumes.unused-condition-waits-for-binding
+    summary: A Pending claim gets an Unused condition, and that write conflicts with its binding
+    affected: {from: 1.36.0, fixed: 1.37.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/140833
+    fails: Expected claim claim-1 never to have an Unused condition while Pending
+
+  - scenario: preemption.budget-decides-the-node[selector=empty]
+    summary: Preemption ignores a disruption budget whose selector is empty, though that selects every pod
+    affected: {fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/141785
+    fails: Expected pod preemptor to preempt on node-2, but it chose node-1
+
+  - scenario: preemption.budget-decides-the-node[selector=*-unlabelled]
+    summary: Preemption takes a pod with no labels to be in no disruption budget
+    affected: {fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/141785
+    fails: Expected pod preemptor to preempt on node-2, but it chose node-1
+
+  - scenario: preemption.equal-breaches-go-by-priority
+    summary: A node is ranked by its highest victim that breaches a budget, not by its highest victim
+    affected:
+      - {fixed: 1.29.11}
+      - {from: 1.30.0, fixed: 1.30.7}
+      - {from: 1.31.0, fixed: 1.31.3}
+    upstream: https://github.com/kubernetes/kubernetes/pull/128307
+    fails: Expected pod preemptor to preempt on node-2, but it chose node-1
+
+  - scenario: preemption.evicts-what-is-in-the-way[obstacle=sidecar-port]
+    summary: The host port of a sidecar is not seen, so a preemptor is bound beside its holder
+    affected: {fixed: 1.33.6}
+    upstream: https://github.com/kubernetes/kubernetes/issues/132037
+    fails: Expected pod preemptor to be reported Unschedulable, but it was bound
+
+  # In these two the preemptor is nearly always requeued before its evictions have returned, and so is lost.
+  - scenario: preemption.vanished-victims-strand-nobody[victims=already-preempted]
+    summary: An asynchronous preemptor whose terminating victims have gone by themselves is not woken
+    # k/k#134247 took the fix back in 1.34.2. From 1.35 no call is made for a terminating victim.
+    affected: [{from: 1.33.0, fixed: 1.34.0}, {from: 1.34.2, fixed: 1.35.0}]
+    intermittent: true
+    upstream: https://github.com/kubernetes/kubernetes/pull/133167
+    fails: Expected pod preemptor to be woken and bound, but it stalled
+
+  - scenario: preemption.vanished-victims-strand-nobody[victims=running]
+    summary: An asynchronous preemptor whose victims have gone by themselves is not woken
+    # Before 1.35 the failure to mark a missing victim is an error, which wakes the preemptor.
+    affected: {from: 1.35.0, fixed: 1.38.0}
+    intermittent: true
+    upstream: https://github.com/kubernetes/kubernetes/pull/142623
+    fails: Expected pod preemptor to be woken and bound, but it stalled
+
+  - scenario: preemption.evicts-the-rule-owner
+    summary: A preemptor is not woken when its victim, whose anti-affinity repelled it, has gone
+    affected: {from: 1.32.0, fixed: 1.36.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/134393
+    fails: Expected pod preemptor to be woken and bound, but it stalled
+
+  - scenario: queue.gated-pod-says-since-when
+    summary: The condition of a gated pod has no transition time
+    affected: {fixed: 1.31.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/122636
+    fails: Expected the gated condition to have a time, but it had none
+
+  - scenario: queue.ignorable-extender-is-skipped[verb=bind]
+    summary: The failed binding of an ignorable extender fails the attempt
+    affected: {fixed: 1.30.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/122503
+    fails: Expected pod pod-1 never to have an attempt fail, but
+
+  - scenario: devices.request-decides-node[asks=all-as-second-choice]
+    summary: A request for all devices is not met when it is a later choice of a prioritized list
+    affected: {from: 1.34.0, fixed: 1.36.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/137347
+    fails: Expected pod pod-1 to be accepted by node-2, but it was refused
+
+  - scenario: devices.all-of-a-pool[pool=spans-nodes]
+    summary: A pool with a slice for another node counts as incomplete, so a request for all devices fails
+    affected: {from: 1.34.0, fixed: 1.35.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/134466
+    fails: "Expected pod-1 to be bound at once, but the scheduler said: *is currently being updated"
+
+  - scenario: devices.all-of-a-pool[pool=incomplete-elsewhere]
+    summary: An incomplete pool on one node keeps a request for all devices off every node
+    affected: {from: 1.34.0, fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/141898
+    fails: "Expected pod-1 to be bound at once, but the scheduler said: *is currently being updated"
+
+  - scenario: devices.huge-counts-are-an-error
+    summary: A claim whose device counts overflow crashes the scheduler
+    affected:
+      - {from: 1.34.0, fixed: 1.34.12}
+      - {from: 1.35.0, fixed: 1.35.9}
+      - {from: 1.36.0, fixed: 1.36.5}
+      - {from: 1.37.0, fixed: 1.37.1}
+    upstream: https://github.com/kubernetes/kubernetes/pull/141307
+    fails: "Expected kube-scheduler to keep running, but it *makeslice: cap out of range"
+
+  - scenario: devices.capacity-by-full-name
+    summary: A device's capacity can be asked for only by the name under which it was published
+    affected: {from: 1.36.0, fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/142202
+    fails: Expected pod pod-1 to be accepted by a node, but it was refused
+
+  - scenario: devices.share-blocks-conflicting-claim[conflict=all-devices]
+    summary: A request for all devices gets only those that have capacity left
+    affected: {from: 1.36.0, fixed: 1.37.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/140769
+    fails: Expected pod later to be bound to node-2, but it was bound to node-1
+
+  - scenario: devices.share-blocks-conflicting-claim[conflict=device-made-exclusive]
+    summary: A device that is shared out is also allocated whole, once its slice stops allowing shares
+    affected: {from: 1.36.0, fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/140798
+    fails: Expected pod later to be bound to node-2, but it was bound to node-1
+
+  - scenario: devices.share-blocks-conflicting-claim[conflict=overlapping-partition]
+    summary: The counters of a partition that is shared out are not counted
+    affected: {from: 1.36.0, fixed: 1.36.2}
+    upstream: https://github.com/kubernetes/kubernetes/pull/139040
+    fails: Expected pod later to be bound to node-2, but it was bound to node-1
+
+  - scenario: devices.drivers-have-their-own-counters
+    summary: Pools of one name share their counters across drivers
+    affected: {from: 1.36.0, fixed: 1.36.4}
+    upstream: https://github.com/kubernetes/kubernetes/pull/140435
+    fails: Expected pod pod-1 to be accepted by node-2, but it was refused
+
+  - scenario: devices.taint-evicts-unless-tolerated[tolerates=any-effect]
+    summary: A device toleration with no effect does not prevent eviction
+    affected: {from: 1.36.0, fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/143376
+    fails: Expected pod tolerant never to be evicted
+
+  - scenario: devices.rule-without-selector-taints-nothing
+    summary: A device taint rule with no selector taints every device
+    affected: {from: 1.37.0, fixed: 1.37.1}
+    upstream: https://github.com/kubernetes/kubernetes/pull/141648
+    fails: Expected pod pod-1 to be accepted by node-2, but it was refused
+
+  - scenario: devices.rule-evicts-from-extended-resource
+    summary: A device taint does not evict a pod that has the device as an extended resource
+    affected: {from: 1.37.0, fixed: 1.37.2}
+    upstream: https://github.com/kubernetes/kubernetes/pull/142289
+    fails: Expected pod pod-1 to be a DisruptionTarget
+
+  - scenario: devices.failed-prebind-keeps-its-device
+    summary: After a failed PreBind, an allocated device counts as free until the scheduler's watch catches up
+    affected: {from: 1.37.0, fixed: 1.38.0}
+    intermittent: true
+    upstream: https://github.com/kubernetes/kubernetes/pull/143450
+    fails: Expected * never to be allocated
+
+  - scenario: gang.single-pod-claims
+    summary: The members of a gang are bound although they share a ReadWriteOncePod claim
+    affected: {from: 1.36.0, fixed: 1.37.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/139054
+    fails: Expected pod pod-1 to be reported Unschedulable, but it was bound
+
+  - scenario: gang.preemption-displaces-lower-nominee
+    summary: A gang's preemption leaves the nominations of lower pods in place
+    affected: {from: 1.37.0, fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/142684
+    fails: Expected pod nominee to lose its nomination

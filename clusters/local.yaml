@@ -9,6 +9,14 @@ kube-apiserver:
   # No controller here makes service accounts or lifts the not-ready taint.
   disable-admission-plugins: ServiceAccount,TaintNodesByCondition
 
+# Memory is traded for time. A variable that the user has set stays as it is.
+environment:
+  GOGC: "200"
+
+# GOMAXPROCS is half the cores for these, since idle threads only pay for looking for work. The scheduler and the
+# controllers keep all cores, on which their races show.
+sharing_cores: [etcd, kube-apiserver]
+
 # The node lifecycle controller is left out because fake nodes send no heartbeats.
 controllers:
   always: [persistentvolume-binder, pvc-protection, pv-protection, ephemeral-volume]

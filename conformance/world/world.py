@@ -40,6 +40,9 @@ class World(WorldBuilder):
             barriers.wait_seen_by_scheduler(self, of)
 
     def wait_seen_by_volume_controller(self) -> None:
-        """A barrier: that controller has gone through every claim, volume and class as they are now."""
+        """A barrier: that controller has gone through every claim, volume and class as they are now.
+
+        A write of its that has met a conflict is still to come, at its next sync.
+        """
         with self.given(), self.step("wait until the volume controller has seen every change"):
             barriers.wait_seen_by_volume_controller(self)

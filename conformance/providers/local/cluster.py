@@ -95,9 +95,8 @@ class LocalCluster(ControlPlane):
         arguments = self._wiring.arguments(instance, self.spec, launch)
         if instance == CONTROLLER_MANAGER:
             self._manager_runs = [*controllers(self.spec), *launch.controllers, *self.spec.controller_manager]
-        tuning, folder = {}, None
-        if self.spec.is_under_load:
-            tuning, folder = _tuning(program.name), self._scratch.path
+        tuning = _tuning(program.name, self.spec)
+        folder = self._scratch.path if self.spec.is_under_load else None
         with self._components[instance].log.open("ab") as log:
             child = Child([str(program.path), *arguments], log, tuning | clean_environment(), folder)
         self._groups[instance] = child.group
@@ -112,7 +111,7 @@ class LocalCluster(ControlPlane):
         return [self._wiring.port(each.name) for each in self._serving_api_servers()]
 
 
-def _tuning(program: str) -> dict[str, str]:
-    load = cluster_data("load")
+def _tuning(program: str, spec: ClusterSpec) -> dict[str, str]:
+    data = cluster_data("load" if spec.is_under_load else "local")
     half = {"GOMAXPROCS": str(max((os.cpu_count() or 1) // 2, 1))}
-    return {**load["environment"], **(half if program in load["sharing_cores"] else {})}
+    return {**data["environment"], **(half if program in data["sharing_cores"] else {})}
