@@ -17,6 +17,9 @@ gates_since:
   NominatedNodeNameForExpectation: "1.34"
   ClearingNominatedNodeNameAfterBinding: "1.34"
   DRAFractionalCapacityRange: "1.37"
+  InPlacePodLevelResourcesVerticalScaling: "1.35"
+  PodLevelResourcesFixDefaulting: "1.37"
+  PodLevelResourcesFixKubeletQOSClass: "1.37"
 # After the last release that had a gate, a scenario that wants it on runs without it.
 gates_until:
   MinDomainsInPodTopologySpread: "1.31"
