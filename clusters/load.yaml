@@ -1,5 +1,5 @@
 # How a control plane for the scale profile departs from control-plane.yaml and local.yaml.
-# Null takes a flag away. The API server also reaches etcd over a socket, not TLS.
+# Null takes a flag away.
 flags:
   etcd:
     # Nothing is compacted within a run.

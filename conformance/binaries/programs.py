@@ -52,12 +52,16 @@ class Program:
         defaults = {gate: default == "true" for gate, _, default in offered}
         return cls(name, path, version, defaults, {gate: stage.lower() for gate, stage, _ in offered})
 
-    def is_locked_on(self, gate: str) -> bool:
-        return gate not in self.gate_defaults and "locked" in (self._objection({gate: False}, None) or "")
+    def is_stable_and_on(self, gate: str) -> bool:
+        """Whether it is locked on, or has gone GA, which a program says when it is asked to turn it off."""
+        if gate in self.gate_defaults:
+            return False
+        _, printed = _answer_to(self.path, f"--feature-gates={gate}=false")
+        return "locked to true" in printed or "Setting GA feature gate" in printed
 
     def refusal(self, gate: str, on: bool, emulating: Version | None = None) -> str | None:
         """Why this program cannot run with the gate so, if it cannot."""
-        if not emulating and (gate in self.gate_defaults or (on and self.is_locked_on(gate))):
+        if not emulating and (gate in self.gate_defaults or (on and self.is_stable_and_on(gate))):
             return None
         printed = self._objection({gate: on}, emulating)
         # What one gate depends on may be among the others.
@@ -78,7 +82,8 @@ class Program:
 
     def _objection(self, gates: Gates, emulating: Version | None) -> str | None:
         emulation = [f"--emulated-version={emulating}"] if emulating else []
-        return _objection_to(self.path, f"--feature-gates={format_gates(gates)}", *emulation)
+        status, printed = _answer_to(self.path, f"--feature-gates={format_gates(gates)}", *emulation)
+        return printed if status else None
 
 
 Programs = Mapping[str, Program]
@@ -98,12 +103,9 @@ def broken_dependency(programs: Programs, gates: Gates) -> str | None:
 
 
 @cache
-def _objection_to(path: Path, *flags: str) -> str | None:
+def _answer_to(path: Path, *flags: str) -> tuple[int, str]:
     """A program checks its gates before it prints its version. Many cases ask the same."""
-    status, printed = children.run(
-        [str(path), *flags, "--version"], timeouts.PROGRAM_PROBE_S, clean_environment()
-    )
-    return printed if status else None
+    return children.run([str(path), *flags, "--version"], timeouts.PROGRAM_PROBE_S, clean_environment())
 
 
 def ask(path: Path, flag: str) -> str:

@@ -114,5 +114,5 @@ def _departures(component: str, spec: ClusterSpec) -> str:
     if "AllAlpha" in gates or "AllBeta" in gates:
         return format_gates(gates)
     program = spec.programs[component]
-    defaults = {**dict.fromkeys(filter(program.is_locked_on, gates), True), **program.gate_defaults}
+    defaults = {**dict.fromkeys(filter(program.is_stable_and_on, gates), True), **program.gate_defaults}
     return format_gates({gate: on for gate, on in gates.items() if defaults.get(gate) != on})

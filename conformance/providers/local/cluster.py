@@ -96,9 +96,10 @@ class LocalCluster(ControlPlane):
         if instance == CONTROLLER_MANAGER:
             self._manager_runs = [*controllers(self.spec), *launch.controllers, *self.spec.controller_manager]
         tuning = _tuning(program.name, self.spec)
-        folder = self._scratch.path if self.spec.is_under_load else None
         with self._components[instance].log.open("ab") as log:
-            child = Child([str(program.path), *arguments], log, tuning | clean_environment(), folder)
+            child = Child(
+                [str(program.path), *arguments], log, tuning | clean_environment(), self._scratch.path
+            )
         self._groups[instance] = child.group
         return child
 

@@ -8,47 +8,45 @@ from conformance.api.kinds import Kind
 from conformance.base.errors import SetupError
 
 # Controllers and back ends make these too, so the world's own list of what it created is not enough.
-_SWEPT = (
-    kinds.REPLICA_SET,
-    kinds.REVISION,
-    kinds.POD,
-    kinds.CLAIM,
-    kinds.VOLUME,
-    kinds.ATTACHMENT,
-    kinds.CAPACITY,
-    kinds.NODE,
-    kinds.CSI_NODE,
-)
+_SWEPT = (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.ATTACHMENT, kinds.CAPACITY, kinds.NODE, kinds.CSI_NODE)
+_OF_WORKLOADS = (kinds.REPLICA_SET, kinds.REVISION)
+# A controller that has not yet heard of its owner's deletion replaces what a pass has removed.
+_MOST_PASSES = 5
 
 
 def wipe(client: Client, created: Sequence[str]) -> bool:
     """Remove the objects at these paths and all that came of them, and return whether nothing is left."""
+    has_workloads = any(path.startswith("/apis/apps/") for path in created)
+    unclean = [*_OF_WORKLOADS * has_workloads, *_SWEPT]
     try:
-        for path in reversed(created):
-            _remove(client, path)
-        for kind in _SWEPT:
-            for path in _paths(client, kind):
-                _remove(client, path)
-        # Those about nodes and volumes, which every later world would have to list.
-        client.delete(kinds.EVENT.path("default"))
-        return not any(_paths(client, kind) for kind in _SWEPT)
+        lingering = [path for path in reversed(created) if not _remove(client, path)]
+        for _ in range(_MOST_PASSES):
+            unclean = [kind for kind in unclean if _sweep(client, kind)]
+            if not unclean:
+                # Those about nodes and volumes, which every later world would have to list.
+                client.delete(kinds.EVENT.path("default"))
+                return not any(map(client.get, lingering))
     except SetupError:
-        return False
+        pass
+    return False
 
 
-def _paths(client: Client, kind: Kind) -> list[str]:
-    return [kind.path_of(item) for item in client.items(kind)]
+def _sweep(client: Client, kind: Kind) -> bool:
+    """Whether there was anything to remove."""
+    items = client.items(kind)
+    for item in items:
+        _remove(client, kind.path_of(item))
+    return bool(items)
 
 
-def _remove(client: Client, path: str) -> None:
-    """Finalizers are stripped: whoever would have answered for them has stopped."""
+def _remove(client: Client, path: str) -> bool:
+    """Whether it is known to be gone. Finalizers are stripped: whoever would answer for them has stopped."""
     left = client.delete(path, gracePeriodSeconds=0, propagationPolicy="Background")
     if left and left["metadata"].get("finalizers"):
         left = client.patch(path, {"metadata": {"finalizers": None}})
     elif not left or left["kind"] != kinds.NAMESPACE.name:
-        return
+        return True
     if left and left["kind"] == kinds.NAMESPACE.name:
         client.delete(kinds.EVENT.path(objects.name(left)))
         client.request("PUT", f"{path}/finalize", {**left, "spec": {"finalizers": []}})
-    if left and client.get(path):
-        raise SetupError(f"{path} could not be removed.")
+    return not left

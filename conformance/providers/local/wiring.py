@@ -24,7 +24,7 @@ from conformance.providers.spec import ClusterSpec
 BALANCER = "balancer"
 
 _ETCD_PEER = "etcd-peer"
-# Under load it spares etcd the cost of TLS. It is in the programs' working folder, which is private.
+# It spares etcd the cost of TLS. It is in the programs' working folder, which is private.
 # The name is relative because a socket's path must be short, and has a port because etcd 3.4 wants one.
 _ETCD_SOCKET = "unix://etcd.sock:0"
 
@@ -55,7 +55,7 @@ class Wiring:
 
     def arguments(self, instance: str, spec: ClusterSpec, launch: Launch) -> list[str]:
         if instance == ETCD:
-            return command_line(instance, spec, launch, self._etcd(spec))
+            return command_line(instance, spec, launch, self._etcd())
         return command_line(
             instance, spec, launch, self._serving(instance) | self._own(instance, spec, launch)
         )
@@ -63,11 +63,11 @@ class Wiring:
     def port(self, name: str) -> int:
         return int(self._ports[name].getsockname()[1])
 
-    def _etcd(self, spec: ClusterSpec) -> dict[str, object]:
+    def _etcd(self) -> dict[str, object]:
         flags: dict[str, object] = {
             "name": "only",
             "data-dir": self._folder / "etcd",
-            "listen-client-urls": self.url(ETCD) + f",{_ETCD_SOCKET}" * spec.is_under_load,
+            "listen-client-urls": f"{self.url(ETCD)},{_ETCD_SOCKET}",
             "advertise-client-urls": self.url(ETCD),
             "listen-peer-urls": self.url(_ETCD_PEER),
             "initial-advertise-peer-urls": self.url(_ETCD_PEER),
@@ -78,14 +78,6 @@ class Wiring:
             flags[f"{side}trusted-ca-file"] = self.credentials.etcd_authority
             flags[f"{side}client-cert-auth"] = "true"
         return flags
-
-    def _etcd_over_tls(self) -> dict[str, object]:
-        return {
-            "etcd-servers": self.url(ETCD),
-            "etcd-cafile": self.credentials.etcd_authority,
-            "etcd-certfile": self.credentials.etcd,
-            "etcd-keyfile": self.credentials.etcd,
-        }
 
     def _serving(self, component: str) -> dict[str, object]:
         return {
@@ -101,7 +93,7 @@ class Wiring:
         if component == API_SERVER:
             return {
                 "advertise-address": LOOPBACK,
-                **({"etcd-servers": _ETCD_SOCKET} if spec.is_under_load else self._etcd_over_tls()),
+                "etcd-servers": _ETCD_SOCKET,
                 "service-account-key-file": self.credentials.service_account_key,
                 "service-account-signing-key-file": self.credentials.service_account_key,
                 "audit-policy-file": self._write("audit-policy", cluster_data("control-plane")["audit"]),
