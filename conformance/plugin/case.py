@@ -71,6 +71,7 @@ class Case:
             controller_manager=scenario.controller_manager,
             controllers=scenario.controllers,
             starts_on=scenario.starts_on,
+            declares_all_needs=scenario.profile == "core" and self.file.is_relative_to(SCENARIOS),
         )
 
     def flipped(self, gate: str) -> Gates:

@@ -32,6 +32,7 @@ class Launch:
     scheduler: Object = field(default_factory=dict)
     controllers: Sequence[str] = ()
     """Further ones for the controller manager to run."""
+    has_port: bool = True
 
 
 @dataclass(frozen=True)

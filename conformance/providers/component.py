@@ -74,14 +74,26 @@ class ComponentProcess:
         self._monitor.start()
 
     def wait_started(self, timeout_s: float) -> ComponentFacts:
+        self._wait(self._is_ready, timeout_s)
         try:
-            ready = poll(lambda: self._status is not None or self._is_ready(), timeout_s)
+            return facts_from_metrics(self.name, self.client.read("GET", "/metrics").decode())
+        except BaseException:
+            self.stop()
+            raise
+
+    def wait_logged(self, line: str, timeout_s: float) -> None:
+        """For a program that opens no port."""
+        self._why_not_ready = f"it has not logged {line}; a wrapper must pass on -v=3 and the output"
+        self._wait(lambda: line in self.log_since_start(), timeout_s)
+
+    def _wait(self, is_ready: Callable[[], bool], timeout_s: float) -> None:
+        try:
+            ready = poll(lambda: self._status is not None or is_ready(), timeout_s)
             if not ready:
                 raise self._start_error(f"was not ready in {timeout_s:g} s ({self._why_not_ready})")
             self._serving = True
             if self._status is not None:
                 raise self._start_error(f"{describe_exit(self._status)} at start")
-            return facts_from_metrics(self.name, self.client.read("GET", "/metrics").decode())
         except BaseException:
             self.stop()
             raise

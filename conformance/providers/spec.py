@@ -15,6 +15,7 @@ from conformance.providers.abilities import Ability, Lacks
 from conformance.providers.options import ClusterOptions
 
 _REPLICATED = {Ability.SECOND_API_SERVER: API_SERVER, Ability.SECOND_SCHEDULER: SCHEDULER}
+_INSPECTING = {Ability.DETECT_STALL, Ability.TRACE_SCHEDULER, Ability.HOLD_FILTER, Ability.RUN_STEPS}
 _EXCLUSIVE = {
     Ability.OWN_CLUSTER,
     Ability.BEAR_LOAD,
@@ -58,6 +59,8 @@ class ClusterSpec:
     controllers: Sequence[str] = ()
     """Further ones, for a controller manager that does not run all."""
     starts_on: Release = Release.CURRENT
+    declares_all_needs: bool = False
+    """A user's scenario may use an ability without declaring it."""
 
     # Added by `Provider.admit`.
     lacks: Lacks = field(default_factory=dict)
@@ -84,6 +87,11 @@ class ClusterSpec:
     def is_exclusive(self) -> bool:
         """It serves one case, and is then thrown away."""
         return bool(self.needs & _EXCLUSIVE or self.replicated)
+
+    @property
+    def may_inspect_scheduler(self) -> bool:
+        """Whether the case can come to ask for the scheduler's metrics or configuration."""
+        return not self.declares_all_needs or self.is_exclusive or bool(self.needs & _INSPECTING)
 
     @property
     def is_under_load(self) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
-from conformance.base.errors import SetupError
+from conformance.base.errors import failure
 from conformance.base.polling import poll
 from conformance.world.builder import WorldBuilder
 from conformance.world.claim import Claim
@@ -50,9 +50,9 @@ def _wait_placed(world: WorldBuilder, *rules: Object, claims: Sequence[Claim] = 
         return pod.is_bound
 
     if not poll(is_placed, world.timeout_s):
-        raise SetupError(
-            f"No sentinel pod was bound in {world.timeout_s:g} s, so there is no telling what the scheduler "
-            "has seen. A node needs room for one more pod."
+        seen = f"none was in {world.timeout_s:g} s"
+        raise failure(
+            "a sentinel pod to be bound", seen, "This barrier needs a node with room for one more pod."
         )
 
 

@@ -43,7 +43,7 @@ def test_new_controller_detaches_what_the_old_one_began(world: World) -> None:
     attachment.wait_gone()
 
 
-@scenario("attachment.orphan-removed-after-opt-out", slow=True, needs=ATTACHER)
+@scenario("attachment.orphan-removed-after-opt-out", slow=True, needs=[*ATTACHER, Ability.DETECT_STALL])
 def test_driver_that_stops_requiring_attach_leaks_nothing(world: World) -> None:
     """An attachment that began before its driver stopped requiring attach is removed with its pod."""
     (node,) = world.nodes(1)

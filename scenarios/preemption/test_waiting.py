@@ -37,7 +37,12 @@ def test_room_goes_to_the_higher_of_two_preemptors(world: World) -> None:
     expect_takeover(world)
 
 
-@scenario("preemption.dispatched-takeover", since="1.34", vary={"gate": DISPATCH}, needs=NEEDS)
+@scenario(
+    "preemption.dispatched-takeover",
+    since="1.34",
+    vary={"gate": DISPATCH},
+    needs=[*NEEDS, Ability.TRACE_SCHEDULER],
+)
 def test_takeover_is_the_same_through_the_dispatcher(world: World, gate: bool) -> None:
     """A takeover ends the same whether or not its status patches go through the API dispatcher."""
     expect_takeover(world)
@@ -119,7 +124,12 @@ def test_preemptor_is_bound_although_it_deletes_nobody(world: World, victims: st
     preemptor.wait_woken(node)
 
 
-@scenario("preemption.nomination-precedes-eviction", since="1.33", vary={"gate": ASYNC}, needs=NEEDS)
+@scenario(
+    "preemption.nomination-precedes-eviction",
+    since="1.33",
+    vary={"gate": ASYNC},
+    needs=[*NEEDS, Ability.TRACE_SCHEDULER],
+)
 def test_asynchronous_preemptor_does_not_wait_for_the_eviction(world: World, gate: bool) -> None:
     """Only with asynchronous preemption is a pod nominated while the eviction fails, and tried again."""
     (node,) = world.nodes(1)

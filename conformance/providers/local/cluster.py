@@ -11,7 +11,7 @@ from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SC
 from conformance.base.data import cluster_data
 from conformance.base.usage import Usage, of_groups
 from conformance.binaries.programs import Program, clean_environment
-from conformance.providers.cluster import ClusterFacts, Infrastructure, Launch
+from conformance.providers.cluster import ClusterFacts, ComponentFacts, Infrastructure, Launch
 from conformance.providers.local.balancer import Balancer
 from conformance.providers.local.hostpath import HostPathProcesses
 from conformance.providers.local.wipe import wipe
@@ -21,6 +21,7 @@ from conformance.providers.spec import ClusterSpec
 
 # etcd is up before the API server has loaded. The last two would back off for a second if they came early.
 _STEPS = ((ETCD, API_SERVER), (second(API_SERVER),), (CONTROLLER_MANAGER, SCHEDULER))
+_SCHEDULER_IS_READY = '"Handlers synced"'
 
 
 class LocalCluster(ControlPlane):
@@ -69,6 +70,17 @@ class LocalCluster(ControlPlane):
             self._balancer.close()
         self._wiring.close()
         self._scratch.close()
+
+    def start(self, component: str, launch: Launch) -> ComponentFacts:
+        """A scheduler spends most of its start on a key for its port, so it opens none that nobody will use.
+
+        One with the same program, gates and configuration has reported itself before the first lease.
+        """
+        if component != SCHEDULER or launch != Launch() or self.spec.may_inspect_scheduler:
+            return super().start(component, launch)
+        self._launch(component, Launch(has_port=False))
+        self._components[component].wait_logged(_SCHEDULER_IS_READY, self._start_timeout_s)
+        return self.facts.components[component]
 
     def stop(self, component: str) -> None:
         super().stop(component)

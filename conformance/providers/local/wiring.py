@@ -56,9 +56,8 @@ class Wiring:
     def arguments(self, instance: str, spec: ClusterSpec, launch: Launch) -> list[str]:
         if instance == ETCD:
             return command_line(instance, spec, launch, self._etcd())
-        return command_line(
-            instance, spec, launch, self._serving(instance) | self._own(instance, spec, launch)
-        )
+        serving = self._serving(instance) if launch.has_port else {"secure-port": 0}
+        return command_line(instance, spec, launch, serving | self._own(instance, spec, launch))
 
     def port(self, name: str) -> int:
         return int(self._ports[name].getsockname()[1])
