@@ -14,7 +14,7 @@ RELEASES ?= conda:1.29 conda:1.30 conda:1.31 conda:1.32 conda:1.33 conda:1.34 go
 RESULTS ?= results/latest
 ALLURE := 3.18.0
 
-.PHONY: conformance kind parity matrix lifecycle coverage rollout autoscaling scale explore allure docs bench test test-rest test-long test-areas test-useless test-kind test-kind-long lint install lock
+.PHONY: conformance kind parity matrix lifecycle coverage rollout autoscaling scale explore allure docs bench test test-rest test-long test-controls test-areas test-useless test-kind test-kind-long lint install lock
 
 # More options go in ARGS, as in: make conformance ARGS="--kube-version 1.33"
 conformance: $(INSTALLED)
@@ -71,10 +71,13 @@ test: $(INSTALLED)
 	$(BIN)/pytest $(QUICK) -m "not long" -n 2 --dist worksteal $(ARGS)
 
 test-rest: $(INSTALLED)
-	$(BIN)/pytest tests $(addprefix --ignore=,tests/kind $(AREAS) $(USELESS) $(QUICK)) -m "not long" -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest tests $(addprefix --ignore=,tests/kind $(AREAS) $(USELESS) $(QUICK)) -m "not long and not controls" -n 2 --dist worksteal $(ARGS)
 
 test-long: $(INSTALLED)
 	$(BIN)/pytest tests -m long -n 2 --dist worksteal $(ARGS)
+
+test-controls: $(INSTALLED)
+	$(BIN)/pytest tests/controls/test_every_scenario.py -m controls -n 2 --dist worksteal $(ARGS)
 
 test-areas: $(INSTALLED)
 	$(BIN)/pytest $(AREAS) -n 2 $(ARGS)

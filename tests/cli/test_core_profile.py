@@ -22,7 +22,7 @@ def test_core_profile_is_green(tmp_path, programs):
     (empty := tmp_path / "my work").mkdir()
     variables = {"TMPDIR": tmp_path / "tmp", "KUBECONFIG": kubeconfig, "HTTPS_PROXY": "http://127.0.0.1:9"}
 
-    run = execute([command, "run", "--out=out", f"--kube-version={TESTED}", "-n4"], empty, **variables)
+    run = execute([command, "run", "--out=out", f"--kube-version={TESTED}", "-n6"], empty, **variables)
 
     assert run.status == 0, run.output
     listed = json.loads(execute([CONFORMANCE, "list", "--json", "--profile=core"], tmp_path).output)
@@ -33,14 +33,14 @@ def test_core_profile_is_green(tmp_path, programs):
 
     outcomes = Counter(run.outcomes.values())
     assert outcomes.keys() == {"passed", "known-defect", "skipped"}
-    assert outcomes["passed"] >= 100
+    assert outcomes["passed"] >= 500
     defect = run.cases["placement.deleted-rule-owner-wakes-pod"]
     assert defect["outcome"] == "known-defect"
     assert defect["upstream"] == ["https://github.com/kubernetes/kubernetes/issues/134393"]
     assert (run.out / defect["bundle"] / "timeline.txt").exists()
 
     skipped = [case for case in run.cases.values() if case["outcome"] == "skipped"]
-    assert all("this is 1.34.3" in case["reason"] for case in skipped)
+    assert all(TESTED in case["reason"] for case in skipped)
     assert (run.report["schema"], run.report["result"]) == (1, "partial")
     assert int(ElementTree.parse(run.out / "junit.xml").getroot().get("tests")) == len(listed)
 

@@ -40,17 +40,20 @@ def test_lifecycle_profile_is_green(tmp_path, programs):
 
 
 def test_newest_release_is_green(tmp_path, newest_programs):
-    core = conformance_run(tmp_path, "--source=go", f"--kube-version={NEWEST}", "-n4")
+    core = conformance_run(tmp_path, "--source=go", f"--kube-version={NEWEST}", "-n6")
 
     assert core.status == 0, core.output
     assert set(core.outcomes.values()) == {"passed", "known-defect", "skipped"}
     crash = core.cases["capacity.scoring-survives-missing-capacity"]
     assert (crash["outcome"], "nil pointer dereference" in crash["reason"]) == ("known-defect", True)
     assert {each["components"]["kube-scheduler"]["version"] for each in core.report["clusters"]} == {NEWEST}
-    gangs = conformance_run(
-        tmp_path, "--source=go", f"--kube-version={NEWEST}", "--only=lifecycle.nominated-at-permit*"
-    )
-    assert (gangs.status, gangs.report["result"]) == (0, "success"), gangs.output
+
+
+@pytest.mark.long
+def test_gangs_wait_at_permit_on_the_last_release_that_does_so(tmp_path, go):
+    run = conformance_run(tmp_path, "--source=go", "--kube-version=1.37.2", "--only=lifecycle.*-at-permit*")
+
+    assert (run.status, run.report["result"]) == (0, "success"), run.output
 
 
 @pytest.mark.long

@@ -20,7 +20,7 @@ class Control:
     from_stop: int = 0
     """The fault comes when the scenario stops a component for this time: 1 is the first."""
     release: str = TESTED
-    """The one that it runs on. CI has TESTED and NEWEST; any other is left to the long tests."""
+    """The one that it runs on. CI has only TESTED and NEWEST."""
     drainer: Drainer | None = None
     """It takes the place of the scenario's, in a smaller world."""
 

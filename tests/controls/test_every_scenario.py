@@ -60,20 +60,24 @@ def controls_on(release):
     }
 
 
-@pytest.mark.parametrize(
-    "release",
-    [
-        pytest.param(each, marks=[] if each in (TESTED, NEWEST) else [pytest.mark.long])
-        for each in sorted({control.release for control in CONTROLS.values()})
-        if controls_on(each)
-    ],
-)
-def test_every_scenario_fails_under_its_fault(tmp_path, request, release):
+def parts():
+    """CI has time for every fifth control of the releases that it has anyway."""
+    for release in sorted({control.release for control in CONTROLS.values()}):
+        controls = controls_on(release)
+        sample = list(controls)[::5] if release in (TESTED, NEWEST) else []
+        rest = [id for id in controls if id not in sample]
+        for name, ids, marks in (("sample", sample, []), ("rest", rest, [pytest.mark.controls])):
+            if ids:
+                yield pytest.param(release, ids, marks=marks, id=f"{release}-{name}")
+
+
+@pytest.mark.parametrize(("release", "ids"), list(parts()))
+def test_every_scenario_fails_under_its_fault(tmp_path, request, release, ids):
     if source_of(release) == "go":
         request.getfixturevalue("go")
     programs = resolve(Version.parse(release), None, print, source_of(release))
 
-    assert_each_fails(tmp_path, programs, controls_on(release))
+    assert_each_fails(tmp_path, programs, {id: CONTROLS[id] for id in ids})
 
 
 def test_every_autoscaler_scenario_fails_under_its_fault(tmp_path, autoscaler, autoscaler_programs):
