@@ -39,7 +39,7 @@ class NamespacedClient:
     def patch(self, kind: Kind, name: str, changes: Object, subresource: str = "") -> Object | None:
         """Apply a JSON merge patch, and return once the history shows it. None means that it is gone."""
         changes = self._mutator.mutate_patch(kind, name, changes)
-        path = "/".join(filter(None, (kind.path(self._scope.namespace, name), subresource)))
+        path = "/".join(filter(None, (kind.path(self._scope.namespace, self._scope.key(name)), subresource)))
         written = self._scope.client.patch(path, changes)
         if written and "status" in changes and not subresource:
             # The object's own path ignores it. A custom resource may have no such subresource.
@@ -51,7 +51,7 @@ class NamespacedClient:
     def delete(self, kind: Kind, name: str, *, force: bool = False) -> None:
         """`force` allows no grace period. Finalizers still apply."""
         options = {"gracePeriodSeconds": 0} if force else {}
-        self._scope.client.delete(kind.path(self._scope.namespace, name), **options)
+        self._scope.client.delete(kind.path(self._scope.namespace, self._scope.key(name)), **options)
 
     def _own_namespace(self, manifest: Object) -> str | None:
         """A manifest cannot lead out of the world."""

@@ -43,6 +43,16 @@ class Scope:
         self._counts[stem] += 1
         return f"{stem}-{self._counts[stem]}"
 
+    def key(self, name: str) -> str:
+        """As the history has it. A key, as in namespace/name, cannot lead out of the world."""
+        namespace, _, bare = name.rpartition("/")
+        if namespace and namespace not in self.recorder.namespaces:
+            raise SetupError(
+                f"{name} is in no namespace of this world. Write {bare}, or put before it the name that a "
+                "namespace's handle has."
+            )
+        return bare if namespace == self.namespace else name
+
     def unique_name(self, stem: str) -> str:
         """For objects outside the namespace that a controller may still remember from an earlier world."""
         return f"{self.name(stem)}-{self.namespace}"

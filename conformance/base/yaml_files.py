@@ -42,6 +42,8 @@ def read_documents(path: Path, content: bytes) -> list[Any]:
         raise _invalid(path, error, _hint(content, error)) from None
     except yaml.YAMLError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, KeyError, AttributeError):
+        raise _mistagged(path) from None
 
 
 def read_nodes(path: Path, most_mib: int) -> yaml.Node | None:
@@ -69,7 +71,11 @@ def values_of(path: Path, root: yaml.Node) -> Any:
     except yaml.MarkedYAMLError as error:
         raise _invalid(path, error, "Write plain maps, lists and text.") from None
     except (ValueError, KeyError, AttributeError):
-        raise UsageError(f"{path} has a value that does not fit its !!tag. Remove the tag.") from None
+        raise _mistagged(path) from None
+
+
+def _mistagged(path: Path) -> UsageError:
+    return UsageError(f"{path} has a value that does not fit its !!tag. Remove the tag.")
 
 
 def _composed(path: Path, content: bytes) -> yaml.Node | None:

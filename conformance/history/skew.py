@@ -1,9 +1,10 @@
 """How unevenly a set of pods was ever spread over zones."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from conformance.api import kinds, objects
+from conformance.api.kinds import Object
 from conformance.api.watch import DELETED
 from conformance.history import format as entries
 from conformance.history.format import Entry
@@ -19,7 +20,9 @@ class Spread:
         return max(self.pods_by_zone.values(), default=0) - min(self.pods_by_zone.values(), default=0)
 
 
-def worst_spread(history: Iterable[Entry], labels: Mapping[str, str], zone_of: Mapping[str, str]) -> Spread:
+def worst_spread(
+    history: Iterable[Entry], is_own: Callable[[Object], bool], zone_of: Mapping[str, str]
+) -> Spread:
     """The first moment of greatest skew. As for the scheduler, terminating pods do not count."""
     residents: dict[str, set[str]] = {zone: set() for zone in sorted(zone_of.values())}
     worst = Spread(0, dict.fromkeys(residents, 0))
@@ -30,7 +33,7 @@ def worst_spread(history: Iterable[Entry], labels: Mapping[str, str], zone_of: M
         if not (zone := zone_of.get(objects.bound_node(pod) or "")):
             continue
         is_leaving = entry["change"] == DELETED or objects.is_terminating(pod) or objects.has_ended(pod)
-        if is_leaving or not labels.items() <= objects.labels(pod).items():
+        if is_leaving or not is_own(pod):
             residents[zone].discard(objects.uid(pod))
         else:
             residents[zone].add(objects.uid(pod))

@@ -28,6 +28,8 @@ class Ability(StrEnum):
     SIZE_NODE = "size-node"
     """Give a node its resources, so that pods can ask for amounts and not for shares."""
     ADD_NAMESPACE = "add-namespace"
+    APPLY_CLUSTER_WIDE = "apply-cluster-wide"
+    """Apply manifests that reach beyond a namespace: volumes, claims with no class, webhooks and the like."""
     EVEN_NODES = "even-nodes"
     """Nodes are alike and empty, so that a small difference decides their scores."""
     DELETE_NODE = "delete-node"

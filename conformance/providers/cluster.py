@@ -116,6 +116,9 @@ class Inspection(Protocol):
     def scheduler_bound_pods(self, instance: str) -> list[str]:
         """The bound pods that the scheduler has heard of since it last started, in order."""
 
+    def scheduler_pending_pods(self, instance: str) -> list[str]:
+        """The same of pods with no node."""
+
     def scheduler_queue_length(self) -> int:
         """How many pods are queued for an attempt or are backing off."""
 

@@ -34,6 +34,7 @@ AUDIT_LOG = "audit.log"
 BETWEEN_WORLDS = Launch(scheduler={"leaderElection": {"leaderElect": False}})
 
 _BOUND_POD = re.compile(r'"Add event for scheduled pod".*? pod="[^/"]*/([^"]+)"')
+_PENDING_POD = re.compile(r'"Add event for unscheduled pod".*? pod="[^/"]*/([^"]+)"')
 _ATTEMPT = re.compile(r'"Attempting to schedule pod".*? pod="[^/"]*/([^"]+)"')
 
 
@@ -158,6 +159,9 @@ class ControlPlane(ABC):
 
     def scheduler_bound_pods(self, instance: str) -> list[str]:
         return _BOUND_POD.findall(self._instance(instance).log_since_start())
+
+    def scheduler_pending_pods(self, instance: str) -> list[str]:
+        return _PENDING_POD.findall(self._instance(instance).log_since_start())
 
     def scheduler_queue_length(self) -> int:
         return queued_pods(self.metrics(SCHEDULER))

@@ -22,6 +22,8 @@ class AppliedStorage:
         self._world, self._scope, self._names = world, context.scope, names
         self.by_name: dict[str, Storage] = {}
         self._default = DEFAULT
+        self._provisioners: dict[str, str] = {}
+        """By class, as the manifests name both."""
 
     def prepare(self, items: Sequence[Object], given: Mapping[str, Storage]) -> None:
         """Make what is missing, and fill in the class of claims that rely on the default one."""
@@ -46,10 +48,14 @@ class AppliedStorage:
                 self.by_name[name] = self._make(classes.get(name), name in static, items)
             self._names.classes[name] = self.by_name[name].name
             if name in classes and classes[name].get("provisioner") != _NO_PROVISIONER:
-                self._names.drivers.setdefault(
-                    classes[name].get("provisioner", ""), self.by_name[name].driver
-                )
+                self._provisioners[name] = classes[name].get("provisioner", "")
+                self._names.drivers.setdefault(self._provisioners[name], self.by_name[name].driver)
         self._name_volumes(volumes, items)
+
+    def drivers_for(self, driver: str) -> list[str]:
+        """Each class has a driver of its own, even where the manifests give several the same."""
+        own = [self.by_name[name].driver for name, each in self._provisioners.items() if each == driver]
+        return list(dict.fromkeys([self._names.drivers.get(driver, driver), *own]))
 
     def name_of(self, kind: Kind, name: str) -> str | None:
         """Of the class or the CSIDriver that takes the place of this one, if there is one."""

@@ -8,6 +8,7 @@ from conformance.api import kinds, manifests, objects
 from conformance.api.client import ApiError
 from conformance.api.kinds import Kind, Object
 from conformance.base.errors import SetupError, did_you_mean
+from conformance.providers.abilities import Ability
 from conformance.world import creation
 from conformance.world.applied import Applied
 from conformance.world.applied_storage import AppliedStorage
@@ -20,6 +21,9 @@ from conformance.world.renaming import NAME_LABEL, Names, parts_with
 from conformance.world.storage import Storage
 
 _DEFAULT = "default"
+_HARMLESS = (kinds.NAMESPACE, kinds.STORAGE_CLASS, kinds.PRIORITY_CLASS)
+# A namespace's labels that the API server or the suite sets.
+_GUARDED = (NAME_LABEL, "pod-security.kubernetes.io/", "conformance.test/")
 _NODE_STATUS = ("capacity", "allocatable", "declaredFeatures", "images")
 
 
@@ -36,6 +40,7 @@ class Applier:
         if len(found) < len(items):
             ids = [_id(served[_type(item)], item, number) for number, item in enumerate(items, 1)]
             raise SetupError(f"The manifests have {max(ids, key=ids.count)} twice. Keep one.")
+        self._check_reach(items, [served[_type(item)] for item in items])
         self._name_namespaces(items, [item for item in items if served[_type(item)].namespaced])
         self._name_priorities(items)
         self._storage.prepare(items, storage)
@@ -46,6 +51,20 @@ class Applier:
             except ApiError as error:
                 raise SetupError(f"The API server refused {id}: {error.message}") from None
         return Applied({id: handles[id] for id in found}, self._storage.by_name)
+
+    def _check_reach(self, items: Sequence[Object], of: Sequence[Kind]) -> None:
+        """Before anything is made."""
+        claims = parts_with(items, "accessModes", "resources")
+        has_classless_claim = any(claim.get("storageClassName") == "" for claim in claims)
+        if has_classless_claim or any(not kind.namespaced and kind not in _HARMLESS for kind in of):
+            self._world.require(Ability.APPLY_CLUSTER_WIDE)
+        for spec in parts_with(items, "containers", "nodeName"):
+            node = spec["nodeName"]
+            if node and node not in self._context.nodes.names and not _named(items, kinds.NODE, node):
+                raise SetupError(
+                    f"A pod has nodeName {node}, which is no node of this world. Add that Node's manifest, "
+                    "or remove nodeName to have the pod scheduled."
+                )
 
     def _name_namespaces(self, items: Sequence[Object], namespaced: Sequence[Object]) -> None:
         """The first that has an object becomes the world's own."""
@@ -74,12 +93,17 @@ class Applier:
                 )
             preempts = spec.get("preemptionPolicy") != "Never"
             names[name] = self._world.priority_class(spec["priority"], preempts=preempts)
+        # Admission fills these in from the class, and refuses a pod that says otherwise.
+        for spec in parts_with(items, "containers", "priority"):
+            del spec["priority"]
+            spec.pop("preemptionPolicy", None)
 
     def _make(self, kind: Kind, item: Object, items: Sequence[Object]) -> Handle:
         world, name = self._world, item["metadata"].get("name", "")
         if kind == kinds.NAMESPACE:
             namespace = world.handle(Namespace, self._names.namespaces[name])
-            namespace.patch({"metadata": {"labels": {**objects.labels(item), NAME_LABEL: namespace.name}}})
+            labels = {key: each for key, each in objects.labels(item).items() if not key.startswith(_GUARDED)}
+            namespace.patch({"metadata": {"labels": labels}})
             return namespace
         if kind == kinds.NODE:
             return self._node(item, items)
@@ -126,15 +150,13 @@ class Applier:
         given = item.get("status") or {}
         status = {key: given[key] for key in _NODE_STATUS if key in given}
         status.setdefault("allocatable", status.get("capacity", {}))
-        drivers = None
-        if csi_node := _named(items, kinds.CSI_NODE, objects.name(item)):
-            drivers = [
-                {**each, "name": self._names.drivers.get(each["name"], each["name"])}
-                for each in csi_node["spec"].get("drivers") or []
-            ]
         metadata = {"labels": objects.labels(item), "annotations": objects.annotations(item)}
         fields = {"metadata": metadata, "spec": item.get("spec") or {}, "status": status}
-        return self._world.node(objects.name(item), fields=fields, csi_drivers=drivers)
+        node = self._world.node(item["metadata"].get("name"), fields=fields)
+        for entry in parts_with(_named(items, kinds.CSI_NODE, node.name), "name", "allocatable"):
+            for driver in self._storage.drivers_for(entry["name"]):
+                node.csi_node.set_limit(driver, entry["allocatable"].get("count"))
+        return node
 
 
 def _handle(world: WorldBuilder, kind: Kind, key: str) -> Handle:
@@ -162,4 +184,5 @@ def _turn(item: Object) -> tuple[bool, bool]:
 
 
 def _named(items: Sequence[Object], kind: Kind, name: str) -> Object | None:
-    return next((each for each in items if each["kind"] == kind.name and objects.name(each) == name), None)
+    own = (each for each in items if each["kind"] == kind.name)
+    return next((each for each in own if each["metadata"].get("name") == name), None)

@@ -32,9 +32,11 @@ def wait_seen_by_volume_controller(world: WorldBuilder) -> None:
 
 
 def wait_seen_by_scheduler(world: WorldBuilder, of: Sequence[Kind]) -> None:
-    if not world.scheduler.is_running or not set(of) <= _SENTINELS.keys():
-        # A new one lists everything before its first attempt.
-        world.scheduler.start()
+    """A scheduler that starts lists everything before its first attempt."""
+    if not world.scheduler.is_running:
+        return
+    if not set(of) <= _SENTINELS.keys():
+        world.scheduler.restart()
         return
     for sentinel in dict.fromkeys(_SENTINELS[kind] for kind in of):
         sentinel(world)

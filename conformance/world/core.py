@@ -59,7 +59,7 @@ class WorldCore:
         if not name:
             raise SetupError(f'A handle needs a name, as in world.handle({of.__name__}, "web-0").')
         self.history.include(of.kind)
-        item = self.history.latest(of.kind, name)
+        item = self.history.latest(of.kind, self._scope.key(name))
         return of.existing(self._context, item) if item else of(self._context, name)
 
     def require(self, ability: Ability, declared_as: str = "") -> None:

@@ -25,7 +25,7 @@ class Handle:
     kind: ClassVar[Kind]
 
     def __init__(self, context: Context, name: str) -> None:
-        self.key = name
+        self.key = name = context.scope.key(name)
         """For `world.client` and `world.history`: its name, or in a further namespace, namespace/name."""
         namespace, _, self.name = name.rpartition("/")
         self.namespace = (namespace or context.scope.namespace) if self.kind.namespaced else None
@@ -112,7 +112,8 @@ class Handle:
 
     def patch(self, changes: Mapping[str, object]) -> None:
         """Apply a JSON merge patch. Its `status` goes to that subresource."""
-        written = self._patch(f"patch {self._title} with {dict(changes)}", dict(changes))
+        told = list(changes) if self.kind == kinds.SECRET else dict(changes)
+        written = self._patch(f"patch {self._title} with {told}", dict(changes))
         check_kept(self._context, dict(changes), written)
 
     def delete(self, force: bool = False) -> None:

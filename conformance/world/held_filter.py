@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from conformance.api import kinds, manifests
 from conformance.api.kinds import Object
-from conformance.api.metrics import Samples
 from conformance.backends.extender import Extender, ExtenderScript
 from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError
@@ -62,18 +61,14 @@ class HeldFilter:
     def _wait_informed(self) -> None:
         """Pod changes reach the scheduler in order, so it knows them all once it has queued a later pod.
 
-        That one is gated, so that no other pod of the block can be mistaken for it.
+        That one is gated, so that it is never bound, which could wake another pod.
         """
         scope = self._context.scope
         marker = scope.name("marker")
         spec = manifests.pod_spec() | {"schedulingGates": [{"name": "conformance.test/marker"}]}
         with self._context.action(f"create pod {marker}"):
             self._context.client.create(kinds.POD, {"metadata": {"name": marker}, "spec": spec})
-        gated = sum(bool(pod["spec"].get("schedulingGates")) for pod in self._context.recorder.all(kinds.POD))
-
-        def is_queued() -> bool:
-            pending = Samples.read(scope.cluster.inspect().metrics(SCHEDULER), "scheduler_pending_pods")
-            return pending.total(queue="gated") >= gated
-
-        if not poll(is_queued, scope.timeout_s):
+        if not poll(
+            lambda: marker in scope.cluster.inspect().scheduler_pending_pods(SCHEDULER), scope.timeout_s
+        ):
             raise SetupError(f"The scheduler did not queue pod {marker} in {scope.timeout_s:g} s.")

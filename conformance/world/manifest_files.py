@@ -14,6 +14,7 @@ _SERVER_METADATA = (
 )
 # What the cluster that an object was exported from has noted of its own doings.
 _NOTES = ("kubectl.kubernetes.io/last-applied", "pv.kubernetes.io/", "deployment.kubernetes.io/")
+_OLD_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 _CLAIM_NOTES = ("/storage-provisioner", "/selected-node")
 
 
@@ -28,7 +29,7 @@ def read_manifests(source: Path | str) -> list[Object]:
             _as_written(item)
             for path, content in texts.items()
             for number, document in enumerate(read_documents(path, content), 1)
-            for item in _items(document, f"Document {number} of {path}")
+            for item in _items(_as_json(document), f"Document {number} of {path}")
         ]
     except UsageError as error:
         raise SetupError(str(error)) from None
@@ -50,6 +51,13 @@ def _contents(path: Path) -> dict[Path, bytes]:
         ) from None
 
 
+def _as_json(value: object) -> object:
+    """As kubectl sends it, with text for keys. A null says nothing, and templates leave many."""
+    if isinstance(value, dict):
+        return {str(key): _as_json(each) for key, each in value.items() if each is not None}
+    return list(map(_as_json, value)) if isinstance(value, list) else value
+
+
 def _items(document: object, place: str) -> Iterator[Object]:
     if not isinstance(document, dict):
         raise SetupError(f"{place} is not a manifest: it has no apiVersion and kind.")
@@ -65,6 +73,10 @@ def _items(document: object, place: str) -> Iterator[Object]:
     }
     if lacking := [field for field, value in needed.items() if not (value and isinstance(value, str))]:
         raise SetupError(f"{place} has no {lacking[0]}. Render templates and kustomizations first.")
+    parts = {**document, **metadata}
+    for field in ("spec", "status", "labels", "annotations"):
+        if not isinstance(parts.get(field, {}), dict):
+            raise SetupError(f"{place} has a list or a text under {field}. Write keys with their values.")
     yield document
 
 
@@ -75,4 +87,18 @@ def _as_written(item: Object) -> Object:
         for key, value in (metadata.get("annotations") or {}).items()
         if not (key.startswith(_NOTES) or key.endswith(_CLAIM_NOTES))
     }
+    spec = item.get("spec", {})
+    if storage_class := metadata["annotations"].pop(_OLD_CLASS_ANNOTATION, None):
+        spec["storageClassName"] = storage_class
+    if item["kind"] == "Service" and spec.get("clusterIP") != "None":
+        _drop(spec, "clusterIP", "clusterIPs")
+    if item["kind"] == "Job" and not spec.get("manualSelector"):
+        _drop(spec, "selector")
+        for holder in (metadata, spec.get("template", {}).get("metadata", {})):
+            _drop(holder.get("labels", {}), "controller-uid", "batch.kubernetes.io/controller-uid")
     return {**item, "metadata": metadata}
+
+
+def _drop(holder: Object, *keys: str) -> None:
+    for key in keys:
+        holder.pop(key, None)

@@ -43,18 +43,19 @@ class Workload(Handle):
         with self._context.expectation(expected):
             self._context.catch_up(kinds.POD)
             nodes = (self._context.recorder.latest(kinds.NODE, name) for name in self._context.nodes.names)
-            zone_of = {objects.name(node): objects.labels(node)[objects.ZONE] for node in nodes if node}
-            worst = worst_spread(
-                self._context.recorder.so_far(), self._selector.get("matchLabels", {}), zone_of
-            )
+            zone_of = {
+                objects.name(node): zone
+                for node in nodes
+                if node and (zone := objects.labels(node).get(objects.ZONE))
+            }
+            worst = worst_spread(self._context.recorder.so_far(), self._is_own, zone_of)
             if worst.skew > most:
                 counts = ", ".join(f"{count} in {zone}" for zone, count in worst.pods_by_zone.items())
                 raise failure(expected, f"at {worst.t} s it had {counts}")
 
-    @property
-    def _selector(self) -> Object:
-        selector: Object = self.latest["spec"]["selector"]
-        return selector
+    def _is_own(self, pod: Object) -> bool:
+        selector = self.latest["spec"]["selector"]
+        return objects.namespace(pod) == self.namespace and matches_labels(selector, objects.labels(pod))
 
     def _create(self, template: Object, spec: Object) -> None:
         template = manifests.merged(template, {"metadata": {"labels": self._labels}})
@@ -63,9 +64,7 @@ class Workload(Handle):
             creation.check_kept(self._context, manifest, self._context.client.create(self.kind, manifest))
 
     def _live(self) -> list[Object]:
-        pods = self._context.recorder.all(kinds.POD)
-        beside = (pod for pod in pods if objects.namespace(pod) == self.namespace)
-        own = (pod for pod in beside if matches_labels(self._selector, objects.labels(pod)))
+        own = filter(self._is_own, self._context.recorder.all(kinds.POD))
         return sorted((pod for pod in own if not objects.is_terminating(pod)), key=objects.name)
 
     def _handle(self, pod: Object) -> Pod:

@@ -29,7 +29,8 @@ class World(WorldBuilder):
         """A barrier: the scheduler knows these objects as they are now. It may wake any waiting pod.
 
         For pods, nodes, namespaces, claims, volumes and storage classes it takes sentinels. For any other
-        kind it restarts the scheduler.
+        kind it restarts the scheduler. Storage stands for its class alone, not its capacity or driver.
+        Before 1.35 a change to a bound pod has only had the time of a binding.
         """
         every = (changed, *others)
         of = [each.kind if isinstance(each, Handle) else kinds.STORAGE_CLASS for each in every]

@@ -18,7 +18,7 @@ DEPENDENT_GATES = [
 Fields = dict[str, Any]
 
 
-def size(cpus: int) -> dict[str, str]:
+def size(cpus: float) -> dict[str, str]:
     """In the proportions of a node, so that balance plays no part."""
     return {"cpu": str(cpus), "memory": f"{4 * cpus}Gi"}
 
@@ -44,13 +44,14 @@ STRATEGIES: dict[str, tuple[Fields, list[dict[str, str]]]] = {
 }
 PODS_OF_THREE: dict[str, Fields] = {
     "init-container": {"requests": size(1), "init": [container(size(3))]},
-    "sidecars": {"requests": size(1), "init": [sidecar(size(1)), sidecar(size(1))]},
+    # Taken for init containers, these must not come to two CPUs, which would be a tie.
+    "sidecars": {"requests": size(1.5), "init": [sidecar(size(1)), sidecar(size(0.5))]},
 }
 WHOLE_POD: Fields = {"requests": size(1), "spec": {"resources": {"requests": size(3)}}}
 
 
 def expect_resident_to_count(world: World, shape: Fields, *, in_full: bool) -> None:
-    """It has three CPUs in full and one in its main container, and the other node's pod has two."""
+    """It has three CPUs in full and under two in its main container, and the other node's pod has two."""
     first, second = world.nodes(2, resources=size(4))
     world.pod("resident", on=first if in_full else second, **shape)
     world.pod("ballast", requests=size(2), on=second if in_full else first)

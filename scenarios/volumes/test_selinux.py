@@ -141,7 +141,9 @@ def test_one_pod_relabels_and_one_does_not(world: World, gate: bool) -> None:
 
 @scenario(
     "volumes.selinux-conflict-within-pod-is-reported",
-    **WARNING | {"needs": [*WARNING["needs"], Ability.DETECT_STALL]},
+    since=WARNING["since"],
+    controllers=WARNING["controllers"],
+    needs=[*WARNING["needs"], Ability.DETECT_STALL],
     vary={"gate": "kube-controller-manager:SELinuxMountReadWriteOncePod"},
 )
 def test_two_containers_have_two_labels(world: World, gate: bool) -> None:

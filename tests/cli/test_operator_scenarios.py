@@ -39,6 +39,16 @@ metadata: {name: big, labels: {disk: ssd}}
 status: {capacity: {cpu: "64", pods: "110"}}
 ---
 apiVersion: v1
+kind: Service
+metadata: {name: web, annotations: {8080: http}}
+spec: {clusterIP: 172.20.1.2, ports: [{port: 80}], selector: null}
+---
+apiVersion: storage.k8s.io/v1
+kind: CSINode
+metadata: {name: big}
+spec: {drivers: [{name: ebs.csi.aws.com, nodeID: i-1, allocatable: {count: 25}}]}
+---
+apiVersion: v1
 kind: PersistentVolume
 metadata: {name: disk}
 spec:
@@ -114,9 +124,10 @@ def budget(world):
 def exported(world):
     world.nodes(1)
     applied = world.apply(LOCAL)
-    applied["user"].wait_bound(applied["big"])
+    applied["user"].wait_bound(applied["Node/big"])
     applied["data"].wait_bound(applied["disk"])
-    assert [type(each) for each in applied] == [Node, Volume, Claim, Pod]
+    assert [type(each) for each in applied][2:] == [CsiNode, Volume, Claim, Pod]
+    assert "'count': 25" in str(applied["CSINode/big"].latest["spec"])
 
 @scenario("mine.sizes", needs=[Ability.SIZE_NODE])
 def sizes(world):
@@ -200,6 +211,9 @@ TEXTS = {
     "kind": POD.replace("Pod", "Pood") % "",
     "field": POD % "nodeSelecter: {}",
     "priority": POD % "priorityClassName: gold",
+    "exported": POD % "nodeName: ip-10-0-0-7",
+    "tag": POD % "priority: !!int x",
+    "list": POD.replace("name: a}\\n", "name: a, annotations: [x]}\\n", 1) % "",
     "twice": "---\\n".join([POD % ""] * 2),
 }
 
@@ -207,6 +221,10 @@ TEXTS = {
 @pytest.mark.parametrize("text", TEXTS)
 def bad(world, text):
     world.apply(TEXTS[text])
+
+@scenario("mine.outside")
+def outside(world):
+    world.handle(Pod, "kube-system/etcd").expect_never_bound()
 
 @scenario("mine.lookup")
 def lookup(world):
@@ -225,6 +243,10 @@ SAYS = {
     "mine.bad[text=field]": ("error", 'unknown field "spec.nodeSelecter"'),
     "mine.bad[text=priority]": ("error", "use priority class gold, and do not have it"),
     "mine.bad[text=twice]": ("error", "have default/Pod/a twice"),
+    "mine.bad[text=exported]": ("error", "nodeName ip-10-0-0-7, which is no node of this world"),
+    "mine.bad[text=tag]": ("error", "does not fit its !!tag"),
+    "mine.bad[text=list]": ("error", "has a list or a text under annotations"),
+    "mine.outside": ("error", "kube-system/etcd is in no namespace of this world"),
     "mine.lookup": ("error", "db is the name of prod/StatefulSet/db and of prod/PodDisruptionBudget/db"),
 }
 

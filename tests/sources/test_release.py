@@ -18,7 +18,7 @@ def scheduler_of(version):
 
 def test_a_minor_and_the_default_follow_the_stable_files(mirror):
     mirror.publish("1.35.4", stable=True)
-    mirror.publish("1.38.0", stable=True)
+    mirror.publish("1.39.0", stable=True)
 
     assert (scheduler_of("1.35"), scheduler_of(None)) == ("1.35.4", "1.36.1")
 

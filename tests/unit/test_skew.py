@@ -10,10 +10,14 @@ def web(name, on, how="MODIFIED", **metadata):
     return merged(pod(name, on, how=how), {"object": {"metadata": {"labels": WEB, **metadata}}})
 
 
+def is_web(pod):
+    return WEB.items() <= (pod["metadata"].get("labels") or {}).items()
+
+
 def test_a_passing_imbalance_is_found():
     history = [web("p", "a"), web("q", "a"), web("r", "b"), web("q", "a", "DELETED")]
 
-    worst = worst_spread(history, WEB, ZONES)
+    worst = worst_spread(history, is_web, ZONES)
 
     assert (worst.skew, worst.pods_by_zone) == (2, {"zone-a": 2, "zone-b": 0})
 
@@ -27,4 +31,4 @@ def test_terminating_unbound_and_foreign_pods_do_not_count():
         pod("s", "a"),
     ]
 
-    assert worst_spread(history, WEB, ZONES).skew == 1
+    assert worst_spread(history, is_web, ZONES).skew == 1

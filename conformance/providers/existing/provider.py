@@ -18,6 +18,7 @@ _ALWAYS_LACKS = {
     **REAL_NODES_LACK,
     **because("others use these nodes too", Ability.EVEN_NODES),
     **because("the suite reads only one namespace here", Ability.ADD_NAMESPACE),
+    **because("that could touch other people's storage or requests", Ability.APPLY_CLUSTER_WIDE),
     **because("anyone's write here can wake a pod", Ability.DETECT_STALL),
     **because("pods here are confined to the nodes that they were created for", Ability.ADD_NODE),
     **because("the suite cannot reach into pods here", Ability.HOLD_TERMINATION, Ability.END_POD),
