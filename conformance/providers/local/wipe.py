@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from conformance.api import kinds, objects
 from conformance.api.client import Client
-from conformance.api.kinds import Kind
+from conformance.api.kinds import Kind, Object
 from conformance.base.errors import SetupError
 
 # Controllers and back ends make these too, so the world's own list of what it created is not enough.
@@ -19,16 +19,19 @@ def wipe(client: Client, created: Sequence[str]) -> bool:
     has_workloads = any(path.startswith("/apis/apps/") for path in created)
     unclean = [*_OF_WORKLOADS * has_workloads, *_SWEPT]
     try:
-        lingering = [path for path in reversed(created) if not _remove(client, path)]
+        lingering = {path: left for path in reversed(created) if (left := _remove(client, path))}
         for _ in range(_MOST_PASSES):
             unclean = [kind for kind in unclean if _sweep(client, kind)]
-            if not unclean:
-                # Those about nodes and volumes, which every later world would have to list.
-                client.delete(kinds.EVENT.path("default"))
-                return not any(map(client.get, lingering))
+        # Last, since nothing in a namespace that has gone can be rid of its finalizers.
+        for path, left in lingering.items():
+            if left["kind"] == kinds.NAMESPACE.name:
+                client.delete(kinds.EVENT.path(objects.name(left)))
+                client.request("PUT", f"{path}/finalize", {**left, "spec": {"finalizers": []}})
+        # Those about nodes and volumes, which every later world would have to list.
+        client.delete(kinds.EVENT.path("default"))
+        return not unclean and not any(map(client.get, lingering))
     except SetupError:
-        pass
-    return False
+        return False
 
 
 def _sweep(client: Client, kind: Kind) -> bool:
@@ -39,14 +42,9 @@ def _sweep(client: Client, kind: Kind) -> bool:
     return bool(items)
 
 
-def _remove(client: Client, path: str) -> bool:
-    """Whether it is known to be gone. Finalizers are stripped: whoever would answer for them has stopped."""
+def _remove(client: Client, path: str) -> Object | None:
+    """Return it if it may still be there. Finalizers are stripped: whoever answers for them has stopped."""
     left = client.delete(path, gracePeriodSeconds=0, propagationPolicy="Background")
     if left and left["metadata"].get("finalizers"):
-        left = client.patch(path, {"metadata": {"finalizers": None}})
-    elif not left or left["kind"] != kinds.NAMESPACE.name:
-        return True
-    if left and left["kind"] == kinds.NAMESPACE.name:
-        client.delete(kinds.EVENT.path(objects.name(left)))
-        client.request("PUT", f"{path}/finalize", {**left, "spec": {"finalizers": []}})
-    return not left
+        return client.patch(path, {"metadata": {"finalizers": None}})
+    return left if left and left["kind"] == kinds.NAMESPACE.name else None
