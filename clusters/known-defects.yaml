@@ -609,7 +609,13 @@ defects:
       # It was first refused for want of its ephemeral volume's claim.
       - Expected pod newcomer never to be bound, but
 
-  - scenario: limits.leftover-attachment-counts[of=in-tree-*]
+  - scenario: limits.leftover-attachment-counts[of=in-tree-claim]
+    summary: The attach limit ignores migrated volumes that are still detaching
+    affected: all
+    upstream: unreported
+    fails: Expected pod newcomer to be bound to node-2, but it was bound to node-1
+
+  - scenario: limits.leftover-attachment-counts[of=in-tree-inline]
     summary: The attach limit ignores migrated volumes that are still detaching
     affected: all
     upstream: unreported
@@ -712,7 +718,19 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/141785
     fails: Expected pod preemptor to preempt on node-2, but it chose node-1
 
-  - scenario: preemption.budget-decides-the-node[selector=*-unlabelled]
+  - scenario: preemption.budget-decides-the-node[selector=not-in-unlabelled]
+    summary: Preemption takes a pod with no labels to be in no disruption budget
+    affected: {fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/141785
+    fails: Expected pod preemptor to preempt on node-2, but it chose node-1
+
+  - scenario: preemption.budget-decides-the-node[selector=does-not-exist-unlabelled]
+    summary: Preemption takes a pod with no labels to be in no disruption budget
+    affected: {fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/141785
+    fails: Expected pod preemptor to preempt on node-2, but it chose node-1
+
+  - scenario: preemption.budget-decides-the-node[selector=empty-unlabelled]
     summary: Preemption takes a pod with no labels to be in no disruption budget
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141785

@@ -15,6 +15,9 @@ WEB = {"app": "web"}
 def resident(world: World, node: Node, share: float, priority: int, labels: Mapping[str, str]) -> Pod:
     pod = world.pod(world.name("resident"), share=share, on=node, priority=priority, labels=labels)
     pod.hold_termination()
+    if not labels:
+        # From 1.35 admission gives a bound pod its node's zone as a label.
+        pod.patch({"metadata": {"labels": None}})
     return pod
 
 
