@@ -39,8 +39,20 @@ def test_lifecycle_profile_is_green(tmp_path, programs):
     assert "load balancer" in run.output
 
 
-def test_newest_release_is_green(tmp_path, newest_programs):
-    core = conformance_run(tmp_path, "--source=go", f"--kube-version={NEWEST}", "-n6")
+@pytest.mark.parametrize(
+    "areas",
+    [
+        # Those with the most cases that the tested release skips.
+        pytest.param(["capacity", "devices", "gang", "nomination"], id="newer-areas"),
+        pytest.param([], id="core", marks=pytest.mark.long),
+    ],
+)
+def test_newest_release_is_green(tmp_path, newest_programs, areas):
+    only = [f"--only={area}.*" for area in areas]
+
+    core = conformance_run(
+        tmp_path, "--source=go", f"--kube-version={NEWEST}", "--profile=core", "-n4", *only
+    )
 
     assert core.status == 0, core.output
     assert set(core.outcomes.values()) == {"passed", "known-defect", "skipped"}

@@ -57,7 +57,7 @@ def test_every_case_that_no_release_passes_has_a_neighbour(cases):
 
 @pytest.mark.parametrize("id", NEIGHBOURS)
 def test_neighbour_has_to_pass_on_the_newest_release(cases, id):
-    """CI runs the core profile on that release, so it sees the neighbour pass."""
+    """`make matrix` runs the core profile on that release, so it sees the neighbour pass."""
     neighbour = cases[NEIGHBOURS[id]]
 
     assert (neighbour["profile"], neighbour["until"]) == (cases[id]["profile"], None)
