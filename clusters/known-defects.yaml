@@ -494,6 +494,13 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/127464
     fails: Expected pod blocked to be woken and bound, but it stalled
 
+  - scenario: filter.spread-woken-by-lost-zone[node=deleted]
+    summary: The deletion of a node wakes a pod before the cache has lost the node, and never again
+    affected: {from: 1.32.0}
+    intermittent: true
+    upstream: unreported
+    fails: Expected pod blocked to be woken and bound, but it stalled
+
   - scenario: filter.spread-woken-by-lost-zone[node=deselected]
     summary: A zone whose node leaves the pod's node affinity stops counting, but that wakes nobody
     affected: all
