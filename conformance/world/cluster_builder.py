@@ -1,0 +1,142 @@
+"""The part of a world that makes nodes, storage and devices."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Object
+from conformance.backends.nodes.node_group import NodeGroup
+from conformance.backends.storage.attacher import Attacher
+from conformance.backends.storage.protocol import Pacing, StorageRequest
+from conformance.base.errors import SetupError
+from conformance.providers.abilities import Ability
+from conformance.world.attachment import (
+    AttachableStorage,
+    CloudStorage,
+    ScriptedAttachableStorage,
+)
+from conformance.world.core import WorldCore
+from conformance.world.device import DeviceClaim, Devices
+from conformance.world.node import Node, NodeOrName
+from conformance.world.scripted_storage import Provisioner, ScriptedStorage, size_in_bytes
+from conformance.world.storage import Storage, static_class
+
+_POOL = "100Gi"
+
+
+class ClusterBuilder(WorldCore):
+    def nodes(
+        self,
+        count: int,
+        *,
+        labels: Mapping[str, str] | None = None,
+        resources: Mapping[str, str] | None = None,
+    ) -> list[Node]:
+        """Lease Ready nodes, spread round-robin over three zones.
+
+        `resources` are laid over 4 CPUs, 16Gi of memory, 100Gi of ephemeral storage and 110 pods.
+        """
+        if resources:
+            self.require(Ability.SIZE_NODE)
+        with self._context.action(f"lease {count} node{'s' * (count != 1)}"):
+            leased = self._context.nodes.lease(count, labels or {}, resources or {})
+            for node in leased:
+                self.client.wait_recorded(kinds.NODE, node)
+        return [Node(self._context, objects.name(node)) for node in leased]
+
+    def node(
+        self,
+        name: str | None = None,
+        *,
+        fields: Object | None = None,
+        csi_drivers: Sequence[Object] | None = None,
+    ) -> Node:
+        """Add one fake node, in no zone. `fields` are laid over its manifest.
+
+        As with a kubelet, its CSINode follows it: with these entries, or else with the world's drivers.
+        """
+        with self._context.action(f"add {name or 'a node'}"):
+            node = self._context.nodes.kubelets.register(name, fields or {}, csi_drivers)
+            self.client.wait_recorded(kinds.NODE, node)
+        return Node(self._context, objects.name(node))
+
+    def node_group(self, zone: str) -> NodeGroup:
+        """A group for Cluster Autoscaler's kwok provider, whose Node objects become fake nodes."""
+        return NodeGroup(self._scope, self._context.nodes, zone)
+
+    def node_other_than(self, node: NodeOrName) -> Node:
+        others = [name for name in self._context.nodes.names if name != str(node)]
+        if not others:
+            raise SetupError(f"There is no node but {node}. Lease more with world.nodes().")
+        return Node(self._context, others[0])
+
+    def storage(
+        self,
+        *,
+        hold: bool = False,
+        pool: str = _POOL,
+        tracking: bool = False,
+        publish: bool = True,
+        immediate: bool = False,
+        zonal: bool = False,
+        limit: int | None = None,
+        fields: Object | None = None,
+    ) -> ScriptedStorage:
+        """Storage with a pool on each node, or if `zonal` in each zone. `hold` leaves claims unanswered.
+
+        `tracking` opts the driver in to capacity tracking, and unless `publish` is off publishes the pools.
+        A node takes `limit` of its volumes. `fields` are laid over the StorageClass.
+        """
+        request = StorageRequest(immediate, tracking, tracking and publish, hold, size_in_bytes(pool), zonal)
+        request = replace(request, limit=limit, fields=fields or {})
+        with self._context.action("set up storage"):
+            return ScriptedStorage(self._context, self._context.storage.storage_class(request))
+
+    def bulk_storage(self, delay_s: float, writes_per_s: float, *, pool: str, tracking: bool) -> Storage:
+        """For thousands of claims on the nodes that there are. The first two pace the capacity updates."""
+        pacing = Pacing(delay_s, writes_per_s)
+        request = StorageRequest(
+            tracking=tracking, publishes=tracking, pool_bytes=size_in_bytes(pool), bulk=pacing
+        )
+        with self._context.action("set up storage"):
+            return Storage(self._context, self._context.storage.storage_class(request))
+
+    def static_storage(
+        self, *, immediate: bool = False, limit: int | None = None, fields: Object | None = None
+    ) -> Storage:
+        """Storage with no provisioner, for volumes made by hand."""
+        request = StorageRequest(immediate, limit=limit, fields=fields or {})
+        return Storage(self._context, static_class(self._context, request))
+
+    def provisioner(self, storage_class: Object, *, hold: bool = False) -> Provisioner:
+        """Start a fake provisioner for a class that the scenario has created itself."""
+        return Provisioner(self._context, storage_class, hold)
+
+    def attachable_storage(self, *, limit: int | None = None, delay_s: float = 0) -> AttachableStorage:
+        """Storage that attaches at most `limit` volumes to a node. An attach or detach takes `delay_s`."""
+        return AttachableStorage(self._context, limit, partial(Attacher, delay_s=delay_s))
+
+    def zonal_disks(
+        self, *, limit: int | None = None, hold: bool = False, fields: Object | None = None
+    ) -> ScriptedAttachableStorage:
+        """Storage whose volumes are provisioned in a zone, and attached to any node of it."""
+        request = StorageRequest(hold=hold, zonal=True, attach=True, limit=limit, fields=fields or {})
+        with self._context.action("set up storage"):
+            made = self._context.storage.storage_class(request)
+        return ScriptedAttachableStorage(self._context, limit, partial(Attacher, delay_s=0), made)
+
+    def cloud_storage(self) -> CloudStorage:
+        """Attachable storage behind a fake storage API, every call to which goes in the history."""
+        return CloudStorage(self._context)
+
+    def devices(self) -> Devices:
+        """A class of devices, with no driver behind them. Needs 1.34."""
+        return Devices(self._context)
+
+    def device_claim(self, *, on: NodeOrName) -> DeviceClaim:
+        """A ResourceClaim that one device on this node satisfies. Needs 1.34."""
+        devices = self.devices()
+        with self._context.action(f"publish a device on {on}"):
+            devices.publish(str(on))
+        return devices.claim()
