@@ -45,7 +45,7 @@ STRATEGIES: dict[str, tuple[Fields, list[dict[str, str]]]] = {
 PODS_OF_THREE: dict[str, Fields] = {
     "init-container": {"requests": size(1), "init": [container(size(3))]},
     # Taken for init containers, these must not come to two CPUs, which would be a tie.
-    "sidecars": {"requests": size(1.5), "init": [sidecar(size(1)), sidecar(size(0.5))]},
+    "sidecars": {"requests": size(1.125), "init": [sidecar(size(1)), sidecar(size(0.875))]},
 }
 WHOLE_POD: Fields = {"requests": size(1), "spec": {"resources": {"requests": size(3)}}}
 
