@@ -70,7 +70,9 @@ def test_pod_waits_for_all_its_gates(world: World) -> None:
 
 
 @scenario(
-    "queue.gated-pod-says-since-when", upstream=["https://github.com/kubernetes/kubernetes/pull/122636"]
+    "queue.gated-pod-says-since-when",
+    gates={"PodSchedulingReadiness": True},
+    upstream=["https://github.com/kubernetes/kubernetes/pull/122636"],
 )
 def test_condition_of_a_gated_pod_has_a_time(world: World) -> None:
     """The condition of a gated pod has a transition time, from which its wait can be measured."""
