@@ -32,7 +32,7 @@ class ProviderEntry(NamedTuple):
 
 
 PROVIDERS = {
-    # Scenarios mostly wait, so three workers share a core; but each has a control plane of about 450 MB.
+    # Scenarios mostly wait, so four workers share a core; but each has a control plane of about 500 MB.
     LOCAL: ProviderEntry("conformance.providers.local.provider:LocalProvider", min(4 * _CORES, 8)),
     KIND: ProviderEntry("conformance.providers.kind.provider:KindProvider", min(_CORES, 2)),
     EXISTING: ProviderEntry("conformance.providers.existing.provider:ExistingProvider", 1),

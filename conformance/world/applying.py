@@ -15,6 +15,7 @@ from conformance.world.applied_storage import AppliedStorage
 from conformance.world.builder import WorldBuilder
 from conformance.world.context import Context
 from conformance.world.handle import Handle
+from conformance.world.handles import handle_class
 from conformance.world.manifest_files import read_manifests
 from conformance.world.namespace import Namespace
 from conformance.world.renaming import NAME_LABEL, Names, parts_with
@@ -108,10 +109,10 @@ class Applier:
         if kind == kinds.NODE:
             return self._node(item, items)
         if made := self._made_already(kind, name, items):
-            return _handle(world, kind, made)
+            return world.handle(handle_class(kind), made)
         manifest = self._manifest(kind, item)
         # The handle comes first, so that it has every state of the object.
-        handle = _handle(world, kind, self._context.recorder.key(manifest)) if name else None
+        handle = world.handle(handle_class(kind), self._context.recorder.key(manifest)) if name else None
         is_bound = kind == kinds.POD and manifest.get("spec", {}).get("nodeName")
         if is_bound:
             world.scheduler.before_pod()
@@ -119,7 +120,7 @@ class Applier:
             created = world.create(manifest)
         if kind == kinds.PRIORITY_CLASS:
             self._context.scope.wait_pods_admitted(objects.name(created))
-        return handle or _handle(world, kind, self._context.recorder.key(created))
+        return handle or world.handle(handle_class(kind), self._context.recorder.key(created))
 
     def _made_already(self, kind: Kind, name: str, items: Sequence[Object]) -> str | None:
         """The name of the object that came with the storage or the node that it belongs to."""
@@ -157,11 +158,6 @@ class Applier:
             for driver in self._storage.drivers_for(entry["name"]):
                 node.csi_node.set_limit(driver, entry["allocatable"].get("count"))
         return node
-
-
-def _handle(world: WorldBuilder, kind: Kind, key: str) -> Handle:
-    handle: Handle = world.handle(kind, key)
-    return handle
 
 
 def _type(item: Object) -> tuple[str, str]:

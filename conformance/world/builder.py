@@ -146,7 +146,7 @@ class WorldBuilder(ClusterBuilder):
         if priority or not preempts:
             own["priorityClassName"] = self.priority_class(priority, preempts=preempts)
         self.scheduler.before_pod()
-        pod = Pod(self._context, key_in(self._context, namespace, name or self.name("pod")))
+        pod = Pod(self._context, key_in(namespace, name or self.name("pod")))
         given: Object = reduce(manifests.merged, [*rules, spec or {}], {})
         manifest = {
             "metadata": manifests.merged(
@@ -241,7 +241,7 @@ class WorldBuilder(ClusterBuilder):
         spec: Mapping[str, object] | None = None,
     ) -> Budget:
         """A disruption budget for the pods with these labels. Returns once it has a status."""
-        budget = Budget(self._context, key_in(self._context, namespace, self.name("budget")))
+        budget = Budget(self._context, key_in(namespace, self.name("budget")))
         own = {"minAvailable": min_available, "maxUnavailable": max_unavailable}
         own_spec = {"selector": {"matchLabels": dict(labels)}, **own, **(spec or {})}
         with self._context.action(f"create budget {budget}"), self.given():

@@ -24,5 +24,5 @@ def add_namespace(context: Context, labels: Mapping[str, str]) -> Namespace:
     return namespace
 
 
-def key_in(context: Context, namespace: Namespace | None, name: str) -> str:
-    return context.recorder.key({"metadata": {"name": name, "namespace": namespace and str(namespace)}})
+def key_in(namespace: Namespace | None, name: str) -> str:
+    return f"{namespace}/{name}" if namespace else name

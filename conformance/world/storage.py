@@ -41,9 +41,7 @@ class Storage:
         spec: Mapping[str, object] | None = None,
     ) -> Claim:
         """`metadata` and `spec` are laid over the manifest."""
-        claim = Claim(
-            self._context, key_in(self._context, namespace, name or self._context.scope.name("claim"))
-        )
+        claim = Claim(self._context, key_in(namespace, name or self._context.scope.name("claim")))
         manifest = manifests.claim(claim.name, self.name, size, mode)
         manifest["metadata"]["finalizers"] = list(finalizers)
         with self._context.action(f"create claim {claim} of {size}"):
@@ -79,9 +77,7 @@ class Storage:
         namespace: Namespace | None = None,
     ) -> Claim:
         """A starting state: a claim bound to a new volume of 1Gi, which by default every node can use."""
-        claim = Claim(
-            self._context, key_in(self._context, namespace, name or self._context.scope.name("claim"))
-        )
+        claim = Claim(self._context, key_in(namespace, name or self._context.scope.name("claim")))
         volume = manifests.csi_volume(
             self._context.scope.unique_name("volume"), self.name, "1Gi", self.driver, {}
         )
