@@ -65,14 +65,20 @@ class Client:
         configuration = Configuration(host=url, ssl_ca_cert=str(authority))
         configuration.cert_file = configuration.key_file = str(identity)
         configuration.proxy = None
-        return cls.configured(configuration)
+        # Otherwise the files are read again for each connection, and so for each watch.
+        tls = urllib3.util.create_urllib3_context()
+        tls.load_verify_locations(authority)
+        tls.load_cert_chain(identity)
+        return cls.configured(configuration, ssl_context=tls, ca_certs=None, cert_file=None, key_file=None)
 
     @classmethod
-    def configured(cls, configuration: Any) -> Self:
+    def configured(cls, configuration: Any, **pool_options: object) -> Self:
         from kubernetes.client.api_client import ApiClient
 
         configuration.retries, configuration.connection_pool_maxsize = False, 32
-        return cls(ApiClient(configuration))
+        api = ApiClient(configuration)
+        api.rest_client.pool_manager.connection_pool_kw.update(pool_options)
+        return cls(api)
 
     def close(self) -> None:
         pools = self._api.rest_client.pool_manager.pools

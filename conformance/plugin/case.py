@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from pathlib import Path
 
 from conformance.base.data import SCENARIOS
@@ -38,7 +39,7 @@ class Case:
     run: int = 1
     """Which one, under --repeat."""
 
-    @property
+    @cached_property
     def id(self) -> str:
         return self._id_with({**self.parameters, **{gate_name(gate): on for gate, on in self.side.items()}})
 
@@ -79,10 +80,11 @@ class Case:
         return self.side or {own: on for own, on in self.gates.items() if gate_name(own) == gate_name(gate)}
 
     def matches(self, pattern: str) -> bool:
-        expression = "".join({"*": ".*", "?": "."}.get(each) or re.escape(each) for each in pattern)
-        return any(
-            re.fullmatch(expression, id) for id in (self.id, self._id_with(self.parameters), self.scenario.id)
-        )
+        return any(map(_expression(pattern).fullmatch, self._ids))
+
+    @cached_property
+    def _ids(self) -> set[str]:
+        return {self.id, self._id_with(self.parameters), self.scenario.id}
 
     def unfinished(self, run_config: RunConfig, version: Version | None, reason: str) -> CaseResult:
         """The result that stands until the case has a better one."""
@@ -136,6 +138,12 @@ class Case:
 
 def spelled(value: object) -> str:
     return ("on" if value else "off") if isinstance(value, bool) else str(value)
+
+
+@cache
+def _expression(pattern: str) -> re.Pattern[str]:
+    """Every worker holds every case against every known defect."""
+    return re.compile("".join({"*": ".*", "?": "."}.get(each) or re.escape(each) for each in pattern))
 
 
 def _own_command() -> str:

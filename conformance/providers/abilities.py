@@ -58,7 +58,7 @@ class Ability(StrEnum):
     OWN_CLUSTER = "own-cluster"
     """A cluster that is made for this case and thrown away after it, since a component may crash."""
     TRACE_SCHEDULER = "trace-scheduler"
-    """Read the scheduler's attempts and API writes."""
+    """Read the scheduler's attempts, API writes and metrics."""
     BEAR_LOAD = "bear-load"
     """A cluster of its own, tuned for thousands of pods, which its nodes do not start."""
     DRAIN = "drain"

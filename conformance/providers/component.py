@@ -83,7 +83,7 @@ class ComponentProcess:
 
     def wait_logged(self, line: str, timeout_s: float) -> None:
         """For a program that opens no port."""
-        self._why_not_ready = f"it has not logged {line}; a wrapper must pass on -v=3 and the output"
+        self._why_not_ready = f"it has not logged {line}"
         self._wait(lambda: line in self.log_since_start(), timeout_s)
 
     def _wait(self, is_ready: Callable[[], bool], timeout_s: float) -> None:

@@ -15,7 +15,6 @@ from conformance.providers.abilities import Ability, Lacks
 from conformance.providers.options import ClusterOptions
 
 _REPLICATED = {Ability.SECOND_API_SERVER: API_SERVER, Ability.SECOND_SCHEDULER: SCHEDULER}
-_INSPECTING = {Ability.DETECT_STALL, Ability.TRACE_SCHEDULER, Ability.HOLD_FILTER, Ability.RUN_STEPS}
 _EXCLUSIVE = {
     Ability.OWN_CLUSTER,
     Ability.BEAR_LOAD,
@@ -89,9 +88,8 @@ class ClusterSpec:
         return bool(self.needs & _EXCLUSIVE or self.replicated)
 
     @property
-    def may_inspect_scheduler(self) -> bool:
-        """Whether the case can come to ask for the scheduler's metrics or configuration."""
-        return not self.declares_all_needs or self.is_exclusive or bool(self.needs & _INSPECTING)
+    def may_read_scheduler_metrics(self) -> bool:
+        return not self.declares_all_needs or self.is_exclusive or Ability.TRACE_SCHEDULER in self.needs
 
     @property
     def is_under_load(self) -> bool:

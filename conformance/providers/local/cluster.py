@@ -12,16 +12,17 @@ from conformance.base.data import cluster_data
 from conformance.base.usage import Usage, of_groups
 from conformance.binaries.programs import Program, clean_environment
 from conformance.providers.cluster import ClusterFacts, ComponentFacts, Infrastructure, Launch
+from conformance.providers.local import portless
 from conformance.providers.local.balancer import Balancer
 from conformance.providers.local.hostpath import HostPathProcesses
 from conformance.providers.local.wipe import wipe
 from conformance.providers.local.wiring import BALANCER, Wiring, controllers
 from conformance.providers.plane import BETWEEN_WORLDS, ControlPlane
+from conformance.providers.pool import Key, keys
 from conformance.providers.spec import ClusterSpec
 
 # etcd is up before the API server has loaded. The last two would back off for a second if they came early.
 _STEPS = ((ETCD, API_SERVER), (second(API_SERVER),), (CONTROLLER_MANAGER, SCHEDULER))
-_SCHEDULER_IS_READY = '"Handlers synced"'
 
 
 class LocalCluster(ControlPlane):
@@ -39,6 +40,9 @@ class LocalCluster(ControlPlane):
         self._groups: dict[str, int] = {}
         self._manager_runs: list[str] = []
         """The controllers and the further flags of the controller manager's last start."""
+        self._portless_backoffs_s: dict[tuple[Key, ...], float] = {}
+        """Of the set-ups whose scheduler can do without a port, as it reported while it had one."""
+        self._scheduler_has_port = True
 
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
         if self._manager_runs != [*controllers(spec), *spec.controller_manager]:
@@ -47,6 +51,8 @@ class LocalCluster(ControlPlane):
         missing = self._begin(spec) | ({} if known else {SCHEDULER: BETWEEN_WORLDS})
         for step in _STEPS:
             self._start_together({name: missing[name] for name in step if name in missing})
+        if not known and portless.can_do_without_port(self._components[SCHEDULER], self._groups[SCHEDULER]):
+            self._portless_backoffs_s[keys(spec)] = super().longest_backoff_s()
         self.stop(SCHEDULER)
         faked = {"nodes": True, "load balancer": self._balancer}
         self.facts = known or self._facts(identifier, faked, spec.csi.versions if spec.csi else {})
@@ -72,15 +78,24 @@ class LocalCluster(ControlPlane):
         self._scratch.close()
 
     def start(self, component: str, launch: Launch) -> ComponentFacts:
-        """A scheduler spends most of its start on a key for its port, so it opens none that nobody will use.
-
-        One with the same program, gates and configuration has reported itself before the first lease.
-        """
-        if component != SCHEDULER or launch != Launch() or self.spec.may_inspect_scheduler:
+        is_known = (
+            component == SCHEDULER and launch == Launch() and keys(self.spec) in self._portless_backoffs_s
+        )
+        if not is_known or self.spec.may_read_scheduler_metrics:
             return super().start(component, launch)
         self._launch(component, Launch(has_port=False))
-        self._components[component].wait_logged(_SCHEDULER_IS_READY, self._start_timeout_s)
+        self._components[component].wait_logged(portless.IS_READY, self._start_timeout_s)
         return self.facts.components[component]
+
+    def scheduler_queue_length(self) -> int:
+        if self._scheduler_has_port:
+            return super().scheduler_queue_length()
+        return portless.queued_pods(self._components[SCHEDULER], self._groups[SCHEDULER])
+
+    def longest_backoff_s(self) -> float:
+        if self._scheduler_has_port:
+            return super().longest_backoff_s()
+        return self._portless_backoffs_s[keys(self.spec)]
 
     def stop(self, component: str) -> None:
         super().stop(component)
@@ -105,6 +120,8 @@ class LocalCluster(ControlPlane):
 
     def _spawn(self, instance: str, program: Program, launch: Launch) -> Child:
         arguments = self._wiring.arguments(instance, self.spec, launch)
+        if instance == SCHEDULER:
+            self._scheduler_has_port = launch.has_port
         if instance == CONTROLLER_MANAGER:
             self._manager_runs = [*controllers(self.spec), *launch.controllers, *self.spec.controller_manager]
         tuning = _tuning(program.name, self.spec)
@@ -116,8 +133,12 @@ class LocalCluster(ControlPlane):
         return child
 
     def _client(self, instance: str) -> Client:
-        keys = self._wiring.credentials
-        trust = (keys.etcd_authority, keys.etcd) if instance == ETCD else (keys.authority, keys.admin)
+        credentials = self._wiring.credentials
+        trust = (
+            (credentials.etcd_authority, credentials.etcd)
+            if instance == ETCD
+            else (credentials.authority, credentials.admin)
+        )
         return Client.with_certificate(self._wiring.url(instance), *trust)
 
     def _serving_api_ports(self) -> list[int]:
