@@ -797,7 +797,7 @@ defects:
     summary: A request for all devices is not met when it is a later choice of a prioritized list
     affected: {from: 1.34.0, fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/137347
-    fails: Expected pod pod-1 to be accepted by node-2, but it was refused
+    fails: Expected pod pod-1 to be accepted by node-2, but it was refused*cannot allocate all claims
 
   - scenario: devices.all-of-a-pool[pool=spans-nodes]
     summary: A pool with a slice for another node counts as incomplete, so a request for all devices fails
@@ -876,11 +876,83 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/143450
     fails: Expected * never to be allocated
 
+  - scenario: devices.request-decides-node[asks=same-version-of-two-builds]
+    summary: Versions that differ only in their build count as different attributes
+    affected: {from: 1.34.0, fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/142406
+    fails: Expected pod pod-1 to be accepted by node-2, but it was refused*cannot allocate all claims
+
+  - scenario: devices.huge-amounts-add-up[of=counters]
+    summary: Allocating lowers the scheduler's own copy of a counter that 64 bits cannot hold
+    affected: {from: 1.36.0, fixed: 1.37.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/140518
+    fails: Expected pod pod-3 to be accepted by a node, but it was refused*cannot allocate all claims
+
+  - scenario: devices.huge-amounts-add-up[of=capacity]
+    summary: Allocating raises the scheduler's own copy of a request that 64 bits cannot hold
+    affected: {from: 1.36.0, fixed: 1.37.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/140702
+    fails: Expected pod pod-1 to be accepted by a node, but it was refused*cannot allocate all claims
+
+  - scenario: devices.huge-amount-does-not-wrap
+    summary: A request for more capacity than 64 bits hold is rounded to a small one, and granted
+    affected: {from: 1.36.0, fixed: 1.37.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/140442
+    fails: Expected pod greedy to be reported SchedulerError, but it was bound
+
+  - scenario: devices.negative-amount-is-an-error
+    summary: A request for a negative capacity is granted
+    affected: {from: 1.36.0, fixed: 1.37.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/140442
+    fails: Expected pod greedy to be reported SchedulerError, but it was bound
+
+  - scenario: devices.shared-partition-counts-once
+    summary: Each share of a partition that has no capacity takes its counters again
+    affected: {from: 1.36.2, fixed: 1.37.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/140437
+    fails: Expected pod second to be accepted by node-2, but it was refused*cannot allocate all claims
+
+  - scenario: devices.lists-match-after-a-wrong-choice
+    summary: A device that the search has given up still narrows a list attribute
+    affected: {from: 1.36.0, fixed: 1.37.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/140325
+    fails: Expected pod pod-1 to be accepted by node-2, but it was refused*cannot allocate all claims
+
+  - scenario: devices.resource-outlives-its-other-class
+    summary: Deleting one of two classes of an extended resource leaves that resource with no class
+    affected: {from: 1.36.0, fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/141110
+    fails: Expected pod pod-1 to be accepted by node-2, but it was refused*Insufficient
+
+  - scenario: devices.extended-resource-takes-node-cpu
+    summary: A pod cannot have a device that stands for CPUs as an extended resource
+    affected: {from: 1.37.0, fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/141556
+    fails: Expected pod pod-1 to be bound to node-2, but it was unbound*reported SchedulerError
+
+  - scenario: devices.finished-pod-leaves-a-shared-claim
+    summary: A finished pod is put back on a claim that another pod still uses
+    affected: {from: 1.34.0, fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/141276
+    fails: Expected * to be reserved for finished once, but it was reserved again
+
   - scenario: gang.single-pod-claims
     summary: The members of a gang are bound although they share a ReadWriteOncePod claim
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/139054
     fails: Expected pod pod-1 to be reported Unschedulable, but it was bound
+
+  - scenario: gang.composite-may-share-its-childs-name
+    summary: A group is taken for the composite of the same name
+    affected: {from: 1.37.0, fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/141864
+    fails: Expected pod second to be accepted by a node, but it was refused*pod group is unschedulable
+
+  - scenario: gang.composite-has-one-priority
+    summary: The groups of a composite may have other priorities than its root
+    affected: {from: 1.37.0, fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/141930
+    fails: Expected pod member to be reported SchedulerError, but it was bound
 
   - scenario: gang.preemption-displaces-lower-nominee
     summary: A gang's preemption leaves the nominations of lower pods in place

@@ -194,6 +194,12 @@ class Client:
             raise SetupError(f"{api_version} has no kind {name}.{did_you_mean(name, served)}")
         return Kind(name, api_version, served[name]["name"], served[name]["namespaced"])
 
+    def served_kind(self, name: str, group: str) -> Kind | None:
+        """In the most preferred version that has it."""
+        versions = (self.get(f"/apis/{group}") or {}).get("versions", [])
+        served = (kind for each in versions for kind in self._kinds_of(each["groupVersion"]))
+        return next((kind for kind in served if kind.name == name), None)
+
     def served_kinds(self, *verbs: str, every_version: bool = False) -> Iterator[Kind]:
         """Those that take these verbs, by default only in each group's preferred version."""
         groups = self.request("GET", "/apis")["groups"]
@@ -201,17 +207,20 @@ class Client:
             each for g in groups for each in (g["versions"] if every_version else [g["preferredVersion"]])
         ]
         for api_version in ["v1", *(each["groupVersion"] for each in versions)]:
-            try:
-                # Of two API servers in the middle of an upgrade, one may not know what the other has named.
-                group = self.get(group_path(api_version)) or {}
-            except ApiError as error:
-                # An add-on that serves an API of its own may be down.
-                if error.status != HTTPStatus.SERVICE_UNAVAILABLE:
-                    raise
-                continue
-            for entry in group.get("resources", []):
-                if "/" not in entry["name"] and set(verbs) <= set(entry["verbs"]):
-                    yield Kind(entry["kind"], api_version, entry["name"], entry["namespaced"])
+            yield from self._kinds_of(api_version, *verbs)
+
+    def _kinds_of(self, api_version: str, *verbs: str) -> Iterator[Kind]:
+        try:
+            # Of two API servers in the middle of an upgrade, one may not know what the other has named.
+            group = self.get(group_path(api_version)) or {}
+        except ApiError as error:
+            # An add-on that serves an API of its own may be down.
+            if error.status != HTTPStatus.SERVICE_UNAVAILABLE:
+                raise
+            return
+        for entry in group.get("resources", []):
+            if "/" not in entry["name"] and set(verbs) <= set(entry["verbs"]):
+                yield Kind(entry["kind"], api_version, entry["name"], entry["namespaced"])
 
     def _open_when_ready(
         self, method: str, path: str, body: Object | None, query: Mapping[str, str] | None

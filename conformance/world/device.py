@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from conformance.api import kinds, manifests
 from conformance.api.kinds import Kind, Object
+from conformance.base.errors import SetupError
 from conformance.world.context import Context
 from conformance.world.creation import check_kept
 from conformance.world.handle import Handle
@@ -11,7 +12,7 @@ from conformance.world.node import NodeOrName
 from conformance.world.pod import Pod
 
 _TEMPLATE = Kind("ResourceClaimTemplate", kinds.DEVICE_CLAIM.api_version, "resourceclaimtemplates", True)
-_TAINT_RULE = Kind("DeviceTaintRule", kinds.DEVICE_CLAIM.api_version, "devicetaintrules")
+_TAINT_RULE = "DeviceTaintRule"
 _COUNTER_SET = "shared"
 
 
@@ -93,6 +94,10 @@ class Devices:
         with self._context.action(f"patch device class {self.name} with {spec}"):
             self._context.client.patch(kinds.DEVICE_CLASS, self.name, {"spec": spec})
 
+    def delete_class(self) -> None:
+        with self._context.action(f"delete device class {self.name}"):
+            self._context.client.delete(kinds.DEVICE_CLASS, self.name)
+
     def publish(
         self,
         node: NodeOrName,
@@ -147,8 +152,13 @@ class Devices:
             "taint": {"key": "acme.test/broken", "effect": effect},
             "deviceSelector": None if selector is None else {"driver": self.driver, **selector},
         }
+        if not (kind := self._context.scope.client.served_kind(_TAINT_RULE, "resource.k8s.io")):
+            raise SetupError(
+                "Before 1.37 a taint rule has to be declared: the gate DRADeviceTaintRules, "
+                "and needs=[Ability.SERVE_ALL_APIS]."
+            )
         with self._context.action(f"create device taint rule {name}"):
-            self._context.client.create(_TAINT_RULE, {"metadata": {"name": name}, "spec": spec})
+            self._context.client.create(kind, {"metadata": {"name": name}, "spec": spec})
 
     def _slice(self, node: NodeOrName, spec: Object) -> str:
         name = self._context.scope.unique_name("slice")

@@ -10,7 +10,7 @@ from conformance.world.context import Context
 from conformance.world.handle import Handle
 from conformance.world.handles import handle_class
 
-_GROUP = "scheduling.k8s.io/"
+_GROUP = "scheduling.k8s.io"
 _COMPOSITE = "CompositePodGroup"
 
 
@@ -72,11 +72,8 @@ class Gang:
 
 def _kind(context: Context, composite: bool) -> Kind:
     """1.35 has only Workloads. Later releases have PodGroups, each in an API version of its own."""
-    every_kind = context.scope.client.served_kinds(every_version=True)
-    served = [kind for kind in every_kind if kind.api_version.startswith(_GROUP)]
     for name in (_COMPOSITE,) if composite else ("PodGroup", "Workload"):
-        for kind in served:
-            if kind.name == name:
-                return kind
+        if kind := context.scope.client.served_kind(name, _GROUP):
+            return kind
     gate = _COMPOSITE if composite else "GenericWorkload"
     raise SetupError(f"A gang has to be declared: the gate {gate}, and needs=[Ability.SERVE_ALL_APIS].")

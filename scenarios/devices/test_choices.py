@@ -69,6 +69,27 @@ def test_list_attributes(world: World, gate: bool) -> None:
 
 
 @scenario(
+    "devices.lists-match-after-a-wrong-choice",
+    since="1.36",
+    gates={"DRAListTypeAttributes": True},
+    needs=NEEDS,
+    upstream=["https://github.com/kubernetes/kubernetes/pull/140325"],
+)
+def test_search_takes_back_an_overlap(world: World) -> None:
+    """A device that the search has given up no longer narrows the values that the others must share."""
+    _, node = world.nodes(2)
+    devices = world.devices()
+    buses = [("cpu", ["a", "b"]), ("gpu", ["a"]), ("gpu", ["b"]), ("nic", ["b"])]
+    devices.publish(node, *(having(role=role, bus=bus) for role, bus in buses))
+    requests = [selecting(role=role) for role in ("cpu", "gpu", "nic")]
+    claim = devices.claim(*requests, constraints=[{"matchAttribute": "acme.test/bus"}])
+
+    world.pod(device_claims=[claim]).wait_accepted(node)
+
+    claim.wait_allocated("device-1", "device-3", "device-4")
+
+
+@scenario(
     "devices.search-has-a-time-limit",
     since="1.34",
     vary={"gate": "kube-scheduler:DRASchedulerFilterTimeout"},

@@ -1,5 +1,7 @@
 """The life of a device claim: made, shared, freed, and waited for."""
 
+from itertools import groupby
+
 import pytest
 
 from conformance import Ability, Devices, Namespace, World, prefers, scenario
@@ -29,6 +31,35 @@ def test_second_pod_follows_the_allocation(world: World) -> None:
 
     second.wait_bound(node)
     claim.wait_reserved(first, second)
+
+
+@scenario(
+    "devices.finished-pod-leaves-a-shared-claim",
+    since="1.34",
+    controllers=CONTROLLERS,
+    needs=[*NEEDS, Ability.END_POD],
+    upstream=[f"{PULL}141276"],
+)
+def test_reservation_ends_for_good(world: World) -> None:
+    """A pod that has finished is taken off a claim that another still uses, and is not put back."""
+    _, node = world.nodes(2)
+    claim = world.device_claim(on=node)
+    staying = world.pod("staying", device_claims=[claim])
+    finished = world.pod("finished", device_claims=[claim], spec={"restartPolicy": "Never"})
+    staying.wait_bound(node)
+    finished.wait_running()
+    claim.wait_reserved(staying, finished)
+
+    finished.succeed()
+    claim.wait_reserved(staying)
+    finished.patch({"metadata": {"labels": {"acme.test/archived": "true"}}})
+    # The controller hears of pods in order, and reserves the claim for one that comes with its node.
+    sentinel = world.pod("sentinel", device_claims=[claim], on=node)
+    claim.wait_reserved(staying, sentinel)
+
+    had_it = (finished.name in str(state["status"].get("reservedFor")) for state in claim.past())
+    times = sum(has for has, _ in groupby(had_it))
+    world.expect(times == 1, f"{claim} to be reserved for {finished} once", "it was reserved again")
 
 
 @scenario(

@@ -10,7 +10,8 @@ NEEDS = [Ability.INSTALL_DRIVER, Ability.SIZE_NODE]
 PULL = "https://github.com/kubernetes/kubernetes/pull/"
 NODE_ALLOCATABLE = "kube-scheduler:DRANodeAllocatableResources"
 SERVED = {"kube-apiserver:DRANodeAllocatableResources": True}
-COUNTS_DEVICES = "DRAExtraNodeAllocatableResources"
+# The second is its name in 1.37.
+COUNTS_DEVICES = ["DRAExtraNodeAllocatableResources", "DRANodeAllocatableResources"]
 
 
 def as_resource(devices: Devices) -> str:
@@ -19,9 +20,9 @@ def as_resource(devices: Devices) -> str:
     return resource
 
 
-def declare(feature: str, *nodes: Node) -> None:
+def declare(features: list[str], *nodes: Node) -> None:
     for node in nodes:
-        node.patch({"status": {"declaredFeatures": [feature]}})
+        node.patch({"status": {"declaredFeatures": features}})
 
 
 def taking_cpu(**how: dict[str, str]) -> dict[str, Any]:
@@ -67,6 +68,25 @@ def test_pod_takes_its_peak(world: World) -> None:
     devices.claim_of(pod).wait_allocated("device-1", "device-2", "device-3")
 
 
+@scenario("devices.resource-outlives-its-other-class", since="1.36", needs=NEEDS, upstream=[f"{PULL}141110"])
+def test_two_classes_of_one_resource(world: World) -> None:
+    """When one of two classes with the same extended resource is deleted, the other serves it."""
+    _, node = world.nodes(2)
+    kept, deleted = world.devices(), world.devices()
+    kept.publish(node)
+    resource = as_resource(kept)
+    deleted.change_class({"extendedResourceName": resource})
+    world.scheduler.start()
+
+    deleted.delete_class()
+    # The scheduler hears of classes in order, and a restart would mend what it remembers.
+    later = world.devices()
+    later.publish(node)
+    world.pod("sentinel", requests={f"deviceclass.resource.kubernetes.io/{later.name}": "1"}).wait_bound(node)
+
+    world.pod(requests={resource: "1"}).wait_accepted(node)
+
+
 @scenario("devices.failed-binding-frees-extended-resource", since="1.36", needs=NEEDS)
 def test_claim_of_a_failed_attempt_is_deleted(world: World) -> None:
     """A pod whose binding fails gives back the only device of its extended resource, and gets it again."""
@@ -100,6 +120,24 @@ def test_node_allocatable(world: World, gate: bool) -> None:
     later = world.pod("later", requests={"cpu": "2"}, rules=[prefers(node)])
 
     later.wait_accepted(other if gate else node)
+
+
+@scenario(
+    "devices.extended-resource-takes-node-cpu",
+    since="1.37",
+    gates={**SERVED, NODE_ALLOCATABLE: True},
+    needs=NEEDS,
+    upstream=[f"{PULL}141556"],
+)
+def test_extended_resource_with_cpu(world: World) -> None:
+    """A device that stands for CPUs can be had as an extended resource, where those CPUs are free."""
+    (short,), (node,) = world.nodes(1, resources={"cpu": "2"}), world.nodes(1, resources={"cpu": "4"})
+    declare(COUNTS_DEVICES, short, node)
+    devices = world.devices()
+    for each in (short, node):
+        devices.publish(each, taking_cpu(mapping={"deviceMultiplier": "3"}))
+
+    world.pod(requests={as_resource(devices): "1"}, rules=[prefers(short)]).wait_bound(node)
 
 
 THREE_CPUS: dict[str, dict[str, Any]] = {
@@ -148,12 +186,12 @@ def test_optional_node_operations(world: World, gate: bool) -> None:
     devices = world.devices()
     devices.publish(node, spec={"skipNodeOperations": ["*"]})
     if not gate:
-        declare("DRAOptionalNodeOperations", node)
+        declare(["DRAOptionalNodeOperations"], node)
     pod = world.pod("blocked", device_claims=[devices.claim()])
     pod.wait_refused()
 
     if gate:
-        declare("DRAOptionalNodeOperations", node)
+        declare(["DRAOptionalNodeOperations"], node)
     else:
         devices.publish(other)
 

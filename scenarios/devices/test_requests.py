@@ -28,12 +28,23 @@ def shared(memory: str) -> Object:
     return {"allowMultipleAllocations": True, "capacity": {"memory": {"value": memory}}}
 
 
+def versioned(version: str) -> Object:
+    return {"attributes": {"acme.test/firmware": {"version": version}}}
+
+
 ROWS = {
     "selector": Row([selecting(size="large")], [SMALL], [SMALL, LARGE], [2]),
     "32-devices": Row([{"count": 32}], [{}], [{}] * 32, range(1, 33)),
     "all-that-match": Row([ALL | selecting(size="large")], [SMALL], [LARGE, SMALL, LARGE], [1, 3]),
     "same-attribute": Row(
         [{}, {}], [SMALL, LARGE], [SMALL, LARGE, LARGE], [2, 3], [{"matchAttribute": "acme.test/size"}]
+    ),
+    "same-version-of-two-builds": Row(
+        [{}, {}],
+        [versioned("1.0.0"), versioned("1.0.1")],
+        [versioned("1.0.0+a"), versioned("1.0.0+b")],
+        [1, 2],
+        [{"matchAttribute": "acme.test/firmware"}],
     ),
     "all-as-second-choice": Row(
         [{"firstAvailable": [{"count": 3}, ALL | selecting(size="large")]}], [SMALL], [LARGE, LARGE], [1, 2]
@@ -75,7 +86,7 @@ def expect_second_node(world: World, row: Row) -> None:
     "devices.request-decides-node",
     since="1.34",
     needs=NEEDS,
-    upstream=[f"{PULL}{number}" for number in (131660, 131662, 137347)],
+    upstream=[f"{PULL}{number}" for number in (131660, 131662, 137347, 142406)],
 )
 @pytest.mark.parametrize("asks", ROWS)
 def test_requests(world: World, asks: str) -> None:

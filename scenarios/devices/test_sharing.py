@@ -10,6 +10,8 @@ NEEDS = [Ability.INSTALL_DRIVER]
 PULL = "https://github.com/kubernetes/kubernetes/pull/"
 FRACTIONS = "kube-scheduler:DRAFractionalCapacityRange"
 WHOLE = Devices.consuming(cores="2")
+# More than 64 bits hold, and with too many digits for an exponent.
+HUGE = 10**19 + 1
 
 
 def shared(memory: str, policy: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -76,6 +78,59 @@ def test_fractional_steps(world: World, gate: bool) -> None:
     devices.publish(node, shared("1", {"default": "1", "validRange": {"min": "200m", "step": "200m"}}))
 
     expect_room_for(world, 2 if gate else 1, devices, taking("300m"))
+
+
+@scenario(
+    "devices.huge-amounts-add-up", since="1.36", needs=NEEDS, upstream=[f"{PULL}140518", f"{PULL}140702"]
+)
+@pytest.mark.parametrize("of", ["counters", "capacity"])
+def test_amounts_beyond_64_bits(world: World, of: str) -> None:
+    """Counters and capacities that 64 bits cannot hold are given out exactly."""
+    (node,) = world.nodes(1)
+    devices = world.devices()
+    if of == "counters":
+        devices.publish(node, *[Devices.consuming(cores=str(HUGE))] * 4, counters={"cores": str(3 * HUGE)})
+        expect_room_for(world, 3, devices)
+    else:
+        devices.publish(node, shared(str(4 * HUGE), {"default": "1", "validRange": {"min": "1"}}))
+        expect_room_for(world, 2, devices, taking(str(HUGE)), taking(str(HUGE)))
+
+
+def expect_error_for(world: World, amount: int, policy: dict[str, Any] | None = None) -> None:
+    _, node = world.nodes(2)
+    devices = world.devices()
+    devices.publish(node, shared("4", policy))
+    impossible, plain = devices.claim(taking(str(amount))), devices.claim(taking("4"))
+
+    world.pod("greedy", device_claims=[impossible]).wait_attempt_failed()
+
+    world.pod("modest", device_claims=[plain]).wait_accepted(node)
+
+
+@scenario("devices.huge-amount-does-not-wrap", since="1.36", needs=NEEDS, upstream=[f"{PULL}140442"])
+def test_request_too_large_to_round(world: World) -> None:
+    """A request that is too large to be rounded to a step is an error of its own pod alone."""
+    expect_error_for(world, 2**64 + 1, {"default": "1", "validRange": {"min": "1", "step": "1"}})
+
+
+@scenario(
+    "devices.negative-amount-is-an-error", since="1.36", until="1.37", needs=NEEDS, upstream=[f"{PULL}140442"]
+)
+def test_negative_request(world: World) -> None:
+    """A negative request is an error of its own pod alone. From 1.38 the API server refuses it."""
+    expect_error_for(world, -1)
+
+
+@scenario("devices.shared-partition-counts-once", since="1.36", needs=NEEDS, upstream=[f"{PULL}140437"])
+def test_second_share_takes_no_counters(world: World) -> None:
+    """A partition that has taken all of its pool's counters can still be shared."""
+    _, node = world.nodes(2)
+    devices = world.devices()
+    devices.publish(node, {"allowMultipleAllocations": True, **WHOLE}, counters={"cores": "2"})
+    first, second = devices.claim(), devices.claim()
+    world.pod("first", device_claims=[first]).wait_accepted(node)
+
+    world.pod("second", device_claims=[second]).wait_accepted(node)
 
 
 @scenario("devices.capacity-by-full-name", since="1.36", needs=NEEDS, upstream=[f"{PULL}142202"])

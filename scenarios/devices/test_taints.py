@@ -34,7 +34,14 @@ def test_drivers_taint(world: World, gate: bool) -> None:
         world.pod(device_claims=[second]).wait_refused()
 
 
-@scenario("devices.rule-taints-a-pool", since="1.37", vary={"gate": RULES}, needs=NEEDS)
+@scenario(
+    "devices.rule-taints-a-pool",
+    since="1.36",
+    # In 1.36 the rules are a beta API.
+    gates={"kube-apiserver:DRADeviceTaintRules": True},
+    vary={"gate": RULES},
+    needs=[*NEEDS, Ability.SERVE_ALL_APIS],
+)
 def test_rule(world: World, gate: bool) -> None:
     """The devices that a taint rule selects are not allocated, unless the gate is off."""
     first, expected = world.nodes(2)

@@ -4,6 +4,7 @@ import pytest
 
 from conformance import Ability, Gang, Node, Pod, World, prefers, scenario
 
+PULL = "https://github.com/kubernetes/kubernetes/pull/"
 RACK = "acme.test/rack"
 TOPOLOGY = "kube-scheduler:TopologyAwareWorkloadScheduling"
 COMPOSITE = "kube-scheduler:CompositePodGroup"
@@ -99,7 +100,7 @@ def test_child_waits_for_its_sibling(world: World, gate: bool) -> None:
     since="1.38",
     gates=NESTED,
     needs=NEEDS,
-    upstream=["https://github.com/kubernetes/kubernetes/pull/141023"],
+    upstream=[f"{PULL}141023"],
 )
 @pytest.mark.parametrize("change", ["root-created", "sibling-created", "size-lowered"])
 def test_incomplete_tree_is_not_tried(world: World, change: str) -> None:
@@ -119,6 +120,40 @@ def test_incomplete_tree_is_not_tried(world: World, change: str) -> None:
         root.resize(1)
     member.wait_bound(node)
     root.wait_reported("Scheduled")
+
+
+@scenario(
+    "gang.composite-may-share-its-childs-name",
+    since="1.37",
+    gates=NESTED,
+    needs=NEEDS,
+    upstream=[f"{PULL}141864"],
+)
+def test_namesakes_are_two_groups(world: World) -> None:
+    """A group and the composite above it are not taken for each other if they have one name."""
+    _, node = world.nodes(2)
+    parent = world.gang(2, name="crew", composite=True)
+    namesake, sibling = world.gang(1, name="crew", parent=parent), world.gang(1, parent=parent)
+    first = world.pod("first", rules=[namesake.rule, prefers(node)])
+    world.wait_for_sentinel()
+    first.expect_never_bound()
+
+    world.pod("second", rules=[sibling.rule]).wait_accepted()
+    first.wait_bound(node)
+
+
+@scenario(
+    "gang.composite-has-one-priority", since="1.37", gates=NESTED, needs=NEEDS, upstream=[f"{PULL}141930"]
+)
+def test_odd_group_stops_its_tree(world: World) -> None:
+    """A group whose priority is not its root's is an error, although its pods agree with the root."""
+    _, node = world.nodes(2)
+    root = world.gang(1, composite=True)
+    odd = world.gang(1, composite=True, parent=root, priority=100)
+
+    world.pod("member", rules=[world.gang(1, parent=odd).rule]).wait_attempt_failed()
+
+    world.pod("outsider", rules=[prefers(node)]).wait_bound(node)
 
 
 @scenario("gang.composite-stays-in-one-rack", since="1.37", gates=NESTED, needs=NEEDS)

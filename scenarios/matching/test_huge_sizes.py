@@ -50,6 +50,8 @@ def test_claim_goes_where_the_capacity_suffices(world: World, sizes: str) -> Non
     storage.publish(too_little, on=first)
     storage.publish(enough, on=second)
     claim = storage.claim(wanted)
+    # The defect is a refusal, behind which a scheduler that refuses everything must not hide.
+    world.pod("plain", rules=[prefers(second)]).wait_accepted(second)
 
     pod = world.pod(claims=[claim], rules=[prefers(first)])
 

@@ -77,6 +77,32 @@ def test_default_request(world):
     world.pod(share=0.5).wait_bound()
     world.pod()
 
+@scenario("mine.second-namespace")
+def test_namespaces(world):
+    world.apply('''
+{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: one}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: two}}
+''')
+
+@scenario("mine.applied-volume")
+def test_volume(world):
+    world.apply('''
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: anybodys}
+spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /data}}
+''')
+
+@scenario("mine.applied-classless-claim")
+def test_claim(world):
+    world.apply('''
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: any}
+spec: {storageClassName: "", accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+''')
+
 @scenario("mine.red")
 def test_red(world):
     world.nodes(1)
@@ -150,6 +176,9 @@ def test_run_leaves_the_cluster_as_it_was(tmp_path, theirs):
         "mine.system-priority": "could preempt someone else's",
         "mine.bypass": "could take room given to someone else's pod",
         "mine.default-request": "which this cluster's admission changes",
+        "mine.second-namespace": "reads only one namespace here",
+        "mine.applied-volume": "could touch other people's storage",
+        "mine.applied-classless-claim": "could touch other people's storage",
         "mine.undeclared-restart": "which only --disruptive allows",
         "mine.undeclared-cordon": "which only --disruptive allows",
         "nomination.refused-on-bound-pod[clearing=on]": "this cluster has it off",

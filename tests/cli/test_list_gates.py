@@ -6,8 +6,6 @@ from conformance.base.versions import Version
 from conformance.binaries.resolve import resolve
 from tests.support.runs import CONFORMANCE, NEWEST, TESTED, bin_dir, execute, write_scenarios
 
-# The scenarios of taint rules use the API that 1.37 made stable.
-GAPS = {"1.36.3": {"DRADeviceTaintRules": ["on"]}}
 MINE = """
 @scenario("mine.both", vary={"gate": NOMINATE})
 def both(world): ...
@@ -59,4 +57,4 @@ def test_every_gate_from_beta_on_has_a_scenario_for_each_value(tmp_path, go, rel
 
     due = [gate for gate in json.loads(run.output) if gate["stage"] != "alpha"]
     assert len(due) > 25
-    assert {gate["name"]: gate["untested"] for gate in due if gate["untested"]} == GAPS.get(release, {})
+    assert {gate["name"]: gate["untested"] for gate in due if gate["untested"]} == {}

@@ -61,6 +61,16 @@ CONTROLS = {
     "devices.tainted-device-is-avoided[gate=off]": Control(
         "Fault", ON_FIRST, told={"gate": True}, release=LAST_WITH_TAINTS_OFF
     ),
+    "devices.huge-amounts-add-up[of=counters]": blind(
+        "ResourceSlice consumesCounters", f"surplus {NOT_REFUSED}"
+    ),
+    "devices.huge-amount-does-not-wrap": of_release("greedy to be reported SchedulerError", "1.36.3"),
+    "devices.negative-amount-is-an-error": of_release("greedy to be reported SchedulerError", "1.36.3"),
+    "devices.shared-partition-counts-once": of_release(f"second {REFUSED_BY_SECOND}", "1.36.3"),
+    "devices.lists-match-after-a-wrong-choice": of_release(REFUSED_BY_SECOND, "1.36.3"),
+    "devices.resource-outlives-its-other-class": of_release(REFUSED_BY_SECOND, "1.37.2"),
+    "devices.extended-resource-takes-node-cpu": blind("ResourceSlice nodeAllocatableResources", ON_SECOND),
+    "devices.finished-pod-leaves-a-shared-claim": of_release("it was reserved again"),
     "devices.rule-taints-a-pool[gate=on]": blind("DeviceTaintRule deviceSelector", ON_SECOND),
     "devices.rule-without-selector-taints-nothing": Control(
         'Sees DeviceTaintRule.spec.deviceSelector {"pool":"node-2"}', REFUSED_BY_SECOND, release=NEWEST

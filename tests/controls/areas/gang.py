@@ -43,6 +43,8 @@ CONTROLS = {
     "gang.composite-waits-for-its-tree[change=root-created]": newest(
         "BlindTo CompositePodGroup.spec.parentCompositePodGroupName", "member never to be bound"
     ),
+    "gang.composite-may-share-its-childs-name": of_release("second to be accepted", "1.37.2"),
+    "gang.composite-has-one-priority": of_release("member to be reported SchedulerError", "1.37.2"),
     "gang.composite-stays-in-one-rack": newest(
         "BlindTo CompositePodGroup.spec.schedulingConstraints", ELSEWHERE
     ),
