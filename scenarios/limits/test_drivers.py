@@ -71,6 +71,8 @@ def test_driver_restarts_on_a_full_node(world: World, driver_is: str) -> None:
         storage.uninstall(full)
         if driver_is == "back":
             storage.install(full)
+    # Or a scheduler that always takes the first node would pass for the known defect.
+    world.pod("plain", rules=[prefers(free)]).wait_accepted(free)
 
     world.pod("newcomer", claims=[claim], rules=[prefers(full)]).wait_accepted(free)
 

@@ -86,5 +86,8 @@ def test_attachment_outlasts_its_pod(world: World, of: str) -> None:
     first, second = world.nodes(2)
     first.csi_node.set_limit(GCE, 1)
     left_attached(world, first, of)
+    volume = new_volume(world, "claim")
+    # Or a scheduler that always takes the first node would pass for the known defect.
+    world.pod("plain", rules=[prefers(second)]).wait_accepted(second)
 
-    world.pod("newcomer", spec=new_volume(world, "claim"), rules=[prefers(first)]).wait_accepted(second)
+    world.pod("newcomer", spec=volume, rules=[prefers(first)]).wait_accepted(second)

@@ -110,6 +110,27 @@ def test_writes_have_the_same_effect_through_the_dispatcher(world: World, gate: 
 
 
 @scenario(
+    "queue.failed-binding-is-sent-again",
+    since="1.37",
+    needs=[Ability.TRACE_SCHEDULER],
+    upstream=["https://github.com/kubernetes/kubernetes/pull/138855"],
+)
+def test_binding_is_retried_within_its_attempt(world: World) -> None:
+    """From 1.37 a binding that meets a server error is sent again before its attempt is given up."""
+    world.nodes(1)
+    with world.denying("pods/binding", "denied"):
+        pod = world.pod("denied")
+        pod.wait_attempt_failed()
+    pod.wait_bound()
+
+    bindings, attempts = (
+        world.scheduler.writes_about(pod).bindings,
+        world.scheduler.attempted().count(pod.name),
+    )
+    world.expect(bindings > attempts, "more bindings than attempts", f"there were {bindings} in {attempts}")
+
+
+@scenario(
     "queue.batch-is-placed-as-one-by-one",
     since="1.35",
     vary={"gate": "kube-scheduler:OpportunisticBatching"},

@@ -42,6 +42,7 @@ CONTROLS = {
     "queue.claim-wakes-only-its-own-pod[gate=on]": Control(
         "BlindToNamed devices-1", "pod-1 to be bound to node-2, but", release=NEWEST
     ),
+    "queue.failed-binding-is-sent-again": of_release("more bindings than attempts"),
     "queue.dispatcher-reports-and-binds[gate=off]": Control(
         "Fault", "dispatched bindings only with the gate on, but there were 0", told=GATE_ON
     ),

@@ -67,7 +67,9 @@ class BindsToFirstNode(Fault):
             "bind": "DefaultBinder",
         }
         plugins = {point: {"enabled": [{"name": plugin}]} for point, plugin in kept.items()}
-        profile(config)["plugins"] = plugins | {"multiPoint": {"disabled": [{"name": "*"}]}}
+        # Profiles must agree on how the queue is sorted.
+        for each in config.setdefault("profiles", [{}]):
+            each["plugins"] = plugins | {"multiPoint": {"disabled": [{"name": "*"}]}}
         prefer(config, "node-1")
 
 
