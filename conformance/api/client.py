@@ -69,6 +69,8 @@ class Client:
         tls = urllib3.util.create_urllib3_context()
         tls.load_verify_locations(authority)
         tls.load_cert_chain(identity)
+        # The cheapest that every server takes.
+        tls.set_ecdh_curve("prime256v1")
         return cls.configured(configuration, ssl_context=tls, ca_certs=None, cert_file=None, key_file=None)
 
     @classmethod
