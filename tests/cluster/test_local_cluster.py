@@ -9,6 +9,7 @@ from conformance import NOMINATE
 from conformance.api import kinds
 from conformance.base.errors import ExpectationFailed, SetupError
 from conformance.history.format import read_history
+from conformance.providers.spec import ClusterSpec
 
 PROGRAMS = {"etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager"}
 
@@ -123,3 +124,21 @@ def test_record_that_cannot_be_finished_is_no_pass(session):
 
     assert isinstance(verdict, SetupError)
     assert "has a gap" in str(verdict)
+
+
+LONG_BACKOFF = {"podInitialBackoffSeconds": 600, "podMaxBackoffSeconds": 600}
+
+
+@pytest.mark.parametrize("spec", [ClusterSpec(scheduler=LONG_BACKOFF, declares_all_needs=True)])
+def test_scheduler_without_a_port_still_tells_its_queue_and_backoff(session, world):
+    world.nodes(1)
+    world.pod("parked", spec={"nodeSelector": {"no": "such-node"}}).wait_refused()
+    inspection = session.cluster.inspect()
+    assert listening()["kube-scheduler"] == []
+    assert inspection.scheduler_queue_length() == 0
+
+    with world.denying("pods/binding", "backing-off"):
+        world.pod("backing-off").wait_attempt_failed()
+
+    assert inspection.scheduler_queue_length() == 1
+    assert inspection.longest_backoff_s() == 600
