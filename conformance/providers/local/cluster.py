@@ -51,7 +51,7 @@ class LocalCluster(ControlPlane):
         missing = self._begin(spec) | ({} if known else {SCHEDULER: BETWEEN_WORLDS})
         for step in _STEPS:
             self._start_together({name: missing[name] for name in step if name in missing})
-        if not known and portless.can_do_without_port(self._components[SCHEDULER], self._groups[SCHEDULER]):
+        if not known and portless.own_pid(self._components[SCHEDULER], self._groups[SCHEDULER]):
             self._portless_backoffs_s[keys(spec)] = super().longest_backoff_s()
         self.stop(SCHEDULER)
         faked = {"nodes": True, "load balancer": self._balancer}

@@ -14,24 +14,28 @@ from conformance.base.polling import poll
 from conformance.providers.component import ComponentProcess
 
 IS_READY = '"Handlers synced"'
+_VERBOSE = re.compile(r'^I\d+ \S+ +(\d+) \S+ FLAG: --v="[3-9]"', re.MULTILINE)
 _QUEUE = re.compile(r'"Dump of scheduling queue" summary="activeQ:(\d+); backoffQ:(\d+)')
 
 
-def can_do_without_port(scheduler: ComponentProcess, pid: int) -> bool:
-    """Not behind a wrapper that would get the signal in its place, or that keeps its log from us."""
-    verbose = rf'^I\d+ \S+ +{pid} \S+ FLAG: --v="[3-9]"'
-    return bool(re.search(verbose, scheduler.log_since_start(), re.MULTILINE))
+def own_pid(scheduler: ComponentProcess, group: int) -> int | None:
+    """Not its wrapper's. None if a wrapper keeps its log from us, or runs it outside our process group."""
+    with contextlib.suppress(OSError):
+        if (logged := _VERBOSE.search(scheduler.log_since_start())) and os.getpgid(int(logged[1])) == group:
+            return int(logged[1])
+    return None
 
 
-def queued_pods(scheduler: ComponentProcess, pid: int) -> int:
+def queued_pods(scheduler: ComponentProcess, group: int) -> int:
     """How many it is going to try without being woken."""
 
     def dumps() -> list[tuple[str, str]]:
         return _QUEUE.findall(scheduler.log_since_start())
 
     earlier = len(dumps())
-    with contextlib.suppress(ProcessLookupError):
-        os.kill(pid, signal.SIGUSR2)
+    if pid := own_pid(scheduler, group):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGUSR2)
     poll(lambda: len(dumps()) > earlier or not scheduler.is_running, timeouts.API_REQUEST_S)
     if not (answers := dumps()[earlier:]):
         raise SetupError(f"{scheduler.name} did not log its queue on SIGUSR2, so a stall cannot be judged.")
