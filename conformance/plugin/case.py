@@ -142,7 +142,7 @@ def spelled(value: object) -> str:
 
 @cache
 def _expression(pattern: str) -> re.Pattern[str]:
-    """Every worker holds every case against every known defect."""
+    """Cached, since each worker matches every case against every known defect."""
     return re.compile("".join({"*": ".*", "?": "."}.get(each) or re.escape(each) for each in pattern))
 
 

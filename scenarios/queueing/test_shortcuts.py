@@ -123,10 +123,8 @@ def test_binding_is_retried_within_its_attempt(world: World) -> None:
         pod.wait_attempt_failed()
     pod.wait_bound()
 
-    bindings, attempts = (
-        world.scheduler.writes_about(pod).bindings,
-        world.scheduler.attempted().count(pod.name),
-    )
+    bindings = world.scheduler.writes_about(pod).bindings
+    attempts = world.scheduler.attempted().count(pod.name)
     world.expect(bindings > attempts, "more bindings than attempts", f"there were {bindings} in {attempts}")
 
 

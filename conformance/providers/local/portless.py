@@ -19,7 +19,7 @@ _QUEUE = re.compile(r'"Dump of scheduling queue" summary="activeQ:(\d+); backoff
 
 
 def own_pid(scheduler: ComponentProcess, group: int) -> int | None:
-    """Not its wrapper's. None if a wrapper keeps its log from us, or runs it outside our process group."""
+    """The pid that it logs. None if a wrapper hides its log, or runs it outside this process group."""
     with contextlib.suppress(OSError):
         if (logged := _VERBOSE.search(scheduler.log_since_start())) and os.getpgid(int(logged[1])) == group:
             return int(logged[1])
