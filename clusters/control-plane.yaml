@@ -14,10 +14,6 @@ flags:
     v: 2
     leader-elect: "false"
     use-service-account-credentials: "true"
-    kube-api-qps: 1000
-    kube-api-burst: 1000
-    # A claim that met a conflict or a missing volume waits for the next sync, 15 s by default.
-    pvclaimbinder-sync-period: 1s
 
 scheduler:
   apiVersion: kubescheduler.config.k8s.io/v1
@@ -25,12 +21,22 @@ scheduler:
   # It elects a leader only where a scenario has two.
   leaderElection:
     leaderElect: false
-  clientConnection:
-    qps: 1000
-    burst: 1000
-  # A stall is told by a quiet time well past the longest backoff, which is 10 s by default.
-  podInitialBackoffSeconds: 1
-  podMaxBackoffSeconds: 1
+
+# For speed. --stock, or any setting of the user's, takes this away.
+tuning:
+  flags:
+    kube-controller-manager:
+      kube-api-qps: 1000
+      kube-api-burst: 1000
+      # A claim that met a conflict or a missing volume waits for the next sync, 15 s by default.
+      pvclaimbinder-sync-period: 1s
+  scheduler:
+    clientConnection:
+      qps: 1000
+      burst: 1000
+    # A stall is told by a quiet time well past the longest backoff, which is 10 s by default.
+    podInitialBackoffSeconds: 1
+    podMaxBackoffSeconds: 1
 
 # A watch hides writes that change nothing or are refused; the audit log has them all.
 audit:

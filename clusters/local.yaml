@@ -6,8 +6,9 @@ kube-apiserver:
   service-cluster-ip-range: 10.96.0.0/24
   # The reconciler refuses a loopback address.
   endpoint-reconciler-type: none
-  # No controller here makes service accounts or lifts the not-ready taint.
-  disable-admission-plugins: ServiceAccount,TaintNodesByCondition
+
+# Unless the base is stock, no controller here makes service accounts or lifts the not-ready taint.
+disabled_admission_plugins: ServiceAccount,TaintNodesByCondition
 
 # Memory is traded for time. A variable that the user has set stays as it is.
 environment:
@@ -17,7 +18,7 @@ environment:
 # controllers keep all cores, on which their races show.
 sharing_cores: [etcd, kube-apiserver]
 
-# The node lifecycle controller is left out because fake nodes send no heartbeats.
+# Unless the base is stock, only these run, and fake nodes send no heartbeats.
 controllers:
   always: [persistentvolume-binder, pvc-protection, pv-protection, ephemeral-volume]
   # Under load only the above run, since the others would decode every pod for nothing.

@@ -1,6 +1,6 @@
 """Builders for the objects that the suite creates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from datetime import UTC, datetime
 
@@ -14,6 +14,19 @@ PAUSE_IMAGE = Images().pause
 
 def timestamp() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def micro_time() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def with_pods(item: Object, change: Callable[[Object], Object]) -> Object:
+    """A copy of a pod, or of whatever has templates of pods at any depth, with each of those changed."""
+    if isinstance(spec := item.get("spec"), dict) and "containers" in spec:
+        return change(item)
+    return {
+        key: with_pods(value, change) if isinstance(value, dict) else value for key, value in item.items()
+    }
 
 
 def merged(base: Object, changes: Mapping[str, object]) -> Object:

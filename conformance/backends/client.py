@@ -4,8 +4,11 @@ from collections.abc import Callable
 
 from conformance.api import objects
 from conformance.api.kinds import Kind, Object
+from conformance.api.manifests import merged, with_pods
 from conformance.backends.nodes.protocol import Mutator
 from conformance.backends.scope import Scope
+from conformance.backends.uses import Uses
+from conformance.configuration.profiles import DEFAULT_SCHEDULER
 
 
 class NamespacedClient:
@@ -13,6 +16,7 @@ class NamespacedClient:
 
     def __init__(self, scope: Scope, mutator: Mutator) -> None:
         self._scope, self._mutator = scope, mutator
+        self.uses = Uses(scope)
         self.created: list[str] = []
         """The paths of what it has created, which is removed with the world."""
         self.before_create: list[Callable[[Kind], None]] = []
@@ -23,8 +27,11 @@ class NamespacedClient:
     ) -> Object:
         """With `wait`, return only once the history shows the object."""
         namespace = namespace or self._own_namespace(manifest) or self._scope.namespace
+        self.uses.check(kind, manifest)
         for prepare in self.before_create:
             prepare(kind)
+        if self._scope.configuration.scheduler_name != DEFAULT_SCHEDULER:
+            manifest = with_pods(manifest, self._for_scheduler_under_test)
         created = self._scope.client.create(kind, self._mutator.mutate(kind, manifest), namespace)
         self.created.append(kind.path(namespace, objects.name(created)))
         if wait:
@@ -52,6 +59,11 @@ class NamespacedClient:
         """`force` allows no grace period. Finalizers still apply."""
         options = {"gracePeriodSeconds": 0} if force else {}
         self._scope.client.delete(kind.path(self._scope.namespace, self._scope.key(name)), **options)
+
+    def _for_scheduler_under_test(self, pod: Object) -> Object:
+        if (pod["spec"].get("schedulerName") or DEFAULT_SCHEDULER) != DEFAULT_SCHEDULER:
+            return pod
+        return merged(pod, {"spec": {"schedulerName": self._scope.configuration.scheduler_name}})
 
     def _own_namespace(self, manifest: Object) -> str | None:
         """A manifest cannot lead out of the world."""

@@ -29,6 +29,8 @@ class Scope:
         self.cleanup = ExitStack()
         """Closing it stops every thread and program that works for the world."""
         self.before_action: list[Callable[[], None]] = []
+        self.configuration = cluster.spec.options.configuration
+        self.skip_reason: str | None = None
         self._counts: Counter[str] = Counter()
 
     @property
@@ -38,6 +40,11 @@ class Scope:
     def require(self, ability: Ability) -> None:
         """Skip the case where the cluster lacks it, whether or not the scenario has declared it."""
         require([ability], self.cluster.spec.lacks)
+
+    def skip(self, reason: str) -> None:
+        """From any thread: the case cannot hold here, so its waits end and it is skipped."""
+        self.skip_reason = self.skip_reason or reason
+        self.recorder.abort(reason)
 
     def name(self, stem: str) -> str:
         self._counts[stem] += 1
@@ -71,6 +78,13 @@ class Scope:
 
         if not poll(lambda: (not refusal()) == admitted, self.timeout_s):
             raise SetupError(f"The API server does not {what}. {refusal()}".strip())
+
+    def wait_service_account(self, namespace: str) -> None:
+        """Unlike a dry run, this does not depend on what else the user's admission makes of a pod."""
+        if not poll(
+            lambda: bool(self.client.get(kinds.SERVICE_ACCOUNT.path(namespace, "default"))), self.timeout_s
+        ):
+            raise SetupError(f"Namespace {namespace} got no service account in {self.timeout_s:g} s.")
 
     def wait_pods_admitted(self, priority_class: str | None = None, namespace: str | None = None) -> None:
         spec = {**manifests.pod_spec(), "priorityClassName": priority_class}

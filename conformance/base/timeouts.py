@@ -1,6 +1,6 @@
 """Every time limit of the suite. Polling intervals, and timers that copy a real program's, are not limits."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,10 @@ class Timeouts:
 
     def scaled(self, factor: float) -> "Timeouts":
         return Timeouts(*(factor * seconds for seconds in astuple(self)))
+
+    def following(self, timers_s: float) -> "Timeouts":
+        """Where Kubernetes' own timers may add this much to any wait. A case grows with its waits."""
+        return replace(self, wait_s=self.wait_s + timers_s, case_s=self.case_s * (1 + timers_s / self.wait_s))
 
 
 # In multiples of a wait's limit: for a drainer to move a pod, and for an autoscaler's scans.

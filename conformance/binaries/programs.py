@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -80,10 +80,14 @@ class Program:
         broken = _DEPENDENCY.search(self._objection(gates, None) or "") if gates else None
         return broken and f"{self.name} {self.version} says that {broken[0]}. Set those in --feature-gates."
 
+    def objection_to(self, flags: Sequence[str]) -> str | None:
+        """What it says, if it cannot parse them."""
+        status, printed = _answer_to(self.path, *flags)
+        return printed if status else None
+
     def _objection(self, gates: Gates, emulating: Version | None) -> str | None:
         emulation = [f"--emulated-version={emulating}"] if emulating else []
-        status, printed = _answer_to(self.path, f"--feature-gates={format_gates(gates)}", *emulation)
-        return printed if status else None
+        return self.objection_to([f"--feature-gates={format_gates(gates)}", *emulation])
 
 
 Programs = Mapping[str, Program]

@@ -21,10 +21,19 @@ _EXPLORE_HELP = {
     "kube_version": "Such as 1.34 or 1.34.3. Default as for run, or the replay file's.",
     "feature_gates": "For every world.",
 }
+_OF_THE_CLUSTER = (
+    "stock",
+    "cluster_config",
+    "scheduler_config",
+    "component_flag",
+    "scheduler_name",
+    "scheduler_command",
+)
 _OF_EXPLORE = [
     replace(each, help=_EXPLORE_HELP.get(each.key, each.help))
     for each in OPTIONS
-    if each.key in (*_EXPLORE_HELP, "source", "bin_dir", "timeout_scale", "known_defects", "out")
+    if each.key
+    in (*_EXPLORE_HELP, *_OF_THE_CLUSTER, "source", "bin_dir", "timeout_scale", "known_defects", "out")
 ]
 _EXPLORE_S = 600
 

@@ -7,6 +7,7 @@ import shlex
 import time
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from conformance.explore.replay_file import read_replay
 from conformance.explore.search import Finding, Search, SearchStats
 from conformance.explore.trial import Trials
 from conformance.plugin.config import RunConfig
-from conformance.providers.options import LOCAL, SCRIPTED, ClusterOptions
+from conformance.providers.options import LOCAL, SCRIPTED
 from conformance.providers.provider import provider_for
 from conformance.providers.spec import ClusterSpec
 from conformance.report.defects_file import read_defects
@@ -58,7 +59,7 @@ def search(
     new = [each for each in stats.findings if not setting.folder.known(each)]
     for finding in new:
         file = setting.folder.path / finding.symptom.id / REPLAY
-        command = ["conformance", "explore", "--replay", str(file), *setting.bin_dir_arguments]
+        command = ["conformance", "explore", "--replay", str(file), *setting.replay_arguments]
         say(f"\n{story(finding)}Replay: {shlex.join(command)}")
     say(f"\n{_state(stats)}; {len(new)} not known. Nodes and the provisioner were fake.")
     say(f"Findings: {setting.folder.path}")
@@ -112,11 +113,12 @@ class _Setting:
         options = run_config.cluster
         provider = provider_for(options, options.versions[0], say)
         self.version = str(provider.version)
-        self.bin_dir_arguments = to_arguments(ClusterOptions(bin_dir=options.bin_dir))
+        self.replay_arguments = to_arguments(replace(options, versions=(None,), named_source=None, gates={}))
+        """The options that a replay file does not hold."""
         gates = format_gates(options.gates)
         origin = {"version": self.version, "source": options.source, "feature_gates": gates}
         self.folder = Folder(run_config.out, origin, options.gates, defects, seed)
-        self.trials = Trials(provider, ClusterSpec(options, run_gates=options.gates), width)
+        self.trials = Trials(provider, ClusterSpec(options, run_gates=options.all_gates), width)
 
 
 class _Progress:

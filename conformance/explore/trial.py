@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from importlib import import_module
 
-from conformance.base.errors import SetupError
+from conformance.base.errors import CannotRun, SetupError
 from conformance.explore import symptoms
 from conformance.explore.symptoms import Symptom
 from conformance.history import format as entries
@@ -88,14 +88,15 @@ class Trials:
     def _run_steps(self, session: WorldSession, steps: Steps, fast: bool) -> Trial:
         session.open()
         runner = StepRunner(session.world, fast=fast)
-        found, raised = [], None
+        found: list[Symptom] = []
+        raised: Exception | None = None
         try:
             for step in steps:
                 if self._closing.is_set():
                     return Trial(steps, [], "The search was stopped.")
                 runner.step(step)
             found = [symptoms.of_stranded(each, runner.results) for each in runner.stranded()]
-        except SetupError as error:
+        except (SetupError, CannotRun) as error:
             raised = error
         verdict = session.conclude(raised)
         if isinstance(verdict, AssertionError):

@@ -59,13 +59,21 @@ class Case:
         scenario = self.scenario
         if scenario.since and not version.at_least(scenario.since):
             raise CannotRun(f"Describes Kubernetes {scenario.since} and later; this is {version}.")
+        if (
+            scenario.since
+            and (emulated := options.configuration.emulated_version)
+            and not emulated.at_least(scenario.since)
+        ):
+            raise CannotRun(
+                f"Describes Kubernetes {scenario.since} and later; your --emulated-version is {emulated}."
+            )
         if scenario.until and not version.at_most(scenario.until):
             raise CannotRun(f"Describes Kubernetes up to {scenario.until}; this is {version}.")
         return ClusterSpec(
             options,
             needs=scenario.needs,
             case_gates=self.gates,
-            run_gates={gate: on for gate, on in options.gates.items() if not scenario.sets(gate)}
+            run_gates={gate: on for gate, on in options.all_gates.items() if not scenario.sets(gate)}
             | dict(self.side),
             default_gates=scenario.default_gates,
             scheduler=scenario.scheduler,

@@ -38,8 +38,8 @@ class Plan:
     run_on: tuple[Provider, ClusterSpec] | CannotRun | SetupError
     defects: tuple[Defect, ...] = ()
     """Those that are listed for this case on this release."""
-    changed_gates: Sequence[str] = ()
-    """Those that the user has taken from their defaults, which may avoid such a defect."""
+    departures: Sequence[str] = ()
+    """The gates and options by which the user has left the defaults, which may avoid such a defect."""
 
     @property
     def order(self) -> tuple[str, ...]:
@@ -164,9 +164,7 @@ class Collection:
             each for each in listed if each.affects(autoscaler if each.of_autoscaler else provider.version)
         )
         result.intermittent = any(defect.intermittent for defect in due)
-        return Plan(
-            result, run_on, due, provider.changed_gates(run_on[1]) if isinstance(run_on, tuple) else ()
-        )
+        return Plan(result, run_on, due, provider.departures(run_on[1]) if isinstance(run_on, tuple) else ())
 
     def _provider(self, wanted: Version | None) -> Provider | SetupError:
         if wanted not in self._providers:

@@ -138,6 +138,7 @@ def scenario(
     abilities = frozenset(_ability(id, need) for need in _several(needs))
     if starts_on == Release.PREVIOUS or Ability.CHANGE_MINOR in abilities:
         abilities |= {Ability.CHANGE_RELEASE}
+    abilities |= {Ability.DEFAULT_SCORES} if Ability.EVEN_NODES in abilities else set()
     abilities |= {Ability.CONFIGURE_SCHEDULER} if scheduler else set()
     abilities |= {Ability.CONFIGURE_CONTROLLER_MANAGER} if flags else set()
     _calls.append(call := _call(id))

@@ -123,7 +123,7 @@ class Execution:
             findings = error.findings if isinstance(error, ExpectationFailed) else [reason]
             if session:
                 findings = list(map(session.with_node_aliases, findings))
-            outcome, reason = apply_known_defects(outcome, reason, findings, plan.defects, plan.changed_gates)
+            outcome, reason = apply_known_defects(outcome, reason, findings, plan.defects, plan.departures)
             result = dataclasses.replace(
                 plan.result, outcome=outcome, reason=printable(reason), duration_s=round(call.duration, 2)
             )

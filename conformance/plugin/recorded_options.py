@@ -11,7 +11,8 @@ from pathlib import Path
 from conformance.base.components import ETCD, KUBE_COMPONENTS
 from conformance.base.errors import UsageError
 from conformance.base.options import to_arguments
-from conformance.binaries.drain_command import located
+from conformance.binaries.commands import DRAIN_COMMAND, SCHEDULER_COMMAND, CommandOption
+from conformance.configuration.settings import Settings
 from conformance.plugin.case import Case
 from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.providers.abilities import Ability
@@ -38,7 +39,11 @@ def recorded_options(run_config: RunConfig, cases: Collection[Case]) -> dict[str
         "--upgrade-from": _of_programs(cluster.upgrade_from, _PROGRAMS),
         "--csi-bin-dir": _of_programs(cluster.csi_bin_dir, hostpath.ALL),
         "--autoscaler": [_of_file(cluster.autoscaler)] if cluster.autoscaler else [],
-        "--drain-command": _of_command(cluster.drain_command),
+        "--drain-command": _of_command(DRAIN_COMMAND, cluster.drain_command),
+        "--scheduler-command": _of_command(SCHEDULER_COMMAND, cluster.scheduler_command),
+        "--cluster-config": _of_settings([cluster.cluster_config] if cluster.cluster_config else []),
+        "--scheduler-config": _of_settings([cluster.scheduler_config] if cluster.scheduler_config else []),
+        "--component-flag": _of_settings(cluster.component_flags),
         "--known-defects": list(map(_of_file, run_config.defects_files)),
     }
     given |= {flag: _digest(parts) for flag, parts in contents.items() if parts}
@@ -59,10 +64,15 @@ def _of_programs(folder: object, names: Sequence[str]) -> list[str]:
     return [_of_file(folder / name) for name in names] if isinstance(folder, Path) else []
 
 
-def _of_command(command: Sequence[str]) -> list[str]:
+def _of_settings(given: Sequence[Settings]) -> list[str]:
+    """What is taken of them."""
+    return [repr([each.flags, each.gates, each.scheduler]) for each in given]
+
+
+def _of_command(option: CommandOption, command: Sequence[str]) -> list[str]:
     """A script, or a file of settings, may be an argument."""
     with suppress(UsageError):
-        command = located(command)
+        command = option.located(command)
     parts = (word.rpartition("=") if word.startswith("-") else ("", "", word) for word in command)
     return [flag + sign + (_of_file(Path(value)) or value) for flag, sign, value in parts]
 

@@ -56,6 +56,8 @@ class ClusterFacts:
     startup_s: float
     others: Mapping[str, str] = field(default_factory=dict)
     """The versions of the real programs around the control plane."""
+    configuration: Mapping[str, object] | None = None
+    """None where the suite has not set the control plane up."""
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,7 @@ class Inspection(Protocol):
         """The same of pods with no node."""
 
     def scheduler_queue_length(self) -> int:
-        """How many pods are queued for an attempt or are backing off."""
+        """How many pods are queued for an attempt or are backing off. Only kube-scheduler tells."""
 
     def longest_backoff_s(self) -> float: ...
 

@@ -1,5 +1,6 @@
-"""Certificates and keys made for one cluster. There are no tokens, so none can leak into a log."""
+"""Ports, certificates and keys for one cluster. There are no tokens, so none can leak into a log."""
 
+import socket
 from pathlib import Path
 
 import trustme
@@ -9,6 +10,14 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from conformance.base.components import CONTROLLER_MANAGER, SCHEDULER
 
 LOOPBACK = "127.0.0.1"
+
+
+def reserve_port() -> socket.socket:
+    """Bound but never listening: Go can share such a port, and the kernel offers it to nobody else."""
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind((LOOPBACK, 0))
+    return reservation
 
 
 class Credentials:

@@ -13,6 +13,7 @@ from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.gates import format_gates, gates_of
 from conformance.binaries.programs import Program
+from conformance.configuration.profiles import DEFAULT_SCHEDULER, with_scenarios
 from conformance.providers.cluster import Launch
 from conformance.providers.spec import ClusterSpec, Release
 
@@ -39,10 +40,18 @@ def completed(instance: str, spec: ClusterSpec, launch: Launch) -> tuple[Program
 
 def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[str, object]) -> list[str]:
     """`own` are the provider's flags. The launch has all of the gates, those of the spec included."""
-    component = program_of(instance)
-    flags = {**own, **cluster_data("control-plane")["flags"][component]}
+    component, data, configuration = (
+        program_of(instance),
+        cluster_data("control-plane"),
+        spec.options.configuration,
+    )
+    flags = {**own, **data["flags"][component]}
+    if not configuration.is_stock:
+        flags |= data["tuning"]["flags"].get(component, {})
     if spec.is_under_load:
         flags |= cluster_data("load")["flags"][component]
+    # The provider has added the scenario's controllers to the user's.
+    flags |= {flag: value for flag, value in configuration.flags(component).items() if flag != "controllers"}
     if launch.gates:
         flags["feature-gates"] = format_gates(launch.gates)
     if launch.emulated_version:
@@ -54,15 +63,21 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
 
 
 def scheduler_configuration(spec: ClusterSpec, launch: Launch, kubeconfig: object) -> Object:
+    data, configuration = cluster_data("control-plane"), spec.options.configuration
+    users, scenarios = configuration.settings.scheduler, merged(spec.scheduler, launch.scheduler)
     layers = [
-        cluster_data("control-plane")["scheduler"],
+        data["scheduler"],
+        {} if configuration.is_stock else data["tuning"]["scheduler"],
         {"leaderElection": {"leaderElect": SCHEDULER in spec.replicated}},
         # With more goroutines than cores, filtering only pays for switching between them.
         {"parallelism": min(os.cpu_count() or 1, _DEFAULT_PARALLELISM)} if spec.is_under_load else {},
-        spec.scheduler,
-        launch.scheduler,
+        users,
+        scenarios,
         {"clientConnection": {"kubeconfig": str(kubeconfig)}},
     ]
+    if users.get("profiles") or configuration.scheduler_name != DEFAULT_SCHEDULER:
+        theirs, own = (each.get("profiles") or () for each in (users, scenarios))
+        layers.append({"profiles": with_scenarios(theirs, own, configuration.scheduler_name)})
     return reduce(merged, layers)
 
 

@@ -5,9 +5,11 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
+from conformance.base.components import SCHEDULER
 from conformance.base.data import CLUSTERS
 from conformance.base.errors import UsageError
 from conformance.base.gates import Gates, format_gates, gate_components, gate_name, parse_gates
@@ -15,9 +17,14 @@ from conformance.base.images import Images
 from conformance.base.options import Option, path_of
 from conformance.base.timeouts import Timeouts
 from conformance.base.versions import Version
-from conformance.binaries.drain_command import as_written, parse_drain_command
+from conformance.binaries.commands import CONFIG, DRAIN_COMMAND, SCHEDULER_COMMAND
 from conformance.binaries.resolve import DEFAULT_SOURCE, SOURCES
 from conformance.binaries.source import NEWEST
+from conformance.configuration.cluster_files import read_cluster_config
+from conformance.configuration.flags import component_flags
+from conformance.configuration.model import Configuration
+from conformance.configuration.scheduler_file import read_scheduler_config
+from conformance.configuration.settings import Settings
 
 LOCAL, KIND, EXISTING = "local", "kind", "existing"
 SCRIPTED, HOSTPATH = "scripted", "hostpath"
@@ -86,6 +93,12 @@ def _gate(text: str) -> str:
     return gate
 
 
+def _scheduler_name(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", text.strip()):
+        raise ValueError("is not a name that a pod can ask for. Write one like my-scheduler.")
+    return text.strip()
+
+
 def _factor(text: str) -> float:
     with suppress(ValueError):
         if 0 < (factor := float(text)) <= 1000:
@@ -151,9 +164,26 @@ class ClusterOptions:
     flip_gate: Annotated[str | None, Option(
         "--flip-gate", "Run each case with this gate off and on, and flip it on a live cluster.",
         "NAME", _gate, providers=OWN)] = None
+    is_stock: Annotated[bool, Option(
+        "--stock", "Kubernetes' own defaults in place of the suite's tuning. The next three imply it.",
+        providers=OWN)] = False
+    cluster_config: Annotated[Settings | None, Option(
+        "--cluster-config", "Your kubeadm ClusterConfiguration, kind config, or folder of static pods.",
+        "PATH", read_cluster_config, providers=OWN)] = None
+    scheduler_config: Annotated[Settings | None, Option(
+        "--scheduler-config", "Your KubeSchedulerConfiguration.", "FILE", read_scheduler_config,
+        providers=OWN)] = None
+    component_flags: Annotated[tuple[Settings, ...], Option(
+        "--component-flag", "A flag for kube-apiserver, kube-scheduler or kube-controller-manager.",
+        "COMPONENT:--flag=value", component_flags, repeatable=True, providers=OWN)] = ()
+    scheduler_name: Annotated[str, Option(
+        "--scheduler-name", "The scheduler or profile that pods ask for.", "NAME", _scheduler_name)] = ""
+    scheduler_command: Annotated[tuple[str, ...], Option(
+        "--scheduler-command", "Your own scheduler in place of kube-scheduler, run with no shell.",
+        "'CMD {kubeconfig}'", SCHEDULER_COMMAND.parse, SCHEDULER_COMMAND.as_written, providers=OWN)] = ()
     drain_command: Annotated[tuple[str, ...], Option(
         "--drain-command", "rollout: your own drainer, run with no shell; default the reference.",
-        "'CMD {node}'", parse_drain_command, as_written, providers=[LOCAL])] = ()
+        "'CMD {node}'", DRAIN_COMMAND.parse, DRAIN_COMMAND.as_written, providers=[LOCAL])] = ()
     autoscaler: Annotated[Path | None, Option(
         "--autoscaler", "autoscaling: your Cluster Autoscaler, built with its kwok provider.",
         "FILE", path_of, providers=[LOCAL])] = None
@@ -174,9 +204,34 @@ class ClusterOptions:
     def images(self) -> Images:
         return Images(self.registry)
 
+    @cached_property
+    def configuration(self) -> Configuration:
+        cluster = self.cluster_config
+        if cluster and self.scheduler_command:
+            cluster = cluster.for_other_scheduler(self.writes_scheduler_config)
+        return Configuration.of(
+            self.is_stock, cluster, self.scheduler_config, self.component_flags, self.scheduler_name
+        )
+
+    @property
+    def all_gates(self) -> Gates:
+        """Those of --feature-gates, and those of the user's settings that no option names."""
+        named = {*map(gate_name, self.gates), gate_name(self.flip_gate or "")}
+        kept = {
+            gate: on for gate, on in self.configuration.settings.gates.items() if gate_name(gate) not in named
+        }
+        return {**kept, **self.gates}
+
+    @property
+    def writes_scheduler_config(self) -> bool:
+        return not self.scheduler_command or any(CONFIG in word for word in self.scheduler_command)
+
     @property
     def timeouts(self) -> Timeouts:
-        return Timeouts().scaled(self.timeout_scale)
+        configuration = self.configuration
+        is_tuned = not configuration.is_stock and self.writes_scheduler_config
+        timers_s = 0 if is_tuned else configuration.longest_backoff_s + configuration.claim_sync_s
+        return Timeouts().scaled(self.timeout_scale).following(timers_s)
 
     def check(self) -> None:
         """Refuse options that contradict each other."""
@@ -186,6 +241,9 @@ class ClusterOptions:
             raise UsageError(
                 f"{self.flip_gate} is in both --flip-gate and --feature-gates. Take it out of one."
             )
+        if self.scheduler_command:
+            self._check_other_scheduler()
+        self.configuration.check()
         if self.storage == SCRIPTED and self.csi_bin_dir:
             raise UsageError("--csi-bin-dir is for --storage hostpath. Add that, or leave the folder out.")
         if self.storage == HOSTPATH and self.provider == LOCAL and not self.csi_bin_dir:
@@ -206,3 +264,14 @@ class ClusterOptions:
             raise UsageError(
                 "The suite installs no driver on an existing cluster. Name one of its own in --storage-class."
             )
+
+    def _check_other_scheduler(self) -> None:
+        if self.scheduler_config and not self.writes_scheduler_config:
+            raise UsageError(
+                f"--scheduler-command has no {CONFIG}, so your scheduler would not get --scheduler-config. "
+                f"Add --config={CONFIG} to it."
+            )
+        if any(each.origin.startswith(f"{SCHEDULER}:") for each in self.component_flags):
+            raise UsageError(f"{SCHEDULER} does not run. Put its --component-flag in --scheduler-command.")
+        if self.flip_gate:
+            raise UsageError("The suite cannot flip a gate of --scheduler-command. Run once for each value.")

@@ -5,15 +5,20 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from conformance.base.components import KUBE_COMPONENTS, SCHEDULER
+from conformance.base.components import CONTROLLER_MANAGER, KUBE_COMPONENTS, SCHEDULER
 from conformance.base.errors import CannotRun, SetupError, UsageError
 from conformance.base.gates import gates_of
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
+from conformance.binaries.commands import SCHEDULER_COMMAND
 from conformance.binaries.programs import Programs, broken_dependency, gate_refusal
 from conformance.binaries.resolve import kubectl
 from conformance.binaries.source import OLDEST, NotOffered
+from conformance.providers import other_scheduler
 from conformance.providers.abilities import Ability
+from conformance.providers.cluster import Launch
+from conformance.providers.configured import check_flags, obstacles_of
+from conformance.providers.launching import scheduler_configuration
 from conformance.providers.options import ClusterOptions
 from conformance.providers.pool import keys
 from conformance.providers.provider import Provider
@@ -27,8 +32,15 @@ class OwnClusterProvider(Provider):
         self._previous: Programs | SetupError | None = None
         self.programs = self._resolve(wanted, options.bin_dir, is_previous=False)
         self.version = self._version_of(SCHEDULER)
-        self.tools = Tools(kubectl=partial(kubectl, self.version, options.bin_dir, say, options.source))
+        self.tools = Tools(
+            scheduler_command=SCHEDULER_COMMAND.located(options.scheduler_command),
+            kubectl=partial(kubectl, self.version, options.bin_dir, say, options.source),
+        )
         self._check_gates()
+        check_flags(options, self.programs)
+        self._obstacles = obstacles_of(options, self.programs[SCHEDULER])
+        taken_away = {Ability(ability): each.why for each in self._obstacles for ability in each.abilities}
+        self.lacks = {**self.lacks, **other_scheduler.lacks_of(options), **taken_away}
 
     @abstractmethod
     def _resolve(self, wanted: Version | None, folder: Path | None, is_previous: bool) -> Programs: ...
@@ -60,17 +72,37 @@ class OwnClusterProvider(Provider):
             raise CannotRun(refusal)
         if own and spec.gates != own and (conflict := broken_dependency(self.programs, spec.gates)):
             raise CannotRun(f"The scenario's own gates do not go with those of the run: {conflict}")
+        self._check_settings_allow(spec)
         previous = self._previous_programs() if Ability.CHANGE_RELEASE in spec.needs else None
         if previous and Ability.CHANGE_MINOR in spec.needs:
             version = previous[SCHEDULER].version
             if self.version.whole_minor().covers(version):
                 raise CannotRun(f"Needs an earlier minor; --upgrade-from is {version}.")
-        return replace(spec, programs=self.programs, previous=previous)
+        return replace(spec, programs=self.programs, previous=previous, obstacles=self._obstacles)
+
+    def _check_settings_allow(self, spec: ClusterSpec) -> None:
+        configuration = self._options.configuration
+        for controller in spec.controllers:
+            if not configuration.runs(controller):
+                raise CannotRun(
+                    f"Needs {controller}, but your {CONTROLLER_MANAGER} --controllers leaves it out."
+                )
+        if emulated := configuration.emulated_version:
+            for component in KUBE_COMPONENTS:
+                for gate, on in gates_of(component, spec.case_gates).items():
+                    if refusal := self.programs[component].refusal(gate, on, emulated):
+                        raise CannotRun(f"With your --emulated-version, {refusal}")
+        if self._options.scheduler_command:
+            other_scheduler.check_gates(spec, self.programs[SCHEDULER])
+        # A profile of the scenario's may clash with the user's.
+        scheduler_configuration(spec, Launch(), "")
 
     def _check_gates(self) -> None:
-        gates, flipped = self._options.gates, self._options.flip_gate
-        if refusal := gate_refusal(self.programs, gates):
+        gates, flipped = self._options.all_gates, self._options.flip_gate
+        if refusal := gate_refusal(self.programs, self._options.gates):
             raise UsageError(f"--feature-gates: {refusal}")
+        if refusal := gate_refusal(self.programs, gates):
+            raise UsageError(f"{refusal} It would not start with your settings. Take that gate out of them.")
         for side in ({flipped: False}, {flipped: True}) if flipped else ({},):
             refusal = gate_refusal(self.programs, side) or broken_dependency(self.programs, {**gates, **side})
             if refusal:

@@ -11,12 +11,15 @@ import orjson
 
 from conformance.api.client import Client
 from conformance.api.kinds import Kind
+from conformance.base.children import Scratch
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of, second
 from conformance.base.errors import CannotRun, SetupError
 from conformance.base.usage import Usage
 from conformance.binaries.programs import Program
-from conformance.providers.abilities import Ability
+from conformance.providers import other_scheduler
+from conformance.providers.abilities import Ability, require
 from conformance.providers.cluster import (
+    UNKNOWN,
     ClusterFacts,
     ComponentFacts,
     Infrastructure,
@@ -25,6 +28,7 @@ from conformance.providers.cluster import (
     SchedulerWrite,
 )
 from conformance.providers.component import ComponentProcess, Process, read_from
+from conformance.providers.configured import described
 from conformance.providers.launching import completed
 from conformance.providers.readback import longest_backoff_s, queued_pods, verify
 from conformance.providers.spec import ClusterSpec
@@ -67,6 +71,7 @@ class ControlPlane(ABC):
         self._born_at = time.monotonic()
         self._startup_s: float | None = None
         self._disturbed = False
+        self._other_schedulers_files = Scratch() if spec.options.scheduler_command else None
 
     @abstractmethod
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
@@ -101,6 +106,8 @@ class ControlPlane(ABC):
         for component in reversed(self._components.values()):
             component.stop()
             component.client.close()
+        if self._other_schedulers_files:
+            self._other_schedulers_files.close()
 
     def on_crash(self, callback: Callable[[str, str], None]) -> None:
         self._on_crash = callback
@@ -115,11 +122,25 @@ class ControlPlane(ABC):
 
     def _launch(self, component: str, launch: Launch) -> tuple[Program, Launch]:
         self._disturbed |= component != SCHEDULER and replace(launch, controllers=()) != Launch()
+        if (
+            component == SCHEDULER
+            and self._other_schedulers_files
+            and replace(launch, scheduler={}) != Launch()
+        ):
+            raise CannotRun("Changes how the scheduler runs, but --scheduler-command says how that is.")
         program, launch = completed(component, self.spec, launch)
-        self._instance(component).launch(lambda: self._spawn(component, program, launch))
+        instance, files = self._instance(component), self._other_schedulers_files
+        if component == SCHEDULER and files:
+            instance.launch(
+                lambda: other_scheduler.spawn(self.spec, launch, self.admin_kubeconfig(), instance.log, files)
+            )
+        else:
+            instance.launch(lambda: self._spawn(component, program, launch))
         return program, launch
 
     def _await(self, component: str, program: Program, launch: Launch) -> ComponentFacts:
+        if component == SCHEDULER and self._other_schedulers_files:
+            return self._await_other_scheduler(launch)
         facts = self._instance(component).wait_started(self._start_timeout_s)
         verify(component, facts, program, launch)
         if component == ETCD:
@@ -127,6 +148,15 @@ class ControlPlane(ABC):
                 api_server.wait_ready(self._start_timeout_s)
         self._reported[component] = facts
         return facts
+
+    def _await_other_scheduler(self, launch: Launch) -> ComponentFacts:
+        """Nothing says when it is ready. It lists the cluster whenever that is, and so misses nothing."""
+        scheduler = self._components[SCHEDULER]
+        scheduler.wait_logged("", self._start_timeout_s)
+        if launch.scheduler == BETWEEN_WORLDS.scheduler:
+            other_scheduler.check_binds(self.client, scheduler, self.spec, bool(self.infrastructure.workers))
+        self._reported[SCHEDULER] = other_scheduler.FACTS
+        return other_scheduler.FACTS
 
     def stop(self, component: str) -> None:
         # Clients of these two back off for many seconds, which the next scenario would pay for.
@@ -149,27 +179,31 @@ class ControlPlane(ABC):
         return self
 
     def metrics(self, component: str) -> str:
+        require([Ability.TRACE_SCHEDULER] * (program_of(component) == SCHEDULER), self.spec.lacks)
         return self._instance(component).client.read("GET", "/metrics").decode()
 
     def usage(self) -> dict[str, Usage]:
         raise CannotRun("Measures the components' CPU and memory, which needs --provider local.")
 
     def scheduler_attempts(self, instance: str) -> list[str]:
-        return _ATTEMPT.findall(self._instance(instance).log_since_start())
+        return _ATTEMPT.findall(self._scheduler_log(instance))
 
     def scheduler_bound_pods(self, instance: str) -> list[str]:
-        return _BOUND_POD.findall(self._instance(instance).log_since_start())
+        return _BOUND_POD.findall(self._scheduler_log(instance))
 
     def scheduler_pending_pods(self, instance: str) -> list[str]:
-        return _PENDING_POD.findall(self._instance(instance).log_since_start())
+        return _PENDING_POD.findall(self._scheduler_log(instance))
 
     def scheduler_queue_length(self) -> int:
         return queued_pods(self.metrics(SCHEDULER))
 
     def longest_backoff_s(self) -> float:
+        if self._other_schedulers_files:
+            return self.spec.options.configuration.longest_backoff_s
         return longest_backoff_s(self._components[SCHEDULER].client.read("GET", "/configz").decode())
 
     def scheduler_writes(self) -> list[SchedulerWrite]:
+        require([Ability.TRACE_SCHEDULER], self.spec.lacks)
         *whole_lines, _ = read_from(self._audit_log, self._log_offsets[self._audit_log]).split("\n")
         return [
             SchedulerWrite(
@@ -179,6 +213,10 @@ class ControlPlane(ABC):
             )
             for entry in map(orjson.loads, whole_lines)
         ]
+
+    def _scheduler_log(self, instance: str) -> str:
+        require([Ability.TRACE_SCHEDULER], self.spec.lacks)
+        return self._instance(instance).log_since_start()
 
     def _begin(self, spec: ClusterSpec) -> dict[str, Launch]:
         """Check what is running against the spec. Return what is missing, in order, the scheduler aside."""
@@ -198,8 +236,17 @@ class ControlPlane(ABC):
         parts |= {"attacher": self.spec.attaches, "extender": Ability.HOLD_FILTER in self.spec.needs}
         simulated = [part for part, is_faked in parts.items() if is_faked]
         storage = "hostpath" if is_real else "scripted"
+        if command := self.spec.options.scheduler_command:
+            others = {**others, f"{Path(command[0]).name}, in place of {SCHEDULER}": UNKNOWN}
         return ClusterFacts(
-            identifier, provider, storage, dict(self._reported), simulated, self._startup_s, others
+            identifier,
+            provider,
+            storage,
+            dict(self._reported),
+            simulated,
+            self._startup_s,
+            others,
+            described(self.spec),
         )
 
     def _instance(self, name: str) -> ComponentProcess:

@@ -111,7 +111,7 @@ class ClusterPool:
 def _departures(component: str, spec: ClusterSpec) -> str:
     """The gates that differ from the program's defaults: asking for a default needs no other cluster."""
     gates = gates_of(component, spec.gates)
-    if "AllAlpha" in gates or "AllBeta" in gates:
+    if "AllAlpha" in gates or "AllBeta" in gates or spec.options.configuration.emulated_version:
         return format_gates(gates)
     program = spec.programs[component]
     defaults = {**dict.fromkeys(filter(program.is_stable_and_on, gates), True), **program.gate_defaults}

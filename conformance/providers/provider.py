@@ -12,7 +12,7 @@ from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.providers.abilities import Lacks, require
 from conformance.providers.cluster import Pool
-from conformance.providers.options import PROVIDERS, ClusterOptions
+from conformance.providers.options import EXISTING, PROVIDERS, ClusterOptions
 from conformance.providers.spec import ClusterSpec, Tools
 
 
@@ -39,6 +39,19 @@ class Provider(ABC):
     @abstractmethod
     def changed_gates(self, spec: ClusterSpec) -> list[str]:
         """The names of those that the user, and not the scenario, may have taken from their defaults."""
+
+    def departures(self, spec: ClusterSpec) -> list[str]:
+        """Whatever the user has changed that may keep a known defect from showing."""
+        options = spec.options
+        given = {
+            "--stock": options.is_stock,
+            "--cluster-config": options.cluster_config,
+            "--scheduler-config": options.scheduler_config,
+            "--component-flag": options.component_flags,
+            "--scheduler-command": options.scheduler_command,
+            "--scheduler-name": options.scheduler_name and options.provider == EXISTING,
+        }
+        return [*self.changed_gates(spec), *(flag for flag, value in given.items() if value)]
 
     @abstractmethod
     def _complete(self, spec: ClusterSpec) -> ClusterSpec:

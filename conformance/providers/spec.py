@@ -11,6 +11,7 @@ from conformance.base.gates import Gates
 from conformance.binaries.autoscaler import AutoscalerProgram
 from conformance.binaries.csi import CsiPrograms
 from conformance.binaries.programs import Programs
+from conformance.configuration.obstacles import Obstacle
 from conformance.providers.abilities import Ability, Lacks
 from conformance.providers.options import ClusterOptions
 
@@ -36,6 +37,7 @@ class Tools:
     """Programs under test that are not part of the control plane."""
 
     drain_command: Sequence[str] = ()
+    scheduler_command: Sequence[str] = ()
     autoscaler: AutoscalerProgram | None = None
     kubectl: Callable[[], tuple[Path, str]] | None = None
     """Its path and version. It is fetched on first use."""
@@ -49,7 +51,7 @@ class ClusterSpec:
     needs: Set[Ability] = frozenset()
     case_gates: Gates = field(default_factory=dict)
     run_gates: Gates = field(default_factory=dict)
-    """Those of --feature-gates and --flip-gate that the scenario leaves to the user."""
+    """Those of the user's options and settings that the scenario leaves to the user."""
     default_gates: Sequence[str] = ()
     scheduler: Object = field(default_factory=dict)
     """Fields laid over the provider's KubeSchedulerConfiguration."""
@@ -63,6 +65,7 @@ class ClusterSpec:
 
     # Added by `Provider.admit`.
     lacks: Lacks = field(default_factory=dict)
+    obstacles: Sequence[Obstacle] = ()
     programs: Programs = field(default_factory=dict)
     previous: Programs | None = None
     csi: CsiPrograms | None = None

@@ -22,6 +22,9 @@ _TO_DO = {
 
 def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
     """What the tally alone would hide."""
+    for line in report.configured("turned_off"):
+        yield f"Not checked: {line}. Every case that needs it is skipped."
+    yield from (f"Not checked: {line}." for line in report.configured("left_out"))
     if report.unfinished:
         yield (
             f"The run was interrupted{', or is still going' * may_go_on}: {len(report.unfinished)} of "
@@ -61,6 +64,13 @@ def faked(report: Report) -> Iterator[str]:
         yield f"The control plane was real. Faked by the suite: {', '.join(report.simulated)}."
     elif report.clusters:
         yield "Nothing was faked by the suite."
+    if report.is_stock:
+        taken, replaced = (
+            count_of(len(report.configured(each)), "setting") for each in ("taken", "replaced")
+        )
+        has_any = report.configured("taken") or report.configured("replaced")
+        yours = f", with {taken} of yours taken and {replaced} replaced" if has_any else ""
+        yield f"It had Kubernetes' own defaults{yours}."
 
 
 def by_reason(report: Report, *outcomes: Outcome) -> list[list[CaseResult]]:

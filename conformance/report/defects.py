@@ -83,15 +83,15 @@ def apply_known_defects(
     reason: str,
     findings: Sequence[str],
     listed: Sequence[Defect],
-    changed_gates: Sequence[str] = (),
+    departures: Sequence[str] = (),
 ) -> tuple[Outcome, str]:
     """The outcome and reason of a case, given the defects that are listed for it on its release."""
     if outcome == Outcome.PASSED and (due := [defect for defect in listed if not defect.intermittent]):
-        if changed_gates:
-            gates = ", ".join(changed_gates)
+        if departures:
+            names = ", ".join(departures)
             return (
                 outcome,
-                f"A listed defect did not show, which may be due to the setting of {gates}: {due[0]}",
+                f"A listed defect did not show, which may be due to the setting of {names}: {due[0]}",
             )
         return Outcome.FIXED, f"A listed defect did not show: {due[0]}"
     if outcome != Outcome.FAILED or not listed:

@@ -7,8 +7,18 @@ from conformance.report.model import Report
 
 _OF_A_REPORT = ("--feature-gates", "--flip-gate")
 """A report's pages take these to hold for all of its cases."""
-_OF_A_VERSION = ("--bin-dir", "--csi-bin-dir", "--upgrade-from", "--drain-command", "--autoscaler")
-"""A report could not show that two builds stand behind one version."""
+_OF_A_VERSION = (
+    *("--bin-dir", "--csi-bin-dir", "--upgrade-from", "--drain-command", "--autoscaler", "--csi-driver"),
+    *(
+        "--stock",
+        "--cluster-config",
+        "--scheduler-config",
+        "--component-flag",
+        "--scheduler-name",
+        "--scheduler-command",
+    ),
+)
+"""A report could not show that two builds, or two configurations, stand behind one version."""
 
 
 def differing_options(reports: Mapping[Path, Report]) -> Iterator[str]:

@@ -195,7 +195,18 @@ class Report:
         outcomes = set(self.counts)
         if outcomes & set(RED):
             return "failure"
-        return "success" if outcomes and outcomes <= _GREEN else "partial"
+        return (
+            "success" if outcomes and outcomes <= _GREEN and not self.configured("turned_off") else "partial"
+        )
+
+    def configured(self, field: str) -> list[str]:
+        """What the clusters' configurations list there."""
+        lists = ((cluster.get("configuration") or {}).get(field, ()) for cluster in self.clusters)
+        return list(dict.fromkeys(line for lines in lists for line in lines))
+
+    @property
+    def is_stock(self) -> bool:
+        return any((cluster.get("configuration") or {}).get("base") == "stock" for cluster in self.clusters)
 
     @property
     def tally(self) -> str:

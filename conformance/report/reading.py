@@ -23,6 +23,14 @@ class _Component(TypedDict):
     gates: dict[str, bool | str]
 
 
+class _Configuration(TypedDict, total=False):
+    base: str
+    taken: list[str]
+    replaced: list[str]
+    turned_off: list[str]
+    left_out: list[str]
+
+
 class _Cluster(TypedDict):
     """What the pages of a report read."""
 
@@ -32,6 +40,7 @@ class _Cluster(TypedDict):
     simulated: list[str]
     startup_s: float
     others: NotRequired[dict[str, str]]
+    configuration: NotRequired[_Configuration | None]
 
 
 def report_file(place: Path) -> Path:

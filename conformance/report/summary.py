@@ -36,6 +36,9 @@ def summary(report: Report) -> str:
         [str(len(cases)), _cell(cases[0].headline)] for cases in advice.by_reason(report, Outcome.SKIPPED)
     ]
     parts += _folded(f"skipped: {count_of(report.counts[Outcome.SKIPPED])}", ["Cases", "Reason"], rows)
+    for field in ("taken", "replaced"):
+        rows = [[_cell(line)] for line in report.configured(field)]
+        parts += _folded(f"{field}: {count_of(len(rows), 'setting')} of yours", ["Setting"], rows)
     return "\n\n".join(parts) + "\n"
 
 

@@ -90,6 +90,8 @@ class ClusterBuilder(WorldCore):
         """
         request = StorageRequest(immediate, tracking, tracking and publish, hold, size_in_bytes(pool), zonal)
         request = replace(request, limit=limit, fields=fields or {})
+        if hold:
+            self.require(Ability.HOLD_PREBIND)
         with self._context.action("set up storage"):
             return ScriptedStorage(self._context, self._context.storage.storage_class(request))
 
@@ -122,6 +124,8 @@ class ClusterBuilder(WorldCore):
     ) -> ScriptedAttachableStorage:
         """Storage whose volumes are provisioned in a zone, and attached to any node of it."""
         request = StorageRequest(hold=hold, zonal=True, attach=True, limit=limit, fields=fields or {})
+        if hold:
+            self.require(Ability.HOLD_PREBIND)
         with self._context.action("set up storage"):
             made = self._context.storage.storage_class(request)
         return ScriptedAttachableStorage(self._context, limit, partial(Attacher, delay_s=0), made)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from conformance.base import timeouts
 from conformance.base.components import API_SERVER, ETCD, program_of
-from conformance.base.errors import SetupError
+from conformance.base.errors import CannotRun, SetupError
 from conformance.base.gates import Gates, format_gates, gate_components, gates_of
 from conformance.base.versions import Version
 from conformance.history import format as entries
-from conformance.providers.cluster import ComponentFacts
+from conformance.providers.cluster import UNKNOWN, ComponentFacts
 from conformance.providers.spec import Release
 from conformance.report.model import Restart
 from conformance.world.context import Context
@@ -31,6 +31,8 @@ class Component:
         facts = (
             dict(self._context.starts).get(self.name) or self._cluster.facts.components[program_of(self.name)]
         )
+        if facts.version == UNKNOWN:
+            raise CannotRun(f"Goes by the version of {self}, which is unknown here.")
         return Version.parse(facts.version)
 
     @property

@@ -47,10 +47,11 @@ class Scheduler(Component):
     def is_missing(self) -> bool:
         """Whether pods are waiting for it, and the scenario has neither started nor stopped any scheduler."""
         has_run = any(program_of(name) == SCHEDULER for name, _ in self._context.starts)
+        name = self._context.scope.configuration.scheduler_name
         waiting = (
             pod
             for pod in self._context.recorder.all(kinds.POD)
-            if not objects.bound_node(pod) and pod["spec"].get("schedulerName") == "default-scheduler"
+            if not objects.bound_node(pod) and pod["spec"].get("schedulerName") == name
         )
         return self._awaits_first_pod and not has_run and any(waiting)
 

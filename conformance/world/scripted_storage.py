@@ -7,6 +7,7 @@ from conformance.backends.storage.protocol import StorageClass
 from conformance.backends.storage.provisioner import FakeProvisioner
 from conformance.backends.storage.scripts import ERROR_CODES, RESOURCE_EXHAUSTED
 from conformance.base.errors import SetupError, did_you_mean
+from conformance.providers.abilities import Ability
 from conformance.world.claim import Claim
 from conformance.world.context import Context
 from conformance.world.node import NodeOrName, name_of
@@ -20,6 +21,7 @@ class ScriptedStorage(Storage):
 
     def hold(self, claim: Claim) -> None:
         """Leave the claim unanswered. Call it before a pod uses the claim."""
+        self._context.scope.require(Ability.HOLD_PREBIND)
         with self._controlling(f"hold claim {claim}"):
             self._class.scripts.hold(claim.key)
 

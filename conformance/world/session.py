@@ -15,6 +15,7 @@ from conformance.base.gates import gate_components, gate_name
 from conformance.history import format as entries
 from conformance.history.format import read_history
 from conformance.history.invariants import check
+from conformance.history.invariants.components import NoComponentCrashed
 from conformance.providers.cluster import Cluster, ClusterFacts
 from conformance.world.component import Component
 from conformance.world.context import CaseReport, Context, StartingStateError
@@ -81,6 +82,7 @@ class WorldSession:
         self._context.client.create(kinds.NAMESPACE, {"metadata": {"name": self.namespace}})
         # No invariant reads events, and under load they are a third of all changes.
         self._recorder.start(with_events=not self.cluster.spec.is_under_load)
+        self._context.client.uses.start()
         self._context.nodes.start()
 
     def without_gate(self, gate: str, on: bool) -> list[str]:
@@ -109,6 +111,8 @@ class WorldSession:
         for callback in self.report.after_invariants:
             callback()
         failures = [each for each in findings if each.is_failure]
+        if self._scope.skip_reason and NoComponentCrashed.name not in (each.invariant for each in failures):
+            return CannotRun(self._scope.skip_reason)
         # A gap leaves several invariants undecided, for one reason.
         doubts = [str(each) for each in findings if not each.is_failure][:1]
         if not doubts and not failures and self._recorder.abort_reason:

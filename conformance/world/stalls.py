@@ -52,7 +52,12 @@ def let_settle(context: Context) -> None:
 
 
 def past_backoff_s(context: Context) -> float:
-    return context.scope.cluster.inspect().longest_backoff_s() + context.scope.timeouts.past_backoff_s
+    """A claim that waits for the volume controller's next sync holds its pod up as a backoff does."""
+    scope = context.scope
+    return (
+        max(scope.cluster.inspect().longest_backoff_s(), scope.configuration.claim_sync_s)
+        + scope.timeouts.past_backoff_s
+    )
 
 
 def lack_of_progress(
@@ -80,7 +85,12 @@ def _has_come(context: Context, has_progressed: Callable[[], bool]) -> bool:
 
 
 def _becomes_quiet(context: Context, quiet_s: float, unless: Callable[[], bool], timeout_s: float) -> bool:
-    cluster, deadline = context.scope.cluster, time.monotonic() + timeout_s + quiet_s
+    cluster = context.scope.cluster
+    if cluster.spec.options.scheduler_command and cluster.is_running(SCHEDULER):
+        # Its queue cannot be read, so the quiet time has to outlast any backoff.
+        quiet_s = max(quiet_s, cluster.inspect().longest_backoff_s() + context.scope.timeouts.quiet_s)
+        return context.recorder.wait_quiet(quiet_s, timeout_s + quiet_s, unless)
+    deadline = time.monotonic() + timeout_s + quiet_s
     while context.recorder.wait_quiet(quiet_s, deadline - time.monotonic(), unless):
         if not cluster.is_running(SCHEDULER) or not cluster.inspect().scheduler_queue_length():
             return True

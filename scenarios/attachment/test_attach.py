@@ -111,7 +111,7 @@ def test_pod_can_precede_its_volume(world: World) -> None:
 @scenario(
     "attachment.deleted-attachment-is-restored",
     controller_manager=["--attach-detach-reconcile-sync-period=1s"],
-    needs=ATTACHER,
+    needs=[*ATTACHER, Ability.VERIFY_ATTACHMENTS],
 )
 def test_controller_checks_what_it_has_attached(world: World) -> None:
     """When somebody deletes the VolumeAttachment of a running pod, the volume is attached again."""

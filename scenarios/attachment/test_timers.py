@@ -39,7 +39,11 @@ def test_ready_node_is_believed_for_ever(world: World) -> None:
     attachment.wait_gone()
 
 
-@scenario("attachment.forced-from-dead-node", profile="rollout", needs=[*ATTACHER, Ability.FAIL_NODE])
+@scenario(
+    "attachment.forced-from-dead-node",
+    profile="rollout",
+    needs=[*ATTACHER, Ability.FAIL_NODE, Ability.FORCE_DETACH],
+)
 def test_dead_node_is_believed_for_six_minutes(world: World) -> None:
     """A volume in use on a node that is not Ready is detached six minutes after its pod has gone."""
     node, pod, attachment = pod_with_mounted_volume(world)
@@ -74,7 +78,7 @@ def test_flag_keeps_the_volume_on_a_dead_node(world: World) -> None:
     "attachment.forced-from-deleted-node",
     until="1.37",
     profile="rollout",
-    needs=[*ATTACHER, Ability.DELETE_NODE],
+    needs=[*ATTACHER, Ability.DELETE_NODE, Ability.FORCE_DETACH],
     upstream=[
         "https://github.com/kubernetes/kubernetes/pull/136029",
         "https://github.com/gardener/machine-controller-manager/issues/781",

@@ -1,14 +1,14 @@
 import pytest
 
 from conformance.base.errors import UsageError
-from conformance.binaries.drain_command import located, parse_drain_command
+from conformance.binaries.commands import DRAIN_COMMAND
 
 
 def test_words_are_split_as_a_shell_would():
-    program, *arguments = parse_drain_command(" sh -c 'echo $1 | cat' \\\n sh {node}\r\n")
+    program, *arguments = DRAIN_COMMAND.parse(" sh -c 'echo $1 | cat' \\\n sh {node}\r\n")
 
     assert program == "sh"
-    assert located([program])[0].endswith("/sh")
+    assert DRAIN_COMMAND.located([program])[0].endswith("/sh")
     assert arguments == ["-c", "echo $1 | cat", "sh", "{node}"]
 
 
@@ -25,4 +25,4 @@ def test_words_are_split_as_a_shell_would():
 )
 def test_what_cannot_be_run(text, says):
     with pytest.raises(UsageError, match=says):
-        parse_drain_command(text)
+        DRAIN_COMMAND.parse(text)

@@ -7,6 +7,7 @@ from itertools import count
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
 from conformance.backends.nodes.fake_pods import FakePods
+from conformance.backends.nodes.heartbeats import Heartbeats
 from conformance.backends.nodes.protocol import Kubelets, Mutator, Nodes
 from conformance.backends.scope import Scope
 
@@ -37,10 +38,12 @@ class FakeNodes(Kubelets, Nodes):
         self._uninstalled: set[tuple[str, str]] = set()
         self._new_names = (f"{self._stem}{number}" for number in count(1))
         self._down: set[str] = set()
-        self._pods = FakePods(scope, lambda node: node in self.names and node not in self._down)
+        self._pods = FakePods(scope, self._is_up)
+        self._heartbeats = Heartbeats(scope, self._is_up) if scope.configuration.is_stock else None
 
     def start(self) -> None:
         self._pods.start()
+        self._wait_service_account()
 
     def lease(self, count: int, labels: Mapping[str, str], resources: Mapping[str, str]) -> list[Object]:
         leased, status = [], dict.fromkeys(("capacity", "allocatable"), resources)
@@ -50,7 +53,7 @@ class FakeNodes(Kubelets, Nodes):
             self._create_csi_node(name)
             metadata = {"labels": {objects.ZONE: zone, **labels}}
             leased.append(self._create(name, {"metadata": metadata, "status": status}))
-        return leased
+        return list(map(self._untainted, leased))
 
     def room(self, node: str) -> Decimal:
         found = self._scope.recorder.latest(kinds.NODE, node)
@@ -79,12 +82,13 @@ class FakeNodes(Kubelets, Nodes):
     def register(self, name: str | None, fields: Object, csi_drivers: Sequence[Object] | None) -> Object:
         node = self._create(name or next(self._new_names), fields)
         self._create_csi_node(objects.name(node), csi_drivers)
-        return node
+        return self._untainted(node)
 
     def adopt(self, name: str) -> None:
         self._client.patch(kinds.NODE.path(name=name), {"metadata": self._metadata(name)})
         self._create_csi_node(name)
         self.names.append(name)
+        self._renew_lease(name)
         self._announce(name)
 
     def remove(self, node: str) -> None:
@@ -96,6 +100,7 @@ class FakeNodes(Kubelets, Nodes):
 
     def set_ready(self, node: str, is_ready: bool) -> Object | None:
         (self._down.discard if is_ready else self._down.add)(node)
+        self._renew_lease(node)
         self._pods.report_mounts(node)
         status = {"status": {"conditions": [_readiness(is_ready)]}}
         return self._client.patch(f"{kinds.NODE.path(name=node)}/status", status)
@@ -124,8 +129,24 @@ class FakeNodes(Kubelets, Nodes):
         path = kinds.POD.path(self._scope.namespace, pod)
         self._client.patch(f"{path}/status", {"status": {"phase": "Succeeded"}})
 
+    def _is_up(self, node: str | None) -> bool:
+        return node in self.names and node not in self._down
+
+    def _renew_lease(self, node: str) -> None:
+        if self._heartbeats:
+            self._heartbeats.renew(node)
+
+    def _untainted(self, node: Object) -> Object:
+        return self._heartbeats.wait_untainted(node) if self._heartbeats else node
+
+    def _wait_service_account(self) -> None:
+        """Admission refuses pods until a controller has made the namespace's."""
+        if self._scope.configuration.is_stock and self._scope.configuration.runs("serviceaccount"):
+            self._scope.wait_service_account(self._scope.namespace)
+
     def _create(self, name: str, fields: Object) -> Object:
         self.names.append(name)
+        self._renew_lease(name)
         status = {"capacity": self._capacity, "allocatable": self._capacity, "conditions": [_readiness(True)]}
         node = self._client.create(
             kinds.NODE, manifests.merged({"metadata": self._metadata(name), "status": status}, fields)
@@ -170,7 +191,7 @@ class BulkNodes(FakeNodes):
     _stem = "n"
 
     def start(self) -> None:
-        pass
+        self._wait_service_account()
 
     def register(self, name: str | None, fields: Object, csi_drivers: Sequence[Object] | None) -> Object:
         # Nodes that are leased later are as large.

@@ -7,12 +7,12 @@ from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
 from conformance.backends.loop import Loop
 from conformance.backends.nodes.fake import CAPACITY
+from conformance.backends.nodes.heartbeats import NOT_READY, lift_not_ready
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
 
 _KWOK = "cluster-autoscaler.kwok.nodegroup"
 _MOST_NODES = 20
-_NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
 
 
 class NodeGroup:
@@ -32,7 +32,7 @@ class NodeGroup:
             "apiVersion": "v1",
             "kind": "Node",
             "metadata": {"name": self.NAME, "labels": labels, "annotations": annotations},
-            "spec": {"taints": [_NOT_READY]},
+            "spec": {"taints": [NOT_READY]},
             "status": {"capacity": CAPACITY, "allocatable": CAPACITY},
         }
         loop = Loop("node group", scope.recorder)
@@ -72,11 +72,7 @@ class NodeGroup:
         self._nodes.kubelets.adopt(name)
         for step in self.before_ready:
             step(name)
-
-        def lift_taint(node: Object) -> None:
-            node["spec"]["taints"] = [each for each in node["spec"].get("taints", []) if each != _NOT_READY]
-
         self._nodes.kubelets.set_ready(name, True)
-        self._client.update(kinds.NODE.path(name=name), lift_taint)
+        self._client.update(kinds.NODE.path(name=name), lift_not_ready)
         self.ready.append(name)
         self._recorder.action("nodes", f"have adopted {name}")

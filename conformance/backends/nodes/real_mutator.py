@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
-from conformance.api.manifests import PAUSE_IMAGE, merged, undoing
+from conformance.api.manifests import PAUSE_IMAGE, merged, undoing, with_pods
 from conformance.backends.nodes.protocol import Mutator
 from conformance.backends.scope import Scope
 from conformance.base.errors import CannotRun
@@ -39,7 +39,7 @@ class RealNodeMutator(Mutator, ABC):
     def mutate(self, kind: Kind, manifest: Object) -> Object:
         if kind == kinds.NODE:
             raise CannotRun("Creates a node object, but these nodes are real.")
-        return self._volume(manifest) if kind == kinds.VOLUME else self._with_pods(manifest)
+        return self._volume(manifest) if kind == kinds.VOLUME else with_pods(manifest, self._labelled_pod)
 
     def mutate_patch(self, kind: Kind, name: str, changes: Object) -> Object:
         if kind != kinds.NODE:
@@ -58,15 +58,10 @@ class RealNodeMutator(Mutator, ABC):
         found = self._scope.recorder.latest(kinds.NODE, node)
         return {objects.HOSTNAME: objects.labels(found).get(objects.HOSTNAME, node) if found else node}
 
-    def _with_pods(self, item: Object) -> Object:
-        """A pod, or whatever has templates of pods at any depth."""
-        if isinstance(spec := item.get("spec"), dict) and "containers" in spec:
-            return {
-                **merged(item, {"metadata": {"labels": self._scope.client.labels}}),
-                "spec": self._pod(spec),
-            }
+    def _labelled_pod(self, pod: Object) -> Object:
         return {
-            key: self._with_pods(value) if isinstance(value, dict) else value for key, value in item.items()
+            **merged(pod, {"metadata": {"labels": self._scope.client.labels}}),
+            "spec": self._pod(pod["spec"]),
         }
 
     def _pod(self, spec: Object) -> Object:

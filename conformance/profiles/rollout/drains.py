@@ -10,7 +10,7 @@ from conformance.base.children import describe_exit
 from conformance.base.errors import SetupError
 from conformance.base.logs import last_lines
 from conformance.base.timeouts import DRAIN_WAITS
-from conformance.binaries.drain_command import NODE
+from conformance.binaries.commands import NODE
 from conformance.history import format as entries
 from conformance.world import Node, RunningProgram, World
 

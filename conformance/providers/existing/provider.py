@@ -6,6 +6,7 @@ from conformance.base.gates import Gates, format_gates, gate_components, gate_na
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.source import OLDEST
+from conformance.configuration.profiles import DEFAULT_SCHEDULER
 from conformance.providers.abilities import REAL_NODES_LACK, Ability, Lacks, because
 from conformance.providers.existing.cluster import NOT_OURS
 from conformance.providers.existing.pool import ExistingPool
@@ -39,6 +40,8 @@ class ExistingProvider(Provider):
             self._survey = Survey.take(
                 client, options.node_selector, options.storage_class, options.is_disruptive
             )
+        if self._is_other_scheduler:
+            self._survey = self._survey.without_scheduler()
         self.version, self.lacks = self._survey.version, {**_ALWAYS_LACKS, **self._forbidden()}
         if wanted and not wanted.covers(self.version):
             raise UsageError(
@@ -70,6 +73,10 @@ class ExistingProvider(Provider):
             self._check_untouched(gate)
         return spec
 
+    @property
+    def _is_other_scheduler(self) -> bool:
+        return self._options.configuration.scheduler_name != DEFAULT_SCHEDULER
+
     def _forbidden(self) -> Lacks:
         if not self._options.is_disruptive:
             allowed = "which only --disruptive allows"
@@ -78,6 +85,10 @@ class ExistingProvider(Provider):
                 **because(f"that stops a component, {allowed}", Ability.RESTART_COMPONENT),
                 **because(f"that could crash a component, {allowed}", Ability.OWN_CLUSTER),
             }
+        if self._is_other_scheduler:
+            return because(
+                "the suite cannot tell which program --scheduler-name stands for", Ability.RESTART_COMPONENT
+            )
         if not self._survey.is_static:
             return because("this control plane does not run as static pods", Ability.RESTART_COMPONENT)
         return {}

@@ -66,6 +66,12 @@ class Survey:
             _storage_class(client, storage_class) if storage_class else None,
         )
 
+    def without_scheduler(self) -> "Survey":
+        """What kube-scheduler says of itself need not hold for a scheduler of another name."""
+        components = {**self.components, SCHEDULER: _unread(SCHEDULER, UNKNOWN)}
+        flagged = {name: gates for name, gates in self.flagged.items() if name != SCHEDULER}
+        return replace(self, components=components, flagged=flagged)
+
     def is_readable(self, component: str) -> bool:
         return any(isinstance(on, bool) for on in self.components[component].gates.values())
 
@@ -117,9 +123,13 @@ def _facts(client: Client, component: str, pods: list[Object], api_version: str)
         found = []
     if found and all(each == found[0] for each in found):
         return found[0]
+    return _unread(component, api_version if component == API_SERVER else UNKNOWN)
+
+
+def _unread(component: str, version: str) -> ComponentFacts:
     # It has many more, but these are the ones that every report shows.
     gates = {gate_name(gate): UNKNOWN for gate in (NOMINATE, CLEAR) if component in gate_components(gate)}
-    return ComponentFacts(api_version if component == API_SERVER else UNKNOWN, gates)
+    return ComponentFacts(version, gates)
 
 
 def _command_line(pod: Object) -> list[str]:

@@ -46,9 +46,7 @@ class KindCluster(ControlPlane):
             except SetupError as error:
                 raise StartFailed(str(error), nodes.exported_logs()) from None
             self.client = parts.enter_context(closing(self._client(API_SERVER)))
-            self._drivers = (
-                DaemonSets(self.client, nodes, options.images) if options.storage == HOSTPATH else None
-            )
+            self._drivers = DaemonSets(self.client, nodes, options) if options.storage == HOSTPATH else None
             if self._drivers:
                 parts.callback(self._drivers.close)
             self._parts = parts.pop_all()
@@ -188,6 +186,10 @@ class KindCluster(ControlPlane):
             flags["audit-policy-file"] = self._write("audit-policy", cluster_data("control-plane")["audit"])
             flags["audit-log-path"] = f"{SHARED}/{AUDIT_LOG}"
         else:
+            if component == CONTROLLER_MANAGER and (
+                own := self.spec.options.configuration.listed(component, "controllers")
+            ):
+                flags["controllers"] = ",".join(own)
             if component == SCHEDULER:
                 configuration = scheduler_configuration(self.spec, launch, flags["kubeconfig"])
                 flags = {"config": self._write(instance, configuration)}

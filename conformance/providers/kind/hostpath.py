@@ -10,9 +10,9 @@ from conformance.api.kinds import Object
 from conformance.api.manifests import merged
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
-from conformance.base.images import Images
 from conformance.base.polling import poll
 from conformance.providers.kind.nodes import SHARED, KindNodes
+from conformance.providers.options import ClusterOptions
 from conformance.relay import hostpath as csi
 
 if TYPE_CHECKING:
@@ -27,8 +27,9 @@ _NO_IMAGE = " Name a mirror in --registry or programs in --csi-bin-dir, or use -
 
 
 class DaemonSets:
-    def __init__(self, client: Client, nodes: KindNodes, images: Images) -> None:
-        self._client, self._nodes, self._images = client, nodes, images
+    def __init__(self, client: Client, nodes: KindNodes, options: ClusterOptions) -> None:
+        self._client, self._nodes, self._images = client, nodes, options.images
+        self._scheduler_name = options.configuration.scheduler_name
         self._relays: dict[tuple[str, str], Relay] = {}
 
     def relay(self, driver: str, node: str, on_trouble: Callable[[str], None]) -> "Relay":
@@ -92,7 +93,8 @@ class DaemonSets:
             {"name": "state", "hostPath": {"path": f"/var/lib/{driver}", "type": "DirectoryOrCreate"}},
             *spec["volumes"],
         ]
-        template = {"metadata": {"labels": labels}, "spec": {"containers": containers, "volumes": volumes}}
+        pod = {"containers": containers, "volumes": volumes, "schedulerName": self._scheduler_name}
+        template = {"metadata": {"labels": labels}, "spec": pod}
         own = {
             "metadata": {"name": f"hostpath-{name}"},
             "spec": {"selector": {"matchLabels": labels}, "template": template},

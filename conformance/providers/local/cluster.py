@@ -4,11 +4,15 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from conformance.api import kinds
 from conformance.api.client import Client
 from conformance.api.kinds import Kind
 from conformance.base.children import Child, Scratch
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.data import cluster_data
+from conformance.base.errors import SetupError
+from conformance.base.logs import error_lines
+from conformance.base.polling import poll
 from conformance.base.usage import Usage, of_groups
 from conformance.binaries.programs import Program, clean_environment
 from conformance.providers.cluster import ClusterFacts, ComponentFacts, Infrastructure, Launch
@@ -23,6 +27,7 @@ from conformance.providers.spec import ClusterSpec
 
 # etcd is up before the API server has loaded. The last two would back off for a second if they came early.
 _STEPS = ((ETCD, API_SERVER), (second(API_SERVER),), (CONTROLLER_MANAGER, SCHEDULER))
+_INTERVAL_S = 0.1
 
 
 class LocalCluster(ControlPlane):
@@ -51,7 +56,11 @@ class LocalCluster(ControlPlane):
         missing = self._begin(spec) | ({} if known else {SCHEDULER: BETWEEN_WORLDS})
         for step in _STEPS:
             self._start_together({name: missing[name] for name in step if name in missing})
-        if not known and portless.own_pid(self._components[SCHEDULER], self._groups[SCHEDULER]):
+        if (
+            not known
+            and SCHEDULER in self._groups
+            and portless.own_pid(self._components[SCHEDULER], self._groups[SCHEDULER])
+        ):
             self._portless_backoffs_s[keys(spec)] = super().longest_backoff_s()
         self.stop(SCHEDULER)
         faked = {"nodes": True, "load balancer": self._balancer}
@@ -63,7 +72,8 @@ class LocalCluster(ControlPlane):
         if self._hostpath:
             self._hostpath.stop()
         # The attach/detach controller would list this world's volumes on the next one's nodes.
-        if self.spec.attaches:
+        is_stock = self.spec.options.configuration.is_stock
+        if self.spec.attaches or (is_stock and self.is_reusable and self.client.items(kinds.ATTACHMENT)):
             self.stop(CONTROLLER_MANAGER)
         return self.is_reusable and wipe(self.client, created)
 
@@ -104,7 +114,8 @@ class LocalCluster(ControlPlane):
 
     def idle_controllers(self, kind: Kind) -> Sequence[str]:
         needed = cluster_data("local")["controllers"]["by_kind"].get(kind.name, ())
-        return [each for each in needed if each not in controllers(self.spec)]
+        is_stock = self.spec.options.configuration.is_stock
+        return [each for each in needed if not (is_stock or each in controllers(self.spec))]
 
     def admin_kubeconfig(self) -> Path:
         serving = self._serving_api_servers()
@@ -117,6 +128,26 @@ class LocalCluster(ControlPlane):
         groups = {name: [group] for name, group in self._groups.items() if self.is_running(name)}
         groups |= self._hostpath.groups if self._hostpath else {}
         return {name: of_groups(own) for name, own in groups.items()}
+
+    def _await(self, component: str, program: Program, launch: Launch) -> ComponentFacts:
+        facts, configuration = super()._await(component, program, launch), self.spec.options.configuration
+        if (
+            component == CONTROLLER_MANAGER
+            and configuration.is_stock
+            and configuration.runs("serviceaccount")
+        ):
+            self._wait_controllers_work()
+        return facts
+
+    def _wait_controllers_work(self) -> None:
+        """The manager is healthy seconds before it has built all of them, and only then does any begin."""
+        account, timeout_s = kinds.SERVICE_ACCOUNT.path("kube-public", "default"), self._start_timeout_s
+        self.client.delete(account)
+        manager = self._components[CONTROLLER_MANAGER]
+        poll(lambda: not manager.is_running or bool(self.client.get(account)), timeout_s, _INTERVAL_S)
+        if not self.client.get(account):
+            said = error_lines(manager.log_since_start())
+            raise SetupError(f"{CONTROLLER_MANAGER} did not start its controllers. Its log says:\n{said}")
 
     def _spawn(self, instance: str, program: Program, launch: Launch) -> Child:
         arguments = self._wiring.arguments(instance, self.spec, launch)

@@ -7,8 +7,8 @@ from conformance.base.components import ETCD
 from conformance.base.versions import Version
 from conformance.binaries.autoscaler import AutoscalerProgram
 from conformance.binaries.cache import Say
+from conformance.binaries.commands import DRAIN_COMMAND
 from conformance.binaries.csi import CsiPrograms
-from conformance.binaries.drain_command import located
 from conformance.binaries.programs import Programs
 from conformance.binaries.resolve import resolve
 from conformance.providers.abilities import Ability, because, require
@@ -33,7 +33,9 @@ class LocalProvider(OwnClusterProvider):
         autoscaler = AutoscalerProgram.probe(options.autoscaler) if options.autoscaler else None
         self.lacks = _HOSTPATH_LACKS if self._csi else {}
         super().__init__(options, wanted, say)
-        self.tools = replace(self.tools, drain_command=located(options.drain_command), autoscaler=autoscaler)
+        self.tools = replace(
+            self.tools, drain_command=DRAIN_COMMAND.located(options.drain_command), autoscaler=autoscaler
+        )
 
     def pool(self, owner: str) -> ClusterPool:
         return ClusterPool(LocalCluster, owner)

@@ -1,7 +1,6 @@
 """The ports, files and command lines that join four programs into one control plane."""
 
 import json
-import socket
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from conformance.base.components import (
 )
 from conformance.base.data import cluster_data
 from conformance.providers.cluster import Launch
-from conformance.providers.credentials import LOOPBACK, Credentials
+from conformance.providers.credentials import LOOPBACK, Credentials, reserve_port
 from conformance.providers.launching import command_line, scheduler_configuration
 from conformance.providers.plane import AUDIT_LOG
 from conformance.providers.spec import ClusterSpec
@@ -29,14 +28,6 @@ _ETCD_PEER = "etcd-peer"
 _ETCD_SOCKET = "unix://etcd.sock:0"
 
 
-def _reserve_port() -> socket.socket:
-    """Bound but never listening: Go can share such a port, and the kernel offers it to nobody else."""
-    reservation = socket.socket()
-    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    reservation.bind((LOOPBACK, 0))
-    return reservation
-
-
 class Wiring:
     def __init__(self, folder: Path, replicated: Sequence[str]) -> None:
         self._folder = folder
@@ -44,7 +35,7 @@ class Wiring:
         self.front = BALANCER if API_SERVER in replicated else API_SERVER
         """What clients of the API connect to."""
         names = {*KUBE_COMPONENTS, *map(second, replicated), self.front, ETCD, _ETCD_PEER}
-        self._ports = {name: _reserve_port() for name in names}
+        self._ports = {name: reserve_port() for name in names}
 
     def close(self) -> None:
         for reservation in self._ports.values():
@@ -88,7 +79,7 @@ class Wiring:
         }
 
     def _own(self, instance: str, spec: ClusterSpec, launch: Launch) -> dict[str, object]:
-        component = program_of(instance)
+        component, is_stock = program_of(instance), spec.options.configuration.is_stock
         if component == API_SERVER:
             return {
                 "advertise-address": LOOPBACK,
@@ -97,6 +88,9 @@ class Wiring:
                 "service-account-signing-key-file": self.credentials.service_account_key,
                 "audit-policy-file": self._write("audit-policy", cluster_data("control-plane")["audit"]),
                 "audit-log-path": self._folder / AUDIT_LOG,
+                "disable-admission-plugins": None
+                if is_stock
+                else cluster_data("local")["disabled_admission_plugins"],
                 **cluster_data("local")[API_SERVER],
             }
         kubeconfig = self.kubeconfig(self.credentials.users[component])
@@ -104,6 +98,10 @@ class Wiring:
             return {
                 "kubeconfig": kubeconfig,
                 "controllers": ",".join([*controllers(spec), *launch.controllers]),
+                # Without it, the token controller does not start.
+                "service-account-private-key-file": self.credentials.service_account_key
+                if is_stock
+                else None,
                 # Left alone, it creates its plugin folder under /usr/libexec.
                 "flex-volume-plugin-dir": self._folder / "flex-volumes",
             }
@@ -137,7 +135,8 @@ class Wiring:
 
 def controllers(spec: ClusterSpec) -> list[str]:
     """Those that run from the start."""
-    sets = cluster_data("local")["controllers"]
+    sets, configuration = cluster_data("local")["controllers"], spec.options.configuration
     further = sets["workloads"] + sets["attaching"] * spec.attaches
     asked = (sets["short_names"].get(name, name) for name in spec.controllers)
-    return list(dict.fromkeys([*sets["always"], *(() if spec.is_under_load else further), *asked]))
+    usual = [*sets["always"], *(() if spec.is_under_load else further)]
+    return list(dict.fromkeys([*(configuration.controllers if configuration.is_stock else usual), *asked]))

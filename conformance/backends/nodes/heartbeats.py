@@ -1,0 +1,71 @@
+"""What fake nodes need where every controller runs: their leases kept, and their first taint lifted."""
+
+from collections.abc import Callable
+
+from conformance.api import kinds, manifests, objects
+from conformance.api.kinds import Object
+from conformance.backends.loop import Loop
+from conformance.backends.scope import Scope
+from conformance.base.components import CONTROLLER_MANAGER
+from conformance.base.errors import SetupError
+
+NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
+
+_NAMESPACE = "kube-node-lease"
+# A kubelet's.
+_DURATION_S, _RENEWALS = 40, 4
+
+
+def lift_not_ready(node: Object) -> None:
+    node["spec"]["taints"] = [each for each in node["spec"].get("taints", []) if not _is_not_ready(each)]
+
+
+class Heartbeats:
+    def __init__(self, scope: Scope, is_up: Callable[[str], bool]) -> None:
+        self._scope, self._client, self._is_up = scope, scope.client, is_up
+        self._configuration = scope.configuration
+        self._interval_s = min(self._configuration.node_grace_s, _DURATION_S) / _RENEWALS
+        self._loop = Loop("heartbeats", scope.recorder)
+        scope.cleanup.callback(self._loop.stop)
+
+    def renew(self, node: str) -> None:
+        """Now, and from now on while the node is up."""
+        if not self._is_up(node):
+            return
+        spec = {
+            "holderIdentity": node,
+            "leaseDurationSeconds": _DURATION_S,
+            "renewTime": manifests.micro_time(),
+        }
+        if not self._client.patch(kinds.LEASE.path(_NAMESPACE, node), {"spec": spec}):
+            self._client.create(kinds.LEASE, {"metadata": {"name": node}, "spec": spec}, _NAMESPACE)
+        self._loop.queue(self.renew, node, self._interval_s)
+
+    def wait_untainted(self, created: Object) -> Object:
+        """Admission taints a new node, and a controller lifts that once it has seen the node Ready."""
+        scope, name = self._scope, objects.name(created)
+        if not (objects.holds(created, "Ready") and _is_tainted(created)):
+            return created
+        if not (self._configuration.runs("nodelifecycle") and scope.cluster.is_running(CONTROLLER_MANAGER)):
+            return self._client.update(kinds.NODE.path(name=name), lift_not_ready) or created
+
+        def untainted() -> Object | None:
+            node = scope.recorder.latest(kinds.NODE, name)
+            return (
+                node if node and objects.uid(node) == objects.uid(created) and not _is_tainted(node) else None
+            )
+
+        if node := scope.recorder.wait(untainted, scope.timeout_s):
+            return node
+        scope.recorder.raise_if_aborted()
+        raise SetupError(
+            f"The controller manager left {name} tainted as not ready for {scope.timeout_s:g} s."
+        )
+
+
+def _is_tainted(node: Object) -> bool:
+    return any(map(_is_not_ready, node["spec"].get("taints", [])))
+
+
+def _is_not_ready(taint: Object) -> bool:
+    return NOT_READY.items() <= taint.items()

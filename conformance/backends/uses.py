@@ -1,0 +1,38 @@
+"""Noticing that a world uses a part of Kubernetes which the user's settings have taken away."""
+
+from functools import partial
+
+from conformance.api import kinds
+from conformance.api.kinds import Kind, Object
+from conformance.backends.scope import Scope
+from conformance.base.errors import CannotRun
+from conformance.configuration.obstacles import is_use
+
+# Controllers and fakes write these too, so the scenario's own requests would not show them all.
+_WATCHED = (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.NODE, kinds.CSI_NODE)
+
+
+class Uses:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._obstacles = [each for each in scope.cluster.spec.obstacles if each.uses]
+        self._sought = {use for each in self._obstacles for uses in each.uses for use in uses}
+        self._seen: set[str] = set()
+
+    def start(self) -> None:
+        for kind in _WATCHED:
+            if any(use.split()[0] == kind.name for use in self._sought):
+                self._scope.recorder.subscribe(kind, partial(self._notice, kind))
+                self._scope.recorder.include(kind)
+
+    def check(self, kind: Kind, manifest: Object) -> None:
+        """Before the object is created."""
+        self._notice(kind, manifest)
+        if self._scope.skip_reason:
+            raise CannotRun(self._scope.skip_reason)
+
+    def _notice(self, kind: Kind, item: Object) -> None:
+        self._seen.update([use for use in self._sought if is_use(use, kind.name, item)])
+        for each in self._obstacles:
+            if all(self._seen.intersection(uses) for uses in each.uses):
+                self._scope.skip(f"Needs {each.part}, but {each.why}.")

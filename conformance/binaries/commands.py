@@ -1,0 +1,76 @@
+"""Checking the commands that users give: --drain-command and --scheduler-command."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from conformance.base.errors import UsageError
+
+NODE, KUBECONFIG, CONFIG = "{node}", "{kubeconfig}", "{config}"
+
+_OF_A_SHELL = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>&1"}
+
+
+@dataclass(frozen=True)
+class CommandOption:
+    flag: str
+    placeholders: Sequence[str]
+    """A command needs one of them."""
+    meaning: str
+    """Of the first."""
+    example: str
+
+    def parse(self, text: str) -> tuple[str, ...]:
+        """Its words. A program that is on the PATH keeps its name, since a worker's machine has its own."""
+        try:
+            program, *arguments = shlex.split(text.replace("\\\n", " "))
+        except ValueError as error:
+            raise UsageError(f"{self.flag} cannot be read: {error}. Quote it as for a shell.") from None
+        first = self.placeholders[0]
+        if not any(each in word for word in arguments for each in self.placeholders):
+            raise UsageError(
+                f"{self.flag} has no {first} for {self.meaning}. Write it like '{self.example}'."
+            )
+        if operators := _OF_A_SHELL.intersection(arguments):
+            raise UsageError(
+                f"{self.flag} has {min(operators)} in it. It runs with no shell. For one, write "
+                f"\"sh -c 'COMMANDS' sh {first}\", where $1 is {self.meaning}."
+            )
+        found = self._path_of(os.path.expanduser(program))  # noqa: PTH111 - never raises
+        return (found if os.sep in program else program, *arguments)
+
+    def located(self, command: Sequence[str]) -> Sequence[str]:
+        return command and (self._path_of(command[0]), *command[1:])
+
+    def as_written(self, command: Sequence[str]) -> str:
+        """A placeholder alone is no reason for quotes."""
+        return " ".join(word if word in self.placeholders else shlex.quote(word) for word in command)
+
+    def _path_of(self, program: str) -> str:
+        # `make` runs the suite from an environment that is not on the user's PATH.
+        if found := shutil.which(program) or shutil.which(program, path=Path(sys.executable).parent):
+            return str(Path(found).absolute())
+        if "=" in program:
+            hint = "To set a variable, begin the command with `env`."
+        elif not os.path.isfile(program):  # noqa: PTH113 - never raises
+            hint = "Give its path, or put it on PATH."
+        elif os.access(program, os.X_OK):
+            hint = f"Write ./{program}."
+        else:
+            hint = f"Run: chmod +x {shlex.quote(program)}"
+        raise UsageError(
+            f"{self.flag} names {program.partition('=')[0]}, which is not a program here. {hint}"
+        )
+
+
+DRAIN_COMMAND = CommandOption("--drain-command", [NODE], "the node's name", f"my-drainer {NODE}")
+SCHEDULER_COMMAND = CommandOption(
+    "--scheduler-command",
+    [KUBECONFIG, CONFIG],
+    "the cluster's kubeconfig",
+    f"my-scheduler --kubeconfig={KUBECONFIG}",
+)

@@ -1,0 +1,98 @@
+"""A component's flags: those that change behaviour are taken, and those of a machine replaced."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from conformance.base.components import KUBE_COMPONENTS, SCHEDULER
+from conformance.base.data import cluster_data
+from conformance.base.errors import UsageError, did_you_mean
+from conformance.base.gates import gate_name, parse_gates
+from conformance.configuration.settings import Settings
+
+# A URL, a path, an IP address, a host with a port, or a variable of the pod's.
+_OF_A_MACHINE = re.compile(r"://|^[/~]|\d+\.\d+\.\d+\.\d+|:\d+(,|$)|\$[({]")
+_EXAMPLE = "kube-controller-manager:--pvclaimbinder-sync-period=5s"
+
+
+def is_of_a_machine(value: str) -> bool:
+    return bool(_OF_A_MACHINE.search(value))
+
+
+def component_flags(texts: Sequence[str]) -> tuple[Settings, ...]:
+    """Those of --component-flag."""
+    return tuple(map(_component_flag, texts))
+
+
+def flags_in(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """A flag's value follows an = or is the next word. One with no value is a switch."""
+    for word, following in zip(words, [*words[1:], "-"], strict=False):
+        if re.match(r"--?\w", word):
+            name, has_value, value = word.lstrip("-").partition("=")
+            yield name, value if has_value else "true" if following.startswith("-") else following
+
+
+def settings_of(component: str, flags: Iterable[tuple[str, str]]) -> Settings:
+    return sum((_setting(component, name.replace("_", "-"), value) for name, value in flags), Settings())
+
+
+def _component_flag(text: str) -> Settings:
+    component, _, flag = (part.strip() for part in text.partition(":"))
+    # Nothing after the flag's name is quoted, since that may be a secret.
+    if not (written := re.fullmatch(r"--?(\w[\w.-]*)(?:[= ](.*))?", flag, re.DOTALL)):
+        raise UsageError(f"--component-flag takes COMPONENT:--flag=value, as in {_EXAMPLE}.")
+    if component not in KUBE_COMPONENTS:
+        raise UsageError(
+            f"--component-flag takes flags for {', '.join(KUBE_COMPONENTS)}."
+            + did_you_mean(component, KUBE_COMPONENTS)
+        )
+    name, value = written[1], "true" if written[2] is None else written[2].strip()
+    if re.search(r"\s--\w", value):
+        raise UsageError(
+            f"--component-flag {component}:--{name} has more flags after it. Give one at a time."
+        )
+    if (component, name) == (SCHEDULER, "config"):
+        raise UsageError("Name the scheduler's configuration file in --scheduler-config.")
+    settings = settings_of(component, [(name, value)])
+    is_taken = settings.flags or settings.gates or settings.scheduler
+    return replace(settings, origin=f"{component}:--{name}={value if is_taken else '/replaced'}")
+
+
+def _setting(component: str, name: str, value: str) -> Settings:
+    data, title = cluster_data("settings"), f"{component} --{name}"
+    if name == "feature-gates":
+        gates = parse_gates([value.replace("kube:", "")])
+        return Settings(gates={f"{component}:{gate_name(gate)}": on for gate, on in gates.items()})
+    words = {word for line in data["replaced_words"] for word in line}
+    if name in data["replaced_flags"] or words & set(name.split("-")) or is_of_a_machine(value):
+        what = data["left_out_flags"].get(name)
+        return Settings(
+            replaced=(title,),
+            left_out=(f"{what}, from {title}",) if what else (),
+            names_scheduler_file=(component, name) == (SCHEDULER, "config"),
+        )
+    if component == SCHEDULER and name in data["client_flags"]:
+        return Settings(scheduler={"clientConnection": {data["client_flags"][name]: _typed(title, value)}})
+    if name == "enable-admission-plugins":
+        return _admission_plugins(component, name, [each.strip() for each in value.split(",")])
+    return Settings(flags={(component, name): value})
+
+
+def _admission_plugins(component: str, name: str, plugins: Sequence[str]) -> Settings:
+    needing_files = [
+        each for each in plugins if each in cluster_data("settings")["left_out_admission_plugins"]
+    ]
+    return Settings(
+        flags={(component, name): ",".join(each for each in plugins if each not in needing_files)},
+        replaced=tuple(f"{component} admission plugin {each}" for each in needing_files),
+        left_out=tuple(
+            f"admission plugin {each}, which needs a file of your machine" for each in needing_files
+        ),
+    )
+
+
+def _typed(title: str, value: str) -> object:
+    try:
+        return value if title.endswith("type") else int(value) if title.endswith("burst") else float(value)
+    except ValueError:
+        raise UsageError(f"{title} is {value}, which is not a number. Write one like 100.") from None

@@ -1,0 +1,106 @@
+"""kubeadm's ClusterConfiguration, and the configuration from which kind makes one."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from conformance.api.kinds import Object
+from conformance.base.data import cluster_data
+from conformance.base.errors import UsageError, did_you_mean
+from conformance.configuration.documents import embedded, maps_in, part
+from conformance.configuration.flags import settings_of
+from conformance.configuration.settings import Settings
+
+CLUSTER_CONFIGURATION = "ClusterConfiguration"
+
+_HEAD = ("apiVersion", "kind", "metadata")
+_OF_KUBEADM = (
+    *("caCertificateValidityPeriod", "certificateValidityPeriod", "certificatesDir", "clusterName"),
+    *("controlPlaneEndpoint", "dns", "encryptionAlgorithm", "etcd", "featureGates", "imageRepository"),
+    *("kubernetesVersion", "networking", "proxy"),
+)
+_OF_A_SECTION = ("certSANs", "extraEnvs", "extraVolumes", "timeoutForControlPlane")
+_PATCHES, _JSON_PATCHES = "kubeadmConfigPatches", "kubeadmConfigPatchesJSON6902"
+_OF_KIND = ("name", "nodes", "networking", "containerdConfigPatches", "containerdConfigPatchesJSON6902")
+
+
+def kubeadm_settings(document: Object, file: Path) -> Settings:
+    versions = cluster_data("settings")["kubeadm"]["versions"]
+    if document.get("apiVersion") not in versions:
+        raise UsageError(
+            f"{file}: Its {CLUSTER_CONFIGURATION} must have apiVersion {' or '.join(versions)}. "
+            "`kubeadm config migrate` converts an older one."
+        )
+    return _patched([document], {}, file)
+
+
+def kind_settings(document: Object, file: Path) -> Settings:
+    taken = ("featureGates", "runtimeConfig", _PATCHES, _JSON_PATCHES)
+    replaced = _other_keys(document, taken, _OF_KIND, file)
+    nodes = [each for each in maps_in(document, "nodes", file) if each.get("role") != "worker"]
+    patches: list[Object] = []
+    for owner in (document, *nodes[:1]):
+        if any(each.get("kind") == CLUSTER_CONFIGURATION for each in maps_in(owner, _JSON_PATCHES, file)):
+            raise UsageError(
+                f"{file}: The suite does not apply {_JSON_PATCHES}. Write the change under {_PATCHES}, or "
+                "name the cluster's static pod manifests."
+            )
+        for text in part(owner, _PATCHES, list, file):
+            patches += embedded(Path(f"{file}, {_PATCHES}"), str(text).encode())
+    gates, served = (_pairs(part(document, key, dict, file)) for key in ("featureGates", "runtimeConfig"))
+    common = {
+        section: {"feature-gates": gates} for section in cluster_data("settings")["kubeadm"]["sections"]
+    }
+    common["apiServer"] |= {"runtime-config": served} if served else {}
+    own = [each for each in patches if each.get("kind") == CLUSTER_CONFIGURATION]
+    replaced += [f"patch of {each.get('kind')}" for each in patches if each not in own]
+    return _patched(own, common, file) + Settings(replaced=tuple(f"kind {each}" for each in replaced))
+
+
+def _patched(documents: list[Object], common: Mapping[str, Mapping[str, str]], file: Path) -> Settings:
+    """An extra argument replaces kubeadm's own of that name, and an earlier document's."""
+    data, settings = cluster_data("settings")["kubeadm"], Settings()
+    replaced = [key for each in documents for key in _other_keys(each, data["sections"], _OF_KUBEADM, file)]
+    for section, component in data["sections"].items():
+        flags = list({**data["flags"][component], **common.get(section, {})}.items())
+        for own in (part(each, section, dict, file) for each in documents):
+            replaced += [f"{section}.{key}" for key in _other_keys(own, ("extraArgs",), _OF_A_SECTION, file)]
+            extra = list(_extra_arguments(own, file))
+            flags = [each for each in flags if each[0] not in dict(extra)] + extra
+        settings += settings_of(component, flags)
+    return settings + Settings(replaced=tuple(f"kubeadm {each}" for each in replaced))
+
+
+def _extra_arguments(section: Object, file: Path) -> Iterator[tuple[str, str]]:
+    """A map in v1beta3, and a list in v1beta4."""
+    if isinstance(section.get("extraArgs"), dict):
+        entries = [{"name": name, "value": value} for name, value in section["extraArgs"].items()]
+    else:
+        entries = maps_in(section, "extraArgs", file)
+    for entry in entries:
+        if (
+            "name" not in entry
+            or entry.keys() - {"name", "value"}
+            or isinstance(entry.get("value"), dict | list)
+        ):
+            raise UsageError(f'{file}: Write each of extraArgs like `- {{name: kube-api-qps, value: "50"}}`.')
+        yield str(entry["name"]).lstrip("-"), _text(entry.get("value"))
+
+
+def _other_keys(
+    parent: Object, taken: Mapping[str, str] | tuple[str, ...], known: tuple[str, ...], file: Path
+) -> list[str]:
+    """A misspelt key must not quietly take its settings with it."""
+    others = [key for key, value in parent.items() if key not in (*taken, *_HEAD) and value]
+    if unknown := [str(key) for key in others if key not in known]:
+        raise UsageError(
+            f"{file}: There is no field {unknown[0]} there.{did_you_mean(unknown[0], [*taken, *known])}"
+        )
+    return others
+
+
+def _pairs(values: Object) -> str:
+    return ",".join(f"{key}={_text(value)}" for key, value in values.items())
+
+
+def _text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)

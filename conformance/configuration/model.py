@@ -1,0 +1,141 @@
+"""The one description of how a run's control plane is set up, from all the options that have a say."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from conformance.api.kinds import Object
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, SCHEDULER
+from conformance.base.data import cluster_data
+from conformance.base.errors import UsageError, did_you_mean
+from conformance.base.gates import format_gates, gates_of
+from conformance.base.versions import Version
+from conformance.configuration.profiles import DEFAULT_SCHEDULER, name_of
+from conformance.configuration.settings import Settings
+
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_DURATION = re.compile(rf"(\d+\.?\d*|\.\d+)({'|'.join(_SECONDS)})")
+
+
+@dataclass(frozen=True)
+class Configuration:
+    is_stock: bool = False
+    """The settings are laid over Kubernetes' defaults. Else there are none, and the suite's tuning holds."""
+    settings: Settings = field(default_factory=Settings)
+    scheduler_name: str = DEFAULT_SCHEDULER
+    """What the scenarios' pods ask for."""
+
+    @classmethod
+    def of(
+        cls,
+        is_stock: bool,
+        cluster: Settings | None,
+        scheduler: Settings | None,
+        flags: Sequence[Settings],
+        name: str,
+    ) -> Self:
+        if cluster and scheduler:
+            cluster = replace(cluster, scheduler={}, names_scheduler_file=False)
+        given = [each for each in (cluster, scheduler, *flags) if each]
+        settings = sum(given, Settings())
+        names = [name_of(each) for each in settings.scheduler.get("profiles") or ()]
+        name = name or (names[0] if names and DEFAULT_SCHEDULER not in names else DEFAULT_SCHEDULER)
+        left_out = [f"profile {each}, which --scheduler-name can choose" for each in names if each != name]
+        if settings.names_scheduler_file:
+            left_out.append(f"the file in {SCHEDULER}'s --config, a copy of which --scheduler-config takes")
+        return cls(is_stock or bool(given), settings + Settings(left_out=tuple(left_out)), name)
+
+    def check(self) -> None:
+        name, names = (
+            self.scheduler_name,
+            [name_of(each) for each in self.settings.scheduler.get("profiles") or ()],
+        )
+        if names and name not in names:
+            raise UsageError(
+                f"--scheduler-name {name} is no profile of your scheduler.{did_you_mean(name, names)}"
+            )
+
+    def flags(self, component: str) -> dict[str, str]:
+        return {name: value for (owner, name), value in self.settings.flags.items() if owner == component}
+
+    def listed(self, component: str, flag: str) -> list[str]:
+        return [each.strip() for each in self.flags(component).get(flag, "").split(",") if each.strip()]
+
+    @property
+    def controllers(self) -> list[str]:
+        """The value of that flag, where the base is stock."""
+        return self.listed(CONTROLLER_MANAGER, "controllers") or ["*"]
+
+    def runs(self, controller: str) -> bool:
+        """As for the controller manager, the first entry that names it decides."""
+        naming = [each for each in self.controllers if _full_name(each.lstrip("-")) == _full_name(controller)]
+        return not naming[0].startswith("-") if naming else "*" in self.controllers
+
+    def admits_with(self, plugin: str) -> bool:
+        """Of a plugin that is on by default."""
+        return plugin not in self.listed(API_SERVER, "disable-admission-plugins")
+
+    @property
+    def emulated_version(self) -> Version | None:
+        """The oldest that any component behaves as."""
+        values = (
+            value for (_, name), value in self.settings.flags.items() if name == "emulated-version" and value
+        )
+        return min(
+            (Version.parse(each.rpartition("=")[2]) for each in values),
+            key=lambda each: each.rank,
+            default=None,
+        )
+
+    @property
+    def longest_backoff_s(self) -> float:
+        backoff = self.settings.scheduler.get("podMaxBackoffSeconds")
+        return float(backoff if isinstance(backoff, int) else self._default_s("podMaxBackoffSeconds"))
+
+    @property
+    def claim_sync_s(self) -> float:
+        """What the volume controller may add to a wait. With the suite's tuning, nothing to speak of."""
+        return self._timer_s("pvclaimbinder-sync-period") if self.is_stock else 0
+
+    @property
+    def node_grace_s(self) -> float:
+        return self._timer_s("node-monitor-grace-period")
+
+    @property
+    def taken(self) -> list[str]:
+        lines = [f"{component} --{name}={value}" for (component, name), value in self.settings.flags.items()]
+        for component in (API_SERVER, CONTROLLER_MANAGER, SCHEDULER):
+            if gates := gates_of(component, self.settings.gates):
+                lines.append(f"{component} --feature-gates={format_gates(gates)}")
+        return sorted(lines) + [f"{SCHEDULER} {each}" for each in _scheduler_lines(self.settings.scheduler)]
+
+    def _timer_s(self, flag: str) -> float:
+        """The program itself refuses a value that is no duration."""
+        parts = _DURATION.findall(self.flags(CONTROLLER_MANAGER).get(flag, ""))
+        return sum(float(number) * _SECONDS[unit] for number, unit in parts) or self._default_s(flag)
+
+    def _default_s(self, timer: str) -> float:
+        return float(cluster_data("settings")["timers"][timer])
+
+
+def _full_name(controller: str) -> str:
+    return str(cluster_data("settings")["controller_aliases"].get(controller, controller))
+
+
+def _scheduler_lines(fields: Object) -> Iterator[str]:
+    uses = cluster_data("uses")
+    in_tree = {*uses["plugins"], *uses["scores"]["arguments"]}
+    yield from (
+        f"{key}: {json.dumps(value)}" for key, value in fields.items() if key != "profiles" and value != {}
+    )
+    for profile in fields.get("profiles") or ():
+        title = f"profile {name_of(profile)}"
+        yield title
+        for key in sorted(profile.keys() - {"schedulerName", "pluginConfig"}, key=str):
+            yield f"{title}: {key}: {json.dumps(profile[key])}"
+        for entry in profile.get("pluginConfig") or ():
+            # Another's plugin may have a secret among its arguments.
+            shown = json.dumps(entry.get("args")) if entry.get("name") in in_tree else "(not shown)"
+            yield f"{title}: arguments of {entry.get('name')}: {shown}"

@@ -1,0 +1,143 @@
+"""What the user's settings take away from Kubernetes' defaults, and how to tell that a case needs it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from conformance.api.kinds import Object
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER
+from conformance.base.data import cluster_data
+from conformance.configuration.model import Configuration
+from conformance.configuration.profiles import by_name, name_of
+
+_FALSE = ("0", "f", "F", "false", "FALSE", "False")
+_TRUE = ("1", "t", "T", "true", "TRUE", "True")
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    part: str
+    """What a case would need."""
+    why: str
+    """A clause that names the setting."""
+    uses: Sequence[Sequence[str]] = ()
+    """It stands in the way of a case that has one use of each list. clusters/uses.yaml has their form."""
+    abilities: Sequence[str] = ()
+    is_off: bool = False
+    """The part is gone as a whole, so that no run can be a success."""
+
+
+def is_use(use: str, kind: str, item: Object) -> bool:
+    of, *path = use.split()
+    return of == kind and _has(item, path)
+
+
+def obstacles_of_flags(configuration: Configuration) -> Iterator[Obstacle]:
+    data = cluster_data("uses")
+    for name, rule in data["controllers"].items():
+        if not configuration.runs(name):
+            yield _turned_off(name, f"your {CONTROLLER_MANAGER} --controllers leaves it out", rule)
+    for name, rule in data["admission_plugins"].items():
+        if not configuration.admits_with(name):
+            why = f"your {API_SERVER} --disable-admission-plugins names it"
+            yield _turned_off(f"admission plugin {name}", why, rule)
+    for rule in data["flags"]:
+        spellings = {"true": _TRUE, "false": _FALSE}.get(rule["value"], (rule["value"],))
+        if set(spellings) & set(configuration.listed(rule["component"], rule["flag"])):
+            why = f"your {rule['component']} has --{rule['flag']}={rule['value']}"
+            yield Obstacle(rule["takes"], why, _uses(rule), rule.get("abilities", ()))
+
+
+def obstacles_of_profile(profile: Object, default: Object, longest_hold_s: float) -> Iterator[Obstacle]:
+    """Both are as the scheduler has completed them."""
+    data, yours = cluster_data("uses"), f"your profile {name_of(profile)}"
+    for name, rule in data["plugins"].items():
+        if points := [point for point in rule["points"] if _is_off(profile, name, point)]:
+            where = "" if points == rule["points"] else f" at {points[0]}"
+            yield _turned_off(name, f"{yours} turns {name} off{where}", rule)
+    if departure := next(_score_departures(profile, default), None):
+        yield Obstacle("the default scores", f"{yours} {departure}", abilities=["default-scores"])
+    scores, weights = data["scores"], _weights(profile, default)
+    if "NodeAffinity" not in weights:
+        yield Obstacle(
+            "a node preference to count", f"{yours} has no NodeAffinity score", [scores["preferences"]]
+        )
+    elif weights["NodeAffinity"] < sum(weights.get(each, 0) for each in scores["of_requests"]):
+        why = f"{yours} gives {' and '.join(scores['of_requests'])} more weight than NodeAffinity"
+        yield Obstacle(
+            "a node preference to outweigh requests", why, [scores["preferences"], scores["requests"]]
+        )
+    spread = _arguments(profile, "PodTopologySpread")
+    if _has(spread, ["defaultConstraints", "whenUnsatisfiable", "DoNotSchedule"]):
+        why = f"{yours} has defaultConstraints with DoNotSchedule"
+        yield Obstacle("pods that are free of spread constraints", why, [data["default_constraints"]])
+    if (
+        limit_s := _arguments(profile, "VolumeBinding").get("bindTimeoutSeconds", longest_hold_s)
+    ) < longest_hold_s:
+        why = f"{yours} sets VolumeBinding's bindTimeoutSeconds to {limit_s}"
+        yield Obstacle("a pod to wait in PreBind", why, abilities=["hold-prebind"])
+
+
+def _turned_off(part: str, why: str, rule: Object) -> Obstacle:
+    return Obstacle(part, why, _uses(rule), rule.get("abilities", ()), is_off=True)
+
+
+def _uses(rule: Object) -> list[Sequence[str]]:
+    return [rule["uses"]] if "uses" in rule else []
+
+
+def _has(value: object, path: Sequence[str]) -> bool:
+    if isinstance(value, list):
+        return any(_has(each, path) for each in value)
+    if not path:
+        return bool(value)
+    if isinstance(value, dict):
+        return _has(value.get(path[0]), path[1:])
+    return value is not None and (value == path[0].lstrip("!")) != path[0].startswith("!")
+
+
+def _entries(profile: Object, point: str, state: str) -> dict[str, Object]:
+    return by_name(profile["plugins"].get(point, {}).get(state))
+
+
+def _is_off(profile: Object, plugin: str, point: str) -> bool:
+    for each in (point, "multiPoint"):
+        if plugin in _entries(profile, each, "enabled"):
+            return False
+        if _entries(profile, each, "disabled").keys() & {plugin, "*"}:
+            return True
+    return False
+
+
+def _weights(profile: Object, default: Object) -> dict[str, int]:
+    """Of the plugins that score."""
+    scoring = {
+        name for name, each in _entries(default, "multiPoint", "enabled").items() if each.get("weight")
+    }
+    scoring |= {*cluster_data("uses")["scores"]["unweighted"], *_entries(profile, "score", "enabled")}
+    entries = _entries(profile, "multiPoint", "enabled") | _entries(profile, "score", "enabled")
+    return {
+        name: entry.get("weight") or 1
+        for name, entry in entries.items()
+        if name in scoring and not _is_off(profile, name, "score")
+    }
+
+
+def _arguments(profile: Object, plugin: str) -> Object:
+    return dict(by_name(profile.get("pluginConfig")).get(plugin, {}).get("args") or {})
+
+
+def _score_departures(profile: Object, default: Object) -> Iterator[str]:
+    weights, usual = _weights(profile, default), _weights(default, default)
+    for plugin, names in cluster_data("uses")["scores"]["arguments"].items():
+        own, its_default = _arguments(profile, plugin), _arguments(default, plugin)
+        for name in names if plugin in weights else ():
+            if own.get(name) != its_default.get(name):
+                strategy = f" to {own[name]['type']}" if name == "scoringStrategy" else ""
+                yield f"sets {plugin}'s {name}{strategy}"
+    for plugin in sorted(weights.keys() | usual.keys()):
+        if plugin not in weights:
+            yield f"has no {plugin} score"
+        elif weights[plugin] != usual.get(plugin):
+            yield f"gives {plugin} a weight of {weights[plugin]}"
+    if profile.get("percentageOfNodesToScore"):
+        yield "sets percentageOfNodesToScore"

@@ -1,0 +1,123 @@
+"""--scheduler-command: a scheduler of which the suite knows only what it does through the API."""
+
+import json
+import secrets
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from conformance.api import kinds, manifests, objects
+from conformance.api.client import ApiError, Client
+from conformance.base.children import Child, Scratch
+from conformance.base.components import SCHEDULER
+from conformance.base.errors import CannotRun, SetupError
+from conformance.base.gates import format_gates, gate_name, gates_of
+from conformance.base.logs import error_lines
+from conformance.base.polling import poll
+from conformance.binaries.commands import CONFIG, KUBECONFIG
+from conformance.binaries.programs import Program, clean_environment
+from conformance.providers.abilities import Ability, Lacks, because
+from conformance.providers.cluster import UNKNOWN, ComponentFacts, Launch
+from conformance.providers.component import ComponentProcess
+from conformance.providers.credentials import LOOPBACK
+from conformance.providers.launching import scheduler_configuration
+from conformance.providers.options import ClusterOptions
+from conformance.providers.spec import ClusterSpec
+
+FACTS = ComponentFacts(UNKNOWN, {})
+
+_NAMESPACE = "default"
+_ROOM = {"cpu": "4", "memory": "16Gi", "pods": "110"}
+_INTERVAL_S = 0.1
+
+
+def lacks_of(options: ClusterOptions) -> Lacks:
+    if not options.scheduler_command:
+        return {}
+    return {
+        **because(
+            "that rests on kube-scheduler's log or metrics, and --scheduler-command starts another scheduler",
+            *(Ability.TRACE_SCHEDULER, Ability.HOLD_FILTER, Ability.BEAR_LOAD),
+        ),
+        **because(
+            "--scheduler-command starts one instance of one build",
+            Ability.SECOND_SCHEDULER,
+            Ability.CHANGE_RELEASE,
+        ),
+        **because(
+            f"--scheduler-command has no {CONFIG}",
+            *[Ability.CONFIGURE_SCHEDULER] * (not options.writes_scheduler_config),
+        ),
+    }
+
+
+def check_gates(spec: ClusterSpec, kube_scheduler: Program) -> None:
+    """It is taken to behave as kube-scheduler does by default, unless --feature-gates says otherwise."""
+    vouched = gates_of(SCHEDULER, spec.options.gates)
+    for gate, on in gates_of(SCHEDULER, spec.case_gates).items():
+        if vouched.get(gate, kube_scheduler.gate_defaults.get(gate, on)) != on:
+            raise CannotRun(
+                f"Needs {format_gates({f'{SCHEDULER}:{gate}': on})}, which the suite cannot set for "
+                "--scheduler-command. --feature-gates can vouch for it."
+            )
+    if changed := vouched.keys() & set(map(gate_name, spec.default_gates)):
+        raise CannotRun(
+            f"Needs {min(changed)} at its default, and --feature-gates says that your scheduler sets it."
+        )
+
+
+def spawn(spec: ClusterSpec, launch: Launch, kubeconfig: Path, log: Path, scratch: Scratch) -> Child:
+    """It is told of this cluster and no other. Its temporary files go with the cluster."""
+    config = scratch.path / "scheduler.json"
+    config.write_text(json.dumps(scheduler_configuration(spec, launch, kubeconfig)))
+    argv = [
+        word.replace(KUBECONFIG, str(kubeconfig)).replace(CONFIG, str(config))
+        for word in spec.tools.scheduler_command
+    ]
+    own = {
+        "KUBECONFIG": kubeconfig,
+        "KUBECACHEDIR": scratch.path / "cache",
+        "TMPDIR": scratch.path,
+        "NO_PROXY": LOOPBACK,
+    }
+    with log.open("ab") as output:
+        return Child(argv, output, clean_environment() | {key: str(value) for key, value in own.items()})
+
+
+def check_binds(client: Client, scheduler: ComponentProcess, spec: ClusterSpec, has_nodes: bool) -> None:
+    """Else every case would fail, where none could be set up."""
+    options, name = spec.options, f"probe-{secrets.token_hex(3)}"
+    pod = {**manifests.pod_spec(millicores=10), "schedulerName": options.configuration.scheduler_name}
+    pod["tolerations"] = [{"operator": "Exists"}]
+    path = kinds.POD.path(_NAMESPACE, name)
+
+    def is_bound() -> bool:
+        # A new cluster refuses pods until it has made their service account.
+        with suppress(ApiError):
+            found = client.get(path) or client.create(
+                kinds.POD, {"metadata": {"name": name}, "spec": pod}, _NAMESPACE
+            )
+            return bool(objects.bound_node(found))
+        return False
+
+    with ExitStack() as made:
+        if not has_nodes:
+            status = {
+                "capacity": _ROOM,
+                "allocatable": _ROOM,
+                "conditions": [{"type": "Ready", "status": "True"}],
+            }
+            client.create(kinds.NODE, {"metadata": {"name": name}, "status": status})
+            made.callback(client.delete, kinds.NODE.path(name=name))
+        made.callback(client.delete, path, gracePeriodSeconds=0)
+        poll(lambda: not scheduler.is_running or is_bound(), options.timeouts.start_s, _INTERVAL_S)
+        if not objects.bound_node(client.get(path) or {"spec": {}}):
+            what = (
+                f"bound no pod in {options.timeouts.start_s:g} s"
+                if scheduler.is_running
+                else "ended at start"
+            )
+            raise SetupError(
+                f"The scheduler of --scheduler-command {what}. It must stay in the foreground, and take pods "
+                f"whose schedulerName is {pod['schedulerName']}, which --scheduler-name sets. Its log says:\n"
+                + error_lines(scheduler.log_since_start())
+            )
