@@ -30,6 +30,12 @@ def test_listens_on_loopback_only(world):
     }
 
 
+def test_killed_etcd_starts_again(world):
+    world.etcd.restart()
+
+    assert world.client.get(kinds.NAMESPACE, world.namespace)
+
+
 def test_api_server_wants_the_runs_own_credentials(world):
     context = ssl.create_default_context()
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE

@@ -46,6 +46,8 @@ class Wiring:
 
     def arguments(self, instance: str, spec: ClusterSpec, launch: Launch) -> list[str]:
         if instance == ETCD:
+            # A killed etcd leaves it behind, and 3.4 then cannot listen there.
+            (self._folder / _ETCD_SOCKET.removeprefix("unix://")).unlink(missing_ok=True)
             return command_line(instance, spec, launch, self._etcd())
         serving = self._serving(instance) if launch.has_port else {"secure-port": 0}
         return command_line(instance, spec, launch, serving | self._own(instance, spec, launch))
