@@ -65,7 +65,7 @@ class Storage:
         with action, self._context.given():
             manifest = manifests.csi_volume(volume.name, self.name, size, self.driver, topology)
             self._create(volume, manifest, metadata, spec)
-            volume.wait_until("to leave Pending", lambda each: objects.phase(each) != "Pending")
+            volume.wait_until("to leave Pending", _is_past_pending)
         return volume
 
     def bound_claim(
@@ -86,6 +86,8 @@ class Storage:
         manifest["spec"]["volumeName"] = objects.name(volume)
         with self._controlling(f"create claim {claim}, bound to a {mode} volume"), self._context.given():
             self._context.client.create(kinds.VOLUME, volume)
+            # A controller that saw the claim first would come back to it only at its next sync.
+            Volume(self._context, objects.name(volume)).wait_until("to leave Pending", _is_past_pending)
             self._create(claim, manifest)
             claim.wait_until("to be Bound", lambda each: objects.phase(each) == "Bound")
         return claim
@@ -173,3 +175,7 @@ class Storage:
             probe.delete()
             probe.wait_gone()
         self._known_to_controller = True
+
+
+def _is_past_pending(volume: Object) -> bool:
+    return objects.phase(volume) != "Pending"
