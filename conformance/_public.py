@@ -6,6 +6,7 @@ from conformance.api.rules import affinity, anti_affinity, container, prefers, s
 from conformance.base.errors import ExpectationFailed, SetupError
 from conformance.base.gates import CLEAR, NOMINATE
 from conformance.base.versions import Version
+from conformance.history.invariants.base import Invariant
 from conformance.history.rollout.checkers import Checker, Limits
 from conformance.plugin.declaration import scenario
 from conformance.profiles.autoscaling.autoscaler import Autoscaler
@@ -25,8 +26,8 @@ Play, compare_in_turns = StepRunner, compare_on_and_off
 # fmt: off
 __all__ = [
     "CLEAR", "GIB", "NOMINATE", "Autoscaler", "Checker", "Drainer", "ExpectationFailed", "Experiment",
-    "Limits", "Play", "Rollout", "Row", "SetupError", "ShortGang", "StepRunner", "Traffic", "Version",
-    "affinity", "anti_affinity", "compare_in_turns", "compare_on_and_off", "container", "kinds", "prefers",
-    "scenario", "sidecar", "spread",
+    "Invariant", "Limits", "Play", "Rollout", "Row", "SetupError", "ShortGang", "StepRunner", "Traffic",
+    "Version", "affinity", "anti_affinity", "compare_in_turns", "compare_on_and_off", "container", "kinds",
+    "prefers", "scenario", "sidecar", "spread",
 ]
 __all__ += _world.__all__

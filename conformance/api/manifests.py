@@ -108,11 +108,12 @@ def priority_class(name: str, value: int, preempts: bool) -> Object:
     return {"metadata": {"name": name}, "value": value, "preemptionPolicy": policy}
 
 
-def denial(name: str, namespace: str, resources: Sequence[str], object_name: str) -> Object:
+def denial(name: str, namespace: str, resources: Sequence[str], condition: str) -> Object:
+    """`condition` is in CEL."""
     webhook = template("denying_webhook")
     webhook["clientConfig"]["service"]["namespace"], webhook["rules"][0]["resources"] = namespace, resources
     webhook["namespaceSelector"] = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
-    webhook["matchConditions"] = [{"name": "named", "expression": f'request.name == "{object_name}"'}]
+    webhook["matchConditions"] = [{"name": "denied", "expression": condition}]
     return {"metadata": {"name": name}, "webhooks": [webhook]}
 
 

@@ -19,12 +19,12 @@ def node_backend(scope: Scope) -> Nodes:
 
 def storage_backend(scope: Scope, nodes: Nodes, client: NamespacedClient) -> StorageBackend:
     infrastructure = scope.cluster.infrastructure
-    if infrastructure.hostpath:
+    if infrastructure.driver:
         # Imported here because gRPC takes a time to load that other runs should not pay.
-        from conformance.backends.storage.hostpath import HostPathStorage
+        from conformance.backends.storage.real_driver import RealDriverStorage
 
-        return HostPathStorage(scope, nodes, client, infrastructure.hostpath)
+        return RealDriverStorage(scope, nodes, client, infrastructure.driver)
     fake = FakeStorage(scope, nodes, client)
     if infrastructure.storage_class:
-        return ClusterClassStorage(scope, nodes, infrastructure.storage_class, fake)
+        return ClusterClassStorage(scope, nodes, client, infrastructure.storage_class, fake)
     return fake

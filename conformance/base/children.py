@@ -85,12 +85,17 @@ class RunningProgram:
     """A child with a log file. `on_exit` is called from another thread, unless the program is stopped."""
 
     def __init__(
-        self, argv: Sequence[str], log: Path, env: Mapping[str, str], on_exit: Callable[[int], None]
+        self,
+        argv: Sequence[str],
+        log: Path,
+        env: Mapping[str, str],
+        on_exit: Callable[[int], None],
+        cwd: Path | None = None,
     ) -> None:
         self.status: int | None = None
         self._log, self._is_stopped = log, False
         with log.open("wb") as file:
-            self._child = Child(argv, file, env)
+            self._child = Child(argv, file, env, cwd)
         self.group = self._child.group
         self._monitor = threading.Thread(target=self._watch_exit, args=[on_exit], daemon=True)
         self._monitor.start()

@@ -14,6 +14,7 @@ from conformance.cli.common import plain_errors, with_options
 from conformance.cli.out_command import OutCommand
 from conformance.plugin.config import OPTIONS
 from conformance.plugin.out_option import named_folder
+from conformance.plugin.settings_file import with_settings
 
 _EXPLORE_HELP = {
     "provider": "Only local can explore.",
@@ -29,11 +30,11 @@ _OF_THE_CLUSTER = (
     "scheduler_name",
     "scheduler_command",
 )
+_OF_THE_RUN = ("known_defects", "invariants", "settings", "out")
 _OF_EXPLORE = [
     replace(each, help=_EXPLORE_HELP.get(each.key, each.help))
     for each in OPTIONS
-    if each.key
-    in (*_EXPLORE_HELP, *_OF_THE_CLUSTER, "source", "bin_dir", "timeout_scale", "known_defects", "out")
+    if each.key in (*_EXPLORE_HELP, *_OF_THE_CLUSTER, "source", "bin_dir", "timeout_scale", *_OF_THE_RUN)
 ]
 _EXPLORE_S = 600
 
@@ -63,13 +64,19 @@ def explore(
       2  bad usage
       3  nothing could be judged, or the search was interrupted
     """
-    with plain_errors(), _taken(values["out"], [replay] if replay else []):
+    with (
+        plain_errors(),
+        _taken(values["out"], [replay] if replay else []),
+        with_settings(values) as (settled, file),
+    ):
         from conformance.explore import command
 
+        if file:
+            click.echo(f"Settings: {file}")
         if replay is None:
             sys.exit(
-                command.search(values, _EXPLORE_S if seconds is None else seconds, seed, worlds, click.echo)
+                command.search(settled, _EXPLORE_S if seconds is None else seconds, seed, worlds, click.echo)
             )
         if (seconds, seed) != (None, None):
             raise UsageError("--replay runs one case, and does not search. Leave out --seconds and --seed.")
-        sys.exit(command.replay(values, Path(replay), click.echo))
+        sys.exit(command.replay(settled, Path(replay), click.echo))

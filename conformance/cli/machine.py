@@ -11,6 +11,7 @@ from conformance.base.errors import UsageError
 from conformance.base.options import path_of
 from conformance.cli.common import options_named, plain_errors, with_options
 from conformance.plugin.config import RunConfig
+from conformance.plugin.settings_file import with_settings
 from conformance.providers.options import KIND, OWN, PROVIDERS
 from conformance.report.model import ExitCode
 
@@ -18,7 +19,7 @@ _PROVIDER = replace(*options_named("provider"), choices=OWN)
 
 
 @click.command("doctor")
-@with_options([_PROVIDER, *options_named("kube_version", "source", "bin_dir", "timeout_scale")])
+@with_options([_PROVIDER, *options_named("kube_version", "source", "bin_dir", "timeout_scale", "settings")])
 @click.option("-n", "workers", type=click.IntRange(1), metavar="N", help="Workers; default as for run.")
 def doctor(workers: int | None, **values: Any) -> None:
     """Show what this machine can run, and the fix for what it cannot.
@@ -27,9 +28,9 @@ def doctor(workers: int | None, **values: Any) -> None:
     """
     from conformance.upkeep.doctor import examine
 
-    with plain_errors():
-        _PROVIDER.given(values)
-        options, can_run = RunConfig.from_options(values).cluster, True
+    with plain_errors(), with_settings(values) as (settled, _):
+        _PROVIDER.given(settled)
+        options, can_run = RunConfig.from_options(settled).cluster, True
         for each in examine(options, workers or PROVIDERS[options.provider].default_workers):
             word = "ok" if each.is_well else "PROBLEM" if each.is_needed else "note"
             click.echo(f"{word:8}{each.subject}: {each.text}".replace("\n", "\n        "))

@@ -14,7 +14,10 @@ from conformance.base.options import Option
 from conformance.cli import common
 from conformance.cli.common import options_named, plain_errors, with_options
 from conformance.cli.out_command import OutCommand
+from conformance.history.invariants.own import read_invariants
+from conformance.plugin.config import RunConfig
 from conformance.plugin.out_option import named_folder
+from conformance.plugin.settings_file import with_settings
 from conformance.report.comparison import FAIL_ON, compare
 from conformance.report.model import ExitCode
 from conformance.report.output import guarded
@@ -51,7 +54,8 @@ def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
 
 @click.command("check")
 @click.argument("history")
-def check_history(history: str) -> None:
+@with_options(common.options_named("invariants", "settings"))
+def check_history(history: str, **values: Any) -> None:
     """Run the invariants over a bundle's history.jsonl, with no cluster.
 
     \b
@@ -64,8 +68,9 @@ def check_history(history: str) -> None:
     from conformance.history.invariants import INVARIANTS
     from conformance.history.stored import check_file
 
-    with plain_errors():
-        read, findings = check_file(Path(history))
+    with plain_errors(), with_settings(values) as (settled, _):
+        own = read_invariants(RunConfig.from_options(settled).invariant_files)
+        read, findings = check_file(Path(history), own)
     lines = [f"{read.scenario}: {read.count} entries"]
     if not read.is_whole:
         # Without the rest, a claim's binding may merely be missing.
@@ -76,7 +81,7 @@ def check_history(history: str) -> None:
         code = ExitCode.FAILED if any(each.is_failure for each in findings) else ExitCode.SETUP
     else:
         lines.append(
-            f"All {len(INVARIANTS)} invariants hold. The scenario's own expectations are not checked."
+            f"All {len(INVARIANTS + own)} invariants hold. The scenario's own expectations are not checked."
         )
         code = ExitCode.OK
     click.echo("\n".join(lines))

@@ -23,6 +23,7 @@ from conformance.plugin.case import Case
 from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.plugin.known_gates import check_gates_exist
 from conformance.plugin.out_option import taken_for_run
+from conformance.plugin.settings_file import with_settings
 from conformance.providers.abilities import Ability
 from conformance.providers.options import KIND, LOCAL, PROVIDERS, ClusterOptions
 from conformance.providers.provider import Provider, provider_for
@@ -64,7 +65,10 @@ def run(paths: tuple[str, ...], workers: int | None, remote: tuple[str, ...], **
     """
     with plain_errors(), taken_for_run(values["out"]), common.terminal_on_screen() as terminal:
         _check_remote(remote, workers)
-        sys.exit(_run(paths, common.run_config_from(values), workers, remote, terminal))
+        with with_settings({**values, "workers": workers}) as (settled, file):
+            if file:
+                terminal.say(f"Settings: {file}")
+            sys.exit(_run(paths, common.run_config_from(settled), settled["workers"], remote, terminal))
 
 
 def _run(
@@ -81,6 +85,8 @@ def _run(
     cases, blank = driver.collect(paths, run_config)
     for flag, profile in _unused_options(run_config, cases):
         terminal.say(f"Warning: no selected case uses {flag}. It is for --profile {profile}.")
+    for line in options.configuration.settings.left_out:
+        terminal.say(f"Not checked: {line}.")
     try:
         # Done once, here, so that bad input is refused before any worker starts.
         providers = [_prepared(options, wanted, cases, terminal) for wanted in options.versions]

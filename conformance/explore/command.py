@@ -16,13 +16,14 @@ import psutil
 from conformance.base.data import KNOWN_DEFECTS
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.gates import format_gates
-from conformance.base.options import to_arguments
+from conformance.base.options import from_values, to_arguments
 from conformance.binaries.cache import Say
 from conformance.explore import generator
 from conformance.explore.folder import REPLAY, Folder, earlier_findings, story
 from conformance.explore.replay_file import read_replay
 from conformance.explore.search import Finding, Search, SearchStats
 from conformance.explore.trial import Trials
+from conformance.history.invariants.own import read_invariants
 from conformance.plugin.config import RunConfig
 from conformance.providers.options import LOCAL, SCRIPTED
 from conformance.providers.provider import provider_for
@@ -67,7 +68,15 @@ def search(
 
 
 def replay(values: Mapping[str, Any], file: Path, say: Say) -> ExitCode:
-    stored = read_replay(file)
+    stored = read_replay(
+        file,
+        [
+            each.name
+            for each in read_invariants(
+                from_values(RunConfig, {"invariants": values["invariants"]}).invariant_files
+            )
+        ],
+    )
     fallbacks: dict[str, object] = {"feature_gates": [stored.feature_gates]}
     if not (values["kube_version"] or values["bin_dir"]):
         fallbacks |= {"kube_version": stored.version or None, "source": stored.source or None}
@@ -113,12 +122,23 @@ class _Setting:
         options = run_config.cluster
         provider = provider_for(options, options.versions[0], say)
         self.version = str(provider.version)
-        self.replay_arguments = to_arguments(replace(options, versions=(None,), named_source=None, gates={}))
+        self.replay_arguments = to_arguments(
+            RunConfig(
+                cluster=replace(options, versions=(None,), named_source=None, gates={}),
+                invariant_files=run_config.invariant_files,
+                settings_file=run_config.settings_file,
+            )
+        )
         """The options that a replay file does not hold."""
         gates = format_gates(options.gates)
         origin = {"version": self.version, "source": options.source, "feature_gates": gates}
         self.folder = Folder(run_config.out, origin, options.gates, defects, seed)
-        self.trials = Trials(provider, ClusterSpec(options, run_gates=options.all_gates), width)
+        self.trials = Trials(
+            provider,
+            ClusterSpec(options, run_gates=options.all_gates),
+            width,
+            read_invariants(run_config.invariant_files),
+        )
 
 
 class _Progress:

@@ -1,6 +1,7 @@
 """A replay file: the steps of a finding, and what they showed where."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -48,7 +49,7 @@ class Replay(BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True):
         return f'{{\n{head} "steps": [\n{steps}\n ]\n}}\n'
 
 
-def read_replay(file: Path) -> Replay:
+def read_replay(file: Path, own_invariants: Sequence[str] = ()) -> Replay:
     content = read_json(file, _MOST_MIB, _HINT)
     if not isinstance(content, dict) or not content.keys() >= {"schema", "kind", "subject", "steps"}:
         raise UsageError(f"{file} is not a replay file, which has schema, kind, subject and steps. {_HINT}")
@@ -67,7 +68,7 @@ def read_replay(file: Path) -> Replay:
             inventory.apply(step)
         except UsageError as error:
             raise UsageError(f"{file}: step {number}: {error}") from None
-    _check_subject(file, replay)
+    _check_subject(file, replay, own_invariants)
     return replay
 
 
@@ -83,11 +84,11 @@ def _explained(error: ValidationError) -> str:
     return f"{first['loc'][0]} is {first['input']!r}. Write text, in quotes."
 
 
-def _check_subject(file: Path, replay: Replay) -> None:
+def _check_subject(file: Path, replay: Replay, own_invariants: Sequence[str]) -> None:
     """One that cannot show would make every replay pass."""
     subjects = {
         STRANDED: [step.name for step in replay.steps if kind_of(step.name) == POD],
-        INVARIANT: [each.name for each in INVARIANTS],
+        INVARIANT: [*(each.name for each in INVARIANTS), *own_invariants],
         CRASH: [ETCD, *KUBE_COMPONENTS],
     }
     if replay.kind not in subjects:

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -11,7 +12,7 @@ from conformance.explore import symptoms
 from conformance.explore.symptoms import Symptom
 from conformance.history import format as entries
 from conformance.history.format import read_history
-from conformance.history.invariants import check
+from conformance.history.invariants.base import Invariant
 from conformance.history.invariants.components import NoComponentCrashed
 from conformance.history.narrative import timeline
 from conformance.providers.cluster import ClusterFacts, Pool
@@ -38,10 +39,12 @@ class Trial:
 
 
 class Trials:
-    def __init__(self, provider: Provider, spec: ClusterSpec, width: int) -> None:
+    def __init__(
+        self, provider: Provider, spec: ClusterSpec, width: int, invariants: Sequence[type[Invariant]] = ()
+    ) -> None:
         # The client would import it in many threads at once, and its circular imports then deadlock.
         import_module("kubernetes.client.api_client")
-        self.width = width
+        self.width, self._invariants = width, invariants
         self._spec = provider.admit(spec)
         self._pools = [provider.pool(f"world{number}") for number in range(width)]
         # The last one used comes first, so that a cluster is started only when all others are busy.
@@ -72,7 +75,7 @@ class Trials:
     def _run(self, steps: Steps, fast: bool) -> Trial:
         pool = self._idle.get()
         try:
-            session = WorldSession(pool.lease(self._spec), "explore")
+            session = WorldSession(pool.lease(self._spec), "explore", invariants=self._invariants)
             try:
                 return self._run_steps(session, steps, fast)
             finally:
@@ -113,7 +116,7 @@ class Trials:
 def _broken(session: WorldSession, runner: StepRunner) -> list[Symptom]:
     found = [
         symptoms.of_invariant(each.invariant, each.text, runner.results)
-        for each in check(read_history(session.history))
+        for each in session.violations()
         if each.is_failure and each.invariant != NoComponentCrashed.name
     ]
     for entry in read_history(session.history):

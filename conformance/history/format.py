@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from conformance.api import kinds
 from conformance.base.errors import UsageError
 
 SCHEMA = 1
@@ -24,10 +25,21 @@ CALL = "call"  # operation, volume, node, attempt: a call to the fake storage AP
 ANSWER = "answer"  # operation, volume, node, error: empty if it succeeded
 UNMET = "unmet"  # text of an expectation that has failed, since: when the scenario began to expect it
 GAP = "gap"  # kind, reason
-END = "end"  # the record has caught up with the cluster, and is whole
+END = "end"  # kinds: those that were recorded. The record has caught up with the cluster, and is whole
 
 TYPES = frozenset(
     {HEADER, CHANGE, ACTION, COMPONENT, HAND_BINDING, POOL, ROLLOUT, DRAINED, CALL, ANSWER, UNMET, GAP, END}
+)
+
+# Pods come first: see `Recorder.finish`.
+ALWAYS_RECORDED = (
+    kinds.POD,
+    kinds.CLAIM,
+    kinds.VOLUME,
+    kinds.NODE,
+    kinds.ATTACHMENT,
+    kinds.CAPACITY,
+    kinds.EVENT,
 )
 
 ATTACH, DETACH = "attach", "detach"

@@ -21,17 +21,6 @@ from conformance.history import format as entries
 
 T = TypeVar("T")
 
-# Pods come first: see `finish`.
-_ALWAYS_RECORDED = (
-    kinds.POD,
-    kinds.CLAIM,
-    kinds.VOLUME,
-    kinds.NODE,
-    kinds.ATTACHMENT,
-    kinds.CAPACITY,
-    kinds.EVENT,
-)
-
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -75,7 +64,7 @@ class Recorder:
         self.record(entries.HEADER, schema=entries.SCHEMA, scenario=scenario, one_clock=is_own is None)
 
     def start(self, with_events: bool = True) -> None:
-        for kind in _ALWAYS_RECORDED:
+        for kind in entries.ALWAYS_RECORDED:
             if with_events or kind != kinds.EVENT:
                 self.include(kind)
 
@@ -110,7 +99,7 @@ class Recorder:
             if unreadable:
                 self._on_gap(kind, f"its end could not be read: {unreadable}")
         with self._changed:
-            self.record(entries.END)
+            self.record(entries.END, kinds=[kind.name for kind in self.recorded_kinds])
             self.close()
 
     def close(self) -> None:

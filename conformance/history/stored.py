@@ -1,7 +1,7 @@
 """Judging a history file that a user names, which may have been damaged or edited."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import orjson
@@ -11,6 +11,7 @@ from conformance.base.text_files import open_text
 from conformance.history import format as entries
 from conformance.history.format import Entry
 from conformance.history.invariants import Violation, check
+from conformance.history.invariants.base import Invariant
 
 HISTORY = "history.jsonl"
 
@@ -19,7 +20,7 @@ _LONGEST_LINE = 16 * 2**20
 _HINT = f"Name the {HISTORY} of a bundle."
 
 
-def check_file(place: Path) -> tuple["HistoryReader", list[Violation]]:
+def check_file(place: Path, own: Sequence[type[Invariant]] = ()) -> tuple["HistoryReader", list[Violation]]:
     """`place` is the file, or the bundle that holds it."""
     file = place / HISTORY if os.path.isdir(place) else place  # noqa: PTH112 - never raises
     if not os.path.lexists(file):
@@ -27,7 +28,7 @@ def check_file(place: Path) -> tuple["HistoryReader", list[Violation]]:
         raise UsageError(f"There is no {file}. {_HINT} Only a case that did not pass has one.{near}")
     reader = HistoryReader(file)
     try:
-        findings = check(reader)
+        findings = check(reader, own)
     except OSError as error:
         raise UsageError(f"{file} cannot be read: {error.strerror}. {_HINT}") from None
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:

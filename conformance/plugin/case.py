@@ -139,6 +139,8 @@ class Case:
             repeat=run_config.repeat,
             case_timeout_s=run_config.case_timeout_s,
             defects_files=run_config.defects_files,
+            invariant_files=run_config.invariant_files,
+            settings_file=run_config.settings_file,
         )
         paths = [] if self.file.is_relative_to(SCENARIOS) else [str(self.file)]
         return shlex.join([_own_command(), "run", *paths, *to_arguments(rerun)])

@@ -17,6 +17,7 @@ from conformance.base.options import (
     path_of,
 )
 from conformance.base.timeouts import Timeouts
+from conformance.history.invariants.own import read_invariants
 from conformance.plugin.declaration import PROFILES
 from conformance.plugin.shards import Shard
 from conformance.profiles.scale.rows import RowOptions
@@ -53,6 +54,12 @@ class RunConfig:
     defects_files: Annotated[tuple[Path, ...], Option(
         "--known-defects", "A file of your own, added to the suite's.",
         "FILE", lambda texts: tuple(map(path_of, texts)), repeatable=True)] = ()
+    invariant_files: Annotated[tuple[Path, ...], Option(
+        "--invariants", "A Python file with invariants of your own, checked after every case.",
+        "FILE", lambda texts: tuple(dict.fromkeys(map(path_of, texts))), repeatable=True)] = ()
+    settings_file: Annotated[Path | None, Option(
+        "--settings", "Defaults for these options; default ./conformance.toml, or ./pyproject.toml.",
+        "FILE", path_of)] = None
     out: Annotated[Path, Option(
         "--out", "Where results go; default results/<timestamp>.", "DIR", path_of)] = Path()
     fail_on: Annotated[tuple[str, ...], Option(
@@ -74,7 +81,8 @@ class RunConfig:
                     "Name that provider, or leave the option out."
                 )
         config.cluster.check()
-        config.rows.check(is_driver_real=bool(config.cluster.csi_bin_dir))
+        config.rows.check(is_driver_real=bool(config.cluster.csi_bin_dir or config.cluster.csi_driver))
+        read_invariants(config.invariant_files)
         return config if values.get("out") else replace(config, out=default_folder(), out_is_default=True)
 
     @property

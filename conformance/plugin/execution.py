@@ -11,6 +11,7 @@ import pytest
 
 from conformance.base.disk import full_disk
 from conformance.base.errors import CannotRun, ExpectationFailed, SetupError
+from conformance.history.invariants.own import read_invariants
 from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig
 from conformance.plugin.evidence import add_bundle, add_record
@@ -102,7 +103,10 @@ class Execution:
                 pool.discard()
             held.enter_context(machine_lock(self._run_config.out, exclusive=runs_alone))
             session = request.node.stash[SESSION] = WorldSession(
-                pool.lease(spec), plan.result.id, on_progress
+                pool.lease(spec),
+                plan.result.id,
+                on_progress,
+                read_invariants(self._run_config.invariant_files),
             )
             request.addfinalizer(lambda: self._end(session, pool))
             session.open()

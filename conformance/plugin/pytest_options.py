@@ -11,6 +11,7 @@ import pytest
 from conformance.base.errors import UsageError
 from conformance.base.options import path_of
 from conformance.plugin.config import OPTIONS, RunConfig
+from conformance.plugin.settings_file import with_settings
 from conformance.providers.options import EXISTING
 from conformance.report.text import inert
 
@@ -64,6 +65,7 @@ def run_config_of(config: pytest.Config) -> RunConfig:
     if values["provider"] != EXISTING and config.pluginmanager.has_plugin(PYTEST_KIND):
         # It is then meant for that plugin's own fixture.
         values["kubeconfig"] = None
-    made = RunConfig.from_options(values)
+    with with_settings(values) as (settled, _):
+        made = RunConfig.from_options(settled)
     made.check_workers(are_several=len(config.getoption("tx", None) or ()) > 1)
     return made

@@ -17,13 +17,13 @@ from conformance.plugin.case import Case
 from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.providers.abilities import Ability
 from conformance.providers.options import HOSTPATH
-from conformance.relay import hostpath
+from conformance.relay import sidecars
 
 # They say which cases run, where, and what becomes of the results. Any other option is recorded.
 _NOT_RECORDED = (
     *("--profile", "--only", "--shard", "--kube-version"),
     *("--kubeconfig", "--context", "--registry"),
-    *("--out", "--fail-on", "--keep-on-failure"),
+    *("--out", "--fail-on", "--keep-on-failure", "--settings"),
 )
 _PROGRAMS = (*KUBE_COMPONENTS, ETCD)
 
@@ -37,7 +37,9 @@ def recorded_options(run_config: RunConfig, cases: Collection[Case]) -> dict[str
     contents = {
         "--bin-dir": _of_programs(cluster.bin_dir, _PROGRAMS),
         "--upgrade-from": _of_programs(cluster.upgrade_from, _PROGRAMS),
-        "--csi-bin-dir": _of_programs(cluster.csi_bin_dir, hostpath.ALL),
+        "--csi-bin-dir": _of_programs(cluster.csi_bin_dir, sidecars.ALL),
+        "--csi-driver": [_of_file(cluster.csi_driver)] if cluster.csi_driver else [],
+        "--invariants": list(map(_of_file, run_config.invariant_files)),
         "--autoscaler": [_of_file(cluster.autoscaler)] if cluster.autoscaler else [],
         "--drain-command": _of_command(DRAIN_COMMAND, cluster.drain_command),
         "--scheduler-command": _of_command(SCHEDULER_COMMAND, cluster.scheduler_command),

@@ -15,6 +15,7 @@ from conformance.providers.spec import ClusterSpec, Release
 if TYPE_CHECKING:
     # gRPC takes a time to load that only runs with the real driver should pay.
     from conformance.relay.csi import Relay
+    from conformance.relay.driver_file import CsiDriver
 
 UNKNOWN = "unknown"
 """A version or a gate that cannot be read."""
@@ -78,9 +79,11 @@ class Workers:
 SIGNALS = "/conformance-signals"
 
 
-class HostPath(Protocol):
-    def relay(self, driver: str, node: str, on_trouble: Callable[[str], None]) -> "Relay":
-        """The way to the real driver of this name on a node."""
+class RealDriver(Protocol):
+    description: "CsiDriver"
+
+    def relay(self, node: str, publishes: bool, on_trouble: Callable[[str], None]) -> "Relay":
+        """The way to its instance on a node, whose provisioner does or does not publish capacity."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ class Infrastructure:
     """The real nodes and storage of a cluster, by which its back ends are chosen. What it lacks is faked."""
 
     workers: Workers | None = None
-    hostpath: HostPath | None = None
+    driver: RealDriver | None = None
     storage_class: Object | None = None
     """The cluster's own, for a scenario that needs no control over the provisioner."""
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from conformance.base.components import SCHEDULER
 from conformance.base.data import CLUSTERS
@@ -25,9 +25,13 @@ from conformance.configuration.flags import component_flags
 from conformance.configuration.model import Configuration
 from conformance.configuration.scheduler_file import read_scheduler_config
 from conformance.configuration.settings import Settings
+from conformance.relay.sidecars import HOSTPATH_FILE
+
+if TYPE_CHECKING:
+    from conformance.relay.driver_file import CsiDriver
 
 LOCAL, KIND, EXISTING = "local", "kind", "existing"
-SCRIPTED, HOSTPATH = "scripted", "hostpath"
+SCRIPTED, HOSTPATH, CSI_DRIVER = "scripted", "hostpath", "csi-driver"
 BUILD = "build"
 _CORES = os.cpu_count() or 1
 
@@ -134,6 +138,9 @@ class ClusterOptions:
     csi_bin_dir: Annotated[Path | None, Option(
         "--csi-bin-dir", "Your own hostpathplugin, csi-provisioner and, for kind, csi-node-driver-registrar.",
         "DIR", path_of, providers=OWN)] = None
+    csi_driver: Annotated[Path | None, Option(
+        "--csi-driver", "A file that says how to start your own CSI driver.",
+        "FILE", path_of, providers=[LOCAL])] = None
     node_image: Annotated[str, Option(
         "--node-image", f"kind: in place of the published one; `{BUILD}` makes one from --source.",
         "IMAGE", _image, providers=[KIND])] = ""
@@ -198,7 +205,17 @@ class ClusterOptions:
 
     @property
     def storage(self) -> str:
+        if self.csi_driver:
+            return CSI_DRIVER
         return self.named_storage or (HOSTPATH if self.provider == KIND else SCRIPTED)
+
+    def read_driver(self) -> "CsiDriver | None":
+        if self.storage == SCRIPTED:
+            return None
+        # Imported here because other runs should not pay for its model.
+        from conformance.relay.driver_file import read_driver
+
+        return read_driver(self.csi_driver or HOSTPATH_FILE)
 
     @property
     def images(self) -> Images:
@@ -244,8 +261,12 @@ class ClusterOptions:
         if self.scheduler_command:
             self._check_other_scheduler()
         self.configuration.check()
+        if self.csi_driver and self.named_storage:
+            raise UsageError("--csi-driver says what the storage is. Leave out --storage.")
         if self.storage == SCRIPTED and self.csi_bin_dir:
-            raise UsageError("--csi-bin-dir is for --storage hostpath. Add that, or leave the folder out.")
+            raise UsageError(
+                "--csi-bin-dir is for --storage hostpath or --csi-driver. Add one, or leave it out."
+            )
         if self.storage == HOSTPATH and self.provider == LOCAL and not self.csi_bin_dir:
             raise UsageError(
                 "--storage hostpath runs programs here, not images. Name a folder that holds hostpathplugin "

@@ -231,11 +231,12 @@ class ControlPlane(ABC):
     def _facts(self, identifier: str, faked: Mapping[str, object], others: Mapping[str, str]) -> ClusterFacts:
         """`faked` says of each part whether it is."""
         self._startup_s = self._startup_s or round(time.monotonic() - self._born_at, 2)
-        provider, is_real = self.spec.options.provider, self.infrastructure.hostpath is not None
+        provider, is_real = self.spec.options.provider, self.infrastructure.driver is not None
         parts = {**faked, "provisioner": not is_real, "relay on the driver's socket": is_real}
         parts |= {"attacher": self.spec.attaches, "extender": Ability.HOLD_FILTER in self.spec.needs}
         simulated = [part for part, is_faked in parts.items() if is_faked]
-        storage = "hostpath" if is_real else "scripted"
+        driver = self.spec.driver
+        storage = "scripted" if not driver else "hostpath" if driver.is_hostpath else f"driver {driver.name}"
         if command := self.spec.options.scheduler_command:
             others = {**others, f"{Path(command[0]).name}, in place of {SCHEDULER}": UNKNOWN}
         return ClusterFacts(

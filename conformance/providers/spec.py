@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from conformance.api.kinds import Object
 from conformance.base.components import API_SERVER, SCHEDULER
@@ -14,6 +15,9 @@ from conformance.binaries.programs import Programs
 from conformance.configuration.obstacles import Obstacle
 from conformance.providers.abilities import Ability, Lacks
 from conformance.providers.options import ClusterOptions
+
+if TYPE_CHECKING:
+    from conformance.relay.driver_file import CsiDriver
 
 _REPLICATED = {Ability.SECOND_API_SERVER: API_SERVER, Ability.SECOND_SCHEDULER: SCHEDULER}
 _EXCLUSIVE = {
@@ -68,6 +72,7 @@ class ClusterSpec:
     obstacles: Sequence[Obstacle] = ()
     programs: Programs = field(default_factory=dict)
     previous: Programs | None = None
+    driver: "CsiDriver | None" = None
     csi: CsiPrograms | None = None
     node_image: str = ""
     tools: Tools = field(default_factory=Tools)

@@ -1,1 +1,1 @@
-"""Relays that stand between two real programs: so far, the host-path driver and its provisioner."""
+"""Relays that stand between two real programs: so far, a CSI driver and its provisioner."""

@@ -1,6 +1,7 @@
 """A relay between one provisioner and its driver, at which a call to create a volume can be held.
 
-It also sizes the driver's pools. The driver has no call for that, so a ballast volume takes up the rest.
+It also sizes the pools of a driver that has some. CSI has no call for that, so a ballast volume takes up the
+rest. For any other driver a pool only tells one class's calls from another's.
 """
 
 import os
@@ -20,13 +21,17 @@ import grpc
 
 from conformance.base.errors import SetupError
 from conformance.relay.csi_messages import decode, encode
-from conformance.relay.hostpath import DRIVER_SOCKET, POOL_BYTES, POOL_PARAMETER, RELAY_SOCKET
+from conformance.relay.driver_file import CsiDriver
+from conformance.relay.sidecars import DRIVER_SOCKET, RELAY_SOCKET
 
 _CREATE, _DELETE, _CAPACITY = (
     f"/csi.v1.Controller/{call}" for call in ("CreateVolume", "DeleteVolume", "GetCapacity")
 )
+_PLUGIN_INFO, _NODE_INFO = "/csi.v1.Identity/GetPluginInfo", "/csi.v1.Node/NodeGetInfo"
+_OWN_PARAMETER = "conformance.test/pool"
 # As many as the provisioner has workers, each of which may be held.
 _MOST_CALLS = 128
+_SINGLE_NODE_WRITER = 1
 _CHANNEL = {
     "grpc.default_authority": "localhost",
     "grpc.enable_http_proxy": 0,
@@ -39,7 +44,7 @@ class Refused(SetupError):
     """A gRPC error, with its code spelled as in Go: ResourceExhausted."""
 
     def __init__(self, code: str, message: str) -> None:
-        super().__init__(f"The host-path driver answered {code}: {message}")
+        super().__init__(f"The CSI driver answered {code}: {message}")
         self.code, self.message = code, message
 
 
@@ -55,9 +60,13 @@ class _Pool:
     ballast: str | None = None
 
 
+def pool_parameter(driver: CsiDriver) -> str:
+    return driver.pools.parameter if driver.pools else _OWN_PARAMETER
+
+
 class Relay(grpc.GenericRpcHandler):
-    def __init__(self, folder: Path, timeout_s: float) -> None:
-        self._timeout_s = timeout_s
+    def __init__(self, driver: CsiDriver, folder: Path, timeout_s: float) -> None:
+        self._driver, self._timeout_s = driver, timeout_s
         self._descriptor = os.open(folder, os.O_DIRECTORY)
         self.sockets = f"/proc/{os.getpid()}/fd/{self._descriptor}"
         """The folder, by a path that is short enough for a socket however deep it lies."""
@@ -75,12 +84,27 @@ class Relay(grpc.GenericRpcHandler):
         self._threads.shutdown(wait=False)
         os.close(self._descriptor)
 
+    def plugin_info(self) -> tuple[str, str]:
+        """The driver's name and version."""
+        info = decode("GetPluginInfoResponse", self._call(_PLUGIN_INFO, b""))
+        return info.name, info.vendor_version
+
+    def topology(self) -> dict[str, str]:
+        info = decode("NodeGetInfoResponse", self._call(_NODE_INFO, b""))
+        return {each.key: each.value for each in info.accessible_topology.segments}
+
+    def delete_volumes(self, *pools: str) -> None:
+        """By default, those of every pool."""
+        with self._lock:
+            for state in map(self._pools.__getitem__, pools or self._pools):
+                while state.volumes:
+                    self._call(_DELETE, encode("DeleteVolumeRequest", volume_id=state.volumes.popitem()[0]))
+
     def serve(self, pool: str, answer: Answer) -> None:
         """Until then the node does not have the pool. Whatever an earlier world has left in it is deleted."""
         with self._lock:
             state = self._pools.setdefault(pool, _Pool())
-            while state.volumes:
-                self._call(_DELETE, encode("DeleteVolumeRequest", volume_id=state.volumes.popitem()[0]))
+            self.delete_volumes(pool)
             self.resize(pool, 0)
             state.answer = answer
 
@@ -88,18 +112,21 @@ class Relay(grpc.GenericRpcHandler):
         self._pools[pool].answer = None
 
     def resize(self, pool: str, size: int) -> None:
-        if size > POOL_BYTES:
-            raise SetupError(f"A pool of the host-path driver holds at most {POOL_BYTES} bytes.")
+        if not (pools := self._driver.pools):
+            return
+        if size > pools.bytes:
+            raise SetupError(f"A pool of {self._driver.name} holds at most {pools.bytes} bytes.")
         with self._lock:
             state = self._pools[pool]
             if state.ballast:
                 self._call(_DELETE, encode("DeleteVolumeRequest", volume_id=state.ballast))
+            parameters = {**self._driver.parameters, pools.parameter: pool}
             request = encode(
                 "CreateVolumeRequest",
                 name=f"ballast-{pool}",
-                capacity_range={"required_bytes": POOL_BYTES - max(size, sum(state.volumes.values()))},
-                volume_capabilities=[{"mount": {}}],
-                parameters=[{"key": POOL_PARAMETER, "value": pool}],
+                capacity_range={"required_bytes": pools.bytes - max(size, sum(state.volumes.values()))},
+                volume_capabilities=[{"mount": {}, "access_mode": {"mode": _SINGLE_NODE_WRITER}}],
+                parameters=[{"key": key, "value": value} for key, value in parameters.items()],
             )
             state.size, state.ballast = size, _volume(self._call(_CREATE, request)).volume_id
 
@@ -109,13 +136,15 @@ class Relay(grpc.GenericRpcHandler):
 
     def create(self, pool: str, request: bytes) -> bytes:
         with self._lock:
-            response = self._call(_CREATE, request)
+            response = self._call(_CREATE, _without_own_parameter("CreateVolumeRequest", request))
             volume = _volume(response)
             self._pools[pool].volumes[volume.volume_id] = volume.capacity_bytes
             return response
 
     def create_while_full(self, pool: str, request: bytes) -> bytes:
         """The pool is full for this call alone."""
+        if not self._driver.pools:
+            raise Refused("ResourceExhausted", "as scripted")
         with self._lock:
             size = self._pools[pool].size
             self.resize(pool, 0)
@@ -140,8 +169,10 @@ class Relay(grpc.GenericRpcHandler):
             if answer := self._answer_for(decoded):
                 return answer(decoded.name, request)
             raise Refused("Internal", "No world has leased this pool on this node.")
-        if method == _CAPACITY and not self._answer_for(decode("GetCapacityRequest", request)):
-            return b""
+        if method == _CAPACITY:
+            if self._driver.pools and not self._answer_for(decode("GetCapacityRequest", request)):
+                return b""
+            request = _without_own_parameter("GetCapacityRequest", request)
         with self._lock:
             response = self._call(method, request)
             if method == _DELETE:
@@ -152,7 +183,9 @@ class Relay(grpc.GenericRpcHandler):
             return response
 
     def _answer_for(self, request: Any) -> Answer | None:
-        pool = next((each.value for each in request.parameters if each.key == POOL_PARAMETER), "")
+        pool = next(
+            (each.value for each in request.parameters if each.key == pool_parameter(self._driver)), ""
+        )
         return self._pools.get(pool, _Pool()).answer
 
     def _call(self, method: str, request: bytes) -> bytes:
@@ -163,6 +196,14 @@ class Relay(grpc.GenericRpcHandler):
             raise Refused(error.code().name.title().replace("_", ""), error.details() or "") from None
         except ValueError:
             raise Refused("Unavailable", "The relay has been closed.") from None
+
+
+def _without_own_parameter(message: str, request: bytes) -> bytes:
+    """A driver may refuse one that it does not know."""
+    decoded = decode(message, request)
+    for pair in [each for each in decoded.parameters if each.key == _OWN_PARAMETER]:
+        decoded.parameters.remove(pair)
+    return bytes(decoded.SerializeToString())
 
 
 def _volume(response: bytes) -> Any:

@@ -11,7 +11,8 @@ _MESSAGES: dict[str, dict[str, tuple[int, Any]]] = {
     "Pair": {"key": (1, str), "value": (2, str)},
     "Range": {"required_bytes": (1, int)},
     "Mount": {},
-    "Capability": {"mount": (2, "Mount")},
+    "AccessMode": {"mode": (1, int)},
+    "Capability": {"mount": (2, "Mount"), "access_mode": (3, "AccessMode")},
     "Volume": {"capacity_bytes": (1, int), "volume_id": (2, str)},
     "CreateVolumeRequest": {
         "name": (1, str),
@@ -22,6 +23,9 @@ _MESSAGES: dict[str, dict[str, tuple[int, Any]]] = {
     "CreateVolumeResponse": {"volume": (1, "Volume")},
     "DeleteVolumeRequest": {"volume_id": (1, str)},
     "GetCapacityRequest": {"parameters": (2, ["Pair"])},
+    "GetPluginInfoResponse": {"name": (1, str), "vendor_version": (2, str)},
+    "Topology": {"segments": (1, ["Pair"])},
+    "NodeGetInfoResponse": {"accessible_topology": (3, "Topology")},
 }
 
 

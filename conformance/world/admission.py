@@ -24,7 +24,9 @@ class Admission:
         denial = self._scope.unique_name("denial")
         # The denial covers this resource too, which a dry run can then ask about.
         probe = {"metadata": {"name": name}}
-        manifest = manifests.denial(denial, self._scope.namespace, [resource, kinds.CONFIG_MAP.plural], name)
+        manifest = manifests.denial(
+            denial, self._scope.namespace, [resource, kinds.CONFIG_MAP.plural], f'request.name == "{name}"'
+        )
         with self._context.action(f"deny writes to {resource} of {name}"):
             self._context.client.create(kinds.WEBHOOK, manifest)
             self._scope.wait_admission(kinds.CONFIG_MAP, probe, False, f"deny writes to {name}")

@@ -2,7 +2,7 @@
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
-from conformance.relay.hostpath import PROVISIONER
+from conformance.relay.sidecars import PROVISIONER
 from conformance.world.handle import Handle
 from conformance.world.node import Node, NodeOrName, name_of
 

@@ -22,7 +22,7 @@ class ScriptedStorage(Storage):
     def hold(self, claim: Claim) -> None:
         """Leave the claim unanswered. Call it before a pod uses the claim."""
         self._context.scope.require(Ability.HOLD_PREBIND)
-        with self._controlling(f"hold claim {claim}"):
+        with self._context.action(f"hold claim {claim}"):
             self._class.scripts.hold(claim.key)
 
     def release(self, claim: Claim, *, on: NodeOrName | None = None) -> None:

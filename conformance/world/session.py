@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from conformance.api import kinds
 from conformance.api.kinds import Object
@@ -14,7 +14,8 @@ from conformance.base.errors import CannotRun, ExpectationFailed, SetupError
 from conformance.base.gates import gate_components, gate_name
 from conformance.history import format as entries
 from conformance.history.format import read_history
-from conformance.history.invariants import check
+from conformance.history.invariants import Violation, check
+from conformance.history.invariants.base import Invariant
 from conformance.history.invariants.components import NoComponentCrashed
 from conformance.providers.cluster import Cluster, ClusterFacts
 from conformance.world.component import Component
@@ -34,7 +35,10 @@ class WorldSession:
         cluster: Cluster,
         case_id: str,
         on_progress: Callable[[int, int], None] = lambda done, total: None,
+        invariants: Sequence[type[Invariant]] = (),
     ) -> None:
+        """`invariants` are the user's own."""
+        self._invariants = invariants
         self._scratch = Scratch()
         self._scope = Scope(cluster, self._scratch.path / "history.jsonl", case_id)
         self._context, self._recorder = Context(self._scope, CaseReport(on_progress)), self._scope.recorder
@@ -82,6 +86,8 @@ class WorldSession:
         self._context.client.create(kinds.NAMESPACE, {"metadata": {"name": self.namespace}})
         # No invariant reads events, and under load they are a third of all changes.
         self._recorder.start(with_events=not self.cluster.spec.is_under_load)
+        for invariant in self._invariants:
+            self._record_for(invariant)
         self._context.client.uses.start()
         self._context.nodes.start()
 
@@ -95,6 +101,10 @@ class WorldSession:
         )
         return list(dict.fromkeys(found))
 
+    def violations(self) -> list[Violation]:
+        """Once the history is whole."""
+        return check(read_history(self.history), self._invariants)
+
     def finalize(self) -> None:
         self._scope.cleanup.close()
 
@@ -107,7 +117,7 @@ class WorldSession:
             return full
         if not self.has_history:
             return SetupError(self._recorder.abort_reason)
-        findings = check(read_history(self.history))
+        findings = self.violations()
         for callback in self.report.after_invariants:
             callback()
         failures = [each for each in findings if each.is_failure]
@@ -141,6 +151,18 @@ class WorldSession:
     def close(self) -> None:
         self.stop_recording()
         self._scratch.close()
+
+    def _record_for(self, invariant: type[Invariant]) -> None:
+        for kind in set(invariant.reads) - set(self._recorder.recorded_kinds):
+            try:
+                served = self.cluster.client.discover(kind.api_version, kind.name)
+                if served != kind:
+                    raise SetupError(f"This cluster has it as {served}.")
+                self._recorder.include(kind)
+            except SetupError as error:
+                raise SetupError(
+                    f"Invariant {invariant.name} reads {kind.plural}, which are not recorded. {error}"
+                ) from None
 
     def _down(self) -> list[str]:
         instances = self.cluster.facts.components

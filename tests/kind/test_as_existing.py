@@ -7,17 +7,21 @@ from functools import partial
 import pytest
 
 from conformance.api import kinds, kubeconfig, objects
-from conformance.base.images import Images
 from conformance.base.polling import poll
 from conformance.base.timeouts import Timeouts
 from conformance.binaries.images.docker import shell
 from conformance.providers.kind.hostpath import DaemonSets
 from conformance.providers.kind.nodes import KindNodes
 from conformance.providers.kind.tool import find_kind
-from conformance.relay import hostpath as csi
+from conformance.providers.options import ClusterOptions
+from conformance.relay.driver_file import read_driver
+from conformance.relay.sidecars import HOSTPATH_FILE
 from tests.support import neighbours
 from tests.support.neighbours import census, differences
 from tests.support.runs import conformance_run
+
+HOSTPATH = read_driver(HOSTPATH_FILE)
+DRIVER, POOL = HOSTPATH.name_for(publishes=False), HOSTPATH.pools.names[0]
 
 
 @pytest.fixture(scope="module")
@@ -28,19 +32,17 @@ def cluster(build_image, csi_bin_dir):
         nodes = stack.enter_context(closing(KindNodes(find_kind(print), "three-zones", image, Timeouts())))
         context = f"kind-{nodes.name}"
         client = stack.enter_context(closing(kubeconfig.connect(nodes.kubeconfig, context, nodes.folder)))
-        drivers = stack.enter_context(closing(DaemonSets(client, nodes, Images())))
+        drivers = stack.enter_context(closing(DaemonSets(HOSTPATH, client, nodes, ClusterOptions())))
         drivers.renew(180)
         for node in nodes.workers:
-            relay = drivers.relay(csi.SILENT, node, print)
-            relay.serve(
-                csi.POOLS[0], partial(lambda relay, _, request: relay.create(csi.POOLS[0], request), relay)
-            )
-            relay.resize(csi.POOLS[0], 2**40)
-        client.create(kinds.CSI_DRIVER, {"metadata": {"name": csi.SILENT}, "spec": {"attachRequired": False}})
+            relay = drivers.relay(node, False, print)
+            relay.serve(POOL, partial(lambda relay, _, request: relay.create(POOL, request), relay))
+            relay.resize(POOL, 2**40)
+        client.create(kinds.CSI_DRIVER, {"metadata": {"name": DRIVER}, "spec": {"attachRequired": False}})
         storage_class = {
             "metadata": {"name": "theirs"},
-            "provisioner": csi.SILENT,
-            "parameters": {csi.POOL_PARAMETER: csi.POOLS[0]},
+            "provisioner": DRIVER,
+            "parameters": {HOSTPATH.pools.parameter: POOL},
             "volumeBindingMode": "WaitForFirstConsumer",
             "reclaimPolicy": "Retain",
         }
@@ -68,10 +70,13 @@ def test_core_profile_changes_nothing(tmp_path, cluster):
     clusters = {each["id"]: each for each in run.report["clusters"]}
     own = clusters[run.cases["placement.statefulset-returns-to-its-volume[deletion=forced]"]["cluster"]]
     assert (own["storage"], own["simulated"]) == ("class theirs", [])
+    held = clusters[run.cases["binding.waits-for-volume[gate=off]"]["cluster"]]
+    assert (held["storage"], held["simulated"]) == ("class theirs", ["webhook that holds claims"])
+    assert not [id for id, case in run.cases.items() if "Controls its storage" in case["reason"]]
     assert own["components"]["kube-scheduler"]["gates"]["NominatedNodeNameForExpectation"] is False
     for node in nodes.workers:
         assert shell(node, "find /var/lib/conformance-volumes 2>/dev/null || true") == ""
-        assert "pvc-" not in shell(node, f"cat /var/lib/{csi.SILENT}/state.json")
+        assert "pvc-" not in shell(node, f"cat /var/lib/{DRIVER}/state.json")
 
 
 def test_disruptive_run_puts_everything_back(tmp_path, cluster):

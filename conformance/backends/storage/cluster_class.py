@@ -1,39 +1,96 @@
-"""A storage class of the user's cluster, wherever a scenario needs no control over its storage."""
+"""A storage class of the user's cluster, wherever a scenario does not have to steer the driver."""
 
 from dataclasses import replace
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
+from conformance.api.manifests import merged
 from conformance.api.selectors import matches_node
+from conformance.backends.client import NamespacedClient
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
-from conformance.backends.storage.protocol import StorageBackend, StorageClass, StorageRequest
-from conformance.base.errors import CannotRun
+from conformance.backends.storage.handover import HeldHandover
+from conformance.backends.storage.protocol import POOL_BYTES, StorageBackend, StorageClass, StorageRequest
+from conformance.base.errors import CannotRun, SetupError
+from conformance.base.polling import poll
 from conformance.providers.cluster import ClusterFacts
+
+# A copy may differ in these. Any other field means something only to the driver.
+_FREE_FIELDS = {"reclaimPolicy", "allowVolumeExpansion"}
+_INTERVAL_S = 0.2
 
 
 class ClusterClassStorage(StorageBackend):
-    def __init__(self, scope: Scope, nodes: Nodes, manifest: Object, fallback: StorageBackend) -> None:
-        self._scope, self._nodes, self._fallback = scope, nodes, fallback
+    def __init__(
+        self, scope: Scope, nodes: Nodes, client: NamespacedClient, manifest: Object, fallback: StorageBackend
+    ) -> None:
+        self._scope, self._nodes, self._client, self._fallback = scope, nodes, client, fallback
         self._class = StorageClass(manifest, manifest["provisioner"], is_read_only=True)
-        self._is_used = self._has_fallen_back = False
+        self._used: dict[str, HeldHandover] = {}
+        """By the name of the class, or of a copy."""
+        self._has_fallen_back = False
+        scope.recorder.subscribe(kinds.VOLUME, self._check_node_local)
 
     def storage_class(self, request: StorageRequest) -> StorageClass:
-        if request != StorageRequest(immediate=self._class.is_immediate):
+        if not self._can_serve(request):
             self._has_fallen_back = True
             return self._fallback.storage_class(request)
-        if not self._is_used:
-            self._is_used = True
-            self._scope.recorder.subscribe(kinds.VOLUME, self._check_node_local)
+        served = self._class
+        if served.name in self._used or request.fields or request.immediate != served.is_immediate:
+            served = self._copy(request)
+        else:
             self._scope.before_action.append(self._check_no_free_volume)
-        return self._class
+        scripts = self._used[served.name] = HeldHandover(self._scope, self._client, served.name, request.hold)
+        return replace(served, scripts=scripts)
 
     def describe(self, facts: ClusterFacts) -> ClusterFacts:
-        if not self._is_used:
+        if not self._used:
             return facts
-        faked = facts.simulated if self._has_fallen_back else []
-        identifier = f"{facts.id}-{self._class.name}{'-and-scripted' * bool(faked)}"
+        is_held = any(each.is_used for each in self._used.values())
+        faked = [
+            *(facts.simulated if self._has_fallen_back else ()),
+            *["webhook that holds claims"] * is_held,
+        ]
+        identifier = (
+            f"{facts.id}-{self._class.name}{'-held' * is_held}{'-and-scripted' * self._has_fallen_back}"
+        )
         return replace(facts, id=identifier, storage=f"class {self._class.name}", simulated=faked)
+
+    def _can_serve(self, request: StorageRequest) -> bool:
+        if request.zonal or request.bulk or request.attach or request.limit is not None:
+            return False
+        if request.pool_bytes != POOL_BYTES or request.fields.keys() - _FREE_FIELDS:
+            return False
+        # A user's scenario may go on to reject a held claim, or to size a pool, without having said so.
+        if (request.hold or request.tracking) and not self._scope.cluster.spec.declares_all_needs:
+            return False
+        return not request.tracking or (request.publishes and self._is_tracked())
+
+    def _is_tracked(self) -> bool:
+        driver = self._client.get(kinds.CSI_DRIVER, self._class.driver)
+        return bool(driver and driver["spec"].get("storageCapacity"))
+
+    def _copy(self, request: StorageRequest) -> StorageClass:
+        own = {
+            "metadata": {"name": self._scope.unique_name("class")},
+            "volumeBindingMode": "Immediate" if request.immediate else "WaitForFirstConsumer",
+        }
+        made = self._client.create(kinds.STORAGE_CLASS, merged(self._class.manifest | own, request.fields))
+        if not request.immediate and self._is_tracked():
+            self._wait_published(objects.name(made))
+        return replace(self._class, manifest=made)
+
+    def _wait_published(self, copy: str) -> None:
+        """Until then the scheduler finds no room for its claims."""
+
+        def is_published() -> bool:
+            classes = [each["storageClassName"] for each in self._scope.client.items(kinds.CAPACITY)]
+            return classes.count(copy) >= max(classes.count(self._class.name), 1)
+
+        if not poll(is_published, self._scope.timeout_s, _INTERVAL_S):
+            raise SetupError(
+                f"{self._class.driver} published no capacity for {copy}, a copy of {self._class.name}."
+            )
 
     def _check_no_free_volume(self) -> None:
         """It would be someone else's, and Kubernetes prefers it to making a new one."""
@@ -47,5 +104,5 @@ class ClusterClassStorage(StorageBackend):
             for node in self._scope.recorder.all(kinds.NODE)
             if objects.name(node) in self._nodes.names
         )
-        if volume["spec"].get("storageClassName") == name and usable > 1:
+        if volume["spec"].get("storageClassName") in self._used and usable > 1:
             self.unfit = f"Takes volumes to be node-local, and those of {name} serve {usable} of its nodes."

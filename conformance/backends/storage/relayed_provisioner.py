@@ -1,6 +1,6 @@
 """A scenario's say over the real provisioner: at the relay, each CreateVolume waits for its script.
 
-Whatever is let through is answered by the real driver, a rejection included.
+Whatever is let through is answered by the real driver, and if that has pools, a rejection too.
 """
 
 import math
@@ -13,24 +13,24 @@ from conformance.backends.storage.protocol import StorageClass, StorageRequest
 from conformance.backends.storage.scripts import RESOURCE_EXHAUSTED, Script, Scripts
 from conformance.base.errors import SetupError
 from conformance.history import format as entries
-from conformance.providers.cluster import HostPath
+from conformance.providers.cluster import RealDriver
 from conformance.relay.csi import Refused, Relay
-from conformance.relay.hostpath import TOPOLOGY_KEY
 
 
 class RelayedProvisioner:
     def __init__(
         self,
         scope: Scope,
-        hostpath: HostPath,
+        real: RealDriver,
         storage_class: StorageClass,
         pool: str,
         request: StorageRequest,
     ) -> None:
         self._recorder, self._timeout_s = scope.recorder, scope.timeout_s
-        self._hostpath, self._pool = hostpath, pool
-        self._class, self._driver = storage_class.name, storage_class.driver
-        self._publishes = request.publishes and not request.immediate
+        self._real, self._driver, self._pool = real, real.description, pool
+        self._class, self._request = storage_class.name, request
+        self.version: str | None = None
+        """The driver's, once it has run."""
         # In bulk, calls pass at once: finding a call's claim takes a list of all claims.
         self._is_scripted = not request.bulk
         self.scripts = Scripts(request.hold)
@@ -48,12 +48,15 @@ class RelayedProvisioner:
     def resize(self, node: str, size: int) -> None:
         """Return once the provisioner has published it, if it does."""
         if node not in self._relays:
-            relay = self._hostpath.relay(self._driver, node, self._recorder.abort)
+            relay = self._real.relay(node, self._request.publishes, self._recorder.abort)
+            self.version = relay.plugin_info()[1]
             relay.serve(self._pool, partial(self._answer, node))
             self._relays[node] = relay
-        self._recorder.record(entries.POOL, storage_class=self._class, node=node, bytes=size)
-        self._relays[node].resize(self._pool, size)
-        if self._publishes and not self._recorder.wait(lambda: self._is_published(node), self._timeout_s):
+        if self._driver.pools:
+            self._recorder.record(entries.POOL, storage_class=self._class, node=node, bytes=size)
+            self._relays[node].resize(self._pool, size)
+        publishes = self._request.publishes and not self._request.immediate
+        if publishes and not self._recorder.wait(lambda: self._is_published(node), self._timeout_s):
             raise SetupError(
                 self._recorder.abort_reason
                 or f"The provisioner on {node} published no capacity in {self._timeout_s:g} s."
@@ -64,9 +67,9 @@ class RelayedProvisioner:
             objects.quantity(each["capacity"])
             for each in self._recorder.all(kinds.CAPACITY)
             if each["storageClassName"] == self._class
-            and each.get("nodeTopology") == {"matchLabels": {TOPOLOGY_KEY: node}}
+            and each.get("nodeTopology") == {"matchLabels": {self._driver.topology_key: node}}
         }
-        return published == {self._relays[node].free(self._pool)}
+        return published == {self._relays[node].free(self._pool)} if self._driver.pools else bool(published)
 
     def _answer(self, node: str, volume: str, request: bytes) -> bytes:
         if not self._is_scripted:
@@ -82,8 +85,9 @@ class RelayedProvisioner:
             self._recorder.action("relay", f"fail claim {name} with {refusal.code}")
             raise Refused(refusal.code, "as scripted")
         target = script.misplace_on or node
+        passing = f"pass claim {name} to the {'filled ' * bool(refusal)}driver on {target}"
         self._recorder.action(
-            "relay", f"pass claim {name} to the {'filled ' * bool(refusal)}driver on {target}"
+            "relay", f"reject claim {name}" if refusal and not self._driver.pools else passing
         )
         if refusal:
             self._rejected_at[name] = objects.version(claim)

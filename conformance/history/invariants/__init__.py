@@ -1,13 +1,14 @@
 """What must hold in every scenario, as a pure function of its history."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from conformance.history import format as entries
 from conformance.history.format import Entry
 from conformance.history.invariants import attachments, components, pods, volumes
 from conformance.history.invariants.base import Invariant
+from conformance.history.invariants.guarded import UsersInvariant
 
 INVARIANTS: tuple[type[Invariant], ...] = (
     components.NoComponentCrashed,
@@ -34,10 +35,14 @@ class Violation:
         return f"{first} (invariant {self.invariant}){newline}{rest}"
 
 
-def check(history: Iterable[Entry]) -> list[Violation]:
-    """Run every invariant in one pass. No findings means that all of them hold."""
-    invariants = [invariant() for invariant in INVARIANTS]
+def check(history: Iterable[Entry], own: Sequence[type[Invariant]] = ()) -> list[Violation]:
+    """Run every invariant, and the user's `own`, in one pass. No findings means that all of them hold."""
+    invariants: list[Invariant | UsersInvariant] = [
+        *(invariant() for invariant in INVARIANTS),
+        *map(UsersInvariant, own),
+    ]
     gaps: dict[str, str] = {}
+    recorded = {kind.name for kind in entries.ALWAYS_RECORDED}
     readers = defaultdict(list)
     for invariant in invariants:
         for kind in invariant.reads:
@@ -49,15 +54,24 @@ def check(history: Iterable[Entry]) -> list[Violation]:
             continue
         if entry["type"] == entries.GAP:
             gaps.setdefault(entry["kind"], entry["reason"])
+        if entry["type"] == entries.END:
+            recorded = set(entry.get("kinds", recorded))
         for invariant in invariants:
             invariant.on_entry(entry)
-    return [finding for invariant in invariants for finding in _findings(invariant, gaps)]
+    return [finding for invariant in invariants for finding in _findings(invariant, gaps, recorded)]
 
 
-def _findings(invariant: Invariant, gaps: dict[str, str]) -> list[Violation]:
+def _findings(
+    invariant: Invariant | UsersInvariant, gaps: dict[str, str], recorded: set[str]
+) -> list[Violation]:
     for kind in invariant.reads:
+        if kind.name not in recorded:
+            text = f"Cannot judge, since {kind.plural} were not recorded. Run the case with this invariant."
+            return [Violation(invariant.name, text, is_failure=False)]
         if kind.name in gaps:
             text = f"Cannot judge, since the record of {kind.plural} has a gap: {gaps[kind.name]}"
             return [Violation(invariant.name, text, is_failure=False)]
     texts = dict.fromkeys(invariant.violations())
+    if isinstance(invariant, UsersInvariant) and invariant.trouble:
+        return [Violation(invariant.name, invariant.trouble, is_failure=False)]
     return [Violation(invariant.name, text, is_failure=not invariant.judges_suite) for text in texts]

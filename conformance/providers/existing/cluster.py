@@ -26,7 +26,7 @@ from conformance.providers.spec import ClusterSpec
 from conformance.providers.sweep import namespace_prefix
 
 NOT_OURS = "the suite does not run this cluster's control plane"
-_CONTROLS_STORAGE = {Ability.HOLD_ONE_CLAIM, Ability.SCRIPT_PROVISIONER, Ability.PUBLISH_CAPACITY}
+_CONTROLS_STORAGE = {Ability.SCRIPT_PROVISIONER, Ability.PUBLISH_CAPACITY}
 
 
 class ExistingCluster:

@@ -23,12 +23,11 @@ from conformance.providers.kind.hostpath import DaemonSets
 from conformance.providers.kind.nodes import SHARED, KindNodes
 from conformance.providers.kind.static_pods import StaticPod, StaticPods
 from conformance.providers.launching import command_line, scheduler_configuration
-from conformance.providers.options import HOSTPATH
 from conformance.providers.plane import AUDIT_LOG, BETWEEN_WORLDS, ControlPlane, StartFailed
 from conformance.providers.pool import Key, keys
 from conformance.providers.spec import ClusterSpec
 from conformance.providers.sweep import Sweep
-from conformance.relay import hostpath as csi
+from conformance.relay import sidecars
 
 _USERLAND = "conformance.test/userland:node"
 _SYSTEM = "kube-system"
@@ -46,7 +45,7 @@ class KindCluster(ControlPlane):
             except SetupError as error:
                 raise StartFailed(str(error), nodes.exported_logs()) from None
             self.client = parts.enter_context(closing(self._client(API_SERVER)))
-            self._drivers = DaemonSets(self.client, nodes, options) if options.storage == HOSTPATH else None
+            self._drivers = DaemonSets(spec.driver, self.client, nodes, options) if spec.driver else None
             if self._drivers:
                 parts.callback(self._drivers.close)
             self._parts = parts.pop_all()
@@ -174,7 +173,7 @@ class KindCluster(ControlPlane):
         }
         if self.spec.csi:
             return found | dict(self.spec.csi.versions)
-        programs = csi.ALL if self._drivers else ()
+        programs = sidecars.ALL if self._drivers else ()
         return found | {name: self.spec.options.images.csi(name) for name in programs}
 
     def _spawn(self, instance: str, program: Program, launch: Launch) -> StaticPod:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from conformance.api import kinds, objects
@@ -13,28 +14,31 @@ from conformance.base.errors import SetupError
 from conformance.base.polling import poll
 from conformance.providers.kind.nodes import SHARED, KindNodes
 from conformance.providers.options import ClusterOptions
-from conformance.relay import hostpath as csi
+from conformance.relay import sidecars
 
 if TYPE_CHECKING:
     from conformance.relay.csi import Relay
+    from conformance.relay.driver_file import CsiDriver
 
-_DRIVERS = (csi.PUBLISHING, csi.SILENT)
 _LABEL = "conformance.test/driver"
-_NAMESPACE = csi.CAPACITY_NAMESPACE
+_NAMESPACE = sidecars.CAPACITY_NAMESPACE
 _SOCKETS = "/sockets"
 _INTERVAL_S = 0.3
 _NO_IMAGE = " Name a mirror in --registry or programs in --csi-bin-dir, or use --storage scripted."
 
 
 class DaemonSets:
-    def __init__(self, client: Client, nodes: KindNodes, options: ClusterOptions) -> None:
+    def __init__(
+        self, driver: "CsiDriver", client: Client, nodes: KindNodes, options: ClusterOptions
+    ) -> None:
+        self.description = driver
         self._client, self._nodes, self._images = client, nodes, options.images
         self._scheduler_name = options.configuration.scheduler_name
         self._relays: dict[tuple[str, str], Relay] = {}
 
-    def relay(self, driver: str, node: str, on_trouble: Callable[[str], None]) -> "Relay":
+    def relay(self, node: str, publishes: bool, on_trouble: Callable[[str], None]) -> "Relay":
         """A container that ends is started again by its kubelet, so there is no trouble to tell of."""
-        return self._relays[driver, node]
+        return self._relays[self.description.name_for(publishes), node]
 
     def renew(self, timeout_s: float) -> None:
         """Install the drivers, or replace their pods. It needs a scheduler."""
@@ -49,7 +53,7 @@ class DaemonSets:
     def logs(self, since: str) -> dict[str, str]:
         found = {}
         for pod in self._pods():
-            for container in (csi.DRIVER, csi.PROVISIONER):
+            for container in (sidecars.HOSTPATH_PLUGIN, sidecars.PROVISIONER):
                 name = f"{container}.{objects.labels(pod)[_LABEL]}.{objects.bound_node(pod)}.log"
                 with suppress(ApiError):
                     query = {"container": container, "sinceTime": since}
@@ -64,24 +68,31 @@ class DaemonSets:
     def _install(self, timeout_s: float) -> None:
         from conformance.relay.csi import Relay
 
-        for driver in _DRIVERS:
+        for driver in map(self.description.name_for, (True, False)):
             for node in self._nodes.workers:
                 folder = self._nodes.shared(node) / driver
                 folder.mkdir()
-                self._relays[driver, node] = Relay(folder, timeout_s)
-        for manifest in (*cluster_data("hostpath-manifests")["access"], *map(self._daemon_set, _DRIVERS)):
+                self._relays[driver, node] = Relay(self.description, folder, timeout_s)
+        for manifest in (
+            *cluster_data("hostpath-manifests")["access"],
+            *map(self._daemon_set, (True, False)),
+        ):
             kind = self._client.discover(manifest["apiVersion"], manifest["kind"])
             self._client.request("POST", kind.path(_NAMESPACE), manifest)
 
-    def _daemon_set(self, driver: str) -> Object:
+    def _daemon_set(self, publishes: bool) -> Object:
+        driver = self.description.name_for(publishes)
+        filled = partial(
+            self.description.filled, name=driver, node="$(NODE_NAME)", sockets=_SOCKETS, state="/state"
+        )
         manifest, name = cluster_data("hostpath-manifests")["daemon_set"], driver.partition(".")[0]
         spec, labels = manifest["spec"]["template"]["spec"], {_LABEL: name}
         arguments = {
-            csi.DRIVER: csi.driver_arguments(driver, "$(NODE_NAME)", _SOCKETS, "/state"),
-            csi.PROVISIONER: csi.provisioner_arguments(driver, _SOCKETS),
-            csi.REGISTRAR: [
-                f"--csi-address={_SOCKETS}/{csi.DRIVER_SOCKET}",
-                f"--kubelet-registration-path={SHARED}/{driver}/{csi.DRIVER_SOCKET}",
+            sidecars.HOSTPATH_PLUGIN: list(map(filled, self.description.command[1:])),
+            sidecars.PROVISIONER: sidecars.provisioner_arguments(_SOCKETS, publishes, has_pools=True),
+            sidecars.REGISTRAR: [
+                f"--csi-address={_SOCKETS}/{sidecars.DRIVER_SOCKET}",
+                f"--kubelet-registration-path={SHARED}/{driver}/{sidecars.DRIVER_SOCKET}",
             ],
         }
         containers = [

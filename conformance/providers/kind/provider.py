@@ -22,7 +22,7 @@ from conformance.providers.options import BUILD, ClusterOptions
 from conformance.providers.own import OwnClusterProvider
 from conformance.providers.pool import ClusterPool
 from conformance.providers.spec import ClusterSpec, Release
-from conformance.relay.hostpath import ALL
+from conformance.relay.sidecars import ALL
 
 _VERSION = "{version}"
 
@@ -32,7 +32,7 @@ class KindProvider(OwnClusterProvider):
 
     def __init__(self, options: ClusterOptions, wanted: Version | None, say: Say) -> None:
         self._csi = CsiPrograms.probe(options.csi_bin_dir, ALL) if options.csi_bin_dir else None
-        self._kind = find_kind(say)
+        self._driver, self._kind = options.read_driver(), find_kind(say)
         self._images: dict[Release, str] = {}
         super().__init__(options, wanted, say)
         check_can_start(self._kind, self.version)
@@ -43,7 +43,9 @@ class KindProvider(OwnClusterProvider):
     def _complete(self, spec: ClusterSpec) -> ClusterSpec:
         """A kubelet must not be newer than its API server, so an upgrade runs on the older nodes."""
         spec = super()._complete(spec)
-        return dataclasses.replace(spec, csi=self._csi, node_image=self._images[spec.starts_on])
+        return dataclasses.replace(
+            spec, driver=self._driver, csi=self._csi, node_image=self._images[spec.starts_on]
+        )
 
     def _resolve(self, wanted: Version | None, folder: Path | None, is_previous: bool) -> Programs:
         options, release = self._options, Release.PREVIOUS if is_previous else Release.CURRENT

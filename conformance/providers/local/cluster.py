@@ -18,7 +18,7 @@ from conformance.binaries.programs import Program, clean_environment
 from conformance.providers.cluster import ClusterFacts, ComponentFacts, Infrastructure, Launch
 from conformance.providers.local import portless
 from conformance.providers.local.balancer import Balancer
-from conformance.providers.local.hostpath import HostPathProcesses
+from conformance.providers.local.csi_processes import CsiProcesses
 from conformance.providers.local.wipe import wipe
 from conformance.providers.local.wiring import BALANCER, Wiring, controllers
 from conformance.providers.plane import BETWEEN_WORLDS, ControlPlane
@@ -40,8 +40,12 @@ class LocalCluster(ControlPlane):
         if self._wiring.front == BALANCER:
             self._balancer = Balancer(self._wiring.port(BALANCER), self._serving_api_ports)
         kubeconfig = self._wiring.kubeconfig(self._wiring.credentials.admin)
-        self._hostpath = HostPathProcesses(spec.csi, kubeconfig, self._start_timeout_s) if spec.csi else None
-        self.infrastructure = Infrastructure(hostpath=self._hostpath)
+        self._csi = (
+            CsiProcesses(spec.driver, spec.csi, kubeconfig, self._start_timeout_s)
+            if spec.driver and spec.csi
+            else None
+        )
+        self.infrastructure = Infrastructure(driver=self._csi)
         self._groups: dict[str, int] = {}
         self._manager_runs: list[str] = []
         """The controllers and the further flags of the controller manager's last start."""
@@ -69,8 +73,8 @@ class LocalCluster(ControlPlane):
     def end_lease(self, created: Sequence[str]) -> bool:
         self._on_crash = None
         self.stop(SCHEDULER)
-        if self._hostpath:
-            self._hostpath.stop()
+        if self._csi:
+            self._csi.stop()
         # The attach/detach controller would list this world's volumes on the next one's nodes.
         is_stock = self.spec.options.configuration.is_stock
         if self.spec.attaches or (is_stock and self.is_reusable and self.client.items(kinds.ATTACHMENT)):
@@ -78,8 +82,8 @@ class LocalCluster(ControlPlane):
         return self.is_reusable and wipe(self.client, created)
 
     def close(self) -> None:
-        if self._hostpath:
-            self._hostpath.stop()
+        if self._csi:
+            self._csi.stop()
         super().close()
         self.client.close()
         if self._balancer:
@@ -122,11 +126,11 @@ class LocalCluster(ControlPlane):
         return self._wiring.kubeconfig(self._wiring.credentials.admin, serving[0].name)
 
     def logs(self) -> dict[str, str]:
-        return super().logs() | (self._hostpath.logs() if self._hostpath else {})
+        return super().logs() | (self._csi.logs() if self._csi else {})
 
     def usage(self) -> dict[str, Usage]:
         groups = {name: [group] for name, group in self._groups.items() if self.is_running(name)}
-        groups |= self._hostpath.groups if self._hostpath else {}
+        groups |= self._csi.groups if self._csi else {}
         return {name: of_groups(own) for name, own in groups.items()}
 
     def _await(self, component: str, program: Program, launch: Launch) -> ComponentFacts:

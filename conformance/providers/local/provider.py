@@ -17,21 +17,25 @@ from conformance.providers.options import ClusterOptions
 from conformance.providers.own import OwnClusterProvider
 from conformance.providers.pool import ClusterPool
 from conformance.providers.spec import ClusterSpec
-from conformance.relay.hostpath import DRIVER, PROVISIONER
+from conformance.relay.sidecars import HOSTPATH_PLUGIN, PROVISIONER
 
-_HOSTPATH_LACKS = because(
-    "each host-path provisioner serves one node, so none answers for a node that is gone or has no driver",
+_REAL_DRIVER_LACKS = because(
+    "each real provisioner serves one node, so none answers for a node that is gone or has no driver",
     *(Ability.DELETE_NODE, Ability.INSTALL_DRIVER, Ability.AUTOSCALE, Ability.RUN_STEPS),
 )
 
 
 class LocalProvider(OwnClusterProvider):
     def __init__(self, options: ClusterOptions, wanted: Version | None, say: Say) -> None:
-        self._csi = (
-            CsiPrograms.probe(options.csi_bin_dir, (DRIVER, PROVISIONER)) if options.csi_bin_dir else None
-        )
+        self._driver, self._csi = options.read_driver(), None
+        if self._driver and options.csi_driver:
+            self._csi = CsiPrograms.find(
+                options.csi_driver, self._driver.command[0], PROVISIONER, options.csi_bin_dir
+            )
+        elif options.csi_bin_dir:
+            self._csi = CsiPrograms.probe(options.csi_bin_dir, (HOSTPATH_PLUGIN, PROVISIONER))
         autoscaler = AutoscalerProgram.probe(options.autoscaler) if options.autoscaler else None
-        self.lacks = _HOSTPATH_LACKS if self._csi else {}
+        self.lacks = _REAL_DRIVER_LACKS if self._csi else {}
         super().__init__(options, wanted, say)
         self.tools = replace(
             self.tools, drain_command=DRAIN_COMMAND.located(options.drain_command), autoscaler=autoscaler
@@ -43,7 +47,7 @@ class LocalProvider(OwnClusterProvider):
     def _complete(self, spec: ClusterSpec) -> ClusterSpec:
         if not self.tools.autoscaler:
             require(spec.needs, because("no --autoscaler FILE was given", Ability.AUTOSCALE))
-        return replace(super()._complete(spec), csi=self._csi)
+        return replace(super()._complete(spec), driver=self._driver, csi=self._csi)
 
     def _resolve(self, wanted: Version | None, folder: Path | None, is_previous: bool) -> Programs:
         if is_previous:

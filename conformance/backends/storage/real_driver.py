@@ -1,0 +1,88 @@
+"""A real CSI driver and its provisioner, with one of each on every node."""
+
+from dataclasses import replace
+from functools import partial
+
+from conformance.api import kinds
+from conformance.api.kinds import Object
+from conformance.backends.client import NamespacedClient
+from conformance.backends.nodes.protocol import Nodes
+from conformance.backends.scope import Scope
+from conformance.backends.storage.classes import create_class
+from conformance.backends.storage.protocol import POOL_BYTES, StorageBackend, StorageClass, StorageRequest
+from conformance.backends.storage.relayed_provisioner import RelayedProvisioner
+from conformance.base.errors import CannotRun
+from conformance.providers.cluster import UNKNOWN, ClusterFacts, RealDriver
+from conformance.relay.csi import pool_parameter
+
+# Each has a provisioner that keeps every claim and volume in memory.
+_MOST_UNDER_LOAD = 20
+_OF_EVERY_DRIVER = {"ReadWriteOnce", "Filesystem"}
+
+
+class RealDriverStorage(StorageBackend):
+    def __init__(self, scope: Scope, nodes: Nodes, client: NamespacedClient, real: RealDriver) -> None:
+        self._scope, self._nodes, self._client, self._real = scope, nodes, client, real
+        self._driver = real.description
+        self._requests: dict[str, list[StorageRequest]] = {}
+        """By the name that the driver has served them under."""
+        self._provisioners: list[RelayedProvisioner] = []
+
+    def storage_class(self, request: StorageRequest) -> StorageClass:
+        scope, driver, name = self._scope, self._driver, self._driver.name_for(request.publishes)
+        earlier = self._requests.setdefault(name, [])
+        self._check(request, earlier)
+        pool = driver.pools.names[len(earlier)] if driver.pools else scope.name("pool")
+        earlier.append(request)
+        key, parameters = driver.topology_key, {**driver.parameters, pool_parameter(driver): pool}
+        made = create_class(
+            scope, self._nodes, self._client, request, driver=name, topology_key=key, parameters=parameters
+        )
+        self._provisioners.append(provisioner := RelayedProvisioner(scope, self._real, made, pool, request))
+        scope.recorder.subscribe(kinds.CLAIM, partial(self._check_claim, made.name))
+        # With a real driver no node is ever removed.
+        self._nodes.on_change(lambda node: provisioner.resize(node, request.pool_bytes))
+        if not key and len(self._nodes.names) > 1:
+            self.unfit = f"Takes volumes to be node-local, and {driver.file.name} names no topology_key."
+        resize = provisioner.resize if driver.pools else lambda node, size: self._refuse_sizing()
+        return replace(made, scripts=provisioner.scripts, resize=resize)
+
+    def describe(self, facts: ClusterFacts) -> ClusterFacts:
+        versions = [each.version for each in self._provisioners if each.version is not None]
+        if self._driver.is_hostpath or not versions:
+            return facts
+        others = {**facts.others, self._driver.name: versions[0] or UNKNOWN}
+        return replace(facts, id=f"{facts.id}-{self._driver.name}", others=others)
+
+    def _check(self, request: StorageRequest, earlier: list[StorageRequest]) -> None:
+        driver = self._driver
+        if request.zonal:
+            raise CannotRun("Needs zonal storage, which only fake nodes and the fake provisioner have.")
+        if request.attach or request.limit is not None:
+            raise CannotRun("Needs volumes that are both provisioned and attached, which only fakes offer.")
+        if request.bulk and (count := len(self._nodes.names)) > _MOST_UNDER_LOAD:
+            raise CannotRun(
+                f"Needs {count} nodes, but one machine runs the real driver for at most {_MOST_UNDER_LOAD}."
+            )
+        if request.publishes and "capacity" not in driver.abilities:
+            raise CannotRun(f"Needs capacity, which is not among the abilities in {driver.file.name}.")
+        if not driver.pools and request.pool_bytes != POOL_BYTES:
+            self._refuse_sizing()
+        if driver.pools and len(earlier) >= len(driver.pools.names):
+            raise CannotRun(f"Needs more than the {len(earlier)} pools that {driver.name} has here.")
+        if any((each.tracking, each.publishes) != (request.tracking, request.publishes) for each in earlier):
+            raise CannotRun(
+                "Needs the driver under one more name, for classes that differ in capacity tracking."
+            )
+
+    def _refuse_sizing(self) -> None:
+        raise CannotRun(f"Needs a pool of a given size, and {self._driver.file.name} names no pools.")
+
+    def _check_claim(self, storage_class: str, claim: Object) -> None:
+        spec = claim["spec"]
+        asked = {*spec["accessModes"], spec.get("volumeMode", "Filesystem")} - _OF_EVERY_DRIVER
+        lacking = asked - set(self._driver.abilities)
+        if lacking and spec.get("storageClassName") == storage_class and not spec.get("volumeName"):
+            self._scope.skip(
+                f"Needs {min(lacking)}, which is not among the abilities in {self._driver.file.name}."
+            )

@@ -1,0 +1,55 @@
+"""Running a user's invariant, so that a mistake in it is an error and never a pass."""
+
+import inspect
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+
+from conformance.api.kinds import Kind, Object
+from conformance.history.format import Entry
+from conformance.history.invariants.base import Invariant
+
+
+class UsersInvariant:
+    judges_suite = False
+
+    def __init__(self, invariant: type[Invariant]) -> None:
+        self.name, self.reads = invariant.name, tuple(invariant.reads)
+        self.trouble = ""
+        self._asserted: list[str] = []
+        with self._guard():
+            self._invariant = invariant()
+
+    def on_change(self, kind: Kind, change: str, item: Object) -> None:
+        # A copy, since the other invariants keep parts of it.
+        self._call("on_change", kind, change, deepcopy(item))
+
+    def on_entry(self, entry: Entry) -> None:
+        self._call("on_entry", deepcopy(entry))
+
+    def violations(self) -> list[str]:
+        with self._guard():
+            if not self.trouble:
+                found = self._invariant.violations() or ()
+                self._asserted += [found] if isinstance(found, str) else map(str, found)
+        return self._asserted
+
+    def _call(self, method: str, *arguments: object) -> None:
+        with self._guard():
+            if not self.trouble and (result := getattr(self._invariant, method)(*arguments)) is not None:
+                if inspect.iscoroutine(result):
+                    result.close()
+                self.trouble = f"Cannot judge, since {method} has returned something. Append to self.found."
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            place = f"{frame.filename}:{frame.lineno}"
+            if isinstance(error, AssertionError) and hasattr(self, "_invariant"):
+                self._asserted.append(str(error) or f"The assertion at {place} does not hold.")
+            else:
+                self.trouble = f"Cannot judge, since {place} has raised {type(error).__name__}: {error}"

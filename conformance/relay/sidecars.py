@@ -1,0 +1,19 @@
+"""The programs and sockets around a real CSI driver."""
+
+from conformance.base.data import CLUSTERS, cluster_data
+
+HOSTPATH_FILE = CLUSTERS / "csi-drivers/hostpath.yaml"
+ALL = HOSTPATH_PLUGIN, PROVISIONER, REGISTRAR = (
+    "hostpathplugin",
+    "csi-provisioner",
+    "csi-node-driver-registrar",
+)
+DRIVER_SOCKET, RELAY_SOCKET = "csi.sock", "relay.sock"
+CAPACITY_NAMESPACE = "kube-system"
+
+
+def provisioner_arguments(sockets: str, publishes: bool, has_pools: bool) -> list[str]:
+    """It also needs NODE_NAME and NAMESPACE in its environment."""
+    data = cluster_data("csi-provisioner")
+    publishing = [*data["publishing"], *data["publishing_pools"] * has_pools]
+    return [*data["always"], *publishing * publishes, f"--csi-address={sockets}/{RELAY_SOCKET}"]
