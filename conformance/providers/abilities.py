@@ -12,7 +12,7 @@ class Ability(StrEnum):
     HOLD_ONE_CLAIM = "hold-one-claim"
     """Answer one claim while another of the same storage stays held."""
     SCRIPT_PROVISIONER = "script-provisioner"
-    """Make the provisioner reject, fail or misplace a claim at will."""
+    """Make the provisioner reject, fail or misplace a claim at will, or size its pools."""
     PUBLISH_CAPACITY = "publish-capacity"
     """Write or withhold a driver's capacity objects."""
     INSTALL_DRIVER = "install-driver"

@@ -27,7 +27,12 @@ def test_rejection_is_an_error_that_is_retried(world: World) -> None:
     claim.wait_selected_node()
 
 
-@scenario("binding.moves-after-rejection", vary={"gate": NOMINATE}, upstream=[BINDER_RACE])
+@scenario(
+    "binding.moves-after-rejection",
+    vary={"gate": NOMINATE},
+    needs=[Ability.SCRIPT_PROVISIONER],
+    upstream=[BINDER_RACE],
+)
 @pytest.mark.parametrize("node", ["cordoned", "out-of-capacity"])
 def test_pod_moves_when_the_rejecting_node_is_ruled_out(world: World, node: str) -> None:
     """When the node that rejected a claim is no longer feasible, claim and pod go to another."""
@@ -105,7 +110,7 @@ def test_updates_during_rejections_cause_no_extra_writes(world: World, gate: boo
 
 @scenario(
     "binding.two-claims-no-rollback",
-    needs=[Ability.HOLD_ONE_CLAIM],
+    needs=[Ability.HOLD_ONE_CLAIM, Ability.SCRIPT_PROVISIONER],
     upstream=["https://github.com/kubernetes/kubernetes/issues/111755"],
 )
 def test_first_volume_ties_the_pod_to_its_node(world: World) -> None:

@@ -20,7 +20,7 @@ def test_pod_is_bound_only_after_its_claim(world: World) -> None:
     pod.wait_running()
 
 
-@scenario("binding.waits-for-bind-completed", needs=[Ability.HOLD_ONE_CLAIM])
+@scenario("binding.waits-for-bind-completed", needs=[Ability.HOLD_ONE_CLAIM, Ability.SCRIPT_PROVISIONER])
 def test_naming_a_volume_is_not_being_bound(world: World) -> None:
     """A claim that merely names a volume does not end PreBind; the volume controller has to complete it."""
     world.nodes(2)
@@ -77,7 +77,7 @@ def test_silent_provisioner_times_the_attempt_out(world: World) -> None:
     claim.expect_selections(node)
 
 
-@scenario("binding.held-pod-keeps-room", vary={"gate": NOMINATE})
+@scenario("binding.held-pod-keeps-room", vary={"gate": NOMINATE}, needs=[Ability.SCRIPT_PROVISIONER])
 def test_rival_gets_the_room_only_when_the_attempt_fails(world: World) -> None:
     """A pod in PreBind holds its room against an equal rival, which is woken when that attempt fails."""
     world.nodes(1)

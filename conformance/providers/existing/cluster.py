@@ -32,9 +32,11 @@ _CONTROLS_STORAGE = {Ability.SCRIPT_PROVISIONER, Ability.PUBLISH_CAPACITY}
 class ExistingCluster:
     def __init__(self, client: Client, survey: Survey, spec: ClusterSpec) -> None:
         self.client, self.spec = client, spec
+        # A user's scenario that holds one claim may go on to reject it, without having said so.
+        steering = _CONTROLS_STORAGE | (set() if spec.declares_all_needs else {Ability.HOLD_ONE_CLAIM})
         self.infrastructure = Infrastructure(
             Workers(survey.nodes, spec.options.images.pause),
-            storage_class=None if spec.needs & _CONTROLS_STORAGE else survey.storage_class,
+            storage_class=None if spec.needs & steering else survey.storage_class,
         )
         self.facts = ClusterFacts(
             f"existing-{survey.version}", "existing", "scripted", survey.components, ["provisioner"], 0
