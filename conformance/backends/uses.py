@@ -6,7 +6,7 @@ from conformance.api import kinds
 from conformance.api.kinds import Kind, Object
 from conformance.backends.scope import Scope
 from conformance.base.errors import CannotRun
-from conformance.configuration.obstacles import is_use
+from conformance.configuration.restrictions import is_use
 
 # Controllers and fakes write these too, so the scenario's own requests would not show them all.
 _WATCHED = (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.NODE, kinds.CSI_NODE)
@@ -15,8 +15,8 @@ _WATCHED = (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.NODE, kinds.CSI_NODE)
 class Uses:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
-        self._obstacles = [each for each in scope.cluster.spec.obstacles if each.uses]
-        self._sought = {use for each in self._obstacles for uses in each.uses for use in uses}
+        self._restrictions = [each for each in scope.cluster.spec.restrictions if each.uses]
+        self._sought = {use for each in self._restrictions for uses in each.uses for use in uses}
         self._seen: set[str] = set()
 
     def start(self) -> None:
@@ -33,6 +33,6 @@ class Uses:
 
     def _notice(self, kind: Kind, item: Object) -> None:
         self._seen.update([use for use in self._sought if is_use(use, kind.name, item)])
-        for each in self._obstacles:
+        for each in self._restrictions:
             if all(self._seen.intersection(uses) for uses in each.uses):
                 self._scope.skip(f"Needs {each.part}, but {each.why}.")

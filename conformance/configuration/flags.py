@@ -19,7 +19,7 @@ def is_of_a_machine(value: str) -> bool:
     return bool(_OF_A_MACHINE.search(value))
 
 
-def component_flags(texts: Sequence[str]) -> tuple[Settings, ...]:
+def parse_component_flags(texts: Sequence[str]) -> tuple[Settings, ...]:
     """Those of --component-flag."""
     return tuple(map(_component_flag, texts))
 

@@ -15,8 +15,8 @@ from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.gates import format_gates, gates_of
 from conformance.base.logs import error_lines
 from conformance.binaries.programs import Program, Programs, ask, clean_environment
-from conformance.configuration.obstacles import Obstacle, obstacles_of_flags, obstacles_of_profile
 from conformance.configuration.profiles import name_of
+from conformance.configuration.restrictions import Restriction, restrictions_of_flags, restrictions_of_profile
 from conformance.providers.credentials import LOOPBACK, reserve_port
 from conformance.providers.options import ClusterOptions
 from conformance.providers.spec import ClusterSpec
@@ -41,9 +41,9 @@ def check_flags(options: ClusterOptions, programs: Programs) -> None:
             _check_admission_plugins(programs[API_SERVER], flag, named)
 
 
-def obstacles_of(options: ClusterOptions, scheduler: Program) -> list[Obstacle]:
+def restrictions_of(options: ClusterOptions, scheduler: Program) -> list[Restriction]:
     configuration = options.configuration
-    found = list(obstacles_of_flags(configuration))
+    found = list(restrictions_of_flags(configuration))
     # Another scheduler may have other plugins, and other defaults.
     if configuration.settings.scheduler and not options.scheduler_command:
         default, own = (
@@ -54,7 +54,7 @@ def obstacles_of(options: ClusterOptions, scheduler: Program) -> list[Obstacle]:
             "percentageOfNodesToScore": own["percentageOfNodesToScore"],
             **next(named, own["profiles"][0]),
         }
-        found += obstacles_of_profile(profile, default["profiles"][0], options.timeouts.wait_s)
+        found += restrictions_of_profile(profile, default["profiles"][0], options.timeouts.wait_s)
     return found
 
 
@@ -66,7 +66,7 @@ def described(spec: ClusterSpec) -> dict[str, object]:
         "taken": configuration.taken,
         "replaced": list(configuration.settings.replaced),
         "scheduler_name": configuration.scheduler_name,
-        "turned_off": [f"{each.part}: {each.why}" for each in spec.obstacles if each.is_off],
+        "turned_off": [f"{each.part}: {each.why}" for each in spec.restrictions if each.is_off],
         "left_out": list(configuration.settings.left_out),
     }
 

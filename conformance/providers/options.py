@@ -21,7 +21,7 @@ from conformance.binaries.commands import CONFIG, DRAIN_COMMAND, SCHEDULER_COMMA
 from conformance.binaries.resolve import DEFAULT_SOURCE, SOURCES
 from conformance.binaries.source import NEWEST
 from conformance.configuration.cluster_files import read_cluster_config
-from conformance.configuration.flags import component_flags
+from conformance.configuration.flags import parse_component_flags
 from conformance.configuration.model import Configuration
 from conformance.configuration.scheduler_file import read_scheduler_config
 from conformance.configuration.settings import Settings
@@ -182,7 +182,7 @@ class ClusterOptions:
         providers=OWN)] = None
     component_flags: Annotated[tuple[Settings, ...], Option(
         "--component-flag", "A flag for kube-apiserver, kube-scheduler or kube-controller-manager.",
-        "COMPONENT:--flag=value", component_flags, repeatable=True, providers=OWN)] = ()
+        "COMPONENT:--flag=value", parse_component_flags, repeatable=True, providers=OWN)] = ()
     scheduler_name: Annotated[str, Option(
         "--scheduler-name", "The scheduler or profile that pods ask for.", "NAME", _scheduler_name)] = ""
     scheduler_command: Annotated[tuple[str, ...], Option(

@@ -17,7 +17,7 @@ from conformance.binaries.source import OLDEST, NotOffered
 from conformance.providers import other_scheduler
 from conformance.providers.abilities import Ability
 from conformance.providers.cluster import Launch
-from conformance.providers.configured import check_flags, obstacles_of
+from conformance.providers.configured import check_flags, restrictions_of
 from conformance.providers.launching import scheduler_configuration
 from conformance.providers.options import ClusterOptions
 from conformance.providers.pool import keys
@@ -38,8 +38,8 @@ class OwnClusterProvider(Provider):
         )
         self._check_gates()
         check_flags(options, self.programs)
-        self._obstacles = obstacles_of(options, self.programs[SCHEDULER])
-        taken_away = {Ability(ability): each.why for each in self._obstacles for ability in each.abilities}
+        self._restrictions = restrictions_of(options, self.programs[SCHEDULER])
+        taken_away = {Ability(ability): each.why for each in self._restrictions for ability in each.abilities}
         self.lacks = {**self.lacks, **other_scheduler.lacks_of(options), **taken_away}
 
     @abstractmethod
@@ -78,7 +78,7 @@ class OwnClusterProvider(Provider):
             version = previous[SCHEDULER].version
             if self.version.whole_minor().covers(version):
                 raise CannotRun(f"Needs an earlier minor; --upgrade-from is {version}.")
-        return replace(spec, programs=self.programs, previous=previous, obstacles=self._obstacles)
+        return replace(spec, programs=self.programs, previous=previous, restrictions=self._restrictions)
 
     def _check_settings_allow(self, spec: ClusterSpec) -> None:
         configuration = self._options.configuration

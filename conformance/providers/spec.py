@@ -12,7 +12,7 @@ from conformance.base.gates import Gates
 from conformance.binaries.autoscaler import AutoscalerProgram
 from conformance.binaries.csi import CsiPrograms
 from conformance.binaries.programs import Programs
-from conformance.configuration.obstacles import Obstacle
+from conformance.configuration.restrictions import Restriction
 from conformance.providers.abilities import Ability, Lacks
 from conformance.providers.options import ClusterOptions
 
@@ -69,7 +69,7 @@ class ClusterSpec:
 
     # Added by `Provider.admit`.
     lacks: Lacks = field(default_factory=dict)
-    obstacles: Sequence[Obstacle] = ()
+    restrictions: Sequence[Restriction] = ()
     programs: Programs = field(default_factory=dict)
     previous: Programs | None = None
     driver: "CsiDriver | None" = None

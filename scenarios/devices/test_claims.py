@@ -55,11 +55,13 @@ def test_reservation_ends_for_good(world: World) -> None:
     finished.patch({"metadata": {"labels": {"acme.test/archived": "true"}}})
     # The controller hears of pods in order, and reserves the claim for one that comes with its node.
     sentinel = world.pod("sentinel", device_claims=[claim], on=node)
-    claim.wait_reserved(staying, sentinel)
+    # At the default 20 requests a second, putting the pod back again and again starves the sentinel.
+    claim.wait_until("to be reserved for another pod", lambda each: len(each["status"]["reservedFor"]) > 1)
 
     had_it = (finished.name in str(state["status"].get("reservedFor")) for state in claim.past())
     times = sum(has for has, _ in groupby(had_it))
     world.expect(times == 1, f"{claim} to be reserved for {finished} once", "it was reserved again")
+    claim.wait_reserved(staying, sentinel)
 
 
 @scenario(

@@ -9,6 +9,7 @@ from conformance.base.options import from_values, to_arguments
 from conformance.cli.running import run
 from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.plugin.pytest_options import for_worker
+from tests.support.runs import ROOT
 
 EXAMPLES = {
     "--only": "binding.*",
@@ -20,6 +21,10 @@ EXAMPLES = {
     "--scale-volume-size": "512Mi",
     "--registry": "mirror.example.com/k8s",
     "--flip-gate": "SomeGate",
+    "--cluster-config": str(ROOT / "clusters/kind-profiles/two-workers.yaml"),
+    "--scheduler-config": str(ROOT / "examples/bin-packing.yaml"),
+    "--component-flag": "kube-apiserver:--watch-cache=false",
+    "--scheduler-command": "sh -c 'echo $1' sh {kubeconfig}",
 }
 
 

@@ -14,7 +14,7 @@ _TRUE = ("1", "t", "T", "true", "TRUE", "True")
 
 
 @dataclass(frozen=True)
-class Obstacle:
+class Restriction:
     part: str
     """What a case would need."""
     why: str
@@ -31,7 +31,7 @@ def is_use(use: str, kind: str, item: Object) -> bool:
     return of == kind and _has(item, path)
 
 
-def obstacles_of_flags(configuration: Configuration) -> Iterator[Obstacle]:
+def restrictions_of_flags(configuration: Configuration) -> Iterator[Restriction]:
     data = cluster_data("uses")
     for name, rule in data["controllers"].items():
         if not configuration.runs(name):
@@ -44,10 +44,10 @@ def obstacles_of_flags(configuration: Configuration) -> Iterator[Obstacle]:
         spellings = {"true": _TRUE, "false": _FALSE}.get(rule["value"], (rule["value"],))
         if set(spellings) & set(configuration.listed(rule["component"], rule["flag"])):
             why = f"your {rule['component']} has --{rule['flag']}={rule['value']}"
-            yield Obstacle(rule["takes"], why, _uses(rule), rule.get("abilities", ()))
+            yield Restriction(rule["takes"], why, _uses(rule), rule.get("abilities", ()))
 
 
-def obstacles_of_profile(profile: Object, default: Object, longest_hold_s: float) -> Iterator[Obstacle]:
+def restrictions_of_profile(profile: Object, default: Object, longest_hold_s: float) -> Iterator[Restriction]:
     """Both are as the scheduler has completed them."""
     data, yours = cluster_data("uses"), f"your profile {name_of(profile)}"
     for name, rule in data["plugins"].items():
@@ -55,30 +55,30 @@ def obstacles_of_profile(profile: Object, default: Object, longest_hold_s: float
             where = "" if points == rule["points"] else f" at {points[0]}"
             yield _turned_off(name, f"{yours} turns {name} off{where}", rule)
     if departure := next(_score_departures(profile, default), None):
-        yield Obstacle("the default scores", f"{yours} {departure}", abilities=["default-scores"])
+        yield Restriction("the default scores", f"{yours} {departure}", abilities=["default-scores"])
     scores, weights = data["scores"], _weights(profile, default)
     if "NodeAffinity" not in weights:
-        yield Obstacle(
+        yield Restriction(
             "a node preference to count", f"{yours} has no NodeAffinity score", [scores["preferences"]]
         )
     elif weights["NodeAffinity"] < sum(weights.get(each, 0) for each in scores["of_requests"]):
         why = f"{yours} gives {' and '.join(scores['of_requests'])} more weight than NodeAffinity"
-        yield Obstacle(
+        yield Restriction(
             "a node preference to outweigh requests", why, [scores["preferences"], scores["requests"]]
         )
     spread = _arguments(profile, "PodTopologySpread")
     if _has(spread, ["defaultConstraints", "whenUnsatisfiable", "DoNotSchedule"]):
         why = f"{yours} has defaultConstraints with DoNotSchedule"
-        yield Obstacle("pods that are free of spread constraints", why, [data["default_constraints"]])
+        yield Restriction("pods that are free of spread constraints", why, [data["default_constraints"]])
     if (
         limit_s := _arguments(profile, "VolumeBinding").get("bindTimeoutSeconds", longest_hold_s)
     ) < longest_hold_s:
         why = f"{yours} sets VolumeBinding's bindTimeoutSeconds to {limit_s}"
-        yield Obstacle("a pod to wait in PreBind", why, abilities=["hold-prebind"])
+        yield Restriction("a pod to wait in PreBind", why, abilities=["hold-prebind"])
 
 
-def _turned_off(part: str, why: str, rule: Object) -> Obstacle:
-    return Obstacle(part, why, _uses(rule), rule.get("abilities", ()), is_off=True)
+def _turned_off(part: str, why: str, rule: Object) -> Restriction:
+    return Restriction(part, why, _uses(rule), rule.get("abilities", ()), is_off=True)
 
 
 def _uses(rule: Object) -> list[Sequence[str]]:
