@@ -7,7 +7,7 @@ from conformance.steps import oracle
 from conformance.steps.oracle import PodStates, Stranded
 from conformance.world import World
 
-# PreBind and the volume controller each look again after a second.
+# PreBind looks again after a second, and so does the volume controller with the suite's tuning.
 _POLL_S = 1.2
 
 
@@ -18,6 +18,9 @@ class Waits:
 
     def settle(self) -> None:
         self._wait_quiet(self._quiet_s)
+        if self._is_mid_binding():
+            self._history.wait(lambda: not self._is_mid_binding(), self._world.timeout_s)
+            self._wait_quiet(self._quiet_s)
         states = PodStates.now(self._history)
         if self._world.scheduler.is_running and any(_may_be_polled(states, pod) for pod in states.pods):
             self._wait_quiet(_POLL_S)
@@ -56,6 +59,15 @@ class Waits:
         Running out of time is no error: a pod can enter PreBind with nothing to show for it.
         """
         self._history.wait(is_done, self._timeout_s)
+
+    def _is_mid_binding(self) -> bool:
+        """A binding that has met a conflict is finished at the next sync, which would then wake the pod."""
+        references = (each["spec"].get("claimRef", {}) for each in self._history.all(kinds.VOLUME))
+        taken = {each.get("uid") for each in references}
+        return any(
+            objects.uid(claim) in taken and objects.phase(claim) == "Pending"
+            for claim in self._history.all(kinds.CLAIM)
+        )
 
     def _states(self) -> PodStates:
         for kind in () if self._fast else (kinds.POD, kinds.CLAIM):

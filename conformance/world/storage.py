@@ -16,6 +16,8 @@ from conformance.world.creation import check_kept
 from conformance.world.namespace import Namespace, key_in
 from conformance.world.node import NodeOrName
 
+_TOUCHED = "conformance.test/touched"
+
 
 def static_class(context: Context, request: StorageRequest) -> StorageClass:
     """With no provisioner behind it, it is the same on every storage back end."""
@@ -87,8 +89,17 @@ class Storage:
         with self._controlling(f"create claim {claim}, bound to a {mode} volume"), self._context.given():
             self._context.client.create(kinds.VOLUME, volume)
             # A controller that saw the claim first would come back to it only at its next sync.
-            Volume(self._context, objects.name(volume)).wait_until("to leave Pending", _is_past_pending)
+            made = Volume(self._context, objects.name(volume))
+            made.wait_until("to leave Pending", _is_past_pending)
             self._create(claim, manifest)
+            # Its two workers race to mark the volume. If the claims' one loses, only a change brings it back.
+            self._context.recorder.wait(
+                lambda: objects.phase(made.latest) == "Bound", self._context.scope.timeout_s
+            )
+            if objects.phase(claim.latest) != "Bound":
+                self._context.client.patch(
+                    kinds.CLAIM, claim.key, {"metadata": {"annotations": {_TOUCHED: "true"}}}
+                )
             claim.wait_until("to be Bound", lambda each: objects.phase(each) == "Bound")
         return claim
 

@@ -11,6 +11,7 @@ import yaml
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.client import Client
+from conformance.api.watch import Watch
 from conformance.base import owners
 from conformance.base.components import SCHEDULER
 from conformance.base.polling import poll
@@ -32,6 +33,12 @@ from tests.support.runs import (
 )
 
 CONTROLLERS = "--controllers=*,-node-lifecycle-controller"
+IMMEDIATE = """
+@scenario("mine.immediate")
+def test_immediate(world):
+    world.nodes(1)
+    assert world.storage(immediate=True).claim().wait_bound().latest["spec"]["csi"]["driver"] == "their.driver"
+"""
 GREEDY = """
 @scenario("mine.greedy")
 def test_greedy(world):
@@ -228,6 +235,48 @@ def test_objects_with_a_copy_of_the_label_stay(theirs):
 
     assert list(map(objects.name, client.items(kinds.CSI_DRIVER))) == ["copy"]
     assert not objects.is_terminating(client.get(kinds.VOLUME.path(name="copy")))
+
+
+@pytest.fixture
+def their_class(theirs):
+    """Its provisioner, like the real one, takes a claim up once the volume controller has handed it over."""
+    client, asked = theirs.client, []
+    manifest = {"metadata": {"name": "theirs"}, "provisioner": "their.driver"}
+    client.create(kinds.STORAGE_CLASS, manifest | {"volumeBindingMode": "WaitForFirstConsumer"})
+
+    def provision(_, change, claim):
+        notes, name = objects.annotations(claim), f"pvc-{objects.uid(claim)}"
+        if change == "DELETED":
+            client.delete(kinds.VOLUME.path(name=name))
+        elif notes.get("volume.kubernetes.io/storage-provisioner") == "their.driver" and name not in asked:
+            asked.append(name)
+            topology = {objects.HOSTNAME: objects.selected_node(claim) or "a"}
+            volume = manifests.csi_volume(
+                name, claim["spec"]["storageClassName"], "1Gi", "their.driver", topology
+            )
+            volume["spec"]["claimRef"] = manifests.claim_reference(claim)
+            client.create(kinds.VOLUME, volume)
+
+    watch = Watch(client, kinds.CLAIM, None, provision, print)
+    yield asked
+    watch.stop()
+    client.delete(kinds.STORAGE_CLASS.path(name="theirs"))
+
+
+def test_their_class_serves_held_and_immediate_claims(tmp_path, theirs, their_class):
+    before = census(theirs.client)
+    vouched = "--feature-gates=kube-scheduler:NominatedNodeNameForExpectation=false"
+    held, deleted = "binding.waits-for-volume[gate=off]", "binding.claim-deleted[gate=off]"
+    scenarios = [ROOT / "scenarios/binding", write_scenarios(tmp_path, IMMEDIATE)]
+    only = [f"--only={id}" for id in (held, deleted, "mine.*")]
+
+    run = conformance_run(tmp_path, *scenarios, *theirs.options, "--storage-class=theirs", vouched, *only)
+
+    assert run.report["result"] == "success", run.output
+    assert {each["storage"] for each in run.report["clusters"]} == {"class theirs"}
+    assert run.report["clusters"][0]["simulated"] == ["webhook that holds claims"]
+    assert their_class
+    assert not differences(before, census(theirs.client))
 
 
 def test_class_with_an_unclaimed_volume_is_refused(tmp_path, theirs):

@@ -155,7 +155,7 @@ def test_another_scheduler(tmp_path, programs):
         "binding.waits-for-volume[gate=off]": "",
         "filter.larger-node-wakes-pod[resource=extended]": "",
         "binding.waits-for-volume[gate=on]": "--feature-gates can vouch for it",
-        "queue.extender-overrules-preference[by=filter,sent=nodes]": "rests on kube-scheduler's log or metrics",
+        "queue.extender-overrules-preference[by=filter,sent=nodes]": "rests on kube-scheduler's log",
     }
     options = ["--scheduler-name=mine", "-n1", *(f"--only={id}" for id in chosen)]
 
@@ -169,9 +169,7 @@ def test_another_scheduler(tmp_path, programs):
 
 @pytest.mark.long
 def test_scheduler_that_takes_no_pod_is_an_error(tmp_path, programs):
-    command = (
-        f"{programs['kube-scheduler'].path} --secure-port=0 --leader-elect=false --kubeconfig={{kubeconfig}}"
-    )
+    flags = "--secure-port=0 --leader-elect=false --kubeconfig={kubeconfig}"
     options = ["--scheduler-name=mine", "--timeout-scale=0.4", "--only=binding.waits-for-volume[gate=off]"]
 
     run = conformance_run(
