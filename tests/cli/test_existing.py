@@ -37,7 +37,8 @@ IMMEDIATE = """
 @scenario("mine.immediate")
 def test_immediate(world):
     world.nodes(1)
-    assert world.storage(immediate=True).claim().wait_bound().latest["spec"]["csi"]["driver"] == "their.driver"
+    volume = world.storage(immediate=True).claim().wait_bound()
+    assert volume.latest["spec"]["csi"]["driver"] == "their.driver"
 """
 GREEDY = """
 @scenario("mine.greedy")
