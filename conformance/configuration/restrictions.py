@@ -1,5 +1,6 @@
 """What the user's settings take away from Kubernetes' defaults, and how to tell that a case needs it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -47,34 +48,44 @@ def restrictions_of_flags(configuration: Configuration) -> Iterator[Restriction]
             yield Restriction(rule["takes"], why, _uses(rule), rule.get("abilities", ()))
 
 
-def restrictions_of_profile(profile: Object, default: Object, longest_hold_s: float) -> Iterator[Restriction]:
-    """Both are as the scheduler has completed them."""
-    data, yours = cluster_data("uses"), f"your profile {name_of(profile)}"
+def restrictions_of_profile(written: Object, longest_hold_s: float) -> Iterator[Restriction]:
+    """It goes by what the user wrote: a plugin that the program drops by itself is its fault, and no excuse."""
+    data, yours = cluster_data("uses"), f"your profile {name_of(written)}"
     for name, rule in data["plugins"].items():
-        if points := [point for point in rule["points"] if _is_off(profile, name, point)]:
+        if points := [point for point in rule["points"] if _is_off(written, name, point)]:
             where = "" if points == rule["points"] else f" at {points[0]}"
             yield _turned_off(name, f"{yours} turns {name} off{where}", rule)
+    if _is_off(written, "NodeAffinity", "score"):
+        why = f"{yours} has no NodeAffinity score"
+        yield Restriction("a node preference to count", why, [data["scores"]["preferences"]])
+    if _has(
+        _arguments(written, "PodTopologySpread"), ["defaultConstraints", "whenUnsatisfiable", "DoNotSchedule"]
+    ):
+        why = f"{yours} has defaultConstraints with DoNotSchedule"
+        yield Restriction("pods that are free of spread constraints", why, [data["default_constraints"]])
+    limit_s = _arguments(written, "VolumeBinding").get("bindTimeoutSeconds")
+    if isinstance(limit_s, int) and limit_s < longest_hold_s:
+        why = f"{yours} sets VolumeBinding's bindTimeoutSeconds to {limit_s}"
+        yield Restriction("a pod to wait in PreBind", why, abilities=["hold-prebind"])
+
+
+def restrictions_of_scores(profile: Object, default: Object) -> Iterator[Restriction]:
+    """Both are as the scheduler has completed them, so that a default which is spelled out changes nothing."""
+    scores, yours = cluster_data("uses")["scores"], f"your profile {name_of(profile)}"
     if departure := next(_score_departures(profile, default), None):
-        yield Restriction("the default scores", f"{yours} {departure}", abilities=["default-scores"])
-    scores, weights = data["scores"], _weights(profile, default)
-    if "NodeAffinity" not in weights:
-        yield Restriction(
-            "a node preference to count", f"{yours} has no NodeAffinity score", [scores["preferences"]]
-        )
-    elif weights["NodeAffinity"] < sum(weights.get(each, 0) for each in scores["of_requests"]):
+        yield other_scores(f"{yours} {departure}")
+    weights, usual = _weights(profile, default), _weights(default, default)
+    if weights != usual and weights.get("NodeAffinity", math.inf) < sum(
+        weights.get(each, 0) for each in scores["of_requests"]
+    ):
         why = f"{yours} gives {' and '.join(scores['of_requests'])} more weight than NodeAffinity"
         yield Restriction(
             "a node preference to outweigh requests", why, [scores["preferences"], scores["requests"]]
         )
-    spread = _arguments(profile, "PodTopologySpread")
-    if _has(spread, ["defaultConstraints", "whenUnsatisfiable", "DoNotSchedule"]):
-        why = f"{yours} has defaultConstraints with DoNotSchedule"
-        yield Restriction("pods that are free of spread constraints", why, [data["default_constraints"]])
-    if (
-        limit_s := _arguments(profile, "VolumeBinding").get("bindTimeoutSeconds", longest_hold_s)
-    ) < longest_hold_s:
-        why = f"{yours} sets VolumeBinding's bindTimeoutSeconds to {limit_s}"
-        yield Restriction("a pod to wait in PreBind", why, abilities=["hold-prebind"])
+
+
+def other_scores(why: str) -> Restriction:
+    return Restriction("the default scores", why, abilities=["default-scores"])
 
 
 def _turned_off(part: str, why: str, rule: Object) -> Restriction:
@@ -96,7 +107,7 @@ def _has(value: object, path: Sequence[str]) -> bool:
 
 
 def _entries(profile: Object, point: str, state: str) -> dict[str, Object]:
-    return by_name(profile["plugins"].get(point, {}).get(state))
+    return by_name(((profile.get("plugins") or {}).get(point) or {}).get(state))
 
 
 def _is_off(profile: Object, plugin: str, point: str) -> bool:

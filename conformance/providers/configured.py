@@ -16,7 +16,13 @@ from conformance.base.gates import format_gates, gates_of
 from conformance.base.logs import error_lines
 from conformance.binaries.programs import Program, Programs, ask, clean_environment
 from conformance.configuration.profiles import name_of
-from conformance.configuration.restrictions import Restriction, restrictions_of_flags, restrictions_of_profile
+from conformance.configuration.restrictions import (
+    Restriction,
+    other_scores,
+    restrictions_of_flags,
+    restrictions_of_profile,
+    restrictions_of_scores,
+)
 from conformance.providers.credentials import LOOPBACK, reserve_port
 from conformance.providers.options import ClusterOptions
 from conformance.providers.spec import ClusterSpec
@@ -43,19 +49,19 @@ def check_flags(options: ClusterOptions, programs: Programs) -> None:
 
 def restrictions_of(options: ClusterOptions, scheduler: Program) -> list[Restriction]:
     configuration = options.configuration
-    found = list(restrictions_of_flags(configuration))
-    # Another scheduler may have other plugins, and other defaults.
-    if configuration.settings.scheduler and not options.scheduler_command:
-        default, own = (
-            _completed(scheduler, options, each) for each in ({}, configuration.settings.scheduler)
-        )
-        named = (each for each in own["profiles"] if name_of(each) == configuration.scheduler_name)
-        profile = {
-            "percentageOfNodesToScore": own["percentageOfNodesToScore"],
-            **next(named, own["profiles"][0]),
-        }
-        found += restrictions_of_profile(profile, default["profiles"][0], options.timeouts.wait_s)
-    return found
+    fields, name = configuration.settings.scheduler, configuration.scheduler_name
+    written, scores = _profile(fields, name), list[Restriction]()
+    if options.scheduler_command and written.keys() & {"plugins", "pluginConfig"}:
+        # That build may have other plugins and other defaults, so kube-scheduler cannot be asked.
+        scores = [other_scores(f"your profile {name} configures the plugins of --scheduler-command")]
+    elif fields and not options.scheduler_command:
+        default, own = (_profile(_completed(scheduler, options, each), name) for each in ({}, fields))
+        scores = list(restrictions_of_scores(own, default))
+    return [
+        *restrictions_of_flags(configuration),
+        *restrictions_of_profile(written, options.timeouts.wait_s),
+        *scores,
+    ]
 
 
 def described(spec: ClusterSpec) -> dict[str, object]:
@@ -68,6 +74,16 @@ def described(spec: ClusterSpec) -> dict[str, object]:
         "scheduler_name": configuration.scheduler_name,
         "turned_off": [f"{each.part}: {each.why}" for each in spec.restrictions if each.is_off],
         "left_out": list(configuration.settings.left_out),
+    }
+
+
+def _profile(fields: Object, name: str) -> Object:
+    profiles = fields.get("profiles") or [{}]
+    named = next((each for each in profiles if name_of(each) == name), profiles[0])
+    return {
+        "percentageOfNodesToScore": fields.get("percentageOfNodesToScore"),
+        **named,
+        "schedulerName": name,
     }
 
 

@@ -267,8 +267,8 @@ def their_class(theirs):
 def test_their_class_serves_held_and_immediate_claims(tmp_path, theirs, their_class):
     before = census(theirs.client)
     vouched = "--feature-gates=kube-scheduler:NominatedNodeNameForExpectation=false"
-    held, deleted = "binding.waits-for-volume[gate=off]", "binding.claim-deleted[gate=off]"
-    scenarios = [ROOT / "scenarios/binding", write_scenarios(tmp_path, IMMEDIATE)]
+    held, deleted = "nomination.published-during-prebind[gate=off]", "binding.claim-deleted[gate=off]"
+    scenarios = [ROOT / "scenarios", write_scenarios(tmp_path, IMMEDIATE)]
     only = [f"--only={id}" for id in (held, deleted, "mine.*")]
 
     run = conformance_run(tmp_path, *scenarios, *theirs.options, "--storage-class=theirs", vouched, *only)
