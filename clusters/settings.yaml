@@ -10,6 +10,8 @@ replaced_words:
   - [audit, log, logs, logging, logtostderr, alsologtostderr, stderrthreshold, v, vmodule]
   - [metric, metrics, profiling, tracing]
 replaced_flags: [cluster-name, help, version]
+# These are taken all the same.
+taken_flags: [runtime-config, runtime-config-emulation-forward-compatible]
 
 # Of the replaced flags, these could have refused or changed a request, so the report says that they were left out.
 left_out_flags:
@@ -18,8 +20,12 @@ left_out_flags:
   audit-webhook-config-file: an audit webhook
   authorization-config: the authorizers, with any webhook
   authorization-webhook-config-file: an authorization webhook
-# These do not start without the first of those files.
-left_out_admission_plugins: [EventRateLimit, ImagePolicyWebhook]
+left_out_admission_plugins:
+  always:
+    EventRateLimit: which needs a file of your machine
+    ImagePolicyWebhook: which needs a file of your machine
+  kind:
+    AlwaysPullImages: since no registry has the image that pods run on kind
 
 # A program adds up the values of these when one is given twice.
 list_flags: [controllers, disable-admission-plugins, enable-admission-plugins, runtime-config]

@@ -1,7 +1,8 @@
 # How to tell that a case uses a part of Kubernetes, so that it is skipped if the user has turned that part off.
 #
 # A use is a kind and a path into an object of that kind. Lists are looked through. A word after a plain value is
-# compared with it, and ! before the word turns that round. `abilities` are those that are lost with the part.
+# compared with it, and ! before the word turns that round. `abilities` are those that are lost with the part, and
+# `breaks` the invariants that cannot hold without it.
 
 # A plugin is off if it is off at any of its `points`.
 plugins:
@@ -25,6 +26,7 @@ plugins:
       - Pod spec resources
       - Pod spec overhead
     abilities: [size-node]
+    breaks: [nodes-not-overcommitted]
   VolumeRestrictions:
     points: [preFilter, filter]
     uses:
@@ -39,6 +41,7 @@ plugins:
   VolumeBinding:
     points: [preFilter, filter, reserve, preBind]
     uses: [Pod spec volumes persistentVolumeClaim, Pod spec volumes ephemeral]
+    breaks: [claims-bound-first, pod-beside-volumes]
   VolumeZone:
     points: [filter]
     uses:

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -31,6 +31,8 @@ class Scope:
         self.before_action: list[Callable[[], None]] = []
         self.configuration = cluster.spec.options.configuration
         self.skip_reason: str | None = None
+        self.excused: set[str] = set()
+        """The invariants that cannot hold for that reason. Any other still fails the case."""
         self._counts: Counter[str] = Counter()
 
     @property
@@ -41,9 +43,10 @@ class Scope:
         """Skip the case where the cluster lacks it, whether or not the scenario has declared it."""
         require([ability], self.cluster.spec.lacks)
 
-    def skip(self, reason: str) -> None:
+    def skip(self, reason: str, excused: Sequence[str] = ()) -> None:
         """From any thread: the case cannot hold here, so its waits end and it is skipped."""
         self.skip_reason = self.skip_reason or reason
+        self.excused.update(excused)
         self.recorder.abort(reason)
 
     def name(self, stem: str) -> str:

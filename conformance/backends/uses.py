@@ -32,7 +32,7 @@ class Uses:
             raise CannotRun(self._scope.skip_reason)
 
     def _notice(self, kind: Kind, item: Object) -> None:
-        self._seen.update([use for use in self._sought if is_use(use, kind.name, item)])
+        self._seen.update([use for use in self._sought if is_use(use, kind, item)])
         for each in self._restrictions:
             if all(self._seen.intersection(uses) for uses in each.uses):
-                self._scope.skip(f"Needs {each.part}, but {each.why}.")
+                self._scope.skip(f"Needs {each.part}, but {each.why}.", each.breaks)

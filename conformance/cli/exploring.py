@@ -31,6 +31,8 @@ _OF_THE_CLUSTER = (
     "scheduler_command",
 )
 _OF_THE_RUN = ("known_defects", "invariants", "settings", "out")
+# A replay file has these, and only the command line overrules it.
+_OF_A_REPLAY = ("kube_version", "source", "feature_gates")
 _OF_EXPLORE = [
     replace(each, help=_EXPLORE_HELP.get(each.key, each.help))
     for each in OPTIONS
@@ -79,4 +81,8 @@ def explore(
             )
         if (seconds, seed) != (None, None):
             raise UsageError("--replay runs one case, and does not search. Leave out --seconds and --seed.")
-        sys.exit(command.replay(settled, Path(replay), click.echo))
+        sys.exit(
+            command.replay(
+                {**settled, **{key: values[key] for key in _OF_A_REPLAY}}, Path(replay), click.echo
+            )
+        )

@@ -19,11 +19,13 @@ _WHOLE = "the control plane"
 def read_cluster_config(text: str) -> Settings:
     place = path_of(text)
     found: dict[str, tuple[Path, Settings]] = {}
-    others = []
+    others, left_out = [], []
     for file in _files(place):
         for document in documents_in(file, "--cluster-config"):
             parts = _parts(document, file)
             others += [] if parts else [_title(document)]
+            if document.get("kind") in ("InitConfiguration", "JoinConfiguration") and document.get("patches"):
+                left_out.append("kubeadm's folder of patches, whose effect the static pod manifests have")
             for what, settings in parts:
                 first, same = found.setdefault(what, (file, settings))
                 if replace(same, replaced=()) != replace(settings, replaced=()):
@@ -31,14 +33,14 @@ def read_cluster_config(text: str) -> Settings:
                     raise UsageError(f"There are two different settings of {what} in {places}. Keep one.")
     _check_parts(place, found)
     missing = [each for each in KUBE_COMPONENTS if not found.keys() & {each, _WHOLE}]
-    left_out = tuple(f"your settings of {each}, which --cluster-config lacks" for each in missing)
+    left_out += [f"your settings of {each}, which --cluster-config lacks" for each in missing]
     settings = sum((each for _, each in found.values()), Settings(str(place)))
     if scheduler_file.KIND in found:
         # A scheduler that has a file ignores the flags that would set its fields.
         settings = replace(
             settings, scheduler=found[scheduler_file.KIND][1].scheduler, names_scheduler_file=False
         )
-    return settings + Settings(replaced=tuple(others), left_out=left_out)
+    return settings + Settings(replaced=tuple(others), left_out=tuple(left_out))
 
 
 def _files(place: Path) -> list[Path]:

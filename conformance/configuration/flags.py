@@ -11,7 +11,7 @@ from conformance.base.gates import gate_name, parse_gates
 from conformance.configuration.settings import Settings
 
 # A URL, a path, an IP address, a host with a port, or a variable of the pod's.
-_OF_A_MACHINE = re.compile(r"://|^[/~]|\d+\.\d+\.\d+\.\d+|:\d+(,|$)|\$[({]")
+_OF_A_MACHINE = re.compile(r"://|^[/~]|\d+\.\d+\.\d+\.\d+|:\d+(,|$)|\$")
 _EXAMPLE = "kube-controller-manager:--pvclaimbinder-sync-period=5s"
 
 
@@ -60,12 +60,15 @@ def _component_flag(text: str) -> Settings:
 
 def _setting(component: str, name: str, value: str) -> Settings:
     data, title = cluster_data("settings"), f"{component} --{name}"
-    if name == "feature-gates":
+    if name == "feature-gates" and "$" not in value:
         gates = parse_gates([value.replace("kube:", "")])
         return Settings(gates={f"{component}:{gate_name(gate)}": on for gate, on in gates.items()})
     words = {word for line in data["replaced_words"] for word in line}
-    if name in data["replaced_flags"] or words & set(name.split("-")) or is_of_a_machine(value):
-        what = data["left_out_flags"].get(name)
+    is_replaced = name in data["replaced_flags"] or bool(words & set(name.split("-")))
+    is_replaced &= name not in data["taken_flags"]
+    if is_replaced or is_of_a_machine(value):
+        is_unknown = not is_replaced and "$" in value
+        what = "a value that the pod's environment gives" if is_unknown else data["left_out_flags"].get(name)
         return Settings(
             replaced=(title,),
             left_out=(f"{what}, from {title}",) if what else (),
@@ -73,22 +76,7 @@ def _setting(component: str, name: str, value: str) -> Settings:
         )
     if component == SCHEDULER and name in data["client_flags"]:
         return Settings(scheduler={"clientConnection": {data["client_flags"][name]: _typed(title, value)}})
-    if name == "enable-admission-plugins":
-        return _admission_plugins(component, name, [each.strip() for each in value.split(",")])
     return Settings(flags={(component, name): value})
-
-
-def _admission_plugins(component: str, name: str, plugins: Sequence[str]) -> Settings:
-    needing_files = [
-        each for each in plugins if each in cluster_data("settings")["left_out_admission_plugins"]
-    ]
-    return Settings(
-        flags={(component, name): ",".join(each for each in plugins if each not in needing_files)},
-        replaced=tuple(f"{component} admission plugin {each}" for each in needing_files),
-        left_out=tuple(
-            f"admission plugin {each}, which needs a file of your machine" for each in needing_files
-        ),
-    )
 
 
 def _typed(title: str, value: str) -> object:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -10,11 +10,26 @@ from conformance.api.kinds import Object
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, SCHEDULER
 from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError, did_you_mean
-from conformance.base.gates import format_gates, gates_of
+from conformance.base.gates import format_gates, gate_components, gate_name, gates_of
 from conformance.base.versions import Version
 from conformance.configuration.profiles import DEFAULT_SCHEDULER, name_of
+from conformance.configuration.scheduler_file import in_tree_plugins
 from conformance.configuration.settings import Settings
 
+_PLAIN_FIELDS = (
+    *(
+        "clientConnection",
+        "delayCacheUntilActive",
+        "enableContentionProfiling",
+        "enableProfiling",
+        "parallelism",
+    ),
+    *("percentageOfNodesToScore", "plugins", "podInitialBackoffSeconds", "podMaxBackoffSeconds"),
+)
+_SPELLINGS = {
+    "true": ("1", "t", "T", "true", "TRUE", "True"),
+    "false": ("0", "f", "F", "false", "FALSE", "False"),
+}
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _DURATION = re.compile(rf"(\d+\.?\d*|\.\d+)({'|'.join(_SECONDS)})")
 
@@ -63,6 +78,30 @@ class Configuration:
     def listed(self, component: str, flag: str) -> list[str]:
         return [each.strip() for each in self.flags(component).get(flag, "").split(",") if each.strip()]
 
+    def has(self, component: str, flag: str, value: str) -> bool:
+        """Among the flag's values, in any of the ways in which Go spells it."""
+        return bool(set(_SPELLINGS.get(value, [value])) & set(self.listed(component, flag)))
+
+    def without(self, gates: Iterable[str], admission_plugins: Mapping[str, str]) -> Self:
+        """An option has overruled the gates, for the components that it names. Each plugin has a reason."""
+        overruled = {
+            f"{component}:{gate_name(gate)}" for gate in gates for component in gate_components(gate)
+        }
+        settings = replace(
+            self.settings,
+            gates={gate: on for gate, on in self.settings.gates.items() if gate not in overruled},
+        )
+        enabled = self.listed(API_SERVER, "enable-admission-plugins")
+        if unusable := [each for each in enabled if each in admission_plugins]:
+            kept = ",".join(each for each in enabled if each not in unusable)
+            settings = replace(
+                settings, flags={**settings.flags, (API_SERVER, "enable-admission-plugins"): kept}
+            )
+            settings += Settings(
+                left_out=tuple(f"admission plugin {each}, {admission_plugins[each]}" for each in unusable)
+            )
+        return replace(self, settings=settings)
+
     @property
     def controllers(self) -> list[str]:
         """The value of that flag, where the base is stock."""
@@ -70,6 +109,10 @@ class Configuration:
 
     def runs(self, controller: str) -> bool:
         """As for the controller manager, the first entry that names it decides."""
+        if _full_name(controller) == _full_name("garbagecollector") and self.has(
+            CONTROLLER_MANAGER, "enable-garbage-collector", "false"
+        ):
+            return False
         naming = [each for each in self.controllers if _full_name(each.lstrip("-")) == _full_name(controller)]
         return not naming[0].startswith("-") if naming else "*" in self.controllers
 
@@ -125,17 +168,18 @@ def _full_name(controller: str) -> str:
 
 
 def _scheduler_lines(fields: Object) -> Iterator[str]:
-    uses = cluster_data("uses")
-    in_tree = {*uses["plugins"], *uses["scores"]["arguments"]}
+    """What the suite does not know may hold a secret."""
+
+    def shown(name: str, value: object) -> str:
+        return json.dumps(value) if name in (*_PLAIN_FIELDS, *in_tree_plugins()) else "(not shown)"
+
     yield from (
-        f"{key}: {json.dumps(value)}" for key, value in fields.items() if key != "profiles" and value != {}
+        f"{key}: {shown(key, value)}" for key, value in fields.items() if key != "profiles" and value != {}
     )
     for profile in fields.get("profiles") or ():
         title = f"profile {name_of(profile)}"
         yield title
         for key in sorted(profile.keys() - {"schedulerName", "pluginConfig"}, key=str):
-            yield f"{title}: {key}: {json.dumps(profile[key])}"
+            yield f"{title}: {key}: {shown(key, profile[key])}"
         for entry in profile.get("pluginConfig") or ():
-            # Another's plugin may have a secret among its arguments.
-            shown = json.dumps(entry.get("args")) if entry.get("name") in in_tree else "(not shown)"
-            yield f"{title}: arguments of {entry.get('name')}: {shown}"
+            yield f"{title}: arguments of {entry['name']}: {shown(entry['name'], entry.get('args'))}"

@@ -2,16 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from conformance.api.kinds import Object
+from conformance.api.kinds import Kind, Object
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER
 from conformance.base.data import cluster_data
 from conformance.configuration.model import Configuration
 from conformance.configuration.profiles import by_name, name_of
-
-_FALSE = ("0", "f", "F", "false", "FALSE", "False")
-_TRUE = ("1", "t", "T", "true", "TRUE", "True")
 
 
 @dataclass(frozen=True)
@@ -25,11 +22,13 @@ class Restriction:
     abilities: Sequence[str] = ()
     is_off: bool = False
     """The part is gone as a whole, so that no run can be a success."""
+    breaks: Sequence[str] = ()
+    """The invariants that cannot hold without the part."""
 
 
-def is_use(use: str, kind: str, item: Object) -> bool:
+def is_use(use: str, kind: Kind, item: Object) -> bool:
     of, *path = use.split()
-    return of == kind and _has(item, path)
+    return of in (kind.name, kind.api_version) and _has(item, path)
 
 
 def restrictions_of_flags(configuration: Configuration) -> Iterator[Restriction]:
@@ -42,19 +41,26 @@ def restrictions_of_flags(configuration: Configuration) -> Iterator[Restriction]
             why = f"your {API_SERVER} --disable-admission-plugins names it"
             yield _turned_off(f"admission plugin {name}", why, rule)
     for rule in data["flags"]:
-        spellings = {"true": _TRUE, "false": _FALSE}.get(rule["value"], (rule["value"],))
-        if set(spellings) & set(configuration.listed(rule["component"], rule["flag"])):
+        if configuration.has(rule["component"], rule["flag"], rule["value"]):
             why = f"your {rule['component']} has --{rule['flag']}={rule['value']}"
             yield Restriction(rule["takes"], why, _uses(rule), rule.get("abilities", ()))
+    for entry in configuration.listed(API_SERVER, "runtime-config"):
+        if entry.endswith("=false"):
+            api = entry.removesuffix("=false")
+            yield Restriction(api, f"your {API_SERVER} --runtime-config turns it off", [[api]])
 
 
-def restrictions_of_profile(written: Object, longest_hold_s: float) -> Iterator[Restriction]:
-    """It goes by what the user wrote: a plugin that the program drops by itself is its fault, and no excuse."""
+def restrictions_of_profile(
+    written: Object, default: Object | None, longest_hold_s: float
+) -> Iterator[Restriction]:
+    """By what the user wrote: a plugin that the program drops by itself is its fault, and no excuse."""
     data, yours = cluster_data("uses"), f"your profile {name_of(written)}"
     for name, rule in data["plugins"].items():
         if points := [point for point in rule["points"] if _is_off(written, name, point)]:
             where = "" if points == rule["points"] else f" at {points[0]}"
-            yield _turned_off(name, f"{yours} turns {name} off{where}", rule)
+            # One that only a gate brings is no loss where that gate is off.
+            is_usual = default is None or name in _entries(default, "multiPoint", "enabled")
+            yield replace(_turned_off(name, f"{yours} turns {name} off{where}", rule), is_off=is_usual)
     if _is_off(written, "NodeAffinity", "score"):
         why = f"{yours} has no NodeAffinity score"
         yield Restriction("a node preference to count", why, [data["scores"]["preferences"]])
@@ -70,7 +76,7 @@ def restrictions_of_profile(written: Object, longest_hold_s: float) -> Iterator[
 
 
 def restrictions_of_scores(profile: Object, default: Object) -> Iterator[Restriction]:
-    """Both are as the scheduler has completed them, so that a default which is spelled out changes nothing."""
+    """Both are as the scheduler has completed them, so a default that is spelled out changes nothing."""
     scores, yours = cluster_data("uses")["scores"], f"your profile {name_of(profile)}"
     if departure := next(_score_departures(profile, default), None):
         yield other_scores(f"{yours} {departure}")
@@ -89,7 +95,7 @@ def other_scores(why: str) -> Restriction:
 
 
 def _turned_off(part: str, why: str, rule: Object) -> Restriction:
-    return Restriction(part, why, _uses(rule), rule.get("abilities", ()), is_off=True)
+    return Restriction(part, why, _uses(rule), rule.get("abilities", ()), True, rule.get("breaks", ()))
 
 
 def _uses(rule: Object) -> list[Sequence[str]]:
@@ -150,5 +156,3 @@ def _score_departures(profile: Object, default: Object) -> Iterator[str]:
             yield f"has no {plugin} score"
         elif weights[plugin] != usual.get(plugin):
             yield f"gives {plugin} a weight of {weights[plugin]}"
-    if profile.get("percentageOfNodesToScore"):
-        yield "sets percentageOfNodesToScore"

@@ -6,9 +6,11 @@ from pathlib import Path
 from conformance.api.kinds import Object
 from conformance.api.objects import REQUIRED
 from conformance.base.components import SCHEDULER
+from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError
 from conformance.base.options import path_of
 from conformance.configuration.documents import documents_in, maps_in, part
+from conformance.configuration.flags import is_of_a_machine
 from conformance.configuration.settings import Settings
 
 KIND, API_VERSION = "KubeSchedulerConfiguration", "kubescheduler.config.k8s.io/v1"
@@ -42,6 +44,7 @@ def scheduler_settings(document: Object, file: Path) -> Settings:
     if part(fields, "clientConnection", dict, file).pop("kubeconfig", None):
         replaced.append("clientConnection.kubeconfig")
     for profile in maps_in(fields, "profiles", file):
+        _check_plugins(profile, file)
         for plugin in maps_in(profile, "pluginConfig", file):
             arguments = part(plugin, "args", dict, file)
             if part(arguments, "addedAffinity", dict, file).pop(REQUIRED, None):
@@ -49,12 +52,40 @@ def scheduler_settings(document: Object, file: Path) -> Settings:
                 left_out.append(
                     "a profile's required addedAffinity, since the suite's nodes lack your labels"
                 )
-            for key in [key for key, value in arguments.items() if "://" in str(value)]:
+            for key in [key for key, value in arguments.items() if _has_address(plugin["name"], value)]:
                 del arguments[key]
                 replaced.append(f"{plugin.get('name')} {key}")
-                left_out.append(f"argument {key} of plugin {plugin.get('name')}, which has an address")
+                left_out.append(
+                    f"argument {key} of plugin {plugin.get('name')}, which has an address or a path"
+                )
     return Settings(
         scheduler={key: value for key, value in fields.items() if value is not None},
         replaced=tuple(f"{SCHEDULER} {each}" for each in replaced),
         left_out=tuple(left_out),
     )
+
+
+def in_tree_plugins() -> set[str]:
+    """Those whose arguments are known to hold no address and no secret."""
+    uses = cluster_data("uses")
+    return {*uses["plugins"], *uses["scores"]["arguments"]}
+
+
+def _has_address(plugin: str, value: object) -> bool:
+    if isinstance(value, dict | list):
+        return any(
+            _has_address(plugin, each) for each in (value.values() if isinstance(value, dict) else value)
+        )
+    return plugin not in in_tree_plugins() and isinstance(value, str) and is_of_a_machine(value)
+
+
+def _check_plugins(profile: Object, file: Path) -> None:
+    plugins = part(profile, "plugins", dict, file)
+    points = [part(plugins, point, dict, file) for point in plugins]
+    entries = [
+        each for point in points for state in ("enabled", "disabled") for each in maps_in(point, state, file)
+    ]
+    if not all(
+        isinstance(each.get("name"), str) for each in (*entries, *maps_in(profile, "pluginConfig", file))
+    ):
+        raise UsageError(f"{file}: Each plugin needs its name, as in `- name: VolumeBinding`.")

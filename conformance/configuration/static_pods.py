@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from conformance.api.kinds import Object
@@ -13,6 +14,8 @@ from conformance.configuration.flags import flags_in, settings_of
 from conformance.configuration.settings import Settings
 
 _IN_A_SCRIPT = re.compile(rf"(^|[\s/])({'|'.join(KUBE_COMPONENTS)})\s")
+_SHELL_OPERATOR = re.compile(r"\d*[<>|&;]")
+_VARIABLE = re.compile(r"\$[({]?[\w@*]+[)}]?")
 
 
 def pod_settings(pod: Object, file: Path) -> Iterator[tuple[str, Settings]]:
@@ -24,11 +27,19 @@ def pod_settings(pod: Object, file: Path) -> Iterator[tuple[str, Settings]]:
         # With no command, the image's own starts the program.
         named = [*programs, *([] if container.get("command") else [container.get("name")])]
         if component := next((each for each in named if each in KUBE_COMPONENTS), None):
-            own = words[programs.index(component) + 1 :] if component in programs else words
+            after = words[programs.index(component) + 1 :] if component in programs else words
+            own = list(takewhile(lambda word: not _SHELL_OPERATOR.match(word), after))
+            unknown = tuple(
+                f"whatever {each} adds to {component}'s flags" for each in own if _VARIABLE.fullmatch(each)
+            )
             variables = [
                 f"{component} variable {each.get('name')}" for each in maps_in(container, "env", file)
             ]
-            yield component, settings_of(component, flags_in(own)) + Settings(replaced=tuple(variables))
+            yield (
+                component,
+                settings_of(component, flags_in([each for each in own if not _VARIABLE.fullmatch(each)]))
+                + Settings(replaced=tuple(variables), left_out=unknown),
+            )
 
 
 def _split(word: str, file: Path) -> Sequence[str]:

@@ -25,9 +25,11 @@ from conformance.explore.search import Finding, Search, SearchStats
 from conformance.explore.trial import Trials
 from conformance.history.invariants.own import read_invariants
 from conformance.plugin.config import RunConfig
+from conformance.providers.configured import described
 from conformance.providers.options import LOCAL, SCRIPTED
 from conformance.providers.provider import provider_for
 from conformance.providers.spec import ClusterSpec
+from conformance.report.advice import not_checked
 from conformance.report.defects_file import read_defects
 from conformance.report.model import ExitCode
 
@@ -139,6 +141,8 @@ class _Setting:
             width,
             read_invariants(run_config.invariant_files),
         )
+        for line in not_checked(described(self.trials.spec)):
+            say(line)
 
 
 class _Progress:

@@ -19,6 +19,7 @@ _OF_ONE_RUN = ("out", "shard", "settings")
 # What the command has beside the options that it shares with pytest.
 _OF_THE_COMMAND = (Option("--strict", ""), Option("--workers", "", "N"))
 _BY_KEY = {each.key: each for each in (*OPTIONS, *_OF_THE_COMMAND) if each.key not in _OF_ONE_RUN}
+_ADDED_UP = ("component_flag", "invariants", "known_defects")
 _SELECTION = ("profile", "only")
 
 
@@ -31,9 +32,13 @@ def with_settings(values: Values) -> Iterator[tuple[Values, Path | None]]:
     file, table = _find(values.get("settings"))
     given = {key for key, value in values.items() if value or value == "" or type(value) is int}
     given |= set(_SELECTION) if given & set(_SELECTION) else set()
-    added = {key: value for key, value in _values(file, table).items() if key in values.keys() - given}
+    taken = {key: value for key, value in _values(file, table).items() if key in values}
+    added = {key: value for key, value in taken.items() if key not in given}
+    added |= {key: [*taken[key], *values[key]] for key in _ADDED_UP if key in taken and key in given}
+    # A command that reruns a case spells every option out, and must get no other from the file.
+    unsettled = {"settings": os.devnull} if taken else {}
     try:
-        yield {**values, **added}, file if added else None
+        yield {**values, **added, **unsettled}, file if added else None
     except UsageError as error:
         if flags := [_BY_KEY[key].flag for key in added if _BY_KEY[key].flag in str(error)]:
             raise UsageError(f"{error}\n{' and '.join(flags)} came from {file}.") from None
@@ -83,10 +88,12 @@ def _section(file: Path, content: dict[str, Any]) -> dict[str, Any]:
         )
     if file.name != _PYPROJECT and (strays := content.keys() - {"tool"}):
         raise UsageError(f"{file}: {min(strays)} stands outside [tool.conformance]. Move it there.")
+    if file.name != _PYPROJECT and not section:
+        raise UsageError(f"{file} has nothing in [tool.conformance]. Check that line's spelling.")
     return section
 
 
-def _values(file: Path, table: dict[str, Any]) -> dict[str, object]:
+def _values(file: Path, table: dict[str, Any]) -> dict[str, Any]:
     if (schema := table.get("schema", SCHEMA)) != SCHEMA:
         raise UsageError(f"{file} has schema {schema!r}, and this release reads schema {SCHEMA}.")
     values: dict[str, object] = {}

@@ -50,18 +50,15 @@ def check_flags(options: ClusterOptions, programs: Programs) -> None:
 def restrictions_of(options: ClusterOptions, scheduler: Program) -> list[Restriction]:
     configuration = options.configuration
     fields, name = configuration.settings.scheduler, configuration.scheduler_name
-    written, scores = _profile(fields, name), list[Restriction]()
+    written, default, scores = _profile(fields, name), None, list[Restriction]()
     if options.scheduler_command and written.keys() & {"plugins", "pluginConfig"}:
         # That build may have other plugins and other defaults, so kube-scheduler cannot be asked.
         scores = [other_scores(f"your profile {name} configures the plugins of --scheduler-command")]
     elif fields and not options.scheduler_command:
         default, own = (_profile(_completed(scheduler, options, each), name) for each in ({}, fields))
         scores = list(restrictions_of_scores(own, default))
-    return [
-        *restrictions_of_flags(configuration),
-        *restrictions_of_profile(written, options.timeouts.wait_s),
-        *scores,
-    ]
+    of_profile = restrictions_of_profile(written, default, options.timeouts.wait_s)
+    return [*restrictions_of_flags(configuration), *of_profile, *scores]
 
 
 def described(spec: ClusterSpec) -> dict[str, object]:
@@ -72,7 +69,7 @@ def described(spec: ClusterSpec) -> dict[str, object]:
         "taken": configuration.taken,
         "replaced": list(configuration.settings.replaced),
         "scheduler_name": configuration.scheduler_name,
-        "turned_off": [f"{each.part}: {each.why}" for each in spec.restrictions if each.is_off],
+        "turned_off": [f"{each.part}, since {each.why}" for each in spec.restrictions if each.is_off],
         "left_out": list(configuration.settings.left_out),
     }
 
@@ -80,11 +77,7 @@ def described(spec: ClusterSpec) -> dict[str, object]:
 def _profile(fields: Object, name: str) -> Object:
     profiles = fields.get("profiles") or [{}]
     named = next((each for each in profiles if name_of(each) == name), profiles[0])
-    return {
-        "percentageOfNodesToScore": fields.get("percentageOfNodesToScore"),
-        **named,
-        "schedulerName": name,
-    }
+    return {**named, "schedulerName": name}
 
 
 def _check_admission_plugins(program: Program, flag: str, named: list[str]) -> None:

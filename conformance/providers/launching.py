@@ -57,7 +57,9 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
     if launch.emulated_version:
         flags["emulated-version"] = launch.emulated_version
     if component == API_SERVER and spec.serves_all_apis:
-        flags["runtime-config"] = "api/all=true"
+        flags["runtime-config"] = ",".join(
+            ["api/all=true", *configuration.listed(component, "runtime-config")]
+        )
     further = spec.controller_manager if component == CONTROLLER_MANAGER else ()
     return [*(f"--{flag}={value}" for flag, value in flags.items() if value is not None), *further]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from conformance.base.components import SCHEDULER
-from conformance.base.data import CLUSTERS
+from conformance.base.data import CLUSTERS, cluster_data
 from conformance.base.errors import UsageError
 from conformance.base.gates import Gates, format_gates, gate_components, gate_name, parse_gates
 from conformance.base.images import Images
@@ -226,18 +226,17 @@ class ClusterOptions:
         cluster = self.cluster_config
         if cluster and self.scheduler_command:
             cluster = cluster.for_other_scheduler(self.writes_scheduler_config)
-        return Configuration.of(
+        given = Configuration.of(
             self.is_stock, cluster, self.scheduler_config, self.component_flags, self.scheduler_name
         )
+        plugins = cluster_data("settings")["left_out_admission_plugins"]
+        named = [*self.gates, *filter(None, [self.flip_gate])]
+        return given.without(named, plugins["always"] | plugins.get(self.provider, {}))
 
     @property
     def all_gates(self) -> Gates:
-        """Those of --feature-gates, and those of the user's settings that no option names."""
-        named = {*map(gate_name, self.gates), gate_name(self.flip_gate or "")}
-        kept = {
-            gate: on for gate, on in self.configuration.settings.gates.items() if gate_name(gate) not in named
-        }
-        return {**kept, **self.gates}
+        """Those of the user's settings and of --feature-gates."""
+        return {**self.configuration.settings.gates, **self.gates}
 
     @property
     def writes_scheduler_config(self) -> bool:

@@ -74,6 +74,11 @@ class OwnClusterProvider(Provider):
             raise CannotRun(f"The scenario's own gates do not go with those of the run: {conflict}")
         self._check_settings_allow(spec)
         previous = self._previous_programs() if Ability.CHANGE_RELEASE in spec.needs else None
+        if previous:
+            try:
+                check_flags(self._options, previous)
+            except UsageError as refusal_of_flags:
+                raise CannotRun(f"Needs the release before. {refusal_of_flags}") from None
         if previous and Ability.CHANGE_MINOR in spec.needs:
             version = previous[SCHEDULER].version
             if self.version.whole_minor().covers(version):
@@ -84,9 +89,7 @@ class OwnClusterProvider(Provider):
         configuration = self._options.configuration
         for controller in spec.controllers:
             if not configuration.runs(controller):
-                raise CannotRun(
-                    f"Needs {controller}, but your {CONTROLLER_MANAGER} --controllers leaves it out."
-                )
+                raise CannotRun(f"Needs {controller}, but your {CONTROLLER_MANAGER} has it turned off.")
         if emulated := configuration.emulated_version:
             for component in KUBE_COMPONENTS:
                 for gate, on in gates_of(component, spec.case_gates).items():

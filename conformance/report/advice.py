@@ -1,7 +1,8 @@
 """What a verdict means and what to do about it, in the words that every form of the report shares."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
 from conformance.report.text import count_of
@@ -20,11 +21,16 @@ _TO_DO = {
 }
 
 
+def not_checked(configuration: Mapping[str, Any]) -> Iterator[str]:
+    yield from (
+        f"Not checked: {line}. No case that needs it was run." for line in configuration["turned_off"]
+    )
+    yield from (f"Not checked: {line}." for line in configuration["left_out"])
+
+
 def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
     """What the tally alone would hide."""
-    for line in report.configured("turned_off"):
-        yield f"Not checked: {line}. Every case that needs it is skipped."
-    yield from (f"Not checked: {line}." for line in report.configured("left_out"))
+    yield from not_checked({field: report.configured(field) for field in ("turned_off", "left_out")})
     if report.unfinished:
         yield (
             f"The run was interrupted{', or is still going' * may_go_on}: {len(report.unfinished)} of "

@@ -16,7 +16,6 @@ from conformance.history import format as entries
 from conformance.history.format import read_history
 from conformance.history.invariants import Violation, check
 from conformance.history.invariants.base import Invariant
-from conformance.history.invariants.components import NoComponentCrashed
 from conformance.providers.cluster import Cluster, ClusterFacts
 from conformance.world.component import Component
 from conformance.world.context import CaseReport, Context, StartingStateError
@@ -120,9 +119,11 @@ class WorldSession:
         findings = self.violations()
         for callback in self.report.after_invariants:
             callback()
-        failures = [each for each in findings if each.is_failure]
-        if self._scope.skip_reason and NoComponentCrashed.name not in (each.invariant for each in failures):
-            return CannotRun(self._scope.skip_reason)
+        failures = [
+            each for each in findings if each.is_failure and each.invariant not in self._scope.excused
+        ]
+        if reason := self._scope.skip_reason:
+            return all_failed(*failures) if failures else CannotRun(reason)
         # A gap leaves several invariants undecided, for one reason.
         doubts = [str(each) for each in findings if not each.is_failure][:1]
         if not doubts and not failures and self._recorder.abort_reason:

@@ -29,8 +29,9 @@ def test_low_percentage_misses_the_best_node_in_its_turn(world: World) -> None:
     """A search of 100 nodes in 110 misses the best once in 11 turns; a profile that scores all never does."""
     best = world.nodes(110)[-1]
     thorough = {"schedulerName": "thorough", "percentageOfNodesToScore": 100}
+    inheriting = {**DEFAULT, "percentageOfNodesToScore": None}
     # With one worker, each search goes on exactly where the last has stopped.
-    fields = {"parallelism": 1, "percentageOfNodesToScore": 10, "profiles": [DEFAULT, thorough]}
+    fields = {"parallelism": 1, "percentageOfNodesToScore": 10, "profiles": [inheriting, thorough]}
     world.scheduler.configure(fields)
 
     for profile, misses in (("default-scheduler", 1), ("thorough", 0)):

@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 
+from conformance.api import kinds
 from conformance.base.errors import CannotRun, UsageError
 from conformance.base.options import to_arguments
 from conformance.configuration.profiles import with_scenarios
@@ -15,6 +16,7 @@ SECRET = "s3cr3t"
 ARGUMENTS = {
     "apiServer": {
         "feature-gates": "A=true",
+        "runtime-config": "resource.k8s.io/v1beta1=true",
         "enable-admission-plugins": "NodeRestriction,ImagePolicyWebhook",
         "oidc-issuer-url": f"https://{SECRET}.example",
         "some-new-flag": f"https://user:{SECRET}@example.com",
@@ -27,6 +29,7 @@ TAKEN = [
     "kube-apiserver --allow-privileged=true",
     "kube-apiserver --enable-admission-plugins=NodeRestriction",
     "kube-apiserver --feature-gates=A=true",
+    "kube-apiserver --runtime-config=resource.k8s.io/v1beta1=true",
     "kube-controller-manager --controllers=*,bootstrapsigner,tokencleaner",
     "kube-controller-manager --pvclaimbinder-sync-period=1m30s",
     'kube-scheduler clientConnection: {"qps": 7.0}',
@@ -100,6 +103,37 @@ def test_kinds_gates_reach_every_component_unless_an_option_names_them(tmp_path)
 
     components = ("kube-apiserver", "kube-scheduler", "kube-controller-manager")
     assert gates == {"B": True, **{f"{each}:A": True for each in components}}
+    assert len(options(cluster_config=file, feature_gates=["kube-scheduler:A=false"]).all_gates) == 6
+
+
+def test_what_only_their_machine_knows_is_named_as_not_checked(tmp_path):
+    script = "exec kube-apiserver --watch-cache $MORE --disable-admission-plugins=$(OFF)"
+    others = pod("kube-scheduler"), pod("kube-controller-manager")
+    file = written(tmp_path, pod("sh", "-c", script), *others, INIT | {"patches": {"directory": "/theirs"}})
+
+    configuration = options(cluster_config=file).configuration
+
+    assert configuration.taken == ["kube-apiserver --watch-cache=true"]
+    for line, word in zip(configuration.settings.left_out, ("environment", "$MORE", "patches"), strict=True):
+        assert word in line
+
+
+def test_kind_leaves_out_the_plugin_that_would_keep_its_pods_from_starting():
+    flag = ["kube-apiserver:--enable-admission-plugins=AlwaysPullImages"]
+
+    local, kind = (options(provider=each, component_flag=flag).configuration for each in ("local", "kind"))
+
+    assert ("AlwaysPullImages" in str(local.taken), "AlwaysPullImages" in str(kind.taken)) == (True, False)
+    assert "AlwaysPullImages" in kind.settings.left_out[0]
+
+
+@pytest.mark.parametrize(
+    "profile",
+    [{"plugins": ["a"]}, {"plugins": {"filter": {"disabled": ["A"]}}}, {"pluginConfig": [{"name": ["a"]}]}],
+)
+def test_profile_of_the_wrong_shape(tmp_path, profile):
+    with pytest.raises(UsageError, match=r"config\.yaml: "):
+        options(scheduler_config=written(tmp_path, SCHEDULER | {"profiles": [profile]}))
 
 
 @pytest.mark.parametrize(
@@ -113,7 +147,7 @@ def test_kinds_gates_reach_every_component_unless_an_option_names_them(tmp_path)
         pod(
             "/bin/sh",
             "-c",
-            "exec /bin/kube-apiserver --allow-privileged=true \\\n --watch-cache=false 1>>log 2>&1",
+            "exec /bin/kube-apiserver --allow-privileged=true \\\n --watch-cache=false 2>&1 | tee -a log",
         ),
     ],
     ids=["kubeadm", "runner", "shell"],
@@ -150,7 +184,7 @@ def test_what_cannot_be_read(tmp_path, documents, says):
 
 
 def test_no_address_of_a_scheduler_configuration_is_kept(tmp_path):
-    plugin = {"name": "Theirs", "args": {"watcher": f"http://{SECRET}", "password": "hidden"}}
+    plugin = {"name": "Theirs", "args": {"watchers": [{"at": f"{SECRET}:2020"}], "password": "hidden"}}
     fields = {
         "extenders": [{"urlPrefix": f"https://{SECRET}"}],
         "clientConnection": {"kubeconfig": f"/{SECRET}", "qps": 9},
@@ -222,7 +256,7 @@ def test_what_flags_take_away(flags, parts):
     ],
 )
 def test_uses(use, is_seen):
-    assert is_use(use, "Node", {"spec": {"taints": [{"key": "a"}]}}) == is_seen
+    assert is_use(use, kinds.NODE, {"spec": {"taints": [{"key": "a"}]}}) == is_seen
 
 
 def test_a_scenarios_profile_is_laid_over_the_users():

@@ -42,6 +42,15 @@ def test_file_gives_what_the_command_line_lacks(tmp_path, name, head):
     assert (list(map(str, overruled.cluster.versions)), overruled.cluster.is_stock) == (["1.30"], True)
 
 
+def test_lists_of_checks_add_up_and_a_rerun_reads_no_file(tmp_path):
+    (tmp_path / "conformance.toml").write_text(SETTINGS)
+
+    config = run_config(known_defects=("mine.yaml",))
+
+    assert [file.name for file in config.defects_files] == ["ours.yaml", "mine.yaml"]
+    assert not run_config(settings=str(config.settings_file)).cluster.is_stock
+
+
 def test_paths_start_at_the_file(tmp_path):
     (tmp_path / "ci").mkdir()
     (tmp_path / "ci/ours.toml").write_text(SETTINGS)
@@ -69,6 +78,7 @@ def test_file_further_up_and_another_projects_are_left_alone(tmp_path, monkeypat
         ('out = "here"', "on the command line"),
         ("schema = 2", "reads schema 1"),
         ("stock = true\n[tool.conformance]", "stands outside"),
+        ("[tool.conformnce]\nstock = true", "Check that line's spelling"),
         ('context = "prod"', "--context came from .*conformance.toml"),
     ],
 )

@@ -11,7 +11,6 @@ from conformance.base.errors import SetupError
 
 NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
 
-_NAMESPACE = "kube-node-lease"
 # A kubelet's.
 _DURATION_S, _RENEWALS = 40, 4
 
@@ -37,8 +36,8 @@ class Heartbeats:
             "leaseDurationSeconds": _DURATION_S,
             "renewTime": manifests.micro_time(),
         }
-        if not self._client.patch(kinds.LEASE.path(_NAMESPACE, node), {"spec": spec}):
-            self._client.create(kinds.LEASE, {"metadata": {"name": node}, "spec": spec}, _NAMESPACE)
+        if not self._client.patch(kinds.LEASE.path(objects.NODE_LEASES, node), {"spec": spec}):
+            self._client.create(kinds.LEASE, {"metadata": {"name": node}, "spec": spec}, objects.NODE_LEASES)
         self._loop.queue(self.renew, node, self._interval_s)
 
     def wait_untainted(self, created: Object) -> Object:

@@ -79,7 +79,7 @@ class LocalCluster(ControlPlane):
         is_stock = self.spec.options.configuration.is_stock
         if self.spec.attaches or (is_stock and self.is_reusable and self.client.items(kinds.ATTACHMENT)):
             self.stop(CONTROLLER_MANAGER)
-        return self.is_reusable and wipe(self.client, created)
+        return self.is_reusable and wipe(self.client, created, has_leases=is_stock)
 
     def close(self) -> None:
         if self._csi:

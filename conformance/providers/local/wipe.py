@@ -14,7 +14,7 @@ _OF_WORKLOADS = (kinds.REPLICA_SET, kinds.REVISION)
 _MOST_PASSES = 5
 
 
-def wipe(client: Client, created: Sequence[str]) -> bool:
+def wipe(client: Client, created: Sequence[str], has_leases: bool = False) -> bool:
     """Remove the objects at these paths and all that came of them, and return whether nothing is left."""
     has_workloads = any(path.startswith("/apis/apps/") for path in created)
     unclean = [*_OF_WORKLOADS * has_workloads, *_SWEPT]
@@ -29,6 +29,8 @@ def wipe(client: Client, created: Sequence[str]) -> bool:
                 client.request("PUT", f"{path}/finalize", {**left, "spec": {"finalizers": []}})
         # Those about nodes and volumes, which every later world would have to list.
         client.delete(kinds.EVENT.path("default"))
+        if has_leases:
+            client.delete(kinds.LEASE.path(objects.NODE_LEASES))
         return not unclean and not any(map(client.get, lingering))
     except SetupError:
         return False
