@@ -29,7 +29,7 @@ def new_volume(world: World, form: str) -> dict[str, Any]:
 
 
 def left_attached(world: World, node: Node, form: str = "csi") -> Handle:
-    """A VolumeAttachment that no pod needs. No attach/detach controller runs that would remove it."""
+    """A VolumeAttachment that no pod needs. The attach/detach controller looks for those only at its start."""
     csi = {"csi": {"driver": GCE, "volumeHandle": "left"}}
     if form == "in-tree-inline":
         source: dict[str, Any] = {"inlineVolumeSpec": {**csi, "accessModes": ["ReadWriteOnce"]}}
@@ -48,6 +48,9 @@ def test_pod_in_the_last_slot_is_deleted(world: World, its_volume: str) -> None:
     """A pod that waits for a slot is woken when the pod in it goes, whatever form that one's volume has."""
     (node,) = world.nodes(1)
     node.csi_node.set_limit(GCE, 1)
+    # Where the attach/detach controller runs, an attachment that nobody answers would keep the slot.
+    driver = {"apiVersion": "storage.k8s.io/v1", "kind": "CSIDriver", "metadata": {"name": GCE}}
+    world.create({**driver, "spec": {"attachRequired": False}})
     of_resident, of_newcomer = new_volume(world, its_volume), new_volume(world, "claim")
     resident = world.pod("resident", spec=of_resident)
     with world.given():
