@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from conformance.base.versions import Version
+from conformance.binaries.cache import NODE
 from conformance.binaries.resolve import SOURCES
-from conformance.binaries.source import NODE
 from tests.support.runs import NEWEST, ROOT, TESTED, conformance_run, execute, source_of
 
 
