@@ -61,7 +61,8 @@ def test_throughput_with_the_nomination_gate(world: World, row: Row) -> None:
         world.expect(not patches, "no pod without volumes to be nominated", f"{patches:g} were patched")
         first, *_, last = run.tally.bound_at[-row.pods :]
         figures = {
-            "throughput_per_s": (row.pods - 1) / (last - first),
+            # A few bindings can reach the history within one of its milliseconds.
+            "throughput_per_s": (row.pods - 1) / max(last - first, 0.001),
             "attempt_latency_ms": 1000 * run.meter.scheduler_mean_s(ATTEMPTS, result="scheduled"),
         }
         run.delete(run.bound)
