@@ -18,6 +18,7 @@ from conformance.binaries.source import NEWEST
 from conformance.cli import common
 from conformance.cli.common import plain_errors, with_options
 from conformance.cli.out_command import OutCommand
+from conformance.configuration.description import described
 from conformance.plugin import driver
 from conformance.plugin.case import Case
 from conformance.plugin.config import OPTIONS, RunConfig
@@ -27,6 +28,7 @@ from conformance.plugin.settings_file import with_settings
 from conformance.providers.abilities import Ability
 from conformance.providers.options import KIND, LOCAL, PROVIDERS, ClusterOptions
 from conformance.providers.provider import Provider, provider_for
+from conformance.report.advice import not_checked
 from conformance.report.folder import ALLURE_RESULTS, begin_run, check_folder
 from conformance.report.model import UNFINISHED, ExitCode, Report
 
@@ -85,8 +87,6 @@ def _run(
     cases, blank = driver.collect(paths, run_config)
     for flag, profile in _unused_options(run_config, cases):
         terminal.say(f"Warning: no selected case uses {flag}. It is for --profile {profile}.")
-    for line in options.configuration.settings.left_out:
-        terminal.say(f"Not checked: {line}.")
     try:
         # Done once, here, so that bad input is refused before any worker starts.
         providers = [_prepared(options, wanted, cases, terminal) for wanted in options.versions]
@@ -97,6 +97,8 @@ def _run(
         report = _begin(run_config, cases, blank, str(error))
     else:
         _begin(run_config, cases, blank, UNFINISHED)
+        for line in not_checked(described(options.configuration, providers[0].restrictions)):
+            terminal.say(line)
         workers = min(workers, sum(not case.scenario.runs_alone for case in cases) * run_config.repeat)
         arguments = [f"--alluredir={run_config.out / ALLURE_RESULTS}", "--allure-no-capture"]
         # Even one case runs in a worker, so that nothing it does can end or hold up this process.

@@ -18,6 +18,7 @@ from conformance.base.errors import SetupError, UsageError
 from conformance.base.gates import format_gates
 from conformance.base.options import from_values, to_arguments
 from conformance.binaries.cache import Say
+from conformance.configuration.description import described
 from conformance.explore import generator
 from conformance.explore.folder import REPLAY, Folder, earlier_findings, story
 from conformance.explore.replay_file import read_replay
@@ -25,7 +26,6 @@ from conformance.explore.search import Finding, Search, SearchStats
 from conformance.explore.trial import Trials
 from conformance.history.invariants.own import read_invariants
 from conformance.plugin.config import RunConfig
-from conformance.providers.configured import described
 from conformance.providers.options import LOCAL, SCRIPTED
 from conformance.providers.provider import provider_for
 from conformance.providers.spec import ClusterSpec
@@ -141,7 +141,7 @@ class _Setting:
             width,
             read_invariants(run_config.invariant_files),
         )
-        for line in not_checked(described(self.trials.spec)):
+        for line in not_checked(described(options.configuration, provider.restrictions)):
             say(line)
 
 

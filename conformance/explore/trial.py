@@ -45,7 +45,7 @@ class Trials:
         # The client would import it in many threads at once, and its circular imports then deadlock.
         import_module("kubernetes.client.api_client")
         self.width, self._invariants = width, invariants
-        self.spec = provider.admit(spec)
+        self._spec = provider.admit(spec)
         self._pools = [provider.pool(f"world{number}") for number in range(width)]
         # The last one used comes first, so that a cluster is started only when all others are busy.
         self._idle: queue.LifoQueue[Pool] = queue.LifoQueue()
@@ -75,7 +75,7 @@ class Trials:
     def _run(self, steps: Steps, fast: bool) -> Trial:
         pool = self._idle.get()
         try:
-            session = WorldSession(pool.lease(self.spec), "explore", invariants=self._invariants)
+            session = WorldSession(pool.lease(self._spec), "explore", invariants=self._invariants)
             try:
                 return self._run_steps(session, steps, fast)
             finally:

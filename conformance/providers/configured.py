@@ -25,7 +25,6 @@ from conformance.configuration.restrictions import (
 )
 from conformance.providers.credentials import LOOPBACK, reserve_port
 from conformance.providers.options import ClusterOptions
-from conformance.providers.spec import ClusterSpec
 
 
 def check_flags(options: ClusterOptions, programs: Programs) -> None:
@@ -59,19 +58,6 @@ def restrictions_of(options: ClusterOptions, scheduler: Program) -> list[Restric
         scores = list(restrictions_of_scores(own, default))
     of_profile = restrictions_of_profile(written, default, options.timeouts.wait_s)
     return [*restrictions_of_flags(configuration), *of_profile, *scores]
-
-
-def described(spec: ClusterSpec) -> dict[str, object]:
-    """For the report."""
-    configuration = spec.options.configuration
-    return {
-        "base": "stock" if configuration.is_stock else "tuned",
-        "taken": configuration.taken,
-        "replaced": list(configuration.settings.replaced),
-        "scheduler_name": configuration.scheduler_name,
-        "turned_off": [f"{each.part}, since {each.why}" for each in spec.restrictions if each.is_off],
-        "left_out": list(configuration.settings.left_out),
-    }
 
 
 def _profile(fields: Object, name: str) -> Object:

@@ -38,8 +38,8 @@ class OwnClusterProvider(Provider):
         )
         self._check_gates()
         check_flags(options, self.programs)
-        self._restrictions = restrictions_of(options, self.programs[SCHEDULER])
-        taken_away = {Ability(ability): each.why for each in self._restrictions for ability in each.abilities}
+        self.restrictions = restrictions_of(options, self.programs[SCHEDULER])
+        taken_away = {Ability(ability): each.why for each in self.restrictions for ability in each.abilities}
         self.lacks = {**self.lacks, **other_scheduler.lacks_of(options), **taken_away}
 
     @abstractmethod
@@ -83,7 +83,7 @@ class OwnClusterProvider(Provider):
             version = previous[SCHEDULER].version
             if self.version.whole_minor().covers(version):
                 raise CannotRun(f"Needs an earlier minor; --upgrade-from is {version}.")
-        return replace(spec, programs=self.programs, previous=previous, restrictions=self._restrictions)
+        return replace(spec, programs=self.programs, previous=previous, restrictions=self.restrictions)
 
     def _check_settings_allow(self, spec: ClusterSpec) -> None:
         configuration = self._options.configuration

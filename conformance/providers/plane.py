@@ -16,6 +16,7 @@ from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SC
 from conformance.base.errors import CannotRun, SetupError
 from conformance.base.usage import Usage
 from conformance.binaries.programs import Program
+from conformance.configuration.description import described
 from conformance.providers import other_scheduler
 from conformance.providers.abilities import Ability, require
 from conformance.providers.cluster import (
@@ -28,7 +29,6 @@ from conformance.providers.cluster import (
     SchedulerWrite,
 )
 from conformance.providers.component import ComponentProcess, Process, read_from
-from conformance.providers.configured import described
 from conformance.providers.launching import completed
 from conformance.providers.readback import longest_backoff_s, queued_pods, verify
 from conformance.providers.spec import ClusterSpec
@@ -247,7 +247,7 @@ class ControlPlane(ABC):
             simulated,
             self._startup_s,
             others,
-            described(self.spec),
+            described(self.spec.options.configuration, self.spec.restrictions),
         )
 
     def _instance(self, name: str) -> ComponentProcess:

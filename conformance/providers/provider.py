@@ -2,6 +2,7 @@
 
 import pkgutil
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from conformance.base.errors import CannotRun
 from conformance.base.gates import gate_components, gate_name
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
+from conformance.configuration.restrictions import Restriction
 from conformance.providers.abilities import Lacks, require
 from conformance.providers.cluster import Pool
 from conformance.providers.options import EXISTING, PROVIDERS, ClusterOptions
@@ -21,6 +23,7 @@ class Provider(ABC):
 
     version: Version
     lacks: Lacks
+    restrictions: Sequence[Restriction] = ()
     tools = Tools()
     upgrade_from: Version | Path | None = None
     """What pins that option, once a spec has needed the previous release."""

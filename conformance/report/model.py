@@ -264,5 +264,7 @@ class Report:
             "differences": [pair._asdict() for pair in self.flip_differences],
         }
         verdict = {"result": self.result, "interrupted": bool(self.unfinished)}
+        if not_checked := [*self.configured("turned_off"), *self.configured("left_out")]:
+            verdict["not_checked"] = not_checked
         fields = {name: value for name, value in asdict(self).items() if value or name != "options"}
         return {"schema": SCHEMA, **verdict, "flip": flip, **fields}

@@ -118,6 +118,8 @@ def test_plugin_that_is_off_skips_its_cases_and_excuses_no_other(tmp_path, progr
     assert (run.outcomes, run.report["result"]) == ({with_taint: "passed"}, "partial"), run.output
     first = next(line for line in (run.out / "summary.md").read_text().splitlines() if line.startswith("- "))
     assert first.startswith("- Not checked: VolumeBinding")
+    assert run.output.startswith("Not checked: VolumeBinding")
+    assert run.report["not_checked"][0].startswith("VolumeBinding")
 
     broken = bin_dir(tmp_path, programs, kube_scheduler=with_fault("Without TaintToleration"))
     run = conformance_run(
