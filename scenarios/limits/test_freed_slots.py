@@ -29,7 +29,7 @@ def new_volume(world: World, form: str) -> dict[str, Any]:
 
 
 def left_attached(world: World, node: Node, form: str = "csi") -> Handle:
-    """A VolumeAttachment that no pod needs. The attach/detach controller looks for those only at its start."""
+    """A VolumeAttachment that no pod needs. The attach/detach controller looks for those only at start."""
     csi = {"csi": {"driver": GCE, "volumeHandle": "left"}}
     if form == "in-tree-inline":
         source: dict[str, Any] = {"inlineVolumeSpec": {**csi, "accessModes": ["ReadWriteOnce"]}}
