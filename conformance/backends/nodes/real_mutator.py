@@ -96,6 +96,13 @@ class RealNodeMutator(Mutator, ABC):
         driver = (manifest["spec"].get("csi") or {}).get("driver", "")
         if not driver.endswith(".conformance.test") or driver in self.attaching:
             return manifest
+        if manifest["spec"].get("volumeAttributesClassName"):
+            reason = (
+                "Needs a CSI volume for its attributes class, and on real nodes a fake one is a host path."
+            )
+            # The fake provisioner's thread may be the one that asks.
+            self._scope.skip(reason)
+            raise CannotRun(reason)
         return merged(
             manifest, {"spec": {"csi": None, "hostPath": self._volume_source(objects.name(manifest))}}
         )
