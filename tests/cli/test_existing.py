@@ -111,6 +111,11 @@ metadata: {name: any}
 spec: {storageClassName: "", accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
 ''')
 
+@scenario("mine.attributes-class")
+def test_attributes(world):
+    world.nodes(1)
+    world.pod(claims=[world.storage().claim(spec={"volumeAttributesClassName": "fast"})]).wait_bound()
+
 @scenario("mine.red")
 def test_red(world):
     world.nodes(1)
@@ -180,6 +185,7 @@ def test_run_leaves_the_cluster_as_it_was(tmp_path, theirs):
     }, run.output
     for id, says in {
         "capacity.exact-fit": "Needs 3 nodes",
+        "mine.attributes-class": "on real nodes a fake one is a host path",
         "mine.many-nodes": "and there are 2",
         "mine.system-priority": "could preempt someone else's",
         "mine.bypass": "could take room given to someone else's pod",
