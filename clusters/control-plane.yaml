@@ -15,6 +15,11 @@ flags:
     leader-elect: "false"
     use-service-account-credentials: "true"
 
+flags_for_questions:
+  kube-scheduler:
+    # Only this level has the scores. The code is in the second file from 1.38 on.
+    vmodule: schedule_one=10,algorithm=10
+
 scheduler:
   apiVersion: kubescheduler.config.k8s.io/v1
   kind: KubeSchedulerConfiguration

@@ -27,6 +27,7 @@ defects:
     found_as:
       - stranded.spread.bound-pod-created
       - stranded.spread.bound-pod-labels-changed
+    traits: pod.spread
 
   - scenario: placement.spread-woken-by-termination
     summary: A pod stops counting for spread when it starts terminating, but that wakes nobody
@@ -35,6 +36,7 @@ defects:
     upstream: unreported
     fails: *stall
     found_as: stranded.spread.bound-pod-terminating
+    traits: pod.spread
 
   - scenario: placement.zones-stay-even-over-rounds
     summary: A replacement can be scheduled before the scheduler's cache has heard of the deletion
@@ -52,6 +54,7 @@ defects:
     found_as:
       - stranded.repulsion.*-pod-gone
       - stranded.repulsion.held-pod-displaced
+    traits: pod.anti_affinity
 
   - scenario: placement.self-affinity-replacement-is-woken
     summary: A pod with affinity to its own label is not woken when the last such pod leaves
@@ -62,6 +65,7 @@ defects:
       - stranded.affinity.bound-pod-gone
       - stranded.affinity.held-pod-gone
       - stranded.affinity.held-pod-displaced
+    traits: [pod.affinity, pod.matches_itself]
 
   - scenario: placement.failed-bind-keeps-its-zone
     summary: After a failed Bind, another pod can take the only zone that a pod's new volume allows
@@ -102,6 +106,7 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/134859
     fails: *stall
     found_as: stranded.*.held-pod-placed
+    traits: [class.provisioner=holds, pod.on]
 
   - scenario: nomination.preemptor-bound-elsewhere-frees-room
     summary: A nominated pod that is bound to another node does not wake the pods that it blocked
@@ -110,6 +115,7 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/134859
     fails: *stall
     found_as: stranded.*.nominated-pod-placed
+    traits: [pod.priority or pod.nominee, pod.on]
 
   - scenario: nomination.deleted-preemptor-frees-room
     summary: Deleting a nominated pod does not wake the pods that lacked its room
@@ -119,6 +125,7 @@ defects:
     found_as:
       - stranded.*.nominated-pod-gone
       - stranded.*.nominated-pod-displaced
+    traits: pod.priority or pod.nominee
 
   - scenario: nomination.deleted-preemptor-lifts-anti-affinity
     summary: Deleting a nominated pod does not wake the pods whose anti-affinity it blocked
@@ -134,6 +141,7 @@ defects:
       - stranded.spread.nominated-pod-gone
       - stranded.spread.nominated-pod-placed
       - stranded.spread.nominated-pod-displaced
+    traits: [pod.priority or pod.nominee, pod.anti_affinity]
 
   - scenario: nomination.cleared-after-rejection
     summary: The nomination survives the first failure in PreBind
@@ -203,6 +211,7 @@ defects:
     upstream: unreported
     fails: Expected pod successor to be accepted by node-1, but it was refused*max volume count
     found_as: stranded.volume-limit.bound-pod-created
+    traits: [attachment.create, node.volume_limit]
 
   - scenario: attachment.move-waits-for-failed-detach
     summary: After a detach error a single-node volume gets a second VolumeAttachment
@@ -229,6 +238,7 @@ defects:
       - stranded.anti-affinity.bound-pod-labels-changed
       - stranded.anti-affinity.held-pod-gone
       - stranded.anti-affinity.held-pod-displaced
+    traits: pod.anti_affinity=several
 
   - scenario: placement.one-anti-affinity-term-of-two-wakes-pod[rival=relabelled]
     summary: Without queueing hints, relabelling a bound pod wakes no pod whose anti-affinity it blocked
@@ -236,6 +246,7 @@ defects:
     upstream: unreported
     fails: *stalled
     found_as: stranded.anti-affinity.bound-pod-labels-changed
+    traits: pod.anti_affinity
 
   - scenario: placement.own-label-change-wakes-pod
     summary: A change of its own labels does not wake a pod that a rule between pods has blocked
@@ -243,6 +254,7 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/135394
     fails: *stalled
     found_as: [stranded.repulsion.own-labels-changed, stranded.affinity.own-labels-changed]
+    traits: pod.affinity or pod.anti_affinity
 
   - scenario: placement.new-domain-wakes-repelled-pod
     summary: A new or relabelled node does not wake a pod that another pod's anti-affinity has blocked
@@ -250,6 +262,7 @@ defects:
     upstream: unreported
     fails: *stalled
     found_as: [stranded.repulsion.node-created, stranded.repulsion.node-labels-changed]
+    traits: pod.anti_affinity
 
   - scenario: placement.self-affinity-woken-by-relabelling[loses_label=pod]
     summary: A pod with affinity to its own label is not woken when the last such pod loses that label
@@ -257,6 +270,7 @@ defects:
     upstream: unreported
     fails: *stalled
     found_as: stranded.affinity.bound-pod-labels-changed
+    traits: [pod.affinity, pod.matches_itself]
 
   - scenario: placement.self-affinity-woken-by-relabelling[loses_label=node]
     summary: A pod with affinity to its own label is not woken when the last such pod's node loses its domain
@@ -264,6 +278,7 @@ defects:
     upstream: unreported
     fails: *stalled
     found_as: stranded.affinity.node-labels-changed
+    traits: [pod.affinity, pod.matches_itself]
 
   - scenario: placement.deleted-node-lifts-rule
     summary: The pods of a deleted node stop counting, but that wakes none of those that they blocked
@@ -274,6 +289,7 @@ defects:
       - stranded.affinity.node-gone
       - stranded.anti-affinity.node-gone
       - stranded.repulsion.node-gone
+    traits: [node.delete, pod.affinity or pod.anti_affinity]
 
   - scenario: placement.deleted-node-frees-single-pod-claim
     summary: A pod of a deleted node stops holding its ReadWriteOncePod claim, but that wakes nobody
@@ -281,6 +297,7 @@ defects:
     upstream: unreported
     fails: *stalled
     found_as: stranded.single-pod-claim.node-gone
+    traits: [node.delete, claim.single_pod]
 
   - scenario: placement.spread-woken-by-unusable-node
     summary: Without queueing hints, a change to a node wakes only the pods that would fit on that node
@@ -291,6 +308,7 @@ defects:
       - stranded.spread.node-*
       - stranded.*affinity.node-labels-changed
       - stranded.repulsion.node-labels-changed
+    traits: node.tainted or node.cordoned or node.cpu or node.delete
 
   - scenario: nomination.relabelled-preemptor-wakes-pod
     summary: Relabelling a nominated pod wakes none of the pods that its labels blocked
@@ -298,6 +316,7 @@ defects:
     upstream: unreported
     fails: *stalled
     found_as: stranded.*.nominated-pod-labels-changed
+    traits: [pod.priority or pod.nominee, pod.*affinity or pod.spread]
 
   - scenario: nomination.terminating-preemptor-frees-room
     summary: A nominated pod that is terminating keeps its room, although it will never be scheduled
@@ -308,6 +327,7 @@ defects:
       # Before 1.31 a new scheduler keeps the room too.
       - Expected pod pod-3 to be woken and bound, but it was stuck for good
     found_as: stranded.*.nominated-pod-terminating
+    traits: [pod.priority or pod.nominee, pod.finalizer]
 
   - scenario: capacity.opting-out-wakes-pod[driver=updated]
     summary: Turning storageCapacity off wakes only pods with inline volumes, which never wait for capacity
@@ -315,6 +335,7 @@ defects:
     upstream: unreported
     fails: *stalled
     found_as: stranded.capacity.driver-tracking-changed
+    traits: [driver.tracking, driver.update]
 
   - scenario: capacity.opting-out-wakes-pod[driver=deleted]
     summary: Deleting a CSIDriver ends its capacity tracking, but wakes nobody
@@ -322,6 +343,7 @@ defects:
     upstream: unreported
     fails: *stalled
     found_as: stranded.capacity.driver-gone
+    traits: [driver.tracking, driver.delete]
 
   - scenario: attachment.changed-limit-wakes-pod[limit=raised]
     summary: A CSINode that is updated with a higher volume limit wakes nobody
@@ -337,6 +359,7 @@ defects:
     found_as:
       - stranded.volume-limit.node-volume-limit-changed
       - stranded.volume-limit.node-driver-changed
+    traits: node.volume_limit=none or node.lacks_driver
 
   - scenario: autoscaling.binding-pod-keeps-its-node
     program: cluster-autoscaler

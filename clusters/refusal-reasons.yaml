@@ -1,8 +1,9 @@
-# Patterns for the scheduler's words, from 1.29 to 1.37. They only group and name the findings of `explore`,
-# and decide none.
+# Patterns for the scheduler's words, from 1.29 to 1.38. They name the findings of `explore`, and keep a reworded
+# reason from counting as a difference. Words that match none are compared as they are.
 no-nodes: no nodes available
 resources: Insufficient|Too many pods
 ports: free ports
+disk: no available disk
 node-affinity: Pod's node affinity
 taint: untolerated taint
 cordon: were unschedulable

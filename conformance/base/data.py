@@ -12,6 +12,7 @@ _HOME = _PACKAGE if (_PACKAGE / "clusters").is_dir() else _PACKAGE.parent
 SCENARIOS = _HOME / "scenarios"
 CLUSTERS = _HOME / "clusters"
 KNOWN_DEFECTS = CLUSTERS / "known-defects.yaml"
+DELIBERATE_CHANGES = CLUSTERS / "deliberate-changes.yaml"
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 

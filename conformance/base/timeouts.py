@@ -32,7 +32,8 @@ class Timeouts:
 
     def following(self, timers_s: float) -> "Timeouts":
         """Where Kubernetes' own timers may add this much to any wait. A case grows with its waits."""
-        return replace(self, wait_s=self.wait_s + timers_s, case_s=self.case_s * (1 + timers_s / self.wait_s))
+        waits = {"wait_s": self.wait_s + timers_s, "fast_wait_s": self.fast_wait_s + timers_s}
+        return replace(self, **waits, case_s=self.case_s * (1 + timers_s / self.wait_s))
 
 
 # In multiples of a wait's limit: for a drainer to move a pod, and for an autoscaler's scans.

@@ -10,8 +10,10 @@ from typing import Any
 import click
 
 from conformance.base.errors import UsageError
+from conformance.base.options import options_of
 from conformance.cli.common import plain_errors, with_options
 from conformance.cli.out_command import OutCommand
+from conformance.explore.options import ExploreOptions
 from conformance.plugin.config import OPTIONS
 from conformance.plugin.out_option import named_folder
 from conformance.plugin.settings_file import with_settings
@@ -51,20 +53,26 @@ def _taken(out: str | None, replays: Sequence[str]) -> AbstractContextManager[ob
 @click.command("explore", cls=OutCommand, take=_taken)
 @click.option("--seconds", type=float, metavar="N", help=f"Start cases for so long; default {_EXPLORE_S}.")
 @click.option("--seed", type=int, metavar="N", help="The same seed gives the same cases; default a new one.")
-@click.option("--replay", metavar="FILE", help="Run a finding's replay.json once, and do not search.")
-@click.option("-n", "worlds", type=click.IntRange(1), metavar="N", help="Worlds at once; default 6 a core.")
-@with_options(_OF_EXPLORE)
+@click.option("--replay", metavar="FILE", help="Run a finding's replay.json, and do not search.")
+@click.option(
+    "-n",
+    "worlds",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Worlds at once; default 6 a core, or 2 with another side.",
+)
+@with_options([*options_of(ExploreOptions), *_OF_EXPLORE])
 def explore(
     seconds: float | None, seed: int | None, replay: str | None, worlds: int | None, **values: Any
 ) -> None:
-    """Search for stranded pods, broken invariants and crashes that no scenario describes.
+    """Search for bugs that no scenario describes, or for what differs between two releases.
 
     \b
     Exit codes:
-      0  every finding is a known defect, or the replay does not reproduce
-      1  a finding is not known, or the replay reproduces
+      0  every finding is a known defect or a deliberate change, or the replay does not reproduce
+      1  a finding is not known, the replay reproduces, or a workload may go elsewhere
       2  bad usage
-      3  nothing could be judged, or the search was interrupted
+      3  nothing could be judged, or the search was interrupted with no new finding
     """
     with (
         plain_errors(),
@@ -75,12 +83,22 @@ def explore(
 
         if file:
             click.echo(f"Settings: {file}")
+        if values["snapshot"] is not None:
+            if any(each is not None for each in (seconds, seed, replay, worlds)) or values["oracle"]:
+                raise UsageError(
+                    "--snapshot does not search. Leave out --seconds, --seed, --oracle, --replay and -n."
+                )
+            from conformance.explore.snapshot.command import ask_about
+
+            sys.exit(ask_about(settled, click.echo))
         if replay is None:
             sys.exit(
                 command.search(settled, _EXPLORE_S if seconds is None else seconds, seed, worlds, click.echo)
             )
         if (seconds, seed) != (None, None):
             raise UsageError("--replay runs one case, and does not search. Leave out --seconds and --seed.")
+        if values["oracle"]:
+            raise UsageError("A replay file says which oracle it needs. Leave out --oracle.")
         sys.exit(
             command.replay(
                 {**settled, **{key: values[key] for key in _OF_A_REPLAY}}, Path(replay), click.echo

@@ -1,65 +1,109 @@
 """Every change that can be made to a world, by the table of traits."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import count
 from random import Random
 from typing import Any
 
+from conformance.base.versions import Version
 from conformance.steps import model
 from conformance.steps import traits as table
 from conformance.steps.model import Inventory, Step
 from conformance.steps.traits import TRAITS, Trait, kind_of
 
 _TRAIT_IS_SET = 0.25
+_TRAITS_SET = 2.2
+"""On average, where a kind has many."""
 
 
-def possible_changes(inventory: Inventory, random: Random) -> Iterator[Step]:
-    """One of each form, with values drawn at random."""
+def possible_changes(inventory: Inventory, random: Random, release: Version) -> Iterator[Step]:
+    """One of each form that this release has an API for, with values drawn at random."""
     for name, traits in inventory.present.items():
         kind = kind_of(name)
-        for key, trait in TRAITS[kind].items():
+        for key, trait in traits_of(kind, release).items():
             values = [
-                each for each in _values(trait, inventory) if table.can_change(name, key, traits[key], each)
+                each for each in values_of(trait, inventory) if table.can_change(name, key, traits[key], each)
             ]
-            if values and _applies(key, traits):
+            if values and _applies(key, trait, traits):
                 yield Step.of(model.UPDATE, name, **{key: random.choice(values)})
         for word, verb in model.PLAIN_VERBS.items():
             if kind in verb.kinds and verb.is_worth_trying(inventory, name):
                 yield Step(word, name)
-    yield from filter(None, (_creation(kind, inventory, random) for kind in TRAITS))
+    yield from filter(None, (creation(kind, inventory, random, release) for kind in TRAITS))
 
 
-def _applies(key: str, traits: table.Traits) -> bool:
+@cache
+def traits_of(kind: str, release: Version) -> dict[str, Trait]:
+    """None, if the release lacks the kind."""
+
+    def has(since: str) -> bool:
+        return not since or release.at_least(Version.parse(since))
+
+    return {key: each for key, each in TRAITS[kind].items() if has(each.since or table.SINCE.get(kind, ""))}
+
+
+def _applies(key: str, trait: Trait, traits: table.Traits) -> bool:
     """A pod that was created on a node cannot be nominated, and has no use for a toleration."""
-    return not (key in ("nominee", "tolerant") and traits["on"])
+    is_idle = trait.of and not any(traits[each] for each in trait.of)
+    return not (is_idle or (key in ("nominee", "tolerant") and traits["on"]))
 
 
-def _values(trait: Trait, inventory: Inventory) -> list[Any]:
+def values_of(trait: Trait, inventory: Inventory) -> list[Any]:
     values = inventory.of_kind(trait.names) if trait.names else list(trait.values)
     if trait.is_list:
         return [*[()] * len(values), *((each,) for each in values), tuple(values)]
     return [None, *values] if trait.names else values
 
 
-def _creation(kind: str, inventory: Inventory, random: Random) -> Step | None:
+def drawn(trait: Trait, inventory: Inventory, random: Random) -> Any:
+    """A value other than the default, if there is one."""
+    values = (
+        inventory.of_kind(trait.names) if trait.names else [e for e in trait.values if e != trait.default]
+    )
+    # A rack, which no node has, ends most questions before they begin.
+    values = [each for each in values if not str(each).endswith("rack") or random.random() < 0.15]
+    if not values:
+        return trait.default
+    if trait.is_list:
+        return tuple(random.sample(values, min(random.choice((1, 1, 2)), len(values))))
+    if trait.default == 0:
+        # Large amounts fit nowhere, which tells little.
+        return min(random.choices(values, k=2))
+    return random.choice(values)
+
+
+def varied(
+    kind: str, traits: table.Traits, inventory: Inventory, random: Random, chance: float
+) -> dict[str, Any]:
+    """With some of the traits that vary those which it has."""
+    variations = {
+        key: drawn(trait, inventory, random)
+        for key, trait in TRAITS[kind].items()
+        if trait.at_creation and any(map(traits.get, trait.of)) and random.random() < chance
+    }
+    return {**variations, **traits}
+
+
+def creation(kind: str, inventory: Inventory, random: Random, release: Version) -> Step | None:
     if kind in table.SINGLE:
         name = kind
     else:
         unused = (f"{kind}-{number}" for number in count(1) if f"{kind}-{number}" not in inventory.present)
         name = next((each for each in _awaited(inventory) if kind_of(each) == kind), None) or next(unused)
-    required = table.REQUIRED.get(kind, ())
+    required, known = table.REQUIRED.get(kind, ()), traits_of(kind, release)
     traits = {}
-    for key, trait in TRAITS[kind].items():
-        values = [each for each in _values(trait, inventory) if each != trait.default]
+    for key, trait in known.items():
         # Most traits of a pod matter only to that pod itself. These two matter to others.
-        chance = 0.8 if key in ("on", "labels") else _TRAIT_IS_SET / (3 if kind == table.POD else 1)
-        if values and trait.at_creation and (key in required or random.random() < chance):
-            traits[key] = random.choice([each for each in values if key != "spread" or len(each) == 1])
+        chance = 0.8 if key in ("on", "labels") else min(_TRAIT_IS_SET, _TRAITS_SET / len(known))
+        is_set = trait.at_creation and not trait.of and (key in required or random.random() < chance)
+        if is_set and (value := drawn(trait, inventory, random)) != trait.default:
+            traits[key] = value
     if "on" in traits:
         traits.pop("gated", None)
-    if name in inventory.present or not traits.keys() >= set(required):
-        return None
-    return Step.of(model.CREATE, name, **traits)
+    step = Step.of(model.CREATE, name, **varied(kind, traits, inventory, random, _TRAIT_IS_SET))
+    is_possible = known and name not in inventory.present and traits.keys() >= set(required)
+    return step if is_possible and not inventory.lacks(step) else None
 
 
 def _awaited(inventory: Inventory) -> Iterator[str]:

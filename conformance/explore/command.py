@@ -5,38 +5,40 @@ import os
 import secrets
 import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from conformance.base.data import KNOWN_DEFECTS
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.gates import format_gates
-from conformance.base.options import from_values, to_arguments
+from conformance.base.options import from_values
 from conformance.binaries.cache import Say
-from conformance.configuration.description import described
 from conformance.explore import generator
-from conformance.explore.folder import REPLAY, Folder, earlier_findings, story
-from conformance.explore.replay_file import read_replay
-from conformance.explore.search import Finding, Search, SearchStats
-from conformance.explore.trial import Trials
+from conformance.explore.folder import REPLAY, Folder, story
+from conformance.explore.options import DIFFERS, ORACLES, STALE, STRANDED, UNSETTLED
+from conformance.explore.question_cases import question_cases
+from conformance.explore.replay_file import Replay, read_replay
+from conformance.explore.search import Search, SearchStats
+from conformance.explore.setting import Setting
+from conformance.explore.symptoms import Symptom
+from conformance.explore.triage import Finding, explanation
+from conformance.explore.trial import Case
 from conformance.history.invariants.own import read_invariants
 from conformance.plugin.config import RunConfig
-from conformance.providers.options import LOCAL, SCRIPTED
-from conformance.providers.provider import provider_for
-from conformance.providers.spec import ClusterSpec
-from conformance.report.advice import not_checked
-from conformance.report.defects_file import read_defects
 from conformance.report.model import ExitCode
 
 _WORLDS_PER_CORE = 6
+# A world that is asked questions keeps the cores busy, where others mostly wait.
+_COMPARISONS_PER_CORE = 2
 _MOST_WORLDS = 24
 _BYTES_PER_WORLD = 2**30
 _PROGRESS_S = 30
+# So that each sort of case gets about as much CPU.
+_STRANDING_PER_OTHER = 12
+_MOST_CHANGES = {DIFFERS: 5, STALE: 24}
 
 
 def search(
@@ -45,104 +47,112 @@ def search(
     if not 0 < seconds < math.inf:
         raise UsageError(f"--seconds {seconds:g} is not a time above 0. Write one like 600.")
     seed = secrets.randbelow(10**6) if seed is None else seed
-    width = width or _default_width()
-    setting = _Setting(values, width, seed, say)
-    say(f"Exploring {setting.version} for {seconds:g} s with seed {seed}, {width} worlds at once.")
+    setting = Setting(values, seed, say)
+    width = width or _default_width(len(setting.targets))
+    say(f"Exploring {setting} for {seconds:g} s with seed {seed}, {width} worlds at once.")
     stats, progress = SearchStats(), _Progress(setting.folder, say)
     setting.folder.begin()
     is_complete = False
     try:
-        with closing(setting.trials):
-            Search(setting.trials, stats, lambda: progress.tell(stats)).run(generator.cases(seed), seconds)
+        with closing(setting.trials(width)) as trials:
+            cases = _cases(setting, seed, stats)
+            Search(trials, setting.listed, stats, lambda: progress.tell(stats)).run(cases, seconds)
         is_complete = True
+    except (KeyboardInterrupt, SetupError) as error:
+        if all(each.known_as for each in stats.findings):
+            raise
+        say(f"The search ended early. {str(error) or 'It was interrupted.'}")
     finally:
         setting.folder.write(stats, is_complete)
     if not stats.cases:
         raise SetupError(f"No case could be judged. {next(iter(stats.undecided))}")
-    new = [each for each in stats.findings if not setting.folder.known(each)]
+    new = [each for each in stats.findings if not each.known_as]
     for finding in new:
-        file = setting.folder.path / finding.symptom.id / REPLAY
+        file = setting.folder.path / finding.id / REPLAY
         command = ["conformance", "explore", "--replay", str(file), *setting.replay_arguments]
-        say(f"\n{story(finding)}Replay: {shlex.join(command)}")
-    say(f"\n{_state(stats)}; {len(new)} not known. Nodes and the provisioner were fake.")
+        say(f"\n{story(finding)}{_lookalike(finding, setting)}Replay: {shlex.join(command)}")
+    say(f"\n{_state(stats)}; {len(new)} not known. Nodes, the provisioner and the attacher were fake.")
     say(f"Findings: {setting.folder.path}")
     return ExitCode.FAILED if new else ExitCode.OK
 
 
 def replay(values: Mapping[str, Any], file: Path, say: Say) -> ExitCode:
-    stored = read_replay(
-        file,
-        [
-            each.name
-            for each in read_invariants(
-                from_values(RunConfig, {"invariants": values["invariants"]}).invariant_files
-            )
-        ],
-    )
-    fallbacks: dict[str, object] = {"feature_gates": [stored.feature_gates]}
+    invariants = read_invariants(from_values(RunConfig, {"invariants": values["invariants"]}).invariant_files)
+    stored = read_replay(file, [each.name for each in invariants])
+    case = Case(stored.steps, _oracles_of(stored))
+    fallbacks: dict[str, object] = {"feature_gates": [stored.feature_gates], "oracle": case.oracles}
     if not (values["kube_version"] or values["bin_dir"]):
         fallbacks |= {"kube_version": stored.version or None, "source": stored.source or None}
-    setting = _Setting(
-        {**values, **{key: values[key] or each for key, each in fallbacks.items()}}, 1, None, say
-    )
-    began = time.monotonic()
-    with closing(setting.trials):
-        trial = setting.trials.submit(stored.steps, fast=False).result()
-    if trial.undecided is not None:
-        raise SetupError(f"The replay could not be judged. {trial.undecided}")
-    spent_s = time.monotonic() - began
-    findings = [Finding(symptom, trial, spent_s) for symptom in trial.symptoms]
+    if stored.kind == DIFFERS:
+        fallbacks |= {
+            "against": stored.against or None,
+            "against_feature_gates": stored.against_feature_gates or None,
+        }
+    setting = Setting({**values, **{key: values[key] or each for key, each in fallbacks.items()}}, None, say)
+
+    def is_same(symptom: Symptom) -> bool:
+        is_of_part = not stored.part or stored.part in symptom.causes
+        return (symptom.kind, symptom.subject) == (stored.kind, stored.subject) and is_of_part
+
+    began, stats = time.monotonic(), SearchStats()
+    with closing(setting.trials(1)) as trials:
+        while stats.cases < stored.replays:
+            trial = trials.submit(case, fast=False).result()
+            if trial.undecided is not None:
+                raise SetupError(f"The replay could not be judged. {trial.undecided}")
+            stats.cases += 1
+            if any(map(is_same, trial.symptoms)):
+                break
+        stats.seconds, stats.questions = time.monotonic() - began, trial.questions * stats.cases
+        stats.note_clusters(trial)
+        for symptom in trial.symptoms:
+            known_as = explanation(trials, setting.listed, symptom, trial)
+            stats.add(Finding(symptom, trial, 1, stats.cases, known_as, after_s=stats.seconds))
     if values["out"]:
         setting.folder.begin()
-        setting.folder.write(
-            SearchStats(1, findings=findings, seconds=spent_s, cluster=trial.cluster), is_complete=True
-        )
-    wanted = stored.kind, stored.subject
-    same = [each for each in findings if (each.symptom.kind, each.symptom.subject) == wanted]
-    for finding in same or findings:
+        setting.folder.write(stats, is_complete=True)
+    same = [each for each in stats.findings if is_same(each.symptom)]
+    for finding in same or stats.findings:
         say(("" if same else "Something else showed: ") + story(finding))
-    say(f"It {'reproduces' if same else 'does not reproduce'} on {setting.version}.")
+    say(f"It {'reproduces' if same else 'does not reproduce'} on {setting}.")
     return ExitCode.FAILED if same else ExitCode.OK
 
 
-class _Setting:
-    """Checks the options and gets the programs. It starts nothing."""
+def _oracles_of(stored: Replay) -> tuple[str, ...]:
+    if stored.kind in ORACLES:
+        return (stored.kind,)
+    return (STALE,) if any(step.is_question for step in stored.steps) else (STRANDED,)
 
-    def __init__(self, values: Mapping[str, Any], width: int, seed: int | None, say: Say) -> None:
-        for option, only in (("provider", LOCAL), ("storage", SCRIPTED)):
-            if values[option] not in (None, only):
-                raise UsageError(
-                    f"explore works only with --{option} {only}: each world needs its own control plane, "
-                    "and makes and breaks nodes and drivers at will. Leave the option out."
-                )
-        run_config = RunConfig.from_options(values)
-        if len(run_config.cluster.versions) > 1:
-            raise UsageError("explore takes one --kube-version. Run it once for each.")
-        earlier_findings(run_config.out)
-        files = (*run_config.defects_files, KNOWN_DEFECTS)
-        defects = [defect for file in files for defect in read_defects(file)]
-        options = run_config.cluster
-        provider = provider_for(options, options.versions[0], say)
-        self.version = str(provider.version)
-        self.replay_arguments = to_arguments(
-            RunConfig(
-                cluster=replace(options, versions=(None,), named_source=None, gates={}),
-                invariant_files=run_config.invariant_files,
-                settings_file=run_config.settings_file,
-            )
+
+def _cases(setting: Setting, seed: int, stats: SearchStats) -> Iterator[Case]:
+    wanted, release = setting.oracles, setting.oldest
+    sources: list[Iterator[Case]] = []
+    if STRANDED in wanted:
+        sources += [
+            (Case(steps, (STRANDED,)) for steps in generator.cases(seed, release))
+        ] * _STRANDING_PER_OTHER
+    if DIFFERS in wanted:
+        compared = question_cases(seed, release, _MOST_CHANGES[DIFFERS], stats.is_spent)
+        sources.append(Case(steps, (DIFFERS,)) for steps in compared)
+    if own := tuple(each for each in (STALE, UNSETTLED) if each in wanted):
+        changed = question_cases(seed, release, _MOST_CHANGES[STALE], stats.is_spent)
+        sources.append(
+            Case(tuple(e for e in steps if STALE in own or not e.is_question), own) for steps in changed
         )
-        """The options that a replay file does not hold."""
-        gates = format_gates(options.gates)
-        origin = {"version": self.version, "source": options.source, "feature_gates": gates}
-        self.folder = Folder(run_config.out, origin, options.gates, defects, seed)
-        self.trials = Trials(
-            provider,
-            ClusterSpec(options, run_gates=options.all_gates),
-            width,
-            read_invariants(run_config.invariant_files),
-        )
-        for line in not_checked(described(options.configuration, provider.restrictions)):
-            say(line)
+    return map(next, cycle(sources))
+
+
+def _lookalike(finding: Finding, setting: Setting) -> str:
+    """An entry that names no cause excuses nothing."""
+    entries = (each for each in setting.listed.with_id(finding.symptom.id) if not (each.traits or each.gate))
+    traits = ", ".join(sorted(finding.symptom.traits))
+    return next(
+        (
+            f"{each.place} has this id. If it is this defect, give it `traits` from: {traits}.\n"
+            for each in entries
+        ),
+        "",
+    )
 
 
 class _Progress:
@@ -154,9 +164,13 @@ class _Progress:
     def tell(self, stats: SearchStats) -> None:
         for finding in stats.findings[self._told :]:
             self._folder.write(stats, is_complete=False)
-            defect = self._folder.known(finding)
-            mark = f"known, as {defect.scenario}" if defect else "NOT KNOWN"
-            self._say(f"Found, in {len(finding.trial.steps)} steps ({mark}): {finding.symptom.summary}")
+            entry = finding.known_as
+            mark = (
+                f"{'deliberate' if entry.is_deliberate else 'known'}, as {entry.scenario}"
+                if entry
+                else "NOT KNOWN"
+            )
+            self._say(f"Found, in {len(finding.trial.case.steps)} steps ({mark}): {finding.symptom.summary}")
         self._told = len(stats.findings)
         if stats.seconds >= self._due_s:
             self._due_s = stats.seconds + _PROGRESS_S
@@ -164,14 +178,17 @@ class _Progress:
 
 
 def _state(stats: SearchStats) -> str:
-    rate = 60 * stats.cases / max(stats.seconds, 1)
+    def with_rate(count: int, what: str) -> str:
+        return f"{count} {what} ({60 * count / max(stats.seconds, 1):.0f} a minute), "
+
     return (
-        f"{stats.seconds:.0f} s: {stats.cases} cases ({rate:.0f} a minute), "
-        f"{stats.undecided.total()} more not judged, {stats.unconfirmed} candidates not confirmed, "
+        f"{stats.seconds:.0f} s: {with_rate(stats.cases, 'cases')}"
+        f"{with_rate(stats.questions, 'questions') * bool(stats.questions)}"
+        f"{stats.undecided.total()} more cases not judged, {stats.unconfirmed} candidates not confirmed, "
         f"{len(stats.findings)} findings"
     )
 
 
-def _default_width() -> int:
-    memory = psutil.virtual_memory().total
-    return max(min(_WORLDS_PER_CORE * (os.cpu_count() or 1), memory // _BYTES_PER_WORLD, _MOST_WORLDS), 1)
+def _default_width(sides: int) -> int:
+    for_cores = (_WORLDS_PER_CORE if sides == 1 else _COMPARISONS_PER_CORE) * (os.cpu_count() or 1)
+    return max(min(for_cores, psutil.virtual_memory().total // (sides * _BYTES_PER_WORLD), _MOST_WORLDS), 1)

@@ -9,111 +9,111 @@ from dataclasses import asdict
 from pathlib import Path
 
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.versions import Version
+from conformance.explore.options import DIFFERS, STALE, UNSETTLED
 from conformance.explore.replay_file import Replay
-from conformance.explore.search import Finding, SearchStats
-from conformance.report.defects import UNREPORTED, Defect
+from conformance.explore.scenario_file import scenario_file
+from conformance.explore.search import SearchStats
+from conformance.explore.triage import Finding
+from conformance.report.defects import UNREPORTED
 from conformance.report.folder import check_writable, plain_write_errors, write_whole
 from conformance.report.folder_lock import locked
 from conformance.report.text import printable
-from conformance.steps.model import Step, in_words
+from conformance.steps.model import in_words
 
 SCHEMA = 1
 INDEX, REPLAY = "findings.json", "replay.json"
 
-_SCENARIO = """from conformance import StepRunner, World, scenario
-
-
-@scenario("explored.{id}", needs=StepRunner.NEEDS{gates})
-def test_finding(world: World) -> None:
-    {meaning}
-    runner = StepRunner(world)
-{steps}
-    runner.expect_nobody_stranded()
-"""
-
 
 class Folder:
     def __init__(
-        self,
-        path: Path,
-        origin: Mapping[str, str],
-        gates: Mapping[str, bool],
-        defects: Sequence[Defect],
-        seed: int | None,
+        self, path: Path, origin: Mapping[str, str], gates: Mapping[str, bool], seed: int | None
     ) -> None:
         """`origin` has the fields of a replay file that say where the findings were made."""
         self.path = path
         self._origin, self._gates, self._seed = origin, gates, seed
-        self._defects = [each for each in defects if each.affects(Version.parse(origin["version"]))]
         self._written: set[str] = set()
-
-    def known(self, finding: Finding) -> Defect | None:
-        return next((defect for defect in self._defects if defect.is_found_as(finding.symptom.id)), None)
 
     def begin(self) -> None:
         with plain_write_errors(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
         self.write(SearchStats(), is_complete=False)
 
-    def write(self, stats: SearchStats, is_complete: bool) -> None:
+    def write(
+        self, stats: SearchStats, is_complete: bool, of_snapshot: Mapping[str, object] | None = None
+    ) -> None:
         index = {
             "schema": SCHEMA,
             "cases": stats.cases,
-            "findings": list(map(self._entry, stats.findings)),
+            "questions": stats.questions,
+            "findings": list(map(_entry, stats.findings)),
             "complete": is_complete,
             "seed": self._seed,
             "seconds": round(stats.seconds, 1),
             "undecided": dict(stats.undecided),
             "unconfirmed": stats.unconfirmed,
             "cluster": stats.cluster and asdict(stats.cluster),
+            "against": stats.against and asdict(stats.against),
+            **(of_snapshot or {}),
         }
         try:
             for finding in stats.findings:
-                if finding.symptom.id not in self._written:
+                if finding.id not in self._written:
                     self._write_finding(finding)
             write_whole(self.path / INDEX, json.dumps(index, indent=1).encode() + b"\n")
         except OSError as error:
             raise SetupError(f"Cannot write to {self.path}: {error.strerror}. Give another --out.") from None
 
-    def _entry(self, finding: Finding) -> dict[str, object]:
-        symptom, defect = finding.symptom, self.known(finding)
-        return {
-            "id": symptom.id,
-            "kind": symptom.kind,
-            "summary": printable(symptom.summary),
-            "steps": list(in_words(finding.trial.steps)),
-            "replay": f"{symptom.id}/{REPLAY}",
-            "scenario": f"{symptom.id}/test_finding.py",
-            "known": defect is not None,
-            "known_as": defect and defect.scenario,
-            "upstream": [defect.upstream] if defect and defect.upstream != UNREPORTED else [],
-            "duplicates": finding.duplicates,
-            "after_s": round(finding.after_s, 1),
-        }
-
     def _write_finding(self, finding: Finding) -> None:
-        symptom, steps = finding.symptom, finding.trial.steps
-        summary = printable(symptom.summary)
-        found = {"kind": symptom.kind, "subject": symptom.subject, "steps": steps, "summary": summary}
-        replay = Replay.model_validate({**found, **self._origin})
-        scenario = _SCENARIO.format(
-            id=symptom.id,
-            gates=f", gates={dict(self._gates)!r}" if self._gates else "",
-            meaning=json.dumps(f"This must not happen: {summary}"),
-            steps="\n".join(f"    {_call(step)}" for step in steps),
-        )
-        files = {REPLAY: replay.as_text(), "steps.txt": story(finding), "test_finding.py": scenario}
-        folder = self.path / symptom.id
+        symptom = finding.symptom
+        found = {
+            "kind": symptom.kind,
+            "subject": symptom.subject,
+            "steps": finding.trial.case.steps,
+            "summary": printable(symptom.summary),
+            "part": min(symptom.causes) if symptom.kind in (DIFFERS, STALE, UNSETTLED) else "",
+            "replays": finding.replays if finding.shown < finding.replays else 1,
+        }
+        files = {
+            REPLAY: Replay.model_validate({**found, **self._origin}).as_text(),
+            "steps.txt": story(finding),
+            "test_finding.py": scenario_file(finding, self._gates),
+        }
+        folder = self.path / finding.id
         folder.mkdir(exist_ok=True)
         for name, text in (files | finding.trial.evidence).items():
             (folder / name).write_text(text, encoding="utf-8")
-        self._written.add(symptom.id)
+        self._written.add(finding.id)
+
+
+def _entry(finding: Finding) -> dict[str, object]:
+    symptom, entry = finding.symptom, finding.known_as
+    return {
+        "id": finding.id,
+        "kind": symptom.kind,
+        "summary": printable(symptom.summary),
+        "steps": list(in_words(finding.trial.case.steps)),
+        "traits": sorted(symptom.traits),
+        "replay": f"{finding.id}/{REPLAY}",
+        "scenario": f"{finding.id}/test_finding.py",
+        "known": entry is not None,
+        "known_as": entry and entry.scenario,
+        "deliberate": bool(entry and entry.is_deliberate),
+        "upstream": [entry.upstream] if entry and entry.upstream != UNREPORTED else [],
+        "shown": finding.shown,
+        "replays": finding.replays,
+        "duplicates": finding.duplicates,
+        "after_s": round(finding.after_s, 1),
+    }
 
 
 def story(finding: Finding) -> str:
-    steps = (f"{number}. {words}" for number, words in enumerate(in_words(finding.trial.steps), 1))
-    return printable("\n".join([finding.symptom.summary, *steps, finding.symptom.seen, ""]))
+    symptom = finding.symptom
+    steps = (f"{number}. {words}" for number, words in enumerate(in_words(finding.trial.case.steps), 1))
+    race = [f"It is a race: it showed in {finding.shown} of {finding.replays} replays."]
+    seen = [symptom.seen] * (symptom.seen != symptom.summary)
+    return printable(
+        "\n".join([symptom.summary, *steps, *seen, *race * (finding.shown < finding.replays), ""])
+    )
 
 
 @contextmanager
@@ -143,11 +143,3 @@ def earlier_findings(folder: Path) -> list[Path]:
             file.parent for file in folder.glob(f"*/{REPLAY}") if f"{file.parent.name}/{REPLAY}" in listed
         ]
     raise UsageError(f"{folder / INDEX} is not from an earlier search and would be lost. Give another --out.")
-
-
-def _call(step: Step) -> str:
-    def literal(value: object) -> str:
-        return json.dumps(value) if isinstance(value, str | tuple) else repr(value)
-
-    arguments = [literal(step.name), *(f"{key}={literal(value)}" for key, value in step.items)]
-    return f"runner.{step.verb}({', '.join(arguments)})"

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from random import Random
 
+from conformance.base.versions import Version
 from conformance.explore.changes import possible_changes
 from conformance.explore.obstacles import OBSTACLES, OPEN, OTHER, Obstacle, Sketch
 from conformance.steps.model import DELETE, FORCE_DELETE, UPDATE, Inventory, Step, Steps
@@ -14,7 +15,7 @@ _MOST_SUBJECTS = 3
 _CHANGES = (1, 2, 3, 3, 4)
 
 
-def cases(seed: int) -> Iterator[Steps]:
+def cases(seed: int, release: Version) -> Iterator[Steps]:
     random = Random(seed)
     tried: Counter[tuple[object, ...]] = Counter()
     while True:
@@ -27,12 +28,14 @@ def cases(seed: int) -> Iterator[Steps]:
         for obstacle in obstacles:
             sketch.subjects.append({"priority": int(sketch.chance(0.1))})
             obstacle.raise_for(sketch, sketch.subjects[-1])
+        sketch.vary()
         steps = sketch.steps()
         subjects = [step.name for step in steps[-len(obstacles) :]]
         for _ in range(random.choice(_CHANGES)):
-            steps.append(
-                _least_tried(Inventory(steps), dict(zip(subjects, obstacles, strict=True)), tried, random)
-            )
+            # Each case with an attacher costs a start of the controller manager.
+            changes = possible_changes(Inventory(steps), random, release)
+            cheap = [each for each in changes if not each.traits.get("attaches")]
+            steps.append(_least_tried(cheap, dict(zip(subjects, obstacles, strict=True)), tried, random))
         yield tuple(steps)
 
 
@@ -51,7 +54,7 @@ def _obstacles(random: Random) -> list[Obstacle]:
 
 
 def _least_tried(
-    inventory: Inventory, subjects: dict[str, Obstacle], tried: Counter[tuple[object, ...]], random: Random
+    changes: list[Step], subjects: dict[str, Obstacle], tried: Counter[tuple[object, ...]], random: Random
 ) -> Step:
     """Each pair of a constraint and a form of change gets its turn before any gets another."""
 
@@ -69,7 +72,6 @@ def _least_tried(
         rate = 3 if kind_of(change.name) == POD and change.name not in subjects else 1
         return (min(tried[pair] for pair in pairs(change)) + random.random()) / rate
 
-    changes = list(possible_changes(inventory, random))
     # Now and then, what seems to have no bearing.
     bearing = list(filter(pairs, changes))
     change = min(bearing, key=staleness) if bearing and random.random() < 0.95 else random.choice(changes)

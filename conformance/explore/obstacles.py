@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
+from conformance.explore.changes import varied
 from conformance.steps import traits as table
-from conformance.steps.model import CREATE, DELETE, Step
+from conformance.steps.model import CREATE, DELETE, Inventory, Step
 from conformance.steps.traits import ATTACHMENT, CAPACITY, CLAIM, CLASS, DRIVER, NODE, POD, VOLUME, kind_of
 
 Draft = dict[str, Any]
@@ -51,6 +52,11 @@ class Sketch:
 
     def some(self, terms: Sequence[str]) -> list[str]:
         return self.random.sample(terms, self.random.randint(1, len(terms)))
+
+    def vary(self) -> None:
+        """Now and then a rule takes another of its forms."""
+        for draft in (self.rival, *self.subjects):
+            draft.update(varied(POD, draft, Inventory(), self.random, 0.08))
 
     def steps(self) -> list[Step]:
         order = (NODE, DRIVER, CLASS, CAPACITY, VOLUME, CLAIM, ATTACHMENT)
@@ -102,6 +108,10 @@ def _resources(sketch: Sketch, pod: Draft) -> None:
 
 def _ports(sketch: Sketch, pod: Draft) -> None:
     pod["port"] = sketch.rival["port"] = True
+
+
+def _disk(sketch: Sketch, pod: Draft) -> None:
+    pod["disk"] = sketch.rival["disk"] = "writable"
 
 
 def _node_affinity(sketch: Sketch, pod: Draft) -> None:
@@ -207,7 +217,7 @@ def _single_pod_claim(sketch: Sketch, pod: Draft) -> None:
 def _volume_limit(sketch: Sketch, pod: Draft) -> None:
     sketch.objects[OPEN]["volume_limit"] = 1
     sketch.single(CLASS)
-    pod["claims"] = [sketch.add(CLAIM)]
+    pod.update({"ephemeral": True} if sketch.chance(0.2) else {"claims": [sketch.add(CLAIM)]})
     if sketch.chance(0.5):
         sketch.add(ATTACHMENT, volume=sketch.add(VOLUME, single_pod=True), node=OPEN)
     else:
@@ -228,6 +238,7 @@ _OF_PODS = "of pods"
 OBSTACLES = (
     Obstacle(_resources, (POD, NODE), _OF_PODS),
     Obstacle(_ports, (POD, NODE), _OF_PODS),
+    Obstacle(_disk, (POD, NODE), _OF_PODS),
     Obstacle(_node_affinity, (NODE,), _OF_PODS),
     # Rules between pods have the most forms.
     Obstacle(_affinity, (POD, NODE), _OF_PODS, 3),

@@ -10,14 +10,17 @@ from pydantic import BaseModel, Field, PlainValidator, ValidationError
 from conformance.base.components import ETCD, KUBE_COMPONENTS
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.text_files import read_json
-from conformance.explore.symptoms import CRASH, INVARIANT, STRANDED
+from conformance.explore.options import DIFFERS, STALE, STRANDED, UNSETTLED
+from conformance.explore.symptoms import CRASH, INVARIANT, PARTS
 from conformance.history.invariants import INVARIANTS
 from conformance.steps.model import VERBS, Inventory, Step
-from conformance.steps.traits import POD, kind_of
+from conformance.steps.storage_state import CAUSES
+from conformance.steps.traits import CLAIM, POD, VOLUME, kind_of
 
 SCHEMA = 1
 
-_MOST_MIB, _MOST_STEPS = 1, 100
+_MOST_MIB, _MOST_STEPS, _MOST_REPLAYS = 1, 300, 100
+_OPTIONAL = {"part", "against", "against_feature_gates", "replays"}
 _HINT = "Name a replay.json that `conformance explore` wrote."
 
 
@@ -34,16 +37,23 @@ def _step(written: Any) -> Step:
 class Replay(BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True):
     kind: str
     subject: str
-    """The pod that was stranded, the invariant that broke or the component that crashed."""
+    """The pod, question, claim or volume, the invariant that broke or the component that crashed."""
     steps: tuple[Annotated[Step, PlainValidator(_step)], ...] = Field(min_length=1, max_length=_MOST_STEPS)
     summary: str = ""
     version: str = ""
     source: str = ""
     feature_gates: str = ""
+    part: str = ""
+    """Of the answer that differs, or what was left undone."""
+    against: str = ""
+    against_feature_gates: str = ""
+    replays: int = Field(1, ge=1, le=_MOST_REPLAYS)
+    """How often a race is tried."""
 
     def as_text(self) -> str:
         """A step a line, so that it is easy to read and to edit."""
-        fields = {"schema": SCHEMA, **self.model_dump(exclude={"steps"})}
+        fields = {"schema": SCHEMA, **self.model_dump(exclude={"steps", *_OPTIONAL})}
+        fields |= self.model_dump(include=_OPTIONAL, exclude_defaults=True)
         head = "".join(f" {json.dumps(key)}: {json.dumps(value)},\n" for key, value in fields.items())
         steps = ",\n".join(f"  {json.dumps({step.verb: step.name, **step.traits})}" for step in self.steps)
         return f'{{\n{head} "steps": [\n{steps}\n ]\n}}\n'
@@ -79,6 +89,8 @@ def _explained(error: ValidationError) -> str:
             return f"step {index + 1}: {first['ctx']['error']}."
         case ("steps",):
             return f"steps must be a list of 1 to {_MOST_STEPS} steps. {_HINT}"
+        case ("replays",):
+            return f"replays is {first['input']!r}. Write a whole number from 1 to {_MOST_REPLAYS}."
         case (str(key),) if key not in Replay.model_fields:
             return f"There is no key {key!r}.{did_you_mean(key, Replay.model_fields)}"
     return f"{first['loc'][0]} is {first['input']!r}. Write text, in quotes."
@@ -86,13 +98,24 @@ def _explained(error: ValidationError) -> str:
 
 def _check_subject(file: Path, replay: Replay, own_invariants: Sequence[str]) -> None:
     """One that cannot show would make every replay pass."""
+    questions = [step.name for step in replay.steps if step.is_question]
+    storage = [step.name for step in replay.steps if kind_of(step.name) in (CLAIM, VOLUME)]
+    storage += (f"{step.name}-scratch" for step in replay.steps if step.traits.get("ephemeral"))
+    storage += [f"the volume made for {each}" for each in storage]
     subjects = {
+        DIFFERS: [*questions, *storage],
+        STALE: questions,
+        UNSETTLED: storage,
         STRANDED: [step.name for step in replay.steps if kind_of(step.name) == POD],
         INVARIANT: [*(each.name for each in INVARIANTS), *own_invariants],
         CRASH: [ETCD, *KUBE_COMPONENTS],
     }
     if replay.kind not in subjects:
         raise UsageError(f"{file}: kind is {replay.kind!r}. Write one of {', '.join(subjects)}.")
+    parts = CAUSES if replay.kind == UNSETTLED else PARTS if replay.kind in (DIFFERS, STALE) else ()
+    if replay.part and replay.part not in parts:
+        hint = did_you_mean(replay.part, parts) or " Leave it out."
+        raise UsageError(f"{file}: a {replay.kind} finding has no part {replay.part!r}.{hint}")
     if replay.subject not in subjects[replay.kind]:
         hint = did_you_mean(replay.subject, subjects[replay.kind]) or " Create that pod in a step."
         raise UsageError(f"{file}: subject {replay.subject!r} can give no {replay.kind} finding here.{hint}")

@@ -3,47 +3,62 @@
 import queue
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TypeVar
 
 from conformance.base.errors import SetupError
+from conformance.explore.causes import Listed, has_all, traits_in
 from conformance.explore.symptoms import Symptom
-from conformance.explore.triage import Triage
-from conformance.explore.trial import Trial, Trials
+from conformance.explore.triage import Finding, Triage
+from conformance.explore.trial import Case, Trial, Trials
 from conformance.providers.cluster import ClusterFacts
-from conformance.steps.model import Steps
+from conformance.steps.model import Step, Steps
+
+T = TypeVar("T")
 
 _WORLDS_PER_TRIAGE = 2
 _HOPELESS_AFTER = 20
-
-
-@dataclass
-class Finding:
-    symptom: Symptom
-    trial: Trial
-    """The last of the replays that confirmed it."""
-    after_s: float
-    duplicates: int = 0
+# The id of a difference says little. But the search is red by then, and one fault can have endless forms.
+_MOST_NEW_OF_AN_ID = 3
 
 
 @dataclass
 class SearchStats:
     cases: int = 0
+    questions: int = 0
     undecided: Counter[str] = field(default_factory=Counter)
     """Cases that could not be judged, by why."""
     unconfirmed: int = 0
     findings: list[Finding] = field(default_factory=list)
     seconds: float = 0
     cluster: ClusterFacts | None = None
+    against: ClusterFacts | None = None
+
+    def add(self, finding: Finding) -> None:
+        namesakes = sum(each.symptom.id == finding.symptom.id for each in self.findings)
+        finding.id = finding.symptom.id + f".{namesakes + 1}" * bool(namesakes)
+        self.findings.append(finding)
+
+    def note_clusters(self, trial: Trial) -> None:
+        self.cluster = self.cluster or trial.cluster
+        self.against = self.against or (trial.other.cluster if trial.other else None)
+
+    def is_spent(self, world: Steps, question: Step) -> bool:
+        """Whether its nodes would differ for a cause that has been found, and so hide all else about it."""
+        found = [each for each in self.findings if each.symptom.difference and "nodes" in each.symptom.causes]
+        return bool(found) and any(_has_cause(traits_in((*world, question)), each) for each in found)
 
 
 class Search:
     """Its state changes only in the thread that calls `run`."""
 
-    def __init__(self, trials: Trials, stats: SearchStats, on_change: Callable[[], None]) -> None:
-        self._trials = trials
+    def __init__(
+        self, trials: Trials, listed: Listed, stats: SearchStats, on_change: Callable[[], None]
+    ) -> None:
+        self._trials, self._listed = trials, listed
         self._stats = stats
         self._on_change = on_change
         self._began = time.monotonic()
@@ -51,11 +66,10 @@ class Search:
         self._searching = 0
         self._candidates: list[Triage] = []
         self._open: set[Triage] = set()
-        self._confirming: set[Triage] = set()
         self._most_open = max(trials.width // _WORLDS_PER_TRIAGE, 1)
         self._triages = ThreadPoolExecutor(self._most_open, "triage")
 
-    def run(self, cases: Iterator[Steps], seconds: float) -> None:
+    def run(self, cases: Iterator[Case], seconds: float) -> None:
         """No case starts after that time, but what has been seen by then is followed up."""
         try:
             while True:
@@ -75,57 +89,69 @@ class Search:
         """However short the time, one is judged."""
         return time.monotonic() - self._began < seconds or not (self._stats.cases or self._searching)
 
-    def _then(self, future: Future[Trial], handle: Callable[[Trial], None]) -> None:
+    def _then(self, future: Future[T], handle: Callable[[T], None]) -> None:
         future.add_done_callback(lambda done: self._events.put(lambda: handle(done.result())))
 
     def _on_trial(self, trial: Trial) -> None:
         stats = self._stats
         self._searching -= 1
-        stats.cluster = stats.cluster or trial.cluster
+        stats.note_clusters(trial)
         if trial.undecided is None:
             stats.cases += 1
+            stats.questions += trial.questions
         else:
             stats.undecided[trial.undecided.partition("\n")[0]] += 1
             if not stats.cases and stats.undecided.total() >= _HOPELESS_AFTER:
                 raise SetupError(f"No case could be judged. {trial.undecided}")
-        for symptom in trial.symptoms:
+        # The plainest first: it shrinks fastest, and its cause may account for the others.
+        for symptom in sorted(trial.symptoms, key=lambda each: len(each.traits)):
             if not self._is_duplicate(symptom):
-                self._candidates.append(Triage(self._trials, trial, symptom, self._wake))
+                self._candidates.append(Triage(self._trials, self._listed, trial.case, symptom, self._wake))
 
     def _wake(self) -> None:
         self._events.put(lambda: None)
 
     def _is_duplicate(self, symptom: Symptom) -> bool:
         """If so, it is counted where it belongs."""
-        for finding in self._stats.findings:
-            if symptom.repeats(finding.symptom):
-                finding.duplicates += 1
-                return True
-        return any(symptom.repeats(each.symptom) for each in self._confirming)
+        alike = [each for each in self._stats.findings if symptom.repeats(each.symptom)]
+        same = [each for each in alike if _has_cause(symptom.traits, each)]
+        if len(new := [each for each in alike if not each.known_as]) >= (
+            _MOST_NEW_OF_AN_ID if symptom.difference else 1
+        ):
+            same += new
+        if same:
+            same[0].duplicates += 1
+        return bool(same)
 
     def _triage_candidates(self) -> None:
-        while self._candidates and len(self._open) < self._most_open:
-            triage = self._candidates.pop(0)
-            if not self._is_duplicate(triage.symptom):
-                self._open.add(triage)
-                self._then(self._triages.submit(triage.narrow), partial(self._on_narrowed, triage))
+        """One that looks like a symptom which is being followed up waits for the outcome of that."""
+        for triage in list(self._candidates):
+            symptom = triage.symptom
+            if len(self._open) >= self._most_open:
+                return
+            if not any(symptom.repeats(each.symptom) for each in self._open):
+                self._candidates.remove(triage)
+                if not self._is_duplicate(symptom):
+                    self._open.add(triage)
+                    self._then(self._triages.submit(triage.narrow), partial(self._on_narrowed, triage))
 
-    def _on_narrowed(self, triage: Triage, trial: Trial) -> None:
-        symptom = trial.find(triage.symptom)
+    def _on_narrowed(self, triage: Triage, symptom: Symptom | None) -> None:
         self._stats.unconfirmed += not symptom
         if not symptom or self._is_duplicate(symptom):
             self._open.remove(triage)
             return
         triage.symptom = symptom
-        self._confirming.add(triage)
         self._then(self._triages.submit(triage.confirm), partial(self._on_confirmed, triage))
 
-    def _on_confirmed(self, triage: Triage, trial: Trial) -> None:
+    def _on_confirmed(self, triage: Triage, finding: Finding | None) -> None:
         self._open.remove(triage)
-        self._confirming.remove(triage)
-        if not (symptom := trial.find(triage.symptom)):
+        if not finding:
             self._stats.unconfirmed += 1
-        elif same := [each for each in self._stats.findings if each.symptom.id == symptom.id]:
-            same[0].duplicates += 1
-        else:
-            self._stats.findings.append(Finding(symptom, trial, time.monotonic() - self._began))
+        elif not self._is_duplicate(finding.symptom):
+            finding.after_s = time.monotonic() - self._began
+            self._stats.add(finding)
+
+
+def _has_cause(traits: Set[str], finding: Finding) -> bool:
+    entry = finding.known_as
+    return has_all(traits, entry.traits) if entry and entry.traits else finding.symptom.traits <= traits

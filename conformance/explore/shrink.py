@@ -1,16 +1,19 @@
 """Delta debugging: the fewest steps and traits that still show a symptom.
 
-A trial is mostly waiting, so all single cuts are tried at once, and then those that worked together.
+A trial is mostly waiting, so all single cuts are tried at once, and then those that worked together. In a
+large case that would be too many trials, so runs of steps go first.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from conformance.steps.model import CREATE, Step, Steps, without_senseless
+from conformance.steps.model import Step, Steps, without_senseless
 from conformance.steps.traits import TRAITS, kind_of
 
 Judge = Callable[[Sequence[Steps]], list[bool]]
 """For each case, whether it shows the symptom."""
+
+_FEW_STEPS = 8
 
 
 class _Cut(NamedTuple):
@@ -20,10 +23,22 @@ class _Cut(NamedTuple):
 
 
 def fewest_steps(steps: Steps, judge: Judge) -> Steps:
+    size = len(steps)
+    while len(steps) > _FEW_STEPS and (size := (size + 1) // 2) > 1:
+        # From the end, so that a cut takes no sense from the steps that are still to be tried.
+        for end in range(len(steps) - steps[-1].is_question, 0, -size):
+            smaller = _cut(steps, [_Cut(index) for index in range(max(end - size, 0), end)])
+            steps = smaller if judge([smaller])[0] else steps
     return _shrunk(steps, [_Cut(index) for index in reversed(range(len(steps)))], judge)
 
 
 def fewest_traits(steps: Steps, judge: Judge) -> Steps:
+    if len(list(_traits(steps))) > _FEW_STEPS:
+        # Most objects are needed only to be there.
+        for index in range(len(steps)):
+            cuts = [each for each in _traits(steps) if each.step == index]
+            if len(cuts) > 1 and len(plain := _cut(steps, cuts)) == len(steps) and judge([plain])[0]:
+                steps = plain
     return _shrunk(steps, list(_traits(steps)), judge)
 
 
@@ -46,7 +61,7 @@ def _traits(steps: Steps) -> Iterator[_Cut]:
             if isinstance(value, tuple):
                 yield from (_Cut(index, key, each) for each in value)
             # Left to the scheduler, a pod might land on another node in each replay.
-            elif step.verb == CREATE and key != "on":
+            elif step.describes_object and key != "on":
                 yield _Cut(index, key)
 
 
@@ -66,7 +81,7 @@ def _cut(steps: Steps, cuts: Sequence[_Cut]) -> Steps:
 
 
 def _without_defaults(step: Step) -> Step:
-    if step.verb != CREATE:
+    if not step.describes_object:
         return step
     table = TRAITS[kind_of(step.name)]
-    return Step(CREATE, step.name, tuple(item for item in step.items if item[1] != table[item[0]].default))
+    return Step(step.verb, step.name, tuple(item for item in step.items if item[1] != table[item[0]].default))

@@ -4,22 +4,36 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from conformance.base.data import cluster_data
+from conformance.api.refusals import REASONS
+from conformance.explore.causes import traits_in
+from conformance.explore.options import STRANDED, UNSETTLED
 from conformance.steps import model, traits
+from conformance.steps.asking import Difference, spelt
 from conformance.steps.effects import StepResult
 from conformance.steps.oracle import Stranded
+from conformance.steps.storage_state import Unsettled
 
-STRANDED, INVARIANT, CRASH = "stranded", "invariant", "crash"
+INVARIANT, CRASH = "invariant", "crash"
 
-_REASONS: dict[str, str] = cluster_data("refusal-reasons")
 # These keep a pod off the node that it is not meant for. Beside another reason they are seldom the one.
 _FENCES = frozenset({"taint", "cordon", "resources", "node-affinity"})
 _PREEMPTION = "preemption"
 _IN_WORDS = {
-    **{name: name.replace("-", " ") for name in _REASONS},
+    **{name: name.replace("-", " ") for name in REASONS},
     "affinity": "its pod affinity",
     "anti-affinity": "its anti-affinity",
     "repulsion": "another pod's anti-affinity",
+}
+PARTS = {
+    "admitted": "Whether the API server admits {}",
+    "nodes": "The nodes that {} may go to",
+    "reasons": "Why nodes refuse {}, and how many",
+    "victims": "Whom {} would preempt on each node",
+    "breaches": "How many victims of {} would breach a budget",
+    "best": "The nodes that score best for {}",
+    "nominee": "The node on which {} preempts",
+    "volumes": "The volumes that the claims of {} get",
+    "storage": "The state in which {} comes to rest",
 }
 _FRAME = re.compile(r"^k8s\.io/kubernetes/\S*/([^/\s]+)\(", re.MULTILINE)
 _NODE_CHANGES = {"zone": "labels", "special": "labels", "tainted": "taints", "lacks_driver": "driver"}
@@ -29,12 +43,15 @@ _NODE_CHANGES = {"zone": "labels", "special": "labels", "tainted": "taints", "la
 class Symptom:
     kind: str
     subject: str
-    """A pod, an invariant or a component."""
+    """A pod, a claim, a volume, an invariant or a component."""
     causes: frozenset[str]
-    """Why the pod had been refused, which invariant broke, or where the component crashed."""
+    """Why the pod had been refused, what differs, is undone or broke, or where the component crashed."""
     triggers: tuple[str, ...]
     """What changed while the pod was refused."""
     seen: str
+    traits: frozenset[str] = frozenset()
+    """Of its case, without the other questions."""
+    difference: Difference | None = None
 
     @property
     def id(self) -> str:
@@ -63,7 +80,7 @@ class Symptom:
 
 def of_stranded(stranded: Stranded, results: Sequence[StepResult]) -> Symptom:
     said = stranded.refusal.partition(f"{_PREEMPTION}:")[0]
-    reasons = frozenset(name for name, words in _REASONS.items() if re.search(words, said))
+    reasons = frozenset(name for name, words in REASONS.items() if re.search(words, said))
     causes = (reasons - _FENCES or reasons or frozenset({"other"})) | (
         {_PREEMPTION} if stranded.preempted else set()
     )
@@ -74,14 +91,29 @@ def of_stranded(stranded: Stranded, results: Sequence[StepResult]) -> Symptom:
     )
     triggers = tuple(trigger for each in results[born:] for trigger in _triggers(each, stranded.pod))[1:]
     seen = f"Only after a scheduler restart was {stranded.pod} {stranded.progress}.\n"
+    seen += f"The scheduler had said: {stranded.refusal}"
+    return Symptom(STRANDED, stranded.pod, causes, triggers, seen, traits_in(each.step for each in results))
+
+
+def of_difference(kind: str, difference: Difference, steps: model.Steps, sides: tuple[str, str]) -> Symptom:
+    name, part, here, there = difference
+    own = traits_in(step for step in steps if step.name == name or not step.is_question)
+    seen = f"{PARTS[part].format(name)}: {spelt(here)} by {sides[0]}, but {spelt(there)} by {sides[1]}."
+    return Symptom(kind, name, frozenset({part}), (), seen, own, difference)
+
+
+def of_unsettled(unsettled: Unsettled, steps: model.Steps) -> Symptom:
+    own = traits_in(step for step in steps if not step.is_question)
     return Symptom(
-        STRANDED, stranded.pod, causes, triggers, f"{seen}The scheduler had said: {stranded.refusal}"
+        UNSETTLED, unsettled.name, frozenset({unsettled.cause}), (), f"At rest, {unsettled.seen}.", own
     )
 
 
 def of_invariant(name: str, text: str, results: Sequence[StepResult]) -> Symptom:
     triggers = tuple(_action(each, "") for each in results[-1:])
-    return Symptom(INVARIANT, name, frozenset({name}), triggers, text)
+    return Symptom(
+        INVARIANT, name, frozenset({name}), triggers, text, traits_in(each.step for each in results)
+    )
 
 
 def of_crash(component: str, text: str, log: str) -> Symptom:

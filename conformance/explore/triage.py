@@ -1,41 +1,78 @@
 """Following one symptom up: shrinking its case with short waits, then confirming it with the usual ones."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
-from conformance.explore import symptoms
+from conformance.explore.causes import Listed
+from conformance.explore.options import DIFFERS, ORACLES
 from conformance.explore.shrink import fewest_steps, fewest_traits
 from conformance.explore.symptoms import Symptom
-from conformance.explore.trial import Trial, Trials
-from conformance.steps.model import CREATE, Steps
+from conformance.explore.trial import Case, Trial, Trials
+from conformance.report.defects import Defect
+from conformance.steps.model import Steps
+from conformance.steps.runner import STORAGE
 
 CONFIRMATIONS = 5
+REPLAYS_OF_A_RACE = 20
+# If both sides drew from the same answers, chance would give this under 3 times in 1,000.
+_LEAST_DEPARTURES = 7
+
+
+@dataclass
+class Finding:
+    symptom: Symptom
+    trial: Trial
+    """The last of the replays that showed it."""
+    shown: int
+    replays: int
+    known_as: Defect | None
+    id: str = ""
+    """The symptom's, with a number if an earlier finding has that."""
+    after_s: float = 0
+    duplicates: int = 0
 
 
 class Triage:
     def __init__(
-        self, trials: Trials, first: Trial, symptom: Symptom, on_trial_end: Callable[[], None]
+        self, trials: Trials, listed: Listed, case: Case, symptom: Symptom, on_trial_end: Callable[[], None]
     ) -> None:
-        self._trials = trials
-        self._on_trial_end = on_trial_end
-        self._steps = first.steps
+        self._trials, self._listed, self._on_trial_end = trials, listed, on_trial_end
+        self._case = replace(case, oracles=(symptom.kind,)) if symptom.kind in case.oracles else case
+        self._steps = case.steps
+        if symptom.kind in ORACLES:
+            self._steps = tuple(
+                each for each in case.steps if not each.is_question or each.name == symptom.subject
+            )
         self._tried: dict[Steps, Trial] = {}
         self.symptom = symptom
         """As the smallest case so far has shown it."""
 
-    def narrow(self) -> Trial:
-        """Cut steps, which tells what the trigger is. The trial shows the symptom unless that was chance."""
-        if self._judge([self._steps])[0]:
-            self._steps = fewest_steps(self._steps, self._judge)
+    def narrow(self) -> Symptom | None:
+        """Cut steps, which tells what the trigger is. None if the symptom does not come again."""
+        if not self._judge([self._steps])[0]:
+            again = self._run([self._steps] * (CONFIRMATIONS - 1), fast=True)
+            if not (shown := [each for each in again if each.find(self.symptom)]):
+                return None
+            self._tried[self._steps] = shown[0]
+        self._steps = fewest_steps(self._steps, self._judge)
         self._judge([self._steps])
-        return self._tried[self._steps]
+        return self._tried[self._steps].find(self.symptom)
 
-    def confirm(self) -> Trial:
-        """The trial shows the symptom only if every full replay of the smallest case did."""
+    def confirm(self) -> Finding | None:
         steps = fewest_traits(self._steps, self._judge)
         if steps != self._steps:
             steps = fewest_steps(steps, self._judge)
         replays = self._run([steps] * CONFIRMATIONS, fast=False)
-        return next((trial for trial in replays if not trial.find(self.symptom)), replays[-1])
+        if 0 < sum(bool(each.find(self.symptom)) for each in replays) < CONFIRMATIONS:
+            replays += self._run([steps] * (REPLAYS_OF_A_RACE - CONFIRMATIONS), fast=False)
+        judged = [each for each in replays if each.undecided is None]
+        shown = [(symptom, each) for each in judged if (symptom := each.find(self.symptom))]
+        if not shown or (self.symptom.difference and _may_be_a_tie([each for each, _ in shown], judged)):
+            return None
+        symptom, trial = shown[-1]
+        return Finding(
+            symptom, trial, len(shown), len(judged), explanation(self._trials, self._listed, symptom, trial)
+        )
 
     def _judge(self, cases: Sequence[Steps]) -> list[bool]:
         new = [case for case in dict.fromkeys(cases) if case not in self._tried and self._has_subject(case)]
@@ -43,11 +80,48 @@ class Triage:
         return [case in self._tried and bool(self._tried[case].find(self.symptom)) for case in cases]
 
     def _has_subject(self, steps: Steps) -> bool:
-        created = (step.name for step in steps if step.verb == CREATE)
-        return self.symptom.kind != symptoms.STRANDED or self.symptom.subject in created
+        is_pod = self.symptom.kind in ORACLES and self.symptom.subject.startswith("pod-")
+        return bool(steps) and (
+            not is_pod or any(self.symptom.subject.startswith(step.name) for step in steps)
+        )
 
     def _run(self, cases: Sequence[Steps], fast: bool) -> list[Trial]:
-        futures = [self._trials.submit(case, fast=fast) for case in cases]
+        futures = [self._trials.submit(replace(self._case, steps=steps), fast=fast) for steps in cases]
         for future in futures:
             future.add_done_callback(lambda _: self._on_trial_end())
         return [future.result() for future in futures]
+
+
+def explanation(trials: Trials, listed: Listed, symptom: Symptom, trial: Trial) -> Defect | None:
+    def goes_away_with(gate: str) -> bool:
+        for on in (False, True):
+            alike = trials.submit(replace(trial.case, gates=((gate, on),)), fast=False).result()
+            if alike.undecided is None:
+                return not alike.find(symptom)
+        return False
+
+    entries = listed.with_cause(symptom.id, symptom.traits)
+    return next((each for each in entries if not each.gate or goes_away_with(each.gate)), None)
+
+
+def _may_be_a_tie(shown: Sequence[Symptom], replays: Sequence[Trial]) -> bool:
+    """Two answers differ only if one side keeps to its own, and the other departs from that often enough."""
+    differences = [each.difference for each in shown if each.difference]
+    if len(shown) == len(replays):
+        return not {repr(each.here) for each in differences}.isdisjoint(
+            repr(each.there) for each in differences
+        )
+    name, part = differences[0].name, differences[0].part
+
+    def is_steady(trials: Sequence[Trial]) -> bool:
+        said = (
+            each.storage.get(name) if part == STORAGE else each.answers.get(name, {}).get(part)
+            for each in trials
+        )
+        return len(set(map(repr, said))) == 1
+
+    # The world of a running and of a new scheduler is one and the same, so no tie can part them.
+    if shown[0].kind != DIFFERS:
+        return False
+    others = [each.other for each in replays if each.other]
+    return len(shown) < _LEAST_DEPARTURES or not (is_steady(replays) or is_steady(others))

@@ -2,53 +2,96 @@
 
 import queue
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 
 from conformance.base.errors import CannotRun, SetupError
 from conformance.explore import symptoms
+from conformance.explore.options import DIFFERS, STALE, STRANDED, UNSETTLED
 from conformance.explore.symptoms import Symptom
 from conformance.history import format as entries
 from conformance.history.format import read_history
 from conformance.history.invariants.base import Invariant
 from conformance.history.invariants.components import NoComponentCrashed
 from conformance.history.narrative import timeline
+from conformance.providers.abilities import Ability
 from conformance.providers.cluster import ClusterFacts, Pool
 from conformance.providers.plane import StartFailed
 from conformance.providers.provider import Provider
 from conformance.providers.spec import ClusterSpec
+from conformance.steps.asking import Answers, Difference, differences
 from conformance.steps.model import Steps
-from conformance.steps.runner import StepRunner
+from conformance.steps.runner import STORAGE, StepRunner
 from conformance.world.session import WorldSession
 
 
 @dataclass(frozen=True)
-class Trial:
+class Case:
     steps: Steps
+    oracles: tuple[str, ...]
+    gates: tuple[tuple[str, bool], ...] = ()
+    """For every side that knows them."""
+
+    @property
+    def asks(self) -> bool:
+        return self.oracles != (STRANDED,)
+
+    @property
+    def attaches(self) -> bool:
+        return any(step.traits.get("attaches") for step in self.steps)
+
+
+@dataclass(frozen=True)
+class Trial:
+    case: Case
     symptoms: list[Symptom]
     undecided: str | None
     """Why the case could not be judged."""
     cluster: ClusterFacts | None = None
     evidence: dict[str, str] = field(default_factory=dict)
     """By file name. A fast trial keeps none."""
+    questions: int = 0
+    """Each was asked twice: of both sides, or of both schedulers."""
+    answers: Answers = field(default_factory=dict)
+    storage: Mapping[str, str] = field(default_factory=dict)
+    other: "Trial | None" = None
+    """The same case on the other side of a comparison."""
 
     def find(self, wanted: Symptom) -> Symptom | None:
         return next(filter(wanted.resembles, self.symptoms), None)
 
 
+@dataclass(frozen=True)
+class Target:
+    """One Kubernetes, as the options describe it."""
+
+    provider: Provider
+    spec: ClusterSpec
+    name: str
+
+    @property
+    def can_be_asked(self) -> bool:
+        return Ability.ASK_SCHEDULER not in self.provider.lacks
+
+    def spec_for(self, case: Case) -> ClusterSpec:
+        needs = {*[Ability.ASK_SCHEDULER] * self.can_be_asked, *[Ability.SCRIPT_ATTACHER] * case.attaches}
+        gates = {gate: on for gate, on in case.gates if self.provider.has_gate(gate)}
+        return self.provider.admit(replace(self.spec, needs=needs, case_gates=gates, declares_all_needs=True))
+
+
 class Trials:
     def __init__(
-        self, provider: Provider, spec: ClusterSpec, width: int, invariants: Sequence[type[Invariant]] = ()
+        self, targets: Sequence[Target], width: int, invariants: Sequence[type[Invariant]] = ()
     ) -> None:
+        """A second target is the other side of a comparison."""
         # The client would import it in many threads at once, and its circular imports then deadlock.
         import_module("kubernetes.client.api_client")
-        self.width, self._invariants = width, invariants
-        self._spec = provider.admit(spec)
-        self._pools = [provider.pool(f"world{number}") for number in range(width)]
+        self.width, self._invariants, self._targets = width, invariants, targets
+        self._pools = [[each.provider.pool(f"world{number}") for each in targets] for number in range(width)]
         # The last one used comes first, so that a cluster is started only when all others are busy.
-        self._idle: queue.LifoQueue[Pool] = queue.LifoQueue()
+        self._idle: queue.LifoQueue[list[Pool]] = queue.LifoQueue()
         for each in self._pools:
             self._idle.put(each)
         self._threads = ThreadPoolExecutor(width, "world")
@@ -59,9 +102,9 @@ class Trials:
     def has_room(self) -> bool:
         return len(self._pending) < self.width
 
-    def submit(self, steps: Steps, *, fast: bool) -> Future[Trial]:
+    def submit(self, case: Case, *, fast: bool) -> Future[Trial]:
         """The future raises only if a cluster cannot be started."""
-        future = self._threads.submit(self._run, steps, fast)
+        future = self._threads.submit(self._run, case, fast)
         self._pending.add(future)
         future.add_done_callback(self._pending.discard)
         return future
@@ -69,48 +112,97 @@ class Trials:
     def close(self) -> None:
         self._closing.set()
         self._threads.shutdown(cancel_futures=True)
-        for pool in self._pools:
-            pool.discard()
+        for pools in self._pools:
+            for pool in pools:
+                pool.discard()
 
-    def _run(self, steps: Steps, fast: bool) -> Trial:
-        pool = self._idle.get()
+    def _run(self, case: Case, fast: bool) -> Trial:
+        pools = self._idle.get()
         try:
-            session = WorldSession(pool.lease(self._spec), "explore", invariants=self._invariants)
+            here = self._run_on(self._targets[0], pools[0], case, fast)
+            if (
+                DIFFERS not in case.oracles
+                or here.undecided is not None
+                or not (here.answers or here.storage)
+            ):
+                return here
+            there = self._run_on(self._targets[1], pools[1], replace(case, oracles=(DIFFERS,)), fast)
+            return self._compared(here, there)
+        finally:
+            self._idle.put(pools)
+
+    def _compared(self, here: Trial, there: Trial) -> Trial:
+        names = self._targets[0].name, self._targets[1].name
+        if trouble := there.undecided or next((each.summary for each in there.symptoms), None):
+            return replace(here, undecided=f"On {names[1]}: {trouble}", questions=0)
+        of_storage = [
+            Difference(name, STORAGE, here.storage.get(name), there.storage.get(name))
+            for name in sorted({*here.storage, *there.storage})
+            if here.storage.get(name) != there.storage.get(name)
+        ]
+        # Where the worlds differ, so may any answer.
+        found = of_storage or differences(here.answers, there.answers)
+        own = [symptoms.of_difference(DIFFERS, each, here.case.steps, names) for each in found]
+        evidence = here.evidence | {f"against-{name}": text for name, text in there.evidence.items()}
+        return replace(here, symptoms=[*here.symptoms, *own], evidence=evidence, other=there)
+
+    def _run_on(self, target: Target, pool: Pool, case: Case, fast: bool) -> Trial:
+        try:
+            session = WorldSession(pool.lease(target.spec_for(case)), "explore", invariants=self._invariants)
             try:
-                return self._run_steps(session, steps, fast)
+                return self._run_steps(session, case, fast, target.can_be_asked)
             finally:
                 session.close()
                 pool.release(session.created)
-        except StartFailed:
-            raise
-        except SetupError as error:
-            return Trial(steps, [], str(error))
-        finally:
-            self._idle.put(pool)
+        except (SetupError, CannotRun) as error:
+            if isinstance(error, StartFailed) and not case.gates:
+                raise
+            return Trial(case, [], str(error))
 
-    def _run_steps(self, session: WorldSession, steps: Steps, fast: bool) -> Trial:
+    def _run_steps(self, session: WorldSession, case: Case, fast: bool, can_be_asked: bool) -> Trial:
         session.open()
-        runner = StepRunner(session.world, fast=fast)
-        found: list[Symptom] = []
+        asks = case.asks and can_be_asked
+        runner = StepRunner(session.world, fast=fast, asks=asks, twins=fast and can_be_asked and not asks)
+        trial = Trial(case, [], None)
         raised: Exception | None = None
         try:
-            for step in steps:
+            if STALE in case.oracles:
+                session.world.scheduler.start()
+            for step in case.steps:
                 if self._closing.is_set():
-                    return Trial(steps, [], "The search was stopped.")
+                    return Trial(case, [], "The search was stopped.")
                 runner.step(step)
-            found = [symptoms.of_stranded(each, runner.results) for each in runner.stranded()]
+            trial = _judged(runner, case)
         except (SetupError, CannotRun) as error:
             raised = error
         verdict = session.conclude(raised)
         if isinstance(verdict, AssertionError):
-            found = _broken(session, runner)
+            trial = Trial(case, _broken(session, runner), None)
         elif verdict:
-            return Trial(steps, [], str(verdict), session.facts)
+            return Trial(case, [], str(verdict), session.facts)
         evidence = {}
-        if found and not fast:
+        if not fast:
             story = "".join(f"{line}\n" for line in timeline(read_history(session.history)))
             evidence = {"timeline.txt": story, "history.jsonl": session.history.read_text(), **session.logs()}
-        return Trial(steps, found, None, session.facts, evidence)
+        return replace(trial, cluster=session.facts, evidence=evidence)
+
+
+def _judged(runner: StepRunner, case: Case) -> Trial:
+    found: list[Symptom] = []
+    trial, count = Trial(case, found, None), sum(step.is_question for step in case.steps)
+    if STRANDED in case.oracles:
+        found += (symptoms.of_stranded(each, runner.results) for each in runner.stranded())
+    if STALE in case.oracles:
+        names = "the running scheduler", "a new one"
+        found += (symptoms.of_difference(STALE, each, case.steps, names) for each in runner.stale())
+        trial = replace(trial, questions=count)
+    if UNSETTLED in case.oracles:
+        found += (symptoms.of_unsettled(each, case.steps) for each in runner.unsettled())
+    if DIFFERS in case.oracles:
+        trial = replace(
+            trial, storage=runner.storage(), answers=runner.answers() if count else {}, questions=count
+        )
+    return trial
 
 
 def _broken(session: WorldSession, runner: StepRunner) -> list[Symptom]:

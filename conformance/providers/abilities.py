@@ -59,6 +59,8 @@ class Ability(StrEnum):
     """Alpha and beta APIs are served too."""
     HOLD_FILTER = "hold-filter"
     """Hold the scheduler in the middle of an attempt, through an extender."""
+    ASK_SCHEDULER = "ask-scheduler"
+    """Learn what the scheduler would do with a pod, through an extender and its log."""
     CONFIGURE_SCHEDULER = "configure-scheduler"
     CONFIGURE_CONTROLLER_MANAGER = "configure-controller-manager"
     DETECT_STALL = "detect-stall"
@@ -113,6 +115,7 @@ REAL_NODES_LACK = {
     **because(
         "this control plane cannot reach a helper on the suite's loopback",
         Ability.HOLD_FILTER,
+        Ability.ASK_SCHEDULER,
         Ability.SECOND_API_SERVER,
     ),
 }

@@ -124,6 +124,9 @@ class Inspection(Protocol):
     def scheduler_pending_pods(self, instance: str) -> list[str]:
         """The same of pods with no node."""
 
+    def scheduler_scores(self, instance: str) -> dict[str, dict[str, int]]:
+        """Each node's total, by pod. They are logged only for a case that asks questions."""
+
     def scheduler_queue_length(self) -> int:
         """How many pods are queued for an attempt or are backing off. Only kube-scheduler tells."""
 

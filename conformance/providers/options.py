@@ -58,7 +58,7 @@ def _versions(texts: Sequence[str]) -> tuple[Version, ...]:
     return tuple(dict.fromkeys(map(Version.parse, words)))
 
 
-def _version_or_folder(text: str) -> Version | Path:
+def version_or_folder(text: str) -> Version | Path:
     with suppress(UsageError):
         return Version.parse(text)
     if os.sep not in text and not os.path.lexists(text):
@@ -132,7 +132,7 @@ class ClusterOptions:
         "DIR", path_of, providers=OWN)] = None
     upgrade_from: Annotated[Version | Path | None, Option(
         "--upgrade-from", "Where upgrades start; default the minor before.",
-        "VERSION|DIR", _version_or_folder, providers=OWN)] = None
+        "VERSION|DIR", version_or_folder, providers=OWN)] = None
     named_storage: Annotated[str | None, Option(
         "--storage", f"Default {HOSTPATH} on kind, else {SCRIPTED}.", choices=(SCRIPTED, HOSTPATH))] = None
     csi_bin_dir: Annotated[Path | None, Option(

@@ -36,7 +36,7 @@ def lacks_of(options: ClusterOptions) -> Lacks:
     return {
         **because(
             "that rests on kube-scheduler's log or metrics, and --scheduler-command starts another scheduler",
-            *(Ability.TRACE_SCHEDULER, Ability.HOLD_FILTER, Ability.BEAR_LOAD),
+            *(Ability.TRACE_SCHEDULER, Ability.HOLD_FILTER, Ability.ASK_SCHEDULER, Ability.BEAR_LOAD),
         ),
         **because(
             "--scheduler-command starts one instance of one build",

@@ -40,6 +40,7 @@ BETWEEN_WORLDS = Launch(scheduler={"leaderElection": {"leaderElect": False}})
 _BOUND_POD = re.compile(r'"Add event for scheduled pod".*? pod="[^/"]*/([^"]+)"')
 _PENDING_POD = re.compile(r'"Add event for unscheduled pod".*? pod="[^/"]*/([^"]+)"')
 _ATTEMPT = re.compile(r'"Attempting to schedule pod".*? pod="[^/"]*/([^"]+)"')
+_SCORE = re.compile(r'final score for pod".*? pod="[^/"]*/([^"]+)" node="([^"]+)" score=(-?\d+)')
 
 
 class StartFailed(SetupError):
@@ -194,6 +195,12 @@ class ControlPlane(ABC):
     def scheduler_pending_pods(self, instance: str) -> list[str]:
         return _PENDING_POD.findall(self._scheduler_log(instance))
 
+    def scheduler_scores(self, instance: str) -> dict[str, dict[str, int]]:
+        scores: dict[str, dict[str, int]] = {}
+        for pod, node, score in _SCORE.findall(self._scheduler_log(instance)):
+            scores.setdefault(pod, {})[node] = int(score)
+        return scores
+
     def scheduler_queue_length(self) -> int:
         return queued_pods(self.metrics(SCHEDULER))
 
@@ -233,7 +240,7 @@ class ControlPlane(ABC):
         self._startup_s = self._startup_s or round(time.monotonic() - self._born_at, 2)
         provider, is_real = self.spec.options.provider, self.infrastructure.driver is not None
         parts = {**faked, "provisioner": not is_real, "relay on the driver's socket": is_real}
-        parts |= {"attacher": self.spec.attaches, "extender": Ability.HOLD_FILTER in self.spec.needs}
+        parts |= {"attacher": self.spec.attaches, "extender": self.spec.has_extender}
         simulated = [part for part, is_faked in parts.items() if is_faked]
         driver = self.spec.driver
         storage = "scripted" if not driver else "hostpath" if driver.is_hostpath else f"driver {driver.name}"

@@ -8,7 +8,6 @@ from conformance.base import children
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, SCHEDULER
 from conformance.base.errors import SetupError
 from conformance.base.gates import format_gates, gates_of
-from conformance.providers.abilities import Ability
 from conformance.providers.cluster import ClusterFacts
 from conformance.providers.plane import ControlPlane, StartFailed
 from conformance.providers.spec import ClusterSpec
@@ -32,7 +31,7 @@ def keys(spec: ClusterSpec) -> tuple[Key, Key, Key]:
         " ".join([*spec.controller_manager, *spec.controllers]),
         _departures(SCHEDULER, spec),
         json.dumps(spec.scheduler, sort_keys=True),
-        "extender" * (Ability.HOLD_FILTER in spec.needs),
+        "extender" * spec.has_extender,
     )
     return cluster, plane, set_up
 

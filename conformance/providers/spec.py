@@ -86,6 +86,10 @@ class ClusterSpec:
         return bool(self.needs & {Ability.SCRIPT_ATTACHER, Ability.HOLD_DETACH})
 
     @property
+    def has_extender(self) -> bool:
+        return bool(self.needs & {Ability.HOLD_FILTER, Ability.ASK_SCHEDULER})
+
+    @property
     def replicated(self) -> list[str]:
         """The components that have a second instance."""
         return [component for ability, component in _REPLICATED.items() if ability in self.needs]

@@ -49,6 +49,12 @@ class Defect:
     """The releases are then the autoscaler's, and not those of Kubernetes."""
     found_as: tuple[str, ...] = ()
     """The ids under which `explore` finds it; * stands for any text."""
+    traits: tuple[str, ...] = ()
+    """What a finding's shrunk case must have, to be this one."""
+    gate: str = ""
+    """With this gate alike on both sides, a difference must go away, to be this one."""
+    is_deliberate: bool = False
+    """It is then no defect, and `affected` are the releases that have the new behaviour."""
 
     def affects(self, release: Version | None) -> bool:
         """A build with no version has only the defects that every release has."""

@@ -32,16 +32,29 @@ class _Invalid(Exception):
 
 
 def read_defects(path: Path) -> list[Defect]:
+    return [each for each in read_entries(path) if not each.is_deliberate]
+
+
+def read_entries(path: Path) -> list[Defect]:
+    """Its deliberate changes too."""
     root = _parsed(path)
     try:
         if not isinstance(root, yaml.MappingNode):
             raise _Invalid(root, f"This is not a known-defects file. {_START}")
-        fields = _fields(root, "The file", required=("schema", "defects"))
+        has_changes = any(key.value == "changes" for key, _ in root.value)
+        lists = ("changes", "defects") if has_changes else ("defects", "changes")
+        fields = _fields(root, "The file", required=("schema", lists[0]), optional=lists[1:])
         if (schema := _text(fields["schema"])) != str(SCHEMA):
             raise _Invalid(
                 fields["schema"], f"This release reads schema {SCHEMA}, not {schema}. Upgrade the suite."
             )
-        return [_defect(node, path) for node in _several(fields["defects"])]
+        readers = {"defects": _defect, "changes": _change}
+        return [
+            read(node, path)
+            for key, read in readers.items()
+            if key in fields
+            for node in _several(fields[key])
+        ]
     except _Invalid as error:
         raise UsageError(f"{path}:{error.line}: {error}") from None
 
@@ -63,10 +76,10 @@ def _parsed(path: Path) -> yaml.Node:
 
 def _defect(node: yaml.Node, path: Path) -> Defect:
     required = ("scenario", "affected", "upstream", "fails")
-    fields = _fields(node, "A defect", required, optional=("intermittent", "summary", "program", "found_as"))
-    for key in required:
-        if not _several(fields[key]):
-            raise _Invalid(fields[key], f"`{key}` is empty. Give it a value.")
+    fields = _fields(
+        node, "A defect", required, optional=("intermittent", "summary", "program", "found_as", "traits")
+    )
+    _check_filled(fields, required)
     return Defect(
         scenario=_text(fields["scenario"]),
         affected=tuple(map(_span, _several(fields["affected"]))),
@@ -76,8 +89,42 @@ def _defect(node: yaml.Node, path: Path) -> Defect:
         summary=_text(fields["summary"]) if "summary" in fields else "",
         place=f"{path}:{node.start_mark.line + 1}",
         of_autoscaler="program" in fields and _is_autoscaler(fields["program"]),
-        found_as=tuple(map(_text, _several(fields["found_as"]))) if "found_as" in fields else (),
+        found_as=_texts(fields, "found_as"),
+        traits=_texts(fields, "traits"),
     )
+
+
+def _change(node: yaml.Node, path: Path) -> Defect:
+    required = ("scenario", "summary", "since", "upstream", "found_as")
+    fields = _fields(node, "A change", required, optional=("gate", "traits"))
+    _check_filled(fields, list(fields))
+    if not fields.keys() & {"gate", "traits"}:
+        raise _Invalid(
+            node, "This change has no cause, and would excuse any difference. Give `gate` or `traits`."
+        )
+    return Defect(
+        scenario=_text(fields["scenario"]),
+        affected=(ReleaseRange(_version(fields["since"]), None),),
+        upstream=_upstream(fields["upstream"]),
+        fails=(),
+        intermittent=False,
+        summary=_text(fields["summary"]),
+        place=f"{path}:{node.start_mark.line + 1}",
+        found_as=_texts(fields, "found_as"),
+        traits=_texts(fields, "traits"),
+        gate=_text(fields["gate"]) if "gate" in fields else "",
+        is_deliberate=True,
+    )
+
+
+def _check_filled(fields: dict[str, yaml.Node], keys: Sequence[str]) -> None:
+    for key in keys:
+        if not _several(fields[key]):
+            raise _Invalid(fields[key], f"`{key}` is empty. Give it a value.")
+
+
+def _texts(fields: dict[str, yaml.Node], key: str) -> tuple[str, ...]:
+    return tuple(map(_text, _several(fields[key]))) if key in fields else ()
 
 
 def _is_autoscaler(node: yaml.Node) -> bool:

@@ -1,10 +1,13 @@
 """The API objects that steps make."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
+from conformance.steps import selectors
 from conformance.steps import traits as table
+from conformance.steps.pod_manifests import KEEP, TAINT, WIDGET, pod_manifest
+from conformance.steps.selectors import labels_of, zone_label
 from conformance.steps.traits import Traits, kind_of
 from conformance.world import World
 
@@ -17,11 +20,14 @@ KINDS = {
     table.DRIVER: kinds.CSI_DRIVER,
     table.CAPACITY: kinds.CAPACITY,
     table.ATTACHMENT: kinds.ATTACHMENT,
+    table.NAMESPACE: kinds.NAMESPACE,
+    table.BUDGET: kinds.BUDGET,
+    table.SLICE: kinds.DEVICE_SLICE,
+    table.DEVICE_CLAIM: kinds.DEVICE_CLAIM,
 }
+DEVICE_CLASS = "device"
 
-_OURS = "conformance.test/"
-_DOMAINS = {"node": objects.HOSTNAME, "zone": objects.ZONE}
-_KEEP = [f"{_OURS}keep"]
+_IMAGE = {"names": [manifests.PAUSE_IMAGE], "sizeBytes": 900 * 2**20}
 
 
 class Manifests:
@@ -29,11 +35,21 @@ class Manifests:
         self._world, self._namespace = world, world.namespace
         self.driver = self.real_name(table.DRIVER)
         self._class = self.real_name(table.CLASS)
+        self.second_namespace = "not-yet-made"
 
     def real_name(self, name: str) -> str:
         """The volume controller may remember these kinds from an earlier world."""
+        if name == table.NAMESPACE:
+            return self.second_namespace
         is_remembered = kind_of(name) in (table.VOLUME, table.CLASS, table.DRIVER)
         return f"{name}-{self._namespace}" if is_remembered else name
+
+    def step_name(self, real_name: str) -> str:
+        return real_name.removesuffix(f"-{self._namespace}")
+
+    def key(self, name: str, traits: Traits) -> str:
+        """As the history has it."""
+        return f"{self.second_namespace}/{name}" if traits.get("elsewhere") else self.real_name(name)
 
     def of(self, name: str, traits: Traits) -> Object:
         build: Callable[[str, Traits], Object] = getattr(self, f"_{kind_of(name)}_object")
@@ -48,103 +64,103 @@ class Manifests:
         return [] if traits["lacks_driver"] else [driver]
 
     def _node_object(self, name: str, traits: Traits) -> Object:
-        room = {"cpu": str(traits["cpu"]), "memory": "16Gi", "pods": "110"}
+        amounts = {"cpu": traits["cpu"], "memory": _gib(traits["memory"]), "pods": traits["pods"]}
+        room = {resource: str(amount) for resource, amount in (amounts | {WIDGET: traits["widgets"]}).items()}
+        labels = zone_label(traits["zone"]) | labels_of(["special"] * traits["special"])
         return {
-            "metadata": {"labels": _zone_label(traits["zone"]) | _labels(["special"] * traits["special"])},
+            "metadata": {"labels": labels | ({"rank": str(traits["rank"])} if traits["rank"] else {})},
             "spec": {
-                "taints": [{"key": f"{_OURS}taint", "effect": "NoSchedule"}] * traits["tainted"],
+                "taints": [{**TAINT, "effect": traits["effect"]}] * traits["tainted"],
                 "unschedulable": traits["cordoned"],
             },
-            "status": {"capacity": room, "allocatable": room},
+            "status": {"capacity": room, "allocatable": room, "images": [_IMAGE] * traits["has_image"]},
         }
 
     def _pod_object(self, name: str, traits: Traits) -> Object:
-        spread = [
-            {
-                **_term(each),
-                "maxSkew": 1,
-                "whenUnsatisfiable": "DoNotSchedule",
-                "minDomains": traits["min_domains"],
-                "nodeTaintsPolicy": "Honor" if traits["honors_taints"] else "Ignore",
-            }
-            for each in traits["spread"]
-        ]
-        rules = {
-            "podAffinity": list(map(_term, traits["affinity"])),
-            "podAntiAffinity": list(map(_term, traits["anti_affinity"])),
-            "nodeAffinity": _in_zone(traits["zone"]),
-        }
-        spec = {
-            **manifests.pod_spec(traits["claims"], 1000 * traits["cpu"], 8080 if traits["port"] else None),
-            "nodeName": traits["on"],
-            "nodeSelector": _labels(["special"] * traits["special"]),
-            "tolerations": [{"operator": "Exists", "effect": "NoSchedule"}] * traits["tolerant"],
-            "affinity": {field: {objects.REQUIRED: rule} for field, rule in rules.items() if rule},
-            "topologySpreadConstraints": spread,
-            "priorityClassName": self._world.priority_class(traits["priority"])
-            if traits["priority"]
-            else None,
-            "schedulingGates": [{"name": f"{_OURS}gate"}] * traits["gated"],
-        }
-        return {
-            "metadata": {"labels": _labels(traits["labels"]), "finalizers": _KEEP * traits["finalizer"]},
-            "spec": spec,
-            "status": {
-                "nominatedNodeName": traits["nominee"],
-                "phase": "Succeeded" if traits["ended"] else None,
-            },
-        }
+        priority, preempts = traits["priority"], not traits["never_preempts"]
+        priority_class = self._world.priority_class(priority, preempts=preempts) if priority else None
+        pod = pod_manifest(traits, self.second_namespace, self._class)
+        return manifests.merged(pod, {"spec": {"priorityClassName": priority_class}})
 
     def _claim_object(self, name: str, traits: Traits) -> Object:
         own = {
             "metadata": {
                 "annotations": {objects.SELECTED_NODE: traits["selected"]} if traits["selected"] else {}
             },
-            "spec": {"volumeName": traits["volume"] and self.real_name(traits["volume"])},
+            "spec": {
+                "volumeName": traits["volume"] and self.real_name(traits["volume"]),
+                "volumeMode": "Block" if traits["block"] else None,
+                "storageClassName": None if traits["classless"] else self._class,
+                "selector": selectors.by_label(traits["selector"], "special"),
+            },
         }
         return manifests.merged(manifests.claim(name, self._class, _gib(traits["size"]), _mode(traits)), own)
 
     def _volume_object(self, name: str, traits: Traits) -> Object:
-        zone, claim = _zone_label(traits["zone"]), traits["reserved"]
+        claim, nodes = traits["reserved"], selectors.of_nodes(traits["zone"], traits["node_terms"])
         own = {
-            "metadata": {"labels": _zone_label(traits["zone_label"])},
+            "metadata": {
+                "labels": zone_label(traits["zone_label"]) | labels_of(["special"] * traits["special"])
+            },
             "spec": {
                 "accessModes": [_mode(traits)],
+                "volumeMode": "Block" if traits["block"] else None,
                 "claimRef": claim and {"namespace": self._namespace, "name": claim},
+                "nodeAffinity": nodes and {"required": nodes},
+                "persistentVolumeReclaimPolicy": traits["reclaim"],
             },
         }
-        volume = manifests.csi_volume(name, self._class, _gib(traits["size"]), self.driver, zone)
-        return manifests.merged(volume, own)
+        # No two are of one size, so that there is always a smallest.
+        size = f"{1024 * traits['size'] + table.number_of(self.step_name(name))}Mi"
+        return manifests.merged(manifests.csi_volume(name, self._class, size, self.driver, {}), own)
 
     def _class_object(self, name: str, traits: Traits) -> Object:
         allowed = [
             {"matchLabelExpressions": [{"key": key, "values": [zone]}]}
-            for key, zone in _zone_label(traits["zone"]).items()
+            for key, zone in zone_label(traits["zone"]).items()
         ]
         return {
+            "metadata": {"annotations": {objects.DEFAULT_CLASS: "true" if traits["default"] else "false"}},
             "provisioner": "kubernetes.io/no-provisioner"
             if traits["provisioner"] == table.ABSENT
             else self.driver,
             "volumeBindingMode": "Immediate" if traits["immediate"] else "WaitForFirstConsumer",
             "allowedTopologies": allowed,
+            "reclaimPolicy": traits["reclaim"],
         }
 
     def _driver_object(self, name: str, traits: Traits) -> Object:
         return {"spec": {"storageCapacity": traits["tracking"]}}
 
     def _capacity_object(self, name: str, traits: Traits) -> Object:
+        zone = traits["zone"]
         return {
             "storageClassName": self._class,
-            "nodeTopology": {"matchLabels": _zone_label(traits["zone"])},
+            "nodeTopology": selectors.by_label(traits["operator"], objects.ZONE, zone) if zone else {},
             "capacity": None if traits["size"] is None else _gib(traits["size"]),
             "maximumVolumeSize": None if traits["maximum"] is None else _gib(traits["maximum"]),
         }
+
+    def _namespace_object(self, name: str, traits: Traits) -> Object:
+        return {"metadata": {"labels": labels_of(["red"] * traits["red"])}}
+
+    def _budget_object(self, name: str, traits: Traits) -> Object:
+        selector = selectors.by_label(traits["operator"], traits["label"])
+        return {"spec": {"selector": selector, "minAvailable": traits["min_available"]}}
+
+    def _slice_object(self, name: str, traits: Traits) -> Object:
+        own = {"pool": {"name": name}, "devices": manifests.numbered("device", [{}] * traits["devices"])}
+        return manifests.device_slice(name, DEVICE_CLASS, traits["node"], own)
+
+    def _deviceclaim_object(self, name: str, traits: Traits) -> Object:
+        request = {"allocationMode": "All"} if traits["all"] else {"count": traits["devices"]}
+        return {"spec": manifests.device_claim_spec(DEVICE_CLASS, [request])}
 
     def _attachment_object(self, name: str, traits: Traits) -> Object:
         source = {"persistentVolumeName": self.real_name(traits["volume"])}
         return {
             # As an attacher's would, it keeps a deleted attachment until the detach has ended.
-            "metadata": {"finalizers": _KEEP},
+            "metadata": {"finalizers": KEEP},
             "spec": {"attacher": self.driver, "nodeName": traits["node"], "source": source},
             "status": {"attached": traits["attached"]},
         }
@@ -166,21 +182,3 @@ def _gib(size: int) -> str:
 
 def _mode(traits: Traits) -> str:
     return "ReadWriteOncePod" if traits["single_pod"] else "ReadWriteOnce"
-
-
-def _labels(names: Iterable[str]) -> dict[str, str]:
-    return dict.fromkeys(names, "true")
-
-
-def _zone_label(zone: str | None) -> dict[str, str]:
-    return {objects.ZONE: zone} if zone else {}
-
-
-def _in_zone(zone: str | None) -> Object | None:
-    expression = {"key": objects.ZONE, "operator": "In", "values": [zone]}
-    return {"nodeSelectorTerms": [{"matchExpressions": [expression]}]} if zone else None
-
-
-def _term(text: str) -> Object:
-    label, _, domain = text.partition(" by ")
-    return {"labelSelector": {"matchLabels": _labels([label])}, "topologyKey": _DOMAINS[domain]}

@@ -11,9 +11,21 @@ from conformance.steps.traits import TRAITS, Trait, Traits, kind_of
 
 CREATE, UPDATE, DELETE, FORCE_DELETE = "create", "update", "delete", "force_delete"
 RELEASE, REJECT = "release", "reject"
+ASK, SCORE, PLACE = "ask", "score", "place"
+QUESTIONS = {ASK: "Ask about {}", SCORE: "Ask for the scores of {}", PLACE: "Let the scheduler place {}"}
+"""They take the traits of a pod, and are put once all other steps are done."""
+_NOT_OF_QUESTIONS = ("on", "gated", "finalizer", "ephemeral")
+NOT_ASKED = {
+    ASK: _NOT_OF_QUESTIONS,
+    # PreBind would write to them.
+    SCORE: (*_NOT_OF_QUESTIONS, "claims", "device_claims"),
+    PLACE: _NOT_OF_QUESTIONS,
+}
 PROTECTED = (table.POD, table.CLAIM, table.VOLUME, table.ATTACHMENT)
 """A graceful deletion may leave these terminating."""
 
+# No controller would empty the namespace, and a pod whose device claim is missing is never even tried.
+_DELETABLE = [kind for kind in TRAITS if kind not in (table.NAMESPACE, table.DEVICE_CLAIM)]
 _NUMBERED = [kind for kind in TRAITS if kind not in table.SINGLE]
 _NAME = re.compile(rf"(?:{'|'.join(_NUMBERED)})-[0-9]{{1,3}}|{'|'.join(table.SINGLE)}")
 
@@ -25,7 +37,7 @@ class Verb:
     sentence: str
     is_worth_trying: Callable[["Inventory", str], bool]
     """Whether a search should try it on the object of this name."""
-    kinds: Sequence[str] = tuple(TRAITS)
+    kinds: Sequence[str]
 
 
 def _is_held_claim(inventory: "Inventory", name: str) -> bool:
@@ -33,12 +45,12 @@ def _is_held_claim(inventory: "Inventory", name: str) -> bool:
 
 
 PLAIN_VERBS = {
-    DELETE: Verb("Delete {}.", lambda inventory, name: name not in inventory.deleted),
-    FORCE_DELETE: Verb("Force-delete {}.", lambda _, name: kind_of(name) in PROTECTED),
+    DELETE: Verb("Delete {}.", lambda inventory, name: name not in inventory.deleted, _DELETABLE),
+    FORCE_DELETE: Verb("Force-delete {}.", lambda _, name: kind_of(name) in PROTECTED, _DELETABLE),
     RELEASE: Verb("Let the provisioner serve {}.", _is_held_claim, [table.CLAIM]),
     REJECT: Verb("Let the provisioner reject the node of {}.", _is_held_claim, [table.CLAIM]),
 }
-VERBS = (CREATE, UPDATE, *PLAIN_VERBS)
+VERBS = (CREATE, UPDATE, *PLAIN_VERBS, *QUESTIONS)
 
 
 @dataclass(frozen=True)
@@ -56,6 +68,14 @@ class Step:
     def traits(self) -> dict[str, Any]:
         return dict(self.items)
 
+    @property
+    def is_question(self) -> bool:
+        return self.verb in QUESTIONS
+
+    @property
+    def describes_object(self) -> bool:
+        return self.verb == CREATE or self.is_question
+
 
 Steps = tuple[Step, ...]
 
@@ -67,6 +87,7 @@ class Inventory:
         self.present: dict[str, dict[str, Any]] = {}
         self.deleted: set[str] = set()
         """Those that may linger, since their deletion was graceful."""
+        self.questions: dict[str, Step] = {}
         for step in steps:
             self.apply(step)
 
@@ -76,7 +97,13 @@ class Inventory:
     def apply(self, step: Step) -> None:
         _check_form(step)
         name = step.name
-        if step.verb == CREATE:
+        if lacking := self.lacks(step):
+            raise UsageError(f"There is no {lacking} for {name}. Create it first.")
+        if step.is_question:
+            self._add_question(step)
+        elif self.questions:
+            raise UsageError(f"A step about {name} follows a question. Put the questions last.")
+        elif step.verb == CREATE:
             if name in self.present:
                 raise UsageError(f"{name} is created twice. Force-delete it first, or take another number.")
             self.present[name] = table.completed(name, step.traits)
@@ -94,6 +121,19 @@ class Inventory:
         elif step.verb in (DELETE, FORCE_DELETE):
             del self.present[name]
             self.deleted.discard(name)
+
+    def lacks(self, step: Step) -> str | None:
+        """What it names, and cannot do without."""
+        traits = step.traits
+        needed = [*[table.NAMESPACE] * bool(traits.get("elsewhere")), *traits.get("device_claims", ())]
+        return next((each for each in needed if each not in self.present), None)
+
+    def _add_question(self, step: Step) -> None:
+        if step.name in self.present or step.name in self.questions:
+            raise UsageError(f"There is a {step.name} already. Give the question another number.")
+        if self.questions and next(reversed(self.questions.values())).verb == PLACE:
+            raise UsageError(f"{step.name} follows a `{PLACE}`, which changes the cluster. Put that last.")
+        self.questions[step.name] = step
 
 
 def without_senseless(steps: Iterable[Step]) -> Steps:
@@ -117,11 +157,11 @@ def in_words(steps: Iterable[Step]) -> Iterator[str]:
 def sentence(step: Step, before: Traits) -> str:
     known = TRAITS[kind_of(step.name)]
     name = f"the {step.name}" if step.name in table.SINGLE else step.name
-    if step.verb == CREATE:
+    if step.describes_object:
         phrases = (
             _phrase(key, known[key], value) for key, value in step.items if value != known[key].default
         )
-        return ", ".join([f"Create {name}", *phrases]) + "."
+        return ", ".join([QUESTIONS.get(step.verb, "Create {}").format(name), *phrases]) + "."
     if step.verb == UPDATE:
         ((key, value),) = step.items
         if value is None or value is False or value == ():
@@ -147,12 +187,16 @@ def _check_form(step: Step) -> None:
         raise UsageError(f"No step can {step.verb} {step.name}. Name a {' or '.join(verb.kinds)}.")
     if step.verb == UPDATE and len(step.items) != 1:
         raise UsageError(f"An update changes one trait, not {len(step.items)}. Write a step for each.")
-    if step.verb not in (CREATE, UPDATE) and step.items:
+    if step.is_question and kind != table.POD:
+        raise UsageError(f"No step can {step.verb} {step.name}. Name a pod.")
+    if step.verb in PLAIN_VERBS and step.items:
         raise UsageError(f"{step.verb} takes no traits. Leave out {step.items[0][0]}.")
     for key, value in step.items:
         if key not in TRAITS[kind]:
             raise UsageError(f"A {kind} has no trait {key!r}.{did_you_mean(key, TRAITS[kind])}")
-        if step.verb == CREATE and not TRAITS[kind][key].at_creation:
+        if key in NOT_ASKED.get(step.verb, ()):
+            raise UsageError(f"`{step.verb}` takes no {key}. Leave it out.")
+        if step.describes_object and not TRAITS[kind][key].at_creation:
             raise UsageError(f"A {kind} cannot be created with {key}. Set that in an update.")
         _check_value(f"{key} of {step.name}", TRAITS[kind][key], value)
     for key in table.REQUIRED.get(kind, ()) if step.verb == CREATE else ():

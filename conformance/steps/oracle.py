@@ -40,6 +40,12 @@ class PodStates:
             objects.selected_node(claim) and not objects.bound_volume(claim) for claim in self.claims_of(pod)
         )
 
+    @property
+    def has_reservations(self) -> bool:
+        """Whether a pending pod may hold room, which a twin would find taken or would take again."""
+        pending = (name for name, pod in self.pods.items() if not objects.bound_node(pod))
+        return any(objects.nominated_node(self.pods[name]) or self.is_in_prebind(name) for name in pending)
+
     def claims_of(self, pod: str) -> list[Object]:
         return [self.claims[name] for name in objects.claim_names(self.pods[pod]) if name in self.claims]
 
@@ -80,10 +86,12 @@ def stranded(before: PodStates, after: PodStates) -> Iterator[Stranded]:
             progress = f"nominated to {nominee}"
         else:
             continue
-        refusal = (objects.condition(old, "PodScheduled") or {}).get("message", "")
-        yield Stranded(
-            name, refusal, progress, progress.startswith("nominated") and not after.is_in_prebind(name)
-        )
+        has_preempted = progress.startswith("nominated") and not after.is_in_prebind(name)
+        yield Stranded(name, refusal_of(old), progress, has_preempted)
+
+
+def refusal_of(pod: Object) -> str:
+    return str((objects.condition(pod, "PodScheduled") or {}).get("message", ""))
 
 
 def is_miscount(pod: Stranded, steps: Iterable[Step]) -> bool:

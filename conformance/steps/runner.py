@@ -3,19 +3,22 @@
 from typing import Any
 
 from conformance.api import kinds, objects
-from conformance.api.kinds import Object
-from conformance.base.errors import failure
+from conformance.base.errors import SetupError, failure
 from conformance.steps import model, oracle
 from conformance.steps import traits as table
+from conformance.steps.actions import Actions
+from conformance.steps.asking import Answers, Asking, Difference, differences, spelt
 from conformance.steps.effects import StepResult
-from conformance.steps.manifests import KINDS, Manifests, difference
+from conformance.steps.manifests import Manifests
 from conformance.steps.model import Inventory, Step
 from conformance.steps.oracle import PodStates, Stranded
+from conformance.steps.storage_state import StorageState, Unsettled
 from conformance.steps.traits import Traits, kind_of
 from conformance.steps.waits import Waits
-from conformance.world import Ability, Node, Pod, Provisioner, World
+from conformance.world import Ability, Pod, World
 
-_OF_CSI_NODE = ("volume_limit", "lacks_driver")
+STORAGE = "storage"
+_OF_STORAGE = (table.CLASS, table.CLAIM, table.VOLUME)
 
 
 class StepRunner:
@@ -23,16 +26,27 @@ class StepRunner:
 
     A step that Kubernetes has overtaken, as by removing a victim or binding a claim, does nothing. With
     `fast` it waits so briefly that it may take a slow pod for a stranded one. `hasty` is that argument's
-    released name.
+    released name. With `asks` it takes questions, and with `twins` it looks for stranded pods by asking
+    about copies of them; for either, declare `NEEDS_TO_ASK`.
     """
 
     NEEDS = (Ability.DETECT_STALL, Ability.RUN_STEPS)
+    NEEDS_TO_ASK = (*NEEDS, Ability.ASK_SCHEDULER)
 
-    def __init__(self, world: World, *, fast: bool = False, hasty: bool = False) -> None:
+    def __init__(
+        self,
+        world: World,
+        *,
+        fast: bool = False,
+        hasty: bool = False,
+        asks: bool = False,
+        twins: bool = False,
+    ) -> None:
         world.require(Ability.RUN_STEPS)
         self._world, self._waits, self._manifests = world, Waits(world, fast or hasty), Manifests(world)
-        self._inventory = Inventory()
-        self._provisioner: Provisioner | None = None
+        self._inventory, self._actions = Inventory(), Actions(world, self._manifests)
+        self._asking = Asking(world, self._manifests, self._inventory, asks) if asks or twins else None
+        self._twins = twins
         self.results: list[StepResult] = []
         # Its released name.
         self.played = self.results
@@ -43,7 +57,7 @@ class StepRunner:
     def blocked(self, name: str, /, **traits: Any) -> Pod:
         """A starting state: a new pod that is refused, and that only a later change can wake."""
         self.create(name, **traits)
-        pod = self._world.handle(Pod, name)
+        pod = self._world.handle(Pod, self._manifests.key(name, traits))
         with self._world.given():
             pod.wait_parked()
         return pod
@@ -66,27 +80,86 @@ class StepRunner:
         """The provisioner answers the claim's present or next request with "no room on that node"."""
         self.step(Step(model.REJECT, claim))
 
+    def ask(self, name: str, /, **traits: Any) -> None:
+        """This and the next two note a question, which `answers` then puts."""
+        self.step(Step.of(model.ASK, name, **traits))
+
+    def score(self, name: str, /, **traits: Any) -> None:
+        self.step(Step.of(model.SCORE, name, **traits))
+
+    def place(self, name: str, /, **traits: Any) -> None:
+        self.step(Step.of(model.PLACE, name, **traits))
+
     def step(self, step: Step) -> None:
         world, before = self._world, dict(self._inventory.present.get(step.name, {}))
         self._inventory.apply(step)
+        if step.is_question:
+            return
         kind, is_creation = kind_of(step.name), step.verb == model.CREATE
         if is_creation and kind == table.POD and not (step.traits.get("on") or world.scheduler.is_running):
             self._waits.settle()
             world.scheduler.start()
         states = PodStates.now(world.history)
         with world.step(model.sentence(step, before)):
-            self._carry_out(step, before)
+            self._actions.carry_out(step, before)
             if is_creation and kind == table.POD:
                 self._waits.for_verdict(step.name)
+            if (
+                self._asking
+                and not self._twins
+                and all(map(objects.bound_node, world.history.all(kinds.POD)))
+            ):
+                self._wait_for_one_outcome(step, before or self._inventory.present[step.name])
             # Until the scheduler runs, only the volume controller cares about the order of the steps.
-            if world.scheduler.is_running or kind == table.CLASS or not is_creation:
+            elif world.scheduler.is_running or kind == table.CLASS or not is_creation:
                 self._waits.settle()
         self.results.append(StepResult.between(step, states, PodStates.now(world.history)))
 
     def stranded(self) -> list[Stranded]:
-        """It restarts the scheduler, if any pod is refused."""
-        done = [each.step for each in self.results]
-        return [each for each in self._waits.moved_by_restart() if not oracle.is_miscount(each, done)]
+        """If any pod is refused it restarts the scheduler, unless twins can tell."""
+        done, states = [each.step for each in self.results], PodStates.now(self._world.history)
+        if self._asking and self._twins and not states.has_reservations:
+            found = list(self._asking.with_room_for_a_twin(states))
+        else:
+            found = self._waits.moved_by_restart()
+        return [each for each in found if not oracle.is_miscount(each, done)]
+
+    def answers(self) -> Answers:
+        """It starts the scheduler, unless that is running."""
+        return self._ready_to_ask().answers(places=True)
+
+    def stale(self) -> list[Difference]:
+        """Where the scheduler, which has been running through the steps, differs from a new one."""
+        if not self._world.scheduler.is_running:
+            raise SetupError("Only a running scheduler can be stale. Start it before the steps.")
+        asking = self._ready_to_ask()
+        running = asking.answers(places=False)
+        self._world.scheduler.restart()
+        return list(differences(running, asking.answers(places=False)))
+
+    def storage(self) -> dict[str, str]:
+        """The state of each claim and volume, once the controllers have finished."""
+        self._wait_for_storage()
+        return self._storage_state().in_words()
+
+    def unsettled(self) -> list[Unsettled]:
+        """What the volume controllers leave undone. If nothing, it restarts the controller manager."""
+        if found := self._wait_for_storage():
+            return found
+        if not (before := self._storage_state().in_words()):
+            return []
+        self._world.controller_manager.restart()
+        self._world.wait_seen_by_volume_controller()
+        after = self.storage()
+        return [
+            Unsettled(
+                name,
+                "changed-by-restart",
+                f"{name} was {old}, and after a restart of the controller manager {new}",
+            )
+            for name in sorted({*before, *after})
+            if (old := before.get(name, "absent")) != (new := after.get(name, "absent"))
+        ]
 
     def expect_nobody_stranded(self) -> None:
         with self._world.expectation("no pod to be stranded"):
@@ -94,69 +167,41 @@ class StepRunner:
                 seen = f"it stalled: only after a scheduler restart was it {each.progress}"
                 raise failure(f"{each.pod} to be woken", seen, f"The scheduler had said: {each.refusal}")
 
-    def _carry_out(self, step: Step, before: Traits) -> None:
-        match step.verb:
-            case model.CREATE:
-                self._create(step.name, table.completed(step.name, step.traits))
-            case model.UPDATE:
-                self._update(step.name, before, step.traits)
-            case model.DELETE | model.FORCE_DELETE:
-                self._delete(step.name, step.verb == model.FORCE_DELETE)
-            case model.RELEASE if self._provisioner:
-                self._provisioner.release(step.name)
-            case model.REJECT if self._provisioner:
-                self._provisioner.reject(step.name)
+    def expect_nothing_stale(self) -> None:
+        with self._world.expectation("the scheduler to answer as a new one does"):
+            for each in self.stale():
+                expected = f"`{each.part}` of {each.name} to be {spelt(each.there)}, as a new scheduler says"
+                raise failure(expected, f"the running one said {spelt(each.here)}")
 
-    def _create(self, name: str, traits: Traits) -> None:
-        world, kind, manifest = self._world, kind_of(name), self._manifests.of(name, traits)
-        if kind == table.NODE:
-            # It is the CSINode that follows, not the node, that wakes a pod at a volume limit.
-            world.node(name, fields=manifest, csi_drivers=self._manifests.csi_drivers(name, traits))
-            return
-        if kind == table.POD:
-            world.handle(Pod, name).hold_termination()
-        created = world.client.create(KINDS[kind], manifest)
-        if kind == table.CLASS and traits["provisioner"] != table.ABSENT:
-            self._provisioner = world.provisioner(created, hold=traits["provisioner"] == table.HOLDS)
+    def expect_settled(self) -> None:
+        with self._world.expectation("the volume controllers to finish"):
+            for each in self.unsettled():
+                raise failure("the volume controllers to finish", each.seen)
 
-    def _update(self, name: str, before: Traits, change: Traits) -> None:
-        (key,), after = change, {**before, **change}
-        live = self._world.history.latest(KINDS[kind_of(name)], name)
-        if key == "on":
-            if live and _can_be_bound(live):
-                self._world.handle(Pod, name).bind(after["on"])
-        elif key in _OF_CSI_NODE:
-            # A driver's entry cannot change, so it registers anew, as after a restart.
-            for drivers in ([], self._manifests.csi_drivers(name, after)):
-                self._world.client.patch(kinds.CSI_NODE, name, {"spec": {"drivers": drivers}})
-        elif not _is_overtaken(key, live):
-            patch = difference(self._manifests.of(name, before), self._manifests.of(name, after))
-            if live and key == "tolerant":
-                # Admission has added some, and none may be removed.
-                patch["spec"]["tolerations"] += live["spec"].get("tolerations", [])
-            subresource = "status" if "status" in patch else ""
-            self._world.client.patch(
-                KINDS[kind_of(name)], self._manifests.real_name(name), patch, subresource
-            )
+    def expect_answer(self, name: str, part: str, expected: object) -> None:
+        """With the part `storage`, the name is that of a claim or a volume."""
+        seen = self.storage().get(name) if part == STORAGE else self.answers()[name].get(part)
+        self._world.expect(
+            seen == expected, f"`{part}` of {name} to be {spelt(expected)}", f"it was {spelt(seen)}"
+        )
 
-    def _delete(self, name: str, force: bool) -> None:
-        if kind_of(name) == table.NODE:
-            self._world.handle(Node, name).delete()
-            return
-        if name == table.CLASS and self._provisioner:
-            self._provisioner.stop()
-            self._provisioner = None
-        kind, name = KINDS[kind_of(name)], self._manifests.real_name(name)
-        self._world.client.delete(kind, name, force=force)
-        if force:
-            self._world.client.patch(kind, name, {"metadata": {"finalizers": None}})
+    def _ready_to_ask(self) -> Asking:
+        if not self._asking:
+            raise SetupError("To put questions, write StepRunner(world, asks=True).")
+        self._asking.fix_start_times()
+        self._waits.before_asking()
+        return self._asking
 
+    def _wait_for_one_outcome(self, step: Step, traits: Traits) -> None:
+        """With no pod pending, only the volume controllers and the kubelets could race with the next step."""
+        kind = kind_of(step.name)
+        if kind in _OF_STORAGE or traits.get("claims") or traits.get("ephemeral"):
+            self._wait_for_storage()
+        elif (step.verb, kind) == (model.CREATE, table.POD) and traits["on"] in self._inventory.present:
+            self._waits.for_start(self._manifests.key(step.name, traits))
 
-def _can_be_bound(pod: Object) -> bool:
-    return not (objects.bound_node(pod) or objects.is_terminating(pod) or pod["spec"].get("schedulingGates"))
+    def _wait_for_storage(self) -> list[Unsettled]:
+        return self._waits.for_storage(self._storage_state, self._actions.attaches)
 
-
-def _is_overtaken(key: str, live: Object | None) -> bool:
-    if key in ("nominee", "ended"):
-        return not live or bool(objects.bound_node(live)) != (key == "ended")
-    return bool(key == "volume" and live and live["spec"].get("volumeName"))
+    def _storage_state(self) -> StorageState:
+        return StorageState.now(self._world.history, self._manifests.step_name)

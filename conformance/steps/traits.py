@@ -9,12 +9,21 @@ from typing import Any
 
 NODE, POD, CLAIM, VOLUME = "node", "pod", "claim", "volume"
 CLASS, DRIVER, CAPACITY, ATTACHMENT = "class", "driver", "capacity", "attachment"
-SINGLE = (CLASS, DRIVER)
-"""A world has one of each, so these have no number."""
+NAMESPACE, BUDGET, SLICE, DEVICE_CLAIM = "namespace", "budget", "slice", "deviceclaim"
+SINGLE = (CLASS, DRIVER, NAMESPACE)
+"""A world has one of each, so these have no number. The namespace is a second one, beside the world's."""
+SINCE = {SLICE: "1.34", DEVICE_CLAIM: "1.34"}
 
 ZONES = ("a", "b")
 LABELS = ("red", "green", "blue", "grey")
-TERMS = tuple(f"{label} by {domain}" for label in LABELS for domain in ("node", "zone"))
+# No node is in a rack.
+TERMS = tuple(f"{label} by {domain}" for label in LABELS for domain in ("node", "zone", "rack"))
+OPERATORS = ("matchLabels", "In", "NotIn", "Exists", "DoesNotExist", "empty", "absent")
+NODE_TERMS = (
+    *("zone In a", "zone NotIn a", "zone Exists", "zone DoesNotExist", "rank Gt 1", "rank Lt 2"),
+    *("name In node-1", "name In node-2", "name NotIn node-1", "name In node-99", "empty"),
+)
+EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 SIZES = (0, 1, 2, 3, 4, 8)
 SERVES, HOLDS, ABSENT = "serves", "holds", "is absent"
 
@@ -31,87 +40,177 @@ class Trait:
     """If set, the value is the name of an object of this kind, or None."""
     changes: bool = True
     at_creation: bool = True
+    of: tuple[str, ...] = ()
+    """It only varies these other traits, and does nothing without one of them."""
+    is_mode: bool = False
+    """Each value takes another path through Kubernetes, unlike a size or a name."""
+    since: str = ""
+    """The first release whose API has the field."""
 
     @property
     def is_list(self) -> bool:
         return isinstance(self.default, tuple)
 
 
-def _flag(phrase: str, changes: bool = True, at_creation: bool = True) -> Trait:
-    return Trait(False, phrase, (False, True), changes=changes, at_creation=at_creation)
+def _flag(phrase: str, changes: bool = True, at_creation: bool = True, of: tuple[str, ...] = ()) -> Trait:
+    return Trait(False, phrase, (False, True), changes=changes, at_creation=at_creation, of=of)
 
 
 def _terms(phrase: str) -> Trait:
     return Trait((), phrase, TERMS, changes=False)
 
 
+def _amount(phrase: str, since: str = "") -> Trait:
+    return Trait(0, phrase, SIZES, changes=False, since=since)
+
+
+def _mode(phrase: str, *values: str | None, of: tuple[str, ...] = (), changes: bool = False) -> Trait:
+    """The first value is the default."""
+    return Trait(values[0], phrase, values, changes=changes, of=of, is_mode=True)
+
+
+def _node_terms(phrase: str) -> Trait:
+    return Trait((), phrase, NODE_TERMS, changes=False, is_mode=True)
+
+
+_AFFINITIES = ("affinity", "anti_affinity", "prefers", "avoids")
+_SPREADS = ("spread", "soft_spread")
+_BLOCK = _flag("as a block device", changes=False)
+
 TRAITS: Mapping[str, Mapping[str, Trait]] = {
     NODE: {
         "zone": Trait("a", "in zone {}", (None, *ZONES)),
         "cpu": Trait(4, "with {} CPUs", SIZES),
+        "memory": Trait(16, "with {} GiB of memory", (2, 4, 8, 16)),
+        "widgets": Trait(0, "with {} widgets", SIZES),
+        "pods": Trait(110, "with room for {} pods", (1, 2, 110)),
         "special": _flag("labelled special"),
+        "rank": Trait(None, "of rank {}", (None, 1, 2)),
         "tainted": _flag("tainted"),
+        "effect": _mode("to the effect {}", *EFFECTS, of=("tainted",), changes=True),
         "cordoned": _flag("cordoned"),
+        "has_image": _flag("with the pods' image"),
         "volume_limit": Trait(None, "with a volume limit of {}", (None, 1, 2)),
         "lacks_driver": _flag("without the driver"),
     },
     POD: {
         "on": Trait(None, "bound to {}", names=NODE),
+        "elsewhere": _flag("in the second namespace", changes=False),
         "labels": Trait((), "labelled {}", LABELS),
-        "cpu": Trait(0, "asking for {} CPUs", SIZES, changes=False),
+        "revision": Trait(None, "of revision {}", (None, 1, 2)),
+        "cpu": _amount("asking for {} CPUs"),
+        "memory": _amount("asking for {} GiB of memory"),
+        "widgets": _amount("asking for {} widgets"),
+        "init_cpu": _amount("with an init container of {} CPUs"),
+        "sidecar_cpu": _amount("with a sidecar of {} CPUs"),
+        "pod_cpu": _amount("asking at pod level for {} more CPUs", since="1.32"),
         "port": _flag("using the host port", changes=False),
+        "port_of": _mode("through its {}", "container", "init container", "sidecar", of=("port",)),
+        "address": _mode("at {}", None, "0.0.0.0", "10.0.0.1", "10.0.0.2", of=("port",)),
+        "protocol": _mode("over {}", "TCP", "UDP", of=("port",)),
         "zone": Trait(None, "with node affinity to zone {}", (None, *ZONES), changes=False),
         "special": _flag("selecting special nodes", changes=False),
+        "node_terms": _node_terms("with the node terms {}"),
+        "preferred_nodes": _node_terms("preferring nodes by {}"),
         "tolerant": _flag("tolerating taints and cordons"),
+        "toleration": _mode("tolerating by {}", None, "value", "wrong value", "key", "nothing", *EFFECTS[1:]),
         "affinity": _terms("with affinity to {}"),
         "anti_affinity": _terms("with anti-affinity to {}"),
+        "prefers": _terms("with preferred affinity to {}"),
+        "avoids": _terms("with preferred anti-affinity to {}"),
         "spread": _terms("spreading {}"),
-        "min_domains": Trait(1, "over at least {} domains", (1, 2, 3), changes=False),
-        "honors_taints": _flag("leaving tainted nodes out of its spread", changes=False),
+        "soft_spread": _terms("spreading {} if it can"),
+        "operator": _mode("selecting pods by {}", *OPERATORS, of=(*_AFFINITIES, *_SPREADS)),
+        "label_keys": _mode("with {}LabelKeys", None, "match", "mismatch", of=(*_AFFINITIES, *_SPREADS)),
+        "namespaces": _mode(
+            "looking in namespaces by {}", None, "name", "missing name", *OPERATORS[:-1], of=_AFFINITIES
+        ),
+        "max_skew": Trait(1, "with a skew of up to {}", (1, 2), changes=False, of=_SPREADS),
+        "min_domains": Trait(1, "over at least {} domains", (1, 2, 3), changes=False, of=("spread",)),
+        "honors_taints": _flag("leaving tainted nodes out of its spread", changes=False, of=_SPREADS),
+        "ignores_affinity": _flag("spreading beyond its node affinity", changes=False, of=_SPREADS),
         "priority": Trait(0, "of priority {}", (0, 1, 2), changes=False),
+        "never_preempts": _flag("never preempting", changes=False, of=("priority",)),
         "gated": _flag("gated"),
         "claims": Trait((), "using {}", names=CLAIM, changes=False),
+        "ephemeral": _flag("with an ephemeral volume", changes=False),
+        "disk": _mode("with the inline disk, {}", None, "writable", "read-only"),
+        "device_claims": Trait((), "using {}", names=DEVICE_CLAIM, changes=False),
         "finalizer": _flag("with a finalizer", changes=False),
         "nominee": Trait(None, "nominated to {}", names=NODE, at_creation=False),
+        "resized": Trait(
+            None, "being resized to {} CPUs", (None, *SIZES[1:]), at_creation=False, of=("cpu",), since="1.32"
+        ),
         "ended": _flag("finished", at_creation=False),
     },
     CLAIM: {
         "size": Trait(1, "of {} GiB", SIZES[1:], changes=False),
         "single_pod": _flag("for one pod at a time", changes=False),
+        "block": _BLOCK,
+        "classless": _flag("naming no class", changes=False),
+        "selector": _mode("selecting special volumes by {}", None, *OPERATORS[:-1]),
         "volume": Trait(None, "naming {}", names=VOLUME),
         "selected": Trait(None, "selected for {}", names=NODE),
     },
     VOLUME: {
         "size": Trait(1, "of {} GiB", SIZES[1:]),
         "single_pod": _flag("for one pod at a time"),
+        "block": _BLOCK,
+        "special": _flag("labelled special"),
         "zone": Trait(None, "with node affinity to zone {}", (None, *ZONES), changes=False),
+        "node_terms": _node_terms("with the node terms {}"),
         "zone_label": Trait(None, "labelled with zone {}", (None, *ZONES)),
         "reserved": Trait(None, "reserved for {}", names=CLAIM),
+        "reclaim": _mode("with the reclaim policy {}", "Retain", "Delete", changes=True),
     },
     CLASS: {
         "immediate": _flag("binding immediately", changes=False),
-        "provisioner": Trait(SERVES, "whose provisioner {}", (SERVES, HOLDS, ABSENT), changes=False),
+        "provisioner": _mode("whose provisioner {}", SERVES, HOLDS, ABSENT),
         "zone": Trait(None, "allowed only in zone {}", (None, *ZONES)),
+        "default": _flag("as the default"),
+        "reclaim": _mode("with the reclaim policy {}", "Delete", "Retain"),
     },
-    DRIVER: {"tracking": _flag("tracking capacity")},
+    DRIVER: {
+        "tracking": _flag("tracking capacity"),
+        "attaches": _flag("with the attach/detach controller and an attacher", changes=False),
+    },
     CAPACITY: {
         "size": Trait(8, "offering {} GiB", (None, *SIZES)),
         "maximum": Trait(None, "with volumes of at most {} GiB", (None, *SIZES)),
         "zone": Trait(None, "in zone {}", (None, *ZONES), changes=False),
+        "operator": _mode("selecting its zone by {}", *OPERATORS, of=("zone",)),
     },
     ATTACHMENT: {
         "volume": Trait(None, "of {}", names=VOLUME, changes=False),
         "node": Trait(None, "to {}", names=NODE, changes=False),
         "attached": _flag("reported attached", at_creation=False),
     },
+    NAMESPACE: {"red": _flag("labelled red")},
+    BUDGET: {
+        "label": Trait("red", "for {} pods", LABELS),
+        "operator": _mode("selecting them by {}", *OPERATORS),
+        "min_available": Trait(8, "keeping {} available", SIZES),
+    },
+    SLICE: {
+        "node": Trait(None, "on {}", names=NODE, changes=False),
+        "devices": Trait(1, "of {} devices", SIZES[:4]),
+    },
+    DEVICE_CLAIM: {
+        "devices": Trait(1, "for {} devices", (1, 2, 3), changes=False),
+        "all": _flag("or rather for all", changes=False),
+    },
 }
-REQUIRED = {ATTACHMENT: ("volume", "node")}
-ONE_WAY = {(POD, "on"), (POD, "tolerant"), (POD, "ended"), (CLAIM, "volume")}
-"""The API lets these be set once and never taken back. A pod's gate can only be taken away."""
+REQUIRED = {ATTACHMENT: ("volume", "node"), SLICE: ("node",)}
+ONE_WAY = {(POD, "on"), (POD, "tolerant"), (POD, "ended"), (POD, "resized"), (CLAIM, "volume")}
+"""These are set once and never taken back. A pod's gate can only be taken away."""
 
 
 def kind_of(name: str) -> str:
     return name.partition("-")[0]
+
+
+def number_of(name: str) -> int:
+    return int(name.partition("-")[2])
 
 
 def completed(name: str, traits: Traits) -> dict[str, Any]:

@@ -5,10 +5,13 @@ from collections.abc import Callable
 from conformance.api import kinds, objects
 from conformance.steps import oracle
 from conformance.steps.oracle import PodStates, Stranded
+from conformance.steps.storage_state import StorageState, Unsettled
 from conformance.world import World
 
 # PreBind looks again after a second, and so does the volume controller with the suite's tuning.
 _POLL_S = 1.2
+# The attach/detach controller looks every tenth of a second, and an attachment takes it several looks.
+_ATTACH_S = 0.6
 
 
 class Waits:
@@ -27,6 +30,28 @@ class Waits:
 
     def for_verdict(self, pod: str) -> None:
         self._wait_for(lambda: _has_verdict(PodStates.now(self._history), pod))
+
+    def for_start(self, key: str) -> None:
+        """Of a pod that needs nothing but its node."""
+        self._wait_for(lambda: objects.phase(self._history.latest(kinds.POD, key) or {}) != "Pending")
+
+    def for_storage(self, state: Callable[[], StorageState], attaches: bool) -> list[Unsettled]:
+        """Wait for the volume controllers to finish, and return what they have not done in time."""
+        quiet_s = max(self._quiet_s, _ATTACH_S * attaches)
+        self._wait_quiet(quiet_s)
+        if any(state().unsettled()):
+            self._wait_for(lambda: not any(state().unsettled()))
+            self._wait_quiet(quiet_s)
+        return list(state().unsettled())
+
+    def before_asking(self) -> None:
+        """A scheduler that has been running gets time to hear of everything."""
+        scheduler = self._world.scheduler
+        self._wait_quiet(
+            scheduler.stall_after_s() if scheduler.is_running and not self._fast else self._quiet_s
+        )
+        if not scheduler.is_running:
+            scheduler.start()
 
     def moved_by_restart(self) -> list[Stranded]:
         scheduler = self._world.scheduler

@@ -25,6 +25,7 @@ from conformance.world.held_filter import HeldFilter
 from conformance.world.namespace import Namespace
 from conformance.world.node import CsiNode, Node
 from conformance.world.pod import Pod
+from conformance.world.questions import Answer, Questions
 from conformance.world.scripted_storage import Provisioner, ScriptedStorage
 from conformance.world.storage import Storage
 from conformance.world.workload import DaemonSet, Deployment, Job, ReplicaSet, StatefulSet
@@ -32,9 +33,9 @@ from conformance.world.world import World
 
 # fmt: off
 __all__ = [
-    "Ability", "Applied", "AttachableStorage", "Attachment", "Budget", "Capacity", "Chart", "Claim",
-    "CloudStorage", "Component", "CsiNode", "DaemonSet", "Deployment", "DeviceClaim", "DeviceSlice",
-    "Devices", "Gang", "Handle", "HeldFilter", "Job", "Namespace", "NamespacedClient", "Node", "NodeGroup",
-    "Pod", "Provisioner", "Release", "ReplicaSet", "RunningProgram", "ScriptedAttachableStorage",
-    "ScriptedStorage", "StatefulSet", "Storage", "StorageApi", "Volume", "World",
+    "Ability", "Answer", "Applied", "AttachableStorage", "Attachment", "Budget", "Capacity", "Chart",
+    "Claim", "CloudStorage", "Component", "CsiNode", "DaemonSet", "Deployment", "DeviceClaim",
+    "DeviceSlice", "Devices", "Gang", "Handle", "HeldFilter", "Job", "Namespace", "NamespacedClient",
+    "Node", "NodeGroup", "Pod", "Provisioner", "Questions", "Release", "ReplicaSet", "RunningProgram",
+    "ScriptedAttachableStorage", "ScriptedStorage", "StatefulSet", "Storage", "StorageApi", "Volume", "World",
 ]

@@ -11,7 +11,6 @@ from conformance.world.renaming import Names, parts_with
 from conformance.world.storage import Storage
 
 DEFAULT = "<default>"
-_IS_DEFAULT = "storageclass.kubernetes.io/is-default-class"
 _NO_PROVISIONER = "kubernetes.io/no-provisioner"
 # Of a class. Its provisioner and parameters are for a back end that is not here.
 _REPLACED = ("apiVersion", "kind", "metadata", "provisioner", "parameters")
@@ -29,7 +28,9 @@ class AppliedStorage:
         """Make what is missing, and fill in the class of claims that rely on the default one."""
         classes, volumes = (_of(items, kind) for kind in (kinds.STORAGE_CLASS, kinds.VOLUME))
         for name, item in classes.items():
-            self._default = name if objects.annotations(item).get(_IS_DEFAULT) == "true" else self._default
+            self._default = (
+                name if objects.annotations(item).get(objects.DEFAULT_CLASS) == "true" else self._default
+            )
         static = {(item.get("spec") or {}).get("storageClassName") or "" for item in volumes.values()}
         claims = list(parts_with(items, "accessModes", "resources"))
         for claim in claims:

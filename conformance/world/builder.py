@@ -27,6 +27,7 @@ from conformance.world.held_filter import HeldFilter
 from conformance.world.namespace import Namespace, add_namespace, key_in
 from conformance.world.node import Node, NodeOrName
 from conformance.world.pod import Pod
+from conformance.world.questions import Questions
 from conformance.world.scheduler import Scheduler
 from conformance.world.scripted_storage import ScriptedStorage
 from conformance.world.storage import Storage
@@ -101,6 +102,13 @@ class WorldBuilder(ClusterBuilder):
     def held_filter(self) -> HeldFilter:
         """Give the scheduler an extender that can hold an attempt. Call it before the first pod."""
         return HeldFilter(self._context)
+
+    def questions(self, *, scores: bool = False) -> Questions:
+        """A way to ask the scheduler about pods. Call it before the scheduler starts.
+
+        With `scores`, an extender binds every pod in the scheduler's place.
+        """
+        return Questions(self._context, scores)
 
     def priority_class(self, value: int, *, preempts: bool = True) -> str:
         """The name of a class with this priority, which is created on first use."""

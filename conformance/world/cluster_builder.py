@@ -115,6 +115,11 @@ class ClusterBuilder(WorldCore):
         """Start a fake provisioner for a class that the scenario has created itself."""
         return Provisioner(self._context, storage_class, hold)
 
+    def attacher(self, driver: str) -> None:
+        """Start a fake attacher for a driver that the scenario has created itself. It answers at once."""
+        self.require(Ability.SCRIPT_ATTACHER, declared_as="[Ability.SCRIPT_ATTACHER]")
+        Attacher(self._scope, driver, 0)
+
     def attachable_storage(self, *, limit: int | None = None, delay_s: float = 0) -> AttachableStorage:
         """Storage that attaches at most `limit` volumes to a node. An attach or detach takes `delay_s`."""
         return AttachableStorage(self._context, limit, partial(Attacher, delay_s=delay_s))

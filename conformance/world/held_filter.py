@@ -20,16 +20,22 @@ def start_extender(context: Context, script: ExtenderScript, fields: Object) -> 
         raise SetupError(
             "An extender, such as a held filter, has to be declared: needs=[Ability.HOLD_FILTER]."
         )
+    extender = Extender(context.scope, script)
+    add_to_scheduler(context, extender, fields, {})
+    return extender
+
+
+def add_to_scheduler(context: Context, extender: Extender, entry: Object, configuration: Object) -> None:
+    """The last two are laid over the extender's entry, and over the whole configuration."""
+    context.scope.cleanup.callback(extender.stop)
     if context.scope.cluster.is_running(SCHEDULER):
         raise SetupError(
             "The scheduler is already running. Add a held filter or an extender before the first pod."
         )
-    extender = Extender(context.scope, script)
-    context.scope.cleanup.callback(extender.stop)
     launch = context.launches[SCHEDULER]
-    extenders = [*launch.scheduler.get("extenders", []), extender.configuration | fields]
-    context.launches[SCHEDULER] = replace(launch, scheduler={**launch.scheduler, "extenders": extenders})
-    return extender
+    extenders = [*launch.scheduler.get("extenders", []), extender.configuration | entry]
+    fields = {**launch.scheduler, **configuration, "extenders": extenders}
+    context.launches[SCHEDULER] = replace(launch, scheduler=fields)
 
 
 class HeldFilter:

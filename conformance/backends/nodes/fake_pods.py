@@ -91,7 +91,7 @@ class FakePods:
         }
         status = {
             "phase": "Running",
-            "startTime": now,
+            "startTime": pod["status"].get("startTime", now),
             # A kubelet's report replaces the whole status, and has no nomination.
             "nominatedNodeName": None,
             "conditions": conditions,

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from conformance.api import kinds
@@ -28,6 +29,8 @@ from conformance.providers.spec import ClusterSpec
 # etcd is up before the API server has loaded. The last two would back off for a second if they came early.
 _STEPS = ((ETCD, API_SERVER), (second(API_SERVER),), (CONTROLLER_MANAGER, SCHEDULER))
 _INTERVAL_S = 0.1
+# Fields of a scheduler's configuration that change nothing which is read from its port.
+_NOT_REPORTED = {"extenders", "percentageOfNodesToScore"}
 
 
 class LocalCluster(ControlPlane):
@@ -92,12 +95,11 @@ class LocalCluster(ControlPlane):
         self._scratch.close()
 
     def start(self, component: str, launch: Launch) -> ComponentFacts:
-        is_known = (
-            component == SCHEDULER and launch == Launch() and keys(self.spec) in self._portless_backoffs_s
-        )
+        is_usual = replace(launch, scheduler={}) == Launch() and launch.scheduler.keys() <= _NOT_REPORTED
+        is_known = component == SCHEDULER and is_usual and keys(self.spec) in self._portless_backoffs_s
         if not is_known or self.spec.may_read_scheduler_metrics:
             return super().start(component, launch)
-        self._launch(component, Launch(has_port=False))
+        self._launch(component, replace(launch, has_port=False))
         self._components[component].wait_logged(portless.IS_READY, self._start_timeout_s)
         return self.facts.components[component]
 

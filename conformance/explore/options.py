@@ -1,0 +1,58 @@
+"""The options that only `explore` has."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated
+
+from conformance.base.gates import Gates, format_gates, parse_gates
+from conformance.base.options import Option, path_of
+from conformance.base.versions import Version
+from conformance.configuration.scheduler_file import read_scheduler_config
+from conformance.configuration.settings import Settings
+from conformance.providers.options import ClusterOptions, version_or_folder
+
+STRANDED, STALE, UNSETTLED, DIFFERS = ORACLES = ("stranded", "stale", "unsettled", "differs")
+"""Invariants and crashes are looked for in every case."""
+
+
+@dataclass(frozen=True)
+class ExploreOptions:
+    # fmt: off
+    oracles: Annotated[tuple[str, ...], Option(
+        "--oracle", "What to look for; default differs if there is another side, else the others.",
+        parse=tuple, choices=ORACLES, repeatable=True)] = ()
+    against: Annotated[Version | Path | None, Option(
+        "--against", "The other side: a release from the same --source, or a folder of programs.",
+        "VERSION|DIR", version_or_folder)] = None
+    against_gates: Annotated[Gates, Option(
+        "--against-feature-gates", "The other side has these, over --feature-gates.", "A=true,B=false",
+        parse_gates, format_gates, repeatable=True)] = field(default_factory=dict)
+    against_scheduler_config: Annotated[Settings | None, Option(
+        "--against-scheduler-config", "The other side has this KubeSchedulerConfiguration.",
+        "FILE", read_scheduler_config)] = None
+    snapshot: Annotated[Path | None, Option(
+        "--snapshot", "Ask where the workloads of this `kubectl get` may go, and do not search.",
+        "FILE", path_of)] = None
+    # fmt: on
+
+    @property
+    def compares(self) -> bool:
+        return bool(self.against or self.against_gates or self.against_scheduler_config)
+
+    def sides(self, options: ClusterOptions) -> list[ClusterOptions]:
+        """The one under test, and the other if there is one."""
+        if not self.compares:
+            return [options]
+        # Otherwise only one of them would be tuned.
+        options = replace(options, is_stock=options.is_stock or bool(self.against_scheduler_config))
+        other = replace(
+            options,
+            gates={**options.gates, **self.against_gates},
+            scheduler_config=self.against_scheduler_config or options.scheduler_config,
+        )
+        if isinstance(self.against, Path):
+            other = replace(other, versions=(None,), bin_dir=self.against)
+        elif self.against:
+            other = replace(other, versions=(self.against,), bin_dir=None)
+        other.check()
+        return [options, other]

@@ -1,0 +1,155 @@
+"""Cases from a seed: a world of bound pods and storage, some changes to it, and many questions.
+
+Nothing in such a world is left to a tie or a race, so the same steps always give the same world.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from random import Random
+from typing import Any
+
+from conformance.base.versions import Version
+from conformance.explore.changes import creation, drawn, possible_changes, traits_of, varied
+from conformance.steps import traits as table
+from conformance.steps.model import ASK, CREATE, NOT_ASKED, PLACE, SCORE, Inventory, Step, Steps
+from conformance.steps.traits import CLAIM, CLASS, NODE, POD, VOLUME, kind_of
+
+_ASKED, _SCORED = 130, 30
+_FIRST_QUESTION = 100
+# They decide nothing by themselves, and so come on top of a pod's other traits.
+_COMMON = {"labels": 0.75, "revision": 0.5, "elsewhere": 0.2, "priority": 0.25}
+# By kind, in the order of their creation: the chance that a world has any, and then how many at most.
+_STORAGE = {
+    table.DRIVER: (0.7, 1),
+    CLASS: (0.9, 1),
+    table.CAPACITY: (0.5, 2),
+    VOLUME: (0.9, 4),
+    CLAIM: (1, 4),
+    table.ATTACHMENT: (0.4, 2),
+}
+_DEVICES = {table.SLICE: (1, 3), table.DEVICE_CLAIM: (1, 3)}
+
+IsSpent = Callable[[Steps, Step], bool]
+"""Whether a question in a world could only show again what has been found."""
+
+
+def question_cases(seed: int, release: Version, most_changes: int, is_spent: IsSpent) -> Iterator[Steps]:
+    random = Random(seed)
+    while True:
+        world = _World(random, release)
+        world.build()
+        for _ in range(random.randint(most_changes // 3, most_changes)):
+            world.change()
+        steps = tuple(world.steps)
+        yield (*steps, *(each for each in world.questions() if not is_spent(steps, each)))
+
+
+class _World:
+    def __init__(self, random: Random, release: Version) -> None:
+        self._random, self._release = random, release
+        self._inventory = Inventory()
+        self.steps: list[Step] = []
+        self._traits = traits_of(POD, release)
+        self._rules = [
+            key
+            for key, trait in self._traits.items()
+            if trait.at_creation and not trait.of and key not in (*_COMMON, "on", "gated", "finalizer")
+        ]
+        # Most pods take their rules from a few, so that they get in each other's way.
+        self._theme = random.sample(self._rules, 5)
+
+    def build(self) -> None:
+        random = self._random
+        self._add_some({table.NAMESPACE: (0.7, 1)})
+        for number in range(1, random.randint(3, 5) + 1):
+            node = creation(NODE, self._inventory, random, self._release)
+            own = {"zone": random.choice(("a", "a", "b", "b", None)), "cpu": random.choice((3, 4, 4, 8))}
+            if "widgets" in self._theme:
+                own["widgets"] = random.choice(table.SIZES)
+            self._add(Step.of(CREATE, f"{NODE}-{number}", **(node.traits if node else {}) | own))
+        if random.random() < 0.6:
+            self._add_some(_STORAGE)
+            self._theme += ["claims"] * 4
+        if random.random() < 0.25 and traits_of(table.SLICE, self._release):
+            self._add_some(_DEVICES)
+            self._theme += ["device_claims"] * 3
+        for _ in range(random.randint(5, 9)):
+            self._add(self._resident())
+        self._add_some({table.BUDGET: (0.5, 2)})
+
+    def change(self) -> None:
+        changes = possible_changes(self._inventory, self._random, self._release)
+        by_kind: dict[str, list[Step]] = {POD: [self._resident() for _ in range(5)]}
+        for each in changes:
+            if (each.verb, kind_of(each.name)) != (CREATE, POD):
+                by_kind.setdefault(kind_of(each.name), []).append(each)
+        # Kinds with many objects change more often, but not in proportion.
+        (group,) = self._random.choices(
+            list(by_kind.values()), [len(each) ** 0.5 for each in by_kind.values()]
+        )
+        self._add(self._random.choice(group))
+
+    def questions(self) -> Iterator[Step]:
+        verbs = [*[ASK] * _ASKED, *[SCORE] * _SCORED, PLACE]
+        for number, verb in enumerate(verbs, _FIRST_QUESTION):
+            traits = self._pod(self._random.choice((1, 1, 2, 2, 3)), NOT_ASKED[verb])
+            if verb == PLACE:
+                traits = self._worth_placing(traits)
+            yield Step.of(verb, f"{POD}-{number}", **traits)
+
+    def _worth_placing(self, traits: dict[str, Any]) -> dict[str, Any]:
+        if self._inventory.of_kind(CLAIM) and self._random.random() < 0.6:
+            return {"claims": drawn(self._traits["claims"], self._inventory, self._random)}
+        return traits | {"priority": 2, "cpu": self._random.choice((3, 4))}
+
+    def _resident(self) -> Step:
+        name = f"{POD}-{1 + sum(each.verb == CREATE and kind_of(each.name) == POD for each in self.steps)}"
+        traits = self._pod(self._random.choice((0, 1, 1, 2)), ("device_claims",))
+        if self._random.random() < 0.4:
+            traits.setdefault("cpu", self._random.choice((1, 2)))
+        node = self._random.choice(self._inventory.of_kind(NODE) or [f"{NODE}-1"])
+        return Step.of(CREATE, name, on=node, **traits)
+
+    def _pod(self, rules: int, without: tuple[str, ...]) -> dict[str, Any]:
+        random = self._random
+        keys = [key for key, chance in _COMMON.items() if random.random() < chance]
+        keys += [random.choice(self._theme if random.random() < 0.7 else self._rules) for _ in range(rules)]
+        if table.NAMESPACE not in self._inventory.present:
+            without = (*without, "elsewhere")
+        traits = {
+            key: drawn(self._traits[key], self._inventory, random) for key in keys if key not in without
+        }
+        return varied(POD, {key: each for key, each in traits.items() if each}, self._inventory, random, 0.35)
+
+    def _add_some(self, kinds: Mapping[str, tuple[float, int]]) -> None:
+        for kind, (chance, most) in kinds.items():
+            for _ in range(self._random.randint(1, most) if self._random.random() < chance else 0):
+                if step := creation(kind, self._inventory, self._random, self._release):
+                    self._add(step)
+
+    def _add(self, step: Step) -> None:
+        if not self._is_race(step):
+            self._inventory.apply(step)
+            self.steps.append(step)
+
+    def _is_race(self, step: Step) -> bool:
+        """Whether more than one outcome would be right."""
+        kind, traits, present = kind_of(step.name), step.traits, self._inventory.present
+        claims = len(self._inventory.of_kind(CLAIM)) + sum(
+            each.traits.get("ephemeral", 0) for each in self.steps
+        )
+        attaches = any(each.traits.get("attaches") for each in (*self.steps, step))
+        if traits.get("provisioner") == table.HOLDS:
+            return True
+        if kind in (VOLUME, CLASS) and claims:
+            # Claims would compete for a volume, or the provisioner with a volume for a claim.
+            return (
+                step.verb == CREATE or kind == CLASS or "reserved" in traits or (claims > 1 and bool(traits))
+            )
+        if attaches and (kind == table.ATTACHMENT or self._inventory.of_kind(table.ATTACHMENT)):
+            # The controller would take those that steps make for its own.
+            return True
+        used = {claim for each in self.steps for claim in each.traits.get("claims", ())}
+        # Of two nodes that wait for a volume, either may get it.
+        return attaches and bool(
+            used & set(traits.get("claims", ())) or (kind == table.DRIVER and POD in map(kind_of, present))
+        )

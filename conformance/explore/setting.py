@@ -1,0 +1,115 @@
+"""From the options of `explore` to its programs and its folder. It starts nothing."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from conformance.base.data import DELIBERATE_CHANGES, KNOWN_DEFECTS
+from conformance.base.errors import UsageError
+from conformance.base.gates import format_gates
+from conformance.base.options import from_values, to_arguments
+from conformance.binaries.cache import Say
+from conformance.binaries.folder import programs_in
+from conformance.configuration.description import described
+from conformance.explore.causes import Listed, Side
+from conformance.explore.folder import Folder, earlier_findings
+from conformance.explore.options import DIFFERS, STALE, STRANDED, UNSETTLED, ExploreOptions
+from conformance.explore.trial import Target, Trials
+from conformance.history.invariants.own import read_invariants
+from conformance.plugin.config import RunConfig
+from conformance.providers.options import LOCAL, SCRIPTED, ClusterOptions
+from conformance.providers.provider import provider_for
+from conformance.providers.spec import ClusterSpec
+from conformance.report.advice import not_checked
+from conformance.report.defects_file import read_entries
+
+
+class Setting:
+    def __init__(self, values: Mapping[str, Any], seed: int | None, say: Say) -> None:
+        for option, only in (("provider", LOCAL), ("storage", SCRIPTED)):
+            if values[option] not in (None, only):
+                raise UsageError(
+                    f"explore works only with --{option} {only}: each world needs its own control plane, "
+                    "and makes and breaks nodes and drivers at will. Leave the option out."
+                )
+        self._config = config = RunConfig.from_options(values)
+        self._own = own = from_values(ExploreOptions, values)
+        if len(config.cluster.versions) > 1:
+            raise UsageError("explore takes one --kube-version. Name the other in --against.")
+        self.oracles = _oracles(own, can_be_asked=not config.cluster.scheduler_command)
+        earlier_findings(config.out)
+        files = (*config.defects_files, KNOWN_DEFECTS, DELIBERATE_CHANGES)
+        entries = [entry for file in files for entry in read_entries(file)]
+        if isinstance(own.against, Path):
+            programs_in(own.against, "--against")
+        self.targets = _targets(own.sides(config.cluster), say)
+        here, *others = (Side(each.provider.version, each.spec.run_gates) for each in self.targets)
+        self.listed = Listed(entries, here, others[0] if others else None)
+        self.oldest = min((each.release for each in (here, *others)), key=lambda each: each.rank)
+        origin = {
+            "version": str(here.release),
+            "source": config.cluster.source,
+            "feature_gates": format_gates(config.cluster.gates),
+            "against": str(others[0].release) if own.against else "",
+            "against_feature_gates": format_gates(own.against_gates),
+        }
+        self.folder = Folder(config.out, origin, config.cluster.gates, seed)
+        for line in not_checked(
+            described(config.cluster.configuration, self.targets[0].provider.restrictions)
+        ):
+            say(line)
+
+    def __str__(self) -> str:
+        return " against ".join(each.name for each in self.targets)
+
+    @property
+    def replay_arguments(self) -> list[str]:
+        """The options that a replay file does not hold."""
+        config, own = self._config, self._own
+        cluster = replace(config.cluster, versions=(None,), named_source=None, gates={})
+        of_run = RunConfig(
+            cluster=cluster, invariant_files=config.invariant_files, settings_file=config.settings_file
+        )
+        folder = own.against if isinstance(own.against, Path) else None
+        return [
+            *to_arguments(of_run),
+            *to_arguments(replace(own, oracles=(), against=folder, against_gates={})),
+        ]
+
+    def trials(self, width: int) -> Trials:
+        return Trials(self.targets, width, read_invariants(self._config.invariant_files))
+
+
+def _oracles(own: ExploreOptions, can_be_asked: bool) -> set[str]:
+    usual = {DIFFERS} if own.compares else {STRANDED, UNSETTLED, *[STALE] * can_be_asked}
+    oracles = set(own.oracles) or usual
+    if DIFFERS in oracles and not own.compares:
+        raise UsageError(f"`{DIFFERS}` needs another side. Name one in --against.")
+    if own.compares and DIFFERS not in oracles:
+        raise UsageError(
+            f"Only `{DIFFERS}` uses the other side. Add --oracle {DIFFERS}, or leave that side out."
+        )
+    if not can_be_asked and (oracles & {DIFFERS, STALE} or own.snapshot):
+        raise UsageError(
+            "Questions need an extender and the log of kube-scheduler, which --scheduler-command replaces. "
+            "For a build of kube-scheduler, use --bin-dir."
+        )
+    return oracles
+
+
+def _targets(sides: list[ClusterOptions], say: Say) -> list[Target]:
+    providers = [provider_for(each, each.versions[0], say) for each in sides]
+    names = [str(each.version) for each in providers]
+    if len(set(names)) < len(names):
+        differing = (dict(own.gates.items() - other.gates.items()) for own, other in (sides, sides[::-1]))
+        names = [
+            f"{name} with {format_gates(gates)}" if gates else name
+            for name, gates in zip(names, differing, strict=True)
+        ]
+    if len(set(names)) < len(names):
+        names[1] = f"the other {names[1]}"
+    return [
+        Target(provider, ClusterSpec(options, run_gates=options.all_gates), name)
+        for provider, options, name in zip(providers, sides, names, strict=True)
+    ]

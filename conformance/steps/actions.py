@@ -1,0 +1,112 @@
+"""The requests that a step stands for."""
+
+from conformance.api import kinds, manifests, objects
+from conformance.api.kinds import Object
+from conformance.steps import model
+from conformance.steps import traits as table
+from conformance.steps.manifests import DEVICE_CLASS, KINDS, Manifests, difference
+from conformance.steps.model import Step
+from conformance.steps.traits import Traits, kind_of
+from conformance.world import Node, Pod, Provisioner, World
+
+_OF_CSI_NODE = ("volume_limit", "lacks_driver")
+
+
+class Actions:
+    def __init__(self, world: World, manifests: Manifests) -> None:
+        self._world, self._manifests = world, manifests
+        self._provisioner: Provisioner | None = None
+        self._has_device_class = False
+        self.attaches = False
+
+    def carry_out(self, step: Step, before: Traits) -> None:
+        match step.verb:
+            case model.CREATE:
+                self._create(step.name, table.completed(step.name, step.traits))
+            case model.UPDATE:
+                self._update(step.name, before, step.traits)
+            case model.DELETE | model.FORCE_DELETE:
+                self._delete(step.name, before, step.verb == model.FORCE_DELETE)
+            case model.RELEASE if self._provisioner:
+                self._provisioner.release(step.name)
+            case model.REJECT if self._provisioner:
+                self._provisioner.reject(step.name)
+
+    def _create(self, name: str, traits: Traits) -> None:
+        world, kind, manifest = self._world, kind_of(name), self._manifests.of(name, traits)
+        if kind == table.NODE:
+            # It is the CSINode that follows, not the node, that wakes a pod at a volume limit.
+            world.node(name, fields=manifest, csi_drivers=self._manifests.csi_drivers(name, traits))
+            return
+        # So that no step ends before the API server's cache, which a new scheduler reads, has its change.
+        world.history.include(KINDS[kind])
+        if kind == table.NAMESPACE:
+            (made,) = world.namespaces(1, labels=objects.labels(manifest))
+            self._manifests.second_namespace = made.name
+            return
+        if kind == table.POD:
+            world.handle(Pod, self._manifests.key(name, traits)).hold_termination()
+        if kind in (table.SLICE, table.DEVICE_CLAIM) and not self._has_device_class:
+            self._has_device_class = True
+            world.client.create(kinds.DEVICE_CLASS, manifests.device_class(DEVICE_CLASS))
+        if traits.get("attaches") and not self.attaches:
+            self.attaches = True
+            world.attacher(self._manifests.driver)
+        created = world.client.create(KINDS[kind], manifest)
+        if kind == table.CLASS and traits["provisioner"] != table.ABSENT:
+            self._provisioner = world.provisioner(created, hold=traits["provisioner"] == table.HOLDS)
+
+    def _update(self, name: str, before: Traits, change: Traits) -> None:
+        (key,), after = change, {**before, **change}
+        address = self._manifests.key(name, before)
+        live = self._world.history.latest(KINDS[kind_of(name)], address)
+        if key == "on":
+            if live and _can_be_bound(live):
+                self._world.handle(Pod, address).bind(after["on"])
+        elif key == "resized":
+            if live and before["cpu"] and not (before["pod_cpu"] or objects.has_ended(live)):
+                self._resize(address, live, after["resized"])
+        elif key in _OF_CSI_NODE:
+            # A driver's entry cannot change, so it registers anew, as after a restart.
+            for drivers in ([], self._manifests.csi_drivers(name, after)):
+                self._world.client.patch(kinds.CSI_NODE, name, {"spec": {"drivers": drivers}})
+        elif not _is_overtaken(key, live):
+            patch = difference(self._manifests.of(name, before), self._manifests.of(name, after))
+            if live and key == "tolerant":
+                # Admission has added some, and none may be removed.
+                patch["spec"]["tolerations"] += live["spec"].get("tolerations", [])
+            if kind_of(name) == table.SLICE:
+                patch["spec"]["pool"] = {"generation": live["spec"]["pool"]["generation"] + 1} if live else {}
+            self._world.client.patch(KINDS[kind_of(name)], address, patch, "status" * ("status" in patch))
+
+    def _resize(self, key: str, pod: Object, cpus: int) -> None:
+        """The kubelet goes on reporting the old size. Where the API has no resizing, nothing changes."""
+        (main,) = pod["spec"]["containers"]
+        if statuses := pod["status"].get("containerStatuses"):
+            in_force = {"resources": main["resources"], "allocatedResources": main["resources"]["requests"]}
+            status = {"containerStatuses": [statuses[0] | in_force]}
+            self._world.client.patch(kinds.POD, key, {"status": status}, "status")
+        resized = manifests.merged(main, {"resources": {"requests": {"cpu": str(cpus)}}})
+        self._world.client.patch(kinds.POD, key, {"spec": {"containers": [resized]}}, "resize")
+
+    def _delete(self, name: str, traits: Traits, force: bool) -> None:
+        if kind_of(name) == table.NODE:
+            self._world.handle(Node, name).delete()
+            return
+        if name == table.CLASS and self._provisioner:
+            self._provisioner.stop()
+            self._provisioner = None
+        kind, name = KINDS[kind_of(name)], self._manifests.key(name, traits)
+        self._world.client.delete(kind, name, force=force)
+        if force:
+            self._world.client.patch(kind, name, {"metadata": {"finalizers": None}})
+
+
+def _can_be_bound(pod: Object) -> bool:
+    return not (objects.bound_node(pod) or objects.is_terminating(pod) or pod["spec"].get("schedulingGates"))
+
+
+def _is_overtaken(key: str, live: Object | None) -> bool:
+    if key in ("nominee", "ended"):
+        return not live or bool(objects.bound_node(live)) != (key == "ended")
+    return bool(key == "volume" and live and live["spec"].get("volumeName"))

@@ -1,0 +1,160 @@
+"""Where claims, volumes and attachments have come to rest, and what the controllers have left undone."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Object
+from conformance.api.selectors import matches_labels
+from conformance.history.recorder import Recorder
+
+CAUSES = (
+    *(
+        "claim-not-bound",
+        "claim-without-class",
+        "volume-not-available",
+        "volume-shared",
+        "changed-by-restart",
+    ),
+    *("volume-without-owner", "attachment-without-owner", "finalizer-without-owner"),
+)
+
+_CLAIM_PROTECTION, _VOLUME_PROTECTION = "kubernetes.io/pvc-protection", "kubernetes.io/pv-protection"
+
+
+class Unsettled(NamedTuple):
+    name: str
+    cause: str
+    seen: str
+
+
+@dataclass(frozen=True)
+class StorageState:
+    claims: dict[str, Object]
+    volumes: dict[str, Object]
+    classes: dict[str, Object]
+    attachments: list[Object]
+    """The controller's, not those that steps have made."""
+    pods: list[Object]
+    """Those that have a node."""
+    nodes: set[str]
+    step_name: Callable[[str], str]
+
+    @classmethod
+    def now(cls, recorder: Recorder, step_name: Callable[[str], str]) -> "StorageState":
+        claims, volumes, classes, nodes = (
+            {objects.name(each): each for each in recorder.all(kind)}
+            for kind in (kinds.CLAIM, kinds.VOLUME, kinds.STORAGE_CLASS, kinds.NODE)
+        )
+        attachments = [
+            each for each in recorder.all(kinds.ATTACHMENT) if objects.name(each).startswith("csi-")
+        ]
+        pods = list(filter(objects.bound_node, recorder.all(kinds.POD)))
+        return cls(claims, volumes, classes, attachments, pods, set(nodes), step_name)
+
+    def in_words(self) -> dict[str, str]:
+        """By names that are the same in every world."""
+        states = {}
+        for name, claim in self.claims.items():
+            bound = objects.bound_volume(claim)
+            states[name] = _phase(claim) + (f" with {self._volume_name(bound)}" if bound else "")
+        for name, volume in self.volumes.items():
+            nodes = (
+                each["spec"]["nodeName"] for each in self.attachments if objects.attached_volume(each) == name
+            )
+            states[self._volume_name(name)] = ", attached to ".join([_phase(volume), *sorted(nodes)])
+        return states
+
+    def unsettled(self) -> Iterator[Unsettled]:
+        """It errs on the side of saying nothing: these hold for any correct controller."""
+        yield from self._of_claims()
+        yield from self._of_volumes()
+        for attachment in self.attachments:
+            volume, node = objects.attached_volume(attachment), attachment["spec"]["nodeName"]
+            if volume in self.volumes and node in self.nodes and not self._may_be_used(volume, node):
+                name = self._volume_name(volume)
+                yield Unsettled(
+                    name, "attachment-without-owner", f"{name} stays attached to {node} with no pod"
+                )
+
+    def _of_claims(self) -> Iterator[Unsettled]:
+        has_default = any(
+            objects.annotations(each).get(objects.DEFAULT_CLASS) == "true" for each in self.classes.values()
+        )
+        used = {claim for pod in self.pods for claim in objects.claim_names(pod)}
+        for name, claim in self.claims.items():
+            if objects.is_terminating(claim):
+                if _CLAIM_PROTECTION in claim["metadata"].get("finalizers", ()) and name not in used:
+                    yield Unsettled(name, "finalizer-without-owner", f"{name} is kept, though no pod uses it")
+            elif objects.phase(claim) == "Pending":
+                if has_default and not claim["spec"].keys() & {"storageClassName", "volumeName"}:
+                    yield Unsettled(name, "claim-without-class", f"{name} has not got the default class")
+                for volume in (key for key, each in self.volumes.items() if self._could_bind(claim, each)):
+                    seen = f"{name} is Pending, though {self._volume_name(volume)} is there for it"
+                    yield Unsettled(name, "claim-not-bound", seen)
+
+    def _of_volumes(self) -> Iterator[Unsettled]:
+        holders = Counter(
+            objects.bound_volume(each) for each in self.claims.values() if objects.phase(each) == "Bound"
+        )
+        uids = set(map(objects.uid, self.claims.values()))
+        for real_name, volume in self.volumes.items():
+            name, phase = self._volume_name(real_name), objects.phase(volume)
+            if holders[real_name] > 1:
+                yield Unsettled(name, "volume-shared", f"{holders[real_name]} claims are bound to {name}")
+            if phase == "Bound" and volume["spec"].get("claimRef", {}).get("uid") not in uids:
+                yield Unsettled(name, "volume-without-owner", f"{name} stays Bound, though its claim is gone")
+            if phase == "Pending" and "claimRef" not in volume["spec"]:
+                yield Unsettled(name, "volume-not-available", f"{name} stays Pending")
+            is_kept = objects.is_terminating(volume) and _VOLUME_PROTECTION in volume["metadata"].get(
+                "finalizers", ()
+            )
+            if is_kept and phase != "Bound":
+                yield Unsettled(name, "finalizer-without-owner", f"{name} is kept, though it is {phase}")
+
+    def _could_bind(self, claim: Object, volume: Object) -> bool:
+        wanted, offered = claim["spec"], volume["spec"]
+        if reference := offered.get("claimRef"):
+            is_for_it = reference["name"] == objects.name(claim) and reference.get("uid") in (
+                None,
+                objects.uid(claim),
+            )
+        else:
+            mode = self.classes.get(wanted.get("storageClassName"), {}).get("volumeBindingMode")
+            is_for_it = "volumeName" in wanted or mode != "WaitForFirstConsumer"
+        return bool(
+            is_for_it
+            and wanted.get("volumeName") in (None, objects.name(volume))
+            and not objects.is_terminating(volume)
+            and ("selector" not in wanted or reference or "volumeName" in wanted or _selects(claim, volume))
+            and all(
+                wanted.get(key) == offered.get(key)
+                for key in ("storageClassName", "volumeMode", "accessModes")
+            )
+            and objects.quantity(offered["capacity"]["storage"])
+            >= objects.quantity(wanted["resources"]["requests"]["storage"])
+        )
+
+    def _may_be_used(self, volume: str, node: str) -> bool:
+        residents = (
+            pod for pod in self.pods if objects.bound_node(pod) == node and not objects.has_ended(pod)
+        )
+        claims = [self.claims.get(name) for pod in residents for name in objects.claim_names(pod)]
+        # A claim that has been forced out, or made anew, may have had it.
+        return any(not claim or objects.bound_volume(claim) in (volume, None) for claim in claims)
+
+    def _volume_name(self, name: str) -> str:
+        volume = self.volumes.get(name)
+        if volume and objects.PROVISIONED_BY in objects.annotations(volume):
+            return f"the volume made for {objects.reserved_for(volume)}"
+        return "a volume that is gone" if name.startswith("pvc-") else self.step_name(name)
+
+
+def _selects(claim: Object, volume: Object) -> bool:
+    return matches_labels(claim["spec"]["selector"], objects.labels(volume))
+
+
+def _phase(item: Object) -> str:
+    return f"{objects.phase(item)}{' and terminating' * objects.is_terminating(item)}"

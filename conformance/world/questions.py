@@ -1,0 +1,165 @@
+"""Asking the scheduler what it would do with a pod."""
+
+from collections.abc import Sequence
+from http import HTTPStatus
+from typing import Any
+
+from conformance.api import kinds, manifests, objects
+from conformance.api.client import ApiError
+from conformance.api.kinds import Object
+from conformance.api.refusals import counted_reasons
+from conformance.backends.question_extender import ONLY_ASKED, Depth, QuestionExtender
+from conformance.base.components import SCHEDULER
+from conformance.base.errors import SetupError
+from conformance.providers.abilities import Ability
+from conformance.world.context import Context
+from conformance.world.held_filter import add_to_scheduler
+
+Answer = dict[str, Any]
+"""docs/exploring.md lists its parts. It has nothing that a tie decides."""
+
+NEW_VOLUME = "a new volume"
+
+_QUESTION = "conformance.test/question"
+_INVALID = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
+
+
+class Questions:
+    """Each method takes manifests of pods, and needs the scheduler to be running."""
+
+    def __init__(self, context: Context, scores: bool) -> None:
+        if Ability.ASK_SCHEDULER not in context.scope.cluster.spec.needs:
+            raise SetupError("Questions have to be declared: needs=[Ability.ASK_SCHEDULER].")
+        self._context, self._scope, self._recorder = context, context.scope, context.recorder
+        self._extender, self._scores = QuestionExtender(context.scope, binds=scores), scores
+        # In a large cluster the scheduler would stop at a share of the nodes.
+        every_node = {"percentageOfNodesToScore": 100}
+        has_profiles = self._scope.configuration.settings.scheduler.get("profiles")
+        add_to_scheduler(
+            context, self._extender, {}, {"profiles": [every_node]} if has_profiles else every_node
+        )
+        self._open: set[str] = set()
+        self._judged: dict[str, Object] = {}
+        self._recorder.subscribe(kinds.POD, self._note)
+
+    def ask(self, pods: Sequence[Object]) -> list[Answer]:
+        """Which nodes pass, why the others do not, and whom the pod could preempt there. Nothing changes."""
+        with self._context.action(f"ask where {len(pods)} pods may go"):
+            names = [self._create(pod, Depth.ASK) for pod in pods]
+            self._wait_judged()
+            self._remove(pods)
+        return list(map(self._answer, names))
+
+    def score(self, pods: Sequence[Object]) -> list[Answer]:
+        """Also which nodes score best. Nothing changes, unless a pod has a claim that is still unbound."""
+        if pods and not self._scores:
+            raise SetupError("To ask for scores, write world.questions(scores=True).")
+        names = []
+        with self._context.action(f"ask which nodes suit {len(pods)} pods best"):
+            for pod in pods:
+                # One at a time, since the scheduler counts a pod on its node until the binding has failed.
+                names.append(self._create(pod, Depth.SCORE))
+                self._wait_judged()
+            self._remove(pods)
+        scores = self._scope.cluster.inspect().scheduler_scores(SCHEDULER) if pods else {}
+        return [self._with_best(name, scores) for name in names]
+
+    def place(self, pod: Object) -> Answer:
+        """Let the scheduler go on: also where the pod preempts, or which volumes its claims get."""
+        with self._context.action(f"let the scheduler place pod {objects.name(pod)}"):
+            if not (name := self._create(pod, Depth.PLACE)):
+                return self._answer(name)
+            claims = objects.claim_names(pod)
+
+            def is_decided() -> bool:
+                is_in_prebind = (
+                    claims and name in self._extender.feasible and all(map(self._volume_of, claims))
+                )
+                return bool(is_in_prebind) or not self._open
+
+            if not self._recorder.wait(is_decided, self._scope.timeout_s):
+                self._give_up()
+        answer = self._with_best(name, self._scope.cluster.inspect().scheduler_scores(SCHEDULER))
+        if not answer["nodes"]:
+            answer["nominee"] = objects.nominated_node(self._judged[name])
+        elif len(answer["best"]) == 1:
+            self._context.catch_up(kinds.VOLUME)
+            self._context.catch_up(kinds.CLAIM)
+            answer["volumes"] = {claim: self._volume_of(claim) for claim in claims}
+        return answer
+
+    def _create(self, pod: Object, depth: Depth) -> str | None:
+        """The name that it gets, unless the API server refuses it."""
+        name = self._scope.name("question")
+        own = {
+            "metadata": {"name": name, "labels": {_QUESTION: ""}},
+            "spec": {"schedulerName": self._scope.configuration.scheduler_name},
+        }
+        self._extender.depths[name] = depth
+        self._open.add(name)
+        try:
+            path = kinds.POD.path(objects.namespace(pod) or self._scope.namespace)
+            self._scope.client.read("POST", path, manifests.merged(pod, own), {"fieldValidation": "Ignore"})
+        except ApiError as error:
+            self._open.discard(name)
+            if error.status not in _INVALID:
+                raise
+            self._recorder.action("scenario", f"pod {objects.name(pod)} is not admitted: {error.message}")
+            return None
+        return name
+
+    def _note(self, pod: Object) -> None:
+        if objects.name(pod) in self._open and (objects.unscheduled_reason(pod) or objects.bound_node(pod)):
+            self._judged[objects.name(pod)] = pod
+            self._open.remove(objects.name(pod))
+
+    def _wait_judged(self) -> None:
+        """For as long as answers keep coming."""
+        while waiting := len(self._open):
+            self._recorder.wait(lambda: not self._open, self._scope.timeout_s)
+            if len(self._open) == waiting:
+                self._give_up()
+
+    def _give_up(self) -> None:
+        self._recorder.raise_if_aborted()
+        raise SetupError(f"The scheduler left a question unanswered for {self._scope.timeout_s:g} s.")
+
+    def _remove(self, pods: Sequence[Object]) -> None:
+        for namespace in {objects.namespace(pod) or self._scope.namespace for pod in pods}:
+            self._scope.client.read("DELETE", kinds.POD.path(namespace), None, {"labelSelector": _QUESTION})
+
+    def _answer(self, name: str | None) -> Answer:
+        if not name:
+            return {"admitted": False}
+        answer: Answer = {"admitted": True, "nodes": sorted(self._extender.feasible.get(name, ()))}
+        pod = self._judged.get(name)
+        if pod and objects.unscheduled_reason(pod) == "Unschedulable":
+            reasons = counted_reasons((objects.condition(pod, "PodScheduled") or {})["message"])
+            answer["reasons"] = {each: count for each, count in reasons.items() if each != ONLY_ASKED}
+        elif not answer["nodes"]:
+            answer["reasons"] = {"error": 0}
+        if candidates := self._extender.candidates.get(name):
+            names = {objects.uid(each): objects.name(each) for each in self._recorder.all(kinds.POD)}
+            for node, victims in sorted(candidates.items()):
+                if pods := sorted(names.get(each["UID"], "gone") for each in victims["Pods"] or ()):
+                    answer.setdefault("victims", {})[node] = pods
+                if breaches := victims["NumPDBViolations"]:
+                    answer.setdefault("breaches", {})[node] = breaches
+        return answer
+
+    def _with_best(self, name: str | None, scores: dict[str, dict[str, int]]) -> Answer:
+        answer = self._answer(name)
+        nodes, totals = answer.setdefault("nodes", []), scores.get(name or "", {})
+        if len(nodes) > 1 and not totals and "reasons" not in answer:
+            self._recorder.raise_if_aborted()
+            raise SetupError("The scheduler's log shows no scores. A wrapper must pass on --vmodule.")
+        best = max(totals.values(), default=0)
+        return answer | {"best": [node for node in nodes if totals.get(node, 0) == best]}
+
+    def _volume_of(self, claim: str) -> str | None:
+        found = self._recorder.latest(kinds.CLAIM, claim)
+        for volume in self._recorder.all(kinds.VOLUME) if found else ():
+            if found and volume["spec"].get("claimRef", {}).get("uid") == objects.uid(found):
+                is_new = objects.PROVISIONED_BY in objects.annotations(volume)
+                return NEW_VOLUME if is_new else objects.name(volume)
+        return NEW_VOLUME if found and objects.selected_node(found) else None
