@@ -5,6 +5,7 @@ INSTALLED := $(VENV)/.installed
 AREAS := tests/controls/test_missing_plugins.py tests/controls/test_timers.py
 USELESS := tests/controls/test_useless_schedulers.py
 CONFIGURATIONS := tests/configurations
+SEARCHES := tests/searches
 # The unit tests and a sample of real runs.
 QUICK := tests/cli/test_sample.py tests/cli/test_red_run.py tests/released tests/cluster tests/unit
 
@@ -15,7 +16,7 @@ RELEASES ?= conda:1.29 conda:1.30 conda:1.31 conda:1.32 conda:1.33 conda:1.34 go
 RESULTS ?= results/latest
 ALLURE := 3.18.0
 
-.PHONY: conformance kind parity matrix lifecycle coverage rollout autoscaling scale explore allure docs bench test test-rest test-long test-controls test-areas test-useless test-configurations test-kind test-kind-long lint install lock
+.PHONY: conformance kind parity matrix lifecycle coverage rollout autoscaling scale explore allure docs bench test test-rest test-long test-controls test-areas test-useless test-configurations test-searches test-kind test-kind-long lint install lock
 
 # More options go in ARGS, as in: make conformance ARGS="--kube-version 1.33"
 conformance: $(INSTALLED)
@@ -72,7 +73,7 @@ test: $(INSTALLED)
 	$(BIN)/pytest $(QUICK) -m "not long" -n 2 --dist worksteal $(ARGS)
 
 test-rest: $(INSTALLED)
-	$(BIN)/pytest tests $(addprefix --ignore=,tests/kind $(AREAS) $(USELESS) $(CONFIGURATIONS) $(QUICK)) -m "not long and not controls" -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest tests $(addprefix --ignore=,tests/kind $(AREAS) $(USELESS) $(CONFIGURATIONS) $(SEARCHES) $(QUICK)) -m "not long and not controls" -n 2 --dist worksteal $(ARGS)
 
 test-long: $(INSTALLED)
 	$(BIN)/pytest tests -m long -n 2 --dist worksteal $(ARGS)
@@ -89,6 +90,9 @@ test-useless: $(INSTALLED)
 
 test-configurations: $(INSTALLED)
 	$(BIN)/pytest $(CONFIGURATIONS) -rP $(ARGS)
+
+test-searches: $(INSTALLED)
+	$(BIN)/pytest $(SEARCHES) -rP $(ARGS)
 
 # These two need Docker, and mmdebstrap to build node images.
 test-kind: $(INSTALLED)

@@ -10,26 +10,39 @@ from benchmarks.costs import costs
 from benchmarks.figures import HEADER, Figure
 from benchmarks.fills import fills
 from benchmarks.reports import reports
+from benchmarks.searches import searches
 from benchmarks.starts import starts
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
 from conformance.binaries.resolve import resolve
 from conformance.report.model import ExitCode
 
-_PARTS = ("answers", "reports", "starts", "costs", "fills")
+_PARTS = ("answers", "reports", "starts", "costs", "searches", "fills")
+
+
+def _words(context: click.Context, parameter: click.Parameter, command: str) -> list[str]:
+    try:
+        return shlex.split(command)
+    except ValueError as error:
+        raise click.BadParameter(f"{error}. Quote it as for a shell.") from None
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
 @click.argument("parts", nargs=-1, type=click.Choice(_PARTS))
 @click.option("--kube-version", default="1.34.3", show_default=True)
-@click.option("--plain-driver", metavar="CMD", default="", help="It runs right before the 10,000-pod row.")
-def main(parts: tuple[str, ...], kube_version: str, plain_driver: str) -> None:
+@click.option(
+    "--plain-driver",
+    metavar="CMD",
+    default="",
+    callback=_words,
+    help="It runs right before the 10,000-pod row.",
+)
+@click.option(
+    "--plain-asker", metavar="CMD", default="", callback=_words, help="It runs right after the comparison."
+)
+def main(parts: tuple[str, ...], kube_version: str, plain_driver: list[str], plain_asker: list[str]) -> None:
     """Print the suite's speed beside its targets. Nothing else should be running."""
     say = partial(click.echo, err=True)
-    try:
-        command = shlex.split(plain_driver)
-    except ValueError as error:
-        raise click.BadParameter(f"{error}. Quote it as for a shell.", param_hint="--plain-driver") from None
     try:
         programs = resolve(Version.parse(kube_version), None, say)
         measures: dict[str, Callable[[], Iterator[Figure]]] = {
@@ -37,7 +50,8 @@ def main(parts: tuple[str, ...], kube_version: str, plain_driver: str) -> None:
             "reports": reports,
             "starts": partial(starts, programs, say),
             "costs": partial(costs, programs),
-            "fills": partial(fills, programs, command),
+            "searches": partial(searches, programs, plain_asker),
+            "fills": partial(fills, programs, plain_driver),
         }
         click.echo(HEADER)
         for part in parts or _PARTS:

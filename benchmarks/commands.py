@@ -19,11 +19,11 @@ _LIMIT_S = 4 * 3600
 _ROUNDS = 9
 
 
-def timed(argv: Sequence[str]) -> tuple[float, str]:
+def timed(argv: Sequence[str], also_good: int = 0) -> tuple[float, str]:
     """Its seconds and output. The time of a command that failed is worth nothing."""
     began = time.monotonic()
     status, printed = children.run(argv, _LIMIT_S)
-    if status:
+    if status not in (0, also_good):
         raise SetupError(f"`{' '.join(argv)}` {children.describe_exit(status)}. It ended:\n{printed[-2000:]}")
     return time.monotonic() - began, printed
 

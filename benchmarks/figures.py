@@ -17,7 +17,7 @@ class Figure:
 
     def __str__(self) -> str:
         """A row of a Markdown table."""
-        value = "not measured" if self.value is None else f"{self.value:.3g}"
+        value = "not measured" if self.value is None else f"{float(f'{self.value:.3g}'):g}"
         target = f"at least {self.least:g}" if math.isfinite(self.least) else ""
         target += f"at most {self.most:g}" if math.isfinite(self.most) else ""
         if target and self.value is not None:

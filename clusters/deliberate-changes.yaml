@@ -1,2 +1,34 @@
+# What a release does otherwise on purpose, so that `explore --against` can tell it from a regression.
+# docs/known-defects.md gives the format. A difference that a bug or its fix makes is in known-defects.yaml.
 schema: 1
-changes: []
+changes:
+  - scenario: filter.affinity-label-keys
+    summary: Pod affinity takes matchLabelKeys and mismatchLabelKeys by default
+    since: 1.31.0
+    upstream: https://github.com/kubernetes/enhancements/issues/3633
+    found_as: differs.*
+    gate: MatchLabelKeysInPodAffinity
+    traits: "*.label_keys"
+
+  - scenario: filter.resizing-pod-counts-at-its-larger-size
+    summary: Pods can be resized by default
+    since: 1.33.0
+    upstream: https://github.com/kubernetes/enhancements/issues/1287
+    found_as: differs.*
+    gate: InPlacePodVerticalScaling
+    traits: pod.resized
+
+  - scenario: filter.pod-level-requests-are-counted
+    summary: Pod-level requests count by default
+    since: 1.34.0
+    upstream: https://github.com/kubernetes/enhancements/issues/2837
+    found_as: differs.*
+    gate: PodLevelResources
+    traits: "*.pod_cpu"
+
+  - scenario: score.balance-judges-change
+    summary: BalancedAllocation scores how a pod changes a node's balance, and not the balance that results
+    since: 1.36.0
+    upstream: https://github.com/kubernetes/kubernetes/pull/135573
+    found_as: differs.best
+    traits: question.*cpu or question.memory

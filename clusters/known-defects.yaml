@@ -203,6 +203,8 @@ defects:
     affected: {fixed: 1.32.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/126502
     fails: Expected pod successor to be reported Unschedulable, but it was bound
+    found_as: differs.*
+    traits: [attachment.create, node.volume_limit]
 
   - scenario: attachment.limit-counts-own-volume-once
     summary: A volume that is still detaching is counted twice for a pod that wants it
@@ -402,6 +404,8 @@ defects:
     affected: {fixed: 1.33.6}
     upstream: https://github.com/kubernetes/kubernetes/issues/132037
     fails: Expected pod rival to be reported Unschedulable, but it was bound
+    found_as: differs.*
+    traits: "*.port_of=sidecar"
 
   - scenario: filter.refusal-hides-taint
     summary: A refusal quotes the key and value of a node's taint
@@ -449,6 +453,8 @@ defects:
     affected: [{fixed: 1.29.5}, {from: 1.30.0, fixed: 1.30.1}]
     upstream: https://github.com/kubernetes/kubernetes/pull/124559
     fails: "Expected pod-1 to be refused, but the scheduler said: nodeinfo not found"
+    found_as: differs.*
+    traits: question.node_terms=name In *
 
   - scenario: filter.impossible-node-affinity-is-refused[rule=missing-node]
     summary: Node affinity that names only a missing node crashes the scheduler
@@ -468,12 +474,16 @@ defects:
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141340
     fails: Expected pod empty to be bound to node-1, but it was bound to node-2
+    found_as: differs.*
+    traits: [question.operator=empty, question.spread]
 
   - scenario: score.soft-spread-reads-selector[selector=empty]
     summary: A spread constraint with an empty selector counts no pod
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141340
     fails: Expected pod spread to be bound to node-2, but it was bound to node-1
+    found_as: differs.best
+    traits: [question.operator=empty, question.soft_spread]
 
   - scenario: filter.affinity-selects-namespaces[namespaces=not-in]
     summary: A namespaceSelector with only negative operators selects every namespace
@@ -483,6 +493,8 @@ defects:
       - {from: 1.36.0, fixed: 1.36.6}
     upstream: https://github.com/kubernetes/kubernetes/issues/141526
     fails: Expected pod anti-affinity-to-red to be accepted by node-2, but it was refused*anti-affinity rules
+    found_as: differs.*
+    traits: [question.namespaces=NotIn or question.namespaces=DoesNotExist, question.*affinity]
 
   - scenario: score.preference-selects-namespaces[selector=not-in]
     summary: A namespaceSelector with only negative operators selects every namespace
@@ -492,6 +504,8 @@ defects:
       - {from: 1.36.0, fixed: 1.36.6}
     upstream: https://github.com/kubernetes/kubernetes/issues/141526
     fails: Expected pod drawn to be bound to node-2, but it was bound to node-1
+    found_as: differs.best
+    traits: [question.namespaces=NotIn or question.namespaces=DoesNotExist, question.prefers or question.avoids]
 
   - scenario: filter.other-namespace-wakes-pod[change=partner-labelled]
     summary: A pod that a namespaceSelector selects wakes nobody by coming to match
@@ -541,12 +555,16 @@ defects:
     affected: {fixed: 1.32.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/127878
     fails: Expected pod scored to be bound to node-2, but it was bound to node-1
+    found_as: differs.best
+    traits: pod.sidecar_cpu or pod.port_of=sidecar
 
   - scenario: score.pod-level-requests-of-pod
     summary: NodeResourcesFit scores a pod without its pod-level requests
     affected: {from: 1.34.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/143765
     fails: Expected pod sized to be bound to node-2, but it was bound to node-1
+    found_as: differs.best
+    traits: question.pod_cpu
 
   - scenario: score.best-effort-pods-ignore-balance
     summary: Pods with no requests pile onto the most evenly used node
@@ -747,18 +765,24 @@ defects:
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141785
     fails: Expected pod preemptor to preempt on node-2, but it chose node-1
+    found_as: [differs.victims, differs.breaches, differs.nominee]
+    traits: budget.operator=empty
 
   - scenario: preemption.budget-decides-the-node[selector=not-in-unlabelled]
     summary: Preemption takes a pod with no labels to be in no disruption budget
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141785
     fails: Expected pod preemptor to preempt on node-2, but it chose node-1
+    found_as: [differs.victims, differs.breaches, differs.nominee]
+    traits: budget.operator=NotIn
 
   - scenario: preemption.budget-decides-the-node[selector=does-not-exist-unlabelled]
     summary: Preemption takes a pod with no labels to be in no disruption budget
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141785
     fails: Expected pod preemptor to preempt on node-2, but it chose node-1
+    found_as: [differs.victims, differs.breaches, differs.nominee]
+    traits: budget.operator=DoesNotExist
 
   - scenario: preemption.budget-decides-the-node[selector=empty-unlabelled]
     summary: Preemption takes a pod with no labels to be in no disruption budget

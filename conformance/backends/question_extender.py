@@ -24,6 +24,8 @@ class QuestionExtender(Extender):
 
     def __init__(self, scope: Scope, binds: bool) -> None:
         self.depths: dict[str, Depth] = {}
+        self.unanswered: set[str] = set()
+        """Only the attempts of these are noted: a later one may meet another question on a node."""
         self.feasible: dict[str, list[str]] = {}
         self.candidates: dict[str, Object] = {}
         """For preemption: the victims on each node."""
@@ -31,17 +33,19 @@ class QuestionExtender(Extender):
 
     def _filter(self, question: Object) -> Object:
         pod, nodes = objects.name(question["Pod"]), question["NodeNames"]
-        is_first = pod not in self.feasible
-        if depth := self.depths.get(pod):
-            self.feasible.setdefault(pod, nodes)
-        if not depth or (is_first and depth != Depth.ASK):
+        is_first = pod in self.unanswered and pod not in self.feasible
+        if is_first:
+            self.feasible[pod] = nodes
+        if pod not in self.depths or (is_first and self.depths[pod] != Depth.ASK):
             return {"NodeNames": nodes}
         # Unresolvable, so that preemption looks only at the other nodes.
         return {"NodeNames": [], "FailedAndUnresolvableNodes": dict.fromkeys(nodes, ONLY_ASKED)}
 
     def _preempt(self, question: Object) -> Object:
         pod, candidates = objects.name(question["Pod"]), question["NodeNameToMetaVictims"] or {}
-        if depth := self.depths.get(pod):
+        depth = self.depths.get(pod)
+        # If it has been given nodes, this is a retry.
+        if pod in self.unanswered and (depth == Depth.ASK or pod not in self.feasible):
             self.candidates.setdefault(pod, candidates)
         return {"NodeNameToMetaVictims": candidates if depth in (None, Depth.PLACE) else {}}
 

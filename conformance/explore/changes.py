@@ -62,7 +62,8 @@ def drawn(trait: Trait, inventory: Inventory, random: Random) -> Any:
         inventory.of_kind(trait.names) if trait.names else [e for e in trait.values if e != trait.default]
     )
     # A rack, which no node has, ends most questions before they begin.
-    values = [each for each in values if not str(each).endswith("rack") or random.random() < 0.15]
+    if trait.values is table.TERMS and random.random() > 0.15:
+        values = [each for each in values if not each.endswith("rack")]
     if not values:
         return trait.default
     if trait.is_list:

@@ -25,7 +25,7 @@ from conformance.explore.search import Search, SearchStats
 from conformance.explore.setting import Setting
 from conformance.explore.symptoms import Symptom
 from conformance.explore.triage import Finding, explanation
-from conformance.explore.trial import Case
+from conformance.explore.trial import SearchCase
 from conformance.history.invariants.own import read_invariants
 from conformance.plugin.config import RunConfig
 from conformance.report.model import ExitCode
@@ -79,7 +79,7 @@ def search(
 def replay(values: Mapping[str, Any], file: Path, say: Say) -> ExitCode:
     invariants = read_invariants(from_values(RunConfig, {"invariants": values["invariants"]}).invariant_files)
     stored = read_replay(file, [each.name for each in invariants])
-    case = Case(stored.steps, _oracles_of(stored))
+    case = SearchCase(stored.steps, _oracles_of(stored))
     fallbacks: dict[str, object] = {"feature_gates": [stored.feature_gates], "oracle": case.oracles}
     if not (values["kube_version"] or values["bin_dir"]):
         fallbacks |= {"kube_version": stored.version or None, "source": stored.source or None}
@@ -124,20 +124,20 @@ def _oracles_of(stored: Replay) -> tuple[str, ...]:
     return (STALE,) if any(step.is_question for step in stored.steps) else (STRANDED,)
 
 
-def _cases(setting: Setting, seed: int, stats: SearchStats) -> Iterator[Case]:
+def _cases(setting: Setting, seed: int, stats: SearchStats) -> Iterator[SearchCase]:
     wanted, release = setting.oracles, setting.oldest
-    sources: list[Iterator[Case]] = []
+    sources: list[Iterator[SearchCase]] = []
     if STRANDED in wanted:
         sources += [
-            (Case(steps, (STRANDED,)) for steps in generator.cases(seed, release))
+            (SearchCase(steps, (STRANDED,)) for steps in generator.cases(seed, release))
         ] * _STRANDING_PER_OTHER
     if DIFFERS in wanted:
         compared = question_cases(seed, release, _MOST_CHANGES[DIFFERS], stats.is_spent)
-        sources.append(Case(steps, (DIFFERS,)) for steps in compared)
+        sources.append(SearchCase(steps, (DIFFERS,)) for steps in compared)
     if own := tuple(each for each in (STALE, UNSETTLED) if each in wanted):
         changed = question_cases(seed, release, _MOST_CHANGES[STALE], stats.is_spent)
         sources.append(
-            Case(tuple(e for e in steps if STALE in own or not e.is_question), own) for steps in changed
+            SearchCase(tuple(e for e in steps if STALE in own or not e.is_question), own) for steps in changed
         )
     return map(next, cycle(sources))
 
@@ -147,10 +147,7 @@ def _lookalike(finding: Finding, setting: Setting) -> str:
     entries = (each for each in setting.listed.with_id(finding.symptom.id) if not (each.traits or each.gate))
     traits = ", ".join(sorted(finding.symptom.traits))
     return next(
-        (
-            f"{each.place} has this id. If it is this defect, give it `traits` from: {traits}.\n"
-            for each in entries
-        ),
+        (f"{each.place} has this id. If it is that, give it `traits` from: {traits}.\n" for each in entries),
         "",
     )
 
@@ -184,7 +181,7 @@ def _state(stats: SearchStats) -> str:
     return (
         f"{stats.seconds:.0f} s: {with_rate(stats.cases, 'cases')}"
         f"{with_rate(stats.questions, 'questions') * bool(stats.questions)}"
-        f"{stats.undecided.total()} more cases not judged, {stats.unconfirmed} candidates not confirmed, "
+        f"{stats.undecided.total()} more cases not judged, {len(stats.unconfirmed)} candidates not confirmed, "
         f"{len(stats.findings)} findings"
     )
 

@@ -103,7 +103,7 @@ class _World:
 
     def _resident(self) -> Step:
         name = f"{POD}-{1 + sum(each.verb == CREATE and kind_of(each.name) == POD for each in self.steps)}"
-        traits = self._pod(self._random.choice((0, 1, 1, 2)), ("device_claims",))
+        traits = self._pod(self._random.choice((0, 1, 1, 2)), ())
         if self._random.random() < 0.4:
             traits.setdefault("cpu", self._random.choice((1, 2)))
         node = self._random.choice(self._inventory.of_kind(NODE) or [f"{NODE}-1"])
@@ -113,7 +113,7 @@ class _World:
         random = self._random
         keys = [key for key, chance in _COMMON.items() if random.random() < chance]
         keys += [random.choice(self._theme if random.random() < 0.7 else self._rules) for _ in range(rules)]
-        if table.NAMESPACE not in self._inventory.present:
+        if table.NAMESPACE not in self._inventory.present or "device_claims" in keys:
             without = (*without, "elsewhere")
         traits = {
             key: drawn(self._traits[key], self._inventory, random) for key in keys if key not in without

@@ -13,7 +13,7 @@ from conformance.base.errors import SetupError
 from conformance.explore.causes import Listed, has_all, traits_in
 from conformance.explore.symptoms import Symptom
 from conformance.explore.triage import Finding, Triage
-from conformance.explore.trial import Case, Trial, Trials
+from conformance.explore.trial import SearchCase, Trial, Trials
 from conformance.providers.cluster import ClusterFacts
 from conformance.steps.model import Step, Steps
 
@@ -31,7 +31,7 @@ class SearchStats:
     questions: int = 0
     undecided: Counter[str] = field(default_factory=Counter)
     """Cases that could not be judged, by why."""
-    unconfirmed: int = 0
+    unconfirmed: list[Symptom] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     seconds: float = 0
     cluster: ClusterFacts | None = None
@@ -69,7 +69,7 @@ class Search:
         self._most_open = max(trials.width // _WORLDS_PER_TRIAGE, 1)
         self._triages = ThreadPoolExecutor(self._most_open, "triage")
 
-    def run(self, cases: Iterator[Case], seconds: float) -> None:
+    def run(self, cases: Iterator[SearchCase], seconds: float) -> None:
         """No case starts after that time, but what has been seen by then is followed up."""
         try:
             while True:
@@ -136,7 +136,7 @@ class Search:
                     self._then(self._triages.submit(triage.narrow), partial(self._on_narrowed, triage))
 
     def _on_narrowed(self, triage: Triage, symptom: Symptom | None) -> None:
-        self._stats.unconfirmed += not symptom
+        self._stats.unconfirmed += [] if symptom else [triage.symptom]
         if not symptom or self._is_duplicate(symptom):
             self._open.remove(triage)
             return
@@ -146,7 +146,7 @@ class Search:
     def _on_confirmed(self, triage: Triage, finding: Finding | None) -> None:
         self._open.remove(triage)
         if not finding:
-            self._stats.unconfirmed += 1
+            self._stats.unconfirmed.append(triage.symptom)
         elif not self._is_duplicate(finding.symptom):
             finding.after_s = time.monotonic() - self._began
             self._stats.add(finding)

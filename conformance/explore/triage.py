@@ -7,7 +7,7 @@ from conformance.explore.causes import Listed
 from conformance.explore.options import DIFFERS, ORACLES
 from conformance.explore.shrink import fewest_steps, fewest_traits
 from conformance.explore.symptoms import Symptom
-from conformance.explore.trial import Case, Trial, Trials
+from conformance.explore.trial import SearchCase, Trial, Trials
 from conformance.report.defects import Defect
 from conformance.steps.model import Steps
 from conformance.steps.runner import STORAGE
@@ -34,7 +34,12 @@ class Finding:
 
 class Triage:
     def __init__(
-        self, trials: Trials, listed: Listed, case: Case, symptom: Symptom, on_trial_end: Callable[[], None]
+        self,
+        trials: Trials,
+        listed: Listed,
+        case: SearchCase,
+        symptom: Symptom,
+        on_trial_end: Callable[[], None],
     ) -> None:
         self._trials, self._listed, self._on_trial_end = trials, listed, on_trial_end
         self._case = replace(case, oracles=(symptom.kind,)) if symptom.kind in case.oracles else case
@@ -82,7 +87,7 @@ class Triage:
     def _has_subject(self, steps: Steps) -> bool:
         is_pod = self.symptom.kind in ORACLES and self.symptom.subject.startswith("pod-")
         return bool(steps) and (
-            not is_pod or any(self.symptom.subject.startswith(step.name) for step in steps)
+            not is_pod or any(f"{self.symptom.subject}-".startswith(f"{step.name}-") for step in steps)
         )
 
     def _run(self, cases: Sequence[Steps], fast: bool) -> list[Trial]:

@@ -28,7 +28,7 @@ from conformance.world.session import WorldSession
 
 
 @dataclass(frozen=True)
-class Case:
+class SearchCase:
     steps: Steps
     oracles: tuple[str, ...]
     gates: tuple[tuple[str, bool], ...] = ()
@@ -45,7 +45,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Trial:
-    case: Case
+    case: SearchCase
     symptoms: list[Symptom]
     undecided: str | None
     """Why the case could not be judged."""
@@ -75,7 +75,7 @@ class Target:
     def can_be_asked(self) -> bool:
         return Ability.ASK_SCHEDULER not in self.provider.lacks
 
-    def spec_for(self, case: Case) -> ClusterSpec:
+    def spec_for(self, case: SearchCase) -> ClusterSpec:
         needs = {*[Ability.ASK_SCHEDULER] * self.can_be_asked, *[Ability.SCRIPT_ATTACHER] * case.attaches}
         gates = {gate: on for gate, on in case.gates if self.provider.has_gate(gate)}
         return self.provider.admit(replace(self.spec, needs=needs, case_gates=gates, declares_all_needs=True))
@@ -102,7 +102,7 @@ class Trials:
     def has_room(self) -> bool:
         return len(self._pending) < self.width
 
-    def submit(self, case: Case, *, fast: bool) -> Future[Trial]:
+    def submit(self, case: SearchCase, *, fast: bool) -> Future[Trial]:
         """The future raises only if a cluster cannot be started."""
         future = self._threads.submit(self._run, case, fast)
         self._pending.add(future)
@@ -116,7 +116,7 @@ class Trials:
             for pool in pools:
                 pool.discard()
 
-    def _run(self, case: Case, fast: bool) -> Trial:
+    def _run(self, case: SearchCase, fast: bool) -> Trial:
         pools = self._idle.get()
         try:
             here = self._run_on(self._targets[0], pools[0], case, fast)
@@ -146,7 +146,7 @@ class Trials:
         evidence = here.evidence | {f"against-{name}": text for name, text in there.evidence.items()}
         return replace(here, symptoms=[*here.symptoms, *own], evidence=evidence, other=there)
 
-    def _run_on(self, target: Target, pool: Pool, case: Case, fast: bool) -> Trial:
+    def _run_on(self, target: Target, pool: Pool, case: SearchCase, fast: bool) -> Trial:
         try:
             session = WorldSession(pool.lease(target.spec_for(case)), "explore", invariants=self._invariants)
             try:
@@ -159,7 +159,7 @@ class Trials:
                 raise
             return Trial(case, [], str(error))
 
-    def _run_steps(self, session: WorldSession, case: Case, fast: bool, can_be_asked: bool) -> Trial:
+    def _run_steps(self, session: WorldSession, case: SearchCase, fast: bool, can_be_asked: bool) -> Trial:
         session.open()
         asks = case.asks and can_be_asked
         runner = StepRunner(session.world, fast=fast, asks=asks, twins=fast and can_be_asked and not asks)
@@ -187,7 +187,7 @@ class Trials:
         return replace(trial, cluster=session.facts, evidence=evidence)
 
 
-def _judged(runner: StepRunner, case: Case) -> Trial:
+def _judged(runner: StepRunner, case: SearchCase) -> Trial:
     found: list[Symptom] = []
     trial, count = Trial(case, found, None), sum(step.is_question for step in case.steps)
     if STRANDED in case.oracles:

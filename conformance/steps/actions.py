@@ -2,6 +2,7 @@
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
+from conformance.api.resources import pod_requests
 from conformance.steps import model
 from conformance.steps import traits as table
 from conformance.steps.manifests import DEVICE_CLASS, KINDS, Manifests, difference
@@ -82,12 +83,22 @@ class Actions:
     def _resize(self, key: str, pod: Object, cpus: int) -> None:
         """The kubelet goes on reporting the old size. Where the API has no resizing, nothing changes."""
         (main,) = pod["spec"]["containers"]
+        resized = {
+            "spec": {"containers": [manifests.merged(main, {"resources": {"requests": {"cpu": str(cpus)}}})]}
+        }
+        if node := objects.bound_node(pod):
+            room = (
+                (self._world.history.latest(kinds.NODE, node) or {}).get("status", {}).get("allocatable", {})
+            )
+            asked = pod_requests(manifests.merged(pod, resized))
+            # Newer API servers refuse that.
+            if any(amount > objects.quantity(room.get(name, 0)) for name, amount in asked.items()):
+                return
         if statuses := pod["status"].get("containerStatuses"):
             in_force = {"resources": main["resources"], "allocatedResources": main["resources"]["requests"]}
             status = {"containerStatuses": [statuses[0] | in_force]}
             self._world.client.patch(kinds.POD, key, {"status": status}, "status")
-        resized = manifests.merged(main, {"resources": {"requests": {"cpu": str(cpus)}}})
-        self._world.client.patch(kinds.POD, key, {"spec": {"containers": [resized]}}, "resize")
+        self._world.client.patch(kinds.POD, key, resized, "resize")
 
     def _delete(self, name: str, traits: Traits, force: bool) -> None:
         if kind_of(name) == table.NODE:

@@ -125,7 +125,9 @@ class Inventory:
     def lacks(self, step: Step) -> str | None:
         """What it names, and cannot do without."""
         traits = step.traits
-        needed = [*[table.NAMESPACE] * bool(traits.get("elsewhere")), *traits.get("device_claims", ())]
+        needed = list(traits.get("device_claims", ()))
+        if traits.get("elsewhere"):
+            needed = [table.NAMESPACE, *(f"{each} in the second namespace" for each in needed)]
         return next((each for each in needed if each not in self.present), None)
 
     def _add_question(self, step: Step) -> None:

@@ -23,7 +23,7 @@ _ANYWHERE: Object = {"tolerations": [{"operator": "Exists"}]}
 def wait_seen_by_volume_controller(world: WorldBuilder) -> None:
     """It has one worker for volumes and one for claims."""
     storage = world.static_storage()
-    volume = storage.volume("1Mi")
+    volume = storage.volume("1Mi", name=f"{world.name('sentinel-volume')}-{world.namespace}")
     claim = storage.claim(name=world.name("sentinel-claim"))
     claim.wait_event("WaitForFirstConsumer")
     for each in (claim, volume):

@@ -38,7 +38,7 @@ class Questions:
         add_to_scheduler(
             context, self._extender, {}, {"profiles": [every_node]} if has_profiles else every_node
         )
-        self._open: set[str] = set()
+        self._open = self._extender.unanswered
         self._judged: dict[str, Object] = {}
         self._recorder.subscribe(kinds.POD, self._note)
 
@@ -58,9 +58,10 @@ class Questions:
         with self._context.action(f"ask which nodes suit {len(pods)} pods best"):
             for pod in pods:
                 # One at a time, since the scheduler counts a pod on its node until the binding has failed.
-                names.append(self._create(pod, Depth.SCORE))
+                names.append(name := self._create(pod, Depth.SCORE))
                 self._wait_judged()
-            self._remove(pods)
+                if name:
+                    self._scope.client.delete(kinds.POD.path_of(self._judged[name]))
         scores = self._scope.cluster.inspect().scheduler_scores(SCHEDULER) if pods else {}
         return [self._with_best(name, scores) for name in names]
 

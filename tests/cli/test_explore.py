@@ -3,26 +3,20 @@
 import json
 import signal
 import subprocess
-from itertools import count
 
 import pytest
 
 from conformance.base.polling import poll
-from conformance.explore.generator import cases
 from tests.support.runs import (
     CONFORMANCE,
-    TESTED,
     bin_dir,
-    conformance_run,
     environment,
-    execute,
     pinned,
     processes_of,
     with_fault,
 )
+from tests.support.searches import explore, index, replay
 
-# The careful replays then rest for 0.4 s after a step, and for 3 s before the restart.
-BRISK = "--timeout-scale=0.4"
 NODE = {"create": "node-1"}
 OWNER_DELETED = [
     NODE,
@@ -32,48 +26,21 @@ OWNER_DELETED = [
 ]
 
 
-def explore(folder, *arguments):
-    return execute([CONFORMANCE, "explore", *arguments], folder)
+def test_a_new_bug_with_the_id_of_a_known_one_is_not_known(tmp_path, programs):
+    """This release misses the wake-up only for a pod with several anti-affinity terms."""
+    faulty = bin_dir(tmp_path, programs, kube_scheduler=with_fault("BlindToDeletionOf Pod"))
+    steps = [
+        NODE,
+        {"create": "pod-1", "on": "node-1", "labels": ["red"]},
+        {"create": "pod-2", "anti_affinity": ["red by node"]},
+        {"force_delete": "pod-1"},
+    ]
 
-
-def replay(folder, kind, subject, steps, *arguments, **fields):
-    content = {"schema": 1, "kind": kind, "subject": subject, "version": TESTED, "steps": steps, **fields}
-    (folder / "replay.json").write_text(json.dumps(content))
-    return explore(folder, "--replay=replay.json", "--out=out", BRISK, *arguments)
-
-
-def index(run):
-    return json.loads((run.out / "findings.json").read_text())
-
-
-def begins_with_a_growing_node(seed):
-    node, *rest = next(cases(seed))
-    return node.traits == {"cpu": 1} and len(rest) == 2 and rest[1].traits in ({"cpu": 4}, {"cpu": 8})
-
-
-@pytest.mark.long
-def test_a_search_finds_a_fault_that_is_not_known(tmp_path, programs):
-    faulty = bin_dir(tmp_path, programs, kube_scheduler=with_fault("BlindToUpdates Node"))
-    one_case = [f"--seed={next(filter(begins_with_a_growing_node, count()))}", "--seconds=1e-9"]
-
-    run = explore(tmp_path, f"--bin-dir={faulty}", *one_case, "-n5", "--out=out")
+    run = replay(tmp_path, "stranded", "pod-2", steps, f"--bin-dir={faulty}")
 
     assert run.status == 1, run.output
-    found = index(run)
-    assert (found["schema"], found["complete"], found["cases"]) == (1, True, 1)
-    assert {"nodes", "provisioner"} <= set(found["cluster"]["simulated"])
-    (finding,) = found["findings"]
-    assert (finding["kind"], finding["known"], len(finding["steps"])) == ("stranded", False, 3)
-    assert all(step in run.output for step in finding["steps"])
-
-    file, scenario = (run.out / finding[key] for key in ("replay", "scenario"))
-    assert explore(tmp_path, f"--replay={file}", f"--bin-dir={faulty}", BRISK).status == 1
-    assert explore(tmp_path, f"--replay={file}", BRISK).status == 0
-    (elsewhere := tmp_path / "elsewhere").mkdir()
-    (case,) = conformance_run(elsewhere, scenario, f"--bin-dir={faulty}", BRISK).cases.values()
-    assert case["outcome"] == "failed"
-    assert "to be woken, but it stalled" in case["reason"]
-    assert conformance_run(elsewhere, scenario, BRISK).status == 0
+    (finding,) = index(run)["findings"]
+    assert (finding["id"], finding["known"]) == ("stranded.anti-affinity.bound-pod-gone", False)
 
 
 @pytest.mark.long
@@ -153,6 +120,10 @@ def test_an_interrupted_search_says_so_and_leaves_nothing(tmp_path, programs):
         (["--kube-version=1.33", "--kube-version=1.34"], "takes one --kube-version"),
         (["--replay=none.json"], "none.json cannot be read"),
         (["--replay=findings.json", "--seed=1"], "Leave out --seconds and --seed"),
+        (["--oracle=differs"], "needs another side"),
+        (["--against=1.33", "--oracle=stale"], "Only `differs` uses the other side"),
+        (["--against=nowhere"], "neither a version nor a folder"),
+        (["--snapshot=findings.json", "--seed=1"], "--snapshot does not search"),
         (["--out=."], "is not from an earlier search and would be lost"),
     ],
 )

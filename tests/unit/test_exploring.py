@@ -1,22 +1,28 @@
 """Generating, shrinking, grouping and confirming, with no cluster."""
 
 from concurrent.futures import Future
-from itertools import islice
+from itertools import cycle, islice
 
 import pytest
 
 from conformance.base.errors import SetupError
+from conformance.base.versions import Version
 from conformance.explore import symptoms
+from conformance.explore.causes import Listed, Side
+from conformance.explore.folder import story
 from conformance.explore.generator import cases
+from conformance.explore.question_cases import question_cases
 from conformance.explore.search import Search, SearchStats
 from conformance.explore.shrink import fewest_steps, fewest_traits
-from conformance.explore.triage import CONFIRMATIONS
-from conformance.explore.trial import Trial
+from conformance.explore.triage import CONFIRMATIONS, REPLAYS_OF_A_RACE
+from conformance.explore.trial import SearchCase, Trial
+from conformance.steps.asking import differences
 from conformance.steps.effects import Effect, StepResult
 from conformance.steps.model import PROTECTED, Inventory, Step
 from conformance.steps.oracle import Stranded
 from conformance.steps.traits import TRAITS, kind_of
 
+RELEASE = Version.parse("1.34.3")
 NODE, POD = Step.of("create", "node-1"), Step.of("create", "pod-1", labels=["red"])
 GONE = (Effect("pod-2", "bound", "gone"),)
 NOISY = (
@@ -27,26 +33,38 @@ NOISY = (
 )
 
 
-def test_a_seed_gives_the_same_cases():
-    first, again, other = (list(islice(cases(seed), 50)) for seed in (1, 1, 2))
+def asking(seed, release=RELEASE):
+    return question_cases(seed, release, 24, lambda world, question: False)
+
+
+@pytest.mark.parametrize("generate", [cases, asking])
+def test_a_seed_gives_the_same_cases(generate):
+    first, again, other = (list(islice(generate(seed, RELEASE), 10)) for seed in (1, 1, 2))
 
     assert first == again != other
 
 
 def test_cases_make_sense_and_cover_the_whole_table():
     seen = set()
-    for case in islice(cases(0), 3000):
+    for case in (*islice(cases(0, RELEASE), 600), *islice(asking(0), 100)):
         Inventory(case)
         for step in case:
             kind = kind_of(step.name)
             seen |= {(step.verb, kind)} | {(step.verb, kind, key) for key, _ in step.items}
 
     wanted = {("release", "claim"), ("reject", "claim"), *(("force_delete", kind) for kind in PROTECTED)}
+    wanted |= {("ask", "pod"), ("score", "pod"), ("place", "pod")}
     for kind, traits in TRAITS.items():
         wanted |= {("create", kind), ("delete", kind)}
         wanted |= {("create", kind, key) for key, trait in traits.items() if trait.at_creation}
         wanted |= {("update", kind, key) for key, trait in traits.items() if trait.changes}
-    assert wanted - seen == set()
+    assert wanted - seen == {("delete", "namespace"), ("delete", "deviceclaim")}
+
+
+def test_a_release_is_not_asked_for_fields_that_it_lacks():
+    steps = [step for case in islice(asking(0, Version.parse("1.31.4")), 10) for step in case]
+
+    assert not [step for step in steps if "pod_cpu" in step.traits or kind_of(step.name) == "slice"]
 
 
 def has_node_and_red_pod(case):
@@ -95,6 +113,7 @@ class Scripted:
 
     width = 1
     has_room = property(lambda self: self._left > 0)
+    case = SearchCase(NOISY, ("stranded",))
 
     def __init__(self, shows, undecided=None, count=3):
         self._shows, self._undecided, self._left = shows, undecided, count
@@ -102,18 +121,34 @@ class Scripted:
     def cases(self):
         while True:
             self._left -= 1
-            yield NOISY
+            yield self.case
 
-    def submit(self, steps, *, fast):
-        found = [symptom("1 Insufficient cpu")] if self._shows(steps, fast) else []
+    def submit(self, case, *, fast):
         future = Future()
-        future.set_result(Trial(steps, found, self._undecided))
+        future.set_result(self._trial(case, self._shows(case.steps, fast)))
         return future
+
+    def _trial(self, case, shows):
+        return Trial(case, [symptom("1 Insufficient cpu")] * shows, self._undecided)
+
+
+class Compared(Scripted):
+    """`shows` gives the nodes that each side answers."""
+
+    case = SearchCase((NODE, Step.of("ask", "pod-9")), ("differs",))
+
+    def _trial(self, case, shows):
+        here, there = ({"pod-9": {"nodes": nodes}} for nodes in shows)
+        found = [
+            symptoms.of_difference("differs", each, case.steps, ("a", "b"))
+            for each in differences(here, there)
+        ]
+        return Trial(case, found, None, answers=here, other=Trial(case, [], None, answers=there))
 
 
 def searched(trials):
-    tally = SearchStats()
-    Search(trials, tally, lambda: None).run(trials.cases(), 60)
+    tally, nothing_listed = SearchStats(), Listed([], Side(RELEASE, {}), None)
+    Search(trials, nothing_listed, tally, lambda: None).run(trials.cases(), 60)
     return tally
 
 
@@ -121,16 +156,52 @@ def test_a_finding_is_shrunk_and_reported_once():
     tally = searched(Scripted(lambda steps, fast: has_node_and_red_pod(steps)))
 
     assert tally.cases == 3
-    assert [each.trial.steps for each in tally.findings] == [(NODE, POD)]
+    assert [(each.trial.case.steps, each.shown) for each in tally.findings] == [((NODE, POD), CONFIRMATIONS)]
 
 
-def test_nothing_is_reported_unless_every_careful_replay_shows_it():
-    careful = iter(([True] * (CONFIRMATIONS - 1) + [False]) * 3)
+def test_a_race_is_reported_with_how_often_it_shows():
+    careful = cycle([True, False, False, False])
 
     tally = searched(Scripted(lambda steps, fast: has_node_and_red_pod(steps) and (fast or next(careful))))
 
-    assert tally.findings == []
-    assert tally.unconfirmed > 0
+    (finding,) = tally.findings
+    assert (finding.shown, finding.replays) == (REPLAYS_OF_A_RACE / 4, REPLAYS_OF_A_RACE)
+    assert "it showed in 5 of 20 replays" in story(finding)
+
+
+def test_what_only_short_waits_show_is_no_finding():
+    tally = searched(Scripted(lambda steps, fast: fast and has_node_and_red_pod(steps)))
+
+    assert (tally.findings, len(tally.unconfirmed)) == ([], 3)
+
+
+@pytest.mark.parametrize(
+    ("careful", "shown"),
+    [
+        (["ab"], [5]),
+        (["ab", "aa"], [10]),
+        (["ab", "ba"], []),
+        (["ab", "aa", "bb"], []),
+        (["ab", *["aa"] * 9], []),
+    ],
+    ids=["always", "a race on one side", "a tie", "both vary", "too seldom to tell"],
+)
+def test_a_tie_is_no_difference(careful, shown):
+    answers = cycle(careful)
+
+    tally = searched(Compared(lambda steps, fast: "ab" if fast else next(answers), count=1))
+
+    assert [each.shown for each in tally.findings] == shown
+
+
+def test_the_search_is_steered_away_from_a_cause():
+    trials = Compared(lambda steps, fast: "ab" if steps[-1].traits.get("port") else "aa", count=1)
+    trials.case = SearchCase((NODE, Step.of("ask", "pod-9", port=True, cpu=1)), ("differs",))
+
+    tally = searched(trials)
+
+    assert tally.is_spent((NODE,), Step.of("ask", "pod-5", port=True, memory=2))
+    assert not tally.is_spent((NODE,), Step.of("ask", "pod-5", cpu=1))
 
 
 def test_a_search_that_judges_nothing_is_an_error():

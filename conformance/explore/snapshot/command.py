@@ -16,7 +16,7 @@ from conformance.explore.search import SearchStats
 from conformance.explore.setting import Setting
 from conformance.explore.snapshot.loading import as_created, load, to_load
 from conformance.explore.snapshot.reading import read_snapshot
-from conformance.explore.snapshot.workloads import Workload, workloads_of
+from conformance.explore.snapshot.workloads import NextPod, workloads_of
 from conformance.explore.trial import Target
 from conformance.providers.abilities import Ability
 from conformance.providers.cluster import ClusterFacts
@@ -134,7 +134,7 @@ def _answered(
         pool.discard()
 
 
-def _with_devices(workloads: Sequence[Workload]) -> list[str]:
+def _with_devices(workloads: Sequence[NextPod]) -> list[str]:
     with_claims = (each.name for each in workloads if each.pod["spec"].get("resourceClaims"))
     return [f"{name} was asked about without its device claims." for name in with_claims]
 

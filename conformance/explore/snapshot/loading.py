@@ -11,7 +11,7 @@ from conformance.api.client import ApiError, Client
 from conformance.api.kinds import Kind, Object
 from conformance.base.data import cluster_data
 from conformance.explore.snapshot.reading import Snapshot
-from conformance.explore.snapshot.workloads import Workload
+from conformance.explore.snapshot.workloads import NextPod
 
 RUNTIME_CLASS = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
 LOADED = (
@@ -22,7 +22,7 @@ _WRITERS = 8
 _REFUSED = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
-def to_load(snapshot: Snapshot, workloads: Sequence[Workload]) -> dict[Kind, list[Object]]:
+def to_load(snapshot: Snapshot, workloads: Sequence[NextPod]) -> dict[Kind, list[Object]]:
     """With what they need and the snapshot lacks."""
     items = {kind: list(snapshot[kind.name]) for kind in LOADED}
     pods = [*items[kinds.POD], *(each.pod for each in workloads)]

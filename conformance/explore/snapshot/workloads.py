@@ -12,15 +12,15 @@ _HASH = "pod-template-hash"
 _WAITS = "WaitForFirstConsumer"
 
 
-class Workload(NamedTuple):
+class NextPod(NamedTuple):
     name: str
-    """As in namespace/Kind/name."""
+    """Of its workload, as in namespace/Kind/name."""
     pod: Object
     claims: list[Object]
     """Those that would be made for that pod."""
 
 
-def workloads_of(snapshot: Snapshot) -> list[Workload]:
+def workloads_of(snapshot: Snapshot) -> list[NextPod]:
     """Its newest pod stands for a workload, since that has what admission adds. Else its template does."""
     owners = {_name(kind, each): each for kind in _WITH_TEMPLATES for each in snapshot[kind]}
     pods = {name: _from_template(each) for name, each in owners.items() if not objects.controller(each)}
@@ -79,7 +79,7 @@ def _from_template(workload: Object) -> Object:
 
 def _next_pod(
     name: str, like: Object, stem: str, claims: dict[tuple[str, str], Object], waiting: set[str]
-) -> Workload:
+) -> NextPod:
     namespace, kind, _ = name.split("/", 2)
     spec, new = deepcopy(like["spec"]), []
     spec.pop("nodeName", None)
@@ -115,4 +115,4 @@ def _next_pod(
         if claim:
             volume["persistentVolumeClaim"] = {"claimName": claim}
     metadata = {"name": name, "namespace": namespace, "labels": objects.labels(like)}
-    return Workload(name, {"metadata": metadata, "spec": spec}, new)
+    return NextPod(name, {"metadata": metadata, "spec": spec}, new)

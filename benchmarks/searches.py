@@ -1,0 +1,47 @@
+"""How fast `explore` asks questions and judges cases."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from benchmarks.commands import CONFORMANCE, RESULTS, timed
+from benchmarks.figures import Figure
+from conformance.base.components import ETCD, SCHEDULER
+from conformance.base.errors import SetupError
+from conformance.binaries.programs import Programs
+from conformance.report.model import ExitCode
+
+_COMPARING_S, _STRANDING_S = 180, 300
+
+
+def searches(programs: Programs, plain_asker: Sequence[str]) -> Iterator[Figure]:
+    folder, version = programs[SCHEDULER].path.parent, programs[SCHEDULER].version
+    compared = _explore("questions", _COMPARING_S, f"--kube-version={version}", f"--against={version}")
+    rate = 60 * compared["questions"] / compared["seconds"]
+    basis = f"{compared['questions']} in {compared['seconds']:.0f} s"
+    yield Figure("Questions a minute, each asked of both sides", rate, basis, least=1000)
+    name = "Answers a minute, against the baseline's"
+    if plain_asker:
+        _, printed = timed([word.format(bins=folder, etcd=programs[ETCD].path) for word in plain_asker])
+        if not (plain := re.search(r"(\d+) a minute", printed)):
+            raise SetupError(
+                f"--plain-asker must print a rate like `1500 a minute`. It said:\n{printed[-2000:]}"
+            )
+        yield Figure(name, 2 * rate / int(plain[1]), f"{2 * rate:.0f}, {plain[1]}")
+    else:
+        yield Figure(name, None, "no --plain-asker")
+    stranded = _explore("stranded", _STRANDING_S, f"--kube-version={version}", "--oracle=stranded")
+    basis = f"{stranded['cases']} in {stranded['seconds']:.0f} s, with {len(stranded['findings'])} findings"
+    yield Figure(
+        "Cases a minute with the stranded oracle",
+        60 * stranded["cases"] / stranded["seconds"],
+        basis,
+        least=90,
+    )
+
+
+def _explore(name: str, seconds: int, *options: str) -> Any:
+    argv = [CONFORMANCE, "explore", f"--out={RESULTS / name}", f"--seconds={seconds}", "--seed=1", *options]
+    timed(argv, also_good=ExitCode.FAILED)
+    return json.loads((RESULTS / name / "findings.json").read_bytes())

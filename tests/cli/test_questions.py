@@ -1,0 +1,149 @@
+"""Questions to real schedulers, and the oracles that rest on them."""
+
+import pytest
+
+from tests.support.runs import bin_dir, conformance_run, with_fault, write_scenarios
+from tests.support.searches import BRISK, explore, index, replay
+
+NODE = {"create": "node-1"}
+ANSWERS = """
+def runner_with_two_nodes(world, **options):
+    runner = StepRunner(world, fast=True, **options)
+    runner.create("node-1")
+    runner.create("node-2", zone="b")
+    return runner
+
+@scenario("mine.filters-scores-and-victims", needs=StepRunner.NEEDS_TO_ASK)
+def test_pods(world):
+    runner = runner_with_two_nodes(world, asks=True)
+    runner.create("node-3", tainted=True)
+    runner.create("pod-1", on="node-1", cpu=2, labels=["red"])
+    runner.create("pod-2", on="node-1", cpu=1)
+    runner.create("pod-3", on="node-2", cpu=1, priority=1)
+    runner.create("budget-1")
+    runner.ask("pod-4", cpu=2)
+    runner.ask("pod-5", cpu=4, priority=1)
+    runner.score("pod-6", tolerant=True, cpu=1)
+    runner.place("pod-7", cpu=4, priority=2)
+    full = {"resources": 2, "taint": 1}
+    victims, one = {"node-1": ["pod-1", "pod-2"]}, {"node-1": 1}
+
+    assert runner.answers() == {
+        "pod-4": {"admitted": True, "nodes": ["node-2"], "reasons": {"resources": 1, "taint": 1}},
+        "pod-5": {"admitted": True, "nodes": [], "reasons": full, "victims": victims, "breaches": one},
+        "pod-6": {"admitted": True, "nodes": ["node-1", "node-2", "node-3"], "best": ["node-3"]},
+        "pod-7": {
+            "admitted": True, "nodes": [], "reasons": full, "victims": victims | {"node-2": ["pod-3"]},
+            "breaches": one, "best": [], "nominee": "node-2",
+        },
+    }
+
+@scenario("mine.volumes-and-ties", needs=StepRunner.NEEDS_TO_ASK)
+def test_volumes(world):
+    runner = runner_with_two_nodes(world, asks=True)
+    runner.create("class", provisioner="is absent")
+    for name, size in (("volume-1", 4), ("volume-2", 2), ("volume-3", 2)):
+        runner.create(name, size=size, zone="b")
+    runner.create("claim-1", size=2)
+    runner.score("pod-1")
+    runner.place("pod-2", claims=["claim-1"])
+
+    assert runner.storage()["claim-1"] == "Pending"
+    tied, placed = runner.answers().values()
+    assert (tied["best"], placed["volumes"]) == (["node-1", "node-2"], {"claim-1": "volume-2"})
+
+@scenario("mine.twins", needs=StepRunner.NEEDS_TO_ASK)
+def test_twins(world):
+    runner = runner_with_two_nodes(world, twins=True)
+    runner.create("pod-1", on="node-1", anti_affinity=["red by node"])
+    runner.blocked("pod-2", labels=["red"], zone="a")
+    assert runner.stranded() == []
+
+    runner.force_delete("pod-1")
+
+    assert [(each.pod, each.progress) for each in runner.stranded()] == [("pod-2", "offered node-1")]
+"""
+
+
+def test_answers(tmp_path, programs):
+    run = conformance_run(tmp_path, write_scenarios(tmp_path, ANSWERS), "-n1")
+
+    assert list(run.outcomes.values()) == ["passed"] * 3, run.output
+
+
+def test_a_difference_is_explained_only_if_it_goes_away_with_the_gate(tmp_path, programs):
+    steps = [NODE, {"ask": "pod-1", "pod_cpu": 8}]
+    gate_off = {"part": "nodes", "against_feature_gates": "PodLevelResources=false"}
+
+    run = replay(tmp_path, "differs", "pod-1", steps, **gate_off)
+
+    assert run.status == 1, run.output
+    (finding,) = index(run)["findings"]
+    assert (finding["deliberate"], finding["known_as"]) == (True, "filter.pod-level-requests-are-counted")
+    assert "none by 1.34.3, but [node-1] by 1.34.3 with PodLevelResources=false" in finding["summary"]
+
+
+@pytest.mark.long
+def test_a_difference_with_the_trait_of_a_change_and_another_cause_is_not_known(tmp_path, programs):
+    faulty = bin_dir(tmp_path, programs, kube_scheduler=with_fault("BlindTo Node.spec.taints"))
+    steps = [NODE | {"tainted": True}, {"ask": "pod-1", "pod_cpu": 1}]
+
+    run = replay(tmp_path, "differs", "pod-1", steps, f"--bin-dir={faulty}", against="1.33.4")
+
+    (finding,) = index(run)["findings"]
+    assert (run.status, finding["known"]) == (1, False), run.output
+    scenario = run.out / finding["scenario"]
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    (case,) = conformance_run(elsewhere, scenario, f"--bin-dir={faulty}", BRISK).cases.values()
+    assert case["reason"].startswith("Expected `nodes` of pod-1 to be none, but it was [node-1].")
+    assert conformance_run(elsewhere, scenario, BRISK).status == 0
+
+
+@pytest.mark.long
+def test_two_scheduler_configurations(tmp_path, programs):
+    (tmp_path / "other.yaml").write_text(
+        "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
+        "profiles: [{plugins: {multiPoint: {disabled: [{name: NodePorts}]}}}]"
+    )
+    steps = [NODE, {"create": "pod-1", "on": "node-1", "port": True}, {"ask": "pod-2", "port": True}]
+
+    run = replay(tmp_path, "differs", "pod-2", steps, "--against-scheduler-config=other.yaml")
+
+    assert run.status == 1, run.output
+    assert "none by 1.34.3, but [node-1] by the other 1.34.3" in run.output
+
+
+@pytest.mark.parametrize(
+    ("kind", "program", "fault", "subject", "steps", "says"),
+    [
+        (
+            *("stale", "kube_scheduler", "BlindToUpdates Node", "pod-1"),
+            [NODE, {"update": "node-1", "tainted": True}, {"ask": "pod-1"}],
+            "[node-1] by the running scheduler, but none by a new one",
+        ),
+        (
+            *("unsettled", "kube_controller_manager", "BlindToDeletionOf PersistentVolumeClaim", "volume-1"),
+            [
+                {"create": "volume-1"},
+                {"create": "claim-1", "volume": "volume-1"},
+                {"force_delete": "claim-1"},
+            ],
+            "volume-1 stays Bound, though its claim is gone",
+        ),
+    ],
+    ids=["stale", "unsettled"],
+)
+@pytest.mark.long
+def test_an_oracle_tells_a_faulty_program_from_a_sound_one(
+    tmp_path, programs, kind, program, fault, subject, steps, says
+):
+    faulty = f"--bin-dir={bin_dir(tmp_path, programs, **{program: with_fault(fault)})}"
+
+    run = replay(tmp_path, kind, subject, steps, faulty)
+
+    assert (run.status, says in run.output) == (1, True), run.output
+    (finding,) = index(run)["findings"]
+    assert explore(tmp_path, f"--replay={run.out / finding['replay']}", BRISK).status == 0
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    (case,) = conformance_run(elsewhere, run.out / finding["scenario"], faulty, BRISK).cases.values()
+    assert case["outcome"] == "failed"
