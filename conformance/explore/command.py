@@ -71,7 +71,7 @@ def search(
         file = setting.folder.path / finding.id / REPLAY
         command = ["conformance", "explore", "--replay", str(file), *setting.replay_arguments]
         say(f"\n{story(finding)}{_lookalike(finding, setting)}Replay: {shlex.join(command)}")
-    say(f"\n{_state(stats)}; {len(new)} not known. Nodes, the provisioner and the attacher were fake.")
+    say(f"\n{_state(stats)}; {len(new)} not known. Nodes and storage were fake.")
     say(f"Findings: {setting.folder.path}")
     return ExitCode.FAILED if new else ExitCode.OK
 

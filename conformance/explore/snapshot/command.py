@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import NamedTuple
 
 import orjson
 
+from conformance.api import objects
 from conformance.api.kinds import Kind, Object
 from conformance.base.errors import UsageError
 from conformance.base.options import Values, from_values
@@ -23,7 +25,7 @@ from conformance.providers.cluster import ClusterFacts
 from conformance.report.model import ExitCode
 from conformance.report.text import printable
 from conformance.steps.asking import spelt
-from conformance.world import Answer
+from conformance.world import Answer, Questions
 from conformance.world.session import WorldSession
 
 _BATCH = 500
@@ -72,21 +74,14 @@ def ask_about(values: Values, say: Say) -> ExitCode:
         for name, each in here.answers.items()
     ]
     setting.folder.write(stats, True, {"workloads": changed, "answers": answers, "not_checked": not_checked})
-
-    lines = (
-        [_change_in_words(each, setting.targets) for each in changed]
-        if others
-        else list(map(_in_words, sorted(answers, key=lambda each: len(each["nodes"]))))
-    )
-    for shown in (lines, [f"Not checked: {each}" for each in not_checked]):
-        more = [f"... and {len(shown) - _MOST_SHOWN} more."] * (len(shown) > _MOST_SHOWN)
-        for line in (*shown[:_MOST_SHOWN], *more):
-            say(printable(line))
-    outcome = (
-        f"{len(changed)} may go elsewhere"
-        if others
-        else f"{sum(not each['nodes'] for each in answers)} fit nowhere"
-    )
+    if others:
+        lines = [_change_in_words(each, setting.targets) for each in changed]
+        outcome = f"{len(changed)} may go elsewhere"
+    else:
+        lines = list(map(_in_words, sorted(answers, key=lambda each: len(each["nodes"]))))
+        outcome = f"{sum(not each['nodes'] for each in answers)} fit nowhere"
+    for line in (*_first(lines), *_first([f"Not checked: {each}" for each in not_checked])):
+        say(printable(line))
     say(f"{stats.seconds:.0f} s: of {len(pods)} workloads, {outcome}. Nodes were fake.")
     say(f"Findings: {setting.folder.path}")
     return ExitCode.FAILED if changed else ExitCode.SETUP if not_checked else ExitCode.OK
@@ -96,42 +91,37 @@ def _answered(
     target: Target, items: dict[Kind, list[Object]], pods: dict[str, Object], say: Say
 ) -> _Answered:
     say(f"Loading {sum(map(len, items.values())):,} objects into {target.name}.")
-    pool = target.provider.pool("snapshot")
-    try:
-        cluster = pool.lease(
-            target.provider.admit(replace(target.spec, needs={Ability.ASK_SCHEDULER, Ability.BEAR_LOAD}))
-        )
-        session = WorldSession(cluster, "snapshot")
-        try:
-            session.open()
-            world, questions = session.world, session.world.questions()
-            world.controller_manager.stop()
-            world.history.namespaces.update(pod["metadata"]["namespace"] for pod in pods.values())
-            refused = list(load(cluster.client, items))
-            for kind in items:
-                world.history.include(kind)
-                world.history.catch_up(kind, world.timeouts.start_s)
-            world.scheduler.start()
-            keys = {
-                name: orjson.dumps([pod["metadata"] | {"name": ""}, pod["spec"]])
-                for name, pod in pods.items()
-            }
-            distinct = list({key: pods[name] for name, key in keys.items()}.items())
-            said: dict[bytes, Answer] = {}
-            for at in range(0, len(distinct), _BATCH):
-                batch = dict(distinct[at : at + _BATCH])
-                said |= zip(batch, questions.ask(list(batch.values())), strict=True)
-            answers = {name: said[key] for name, key in keys.items()}
-            refused += (
-                f"The next pod of {name} was not admitted."
-                for name, each in answers.items()
-                if not each["admitted"]
-            )
-            return _Answered(answers, [f"On {target.name}: {each}" for each in refused], session.facts)
-        finally:
-            session.close()
-    finally:
-        pool.discard()
+    spec = target.provider.admit(replace(target.spec, needs={Ability.ASK_SCHEDULER, Ability.BEAR_LOAD}))
+    with ExitStack() as stack:
+        stack.callback((pool := target.provider.pool("snapshot")).discard)
+        session = stack.enter_context(closing(WorldSession(pool.lease(spec), "snapshot")))
+        session.open()
+        world, questions = session.world, session.world.questions()
+        world.controller_manager.stop()
+        world.history.namespaces.update(map(objects.namespace, pods.values()))
+        refused = list(load(session.cluster.client, items))
+        for kind in items:
+            world.history.include(kind)
+            world.history.catch_up(kind, world.timeouts.start_s)
+        world.scheduler.start()
+        answers = _asked_once_each(questions, pods)
+        refused += (f"The next pod of {name} was refused." for name in pods if not answers[name]["admitted"])
+        return _Answered(answers, [f"On {target.name}: {each}" for each in refused], session.facts)
+
+
+def _asked_once_each(questions: Questions, pods: dict[str, Object]) -> dict[str, Answer]:
+    keys = {name: orjson.dumps([pod["metadata"] | {"name": ""}, pod["spec"]]) for name, pod in pods.items()}
+    distinct = list({key: pods[name] for name, key in keys.items()}.items())
+    said: dict[bytes, Answer] = {}
+    for at in range(0, len(distinct), _BATCH):
+        batch = dict(distinct[at : at + _BATCH])
+        said |= zip(batch, questions.ask(list(batch.values())), strict=True)
+    return {name: said[key] for name, key in keys.items()}
+
+
+def _first(lines: list[str]) -> list[str]:
+    rest = len(lines) - _MOST_SHOWN
+    return lines[:_MOST_SHOWN] + [f"... and {rest} more."] * (rest > 0)
 
 
 def _with_devices(workloads: Sequence[NextPod]) -> list[str]:
