@@ -20,7 +20,7 @@ from conformance.explore import generator
 from conformance.explore.folder import REPLAY, Folder, story
 from conformance.explore.options import DIFFERS, ORACLES, STALE, STRANDED, UNSETTLED
 from conformance.explore.question_cases import question_cases
-from conformance.explore.replay_file import Replay, read_replay
+from conformance.explore.replay_file import read_replay
 from conformance.explore.search import Search, SearchStats
 from conformance.explore.setting import Setting
 from conformance.explore.symptoms import Symptom
@@ -79,11 +79,11 @@ def search(
 def replay(values: Mapping[str, Any], file: Path, say: Say) -> ExitCode:
     invariants = read_invariants(from_values(RunConfig, {"invariants": values["invariants"]}).invariant_files)
     stored = read_replay(file, [each.name for each in invariants])
-    case = SearchCase(stored.steps, _oracles_of(stored))
+    case = SearchCase(stored.steps, (stored.kind if stored.kind in ORACLES else stored.oracle or STRANDED,))
     fallbacks: dict[str, object] = {"feature_gates": [stored.feature_gates], "oracle": case.oracles}
     if not (values["kube_version"] or values["bin_dir"]):
         fallbacks |= {"kube_version": stored.version or None, "source": stored.source or None}
-    if stored.kind == DIFFERS:
+    if DIFFERS in case.oracles:
         fallbacks |= {
             "against": stored.against or None,
             "against_feature_gates": stored.against_feature_gates or None,
@@ -118,12 +118,6 @@ def replay(values: Mapping[str, Any], file: Path, say: Say) -> ExitCode:
     return ExitCode.FAILED if same else ExitCode.OK
 
 
-def _oracles_of(stored: Replay) -> tuple[str, ...]:
-    if stored.kind in ORACLES:
-        return (stored.kind,)
-    return (STALE,) if any(step.is_question for step in stored.steps) else (STRANDED,)
-
-
 def _cases(setting: Setting, seed: int, stats: SearchStats) -> Iterator[SearchCase]:
     wanted, release = setting.oracles, setting.oldest
     sources: list[Iterator[SearchCase]] = []
@@ -144,12 +138,11 @@ def _cases(setting: Setting, seed: int, stats: SearchStats) -> Iterator[SearchCa
 
 def _lookalike(finding: Finding, setting: Setting) -> str:
     """An entry that names no cause excuses nothing."""
-    entries = (each for each in setting.listed.with_id(finding.symptom.id) if not (each.traits or each.gate))
-    traits = ", ".join(sorted(finding.symptom.traits))
-    return next(
-        (f"{each.place} has this id. If it is that, give it `traits` from: {traits}.\n" for each in entries),
-        "",
-    )
+    for entry in setting.listed.with_id(finding.symptom.id):
+        if not (entry.traits or entry.gate):
+            traits = ", ".join(sorted(finding.symptom.traits))
+            return f"{entry.place} has this id. If it is that defect, give it `traits` from: {traits}.\n"
+    return ""
 
 
 class _Progress:
@@ -181,7 +174,8 @@ def _state(stats: SearchStats) -> str:
     return (
         f"{stats.seconds:.0f} s: {with_rate(stats.cases, 'cases')}"
         f"{with_rate(stats.questions, 'questions') * bool(stats.questions)}"
-        f"{stats.undecided.total()} more cases not judged, {len(stats.unconfirmed)} candidates not confirmed, "
+        f"{stats.undecided.total()} more cases not judged, "
+        f"{len(stats.unconfirmed)} candidates not confirmed, "
         f"{len(stats.findings)} findings"
     )
 

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from conformance.base.errors import SetupError, UsageError
-from conformance.explore.options import DIFFERS, STALE, UNSETTLED
+from conformance.explore.options import DIFFERS, ORACLES, STALE, UNSETTLED
 from conformance.explore.replay_file import Replay
 from conformance.explore.scenario_file import scenario_file
 from conformance.explore.search import SearchStats
@@ -72,6 +72,7 @@ class Folder:
             "steps": finding.trial.case.steps,
             "summary": printable(symptom.summary),
             "part": min(symptom.causes) if symptom.kind in (DIFFERS, STALE, UNSETTLED) else "",
+            "oracle": "" if symptom.kind in ORACLES else finding.trial.case.oracles[0],
             "replays": finding.replays if finding.shown < finding.replays else 1,
         }
         files = {

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, PlainValidator, ValidationError
 from conformance.base.components import ETCD, KUBE_COMPONENTS
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.text_files import read_json
-from conformance.explore.options import DIFFERS, STALE, STRANDED, UNSETTLED
+from conformance.explore.options import DIFFERS, ORACLES, STALE, STRANDED, UNSETTLED
 from conformance.explore.symptoms import CRASH, INVARIANT, PARTS
 from conformance.history.invariants import INVARIANTS
 from conformance.steps.model import VERBS, Inventory, Step
@@ -20,7 +20,7 @@ from conformance.steps.traits import CLAIM, POD, VOLUME, kind_of
 SCHEMA = 1
 
 _MOST_MIB, _MOST_STEPS, _MOST_REPLAYS = 1, 300, 100
-_OPTIONAL = {"part", "against", "against_feature_gates", "replays"}
+_OPTIONAL = {"part", "oracle", "against", "against_feature_gates", "replays"}
 _HINT = "Name a replay.json that `conformance explore` wrote."
 
 
@@ -45,6 +45,8 @@ class Replay(BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True):
     feature_gates: str = ""
     part: str = ""
     """Of the answer that differs, or what was left undone."""
+    oracle: str = ""
+    """That was at work when an invariant broke or a component crashed."""
     against: str = ""
     against_feature_gates: str = ""
     replays: int = Field(1, ge=1, le=_MOST_REPLAYS)
@@ -112,6 +114,8 @@ def _check_subject(file: Path, replay: Replay, own_invariants: Sequence[str]) ->
     }
     if replay.kind not in subjects:
         raise UsageError(f"{file}: kind is {replay.kind!r}. Write one of {', '.join(subjects)}.")
+    if replay.oracle and replay.oracle not in ORACLES:
+        raise UsageError(f"{file}: oracle is {replay.oracle!r}. Write one of {', '.join(ORACLES)}.")
     parts = CAUSES if replay.kind == UNSETTLED else PARTS if replay.kind in (DIFFERS, STALE) else ()
     if replay.part and replay.part not in parts:
         hint = did_you_mean(replay.part, parts) or " Leave it out."

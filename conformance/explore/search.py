@@ -74,7 +74,7 @@ class Search:
         try:
             while True:
                 self._triage_candidates()
-                while self._wants_case(seconds) and not self._candidates and self._trials.has_room:
+                while self._wants_case(seconds) and self._has_room():
                     self._searching += 1
                     self._then(self._trials.submit(next(cases), fast=True), self._on_trial)
                 if not (self._searching or self._open):
@@ -84,6 +84,11 @@ class Search:
                 self._on_change()
         finally:
             self._triages.shutdown(wait=False, cancel_futures=True)
+
+    def _has_room(self) -> bool:
+        """Each triage keeps a world, or each of its many short trials would wait for a long case to end."""
+        busy = max(self._searching + len(self._open), len(self._candidates))
+        return busy < self._trials.width and self._trials.has_room
 
     def _wants_case(self, seconds: float) -> bool:
         """However short the time, one is judged."""
