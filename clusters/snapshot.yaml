@@ -46,7 +46,11 @@ parts:
       template: {metadata: {labels: true}, spec: *pod}
       volumeClaimTemplates: {metadata: {name: true}, spec: *claim}
 
-# In the order in which they are loaded. Those with a template are only read.
+groups: ["", apps, batch, node.k8s.io, storage.k8s.io]
+# With those below, all kinds of these groups. So a misspelt one is an error, and is not quietly left out.
+ignored_kinds: [ComponentStatus, ConfigMap, ControllerRevision, Endpoints, Event, LimitRange, PodTemplate,
+                ReplicationController, ResourceQuota, Secret, Service, ServiceAccount, VolumeAttributesClass]
+# Those with a template are only read, and not loaded.
 kinds:
   Namespace: {}
   RuntimeClass: {handler: true, overhead: true, scheduling: true}

@@ -49,12 +49,14 @@ def test_pods_count_as_their_topmost_owner(tmp_path):
         ("", "has no nodes"),
         (yaml.safe_dump_all([pod("lone", "n1")]), "has no nodes"),
         ("NAME STATUS\nn1 Ready", "object 1 is not as Kubernetes stores one"),
+        (json.dumps(node("n1") | {"kind": "node"}), "object 1 is not as Kubernetes stores one"),
+        (json.dumps(node("n1") | {"apiVersion": "storage.example.com/v1"}), "has no nodes"),
         (json.dumps([node("n1")]), "object 1 is not as Kubernetes stores one"),
         (f'{{"kind": "List", "items": [{HIDDEN}', ":1: This is not JSON"),
         (f"data: [{HIDDEN}", "This is not valid YAML"),
         (json.dumps({"items": [node(f"n{each}") for each in range(2001)]}), "the limit is 2,000"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_bad_snapshot_is_refused(tmp_path, text, says):
     with pytest.raises(UsageError, match=says) as refusal:

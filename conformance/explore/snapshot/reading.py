@@ -19,7 +19,7 @@ Snapshot = dict[str, list[Object]]
 
 _MOST_MIB = 1024
 _MOST = {kinds.NODE: 2_000, kinds.POD: 40_000}
-_HINT = "Make one with the kubectl command in docs/exploring.md."
+_HINT = "Make one with the kubectl command in docs/snapshots.md."
 _SPACE = re.compile(r"\s*")
 
 
@@ -73,7 +73,13 @@ def _items(documents: list[Any], kind: str) -> Iterator[Any]:
 
 def _kept(item: Object) -> Object | None:
     data = cluster_data("snapshot")
+    group = item.get("apiVersion", "v1").rpartition("/")[0]
+    # An operator's kinds can have the same names.
+    if group not in data["groups"]:
+        return None
     if (fields := data["kinds"].get(item["kind"])) is None:
+        if item["kind"] not in data["ignored_kinds"]:
+            raise KeyError
         return None
     kept: Object = _pruned(item, {"metadata": data["metadata"], **fields})
     annotations = objects.annotations(item)
