@@ -10,6 +10,13 @@ changes:
     gate: MatchLabelKeysInPodAffinity
     traits: "*.label_keys"
 
+  - scenario: filter.refusal-names-node-affinity
+    summary: A refusal gives a reason for the nodes that were ruled out before the filters
+    since: 1.32.0
+    upstream: https://github.com/kubernetes/kubernetes/pull/126022
+    found_as: differs.reasons
+    traits: question.node_terms=name In *
+
   - scenario: filter.resizing-pod-counts-at-its-larger-size
     summary: Pods can be resized by default
     since: 1.33.0

@@ -571,6 +571,8 @@ defects:
     affected: {fixed: 1.33.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/129138
     fails: Expected pod best-effort-1 to be bound to node-2, but it was bound to node-1
+    found_as: differs.best
+    traits: [question.best_effort, pod.*cpu or pod.memory]
 
   - scenario: score.image-volume-counts-like-container[node=nearly-full]
     summary: The image of a volume scores higher than that of a container

@@ -14,7 +14,8 @@ from conformance.steps.traits import POD, TRAITS, kind_of
 
 QUESTION = "question"
 _SEVERAL, _NONE = "several", "none"
-_MATCHES_ITSELF = f"{POD}.matches_itself"
+_MATCHES_ITSELF, _BEST_EFFORT = f"{POD}.matches_itself", f"{QUESTION}.best_effort"
+_REQUESTS = ("cpu", "memory", "init_cpu", "sidecar_cpu", "pod_cpu")
 _ALTERNATIVE = " or "
 
 
@@ -34,6 +35,8 @@ def _traits_of(step: Step) -> list[str]:
             modes = [*(values if trait.is_mode else ()), *[_SEVERAL] * (len(values) > 1)]
             modes += [_NONE] * (value is None or value is False or value == ())
             found += [f"{owner}.{key}", *(f"{owner}.{key}={each}" for each in modes)]
+    if step.is_question and not any(map(step.traits.get, _REQUESTS)):
+        found.append(_BEST_EFFORT)
     if own := step.traits.get("affinity"):
         labels = step.traits.get("labels", ())
         is_selected = "operator" in step.traits or all(each.split()[0] in labels for each in own)
@@ -52,7 +55,7 @@ def _meant_by(pattern: str) -> frozenset[str]:
 
 
 def _every_trait() -> Iterator[str]:
-    yield _MATCHES_ITSELF
+    yield from (_MATCHES_ITSELF, _BEST_EFFORT)
     for kind, traits in TRAITS.items():
         yield from (f"{kind}.{verb}" for verb in (CREATE, UPDATE, *PLAIN_VERBS))
         for owner in (kind, *[QUESTION] * (kind == POD)):

@@ -92,6 +92,8 @@ class _World:
         verbs = [*[ASK] * _ASKED, *[SCORE] * _SCORED, PLACE]
         for number, verb in enumerate(verbs, _FIRST_QUESTION):
             traits = self._pod(self._random.choice((1, 1, 2, 2, 3)), NOT_ASKED[verb])
+            if verb == SCORE:
+                traits = self._requests() | traits
             if verb == PLACE:
                 traits = self._worth_placing(traits)
             yield Step.of(verb, f"{POD}-{number}", **traits)
@@ -101,11 +103,17 @@ class _World:
             return {"claims": drawn(self._traits["claims"], self._inventory, self._random)}
         return traits | {"priority": 2, "cpu": self._random.choice((3, 4))}
 
+    def _requests(self) -> dict[str, Any]:
+        """Several scores go by these."""
+        amounts = {"cpu": (1, 2), "memory": (1, 2, 4, 8)}
+        return {
+            key: self._random.choice(each) for key, each in amounts.items() if self._random.random() < 0.4
+        }
+
     def _resident(self) -> Step:
         name = f"{POD}-{1 + sum(each.verb == CREATE and kind_of(each.name) == POD for each in self.steps)}"
         traits = self._pod(self._random.choice((0, 1, 1, 2)), ())
-        if self._random.random() < 0.4:
-            traits.setdefault("cpu", self._random.choice((1, 2)))
+        traits = self._requests() | traits
         node = self._random.choice(self._inventory.of_kind(NODE) or [f"{NODE}-1"])
         return Step.of(CREATE, name, on=node, **traits)
 

@@ -97,6 +97,19 @@ def test_pod_names_its_node(world: World, rule: str) -> None:
     pod.wait_bound(right)
 
 
+@scenario("filter.refusal-names-node-affinity", since="1.32", upstream=[f"{UPSTREAM}/126022"])
+def test_nodes_ruled_out_by_name_have_a_reason(world: World) -> None:
+    """From 1.32 a refusal names NodeAffinity for the nodes that it has ruled out before the filters."""
+    _, named = world.nodes(2)
+    terms = {"nodeSelectorTerms": [{"matchFields": [name("In", named)]}]}
+
+    pod = world.pod(rules=[{"affinity": {"nodeAffinity": {REQUIRED: terms}}}], requests={"cpu": "100k"})
+    pod.wait_refused()
+
+    said = pod.scheduler_said
+    world.expect("NodeAffinity" in said, "the refusal to name NodeAffinity", f"it was: {said}")
+
+
 # On real nodes the suite adds to every term, so that none is empty.
 @scenario(
     "filter.impossible-node-affinity-is-refused",

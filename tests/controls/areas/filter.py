@@ -32,6 +32,9 @@ CONTROLS = {
     "filter.impossible-node-affinity-is-refused[rule=missing-node]": Control(
         "Without NodeAffinity", "pod-1 to be refused, but"
     ),
+    "filter.refusal-names-node-affinity": of_release(
+        "the refusal to name NodeAffinity, but", release="1.31.4"
+    ),
     "filter.added-affinity-confines-profile": Control("WithoutPluginArgs", f"confined {ON_FIRST}"),
     "filter.node-label-wakes-pod[rule_of=profile]": of_release(STALLED),
     "filter.new-node-wakes-pod[barred_by=cpu]": Control("BlindToNamed node-2", f"blocked {STUCK}"),
