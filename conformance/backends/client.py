@@ -51,7 +51,8 @@ class NamespacedClient:
         if written and "status" in changes and not subresource:
             # The object's own path ignores it. A custom resource may have no such subresource.
             written = self._scope.client.patch(f"{path}/status", {"status": changes["status"]}) or written
-        if written:
+        # The answer may have no version if the patch has ended a deletion.
+        if written and "resourceVersion" in written["metadata"]:
             self.wait_recorded(kind, written)
         return written
 

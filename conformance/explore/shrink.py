@@ -1,19 +1,25 @@
 """Delta debugging: the fewest steps and traits that still show a symptom.
 
 A trial is mostly waiting, so all single cuts are tried at once, and then those that worked together. In a
-large case that would be too many trials, so runs of steps go first.
+large case that would be too many trials, so whole kinds, and then runs of steps, go first.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from conformance.steps.model import Step, Steps, without_senseless
-from conformance.steps.traits import TRAITS, kind_of
+from conformance.steps.traits import BUDGET, NAMESPACE, NODE, POD, TRAITS, kind_of
 
 Judge = Callable[[Sequence[Steps]], list[bool]]
 """For each case, whether it shows the symptom."""
 
 _FEW_STEPS = 8
+# Storage comes first, since its steps take longest.
+_GROUPS: tuple[Callable[[Step], bool], ...] = (
+    lambda step: kind_of(step.name) not in (NODE, POD, NAMESPACE, BUDGET),
+    lambda step: kind_of(step.name) in (POD, BUDGET),
+    lambda step: not step.describes_object,
+)
 
 
 class _Cut(NamedTuple):
@@ -23,6 +29,10 @@ class _Cut(NamedTuple):
 
 
 def fewest_steps(steps: Steps, judge: Judge) -> Steps:
+    for is_cut in _GROUPS if len(steps) > _FEW_STEPS else ():
+        cuts = [_Cut(index) for index, step in enumerate(steps) if is_cut(step) and not step.is_question]
+        if cuts and judge([smaller := _cut(steps, cuts)])[0]:
+            steps = smaller
     size = len(steps)
     while len(steps) > _FEW_STEPS and (size := (size + 1) // 2) > 1:
         # From the end, so that a cut takes no sense from the steps that are still to be tried.

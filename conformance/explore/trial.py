@@ -119,15 +119,13 @@ class Trials:
     def _run(self, case: SearchCase, fast: bool) -> Trial:
         pools = self._idle.get()
         try:
-            here = self._run_on(self._targets[0], pools[0], case, fast)
-            if (
-                DIFFERS not in case.oracles
-                or here.undecided is not None
-                or not (here.answers or here.storage)
-            ):
-                return here
-            there = self._run_on(self._targets[1], pools[1], replace(case, oracles=(DIFFERS,)), fast)
-            return self._compared(here, there)
+            if DIFFERS not in case.oracles:
+                return self._run_on(self._targets[0], pools[0], case, fast)
+            with ThreadPoolExecutor(1, "other side") as other_side:
+                there = other_side.submit(self._run_on, self._targets[1], pools[1], case, fast)
+                here = self._run_on(self._targets[0], pools[0], case, fast)
+            is_whole = here.undecided is None and not here.symptoms
+            return self._compared(here, there.result()) if is_whole else here
         finally:
             self._idle.put(pools)
 
@@ -144,7 +142,7 @@ class Trials:
         found = of_storage or differences(here.answers, there.answers)
         own = [symptoms.of_difference(DIFFERS, each, here.case.steps, names) for each in found]
         evidence = here.evidence | {f"against-{name}": text for name, text in there.evidence.items()}
-        return replace(here, symptoms=[*here.symptoms, *own], evidence=evidence, other=there)
+        return replace(here, symptoms=own, evidence=evidence, other=there)
 
     def _run_on(self, target: Target, pool: Pool, case: SearchCase, fast: bool) -> Trial:
         try:
