@@ -118,7 +118,7 @@ class Search:
 
     def _is_duplicate(self, symptom: Symptom) -> bool:
         """If so, it is counted where it belongs."""
-        alike = [each for each in self._stats.findings if symptom.repeats(each.symptom)]
+        alike = [each for each in self._stats.findings if _is_alike(symptom, each)]
         same = [each for each in alike if _has_cause(symptom.traits, each)]
         if len(new := [each for each in alike if not each.known_as]) >= (
             _MOST_NEW_OF_AN_ID if symptom.difference else 1
@@ -155,6 +155,12 @@ class Search:
         elif not self._is_duplicate(finding.symptom):
             finding.after_s = time.monotonic() - self._began
             self._stats.add(finding)
+
+
+def _is_alike(symptom: Symptom, finding: Finding) -> bool:
+    """One change can show in several parts of an answer."""
+    entry = finding.known_as if symptom.difference and symptom.kind == finding.symptom.kind else None
+    return symptom.repeats(finding.symptom) or bool(entry and entry.is_found_as(symptom.id))
 
 
 def _has_cause(traits: Set[str], finding: Finding) -> bool:
