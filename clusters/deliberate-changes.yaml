@@ -33,6 +33,14 @@ changes:
     gate: PodLevelResources
     traits: "*.pod_cpu"
 
+  - scenario: topology.bound-pod-gets-zone-label
+    summary: A bound pod gets its node's zone label, so preemption no longer takes it for one with no labels
+    since: 1.35.0
+    upstream: https://github.com/kubernetes/enhancements/issues/4742
+    found_as: [differs.victims, differs.breaches, differs.nominee]
+    gate: PodTopologyLabelsAdmission
+    traits: budget.operator
+
   - scenario: score.balance-judges-change
     summary: BalancedAllocation scores how a pod changes a node's balance, and not the balance that results
     since: 1.36.0

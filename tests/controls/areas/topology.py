@@ -1,4 +1,4 @@
-from tests.controls.control import NOT_REFUSED, ON_SECOND, STALLED, Control
+from tests.controls.control import NOT_REFUSED, ON_SECOND, STALLED, Control, of_release
 
 ANY_TOPOLOGY = "BlindTo StorageClass.allowedTopologies"
 
@@ -17,6 +17,7 @@ CONTROLS = {
     "topology.unmigrated-volume-keeps-its-zone[because=no-annotation]": Control(
         "Without VolumeZone", ON_SECOND
     ),
+    "topology.bound-pod-gets-zone-label": of_release("to be labelled with its zone, but"),
     "topology.undone-migration-wakes-pod": Control("BlindToUpdates CSINode", STALLED),
     "topology.selector-against-volume-waits": Control("Without VolumeBinding", f"pod-1 {NOT_REFUSED} bound"),
     "topology.statefulset-obeys-its-rule[policy=parallel,rule=affinity]": Control(
