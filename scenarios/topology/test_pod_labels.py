@@ -1,6 +1,6 @@
 """What a pod learns of its node's topology."""
 
-from conformance import Ability, World, scenario
+from conformance import Ability, World, prefers, scenario
 
 ZONE = "topology.kubernetes.io/zone"
 
@@ -13,9 +13,10 @@ ZONE = "topology.kubernetes.io/zone"
 )
 def test_binding_copies_the_zone(world: World) -> None:
     """From 1.35 a pod gets its node's zone label as it is bound, so selectors and budgets can see that."""
+    world.nodes(1)
     (node,) = world.nodes(1, labels={ZONE: "north"})
 
-    pod = world.pod()
+    pod = world.pod(rules=[prefers(node)])
     pod.wait_bound(node)
 
     zone = pod.latest["metadata"].get("labels", {}).get(ZONE)
