@@ -17,9 +17,9 @@ _ASKED, _SCORED = 130, 30
 _FIRST_QUESTION = 100
 # They decide nothing by themselves, and so come on top of a pod's other traits.
 _COMMON = {"labels": 0.75, "revision": 0.5, "elsewhere": 0.2, "priority": 0.25}
+_PREFERENCES = ("preferred_nodes", "prefers", "avoids", "soft_spread")
 # By kind, in the order of their creation: the chance that a world has any, and then how many at most.
 _STORAGE = {
-    table.DRIVER: (0.7, 1),
     CLASS: (0.9, 1),
     table.CAPACITY: (0.5, 2),
     VOLUME: (0.9, 4),
@@ -60,13 +60,20 @@ class _World:
     def build(self) -> None:
         random = self._random
         self._add_some({table.NAMESPACE: (0.7, 1)})
+        has_storage = random.random() < 0.7
         for number in range(1, random.randint(3, 5) + 1):
             node = creation(NODE, self._inventory, random, self._release)
             own = {"zone": random.choice(("a", "a", "b", "b", None)), "cpu": random.choice((3, 4, 4, 8))}
             if "widgets" in self._theme:
                 own["widgets"] = random.choice(table.SIZES)
+            if has_storage:
+                own["volume_limit"] = random.choice((None, 1, 1, 2))
             self._add(Step.of(CREATE, f"{NODE}-{number}", **(node.traits if node else {}) | own))
-        if random.random() < 0.6:
+        if has_storage:
+            # One world has one driver, so its switches need better odds than a pod's.
+            switches = {"tracking": random.random() < 0.6, "attaches": random.random() < 0.2}
+            if random.random() < 0.85:
+                self._add(Step.of(CREATE, table.DRIVER, **{key: True for key in switches if switches[key]}))
             self._add_some(_STORAGE)
             self._theme += ["claims"] * 4
         if random.random() < 0.25 and traits_of(table.SLICE, self._release):
@@ -91,12 +98,26 @@ class _World:
     def questions(self) -> Iterator[Step]:
         verbs = [*[ASK] * _ASKED, *[SCORE] * _SCORED, PLACE]
         for number, verb in enumerate(verbs, _FIRST_QUESTION):
-            traits = self._pod(self._random.choice((1, 1, 2, 2, 3)), NOT_ASKED[verb])
-            if verb == SCORE:
-                traits = self._requests() | traits
+            traits = (
+                self._scored()
+                if verb == SCORE
+                else self._pod(self._draw_rules(1, 1, 2, 2, 3), NOT_ASKED[verb])
+            )
             if verb == PLACE:
                 traits = self._worth_placing(traits)
             yield Step.of(verb, f"{POD}-{number}", **traits)
+
+    def _scored(self) -> dict[str, Any]:
+        """Scores tell only where several nodes pass, so it has few rules, and mostly a preference."""
+        preference = [self._random.choice(_PREFERENCES)] * (self._random.random() < 0.7)
+        return self._requests() | self._pod([*self._draw_rules(0, 0, 1, 2), *preference], NOT_ASKED[SCORE])
+
+    def _draw_rules(self, *counts: int) -> list[str]:
+        random = self._random
+        return [
+            random.choice(self._theme if random.random() < 0.7 else self._rules)
+            for _ in range(random.choice(counts))
+        ]
 
     def _worth_placing(self, traits: dict[str, Any]) -> dict[str, Any]:
         if self._inventory.of_kind(CLAIM) and self._random.random() < 0.6:
@@ -112,15 +133,14 @@ class _World:
 
     def _resident(self) -> Step:
         name = f"{POD}-{1 + sum(each.verb == CREATE and kind_of(each.name) == POD for each in self.steps)}"
-        traits = self._pod(self._random.choice((0, 1, 1, 2)), ())
+        traits = self._pod(self._draw_rules(0, 1, 1, 2), ())
         traits = self._requests() | traits
         node = self._random.choice(self._inventory.of_kind(NODE) or [f"{NODE}-1"])
         return Step.of(CREATE, name, on=node, **traits)
 
-    def _pod(self, rules: int, without: tuple[str, ...]) -> dict[str, Any]:
+    def _pod(self, rules: list[str], without: tuple[str, ...]) -> dict[str, Any]:
         random = self._random
-        keys = [key for key, chance in _COMMON.items() if random.random() < chance]
-        keys += [random.choice(self._theme if random.random() < 0.7 else self._rules) for _ in range(rules)]
+        keys = [key for key, chance in _COMMON.items() if random.random() < chance] + rules
         if table.NAMESPACE not in self._inventory.present or "device_claims" in keys:
             without = (*without, "elsewhere")
         traits = {

@@ -20,6 +20,7 @@ from conformance.steps.model import Step, Steps
 T = TypeVar("T")
 
 _WORLDS_PER_TRIAGE = 2
+_WORLDS_PER_DIFFERENCE = 4
 _HOPELESS_AFTER = 20
 # The id of a difference says little. But the search is red by then, and one fault can have endless forms.
 _MOST_NEW_OF_AN_ID = 3
@@ -86,8 +87,9 @@ class Search:
             self._triages.shutdown(wait=False, cancel_futures=True)
 
     def _has_room(self) -> bool:
-        """Each triage keeps a world, or each of its many short trials would wait for a long case to end."""
-        busy = max(self._searching + len(self._open), len(self._candidates))
+        """Each triage keeps worlds, or each of its many short trials would wait for a long case to end."""
+        kept = sum(_WORLDS_PER_DIFFERENCE if each.symptom.difference else 1 for each in self._open)
+        busy = max(self._searching + kept, len(self._candidates))
         return busy < self._trials.width and self._trials.has_room
 
     def _wants_case(self, seconds: float) -> bool:

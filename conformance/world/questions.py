@@ -151,6 +151,10 @@ class Questions:
     def _with_best(self, name: str | None, scores: dict[str, dict[str, int]]) -> Answer:
         answer = self._answer(name)
         nodes, totals = answer.setdefault("nodes", []), scores.get(name or "", {})
+        said = (objects.condition(self._judged.get(name or "", {}), "PodScheduled") or {}).get("message")
+        if nodes and not totals and said and ONLY_ASKED not in said:
+            # A plugin has failed between filtering and scoring.
+            answer.setdefault("reasons", {"error": 0})
         if len(nodes) > 1 and not totals and "reasons" not in answer:
             self._recorder.raise_if_aborted()
             raise SetupError("The scheduler's log shows no scores. A wrapper must pass on --vmodule.")
