@@ -16,7 +16,7 @@ RELEASES ?= conda:1.29 conda:1.30 conda:1.31 conda:1.32 conda:1.33 conda:1.34 go
 RESULTS ?= results/latest
 ALLURE := 3.18.0
 
-.PHONY: conformance kind parity matrix lifecycle coverage rollout autoscaling scale explore allure docs bench test test-rest test-long test-controls test-areas test-useless test-configurations test-searches test-kind test-kind-long lint install lock
+.PHONY: conformance kind parity matrix lifecycle coverage rollout autoscaling scale disturb race explore allure docs bench test test-rest test-long test-controls test-areas test-useless test-configurations test-searches test-kind test-kind-long lint install lock
 
 # More options go in ARGS, as in: make conformance ARGS="--kube-version 1.33"
 conformance: $(INSTALLED)
@@ -49,6 +49,13 @@ autoscaling: $(INSTALLED)
 
 scale: $(INSTALLED)
 	$(BIN)/conformance run --profile scale $(ARGS)
+
+disturb: $(INSTALLED)
+	$(BIN)/conformance run --disturb-seconds 1200 -n 12 $(ARGS)
+
+# Needs Go and a C compiler.
+race: $(INSTALLED)
+	$(BIN)/conformance run --source go --race --kube-version $(NEWEST) --timeout-scale 2 $(ARGS)
 
 explore: $(INSTALLED)
 	$(BIN)/conformance explore $(ARGS)

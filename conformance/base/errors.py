@@ -13,6 +13,10 @@ class ExpectationFailed(AssertionError):
         """Each thing that went wrong, of which the message may leave some out."""
 
 
+class Stalled(ExpectationFailed):
+    """A restart has brought about what was expected, so the running program had lost track of it."""
+
+
 def failure(expected: str, seen: str, details: str = "") -> ExpectationFailed:
     return ExpectationFailed(f"Expected {expected}, but {seen}.\n{details}".strip())
 

@@ -12,7 +12,7 @@ import subprocess
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from conformance.base import children, timeouts
 from conformance.base.components import ETCD
@@ -28,15 +28,6 @@ _ETCD = "go.etcd.io/etcd/server/v3"
 _STAMPED = ("k8s.io/component-base/version", "k8s.io/client-go/pkg/version")
 _PROGRESS_S = 20
 _TOO_OLD = re.compile(r"requires go >= ((\d+\.\d+)\S*) \(running")
-# The user's own cross-compiling or workspace must not reach this build. Proxy and cache settings do.
-_SETTINGS = {
-    "CGO_ENABLED": "0",
-    "GO111MODULE": "on",
-    "GOFLAGS": "-mod=mod -trimpath -buildvcs=false",
-    "GOWORK": "off",
-    "GOOS": "",
-    "GOARCH": "",
-}
 
 
 class _TooOld(SetupError):
@@ -50,6 +41,15 @@ class _TooOld(SetupError):
 class GoSource(Source):
     name = "go"
     title = "The Go module proxy"
+    # The user's own cross-compiling or workspace must not reach this build. Proxy and cache settings do.
+    settings: ClassVar[dict[str, str]] = {
+        "CGO_ENABLED": "0",
+        "GO111MODULE": "on",
+        "GOFLAGS": "-mod=mod -trimpath -buildvcs=false",
+        "GOWORK": "off",
+        "GOOS": "",
+        "GOARCH": "",
+    }
     _toolchain: str | None = None
     """Of the build in progress, where the installed one will not do."""
 
@@ -156,7 +156,7 @@ class GoSource(Source):
         limit_s = timeouts.GO_STEP_S if progress else self._list_timeout_s
         with log.open("wb") as output:
             # Go's temporary files go with the scratch folder, even if the run is killed.
-            environment = os.environ | _SETTINGS | {"GOTMPDIR": str(folder)}
+            environment = os.environ | self.settings | {"GOTMPDIR": str(folder)}
             environment |= {"GOTOOLCHAIN": self._toolchain} if self._toolchain else {}
             child = children.Child([go, "-C", str(folder), *arguments], output, environment)
         try:

@@ -13,11 +13,13 @@ from conformance.binaries.conda import CondaSource
 from conformance.binaries.folder import programs_in
 from conformance.binaries.go import GoSource
 from conformance.binaries.programs import Program, Programs
+from conformance.binaries.race import RaceSource
 from conformance.binaries.release import ReleaseSource
 from conformance.binaries.source import OLDEST, NotOffered, Source
 
 SOURCES: dict[str, type[Source]] = {each.name: each for each in (CondaSource, ReleaseSource, GoSource)}
 DEFAULT_SOURCE = CondaSource.name
+_BY_NAME: dict[str, type[Source]] = {**SOURCES, RaceSource.name: RaceSource}
 
 
 def resolve(
@@ -46,7 +48,7 @@ def resolve(
         if not program.version.at_least(OLDEST):
             raise UsageError(f"{program.path} is {program.version}; the suite needs {OLDEST} or later.")
     if ETCD not in programs:
-        programs[ETCD] = etcd or Program.probe(SOURCES[source](say).etcd(programs[API_SERVER].version))
+        programs[ETCD] = etcd or Program.probe(_BY_NAME[source](say).etcd(programs[API_SERVER].version))
     return programs
 
 
@@ -54,7 +56,7 @@ def kubectl(release: Version, bin_dir: Path | None, say: Say, source: str) -> tu
     """The folder's, else that of the same release, else the source's newest; and which it is."""
     if bin_dir and (bin_dir / KUBECTL).exists():
         return bin_dir / KUBECTL, "from --bin-dir"
-    supplier = SOURCES[source](say)
+    supplier = _BY_NAME[source](say)
     try:
         release = supplier.choose(release)
     except NotOffered:
@@ -65,7 +67,7 @@ def kubectl(release: Version, bin_dir: Path | None, say: Say, source: str) -> tu
 def _from_source(
     name: str, wanted: Version | None, say: Say, folder_option: str
 ) -> tuple[Version, dict[str, Path]]:
-    source = SOURCES[name](say)
+    source = _BY_NAME[name](say)
     try:
         release = source.choose(wanted)
     except (NotOffered, SetupError) as error:
@@ -76,7 +78,7 @@ def _from_source(
 
 def _other_sources(name: str, wanted: Version | None) -> Iterator[str]:
     for other in SOURCES.values():
-        if other.name != name:
+        if not issubclass(_BY_NAME[name], other):
             with suppress(UsageError, SetupError):
                 release = other(lambda _: None, timeouts.HINT_LIST_RELEASES_S).choose(wanted)
                 yield f"--source {other.name} has {release}."

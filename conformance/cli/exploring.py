@@ -38,7 +38,8 @@ _OF_A_REPLAY = ("kube_version", "source", "feature_gates")
 _OF_EXPLORE = [
     replace(each, help=_EXPLORE_HELP.get(each.key, each.help))
     for each in OPTIONS
-    if each.key in (*_EXPLORE_HELP, *_OF_THE_CLUSTER, "source", "bin_dir", "timeout_scale", *_OF_THE_RUN)
+    if each.key
+    in (*_EXPLORE_HELP, *_OF_THE_CLUSTER, "source", "race", "bin_dir", "timeout_scale", *_OF_THE_RUN)
 ]
 _EXPLORE_S = 600
 

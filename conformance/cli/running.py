@@ -19,11 +19,13 @@ from conformance.cli import common
 from conformance.cli.common import plain_errors, with_options
 from conformance.cli.out_command import OutCommand
 from conformance.configuration.description import described
+from conformance.disturb.rounds import DisturbedRun
 from conformance.plugin import driver
 from conformance.plugin.case import Case
 from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.plugin.known_gates import check_gates_exist
 from conformance.plugin.out_option import taken_for_run
+from conformance.plugin.results import Rounds
 from conformance.plugin.settings_file import with_settings
 from conformance.providers.abilities import Ability
 from conformance.providers.options import KIND, LOCAL, PROVIDERS, ClusterOptions
@@ -99,15 +101,20 @@ def _run(
         _begin(run_config, cases, blank, UNFINISHED)
         for line in not_checked(described(options.configuration, providers[0].restrictions)):
             terminal.say(line)
-        workers = min(workers, sum(not case.scenario.runs_alone for case in cases) * run_config.repeat)
-        arguments = [f"--alluredir={run_config.out / ALLURE_RESULTS}", "--allure-no-capture"]
-        # Even one case runs in a worker, so that nothing it does can end or hold up this process.
-        here = [f"-n{max(workers, 1)}", f"--max-worker-restart={len(cases) * run_config.repeat}"]
-        arguments += [*([f"--tx={spec}" for spec in remote] or here), "--dist=worksteal"]
-        with closing(terminal):
-            report = driver.execute(
-                paths, replace(run_config, cluster=_pinned(options, providers)), arguments, terminal
-            )
+        pinned = replace(run_config, cluster=_pinned(options, providers))
+
+        def execute(config: RunConfig, rounds: Rounds | None = None) -> Report:
+            shared = sum(not case.scenario.runs_alone for case in cases) * config.repeat
+            count = len(config.round.ids) if config.round else len(cases) * config.repeat
+            # Even one case runs in a worker, so that nothing it does can end or hold up this process.
+            started = max(min(workers, count if config.round else shared), 1)
+            here = [f"-n{started}", f"--max-worker-restart={count}"]
+            arguments = [f"--alluredir={config.out / ALLURE_RESULTS}", "--allure-no-capture"]
+            arguments += [*([f"--tx={spec}" for spec in remote] or here), "--dist=worksteal"]
+            with closing(terminal):
+                return driver.execute(paths, config, arguments, terminal, rounds)
+
+        report = DisturbedRun(pinned, max(workers, 1)).run(execute) if pinned.disturbs else execute(pinned)
     terminal.verdict(report, run_config.out, time.monotonic() - began)
     return report.exit_code
 

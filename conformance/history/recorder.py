@@ -53,6 +53,8 @@ class Recorder:
         self._latest: dict[Kind, dict[str, Object]] = defaultdict(dict)
         self._seen_up_to: dict[Kind, int] = {}
         self._last_write_at = 0.0
+        self.last_write = 0
+        """The resource version of the newest change that is not of an event."""
         # Only followed objects keep their past in memory; the rest of it is on disk.
         self._trails: dict[tuple[Kind, str], list[Snapshot]] = {}
         self._subscribers: dict[Kind, list[Callable[[Object], None]]] = defaultdict(list)
@@ -122,6 +124,11 @@ class Recorder:
     def abort(self, text: str) -> None:
         with self._changed:
             self.abort_reason = self.abort_reason or text
+            self._changed.notify_all()
+
+    def wake(self) -> None:
+        """Have every wait look again, at something that is not in the record."""
+        with self._changed:
             self._changed.notify_all()
 
     def raise_if_aborted(self) -> None:
@@ -232,6 +239,7 @@ class Recorder:
                 return
             if kind != kinds.EVENT:
                 self._last_write_at = self.now()
+                self.last_write = max(self.last_write, objects.version(item))
             if change == DELETED:
                 self._latest[kind].pop(name, None)
             else:

@@ -1,17 +1,17 @@
 """A case: one scenario with one set of parameters, on one version."""
 
-import re
 import shlex
 import shutil
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 from conformance.base.data import SCENARIOS
 from conformance.base.errors import CannotRun
 from conformance.base.gates import Gates, gate_name
+from conformance.base.ids import is_match, split_point
 from conformance.base.options import to_arguments
 from conformance.base.versions import Version
 from conformance.plugin.config import RunConfig
@@ -21,11 +21,20 @@ from conformance.profiles.scale.rows import RowOptions
 from conformance.providers.abilities import Ability
 from conformance.providers.options import ClusterOptions
 from conformance.providers.spec import ClusterSpec
+from conformance.relay.points import Point
 from conformance.report.model import CaseResult, Flip
 from conformance.report.text import printable
 
 UNKNOWN_VERSION = "unknown"
 """What to call a Kubernetes whose programs could not be had, if the user named none."""
+
+
+_NOT_DISTURBED = {
+    Ability.INJECT_FAULT,
+    Ability.SECOND_SCHEDULER,
+    Ability.SECOND_API_SERVER,
+    Ability.BEAR_LOAD,
+}
 
 
 @dataclass(frozen=True)
@@ -38,9 +47,19 @@ class Case:
     """What --flip-gate sets for this run of the case."""
     run: int = 1
     """Which one, under --repeat."""
+    point: Point | None = None
 
     @cached_property
     def id(self) -> str:
+        return f"{self._undisturbed_id}@{self.point}" if self.point else self._undisturbed_id
+
+    @property
+    def can_be_disturbed(self) -> bool:
+        """The rules for a verdict know of one fault, in one instance of each program."""
+        return not self.scenario.needs & _NOT_DISTURBED
+
+    @cached_property
+    def _undisturbed_id(self) -> str:
         return self._id_with({**self.parameters, **{gate_name(gate): on for gate, on in self.side.items()}})
 
     @property
@@ -88,11 +107,14 @@ class Case:
         return self.side or {own: on for own, on in self.gates.items() if gate_name(own) == gate_name(gate)}
 
     def matches(self, pattern: str) -> bool:
-        return any(map(_expression(pattern).fullmatch, self._ids))
+        """A pattern with no point is also about the case at each of its points."""
+        case, point = split_point(pattern)
+        is_at_point = not point or bool(self.point and is_match(str(self.point), point))
+        return is_at_point and any(is_match(each, case) for each in self._ids)
 
     @cached_property
     def _ids(self) -> set[str]:
-        return {self.id, self._id_with(self.parameters), self.scenario.id}
+        return {self._undisturbed_id, self._id_with(self.parameters), self.scenario.id}
 
     def unfinished(self, run_config: RunConfig, version: Version | None, reason: str) -> CaseResult:
         """The result that stands until the case has a better one."""
@@ -148,12 +170,6 @@ class Case:
 
 def spelled(value: object) -> str:
     return ("on" if value else "off") if isinstance(value, bool) else str(value)
-
-
-@cache
-def _expression(pattern: str) -> re.Pattern[str]:
-    """Cached, since each worker matches every case against every known defect."""
-    return re.compile("".join({"*": ".*", "?": "."}.get(each) or re.escape(each) for each in pattern))
 
 
 def _own_command() -> str:

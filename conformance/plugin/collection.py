@@ -19,6 +19,7 @@ from conformance.plugin.listed import ListedDefects
 from conformance.plugin.pytest_options import usage_errors_for_pytest
 from conformance.plugin.recorded_options import recorded_options
 from conformance.plugin.selection import select
+from conformance.providers.abilities import Ability
 from conformance.providers.provider import Provider, provider_for
 from conformance.providers.spec import ClusterSpec
 from conformance.report.defects import UNREPORTED, Defect
@@ -28,6 +29,7 @@ from conformance.report.output import warn
 _VERSION_PARAMETER = "kube_version"
 _ROW_PARAMETER = "row"
 _RUN_PARAMETER = "repeat_run"
+_POINT_PARAMETER = "disturbed_at"
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ class Collection:
         axes |= gate_flip.parameters(self._run_config.cluster.flip_gate, declared)
         if self._run_config.repeat > 1:
             axes[_RUN_PARAMETER] = tuple(range(1, self._run_config.repeat + 1))
+        if points := self._run_config.points.get(declared.id if self._run_config.round else ""):
+            axes[_POINT_PARAMETER] = (*[None] * (not self._run_config.round), *points)
         for name, values in axes.items():
             # A scenario takes the parameter only if it needs to know.
             if name not in metafunc.fixturenames:
@@ -95,7 +99,7 @@ class Collection:
             chosen = dict(zip(found, select(self.found, self._run_config), strict=True))
             selected = [item for item in found if chosen[item]]
             self._selected = [found[item] for item in selected]
-            if shard := self._run_config.shard:
+            if (shard := self._run_config.shard) and not self._run_config.round:
                 chosen |= zip(
                     selected, shard.takes([case.shard_order for case in self._selected]), strict=True
                 )
@@ -139,7 +143,8 @@ class Collection:
         gate = self._run_config.cluster.flip_gate
         side = {gate: parameters.pop(gate_flip.SIDE)} if gate and gate_flip.SIDE in parameters else {}
         run = parameters.pop(_RUN_PARAMETER, 1)
-        return Case(declared, parameters, wanted, item.path, side, run)
+        point = parameters.pop(_POINT_PARAMETER, None)
+        return Case(declared, parameters, wanted, item.path, side, run, point)
 
     def _plan(self, case: Case) -> Plan:
         provider = self._provider(case.wanted)
@@ -147,7 +152,10 @@ class Collection:
             return Plan(case.unfinished(self._run_config, case.wanted, UNFINISHED), provider)
         run_on: tuple[Provider, ClusterSpec] | CannotRun | SetupError
         try:
-            run_on = (provider, provider.admit(case.cluster_spec(self._run_config.cluster, provider.version)))
+            spec = case.cluster_spec(self._run_config.cluster, provider.version)
+            if case.point or (self._run_config.disturbs and case.can_be_disturbed):
+                spec = replace(spec, needs={*spec.needs, Ability.INJECT_FAULT})
+            run_on = (provider, provider.admit(spec))
         except (CannotRun, SetupError) as obstacle:
             run_on = obstacle
         # So that the rerun command names the release that this run has upgraded from.
@@ -163,7 +171,7 @@ class Collection:
         due = tuple(
             each for each in listed if each.affects(autoscaler if each.of_autoscaler else provider.version)
         )
-        result.intermittent = any(defect.intermittent for defect in due)
+        result.intermittent = not case.point and any(defect.intermittent for defect in due)
         return Plan(result, run_on, due, provider.departures(run_on[1]) if isinstance(run_on, tuple) else ())
 
     def _provider(self, wanted: Version | None) -> Provider | SetupError:

@@ -1,12 +1,16 @@
 """The one description of a run. It is made once from the options, and handed down, to workers too."""
 
 import hashlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Self
 
 from conformance.base.errors import UsageError
 from conformance.base.gates import format_gates
+from conformance.base.ids import split_point
 from conformance.base.options import (
     Option,
     Values,
@@ -21,9 +25,20 @@ from conformance.history.invariants.own import read_invariants
 from conformance.plugin.declaration import PROFILES
 from conformance.plugin.shards import Shard
 from conformance.profiles.scale.rows import RowOptions
-from conformance.providers.options import EXISTING, OWN, ClusterOptions
+from conformance.providers.options import EXISTING, LOCAL, OWN, ClusterOptions
+from conformance.relay.points import Point
 from conformance.report.folder import default_folder
 from conformance.report.model import Outcome
+
+
+@dataclass(frozen=True)
+class Round:
+    """A pytest session of --disturb that tries points. It selects these ids and no others."""
+
+    number: int
+    ids: frozenset[str]
+    deadline: float
+    """By `time.time`."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +57,12 @@ class RunConfig:
     rows: RowOptions = field(default_factory=RowOptions)
     repeat: Annotated[int, Option(
         "--repeat", "Run each case so many times; mixed outcomes make it flaky.", "N", count_up_to(1000))] = 1
+    disturbs: Annotated[bool, Option(
+        "--disturb", "Play each case that passes again, with a fault at each write.",
+        providers=[LOCAL])] = False
+    disturb_s: Annotated[float | None, Option(
+        "--disturb-seconds", "Try points for only so long, untried ones first. It implies --disturb.",
+        "N", number_between(1, 10**7, "s"), "{:.10g}".format, providers=[LOCAL])] = None
     case_timeout_s: Annotated[float | None, Option(
         "--case-timeout",
         f"A case that runs longer is an error, and the run goes on. Default {Timeouts.case_s:g} s, and "
@@ -69,6 +90,7 @@ class RunConfig:
     out_is_default: bool = False
     is_command: bool = False
     """The `conformance` command has started the run, and not plain pytest."""
+    round: Round | None = None
 
     @classmethod
     def from_options(cls, values: Values) -> Self:
@@ -80,7 +102,9 @@ class RunConfig:
                     f"{option.flag} is for --provider {' or '.join(option.providers)}, not {provider}. "
                     "Name that provider, or leave the option out."
                 )
+        config = replace(config, disturbs=config.disturbs or bool(config.disturb_s))
         config.cluster.check()
+        config.check_disturbance()
         config.rows.check(is_driver_real=bool(config.cluster.csi_bin_dir or config.cluster.csi_driver))
         read_invariants(config.invariant_files)
         return config if values.get("out") else replace(config, out=default_folder(), out_is_default=True)
@@ -89,6 +113,26 @@ class RunConfig:
     def profiles(self) -> set[str]:
         named = self.named_profiles or (["all"] if self.only else ["core"])
         return set(PROFILES if "all" in named else named)
+
+    @cached_property
+    def points(self) -> Mapping[str, Sequence[Point]]:
+        """Those to be tried in this session, by the id of the scenario, or "" for any."""
+        points: dict[str, dict[Point, None]] = defaultdict(dict)
+        named = self.round.ids if self.round else () if self.disturbs else self.only
+        for case, point in sorted(map(split_point, named)):
+            if point:
+                points[case.partition("[")[0] if self.round else ""][Point.parse(point)] = None
+        return {scenario: list(each) for scenario, each in points.items()}
+
+    def check_disturbance(self) -> None:
+        clashes = {
+            "--repeat": self.repeat > 1,
+            "--flip-gate": self.cluster.flip_gate,
+            "--scheduler-command": self.cluster.scheduler_command,
+            "a second --kube-version": len(self.cluster.versions) > 1,
+        }
+        if not self.points and self.disturbs and (given := [flag for flag, on in clashes.items() if on]):
+            raise UsageError(f"--disturb does not go with {given[0]}. Leave out one of them.")
 
     def check_workers(self, are_several: bool) -> None:
         if are_several and self.cluster.provider == EXISTING:

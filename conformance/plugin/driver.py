@@ -26,7 +26,7 @@ from conformance.plugin.config import RunConfig
 from conformance.plugin.exits import refusing_exit
 from conformance.plugin.places import place_in
 from conformance.plugin.pytest_options import PYTEST_KIND, RUN_CONFIG
-from conformance.plugin.results import Observer, ResultCollector
+from conformance.plugin.results import Observer, ResultCollector, Rounds
 from conformance.report.model import Report
 from conformance.report.text import printable
 
@@ -62,10 +62,14 @@ def collect(paths: Sequence[str], run_config: RunConfig) -> tuple[list[Case], Re
 
 
 def execute(
-    paths: Sequence[str], run_config: RunConfig, arguments: Sequence[str], observer: Observer
+    paths: Sequence[str],
+    run_config: RunConfig,
+    arguments: Sequence[str],
+    observer: Observer,
+    rounds: Rounds | None = None,
 ) -> Report:
     """`arguments` are for pytest's other plugins."""
-    probe = _Probe(run_config, observer)
+    probe = _Probe(run_config, observer, rounds)
     _pytest(paths, arguments, probe)
     if probe.crash:
         raise SetupError(probe.crash)
@@ -81,9 +85,11 @@ def execute(
 class _Probe:
     """Gives a pytest run its description, and takes from it what the command line needs."""
 
-    def __init__(self, run_config: RunConfig, observer: Observer | None = None) -> None:
+    def __init__(
+        self, run_config: RunConfig, observer: Observer | None = None, rounds: Rounds | None = None
+    ) -> None:
         self.run_config = replace(run_config, is_command=True)
-        self._observer = observer
+        self._observer, self._rounds = observer, rounds or Rounds()
         self.items: list[pytest.Item] = []
         self.broken: list[str] = []
         self.is_interrupted = False
@@ -101,7 +107,7 @@ class _Probe:
         self.collection = next(each for each in plugins if isinstance(each, Collection))
         if self._observer:
             self.collector = next(each for each in plugins if isinstance(each, ResultCollector))
-            self.collector.observer = self._observer
+            self.collector.observer, self.collector.rounds = self._observer, self._rounds
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:

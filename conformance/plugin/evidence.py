@@ -12,10 +12,13 @@ from conformance.history.narrative import timeline
 from conformance.providers.plane import StartFailed
 from conformance.report.bundle import write_bundle
 from conformance.report.model import RED, CaseResult, Outcome
+from conformance.report.text import printable
 from conformance.report.timeline import timeline_of
+from conformance.world.disturbance import Disturbance
 from conformance.world.session import WorldSession
 
 _LONGEST_STORY = 5000
+_MOST_EXCUSED = 3
 
 
 def add_record(result: CaseResult, session: WorldSession, error: BaseException | None) -> dict[str, Any]:
@@ -30,6 +33,12 @@ def add_record(result: CaseResult, session: WorldSession, error: BaseException |
         result.timeline = timeline_of(read_history(session.history), failure)
         allure.attach(_story(session.history), "timeline", allure.attachment_type.TEXT)
     return cluster
+
+
+def add_fault(result: CaseResult, disturbance: Disturbance) -> None:
+    result.fault = disturbance.told
+    excused = (f"Not counted after it: {each}" for each in disturbance.excused[:_MOST_EXCUSED])
+    result.reason = printable("\n".join([result.reason, f"The fault: {result.fault}", *excused]).strip())
 
 
 def add_bundle(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import time
 from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from functools import partial
@@ -14,7 +15,7 @@ from conformance.base.errors import CannotRun, ExpectationFailed, SetupError
 from conformance.history.invariants.own import read_invariants
 from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig
-from conformance.plugin.evidence import add_bundle, add_record
+from conformance.plugin.evidence import add_bundle, add_fault, add_record
 from conformance.plugin.exits import exit_if_threads_linger
 from conformance.plugin.guard import SESSION, Guard
 from conformance.plugin.judging import judge
@@ -24,7 +25,7 @@ from conformance.providers.cluster import Pool
 from conformance.providers.pool import ClusterPool
 from conformance.report.bundle import bundle_name
 from conformance.report.defects import apply_known_defects
-from conformance.report.model import RED, CaseResult, ExitCode, Outcome
+from conformance.report.model import NO_TIME, RED, CaseResult, ExitCode, Outcome
 from conformance.report.output import warn
 from conformance.report.text import printable
 from conformance.world.session import WorldSession
@@ -93,9 +94,14 @@ class Execution:
         if isinstance(plan.run_on, SetupError):
             raise SetupError(str(plan.run_on))
         provider, spec = plan.run_on
+        case = self._collection.cases[request.node.nodeid]
         owner = getattr(request.config, "workerinput", {}).get("workerid", "main")
+        if points := self._run_config.round:
+            owner += f"-round{points.number}"
+            if time.time() > points.deadline:
+                pytest.skip(NO_TIME)
         pool = self._pool = self._pool or provider.pool(owner)
-        held, runs_alone = ExitStack(), self._collection.cases[request.node.nodeid].scenario.runs_alone
+        held, runs_alone = ExitStack(), case.scenario.runs_alone
         request.addfinalizer(held.close)
         on_progress = partial(self._on_progress, plan.result.id)
         with self._guard.timeout.paused():
@@ -110,6 +116,10 @@ class Execution:
             )
             request.addfinalizer(lambda: self._end(session, pool))
             session.open()
+            if case.point:
+                session.disturb(case.point)
+            elif self._run_config.disturbs and case.can_be_disturbed:
+                session.note_sites()
         return session.world
 
     @pytest.hookimpl(wrapper=True, trylast=True)
@@ -131,6 +141,8 @@ class Execution:
             result = dataclasses.replace(
                 plan.result, outcome=outcome, reason=printable(reason), duration_s=round(call.duration, 2)
             )
+            if session and session.disturbance and session.disturbance.told:
+                add_fault(result, session.disturbance)
             if session and result.flip:
                 sides = self._collection.cases[item.nodeid].flipped(result.flip["gate"]).items()
                 without = [each for gate, on in sides for each in session.without_gate(gate, on)]
@@ -169,9 +181,9 @@ class Execution:
             report.longrepr = "\n".join(
                 lines + [f"Its cluster is kept: {result.kubectl}"] * bool(result.kubectl)
             )
-        setattr(
-            report, RESULT_ATTRIBUTE, json.dumps({"case": dataclasses.asdict(result), "cluster": cluster})
-        )
+        sites = dict(session.sites) if session else {}
+        carried = {"case": dataclasses.asdict(result), "cluster": cluster, "sites": sites}
+        setattr(report, RESULT_ATTRIBUTE, json.dumps(carried))
 
     def _keep(self, result: CaseResult, session: WorldSession) -> None:
         """One a worker, so that a run with many failures cannot fill the memory."""

@@ -77,7 +77,7 @@ class Guard:
         left = self._noted(threads.left_expecting(session.expected_elsewhere))
         raised = weighed([raised, *self._in_subtests, *threads.take_errors(session.unmet_elsewhere), left])
         with allure.step("check the invariants"):
-            verdict = session.conclude(raised)
+            verdict = session.conclude(raised, checks_scheduler=True)
             verdict = pytest.skip.Exception(str(verdict)) if isinstance(verdict, CannotRun) else verdict
             pyfuncitem.stash[_ENDING] = verdict
             if verdict is not None and verdict is not raised:

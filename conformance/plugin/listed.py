@@ -1,9 +1,11 @@
 """The known defects of a run: the suite's own and the user's."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from conformance.base.data import KNOWN_DEFECTS
 from conformance.base.errors import UsageError
+from conformance.base.ids import split_point
 from conformance.plugin.case import Case
 from conformance.plugin.config import RunConfig
 from conformance.plugin.selection import suggestion
@@ -18,7 +20,9 @@ class ListedDefects:
 
     def of(self, case: Case) -> list[Defect]:
         """On any release."""
-        return [defect for defect in self._all if case.matches(defect.scenario)]
+        listed = [defect for defect in self._all if case.matches(defect.scenario)]
+        # A pattern covers many points, and a pass at one of them is no sign of a fix.
+        return [replace(each, intermittent=True) for each in listed] if case.point else listed
 
     def remarks(self, cases: Sequence[Case], is_whole_suite: bool) -> list[str]:
         """What to say of the user's entries that match no case, which may be meant for other scenario files.
@@ -28,8 +32,9 @@ class ListedDefects:
         areas = {case.id.partition(".")[0] for case in cases}
         remarks = []
         for defect in self._users:
-            if not any(case.matches(defect.scenario) for case in cases):
-                hint = suggestion(defect.scenario, cases)
+            pattern, _ = split_point(defect.scenario)
+            if not any(case.matches(pattern) for case in cases):
+                hint = suggestion(pattern, cases)
                 remarks.append(f"{defect.place}: {defect.scenario} matches no scenario of this run.{hint}")
                 if is_whole_suite and defect.scenario.partition(".")[0] in areas:
                     raise UsageError(remarks[-1])

@@ -67,5 +67,7 @@ def run_config_of(config: pytest.Config) -> RunConfig:
         values["kubeconfig"] = None
     with with_settings(values) as (settled, _):
         made = RunConfig.from_options(settled)
+    if made.disturbs:
+        raise UsageError("--disturb takes several pytest sessions. Write `conformance run --disturb`.")
     made.check_workers(are_several=len(config.getoption("tx", None) or ()) > 1)
     return made

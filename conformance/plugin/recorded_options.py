@@ -23,7 +23,7 @@ from conformance.relay import sidecars
 _NOT_RECORDED = (
     *("--profile", "--only", "--shard", "--kube-version"),
     *("--kubeconfig", "--context", "--registry"),
-    *("--out", "--fail-on", "--keep-on-failure", "--settings"),
+    *("--out", "--fail-on", "--keep-on-failure", "--settings", "--disturb-seconds"),
 )
 _PROGRAMS = (*KUBE_COMPONENTS, ETCD)
 

@@ -15,8 +15,9 @@ from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig
 from conformance.plugin.execution import RESULT_ATTRIBUTE
 from conformance.plugin.pytest_options import usage_errors_for_pytest
+from conformance.relay.points import Site
 from conformance.report.defects import without_false_fixes
-from conformance.report.folder import begin_run, write_report
+from conformance.report.folder import begin_run, plain_write_errors, write_report
 from conformance.report.folder_lock import locked
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
 from conformance.report.repeats import folded
@@ -34,6 +35,17 @@ class Observer(Protocol):
     def advance(self, case: CaseResult) -> None: ...
 
 
+class Rounds:
+    """Makes one run of several pytest sessions. The base is a run of one."""
+
+    def note(self, case: CaseResult, sites: Mapping[str, Site]) -> None:
+        """Where this case can be disturbed, by the digest that equal sites share."""
+
+    def joined(self, report: Report) -> Report:
+        """This session's report, with those of the earlier ones."""
+        return report
+
+
 class ResultCollector:
     """Every case starts as an error, and only its own result can change that."""
 
@@ -49,11 +61,16 @@ class ResultCollector:
         self._other_tests_failed = False
         self._lock = ExitStack()
         self.observer: Observer | None = None
+        self.rounds = Rounds()
         self.problem: str | None = None
         """Why the results could not be written."""
 
     @property
     def report(self) -> Report:
+        return self.rounds.joined(self._own_report)
+
+    @property
+    def _own_report(self) -> Report:
         cases = without_false_fixes([self._folded(nodeids) for nodeids in self._runs.values()])
         return dataclasses.replace(self._blank, clusters=list(self._clusters.values()), scenarios=cases)
 
@@ -66,14 +83,18 @@ class ResultCollector:
             try:
                 with usage_errors_for_pytest():
                     self._lock.enter_context(locked(self._run_config.out))
-                    begin_run(self._run_config.out, self.report, self._run_config.out_is_default)
+                    if self._run_config.round:
+                        with plain_write_errors(self._run_config.out):
+                            write_report(self._run_config.out, self.report)
+                    else:
+                        begin_run(self._run_config.out, self.report, self._run_config.out_is_default)
             except (pytest.UsageError, SetupError):
                 # The folder is not ours, so nothing is to be written there at the end either.
                 self._results.clear()
                 self._runs.clear()
                 raise
             if self.observer:
-                self.observer.begin(self.report)
+                self.observer.begin(self._own_report)
 
     def progress(self, case_id: str, done: int, total: int) -> None:
         """How many pods of a running case are bound."""
@@ -99,6 +120,7 @@ class ResultCollector:
             # Trouble in tearing down must not hide what the scenario itself found.
             if first or result.outcome not in RED:
                 result = self._results[report.nodeid] = CaseResult(**payload["case"])
+                self.rounds.note(result, {key: Site(*each) for key, each in payload["sites"].items()})
         elif not report.failed:
             return
         # Its worker has died, or another plugin has failed it, as one for soft assertions does.

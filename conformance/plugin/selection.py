@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 from conformance.base.errors import UsageError, did_you_mean
+from conformance.base.ids import split_point
 from conformance.plugin import gate_flip
 from conformance.plugin.case import Case
 from conformance.plugin.config import RunConfig
@@ -12,10 +13,14 @@ from conformance.plugin.declaration import PROFILES
 
 def select(cases: Sequence[Case], run_config: RunConfig) -> list[bool]:
     """Which cases run. A pattern or profile that finds nothing is an error, lest a typo shrink a run."""
-    for pattern in run_config.only:
+    if run_config.round:
+        return [case.id in run_config.round.ids for case in cases]
+    # Under --disturb, the case runs first, and the point then chooses among those that it has.
+    patterns = [split_point(each)[0] if run_config.disturbs else each for each in run_config.only]
+    for pattern in patterns:
         matching = [case for case in cases if case.matches(pattern)]
         if not matching:
-            hint = suggestion(pattern, cases)
+            hint = suggestion(split_point(pattern)[0], [each for each in cases if not each.point])
             raise UsageError(f"--only {pattern} matches no scenario.{hint} `conformance list` shows all.")
         if not any(case.scenario.profile in run_config.profiles for case in matching):
             profile = matching[0].scenario.profile
@@ -25,8 +30,12 @@ def select(cases: Sequence[Case], run_config: RunConfig) -> list[bool]:
         raise UsageError(
             f"Profile {min(empty)} has no scenarios here. These have: {', '.join(sorted(present))}."
         )
+    for_points = [each for each in patterns if split_point(each)[1]]
     return [
-        (case.scenario.profile in run_config.profiles and any(map(case.matches, run_config.only or ["*"])))
+        (
+            case.scenario.profile in run_config.profiles
+            and any(map(case.matches, for_points if case.point else patterns or ["*"]))
+        )
         or gate_flip.selects(run_config.cluster.flip_gate, case.scenario)
         for case in cases
     ]

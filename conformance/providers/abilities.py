@@ -69,6 +69,8 @@ class Ability(StrEnum):
     """A cluster that is made for this case and thrown away after it, since a component may crash."""
     TRACE_SCHEDULER = "trace-scheduler"
     """Read the scheduler's attempts, API writes and metrics."""
+    INJECT_FAULT = "inject-fault"
+    """Disturb what the scheduler and the controllers write and hear, through a relay."""
     BEAR_LOAD = "bear-load"
     """A cluster of its own, tuned for thousands of pods, which its nodes do not start."""
     DRAIN = "drain"
@@ -116,6 +118,7 @@ REAL_NODES_LACK = {
         "this control plane cannot reach a helper on the suite's loopback",
         Ability.HOLD_FILTER,
         Ability.ASK_SCHEDULER,
+        Ability.INJECT_FAULT,
         Ability.SECOND_API_SERVER,
     ),
 }

@@ -10,7 +10,9 @@ from conformance.api.kinds import Kind, Object
 from conformance.base.gates import Gates
 from conformance.base.usage import Usage
 from conformance.base.versions import Version
+from conformance.history.invariants import Violation
 from conformance.providers.spec import ClusterSpec, Release
+from conformance.relay.api import ApiRelay
 
 if TYPE_CHECKING:
     # gRPC takes a time to load that only runs with the real driver should pay.
@@ -134,6 +136,9 @@ class Inspection(Protocol):
 
     def scheduler_writes(self) -> list[SchedulerWrite]: ...
 
+    def relay(self, component: str) -> ApiRelay:
+        """Between it and the API server, for a spec that needs `Ability.INJECT_FAULT`."""
+
     def admin_kubeconfig(self) -> Path:
         """One that works after this process has ended."""
 
@@ -164,6 +169,12 @@ class Cluster(Protocol):
 
     def logs(self) -> dict[str, str]:
         """What each component has logged during this lease, by file name."""
+
+    def detected(self) -> list[Violation]:
+        """The panics and data races that its programs have logged during this lease."""
+
+    def check_scheduler(self, created: Sequence[str], timeout_s: float) -> list[Violation]:
+        """Where it can: compare the scheduler's cache, then remove the world and see that no pod is kept."""
 
     def export_logs(self) -> dict[str, str]:
         """Whatever more may explain a failure, by relative path. It can take seconds."""

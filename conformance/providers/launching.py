@@ -17,6 +17,7 @@ from conformance.configuration.profiles import DEFAULT_SCHEDULER, with_scenarios
 from conformance.providers.abilities import Ability
 from conformance.providers.cluster import Launch
 from conformance.providers.spec import ClusterSpec, Release
+from conformance.relay.api import JSON
 
 _DEFAULT_PARALLELISM = 16
 
@@ -63,8 +64,16 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
         flags["runtime-config"] = ",".join(
             ["api/all=true", *configuration.listed(component, "runtime-config")]
         )
+    if component == CONTROLLER_MANAGER and spec.is_relayed:
+        flags["kube-api-content-type"] = JSON
     further = spec.controller_manager if component == CONTROLLER_MANAGER else ()
     return [*(f"--{flag}={value}" for flag, value in flags.items() if value is not None), *further]
+
+
+def environment(instance: str, spec: ClusterSpec) -> dict[str, str]:
+    """With this, a program panics if it has changed an object that its informers share."""
+    has_informers = program_of(instance) in (SCHEDULER, CONTROLLER_MANAGER)
+    return {"KUBE_CACHE_MUTATION_DETECTOR": "true"} if has_informers and spec.detects_mutations else {}
 
 
 def scheduler_configuration(spec: ClusterSpec, launch: Launch, kubeconfig: object) -> Object:
@@ -79,6 +88,7 @@ def scheduler_configuration(spec: ClusterSpec, launch: Launch, kubeconfig: objec
         users,
         scenarios,
         {"clientConnection": {"kubeconfig": str(kubeconfig)}},
+        {"clientConnection": {"contentType": JSON}} if spec.is_relayed else {},
     ]
     if users.get("profiles") or configuration.scheduler_name != DEFAULT_SCHEDULER:
         theirs, own = (each.get("profiles") or () for each in (users, scenarios))

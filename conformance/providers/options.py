@@ -18,6 +18,8 @@ from conformance.base.options import Option, path_of
 from conformance.base.timeouts import Timeouts
 from conformance.base.versions import Version
 from conformance.binaries.commands import CONFIG, DRAIN_COMMAND, SCHEDULER_COMMAND
+from conformance.binaries.go import GoSource
+from conformance.binaries.race import RaceSource
 from conformance.binaries.resolve import DEFAULT_SOURCE, SOURCES
 from conformance.binaries.source import NEWEST
 from conformance.configuration.cluster_files import read_cluster_config
@@ -127,6 +129,9 @@ class ClusterOptions:
     named_source: Annotated[str | None, Option(
         "--source", f"Where programs come from; default {DEFAULT_SOURCE}.",
         choices=tuple(SOURCES), providers=OWN)] = None
+    detects_races: Annotated[bool, Option(
+        "--race", "With --source go: build the scheduler and the controllers with Go's race detector.",
+        providers=[LOCAL])] = False
     bin_dir: Annotated[Path | None, Option(
         "--bin-dir", "Your own kube-apiserver, kube-scheduler, kube-controller-manager and maybe etcd.",
         "DIR", path_of, providers=OWN)] = None
@@ -201,7 +206,7 @@ class ClusterOptions:
 
     @property
     def source(self) -> str:
-        return self.named_source or DEFAULT_SOURCE
+        return RaceSource.name if self.detects_races else self.named_source or DEFAULT_SOURCE
 
     @property
     def storage(self) -> str:
@@ -253,6 +258,12 @@ class ClusterOptions:
         """Refuse options that contradict each other."""
         if self.bin_dir and len(self.versions) > 1:
             raise UsageError("--bin-dir holds one release. Give at most one --kube-version with it.")
+        if self.detects_races and self.bin_dir:
+            raise UsageError(
+                "--race builds nothing in --bin-dir. Leave it out: your own race build is read anyway."
+            )
+        if self.detects_races and self.named_source != GoSource.name:
+            raise UsageError("--race builds Kubernetes from its Go modules. Add --source go.")
         if self.flip_gate and gate_name(self.flip_gate) in map(gate_name, self.gates):
             raise UsageError(
                 f"{self.flip_gate} is in both --flip-gate and --feature-gates. Take it out of one."

@@ -43,6 +43,7 @@ def lacks_of(options: ClusterOptions) -> Lacks:
             Ability.SECOND_SCHEDULER,
             Ability.CHANGE_RELEASE,
         ),
+        **because("the relay cannot make another scheduler send JSON", Ability.INJECT_FAULT),
         **because(
             f"--scheduler-command has no {CONFIG}",
             *[Ability.CONFIGURE_SCHEDULER] * (not options.writes_scheduler_config),

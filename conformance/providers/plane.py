@@ -17,7 +17,8 @@ from conformance.base.errors import CannotRun, SetupError
 from conformance.base.usage import Usage
 from conformance.binaries.programs import Program
 from conformance.configuration.description import described
-from conformance.providers import other_scheduler
+from conformance.history.invariants import Violation
+from conformance.providers import detectors, other_scheduler
 from conformance.providers.abilities import Ability, require
 from conformance.providers.cluster import (
     UNKNOWN,
@@ -32,6 +33,7 @@ from conformance.providers.component import ComponentProcess, Process, read_from
 from conformance.providers.launching import completed
 from conformance.providers.readback import longest_backoff_s, queued_pods, verify
 from conformance.providers.spec import ClusterSpec
+from conformance.relay.api import ApiRelay
 
 AUDIT_LOG = "audit.log"
 # As a leader it would leave a lease for the next one to wait out.
@@ -173,6 +175,18 @@ class ControlPlane(ABC):
     def logs(self) -> dict[str, str]:
         return {path.name: read_from(path, offset) for path, offset in self._log_offsets.items()}
 
+    def detected(self) -> list[Violation]:
+        logs = {
+            name: read_from(each.log, self._log_offsets[each.log]) for name, each in self._components.items()
+        }
+        return list(detectors.in_logs(logs))
+
+    def check_scheduler(self, created: Sequence[str], timeout_s: float) -> list[Violation]:
+        return []
+
+    def relay(self, component: str) -> ApiRelay:
+        raise CannotRun("Injects a fault through a relay, which needs --provider local.")
+
     def export_logs(self) -> dict[str, str]:
         return {}
 
@@ -241,6 +255,7 @@ class ControlPlane(ABC):
         provider, is_real = self.spec.options.provider, self.infrastructure.driver is not None
         parts = {**faked, "provisioner": not is_real, "relay on the driver's socket": is_real}
         parts |= {"attacher": self.spec.attaches, "extender": self.spec.has_extender}
+        parts |= {"relay to the API server": self.spec.is_relayed}
         simulated = [part for part, is_faked in parts.items() if is_faked]
         driver = self.spec.driver
         storage = "scripted" if not driver else "hostpath" if driver.is_hostpath else f"driver {driver.name}"

@@ -28,6 +28,7 @@ def keys(spec: ClusterSpec) -> tuple[Key, Key, Key]:
     set_up = (
         # These take longest, so they are better sorted first.
         "attaching" if spec.attaches else "plain",
+        "relayed" * spec.is_relayed,
         " ".join([*spec.controller_manager, *spec.controllers]),
         _departures(SCHEDULER, spec),
         json.dumps(spec.scheduler, sort_keys=True),

@@ -90,6 +90,15 @@ class ClusterSpec:
         return bool(self.needs & {Ability.HOLD_FILTER, Ability.ASK_SCHEDULER})
 
     @property
+    def is_relayed(self) -> bool:
+        return Ability.INJECT_FAULT in self.needs
+
+    @property
+    def detects_mutations(self) -> bool:
+        """That detector compares every recent object each second, which is too dear for these."""
+        return not self.needs & {Ability.BEAR_LOAD, Ability.ASK_SCHEDULER}
+
+    @property
     def replicated(self) -> list[str]:
         """The components that have a second instance."""
         return [component for ability, component in _REPLICATED.items() if ability in self.needs]

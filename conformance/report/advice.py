@@ -38,7 +38,7 @@ def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
         )
     if shard := report.shard:
         yield (
-            f"This is shard {shard['index']}/{shard['count']}: {len(report.scenarios)} of "
+            f"This is shard {shard['index']}/{shard['count']}: {len(report.undisturbed)} of "
             f"{count_of(shard['cases'])}. `conformance merge` gives the whole verdict."
         )
     if repeats := {sum(case.runs.values()) for case in report.scenarios if case.runs}:
@@ -50,7 +50,14 @@ def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
             f"Not compared, since {', '.join(programs)} did not have {report.flipped_gate} in the state that "
             f"was asked for: {', '.join(cases[:_MOST_NAMED])}{' and more' * (len(cases) > _MOST_NAMED)}."
         )
-    if report.exit_code == ExitCode.USAGE:
+    if counts := report.disturbance:
+        yield (
+            f"Of {count_of(counts['points'], 'point')} in the cases that passed, "
+            f"{counts['tried']} were tried, and the fault fired at {counts['fired']}."
+        )
+    if report.exit_code == ExitCode.USAGE and counts:
+        yield "No fault fired, so nothing was tested under one. Select cases that pass and have that point."
+    elif report.exit_code == ExitCode.USAGE:
         yield "Every selected case was skipped, so none of them was tested."
     elif tripped := [outcome for outcome in report.fail_on if report.counts[outcome]]:
         yield f"The run fails because --fail-on or --strict names {' and '.join(tripped)}."

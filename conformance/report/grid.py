@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
+from conformance.base.ids import split_point
 from conformance.report.model import RED, CaseResult, Outcome, Report
 
 DEFAULT, ON, OFF, MIXED = "gates at default", "gate on", "gate off", "gates on and off"
@@ -56,7 +57,7 @@ class Grid:
 def grid_of(report: Report) -> Grid:
     places: dict[str, dict[Column, list[CaseResult]]] = defaultdict(lambda: defaultdict(list))
     for case in sorted(report.scenarios, key=lambda case: case.id):
-        places[case.id.partition("[")[0]][case.version, _state(case)].append(case)
+        places[split_point(case.id)[0].partition("[")[0]][case.version, _state(case)].append(case)
     rows = [
         GridRow(scenario, {column: _cells(cases, column[1]) for column, cases in columns.items()})
         for scenario, columns in places.items()
@@ -77,10 +78,12 @@ def anchor(case: CaseResult) -> str:
 
 
 def _cells(cases: list[CaseResult], state: str) -> list[Cell]:
-    return [
-        Cell(case, anchor(case), state, case.id.partition("[")[2].removesuffix("]") if len(cases) > 1 else "")
-        for case in cases
-    ]
+    return [Cell(case, anchor(case), state, _label(case) if len(cases) > 1 else "") for case in cases]
+
+
+def _label(case: CaseResult) -> str:
+    undisturbed, point = split_point(case.id)
+    return " ".join(filter(None, [undisturbed.partition("[")[2].removesuffix("]"), point]))
 
 
 def _state(case: CaseResult) -> str:

@@ -15,7 +15,7 @@ from conformance.report.defects import without_false_fixes
 from conformance.report.differing_options import differing_options, shared_options
 from conformance.report.folder import ALLURE_RESULTS, begin_run, remove_run, write_report
 from conformance.report.folder_lock import locked
-from conformance.report.model import UNFINISHED, CaseResult, Report
+from conformance.report.model import UNFINISHED, CaseResult, Disturbed, Report
 from conformance.report.reading import read_report, report_file
 from conformance.report.text import count_of
 
@@ -53,6 +53,12 @@ def _merge(places: Sequence[Path], out: Path, fail_on: Collection[str]) -> Repor
     )
     merged = Report(fail_on=sorted({*fail_on, *(each for part in parts for each in part.report.fail_on)}))
     merged.options = shared_options(reports)
+    if counts := [part.report.disturbance for part in parts if part.report.disturbance]:
+        merged.disturbance = Disturbed(
+            points=sum(each["points"] for each in counts),
+            tried=sum(each["tried"] for each in counts),
+            fired=sum(each["fired"] for each in counts),
+        )
     in_matrix = len({version for part in parts for version in part.report.versions}) > 1
     copies: dict[str, Path] = {}
     for number, part in enumerate(parts, 1):
@@ -88,7 +94,7 @@ def _shard_problems(parts: Sequence[_Part]) -> Iterator[str]:
         for index, folders in holders.items():
             if len(folders) > 1:
                 yield f"Shard {index}/{count} {run} is given twice: {' and '.join(folders)}. Leave one out."
-        found = sum(len(part.report.scenarios) for part in members)
+        found = sum(len(part.report.undisturbed) for part in members)
         if missing := [f"{index}/{count}" for index in range(1, count + 1) if index not in holders]:
             hint = "Run it with the same options, and name its folder too."
             if others:

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, NotRequired
 # Before Python 3.12, pydantic validates only this one.
 from typing_extensions import TypedDict
 
+from conformance.base.ids import split_point
+
 SCHEMA = 1
 
 Measurement = float | dict[str, float]
@@ -36,7 +38,11 @@ UNJUDGED = (Outcome.SKIPPED, Outcome.ERROR)
 _GREEN = {Outcome.PASSED, Outcome.FIXED}
 
 UNFINISHED = "The run ended before this case did."
+NOT_FIRED = "The fault never fired: this time the case did not come to that point."
+NO_TIME = "--disturb-seconds ran out before this point."
 
+_LEFT_OUT = ("options", "disturbance")
+"""Where they are empty."""
 _GATE_FLIP = "lifecycle.gate-flip["
 
 
@@ -117,6 +123,14 @@ class ShardOf(TypedDict):
     versions: list[str]
 
 
+class Disturbed(TypedDict):
+    """Counts of points."""
+
+    points: int
+    tried: int
+    fired: int
+
+
 class FlipPair(NamedTuple):
     case: str
     version: str
@@ -152,6 +166,8 @@ class CaseResult:
     """Under --repeat, how many had each outcome."""
     kubectl: str | None = None
     """Under --keep-on-failure, a command that shows the cluster as the case left it."""
+    fault: str | None = None
+    """Of a case with a point in its id: what was done to it."""
 
     @property
     def tally(self) -> str:
@@ -182,6 +198,13 @@ class Report:
     options: dict[str, str] = field(default_factory=dict)
     """Those that decide outcomes, by flag. A digest of their content stands for programs and files."""
 
+    disturbance: Disturbed | None = None
+
+    @property
+    def undisturbed(self) -> list[CaseResult]:
+        """The cases that were selected, without those that --disturb has added."""
+        return [each for each in self.scenarios if not (self.disturbance and split_point(each.id)[1])]
+
     @property
     def unfinished(self) -> list[CaseResult]:
         return [case for case in self.scenarios if case.headline == UNFINISHED]
@@ -195,9 +218,9 @@ class Report:
         outcomes = set(self.counts)
         if outcomes & set(RED):
             return "failure"
-        return (
-            "success" if outcomes and outcomes <= _GREEN and not self.configured("turned_off") else "partial"
-        )
+        is_cut = self.disturbance and not 0 < self.disturbance["points"] == self.disturbance["fired"]
+        is_whole = not (is_cut or self.configured("turned_off"))
+        return "success" if outcomes and outcomes <= _GREEN and is_whole else "partial"
 
     def configured(self, field: str) -> list[str]:
         """What the clusters' configurations list there."""
@@ -255,7 +278,9 @@ class Report:
             return ExitCode.USAGE
         if outcomes & {*FAILING, *self.fail_on}:
             return ExitCode.FAILED
-        return ExitCode.SETUP if Outcome.ERROR in outcomes else ExitCode.OK
+        if Outcome.ERROR in outcomes:
+            return ExitCode.SETUP
+        return ExitCode.USAGE if self.disturbance and not self.disturbance["fired"] else ExitCode.OK
 
     def to_json(self) -> dict[str, Any]:
         flip = self.flipped_gate and {
@@ -266,5 +291,5 @@ class Report:
         verdict = {"result": self.result, "interrupted": bool(self.unfinished)}
         if not_checked := [*self.configured("turned_off"), *self.configured("left_out")]:
             verdict["not_checked"] = not_checked
-        fields = {name: value for name, value in asdict(self).items() if value or name != "options"}
+        fields = {name: value for name, value in asdict(self).items() if value or name not in _LEFT_OUT}
         return {"schema": SCHEMA, **verdict, "flip": flip, **fields}

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from conformance.base.timeouts import KEPT_HOURS
 from conformance.report import advice
-from conformance.report.model import RED, UNFINISHED, CaseResult, Outcome, Report
+from conformance.report.model import NO_TIME, RED, UNFINISHED, CaseResult, Outcome, Report
 from conformance.report.tables import Table, tables
 from conformance.report.text import count_of, printable
 
@@ -42,6 +42,7 @@ class Terminal:
         self._done = 0
         self._total = 0
         self._in_matrix = False
+        self._task = TaskID(0)
         self._running: dict[str, TaskID] = {}
 
     def say(self, *parts: str | tuple[str, str]) -> None:
@@ -51,7 +52,11 @@ class Terminal:
 
     def begin(self, report: Report) -> None:
         self._total, self._in_matrix = len(report.scenarios), len(report.versions) > 1
-        self.say(f"Running {count_of(self._total)} on Kubernetes {', '.join(report.versions)}")
+        what = count_of(self._total)
+        if self._done:
+            what, self._done = f"up to {what} with a fault", 0
+            self._bar.remove_task(self._task)
+        self.say(f"Running {what} on Kubernetes {', '.join(report.versions)}")
         self._task = self._bar.add_task("", total=self._total)
         if self._console.is_terminal:
             self._bar.start()
@@ -74,6 +79,8 @@ class Terminal:
             self._bar.remove_task(self._running.pop(case.id))
         self._done += 1
         self._bar.advance(self._task)
+        if case.reason == NO_TIME:
+            return
         self.say(
             (f"[{self._done:{len(str(self._total))}}/{self._total}] ", "dim"),
             (f"{case.outcome:12}", _STYLES[case.outcome]),

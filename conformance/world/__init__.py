@@ -19,6 +19,7 @@ from conformance.world.capacity import Capacity
 from conformance.world.claim import Claim, Volume
 from conformance.world.component import Component
 from conformance.world.device import DeviceClaim, Devices, DeviceSlice
+from conformance.world.faults import InjectedFault
 from conformance.world.gang import Gang
 from conformance.world.handle import Handle
 from conformance.world.held_filter import HeldFilter
@@ -35,7 +36,8 @@ from conformance.world.world import World
 __all__ = [
     "Ability", "Answer", "Applied", "AttachableStorage", "Attachment", "Budget", "Capacity", "Chart",
     "Claim", "CloudStorage", "Component", "CsiNode", "DaemonSet", "Deployment", "DeviceClaim",
-    "DeviceSlice", "Devices", "Gang", "Handle", "HeldFilter", "Job", "Namespace", "NamespacedClient",
-    "Node", "NodeGroup", "Pod", "Provisioner", "Questions", "Release", "ReplicaSet", "RunningProgram",
-    "ScriptedAttachableStorage", "ScriptedStorage", "StatefulSet", "Storage", "StorageApi", "Volume", "World",
+    "DeviceSlice", "Devices", "Gang", "Handle", "HeldFilter", "InjectedFault", "Job", "Namespace",
+    "NamespacedClient", "Node", "NodeGroup", "Pod", "Provisioner", "Questions", "Release", "ReplicaSet",
+    "RunningProgram", "ScriptedAttachableStorage", "ScriptedStorage", "StatefulSet", "Storage",
+    "StorageApi", "Volume", "World",
 ]

@@ -87,17 +87,17 @@ class Attachment(Handle):
         return self._node._wait(expected, lambda node: not self._is_listed(node)).object
 
     def expect_never_requested(self, for_s: float = 0) -> None:
-        self.expect_never("to be requested", bool, for_s)
+        self._expect_never("to be requested", bool, for_s)
 
     def expect_detach_requested(self) -> None:
         """By now. Pass a barrier first."""
         expected = f"{self._title} to be detaching"
-        with self._context.expectation(expected):
+        with self._context.unless_disturbed(), self._context.expectation(expected):
             if not any(map(objects.is_terminating, self.past())):
                 raise failure(expected, self._seen(), self._details())
 
     def expect_never_detaching(self, for_s: float = 0) -> None:
-        self.expect_never("to be detaching", objects.is_terminating, for_s)
+        self._expect_never("to be detaching", objects.is_terminating, for_s)
 
     def expect_times_listed(self, times: int, for_s: float = 0) -> None:
         """The volume has entered the node's list exactly this often, also after watching `for_s` longer."""
@@ -107,7 +107,7 @@ class Attachment(Handle):
             return sum(listed for listed, _ in groupby(states))
 
         expected = f"{self._node} to have listed {self._claim} as attached {times} time{'s' * (times != 1)}"
-        with self._context.expectation(expected):
+        with self._context.unless_disturbed(), self._context.expectation(expected):
             self._context.observe(kinds.NODE, for_s, lambda: count() > times)
             if count() != times:
                 raise failure(expected, f"the count was {count()}", self._node._details())

@@ -13,7 +13,7 @@ class _Phased(Handle):
         self._wait(f"to be {phase}", lambda each: objects.phase(each) == phase)
 
     def expect_never_in_phase(self, phase: str) -> None:
-        self.expect_never(f"to be {phase}", lambda each: objects.phase(each) == phase)
+        self._expect_never(f"to be {phase}", lambda each: objects.phase(each) == phase)
 
 
 class Claim(_Phased):

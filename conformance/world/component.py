@@ -1,7 +1,7 @@
 """The control plane's programs, as a scenario sees them."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,9 +15,10 @@ from conformance.providers.cluster import UNKNOWN, ComponentFacts
 from conformance.providers.spec import Release
 from conformance.report.model import Restart
 from conformance.world.context import Context
+from conformance.world.faults import Faults
 
 
-class Component:
+class Component(Faults):
     def __init__(self, context: Context, name: str) -> None:
         self._context, self._cluster = context, context.scope.cluster
         self.name = name
@@ -41,6 +42,7 @@ class Component:
 
     def metrics(self) -> str:
         """Its /metrics page."""
+        self._context.wait_undisturbed()
         return self._cluster.inspect().metrics(self.name)
 
     def takes(self, gate: str) -> bool:
@@ -50,8 +52,8 @@ class Component:
     def stop(self) -> None:
         """Kill it without warning. This does not count as a crash."""
         with self._context.action(f"stop {self}"):
-            self._cluster.stop(self.name)
-            self._context.recorder.record(entries.COMPONENT, name=self.name, state=entries.STOPPED)
+            self._context.wait_undisturbed()
+            self._kill()
         if program_of(self.name) in (API_SERVER, ETCD):
             self._context.scope.reconnect_s = timeouts.RECONNECT_S
 
@@ -100,6 +102,7 @@ class Component:
 
     def _start(self, how: str) -> None:
         """`how` tells a change of its launch in words, which also puts the start in the report."""
+        self._context.wait_undisturbed()
         if self.is_running:
             self.stop()
         context, launch = self._context, self._context.launches[self.name]
@@ -116,6 +119,16 @@ class Component:
                 component=self.name, version=facts.version, emulated_version=emulated, gates=gates
             )
             context.report.restarts.append(restart)
+
+    def _kill(self) -> None:
+        self._cluster.stop(self.name)
+        self._context.recorder.record(entries.COMPONENT, name=self.name, state=entries.STOPPED)
+
+    def _restart_unasked(self, meanwhile: Callable[[], None]) -> None:
+        """For a fault, from the relay's thread. It is no action of the scenario's."""
+        self._kill()
+        meanwhile()
+        self._record_running(self._cluster.start(self.name, self._context.launches[self.name]))
 
     def _record_running(self, facts: ComponentFacts) -> None:
         self._context.starts.append((self.name, facts))

@@ -6,15 +6,16 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import allure
 
 from conformance.api.kinds import Kind
 from conformance.backends.choice import node_backend, storage_backend
 from conformance.backends.client import NamespacedClient
+from conformance.backends.injector import Injector
 from conformance.backends.scope import Scope
-from conformance.base.errors import SetupError, failure
+from conformance.base.errors import SetupError, Stalled, failure
 from conformance.history import format as entries
 from conformance.providers.cluster import ComponentFacts, Launch
 from conformance.report.model import Chart, Measurement, Restart
@@ -42,6 +43,19 @@ class CaseReport:
     """Called last, to measure what judging the history has cost too."""
 
 
+class Disturbing(Protocol):
+    """The fault of --disturb, which the scenario knows nothing of."""
+
+    excused: list[str]
+
+    @property
+    def told(self) -> str: ...
+
+    def wait_over(self) -> None: ...
+
+    def is_cured_by_restart(self, find: Callable[[], object]) -> bool: ...
+
+
 class Context:
     def __init__(self, scope: Scope, report: CaseReport) -> None:
         self.scope, self.recorder, self.report = scope, scope.recorder, report
@@ -52,14 +66,39 @@ class Context:
         """As of each component's last start."""
         self.starts: list[tuple[str, ComponentFacts]] = []
         """What each component has reported, at each of its starts."""
-        self._is_in_step = False
+        self.injectors: dict[str, Injector] = {}
+        self.disturbance: Disturbing | None = None
+        self.actions: list[str] = []
+        self._is_in_step = self._may_be_excused = False
         self._thread = threading.current_thread()
         self.expected_elsewhere: list[str] = []
         self.unmet_elsewhere: list[AssertionError] = []
         """The expectations that threads other than the scenario's are waiting on, and those that failed."""
 
+    @property
+    def is_disturbed(self) -> bool:
+        return bool(self.disturbance and self.disturbance.told)
+
+    def wait_undisturbed(self) -> None:
+        if self.disturbance:
+            self.disturbance.wait_over()
+
+    @contextmanager
+    def unless_disturbed(self) -> Iterator[None]:
+        outer, self._may_be_excused = self._may_be_excused, True
+        try:
+            yield
+        except AssertionError as error:
+            if not (self.disturbance and self.is_disturbed):
+                raise
+            self.disturbance.excused.append(str(error).partition("\n")[0])
+            self.recorder.action("relay", "after the fault, that expectation does not count")
+        finally:
+            self._may_be_excused = outer
+
     @contextmanager
     def action(self, text: str) -> Iterator[None]:
+        self.actions.append(text)
         for callback in self.scope.before_action:
             callback()
         with self._told(text):
@@ -95,6 +134,8 @@ class Context:
         try:
             yield
         except AssertionError as error:
+            if self.is_disturbed:
+                raise
             raise StartingStateError(f"The starting state was not reached. {error}") from None
 
     def observe(self, kind: Kind, seconds: float, is_settled: Callable[[], object]) -> None:
@@ -121,7 +162,11 @@ class Context:
             if found := find():
                 return found
             self.recorder.raise_if_aborted()
-            raise failure(expected, f"{seen()} after {time.monotonic() - began:.1f} s", details())
+            told, more = f"{seen()} after {time.monotonic() - began:.1f} s", details()
+            is_open = not (self._may_be_excused or hopeless())
+            if is_open and self.disturbance and self.disturbance.is_cured_by_restart(find):
+                raise Stalled(str(failure(expected, f"{told}, and only a restart changed that", more)))
+            raise failure(expected, told, more)
 
     def _told(self, text: str) -> AbstractContextManager[object]:
         if self._is_in_step:

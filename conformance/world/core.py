@@ -80,6 +80,10 @@ class WorldCore:
         """An expectation that fails in this block means that the scenario could not be set up."""
         return self._context.given()
 
+    def unless_disturbed(self) -> AbstractContextManager[None]:
+        """A fault of --disturb may rightly break what this block expects. The case then goes on after it."""
+        return self._context.unless_disturbed()
+
     @contextmanager
     def patience(self, extra_s: float) -> Iterator[None]:
         """Waits in this block may take so much longer, for what Kubernetes does on a slow timer."""
@@ -94,7 +98,7 @@ class WorldCore:
         return self._context.expectation(expected)
 
     def expect(self, holds: bool, expected: str, seen: str, details: str = "") -> None:
-        with self.expectation(expected):
+        with self.unless_disturbed(), self.expectation(expected):
             if not truth_of(holds, expected):
                 raise failure(expected, seen, details)
 

@@ -38,7 +38,7 @@ class DeviceClaim(Handle):
         self._wait("to be deallocated", lambda claim: not _is_allocated(claim))
 
     def expect_never_allocated(self) -> None:
-        self.expect_never("to be allocated", _is_allocated)
+        self._expect_never("to be allocated", _is_allocated)
 
     def wait_reserved(self, *consumers: object) -> None:
         """For exactly these pods or gangs."""

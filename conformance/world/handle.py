@@ -78,17 +78,18 @@ class Handle:
         self._context.wait(f"{self._title} to be gone", self._has_gone, self._seen, self._details)
 
     def wait_event(self, reason: str, times: int = 1) -> None:
-        self._context.wait(
-            f"{self._title} to have {times} {reason} event{'s' * (times != 1)}",
-            lambda: self._count_events(reason) >= times,
-            lambda: f"it had {self._count_events(reason)}",
-            self._details,
-        )
+        with self._context.unless_disturbed():
+            self._context.wait(
+                f"{self._title} to have {times} {reason} event{'s' * (times != 1)}",
+                lambda: self._count_events(reason) >= times,
+                lambda: f"it had {self._count_events(reason)}",
+                self._details,
+            )
 
     def expect_no_event(self, reason: str) -> None:
         """Pass a barrier first."""
         expected = f"{self._title} to have no {reason} event"
-        with self._context.expectation(expected):
+        with self._context.unless_disturbed(), self._context.expectation(expected):
             self._context.catch_up(kinds.EVENT)
             if count := self._count_events(reason):
                 raise failure(expected, f"it had {count}", self._details())
@@ -98,6 +99,11 @@ class Handle:
 
         Pass a barrier first. Only where there is none, as for a timer, watch `for_s` longer.
         """
+        with self._context.unless_disturbed():
+            self._expect_never(unwanted, holds, for_s)
+
+    def _expect_never(self, unwanted: str, holds: Callable[[Object], bool], for_s: float = 0) -> None:
+        """Of a state that no fault excuses."""
 
         def find() -> Object | None:
             return next((each.object for each in self._trail[self._first :] if holds(each.object)), None)
@@ -179,7 +185,7 @@ class Handle:
             return ", then ".join(value or "cleared" for value in values) or "never set"
 
         expected = f"the {what} of {self._title} to have been {spelled(wanted)}"
-        with self._context.expectation(expected):
+        with self._context.unless_disturbed(), self._context.expectation(expected):
             values = [value for value, _ in groupby([None, *taken])][1:]
             if values != wanted:
                 raise failure(expected, f"it was {spelled(values)}", self._details())

@@ -12,7 +12,7 @@ from typing import Self
 from conformance.api import kinds, objects
 from conformance.api.client import ApiError
 from conformance.api.kinds import Object
-from conformance.base.errors import failure
+from conformance.base.errors import Stalled, failure
 from conformance.history import format as entries
 from conformance.providers.abilities import Ability
 from conformance.world import eviction, resizing, stalls
@@ -77,10 +77,10 @@ class Pod(Handle):
             lambda pod: objects.bound_node(pod) or objects.unscheduled_reason(pod) == "Unschedulable",
             self._is_settled,
         )
-        if not objects.bound_node(verdict.object):
-            raise failure(
-                f"{self._title} {expected}", f"it was refused: {_said(verdict.object)}", self._details()
-            )
+        with self._context.unless_disturbed():
+            if not objects.bound_node(verdict.object):
+                seen = f"it was refused: {_said(verdict.object)}"
+                raise failure(f"{self._title} {expected}", seen, self._details())
         return self.wait_bound(node)
 
     def wait_attempted(self) -> None:
@@ -103,7 +103,7 @@ class Pod(Handle):
             # It has only stalled if the restart took it where it should have gone.
             landed = self.wait_bound(node)
             if seen:
-                raise stalls.Stalled(str(failure(expected, seen, self._details())))
+                raise Stalled(str(failure(expected, seen, self._details())))
         return landed
 
     def wait_running(self) -> None:
@@ -113,14 +113,18 @@ class Pod(Handle):
         self._wait("to be terminating", objects.is_terminating)
 
     def wait_nominated(self, node: NodeOrName) -> None:
-        self._wait(
-            f"to be nominated to {node} while unbound",
-            lambda pod: objects.nominated_node(pod) == str(node) and not objects.bound_node(pod),
-            self._is_settled,
-        )
+        with self._context.unless_disturbed():
+            self._wait(
+                f"to be nominated to {node} while unbound",
+                lambda pod: objects.nominated_node(pod) == str(node) and not objects.bound_node(pod),
+                self._is_settled,
+            )
 
     def wait_nomination_cleared(self) -> None:
-        self._wait("to lose its nomination", lambda pod: not objects.nominated_node(pod), self._is_settled)
+        with self._context.unless_disturbed():
+            self._wait(
+                "to lose its nomination", lambda pod: not objects.nominated_node(pod), self._is_settled
+            )
 
     def wait_evicted(self) -> None:
         """Wait until preemption or an eviction has marked it and deleted it."""
@@ -133,7 +137,7 @@ class Pod(Handle):
         """Wait until its next refusal nominates it to this node, and these victims are evicted."""
         nominated = self.wait_refused().nominated
         expected = f"{self._title} to preempt on {node}"
-        with self._context.expectation(expected):
+        with self._context.unless_disturbed(), self._context.expectation(expected):
             if nominated != str(node):
                 seen = f"it chose {nominated}" if nominated else f"it chose no node: {self.scheduler_said}"
                 raise failure(expected, seen, self._details())
@@ -171,23 +175,27 @@ class Pod(Handle):
 
     def wait_attempt_failed(self) -> FailedAttempt:
         """Wait until the scheduler reports an error, as it does when PreBind fails."""
-        return self._wait_reported("SchedulerError")
+        with self._context.unless_disturbed():
+            return self._wait_reported("SchedulerError")
+        return FailedAttempt(
+            self._context.recorder.now() - self._born_at, objects.nominated_node(self.latest)
+        )
 
     def expect_never_bound(self) -> None:
-        self.expect_never("to be bound", lambda pod: objects.bound_node(pod) is not None)
+        self._expect_never("to be bound", lambda pod: objects.bound_node(pod) is not None)
 
     def expect_never_evicted(self) -> None:
-        self.expect_never(
+        self._expect_never(
             "to be evicted", lambda pod: _is_disruption_target(pod) or objects.is_terminating(pod)
         )
 
     def expect_never_failed(self) -> None:
-        self.expect_never(
+        self._expect_never(
             "to fail or be deleted", lambda pod: objects.phase(pod) == "Failed" or objects.is_terminating(pod)
         )
 
     def expect_no_failed_attempt(self) -> None:
-        self.expect_never("to have an attempt fail", lambda pod: objects.unscheduled_reason(pod) is not None)
+        self.expect_never("to have an attempt fail", lambda pod: bool(objects.unscheduled_reason(pod)))
 
     def expect_nominations(self, *nodes: NodeOrName | None) -> None:
         """Its nomination has been exactly these in turn, where None means cleared.

@@ -9,7 +9,7 @@ from conformance.api.kinds import Object
 from conformance.api.metrics import Samples
 from conformance.backends.extender import ExtenderScript
 from conformance.base.components import SCHEDULER, program_of
-from conformance.base.errors import SetupError, failure
+from conformance.base.errors import CannotRun, SetupError, failure
 from conformance.base.polling import poll
 from conformance.base.versions import Version
 from conformance.providers.abilities import Ability
@@ -125,7 +125,7 @@ class Scheduler(Component):
     def wait_counted(self, metric: str, **labels: str) -> None:
         """Wait until that sum is above zero."""
         expected = f"{self} to count {' '.join([metric, *labels.values()])}"
-        with self._context.expectation(expected):
+        with self._context.unless_disturbed(), self._context.expectation(expected):
             if not poll(lambda: self.count(metric, **labels) > 0, self._context.scope.timeout_s):
                 raise failure(expected, "it counted none")
 
@@ -139,6 +139,8 @@ class Scheduler(Component):
 
     def first_attempted(self) -> str:
         attempts = self.attempted()
+        if not attempts and self._context.is_disturbed:
+            raise CannotRun("Goes by the scheduler's log, which the fault has cut short.")
         if not attempts:
             raise SetupError(
                 "The scheduler's log shows no attempt. A wrapper must pass on -v=3 and the output."

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 
 from conformance.api import kinds
 from conformance.api.kinds import Object
+from conformance.backends.injector import Injector
 from conformance.backends.scope import Scope
 from conformance.base.children import Scratch
-from conformance.base.components import API_SERVER, ETCD, program_of
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of
 from conformance.base.disk import full_disk
 from conformance.base.errors import CannotRun, ExpectationFailed, SetupError
 from conformance.base.gates import gate_components, gate_name
@@ -17,8 +18,11 @@ from conformance.history.format import read_history
 from conformance.history.invariants import Violation, check
 from conformance.history.invariants.base import Invariant
 from conformance.providers.cluster import Cluster, ClusterFacts
+from conformance.relay.api import Fault
+from conformance.relay.points import Point, Site
 from conformance.world.component import Component
 from conformance.world.context import CaseReport, Context, StartingStateError
+from conformance.world.disturbance import Disturbance, SiteNotes
 from conformance.world.world import World
 
 _MOST_FINDINGS = 5
@@ -46,6 +50,9 @@ class WorldSession:
         self.created, self.report = self._context.client.created, self._context.report
         self.expected_elsewhere = self._context.expected_elsewhere
         self.unmet_elsewhere = self._context.unmet_elsewhere
+        self.disturbance: Disturbance | None = None
+        self.sites: dict[str, Site] = {}
+        self._detected: list[Violation] = []
 
     @property
     def has_history(self) -> bool:
@@ -88,7 +95,20 @@ class WorldSession:
         for invariant in self._invariants:
             self._record_for(invariant)
         self._context.client.uses.start()
+        for name in (SCHEDULER, CONTROLLER_MANAGER) if self.cluster.spec.is_relayed else ():
+            relay, restart = (
+                self.cluster.inspect().relay(name),
+                Component(self._context, name)._restart_unasked,
+            )
+            relay.fault = self._context.injectors[name] = Injector(self._scope, name, restart)
+            self._scope.cleanup.callback(setattr, relay, "fault", Fault())
         self._context.nodes.start()
+
+    def note_sites(self) -> None:
+        self.sites = SiteNotes(self._context).sites
+
+    def disturb(self, point: Point) -> None:
+        self.disturbance = self._context.disturbance = Disturbance(self._context, point)
 
     def without_gate(self, gate: str, on: bool) -> list[str]:
         """The programs that the gate is addressed to, and that have at some time run without that value."""
@@ -102,14 +122,21 @@ class WorldSession:
 
     def violations(self) -> list[Violation]:
         """Once the history is whole."""
-        return check(read_history(self.history), self._invariants)
+        return check(read_history(self.history), self._invariants) + self._detected
 
     def finalize(self) -> None:
+        if self.disturbance:
+            self.disturbance.end()
         self._scope.cleanup.close()
 
-    def conclude(self, raised: BaseException | None) -> BaseException | None:
-        """Weigh what the scenario raised against the invariants, and return what the case ends with."""
+    def conclude(self, raised: BaseException | None, checks_scheduler: bool = False) -> BaseException | None:
+        """Weigh what the scenario raised against the invariants, and return what the case ends with.
+
+        With `checks_scheduler`, the world of a case that is about to pass is removed under its eyes.
+        """
         self.finalize()
+        if self.disturbance:
+            raised = self.disturbance.weighed(raised)
         down = self._down()
         self._recorder.finish(self._scope.timeout_s, f"{down[0]} is not running." if down else None)
         if full := full_disk(self._recorder.abort_reason or ""):
@@ -119,6 +146,12 @@ class WorldSession:
         findings = self.violations()
         for callback in self.report.after_invariants:
             callback()
+        is_clean = not (findings or self._recorder.abort_reason)
+        has_run = raised is None or (isinstance(raised, CannotRun) and self._context.is_disturbed)
+        if checks_scheduler and is_clean and has_run:
+            self._detected += self._check_scheduler()
+        self._detected += self.cluster.detected()
+        findings += self._detected
         failures = [
             each for each in findings if each.is_failure and each.invariant not in self._scope.excused
         ]
@@ -139,7 +172,8 @@ class WorldSession:
         if isinstance(raised, AssertionError) and not doubts:
             return all_failed(raised, *failures) if failures else raised
         if failures:
-            told = raised if str(raised) != self._recorder.abort_reason else None
+            is_told = str(raised) != self._recorder.abort_reason and not (raised and has_run)
+            told = raised if is_told else None
             return all_failed(*failures, told, *doubts)
         if doubts and str(raised) != self._recorder.abort_reason:
             return SetupError(_joined(*doubts, raised))
@@ -152,6 +186,12 @@ class WorldSession:
     def close(self) -> None:
         self.stop_recording()
         self._scratch.close()
+
+    def _check_scheduler(self) -> list[Violation]:
+        try:
+            return self.cluster.check_scheduler(self.created, self._scope.timeout_s)
+        except SetupError as error:
+            return [Violation("scheduler-cache-matches", f"Cannot judge. {error}", is_failure=False)]
 
     def _record_for(self, invariant: type[Invariant]) -> None:
         for kind in set(invariant.reads) - set(self._recorder.recorded_kinds):

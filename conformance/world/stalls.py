@@ -9,16 +9,12 @@ from collections.abc import Callable
 
 from conformance.api import kinds
 from conformance.base.components import SCHEDULER
-from conformance.base.errors import ExpectationFailed, SetupError, failure
+from conformance.base.errors import SetupError, Stalled, failure
 from conformance.world.component import Component
 from conformance.world.context import Context
 
 # A race that is lost two times in three is lost this often in a row once in 3,000 runs.
 _ALWAYS = 20
-
-
-class Stalled(ExpectationFailed):
-    """The restart has freed the pod, so the scenario could go on."""
 
 
 def race(rounds: int, one_round: Callable[[], None]) -> None:
@@ -48,7 +44,7 @@ def wait_quiet(context: Context, quiet_s: float | None = None, timeout_s: float 
 
 def let_settle(context: Context) -> None:
     """A scheduler that is already running gets time for its watches to show it what has been made."""
-    context.recorder.wait_quiet(context.scope.timeouts.quiet_s, context.scope.timeout_s, bool)
+    _is_quiet_for(context, context.scope.timeouts.quiet_s, context.scope.timeout_s, bool)
 
 
 def past_backoff_s(context: Context) -> float:
@@ -84,6 +80,16 @@ def _has_come(context: Context, has_progressed: Callable[[], bool]) -> bool:
     return has_progressed()
 
 
+def _is_quiet_for(context: Context, quiet_s: float, timeout_s: float, unless: Callable[[], bool]) -> bool:
+    """Time in which a disturbance holds something up does not count."""
+    while True:
+        context.wait_undisturbed()
+        had_fired = context.is_disturbed
+        is_quiet = context.recorder.wait_quiet(quiet_s, timeout_s, unless)
+        if had_fired == context.is_disturbed:
+            return is_quiet
+
+
 def _becomes_quiet(context: Context, quiet_s: float, unless: Callable[[], bool], timeout_s: float) -> bool:
     cluster = context.scope.cluster
     if cluster.spec.options.scheduler_command and cluster.is_running(SCHEDULER):
@@ -91,7 +97,7 @@ def _becomes_quiet(context: Context, quiet_s: float, unless: Callable[[], bool],
         quiet_s = max(quiet_s, cluster.inspect().longest_backoff_s() + context.scope.timeouts.quiet_s)
         return context.recorder.wait_quiet(quiet_s, timeout_s + quiet_s, unless)
     deadline = time.monotonic() + timeout_s + quiet_s
-    while context.recorder.wait_quiet(quiet_s, deadline - time.monotonic(), unless):
+    while _is_quiet_for(context, quiet_s, deadline - time.monotonic(), unless):
         if not cluster.is_running(SCHEDULER) or not cluster.inspect().scheduler_queue_length():
             return True
     return False

@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 import faults
-from relay import Relay
+
+from conformance.relay.api import ApiRelay
 
 
 def _beside(path, content):
@@ -17,7 +18,12 @@ def _beside(path, content):
 
 
 def _relayed(kubeconfig, fault):
-    return _beside(kubeconfig, Relay(json.loads(Path(kubeconfig).read_text()), fault).kubeconfig)
+    content = json.loads(Path(kubeconfig).read_text())
+    cluster, user = content["clusters"][0]["cluster"], content["users"][0]["user"]
+    authority, identity = Path(cluster["certificate-authority"]), Path(user["client-certificate"])
+    relay = ApiRelay(cluster["server"], authority, identity, authority.with_name("serving.pem"))
+    relay.fault, cluster["server"] = fault, relay.url
+    return _beside(kubeconfig, content)
 
 
 def _with_fault(argument, fault):

@@ -10,6 +10,7 @@ from conformance.api.watch import Watch
 from conformance.base.components import CONTROLLER_MANAGER, SCHEDULER
 from conformance.base.errors import CannotRun, SetupError
 from conformance.base.logs import error_lines
+from conformance.history.invariants import Violation
 from conformance.providers.abilities import Ability, require
 from conformance.providers.cluster import (
     ClusterFacts,
@@ -96,6 +97,12 @@ class ExistingCluster:
 
     def export_logs(self) -> dict[str, str]:
         return {}
+
+    def detected(self) -> list[Violation]:
+        return []
+
+    def check_scheduler(self, created: Sequence[str], timeout_s: float) -> list[Violation]:
+        return []
 
     def inspect(self) -> Inspection:
         raise CannotRun(f"Reads a component's log, metrics or configuration, but {NOT_OURS}.")

@@ -22,7 +22,7 @@ from conformance.providers.credentials import LOOPBACK, Credentials
 from conformance.providers.kind.hostpath import DaemonSets
 from conformance.providers.kind.nodes import SHARED, KindNodes
 from conformance.providers.kind.static_pods import StaticPod, StaticPods
-from conformance.providers.launching import command_line, scheduler_configuration
+from conformance.providers.launching import command_line, environment, scheduler_configuration
 from conformance.providers.plane import AUDIT_LOG, BETWEEN_WORLDS, ControlPlane, StartFailed
 from conformance.providers.pool import Key, keys
 from conformance.providers.spec import ClusterSpec
@@ -201,7 +201,8 @@ class KindCluster(ControlPlane):
                 "tls-private-key-file": serving,
                 "client-ca-file": f"{SHARED}/{self._credentials.authority.name}",
             }
-        return self._pods.start(instance, program.path, command_line(instance, self.spec, launch, flags))
+        arguments = command_line(instance, self.spec, launch, flags)
+        return self._pods.start(instance, program.path, arguments, environment(instance, self.spec))
 
     def _client(self, instance: str) -> Client:
         if instance == API_SERVER:

@@ -3,7 +3,7 @@
 import json
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -38,12 +38,15 @@ class StaticPods:
         ):
             raise SetupError("The control plane that kubeadm started cannot be stopped.")
 
-    def start(self, instance: str, program: Path, arguments: Sequence[str]) -> "StaticPod":
+    def start(
+        self, instance: str, program: Path, arguments: Sequence[str], environment: Mapping[str, str]
+    ) -> "StaticPod":
         # A kubelet holds back a pod that has the name of one that it is still stopping.
         name = f"{instance}-start-{next(self._starts)}"
         pod = manifests.merged(manifests.template("static_pod"), {"metadata": {"name": name}})
         (container,) = pod["spec"]["containers"]
         container |= {"name": program_of(instance), "image": self._image}
+        container["env"] = [{"name": name, "value": value} for name, value in environment.items()]
         container["args"] = [
             f"{SHARED}/{name}",
             f"{SHARED}/{instance}.log",

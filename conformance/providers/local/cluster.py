@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from conformance.api import kinds
+from conformance.api import kinds, objects
 from conformance.api.client import Client
 from conformance.api.kinds import Kind
 from conformance.base.children import Child, Scratch
@@ -16,21 +16,26 @@ from conformance.base.logs import error_lines
 from conformance.base.polling import poll
 from conformance.base.usage import Usage, of_groups
 from conformance.binaries.programs import Program, clean_environment
+from conformance.history.invariants import Violation
 from conformance.providers.cluster import ClusterFacts, ComponentFacts, Infrastructure, Launch
-from conformance.providers.local import portless
+from conformance.providers.launching import environment
 from conformance.providers.local.balancer import Balancer
 from conformance.providers.local.csi_processes import CsiProcesses
+from conformance.providers.local.debugger import Debugger
 from conformance.providers.local.wipe import wipe
 from conformance.providers.local.wiring import BALANCER, Wiring, controllers
 from conformance.providers.plane import BETWEEN_WORLDS, ControlPlane
 from conformance.providers.pool import Key, keys
 from conformance.providers.spec import ClusterSpec
+from conformance.relay.api import ApiRelay
 
 # etcd is up before the API server has loaded. The last two would back off for a second if they came early.
 _STEPS = ((ETCD, API_SERVER), (second(API_SERVER),), (CONTROLLER_MANAGER, SCHEDULER))
 _INTERVAL_S = 0.1
 # Fields of a scheduler's configuration that change nothing which is read from its port.
 _NOT_REPORTED = {"extenders", "percentageOfNodesToScore"}
+# Most of a scheduler's start goes into making keys for its port. Where it has none, its log stands in.
+_IS_READY = '"Handlers synced"'
 
 
 class LocalCluster(ControlPlane):
@@ -51,23 +56,21 @@ class LocalCluster(ControlPlane):
         self.infrastructure = Infrastructure(driver=self._csi)
         self._groups: dict[str, int] = {}
         self._manager_runs: list[str] = []
-        """The controllers and the further flags of the controller manager's last start."""
+        """What set the controller manager's last start apart."""
+        self._is_wiped = False
         self._portless_backoffs_s: dict[tuple[Key, ...], float] = {}
         """Of the set-ups whose scheduler can do without a port, as it reported while it had one."""
         self._scheduler_has_port = True
 
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
-        if self._manager_runs != [*controllers(spec), *spec.controller_manager]:
+        if self._manager_runs != _set_up_of_manager(spec, Launch()):
             self.stop(CONTROLLER_MANAGER)
+        self._is_wiped = False
         # The scheduler is only to report itself.
         missing = self._begin(spec) | ({} if known else {SCHEDULER: BETWEEN_WORLDS})
         for step in _STEPS:
             self._start_together({name: missing[name] for name in step if name in missing})
-        if (
-            not known
-            and SCHEDULER in self._groups
-            and portless.own_pid(self._components[SCHEDULER], self._groups[SCHEDULER])
-        ):
+        if not known and SCHEDULER in self._groups and self._debugger().pid:
             self._portless_backoffs_s[keys(spec)] = super().longest_backoff_s()
         self.stop(SCHEDULER)
         faked = {"nodes": True, "load balancer": self._balancer}
@@ -76,13 +79,39 @@ class LocalCluster(ControlPlane):
     def end_lease(self, created: Sequence[str]) -> bool:
         self._on_crash = None
         self.stop(SCHEDULER)
+        self._stop_around()
+        return self.is_reusable and (self._is_wiped or self._wipe(created))
+
+    def check_scheduler(self, created: Sequence[str], timeout_s: float) -> list[Violation]:
+        is_readable = self.is_running(SCHEDULER) and self._serves and not self.spec.options.scheduler_command
+        if not is_readable or self.spec.is_under_load or not (debugger := self._debugger()).pid:
+            return []
+        name = self.spec.options.configuration.scheduler_name
+        if found := debugger.mismatches(self.client, name, timeout_s):
+            return found
+        self._stop_around()
+        # These go first, or the scheduler would place them in the room that the others leave.
+        waiting = [each for each in self.client.items(kinds.POD) if not objects.bound_node(each)]
+        self._is_wiped = self._wipe([*created, *map(kinds.POD.path_of, waiting)])
+        return debugger.pods_left(timeout_s) if self._is_wiped else []
+
+    def relay(self, component: str) -> ApiRelay:
+        return self._wiring.relay(component)
+
+    def _debugger(self) -> Debugger:
+        return Debugger(self._components[SCHEDULER], self._groups[SCHEDULER])
+
+    def _wipe(self, created: Sequence[str]) -> bool:
+        return wipe(self.client, created, has_leases=self.spec.options.configuration.is_stock)
+
+    def _stop_around(self) -> None:
+        """Stop what must not see the world go."""
         if self._csi:
             self._csi.stop()
         # The attach/detach controller would list this world's volumes on the next one's nodes.
         is_stock = self.spec.options.configuration.is_stock
         if self.spec.attaches or (is_stock and self.is_reusable and self.client.items(kinds.ATTACHMENT)):
             self.stop(CONTROLLER_MANAGER)
-        return self.is_reusable and wipe(self.client, created, has_leases=is_stock)
 
     def close(self) -> None:
         if self._csi:
@@ -100,13 +129,13 @@ class LocalCluster(ControlPlane):
         if not is_known or self.spec.may_read_scheduler_metrics:
             return super().start(component, launch)
         self._launch(component, replace(launch, has_port=False))
-        self._components[component].wait_logged(portless.IS_READY, self._start_timeout_s)
+        self._components[component].wait_logged(_IS_READY, self._start_timeout_s)
         return self.facts.components[component]
 
     def scheduler_queue_length(self) -> int:
         if self._scheduler_has_port:
             return super().scheduler_queue_length()
-        return portless.queued_pods(self._components[SCHEDULER], self._groups[SCHEDULER])
+        return self._debugger().queued_pods()
 
     def longest_backoff_s(self) -> float:
         if self._scheduler_has_port:
@@ -115,6 +144,8 @@ class LocalCluster(ControlPlane):
 
     def stop(self, component: str) -> None:
         super().stop(component)
+        if relay := self._wiring.relays.get(component):
+            relay.drop()
         if self._balancer:
             self._balancer.drop(self._wiring.port(component))
 
@@ -125,7 +156,7 @@ class LocalCluster(ControlPlane):
 
     def admin_kubeconfig(self) -> Path:
         serving = self._serving_api_servers()
-        return self._wiring.kubeconfig(self._wiring.credentials.admin, serving[0].name)
+        return self._wiring.kubeconfig(self._wiring.credentials.admin, self._wiring.url(serving[0].name))
 
     def logs(self) -> dict[str, str]:
         return super().logs() | (self._csi.logs() if self._csi else {})
@@ -160,8 +191,8 @@ class LocalCluster(ControlPlane):
         if instance == SCHEDULER:
             self._scheduler_has_port = launch.has_port
         if instance == CONTROLLER_MANAGER:
-            self._manager_runs = [*controllers(self.spec), *launch.controllers, *self.spec.controller_manager]
-        tuning = _tuning(program.name, self.spec)
+            self._manager_runs = _set_up_of_manager(self.spec, launch)
+        tuning = _tuning(program.name, self.spec) | environment(instance, self.spec)
         with self._components[instance].log.open("ab") as log:
             child = Child(
                 [str(program.path), *arguments], log, tuning | clean_environment(), self._scratch.path
@@ -180,6 +211,10 @@ class LocalCluster(ControlPlane):
 
     def _serving_api_ports(self) -> list[int]:
         return [self._wiring.port(each.name) for each in self._serving_api_servers()]
+
+
+def _set_up_of_manager(spec: ClusterSpec, launch: Launch) -> list[str]:
+    return [*controllers(spec), *launch.controllers, *spec.controller_manager, *["relayed"] * spec.is_relayed]
 
 
 def _tuning(program: str, spec: ClusterSpec) -> dict[str, str]:

@@ -19,6 +19,7 @@ from conformance.providers.credentials import LOOPBACK, Credentials, reserve_por
 from conformance.providers.launching import command_line, scheduler_configuration
 from conformance.providers.plane import AUDIT_LOG
 from conformance.providers.spec import ClusterSpec
+from conformance.relay.api import ApiRelay
 
 BALANCER = "balancer"
 
@@ -36,8 +37,19 @@ class Wiring:
         """What clients of the API connect to."""
         names = {*KUBE_COMPONENTS, *map(second, replicated), self.front, ETCD, _ETCD_PEER}
         self._ports = {name: reserve_port() for name in names}
+        self.relays: dict[str, ApiRelay] = {}
+
+    def relay(self, component: str) -> ApiRelay:
+        if component not in self.relays:
+            own = self.credentials
+            self.relays[component] = ApiRelay(
+                self.url(self.front), own.authority, own.users[component], own.serving
+            )
+        return self.relays[component]
 
     def close(self) -> None:
+        for relay in self.relays.values():
+            relay.close()
         for reservation in self._ports.values():
             reservation.close()
 
@@ -95,7 +107,10 @@ class Wiring:
                 else cluster_data("local")["disabled_admission_plugins"],
                 **cluster_data("local")[API_SERVER],
             }
-        kubeconfig = self.kubeconfig(self.credentials.users[component])
+        is_relayed = spec.is_relayed and instance == component
+        kubeconfig = self.kubeconfig(
+            self.credentials.users[component], self.relay(component).url if is_relayed else None
+        )
         if component == CONTROLLER_MANAGER:
             return {
                 "kubeconfig": kubeconfig,
@@ -109,10 +124,10 @@ class Wiring:
             }
         return {"config": self._write(instance, scheduler_configuration(spec, launch, kubeconfig))}
 
-    def kubeconfig(self, user: Path, api_server: str | None = None) -> Path:
+    def kubeconfig(self, user: Path, url: str | None = None) -> Path:
         identity = str(user)
         server = {
-            "server": self.url(api_server or self.front),
+            "server": url or self.url(self.front),
             "certificate-authority": str(self.credentials.authority),
         }
         return self._write(

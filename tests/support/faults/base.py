@@ -1,9 +1,11 @@
 """What a fault can do to a real component."""
 
+from conformance.relay import api
+
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
 
-class Fault:
+class Fault(api.Fault):
     """The base changes nothing."""
 
     def configure(self, config):
@@ -15,8 +17,9 @@ class Fault:
     def before_start(self, program, arguments):
         """Change what the program is going to find."""
 
-    def sees(self, kind, change, item):
-        """Change a listed or watched object in place. Return False to hide the change, or another change."""
+    def answers(self, request, send):
+        *_, answer = map(send, self.sends(request))
+        return answer
 
     def sends(self, request):
         """The requests that reach the API server in place of this one. The last gives the answer."""

@@ -47,3 +47,11 @@ class BlindToCondition(Fault):
         if kind == "Pod":
             conditions = item.get("status", {}).get("conditions", [])
             conditions[:] = [each for each in conditions if each["type"] != self._condition]
+
+
+class BacksOffFor(Fault):
+    def __init__(self, seconds):
+        self._seconds = int(seconds)
+
+    def configure(self, config):
+        config.update(podInitialBackoffSeconds=self._seconds, podMaxBackoffSeconds=self._seconds)

@@ -1,0 +1,183 @@
+"""Notes what a component writes and hears through its relay, and injects faults there."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from http import HTTPStatus
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Object
+from conformance.backends.scope import Scope
+from conformance.base.errors import SetupError
+from conformance.relay.api import ApiRequest, ApiResponse, Fault, Send, WatchExpired
+from conformance.relay.points import OF_WATCHES, FaultName, Site, stable_name, write_of
+
+# Nothing that a scenario is about rests on these.
+_LEFT_ALONE = {
+    *("events", "leases", "configmaps", "namespaces", "serviceaccounts"),
+    *("tokenreviews", "subjectaccessreviews"),
+}
+_REASONS = {
+    FaultName.ERROR: (HTTPStatus.INTERNAL_SERVER_ERROR, "InternalError"),
+    # With no Retry-After, so that it reaches the caller as it would after client-go's ten tries.
+    FaultName.TOO_MANY_REQUESTS: (HTTPStatus.TOO_MANY_REQUESTS, "TooManyRequests"),
+}
+_TOLD = {
+    FaultName.ERROR: "was refused with 500",
+    FaultName.TOO_MANY_REQUESTS: "was refused with 429",
+    FaultName.CONFLICT: "met a conflict",
+    FaultName.ANSWER_LOST: "was applied, but answered with a time-out",
+    FaultName.DELAYED: "was delayed",
+    FaultName.KILLED: "was applied, and its program killed before the answer",
+    FaultName.WATCH_HELD: "was held back, with all that followed it",
+    FaultName.WATCH_EXPIRED: "was hidden, with all that followed it, and the watch ended with 410",
+}
+_TOUCHED = "conformance.test/touched"
+
+
+@dataclass
+class Injection:
+    """One fault, which fires once."""
+
+    fault: FaultName
+    aims_at: Callable[[Site], bool]
+    moment_s: float | None = None
+    """For how long it holds things up. With None, that is until it is released."""
+    told: str = ""
+    """What has happened, once it has fired."""
+    is_released: bool = False
+    is_over: bool = False
+    resource: str = field(default="", init=False)
+
+    @property
+    def is_active(self) -> bool:
+        return bool(self.told) and not self.is_over
+
+
+class Injector(Fault):
+    def __init__(self, scope: Scope, component: str, restart: Callable[[Callable[[], None]], None]) -> None:
+        """`restart` kills the component, calls its argument, and starts the component again."""
+        self._scope, self._recorder, self._component = scope, scope.recorder, component
+        self._restart = restart
+        self._counts: Counter[Site] = Counter()
+        self._lock = threading.Lock()
+        self._expired: list[Injection] = []
+        self._began_at = self._revision()
+        self.injections: list[Injection] = []
+        self.on_site: Callable[[Site], None] = lambda site: None
+
+    def answers(self, request: ApiRequest, send: Send) -> ApiResponse:
+        write = write_of(self._component, request)
+        if not write or not self._is_worlds(write[0].resource, write[1]):
+            return send(request)
+        named = write[0]
+        what = f"{named.actor}'s request to {named.verb} {named.resource} {named.name}"
+        site = self._numbered(named)
+        if refusal := self._fire(site, what, *_REASONS):
+            self._end(refusal)
+            return ApiResponse.of_failure(*_REASONS[refusal.fault])
+        if early := self._fire(site, what, FaultName.CONFLICT, FaultName.DELAYED):
+            try:
+                self._let_another_write(early, request)
+            finally:
+                self._end(early)
+        response = send(request)
+        if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+            return response
+        if not (late := self._fire(self._counted(named), what, FaultName.ANSWER_LOST, FaultName.KILLED)):
+            return response
+        try:
+            if late.fault == FaultName.KILLED:
+                self._restart(lambda: self._hold(late))
+            else:
+                self._hold(late)
+        except SetupError as error:
+            self._recorder.abort(str(error))
+        finally:
+            self._end(late)
+        return ApiResponse.of_failure(HTTPStatus.GATEWAY_TIMEOUT, "Timeout")
+
+    def hears(self, resource: str, change: str, item: Object) -> None:
+        namespace = "" if resource == kinds.CAPACITY.plural else objects.namespace(item)
+        if objects.version(item) <= self._began_at or not self._is_worlds(resource, namespace):
+            return
+        name = objects.name(item)
+        site = self._counted(Site(self._component, change.lower(), resource, name))
+        what = f"The news for {self._component} that {resource} {name} was {site.verb}"
+        if not (injection := self._fire(site, what, *OF_WATCHES)):
+            return
+
+        def has_namesake() -> bool:
+            kinds_of_resource = (each for each in self._recorder.recorded_kinds if each.plural == resource)
+            found = (self._recorder.latest(each, self._recorder.key(item)) for each in kinds_of_resource)
+            return any(each and objects.version(each) > objects.version(item) for each in found)
+
+        if injection.fault == FaultName.WATCH_HELD:
+            self._hold(injection)
+            self._end(injection)
+            return
+        self._hold(injection, has_namesake)
+        injection.resource = resource
+        self._expired.append(injection)
+        raise WatchExpired
+
+    def watches(self, resource: str) -> None:
+        for injection in self._expired:
+            if injection.resource == resource and not injection.is_over:
+                self._end(injection)
+
+    def release(self, injection: Injection) -> None:
+        injection.is_released = True
+        self._recorder.wake()
+
+    def _is_worlds(self, resource: str, namespace: str) -> bool:
+        is_elsewhere = namespace and namespace not in self._recorder.namespaces
+        return not is_elsewhere and resource.partition("/")[0] not in _LEFT_ALONE
+
+    def _numbered(self, named: Site) -> Site:
+        site = named._replace(name=stable_name(named.name, self._scope.namespace))
+        return site._replace(number=self._counts[site] + 1)
+
+    def _counted(self, named: Site) -> Site:
+        with self._lock:
+            site = self._numbered(named)
+            self._counts[site._replace(number=1)] += 1
+        self.on_site(site)
+        return site
+
+    def _fire(self, site: Site, what: str, *faults: FaultName) -> Injection | None:
+        with self._lock:
+            due = (each for each in self.injections if each.fault in faults and not each.told)
+            if injection := next((each for each in due if each.aims_at(site)), None):
+                injection.told = f"{what} {_TOLD[injection.fault]}."
+        if injection:
+            self._recorder.action("relay", injection.told)
+        return injection
+
+    def _end(self, injection: Injection) -> None:
+        injection.is_over = True
+        self._recorder.wake()
+
+    def _hold(self, injection: Injection, is_enough: Callable[[], bool] = bool) -> None:
+        if injection.moment_s is None:
+            self._recorder.wait(lambda: injection.is_released, self._scope.timeouts.case_s)
+        else:
+            self._recorder.wait(lambda: injection.is_released or is_enough(), injection.moment_s)
+
+    def _let_another_write(self, injection: Injection, request: ApiRequest) -> None:
+        """A conflict is a real one: a controller may rightly count on hearing of the other write."""
+        try:
+            if injection.fault == FaultName.CONFLICT:
+                touch = {"metadata": {"annotations": {_TOUCHED: str(self._recorder.now())}}}
+                self._scope.client.patch(request.path.removesuffix("/status"), touch)
+            else:
+                revision = self._revision()
+                self._hold(injection, lambda: self._recorder.last_write > revision)
+        except SetupError as error:
+            self._recorder.abort(f"The relay could not inject its fault. {error}")
+
+    def _revision(self) -> int:
+        return objects.version(
+            self._scope.client.request("GET", kinds.NAMESPACE.path(), query={"limit": "1"})
+        )

@@ -1,0 +1,23 @@
+"""The ids of cases, as in area.name[gate=on]@point, and the patterns that match them."""
+
+import re
+from functools import cache
+
+_BEFORE_POINT = re.compile(r"@(?=[^\]]*$)")
+
+
+def split_point(id: str) -> tuple[str, str]:
+    """An id or a pattern: what is about the case, and what follows its @, if anything."""
+    case, *point = _BEFORE_POINT.split(id, maxsplit=1)
+    return case, "".join(point)
+
+
+def is_match(text: str, pattern: str) -> bool:
+    """Only * and ? are special."""
+    return bool(_expression(pattern).fullmatch(text))
+
+
+@cache
+def _expression(pattern: str) -> re.Pattern[str]:
+    """Cached, since each worker matches every case against every known defect."""
+    return re.compile("".join({"*": ".*", "?": "."}.get(each) or re.escape(each) for each in pattern))

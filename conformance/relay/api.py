@@ -1,0 +1,230 @@
+"""A loopback relay between a component and its API server, through which a fault acts.
+
+It asks for the component's own certificate or passes on its token, so it lends nobody an identity.
+"""
+
+import re
+import socket
+import ssl
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from http import HTTPStatus
+from http.client import HTTPException, HTTPResponse, HTTPSConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+import orjson
+
+from conformance.api.kinds import Object
+
+JSON = "application/json"
+"""The component has to be told to send this, and not protobuf."""
+
+_IS_WATCH = re.compile(r"(^|&)watch=(true|1)")
+
+
+class ApiRequest(NamedTuple):
+    method: str
+    path: str
+    query: str
+    body: Any
+    user_agent: str = ""
+
+
+class ApiResponse(NamedTuple):
+    status: int
+    content: bytes
+    headers: tuple[tuple[str, str], ...] = (("Content-Type", JSON),)
+
+    @classmethod
+    def of_failure(cls, status: int, reason: str) -> "ApiResponse":
+        return cls(status, orjson.dumps(_failure(status, reason)))
+
+
+Send = Callable[[ApiRequest], ApiResponse]
+
+
+class WatchExpired(Exception):
+    """Ends a watch with 410, after which the component lists again."""
+
+
+class Fault:
+    """The base changes nothing. Any method may block, which holds up only that request or watch."""
+
+    def answers(self, request: ApiRequest, send: Send) -> ApiResponse:
+        """Of every request but a watch."""
+        return send(request)
+
+    def sees(self, kind: str, change: str, item: Object) -> bool | str | None:
+        """Change a listed or watched object in place. Return False to hide the change, or another change."""
+        return None
+
+    def hears(self, resource: str, change: str, item: Object) -> None:
+        """A watch is about to pass on a change that is not part of its first listing."""
+
+    def watches(self, resource: str) -> None:
+        """The component has listed a resource, and begun to watch it."""
+
+
+class ApiRelay(ThreadingHTTPServer):
+    # Informers all connect at once.
+    request_queue_size = 128
+
+    def __init__(self, server: str, authority: Path, identity: Path, serving: Path) -> None:
+        """`identity` is the component's. `serving` is a certificate for loopback from that authority."""
+        super().__init__(("127.0.0.1", 0), _RelayHandler)
+        self.url, self.upstream = f"https://127.0.0.1:{self.server_port}", urlsplit(server).netloc
+        self.fault = Fault()
+        self.anonymous = ssl.create_default_context(cafile=authority)
+        self.identified = ssl.create_default_context(cafile=authority)
+        self.identified.load_cert_chain(identity)
+        self.certificate = ssl.PEM_cert_to_DER_cert(_first_certificate(identity))
+        self.sockets: set[socket.socket] = set()
+        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=authority)
+        tls.load_cert_chain(serving)
+        tls.verify_mode = ssl.CERT_OPTIONAL
+        self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
+        self._thread = threading.Thread(target=self.serve_forever, args=[0.1], name="relay", daemon=True)
+        self._thread.start()
+
+    def drop(self) -> None:
+        """End every connection. A watch would not notice by itself that its component has gone."""
+        for each in list(self.sockets):
+            with suppress(OSError):
+                socket.socket.shutdown(each, socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self.shutdown()
+        self._thread.join()
+        self.server_close()
+        self.drop()
+
+
+class _RelayHandler(BaseHTTPRequestHandler):
+    """Each connection has one of its own to the API server. If either breaks, so does the other."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: ApiRelay
+
+    def handle(self) -> None:
+        relay, own = self.server, [self.connection]
+        relay.sockets.update(own)
+        try:
+            with suppress(OSError, HTTPException):
+                self.connection.do_handshake()
+                is_component = self.connection.getpeercert(binary_form=True) == relay.certificate
+                context = relay.identified if is_component else relay.anonymous
+                self._upstream = HTTPSConnection(relay.upstream, context=context)
+                self._upstream.connect()
+                own.append(self._upstream.sock)
+                relay.sockets.update(own)
+                super().handle()
+        finally:
+            relay.sockets.difference_update(own)
+            for each in own[1:]:
+                each.close()
+
+    def relay(self) -> None:
+        path, _, query = self.path.partition("?")
+        content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = orjson.loads(content) if content else None
+        request = ApiRequest(self.command, path, query, body, self.headers.get("User-Agent", ""))
+        if not _IS_WATCH.search(query):
+            self._answer(self.server.fault.answers(request, self._send))
+            return
+        with self._open(request) as response:
+            if response.status == HTTPStatus.OK:
+                self._pass_events(request, response)
+            else:
+                self._answer(_whole(response))
+
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay
+
+    def log_message(self, format: str, *arguments: object) -> None:
+        """The component's own log is the evidence."""
+
+    def _open(self, request: ApiRequest) -> HTTPResponse:
+        headers = {
+            name: self.headers[name]
+            for name in ("Authorization", "Content-Type", "User-Agent")
+            if name in self.headers
+        }
+        accepted = self.headers.get("Accept", "").split(",")
+        headers["Accept"] = ",".join(each for each in accepted if each.strip().startswith(JSON)) or JSON
+        if request.method != self.command:
+            headers["Content-Type"] = "application/merge-patch+json"
+        body = None if request.body is None else orjson.dumps(request.body)
+        self._upstream.request(request.method, f"{request.path}?{request.query}", body, headers)
+        return self._upstream.getresponse()
+
+    def _send(self, request: ApiRequest) -> ApiResponse:
+        response = _whole(self._open(request))
+        is_json = dict(response.headers).get("Content-Type", "").startswith(JSON)
+        if request.method != "GET" or response.status != HTTPStatus.OK or not is_json:
+            return response
+        read, sees = orjson.loads(response.content), self.server.fault.sees
+        if read.get("items"):
+            kind = read["kind"].removesuffix("List")
+            read["items"] = [each for each in read["items"] if sees(kind, "ADDED", each) is not False]
+        elif "uid" in read.get("metadata", {}):
+            sees(read["kind"], "ADDED", read)
+        return response._replace(content=orjson.dumps(read))
+
+    def _answer(self, response: ApiResponse) -> None:
+        self.send_response_only(response.status)
+        for name, value in (*response.headers, ("Content-Length", str(len(response.content)))):
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(response.content)
+
+    def _pass_events(self, request: ApiRequest, response: HTTPResponse) -> None:
+        self.close_connection = True
+        self.send_response_only(HTTPStatus.OK)
+        self.send_header("Content-Type", response.headers["Content-Type"])
+        self.send_header("Connection", "close")
+        self.end_headers()
+        for event in self._events(request, response):
+            self.wfile.write(orjson.dumps(event, option=orjson.OPT_APPEND_NEWLINE))
+
+    def _events(self, request: ApiRequest, response: HTTPResponse) -> Iterator[Object]:
+        resource, is_listing = request.path.rpartition("/")[2], "sendInitialEvents=true" in request.query
+        if not is_listing:
+            self.server.fault.watches(resource)
+        for line in response:
+            if not line.endswith(b"\n"):
+                return
+            event = orjson.loads(line)
+            change, item = event["type"], event["object"]
+            if change in ("BOOKMARK", "ERROR"):
+                yield event
+                if is_listing and item.get("metadata", {}).get("annotations"):
+                    is_listing = False
+                    self.server.fault.watches(resource)
+                continue
+            try:
+                if not is_listing:
+                    self.server.fault.hears(resource, change, item)
+            except WatchExpired:
+                yield {"type": "ERROR", "object": _failure(HTTPStatus.GONE, "Expired")}
+                return
+            if (seen := self.server.fault.sees(item["kind"], change, item)) is not False:
+                yield {"type": seen if isinstance(seen, str) else change, "object": item}
+
+
+def _whole(response: HTTPResponse) -> ApiResponse:
+    kept = tuple(each for each in response.getheaders() if each[0] in ("Content-Type", "Retry-After"))
+    return ApiResponse(response.status, response.read(), kept)
+
+
+def _failure(status: int, reason: str) -> Object:
+    outcome = {"status": "Failure", "code": status, "reason": reason, "message": f"{reason}, by the relay"}
+    return {"kind": "Status", "apiVersion": "v1", "metadata": {}, **outcome}
+
+
+def _first_certificate(file: Path) -> str:
+    text = file.read_text()
+    return text[text.index(ssl.PEM_HEADER) : text.index(ssl.PEM_FOOTER)] + ssl.PEM_FOOTER

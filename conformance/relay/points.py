@@ -1,0 +1,97 @@
+"""Where and how a case can be disturbed, and the ids of those points."""
+
+import re
+from enum import StrEnum
+from http import HTTPStatus
+from typing import NamedTuple
+
+from conformance.base.components import CONTROLLER_MANAGER, SCHEDULER
+from conformance.base.errors import UsageError
+from conformance.relay.api import ApiRequest
+
+
+class FaultName(StrEnum):
+    ERROR = "refused-500"
+    TOO_MANY_REQUESTS = "refused-429"
+    CONFLICT = "refused-409"
+    ANSWER_LOST = "answer-lost"
+    DELAYED = "delayed"
+    KILLED = "killed"
+    WATCH_HELD = "watch-held"
+    WATCH_EXPIRED = "watch-expired"
+
+
+REFUSALS = {
+    HTTPStatus.INTERNAL_SERVER_ERROR: FaultName.ERROR,
+    HTTPStatus.TOO_MANY_REQUESTS: FaultName.TOO_MANY_REQUESTS,
+    HTTPStatus.CONFLICT: FaultName.CONFLICT,
+}
+OF_WATCHES = (FaultName.WATCH_HELD, FaultName.WATCH_EXPIRED)
+CHANGES = ("added", "modified", "deleted")
+
+_VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
+_PATH = re.compile(r"/apis?(?:/[^/]+)??/v\d\w*(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?(/[^/]+)?")
+# UUIDs, digests, and the letters of generated names and of hashes of templates.
+_RANDOM = re.compile(r"-([0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{64}|[b-df-hj-np-tv-xz24-9]{5,10})(?=-|$)")
+_POINT = re.compile(rf"({'|'.join(FaultName)}):([\w.-]+):([a-z]+):([a-z/]+):([\w.-]*):([1-9][0-9]{{0,5}})")
+
+
+class Site(NamedTuple):
+    """A write, or a change that a watch passes on, in words that are the same in every play of a case."""
+
+    actor: str
+    """The program, or for a write by a controller, that one's service account."""
+    verb: str
+    resource: str
+    name: str
+    number: int = 1
+    """Among those that are alike in the other fields. Only writes that succeed are counted."""
+
+    @property
+    def component(self) -> str:
+        return SCHEDULER if self.actor == SCHEDULER else CONTROLLER_MANAGER
+
+    @property
+    def faults(self) -> list[FaultName]:
+        if self.verb in CHANGES:
+            return list(OF_WATCHES if self.verb == "deleted" else OF_WATCHES[:1])
+        # Only an update names the version that it rests on.
+        others = (*OF_WATCHES, *[FaultName.CONFLICT] * (self.verb != "update"))
+        return [each for each in FaultName if each not in others]
+
+
+class Point(NamedTuple):
+    fault: FaultName
+    site: Site
+
+    def __str__(self) -> str:
+        return ":".join(map(str, (self.fault, *self.site)))
+
+    @classmethod
+    def parse(cls, text: str) -> "Point":
+        if not (match := _POINT.fullmatch(text)):
+            raise UsageError(
+                f"@{text} is not a point. Copy the id of a disturbed case, or add --disturb, with which "
+                "this may be a pattern."
+            )
+        fault, actor, verb, resource, name, number = match.groups()
+        return cls(FaultName(fault), Site(actor, verb, resource, name, int(number)))
+
+
+def write_of(component: str, request: ApiRequest) -> tuple[Site, str] | None:
+    """With the object's whole name, and its namespace. None if the request only reads."""
+    if request.method not in _VERBS or not (match := _PATH.fullmatch(request.path)):
+        return None
+    namespace, resource, name, subresource = match.groups(default="")
+    if not name and request.method == "POST":
+        metadata = request.body.get("metadata", {})
+        name = metadata.get("name") or metadata.get("generateName", "")
+    client = re.split("[/:]", request.user_agent)[-1]
+    is_controller = component == CONTROLLER_MANAGER and request.user_agent.count("/") > 3
+    actor = client if is_controller else component
+    return Site(actor, _VERBS[request.method], resource + subresource, name), namespace
+
+
+def stable_name(name: str, namespace: str) -> str:
+    """Without what differs from play to play."""
+    return _RANDOM.sub("", name.replace(f"-{namespace}", "").replace(namespace, "")).strip("-.")

@@ -1,0 +1,121 @@
+"""A case under --disturb: noting its points, or judging it with a fault at one of them.
+
+docs/disturbing.md has the rules. A fault may change the course of a case, and must not change its end.
+"""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Object
+from conformance.backends.injector import Injection
+from conformance.base.components import CONTROLLER_MANAGER, SCHEDULER
+from conformance.base.errors import CannotRun, ExpectationFailed, SetupError, Stalled
+from conformance.relay.points import OF_WATCHES, FaultName, Point, Site
+from conformance.report.model import NOT_FIRED
+from conformance.world.component import Component
+from conformance.world.context import Context
+
+# A lost answer comes once the writer's own watch has shown the write, as a real time-out does.
+_MOMENTS_S = {FaultName.ANSWER_LOST: 0.3, FaultName.KILLED: 0}
+_MOMENT_S = 2
+# The pod collector tries again only at its next round.
+_CONTROLLERS_RETRY_S = 20
+_MOST_ALIKE = 2
+
+
+class SiteNotes:
+    """Two sites are equal if the same write or change follows the same steps, numbers aside."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.sites: dict[str, Site] = {}
+        """The first of each set of equal ones, by a digest of what they share."""
+        for injector in context.injectors.values():
+            injector.on_site = self._note
+
+    def _note(self, site: Site) -> None:
+        steps = Counter(re.sub(r"[\w-]*\d[\w-]*", "", each) for each in list(self._context.actions))
+        before = sorted((text, min(count, _MOST_ALIKE)) for text, count in steps.items())
+        alike = site._replace(name=re.sub(r"\d", "", site.name), number=min(site.number, _MOST_ALIKE + 1))
+        self.sites.setdefault(hashlib.sha256(ascii([alike, before]).encode()).hexdigest()[:16], site)
+
+
+class Disturbance:
+    def __init__(self, context: Context, point: Point) -> None:
+        self._context, self._scope, self._recorder = context, context.scope, context.recorder
+        self._point, self._injector = point, context.injectors[point.site.component]
+        moment_s = _MOMENTS_S.get(point.fault, _MOMENT_S)
+        self._injection = Injection(point.fault, self._aims_at, moment_s)
+        self._injector.injections.append(self._injection)
+        self._had_rivals = False
+        self.excused: list[str] = []
+        """The expectations that were not met, and do not count."""
+        for kind in (kinds.POD, kinds.CLAIM):
+            self._recorder.subscribe(kind, self._note_rivals)
+        if point.fault == FaultName.KILLED:
+            # No scenario expects a program to be down that it has not stopped itself.
+            self._scope.before_action.append(self.wait_over)
+        if point.site.actor == "pod-garbage-collector":
+            self._scope.extra_s += _CONTROLLERS_RETRY_S
+
+    @property
+    def told(self) -> str:
+        return self._injection.told
+
+    def wait_over(self) -> None:
+        if not self._recorder.wait(lambda: not self._injection.is_active, self._scope.timeouts.start_s):
+            self._recorder.abort(f"{self._point.site.component} has not got over the fault. {self.told}")
+
+    def end(self) -> None:
+        self._injector.injections.clear()
+        self.wait_over()
+
+    def is_cured_by_restart(self, find: Callable[[], object]) -> bool:
+        """Then the running program has lost track of something that the API server still has."""
+        component = Component(self._context, self._point.site.component)
+        if not self.told or not component.is_running or self._may_lose_reservation():
+            return False
+        component.restart()
+        return bool(self._recorder.wait(find, self._scope.timeouts.wait_s / 2))
+
+    def weighed(self, raised: BaseException | None) -> BaseException | None:
+        """What the case ends with, unless an invariant or a detector says otherwise."""
+        if not self.told:
+            return raised or CannotRun(NOT_FIRED)
+        if not isinstance(raised, AssertionError | SetupError) or self._recorder.abort_reason:
+            return raised
+        if isinstance(raised, Stalled) or not (why := self._excuse_for(raised)):
+            return raised
+        return CannotRun(f"The case took another course, which may be right, since {why}.\n{raised}")
+
+    def _excuse_for(self, raised: BaseException) -> str | None:
+        if self._point.fault in OF_WATCHES:
+            return "a program that hears late acts on what it knows"
+        if self._had_rivals:
+            return "several pods or claims were waiting, and a fault may change their order"
+        if self.excused:
+            return "it had already left the way that the scenario describes"
+        is_assert = isinstance(raised, AssertionError) and not isinstance(raised, ExpectationFailed)
+        return "an assert looks at one moment" if is_assert else None
+
+    def _aims_at(self, site: Site) -> bool:
+        return site == self._point.site
+
+    def _note_rivals(self, _: Object) -> None:
+        if self.told and not self._had_rivals:
+            claims = [each for each in self._recorder.all(kinds.CLAIM) if not objects.bound_volume(each)]
+            binds_claims = self._point.site.component == CONTROLLER_MANAGER
+            self._had_rivals = len(self._waiting_pods()) > 1 or (binds_claims and len(claims) > 1)
+
+    def _may_lose_reservation(self) -> bool:
+        """A new scheduler rightly forgets the room of a pod in PreBind, and may give it to another."""
+        waiting = self._waiting_pods()
+        is_reserving = any(objects.unscheduled_reason(each) != "Unschedulable" for each in waiting)
+        return self._point.site.component == SCHEDULER and len(waiting) > 1 and is_reserving
+
+    def _waiting_pods(self) -> list[Object]:
+        pods = self._recorder.all(kinds.POD)
+        return [each for each in pods if not objects.bound_node(each) and not objects.is_terminating(each)]
