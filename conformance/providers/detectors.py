@@ -17,7 +17,8 @@ _WIDEST = 300
 def in_logs(logs: Mapping[str, str]) -> Iterator[Violation]:
     """By the name of the program."""
     for name, log in logs.items():
-        if "Observed a panic" in log and (panic := _PANIC.search(log)):
+        # A panic that ends the program is its crash, and no second finding.
+        if "Observed a panic" in log and "\npanic: " not in log and (panic := _PANIC.search(log)):
             text = f"Expected {name} not to panic, but it recovered from a panic.\n{_quoted(panic[0])}"
             yield Violation(NO_PANIC, text, is_failure=True)
         for race in _RACE.finditer(log):

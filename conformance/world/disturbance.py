@@ -50,7 +50,8 @@ class Disturbance:
         moment_s = _MOMENTS_S.get(point.fault, _MOMENT_S)
         self._injection = Injection(point.fault, self._aims_at, moment_s)
         self._injector.injections.append(self._injection)
-        self._had_rivals = False
+        self._has_rivals = self._had_rivals = False
+        self._nominees: dict[str, str] = {}
         self.excused: list[str] = []
         """The expectations that were not met, and do not count."""
         for kind in (kinds.POD, kinds.CLAIM):
@@ -94,8 +95,10 @@ class Disturbance:
     def _excuse_for(self, raised: BaseException) -> str | None:
         if self._point.fault in OF_WATCHES:
             return "a program that hears late acts on what it knows"
-        if self._had_rivals:
+        if self._had_rivals or self._has_rivals:
             return "several pods or claims were waiting, and a fault may change their order"
+        if self._point.site.component == SCHEDULER and self._has_left_nominee():
+            return "a pod whose attempt has failed may go elsewhere than it was nominated"
         if self.excused:
             return "it had already left the way that the scenario describes"
         is_assert = isinstance(raised, AssertionError) and not isinstance(raised, ExpectationFailed)
@@ -104,11 +107,17 @@ class Disturbance:
     def _aims_at(self, site: Site) -> bool:
         return site == self._point.site
 
-    def _note_rivals(self, _: Object) -> None:
-        if self.told and not self._had_rivals:
-            claims = [each for each in self._recorder.all(kinds.CLAIM) if not objects.bound_volume(each)]
-            binds_claims = self._point.site.component == CONTROLLER_MANAGER
-            self._had_rivals = len(self._waiting_pods()) > 1 or (binds_claims and len(claims) > 1)
+    def _note_rivals(self, changed: Object) -> None:
+        self._had_rivals |= bool(self.told) and self._has_rivals
+        claims = [each for each in self._recorder.all(kinds.CLAIM) if not objects.bound_volume(each)]
+        binds_claims = self._point.site.component == CONTROLLER_MANAGER
+        self._has_rivals = len(self._waiting_pods()) > 1 or (binds_claims and len(claims) > 1)
+        if nominee := objects.nominated_node(changed):
+            self._nominees[objects.uid(changed)] = nominee
+
+    def _has_left_nominee(self) -> bool:
+        nodes = {objects.uid(each): objects.bound_node(each) for each in self._recorder.all(kinds.POD)}
+        return any(nodes.get(uid) not in (None, nominee) for uid, nominee in self._nominees.items())
 
     def _may_lose_reservation(self) -> bool:
         """A new scheduler rightly forgets the room of a pod in PreBind, and may give it to another."""

@@ -135,12 +135,14 @@ class Scheduler(Component):
 
     def attempted(self) -> list[str]:
         """The names of the pods that it has taken from its queue since it started, in order."""
+        if self._context.is_disturbed:
+            raise CannotRun(
+                "Goes by the order of the scheduler's attempts, which a fault may rightly change."
+            )
         return self._cluster.inspect().scheduler_attempts(self.name)
 
     def first_attempted(self) -> str:
         attempts = self.attempted()
-        if not attempts and self._context.is_disturbed:
-            raise CannotRun("Goes by the scheduler's log, which the fault has cut short.")
         if not attempts:
             raise SetupError(
                 "The scheduler's log shows no attempt. A wrapper must pass on -v=3 and the output."

@@ -57,6 +57,8 @@ def test_reservation_ends_for_good(world: World) -> None:
     sentinel = world.pod("sentinel", device_claims=[claim], on=node)
     # At the default 20 requests a second, putting the pod back again and again starves the sentinel.
     claim.wait_until("to be reserved for another pod", lambda each: len(each["status"]["reservedFor"]) > 1)
+    # Another of its workers may still be writing.
+    world.history.wait(lambda: finished.name in str(claim.latest["status"]), world.timeouts.quiet_s)
 
     had_it = (finished.name in str(state["status"].get("reservedFor")) for state in claim.past())
     times = sum(has for has, _ in groupby(had_it))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 from conformance.api import kinds, objects
 from conformance.api.client import Client
+from conformance.api.kinds import Object
 from conformance.base import timeouts
 from conformance.base.errors import SetupError
 from conformance.base.logs import error_lines
@@ -109,11 +110,15 @@ def _held(dump: str) -> Iterator[tuple[str, str, str]]:
             yield name, uid, place
 
 
+def _is_to_be_placed(pod: Object, scheduler_name: str) -> bool:
+    return pod["spec"]["schedulerName"] == scheduler_name and not objects.is_terminating(pod)
+
+
 def _of_pod(uid: str, is_missed: bool, dump: str, client: Client, scheduler_name: str) -> Iterator[str]:
     pod = next((each for each in client.items(kinds.POD) if objects.uid(each) == uid), None)
     if not is_missed:
         held = [each for each in _held(dump) if each[1] == uid]
         places = " and ".join(place for _, _, place in held)
         yield f"had {'pod' if pod else 'the deleted pod'} {held[0][0] if held else uid} in its {places}"
-    elif not pod or objects.bound_node(pod) or pod["spec"]["schedulerName"] == scheduler_name:
+    elif not pod or objects.bound_node(pod) or _is_to_be_placed(pod, scheduler_name):
         yield f"had lost pod {objects.name(pod) if pod else uid}"
