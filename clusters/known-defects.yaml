@@ -1008,3 +1008,32 @@ defects:
     affected: {from: 1.37.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/142684
     fails: Expected pod nominee to lose its nomination
+
+  - scenario: queue.refusal-outlasts-a-failed-write[status=429]
+    summary: &unreported-refusal A pod's Unschedulable condition is not written again after a 429
+    affected: all
+    # Its fix retries only after 500, 503 and a refused connection.
+    upstream: https://github.com/kubernetes/kubernetes/issues/109796
+    fails: Expected pod * to be reported Unschedulable, but it was unbound
+
+  - scenario: "*@refused-429:kube-scheduler:patch:pods/status:*"
+    summary: *unreported-refusal
+    affected: all
+    upstream: https://github.com/kubernetes/kubernetes/issues/109796
+    fails:
+      - Expected pod * to be reported Unschedulable, but it was unbound
+      - Expected pod * to be attempted, but it was unbound
+
+  - scenario: attachment.detach-goes-on-after-crash
+    summary: &taken-for-mounted A restarted controller takes a volume for mounted until its node next reports
+    affected: {fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/141385
+    fails: Expected the attachment of * to be gone, but it was attached
+
+  - scenario: "*@killed:attachdetach-controller:patch:nodes/status:*"
+    summary: *taken-for-mounted
+    affected: {fixed: 1.38.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/141385
+    fails:
+      - Expected the attachment of * to be gone, but it was attached
+      - Expected the attachment of * to be detaching, but it was attached

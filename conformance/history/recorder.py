@@ -21,6 +21,8 @@ from conformance.history import format as entries
 
 T = TypeVar("T")
 
+_OVERSLEPT_S = 1
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -178,6 +180,9 @@ class Recorder:
                 if self.now() >= min(quiet_at, began + timeout_s):
                     return self.now() >= quiet_at
                 self._changed.wait(quiet_at - self.now())
+                if self.now() > quiet_at + _OVERSLEPT_S:
+                    # This process has stood still, and so have its fakes and relays.
+                    self._last_write_at = self.now()
         return False
 
     def wait_recorded(self, kind: Kind, item: Object, timeout_s: float) -> None:

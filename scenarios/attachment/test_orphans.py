@@ -103,3 +103,19 @@ def test_new_controller_withdraws_a_request_that_nobody_will_answer(world: World
 
     attachment.expect_detach_requested()
     attachment.wait_gone()
+
+
+@scenario(
+    "attachment.detach-goes-on-after-crash",
+    needs=[*ATTACHER, Ability.INJECT_FAULT],
+    upstream=["https://github.com/kubernetes/kubernetes/pull/141385"],
+)
+def test_volume_that_is_unlisted_and_unused_is_detached(world: World) -> None:
+    """A controller that is killed between unlisting a volume and its detach does the rest once back."""
+    (node,) = world.nodes(1)
+    pod, _, attachment = world.pod_with_attachment(world.attachable_storage(), node)
+
+    with world.controller_manager.killed_after("nodes/status"):
+        pod.delete()
+
+    attachment.wait_gone()

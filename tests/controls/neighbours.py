@@ -23,6 +23,7 @@ NEIGHBOURS = {
     "placement.self-affinity-woken-by-relabelling[loses_label=pod]": "placement.affinity-woken-by-new-label",
     "placement.spread-woken-by-termination": "placement.spread-woken-by-new-pod",
     "preemption.victim-releases-its-selection": "preemption.rejected-victim-stays-released",
+    "queue.refusal-outlasts-a-failed-write[status=429]": "queue.refusal-outlasts-a-failed-write[status=500]",
     "autoscaling.from-zero[storage=node-local]": "autoscaling.from-zero-on-a-promise",
     "autoscaling.from-zero[storage=zonal]": "autoscaling.from-zero-in-known-zone",
     "autoscaling.late-capacity-adds-no-more-nodes": "autoscaling.nominated-pod-takes-up-room",

@@ -17,6 +17,7 @@ WITHOUT_SCHEDULER = {
     ),
     **because(
         "It is about the attach/detach controller, and its pods are created with their node.",
+        "attachment.detach-goes-on-after-crash",
         "attachment.detach-waits-for-unmount",
         "attachment.failed-detach-stays-unlisted",
         "attachment.move-waits-for-failed-detach",

@@ -135,5 +135,6 @@ def test_a_search_excuses_a_crash_or_an_invariant_only_by_its_name(tmp_path, fou
 def test_every_entry_of_the_suite_names_one_of_its_scenarios(tmp_path):
     ids = {case["id"] for case in json.loads(execute([CONFORMANCE, "list", "--json"], tmp_path).output)}
     scenarios = {id.partition("[")[0] for id in ids}
+    named = {defect.scenario for defect in read_defects(KNOWN_DEFECTS)}
 
-    assert {defect.scenario for defect in read_defects(KNOWN_DEFECTS)} <= ids | scenarios
+    assert {each for each in named if not each.startswith("*@")} <= ids | scenarios

@@ -16,6 +16,7 @@ from tests.controls.control import (
 NOT_DETACHING = "claim-1 to node-1 to be detaching, but"
 
 CONTROLS = {
+    "attachment.detach-goes-on-after-crash": of_release("to be gone, but it was attached"),
     "attachment.changed-limit-wakes-pod[limit=removed]": of_release(STALLED),
     "attachment.listed-only-once-attached": of_controller(ASSUMES_ATTACHED, "0 times, but the count was 1"),
     "attachment.failed-attach-is-retried": of_controller(ASSUMES_ATTACHED, "1 FailedAttachVolume event, but"),

@@ -1,0 +1,22 @@
+"""Autoscalers and people learn that a pod fits nowhere only from its condition."""
+
+import pytest
+
+from conformance import Ability, World, scenario
+
+
+@scenario(
+    "queue.refusal-outlasts-a-failed-write",
+    needs=[Ability.INJECT_FAULT],
+    upstream=["https://github.com/kubernetes/kubernetes/issues/109796"],
+)
+@pytest.mark.parametrize("status", [500, 429])
+def test_condition_is_written_again(world: World, status: int) -> None:
+    """A pod that fits nowhere is reported Unschedulable, although the API server refuses the first try."""
+    world.nodes(1)
+    world.pod("first", share=0.6).wait_running()
+
+    with world.scheduler.being_refused("pods/status", "second", status=status):
+        pod = world.pod("second", share=0.6)
+
+    pod.wait_refused()
