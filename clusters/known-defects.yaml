@@ -1037,3 +1037,17 @@ defects:
     fails:
       - Expected the attachment of * to be gone, but it was attached
       - Expected the attachment of * to be detaching, but it was attached
+
+  - scenario: devices.failed-claim-creation-is-retried[creation=unanswered]
+    summary: &leftover-claim A pod is not retried after the scheduler has deleted its leftover extended resource claim
+    affected: {from: 1.36.0}
+    upstream: unreported
+    fails: Expected pod * to be woken and bound, but it stalled
+
+  - scenario: "*@*:kube-scheduler:create:resourceclaims:*"
+    summary: *leftover-claim
+    affected: {from: 1.36.0}
+    upstream: unreported
+    fails:
+      - Expected pod * to be bound*, but * reported Unschedulable after * s, and only a restart changed that
+      - Expected pod * to be woken and bound, but it stalled

@@ -196,3 +196,23 @@ def test_optional_node_operations(world: World, gate: bool) -> None:
         devices.publish(other)
 
     pod.wait_woken(node if gate else other)
+
+
+@scenario(
+    "devices.failed-claim-creation-is-retried",
+    since="1.36",
+    needs=[*NEEDS, Ability.INJECT_FAULT, Ability.DETECT_STALL],
+)
+@pytest.mark.parametrize("creation", ["refused", "unanswered"])
+def test_leftover_claim_strands_no_pod(world: World, creation: str) -> None:
+    """A pod gets its extended resource although making its claim has failed, or only seemed to."""
+    _, node = world.nodes(2)
+    devices = world.devices()
+    devices.publish(node)
+    resource = as_resource(devices)
+    fault = world.scheduler.being_refused if creation == "refused" else world.scheduler.losing_answer
+
+    with fault("resourceclaims", verb="create"):
+        pod = world.pod(requests={resource: "1"})
+
+    pod.wait_woken(node)

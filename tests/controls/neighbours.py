@@ -24,6 +24,9 @@ NEIGHBOURS = {
     "placement.spread-woken-by-termination": "placement.spread-woken-by-new-pod",
     "preemption.victim-releases-its-selection": "preemption.rejected-victim-stays-released",
     "queue.refusal-outlasts-a-failed-write[status=429]": "queue.refusal-outlasts-a-failed-write[status=500]",
+    "devices.failed-claim-creation-is-retried[creation=unanswered]": (
+        "devices.failed-claim-creation-is-retried[creation=refused]"
+    ),
     "autoscaling.from-zero[storage=node-local]": "autoscaling.from-zero-on-a-promise",
     "autoscaling.from-zero[storage=zonal]": "autoscaling.from-zero-in-known-zone",
     "autoscaling.late-capacity-adds-no-more-nodes": "autoscaling.nominated-pod-takes-up-room",

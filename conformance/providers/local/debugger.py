@@ -116,6 +116,9 @@ def _is_to_be_placed(pod: Object, scheduler_name: str) -> bool:
 
 def _of_pod(uid: str, is_missed: bool, dump: str, client: Client, scheduler_name: str) -> Iterator[str]:
     pod = next((each for each in client.items(kinds.POD) if objects.uid(each) == uid), None)
+    if pod and objects.condition(pod, "PodResizePending") and not is_missed:
+        # It is rightly on its node, and queued to make room there.
+        return
     if not is_missed:
         held = [each for each in _held(dump) if each[1] == uid]
         places = " and ".join(place for _, _, place in held)

@@ -102,6 +102,7 @@ CONTROLS = {
     "devices.failed-binding-frees-extended-resource": Control(
         "BlindToDeletionOf ResourceClaim", "denied to be bound", release=NEWEST
     ),
+    "devices.failed-claim-creation-is-retried[creation=unanswered]": of_release(STALLED, NEWEST),
     "devices.device-takes-node-cpu[gate=on]": blind("ResourceSlice nodeAllocatableResources", ON_FIRST),
     "devices.device-cpu-must-fit[as_its=overhead]": blind("ResourceSlice perContainer", NOT_REFUSED),
     "devices.node-must-know-to-skip-preparation[gate=on]": blind(
