@@ -8,6 +8,7 @@ once. xdist by itself would let it go on for many seconds. On the user's own clu
 
 import contextlib
 import dataclasses
+import gc
 import json
 import os
 import signal
@@ -123,6 +124,8 @@ class WorkerChannel:
         self._channel.send(json.dumps([dataclasses.asdict(self._collection.blank_report()), planned]))
         if planned:
             self._has_work = True
+            # Or each full collection would go through all the cases, while fakes and relays stand still.
+            gc.freeze()
             self._channel.setcallback(self._on_close, endmarker=None)
             # Ctrl-C reaches the whole process group, and the controller answers it for all of us.
             if threading.current_thread() is threading.main_thread():

@@ -99,6 +99,8 @@ class Disturbance:
             return "several pods or claims were waiting, and a fault may change their order"
         if self._point.site.component == SCHEDULER and self._has_left_nominee():
             return "a pod whose attempt has failed may go elsewhere than it was nominated"
+        if self._point.site.component == SCHEDULER and self._waits_for_victim():
+            return "a preemptor evicts nobody else while one of its victims is terminating"
         if self.excused:
             return "it had already left the way that the scenario describes"
         is_assert = isinstance(raised, AssertionError) and not isinstance(raised, ExpectationFailed)
@@ -118,6 +120,11 @@ class Disturbance:
     def _has_left_nominee(self) -> bool:
         nodes = {objects.uid(each): objects.bound_node(each) for each in self._recorder.all(kinds.POD)}
         return any(nodes.get(uid) not in (None, nominee) for uid, nominee in self._nominees.items())
+
+    def _waits_for_victim(self) -> bool:
+        nominees = set(filter(None, map(objects.nominated_node, self._waiting_pods())))
+        leaving = filter(objects.is_terminating, self._recorder.all(kinds.POD))
+        return any(objects.bound_node(each) in nominees for each in leaving)
 
     def _may_lose_reservation(self) -> bool:
         """A new scheduler rightly forgets the room of a pod in PreBind, and may give it to another."""

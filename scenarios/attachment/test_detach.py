@@ -78,7 +78,9 @@ def test_uncertain_volume_is_not_handed_to_a_new_pod(world: World) -> None:
     pod.expect_never("to run", lambda each: each["status"]["phase"] == "Running")
 
     attachment.allow_detach()
-    attachment.wait_attached()
+    # An attach that has just found the old attachment waits out its two minutes if that goes unseen.
+    with world.patience(120):
+        attachment.wait_attached()
     pod.wait_running()
 
 
