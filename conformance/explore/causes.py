@@ -14,7 +14,7 @@ from conformance.steps.traits import POD, TRAITS, kind_of
 
 QUESTION = "question"
 _SEVERAL, _NONE = "several", "none"
-_MATCHES_ITSELF, _BEST_EFFORT = f"{POD}.matches_itself", f"{QUESTION}.best_effort"
+_MATCHES_ITSELF, BEST_EFFORT = f"{POD}.matches_itself", f"{QUESTION}.best_effort"
 _REQUESTS = ("cpu", "memory", "init_cpu", "sidecar_cpu", "pod_cpu")
 _ALTERNATIVE = " or "
 
@@ -36,7 +36,7 @@ def _traits_of(step: Step) -> list[str]:
             modes += [_NONE] * (value is None or value is False or value == ())
             found += [f"{owner}.{key}", *(f"{owner}.{key}={each}" for each in modes)]
     if step.is_question and not any(map(step.traits.get, _REQUESTS)):
-        found.append(_BEST_EFFORT)
+        found.append(BEST_EFFORT)
     if own := step.traits.get("affinity"):
         labels = step.traits.get("labels", ())
         is_selected = "operator" in step.traits or all(each.split()[0] in labels for each in own)
@@ -55,7 +55,7 @@ def _meant_by(pattern: str) -> frozenset[str]:
 
 
 def _every_trait() -> Iterator[str]:
-    yield from (_MATCHES_ITSELF, _BEST_EFFORT)
+    yield from (_MATCHES_ITSELF, BEST_EFFORT)
     for kind, traits in TRAITS.items():
         yield from (f"{kind}.{verb}" for verb in (CREATE, UPDATE, *PLAIN_VERBS))
         for owner in (kind, *[QUESTION] * (kind == POD)):

@@ -10,7 +10,7 @@ from functools import partial
 from typing import TypeVar
 
 from conformance.base.errors import SetupError
-from conformance.explore.causes import Listed, has_all, traits_in
+from conformance.explore.causes import BEST_EFFORT, Listed, has_all, traits_in
 from conformance.explore.symptoms import Symptom
 from conformance.explore.triage import Finding, Triage
 from conformance.explore.trial import SearchCase, Trial, Trials
@@ -167,4 +167,7 @@ def _is_alike(symptom: Symptom, finding: Finding) -> bool:
 
 def _has_cause(traits: Set[str], finding: Finding) -> bool:
     entry = finding.known_as
-    return has_all(traits, entry.traits) if entry and entry.traits else finding.symptom.traits <= traits
+    if entry and entry.traits:
+        return has_all(traits, entry.traits)
+    # Shrinking takes every request away that the cause does not need.
+    return finding.symptom.traits - {BEST_EFFORT} <= traits

@@ -292,4 +292,7 @@ class Report:
         if not_checked := [*self.configured("turned_off"), *self.configured("left_out")]:
             verdict["not_checked"] = not_checked
         fields = {name: value for name, value in asdict(self).items() if value or name not in _LEFT_OUT}
+        for case in fields["scenarios"]:
+            if not case["fault"]:
+                del case["fault"]
         return {"schema": SCHEMA, **verdict, "flip": flip, **fields}

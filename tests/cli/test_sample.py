@@ -9,4 +9,5 @@ def test_a_shard_of_the_core_profile_is_green(tmp_path, programs):
 
     assert run.status == 0, run.output
     passed = {id.partition(".")[0] for id, outcome in run.outcomes.items() if outcome == "passed"}
-    assert passed >= {"attachment", "binding", "capacity", "nomination", "placement"}
+    # Which areas a shard gets changes with every new case.
+    assert len(passed) >= 10
