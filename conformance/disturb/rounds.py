@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from itertools import accumulate, takewhile
+from itertools import accumulate
 
 from conformance.base.gates import format_gates
 from conformance.base.ids import is_match, split_point
@@ -40,9 +40,7 @@ class DisturbedRun(Rounds):
             began, self._earlier = time.time(), report
             if report.unfinished or not left or (number > 1 and deadline - began < _LEAST_ROUND_S):
                 break
-            costs_s = accumulate(map(self._cost_s, left[:_MOST_IN_A_ROUND]))
-            count = len(list(takewhile(lambda s: s * pace <= deadline - began, costs_s)))  # noqa: B023
-            chosen = left[: max(count, self._workers)]
+            chosen = self._fitting(left, tried, (deadline - began) / pace)
             self._done = set()
             ids = frozenset(each.id for each in chosen)
             report = execute(replace(self._run_config, round=Round(number, ids, deadline)), self)
@@ -86,6 +84,12 @@ class DisturbedRun(Rounds):
         )
         clusters, scenarios = earlier.clusters + report.clusters, earlier.scenarios + kept
         return replace(earlier, clusters=clusters, scenarios=scenarios, disturbance=counts)
+
+    def _fitting(self, left: list[Candidate], tried: Counter[str], seconds: float) -> list[Candidate]:
+        """A round runs in the order of its clusters, so it has only points that were tried equally often."""
+        due = [each for each in left[:_MOST_IN_A_ROUND] if tried[each.id] == tried[left[0].id]]
+        count = sum(total_s <= seconds for total_s in accumulate(map(self._cost_s, due)))
+        return due[: max(count, self._workers)]
 
     def _cost_s(self, candidate: Candidate) -> float:
         return (candidate.case.duration_s + _ADDED_S) / self._workers

@@ -44,13 +44,12 @@ def test_each_write_gets_each_fault_and_the_next_run_goes_on(tmp_path):
     assert f"--only mine.plain@refused-500:{BINDING}" in refused["rerun"]
     assert_no_leftover(tmp_path)
 
-    later = conformance_run(tmp_path, file, "--disturb-seconds=20", "--only=*@*:kube-scheduler:*", "-n1")
+    earlier = set(run.cases)
+    later = conformance_run(tmp_path, file, "--disturb-seconds=29", "--only=*@*:kube-scheduler:*", "-n2")
 
-    _, first, *_ = later.cases
-    assert first not in run.cases
-    assert set(run.cases) - {"mine.plain"} < set(
-        *json.loads((run.out / "points.json").read_text())["tried"].values()
-    )
+    assert set(later.cases) & earlier == {"mine.plain"} < set(later.cases)
+    (tried,) = json.loads((run.out / "points.json").read_text())["tried"].values()
+    assert tried == dict.fromkeys({*earlier, *later.cases} - {"mine.plain"}, 1)
 
 
 def test_a_fault_that_never_fires_is_no_pass(tmp_path):
@@ -129,7 +128,7 @@ def test_faults_in_a_scenario(tmp_path):
             with world.scheduler.being_refused("persistentvolumeclaims", status=409):
                 pod = world.pod(claims=[storage.claim("1Gi")])
             pod.wait_bound()
-            with manager.killed_after("persistentvolumes", verb="update"):
+            with manager.killed_after("persistentvolumes/status", verb="update"):
                 other = world.pod(claims=[storage.claim("1Gi")])
             other.wait_bound()
 
