@@ -73,7 +73,9 @@ def test_entry_for_no_scenario_of_the_suite_is_refused(tmp_path, programs):
 
 
 def test_example_in_the_manual_is_accepted(tmp_path, programs):
-    (example,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/known-defects.md").read_text(), re.DOTALL)
+    example = "".join(
+        re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/known-defects.md").read_text(), re.DOTALL)
+    )
     (tmp_path / "mine.yaml").write_text(example)
 
     run = conformance_run(tmp_path, "--known-defects=mine.yaml", "--only=capacity.exact-fit", "-n1")
