@@ -218,8 +218,8 @@ defects:
   - scenario: attachment.move-waits-for-failed-detach
     summary: After a detach error a single-node volume gets a second VolumeAttachment
     affected: all
-    # It rests on ReadWriteOnce meaning one node. Leaving that to the driver may be deliberate.
-    upstream: unreported
+    # It rests on ReadWriteOnce meaning one node. This fix was not merged: some would leave that to the driver.
+    upstream: &uncertain-attachment https://github.com/kubernetes/kubernetes/pull/124334
     fails: Expected the attachment of claim-1 to node-2 never to be requested
 
   - scenario: attachment.orphan-removed-after-opt-out
@@ -1051,3 +1051,42 @@ defects:
     fails:
       - Expected pod * to be bound*, but * reported Unschedulable after * s, and only a restart changed that
       - Expected pod * to be woken and bound, but it stalled
+
+  - scenario: attachment.move-waits-for-detach-across-restart
+    summary: &forgotten-detach After a restart in mid-detach a single-node volume gets a second VolumeAttachment
+    affected: all
+    upstream: *uncertain-attachment
+    fails: &second-attachment Expected the attachment of claim-1 to node-2 never to be requested
+
+  - scenario: attachment.move-waits-for-*@killed:*
+    summary: *forgotten-detach
+    affected: all
+    upstream: *uncertain-attachment
+    fails: *second-attachment
+
+  - scenario: attachment.move-waits-for-*@answer-lost:attachdetach-controller:delete:volumeattachments:*
+    summary: After a detach error a single-node volume gets a second VolumeAttachment
+    affected: all
+    upstream: *uncertain-attachment
+    fails: *second-attachment
+
+  - scenario: attachment.missed-deletion-detaches
+    summary: &missed-deletion A pod's deletion that only a new list shows delays the detach by up to a minute
+    affected: {fixed: 1.36.0}
+    # An early fix, which was not merged.
+    upstream: https://github.com/kubernetes/kubernetes/pull/62095
+    fails: Expected the attachment of claim-1 to node-1 to be gone, but it was attached
+
+  - scenario: "*@watch-expired:kube-controller-manager:deleted:pods:*"
+    summary: *missed-deletion
+    affected: {fixed: 1.36.0}
+    upstream: https://github.com/kubernetes/kubernetes/pull/62095
+    fails:
+      - Expected the attachment of * to be gone, but it was attached
+      - Expected the attachment of * to be detaching, but it was attached
+
+  - scenario: attachment.late-volume-is-attached
+    summary: &late-volume An attach waits for minutes if the controller hears of the pod before the volume's binding
+    affected: all
+    upstream: unreported
+    fails: Expected the attachment of claim-2 to node-1 to be requested, but it did not exist

@@ -58,6 +58,16 @@ def test_unanswered_detach_does_not_free_the_volume(world: World) -> None:
     new.expect_never_requested(for_s=5)
 
 
+@scenario("attachment.move-waits-for-detach-across-restart", needs=[*ATTACHER, Ability.RESTART_COMPONENT])
+def test_restart_does_not_free_the_volume(world: World) -> None:
+    """A controller that starts in the middle of a detach attaches that volume to no second node."""
+    new = attachment_wanted_in_mid_detach(world, detach_fails=False)
+
+    world.controller_manager.restart()
+
+    new.expect_never_requested(for_s=5)
+
+
 @scenario("attachment.forced-deletion-does-not-free-volume", needs=[*ATTACHER, Ability.RESTART_COMPONENT])
 def test_statefulset_pod_moves_before_its_volume(world: World) -> None:
     """A force-deleted pod is replaced on another node at once, but its volume follows only when unmounted."""
