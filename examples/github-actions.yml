@@ -36,7 +36,7 @@ jobs:
       - name: Install the suite
         run: python -m pip install "$SUITE"
       - name: Cache the programs of Kubernetes
-        uses: actions/cache@v4
+        uses: actions/cache@v5
         with:
           path: ~/.cache/kube-scheduling-conformance
           key: conformance-${{ runner.os }}-${{ runner.arch }}-${{ matrix.kubernetes }}
@@ -46,7 +46,7 @@ jobs:
           conformance run --kube-version "$KUBERNETES" --shard "$SHARD" --out shard "${options[@]}"
       - name: Upload the shard
         if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: shard-${{ matrix.kubernetes }}-${{ matrix.shard }}
           path: shard
@@ -64,7 +64,7 @@ jobs:
           python-version: "3.12"
       - name: Install the suite
         run: python -m pip install "$SUITE"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           pattern: shard-*
           path: shards
@@ -75,7 +75,7 @@ jobs:
         run: cat report/summary.md >>"$GITHUB_STEP_SUMMARY"
       - name: Upload the report
         if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: conformance-report
           path: report
