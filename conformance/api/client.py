@@ -1,6 +1,7 @@
 """A dict-based client on the transport of the `kubernetes` package."""
 
 import json
+import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
 from http import HTTPStatus
@@ -27,14 +28,19 @@ _ETCD_IS_AWAY = ("code = Unavailable", "etcdserver: request timed out", "etcdser
 class ApiError(SetupError):
     """The server answered with a refusal."""
 
-    def __init__(self, request: str, status: int, message: str) -> None:
+    def __init__(self, request: str, status: int, message: str, retry_after_s: float = 0) -> None:
         super().__init__(f"{request} was refused with {status}: {message}")
         self.status = status
         self.message = message
+        self.retry_after_s = retry_after_s
 
 
 class Unreachable(SetupError):
     """The server gave no answer."""
+
+
+class TlsFailed(Unreachable):
+    """A connection was made, but could not be secured."""
 
 
 def is_outage(error: Exception) -> bool:
@@ -47,6 +53,8 @@ def is_outage(error: Exception) -> bool:
 
 
 class Client:
+    is_impersonating = False
+
     def __init__(self, api: Any) -> None:
         self._api = api
         self.labels: dict[str, str] = {}
@@ -71,16 +79,11 @@ class Client:
         tls.load_cert_chain(identity)
         # The cheapest that every server takes.
         tls.set_ecdh_curve("prime256v1")
-        return cls.configured(configuration, ssl_context=tls, ca_certs=None, cert_file=None, key_file=None)
+        return cls(transport(configuration, tls))
 
     @classmethod
-    def configured(cls, configuration: Any, **pool_options: object) -> Self:
-        from kubernetes.client.api_client import ApiClient
-
-        configuration.retries, configuration.connection_pool_maxsize = False, 32
-        api = ApiClient(configuration)
-        api.rest_client.pool_manager.connection_pool_kw.update(pool_options)
-        return cls(api)
+    def configured(cls, configuration: Any) -> Self:
+        return cls(transport(configuration, None))
 
     def close(self) -> None:
         pools = self._api.rest_client.pool_manager.pools
@@ -97,11 +100,7 @@ class Client:
         read_timeout_s: float | None = timeouts.API_REQUEST_S,
     ) -> urllib3.HTTPResponse:
         """Send a request, and return a successful response with its body unread."""
-        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        headers = {**self._api.default_headers, "Content-Type": content_type}
-        for token in self.configuration.auth_settings().values():
-            if token["value"]:
-                headers[token["key"]] = _trimmed(token["value"])
+        headers = self._headers("application/merge-patch+json" if method == "PATCH" else "application/json")
         try:
             # The package's own `call_api` walks every body in Python, which doubles a request's cost.
             response: urllib3.HTTPResponse = self._api.rest_client.pool_manager.urlopen(
@@ -113,10 +112,18 @@ class Client:
                 preload_content=False,
             )
             if response.status >= HTTPStatus.MULTIPLE_CHOICES:
-                raise ApiError(f"{method} {path}", response.status, _refusal(response.data))
+                asked = response.headers.get("Retry-After", "")
+                pause_s = int(asked) if asked.isdecimal() else 0
+                raise ApiError(f"{method} {path}", response.status, _refusal(response.data), pause_s)
+        except urllib3.exceptions.SSLError as error:
+            raise TlsFailed(f"{method} {path} failed in TLS: {error}") from None
         except urllib3.exceptions.HTTPError as error:
             raise Unreachable(f"{method} {path} got no answer: {error}") from None
         return response
+
+    def pause_s(self, least_s: float, failures: int, error: Exception | None) -> float:
+        """Before the next try. The suite's own API server refuses only while it starts, so that is short."""
+        return least_s
 
     def read(
         self, method: str, path: str, body: Object | None = None, query: Mapping[str, str] | None = None
@@ -216,26 +223,34 @@ class Client:
             # Of two API servers in the middle of an upgrade, one may not know what the other has named.
             group = self.get(group_path(api_version)) or {}
         except ApiError as error:
-            # An add-on that serves an API of its own may be down.
-            if error.status != HTTPStatus.SERVICE_UNAVAILABLE:
+            # An add-on that serves an API of its own may be broken in any way.
+            if api_version == "v1" and error.status != HTTPStatus.SERVICE_UNAVAILABLE:
                 raise
             return
         for entry in group.get("resources", []):
             if "/" not in entry["name"] and set(verbs) <= set(entry["verbs"]):
                 yield Kind(entry["kind"], api_version, entry["name"], entry["namespaced"])
 
+    def _headers(self, content_type: str) -> Mapping[str, str]:
+        headers = {**self._api.default_headers, "Content-Type": content_type}
+        for token in self.configuration.auth_settings().values():
+            if token["value"]:
+                headers[token["key"]] = _trimmed(token["value"])
+        return headers
+
     def _open_when_ready(
         self, method: str, path: str, body: Object | None, query: Mapping[str, str] | None
     ) -> urllib3.HTTPResponse:
-        """An API server that has just started answers 429 until it has filled its cache of that kind."""
-        deadline = time.monotonic() + timeouts.API_REQUEST_S
+        """An API server answers 429 when it is busy, or has not yet filled its cache of that kind."""
+        deadline, failures = time.monotonic() + timeouts.API_REQUEST_S, 0
         while True:
             try:
                 return self.open(method, path, body, query)
             except ApiError as error:
-                if error.status != HTTPStatus.TOO_MANY_REQUESTS or time.monotonic() > deadline:
+                pause_s = self.pause_s(INTERVAL_S, failures := failures + 1, error)
+                if error.status != HTTPStatus.TOO_MANY_REQUESTS or time.monotonic() + pause_s > deadline:
                     raise
-            time.sleep(INTERVAL_S)
+            time.sleep(pause_s)
 
     def _unless_gone(self, method: str, path: str, body: Object | None = None) -> Object | None:
         try:
@@ -244,6 +259,18 @@ class Client:
             if error.status != HTTPStatus.NOT_FOUND:
                 raise
             return None
+
+
+def transport(configuration: Any, tls: ssl.SSLContext | None) -> Any:
+    """With `tls`, the configuration's certificate files are not read."""
+    from kubernetes.client.api_client import ApiClient
+
+    configuration.retries, configuration.connection_pool_maxsize = False, 32
+    api = ApiClient(configuration)
+    if tls:
+        options = api.rest_client.pool_manager.connection_pool_kw
+        options.update(ssl_context=tls, ca_certs=None, cert_file=None, key_file=None)
+    return api
 
 
 def _trimmed(authorization: str) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 from collections.abc import Callable
 from http import HTTPStatus
 
@@ -16,6 +17,7 @@ from conformance.api.objects import uid, version
 ADDED, MODIFIED, DELETED = "ADDED", "MODIFIED", "DELETED"
 
 _RECONNECT_S = 0.1
+_SHORT_WATCH_S = 1
 
 
 class Watch:
@@ -101,14 +103,19 @@ class Watch:
         self._on_change(self._kind, change, item)
 
     def _run(self) -> None:
+        failures = 0
         try:
             while not self._stopping.is_set():
+                began, refusal = time.monotonic(), None
                 try:
                     if self._follow_until_expired():
                         self._recover()
-                except (Unreachable, ApiError, urllib3.exceptions.HTTPError):
+                except (Unreachable, ApiError, urllib3.exceptions.HTTPError) as error:
                     # Nothing is lost: the next watch resumes at the last version seen, or expires.
-                    self._stopping.wait(_RECONNECT_S)
+                    refusal = error
+                failures = failures + 1 if time.monotonic() - began < _SHORT_WATCH_S else 0
+                if refusal or failures > 1:
+                    self._stopping.wait(self._client.pause_s(_RECONNECT_S, failures, refusal))
         except Exception as error:
             self._on_gap(self._kind, f"its watch broke: {error!r}")
 
@@ -136,7 +143,10 @@ class Watch:
                 event = orjson.loads(line)
                 item = event["object"]
                 if event["type"] == "ERROR":
-                    raise ApiError(f"watch {self._path}", item.get("code", 0), item.get("message", ""))
+                    pause_s = (item.get("details") or {}).get("retryAfterSeconds", 0)
+                    raise ApiError(
+                        f"watch {self._path}", item.get("code", 0), item.get("message", ""), pause_s
+                    )
                 if event["type"] != "BOOKMARK":
                     self._report(event["type"], item)
                 self._resume_from = version(item)

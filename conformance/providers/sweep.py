@@ -18,6 +18,7 @@ from conformance.base.polling import poll
 
 _INTERVAL_S = 0.2
 _OWN_FINALIZERS = "conformance.test/"
+_BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 _USUAL = (
     *(kinds.NAMESPACE, kinds.VOLUME, kinds.ATTACHMENT, kinds.STORAGE_CLASS),
     *(kinds.CSI_DRIVER, kinds.PRIORITY_CLASS, kinds.WEBHOOK),
@@ -98,14 +99,13 @@ class Sweep:
             raise self._left(kinds.VOLUME, self._volumes())
 
     def _volumes(self) -> list[Object]:
-        """A volume that someone else made by hand is never the run's, whichever claim it was bound to."""
         return [
             volume
             for volume in self._client.items(kinds.VOLUME)
             if objects.is_made_by(volume, self._run)
             or (
                 objects.claim_namespace(volume).startswith(namespace_prefix(self._run))
-                and objects.name(volume).endswith(volume["spec"]["claimRef"].get("uid") or "/")
+                and _is_for_claim(volume)
             )
         ]
 
@@ -165,6 +165,14 @@ class Sweep:
             f"These {kind.plural} of the run are still there after {self._timeout_s:g} s: {names}. "
             f"Whatever else is left has the label {self._own}."
         )
+
+
+def _is_for_claim(volume: Object) -> bool:
+    """Whether it was made for its claim. One made by hand is not, whichever claim has taken it."""
+    notes, uid = objects.annotations(volume), volume["spec"]["claimRef"].get("uid")
+    # A provisioner writes the claimRef itself, and may name the volume as it likes.
+    is_provisioned = objects.PROVISIONED_BY in notes and _BOUND_BY_CONTROLLER not in notes
+    return bool(uid) and (is_provisioned or objects.name(volume).endswith(uid))
 
 
 def _each_of(*steps: Callable[[], None]) -> None:

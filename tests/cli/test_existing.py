@@ -11,6 +11,7 @@ import yaml
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.client import Client
+from conformance.api.kubeconfig import connected
 from conformance.api.watch import Watch
 from conformance.base import owners
 from conformance.base.components import SCHEDULER
@@ -39,6 +40,12 @@ def test_immediate(world):
     world.nodes(1)
     volume = world.storage(immediate=True).claim().wait_bound()
     assert volume.latest["spec"]["csi"]["driver"] == "their.driver"
+"""
+BYSTANDER = """
+@scenario("mine.bystander")
+def test_bystander(world):
+    world.nodes(1)
+    world.pod("bystander", share=0.5).wait_event("NeverSent")
 """
 GREEDY = """
 @scenario("mine.greedy")
@@ -242,6 +249,108 @@ def test_objects_with_a_copy_of_the_label_stay(theirs):
 
     assert list(map(objects.name, client.items(kinds.CSI_DRIVER))) == ["copy"]
     assert not objects.is_terminating(client.get(kinds.VOLUME.path(name="copy")))
+
+
+def test_provisioned_volume_goes_whatever_its_name_and_one_made_by_hand_stays(theirs):
+    client, names = theirs.client, ["pvc-1a2b3c4d", "by-hand"]
+    provisioned = {objects.PROVISIONED_BY: "their.driver"}
+    taken = provisioned | {"pv.kubernetes.io/bound-by-controller": "yes"}
+    for name, notes in zip(names, (provisioned, taken), strict=True):
+        claim = {"namespace": "conformance-short-0", "name": name, "uid": "1a2b3c4d-5e6f"}
+        spec = {"claimRef": claim, "persistentVolumeReclaimPolicy": "Retain"}
+        volume = manifests.csi_volume(name, "", "1Gi", "their.driver", {})
+        client.create(
+            kinds.VOLUME, manifests.merged(volume, {"metadata": {"annotations": notes}, "spec": spec})
+        )
+
+    def reclaim(_, change, volume):
+        if volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete" and objects.name(volume) in names:
+            client.delete(kinds.VOLUME.path_of(volume))
+
+    driver = Watch(client, kinds.VOLUME, None, reclaim, print)
+    Sweep(client, "short", 30).everything()
+    driver.stop()
+
+    assert [name for name in names if client.get(kinds.VOLUME.path(name=name))] == ["by-hand"]
+    client.delete(kinds.VOLUME.path(name="by-hand"))
+
+
+def test_impersonating_context_has_only_the_rights_that_it_asks_for(tmp_path, theirs):
+    content = yaml.safe_load(theirs.kubeconfig.read_text())
+    content["users"][0]["user"] |= {
+        "as": "zoë",
+        "as-uid": "7",
+        "as-groups": ["readers", "guests"],
+        "as-user-extra": {"example.com/team": ["a", "b"]},
+    }
+    (file := tmp_path / "config").write_text(yaml.safe_dump(content))
+
+    with connected(file, "local") as client:
+        review = client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
+    run = conformance_run(tmp_path, "--provider=existing", "--kubeconfig=config", "--context=local")
+
+    assert review["status"]["userInfo"] == {
+        "username": "zoë",
+        "uid": "7",
+        "groups": ["readers", "guests", "system:authenticated"],
+        "extra": {"example.com/team": ["a", "b"]},
+    }
+    assert (run.status, "namespaces: " in run.output) == (3, True), run.output
+
+
+@pytest.fixture
+def lone_node(theirs):
+    """Adds a node that only `--node-selector=lone` selects."""
+
+    def add(slots):
+        labels = {objects.HOSTNAME: "lone", objects.OS: "linux", "lone": ""}
+        ready = [{"type": "Ready", "status": "True"}]
+        status = {"allocatable": {"cpu": "2", "memory": "4Gi", "pods": str(slots)}, "conditions": ready}
+        theirs.client.create(kinds.NODE, {"metadata": {"name": "lone", "labels": labels}, "status": status})
+        return [*theirs.options, "--node-selector=lone"]
+
+    yield add
+    theirs.client.delete(kinds.POD.path("default", "stranger"), gracePeriodSeconds=0)
+    theirs.client.delete(kinds.NODE.path(name="lone"))
+
+
+def test_node_without_pod_slots_is_not_leased(tmp_path, lone_node):
+    run = conformance_run(tmp_path, write_scenarios(tmp_path, BYSTANDER), *lone_node(slots=1))
+
+    assert "10 pod slots free, and there are 0" in run.cases["mine.bystander"]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("mishap", "says"),
+    [
+        ("deletion", "Node lone was deleted"),
+        ("failure", "stopped being Ready"),
+        ("stranger", "was preempted"),
+    ],
+)
+def test_outside_cause_is_an_error(tmp_path, theirs, lone_node, mishap, says):
+    client, node, options = theirs.client, kinds.NODE.path(name="lone"), lone_node(slots=110)
+    stranger = manifests.pod_spec(millicores=2000) | {"nodeSelector": {"lone": ""}}
+    mishaps = {
+        "deletion": lambda: client.delete(node),
+        "failure": lambda: client.patch(
+            f"{node}/status", {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
+        ),
+        "stranger": lambda: client.create(
+            kinds.POD, {"metadata": {"name": "stranger"}, "spec": stranger}, "default"
+        ),
+    }
+
+    def interfere(_, change, pod):
+        if objects.name(pod) == "bystander" and objects.bound_node(pod):
+            mishaps.pop(mishap, str)()
+
+    watch = Watch(client, kinds.POD, None, interfere, print)
+    run = conformance_run(tmp_path, write_scenarios(tmp_path, BYSTANDER), *options)
+    watch.stop()
+
+    assert run.outcomes == {"mine.bystander": "error"}, run.output
+    assert says in run.cases["mine.bystander"]["reason"]
 
 
 @pytest.fixture

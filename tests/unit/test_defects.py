@@ -4,6 +4,7 @@ import pytest
 
 from conformance.base.data import KNOWN_DEFECTS
 from conformance.base.errors import UsageError
+from conformance.base.ids import is_match, split_point
 from conformance.base.versions import Version
 from conformance.report.defects import apply_known_defects
 from conformance.report.defects_file import read_defects
@@ -136,5 +137,5 @@ def test_every_entry_of_the_suite_names_one_of_its_scenarios(tmp_path):
     ids = {case["id"] for case in json.loads(execute([CONFORMANCE, "list", "--json"], tmp_path).output)}
     scenarios = {id.partition("[")[0] for id in ids}
     named = {defect.scenario for defect in read_defects(KNOWN_DEFECTS)}
-
-    assert {each for each in named if not each.startswith("*@")} <= ids | scenarios
+    patterns = {split_point(each)[0] for each in named} - ids - scenarios
+    assert not [pattern for pattern in patterns if not any(is_match(id, pattern) for id in ids)]

@@ -38,6 +38,9 @@ class ExpiringOnce:
         expired = json.dumps({"type": "ERROR", "object": {"code": 410}}) + "\n"
         return urllib3.HTTPResponse(io.BytesIO(expired.encode()), preload_content=False)
 
+    def pause_s(self, least_s, *_):
+        return least_s
+
 
 def watched(writes, is_compacted=False):
     client, changes, gaps = ExpiringOnce(writes, is_compacted), [], []

@@ -18,6 +18,7 @@ from conformance.providers.cluster import Workers
 _ZONES = 3
 # A tenth of it must still be a request that tells nodes apart.
 _LEAST_ROOM = Decimal("0.2")
+_LEAST_POD_SLOTS = 10
 
 
 class RealNodes(Nodes):
@@ -78,19 +79,19 @@ class RealNodes(Nodes):
         zones = list(by_zone.values())
         rows = (row for group in (zones[:_ZONES], zones[_ZONES:]) for row in zip_longest(*group))
         unleased = (node for row in rows for node in row if node and objects.name(node) not in self.names)
-        chosen = list(islice((node for node in unleased if self._measure(node) >= _LEAST_ROOM), count))
+        chosen = list(islice((node for node in unleased if self._has_room(node)), count))
         if len(chosen) < count:
             raise CannotRun(
-                f"Needs {len(self.names) + count} nodes that have {_LEAST_ROOM} CPUs free, "
-                f"and there are {len(self.names) + len(chosen)}."
+                f"Needs {len(self.names) + count} nodes that have {_LEAST_ROOM} CPUs and "
+                f"{_LEAST_POD_SLOTS} pod slots free, and there are {len(self.names) + len(chosen)}."
             )
         return sorted(chosen, key=objects.name)
 
-    def _measure(self, node: Object) -> Decimal:
-        name = objects.name(node)
-        residents = self._scope.client.items(kinds.POD, fields=f"spec.nodeName={name}")
-        taken = sum(
-            pod_requests(pod).get("cpu", Decimal()) for pod in residents if not objects.has_ended(pod)
-        )
-        self._room[name] = objects.quantity(node["status"]["allocatable"]["cpu"]) - taken
-        return self._room[name]
+    def _has_room(self, node: Object) -> bool:
+        name, allocatable = objects.name(node), node["status"]["allocatable"]
+        pods = self._scope.client.items(kinds.POD, fields=f"spec.nodeName={name}")
+        residents = [pod for pod in pods if not objects.has_ended(pod)]
+        taken = sum(pod_requests(pod).get("cpu", Decimal()) for pod in residents)
+        self._room[name] = objects.quantity(allocatable["cpu"]) - taken
+        slots = objects.quantity(allocatable["pods"]) - len(residents)
+        return self._room[name] >= _LEAST_ROOM and slots >= _LEAST_POD_SLOTS

@@ -52,7 +52,7 @@ class _SharedMutator(RealNodeMutator):
             )
 
     def _confinement(self) -> tuple[str, list[str]]:
-        hostnames = [labels[objects.HOSTNAME] for labels in self._leased_labels()]
+        hostnames = [self.hostname(node)[objects.HOSTNAME] for node in self._leased]
         return objects.HOSTNAME, hostnames or [self._scope.namespace]
 
     def _volume_source(self, name: str) -> Object:
@@ -88,8 +88,31 @@ class _SharedMutator(RealNodeMutator):
 class SharedNodes(RealNodes):
     def __init__(self, scope: Scope, workers: Workers) -> None:
         super().__init__(scope, workers, _SharedMutator, Kubelets(scope))
+        self._highest_priority = _LOWEST_PRIORITY
+        """Of all the pods that the case has had."""
 
     def start(self) -> None:
         lowest = manifests.priority_class(self._scope.unique_name("priority"), 0, preempts=True)
         self._scope.client.create(kinds.PRIORITY_CLASS, self.mutator.mutate(kinds.PRIORITY_CLASS, lowest))
         self._scope.wait_pods_admitted(objects.name(lowest))
+        self._scope.recorder.subscribe(kinds.NODE, self._check_node)
+        self._scope.recorder.subscribe(kinds.POD, self._check_pod)
+
+    def _check_node(self, changed: Object) -> None:
+        if (name := objects.name(changed)) not in self.names:
+            return
+        node = self._scope.recorder.latest(kinds.NODE, name)
+        if not node or not objects.holds(node, "Ready"):
+            self._abort(f"Node {name} {'stopped being Ready' if node else 'was deleted'}")
+
+    def _check_pod(self, pod: Object) -> None:
+        priority = pod["spec"].get("priority", 0)
+        self._highest_priority = max(self._highest_priority, priority)
+        reason = (objects.condition(pod, "DisruptionTarget") or {}).get("reason")
+        if reason == "TerminationByKubelet":
+            self._abort(f"Pod {objects.name(pod)} was evicted by its kubelet")
+        elif reason == "PreemptionByScheduler" and priority == self._highest_priority:
+            self._abort(f"Pod {objects.name(pod)} was preempted, though no pod of the case ranks above it")
+
+    def _abort(self, cause: str) -> None:
+        self._scope.recorder.abort(f"{cause}. The cause lies outside the case, so run it again.")

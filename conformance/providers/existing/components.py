@@ -32,9 +32,10 @@ def read_metrics(client: Client, component: str, pods: list[Object]) -> list[str
     try:
         if component == API_SERVER:
             return [client.read("GET", "/metrics").decode()]
-        return [
-            _through_tunnel(client, pod, _PORTS[component]) for pod in pods if client.configuration.cert_file
-        ]
+        # The package's tunnel cannot impersonate, so it would go beyond such a context's rights.
+        if client.is_impersonating or not client.configuration.cert_file:
+            return []
+        return [_through_tunnel(client, pod, _PORTS[component]) for pod in pods]
     except (ApiError, ApiException, OSError, http.client.HTTPException):
         return []
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from http import HTTPStatus
 
 from conformance.api import kinds, objects
-from conformance.api.client import ApiError, Client, Unreachable
+from conformance.api.client import ApiError, Client, TlsFailed, Unreachable
 from conformance.api.kinds import Kind, Object
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, KUBE_COMPONENTS, SCHEDULER
 from conformance.base.errors import SetupError, UsageError, did_you_mean
@@ -83,6 +83,11 @@ def _api_version(client: Client) -> str:
     except (KeyError, TypeError):
         raise SetupError(
             f"{server} is not a Kubernetes API server. Check the context with kubectl."
+        ) from None
+    except TlsFailed as error:
+        raise SetupError(
+            f"The TLS connection to {server} failed. Check the context's certificate-authority, "
+            f"tls-server-name and client certificate. {error}"
         ) from None
     except Unreachable as error:
         raise SetupError(f"{server} does not answer. Check the context with kubectl. {error}") from None

@@ -206,7 +206,8 @@ class KindCluster(ControlPlane):
 
     def _client(self, instance: str) -> Client:
         if instance == API_SERVER:
-            return kubeconfig.connect(self._nodes.kubeconfig, f"kind-{self._nodes.name}", self._nodes.folder)
+            context = f"kind-{self._nodes.name}"
+            return kubeconfig.connect(self._nodes.kubeconfig, context, self._nodes.folder, is_shared=False)
         port = self._nodes.published_port(cluster_data("kind")["ports"][instance])
         url = f"{'http' if instance == ETCD else 'https'}://{LOOPBACK}:{port}"
         return Client.with_certificate(url, self._credentials.authority, self._credentials.admin)
