@@ -1054,13 +1054,14 @@ defects:
 
   - scenario: attachment.move-waits-for-detach-across-restart
     summary: &forgotten-detach After a restart in mid-detach a single-node volume gets a second VolumeAttachment
-    affected: all
+    # From 1.38 the detach is taken up again at once, and no attach starts while it lasts.
+    affected: {fixed: 1.38.0}
     upstream: *uncertain-attachment
     fails: &second-attachment Expected the attachment of claim-1 to node-2 never to be requested
 
   - scenario: attachment.move-waits-for-*@killed:*
     summary: *forgotten-detach
-    affected: all
+    affected: {fixed: 1.38.0}
     upstream: *uncertain-attachment
     fails: *second-attachment
 

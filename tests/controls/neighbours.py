@@ -8,7 +8,6 @@ NEIGHBOURS = {
     **gathered("NEIGHBOURS"),
     "attachment.changed-limit-wakes-pod[limit=removed]": "attachment.changed-limit-wakes-pod[limit=raised]",
     "attachment.late-volume-is-attached": "attachment.listed-only-once-attached",
-    "attachment.move-waits-for-detach-across-restart": "attachment.move-waits-for-slow-detach",
     "attachment.move-waits-for-failed-detach": "attachment.move-waits-for-slow-detach",
     "binding.pod-bound-elsewhere-frees-room": "binding.deleted-pod-wakes-blocked-pod",
     "capacity.claims-of-one-pod-must-fit-together": "capacity.every-claim-of-one-pod-must-fit",
