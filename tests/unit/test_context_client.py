@@ -6,11 +6,15 @@ import threading
 import time
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import trustme
+import urllib3
 import yaml
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 
 from conformance.api import client as client_module
 from conformance.api import kinds
@@ -44,9 +48,9 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def cluster(tmp_path):
     @contextmanager
-    def connect(answer, user=None, authority=ROOT):
+    def connect(answer, user=None, authority=ROOT, issuer=INTERMEDIATE):
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        INTERMEDIATE.issue_cert("127.0.0.1").configure_cert(tls)
+        issuer.issue_cert("127.0.0.1").configure_cert(tls)
         ROOT.configure_trust(tls)
         tls.verify_mode = ssl.CERT_OPTIONAL
         with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
@@ -191,6 +195,25 @@ def test_broken_aggregated_api_is_passed_over(cluster, status):
 
 def test_intermediate_authority_is_enough(cluster):
     with cluster(echo, authority=INTERMEDIATE) as client:
+        assert client.get("/") == {"token": "Bearer t"}
+
+
+def without_key_usage(authority):
+    made = x509.load_pem_x509_certificate(authority.cert_pem.bytes())
+    key = serialization.load_pem_private_key(authority.private_key_pem.bytes(), None)
+    kept = [each for each in made.extensions if not isinstance(each.value, x509.KeyUsage)]
+    validity = made.not_valid_before_utc, made.not_valid_after_utc
+    builder = x509.CertificateBuilder(made.issuer, made.subject, key.public_key(), 1, *validity, kept)
+    pem = builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+    return trustme.CA.from_pem(pem, authority.private_key_pem.bytes())
+
+
+def test_older_authority_is_trusted_although_python_3_13_is_strict(cluster, monkeypatch):
+    older = without_key_usage(trustme.CA())
+    strict = partial(urllib3.util.create_urllib3_context, verify_flags=ssl.VERIFY_X509_STRICT)
+    monkeypatch.setattr(urllib3.util, "create_urllib3_context", strict)
+
+    with cluster(echo, authority=older, issuer=older) as client:
         assert client.get("/") == {"token": "Bearer t"}
 
 
