@@ -1091,3 +1091,9 @@ defects:
     affected: all
     upstream: unreported
     fails: Expected the attachment of claim-2 to node-1 to be requested, but it did not exist
+
+  - scenario: "*@watch-held:kube-controller-manager:modified:persistentvolumes:*"
+    summary: *late-volume
+    affected: all
+    upstream: unreported
+    fails: Expected node * to list * as attached, but * after * s, and only a restart changed that
