@@ -1097,3 +1097,16 @@ defects:
     affected: all
     upstream: unreported
     fails: Expected node * to list * as attached, but * after * s, and only a restart changed that
+
+  - scenario: queue.refusal-outlasts-a-late-error
+    summary: &late-error A slow report of an error in PreBind replaces the Unschedulable of the next attempt
+    affected: all
+    # It describes this race between two cycles, for a pod that the second one binds.
+    upstream: https://github.com/kubernetes/kubernetes/pull/139602
+    fails: Expected pod pod-1 to stay Unschedulable, but an earlier error replaced that
+
+  - scenario: "*@delayed:kube-scheduler:patch:pods/status:*"
+    summary: *late-error
+    affected: all
+    upstream: https://github.com/kubernetes/kubernetes/pull/139602
+    fails: Expected pod * to be reported Unschedulable, but it was * reported SchedulerError after * s, and only a restart

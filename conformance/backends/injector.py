@@ -80,9 +80,11 @@ class Injector(Fault):
         if early := self._fire(site, what, FaultName.CONFLICT, FaultName.DELAYED):
             try:
                 self._let_another_write(early, request)
+                response = send(request)
             finally:
                 self._end(early)
-        response = send(request)
+        else:
+            response = send(request)
         if response.status >= HTTPStatus.MULTIPLE_CHOICES:
             return response
         if not (late := self._fire(self._counted(named), what, FaultName.ANSWER_LOST, FaultName.KILLED)):

@@ -24,6 +24,7 @@ NEIGHBOURS = {
     "placement.self-affinity-woken-by-relabelling[loses_label=pod]": "placement.affinity-woken-by-new-label",
     "placement.spread-woken-by-termination": "placement.spread-woken-by-new-pod",
     "preemption.victim-releases-its-selection": "preemption.rejected-victim-stays-released",
+    "queue.refusal-outlasts-a-late-error": "binding.node-deleted[gate=off]",
     "queue.refusal-outlasts-a-failed-write[status=429]": "queue.refusal-outlasts-a-failed-write[status=500]",
     "devices.failed-claim-creation-is-retried[creation=unanswered]": (
         "devices.failed-claim-creation-is-retried[creation=refused]"
