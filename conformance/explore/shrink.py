@@ -4,11 +4,11 @@ A trial is mostly waiting, so all single cuts are tried at once, and then those 
 large case that would be too many trials, so whole kinds, and then runs of steps, go first.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from conformance.steps.model import Step, Steps, without_senseless
-from conformance.steps.traits import BUDGET, NAMESPACE, NODE, POD, TRAITS, kind_of
+from conformance.steps.traits import BUDGET, NAMESPACE, NODE, POD, SINGLE, TRAITS, kind_of
 
 Judge = Callable[[Sequence[Steps]], list[bool]]
 """For each case, whether it shows the symptom."""
@@ -26,6 +26,26 @@ class _Cut(NamedTuple):
     step: int
     trait: str | None = None
     element: str | None = None
+
+
+def without_bystanders(steps: Steps, nodes: Collection[str], judge: Judge) -> Steps:
+    """Two guesses that spare many trials: only these nodes matter, and only what their pods name."""
+    others = {step.name for step in steps if kind_of(step.name) == NODE} - set(nodes) if nodes else set()
+    pods = {step.name for step in steps if step.traits.get("on") in others}
+    for guess in (lambda _: others | pods, _unnamed):
+        names = guess(steps)
+        smaller = _cut(steps, [_Cut(index) for index, step in enumerate(steps) if step.name in names])
+        steps = smaller if judge([smaller])[0] else steps
+    return steps
+
+
+def _unnamed(steps: Steps) -> set[str]:
+    """The claims, volumes and such that no pod names, nor a claim that a pod names."""
+    named = {step.name for step in steps if kind_of(step.name) in (NODE, POD, NAMESPACE, BUDGET, *SINGLE)}
+    for _ in range(2):
+        values = [value for step in steps if step.name in named for _, value in step.items]
+        named |= {each for value in values for each in (value if isinstance(value, tuple) else [value])}
+    return {step.name for step in steps} - named
 
 
 def fewest_steps(steps: Steps, judge: Judge) -> Steps:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from conformance.explore.causes import Listed
 from conformance.explore.options import DIFFERS, ORACLES
-from conformance.explore.shrink import fewest_steps, fewest_traits
+from conformance.explore.shrink import fewest_steps, fewest_traits, without_bystanders
 from conformance.explore.symptoms import Symptom
 from conformance.explore.trial import SearchCase, Trial, Trials
 from conformance.report.defects import Defect
@@ -59,6 +59,8 @@ class Triage:
             if not (shown := [each for each in again if each.find(self.symptom)]):
                 return None
             self._tried[self._steps] = shown[0]
+        if difference := self.symptom.difference:
+            self._steps = without_bystanders(self._steps, difference.nodes[:1], self._judge)
         self._steps = fewest_steps(self._steps, self._judge)
         self._judge([self._steps])
         return self._tried[self._steps].find(self.symptom)

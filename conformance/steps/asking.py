@@ -28,6 +28,16 @@ class Difference(NamedTuple):
     here: object
     there: object
 
+    @property
+    def nodes(self) -> list[str]:
+        """Those that one answer names and the other does not."""
+        if self.part not in ("nodes", "victims"):
+            return []
+        here, there = (
+            set(each) if isinstance(each, list | dict) else set() for each in (self.here, self.there)
+        )
+        return sorted(here ^ there)
+
 
 class Asking:
     def __init__(self, world: World, manifests: Manifests, inventory: Inventory, scores: bool) -> None:
