@@ -8,6 +8,8 @@ schema: 1
 defects:
   - scenario: placement.local-volume-follows-hostname-label
     summary: A local volume is unusable when the hostname label is not the node's name
+    effect: refusal
+    trigger: volume
     affected:
       - {from: 1.27.0, fixed: 1.29.11}
       - {from: 1.30.0, fixed: 1.30.7}
@@ -21,6 +23,8 @@ defects:
 
   - scenario: placement.spread-woken-by-new-pod
     summary: Topology spread is not tried again when a matching pod appears
+    effect: stall
+    trigger: spread
     affected: {fixed: 1.31.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/122627
     fails: &stall Expected pod blocked to be woken and bound, but it stalled
@@ -31,6 +35,8 @@ defects:
 
   - scenario: placement.spread-woken-by-termination
     summary: A pod stops counting for spread when it starts terminating, but that wakes nobody
+    effect: stall
+    trigger: spread
     affected: all
     # It rests on the filter's own rule: a new scheduler binds the pod at once.
     upstream: unreported
@@ -40,6 +46,8 @@ defects:
 
   - scenario: placement.zones-stay-even-over-rounds
     summary: A replacement can be scheduled before the scheduler's cache has heard of the deletion
+    effect: delay
+    trigger: spread
     # The queue and the cache each had a handler of their own for pod events. 1.35 has one for both.
     affected: {fixed: 1.35.0}
     intermittent: true
@@ -48,6 +56,8 @@ defects:
 
   - scenario: placement.deleted-rule-owner-wakes-pod
     summary: Deleting the pod that owns an anti-affinity rule wakes nobody
+    effect: stall
+    trigger: anti-affinity
     affected: {from: 1.32.0, fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/134393
     fails: *stall
@@ -58,6 +68,8 @@ defects:
 
   - scenario: placement.self-affinity-replacement-is-woken
     summary: A pod with affinity to its own label is not woken when the last such pod leaves
+    effect: stall
+    trigger: affinity
     affected: {from: 1.32.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/141354
     fails: *stall
@@ -69,18 +81,24 @@ defects:
 
   - scenario: placement.failed-bind-keeps-its-zone
     summary: After a failed Bind, another pod can take the only zone that a pod's new volume allows
+    effect: refusal
+    trigger: [spread, volume, api-error]
     affected: all
     upstream: https://github.com/kubernetes/kubernetes/issues/135771
     fails: Expected pod first to be accepted by node-1, but it was refused*topology spread
 
   - scenario: placement.scaling-leaves-room-for-replacement
     summary: New pods can fill the only zone that a replaced pod's volume allows
+    effect: refusal
+    trigger: [spread, volume]
     affected: all
     upstream: https://github.com/kubernetes/kubernetes/issues/116629
     fails: Expected pod set-1-* to be accepted by node-1, but it was refused*topology spread
 
   - scenario: binding.cleared-selection-wakes-pod
     summary: A woken pod is judged by an older copy of its claim, and is not woken again
+    effect: stall
+    trigger: volume
     # From 1.35 the binder reads claims from the informer itself.
     affected: {fixed: 1.35.0}
     intermittent: true
@@ -89,12 +107,16 @@ defects:
 
   - scenario: binding.terminating-pod-frees-room
     summary: A pod that is deleted in PreBind keeps its room until the bind timeout
+    effect: stall
+    trigger: volume
     affected: {fixed: 1.35.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/134217
     fails: Expected pod rival to be woken and bound, but it stalled
 
   - scenario: binding.namesake-is-not-blamed
     summary: The failure of a deleted pod is written onto a new pod of the same name
+    effect: misreport
+    trigger: volume
     # 1.34 has a backport in a patch after 1.34.7; on that patch and later ones this case is `fixed`.
     affected: {fixed: 1.35.5}
     upstream: https://github.com/kubernetes/kubernetes/pull/138324
@@ -102,6 +124,8 @@ defects:
 
   - scenario: binding.pod-bound-elsewhere-frees-room
     summary: A pod in PreBind that is bound to another node does not wake the pods that it blocked
+    effect: stall
+    trigger: [volume, outside-binding]
     affected: all
     upstream: https://github.com/kubernetes/kubernetes/issues/134859
     fails: *stall
@@ -110,6 +134,8 @@ defects:
 
   - scenario: nomination.preemptor-bound-elsewhere-frees-room
     summary: A nominated pod that is bound to another node does not wake the pods that it blocked
+    effect: stall
+    trigger: [preemption, outside-binding]
     # 1.33 and 1.34 take the binding for a deletion from the queue, which wakes them. 1.35 tells the two apart.
     affected: [{fixed: 1.33.0}, {from: 1.35.0}]
     upstream: https://github.com/kubernetes/kubernetes/issues/134859
@@ -119,6 +145,8 @@ defects:
 
   - scenario: nomination.deleted-preemptor-frees-room
     summary: Deleting a nominated pod does not wake the pods that lacked its room
+    effect: stall
+    trigger: preemption
     affected: {fixed: 1.33.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/126700
     fails: *stall
@@ -129,6 +157,8 @@ defects:
 
   - scenario: nomination.deleted-preemptor-lifts-anti-affinity
     summary: Deleting a nominated pod does not wake the pods whose anti-affinity it blocked
+    effect: stall
+    trigger: [anti-affinity, preemption]
     affected: {fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/135392
     fails: *stall
@@ -145,18 +175,25 @@ defects:
 
   - scenario: nomination.cleared-after-rejection
     summary: The nomination survives the first failure in PreBind
+    effect: delay
+    trigger: volume
+    gates: NominatedNodeNameForExpectation
     affected: {from: 1.35.0, fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/137139
     fails: Expected the failure of pod-1 to clear its nomination, but it still named
 
   - scenario: nomination.gated-pod-keeps-room
     summary: The nomination of a gated pod reserves nothing
+    effect: delay
+    trigger: [nomination, scheduling-gate]
     affected: {fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/139057
     fails: Expected pod rival to be reported Unschedulable, but it was bound
 
   - scenario: preemption.victim-keeps-its-status
     summary: Preemption writes the preemptor's status onto the victim
+    effect: misreport
+    trigger: preemption
     affected:
       - {from: 1.29.0, fixed: 1.29.9}
       - {from: 1.30.0, fixed: 1.30.5}
@@ -166,6 +203,8 @@ defects:
 
   - scenario: preemption.preemptor-of-held-pod-binds
     summary: A preemptor whose victim was in PreBind can miss its wake-up
+    effect: stall
+    trigger: [volume, preemption]
     affected: {from: 1.36.0, fixed: 1.37.0}
     intermittent: true
     upstream: https://github.com/kubernetes/kubernetes/issues/140082
@@ -173,6 +212,8 @@ defects:
 
   - scenario: preemption.preemptor-of-held-pod-binds
     summary: A preemptor that is retried too early deletes its victim in the queue, and is not woken
+    effect: stall
+    trigger: [volume, preemption]
     affected: {from: 1.37.0}
     intermittent: true
     upstream: unreported
@@ -180,18 +221,25 @@ defects:
 
   - scenario: preemption.victim-releases-its-selection
     summary: The claim of a preempted pod goes on naming the node that the pod has lost
+    effect: refusal
+    trigger: [volume, preemption]
     affected: all
     upstream: https://github.com/kubernetes/kubernetes/issues/112347
     fails: Expected the selected node of claim claim-1 to have been node-1, then cleared, but it was node-1.
 
   - scenario: capacity.claims-of-one-pod-must-fit-together
     summary: The claims of one pod are checked one by one, not together
+    effect: delay
+    trigger: [volume, capacity-tracking]
     affected: all
     upstream: https://github.com/kubernetes/kubernetes/issues/111755
     fails: Expected both claims to go to node-2, where they fit together, but node-1 was selected
 
   - scenario: capacity.scoring-survives-missing-capacity
     summary: Capacity scoring crashes the scheduler on an object that has only maximumVolumeSize
+    effect: crash
+    trigger: [volume, capacity-tracking]
+    gates: StorageCapacityScoring
     affected: {from: 1.33.0}
     # It rests on the API, which makes `capacity` optional.
     upstream: unreported
@@ -200,6 +248,8 @@ defects:
 
   - scenario: attachment.limit-counts-detaching-volume
     summary: The attach limit ignores volumes that are still detaching
+    effect: misplacement
+    trigger: [volume, volume-limit]
     affected: {fixed: 1.32.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/126502
     fails: Expected pod successor to be reported Unschedulable, but it was bound
@@ -208,6 +258,8 @@ defects:
 
   - scenario: attachment.limit-counts-own-volume-once
     summary: A volume that is still detaching is counted twice for a pod that wants it
+    effect: refusal
+    trigger: [volume, volume-limit]
     affected: {from: 1.32.0}
     # It rests on the limit being one of distinct volumes, and on earlier releases.
     upstream: unreported
@@ -217,6 +269,8 @@ defects:
 
   - scenario: attachment.move-waits-for-failed-detach
     summary: After a detach error a single-node volume gets a second VolumeAttachment
+    effect: double-attach
+    trigger: [volume, storage-error]
     affected: all
     # It rests on ReadWriteOnce meaning one node. This fix was not merged: some would leave that to the driver.
     upstream: &uncertain-attachment https://github.com/kubernetes/kubernetes/pull/124334
@@ -224,6 +278,8 @@ defects:
 
   - scenario: attachment.orphan-removed-after-opt-out
     summary: A VolumeAttachment leaks when its driver stops requiring attach
+    effect: leak
+    trigger: [volume, driver-change]
     # Whether the fix was backported is not known.
     affected: {fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/129572
@@ -232,6 +288,8 @@ defects:
   # docs/findings.md has a section on each of the following that is unreported.
   - scenario: placement.one-anti-affinity-term-of-two-wakes-pod
     summary: Only a pod that matched all anti-affinity terms wakes anyone by leaving, though one term blocks
+    effect: stall
+    trigger: anti-affinity
     affected: {from: 1.32.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/139161
     fails: &stalled Expected pod pod-* to be woken and bound, but it stalled
@@ -244,6 +302,8 @@ defects:
 
   - scenario: placement.one-anti-affinity-term-of-two-wakes-pod[rival=relabelled]
     summary: Without queueing hints, relabelling a bound pod wakes no pod whose anti-affinity it blocked
+    effect: stall
+    trigger: anti-affinity
     affected: {fixed: 1.32.0}
     upstream: unreported
     fails: *stalled
@@ -252,6 +312,8 @@ defects:
 
   - scenario: placement.own-label-change-wakes-pod
     summary: A change of its own labels does not wake a pod that a rule between pods has blocked
+    effect: stall
+    trigger: pod-rule
     affected: {from: 1.32.0, fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/135394
     fails: *stalled
@@ -260,6 +322,8 @@ defects:
 
   - scenario: placement.new-domain-wakes-repelled-pod
     summary: A new or relabelled node does not wake a pod that another pod's anti-affinity has blocked
+    effect: stall
+    trigger: anti-affinity
     affected: {from: 1.32.0}
     upstream: unreported
     fails: *stalled
@@ -268,6 +332,8 @@ defects:
 
   - scenario: placement.self-affinity-woken-by-relabelling[loses_label=pod]
     summary: A pod with affinity to its own label is not woken when the last such pod loses that label
+    effect: stall
+    trigger: affinity
     affected: all
     upstream: unreported
     fails: *stalled
@@ -276,6 +342,8 @@ defects:
 
   - scenario: placement.self-affinity-woken-by-relabelling[loses_label=node]
     summary: A pod with affinity to its own label is not woken when the last such pod's node loses its domain
+    effect: stall
+    trigger: affinity
     affected: {from: 1.32.0}
     upstream: unreported
     fails: *stalled
@@ -284,6 +352,8 @@ defects:
 
   - scenario: placement.deleted-node-lifts-rule
     summary: The pods of a deleted node stop counting, but that wakes none of those that they blocked
+    effect: stall
+    trigger: [pod-rule, node-deletion]
     affected: all
     upstream: unreported
     fails: *stalled
@@ -295,6 +365,8 @@ defects:
 
   - scenario: placement.deleted-node-frees-single-pod-claim
     summary: A pod of a deleted node stops holding its ReadWriteOncePod claim, but that wakes nobody
+    effect: stall
+    trigger: [single-pod-claim, node-deletion]
     affected: all
     upstream: unreported
     fails: *stalled
@@ -303,6 +375,8 @@ defects:
 
   - scenario: placement.spread-woken-by-unusable-node
     summary: Without queueing hints, a change to a node wakes only the pods that would fit on that node
+    effect: stall
+    trigger: spread
     affected: {fixed: 1.32.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/110175
     fails: *stalled
@@ -314,6 +388,8 @@ defects:
 
   - scenario: nomination.relabelled-preemptor-wakes-pod
     summary: Relabelling a nominated pod wakes none of the pods that its labels blocked
+    effect: stall
+    trigger: [pod-rule, preemption]
     affected: all
     upstream: unreported
     fails: *stalled
@@ -322,6 +398,8 @@ defects:
 
   - scenario: nomination.terminating-preemptor-frees-room
     summary: A nominated pod that is terminating keeps its room, although it will never be scheduled
+    effect: stall
+    trigger: preemption
     affected: all
     upstream: unreported
     fails:
@@ -333,6 +411,8 @@ defects:
 
   - scenario: capacity.opting-out-wakes-pod[driver=updated]
     summary: Turning storageCapacity off wakes only pods with inline volumes, which never wait for capacity
+    effect: stall
+    trigger: [volume, capacity-tracking, driver-change]
     affected: {from: 1.32.0}
     upstream: unreported
     fails: *stalled
@@ -341,6 +421,8 @@ defects:
 
   - scenario: capacity.opting-out-wakes-pod[driver=deleted]
     summary: Deleting a CSIDriver ends its capacity tracking, but wakes nobody
+    effect: stall
+    trigger: [volume, capacity-tracking, driver-change]
     affected: all
     upstream: unreported
     fails: *stalled
@@ -349,12 +431,16 @@ defects:
 
   - scenario: attachment.changed-limit-wakes-pod[limit=raised]
     summary: A CSINode that is updated with a higher volume limit wakes nobody
+    effect: stall
+    trigger: [volume, volume-limit, driver-change]
     affected: {fixed: 1.33.0}
     upstream: unreported
     fails: *stalled
 
   - scenario: attachment.changed-limit-wakes-pod[limit=removed]
     summary: A CSINode whose volume limit is removed wakes nobody
+    effect: stall
+    trigger: [volume, volume-limit, driver-change]
     affected: all
     upstream: unreported
     fails: *stalled
@@ -366,6 +452,9 @@ defects:
   - scenario: autoscaling.binding-pod-keeps-its-node
     program: cluster-autoscaler
     summary: &unseen The autoscaler does not see a nominated pod that has never been unschedulable
+    effect: wrong-scaling
+    trigger: [volume, nomination]
+    gates: NominatedNodeNameForExpectation
     affected: {fixed: 1.36.0}
     upstream: https://github.com/kubernetes/autoscaler/pull/9607
     fails: Expected the autoscaler to keep group-*, but it marked it
@@ -373,6 +462,9 @@ defects:
   - scenario: autoscaling.nominated-pod-takes-up-room
     program: cluster-autoscaler
     summary: *unseen
+    effect: wrong-scaling
+    trigger: [volume, nomination]
+    gates: NominatedNodeNameForExpectation
     affected: {fixed: 1.36.0}
     upstream: https://github.com/kubernetes/autoscaler/pull/9607
     fails: Expected the autoscaler to add 1 node, but it had added none
@@ -380,6 +472,9 @@ defects:
   - scenario: autoscaling.unallocated-device-is-counted
     program: cluster-autoscaler
     summary: The autoscaler does not allocate the device claims of a nominated pod in its simulation
+    effect: wrong-scaling
+    trigger: [device, nomination]
+    gates: [GenericWorkload, GangScheduling, NominatedNodeNameForExpectation]
     affected: all
     upstream: https://github.com/kubernetes/autoscaler/issues/7683
     fails: Expected the autoscaler to add a node, but it added none
@@ -387,6 +482,8 @@ defects:
   - scenario: autoscaling.from-zero
     program: cluster-autoscaler
     summary: No capacity is published for a node that does not exist yet, so the autoscaler adds none
+    effect: wrong-scaling
+    trigger: [volume, capacity-tracking]
     affected: all
     upstream: https://github.com/kubernetes/autoscaler/issues/5093
     fails: Expected the autoscaler to add a node, but it added none*did not have enough free storage
@@ -394,6 +491,8 @@ defects:
   - scenario: autoscaling.late-capacity-adds-no-more-nodes
     program: cluster-autoscaler
     summary: The autoscaler takes a new node for full until its capacity is published, and keeps adding more
+    effect: wrong-scaling
+    trigger: [volume, capacity-tracking]
     affected: all
     # That change was closed without being merged.
     upstream: https://github.com/kubernetes/autoscaler/pull/3887
@@ -401,6 +500,8 @@ defects:
 
   - scenario: filter.sidecar-holds-host-port
     summary: The host ports of sidecars are not counted
+    effect: misplacement
+    trigger: sidecar-port
     affected: {fixed: 1.33.6}
     upstream: https://github.com/kubernetes/kubernetes/issues/132037
     fails: Expected pod rival to be reported Unschedulable, but it was bound
@@ -409,12 +510,16 @@ defects:
 
   - scenario: filter.refusal-hides-taint
     summary: A refusal quotes the key and value of a node's taint
+    effect: misreport
+    trigger: taint
     affected: {fixed: 1.34.2}
     upstream: https://github.com/kubernetes/kubernetes/pull/134740
     fails: Expected the refusal to hide the taint, but it was*conformance.test/reserved
 
   - scenario: filter.huge-amount-does-not-wrap[amount=sum-of-residents]
     summary: A node whose pods ask for more than 64 bits can hold looks empty
+    effect: misplacement
+    trigger: huge-amount
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141328
     fails:
@@ -423,6 +528,8 @@ defects:
 
   - scenario: filter.huge-amount-does-not-wrap[amount=request]
     summary: A request of more than 64 bits can hold fits on any node
+    effect: misplacement
+    trigger: huge-amount
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141305
     fails:
@@ -431,12 +538,16 @@ defects:
 
   - scenario: filter.resizing-pod-counts-at-its-larger-size[resize=swapping]
     summary: A pod whose containers trade resources counts with the larger size of each
+    effect: refusal
+    trigger: resize
     affected: {from: 1.33.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140047
     fails: Expected pod exact to be accepted by node-1, but it was refused*Insufficient cpu
 
   - scenario: filter.resizing-pod-counts-at-its-larger-size[resize=no-requests]
     summary: A container with resources in its status and none in its spec crashes the scheduler
+    effect: crash
+    trigger: resize
     # From the release notes: no affected release was run.
     affected: {from: 1.33.0, fixed: 1.33.4}
     upstream: https://github.com/kubernetes/kubernetes/pull/132895
@@ -444,12 +555,16 @@ defects:
 
   - scenario: filter.node-affinity-reads-names[rule=or-missing-node]
     summary: Node affinity that names a missing node makes every attempt fail
+    effect: refusal
+    trigger: node-name
     affected: [{fixed: 1.29.5}, {from: 1.30.0, fixed: 1.30.1}]
     upstream: https://github.com/kubernetes/kubernetes/pull/124559
     fails: "Expected pod-1 to be bound, but the scheduler said: nodeinfo not found"
 
   - scenario: filter.impossible-node-affinity-is-refused[rule=missing-node]
     summary: Node affinity that names a missing node makes every attempt fail
+    effect: refusal
+    trigger: node-name
     affected: [{fixed: 1.29.5}, {from: 1.30.0, fixed: 1.30.1}]
     upstream: https://github.com/kubernetes/kubernetes/pull/124559
     fails: "Expected pod-1 to be refused, but the scheduler said: nodeinfo not found"
@@ -458,6 +573,8 @@ defects:
 
   - scenario: filter.impossible-node-affinity-is-refused[rule=missing-node]
     summary: Node affinity that names only a missing node crashes the scheduler
+    effect: crash
+    trigger: node-name
     # From the release notes: no affected release was run.
     affected: [{from: 1.29.5, fixed: 1.29.6}, {from: 1.30.0, fixed: 1.30.2}]
     upstream: https://github.com/kubernetes/kubernetes/pull/124933
@@ -465,12 +582,16 @@ defects:
 
   - scenario: filter.node-label-wakes-pod[rule_of=profile]
     summary: A node that comes to match a profile's addedAffinity wakes nobody
+    effect: stall
+    trigger: scheduler-settings
     affected: {from: 1.32.0}
     upstream: unreported
     fails: Expected pod blocked to be woken and bound, but it stalled
 
   - scenario: filter.empty-selector-matches-all[kind=spread]
     summary: A spread constraint with an empty selector counts no pod
+    effect: misplacement
+    trigger: empty-spread
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141340
     fails: Expected pod empty to be bound to node-1, but it was bound to node-2
@@ -479,6 +600,8 @@ defects:
 
   - scenario: score.soft-spread-reads-selector[selector=empty]
     summary: A spread constraint with an empty selector counts no pod
+    effect: poor-choice
+    trigger: empty-spread
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141340
     fails: Expected pod spread to be bound to node-2, but it was bound to node-1
@@ -487,6 +610,8 @@ defects:
 
   - scenario: filter.affinity-selects-namespaces[namespaces=not-in]
     summary: A namespaceSelector with only negative operators selects every namespace
+    effect: misplacement
+    trigger: negative-namespace-selector
     affected:
       - {from: 1.34.0, fixed: 1.34.13}
       - {from: 1.35.0, fixed: 1.35.10}
@@ -498,6 +623,8 @@ defects:
 
   - scenario: score.preference-selects-namespaces[selector=not-in]
     summary: A namespaceSelector with only negative operators selects every namespace
+    effect: poor-choice
+    trigger: negative-namespace-selector
     affected:
       - {from: 1.34.0, fixed: 1.34.13}
       - {from: 1.35.0, fixed: 1.35.10}
@@ -509,30 +636,40 @@ defects:
 
   - scenario: filter.other-namespace-wakes-pod[change=partner-labelled]
     summary: A pod that a namespaceSelector selects wakes nobody by coming to match
+    effect: stall
+    trigger: namespace-selector
     affected: {from: 1.32.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/143261
     fails: Expected pod blocked to be woken and bound, but it stalled
 
   - scenario: filter.other-namespace-wakes-pod[change=rival-deleted]
     summary: A pod that a namespaceSelector selects wakes nobody by leaving
+    effect: stall
+    trigger: namespace-selector
     affected: {from: 1.32.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/143261
     fails: Expected pod blocked to be woken and bound, but it stalled
 
   - scenario: filter.other-namespace-wakes-pod[change=namespace-labelled]
     summary: A namespace that comes to match a namespaceSelector wakes nobody
+    effect: stall
+    trigger: namespace-selector
     affected: all
     upstream: https://github.com/kubernetes/kubernetes/issues/141953
     fails: Expected pod blocked to be woken and bound, but it stalled
 
   - scenario: filter.spread-woken-by-lost-zone[node=deleted]
     summary: The deletion of a node wakes nobody
+    effect: stall
+    trigger: [spread, node-deletion]
     affected: {fixed: 1.32.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/127464
     fails: Expected pod blocked to be woken and bound, but it stalled
 
   - scenario: filter.spread-woken-by-lost-zone[node=deleted]
     summary: The deletion of a node wakes a pod before the cache has lost the node, and never again
+    effect: stall
+    trigger: [spread, node-deletion]
     affected: {from: 1.32.0}
     intermittent: true
     upstream: unreported
@@ -540,18 +677,24 @@ defects:
 
   - scenario: filter.spread-woken-by-lost-zone[node=deselected]
     summary: A zone whose node leaves the pod's node affinity stops counting, but that wakes nobody
+    effect: stall
+    trigger: [spread, node-rule]
     affected: all
     upstream: unreported
     fails: Expected pod blocked to be woken and bound, but it stalled
 
   - scenario: filter.spread-woken-by-pod-change[change=resident-relabelled]
     summary: Topology spread is not tried again when a bound pod stops matching
+    effect: stall
+    trigger: spread
     affected: {fixed: 1.31.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/122627
     fails: Expected pod blocked to be woken and bound, but it stalled
 
   - scenario: score.resident-counts-in-full[resident=sidecars]
     summary: Scoring takes the sidecars of a node's pods for init containers
+    effect: poor-choice
+    trigger: sidecar
     affected: {fixed: 1.32.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/127878
     fails: Expected pod scored to be bound to node-2, but it was bound to node-1
@@ -560,6 +703,8 @@ defects:
 
   - scenario: score.pod-level-requests-of-pod
     summary: NodeResourcesFit scores a pod without its pod-level requests
+    effect: poor-choice
+    trigger: pod-level-requests
     affected: {from: 1.34.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/143765
     fails: Expected pod sized to be bound to node-2, but it was bound to node-1
@@ -568,6 +713,8 @@ defects:
 
   - scenario: score.best-effort-pods-ignore-balance
     summary: Pods with no requests pile onto the most evenly used node
+    effect: poor-choice
+    trigger: best-effort
     affected: {fixed: 1.33.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/129138
     fails: Expected pod best-effort-1 to be bound to node-2, but it was bound to node-1
@@ -576,42 +723,57 @@ defects:
 
   - scenario: score.image-volume-counts-like-container[node=nearly-full]
     summary: The image of a volume scores higher than that of a container
+    effect: poor-choice
+    trigger: image-volume
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/138951
     fails: Expected pod volume to be bound to node-2, but it was bound to node-1
 
   - scenario: matching.named-volume-must-be-large-enough[sizes=10e-of-1gi]
     summary: A claim of more bytes than an int64 holds binds to a smaller volume that it names
+    effect: misplacement
+    trigger: [volume, huge-amount]
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/141617
     fails: Expected claim-1 to be refused, but it was bound
 
   - scenario: matching.named-volume-must-be-large-enough[sizes=1gi-of-10e]
     summary: A volume of more bytes than an int64 holds is too small for a claim that names it
+    effect: refusal
+    trigger: [volume, huge-amount]
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/141617
     fails: Expected claim-1 to be bound, but it was refused
 
   - scenario: matching.huge-capacity-is-compared-exactly
     summary: The capacity filter misjudges sizes of more bytes than an int64 holds
+    effect: misplacement
+    trigger: [volume, huge-amount]
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/142088
     fails: Expected the selected node of claim claim-1 to have been node-2, but
 
   - scenario: matching.scoring-goes-by-share-used[volumes=petabytes]
     summary: Capacity scoring overflows for a claim of more than 92P
+    effect: poor-choice
+    trigger: [volume, huge-amount]
+    gates: StorageCapacityScoring
     affected: {from: 1.33.0}
     upstream: unreported
     fails: Expected pod pod-1 to be bound to node-2, but it was bound to node-1
 
   - scenario: matching.late-claim-wakes-pod[refused_by=node-volume-limits]
     summary: NodeVolumeLimits takes a missing claim for an error, so the pod is tried again and again
+    effect: misreport
+    trigger: volume
     affected: {fixed: 1.30.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/121952
     fails: "Expected pod-1 to be refused, but the scheduler said: running"
 
   - scenario: matching.free-volume-wakes-pod
     summary: A woken pod is judged by an older copy of its volume or claim, and is not woken again
+    effect: stall
+    trigger: volume
     affected: {fixed: 1.35.0}
     intermittent: true
     upstream: https://github.com/kubernetes/kubernetes/pull/133929
@@ -619,6 +781,8 @@ defects:
 
   - scenario: matching.delayed-claim-follows-immediate
     summary: A woken pod is judged by an older copy of its volume or claim, and is not woken again
+    effect: stall
+    trigger: volume
     affected: {fixed: 1.35.0}
     intermittent: true
     upstream: https://github.com/kubernetes/kubernetes/pull/133929
@@ -626,6 +790,8 @@ defects:
 
   - scenario: matching.late-default-class-wakes-pod
     summary: A woken pod is judged by an older copy of its volume or claim, and is not woken again
+    effect: stall
+    trigger: volume
     affected: {fixed: 1.35.0}
     intermittent: true
     upstream: https://github.com/kubernetes/kubernetes/pull/133929
@@ -633,6 +799,8 @@ defects:
 
   - scenario: matching.lost-claim-waits-for-its-volume
     summary: A woken pod is judged by an older copy of its volume or claim, and is not woken again
+    effect: stall
+    trigger: volume
     affected: {fixed: 1.35.0}
     intermittent: true
     upstream: https://github.com/kubernetes/kubernetes/pull/133929
@@ -640,18 +808,24 @@ defects:
 
   - scenario: limits.limit-outlasts-registration[driver_is=away]
     summary: A node has no volume limit while its driver is not registered
+    effect: misplacement
+    trigger: [volume, volume-limit, driver-change]
     affected: all
     upstream: https://github.com/kubernetes/kubernetes/issues/126921
     fails: Expected pod newcomer to be bound to node-2, but it was bound to node-1
 
   - scenario: limits.leftover-attachment-counts[of=csi]
     summary: The attach limit ignores volumes that are still detaching
+    effect: misplacement
+    trigger: [volume, volume-limit]
     affected: {fixed: 1.32.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/126502
     fails: Expected pod newcomer to be bound to node-2, but it was bound to node-1
 
   - scenario: limits.ended-attachment-frees-slot
     summary: The attach limit ignores volumes that are still detaching
+    effect: misplacement
+    trigger: [volume, volume-limit]
     affected: {fixed: 1.32.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/126502
     fails:
@@ -661,54 +835,73 @@ defects:
 
   - scenario: limits.leftover-attachment-counts[of=in-tree-claim]
     summary: The attach limit ignores migrated volumes that are still detaching
+    effect: misplacement
+    trigger: [volume-limit, in-tree-volume]
     affected: all
     upstream: unreported
     fails: Expected pod newcomer to be bound to node-2, but it was bound to node-1
 
   - scenario: limits.leftover-attachment-counts[of=in-tree-inline]
     summary: The attach limit ignores migrated volumes that are still detaching
+    effect: misplacement
+    trigger: [volume-limit, in-tree-volume]
     affected: all
     upstream: unreported
     fails: Expected pod newcomer to be bound to node-2, but it was bound to node-1
 
   - scenario: limits.ended-attachment-frees-slot[volume=ephemeral]
     summary: The end of an attachment does not wake a pod whose volume is an ephemeral one
+    effect: stall
+    trigger: [ephemeral-volume, volume-limit]
     affected: {from: 1.33.0}
     upstream: unreported
     fails: Expected pod newcomer to be woken and bound, but it stalled
 
   - scenario: limits.registration-wakes-pod[driver_has=no-limit]
     summary: A driver that registers with no volume limit does not wake the pods that wait for it
+    effect: stall
+    trigger: [volume, driver-change]
+    gates: VolumeLimitScaling
     affected: {from: 1.37.0}
     upstream: unreported
     fails: Expected pod pod-1 to be woken and bound, but it stalled
 
   - scenario: limits.broken-resident-blocks-nobody[its_claim=foreign]
     summary: A bound pod that does not own its ephemeral volume's claim fails the attempts of other pods
+    effect: refusal
+    trigger: [ephemeral-volume, outside-binding]
     affected: all
     upstream: unreported
     fails: Expected pod pod-1 never to have an attempt fail, but it was unbound, not nominated, reported SchedulerError
 
   - scenario: limits.free-disk-wakes-pod[change=holder-in-other-namespace-deleted]
     summary: Deleting the holder of a disk wakes only the pods of its own namespace
+    effect: stall
+    trigger: inline-disk
     affected: {from: 1.32.0}
     upstream: unreported
     fails: Expected pod newcomer to be woken and bound, but it stalled
 
   - scenario: limits.only-claim-holder-is-preempted[bystanders_claim=same-name]
     summary: Preemption for a ReadWriteOncePod claim evicts the user of a namesake in another namespace
+    effect: wrong-eviction
+    trigger: [single-pod-claim, preemption]
     affected: all
     upstream: unreported
     fails: Expected the nomination of pod preemptor to have been node-2, but it was node-1
 
   - scenario: attachment.orphan-removed-after-failed-attach
     summary: A volume whose attach has failed is taken for mounted until its Node next changes
+    effect: slow-volume
+    trigger: [volume, storage-error]
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/117042
     fails: Expected the attachment of claim-1 to node-1 to be detaching
 
   - scenario: attachment.orphan-removed-after-opt-out-and-restart
     summary: A restarted controller ignores the VolumeAttachments of a driver that has stopped requiring attach
+    effect: leak
+    trigger: [volume, driver-change, restart]
     # The changelog does not mention the fix, so this bound comes from the source.
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/129572
@@ -716,54 +909,73 @@ defects:
 
   - scenario: attachment.inline-storage-policy-reaches-attacher
     summary: An inline vSphere volume with a storage policy crashes the controller manager
+    effect: crash
+    trigger: inline-disk
     affected: [{fixed: 1.35.11}, {from: 1.36.0, fixed: 1.36.7}, {from: 1.37.0, fixed: 1.37.3}]
     upstream: https://github.com/kubernetes/kubernetes/pull/144314
     fails: Expected kube-controller-manager to keep running, but it *nil pointer dereference
 
   - scenario: statefulset.controlled-claim-is-not-adopted
     summary: A StatefulSet makes itself or its pod an owner of a claim that something else controls
+    effect: leak
+    trigger: [volume, retention-policy]
     affected: [{fixed: 1.29.8}, {from: 1.30.0, fixed: 1.30.4}]
     upstream: https://github.com/kubernetes/kubernetes/issues/122400
     fails: Expected claim data-set-1-0 never to gain an owner
 
   - scenario: statefulset.policy-change-spares-other-owners
     summary: A StatefulSet owns its claims without being their controller
+    effect: leak
+    trigger: [volume, retention-policy]
     affected: [{fixed: 1.29.8}, {from: 1.30.0, fixed: 1.30.4}]
     upstream: https://github.com/kubernetes/kubernetes/issues/122400
     fails: Expected the set to have controlled data-set-1-0
 
   - scenario: volumes.deletion-is-left-to-driver[made_by=hand]
     summary: A released CSI volume that was made by hand becomes Failed, so its provisioner never deletes it
+    effect: leak
+    trigger: volume
     affected: [{fixed: 1.29.7}, {from: 1.30.0, fixed: 1.30.3}]
     upstream: https://github.com/kubernetes/kubernetes/pull/125767
     fails: Expected volume * never to be Failed
 
   - scenario: volumes.metrics-name-csi-driver
     summary: The total of volumes counts CSI volumes under the plugin N/A
+    effect: misreport
+    trigger: volume
     affected: {from: 1.31.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/139356
     fails: Expected pv_collector_total_pv_count to count 1 with *, but it counted 0
 
   - scenario: volumes.selinux-label-conflict-is-reported[rival=no-level]
     summary: A label with no level is taken to agree with every level
+    effect: misreport
+    trigger: [volume, selinux]
     affected: [{from: 1.33.0, fixed: 1.33.5}, {from: 1.34.0, fixed: 1.34.1}]
     upstream: https://github.com/kubernetes/kubernetes/pull/133425
     fails: Expected the metrics to list the labels of pod-1 and pod-2
 
   - scenario: volumes.selinux-warns-of-nothing-else[pods=first-finished]
     summary: A finished pod still conflicts with the next user of its volume
+    effect: misreport
+    trigger: [volume, selinux]
     affected: [{from: 1.33.0, fixed: 1.33.8}, {from: 1.34.0, fixed: 1.34.4}, {from: 1.35.0, fixed: 1.35.1}]
     upstream: https://github.com/kubernetes/kubernetes/pull/135629
     fails: Expected pod pod-2 to have no SELinuxLabelConflict event
 
   - scenario: volumes.unused-condition-waits-for-binding
     summary: A Pending claim gets an Unused condition, and that write conflicts with its binding
+    effect: delay
+    trigger: volume
+    gates: PersistentVolumeClaimUnusedSinceTime
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140833
     fails: Expected claim claim-1 never to have an Unused condition while Pending
 
   - scenario: preemption.budget-decides-the-node[selector=empty]
     summary: Preemption ignores a disruption budget whose selector is empty, though that selects every pod
+    effect: wrong-eviction
+    trigger: budget
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141785
     fails: Expected pod preemptor to preempt on node-2, but it chose node-1
@@ -772,6 +984,8 @@ defects:
 
   - scenario: preemption.budget-decides-the-node[selector=not-in-unlabelled]
     summary: Preemption takes a pod with no labels to be in no disruption budget
+    effect: wrong-eviction
+    trigger: budget
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141785
     fails: Expected pod preemptor to preempt on node-2, but it chose node-1
@@ -780,6 +994,8 @@ defects:
 
   - scenario: preemption.budget-decides-the-node[selector=does-not-exist-unlabelled]
     summary: Preemption takes a pod with no labels to be in no disruption budget
+    effect: wrong-eviction
+    trigger: budget
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141785
     fails: Expected pod preemptor to preempt on node-2, but it chose node-1
@@ -788,12 +1004,16 @@ defects:
 
   - scenario: preemption.budget-decides-the-node[selector=empty-unlabelled]
     summary: Preemption takes a pod with no labels to be in no disruption budget
+    effect: wrong-eviction
+    trigger: budget
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141785
     fails: Expected pod preemptor to preempt on node-2, but it chose node-1
 
   - scenario: preemption.equal-breaches-go-by-priority
     summary: A node is ranked by its highest victim that breaches a budget, not by its highest victim
+    effect: wrong-eviction
+    trigger: budget
     affected:
       - {fixed: 1.29.11}
       - {from: 1.30.0, fixed: 1.30.7}
@@ -803,6 +1023,8 @@ defects:
 
   - scenario: preemption.evicts-what-is-in-the-way[obstacle=sidecar-port]
     summary: The host port of a sidecar is not seen, so a preemptor is bound beside its holder
+    effect: misplacement
+    trigger: [sidecar-port, preemption]
     affected: {fixed: 1.33.6}
     upstream: https://github.com/kubernetes/kubernetes/issues/132037
     fails: Expected pod preemptor to be reported Unschedulable, but it was bound
@@ -810,6 +1032,8 @@ defects:
   # In these two the preemptor is nearly always requeued before its evictions have returned, and so is lost.
   - scenario: preemption.vanished-victims-strand-nobody[victims=already-preempted]
     summary: An asynchronous preemptor whose terminating victims have gone by themselves is not woken
+    effect: stall
+    trigger: preemption
     # k/k#134247 took the fix back in 1.34.2. From 1.35 no call is made for a terminating victim.
     affected: [{from: 1.33.0, fixed: 1.34.0}, {from: 1.34.2, fixed: 1.35.0}]
     intermittent: true
@@ -818,6 +1042,8 @@ defects:
 
   - scenario: preemption.vanished-victims-strand-nobody[victims=running]
     summary: An asynchronous preemptor whose victims have gone by themselves is not woken
+    effect: stall
+    trigger: preemption
     # Before 1.35 the failure to mark a missing victim is an error, which wakes the preemptor.
     affected: {from: 1.35.0, fixed: 1.38.0}
     intermittent: true
@@ -826,42 +1052,57 @@ defects:
 
   - scenario: preemption.evicts-the-rule-owner
     summary: A preemptor is not woken when its victim, whose anti-affinity repelled it, has gone
+    effect: stall
+    trigger: [anti-affinity, preemption]
     affected: {from: 1.32.0, fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/134393
     fails: Expected pod preemptor to be woken and bound, but it stalled
 
   - scenario: queue.gated-pod-says-since-when
     summary: The condition of a gated pod has no transition time
+    effect: misreport
+    trigger: scheduling-gate
+    gates: PodSchedulingReadiness
     affected: {fixed: 1.31.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/122636
     fails: Expected the gated condition to have a time, but it had none
 
   - scenario: queue.ignorable-extender-is-skipped[verb=bind]
     summary: The failed binding of an ignorable extender fails the attempt
+    effect: refusal
+    trigger: scheduler-settings
     affected: {fixed: 1.30.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/122503
     fails: Expected pod pod-1 never to have an attempt fail, but
 
   - scenario: devices.request-decides-node[asks=all-as-second-choice]
     summary: A request for all devices is not met when it is a later choice of a prioritized list
+    effect: refusal
+    trigger: device
     affected: {from: 1.34.0, fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/137347
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused*cannot allocate all claims
 
   - scenario: devices.all-of-a-pool[pool=spans-nodes]
     summary: A pool with a slice for another node counts as incomplete, so a request for all devices fails
+    effect: refusal
+    trigger: device
     affected: {from: 1.34.0, fixed: 1.35.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/134466
     fails: "Expected pod-1 to be bound at once, but the scheduler said: *is currently being updated"
 
   - scenario: devices.all-of-a-pool[pool=incomplete-elsewhere]
     summary: An incomplete pool on one node keeps a request for all devices off every node
+    effect: refusal
+    trigger: device
     affected: {from: 1.34.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141898
     fails: "Expected pod-1 to be bound at once, but the scheduler said: *is currently being updated"
 
   - scenario: devices.huge-counts-are-an-error
     summary: A claim whose device counts overflow crashes the scheduler
+    effect: crash
+    trigger: [device, huge-amount]
     affected:
       - {from: 1.34.0, fixed: 1.34.12}
       - {from: 1.35.0, fixed: 1.35.9}
@@ -872,54 +1113,73 @@ defects:
 
   - scenario: devices.capacity-by-full-name
     summary: A device's capacity can be asked for only by the name under which it was published
+    effect: refusal
+    trigger: device
     affected: {from: 1.36.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/142202
     fails: Expected pod pod-1 to be accepted by a node, but it was refused
 
   - scenario: devices.share-blocks-conflicting-claim[conflict=all-devices]
     summary: A request for all devices gets only those that have capacity left
+    effect: misplacement
+    trigger: device
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140769
     fails: Expected pod later to be bound to node-2, but it was bound to node-1
 
   - scenario: devices.share-blocks-conflicting-claim[conflict=device-made-exclusive]
     summary: A device that is shared out is also allocated whole, once its slice stops allowing shares
+    effect: misplacement
+    trigger: device
     affected: {from: 1.36.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140798
     fails: Expected pod later to be bound to node-2, but it was bound to node-1
 
   - scenario: devices.share-blocks-conflicting-claim[conflict=overlapping-partition]
     summary: The counters of a partition that is shared out are not counted
+    effect: misplacement
+    trigger: device
     affected: {from: 1.36.0, fixed: 1.36.2}
     upstream: https://github.com/kubernetes/kubernetes/pull/139040
     fails: Expected pod later to be bound to node-2, but it was bound to node-1
 
   - scenario: devices.drivers-have-their-own-counters
     summary: Pools of one name share their counters across drivers
+    effect: refusal
+    trigger: device
     affected: {from: 1.36.0, fixed: 1.36.4}
     upstream: https://github.com/kubernetes/kubernetes/pull/140435
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused
 
   - scenario: devices.taint-evicts-unless-tolerated[tolerates=any-effect]
     summary: A device toleration with no effect does not prevent eviction
+    effect: wrong-eviction
+    trigger: device
+    gates: DRADeviceTaints
     affected: {from: 1.36.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/143376
     fails: Expected pod tolerant never to be evicted
 
   - scenario: devices.rule-without-selector-taints-nothing
     summary: A device taint rule with no selector taints every device
+    effect: refusal
+    trigger: device
     affected: {from: 1.37.0, fixed: 1.37.1}
     upstream: https://github.com/kubernetes/kubernetes/pull/141648
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused
 
   - scenario: devices.rule-evicts-from-extended-resource
     summary: A device taint does not evict a pod that has the device as an extended resource
+    effect: wrong-eviction
+    trigger: extended-resource
     affected: {from: 1.37.0, fixed: 1.37.2}
     upstream: https://github.com/kubernetes/kubernetes/pull/142289
     fails: Expected pod pod-1 to be a DisruptionTarget
 
   - scenario: devices.failed-prebind-keeps-its-device
     summary: After a failed PreBind, an allocated device counts as free until the scheduler's watch catches up
+    effect: misplacement
+    trigger: [device, api-error]
     affected: {from: 1.37.0, fixed: 1.38.0}
     intermittent: true
     upstream: https://github.com/kubernetes/kubernetes/pull/143450
@@ -927,90 +1187,126 @@ defects:
 
   - scenario: devices.request-decides-node[asks=same-version-of-two-builds]
     summary: Versions that differ only in their build count as different attributes
+    effect: refusal
+    trigger: device
     affected: {from: 1.34.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/142406
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused*cannot allocate all claims
 
   - scenario: devices.huge-amounts-add-up[of=counters]
     summary: Allocating lowers the scheduler's own copy of a counter that 64 bits cannot hold
+    effect: refusal
+    trigger: [device, huge-amount]
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140518
     fails: Expected pod pod-3 to be accepted by a node, but it was refused*cannot allocate all claims
 
   - scenario: devices.huge-amounts-add-up[of=capacity]
     summary: Allocating raises the scheduler's own copy of a request that 64 bits cannot hold
+    effect: refusal
+    trigger: [device, huge-amount]
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140702
     fails: Expected pod pod-1 to be accepted by a node, but it was refused*cannot allocate all claims
 
   - scenario: devices.huge-amount-does-not-wrap
     summary: A request for more capacity than 64 bits hold is rounded to a small one, and granted
+    effect: misplacement
+    trigger: [device, huge-amount]
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140442
     fails: Expected pod greedy to be reported SchedulerError, but it was bound
 
   - scenario: devices.negative-amount-is-an-error
     summary: A request for a negative capacity is granted
+    effect: misplacement
+    trigger: [device, huge-amount]
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140442
     fails: Expected pod greedy to be reported SchedulerError, but it was bound
 
   - scenario: devices.shared-partition-counts-once
     summary: Each share of a partition that has no capacity takes its counters again
+    effect: refusal
+    trigger: device
     affected: {from: 1.36.2, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140437
     fails: Expected pod second to be accepted by node-2, but it was refused*cannot allocate all claims
 
   - scenario: devices.lists-match-after-a-wrong-choice
     summary: A device that the search has given up still narrows a list attribute
+    effect: refusal
+    trigger: device
+    gates: DRAListTypeAttributes
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140325
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused*cannot allocate all claims
 
   - scenario: devices.resource-outlives-its-other-class
     summary: Deleting one of two classes of an extended resource leaves that resource with no class
+    effect: refusal
+    trigger: extended-resource
     affected: {from: 1.36.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141110
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused*Insufficient
 
   - scenario: devices.extended-resource-takes-node-cpu
     summary: A pod cannot have a device that stands for CPUs as an extended resource
+    effect: refusal
+    trigger: extended-resource
+    gates: DRANodeAllocatableResources
     affected: {from: 1.37.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141556
     fails: Expected pod pod-1 to be bound to node-2, but it was unbound*reported SchedulerError
 
   - scenario: devices.finished-pod-leaves-a-shared-claim
     summary: A finished pod is put back on a claim that another pod still uses
+    effect: leak
+    trigger: device
     affected: {from: 1.34.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141276
     fails: Expected * to be reserved for finished once, but it was reserved again
 
   - scenario: gang.single-pod-claims
     summary: The members of a gang are bound although they share a ReadWriteOncePod claim
+    effect: misplacement
+    trigger: [single-pod-claim, gang]
+    gates: [GenericWorkload, GangScheduling]
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/139054
     fails: Expected pod pod-1 to be reported Unschedulable, but it was bound
 
   - scenario: gang.composite-may-share-its-childs-name
     summary: A group is taken for the composite of the same name
+    effect: refusal
+    trigger: gang
+    gates: [GenericWorkload, GangScheduling, TopologyAwareWorkloadScheduling, CompositePodGroup]
     affected: {from: 1.37.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141864
     fails: Expected pod second to be accepted by a node, but it was refused*pod group is unschedulable
 
   - scenario: gang.composite-has-one-priority
     summary: The groups of a composite may have other priorities than its root
+    effect: misplacement
+    trigger: gang
+    gates: [GenericWorkload, GangScheduling, TopologyAwareWorkloadScheduling, CompositePodGroup]
     affected: {from: 1.37.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141930
     fails: Expected pod member to be reported SchedulerError, but it was bound
 
   - scenario: gang.preemption-displaces-lower-nominee
     summary: A gang's preemption leaves the nominations of lower pods in place
+    effect: delay
+    trigger: [gang, preemption]
+    gates: [GenericWorkload, GangScheduling]
     affected: {from: 1.37.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/142684
     fails: Expected pod nominee to lose its nomination
 
   - scenario: queue.refusal-outlasts-a-failed-write[status=429]
     summary: &unreported-refusal A pod's Unschedulable condition is not written again after a 429
+    effect: misreport
+    trigger: [any, api-error]
     affected: all
     # Its fix retries only after 500, 503 and a refused connection.
     upstream: https://github.com/kubernetes/kubernetes/issues/109796
@@ -1018,6 +1314,8 @@ defects:
 
   - scenario: "*@refused-429:kube-scheduler:patch:pods/status:*"
     summary: *unreported-refusal
+    effect: misreport
+    trigger: [any, api-error]
     affected: all
     upstream: https://github.com/kubernetes/kubernetes/issues/109796
     fails:
@@ -1026,12 +1324,16 @@ defects:
 
   - scenario: attachment.detach-goes-on-after-crash
     summary: &taken-for-mounted A restarted controller takes a volume for mounted until its node next reports
+    effect: slow-volume
+    trigger: [volume, restart]
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141385
     fails: Expected the attachment of * to be gone, but it was attached
 
   - scenario: "*@killed:attachdetach-controller:patch:nodes/status:*"
     summary: *taken-for-mounted
+    effect: slow-volume
+    trigger: [volume, restart]
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141385
     fails:
@@ -1040,12 +1342,16 @@ defects:
 
   - scenario: devices.failed-claim-creation-is-retried[creation=unanswered]
     summary: &leftover-claim A pod is not retried after the scheduler has deleted its leftover extended resource claim
+    effect: stall
+    trigger: [extended-resource, api-error]
     affected: {from: 1.36.0}
     upstream: unreported
     fails: Expected pod * to be woken and bound, but it stalled
 
   - scenario: "*@*:kube-scheduler:create:resourceclaims:*"
     summary: *leftover-claim
+    effect: stall
+    trigger: [extended-resource, api-error]
     affected: {from: 1.36.0}
     upstream: unreported
     fails:
@@ -1054,6 +1360,8 @@ defects:
 
   - scenario: attachment.move-waits-for-detach-across-restart
     summary: &forgotten-detach After a restart in mid-detach a single-node volume gets a second VolumeAttachment
+    effect: double-attach
+    trigger: [volume, restart]
     # From 1.38 the detach is taken up again at once, and no attach starts while it lasts.
     affected: {fixed: 1.38.0}
     upstream: *uncertain-attachment
@@ -1061,18 +1369,24 @@ defects:
 
   - scenario: attachment.move-waits-for-*@killed:*
     summary: *forgotten-detach
+    effect: double-attach
+    trigger: [volume, restart]
     affected: {fixed: 1.38.0}
     upstream: *uncertain-attachment
     fails: *second-attachment
 
   - scenario: attachment.move-waits-for-*@answer-lost:attachdetach-controller:delete:volumeattachments:*
     summary: After a detach error a single-node volume gets a second VolumeAttachment
+    effect: double-attach
+    trigger: [volume, storage-error]
     affected: all
     upstream: *uncertain-attachment
     fails: *second-attachment
 
   - scenario: attachment.missed-deletion-detaches
     summary: &missed-deletion A pod's deletion that only a new list shows delays the detach by up to a minute
+    effect: slow-volume
+    trigger: [volume, api-error]
     affected: {fixed: 1.36.0}
     # An early fix, which was not merged.
     upstream: https://github.com/kubernetes/kubernetes/pull/62095
@@ -1080,6 +1394,8 @@ defects:
 
   - scenario: "*@watch-expired:kube-controller-manager:deleted:pods:*"
     summary: *missed-deletion
+    effect: slow-volume
+    trigger: [volume, api-error]
     affected: {fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/62095
     fails:
@@ -1088,18 +1404,24 @@ defects:
 
   - scenario: attachment.late-volume-is-attached
     summary: &late-volume An attach waits for minutes if the controller hears of the pod before the volume's binding
+    effect: slow-volume
+    trigger: [volume, api-error]
     affected: all
     upstream: unreported
     fails: Expected the attachment of claim-2 to node-1 to be requested, but it did not exist
 
   - scenario: "*@watch-held:kube-controller-manager:modified:persistentvolumes:*"
     summary: *late-volume
+    effect: slow-volume
+    trigger: [volume, api-error]
     affected: all
     upstream: unreported
     fails: Expected node * to list * as attached, but * after * s, and only a restart changed that
 
   - scenario: queue.refusal-outlasts-a-late-error
     summary: &late-error A slow report of an error in PreBind replaces the Unschedulable of the next attempt
+    effect: misreport
+    trigger: [volume, api-error]
     affected: all
     # It describes this race between two cycles, for a pod that the second one binds.
     upstream: https://github.com/kubernetes/kubernetes/pull/139602
@@ -1107,6 +1429,8 @@ defects:
 
   - scenario: "*@delayed:kube-scheduler:patch:pods/status:*"
     summary: *late-error
+    effect: misreport
+    trigger: [volume, api-error]
     affected: all
     upstream: https://github.com/kubernetes/kubernetes/pull/139602
     fails: Expected pod * to be reported Unschedulable, but it was * reported SchedulerError after * s, and only a restart

@@ -28,7 +28,8 @@ _INTRODUCTION = """# Scenarios by version
 `make matrix` writes this page from one run of the core profile on each release. Do not edit it.
 
 `ok` is `passed`, **bug** is `known-defect`, and `-` is `skipped`: the case describes other releases, or needs
-a gate that this one lacks. [Known defects](known-defects.md) explains the bugs, and which of them are races.
+a gate that this one lacks. *race* is a bug that shows on some runs only, whether or not it did on this one.
+[Known defects](known-defects.md) explains the bugs.
 """
 
 
@@ -46,8 +47,14 @@ def page(cases: Sequence[CaseResult]) -> str:
 
 def _rows(cases: Iterable[CaseResult], versions: Sequence[str]) -> Iterator[list[str]]:
     for id, runs in groupby(cases, lambda case: case.id):
-        cells = {run.version: _CELLS.get(run.outcome, f"**{run.outcome.upper()}**") for run in runs}
+        cells = {run.version: _cell(run) for run in runs}
         yield [f"`{id}`", *(cells.get(version, "") for version in versions)]
+
+
+def _cell(case: CaseResult) -> str:
+    if case.intermittent and case.outcome in (Outcome.PASSED, Outcome.KNOWN_DEFECT):
+        return "*race*"
+    return _CELLS.get(case.outcome, f"**{case.outcome.upper()}**")
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

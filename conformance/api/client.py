@@ -14,7 +14,7 @@ import urllib3
 
 from conformance.api import objects
 from conformance.api.kinds import Kind, Object, group_path
-from conformance.api.manifests import merged
+from conformance.api.manifests import merged, patch_between
 from conformance.base import timeouts
 from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.base.polling import INTERVAL_S
@@ -23,6 +23,10 @@ _MOST_CONFLICTS = 20
 _PAGE = 500
 # The API server passes on the words of its etcd client.
 _ETCD_IS_AWAY = ("code = Unavailable", "etcdserver: request timed out", "etcdserver: leader changed")
+
+
+OnWrite = Callable[[str, str, Object | None], Callable[[Object], None]]
+"""Told of a method, a path and a body before they are sent. What it returns is told of a good answer."""
 
 
 class ApiError(SetupError):
@@ -59,6 +63,7 @@ class Client:
         self._api = api
         self.labels: dict[str, str] = {}
         """Whatever it creates gets these."""
+        self.on_write: OnWrite | None = None
 
     @property
     def configuration(self) -> Any:
@@ -140,10 +145,15 @@ class Client:
     def request(
         self, method: str, path: str, body: Object | None = None, query: Mapping[str, str] | None = None
     ) -> Object:
+        # `update` tells of its own, since it knows what has changed.
+        is_told = method not in ("GET", "PUT") and "dryRun" not in (query or {})
+        answered = self.on_write(method, path, body) if self.on_write and is_told else None
         try:
             answer: Object = orjson.loads(self.read(method, path, body, query))
         except orjson.JSONDecodeError:
             raise Unreachable(f"{method} {path} was answered, but not as an API server would.") from None
+        if answered:
+            answered(answer)
         return answer
 
     def create(self, kind: Kind, manifest: Object, namespace: str | None = None) -> Object:
@@ -186,12 +196,17 @@ class Client:
             current = self.get(path)
             if current is None:
                 return None
-            change(current)
+            change(changed := orjson.loads(orjson.dumps(current)))
+            answered = self.on_write and self.on_write("PATCH", path, patch_between(current, changed))
             try:
-                return self._unless_gone("PUT", path, current)
+                written = self._unless_gone("PUT", path, changed)
             except ApiError as error:
                 if error.status != HTTPStatus.CONFLICT:
                     raise
+                continue
+            if answered and written:
+                answered(written)
+            return written
         raise SetupError(f"PUT {path} met a conflict {_MOST_CONFLICTS} times in a row.")
 
     def discover(self, api_version: str, name: str) -> Kind:

@@ -51,6 +51,16 @@ def undoing(item: Object, changes: Mapping[str, object]) -> Object:
     }
 
 
+def patch_between(old: Object, new: Object) -> Object:
+    """The merge patch that makes one of the other."""
+    pairs = ((key, old.get(key), new.get(key)) for key in {**old, **new})
+    return {
+        key: patch_between(was, now) if isinstance(was, dict) and isinstance(now, dict) else now
+        for key, was, now in pairs
+        if was != now
+    }
+
+
 def pod_spec(claims: Sequence[str] = (), millicores: int = 0, host_port: int | None = None) -> Object:
     container: Object = {"name": "main", "image": PAUSE_IMAGE}
     if millicores:

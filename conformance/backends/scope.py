@@ -39,6 +39,13 @@ class Scope:
     def timeout_s(self) -> float:
         return self.timeouts.wait_s + self.extra_s + self.reconnect_s
 
+    def record_writes(self) -> None:
+        """For `export`, which can use them only if no real kubelet or driver writes too."""
+        real = self.cluster.infrastructure
+        if not (real.workers or real.driver or self.cluster.spec.is_under_load):
+            self.client.on_write = self.recorder.on_write
+            self.cleanup.callback(setattr, self.client, "on_write", None)
+
     def require(self, ability: Ability) -> None:
         """Skip the case where the cluster lacks it, whether or not the scenario has declared it."""
         require([ability], self.cluster.spec.lacks)

@@ -17,6 +17,7 @@ HEADER = "header"  # schema, scenario, one_clock: whether resource versions orde
 CHANGE = "change"  # kind, change, object
 ACTION = "action"  # actor, text
 COMPONENT = "component"  # name, state; when running version, emulated_version and gates, when crashed detail
+WRITE = "write"  # method, path, body, after: the newest version seen before it, answer: what names its object
 HAND_BINDING = "hand-binding"  # uid of a pod that the scenario binds itself
 POOL = "pool"  # storage_class, node, bytes
 ROLLOUT = "rollout"  # old_nodes, pods: by the name of their set; budget: how many of a set may be unavailable
@@ -28,7 +29,22 @@ GAP = "gap"  # kind, reason
 END = "end"  # kinds: those that were recorded. The record has caught up with the cluster, and is whole
 
 TYPES = frozenset(
-    {HEADER, CHANGE, ACTION, COMPONENT, HAND_BINDING, POOL, ROLLOUT, DRAINED, CALL, ANSWER, UNMET, GAP, END}
+    {
+        HEADER,
+        CHANGE,
+        ACTION,
+        WRITE,
+        COMPONENT,
+        HAND_BINDING,
+        POOL,
+        ROLLOUT,
+        DRAINED,
+        CALL,
+        ANSWER,
+        UNMET,
+        GAP,
+        END,
+    }
 )
 
 # Pods come first: see `Recorder.finish`.

@@ -1,6 +1,7 @@
 """Records a scenario to disk as it happens, and wakes whoever waits for a change."""
 
 import json
+import re
 import threading
 import time
 from collections import defaultdict
@@ -22,6 +23,8 @@ from conformance.history import format as entries
 T = TypeVar("T")
 
 _OVERSLEPT_S = 1
+_NOT_REPLAYED = re.compile(r"/(secrets|leases|events)(/|$)")
+_NAMING = ("name", "namespace", "uid", "resourceVersion")
 
 
 @dataclass(frozen=True)
@@ -122,6 +125,22 @@ class Recorder:
 
     def action(self, actor: str, text: str) -> None:
         self.record(entries.ACTION, actor=actor, text=text)
+
+    def on_write(self, method: str, path: str, body: Object | None) -> Callable[[Object], None]:
+        after = self.last_write
+
+        def answered(answer: Object) -> None:
+            if not _NOT_REPLAYED.search(path):
+                metadata = answer.get("metadata", {})
+                named = {key: metadata[key] for key in _NAMING if key in metadata}
+                brief = {
+                    "apiVersion": answer.get("apiVersion"),
+                    "kind": answer.get("kind"),
+                    "metadata": named,
+                }
+                self.record(entries.WRITE, method=method, path=path, body=body, after=after, answer=brief)
+
+        return answered
 
     def abort(self, text: str) -> None:
         with self._changed:
@@ -267,7 +286,7 @@ def _is_in_world_namespace(kind: Kind) -> bool:
 
 def _line(entry: dict[str, object]) -> bytes:
     try:
-        return orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE)
+        return orjson.dumps(entry, str, orjson.OPT_APPEND_NEWLINE)
     except orjson.JSONEncodeError:
         # A scenario's own words may hold half of a surrogate pair, which UTF-8 cannot.
-        return json.dumps(entry, ensure_ascii=False).encode(errors="replace") + b"\n"
+        return json.dumps(entry, ensure_ascii=False, default=str).encode(errors="replace") + b"\n"

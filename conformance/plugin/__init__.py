@@ -52,12 +52,12 @@ def pytest_configure(config: pytest.Config) -> None:
         channel = WorkerChannel(config, run_config, collection, outbox)
         guard = Guard(run_config, CaseTimeout(run_config, channel.end_process, channel.stack_dump))
         bundles = outbox.bundles if outbox else run_config.out
-        plugins += [Execution(run_config, collection, bundles, channel.progress, guard), channel]
+        plugins += [Execution(run_config, collection, bundles, channel, guard), channel]
     else:
         limit_restarts(config)
         collector = ResultCollector(run_config, collection)
         guard = Guard(run_config, CaseTimeout(run_config, partial(end_run, config)))
-        plugins.append(Execution(run_config, collection, run_config.out, collector.progress, guard))
+        plugins.append(Execution(run_config, collection, run_config.out, collector, guard))
         plugins += [] if config.option.collectonly else [collector, ControllerChannel(run_config, collector)]
     for plugin in (*plugins, guard, guard.timeout):
         config.pluginmanager.register(plugin, f"conformance-{type(plugin).__name__.lower()}")

@@ -31,10 +31,10 @@ from conformance.plugin.pytest_options import WORKER_INPUT, for_worker
 from conformance.plugin.results import ResultCollector
 from conformance.providers.options import EXISTING
 from conformance.report.model import CaseResult, ExitCode, Report
-from conformance.report.text import printable
+from conformance.report.text import one_line, printable
 
 _CHANNEL, _STACK_DUMP = "conformance_channel", "conformance_stack_dump"
-_PROGRESS, _FILE, _LAST_WORDS = "progress", "file", "last words"
+_PROGRESS, _STEP, _FILE, _LAST_WORDS = "progress", "step", "file", "last words"
 
 
 class ControllerChannel:
@@ -94,6 +94,9 @@ class ControllerChannel:
         if message[0] == _PROGRESS:
             self._collector.progress(*message[1:])
             return
+        if message[0] == _STEP:
+            self._collector.step(*message[1:])
+            return
         try:
             remote.deliver(message[1], message[2], node.config, self._run_config.out)
         except OSError as error:
@@ -144,6 +147,10 @@ class WorkerChannel:
     def progress(self, case_id: str, done: int, total: int) -> None:
         with contextlib.suppress(OSError):
             self._channel.send((_PROGRESS, case_id, done, total))
+
+    def step(self, case_id: str, text: str) -> None:
+        with contextlib.suppress(OSError):
+            self._channel.send((_STEP, case_id, one_line(text)))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self) -> Generator[None, object, object]:

@@ -22,6 +22,7 @@ from conformance.plugin.selection import select
 from conformance.providers.abilities import Ability
 from conformance.providers.provider import Provider, provider_for
 from conformance.providers.spec import ClusterSpec
+from conformance.report.defect_notes import DefectNote, note_on
 from conformance.report.defects import UNREPORTED, Defect
 from conformance.report.model import UNFINISHED, CaseResult, Report, ShardOf
 from conformance.report.output import warn
@@ -42,6 +43,11 @@ class Plan:
     """Those that are listed for this case on this release."""
     departures: Sequence[str] = ()
     """The gates and options by which the user has left the defaults, which may avoid such a defect."""
+
+    def note_on(self, defect: Defect) -> DefectNote:
+        assert isinstance(self.run_on, tuple)
+        provider = self.run_on[0]
+        return note_on(defect, _release_of(defect, provider), provider.is_off, provider.takes)
 
     @property
     def order(self) -> tuple[str, ...]:
@@ -167,10 +173,7 @@ class Collection:
         listed = self._defects.of(case)
         links = (defect.upstream for defect in listed if defect.upstream != UNREPORTED)
         result.upstream = list(dict.fromkeys([*result.upstream, *links]))
-        autoscaler = provider.tools.autoscaler.version if provider.tools.autoscaler else None
-        due = tuple(
-            each for each in listed if each.affects(autoscaler if each.of_autoscaler else provider.version)
-        )
+        due = tuple(each for each in listed if each.affects(_release_of(each, provider)))
         result.intermittent = not case.point and any(defect.intermittent for defect in due)
         return Plan(result, run_on, due, provider.departures(run_on[1]) if isinstance(run_on, tuple) else ())
 
@@ -181,6 +184,11 @@ class Collection:
             except SetupError as error:
                 self._providers[wanted] = error
         return self._providers[wanted]
+
+
+def _release_of(defect: Defect, provider: Provider) -> Version | None:
+    autoscaler = provider.tools.autoscaler
+    return (autoscaler.version if autoscaler else None) if defect.of_autoscaler else provider.version
 
 
 def _refuse_duplicates(cases: list[Case]) -> None:

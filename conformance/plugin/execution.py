@@ -3,10 +3,11 @@
 import dataclasses
 import json
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 import pytest
 
@@ -24,7 +25,7 @@ from conformance.plugin.machine_lock import machine_lock
 from conformance.providers.cluster import Pool
 from conformance.providers.pool import ClusterPool
 from conformance.report.bundle import bundle_name
-from conformance.report.defects import apply_known_defects
+from conformance.report.defects import apply_known_defects, cause_of
 from conformance.report.model import NO_TIME, RED, CaseResult, ExitCode, Outcome
 from conformance.report.output import warn
 from conformance.report.text import printable
@@ -38,17 +39,25 @@ PROBLEM = "conformance_problem"
 """In a worker's last message to the controller."""
 
 
+class Listener(Protocol):
+    """Hears how a long case is getting on."""
+
+    def progress(self, case_id: str, done: int, total: int) -> None: ...
+
+    def step(self, case_id: str, text: str) -> None: ...
+
+
 class Execution:
     def __init__(
         self,
         run_config: RunConfig,
         collection: Collection,
         bundles: Path,
-        on_progress: Callable[[str, int, int], None],
+        listener: Listener,
         guard: Guard,
     ) -> None:
         self._guard = guard
-        self._on_progress = on_progress
+        self._listener = listener
         self._run_config = run_config
         self._collection = collection
         self._bundles = bundles
@@ -103,7 +112,7 @@ class Execution:
         pool = self._pool = self._pool or provider.pool(owner)
         held, runs_alone = ExitStack(), case.scenario.runs_alone
         request.addfinalizer(held.close)
-        on_progress = partial(self._on_progress, plan.result.id)
+        on_progress = partial(self._listener.progress, plan.result.id)
         with self._guard.timeout.paused():
             if self._guard.take_spoilt() and isinstance(pool, ClusterPool):
                 pool.discard()
@@ -113,6 +122,7 @@ class Execution:
                 plan.result.id,
                 on_progress,
                 read_invariants(self._run_config.invariant_files),
+                partial(self._listener.step, plan.result.id),
             )
             request.addfinalizer(lambda: self._end(session, pool))
             session.open()
@@ -141,6 +151,8 @@ class Execution:
             result = dataclasses.replace(
                 plan.result, outcome=outcome, reason=printable(reason), duration_s=round(call.duration, 2)
             )
+            if outcome == Outcome.KNOWN_DEFECT and (cause := cause_of(findings, plan.defects)):
+                result.defect = plan.note_on(cause).in_brief()
             if session and session.disturbance and session.disturbance.told:
                 add_fault(result, session.disturbance)
             if session and result.flip:

@@ -1,7 +1,7 @@
 """All that --flip-gate does to a selection.
 
 Each case runs with the gate off and on, unless its scenario sets that gate. A scenario that declares `flips`
-runs once and is given the gate. The suite's own such scenario is added to every run.
+runs once and is given the gate. The suite's own live flip is added to every run.
 """
 
 from collections.abc import Sequence
@@ -14,6 +14,8 @@ FLIPPED = "flipped"
 """The parameter of a scenario that flips a gate itself."""
 SIDE = "flip_gate"
 """The parameter that is off in one run of any other case, and on in the other."""
+COST = "scale.gate-cost"
+"""It takes minutes and the whole machine, so it has to be selected."""
 _FILE = SCENARIOS / "lifecycle/test_any_gate.py"
 
 
@@ -22,7 +24,7 @@ def added_files(gate: str | None, named: Sequence[Path]) -> list[Path]:
 
 
 def selects(gate: str | None, scenario: Scenario) -> bool:
-    return bool(gate and scenario.flips)
+    return bool(gate and scenario.flips) and scenario.id != COST
 
 
 def parameters(gate: str | None, scenario: Scenario) -> dict[str, tuple[object, ...]]:

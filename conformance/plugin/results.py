@@ -13,7 +13,7 @@ import pytest
 from conformance.base.errors import SetupError
 from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig
-from conformance.plugin.execution import RESULT_ATTRIBUTE
+from conformance.plugin.execution import RESULT_ATTRIBUTE, Listener
 from conformance.plugin.pytest_options import usage_errors_for_pytest
 from conformance.relay.points import Site
 from conformance.report.defects import without_false_fixes
@@ -27,10 +27,8 @@ from conformance.report.text import printable
 _PYTEST_VERDICTS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
 
-class Observer(Protocol):
+class Observer(Listener, Protocol):
     def begin(self, report: Report) -> None: ...
-
-    def progress(self, case_id: str, done: int, total: int) -> None: ...
 
     def advance(self, case: CaseResult) -> None: ...
 
@@ -100,6 +98,10 @@ class ResultCollector:
         """How many pods of a running case are bound."""
         if self.observer:
             self.observer.progress(case_id, done, total)
+
+    def step(self, case_id: str, text: str) -> None:
+        if self.observer:
+            self.observer.step(case_id, text)
 
     def pytest_collection_finish(self) -> None:
         planned = {nodeid: plan.result for nodeid, plan in self._collection.plans.items()}

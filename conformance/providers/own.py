@@ -7,7 +7,7 @@ from pathlib import Path
 
 from conformance.base.components import CONTROLLER_MANAGER, KUBE_COMPONENTS, SCHEDULER
 from conformance.base.errors import CannotRun, SetupError, UsageError
-from conformance.base.gates import gates_of
+from conformance.base.gates import Gates, gate_components, gate_name, gates_of
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.commands import SCHEDULER_COMMAND
@@ -53,6 +53,17 @@ class OwnClusterProvider(Provider):
         return any(
             not self.programs[each].refusal(name, on) for each in KUBE_COMPONENTS for on in (True, False)
         )
+
+    def is_off(self, gate: str) -> bool:
+        name, given = gate_name(gate), self._options.all_gates
+        states = (
+            {**self.programs[each].gate_defaults, **gates_of(each, given)}.get(name, True)
+            for each in gate_components(gate)
+        )
+        return not any(states)
+
+    def takes(self, gates: Gates) -> bool:
+        return not gate_refusal(self.programs, gates)
 
     def changed_gates(self, spec: ClusterSpec) -> list[str]:
         changed = (

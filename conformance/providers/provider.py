@@ -8,7 +8,7 @@ from pathlib import Path
 
 from conformance.base.data import cluster_data
 from conformance.base.errors import CannotRun
-from conformance.base.gates import gate_components, gate_name
+from conformance.base.gates import Gates, gate_components, gate_name
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.configuration.restrictions import Restriction
@@ -42,6 +42,14 @@ class Provider(ABC):
     @abstractmethod
     def changed_gates(self, spec: ClusterSpec) -> list[str]:
         """The names of those that the user, and not the scenario, may have taken from their defaults."""
+
+    def is_off(self, gate: str) -> bool:
+        """Whether it is known to be off where no scenario sets it."""
+        return False
+
+    def takes(self, gates: Gates) -> bool:
+        """Whether it is known that they can be set so."""
+        return False
 
     def departures(self, spec: ClusterSpec) -> list[str]:
         """Whatever the user has changed that may keep a known defect from showing."""

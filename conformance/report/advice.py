@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
+from conformance.report.defect_notes import UNRATED, rank_of
+from conformance.report.model import RED, CaseResult, ExitCode, KnownAs, Outcome, Report
 from conformance.report.text import count_of
 
 _MOST_NAMED = 10
@@ -15,8 +16,8 @@ _TO_DO = {
     "that did not pass.",
     Outcome.ERROR: "{} could not be set up or judged, which says nothing about Kubernetes. Fix the cause "
     "and run again. If that is the machine, ask `conformance doctor`.",
-    Outcome.KNOWN_DEFECT: "{} showed a bug that this release is known to have. Check whether your workloads "
-    "meet it.",
+    Outcome.KNOWN_DEFECT: "{} showed a bug that this release is known to have. The list of known defects "
+    "says what each does, and what triggers it.",
     Outcome.FIXED: "{} passed although a bug is listed for this release. The listing may be out of date.",
 }
 
@@ -63,10 +64,40 @@ def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
         yield f"The run fails because --fail-on or --strict names {' and '.join(tripped)}."
 
 
+def is_as_expected(report: Report) -> bool:
+    """Nothing but the release's known defects, and the cases for other releases, keeps it from `success`."""
+    skipped = (case for case in report.scenarios if case.outcome == Outcome.SKIPPED)
+    is_whole = not (report.disturbance or report.configured("turned_off"))
+    return report.exit_code == ExitCode.OK and is_whole and all(case.is_of_other_release for case in skipped)
+
+
+def good_news(report: Report) -> Iterator[str]:
+    """Of a run that exits with 0."""
+    yield "Nothing new failed." if report.counts[Outcome.KNOWN_DEFECT] else "Nothing failed."
+    if is_as_expected(report) and report.counts[Outcome.SKIPPED]:
+        yield "Every skipped case is about another release."
+
+
+def by_defect(report: Report) -> list[tuple[KnownAs, list[CaseResult]]]:
+    """The known defects that have shown, each once: the worst first, and last those whose gate is off."""
+    groups: dict[tuple[str, str], tuple[KnownAs, list[CaseResult]]] = {}
+    for case in sorted(report.scenarios, key=lambda case: (case.id, case.version)):
+        if case.outcome == Outcome.KNOWN_DEFECT:
+            # Earlier releases of the suite stored only the reason.
+            summary, link = case.headline.rpartition(" (")[0] or case.headline, "".join(case.upstream[-1:])
+            defect = case.defect or KnownAs(
+                summary=summary, severity=UNRATED, advice="", upstream=link, gates_off=[]
+            )
+            groups.setdefault((defect["summary"], case.version), (defect, []))[1].append(case)
+    return sorted(
+        groups.values(), key=lambda each: (bool(each[0]["gates_off"]), rank_of(each[0]["severity"]))
+    )
+
+
 def to_do(report: Report) -> Iterator[str]:
     yield from caveats(report, may_go_on=True)
     if report.exit_code == ExitCode.OK:
-        yield "Nothing new failed." if report.counts[Outcome.KNOWN_DEFECT] else "Nothing failed."
+        yield " ".join(good_news(report))
     counts = report.counts
     counts[Outcome.ERROR] -= len(report.unfinished)
     yield from (text.format(count_of(counts[each])) for each, text in _TO_DO.items() if counts[each] > 0)

@@ -139,8 +139,12 @@ def _section(old: CaseResult | None, new: CaseResult | None) -> Section | None:
 def _change(name: str, old: CaseResult | None, new: CaseResult | None) -> Change:
     cases = [case for case in (new, old) if case]
     note = next((case.headline for case in cases if case.headline and case.outcome not in _GOOD), "")
+    if new and new.outcome in _GOOD and not (old and old.outcome in (*FAILING, Outcome.KNOWN_DEFECT)):
+        note = new.meaning
+    elif new and old and new.is_of_other_release and old.outcome in _GOOD:
+        note = f"No longer checked: {old.meaning} {note}"
     before, after = (case.outcome if case else "not run" for case in (old, new))
-    return Change(name, before, after, note, tuple(dict.fromkeys(link for c in cases for link in c.upstream)))
+    return Change(name, before, after, note, tuple(dict.fromkeys(link for c in cases for link in c.links)))
 
 
 def _measured(name: str, old: CaseResult, new: CaseResult) -> Iterator[tuple[float, Change]]:

@@ -7,7 +7,7 @@ from rich.text import Text
 from conformance.report.comparison import Change, Comparison, Section
 from conformance.report.markdown import code, escaped, links, table_lines
 from conformance.report.model import Report
-from conformance.report.text import one_line
+from conformance.report.text import one_line, without_links
 
 _STYLES = {Section.REGRESSIONS: "bold red", Section.STILL_RED: "red", Section.FIXES: "green"}
 
@@ -27,7 +27,7 @@ def as_markdown(comparison: Comparison) -> str:
     lines = [f"# {escaped(_title(comparison))}", "", f"**{_verdict(comparison)}**"]
     for section, changes in _filled(comparison):
         rows = (
-            [code(case), before, after, " ".join([escaped(note), *links(upstream)]).strip()]
+            [code(case), before, after, " ".join([escaped(without_links(note)), *links(upstream)]).strip()]
             for case, before, after, note, upstream in changes
         )
         lines += ["", f"## {section} ({len(changes)})", ""]

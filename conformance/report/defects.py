@@ -3,11 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from conformance.base.components import ETCD, KUBE_COMPONENTS
-from conformance.base.gates import format_gates
+from conformance.base.gates import Gates, format_gates
 from conformance.base.versions import Version
 from conformance.history.invariants import INVARIANTS
 from conformance.report.model import CaseResult, Outcome
@@ -55,6 +55,14 @@ class Defect:
     """With this gate alike on both sides, a difference must go away, to be this one."""
     is_deliberate: bool = False
     """It is then no defect, and `affected` are the releases that have the new behaviour."""
+    effect: str = ""
+    triggers: tuple[str, ...] = ()
+    """These two are names in defect-terms.yaml."""
+    gates: tuple[str, ...] = ()
+    """It shows only with all of these on."""
+    cure: Gates = field(default_factory=dict, hash=False)
+    """With these set so, it does not show."""
+    workaround: str = ""
 
     def affects(self, release: Version | None) -> bool:
         """A build with no version has only the defects that every release has."""
@@ -74,6 +82,10 @@ class Defect:
         kind, _, cause = id.partition(".")
         named = {"crash": [ETCD, *KUBE_COMPONENTS], "invariant": [cause.partition(".")[0]]}.get(kind, [""])
         return any(fnmatchcase(id, each) and any(name in each for name in named) for each in self.found_as)
+
+    def fix_after(self, release: Version) -> Version | None:
+        """The first good release that follows this affected one."""
+        return next((span.fixed for span in self.affected if release in span), None)
 
     def __str__(self) -> str:
         return f"{self.summary} ({self.upstream})" if self.summary else self.upstream
@@ -102,13 +114,18 @@ def apply_known_defects(
         return Outcome.FIXED, f"A listed defect did not show: {due[0]}"
     if outcome != Outcome.FAILED or not listed:
         return outcome, reason
-    causes = [next((defect for defect in listed if defect.explains(each)), None) for each in findings]
-    if not causes or None in causes:
+    if not (cause := cause_of(findings, listed)):
         return (
             outcome,
             f"{reason}\nThis is not, or not only, the known defect, which reads: {listed[0].fails[0]}",
         )
-    return Outcome.KNOWN_DEFECT, f"{causes[0]}\n{reason}"
+    return Outcome.KNOWN_DEFECT, f"{cause}\n{reason}"
+
+
+def cause_of(findings: Sequence[str], listed: Sequence[Defect]) -> Defect | None:
+    """That of the first finding, if every one has a listed cause."""
+    causes = [next((defect for defect in listed if defect.explains(each)), None) for each in findings]
+    return causes[0] if causes and None not in causes else None
 
 
 def without_false_fixes(cases: Sequence[CaseResult]) -> list[CaseResult]:

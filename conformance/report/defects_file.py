@@ -9,7 +9,9 @@ from pathlib import Path
 
 import yaml
 
+from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError, did_you_mean
+from conformance.base.gates import Gates, gate_components, parse_gates
 from conformance.base.versions import Version
 from conformance.base.yaml_files import read_nodes
 from conformance.report.defects import UNREPORTED, Defect, ReleaseRange
@@ -76,9 +78,9 @@ def _parsed(path: Path) -> yaml.Node:
 
 def _defect(node: yaml.Node, path: Path) -> Defect:
     required = ("scenario", "affected", "upstream", "fails")
-    fields = _fields(
-        node, "A defect", required, optional=("intermittent", "summary", "program", "found_as", "traits")
-    )
+    optional = ("intermittent", "summary", "program", "found_as", "traits")
+    advice = ("effect", "trigger", "gates", "cure", "workaround")
+    fields = _fields(node, "A defect", required, (*optional, *advice))
     _check_filled(fields, required)
     return Defect(
         scenario=_text(fields["scenario"]),
@@ -91,7 +93,36 @@ def _defect(node: yaml.Node, path: Path) -> Defect:
         of_autoscaler="program" in fields and _is_autoscaler(fields["program"]),
         found_as=_texts(fields, "found_as"),
         traits=_texts(fields, "traits"),
+        effect=_term(fields["effect"], "effect") if "effect" in fields else "",
+        triggers=tuple(_term(each, "trigger") for each in _listed(fields, "trigger")),
+        gates=tuple(map(_gate, _listed(fields, "gates"))),
+        cure=_cure(fields["cure"]) if "cure" in fields else {},
+        workaround=_text(fields["workaround"]) if "workaround" in fields else "",
     )
+
+
+def _term(node: yaml.Node, key: str) -> str:
+    known = cluster_data("defect-terms")[f"{key}s"]
+    if (term := _text(node).lower()) not in known:
+        raise _Invalid(node, f"There is no {key} {_text(node)!r}.{did_you_mean(term, known)}")
+    return term
+
+
+def _gate(node: yaml.Node) -> str:
+    try:
+        gate_components(_text(node))
+    except UsageError as error:
+        raise _Invalid(node, str(error)) from None
+    return _text(node)
+
+
+def _cure(node: yaml.Node) -> Gates:
+    try:
+        if isinstance(node, yaml.MappingNode):
+            return parse_gates(f"{_text(gate)}={_text(on)}" for gate, on in node.value)
+        return parse_gates(map(_text, _several(node)))
+    except UsageError as error:
+        raise _Invalid(node, str(error)) from None
 
 
 def _change(node: yaml.Node, path: Path) -> Defect:
@@ -124,7 +155,11 @@ def _check_filled(fields: dict[str, yaml.Node], keys: Sequence[str]) -> None:
 
 
 def _texts(fields: dict[str, yaml.Node], key: str) -> tuple[str, ...]:
-    return tuple(map(_text, _several(fields[key]))) if key in fields else ()
+    return tuple(map(_text, _listed(fields, key)))
+
+
+def _listed(fields: dict[str, yaml.Node], key: str) -> list[yaml.Node]:
+    return _several(fields[key]) if key in fields else []
 
 
 def _is_autoscaler(node: yaml.Node) -> bool:

@@ -1,5 +1,6 @@
 """The report: outcomes, the verdict that follows from them, and the exit code."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass, field
 from enum import IntEnum, StrEnum
@@ -35,7 +36,7 @@ class ExitCode(IntEnum):
 FAILING = (Outcome.FAILED, Outcome.FLAKY)
 RED = (*FAILING, Outcome.ERROR)
 UNJUDGED = (Outcome.SKIPPED, Outcome.ERROR)
-_GREEN = {Outcome.PASSED, Outcome.FIXED}
+GREEN = {Outcome.PASSED, Outcome.FIXED}
 
 UNFINISHED = "The run ended before this case did."
 NOT_FIRED = "The fault never fired: this time the case did not come to that point."
@@ -43,6 +44,7 @@ NO_TIME = "--disturb-seconds ran out before this point."
 
 _LEFT_OUT = ("options", "disturbance")
 """Where they are empty."""
+_OTHER_RELEASE = re.compile(r"; this is \S+$| has (no )?feature gate \w+")
 _GATE_FLIP = "lifecycle.gate-flip["
 
 
@@ -139,6 +141,18 @@ class FlipPair(NamedTuple):
     """The two outcomes."""
 
 
+class KnownAs(TypedDict):
+    """The defect that a case has shown."""
+
+    summary: str
+    severity: str
+    advice: str
+    upstream: str
+    """Its own report, or nothing."""
+    gates_off: list[str]
+    """Those that it needs, and that are off unless a scenario turns them on."""
+
+
 @dataclass
 class CaseResult:
     id: str
@@ -168,6 +182,7 @@ class CaseResult:
     """Under --keep-on-failure, a command that shows the cluster as the case left it."""
     fault: str | None = None
     """Of a case with a point in its id: what was done to it."""
+    defect: KnownAs | None = None
 
     @property
     def tally(self) -> str:
@@ -183,6 +198,20 @@ class CaseResult:
             )
             flat |= {name + part: each for part, each in parts.items()}
         return flat
+
+    @property
+    def links(self) -> list[str]:
+        """A defect has only its own: that of the scenario may be a design, which says nothing of the bug."""
+        return list(filter(None, [self.defect["upstream"]])) if self.defect else self.upstream
+
+    @property
+    def is_live_flip(self) -> bool:
+        """It is the case that --flip-gate adds."""
+        return self.id.startswith(_GATE_FLIP)
+
+    @property
+    def is_of_other_release(self) -> bool:
+        return self.outcome == Outcome.SKIPPED and bool(_OTHER_RELEASE.search(self.headline))
 
     @property
     def headline(self) -> str:
@@ -220,7 +249,7 @@ class Report:
             return "failure"
         is_cut = self.disturbance and not 0 < self.disturbance["points"] == self.disturbance["fired"]
         is_whole = not (is_cut or self.configured("turned_off"))
-        return "success" if outcomes and outcomes <= _GREEN and is_whole else "partial"
+        return "success" if outcomes and outcomes <= GREEN and is_whole else "partial"
 
     def configured(self, field: str) -> list[str]:
         """What the clusters' configurations list there."""
@@ -267,13 +296,13 @@ class Report:
 
     @property
     def flip_differences(self) -> list[FlipPair]:
-        return [pair for pair in self.flip_pairs if pair.off != pair.on and {pair.off, pair.on} != _GREEN]
+        return [pair for pair in self.flip_pairs if pair.off != pair.on and {pair.off, pair.on} != GREEN]
 
     @property
     def exit_code(self) -> ExitCode:
         outcomes, is_flipped = set(self.counts), bool(self.flipped_gate)
         # What --flip-gate adds by itself must not make up for a selection that never ran.
-        selected = {c.outcome for c in self.scenarios if not (is_flipped and c.id.startswith(_GATE_FLIP))}
+        selected = {c.outcome for c in self.scenarios if not (is_flipped and c.is_live_flip)}
         if selected <= {Outcome.SKIPPED} and not outcomes & set(RED):
             return ExitCode.USAGE
         if outcomes & {*FAILING, *self.fail_on}:
@@ -293,6 +322,7 @@ class Report:
             verdict["not_checked"] = not_checked
         fields = {name: value for name, value in asdict(self).items() if value or name not in _LEFT_OUT}
         for case in fields["scenarios"]:
-            if not case["fault"]:
-                del case["fault"]
+            for name in ("fault", "defect"):
+                if not case[name]:
+                    del case[name]
         return {"schema": SCHEMA, **verdict, "flip": flip, **fields}

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from conformance.report import advice
+from conformance.report.defect_notes import SEVERITIES, UNRATED
 from conformance.report.markdown import block, code, escaped, links, table_lines
-from conformance.report.model import CaseResult, Outcome, Report
+from conformance.report.model import GREEN, CaseResult, Outcome, Report
 from conformance.report.tables import tables
-from conformance.report.text import count_of
+from conformance.report.text import count_of, without_links
 
 # GitHub drops a summary of over 1 MiB.
 _MOST_FAILURES, _MOST_ROWS, _LONGEST_REASON, _LONGEST_CELL = 25, 100, 3000, 300
@@ -25,19 +26,33 @@ def summary(report: Report) -> str:
     for table in tables(report):
         rows = [[code(name), *cells] for name, *cells in table.lines]
         parts += [f"### {table.title}", _table(table.head, rows)]
-    for outcome in (Outcome.KNOWN_DEFECT, Outcome.FIXED):
-        rows = [
-            [code(case.id), code(case.version), " ".join([_cell(case.headline), *links(case.upstream)])]
-            for case in sorted(report.scenarios, key=lambda case: case.id)
-            if case.outcome == outcome
+    rows = [
+        [
+            defect["severity"] if defect["severity"] in SEVERITIES else UNRATED,
+            " ".join([_cell(defect["summary"]), *links([defect["upstream"]])]),
+            escaped(defect["advice"]),
+            f"{code(case.id)} on {code(case.version)}" + f" and {len(others)} more" * bool(others),
         ]
-        parts += _folded(f"{outcome}: {count_of(len(rows))}", ["Case", "Version", "Bug"], rows)
+        for defect, (case, *others) in advice.by_defect(report)
+    ]
+    title = f"{Outcome.KNOWN_DEFECT}: {count_of(report.counts[Outcome.KNOWN_DEFECT])}"
+    parts += _folded(title, ["Severity", "Defect", "What it means", "Shown by"], rows)
+    rows = [
+        [
+            code(case.id),
+            code(case.version),
+            " ".join([_cell(without_links(case.headline)), *links(case.links)]),
+        ]
+        for case in sorted(report.scenarios, key=lambda case: case.id)
+        if case.outcome == Outcome.FIXED
+    ]
+    parts += _folded(f"{Outcome.FIXED}: {count_of(len(rows))}", ["Case", "Version", "Bug"], rows)
     rows = [
         [str(len(cases)), _cell(cases[0].headline)] for cases in advice.by_reason(report, Outcome.SKIPPED)
     ]
     parts += _folded(f"skipped: {count_of(report.counts[Outcome.SKIPPED])}", ["Cases", "Reason"], rows)
     for field in ("taken", "replaced"):
-        rows = [[_cell(line)] for line in report.configured(field)]
+        rows = [[code(line[:_LONGEST_CELL])] for line in report.configured(field)]
         parts += _folded(f"{field}: {count_of(len(rows), 'setting')} of yours", ["Setting"], rows)
     return "\n\n".join(parts) + "\n"
 
@@ -79,6 +94,17 @@ def _flips(report: Report) -> Iterator[str]:
         if differences:
             rows = [[code(pair.case), code(pair.version), pair.off, pair.on] for pair in differences]
             yield _table(["Case", "Version", "Off", "On"], rows)
+        both_ways = {(pair.case, pair.version) for pair in report.flip_pairs if {pair.off, pair.on} <= GREEN}
+        passed = {
+            (case.flip["case"] if case.flip else case.id, case.version): case.meaning
+            for case in report.scenarios
+            if ((case.flip["case"], case.version) in both_ways if case.flip else case.is_live_flip)
+            and case.outcome in GREEN
+        }
+        rows = [
+            [code(id), code(version), _cell(meaning)] for (id, version), meaning in sorted(passed.items())
+        ]
+        yield from _folded(f"passed off and on: {count_of(len(rows))}", ["Case", "Version", "Meaning"], rows)
 
 
 def _folded(title: str, head: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
@@ -86,7 +112,7 @@ def _folded(title: str, head: Sequence[str], rows: Sequence[Sequence[str]]) -> l
 
 
 def _cell(text: str) -> str:
-    return code(text[:_LONGEST_CELL])
+    return escaped(text[:_LONGEST_CELL])
 
 
 def _table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from conformance.base.timeouts import KEPT_HOURS
 from conformance.report import advice
-from conformance.report.model import NO_TIME, RED, UNFINISHED, CaseResult, Outcome, Report
+from conformance.report.model import NO_TIME, RED, UNFINISHED, CaseResult, ExitCode, Outcome, Report
 from conformance.report.tables import Table, tables
 from conformance.report.text import count_of, printable
 
@@ -21,6 +21,7 @@ _STYLES = {
     **dict.fromkeys(("failure", *RED), "bold red"),
 }
 _LOG_EVERY_S = 30
+_MOST_DEFECTS = 5
 
 
 class Terminal:
@@ -74,6 +75,9 @@ class Terminal:
             self._bar.update(task.id, said_at=now)
             self.say(f"{case_id}: {done}/{total} bound, {pace}")
 
+    def step(self, case_id: str, text: str) -> None:
+        self.say((f"  {case_id}: {text}", "dim"))
+
     def advance(self, case: CaseResult) -> None:
         if case.id in self._running:
             self._bar.remove_task(self._running.pop(case.id))
@@ -95,8 +99,8 @@ class Terminal:
     def verdict(self, report: Report, folder: Path, seconds: float | None) -> None:
         self._in_matrix = len(report.versions) > 1
         shown = Path(os.path.relpath(folder)) if folder.is_relative_to(Path.cwd()) else folder
-        for outcome in (Outcome.KNOWN_DEFECT, Outcome.FIXED):
-            self._list(outcome, [case for case in report.scenarios if case.outcome == outcome])
+        self._defects(report)
+        self._list(Outcome.FIXED, [case for case in report.scenarios if case.outcome == Outcome.FIXED])
         for table in tables(report):
             self._table(table)
         # Failures come last, nearest to the verdict.
@@ -106,7 +110,10 @@ class Terminal:
         self._flip(report)
         self._kept([case for case in report.scenarios if case.kubectl])
         result, took = report.result, "" if seconds is None else f" in {seconds:.0f} s"
-        self.say("\nVerdict: ", (result, _STYLES[result]), f". {report.tally}{took}.")
+        style = _STYLES["success" if advice.is_as_expected(report) else result]
+        self.say("\nVerdict: ", (result, style), f". {report.tally}{took}.")
+        if report.exit_code == ExitCode.OK and result != "success":
+            self.say((" ".join(advice.good_news(report)), style))
         for line in (*advice.caveats(report), *advice.faked(report)):
             self.say(line)
         self.say(f"Report: {shown / 'report.html'}")
@@ -135,6 +142,18 @@ class Terminal:
             self.say(f"\nThe cluster of {self._name(case)} is still running:\n  {case.kubectl}")
         if cases:
             self.say(f"Kept clusters end after {KEPT_HOURS} hours, or with: conformance clean --kept")
+
+    def _defects(self, report: Report) -> None:
+        if not (defects := advice.by_defect(report)):
+            return
+        worst = f"; the worst {_MOST_DEFECTS} of {len(defects)} defects" * (len(defects) > _MOST_DEFECTS)
+        outcome = Outcome.KNOWN_DEFECT
+        self.say("\n", (outcome, _STYLES[outcome]), f" in {count_of(report.counts[outcome])}{worst}:")
+        for defect, (case, *_) in defects[:_MOST_DEFECTS]:
+            mark = (
+                f"needs {defect['gates_off'][0]}, which is off" if defect["gates_off"] else defect["severity"]
+            )
+            self.say(f"  {self._name(case)} ({mark}): ", (case.headline, "dim"))
 
     def _list(self, outcome: Outcome, cases: list[CaseResult]) -> None:
         if cases:

@@ -39,5 +39,10 @@ def is_link(text: str) -> bool:
     return text.startswith(("https://", "http://"))
 
 
+def without_links(headline: str) -> str:
+    """A defect's headline ends with its link in brackets."""
+    return re.sub(r" \(https?://\S+\)$", "", headline)
+
+
 def count_of(count: int, noun: str = "case") -> str:
     return f"{count} {noun}{'s' * (count != 1)}"

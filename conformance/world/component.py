@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from conformance.api.kinds import Object
+from conformance.api.manifests import merged
 from conformance.base import timeouts
-from conformance.base.components import API_SERVER, ETCD, program_of
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of
 from conformance.base.errors import CannotRun, SetupError
 from conformance.base.gates import Gates, format_gates, gate_components, gates_of
 from conformance.base.versions import Version
@@ -133,8 +135,25 @@ class Component(Faults):
     def _record_running(self, facts: ComponentFacts) -> None:
         self._context.starts.append((self.name, facts))
         self._context.recorder.record(
-            entries.COMPONENT, name=self.name, state=entries.RUNNING, **dataclasses.asdict(facts)
+            entries.COMPONENT,
+            name=self.name,
+            state=entries.RUNNING,
+            settings=self._settings(),
+            **dataclasses.asdict(facts),
         )
+
+    def _settings(self) -> Object:
+        """The gates that were set, and what else the scenario has asked for."""
+        spec, program = self._cluster.spec, program_of(self.name)
+        launch = self._context.launches[self.name]
+        configuration = merged(spec.scheduler, launch.scheduler) if program == SCHEDULER else {}
+        settings = {
+            "gates": {**gates_of(program, spec.gates), **launch.gates},
+            "flags": list(spec.controller_manager) if program == CONTROLLER_MANAGER else [],
+            "extenders": len(configuration.pop("extenders", ())),
+            "configuration": configuration,
+        }
+        return {key: value for key, value in settings.items() if value}
 
     def _own(self, gates: Gates) -> dict[str, bool]:
         for gate, on in gates.items():

@@ -22,6 +22,8 @@ from conformance.report.model import Chart, Measurement, Restart
 
 T = TypeVar("T")
 
+_LONG_CASE_S, _STEP_EVERY_S = 30, 10
+
 
 class StartingStateError(SetupError):
     """The scenario never got as far as the thing that it tests."""
@@ -33,6 +35,8 @@ class CaseReport:
 
     progress: Callable[[int, int], None]
     """Tell the terminal how many pods are bound, and of how many."""
+    step: Callable[[str], None]
+    """Tell it what a long case is doing."""
     measurements: dict[str, Measurement] = field(default_factory=dict)
     chart: Chart | None = None
     restarts: list[Restart] = field(default_factory=list)
@@ -70,6 +74,7 @@ class Context:
         self.disturbance: Disturbing | None = None
         self.actions: list[str] = []
         self._is_in_step = self._may_be_excused = False
+        self._tell_step_at: float = _LONG_CASE_S
         self._thread = threading.current_thread()
         self.expected_elsewhere: list[str] = []
         self.unmet_elsewhere: list[AssertionError] = []
@@ -172,6 +177,9 @@ class Context:
         if self._is_in_step:
             return nullcontext()
         self.recorder.action("scenario", text)
+        if self.recorder.now() >= self._tell_step_at:
+            self._tell_step_at = self.recorder.now() + _STEP_EVERY_S
+            self.report.step(text)
         step: AbstractContextManager[object] = allure.step(text)
         return step
 

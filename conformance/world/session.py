@@ -39,12 +39,14 @@ class WorldSession:
         case_id: str,
         on_progress: Callable[[int, int], None] = lambda done, total: None,
         invariants: Sequence[type[Invariant]] = (),
+        on_step: Callable[[str], None] = lambda text: None,
     ) -> None:
         """`invariants` are the user's own."""
         self._invariants = invariants
         self._scratch = Scratch()
         self._scope = Scope(cluster, self._scratch.path / "history.jsonl", case_id)
-        self._context, self._recorder = Context(self._scope, CaseReport(on_progress)), self._scope.recorder
+        self._context = Context(self._scope, CaseReport(on_progress, on_step))
+        self._recorder = self._scope.recorder
         self.cluster, self.world = cluster, World(self._context)
         self.history, self.namespace = self._recorder.path, self._scope.namespace
         self.created, self.report = self._context.client.created, self._context.report
@@ -86,6 +88,7 @@ class WorldSession:
 
     def open(self) -> None:
         self.cluster.on_crash(self._record_crash)
+        self._scope.record_writes()
         for component, facts in self.cluster.facts.components.items():
             if self.cluster.is_running(component):
                 Component(self._context, component)._record_running(facts)

@@ -1,0 +1,84 @@
+"""What an operator is told of a known defect."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from conformance.base.data import cluster_data
+from conformance.base.gates import Gates, format_gates
+from conformance.base.versions import Version
+from conformance.report.defects import UNREPORTED, Defect
+from conformance.report.model import KnownAs
+
+UNRATED = "unrated"
+SEVERITIES = ("critical", "high", UNRATED, "medium", "low")
+"""Worst first. Nobody has said that an unrated one is harmless."""
+
+
+@dataclass
+class DefectNote:
+    summary: str
+    severity: str = UNRATED
+    effect: str = ""
+    trigger: str = ""
+    lasts: str = ""
+    workaround: str = ""
+    fixed_in: str = ""
+    upstream: str = ""
+    """Its own report, if it has one."""
+    gates: list[str] = field(default_factory=list)
+    gates_off: list[str] = field(default_factory=list)
+    """Those of them that are off unless a scenario turns them on."""
+
+    def in_brief(self) -> KnownAs:
+        return KnownAs(
+            summary=self.summary,
+            severity=self.severity,
+            advice=self.advice,
+            upstream=self.upstream,
+            gates_off=self.gates_off,
+        )
+
+    @property
+    def advice(self) -> str:
+        return " ".join(self._sentences())
+
+    def _sentences(self) -> Iterator[str]:
+        if self.gates_off:
+            verb = "is" if len(self.gates_off) == 1 else "are"
+            yield f"You cannot meet it while {' and '.join(self.gates_off)} {verb} off, as here."
+        elif self.gates:
+            yield f"It needs {' and '.join(self.gates)} on."
+        if self.effect:
+            yield f"{self.effect} That lasts {self.lasts}."
+        if self.trigger:
+            yield f"It takes {self.trigger}."
+        yield self.workaround or "No workaround is known."
+        yield f"Fixed in {self.fixed_in}." if self.fixed_in else "No fix is known."
+
+
+def rank_of(severity: str) -> int:
+    return SEVERITIES.index(severity if severity in SEVERITIES else UNRATED)
+
+
+def note_on(
+    defect: Defect,
+    release: Version | None,
+    is_off: Callable[[str], bool],
+    takes: Callable[[Gates], bool],
+) -> DefectNote:
+    """`is_off` says whether a gate is off on that release, and `takes` whether gates can be set so."""
+    terms = cluster_data("defect-terms")
+    effect = terms["effects"].get(defect.effect, {})
+    cure = f"Run with {format_gates(defect.cure)}." if defect.cure and takes(defect.cure) else ""
+    return DefectNote(
+        summary=defect.summary or defect.scenario,
+        severity=effect.get("severity", UNRATED),
+        effect=effect.get("words", ""),
+        trigger=" and ".join(terms["triggers"][each]["words"] for each in defect.triggers),
+        lasts=effect.get("lasts", ""),
+        workaround=" ".join(filter(None, [cure, defect.workaround or effect.get("workaround")])),
+        fixed_in=str((release and defect.fix_after(release)) or ""),
+        upstream="" if defect.upstream == UNREPORTED else defect.upstream,
+        gates=list(defect.gates),
+        gates_off=list(filter(is_off, defect.gates)),
+    )

@@ -1,0 +1,76 @@
+"""What the suite's own list tells an operator."""
+
+import io
+
+import pytest
+from rich.console import Console
+
+from conformance.base.data import KNOWN_DEFECTS, cluster_data
+from conformance.base.errors import UsageError
+from conformance.base.versions import Version
+from conformance.report.defect_notes import note_on
+from conformance.report.defects_file import read_defects
+from conformance.report.model import CaseResult, Report
+from conformance.report.summary import summary
+from conformance.report.terminal import Terminal
+
+DEFECTS = read_defects(KNOWN_DEFECTS)
+
+
+def test_each_has_an_effect_and_a_trigger_and_each_term_is_used():
+    terms = cluster_data("defect-terms")
+
+    assert all(each.triggers for each in DEFECTS)
+    assert {each.effect for each in DEFECTS} == set(terms["effects"])
+    assert {trigger for each in DEFECTS for trigger in each.triggers} == set(terms["triggers"])
+
+
+def test_a_restart_is_advised_only_where_the_case_has_tried_it():
+    stalls = [each for each in DEFECTS if each.effect == "stall"]
+
+    assert [each.scenario for each in stalls if not any("it stalled" in text for text in each.fails)] == []
+
+
+def test_a_defect_behind_a_gate_says_so():
+    (crash,) = (each for each in DEFECTS if each.scenario == "capacity.scoring-survives-missing-capacity")
+
+    off, on = (note_on(crash, Version(1, 34), lambda _, s=state: s, bool) for state in (True, False))
+
+    assert off.advice.startswith("You cannot meet it while StorageCapacityScoring is off")
+    assert on.advice.startswith("It needs StorageCapacityScoring on.")
+    assert (on.severity, on.upstream) == ("critical", "")
+
+
+def test_a_run_with_only_known_defects_is_good_news(tmp_path):
+    notes = {each.summary: note_on(each, None, lambda _: False, bool) for each in DEFECTS}.values()
+    cases = [
+        CaseResult(f"a.b{n}", outcome="known-defect", reason=each.summary, defect=each.in_brief())
+        for n, each in enumerate(notes)
+    ]
+    cases.append(
+        CaseResult("a.c", outcome="skipped", reason="Describes Kubernetes up to 1.33; this is 1.34.3.")
+    )
+    report, screen = Report(scenarios=cases), io.StringIO()
+
+    Terminal(Console(file=screen)).verdict(report, tmp_path, None)
+
+    assert "Nothing new failed. Every skipped case is about another release." in screen.getvalue()
+    assert screen.getvalue().count("a.b") == screen.getvalue().count("(critical)") == 5
+    assert summary(report).count("kubernetes/pull/141307") == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("effect: stal", "Did you mean stall?"),
+        ("trigger: [volume, spred]", "Did you mean spread?"),
+        ("gates: A=true", "is not a feature gate"),
+        ("cure: {A: maybe}", "needs a value"),
+    ],
+)
+def test_bad_advice_is_refused(tmp_path, line, said):
+    entry = f"{{scenario: a.b, affected: all, upstream: unreported, fails: Expected rain, {line}}}"
+    (file := tmp_path / "mine.yaml").write_text(f"schema: 1\ndefects: [{entry}]")
+
+    with pytest.raises(UsageError, match=f"mine.yaml:2: .*{said}"):
+        read_defects(file)
