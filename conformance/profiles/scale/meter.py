@@ -3,7 +3,7 @@
 import math
 import os
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from conformance.api.metrics import Labels, Samples
@@ -58,6 +58,15 @@ class Meter:
         self._pods.add(sizes)
         return _per_pod(self.api_writes() - before, len(sizes))
 
+    def calls_per_pod(self, sizes: Sequence[int]) -> dict[str, float]:
+        """The same for reads too, by verb and resource. It holds across a restart of the API server."""
+        bound, before = len(self._pods.tally.bound_at), _calls(self._world.api_server.metrics())
+        self._pods.add(sizes)
+        bindings = before.total(subresource="binding", code="201") + len(self._pods.tally.bound_at) - bound
+        calls = self._counted(_calls, bindings) - before
+        counts = calls.by(lambda labels: f"{labels['verb']} {_resource(labels)}")
+        return {name: round(count / len(sizes), 2) for name, count in sorted(counts.items()) if count}
+
     def scheduler(self, name: str) -> Samples:
         """One metric of the scheduler, since it last started."""
         return Samples.read(self._world.scheduler.metrics(), name)
@@ -73,12 +82,15 @@ class Meter:
 
     def api_writes(self) -> Samples:
         """All that the API server has been sent, up to the last binding."""
+        return self._counted(_writes, len(self._pods.tally.bound_at))
+
+    def _counted(self, read: Callable[[str], Samples], bindings: float) -> Samples:
         readings: list[Samples] = []
 
         # It counts a request after it has answered it, so the watch can be ahead.
         def is_counted() -> bool:
-            readings[:] = [_writes(self._world.api_server.metrics())]
-            return readings[0].total(subresource="binding", code="201") >= len(self._pods.tally.bound_at)
+            readings[:] = [read(self._world.api_server.metrics())]
+            return readings[0].total(subresource="binding", code="201") >= bindings
 
         if not poll(is_counted, self._world.timeout_s):
             raise SetupError("The API server's /metrics count fewer bindings than its watch has shown.")
@@ -120,15 +132,23 @@ class Meter:
 
 def _per_pod(writes: Samples, pods: int) -> dict[str, float]:
     """By resource, and `all`."""
-    counts = writes.by(lambda labels: "/".join(filter(None, (labels["resource"], labels["subresource"]))))
+    counts = writes.by(_resource)
     counts = {"all": writes.total(), **dict(sorted(counts.items()))}
     return {name: round(count / max(pods, 1), 3) for name, count in counts.items() if count or name == "all"}
 
 
-def _writes(page: str) -> Samples:
+def _resource(labels: Labels) -> str:
+    return "/".join(filter(None, (labels["resource"], labels["subresource"])))
+
+
+def _calls(page: str) -> Samples:
     # The API server renews a lease of its own.
     requests = Samples.read(page, "apiserver_request_total")
-    return requests.where(lambda labels: labels["verb"] in _WRITES and labels["resource"] != "leases")
+    return requests.where(lambda labels: _is_answered_at_once(labels) and labels["resource"] != "leases")
+
+
+def _writes(page: str) -> Samples:
+    return _calls(page).where(lambda labels: labels["verb"] in _WRITES)
 
 
 def _is_answered_at_once(labels: Labels) -> bool:

@@ -1,17 +1,59 @@
 """Compares a feature on and off in alternating rounds, so that a drift of the machine hits both alike."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from statistics import median
+from typing import NamedTuple
 
 from conformance.world import World
 
+NOTICEABLE = 1.2
+"""A ratio that an interval has to tell from 1."""
 
-def compare_on_and_off(world: World, pairs: int, one_round: Callable[[bool], Mapping[str, float]]) -> None:
-    """For each figure of a round, measure its median on and off, and the ratio on/off with its spread."""
-    results = [{on: one_round(on) for on in (pair % 2 == 0, pair % 2 == 1)} for pair in range(pairs)]
-    for name in results[0][True]:
-        on, off = ([result[side][name] for result in results] for side in (True, False))
-        ratios = [with_it / without for with_it, without in zip(on, off, strict=True)]
-        world.measure(name, {"on": round(median(on), 3), "off": round(median(off), 3)})
-        spread = {"median": median(ratios), "min": min(ratios), "max": max(ratios)}
+_DOUBT = 0.05
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+    @property
+    def is_clear(self) -> bool:
+        return self.high <= self.low * NOTICEABLE or self.low >= NOTICEABLE
+
+
+def interval_of_median(ratios: Sequence[float]) -> Interval | None:
+    """At 95 %, by the sign test, which assumes nothing of how noise is distributed. It needs six."""
+    ordered, count = sorted(ratios), len(ratios)
+    chances = (sum(math.comb(count, below) for below in range(rank + 1)) / 2**count for rank in range(count))
+    ranks = sum(chance <= _DOUBT / 2 for chance in chances)
+    return Interval(ordered[ranks - 1], ordered[-ranks]) if ranks else None
+
+
+def compare_on_and_off(
+    world: World, pairs: int, one_round: Callable[[bool], Mapping[str, float]], *, most_pairs: int = 0
+) -> dict[str, Interval | None]:
+    """For each figure of a round, measure its median on and off, and the ratio on/off with its interval.
+
+    With `most_pairs` it goes on, up to so many, until every interval can tell a change of 20 % from none.
+    """
+    results: list[dict[bool, Mapping[str, float]]] = []
+    ratios: dict[str, list[float]] = {}
+    intervals: dict[str, Interval | None] = {}
+    for pair in range(max(pairs, most_pairs)):
+        if pair >= pairs and all(each and each.is_clear for each in intervals.values()):
+            break
+        results.append({on: one_round(on) for on in (pair % 2 == 0, pair % 2 == 1)})
+        ratios = {
+            name: [each[True][name] / each[False][name] for each in results] for name in results[0][True]
+        }
+        intervals = {name: interval_of_median(each) for name, each in ratios.items()}
+    for name, own in ratios.items():
+        on, off = (median(result[side][name] for result in results) for side in (True, False))
+        world.measure(name, {"on": round(on, 3), "off": round(off, 3)})
+        spread = {"median": median(own), "min": min(own), "max": max(own)}
+        spread |= interval._asdict() if (interval := intervals[name]) else {}
         world.measure(f"{name}_ratio", {part: round(ratio, 3) for part, ratio in spread.items()})
+    if most_pairs:
+        world.measure("pairs", len(results))
+    return intervals

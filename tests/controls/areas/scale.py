@@ -14,6 +14,9 @@ CONTROLS = {
     ),
     "scale.nomination-writes[pods=200]": at_small_scale("NominatesEveryPod", "'pods/status': 1.0"),
     "scale.nomination-cost[pods=500]": at_small_scale("NominatesEveryPod", "but 20 were patched"),
+    "scale.gate-cost[flipped=kube-scheduler:NominatedNodeNameForExpectation,pods=100]": at_small_scale(
+        "BindsSlowlyWith NominatedNodeNameForExpectation 50", "to slow scheduling by less than 20 %", pods=5
+    ),
     "scale.volume-binding-cost[pods=300]": at_small_scale(
         "WithoutPreFilter VolumeBinding", "VolumeBinding to skip pods without claims, but it ran on"
     ),

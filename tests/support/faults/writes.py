@@ -1,5 +1,7 @@
 """Faults in what the scheduler sends."""
 
+import time
+
 from .base import SELECTED_NODE, Fault
 
 
@@ -87,4 +89,19 @@ class BindsThroughRemovedApi(Fault):
     def sends(self, request):
         if request.path.endswith("/binding"):
             return [request._replace(path=request.path.replace("/api/v1/", "/api/v1beta3/"))]
+        return [request]
+
+
+class BindsSlowlyWith(Fault):
+    """Each binding takes so many milliseconds longer while the gate is on."""
+
+    def __init__(self, gate, milliseconds):
+        self._gate, self._seconds, self._is_on = gate, float(milliseconds) / 1000, False
+
+    def before_start(self, program, arguments):
+        self._is_on = any(f"{self._gate}=true" in each for each in arguments)
+
+    def sends(self, request):
+        if self._is_on and request.path.endswith("/binding"):
+            time.sleep(self._seconds)
         return [request]
