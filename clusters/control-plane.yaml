@@ -16,6 +16,11 @@ flags:
     use-service-account-credentials: "true"
 
 flags_for_questions:
+  # Most of a question's cost is the API server's.
+  kube-apiserver:
+    enable-priority-and-fairness: "false"
+    # Each question makes an event, and etcd expires them for less than deleting them costs.
+    event-ttl: 30s
   kube-scheduler:
     # Only this level has the scores. The code is in the second file from 1.38 on.
     vmodule: schedule_one=10,algorithm=10

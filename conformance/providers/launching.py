@@ -14,7 +14,6 @@ from conformance.base.errors import SetupError
 from conformance.base.gates import format_gates, gates_of
 from conformance.binaries.programs import Program
 from conformance.configuration.profiles import DEFAULT_SCHEDULER, with_scenarios
-from conformance.providers.abilities import Ability
 from conformance.providers.cluster import Launch
 from conformance.providers.spec import ClusterSpec, Release
 from conformance.relay.api import JSON
@@ -52,7 +51,7 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
         flags |= data["tuning"]["flags"].get(component, {})
     if spec.is_under_load:
         flags |= cluster_data("load")["flags"][component]
-    elif Ability.ASK_SCHEDULER in spec.needs:
+    elif spec.takes_questions:
         flags |= data["flags_for_questions"].get(component, {})
     # The provider has added the scenario's controllers to the user's.
     flags |= {flag: value for flag, value in configuration.flags(component).items() if flag != "controllers"}

@@ -24,6 +24,7 @@ def keys(spec: ClusterSpec) -> tuple[Key, Key, Key]:
         _departures(API_SERVER, spec),
         _departures(CONTROLLER_MANAGER, spec),
         "all APIs" * spec.serves_all_apis,
+        "questions" * spec.takes_questions,
     )
     set_up = (
         # These take longest, so they are better sorted first.

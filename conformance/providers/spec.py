@@ -94,6 +94,10 @@ class ClusterSpec:
         return Ability.INJECT_FAULT in self.needs
 
     @property
+    def takes_questions(self) -> bool:
+        return Ability.ASK_SCHEDULER in self.needs
+
+    @property
     def detects_mutations(self) -> bool:
         """That detector compares every recent object each second, which is too dear for these."""
         return not self.needs & {Ability.BEAR_LOAD, Ability.ASK_SCHEDULER}

@@ -102,7 +102,7 @@ class LocalCluster(ControlPlane):
         return Debugger(self._components[SCHEDULER], self._groups[SCHEDULER])
 
     def _wipe(self, created: Sequence[str]) -> bool:
-        return wipe(self.client, created, has_leases=self.spec.options.configuration.is_stock)
+        return wipe(self.client, created, self.spec.options.configuration.is_stock, self.spec.takes_questions)
 
     def _stop_around(self) -> None:
         """Stop what must not see the world go."""
@@ -219,5 +219,6 @@ def _set_up_of_manager(spec: ClusterSpec, launch: Launch) -> list[str]:
 
 def _tuning(program: str, spec: ClusterSpec) -> dict[str, str]:
     data = cluster_data("load" if spec.is_under_load else "local")
+    variables = cluster_data("load")["environment"] if spec.takes_questions else data["environment"]
     half = {"GOMAXPROCS": str(max((os.cpu_count() or 1) // 2, 1))}
-    return {**data["environment"], **(half if program in data["sharing_cores"] else {})}
+    return {**variables, **(half if program in data["sharing_cores"] else {})}

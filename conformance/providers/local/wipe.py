@@ -14,7 +14,9 @@ _OF_WORKLOADS = (kinds.REPLICA_SET, kinds.REVISION)
 _MOST_PASSES = 5
 
 
-def wipe(client: Client, created: Sequence[str], has_leases: bool = False) -> bool:
+def wipe(
+    client: Client, created: Sequence[str], has_leases: bool = False, events_expire: bool = False
+) -> bool:
     """Remove the objects at these paths and all that came of them, and return whether nothing is left."""
     has_workloads = any(path.startswith("/apis/apps/") for path in created)
     unclean = [*_OF_WORKLOADS * has_workloads, *_SWEPT]
@@ -25,7 +27,8 @@ def wipe(client: Client, created: Sequence[str], has_leases: bool = False) -> bo
         # Last, since nothing in a namespace that has gone can be rid of its finalizers.
         for path, left in lingering.items():
             if left["kind"] == kinds.NAMESPACE.name:
-                client.delete(kinds.EVENT.path(objects.name(left)))
+                if not events_expire:
+                    client.delete(kinds.EVENT.path(objects.name(left)))
                 client.request("PUT", f"{path}/finalize", {**left, "spec": {"finalizers": []}})
         # Those about nodes and volumes, which every later world would have to list.
         client.delete(kinds.EVENT.path("default"))
