@@ -6,6 +6,7 @@ AREAS := tests/controls/test_missing_plugins.py tests/controls/test_timers.py
 USELESS := tests/controls/test_useless_schedulers.py
 CONFIGURATIONS := tests/configurations
 SEARCHES := tests/searches
+QUALIFYING := tests/qualifying
 # The unit tests and a sample of real runs.
 QUICK := tests/cli/test_sample.py tests/cli/test_red_run.py tests/released tests/cluster tests/unit
 
@@ -16,11 +17,15 @@ RELEASES ?= conda:1.29 conda:1.30 conda:1.31 conda:1.32 conda:1.33 conda:1.34 go
 RESULTS ?= results/latest
 ALLURE := 3.18.0
 
-.PHONY: conformance kind parity matrix lifecycle coverage rollout autoscaling scale disturb race explore allure docs bench test test-rest test-long test-controls test-areas test-useless test-configurations test-searches test-kind test-kind-long lint install lock
+.PHONY: conformance kind parity matrix lifecycle coverage rollout autoscaling scale disturb race explore allure docs bench test test-rest test-long test-controls test-areas test-useless test-configurations test-searches test-qualifying qualify test-kind test-kind-long lint install lock
 
 # More options go in ARGS, as in: make conformance ARGS="--kube-version 1.33"
 conformance: $(INSTALLED)
 	$(BIN)/conformance run $(ARGS)
+
+# As in: make qualify ARGS="--from 1.33 --to 1.34"
+qualify: $(INSTALLED)
+	$(BIN)/conformance qualify $(ARGS)
 
 kind: $(INSTALLED)
 	$(BIN)/conformance run --provider kind $(ARGS)
@@ -80,7 +85,7 @@ test: $(INSTALLED)
 	$(BIN)/pytest $(QUICK) -m "not long" -n 2 --dist worksteal $(ARGS)
 
 test-rest: $(INSTALLED)
-	$(BIN)/pytest tests $(addprefix --ignore=,tests/kind $(AREAS) $(USELESS) $(CONFIGURATIONS) $(SEARCHES) $(QUICK)) -m "not long and not controls" -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest tests $(addprefix --ignore=,tests/kind $(AREAS) $(USELESS) $(CONFIGURATIONS) $(SEARCHES) $(QUALIFYING) $(QUICK)) -m "not long and not controls" -n 2 --dist worksteal $(ARGS)
 
 test-long: $(INSTALLED)
 	$(BIN)/pytest tests -m long -n 2 --dist worksteal $(ARGS)
@@ -100,6 +105,11 @@ test-configurations: $(INSTALLED)
 
 test-searches: $(INSTALLED)
 	$(BIN)/pytest $(SEARCHES) -rP $(ARGS)
+
+# The cost of a gate needs idle cores.
+test-qualifying: $(INSTALLED)
+	$(BIN)/pytest $(QUALIFYING)/test_cures.py $(QUALIFYING)/test_exports.py -n 4 $(ARGS)
+	$(BIN)/pytest $(QUALIFYING)/test_gate_cost.py -rP $(ARGS)
 
 # These two need Docker, and mmdebstrap to build node images.
 test-kind: $(INSTALLED)

@@ -1,10 +1,10 @@
-# Copy this to .github/workflows/conformance.yml, and set SUITE.
-name: Scheduling conformance
+# Copy this to .github/workflows/qualify.yml, and set SUITE, FROM and TO. The job passes only on `go`.
+name: May we upgrade Kubernetes?
 
 on:
   workflow_dispatch:
-  schedule:
-    - cron: "17 3 * * *"
+  pull_request:
+    paths: [.github/workflows/qualify.yml, conformance.toml, accepted.yaml]
 
 permissions:
   contents: read
@@ -12,24 +12,17 @@ permissions:
 env:
   # Anything that pip installs: your clone of the suite at a tag, or a wheel.
   SUITE: git+https://github.com/OWNER/kube-scheduling-conformance@TAG
-  # Further options of `conformance run`.
-  OPTIONS: --profile core
+  FROM: "1.33.4"
+  TO: "1.34.3"
+  # Such as: --accepted accepted.yaml --manifests deploy. conformance.toml is read too.
+  QUALIFY_OPTIONS: --minutes 20
 
 jobs:
-  run:
-    name: Kubernetes ${{ matrix.kubernetes }}, shard ${{ matrix.shard }}
+  qualify:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
-    strategy:
-      fail-fast: false
-      matrix:
-        # Exact releases, so that all shards test the same one and the cache never goes stale.
-        kubernetes: ["1.33.4", "1.34.3"]
-        shard: [1, 2]
-    env:
-      KUBERNETES: ${{ matrix.kubernetes }}
-      SHARD: ${{ matrix.shard }}/2
+    timeout-minutes: 45
     steps:
+      - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
@@ -39,48 +32,35 @@ jobs:
         uses: actions/cache@v5
         with:
           path: ~/.cache/kube-scheduling-conformance
-          key: conformance-${{ runner.os }}-${{ runner.arch }}-${{ matrix.kubernetes }}
-      - name: Run the shard
+          key: conformance-${{ runner.os }}-${{ runner.arch }}-${{ env.FROM }}-${{ env.TO }}
+      - name: Restore the baseline
+        uses: actions/cache/restore@v5
+        with:
+          path: baseline
+          key: baseline-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: baseline-
+      - name: Qualify the upgrade
         run: |
-          read -ra options <<<"$OPTIONS"
-          conformance run --kube-version "$KUBERNETES" --shard "$SHARD" --out shard "${options[@]}"
-      - name: Upload the shard
-        if: always()
-        uses: actions/upload-artifact@v6
+          read -ra options <<<"$QUALIFY_OPTIONS"
+          status=0
+          conformance qualify --from "$FROM" --to "$TO" --baseline baseline --out qualification "${options[@]}" || status=$?
+          for side in from to; do
+            if [ -f "qualification/$side/report.json" ]; then install -D "qualification/$side/report.json" "baseline/$side/report.json"; fi
+          done
+          exit "$status"
+      - name: Keep the baseline
+        if: ${{ !cancelled() && hashFiles('baseline/**') != '' }}
+        uses: actions/cache/save@v5
         with:
-          name: shard-${{ matrix.kubernetes }}-${{ matrix.shard }}
-          path: shard
-          overwrite: true
-          retention-days: 7
-
-  verdict:
-    needs: run
-    if: ${{ !cancelled() }}
-    runs-on: ubuntu-latest
-    timeout-minutes: 10
-    steps:
-      - uses: actions/setup-python@v6
-        with:
-          python-version: "3.12"
-      - name: Install the suite
-        run: python -m pip install "$SUITE"
-      - uses: actions/download-artifact@v7
-        with:
-          pattern: shard-*
-          path: shards
-      - name: Merge the shards
-        run: conformance merge shards/* --out report
-      - name: Show the summary
-        if: ${{ !cancelled() && hashFiles('report/summary.md') != '' }}
-        run: cat report/summary.md >>"$GITHUB_STEP_SUMMARY"
-      - name: Upload the report
+          path: baseline
+          key: baseline-${{ github.run_id }}-${{ github.run_attempt }}
+      - name: Show the page
+        if: ${{ !cancelled() && hashFiles('qualification/qualification.md') != '' }}
+        run: cat qualification/qualification.md >>"$GITHUB_STEP_SUMMARY"
+      - name: Upload the evidence
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v6
         with:
-          name: conformance-report
-          path: report
+          name: qualification
+          path: qualification
           overwrite: true
-      # merge cannot miss a version of which no shard arrived at all.
-      - name: Fail if a job did
-        if: needs.run.result != 'success'
-        run: exit 1

@@ -71,6 +71,10 @@ class Child(Watched):
     def wait(self, timeout_s: float | None = None) -> int:
         return self._process.wait(timeout_s)
 
+    def interrupt(self) -> None:
+        """As Ctrl-C would, but it leaves the program to stop whatever it has started."""
+        self._process.send_signal(signal.SIGINT)
+
     def close(self) -> None:
         with self._closing:
             if self not in _open:

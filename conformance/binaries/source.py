@@ -54,6 +54,10 @@ class Source(ABC):
         """The programs of a release that `choose` has returned."""
         return self._cache.programs(package, release, lambda scratch: self._make(package, release, scratch))
 
+    def releases(self) -> list[Version]:
+        """Those that it lists, and those that it has given before."""
+        return [*self._offered(None), *self._cache.releases(KUBERNETES)]
+
     def choose(self, wanted: Version | None) -> Version:
         """None stands for the newest release that the known-defects file covers. Nothing is fetched."""
         if wanted and not wanted.at_least(OLDEST):

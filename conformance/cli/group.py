@@ -4,13 +4,16 @@ from typing import Any
 
 import click
 
-from conformance.cli import draining, exploring, listing, machine, results, running
+from conformance.cli import draining, exploring, listing, machine, qualifying, results, running
 from conformance.cli.common import plain_interrupt
 from conformance.plugin.exits import exit_if_threads_linger
 from conformance.report.output import guarded_standard_streams
 
 _COMMANDS = [
     running.run,
+    qualifying.qualify_upgrade_or_gate,
+    qualifying.bisect_builds,
+    qualifying.export_bundle,
     listing.list_cases,
     exploring.explore,
     results.merge_runs,

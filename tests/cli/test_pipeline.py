@@ -25,7 +25,7 @@ from tests.support.runs import (
     write_scenarios,
 )
 
-WORKFLOW = ROOT / "examples/github-actions.yml"
+WORKFLOW = ROOT / "examples/github-actions-shards.yml"
 MIXED = """
 import os, pathlib
 
@@ -63,7 +63,7 @@ def test_the_workflow_passes_actionlint(tmp_path):
     if not shutil.which("actionlint"):
         pytest.skip("Needs actionlint.")
 
-    linted = execute(["actionlint", WORKFLOW], tmp_path)
+    linted = execute(["actionlint", *WORKFLOW.parent.glob("github-*.yml")], tmp_path)
 
     assert (linted.status, linted.output) == (0, "")
 

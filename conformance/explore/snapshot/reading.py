@@ -1,9 +1,10 @@
 """Reading what `kubectl get` has printed, and keeping only what the scheduler goes by."""
 
 import json
+import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,20 +21,12 @@ Snapshot = dict[str, list[Object]]
 _MOST_MIB = 1024
 _MOST = {kinds.NODE: 2_000, kinds.POD: 40_000}
 _HINT = "Make one with the kubectl command in docs/snapshots.md."
+_SUFFIXES = (".yaml", ".yml", ".json")
 _SPACE = re.compile(r"\s*")
 
 
 def read_snapshot(file: Path) -> Snapshot:
-    found: dict[tuple[str, str, str], Object] = {}
-    for number, item in enumerate(_items(_documents(file), ""), 1):
-        try:
-            if kept := _kept(item):
-                found[item["kind"], objects.namespace(kept), objects.name(kept)] = kept
-        except (KeyError, TypeError, AttributeError):
-            raise UsageError(f"{file}: object {number} is not as Kubernetes stores one. {_HINT}") from None
-    snapshot: Snapshot = defaultdict(list)
-    for (kind_name, _, _), item in found.items():
-        snapshot[kind_name].append(item)
+    snapshot = _by_kind({file: _documents(file)})
     if not snapshot[kinds.NODE.name]:
         raise UsageError(f"{file} has no nodes. {_HINT}")
     for kind, most in _MOST.items():
@@ -41,6 +34,33 @@ def read_snapshot(file: Path) -> Snapshot:
             raise UsageError(
                 f"{file} has {count:,} {kind.plural}, and the limit is {most:,}. Take one pool of nodes."
             )
+    return snapshot
+
+
+def read_manifests(place: Path) -> Snapshot:
+    """A file, or those in a folder. That may hold other YAML too, such as a chart's values."""
+    if not os.path.isdir(place):  # noqa: PTH112 - never raises
+        return _by_kind({place: _documents(place)})
+    files = sorted(each for each in place.rglob("*") if each.suffix in _SUFFIXES and each.is_file())
+    return _by_kind(
+        {file: [e for e in _documents(file) if isinstance(e, dict) and "kind" in e] for file in files}
+    )
+
+
+def _by_kind(documents: Mapping[Path, list[Any]]) -> Snapshot:
+    found: dict[tuple[str, str, str], Object] = {}
+    for file, own in documents.items():
+        for number, item in enumerate(_items(own, ""), 1):
+            try:
+                if kept := _kept(item):
+                    found[item["kind"], objects.namespace(kept), objects.name(kept)] = kept
+            except (KeyError, TypeError, AttributeError):
+                raise UsageError(
+                    f"{file}: object {number} is not as Kubernetes stores one. {_HINT}"
+                ) from None
+    snapshot: Snapshot = defaultdict(list)
+    for (kind_name, _, _), item in found.items():
+        snapshot[kind_name].append(item)
     return snapshot
 
 

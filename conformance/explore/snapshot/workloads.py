@@ -18,6 +18,8 @@ class NextPod(NamedTuple):
     pod: Object
     claims: list[Object]
     """Those that would be made for that pod."""
+    like: Object
+    """The pod or the template that it is made from."""
 
 
 def workloads_of(snapshot: Snapshot) -> list[NextPod]:
@@ -115,4 +117,4 @@ def _next_pod(
         if claim:
             volume["persistentVolumeClaim"] = {"claimName": claim}
     metadata = {"name": name, "namespace": namespace, "labels": objects.labels(like)}
-    return NextPod(name, {"metadata": metadata, "spec": spec}, new)
+    return NextPod(name, {"metadata": metadata, "spec": spec}, new, like)

@@ -1,0 +1,88 @@
+"""`qualify`, `bisect` and `export`."""
+
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from conformance.base.options import Option, options_of, path_of
+from conformance.cli.common import options_named, plain_errors, with_options
+from conformance.cli.out_command import OutCommand
+from conformance.plugin.out_option import named_folder
+from conformance.plugin.settings_file import with_settings
+from conformance.qualify.options import BisectOptions, QualifyOptions
+
+_OF_BOTH = options_named(
+    *("only", "source", "feature_gates", "stock", "cluster_config", "scheduler_config", "component_flag"),
+    *("scheduler_name", "scheduler_command", "storage", "csi_bin_dir", "csi_driver", "timeout_scale"),
+    *("known_defects", "invariants", "settings", "out"),
+)
+_OF_A_GATE = {
+    "kube_version": "With --gate: the release, such as 1.34.",
+    "bin_dir": "With --gate: your own programs.",
+    "upgrade_from": "With --gate: where upgrades start; default the minor before.",
+}
+_OUT = Option("--out", "The folder to write, which must be new or empty.", "DIR")
+
+
+def _taken(out: str | None, _: object = None) -> AbstractContextManager[object]:
+    from conformance.qualify.folder import taken_for_qualification
+
+    folder = named_folder(out)
+    return taken_for_qualification(folder) if folder else nullcontext()
+
+
+@click.command("qualify", cls=OutCommand, take=_taken)
+@with_options(list(options_of(QualifyOptions)))
+@with_options([replace(each, help=_OF_A_GATE[each.key]) for each in options_named(*_OF_A_GATE)])
+@with_options(_OF_BOTH)
+@click.option("-n", "workers", type=click.IntRange(1), metavar="N", help="Cases at once, as for run.")
+def qualify_upgrade_or_gate(**values: Any) -> None:
+    """Answer "may we upgrade?" or "is this gate ready?" on one page.
+
+    \b
+    Exit codes:
+      0  go
+      1  no-go
+      2  bad usage
+      3  unknown: too little was checked
+    """
+    with plain_errors(), _taken(values["out"]), with_settings(values) as (settled, file):
+        from conformance.qualify.command import check_usage, qualify
+
+        check_usage(values)
+        if file:
+            click.echo(f"Settings: {file}")
+        sys.exit(qualify(settled, click.echo))
+
+
+@click.command("bisect")
+@with_options([*options_of(BisectOptions), *_OF_BOTH])
+def bisect_builds(**values: Any) -> None:
+    """Find the first release or build on which a case fails, and the gate that makes the difference.
+
+    \b
+    Exit codes:
+      0  it was found
+      2  bad usage, or the case does not pass on --good and fail on --bad
+      3  the case could not be judged on one that matters
+    """
+    with plain_errors(), with_settings(values) as (settled, _):
+        from conformance.qualify.bisecting import bisect
+
+        sys.exit(bisect(settled, click.echo))
+
+
+@click.command("export")
+@click.argument("bundle")
+@click.option(_OUT.flag, required=True, metavar=_OUT.metavar, help=_OUT.help)
+def export_bundle(bundle: str, **values: Any) -> None:
+    """Turn a bundle or a finding into manifests, a kubectl script and the text of an issue."""
+    with plain_errors():
+        from conformance.export.command import ISSUE, export
+
+        out = path_of(_OUT.given(values)[0])
+        export(path_of(bundle), out)
+        click.echo(f"Written. Begin with {out / ISSUE}")

@@ -1,0 +1,1 @@
+"""From a bundle or a finding to a folder that needs only kubectl."""

@@ -1,0 +1,121 @@
+"""The part of a history that leads up to a failure."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Object
+from conformance.api.watch import DELETED
+from conformance.base.components import ETCD, SCHEDULER, program_of
+from conformance.base.errors import UsageError
+from conformance.export.states import AWAITED, GONE, state_of
+from conformance.history import format as entries
+from conformance.history.format import Entry
+
+
+class NotExportable(UsageError):
+    def __init__(self, why: str) -> None:
+        super().__init__(f"This cannot be shown with kubectl alone: {why} Send the folder itself instead.")
+
+
+class Ref(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, kind: str, item: Object) -> "Ref":
+        return cls(kind, objects.namespace(item), objects.name(item))
+
+
+class Sighting(NamedTuple):
+    version: int
+    ref: Ref
+    state: str
+
+
+@dataclass(frozen=True)
+class Record:
+    writes: Sequence[Entry]
+    sightings: Sequence[Sighting]
+    """In the order in which etcd stored them."""
+    components: dict[str, Entry]
+    """Each as it last started."""
+    actions: Sequence[str]
+    refs: dict[str, Ref]
+    """By uid."""
+    has_crashed: bool
+
+
+def record_of(history: Sequence[Entry], ends_at_last_restart: bool) -> Record:
+    history = _up_to_failure(history, ends_at_last_restart)
+    writes = [each for each in history if each["type"] == entries.WRITE]
+    _check_replayable(history, writes)
+    changes = [
+        each for each in history if each["type"] == entries.CHANGE and each["kind"] != kinds.EVENT.name
+    ]
+    changes.sort(key=lambda each: objects.version(each["object"]))
+    named = [(each["kind"], each["object"]) for each in changes]
+    named += [
+        (each["answer"]["kind"], each["answer"]) for each in writes if "uid" in each["answer"]["metadata"]
+    ]
+    of_components = [each for each in history if each["type"] == entries.COMPONENT]
+    return Record(
+        writes,
+        [_sighting(each) for each in changes if each["kind"] in AWAITED],
+        {
+            each["name"]: each
+            for each in of_components
+            if each["state"] == entries.RUNNING and each["name"] != ETCD
+        },
+        [each["text"] for each in history if each["type"] == entries.ACTION and each["actor"] == "scenario"],
+        {objects.uid(item): Ref.of(kind, item) for kind, item in named},
+        any(each["state"] == entries.CRASHED and each["name"] == SCHEDULER for each in of_components),
+    )
+
+
+def _sighting(change: Entry) -> Sighting:
+    kind, item = change["kind"], change["object"]
+    state = GONE if change["change"] == DELETED else state_of(kind, item)
+    return Sighting(objects.version(item), Ref.of(kind, item), state)
+
+
+def _up_to_failure(history: Sequence[Entry], ends_at_last_restart: bool) -> Sequence[Entry]:
+    """Without the restart by which the suite has proved a stall."""
+    unmet = next(
+        (each for each in history if each["type"] == entries.UNMET), {"since": math.inf, "t": math.inf}
+    )
+    stops = [
+        each["t"]
+        for each in history
+        if each["type"] == entries.ACTION and each["text"] == f"stop {SCHEDULER}"
+    ]
+    proofs = stops[-1:] if ends_at_last_restart else [each for each in stops if each >= unmet["since"]]
+    if proofs and proofs[0] <= unmet["t"]:
+        return [each for each in history if each["t"] < proofs[0]]
+    return [each for each in history if each["t"] <= unmet["t"]]
+
+
+def _check_replayable(history: Sequence[Entry], writes: Sequence[Entry]) -> None:
+    if not writes:
+        raise UsageError(
+            "This history does not have the suite's writes. Run the case again with this release, on the "
+            "local provider with scripted storage, and outside the scale profile."
+        )
+    has_pods = False
+    for entry in history:
+        if entry["type"] == entries.CHANGE and entry["kind"] == kinds.POD.name:
+            has_pods |= not objects.bound_node(entry["object"])
+            if entry["object"]["metadata"].get("generateName") and not re.search(
+                r"-\d+$", objects.name(entry["object"])
+            ):
+                raise NotExportable("its pods have random names.")
+        elif entry["type"] == entries.ACTION and entry["actor"] == "relay":
+            raise NotExportable("it needs a fault between a component and the API server.")
+        elif entry["type"] == entries.COMPONENT and entry.get("settings", {}).get("extenders"):
+            raise NotExportable("it needs a scheduler extender.")
+        elif entry["type"] == entries.COMPONENT and entry["state"] == entries.STOPPED and has_pods:
+            raise NotExportable(f"it stops {program_of(entry['name'])} on the way.")

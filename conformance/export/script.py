@@ -1,0 +1,113 @@
+"""The suite's writes as files and kubectl commands, with a wait wherever Kubernetes had acted between two."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from conformance.api import kinds
+from conformance.api.kinds import Object
+from conformance.export.record import Record, Ref
+from conformance.export.sign import Sign
+from conformance.export.states import GONE
+from conformance.history.format import Entry
+
+_FRAME = Path(__file__).with_name("reproduce.sh")
+_STEPS = "# STEPS\n"
+_PATH = re.compile(
+    r"/(?:api|apis/(?P<group>[^/]+))/[^/]+(?:/namespaces/(?P<namespace>[^/]+))?"
+    r"/(?P<plural>[^/]+)(?:/(?P<name>[^/]+))?(?:/(?P<subresource>[^/]+))?"
+)
+_AS_CREATED = ("untried", "Pending")
+
+
+class KubectlScript:
+    def __init__(self, record: Record, sign: Sign) -> None:
+        self._record, self._sign = record, sign
+        self.files: dict[str, str] = {}
+        """By their path in the folder."""
+        self._awaited: dict[Ref, str] = {}
+        writes = [each for each in record.writes if sign.has_to_last or each["after"] < sign.version]
+        self._own = {each["answer"]["metadata"].get("resourceVersion") for each in writes}
+        lines = [line for write in writes for line in (*self._waits(write["after"]), *self._commands(write))]
+        verdict = "shows_if_lasting" if sign.has_to_last else "shows_if_reached"
+        lines += ["", f"{verdict} {_named(sign.ref)} {shlex.quote(sign.state)}"]
+        self.text = _FRAME.read_text(encoding="utf-8").replace(_STEPS, "\n".join(lines) + "\n")
+
+    def _waits(self, after: int) -> Iterator[str]:
+        """A state may pass by itself, so each later one will do too."""
+        sightings = self._record.sightings
+        for ref, last in {each.ref: each for each in sightings if each.version <= after}.items():
+            is_new = self._awaited.get(ref) != last.state and last.state not in _AS_CREATED
+            is_own = ref not in self._awaited and str(last.version) in self._own
+            self._awaited[ref] = last.state
+            if is_new and not is_own:
+                later = (each.state for each in sightings if each.ref == ref and each.version >= last.version)
+                states = [last.state] if last.state == GONE else dict.fromkeys(later)
+                yield f"await {_named(ref)} {shlex.join(states)}"
+                if last.state.startswith("Unschedulable"):
+                    yield "let_backoff_pass"
+
+    def _commands(self, write: Entry) -> Iterator[str]:
+        parts = _PATH.fullmatch(write["path"])
+        assert parts
+        answer, body = write["answer"], _portable(write["body"] or {})
+        resource = ".".join(filter(None, (parts["plural"], parts["group"])))
+        name, subresource = parts["name"] or answer["metadata"]["name"], parts["subresource"]
+        target = shlex.join([parts["namespace"] or "", f"{resource}/{name}"])
+        if write["method"] == "DELETE":
+            grace = body.get("gracePeriodSeconds")
+            options = "" if grace is None else f" --grace-period={grace}{' --force' * (grace == 0)}"
+            options += (
+                " --cascade=" + body["propagationPolicy"].lower() if "propagationPolicy" in body else ""
+            )
+            yield f"remove {target}{options}"
+        elif write["method"] == "PATCH":
+            if body:
+                option = f" --subresource={subresource}" if subresource else ""
+                yield f"{self._file(f'patch-{name}', body)} | change {target}{option}"
+        elif subresource:
+            printing = self._file(f"{subresource}-{name}", body, as_json=True)
+            yield f"{printing} | post {shlex.quote(write['path'])}"
+        else:
+            manifest = {"apiVersion": answer["apiVersion"], "kind": answer["kind"], **body}
+            named = {key: each for key, each in answer["metadata"].items() if key in ("name", "namespace")}
+            manifest["metadata"] = {**named, **body.get("metadata", {})}
+            stem = f"{answer['kind'].lower()}-{name}"
+            yield f"{self._file(stem, manifest)} | create {target}"
+            if answer["kind"] == kinds.NAMESPACE.name:
+                yield f"await_service_account {shlex.quote(name)}"
+            elif answer["kind"] == kinds.NODE.name:
+                yield f"keep_alive {shlex.quote(name)}"
+
+    def _file(self, stem: str, content: Object, as_json: bool = False) -> str:
+        """The command that prints it, with the uids that its objects have this time."""
+        safe = re.sub(r"[^\w.-]", "_", stem, flags=re.ASCII)[:100]
+        path = f"manifests/{len(self.files) + 1:03}-{safe}.{'json' if as_json else 'yaml'}"
+        self.files[path] = (
+            json.dumps(content, indent=2) + "\n" if as_json else yaml.safe_dump(content, sort_keys=False)
+        )
+        uids = dict.fromkeys(re.findall(r'"uid": "([\w-]+)"', json.dumps(content)))
+        known = (f" {uid} {_named(self._record.refs[uid])}" for uid in uids if uid in self._record.refs)
+        return f"manifest {path}{''.join(known)}"
+
+
+def _named(ref: Ref) -> str:
+    return shlex.join([ref.namespace, f"{ref.kind.lower()}/{ref.name}"])
+
+
+def _portable(body: Object) -> Object:
+    """Without what only the recorded cluster would accept."""
+
+    def without_versions(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: without_versions(each) for key, each in value.items() if key != "resourceVersion"}
+        return list(map(without_versions, value)) if isinstance(value, list) else value
+
+    portable: Object = without_versions(body)
+    portable.get("metadata", {}).pop("uid", None)
+    return {key: value for key, value in portable.items() if (key, value) != ("metadata", {})}

@@ -1,0 +1,1 @@
+"""May we upgrade, is this gate ready, and since when does a case fail?"""

@@ -1,0 +1,43 @@
+"""Results for the old side from an earlier run."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from conformance.base.errors import UsageError
+from conformance.binaries.cache import Say
+from conformance.plugin import driver
+from conformance.qualify.builds import Build
+from conformance.qualify.folder import NEW, OLD
+from conformance.report.model import Outcome, Report
+from conformance.report.reading import read_report, report_file
+
+
+def stored_reports(folder: Path | None, say: Say) -> list[Report]:
+    """None is no error: a pipeline's cache is empty at first."""
+    reports = []
+    for place in (folder, folder / OLD, folder / NEW) if folder else ():
+        try:
+            reports += [read_report(place)] if report_file(place).is_file() else []
+        except UsageError as error:
+            say(f"The baseline is not used: {error}")
+    if folder and not reports:
+        say(f"There is no run in {folder} yet.")
+    return reports
+
+
+def reusable(reports: list[Report], old: Build, only: tuple[str, ...], say: Say) -> Report | None:
+    if not reports:
+        return None
+    cases, blank = driver.collect((), replace(old.config, named_profiles=("core",), only=only))
+    wanted = {(case.id, case.scenario.meaning) for case in cases}
+    why = f"it has not run {old.version}"
+    for report in (each for each in reports if each.versions == [str(old.version)]):
+        own = [case for case in report.scenarios if (case.id, case.meaning) in wanted]
+        if flags := [flag for flag in blank.options if report.options.get(flag) != blank.options[flag]]:
+            why = f"it had another {flags[0]}"
+        elif len(own) < len(wanted) or any(case.outcome == Outcome.ERROR for case in own):
+            why = "it has not judged all of these cases"
+        else:
+            return replace(report, scenarios=[replace(case, bundle=None) for case in own], shard=None)
+    say(f"The baseline is not used: {why}.")
+    return None

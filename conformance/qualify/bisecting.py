@@ -1,0 +1,156 @@
+"""`conformance bisect`: the first build on which a case fails, and the gate that makes the difference."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from pathlib import Path
+
+from conformance.base.components import SCHEDULER
+from conformance.base.errors import SetupError, UsageError
+from conformance.base.gates import Gates, format_gates, gate_name
+from conformance.base.options import Values, from_values
+from conformance.base.versions import Version
+from conformance.binaries.cache import Say
+from conformance.binaries.resolve import SOURCES
+from conformance.plugin import driver
+from conformance.plugin.config import RunConfig
+from conformance.qualify.builds import Build, at, bare, with_gates
+from conformance.qualify.commands import Commands
+from conformance.qualify.gate_changes import defaults_of, is_in_scope
+from conformance.qualify.options import BisectOptions, Place
+from conformance.qualify.regressions import BAD
+from conformance.report.folder_lock import locked
+from conformance.report.model import GREEN, ExitCode
+
+Fails = bool | None
+"""None if the case could not be judged."""
+
+
+def bisect(values: Values, say: Say) -> ExitCode:
+    own, config = from_values(BisectOptions, values), RunConfig.from_options(values)
+    if not (own.good and own.bad and config.only):
+        raise UsageError("Name a case and two ends, as in --only ID --good 1.31 --bad 1.34.")
+    cases, _ = driver.collect((), config)
+    if len(scenarios := sorted({case.scenario.id for case in cases})) > 1:
+        raise UsageError(f"--only selects {len(scenarios)} scenarios. Name one, such as {scenarios[0]}.")
+    good, bad = (
+        Build.of(bare(config, *each, say), say) for each in ((own.good, "--good"), (own.bad, "--bad"))
+    )
+    if good.version.rank > bad.version.rank:
+        raise UsageError(f"--good {good.version} is later than --bad {bad.version}. Name an earlier one.")
+    places = [good.place, *(own.between or _between(good.place, bad.place, config, say)), bad.place]
+    with locked(config.out):
+        trials = _Attempts(config, say)
+        for place, expected, option in ((good.place, False, "--good"), (bad.place, True, "--bad")):
+            if (fails := trials.fails(place)) is None:
+                raise SetupError(f"The case could not be judged on {option} {place}. Name another.")
+            if fails != expected:
+                hint = "Name an earlier one." if fails else "Name a later one, or for a race give --repeat."
+                raise UsageError(f"The case {'fails' if fails else 'passes'} on {option} {place}. {hint}")
+        last_good, *unjudged, first_bad = narrowed(places, trials.fails)
+        say(f"\nThe first on which it fails is {first_bad}. The last on which it passes is {last_good}.")
+        if unjudged:
+            say(f"It may have begun on these, which could not be judged: {', '.join(map(str, unjudged))}.")
+        fixed = {gate_name(gate) for case in cases for gate in (*case.gates, *case.scenario.default_gates)}
+        say(_gate_in_words(trials, last_good, first_bad, fixed))
+        say(f"Runs: {config.out}")
+    return ExitCode.SETUP if unjudged else ExitCode.OK
+
+
+def narrowed(places: Sequence[Place], fails: Callable[[Place], Fails]) -> list[Place]:
+    """The last good one, those that could not be judged, and the first bad one."""
+    good, bad, unjudged = 0, len(places) - 1, set[int]()
+    while left := [index for index in range(good + 1, bad) if index not in unjudged]:
+        middle = left[len(left) // 2]
+        if (failing := fails(places[middle])) is None:
+            unjudged.add(middle)
+        else:
+            good, bad = (good, middle) if failing else (middle, bad)
+    return list(places[good : bad + 1])
+
+
+def ancestors(good: Version, bad: Version, releases: Sequence[Version]) -> list[Version]:
+    """The first release of each minor, then the patches of the last: another minor's have backports."""
+    inside = {each for each in releases if good.rank < each.rank < bad.rank and not each.is_pre_release}
+    found: list[Version] = []
+    for minor, own in groupby(sorted(inside, key=lambda each: each.rank), lambda each: each.minor):
+        found += list(own)[: None if minor == bad.minor else minor != good.minor]
+    return found
+
+
+def deciding_gate(gates: Sequence[str], decides: Callable[[Sequence[str]], bool | None]) -> str | None:
+    """Halves are tried also where the whole is refused, as gates that depend on each other are."""
+    if not gates or (is_decisive := decides(gates)) is False:
+        return None
+    if len(gates) == 1:
+        return gates[0] if is_decisive else None
+    half = len(gates) // 2
+    return deciding_gate(gates[:half], decides) or deciding_gate(gates[half:], decides)
+
+
+class _Attempts:
+    def __init__(self, config: RunConfig, say: Say) -> None:
+        self._config, self._say = config, say
+        self._commands = Commands(config.out, math.inf, None, say)
+        self._count = 0
+
+    def build(self, place: Place, gates: Gates) -> Build:
+        return Build.of(with_gates(at(self._config, place), gates), self._say)
+
+    def fails(self, place: Place, gates: Gates | None = None) -> Fails:
+        self._count += 1
+        selection = [f"--repeat={self._config.repeat}", *(f"--only={each}" for each in self._config.only)]
+        doing = f"Trying {place}" + (f" with {format_gates(gates)}" if gates else "")
+        try:
+            report = self._commands.run(
+                f"try-{self._count}", doing, [*self.build(place, gates or {}).arguments, *selection]
+            )
+        except (UsageError, SetupError) as error:
+            self._say(f"{place} cannot be judged: {error}")
+            return None
+        outcomes = set(report.counts) - {"skipped"}
+        return True if outcomes & set(BAD) else False if outcomes and outcomes <= GREEN else None
+
+
+def _between(good: Place, bad: Place, config: RunConfig, say: Say) -> Sequence[Place]:
+    if isinstance(good, Version) and isinstance(bad, Version):
+        return ancestors(good, bad, SOURCES[config.cluster.source](say).releases())
+    if not (isinstance(good, Path) and isinstance(bad, Path) and good.parent == bad.parent):
+        return []
+
+    def order(folder: Path) -> list[tuple[int, str]]:
+        return [
+            (int(each), "") if each.isdecimal() else (-1, each)
+            for each in re.findall(r"\d+|\D+", folder.name)
+        ]
+
+    folders = {each.parent for each in good.parent.glob(f"*/{SCHEDULER}")}
+    return sorted((each for each in folders if order(good) < order(each) < order(bad)), key=order)
+
+
+def _gate_in_words(trials: _Attempts, good: Place, bad: Place, fixed: set[str]) -> str:
+    """A changed gate is set back on the bad one. If that has locked it, it is set forward on the good one."""
+    old, new = trials.build(good, {}), trials.build(bad, {})
+    fixed = fixed | set(map(gate_name, old.config.cluster.all_gates))
+    before, after = defaults_of(old.programs), defaults_of(new.programs)
+    gates = sorted({*before, *after} - fixed, key=lambda gate: (not is_in_scope(gate), gate))
+    back = {g: before.get(g, False) for g in gates if g in after and after[g] != before.get(g, False)}
+    forward = {
+        gate: True
+        for gate in gates
+        if gate not in after and not before[gate] and new.provider.takes({gate: True})
+    }
+    for place, states, wanted in ((bad, back, False), (good, forward, True)):
+
+        def decides(
+            some: Sequence[str], place: Place = place, states: Gates = states, wanted: bool = wanted
+        ) -> bool | None:
+            fails = trials.fails(place, {gate: states[gate] for gate in some})
+            return None if fails is None else fails == wanted
+
+        if gate := deciding_gate(list(states), decides):
+            setting = format_gates({gate: states[gate]})
+            outcome = "fails" if wanted else "passes"
+            return f"{gate} makes the difference: with {setting} it {outcome} on {place}."
+    return f"No one gate makes the difference, of the {len(back) + len(forward)} whose default has changed."

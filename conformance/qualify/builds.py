@@ -1,0 +1,76 @@
+"""One Kubernetes under the user's settings, as the commands that test it are told of it."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from conformance.base.components import KUBE_COMPONENTS
+from conformance.base.gates import Gates
+from conformance.base.options import to_arguments
+from conformance.base.versions import Version
+from conformance.binaries.cache import Say
+from conformance.binaries.programs import Programs
+from conformance.binaries.resolve import resolve
+from conformance.plugin.config import RunConfig
+from conformance.providers.local.provider import LocalProvider
+from conformance.providers.options import ClusterOptions
+from conformance.qualify.options import Place
+
+
+@dataclass(frozen=True)
+class Build:
+    name: str
+    config: RunConfig
+    """It selects no case and names no folder for results."""
+    provider: LocalProvider
+
+    @classmethod
+    def of(cls, config: RunConfig, say: Say, name: str = "") -> Self:
+        options = config.cluster
+        provider = LocalProvider(options, options.versions[0], say)
+        pinned = RunConfig(
+            cluster=options if options.bin_dir else replace(options, versions=(provider.version,)),
+            defects_files=config.defects_files,
+            invariant_files=config.invariant_files,
+            # The command line spells every option out.
+            settings_file=Path(os.devnull),
+        )
+        folder = f" in {options.bin_dir}" if options.bin_dir else ""
+        return cls(name or f"{provider.version}{folder}", pinned, provider)
+
+    @property
+    def version(self) -> Version:
+        return self.provider.version
+
+    @property
+    def programs(self) -> Programs:
+        return self.provider.programs
+
+    @property
+    def place(self) -> Place:
+        return self.config.cluster.bin_dir or self.version
+
+    @property
+    def arguments(self) -> list[str]:
+        return to_arguments(self.config, joined=True)
+
+    def has_programs_of(self, other: "Build") -> bool:
+        return all(self.programs[name].path.samefile(other.programs[name].path) for name in KUBE_COMPONENTS)
+
+
+def at(config: RunConfig, place: Place) -> RunConfig:
+    wanted, folder = (None, place) if isinstance(place, Path) else (place, None)
+    return replace(config, cluster=replace(config.cluster, versions=(wanted,), bin_dir=folder))
+
+
+def with_gates(config: RunConfig, gates: Gates) -> RunConfig:
+    return replace(config, cluster=replace(config.cluster, gates={**config.cluster.gates, **gates}))
+
+
+def bare(config: RunConfig, place: Place, option: str, say: Say) -> RunConfig:
+    """Without the user's settings. It gets the programs, so that an error names the option that is wrong."""
+    options = at(RunConfig(cluster=ClusterOptions(named_source=config.cluster.named_source)), place).cluster
+    programs = resolve(options.versions[0], options.bin_dir, say, options.source, folder_option=option)
+    found = options.bin_dir or programs[KUBE_COMPONENTS[0]].version
+    return at(RunConfig(cluster=options), found)

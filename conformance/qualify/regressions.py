@@ -1,0 +1,132 @@
+"""Telling a regression from a race: a case that is red on the new side only is repeated on both."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from conformance.qualify.builds import Build
+from conformance.qualify.commands import Commands, NotRun
+from conformance.qualify.model import Item, Qualification
+from conformance.report.model import FAILING, GREEN, CaseResult, Outcome, Report
+from conformance.report.text import count_of
+
+BAD = (*FAILING, Outcome.KNOWN_DEFECT)
+
+# The second time is for what the first has left open.
+_REPEATS = (5, 20)
+_AT_ONCE = 4
+_CHANCE = 0.05
+
+
+@dataclass
+class Outcomes:
+    build: Build
+    cases: Mapping[str, CaseResult]
+    """By a name that both sides share."""
+
+
+@dataclass
+class Tally:
+    failed: int = 0
+    judged: int = 0
+
+    def add(self, case: CaseResult) -> None:
+        self.failed += sum(case.runs.get(each, 0) for each in BAD)
+        self.judged += sum(case.runs.get(each, 0) for each in (*BAD, *GREEN))
+
+    def __str__(self) -> str:
+        return f"{self.failed} of {self.judged}"
+
+
+def is_worse(old: Tally, new: Tally) -> bool:
+    """By Fisher's exact test: would chance put so many of the failures on the new side?"""
+    failed, judged = old.failed + new.failed, old.judged + new.judged
+    ways = sum(
+        math.comb(new.judged, here) * math.comb(old.judged, failed - here)
+        for here in range(new.failed, failed + 1)
+    )
+    return ways / math.comb(judged, failed) < _CHANCE
+
+
+class Regressions:
+    def __init__(self, commands: Commands, found: Qualification) -> None:
+        self._commands, self._found = commands, found
+        self._reruns = 0
+
+    def judge_failures(self, old: Outcomes, new: Outcomes) -> None:
+        """Those that no listed defect explains."""
+        found, suspects = self._found, []
+        for name, case in new.cases.items():
+            before = old.cases.get(name)
+            if case.outcome not in FAILING:
+                continue
+            if before and before.outcome == Outcome.SKIPPED:
+                found.blockers.append(_item(name, case, f"It does not run on {old.build.name}."))
+            elif before and before.outcome in BAD and _gist(before) == _gist(case):
+                found.remaining_defects.append(_item(name, case, "It fails on both, and is not listed."))
+            elif before and before.outcome in BAD:
+                found.doubts.append(_item(name, case, f"On {old.build.name} it fails otherwise."))
+            else:
+                suspects.append(name)
+        tallies = self.repeated(suspects, old, new)
+        for name, (there, here) in tallies.items():
+            told = f"Repeated, it failed {here} times, against {there} on {old.build.name}."
+            if is_worse(there, here):
+                found.blockers.append(_item(name, new.cases[name], told))
+            elif there.failed:
+                found.remaining_defects.append(_item(name, new.cases[name], f"A race on both. {told}"))
+            else:
+                found.doubts.append(_item(name, new.cases[name], f"{told} That may be chance."))
+        if rest := [name for name in suspects if name not in tallies]:
+            summary = f"{count_of(len(rest))} failed on {new.build.name} only, and were not repeated."
+            found.doubts.append(Item("not-repeated", summary, ", ".join(rest[:10]), facts={"cases": rest}))
+
+    def repeated(self, names: Sequence[str], old: Outcomes, new: Outcomes) -> dict[str, tuple[Tally, Tally]]:
+        """Of as many as there is time for. The run that raised the suspicion does not count."""
+        tallies: dict[str, tuple[Tally, Tally]] = {}
+        for batch in _batches(names, new):
+            for repeat in _REPEATS:
+                try:
+                    reports = [self._rerun(side, batch, repeat) for side in (new, old)] if batch else []
+                except NotRun:
+                    return tallies
+                for name in batch:
+                    there, here = tallies.setdefault(name, (Tally(), Tally()))
+                    for side, report, tally in zip((new, old), reports, (here, there), strict=True):
+                        tally.add(next(e for e in report.scenarios if e.id == _id(name, side)))
+                batch[:] = [
+                    each for each in batch if not (tallies[each][0].failed or is_worse(*tallies[each]))
+                ]
+        return tallies
+
+    def _rerun(self, side: Outcomes, names: Sequence[str], repeat: int) -> Report:
+        self._reruns += 1
+        arguments = [*side.build.arguments, f"--repeat={repeat}", *(f"--only={_id(e, side)}" for e in names)]
+        doing = f"Repeating {count_of(len(names))} {repeat} times on {side.build.name}"
+        return self._commands.run(f"repeat-{self._reruns}", doing, arguments)
+
+
+def _id(name: str, side: Outcomes) -> str:
+    return side.cases[name].id if name in side.cases else name
+
+
+def _batches(names: Sequence[str], new: Outcomes) -> Iterator[list[str]]:
+    """One of each kind of failure first."""
+    kinds: dict[str, list[str]] = {}
+    for name in names:
+        kinds.setdefault(_gist(new.cases[name]), []).append(name)
+    ordered = [name for turn in zip_longest(*kinds.values()) for name in turn if name]
+    return (ordered[at : at + _AT_ONCE] for at in range(0, len(ordered), _AT_ONCE))
+
+
+def _gist(case: CaseResult) -> str:
+    """What was expected. What was seen has names and times that differ from run to run."""
+    expected = re.search(r"Expected (.*?), but", case.reason)
+    return re.sub(r"\S*\d\S*", "", expected[1] if expected else case.headline)
+
+
+def _item(name: str, case: CaseResult, told: str) -> Item:
+    summary = f"This does not hold: {case.meaning}"
+    return Item(name, summary, f"{case.headline} {told}", command=case.rerun, can_be_accepted=True)

@@ -1,0 +1,5 @@
+# For `conformance qualify --accepted`. Copy each id from the page, and say why it does not block you.
+schema: 1
+accepted:
+  - id: score.pod-level-requests-of-pod
+    reason: No workload of ours has pod-level requests.

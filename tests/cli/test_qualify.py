@@ -1,0 +1,179 @@
+"""`qualify` and `bisect` on real programs, with small selections."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from conformance.base.polling import poll
+from tests.support.runs import (
+    CONFORMANCE,
+    ROOT,
+    TESTED,
+    assert_no_leftover,
+    bin_dir,
+    environment,
+    execute,
+    private_tmp,
+    with_fault,
+)
+
+OLDER = "1.33.4"
+PLAIN, HINTED = "capacity.exact-fit", "capacity.opting-out-wakes-pod[driver=updated]"
+NEW_DEFECT, GATED = "score.pod-level-requests-of-pod", "capacity.scoring-survives-missing-capacity"
+
+
+def qualify(folder, *arguments, **variables):
+    run = execute([CONFORMANCE, "qualify", "--out=out", *arguments], folder, **variables)
+    return run, written(folder)
+
+
+def written(folder):
+    file = folder / "out/qualification.json"
+    return json.loads(file.read_text()) if file.exists() else None
+
+
+def ids(found, name):
+    return [each["id"] for each in found[name]]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["--from=1.33"], "Name both releases"),
+        (["--from=1.33", "--to=1.34", "--gate=A"], "--from does not go with --gate"),
+        (["--from=1.33", "--to=1.34", "--kube-version=1.34"], "--kube-version does not go with"),
+        (["--from=nowhere", "--to=1.34"], "neither a version nor a folder"),
+        (["--from=./nowhere", "--to=1.34"], "--from"),
+        (["--from=1.33", "--to=1.34", "--accepted=no.yaml"], "cannot be read"),
+        (["--gate=SchedulerQueueingHints", f"--kube-version={TESTED}"], "--gate: kube-apiserver 1.34.3 has"),
+    ],
+)
+def test_bad_usage_leaves_no_earlier_verdict(tmp_path, programs, arguments, said):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/qualification.json").write_text('{"schema": 1, "verdict": "go", "blockers": []}')
+
+    run, found = qualify(tmp_path, *arguments)
+
+    assert (run.status, said in run.output, found) == (2, True, None), run.output
+
+
+def test_too_little_time_is_unknown(tmp_path, programs):
+    run, found = qualify(tmp_path, f"--from={TESTED}", f"--to={TESTED}", "--minutes=0.1")
+
+    assert (run.status, found["verdict"]) == (3, "unknown")
+    assert {"from", "to", "search"} <= {each["id"] for each in found["not_checked"] if each.get("decides")}
+
+
+def test_a_locked_gate_blocks_and_its_cure_is_lost(tmp_path, programs):
+    hints = "SchedulerQueueingHints"
+
+    run, found = qualify(tmp_path, f"--from={OLDER}", f"--to={TESTED}", f"--feature-gates={hints}=false")
+
+    assert (run.status, ids(found, "blockers"), ids(found, "lost_cures")) == (
+        1,
+        ["settings"],
+        [f"{hints}=false"],
+    )
+    changes = {each["id"]: each["change"] for each in found["gates"]}
+    assert (changes[hints], changes["PodLevelResources"]) == ("locked-on", "default-on")
+    assert f"{hints} is now locked on" in (run.out / "qualification.md").read_text()
+
+
+def test_an_interrupted_one_is_unknown_and_leaves_nothing(tmp_path, programs):
+    argv = [CONFORMANCE, "qualify", "--out=out", f"--from={TESTED}", f"--to={TESTED}", "-n1"]
+    with subprocess.Popen(argv, cwd=tmp_path, env=environment(**private_tmp(tmp_path))) as process:
+        assert poll((tmp_path / "out/to/report.json").exists, 120)
+        assert written(tmp_path)["verdict"] == "unknown"
+        process.send_signal(signal.SIGTERM)
+
+    assert (process.returncode, ids(written(tmp_path), "not_checked")[0]) == (3, "unfinished")
+    assert_no_leftover(tmp_path)
+
+
+@pytest.mark.long
+def test_a_release_against_itself_is_go_by_the_workflow(tmp_path, programs):
+    job = yaml.safe_load((ROOT / "examples/github-actions.yml").read_text())["jobs"]["qualify"]
+    script = next(step["run"] for step in job["steps"] if step.get("name") == "Qualify the upgrade")
+    assert (
+        script.split()
+        == " ".join(
+            yaml.safe_load((ROOT / "examples/gitlab-ci.yml").read_text())["qualify"]["script"][1:]
+        ).split()
+    )
+    variables = {"FROM": TESTED, "TO": TESTED, "QUALIFY_OPTIONS": f"--only={PLAIN} --minutes=2"}
+    variables["PATH"] = f"{Path(CONFORMANCE).parent}:{os.environ['PATH']}"
+
+    first, second = (execute(["bash", "-ec", script], tmp_path, **variables) for _ in range(2))
+
+    assert (first.status, second.status) == (0, 0), first.output + second.output
+    assert ("from your --baseline" in first.output, "from your --baseline" in second.output) == (False, True)
+
+
+@pytest.mark.long
+def test_an_upgrade_names_its_defects(tmp_path, programs):
+    only = [f"--only={each}" for each in (PLAIN, HINTED, GATED, NEW_DEFECT, "filter.sidecar-holds-host-port")]
+
+    run, found = qualify(tmp_path, f"--from={OLDER}", f"--to={TESTED}", "--minutes=6", *only)
+
+    assert (run.status, ids(found, "blockers"), ids(found, "new_defects")) == (1, [NEW_DEFECT], [NEW_DEFECT])
+    assert (ids(found, "remaining_defects"), ids(found, "dormant_defects")) == ([HINTED], [GATED])
+    assert ids(found, "fixed_defects") == ["filter.sidecar-holds-host-port"]
+    assert {"upgrade", "search"} <= set(ids(found, "checked"))
+
+
+@pytest.mark.long
+def test_a_faulty_build_is_no_go_unless_accepted(tmp_path, programs):
+    faulty = bin_dir(tmp_path, programs, kube_scheduler=with_fault("BlindTo CSIDriver.spec.storageCapacity"))
+    arguments = [
+        f"--from={TESTED}",
+        f"--to={faulty}",
+        f"--only={PLAIN}",
+        "--minutes=1.5",
+        "--timeout-scale=0.5",
+    ]
+    (tmp_path / "ok.yaml").write_text(f"{{schema: 1, accepted: [{{id: {PLAIN}, reason: We track none}}]}}")
+
+    run, found = qualify(tmp_path, *arguments)
+    assert (run.status, ids(found, "blockers")[0]) == (1, PLAIN)
+    assert "failed 5 of 5 times, against 0 of 5" in found["blockers"][0]["detail"]
+
+    _, found = qualify(tmp_path, *arguments, "--accepted=ok.yaml")
+    assert (PLAIN in ids(found, "blockers"), ids(found, "accepted")) == (False, [PLAIN])
+
+
+@pytest.mark.long
+def test_a_gate_that_brings_a_defect_is_not_ready(tmp_path, programs):
+    gate = "--gate=kube-scheduler:SchedulerQueueingHints"
+
+    run, found = qualify(tmp_path, gate, f"--kube-version={OLDER}", f"--only={HINTED}", f"--only={PLAIN}")
+
+    assert (run.status, ids(found, "blockers"), ids(found, "changes")) == (1, [HINTED], [HINTED])
+    assert {"lifecycle.gate-flip", "lifecycle.version-skew", "api-calls-volume"} <= set(ids(found, "checked"))
+    assert "95 % interval" in (run.out / "qualification.md").read_text()
+
+
+def test_bisect_finds_the_first_faulty_build(tmp_path, programs):
+    for number in (8, 9, 10, 11):
+        (folder := tmp_path / str(number)).mkdir()
+        faults = (
+            {"kube_scheduler": with_fault("BlindTo CSIDriver.spec.storageCapacity")} if number > 9 else {}
+        )
+        bin_dir(folder, programs, **faults).rename(tmp_path / f"build-{number}")
+    options = [f"--only={PLAIN}", "--good=./build-8", "--bad=./build-11", "--timeout-scale=0.5", "--out=out"]
+
+    run = execute([CONFORMANCE, "bisect", *options], tmp_path)
+
+    assert (run.status, f"fails is {tmp_path}/build-10. " in run.output) == (0, True), run.output
+
+
+@pytest.mark.long
+def test_bisect_finds_the_release_and_the_gate(tmp_path):
+    run = execute([CONFORMANCE, "bisect", f"--only={HINTED}", "--good=1.31", f"--bad={OLDER}"], tmp_path)
+
+    assert (run.status, "it fails is 1.32." in run.output) == (0, True), run.output
+    assert "SchedulerQueueingHints makes the difference" in run.output

@@ -1,0 +1,59 @@
+"""The entries of docs/findings.md, each from its export on a stock control plane."""
+
+import re
+
+import pytest
+
+from tests.support.exports import exported, stock_cluster
+from tests.support.runs import NEWEST, ROOT, conformance_run, source_of
+
+CASES = {
+    "placement.new-domain-wakes-repelled-pod[node=relabelled]": NEWEST,
+    "placement.self-affinity-woken-by-relabelling[loses_label=pod]": NEWEST,
+    "placement.deleted-node-frees-single-pod-claim": NEWEST,
+    "nomination.relabelled-preemptor-wakes-pod": NEWEST,
+    "capacity.opting-out-wakes-pod[driver=updated]": NEWEST,
+    "attachment.changed-limit-wakes-pod[limit=removed]": NEWEST,
+    "placement.spread-woken-by-termination": NEWEST,
+    "placement.one-anti-affinity-term-of-two-wakes-pod[rival=relabelled]": "1.31",
+    "filter.node-label-wakes-pod[rule_of=profile]": NEWEST,
+    "filter.spread-woken-by-lost-zone[node=deselected]": NEWEST,
+    "limits.free-disk-wakes-pod[change=holder-in-other-namespace-deleted]": NEWEST,
+    "limits.ended-attachment-frees-slot[volume=ephemeral]": NEWEST,
+    "limits.registration-wakes-pod[driver_has=no-limit]": NEWEST,
+    "attachment.limit-counts-own-volume-once": NEWEST,
+    "capacity.scoring-survives-missing-capacity": NEWEST,
+    "limits.only-claim-holder-is-preempted[bystanders_claim=same-name]": NEWEST,
+    "limits.broken-resident-blocks-nobody[its_claim=foreign]": NEWEST,
+    "limits.leftover-attachment-counts[of=in-tree-claim]": NEWEST,
+    "matching.scoring-goes-by-share-used[volumes=petabytes]": NEWEST,
+}
+# Two rare races, and two that need a fault between a component and the API server.
+NOT_BY_KUBECTL = (
+    "filter.spread-woken-by-lost-zone[node=deleted]",
+    "preemption.preemptor-of-held-pod-binds",
+    "devices.failed-claim-creation-is-retried",
+    "attachment.late-volume-is-attached",
+)
+
+
+def test_every_entry_is_accounted_for():
+    scenarios = {each.partition("[")[0] for each in (*CASES, *NOT_BY_KUBECTL)}
+    entries = (ROOT / "docs/findings.md").read_text().split("\n## ")[1:]
+
+    assert len(entries) == len(CASES) + len(NOT_BY_KUBECTL)
+    assert all(scenarios & set(re.findall(r"`([\w.-]+)", each)) for each in entries)
+
+
+@pytest.mark.parametrize("id", CASES)
+def test_it_reproduces(tmp_path, id):
+    release = CASES[id]
+    run = conformance_run(
+        tmp_path, f"--only={id}", f"--kube-version={release}", f"--source={source_of(release)}"
+    )
+    case = next(each for each in run.cases.values() if each["outcome"] == "known-defect")
+
+    with stock_cluster(exported(run.out / case["bundle"], tmp_path / "export"), release) as reproduce:
+        shown = reproduce()
+
+    assert (shown.status, "The bug shows" in shown.output) == (1, True), shown.output

@@ -1,0 +1,206 @@
+"""How a qualification weighs what its runs have reported."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from markdown_it import MarkdownIt
+
+from conformance.base.errors import UsageError
+from conformance.base.versions import Version
+from conformance.plugin.config import RunConfig
+from conformance.qualify.accepted import acceptance_of, read_accepted
+from conformance.qualify.bisecting import ancestors, deciding_gate, narrowed
+from conformance.qualify.builds import Build
+from conformance.qualify.commands import NotRun
+from conformance.qualify.defects import DefectLedger
+from conformance.qualify.inquiry import note_skips
+from conformance.qualify.model import Item, Qualification
+from conformance.qualify.pages import as_html, as_markdown
+from conformance.qualify.regressions import Outcomes, Regressions
+from conformance.qualify.workloads import WorkloadFields
+from conformance.report.defects import Defect, ReleaseRange
+from conformance.report.model import CaseResult, Report
+from conformance.report.repeats import folded
+from tests.support.runs import ROOT
+
+FAILURE = "Expected rain, but it was dry."
+
+
+class Scripted:
+    """Stands for the repeats: each side has its outcomes in turn."""
+
+    def __init__(self, **outcomes):
+        self._outcomes = outcomes
+
+    def run(self, name, doing, arguments):
+        if not (outcomes := self._outcomes.get(doing.split()[-1])):
+            raise NotRun("No time.")
+        count = next(int(each.partition("=")[2]) for each in arguments if each.startswith("--repeat"))
+        runs = [CaseResult("a.b", outcome=outcomes[each % len(outcomes)]) for each in range(count)]
+        return Report(scenarios=[folded(runs)])
+
+
+def side(name, outcome, version="1.34.0", reason=FAILURE, off=()):
+    provider = SimpleNamespace(version=Version.parse(version), is_off=off.__contains__, takes=lambda _: True)
+    return Outcomes(
+        Build(name, RunConfig(), provider), {"a.b": CaseResult("a.b", outcome=outcome, reason=reason)}
+    )
+
+
+def filled(found):
+    return {name for name, value in vars(found).items() if value and isinstance(value, list)}
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "where"),
+    [
+        ("passed", ["passed"], ["failed"], "blockers"),
+        ("passed", ["passed"], ["failed", "passed", "passed"], "blockers"),
+        ("passed", ["passed", "failed"], ["failed", "passed"], "remaining_defects"),
+        ("passed", ["passed"], ["passed"], "doubts"),
+        ("passed", None, None, "doubts"),
+        ("error", ["error"], ["failed"], "doubts"),
+        ("failed", None, None, "remaining_defects"),
+        ("skipped", None, None, "blockers"),
+    ],
+)
+def test_a_failure_blocks_only_if_it_is_no_race_of_both(before, old, new, where):
+    found = Qualification("old", "new")
+
+    Regressions(Scripted(old=old, new=new), found).judge_failures(side("old", before), side("new", "failed"))
+
+    assert filled(found) == {where}
+
+
+def test_another_failure_of_a_case_that_was_red_is_no_go():
+    found, crashed = Qualification("old", "new"), side("new", "failed", reason="Expected no crash, but")
+
+    Regressions(Scripted(), found).judge_failures(side("old", "known-defect"), crashed)
+
+    assert found.verdict == "unknown"
+
+
+def test_two_broken_sides_are_no_go():
+    note_skips(side("new", "failed"), found := Qualification("old", "new"))
+
+    assert found.verdict == "unknown"
+
+
+ALL, FROM, UNTIL = (
+    ReleaseRange(*each) for each in ((None, None), (Version(1, 34), None), (None, Version(1, 34)))
+)
+KNOWN, NEW = "known-defect", {"new_defects", "blockers"}
+
+
+@pytest.mark.parametrize(
+    ("span", "how", "before", "after", "where"),
+    [
+        (FROM, {}, "passed", KNOWN, NEW),
+        (FROM, {}, "skipped", KNOWN, NEW),
+        (FROM, {"intermittent": True}, "passed", "passed", NEW),
+        (FROM, {}, "passed", "fixed", set()),
+        (FROM, {"gates": ("Always",)}, "passed", KNOWN, {"dormant_defects"}),
+        (ALL, {"gates": ("Before",)}, KNOWN, KNOWN, NEW),
+        (ALL, {}, KNOWN, KNOWN, {"remaining_defects"}),
+        (ALL, {"intermittent": True}, "passed", KNOWN, {"remaining_defects"}),
+        (ALL, {}, "fixed", KNOWN, NEW),
+        (ALL, {}, "passed", KNOWN, NEW),
+        (UNTIL, {}, KNOWN, "passed", {"fixed_defects"}),
+        (UNTIL, {}, KNOWN, "skipped", set()),
+        (UNTIL, {}, KNOWN, "failed", set()),
+    ],
+)
+def test_defects_are_new_fixed_or_remaining(span, how, before, after, where):
+    defect = replace(Defect("a.b", (span,), "unreported", (), False, "It is dry", ""), **how)
+    old, new = (
+        side(name, outcome, version, str(defect) if outcome == KNOWN else "", off)
+        for name, outcome, version, off in (
+            ("old", before, "1.33.0", ("Always", "Before")),
+            ("new", after, "1.34.0", ("Always",)),
+        )
+    )
+    cases, found = {"a.b": SimpleNamespace(matches="a.b".__eq__)}, Qualification("old", "new")
+    repeats = Regressions(Scripted(old=[before], new=[after]), found)
+
+    DefectLedger([defect], cases, WorkloadFields(None, None)).enter(old, new, repeats, found)
+
+    assert filled(found) == where
+
+
+def test_workloads_are_told_by_their_fields(tmp_path):
+    (tmp_path / "values.yaml").write_text("replicas: 3")
+    (tmp_path / "app.yaml").write_text("""
+        {apiVersion: v1, kind: List, items: [
+          {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {
+            volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOncePod]}}],
+            template: {spec: {containers: [{name: c}]}}}},
+          {apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: shop}, spec: {
+            template: {spec: {containers: [{name: c, resources: {limits: {example.com/gpu: 1}}}],
+            topologySpreadConstraints: [{labelSelector: {}}]}}}}]}
+    """.replace("{apiVersion: v1", "--- {apiVersion: v1", 1).strip())  # fmt: skip
+
+    workloads = WorkloadFields(None, tmp_path)
+
+    assert workloads.with_all(["single-pod-claim", "volume", "preemption"]) == ["default/StatefulSet/db"]
+    assert workloads.with_all(["empty-spread", "extended-resource"]) == ["shop/Deployment/web"]
+    assert workloads.with_all(["spread", "volume"]) == workloads.with_all(["ephemeral-volume"]) == []
+    assert workloads.with_all(["preemption"]) is None
+
+
+def test_an_accepted_id_stands_for_its_cases():
+    reasons = read_accepted(ROOT / "examples/accepted.yaml")
+
+    assert "Your reason" in acceptance_of(Item("score.pod-level-requests-of-pod[x=1]", ""), reasons).detail
+    assert acceptance_of(Item("score.pod-level-requests", ""), reasons) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("", "Begin it with `schema: 1`"),
+        ("{schema: 2, accepted: []}", "reads schema 1"),
+        ("{schema: 1, accepted: [a.b]}", "entry 1 is not a map"),
+        ("{schema: 1, accepted: [{id: a.b}]}", "lacks `reason`"),
+        ("{schema: 1, accepted: [{id: a.b, reson: x}]}", "Did you mean reason?"),
+        ("{schema: 1, accepted: [{id: '*', reason: x}]}", "would accept anything"),
+    ],
+)
+def test_a_bad_file_of_accepted_blockers(tmp_path, text, said):
+    (file := tmp_path / "accepted.yaml").write_text(text)
+
+    with pytest.raises(UsageError, match=said):
+        read_accepted(file)
+
+
+def test_no_field_becomes_markup():
+    text = "<b>x</b> [y](http://127.0.0.1/) `z`"
+    item = Item(f"a.{text}", text, text, "javascript:x", text, {"severity": "low"})
+    found = Qualification(text, text, text, blockers=[item] * 9, doubts=[item])
+
+    for page in (as_html(found), MarkdownIt("commonmark").render(as_markdown(found))):
+        assert not any(each in page for each in ("<b>", 'href="http', "javascript:"))
+    written = json.loads(json.dumps(found.to_json()))
+    assert (written["verdict"], written["not_checked"][0]["decides"]) == ("no-go", True)
+
+
+def test_bisecting_goes_round_what_cannot_be_judged():
+    places = list(map(Path, "abcdefg"))
+    outcomes = dict(zip(places, (False, False, False, None, True, True, True), strict=True))
+
+    assert narrowed(places, outcomes.get) == places[2:5]
+
+
+def test_only_ancestors_of_the_bad_release_are_tried():
+    releases = map(Version.parse, ["1.31.9", "1.32.0", "1.32.5", "1.33.0-rc.1", "1.33.0", "1.33.1", "1.33.2"])
+
+    tried = ancestors(Version.parse("1.31.2"), Version.parse("1.33.2"), list(releases))
+
+    assert list(map(str, tried)) == ["1.32.0", "1.33.0", "1.33.1"]
+
+
+def test_a_gate_is_found_among_gates_that_refuse_each_other():
+    assert deciding_gate("ABCDE", lambda some: None if "A" in some else "D" in some) == "D"
+    assert deciding_gate("ABCD", lambda some: {"A", "D"} <= set(some)) is None
