@@ -12,7 +12,7 @@ from conformance.base.errors import SetupError
 from conformance.binaries.programs import Programs
 from conformance.report.model import ExitCode
 
-_COMPARING_S, _STRANDING_S = 180, 300
+_COMPARING_S, _STRANDING_S = 300, 600
 
 
 def searches(programs: Programs, plain_asker: Sequence[str]) -> Iterator[Figure]:

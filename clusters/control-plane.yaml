@@ -21,6 +21,8 @@ flags_for_questions:
     enable-priority-and-fairness: "false"
     # Each question makes an event, and etcd expires them for less than deleting them costs.
     event-ttl: 30s
+    audit-policy-file: null
+    audit-log-path: null
   kube-scheduler:
     # Only this level has the scores. The code is in the second file from 1.38 on.
     vmodule: schedule_one=10,algorithm=10

@@ -60,7 +60,7 @@ def _taken(out: str | None, replays: Sequence[str]) -> AbstractContextManager[ob
     "worlds",
     type=click.IntRange(1),
     metavar="N",
-    help="Worlds at once; default 6 a core, or 2 with another side.",
+    help="Worlds at once; default 9 a core, or 2 with another side.",
 )
 @with_options([*options_of(ExploreOptions), *_OF_EXPLORE])
 def explore(

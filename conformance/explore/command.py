@@ -30,7 +30,7 @@ from conformance.history.invariants.own import read_invariants
 from conformance.plugin.config import RunConfig
 from conformance.report.model import ExitCode
 
-_WORLDS_PER_CORE = 6
+_WORLDS_PER_CORE = 9
 # A world that is asked questions keeps the cores busy, where others mostly wait.
 _COMPARISONS_PER_CORE = 2
 _MOST_WORLDS = 24

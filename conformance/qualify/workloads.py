@@ -45,12 +45,18 @@ def _workloads(found: dict[str, list[kinds.Object]]) -> Iterator[tuple[str, str]
     for each in workloads_of(found):
         namespace = objects.namespace(each.pod)
         named = [claims.get((namespace, name)) for name in objects.claim_names(each.pod)]
-        # The next pod has claims in place of ephemeral volumes.
+        spec = {**each.like["spec"], "volumes": list(map(_as_written, each.like["spec"].get("volumes", ())))}
         lines = [
-            *_lines("spec", each.like["spec"]),
+            *_lines("spec", spec),
             *_lines("claim", list(filter(None, named + each.claims))),
         ]
         yield each.name, "\n".join(lines)
+
+
+def _as_written(volume: kinds.Object) -> kinds.Object:
+    """A StatefulSet's claim template has been made into an ephemeral volume. Only that has a name."""
+    template = volume.get("ephemeral", {}).get("volumeClaimTemplate", {})
+    return {"persistentVolumeClaim": {}} if "metadata" in template else volume
 
 
 def _lines(path: str, value: object) -> Iterator[str]:

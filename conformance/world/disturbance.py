@@ -77,7 +77,7 @@ class Disturbance:
     def is_cured_by_restart(self, find: Callable[[], object]) -> bool:
         """Then the running program has lost track of something that the API server still has."""
         component = Component(self._context, self._point.site.component)
-        if not self.told or not component.is_running or self._may_lose_reservation():
+        if not self.told or not component.is_running or self._may_lose_reservation() or self._backs_off():
             return False
         component.restart()
         return bool(self._recorder.wait(find, self._scope.timeouts.wait_s / 2))
@@ -101,6 +101,8 @@ class Disturbance:
             return "a pod whose attempt has failed may go elsewhere than it was nominated"
         if self._point.site.component == SCHEDULER and self._waits_for_victim():
             return "a preemptor evicts nobody else while one of its victims is terminating"
+        if self._backs_off():
+            return "a failed attempt waits out its backoff, which the scenario has made longer than a wait"
         if self.excused:
             return "it had already left the way that the scenario describes"
         is_assert = isinstance(raised, AssertionError) and not isinstance(raised, ExpectationFailed)
@@ -125,6 +127,13 @@ class Disturbance:
         nominees = set(filter(None, map(objects.nominated_node, self._waiting_pods())))
         leaving = filter(objects.is_terminating, self._recorder.all(kinds.POD))
         return any(objects.bound_node(each) in nominees for each in leaving)
+
+    def _backs_off(self) -> bool:
+        configuration = {**self._scope.cluster.spec.scheduler, **self._context.launches[SCHEDULER].scheduler}
+        has_failed = any(
+            objects.unscheduled_reason(each) == "SchedulerError" for each in self._waiting_pods()
+        )
+        return has_failed and configuration.get("podInitialBackoffSeconds", 0) >= self._scope.timeout_s
 
     def _may_lose_reservation(self) -> bool:
         """A new scheduler rightly forgets the room of a pod in PreBind, and may give it to another."""
