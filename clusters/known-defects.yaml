@@ -58,6 +58,7 @@ defects:
     summary: Deleting the pod that owns an anti-affinity rule wakes nobody
     effect: stall
     trigger: anti-affinity
+    cure: SchedulerQueueingHints=false
     affected: {from: 1.32.0, fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/134393
     fails: *stall
@@ -70,6 +71,7 @@ defects:
     summary: A pod with affinity to its own label is not woken when the last such pod leaves
     effect: stall
     trigger: affinity
+    cure: SchedulerQueueingHints=false
     affected: {from: 1.32.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/141354
     fails: *stall
@@ -159,6 +161,7 @@ defects:
     summary: Deleting a nominated pod does not wake the pods whose anti-affinity it blocked
     effect: stall
     trigger: [anti-affinity, preemption]
+    cure: SchedulerQueueingHints=false
     affected: {fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/135392
     fails: *stall
@@ -314,6 +317,7 @@ defects:
     summary: A change of its own labels does not wake a pod that a rule between pods has blocked
     effect: stall
     trigger: pod-rule
+    cure: SchedulerQueueingHints=false
     affected: {from: 1.32.0, fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/135394
     fails: *stalled
@@ -324,6 +328,7 @@ defects:
     summary: A new or relabelled node does not wake a pod that another pod's anti-affinity has blocked
     effect: stall
     trigger: anti-affinity
+    cure: SchedulerQueueingHints=false
     affected: {from: 1.32.0}
     upstream: unreported
     fails: *stalled
@@ -344,6 +349,7 @@ defects:
     summary: A pod with affinity to its own label is not woken when the last such pod's node loses its domain
     effect: stall
     trigger: affinity
+    cure: SchedulerQueueingHints=false
     affected: {from: 1.32.0}
     upstream: unreported
     fails: *stalled
@@ -413,6 +419,7 @@ defects:
     summary: Turning storageCapacity off wakes only pods with inline volumes, which never wait for capacity
     effect: stall
     trigger: [volume, capacity-tracking, driver-change]
+    cure: SchedulerQueueingHints=false
     affected: {from: 1.32.0}
     upstream: unreported
     fails: *stalled
@@ -441,6 +448,7 @@ defects:
     summary: A CSINode whose volume limit is removed wakes nobody
     effect: stall
     trigger: [volume, volume-limit, driver-change]
+    cure: SchedulerQueueingHints=false
     affected: all
     upstream: unreported
     fails: *stalled
@@ -584,6 +592,7 @@ defects:
     summary: A node that comes to match a profile's addedAffinity wakes nobody
     effect: stall
     trigger: scheduler-settings
+    cure: SchedulerQueueingHints=false
     affected: {from: 1.32.0}
     upstream: unreported
     fails: Expected pod blocked to be woken and bound, but it stalled
@@ -638,6 +647,7 @@ defects:
     summary: A pod that a namespaceSelector selects wakes nobody by coming to match
     effect: stall
     trigger: namespace-selector
+    cure: SchedulerQueueingHints=false
     affected: {from: 1.32.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/143261
     fails: Expected pod blocked to be woken and bound, but it stalled
@@ -646,6 +656,7 @@ defects:
     summary: A pod that a namespaceSelector selects wakes nobody by leaving
     effect: stall
     trigger: namespace-selector
+    cure: SchedulerQueueingHints=false
     affected: {from: 1.32.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/143261
     fails: Expected pod blocked to be woken and bound, but it stalled
@@ -853,6 +864,7 @@ defects:
     summary: The end of an attachment does not wake a pod whose volume is an ephemeral one
     effect: stall
     trigger: [ephemeral-volume, volume-limit]
+    cure: SchedulerQueueingHints=false
     affected: {from: 1.33.0}
     upstream: unreported
     fails: Expected pod newcomer to be woken and bound, but it stalled
@@ -878,6 +890,7 @@ defects:
     summary: Deleting the holder of a disk wakes only the pods of its own namespace
     effect: stall
     trigger: inline-disk
+    cure: SchedulerQueueingHints=false
     affected: {from: 1.32.0}
     upstream: unreported
     fails: Expected pod newcomer to be woken and bound, but it stalled
@@ -1054,6 +1067,7 @@ defects:
     summary: A preemptor is not woken when its victim, whose anti-affinity repelled it, has gone
     effect: stall
     trigger: [anti-affinity, preemption]
+    cure: SchedulerQueueingHints=false
     affected: {from: 1.32.0, fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/134393
     fails: Expected pod preemptor to be woken and bound, but it stalled
