@@ -23,6 +23,7 @@ def issue_text(title: str, expected: str, failure: str, sign: Sign, record: Reco
     steps = (
         each for each in record.actions if not each.startswith((f"start {SCHEDULER}", f"stop {SCHEDULER}"))
     )
+    steps = (each.replace("lease", "create", each.startswith("lease ")) for each in steps)
     versions = (f"- {name} {escaped(each['version'])}" for name, each in record.components.items())
     parts = [
         f"# {escaped(title)}",

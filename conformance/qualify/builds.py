@@ -36,7 +36,7 @@ class Build:
             # The command line spells every option out.
             settings_file=Path(os.devnull),
         )
-        folder = f" in {options.bin_dir}" if options.bin_dir else ""
+        folder = f" in {Path(*options.bin_dir.parts[-2:])}" if options.bin_dir else ""
         return cls(name or f"{provider.version}{folder}", pinned, provider)
 
     @property

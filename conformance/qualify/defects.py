@@ -73,7 +73,7 @@ class DefectLedger:
             bug for name, bug in suspects.items() if name in tallies and is_worse(*tallies[name])
         ]
         if rest := [name for name in suspects if name not in tallies]:
-            summary = f"{count_of(len(rest))} showed a known defect on one side only, and were not repeated."
+            summary = f"No time was left to repeat {count_of(len(rest))} with a defect on one side only."
             found.doubts.append(Item("defects-not-repeated", summary, facts={"cases": rest}))
         for bug in self._bugs:
             had = bug.is_in(old, new) and bug.is_reachable(old) and bug not in spared_before

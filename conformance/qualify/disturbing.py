@@ -20,6 +20,7 @@ def disturb(
 ) -> None:
     if (seconds := (commands.left_s - _KEPT_S) * _SHARE_FOR_POINTS) < _LEAST_S:
         raise NotRun("No time was left. Give more --minutes.")
+    seconds = _LEAST_S if found.is_selection else seconds
     passed = [
         case
         for case in new.cases.values()

@@ -30,7 +30,7 @@ def gate_changes(old: Build, new: Build) -> Iterator[Item]:
     for gate in sorted({*before, *after}):
         if gate not in after:
             change, words = _fate(gate, new)
-        elif after[gate] != (before[gate] if gate in before else _is_locked_on(gate, old)):
+        elif after[gate] != (before[gate] if gate in before else _is_stable(gate, old)):
             change, words = f"default-{_STATES[after[gate]]}", f"is now {_STATES[after[gate]]} by default"
         else:
             continue
@@ -53,7 +53,7 @@ def lost_cures(defects: Sequence[Defect], old: Build, new: Build) -> Iterator[It
             yield Item(cure, summary, " ".join(f"{each}." for each in own), facts={"defects": list(own)})
 
 
-def _is_locked_on(gate: str, build: Build) -> bool:
+def _is_stable(gate: str, build: Build) -> bool:
     return build.programs[KUBE_COMPONENTS[0]].is_stable_and_on(gate)
 
 
@@ -63,4 +63,6 @@ def _fate(gate: str, new: Build) -> tuple[str, str]:
             return "removed", "is removed, and a program that is given it does not start"
         case [on]:
             return f"locked-{_STATES[on]}", f"is now locked {_STATES[on]}"
-    return "stable", "is now stable or deprecated, and can still be set"
+    if _is_stable(gate, new):
+        return "stable", "is now stable and on by default, and can still be turned off"
+    return "deprecated", "is now deprecated, and can still be set"

@@ -79,9 +79,7 @@ def note_skips(new: Outcomes, found: Qualification) -> None:
     cases = [each for each in new.cases.values() if not each.is_of_other_release]
     working = sum(each.outcome in (*GREEN, Outcome.KNOWN_DEFECT) for each in cases)
     if 2 * working < len(cases) or not working:
-        summary = (
-            f"Only {working} of {count_of(len(cases or new.cases))} ran as expected on {new.build.name}."
-        )
+        summary = f"Too few work: {working} of {count_of(len(cases or new.cases))} on {new.build.name}."
         found.doubts.append(Item("coverage", summary))
     for group in advice.by_reason(Report(scenarios=cases), Outcome.SKIPPED):
         summary = f"{count_of(len(group))} skipped: {group[0].headline}"

@@ -21,6 +21,10 @@ class Part(NamedTuple):
     folded: list[Item]
 
     @property
+    def folding(self) -> str:
+        return f"{len(self.folded)} more" if self.shown else "Show"
+
+    @property
     def heading(self) -> str:
         return f"{self.title} ({len(self.shown) + len(self.folded)})"
 
@@ -83,7 +87,7 @@ def as_markdown(found: Qualification) -> str:
                 len(part.folded) > _MOST_FOLDED
             )
             bullets = "\n".join([*map(_bullet, part.folded[:_MOST_FOLDED]), *rest])
-            blocks += [f"<details><summary>{len(part.folded)} more</summary>", bullets, "</details>"]
+            blocks += [f"<details><summary>{part.folding}</summary>", bullets, "</details>"]
     return "\n\n".join(filter(None, [*blocks, FAKED])) + "\n"
 
 

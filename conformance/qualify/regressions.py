@@ -80,7 +80,7 @@ class Regressions:
             else:
                 found.doubts.append(_item(name, new.cases[name], f"{told} That may be chance."))
         if rest := [name for name in suspects if name not in tallies]:
-            summary = f"{count_of(len(rest))} failed on {new.build.name} only, and were not repeated."
+            summary = f"No time was left to repeat {count_of(len(rest))} that failed on the new side only."
             found.doubts.append(Item("not-repeated", summary, ", ".join(rest[:10]), facts={"cases": rest}))
 
     def repeated(self, names: Sequence[str], old: Outcomes, new: Outcomes) -> dict[str, tuple[Tally, Tally]]:

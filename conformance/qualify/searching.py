@@ -19,7 +19,9 @@ _SEARCH = "search"
 
 
 def search(commands: Commands, old: Build, new: Build, found: Qualification) -> None:
-    seconds = min(max(commands.left_s * _SHARE_OF_TIME, _LEAST_S), _MOST_S)
+    seconds = min(
+        max(commands.left_s * _SHARE_OF_TIME, _LEAST_S), _LEAST_S if found.is_selection else _MOST_S
+    )
     arguments = _comparing(old, new)
     result = commands.explore(_SEARCH, "Searching for differences", [*arguments, f"--seconds={seconds:.0f}"])
     for each in result["findings"]:
@@ -34,9 +36,11 @@ def search(commands: Commands, old: Build, new: Build, found: Qualification) -> 
         else:
             found.blockers.append(replace(item, summary=f"Nothing explains this: {item.summary}"))
     questions, differences = result["questions"], count_of(len(result["findings"]), "difference")
-    found.checked.append(Item(_SEARCH, f"Both schedulers were asked {questions:,} questions: {differences}."))
+    if questions:
+        summary = f"Both schedulers were asked {questions:,} questions: {differences}."
+        found.checked.append(Item(_SEARCH, summary))
     if not result["complete"]:
-        raise NotRun(f"It was cut short while it followed something up. See {_SEARCH}.log.")
+        raise NotRun(f"It was cut short. See {_SEARCH}.log, or give more --minutes.")
     if questions < _LEAST_QUESTIONS:
         raise NotRun(f"It needs at least {_LEAST_QUESTIONS} questions. Give more --minutes.")
     if result["seen_once"]:

@@ -69,12 +69,13 @@ def note_on(
     """`is_off` says whether a gate is off on that release, and `takes` whether gates can be set so."""
     terms = cluster_data("defect-terms")
     effect = terms["effects"].get(defect.effect, {})
+    triggers = [terms["triggers"][each]["words"] for each in defect.triggers]
     cure = f"Run with {format_gates(defect.cure)}." if defect.cure and takes(defect.cure) else ""
     return DefectNote(
         summary=defect.summary or defect.scenario,
         severity=effect.get("severity", UNRATED),
         effect=effect.get("words", ""),
-        trigger=" and ".join(terms["triggers"][each]["words"] for each in defect.triggers),
+        trigger=" and ".join(filter(None, [", ".join(triggers[:-1]), *triggers[-1:]])),
         lasts=effect.get("lasts", ""),
         workaround=" ".join(filter(None, [cure, defect.workaround or effect.get("workaround")])),
         fixed_in=str((release and defect.fix_after(release)) or ""),

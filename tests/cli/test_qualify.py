@@ -84,6 +84,18 @@ def test_a_locked_gate_blocks_and_its_cure_is_lost(tmp_path, programs):
     assert f"{hints} is now locked on" in (run.out / "qualification.md").read_text()
 
 
+def test_accepting_a_blocker_makes_up_for_no_check(tmp_path, programs):
+    (tmp_path / "ok.yaml").write_text(
+        "{schema: 1, accepted: [{id: settings, reason: a}, {id: every*, reason: b}]}"
+    )
+    arguments = [f"--from={OLDER}", f"--to={TESTED}", "--feature-gates=SchedulerQueueingHints=false"]
+
+    run, found = qualify(tmp_path, *arguments, "--accepted=ok.yaml")
+
+    assert (run.status, ids(found, "blockers"), ids(found, "accepted")) == (3, [], ["settings"])
+    assert "every* is accepted, but nothing of that id blocks" in run.output
+
+
 def test_an_interrupted_one_is_unknown_and_leaves_nothing(tmp_path, programs):
     argv = [CONFORMANCE, "qualify", "--out=out", f"--from={TESTED}", f"--to={TESTED}", "-n1"]
     with subprocess.Popen(argv, cwd=tmp_path, env=environment(**private_tmp(tmp_path))) as process:
@@ -105,7 +117,7 @@ def test_a_release_against_itself_is_go_by_the_workflow(tmp_path, programs):
             yaml.safe_load((ROOT / "examples/gitlab-ci.yml").read_text())["qualify"]["script"][1:]
         ).split()
     )
-    variables = {"FROM": TESTED, "TO": TESTED, "QUALIFY_OPTIONS": f"--only={PLAIN} --minutes=2"}
+    variables = {"FROM": TESTED, "TO": TESTED, "QUALIFY_OPTIONS": f"--only={PLAIN}"}
     variables["PATH"] = f"{Path(CONFORMANCE).parent}:{os.environ['PATH']}"
 
     first, second = (execute(["bash", "-ec", script], tmp_path, **variables) for _ in range(2))
@@ -118,7 +130,7 @@ def test_a_release_against_itself_is_go_by_the_workflow(tmp_path, programs):
 def test_an_upgrade_names_its_defects(tmp_path, programs):
     only = [f"--only={each}" for each in (PLAIN, HINTED, GATED, NEW_DEFECT, "filter.sidecar-holds-host-port")]
 
-    run, found = qualify(tmp_path, f"--from={OLDER}", f"--to={TESTED}", "--minutes=6", *only)
+    run, found = qualify(tmp_path, f"--from={OLDER}", f"--to={TESTED}", *only)
 
     assert (run.status, ids(found, "blockers"), ids(found, "new_defects")) == (1, [NEW_DEFECT], [NEW_DEFECT])
     assert (ids(found, "remaining_defects"), ids(found, "dormant_defects")) == ([HINTED], [GATED])
@@ -127,23 +139,13 @@ def test_an_upgrade_names_its_defects(tmp_path, programs):
 
 
 @pytest.mark.long
-def test_a_faulty_build_is_no_go_unless_accepted(tmp_path, programs):
+def test_a_faulty_build_is_no_go(tmp_path, programs):
     faulty = bin_dir(tmp_path, programs, kube_scheduler=with_fault("BlindTo CSIDriver.spec.storageCapacity"))
-    arguments = [
-        f"--from={TESTED}",
-        f"--to={faulty}",
-        f"--only={PLAIN}",
-        "--minutes=1.5",
-        "--timeout-scale=0.5",
-    ]
-    (tmp_path / "ok.yaml").write_text(f"{{schema: 1, accepted: [{{id: {PLAIN}, reason: We track none}}]}}")
 
-    run, found = qualify(tmp_path, *arguments)
+    run, found = qualify(tmp_path, f"--from={TESTED}", f"--to={faulty}", f"--only={PLAIN}")
+
     assert (run.status, ids(found, "blockers")[0]) == (1, PLAIN)
     assert "failed 5 of 5 times, against 0 of 5" in found["blockers"][0]["detail"]
-
-    _, found = qualify(tmp_path, *arguments, "--accepted=ok.yaml")
-    assert (PLAIN in ids(found, "blockers"), ids(found, "accepted")) == (False, [PLAIN])
 
 
 @pytest.mark.long
