@@ -19,7 +19,8 @@ class Interval(NamedTuple):
 
     @property
     def is_clear(self) -> bool:
-        return self.high <= self.low * NOTICEABLE or self.low >= NOTICEABLE
+        is_unchanged = 1 / NOTICEABLE < self.low <= self.high < NOTICEABLE
+        return is_unchanged or self.low >= NOTICEABLE or self.high <= self.low * NOTICEABLE
 
 
 def interval_of_median(ratios: Sequence[float]) -> Interval | None:
