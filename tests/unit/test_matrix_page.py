@@ -10,6 +10,8 @@ def test_page_has_a_cell_for_each_case_and_release():
         for id, outcome in zip(("b.one[gate=on]", "a.two"), pair, strict=True)
     ]
 
+    cases.append(CaseResult("b.three", outcome="passed", version="1.34.3", intermittent=True))
+
     lines = page(cases).splitlines()
 
     assert "| `known-defect` | 1 | 0 |" in lines
@@ -18,4 +20,5 @@ def test_page_has_a_cell_for_each_case_and_release():
         "| `a.two` | - | **FIXED** |",
         "## b",
         "| `b.one[gate=on]` | **bug** | ok |",
+        "| `b.three` |  | *race* |",
     ]
