@@ -2,7 +2,7 @@
 # Exits 1 if the bug shows, 0 if it does not, and 2 if that cannot be told. issue.md says which cluster it needs.
 # Its nodes have no kubelet: this script makes their writes. It removes what it has created.
 set -Eeuo pipefail
-shopt -s lastpipe
+shopt -s lastpipe || { echo "Cannot tell: this needs bash 4.4 or later." >&2; exit 2; }
 cd "$(dirname "$0")"
 
 WAIT_S=${WAIT_S:-60}
@@ -111,6 +111,14 @@ let_backoff_pass() { sleep 4; }
 
 await_service_account() {
   reaches "$1" serviceaccount/default present || cannot_tell "namespace $1 got no service account."
+}
+
+# NAMESPACE SCHEDULER. Without one that works, a pod would stay untried too.
+probe_scheduler() {
+  echo "{\"apiVersion\": \"v1\", \"kind\": \"Pod\", \"metadata\": {\"name\": \"probe\"}, \"spec\": {
+    \"schedulerName\": \"$2\", \"containers\": [{\"name\": \"probe\", \"image\": \"probe\"}]}}" | create "$1" pod/probe
+  await "$1" pod/probe Unschedulable SchedulerError
+  remove "$1" pod/probe
 }
 
 # As a kubelet does, or the node would be tainted after a minute.

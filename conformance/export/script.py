@@ -38,6 +38,16 @@ class KubectlScript:
         lines += ["", f"{verdict} {_named(sign.ref)} {shlex.quote(sign.state)}"]
         self.text = _FRAME.read_text(encoding="utf-8").replace(_STEPS, "\n".join(lines) + "\n")
 
+    @property
+    def _scheduler_name(self) -> str:
+        """That of the pod which shows the bug."""
+        own = (
+            each
+            for each in self._record.writes
+            if each["answer"]["metadata"].get("name") == self._sign.ref.name
+        )
+        return str(next(own, {}).get("body", {}).get("spec", {}).get("schedulerName", "default-scheduler"))
+
     def _waits(self, after: int) -> Iterator[str]:
         """A state may pass by itself, so each later one will do too."""
         sightings = self._record.sightings
@@ -81,6 +91,8 @@ class KubectlScript:
             yield f"{self._file(stem, manifest)} | create {target}"
             if answer["kind"] == kinds.NAMESPACE.name:
                 yield f"await_service_account {shlex.quote(name)}"
+                if (self._sign.state, self._sign.ref.namespace) == (_AS_CREATED[0], name):
+                    yield f"probe_scheduler {shlex.join([name, self._scheduler_name])}"
             elif answer["kind"] == kinds.NODE.name:
                 yield f"keep_alive {shlex.quote(name)}"
 

@@ -14,7 +14,7 @@ _READINGS = (
         r".*nominated to.*",
         False,
     ),
-    (r"but it was bound|never to be bound|but binding pod", r"bound to .*", False),
+    (r"but it was bound|never to be bound", r"bound to .*", False),
     (r"but .*reported SchedulerError", r"SchedulerError.*", False),
     (r"but the scheduler said", r"(Unschedulable|SchedulerError).*", True),
 )
@@ -36,6 +36,8 @@ def sign_of(failure: str, record: Record) -> Sign:
     pods = [each for each in record.sightings if each.ref.kind == kinds.POD.name]
     if record.has_crashed and (untried := [each for each in _latest(pods) if each.state == "untried"]):
         return Sign(untried[-1].ref, untried[-1].state, untried[-1].version, has_to_last=True)
+    if "(invariant " in failure:
+        raise NotExportable("an invariant is about the order of changes, and not about one state.")
     refs = {each.ref.name: each.ref for each in pods}
     ref = next((refs[word] for word in re.findall(r"[\w-]+", failure) if word in refs), None)
     own = [each for each in pods if each.ref == ref]

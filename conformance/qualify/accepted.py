@@ -45,8 +45,7 @@ def read_accepted(file: Path) -> dict[str, str]:
 
 
 def acceptance_of(item: Item, reasons: Mapping[str, str]) -> Item | None:
-    """An id without parameters stands for all of its cases."""
     for pattern, reason in reasons.items():
-        if any(is_match(each, pattern) for each in (item.id, item.id.partition("[")[0])):
+        if is_match(item.id, pattern):
             return replace(item, detail=f"Your reason: {reason}", facts={"reason": reason}, command="")
     return None

@@ -109,7 +109,7 @@ class _Attempts:
         except (UsageError, SetupError) as error:
             self._say(f"{place} cannot be judged: {error}")
             return None
-        outcomes = set(report.counts) - {"skipped"}
+        outcomes = {each for case in report.scenarios for each in case.runs or [case.outcome]} - {"skipped"}
         return True if outcomes & set(BAD) else False if outcomes and outcomes <= GREEN else None
 
 

@@ -1,6 +1,7 @@
 """Runs the suite's other commands, each in a process and a folder of its own, up to a deadline."""
 
 import math
+import shlex
 import subprocess
 import sys
 import time
@@ -18,6 +19,9 @@ from conformance.report.folder import plain_write_errors
 from conformance.report.model import Report
 from conformance.report.reading import read_report, report_file
 from conformance.report.text import one_line
+
+LOG_START = "A part of a qualification or a bisection: "
+"""It shows that the folder of the same name is ours to replace."""
 
 _STOPPING_S = 15
 _LEAST_S = 5
@@ -61,12 +65,17 @@ class Commands:
         assert isinstance(findings, dict)
         return findings
 
+    def begin_log(self, name: str, origin: str) -> Path:
+        with plain_write_errors(self.out):
+            self._log(name).write_text(f"{LOG_START}{origin}\n", encoding="utf-8", errors="replace")
+        return self._log(name)
+
     def _call(self, name: str, doing: str, arguments: Sequence[str]) -> None:
         if self.left_s < _LEAST_S:
             raise NotRun("The time had run out. Give more --minutes.")
         self.say(f"{self._clock} {doing}")
         argv = [sys.executable, "-P", "-m", "conformance", *arguments, f"--out={self.out / name}"]
-        with plain_write_errors(self.out), self._log(name).open("wb") as log:
+        with plain_write_errors(self.out), self.begin_log(name, shlex.join(arguments)).open("ab") as log:
             child = Child(argv, log)
         with closing(child):
             try:

@@ -1,11 +1,13 @@
 """Which known defects are new, fixed and remaining, for this user."""
 
+import hashlib
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from conformance.plugin.case import Case
 from conformance.qualify.model import Item, Qualification
-from conformance.qualify.regressions import Outcomes, Regressions, is_worse
+from conformance.qualify.regressions import Outcomes, Regressions, is_alike, is_whole, is_worse
 from conformance.qualify.workloads import WorkloadFields
 from conformance.report.defect_notes import note_on, rank_of
 from conformance.report.defects import Defect
@@ -65,24 +67,37 @@ class DefectLedger:
             for entries in grouped.values()
         )
         self._bugs = [each for each in bugs if each.names]
+        self._sharing = Counter(id for own in grouped.values() for id in {each.scenario for each in own})
 
     def enter(self, old: Outcomes, new: Outcomes, regressions: Regressions, found: Qualification) -> None:
         suspects = {name: bug for bug in self._bugs for name in _only_on_new(bug, old, new)}
-        tallies = regressions.repeated(list(suspects), old, new)
+        tallies = regressions.repeated(list(suspects), old, new, Outcome.KNOWN_DEFECT)
         spared_before = [
             bug for name, bug in suspects.items() if name in tallies and is_worse(*tallies[name])
         ]
-        if rest := [name for name in suspects if name not in tallies]:
-            summary = f"No time was left to repeat {count_of(len(rest))} with a defect on one side only."
-            found.doubts.append(Item("defects-not-repeated", summary, facts={"cases": rest}))
+        settled = {
+            name
+            for name, tally in tallies.items()
+            if is_worse(*tally) or is_alike(*tally) or is_whole(*tally)
+        }
+        if rest := sorted(suspects.keys() - settled):
+            summary = (
+                f"It is open whether a defect is new, in {count_of(len(rest))} that passed on the old side."
+            )
+            found.doubts.append(Item("defects-on-one-side", summary, ", ".join(rest), facts={"cases": rest}))
         for bug in self._bugs:
-            had = bug.is_in(old, new) and bug.is_reachable(old) and bug not in spared_before
+            had = bug.is_reachable(old) and bug not in spared_before
             has = bug.is_in(new, old)
             if has and bug.is_reachable(new):
                 (found.remaining_defects if had else found.new_defects).append(self._item(bug, new))
             elif has:
                 found.dormant_defects.append(self._item(bug, new))
-            elif had and (judged := bug.judged(new).values()) and all(e.outcome in GREEN for e in judged):
+            elif (
+                had
+                and bug.is_in(old, new)
+                and (judged := bug.judged(new).values())
+                and all(e.outcome in GREEN for e in judged)
+            ):
                 item = self._item(bug, old)
                 found.fixed_defects.append(replace(item, detail="", command=""))
         for items in (found.new_defects, found.remaining_defects, found.fixed_defects, found.dormant_defects):
@@ -96,7 +111,7 @@ class DefectLedger:
         facts = {name: value for name, value in asdict(note).items() if name not in ("summary", "upstream")}
         shown = bug.shown(side)
         return Item(
-            entry.scenario,
+            entry.scenario + f":{_digest(note.summary)}" * (self._sharing[entry.scenario] > 1),
             f"{note.summary}.",
             " ".join([note.advice, *self._who(meeting)]),
             note.upstream,
@@ -118,8 +133,12 @@ class DefectLedger:
             )
 
 
+def _digest(summary: str) -> str:
+    return hashlib.sha256(summary.encode()).hexdigest()[:6]
+
+
 def _only_on_new(bug: _Bug, old: Outcomes, new: Outcomes) -> list[str]:
     """A case of a defect that is listed for both and has shown on one: by a setting, or by chance."""
-    if bug.shown(old) or any(each.intermittent for each in bug.listed(old)) or not bug.is_in(old, new):
+    if bug.shown(old) or any(each.intermittent for each in bug.listed(old)) or not bug.is_reachable(old):
         return []
     return [name for name in bug.shown(new) if name in bug.judged(old)][:1]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from conformance.base.errors import UsageError
 from conformance.explore.folder import taken_for_search
+from conformance.qualify.commands import LOG_START
 from conformance.qualify.model import Qualification
 from conformance.qualify.pages import as_html, as_markdown
 from conformance.report.folder import plain_write_errors, remove_run, write_whole
@@ -37,13 +38,19 @@ def taken_for_qualification(folder: Path) -> Iterator[None]:
 
 def remove_parts(folder: Path) -> None:
     """Those of an earlier qualification, and no other file."""
-    for part in (each for each in folder.glob("*/") if _PARTS.fullmatch(each.name)):
-        with taken_for_search(part, []):
-            remove_run(part)
-        with plain_write_errors(folder):
-            part.with_name(f"{part.name}.log").unlink(missing_ok=True)
-        if not any(each.is_file() for each in part.rglob("*")):
-            shutil.rmtree(part, ignore_errors=True)
+    names = {each.name.removesuffix(".log") for each in folder.glob("*")}
+    logs = {folder / name: folder / f"{name}.log" for name in sorted(filter(_PARTS.fullmatch, names))}
+    with plain_write_errors(folder):
+        for part, log in logs.items():
+            if not (log.is_file() and log.read_text(errors="replace").startswith(LOG_START)):
+                own = part if part.exists() else log
+                raise UsageError(f"{own} is not from a qualification and would be lost. Give another --out.")
+        for part, log in logs.items():
+            with taken_for_search(part, []):
+                remove_run(part)
+            if not any(each.is_file() for each in part.rglob("*")):
+                shutil.rmtree(part, ignore_errors=True)
+                log.unlink()
 
 
 def write_qualification(folder: Path, found: Qualification) -> None:

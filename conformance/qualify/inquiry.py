@@ -9,7 +9,7 @@ from conformance.binaries.cache import Say
 from conformance.plugin import driver
 from conformance.plugin.config import RunConfig
 from conformance.qualify.accepted import read_accepted
-from conformance.qualify.commands import NotRun
+from conformance.qualify.commands import Commands, NotRun
 from conformance.qualify.defects import DefectLedger
 from conformance.qualify.model import Item, Qualification
 from conformance.qualify.options import QualifyOptions
@@ -39,9 +39,13 @@ class Inquiry:
         self.selection = [f"--profile={CORE}", *(f"--only={each}" for each in config.only)]
         self._workloads = workloads
 
+    def regressions(self, commands: Commands, found: Qualification) -> Regressions:
+        return Regressions(commands, found, {each.scenario for each in self.defects})
+
     def weigh(self, old: Outcomes, new: Outcomes, regressions: Regressions, found: Qualification) -> None:
         regressions.judge_failures(old, new)
-        DefectLedger(self.defects, self.cases, self._workloads).enter(old, new, regressions, found)
+        cases = {name: self.cases[each.id] for side in (old, new) for name, each in side.cases.items()}
+        DefectLedger(self.defects, cases, self._workloads).enter(old, new, regressions, found)
 
     def note_limits(self, report: Report, found: Qualification) -> None:
         limits = {field: report.configured(field) for field in ("turned_off", "left_out")}

@@ -10,9 +10,9 @@ from conformance.qualify.builds import Build, with_gates
 from conformance.qualify.commands import Commands
 from conformance.qualify.inquiry import Inquiry, note_coverage, note_evidence, note_skips, noting_if_not_run
 from conformance.qualify.model import Item, Qualification
-from conformance.qualify.regressions import Outcomes, Regressions
+from conformance.qualify.regressions import Outcomes
 from conformance.qualify.upgrade import SKEW, UPGRADE
-from conformance.report.model import CaseResult, Report
+from conformance.report.model import CaseResult, Outcome, Report
 from conformance.report.text import count_of
 
 _EVIDENCE = {
@@ -39,14 +39,9 @@ class ReadinessCheck:
         pinned = replace(
             self._flipping.config, cluster=replace(self._flipping.config.cluster, flip_gate=None)
         )
-        # Each side knows its own gates. Both are run by --flip-gate, which serves the APIs that gates need.
+        # For repeats, to which --flip-gate would add its slow live flip.
         self._off, self._on = (
-            replace(
-                Build.of(
-                    with_gates(pinned, {gate: on}), inquiry.say, f"{self._flipping.name} with it {word}"
-                ),
-                config=self._flipping.config,
-            )
+            Build.of(with_gates(pinned, {gate: on}), inquiry.say, f"{self._flipping.name} with it {word}")
             for on, word in ((False, "off"), (True, "on"))
         )
 
@@ -85,16 +80,17 @@ class ReadinessCheck:
             Item(each.case, f"{each.off} when off, {each.on} when on: {meanings[each.case]}")
             for each in differences
         )
-        self._inquiry.weigh(off, on, Regressions(commands, found), found)
+        needing_it = {name: replace(case, outcome=Outcome.SKIPPED) for name, case in on.cases.items()}
+        off.cases = {**needing_it, **off.cases}
+        self._inquiry.weigh(off, on, self._inquiry.regressions(commands, found), found)
 
     def _side(self, report: Report, on: bool) -> dict[str, CaseResult]:
-        """By their ids without --flip-gate. A case that sets the gate itself is on that side alone."""
-        name, cases = gate_name(self._gate), {}
+        """With the ids that they have without --flip-gate. One that fixes the gate is on one side alone."""
+        cases = {}
         for case in report.scenarios:
-            if not case.is_live_flip and case.gates.get(name, on) == on:
-                cases[case.id if case.id in self._inquiry.cases or not case.flip else case.flip["case"]] = (
-                    case
-                )
+            if not case.is_live_flip and case.gates.get(gate_name(self._gate), on) == on:
+                name = case.flip["case"] if case.flip else case.id
+                cases[name] = case if case.id in self._inquiry.cases else replace(case, id=name)
         return cases
 
 

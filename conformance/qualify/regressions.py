@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -32,8 +32,12 @@ class Tally:
     failed: int = 0
     judged: int = 0
 
-    def add(self, case: CaseResult) -> None:
-        self.failed += sum(case.runs.get(each, 0) for each in BAD)
+    @property
+    def share(self) -> float:
+        return self.failed / max(self.judged, 1)
+
+    def add(self, case: CaseResult, failure: Outcome) -> None:
+        self.failed += case.runs.get(failure, 0)
         self.judged += sum(case.runs.get(each, 0) for each in (*BAD, *GREEN))
 
     def __str__(self) -> str:
@@ -50,9 +54,23 @@ def is_worse(old: Tally, new: Tally) -> bool:
     return ways / math.comb(judged, failed) < _CHANCE
 
 
+def is_whole(old: Tally, new: Tally) -> bool:
+    return min(old.judged, new.judged) == sum(_REPEATS)
+
+
+def is_alike(old: Tally, new: Tally) -> bool:
+    """The old side fails too: as often, or not much less often in all of the repeats."""
+    return (
+        bool(old.failed and new.judged)
+        and not is_worse(old, new)
+        and (old.share >= new.share or is_whole(old, new))
+    )
+
+
 class Regressions:
-    def __init__(self, commands: Commands, found: Qualification) -> None:
-        self._commands, self._found = commands, found
+    def __init__(self, commands: Commands, found: Qualification, listed: Collection[str] = ()) -> None:
+        """`listed` are the ids of known defects. To accept one of those must not accept another failure."""
+        self._commands, self._found, self._listed = commands, found, listed
         self._reruns = 0
 
     def judge_failures(self, old: Outcomes, new: Outcomes) -> None:
@@ -63,27 +81,29 @@ class Regressions:
             if case.outcome not in FAILING:
                 continue
             if before and before.outcome == Outcome.SKIPPED:
-                found.blockers.append(_item(name, case, f"It does not run on {old.build.name}."))
-            elif before and before.outcome in BAD and _gist(before) == _gist(case):
-                found.remaining_defects.append(_item(name, case, "It fails on both, and is not listed."))
+                found.blockers.append(self._item(name, case, f"It does not run on {old.build.name}."))
+            elif before and before.outcome in FAILING and _gist(before) == _gist(case):
+                found.remaining_defects.append(self._item(name, case, "It fails on both, and is not listed."))
             elif before and before.outcome in BAD:
-                found.doubts.append(_item(name, case, f"On {old.build.name} it fails otherwise."))
+                found.doubts.append(self._item(name, case, f"On {old.build.name} it fails otherwise."))
             else:
                 suspects.append(name)
-        tallies = self.repeated(suspects, old, new)
+        tallies = self.repeated(suspects, old, new, Outcome.FAILED)
         for name, (there, here) in tallies.items():
             told = f"Repeated, it failed {here} times, against {there} on {old.build.name}."
             if is_worse(there, here):
-                found.blockers.append(_item(name, new.cases[name], told))
-            elif there.failed:
-                found.remaining_defects.append(_item(name, new.cases[name], f"A race on both. {told}"))
+                found.blockers.append(self._item(name, new.cases[name], told))
+            elif is_alike(there, here):
+                found.remaining_defects.append(self._item(name, new.cases[name], f"A race on both. {told}"))
             else:
-                found.doubts.append(_item(name, new.cases[name], f"{told} That may be chance."))
+                found.doubts.append(self._item(name, new.cases[name], f"{told} That may be chance."))
         if rest := [name for name in suspects if name not in tallies]:
             summary = f"No time was left to repeat {count_of(len(rest))} that failed on the new side only."
             found.doubts.append(Item("not-repeated", summary, ", ".join(rest[:10]), facts={"cases": rest}))
 
-    def repeated(self, names: Sequence[str], old: Outcomes, new: Outcomes) -> dict[str, tuple[Tally, Tally]]:
+    def repeated(
+        self, names: Sequence[str], old: Outcomes, new: Outcomes, failure: Outcome
+    ) -> dict[str, tuple[Tally, Tally]]:
         """Of as many as there is time for. The run that raised the suspicion does not count."""
         tallies: dict[str, tuple[Tally, Tally]] = {}
         for batch in _batches(names, new):
@@ -95,11 +115,15 @@ class Regressions:
                 for name in batch:
                     there, here = tallies.setdefault(name, (Tally(), Tally()))
                     for side, report, tally in zip((new, old), reports, (here, there), strict=True):
-                        tally.add(next(e for e in report.scenarios if e.id == _id(name, side)))
+                        tally.add(next(e for e in report.scenarios if e.id == _id(name, side)), failure)
                 batch[:] = [
-                    each for each in batch if not (tallies[each][0].failed or is_worse(*tallies[each]))
+                    each for each in batch if not (is_alike(*tallies[each]) or is_worse(*tallies[each]))
                 ]
         return tallies
+
+    def _item(self, name: str, case: CaseResult, told: str) -> Item:
+        id, summary = name + ":unlisted" * (name in self._listed), f"This does not hold: {case.meaning}"
+        return Item(id, summary, f"{case.headline} {told}", command=case.rerun, can_be_accepted=True)
 
     def _rerun(self, side: Outcomes, names: Sequence[str], repeat: int) -> Report:
         self._reruns += 1
@@ -122,11 +146,6 @@ def _batches(names: Sequence[str], new: Outcomes) -> Iterator[list[str]]:
 
 
 def _gist(case: CaseResult) -> str:
-    """What was expected. What was seen has names and times that differ from run to run."""
-    expected = re.search(r"Expected (.*?), but", case.reason)
-    return re.sub(r"\S*\d\S*", "", expected[1] if expected else case.headline)
-
-
-def _item(name: str, case: CaseResult, told: str) -> Item:
-    summary = f"This does not hold: {case.meaning}"
-    return Item(name, summary, f"{case.headline} {told}", command=case.rerun, can_be_accepted=True)
+    """Each thing that went wrong, without the names and times that differ from run to run."""
+    findings = re.findall(r"Expected [^:\n]*|\(invariant [\w-]+\)", case.reason) or [case.headline]
+    return re.sub(r"\S*\d\S*", "", " ".join(dict.fromkeys(findings)))

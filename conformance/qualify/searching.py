@@ -31,10 +31,10 @@ def search(commands: Commands, old: Build, new: Build, found: Qualification) -> 
         if each["known"]:
             summary = f"Seen in the search, and explained by {each['known_as']}: {each['summary']}"
             found.changes.append(replace(item, summary=summary, detail="", command="", is_minor=True))
-        elif each["kind"] != DIFFERS and _shows_on(commands, old, each, replay):
-            found.remaining_defects.append(item)
-        else:
-            found.blockers.append(replace(item, summary=f"Nothing explains this: {item.summary}"))
+            continue
+        item = replace(item, summary=f"Nothing explains this: {item.summary}", can_be_accepted=True)
+        is_old = each["kind"] != DIFFERS and _shows_on(commands, old, each, replay)
+        {True: found.remaining_defects, False: found.blockers, None: found.doubts}[is_old].append(item)
     questions, differences = result["questions"], count_of(len(result["findings"]), "difference")
     if questions:
         summary = f"Both schedulers were asked {questions:,} questions: {differences}."
@@ -62,17 +62,29 @@ def ask_about_snapshot(commands: Commands, old: Build, new: Build, file: Path, f
         else:
             summary = f"{name} would fit nowhere. Today it has {count_of(len(before), 'node')}."
             found.blockers.append(Item(name, summary, facts=facts))
-    found.not_checked += (Item("snapshot", line, is_minor=True) for line in result["not_checked"])
+    refusals = [line for line in result["not_checked"] if line.startswith("On ")]
+    found.not_checked += (
+        Item("snapshot", each, is_minor=True) for each in result["not_checked"] if each not in refusals
+    )
+    if refusals:
+        summary = "Some of the snapshot was refused, so answers may be wrong."
+        found.doubts.append(Item("snapshot.refused", summary, " ".join(refusals[:3]), can_be_accepted=True))
     summary = (
         f"{count_of(result['questions'], 'workload')} of yours: {len(result['workloads'])} may go elsewhere."
     )
     found.checked.append(Item("snapshot", summary))
 
 
-def _shows_on(commands: Commands, old: Build, finding: Mapping[str, Any], replay: Path) -> bool:
-    arguments = [*_for_explore(old), f"--replay={replay}"]
-    result = commands.explore(f"replay-{finding['id']}", f"Replaying a finding on {old.name}", arguments)
-    return any(finding["id"].startswith(each["id"]) for each in result["findings"])
+def _shows_on(commands: Commands, old: Build, finding: Mapping[str, Any], replay: Path) -> bool | None:
+    """None if that is open: a race can stay away by chance."""
+    arguments = [*_comparing(old, old), f"--replay={replay}"]
+    try:
+        result = commands.explore(f"replay-{finding['id']}", f"Replaying a finding on {old.name}", arguments)
+    except NotRun:
+        return None
+    if any(finding["id"].startswith(each["id"]) for each in result["findings"]):
+        return True
+    return False if finding["shown"] == finding["replays"] else None
 
 
 def _for_explore(build: Build) -> list[str]:

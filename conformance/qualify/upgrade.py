@@ -12,13 +12,14 @@ from conformance.qualify.gate_changes import gate_changes, lost_cures
 from conformance.qualify.inquiry import Inquiry, note_coverage, note_evidence, note_skips, noting_if_not_run
 from conformance.qualify.model import Item, Qualification
 from conformance.qualify.options import Place
-from conformance.qualify.regressions import Outcomes, Regressions
+from conformance.qualify.regressions import Outcomes
 from conformance.qualify.searching import ask_about_snapshot, search
 from conformance.report.defects import UNREPORTED, Defect
 from conformance.report.folder import begin_run
 from conformance.report.model import GREEN, Outcome, Report
 
 UPGRADE, SKEW = "lifecycle.upgrade-downgrade-upgrade", "lifecycle.version-skew"
+_NOT_ASKED = "Your workloads were not asked about."
 
 
 class UpgradeCheck:
@@ -45,12 +46,13 @@ class UpgradeCheck:
         found.lost_cures += lost_cures(inquiry.defects, old, new)
         found.changes += _deliberate(inquiry.deliberate, old, new)
         if self._baseline:
+            commands.begin_log(OLD, "It is from --baseline.")
             begin_run(commands.out / OLD, self._baseline, link_as_latest=False)
         if self._refusal:
             found.blockers.append(Item("settings", f"{new.name} refuses your settings.", self._refusal))
             found.doubts.append(Item("everything", "Nothing was run. Mend the settings, and qualify again."))
             return
-        regressions = Regressions(commands, found)
+        regressions = inquiry.regressions(commands, found)
         after, before = self._core(commands, NEW, new, found), self._core(commands, OLD, old, found)
         if after.cases:
             note_skips(after, found)
@@ -60,9 +62,10 @@ class UpgradeCheck:
             self._upgrade(commands, found)
         if inquiry.config.cluster.scheduler_command:
             found.not_checked.append(Item("search", "Your own scheduler takes no questions and no faults."))
+            found.doubts += [Item("snapshot", _NOT_ASKED)] * bool(inquiry.own.snapshot)
             return
         if inquiry.own.snapshot:
-            with noting_if_not_run(found.doubts, "snapshot", "Your workloads were not asked about."):
+            with noting_if_not_run(found.doubts, "snapshot", _NOT_ASKED):
                 ask_about_snapshot(commands, old, new, inquiry.own.snapshot, found)
         with noting_if_not_run(found.doubts, "search", "The search for differences fell short."):
             search(commands, old, new, found)

@@ -16,6 +16,7 @@ from conformance.qualify.bisecting import ancestors, deciding_gate, narrowed
 from conformance.qualify.builds import Build
 from conformance.qualify.commands import NotRun
 from conformance.qualify.defects import DefectLedger
+from conformance.qualify.folder import remove_parts
 from conformance.qualify.inquiry import note_skips
 from conformance.qualify.model import Item, Qualification
 from conformance.qualify.pages import as_html, as_markdown
@@ -60,6 +61,9 @@ def filled(found):
         ("passed", ["passed"], ["failed"], "blockers"),
         ("passed", ["passed"], ["failed", "passed", "passed"], "blockers"),
         ("passed", ["passed", "failed"], ["failed", "passed"], "remaining_defects"),
+        ("passed", ["failed", "passed", "passed"], ["failed"], "blockers"),
+        ("passed", ["known-defect"], ["failed"], "blockers"),
+        ("known-defect", None, None, "doubts"),
         ("passed", ["passed"], ["passed"], "doubts"),
         ("passed", None, None, "doubts"),
         ("error", ["error"], ["failed"], "doubts"),
@@ -76,9 +80,12 @@ def test_a_failure_blocks_only_if_it_is_no_race_of_both(before, old, new, where)
 
 
 def test_another_failure_of_a_case_that_was_red_is_no_go():
-    found, crashed = Qualification("old", "new"), side("new", "failed", reason="Expected no crash, but")
+    found, crashed = (
+        Qualification("old", "new"),
+        side("new", "failed", reason=f"{FAILURE}\nExpected no crash, but"),
+    )
 
-    Regressions(Scripted(), found).judge_failures(side("old", "known-defect"), crashed)
+    Regressions(Scripted(), found).judge_failures(side("old", "failed"), crashed)
 
     assert found.verdict == "unknown"
 
@@ -108,6 +115,7 @@ KNOWN, NEW = "known-defect", {"new_defects", "blockers"}
         (ALL, {"intermittent": True}, "passed", KNOWN, {"remaining_defects"}),
         (ALL, {}, "fixed", KNOWN, NEW),
         (ALL, {}, "passed", KNOWN, NEW),
+        (ALL, {}, "passed", "error", {"remaining_defects"}),
         (UNTIL, {}, KNOWN, "passed", {"fixed_defects"}),
         (UNTIL, {}, KNOWN, "skipped", set()),
         (UNTIL, {}, KNOWN, "failed", set()),
@@ -150,11 +158,21 @@ def test_workloads_are_told_by_their_fields(tmp_path):
     assert workloads.with_all(["preemption"]) is None
 
 
-def test_an_accepted_id_stands_for_its_cases():
-    reasons = read_accepted(ROOT / "examples/accepted.yaml")
+def test_accepting_a_defect_accepts_no_other_failure_of_its_case():
+    found, reasons = Qualification("old", "new"), read_accepted(ROOT / "examples/accepted.yaml")
+    Regressions(Scripted(), found, {"a.b"}).judge_failures(side("old", "skipped"), side("new", "failed"))
 
-    assert "Your reason" in acceptance_of(Item("score.pod-level-requests-of-pod[x=1]", ""), reasons).detail
-    assert acceptance_of(Item("score.pod-level-requests", ""), reasons) is None
+    assert "Your reason" in acceptance_of(Item("score.pod-level-requests-of-pod", ""), reasons).detail
+    assert acceptance_of(found.blockers[0], {"a.b": "It is known"}) is None
+
+
+@pytest.mark.parametrize("name", ["upgrade/report.json", "search.log"])
+def test_the_files_of_others_are_not_replaced(tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+
+    with pytest.raises(UsageError, match="would be lost"):
+        remove_parts(tmp_path)
 
 
 @pytest.mark.parametrize(

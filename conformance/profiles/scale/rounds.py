@@ -19,8 +19,7 @@ class Interval(NamedTuple):
 
     @property
     def is_clear(self) -> bool:
-        is_unchanged = 1 / NOTICEABLE < self.low <= self.high < NOTICEABLE
-        return is_unchanged or self.low >= NOTICEABLE or self.high <= self.low * NOTICEABLE
+        return self.high < NOTICEABLE or self.low >= NOTICEABLE or self.high <= self.low * NOTICEABLE
 
 
 def interval_of_median(ratios: Sequence[float]) -> Interval | None:
@@ -36,7 +35,7 @@ def compare_on_and_off(
 ) -> dict[str, Interval | None]:
     """For each figure of a round, measure its median on and off, and the ratio on/off with its interval.
 
-    With `most_pairs` it goes on, up to so many, until every interval can tell a change of 20 % from none.
+    With `most_pairs` it goes on, up to so many, until every interval can tell a rise of 20 % from none.
     """
     results: list[dict[bool, Mapping[str, float]]] = []
     ratios: dict[str, list[float]] = {}
