@@ -1416,7 +1416,7 @@ defects:
       - Expected the attachment of * to be gone, but it was attached
       - Expected the attachment of * to be detaching, but it was attached
 
-  - scenario: attachment.late-volume-is-attached
+  - scenario: attachment.late-volume-is-attached[news=late]
     summary: &late-volume An attach waits for minutes if the controller hears of the pod before the volume's binding
     effect: slow-volume
     trigger: [volume, api-error]
@@ -1432,7 +1432,7 @@ defects:
     upstream: unreported
     fails: Expected node * to list * as attached, but * after * s, and only a restart changed that
 
-  - scenario: queue.refusal-outlasts-a-late-error
+  - scenario: queue.refusal-outlasts-a-late-error[report=slow]
     summary: &late-error A slow report of an error in PreBind replaces the Unschedulable of the next attempt
     effect: misreport
     trigger: [volume, api-error]

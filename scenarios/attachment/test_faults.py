@@ -3,6 +3,10 @@
 A restart comes first, so that its sweeps over all pods, a minute or more apart, cannot hide a lapse.
 """
 
+from contextlib import nullcontext
+
+import pytest
+
 from conformance import Ability, World, kinds, scenario
 
 NEEDS = [Ability.SCRIPT_ATTACHER, Ability.INJECT_FAULT, Ability.RESTART_COMPONENT]
@@ -22,15 +26,16 @@ def test_relisting_shows_that_a_pod_has_gone(world: World) -> None:
 
 
 @scenario("attachment.late-volume-is-attached", needs=NEEDS)
-def test_attach_follows_the_news_of_a_bound_volume(world: World) -> None:
-    """A controller that hears of a pod before its volume's binding attaches that volume once it has both."""
+@pytest.mark.parametrize("news", ["late", "prompt"])
+def test_attach_follows_the_news_of_a_bound_volume(world: World, news: str) -> None:
+    """A volume is attached, whether the controller hears of its binding before the pod or after."""
     (node,) = world.nodes(1)
     world.controller_manager.restart()
     storage = world.attachable_storage()
     sentinel_claim = storage.bound_claim()
     volume = storage.volume()
 
-    with world.controller_manager.hearing_late(kinds.VOLUME, volume):
+    with world.controller_manager.hearing_late(kinds.VOLUME, volume) if news == "late" else nullcontext():
         claim = storage.claim(spec={"volumeName": volume.name})
         with world.given():
             claim.wait_bound()

@@ -23,16 +23,22 @@ def test_condition_is_written_again(world: World, status: int) -> None:
 
 
 @scenario("queue.refusal-outlasts-a-late-error", needs=[Ability.INJECT_FAULT, Ability.DELETE_NODE])
-def test_last_attempt_has_the_last_word(world: World) -> None:
-    """A pod that fits nowhere stays Unschedulable, although the report of an earlier error is slow."""
+@pytest.mark.parametrize("report", ["slow", "prompt"])
+def test_last_attempt_has_the_last_word(world: World, report: str) -> None:
+    """A pod that fits nowhere stays Unschedulable, however slow the report of an earlier error is."""
     world.nodes(2)
     pod, _, node = world.pod_in_prebind(world.storage(hold=True))
 
-    with world.scheduler.writing_late("pods/status", pod) as fault:
+    if report == "slow":
+        with world.scheduler.writing_late("pods/status", pod) as fault:
+            node.delete()
+            fault.wait_fired()
+            with world.given():
+                pod.wait_refused()
+    else:
         node.delete()
-        fault.wait_fired()
-        with world.given():
-            pod.wait_refused()
+        pod.wait_attempt_failed()
+        pod.wait_refused()
 
     world.wait_for_sentinel()
     world.expect(pod.is_refused, f"pod {pod} to stay Unschedulable", "an earlier error replaced that")

@@ -7,7 +7,7 @@ ORPHAN = "placement.removed-orphan-wakes-pod"
 NEIGHBOURS = {
     **gathered("NEIGHBOURS"),
     "attachment.changed-limit-wakes-pod[limit=removed]": "attachment.changed-limit-wakes-pod[limit=raised]",
-    "attachment.late-volume-is-attached": "attachment.listed-only-once-attached",
+    "attachment.late-volume-is-attached[news=late]": "attachment.late-volume-is-attached[news=prompt]",
     "attachment.move-waits-for-failed-detach": "attachment.move-waits-for-slow-detach",
     "binding.pod-bound-elsewhere-frees-room": "binding.deleted-pod-wakes-blocked-pod",
     "capacity.claims-of-one-pod-must-fit-together": "capacity.every-claim-of-one-pod-must-fit",
@@ -24,7 +24,7 @@ NEIGHBOURS = {
     "placement.self-affinity-woken-by-relabelling[loses_label=pod]": "placement.affinity-woken-by-new-label",
     "placement.spread-woken-by-termination": "placement.spread-woken-by-new-pod",
     "preemption.victim-releases-its-selection": "preemption.rejected-victim-stays-released",
-    "queue.refusal-outlasts-a-late-error": "binding.node-deleted[gate=off]",
+    "queue.refusal-outlasts-a-late-error[report=slow]": "queue.refusal-outlasts-a-late-error[report=prompt]",
     "queue.refusal-outlasts-a-failed-write[status=429]": "queue.refusal-outlasts-a-failed-write[status=500]",
     "devices.failed-claim-creation-is-retried[creation=unanswered]": (
         "devices.failed-claim-creation-is-retried[creation=refused]"

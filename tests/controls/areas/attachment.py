@@ -38,7 +38,7 @@ CONTROLS = {
     "attachment.move-waits-for-failed-detach": of_release("never to be requested"),
     "attachment.move-waits-for-detach-across-restart": of_release("never to be requested"),
     "attachment.missed-deletion-detaches": of_release("to be gone, but it was attached"),
-    "attachment.late-volume-is-attached": of_release("to be requested, but it did not exist"),
+    "attachment.late-volume-is-attached[news=late]": of_release("to be requested, but it did not exist"),
     "attachment.forced-deletion-does-not-free-volume": of_controller(SHARES_VOLUMES, ATTACHED_EARLY),
     "attachment.limit-is-kept": Control("Without NodeVolumeLimits", ON_SECOND),
     "attachment.limit-counts-detaching-volume": Control(
