@@ -106,6 +106,8 @@ defects:
     intermittent: true
     upstream: https://github.com/kubernetes/kubernetes/issues/93552
     fails: Expected pod pod-* to be woken and bound, but it stalled
+    found_as: stranded.no-volume.*
+    traits: [claim.selected, claim.release or claim.reject]
 
   - scenario: binding.terminating-pod-frees-room
     summary: A pod that is deleted in PreBind keeps its room until the bind timeout
