@@ -8,10 +8,12 @@ from conformance.qualify.commands import Commands, NotRun
 from conformance.qualify.model import Item, Qualification
 from conformance.qualify.regressions import Outcomes, Regressions
 from conformance.report.model import Outcome
+from conformance.report.text import count_of
 
 # The first plays, the end of the last round, and the repeats of a failure need time too.
 _KEPT_S, _SHARE_FOR_POINTS = 45, 0.6
-_LEAST_S = 10
+# A round first starts its workers and their clusters.
+_LEAST_S = 30
 _LONGEST_CASE_S = 10
 
 
@@ -31,15 +33,16 @@ def disturb(
     chosen = passed[: max(sum(total <= seconds / 2 for total in accumulate(e.duration_s for e in passed)), 1)]
     if not chosen:
         raise NotRun("No case has passed that could be disturbed.")
+    sample = count_of(len(chosen))
     arguments = [
         *new.build.arguments,
         f"--disturb-seconds={seconds:.0f}",
         *(f"--only={e.id}" for e in chosen),
     ]
-    report = commands.run("disturbed", f"Disturbing {len(chosen)} cases on {new.build.name}", arguments)
-    if not (counts := report.disturbance):
-        raise NotRun("It did not begin. See disturbed.log.")
-    summary = f"A fault fired at {counts['fired']} of the {counts['points']:,} points of {len(chosen)} cases."
+    report = commands.run("disturbed", f"Disturbing {sample} on {new.build.name}", arguments)
+    if not (counts := report.disturbance) or not counts["fired"]:
+        raise NotRun("No fault fired in the time that was left. See disturbed.log.")
+    summary = f"A fault fired at {counts['fired']} of the {counts['points']:,} points of {sample}."
     found.checked.append(Item("disturbances", summary))
     if errors := report.counts[Outcome.ERROR] - len(report.unfinished):
         found.not_checked.append(Item("disturbed-errors", f"{errors} disturbed cases could not be judged."))
