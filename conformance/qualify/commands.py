@@ -101,7 +101,7 @@ class Commands:
         return self.out / f"{name}.log"
 
     def _lines(self, name: str) -> list[str]:
-        return self._log(name).read_text(errors="replace").splitlines()
+        return self._log(name).read_text(errors="replace").splitlines()[1:]
 
     def _failure(self, name: str) -> NotRun:
         said = next((line for line in self._lines(name) if line.startswith("Error: ")), "It left no result.")
