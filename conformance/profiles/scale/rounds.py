@@ -8,7 +8,7 @@ from typing import NamedTuple
 from conformance.world import World
 
 NOTICEABLE = 1.2
-"""A ratio that an interval has to tell from 1."""
+"""An interval has to lie on one side of this ratio."""
 
 _DOUBT = 0.05
 
@@ -19,7 +19,7 @@ class Interval(NamedTuple):
 
     @property
     def is_clear(self) -> bool:
-        return self.high < NOTICEABLE or self.low >= NOTICEABLE or self.high <= self.low * NOTICEABLE
+        return self.high < NOTICEABLE or self.low >= NOTICEABLE
 
 
 def interval_of_median(ratios: Sequence[float]) -> Interval | None:
@@ -35,7 +35,7 @@ def compare_on_and_off(
 ) -> dict[str, Interval | None]:
     """For each figure of a round, measure its median on and off, and the ratio on/off with its interval.
 
-    With `most_pairs` it goes on, up to so many, until every interval can tell a rise of 20 % from none.
+    With `most_pairs` it goes on, up to so many, until every interval shows or rules out a rise of 20 %.
     """
     results: list[dict[bool, Mapping[str, float]]] = []
     ratios: dict[str, list[float]] = {}
