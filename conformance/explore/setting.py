@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from conformance.base.data import DELIBERATE_CHANGES, KNOWN_DEFECTS
 from conformance.base.errors import UsageError
 from conformance.base.gates import format_gates
 from conformance.base.options import from_values, to_arguments
@@ -22,7 +21,7 @@ from conformance.providers.options import LOCAL, SCRIPTED, ClusterOptions
 from conformance.providers.provider import provider_for
 from conformance.providers.spec import ClusterSpec
 from conformance.report.advice import not_checked
-from conformance.report.defects_file import read_entries
+from conformance.report.defects_file import read_with_the_suites
 
 
 class Setting:
@@ -39,8 +38,7 @@ class Setting:
             raise UsageError("explore takes one --kube-version. Name the other in --against.")
         self.oracles = _oracles(own, can_be_asked=not config.cluster.scheduler_command)
         earlier_findings(config.out)
-        files = (*config.defects_files, KNOWN_DEFECTS, DELIBERATE_CHANGES)
-        entries = [entry for file in files for entry in read_entries(file)]
+        entries = read_with_the_suites(config.defects_files)
         if isinstance(own.against, Path):
             programs_in(own.against, "--against")
         self.targets = _targets(own.sides(config.cluster), say)

@@ -11,6 +11,7 @@ import yaml
 
 from conformance.api import kinds
 from conformance.api.kinds import Object
+from conformance.configuration.profiles import DEFAULT_SCHEDULER
 from conformance.export.record import Record, Ref
 from conformance.export.sign import Sign
 from conformance.export.states import GONE
@@ -46,7 +47,7 @@ class KubectlScript:
             for each in self._record.writes
             if each["answer"]["metadata"].get("name") == self._sign.ref.name
         )
-        return str(next(own, {}).get("body", {}).get("spec", {}).get("schedulerName", "default-scheduler"))
+        return str(next(own, {}).get("body", {}).get("spec", {}).get("schedulerName", DEFAULT_SCHEDULER))
 
     def _waits(self, after: int) -> Iterator[str]:
         """A state may pass by itself, so each later one will do too."""

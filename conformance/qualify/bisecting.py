@@ -75,7 +75,11 @@ def ancestors(good: Version, bad: Version, releases: Sequence[Version]) -> list[
     inside = {each for each in releases if good.rank < each.rank < bad.rank and not each.is_pre_release}
     found: list[Version] = []
     for minor, own in groupby(sorted(inside, key=lambda each: each.rank), lambda each: each.minor):
-        found += list(own)[: None if minor == bad.minor else minor != good.minor]
+        patches = list(own)
+        if minor == bad.minor:
+            found += patches
+        elif minor != good.minor:
+            found.append(patches[0])
     return found
 
 

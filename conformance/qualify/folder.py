@@ -67,7 +67,6 @@ def write_qualification(folder: Path, found: Qualification) -> None:
 
 def _is_ours(folder: Path) -> bool:
     with suppress(OSError, ValueError, TypeError):
-        return all(
-            key in json.loads((folder / JSON).read_bytes()) for key in ("schema", "verdict", "blockers")
-        )
+        written = json.loads((folder / JSON).read_bytes())
+        return all(key in written for key in ("schema", "verdict", "blockers"))
     return False

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
-from conformance.base.data import DELIBERATE_CHANGES, KNOWN_DEFECTS
 from conformance.binaries.cache import Say
 from conformance.plugin import driver
 from conformance.plugin.config import RunConfig
@@ -16,7 +15,7 @@ from conformance.qualify.options import QualifyOptions
 from conformance.qualify.regressions import Outcomes, Regressions
 from conformance.qualify.workloads import WorkloadFields
 from conformance.report import advice
-from conformance.report.defects_file import read_entries
+from conformance.report.defects_file import read_with_the_suites
 from conformance.report.model import FAILING, GREEN, UNFINISHED, CaseResult, Outcome, Report
 from conformance.report.text import count_of
 
@@ -30,8 +29,7 @@ class Inquiry:
         self.config, self.own, self.say = config, own, say
         self.reasons = read_accepted(own.accepted) if own.accepted else {}
         workloads = WorkloadFields(own.snapshot, own.manifests)
-        files = (*config.defects_files, KNOWN_DEFECTS, DELIBERATE_CHANGES)
-        entries = [entry for file in files for entry in read_entries(file)]
+        entries = read_with_the_suites(config.defects_files)
         self.defects = [each for each in entries if not (each.is_deliberate or each.of_autoscaler)]
         self.deliberate = [each for each in entries if each.is_deliberate]
         cases, _ = driver.collect((), replace(config, named_profiles=(CORE,)))

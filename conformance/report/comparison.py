@@ -9,9 +9,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from conformance.base.errors import UsageError
-from conformance.report.model import FAILING, RED, UNJUDGED, CaseResult, Outcome, Report
+from conformance.report.model import FAILING, GREEN, RED, UNJUDGED, CaseResult, Outcome, Report
 
-_GOOD = (Outcome.PASSED, Outcome.FIXED)
 _RACING = {Outcome.PASSED, Outcome.KNOWN_DEFECT}
 _MORE_IS_BETTER = re.compile(r"(?<!writes)_per_(s|second|min|minute)($|\.)|^throughput|^bound$")
 
@@ -131,17 +130,17 @@ def _section(old: CaseResult | None, new: CaseResult | None) -> Section | None:
     if old and old.intermittent and new.intermittent and {before, after} == _RACING:
         return Section.RACES
     if after == Outcome.KNOWN_DEFECT and before not in FAILING:
-        return Section.REGRESSIONS if before in _GOOD else Section.NEW_DEFECTS
-    is_fix = after in _GOOD and before in (*FAILING, Outcome.KNOWN_DEFECT)
+        return Section.REGRESSIONS if before in GREEN else Section.NEW_DEFECTS
+    is_fix = after in GREEN and before in (*FAILING, Outcome.KNOWN_DEFECT)
     return Section.FIXES if is_fix else Section.OTHERS
 
 
 def _change(name: str, old: CaseResult | None, new: CaseResult | None) -> Change:
     cases = [case for case in (new, old) if case]
-    note = next((case.headline for case in cases if case.headline and case.outcome not in _GOOD), "")
-    if new and new.outcome in _GOOD and not (old and old.outcome in (*FAILING, Outcome.KNOWN_DEFECT)):
+    note = next((case.headline for case in cases if case.headline and case.outcome not in GREEN), "")
+    if new and new.outcome in GREEN and not (old and old.outcome in (*FAILING, Outcome.KNOWN_DEFECT)):
         note = new.meaning
-    elif new and old and new.is_of_other_release and old.outcome in _GOOD:
+    elif new and old and new.is_of_other_release and old.outcome in GREEN:
         note = f"No longer checked: {old.meaning} {note}"
     before, after = (case.outcome if case else "not run" for case in (old, new))
     return Change(name, before, after, note, tuple(dict.fromkeys(link for c in cases for link in c.links)))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from conformance.base.data import cluster_data
+from conformance.base.data import DELIBERATE_CHANGES, KNOWN_DEFECTS, cluster_data
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.gates import Gates, gate_components, parse_gates
 from conformance.base.versions import Version
@@ -35,6 +35,11 @@ class _Invalid(Exception):
 
 def read_defects(path: Path) -> list[Defect]:
     return [each for each in read_entries(path) if not each.is_deliberate]
+
+
+def read_with_the_suites(files: Sequence[Path]) -> list[Defect]:
+    """The defects and deliberate changes of these files, and then the suite's own."""
+    return [entry for file in (*files, KNOWN_DEFECTS, DELIBERATE_CHANGES) for entry in read_entries(file)]
 
 
 def read_entries(path: Path) -> list[Defect]:
