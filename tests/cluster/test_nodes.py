@@ -39,6 +39,29 @@ def test_graceful_deletion_ends_unless_it_is_held(world):
     held.wait_gone()
 
 
+def test_a_victim_ends_before_it_is_deleted_and_its_room_is_free_from_then_on(world):
+    (node,) = world.nodes(1)
+    victim = world.pod(on=node, share=0.6, metadata={"finalizers": ["conformance.test/keep"]})
+    victim.wait_running()
+
+    world.pod(share=0.6, priority=100).wait_bound(node)
+
+    victim.wait_until("to be deleted", lambda pod: pod["metadata"].get("deletionGracePeriodSeconds") == 0)
+    ended = next(each for each in victim.past() if objects.has_ended(each))
+    assert (objects.phase(ended), objects.holds(ended, "Ready")) == ("Succeeded", False)
+    assert ended["metadata"]["deletionGracePeriodSeconds"] > 0
+
+
+def test_a_pod_that_never_ran_fails_when_it_is_deleted(world):
+    (node,) = world.nodes(1)
+    pod = world.pod(claims=[world.storage().claim()], on=node)
+
+    pod.delete()
+    pod.wait_gone()
+
+    assert objects.phase(pod.past()[-1]) == "Failed"
+
+
 def test_starting_a_pod_clears_its_nomination_which_expectations_ignore(world):
     (node,) = world.nodes(1)
     pod = world.pod(spec={"schedulerName": "nobody"})

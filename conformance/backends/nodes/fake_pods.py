@@ -1,6 +1,6 @@
 """The pods on fake nodes: started once their volumes are there, and ended once they are deleted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
 
 from conformance.api import kinds, objects
@@ -10,6 +10,8 @@ from conformance.api.manifests import timestamp
 from conformance.backends.loop import Loop
 from conformance.backends.nodes.mounts import Mounts
 from conformance.backends.scope import Scope
+
+_READINESS = ("ContainersReady", "Ready")
 
 
 class FakePods:
@@ -80,25 +82,39 @@ class FakePods:
 
     def _start(self, pod: Object) -> None:
         now = timestamp()
-        met = ("Initialized", "ContainersReady", "Ready")
-        conditions = [each for each in pod["status"].get("conditions", []) if each["type"] not in met]
-        conditions += [{"type": each, "status": "True", "lastTransitionTime": now} for each in met]
-        running = {
-            "ready": True,
-            "started": True,
-            "restartCount": 0,
-            "state": {"running": {"startedAt": now}},
-        }
+        running = {"ready": True, "started": True, "state": {"running": {"startedAt": now}}}
+        met = dict.fromkeys(("Initialized", *_READINESS), "True")
+        self._report(pod, "Running", met, running, startTime=pod["status"].get("startTime", now))
+
+    def _end(self, pod: Object) -> None:
+        """Its containers exit with 0 on SIGTERM. Those that never ran count as killed."""
+        has_run = objects.phase(pod) == "Running"
+        exited = {"exitCode": 0 if has_run else 137, "finishedAt": timestamp()}
+        ended = {"ready": False, "started": False, "state": {"terminated": exited}}
+        self._report(pod, "Succeeded" if has_run else "Failed", dict.fromkeys(_READINESS, "False"), ended)
+
+    def _report(
+        self, pod: Object, phase: str, states: Mapping[str, str], container: Object, **more: str
+    ) -> None:
+        now = timestamp()
+        conditions = [each for each in pod["status"].get("conditions", []) if each["type"] not in states]
+        conditions += [{"type": each, "status": states[each], "lastTransitionTime": now} for each in states]
         status = {
-            "phase": "Running",
-            "startTime": pod["status"].get("startTime", now),
+            "phase": phase,
             # A kubelet's report replaces the whole status, and has no nomination.
             "nominatedNodeName": None,
             "conditions": conditions,
             "containerStatuses": [
-                {"name": each["name"], "image": each["image"], "imageID": each["image"], **running}
+                {
+                    "name": each["name"],
+                    "image": each["image"],
+                    "imageID": each["image"],
+                    "restartCount": 0,
+                    **container,
+                }
                 for each in pod["spec"]["containers"]
             ],
+            **more,
         }
         unchanged = {"resourceVersion": pod["metadata"]["resourceVersion"]}
         self._client.patch(f"{self._path(pod)}/status", {"metadata": unchanged, "status": status})
@@ -111,11 +127,19 @@ class FakePods:
         is_held = self._recorder.key(pod) in self._held or any(
             name in each["status"].get("disruptedPods", {}) for each in budgets
         )
-        if not is_held and pod["metadata"].get("deletionGracePeriodSeconds"):
+        if is_held or not pod["metadata"].get("deletionGracePeriodSeconds"):
+            return
+        # A kubelet deletes a pod only once it has seen its terminal phase, at which the scheduler drops it.
+        if objects.has_ended(pod):
+            import os
+            import time
+
             self._recorder.action("nodes", f"finish terminating pod {name}")
             self._client.delete(
                 self._path(pod), gracePeriodSeconds=0, preconditions={"uid": objects.uid(pod)}
             )
+        else:
+            self._end(pod)
 
     def _path(self, pod: Object) -> str:
         return kinds.POD.path_of(pod)
