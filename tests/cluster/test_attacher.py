@@ -2,7 +2,7 @@ from itertools import groupby
 
 import pytest
 
-from conformance import Ability
+from conformance import Ability, Volume
 from conformance.api import objects
 from conformance.providers.spec import ClusterSpec
 
@@ -51,3 +51,46 @@ def test_slow_attacher_is_overtaken_by_a_quick_one(world):
 
     assert not any(map(objects.is_attached, attachment.past()))
     assert objects.phase(pod.past()[-1]) == "Pending"
+
+
+def attacher_holds(volume):
+    return any(each.startswith("external-attacher/") for each in volume["metadata"].get("finalizers", []))
+
+
+def test_a_deleted_volume_stays_until_it_is_detached(world):
+    (node,) = world.nodes(1)
+    pod, claim, attachment = world.pod_with_attachment(world.attachable_storage(), node)
+    volume = world.handle(Volume, objects.bound_volume(claim.latest))
+    attachment.hold_detach()
+
+    for each in (pod, claim, volume):
+        each.delete()
+    attachment.wait_detaching()
+    volume.wait_until(
+        "to be held by the attacher alone",
+        lambda each: attacher_holds(each) and len(each["metadata"]["finalizers"]) == 1,
+    )
+
+    attachment.allow_detach()
+    volume.wait_gone()
+    attachment.wait_gone()
+    assert objects.version(volume.past()[-1]) > objects.version(attachment.past()[-1])
+
+
+def test_a_volume_that_is_being_deleted_is_not_attached(world):
+    (node,) = world.nodes(1)
+    storage = world.attachable_storage()
+    claim = storage.bound_claim()
+    attachment, volume = (
+        storage.attachment(claim, node),
+        world.handle(Volume, objects.bound_volume(claim.latest)),
+    )
+    volume.delete()
+    volume.wait_until("to be terminating", objects.is_terminating)
+
+    world.pod(claims=[claim], on=node)
+
+    attachment.wait_until("to be refused", lambda each: "attachError" in each["status"])
+    assert "is being deleted" in attachment.latest["status"]["attachError"]["message"]
+    assert not (objects.is_attached(attachment.latest) or attachment.latest["metadata"].get("finalizers"))
+    assert not attacher_holds(volume.latest)

@@ -7,7 +7,7 @@ from http import HTTPStatus
 
 from conformance.api import kinds, objects
 from conformance.api.client import ApiError
-from conformance.api.kinds import Object
+from conformance.api.kinds import Kind, Object
 from conformance.api.manifests import timestamp
 from conformance.backends.loop import Loop
 from conformance.backends.scope import Scope
@@ -29,26 +29,63 @@ class Attacher:
         self._due: dict[tuple[str, str], float] = {}
         self._loop = Loop("attacher", scope.recorder)
         scope.cleanup.callback(self._loop.stop)
+        scope.recorder.subscribe(kinds.ATTACHMENT, self._queue_with_volume)
         scope.recorder.subscribe(
-            kinds.ATTACHMENT, lambda each: self._loop.queue(self._sync, objects.name(each))
+            kinds.VOLUME, lambda each: self._loop.queue(self._sync_volume, objects.name(each))
         )
 
     def script(self, attachment: str, operation: str, answer: Answer) -> None:
         self._answers[attachment, operation] = answer
         self._loop.queue(self._sync, attachment)
 
+    def _queue_with_volume(self, attachment: Object) -> None:
+        self._loop.queue(self._sync, objects.name(attachment))
+        self._loop.queue(self._sync_volume, objects.attached_volume(attachment))
+
     def _sync(self, name: str) -> None:
         attachment = self._recorder.latest(kinds.ATTACHMENT, name)
         if not attachment or attachment["spec"]["attacher"] != self._driver:
             return
-        finalizers = attachment["metadata"].get("finalizers", [])
         if objects.is_terminating(attachment):
-            if self._finalizer in finalizers and self._succeeds(attachment, DETACH):
-                self._set_finalizers(attachment, [each for each in finalizers if each != self._finalizer])
-        elif self._finalizer not in finalizers:
-            self._set_finalizers(attachment, [*finalizers, self._finalizer])
+            if self._has_finalizer(attachment) and self._succeeds(attachment, DETACH):
+                self._set_finalizer(kinds.ATTACHMENT, attachment, False)
+        elif not self._may_attach(attachment):
+            return
+        elif not self._has_finalizer(attachment):
+            self._set_finalizer(kinds.ATTACHMENT, attachment, True)
         elif not objects.is_attached(attachment) and self._succeeds(attachment, ATTACH):
-            self._write(attachment, "/status", status={"attached": True, "attachError": None})
+            self._write(
+                kinds.ATTACHMENT, attachment, "/status", status={"attached": True, "attachError": None}
+            )
+
+    def _may_attach(self, attachment: Object) -> bool:
+        """Before each attempt the volume gets the finalizer, or is refused. One that has begun goes on."""
+        name, error = (
+            attachment["spec"]["source"].get("persistentVolumeName"),
+            attachment["status"].get("attachError"),
+        )
+        if not name or (self._has_finalizer(attachment) and not error):
+            return True
+        if not (volume := self._recorder.latest(kinds.VOLUME, name)):
+            return False
+        if objects.is_terminating(volume):
+            if (error or {}).get("message") != (message := f"Volume {name} is being deleted"):
+                self._report_error(attachment, ATTACH, message)
+            return False
+        if not self._has_finalizer(volume):
+            self._set_finalizer(kinds.VOLUME, volume, True)
+        return self._has_finalizer(volume)
+
+    def _sync_volume(self, name: str) -> None:
+        """The finalizer stays until the volume is being deleted, and has no VolumeAttachment."""
+        volume = self._recorder.latest(kinds.VOLUME, name)
+        users = [
+            each for each in self._recorder.all(kinds.ATTACHMENT) if objects.attached_volume(each) == name
+        ]
+        for attachment in users:
+            self._loop.queue(self._sync, objects.name(attachment))
+        if volume and objects.is_terminating(volume) and self._has_finalizer(volume) and not users:
+            self._set_finalizer(kinds.VOLUME, volume, False)
 
     def _succeeds(self, attachment: Object, operation: str) -> bool:
         """Whether the operation is done now. A failure is reported here."""
@@ -64,15 +101,19 @@ class Attacher:
 
     def _report_error(self, attachment: Object, operation: str, message: str) -> None:
         error = {"time": timestamp(), "message": message}
-        self._write(attachment, "/status", status={f"{operation}Error": error})
+        self._write(kinds.ATTACHMENT, attachment, "/status", status={f"{operation}Error": error})
 
-    def _set_finalizers(self, attachment: Object, finalizers: list[str]) -> None:
-        self._write(attachment, "", metadata={"finalizers": finalizers})
+    def _has_finalizer(self, item: Object) -> bool:
+        return self._finalizer in item["metadata"].get("finalizers", [])
 
-    def _write(self, attachment: Object, subresource: str, **changes: Object) -> None:
-        changes.setdefault("metadata", {})["resourceVersion"] = attachment["metadata"]["resourceVersion"]
+    def _set_finalizer(self, kind: Kind, item: Object, is_set: bool) -> None:
+        others = [each for each in item["metadata"].get("finalizers", []) if each != self._finalizer]
+        self._write(kind, item, "", metadata={"finalizers": others + [self._finalizer] * is_set})
+
+    def _write(self, kind: Kind, item: Object, subresource: str, **changes: Object) -> None:
+        changes.setdefault("metadata", {})["resourceVersion"] = item["metadata"]["resourceVersion"]
         try:
-            self._client.patch(kinds.ATTACHMENT.path(name=objects.name(attachment)) + subresource, changes)
+            self._client.patch(kind.path_of(item) + subresource, changes)
         except ApiError as error:
             # It has changed or been replaced, and its watch queues it again.
             if error.status != HTTPStatus.CONFLICT:
