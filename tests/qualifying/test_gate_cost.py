@@ -2,11 +2,14 @@
 
 from tests.support.runs import bin_dir, conformance_run, with_fault
 
-GATE = "NominatedNodeNameForExpectation"
+# The scheduler takes it, but only a kubelet reads it.
+GATE = "MemoryQoS"
+COST = ("--only=scale.gate-cost", f"--flip-gate=kube-scheduler:{GATE}")
+TRIAL_MS = 2
 
 
 def test_an_unchanged_scheduler_passes_ten_times_of_ten(tmp_path, programs):
-    run = conformance_run(tmp_path, "--only=scale.gate-cost", "--repeat=10")
+    run = conformance_run(tmp_path, *COST, "--repeat=10")
 
     (case,) = run.cases.values()
     print(case["measurements"], case["duration_s"])
@@ -19,12 +22,12 @@ def test_a_scheduler_that_is_half_as_slow_again_fails(tmp_path, programs):
         slowed = bin_dir(
             folder, programs, kube_scheduler=with_fault(f"BindsSlowlyWith {GATE} {milliseconds}")
         )
-        (case,) = conformance_run(folder, "--only=scale.gate-cost", f"--bin-dir={slowed}").cases.values()
-        print(name, case["measurements"])
-        return case
+        (case,) = conformance_run(folder, *COST, f"--bin-dir={slowed}").cases.values()
+        print(name, milliseconds, case["measurements"]["attempt_latency_ms_ratio"])
+        return case, case["measurements"]["attempt_latency_ms_ratio"]["median"]
 
-    # The relay takes time too.
-    usual_ms = measured("usual", 0)["measurements"]["attempt_latency_ms"]["off"]
-    slower = measured("slower", usual_ms / 2)
+    # A delay costs more than its length, since the programs go idle.
+    _, ratio = measured("trial", TRIAL_MS)
+    slower, _ = measured("slower", TRIAL_MS * 0.5 / (ratio - 1))
 
     assert (slower["outcome"], "slow scheduling by less than 20 %" in slower["reason"]) == ("failed", True)
