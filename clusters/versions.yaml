@@ -2,12 +2,11 @@
 newest: "1.38"
 # The suite has not been run on anything older.
 oldest: "1.29"
-# conda-forge's etcd is its newest release before this one: later ones have not been run.
-etcd_before: "3.8"
-# The etcd that --source go builds, from each of these minors of Kubernetes on.
-etcd_from_go:
-  "1.29": "3.6.17"
-  "1.38": "3.7.3"
+# From each of these minors of Kubernetes on, the etcd to get. It is of the minor that kubeadm installs.
+etcd:
+  "1.29": "3.5.21"
+  "1.34": "3.6.17"
+  "1.37": "3.7.3"
 # Where a release needs a newer Go than is installed, the toolchain that it was run with.
 go_toolchains:
   "1.27": "1.27.3"

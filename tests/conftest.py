@@ -5,8 +5,12 @@ from pathlib import Path
 import pytest
 
 from conformance.base.versions import Version
+from conformance.binaries.release import ETCD_MIRROR_VARIABLE
 from conformance.binaries.resolve import resolve
 from tests.support.runs import NEWEST, OF_AUTOSCALER, TESTED
+
+# Of all sources, only etcd's own downloads are asked without being named. No test may reach for them.
+os.environ.setdefault(ETCD_MIRROR_VARIABLE, "file:///nowhere")
 
 
 @pytest.fixture(scope="session")

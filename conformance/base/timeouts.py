@@ -50,6 +50,8 @@ AUTOSCALER_PROBE_S = 60
 DOCKER_PROBE_S = 10
 DOWNLOAD_SILENCE_S = 60
 LIST_RELEASES_S = 300
+# Of a source that is asked for etcd or kind, since another may have it.
+LIST_ELSEWHERE_S = 60
 DOCTOR_LIST_RELEASES_S = 30
 # The run has already failed, and asking other sources only improves its message.
 HINT_LIST_RELEASES_S = 15

@@ -6,11 +6,9 @@ import sys
 from pathlib import Path
 
 from conformance.base import children, timeouts
-from conformance.base.components import ETCD
-from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.logs import error_lines
-from conformance.base.versions import Version, newest
+from conformance.base.versions import Version
 from conformance.binaries.cache import CLIENT, KUBERNETES, NODE, releases_among
 from conformance.binaries.source import Source
 
@@ -26,17 +24,8 @@ class CondaSource(Source):
     def title(self) -> str:
         return os.environ.get(CHANNEL_VARIABLE) or "conda-forge"
 
-    def etcd(self, kubernetes: Version) -> Path:
-        release = newest(self._cache.releases(ETCD)) or self._choose_etcd()
-        return self.fetch(release, ETCD)[ETCD]
-
-    def _choose_etcd(self) -> Version:
-        offered = self._versions(ETCD)
-        limit = Version.parse(cluster_data("versions")["etcd_before"])
-        release = newest(each for each in offered if not each.at_least(limit)) or newest(offered)
-        if release is None:
-            raise SetupError(f"{self.title} has no etcd for this platform. Put one in --bin-dir.")
-        return release
+    def candidates(self, package: str, pinned: Version) -> list[Version]:
+        return self._versions(package)
 
     def _offered(self, wanted: Version | None) -> list[Version]:
         return self._versions(KUBERNETES)

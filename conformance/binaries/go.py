@@ -20,11 +20,11 @@ from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.logs import error_lines
 from conformance.base.versions import Version
-from conformance.binaries.cache import KUBERNETES, PROGRAMS, releases_among
+from conformance.binaries.cache import KIND, KUBERNETES, PROGRAMS, releases_among
 from conformance.binaries.source import Source
 
 _KUBERNETES = "k8s.io/kubernetes"
-_ETCD = "go.etcd.io/etcd/server/v3"
+_OWN_MODULES = {ETCD: "go.etcd.io/etcd/server/v3", KIND: "sigs.k8s.io/kind"}
 _STAMPED = ("k8s.io/component-base/version", "k8s.io/client-go/pkg/version")
 _PROGRESS_S = 20
 _TOO_OLD = re.compile(r"requires go >= ((\d+\.\d+)\S*) \(running")
@@ -53,17 +53,6 @@ class GoSource(Source):
     _toolchain: str | None = None
     """Of the build in progress, where the installed one will not do."""
 
-    def etcd(self, kubernetes: Version) -> Path:
-        by_minor = cluster_data("versions")["etcd_from_go"]
-        since = [minor for minor in by_minor if kubernetes.at_least(Version.parse(minor))]
-        release = Version.parse(by_minor[since[-1]])
-
-        def make(scratch: Path) -> None:
-            self._say(f"Building etcd {release} from its Go modules")
-            self._build(scratch, _ETCD, release, [_ETCD], scratch / "prefix/bin" / ETCD, ["-ldflags=-s -w"])
-
-        return self._cache.programs(ETCD, release, make)[ETCD]
-
     def _offered(self, wanted: Version | None) -> list[Version]:
         with self._cache.scratch() as scratch:
             (scratch / "go.mod").write_text("module conformance.test/build\n")
@@ -77,6 +66,11 @@ class GoSource(Source):
             return releases
 
     def _make(self, package: str, release: Version, scratch: Path) -> None:
+        if module := _OWN_MODULES.get(package):
+            (name,) = PROGRAMS[package]
+            self._say(f"Building {name} {release} from its Go modules")
+            self._build(scratch, module, release, [module], scratch / "prefix/bin" / name, ["-ldflags=-s -w"])
+            return
         what = "Kubernetes" if package == KUBERNETES else package
         self._say(f"Building {what} {release} from its Go modules. That takes minutes, once.")
         commands = [f"{_KUBERNETES}/cmd/{name}" for name in PROGRAMS[package]]

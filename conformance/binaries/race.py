@@ -18,9 +18,6 @@ class RaceSource(GoSource):
     name = "go-race"
     settings: ClassVar[dict[str, str]] = {**GoSource.settings, "CGO_ENABLED": "1"}
 
-    def etcd(self, kubernetes: Version) -> Path:
-        return GoSource(self._say).etcd(kubernetes)
-
     def fetch(self, release: Version, package: str = KUBERNETES) -> dict[str, Path]:
         return (
             super().fetch(release) if package == KUBERNETES else GoSource(self._say).fetch(release, package)

@@ -1,5 +1,7 @@
 """From the user's options to programs that are ready to start."""
 
+import platform
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +12,7 @@ from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
 from conformance.binaries.cache import CLIENT, KUBECTL, Say
 from conformance.binaries.conda import CondaSource
+from conformance.binaries.etcd import etcd_for
 from conformance.binaries.folder import programs_in
 from conformance.binaries.go import GoSource
 from conformance.binaries.programs import Program, Programs
@@ -18,7 +21,10 @@ from conformance.binaries.release import ReleaseSource
 from conformance.binaries.source import OLDEST, NotOffered, Source
 
 SOURCES: dict[str, type[Source]] = {each.name: each for each in (CondaSource, ReleaseSource, GoSource)}
-DEFAULT_SOURCE = CondaSource.name
+# conda-forge has no Kubernetes for the other architectures of Linux.
+DEFAULT_SOURCE = (
+    ReleaseSource if sys.platform == "linux" and platform.machine() != "x86_64" else CondaSource
+).name
 _BY_NAME: dict[str, type[Source]] = {**SOURCES, RaceSource.name: RaceSource}
 
 
@@ -32,7 +38,7 @@ def resolve(
 ) -> Programs:
     """With a folder and no version, whatever the folder holds; with neither, the source's default release.
 
-    Unless the folder has an etcd, that is the given one, or else the source's.
+    Unless the folder has an etcd, that is the given one, or else the one that the release ships with.
     """
     if bin_dir:
         paths = programs_in(bin_dir, folder_option)
@@ -48,7 +54,8 @@ def resolve(
         if not program.version.at_least(OLDEST):
             raise UsageError(f"{program.path} is {program.version}; the suite needs {OLDEST} or later.")
     if ETCD not in programs:
-        programs[ETCD] = etcd or Program.probe(_BY_NAME[source](say).etcd(programs[API_SERVER].version))
+        own_first = sorted(SOURCES.values(), key=lambda each: not issubclass(_BY_NAME[source], each))
+        programs[ETCD] = etcd or etcd_for(programs[API_SERVER].version, own_first, say)
     return programs
 
 

@@ -34,10 +34,6 @@ class Source(ABC):
         """What messages call it."""
 
     @abstractmethod
-    def etcd(self, kubernetes: Version) -> Path:
-        """One that serves this release."""
-
-    @abstractmethod
     def _offered(self, wanted: Version | None) -> list[Version]:
         """Releases of Kubernetes. A source that cannot list them all gives those nearest to `wanted`."""
 
@@ -53,6 +49,10 @@ class Source(ABC):
     def fetch(self, release: Version, package: str = KUBERNETES) -> dict[str, Path]:
         """The programs of a release that `choose` has returned."""
         return self._cache.programs(package, release, lambda scratch: self._make(package, release, scratch))
+
+    def candidates(self, package: str, pinned: Version) -> list[Version]:
+        """The releases of etcd or kind that are worth asking it for."""
+        return [pinned]
 
     def releases(self) -> list[Version]:
         """Those that it lists, and those that it has given before."""

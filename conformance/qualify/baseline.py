@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from conformance.base.components import ETCD
 from conformance.base.errors import UsageError
 from conformance.binaries.cache import Say
 from conformance.plugin import driver
@@ -30,11 +31,13 @@ def reusable(reports: list[Report], old: Build, only: tuple[str, ...], say: Say)
         return None
     cases, blank = driver.collect((), replace(old.config, named_profiles=("core",), only=only))
     wanted = {(case.id, case.scenario.meaning) for case in cases}
-    why = f"it has not run {old.version}"
+    why, etcd = f"it has not run {old.version}", old.programs[ETCD].version.whole_minor()
     for report in (each for each in reports if each.versions == [str(old.version)]):
         own = [case for case in report.scenarios if (case.id, case.meaning) in wanted]
         if flags := [flag for flag in blank.options if report.options.get(flag) != blank.options[flag]]:
             why = f"it had another {flags[0]}"
+        elif not all(each.startswith(f"{etcd}.") for each in report.etcd_versions):
+            why = f"it had etcd {report.etcd_versions[0]}"
         elif len(own) < len(wanted) or any(case.outcome == Outcome.ERROR for case in own):
             why = "it has not judged all of these cases"
         else:

@@ -50,6 +50,7 @@ class Inquiry:
         found.not_checked += (
             Item("settings", line.removeprefix("Not checked: ")) for line in advice.not_checked(limits)
         )
+        found.not_checked += (Item("etcd", line) for line in advice.of_old_etcd(report))
         if self.config.only:
             found.not_checked.append(Item("selection", f"Cases other than {', '.join(self.config.only)}."))
         if not report.is_stock:

@@ -2,8 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
+from conformance.base.errors import UsageError
+from conformance.base.etcd import reports_progress
+from conformance.base.versions import Version
 from conformance.report.defect_notes import UNRATED, rank_of
 from conformance.report.model import RED, CaseResult, ExitCode, KnownAs, Outcome, Report
 from conformance.report.text import count_of
@@ -29,9 +33,21 @@ def not_checked(configuration: Mapping[str, Any]) -> Iterator[str]:
     yield from (f"Not checked: {line}." for line in configuration["left_out"])
 
 
+def of_old_etcd(report: Report) -> Iterator[str]:
+    for version in report.etcd_versions:
+        # A stored report may say anything.
+        with suppress(UsageError):
+            if not reports_progress(Version.parse(version)):
+                yield (
+                    "Streamed lists and consistent reads from the API server's cache were not tested: "
+                    f"with etcd {version} they are off, unlike in production. See docs/sources.md#etcd."
+                )
+
+
 def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
     """What the tally alone would hide."""
     yield from not_checked({field: report.configured(field) for field in ("turned_off", "left_out")})
+    yield from of_old_etcd(report)
     if report.unfinished:
         yield (
             f"The run was interrupted{', or is still going' * may_go_on}: {len(report.unfinished)} of "

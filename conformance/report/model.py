@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, NotRequired
 # Before Python 3.12, pydantic validates only this one.
 from typing_extensions import TypedDict
 
+from conformance.base.components import ETCD
 from conformance.base.ids import split_point
 
 SCHEMA = 1
@@ -255,6 +256,11 @@ class Report:
         """What the clusters' configurations list there."""
         lists = ((cluster.get("configuration") or {}).get(field, ()) for cluster in self.clusters)
         return list(dict.fromkeys(line for lines in lists for line in lines))
+
+    @property
+    def etcd_versions(self) -> list[str]:
+        found = (cluster.get("components", {}).get(ETCD) for cluster in self.clusters)
+        return list(dict.fromkeys(each["version"] for each in found if each))
 
     @property
     def is_stock(self) -> bool:

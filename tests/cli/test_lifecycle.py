@@ -146,8 +146,8 @@ def test_a_vendors_build_or_a_candidate_from_a_mirror(tmp_path, programs, versio
     }
     cache = tmp_path / "cache"
     cache.mkdir()
-    conda = programs["etcd"].path.parents[3]
-    (cache / conda.name).symlink_to(conda)
+    of_etcd = programs["etcd"].path.parents[3]
+    (cache / of_etcd.name).symlink_to(of_etcd)
 
     with closing(ReleaseMirror(tmp_path / "mirror")) as mirror:
         mirror.publish(version, wrappers)
@@ -160,7 +160,6 @@ def test_a_vendors_build_or_a_candidate_from_a_mirror(tmp_path, programs, versio
         )
 
     assert run.status == 0, run.output
-    assert "have no etcd, so that comes from" in run.output
     (case,) = run.cases.values()
     assert case["version"] == version
     assert case["rerun"].endswith(f"--kube-version {version} --source release")

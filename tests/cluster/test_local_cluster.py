@@ -1,3 +1,4 @@
+import re
 import ssl
 import threading
 from http.client import HTTPSConnection
@@ -148,3 +149,14 @@ def test_scheduler_without_a_port_still_tells_its_queue_and_backoff(session, wor
 
     assert inspection.scheduler_queue_length() == 1
     assert inspection.longest_backoff_s() == 600
+
+
+def test_the_api_server_serves_consistent_reads_from_its_cache(session):
+    """On etcd 3.4.16 it would go to etcd for each."""
+    session.cluster.client.items(kinds.POD, labels="a=b")
+
+    metrics = session.cluster.client.read("GET", "/metrics", None, {}).decode()
+
+    assert re.search(
+        r'apiserver_watch_cache_consistent_read_total\{.*resource="pods".*success="true"', metrics
+    )

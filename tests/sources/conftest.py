@@ -1,11 +1,11 @@
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
 from conformance.binaries.cache import CACHE_VARIABLE
 from conformance.binaries.conda import CHANNEL_VARIABLE
-from conformance.binaries.release import MIRROR_VARIABLE
-from tests.support.mirrors import Channel, ReleaseMirror, publish_module
+from conformance.binaries.release import ETCD_MIRROR_VARIABLE, MIRROR_VARIABLE
+from tests.support.mirrors import Channel, EtcdMirror, ReleaseMirror, publish_module, saying
 
 MAIN = """package main
 
@@ -47,6 +47,31 @@ def mirror(tmp_path, monkeypatch):
         monkeypatch.setenv(MIRROR_VARIABLE, mirror.url)
         mirror.publish("1.36.1", stable=True)
         yield mirror
+
+
+@pytest.fixture
+def etcd_mirror(tmp_path, monkeypatch):
+    with closing(EtcdMirror(tmp_path / "etcd mirror")) as mirror:
+        monkeypatch.setenv(ETCD_MIRROR_VARIABLE, mirror.url)
+        yield mirror
+
+
+@pytest.fixture
+def offer(tmp_path, monkeypatch):
+    """Makes conda-forge have these releases of a package. The PATH then has no Go, etcd or kind."""
+    (tmp_path / "bin").mkdir()
+    for tool in ("rm", "sleep"):
+        (tmp_path / "bin" / tool).symlink_to(f"/bin/{tool}")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    with ExitStack() as servers:
+
+        def offer(package, program, says, *versions):
+            others = [(package, each, {program: saying(f"{says} {each}")}) for each in versions]
+            channel = servers.enter_context(closing(Channel(tmp_path / "offers", [], others)))
+            monkeypatch.setenv(CHANNEL_VARIABLE, channel.url)
+            return channel
+
+        yield offer
 
 
 @pytest.fixture

@@ -50,33 +50,61 @@ class _Handler(SimpleHTTPRequestHandler):
 class Channel(Server):
     """A conda channel, in which each program's content is its version."""
 
-    def __init__(self, folder, versions):
+    def __init__(self, folder, versions, others=()):
+        """`others` are further packages, each as its name, its version and its files."""
         super().__init__(folder)
-        packages = dict(self._package(version) for version in versions)
-        (folder / "noarch").mkdir()
+        programs = (*KUBE_COMPONENTS, "kubelet")
+        servers = [("kubernetes-server", each, dict.fromkeys(programs, each)) for each in versions]
+        packages = dict(self._package(*each) for each in (*servers, *others))
         for subdir, listed in ((SUBDIR, packages), ("noarch", {})):
+            (folder / subdir).mkdir(exist_ok=True)
             index = {"info": {"subdir": subdir}, "packages": listed, "packages.conda": {}}
             (folder / subdir / "repodata.json").write_text(json.dumps(index))
 
-    def _package(self, version):
-        record = {"name": "kubernetes-server", "version": version, "build": "0", "build_number": 0}
-        programs = [f"bin/{name}" for name in (*KUBE_COMPONENTS, "kubelet")]
-        files = dict.fromkeys(programs, version)
-        files |= {"info/index.json": json.dumps(record), "info/files": "\n".join(programs)}
-        path = self.folder / SUBDIR / f"kubernetes-server-{version}-0.tar.bz2"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tarfile.open(path, "w:bz2") as archive:
-            for name, content in files.items():
-                member = tarfile.TarInfo(name)
-                member.size, member.mode = len(content), 0o755
-                archive.addfile(member, io.BytesIO(content.encode()))
+    def _package(self, name, version, programs):
+        record = {"name": name, "version": version, "build": "0", "build_number": 0}
+        files = {f"bin/{program}": content for program, content in programs.items()}
+        files |= {"info/index.json": json.dumps(record), "info/files": "\n".join(files)}
+        path = write_programs(self.folder / SUBDIR / f"{name}-{version}-0.tar.bz2", files)
         return path.name, record | {"subdir": SUBDIR, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
 
 
+def write_programs(path, files):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tarfile.open(path, f"w:{path.suffix[1:]}") as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size, member.mode = len(content), 0o755
+            archive.addfile(member, io.BytesIO(content.encode()))
+    return path
+
+
+def saying(version_line):
+    """A program that only says which it is."""
+    return f"#!/bin/sh\necho {version_line}\n"
+
+
+class EtcdMirror(Server):
+    """As etcd's releases are laid out: an archive for each platform, and one file of all their checksums."""
+
+    def publish(self, version):
+        folder, sums = self.folder / f"download/v{version}", []
+        for system in ("linux-arm64", "linux-amd64", "linux-s390x"):
+            name = f"etcd-v{version}-{system}"
+            files = {
+                f"{name}/etcd": saying(f"etcd Version: {version}") + f"# {system}",
+                f"{name}/etcdctl": "",
+            }
+            packed = write_programs(folder / f"{name}.tar.gz", files)
+            sums.append(f"{hashlib.sha256(packed.read_bytes()).hexdigest()}  {packed.name}\n")
+        (folder / "SHA256SUMS").write_text("".join(sums))
+        return folder
+
+
 class ReleaseMirror(Server):
-    def publish(self, version, contents=None, stable=False):
+    def publish(self, version, contents=None, stable=False, architecture=ARCHITECTURE):
         """`contents` by program; by default the version."""
-        folder = self.folder / f"release/v{version}/bin/linux/{ARCHITECTURE}"
+        folder = self.folder / f"release/v{version}/bin/linux/{architecture}"
         folder.mkdir(parents=True)
         for name in KUBE_COMPONENTS:
             content = (contents[name] if contents else version).encode()

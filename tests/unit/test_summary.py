@@ -1,5 +1,6 @@
 import io
 
+import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
@@ -35,3 +36,12 @@ def test_a_huge_run_fits_on_a_job_page():
 
     assert len(text.encode()) < 2**20
     assert "report.html has 975 cases more that went wrong" in text
+
+
+@pytest.mark.parametrize(("etcd", "is_named"), [("3.4.16", True), ("3.6.17", False), ("unknown", False)])
+def test_an_etcd_that_turns_off_read_paths_is_named(etcd, is_named):
+    cluster = {"simulated": [], "components": {"etcd": {"version": etcd, "gates": {}}}}
+
+    text = summary(Report([cluster], [CaseResult("a.b", outcome="passed")]))
+
+    assert (f"with etcd {etcd} they are off" in text) == is_named

@@ -1,0 +1,60 @@
+"""The etcd for a release of Kubernetes: of the minor that it ships with, wherever one can be had."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from conformance.base.components import ETCD
+from conformance.base.data import cluster_data
+from conformance.base.errors import SetupError
+from conformance.base.etcd import reports_progress
+from conformance.base.versions import Version
+from conformance.binaries.cache import Say
+from conformance.binaries.conda import CondaSource
+from conformance.binaries.pinned import from_any_source
+from conformance.binaries.programs import Program
+from conformance.binaries.source import Source
+
+# It is the first with --unsafe-no-fsync that the suite has been run on.
+_OLDEST = Version(3, 4, 16)
+
+
+def shipped_with(kubernetes: Version) -> Version:
+    by_minor = cluster_data("versions")["etcd"]
+    since = [minor for minor in by_minor if kubernetes.at_least(Version.parse(minor))]
+    return Version.parse(by_minor[since[-1]])
+
+
+def etcd_for(kubernetes: Version, sources: Sequence[type[Source]], say: Say) -> Program:
+    shipped = shipped_with(kubernetes)
+
+    def fits(release: Version) -> bool:
+        return shipped.whole_minor().covers(release) and reports_progress(release)
+
+    try:
+        return Program.probe(from_any_source(ETCD, shipped, fits, sources, say))
+    except SetupError as error:
+        if not (other := _another(say)):
+            raise SetupError(f"{error}\nInstall Go, or put an etcd on the PATH or in --bin-dir.") from None
+        if not fits(other.version):
+            say(f"{error}\nUsing etcd {other.version} instead: {other.path}")
+        return other
+
+
+def _another(say: Say) -> Program | None:
+    """The distribution's, or conda-forge's if that is the only one, or the only one that reports progress."""
+    found = []
+    if path := shutil.which(ETCD):
+        with suppress(SetupError):
+            found.append(Program.probe(Path(path).absolute()))
+    if not any(reports_progress(each.version) for each in found):
+        with suppress(SetupError):
+            found.append(Program.probe(from_any_source(ETCD, _OLDEST, _has_been_run, [CondaSource], say)))
+    usable = (each for each in found if _has_been_run(each.version))
+    return max(usable, key=lambda each: reports_progress(each.version), default=None)
+
+
+def _has_been_run(release: Version) -> bool:
+    newest = Version.parse(list(cluster_data("versions")["etcd"].values())[-1])
+    return release.at_least(_OLDEST) and release.at_most(newest.whole_minor())
