@@ -1,8 +1,10 @@
 # What the kind provider adds to control-plane.yaml, and to a profile in kind-profiles/.
-# The kind that is fetched from conda-forge when there is none on the PATH.
-kind: 0.31.0
-# The oldest kind that can start each of these minors.
-needs_kind: {"1.37": 0.32.0}
+# The kind that is fetched when there is none on the PATH.
+kind: 0.33.0
+# The oldest kind that can start each of these minors. Before 0.22 it refuses several ports that the engine picks.
+needs_kind: {"1.29": 0.22.0, "1.37": 0.32.0}
+# Of inotify, for each node. Ubuntu allows 128 in all.
+inotify_instances: 32
 
 # Where each program answers inside the control-plane node. The engine publishes these on loopback.
 ports:

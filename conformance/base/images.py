@@ -23,7 +23,9 @@ class Images:
         return self._named(cluster_data("images")["csi"][program])
 
     def node(self, version: Version) -> str:
-        return "/".join(filter(None, (self.registry, f"{cluster_data('images')['node']}:{tag(version)}")))
+        """With its digest, if that is known."""
+        name = "/".join(filter(None, (self.registry, f"{cluster_data('images')['node']}:{tag(version)}")))
+        return "@".join(filter(None, (name, cluster_data("images")["node_digests"].get(str(version)))))
 
     def _named(self, name: str) -> str:
         return f"{self.registry or cluster_data('images')['registry']}/{name}"

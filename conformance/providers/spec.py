@@ -75,6 +75,8 @@ class ClusterSpec:
     driver: "CsiDriver | None" = None
     csi: CsiPrograms | None = None
     node_image: str = ""
+    pulled_images: tuple[str, ...] = ()
+    """Those that the nodes are to get from this machine's engine."""
     tools: Tools = field(default_factory=Tools)
 
     @property

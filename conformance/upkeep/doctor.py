@@ -15,7 +15,9 @@ from conformance.base.errors import SetupError, UsageError
 from conformance.binaries.cache import CACHE_VARIABLE, KUBERNETES, Cache
 from conformance.binaries.go import GoSource
 from conformance.binaries.resolve import SOURCES
-from conformance.providers.kind.tool import require_tools
+from conformance.binaries.source import OLDEST
+from conformance.providers.kind.machine import require_bind_mounts, require_inotify, require_tools
+from conformance.providers.kind.tool import check_can_start
 from conformance.providers.local.provider import LocalProvider
 from conformance.providers.options import KIND, LOCAL, ClusterOptions
 from conformance.providers.spec import ClusterSpec
@@ -44,7 +46,8 @@ def examine(options: ClusterOptions, workers: int) -> Iterator[Diagnosis]:
         ("temporary folder", True, _temporary_folder),
         ("cache", False, partial(_cache, options.source)),
         ("--provider local", is_local, partial(_local, options)),
-        ("--provider kind", is_kind, _kind),
+        ("--provider kind", is_kind, partial(_kind, options)),
+        ("inotify, for kind", is_kind, partial(_inotify, options, workers if is_kind else 1)),
         ("--node-image build", False, partial(_command, "mmdebstrap", "apt install mmdebstrap")),
         ("--source go", options.source == GoSource.name, partial(_command, "go", "see go.dev/doc/install")),
         ("Allure's report", False, partial(_command, "npx", "it comes with Node.js")),
@@ -119,9 +122,18 @@ def _local(options: ClusterOptions) -> str:
     return f"A control plane of Kubernetes {provider.version} started in {seconds:.0f} s."
 
 
-def _kind() -> str:
+def _kind(options: ClusterOptions) -> str:
     require_tools()
-    return f"Docker answers. kind is {shutil.which('kind') or 'fetched on first use'}."
+    require_bind_mounts()
+    if kind := shutil.which("kind"):
+        check_can_start(Path(kind), options.versions[0] or OLDEST)
+    return f"Docker answers, and mounts this machine's folders. kind is {kind or 'fetched on first use'}."
+
+
+def _inotify(options: ClusterOptions, clusters: int) -> str:
+    _system()
+    require_inotify(options.kind_profile, clusters)
+    return f"There are enough instances for {count_of(clusters, 'cluster')}."
 
 
 def _command(name: str, hint: str) -> str:

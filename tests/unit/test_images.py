@@ -1,14 +1,17 @@
 import io
 import json
 import os
+import re
 import tarfile
 
 import pytest
 
+from conformance.base.data import cluster_data
 from conformance.base.images import Images
 from conformance.base.versions import Version
 from conformance.binaries.images.archives import Image, write_archive, write_layer
 from conformance.binaries.images.image_programs import extract
+from conformance.binaries.source import NEWEST, OLDEST
 
 PROGRAM = b"\x7fELF" + os.urandom(2**20)
 
@@ -51,3 +54,12 @@ def test_registry_replaces_that_of_every_image():
     assert Images().csi("csi-provisioner").startswith("registry.k8s.io/sig-storage/csi-provisioner:v")
     for image in (mirrored.node(release), mirrored.pause, mirrored.shell, mirrored.csi("hostpathplugin")):
         assert image.startswith("mirror.test/k8s/")
+
+
+@pytest.mark.parametrize("minor", range(OLDEST.minor, NEWEST.minor))
+def test_each_released_minor_has_a_node_image_with_a_digest(minor):
+    (release,) = (each for each in cluster_data("images")["node_digests"] if each.startswith(f"1.{minor}."))
+
+    assert re.fullmatch(
+        rf"kindest/node:v{release}@sha256:[0-9a-f]{{64}}", Images().node(Version.parse(release))
+    )

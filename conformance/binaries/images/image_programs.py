@@ -1,5 +1,6 @@
-"""The control-plane programs that a node image carries in the layers of its own images."""
+"""The images that a node image carries, and the control-plane programs in their layers."""
 
+import json
 import shutil
 import tarfile
 from collections.abc import Iterator
@@ -10,25 +11,23 @@ from typing import IO
 from conformance.base.components import ETCD, KUBE_COMPONENTS
 from conformance.base.errors import SetupError
 from conformance.binaries.cache import Cache, Say
-from conformance.binaries.images.docker import docker, image_id, packed
+from conformance.binaries.images.docker import image_id, packed
+from conformance.binaries.images.pulling import pull_node_image
 
 _WANTED = {f"usr/local/bin/{name}": name for name in (*KUBE_COMPONENTS, ETCD)}
 # kind's images have theirs in containerd's store, and the suite's in archives.
 _STORES = "tar --create --ignore-failed-read /var/lib/containerd /kind/images/control-plane"
+_MANIFESTS = """
+for archive in /kind/images/node/*.tar; do
+  [ ! -f "$archive" ] || { tar -xOf "$archive" manifest.json; echo; }
+done
+"""
 _SMALLEST_LAYER = 2**20
 
 
 def programs_folder(image: str, say: Say) -> Path:
     """Pulls the image if the engine lacks it."""
-    if not image_id(image):
-        say(f"Pulling {image}")
-        try:
-            docker("pull", "--quiet", image)
-        except SetupError as error:
-            raise SetupError(
-                f"{image} could not be pulled. Check its name and the network, name a mirror in --registry, "
-                f"or have one built with --node-image build.\n{error}"
-            ) from None
+    pull_node_image(image, say)
     cache = Cache("node-image", say)
     folder = cache.root / f"programs-{image_id(image)}"
 
@@ -43,6 +42,12 @@ def programs_folder(image: str, say: Say) -> Path:
 
     cache.ensure(folder, folder.exists, add)
     return folder
+
+
+def carried_images(image: str) -> set[str]:
+    """Those that the nodes of an image that the suite has built import as they boot."""
+    with packed(image, _MANIFESTS) as manifests:
+        return {name for line in manifests for each in json.loads(line) for name in each["RepoTags"]}
 
 
 def extract(archive: IO[bytes], folder: Path) -> Iterator[str]:

@@ -125,6 +125,8 @@ class KindCluster(ControlPlane):
         if spec.csi:
             image = archives.csi_image(nodes.folder, userland, spec.csi.paths, spec.options.images)
             nodes.load(nodes.workers, [image])
+        if spec.pulled_images:
+            nodes.load_from_engine(nodes.workers, spec.pulled_images)
         self._shared = nodes.shared(nodes.control_plane)
         self._credentials = Credentials(self._shared)
         self._pods = StaticPods(nodes, _USERLAND, spec.options.timeouts.start_s)

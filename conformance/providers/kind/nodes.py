@@ -26,6 +26,7 @@ from conformance.providers.plane import StartFailed
 SHARED = "/conformance"
 """Where a node sees its own folder of the host."""
 
+_ARCHIVE = "images.tar"
 # Twice, since a kind that was killed may have been starting a container.
 _DELETE = """
 for _ in 1 2; do
@@ -85,11 +86,11 @@ class KindNodes:
         return int(docker("port", self.control_plane, port).split(":")[-1])
 
     def load(self, nodes: Sequence[str], images: Sequence[Image]) -> None:
-        archive = write_archive(self.signals / "images.tar", images)
-        for node in nodes:
-            # containerd unpacks it on first use, with whichever snapshotter the node has.
-            shell(node, 'ctr --namespace k8s.io images import --no-unpack "$1"', f"{SIGNALS}/{archive.name}")
-        archive.unlink()
+        self._import(nodes, write_archive(self.signals / _ARCHIVE, images))
+
+    def load_from_engine(self, nodes: Sequence[str], names: Sequence[str]) -> None:
+        docker("save", f"--output={self.signals / _ARCHIVE}", *names)
+        self._import(nodes, self.signals / _ARCHIVE)
 
     def exported_logs(self) -> dict[str, str]:
         """All that kind exports, by relative path."""
@@ -103,6 +104,12 @@ class KindNodes:
                 if file.is_file() and file.parent.name != "containers" and file.name != MARK
             }
         return {}
+
+    def _import(self, nodes: Sequence[str], archive: Path) -> None:
+        for node in nodes:
+            # containerd unpacks it on first use, with whichever snapshotter the node has.
+            shell(node, 'ctr --namespace k8s.io images import --no-unpack "$1"', f"{SIGNALS}/{archive.name}")
+        archive.unlink()
 
     def _create(self, image: str) -> None:
         for folder in (self.signals, *map(self.shared, (self.control_plane, *self.workers))):

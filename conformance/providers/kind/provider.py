@@ -12,11 +12,13 @@ from conformance.base.versions import Version, newest
 from conformance.binaries.cache import Say
 from conformance.binaries.csi import CsiPrograms
 from conformance.binaries.images import node_image
-from conformance.binaries.images.image_programs import programs_folder
+from conformance.binaries.images.image_programs import carried_images, programs_folder
+from conformance.binaries.images.pulling import pinned_or_tagged, pull
 from conformance.binaries.programs import Program, Programs
 from conformance.binaries.resolve import resolve
 from conformance.providers.abilities import REAL_NODES_LACK
 from conformance.providers.kind.cluster import KindCluster
+from conformance.providers.kind.machine import require_bind_mounts
 from conformance.providers.kind.tool import check_can_start, find_kind
 from conformance.providers.options import BUILD, ClusterOptions
 from conformance.providers.own import OwnClusterProvider
@@ -33,9 +35,13 @@ class KindProvider(OwnClusterProvider):
     def __init__(self, options: ClusterOptions, wanted: Version | None, say: Say) -> None:
         self._csi = CsiPrograms.probe(options.csi_bin_dir, ALL) if options.csi_bin_dir else None
         self._driver, self._kind = options.read_driver(), find_kind(say)
+        require_bind_mounts()
         self._images: dict[Release, str] = {}
+        self._pulled: dict[str, tuple[str, ...]] = {}
         super().__init__(options, wanted, say)
         check_can_start(self._kind, self.version)
+        # Here, so that no case's time limit has to cover a download.
+        self._pull_driver(self._images[Release.CURRENT])
 
     def pool(self, owner: str) -> ClusterPool:
         return ClusterPool(partial(KindCluster, self._kind), owner, restarts_for_gates=True)
@@ -43,9 +49,20 @@ class KindProvider(OwnClusterProvider):
     def _complete(self, spec: ClusterSpec) -> ClusterSpec:
         """A kubelet must not be newer than its API server, so an upgrade runs on the older nodes."""
         spec = super()._complete(spec)
+        image = self._images[spec.starts_on]
         return dataclasses.replace(
-            spec, driver=self._driver, csi=self._csi, node_image=self._images[spec.starts_on]
+            spec, driver=self._driver, csi=self._csi, node_image=image, pulled_images=self._pull_driver(image)
         )
+
+    def _pull_driver(self, node_image: str) -> tuple[str, ...]:
+        """Those of its images that the nodes would lack."""
+        if node_image not in self._pulled:
+            names = set(map(self._options.images.csi, ALL)) if self._driver and not self._csi else set()
+            lacking = sorted(names and names - carried_images(node_image))
+            for name in lacking:
+                pull(name, "give --csi-bin-dir or --storage scripted", self._say)
+            self._pulled[node_image] = tuple(lacking)
+        return self._pulled[node_image]
 
     def _resolve(self, wanted: Version | None, folder: Path | None, is_previous: bool) -> Programs:
         options, release = self._options, Release.PREVIOUS if is_previous else Release.CURRENT
@@ -67,9 +84,9 @@ class KindProvider(OwnClusterProvider):
         if given and _VERSION not in given and not is_previous:
             return given
         version = wanted if wanted and wanted.patch is not None else _published(wanted)
-        return (
-            given.replace(_VERSION, str(version)) if _VERSION in given else self._options.images.node(version)
-        )
+        if _VERSION in given:
+            return given.replace(_VERSION, str(version))
+        return pinned_or_tagged(self._options.images.node(version), self._say)
 
 
 def build_images(options: ClusterOptions, say: Say) -> Iterator[str]:
@@ -92,7 +109,7 @@ def _programs_of(image: str, wanted: Version | None, say: Say) -> Programs:
 
 
 def _published(minor: Version | None) -> Version:
-    listed = map(Version.parse, cluster_data("images")["node_versions"])
+    listed = map(Version.parse, cluster_data("images")["node_digests"])
     if found := newest(each for each in listed if not minor or minor.covers(each)):
         return found
     raise UsageError(

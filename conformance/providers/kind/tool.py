@@ -1,8 +1,8 @@
-"""The kind program, and all else that this provider needs of the machine."""
+"""The kind program."""
 
-import importlib.util
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from conformance.base.data import cluster_data
@@ -10,27 +10,32 @@ from conformance.base.errors import SetupError
 from conformance.base.versions import Version
 from conformance.binaries.cache import KIND, Say
 from conformance.binaries.conda import CondaSource
-from conformance.binaries.images.docker import require_engine
+from conformance.binaries.go import GoSource
+from conformance.binaries.pinned import from_any_source
 from conformance.binaries.programs import ask
-
-
-def require_tools() -> None:
-    require_engine()
-    if not importlib.util.find_spec("pytest_kind"):
-        raise SetupError("--provider kind needs pytest-kind, the extra `kind`. Run: pip install pytest-kind")
+from conformance.providers.kind.machine import require_tools
 
 
 def find_kind(say: Say) -> Path:
-    """The user's own, or else conda-forge's."""
+    """The user's own, or else that of kind.yaml, or else an older one that conda-forge has."""
     require_tools()
     if own := shutil.which("kind"):
         return Path(own).absolute()
-    return CondaSource(say).fetch(Version.parse(cluster_data("kind")["kind"]), KIND)["kind"]
+    data = cluster_data("kind")
+    pinned, oldest = Version.parse(data["kind"]), Version.parse(next(iter(data["needs_kind"].values())))
+    try:
+        return from_any_source(KIND, pinned, pinned.whole_minor().covers, [CondaSource, GoSource], say)
+    except SetupError as error:
+        with suppress(SetupError):
+            return from_any_source(
+                KIND, oldest, lambda each: each.at_least(oldest) and each.at_most(pinned), [CondaSource], say
+            )
+        raise SetupError(f"{error}\nInstall Go, or put kind on the PATH.") from None
 
 
 def check_can_start(kind: Path, release: Version) -> None:
     own = re.search(r"\d+\.\d+\.\d+", ask(kind, "--version"))
-    for minor, oldest in cluster_data("kind")["needs_kind"].items():
+    for minor, oldest in reversed(cluster_data("kind")["needs_kind"].items()):
         if (
             own
             and release.at_least(Version.parse(minor))
@@ -38,5 +43,5 @@ def check_can_start(kind: Path, release: Version) -> None:
         ):
             raise SetupError(
                 f"Kubernetes {release} needs kind {oldest} or later, and {kind} is {own[0]}. "
-                "Put a newer one on the PATH."
+                "Put a newer one on the PATH, or install Go and have none there."
             )

@@ -1,0 +1,51 @@
+"""What `doctor` finds out by trying, beside a real engine."""
+
+import os
+
+import pytest
+
+from conformance.binaries.images.docker import docker
+from tests.support.runs import CONFORMANCE, execute
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="Needs root, for namespaces of its own.")
+
+
+def doctor(folder, *unshare, first=":"):
+    argv = [
+        "unshare",
+        *unshare,
+        "sh",
+        "-ec",
+        f'{first}; exec "$@"',
+        "sh",
+        CONFORMANCE,
+        "doctor",
+        "--provider=kind",
+    ]
+    before = docker("ps", "--all", "--quiet"), docker("images", "--quiet")
+    (folder / "tmp").mkdir()
+    run = execute(argv, folder, TMPDIR=folder / "tmp")
+    assert (docker("ps", "--all", "--quiet"), docker("images", "--quiet")) == before
+    return run
+
+
+def test_a_machine_that_will_do(tmp_path):
+    run = doctor(tmp_path)
+
+    assert run.status == 0, run.output
+    assert "mounts this machine's folders" in run.output
+
+
+def test_an_engine_that_does_not_see_our_folders(tmp_path):
+    """So it is with the snap's private /tmp, and with an engine in another container."""
+    run = doctor(tmp_path, "--mount", first='mount -t tmpfs tmpfs "$TMPDIR"')
+
+    assert run.status == 3, run.output
+    assert "which this Docker engine does not see" in run.output
+
+
+def test_too_few_inotify_instances(tmp_path):
+    run = doctor(tmp_path, "--user", "--map-root-user", first="echo 40 >/proc/sys/user/max_inotify_instances")
+
+    assert run.status == 3, run.output
+    assert "only 40 are to be had. Run: sudo sysctl fs.inotify.max_user_instances=512" in run.output
