@@ -131,9 +131,6 @@ class FakePods:
             return
         # A kubelet deletes a pod only once it has seen its terminal phase, at which the scheduler drops it.
         if objects.has_ended(pod):
-            import os
-            import time
-
             self._recorder.action("nodes", f"finish terminating pod {name}")
             self._client.delete(
                 self._path(pod), gracePeriodSeconds=0, preconditions={"uid": objects.uid(pod)}
