@@ -59,22 +59,23 @@ class Attacher:
             )
 
     def _may_attach(self, attachment: Object) -> bool:
-        """Before each attempt the volume gets the finalizer, or is refused. One that has begun goes on."""
-        name, error = (
-            attachment["spec"]["source"].get("persistentVolumeName"),
-            attachment["status"].get("attachError"),
-        )
-        if not name or (self._has_finalizer(attachment) and not error):
+        """Before each attempt the volume gets the finalizer, or is refused."""
+        name = attachment["spec"]["source"].get("persistentVolumeName")
+        if not name or objects.is_attached(attachment) or self._has_begun(attachment):
             return True
-        if not (volume := self._recorder.latest(kinds.VOLUME, name)):
-            return False
-        if objects.is_terminating(volume):
-            if (error or {}).get("message") != (message := f"Volume {name} is being deleted"):
+        volume = self._recorder.latest(kinds.VOLUME, name) or self._client.get(kinds.VOLUME.path(name=name))
+        if not volume or objects.is_terminating(volume):
+            message = f"Volume {name} {'is being deleted' if volume else 'does not exist'}"
+            if attachment["status"].get("attachError", {}).get("message") != message:
                 self._report_error(attachment, ATTACH, message)
             return False
         if not self._has_finalizer(volume):
             self._set_finalizer(kinds.VOLUME, volume, True)
         return self._has_finalizer(volume)
+
+    def _has_begun(self, attachment: Object) -> bool:
+        """Whether an attempt to attach is under way."""
+        return self._has_finalizer(attachment) and "attachError" not in attachment["status"]
 
     def _sync_volume(self, name: str) -> None:
         """The finalizer stays until the volume is being deleted, and has no VolumeAttachment."""

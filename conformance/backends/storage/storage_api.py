@@ -77,6 +77,10 @@ class ApiAttacher(Attacher):
     def use(self, api: StorageApi) -> None:
         self._api, self._served = api, Counter()
 
+    def _has_begun(self, attachment: Object) -> bool:
+        job = self._jobs.get((objects.uid(attachment), ATTACH))
+        return bool(job and (job.is_running or job.is_done))
+
     def _succeeds(self, attachment: Object, operation: str) -> bool:
         uid, name = objects.uid(attachment), objects.name(attachment)
         job = self._jobs.setdefault((uid, operation), _Job(attachment, operation))
