@@ -12,11 +12,10 @@ from conformance.base.etcd import reports_progress
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.conda import CondaSource
-from conformance.binaries.pinned import from_any_source
+from conformance.binaries.pinned import Pinned
 from conformance.binaries.programs import Program
 from conformance.binaries.source import Source
 
-# It is the first with --unsafe-no-fsync that the suite has been run on.
 _OLDEST = Version(3, 4, 16)
 
 
@@ -32,27 +31,21 @@ def etcd_for(kubernetes: Version, sources: Sequence[type[Source]], say: Say) -> 
     def fits(release: Version) -> bool:
         return shipped.whole_minor().covers(release) and reports_progress(release)
 
-    try:
-        return Program.probe(from_any_source(ETCD, shipped, fits, sources, say))
-    except SetupError as error:
-        if not (other := _another(say)):
-            raise SetupError(f"{error}\nInstall Go, or put an etcd on the PATH or in --bin-dir.") from None
-        if not fits(other.version):
-            say(f"{error}\nUsing etcd {other.version} instead: {other.path}")
-        return other
+    return Program.probe(Pinned(ETCD, shipped, fits, sources, say).fetch_or(lambda: _another(say)))
 
 
-def _another(say: Say) -> Program | None:
+def _another(say: Say) -> Path | None:
     """The distribution's, or conda-forge's if that is the only one, or the only one that reports progress."""
     found = []
     if path := shutil.which(ETCD):
         with suppress(SetupError):
             found.append(Program.probe(Path(path).absolute()))
-    if not any(reports_progress(each.version) for each in found):
+    if not any(reports_progress(each.version) and _has_been_run(each.version) for each in found):
         with suppress(SetupError):
-            found.append(Program.probe(from_any_source(ETCD, _OLDEST, _has_been_run, [CondaSource], say)))
+            found.append(Program.probe(Pinned(ETCD, _OLDEST, _has_been_run, [CondaSource], say).fetch()))
     usable = (each for each in found if _has_been_run(each.version))
-    return max(usable, key=lambda each: reports_progress(each.version), default=None)
+    best = max(usable, key=lambda each: reports_progress(each.version), default=None)
+    return best.path if best else None
 
 
 def _has_been_run(release: Version) -> bool:

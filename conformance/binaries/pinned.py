@@ -1,44 +1,83 @@
 """etcd and kind. Their releases follow from that of Kubernetes, so any source that has them will do."""
 
+import hashlib
+import os
+import shutil
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from conformance.base import timeouts
 from conformance.base.errors import SetupError
 from conformance.base.versions import Version, newest
 from conformance.binaries.cache import PROGRAMS, Cache, Say
+from conformance.binaries.conda import CHANNEL_VARIABLE
+from conformance.binaries.release import ETCD_MIRROR_VARIABLE
 from conformance.binaries.source import Source
 
 _ASK_AGAIN_S = 24 * 3600
 
 
-def from_any_source(
-    package: str, pinned: Version, fits: Callable[[Version], bool], sources: Sequence[type[Source]], say: Say
-) -> Path:
-    """A cached one that fits, or else that of the first source that has one."""
-    (name,) = PROGRAMS[package]
-    for source in sources:
-        if release := newest(filter(fits, Cache(source.name, say).releases(package))):
-            return source(say).fetch(release, package)[name]
-    # Without it, each worker of each run would wait for every source again.
-    note = Cache("missing", say).root / f"{name}-{pinned}.txt"
-    with suppress(OSError):
-        if time.time() - note.stat().st_mtime < _ASK_AGAIN_S:
-            why = f"{note} says why. Remove it to ask again."
-            raise SetupError(f"No source had {name} {pinned} in the last day. {why}")
-    causes = []
-    for source in sources:
+@dataclass(frozen=True)
+class Pinned:
+    package: str
+    release: Version
+    fits: Callable[[Version], bool]
+    """Which other releases are as good."""
+    sources: Sequence[type[Source]]
+    say: Say
+
+    def fetch(self) -> Path:
+        """A cached one, or else that of the first source that has one."""
+        if cached := self._cached():
+            return cached
+        causes = [f"No source has {self._name} {self.release}."]
+        for source in self.sources:
+            try:
+                supplier = source(self.say, timeouts.LIST_ELSEWHERE_S)
+                if release := newest(filter(self.fits, supplier.candidates(self.package, self.release))):
+                    return supplier.fetch(release, self.package)[self._name]
+                causes.append(f"{source.name}: It has none that will do.")
+            except SetupError as error:
+                causes.append(f"{source.name}: {error}")
+        raise SetupError("\n".join(causes))
+
+    def fetch_or(self, another: Callable[[], Path | None]) -> Path:
+        if cached := self._cached():
+            return cached
+        note = self._note()
+        with suppress(OSError):
+            if time.time() - note.stat().st_mtime < _ASK_AGAIN_S and (other := another()):
+                self.say(f"Using {other}, since no source had {self.release}. To ask again, remove {note}.")
+                return other
         try:
-            supplier = source(say, timeouts.LIST_ELSEWHERE_S)
-            if release := newest(filter(fits, supplier.candidates(package, pinned))):
-                return supplier.fetch(release, package)[name]
-            causes.append(f"{source.name}: It has no {name} {pinned.whole_minor()} that will do.")
+            return self.fetch()
         except SetupError as error:
-            causes.append(f"{source.name}: {error}")
-    said = "\n".join((f"No source has {name} {pinned}.", *causes))
-    with suppress(OSError):
-        note.parent.mkdir(parents=True, exist_ok=True)
-        note.write_text(f"{said}\n", encoding="utf-8")
-    raise SetupError(said)
+            if not (other := another()):
+                raise SetupError(f"{error}\nInstall Go, or put {self._name} on the PATH.") from None
+            self.say(f"{error}\nUsing {other} instead.")
+            with suppress(OSError):
+                note.parent.mkdir(parents=True, exist_ok=True)
+                note.write_text(f"{error}\n", encoding="utf-8")
+            return other
+
+    @property
+    def _name(self) -> str:
+        return PROGRAMS[self.package][0]
+
+    def _cached(self) -> Path | None:
+        for source in self.sources:
+            if release := newest(filter(self.fits, Cache(source.name, self.say).releases(self.package))):
+                return source(self.say).fetch(release, self.package)[self._name]
+        return None
+
+    def _note(self) -> Path:
+        """It spares each worker of each run the wait for every source, for a day and these settings."""
+        settings = [
+            shutil.which("go"),
+            *map(os.environ.get, ("GOPROXY", CHANNEL_VARIABLE, ETCD_MIRROR_VARIABLE)),
+        ]
+        key = hashlib.sha256(ascii(settings).encode()).hexdigest()[:8]
+        return Cache("missing", self.say).root / f"{self._name}-{self.release}-{key}.txt"

@@ -36,10 +36,18 @@ def resolve(
     etcd: Program | None = None,
     folder_option: str = "--bin-dir",
 ) -> Programs:
-    """With a folder and no version, whatever the folder holds; with neither, the source's default release.
+    """Unless the folder has an etcd, that is the given one, or else the one that the release ships with."""
+    programs = resolve_kubernetes(wanted, bin_dir, say, source, folder_option)
+    if ETCD not in programs:
+        own_first = sorted(SOURCES.values(), key=lambda each: not issubclass(_BY_NAME[source], each))
+        programs[ETCD] = etcd or etcd_for(programs[API_SERVER].version, own_first, say)
+    return programs
 
-    Unless the folder has an etcd, that is the given one, or else the one that the release ships with.
-    """
+
+def resolve_kubernetes(
+    wanted: Version | None, bin_dir: Path | None, say: Say, source: str, folder_option: str
+) -> dict[str, Program]:
+    """With a folder and no version, whatever the folder holds; with neither, the source's default release."""
     if bin_dir:
         paths = programs_in(bin_dir, folder_option)
     else:
@@ -53,9 +61,6 @@ def resolve(
             )
         if not program.version.at_least(OLDEST):
             raise UsageError(f"{program.path} is {program.version}; the suite needs {OLDEST} or later.")
-    if ETCD not in programs:
-        own_first = sorted(SOURCES.values(), key=lambda each: not issubclass(_BY_NAME[source], each))
-        programs[ETCD] = etcd or etcd_for(programs[API_SERVER].version, own_first, say)
     return programs
 
 

@@ -9,6 +9,7 @@ import pytest
 from conformance import NOMINATE
 from conformance.api import kinds
 from conformance.base.errors import ExpectationFailed, SetupError
+from conformance.base.etcd import reports_progress
 from conformance.history.format import read_history
 from conformance.providers.spec import ClusterSpec
 
@@ -151,8 +152,10 @@ def test_scheduler_without_a_port_still_tells_its_queue_and_backoff(session, wor
     assert inspection.longest_backoff_s() == 600
 
 
-def test_the_api_server_serves_consistent_reads_from_its_cache(session):
+def test_the_api_server_serves_consistent_reads_from_its_cache(session, programs):
     """On etcd 3.4.16 it would go to etcd for each."""
+    if not reports_progress(programs["etcd"].version):
+        pytest.skip("Needs Go, to build the release's etcd.")
     session.cluster.client.items(kinds.POD, labels="a=b")
 
     metrics = session.cluster.client.read("GET", "/metrics", None, {}).decode()

@@ -1,6 +1,7 @@
 """What `doctor` finds out by trying, beside a real engine."""
 
 import os
+import shutil
 
 import pytest
 
@@ -37,8 +38,25 @@ def test_a_machine_that_will_do(tmp_path):
 
 
 def test_an_engine_that_does_not_see_our_folders(tmp_path):
-    """So it is with the snap's private /tmp, and with an engine in another container."""
+    """So it is with an engine on another machine, or in another container."""
     run = doctor(tmp_path, "--mount", first='mount -t tmpfs tmpfs "$TMPDIR"')
+
+    assert run.status == 3, run.output
+    assert "which this Docker engine does not see" in run.output
+
+
+def test_a_client_that_does_not_see_them_either(tmp_path):
+    """So it is with the snap's private /tmp."""
+    confined = tmp_path / "snap/docker"
+    confined.parent.mkdir()
+    confined.write_text(
+        f"""#!/bin/sh
+exec unshare --mount sh -c 'mount -t tmpfs tmpfs "$TMPDIR"; exec "$@"' sh {shutil.which("docker")} "$@"
+"""
+    )
+    confined.chmod(0o755)
+
+    run = doctor(tmp_path, first=f'PATH="{confined.parent}:$PATH"')
 
     assert run.status == 3, run.output
     assert "which this Docker engine does not see" in run.output

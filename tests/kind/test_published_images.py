@@ -51,6 +51,10 @@ def test_the_digest_wins_over_a_tag_that_has_moved(tmp_path, registry):
     assert "may be another build" in said[-1]
     assert image_id(tagged) != image_id(f"{tagged}@{first}")
 
+    said.clear()
+    assert pinned_or_tagged(f"{tagged}@sha256:{'0' * 64}", said.append) == tagged
+    assert not any("Pulling" in line for line in said)
+
 
 def test_a_missing_login_is_named(tmp_path, registry):
     registry.publish("kindest/node:v1", script_image(tmp_path, "first"))

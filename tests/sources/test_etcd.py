@@ -9,6 +9,7 @@ from conformance.base.errors import SetupError
 from conformance.base.etcd import reports_progress
 from conformance.base.versions import Version
 from conformance.binaries.etcd import etcd_for
+from conformance.binaries.release import ETCD_MIRROR_VARIABLE
 from conformance.binaries.resolve import SOURCES
 from tests.support.mirrors import ARCHITECTURE, publish_module, saying
 
@@ -76,19 +77,31 @@ def test_the_distributions_comes_before_an_old_package(conda_has, tmp_path, inst
 
 
 def test_an_old_one_is_the_last_resort_and_the_sources_are_left_alone_for_a_day(
-    conda_has, etcd_mirror, tmp_path
+    conda_has, etcd_mirror, tmp_path, monkeypatch
 ):
     conda_has("3.4.16")
     said = []
 
     assert str(etcd_of("1.34.3", said.append).version) == "3.4.16"
-    assert all(words in said[-1] for words in ("SHA256SUMS is missing", "go command", "Using etcd 3.4.16"))
+    assert all(
+        words in said[-1] for words in ("SHA256SUMS is missing", "go command", "3.4.16/bin/etcd instead")
+    )
 
     etcd_mirror.publish("3.6.17")
     assert str(etcd_of("1.34.3", said.append).version) == "3.4.16"
-    (note,) = (tmp_path / "my cache").rglob("etcd-3.6.17.txt")
+    (note,) = (tmp_path / "my cache").rglob("etcd-*.txt")
     assert str(note) in said[-1]
-    note.unlink()
+    monkeypatch.setenv(ETCD_MIRROR_VARIABLE, etcd_mirror.folder.as_uri())
+    assert str(etcd_of("1.34.3").version) == "3.6.17"
+
+
+def test_an_outage_that_leaves_no_etcd_is_not_remembered(conda_has, etcd_mirror):
+    conda_has()
+    with pytest.raises(SetupError, match="No source has etcd"):
+        etcd_of("1.34.3")
+
+    etcd_mirror.publish("3.6.17")
+
     assert str(etcd_of("1.34.3").version) == "3.6.17"
 
 
@@ -99,6 +112,6 @@ def test_a_damaged_download_is_not_used(conda_has, etcd_mirror, tmp_path):
         folder / "etcd-v3.6.17-linux-s390x.tar.gz", folder / f"etcd-v3.6.17-linux-{ARCHITECTURE}.tar.gz"
     )
 
-    with pytest.raises(SetupError, match=r"(?s)does not match its checksum.*put an etcd on the PATH"):
+    with pytest.raises(SetupError, match=r"(?s)does not match its checksum.*put etcd on the PATH"):
         etcd_of("1.34.3")
     assert not list((tmp_path / "my cache").rglob("bin/etcd"))

@@ -39,7 +39,7 @@ def test_without_go_an_older_one_starts_what_it_can(conda_has):
 
     kind = tool.find_kind(print)
 
-    tool.check_can_start(kind, Version.parse("1.36.1"))
+    assert str(tool.published_release(kind, None)) == "1.36.1"
     with pytest.raises(SetupError, match=r"needs kind 0\.32\.0 or later, and .* is 0\.31\.0"):
         tool.check_can_start(kind, Version.parse("1.37.0"))
 

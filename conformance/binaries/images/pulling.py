@@ -29,12 +29,15 @@ def pull_node_image(image: str, say: Say) -> None:
 def pinned_or_tagged(image: str, say: Say) -> str:
     """`docker push` to a mirror, and `docker load`, keep a node image's tag but not its digest."""
     tagged = image.partition("@")[0]
-    try:
-        pull_node_image(image, say)
-    except SetupError:
-        if tagged == image:
-            raise
-        pull_node_image(tagged, say)
-        say(f"Warning: {image} cannot be had. Using {tagged}, which may be another build.")
-        return tagged
-    return image
+    # One that has been loaded must do without a network.
+    if tagged == image or image_id(image) or not image_id(tagged):
+        try:
+            pull_node_image(image, say)
+        except SetupError:
+            if tagged == image:
+                raise
+            pull_node_image(tagged, say)
+        else:
+            return image
+    say(f"Warning: using {tagged}, which may be another build than the one that the suite pins: {image}")
+    return tagged

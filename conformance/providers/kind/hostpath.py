@@ -24,6 +24,7 @@ _LABEL = "conformance.test/driver"
 _NAMESPACE = sidecars.CAPACITY_NAMESPACE
 _SOCKETS = "/sockets"
 _INTERVAL_S = 0.3
+_NO_IMAGE = " Name a mirror in --registry or programs in --csi-bin-dir, or use --storage scripted."
 
 
 class DaemonSets:
@@ -129,5 +130,6 @@ class DaemonSets:
         for pod in self._pods():
             for status in pod["status"].get("containerStatuses", []):
                 if waiting := status["state"].get("waiting"):
-                    return f"{status['name']} is in {waiting['reason']}: {waiting.get('message', '')}."
+                    said = f"{status['name']} is in {waiting['reason']}: {waiting.get('message', '')}."
+                    return said + _NO_IMAGE * ("Pull" in waiting["reason"])
         return "Its containers run, but it has not registered with every kubelet."

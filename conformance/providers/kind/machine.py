@@ -6,7 +6,7 @@ import os
 import secrets
 from contextlib import ExitStack
 
-from conformance.base import children, timeouts
+from conformance.base import children
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.binaries.images.archives import write_layer
@@ -29,8 +29,8 @@ def require_bind_mounts() -> None:
         children.Watchdog(["/bin/sh", "-c", _REMOVE, "conformance-watchdog", name]),
     ):
         image = write_layer(scratch.path / "image.tar", {"shared/empty": b""})
-        docker("import", image, name, timeout_s=timeouts.DOCKER_PROBE_S)
         try:
+            docker("import", image, name)
             docker(
                 "create",
                 f"--name={name}",

@@ -6,20 +6,19 @@ from functools import partial
 from pathlib import Path
 
 from conformance.base.components import ETCD, SCHEDULER
-from conformance.base.data import cluster_data
-from conformance.base.errors import UsageError
-from conformance.base.versions import Version, newest
+from conformance.base.errors import SetupError, UsageError
+from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.csi import CsiPrograms
 from conformance.binaries.images import node_image
 from conformance.binaries.images.image_programs import carried_images, programs_folder
 from conformance.binaries.images.pulling import pinned_or_tagged, pull
 from conformance.binaries.programs import Program, Programs
-from conformance.binaries.resolve import resolve
+from conformance.binaries.resolve import resolve, resolve_kubernetes
 from conformance.providers.abilities import REAL_NODES_LACK
 from conformance.providers.kind.cluster import KindCluster
 from conformance.providers.kind.machine import require_bind_mounts
-from conformance.providers.kind.tool import check_can_start, find_kind
+from conformance.providers.kind.tool import check_can_start, find_kind, published_release
 from conformance.providers.options import BUILD, ClusterOptions
 from conformance.providers.own import OwnClusterProvider
 from conformance.providers.pool import ClusterPool
@@ -59,8 +58,14 @@ class KindProvider(OwnClusterProvider):
         if node_image not in self._pulled:
             names = set(map(self._options.images.csi, ALL)) if self._driver and not self._csi else set()
             lacking = sorted(names and names - carried_images(node_image))
-            for name in lacking:
-                pull(name, "give --csi-bin-dir or --storage scripted", self._say)
+            try:
+                for name in lacking:
+                    pull(name, "give --csi-bin-dir or --storage scripted", self._say)
+            except SetupError as error:
+                if self._options.node_image in (None, "", BUILD):
+                    raise
+                self._say(f"Warning: {error}\nUnless {node_image} holds the driver, it will not start.")
+                lacking = []
             self._pulled[node_image] = tuple(lacking)
         return self._pulled[node_image]
 
@@ -74,7 +79,7 @@ class KindProvider(OwnClusterProvider):
         if not (folder or options.named_source):
             self._images[release] = self._image_for(wanted, is_previous)
             return _programs_of(self._images[release], wanted, self._say)
-        programs = resolve(wanted, folder, self._say, options.source, None, option)
+        programs = resolve_kubernetes(wanted, folder, self._say, options.source, option)
         self._images[release] = self._image_for(programs[SCHEDULER].version.whole_minor(), is_previous)
         # kubeadm has started etcd's data with the image's own.
         return {**programs, ETCD: Program.probe(programs_folder(self._images[release], self._say) / ETCD)}
@@ -83,7 +88,8 @@ class KindProvider(OwnClusterProvider):
         given = self._options.node_image
         if given and _VERSION not in given and not is_previous:
             return given
-        version = wanted if wanted and wanted.patch is not None else _published(wanted)
+        version = wanted if wanted and wanted.patch is not None else published_release(self._kind, wanted)
+        check_can_start(self._kind, version)
         if _VERSION in given:
             return given.replace(_VERSION, str(version))
         return pinned_or_tagged(self._options.images.node(version), self._say)
@@ -106,13 +112,3 @@ def _programs_of(image: str, wanted: Version | None, say: Say) -> Programs:
             "Leave out --kube-version to test what the image holds."
         )
     return programs
-
-
-def _published(minor: Version | None) -> Version:
-    listed = map(Version.parse, cluster_data("images")["node_digests"])
-    if found := newest(each for each in listed if not minor or minor.covers(each)):
-        return found
-    raise UsageError(
-        f"The suite knows of no published node image of {minor}. Name the patch release too, "
-        f"or have an image built with --node-image {BUILD}."
-    )
