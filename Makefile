@@ -9,7 +9,6 @@ SEARCHES := tests/searches
 QUALIFYING := tests/qualifying
 # The unit tests and a sample of real runs.
 QUICK := tests/cli/test_sample.py tests/cli/test_red_run.py tests/released tests/cluster tests/unit
-QUICK_ON_KIND := tests/kind/test_selection.py tests/kind/test_machine.py
 
 # Each is SOURCE:VERSION, or a folder of programs.
 NEWEST := 1.38.0-rc.0
@@ -114,10 +113,10 @@ test-qualifying: $(INSTALLED)
 
 # These two need Docker, and mmdebstrap to build node images.
 test-kind: $(INSTALLED)
-	$(BIN)/pytest $(QUICK_ON_KIND) -rs $(ARGS)
+	$(BIN)/pytest tests/kind/test_selection.py -rs $(ARGS)
 
 test-kind-long: $(INSTALLED)
-	$(BIN)/pytest tests/kind $(addprefix --ignore=,$(QUICK_ON_KIND)) -n 2 --dist loadfile -rs $(ARGS)
+	$(BIN)/pytest tests/kind --ignore tests/kind/test_selection.py -n 2 --dist loadfile -rs $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

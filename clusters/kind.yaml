@@ -3,8 +3,8 @@
 kind: 0.33.0
 # The oldest kind that can start each of these minors. Before 0.22 it refuses several ports that the engine picks.
 needs_kind: {"1.29": 0.22.0, "1.37": 0.32.0}
-# Of inotify, for each node. Ubuntu allows 128 in all.
-inotify_instances: 32
+# An allowance for each node, not a measurement: kind advises 512 in all, and Ubuntu's 128 is known to be too few.
+inotify_instances: 40
 
 # Where each program answers inside the control-plane node. The engine publishes these on loopback.
 ports:

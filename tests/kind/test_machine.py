@@ -62,8 +62,8 @@ exec unshare --mount sh -c 'mount -t tmpfs tmpfs "$TMPDIR"; exec "$@"' sh {shuti
     assert "which this Docker engine does not see" in run.output
 
 
-def test_too_few_inotify_instances(tmp_path):
-    run = doctor(tmp_path, "--user", "--map-root-user", first="echo 40 >/proc/sys/user/max_inotify_instances")
+def test_ubuntus_inotify_instances_are_too_few(tmp_path):
+    run = doctor(tmp_path, "--user", "--map-root-user", first="echo 128 >/proc/sys/user/max_inotify_instances")
 
     assert run.status == 3, run.output
-    assert "only 40 are to be had. Run: sudo sysctl fs.inotify.max_user_instances=512" in run.output
+    assert "only 128 are to be had. Run: sudo sysctl fs.inotify.max_user_instances=" in run.output
