@@ -56,7 +56,7 @@ class UpgradeCheck:
         after, before = self._core(commands, NEW, new, found), self._core(commands, OLD, old, found)
         if after.cases:
             note_skips(after, found)
-            found.changes += _no_longer(before, after)
+            found.changes += changed_cases(before, after)
             inquiry.weigh(before, after, regressions, found)
         with noting_if_not_run(found.doubts, "upgrade", "The upgrade and its rollback were not tried."):
             self._upgrade(commands, found)
@@ -111,16 +111,20 @@ def _deliberate(changes: Sequence[Defect], old: Build, new: Build) -> Iterator[I
             yield Item(each.scenario, summary, upstream="" if each.upstream == UNREPORTED else each.upstream)
 
 
-def _no_longer(old: Outcomes, new: Outcomes) -> Iterator[Item]:
+def changed_cases(old: Outcomes, new: Outcomes) -> Iterator[Item]:
     """A deliberate change is a scenario that ends with one release, and another that begins with the next."""
     told: set[str] = set()
+    turn_gates_off = {
+        name.partition("[")[0] for name, case in old.cases.items() if not all(case.gates.values())
+    }
     for name, case in new.cases.items():
         before, scenario = old.cases.get(name), name.partition("[")[0]
         if not before or scenario in told:
             continue
         if before.outcome in GREEN and case.outcome == Outcome.SKIPPED:
             told.add(scenario)
-            is_of_gate = "gate" in case.headline
+            # A scenario also ends once a gate that it turns off is locked, which changes nothing by default.
+            is_of_gate = "gate" in case.headline or scenario in turn_gates_off
             summary = f"{'No longer checked' if is_of_gate else 'No longer so'}: {case.meaning}"
             yield Item(name, summary, case.headline, is_minor=is_of_gate)
         elif before.outcome == Outcome.SKIPPED and case.outcome in GREEN:

@@ -63,7 +63,9 @@ exec unshare --mount sh -c 'mount -t tmpfs tmpfs "$TMPDIR"; exec "$@"' sh {shuti
 
 
 def test_ubuntus_inotify_instances_are_too_few(tmp_path):
-    run = doctor(tmp_path, "--user", "--map-root-user", first="echo 128 >/proc/sys/user/max_inotify_instances")
+    run = doctor(
+        tmp_path, "--user", "--map-root-user", first="echo 128 >/proc/sys/user/max_inotify_instances"
+    )
 
     assert run.status == 3, run.output
     assert "only 128 are to be had. Run: sudo sysctl fs.inotify.max_user_instances=" in run.output

@@ -21,6 +21,7 @@ from conformance.qualify.inquiry import note_skips
 from conformance.qualify.model import Item, Qualification
 from conformance.qualify.pages import as_html, as_markdown
 from conformance.qualify.regressions import Outcomes, Regressions
+from conformance.qualify.upgrade import changed_cases
 from conformance.qualify.workloads import WorkloadFields
 from conformance.report.defects import Defect, ReleaseRange
 from conformance.report.model import CaseResult, Report
@@ -222,3 +223,13 @@ def test_only_ancestors_of_the_bad_release_are_tried():
 def test_a_gate_is_found_among_gates_that_refuse_each_other():
     assert deciding_gate("ABCDE", lambda some: None if "A" in some else "D" in some) == "D"
     assert deciding_gate("ABCD", lambda some: {"A", "D"} <= set(some)) is None
+
+
+@pytest.mark.parametrize(("gates", "says"), [({}, "No longer so"), ({"A": False}, "No longer checked")])
+def test_a_scenario_that_ends_with_its_gate_is_no_change_of_behaviour(gates, says):
+    before = CaseResult("a.b", outcome="passed", gates=gates)
+    after = CaseResult("a.b", outcome="skipped", reason="Describes Kubernetes up to 1.37.")
+
+    (change,) = changed_cases(*(Outcomes(None, {"a.b": each}) for each in (before, after)))
+
+    assert change.summary.startswith(says)
