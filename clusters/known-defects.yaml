@@ -1215,7 +1215,10 @@ defects:
     trigger: [device, huge-amount]
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140518
-    fails: Expected pod pod-3 to be accepted by a node, but it was refused*cannot allocate all claims
+    fails:
+      - Expected pod pod-3 to be accepted by a node, but it was refused*cannot allocate all claims
+      # That copy is its informer's, which the mutation detector sees if the case lasts long enough.
+      - Expected kube-scheduler to keep running, but it *cache *v1.ResourceSlice modified
 
   - scenario: devices.huge-amounts-add-up[of=capacity]
     summary: Allocating raises the scheduler's own copy of a request that 64 bits cannot hold
@@ -1223,7 +1226,10 @@ defects:
     trigger: [device, huge-amount]
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140702
-    fails: Expected pod pod-1 to be accepted by a node, but it was refused*cannot allocate all claims
+    fails:
+      - Expected pod pod-1 to be accepted by a node, but it was refused*cannot allocate all claims
+      # That copy is its informer's, so the mutation detector may come before the pod's second attempt.
+      - Expected kube-scheduler to keep running, but it *cache *v1.ResourceClaim modified
 
   - scenario: devices.huge-amount-does-not-wrap
     summary: A request for more capacity than 64 bits hold is rounded to a small one, and granted
