@@ -20,6 +20,7 @@ from conformance.binaries.cache import Say
 
 _PROGRESS_S = 10
 _CHUNK = 1 << 20
+_SHA256 = r"\s*([0-9a-fA-F]{64})\b"
 
 
 class _Missing(SetupError):
@@ -51,8 +52,8 @@ class Mirror:
 
     def checksum(self, path: str, of: str = "") -> str:
         """The file at `path` holds one, or with `of` one for each of several files."""
-        pattern = r"^\s*([0-9a-fA-F]{64})\b" + (rf" +\*?{re.escape(of)}\s*$" if of else "")
-        if not (published := re.search(pattern, self.text(path) or "", re.MULTILINE)):
+        line = rf"(?m)^{_SHA256} +\*?{re.escape(of)}\s*$" if of else rf"\A{_SHA256}"
+        if not (published := re.search(line, self.text(path) or "")):
             raise SetupError(
                 f"{self.url(path)} is missing or holds no checksum, so the program cannot be "
                 "verified. A mirror must copy that file too."
