@@ -57,11 +57,11 @@ def test_the_digest_wins_over_a_tag_that_has_moved(tmp_path, registry):
 
 
 def test_a_missing_login_is_named(tmp_path, registry):
-    registry.publish("kindest/node:v1", script_image(tmp_path, "first"))
+    digest = registry.publish("kindest/node:v1", script_image(tmp_path, "first"))
     (tmp_path / "config.json").unlink()
 
     with pytest.raises(SetupError, match="docker login"):
-        pinned_or_tagged(f"{registry.host}/kindest/node:v1", print)
+        pinned_or_tagged(f"{registry.host}/kindest/node:v1@{digest}", print)
 
 
 def test_each_image_is_pulled_once_and_reaches_every_worker(tmp_path, registry, build_image, monkeypatch):

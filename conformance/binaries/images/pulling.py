@@ -1,5 +1,7 @@
 """Published images, pulled once by this machine's engine, which has the user's logins and mirrors."""
 
+from contextlib import suppress
+
 from conformance.base.errors import SetupError
 from conformance.binaries.cache import Cache, Say
 from conformance.binaries.images.docker import docker, image_id
@@ -29,15 +31,13 @@ def pull_node_image(image: str, say: Say) -> None:
 def pinned_or_tagged(image: str, say: Say) -> str:
     """`docker push` to a mirror, and `docker load`, keep a node image's tag but not its digest."""
     tagged = image.partition("@")[0]
+    if tagged == image or image_id(image):
+        return image
     # One that has been loaded must do without a network.
-    if tagged == image or image_id(image) or not image_id(tagged):
-        try:
+    if not image_id(tagged):
+        with suppress(SetupError):
             pull_node_image(image, say)
-        except SetupError:
-            if tagged == image:
-                raise
-            pull_node_image(tagged, say)
-        else:
             return image
+        pull_node_image(tagged, say)
     say(f"Warning: using {tagged}, which may be another build than the one that the suite pins: {image}")
     return tagged
