@@ -12,6 +12,10 @@ replaced_words:
 replaced_flags: [cluster-name, help, version]
 # These are taken all the same.
 taken_flags: [runtime-config, runtime-config-emulation-forward-compatible]
+# A program is asked whether it has each replaced flag, and whether it can parse the value. These values are also
+# validated, since they mean something without the machine's files and other flags.
+validated_flags:
+  [cloud-provider, leader-elect-resource-lock, show-hidden-metrics-for-version, storage-backend, storage-media-type]
 
 # Of the replaced flags, these could have refused or changed a request, so the report says that they were left out.
 left_out_flags:

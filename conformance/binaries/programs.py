@@ -18,6 +18,10 @@ _VERSION = re.compile(r"^(?:Kubernetes v|etcd Version: )(\S+)", re.MULTILINE)
 # A second default on the line is for a later --min-compatibility-version.
 _GATE = re.compile(r"^\s+(?:kube:)?(\w+)=true\|false \((\w+).*?default=(true|false)", re.MULTILINE)
 _DEPENDENCY = re.compile(r"\w+ is enabled, but depends on features that are disabled: \[[\w ]+\]")
+_UNKNOWN_FLAG = re.compile(r"unknown flag|flag provided but not defined")
+_FAILURE = re.compile(r'"command failed" err="\[?(.*?)\]?"$', re.MULTILINE)
+# No program accepts this port, so it ends once it has validated its flags, before it opens or contacts anything.
+_ONLY_VALIDATE = ("--secure-port=70000", "--bind-address=127.0.0.1", f"--tls-cert-file={os.devnull}")
 # These would point a component at another cluster, or change it behind the flags' back.
 _FOREIGN_SETTINGS = re.compile(r"KUBECONFIG$|KUBERNETES_(SERVICE_|MASTER$)|ETCD_|(?i:(https?|all)_proxy)$")
 
@@ -35,6 +39,7 @@ class Program:
     """The gates that `--help` offers; it leaves out those that are locked."""
     gate_stages: Mapping[str, str] = field(default_factory=dict)
     """Of the same gates: alpha or beta."""
+    help_text: str = field(default="", repr=False)
 
     @classmethod
     def probe(cls, path: Path, name: str = "") -> "Program":
@@ -48,9 +53,21 @@ class Program:
             raise SetupError(
                 f"{path} --version does not name a release of {name}. It wrote:\n" + error_lines(printed)
             ) from None
-        offered = _GATE.findall(ask(path, "--help")) if name in KUBE_COMPONENTS else []
+        help_text = ask(path, "--help") if name in KUBE_COMPONENTS else ""
+        offered = _GATE.findall(help_text)
         defaults = {gate: default == "true" for gate, _, default in offered}
-        return cls(name, path, version, defaults, {gate: stage.lower() for gate, stage, _ in offered})
+        stages = {gate: stage.lower() for gate, stage, _ in offered}
+        return cls(name, path, version, defaults, stages, help_text)
+
+    @property
+    def listed_flags(self) -> list[str]:
+        """The names of the flags in `--help`, which leaves out hidden and deprecated ones."""
+        return re.findall(r"^ +(?:-\w, )?--([\w-]+)", self.help_text, re.MULTILINE)
+
+    def has_flag(self, name: str) -> bool:
+        if name in self.listed_flags:
+            return True
+        return not _UNKNOWN_FLAG.search(self.objection_to([f"--{name}="]) or "")
 
     def is_stable_and_on(self, gate: str) -> bool:
         """Whether it is locked on, or has gone GA, which a program says when it is asked to turn it off."""
@@ -85,12 +102,26 @@ class Program:
         status, printed = _answer_to(self.path, *flags)
         return printed if status else None
 
+    def validation_errors(self, flags: Sequence[str]) -> list[str]:
+        """Return the errors that validating these flags adds to those that it reports without them."""
+        without, given = (_validated(self.path, *each) for each in ((), flags))
+        return [each for each in given if each not in without]
+
     def _objection(self, gates: Gates, emulating: Version | None) -> str | None:
         emulation = [f"--emulated-version={emulating}"] if emulating else []
         return self.objection_to([f"--feature-gates={format_gates(gates)}", *emulation])
 
 
 Programs = Mapping[str, Program]
+
+
+def versions_of(programs: Programs) -> dict[str, Version]:
+    return {name: programs[name].version for name in KUBE_COMPONENTS}
+
+
+def is_one_release(programs: Programs) -> bool:
+    """A suffix does not count, so that one program can be the user's own build of that release."""
+    return len({version.numbers for version in versions_of(programs).values()}) == 1
 
 
 def gate_refusal(programs: Programs, gates: Gates) -> str | None:
@@ -110,6 +141,14 @@ def broken_dependency(programs: Programs, gates: Gates) -> str | None:
 def _answer_to(path: Path, *flags: str) -> tuple[int, str]:
     """A program checks its gates before it prints its version. Many cases ask the same."""
     return children.run([str(path), *flags, "--version"], timeouts.PROGRAM_PROBE_S, clean_environment())
+
+
+@cache
+def _validated(path: Path, *flags: str) -> list[str]:
+    argv = [str(path), *flags, *_ONLY_VALIDATE]
+    _, printed = children.run(argv, timeouts.PROGRAM_PROBE_S, clean_environment())
+    failure = _FAILURE.search(printed)
+    return failure[1].replace('\\"', '"').split(", ") if failure else []
 
 
 def ask(path: Path, flag: str) -> str:

@@ -8,7 +8,7 @@ from conformance.base.components import KUBE_COMPONENTS
 from conformance.base.errors import UsageError
 from conformance.base.options import path_of
 from conformance.configuration import scheduler_file
-from conformance.configuration.documents import documents_in
+from conformance.configuration.documents import documents_in, part
 from conformance.configuration.kubeadm import CLUSTER_CONFIGURATION, kind_settings, kubeadm_settings
 from conformance.configuration.settings import Settings
 from conformance.configuration.static_pods import pod_settings
@@ -26,11 +26,15 @@ def read_cluster_config(text: str) -> Settings:
             others += [] if parts else [_title(document)]
             if document.get("kind") in ("InitConfiguration", "JoinConfiguration") and document.get("patches"):
                 left_out.append("kubeadm's folder of patches, whose effect the static pod manifests have")
+            if part(document, "nodeRegistration", dict, file).get("kubeletExtraArgs"):
+                left_out.append("your kubeletExtraArgs, since no kubelet is asked whether it accepts them")
             for what, settings in parts:
                 first, same = found.setdefault(what, (file, settings))
                 if replace(same, replaced=()) != replace(settings, replaced=()):
                     places = " and ".join(dict.fromkeys(map(str, (first, file))))
                     raise UsageError(f"There are two different settings of {what} in {places}. Keep one.")
+                # Another control-plane node's manifest may have replaced flags that the first one lacks.
+                found[what] = (first, same + Settings(replaced=settings.replaced, withheld=settings.withheld))
     _check_parts(place, found)
     missing = [each for each in KUBE_COMPONENTS if not found.keys() & {each, _WHOLE}]
     left_out += [f"your settings of {each}, which --cluster-config lacks" for each in missing]

@@ -66,6 +66,7 @@ def _setting(component: str, name: str, value: str) -> Settings:
     words = {word for line in data["replaced_words"] for word in line}
     is_replaced = name in data["replaced_flags"] or bool(words & set(name.split("-")))
     is_replaced &= name not in data["taken_flags"]
+    withheld = {(component, name): None if is_of_a_machine(value) else value}
     if is_replaced or is_of_a_machine(value):
         is_unknown = not is_replaced and "$" in value
         what = "a value that the pod's environment gives" if is_unknown else data["left_out_flags"].get(name)
@@ -73,9 +74,11 @@ def _setting(component: str, name: str, value: str) -> Settings:
             replaced=(title,),
             left_out=(f"{what}, from {title}",) if what else (),
             names_scheduler_file=(component, name) == (SCHEDULER, "config"),
+            withheld=withheld,
         )
     if component == SCHEDULER and name in data["client_flags"]:
-        return Settings(scheduler={"clientConnection": {data["client_flags"][name]: _typed(title, value)}})
+        connection = {data["client_flags"][name]: _typed(title, value)}
+        return Settings(scheduler={"clientConnection": connection}, withheld=withheld)
     return Settings(flags={(component, name): value})
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from conformance.api.kinds import Object
+from conformance.base.components import ETCD
 from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.configuration.documents import embedded, maps_in, part
@@ -67,7 +68,14 @@ def _patched(documents: list[Object], common: Mapping[str, Mapping[str, str]], f
             extra = list(_extra_arguments(own, file))
             flags = [each for each in flags if each[0] not in dict(extra)] + extra
         settings += settings_of(component, flags)
-    return settings + Settings(replaced=tuple(f"kubeadm {each}" for each in replaced))
+    of_etcd = {(ETCD, name): None for each in documents for name in _etcd_flags(each, file)}
+    return settings + Settings(replaced=tuple(f"kubeadm {each}" for each in replaced), withheld=of_etcd)
+
+
+def _etcd_flags(document: Object, file: Path) -> list[str]:
+    """Return the names of etcd's extra flags, unless the file pins an etcd that an upgrade would keep."""
+    local = part(part(document, "etcd", dict, file), "local", dict, file)
+    return [] if local.get("imageTag") else [name for name, _ in _extra_arguments(local, file)]
 
 
 def _extra_arguments(section: Object, file: Path) -> Iterator[tuple[str, str]]:

@@ -75,6 +75,9 @@ class Configuration:
     def flags(self, component: str) -> dict[str, str]:
         return {name: value for (owner, name), value in self.settings.flags.items() if owner == component}
 
+    def withheld_flags(self, component: str) -> dict[str, str | None]:
+        return {name: value for (owner, name), value in self.settings.withheld.items() if owner == component}
+
     def listed(self, component: str, flag: str) -> list[str]:
         return [each.strip() for each in self.flags(component).get(flag, "").split(",") if each.strip()]
 

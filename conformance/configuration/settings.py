@@ -1,4 +1,4 @@
-"""What one file or option says of a control plane, with nothing left in it that belongs to a machine."""
+"""What one file or option says of a control plane, without the addresses and paths of a machine."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -26,6 +26,11 @@ class Settings:
     left_out: tuple[str, ...] = ()
     """What has a say in the user's cluster and none in the suite's, in words that follow "Not checked:"."""
     names_scheduler_file: bool = False
+    withheld: Mapping[tuple[str, str], str | None] = field(default_factory=dict, compare=False, repr=False)
+    """The user's flags that no cluster is given. They are kept to ask the programs whether they accept them.
+
+    A value is None where it belongs to a machine. No output shows a value.
+    """
 
     def __str__(self) -> str:
         return self.origin
@@ -37,10 +42,11 @@ class Settings:
             flags={key: value for key, value in self.flags.items() if key[0] != SCHEDULER},
             gates={gate: on for gate, on in self.gates.items() if SCHEDULER not in gate_components(gate)},
             scheduler=self.scheduler if takes_file else {},
+            withheld={key: value for key, value in self.withheld.items() if key[0] != SCHEDULER},
         )
-        return kept + Settings(
-            left_out=(f"your settings of {SCHEDULER}, which does not run",) * (kept != self)
-        )
+        if kept != self:
+            kept += Settings(left_out=(f"your settings of {SCHEDULER}, which does not run",))
+        return kept
 
     def __add__(self, later: "Settings") -> "Settings":
         """As if the later ones came further along one command line."""
@@ -58,4 +64,5 @@ class Settings:
             tuple(dict.fromkeys(self.replaced + later.replaced)),
             tuple(dict.fromkeys(self.left_out + later.left_out)),
             self.names_scheduler_file or later.names_scheduler_file,
+            {**self.withheld, **later.withheld},
         )

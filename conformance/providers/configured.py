@@ -1,7 +1,6 @@
-"""Asking the programs what they make of the user's settings, before any cluster starts."""
+"""Asks the scheduler what it makes of the user's configuration, before any cluster starts."""
 
 import json
-import re
 from contextlib import closing
 
 import yaml
@@ -9,12 +8,12 @@ import yaml
 from conformance.api.kinds import Object
 from conformance.api.manifests import merged
 from conformance.base import children, timeouts
-from conformance.base.components import API_SERVER, KUBE_COMPONENTS, SCHEDULER
+from conformance.base.components import SCHEDULER
 from conformance.base.data import cluster_data
-from conformance.base.errors import UsageError, did_you_mean
+from conformance.base.errors import UsageError
 from conformance.base.gates import format_gates, gates_of
 from conformance.base.logs import error_lines
-from conformance.binaries.programs import Program, Programs, ask, clean_environment
+from conformance.binaries.programs import Program, clean_environment
 from conformance.configuration.profiles import name_of
 from conformance.configuration.restrictions import (
     Restriction,
@@ -25,25 +24,6 @@ from conformance.configuration.restrictions import (
 )
 from conformance.providers.credentials import LOOPBACK, reserve_port
 from conformance.providers.options import ClusterOptions
-
-
-def check_flags(options: ClusterOptions, programs: Programs) -> None:
-    configuration = options.configuration
-    for component in KUBE_COMPONENTS:
-        program = programs[component]
-        flags = [f"--{name}={value}" for name, value in configuration.flags(component).items()]
-        if flags and (objection := program.objection_to(flags)):
-            unknown = re.search(r"unknown flag: (--\S+)", objection)
-            offered = re.findall(r"^ +(?:-\w, )?(--[\w-]+)", ask(program.path, "--help"), re.MULTILINE)
-            raise UsageError(
-                f"{component} {program.version} has no flag {unknown[1]}, so it would not start with your "
-                f"settings. Take that out.{did_you_mean(unknown[1], offered)}"
-                if unknown
-                else f"{component} {program.version} refuses a flag. It says:\n{error_lines(objection)}"
-            )
-    for flag in ("enable-admission-plugins", "disable-admission-plugins"):
-        if named := configuration.listed(API_SERVER, flag):
-            _check_admission_plugins(programs[API_SERVER], flag, named)
 
 
 def restrictions_of(options: ClusterOptions, scheduler: Program) -> list[Restriction]:
@@ -64,16 +44,6 @@ def _profile(fields: Object, name: str) -> Object:
     profiles = fields.get("profiles") or [{}]
     named = next((each for each in profiles if name_of(each) == name), profiles[0])
     return {**named, "schedulerName": name}
-
-
-def _check_admission_plugins(program: Program, flag: str, named: list[str]) -> None:
-    line = next((each for each in ask(program.path, "--help").splitlines() if f" --{flag} " in each), "")
-    known = re.findall(r"\b[A-Z]\w+", line)
-    if known and (unknown := [each for each in named if each not in known]):
-        raise UsageError(
-            f"{API_SERVER} {program.version} has no admission plugin {unknown[0]}. Take it out of "
-            f"--{flag}.{did_you_mean(unknown[0], known)}"
-        )
 
 
 def _completed(scheduler: Program, options: ClusterOptions, fields: Object) -> Object:

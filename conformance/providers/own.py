@@ -17,7 +17,8 @@ from conformance.binaries.source import OLDEST, NotOffered
 from conformance.providers import other_scheduler
 from conformance.providers.abilities import Ability
 from conformance.providers.cluster import Launch
-from conformance.providers.configured import check_flags, restrictions_of
+from conformance.providers.configured import restrictions_of
+from conformance.providers.flag_check import check_flags
 from conformance.providers.launching import scheduler_configuration
 from conformance.providers.options import ClusterOptions
 from conformance.providers.pool import keys
