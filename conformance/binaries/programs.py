@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from conformance.base import children, timeouts
-from conformance.base.components import KUBE_COMPONENTS
+from conformance.base.components import KUBE_COMPONENTS, SCHEDULER
 from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.base.gates import Gates, format_gates, gates_of
 from conformance.base.logs import error_lines
@@ -20,7 +20,7 @@ _GATE = re.compile(r"^\s+(?:kube:)?(\w+)=true\|false \((\w+).*?default=(true|fal
 _DEPENDENCY = re.compile(r"\w+ is enabled, but depends on features that are disabled: \[[\w ]+\]")
 _UNKNOWN_FLAG = re.compile(r"unknown flag|flag provided but not defined")
 _FAILURE = re.compile(r'"command failed" err="\[?(.*?)\]?"$', re.MULTILINE)
-# No program accepts this port, so it ends once it has validated its flags, before it opens or contacts anything.
+# No program accepts this port, so it ends after validating its flags, before it contacts anything.
 _ONLY_VALIDATE = ("--secure-port=70000", "--bind-address=127.0.0.1", f"--tls-cert-file={os.devnull}")
 # These would point a component at another cluster, or change it behind the flags' back.
 _FOREIGN_SETTINGS = re.compile(r"KUBECONFIG$|KUBERNETES_(SERVICE_|MASTER$)|ETCD_|(?i:(https?|all)_proxy)$")
@@ -115,13 +115,17 @@ class Program:
 Programs = Mapping[str, Program]
 
 
-def versions_of(programs: Programs) -> dict[str, Version]:
-    return {name: programs[name].version for name in KUBE_COMPONENTS}
+def release_name(programs: Programs) -> str:
+    """Return the version of the three programs, or each one's if they differ."""
+    versions = {name: programs[name].version for name in KUBE_COMPONENTS}
+    if len(set(versions.values())) == 1:
+        return str(versions[SCHEDULER])
+    return ", ".join(f"{name} {version}" for name, version in versions.items())
 
 
 def is_one_release(programs: Programs) -> bool:
     """A suffix does not count, so that one program can be the user's own build of that release."""
-    return len({version.numbers for version in versions_of(programs).values()}) == 1
+    return len({programs[name].version.numbers for name in KUBE_COMPONENTS}) == 1
 
 
 def gate_refusal(programs: Programs, gates: Gates) -> str | None:

@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -75,6 +76,17 @@ def plain_errors() -> Iterator[None]:
     except (UsageError, SetupError) as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(ExitCode.USAGE if isinstance(error, UsageError) else ExitCode.SETUP)
+    except MemoryError:
+        click.echo(
+            "Error: The memory ran out. Free some, raise the limit, or give a smaller input.", err=True
+        )
+        sys.exit(ExitCode.SETUP)
+    except click.ClickException:
+        raise
+    except Exception:
+        # Python would exit with 1, which says that Kubernetes has failed.
+        click.echo(f"{traceback.format_exc()}Error: This is a bug in the suite. Please report it.", err=True)
+        sys.exit(ExitCode.SETUP)
     finally:
         children.close_all()
 

@@ -1,7 +1,6 @@
 """`explore`."""
 
 import sys
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -44,14 +43,14 @@ _OF_EXPLORE = [
 _EXPLORE_S = 600
 
 
-def _taken(out: str | None, replays: Sequence[str]) -> AbstractContextManager[object]:
+def _taken(out: str | None, replay: str | None) -> AbstractContextManager[object]:
     from conformance.explore.folder import taken_for_search
 
     folder = named_folder(out)
-    return taken_for_search(folder, list(map(Path, replays))) if folder else nullcontext()
+    return taken_for_search(folder, Path(replay) if replay else None) if folder else nullcontext()
 
 
-@click.command("explore", cls=OutCommand, take=_taken)
+@click.command("explore", cls=OutCommand)
 @click.option("--seconds", type=float, metavar="N", help=f"Start cases for so long; default {_EXPLORE_S}.")
 @click.option("--seed", type=int, metavar="N", help="The same seed gives the same cases; default a new one.")
 @click.option("--replay", metavar="FILE", help="Run a finding's replay.json, and do not search.")
@@ -77,13 +76,13 @@ def explore(
     """
     with (
         plain_errors(),
-        _taken(values["out"], [replay] if replay else []),
+        _taken(values["out"], replay),
         with_settings(values) as (settled, file),
     ):
         from conformance.explore import command
 
         if file:
-            click.echo(f"Settings: {file}")
+            click.echo(str(file))
         if values["snapshot"] is not None:
             if any(each is not None for each in (seconds, seed, replay, worlds)) or values["oracle"]:
                 raise UsageError(

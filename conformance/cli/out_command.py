@@ -1,31 +1,17 @@
 """A command that writes to --out."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
-from typing import Any
-
 import click
-
-from conformance.base.errors import SetupError, UsageError
-from conformance.plugin.out_option import out_among
-
-Take = Callable[[str | None, list[str]], AbstractContextManager[object]]
-"""Given --out and what may be the command's inputs, it locks that folder and removes earlier results."""
 
 
 class OutCommand(click.Command):
-    """A command line that click itself refuses leaves no earlier verdict either."""
-
-    def __init__(self, *arguments: Any, take: Take, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self._take = take
+    """If click refuses the command line, the error says that the results in --out are not this command's."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        has_out = any(word.partition("=")[0] == "--out" for word in args)
         try:
-            return super().parse_args(ctx, list(args))
-        except click.UsageError:
-            out, others = out_among(args)
-            inputs = [word.partition("=")[2] if word.startswith("-") else word for word in others]
-            with suppress(UsageError, SetupError), self._take(out, list(filter(None, inputs))):
-                pass
-            raise
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            if not has_out:
+                raise
+            note = "Nothing was changed: any results in --out are from an earlier run."
+            raise click.UsageError(f"{error.format_message()}\n{note}", ctx) from None

@@ -13,11 +13,12 @@ from conformance.cli.out_command import OutCommand
 from conformance.plugin.out_option import named_folder
 from conformance.plugin.settings_file import with_settings
 from conformance.qualify.options import BisectOptions, QualifyOptions
+from conformance.qualify.settings import unused_settings
 
 _OF_BOTH = options_named(
     *("only", "source", "feature_gates", "stock", "cluster_config", "scheduler_config", "component_flag"),
     *("scheduler_name", "scheduler_command", "storage", "csi_bin_dir", "csi_driver", "timeout_scale"),
-    *("known_defects", "invariants", "settings", "out"),
+    *("case_timeout", "known_defects", "invariants", "settings", "out"),
 )
 _OF_A_GATE = {
     "kube_version": "With --gate: the release, such as 1.34.",
@@ -27,17 +28,17 @@ _OF_A_GATE = {
 _OUT = Option("--out", "The folder to write, which must be new or empty.", "DIR")
 
 
-def _taken(out: str | None, _: object = None) -> AbstractContextManager[object]:
+def _taken(out: str | None) -> AbstractContextManager[object]:
     from conformance.qualify.folder import taken_for_qualification
 
     folder = named_folder(out)
     return taken_for_qualification(folder) if folder else nullcontext()
 
 
-@click.command("qualify", cls=OutCommand, take=_taken)
+@click.command("qualify", cls=OutCommand)
 @with_options(list(options_of(QualifyOptions)))
 @with_options([replace(each, help=_OF_A_GATE[each.key]) for each in options_named(*_OF_A_GATE)])
-@with_options(_OF_BOTH)
+@with_options([*_OF_BOTH, *options_named("repeat")])
 @click.option("-n", "workers", type=click.IntRange(1), metavar="N", help="Cases at once, as for run.")
 def qualify_upgrade_or_gate(**values: Any) -> None:
     """Answer "may we upgrade?" or "is this gate ready?" on one page.
@@ -53,9 +54,10 @@ def qualify_upgrade_or_gate(**values: Any) -> None:
         from conformance.qualify.command import check_usage, qualify
 
         check_usage(values)
+        unused = unused_settings(file, "qualify")
         if file:
-            click.echo(f"Settings: {file}")
-        sys.exit(qualify(settled, click.echo))
+            click.echo(f"Settings: {file.path}")
+        sys.exit(qualify(settled, unused, click.echo))
 
 
 @click.command("bisect")
@@ -69,9 +71,12 @@ def bisect_builds(**values: Any) -> None:
       2  bad usage, or the case does not pass on --good and fail on --bad
       3  the case could not be judged on one that matters
     """
-    with plain_errors(), with_settings(values) as (settled, _):
+    with plain_errors(), with_settings(values) as (settled, file):
         from conformance.qualify.bisecting import bisect
 
+        unused_settings(file, "bisect")
+        if file:
+            click.echo(str(file))
         sys.exit(bisect(settled, click.echo))
 
 

@@ -2,8 +2,7 @@
 
 import math
 import sys
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,14 +24,7 @@ from conformance.report.output import guarded
 _FAIL_ON = Option("--fail-on", "Exit 1 on such cases in B too.", choices=tuple(FAIL_ON), repeatable=True)
 
 
-def _taken(out: str | None, folders: Sequence[str]) -> AbstractContextManager[object]:
-    from conformance.report.merging import taken_for_merge
-
-    folder = named_folder(out)
-    return taken_for_merge(folder, list(map(Path, folders))) if folder else nullcontext()
-
-
-@click.command("merge", cls=OutCommand, take=_taken)
+@click.command("merge", cls=OutCommand)
 @click.argument("folders", nargs=-1, required=True, metavar="DIR...")
 @click.option("--out", required=True, metavar="DIR", help="Where the merged run goes.")
 @with_options(options_named("fail_on"))
@@ -43,12 +35,14 @@ def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
     It refuses a missing or doubled shard, and parts with different programs or gates, with exit code 2.
     Otherwise it exits as the whole run would have.
     """
-    from conformance.report.merging import merge
+    from conformance.report.merging import merge, taken_for_merge
 
-    with plain_errors(), _taken(values["out"], folders), common.terminal_on_screen() as terminal:
-        run_config = common.run_config_from(values)
-        report = merge(list(map(Path, folders)), run_config.out, run_config.fail_on)
-        terminal.verdict(report, run_config.out, None)
+    with plain_errors(), common.terminal_on_screen() as terminal:
+        out, places = named_folder(values["out"]), list(map(Path, folders))
+        assert out
+        with taken_for_merge(out, places):
+            report = merge(places, out, common.run_config_from(values).fail_on)
+        terminal.verdict(report, out, None)
     sys.exit(report.exit_code)
 
 

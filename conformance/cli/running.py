@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from conformance.report.terminal import Terminal
 
 
-@click.command(cls=OutCommand, take=lambda out, _: taken_for_run(out))
+@click.command(cls=OutCommand)
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @with_options(OPTIONS)
 @common.STRICT
@@ -71,7 +71,7 @@ def run(paths: tuple[str, ...], workers: int | None, remote: tuple[str, ...], **
         _check_remote(remote, workers)
         with with_settings({**values, "workers": workers}) as (settled, file):
             if file:
-                terminal.say(f"Settings: {file}")
+                terminal.say(str(file))
             sys.exit(_run(paths, common.run_config_from(settled), settled["workers"], remote, terminal))
 
 

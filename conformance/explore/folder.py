@@ -2,9 +2,8 @@
 
 import json
 import os
-import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -16,7 +15,15 @@ from conformance.explore.search import SearchStats
 from conformance.explore.triage import Finding
 from conformance.report.defects import UNREPORTED
 from conformance.report.folder import check_writable, plain_write_errors, write_whole
-from conformance.report.folder_lock import locked
+from conformance.report.folder_lock import taken
+from conformance.report.own_files import (
+    hidden,
+    list_as_own,
+    read_verdict,
+    remove_own_files,
+    remove_verdict,
+    timestamp,
+)
 from conformance.report.text import printable
 from conformance.steps.model import in_words
 
@@ -34,6 +41,7 @@ class Folder:
         self._written: set[str] = set()
 
     def begin(self) -> None:
+        remove_search(self.path)
         with plain_write_errors(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
         self.write(SearchStats(), is_complete=False)
@@ -47,6 +55,7 @@ class Folder:
             "questions": stats.questions,
             "findings": list(map(_entry, stats.findings)),
             "complete": is_complete,
+            "written": timestamp(),
             "seed": self._seed,
             "seconds": round(stats.seconds, 1),
             "undecided": dict(stats.undecided),
@@ -81,7 +90,7 @@ class Folder:
             "test_finding.py": scenario_file(finding, self._gates),
         }
         folder = self.path / finding.id
-        folder.mkdir(exist_ok=True)
+        list_as_own(folder, files | finding.trial.evidence)
         for name, text in (files | finding.trial.evidence).items():
             (folder / name).write_text(text, encoding="utf-8")
         self._written.add(finding.id)
@@ -118,29 +127,30 @@ def story(finding: Finding) -> str:
     )
 
 
-@contextmanager
-def taken_for_search(folder: Path, replays: Sequence[Path]) -> Iterator[None]:
-    """Lock it and remove an earlier search, whose verdict must not outlast one that is refused or killed."""
-    with locked(folder):
-        for file in filter(os.path.isfile, replays):
-            if file.resolve().is_relative_to(folder.resolve()):
-                raise UsageError(
-                    f"--out would replace the search that {file} is from. Give another, or none."
-                )
-        with plain_write_errors(folder):
-            for earlier in earlier_findings(folder):
-                shutil.rmtree(earlier)
-            (folder / INDEX).unlink(missing_ok=True)
-        yield
+def taken_for_search(folder: Path, replay: Path | None) -> AbstractContextManager[None]:
+    def check(_: Path) -> None:
+        if replay and os.path.isfile(replay) and replay.resolve().is_relative_to(folder.resolve()):  # noqa: PTH113
+            raise UsageError(f"--out would replace the search that {replay} is from. Give another, or none.")
+        earlier_findings(folder)
+
+    return taken(folder, [INDEX], check)
+
+
+def remove_search(folder: Path) -> None:
+    """Remove an earlier search's files, and no others."""
+    with plain_write_errors(folder):
+        for earlier in earlier_findings(folder):
+            remove_own_files(earlier)
+        remove_verdict(folder / INDEX)
 
 
 def earlier_findings(folder: Path) -> list[Path]:
     """The folders that an earlier search left there. It refuses a place where more would be lost."""
     check_writable(folder)
-    if not (folder / INDEX).exists():
+    if not ((folder / INDEX).exists() or hidden(folder / INDEX).exists()):
         return []
     with suppress(OSError, ValueError, KeyError, TypeError):
-        listed = {each["replay"] for each in json.loads((folder / INDEX).read_bytes())["findings"]}
+        listed = {each["replay"] for each in json.loads(read_verdict(folder / INDEX))["findings"]}
         return [
             file.parent for file in folder.glob(f"*/{REPLAY}") if f"{file.parent.name}/{REPLAY}" in listed
         ]

@@ -12,7 +12,7 @@ from conformance.binaries.cache import Say
 from conformance.binaries.folder import programs_in
 from conformance.configuration.description import described
 from conformance.explore.causes import Listed, Side
-from conformance.explore.folder import Folder, earlier_findings
+from conformance.explore.folder import Folder
 from conformance.explore.options import DIFFERS, STALE, STRANDED, UNSETTLED, ExploreOptions
 from conformance.explore.trial import Target, Trials
 from conformance.history.invariants.own import read_invariants
@@ -37,7 +37,6 @@ class Setting:
         if len(config.cluster.versions) > 1:
             raise UsageError("explore takes one --kube-version. Name the other in --against.")
         self.oracles = _oracles(own, can_be_asked=not config.cluster.scheduler_command)
-        earlier_findings(config.out)
         entries = read_with_the_suites(config.defects_files)
         if isinstance(own.against, Path):
             programs_in(own.against, "--against")
@@ -98,7 +97,7 @@ def _oracles(own: ExploreOptions, can_be_asked: bool) -> set[str]:
 
 def _targets(sides: list[ClusterOptions], say: Say) -> list[Target]:
     providers = [provider_for(each, each.versions[0], say) for each in sides]
-    names = [str(each.version) for each in providers]
+    names = [each.release_name for each in providers]
     if len(set(names)) < len(names):
         differing = (dict(own.gates.items() - other.gates.items()) for own, other in (sides, sides[::-1]))
         names = [

@@ -14,21 +14,16 @@ from conformance.plugin.collection import Collection
 from conformance.plugin.completeness import Completeness
 from conformance.plugin.execution import Execution
 from conformance.plugin.guard import Guard
-from conformance.plugin.out_option import OutOption
+from conformance.plugin.out_option import take_for_pytest
 from conformance.plugin.printable_reports import PrintableReports
 from conformance.plugin.pytest_options import add_options, run_config_of, usage_errors_for_pytest
 from conformance.plugin.remote import IS_REMOTE, Outbox, limit_restarts
 from conformance.plugin.results import ResultCollector
 from conformance.report.output import guarded
 
-_OUT_OPTION = pytest.StashKey[OutOption]()
-
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     add_options(parser, pluginmanager)
-    config = pluginmanager.get_plugin("pytestconfig")
-    assert isinstance(config, pytest.Config)
-    config.stash[_OUT_OPTION] = OutOption(config)
 
 
 # Before Allure's and xdist's, which read options that are changed here.
@@ -36,14 +31,13 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "scenario(declaration): set by conformance.scenario")
     with usage_errors_for_pytest():
-        config.stash[_OUT_OPTION].take()
+        take_for_pytest(config)
         run_config = run_config_of(config)
         completeness = Completeness(run_config.is_command)
         collection = Collection(run_config, completeness)
     plugins: list[object] = [
         completeness,
         collection,
-        config.stash[_OUT_OPTION],
         AllureResults(collection),
         PrintableReports(collection),
     ]

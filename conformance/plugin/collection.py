@@ -125,6 +125,9 @@ class Collection:
         """What is known of the run as a whole once it is planned."""
         report = Report(fail_on=sorted(self._run_config.fail_on))
         report.options = recorded_options(self._run_config, self.cases.values())
+        for provider in self._providers.values():
+            if isinstance(provider, Provider) and provider.release_name != str(provider.version):
+                report.mixed_programs = provider.release_name
         if shard := self._run_config.shard:
             report.shard = ShardOf(
                 index=shard.index,

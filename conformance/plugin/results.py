@@ -2,10 +2,9 @@
 
 import dataclasses
 import json
-import shutil
 from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, Protocol
 
 import pytest
@@ -20,6 +19,7 @@ from conformance.report.defects import without_false_fixes
 from conformance.report.folder import begin_run, plain_write_errors, write_report
 from conformance.report.folder_lock import locked
 from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
+from conformance.report.own_files import remove_own_files
 from conformance.report.repeats import folded
 from conformance.report.scale import add_slowdowns
 from conformance.report.text import printable
@@ -172,4 +172,5 @@ class ResultCollector:
         named = {case.bundle for case in self.report.scenarios}
         for run in self._results.values():
             if run.outcome == Outcome.KNOWN_DEFECT and run.bundle and run.bundle not in named:
-                shutil.rmtree(self._run_config.out / run.bundle, ignore_errors=True)
+                with suppress(OSError):
+                    remove_own_files(self._run_config.out / run.bundle)

@@ -3,8 +3,9 @@
 import os
 import shlex
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,22 +24,40 @@ _ADDED_UP = ("component_flag", "invariants", "known_defects")
 _SELECTION = ("profile", "only")
 
 
-@contextmanager
-def with_settings(values: Values) -> Iterator[tuple[Values, Path | None]]:
-    """The command line's values, with the file's for the options that it takes and lacks; and that file.
+@dataclass(frozen=True)
+class SettingsFile:
+    path: Path
+    unused: Mapping[str, object]
+    """The settings that the command has no option for, by their name in the file."""
 
-    An error in the block that speaks of one of those says where it is from.
+    def __str__(self) -> str:
+        if self.unused:
+            return f"Settings: {self.path}. This command does not use its {', '.join(self.unused)}."
+        return f"Settings: {self.path}"
+
+
+@contextmanager
+def with_settings(values: Values) -> Iterator[tuple[Values, SettingsFile | None]]:
+    """Yield the command line's values with the file's for those that it lacks, and the file if it matters.
+
+    An error in the block that speaks of one of the file's options says where that is from.
     """
     file, table = _find(values.get("settings"))
     given = {key for key, value in values.items() if value or value == "" or type(value) is int}
     given |= set(_SELECTION) if given & set(_SELECTION) else set()
-    taken = {key: value for key, value in _values(file, table).items() if key in values}
+    written = dict(sorted(_values(file, table).items()))
+    taken = {key: value for key, value in written.items() if key in values}
+    unused = {
+        key.replace("_", "-"): value
+        for key, value in written.items()
+        if value and key not in {*values, *given}
+    }
     added = {key: value for key, value in taken.items() if key not in given}
     added |= {key: [*taken[key], *values[key]] for key in _ADDED_UP if key in taken and key in given}
     # A command that reruns a case spells every option out, and must get no other from the file.
     unsettled = {"settings": os.devnull} if taken else {}
     try:
-        yield {**values, **added, **unsettled}, file if added else None
+        yield {**values, **added, **unsettled}, SettingsFile(file, unused) if added or unused else None
     except UsageError as error:
         if flags := [_BY_KEY[key].flag for key in added if _BY_KEY[key].flag in str(error)]:
             raise UsageError(f"{error}\n{' and '.join(flags)} came from {file}.") from None

@@ -11,7 +11,13 @@ from conformance.base.gates import Gates, gate_components, gate_name, gates_of
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.commands import SCHEDULER_COMMAND
-from conformance.binaries.programs import Programs, broken_dependency, gate_refusal
+from conformance.binaries.programs import (
+    Programs,
+    broken_dependency,
+    gate_refusal,
+    is_one_release,
+    release_name,
+)
 from conformance.binaries.resolve import kubectl
 from conformance.binaries.source import OLDEST, NotOffered
 from conformance.providers import other_scheduler
@@ -45,6 +51,10 @@ class OwnClusterProvider(Provider):
 
     @abstractmethod
     def _resolve(self, wanted: Version | None, folder: Path | None, is_previous: bool) -> Programs: ...
+
+    @property
+    def release_name(self) -> str:
+        return release_name(self.programs)
 
     def order(self, spec: ClusterSpec) -> tuple[str, ...]:
         return tuple(part for key in keys(spec) for part in key)
@@ -87,6 +97,11 @@ class OwnClusterProvider(Provider):
         self._check_settings_allow(spec)
         previous = self._previous_programs() if Ability.CHANGE_RELEASE in spec.needs else None
         if previous:
+            for side in (previous, self.programs):
+                if not is_one_release(side):
+                    raise CannotRun(
+                        f"Needs one release on each side of the upgrade, not {release_name(side)}."
+                    )
             try:
                 check_flags(self._options, previous)
             except UsageError as refusal_of_flags:

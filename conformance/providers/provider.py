@@ -43,6 +43,11 @@ class Provider(ABC):
     def changed_gates(self, spec: ClusterSpec) -> list[str]:
         """The names of those that the user, and not the scenario, may have taken from their defaults."""
 
+    @property
+    def release_name(self) -> str:
+        """The version under test, or each program's if they differ."""
+        return str(self.version)
+
     def is_off(self, gate: str) -> bool:
         """Whether it is known to be off where no scenario sets it."""
         return False

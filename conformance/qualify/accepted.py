@@ -1,6 +1,7 @@
 """The file in which a user accepts blockers."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,8 +17,8 @@ _KEYS = ("id", "reason")
 _FORM = f"Begin it with `schema: {SCHEMA}`, then list an `id` and a `reason` for each under `accepted:`."
 
 
-def read_accepted(file: Path) -> dict[str, str]:
-    """The reasons, by id or pattern."""
+def read_accepted(file: Path, listed: Collection[str]) -> dict[str, str]:
+    """Return the reasons, by id or pattern. `listed` are the ids of the known defects."""
     try:
         root = read_nodes(file, _MOST_MIB)
     except OSError as error:
@@ -38,10 +39,22 @@ def read_accepted(file: Path) -> dict[str, str]:
         for key in _KEYS:
             if not (isinstance(entry.get(key), str) and entry[key].strip()):
                 raise UsageError(f"{place} lacks `{key}`. Give it as text, in quotes if it has a [ or a *.")
-        if not entry["id"].strip("*?. "):
-            raise UsageError(f"{place} would accept anything. Copy a blocker's id from the page.")
+        if _is_too_wide(entry["id"].strip(), listed):
+            raise UsageError(
+                f"{place} would accept anything, or nearly so. Copy a blocker's id from the page, or name "
+                "an area, as in `devices.*`."
+            )
         reasons[entry["id"].strip()] = " ".join(entry["reason"].split())
     return reasons
+
+
+def _is_too_wide(pattern: str, listed: Collection[str]) -> bool:
+    """A pattern must spell out three characters in a row, and match defects in at most half of the areas."""
+    if not re.search(r"[*?]", pattern):
+        return False
+    areas = {id.partition(".")[0] for id in listed}
+    matched = {id.partition(".")[0] for id in listed if is_match(id, pattern)}
+    return not re.search(r"\w{3}", pattern) or 2 * len(matched) > len(areas)
 
 
 def acceptance_of(item: Item, reasons: Mapping[str, str]) -> Item | None:

@@ -7,6 +7,7 @@ from conformance.base.components import ETCD
 from conformance.base.errors import UsageError
 from conformance.binaries.cache import Say
 from conformance.plugin import driver
+from conformance.plugin.config import RunConfig
 from conformance.qualify.builds import Build
 from conformance.qualify.folder import NEW, OLD
 from conformance.report.model import Outcome, Report
@@ -26,10 +27,12 @@ def stored_reports(folder: Path | None, say: Say) -> list[Report]:
     return reports
 
 
-def reusable(reports: list[Report], old: Build, only: tuple[str, ...], say: Say) -> Report | None:
+def reusable(reports: list[Report], old: Build, config: RunConfig, say: Say) -> Report | None:
     if not reports:
         return None
-    cases, blank = driver.collect((), replace(old.config, named_profiles=("core",), only=only))
+    cases, blank = driver.collect(
+        (), replace(old.config, named_profiles=("core",), only=config.only, repeat=config.repeat)
+    )
     wanted = {(case.id, case.scenario.meaning) for case in cases}
     why, etcd = f"it has not run {old.version}", old.programs[ETCD].version.whole_minor()
     for report in (each for each in reports if each.versions == [str(old.version)]):

@@ -17,6 +17,7 @@ from conformance.plugin import driver
 from conformance.plugin.config import RunConfig
 from conformance.qualify.builds import Build, at, bare, with_gates
 from conformance.qualify.commands import Commands
+from conformance.qualify.folder import BISECTION_PARTS, remove_parts
 from conformance.qualify.gate_changes import defaults_of, is_in_scope
 from conformance.qualify.options import BisectOptions, Place
 from conformance.qualify.regressions import BAD
@@ -41,6 +42,7 @@ def bisect(values: Values, say: Say) -> ExitCode:
         raise UsageError(f"--good {good.version} is later than --bad {bad.version}. Name an earlier one.")
     places = [good.place, *(own.between or _between(good.place, bad.place, config, say)), bad.place]
     with locked(config.out):
+        remove_parts(config.out, BISECTION_PARTS)
         trials = _Attempts(config, say)
         for place, expected, option in ((good.place, False, "--good"), (bad.place, True, "--bad")):
             if (fails := trials.fails(place)) is None:

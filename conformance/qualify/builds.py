@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Self
 
 from conformance.base.components import KUBE_COMPONENTS
+from conformance.base.errors import UsageError
 from conformance.base.gates import Gates
 from conformance.base.options import to_arguments
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
-from conformance.binaries.programs import Programs
+from conformance.binaries.programs import Programs, is_one_release
 from conformance.binaries.resolve import resolve
 from conformance.plugin.config import RunConfig
 from conformance.providers.local.provider import LocalProvider
@@ -33,11 +34,17 @@ class Build:
             cluster=options if options.bin_dir else replace(options, versions=(provider.version,)),
             defects_files=config.defects_files,
             invariant_files=config.invariant_files,
+            case_timeout_s=config.case_timeout_s,
             # The command line spells every option out.
             settings_file=Path(os.devnull),
         )
+        if not is_one_release(provider.programs):
+            raise UsageError(
+                f"{options.bin_dir} holds programs of different releases: {provider.release_name}. A verdict "
+                "is about one release, so put that release's three programs in the folder."
+            )
         folder = f" in {Path(*options.bin_dir.parts[-2:])}" if options.bin_dir else ""
-        return cls(name or f"{provider.version}{folder}", pinned, provider)
+        return cls(name or f"{provider.release_name}{folder}", pinned, provider)
 
     @property
     def version(self) -> Version:

@@ -1,5 +1,6 @@
 """`conformance qualify`, from its options to its exit code."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from conformance.base.errors import SetupError, UsageError
@@ -8,7 +9,7 @@ from conformance.binaries.cache import Say
 from conformance.plugin.config import RunConfig
 from conformance.qualify.accepted import acceptance_of
 from conformance.qualify.commands import Commands
-from conformance.qualify.folder import HTML, remove_parts, write_qualification
+from conformance.qualify.folder import HTML, QUALIFICATION_PARTS, remove_parts, write_qualification
 from conformance.qualify.inquiry import Inquiry
 from conformance.qualify.model import Item, Qualification
 from conformance.qualify.options import MINUTES, MINUTES_FOR_A_GATE, QualifyOptions
@@ -33,7 +34,7 @@ def check_usage(values: Values) -> None:
         )
 
 
-def qualify(values: Values, say: Say) -> ExitCode:
+def qualify(values: Values, unused_settings: Sequence[str], say: Say) -> ExitCode:
     own = from_values(QualifyOptions, values)
     config = RunConfig.from_options(values if own.gate else {**values, **dict.fromkeys(_OF_A_GATE)})
     if len(config.cluster.versions) > 1:
@@ -45,7 +46,10 @@ def qualify(values: Values, say: Say) -> ExitCode:
         else ReadinessCheck(inquiry, str(own.gate))
     )
     found = replace(check.blank(), is_selection=bool(config.only))
-    remove_parts(config.out)
+    if unused_settings:
+        summary = f"Your settings of {', '.join(unused_settings)}, which only `run` uses."
+        found.not_checked.append(Item("settings", summary))
+    remove_parts(config.out, QUALIFICATION_PARTS)
     write_qualification(config.out, replace(found, doubts=[_UNFINISHED]))
     minutes = own.minutes or (MINUTES_FOR_A_GATE if own.gate else MINUTES)
     commands = Commands(config.out, 60 * minutes, values["workers"], say)

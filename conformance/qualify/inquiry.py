@@ -27,14 +27,16 @@ class Inquiry:
 
     def __init__(self, config: RunConfig, own: QualifyOptions, say: Say) -> None:
         self.config, self.own, self.say = config, own, say
-        self.reasons = read_accepted(own.accepted) if own.accepted else {}
         workloads = WorkloadFields(own.snapshot, own.manifests)
         entries = read_with_the_suites(config.defects_files)
+        listed = [each.scenario for each in entries]
+        self.reasons = read_accepted(own.accepted, listed) if own.accepted else {}
         self.defects = [each for each in entries if not (each.is_deliberate or each.of_autoscaler)]
         self.deliberate = [each for each in entries if each.is_deliberate]
         cases, _ = driver.collect((), replace(config, named_profiles=(CORE,)))
         self.cases = {case.id: case for case in cases}
         self.selection = [f"--profile={CORE}", *(f"--only={each}" for each in config.only)]
+        self.selection.append(f"--repeat={config.repeat}")
         self._workloads = workloads
 
     def regressions(self, commands: Commands, found: Qualification) -> Regressions:

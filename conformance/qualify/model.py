@@ -50,6 +50,7 @@ class Qualification:
     lost_cures: list[Item] = field(default_factory=list)
     checked: list[Item] = field(default_factory=list)
     seconds: float = 0
+    written: str = ""
 
     @property
     def verdict(self) -> str:
@@ -70,6 +71,7 @@ class Qualification:
             "to": self.new,
             "gate": self.gate,
             "seconds": round(self.seconds),
+            "written": self.written,
             **written,
             "not_checked": [*doubts, *written["not_checked"]],
         }

@@ -78,6 +78,7 @@ def as_html(found: Qualification) -> str:
 
 def as_markdown(found: Qualification) -> str:
     blocks = [f"# {escaped(question(found))} {found.verdict}", escaped(f"{answer(found)} {counts(found)}")]
+    blocks.append(escaped(f"Written {found.written}."))
     if found.gate:
         blocks.append(escaped(f"Compared: {found.old}, and {found.new}."))
     for part in parts(found):

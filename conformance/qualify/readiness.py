@@ -12,7 +12,7 @@ from conformance.qualify.inquiry import Inquiry, note_coverage, note_evidence, n
 from conformance.qualify.model import Item, Qualification
 from conformance.qualify.regressions import Outcomes
 from conformance.qualify.upgrade import SKEW, UPGRADE
-from conformance.report.model import CaseResult, Outcome, Report
+from conformance.report.model import FAILING, GREEN, CaseResult, Outcome, Report
 from conformance.report.text import count_of
 
 _EVIDENCE = {
@@ -72,17 +72,27 @@ class ReadinessCheck:
         note_coverage("on", on, found)
         note_skips(on, found)
         self._inquiry.note_limits(report, found)
-        differences = report.flip_differences
-        summary = f"{count_of(len(report.flip_pairs))} ran both ways. Outcomes differ in {len(differences)}."
+        needing_it = {name: replace(case, outcome=Outcome.SKIPPED) for name, case in on.cases.items()}
+        off.cases = {**needing_it, **off.cases}
+        regressions = self._inquiry.regressions(commands, found)
+        self._inquiry.weigh(off, on, regressions, found)
+        # A failure that only the side with the gate off has may be a race too.
+        cured = [each.case for each in report.flip_differences if each.off in FAILING and each.on in GREEN]
+        regressions.repeated(cured, on, off, Outcome.FAILED)
+        changed = [
+            each
+            for each in report.flip_differences
+            if each.case not in regressions.unconfirmed and Outcome.ERROR not in (each.off, each.on)
+        ]
+        summary = (
+            f"{count_of(len(report.flip_pairs))} ran both ways. The gate changes {len(changed)} of them."
+        )
         found.checked.append(Item("differences", summary))
         meanings = {case.flip["case"]: case.meaning for case in report.scenarios if case.flip}
         found.changes += (
             Item(each.case, f"{each.off} when off, {each.on} when on: {meanings[each.case]}")
-            for each in differences
+            for each in changed
         )
-        needing_it = {name: replace(case, outcome=Outcome.SKIPPED) for name, case in on.cases.items()}
-        off.cases = {**needing_it, **off.cases}
-        self._inquiry.weigh(off, on, self._inquiry.regressions(commands, found), found)
 
     def _side(self, report: Report, on: bool) -> dict[str, CaseResult]:
         """With the ids that they have without --flip-gate. One that fixes the gate is on one side alone."""

@@ -1,14 +1,14 @@
 """Telling a regression from a race: a case that is red on the new side only is repeated on both."""
 
 import math
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from conformance.qualify.builds import Build
 from conformance.qualify.commands import Commands, NotRun
 from conformance.qualify.model import Item, Qualification
+from conformance.report.failures import signature
 from conformance.report.model import FAILING, GREEN, CaseResult, Outcome, Report
 from conformance.report.text import count_of
 
@@ -31,6 +31,8 @@ class Outcomes:
 class Tally:
     failed: int = 0
     judged: int = 0
+    signatures: set[str] = field(default_factory=set)
+    """Of the failures."""
 
     @property
     def share(self) -> float:
@@ -38,6 +40,8 @@ class Tally:
 
     def add(self, case: CaseResult, failure: Outcome) -> None:
         self.failed += case.runs.get(failure, 0)
+        if case.runs.get(failure):
+            self.signatures.add(signature(case))
         self.judged += sum(case.runs.get(each, 0) for each in (*BAD, *GREEN))
 
     def __str__(self) -> str:
@@ -72,6 +76,8 @@ class Regressions:
         """`listed` are the ids of known defects. To accept one of those must not accept another failure."""
         self._commands, self._found, self._listed = commands, found, listed
         self._reruns = 0
+        self.unconfirmed: set[str] = set()
+        """The cases that were to be repeated, and that this has not shown to be worse on one side."""
 
     def judge_failures(self, old: Outcomes, new: Outcomes) -> None:
         """Those that no listed defect explains."""
@@ -82,10 +88,10 @@ class Regressions:
                 continue
             if before and before.outcome == Outcome.SKIPPED:
                 found.blockers.append(self._item(name, case, f"It does not run on {old.build.name}."))
-            elif before and before.outcome in FAILING and _gist(before) == _gist(case):
+            elif before and before.outcome in FAILING and signature(before) == signature(case):
                 found.remaining_defects.append(self._item(name, case, "It fails on both, and is not listed."))
             elif before and before.outcome in BAD:
-                found.doubts.append(self._item(name, case, f"On {old.build.name} it fails otherwise."))
+                found.doubts.append(self._item(name, case, f"On {old.build.name} it fails in another way."))
             else:
                 suspects.append(name)
         tallies = self.repeated(suspects, old, new, Outcome.FAILED)
@@ -93,6 +99,12 @@ class Regressions:
             told = f"Repeated, it failed {here} times, against {there} on {old.build.name}."
             if is_worse(there, here):
                 found.blockers.append(self._item(name, new.cases[name], told))
+            elif (
+                is_alike(there, here)
+                and not {signature(new.cases[name]), *here.signatures} <= there.signatures
+            ):
+                told = f"On {old.build.name} it fails in another way. {told}"
+                found.doubts.append(self._item(name, new.cases[name], told))
             elif is_alike(there, here):
                 found.remaining_defects.append(self._item(name, new.cases[name], f"A race on both. {told}"))
             else:
@@ -106,6 +118,7 @@ class Regressions:
     ) -> dict[str, tuple[Tally, Tally]]:
         """Of as many as there is time for. The run that raised the suspicion does not count."""
         tallies: dict[str, tuple[Tally, Tally]] = {}
+        self.unconfirmed.update(names)
         for batch in _batches(names, new):
             for repeat in _REPEATS:
                 try:
@@ -116,6 +129,7 @@ class Regressions:
                     there, here = tallies.setdefault(name, (Tally(), Tally()))
                     for side, report, tally in zip((new, old), reports, (here, there), strict=True):
                         tally.add(next(e for e in report.scenarios if e.id == _id(name, side)), failure)
+                self.unconfirmed -= {name for name in batch if is_worse(*tallies[name])}
                 batch[:] = [
                     each for each in batch if not (is_alike(*tallies[each]) or is_worse(*tallies[each]))
                 ]
@@ -140,12 +154,6 @@ def _batches(names: Sequence[str], new: Outcomes) -> Iterator[list[str]]:
     """One of each kind of failure first."""
     kinds: dict[str, list[str]] = {}
     for name in names:
-        kinds.setdefault(_gist(new.cases[name]), []).append(name)
+        kinds.setdefault(signature(new.cases[name]), []).append(name)
     ordered = [name for turn in zip_longest(*kinds.values()) for name in turn if name]
     return (ordered[at : at + _AT_ONCE] for at in range(0, len(ordered), _AT_ONCE))
-
-
-def _gist(case: CaseResult) -> str:
-    """Each thing that went wrong, without the names and times that differ from run to run."""
-    findings = re.findall(r"Expected [^:\n]*|\(invariant [\w-]+\)", case.reason) or [case.headline]
-    return re.sub(r"\S*\d\S*", "", " ".join(dict.fromkeys(findings)))

@@ -90,7 +90,7 @@ def _shows_on(commands: Commands, old: Build, finding: Mapping[str, Any], replay
 def _for_explore(build: Build) -> list[str]:
     """It always fakes the storage."""
     cluster = replace(build.config.cluster, named_storage=None, csi_bin_dir=None, csi_driver=None)
-    return to_arguments(replace(build.config, cluster=cluster), joined=True)
+    return to_arguments(replace(build.config, cluster=cluster, case_timeout_s=None), joined=True)
 
 
 def _comparing(old: Build, new: Build) -> list[str]:

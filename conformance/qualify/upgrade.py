@@ -35,7 +35,7 @@ class UpgradeCheck:
         except UsageError as error:
             self._refusal = str(error)
         stored = baseline.stored_reports(inquiry.own.baseline, say)
-        self._baseline = baseline.reusable(stored, self._old, config.only, say)
+        self._baseline = baseline.reusable(stored, self._old, config, say)
 
     def blank(self) -> Qualification:
         return Qualification(self._old.name, self._new.name)

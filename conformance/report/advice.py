@@ -48,6 +48,11 @@ def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
     """What the tally alone would hide."""
     yield from not_checked({field: report.configured(field) for field in ("turned_off", "left_out")})
     yield from of_old_etcd(report)
+    if report.mixed_programs:
+        yield (
+            f"The programs have different versions: {report.mixed_programs}. Cases and known defects were "
+            "chosen by the scheduler's."
+        )
     if report.unfinished:
         yield (
             f"The run was interrupted{', or is still going' * may_go_on}: {len(report.unfinished)} of "

@@ -12,6 +12,7 @@ from conformance.api.kinds import Object
 from conformance.history.format import read_history
 from conformance.history.narrative import timeline
 from conformance.report.model import CaseResult
+from conformance.report.own_files import list_as_own
 
 MARKER = "failure.txt"
 
@@ -42,6 +43,8 @@ def write_bundle(
     history: Path | None,
     objects: Mapping[str, list[Object]],
 ) -> None:
+    of_history = ("history.jsonl", "timeline.txt", "objects.json") if history else ()
+    list_as_own(folder, [MARKER, *of_history, *(f"logs/{name}" for name in logs)])
     (folder / "logs").mkdir(parents=True, exist_ok=True)
     explanation = f"{case.id}: {case.outcome}\n{case.meaning}\n\n{case.reason}\n\nRerun: {case.rerun}\n"
     (folder / MARKER).write_text(explanation, encoding="utf-8")

@@ -5,10 +5,10 @@ import json
 import os
 import re
 import secrets
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from conformance.base.errors import SetupError, UsageError
@@ -16,14 +16,15 @@ from conformance.report.bundle import is_bundle
 from conformance.report.html import html_page
 from conformance.report.junit import junit_xml
 from conformance.report.model import Report
+from conformance.report.own_files import hidden, read_verdict, remove_own_files, remove_verdict, timestamp
 from conformance.report.summary import summary
 from conformance.report.text import printable_data
 
 ALLURE_RESULTS = "allure-results"
+REPORT_FILES = ("report.json", "report.html", "junit.xml", "summary.md")
 
 _DEFAULT_PARENT = "results"
-_FILES = ("report.json", "report.html", "junit.xml", "summary.md")
-_BY_ALLURE = re.compile(r".*-((result|container|globals)\.json|attachment\..*)(\.tmp)?")
+_BY_ALLURE = re.compile(r"[0-9a-f-]{36}-((result|container|globals)\.json|attachment\..*)(\.tmp)?")
 
 
 def default_folder() -> Path:
@@ -42,7 +43,7 @@ def check_writable(folder: Path) -> None:
 def check_folder(folder: Path) -> None:
     """Refuse a folder that cannot be written, or in which we would overwrite someone else's files."""
     check_writable(folder)
-    in_the_way = [folder / name for name in _FILES if (folder / name).exists()]
+    in_the_way = [folder / name for name in REPORT_FILES if (folder / name).exists()]
     in_the_way += _allure_files(folder)
     if in_the_way and not _holds_a_run(folder):
         raise UsageError(f"{in_the_way[0]} is not from an earlier run and would be lost. Give another --out.")
@@ -64,21 +65,19 @@ def remove_run(folder: Path) -> None:
         return
     with plain_write_errors(folder):
         for bundle in list(filter(is_bundle, folder.iterdir())):
-            shutil.rmtree(bundle)
+            remove_own_files(bundle)
         # What `make allure` rendered would go on showing the earlier verdict.
         for file in (*_allure_files(folder), folder / "allure-report/index.html"):
             file.unlink(missing_ok=True)
         # report.json goes last, since it shows whose the others are.
-        for name in reversed(_FILES):
-            (folder / name).unlink(missing_ok=True)
+        for name in reversed(REPORT_FILES):
+            remove_verdict(folder / name)
 
 
-def unlink_latest() -> None:
-    """A run that never gets a folder must not leave the link at an earlier verdict."""
+def latest_link() -> list[Path]:
+    """Return results/latest, if it is the suite's link to a run."""
     latest = Path(_DEFAULT_PARENT, "latest")
-    with suppress(OSError):
-        if latest.is_symlink() and _holds_a_run(latest):
-            latest.unlink()
+    return [latest] if os.path.islink(latest) and _holds_a_run(latest) else []  # noqa: PTH114 - never raises
 
 
 def begin_run(folder: Path, report: Report, link_as_latest: bool) -> None:
@@ -92,13 +91,14 @@ def begin_run(folder: Path, report: Report, link_as_latest: bool) -> None:
 
 
 def write_report(folder: Path, report: Report) -> None:
+    report = replace(report, written=report.written or timestamp())
     contents = (
         json.dumps(printable_data(report.to_json()), indent=1).encode() + b"\n",
         html_page(report).encode(),
         junit_xml(report),
         summary(report).encode(),
     )
-    for name, content in zip(_FILES, contents, strict=True):
+    for name, content in zip(REPORT_FILES, contents, strict=True):
         write_whole(folder / name, content)
 
 
@@ -114,7 +114,7 @@ def write_whole(file: Path, content: bytes) -> None:
 
 def _holds_a_run(folder: Path) -> bool:
     try:
-        report = json.loads((folder / "report.json").read_bytes())
+        report = json.loads(read_verdict(folder / "report.json"))
     except (OSError, ValueError):
         return False
     return isinstance(report, dict) and report.keys() >= {"schema", "result", "clusters", "scenarios"}
@@ -132,3 +132,4 @@ def _link_as_latest(folder: Path) -> None:
         with suppress(OSError):
             link.symlink_to(folder.name)
             link.replace(latest)
+            hidden(latest).unlink(missing_ok=True)

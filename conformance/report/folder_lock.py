@@ -2,13 +2,14 @@
 
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
 from conformance.base.errors import UsageError
 from conformance.report.folder import check_writable, plain_write_errors
+from conformance.report.own_files import hiding
 
 _held: set[Path] = set()
 """By this process, in which the command and then the plugin both ask."""
@@ -39,6 +40,15 @@ def locked(folder: Path) -> Iterator[None]:
             stack.callback(_held.remove, real)
             stack.callback(os.close, descriptor)
         yield
+
+
+@contextmanager
+def taken(folder: Path, verdicts: Sequence[str], check: Callable[[Path], object]) -> Iterator[None]:
+    """Lock the folder and hide the earlier verdict. `check` refuses one where a user's file would be lost."""
+    with locked(folder):
+        check(folder)
+        with hiding(folder / name for name in verdicts):
+            yield
 
 
 def _lock(descriptor: int) -> bool:

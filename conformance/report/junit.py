@@ -21,7 +21,10 @@ def junit_xml(report: Report) -> bytes:
     for case in report.scenarios:
         by_version[case.version].append(case)
     for version, cases in by_version.items():
-        suite = ElementTree.SubElement(root, "testsuite", _totals(f"Kubernetes {version}", cases))
+        name = f"Kubernetes {report.release_name if len(by_version) == 1 else version}"
+        suite = ElementTree.SubElement(root, "testsuite", _totals(name, cases))
+        if report.written:
+            suite.set("timestamp", report.written)
         for case in cases:
             area = case.id.partition(".")[0]
             # Most CI pages key a test by class and name alone, so a matrix needs the version there.

@@ -5,7 +5,7 @@ import os
 import shutil
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,9 +13,10 @@ from conformance.base.errors import SetupError, UsageError
 from conformance.report.bundle import MARKER, bundle_name
 from conformance.report.defects import without_false_fixes
 from conformance.report.differing_options import differing_options, shared_options
-from conformance.report.folder import ALLURE_RESULTS, begin_run, remove_run, write_report
-from conformance.report.folder_lock import locked
+from conformance.report.folder import ALLURE_RESULTS, REPORT_FILES, begin_run, check_folder, write_report
+from conformance.report.folder_lock import taken
 from conformance.report.model import UNFINISHED, CaseResult, Disturbed, Report
+from conformance.report.own_files import LIST, list_as_own
 from conformance.report.reading import read_report, report_file
 from conformance.report.text import count_of
 
@@ -26,15 +27,14 @@ class _Part:
     report: Report
 
 
-@contextmanager
-def taken_for_merge(out: Path, places: Sequence[Path]) -> Iterator[None]:
-    """Lock the folder and remove an earlier report, unless that is one of the parts."""
-    with locked(out):
+def taken_for_merge(out: Path, places: Sequence[Path]) -> AbstractContextManager[None]:
+    def check(_: Path) -> None:
         for folder in (report_file(place).parent for place in places if os.path.exists(place)):  # noqa: PTH110
             if folder.resolve().is_relative_to(out.resolve()) and _is_replaced(folder, out):
                 raise UsageError(f"--out {out} would replace {folder}, which is to be merged. Name another.")
-        remove_run(out)
-        yield
+        check_folder(out)
+
+    return taken(out, REPORT_FILES, check)
 
 
 def merge(places: Sequence[Path], out: Path, fail_on: Collection[str]) -> Report:
@@ -52,6 +52,7 @@ def _merge(places: Sequence[Path], out: Path, fail_on: Collection[str]) -> Repor
         key=lambda part: (part.report.versions, part.report.shard["index"] if part.report.shard else 0)
     )
     merged = Report(fail_on=sorted({*fail_on, *(each for part in parts for each in part.report.fail_on)}))
+    merged.mixed_programs = "; ".join(sorted({part.report.mixed_programs for part in parts} - {""}))
     merged.options = shared_options(reports)
     if counts := [part.report.disturbance for part in parts if part.report.disturbance]:
         merged.disturbance = Disturbed(
@@ -132,7 +133,7 @@ def _write(out: Path, report: Report, bundles: dict[str, Path], allure_folders: 
     begin_run(out, Report([], unfinished), link_as_latest=False)
     try:
         for name, source in bundles.items():
-            shutil.copytree(source, out / name, ignore=_links, dirs_exist_ok=True)
+            _copy_bundle(source, out / name)
         for source in allure_folders:
             if source.is_dir() and not source.is_symlink():
                 shutil.copytree(
@@ -145,6 +146,15 @@ def _write(out: Path, report: Report, bundles: dict[str, Path], allure_folders: 
         write_report(out, report)
     except OSError as error:
         raise SetupError(f"The merged run could not be written to {out}: {str(error)[:400]}") from None
+
+
+def _copy_bundle(source: Path, bundle: Path) -> None:
+    def copy(file: str, target: str) -> None:
+        if Path(file).name != LIST and not os.path.lexists(target):
+            list_as_own(bundle, [Path(target).relative_to(bundle).as_posix()])
+            shutil.copy2(file, target)
+
+    shutil.copytree(source, bundle, ignore=_links, copy_function=copy, dirs_exist_ok=True)
 
 
 def _copy_if_new(source: str, target: str) -> None:

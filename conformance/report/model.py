@@ -43,7 +43,7 @@ UNFINISHED = "The run ended before this case did."
 NOT_FIRED = "The fault never fired: this time the case did not come to that point."
 NO_TIME = "--disturb-seconds ran out before this point."
 
-_LEFT_OUT = ("options", "disturbance")
+_LEFT_OUT = ("options", "disturbance", "mixed_programs", "written")
 """Where they are empty."""
 _OTHER_RELEASE = re.compile(r"; this is \S+$| has (no )?feature gate \w+")
 _GATE_FLIP = "lifecycle.gate-flip["
@@ -229,6 +229,14 @@ class Report:
     """Those that decide outcomes, by flag. A digest of their content stands for programs and files."""
 
     disturbance: Disturbed | None = None
+    mixed_programs: str = ""
+    """Each program with its version, if they do not all have the one that the cases name."""
+    written: str = ""
+    """When its files were written, in ISO 8601."""
+
+    @property
+    def release_name(self) -> str:
+        return f"({self.mixed_programs})" if self.mixed_programs else ", ".join(self.versions)
 
     @property
     def undisturbed(self) -> list[CaseResult]:
@@ -302,7 +310,16 @@ class Report:
 
     @property
     def flip_differences(self) -> list[FlipPair]:
-        return [pair for pair in self.flip_pairs if pair.off != pair.on and {pair.off, pair.on} != GREEN]
+        """A listed race shows on one side or the other by chance, so that is no difference."""
+        races = {
+            (each.flip["case"], each.version) for each in self.scenarios if each.flip and each.intermittent
+        }
+
+        def differs(pair: FlipPair) -> bool:
+            alike = {*GREEN, Outcome.KNOWN_DEFECT} if (pair.case, pair.version) in races else GREEN
+            return pair.off != pair.on and not {pair.off, pair.on} <= alike
+
+        return list(filter(differs, self.flip_pairs))
 
     @property
     def exit_code(self) -> ExitCode:

@@ -16,8 +16,10 @@ _MOST_FAILURES, _MOST_ROWS, _LONGEST_REASON, _LONGEST_CELL = 25, 100, 3000, 300
 
 def summary(report: Report) -> str:
     parts = [
-        f"## Kubernetes {escaped(', '.join(report.versions))}: {report.result}",
-        f"**{report.tally}.**",
+        f"## Kubernetes {escaped(report.release_name)}: {report.result}",
+        f"**{report.tally}.** Written {escaped(report.written)}."
+        if report.written
+        else f"**{report.tally}.**",
         "\n".join(f"- {_with_code(line)}" for line in (*advice.to_do(report), *advice.faked(report))),
         *_by_version(report),
         *_failures(advice.red_groups(report)),

@@ -57,7 +57,7 @@ class Terminal:
         if self._done:
             what, self._done = f"up to {what} with a fault", 0
             self._bar.remove_task(self._task)
-        self.say(f"Running {what} on Kubernetes {', '.join(report.versions)}")
+        self.say(f"Running {what} on Kubernetes {report.release_name}")
         self._task = self._bar.add_task("", total=self._total)
         if self._console.is_terminal:
             self._bar.start()

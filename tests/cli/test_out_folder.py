@@ -1,19 +1,31 @@
-"""No earlier verdict outlasts a run that is refused, and no two runs share a folder. No cluster starts."""
+"""A refused command changes nothing, no user's file is lost, and no earlier verdict passes for a new one."""
 
 import json
+import subprocess
 import sys
+import uuid
+from datetime import date
+from unittest.mock import Mock
 
 import pytest
 from click.testing import CliRunner
 
 from conformance.cli import main
+from conformance.explore.folder import Folder
 from conformance.report.bundle import write_bundle
-from conformance.report.folder import begin_run
+from conformance.report.folder import REPORT_FILES, begin_run
 from conformance.report.model import CaseResult, Report
-from tests.support.runs import CONFORMANCE, bin_dir, conformance_run, execute, write_scenarios
+from tests.support.runs import CONFORMANCE, bin_dir, conformance_run, environment, execute, write_scenarios
 
 PYTEST = [sys.executable, "-m", "pytest", "-pconformance.plugin", "-pno:cacheprovider"]
-FOREIGN = {"notes.txt", "mine/failure.txt", "allure-results/categories.json"}
+FOREIGN = {
+    "notes.txt",
+    "mine/failure.txt",
+    "allure-results/categories.json",
+    "allure-results/my-result.json",
+    "a.b/NOTES.md",
+    "a.b/logs/mine.log",
+}
 SKIPPED = """
 import pytest
 
@@ -44,11 +56,17 @@ def files_in(folder):
     return {str(file.relative_to(folder)) for file in folder.rglob("*") if file.is_file()}
 
 
+def contents(folder):
+    return {
+        name: ((folder / name).read_bytes(), (folder / name).stat().st_mtime_ns) for name in files_in(folder)
+    }
+
+
 def green_run(folder, is_latest=False):
     case = CaseResult("a.b", outcome="passed", version="1.34.3")
     begin_run(folder, Report([], [case]), is_latest)
-    write_bundle(folder / case.id, case, {}, None, {})
-    for name in (*FOREIGN, "allure-results/1-result.json"):
+    write_bundle(folder / case.id, case, {"etcd.log": "", "node-1/journal.txt": ""}, None, {})
+    for name in (*FOREIGN, f"allure-results/{uuid.uuid4()}-result.json"):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text("{}")
     return folder
@@ -65,13 +83,22 @@ def command(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "words",
-    ["run --nonsense", "run -n many", "run --profile=cor", "merge", "merge nowhere", "merge a --fail-on=x"],
+    [
+        "run --kube-versoin 1.34",
+        "run -n many",
+        "run --profile=cor",
+        "merge",
+        "merge nowhere",
+        "merge a --fail-on=x",
+    ],
 )
-def test_a_refused_option_leaves_no_verdict(tmp_path, command, words):
-    out = green_run(tmp_path / "out")
+def test_a_refused_option_changes_nothing(tmp_path, command, words):
+    before = contents(out := green_run(tmp_path / "out"))
 
-    assert command(f"{words} --out out").exit_code == 2
-    assert files_in(out) == FOREIGN
+    refused = command(f"{words} --out out")
+
+    assert (refused.exit_code, "from an earlier run" in refused.output) == (2, True), refused.output
+    assert contents(out) == before
 
 
 @pytest.mark.parametrize(
@@ -87,41 +114,93 @@ def test_a_refused_option_leaves_no_verdict(tmp_path, command, words):
     ],
     ids=["typo", "pytest-option", "pytest-crash", "crash", "defects", "pytest-defects", "pytest-workers"],
 )
-def test_a_run_that_never_begins_leaves_no_verdict(tmp_path, argv, source):
-    out = green_run(tmp_path / "out")
+def test_a_run_that_never_begins_changes_nothing(tmp_path, argv, source):
+    before = contents(out := green_run(tmp_path / "out"))
 
     assert execute([*argv, write_scenarios(tmp_path, source), "--out=out"], tmp_path).status != 0
-    assert files_in(out) == FOREIGN
+    assert contents(out) == before
 
 
-@pytest.mark.parametrize("words", ["--nonsense", "--seconds=0", "--replay=nowhere"])
-def test_a_refused_search_leaves_no_verdict(tmp_path, command, words):
-    (finding := tmp_path / "out/found").mkdir(parents=True)
-    (finding / "replay.json").touch()
-    (tmp_path / "out/notes.txt").touch()
-    (tmp_path / "out/findings.json").write_text(json.dumps({"findings": [{"replay": "found/replay.json"}]}))
+@pytest.mark.parametrize("has_list", [True, False], ids=["today", "of-an-earlier-release"])
+def test_a_new_run_removes_only_the_suites_files(tmp_path, has_list):
+    out, kept = green_run(tmp_path / "out"), set(FOREIGN)
+    if not has_list:
+        (out / "a.b/.written").unlink()
+        kept.add("a.b/logs/node-1/journal.txt")
 
-    for more in ("", "--nonsense"):
-        assert command(f"explore --replay=out/found/replay.json --out=out {more}").exit_code == 2
-        assert finding.exists()
-    assert command(f"explore {words} --out=out").exit_code == 2
-    assert files_in(tmp_path / "out") == {"notes.txt"}
+    begin_run(out, Report(), link_as_latest=False)
+
+    assert files_in(out) == {*kept, *REPORT_FILES}
 
 
-def test_latest_does_not_stand_for_a_refused_run(tmp_path, command):
-    files = files_in(earlier := green_run(tmp_path / "results/earlier", is_latest=True))
+def test_a_merge_into_the_same_folder_keeps_the_users_notes(tmp_path, command):
+    case = CaseResult("a.b", outcome="failed", version="1.34.3", bundle="a.b")
+    begin_run(tmp_path / "part", Report([], [case]), False)
+    write_bundle(tmp_path / "part/a.b", case, {"node-1/journal.txt": ""}, None, {})
+    command("merge part --out=out")
+    (tmp_path / "out/a.b/NOTES.md").write_text("mine")
+    begin_run(tmp_path / "part", Report([], [CaseResult("a.b", outcome="passed")]), False)
 
-    assert command("run --profile=cor --out=elsewhere").exit_code == 2
-    assert (tmp_path / "results/latest/report.json").exists()
-    assert command("run --profile=cor").exit_code == 2
-    assert (list(tmp_path.glob("results/*")), files_in(earlier)) == ([earlier], files)
+    assert command("merge part --out=out").exit_code == 0
+    assert files_in(tmp_path / "out") == {"a.b/NOTES.md", *REPORT_FILES}
 
 
-def test_latest_does_not_stand_for_a_refused_pytest(tmp_path):
+@pytest.mark.parametrize("argv", [[CONFORMANCE, "run"], PYTEST], ids=["run", "pytest"])
+def test_a_run_that_is_killed_before_it_begins_leaves_no_verdict(tmp_path, argv):
+    out = green_run(tmp_path / "out")
+    file = write_scenarios(tmp_path, "import os; os.kill(os.getpid(), 9)")
+
+    killed = subprocess.run([*argv, file, "--out=out"], cwd=tmp_path, env=environment())
+
+    assert (killed.returncode, files_in(out) & set(REPORT_FILES)) == (-9, set())
+    begin_run(out, Report(), link_as_latest=False)
+    assert files_in(out) == {*FOREIGN, *REPORT_FILES}
+
+
+def test_every_report_says_when_it_was_written(tmp_path):
+    out = green_run(tmp_path / "out")
+
+    day = json.loads((out / "report.json").read_text())["written"][:10]
+
+    assert date.fromisoformat(day).year >= 2025
+    assert all(day in (out / name).read_text().replace("\\", "") for name in REPORT_FILES)
+
+
+def test_a_refused_search_changes_nothing_and_the_next_keeps_the_users_files(tmp_path, command):
+    out = tmp_path / "out"
+    (out / "found").mkdir(parents=True)
+    for name in ("found/replay.json", "found/NOTES.md", "notes.txt"):
+        (out / name).touch()
+    (out / "findings.json").write_text(json.dumps({"findings": [{"replay": "found/replay.json"}]}))
+    before = contents(out)
+
+    for words in ("--nonsense", "--seconds=0", "--replay=nowhere", "--replay=out/found/replay.json"):
+        assert command(f"explore {words} --out=out").exit_code == 2
+        assert contents(out) == before
+
+    Folder(out, {}, {}, None).begin()
+    assert files_in(out) == {"findings.json", "found/NOTES.md", "notes.txt"}
+
+
+def test_a_refused_run_leaves_the_link_to_the_latest(tmp_path, command):
     earlier = green_run(tmp_path / "results/earlier", is_latest=True)
 
-    assert execute([*PYTEST, write_scenarios(tmp_path, SKIPPED), "--only=typo"], tmp_path).status == 4
-    assert list(tmp_path.glob("results/*")) == [earlier]
+    refused = command("run --profile=cor")
+
+    assert (refused.exit_code, "results/latest is from an earlier run" in refused.output) == (2, True)
+    assert {each.name: each.resolve() for each in earlier.parent.iterdir()} == {
+        "earlier": earlier,
+        "latest": earlier,
+    }
+
+
+def test_a_crash_or_a_lack_of_memory_is_not_a_failure_of_kubernetes(command, monkeypatch):
+    for error, says in ((MemoryError, "memory ran out"), (KeyError, "a bug in the suite")):
+        monkeypatch.setattr("conformance.report.merging.merge", Mock(side_effect=error))
+
+        ended = command("merge a --out=out")
+
+        assert (ended.exit_code, says in ended.output) == (3, True)
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,15 @@ import pytest
 import yaml
 
 from conformance.base.polling import poll
+from conformance.base.versions import Version
+from conformance.binaries.resolve import resolve
 from tests.support.runs import (
     CONFORMANCE,
     ROOT,
     TESTED,
     assert_no_leftover,
     bin_dir,
+    conformance_run,
     environment,
     execute,
     private_tmp,
@@ -25,6 +28,7 @@ from tests.support.runs import (
 OLDER = "1.33.4"
 PLAIN, HINTED = "capacity.exact-fit", "capacity.opting-out-wakes-pod[driver=updated]"
 NEW_DEFECT, GATED = "score.pod-level-requests-of-pod", "capacity.scoring-survives-missing-capacity"
+EARLIER = {"schema": 1, "verdict": "go", "blockers": []}
 
 
 def qualify(folder, *arguments, **variables):
@@ -53,13 +57,81 @@ def ids(found, name):
         (["--gate=SchedulerQueueingHints", f"--kube-version={TESTED}"], "--gate: kube-apiserver 1.34.3 has"),
     ],
 )
-def test_bad_usage_leaves_no_earlier_verdict(tmp_path, programs, arguments, said):
+def test_bad_usage_changes_nothing(tmp_path, programs, arguments, said):
     (tmp_path / "out").mkdir()
-    (tmp_path / "out/qualification.json").write_text('{"schema": 1, "verdict": "go", "blockers": []}')
+    (tmp_path / "out/qualification.json").write_text(json.dumps(EARLIER))
 
     run, found = qualify(tmp_path, *arguments)
 
-    assert (run.status, said in run.output, found) == (2, True, None), run.output
+    assert (run.status, said in run.output, found) == (2, True, EARLIER), run.output
+    assert "qualification.json is from an earlier run" in run.output
+
+
+def test_no_earlier_verdict_stands_when_the_programs_do_not_start(tmp_path, programs):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/qualification.json").write_text(json.dumps(EARLIER))
+    broken = bin_dir(tmp_path, programs, kube_scheduler="exit 1")
+
+    run, found = qualify(tmp_path, f"--from={TESTED}", f"--to={broken}")
+
+    assert (run.status, found) == (3, None), run.output
+
+
+@pytest.mark.parametrize(
+    ("command", "setting"),
+    [
+        ("qualify", 'provider = "kind"'),
+        ("qualify", 'fail-on = ["known-defect"]'),
+        ("qualify", 'flip-gate = "SchedulerAsyncPreemption"'),
+        ("qualify", 'profile = "scale"'),
+        ("bisect", 'provider = "kind"'),
+    ],
+)
+def test_a_setting_that_cannot_be_followed_is_refused(tmp_path, command, setting):
+    (tmp_path / "conformance.toml").write_text(setting)
+    ends = {"qualify": ["--from=1.33", "--to=1.34"], "bisect": ["--good=1.33", "--bad=1.34", "--only=a.b"]}
+
+    run = execute([CONFORMANCE, command, *ends[command]], tmp_path)
+
+    assert (run.status, f"sets {setting.split()[0]}, which {command} cannot" in run.output) == (2, True)
+
+
+def test_repeat_is_followed_and_settings_of_other_profiles_are_named(tmp_path, programs):
+    (tmp_path / "conformance.toml").write_text(
+        'repeat = 3\nprovider = "local"\ndrain-command = "mine {node}"'
+    )
+    argv = [
+        CONFORMANCE,
+        "qualify",
+        "--out=out",
+        f"--from={TESTED}",
+        f"--to={TESTED}",
+        f"--only={PLAIN}",
+        "-n1",
+    ]
+    with subprocess.Popen(argv, cwd=tmp_path, env=environment()) as process:
+        assert poll((tmp_path / "out/from.log").exists, 300)
+        process.send_signal(signal.SIGTERM)
+
+    (case,) = json.loads((tmp_path / "out/to/report.json").read_text())["scenarios"]
+    assert case["runs"] == {"passed": 3}
+    assert "Your settings of drain-command, which only `run` uses." in str(written(tmp_path)["not_checked"])
+
+
+def test_programs_of_two_releases_are_named_and_not_qualified(tmp_path, programs):
+    older = resolve(Version.parse(OLDER), None, print)["kube-controller-manager"]
+    mixed = bin_dir(tmp_path, {**programs, "kube-controller-manager": older})
+    named = f"kube-controller-manager {OLDER}"
+
+    for sides in ([f"--from={OLDER}", f"--to={mixed}"], [f"--from={mixed}", f"--to={TESTED}"]):
+        run, found = qualify(tmp_path, *sides)
+        assert (run.status, named in run.output, found) == (2, True, None), run.output
+
+    run = conformance_run(tmp_path, f"--bin-dir={mixed}", "--only=lifecycle.upgrade-downgrade-upgrade")
+    assert set(run.outcomes.values()) == {"skipped"}
+    assert named in next(line for line in run.output.splitlines() if line.startswith("Running"))
+    assert named in (run.out / "summary.md").read_text().replace("\\", "").splitlines()[0]
+    assert all(named in (run.out / name).read_text() for name in ("report.html", "junit.xml"))
 
 
 def test_too_little_time_is_unknown(tmp_path, programs):
@@ -146,6 +218,15 @@ def test_a_faulty_build_is_no_go(tmp_path, programs):
 
     assert (run.status, ids(found, "blockers")[0]) == (1, PLAIN)
     assert "failed 5 of 5 times, against 0 of 5" in found["blockers"][0]["detail"]
+
+
+@pytest.mark.long
+def test_one_failure_on_both_sides_remains(tmp_path, programs):
+    faulty = bin_dir(tmp_path, programs, kube_scheduler=with_fault("BlindTo CSIDriver.spec.storageCapacity"))
+
+    _, found = qualify(tmp_path, f"--from={faulty}", f"--to={faulty}", f"--only={PLAIN}")
+
+    assert ids(found, "remaining_defects") == [PLAIN]
 
 
 @pytest.mark.long

@@ -29,7 +29,8 @@ def test_report(stored, tmp_path):
     assert execute([CONFORMANCE, "merge", stored, "--out=out"], tmp_path).status == 0
 
     # A merge adds the part's number to each cluster's id.
-    assert json.loads((tmp_path / "out/report.json").read_text().replace("-part-1", "")) == before
+    merged = json.loads((tmp_path / "out/report.json").read_text().replace("-part-1", ""))
+    assert merged == before | {"written": merged["written"]}
     assert execute([CONFORMANCE, "compare", stored, "out"], tmp_path).status == 0
 
 

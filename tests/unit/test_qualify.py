@@ -16,7 +16,7 @@ from conformance.qualify.bisecting import ancestors, deciding_gate, narrowed
 from conformance.qualify.builds import Build
 from conformance.qualify.commands import NotRun
 from conformance.qualify.defects import DefectLedger
-from conformance.qualify.folder import remove_parts
+from conformance.qualify.folder import QUALIFICATION_PARTS, remove_parts
 from conformance.qualify.inquiry import note_skips
 from conformance.qualify.model import Item, Qualification
 from conformance.qualify.pages import as_html, as_markdown
@@ -24,6 +24,7 @@ from conformance.qualify.regressions import Outcomes, Regressions
 from conformance.qualify.upgrade import changed_cases
 from conformance.qualify.workloads import WorkloadFields
 from conformance.report.defects import Defect, ReleaseRange
+from conformance.report.defects_file import read_with_the_suites
 from conformance.report.model import CaseResult, Report
 from conformance.report.repeats import folded
 from tests.support.runs import ROOT
@@ -41,7 +42,10 @@ class Scripted:
         if not (outcomes := self._outcomes.get(doing.split()[-1])):
             raise NotRun("No time.")
         count = next(int(each.partition("=")[2]) for each in arguments if each.startswith("--repeat"))
-        runs = [CaseResult("a.b", outcome=outcomes[each % len(outcomes)]) for each in range(count)]
+        reason = self._outcomes.get(f"{doing.split()[-1]}_reason", FAILURE)
+        runs = [
+            CaseResult("a.b", outcome=outcomes[each % len(outcomes)], reason=reason) for each in range(count)
+        ]
         return Report(scenarios=[folded(runs)])
 
 
@@ -89,6 +93,79 @@ def test_another_failure_of_a_case_that_was_red_is_no_go():
     Regressions(Scripted(), found).judge_failures(side("old", "failed"), crashed)
 
     assert found.verdict == "unknown"
+
+
+CRASH = "Expected kube-scheduler to keep running, but it exited with status 2. Its log says:\n    "
+TRAIL = (
+    "\nLast changes of pod pod-1:\n    0.031s  unbound\nIts last events:\n  FailedScheduling on pod pod-1: "
+)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "are_the_same"),
+    [
+        (
+            "Expected a pod, but it was refused: no capacity.",
+            "Expected a pod, but it was refused: a taint.",
+            False,
+        ),
+        ("Expected 3 replicas, but it had 2.", "Expected 3 replicas, but it had 0.", False),
+        ("Expected node-1, but node-1 refused it.", "Expected node-1, but node-2 refused it.", False),
+        (f"{CRASH}panic: index out of range", f"{CRASH}panic: nil map", False),
+        ("Something is wrong.\nassert 1 == 2", "Something is wrong.\nassert 1 == 7", False),
+        (f"{FAILURE}{TRAIL}x\nA volume leaked.", f"{FAILURE}{TRAIL}x", False),
+        (f"{FAILURE}{TRAIL}one", f"Its runs differ (1 passed, 1 failed): {FAILURE}{TRAIL}another", True),
+        ("Expected web-x7k2p on node-1 after 20.0 s.", "Expected web-b4wzq on node-3 after 20.1 s.", True),
+        (f"{CRASH}panic at 0xc0001 in queue.go:12", f"{CRASH}panic at 0xc0777 in queue.go:80", True),
+    ],
+)
+def test_failures_are_the_same_only_if_all_that_does_not_vary_agrees(before, after, are_the_same):
+    found, sides = (
+        Qualification("old", "new"),
+        (side("old", "failed", reason=before), side("new", "failed", reason=after)),
+    )
+
+    Regressions(Scripted(), found).judge_failures(*sides)
+
+    assert filled(found) == {"remaining_defects" if are_the_same else "doubts"}
+
+
+def test_another_race_on_the_old_side_excuses_nothing():
+    found, both = Qualification("old", "new"), ["passed", "failed"]
+    repeats = Scripted(old=both, new=both[::-1], old_reason="Expected snow, but it was dry.")
+
+    Regressions(repeats, found).judge_failures(side("old", "passed"), side("new", "failed"))
+
+    assert filled(found) == {"doubts"}
+
+
+@pytest.mark.parametrize(
+    ("intermittent", "on", "count"),
+    [(True, "known-defect", 0), (False, "known-defect", 1), (True, "failed", 1)],
+)
+def test_a_listed_race_is_nothing_that_a_gate_changes(intermittent, on, count):
+    cases = [
+        CaseResult(
+            f"a.b[A={is_on}]",
+            outcome=outcome,
+            intermittent=intermittent,
+            flip={"gate": "A", "on": is_on, "case": "a.b"},
+        )
+        for is_on, outcome in ((False, "passed"), (True, on))
+    ]
+
+    assert len(Report(scenarios=cases).flip_differences) == count
+
+
+@pytest.mark.parametrize(
+    ("old", "unconfirmed"), [(["passed"], set()), (["failed"], {"a.b"}), (None, {"a.b"})]
+)
+def test_only_repeats_confirm_a_difference(old, unconfirmed):
+    regressions = Regressions(Scripted(old=old, new=["failed"]), Qualification("old", "new"))
+
+    regressions.judge_failures(side("old", "passed"), side("new", "failed"))
+
+    assert regressions.unconfirmed == unconfirmed
 
 
 def test_two_broken_sides_are_no_go():
@@ -160,7 +237,7 @@ def test_workloads_are_told_by_their_fields(tmp_path):
 
 
 def test_accepting_a_defect_accepts_no_other_failure_of_its_case():
-    found, reasons = Qualification("old", "new"), read_accepted(ROOT / "examples/accepted.yaml")
+    found, reasons = Qualification("old", "new"), read_accepted(ROOT / "examples/accepted.yaml", ())
     Regressions(Scripted(), found, {"a.b"}).judge_failures(side("old", "skipped"), side("new", "failed"))
 
     assert "Your reason" in acceptance_of(Item("score.pod-level-requests-of-pod", ""), reasons).detail
@@ -173,7 +250,7 @@ def test_the_files_of_others_are_not_replaced(tmp_path, name):
     (tmp_path / name).write_text("mine")
 
     with pytest.raises(UsageError, match="would be lost"):
-        remove_parts(tmp_path)
+        remove_parts(tmp_path, QUALIFICATION_PARTS)
 
 
 @pytest.mark.parametrize(
@@ -191,7 +268,25 @@ def test_a_bad_file_of_accepted_blockers(tmp_path, text, said):
     (file := tmp_path / "accepted.yaml").write_text(text)
 
     with pytest.raises(UsageError, match=said):
-        read_accepted(file)
+        read_accepted(file, ())
+
+
+@pytest.mark.parametrize("pattern", ["*e*", "*.*", "s*", "*/*", "*[*", "*pod*", "*ing*"])
+def test_a_pattern_for_nearly_everything_is_refused(tmp_path, pattern):
+    with pytest.raises(UsageError, match="would accept anything"):
+        accepted(tmp_path, pattern)
+
+
+@pytest.mark.parametrize("pattern", ["devices.*", "*pod-level*", "dev*", "*/DaemonSet/*", "a.b"])
+def test_a_pattern_that_names_something_is_read(tmp_path, pattern):
+    assert accepted(tmp_path, pattern) == {pattern: "x"}
+
+
+def accepted(folder, pattern):
+    (file := folder / "accepted.yaml").write_text(
+        f"{{schema: 1, accepted: [{{id: '{pattern}', reason: x}}]}}"
+    )
+    return read_accepted(file, [each.scenario for each in read_with_the_suites(())])
 
 
 def test_no_field_becomes_markup():
