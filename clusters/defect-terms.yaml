@@ -57,7 +57,7 @@ triggers:
   any: {words: any pod, fields: ^spec}
   volume: {words: a persistent volume, fields: '^spec\.volumes\.(persistentVolumeClaim|ephemeral)'}
   ephemeral-volume: {words: a generic ephemeral volume, fields: '^spec\.volumes\.ephemeral'}
-  single-pod-claim: {words: a ReadWriteOncePod claim, fields: 'accessModes=ReadWriteOncePod'}
+  single-pod-claim: {words: a ReadWriteOncePod claim, fields: 'accessModes=ReadWriteOncePod', of_claim: true}
   inline-disk:
     words: an in-tree disk in the pod's own spec
     fields: '^spec\.volumes\.(awsElasticBlockStore|azureDisk|gcePersistentDisk|portworx|vsphere|cinder|iscsi|rbd)'

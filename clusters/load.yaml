@@ -26,3 +26,8 @@ environment:
 
 # GOMAXPROCS is half the cores for these. All cores are busy anyway, and idle threads only pay for looking for work.
 sharing_cores: [etcd, kube-apiserver, kube-controller-manager]
+
+flags_for_questions:
+  kube-scheduler:
+    # It then logs each bound pod that it hears of, which a barrier between a snapshot's questions waits for.
+    vmodule: eventhandlers=3

@@ -4,7 +4,8 @@ metadata: {name: true, namespace: true, labels: true, creationTimestamp: true, d
            ownerReferences: {kind: true, name: true, controller: true}}
 annotations: [pv.kubernetes.io/bind-completed, pv.kubernetes.io/bound-by-controller,
               volume.kubernetes.io/selected-node, volume.beta.kubernetes.io/storage-class,
-              storage.alpha.kubernetes.io/migrated-plugins, storageclass.kubernetes.io/is-default-class]
+              storage.alpha.kubernetes.io/migrated-plugins, storageclass.kubernetes.io/is-default-class,
+              csi.volume.kubernetes.io/nodeid]
 
 parts:
   # Volumes that conflict, or count against a limit.
@@ -41,16 +42,53 @@ parts:
     runtimeClassName: true
     tolerations: true
     topologySpreadConstraints: true
-  workload: &workload
-    spec:
-      template: {metadata: {labels: true}, spec: *pod}
-      volumeClaimTemplates: {metadata: {name: true}, spec: *claim}
+  # These two are looked for at any depth of any kind that is not listed below.
+  pod_template: {metadata: {labels: true}, spec: *pod}
+  claim_template: {metadata: {name: true}, spec: *claim}
 
 groups: ["", apps, batch, node.k8s.io, storage.k8s.io]
-# With those below, all kinds of these groups. So a misspelt one is an error, and is not quietly left out.
-ignored_kinds: [ComponentStatus, ConfigMap, ControllerRevision, Endpoints, Event, LimitRange, PodTemplate,
-                ReplicationController, ResourceQuota, Secret, Service, ServiceAccount, VolumeAttributesClass]
-# Those with a template are only read, and not loaded.
+# With `kinds`, these two lists are all kinds of those groups. So a misspelt one is not quietly left out.
+controller_kinds: [CronJob, DaemonSet, Deployment, Job, PodTemplate, ReplicaSet, ReplicationController, StatefulSet]
+ignored_kinds: [ComponentStatus, ConfigMap, ControllerRevision, Endpoints, Event, LimitRange, ResourceQuota, Secret,
+                Service, ServiceAccount, VolumeAttributesClass]
+
+# API groups, and kinds as Kind.group, that make no pods of the user's. Among manifests, any other kind with no pod
+# template may be a workload that an operator runs, and is reported as not read.
+without_pods:
+  # Kubernetes itself
+  - admissionregistration.k8s.io
+  - apiextensions.k8s.io
+  - apiregistration.k8s.io
+  - autoscaling
+  - certificates.k8s.io
+  - coordination.k8s.io
+  - discovery.k8s.io
+  - events.k8s.io
+  - flowcontrol.apiserver.k8s.io
+  - networking.k8s.io
+  - policy
+  - rbac.authorization.k8s.io
+  - resource.k8s.io
+  - scheduling.k8s.io
+  # Common add-ons
+  - autoscaling.k8s.io
+  - cert-manager.io
+  - external-secrets.io
+  - kyverno.io
+  - networking.istio.io
+  - security.istio.io
+  - snapshot.storage.k8s.io
+  - traefik.io
+  - CiliumNetworkPolicy.cilium.io
+  - GRPCRoute.gateway.networking.k8s.io
+  - HTTPRoute.gateway.networking.k8s.io
+  - PodMonitor.monitoring.coreos.com
+  - PrometheusRule.monitoring.coreos.com
+  - ReferenceGrant.gateway.networking.k8s.io
+  - ScaledObject.keda.sh
+  - SealedSecret.bitnami.com
+  - ServiceMonitor.monitoring.coreos.com
+
 kinds:
   Namespace: {}
   RuntimeClass: {handler: true, overhead: true, scheduling: true}
@@ -76,9 +114,3 @@ kinds:
   PersistentVolumeClaim: {spec: *claim}
   VolumeAttachment: {spec: {attacher: true, nodeName: true, source: {persistentVolumeName: true}}}
   Pod: {spec: *pod, status: {phase: true}}
-  Deployment: *workload
-  ReplicaSet: *workload
-  StatefulSet: *workload
-  DaemonSet: *workload
-  Job: *workload
-  CronJob: {spec: {jobTemplate: *workload}}

@@ -51,8 +51,9 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
         flags |= data["tuning"]["flags"].get(component, {})
     if spec.is_under_load:
         flags |= cluster_data("load")["flags"][component]
-    elif spec.takes_questions:
-        flags |= data["flags_for_questions"].get(component, {})
+    if spec.takes_questions:
+        tuning = cluster_data("load") if spec.is_under_load else data
+        flags |= tuning["flags_for_questions"].get(component, {})
     # The provider has added the scenario's controllers to the user's.
     flags |= {flag: value for flag, value in configuration.flags(component).items() if flag != "controllers"}
     if launch.gates:

@@ -125,6 +125,8 @@ class DefectLedger:
             rest = len(meeting) - _MOST_NAMED
             names = ", ".join(meeting[:_MOST_NAMED]) + f" and {rest} more" * (rest > 0)
             yield f"Of your workloads, these can meet it: {names}."
+        elif self._workloads.doubts:
+            yield "Part of your input was not read, so it is not known whether a workload can meet it."
         elif len(self._workloads):
             yield (
                 "Manifests do not tell who can meet it."

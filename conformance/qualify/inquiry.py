@@ -7,7 +7,7 @@ from dataclasses import replace
 from conformance.binaries.cache import Say
 from conformance.plugin import driver
 from conformance.plugin.config import RunConfig
-from conformance.qualify.accepted import read_accepted
+from conformance.qualify.accepted import acceptance_of, read_accepted
 from conformance.qualify.commands import Commands, NotRun
 from conformance.qualify.defects import DefectLedger
 from conformance.qualify.model import Item, Qualification
@@ -17,7 +17,7 @@ from conformance.qualify.workloads import WorkloadFields
 from conformance.report import advice
 from conformance.report.defects_file import read_with_the_suites
 from conformance.report.model import FAILING, GREEN, UNFINISHED, CaseResult, Outcome, Report
-from conformance.report.text import count_of
+from conformance.report.text import count_of, one_line
 
 CORE = "core"
 
@@ -29,6 +29,9 @@ class Inquiry:
         self.config, self.own, self.say = config, own, say
         self.reasons = read_accepted(own.accepted) if own.accepted else {}
         workloads = WorkloadFields(own.snapshot, own.manifests)
+        for doubt in workloads.doubts:
+            if not acceptance_of(doubt, self.reasons):
+                say(one_line(f"Warning: {doubt.summary} [{doubt.id}]"))
         entries = read_with_the_suites(config.defects_files)
         self.defects = [each for each in entries if not (each.is_deliberate or each.of_autoscaler)]
         self.deliberate = [each for each in entries if each.is_deliberate]
@@ -41,6 +44,7 @@ class Inquiry:
         return Regressions(commands, found, {each.scenario for each in self.defects})
 
     def weigh(self, old: Outcomes, new: Outcomes, regressions: Regressions, found: Qualification) -> None:
+        found.doubts += self._workloads.doubts
         regressions.judge_failures(old, new)
         cases = {name: self.cases[each.id] for side in (old, new) for name, each in side.cases.items()}
         DefectLedger(self.defects, cases, self._workloads).enter(old, new, regressions, found)

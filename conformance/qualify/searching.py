@@ -1,13 +1,14 @@
 """What `explore` finds between the two sides: in random worlds, and in the user's own."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from conformance.base.options import to_arguments
 from conformance.explore.options import DIFFERS
+from conformance.explore.snapshot.gaps import Cause, Gap
 from conformance.qualify.builds import Build
 from conformance.qualify.commands import Commands, NotRun
 from conformance.qualify.model import Item, Qualification
@@ -62,17 +63,26 @@ def ask_about_snapshot(commands: Commands, old: Build, new: Build, file: Path, f
         else:
             summary = f"{name} would fit nowhere. Today it has {count_of(len(before), 'node')}."
             found.blockers.append(Item(name, summary, facts=facts))
-    refusals = [line for line in result["not_checked"] if line.startswith("On ")]
-    found.not_checked += (
-        Item("snapshot", each, is_minor=True) for each in result["not_checked"] if each not in refusals
+    _note_gaps(
+        [Gap(Cause(each["cause"]), each["subject"], each["summary"]) for each in result["gaps"]], found
     )
-    if refusals:
+    compared = f"{result['compared']} of your {count_of(result['questions'], 'workload')}"
+    summary = f"{compared} could be compared: {len(result['workloads'])} may go elsewhere."
+    found.checked.append(Item("snapshot", summary))
+
+
+def _note_gaps(gaps: Sequence[Gap], found: Qualification) -> None:
+    """The gaps of the file itself are among the doubts already, since `qualify` has read it too."""
+    for gap in gaps:
+        if gap.cause == Cause.DEVICES:
+            found.not_checked.append(Item("snapshot", gap.summary, is_minor=True))
+        elif gap.cause == Cause.FITS_NOWHERE:
+            detail = "So nothing is known about where it may go after the upgrade."
+            id = f"snapshot.{gap.cause}:{gap.subject}"
+            found.doubts.append(Item(id, gap.summary, detail, can_be_accepted=True))
+    if refusals := [each.summary for each in gaps if each.cause == Cause.REFUSED]:
         summary = "Some of the snapshot was refused, so answers may be wrong."
         found.doubts.append(Item("snapshot.refused", summary, " ".join(refusals[:3]), can_be_accepted=True))
-    summary = (
-        f"{count_of(result['questions'], 'workload')} of yours: {len(result['workloads'])} may go elsewhere."
-    )
-    found.checked.append(Item("snapshot", summary))
 
 
 def _shows_on(commands: Commands, old: Build, finding: Mapping[str, Any], replay: Path) -> bool | None:

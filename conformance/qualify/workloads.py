@@ -1,65 +1,126 @@
 """Which of the user's workloads have what triggers a defect."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from conformance.api import kinds, objects
+from conformance.api.kinds import Object
 from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError
-from conformance.explore.snapshot.reading import read_manifests, read_snapshot
-from conformance.explore.snapshot.workloads import workloads_of
+from conformance.explore.snapshot.gaps import Cause, Gap, gaps_of
+from conformance.explore.snapshot.pruning import MALFORMED
+from conformance.explore.snapshot.reading import Snapshot, read_snapshot
+from conformance.explore.snapshot.workloads import Workload, grouped, namespace_of
+from conformance.qualify.manifests import Manifests
+from conformance.qualify.model import Item
+
+_CONSEQUENCE = "So it is not known which defects your workloads can meet. Correct it, or accept this id."
 
 
 class WorkloadFields:
+    """Everything of one name counts as one workload: a base and its patches, or a template and its pods."""
+
     def __init__(self, snapshot: Path | None, manifests: Path | None) -> None:
-        self._lines: dict[str, str] = {}
-        for place, read in ((snapshot, read_snapshot), (manifests, read_manifests)):
-            if place:
-                try:
-                    own = dict(_workloads(read(place)))
-                except (KeyError, TypeError, AttributeError):
-                    raise UsageError(f"{place} has a workload that Kubernetes would not store.") from None
-                if not own:
-                    raise UsageError(f"{place} has no pods and no workloads. Name rendered manifests.")
-                self._lines |= own
+        self._lines: dict[str, str] = defaultdict(str)
+        self._lacking_claims: set[str] = set()
+        self.doubts: list[Item] = []
+        """One for each part of the input that may be a workload and was not read."""
+        place = snapshot
+        try:
+            if snapshot:
+                found = read_snapshot(snapshot)
+                self._add("snapshot", snapshot, found, gaps_of(found))
+            if place := manifests:
+                read = Manifests(place)
+                self._add("manifests", place, read.objects, [*read.gaps, *_without_template(read.objects)])
+        except MALFORMED:
+            raise UsageError(f"{place} has a workload that Kubernetes would not store.") from None
 
     def __len__(self) -> int:
         return len(self._lines)
 
     def with_all(self, triggers: Sequence[str]) -> list[str] | None:
-        """None where their fields do not tell."""
-        terms = cluster_data("defect-terms")["triggers"]
-        patterns = [terms[each]["fields"] for each in triggers if "fields" in terms[each]]
-        if not (patterns and self._lines):
+        """Return the workloads that match every trigger, or None if it is not known whether any does."""
+        terms = [cluster_data("defect-terms")["triggers"][each] for each in triggers]
+        terms = [each for each in terms if "fields" in each]
+        if not (terms and self._lines):
             return None
-        return [
-            name
-            for name, lines in self._lines.items()
-            if all(re.search(each, lines, re.MULTILINE) for each in patterns)
-        ]
+        if meeting := [name for name in self._lines if self._matches(name, terms)]:
+            return meeting
+        of_pod = [each for each in terms if not each.get("of_claim")]
+        if self.doubts or any(self._matches(name, of_pod) for name in self._lacking_claims):
+            return None
+        return []
+
+    def _matches(self, name: str, terms: Sequence[Object]) -> bool:
+        return all(re.search(each["fields"], self._lines[name], re.MULTILINE) for each in terms)
+
+    def _add(self, option: str, place: Path, found: Snapshot, gaps: Sequence[Gap]) -> None:
+        workloads = {name: each for name, each in grouped(found).items() if each.is_readable}
+        if not workloads:
+            cause = gaps[0].summary if gaps else "Name rendered manifests."
+            raise UsageError(f"{place} has no pods and no workloads that can be read. {cause}")
+        claims: dict[tuple[str, str], list[Object]] = defaultdict(list)
+        for claim in found[kinds.CLAIM.name]:
+            claims[namespace_of(claim), objects.name(claim)].append(claim)
+        for name, workload in workloads.items():
+            lines = set(_pod_lines(workload))
+            for key in _claims_named(workload):
+                lines.update(_lines("claim", claims[key]))
+                if not claims[key]:
+                    self._lacking_claims.add(name)
+            self._lines[name] += "".join(f"{line}\n" for line in lines)
+        self.doubts += (
+            Item(f"{option}.{each.cause}:{each.subject}", each.summary, _CONSEQUENCE, can_be_accepted=True)
+            for each in gaps
+        )
 
 
-def _workloads(found: dict[str, list[kinds.Object]]) -> Iterator[tuple[str, str]]:
-    claims = {(objects.namespace(e) or "default", objects.name(e)): e for e in found[kinds.CLAIM.name]}
-    for each in workloads_of(found):
-        namespace = objects.namespace(each.pod)
-        named = [claims.get((namespace, name)) for name in objects.claim_names(each.pod)]
-        spec = {**each.like["spec"], "volumes": list(map(_as_written, each.like["spec"].get("volumes", ())))}
-        lines = [
-            *_lines("spec", spec),
-            *_lines("claim", list(filter(None, named + each.claims))),
-        ]
-        yield each.name, "\n".join(lines)
+def _without_template(found: Snapshot) -> Iterator[Gap]:
+    for name, workload in grouped(found).items():
+        if not workload.is_readable:
+            summary = f"{name} may run pods, but was not read: it has no pod template with containers."
+            yield Gap(Cause.UNREAD, name, summary)
 
 
-def _as_written(volume: kinds.Object) -> kinds.Object:
+def _claims_named(workload: Workload) -> set[tuple[str, str]]:
+    return {
+        (namespace_of(pod), volume["persistentVolumeClaim"].get("claimName"))
+        for pod in (*workload.templates, *workload.pods)
+        for volume in pod["spec"].get("volumes", ())
+        if "persistentVolumeClaim" in volume
+    }
+
+
+def _pod_lines(workload: Workload) -> Iterator[str]:
+    specs = [each["spec"] for each in (*workload.templates, *workload.pods)]
+    # The pods of a workload share their equal parts, so each part is looked at once.
+    parts = {(key, id(value)): value for spec in specs for key, value in spec.items() if key != "nodeName"}
+    on_host_network = any(spec.get("hostNetwork") for spec in specs)
+    for (key, _), value in parts.items():
+        if key == "volumes":
+            for volume in value:
+                yield from _volume_lines(volume)
+            continue
+        for line in _lines(f"spec.{key}", value):
+            yield line
+            if on_host_network:
+                # The API server makes each port of such a pod a host port.
+                yield line.replace(".ports.containerPort=", ".ports.hostPort=")
+
+
+def _volume_lines(volume: Object) -> Iterator[str]:
     """A StatefulSet's claim template has been made into an ephemeral volume. Only that has a name."""
     template = volume.get("ephemeral", {}).get("volumeClaimTemplate", {})
-    return {"persistentVolumeClaim": {}} if "metadata" in template else volume
+    yield from _lines("spec.volumes", {"persistentVolumeClaim": {}} if "metadata" in template else volume)
+    if template:
+        yield from _lines("claim", template)
 
 
-def _lines(path: str, value: object) -> Iterator[str]:
+def _lines(path: str, value: Any) -> Iterator[str]:
     if isinstance(value, list):
         for each in value:
             yield from _lines(path, each)

@@ -54,7 +54,7 @@ def test_pods_count_as_their_topmost_owner(tmp_path):
         (json.dumps([node("n1")]), "object 1 is not as Kubernetes stores one"),
         (f'{{"kind": "List", "items": [{HIDDEN}', ":1: This is not JSON"),
         (f"data: [{HIDDEN}", "This is not valid YAML"),
-        (json.dumps({"items": [node(f"n{each}") for each in range(2001)]}), "the limit is 2,000"),
+        (json.dumps({"items": [node(f"n{each}") for each in range(6001)]}), "the limit is 6,000"),
     ],
     ids=range(9),
 )

@@ -1,42 +1,29 @@
 """`conformance explore --snapshot`: where each workload's next pod may go, on one side or on two."""
 
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 
-import orjson
-
-from conformance.api import objects
-from conformance.api.kinds import Kind, Object
+from conformance.api.kinds import Object
 from conformance.base.errors import UsageError
 from conformance.base.options import Values, from_values
 from conformance.binaries.cache import Say
 from conformance.explore.options import ExploreOptions
 from conformance.explore.search import SearchStats
 from conformance.explore.setting import Setting
-from conformance.explore.snapshot.loading import as_created, load, to_load
+from conformance.explore.snapshot.asking import Answered, ask_side
+from conformance.explore.snapshot.gaps import Cause, Gap, gaps_of
+from conformance.explore.snapshot.loading import to_load
+from conformance.explore.snapshot.pruning import MALFORMED
 from conformance.explore.snapshot.reading import read_snapshot
 from conformance.explore.snapshot.workloads import NextPod, workloads_of
 from conformance.explore.trial import Target
-from conformance.providers.abilities import Ability
-from conformance.providers.cluster import ClusterFacts
 from conformance.report.model import ExitCode
 from conformance.report.text import printable
 from conformance.steps.asking import spelt
-from conformance.world import Answer, Questions
-from conformance.world.session import WorldSession
 
-_BATCH = 500
 _MOST_SHOWN = 20
 _MOST_NODES_SHOWN = 4
-
-
-class _Answered(NamedTuple):
-    answers: dict[str, Answer]
-    not_checked: list[str]
-    cluster: ClusterFacts
 
 
 def ask_about(values: Values, say: Say) -> ExitCode:
@@ -45,8 +32,8 @@ def ask_about(values: Values, say: Say) -> ExitCode:
     snapshot = read_snapshot(file)
     try:
         workloads = workloads_of(snapshot)
-        items, pods = to_load(snapshot, workloads), {each.name: as_created(each.pod) for each in workloads}
-    except (KeyError, TypeError, AttributeError):
+        items, gaps = to_load(snapshot, workloads), gaps_of(snapshot)
+    except MALFORMED:
         raise UsageError(
             f"{file} has a pod or a workload that Kubernetes would not store. Export it again."
         ) from None
@@ -56,83 +43,69 @@ def ask_about(values: Values, say: Say) -> ExitCode:
         )
     setting = Setting(values, None, say)
     setting.folder.begin()
-    here, *others = (_answered(each, items, pods, say) for each in setting.targets)
+    sides = [ask_side(each, items, workloads, say) for each in setting.targets]
+    answers, *others = ([_answer(each.name, side, sides) for each in workloads] for side in sides)
+    pairs = [pair for there in others for pair in zip(there, answers, strict=True)]
     changed = [
-        {"name": name, "before": before, "after": after}
-        for there in others
-        for name in pods
-        if (before := there.answers[name].get("nodes", [])) != (after := here.answers[name].get("nodes", []))
+        {"name": after["name"], "before": before["nodes"], "after": after["nodes"]}
+        for before, after in pairs
+        if before["nodes"] != after["nodes"]
     ]
-    not_checked = [
-        *_with_devices(workloads),
-        *(line for each in (here, *others) for line in each.not_checked),
-    ]
-    stats = SearchStats(1, len(pods), seconds=time.monotonic() - began, cluster=here.cluster)
-    stats.against = others[0].cluster if others else None
-    answers = [
-        {"name": name, "nodes": each.get("nodes", []), "reasons": each.get("reasons", {})}
-        for name, each in here.answers.items()
-    ]
-    setting.folder.write(stats, True, {"workloads": changed, "answers": answers, "not_checked": not_checked})
+    unplaced = [after for before, after in pairs if not (before["nodes"] or after["nodes"])]
+    gaps += (*map(_fits_nowhere, unplaced), *_with_devices(workloads))
+    gaps += (gap for side in sides for gap in side.refusals)
+    stats = SearchStats(1, len(workloads), seconds=time.monotonic() - began, cluster=sides[0].cluster)
+    stats.against = sides[1].cluster if others else None
+    written = {
+        "workloads": changed,
+        "compared": len(pairs) - len(unplaced),
+        "answers": answers,
+        "gaps": list(map(asdict, gaps)),
+        "not_checked": [each.summary for each in gaps],
+    }
+    setting.folder.write(stats, True, written)
     if others:
         lines = [_change_in_words(each, setting.targets) for each in changed]
-        outcome = f"{len(changed)} may go elsewhere"
+        outcome = f"{len(changed)} may go elsewhere, and {len(unplaced)} fit nowhere on both sides"
     else:
         lines = list(map(_in_words, sorted(answers, key=lambda each: len(each["nodes"]))))
         outcome = f"{sum(not each['nodes'] for each in answers)} fit nowhere"
-    for line in (*_first(lines), *_first([f"Not checked: {each}" for each in not_checked])):
+    for line in (*_first(lines), *_first([f"Not checked: {each.summary}" for each in gaps])):
         say(printable(line))
-    say(f"{stats.seconds:.0f} s: of {len(pods)} workloads, {outcome}. Nodes were fake.")
+    say(f"{stats.seconds:.0f} s: of {len(workloads)} workloads, {outcome}. Nodes were fake.")
     say(f"Findings: {setting.folder.path}")
-    return ExitCode.FAILED if changed else ExitCode.SETUP if not_checked else ExitCode.OK
+    return ExitCode.FAILED if changed else ExitCode.SETUP if gaps else ExitCode.OK
 
 
-def _answered(
-    target: Target, items: dict[Kind, list[Object]], pods: dict[str, Object], say: Say
-) -> _Answered:
-    say(f"Loading {sum(map(len, items.values())):,} objects into {target.name}.")
-    spec = target.provider.admit(replace(target.spec, needs={Ability.ASK_SCHEDULER, Ability.BEAR_LOAD}))
-    with ExitStack() as stack:
-        stack.callback((pool := target.provider.pool("snapshot")).discard)
-        session = stack.enter_context(closing(WorldSession(pool.lease(spec), "snapshot")))
-        session.open()
-        world, questions = session.world, session.world.questions()
-        world.controller_manager.stop()
-        world.history.namespaces.update(map(objects.namespace, pods.values()))
-        refused = list(load(session.cluster.client, items))
-        for kind in items:
-            world.history.include(kind)
-            world.history.catch_up(kind, world.timeouts.start_s)
-        world.scheduler.start()
-        answers = _asked_once_each(questions, pods)
-        refused += (f"The next pod of {name} was refused." for name in pods if not answers[name]["admitted"])
-        return _Answered(answers, [f"On {target.name}: {each}" for each in refused], session.facts)
+def _answer(name: str, side: Answered, sides: Sequence[Answered]) -> Object:
+    """The answer for a replacement counts only if every side has one, so that like is compared with like."""
+    replaces = all(name in each.for_replacement for each in sides)
+    answer = (side.for_replacement if replaces else side.for_one_more)[name]
+    nodes, reasons = answer.get("nodes", []), answer.get("reasons", {})
+    return {"name": name, "nodes": nodes, "reasons": reasons, "replaces": replaces}
 
 
-def _asked_once_each(questions: Questions, pods: dict[str, Object]) -> dict[str, Answer]:
-    keys = {name: orjson.dumps([pod["metadata"] | {"name": ""}, pod["spec"]]) for name, pod in pods.items()}
-    distinct = list({key: pods[name] for name, key in keys.items()}.items())
-    said: dict[bytes, Answer] = {}
-    for at in range(0, len(distinct), _BATCH):
-        batch = dict(distinct[at : at + _BATCH])
-        said |= zip(batch, questions.ask(list(batch.values())), strict=True)
-    return {name: said[key] for name, key in keys.items()}
+def _fits_nowhere(answer: Object) -> Gap:
+    summary = f"{answer['name']} fits nowhere on both sides: {spelt(answer['reasons'])}."
+    return Gap(Cause.FITS_NOWHERE, answer["name"], summary)
+
+
+def _with_devices(workloads: Sequence[NextPod]) -> Iterator[Gap]:
+    for each in workloads:
+        if each.pod["spec"].get("resourceClaims"):
+            yield Gap(Cause.DEVICES, each.name, f"{each.name} was asked about without its device claims.")
 
 
 def _first(lines: list[str]) -> list[str]:
     rest = len(lines) - _MOST_SHOWN
-    return lines[:_MOST_SHOWN] + [f"... and {rest} more."] * (rest > 0)
-
-
-def _with_devices(workloads: Sequence[NextPod]) -> list[str]:
-    with_claims = (each.name for each in workloads if each.pod["spec"].get("resourceClaims"))
-    return [f"{name} was asked about without its device claims." for name in with_claims]
+    return [*lines[:_MOST_SHOWN], f"... and {rest} more."] if rest > 0 else lines
 
 
 def _in_words(answer: Object) -> str:
+    subject = f"A replacement for a pod of {answer['name']}" if answer["replaces"] else answer["name"]
     if answer["nodes"]:
-        return f"{answer['name']} may go to {_some(answer['nodes'])}."
-    return f"{answer['name']} fits nowhere: {spelt(answer['reasons'])}."
+        return f"{subject} may go to {_some(answer['nodes'])}."
+    return f"{subject} fits nowhere: {spelt(answer['reasons'])}."
 
 
 def _change_in_words(change: Object, targets: Sequence[Target]) -> str:

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from copy import deepcopy
 from functools import partial
 from http import HTTPStatus
+
+import orjson
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.client import ApiError, Client
 from conformance.api.kinds import Kind, Object
 from conformance.base.data import cluster_data
 from conformance.explore.snapshot.reading import Snapshot
-from conformance.explore.snapshot.workloads import NextPod
+from conformance.explore.snapshot.workloads import NextPod, is_running, namespace_of
 
 RUNTIME_CLASS = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
 LOADED = (
@@ -19,6 +20,7 @@ LOADED = (
     *(kinds.STORAGE_CLASS, kinds.CAPACITY, kinds.VOLUME, kinds.CLAIM, kinds.ATTACHMENT, kinds.POD),
 )
 _WRITERS = 8
+_BATCH = 2000
 _REFUSED = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
@@ -26,11 +28,10 @@ def to_load(snapshot: Snapshot, workloads: Sequence[NextPod]) -> dict[Kind, list
     """With what they need and the snapshot lacks."""
     items = {kind: list(snapshot[kind.name]) for kind in LOADED}
     pods = [*items[kinds.POD], *(each.pod for each in workloads)]
-    items[kinds.POD] = [
-        as_created(each)
-        for each in items[kinds.POD]
-        if objects.bound_node(each) and not objects.has_ended(each)
-    ]
+    items[kinds.POD] = list(filter(is_running, items[kinds.POD]))
+    for pod in pods:
+        # This raises now for a pod of the wrong shape. Keeping the copies would take most of the memory.
+        as_created(pod)
     items[kinds.CLAIM] += (claim for each in workloads for claim in each.claims)
     items[kinds.VOLUME] = list(map(_with_source, items[kinds.VOLUME]))
     items[kinds.ATTACHMENT] = [each for each in items[kinds.ATTACHMENT] if each["spec"].get("source")]
@@ -47,8 +48,7 @@ def to_load(snapshot: Snapshot, workloads: Sequence[NextPod]) -> dict[Kind, list
         (runtimes | {objects.name(each): each for each in items[RUNTIME_CLASS]}).values()
     )
     labels: dict[str, dict[str, str]] = {
-        objects.namespace(each) or "default": {}
-        for each in (*pods, *items[kinds.CLAIM], *items[kinds.CAPACITY])
+        namespace_of(each): {} for each in (*pods, *items[kinds.CLAIM], *items[kinds.CAPACITY])
     }
     for each in items[kinds.NAMESPACE]:
         # Pods have lost their security contexts.
@@ -60,23 +60,32 @@ def to_load(snapshot: Snapshot, workloads: Sequence[NextPod]) -> dict[Kind, list
     return items
 
 
-def load(client: Client, items: dict[Kind, list[Object]]) -> Iterator[str]:
-    """A sentence for each object that the API server refuses."""
+def load(client: Client, items: dict[Kind, list[Object]]) -> dict[str, str]:
+    """Create the objects. Return the API server's words for each that it refuses, by kind and name."""
+    refused: dict[str, str] = {}
     with ThreadPoolExecutor(_WRITERS, "load") as writers:
         for kind, own in items.items():
-            yield from filter(None, writers.map(partial(_create, client, kind), own))
+            for at in range(0, len(own), _BATCH):
+                refused.update(
+                    filter(None, writers.map(partial(_create, client, kind), own[at : at + _BATCH]))
+                )
+    return refused
+
+
+def remove(client: Client, pods: Sequence[Object]) -> None:
+    paths = (kinds.POD.path(namespace_of(each), objects.name(each)) for each in pods)
+    with ThreadPoolExecutor(_WRITERS, "remove") as writers:
+        list(writers.map(partial(client.delete, gracePeriodSeconds=0), paths))
 
 
 def as_created(pod: Object) -> Object:
     """Without what the API server adds, and would refuse to be sent."""
-    spec = {
-        key: value
-        for key, value in deepcopy(pod["spec"]).items()
-        if key not in ("overhead", "resourceClaims")
-    }
+    spec = orjson.loads(orjson.dumps(pod["spec"]))
+    for key in ("overhead", "resourceClaims"):
+        spec.pop(key, None)
     for container in (*spec["containers"], *spec.get("initContainers", ())):
         container["image"] = manifests.PAUSE_IMAGE
-    for term in _pod_terms(spec):
+    for term in pod_terms(spec):
         keys = {*(term.get("matchLabelKeys") or ()), *(term.get("mismatchLabelKeys") or ())}
         if keys and (selector := term.get("labelSelector")):
             selector["matchExpressions"] = [
@@ -87,6 +96,11 @@ def as_created(pod: Object) -> Object:
         if volume.pop("ephemeral", None):
             volume["persistentVolumeClaim"] = {"claimName": f"{objects.name(pod)}-{volume['name']}"}
     return {**pod, "spec": spec}
+
+
+def pod_terms(spec: Object) -> Iterator[Object]:
+    """Yield the pod's terms of affinity and anti-affinity to other pods, and its spread constraints."""
+    return _pod_terms([spec.get("affinity"), spec.get("topologySpreadConstraints")])
 
 
 def _pod_terms(value: object) -> Iterator[Object]:
@@ -103,9 +117,11 @@ def _with_source(volume: Object) -> Object:
     return volume if has_source else manifests.merged(volume, {"spec": {"hostPath": {"path": "/fake"}}})
 
 
-def _create(client: Client, kind: Kind, item: Object) -> str | None:
+def _create(client: Client, kind: Kind, item: Object) -> tuple[str, str] | None:
+    if kind == kinds.POD:
+        item = as_created(item)
     metadata = {key: item["metadata"].get(key) for key in ("name", "labels", "annotations")}
-    namespace, name = objects.namespace(item) or "default", objects.name(item)
+    namespace, name = namespace_of(item), objects.name(item)
     path = kind.path(namespace, name)
     try:
         # A release drops the fields that it does not know.
@@ -122,7 +138,7 @@ def _create(client: Client, kind: Kind, item: Object) -> str | None:
         if error.status == HTTPStatus.CONFLICT:
             client.patch(path, {"metadata": metadata})
         elif error.status in _REFUSED:
-            return f"{kind.name} {f'{namespace}/' * kind.namespaced}{name} was refused: {error.message}"
+            return f"{kind.name} {f'{namespace}/{name}' if kind.namespaced else name}", error.message
         else:
             raise
     return None

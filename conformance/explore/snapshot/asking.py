@@ -1,0 +1,98 @@
+"""Loads a snapshot into one control plane, and asks its scheduler about each workload."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import NamedTuple
+
+import orjson
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Kind, Object
+from conformance.binaries.cache import Say
+from conformance.explore.snapshot.gaps import Cause, Gap
+from conformance.explore.snapshot.loading import as_created, load, remove
+from conformance.explore.snapshot.workloads import NextPod
+from conformance.explore.trial import Target
+from conformance.providers.abilities import Ability
+from conformance.providers.cluster import ClusterFacts
+from conformance.world import Answer, Questions
+from conformance.world.session import WorldSession
+
+_BATCH = 500
+
+
+class Answered(NamedTuple):
+    for_one_more: dict[str, Answer]
+    """For each workload: where one more pod may go."""
+    for_replacement: dict[str, Answer]
+    """For those whose own pods may be in the way: where a pod may go in place of a running one."""
+    refusals: list[Gap]
+    cluster: ClusterFacts
+
+
+def ask_side(
+    target: Target, items: dict[Kind, list[Object]], workloads: Sequence[NextPod], say: Say
+) -> Answered:
+    say(f"Loading {sum(map(len, items.values())):,} objects into {target.name}.")
+    spec = target.provider.admit(replace(target.spec, needs={Ability.ASK_SCHEDULER, Ability.BEAR_LOAD}))
+    with ExitStack() as stack:
+        stack.callback((pool := target.provider.pool("snapshot")).discard)
+        session = stack.enter_context(closing(WorldSession(pool.lease(spec), "snapshot")))
+        session.open()
+        world, questions = session.world, session.world.questions()
+        world.controller_manager.stop()
+        refused = load(session.cluster.client, items)
+        for kind in items:
+            world.history.include(kind)
+            world.history.catch_up(kind, world.timeouts.start_s)
+        # Only now, so that the record holds the questions and not every pod of the snapshot.
+        world.history.namespaces.update(objects.namespace(each.pod) for each in workloads)
+        world.scheduler.start()
+        answers = _asked_once_each(questions, {each.name: as_created(each.pod) for each in workloads})
+        for_replacement = {
+            each.name: _asked_as_replacement(session, questions, each)
+            for each in workloads
+            if _may_be_in_its_own_way(each, answers[each.name])
+        }
+        refusals = [
+            Gap(Cause.REFUSED, name, f"On {target.name}: {name} was refused: {words}")
+            for name, words in refused.items()
+        ]
+        refusals += (
+            Gap(Cause.REFUSED, name, f"On {target.name}: The next pod of {name} was refused.")
+            for name, answer in answers.items()
+            if not answer["admitted"]
+        )
+        return Answered(answers, for_replacement, refusals, session.facts)
+
+
+def _asked_once_each(questions: Questions, pods: dict[str, Object]) -> dict[str, Answer]:
+    keys = {name: orjson.dumps([pod["metadata"] | {"name": ""}, pod["spec"]]) for name, pod in pods.items()}
+    distinct = list({key: pods[name] for name, key in keys.items()}.items())
+    said: dict[bytes, Answer] = {}
+    for at in range(0, len(distinct), _BATCH):
+        batch = dict(distinct[at : at + _BATCH])
+        said |= zip(batch, questions.ask(list(batch.values())), strict=True)
+    return {name: said[key] for name, key in keys.items()}
+
+
+def _may_be_in_its_own_way(workload: NextPod, answer: Answer) -> bool:
+    """Whether the next pod fits nowhere, or a DaemonSet's does not fit on all the nodes that it runs on."""
+    if not (workload.replacement and answer["admitted"]):
+        return False
+    own_nodes = set(map(objects.bound_node, workload.replaced))
+    return not answer["nodes"] or (workload.is_daemon_set and not own_nodes <= set(answer["nodes"]))
+
+
+def _asked_as_replacement(session: WorldSession, questions: Questions, workload: NextPod) -> Answer:
+    """Ask with the workload's own pods taken away, as in a rollout or a drain, and then put them back."""
+    assert workload.replacement
+    client = session.cluster.client
+    remove(client, workload.replaced)
+    # A barrier: this returns once the scheduler has heard of the pod, and so of every earlier change to a
+    # bound pod. Its node does not exist, so it takes no room.
+    session.world.pod(on=session.world.name("no-node"))
+    (answer,) = questions.ask([as_created(workload.replacement)])
+    load(client, {kinds.POD: workload.replaced})
+    return answer
