@@ -74,7 +74,7 @@ class Manifests:
         fields = item if isinstance(item, dict) else {}
         if file.stem.lower() == "kustomization" or _KUSTOMIZE_GROUP in str(fields.get("apiVersion")):
             self._kustomizations.append((file, {**item}))
-        elif "kind" in fields and ("metadata" in fields or "apiVersion" in fields):
+        elif _is_object(fields):
             if pruned := self._pruner.pruned(item):
                 self.objects[pruned[0]].append(pruned[1])
         elif has_containers(item):
@@ -106,6 +106,12 @@ class Manifests:
 
     def _name(self, path: Path) -> str:
         return path.name if path == self._place else path.relative_to(self._place).as_posix()
+
+
+def _is_object(fields: Object) -> bool:
+    """A chart's values or a tool's settings may have a `kind` too. An object may lack one of its keys."""
+    own = fields.keys() & {"apiVersion", "kind", "metadata", "spec"}
+    return len(own) >= 3 or own == {"kind", "metadata"}
 
 
 def _may_make_workloads(file: Path) -> bool:

@@ -10,7 +10,7 @@ from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError
-from conformance.explore.snapshot.gaps import Cause, Gap, gaps_of
+from conformance.explore.snapshot.gaps import Gap, gaps_of, unread_workloads
 from conformance.explore.snapshot.pruning import MALFORMED
 from conformance.explore.snapshot.reading import Snapshot, read_snapshot
 from conformance.explore.snapshot.workloads import Workload, grouped, namespace_of
@@ -35,7 +35,7 @@ class WorkloadFields:
                 self._add("snapshot", snapshot, found, gaps_of(found))
             if place := manifests:
                 read = Manifests(place)
-                self._add("manifests", place, read.objects, [*read.gaps, *_without_template(read.objects)])
+                self._add("manifests", place, read.objects, [*read.gaps, *unread_workloads(read.objects)])
         except MALFORMED:
             raise UsageError(f"{place} has a workload that Kubernetes would not store.") from None
 
@@ -77,13 +77,6 @@ class WorkloadFields:
             Item(f"{option}.{each.cause}:{each.subject}", each.summary, _CONSEQUENCE, can_be_accepted=True)
             for each in gaps
         )
-
-
-def _without_template(found: Snapshot) -> Iterator[Gap]:
-    for name, workload in grouped(found).items():
-        if not workload.is_readable:
-            summary = f"{name} may run pods, but was not read: it has no pod template with containers."
-            yield Gap(Cause.UNREAD, name, summary)
 
 
 def _claims_named(workload: Workload) -> set[tuple[str, str]]:

@@ -7,7 +7,7 @@ import yaml
 
 from tests.support.runs import TESTED
 from tests.support.searches import explore, index
-from tests.support.snapshots import HIDDEN, node, pod, shop
+from tests.support.snapshots import HIDDEN, ZONE, apart, node, pod, shop, using
 
 NODES = {
     "shop/CronJob/report": ["n2"],
@@ -50,3 +50,42 @@ def test_an_object_that_is_refused_makes_no_green(tmp_path, programs):
 
     assert run.status == 3, run.output
     assert "Not checked: On 1.34.3: Pod shop/odd was refused" in run.output
+
+
+def test_a_workload_that_is_in_its_own_way_is_asked_about_as_a_replacement(tmp_path, programs):
+    with_port = [{"name": "main", "ports": [{"containerPort": 9100, "hostPort": 9100}]}]
+    one_a_zone = {"labels": {"app": "db"}, "affinity": apart({"app": "db"}, topologyKey=ZONE)}
+    items = [
+        *(node("n1"), node("n2"), node("n3", "b")),
+        *(pod(f"agent-{on}", on, "DaemonSet/agent", containers=with_port) for on in ("n1", "n2")),
+        # It is asked about after the DaemonSet, whose pods must be back by then.
+        pod("other", "n3", containers=with_port),
+        *(
+            pod("db-0", "n3", "StatefulSet/db", **one_a_zone),
+            pod("db-1", "n1", "StatefulSet/db", **one_a_zone),
+        ),
+    ]
+
+    run = asked(tmp_path, yaml.safe_dump_all(items))
+
+    assert run.status == 0, run.output
+    assert {each["name"]: (each["nodes"], each["replaces"]) for each in index(run)["answers"]} == {
+        "shop/DaemonSet/agent": (["n1", "n2"], True),
+        "shop/Pod/other": (["n3"], True),
+        "shop/StatefulSet/db": (["n1", "n2"], True),
+    }
+
+
+@pytest.mark.long
+def test_fitting_nowhere_on_both_sides_is_not_unchanged(tmp_path, programs):
+    items = [node("n1"), pod("ftp", "n1", volumes=using("files")), pod("web", "n1")]
+
+    run = asked(tmp_path, yaml.safe_dump_all(items), "--against-feature-gates=PodLevelResources=false")
+
+    assert run.status == 3, run.output
+    assert [(each["cause"], each["subject"]) for each in index(run)["gaps"]] == [
+        ("incomplete", "PersistentVolumeClaim"),
+        ("fits-nowhere", "shop/Pod/ftp"),
+    ]
+    assert index(run)["compared"] == 1
+    assert "Not checked: shop/Pod/ftp fits nowhere on both sides" in run.output

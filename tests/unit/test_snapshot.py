@@ -1,19 +1,30 @@
 """Reading a snapshot, and telling its workloads."""
 
 import json
+import os
+import threading
+import tracemalloc
 
 import pytest
 import yaml
 
 from conformance.base.errors import UsageError
+from conformance.explore.snapshot.gaps import gaps_of
 from conformance.explore.snapshot.reading import read_snapshot
 from conformance.explore.snapshot.workloads import workloads_of
-from tests.support.snapshots import HIDDEN, item, node, pod, shop
+from tests.support.snapshots import HIDDEN, apart, item, node, pod, pod_spec, shop
 
 FORMS = {
     "a JSON List": lambda items: json.dumps({"kind": "List", "items": items}, indent=4),
     "JSON documents": lambda items: "\n".join(map(json.dumps, items)),
     "a YAML List": lambda items: yaml.safe_dump({"kind": "List", "items": items}),
+    "a List and a document": lambda items: (
+        json.dumps({"items": items[:-4]}) + "".join(map(json.dumps, items[-4:]))
+    ),
+    "an empty List too": lambda items: yaml.safe_dump_all([*items, {"kind": "List", "items": None}]),
+    "lists of one kind": lambda items: "".join(
+        json.dumps({"items": [{**each, "kind": None}], "kind": f"{each['kind']}List"}) for each in items
+    ),
     "YAML documents": yaml.safe_dump_all,
 }
 
@@ -23,7 +34,7 @@ def read(folder, text, encoding="utf-8"):
     return read_snapshot(file)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_is_read_without_its_secrets(tmp_path, form, encoding):
     snapshot = read(tmp_path, FORMS[form](shop()), encoding)
@@ -55,11 +66,111 @@ def test_pods_count_as_their_topmost_owner(tmp_path):
         (f'{{"kind": "List", "items": [{HIDDEN}', ":1: This is not JSON"),
         (f"data: [{HIDDEN}", "This is not valid YAML"),
         (json.dumps({"items": [node(f"n{each}") for each in range(6001)]}), "the limit is 6,000"),
+        (f'{{\n"kind": "Node",\n"data": {HIDDEN}\n}}', ":3: This is not JSON"),
+        (json.dumps(node("n1") | {"data": "x" * 2**25}), "an object of over 16 MiB"),
+        ('{"a": ' + "[" * 5000, "nested too deeply"),
+        (f"data: *{HIDDEN}", ":1: This alias has no anchor"),
+        ("a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "Aliases make"),
     ],
-    ids=range(9),
+    ids=range(14),
 )
 def test_a_bad_snapshot_is_refused(tmp_path, text, says):
     with pytest.raises(UsageError, match=says) as refusal:
         read(tmp_path, text)
 
     assert HIDDEN not in str(refusal.value)
+
+
+def test_yaml_has_its_aliases_merge_keys_and_numbers(tmp_path):
+    text = """
+        kind: Node
+        metadata: {name: n1, labels: {version: "1.30", built: 2024-01-02}}
+        spec: {unschedulable: true}
+        status: {capacity: &all {cpu: 4, pods: 110}, allocatable: {<<: *all, cpu: 3.5}}
+    """
+
+    (found,) = read(tmp_path, text)["Node"]
+
+    assert found["status"] == {"capacity": {"cpu": 4, "pods": 110}, "allocatable": {"cpu": 3.5, "pods": 110}}
+    assert found["metadata"]["labels"] == {"version": "1.30", "built": "2024-01-02"}
+    assert found["spec"]["unschedulable"] is True
+
+
+def test_a_snapshot_comes_through_a_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_text, args=[FORMS["a JSON List"](shop())], daemon=True).start()
+
+    assert len(read_snapshot(pipe)["Node"]) == 3
+
+
+@pytest.mark.parametrize("form", ["a JSON List", "a YAML List"])
+def test_a_list_is_never_in_memory_whole(tmp_path, form):
+    fat = [pod(f"web-{number}", "n1", unread="x" * 20_000) for number in range(300)]
+    (file := tmp_path / "snapshot").write_text(json.dumps({"items": [node("n1"), *fat]}))
+    if form == "a YAML List":
+        file.write_text(f"--- {file.read_text()}")
+
+    tracemalloc.start()
+    snapshot = read_snapshot(file)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+
+    assert len(snapshot["Pod"]) == 300
+    assert peak < file.stat().st_size / 3
+
+
+def test_reading_stops_at_the_limit(tmp_path):
+    nodes = ", ".join(
+        json.dumps({"kind": "Node", "metadata": {"name": f"n{each}"}}) for each in range(12_000)
+    )
+
+    with pytest.raises(UsageError, match="too many Nodes"):
+        read(tmp_path, f'{{"items": [{nodes}, and no end')
+
+
+@pytest.mark.parametrize("kind", ["PersistentVolumeClaim", "PersistentVolume", "StorageClass"])
+def test_a_file_without_a_kind_of_storage_is_incomplete(tmp_path, kind):
+    snapshot = read(tmp_path, yaml.safe_dump_all(each for each in shop() if each["kind"] != kind))
+
+    (gap,) = gaps_of(snapshot)
+
+    assert (gap.cause, gap.subject) == ("incomplete", kind)
+    assert f"Export it again with {kind.lower()}" in gap.summary
+
+
+def deployment(status=None, **fields):
+    return item("Deployment", "api", "shop", spec={"template": {"spec": pod_spec(**fields)}}, status=status)
+
+
+@pytest.mark.parametrize(
+    ("items", "lacking"),
+    [
+        (shop(), []),
+        ([deployment()], []),
+        ([deployment({"replicas": 2})], ["Pod"]),
+        ([deployment(runtimeClassName="kata")], ["RuntimeClass"]),
+        ([deployment(affinity=apart({}, namespaceSelector={"matchLabels": {"a": "b"}}))], ["Namespace"]),
+        ([item("CSIDriver", "disks", spec={"storageCapacity": True})], ["CSIStorageCapacity"]),
+        (
+            [*shop(), item("Node", "n4", None, {"annotations": {"csi.volume.kubernetes.io/nodeid": "{}"}})],
+            ["CSINode", "CSIDriver"],
+        ),
+    ],
+    ids=range(7),
+)
+def test_a_kind_is_lacking_only_if_something_refers_to_it(tmp_path, items, lacking):
+    snapshot = read(tmp_path, yaml.safe_dump_all([node("n1"), *items]))
+
+    assert [each.subject for each in gaps_of(snapshot)] == lacking
+
+
+def test_the_daemon_sets_of_one_operator_are_each_a_workload(tmp_path):
+    owned = {"ownerReferences": [{"kind": "Installation", "name": "default", "controller": True}]}
+    spec = {"template": {"spec": pod_spec()}}
+    items = [node("n1"), *(item("DaemonSet", name, "shop", owned, spec=spec) for name in ("cni", "csi"))]
+
+    workloads = workloads_of(
+        read(tmp_path, yaml.safe_dump_all([*items, pod("cni-x", "n1", "DaemonSet/cni")]))
+    )
+
+    assert [each.name for each in workloads] == ["shop/DaemonSet/cni", "shop/DaemonSet/csi"]

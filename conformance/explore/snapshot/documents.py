@@ -17,6 +17,7 @@ _MOST_OBJECT_MIB = 16
 _STARTS = frozenset(("start_map", "start_array"))
 _BEFORE_CONTENT = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"
 _MERGE_KEY = "<<"
+_LIST_FIELDS = {"apiVersion", "kind", "metadata"}
 
 
 def read_objects(file: Path) -> Iterator[Any]:
@@ -24,7 +25,9 @@ def read_objects(file: Path) -> Iterator[Any]:
     try:
         with open_text(file) as stream:
             source = _Source(file, stream)
-            is_json = stream.buffer.peek().lstrip(_BEFORE_CONTENT).startswith(b"{")  # type: ignore[attr-defined]
+            start = stream.buffer.peek().lstrip(_BEFORE_CONTENT)  # type: ignore[attr-defined]
+            # A template may begin with {{, which JSON never does.
+            is_json = start.startswith(b"{") and not start.startswith(b"{{")
             events = (
                 ijson.basic_parse(source, multiple_values=True) if is_json else manifest_events(file, source)
             )
@@ -33,6 +36,7 @@ def read_objects(file: Path) -> Iterator[Any]:
                     yield from _objects_of_map(events, source)
                 elif (document := _value(event, value, events)) is not None:
                     yield document
+                source.object_size = 0
     except OSError as error:
         raise UsageError(f"{file} cannot be read: {error.strerror}.") from None
     except ijson.JSONError:
@@ -95,12 +99,15 @@ def _objects_of_map(events: Iterator[ParseEvent], source: _Source) -> Iterator[A
                 waiting.append(as_json(item))
             else:
                 yield from _items(item, fields)
-    source.object_size = 0
     for each in waiting:
         yield from _items(orjson.loads(each), fields)
-    is_list = "metadata" not in fields or "name" not in (fields["metadata"] or ())
-    if not (is_list and (has_items or str(fields.get("kind")).endswith("List"))):
-        yield _merged({key: value for key, value in fields.items() if value is not None})
+    rest = _merged({key: value for key, value in fields.items() if value is not None})
+    if not (rest.keys() <= _LIST_FIELDS and (has_items or _is_empty_list(rest))):
+        yield rest
+
+
+def _is_empty_list(item: dict[Any, Any]) -> bool:
+    return item.keys() <= _LIST_FIELDS and str(item.get("kind")).endswith("List")
 
 
 def _items(item: Any, of_list: dict[Any, Any]) -> Iterator[Any]:
@@ -111,7 +118,7 @@ def _items(item: Any, of_list: dict[Any, Any]) -> Iterator[Any]:
             yield from _items(each, item)
     elif "kind" not in item and (kind := str(of_list.get("kind", "")).removesuffix("List")):
         yield {"apiVersion": of_list.get("apiVersion", "v1"), "kind": kind, **item}
-    elif item.get("kind") != "List":
+    elif not _is_empty_list(item):
         yield item
 
 

@@ -42,9 +42,13 @@ def gaps_of(snapshot: Snapshot) -> list[Gap]:
         for kind, reason in dict(_needed_kinds(snapshot)).items()
         if not snapshot[kind.name]
     ]
-    return gaps + [
-        Gap(Cause.UNREAD, name, f"{name} was not read: it has no pods, and no template with containers.")
-        for name, workload in grouped(snapshot).items()
+    return gaps + unread_workloads(snapshot)
+
+
+def unread_workloads(found: Snapshot) -> list[Gap]:
+    return [
+        Gap(Cause.UNREAD, name, f"{name} may run pods, but it has no pod template with containers to read.")
+        for name, workload in grouped(found).items()
         if not workload.is_readable
     ]
 

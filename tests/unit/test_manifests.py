@@ -1,0 +1,217 @@
+"""What `qualify` reads of the user's manifests and snapshot, and what it concludes."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from conformance.base.errors import UsageError
+from conformance.plugin.config import RunConfig
+from conformance.qualify.builds import Build
+from conformance.qualify.defects import DefectLedger
+from conformance.qualify.inquiry import Inquiry
+from conformance.qualify.model import Qualification
+from conformance.qualify.options import QualifyOptions
+from conformance.qualify.pages import as_html
+from conformance.qualify.regressions import Outcomes
+from conformance.qualify.searching import ask_about_snapshot
+from conformance.qualify.workloads import WorkloadFields
+from tests.support.snapshots import HIDDEN, node, pod, pod_spec, using
+
+SPREAD = {"topologySpreadConstraints": [{"topologyKey": "zone"}]}
+WEB = "default/Deployment/web"
+
+
+def manifest(kind="Deployment", api="apps/v1", metadata=None, spec=None, **fields):
+    spec = spec or {"template": {"spec": pod_spec(**fields)}}
+    return yaml.safe_dump(
+        {"apiVersion": api, "kind": kind, "metadata": metadata or {"name": "web"}, "spec": spec}
+    )
+
+
+def patch(**fields):
+    return manifest(spec={"template": {"spec": fields}})
+
+
+def read(folder, files):
+    """Read these files beside a workload that has no trigger."""
+    for name, text in {"plain.yaml": manifest(metadata={"name": "plain"}), **files}.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return WorkloadFields(None, folder)
+
+
+ROLES = {"roles": [{"template": {"spec": pod_spec()}}, {"template": {"spec": pod_spec(**SPREAD)}}]}
+OWNED = {"name": "web-1", "ownerReferences": [{"kind": "Deployment", "name": "web", "controller": True}]}
+FOUND = {
+    "a custom kind": ({"a.yaml": manifest("Rollout", "argoproj.io/v1", **SPREAD)}, "default/Rollout/web"),
+    "a second template": ({"a.yaml": manifest("Train", "example.com/v1", spec=ROLES)}, "default/Train/web"),
+    "a custom Service": ({"a.yaml": manifest("Service", "knative.dev/v1", **SPREAD)}, "default/Service/web"),
+    "a ReplicationController": (
+        {"a.yaml": manifest("ReplicationController", "v1", **SPREAD)},
+        "default/ReplicationController/web",
+    ),
+    "a revision without its owner": ({"a.yaml": manifest("ReplicaSet", metadata=OWNED, **SPREAD)}, WEB),
+    "a namesake": ({"prod/web.yaml": manifest(**SPREAD), "staging/web.yaml": manifest()}, WEB),
+    "a patched base": (
+        {"base/web.yaml": manifest(**SPREAD), "prod/web.yaml": manifest(spec={"replicas": 3})},
+        WEB,
+    ),
+    "a patch": ({"base/web.yaml": manifest(), "prod/web.yaml": patch(**SPREAD)}, WEB),
+    "capitals": ({"WEB.YAML": manifest(**SPREAD)}, WEB),
+    "generateName": (
+        {"a.yaml": manifest("Job", "batch/v1", {"generateName": "migrate-"}, **SPREAD)},
+        "default/Job/migrate-",
+    ),
+    "helm's output": (
+        {"a.yaml": f"Pulled: example.com/web:1\nDigest: sha256:ab\n---\n{manifest(**SPREAD)}"},
+        WEB,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", FOUND)
+def test_a_workload_is_found(tmp_path, case):
+    files, name = FOUND[case]
+
+    workloads = read(tmp_path, files)
+
+    assert workloads.with_all(["spread"]) == [name]
+    assert workloads.with_all(["sidecar"]) == []
+
+
+def test_a_base_and_its_patch_have_their_triggers_together(tmp_path):
+    files = {"base.yaml": manifest(**SPREAD), "patch.yaml": patch(volumes=using("data"))}
+
+    assert read(tmp_path, files).with_all(["spread", "volume"]) == [WEB]
+
+
+def test_links_are_followed_even_in_a_circle(tmp_path):
+    for name in ("mine", "shared"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "shared/web.yaml").write_text(manifest(**SPREAD))
+    (tmp_path / "mine/shared").symlink_to("../shared")
+    (tmp_path / "shared/back").symlink_to("../mine")
+    (tmp_path / "mine/gone").symlink_to("../gone")
+
+    workloads = read(tmp_path / "mine", {})
+
+    assert workloads.with_all(["spread"]) == [WEB]
+    assert [each.id for each in workloads.doubts] == ["manifests.unread:gone"]
+
+
+@pytest.mark.parametrize(("on_host", "meeting"), [(True, [WEB]), (False, [])])
+def test_a_port_on_the_hosts_network_is_a_host_port(tmp_path, on_host, meeting):
+    sidecar = {"name": "proxy", "restartPolicy": "Always", "ports": [{"containerPort": 80}]}
+
+    workloads = read(tmp_path, {"a.yaml": manifest(hostNetwork=on_host, initContainers=[sidecar])})
+
+    assert workloads.with_all(["sidecar-port"]) == meeting
+
+
+def test_a_claim_that_is_not_among_the_manifests_may_have_any_mode(tmp_path):
+    files = {"web.yaml": manifest(volumes=using("data"))}
+    claim = manifest("PersistentVolumeClaim", "v1", {"name": "data"}, {"accessModes": ["ReadWriteOnce"]})
+
+    assert read(tmp_path, files).with_all(["single-pod-claim"]) is None
+    assert read(tmp_path, {"claim.yaml": claim}).with_all(["single-pod-claim"]) == []
+
+
+def test_a_manifest_does_not_hide_its_namesake_in_the_snapshot(tmp_path):
+    running = pod("web-x", "n1", "Deployment/web", namespace="default", **SPREAD)
+    (tmp_path / "snapshot").write_text(yaml.safe_dump_all([node("n1"), running]))
+    (tmp_path / "web.yaml").write_text(manifest())
+
+    assert WorkloadFields(tmp_path / "snapshot", tmp_path / "web.yaml").with_all(["spread"]) == [WEB]
+
+
+SCHEMA = {
+    "properties": {"template": {"properties": {"spec": {"properties": {"containers": {"type": "array"}}}}}}
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("values.yaml", "kind: DaemonSet\nreplicas: 2"),
+        ("kustomization.yaml", "kind: Kustomization\nresources: [plain.yaml]"),
+        ("kustomization.yaml", "resources: [plain.yaml]\npatches: [{path: plain.yaml}]"),
+        ("list.yaml", "apiVersion: v1\nkind: List\nitems: null"),
+        ("list.json", '{"apiVersion": "v1", "items": null, "kind": "List", "metadata": {}}'),
+        ("kind.yaml", "kind: Cluster\napiVersion: kind.x-k8s.io/v1alpha4\nnodes: [{role: worker}]"),
+        ("crd.yaml", manifest("CustomResourceDefinition", "apiextensions.k8s.io/v1", spec=SCHEMA)),
+        ("ingress.yaml", manifest("Ingress", "networking.k8s.io/v1", spec={"rules": []})),
+        ("README.md", manifest()),
+        ("empty.yaml", "# Nothing yet.\n---\n"),
+    ],
+    ids=range(10),
+)
+def test_a_file_with_no_workload_is_passed_over(tmp_path, name, text):
+    workloads = read(tmp_path, {name: text})
+
+    assert (len(workloads), workloads.with_all(["spread"])) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "subject"),
+    [
+        ("a.yaml", manifest("Kafka", "kafka.strimzi.io/v1", spec={"replicas": 3}), "default/Kafka/web"),
+        ("a.yaml", patch(**SPREAD), WEB),
+        ("a.yaml", manifest().replace("kind:", "Kind:"), None),
+        ("a.yaml", f"kind: Deployment\ndata: [{HIDDEN}", None),
+        ("a.yaml", "kind: List\nitems: {spec: {containers: [{name: a}]}}", None),
+        ("a.json", f'{{"kind": {HIDDEN}', None),
+        ("templates/a.yaml", "kind: Deployment\nmetadata:\n  name: {{ .Release.Name }}", None),
+        ("a.yaml.j2", "{% include 'web' %}", None),
+        ("web", manifest(), None),
+        ("Chart.yaml", "apiVersion: v2\ndependencies: [{name: redis}]", None),
+        ("kustomization.yaml", f"resources: ['https://{HIDDEN}@example.com/base']", None),
+        ("kustomization.yaml", "patches: [{patch: '- op: add', target: {kind: Deployment}}]", None),
+        ("kustomization.yaml", "helmCharts: [{name: redis}]", None),
+    ],
+    ids=range(13),
+)
+def test_what_may_be_a_workload_and_was_not_read_is_named(tmp_path, name, text, subject):
+    workloads = read(tmp_path, {name: text})
+
+    assert workloads.with_all(["sidecar"]) is None
+    (doubt,) = workloads.doubts
+    assert (doubt.id, doubt.can_be_accepted) == (f"manifests.unread:{subject or name}", True)
+    assert HIDDEN not in repr(doubt)
+    assert "None of your" not in "".join(DefectLedger([], {}, workloads)._who(None))
+
+
+def test_manifests_of_which_nothing_can_be_read_are_refused_with_the_cause(tmp_path):
+    (tmp_path / "web.yaml").write_text("{{- if .Values.web }}\nkind: Deployment\n{{- end }}")
+
+    with pytest.raises(UsageError, match=r"web\.yaml.*template, render it") as refusal:
+        WorkloadFields(None, tmp_path)
+
+    assert "snapshot" not in str(refusal.value)
+
+
+def test_unread_input_is_on_the_page_and_keeps_the_verdict_from_go(tmp_path):
+    read(tmp_path, {"kafka.yaml": manifest("Kafka", "kafka.strimzi.io/v1", spec={"replicas": 3})})
+    inquiry = Inquiry(RunConfig(only=("score.*",)), QualifyOptions(manifests=tmp_path), (said := []).append)
+    found, side = Qualification("old", "new"), Outcomes(Build("side", RunConfig(), None), {})
+
+    inquiry.weigh(side, side, inquiry.regressions(None, found), found)
+
+    assert found.verdict == "unknown"
+    for text in (as_html(found), json.dumps(found.to_json()), "".join(said)):
+        assert "manifests.unread:default/Kafka/web" in text
+
+
+def test_a_workload_that_fits_nowhere_on_both_sides_does_not_count_as_checked(tmp_path):
+    gap = {"cause": "fits-nowhere", "subject": WEB, "summary": f"{WEB} fits nowhere on both sides."}
+    result = {"complete": True, "questions": 3, "compared": 2, "workloads": [], "gaps": [gap]}
+    commands = SimpleNamespace(explore=lambda *_: result)
+    build, found = SimpleNamespace(config=RunConfig(), place="1.33"), Qualification("old", "new")
+
+    ask_about_snapshot(commands, build, build, tmp_path, found)
+
+    assert [(each.id, each.can_be_accepted) for each in found.doubts] == [
+        (f"snapshot.fits-nowhere:{WEB}", True)
+    ]
+    assert found.checked[0].summary.startswith("2 of your 3 workloads")
