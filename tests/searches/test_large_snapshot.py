@@ -41,18 +41,17 @@ def test_both_sides_answer_for_every_node(tmp_path, programs):
 
 
 def write_fat_list(file, pods, prefix=""):
-    """Each pod has some 700 values that we do not keep, as a real one has. A prefix of --- makes it YAML."""
+    """Each pod has 9 KB that we do not keep, as a real one has. A prefix of --- makes the file YAML."""
+    nodes = min(pods // 30, 5000)
     unread = {"env": [{"name": f"SETTING_{each}", "value": "x" * 40} for each in range(110)]}
     text = json.dumps(
         pod("web-NUMBER", "nNODE", "ReplicaSet/web-WORKLOAD", {"app": "wWORKLOAD"}, unread=unread)
     )
     with file.open("w") as stream:
-        stream.write(
-            prefix + '{"items": [' + ",\n".join(json.dumps(node(f"n{e}")) for e in range(pods // 40))
-        )
+        stream.write(prefix + '{"items": [' + ",\n".join(json.dumps(node(f"n{e}")) for e in range(nodes)))
         for number in range(pods):
             own = text.replace("NUMBER", str(number)).replace("WORKLOAD", str(number // 30))
-            stream.write(",\n" + own.replace("NODE", str(number % (pods // 40))))
+            stream.write(",\n" + own.replace("NODE", str(number % nodes)))
         stream.write('], "kind": "List"}')
 
 

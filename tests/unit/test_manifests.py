@@ -64,10 +64,6 @@ FOUND = {
         {"a.yaml": manifest("Job", "batch/v1", {"generateName": "migrate-"}, **SPREAD)},
         "default/Job/migrate-",
     ),
-    "helm's output": (
-        {"a.yaml": f"Pulled: example.com/web:1\nDigest: sha256:ab\n---\n{manifest(**SPREAD)}"},
-        WEB,
-    ),
 }
 
 
@@ -79,6 +75,14 @@ def test_a_workload_is_found(tmp_path, case):
 
     assert workloads.with_all(["spread"]) == [name]
     assert workloads.with_all(["sidecar"]) == []
+
+
+def test_the_output_of_helm_may_begin_with_what_it_has_pulled(tmp_path):
+    (file := tmp_path / "all").write_text(
+        f"Pulled: example.com/web:1\nDigest: sha256:ab\n---\n{manifest(**SPREAD)}"
+    )
+
+    assert WorkloadFields(None, file).with_all(["spread"]) == [WEB]
 
 
 def test_a_base_and_its_patch_have_their_triggers_together(tmp_path):
@@ -158,6 +162,7 @@ def test_a_file_with_no_workload_is_passed_over(tmp_path, name, text):
     [
         ("a.yaml", manifest("Kafka", "kafka.strimzi.io/v1", spec={"replicas": 3}), "default/Kafka/web"),
         ("a.yaml", patch(**SPREAD), WEB),
+        ("a.yaml", manifest("deployment"), None),
         ("a.yaml", manifest().replace("kind:", "Kind:"), None),
         ("a.yaml", f"kind: Deployment\ndata: [{HIDDEN}", None),
         ("a.yaml", "kind: List\nitems: {spec: {containers: [{name: a}]}}", None),
@@ -170,7 +175,7 @@ def test_a_file_with_no_workload_is_passed_over(tmp_path, name, text):
         ("kustomization.yaml", "patches: [{patch: '- op: add', target: {kind: Deployment}}]", None),
         ("kustomization.yaml", "helmCharts: [{name: redis}]", None),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_what_may_be_a_workload_and_was_not_read_is_named(tmp_path, name, text, subject):
     workloads = read(tmp_path, {name: text})

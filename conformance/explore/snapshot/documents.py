@@ -80,9 +80,7 @@ def _objects_of_map(events: Iterator[ParseEvent], source: _Source) -> Iterator[A
     has_items = False
     # The items of a list such as a PodList do not say their kind, and the list may say its own after them.
     waiting: list[bytes] = []
-    for event, key in events:
-        if event == "end_map":
-            break
+    for event, key in iter(events.__next__, ("end_map", None)):
         if event in _STARTS:
             raise _ComplexKeyError
         event, value = next(events)

@@ -41,9 +41,9 @@ class Pruner:
                 raise TypeError
             kept = {key: self._with_shared_parts(value) for key, value in kept.items()}
             return kind, {**kept, "metadata": self._metadata(item)}
-        templates = self._shared(list(self._templates(item)))
-        if group in data["groups"] and kind not in data["controller_kinds"] and not templates:
+        if group in data["groups"] and kind not in data["controller_kinds"]:
             raise KeyError(kind)
+        templates = self._shared(list(self._templates(item)))
         status = item.get("status", {})
         return CONTROLLERS, {
             "kind": kind,
@@ -68,7 +68,7 @@ class Pruner:
             claims = value.get("volumeClaimTemplates", claims)
         for key, each in _children(value):
             if _is_pod_template(key, each):
-                own = _pruned(list(claims), parts["claim_template"])
+                own = {objects.name(claim): _pruned(claim, parts["claim_template"]) for claim in claims}
                 yield {"metadata": {}, **_pruned(each, parts["pod_template"]), "claims": own}
             else:
                 yield from self._templates(each, claims)

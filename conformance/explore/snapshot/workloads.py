@@ -138,8 +138,8 @@ def _topmost(kind: str, item: Object, owners: dict[str, Object]) -> str:
 
 def _as_pod(controller: Object, template: Object) -> Object:
     own = [
-        {"name": objects.name(each), "ephemeral": {"volumeClaimTemplate": each}}
-        for each in template["claims"]
+        {"name": name, "ephemeral": {"volumeClaimTemplate": claim}}
+        for name, claim in template["claims"].items()
     ]
     metadata = {"name": objects.name(controller), "namespace": namespace_of(controller)}
     volumes = [*template["spec"].get("volumes", ()), *own]
