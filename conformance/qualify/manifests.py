@@ -24,7 +24,7 @@ _KUSTOMIZE_GROUP = "kustomize.config.k8s.io"
 _KUSTOMIZE_RULES = ("helmCharts", "generators", "transformers", "replacements", "patchesJson6902")
 
 
-class Manifests:
+class UserManifests:
     """The constructor reads them all. Objects that share a name are all kept, as in prod/ and staging/."""
 
     def __init__(self, place: Path) -> None:

@@ -13,8 +13,8 @@ from conformance.base.errors import UsageError
 from conformance.explore.snapshot.gaps import Gap, gaps_of, unread_workloads
 from conformance.explore.snapshot.pruning import MALFORMED
 from conformance.explore.snapshot.reading import Snapshot, read_snapshot
-from conformance.explore.snapshot.workloads import Workload, grouped, namespace_of
-from conformance.qualify.manifests import Manifests
+from conformance.explore.snapshot.workloads import GroupedWorkload, grouped, namespace_of
+from conformance.qualify.manifests import UserManifests
 from conformance.qualify.model import Item
 
 _CONSEQUENCE = "So it is not known which defects your workloads can meet. Correct it, or accept this id."
@@ -34,7 +34,7 @@ class WorkloadFields:
                 found = read_snapshot(snapshot)
                 self._add("snapshot", snapshot, found, gaps_of(found))
             if place := manifests:
-                read = Manifests(place)
+                read = UserManifests(place)
                 self._add("manifests", place, read.objects, [*read.gaps, *unread_workloads(read.objects)])
         except MALFORMED:
             raise UsageError(f"{place} has a workload that Kubernetes would not store.") from None
@@ -79,7 +79,7 @@ class WorkloadFields:
         )
 
 
-def _claims_named(workload: Workload) -> set[tuple[str, str]]:
+def _claims_named(workload: GroupedWorkload) -> set[tuple[str, str]]:
     return {
         (namespace_of(pod), volume["persistentVolumeClaim"].get("claimName"))
         for pod in (*workload.templates, *workload.pods)
@@ -88,7 +88,7 @@ def _claims_named(workload: Workload) -> set[tuple[str, str]]:
     }
 
 
-def _pod_lines(workload: Workload) -> Iterator[str]:
+def _pod_lines(workload: GroupedWorkload) -> Iterator[str]:
     specs = [each["spec"] for each in (*workload.templates, *workload.pods)]
     # The pods of a workload share their equal parts, so each part is looked at once.
     parts = {(key, id(value)): value for spec in specs for key, value in spec.items() if key != "nodeName"}

@@ -10,7 +10,7 @@ import orjson
 
 from conformance.base.errors import UsageError
 from conformance.base.text_files import open_text
-from conformance.base.yaml_files import ParseEvent, manifest_events
+from conformance.explore.snapshot.yaml_events import ParseEvent, manifest_events
 
 # The API server stores no object of more than 1.5 MiB.
 _MOST_OBJECT_MIB = 16

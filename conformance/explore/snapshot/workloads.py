@@ -19,7 +19,7 @@ _DEEPEST_OWNER = 6
 
 
 @dataclass
-class Workload:
+class GroupedWorkload:
     pods: list[Object] = field(default_factory=list)
     """Oldest first."""
     templates: list[Object] = field(default_factory=list)
@@ -46,10 +46,10 @@ class NextPod(NamedTuple):
         return _is_daemon_set(self.name)
 
 
-def grouped(snapshot: Snapshot) -> dict[str, Workload]:
+def grouped(snapshot: Snapshot) -> dict[str, GroupedWorkload]:
     """Return the workloads by namespace/Kind/name. Objects that share a name are one workload."""
     owners = {_name(each["kind"], each): each for each in snapshot[CONTROLLERS]}
-    found: dict[str, Workload] = defaultdict(Workload)
+    found: dict[str, GroupedWorkload] = defaultdict(GroupedWorkload)
     for each in sorted(snapshot[CONTROLLERS], key=_created):
         name = _topmost(each["kind"], each, owners)
         templates = [_as_pod(each, template) for template in each["templates"]]
