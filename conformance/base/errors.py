@@ -1,7 +1,11 @@
 """The three ways a run goes wrong, one for each exit code, and the way a case is skipped."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
+
+# What a parser expected is its own text. Any other quotation is the file's.
+_QUOTATION = re.compile(r"""(, but \w+)?(?<![Ee]xpected)(?<! or):? [(b]?['"].*""", re.DOTALL)
 
 
 class ExpectationFailed(AssertionError):
@@ -31,6 +35,11 @@ class SetupError(Exception):
 
 class CannotRun(Exception):
     """The case cannot run here: outcome `skipped`, with this reason."""
+
+
+def without_quotation(problem: str) -> str:
+    """Cut a YAML or TOML parser's message where it begins to quote the file."""
+    return _QUOTATION.sub("", problem)
 
 
 def nearest(wrong: str, choices: Iterable[str]) -> str | None:

@@ -6,16 +6,31 @@ from typing import Any
 
 import yaml
 
-from conformance.base.errors import UsageError
+from conformance.base.errors import UsageError, without_quotation
 
 _DEEPEST = 32
 _TOO_DEEP = f"This is nested too deeply, past {_DEEPEST} levels. Check the brackets."
 _MOST_NODES = 500_000
 _TAB_WIDTHS = (2, 4, 8)
 _NULL, _BOOL, _MERGE = (f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "merge"))
+_USUAL_FIX = "Check the indentation, and quote text that has a : or begins with a sign such as *, &, ! or >."
 
 
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+class _PlacingLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Raises a YAML error with a line for a bad value. PyYAML's own errors would quote that value."""
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        if node.tag not in self.yaml_constructors:
+            problem = "a value begins with !, which makes it a tag"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError, AttributeError, TypeError):
+            problem = "a value does not fit its !!tag, or only looks like a number"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from None
+
+
+class _Loader(_PlacingLoader):
     """Numbers and dates stay text, so that an unquoted 1.30 is not 1.3."""
 
     yaml_implicit_resolvers = {  # noqa: RUF012
@@ -24,7 +39,7 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
     }
 
 
-class _ManifestLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+class _ManifestLoader(_PlacingLoader):
     """As for kubectl, numbers are numbers and dates are text."""
 
     yaml_implicit_resolvers = {  # noqa: RUF012
@@ -38,12 +53,8 @@ def read_documents(path: Path, content: bytes, most_values: int = _MOST_NODES) -
     try:
         _check_shape(path, content, most_values)
         return [each for each in yaml.load_all(content, _ManifestLoader) if each is not None]
-    except yaml.MarkedYAMLError as error:
-        raise _invalid(path, error, _hint(content, error)) from None
-    except yaml.YAMLError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (ValueError, KeyError, AttributeError):
-        raise _mistagged(path) from None
+    except yaml.YAMLError as error:
+        raise invalid_yaml(path, error, content) from None
 
 
 def read_nodes(path: Path, most_mib: int) -> yaml.Node | None:
@@ -60,22 +71,27 @@ def read_nodes(path: Path, most_mib: int) -> yaml.Node | None:
             raise UsageError(f"{path}:{_line(error) + 1}: {_TOO_DEEP}") from None
         if b"\t" in content and (root := _with_tabs_as_spaces(path, content)):
             return root
-        raise _invalid(path, error, _hint(content, error)) from None
-    except yaml.YAMLError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        raise invalid_yaml(path, error, content) from None
+    except yaml.YAMLError as error:
+        raise invalid_yaml(path, error) from None
 
 
 def values_of(path: Path, root: yaml.Node) -> Any:
     try:
         return _Loader("").construct_document(root)
-    except yaml.MarkedYAMLError as error:
-        raise _invalid(path, error, "Write plain maps, lists and text.") from None
-    except (ValueError, KeyError, AttributeError):
-        raise _mistagged(path) from None
+    except yaml.YAMLError as error:
+        raise invalid_yaml(path, error) from None
 
 
-def _mistagged(path: Path) -> UsageError:
-    return UsageError(f"{path} has a value that does not fit its !!tag. Remove the tag.")
+def invalid_yaml(path: Path, error: yaml.YAMLError, content: bytes = b"") -> UsageError:
+    """Return an error with the place and the cause, and none of the file's text, which may hold a password.
+
+    `content` is the file's, and makes the advice more exact.
+    """
+    if not isinstance(error, yaml.MarkedYAMLError):
+        return UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    cause = without_quotation(str(error.problem))
+    return UsageError(f"{path}:{_line(error) + 1}: This is not valid YAML: {cause}. {_hint(content, error)}")
 
 
 def _composed(path: Path, content: bytes) -> yaml.Node | None:
@@ -122,11 +138,6 @@ def _meaning(node: yaml.Node) -> object:
     return " ".join(node.value.split())
 
 
-def _invalid(path: Path, error: yaml.MarkedYAMLError, hint: str) -> UsageError:
-    """The error's own text would quote the line, which may hold a key."""
-    return UsageError(f"{path}:{_line(error) + 1}: This is not valid YAML: {error.problem}. {hint}")
-
-
 def _line(error: yaml.MarkedYAMLError) -> int:
     return error.problem_mark.line if error.problem_mark else 0
 
@@ -138,4 +149,4 @@ def _hint(content: bytes, error: yaml.MarkedYAMLError) -> str:
         return "Remove the lines of backticks."
     if ":\N{NO-BREAK SPACE}".encode() in content:
         return "A colon is followed by a no-break space. Type a plain one."
-    return "Check the indentation, and quote text that has a : or a *, or begins with a sign such as >."
+    return _USUAL_FIX

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from conformance.base.errors import UsageError, did_you_mean
+from conformance.base.errors import UsageError, did_you_mean, without_quotation
 from conformance.base.options import Option, Values, path_of
 from conformance.plugin.config import OPTIONS
 
@@ -75,8 +75,10 @@ def _read(file: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise UsageError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
+        problem, _, place = str(error).rpartition(" (")
         raise UsageError(
-            f'{file} is not valid TOML: {error}. Write lines like kube-version = "1.34".'
+            f"{file} is not valid TOML: {without_quotation(problem)} ({place}. "
+            'Write lines like kube-version = "1.34".'
         ) from None
 
 

@@ -87,3 +87,15 @@ def test_what_cannot_be_read(tmp_path, text, says):
 
     with pytest.raises(UsageError, match=says):
         run_config()
+
+
+@pytest.mark.parametrize("text", ["a = {hunter2 = 1, hunter2 = 2}", "[hunter2]\n[hunter2]", "a = hunter2"])
+def test_an_error_has_the_line_and_none_of_its_text(tmp_path, text):
+    (tmp_path / "conformance.toml").write_text(f"{text}\n")
+
+    with pytest.raises(
+        UsageError, match=r"not valid TOML: \w.* \(at line \d, column \d+\)\. Write"
+    ) as raised:
+        run_config()
+
+    assert "hunter2" not in str(raised.value)

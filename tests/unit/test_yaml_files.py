@@ -1,9 +1,11 @@
 """YAML as people save it."""
 
 import pytest
+import yaml
 
 from conformance.api.kubeconfig import connect
 from conformance.base.errors import UsageError
+from conformance.base.yaml_files import invalid_yaml, read_documents, read_nodes, values_of
 from conformance.report.defects_file import read_defects
 
 CLEAN = """schema: 1
@@ -61,3 +63,33 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" f
 def test_what_is_ambiguous_or_past_a_limit_is_refused(tmp_path, read, content, says):
     with pytest.raises(UsageError, match=says):
         read(written(tmp_path, content.encode()))
+
+
+PASSWORDS = [
+    *("!hunter2", "!hunter2 x", "!!hunter2", "!hunter2!x y", "!<hunter2> x", "!hunter2 [a]", "!'hunter2"),
+    *("*hunter2", "[&hunter2 a, &hunter2 b]", "@hunter2", "%hunter2", "`hunter2", "|hunter2", ">hunter2"),
+    *("!!timestamp hunter2", "!!timestamp 2024-13-45", "!!int hunter2", "!!int ''", "!!float hunter2"),
+    *("!!bool hunter2", "!!binary hunter2é", "!!set hunter2", "!!python/name:hunter2 ''"),
+    *("{[hunter2]: a}", "{<<: hunter2}", "hunter2: x", '"\\hunter2"', "[hunter2}"),
+]
+
+
+@pytest.mark.parametrize("password", PASSWORDS)
+@pytest.mark.parametrize(
+    "read",
+    [lambda file: read_documents(file, file.read_bytes()), lambda file: values_of(file, read_nodes(file, 1))],
+    ids=["manifests", "settings"],
+)
+def test_an_error_has_the_line_and_none_of_its_text(tmp_path, read, password):
+    with pytest.raises(UsageError, match="mine.yaml:2: This is not valid YAML") as raised:
+        read(written(tmp_path, f"user: me\npassword: {password}\n".encode()))
+
+    assert "unter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("password", [each for each in PASSWORDS if not each.startswith("!!")])
+def test_the_errors_of_pyyaml_without_libyaml_lose_their_text_too(tmp_path, password):
+    with pytest.raises(yaml.YAMLError) as raised:
+        yaml.load(f"password: {password}\n", yaml.SafeLoader)
+
+    assert "unter2" not in str(invalid_yaml(tmp_path, raised.value))
