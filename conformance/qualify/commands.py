@@ -10,9 +10,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from conformance.base.children import Child
 from conformance.base.errors import SetupError
-from conformance.base.text_files import read_json
 from conformance.binaries.cache import Say
 from conformance.explore.folder import INDEX
 from conformance.report.folder import plain_write_errors
@@ -26,7 +27,6 @@ LOG_START = "A part of a qualification or a bisection: "
 _STOPPING_S = 15
 _LEAST_S = 5
 _PROGRESS_S = 60
-_MOST_MIB = 256
 
 
 class NotRun(SetupError):
@@ -61,8 +61,7 @@ class Commands:
         self._call(name, doing, ["explore", *arguments])
         if not (file := self.out / name / INDEX).is_file():
             raise self._failure(name)
-        findings = read_json(file, _MOST_MIB, "")
-        assert isinstance(findings, dict)
+        findings: dict[str, Any] = orjson.loads(file.read_bytes())
         return findings
 
     def begin_log(self, name: str, origin: str) -> Path:

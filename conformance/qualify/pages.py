@@ -96,8 +96,8 @@ def as_lines(found: Qualification) -> Iterator[str]:
     for part in parts(found):
         yield f"\n{part.heading}"
         for item in part.shown:
-            is_named = item in found.blockers
-            yield one_line(item.summary).join(["  ", f" [{one_line(item.id)}]" * is_named])
+            is_named = item in found.blockers or (item in found.doubts and item.can_be_accepted)
+            yield f"  {one_line(item.summary)}" + (f" [{one_line(item.id)}]" if is_named else "")
             if item.detail and (is_named or item in found.doubts or item in found.checked):
                 yield f"    {one_line(item.detail)}"
     yield f"\nVerdict: {found.verdict}. {answer(found)} {counts(found)}"
