@@ -36,6 +36,14 @@ class Launch:
     controllers: Sequence[str] = ()
     """Further ones for the controller manager to run."""
     has_port: bool = True
+    flush_after_s: int | None = None
+    """How long the scheduler leaves a pod unschedulable before it tries that pod again with no event."""
+
+    @property
+    def flags(self) -> list[str]:
+        if self.flush_after_s is None:
+            return []
+        return [f"--pod-max-in-unschedulable-pods-duration={self.flush_after_s}s"]
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
         )
     if component == CONTROLLER_MANAGER and spec.is_relayed:
         flags["kube-api-content-type"] = JSON
-    further = spec.controller_manager if component == CONTROLLER_MANAGER else ()
+    further = spec.controller_manager if component == CONTROLLER_MANAGER else launch.flags
     return [*(f"--{flag}={value}" for flag, value in flags.items() if value is not None), *further]
 
 

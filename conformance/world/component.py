@@ -149,7 +149,7 @@ class Component(Faults):
         configuration = merged(spec.scheduler, launch.scheduler) if program == SCHEDULER else {}
         settings = {
             "gates": {**gates_of(program, spec.gates), **launch.gates},
-            "flags": list(spec.controller_manager) if program == CONTROLLER_MANAGER else [],
+            "flags": list(spec.controller_manager) if program == CONTROLLER_MANAGER else launch.flags,
             "extenders": len(configuration.pop("extenders", ())),
             "configuration": configuration,
         }

@@ -4,7 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from conformance.api import kinds, manifests
 from conformance.api.kinds import Kind, Object
+from conformance.base.components import API_SERVER
 from conformance.base.errors import SetupError
+from conformance.base.versions import Version
+from conformance.world.component import Component
 from conformance.world.context import Context
 from conformance.world.creation import check_kept
 from conformance.world.handle import Handle
@@ -14,6 +17,8 @@ from conformance.world.pod import Pod
 _TEMPLATE = Kind("ResourceClaimTemplate", kinds.DEVICE_CLAIM.api_version, "resourceclaimtemplates", True)
 _TAINT_RULE = "DeviceTaintRule"
 _COUNTER_SET = "shared"
+# Earlier releases want a pool's counters in the slice of its devices, and later ones refuse that.
+_COUNTERS_IN_OWN_SLICE = Version(1, 35)
 
 
 class DeviceSlice(Handle):
@@ -106,10 +111,14 @@ class Devices:
         spec: Object | None = None,
     ) -> None:
         """The node's pool: device-1, device-2 and so on, by default one. `spec` is laid over the slice's."""
-        own: Object = {"pool": {"resourceSliceCount": 2 if counters else 1}}
+        own: Object = {}
         if counters:
-            shared = [{"name": _COUNTER_SET, "counters": _counters(counters)}]
-            self._slice(node, {**own, "sharedCounters": shared})
+            shared = {"sharedCounters": [{"name": _COUNTER_SET, "counters": _counters(counters)}]}
+            if Component(self._context, API_SERVER).version.at_least(_COUNTERS_IN_OWN_SLICE):
+                own = {"pool": {"resourceSliceCount": 2}}
+                self._slice(node, own | shared)
+            else:
+                own = shared
         own["devices"] = manifests.numbered("device", devices or [{}])
         self._slices[str(node)] = self._slice(node, manifests.merged(own, spec or {}))
 

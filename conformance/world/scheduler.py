@@ -97,6 +97,15 @@ class Scheduler(Component):
         self._context.scope.require(Ability.CONFIGURE_SCHEDULER)
         self._context.launches[self.name] = replace(self._context.launches[self.name], scheduler=fields)
 
+    def flush_after(self, seconds: int) -> None:
+        """From its next start on, it retries an unschedulable pod after this time, not after five minutes.
+
+        It looks for such pods every 30 s, and `wait_woken` allows for that. Declare `Ability.DETECT_STALL`
+        and `Ability.TRACE_SCHEDULER`.
+        """
+        self._context.scope.require(Ability.TRACE_SCHEDULER)
+        self._context.launches[self.name] = replace(self._context.launches[self.name], flush_after_s=seconds)
+
     def add_extender(
         self,
         *,

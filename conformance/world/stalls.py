@@ -15,6 +15,8 @@ from conformance.world.context import Context
 
 # A race that is lost two times in three is lost this often in a row once in 3,000 runs.
 _ALWAYS = 20
+# How often the scheduler looks for pods that have been unschedulable for too long. No setting changes it.
+_FLUSH_PERIOD_S = 30
 
 
 def race(rounds: int, one_round: Callable[[], None]) -> None:
@@ -48,12 +50,15 @@ def let_settle(context: Context) -> None:
 
 
 def past_backoff_s(context: Context) -> float:
-    """A claim that waits for the volume controller's next sync holds its pod up as a backoff does."""
+    """A claim that waits for the volume controller's next sync holds its pod up as a backoff does.
+
+    The scheduler's flush of unschedulable pods is waited for only if the scenario has shortened it.
+    """
     scope = context.scope
-    return (
-        max(scope.cluster.inspect().longest_backoff_s(), scope.configuration.claim_sync_s)
-        + scope.timeouts.past_backoff_s
-    )
+    timers_s = [scope.cluster.inspect().longest_backoff_s(), scope.configuration.claim_sync_s]
+    if (flush_after_s := context.launches[SCHEDULER].flush_after_s) is not None:
+        timers_s.append(flush_after_s + _FLUSH_PERIOD_S)
+    return max(timers_s) + scope.timeouts.past_backoff_s
 
 
 def lack_of_progress(

@@ -1,5 +1,7 @@
 """A VolumeAttachment that nobody wants any more must not be left behind."""
 
+import pytest
+
 from conformance import Ability, AttachableStorage, Attachment, Node, Pod, World, scenario
 
 ATTACHER = [Ability.SCRIPT_ATTACHER]
@@ -119,3 +121,37 @@ def test_volume_that_is_unlisted_and_unused_is_detached(world: World) -> None:
         pod.delete()
 
     attachment.wait_gone()
+
+
+@scenario(
+    "attachment.shared-handle-outlives-first-volume",
+    needs=ATTACHER,
+    upstream=["https://github.com/kubernetes/kubernetes/pull/141541"],
+)
+@pytest.mark.parametrize("first_volume", ["deleted", "kept"])
+def test_second_volume_of_one_handle_is_attached(world: World, first_volume: str) -> None:
+    """A volume is attached although an earlier one with its volumeHandle was deleted before its attach."""
+    (node,) = world.nodes(1)
+    storage = world.attachable_storage()
+    share = {"csi": {"volumeHandle": "share"}}
+    old, new = (storage.bound_claim(mode="ReadWriteMany", volume_spec=share) for _ in range(2))
+    volume, attachment = old.wait_bound(), storage.attachment(new, node)
+    attachment.fail_attach()
+    with world.given():
+        if first_volume == "deleted":
+            # It stays for as long as its claim does, but an attacher refuses it from now on.
+            volume.delete()
+            volume.wait_until("to be terminating", lambda each: "deletionTimestamp" in each["metadata"])
+        first = world.pod("first", claims=[old], on=node)
+        first.wait_event("FailedAttachVolume")
+        second = world.pod("second", claims=[new], on=node)
+        second.wait_event("FailedAttachVolume")
+        first.delete()
+        old.delete()
+        if first_volume == "deleted":
+            volume.wait_gone()
+
+    attachment.allow_attach()
+
+    attachment.wait_attached()
+    second.wait_running()

@@ -9,6 +9,8 @@ from conformance import Ability, Devices, World, prefers, scenario
 NEEDS = [Ability.INSTALL_DRIVER]
 PULL = "https://github.com/kubernetes/kubernetes/pull/"
 FRACTIONS = "kube-scheduler:DRAFractionalCapacityRange"
+PARTITIONS = {"DRAPartitionableDevices": True}
+HALF = Devices.consuming(cores="1")
 WHOLE = Devices.consuming(cores="2")
 # More than 64 bits hold, and with too many digits for an exponent.
 HUGE = 10**19 + 1
@@ -41,7 +43,7 @@ def test_partitions(world: World, gate: bool) -> None:
     """Partitions are given out until their counters run out. With the gate off, only plain devices are."""
     partitioned, plain = world.nodes(2)
     devices = world.devices()
-    devices.publish(partitioned, *[Devices.consuming(cores="1")] * 3, counters={"cores": "2"})
+    devices.publish(partitioned, *[HALF] * 3, counters={"cores": "2"})
     devices.publish(plain)
 
     expect_room_for(world, 3 if gate else 1, devices)
@@ -177,3 +179,43 @@ def test_pools_of_one_name(world: World) -> None:
         devices.publish(node, WHOLE, counters={"cores": "2"})
 
     world.pod(device_claims=[devices.claim() for devices in kinds]).wait_accepted(node)
+
+
+@scenario(
+    "devices.rejected-partition-returns-its-counters",
+    since="1.34",
+    gates=PARTITIONS,
+    needs=NEEDS,
+    upstream=["https://github.com/kubernetes/kubernetes/issues/140436"],
+)
+@pytest.mark.parametrize("racks", ["x-y-x", "x-x-y"])
+def test_search_gives_counters_back(world: World, racks: str) -> None:
+    """A partition that the search rejects for a constraint leaves its counters to the next partition."""
+    _, node = world.nodes(2)
+    devices = world.devices()
+    partitions = [HALF | Devices.having(rack=rack) for rack in racks.split("-")]
+    devices.publish(node, *partitions, counters={"cores": "2"})
+    claim = devices.claim({"count": 2}, constraints=[{"matchAttribute": "acme.test/rack"}])
+
+    world.pod(device_claims=[claim]).wait_accepted(node)
+
+    claim.wait_allocated("device-1", "device-3" if racks == "x-y-x" else "device-2")
+
+
+@scenario(
+    "devices.all-partitions-are-allocated",
+    since="1.34",
+    gates=PARTITIONS,
+    needs=[*NEEDS, Ability.OWN_CLUSTER],
+    upstream=[f"{PULL}138885"],
+)
+def test_request_for_all_meets_counters(world: World) -> None:
+    """A request for all devices gets all the partitions of a pool whose counters suffice for them."""
+    _, node = world.nodes(2)
+    devices = world.devices()
+    devices.publish(node, HALF, HALF, counters={"cores": "2"})
+    claim = devices.claim({"allocationMode": "All"})
+
+    world.pod(device_claims=[claim]).wait_accepted(node)
+
+    claim.wait_allocated("device-1", "device-2")

@@ -60,6 +60,23 @@ def test_pod_that_repels_it_is_evicted(world: World) -> None:
     bystander.expect_never_evicted()
 
 
+@scenario(
+    "preemption.frees-an-attach-slot", needs=[*NEEDS, Ability.SCRIPT_ATTACHER, Ability.RESTART_COMPONENT]
+)
+def test_pod_in_the_last_slot_is_evicted(world: World) -> None:
+    """A preemptor evicts the pod whose attached volume takes the last slot of a node's volume limit."""
+    (node,) = world.nodes(1)
+    storage = world.attachable_storage(limit=1)
+    claim = storage.bound_claim()
+    victim, _, attachment = world.pod_with_attachment(storage, node, "victim")
+    victim.hold_termination()
+    world.wait_seen_by_scheduler(attachment)
+
+    preemptor = world.pod("preemptor", claims=[claim], priority=HIGH)
+
+    preemptor.wait_replacing(node, [victim])
+
+
 @scenario("preemption.frees-single-pod-claims", needs=NEEDS)
 @pytest.mark.parametrize("claims", [1, 2])
 def test_holders_of_its_claims_are_evicted(world: World, claims: int) -> None:

@@ -2,9 +2,10 @@
 
 import pytest
 
-from conformance import Ability, Node, Pod, World, scenario
+from conformance import Ability, Node, Pod, World, anti_affinity, scenario
 
 HIGH = 100
+WEB = {"app": "web"}
 NEEDS = [Ability.SIZE_NODE, Ability.HOLD_TERMINATION]
 ASYNC = "kube-scheduler:SchedulerAsyncPreemption"
 DISPATCH = "kube-scheduler:SchedulerAsyncAPICalls"
@@ -150,3 +151,33 @@ def test_asynchronous_preemptor_does_not_wait_for_the_eviction(world: World, gat
 
     preemptor.wait_nominated(node)
     preemptor.wait_replacing(node, [victim])
+
+
+@scenario(
+    "preemption.gated-preemptor-is-retried",
+    since="1.33",
+    gates={ASYNC: True},
+    default_gates=["SchedulerQueueingHints"],
+    needs=[Ability.INJECT_FAULT, Ability.DETECT_STALL, Ability.TRACE_SCHEDULER],
+    slow=True,
+    upstream=["https://github.com/kubernetes/kubernetes/pull/139162"],
+)
+def test_flush_reaches_a_gated_preemptor(world: World) -> None:
+    """A preemptor that is woken only during its evictions is bound, at the latest by the periodic flush."""
+    (node,) = world.nodes(1)
+    world.scheduler.flush_after(1)
+    # The lowest victim is evicted last, and some releases no longer gate the preemptor by then.
+    victims = [world.pod(f"victim-{n}", on=node, labels=WEB, priority=10 - n) for n in (1, 2)]
+
+    with world.given(), world.scheduler.writing_late("pods/status", victims[0]) as eviction:
+        preemptor = world.pod("preemptor", priority=HIGH, rules=[anti_affinity(WEB)])
+        preemptor.wait_nominated(node)
+        eviction.wait_fired()
+        # This wakes the preemptor too early. Without the label, a victim's deletion rightly wakes nobody.
+        for victim in victims:
+            victim.patch({"metadata": {"labels": {"app": None}}})
+        world.scheduler.wait_counted("scheduler_pending_pods", queue="gated")
+    for victim in victims:
+        victim.wait_gone()
+
+    preemptor.wait_woken(node)

@@ -1,4 +1,4 @@
-"""Autoscalers and people learn that a pod fits nowhere only from its condition."""
+"""Autoscalers and people learn that a pod fits nowhere from its condition and the scheduler's metrics."""
 
 import pytest
 
@@ -42,3 +42,29 @@ def test_last_attempt_has_the_last_word(world: World, report: str) -> None:
 
     world.wait_for_sentinel()
     world.expect(pod.is_refused, f"pod {pod} to stay Unschedulable", "an earlier error replaced that")
+
+
+@scenario(
+    "queue.unschedulable-gauge-returns-to-zero",
+    needs=[Ability.TRACE_SCHEDULER],
+    upstream=["https://github.com/kubernetes/kubernetes/issues/120395"],
+)
+@pytest.mark.parametrize("pod_is", ["deleted", "bound"])
+def test_gauge_counts_only_waiting_pods(world: World, pod_is: str) -> None:
+    """A refused pod stops counting in scheduler_unschedulable_pods once it is deleted or bound."""
+    gauge = "scheduler_unschedulable_pods"
+    (node,) = world.nodes(1)
+    resident = world.pod("resident", share=0.6, on=node)
+    pod = world.pod("refused", share=0.6)
+    pod.wait_refused()
+    world.scheduler.wait_counted(gauge, plugin="NodeResourcesFit")
+
+    if pod_is == "deleted":
+        pod.delete(force=True)
+        world.wait_for_sentinel()
+    else:
+        resident.delete(force=True)
+        pod.wait_bound(node)
+
+    count = world.scheduler.count(gauge, plugin="NodeResourcesFit")
+    world.expect(count == 0, f"{gauge} to return to 0", f"it was {count:g}")

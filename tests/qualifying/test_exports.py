@@ -22,6 +22,7 @@ CASES = {
     "limits.ended-attachment-frees-slot[volume=ephemeral]": NEWEST,
     "limits.registration-wakes-pod[driver_has=no-limit]": NEWEST,
     "attachment.limit-counts-own-volume-once": NEWEST,
+    "preemption.frees-an-attach-slot": NEWEST,
     "capacity.scoring-survives-missing-capacity": NEWEST,
     "limits.only-claim-holder-is-preempted[bystanders_claim=same-name]": NEWEST,
     "limits.broken-resident-blocks-nobody[its_claim=foreign]": NEWEST,

@@ -14,6 +14,7 @@ from tests.controls.control import (
 )
 
 NOT_DETACHING = "claim-1 to node-1 to be detaching, but"
+SHARED_HANDLE = "attachment.shared-handle-outlives-first-volume"
 
 CONTROLS = {
     "attachment.detach-goes-on-after-crash": of_release("to be gone, but it was attached"),
@@ -75,7 +76,10 @@ CONTROLS = {
     "attachment.inline-storage-policy-reaches-attacher": of_release(
         "kube-controller-manager to keep running"
     ),
+    f"{SHARED_HANDLE}[first_volume=deleted]": of_release("to be attached, but it was requested for volume-1"),
 }
+
+NEIGHBOURS = {f"{SHARED_HANDLE}[first_volume=deleted]": f"{SHARED_HANDLE}[first_volume=kept]"}
 
 WITHOUT_SCHEDULER = because(
     "It is about the attach/detach controller, and its pods are created with their node.",
@@ -88,6 +92,8 @@ WITHOUT_SCHEDULER = because(
     "attachment.late-bound-claim-is-attached",
     "attachment.orphan-removed-after-failed-attach",
     "attachment.orphan-removed-after-opt-out-and-restart",
+    f"{SHARED_HANDLE}[first_volume=deleted]",
+    f"{SHARED_HANDLE}[first_volume=kept]",
 )
 
 NO_FORCING = "--disable-force-detach-on-timeout"

@@ -58,6 +58,8 @@ CONTROLS = {
         "ResourceSlice consumesCounters", ON_SECOND
     ),
     "devices.drivers-have-their-own-counters": blind("ResourceSlice sharedCounters", REFUSED_BY_SECOND),
+    "devices.rejected-partition-returns-its-counters[racks=x-y-x]": of_release(REFUSED_BY_SECOND),
+    "devices.all-partitions-are-allocated": of_release("kube-scheduler to keep running", "1.35.4"),
     "devices.tainted-device-is-avoided[gate=off]": Control(
         "Fault", ON_FIRST, told={"gate": True}, release=LAST_WITH_TAINTS_OFF
     ),

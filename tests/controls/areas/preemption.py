@@ -25,6 +25,8 @@ CONTROLS = {
         "Without NodePorts", f"preemptor {NOT_REFUSED} bound"
     ),
     "preemption.evicts-the-rule-owner": of_release("preemptor to be woken and bound, but it stalled"),
+    "preemption.frees-an-attach-slot": of_release(NO_NODE),
+    "preemption.gated-preemptor-is-retried": of_release("preemptor to be woken and bound, but it stalled"),
     "preemption.frees-single-pod-claims[claims=2]": Control(
         "BlindToNamed holder-2", "to evict holder-1 and holder-2, but it had evicted holder-1"
     ),
