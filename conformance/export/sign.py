@@ -8,7 +8,11 @@ from conformance.export.record import NotExportable, Record, Ref, Sighting
 
 # How a failure reads, the states of its pod that it is about, and whether such a state has to last.
 _READINGS = (
-    (r"it stalled|stuck for good|it was refused|Only after a scheduler restart", r"Unschedulable.*", True),
+    (
+        r"it stalled|stuck for good|it was refused|it chose no node|Only after a scheduler restart",
+        r"Unschedulable.*",
+        True,
+    ),
     (
         r"Expected the nomination of .*, but it was \S+\.$|to preempt on .*, but it chose node-",
         r".*nominated to.*",
