@@ -25,7 +25,8 @@ _UNWANTED = (*RED, Outcome.FIXED)
 _CELLS: dict[str, str] = {Outcome.PASSED: "ok", Outcome.KNOWN_DEFECT: "**bug**", Outcome.SKIPPED: "-"}
 _INTRODUCTION = """# Scenarios by version
 
-`make matrix` writes this page from one run of the core profile on each release. Do not edit it.
+`make matrix` writes this page from the core profile on each release. Do not edit it.
+An empty cell was not run.
 
 `ok` is `passed`, **bug** is `known-defect`, and `-` is `skipped`: the case describes other releases, or needs
 a gate that this one lacks. *race* is a bug that shows on some runs only, whether or not it did on this one.
