@@ -20,6 +20,11 @@ effects:
     words: A single-node volume is requested on a second node too early, and only its driver can refuse that.
     severity: high
     lasts: until the first detach has ended
+  lasting-stall:
+    words: A preemptor that has come to fit stays Pending, and the scheduler's five-minute retry passes it over.
+    severity: high
+    lasts: for good, or about five minutes on a release that has the fix k/k#139162
+    workaround: Restart kube-scheduler to free the pod.
   stall:
     words: A pod that has come to fit stays Pending.
     severity: medium
@@ -101,3 +106,4 @@ triggers:
   retention-policy: {words: a StatefulSet's claim retention policy}
   scheduler-settings: {words: an extender or addedAffinity in the scheduler's configuration}
   gang: {words: a pod group}
+  shared-handle: {words: two persistent volumes with one volumeHandle}

@@ -1456,3 +1456,59 @@ defects:
     affected: all
     upstream: https://github.com/kubernetes/kubernetes/pull/139602
     fails: Expected pod * to be reported Unschedulable, but it was * reported SchedulerError after * s, and only a restart
+
+  # The next six were not run on 1.36 or 1.37, so the release notes give their bounds there.
+  - scenario: attachment.shared-handle-outlives-first-volume[first_volume=deleted]
+    summary: A VolumeAttachment that names a deleted volume blocks every other volume with the same handle
+    effect: refusal
+    trigger: [volume, shared-handle]
+    affected: all
+    # That fix has not been merged.
+    upstream: https://github.com/kubernetes/kubernetes/pull/141541
+    fails: Expected the attachment of claim-2 to node-1 to be attached, but it was requested for volume-1*attachError
+
+  - scenario: devices.rejected-partition-returns-its-counters[racks=x-y-x]
+    summary: A partition that the search has rejected keeps its share of the pool's counters
+    effect: refusal
+    trigger: device
+    gates: DRAPartitionableDevices
+    # The release notes of 1.34 and 1.35 name no backport.
+    affected: {from: 1.34.0, fixed: 1.36.3}
+    upstream: https://github.com/kubernetes/kubernetes/issues/140436
+    fails: Expected pod pod-1 to be accepted by node-2, but it was refused*cannot allocate all claims
+
+  - scenario: devices.all-partitions-are-allocated
+    summary: A request for all devices crashes the scheduler if one of them consumes shared counters
+    effect: crash
+    trigger: device
+    gates: DRAPartitionableDevices
+    affected: [{from: 1.35.0, fixed: 1.35.6}, {from: 1.36.0, fixed: 1.36.2}]
+    upstream: https://github.com/kubernetes/kubernetes/pull/138885
+    fails: Expected kube-scheduler to keep running, but it *nil pointer dereference
+
+  - scenario: queue.unschedulable-gauge-returns-to-zero[pod_is=deleted]
+    summary: A refused pod that is deleted goes on counting in scheduler_unschedulable_pods
+    effect: misreport
+    trigger: any
+    # The issue is still open, but k/k#135981 fixed this part of it.
+    affected: {fixed: 1.36.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/120395
+    fails: Expected scheduler_unschedulable_pods to return to 0, but it was 1.
+
+  - scenario: preemption.frees-an-attach-slot
+    summary: Preemption cannot free a slot of a node's volume limit, since the victim's attachment still counts
+    effect: wrong-eviction
+    trigger: [volume, volume-limit, preemption]
+    affected: {from: 1.32.0}
+    upstream: unreported
+    fails: "Expected pod preemptor to preempt on node-1, but it chose no node*preemption: *max volume count"
+
+  - scenario: preemption.gated-preemptor-is-retried
+    summary: The periodic flush passes over a preemptor that was gated during its evictions
+    effect: lasting-stall
+    trigger: preemption
+    gates: SchedulerAsyncPreemption
+    # The release notes of 1.34 name no backport.
+    affected: [{from: 1.34.0, fixed: 1.35.8}, {from: 1.36.0, fixed: 1.36.4}]
+    upstream: https://github.com/kubernetes/kubernetes/pull/139162
+    fails: Expected pod preemptor to be woken and bound, but it stalled
