@@ -95,7 +95,10 @@ def check_history(history: str, **values: Any) -> None:
 @click.option("--markdown", metavar="FILE", help="Write Markdown there too; with -, print only that.")
 @with_options([_FAIL_ON])
 def compare_runs(before: str, after: str, tolerance: str | None, markdown: str | None, **values: Any) -> None:
-    """Show what changed from the run in folder A to that in B, and exit 1 on a regression."""
+    """Show what changed from the run in folder A to that in B, and exit 1 on a regression.
+
+    With --tolerance, make both runs with --repeat 5 or more. It exits 3 if a measurement cannot be judged.
+    """
     from rich.console import Console
 
     from conformance.report.comparison_text import as_markdown, for_terminal
@@ -117,7 +120,7 @@ def compare_runs(before: str, after: str, tolerance: str | None, markdown: str |
             raise UsageError(
                 "Every case was skipped or an error in one of the runs. Compare runs that worked."
             )
-    sys.exit(ExitCode.FAILED if comparison.has_failed else ExitCode.OK)
+    sys.exit(comparison.exit_code)
 
 
 def _percent(text: str) -> float:

@@ -1,22 +1,25 @@
 """What changed between two runs."""
 
 import math
-import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from statistics import median
 from typing import NamedTuple
 
 from conformance.base.errors import UsageError
-from conformance.report.model import FAILING, GREEN, RED, UNJUDGED, CaseResult, Outcome, Report
+from conformance.report.comparison_figures import ComparedFigure, Judgement, compared_figures
+from conformance.report.model import FAILING, GREEN, RED, UNJUDGED, CaseResult, ExitCode, Outcome, Report
+from conformance.report.text import count_of
 
 _RACING = {Outcome.PASSED, Outcome.KNOWN_DEFECT}
-_MORE_IS_BETTER = re.compile(r"(?<!writes)_per_(s|second|min|minute)($|\.)|^throughput|^bound$")
 
 
 class Section(StrEnum):
     REGRESSIONS = "Regressions"
+    TOO_FEW_RUNS = "Measurements with too few runs to judge"
+    TOO_NOISY = "Measurements too noisy to judge"
     STILL_RED = "Red in both runs"
     NEW_DEFECTS = "Known defects in cases that had not run"
     FIXES = "Fixes"
@@ -27,6 +30,11 @@ class Section(StrEnum):
     MEASUREMENTS = "Changed measurements"
 
 
+_JUDGED_AS = {
+    Judgement.REGRESSED: Section.REGRESSIONS,
+    Judgement.TOO_FEW_RUNS: Section.TOO_FEW_RUNS,
+    Judgement.TOO_NOISY: Section.TOO_NOISY,
+}
 FAIL_ON = {
     "missing": (Section.MISSING, ()),
     "skipped": (Section.NEW_SKIPS, ()),
@@ -71,6 +79,13 @@ class Comparison:
     def has_failed(self) -> bool:
         return self.has_regressed or bool(self.tripped)
 
+    @property
+    def exit_code(self) -> ExitCode:
+        if self.has_failed:
+            return ExitCode.FAILED
+        is_open = self.sections[Section.TOO_FEW_RUNS] or self.sections[Section.TOO_NOISY]
+        return ExitCode.SETUP if is_open else ExitCode.OK
+
 
 def compare(
     before: Report, after: Report, tolerance_percent: float | None = None, fail_on: Collection[str] = ()
@@ -88,11 +103,9 @@ def compare(
             comparison.sections[section].append(_change(name, old, new))
         if old and new:
             comparison.judged_in_both += old.outcome not in UNJUDGED and new.outcome not in UNJUDGED
-            for worse_by, change in _measured(name, old, new):
-                is_too_much = tolerance_percent is not None and worse_by > tolerance_percent
-                comparison.sections[Section.REGRESSIONS if is_too_much else Section.MEASUREMENTS].append(
-                    change
-                )
+            for figure in compared_figures(old, new, tolerance_percent):
+                if section := _section_of_figure(figure):
+                    comparison.sections[section].append(_change_of_figure(name, figure))
     return comparison
 
 
@@ -146,20 +159,26 @@ def _change(name: str, old: CaseResult | None, new: CaseResult | None) -> Change
     return Change(name, before, after, note, tuple(dict.fromkeys(link for c in cases for link in c.links)))
 
 
-def _measured(name: str, old: CaseResult, new: CaseResult) -> Iterator[tuple[float, Change]]:
-    """Each changed figure, and by how many percent it is worse."""
-    old_figures, new_figures = old.figures, new.figures
-    for key in sorted(old_figures.keys() | new_figures.keys()):
-        before, after = old_figures.get(key), new_figures.get(key)
-        if before == after:
-            continue
-        old_text, new_text = ("not measured" if each is None else f"{each:.10g}" for each in (before, after))
-        change = Change(f"{name}: {key}", old_text, new_text)
-        if before is None or after is None:
-            yield 0, change
-            continue
-        # Rounded, so that 1 to 1.1 is within 10 %.
-        rise = round(100 * (after - before) / abs(before), 9) if before else math.copysign(math.inf, after)
-        worse_by = -rise if _MORE_IS_BETTER.search(key) else rise
-        amount = f"{abs(rise):.1f} % " if before else ""
-        yield worse_by, change._replace(note=amount + ("worse" if worse_by > 0 else "better"))
+def _section_of_figure(figure: ComparedFigure) -> Section | None:
+    if section := _JUDGED_AS.get(figure.judgement):
+        return section
+    is_same = figure.before and figure.after and not figure.worse_by
+    return None if is_same else Section.MEASUREMENTS
+
+
+def _change_of_figure(case: str, figure: ComparedFigure) -> Change:
+    notes = []
+    if figure.before and figure.after and (worse_by := figure.worse_by):
+        amount = f"{abs(worse_by):.1f} % " if math.isfinite(worse_by) else ""
+        notes.append(amount + ("worse" if worse_by > 0 else "better"))
+    if len(figure.before) > 1 or len(figure.after) > 1:
+        notes.append(f"{_spread(figure.before)}, then {_spread(figure.after)}")
+    before, after = (
+        f"{median(each):.10g}" if each else "not measured" for each in (figure.before, figure.after)
+    )
+    return Change(f"{case}: {figure.name}", before, after, "; ".join(notes))
+
+
+def _spread(values: Sequence[float]) -> str:
+    runs = count_of(len(values), "run")
+    return f"{min(values):.10g} to {max(values):.10g} in {runs}" if len(values) > 1 else runs

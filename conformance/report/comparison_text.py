@@ -5,11 +5,21 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from conformance.report.comparison import Change, Comparison, Section
+from conformance.report.comparison_figures import LEAST_RUNS
 from conformance.report.markdown import code, escaped, links, table_lines
 from conformance.report.model import Report
-from conformance.report.text import one_line, without_links
+from conformance.report.text import count_of, one_line, without_links
 
 _STYLES = {Section.REGRESSIONS: "bold red", Section.STILL_RED: "red", Section.FIXES: "green"}
+_ADVICE = {
+    Section.TOO_FEW_RUNS: (
+        f"that needs {LEAST_RUNS} runs on each side. Make both runs again with --repeat {LEAST_RUNS} or more."
+    ),
+    Section.TOO_NOISY: (
+        "the runs neither show nor rule out a change beyond the tolerance. "
+        "Use a higher --repeat, idle cores or a wider --tolerance."
+    ),
+}
 
 
 def for_terminal(comparison: Comparison) -> Iterator[Text]:
@@ -52,4 +62,7 @@ def _verdict(comparison: Comparison) -> str:
     counts = "; ".join(f"{section.lower()}: {len(comparison.sections[section])}" for section in counted)
     tripped = " and ".join(comparison.tripped)
     why = f" It fails because --fail-on names {tripped}." if tripped else ""
+    for section, advice in _ADVICE.items():
+        if unjudged := comparison.sections[section]:
+            why += f" {count_of(len(unjudged), 'measurement')} could not be judged: {advice}"
     return f"Cases judged in both runs: {comparison.judged_in_both}; {counts}.{why}"

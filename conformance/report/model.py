@@ -184,6 +184,8 @@ class CaseResult:
     fault: str | None = None
     """Of a case with a point in its id: what was done to it."""
     defect: KnownAs | None = None
+    samples: dict[str, list[float]] = field(default_factory=dict)
+    """Under --repeat, each of `figures` as every run has measured it."""
 
     @property
     def tally(self) -> str:
@@ -328,7 +330,7 @@ class Report:
             verdict["not_checked"] = not_checked
         fields = {name: value for name, value in asdict(self).items() if value or name not in _LEFT_OUT}
         for case in fields["scenarios"]:
-            for name in ("fault", "defect"):
+            for name in ("fault", "defect", "samples"):
                 if not case[name]:
                     del case[name]
         return {"schema": SCHEMA, **verdict, "flip": flip, **fields}

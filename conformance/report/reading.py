@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, NotRequired
 
@@ -95,7 +96,7 @@ def _check_cases(file: Path, report: Report, written: list[dict[str, Any]]) -> N
     for case, fields in zip(report.scenarios, written, strict=True):
         if fields.get("outcome") not in tuple(Outcome):
             raise _damaged(file, f"{case.id} has the outcome {fields.get('outcome')!r}")
-        if not all(map(math.isfinite, case.figures.values())):
+        if not all(map(math.isfinite, chain(case.figures.values(), *case.samples.values()))):
             raise _damaged(file, f"{case.id} has a measurement that is no number")
         if not all(0 <= t < _LONGEST_S for t in _times(case)):
             raise _damaged(file, f"{case.id} has a time that cannot be")

@@ -1,10 +1,10 @@
 """One result from the several runs that --repeat makes of a case."""
 
 import dataclasses
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from conformance.report.model import FAILING, UNFINISHED, CaseResult, Outcome
+from conformance.report.model import FAILING, UNFINISHED, UNJUDGED, CaseResult, Outcome
 
 # The run that tells most speaks for all.
 _TELLING = ("failed", "error", "known-defect", "skipped", "fixed", "passed")
@@ -19,6 +19,7 @@ def folded(runs: Sequence[CaseResult]) -> CaseResult:
         min(finished, key=lambda run: _TELLING.index(run.outcome)),
         runs={outcome.value: counts[outcome] for outcome in Outcome if counts[outcome]},
         kubectl=next((run.kubectl for run in finished if run.kubectl), None),
+        samples=_samples(finished),
     )
     is_listed_race = result.intermittent and counts.keys() == {Outcome.PASSED, Outcome.KNOWN_DEFECT}
     if len(counts) > 1 and not is_listed_race:
@@ -29,3 +30,12 @@ def folded(runs: Sequence[CaseResult]) -> CaseResult:
         result.reason = f"{UNFINISHED}\n{told}\n{result.reason}".strip()
         result.outcome = Outcome.ERROR.value
     return result
+
+
+def _samples(runs: Sequence[CaseResult]) -> dict[str, list[float]]:
+    samples = defaultdict(list)
+    for run in runs:
+        if run.outcome not in UNJUDGED:
+            for name, value in run.figures.items():
+                samples[name].append(value)
+    return dict(samples)

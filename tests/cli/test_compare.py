@@ -1,11 +1,13 @@
 import json
+import random
 
 import pytest
 from click.testing import CliRunner
 
 from conformance.cli import main
 from conformance.report.model import CaseResult, Report
-from tests.support.runs import CONFORMANCE, conformance_run, execute
+from conformance.report.repeats import folded
+from tests.support.runs import CONFORMANCE, bin_dir, conformance_run, execute, with_fault
 
 
 @pytest.fixture
@@ -27,6 +29,10 @@ def compare(tmp_path, monkeypatch):
 
 def case(outcome="passed", id="x.y", version="1.34.3", **fields):
     return CaseResult(id, outcome=outcome, version=version, **fields)
+
+
+def repeated(name, values):
+    return [folded([case(measurements={name: each}) for each in values])]
 
 
 @pytest.mark.parametrize(
@@ -109,7 +115,7 @@ def test_a_case_that_no_longer_runs_is_named(compare):
     ],
 )
 def test_measurements(compare, name, before, after, tolerance, regresses):
-    runs = ([case(measurements={name: value})] for value in (before, after))
+    runs = (repeated(name, [value] * 5) for value in (before, after))
 
     result = compare(*runs, *(["--tolerance", tolerance] if tolerance else []))
 
@@ -118,10 +124,61 @@ def test_measurements(compare, name, before, after, tolerance, regresses):
     assert result.exit_code == regresses
 
 
-def test_a_map_is_compared_by_its_parts(compare):
-    runs = ([case(measurements={"cpu_s": {"etcd": 1, "harness": own}})] for own in (1, 2))
+def test_a_map_is_compared_by_its_parts_and_the_suites_own_cost_is_only_shown(compare):
+    runs = (repeated("cpu_s", [{"etcd": each, "harness": each}] * 5) for each in (1, 2))
 
-    assert "Regressions (1)\n  x.y: cpu_s.harness: 1 -> 2" in compare(*runs, "--tolerance=10").output
+    output = compare(*runs, "--tolerance=10").output
+
+    assert "Regressions (1)\n  x.y: cpu_s.etcd: 1 -> 2" in output
+    assert "Changed measurements (1)\n  x.y: cpu_s.harness: 1 -> 2" in output
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status", "says"),
+    [
+        ([3.79], [5.33], 3, "again with --repeat 5 or more"),
+        ([4], [4], 3, "too few runs to judge (1)"),
+        ([4] * 4, [40] * 9, 3, "too few runs to judge (1)"),
+        ([4, 4.1, 3.9, 4.2, 3.8], [4, 4.3, 3.7, 4.1, 4.4], 0, "regressions: 0"),
+        ([4, 4.1, 3.9, 4.2, 3.8], [4, 6, 3.7, 5.5, 7], 3, "Use a higher --repeat"),
+        (
+            [4, 4.1, 3.9, 4.2, 3.8],
+            [6, 5.5, 7, 5.2, 9],
+            1,
+            "50.0 % worse; 3.8 to 4.2 in 5 runs, then 5.2 to 9",
+        ),
+    ],
+)
+def test_a_time_is_judged_only_by_enough_runs(compare, before, after, status, says):
+    result = compare(repeated("wall_s", before), repeated("wall_s", after), "--tolerance=20")
+
+    assert (result.exit_code, says in result.output) == (status, True), result.output
+    assert compare(repeated("wall_s", before), repeated("wall_s", after)).exit_code == 0
+
+
+@pytest.mark.parametrize(("rejections", "status"), [(0, 1), (7, 3)])
+def test_a_steady_count_is_judged_by_single_runs(compare, rejections, status):
+    figures = ({"api_writes_per_pod": {"pods/binding": each}, "rejections": rejections} for each in (1, 2))
+
+    assert compare(*([case(measurements=each)] for each in figures), "--tolerance=20").exit_code == status
+
+
+def test_a_figure_that_is_gone_is_not_judged_and_a_new_kind_of_write_regresses(compare):
+    assert compare(repeated("wall_s", [4] * 5), [case()], "--tolerance=20").exit_code == 3
+    runs = (
+        repeated("api_writes_per_pod", [each] * 5) for each in ({"all": 9}, {"all": 10, "pods/status": 1})
+    )
+    assert "Regressions (1)\n  x.y: api_writes_per_pod.pods/status" in compare(*runs, "--tolerance=20").output
+
+
+@pytest.mark.parametrize(("factor", "runs", "statuses"), [(1, 5, {0, 3}), (1, 30, {0}), (2, 10, {1})])
+def test_noise_is_no_regression_and_hides_none(compare, factor, runs, statuses):
+    chance = random.Random(1)
+
+    def side(scale):
+        return repeated("wall_s", [scale * chance.lognormvariate(0, 0.15) for _ in range(runs)])
+
+    assert {compare(side(1), side(factor), "--tolerance=20").exit_code for _ in range(30)} == statuses
 
 
 def test_matrices_are_matched_by_minor(compare):
@@ -182,3 +239,19 @@ def test_real_runs_of_two_releases(tmp_path):
     assert run.status == 1
     assert all(f"{id}: passed -> known-defect" in run.output for id in broken)
     assert f"Fixes (1)\n  {trimmed}: known-defect -> passed" in run.output
+
+
+@pytest.mark.long
+def test_real_runs_of_one_release_and_of_a_slowed_scheduler(tmp_path, programs):
+    slowed = bin_dir(tmp_path, programs, kube_scheduler=with_fault("LimitedToQps 20"))
+    sides = {"once": [], "again": [], "a": ["--repeat=5"], "slow": ["--repeat=5", f"--bin-dir={slowed}"]}
+    for name, options in sides.items():
+        (tmp_path / name).mkdir()
+        run = conformance_run(tmp_path / name, "--only=scale.no-volumes[pods=200]", "-n1", *options)
+        assert run.status == 0, run.output
+
+    noise = execute([CONFORMANCE, "compare", "once/out", "again/out", "--tolerance=20"], tmp_path)
+    slowdown = execute([CONFORMANCE, "compare", "a/out", "slow/out", "--tolerance=20"], tmp_path)
+
+    assert (noise.status, "regressions: 0" in noise.output) == (3, True), noise.output
+    assert (slowdown.status, "pods_per_s" in slowdown.output.split("\n\n")[1]) == (1, True), slowdown.output

@@ -30,6 +30,16 @@ class Without(Fault):
         profile(config)["plugins"] = {"multiPoint": {"disabled": self._plugins}}
 
 
+class LimitedToQps(Fault):
+    """The scheduler sends at most so many requests a second, which slows its bindings."""
+
+    def __init__(self, qps):
+        self._qps = int(qps)
+
+    def configure(self, config):
+        config["clientConnection"].update(qps=self._qps, burst=1)
+
+
 class WithoutController(Fault):
     def __init__(self, controller):
         self._controller = controller
