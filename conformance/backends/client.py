@@ -27,6 +27,7 @@ class NamespacedClient:
     ) -> Object:
         """With `wait`, return only once the history shows the object."""
         namespace = namespace or self._own_namespace(manifest) or self._scope.namespace
+        self._scope.redaction.note_sent(kind, manifest)
         self.uses.check(kind, manifest)
         for prepare in self.before_create:
             prepare(kind)
@@ -45,6 +46,7 @@ class NamespacedClient:
 
     def patch(self, kind: Kind, name: str, changes: Object, subresource: str = "") -> Object | None:
         """Apply a JSON merge patch, and return once the history shows it. None means that it is gone."""
+        self._scope.redaction.note_sent(kind, changes)
         changes = self._mutator.mutate_patch(kind, name, changes)
         path = "/".join(filter(None, (kind.path(self._scope.namespace, self._scope.key(name)), subresource)))
         written = self._scope.client.patch(path, changes)

@@ -12,6 +12,7 @@ from conformance.api.kinds import Kind, Object
 from conformance.base.errors import SetupError
 from conformance.base.polling import poll
 from conformance.history.recorder import Recorder
+from conformance.history.redaction import Redaction
 from conformance.providers.abilities import Ability, require
 from conformance.providers.cluster import Cluster
 from conformance.providers.sweep import namespace_prefix
@@ -24,6 +25,7 @@ class Scope:
         self.namespace = (namespace_prefix(run) if run else "w") + secrets.token_hex(3)
         is_own = self._is_own if workers and workers.are_shared else None
         self.recorder = Recorder(cluster.client, self.namespace, history, case_id, is_own)
+        self.redaction = Redaction()
         self.extra_s = self.reconnect_s = 0.0
         """What a wait is given beyond the usual limit: by the nodes or the scenario, and after an outage."""
         self.cleanup = ExitStack()

@@ -180,8 +180,10 @@ class Trials:
             return Trial(case, [], str(verdict), session.facts)
         evidence = {}
         if not fast:
-            story = "".join(f"{line}\n" for line in timeline(read_history(session.history)))
-            evidence = {"timeline.txt": story, "history.jsonl": session.history.read_text(), **session.logs()}
+            session.note_withheld()
+            history = session.stored_history()
+            story = "".join(f"{line}\n" for line in timeline(read_history(history)))
+            evidence = {"timeline.txt": story, "history.jsonl": history.read_text(), **session.logs()}
         return replace(trial, cluster=session.facts, evidence=evidence)
 
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from conformance.base.errors import UsageError
 from conformance.base.text_files import read_text
 from conformance.export.issue import SCHEDULER_CONFIG, issue_text, scheduler_configuration
-from conformance.export.record import record_of
+from conformance.export.record import NotExportable, record_of
 from conformance.export.script import KubectlScript
 from conformance.export.sign import sign_of
+from conformance.history.redaction import Redaction
 from conformance.history.stored import HISTORY, HistoryReader, check_file
 from conformance.report.bundle import MARKER
 from conformance.report.folder import check_writable, plain_write_errors
@@ -38,10 +39,21 @@ def export(folder: Path, out: Path) -> None:
         raise UsageError(f"{out} is not empty, and its files could be lost. Give another --out.")
     check_file(folder)
     try:
-        record = record_of(list(HistoryReader(folder / HISTORY)), is_finding)
+        # An earlier release has stored whole objects, and so may a bundle for the user's own invariants.
+        history, redaction = list(HistoryReader(folder / HISTORY)), Redaction()
+        redaction.note_history(history)
+        account = _Account(*map(redaction.text, account))
+        record = record_of(list(map(redaction.entry, history)), is_finding)
         sign = sign_of(account.failure.partition("\n")[0], record)
         script = KubectlScript(record, sign)
         files = {**script.files, SCRIPT: script.text, ISSUE: issue_text(*account, sign, record)}
+    except NotExportable as error:
+        if "further_fields" in history[0]:
+            raise UsageError(f"{error} Send the folder itself instead.") from None
+        raise UsageError(
+            f"{error} Do not send this folder: an earlier release wrote it, with environment values and "
+            "the like. Run the case again, and send its new bundle."
+        ) from None
     except (LookupError, TypeError, ValueError, AttributeError, AssertionError):
         raise UsageError(f"{folder / HISTORY} is damaged. Use the file as the run wrote it.") from None
     if configuration := scheduler_configuration(record):

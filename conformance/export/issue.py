@@ -37,6 +37,7 @@ def issue_text(title: str, expected: str, failure: str, sign: Sign, record: Reco
         *_settings(record),
         block("KUBECONFIG=/path/to/its/kubeconfig ./reproduce.sh"),
         f"The script applies the files in `manifests/` in order. "
+        "They have only the objects and fields that scheduling and storage read. "
         f"It exits 1 if {escaped(str(sign))}, which is the bug, and 0 if not. In words:",
         "\n".join(f"{number}. {escaped(each)}" for number, each in enumerate(steps, 1)),
         "### Kubernetes version",

@@ -13,12 +13,15 @@ from conformance.base.components import ETCD, SCHEDULER, program_of
 from conformance.base.errors import UsageError
 from conformance.export.states import AWAITED, GONE, state_of
 from conformance.history import format as entries
+from conformance.history.fields import is_listed
 from conformance.history.format import Entry
+
+_PATCH_CONTENT = re.compile(r" with \{'.*", re.DOTALL)
 
 
 class NotExportable(UsageError):
     def __init__(self, why: str) -> None:
-        super().__init__(f"This cannot be shown with kubectl alone: {why} Send the folder itself instead.")
+        super().__init__(f"This cannot be shown with kubectl alone: {why}")
 
 
 class Ref(NamedTuple):
@@ -52,11 +55,12 @@ class Record:
 
 def record_of(history: Sequence[Entry], ends_at_last_restart: bool) -> Record:
     history = _up_to_failure(history, ends_at_last_restart)
-    writes = [each for each in history if each["type"] == entries.WRITE]
+    writes = _of_listed_kinds([each for each in history if each["type"] == entries.WRITE])
     _check_replayable(history, writes)
     changes = [
         each for each in history if each["type"] == entries.CHANGE and each["kind"] != kinds.EVENT.name
     ]
+    changes = [each for each in changes if is_listed(each["kind"], each["object"])]
     changes.sort(key=lambda each: objects.version(each["object"]))
     named = [(each["kind"], each["object"]) for each in changes]
     named += [
@@ -71,10 +75,27 @@ def record_of(history: Sequence[Entry], ends_at_last_restart: bool) -> Record:
             for each in of_components
             if each["state"] == entries.RUNNING and each["name"] != ETCD
         },
-        [each["text"] for each in history if each["type"] == entries.ACTION and each["actor"] == "scenario"],
+        [
+            # The manifests have each patch. An earlier release has also put all of it in the step's text.
+            _PATCH_CONTENT.sub("", each["text"])
+            for each in history
+            if each["type"] == entries.ACTION and each["actor"] == "scenario"
+        ],
         {objects.uid(item): Ref.of(kind, item) for kind, item in named},
         any(each["state"] == entries.CRASHED and each["name"] == SCHEDULER for each in of_components),
     )
+
+
+def _of_listed_kinds(writes: Sequence[Entry]) -> list[Entry]:
+    """Leave out the kinds that scheduling and storage do not read, whose metadata alone is not valid."""
+    unlisted = {
+        f"{each['path']}/"
+        for each in writes
+        if each["method"] == "POST"
+        and each["answer"]["kind"] != "Status"
+        and not is_listed(each["answer"]["kind"], each["answer"])
+    }
+    return [each for each in writes if not f"{each['path']}/".startswith(tuple(unlisted))]
 
 
 def _sighting(change: Entry) -> Sighting:

@@ -1,5 +1,6 @@
 """The history file: one JSON object a line, each with a `type` and `t`, the seconds since the start."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ SCHEMA = 1
 
 Entry = dict[str, Any]
 
+# A stored header also has further_fields: what the objects have kept beyond clusters/stored-fields.yaml.
 HEADER = "header"  # schema, scenario, one_clock: whether resource versions order changes across kinds
 CHANGE = "change"  # kind, change, object
 ACTION = "action"  # actor, text
@@ -70,3 +72,11 @@ def read_history(path: Path) -> Iterator[Entry]:
             raise UsageError(f"{path} is not a history of schema {SCHEMA}, which this release reads.")
         yield header
         yield from map(orjson.loads, lines)
+
+
+def as_line(entry: Entry) -> bytes:
+    try:
+        return orjson.dumps(entry, str, orjson.OPT_APPEND_NEWLINE)
+    except orjson.JSONEncodeError:
+        # A scenario's own words may hold half of a surrogate pair, which UTF-8 cannot.
+        return json.dumps(entry, ensure_ascii=False, default=str).encode(errors="replace") + b"\n"

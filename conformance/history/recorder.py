@@ -1,6 +1,8 @@
-"""Records a scenario to disk as it happens, and wakes whoever waits for a change."""
+"""Records a scenario as it happens, and wakes whoever waits for a change.
 
-import json
+Its file has whole objects, and goes with the world. What is stored of it passes through redaction.py.
+"""
+
 import re
 import threading
 import time
@@ -10,8 +12,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
-
-import orjson
 
 from conformance.api import kinds, objects
 from conformance.api.client import Client
@@ -120,7 +120,7 @@ class Recorder:
         with self._changed:
             if not self._file.closed:
                 with self._writing():
-                    self._file.write(_line(entry))
+                    self._file.write(entries.as_line(entry))
             self._changed.notify_all()
 
     def action(self, actor: str, text: str) -> None:
@@ -282,11 +282,3 @@ class Recorder:
 def _is_in_world_namespace(kind: Kind) -> bool:
     """A real provisioner publishes capacity in a namespace of its own."""
     return kind.namespaced and kind != kinds.CAPACITY
-
-
-def _line(entry: dict[str, object]) -> bytes:
-    try:
-        return orjson.dumps(entry, str, orjson.OPT_APPEND_NEWLINE)
-    except orjson.JSONEncodeError:
-        # A scenario's own words may hold half of a surrogate pair, which UTF-8 cannot.
-        return json.dumps(entry, ensure_ascii=False, default=str).encode(errors="replace") + b"\n"

@@ -1,6 +1,7 @@
-"""What Allure is told of a case, and keeping it text that Allure can write."""
+"""What Allure is told of a case, as text that Allure can write and with withheld values masked."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import allure
@@ -9,21 +10,43 @@ import pytest
 from allure_commons.logger import AllureFileLogger
 
 from conformance.plugin.collection import Collection
+from conformance.plugin.guard import SESSION
 from conformance.report.markdown import escaped
 from conformance.report.text import is_link, printable, printable_data
 
 # One with no scheme, such as an issue's number, is harmless.
 _OTHER_SCHEME = re.compile(r"(?!https?:|mailto:)[^/]*:", re.IGNORECASE)
+# The others, such as a status of "failed", are Allure's own words.
+_MASKED_FIELDS = (
+    "steps",
+    "befores",
+    "afters",
+    "parameters",
+    "statusDetails",
+    "name",
+    "value",
+    "message",
+    "trace",
+)
 
 
 class AllureResults:
     def __init__(self, collection: Collection) -> None:
         self._collection = collection
+        self._item: pytest.Item | None = None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> None:
+        self._item = item
+
+    def _masked(self, text: str) -> str:
+        session = self._item.stash.get(SESSION, None) if self._item else None
+        return session.redaction.text(text) if session else text
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for plugin in allure_commons.plugin_manager.get_plugins() if self._collection.plans else ():
             if isinstance(plugin, AllureFileLogger):
-                session.config.add_cleanup(_TextOnlyLogger(plugin).step_aside)
+                session.config.add_cleanup(_TextOnlyLogger(plugin, self._masked).step_aside)
 
     def pytest_runtest_teardown(self, item: pytest.Item) -> None:
         """This is the one phase that every case reaches."""
@@ -46,14 +69,14 @@ class AllureResults:
             texts = {name: each for name, each in item.callspec.params.items() if isinstance(each, str)}
             item.callspec.params.update(printable_data(texts))
         if listener := item.config.pluginmanager.get_plugin("allure_listener"):
-            _cleaned(listener.allure_logger.get_test(None).parameters)
+            _cleaned(listener.allure_logger.get_test(None).parameters, self._masked)
 
 
 class _TextOnlyLogger:
     """Stands in for Allure's writer, which ends the whole run on half of a surrogate pair."""
 
-    def __init__(self, logger: AllureFileLogger) -> None:
-        self._logger = logger
+    def __init__(self, logger: AllureFileLogger, mask: Callable[[str], str]) -> None:
+        self._logger, self._mask = logger, mask
         allure_commons.plugin_manager.unregister(logger)
         allure_commons.plugin_manager.register(self)
 
@@ -65,15 +88,15 @@ class _TextOnlyLogger:
     @allure_commons.hookimpl
     def report_result(self, result: Any) -> None:
         result.links = [link for link in result.links if not _OTHER_SCHEME.match(str(link.url))]
-        self._logger.report_result(_cleaned(result))
+        self._logger.report_result(_cleaned(result, self._mask))
 
     @allure_commons.hookimpl
     def report_container(self, container: object) -> None:
-        self._logger.report_container(_cleaned(container))
+        self._logger.report_container(_cleaned(container, self._mask))
 
     @allure_commons.hookimpl
     def report_globals(self, globals_item: object) -> None:
-        self._logger.report_globals(_cleaned(globals_item))
+        self._logger.report_globals(_cleaned(globals_item, self._mask))
 
     @allure_commons.hookimpl
     def report_attached_file(self, source: object, file_name: str) -> None:
@@ -81,14 +104,15 @@ class _TextOnlyLogger:
 
     @allure_commons.hookimpl
     def report_attached_data(self, body: str | bytes, file_name: str) -> None:
-        content = body.encode(errors="backslashreplace") if isinstance(body, str) else body
+        content = self._mask(body).encode(errors="backslashreplace") if isinstance(body, str) else body
         self._logger.report_attached_data(content, file_name)
 
 
-def _cleaned(value: Any) -> Any:
+def _cleaned(value: Any, mask: Callable[[str], str]) -> Any:
     """Allure's own objects are changed in place."""
     if isinstance(value, list):
-        return list(map(_cleaned, value))
+        return [_cleaned(each, mask) for each in value]
     for field in getattr(value, "__attrs_attrs__", ()):
-        setattr(value, field.name, _cleaned(getattr(value, field.name)))
-    return printable(value) if isinstance(value, str) else value
+        own_mask = mask if field.name in _MASKED_FIELDS else str
+        setattr(value, field.name, _cleaned(getattr(value, field.name), own_mask))
+    return printable(mask(value)) if isinstance(value, str) else value

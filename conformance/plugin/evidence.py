@@ -1,6 +1,7 @@
 """What a case leaves for its reader: in its result, in its bundle and in Allure."""
 
 import dataclasses
+from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import allure
 
 from conformance.history.format import read_history
 from conformance.history.narrative import timeline
+from conformance.history.redaction import masked
 from conformance.providers.plane import StartFailed
 from conformance.report.bundle import write_bundle
 from conformance.report.model import RED, CaseResult, Outcome
@@ -24,13 +26,19 @@ _MOST_EXCUSED = 3
 def add_record(result: CaseResult, session: WorldSession, error: BaseException | None) -> dict[str, Any]:
     """Return the facts of the cluster that it ran on."""
     session.stop_recording()
+    # The history of a case under load takes seconds to read, and nothing of it is stored if the case passes.
+    if error is not None or not session.cluster.spec.is_under_load:
+        session.note_withheld()
+    result.reason = session.redaction.text(result.reason)
     cluster = dataclasses.asdict(session.facts)
     result.cluster, result.measurements = cluster["id"], session.world.measurements
     result.restarts, result.chart = session.report.restarts, session.report.chart
     if session.has_history:
         has_failed = error is not None and result.outcome != Outcome.SKIPPED
         failure = (str(error) or result.reason) if has_failed else ""
-        result.timeline = timeline_of(read_history(session.history), failure)
+        result.timeline = session.redaction.data(
+            timeline_of(read_history(session.history), failure), is_text=False
+        )
         allure.attach(_story(session.history), "timeline", allure.attachment_type.TEXT)
     return cluster
 
@@ -42,12 +50,18 @@ def add_fault(result: CaseResult, disturbance: Disturbance) -> None:
 
 
 def add_bundle(
-    result: CaseResult, folder: Path, session: WorldSession | None, error: BaseException | None
+    result: CaseResult,
+    folder: Path,
+    session: WorldSession | None,
+    error: BaseException | None,
+    earlier_values: Collection[str],
 ) -> None:
+    """`earlier_values` were withheld from earlier cases, whose objects the same cluster may still log."""
     try:
         if session:
-            logs = session.logs() | (session.cluster.export_logs() if result.outcome in RED else {})
-            history = session.history if session.has_history else None
+            logs = session.logs(with_exported=result.outcome in RED)
+            logs = {name: masked(log, earlier_values) for name, log in logs.items()}
+            history = session.stored_history() if session.has_history else None
             write_bundle(folder, result, logs, history, session.objects())
         else:
             write_bundle(folder, result, error.logs if isinstance(error, StartFailed) else {}, None, {})

@@ -63,6 +63,7 @@ class Execution:
         self._bundles = bundles
         self._pool: Pool | None = None
         self._has_kept = False
+        self._earlier_values: set[str] = set()
         self.problem: str | None = None
         """What could not be cleaned up."""
         self._session: pytest.Session | None = None
@@ -159,6 +160,8 @@ class Execution:
                 sides = self._collection.cases[item.nodeid].flipped(result.flip["gate"]).items()
                 without = [each for gate, on in sides for each in session.without_gate(gate, on)]
                 result.flip = {**result.flip, "without": without} if without else result.flip
+            if call.when == "teardown" and (ended := item.stash.get(SESSION, None)):
+                result.reason = ended.redaction.text(result.reason)
             self._publish(report, result, session, error)
         return report
 
@@ -167,6 +170,7 @@ class Execution:
             try:
                 session.close()
             finally:
+                self._earlier_values |= session.redaction.masked
                 pool.release(session.created)
 
     def _publish(
@@ -185,7 +189,7 @@ class Execution:
         if result.outcome in (*RED, Outcome.KNOWN_DEFECT):
             name = bundle_name(result, in_matrix=len(self._run_config.cluster.versions) > 1)
             name += f".run-{self._collection.cases[report.nodeid].run}" * (self._run_config.repeat > 1)
-            add_bundle(result, self._bundles / name, session, error)
+            add_bundle(result, self._bundles / name, session, error, self._earlier_values)
             if session and result.outcome in (*RED, *self._run_config.fail_on):
                 self._keep(result, session)
             lines = [result.reason, f"Rerun: {result.rerun}"]

@@ -1,10 +1,11 @@
-"""pytest's own report of a case, as text that xdist can send and a terminal can show."""
+"""pytest's own report of a case, masked, and as text that xdist can send and a terminal can show."""
 
 from collections.abc import Generator
 
 import pytest
 
 from conformance.plugin.collection import Collection
+from conformance.plugin.guard import SESSION
 from conformance.report.text import printable_data
 
 
@@ -19,5 +20,9 @@ class PrintableReports:
         report = yield
         if item.nodeid in self._collection.plans:
             for name in vars(report).keys() & {"longrepr", "sections", "user_properties", "wasxfail"}:
-                setattr(report, name, printable_data(getattr(report, name)))
+                value = getattr(report, name)
+                if session := item.stash.get(SESSION, None):
+                    # A subtest's failure is an object with a traceback, which only its text can stand for.
+                    value = session.redaction.data(str(value) if hasattr(value, "toterminal") else value)
+                setattr(report, name, printable_data(value))
         return report

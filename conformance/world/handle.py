@@ -118,7 +118,8 @@ class Handle:
 
     def patch(self, changes: Mapping[str, object]) -> None:
         """Apply a JSON merge patch. Its `status` goes to that subresource."""
-        told = list(changes) if self.kind == kinds.SECRET else dict(changes)
+        stored = self._context.scope.redaction.item(self.kind.name, dict(changes))
+        told = stored if stored == changes else f"changes to {', '.join(changes)}"
         written = self._patch(f"patch {self._title} with {told}", dict(changes))
         check_kept(self._context, dict(changes), written)
 

@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from conformance.api import kinds
 from conformance.api.kinds import Object
@@ -18,6 +19,7 @@ from conformance.history.format import read_history
 from conformance.history.invariants import Violation, check
 from conformance.history.invariants.base import Invariant
 from conformance.providers.cluster import Cluster, ClusterFacts
+from conformance.providers.plane import AUDIT_LOG
 from conformance.relay.api import Fault
 from conformance.relay.points import Point, Site
 from conformance.world.component import Component
@@ -49,6 +51,7 @@ class WorldSession:
         self._recorder = self._scope.recorder
         self.cluster, self.world = cluster, World(self._context)
         self.history, self.namespace = self._recorder.path, self._scope.namespace
+        self.redaction = self._scope.redaction
         self.created, self.report = self._context.client.created, self._context.report
         self.expected_elsewhere = self._context.expected_elsewhere
         self.unmet_elsewhere = self._context.unmet_elsewhere
@@ -79,12 +82,35 @@ class WorldSession:
         names = "|".join(map(re.escape, sorted(aliases, key=len, reverse=True)))
         return re.sub(names, lambda name: aliases[name[0]], text)
 
-    def logs(self) -> dict[str, str]:
+    def logs(self, with_exported: bool = False) -> dict[str, str]:
+        """Return the logs to store, by file name. `with_exported` adds the provider's, which is slow."""
         tools = {log.name: log.read_text(errors="replace") for log in self._scratch.path.glob("*.log")}
-        return self.cluster.logs() | tools
+        logs = self.cluster.logs() | tools | (self.cluster.export_logs() if with_exported else {})
+        if AUDIT_LOG in logs:
+            logs[AUDIT_LOG] = self.redaction.audit_log(logs[AUDIT_LOG])
+        # kind also exports what the scenario's own containers have printed.
+        of_pods = [f"/pods/{namespace}_" for namespace in self._recorder.namespaces]
+        return {
+            name: self.redaction.text(log)
+            for name, log in logs.items()
+            if not any(folder in name for folder in of_pods)
+        }
 
     def objects(self) -> dict[str, list[Object]]:
-        return {kind.plural: self._recorder.all(kind) for kind in self._recorder.recorded_kinds}
+        """Return the objects to store, as they were last recorded."""
+        return {
+            kind.plural: [self.redaction.item(kind.name, item) for item in self._recorder.all(kind)]
+            for kind in self._recorder.recorded_kinds
+        }
+
+    def stored_history(self) -> Path:
+        """Write the history to store, and return its file, which goes with the world."""
+        file = self.history.with_name("stored.jsonl")
+        with file.open("wb") as lines:
+            lines.writelines(
+                entries.as_line(self.redaction.entry(each)) for each in read_history(self.history)
+            )
+        return file
 
     def open(self) -> None:
         self.cluster.on_crash(self._record_crash)
@@ -186,6 +212,12 @@ class WorldSession:
         self.finalize()
         self._recorder.close()
 
+    def note_withheld(self) -> None:
+        """Stop recording, and learn which values to mask. Call it before anything is stored."""
+        self.stop_recording()
+        if self.has_history:
+            self.redaction.note_history(read_history(self.history))
+
     def close(self) -> None:
         self.stop_recording()
         self._scratch.close()
@@ -197,6 +229,8 @@ class WorldSession:
             return [Violation("scheduler-cache-matches", f"Cannot judge. {error}", is_failure=False)]
 
     def _record_for(self, invariant: type[Invariant]) -> None:
+        for kind in invariant.reads if invariant.keeps else ():
+            self.redaction.keep_too(kind, invariant.keeps)
         for kind in set(invariant.reads) - set(self._recorder.recorded_kinds):
             try:
                 served = self.cluster.client.discover(kind.api_version, kind.name)

@@ -81,7 +81,7 @@ PASSWORDS = [
     ids=["manifests", "settings"],
 )
 def test_an_error_has_the_line_and_none_of_its_text(tmp_path, read, password):
-    with pytest.raises(UsageError, match="mine.yaml:2: This is not valid YAML") as raised:
+    with pytest.raises(UsageError, match=r"mine\.yaml:2: This is not valid YAML") as raised:
         read(written(tmp_path, f"user: me\npassword: {password}\n".encode()))
 
     assert "unter2" not in str(raised.value)

@@ -14,6 +14,7 @@ from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
 from conformance.api.watch import ADDED
 from conformance.history import format as entries
+from conformance.history.fields import Rule
 from conformance.history.format import Entry
 
 T = TypeVar("T")
@@ -25,6 +26,8 @@ class Invariant:
     """Words that all its violations have. A known defect excuses one only if it quotes these, or the name."""
     reads: ClassVar[tuple[Kind, ...]] = ()
     """A gap in one of these kinds leaves the invariant undecided."""
+    keeps: ClassVar[Rule] = None
+    """Further fields of those kinds that a bundle is to store, as in {"spec": {"size": True}}."""
     judges_suite: ClassVar[bool] = False
     """A violation is the suite's own error, not a failure of Kubernetes."""
 

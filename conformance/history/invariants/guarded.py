@@ -7,8 +7,11 @@ from contextlib import contextmanager
 from copy import deepcopy
 
 from conformance.api.kinds import Kind, Object
+from conformance.history import format as entries
+from conformance.history.fields import Rule, object_in, rule_of, widened
 from conformance.history.format import Entry
 from conformance.history.invariants.base import Invariant
+from conformance.history.invariants.partial import watched
 
 
 class UsersInvariant:
@@ -18,22 +21,43 @@ class UsersInvariant:
         self.name, self.reads = invariant.name, tuple(invariant.reads)
         self.trouble = ""
         self._asserted: list[str] = []
+        self._further: dict[str, Rule] | None = None
+        """What a stored history has kept for the user's invariants. None if its objects are whole."""
+        self._missed: list[str] = []
         with self._guard():
             self._invariant = invariant()
 
     def on_change(self, kind: Kind, change: str, item: Object) -> None:
         # A copy, since the other invariants keep parts of it.
-        self._call("on_change", kind, change, deepcopy(item))
+        self._call(
+            "on_change", kind, change, self._watched(deepcopy(item), kind.name, rule_of(kind.name, item))
+        )
 
     def on_entry(self, entry: Entry) -> None:
-        self._call("on_entry", deepcopy(entry))
+        entry = deepcopy(entry)
+        if entry["type"] == entries.HEADER:
+            self._further = entry.get("further_fields")
+        elif found := object_in(entry):
+            key, kind, rule = found
+            entry[key] = self._watched(entry[key], kind, rule)
+        self._call("on_entry", entry)
 
     def violations(self) -> list[str]:
         with self._guard():
             if not self.trouble:
                 found = self._invariant.violations() or ()
                 self._asserted += [found] if isinstance(found, str) else map(str, found)
+        if self._missed:
+            self.trouble = (
+                f"Cannot judge, since it reads {self._missed[0]}, which the stored history lacks. "
+                "Name that field in the invariant's `keeps`, and run the case again."
+            )
         return self._asserted
+
+    def _watched(self, item: Object, kind: str, rule: Rule) -> object:
+        if self._further is None:
+            return item
+        return watched(item, widened(rule, self._further.get(kind)), self._missed)
 
     def _call(self, method: str, *arguments: object) -> None:
         with self._guard():

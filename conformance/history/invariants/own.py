@@ -53,6 +53,12 @@ def _is_invariant(value: object) -> bool:
     return isinstance(value, type) and issubclass(value, Invariant)
 
 
+def _is_rule(value: object) -> bool:
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and _is_rule(each) for key, each in value.items())
+    return value is True
+
+
 def _check(file: Path, invariant: type[Invariant]) -> None:
     """One that could never see anything would always hold."""
     place, name = f"{file}: {invariant.__name__}", getattr(invariant, "name", None)
@@ -61,6 +67,8 @@ def _check(file: Path, invariant: type[Invariant]) -> None:
     reads: object = invariant.reads
     if not (isinstance(reads, tuple | list) and all(isinstance(each, Kind) for each in reads)):
         raise UsageError(f"{place} must list the kinds that it reads, as in reads = (kinds.POD,).")
+    if invariant.keeps is not None and not _is_rule(invariant.keeps):
+        raise UsageError(f'{place} must give the fields to keep as in keeps = {{"spec": {{"size": True}}}}.')
     own = [each for each in _METHODS if getattr(invariant, each) is not getattr(Invariant, each)]
     if not {"on_change", "on_entry"} & set(own):
         raise UsageError(f"{place} has neither on_change nor on_entry, so it would see nothing. Write one.")

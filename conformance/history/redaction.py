@@ -1,0 +1,179 @@
+"""Everything that a case stores passes through here, and loses what scheduling and storage do not read.
+
+An object keeps only the listed fields. Text has no fields, and an API server's refusal, an event or a log may
+quote any value. So the values that the objects have lost are masked wherever text has them.
+"""
+
+import base64
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import orjson
+
+from conformance.api import kinds
+from conformance.api.kinds import Object
+from conformance.api.manifests import merged
+from conformance.base.data import cluster_data
+from conformance.history import format as entries
+from conformance.history.fields import Rule, kept, object_in, rule_of, widened
+from conformance.history.format import Entry
+
+MASK = "[withheld]"
+
+_TEXT_FIELDS = ("message", "note", "text", "detail", "error")
+_TOUCHED = "conformance.test/withheld-change"
+_AUDITED = {each.plural: each.name for each in (kinds.POD, kinds.CLAIM, kinds.VOLUME)}
+# A shorter value would match parts of times and ids, so it is masked only between quotes, and not as a key.
+_SHORTEST_BARE = 6
+_NO_SECRET = re.compile(r".?.?|true|false", re.IGNORECASE)
+# What is left of a value that pytest or the suite has shortened.
+_FRAGMENT = re.compile(r"""(?<![^\s'"])[^\s'"]{4,}?(?=\.\.\.)|(?<=\.\.\.)[^\s'"]{4,}""")
+# The API server quotes a whole object if a patch does not fit it, and a diff of a pod that may not change.
+_DUMP = re.compile(
+    r'(patch: Invalid value:) "(?:[^"\\\n]|\\.)*"|(pod updates may not change fields.*)(?:\n[-+@ \xa0].*)+'
+)
+
+
+class Redaction:
+    def __init__(self) -> None:
+        self._further: dict[str, Rule] = {}
+        self._withheld: set[str] = set()
+        self._public: set[str] = set()
+        self._masked: set[str] | None = None
+
+    @property
+    def masked(self) -> set[str]:
+        """The spellings of the withheld values, but for those that a name or a label shows anyway."""
+        if self._masked is None:
+            public = "\n".join(self._public)
+            values = {part for each in self._withheld.copy() for part in _parts(each)}
+            secret = (each for each in values if each not in public and not _NO_SECRET.fullmatch(each))
+            self._masked = {spelling for each in secret for spelling in _spellings(each)}
+        return self._masked
+
+    def keep_too(self, kind: kinds.Kind, fields: Rule) -> None:
+        """Store further fields of this kind, which an invariant of the user's has asked for."""
+        self._further[kind.name] = widened(self._further.get(kind.name), fields)
+
+    def note_sent(self, kind: kinds.Kind, body: Object) -> None:
+        """Learn the values of a request. The history lacks it if it is refused, or is for a Secret."""
+        withheld: list[object] = []
+        kept(body, self._rule(kind.name, rule_of(kind.name, {"apiVersion": kind.api_version})), withheld)
+        values = set(_strings(withheld))
+        if kind == kinds.SECRET:
+            values |= {other for each in values for other in _in_and_out_of_base64(each)}
+        if values:
+            self._withheld |= values
+            self._masked = None
+
+    def note_history(self, history: Iterable[Entry]) -> None:
+        for entry in history:
+            if found := object_in(entry):
+                key, kind, rule = found
+                withheld: list[object] = []
+                self._public.update(
+                    _strings(kept(entry[key], self._rule(kind, rule), withheld), _TEXT_FIELDS)
+                )
+                self._withheld.update(_strings(withheld))
+            elif entry["type"] == entries.COMPONENT:
+                self._public.add(entry["name"])
+        self._masked = None
+
+    def text(self, text: str) -> str:
+        return masked(text, self.masked)
+
+    def data(self, value: Any, is_text: bool = True) -> Any:
+        """Mask the strings in lists and maps. Without `is_text`, mask only the fields that hold messages."""
+        if isinstance(value, dict):
+            return {key: self.data(each, is_text or key in _TEXT_FIELDS) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            items = [self.data(each, is_text) for each in value]
+            return items if isinstance(value, list) else tuple(items)
+        return self.text(value) if is_text and isinstance(value, str) else value
+
+    def item(self, kind: str, item: Object) -> Object:
+        stored: Object = self.data(kept(item, self._rule(kind, rule_of(kind, item)), []), is_text=False)
+        return stored
+
+    def entry(self, entry: Entry) -> Entry:
+        if entry["type"] == entries.HEADER:
+            return {**entry, "further_fields": self._further}
+        if found := object_in(entry):
+            key, kind, rule = found
+            withheld: list[object] = []
+            entry = {**entry, key: kept(entry[key], self._rule(kind, rule), withheld)}
+            if withheld and entry["type"] == entries.WRITE:
+                entry["body"] = merged(entry["body"], _stand_in(entry, kind))
+        stored: Entry = self.data(entry, is_text=False)
+        return stored
+
+    def audit_log(self, log: str) -> str:
+        """The scheduler's update of a claim or a volume has that whole object."""
+        lines = []
+        # The last line is empty, or is still being written.
+        for record in map(orjson.loads, log.split("\n")[:-1]):
+            if body := record.get("requestObject"):
+                kind = body.get("kind") or _AUDITED.get(record["objectRef"]["resource"], "")
+                record["requestObject"] = self.item(kind, body)
+            lines.append(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE).decode())
+        return "".join(lines)
+
+    def _rule(self, kind: str, rule: Rule) -> Rule:
+        return widened(rule, self._further.get(kind))
+
+
+def masked(text: str, spellings: Iterable[str]) -> str:
+    text = _DUMP.sub(rf"\1\2 {MASK}", text)
+    if "..." in text:
+        spellings = list(spellings)
+        text = _FRAGMENT.sub(lambda cut: MASK if any(cut[0] in each for each in spellings) else cut[0], text)
+    found = sorted((each for each in spellings if each in text), key=len, reverse=True)
+    return re.sub("|".join(map(_pattern, found)), MASK, text) if found else text
+
+
+def _pattern(value: str) -> str:
+    if len(value) < _SHORTEST_BARE:
+        return rf"""(?<=["']){re.escape(value)}(?=\\*["'](?!:))"""
+    # A word such as "volume" is not masked inside another.
+    return rf"(?<![a-zA-Z]){value}(?![a-zA-Z])" if value.isalpha() and value.islower() else re.escape(value)
+
+
+def _stand_in(write: Entry, kind: str) -> Object:
+    """Return what keeps a write valid, and keeps a patch a change, which may wake a pod."""
+    if write["method"] == "PATCH":
+        return {"metadata": {"annotations": {_TOUCHED: str(write["t"])}}}
+    return dict(cluster_data("stored-fields")["stand_ins"].get(kind, {}))
+
+
+def _strings(value: object, skipped: tuple[str, ...] = ("valueFrom",)) -> Iterator[str]:
+    """A valueFrom has no value, but a path such as spec.nodeName, which messages need."""
+    if isinstance(value, Mapping):
+        value = [each for key, each in value.items() if key not in skipped]
+    if isinstance(value, list | tuple):
+        for each in value:
+            yield from _strings(each, skipped)
+    elif isinstance(value, str) or (isinstance(value, int) and len(str(value)) >= _SHORTEST_BARE):
+        yield str(value)
+
+
+def _parts(value: str) -> Iterator[str]:
+    """A program may quote one line of a value, or only what follows the = of a flag."""
+    yield value
+    for line in value.splitlines():
+        yield from (line.strip(), line.partition("=")[2].strip())
+
+
+def _spellings(value: str) -> set[str]:
+    """Return a value as Python, JSON and Go quote it, once and twice."""
+    quoted = {repr(value)[1:-1], json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]}
+    quoted |= {re.sub("[<>&]", lambda sign: f"\\u{ord(sign[0]):04x}", each) for each in quoted}
+    return {value, *quoted, *(json.dumps(each, ensure_ascii=False)[1:-1] for each in quoted)}
+
+
+def _in_and_out_of_base64(value: str) -> Iterator[str]:
+    yield base64.b64encode(value.encode(errors="replace")).decode()
+    with suppress(ValueError):
+        yield base64.b64decode(value, validate=True).decode()
