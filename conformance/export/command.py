@@ -72,7 +72,7 @@ def _of_bundle(folder: Path) -> _Account:
     named, _, meaning = head.partition("\n")
     if named.endswith(f": {Outcome.ERROR}"):
         raise UsageError(f"That case could not be set up, which is no bug of Kubernetes. {_HINT}")
-    title, failure = f"This does not hold: {meaning}", reason.rpartition("\n\nRerun: ")[0]
+    title, failure = f"This does not hold: {meaning}", reason.rpartition("\n\nRerun: ")[0].lstrip()
     if named.endswith(f": {Outcome.KNOWN_DEFECT}"):
         title, _, failure = failure.partition("\n")
     return _Account(without_links(title).removesuffix(" (unreported)"), meaning, failure)

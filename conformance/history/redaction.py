@@ -24,6 +24,8 @@ from conformance.history.format import Entry
 MASK = "[withheld]"
 
 _TEXT_FIELDS = ("message", "note", "text", "detail", "error")
+# These hold words that logs need, such as spec.nodeName and HTTP.
+_NOT_VALUES = ("valueFrom", "scheme")
 _TOUCHED = "conformance.test/withheld-change"
 _AUDITED = {each.plural: each.name for each in (kinds.POD, kinds.CLAIM, kinds.VOLUME)}
 # A shorter value would match parts of times and ids, so it is masked only between quotes, and not as a key.
@@ -113,8 +115,12 @@ class Redaction:
     def audit_log(self, log: str) -> str:
         """The scheduler's update of a claim or a volume has that whole object."""
         lines = []
-        # The last line is empty, or is still being written.
-        for record in map(orjson.loads, log.split("\n")[:-1]):
+        for line in log.split("\n"):
+            try:
+                record = orjson.loads(line)
+            except orjson.JSONDecodeError:
+                # It is still being written, or a full disk has cut it short.
+                continue
             if body := record.get("requestObject"):
                 kind = body.get("kind") or _AUDITED.get(record["objectRef"]["resource"], "")
                 record["requestObject"] = self.item(kind, body)
@@ -148,8 +154,7 @@ def _stand_in(write: Entry, kind: str) -> Object:
     return dict(cluster_data("stored-fields")["stand_ins"].get(kind, {}))
 
 
-def _strings(value: object, skipped: tuple[str, ...] = ("valueFrom",)) -> Iterator[str]:
-    """A valueFrom has no value, but a path such as spec.nodeName, which messages need."""
+def _strings(value: object, skipped: tuple[str, ...] = _NOT_VALUES) -> Iterator[str]:
     if isinstance(value, Mapping):
         value = [each for key, each in value.items() if key not in skipped]
     if isinstance(value, list | tuple):

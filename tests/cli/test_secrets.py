@@ -34,7 +34,7 @@ def is_established(definition):
 def env_of(pod):
     return pod["spec"]["containers"][0]["env"][0]["value"]
 
-@scenario("mine.everywhere")
+@scenario("mine.everywhere", controllers=["cronjob"])
 def test_everywhere(world):
     db = planted(world)["Pod/db"]
     storage = "storage.k8s.io/v1"

@@ -96,7 +96,8 @@ def test_a_stored_history_never_passes_an_invariant_for_lack_of_a_field(is_broke
         name, reads = "mine", (kinds.CONFIG_MAP,)
 
         def on_change(self, kind, change, item):
-            assert not is_broken(item), "Broken"
+            if is_broken(item):
+                self.found.append("Broken")
 
     def found(history):
         return [each.is_failure for each in check(history, [Mine]) if each.invariant == "mine"]
