@@ -52,7 +52,7 @@ parts:
   claim: &claim {apiVersion: true, kind: true, metadata: *metadata, spec: true, status: true}
   security: &security
     {seLinuxOptions: true, seLinuxChangePolicy: true, privileged: true, fsGroup: true, fsGroupChangePolicy: true,
-     capabilities: null, seccompProfile: null}
+     cgroupOptions: true, seccompProfile: true, capabilities: null}
   # The ImageLocality plugin reads the image.
   container: &container
     {name: true, image: true, ports: true, resources: true, resizePolicy: true, restartPolicy: true,
@@ -86,6 +86,7 @@ parts:
     nodeSelector: true
     os: true
     overhead: true
+    podNetwork: true
     preemptionPolicy: true
     priority: true
     priorityClassName: true

@@ -179,7 +179,7 @@ class Context:
         self.recorder.action("scenario", text)
         if self.recorder.now() >= self._tell_step_at:
             self._tell_step_at = self.recorder.now() + _STEP_EVERY_S
-            self.report.step(text)
+            self.report.step(self.scope.redaction.text(text))
         step: AbstractContextManager[object] = allure.step(text)
         return step
 
