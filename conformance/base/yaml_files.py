@@ -48,10 +48,10 @@ class _ManifestLoader(_PlacingLoader):
     }
 
 
-def read_documents(path: Path, content: bytes, most_values: int = _MOST_NODES) -> list[Any]:
+def read_documents(path: Path, content: bytes) -> list[Any]:
     """Those of a file of manifests that are not empty. `path` is for messages."""
     try:
-        _check_shape(path, content, most_values)
+        _check_shape(path, content)
         return [each for each in yaml.load_all(content, _ManifestLoader) if each is not None]
     except yaml.YAMLError as error:
         raise invalid_yaml(path, error, content) from None
@@ -100,7 +100,7 @@ def _composed(path: Path, content: bytes) -> yaml.Node | None:
     return root
 
 
-def _check_shape(path: Path, content: bytes, most: int = _MOST_NODES) -> None:
+def _check_shape(path: Path, content: bytes) -> None:
     """Before anything is built, and with each alias counted as all that it stands for."""
     count, sizes = 0, dict[str | None, int]()
     enclosing: list[tuple[str | None, int]] = []
@@ -108,15 +108,15 @@ def _check_shape(path: Path, content: bytes, most: int = _MOST_NODES) -> None:
         if isinstance(event, yaml.CollectionStartEvent):
             enclosing.append((event.anchor, count))
             # An alias within what it names would never end.
-            sizes[event.anchor] = most
+            sizes[event.anchor] = _MOST_NODES
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = enclosing.pop()
             sizes[anchor] = count - before
         count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        if len(enclosing) > _DEEPEST or count > most:
+        if len(enclosing) > _DEEPEST or count > _MOST_NODES:
             place = f"{path}:{event.start_mark.line + 1 if event.start_mark else 1}"
-            if count > most:
-                raise UsageError(f"{place}: This makes over {most:,} values. Use fewer aliases.")
+            if count > _MOST_NODES:
+                raise UsageError(f"{place}: This makes over {_MOST_NODES:,} values. Use fewer aliases.")
             raise UsageError(f"{place}: {_TOO_DEEP}")
 
 

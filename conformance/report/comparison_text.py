@@ -51,7 +51,7 @@ def _filled(comparison: Comparison) -> list[tuple[Section, list[Change]]]:
 
 def _title(comparison: Comparison) -> str:
     def releases(report: Report) -> str:
-        return ", ".join(filter(None, report.versions)) or "of no stated version"
+        return report.release_name or "of no stated version"
 
     return f"From Kubernetes {releases(comparison.before)} to {releases(comparison.after)}"
 

@@ -238,7 +238,7 @@ class Report:
 
     @property
     def release_name(self) -> str:
-        return f"({self.mixed_programs})" if self.mixed_programs else ", ".join(self.versions)
+        return f"({self.mixed_programs})" if self.mixed_programs else ", ".join(filter(None, self.versions))
 
     @property
     def undisturbed(self) -> list[CaseResult]:
