@@ -27,13 +27,13 @@ class Inquiry:
 
     def __init__(self, config: RunConfig, own: QualifyOptions, say: Say) -> None:
         self.config, self.own, self.say = config, own, say
+        entries = read_with_the_suites(config.defects_files)
+        listed = [each.scenario for each in entries]
+        self.reasons = read_accepted(own.accepted, listed) if own.accepted else {}
         workloads = WorkloadFields(own.snapshot, own.manifests)
         for doubt in workloads.doubts:
             if not acceptance_of(doubt, self.reasons):
                 say(one_line(f"Warning: {doubt.summary} [{doubt.id}]"))
-        entries = read_with_the_suites(config.defects_files)
-        listed = [each.scenario for each in entries]
-        self.reasons = read_accepted(own.accepted, listed) if own.accepted else {}
         self.defects = [each for each in entries if not (each.is_deliberate or each.of_autoscaler)]
         self.deliberate = [each for each in entries if each.is_deliberate]
         cases, _ = driver.collect((), replace(config, named_profiles=(CORE,)))

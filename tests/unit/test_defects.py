@@ -64,7 +64,7 @@ def test_an_autoscaler_with_no_version_has_only_the_defects_of_all(tmp_path):
         ({"intermitent": "true"}, "Did you mean intermittent?"),
         ({"intermittent": "sometimes"}, "neither true nor false"),
         ({"summary": "fine\n    intermittent:\N{NO-BREAK SPACE}true"}, "no-break space"),
-        ({"scenario": "*.b"}, "quote text that has a : or a *"),
+        ({"scenario": "*.b"}, "begins with a sign such as *"),
     ],
 )
 def test_bad_entry_is_refused_with_its_line_and_fix(tmp_path, changes, says):
