@@ -12,6 +12,7 @@ import orjson
 from conformance.api import kinds, objects
 from conformance.api.client import ApiError
 from conformance.api.kinds import Object
+from conformance.backends.loop import reporting_errors
 from conformance.backends.scope import Scope
 
 _LOOPBACK = "127.0.0.1"
@@ -32,7 +33,7 @@ class ExtenderScript:
 class Extender(ThreadingHTTPServer):
     def __init__(self, scope: Scope, script: ExtenderScript) -> None:
         super().__init__((_LOOPBACK, 0), _Handler)
-        self._client, self._recorder, self._script = scope.client, scope.recorder, script
+        self._client, self._recorder, self._script = scope.fakes_client, scope.recorder, script
         self._failing = script.fails_once
         self._held: str | None = None
         self._released = threading.Event()
@@ -64,6 +65,11 @@ class Extender(ThreadingHTTPServer):
         self.server_close()
 
     def answer(self, verb: str, question: Object) -> tuple[HTTPStatus, object]:
+        with reporting_errors("extender", f"a call to {verb}", self._recorder):
+            return self._answer(verb, question)
+        return HTTPStatus.INTERNAL_SERVER_ERROR, {}
+
+    def _answer(self, verb: str, question: Object) -> tuple[HTTPStatus, object]:
         if verb == self._failing:
             self._failing = ""
             self._recorder.action("extender", f"fail a call to {verb}")

@@ -172,7 +172,7 @@ class Injector(Fault):
         try:
             if injection.fault == FaultName.CONFLICT:
                 touch = {"metadata": {"annotations": {_TOUCHED: str(self._recorder.now())}}}
-                self._scope.client.patch(request.path.removesuffix("/status"), touch)
+                self._scope.fakes_client.patch(request.path.removesuffix("/status"), touch)
             else:
                 revision = self._revision()
                 self._hold(injection, lambda: self._recorder.last_write > revision)
@@ -181,5 +181,5 @@ class Injector(Fault):
 
     def _revision(self) -> int:
         return objects.version(
-            self._scope.client.request("GET", kinds.NAMESPACE.path(), query={"limit": "1"})
+            self._scope.fakes_client.request("GET", kinds.NAMESPACE.path(), query={"limit": "1"})
         )

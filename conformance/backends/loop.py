@@ -2,14 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-from conformance.api.client import is_outage
+from conformance.backends.retrying_client import FAKE_STOPPING, Stopped
 from conformance.history.recorder import Recorder
 
 Task = tuple[Callable[[str], None], str]
-
-_RECONNECT_S = 0.2
 
 
 class Loop:
@@ -18,7 +17,7 @@ class Loop:
         self._recorder = recorder
         self._due: dict[Task, float] = {}
         self._queued = threading.Condition()
-        self._stopping = False
+        self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._thread.start()
 
@@ -30,13 +29,13 @@ class Loop:
 
     def stop(self) -> None:
         with self._queued:
-            self._stopping = True
+            self._stopping.set()
             self._queued.notify()
         self._thread.join()
 
     def _next(self) -> Task | None:
         with self._queued:
-            while not self._stopping:
+            while not self._stopping.is_set():
                 task = min(self._due, key=self._due.__getitem__, default=None)
                 if task and self._due[task] <= time.monotonic():
                     del self._due[task]
@@ -45,13 +44,19 @@ class Loop:
             return None
 
     def _run(self) -> None:
+        FAKE_STOPPING.set(self._stopping)
         while task := self._next():
             handle, name = task
-            try:
+            with reporting_errors(self._name, name, self._recorder):
                 handle(name)
-            except Exception as error:
-                if is_outage(error):
-                    # A scenario may have stopped the API server or etcd. Real programs would try again too.
-                    self.queue(handle, name, _RECONNECT_S)
-                else:
-                    self._recorder.abort(f"The fake {self._name} broke on {name}: {error!r}")
+
+
+@contextmanager
+def reporting_errors(fake: str, subject: str, recorder: Recorder) -> Iterator[None]:
+    """Turn an error in a fake's own thread into an error of the case."""
+    try:
+        yield
+    except Stopped:
+        pass
+    except Exception as error:
+        recorder.abort(f"The fake {fake} broke on {subject}: {error!r}")

@@ -9,6 +9,7 @@ from pathlib import Path
 from conformance.api import kinds, manifests, objects
 from conformance.api.client import ApiError
 from conformance.api.kinds import Kind, Object
+from conformance.backends.retrying_client import RetryingClient
 from conformance.base.errors import SetupError
 from conformance.base.polling import poll
 from conformance.history.recorder import Recorder
@@ -24,10 +25,11 @@ class Scope:
         self.namespace = (namespace_prefix(run) if run else "w") + secrets.token_hex(3)
         is_own = self._is_own if workers and workers.are_shared else None
         self.recorder = Recorder(cluster.client, self.namespace, history, case_id, is_own)
+        self.fakes_client = RetryingClient(cluster.client, self.recorder, self.timeouts)
         self.extra_s = self.reconnect_s = 0.0
         """What a wait is given beyond the usual limit: by the nodes or the scenario, and after an outage."""
         self.cleanup = ExitStack()
-        """Closing it stops every thread and program that works for the world."""
+        """It stops every thread and program that works for the world."""
         self.before_action: list[Callable[[], None]] = []
         self.configuration = cluster.spec.options.configuration
         self.skip_reason: str | None = None
@@ -43,8 +45,13 @@ class Scope:
         """For `export`, which can use them only if no real kubelet or driver writes too."""
         real = self.cluster.infrastructure
         if not (real.workers or real.driver or self.cluster.spec.is_under_load):
-            self.client.on_write = self.recorder.on_write
-            self.cleanup.callback(setattr, self.client, "on_write", None)
+            for client in (self.client, self.fakes_client):
+                client.on_write = self.recorder.on_write
+                self.cleanup.callback(setattr, client, "on_write", None)
+
+    def close(self) -> None:
+        self.fakes_client.stop()
+        self.cleanup.close()
 
     def require(self, ability: Ability) -> None:
         """Skip the case where the cluster lacks it, whether or not the scenario has declared it."""

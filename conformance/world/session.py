@@ -130,7 +130,7 @@ class WorldSession:
     def finalize(self) -> None:
         if self.disturbance:
             self.disturbance.end()
-        self._scope.cleanup.close()
+        self._scope.close()
 
     def conclude(self, raised: BaseException | None, checks_scheduler: bool = False) -> BaseException | None:
         """Weigh what the scenario raised against the invariants, and return what the case ends with.

@@ -32,7 +32,7 @@ class FakeNodes(Kubelets, Nodes):
         super().__init__(scope)
         self.names, self.aliases, self.listeners = [], {}, []
         self.mutator, self.kubelets = Mutator(), self
-        self._client = scope.client
+        self._client = scope.fakes_client
         self._drivers: dict[str, tuple[str, int | None]] = {}
         """The topology key and volume limit of each."""
         self._uninstalled: set[tuple[str, str]] = set()

@@ -16,10 +16,10 @@ _READINESS = ("ContainersReady", "Ready")
 
 class FakePods:
     def __init__(self, scope: Scope, is_up: Callable[[str | None], bool]) -> None:
-        self._client, self._recorder = scope.client, scope.recorder
+        self._client, self._recorder = scope.fakes_client, scope.recorder
         self._is_up = is_up
         self._held: set[str] = set()
-        self.mounts = Mounts(scope.client, scope.recorder)
+        self.mounts = Mounts(scope.fakes_client, scope.recorder)
         self._loop = Loop("nodes", scope.recorder)
         scope.cleanup.callback(self._loop.stop)
 

@@ -21,7 +21,7 @@ def lift_not_ready(node: Object) -> None:
 
 class Heartbeats:
     def __init__(self, scope: Scope, is_up: Callable[[str], bool]) -> None:
-        self._scope, self._client, self._is_up = scope, scope.client, is_up
+        self._scope, self._client, self._is_up = scope, scope.fakes_client, is_up
         self._configuration = scope.configuration
         self._interval_s = min(self._configuration.node_grace_s, _DURATION_S) / _RENEWALS
         self._loop = Loop("heartbeats", scope.recorder)

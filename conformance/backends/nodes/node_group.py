@@ -21,7 +21,7 @@ class NodeGroup:
     LABEL, NAME = "conformance.test/group", "group"
 
     def __init__(self, scope: Scope, nodes: Nodes, zone: str) -> None:
-        self._client, self._recorder, self._nodes = scope.client, scope.recorder, nodes
+        self._client, self._recorder, self._nodes = scope.fakes_client, scope.recorder, nodes
         self.adopted: list[str] = []
         """Those that have gone too."""
         self.ready: list[str] = []

@@ -22,7 +22,7 @@ class Answer(Enum):
 
 class Attacher:
     def __init__(self, scope: Scope, driver: str, delay_s: float) -> None:
-        self._client, self._recorder, self._driver = scope.client, scope.recorder, driver
+        self._client, self._recorder, self._driver = scope.fakes_client, scope.recorder, driver
         self._finalizer = f"external-attacher/{driver.replace('.', '-')}"
         self._delay_s = delay_s
         self._answers: dict[tuple[str, str], Answer] = defaultdict(lambda: Answer.SUCCEED)

@@ -10,7 +10,7 @@ from http import HTTPStatus
 from conformance.api import kinds, manifests, objects
 from conformance.api.client import ApiError
 from conformance.api.kinds import Object
-from conformance.backends.loop import Loop
+from conformance.backends.loop import Loop, reporting_errors
 from conformance.backends.nodes.protocol import Topology
 from conformance.backends.scope import Scope
 from conformance.backends.storage.pools import Pools
@@ -51,7 +51,12 @@ class BulkProvisioner:
     """It makes the volume or gives the claim back, and writes no events."""
 
     def __init__(self, scope: Scope, nodes: Topology, storage_class: StorageClass, pools: Pools) -> None:
-        self._client, self._recorder, self._nodes, self._pools = scope.client, scope.recorder, nodes, pools
+        self._client, self._recorder, self._nodes, self._pools = (
+            scope.fakes_client,
+            scope.recorder,
+            nodes,
+            pools,
+        )
         self._class, self._driver = storage_class.name, storage_class.driver
         self._answered: dict[str, str] = {}
         """The selected node of each unbound claim, once that selection has been taken up."""
@@ -75,10 +80,8 @@ class BulkProvisioner:
 
     def _submit(self, handle: Callable[[Object], None], item: Object) -> None:
         def work() -> None:
-            try:
+            with reporting_errors("provisioner", objects.name(item), self._recorder):
                 handle(item)
-            except Exception as error:
-                self._recorder.abort(f"The fake provisioner broke on {objects.name(item)}: {error}")
 
         # It refuses work once it has been stopped.
         with suppress(RuntimeError):

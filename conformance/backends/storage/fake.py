@@ -29,7 +29,7 @@ class FakeStorage(StorageBackend):
             scope.cleanup.callback(paced.stop)
             BulkProvisioner(scope, nodes, made, paced)
             return made
-        places: Topology = Zones(scope.client, nodes) if request.zonal else nodes
+        places: Topology = Zones(scope.fakes_client, nodes) if request.zonal else nodes
         pools = (ZonalPools if request.zonal else Pools)(scope, places, made, request.publishes)
         nodes.on_change(lambda node: pools.resize(node, request.pool_bytes), pools.remove)
         provisioner = FakeProvisioner(scope, places, nodes.mutator, made, pools, request.hold)

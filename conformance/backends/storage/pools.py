@@ -12,7 +12,7 @@ from conformance.history import format as entries
 
 class Pools:
     def __init__(self, scope: Scope, nodes: Topology, storage_class: StorageClass, tracking: bool) -> None:
-        self._client, self._recorder, self._namespace = scope.client, scope.recorder, scope.namespace
+        self._client, self._recorder, self._namespace = scope.fakes_client, scope.recorder, scope.namespace
         self._nodes, self._tracking = nodes, tracking
         self._storage_class, self._driver = storage_class.name, storage_class.driver
         self._lock = threading.RLock()
@@ -49,9 +49,8 @@ class Pools:
                     return None
                 self._volumes[volume] = (node, size)
                 self._used[node] += size
+                self.publish(node)
             holder, _ = self._volumes[volume]
-            # Also on a repeat: the first try may have ended here, with the API server away.
-            self.publish(holder)
             return holder
 
     def give_back(self, volume: str) -> None:

@@ -30,7 +30,7 @@ class FakeProvisioner:
         pools: Pools,
         hold: bool,
     ) -> None:
-        self._client, self._recorder = scope.client, scope.recorder
+        self._client, self._recorder = scope.fakes_client, scope.recorder
         self._nodes, self._mutator, self._pools = nodes, mutator, pools
         self._class, self._driver = storage_class.manifest, storage_class.driver
         self._waits_for_consumer = not storage_class.is_immediate
@@ -104,7 +104,7 @@ class FakeProvisioner:
         try:
             self._client.create(kinds.VOLUME, self._volume(name, size, node, claim))
         except ApiError as error:
-            # An earlier try got through although its answer did not.
+            # A scenario may run two provisioners for one driver.
             if error.status != HTTPStatus.CONFLICT:
                 raise
         self._provisioned.add(objects.uid(claim))
