@@ -8,6 +8,7 @@ command:
   - --nodeid={node}
   - --endpoint=unix://{socket}
   - --statedir={state}
+  - --enable-controller-modify-volume
   # Volumes are folders, so sizes are only numbers.
   - --max-volume-size=1125899906842624
   - --capacity=pool-1=1125899906842624
@@ -15,7 +16,7 @@ command:
   - --capacity=pool-3=1125899906842624
   - --capacity=pool-4=1125899906842624
 topology_key: topology.hostpath.csi/node
-abilities: [capacity, Block, ReadOnlyMany, ReadWriteMany, ReadWriteOncePod]
+abilities: [capacity, MODIFY_VOLUME, Block, ReadOnlyMany, ReadWriteMany, ReadWriteOncePod]
 pools:
   parameter: kind
   names: [pool-1, pool-2, pool-3, pool-4]

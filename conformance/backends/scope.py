@@ -33,6 +33,8 @@ class Scope:
         self.before_action: list[Callable[[], None]] = []
         self.configuration = cluster.spec.options.configuration
         self.skip_reason: str | None = None
+        self.unfit: str | None = None
+        """Why a failure of the case would say nothing of Kubernetes, and is therefore a skip."""
         self.excused: set[str] = set()
         """The invariants that cannot hold for that reason. Any other still fails the case."""
         self._counts: Counter[str] = Counter()

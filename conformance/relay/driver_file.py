@@ -13,7 +13,9 @@ from conformance.relay.sidecars import DRIVER_SOCKET, HOSTPATH_FILE
 
 SCHEMA = 1
 
-DriverAbility = Literal["capacity", "Block", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"]
+DriverAbility = Literal[
+    "capacity", "MODIFY_VOLUME", "Block", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"
+]
 
 _PLACEHOLDERS = ("driver", "node", "socket", "state", "folder")
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")

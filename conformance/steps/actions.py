@@ -55,7 +55,9 @@ class Actions:
             world.attacher(self._manifests.driver)
         created = world.client.create(KINDS[kind], manifest)
         if kind == table.CLASS and traits["provisioner"] != table.ABSENT:
-            self._provisioner = world.provisioner(created, hold=traits["provisioner"] == table.HOLDS)
+            self._provisioner = world.provisioner(
+                created, hold=traits["provisioner"] == table.HOLDS, topology_keys=[objects.ZONE]
+            )
 
     def _update(self, name: str, before: Traits, change: Traits) -> None:
         (key,), after = change, {**before, **change}

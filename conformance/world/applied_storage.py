@@ -52,6 +52,7 @@ class AppliedStorage:
                 self._provisioners[name] = classes[name].get("provisioner", "")
                 self._names.drivers.setdefault(self._provisioners[name], self.by_name[name].driver)
         self._name_volumes(volumes, items)
+        self._give_attributes_classes_their_drivers(claims, items)
 
     def drivers_for(self, driver: str) -> list[str]:
         """Each class has a driver of its own, even where the manifests give several the same."""
@@ -74,9 +75,26 @@ class AppliedStorage:
         if declared.get("provisioner") == _NO_PROVISIONER:
             return self._world.static_storage(immediate=immediate, fields=fields)
         driver = _of(items, kinds.CSI_DRIVER).get(declared.get("provisioner", ""), {}).get("spec") or {}
-        zonal = any(each["key"] == objects.ZONE for each in parts_with(fields, "key"))
+        # The driver that the manifests were written for reports the keys that its class names.
+        keys = [each["key"] for each in parts_with(fields, "key")]
         tracking = bool(driver.get("storageCapacity"))
-        return self._world.storage(immediate=immediate, zonal=zonal, tracking=tracking, fields=fields)
+        return self._world.storage(
+            immediate=immediate,
+            zonal=objects.ZONE in keys,
+            tracking=tracking,
+            fields=fields,
+            topology_keys=keys,
+        )
+
+    def _give_attributes_classes_their_drivers(
+        self, claims: Sequence[Object], items: Sequence[Object]
+    ) -> None:
+        """A provisioner refuses a claim whose attributes class is for another driver."""
+        classes = {objects.name(item): item for item in items if item["kind"] == "VolumeAttributesClass"}
+        for claim in claims:
+            named = classes.get(claim.get("volumeAttributesClassName", ""))
+            if named and (storage := self.by_name.get(claim.get("storageClassName", ""))):
+                named["driverName"] = storage.driver
 
     def _name_volumes(self, volumes: Mapping[str, Object], items: Sequence[Object]) -> None:
         """No manifest may reach a volume or a driver that the cluster has of its own."""

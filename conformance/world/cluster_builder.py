@@ -82,14 +82,16 @@ class ClusterBuilder(WorldCore):
         zonal: bool = False,
         limit: int | None = None,
         fields: Object | None = None,
+        topology_keys: Sequence[str] = (),
     ) -> ScriptedStorage:
         """Storage with a pool on each node, or if `zonal` in each zone. `hold` leaves claims unanswered.
 
         `tracking` opts the driver in to capacity tracking, and unless `publish` is off publishes the pools.
-        A node takes `limit` of its volumes. `fields` are laid over the StorageClass.
+        A node takes `limit` of its volumes. `fields` are laid over the StorageClass. Its allowedTopologies
+        may name the driver's own key, and the labels in `topology_keys`, which only a fake driver reports.
         """
         request = StorageRequest(immediate, tracking, tracking and publish, hold, size_in_bytes(pool), zonal)
-        request = replace(request, limit=limit, fields=fields or {})
+        request = replace(request, limit=limit, fields=fields or {}, topology_keys=topology_keys)
         if hold:
             self.require(Ability.HOLD_PREBIND)
         with self._context.action("set up storage"):
@@ -111,9 +113,11 @@ class ClusterBuilder(WorldCore):
         request = StorageRequest(immediate, limit=limit, fields=fields or {})
         return Storage(self._context, static_class(self._context, request))
 
-    def provisioner(self, storage_class: Object, *, hold: bool = False) -> Provisioner:
+    def provisioner(
+        self, storage_class: Object, *, hold: bool = False, topology_keys: Sequence[str] = ()
+    ) -> Provisioner:
         """Start a fake provisioner for a class that the scenario has created itself."""
-        return Provisioner(self._context, storage_class, hold)
+        return Provisioner(self._context, storage_class, hold, topology_keys)
 
     def attacher(self, driver: str) -> None:
         """Start a fake attacher for a driver that the scenario has created itself. It answers at once."""

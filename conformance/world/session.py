@@ -165,7 +165,7 @@ class WorldSession:
         if not doubts and not failures and self._recorder.abort_reason:
             doubts = [self._recorder.abort_reason]
 
-        unfit = self._context.storage.unfit
+        unfit = self._scope.unfit
         if isinstance(raised, AssertionError | StartingStateError) and unfit and not failures:
             return CannotRun(unfit)
         if isinstance(raised, AssertionError | None) and not failures and self.world.scheduler.is_missing:

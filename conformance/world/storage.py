@@ -31,6 +31,12 @@ class Storage:
         self.name, self.driver = storage_class.name, storage_class.driver
         self._known_to_controller = False
 
+    def topology(self, node: NodeOrName) -> dict[str, str]:
+        """The label that the driver reports for this node, and that allowedTopologies may therefore name."""
+        with self._controlling(f"read the driver's topology on {node}"):
+            found = self._context.scope.client.request("GET", kinds.NODE.path(name=str(node)))
+        return {key: value for key, value in objects.labels(found).items() if key == self._class.topology_key}
+
     def claim(
         self,
         size: str = "1Gi",

@@ -99,11 +99,14 @@ def test_no_volume_has_the_attributes_class(world: World) -> None:
     (node,) = world.nodes(1)
     storage = world.storage()
     storage.volume(on=node)
-    claim = storage.claim(spec={"volumeAttributesClassName": "gold"})
+    gold = f"gold-{world.namespace}"
+    head = {"apiVersion": "storage.k8s.io/v1", "kind": "VolumeAttributesClass", "metadata": {"name": gold}}
+    world.create(head | {"driverName": storage.driver, "parameters": {"tier": "gold"}})
+    claim = storage.claim(spec={"volumeAttributesClassName": gold})
 
     world.pod(claims=[claim]).wait_accepted(node)
 
     claim.expect_selections(node)
     claim.wait_until(
-        "to be gold", lambda each: each["status"].get("currentVolumeAttributesClassName") == "gold"
+        "to be gold", lambda each: each["status"].get("currentVolumeAttributesClassName") == gold
     )

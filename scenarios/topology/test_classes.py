@@ -16,21 +16,27 @@ def allowing(*terms: dict[str, list[str]]) -> dict[str, Any]:
     return {"allowedTopologies": [{"matchLabelExpressions": each} for each in expressions]}
 
 
-ONLY_SECOND_NODE = {
-    "either-term": allowing({ZONE: ["zone-z"]}, {ZONE: ["zone-y", "zone-b"]}),
-    "both-keys": allowing({RACK: ["top"], ZONE: ["zone-b"]}),
-}
-
-
 @scenario("topology.class-confines-selection", needs=NEEDS)
-@pytest.mark.parametrize("allows", ONLY_SECOND_NODE)
+@pytest.mark.parametrize("allows", ["either-term", "both-keys"])
 def test_selected_node_is_one_that_the_class_allows(world: World, allows: str) -> None:
     """A claim is provisioned only for a node that matches every key of one term of allowedTopologies."""
     first, second = world.nodes(2, labels={RACK: "top"})
-    claim = world.storage(fields=ONLY_SECOND_NODE[allows]).claim()
+    storage = world.storage()
+    ((key, at_first),), at_second = storage.topology(first).items(), storage.topology(second)
+    # The first node matches one key of each of the terms that have two.
+    unmatched = {
+        "either-term": [{key: ["nowhere"]}],
+        "both-keys": [{RACK: ["top"], key: ["nowhere"]}, {RACK: ["bottom"], key: [at_first]}],
+    }
+    # The provisioner needs a term that has only the driver's key.
+    allowed = allowing(*unmatched[allows], {key: ["elsewhere", at_second[key]]})
+    world.handle(kinds.STORAGE_CLASS, storage.name).patch(allowed)
+    claim = storage.claim()
 
-    world.pod(claims=[claim], rules=[prefers(first)]).wait_accepted(second)
+    pod = world.pod(claims=[claim], rules=[prefers(first)])
 
+    claim.wait_selected_node(second)
+    pod.wait_accepted(second)
     claim.expect_selections(second)
 
 
@@ -38,15 +44,22 @@ def test_selected_node_is_one_that_the_class_allows(world: World, allows: str) -
 @pytest.mark.parametrize("change", ["class-widened", "node-relabelled"])
 def test_pod_outside_the_allowed_topologies(world: World, change: str) -> None:
     """A pod that selects a node which its class does not allow is refused, and woken once it does."""
-    _, second = world.nodes(2)
-    storage = world.storage(fields=allowing({ZONE: ["zone-a"]}))
-    pod = world.pod(claims=[storage.claim()], spec={"nodeSelector": {world.topology_key: second.name}})
+    (first,), (second,) = world.nodes(1), world.nodes(1, labels={RACK: "top"})
+    storage = world.storage()
+    ((key, at_first),), at_second = storage.topology(first).items(), storage.topology(second)
+    storage_class, both = world.handle(kinds.STORAGE_CLASS, storage.name), [at_first, at_second[key]]
+    if change == "class-widened":
+        storage_class.patch(allowing({key: [at_first]}))
+    else:
+        storage_class.patch(allowing({key: both}))
+        second.patch({"metadata": {"labels": {key: "elsewhere"}}})
+    pod = world.pod(claims=[storage.claim()], spec={"nodeSelector": {RACK: "top"}})
     pod.wait_parked()
 
     if change == "class-widened":
-        world.handle(kinds.STORAGE_CLASS, storage.name).patch(allowing({ZONE: ["zone-a", "zone-b"]}))
+        storage_class.patch(allowing({key: both}))
     else:
-        second.patch({"metadata": {"labels": {ZONE: "zone-a"}}})
+        second.patch({"metadata": {"labels": at_second}})
 
     pod.wait_woken(second)
 
@@ -59,7 +72,7 @@ def test_class_is_created_after_the_pod(world: World, refused_by: str) -> None:
         world.scheduler.configure(
             {"profiles": [{"plugins": {"preFilter": {"enabled": [{"name": "VolumeZone"}]}}}]}
         )
-    first, second = world.nodes(2)
+    first, second = world.nodes(2, labels={RACK: "top"})
     storage = world.static_storage()
     late = f"late-{storage.name}"
     pod = world.pod(claims=[storage.claim(spec={"storageClassName": late})], rules=[prefers(first)])
@@ -67,6 +80,7 @@ def test_class_is_created_after_the_pod(world: World, refused_by: str) -> None:
 
     fields = {"provisioner": storage.driver, "volumeBindingMode": "WaitForFirstConsumer"}
     head = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": late}}
-    world.provisioner(world.create(head | fields | allowing({ZONE: ["zone-b"]})))
+    created = world.create(head | fields | allowing({RACK: ["top"], ZONE: ["zone-b"]}))
+    world.provisioner(created, topology_keys=[RACK, ZONE])
 
     pod.wait_woken(second)

@@ -112,7 +112,10 @@ spec: {storageClassName: "", accessModes: [ReadWriteOnce], resources: {requests:
 @scenario("mine.attributes-class")
 def test_attributes(world):
     world.nodes(1)
-    world.pod(claims=[world.storage().claim(spec={"volumeAttributesClassName": "fast"})]).wait_bound()
+    storage = world.storage()
+    head = {"apiVersion": "storage.k8s.io/v1", "kind": "VolumeAttributesClass", "metadata": {"name": "fast"}}
+    world.create(head | {"driverName": storage.driver, "parameters": {"tier": "fast"}})
+    world.pod(claims=[storage.claim(spec={"volumeAttributesClassName": "fast"})]).wait_bound()
 
 @scenario("mine.red")
 def test_red(world):

@@ -88,3 +88,15 @@ def test_provisioner_that_dies_is_an_error(tmp_path, programs, csi_bin_dir):
     assert run.status == 3
     assert " exited with status 1" in run.output
     assert "out of luck" in run.output
+
+
+def test_allowed_topologies_and_attributes_classes(tmp_path, programs, csi_bin_dir):
+    chosen = [
+        "topology.class-confines-*",
+        "topology.allowed-node-*",
+        "matching.attributes-class-is-provisioned",
+    ]
+
+    run = conformance_run(tmp_path, *real(csi_bin_dir), "-n1", *(f"--only={each}" for each in chosen))
+
+    assert list(run.outcomes.values()) == ["passed"] * 5, run.output

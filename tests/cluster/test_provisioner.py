@@ -3,6 +3,7 @@
 import pytest
 
 from conformance.api import kinds, objects
+from conformance.api.selectors import pinned_values
 from conformance.backends.nodes.fake import TOPOLOGY_KEY
 from conformance.backends.storage.provisioner import FINALIZER
 
@@ -103,3 +104,78 @@ def test_capacity_follows_the_pools(world, session):
         "node-1": 6,
         "node-2": 10,
     }
+
+
+def allowing(key, *values):
+    return {"allowedTopologies": [{"matchLabelExpressions": [{"key": key, "values": list(values)}]}]}
+
+
+@pytest.mark.parametrize("lacking", ["reported key", "allowed value", "attributes class"])
+def test_claim_is_refused_until_it_has_what_it_lacks(world, session, lacking):
+    (node,) = world.nodes(1)
+    fields = {
+        "reported key": allowing(objects.ZONE, "zone-a"),
+        "allowed value": allowing(TOPOLOGY_KEY, "other"),
+    }
+    storage = world.storage(fields=fields.get(lacking))
+    claim = storage.claim(spec={} if lacking in fields else {"volumeAttributesClassName": "gold"})
+    claim.select(node)
+
+    claim.wait_event("ProvisioningFailed")
+    assert not world.history.all(kinds.VOLUME)
+
+    world.handle(kinds.STORAGE_CLASS, storage.name).patch(allowing(TOPOLOGY_KEY, node.name))
+    head = {"apiVersion": "storage.k8s.io/v1", "kind": "VolumeAttributesClass", "metadata": {"name": "gold"}}
+    world.create(head | {"driverName": storage.driver, "parameters": {"tier": "gold"}})
+    claim.wait_bound()
+    claim.expect_selections(node)
+    session.finalize()
+    assert session._scope.unfit is None
+
+
+def test_failure_after_a_forbidden_selection_is_kubernetes_own(session):
+    (node,) = session.world.nodes(1)
+    storage = session.world.storage(fields=allowing(TOPOLOGY_KEY, "other"))
+    selected_claim(storage, node).wait_event("ProvisioningFailed")
+
+    assert isinstance(session.conclude(AssertionError("no volume")), AssertionError)
+
+
+@pytest.mark.parametrize(("zonal", "place"), [(False, "node-2"), (True, "zone-b")])
+def test_immediate_volume_is_made_where_its_class_allows(world, zonal, place):
+    world.nodes(3)
+    fields = allowing(objects.ZONE, "zone-b")
+    storage = world.storage(immediate=True, zonal=zonal, fields=fields, topology_keys=[objects.ZONE])
+
+    volume = storage.claim().wait_bound()
+
+    assert list(pinned_values(volume.latest["spec"]["nodeAffinity"]["required"])) == [place]
+
+
+def test_applied_class_keeps_its_own_keys_and_attributes_class(world):
+    world.nodes(1, labels={"disk.example.com/rack": "top"})
+
+    applied = world.apply("""
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: racked}
+provisioner: disk.example.com
+allowedTopologies: [{matchLabelExpressions: [{key: disk.example.com/rack, values: [top]}]}]
+---
+apiVersion: storage.k8s.io/v1
+kind: VolumeAttributesClass
+metadata: {name: fast}
+driverName: disk.example.com
+parameters: {iops: "9000"}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: data}
+spec:
+  storageClassName: racked
+  volumeAttributesClassName: fast
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: 1Gi}}
+""")
+
+    assert applied["data"].wait_bound().latest["spec"]["volumeAttributesClassName"] == "fast"

@@ -62,13 +62,16 @@ class FakeNodes(Kubelets, Nodes):
     def topology(self, node: str) -> dict[str, str]:
         return {self.topology_key: node}
 
-    def has_topology(self, driver: str, node: str) -> bool | None:
+    def reported_topology(self, driver: str, node: str) -> dict[str, str] | None:
         csi_node = self._client.get(kinds.CSI_NODE.path(name=node))
         if csi_node is None:
             return None
-        is_registered = any(each["name"] == driver for each in csi_node["spec"].get("drivers") or [])
+        entry = next((each for each in csi_node["spec"].get("drivers") or [] if each["name"] == driver), None)
         found = self._client.get(kinds.NODE.path(name=node))
-        return bool(is_registered and found and self.topology_key in objects.labels(found))
+        if not (entry and found):
+            return {}
+        keys, labels = entry.get("topologyKeys") or [self.topology_key], objects.labels(found)
+        return {key: labels[key] for key in keys} if set(keys) <= labels.keys() else {}
 
     def register_driver(self, driver: str, attach: bool, limit: int | None, topology_key: str) -> None:
         self._drivers[driver] = topology_key, limit

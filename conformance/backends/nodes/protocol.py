@@ -74,8 +74,8 @@ class Topology(Protocol):
     def topology(self, node: str) -> dict[str, str]:
         """The label that tells this node from all others."""
 
-    def has_topology(self, driver: str, node: str) -> bool | None:
-        """Whether a provisioner would find the driver's topology there. None means no CSINode at all."""
+    def reported_topology(self, driver: str, node: str) -> dict[str, str] | None:
+        """The node's labels for the driver's keys. Empty if any is missing, and None with no CSINode."""
 
 
 class Nodes(Topology, Protocol):

@@ -57,9 +57,9 @@ class RealNodes(Nodes):
     def topology(self, node: str) -> dict[str, str]:
         return self.mutator.hostname(node)
 
-    def has_topology(self, driver: str, node: str) -> bool | None:
+    def reported_topology(self, driver: str, node: str) -> dict[str, str] | None:
         """Only a kubelet writes its CSINode, so a fake driver counts as installed on every leased node."""
-        return True if node in self.names else None
+        return self.topology(node) if node in self.names else None
 
     def register_driver(self, driver: str, attach: bool, limit: int | None, topology_key: str) -> None:
         if topology_key == objects.ZONE:

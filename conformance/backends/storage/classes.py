@@ -27,11 +27,14 @@ def create_class(
     if kinds.CSI_DRIVER.path(name=driver) not in client.created:
         spec = {"attachRequired": request.attach, "storageCapacity": request.tracking}
         client.create(kinds.CSI_DRIVER, {"metadata": {"name": driver}, "spec": spec})
-    nodes.register_driver(driver, request.attach, request.limit, topology_key or nodes.topology_key)
+    topology_key = topology_key or nodes.topology_key
+    nodes.register_driver(driver, request.attach, request.limit, topology_key)
     manifest = {
         "metadata": {"name": name},
         "provisioner": driver if is_dynamic else "kubernetes.io/no-provisioner",
         "parameters": parameters or {},
         "volumeBindingMode": "Immediate" if request.immediate else "WaitForFirstConsumer",
     }
-    return StorageClass(client.create(kinds.STORAGE_CLASS, merged(manifest, request.fields)), driver)
+    return StorageClass(
+        client.create(kinds.STORAGE_CLASS, merged(manifest, request.fields)), driver, topology_key
+    )

@@ -59,7 +59,7 @@ class ClusterClassStorage(StorageBackend):
     def _can_serve(self, request: StorageRequest) -> bool:
         if request.zonal or request.bulk or request.attach or request.limit is not None:
             return False
-        if request.pool_bytes != POOL_BYTES or request.fields.keys() - _FREE_FIELDS:
+        if request.pool_bytes != POOL_BYTES or request.topology_keys or request.fields.keys() - _FREE_FIELDS:
             return False
         # A user's scenario may go on to reject a held claim, or to size a pool, without having said so.
         if (request.hold or request.tracking) and not self._scope.cluster.spec.declares_all_needs:
@@ -105,4 +105,6 @@ class ClusterClassStorage(StorageBackend):
             if objects.name(node) in self._nodes.names
         )
         if volume["spec"].get("storageClassName") in self._used and usable > 1:
-            self.unfit = f"Takes volumes to be node-local, and those of {name} serve {usable} of its nodes."
+            self._scope.unfit = (
+                f"Takes volumes to be node-local, and those of {name} serve {usable} of its nodes."
+            )

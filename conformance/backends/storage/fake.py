@@ -32,5 +32,7 @@ class FakeStorage(StorageBackend):
         places: Topology = Zones(scope.fakes_client, nodes) if request.zonal else nodes
         pools = (ZonalPools if request.zonal else Pools)(scope, places, made, request.publishes)
         nodes.on_change(lambda node: pools.resize(node, request.pool_bytes), pools.remove)
-        provisioner = FakeProvisioner(scope, places, nodes.mutator, made, pools, request.hold)
+        provisioner = FakeProvisioner(
+            scope, places, nodes.mutator, made, pools, request.hold, request.topology_keys
+        )
         return replace(made, scripts=provisioner.scripts, resize=pools.resize)

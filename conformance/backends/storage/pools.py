@@ -2,6 +2,7 @@
 
 import threading
 from collections import Counter
+from collections.abc import Collection
 
 from conformance.api import kinds, objects
 from conformance.backends.nodes.protocol import Topology
@@ -37,9 +38,12 @@ class Pools:
         with self._lock:
             return max(self._sizes.get(node, 0) - self._used[node], 0)
 
-    def emptiest(self) -> str | None:
+    def emptiest(self, nodes: Collection[str] | None = None) -> str | None:
+        """Return the node with the most room, of these or else of all."""
         with self._lock:
-            return max(self._sizes, key=self.free, default=None)
+            return max(
+                (each for each in self._sizes if nodes is None or each in nodes), key=self.free, default=None
+            )
 
     def take(self, volume: str, node: str, size: int) -> str | None:
         """The node that has the volume, or None for lack of room. Like CreateVolume, it is idempotent."""

@@ -1,6 +1,6 @@
 """What a storage back end offers: a storage class with a provisioner behind it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -34,12 +34,16 @@ class StorageRequest:
     """Of the driver's volumes on one node."""
     fields: Object = field(default_factory=dict)
     """Laid over the StorageClass."""
+    topology_keys: Sequence[str] = ()
+    """Node labels that the driver reports besides its own key."""
 
 
 @dataclass(frozen=True)
 class StorageClass:
     manifest: Object
     driver: str
+    topology_key: str = ""
+    """The driver's own, where the suite has registered the driver."""
     scripts: Scripts = field(default_factory=Scripts)
     resize: Callable[[str, int], None] = lambda node, size: None
     """Set the bytes of a node's pool."""
@@ -56,9 +60,6 @@ class StorageClass:
 
 
 class StorageBackend(Protocol):
-    unfit: str | None = None
-    """Why a failure of the case would say nothing of Kubernetes."""
-
     def storage_class(self, request: StorageRequest) -> StorageClass:
         """Return once each node's capacity is published, if it is to be."""
 

@@ -1,6 +1,7 @@
 """The `scripted` provisioner: external-provisioner's side of the API, with answers that a scenario picks."""
 
 from collections import Counter
+from collections.abc import Sequence
 from http import HTTPStatus
 
 from conformance.api import kinds, manifests, objects
@@ -11,6 +12,7 @@ from conformance.backends.loop import Loop
 from conformance.backends.nodes.protocol import Mutator, Topology
 from conformance.backends.scope import Scope
 from conformance.backends.storage.pools import Pools
+from conformance.backends.storage.preconditions import allows, unmet_by_claim, unmet_by_class
 from conformance.backends.storage.protocol import StorageClass
 from conformance.backends.storage.scripts import INVALID_ARGUMENT, RESOURCE_EXHAUSTED, Scripts
 
@@ -29,7 +31,10 @@ class FakeProvisioner:
         storage_class: StorageClass,
         pools: Pools,
         hold: bool,
+        further_keys: Sequence[str] = (),
     ) -> None:
+        """The driver reports `further_keys` besides those in a CSINode, where a node has such a label."""
+        self._scope, self._further_keys = scope, further_keys
         self._client, self._recorder = scope.fakes_client, scope.recorder
         self._nodes, self._mutator, self._pools = nodes, mutator, pools
         self._class, self._driver = storage_class.manifest, storage_class.driver
@@ -38,7 +43,9 @@ class FakeProvisioner:
         self._failures: Counter[str] = Counter()
         self._paused: set[str] = set()
         self._provisioned: set[str] = set()
-        self._topology_cache: dict[str, str] = {}
+        self._unsupported: dict[str, str] = {}
+        """By uid, why a claim's last attempt could not have succeeded whatever Kubernetes did."""
+        self._topology_cache: dict[tuple[str, str | None], dict[str, str]] = {}
         self._loop = Loop("provisioner", recorder := scope.recorder)
         scope.cleanup.callback(self.stop)
         recorder.subscribe(kinds.CLAIM, lambda claim: self._queue(recorder.key(claim)))
@@ -48,6 +55,7 @@ class FakeProvisioner:
 
     def stop(self) -> None:
         self._loop.stop()
+        self._scope.unfit = self._scope.unfit or next(iter(self._unsupported.values()), None)
 
     def _queue(self, claim: str) -> None:
         self._loop.queue(self._sync, claim)
@@ -68,37 +76,85 @@ class FakeProvisioner:
         claim = self._client.get(kinds.CLAIM.path_of(seen))
         if not claim or not self._wants_volume(claim):
             return
-        node = objects.selected_node(claim)
-        if node and not self._has_topology(claim, node):
+        node, storage_class = objects.selected_node(claim), self._current_class(claim)
+        if not self._may_call_driver(claim, storage_class, node):
             return
         self._event(claim, "Normal", "Provisioning", "The scripted provisioner is making the volume")
         if refusal := script.refusal:
             self.scripts.mark_given(name, refusal, self._refuse(claim, refusal.code, "as scripted"))
             self._recorder.action("provisioner", f"gave the scripted answer to claim {name}")
         else:
-            self._provision(claim, script.misplace_on or node or self._pools.emptiest())
+            self._provision(claim, script.misplace_on or node or self._choose_node(claim, storage_class))
 
-    def _has_topology(self, claim: Object, node: str) -> bool:
-        """Whether the driver is called at all. If not, the claim has been dealt with."""
-        if self._topology_cache.get(objects.uid(claim)) == node:
+    def _current_class(self, claim: Object) -> Object:
+        """Read the claim's class anew, since its allowedTopologies can change."""
+        name = claim["spec"].get("storageClassName") or objects.name(self._class)
+        return self._client.get(kinds.STORAGE_CLASS.path(name=name)) or self._class
+
+    def _may_call_driver(self, claim: Object, storage_class: Object, node: str | None) -> bool:
+        """Make external-provisioner's own checks. A claim that fails one has been dealt with."""
+        self._unsupported.pop(objects.uid(claim), None)
+        if unmet := unmet_by_claim(self._client, claim, self._driver):
+            self._refuse_unsupported(claim, unmet)
+            return False
+        if not node:
             return True
-        has_topology = self._nodes.has_topology(self._driver, node)
-        if has_topology is None:
+        topology = self._topology(claim, node)
+        if topology is None:
             self._report_failure(claim, f"{node} has no CSINode")
             self._unselect(claim)
-            return False
-        if not has_topology:
+        elif not topology:
             self._report_failure(claim, f"{node} has no topology for {self._driver}")
             self._back_off(claim)
-            return False
-        self._topology_cache[objects.uid(claim)] = node
-        return True
+        elif unmet := unmet_by_class(storage_class, [*topology, *self._further_keys]):
+            self._refuse_unsupported(claim, unmet)
+        elif not allows(storage_class, self._further_topology(node) | topology):
+            self._report_failure(claim, f"{node} is not in the allowedTopologies of the class")
+            self._back_off(claim)
+        else:
+            return True
+        return False
+
+    def _refuse_unsupported(self, claim: Object, unmet: str) -> None:
+        self._unsupported[objects.uid(claim)] = unmet
+        self._report_failure(claim, unmet)
+        self._back_off(claim)
+
+    def _topology(self, claim: Object, node: str) -> dict[str, str] | None:
+        """Like the real one, it remembers the selected node's topology for the claim's further attempts."""
+        key = objects.uid(claim), node
+        if key not in self._topology_cache:
+            if not (topology := self._nodes.reported_topology(self._driver, node)):
+                return topology
+            self._topology_cache[key] = topology
+        return self._topology_cache[key]
+
+    def _further_topology(self, node: str) -> dict[str, str]:
+        found = self._client.get(kinds.NODE.path(name=node)) if self._further_keys else None
+        labels = objects.labels(found) if found else {}
+        return {key: labels[key] for key in self._further_keys if key in labels}
+
+    def _choose_node(self, claim: Object, storage_class: Object) -> str | None:
+        """For an Immediate claim the driver chooses, among the nodes that the class allows."""
+        if not storage_class.get("allowedTopologies"):
+            return self._pools.emptiest()
+        reported = {
+            node: self._further_topology(node) | topology
+            for node in map(objects.name, self._recorder.all(kinds.NODE))
+            if (topology := self._nodes.reported_topology(self._driver, node))
+        }
+        keys = {key for topology in reported.values() for key in topology}.union(self._further_keys)
+        if reported and (unmet := unmet_by_class(storage_class, keys)):
+            self._unsupported[objects.uid(claim)] = unmet
+        return self._pools.emptiest([node for node in reported if allows(storage_class, reported[node])])
 
     def _provision(self, claim: Object, wanted_node: str | None) -> None:
         name, size = f"pvc-{objects.uid(claim)}", claim["spec"]["resources"]["requests"]["storage"]
         node = wanted_node and self._pools.take(name, wanted_node, int(objects.quantity(size)))
         if not node:
-            self._refuse(claim, RESOURCE_EXHAUSTED, f"the pool on {wanted_node} lacks {size}")
+            self._refuse(
+                claim, RESOURCE_EXHAUSTED, f"the pool on {wanted_node or 'each allowed node'} lacks {size}"
+            )
             return
         self._recorder.action("provisioner", f"provision claim {objects.name(claim)} on {node}")
         try:
@@ -154,7 +210,7 @@ class FakeProvisioner:
 
     def _unselect(self, claim: Object) -> Object | None:
         self._failures.pop(objects.uid(claim), None)
-        self._topology_cache.pop(objects.uid(claim), None)
+        self._topology_cache.pop((objects.uid(claim), objects.selected_node(claim)), None)
 
         def remove_selection(current: Object) -> None:
             if objects.selected_node(current) == objects.selected_node(claim):

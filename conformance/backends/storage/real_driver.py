@@ -1,17 +1,19 @@
 """A real CSI driver and its provisioner, with one of each on every node."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from conformance.api import kinds
+from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.backends.client import NamespacedClient
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
 from conformance.backends.storage.classes import create_class
+from conformance.backends.storage.preconditions import unmet_by_claim, unmet_by_class
 from conformance.backends.storage.protocol import POOL_BYTES, StorageBackend, StorageClass, StorageRequest
 from conformance.backends.storage.relayed_provisioner import RelayedProvisioner
-from conformance.base.errors import CannotRun
+from conformance.base.errors import CannotRun, SetupError
 from conformance.providers.cluster import UNKNOWN, ClusterFacts, RealDriver
 from conformance.relay.csi import pool_parameter
 
@@ -40,10 +42,11 @@ class RealDriverStorage(StorageBackend):
         )
         self._provisioners.append(provisioner := RelayedProvisioner(scope, self._real, made, pool, request))
         scope.recorder.subscribe(kinds.CLAIM, partial(self._check_claim, made.name))
+        scope.cleanup.callback(self._note_refused_claims, made)
         # With a real driver no node is ever removed.
         self._nodes.on_change(lambda node: provisioner.resize(node, request.pool_bytes))
         if not key and len(self._nodes.names) > 1:
-            self.unfit = f"Takes volumes to be node-local, and {driver.file.name} names no topology_key."
+            scope.unfit = f"Takes volumes to be node-local, and {driver.file.name} names no topology_key."
         resize = provisioner.resize if driver.pools else lambda node, size: self._refuse_sizing()
         return replace(made, scripts=provisioner.scripts, resize=resize)
 
@@ -58,6 +61,8 @@ class RealDriverStorage(StorageBackend):
         driver = self._driver
         if request.zonal:
             raise CannotRun("Needs zonal storage, which only fake nodes and the fake provisioner have.")
+        if lacking := set(request.topology_keys) - {driver.topology_key}:
+            raise CannotRun(f"Needs a driver that reports {min(lacking)}, which {driver.name} does not.")
         if request.attach or request.limit is not None:
             raise CannotRun("Needs volumes that are both provisioned and attached, which only fakes offer.")
         if request.bulk and (count := len(self._nodes.names)) > _MOST_UNDER_LOAD:
@@ -78,9 +83,23 @@ class RealDriverStorage(StorageBackend):
     def _refuse_sizing(self) -> None:
         raise CannotRun(f"Needs a pool of a given size, and {self._driver.file.name} names no pools.")
 
+    def _note_refused_claims(self, made: StorageClass) -> None:
+        """Find the claims that the provisioner refuses by itself, and that never reach the relay."""
+        scope, key = self._scope, self._driver.topology_key
+        for claim in scope.recorder.all(kinds.CLAIM):
+            is_waiting = objects.asked_provisioner(claim) and not claim["spec"].get("volumeName")
+            if is_waiting and claim["spec"].get("storageClassName") == made.name and not scope.unfit:
+                # If the API server is away, the gap in the history makes the case an error.
+                with suppress(SetupError):
+                    current = scope.client.get(kinds.STORAGE_CLASS.path(name=made.name)) or made.manifest
+                    of_class = unmet_by_class(current, [key]) if key else None
+                    scope.unfit = of_class or unmet_by_claim(scope.client, claim, made.driver)
+
     def _check_claim(self, storage_class: str, claim: Object) -> None:
         spec = claim["spec"]
         asked = {*spec["accessModes"], spec.get("volumeMode", "Filesystem")} - _OF_EVERY_DRIVER
+        if spec.get("volumeAttributesClassName"):
+            asked.add("MODIFY_VOLUME")
         lacking = asked - set(self._driver.abilities)
         if lacking and spec.get("storageClassName") == storage_class and not spec.get("volumeName"):
             self._scope.skip(

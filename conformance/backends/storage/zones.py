@@ -1,5 +1,7 @@
 """Fake storage with a pool in each zone, where the usual one has a pool on each node."""
 
+from collections.abc import Collection
+
 from conformance.api import kinds, objects
 from conformance.api.client import Client
 from conformance.backends.nodes.protocol import Topology
@@ -19,8 +21,8 @@ class Zones:
     def topology(self, node: str) -> dict[str, str]:
         return {objects.ZONE: node}
 
-    def has_topology(self, driver: str, node: str) -> bool | None:
-        return self._nodes.has_topology(driver, node)
+    def reported_topology(self, driver: str, node: str) -> dict[str, str] | None:
+        return self._nodes.reported_topology(driver, node)
 
 
 class ZonalPools(Pools):
@@ -31,6 +33,9 @@ class ZonalPools(Pools):
     def resize(self, node: str, size: int) -> None:
         if zone := self._nodes.of(node):
             super().resize(zone, size)
+
+    def emptiest(self, nodes: Collection[str] | None = None) -> str | None:
+        return super().emptiest(nodes and {zone for node in nodes if (zone := self._nodes.of(node))})
 
     def take(self, volume: str, node: str, size: int) -> str | None:
         return super().take(volume, self._nodes.of(node) or node, size)

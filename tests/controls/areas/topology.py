@@ -3,7 +3,7 @@ from tests.controls.control import NOT_REFUSED, ON_SECOND, STALLED, Control, of_
 ANY_TOPOLOGY = "BlindTo StorageClass.allowedTopologies"
 
 CONTROLS = {
-    "topology.class-confines-selection[allows=both-keys]": Control(ANY_TOPOLOGY, ON_SECOND),
+    "topology.class-confines-selection[allows=both-keys]": Control(ANY_TOPOLOGY, "node-2, but"),
     "topology.allowed-node-wakes-pod[change=class-widened]": Control("BlindToUpdates StorageClass", STALLED),
     "topology.late-class-wakes-pod[refused_by=volume-binding]": Control(ANY_TOPOLOGY, ON_SECOND),
     "topology.zone-label-confines-pod[labels=zone-and-region]": Control("Without VolumeZone", ON_SECOND),
