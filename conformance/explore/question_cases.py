@@ -159,6 +159,15 @@ class _World:
             self._inventory.apply(step)
             self.steps.append(step)
 
+    def _is_refused_by_provisioner(self, step: Step) -> bool:
+        """Whether a claim could be refused, and so hold its pod in PreBind or be retried at any time."""
+        storage_class = self._inventory.present.get(CLASS, {})
+        if kind_of(step.name) == CLASS:
+            changed = {**storage_class, **step.traits}
+            return bool(changed.get("immediate") and changed.get("zone"))
+        has_provisioner = storage_class.get("provisioner") == table.SERVES
+        return has_provisioner and bool(step.traits.get("selector"))
+
     def _is_race(self, step: Step) -> bool:
         """Whether more than one outcome would be right."""
         kind, traits, present = kind_of(step.name), step.traits, self._inventory.present
@@ -167,6 +176,8 @@ class _World:
         )
         attaches = any(each.traits.get("attaches") for each in (*self.steps, step))
         if traits.get("provisioner") == table.HOLDS:
+            return True
+        if self._is_refused_by_provisioner(step):
             return True
         if kind in (VOLUME, CLASS) and claims:
             # Claims would compete for a volume, or the provisioner with a volume for a claim.

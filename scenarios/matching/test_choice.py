@@ -104,8 +104,10 @@ def test_no_volume_has_the_attributes_class(world: World) -> None:
     world.create(head | {"driverName": storage.driver, "parameters": {"tier": "gold"}})
     claim = storage.claim(spec={"volumeAttributesClassName": gold})
 
-    world.pod(claims=[claim]).wait_accepted(node)
+    pod = world.pod(claims=[claim])
 
+    claim.wait_selected_node(node)
+    pod.wait_accepted(node)
     claim.expect_selections(node)
     claim.wait_until(
         "to be gold", lambda each: each["status"].get("currentVolumeAttributesClassName") == gold

@@ -20,7 +20,7 @@ from conformance.steps.asking import differences
 from conformance.steps.effects import Effect, StepResult
 from conformance.steps.model import PROTECTED, Inventory, Step
 from conformance.steps.oracle import Stranded
-from conformance.steps.traits import TRAITS, kind_of
+from conformance.steps.traits import SERVES, TRAITS, kind_of
 
 RELEASE = Version.parse("1.34.3")
 NODE, POD = Step.of("create", "node-1"), Step.of("create", "pod-1", labels=["red"])
@@ -209,3 +209,12 @@ def test_a_search_that_judges_nothing_is_an_error():
 
     with pytest.raises(SetupError, match=r"No case could be judged\. The cluster did not"):
         searched(trials)
+
+
+def test_world_of_questions_has_no_claim_that_the_provisioner_refuses():
+    for steps in islice(asking(1), 300):
+        inventory = Inventory()
+        for step in steps:
+            inventory.apply(step)
+            if step.traits.get("selector") and kind_of(step.name) == "claim":
+                assert inventory.present.get("class", {}).get("provisioner") != SERVES

@@ -28,7 +28,7 @@ CONTROLS = {
         "BlindTo PersistentVolumeClaim.spec.volumeAttributesClassName", REFUSED_BY_SECOND
     ),
     "matching.attributes-class-is-provisioned": Control(
-        'Sees PersistentVolume.spec.volumeAttributesClassName "gold"', "node-1, but it was never set"
+        "BlindTo PersistentVolumeClaim.spec.volumeAttributesClassName", "to be selected for node-1, but"
     ),
     "matching.static-claims-share-a-node": Control(f'Sees {REQUEST} "3Gi"', REFUSED_BY_SECOND),
     "matching.neither-claim-binds-alone": Control("Without VolumeBinding", f"pair {NOT_REFUSED} bound"),

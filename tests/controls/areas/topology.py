@@ -1,11 +1,14 @@
-from tests.controls.control import NOT_REFUSED, ON_SECOND, STALLED, Control, of_release
+from tests.controls.control import NOT_REFUSED, ON_SECOND, STALLED, STUCK, Control, of_release
 
 ANY_TOPOLOGY = "BlindTo StorageClass.allowedTopologies"
 
 CONTROLS = {
-    "topology.class-confines-selection[allows=both-keys]": Control(ANY_TOPOLOGY, "node-2, but"),
+    "topology.class-confines-selection[allows=both-keys]": Control(
+        ANY_TOPOLOGY, "to be selected for node-2, but"
+    ),
     "topology.allowed-node-wakes-pod[change=class-widened]": Control("BlindToUpdates StorageClass", STALLED),
-    "topology.late-class-wakes-pod[refused_by=volume-binding]": Control(ANY_TOPOLOGY, ON_SECOND),
+    # The scheduler selects the first node, which the provisioner refuses.
+    "topology.late-class-wakes-pod[refused_by=volume-binding]": Control(ANY_TOPOLOGY, STUCK),
     "topology.zone-label-confines-pod[labels=zone-and-region]": Control("Without VolumeZone", ON_SECOND),
     "topology.zone-filter-needs-no-prefilter": Control("BlindTo PersistentVolume.metadata.labels", ON_SECOND),
     "topology.matching-zone-wakes-pod[change=volume-relabelled]": Control(
