@@ -64,9 +64,11 @@ class RetryingClient(Client):
                     # A refusal is real if it comes from a server that was ready before it was asked.
                     answering_since = min(answering_since, time.monotonic())
                     is_overdue = time.monotonic() - answering_since > self._timeouts.start_s
-                    if was_ready or is_overdue or self._is_stopping() or not _may_be_starting(error):
+                    if was_ready or is_overdue or not _may_be_starting(error):
                         raise
                     was_ready = self._is_ready()
+                    if not was_ready and self._is_stopping():
+                        raise Stopped(str(error)) from None
                 failures += 1
                 if failures == 1:
                     self._recorder.action("fakes", f"repeat {method} {path}")

@@ -5,7 +5,7 @@ from unittest.mock import Mock
 import pytest
 
 from conformance.api.client import ApiError, Unreachable
-from conformance.backends.retrying_client import RetryingClient
+from conformance.backends.retrying_client import RetryingClient, Stopped
 from conformance.base.timeouts import Timeouts
 
 ETCD_IS_DOWN = "rpc error: code = Unavailable desc = error reading from server: EOF"
@@ -39,3 +39,15 @@ def test_conflict_of_a_first_post_is_real():
 def test_credentials_that_are_refused_for_good_are_reported():
     with pytest.raises(ApiError, match="401"):
         client_of(ApiError("GET", 401, "Unauthorized"), start_s=0.01).read("GET", "/path")
+
+
+@pytest.mark.parametrize(
+    ("readiness", "raised"), [(ApiError("GET", 500, "not ready"), Stopped), (b"ok", ApiError)]
+)
+def test_refusal_as_the_world_ends_counts_only_from_a_ready_server(readiness, raised):
+    refusal = ApiError("GET", 403, "Forbidden")
+    client = client_of([refusal, readiness, refusal])
+    client.stop()
+
+    with pytest.raises(raised):
+        client.read("GET", "/path")
