@@ -156,7 +156,7 @@ class WorldSession:
     def finalize(self) -> None:
         if self.disturbance:
             self.disturbance.end()
-        self._scope.cleanup.close()
+        self._scope.close()
 
     def conclude(self, raised: BaseException | None, checks_scheduler: bool = False) -> BaseException | None:
         """Weigh what the scenario raised against the invariants, and return what the case ends with.
@@ -191,7 +191,7 @@ class WorldSession:
         if not doubts and not failures and self._recorder.abort_reason:
             doubts = [self._recorder.abort_reason]
 
-        unfit = self._context.storage.unfit
+        unfit = self._scope.unfit
         if isinstance(raised, AssertionError | StartingStateError) and unfit and not failures:
             return CannotRun(unfit)
         if isinstance(raised, AssertionError | None) and not failures and self.world.scheduler.is_missing:

@@ -2,6 +2,7 @@
 
 import threading
 from collections import Counter
+from collections.abc import Collection
 
 from conformance.api import kinds, objects
 from conformance.backends.nodes.protocol import Topology
@@ -12,7 +13,7 @@ from conformance.history import format as entries
 
 class Pools:
     def __init__(self, scope: Scope, nodes: Topology, storage_class: StorageClass, tracking: bool) -> None:
-        self._client, self._recorder, self._namespace = scope.client, scope.recorder, scope.namespace
+        self._client, self._recorder, self._namespace = scope.fakes_client, scope.recorder, scope.namespace
         self._nodes, self._tracking = nodes, tracking
         self._storage_class, self._driver = storage_class.name, storage_class.driver
         self._lock = threading.RLock()
@@ -37,9 +38,12 @@ class Pools:
         with self._lock:
             return max(self._sizes.get(node, 0) - self._used[node], 0)
 
-    def emptiest(self) -> str | None:
+    def emptiest(self, nodes: Collection[str] | None = None) -> str | None:
+        """Return the node with the most room, of these or else of all."""
         with self._lock:
-            return max(self._sizes, key=self.free, default=None)
+            return max(
+                (each for each in self._sizes if nodes is None or each in nodes), key=self.free, default=None
+            )
 
     def take(self, volume: str, node: str, size: int) -> str | None:
         """The node that has the volume, or None for lack of room. Like CreateVolume, it is idempotent."""
@@ -49,9 +53,8 @@ class Pools:
                     return None
                 self._volumes[volume] = (node, size)
                 self._used[node] += size
+                self.publish(node)
             holder, _ = self._volumes[volume]
-            # Also on a repeat: the first try may have ended here, with the API server away.
-            self.publish(holder)
             return holder
 
     def give_back(self, volume: str) -> None:
