@@ -20,6 +20,11 @@ effects:
     words: A single-node volume is requested on a second node too early, and only its driver can refuse that.
     severity: high
     lasts: until the first detach has ended
+  lasting-stall:
+    words: A preemptor that has come to fit stays Pending, and the scheduler's five-minute retry passes it over.
+    severity: high
+    lasts: for good, or about five minutes on a release that has the fix k/k#139162
+    workaround: Restart kube-scheduler to free the pod.
   stall:
     words: A pod that has come to fit stays Pending.
     severity: medium
@@ -53,6 +58,7 @@ effects:
 
 # `fields` is searched for in a line like spec.volumes.ephemeral=... for each field of a workload's pod, and like
 # claim.spec.accessModes=... for each of its claims. Without it, manifests do not tell who can meet the defect.
+# `gate` is the feature gate without which the trigger cannot exist.
 triggers:
   any: {words: any pod, fields: ^spec}
   volume: {words: a persistent volume, fields: '^spec\.volumes\.(persistentVolumeClaim|ephemeral)'}
@@ -74,19 +80,19 @@ triggers:
     fields: 'namespaceSelector\.matchExpressions\.operator=(NotIn|DoesNotExist)'
   node-rule: {words: a node selector or required node affinity, fields: '^spec\.(nodeSelector|affinity\.nodeAffinity\.required)'}
   node-name: {words: node affinity by a node's name, fields: '^spec\.affinity\.nodeAffinity\..*matchFields'}
-  sidecar: {words: a sidecar container, fields: '^spec\.initContainers\.restartPolicy=Always'}
-  sidecar-port: {words: a sidecar's host port, fields: '^spec\.initContainers\.ports\.hostPort'}
-  pod-level-requests: {words: pod-level requests, fields: '^spec\.resources\.'}
-  device: {words: a device claim, fields: '^spec\.resourceClaims'}
+  sidecar: {words: a sidecar container, gate: SidecarContainers, fields: '^spec\.initContainers\.restartPolicy=Always'}
+  sidecar-port: {words: a sidecar's host port, gate: SidecarContainers, fields: '^spec\.initContainers\.ports\.hostPort'}
+  pod-level-requests: {words: pod-level requests, gate: PodLevelResources, fields: '^spec\.resources\.'}
+  device: {words: a device claim, gate: DynamicResourceAllocation, fields: '^spec\.resourceClaims'}
   extended-resource: {words: an extended resource, fields: 'ontainers\.resources\.(requests|limits)\.[^=]*/'}
   preemption: {words: preemption}
   budget: {words: preemption among pods with disruption budgets}
   nomination: {words: a nominated pod}
   outside-binding: {words: a pod that something other than its scheduler binds}
-  scheduling-gate: {words: a scheduling gate}
+  scheduling-gate: {words: a scheduling gate, gate: PodSchedulingReadiness}
   best-effort: {words: a pod with no requests}
-  resize: {words: a pod that is resized in place}
-  image-volume: {words: an image volume}
+  resize: {words: a pod that is resized in place, gate: InPlacePodVerticalScaling}
+  image-volume: {words: an image volume, gate: ImageVolume}
   huge-amount: {words: an amount that is negative or near the limit of 64 bits}
   capacity-tracking: {words: a CSI driver that publishes its capacity}
   volume-limit: {words: a node at its limit of volumes}

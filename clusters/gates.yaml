@@ -140,3 +140,10 @@ in_scope: [
   TaintTolerationComparisonOperators, TopologyAwareWorkloadScheduling, VolumeAttributesClass,
   VolumeCapacityPriority, VolumeLimitScaling, WorkloadAwarePreemption
 ]
+
+# Of those in scope, the ones that matter to volume controllers. A defect behind any other is the scheduler's, unless
+# its entry names another component.
+of_volume_controllers: [
+  CSIMigrationPortworx, CSIMigrationRBD, HonorPVReclaimPolicy, PersistentVolumeClaimUnusedSinceTime,
+  RecoverVolumeExpansionFailure, SELinuxChangePolicy, VolumeAttributesClass
+]

@@ -3,6 +3,8 @@
 # An entry with no `from` goes back at least to 1.29.0. The releases in docs/matrix.md were run. Any other
 # bound comes from release notes or the source; where those leave a backport open, a comment says so.
 #
+# `gates` has only those that neither the entry's case nor its trigger tells. tests/qualifying/test_needs.py checks them.
+#
 # A case that fails on all its releases needs a neighbour that passes, in tests/controls/neighbours.py.
 schema: 1
 defects:
@@ -121,8 +123,8 @@ defects:
     summary: The failure of a deleted pod is written onto a new pod of the same name
     effect: misreport
     trigger: volume
-    # 1.34 has a backport in a patch after 1.34.7; on that patch and later ones this case is `fixed`.
-    affected: {fixed: 1.35.5}
+    # k/k#138435 is the backport to 1.34.
+    affected: [{fixed: 1.34.8}, {from: 1.35.0, fixed: 1.35.5}]
     upstream: https://github.com/kubernetes/kubernetes/pull/138324
     fails: Expected pod namesake never to be charged with an error, but
 
@@ -182,7 +184,6 @@ defects:
     summary: The nomination survives the first failure in PreBind
     effect: delay
     trigger: volume
-    gates: NominatedNodeNameForExpectation
     affected: {from: 1.35.0, fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/137139
     fails: Expected the failure of pod-1 to clear its nomination, but it still named
@@ -208,8 +209,9 @@ defects:
 
   - scenario: preemption.preemptor-of-held-pod-binds
     summary: A preemptor whose victim was in PreBind can miss its wake-up
-    effect: stall
+    effect: lasting-stall
     trigger: [volume, preemption]
+    gates: SchedulerAsyncPreemption
     affected: {from: 1.36.0, fixed: 1.37.0}
     intermittent: true
     upstream: https://github.com/kubernetes/kubernetes/issues/140082
@@ -219,6 +221,7 @@ defects:
     summary: A preemptor that is retried too early deletes its victim in the queue, and is not woken
     effect: stall
     trigger: [volume, preemption]
+    gates: SchedulerAsyncPreemption
     affected: {from: 1.37.0}
     intermittent: true
     upstream: unreported
@@ -244,7 +247,6 @@ defects:
     summary: Capacity scoring crashes the scheduler on an object that has only maximumVolumeSize
     effect: crash
     trigger: [volume, capacity-tracking]
-    gates: StorageCapacityScoring
     affected: {from: 1.33.0}
     # It rests on the API, which makes `capacity` optional.
     upstream: unreported
@@ -464,7 +466,6 @@ defects:
     summary: &unseen The autoscaler does not see a nominated pod that has never been unschedulable
     effect: wrong-scaling
     trigger: [volume, nomination]
-    gates: NominatedNodeNameForExpectation
     affected: {fixed: 1.36.0}
     upstream: https://github.com/kubernetes/autoscaler/pull/9607
     fails: Expected the autoscaler to keep group-*, but it marked it
@@ -474,7 +475,6 @@ defects:
     summary: *unseen
     effect: wrong-scaling
     trigger: [volume, nomination]
-    gates: NominatedNodeNameForExpectation
     affected: {fixed: 1.36.0}
     upstream: https://github.com/kubernetes/autoscaler/pull/9607
     fails: Expected the autoscaler to add 1 node, but it had added none
@@ -484,7 +484,6 @@ defects:
     summary: The autoscaler does not allocate the device claims of a nominated pod in its simulation
     effect: wrong-scaling
     trigger: [device, nomination]
-    gates: [GenericWorkload, GangScheduling, NominatedNodeNameForExpectation]
     affected: all
     upstream: https://github.com/kubernetes/autoscaler/issues/7683
     fails: Expected the autoscaler to add a node, but it added none
@@ -770,7 +769,6 @@ defects:
     summary: Capacity scoring overflows for a claim of more than 92P
     effect: poor-choice
     trigger: [volume, huge-amount]
-    gates: StorageCapacityScoring
     affected: {from: 1.33.0}
     upstream: unreported
     fails: Expected pod pod-1 to be bound to node-2, but it was bound to node-1
@@ -875,7 +873,6 @@ defects:
     summary: A driver that registers with no volume limit does not wake the pods that wait for it
     effect: stall
     trigger: [volume, driver-change]
-    gates: VolumeLimitScaling
     affected: {from: 1.37.0}
     upstream: unreported
     fails: Expected pod pod-1 to be woken and bound, but it stalled
@@ -966,6 +963,8 @@ defects:
     summary: A label with no level is taken to agree with every level
     effect: misreport
     trigger: [volume, selinux]
+    component: kube-controller-manager
+    gates: SELinuxChangePolicy
     affected: [{from: 1.33.0, fixed: 1.33.5}, {from: 1.34.0, fixed: 1.34.1}]
     upstream: https://github.com/kubernetes/kubernetes/pull/133425
     fails: Expected the metrics to list the labels of pod-1 and pod-2
@@ -974,6 +973,8 @@ defects:
     summary: A finished pod still conflicts with the next user of its volume
     effect: misreport
     trigger: [volume, selinux]
+    component: kube-controller-manager
+    gates: SELinuxChangePolicy
     affected: [{from: 1.33.0, fixed: 1.33.8}, {from: 1.34.0, fixed: 1.34.4}, {from: 1.35.0, fixed: 1.35.1}]
     upstream: https://github.com/kubernetes/kubernetes/pull/135629
     fails: Expected pod pod-2 to have no SELinuxLabelConflict event
@@ -982,7 +983,7 @@ defects:
     summary: A Pending claim gets an Unused condition, and that write conflicts with its binding
     effect: delay
     trigger: volume
-    gates: PersistentVolumeClaimUnusedSinceTime
+    component: kube-controller-manager
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140833
     fails: Expected claim claim-1 never to have an Unused condition while Pending
@@ -1047,8 +1048,9 @@ defects:
   # In these two the preemptor is nearly always requeued before its evictions have returned, and so is lost.
   - scenario: preemption.vanished-victims-strand-nobody[victims=already-preempted]
     summary: An asynchronous preemptor whose terminating victims have gone by themselves is not woken
-    effect: stall
+    effect: lasting-stall
     trigger: preemption
+    gates: SchedulerAsyncPreemption
     # k/k#134247 took the fix back in 1.34.2. From 1.35 no call is made for a terminating victim.
     affected: [{from: 1.33.0, fixed: 1.34.0}, {from: 1.34.2, fixed: 1.35.0}]
     intermittent: true
@@ -1057,8 +1059,9 @@ defects:
 
   - scenario: preemption.vanished-victims-strand-nobody[victims=running]
     summary: An asynchronous preemptor whose victims have gone by themselves is not woken
-    effect: stall
+    effect: lasting-stall
     trigger: preemption
+    gates: SchedulerAsyncPreemption
     # Before 1.35 the failure to mark a missing victim is an error, which wakes the preemptor.
     affected: {from: 1.35.0, fixed: 1.38.0}
     intermittent: true
@@ -1078,7 +1081,7 @@ defects:
     summary: The condition of a gated pod has no transition time
     effect: misreport
     trigger: scheduling-gate
-    gates: PodSchedulingReadiness
+    component: kube-apiserver
     affected: {fixed: 1.31.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/122636
     fails: Expected the gated condition to have a time, but it had none
@@ -1095,6 +1098,7 @@ defects:
     summary: A request for all devices is not met when it is a later choice of a prioritized list
     effect: refusal
     trigger: device
+    gates: DRAPrioritizedList
     affected: {from: 1.34.0, fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/137347
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused*cannot allocate all claims
@@ -1131,6 +1135,7 @@ defects:
     summary: A device's capacity can be asked for only by the name under which it was published
     effect: refusal
     trigger: device
+    gates: DRAConsumableCapacity
     affected: {from: 1.36.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/142202
     fails: Expected pod pod-1 to be accepted by a node, but it was refused
@@ -1139,6 +1144,7 @@ defects:
     summary: A request for all devices gets only those that have capacity left
     effect: misplacement
     trigger: device
+    gates: DRAConsumableCapacity
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140769
     fails: Expected pod later to be bound to node-2, but it was bound to node-1
@@ -1147,6 +1153,7 @@ defects:
     summary: A device that is shared out is also allocated whole, once its slice stops allowing shares
     effect: misplacement
     trigger: device
+    gates: DRAConsumableCapacity
     affected: {from: 1.36.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140798
     fails: Expected pod later to be bound to node-2, but it was bound to node-1
@@ -1155,6 +1162,7 @@ defects:
     summary: The counters of a partition that is shared out are not counted
     effect: misplacement
     trigger: device
+    gates: [DRAConsumableCapacity, DRAPartitionableDevices]
     affected: {from: 1.36.0, fixed: 1.36.2}
     upstream: https://github.com/kubernetes/kubernetes/pull/139040
     fails: Expected pod later to be bound to node-2, but it was bound to node-1
@@ -1163,6 +1171,7 @@ defects:
     summary: Pools of one name share their counters across drivers
     effect: refusal
     trigger: device
+    gates: DRAPartitionableDevices
     affected: {from: 1.36.0, fixed: 1.36.4}
     upstream: https://github.com/kubernetes/kubernetes/pull/140435
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused
@@ -1171,7 +1180,7 @@ defects:
     summary: A device toleration with no effect does not prevent eviction
     effect: wrong-eviction
     trigger: device
-    gates: DRADeviceTaints
+    component: kube-controller-manager
     affected: {from: 1.36.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/143376
     fails: Expected pod tolerant never to be evicted
@@ -1180,6 +1189,7 @@ defects:
     summary: A device taint rule with no selector taints every device
     effect: refusal
     trigger: device
+    gates: [DRADeviceTaints, DRADeviceTaintRules]
     affected: {from: 1.37.0, fixed: 1.37.1}
     upstream: https://github.com/kubernetes/kubernetes/pull/141648
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused
@@ -1188,6 +1198,8 @@ defects:
     summary: A device taint does not evict a pod that has the device as an extended resource
     effect: wrong-eviction
     trigger: extended-resource
+    component: kube-controller-manager
+    gates: [DRADeviceTaints, "kube-scheduler:DRAExtendedResource"]
     affected: {from: 1.37.0, fixed: 1.37.2}
     upstream: https://github.com/kubernetes/kubernetes/pull/142289
     fails: Expected pod pod-1 to be a DisruptionTarget
@@ -1213,6 +1225,7 @@ defects:
     summary: Allocating lowers the scheduler's own copy of a counter that 64 bits cannot hold
     effect: refusal
     trigger: [device, huge-amount]
+    gates: DRAPartitionableDevices
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140518
     fails:
@@ -1224,6 +1237,7 @@ defects:
     summary: Allocating raises the scheduler's own copy of a request that 64 bits cannot hold
     effect: refusal
     trigger: [device, huge-amount]
+    gates: DRAConsumableCapacity
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140702
     fails:
@@ -1235,6 +1249,7 @@ defects:
     summary: A request for more capacity than 64 bits hold is rounded to a small one, and granted
     effect: misplacement
     trigger: [device, huge-amount]
+    gates: DRAConsumableCapacity
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140442
     fails: Expected pod greedy to be reported SchedulerError, but it was bound
@@ -1243,6 +1258,7 @@ defects:
     summary: A request for a negative capacity is granted
     effect: misplacement
     trigger: [device, huge-amount]
+    gates: DRAConsumableCapacity
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140442
     fails: Expected pod greedy to be reported SchedulerError, but it was bound
@@ -1251,6 +1267,7 @@ defects:
     summary: Each share of a partition that has no capacity takes its counters again
     effect: refusal
     trigger: device
+    gates: [DRAConsumableCapacity, DRAPartitionableDevices]
     affected: {from: 1.36.2, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140437
     fails: Expected pod second to be accepted by node-2, but it was refused*cannot allocate all claims
@@ -1259,7 +1276,6 @@ defects:
     summary: A device that the search has given up still narrows a list attribute
     effect: refusal
     trigger: device
-    gates: DRAListTypeAttributes
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140325
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused*cannot allocate all claims
@@ -1268,6 +1284,7 @@ defects:
     summary: Deleting one of two classes of an extended resource leaves that resource with no class
     effect: refusal
     trigger: extended-resource
+    gates: DRAExtendedResource
     affected: {from: 1.36.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141110
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused*Insufficient
@@ -1276,7 +1293,7 @@ defects:
     summary: A pod cannot have a device that stands for CPUs as an extended resource
     effect: refusal
     trigger: extended-resource
-    gates: DRANodeAllocatableResources
+    gates: DRAExtendedResource
     affected: {from: 1.37.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141556
     fails: Expected pod pod-1 to be bound to node-2, but it was unbound*reported SchedulerError
@@ -1285,6 +1302,7 @@ defects:
     summary: A finished pod is put back on a claim that another pod still uses
     effect: leak
     trigger: device
+    component: kube-controller-manager
     affected: {from: 1.34.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141276
     fails: Expected * to be reserved for finished once, but it was reserved again
@@ -1293,7 +1311,6 @@ defects:
     summary: The members of a gang are bound although they share a ReadWriteOncePod claim
     effect: misplacement
     trigger: [single-pod-claim, gang]
-    gates: [GenericWorkload, GangScheduling]
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/139054
     fails: Expected pod pod-1 to be reported Unschedulable, but it was bound
@@ -1302,7 +1319,6 @@ defects:
     summary: A group is taken for the composite of the same name
     effect: refusal
     trigger: gang
-    gates: [GenericWorkload, GangScheduling, TopologyAwareWorkloadScheduling, CompositePodGroup]
     affected: {from: 1.37.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141864
     fails: Expected pod second to be accepted by a node, but it was refused*pod group is unschedulable
@@ -1311,7 +1327,6 @@ defects:
     summary: The groups of a composite may have other priorities than its root
     effect: misplacement
     trigger: gang
-    gates: [GenericWorkload, GangScheduling, TopologyAwareWorkloadScheduling, CompositePodGroup]
     affected: {from: 1.37.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141930
     fails: Expected pod member to be reported SchedulerError, but it was bound
@@ -1320,7 +1335,6 @@ defects:
     summary: A gang's preemption leaves the nominations of lower pods in place
     effect: delay
     trigger: [gang, preemption]
-    gates: [GenericWorkload, GangScheduling]
     affected: {from: 1.37.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/142684
     fails: Expected pod nominee to lose its nomination
@@ -1366,6 +1380,7 @@ defects:
     summary: &leftover-claim A pod is not retried after the scheduler has deleted its leftover extended resource claim
     effect: stall
     trigger: [extended-resource, api-error]
+    gates: DRAExtendedResource
     affected: {from: 1.36.0}
     upstream: unreported
     fails: Expected pod * to be woken and bound, but it stalled
@@ -1374,6 +1389,7 @@ defects:
     summary: *leftover-claim
     effect: stall
     trigger: [extended-resource, api-error]
+    gates: DRAExtendedResource
     affected: {from: 1.36.0}
     upstream: unreported
     fails:

@@ -35,6 +35,8 @@ client_flags: {kube-api-qps: qps, kube-api-burst: burst, kube-api-content-type: 
 
 kubeadm:
   versions: [kubeadm.k8s.io/v1beta3, kubeadm.k8s.io/v1beta4]
+  # kind writes the first of those before this release of Kubernetes, and the second from it on.
+  kind_changes_version_in: "1.36"
   sections: {apiServer: kube-apiserver, controllerManager: kube-controller-manager, scheduler: kube-scheduler}
   # What kubeadm passes unless extraArgs say otherwise.
   flags:

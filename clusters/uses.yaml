@@ -108,6 +108,26 @@ admission_plugins:
   StorageObjectInUseProtection: {uses: [PersistentVolumeClaim, PersistentVolume]}
   ValidatingAdmissionWebhook: {uses: [ValidatingWebhookConfiguration]}
 
+# A gate is off if the user has turned it off in any of its `components`, by default kube-apiserver and kube-scheduler.
+gates:
+  DynamicResourceAllocation:
+    components: [kube-apiserver, kube-scheduler, kube-controller-manager]
+    uses: [DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice, Pod spec resourceClaims]
+  DRAAdminAccess: {uses: [ResourceClaim spec devices requests exactly adminAccess]}
+  DRAConsumableCapacity:
+    uses:
+      - ResourceSlice spec devices allowMultipleAllocations
+      - ResourceClaim spec devices constraints distinctAttribute
+  DRADeviceBindingConditions: {uses: [ResourceSlice spec devices bindingConditions]}
+  DRADeviceTaintRules: {uses: [DeviceTaintRule]}
+  DRADeviceTaints: {uses: [ResourceSlice spec devices taints, DeviceTaintRule]}
+  DRAExtendedResource: {uses: [DeviceClass spec extendedResourceName]}
+  DRAPartitionableDevices: {uses: [ResourceSlice spec sharedCounters]}
+  DRAPrioritizedList: {uses: [ResourceClaim spec devices requests firstAvailable]}
+  PodLevelResources: {uses: [Pod spec resources]}
+  SELinuxChangePolicy: {components: [kube-controller-manager], uses: [Pod spec securityContext seLinuxOptions]}
+  SidecarContainers: {uses: [Pod spec initContainers restartPolicy Always]}
+
 # Flags that take something away by having this value.
 flags:
   - component: kube-apiserver

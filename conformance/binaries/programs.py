@@ -17,6 +17,7 @@ from conformance.base.versions import Version
 _VERSION = re.compile(r"^(?:Kubernetes v|etcd Version: )(\S+)", re.MULTILINE)
 # A second default on the line is for a later --min-compatibility-version.
 _GATE = re.compile(r"^\s+(?:kube:)?(\w+)=true\|false \((\w+).*?default=(true|false)", re.MULTILINE)
+_DISABLED_CONTROLLERS = re.compile(r"Disabled-by-default controllers: ([\w, -]+)")
 _DEPENDENCY = re.compile(r"\w+ is enabled, but depends on features that are disabled: \[[\w ]+\]")
 # These would point a component at another cluster, or change it behind the flags' back.
 _FOREIGN_SETTINGS = re.compile(r"KUBECONFIG$|KUBERNETES_(SERVICE_|MASTER$)|ETCD_|(?i:(https?|all)_proxy)$")
@@ -35,6 +36,8 @@ class Program:
     """The gates that `--help` offers; it leaves out those that are locked."""
     gate_stages: Mapping[str, str] = field(default_factory=dict)
     """Of the same gates: alpha or beta."""
+    disabled_controllers: Sequence[str] = ()
+    """Those that `--controllers=*` leaves out."""
 
     @classmethod
     def probe(cls, path: Path, name: str = "") -> "Program":
@@ -48,9 +51,20 @@ class Program:
             raise SetupError(
                 f"{path} --version does not name a release of {name}. It wrote:\n" + error_lines(printed)
             ) from None
-        offered = _GATE.findall(ask(path, "--help")) if name in KUBE_COMPONENTS else []
+        usage = ask(path, "--help") if name in KUBE_COMPONENTS else ""
+        offered = _GATE.findall(usage)
         defaults = {gate: default == "true" for gate, _, default in offered}
-        return cls(name, path, version, defaults, {gate: stage.lower() for gate, stage, _ in offered})
+        stages = {gate: stage.lower() for gate, stage, _ in offered}
+        disabled = " ".join(_DISABLED_CONTROLLERS.findall(usage)).replace(",", " ").split()
+        return cls(name, path, version, defaults, stages, disabled)
+
+    def gates_with(self, given: Gates) -> dict[str, bool]:
+        """Return the gates that `--help` offers and those given, as `--feature-gates` would leave them."""
+        by_stage = {"alpha": given.get("AllAlpha"), "beta": given.get("AllBeta")}
+        together = {
+            gate: on for gate, stage in self.gate_stages.items() if (on := by_stage.get(stage)) is not None
+        }
+        return {**self.gate_defaults, **together, **given}
 
     def is_stable_and_on(self, gate: str) -> bool:
         """Whether it is locked on, or has gone GA, which a program says when it is asked to turn it off."""

@@ -99,7 +99,8 @@ def _run(
         report = _begin(run_config, cases, blank, str(error))
     else:
         _begin(run_config, cases, blank, UNFINISHED)
-        for line in not_checked(described(options.configuration, providers[0].restrictions)):
+        configuration = options.for_release(providers[0].version).configuration
+        for line in not_checked(described(configuration, providers[0].restrictions)):
             terminal.say(line)
         pinned = replace(run_config, cluster=_pinned(options, providers))
 

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from conformance.api.kinds import Object
 from conformance.base.components import KUBE_COMPONENTS
+from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError
 from conformance.base.options import path_of
+from conformance.base.versions import Version
 from conformance.configuration import scheduler_file
 from conformance.configuration.documents import documents_in
 from conformance.configuration.kubeadm import CLUSTER_CONFIGURATION, kind_settings, kubeadm_settings
@@ -17,20 +19,28 @@ _WHOLE = "the control plane"
 
 
 def read_cluster_config(text: str) -> Settings:
-    place = path_of(text)
+    """Which patches of a kind config apply depends on the release, so the result can hold two readings."""
+    place, kubeadm = path_of(text), cluster_data("settings")["kubeadm"]
+    documents = [(file, each) for file in _files(place) for each in documents_in(file, "--cluster-config")]
+    earlier, later = (_settings_in(place, documents, version) for version in kubeadm["versions"])
+    if earlier == later:
+        return earlier
+    return replace(earlier, superseded=(Version.parse(kubeadm["kind_changes_version_in"]), later))
+
+
+def _settings_in(place: Path, documents: list[tuple[Path, Object]], kubeadm_version: str) -> Settings:
     found: dict[str, tuple[Path, Settings]] = {}
     others, left_out = [], []
-    for file in _files(place):
-        for document in documents_in(file, "--cluster-config"):
-            parts = _parts(document, file)
-            others += [] if parts else [_title(document)]
-            if document.get("kind") in ("InitConfiguration", "JoinConfiguration") and document.get("patches"):
-                left_out.append("kubeadm's folder of patches, whose effect the static pod manifests have")
-            for what, settings in parts:
-                first, same = found.setdefault(what, (file, settings))
-                if replace(same, replaced=()) != replace(settings, replaced=()):
-                    places = " and ".join(dict.fromkeys(map(str, (first, file))))
-                    raise UsageError(f"There are two different settings of {what} in {places}. Keep one.")
+    for file, document in documents:
+        parts = _parts(document, file, kubeadm_version)
+        others += [] if parts else [_title(document)]
+        if document.get("kind") in ("InitConfiguration", "JoinConfiguration") and document.get("patches"):
+            left_out.append("kubeadm's folder of patches, whose effect the static pod manifests have")
+        for what, settings in parts:
+            first, same = found.setdefault(what, (file, settings))
+            if replace(same, replaced=()) != replace(settings, replaced=()):
+                places = " and ".join(dict.fromkeys(map(str, (first, file))))
+                raise UsageError(f"There are two different settings of {what} in {places}. Keep one.")
     _check_parts(place, found)
     missing = [each for each in KUBE_COMPONENTS if not found.keys() & {each, _WHOLE}]
     left_out += [f"your settings of {each}, which --cluster-config lacks" for each in missing]
@@ -52,12 +62,12 @@ def _files(place: Path) -> list[Path]:
     return sorted(files)
 
 
-def _parts(document: Object, file: Path) -> list[tuple[str, Settings]]:
+def _parts(document: Object, file: Path, kubeadm_version: str) -> list[tuple[str, Settings]]:
     match document.get("kind"):
         case "Pod":
             return list(pod_settings(document, file))
         case "Cluster" if str(document.get("apiVersion")).startswith("kind."):
-            return [(_WHOLE, kind_settings(document, file))]
+            return [(_WHOLE, kind_settings(document, file, kubeadm_version))]
         case kind if kind == CLUSTER_CONFIGURATION:
             return [(_WHOLE, kubeadm_settings(document, file))]
         case scheduler_file.KIND:

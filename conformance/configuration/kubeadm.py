@@ -33,13 +33,14 @@ def kubeadm_settings(document: Object, file: Path) -> Settings:
     return _patched([document], {}, file)
 
 
-def kind_settings(document: Object, file: Path) -> Settings:
+def kind_settings(document: Object, file: Path, kubeadm_version: str) -> Settings:
+    """Return the settings for the releases on which kind writes this apiVersion of kubeadm's."""
     taken = ("featureGates", "runtimeConfig", _PATCHES, _JSON_PATCHES)
     replaced = _other_keys(document, taken, _OF_KIND, file)
     nodes = [each for each in maps_in(document, "nodes", file) if each.get("role") != "worker"]
     patches: list[Object] = []
     for owner in (document, *nodes[:1]):
-        if any(each.get("kind") == CLUSTER_CONFIGURATION for each in maps_in(owner, _JSON_PATCHES, file)):
+        if any(_applies(_target_of(each), kubeadm_version) for each in maps_in(owner, _JSON_PATCHES, file)):
             raise UsageError(
                 f"{file}: The suite does not apply {_JSON_PATCHES}. Write the change under {_PATCHES}, or "
                 "name the cluster's static pod manifests."
@@ -51,9 +52,26 @@ def kind_settings(document: Object, file: Path) -> Settings:
         section: {"feature-gates": gates} for section in cluster_data("settings")["kubeadm"]["sections"]
     }
     common["apiServer"] |= {"runtime-config": served} if served else {}
-    own = [each for each in patches if each.get("kind") == CLUSTER_CONFIGURATION]
-    replaced += [f"patch of {each.get('kind')}" for each in patches if each not in own]
+    own = [each for each in patches if _applies(each, kubeadm_version)]
+    replaced += [_title(each) for each in patches if each not in own]
     return _patched(own, common, file) + Settings(replaced=tuple(f"kind {each}" for each in replaced))
+
+
+def _applies(patch: Object, kubeadm_version: str) -> bool:
+    """As in kind, a patch with no apiVersion is for every version."""
+    is_for_version = not patch.get("apiVersion") or patch["apiVersion"] == kubeadm_version
+    return patch.get("kind") == CLUSTER_CONFIGURATION and is_for_version
+
+
+def _target_of(json_patch: Object) -> Object:
+    parts = (str(json_patch[key]) for key in ("group", "version") if json_patch.get(key))
+    return {"kind": json_patch.get("kind"), "apiVersion": "/".join(parts)}
+
+
+def _title(patch: Object) -> str:
+    if patch.get("kind") != CLUSTER_CONFIGURATION:
+        return f"patch of {patch.get('kind')}"
+    return f"patch for {patch['apiVersion']}, which kind does not apply to this release"
 
 
 def _patched(documents: list[Object], common: Mapping[str, Mapping[str, str]], file: Path) -> Settings:

@@ -107,14 +107,16 @@ class Configuration:
         """The value of that flag, where the base is stock."""
         return self.listed(CONTROLLER_MANAGER, "controllers") or ["*"]
 
-    def runs(self, controller: str) -> bool:
+    def runs(self, controller: str, disabled_by_default: Sequence[str] = ()) -> bool:
         """As for the controller manager, the first entry that names it decides."""
         if _full_name(controller) == _full_name("garbagecollector") and self.has(
             CONTROLLER_MANAGER, "enable-garbage-collector", "false"
         ):
             return False
         naming = [each for each in self.controllers if _full_name(each.lstrip("-")) == _full_name(controller)]
-        return not naming[0].startswith("-") if naming else "*" in self.controllers
+        if naming:
+            return not naming[0].startswith("-")
+        return "*" in self.controllers and _full_name(controller) not in disabled_by_default
 
     def admits_with(self, plugin: str) -> bool:
         """Of a plugin that is on by default."""

@@ -1,11 +1,11 @@
 """What the user's settings take away from Kubernetes' defaults, and how to tell that a case needs it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from conformance.api.kinds import Kind, Object
-from conformance.base.components import API_SERVER, CONTROLLER_MANAGER
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, SCHEDULER
 from conformance.base.data import cluster_data
 from conformance.configuration.model import Configuration
 from conformance.configuration.profiles import by_name, name_of
@@ -48,6 +48,14 @@ def restrictions_of_flags(configuration: Configuration) -> Iterator[Restriction]
         if entry.endswith("=false"):
             api = entry.removesuffix("=false")
             yield Restriction(api, f"your {API_SERVER} --runtime-config turns it off", [[api]])
+
+
+def restrictions_of_gates(turned_off: Mapping[str, Sequence[str]]) -> Iterator[Restriction]:
+    """`turned_off` has the gates that the user has turned off, by component."""
+    for gate, rule in cluster_data("uses")["gates"].items():
+        for component in rule.get("components", (API_SERVER, SCHEDULER)):
+            if gate in turned_off[component]:
+                yield Restriction(f"feature gate {gate}", f"your {component} has it off", _uses(rule))
 
 
 def restrictions_of_profile(

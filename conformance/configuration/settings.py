@@ -8,6 +8,7 @@ from conformance.api.manifests import merged
 from conformance.base.components import SCHEDULER
 from conformance.base.data import cluster_data
 from conformance.base.gates import Gates, gate_components
+from conformance.base.versions import Version
 
 Flags = Mapping[tuple[str, str], str]
 """By component and name."""
@@ -26,6 +27,8 @@ class Settings:
     left_out: tuple[str, ...] = ()
     """What has a say in the user's cluster and none in the suite's, in words that follow "Not checked:"."""
     names_scheduler_file: bool = False
+    superseded: "tuple[Version, Settings] | None" = None
+    """From this release on, those hold instead. `ClusterOptions.for_release` chooses."""
 
     def __str__(self) -> str:
         return self.origin

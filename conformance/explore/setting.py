@@ -54,7 +54,7 @@ class Setting:
         }
         self.folder = Folder(config.out, origin, config.cluster.gates, seed)
         for line in not_checked(
-            described(config.cluster.configuration, self.targets[0].provider.restrictions)
+            described(self.targets[0].spec.options.configuration, self.targets[0].provider.restrictions)
         ):
             say(line)
 
@@ -98,6 +98,7 @@ def _oracles(own: ExploreOptions, can_be_asked: bool) -> set[str]:
 
 def _targets(sides: list[ClusterOptions], say: Say) -> list[Target]:
     providers = [provider_for(each, each.versions[0], say) for each in sides]
+    sides = [each.for_release(provider.version) for each, provider in zip(sides, providers, strict=True)]
     names = [str(each.version) for each in providers]
     if len(set(names)) < len(names):
         differing = (dict(own.gates.items() - other.gates.items()) for own, other in (sides, sides[::-1]))

@@ -75,7 +75,7 @@ class Case:
 
     def cluster_spec(self, options: ClusterOptions, version: Version) -> ClusterSpec:
         """Raises CannotRun if the scenario is not about this version."""
-        scenario = self.scenario
+        scenario, options = self.scenario, options.for_release(version)
         if scenario.since and not version.at_least(scenario.since):
             raise CannotRun(f"Describes Kubernetes {scenario.since} and later; this is {version}.")
         if (

@@ -47,7 +47,7 @@ class Plan:
     def note_on(self, defect: Defect) -> DefectNote:
         assert isinstance(self.run_on, tuple)
         provider = self.run_on[0]
-        return note_on(defect, _release_of(defect, provider), provider.is_off, provider.takes)
+        return note_on(defect, _release_of(defect, provider), provider)
 
     @property
     def order(self) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from conformance.base.errors import UsageError
 from conformance.base.ids import split_point
 from conformance.plugin.case import Case
 from conformance.plugin.config import RunConfig
+from conformance.plugin.defect_needs import with_needs
 from conformance.plugin.selection import suggestion
 from conformance.report.defects import Defect
 from conformance.report.defects_file import read_defects
@@ -20,7 +21,7 @@ class ListedDefects:
 
     def of(self, case: Case) -> list[Defect]:
         """On any release."""
-        listed = [defect for defect in self._all if case.matches(defect.scenario)]
+        listed = [with_needs(defect, case) for defect in self._all if case.matches(defect.scenario)]
         # A pattern covers many points, and a pass at one of them is no sign of a fix.
         return [replace(each, intermittent=True) for each in listed] if case.point else listed
 

@@ -68,7 +68,8 @@ def _of_programs(folder: object, names: Sequence[str]) -> list[str]:
 
 def _of_settings(given: Sequence[Settings]) -> list[str]:
     """What is taken of them."""
-    return [repr([each.flags, each.gates, each.scheduler]) for each in given]
+    later = [each.superseded[1] for each in given if each.superseded]
+    return [repr([each.flags, each.gates, each.scheduler]) for each in (*given, *later)]
 
 
 def _of_command(option: CommandOption, command: Sequence[str]) -> list[str]:

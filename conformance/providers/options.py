@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
@@ -225,6 +225,14 @@ class ClusterOptions:
     @property
     def images(self) -> Images:
         return Images(self.registry)
+
+    def for_release(self, version: Version) -> "ClusterOptions":
+        """Return these options with the reading of --cluster-config that holds for this release."""
+        if self.cluster_config and self.cluster_config.superseded:
+            since, later = self.cluster_config.superseded
+            if version.at_least(since):
+                return replace(self, cluster_config=later)
+        return self
 
     @cached_property
     def configuration(self) -> Configuration:

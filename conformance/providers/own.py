@@ -14,6 +14,7 @@ from conformance.binaries.commands import SCHEDULER_COMMAND
 from conformance.binaries.programs import Programs, broken_dependency, gate_refusal
 from conformance.binaries.resolve import kubectl
 from conformance.binaries.source import OLDEST, NotOffered
+from conformance.configuration.restrictions import restrictions_of_gates
 from conformance.providers import other_scheduler
 from conformance.providers.abilities import Ability
 from conformance.providers.cluster import Launch
@@ -32,6 +33,9 @@ class OwnClusterProvider(Provider):
         self._previous: Programs | SetupError | None = None
         self.programs = self._resolve(wanted, options.bin_dir, is_previous=False)
         self.version = self._version_of(SCHEDULER)
+        self._options = options = options.for_release(self.version)
+        self._gates = self._gates_with(options.all_gates)
+        """By component, where no scenario sets one."""
         self.tools = Tools(
             scheduler_command=SCHEDULER_COMMAND.located(options.scheduler_command),
             kubectl=partial(kubectl, self.version, options.bin_dir, say, options.source),
@@ -55,12 +59,29 @@ class OwnClusterProvider(Provider):
         )
 
     def is_off(self, gate: str) -> bool:
-        name, given = gate_name(gate), self._options.all_gates
-        states = (
-            {**self.programs[each].gate_defaults, **gates_of(each, given)}.get(name, True)
-            for each in gate_components(gate)
-        )
-        return not any(states)
+        return not any(self._gates[each].get(gate_name(gate), True) for each in gate_components(gate))
+
+    def is_disabled(self, controller: str) -> bool:
+        disabled_by_default = self.programs[CONTROLLER_MANAGER].disabled_controllers
+        return not self._options.configuration.runs(controller, disabled_by_default)
+
+    def read_gates_back(self) -> None:
+        """Start a cluster with the user's settings, so that `is_off` goes by what its components report.
+
+        `--help` gives a program's own defaults, whatever it emulates and whatever a wrapper passes to it.
+        """
+        pool = self.pool("gates")
+        try:
+            spec = ClusterSpec(self._options, run_gates=self._options.all_gates)
+            components = pool.lease(self.admit(spec)).facts.components
+        finally:
+            pool.discard()
+        for name in KUBE_COMPONENTS:
+            # A --scheduler-command reports nothing.
+            if name in components and (reported := components[name].gates):
+                # A program does not report the gates that came after the release that it emulates.
+                later = dict.fromkeys(self._gates[name], False)
+                self._gates[name] = later | {gate: on is not False for gate, on in reported.items()}
 
     def takes(self, gates: Gates) -> bool:
         return not gate_refusal(self.programs, gates)
@@ -73,6 +94,9 @@ class OwnClusterProvider(Provider):
             if self.programs[component].gate_defaults.get(gate, on) != on
         )
         return sorted(set(changed))
+
+    def _gates_with(self, given: Gates) -> dict[str, dict[str, bool]]:
+        return {each: self.programs[each].gates_with(gates_of(each, given)) for each in KUBE_COMPONENTS}
 
     def _version_of(self, component: str) -> Version:
         return self.programs[component].version
@@ -94,7 +118,16 @@ class OwnClusterProvider(Provider):
             version = previous[SCHEDULER].version
             if self.version.whole_minor().covers(version):
                 raise CannotRun(f"Needs an earlier minor; --upgrade-from is {version}.")
-        return replace(spec, programs=self.programs, previous=previous, restrictions=self.restrictions)
+        restrictions = [*self.restrictions, *restrictions_of_gates(self._turned_off(spec))]
+        return replace(spec, programs=self.programs, previous=previous, restrictions=restrictions)
+
+    def _turned_off(self, spec: ClusterSpec) -> dict[str, list[str]]:
+        """Return, by component, the gates that would be on for this case but for the user."""
+        usual, own = self._gates_with(spec.case_gates), self._gates_with(spec.gates)
+        return {
+            component: [gate for gate, on in gates.items() if not on and usual[component].get(gate, True)]
+            for component, gates in own.items()
+        }
 
     def _check_settings_allow(self, spec: ClusterSpec) -> None:
         configuration = self._options.configuration

@@ -47,6 +47,10 @@ class Provider(ABC):
         """Whether it is known to be off where no scenario sets it."""
         return False
 
+    def is_disabled(self, controller: str) -> bool:
+        """Whether it is known not to run where no scenario asks for it."""
+        return False
+
     def takes(self, gates: Gates) -> bool:
         """Whether it is known that they can be set so."""
         return False

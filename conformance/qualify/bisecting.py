@@ -136,7 +136,7 @@ def _between(good: Place, bad: Place, config: RunConfig, say: Say) -> Sequence[P
 def _gate_in_words(trials: _Attempts, good: Place, bad: Place, fixed: set[str]) -> str:
     """A changed gate is set back on the bad one. If that has locked it, it is set forward on the good one."""
     old, new = trials.build(good, {}), trials.build(bad, {})
-    fixed = fixed | set(map(gate_name, old.config.cluster.all_gates))
+    fixed = fixed | set(map(gate_name, old.config.cluster.for_release(old.version).all_gates))
     before, after = defaults_of(old.programs), defaults_of(new.programs)
     gates = sorted({*before, *after} - fixed, key=lambda gate: (not is_in_scope(gate), gate))
     back = {g: before.get(g, False) for g in gates if g in after and after[g] != before.get(g, False)}

@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from conformance.plugin.case import Case
+from conformance.plugin.defect_needs import with_needs
 from conformance.qualify.model import Item, Qualification
 from conformance.qualify.regressions import Outcomes, Regressions, is_alike, is_whole, is_worse
 from conformance.qualify.workloads import WorkloadFields
-from conformance.report.defect_notes import note_on, rank_of
+from conformance.report.defect_notes import can_be_met, note_on, rank_of
 from conformance.report.defects import Defect
 from conformance.report.model import GREEN, UNJUDGED, CaseResult, Outcome
 from conformance.report.text import count_of
@@ -36,6 +37,9 @@ class _Bug:
         headlines = set(map(str, self.entries))
         return sorted(name for name, case in self.judged(side).items() if case.headline in headlines)
 
+    def is_skipped(self, side: Outcomes) -> bool:
+        return all(name in side.cases and side.cases[name].outcome == Outcome.SKIPPED for name in self.names)
+
     def is_in(self, side: Outcomes, other: Outcomes) -> bool:
         """A race, or a case that did not run, goes by the list."""
         listed, outcomes = self.listed(side), {each.outcome for each in self.judged(side).values()}
@@ -47,7 +51,7 @@ class _Bug:
         return Outcome.FIXED not in outcomes and bool(self.shown(other))
 
     def is_reachable(self, side: Outcomes) -> bool:
-        return any(not any(map(side.build.provider.is_off, each.gates)) for each in self.listed(side))
+        return any(can_be_met(each, side.build.provider) for each in self.listed(side))
 
 
 class DefectLedger:
@@ -58,7 +62,8 @@ class DefectLedger:
         self._workloads = workloads
         grouped: dict[str, list[Defect]] = {}
         for each in defects:
-            grouped.setdefault(each.summary or each.scenario, []).append(each)
+            example = next((case for case in cases.values() if case.matches(each.scenario)), None)
+            grouped.setdefault(each.summary or each.scenario, []).append(with_needs(each, example))
         bugs = (
             _Bug(
                 entries,
@@ -70,11 +75,14 @@ class DefectLedger:
         self._sharing = Counter(id for own in grouped.values() for id in {each.scenario for each in own})
 
     def enter(self, old: Outcomes, new: Outcomes, regressions: Regressions, found: Qualification) -> None:
-        suspects = {name: bug for bug in self._bugs for name in _only_on_new(bug, old, new)}
+        is_of_gate = bool(found.gate)
+        suspects = {name: bug for bug in self._bugs for name in _only_on_new(bug, old, new, is_of_gate)}
         tallies = regressions.repeated(list(suspects), old, new, Outcome.KNOWN_DEFECT)
         spared_before = [
             bug for name, bug in suspects.items() if name in tallies and is_worse(*tallies[name])
         ]
+        if is_of_gate:
+            spared_before += [bug for bug in self._bugs if bug.shown(new) and bug.is_skipped(old)]
         settled = {
             name
             for name, tally in tallies.items()
@@ -106,7 +114,7 @@ class DefectLedger:
 
     def _item(self, bug: _Bug, side: Outcomes) -> Item:
         entry, provider = bug.listed(side)[0], side.build.provider
-        note = note_on(entry, provider.version, provider.is_off, provider.takes)
+        note = note_on(entry, provider.version, provider)
         meeting = self._workloads.with_all(entry.triggers)
         facts = {name: value for name, value in asdict(note).items() if name not in ("summary", "upstream")}
         shown = bug.shown(side)
@@ -137,8 +145,12 @@ def _digest(summary: str) -> str:
     return hashlib.sha256(summary.encode()).hexdigest()[:6]
 
 
-def _only_on_new(bug: _Bug, old: Outcomes, new: Outcomes) -> list[str]:
-    """A case of a defect that is listed for both and has shown on one: by a setting, or by chance."""
-    if bug.shown(old) or any(each.intermittent for each in bug.listed(old)) or not bug.is_reachable(old):
+def _only_on_new(bug: _Bug, old: Outcomes, new: Outcomes, is_of_gate: bool) -> list[str]:
+    """Return a case of a defect that is listed for both sides and has shown on the new one alone.
+
+    A race is left out, unless the sides differ by a gate, which its entry may have failed to name.
+    """
+    is_race = any(each.intermittent for each in bug.listed(old))
+    if bug.shown(old) or not bug.is_reachable(old) or (is_race and not is_of_gate):
         return []
     return [name for name in bug.shown(new) if name in bug.judged(old)][:1]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
+from conformance.base.errors import SetupError
 from conformance.binaries.cache import Say
 from conformance.plugin import driver
 from conformance.plugin.config import RunConfig
@@ -42,6 +43,12 @@ class Inquiry:
 
     def weigh(self, old: Outcomes, new: Outcomes, regressions: Regressions, found: Qualification) -> None:
         regressions.judge_failures(old, new)
+        for build in (old.build, new.build):
+            try:
+                build.provider.read_gates_back()
+            except SetupError as error:
+                summary = f"The feature gates of {build.name} could not be read from its components."
+                found.doubts.append(Item("gates", summary, str(error)))
         cases = {name: self.cases[each.id] for side in (old, new) for name, each in side.cases.items()}
         DefectLedger(self.defects, cases, self._workloads).enter(old, new, regressions, found)
 

@@ -44,7 +44,7 @@ class Qualification:
     fixed_defects: list[Item] = field(default_factory=list)
     remaining_defects: list[Item] = field(default_factory=list)
     dormant_defects: list[Item] = field(default_factory=list)
-    """Those that need a gate which is off."""
+    """Those that need a gate or a controller which is off."""
     changes: list[Item] = field(default_factory=list)
     gates: list[Item] = field(default_factory=list)
     lost_cures: list[Item] = field(default_factory=list)

@@ -60,7 +60,7 @@ def parts(found: Qualification) -> list[Part]:
         _part("Feature gates", found.gates, 12),
         _part("Remaining defects, worst first", found.remaining_defects, 3),
         _part("Fixed defects", found.fixed_defects, 3),
-        _part("Defects behind a gate that is off", found.dormant_defects, 0),
+        _part("Defects that need a gate or a controller that is off", found.dormant_defects, 0),
         _part("Not checked", found.not_checked, 5),
         *[checked] * (not found.gate),
     ]

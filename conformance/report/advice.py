@@ -95,7 +95,7 @@ def good_news(report: Report) -> Iterator[str]:
 
 
 def by_defect(report: Report) -> list[tuple[KnownAs, list[CaseResult]]]:
-    """The known defects that have shown, each once: the worst first, and last those whose gate is off."""
+    """The known defects that have shown, each once: the worst first, and last those that cannot be met."""
     groups: dict[tuple[str, str], tuple[KnownAs, list[CaseResult]]] = {}
     for case in sorted(report.scenarios, key=lambda case: (case.id, case.version)):
         if case.outcome == Outcome.KNOWN_DEFECT:
@@ -105,9 +105,12 @@ def by_defect(report: Report) -> list[tuple[KnownAs, list[CaseResult]]]:
                 summary=summary, severity=UNRATED, advice="", upstream=link, gates_off=[]
             )
             groups.setdefault((defect["summary"], case.version), (defect, []))[1].append(case)
-    return sorted(
-        groups.values(), key=lambda each: (bool(each[0]["gates_off"]), rank_of(each[0]["severity"]))
-    )
+    return sorted(groups.values(), key=lambda each: (bool(needs_off(each[0])), rank_of(each[0]["severity"])))
+
+
+def needs_off(defect: KnownAs) -> list[str]:
+    """Return the gates and controllers that the defect needs, and that are off for this user."""
+    return [*defect["gates_off"], *defect.get("controllers_off", [])]
 
 
 def to_do(report: Report) -> Iterator[str]:

@@ -59,7 +59,11 @@ class Defect:
     triggers: tuple[str, ...] = ()
     """These two are names in defect-terms.yaml."""
     gates: tuple[str, ...] = ()
-    """It shows only with all of these on."""
+    """It shows only with all of these on. `with_needs` adds those of its triggers and its case."""
+    component: str = ""
+    """The program that has the defect, if the entry says."""
+    controllers: tuple[str, ...] = ()
+    """It shows only if all of these run. `with_needs` takes them from its case."""
     cure: Gates = field(default_factory=dict, hash=False)
     """With these set so, it does not show."""
     workaround: str = ""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import yaml
 
+from conformance.base.components import KUBE_COMPONENTS
 from conformance.base.data import DELIBERATE_CHANGES, KNOWN_DEFECTS, cluster_data
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.gates import Gates, gate_components, parse_gates
@@ -84,7 +85,7 @@ def _parsed(path: Path) -> yaml.Node:
 def _defect(node: yaml.Node, path: Path) -> Defect:
     required = ("scenario", "affected", "upstream", "fails")
     optional = ("intermittent", "summary", "program", "found_as", "traits")
-    advice = ("effect", "trigger", "gates", "cure", "workaround")
+    advice = ("effect", "trigger", "gates", "component", "cure", "workaround")
     fields = _fields(node, "A defect", required, (*optional, *advice))
     _check_filled(fields, required)
     return Defect(
@@ -101,6 +102,7 @@ def _defect(node: yaml.Node, path: Path) -> Defect:
         effect=_term(fields["effect"], "effect") if "effect" in fields else "",
         triggers=tuple(_term(each, "trigger") for each in _listed(fields, "trigger")),
         gates=tuple(map(_gate, _listed(fields, "gates"))),
+        component=_component(fields["component"]) if "component" in fields else "",
         cure=_cure(fields["cure"]) if "cure" in fields else {},
         workaround=_text(fields["workaround"]) if "workaround" in fields else "",
     )
@@ -119,6 +121,12 @@ def _gate(node: yaml.Node) -> str:
     except UsageError as error:
         raise _Invalid(node, str(error)) from None
     return _text(node)
+
+
+def _component(node: yaml.Node) -> str:
+    if (name := _text(node).lower()) not in KUBE_COMPONENTS:
+        raise _Invalid(node, f"`component` is {_text(node)!r}. Write one of {', '.join(KUBE_COMPONENTS)}.")
+    return name
 
 
 def _cure(node: yaml.Node) -> Gates:

@@ -152,6 +152,8 @@ class KnownAs(TypedDict):
     """Its own report, or nothing."""
     gates_off: list[str]
     """Those that it needs, and that are off unless a scenario turns them on."""
+    controllers_off: NotRequired[list[str]]
+    """The same of controllers. The first release did not store it."""
 
 
 @dataclass

@@ -150,9 +150,8 @@ class Terminal:
         outcome = Outcome.KNOWN_DEFECT
         self.say("\n", (outcome, _STYLES[outcome]), f" in {count_of(report.counts[outcome])}{worst}:")
         for defect, (case, *_) in defects[:_MOST_DEFECTS]:
-            mark = (
-                f"needs {defect['gates_off'][0]}, which is off" if defect["gates_off"] else defect["severity"]
-            )
+            off = advice.needs_off(defect)
+            mark = f"needs {off[0]}, which is off" if off else defect["severity"]
             self.say(f"  {self._name(case)} ({mark}): ", (case.headline, "dim"))
 
     def _list(self, outcome: Outcome, cases: list[CaseResult]) -> None:

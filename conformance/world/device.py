@@ -91,6 +91,7 @@ class Devices:
         return {"consumesCounters": [{"counterSet": _COUNTER_SET, "counters": _counters(counters)}]}
 
     def change_class(self, spec: Object) -> None:
+        self._context.client.uses.check(kinds.DEVICE_CLASS, {"spec": spec})
         with self._context.action(f"patch device class {self.name} with {spec}"):
             self._context.client.patch(kinds.DEVICE_CLASS, self.name, {"spec": spec})
 

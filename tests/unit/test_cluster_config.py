@@ -8,6 +8,7 @@ import yaml
 from conformance.api import kinds
 from conformance.base.errors import CannotRun, UsageError
 from conformance.base.options import to_arguments
+from conformance.base.versions import Version
 from conformance.configuration.profiles import with_scenarios
 from conformance.configuration.restrictions import is_use, restrictions_of_flags
 from conformance.plugin.config import RunConfig
@@ -104,6 +105,33 @@ def test_kinds_gates_reach_every_component_unless_an_option_names_them(tmp_path)
     components = ("kube-apiserver", "kube-scheduler", "kube-controller-manager")
     assert gates == {"B": True, **{f"{each}:A": True for each in components}}
     assert len(options(cluster_config=file, feature_gates=["kube-scheduler:A=false"]).all_gates) == 6
+
+
+def patch_setting(gate, **head):
+    extra = [{"name": "feature-gates", "value": f"{gate}=true"}]
+    return yaml.safe_dump({"kind": "ClusterConfiguration", **head, "scheduler": {"extraArgs": extra}})
+
+
+@pytest.mark.parametrize(
+    ("release", "gate"),
+    [("1.29.4", "Three"), ("1.35.4", "Three"), ("1.36.0", "Four"), ("1.38.0-rc.0", "Four")],
+)
+def test_a_kind_patch_applies_only_where_kind_writes_its_api_version(tmp_path, release, gate):
+    versions = {"Three": "v1beta3", "Four": "v1beta4", "Two": "v1beta2"}
+    patches = [patch_setting(name, apiVersion=f"kubeadm.k8s.io/{each}") for name, each in versions.items()]
+    outdated = {"group": "kubeadm.k8s.io", "version": "v1beta2", "kind": "ClusterConfiguration"}
+    kind = KIND | {"nodes": [], "kubeadmConfigPatches": patches, "kubeadmConfigPatchesJSON6902": [outdated]}
+
+    given = options(cluster_config=written(tmp_path, kind)).for_release(Version.parse(release))
+
+    assert given.all_gates == {f"kube-scheduler:{gate}": True}
+    assert sum("kind does not apply" in each for each in given.configuration.settings.replaced) == 2
+
+
+def test_a_kind_patch_with_no_api_version_applies_to_every_release(tmp_path):
+    given = options(cluster_config=written(tmp_path, KIND))
+
+    assert given.for_release(Version(1, 36)).configuration.taken == TAKEN
 
 
 def test_what_only_their_machine_knows_is_named_as_not_checked(tmp_path):

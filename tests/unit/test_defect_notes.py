@@ -1,6 +1,8 @@
 """What the suite's own list tells an operator."""
 
 import io
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from rich.console import Console
@@ -17,6 +19,10 @@ from conformance.report.terminal import Terminal
 DEFECTS = read_defects(KNOWN_DEFECTS)
 
 
+def features(*off):
+    return SimpleNamespace(is_off=off.__contains__, is_disabled=off.__contains__, takes=bool)
+
+
 def test_each_has_an_effect_and_a_trigger_and_each_term_is_used():
     terms = cluster_data("defect-terms")
 
@@ -26,23 +32,37 @@ def test_each_has_an_effect_and_a_trigger_and_each_term_is_used():
 
 
 def test_a_restart_is_advised_only_where_the_case_has_tried_it():
-    stalls = [each for each in DEFECTS if each.effect == "stall"]
+    stalls = [each for each in DEFECTS if each.effect in ("stall", "lasting-stall")]
 
     assert [each.scenario for each in stalls if not any("it stalled" in text for text in each.fails)] == []
 
 
 def test_a_defect_behind_a_gate_says_so():
     (crash,) = (each for each in DEFECTS if each.scenario == "capacity.scoring-survives-missing-capacity")
+    crash = replace(crash, gates=("kube-scheduler:StorageCapacityScoring",))
 
-    off, on = (note_on(crash, Version(1, 34), lambda _, s=state: s, bool) for state in (True, False))
+    off, on = (note_on(crash, Version(1, 34), each) for each in (features(*crash.gates), features()))
 
     assert off.advice.startswith("You cannot meet it while StorageCapacityScoring is off")
     assert on.advice.startswith("It needs StorageCapacityScoring on.")
     assert (on.severity, on.upstream) == ("critical", "")
 
 
+def test_a_stall_that_the_flush_passes_over_is_said_to_last():
+    stalls = [each for each in DEFECTS if each.scenario.startswith("preemption.vanished-victims")]
+
+    assert [note_on(each, None, features()).lasts.startswith("for good") for each in stalls] == [True, True]
+
+
+@pytest.mark.parametrize(("release", "fix"), [("1.34.7", "1.34.8"), ("1.34.8", None), ("1.35.4", "1.35.5")])
+def test_a_backport_is_the_fix_of_its_own_minor(release, fix):
+    (defect,) = (each for each in DEFECTS if each.scenario == "binding.namesake-is-not-blamed")
+
+    assert defect.fix_after(Version.parse(release)) == (fix and Version.parse(fix))
+
+
 def test_a_run_with_only_known_defects_is_good_news(tmp_path):
-    notes = {each.summary: note_on(each, None, lambda _: False, bool) for each in DEFECTS}.values()
+    notes = {each.summary: note_on(each, None, features()) for each in DEFECTS}.values()
     cases = [
         CaseResult(f"a.b{n}", outcome="known-defect", reason=each.summary, defect=each.in_brief())
         for n, each in enumerate(notes)
@@ -65,6 +85,7 @@ def test_a_run_with_only_known_defects_is_good_news(tmp_path):
         ("effect: stal", "Did you mean stall?"),
         ("trigger: [volume, spred]", "Did you mean spread?"),
         ("gates: A=true", "is not a feature gate"),
+        ("component: kubelet", "Write one of kube-apiserver"),
         ("cure: {A: maybe}", "needs a value"),
     ],
 )

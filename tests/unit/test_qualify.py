@@ -46,7 +46,12 @@ class Scripted:
 
 
 def side(name, outcome, version="1.34.0", reason=FAILURE, off=()):
-    provider = SimpleNamespace(version=Version.parse(version), is_off=off.__contains__, takes=lambda _: True)
+    provider = SimpleNamespace(
+        version=Version.parse(version),
+        is_off=off.__contains__,
+        is_disabled=off.__contains__,
+        takes=lambda _: True,
+    )
     return Outcomes(
         Build(name, RunConfig(), provider), {"a.b": CaseResult("a.b", outcome=outcome, reason=reason)}
     )
@@ -101,6 +106,9 @@ ALL, FROM, UNTIL = (
     ReleaseRange(*each) for each in ((None, None), (Version(1, 34), None), (None, Version(1, 34)))
 )
 KNOWN, NEW = "known-defect", {"new_defects", "blockers"}
+CASE = SimpleNamespace(
+    matches="a.b".__eq__, scenario=SimpleNamespace(id="a.b", gates={}, vary={}, controllers=())
+)
 
 
 @pytest.mark.parametrize(
@@ -131,10 +139,30 @@ def test_defects_are_new_fixed_or_remaining(span, how, before, after, where):
             ("new", after, "1.34.0", ("Always",)),
         )
     )
-    cases, found = {"a.b": SimpleNamespace(matches="a.b".__eq__)}, Qualification("old", "new")
+    cases, found = {"a.b": CASE}, Qualification("old", "new")
     repeats = Regressions(Scripted(old=[before], new=[after]), found)
 
     DefectLedger([defect], cases, WorkloadFields(None, None)).enter(old, new, repeats, found)
+
+    assert filled(found) == where
+
+
+@pytest.mark.parametrize(
+    ("off", "repeats_off", "where"),
+    [
+        ("passed", ["passed"], NEW),
+        ("skipped", None, NEW),
+        ("passed", [KNOWN], {"remaining_defects"}),
+        ("passed", None, {"remaining_defects", "doubts"}),
+    ],
+)
+def test_a_race_that_only_a_gate_brings_is_new_though_its_entry_lacks_the_gate(off, repeats_off, where):
+    defect = Defect("a.b", (ALL,), "unreported", (), True, "It is dry", "")
+    old, new = side("old", off), side("new", KNOWN, reason=str(defect))
+    found = Qualification("old", "new", "SomeGate")
+    repeats = Regressions(Scripted(old=repeats_off, new=[KNOWN]), found)
+
+    DefectLedger([defect], {"a.b": CASE}, WorkloadFields(None, None)).enter(old, new, repeats, found)
 
     assert filled(found) == where
 
