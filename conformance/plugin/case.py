@@ -100,6 +100,7 @@ class Case:
             controllers=scenario.controllers,
             starts_on=scenario.starts_on,
             declares_all_needs=scenario.profile == "core" and self.file.is_relative_to(SCENARIOS),
+            is_for_scenario=True,
         )
 
     def flipped(self, gate: str) -> Gates:

@@ -118,7 +118,9 @@ class OwnClusterProvider(Provider):
             version = previous[SCHEDULER].version
             if self.version.whole_minor().covers(version):
                 raise CannotRun(f"Needs an earlier minor; --upgrade-from is {version}.")
-        restrictions = [*self.restrictions, *restrictions_of_gates(self._turned_off(spec))]
+        restrictions = list(self.restrictions)
+        if spec.is_for_scenario:
+            restrictions += restrictions_of_gates(self._turned_off(spec))
         return replace(spec, programs=self.programs, previous=previous, restrictions=restrictions)
 
     def _turned_off(self, spec: ClusterSpec) -> dict[str, list[str]]:

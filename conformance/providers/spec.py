@@ -66,6 +66,8 @@ class ClusterSpec:
     starts_on: Release = Release.CURRENT
     declares_all_needs: bool = False
     """A user's scenario may use an ability without declaring it."""
+    is_for_scenario: bool = False
+    """A scenario is skipped if the user has turned off a gate that it uses. A search compares such states."""
 
     # Added by `Provider.admit`.
     lacks: Lacks = field(default_factory=dict)

@@ -56,8 +56,8 @@ def check_kept(context: Context, sent: Object, stored: Object) -> None:
     lost = list(_lost({**sent, "metadata": None}, stored))
     title = f"{stored['kind']} {objects.name(stored)}"
     spec = context.scope.cluster.spec
-    # Where the scenario itself turns a gate off, the loss may be the very thing that is being tested.
-    own_gates = {**spec.case_gates, **context.launches[API_SERVER].gates}
+    # Where a scenario or a search turns a gate off, the loss may be the very thing that is being tested.
+    own_gates = {**(spec.case_gates if spec.is_for_scenario else spec.gates), **context.launches[API_SERVER].gates}
     is_meant = spec.default_gates or not all(own_gates.values())
     if lost and not is_meant:
         raise CannotRun(
