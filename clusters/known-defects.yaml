@@ -1045,14 +1045,25 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/132037
     fails: Expected pod preemptor to be reported Unschedulable, but it was bound
 
-  # In these two the preemptor is nearly always requeued before its evictions have returned, and so is lost.
+  # In these three the preemptor is nearly always requeued before its evictions have returned, and so is lost.
   - scenario: preemption.vanished-victims-strand-nobody[victims=already-preempted]
-    summary: An asynchronous preemptor whose terminating victims have gone by themselves is not woken
+    summary: &lost-preemptor An asynchronous preemptor whose terminating victims have gone by themselves is not woken
+    # The five-minute retry frees the pod on 1.33.4, and not on 1.34.3.
+    effect: stall
+    trigger: preemption
+    gates: SchedulerAsyncPreemption
+    affected: {from: 1.33.0, fixed: 1.34.0}
+    intermittent: true
+    upstream: https://github.com/kubernetes/kubernetes/pull/133167
+    fails: Expected pod preemptor to be woken and bound, but it stalled
+
+  - scenario: preemption.vanished-victims-strand-nobody[victims=already-preempted]
+    summary: *lost-preemptor
     effect: lasting-stall
     trigger: preemption
     gates: SchedulerAsyncPreemption
     # k/k#134247 took the fix back in 1.34.2. From 1.35 no call is made for a terminating victim.
-    affected: [{from: 1.33.0, fixed: 1.34.0}, {from: 1.34.2, fixed: 1.35.0}]
+    affected: {from: 1.34.2, fixed: 1.35.0}
     intermittent: true
     upstream: https://github.com/kubernetes/kubernetes/pull/133167
     fails: Expected pod preemptor to be woken and bound, but it stalled

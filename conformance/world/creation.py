@@ -57,8 +57,8 @@ def check_kept(context: Context, sent: Object, stored: Object) -> None:
     title = f"{stored['kind']} {objects.name(stored)}"
     spec = context.scope.cluster.spec
     # Where a scenario or a search turns a gate off, the loss may be the very thing that is being tested.
-    own_gates = {**(spec.case_gates if spec.is_for_scenario else spec.gates), **context.launches[API_SERVER].gates}
-    is_meant = spec.default_gates or not all(own_gates.values())
+    own_gates = spec.case_gates if spec.is_for_scenario else spec.gates
+    is_meant = spec.default_gates or not all({**own_gates, **context.launches[API_SERVER].gates}.values())
     if lost and not is_meant:
         raise CannotRun(
             f"Needs {lost[0]} of {title}, which the API server has dropped, as it does while a field's "
