@@ -71,6 +71,12 @@ def tally(trial, defect, off):
     return Tally(shown, RUNS_OF_A_RACE * len(results))
 
 
+def is_avoided(trial, race, off):
+    """Whether these gates keep a race from showing. Of a rare one, so few runs cannot tell."""
+    usual = tally(trial, race, ())
+    return is_worse(Tally(0, usual.judged), usual) and is_worse(tally(trial, race, off), usual)
+
+
 def test_a_defect_shows_with_every_gate_off_that_it_does_not_need(release, tmp_path):
     trial, groups, wrong = Trial(release, tmp_path), defaultdict(list), {}
     for defect, cases in trial.defects:
@@ -83,7 +89,7 @@ def test_a_defect_shows_with_every_gate_off_that_it_does_not_need(release, tmp_p
             if showings(defect, own):
                 continue
             is_race = defect.intermittent and all(each["outcome"] == "passed" for each in own.values())
-            if not is_race or is_worse(tally(trial, defect, off), tally(trial, defect, ())):
+            if not is_race or is_avoided(trial, defect, off):
                 wrong[defect.scenario] = [(each["outcome"], each["reason"]) for each in own.values()]
 
     assert wrong == {}
