@@ -124,6 +124,7 @@ gates:
   DRAExtendedResource: {uses: [DeviceClass spec extendedResourceName]}
   DRAPartitionableDevices: {uses: [ResourceSlice spec sharedCounters]}
   DRAPrioritizedList: {uses: [ResourceClaim spec devices requests firstAvailable]}
+  MatchLabelKeysInPodTopologySpread: {uses: [Pod spec topologySpreadConstraints matchLabelKeys]}
   PodLevelResources: {uses: [Pod spec resources]}
   SELinuxChangePolicy: {components: [kube-controller-manager], uses: [Pod spec securityContext seLinuxOptions]}
   SidecarContainers: {uses: [Pod spec initContainers restartPolicy Always]}

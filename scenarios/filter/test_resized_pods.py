@@ -7,6 +7,7 @@ import pytest
 from conformance import Ability, Node, Pod, World, container, kinds, scenario
 
 UPSTREAM = "https://github.com/kubernetes/kubernetes/pull"
+IN_PLACE = {"InPlacePodVerticalScaling": True}
 # The CPUs of each container as asked for, and as still in force. Each pod needs three.
 RESIZES = {
     "shrinking": ([1], [3]),
@@ -39,6 +40,7 @@ def node_with_resizing_pod(world: World, resize: str) -> tuple[Node, Pod]:
 @scenario(
     "filter.resizing-pod-counts-at-its-larger-size",
     since="1.33",
+    gates=IN_PLACE,
     needs=[Ability.SIZE_NODE, Ability.RESTART_COMPONENT],
     upstream=[f"{UPSTREAM}/132895", f"{UPSTREAM}/140047"],
 )
@@ -54,6 +56,7 @@ def test_resident_in_mid_resize(world: World, resize: str) -> None:
 @scenario(
     "filter.shrinking-wakes-pod",
     since="1.33",
+    gates=IN_PLACE,
     needs=[Ability.SIZE_NODE, Ability.RESTART_COMPONENT, Ability.DETECT_STALL],
 )
 @pytest.mark.parametrize("shrinks", ["resident", "itself"])

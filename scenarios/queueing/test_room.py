@@ -50,7 +50,12 @@ def test_room_of_a_whole_pod_is_free_once_the_kubelet_says_so(world: World, gate
     expect_room_once_shrunk(world, node, shrinking, gate)
 
 
-@scenario("queue.infeasible-resize-takes-no-room", since="1.33", needs=[Ability.SIZE_NODE])
+@scenario(
+    "queue.infeasible-resize-takes-no-room",
+    since="1.33",
+    gates={"InPlacePodVerticalScaling": True},
+    needs=[Ability.SIZE_NODE],
+)
 def test_pod_counts_for_no_more_than_it_can_have(world: World) -> None:
     """A pod whose resize the kubelet has found infeasible counts for what it has, not for what it asks."""
     (node,) = world.nodes(1)

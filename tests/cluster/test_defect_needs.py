@@ -100,9 +100,13 @@ def test_under_emulation_the_gates_are_those_that_the_components_report(cases, t
 
 
 def test_a_case_is_skipped_if_it_uses_a_feature_that_the_user_has_turned_off(tmp_path):
-    gates = "--feature-gates=kube-scheduler:PodLevelResources=false,DynamicResourceAllocation=false"
+    off = ["kube-scheduler:PodLevelResources", "DynamicResourceAllocation"]
+    off += ["MatchLabelKeysInPodTopologySpread", "VolumeAttributesClass"]
+    ids = [POD_LEVEL, DEVICES, "placement.label-keys-merged-into-selector"]
+    ids += ["matching.attributes-class-is-provisioned"]
+    options = [*(f"--feature-gates={gate}=false" for gate in off), *(f"--only={id}" for id in ids)]
 
-    run = conformance_run(tmp_path, gates, f"--only={POD_LEVEL}", f"--only={DEVICES}", "-n1")
+    run = conformance_run(tmp_path, *options, "-n1")
 
-    assert run.outcomes == {POD_LEVEL: "skipped", DEVICES: "skipped"}
+    assert run.outcomes == dict.fromkeys(ids, "skipped")
     assert "PodLevelResources, but your kube-scheduler has it off" in run.cases[POD_LEVEL]["reason"]
