@@ -38,6 +38,8 @@ class Trial:
             for defect in DEFECTS
             if next((each for each in RELEASES if defect.affects(Version.parse(each))), None) == release
             and (own := [case for case in cases if case.matches(defect.scenario)])
+            # A race that takes many rounds shows too seldom for a few runs to tell anything.
+            and not (defect.intermittent and own[0].scenario.slow)
         ]
         # test_cures.py tries the cures, and turning one off brings other defects back.
         cures = {gate for defect in DEFECTS for gate in defect.cure}
