@@ -99,6 +99,20 @@ def test_under_emulation_the_gates_are_those_that_the_components_report(cases, t
     assert provider.is_off("DRASchedulerFilterTimeout")
 
 
+@pytest.mark.parametrize(("version", "is_met"), [("v1beta3", False), ("v1beta4", True)])
+def test_a_kind_patch_turns_a_gate_off_only_where_kind_applies_it(cases, tmp_path, version, is_met):
+    patch = {"apiVersion": f"kubeadm.k8s.io/{version}", "kind": "ClusterConfiguration"}
+    patch["scheduler"] = {"extraArgs": {"feature-gates": "PodLevelResources=false"}}
+    kind = {"apiVersion": "kind.x-k8s.io/v1alpha4", "kind": "Cluster"}
+    (tmp_path / "kind.yaml").write_text(
+        yaml.safe_dump(kind | {"kubeadmConfigPatches": [yaml.safe_dump(patch)]})
+    )
+
+    provider = provider_with(cluster_config=str(tmp_path / "kind.yaml"))
+
+    assert can_be_met(completed(DEFECTS[POD_LEVEL], cases), provider) == is_met
+
+
 def test_a_case_is_skipped_if_it_uses_a_feature_that_the_user_has_turned_off(tmp_path):
     off = ["kube-scheduler:PodLevelResources", "DynamicResourceAllocation"]
     off += ["MatchLabelKeysInPodTopologySpread", "VolumeAttributesClass"]
