@@ -1,7 +1,9 @@
 """Checks the gates that each known defect is said to need, by turning gates off on a release that has it."""
 
 import re
+import tempfile
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
@@ -22,6 +24,8 @@ from tests.support.runs import NEWEST, TESTED, conformance_run, source_of
 RELEASES = (TESTED, NEWEST, "1.35.4", "1.33.4", "1.31.4", "1.29.4")
 DEFECTS = [each for each in read_defects(KNOWN_DEFECTS) if not each.of_autoscaler]
 RUNS_OF_A_RACE = 5
+# With this off, a woken pod waits out its backoff. That makes races rare, but does not rule them out.
+WIDENS_RACES = {"SchedulerPopFromBackoffQ"}
 
 pytestmark = [pytest.mark.long, pytest.mark.parametrize("release", RELEASES)]
 
@@ -58,8 +62,9 @@ class Trial:
             gates[f"{component}:{dependent}"] = False
         options = [f"--kube-version={self._release}", f"--source={source_of(self._release)}", "-n2"]
         options += [f"--feature-gates={format_gates(gates)}", f"--repeat={repeat}", "--timeout-scale=2"]
-        run = conformance_run(self._folder, *options, *(f"--only={each.scenario}" for each in defects))
-        assert run.status != 2, run.output
+        folder = Path(tempfile.mkdtemp(dir=self._folder))
+        run = conformance_run(folder, *options, *(f"--only={each.scenario}" for each in defects))
+        assert (run.out / "report.json").exists(), run.output
         return run.cases
 
 
@@ -82,7 +87,8 @@ def is_avoided(trial, race, off):
 def test_a_defect_shows_with_every_gate_off_that_it_does_not_need(release, tmp_path):
     trial, groups, wrong = Trial(release, tmp_path), defaultdict(list), {}
     for defect, cases in trial.defects:
-        groups[frozenset(trial.candidates - set(map(gate_name, defect.gates)))].append((defect, cases))
+        kept_on = set(map(gate_name, defect.gates)) | (WIDENS_RACES if defect.intermittent else set())
+        groups[frozenset(trial.candidates - kept_on)].append((defect, cases))
 
     for off, members in groups.items():
         results = trial.run([defect for defect, _ in members], off)
