@@ -17,6 +17,7 @@ from conformance.base.versions import Version
 _VERSION = re.compile(r"^(?:Kubernetes v|etcd Version: )(\S+)", re.MULTILINE)
 # A second default on the line is for a later --min-compatibility-version.
 _GATE = re.compile(r"^\s+(?:kube:)?(\w+)=true\|false \((\w+).*?default=(true|false)", re.MULTILINE)
+_DISABLED_CONTROLLERS = re.compile(r"Disabled-by-default controllers: ([\w, -]+)")
 _DEPENDENCY = re.compile(r"\w+ is enabled, but depends on features that are disabled: \[[\w ]+\]")
 _UNKNOWN_FLAG = re.compile(r"unknown flag|flag provided but not defined")
 _FAILURE = re.compile(r'"command failed" err="\[?(.*?)\]?"$', re.MULTILINE)
@@ -68,6 +69,19 @@ class Program:
         if name in self.listed_flags:
             return True
         return not _UNKNOWN_FLAG.search(self.objection_to([f"--{name}="]) or "")
+
+    @property
+    def disabled_controllers(self) -> list[str]:
+        """The controllers that `--controllers=*` leaves out."""
+        return " ".join(_DISABLED_CONTROLLERS.findall(self.help_text)).replace(",", " ").split()
+
+    def gates_with(self, given: Gates) -> dict[str, bool]:
+        """Return the gates that `--help` offers and those given, as `--feature-gates` would leave them."""
+        by_stage = {"alpha": given.get("AllAlpha"), "beta": given.get("AllBeta")}
+        together = {
+            gate: on for gate, stage in self.gate_stages.items() if (on := by_stage.get(stage)) is not None
+        }
+        return {**self.gate_defaults, **together, **given}
 
     def is_stable_and_on(self, gate: str) -> bool:
         """Whether it is locked on, or has gone GA, which a program says when it is asked to turn it off."""

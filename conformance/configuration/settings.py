@@ -8,6 +8,7 @@ from conformance.api.manifests import merged
 from conformance.base.components import SCHEDULER
 from conformance.base.data import cluster_data
 from conformance.base.gates import Gates, gate_components
+from conformance.base.versions import Version
 
 Flags = Mapping[tuple[str, str], str]
 """By component and name."""
@@ -31,6 +32,8 @@ class Settings:
 
     A value is None where it belongs to a machine. No output shows a value.
     """
+    superseded: "tuple[Version, Settings] | None" = None
+    """From this release on, those hold instead. `ClusterOptions.for_release` chooses."""
 
     def __str__(self) -> str:
         return self.origin
