@@ -199,7 +199,8 @@ def test_manifests_of_which_nothing_can_be_read_are_refused_with_the_cause(tmp_p
 def test_unread_input_is_on_the_page_and_keeps_the_verdict_from_go(tmp_path):
     read(tmp_path, {"kafka.yaml": manifest("Kafka", "kafka.strimzi.io/v1", spec={"replicas": 3})})
     inquiry = Inquiry(RunConfig(only=("score.*",)), QualifyOptions(manifests=tmp_path), (said := []).append)
-    found, side = Qualification("old", "new"), Outcomes(Build("side", RunConfig(), None), {})
+    provider = SimpleNamespace(read_gates_back=lambda: None)
+    found, side = Qualification("old", "new"), Outcomes(Build("side", RunConfig(), provider), {})
 
     inquiry.weigh(side, side, inquiry.regressions(None, found), found)
 
