@@ -20,14 +20,11 @@ from conformance.profiles.scale.rows import GIB, Row
 from conformance.steps.runner import StepRunner
 from conformance.world import *  # noqa: F403
 
-# Their released names.
-Play, compare_in_turns = StepRunner, compare_on_and_off
-
 # fmt: off
 __all__ = [
     "CLEAR", "GIB", "NOMINATE", "Autoscaler", "Checker", "Drainer", "ExpectationFailed", "Experiment",
-    "Invariant", "Limits", "Play", "Rollout", "Row", "SetupError", "ShortGang", "StepRunner", "Traffic",
-    "Version", "affinity", "anti_affinity", "compare_in_turns", "compare_on_and_off", "container", "kinds",
+    "Invariant", "Limits", "Rollout", "Row", "SetupError", "ShortGang", "StepRunner", "Traffic",
+    "Version", "affinity", "anti_affinity", "compare_on_and_off", "container", "kinds",
     "prefers", "scenario", "sidecar", "spread",
 ]
 __all__ += _world.__all__

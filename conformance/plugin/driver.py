@@ -17,7 +17,6 @@ from conformance.base.children import Scratch
 from conformance.base.data import SCENARIOS
 from conformance.base.disk import NO_SPACE
 from conformance.base.errors import SetupError, UsageError, did_you_mean
-from conformance.base.options import to_arguments
 from conformance.plugin import gate_flip
 from conformance.plugin.case import Case
 from conformance.plugin.case_timeout import TimedOut
@@ -184,8 +183,6 @@ def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> li
     isolation = ["-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "--disable-plugin-autoload"]
     plugins = ["-pconformance.plugin", "-pxdist.plugin", "-pallure_pytest.plugin", "-pno:cacheprovider"]
     plugins.insert(0, f"-pno:{PYTEST_KIND}")
-    # The plugin has them already, but a user's conftest.py may read them with `getoption`.
-    arguments = [*arguments, *to_arguments(probe.run_config, joined=True)]
     # Nothing is written beside the user's files, or into an installed package.
     sys.dont_write_bytecode = True
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"

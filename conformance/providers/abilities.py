@@ -77,8 +77,8 @@ class Ability(StrEnum):
     """A cluster of its own, with disruption budgets, whose nodes a drainer may empty."""
     AUTOSCALE = "autoscale"
     """A cluster of its own, and the Cluster Autoscaler that --autoscaler names."""
-    RUN_STEPS = PLAY_STEPS = "play-steps"
-    """Make and break nodes, drivers and attachments at will. The second is its released name."""
+    RUN_STEPS = "play-steps"
+    """Make and break nodes, drivers and attachments at will."""
 
 
 Lacks = Mapping[Ability, str]

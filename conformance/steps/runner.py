@@ -25,31 +25,21 @@ class StepRunner:
     """Make it first, in a scenario that declares its `NEEDS`. docs/exploring.md lists names and traits.
 
     A step that Kubernetes has overtaken, as by removing a victim or binding a claim, does nothing. With
-    `fast` it waits so briefly that it may take a slow pod for a stranded one. `hasty` is that argument's
-    released name. With `asks` it takes questions, and with `twins` it looks for stranded pods by asking
-    about copies of them; for either, declare `NEEDS_TO_ASK`.
+    `fast` it waits so briefly that it may take a slow pod for a stranded one. With `asks` it takes
+    questions, and with `twins` it looks for stranded pods by asking about copies of them; for either,
+    declare `NEEDS_TO_ASK`.
     """
 
     NEEDS = (Ability.DETECT_STALL, Ability.RUN_STEPS)
     NEEDS_TO_ASK = (*NEEDS, Ability.ASK_SCHEDULER)
 
-    def __init__(
-        self,
-        world: World,
-        *,
-        fast: bool = False,
-        hasty: bool = False,
-        asks: bool = False,
-        twins: bool = False,
-    ) -> None:
+    def __init__(self, world: World, *, fast: bool = False, asks: bool = False, twins: bool = False) -> None:
         world.require(Ability.RUN_STEPS)
-        self._world, self._waits, self._manifests = world, Waits(world, fast or hasty), Manifests(world)
+        self._world, self._waits, self._manifests = world, Waits(world, fast), Manifests(world)
         self._inventory, self._actions = Inventory(), Actions(world, self._manifests)
         self._asking = Asking(world, self._manifests, self._inventory, asks) if asks or twins else None
         self._twins = twins
         self.results: list[StepResult] = []
-        # Its released name.
-        self.played = self.results
 
     def create(self, name: str, /, **traits: Any) -> None:
         self.step(Step.of(model.CREATE, name, **traits))

@@ -297,9 +297,6 @@ class WorldBuilder(ClusterBuilder):
                 storage.release(claims[0])
             self.pod(self.name("sentinel"), claims=claims).wait_bound()
 
-    # Their released names.
-    wait_for_witness, wait_for_attach_witness = wait_for_sentinel, wait_for_attach_sentinel
-
     def _template(
         self, labels: Mapping[str, str] | None, rules: Sequence[Object], claims: Sequence[Claim] = ()
     ) -> Object:

@@ -110,20 +110,3 @@ def test_gates_of_the_user_yield_to_those_of_a_scenario(tmp_path, programs):
         "binding.claim-deleted[gate=off]": False,
         "binding.preselected-node-is-used": True,
     }
-
-
-def test_a_conftest_can_read_the_options(tmp_path, programs):
-    (tmp_path / "conftest.py").write_text(
-        "import pytest\n"
-        "@pytest.fixture\n"
-        "def scale(request): return request.config.getoption('--timeout-scale')\n"
-    )
-    source = """
-    @scenario("mine.reads-an-option")
-    def test_option(world, scale):
-        assert scale == "2"
-    """
-
-    run = conformance_run(tmp_path, write_scenarios(tmp_path, source), "--timeout-scale=2", "--tx=popen")
-
-    assert run.outcomes == {"mine.reads-an-option": "passed"}, run.output

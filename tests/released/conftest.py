@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.runs import ROOT
 
-RELEASES = ["5b46699"]
+RELEASES = ["61fc645"]
 
 
 @pytest.fixture(scope="session", params=RELEASES)

@@ -1,4 +1,4 @@
-"""What a release offered keeps working."""
+"""The scenario ids and scenario files of a release keep working."""
 
 import json
 import shutil
@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.runs import CONFORMANCE, ROOT, conformance_run, execute
+from tests.support.runs import CONFORMANCE, conformance_run, execute
 
 SAMPLE = [
     "binding.moves-after-rejection[gate=on,node=out-of-capacity]",
@@ -17,12 +17,6 @@ SAMPLE = [
 ]
 
 
-def offered(tree):
-    printed = execute([sys.executable, ROOT / "tests/support/public_api.py"], tree, PYTHONPATH=tree).output
-    assert json.loads(printed)["from"].startswith(str(tree))
-    return set(json.loads(printed)["offered"])
-
-
 def ids(run):
     return {case["id"] for case in json.loads(run.output)}
 
@@ -31,10 +25,6 @@ def ids(run):
 def scenario_files(released, tmp_path):
     """Alone, as a user's own files are."""
     return shutil.copytree(released / "scenarios", tmp_path / "mine")
-
-
-def test_names_arguments_and_flags_are_kept(released):
-    assert sorted(offered(released) - offered(ROOT)) == []
 
 
 def test_scenario_ids_are_kept(released, scenario_files, tmp_path):

@@ -7,10 +7,15 @@ from pathlib import Path
 import pytest
 
 from conformance.base.versions import Version
+from conformance.disturb.order import read_tried
 from conformance.explore.folder import earlier_findings
 from conformance.explore.replay_file import read_replay
 from conformance.history.format import read_history
-from conformance.report.defects_file import read_defects
+from conformance.plugin.config import OPTIONS, RunConfig
+from conformance.plugin.settings_file import with_settings
+from conformance.qualify.accepted import read_accepted
+from conformance.relay.driver_file import read_driver
+from conformance.report.defects_file import read_defects, read_with_the_suites
 from tests.support.runs import CONFORMANCE, execute
 
 
@@ -57,3 +62,44 @@ def test_known_defects(stored):
     assert of_autoscaler.of_autoscaler
     # The file quotes the message as its release worded it.
     assert ours.explains("Expected pod sentinel-1 to be bound, but after 12.0 s it was unbound.")
+
+
+def test_a_qualification_is_known_as_the_suites(stored):
+    before = (stored / "qualification.json").read_bytes()
+
+    refused = execute([CONFORMANCE, "qualify", "--from=1.33", f"--out={stored}"], stored.parent)
+
+    assert "qualification.json is from an earlier run" in refused.output
+    assert (stored / "qualification.json").read_bytes() == before
+
+
+def test_points(stored):
+    assert read_tried(stored) == json.loads((stored / "points.json").read_text())["tried"] != {}
+
+
+def test_accepted_blockers(stored):
+    reasons = read_accepted(stored / "accepted.yaml", [each.scenario for each in read_with_the_suites(())])
+
+    assert list(reasons) == ["score.pod-level-requests-of-pod", "devices.*"]
+
+
+def test_settings(stored):
+    given = dict.fromkeys(each.key for each in OPTIONS) | {
+        "settings": str(stored / "settings.toml"),
+        "workers": None,
+    }
+
+    with with_settings(given) as (values, _):
+        config = RunConfig.from_options(values)
+
+    assert (list(map(str, config.cluster.versions)), values["workers"]) == (["1.33", "1.34"], 4)
+    assert (config.cluster.gates, config.fail_on) == ({"SchedulerAsyncPreemption": True}, ("known-defect",))
+    assert config.defects_files == (stored / "known-defects.yaml",)
+    assert config.cluster.configuration.taken == ["kube-controller-manager --pvclaimbinder-sync-period=5s"]
+
+
+def test_csi_driver(stored):
+    driver = read_driver(stored / "csi-driver.yaml")
+
+    assert (driver.name, driver.topology_key) == ("local.csi.example.com", "csi.example.com/node")
+    assert (driver.parameters, set(driver.abilities)) == ({"thin": "true"}, {"capacity", "ReadWriteOncePod"})

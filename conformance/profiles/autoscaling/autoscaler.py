@@ -141,9 +141,6 @@ class Autoscaler:
             sentinel.wait_event(_TURNED_DOWN)
             sentinel.delete(force=True)
 
-    # Its released name.
-    wait_for_witness = wait_for_sentinel
-
     def wait_added(self, count: int = 1) -> list[Node]:
         """Wait until it has made at least so many nodes in all, and they are ready."""
         self._wait_ready(self._leased + count, f"the autoscaler to add {_nodes(count)}")
