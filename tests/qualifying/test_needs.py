@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from conformance.base.components import SCHEDULER
+from conformance.base.components import API_SERVER, SCHEDULER
 from conformance.base.data import KNOWN_DEFECTS, cluster_data
 from conformance.base.gates import format_gates, gate_name
 from conformance.base.versions import Version
@@ -108,7 +108,8 @@ def test_a_case_passes_or_skips_with_any_gate_off_that_its_defect_needs(release,
     for defect, cases in trial.defects:
         for gate in defect.gates:
             if gate_name(gate) in trial.candidates and not cases[0].scenario.sets(gate):
-                needing[gate].append(defect)
+                # A scheduler never gets ready if the API server alone has turned off an API that it watches.
+                needing[gate.removeprefix(f"{API_SERVER}:")].append(defect)
 
     for gate, defects in needing.items():
         repeat = RUNS_OF_A_RACE if any(each.intermittent for each in defects) else 1
