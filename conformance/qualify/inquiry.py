@@ -66,7 +66,7 @@ class Inquiry:
         found.not_checked += (Item("etcd", line) for line in advice.of_old_etcd(report))
         if self.config.only:
             found.not_checked.append(Item("selection", f"Cases other than {', '.join(self.config.only)}."))
-        if not report.is_stock:
+        if not self.config.cluster.configuration.is_stock:
             summary = (
                 "Your own settings: the control plane was tuned for speed. Give --cluster-config or --stock."
             )
