@@ -14,6 +14,7 @@ from conformance.history.redaction import masked
 from conformance.providers.plane import StartFailed
 from conformance.report.bundle import write_bundle
 from conformance.report.model import RED, CaseResult, Outcome
+from conformance.report.own_files import listed_as_own
 from conformance.report.text import printable
 from conformance.report.timeline import timeline_of
 from conformance.world.disturbance import Disturbance
@@ -68,9 +69,10 @@ def add_bundle(
     except OSError as trouble:
         result.reason += f"\nThe bundle could not be written: {trouble}"
         return
-    result.bundle = folder.name
+    result.bundle, own = folder.name, listed_as_own(folder)
     for file in (*folder.glob("*.json*"), *sorted(folder.glob("logs/*.log"))):
-        allure.attach.file(file, file.name, allure.attachment_type.TEXT)
+        if file.relative_to(folder).as_posix() in own:
+            allure.attach.file(file, file.name, allure.attachment_type.TEXT)
 
 
 def _story(history: Path) -> str:

@@ -49,12 +49,10 @@ def read_accepted(file: Path, listed: Collection[str]) -> dict[str, str]:
 
 
 def _is_too_wide(pattern: str, listed: Collection[str]) -> bool:
-    """A pattern must spell out three characters in a row, and match defects in at most half of the areas."""
-    if not re.search(r"[*?]", pattern):
+    """A pattern must begin with an area or a namespace, or else have a word that few of the defects have."""
+    if re.fullmatch(r"[^*?]+|[\w-]+[./].*", pattern):
         return False
-    areas = {id.partition(".")[0] for id in listed}
-    matched = {id.partition(".")[0] for id in listed if is_match(id, pattern)}
-    return not re.search(r"\w{3}", pattern) or 2 * len(matched) > len(areas)
+    return not re.search(r"\w{3}", pattern) or sum(is_match(id, pattern) for id in listed) > len(listed) / 5
 
 
 def acceptance_of(item: Item, reasons: Mapping[str, str]) -> Item | None:

@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from conformance.api import objects
 from conformance.api.kinds import Object
 from conformance.base.errors import UsageError
 from conformance.explore.snapshot.documents import read_objects
 from conformance.explore.snapshot.gaps import Cause, Gap
-from conformance.explore.snapshot.pruning import MALFORMED, Pruner, has_containers
+from conformance.explore.snapshot.pruning import CONTROLLERS, MALFORMED, Pruner, has_containers
 from conformance.explore.snapshot.reading import Snapshot
+from conformance.explore.snapshot.workloads import namespace_of
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _NEED_RENDERING = {*_SUFFIXES, ".cue", ".gotmpl", ".jsonnet", ".tgz", ".zip"}
@@ -64,11 +66,15 @@ class UserManifests:
 
     def _read_file(self, file: Path) -> None:
         self._visited.add(Path(os.path.realpath(file)))
+        is_only_text = None
         for number, item in enumerate(read_objects(file), 1):
+            is_only_text = isinstance(item, str) and is_only_text is not False
             try:
                 self._read_object(file, item)
             except MALFORMED:
                 self._note(file, f"was not read whole: object {number} has a wrong kind, name or field.")
+        if is_only_text:
+            self._note(file, "has only text, as a Git LFS pointer or a link that was saved as a file has.")
 
     def _read_object(self, file: Path, item: Any) -> None:
         fields = item if isinstance(item, dict) else {}
@@ -77,6 +83,10 @@ class UserManifests:
         elif _is_object(fields):
             if pruned := self._pruner.pruned(item):
                 self.objects[pruned[0]].append(pruned[1])
+                if pruned[0] == CONTROLLERS and has_containers(item.get("spec"), outside_templates=True):
+                    name = f"{namespace_of(pruned[1])}/{item['kind']}/{objects.name(pruned[1])}"
+                    summary = f"{name} has containers outside any pod template, which were not read."
+                    self.gaps.append(Gap(Cause.UNREAD, name, summary))
         elif has_containers(item):
             self._note(file, "was not read whole: it has containers outside any Kubernetes object.")
         elif file.name == "Chart.yaml" and fields.get("dependencies"):

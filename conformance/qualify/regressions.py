@@ -88,9 +88,9 @@ class Regressions:
                 continue
             if before and before.outcome == Outcome.SKIPPED:
                 found.blockers.append(self._item(name, case, f"It does not run on {old.build.name}."))
-            elif before and before.outcome in FAILING and signature(before) == signature(case):
+            elif before and before.outcome == Outcome.FAILED and signature(before) == signature(case):
                 found.remaining_defects.append(self._item(name, case, "It fails on both, and is not listed."))
-            elif before and before.outcome in BAD:
+            elif before and before.outcome in (Outcome.FAILED, Outcome.KNOWN_DEFECT):
                 found.doubts.append(self._item(name, case, f"On {old.build.name} it fails in another way."))
             else:
                 suspects.append(name)

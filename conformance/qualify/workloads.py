@@ -75,7 +75,7 @@ class WorkloadFields:
             self._lines[name] += "".join(f"{line}\n" for line in lines)
         self.doubts += (
             Item(f"{option}.{each.cause}:{each.subject}", each.summary, _CONSEQUENCE, can_be_accepted=True)
-            for each in gaps
+            for each in {(gap.cause, gap.subject): gap for gap in gaps}.values()
         )
 
 

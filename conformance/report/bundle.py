@@ -1,9 +1,10 @@
 """The folder of evidence for a case that failed, as a known defect or not, or could not be set up."""
 
 import hashlib
+import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import orjson
@@ -12,11 +13,12 @@ from conformance.api.kinds import Object
 from conformance.history.format import read_history
 from conformance.history.narrative import timeline
 from conformance.report.model import CaseResult
-from conformance.report.own_files import list_as_own
+from conformance.report.own_files import list_as_own, listed_as_own
 
 MARKER = "failure.txt"
 
 _LONGEST_NAME = 200
+_RUN = re.compile(r"\.run-\d+$")
 _TAKEN = re.compile(r"\.*|report\.(json|html)|junit\.xml|summary\.md|allure-(results|report)")
 
 
@@ -28,12 +30,16 @@ def bundle_name(case: CaseResult, in_matrix: bool) -> str:
     return name if is_kept else f"{safe}.{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
-def is_bundle(folder: Path) -> bool:
-    """Someone else's folder may have a file of that name too."""
-    try:
-        return not folder.is_symlink() and b"\n\nRerun: " in (folder / MARKER).read_bytes()
-    except OSError:
+def is_bundle(folder: Path, reported: Collection[str]) -> bool:
+    """Whether a run wrote this folder under this name. A copy that the user has made is the user's.
+
+    One that lacks its list of files counts if it is among the bundles that the folder's report names.
+    """
+    if folder.is_symlink() or not os.path.isfile(folder / MARKER):  # noqa: PTH113 - never raises
         return False
+    if listed := listed_as_own(folder):
+        return f"{folder.name}/" in listed
+    return _RUN.sub("", folder.name) in {_RUN.sub("", name) for name in reported}
 
 
 def write_bundle(

@@ -64,7 +64,9 @@ def remove_run(folder: Path) -> None:
     if not _holds_a_run(folder):
         return
     with plain_write_errors(folder):
-        for bundle in list(filter(is_bundle, folder.iterdir())):
+        cases = json.loads(read_verdict(folder / "report.json"))["scenarios"]
+        reported = [case["bundle"] for case in cases if case.get("bundle")]
+        for bundle in [each for each in folder.iterdir() if is_bundle(each, reported)]:
             remove_own_files(bundle)
         # What `make allure` rendered would go on showing the earlier verdict.
         for file in (*_allure_files(folder), folder / "allure-report/index.html"):

@@ -10,12 +10,14 @@ from pathlib import Path
 from conformance.base.errors import UsageError
 
 LIST = ".written"
-"""In a bundle or a finding's folder: the suite's files there, one on each line."""
+"""In a bundle or a finding's folder: that folder's name with a slash, then the suite's files there."""
 
 # A folder has no list if an earlier release wrote it, or if it was copied without its hidden files.
 _USUAL_NAMES = re.compile(
     r"failure\.txt|objects\.json|replay\.json|steps\.txt|test_finding\.py"
-    r"|(against-)?(history\.jsonl|timeline\.txt)|(logs/|against-)?(etcd|kube-[\w-]+|audit)\.log"
+    r"|(against-)?(history\.jsonl|timeline\.txt)"
+    r"|(logs/|against-)?(etcd|kube-apiserver|kube-scheduler|kube-controller-manager|audit)(-\d+)?\.log"
+    r"|logs/(kind|cluster-autoscaler|drainer-[\w-]+|(kubelet|csi-provisioner|hostpathplugin)\.[\w.-]+)\.log"
 )
 
 
@@ -27,14 +29,18 @@ def timestamp() -> str:
 def list_as_own(folder: Path, names: Iterable[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / LIST).open("a", encoding="utf-8") as file:
-        file.writelines(f"{name}\n" for name in names)
+        file.writelines(f"{name}\n" for name in (f"{folder.name}/", *names))
+
+
+def listed_as_own(folder: Path) -> set[str]:
+    with suppress(FileNotFoundError):
+        return set((folder / LIST).read_text(encoding="utf-8", errors="replace").splitlines())
+    return set()
 
 
 def remove_own_files(folder: Path) -> None:
     """Remove the suite's files from a bundle or a finding's folder, and the folder if that empties it."""
-    listed = set()
-    with suppress(FileNotFoundError):
-        listed = set((folder / LIST).read_text(encoding="utf-8", errors="replace").splitlines())
+    listed = listed_as_own(folder)
     # The list only selects among what is in the folder, so it cannot lead anywhere else.
     for parent, _, names in os.walk(folder):
         for file in (Path(parent, name) for name in names):

@@ -1,6 +1,7 @@
 """A refused command changes nothing, no user's file is lost, and no earlier verdict passes for a new one."""
 
 import json
+import shutil
 import subprocess
 import sys
 import uuid
@@ -63,7 +64,7 @@ def contents(folder):
 
 
 def green_run(folder, is_latest=False):
-    case = CaseResult("a.b", outcome="passed", version="1.34.3")
+    case = CaseResult("a.b", outcome="passed", version="1.34.3", bundle="a.b")
     begin_run(folder, Report([], [case]), is_latest)
     write_bundle(folder / case.id, case, {"etcd.log": "", "node-1/journal.txt": ""}, None, {})
     for name in (*FOREIGN, f"allure-results/{uuid.uuid4()}-result.json"):
@@ -127,6 +128,8 @@ def test_a_new_run_removes_only_the_suites_files(tmp_path, has_list):
     if not has_list:
         (out / "a.b/.written").unlink()
         kept.add("a.b/logs/node-1/journal.txt")
+    copy = shutil.copytree(out / "a.b", out / "a.b.kept")
+    kept |= {f"a.b.kept/{name}" for name in files_in(copy)}
 
     begin_run(out, Report(), link_as_latest=False)
 

@@ -221,3 +221,26 @@ def test_a_workload_that_fits_nowhere_on_both_sides_does_not_count_as_checked(tm
         (f"snapshot.fits-nowhere:{WEB}", True)
     ]
     assert found.checked[0].summary.startswith("2 of your 3 workloads")
+
+
+BARE = {"head": {"template": {"spec": pod_spec()}}, "worker": {"podSpec": pod_spec(**SPREAD)}}
+
+
+@pytest.mark.parametrize(
+    ("text", "subject"),
+    [
+        (manifest(**SPREAD) + manifest("Service", "v1", spec={"ports": []}), "a.yaml"),
+        ("version https://git-lfs.example/spec/v1\noid sha256:abc\nsize 1\n", "a.yaml"),
+        (manifest("Ray", "example.com/v1", spec=BARE), "default/Ray/web"),
+        (
+            manifest(metadata={"name": "plain"}, spec={"template": pod_spec(**SPREAD)}),
+            "default/Deployment/plain",
+        ),
+    ],
+    ids=["no-separator", "only-text", "bare-pod-spec", "template-without-spec"],
+)
+def test_a_workload_in_a_damaged_or_unknown_shape_is_named(tmp_path, text, subject):
+    workloads = read(tmp_path, {"a.yaml": text})
+
+    assert [each.id for each in workloads.doubts] == [f"manifests.unread:{subject}"]
+    assert workloads.with_all(["spread"]) is None

@@ -78,6 +78,7 @@ def filled(found):
         ("passed", None, None, "doubts"),
         ("error", ["error"], ["failed"], "doubts"),
         ("failed", None, None, "remaining_defects"),
+        ("flaky", ["passed"] * 19 + ["failed"], ["failed"], "blockers"),
         ("skipped", None, None, "blockers"),
     ],
 )
@@ -299,13 +300,13 @@ def test_a_bad_file_of_accepted_blockers(tmp_path, text, said):
         read_accepted(file, ())
 
 
-@pytest.mark.parametrize("pattern", ["*e*", "*.*", "s*", "*/*", "*[*", "*pod*", "*ing*"])
+@pytest.mark.parametrize("pattern", ["*e*", "*.*", "s*", "*/*", "*[*", "*pod*", "*ing*", "*ent*"])
 def test_a_pattern_for_nearly_everything_is_refused(tmp_path, pattern):
     with pytest.raises(UsageError, match="would accept anything"):
         accepted(tmp_path, pattern)
 
 
-@pytest.mark.parametrize("pattern", ["devices.*", "*pod-level*", "dev*", "*/DaemonSet/*", "a.b"])
+@pytest.mark.parametrize("pattern", ["devices.*", "*pod-level*", "dev*", "*/DaemonSet/*", "qa/*", "a.b"])
 def test_a_pattern_that_names_something_is_read(tmp_path, pattern):
     assert accepted(tmp_path, pattern) == {pattern: "x"}
 

@@ -174,3 +174,35 @@ def test_the_daemon_sets_of_one_operator_are_each_a_workload(tmp_path):
     )
 
     assert [each.name for each in workloads] == ["shop/DaemonSet/cni", "shop/DaemonSet/csi"]
+
+
+def test_yaml_that_is_cut_between_two_items_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="cut short"):
+        read(tmp_path, yaml.safe_dump({"apiVersion": "v1", "items": shop()}))
+
+
+def test_each_role_among_an_operators_pods_is_asked_about(tmp_path):
+    head, *workers = (pod(name, "n1", "RayCluster/ray") for name in ("head", "worker-1", "worker-2"))
+    head["spec"]["nodeSelector"] = {"pool": "heads"}
+
+    workloads = workloads_of(read(tmp_path, yaml.safe_dump_all([*shop(), head, *workers])))
+
+    selectors = {e.name: e.pod["spec"].get("nodeSelector") for e in workloads if "Ray" in e.name}
+    assert selectors == {"shop/RayCluster/ray": None, "shop/RayCluster/ray#head": {"pool": "heads"}}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"spec": {"template": {"spec": pod_spec()}}, "status": "Ready"},
+        {"spec": {"template": {"spec": pod_spec()}, "volumeClaimTemplates": [{"spec": {}}]}},
+        {"spec": {"template": {"spec": {"tolerations": []}}}},
+    ],
+    ids=["status-as-text", "nameless-claim", "no-containers"],
+)
+def test_an_operators_odd_object_spoils_no_snapshot(tmp_path, fields):
+    odd = {"apiVersion": "example.com/v1", "kind": "Db", "metadata": {"name": "db"}, **fields}
+
+    snapshot = read(tmp_path, yaml.safe_dump_all([*shop(), odd]))
+
+    assert (len(snapshot["Pod"]), gaps_of(snapshot)) == (4, [])

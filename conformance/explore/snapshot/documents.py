@@ -33,7 +33,7 @@ def read_objects(file: Path) -> Iterator[Any]:
             )
             for event, value in events:
                 if event == "start_map":
-                    yield from _objects_of_map(events, source)
+                    yield from _objects_of_map(events, source, is_json)
                 elif (document := _value(event, value, events)) is not None:
                     yield document
                 source.object_size = 0
@@ -63,18 +63,18 @@ class _Source:
     """The file as the parsers read it. It refuses an object that is too large before that is built."""
 
     def __init__(self, file: Path, stream: IO[str]) -> None:
-        self._file, self._stream = file, stream
+        self.file, self._stream = file, stream
         self.object_size = 0
 
     def read(self, size: int) -> bytes:
         text = self._stream.read(size)
         self.object_size += len(text)
         if self.object_size > _MOST_OBJECT_MIB * 2**20:
-            raise UsageError(f"{self._file} has an object of over {_MOST_OBJECT_MIB} MiB.")
+            raise UsageError(f"{self.file} has an object of over {_MOST_OBJECT_MIB} MiB.")
         return text.encode()
 
 
-def _objects_of_map(events: Iterator[ParseEvent], source: _Source) -> Iterator[Any]:
+def _objects_of_map(events: Iterator[ParseEvent], source: _Source, is_json: bool) -> Iterator[Any]:
     """Yield the map that has just started, or its items if it is a List."""
     fields: dict[Any, Any] = {}
     has_items = False
@@ -83,6 +83,10 @@ def _objects_of_map(events: Iterator[ParseEvent], source: _Source) -> Iterator[A
     for event, key in iter(events.__next__, ("end_map", None)):
         if event in _STARTS:
             raise _ComplexKeyError
+        if key == "kind" and key in fields:
+            raise UsageError(
+                f"{source.file} has `kind` twice in one object. Put a line of --- between objects."
+            )
         event, value = next(events)
         if key != "items" or event != "start_array":
             fields[key] = _value(event, value, events)
@@ -97,6 +101,9 @@ def _objects_of_map(events: Iterator[ParseEvent], source: _Source) -> Iterator[A
                 waiting.append(as_json(item))
             else:
                 yield from _items(item, fields)
+    # kubectl prints a List's kind after its items, and YAML that is cut short is still valid.
+    if has_items and not is_json and fields.keys() == {"apiVersion"}:
+        raise UsageError(f"{source.file} is cut short: no `kind: List` follows its items. Export it again.")
     for each in waiting:
         yield from _items(orjson.loads(each), fields)
     rest = _merged({key: value for key, value in fields.items() if value is not None})

@@ -44,7 +44,7 @@ class Pruner:
         if group in data["groups"] and kind not in data["controller_kinds"]:
             raise KeyError(kind)
         templates = self._shared(list(self._templates(item)))
-        status = item.get("status", {})
+        status = item["status"] if isinstance(item.get("status"), dict) else {}
         return CONTROLLERS, {
             "kind": kind,
             "metadata": self._metadata(item),
@@ -68,7 +68,12 @@ class Pruner:
             claims = value.get("volumeClaimTemplates", claims)
         for key, each in _children(value):
             if _is_pod_template(key, each):
-                own = {objects.name(claim): _pruned(claim, parts["claim_template"]) for claim in claims}
+                own = {
+                    claim.get("metadata", {}).get("name", f"claim-{number}"): _pruned(
+                        claim, parts["claim_template"]
+                    )
+                    for number, claim in enumerate(claims, 1)
+                }
                 yield {"metadata": {}, **_pruned(each, parts["pod_template"]), "claims": own}
             else:
                 yield from self._templates(each, claims)
@@ -93,11 +98,15 @@ def group_of(item: Object) -> str:
     return str(item.get("apiVersion", "v1")).rpartition("/")[0]
 
 
-def has_containers(value: Any) -> bool:
+def has_containers(value: Any, outside_templates: bool = False) -> bool:
     """Whether there is a list of containers at any depth."""
     if isinstance(value, dict) and value.get("containers") and isinstance(value["containers"], list):
         return True
-    return any(has_containers(each) for _, each in _children(value))
+    return any(
+        has_containers(each, outside_templates)
+        for key, each in _children(value)
+        if not (outside_templates and _is_pod_template(key, each))
+    )
 
 
 def _is_pod_template(key: object, value: Any) -> bool:

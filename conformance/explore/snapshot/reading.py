@@ -8,7 +8,7 @@ from conformance.api.kinds import Object
 from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError
 from conformance.explore.snapshot.documents import read_objects
-from conformance.explore.snapshot.pruning import CONTROLLERS, MALFORMED, Pruner, group_of
+from conformance.explore.snapshot.pruning import CONTROLLERS, MALFORMED, Pruner, group_of, has_containers
 
 Snapshot = dict[str, list[Object]]
 """Objects by the name of their kind, with all that have pod templates under CONTROLLERS."""
@@ -35,7 +35,7 @@ def read_snapshot(file: Path) -> Snapshot:
             raise UsageError(f"{file}: object {number} is not as Kubernetes stores one. {_HINT}") from None
         kind, kept = pruned
         # What an operator makes of its own kinds is among the snapshot's pods.
-        if kind == CONTROLLERS and not kept["templates"] and group_of(item) not in own_groups:
+        if kind == CONTROLLERS and group_of(item) not in own_groups and not has_containers(kept):
             continue
         found[kind][str(item["kind"]), objects.namespace(kept), objects.name(kept)] = kept
         if len(found[kind]) > (most := _MOST.get(kind, _MOST_OF_OTHERS)):

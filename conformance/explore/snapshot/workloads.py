@@ -8,6 +8,7 @@ import orjson
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
+from conformance.base.data import cluster_data
 from conformance.explore.snapshot.pruning import CONTROLLERS
 from conformance.explore.snapshot.reading import Snapshot
 
@@ -85,6 +86,8 @@ def workloads_of(snapshot: Snapshot) -> list[NextPod]:
             models[f"{name}#{number}" if len(templates) > 1 else name] = (template, [])
         if workload.pods:
             models[name] = (workload.pods[-1], running)
+        for other in _other_roles(name, workload.pods):
+            models[f"{name}#{objects.name(other)}"] = (other, [other] if is_running(other) else [])
         for own_name, (like, replaced) in models.items():
             stem = f"next-{len(found) + 1}"
             pod, new_claims = _pod_like(own_name, like, stem, claims, waiting)
@@ -104,6 +107,18 @@ def namespace_of(item: Object) -> str:
 def is_running(pod: Object) -> bool:
     """Whether it takes up room on a node."""
     return bool(objects.bound_node(pod)) and not objects.has_ended(pod)
+
+
+def _other_roles(name: str, pods: list[Object]) -> list[Object]:
+    """Return one pod of each spec other than the newest pod's, since an operator's pods can have roles."""
+    if not pods or name.split("/")[1] in cluster_data("snapshot")["controller_kinds"]:
+        return []
+
+    def role(pod: Object) -> bytes:
+        shared = {key: value for key, value in pod["spec"].items() if key not in ("nodeName", "volumes")}
+        return orjson.dumps([shared, len(objects.claim_names(pod))], option=orjson.OPT_SORT_KEYS)
+
+    return [each for each in {role(pod): pod for pod in pods}.values() if each is not pods[-1]]
 
 
 def _is_daemon_set(name: str) -> bool:
