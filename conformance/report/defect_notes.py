@@ -50,6 +50,7 @@ class DefectNote:
             upstream=self.upstream,
             gates_off=self.gates_off,
             controllers_off=self.controllers_off,
+            gates=self.gates,
         )
 
     @property

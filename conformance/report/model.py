@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, NotRequired
 from typing_extensions import TypedDict
 
 from conformance.base.components import ETCD
+from conformance.base.gates import gate_name
 from conformance.base.ids import split_point
 
 SCHEMA = 1
@@ -153,7 +154,9 @@ class KnownAs(TypedDict):
     gates_off: list[str]
     """Those that it needs, and that are off unless a scenario turns them on."""
     controllers_off: NotRequired[list[str]]
-    """The same of controllers. The first release did not store it."""
+    """The same of controllers."""
+    gates: NotRequired[list[str]]
+    """All that it needs. Earlier releases stored neither of these two."""
 
 
 @dataclass
@@ -314,10 +317,13 @@ class Report:
 
     @property
     def flip_differences(self) -> list[FlipPair]:
-        """A listed race shows on one side or the other by chance, so that is no difference."""
-        races = {
-            (each.flip["case"], each.version) for each in self.scenarios if each.flip and each.intermittent
-        }
+        """A listed race shows on either side by chance, so it counts only if its defect needs the gate."""
+        races = set()
+        for case in self.scenarios:
+            if case.flip and case.flip["on"] and case.intermittent:
+                needed = case.defect.get("gates", []) if case.defect else []
+                if gate_name(case.flip["gate"]) not in needed:
+                    races.add((case.flip["case"], case.version))
 
         def differs(pair: FlipPair) -> bool:
             alike = {*GREEN, Outcome.KNOWN_DEFECT} if (pair.case, pair.version) in races else GREEN

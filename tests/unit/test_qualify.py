@@ -161,6 +161,8 @@ def test_a_listed_race_is_nothing_that_a_gate_changes(intermittent, on, count):
     ]
 
     assert len(Report(scenarios=cases).flip_differences) == count
+    cases[1].defect = {"gates": ["A"]}
+    assert len(Report(scenarios=cases).flip_differences) == 1
 
 
 @pytest.mark.parametrize(
