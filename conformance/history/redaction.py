@@ -63,7 +63,8 @@ class Redaction:
     def note_sent(self, kind: kinds.Kind, body: Object) -> None:
         """Learn the values of a request. The history lacks it if it is refused, or is for a Secret."""
         withheld: list[object] = []
-        kept(body, self._rule(kind.name, rule_of(kind.name, {"apiVersion": kind.api_version})), withheld)
+        rule = rule_of(kind.name, {**body, "apiVersion": kind.api_version})
+        kept(body, self._rule(kind.name, rule), withheld)
         values = set(_strings(withheld))
         if kind == kinds.SECRET:
             values |= {other for each in values for other in _in_and_out_of_base64(each)}
