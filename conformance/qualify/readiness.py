@@ -76,12 +76,13 @@ class ReadinessCheck:
         off.cases = {**needing_it, **off.cases}
         regressions = self._inquiry.regressions(commands, found)
         self._inquiry.weigh(off, on, regressions, found)
+        differences = report.flip_differences
         # A failure that only the side with the gate off has may be a race too.
-        cured = [each.case for each in report.flip_differences if each.off in FAILING and each.on in GREEN]
+        cured = [each.case for each in differences if each.off in FAILING and each.on in GREEN]
         regressions.repeated(cured, on, off, Outcome.FAILED)
         changed = [
             each
-            for each in report.flip_differences
+            for each in differences
             if each.case not in regressions.unconfirmed and Outcome.ERROR not in (each.off, each.on)
         ]
         summary = (

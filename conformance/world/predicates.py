@@ -3,35 +3,23 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 from conformance.api.kinds import Object
+from conformance.base.noting_map import NotingMap
 
 _LONGEST = 120
 _ABSENT = object()
 
 
-class _Noting(dict[str, Any]):
+class _Noting(NotingMap):
     """A map that notes each key that is asked for."""
 
     def __init__(self, content: Object, path: str, read: dict[str, object]) -> None:
         super().__init__({key: _noting(value, f"{path}.{key}", read) for key, value in content.items()})
         self._path, self._read = path, read
 
-    def __getitem__(self, key: str) -> Any:
-        self._note(key)
-        return super().__getitem__(key)
-
-    def get(self, key: str, default: Any = None) -> Any:
-        self._note(key)
-        return super().get(key, default)
-
-    def __contains__(self, key: object) -> bool:
-        self._note(str(key))
-        return super().__contains__(key)
-
     def _note(self, key: str) -> None:
-        self._read[f"{self._path}.{key}"] = super().get(key, _ABSENT)
+        self._read[f"{self._path}.{key}"] = dict.get(self, key, _ABSENT)
 
 
 def _noting(value: object, path: str, read: dict[str, object]) -> object:

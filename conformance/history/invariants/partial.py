@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from conformance.base.noting_map import NotingMap
 from conformance.history.fields import Rule, rule_for
 
 
@@ -15,7 +16,7 @@ def watched(value: Any, rule: Rule, missed: list[str], path: str = "") -> Any:
     return value
 
 
-class _PartialMap(dict[str, Any]):
+class _PartialMap(NotingMap):
     def __init__(
         self, content: dict[str, Any], rule: Mapping[str, Rule], missed: list[str], path: str
     ) -> None:
@@ -27,57 +28,45 @@ class _PartialMap(dict[str, Any]):
         )
         self._rule, self._missed, self._path = rule, missed, path
 
-    def __getitem__(self, key: str) -> Any:
-        self._ask(key)
-        return super().__getitem__(key)
-
-    def get(self, key: str, default: Any = None) -> Any:
-        self._ask(key)
-        return super().get(key, default)
-
-    def __contains__(self, key: object) -> bool:
-        self._ask(str(key))
-        return super().__contains__(key)
-
     def __bool__(self) -> bool:
         """It may be empty only because all of it was withheld."""
         return True
 
     def __iter__(self) -> Iterator[str]:
-        self._ask_all()
+        self._note_all()
         return super().__iter__()
 
     def keys(self) -> Any:
-        self._ask_all()
+        self._note_all()
         return super().keys()
 
     def values(self) -> Any:
-        self._ask_all()
+        self._note_all()
         return super().values()
 
     def items(self) -> Any:
-        self._ask_all()
+        self._note_all()
         return super().items()
 
     def __len__(self) -> int:
-        self._ask_all()
+        self._note_all()
         return super().__len__()
 
     def __eq__(self, other: object) -> bool:
-        self._ask_all()
+        self._note_all()
         return super().__eq__(other)
 
     def __ne__(self, other: object) -> bool:
         return not self == other
 
     def __repr__(self) -> str:
-        self._ask_all()
+        self._note_all()
         return super().__repr__()
 
-    def _ask(self, key: str) -> None:
+    def _note(self, key: str) -> None:
         if rule_for(self._rule, key) in (False, None):
             self._missed.append(f"{self._path}{key}")
 
-    def _ask_all(self) -> None:
+    def _note_all(self) -> None:
         for key in ("*", *self._rule) if "*" in self._rule else ("*",):
-            self._ask(key)
+            self._note(key)
