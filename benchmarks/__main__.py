@@ -15,7 +15,7 @@ from benchmarks.starts import starts
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
 from conformance.binaries.resolve import resolve
-from conformance.report.model import ExitCode
+from conformance.results.model import ExitCode
 
 _PARTS = ("answers", "reports", "starts", "costs", "searches", "fills")
 

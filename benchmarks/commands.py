@@ -9,8 +9,8 @@ from statistics import median
 from benchmarks.figures import Figure, spread
 from conformance.base import children
 from conformance.base.errors import SetupError
-from conformance.report.model import Report
-from conformance.report.reading import read_report
+from conformance.results.model import Report
+from conformance.results.reading import read_report
 
 RESULTS = Path(__file__).parents[1] / "results/bench"
 

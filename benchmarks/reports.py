@@ -8,7 +8,7 @@ from statistics import median
 
 from benchmarks.commands import CONFORMANCE, timed
 from benchmarks.figures import Figure, spread
-from conformance.report.model import RED, CaseResult, Outcome, Report
+from conformance.results.model import RED, CaseResult, Outcome, Report
 
 _FEW, _MANY = 4000, 40_000
 _ROUNDS = 3

@@ -10,7 +10,7 @@ from benchmarks.figures import Figure
 from conformance.base.components import ETCD, SCHEDULER
 from conformance.base.errors import SetupError
 from conformance.binaries.programs import Programs
-from conformance.report.model import ExitCode
+from conformance.results.model import ExitCode
 
 _COMPARING_S, _STRANDING_S = 300, 600
 

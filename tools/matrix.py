@@ -15,8 +15,8 @@ from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
 from conformance.binaries.resolve import SOURCES
-from conformance.report.model import RED, CaseResult, ExitCode, Outcome
-from conformance.report.reading import read_report
+from conformance.results.model import RED, CaseResult, ExitCode, Outcome
+from conformance.results.reading import read_report
 
 _ROOT = Path(__file__).parents[1]
 _PAGE = _ROOT / "docs/matrix.md"

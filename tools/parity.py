@@ -12,8 +12,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from conformance.base.errors import UsageError
-from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
-from conformance.report.reading import read_report
+from conformance.results.model import RED, CaseResult, ExitCode, Outcome, Report
+from conformance.results.reading import read_report
 
 _RESULTS = Path(__file__).parents[1] / "results"
 

@@ -6,12 +6,12 @@ from itertools import groupby
 from pathlib import Path
 
 from conformance.base.gates import gate_name
-from conformance.plugin import driver
+from conformance.base.text import count_of
 from conformance.plugin.case import Case, spelled
 from conformance.plugin.config import RunConfig
 from conformance.plugin.declaration import PROFILES
-from conformance.report.markdown import links
-from conformance.report.text import count_of
+from conformance.render.markdown import links
+from conformance.runner import driver
 
 PAGE = Path(__file__).parents[1] / "docs/scenarios.md"
 _INTRODUCTION = """# Scenarios

@@ -17,7 +17,7 @@ from conformance.base.components import SCHEDULER
 from conformance.base.data import SCENARIOS
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
-from conformance.report.model import ExitCode
+from conformance.results.model import ExitCode
 from tools.covered import MODULE, TREES, CoveredSource
 
 _ROOT = Path(__file__).parents[1]

@@ -16,11 +16,11 @@ from conformance.base import children
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.options import Option, Values
 from conformance.plugin.config import OPTIONS, RunConfig
-from conformance.report.model import ExitCode
-from conformance.report.output import guarded
+from conformance.render.output import guarded
+from conformance.results.model import ExitCode
 
 if TYPE_CHECKING:
-    from conformance.report.terminal import Terminal
+    from conformance.render.terminal import Terminal
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -40,7 +40,7 @@ def run_config_from(values: Values) -> RunConfig:
 def terminal_on_screen() -> Iterator["Terminal"]:
     from rich.console import Console
 
-    from conformance.report.terminal import Terminal
+    from conformance.render.terminal import Terminal
 
     with ExitStack() as stack:
         screen = sys.stdout

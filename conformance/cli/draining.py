@@ -10,7 +10,7 @@ from conformance.base.options import from_values, options_of
 from conformance.cli.common import plain_errors, with_options
 from conformance.drainer import command as drainer
 from conformance.drainer.rules import GaveUp, Rules
-from conformance.report.model import ExitCode
+from conformance.results.model import ExitCode
 
 _RULES = [
     replace(each, help=f"{each.help} Default {each.spell(getattr(Rules, each.key))}.")

@@ -7,7 +7,7 @@ import click
 from conformance.cli import draining, exploring, listing, machine, qualifying, results, running
 from conformance.cli.common import plain_interrupt
 from conformance.plugin.exits import exit_if_threads_linger
-from conformance.report.output import guarded_standard_streams
+from conformance.render.output import guarded_standard_streams
 
 _COMMANDS = [
     running.run,

@@ -11,11 +11,11 @@ from conformance.base.errors import UsageError
 from conformance.base.gates import format_gates
 from conformance.binaries.resolve import resolve
 from conformance.cli.common import options_named, plain_errors, with_options
-from conformance.plugin import driver
 from conformance.plugin.case import Case
 from conformance.plugin.config import RunConfig
 from conformance.plugin.gate_coverage import GateCoverage, gate_coverage
-from conformance.report.output import warn
+from conformance.render.output import warn
+from conformance.runner import driver
 
 _RELEASE_OPTIONS = options_named("kube_version", "source", "bin_dir")
 

@@ -13,7 +13,7 @@ from conformance.cli.common import options_named, plain_errors, with_options
 from conformance.plugin.config import RunConfig
 from conformance.plugin.settings_file import with_settings
 from conformance.providers.options import KIND, OWN, PROVIDERS
-from conformance.report.model import ExitCode
+from conformance.results.model import ExitCode
 
 _PROVIDER = replace(*options_named("provider"), choices=OWN)
 

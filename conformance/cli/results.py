@@ -13,13 +13,13 @@ from conformance.base.options import Option
 from conformance.cli import common
 from conformance.cli.common import options_named, plain_errors, with_options
 from conformance.cli.out_command import OutCommand
+from conformance.compare.comparison import FAIL_ON, compare
 from conformance.history.invariants.own import read_invariants
 from conformance.plugin.config import RunConfig
 from conformance.plugin.out_option import named_folder
 from conformance.plugin.settings_file import with_settings
-from conformance.report.comparison import FAIL_ON, compare
-from conformance.report.model import ExitCode
-from conformance.report.output import guarded
+from conformance.render.output import guarded
+from conformance.results.model import ExitCode
 
 _FAIL_ON = Option("--fail-on", "Exit 1 on such cases in B too.", choices=tuple(FAIL_ON), repeatable=True)
 
@@ -35,7 +35,7 @@ def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
     It refuses a missing or doubled shard, and parts with different programs or gates, with exit code 2.
     Otherwise it exits as the whole run would have.
     """
-    from conformance.report.merging import merge, taken_for_merge
+    from conformance.output.merging import merge, taken_for_merge
 
     with plain_errors(), common.terminal_on_screen() as terminal:
         out, places = named_folder(values["out"]), list(map(Path, folders))
@@ -95,8 +95,8 @@ def compare_runs(before: str, after: str, tolerance: str | None, markdown: str |
     """
     from rich.console import Console
 
-    from conformance.report.comparison_text import as_markdown, for_terminal
-    from conformance.report.reading import read_report
+    from conformance.render.comparison_text import as_markdown, for_terminal
+    from conformance.results.reading import read_report
 
     with plain_errors():
         percent = None if tolerance is None else _percent(tolerance)

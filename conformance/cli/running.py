@@ -20,7 +20,7 @@ from conformance.cli.common import plain_errors, with_options
 from conformance.cli.out_command import OutCommand
 from conformance.configuration.description import described
 from conformance.disturb.rounds import DisturbedRun
-from conformance.plugin import driver
+from conformance.output.folder import ALLURE_RESULTS, begin_run, check_folder
 from conformance.plugin.case import Case
 from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.plugin.known_gates import check_gates_exist
@@ -30,12 +30,12 @@ from conformance.plugin.settings_file import with_settings
 from conformance.providers.abilities import Ability
 from conformance.providers.options import KIND, LOCAL, PROVIDERS, ClusterOptions
 from conformance.providers.provider import Provider, provider_for
-from conformance.report.advice import not_checked
-from conformance.report.folder import ALLURE_RESULTS, begin_run, check_folder
-from conformance.report.model import UNFINISHED, ExitCode, Report
+from conformance.render.advice import not_checked
+from conformance.results.model import UNFINISHED, ExitCode, Report
+from conformance.runner import driver
 
 if TYPE_CHECKING:
-    from conformance.report.terminal import Terminal
+    from conformance.render.terminal import Terminal
 
 
 @click.command(cls=OutCommand)

@@ -11,9 +11,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from conformance.base.errors import UsageError
 from conformance.base.text_files import read_json
+from conformance.output.folder import plain_write_errors, write_whole
 from conformance.relay.points import Point
-from conformance.report.folder import plain_write_errors, write_whole
-from conformance.report.model import CaseResult
+from conformance.results.model import CaseResult
 
 SCHEMA = 1
 

@@ -13,7 +13,7 @@ from conformance.disturb.order import Candidate, in_order, read_tried, write_tri
 from conformance.plugin.config import Round, RunConfig
 from conformance.plugin.results import Rounds
 from conformance.relay.points import Point, Site
-from conformance.report.model import NO_TIME, NOT_FIRED, UNFINISHED, CaseResult, Disturbed, Outcome, Report
+from conformance.results.model import NO_TIME, NOT_FIRED, UNFINISHED, CaseResult, Disturbed, Outcome, Report
 
 # What a point is taken to add to its case, until a round has shown the true pace.
 _ADDED_S = 3

@@ -8,7 +8,7 @@ from functools import lru_cache
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.gates import Gates, gate_name
 from conformance.base.versions import Version
-from conformance.report.defects import Defect
+from conformance.results.defects import Defect
 from conformance.steps.model import CREATE, PLAIN_VERBS, UPDATE, Step
 from conformance.steps.traits import POD, TRAITS, kind_of
 

@@ -28,7 +28,7 @@ from conformance.explore.triage import Finding, explanation
 from conformance.explore.trial import SearchCase
 from conformance.history.invariants.own import read_invariants
 from conformance.plugin.config import RunConfig
-from conformance.report.model import ExitCode
+from conformance.results.model import ExitCode
 
 _WORLDS_PER_CORE = 9
 # A world that is asked questions keeps the cores busy, where others mostly wait.

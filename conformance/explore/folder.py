@@ -8,15 +8,15 @@ from dataclasses import asdict
 from pathlib import Path
 
 from conformance.base.errors import SetupError, UsageError
+from conformance.base.text import printable
 from conformance.explore.options import DIFFERS, ORACLES, STALE, UNSETTLED
 from conformance.explore.replay_file import Replay
 from conformance.explore.scenario_file import scenario_file
 from conformance.explore.search import SearchStats
 from conformance.explore.triage import Finding
-from conformance.report.defects import UNREPORTED
-from conformance.report.folder import check_writable, plain_write_errors, write_whole
-from conformance.report.folder_lock import taken
-from conformance.report.own_files import (
+from conformance.output.folder import check_writable, plain_write_errors, write_whole
+from conformance.output.folder_lock import taken
+from conformance.output.own_files import (
     hidden,
     list_as_own,
     read_verdict,
@@ -24,7 +24,7 @@ from conformance.report.own_files import (
     remove_verdict,
     timestamp,
 )
-from conformance.report.text import printable
+from conformance.results.defects import UNREPORTED
 from conformance.steps.model import in_words
 
 SCHEMA = 1

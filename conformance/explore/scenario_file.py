@@ -3,9 +3,9 @@
 import json
 from collections.abc import Mapping
 
+from conformance.base.text import printable
 from conformance.explore.options import DIFFERS, STALE, STRANDED, UNSETTLED
 from conformance.explore.triage import Finding
-from conformance.report.text import printable
 from conformance.steps.model import Step
 
 _SCENARIO = """from conformance import {imports}StepRunner, World, scenario

@@ -20,8 +20,8 @@ from conformance.plugin.config import RunConfig
 from conformance.providers.options import LOCAL, SCRIPTED, ClusterOptions
 from conformance.providers.provider import provider_for
 from conformance.providers.spec import ClusterSpec
-from conformance.report.advice import not_checked
-from conformance.report.defects_file import read_with_the_suites
+from conformance.render.advice import not_checked
+from conformance.results.defects_file import read_with_the_suites
 
 
 class Setting:

@@ -8,7 +8,7 @@ from conformance.explore.options import DIFFERS, ORACLES
 from conformance.explore.shrink import fewest_steps, fewest_traits, without_bystanders
 from conformance.explore.symptoms import Symptom
 from conformance.explore.trial import SearchCase, Trial, Trials
-from conformance.report.defects import Defect
+from conformance.results.defects import Defect
 from conformance.steps.model import Steps
 from conformance.steps.runner import STORAGE
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from conformance.base.errors import UsageError
+from conformance.base.text import without_links
 from conformance.base.text_files import read_text
 from conformance.export.issue import SCHEDULER_CONFIG, issue_text, scheduler_configuration
 from conformance.export.record import NotExportable, record_of
@@ -12,10 +13,9 @@ from conformance.export.script import KubectlScript
 from conformance.export.sign import sign_of
 from conformance.history.redaction import Redaction
 from conformance.history.stored import HISTORY, HistoryReader, check_file
-from conformance.report.bundle import MARKER
-from conformance.report.folder import check_writable, plain_write_errors
-from conformance.report.model import Outcome
-from conformance.report.text import without_links
+from conformance.output.bundle import MARKER
+from conformance.output.folder import check_writable, plain_write_errors
+from conformance.results.model import Outcome
 
 SCRIPT, ISSUE = "reproduce.sh", "issue.md"
 

@@ -8,7 +8,7 @@ from conformance.base.components import SCHEDULER
 from conformance.base.gates import format_gates
 from conformance.export.record import Record
 from conformance.export.sign import Sign
-from conformance.report.markdown import block, code, escaped
+from conformance.render.markdown import block, code, escaped
 
 SCHEDULER_CONFIG = "scheduler-config.yaml"
 

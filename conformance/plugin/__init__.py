@@ -19,7 +19,7 @@ from conformance.plugin.printable_reports import PrintableReports
 from conformance.plugin.pytest_options import add_options, run_config_of, usage_errors_for_pytest
 from conformance.plugin.remote import IS_REMOTE, Outbox, limit_restarts
 from conformance.plugin.results import ResultCollector
-from conformance.report.output import guarded
+from conformance.render.output import guarded
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:

@@ -9,10 +9,10 @@ import allure_commons
 import pytest
 from allure_commons.logger import AllureFileLogger
 
+from conformance.base.text import is_link, printable, printable_data
 from conformance.plugin.collection import Collection
 from conformance.plugin.guard import SESSION
-from conformance.report.markdown import escaped
-from conformance.report.text import is_link, printable, printable_data
+from conformance.render.markdown import escaped
 
 # One with no scheme, such as an issue's number, is harmless.
 _OTHER_SCHEME = re.compile(r"(?!https?:|mailto:)[^/]*:", re.IGNORECASE)

@@ -13,6 +13,7 @@ from conformance.base.errors import CannotRun
 from conformance.base.gates import Gates, gate_name
 from conformance.base.ids import is_match, split_point
 from conformance.base.options import to_arguments
+from conformance.base.text import printable
 from conformance.base.versions import Version
 from conformance.plugin.config import RunConfig
 from conformance.plugin.declaration import Scenario
@@ -22,8 +23,7 @@ from conformance.providers.abilities import Ability
 from conformance.providers.options import ClusterOptions
 from conformance.providers.spec import ClusterSpec
 from conformance.relay.points import Point
-from conformance.report.model import CaseResult, Flip
-from conformance.report.text import printable
+from conformance.results.model import CaseResult, Flip
 
 UNKNOWN_VERSION = "unknown"
 """What to call a Kubernetes whose programs could not be had, if the user named none."""

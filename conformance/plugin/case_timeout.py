@@ -19,8 +19,8 @@ from conformance.plugin.config import RunConfig
 from conformance.plugin.declaration import Scenario
 from conformance.plugin.exits import exit_now
 from conformance.plugin.places import place_in
-from conformance.report.model import ExitCode
-from conformance.report.output import warn
+from conformance.render.output import warn
+from conformance.results.model import ExitCode
 
 _ENDED = "It could not be interrupted, so its process was ended."
 

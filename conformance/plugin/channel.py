@@ -21,6 +21,7 @@ from typing import Any
 import pytest
 
 from conformance.base import timeouts
+from conformance.base.text import one_line, printable
 from conformance.plugin import remote
 from conformance.plugin.case_timeout import reason_from
 from conformance.plugin.collection import Collection
@@ -30,8 +31,7 @@ from conformance.plugin.exits import exit_now
 from conformance.plugin.pytest_options import WORKER_INPUT, for_worker
 from conformance.plugin.results import ResultCollector
 from conformance.providers.options import EXISTING
-from conformance.report.model import CaseResult, ExitCode, Report
-from conformance.report.text import one_line, printable
+from conformance.results.model import CaseResult, ExitCode, Report
 
 _CHANNEL, _STACK_DUMP = "conformance_channel", "conformance_stack_dump"
 _PROGRESS, _STEP, _FILE, _LAST_WORDS = "progress", "step", "file", "last words"

@@ -22,10 +22,10 @@ from conformance.plugin.selection import select
 from conformance.providers.abilities import Ability
 from conformance.providers.provider import Provider, provider_for
 from conformance.providers.spec import ClusterSpec
-from conformance.report.defect_notes import DefectNote, note_on
-from conformance.report.defects import UNREPORTED, Defect
-from conformance.report.model import UNFINISHED, CaseResult, Report, ShardOf
-from conformance.report.output import warn
+from conformance.render.output import warn
+from conformance.results.defect_notes import DefectNote, note_on
+from conformance.results.defects import UNREPORTED, Defect
+from conformance.results.model import UNFINISHED, CaseResult, Report, ShardOf
 
 _VERSION_PARAMETER = "kube_version"
 _ROW_PARAMETER = "row"

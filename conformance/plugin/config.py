@@ -22,13 +22,13 @@ from conformance.base.options import (
 )
 from conformance.base.timeouts import Timeouts
 from conformance.history.invariants.own import read_invariants
+from conformance.output.folder import default_folder
 from conformance.plugin.declaration import PROFILES
 from conformance.plugin.shards import Shard
 from conformance.profiles.scale.rows import RowOptions
 from conformance.providers.options import EXISTING, LOCAL, OWN, ClusterOptions
 from conformance.relay.points import Point
-from conformance.report.folder import default_folder
-from conformance.report.model import Outcome
+from conformance.results.model import Outcome
 
 
 @dataclass(frozen=True)

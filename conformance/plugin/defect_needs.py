@@ -8,7 +8,7 @@ from conformance.base.data import cluster_data
 from conformance.base.gates import gates_of
 from conformance.base.ids import split_point
 from conformance.plugin.case import Case
-from conformance.report.defects import Defect
+from conformance.results.defects import Defect
 
 
 def with_needs(defect: Defect, case: Case | None) -> Defect:

@@ -8,15 +8,15 @@ from typing import Any
 
 import allure
 
+from conformance.base.text import printable
 from conformance.history.format import read_history
 from conformance.history.narrative import timeline
 from conformance.history.redaction import masked
+from conformance.output.bundle import write_bundle
+from conformance.output.own_files import listed_as_own
 from conformance.providers.plane import StartFailed
-from conformance.report.bundle import write_bundle
-from conformance.report.model import RED, CaseResult, Outcome
-from conformance.report.own_files import listed_as_own
-from conformance.report.text import printable
-from conformance.report.timeline import timeline_of
+from conformance.results.model import RED, CaseResult, Outcome
+from conformance.results.timeline import timeline_of
 from conformance.world.disturbance import Disturbance
 from conformance.world.session import WorldSession
 

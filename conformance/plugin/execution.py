@@ -13,7 +13,9 @@ import pytest
 
 from conformance.base.disk import full_disk
 from conformance.base.errors import CannotRun, ExpectationFailed, SetupError
+from conformance.base.text import printable
 from conformance.history.invariants.own import read_invariants
+from conformance.output.bundle import bundle_name
 from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig
 from conformance.plugin.evidence import add_bundle, add_fault, add_record
@@ -24,11 +26,9 @@ from conformance.plugin.keeping import keep
 from conformance.plugin.machine_lock import machine_lock
 from conformance.providers.cluster import Pool
 from conformance.providers.pool import ClusterPool
-from conformance.report.bundle import bundle_name
-from conformance.report.defects import apply_known_defects, cause_of
-from conformance.report.model import NO_TIME, RED, CaseResult, ExitCode, Outcome
-from conformance.report.output import warn
-from conformance.report.text import printable
+from conformance.render.output import warn
+from conformance.results.defects import apply_known_defects, cause_of
+from conformance.results.model import NO_TIME, RED, CaseResult, ExitCode, Outcome
 from conformance.world.session import WorldSession
 from conformance.world.world import World
 

@@ -11,7 +11,7 @@ from conformance.api.client import ApiError
 from conformance.base.errors import CannotRun, ExpectationFailed, SetupError, UsageError
 from conformance.plugin.case_timeout import TimedOut
 from conformance.plugin.places import place_in
-from conformance.report.model import Outcome
+from conformance.results.model import Outcome
 from conformance.world.session import all_failed
 
 _BAD_MANIFEST = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)

@@ -10,8 +10,8 @@ from conformance.plugin.case import Case
 from conformance.plugin.config import RunConfig
 from conformance.plugin.defect_needs import with_needs
 from conformance.plugin.selection import suggestion
-from conformance.report.defects import Defect
-from conformance.report.defects_file import read_defects
+from conformance.results.defects import Defect
+from conformance.results.defects_file import read_defects
 
 
 class ListedDefects:

@@ -7,11 +7,11 @@ import pytest
 
 from conformance.base.errors import UsageError
 from conformance.base.options import from_values
+from conformance.output.folder import REPORT_FILES, check_folder, latest_link
+from conformance.output.folder_lock import taken
+from conformance.output.own_files import hiding
 from conformance.plugin.config import RunConfig
 from conformance.plugin.pytest_options import RUN_CONFIG
-from conformance.report.folder import REPORT_FILES, check_folder, latest_link
-from conformance.report.folder_lock import taken
-from conformance.report.own_files import hiding
 
 _ONLY_SHOWING = ("collectonly", "help", "version", "markers", "showfixtures", "show_fixtures_per_test")
 

@@ -4,9 +4,9 @@ from collections.abc import Generator
 
 import pytest
 
+from conformance.base.text import printable_data
 from conformance.plugin.collection import Collection
 from conformance.plugin.guard import SESSION
-from conformance.report.text import printable_data
 
 
 class PrintableReports:

@@ -10,10 +10,10 @@ import pytest
 
 from conformance.base.errors import UsageError
 from conformance.base.options import path_of
+from conformance.base.text import inert
 from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.plugin.settings_file import with_settings
 from conformance.providers.options import EXISTING
-from conformance.report.text import inert
 
 PYTEST_KIND = "pytest-kind"
 RUN_CONFIG = pytest.StashKey[RunConfig]()

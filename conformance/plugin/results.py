@@ -10,19 +10,19 @@ from typing import Any, Protocol
 import pytest
 
 from conformance.base.errors import SetupError
+from conformance.base.text import printable
+from conformance.output.folder import begin_run, plain_write_errors, write_report
+from conformance.output.folder_lock import locked
+from conformance.output.own_files import remove_own_files
 from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig
 from conformance.plugin.execution import RESULT_ATTRIBUTE, Listener
 from conformance.plugin.pytest_options import usage_errors_for_pytest
 from conformance.relay.points import Site
-from conformance.report.defects import without_false_fixes
-from conformance.report.folder import begin_run, plain_write_errors, write_report
-from conformance.report.folder_lock import locked
-from conformance.report.model import RED, CaseResult, ExitCode, Outcome, Report
-from conformance.report.own_files import remove_own_files
-from conformance.report.repeats import folded
-from conformance.report.scale import add_slowdowns
-from conformance.report.text import printable
+from conformance.results.defects import without_false_fixes
+from conformance.results.model import RED, CaseResult, ExitCode, Outcome, Report
+from conformance.results.repeats import folded
+from conformance.results.scale import add_slowdowns
 
 _PYTEST_VERDICTS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from conformance.base.components import ETCD
 from conformance.base.errors import UsageError
 from conformance.binaries.cache import Say
-from conformance.plugin import driver
 from conformance.plugin.config import RunConfig
 from conformance.qualify.builds import Build
 from conformance.qualify.folder import NEW, OLD
-from conformance.report.model import Outcome, Report
-from conformance.report.reading import read_report, report_file
+from conformance.results.model import Outcome, Report
+from conformance.results.reading import read_report, report_file
+from conformance.runner import driver
 
 
 def stored_reports(folder: Path | None, say: Say) -> list[Report]:

@@ -13,7 +13,7 @@ from conformance.base.options import Values, from_values
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.resolve import SOURCES
-from conformance.plugin import driver
+from conformance.output.folder_lock import locked
 from conformance.plugin.config import RunConfig
 from conformance.qualify.builds import Build, at, bare, with_gates
 from conformance.qualify.commands import Commands
@@ -21,8 +21,8 @@ from conformance.qualify.folder import BISECTION_PARTS, remove_parts
 from conformance.qualify.gate_changes import defaults_of, is_in_scope
 from conformance.qualify.options import BisectOptions, Place
 from conformance.qualify.regressions import BAD
-from conformance.report.folder_lock import locked
-from conformance.report.model import GREEN, ExitCode
+from conformance.results.model import GREEN, ExitCode
+from conformance.runner import driver
 
 Fails = bool | None
 """None if the case could not be judged."""

@@ -16,7 +16,7 @@ from conformance.qualify.options import MINUTES, MINUTES_FOR_A_GATE, QualifyOpti
 from conformance.qualify.pages import FAKED, as_lines
 from conformance.qualify.readiness import ReadinessCheck
 from conformance.qualify.upgrade import UpgradeCheck
-from conformance.report.model import ExitCode
+from conformance.results.model import ExitCode
 
 _OF_A_GATE = ("kube_version", "bin_dir", "upgrade_from")
 _UNFINISHED = Item("unfinished", "The qualification ended early, or is still going.")

@@ -14,12 +14,12 @@ import orjson
 
 from conformance.base.children import Child
 from conformance.base.errors import SetupError
+from conformance.base.text import one_line
 from conformance.binaries.cache import Say
 from conformance.explore.folder import INDEX
-from conformance.report.folder import plain_write_errors
-from conformance.report.model import Report
-from conformance.report.reading import read_report, report_file
-from conformance.report.text import one_line
+from conformance.output.folder import plain_write_errors
+from conformance.results.model import Report
+from conformance.results.reading import read_report, report_file
 
 LOG_START = "A part of a qualification or a bisection: "
 """It shows that the folder of the same name is ours to replace."""

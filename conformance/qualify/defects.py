@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
+from conformance.base.text import count_of
 from conformance.plugin.case import Case
 from conformance.plugin.defect_needs import with_needs
 from conformance.qualify.model import Item, Qualification
 from conformance.qualify.regressions import Outcomes, Regressions, is_alike, is_whole, is_worse
 from conformance.qualify.workloads import WorkloadFields
-from conformance.report.defect_notes import can_be_met, note_on, rank_of
-from conformance.report.defects import Defect
-from conformance.report.model import GREEN, UNJUDGED, CaseResult, Outcome
-from conformance.report.text import count_of
+from conformance.results.defect_notes import can_be_met, note_on, rank_of
+from conformance.results.defects import Defect
+from conformance.results.model import GREEN, UNJUDGED, CaseResult, Outcome
 
 _MOST_NAMED = 5
 

@@ -4,11 +4,11 @@ from itertools import accumulate
 from random import Random
 
 from conformance.base.ids import split_point
+from conformance.base.text import count_of
 from conformance.qualify.commands import Commands, NotRun
 from conformance.qualify.model import Item, Qualification
 from conformance.qualify.regressions import Outcomes, Regressions
-from conformance.report.model import Outcome
-from conformance.report.text import count_of
+from conformance.results.model import Outcome
 
 # The first plays, the end of the last round, and the repeats of a failure need time too.
 _KEPT_S, _SHARE_FOR_POINTS = 45, 0.6

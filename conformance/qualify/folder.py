@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from conformance.base.errors import UsageError
+from conformance.base.text import printable_data
 from conformance.explore.folder import earlier_findings, remove_search
+from conformance.output.folder import check_folder, plain_write_errors, remove_run, write_whole
+from conformance.output.folder_lock import locked, taken
+from conformance.output.own_files import hidden, remove_empty_folders, timestamp
 from conformance.qualify.commands import LOG_START
 from conformance.qualify.model import Qualification
 from conformance.qualify.pages import as_html, as_markdown
-from conformance.report.folder import check_folder, plain_write_errors, remove_run, write_whole
-from conformance.report.folder_lock import locked, taken
-from conformance.report.own_files import hidden, remove_empty_folders, timestamp
-from conformance.report.text import printable_data
 
 OLD, NEW = "from", "to"
 JSON, HTML, MARKDOWN = _FILES = ("qualification.json", "qualification.html", "qualification.md")

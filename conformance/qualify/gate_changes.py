@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from conformance.base.components import KUBE_COMPONENTS
 from conformance.base.data import cluster_data
 from conformance.base.gates import format_gates
+from conformance.base.text import count_of
 from conformance.binaries.programs import Programs
 from conformance.qualify.builds import Build
 from conformance.qualify.model import Item
-from conformance.report.defects import Defect
-from conformance.report.text import count_of
+from conformance.results.defects import Defect
 
 _STATES = {True: "on", False: "off"}
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from conformance.base.errors import SetupError
+from conformance.base.text import count_of, one_line
 from conformance.binaries.cache import Say
-from conformance.plugin import driver
 from conformance.plugin.config import RunConfig
 from conformance.qualify.accepted import acceptance_of, read_accepted
 from conformance.qualify.commands import Commands, NotRun
@@ -15,10 +15,10 @@ from conformance.qualify.model import Item, Qualification
 from conformance.qualify.options import QualifyOptions
 from conformance.qualify.regressions import Outcomes, Regressions
 from conformance.qualify.workloads import WorkloadFields
-from conformance.report import advice
-from conformance.report.defects_file import read_with_the_suites
-from conformance.report.model import FAILING, GREEN, UNFINISHED, CaseResult, Outcome, Report
-from conformance.report.text import count_of, one_line
+from conformance.render import advice
+from conformance.results.defects_file import read_with_the_suites
+from conformance.results.model import FAILING, GREEN, UNFINISHED, CaseResult, Outcome, Report
+from conformance.runner import driver
 
 CORE = "core"
 

@@ -10,11 +10,11 @@ from typing import Any
 from conformance.api import objects
 from conformance.api.kinds import Object
 from conformance.base.errors import UsageError
-from conformance.explore.snapshot.documents import read_objects
 from conformance.explore.snapshot.gaps import Cause, Gap
-from conformance.explore.snapshot.pruning import CONTROLLERS, MALFORMED, Pruner, has_containers
-from conformance.explore.snapshot.reading import Snapshot
-from conformance.explore.snapshot.workloads import namespace_of
+from conformance.workloads.documents import read_objects
+from conformance.workloads.grouping import namespace_of
+from conformance.workloads.pruning import CONTROLLERS, MALFORMED, Pruner, has_containers
+from conformance.workloads.reading import Snapshot
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _NEED_RENDERING = {*_SUFFIXES, ".cue", ".gotmpl", ".jsonnet", ".tgz", ".zip"}

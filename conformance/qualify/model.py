@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from conformance.report.model import ExitCode
+from conformance.results.model import ExitCode
 
 SCHEMA = 1
 

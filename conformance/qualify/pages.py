@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from conformance.base.text import count_of, one_line
 from conformance.qualify.model import GO, NO_GO, Item, Qualification
-from conformance.report.html import rendered
-from conformance.report.markdown import code, escaped, links
-from conformance.report.text import count_of, one_line
+from conformance.render.html import rendered
+from conformance.render.markdown import code, escaped, links
 
 _TEMPLATE = Path(__file__).with_name("page") / "qualification.html.j2"
 _MOST_FOLDED = 200

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from conformance.base.errors import UsageError
 from conformance.base.gates import gate_name
+from conformance.base.text import count_of
 from conformance.plugin.gate_flip import COST
 from conformance.qualify.builds import Build, with_gates
 from conformance.qualify.commands import Commands
@@ -12,8 +13,7 @@ from conformance.qualify.inquiry import Inquiry, note_coverage, note_evidence, n
 from conformance.qualify.model import Item, Qualification
 from conformance.qualify.regressions import Outcomes
 from conformance.qualify.upgrade import SKEW, UPGRADE
-from conformance.report.model import FAILING, GREEN, CaseResult, Outcome, Report
-from conformance.report.text import count_of
+from conformance.results.model import FAILING, GREEN, CaseResult, Outcome, Report
 
 _EVIDENCE = {
     "lifecycle.gate-flip": "On, off and on again under traffic",

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
+from conformance.base.text import count_of
+from conformance.compare.failures import signature
 from conformance.qualify.builds import Build
 from conformance.qualify.commands import Commands, NotRun
 from conformance.qualify.model import Item, Qualification
-from conformance.report.failures import signature
-from conformance.report.model import FAILING, GREEN, CaseResult, Outcome, Report
-from conformance.report.text import count_of
+from conformance.results.model import FAILING, GREEN, CaseResult, Outcome, Report
 
 BAD = (*FAILING, Outcome.KNOWN_DEFECT)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from conformance.base.errors import UsageError
+from conformance.output.folder import begin_run
 from conformance.qualify import baseline
 from conformance.qualify.builds import Build, at, bare
 from conformance.qualify.commands import Commands, NotRun
@@ -14,9 +15,8 @@ from conformance.qualify.model import Item, Qualification
 from conformance.qualify.options import Place
 from conformance.qualify.regressions import Outcomes
 from conformance.qualify.searching import ask_about_snapshot, search
-from conformance.report.defects import UNREPORTED, Defect
-from conformance.report.folder import begin_run
-from conformance.report.model import GREEN, Outcome, Report
+from conformance.results.defects import UNREPORTED, Defect
+from conformance.results.model import GREEN, Outcome, Report
 
 UPGRADE, SKEW = "lifecycle.upgrade-downgrade-upgrade", "lifecycle.version-skew"
 _NOT_ASKED = "Your workloads were not asked about."

@@ -11,11 +11,11 @@ from conformance.api.kinds import Object
 from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError
 from conformance.explore.snapshot.gaps import Gap, gaps_of, unread_workloads
-from conformance.explore.snapshot.pruning import MALFORMED
-from conformance.explore.snapshot.reading import Snapshot, read_snapshot
-from conformance.explore.snapshot.workloads import GroupedWorkload, grouped, namespace_of
 from conformance.qualify.manifests import UserManifests
 from conformance.qualify.model import Item
+from conformance.workloads.grouping import GroupedWorkload, grouped, namespace_of
+from conformance.workloads.pruning import MALFORMED
+from conformance.workloads.reading import Snapshot, read_snapshot
 
 _CONSEQUENCE = "So it is not known which defects your workloads can meet. Correct it, or accept this id."
 

@@ -1,8 +1,8 @@
 """`clean`: removing leftovers, and telling what was done and what was left."""
 
 from conformance.base.errors import SetupError
+from conformance.base.text import count_of
 from conformance.binaries.cache import Say
-from conformance.report.text import count_of
 from conformance.upkeep import leftovers
 from conformance.upkeep.leftovers import NamedCluster
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from conformance.base import children, timeouts
 from conformance.base.errors import SetupError, UsageError
+from conformance.base.text import count_of
 from conformance.binaries.cache import CACHE_VARIABLE, KUBERNETES, Cache
 from conformance.binaries.go import GoSource
 from conformance.binaries.resolve import SOURCES
@@ -21,7 +22,6 @@ from conformance.providers.kind.tool import check_can_start
 from conformance.providers.local.provider import LocalProvider
 from conformance.providers.options import KIND, LOCAL, ClusterOptions
 from conformance.providers.spec import ClusterSpec
-from conformance.report.text import count_of
 from conformance.upkeep.leftovers import kept_clusters, of_killed_runs
 
 _GIB = 2**30

@@ -6,7 +6,7 @@ from conformance.backends.storage.storage_api import StorageApi
 from conformance.base.children import RunningProgram
 from conformance.providers.abilities import Ability
 from conformance.providers.spec import Release
-from conformance.report.model import Chart
+from conformance.results.model import Chart
 from conformance.world.applied import Applied
 from conformance.world.attachment import (
     AttachableStorage,

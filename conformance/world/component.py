@@ -15,7 +15,7 @@ from conformance.base.versions import Version
 from conformance.history import format as entries
 from conformance.providers.cluster import UNKNOWN, ComponentFacts
 from conformance.providers.spec import Release
-from conformance.report.model import Restart
+from conformance.results.model import Restart
 from conformance.world.context import Context
 from conformance.world.faults import Faults
 

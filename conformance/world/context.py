@@ -18,7 +18,7 @@ from conformance.backends.scope import Scope
 from conformance.base.errors import SetupError, Stalled, failure
 from conformance.history import format as entries
 from conformance.providers.cluster import ComponentFacts, Launch
-from conformance.report.model import Chart, Measurement, Restart
+from conformance.results.model import Chart, Measurement, Restart
 
 T = TypeVar("T")
 

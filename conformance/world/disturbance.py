@@ -14,7 +14,7 @@ from conformance.backends.injector import Injection
 from conformance.base.components import CONTROLLER_MANAGER, SCHEDULER
 from conformance.base.errors import CannotRun, ExpectationFailed, SetupError, Stalled
 from conformance.relay.points import OF_WATCHES, FaultName, Point, Site
-from conformance.report.model import NOT_FIRED
+from conformance.results.model import NOT_FIRED
 from conformance.world.component import Component
 from conformance.world.context import Context
 

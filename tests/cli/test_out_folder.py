@@ -13,9 +13,9 @@ from click.testing import CliRunner
 
 from conformance.cli import main
 from conformance.explore.folder import Folder
-from conformance.report.bundle import write_bundle
-from conformance.report.folder import REPORT_FILES, begin_run
-from conformance.report.model import CaseResult, Report
+from conformance.output.bundle import write_bundle
+from conformance.output.folder import REPORT_FILES, begin_run
+from conformance.results.model import CaseResult, Report
 from tests.support.runs import CONFORMANCE, bin_dir, conformance_run, environment, execute, write_scenarios
 
 PYTEST = [sys.executable, "-m", "pytest", "-pconformance.plugin", "-pno:cacheprovider"]
@@ -199,7 +199,7 @@ def test_a_refused_run_leaves_the_link_to_the_latest(tmp_path, command):
 
 def test_a_crash_or_a_lack_of_memory_is_not_a_failure_of_kubernetes(command, monkeypatch):
     for error, says in ((MemoryError, "memory ran out"), (KeyError, "a bug in the suite")):
-        monkeypatch.setattr("conformance.report.merging.merge", Mock(side_effect=error))
+        monkeypatch.setattr("conformance.output.merging.merge", Mock(side_effect=error))
 
         ended = command("merge a --out=out")
 

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from conformance.report.folder import begin_run
-from conformance.report.model import CaseResult, Report
+from conformance.output.folder import begin_run
+from conformance.results.model import CaseResult, Report
 from tests.support.runs import (
     CONFORMANCE,
     TESTED,

@@ -7,12 +7,12 @@ import yaml
 
 from conformance.base.data import KNOWN_DEFECTS
 from conformance.base.versions import Version
-from conformance.plugin import driver
 from conformance.plugin.config import RunConfig
 from conformance.plugin.defect_needs import with_needs
 from conformance.providers.local.provider import LocalProvider
-from conformance.report.defect_notes import can_be_met, note_on
-from conformance.report.defects_file import read_defects
+from conformance.results.defect_notes import can_be_met, note_on
+from conformance.results.defects_file import read_defects
+from conformance.runner import driver
 from tests.support.runs import TESTED, conformance_run
 
 DEFECTS = {each.scenario: each for each in read_defects(KNOWN_DEFECTS)}

@@ -8,7 +8,7 @@ import pytest
 
 from conformance.base.data import KNOWN_DEFECTS, cluster_data
 from conformance.base.versions import Version
-from conformance.report.defects_file import read_defects
+from conformance.results.defects_file import read_defects
 from tests.controls.neighbours import ENDS_IN_OTHER_WORDS, NEIGHBOURS
 from tests.support.runs import CONFORMANCE, NEWEST, ROOT, execute
 

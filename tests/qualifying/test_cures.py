@@ -3,7 +3,7 @@
 from conformance.base.data import KNOWN_DEFECTS
 from conformance.base.gates import format_gates
 from conformance.base.versions import Version
-from conformance.report.defects_file import read_defects
+from conformance.results.defects_file import read_defects
 from tests.support.runs import conformance_run
 
 RELEASES = {"SchedulerQueueingHints=false": "1.33.4"}

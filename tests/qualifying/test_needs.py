@@ -13,11 +13,11 @@ from conformance.base.gates import format_gates, gate_name
 from conformance.base.versions import Version
 from conformance.binaries.programs import broken_dependency, gate_refusal
 from conformance.binaries.resolve import resolve
-from conformance.plugin import driver
 from conformance.plugin.config import RunConfig
 from conformance.plugin.defect_needs import with_needs
 from conformance.qualify.regressions import Tally, is_worse
-from conformance.report.defects_file import read_defects
+from conformance.results.defects_file import read_defects
+from conformance.runner import driver
 from tests.support.runs import NEWEST, TESTED, conformance_run, source_of
 
 # An entry is tried on the first of these that has its defect.

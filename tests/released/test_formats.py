@@ -15,7 +15,7 @@ from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.plugin.settings_file import with_settings
 from conformance.qualify.accepted import read_accepted
 from conformance.relay.driver_file import read_driver
-from conformance.report.defects_file import read_defects, read_with_the_suites
+from conformance.results.defects_file import read_defects, read_with_the_suites
 from tests.support.runs import CONFORMANCE, execute
 
 

@@ -1,7 +1,7 @@
 """The grid and its filters, in a browser."""
 
-from conformance.report.html import html_page
-from conformance.report.model import CaseResult, Report
+from conformance.render.html import html_page
+from conformance.results.model import CaseResult, Report
 
 
 def matrix(tmp_path):

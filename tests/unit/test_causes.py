@@ -7,7 +7,7 @@ from conformance.base.data import DELIBERATE_CHANGES, KNOWN_DEFECTS
 from conformance.base.errors import UsageError
 from conformance.base.versions import Version
 from conformance.explore.causes import Listed, Side, traits_in
-from conformance.report.defects_file import read_entries
+from conformance.results.defects_file import read_entries
 from conformance.steps.model import Step
 from tests.support.runs import ROOT
 

@@ -10,11 +10,11 @@ from rich.console import Console
 from conformance.base.data import KNOWN_DEFECTS, cluster_data
 from conformance.base.errors import UsageError
 from conformance.base.versions import Version
-from conformance.report.defect_notes import note_on
-from conformance.report.defects_file import read_defects
-from conformance.report.model import CaseResult, Report
-from conformance.report.summary import summary
-from conformance.report.terminal import Terminal
+from conformance.render.summary import summary
+from conformance.render.terminal import Terminal
+from conformance.results.defect_notes import note_on
+from conformance.results.defects_file import read_defects
+from conformance.results.model import CaseResult, Report
 
 DEFECTS = read_defects(KNOWN_DEFECTS)
 

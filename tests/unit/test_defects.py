@@ -6,9 +6,9 @@ from conformance.base.data import KNOWN_DEFECTS
 from conformance.base.errors import UsageError
 from conformance.base.ids import is_match, split_point
 from conformance.base.versions import Version
-from conformance.report.defects import apply_known_defects
-from conformance.report.defects_file import read_defects
-from conformance.report.model import Outcome
+from conformance.results.defects import apply_known_defects
+from conformance.results.defects_file import read_defects
+from conformance.results.model import Outcome
 from tests.support.runs import CONFORMANCE, execute
 
 ENTRY = {"scenario": "a.b", "affected": "all", "upstream": "unreported", "fails": "Expected pod * to run"}

@@ -7,11 +7,11 @@ import sys
 import pytest
 from rich.console import Console
 
-from conformance.report.comparison import compare
-from conformance.report.comparison_text import as_markdown, for_terminal
-from conformance.report.merging import merge
-from conformance.report.model import CaseResult, Outcome, Report
-from conformance.report.terminal import Terminal
+from conformance.compare.comparison import compare
+from conformance.output.merging import merge
+from conformance.render.comparison_text import as_markdown, for_terminal
+from conformance.render.terminal import Terminal
+from conformance.results.model import CaseResult, Outcome, Report
 
 OUTCOMES = [each.value for each in Outcome]
 STEP = 4 * len(OUTCOMES)

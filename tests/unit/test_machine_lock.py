@@ -1,9 +1,9 @@
 import fcntl
 
+from conformance.output.folder import begin_run
+from conformance.output.folder_lock import locked
 from conformance.plugin.machine_lock import machine_lock
-from conformance.report.folder import begin_run
-from conformance.report.folder_lock import locked
-from conformance.report.model import Report
+from conformance.results.model import Report
 
 
 def test_a_case_waits_for_one_that_runs_alone_but_not_for_the_folder(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-from conformance.report.model import CaseResult
+from conformance.results.model import CaseResult
 from tools.matrix import page
 
 

@@ -6,7 +6,7 @@ from rich.console import Console
 from conformance.api import kinds, manifests, objects
 from conformance.api.metrics import Samples
 from conformance.profiles.scale.stats import ScaleStats
-from conformance.report.terminal import Terminal
+from conformance.render.terminal import Terminal
 
 
 def select(tally, t, node, claim="c", size="5"):

@@ -1,11 +1,11 @@
 import pytest
 
 from conformance.base.errors import UsageError
-from conformance.report.bundle import write_bundle
-from conformance.report.folder import begin_run
-from conformance.report.merging import merge
-from conformance.report.model import UNFINISHED, CaseResult, Report
-from conformance.report.reading import read_report
+from conformance.output.bundle import write_bundle
+from conformance.output.folder import begin_run
+from conformance.output.merging import merge
+from conformance.results.model import UNFINISHED, CaseResult, Report
+from conformance.results.reading import read_report
 
 CLUSTER = {"id": "c", "storage": "scripted", "components": {}, "simulated": ["nodes"], "startup_s": 1}
 

@@ -1,6 +1,6 @@
 import pytest
 
-from conformance.report.model import CaseResult, Report
+from conformance.results.model import CaseResult, Report
 from tools.parity import differences
 
 

@@ -8,7 +8,7 @@ from conformance.disturb.order import Candidate, in_order, read_tried, write_tri
 from conformance.plugin.config import RunConfig
 from conformance.relay.api import ApiRequest
 from conformance.relay.points import FaultName, Point, Site, stable_name, write_of
-from conformance.report.model import CaseResult
+from conformance.results.model import CaseResult
 
 BINDING = Site("kube-scheduler", "create", "pods/binding", "pod-1")
 MANAGER = "kube-controller-manager/v1.34.3 (linux/amd64) kubernetes/abc"

@@ -15,7 +15,7 @@ from conformance.base.gates import format_gates, parse_gates
 from conformance.base.versions import Version
 from conformance.history.invariants import check
 from conformance.plugin.config import RunConfig
-from conformance.report.defects_file import read_defects
+from conformance.results.defects_file import read_defects
 from tests.support.histories import attachment, claim, entry, node, pod, scheduled, volume
 
 

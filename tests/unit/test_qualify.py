@@ -23,10 +23,10 @@ from conformance.qualify.pages import as_html, as_markdown
 from conformance.qualify.regressions import Outcomes, Regressions
 from conformance.qualify.upgrade import changed_cases
 from conformance.qualify.workloads import WorkloadFields
-from conformance.report.defects import Defect, ReleaseRange
-from conformance.report.defects_file import read_with_the_suites
-from conformance.report.model import CaseResult, Report
-from conformance.report.repeats import folded
+from conformance.results.defects import Defect, ReleaseRange
+from conformance.results.defects_file import read_with_the_suites
+from conformance.results.model import CaseResult, Report
+from conformance.results.repeats import folded
 from tests.support.runs import ROOT
 
 FAILURE = "Expected rain, but it was dry."

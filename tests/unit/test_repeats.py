@@ -1,7 +1,7 @@
 import pytest
 
-from conformance.report.model import UNFINISHED, CaseResult, Report
-from conformance.report.repeats import folded
+from conformance.results.model import UNFINISHED, CaseResult, Report
+from conformance.results.repeats import folded
 
 
 def runs(outcomes, intermittent=False):

@@ -4,13 +4,13 @@ from xml.etree import ElementTree
 import pytest
 
 from conformance.base.errors import SetupError, UsageError
+from conformance.base.text import printable
 from conformance.history.format import read_history
-from conformance.report.bundle import bundle_name, write_bundle
-from conformance.report.folder import begin_run
-from conformance.report.html import html_page
-from conformance.report.junit import junit_xml
-from conformance.report.model import CaseResult, Report
-from conformance.report.text import printable
+from conformance.output.bundle import bundle_name, write_bundle
+from conformance.output.folder import begin_run
+from conformance.render.html import html_page
+from conformance.render.junit import junit_xml
+from conformance.results.model import CaseResult, Report
 
 
 def report_of(outcomes, **fields):

@@ -10,8 +10,8 @@ import yaml
 
 from conformance.base.errors import UsageError
 from conformance.explore.snapshot.gaps import gaps_of
-from conformance.explore.snapshot.reading import read_snapshot
-from conformance.explore.snapshot.workloads import workloads_of
+from conformance.workloads.grouping import workloads_of
+from conformance.workloads.reading import read_snapshot
 from tests.support.snapshots import HIDDEN, apart, item, node, pod, pod_spec, shop
 
 FORMS = {

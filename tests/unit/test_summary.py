@@ -4,9 +4,9 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from conformance.report.model import CaseResult, Report
-from conformance.report.summary import summary
-from conformance.report.terminal import Terminal
+from conformance.render.summary import summary
+from conformance.render.terminal import Terminal
+from conformance.results.model import CaseResult, Report
 
 MARKUP = "<b>x</b> | `a` ````\n```\n# [y](http://127.0.0.1/) *z* \x1b[2J"
 

@@ -1,6 +1,6 @@
 from conformance.api import kinds
 from conformance.history import format as entries
-from conformance.report.timeline import timeline_of
+from conformance.results.timeline import timeline_of
 
 
 def added(kind, name, **status):

@@ -6,7 +6,7 @@ import yaml
 from conformance.api.kubeconfig import connect
 from conformance.base.errors import UsageError
 from conformance.base.yaml_files import invalid_yaml, read_documents, read_nodes, values_of
-from conformance.report.defects_file import read_defects
+from conformance.results.defects_file import read_defects
 
 CLEAN = """schema: 1
 defects:

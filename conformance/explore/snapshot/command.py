@@ -7,6 +7,7 @@ from dataclasses import asdict
 from conformance.api.kinds import Object
 from conformance.base.errors import UsageError
 from conformance.base.options import Values, from_values
+from conformance.base.text import printable
 from conformance.binaries.cache import Say
 from conformance.explore.options import ExploreOptions
 from conformance.explore.search import SearchStats
@@ -14,13 +15,12 @@ from conformance.explore.setting import Setting
 from conformance.explore.snapshot.asking import Answered, ask_side
 from conformance.explore.snapshot.gaps import Cause, Gap, gaps_of
 from conformance.explore.snapshot.loading import to_load
-from conformance.explore.snapshot.pruning import MALFORMED
-from conformance.explore.snapshot.reading import read_snapshot
-from conformance.explore.snapshot.workloads import NextPod, workloads_of
 from conformance.explore.trial import Target
-from conformance.report.model import ExitCode
-from conformance.report.text import printable
+from conformance.results.model import ExitCode
 from conformance.steps.asking import spelt
+from conformance.workloads.grouping import NextPod, workloads_of
+from conformance.workloads.pruning import MALFORMED
+from conformance.workloads.reading import read_snapshot
 
 _MOST_SHOWN = 20
 _MOST_NODES_SHOWN = 4

@@ -7,9 +7,9 @@ from enum import StrEnum
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind
 from conformance.explore.snapshot.loading import RUNTIME_CLASS, pod_terms
-from conformance.explore.snapshot.pruning import CONTROLLERS
-from conformance.explore.snapshot.reading import Snapshot
-from conformance.explore.snapshot.workloads import grouped
+from conformance.workloads.grouping import grouped
+from conformance.workloads.pruning import CONTROLLERS
+from conformance.workloads.reading import Snapshot
 
 _NODE_DRIVERS = "csi.volume.kubernetes.io/nodeid"
 

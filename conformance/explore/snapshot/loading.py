@@ -11,8 +11,8 @@ from conformance.api import kinds, manifests, objects
 from conformance.api.client import ApiError, Client
 from conformance.api.kinds import Kind, Object
 from conformance.base.data import cluster_data
-from conformance.explore.snapshot.reading import Snapshot
-from conformance.explore.snapshot.workloads import NextPod, is_running, namespace_of
+from conformance.workloads.grouping import NextPod, is_running, namespace_of
+from conformance.workloads.reading import Snapshot
 
 RUNTIME_CLASS = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
 LOADED = (

@@ -1,0 +1,1 @@
+"""Compares two sides, and tells a race from a regression."""

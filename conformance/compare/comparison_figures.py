@@ -1,0 +1,102 @@
+"""Whether a measurement has worsened by more than a tolerance, or the runs cannot tell.
+
+A time or an amount of CPU differs by tens of percent between two runs of one program. So it is judged by the
+runs that --repeat has made on each side, with the Mann-Whitney test, which assumes no shape of the noise.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from statistics import NormalDist, median
+from typing import NamedTuple
+
+from conformance.results.model import UNJUDGED, CaseResult
+
+LEAST_RUNS = 5
+"""On each side. With fewer, even the clearest difference is too likely by chance."""
+
+# Any one of a case's dozens of figures raises an alarm, so that needs more certainty than clearing one does.
+_SURE_OF_REGRESSION, _SURE_OF_NONE = 0.995, 0.95
+_MORE_IS_BETTER = re.compile(r"(?<!writes)_per_(s|second|min|minute)($|\.)|^throughput|^bound$")
+# The scenario fixes these counts, unless rejections leave it to chance which pods are bound.
+_STEADY = re.compile(r"nodes|pods|bound|api_writes_per_pod\.(.+\.)?pods(/binding)?")
+# These describe the suite or the noise, or follow from other figures.
+_ONLY_SHOWN = re.compile(r"(cpu_s|peak_mb)\.harness|.+_ratio\.(min|max|low|high)|pairs|slowdown")
+# A run leaves out a kind of request that it has not seen.
+_ZERO_IF_ABSENT = ("api_writes_per_pod.", "api_calls_per_pod.")
+
+
+class Judgement(Enum):
+    NOT_ASKED = auto()
+    WITHIN_TOLERANCE = auto()
+    REGRESSED = auto()
+    TOO_FEW_RUNS = auto()
+    TOO_NOISY = auto()
+
+
+class ComparedFigure(NamedTuple):
+    name: str
+    before: Sequence[float]
+    after: Sequence[float]
+    """The value of each run that has measured it."""
+    judgement: Judgement
+
+    @property
+    def worse_by(self) -> float:
+        """In percent, from one median to the other."""
+        return _worse_by(self.name, median(self.before), median(self.after))
+
+
+def compared_figures(old: CaseResult, new: CaseResult, tolerance: float | None) -> Iterator[ComparedFigure]:
+    """`tolerance` is in percent."""
+    old_values, new_values = _values(old), _values(new)
+    have_run = old.outcome not in UNJUDGED and new.outcome not in UNJUDGED
+    has_rejections = any(any(side.get("rejections", ())) for side in (old_values, new_values))
+    for name in sorted(old_values.keys() | new_values.keys()):
+        before, after = _of_figure(name, old_values), _of_figure(name, new_values)
+        if tolerance is None or not have_run or not before or _ONLY_SHOWN.fullmatch(name):
+            judgement = Judgement.NOT_ASKED
+        else:
+            is_steady = bool(_STEADY.fullmatch(name)) and not has_rejections
+            judgement = _judged(name, before, after, tolerance, is_steady)
+        yield ComparedFigure(name, before, after, judgement)
+
+
+def _values(case: CaseResult) -> dict[str, list[float]]:
+    return {name: [value] for name, value in case.figures.items()} | case.samples
+
+
+def _of_figure(name: str, values: dict[str, list[float]]) -> list[float]:
+    own = values.get(name, [])
+    if not name.startswith(_ZERO_IF_ABSENT):
+        return own
+    return own + [0] * (max(map(len, values.values()), default=0) - len(own))
+
+
+def _judged(
+    name: str, before: Sequence[float], after: Sequence[float], tolerance: float, is_steady: bool
+) -> Judgement:
+    if not after or (min(len(before), len(after)) < LEAST_RUNS and not is_steady):
+        return Judgement.TOO_FEW_RUNS
+    worse = sum(_worse_by(name, old, new) > tolerance for old in before for new in after)
+    if len(before) * len(after) - worse <= _most_exceptions(len(before), len(after), _SURE_OF_REGRESSION):
+        return Judgement.REGRESSED
+    if worse <= _most_exceptions(len(before), len(after), _SURE_OF_NONE):
+        return Judgement.WITHIN_TOLERANCE
+    return Judgement.TOO_NOISY
+
+
+def _most_exceptions(runs_before: int, runs_after: int, certainty: float) -> int:
+    """Return how many pairs of runs may disagree: the critical value of U, by its normal approximation."""
+    pairs = runs_before * runs_after
+    deviation = math.sqrt(pairs * (runs_before + runs_after + 1) / 12)
+    return max(math.floor(pairs / 2 - NormalDist().inv_cdf(certainty) * deviation - 0.5), 0)
+
+
+def _worse_by(name: str, before: float, after: float) -> float:
+    if before == after:
+        return 0
+    # Rounded, so that 1 to 1.1 is within 10 %.
+    rise = round(100 * (after - before) / abs(before), 9) if before else math.copysign(math.inf, after)
+    return -rise if _MORE_IS_BETTER.search(name) else rise

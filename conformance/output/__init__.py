@@ -1,0 +1,1 @@
+"""Owns the folder that --out names."""

@@ -1,0 +1,64 @@
+"""The folder of evidence for a case that failed, as a known defect or not, or could not be set up."""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import orjson
+
+from conformance.api.kinds import Object
+from conformance.history.format import read_history
+from conformance.history.narrative import timeline
+from conformance.output.own_files import list_as_own, listed_as_own
+from conformance.results.model import CaseResult
+
+MARKER = "failure.txt"
+
+_LONGEST_NAME = 200
+_RUN = re.compile(r"\.run-\d+$")
+_TAKEN = re.compile(r"\.*|report\.(json|html)|junit\.xml|summary\.md|allure-(results|report)")
+
+
+def bundle_name(case: CaseResult, in_matrix: bool) -> str:
+    """The id, in characters that shells and artifact stores leave alone."""
+    name = case.id.replace("[", ".").removesuffix("]") + (f".{case.version}" if in_matrix else "")
+    safe = re.sub(r"[^\w.,=+-]", "_", name, flags=re.ASCII)[:_LONGEST_NAME]
+    is_kept = safe == name and not _TAKEN.fullmatch(name)
+    return name if is_kept else f"{safe}.{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def is_bundle(folder: Path, reported: Collection[str]) -> bool:
+    """Whether a run wrote this folder under this name. A copy that the user has made is the user's.
+
+    One that lacks its list of files counts if it is among the bundles that the folder's report names.
+    """
+    if folder.is_symlink() or not os.path.isfile(folder / MARKER):  # noqa: PTH113 - never raises
+        return False
+    if listed := listed_as_own(folder):
+        return f"{folder.name}/" in listed
+    return _RUN.sub("", folder.name) in {_RUN.sub("", name) for name in reported}
+
+
+def write_bundle(
+    folder: Path,
+    case: CaseResult,
+    logs: Mapping[str, str],
+    history: Path | None,
+    objects: Mapping[str, list[Object]],
+) -> None:
+    of_history = ("history.jsonl", "timeline.txt", "objects.json") if history else ()
+    list_as_own(folder, [MARKER, *of_history, *(f"logs/{name}" for name in logs)])
+    (folder / "logs").mkdir(parents=True, exist_ok=True)
+    explanation = f"{case.id}: {case.outcome}\n{case.meaning}\n\n{case.reason}\n\nRerun: {case.rerun}\n"
+    (folder / MARKER).write_text(explanation, encoding="utf-8")
+    for name, log in logs.items():
+        (folder / "logs" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "logs" / name).write_text(log, encoding="utf-8")
+    if history:
+        shutil.copyfile(history, folder / "history.jsonl")
+        with (folder / "timeline.txt").open("w", encoding="utf-8") as file:
+            file.writelines(f"{line}\n" for line in timeline(read_history(history)))
+        (folder / "objects.json").write_bytes(orjson.dumps(objects, option=orjson.OPT_INDENT_2))

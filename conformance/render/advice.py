@@ -1,0 +1,153 @@
+"""What a verdict means and what to do about it, in the words that every form of the report shares."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from conformance.base.errors import UsageError
+from conformance.base.etcd import reports_progress
+from conformance.base.text import count_of
+from conformance.base.versions import Version
+from conformance.results.defect_notes import UNRATED, rank_of
+from conformance.results.model import RED, CaseResult, ExitCode, KnownAs, Outcome, Report
+
+_MOST_NAMED = 10
+_TO_DO = {
+    Outcome.FAILED: "Kubernetes did not behave in {}. Read what was expected, and confirm it with the rerun "
+    "command. Then report the bug, or list it in a file for `--known-defects`.",
+    Outcome.FLAKY: "Repeated runs gave different outcomes in {}. Look for a race: the bundle is of a run "
+    "that did not pass.",
+    Outcome.ERROR: "{} could not be set up or judged, which says nothing about Kubernetes. Fix the cause "
+    "and run again. If that is the machine, ask `conformance doctor`.",
+    Outcome.KNOWN_DEFECT: "{} showed a bug that this release is known to have. The list of known defects "
+    "says what each does, and what triggers it.",
+    Outcome.FIXED: "{} passed although a bug is listed for this release. The listing may be out of date.",
+}
+
+
+def not_checked(configuration: Mapping[str, Any]) -> Iterator[str]:
+    yield from (
+        f"Not checked: {line}. No case that needs it was run." for line in configuration["turned_off"]
+    )
+    yield from (f"Not checked: {line}." for line in configuration["left_out"])
+
+
+def of_old_etcd(report: Report) -> Iterator[str]:
+    for version in report.etcd_versions:
+        # A stored report may say anything.
+        with suppress(UsageError):
+            if not reports_progress(Version.parse(version)):
+                yield (
+                    "Streamed lists and consistent reads from the API server's cache were not tested: "
+                    f"with etcd {version} they are off. See docs/sources.md#etcd."
+                )
+
+
+def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
+    """What the tally alone would hide."""
+    yield from not_checked({field: report.configured(field) for field in ("turned_off", "left_out")})
+    yield from of_old_etcd(report)
+    if report.mixed_programs:
+        yield (
+            f"The programs have different versions: {report.mixed_programs}. Cases and known defects were "
+            "chosen by the scheduler's."
+        )
+    if report.unfinished:
+        yield (
+            f"The run was interrupted{', or is still going' * may_go_on}: {len(report.unfinished)} of "
+            f"{count_of(len(report.scenarios))} did not finish. Run it again."
+        )
+    if shard := report.shard:
+        yield (
+            f"This is shard {shard['index']}/{shard['count']}: {len(report.undisturbed)} of "
+            f"{count_of(shard['cases'])}. `conformance merge` gives the whole verdict."
+        )
+    if repeats := {sum(case.runs.values()) for case in report.scenarios if case.runs}:
+        yield f"Each case ran {'up to ' * (len(repeats) > 1)}{count_of(max(repeats), 'time')}."
+    if without := report.flips_without_gate:
+        programs = sorted({program for each in without.values() for program in each})
+        cases = sorted({case for case, _ in without})
+        yield (
+            f"Not compared, since {', '.join(programs)} did not have {report.flipped_gate} in the state that "
+            f"was asked for: {', '.join(cases[:_MOST_NAMED])}{' and more' * (len(cases) > _MOST_NAMED)}."
+        )
+    if counts := report.disturbance:
+        yield (
+            f"Of {count_of(counts['points'], 'point')} in the cases that passed, "
+            f"{counts['tried']} were tried, and the fault fired at {counts['fired']}."
+        )
+    if report.exit_code == ExitCode.USAGE and counts:
+        yield "No fault fired, so nothing was tested under one. Select cases that pass and have that point."
+    elif report.exit_code == ExitCode.USAGE:
+        yield "Every selected case was skipped, so none of them was tested."
+    elif tripped := [outcome for outcome in report.fail_on if report.counts[outcome]]:
+        yield f"The run fails because --fail-on or --strict names {' and '.join(tripped)}."
+
+
+def is_as_expected(report: Report) -> bool:
+    """Nothing but the release's known defects, and the cases for other releases, keeps it from `success`."""
+    skipped = (case for case in report.scenarios if case.outcome == Outcome.SKIPPED)
+    is_whole = not (report.disturbance or report.configured("turned_off"))
+    return report.exit_code == ExitCode.OK and is_whole and all(case.is_of_other_release for case in skipped)
+
+
+def good_news(report: Report) -> Iterator[str]:
+    """Of a run that exits with 0."""
+    yield "Nothing new failed." if report.counts[Outcome.KNOWN_DEFECT] else "Nothing failed."
+    if is_as_expected(report) and report.counts[Outcome.SKIPPED]:
+        yield "Every skipped case is about another release."
+
+
+def by_defect(report: Report) -> list[tuple[KnownAs, list[CaseResult]]]:
+    """The known defects that have shown, each once: the worst first, and last those that cannot be met."""
+    groups: dict[tuple[str, str], tuple[KnownAs, list[CaseResult]]] = {}
+    for case in sorted(report.scenarios, key=lambda case: (case.id, case.version)):
+        if case.outcome == Outcome.KNOWN_DEFECT:
+            # Earlier releases of the suite stored only the reason.
+            summary, link = case.headline.rpartition(" (")[0] or case.headline, "".join(case.upstream[-1:])
+            defect = case.defect or KnownAs(
+                summary=summary, severity=UNRATED, advice="", upstream=link, gates_off=[]
+            )
+            groups.setdefault((defect["summary"], case.version), (defect, []))[1].append(case)
+    return sorted(groups.values(), key=lambda each: (bool(needs_off(each[0])), rank_of(each[0]["severity"])))
+
+
+def needs_off(defect: KnownAs) -> list[str]:
+    """Return the gates and controllers that the defect needs, and that are off for this user."""
+    return [*defect["gates_off"], *defect.get("controllers_off", [])]
+
+
+def to_do(report: Report) -> Iterator[str]:
+    yield from caveats(report, may_go_on=True)
+    if report.exit_code == ExitCode.OK:
+        yield " ".join(good_news(report))
+    counts = report.counts
+    counts[Outcome.ERROR] -= len(report.unfinished)
+    yield from (text.format(count_of(counts[each])) for each, text in _TO_DO.items() if counts[each] > 0)
+
+
+def faked(report: Report) -> Iterator[str]:
+    if report.simulated:
+        yield f"The control plane was real. Faked by the suite: {', '.join(report.simulated)}."
+    elif report.clusters:
+        yield "Nothing was faked by the suite."
+    if report.is_stock:
+        taken, replaced = (
+            count_of(len(report.configured(each)), "setting") for each in ("taken", "replaced")
+        )
+        has_any = report.configured("taken") or report.configured("replaced")
+        yours = f", with {taken} of yours taken and {replaced} replaced" if has_any else ""
+        yield f"It had Kubernetes' own defaults{yours}."
+
+
+def by_reason(report: Report, *outcomes: Outcome) -> list[list[CaseResult]]:
+    """Cases with these outcomes, in that order, with those together that have the same reason."""
+    groups: dict[tuple[str, str], list[CaseResult]] = defaultdict(list)
+    for case in sorted(report.scenarios, key=lambda case: (case.id, case.version)):
+        groups[case.outcome, case.reason].append(case)
+    return [cases for outcome in outcomes for key, cases in groups.items() if key[0] == outcome]
+
+
+def red_groups(report: Report) -> list[list[CaseResult]]:
+    return by_reason(report, *RED)

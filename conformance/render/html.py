@@ -1,0 +1,63 @@
+"""report.html: one file that loads nothing."""
+
+import base64
+import hashlib
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from conformance.base.gates import CLEAR, NOMINATE, gate_name
+from conformance.base.text import count_of, is_link, printable
+from conformance.render import advice, picture
+from conformance.render.grid import WORST_FIRST, anchor, grid_of
+from conformance.render.tables import tables
+from conformance.results.model import RED, Outcome, Report
+
+if TYPE_CHECKING:
+    import jinja2
+
+_PAGE = Path(__file__).with_name("page")
+
+
+def html_page(report: Report) -> str:
+    script = (_PAGE / "filters.js").read_text(encoding="utf-8")
+    return rendered(
+        _PAGE / "report.html.j2",
+        report=report,
+        grid=grid_of(report),
+        tables=list(tables(report)),
+        to_do=list(advice.to_do(report)),
+        faked=list(advice.faked(report)),
+        is_as_expected=advice.is_as_expected(report),
+        defects=advice.by_defect(report),
+        red_groups=advice.red_groups(report),
+        skips=advice.by_reason(report, Outcome.SKIPPED),
+        outcomes=[outcome for outcome in WORST_FIRST if report.counts[outcome]],
+        gates=[(gate.partition(":")[0], gate_name(gate)) for gate in (NOMINATE, CLEAR)],
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def rendered(template: Path, **values: object) -> str:
+    """Any page of the suite's, with the style that they share."""
+    style = (_PAGE / "style.css").read_text(encoding="utf-8")
+    return printable(_environment(template.parent).get_template(template.name).render(style=style, **values))
+
+
+@cache
+def _environment(folder: Path) -> "jinja2.Environment":
+    # Imported here because `--help` and `list` should not pay for it.
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folder),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"RED": RED, "anchor": anchor, "count_of": count_of, "layout": picture}
+    environment.tests["link"] = is_link
+    environment.tests["expectation"] = lambda step: step.startswith("expect ")
+    return environment

@@ -1,0 +1,59 @@
+"""junit.xml, with a suite for each Kubernetes version and scenario ids as test names."""
+
+from collections import defaultdict
+from xml.etree import ElementTree
+
+from conformance.base.text import printable
+from conformance.results.model import CaseResult, Outcome, Report
+
+_TAGS: dict[str, str] = {
+    Outcome.FAILED: "failure",
+    Outcome.FLAKY: "failure",
+    Outcome.ERROR: "error",
+    Outcome.SKIPPED: "skipped",
+    Outcome.KNOWN_DEFECT: "skipped",
+}
+
+
+def junit_xml(report: Report) -> bytes:
+    root = ElementTree.Element("testsuites", _totals("conformance", report.scenarios))
+    by_version = defaultdict(list)
+    for case in report.scenarios:
+        by_version[case.version].append(case)
+    for version, cases in by_version.items():
+        name = f"Kubernetes {report.release_name if len(by_version) == 1 else version}"
+        suite = ElementTree.SubElement(root, "testsuite", _totals(name, cases))
+        if report.written:
+            suite.set("timestamp", report.written)
+        for case in cases:
+            area = case.id.partition(".")[0]
+            # Most CI pages key a test by class and name alone, so a matrix needs the version there.
+            classname = area if len(by_version) == 1 else f"{version}.{area}"
+            test = ElementTree.SubElement(
+                suite, "testcase", classname=classname, name=case.id, time=f"{case.duration_s:.3f}"
+            )
+            if tag := _TAGS.get(case.outcome):
+                ElementTree.SubElement(test, tag, message=case.headline).text = _explanation(case)
+    for element in root.iter():
+        element.attrib = {name: printable(value) for name, value in element.attrib.items()}
+        element.text = element.text and printable(element.text)
+    ElementTree.indent(root)
+    document: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
+    return document
+
+
+def _totals(name: str, cases: list[CaseResult]) -> dict[str, str]:
+    tags = [_TAGS.get(case.outcome) for case in cases]
+    return {
+        "name": name,
+        "tests": str(len(cases)),
+        "failures": str(tags.count("failure")),
+        "errors": str(tags.count("error")),
+        "skipped": str(tags.count("skipped")),
+        "time": f"{sum(case.duration_s for case in cases):.3f}",
+    }
+
+
+def _explanation(case: CaseResult) -> str:
+    bundle = [f"Bundle: {case.bundle}"] if case.bundle else []
+    return "\n".join([case.reason, f"Rerun: {case.rerun}", *bundle])

@@ -1,0 +1,31 @@
+"""Markdown in which what a cluster said stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+from urllib.parse import quote
+
+from conformance.base.text import is_link, one_line, printable
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]|:(?=//)|(?<=www)\.")
+
+
+def escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", one_line(text))
+
+
+def code(text: str) -> str:
+    """For a table's cell. Unlike escaped text, it cannot become a mention or a link on a job's page."""
+    return "`" + (one_line(text).replace("`", "'").replace("|", "\\|") or " ") + "`"
+
+
+def block(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{printable(text)}\n{fence}"
+
+
+def table_lines(head: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    return [f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows)]
+
+
+def links(addresses: Iterable[str]) -> list[str]:
+    return [f"[upstream]({quote(printable(each), ':/#?=%')})" for each in addresses if is_link(each)]

@@ -1,1 +1,0 @@
-"""Verdicts, and the files and terminal output that carry them."""

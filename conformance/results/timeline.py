@@ -1,0 +1,164 @@
+"""A history boiled down to what the report's picture of it shows."""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Object
+from conformance.api.watch import DELETED
+from conformance.base.components import SCHEDULER
+from conformance.history import format as entries
+from conformance.history import narrative
+from conformance.history.format import Entry
+from conformance.results.model import Lane, Span, Timeline, TimelineStep, Unmet
+from conformance.base.text import printable
+
+_MOST_ENTRIES = 20_000
+_MOST_LANES = 14
+_MOST_SPANS = 40
+_MOST_STEPS = 60
+_COMPONENT = "component"
+_ORDER = (kinds.POD.name, kinds.CLAIM.name, kinds.ATTACHMENT.name, kinds.NODE.name, _COMPONENT)
+
+State = tuple[str, str]
+"""A span's phase and text."""
+
+
+def timeline_of(history: Iterable[Entry], failure: str) -> Timeline:
+    """`failure` is the reason of a case that did not pass."""
+    lanes: dict[tuple[str, str], list[Span]] = {}
+    titles: dict[str, str] = {}
+    steps: list[TimelineStep] = []
+    unmet: list[Entry] = []
+    seconds, is_cut = 0.0, False
+    for count, entry in enumerate(history):
+        if is_cut := count >= _MOST_ENTRIES:
+            break
+        seconds = entry["t"]
+        if entry["type"] == entries.CHANGE and (describe := _STATES.get(entry["kind"])):
+            name = objects.name(entry["object"])
+            if entry["kind"] == kinds.ATTACHMENT.name:
+                # Its own name is a hash.
+                titles[name] = f"of {entry['object']['spec']['source'].get('persistentVolumeName', name)}"
+            state = None if entry["change"] == DELETED else describe(entry["object"])
+            _enter(lanes.setdefault((entry["kind"], name), []), seconds, state)
+        elif entry["type"] == entries.COMPONENT:
+            _enter(lanes.setdefault((_COMPONENT, entry["name"]), []), seconds, _component(entry))
+        elif entry["type"] == entries.ACTION and entry["actor"] == "scenario":
+            steps.append(TimelineStep(t=seconds, text=printable(entry["text"])))
+        elif entry["type"] == entries.UNMET:
+            unmet.append(entry)
+    marked = _marked(unmet, failure, seconds) if failure else None
+    shown = _chosen(lanes, titles, marked["text"] if marked else "")
+    if marked:
+        steps = [step for step in steps if step["t"] <= marked["until"]]
+    return Timeline(
+        seconds=seconds,
+        lanes=shown[:_MOST_LANES],
+        steps=steps[-_MOST_STEPS:],
+        unmet=marked,
+        is_cut=is_cut
+        or len(shown) > _MOST_LANES
+        or len(steps) > _MOST_STEPS
+        or any(len(spans) > _MOST_SPANS for spans in lanes.values()),
+    )
+
+
+def _enter(spans: list[Span], t: float, state: State | None) -> None:
+    if spans and spans[-1]["until"] is None:
+        if state == (spans[-1]["phase"], spans[-1]["text"]):
+            return
+        spans[-1]["until"] = t
+    if state:
+        spans.append(Span(since=t, until=None, phase=state[0], text=state[1]))
+
+
+def _marked(unmet: list[Entry], failure: str, seconds: float) -> Unmet:
+    """A scenario may go on after an unmet expectation. A bare assert or an invariant has only the end."""
+    for entry in unmet:
+        if entry["text"] in failure:
+            return Unmet(since=entry["since"], until=entry["t"], text=printable(entry["text"]))
+    return Unmet(since=seconds, until=seconds, text=printable(failure.partition("\n")[0]))
+
+
+def _chosen(lanes: dict[tuple[str, str], list[Span]], titles: dict[str, str], failure: str) -> list[Lane]:
+    """Nodes and components that never change would only take room. What the failure names comes first."""
+    named = set(re.findall(r"\w+(?:[.-]\w+)*", failure))
+    first_pod = min(
+        (spans[0]["since"] for key, spans in lanes.items() if spans and key[0] == _ORDER[0]), default=0
+    )
+
+    def is_of_interest(kind: str, name: str, spans: list[Span]) -> bool:
+        has_changed = len(spans) > 1 or spans[0]["until"] is not None
+        if kind == kinds.NODE.name:
+            return has_changed or spans[0]["since"] > first_pod
+        return kind != _COMPONENT or has_changed or name == SCHEDULER
+
+    chosen = [key for key, spans in lanes.items() if spans and is_of_interest(*key, spans)]
+    # Round-robin over the kinds, so that many pods do not leave out every claim.
+    turns = defaultdict[str, Iterator[int]](itertools.count)
+    turn = {key: next(turns[key[0]]) for key in chosen}
+    chosen.sort(key=lambda key: (key[1] not in named, key[0] != _COMPONENT, turn[key]))
+    chosen[:_MOST_LANES] = sorted(chosen[:_MOST_LANES], key=lambda key: _ORDER.index(key[0]))
+    return [
+        Lane(
+            name=printable(
+                name if kind == _COMPONENT else f"{narrative.noun(kind)} {titles.get(name, name)}"
+            ),
+            is_named=name in named,
+            spans=[{**span, "text": printable(span["text"])} for span in lanes[kind, name][-_MOST_SPANS:]],
+        )
+        for kind, name in chosen
+    ]
+
+
+def _pod(pod: Object) -> State:
+    node, nominee = objects.bound_node(pod), objects.nominated_node(pod)
+    ending = ", terminating" * objects.is_terminating(pod)
+    if node:
+        return "bound", f"bound to {node}{f', nominated to {nominee}' * bool(nominee)}{ending}"
+    if nominee:
+        return "nominated", f"nominated to {nominee}{ending}"
+    reason = objects.unscheduled_reason(pod) or "pending"
+    return "waiting", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", reason).lower() + ending
+
+
+def _claim(claim: Object) -> State:
+    ending = ", terminating" * objects.is_terminating(claim)
+    if volume := objects.bound_volume(claim):
+        return "volume", f"has volume {volume}{ending}"
+    if node := objects.selected_node(claim):
+        return "selected", f"selected {node}{ending}"
+    return "waiting", f"unbound{ending}"
+
+
+def _attachment(attachment: Object) -> State:
+    node = attachment["spec"]["nodeName"]
+    if objects.is_terminating(attachment):
+        return "waiting", f"detaching from {node}"
+    if objects.is_attached(attachment):
+        return "volume", f"attached to {node}"
+    return "waiting", f"attaching to {node}"
+
+
+def _node(node: Object) -> State:
+    # A fake node has no conditions for an instant after it is made.
+    if (objects.condition(node, "Ready") or {}).get("status", "True") != "True":
+        return "down", "not ready"
+    return ("waiting", "cordoned") if node["spec"].get("unschedulable") else ("up", "ready")
+
+
+def _component(entry: Entry) -> State:
+    if entry["state"] == entries.RUNNING:
+        return "up", f"running {entry['version']}"
+    return "down", entry["state"]
+
+
+_STATES = {
+    kinds.POD.name: _pod,
+    kinds.CLAIM.name: _claim,
+    kinds.ATTACHMENT.name: _attachment,
+    kinds.NODE.name: _node,
+}

@@ -1,0 +1,1 @@
+"""Runs cases on one side, in this process or in a child."""

@@ -1,0 +1,221 @@
+"""Runs pytest in this process for the command line, with pytest's own output kept out of sight."""
+
+import errno
+import io
+import os
+import sys
+import traceback
+from collections.abc import Generator, Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from conformance.base.children import Scratch
+from conformance.base.data import SCENARIOS
+from conformance.base.disk import NO_SPACE
+from conformance.base.errors import SetupError, UsageError, did_you_mean
+from conformance.base.text import printable
+from conformance.plugin import gate_flip
+from conformance.plugin.case import Case
+from conformance.plugin.case_timeout import TimedOut
+from conformance.plugin.collection import Collection
+from conformance.plugin.config import RunConfig
+from conformance.plugin.exits import refusing_exit
+from conformance.plugin.places import place_in
+from conformance.plugin.pytest_options import PYTEST_KIND, RUN_CONFIG
+from conformance.plugin.results import Observer, ResultCollector, Rounds
+from conformance.results.model import Report
+
+_ENDINGS = (SystemExit, TimedOut, pytest.exit.Exception, pytest.skip.Exception)
+_DISK_FULL = f"The run stopped: {NO_SPACE}. Free some, or name other folders in --out and TMPDIR."
+
+
+def collect(paths: Sequence[str], run_config: RunConfig) -> tuple[list[Case], Report]:
+    """The selected cases, and a report that is yet to hold them. Nothing is fetched or started."""
+    probe = _Probe(run_config)
+    added = _pytest(paths, ["--collect-only", "--assert=plain"], probe)
+    if probe.broken:
+        raise UsageError("\n".join(probe.broken))
+    if probe.crash:
+        raise SetupError(probe.crash)
+    if probe.is_interrupted:
+        raise KeyboardInterrupt
+    cases = probe.collection.cases
+    if strays := [item for item in probe.items if item.nodeid not in cases]:
+        raise UsageError(
+            f"{strays[0].name} in {strays[0].path} is not a scenario, so the report could not speak for it. "
+            'Declare it with @scenario("area.name"), or run it with pytest.'
+        )
+    if not cases or all(case.file in added for case in probe.collection.found):
+        raise UsageError(
+            f"There is no scenario in {', '.join(paths)}. In a folder, only files named test_*.py are read."
+        )
+    if sys.flags.optimize and not all(case.file.is_relative_to(SCENARIOS) for case in cases.values()):
+        raise UsageError("Python runs with -O, which removes asserts from helpers. Unset PYTHONOPTIMIZE.")
+    for remark in probe.collection.remarks:
+        print(f"Warning: {printable(remark)}", file=sys.stderr)
+    return [case for case in cases.values() if case.run == 1], probe.collection.blank_report()
+
+
+def execute(
+    paths: Sequence[str],
+    run_config: RunConfig,
+    arguments: Sequence[str],
+    observer: Observer,
+    rounds: Rounds | None = None,
+) -> Report:
+    """`arguments` are for pytest's other plugins."""
+    probe = _Probe(run_config, observer, rounds)
+    _pytest(paths, arguments, probe)
+    if probe.crash:
+        raise SetupError(probe.crash)
+    if not probe.collector.report.scenarios:
+        raise SetupError(
+            "\n".join(["The run ended before any case began.", *probe.broken, *probe.lost_workers[:1]])
+        )
+    if problem := probe.collector.problem:
+        raise SetupError(f"{problem} The run had {probe.collector.report.tally}.")
+    return probe.collector.report
+
+
+class _Probe:
+    """Gives a pytest run its description, and takes from it what the command line needs."""
+
+    def __init__(
+        self, run_config: RunConfig, observer: Observer | None = None, rounds: Rounds | None = None
+    ) -> None:
+        self.run_config = replace(run_config, is_command=True)
+        self._observer, self._rounds = observer, rounds or Rounds()
+        self.items: list[pytest.Item] = []
+        self.broken: list[str] = []
+        self.is_interrupted = False
+        self.lost_workers: list[str] = []
+        self.crash: str | None = None
+        """Why pytest itself gave up."""
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> None:
+        config.stash[RUN_CONFIG] = self.run_config
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        plugins = session.config.pluginmanager.get_plugins()
+        self.collection = next(each for each in plugins if isinstance(each, Collection))
+        if self._observer:
+            self.collector = next(each for each in plugins if isinstance(each, ResultCollector))
+            self.collector.observer, self.collector.rounds = self._observer, self._rounds
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
+        # A file that does not load explains any pattern that then matches nothing.
+        if self.broken:
+            items.clear()
+        yield
+        self.items = items
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.is_interrupted = True
+        if isinstance(excinfo.value, _ENDINGS):
+            self.broken.append(_ending(excinfo.value))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        if error:
+            said = str(error).strip().splitlines() or [""]
+            self.lost_workers.append(f"Worker {node.gateway.id} ended with: {said[-1]}")
+
+    def pytest_internalerror(self, excrepr: object, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        if isinstance(excinfo.value, _ENDINGS):
+            self.broken.append(_ending(excinfo.value))
+        else:
+            self.crash = self.crash or _crash(excinfo, str(excrepr))
+
+    def pytest_exception_interact(self, node: object, call: pytest.CallInfo[object]) -> None:
+        if isinstance(node, pytest.Collector) and call.excinfo:
+            self.broken.append(_load_error(node.path, call.excinfo.value))
+
+
+def _crash(error: pytest.ExceptionInfo[BaseException], trace: str) -> str:
+    if NO_SPACE in trace:
+        return _DISK_FULL
+    if any(entry.name == "setup_node" for entry in error.traceback):
+        return (
+            f"A worker could not be started: {error.exconly().rpartition('.HostNotFound: ')[2]}. "
+            "Check each --tx, and that its machine has this suite installed."
+        )
+    return f"The run stopped on a bug in the suite, or in a plugin or conftest.py:\n{trace}"
+
+
+def _ending(error: BaseException) -> str:
+    if isinstance(error, TimedOut):
+        return str(error)
+    verb = "skips" if isinstance(error, pytest.skip.Exception) else "ends"
+    place = place_in(traceback.extract_tb(error.__traceback__), Path())
+    return f"A file {verb} the whole run while it is loaded. Move that into a scenario, or remove it.{place}"
+
+
+def _load_error(file: Path, error: BaseException) -> str:
+    error = error.__cause__ or error
+    if isinstance(error, _ENDINGS):
+        return _ending(error)
+    if isinstance(error, SyntaxError):
+        return f"{error.filename or file}:{error.lineno or 1}: {error.msg}"
+    lines = [
+        frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == file
+    ]
+    place = f"{file}:{lines[-1]}" if lines else str(file)
+    return (
+        f"{place}: {error}" if isinstance(error, UsageError) else f"{place}: {type(error).__name__}: {error}"
+    )
+
+
+def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> list[Path]:
+    """Return the files that it has added to those paths."""
+    files = [_existing(path) for path in paths] or [SCENARIOS]
+    root = Path(os.path.commonpath([file if file.is_dir() else file.parent for file in files]))
+    files += (added := gate_flip.added_files(probe.run_config.cluster.flip_gate, files))
+    # The user's own pytest settings could deselect or rerun cases behind the report's back.
+    for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "ALLURE_TESTPLAN_PATH"):
+        os.environ.pop(variable, None)
+    isolation = ["-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "--disable-plugin-autoload"]
+    plugins = ["-pconformance.plugin", "-pxdist.plugin", "-pallure_pytest.plugin", "-pno:cacheprovider"]
+    plugins.insert(0, f"-pno:{PYTEST_KIND}")
+    # Nothing is written beside the user's files, or into an installed package.
+    sys.dont_write_bytecode = True
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
+    output, errors = io.StringIO(), io.StringIO()
+    with Scratch() as scratch, redirect_stdout(output), redirect_stderr(errors), refusing_exit():
+        # Left alone, pytest keeps the temporary folders of its last three runs.
+        isolation.append(f"--basetemp={scratch.path / 'pytest'}")
+        try:
+            status = pytest.main(
+                [*map(str, files), *isolation, *plugins, "--import-mode=importlib", "--color=no", *arguments],
+                [probe],
+            )
+        except _ENDINGS as ending:
+            raise UsageError(_ending(ending)) from None
+        except OSError as error:
+            # pytest does not catch what Allure raises while the session ends.
+            if error.errno != errno.ENOSPC:
+                raise
+            raise SetupError(_DISK_FULL) from None
+    if status == pytest.ExitCode.USAGE_ERROR and not probe.broken:
+        raise UsageError(printable(errors.getvalue().strip().removeprefix("ERROR: ")))
+    return added
+
+
+def _existing(path: str) -> Path:
+    file = Path(path).absolute()
+    if not os.path.exists(file):  # noqa: PTH110 - unlike Path.exists, it never raises
+        siblings = [str(Path(path).parent / each.name) for each in file.parent.glob("*")]
+        hint = f" To choose a scenario by id, write --only {path}." if "/" not in path else ""
+        is_id = hint and "." in path and not path.endswith(".py")
+        raise UsageError(
+            f"There is no file or folder {path}.{hint if is_id else did_you_mean(path, siblings)}"
+        )
+    if file.is_file() and file.suffix != ".py":
+        raise UsageError(f"{path} is not a Python file. Name a scenario file that ends in .py, or a folder.")
+    return file.resolve()

@@ -1,0 +1,203 @@
+"""The workloads of a snapshot, and the next pod of each."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import orjson
+
+from conformance.api import kinds, manifests, objects
+from conformance.api.kinds import Object
+from conformance.base.data import cluster_data
+from conformance.workloads.pruning import CONTROLLERS
+from conformance.workloads.reading import Snapshot
+
+_HASH = "pod-template-hash"
+_WAITS = "WaitForFirstConsumer"
+# These are one revision or one run of what owns them.
+_PARTS = (kinds.POD.name, kinds.REPLICA_SET.name, "ReplicationController")
+_DEEPEST_OWNER = 6
+
+
+@dataclass
+class GroupedWorkload:
+    pods: list[Object] = field(default_factory=list)
+    """Oldest first."""
+    templates: list[Object] = field(default_factory=list)
+    """Each is in the form of a pod, whose ephemeral volumes include the claim templates."""
+
+    @property
+    def is_readable(self) -> bool:
+        return any(each["spec"].get("containers") for each in (*self.pods, *self.templates))
+
+
+class NextPod(NamedTuple):
+    name: str
+    """Of its workload, as in namespace/Kind/name."""
+    pod: Object
+    claims: list[Object]
+    """Those that would be made for that pod."""
+    replaced: list[Object]
+    """The running pods that make way for `replacement`: a DaemonSet's all, or else the newest."""
+    replacement: Object | None
+    """A pod like the newest running one, with that one's claims."""
+
+    @property
+    def is_daemon_set(self) -> bool:
+        return _is_daemon_set(self.name)
+
+
+def grouped(snapshot: Snapshot) -> dict[str, GroupedWorkload]:
+    """Return the workloads by namespace/Kind/name. Objects that share a name are one workload."""
+    owners = {_name(each["kind"], each): each for each in snapshot[CONTROLLERS]}
+    found: dict[str, GroupedWorkload] = defaultdict(GroupedWorkload)
+    for each in sorted(snapshot[CONTROLLERS], key=_created):
+        name = _topmost(each["kind"], each, owners)
+        templates = [_as_pod(each, template) for template in each["templates"]]
+        if name == _name(each["kind"], each):
+            found[name].templates += templates
+        elif not owners.get(name, {}).get("templates"):
+            # The file lacks the owner's template, so the newest revision stands for it.
+            found[name].templates = templates
+    for pod in sorted(snapshot[kinds.POD.name], key=_created):
+        # A kubelet's own pods are never scheduled.
+        if objects.controller(pod) != kinds.NODE.name:
+            found[_topmost(kinds.POD.name, pod, owners)].pods.append(pod)
+    return dict(sorted(found.items()))
+
+
+def workloads_of(snapshot: Snapshot) -> list[NextPod]:
+    """Its newest pod stands for a workload, since that has what admission adds. Else its template does."""
+    claims = claims_by_name(snapshot)
+    waiting = {
+        objects.name(each)
+        for each in snapshot[kinds.STORAGE_CLASS.name]
+        if each.get("volumeBindingMode") == _WAITS
+    }
+    found: list[NextPod] = []
+    for name, workload in grouped(snapshot).items():
+        running = list(filter(is_running, workload.pods))
+        if not _is_daemon_set(name):
+            running = running[-1:]
+        templates = [each for each in workload.templates if each["spec"].get("containers")]
+        models: dict[str, tuple[Object, list[Object]]] = {}
+        for number, template in enumerate(templates, 1):
+            # Nothing says which pod is of which template, so each of several is asked about by itself.
+            models[f"{name}#{number}" if len(templates) > 1 else name] = (template, [])
+        if workload.pods:
+            models[name] = (workload.pods[-1], running)
+        for other in _other_roles(name, workload.pods):
+            models[f"{name}#{objects.name(other)}"] = (other, [other] if is_running(other) else [])
+        for own_name, (like, replaced) in models.items():
+            stem = f"next-{len(found) + 1}"
+            pod, new_claims = _pod_like(own_name, like, stem, claims, waiting)
+            replacement = _pod_like(own_name, replaced[-1], stem, claims, set())[0] if replaced else None
+            found.append(NextPod(own_name, pod, new_claims, replaced, replacement))
+    return found
+
+
+def claims_by_name(snapshot: Snapshot) -> dict[tuple[str, str], Object]:
+    return {(namespace_of(each), objects.name(each)): each for each in snapshot[kinds.CLAIM.name]}
+
+
+def namespace_of(item: Object) -> str:
+    return objects.namespace(item) or "default"
+
+
+def is_running(pod: Object) -> bool:
+    """Whether it takes up room on a node."""
+    return bool(objects.bound_node(pod)) and not objects.has_ended(pod)
+
+
+def _other_roles(name: str, pods: list[Object]) -> list[Object]:
+    """Return one pod of each spec other than the newest pod's, since an operator's pods can have roles."""
+    if not pods or name.split("/")[1] in cluster_data("snapshot")["controller_kinds"]:
+        return []
+
+    def role(pod: Object) -> bytes:
+        shared = {key: value for key, value in pod["spec"].items() if key not in ("nodeName", "volumes")}
+        return orjson.dumps([shared, len(objects.claim_names(pod))], option=orjson.OPT_SORT_KEYS)
+
+    return [each for each in {role(pod): pod for pod in pods}.values() if each is not pods[-1]]
+
+
+def _is_daemon_set(name: str) -> bool:
+    return name.split("/")[1] == kinds.DAEMON_SET.name
+
+
+def _created(item: Object) -> str:
+    return str(item["metadata"].get("creationTimestamp", ""))
+
+
+def _name(kind: str, item: Object, name: str = "") -> str:
+    return f"{namespace_of(item)}/{kind}/{name or objects.name(item)}"
+
+
+def _topmost(kind: str, item: Object, owners: dict[str, Object]) -> str:
+    """Name the object's workload. The Deployments and DaemonSets of one operator are each their own."""
+    name = _name(kind, item)
+    for _ in range(_DEEPEST_OWNER):
+        references = [each for each in item["metadata"].get("ownerReferences", ()) if each.get("controller")]
+        if not references or not (kind in _PARTS or references[0]["kind"] == "CronJob"):
+            break
+        kind, owner = references[0]["kind"], references[0]["name"]
+        if (name := _name(kind, item, owner)) not in owners:
+            suffix = f"-{objects.labels(item).get(_HASH)}"
+            is_of_deployment = kind == kinds.REPLICA_SET.name and owner.endswith(suffix)
+            return (
+                _name(kinds.DEPLOYMENT.name, item, owner.removesuffix(suffix)) if is_of_deployment else name
+            )
+        item = owners[name]
+    return name
+
+
+def _as_pod(controller: Object, template: Object) -> Object:
+    own = [
+        {"name": name, "ephemeral": {"volumeClaimTemplate": claim}}
+        for name, claim in template["claims"].items()
+    ]
+    metadata = {"name": objects.name(controller), "namespace": namespace_of(controller)}
+    volumes = [*template["spec"].get("volumes", ()), *own]
+    return manifests.merged(template, {"metadata": metadata, "spec": {"volumes": volumes}})
+
+
+def _pod_like(
+    name: str, like: Object, stem: str, claims: dict[tuple[str, str], Object], waiting: set[str]
+) -> tuple[Object, list[Object]]:
+    """Return a pod like this one, and its new claims. `waiting` names the classes in which it gets any."""
+    namespace, kind, _ = name.split("/", 2)
+    spec, new = orjson.loads(orjson.dumps(like["spec"])), []
+    spec.pop("nodeName", None)
+    if kind == kinds.DAEMON_SET.name:
+        # Its controller has tied the pod to one node.
+        terms = (
+            spec.get("affinity", {})
+            .get("nodeAffinity", {})
+            .get(objects.REQUIRED, {})
+            .get("nodeSelectorTerms", ())
+        )
+        for term in terms:
+            if "matchFields" in term:
+                term["matchFields"] = [{"key": "metadata.name", "operator": "NotIn", "values": [stem]}]
+    for volume in spec.get("volumes", ()):
+        template = volume.pop("ephemeral", {}).get("volumeClaimTemplate")
+        claim = volume.get("persistentVolumeClaim", {}).get("claimName", "")
+        if template and (namespace, f"{objects.name(like)}-{volume['name']}") in claims:
+            claim = f"{objects.name(like)}-{volume['name']}"
+        is_its_own = template or (
+            kind == kinds.STATEFUL_SET.name and claim.endswith(f"-{objects.name(like)}")
+        )
+        old = claims.get((namespace, claim))
+        # A new claim that binds at once would wait for a provisioner, so there the old one stands in.
+        if (
+            is_its_own
+            and (model := old or template)
+            and (not old or old["spec"].get("storageClassName") in waiting)
+        ):
+            claim = f"{stem}-{volume['name']}"
+            own = {key: value for key, value in model.get("spec", {}).items() if key != "volumeName"}
+            new.append({"metadata": {"name": claim, "namespace": namespace}, "spec": own})
+        if claim:
+            volume["persistentVolumeClaim"] = {"claimName": claim}
+    metadata = {"name": name, "namespace": namespace, "labels": objects.labels(like)}
+    return {"metadata": metadata, "spec": spec}, new

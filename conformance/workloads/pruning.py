@@ -1,0 +1,132 @@
+"""Keeps of each object only the fields in clusters/snapshot.yaml, which the scheduler reads."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import orjson
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Object
+from conformance.base.data import cluster_data
+from conformance.workloads.documents import as_json
+
+CONTROLLERS = "controllers"
+"""Stands for the kind of every object that has pod templates. Each keeps its `kind` and its `templates`."""
+
+MALFORMED = (KeyError, TypeError, AttributeError, RecursionError)
+"""What an object of the wrong shape raises."""
+
+
+class Pruner:
+    """The objects that it returns share their equal parts, so nothing may change one in place."""
+
+    def __init__(self) -> None:
+        self._data = cluster_data("snapshot")
+        self._parts: dict[bytes, Any] = {}
+
+    def pruned(self, item: Object) -> tuple[str, Object] | None:
+        """Return the object's kind and what is kept of it, or None if it cannot matter to the scheduler.
+
+        An object of an unknown kind is a controller, whose list of templates may be empty.
+        """
+        data, kind, group = self._data, item["kind"], group_of(item)
+        if group in data["without_pods"] or f"{kind}.{group}" in data["without_pods"]:
+            return None
+        # An operator's kinds can have the same names as those of Kubernetes.
+        if group in data["groups"] and kind in data["ignored_kinds"]:
+            return None
+        if group in data["groups"] and kind in data["kinds"]:
+            kept = {"spec": {}, **_pruned(item, data["kinds"][kind])}
+            if kind == kinds.POD.name and not kept["spec"]["containers"]:
+                raise TypeError
+            kept = {key: self._with_shared_parts(value) for key, value in kept.items()}
+            return kind, {**kept, "metadata": self._metadata(item)}
+        if group in data["groups"] and kind not in data["controller_kinds"]:
+            raise KeyError(kind)
+        templates = self._shared(list(self._templates(item)))
+        status = item["status"] if isinstance(item.get("status"), dict) else {}
+        return CONTROLLERS, {
+            "kind": kind,
+            "metadata": self._metadata(item),
+            "templates": templates,
+            "has_pods": bool(templates and (status.get("replicas") or status.get("currentNumberScheduled"))),
+        }
+
+    def _metadata(self, item: Object) -> Object:
+        metadata = _pruned(item["metadata"], self._data["metadata"])
+        metadata["name"] = str(metadata.get("name") or item["metadata"]["generateName"])
+        annotations = objects.annotations(item)
+        metadata["annotations"] = {
+            key: annotations[key] for key in self._data["annotations"] if key in annotations
+        }
+        return dict(self._with_shared_parts(metadata))
+
+    def _templates(self, value: Any, claims: Any = ()) -> Iterator[Object]:
+        """Yield every pod template below the value, with the claim templates that stand beside it."""
+        parts = self._data["parts"]
+        if isinstance(value, dict):
+            claims = value.get("volumeClaimTemplates", claims)
+        for key, each in _children(value):
+            if _is_pod_template(key, each):
+                own = {
+                    claim.get("metadata", {}).get("name", f"claim-{number}"): _pruned(
+                        claim, parts["claim_template"]
+                    )
+                    for number, claim in enumerate(claims, 1)
+                }
+                yield {"metadata": {}, **_pruned(each, parts["pod_template"]), "claims": own}
+            else:
+                yield from self._templates(each, claims)
+
+    def _with_shared_parts(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._shared(each) for key, each in value.items()}
+        return self._shared(value)
+
+    def _shared(self, value: Any) -> Any:
+        """The pods of one workload differ in little, so each distinct part is stored once."""
+        if isinstance(value, str):
+            return value
+        text = as_json(value)
+        if text not in self._parts:
+            # orjson's bytes keep the whole buffer that they were written into, so the key is a copy.
+            self._parts[bytes(memoryview(text))] = orjson.loads(text)
+        return self._parts[text]
+
+
+def group_of(item: Object) -> str:
+    return str(item.get("apiVersion", "v1")).rpartition("/")[0]
+
+
+def has_containers(value: Any, outside_templates: bool = False) -> bool:
+    """Whether there is a list of containers at any depth."""
+    if isinstance(value, dict) and value.get("containers") and isinstance(value["containers"], list):
+        return True
+    return any(
+        has_containers(each, outside_templates)
+        for key, each in _children(value)
+        if not (outside_templates and _is_pod_template(key, each))
+    )
+
+
+def _is_pod_template(key: object, value: Any) -> bool:
+    """A patch's template counts too, although it may have no containers."""
+    if not isinstance(value, dict) or not isinstance(spec := value.get("spec"), dict):
+        return False
+    return isinstance(spec.get("containers"), list) or (
+        key == "template" and not spec.keys().isdisjoint(cluster_data("snapshot")["parts"]["pod"])
+    )
+
+
+def _children(value: Any) -> Iterable[tuple[object, Any]]:
+    if isinstance(value, dict):
+        return value.items()
+    return enumerate(value) if isinstance(value, list) else ()
+
+
+def _pruned(value: Any, fields: Object | bool) -> Any:
+    if isinstance(fields, bool):
+        return value
+    if isinstance(value, list):
+        return [_pruned(each, fields) for each in value]
+    return {key: _pruned(value[key], own) for key, own in fields.items() if value.get(key) is not None}
