@@ -49,7 +49,9 @@ def test_each_write_gets_each_fault_and_the_next_run_goes_on(tmp_path):
 
     assert set(later.cases) & earlier == {"mine.plain"} < set(later.cases)
     (tried,) = json.loads((run.out / "points.json").read_text())["tried"].values()
-    assert tried == dict.fromkeys({*earlier, *later.cases} - {"mine.plain"}, 1)
+    assert {*earlier, *later.cases} - {"mine.plain"} <= tried.keys()
+    # A point whose fault never fired was tried too, although it is no case in the report.
+    assert list(tried.values()) == [1] * (5 + later.report["disturbance"]["tried"])
 
 
 def test_a_fault_that_never_fires_is_no_pass(tmp_path):
