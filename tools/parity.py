@@ -9,21 +9,22 @@ import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations_with_replacement
 from pathlib import Path
 
 from conformance.base.errors import UsageError
-from conformance.results.model import RED, CaseResult, ExitCode, Outcome, Report
+from conformance.compare.cases import Change, change_of
+from conformance.results.model import CaseResult, ExitCode, Outcome, Report
 from conformance.results.reading import read_report
 
 _RESULTS = Path(__file__).parents[1] / "results"
 
 
 def differences(reports: Mapping[str, Report]) -> Iterator[str]:
-    """A listed race may show in one run and not in another. A red case is never the same as anything."""
+    """Yield the cases that differ or are red. A listed race may show in one run and not in another."""
     for id, runs in _judged(reports).items():
-        outcomes = {case.outcome for case in runs.values()}
-        is_race = all(case.intermittent for case in runs.values())
-        if outcomes & set(RED) or (len(outcomes) > 1 and not is_race):
+        pairs = combinations_with_replacement(runs.values(), 2)
+        if any(change_of(*pair) not in (Change.SAME, Change.LISTED_RACE) for pair in pairs):
             yield f"{id}: {', '.join(f'{case.outcome} in {name}' for name, case in runs.items())}"
 
 

@@ -1,4 +1,4 @@
-"""Whether a measurement has worsened by more than a tolerance, or the runs cannot tell.
+"""Judges whether a measurement has worsened by more than a tolerance.
 
 A time or an amount of CPU differs by tens of percent between two runs of one program. So it is judged by the
 runs that --repeat has made on each side, with the Mann-Whitney test, which assumes no shape of the noise.
@@ -14,7 +14,7 @@ from typing import NamedTuple
 from conformance.results.model import UNJUDGED, CaseResult
 
 LEAST_RUNS = 5
-"""On each side. With fewer, even the clearest difference is too likely by chance."""
+"""Each side needs this many runs. With fewer, even the clearest difference is too likely by chance."""
 
 # Any one of a case's dozens of figures raises an alarm, so that needs more certainty than clearing one does.
 _SURE_OF_REGRESSION, _SURE_OF_NONE = 0.995, 0.95
@@ -39,17 +39,21 @@ class ComparedFigure(NamedTuple):
     name: str
     before: Sequence[float]
     after: Sequence[float]
-    """The value of each run that has measured it."""
+    """These hold one value for each run that has measured the figure."""
     judgement: Judgement
 
     @property
+    def has_changed(self) -> bool:
+        return not (self.before and self.after) or bool(self.worse_by)
+
+    @property
     def worse_by(self) -> float:
-        """In percent, from one median to the other."""
+        """Return by how many percent the median has worsened."""
         return _worse_by(self.name, median(self.before), median(self.after))
 
 
 def compared_figures(old: CaseResult, new: CaseResult, tolerance: float | None) -> Iterator[ComparedFigure]:
-    """`tolerance` is in percent."""
+    """Compare each measurement of a case. `tolerance` is in percent."""
     old_values, new_values = _values(old), _values(new)
     have_run = old.outcome not in UNJUDGED and new.outcome not in UNJUDGED
     has_rejections = any(any(side.get("rejections", ())) for side in (old_values, new_values))

@@ -1,8 +1,9 @@
-"""Following one symptom up: shrinking its case with short waits, then confirming it with the usual ones."""
+"""Follows one symptom up: shrinks its case with short waits, then confirms it with the usual waits."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from conformance.compare.races import ROUNDS, Tally, is_worse
 from conformance.explore.causes import Listed
 from conformance.explore.options import DIFFERS, ORACLES
 from conformance.explore.shrink import fewest_steps, fewest_traits, without_bystanders
@@ -12,22 +13,20 @@ from conformance.results.defects import Defect
 from conformance.steps.model import Steps
 from conformance.steps.runner import STORAGE
 
-CONFIRMATIONS = 5
-REPLAYS_OF_A_RACE = 20
-# If both sides drew from the same answers, chance would give this under 3 times in 1,000.
-_LEAST_DEPARTURES = 7
+# A search sees many ties between equal nodes, so it needs more certainty than a single repeated case does.
+_CHANCE_OF_A_TIE = 0.005
 
 
 @dataclass
 class Finding:
     symptom: Symptom
     trial: Trial
-    """The last of the replays that showed it."""
+    """The last replay that showed the symptom."""
     shown: int
     replays: int
     known_as: Defect | None
     id: str = ""
-    """The symptom's, with a number if an earlier finding has that."""
+    """The symptom's id, with a number added if an earlier finding has the same one."""
     after_s: float = 0
     duplicates: int = 0
 
@@ -50,12 +49,12 @@ class Triage:
             )
         self._tried: dict[Steps, Trial] = {}
         self.symptom = symptom
-        """As the smallest case so far has shown it."""
+        """The symptom as the smallest case so far has shown it."""
 
     def narrow(self) -> Symptom | None:
-        """Cut steps, which tells what the trigger is. None if the symptom does not come again."""
+        """Remove the steps that the symptom does not need. Return None if the symptom does not come again."""
         if not self._judge([self._steps])[0]:
-            again = self._run([self._steps] * (CONFIRMATIONS - 1), fast=True)
+            again = self._run([self._steps] * (ROUNDS[0] - 1), fast=True)
             if not (shown := [each for each in again if each.find(self.symptom)]):
                 return None
             self._tried[self._steps] = shown[0]
@@ -69,9 +68,12 @@ class Triage:
         steps = fewest_traits(self._steps, self._judge)
         if steps != self._steps:
             steps = fewest_steps(steps, self._judge)
-        replays = self._run([steps] * CONFIRMATIONS, fast=False)
-        if 0 < sum(bool(each.find(self.symptom)) for each in replays) < CONFIRMATIONS:
-            replays += self._run([steps] * (REPLAYS_OF_A_RACE - CONFIRMATIONS), fast=False)
+        replays: list[Trial] = []
+        for count in ROUNDS:
+            replays += self._run([steps] * count, fast=False)
+            # A symptom that shows every time, or never, is no race.
+            if len({bool(each.find(self.symptom)) for each in replays}) == 1:
+                break
         judged = [each for each in replays if each.undecided is None]
         shown = [(symptom, each) for each in judged if (symptom := each.find(self.symptom))]
         if not shown or (self.symptom.difference and _may_be_a_tie([each for each, _ in shown], judged)):
@@ -112,7 +114,10 @@ def explanation(trials: Trials, listed: Listed, symptom: Symptom, trial: Trial) 
 
 
 def _may_be_a_tie(shown: Sequence[Symptom], replays: Sequence[Trial]) -> bool:
-    """Two answers differ only if one side keeps to its own, and the other departs from that often enough."""
+    """Return whether the scheduler's random choice among equal nodes could explain the difference.
+
+    It cannot if one side always gives the same answer, and the other gives another one often enough.
+    """
     differences = [each.difference for each in shown if each.difference]
     if len(shown) == len(replays):
         return not {repr(each.here) for each in differences}.isdisjoint(
@@ -127,8 +132,9 @@ def _may_be_a_tie(shown: Sequence[Symptom], replays: Sequence[Trial]) -> bool:
         )
         return len(set(map(repr, said))) == 1
 
-    # The world of a running and of a new scheduler is one and the same, so no tie can part them.
+    # A running and a restarted scheduler are asked about the same objects, so no tie can make them differ.
     if shown[0].kind != DIFFERS:
         return False
     others = [each.other for each in replays if each.other]
-    return len(shown) < _LEAST_DEPARTURES or not (is_steady(replays) or is_steady(others))
+    departs = is_worse(Tally(len(shown), len(replays)), Tally(0, len(replays)), _CHANCE_OF_A_TIE)
+    return not (departs and (is_steady(replays) or is_steady(others)))

@@ -1,17 +1,21 @@
-"""A comparison in words, for the terminal and as Markdown."""
+"""Puts a comparison of two runs into words, for the terminal and as Markdown."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
+from statistics import median
+from typing import NamedTuple
 
 from rich.text import Text
 
 from conformance.base.text import count_of, one_line, without_links
-from conformance.compare.comparison import Change, Comparison, Section
-from conformance.compare.comparison_figures import LEAST_RUNS
+from conformance.compare.comparison import Comparison, Difference, Section
+from conformance.compare.comparison_figures import LEAST_RUNS, ComparedFigure
 from conformance.render.markdown import code, escaped, links, table_lines
-from conformance.results.model import Report
+from conformance.results.model import FAILING, GREEN, Outcome
 
 _STYLES = {Section.REGRESSIONS: "bold red", Section.STILL_RED: "red", Section.FIXES: "green"}
 _ADVICE = {
+    Section.CHANGED_FAILURES: "the first run's failure may hide a regression. Read both reports.",
     Section.TOO_FEW_RUNS: (
         f"that needs {LEAST_RUNS} runs on each side. Make both runs again with --repeat {LEAST_RUNS} or more."
     ),
@@ -20,6 +24,14 @@ _ADVICE = {
         "Use a higher --repeat, idle cores or a wider --tolerance."
     ),
 }
+
+
+class _Row(NamedTuple):
+    case: str
+    before: str
+    after: str
+    note: str
+    upstream: Sequence[str] = ()
 
 
 def for_terminal(comparison: Comparison) -> Iterator[Text]:
@@ -45,15 +57,45 @@ def as_markdown(comparison: Comparison) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _filled(comparison: Comparison) -> list[tuple[Section, list[Change]]]:
-    return [(section, changes) for section, changes in comparison.sections.items() if changes]
+def _filled(comparison: Comparison) -> list[tuple[Section, list[_Row]]]:
+    return [(section, list(map(_row, own))) for section, own in comparison.sections.items() if own]
+
+
+def _row(difference: Difference) -> _Row:
+    name, old, new, figure = difference
+    if figure:
+        return _row_of_figure(name, figure)
+    cases = [case for case in (new, old) if case]
+    note = next((case.headline for case in cases if case.headline and case.outcome not in GREEN), "")
+    if new and new.outcome in GREEN and not (old and old.outcome in (*FAILING, Outcome.KNOWN_DEFECT)):
+        note = new.meaning
+    elif new and old and new.is_of_other_release and old.outcome in GREEN:
+        note = f"No longer checked: {old.meaning} {note}"
+    before, after = (case.outcome if case else "not run" for case in (old, new))
+    return _Row(name, before, after, note, list(dict.fromkeys(link for case in cases for link in case.links)))
+
+
+def _row_of_figure(case: str, figure: ComparedFigure) -> _Row:
+    notes = []
+    if figure.before and figure.after and (worse_by := figure.worse_by):
+        amount = f"{abs(worse_by):.1f} % " if math.isfinite(worse_by) else ""
+        notes.append(amount + ("worse" if worse_by > 0 else "better"))
+    if len(figure.before) > 1 or len(figure.after) > 1:
+        notes.append(f"{_spread(figure.before)}, then {_spread(figure.after)}")
+    before, after = (
+        f"{median(each):.10g}" if each else "not measured" for each in (figure.before, figure.after)
+    )
+    return _Row(f"{case}: {figure.name}", before, after, "; ".join(notes))
+
+
+def _spread(values: Sequence[float]) -> str:
+    runs = count_of(len(values), "run")
+    return f"{min(values):.10g} to {max(values):.10g} in {runs}" if len(values) > 1 else runs
 
 
 def _title(comparison: Comparison) -> str:
-    def releases(report: Report) -> str:
-        return report.release_name or "of no stated version"
-
-    return f"From Kubernetes {releases(comparison.before)} to {releases(comparison.after)}"
+    old, new = (each.release_name or "of no stated version" for each in (comparison.before, comparison.after))
+    return f"From Kubernetes {old} to {new}"
 
 
 def _verdict(comparison: Comparison) -> str:
@@ -64,5 +106,6 @@ def _verdict(comparison: Comparison) -> str:
     why = f" It fails because --fail-on names {tripped}." if tripped else ""
     for section, advice in _ADVICE.items():
         if unjudged := comparison.sections[section]:
-            why += f" {count_of(len(unjudged), 'measurement')} could not be judged: {advice}"
+            noun = "case" if section == Section.CHANGED_FAILURES else "measurement"
+            why += f" {count_of(len(unjudged), noun)} could not be judged: {advice}"
     return f"Cases judged in both runs: {comparison.judged_in_both}; {counts}.{why}"

@@ -48,7 +48,7 @@ def repeated(name, values):
         ("passed", "skipped", "New skips"),
         ("skipped", "failed", "Regressions"),
         ("skipped", "known-defect", "Known defects in cases that had not run"),
-        ("error", "failed", "Red in both runs"),
+        ("failed", "flaky", "Red in both runs"),
         ("error", "error", "Red in both runs"),
         ("failed", "known-defect", "Other changes"),
         ("error", "passed", "Other changes"),
@@ -62,13 +62,34 @@ def test_outcomes(compare, before, after, section):
 
 
 @pytest.mark.parametrize(
+    ("before", "after"), [("failed", "failed"), ("error", "failed"), ("failed", "error")]
+)
+def test_a_failure_that_has_changed_is_not_judged(compare, before, after):
+    runs = (
+        [case(before, reason="It rains."), case(id="x.z")],
+        [case(after, reason="It snows."), case(id="x.z")],
+    )
+
+    result = compare(*runs)
+
+    assert (result.exit_code, "in different ways (1)\n  x.y" in result.output) == (3, True)
+    assert compare(*runs, f"--fail-on={after}").exit_code == 1
+
+
+def test_a_race_that_has_become_the_rule_is_a_regression(compare):
+    rarely, always = ([folded([case("failed")] * count + [case()] * (9 - count))] for count in (1, 9))
+
+    assert (compare(rarely, always).exit_code, compare(always, rarely).exit_code) == (1, 0)
+
+
+@pytest.mark.parametrize(
     ("before", "after", "name"),
     [
         ("passed", None, "missing"),
         ("passed", "skipped", "skipped"),
         ("skipped", "known-defect", "known-defect"),
-        ("failed", "error", "error"),
-        ("error", "flaky", "failed"),
+        ("error", "error", "error"),
+        ("failed", "flaky", "failed"),
     ],
 )
 def test_fail_on(compare, before, after, name):

@@ -14,7 +14,6 @@ from conformance.explore.generator import cases
 from conformance.explore.question_cases import question_cases
 from conformance.explore.search import Search, SearchStats
 from conformance.explore.shrink import fewest_steps, fewest_traits
-from conformance.explore.triage import CONFIRMATIONS, REPLAYS_OF_A_RACE
 from conformance.explore.trial import SearchCase, Trial
 from conformance.steps.asking import differences
 from conformance.steps.effects import Effect, StepResult
@@ -156,7 +155,7 @@ def test_a_finding_is_shrunk_and_reported_once():
     tally = searched(Scripted(lambda steps, fast: has_node_and_red_pod(steps)))
 
     assert tally.cases == 3
-    assert [(each.trial.case.steps, each.shown) for each in tally.findings] == [((NODE, POD), CONFIRMATIONS)]
+    assert [(each.trial.case.steps, each.shown) for each in tally.findings] == [((NODE, POD), 5)]
 
 
 def test_a_race_is_reported_with_how_often_it_shows():
@@ -165,8 +164,8 @@ def test_a_race_is_reported_with_how_often_it_shows():
     tally = searched(Scripted(lambda steps, fast: has_node_and_red_pod(steps) and (fast or next(careful))))
 
     (finding,) = tally.findings
-    assert (finding.shown, finding.replays) == (REPLAYS_OF_A_RACE / 4, REPLAYS_OF_A_RACE)
-    assert "it showed in 5 of 20 replays" in story(finding)
+    assert (finding.shown, finding.replays) == (7, 25)
+    assert "it showed in 7 of 25 replays" in story(finding)
 
 
 def test_what_only_short_waits_show_is_no_finding():
