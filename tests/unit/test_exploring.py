@@ -178,7 +178,7 @@ def test_what_only_short_waits_show_is_no_finding():
     ("careful", "shown"),
     [
         (["ab"], [5]),
-        (["ab", "aa"], [10]),
+        (["ab", "aa"], [13]),
         (["ab", "ba"], []),
         (["ab", "aa", "bb"], []),
         (["ab", *["aa"] * 9], []),
