@@ -1,5 +1,7 @@
 # Bugs of Kubernetes and of Cluster Autoscaler that scenarios show. docs/known-defects.md gives the format.
 #
+# Never change an `id`: users' --accepted files name it. The entries of one defect share their id.
+#
 # An entry with no `from` goes back at least to 1.29.0. The releases in docs/matrix.md were run. Any other
 # bound comes from release notes or the source; where those leave a backport open, a comment says so.
 #
@@ -8,7 +10,8 @@
 # A case that fails on all its releases needs a neighbour that passes, in tests/controls/neighbours.py.
 schema: 1
 defects:
-  - scenario: placement.local-volume-follows-hostname-label
+  - id: placement.local-volume-follows-hostname-label
+    scenario: placement.local-volume-follows-hostname-label
     summary: A local volume is unusable when the hostname label is not the node's name
     effect: refusal
     trigger: volume
@@ -23,7 +26,8 @@ defects:
       # No filter gives a reason, since the node was ruled out before them.
       - "Expected pod-1 to be bound to node-1, but the scheduler said: 0/1 nodes are available: preemption"
 
-  - scenario: placement.spread-woken-by-new-pod
+  - id: placement.spread-woken-by-new-pod
+    scenario: placement.spread-woken-by-new-pod
     summary: Topology spread is not tried again when a matching pod appears
     effect: stall
     trigger: spread
@@ -35,7 +39,8 @@ defects:
       - stranded.spread.bound-pod-labels-changed
     traits: pod.spread
 
-  - scenario: placement.spread-woken-by-termination
+  - id: placement.spread-woken-by-termination
+    scenario: placement.spread-woken-by-termination
     summary: A pod stops counting for spread when it starts terminating, but that wakes nobody
     effect: stall
     trigger: spread
@@ -46,7 +51,8 @@ defects:
     found_as: stranded.spread.bound-pod-terminating
     traits: pod.spread
 
-  - scenario: placement.zones-stay-even-over-rounds
+  - id: placement.zones-stay-even-over-rounds
+    scenario: placement.zones-stay-even-over-rounds
     summary: A replacement can be scheduled before the scheduler's cache has heard of the deletion
     effect: delay
     trigger: spread
@@ -56,7 +62,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/88389
     fails: Expected no replacement to overtake the deletion
 
-  - scenario: placement.deleted-rule-owner-wakes-pod
+  - id: placement.deleted-rule-owner-wakes-pod
+    scenario: placement.deleted-rule-owner-wakes-pod
     summary: Deleting the pod that owns an anti-affinity rule wakes nobody
     effect: stall
     trigger: anti-affinity
@@ -69,7 +76,8 @@ defects:
       - stranded.repulsion.held-pod-displaced
     traits: pod.anti_affinity
 
-  - scenario: placement.self-affinity-replacement-is-woken
+  - id: placement.self-affinity-replacement-is-woken
+    scenario: placement.self-affinity-replacement-is-woken
     summary: A pod with affinity to its own label is not woken when the last such pod leaves
     effect: stall
     trigger: affinity
@@ -83,7 +91,8 @@ defects:
       - stranded.affinity.held-pod-displaced
     traits: [pod.affinity, pod.matches_itself]
 
-  - scenario: placement.failed-bind-keeps-its-zone
+  - id: placement.failed-bind-keeps-its-zone
+    scenario: placement.failed-bind-keeps-its-zone
     summary: After a failed Bind, another pod can take the only zone that a pod's new volume allows
     effect: refusal
     trigger: [spread, volume, api-error]
@@ -91,7 +100,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/135771
     fails: Expected pod first to be accepted by node-1, but it was refused*topology spread
 
-  - scenario: placement.scaling-leaves-room-for-replacement
+  - id: placement.scaling-leaves-room-for-replacement
+    scenario: placement.scaling-leaves-room-for-replacement
     summary: New pods can fill the only zone that a replaced pod's volume allows
     effect: refusal
     trigger: [spread, volume]
@@ -99,7 +109,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/116629
     fails: Expected pod set-1-* to be accepted by node-1, but it was refused*topology spread
 
-  - scenario: binding.cleared-selection-wakes-pod
+  - id: binding.cleared-selection-wakes-pod
+    scenario: binding.cleared-selection-wakes-pod
     summary: A woken pod is judged by an older copy of its claim, and is not woken again
     effect: stall
     trigger: volume
@@ -111,7 +122,8 @@ defects:
     found_as: stranded.no-volume.*
     traits: [claim.selected, claim.release or claim.reject]
 
-  - scenario: binding.terminating-pod-frees-room
+  - id: binding.terminating-pod-frees-room
+    scenario: binding.terminating-pod-frees-room
     summary: A pod that is deleted in PreBind keeps its room until the bind timeout
     effect: stall
     trigger: volume
@@ -119,7 +131,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/134217
     fails: Expected pod rival to be woken and bound, but it stalled
 
-  - scenario: binding.namesake-is-not-blamed
+  - id: binding.namesake-is-not-blamed
+    scenario: binding.namesake-is-not-blamed
     summary: The failure of a deleted pod is written onto a new pod of the same name
     effect: misreport
     trigger: volume
@@ -128,7 +141,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/138324
     fails: Expected pod namesake never to be charged with an error, but
 
-  - scenario: binding.pod-bound-elsewhere-frees-room
+  - id: binding.pod-bound-elsewhere-frees-room
+    scenario: binding.pod-bound-elsewhere-frees-room
     summary: A pod in PreBind that is bound to another node does not wake the pods that it blocked
     effect: stall
     trigger: [volume, outside-binding]
@@ -138,7 +152,8 @@ defects:
     found_as: stranded.*.held-pod-placed
     traits: [class.provisioner=holds, pod.on]
 
-  - scenario: nomination.preemptor-bound-elsewhere-frees-room
+  - id: nomination.preemptor-bound-elsewhere-frees-room
+    scenario: nomination.preemptor-bound-elsewhere-frees-room
     summary: A nominated pod that is bound to another node does not wake the pods that it blocked
     effect: stall
     trigger: [preemption, outside-binding]
@@ -149,7 +164,8 @@ defects:
     found_as: stranded.*.nominated-pod-placed
     traits: [pod.priority or pod.nominee, pod.on]
 
-  - scenario: nomination.deleted-preemptor-frees-room
+  - id: nomination.deleted-preemptor-frees-room
+    scenario: nomination.deleted-preemptor-frees-room
     summary: Deleting a nominated pod does not wake the pods that lacked its room
     effect: stall
     trigger: preemption
@@ -161,7 +177,8 @@ defects:
       - stranded.*.nominated-pod-displaced
     traits: pod.priority or pod.nominee
 
-  - scenario: nomination.deleted-preemptor-lifts-anti-affinity
+  - id: nomination.deleted-preemptor-lifts-anti-affinity
+    scenario: nomination.deleted-preemptor-lifts-anti-affinity
     summary: Deleting a nominated pod does not wake the pods whose anti-affinity it blocked
     effect: stall
     trigger: [anti-affinity, preemption]
@@ -180,7 +197,8 @@ defects:
       - stranded.spread.nominated-pod-displaced
     traits: [pod.priority or pod.nominee, pod.anti_affinity]
 
-  - scenario: nomination.cleared-after-rejection
+  - id: nomination.cleared-after-rejection
+    scenario: nomination.cleared-after-rejection
     summary: The nomination survives the first failure in PreBind
     effect: delay
     trigger: volume
@@ -188,7 +206,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/137139
     fails: Expected the failure of pod-1 to clear its nomination, but it still named
 
-  - scenario: nomination.gated-pod-keeps-room
+  - id: nomination.gated-pod-keeps-room
+    scenario: nomination.gated-pod-keeps-room
     summary: The nomination of a gated pod reserves nothing
     effect: delay
     trigger: [nomination, scheduling-gate]
@@ -196,7 +215,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/139057
     fails: Expected pod rival to be reported Unschedulable, but it was bound
 
-  - scenario: preemption.victim-keeps-its-status
+  - id: preemption.victim-keeps-its-status
+    scenario: preemption.victim-keeps-its-status
     summary: Preemption writes the preemptor's status onto the victim
     effect: misreport
     trigger: preemption
@@ -207,7 +227,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/126643
     fails: Expected pod victim never to take the preemptor's QoS class
 
-  - scenario: preemption.preemptor-of-held-pod-binds
+  - id: preemption.preemptor-of-held-pod-binds:f35211
+    scenario: preemption.preemptor-of-held-pod-binds
     summary: A preemptor whose victim was in PreBind can miss its wake-up
     effect: lasting-stall
     trigger: [volume, preemption]
@@ -217,7 +238,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/140082
     fails: Expected pod pod-* to be woken and bound, but it stalled
 
-  - scenario: preemption.preemptor-of-held-pod-binds
+  - id: preemption.preemptor-of-held-pod-binds:6be225
+    scenario: preemption.preemptor-of-held-pod-binds
     summary: A preemptor that is retried too early deletes its victim in the queue, and is not woken
     effect: stall
     trigger: [volume, preemption]
@@ -227,7 +249,8 @@ defects:
     upstream: unreported
     fails: Expected the victim to be kept and the preemptor bound, but the victim was deleted*it stalled
 
-  - scenario: preemption.victim-releases-its-selection
+  - id: preemption.victim-releases-its-selection
+    scenario: preemption.victim-releases-its-selection
     summary: The claim of a preempted pod goes on naming the node that the pod has lost
     effect: refusal
     trigger: [volume, preemption]
@@ -235,7 +258,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/112347
     fails: Expected the selected node of claim claim-1 to have been node-1, then cleared, but it was node-1.
 
-  - scenario: capacity.claims-of-one-pod-must-fit-together
+  - id: capacity.claims-of-one-pod-must-fit-together
+    scenario: capacity.claims-of-one-pod-must-fit-together
     summary: The claims of one pod are checked one by one, not together
     effect: delay
     trigger: [volume, capacity-tracking]
@@ -243,7 +267,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/111755
     fails: Expected both claims to go to node-2, where they fit together, but node-1 was selected
 
-  - scenario: capacity.scoring-survives-missing-capacity
+  - id: capacity.scoring-survives-missing-capacity
+    scenario: capacity.scoring-survives-missing-capacity
     summary: Capacity scoring crashes the scheduler on an object that has only maximumVolumeSize
     effect: crash
     trigger: [volume, capacity-tracking]
@@ -253,7 +278,8 @@ defects:
     fails: Expected kube-scheduler to keep running, but it *nil pointer dereference
     found_as: crash.kube-scheduler-volumebinding-volumebinding-score
 
-  - scenario: attachment.limit-counts-detaching-volume
+  - id: attachment.limit-counts-detaching-volume
+    scenario: attachment.limit-counts-detaching-volume
     summary: The attach limit ignores volumes that are still detaching
     effect: misplacement
     trigger: [volume, volume-limit]
@@ -263,7 +289,8 @@ defects:
     found_as: differs.*
     traits: [attachment.create, node.volume_limit]
 
-  - scenario: attachment.limit-counts-own-volume-once
+  - id: attachment.limit-counts-own-volume-once
+    scenario: attachment.limit-counts-own-volume-once
     summary: A volume that is still detaching is counted twice for a pod that wants it
     effect: refusal
     trigger: [volume, volume-limit]
@@ -274,7 +301,8 @@ defects:
     found_as: stranded.volume-limit.bound-pod-created
     traits: [attachment.create, node.volume_limit]
 
-  - scenario: attachment.move-waits-for-failed-detach
+  - id: attachment.move-waits-for-failed-detach
+    scenario: attachment.move-waits-for-failed-detach
     summary: After a detach error a single-node volume gets a second VolumeAttachment
     effect: double-attach
     trigger: [volume, storage-error]
@@ -283,7 +311,8 @@ defects:
     upstream: &uncertain-attachment https://github.com/kubernetes/kubernetes/pull/124334
     fails: Expected the attachment of claim-1 to node-2 never to be requested
 
-  - scenario: attachment.orphan-removed-after-opt-out
+  - id: attachment.orphan-removed-after-opt-out
+    scenario: attachment.orphan-removed-after-opt-out
     summary: A VolumeAttachment leaks when its driver stops requiring attach
     effect: leak
     trigger: [volume, driver-change]
@@ -293,7 +322,8 @@ defects:
     fails: Expected the attachment of claim-1 to node-1 to be gone, but it was attached
 
   # docs/findings.md has a section on each of the following that is unreported.
-  - scenario: placement.one-anti-affinity-term-of-two-wakes-pod
+  - id: placement.one-anti-affinity-term-of-two-wakes-pod
+    scenario: placement.one-anti-affinity-term-of-two-wakes-pod
     summary: Only a pod that matched all anti-affinity terms wakes anyone by leaving, though one term blocks
     effect: stall
     trigger: anti-affinity
@@ -307,7 +337,8 @@ defects:
       - stranded.anti-affinity.held-pod-displaced
     traits: pod.anti_affinity=several
 
-  - scenario: placement.one-anti-affinity-term-of-two-wakes-pod[rival=relabelled]
+  - id: placement.one-anti-affinity-term-of-two-wakes-pod[rival=relabelled]
+    scenario: placement.one-anti-affinity-term-of-two-wakes-pod[rival=relabelled]
     summary: Without queueing hints, relabelling a bound pod wakes no pod whose anti-affinity it blocked
     effect: stall
     trigger: anti-affinity
@@ -317,7 +348,8 @@ defects:
     found_as: stranded.anti-affinity.bound-pod-labels-changed
     traits: pod.anti_affinity
 
-  - scenario: placement.own-label-change-wakes-pod
+  - id: placement.own-label-change-wakes-pod
+    scenario: placement.own-label-change-wakes-pod
     summary: A change of its own labels does not wake a pod that a rule between pods has blocked
     effect: stall
     trigger: pod-rule
@@ -328,7 +360,8 @@ defects:
     found_as: [stranded.repulsion.own-labels-changed, stranded.affinity.own-labels-changed]
     traits: pod.affinity or pod.anti_affinity
 
-  - scenario: placement.new-domain-wakes-repelled-pod
+  - id: placement.new-domain-wakes-repelled-pod
+    scenario: placement.new-domain-wakes-repelled-pod
     summary: A new or relabelled node does not wake a pod that another pod's anti-affinity has blocked
     effect: stall
     trigger: anti-affinity
@@ -339,7 +372,8 @@ defects:
     found_as: [stranded.repulsion.node-created, stranded.repulsion.node-labels-changed]
     traits: pod.anti_affinity
 
-  - scenario: placement.self-affinity-woken-by-relabelling[loses_label=pod]
+  - id: placement.self-affinity-woken-by-relabelling[loses_label=pod]
+    scenario: placement.self-affinity-woken-by-relabelling[loses_label=pod]
     summary: A pod with affinity to its own label is not woken when the last such pod loses that label
     effect: stall
     trigger: affinity
@@ -349,7 +383,8 @@ defects:
     found_as: stranded.affinity.bound-pod-labels-changed
     traits: [pod.affinity, pod.matches_itself]
 
-  - scenario: placement.self-affinity-woken-by-relabelling[loses_label=node]
+  - id: placement.self-affinity-woken-by-relabelling[loses_label=node]
+    scenario: placement.self-affinity-woken-by-relabelling[loses_label=node]
     summary: A pod with affinity to its own label is not woken when the last such pod's node loses its domain
     effect: stall
     trigger: affinity
@@ -360,7 +395,8 @@ defects:
     found_as: stranded.affinity.node-labels-changed
     traits: [pod.affinity, pod.matches_itself]
 
-  - scenario: placement.deleted-node-lifts-rule
+  - id: placement.deleted-node-lifts-rule
+    scenario: placement.deleted-node-lifts-rule
     summary: The pods of a deleted node stop counting, but that wakes none of those that they blocked
     effect: stall
     trigger: [pod-rule, node-deletion]
@@ -373,7 +409,8 @@ defects:
       - stranded.repulsion.node-gone
     traits: [node.delete, pod.affinity or pod.anti_affinity]
 
-  - scenario: placement.deleted-node-frees-single-pod-claim
+  - id: placement.deleted-node-frees-single-pod-claim
+    scenario: placement.deleted-node-frees-single-pod-claim
     summary: A pod of a deleted node stops holding its ReadWriteOncePod claim, but that wakes nobody
     effect: stall
     trigger: [single-pod-claim, node-deletion]
@@ -383,7 +420,8 @@ defects:
     found_as: stranded.single-pod-claim.node-gone
     traits: [node.delete, claim.single_pod]
 
-  - scenario: placement.spread-woken-by-unusable-node
+  - id: placement.spread-woken-by-unusable-node
+    scenario: placement.spread-woken-by-unusable-node
     summary: Without queueing hints, a change to a node wakes only the pods that would fit on that node
     effect: stall
     trigger: spread
@@ -396,7 +434,8 @@ defects:
       - stranded.repulsion.node-labels-changed
     traits: node.tainted or node.cordoned or node.cpu or node.delete
 
-  - scenario: nomination.relabelled-preemptor-wakes-pod
+  - id: nomination.relabelled-preemptor-wakes-pod
+    scenario: nomination.relabelled-preemptor-wakes-pod
     summary: Relabelling a nominated pod wakes none of the pods that its labels blocked
     effect: stall
     trigger: [pod-rule, preemption]
@@ -406,7 +445,8 @@ defects:
     found_as: stranded.*.nominated-pod-labels-changed
     traits: [pod.priority or pod.nominee, pod.*affinity or pod.spread]
 
-  - scenario: nomination.terminating-preemptor-frees-room
+  - id: nomination.terminating-preemptor-frees-room
+    scenario: nomination.terminating-preemptor-frees-room
     summary: A nominated pod that is terminating keeps its room, although it will never be scheduled
     effect: stall
     trigger: preemption
@@ -419,7 +459,8 @@ defects:
     found_as: stranded.*.nominated-pod-terminating
     traits: [pod.priority or pod.nominee, pod.finalizer]
 
-  - scenario: capacity.opting-out-wakes-pod[driver=updated]
+  - id: capacity.opting-out-wakes-pod[driver=updated]
+    scenario: capacity.opting-out-wakes-pod[driver=updated]
     summary: Turning storageCapacity off wakes only pods with inline volumes, which never wait for capacity
     effect: stall
     trigger: [volume, capacity-tracking, driver-change]
@@ -430,7 +471,8 @@ defects:
     found_as: stranded.capacity.driver-tracking-changed
     traits: [driver.tracking, driver.update]
 
-  - scenario: capacity.opting-out-wakes-pod[driver=deleted]
+  - id: capacity.opting-out-wakes-pod[driver=deleted]
+    scenario: capacity.opting-out-wakes-pod[driver=deleted]
     summary: Deleting a CSIDriver ends its capacity tracking, but wakes nobody
     effect: stall
     trigger: [volume, capacity-tracking, driver-change]
@@ -440,7 +482,8 @@ defects:
     found_as: stranded.capacity.driver-gone
     traits: [driver.tracking, driver.delete]
 
-  - scenario: attachment.changed-limit-wakes-pod[limit=raised]
+  - id: attachment.changed-limit-wakes-pod[limit=raised]
+    scenario: attachment.changed-limit-wakes-pod[limit=raised]
     summary: A CSINode that is updated with a higher volume limit wakes nobody
     effect: stall
     trigger: [volume, volume-limit, driver-change]
@@ -448,7 +491,8 @@ defects:
     upstream: unreported
     fails: *stalled
 
-  - scenario: attachment.changed-limit-wakes-pod[limit=removed]
+  - id: attachment.changed-limit-wakes-pod[limit=removed]
+    scenario: attachment.changed-limit-wakes-pod[limit=removed]
     summary: A CSINode whose volume limit is removed wakes nobody
     effect: stall
     trigger: [volume, volume-limit, driver-change]
@@ -461,7 +505,8 @@ defects:
       - stranded.volume-limit.node-driver-changed
     traits: node.volume_limit=none or node.lacks_driver
 
-  - scenario: autoscaling.binding-pod-keeps-its-node
+  - id: autoscaling.binding-pod-keeps-its-node
+    scenario: autoscaling.binding-pod-keeps-its-node
     program: cluster-autoscaler
     summary: &unseen The autoscaler does not see a nominated pod that has never been unschedulable
     effect: wrong-scaling
@@ -470,7 +515,8 @@ defects:
     upstream: https://github.com/kubernetes/autoscaler/pull/9607
     fails: Expected the autoscaler to keep group-*, but it marked it
 
-  - scenario: autoscaling.nominated-pod-takes-up-room
+  - id: autoscaling.binding-pod-keeps-its-node
+    scenario: autoscaling.nominated-pod-takes-up-room
     program: cluster-autoscaler
     summary: *unseen
     effect: wrong-scaling
@@ -479,7 +525,8 @@ defects:
     upstream: https://github.com/kubernetes/autoscaler/pull/9607
     fails: Expected the autoscaler to add 1 node, but it had added none
 
-  - scenario: autoscaling.unallocated-device-is-counted
+  - id: autoscaling.unallocated-device-is-counted
+    scenario: autoscaling.unallocated-device-is-counted
     program: cluster-autoscaler
     summary: The autoscaler does not allocate the device claims of a nominated pod in its simulation
     effect: wrong-scaling
@@ -488,7 +535,8 @@ defects:
     upstream: https://github.com/kubernetes/autoscaler/issues/7683
     fails: Expected the autoscaler to add a node, but it added none
 
-  - scenario: autoscaling.from-zero
+  - id: autoscaling.from-zero
+    scenario: autoscaling.from-zero
     program: cluster-autoscaler
     summary: No capacity is published for a node that does not exist yet, so the autoscaler adds none
     effect: wrong-scaling
@@ -497,7 +545,8 @@ defects:
     upstream: https://github.com/kubernetes/autoscaler/issues/5093
     fails: Expected the autoscaler to add a node, but it added none*did not have enough free storage
 
-  - scenario: autoscaling.late-capacity-adds-no-more-nodes
+  - id: autoscaling.late-capacity-adds-no-more-nodes
+    scenario: autoscaling.late-capacity-adds-no-more-nodes
     program: cluster-autoscaler
     summary: The autoscaler takes a new node for full until its capacity is published, and keeps adding more
     effect: wrong-scaling
@@ -507,7 +556,8 @@ defects:
     upstream: https://github.com/kubernetes/autoscaler/pull/3887
     fails: Expected the autoscaler to add 1 node, but it added
 
-  - scenario: filter.sidecar-holds-host-port
+  - id: filter.sidecar-holds-host-port
+    scenario: filter.sidecar-holds-host-port
     summary: The host ports of sidecars are not counted
     effect: misplacement
     trigger: sidecar-port
@@ -517,7 +567,8 @@ defects:
     found_as: differs.*
     traits: "*.port_of=sidecar"
 
-  - scenario: filter.refusal-hides-taint
+  - id: filter.refusal-hides-taint
+    scenario: filter.refusal-hides-taint
     summary: A refusal quotes the key and value of a node's taint
     effect: misreport
     trigger: taint
@@ -525,7 +576,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/134740
     fails: Expected the refusal to hide the taint, but it was*conformance.test/reserved
 
-  - scenario: filter.huge-amount-does-not-wrap[amount=sum-of-residents]
+  - id: filter.huge-amount-does-not-wrap[amount=sum-of-residents]
+    scenario: filter.huge-amount-does-not-wrap[amount=sum-of-residents]
     summary: A node whose pods ask for more than 64 bits can hold looks empty
     effect: misplacement
     trigger: huge-amount
@@ -535,7 +587,8 @@ defects:
       - Expected pod surplus to be reported Unschedulable, but it was bound
       - Expected node-1 to be given at most * memory, but binding pod surplus
 
-  - scenario: filter.huge-amount-does-not-wrap[amount=request]
+  - id: filter.huge-amount-does-not-wrap[amount=request]
+    scenario: filter.huge-amount-does-not-wrap[amount=request]
     summary: A request of more than 64 bits can hold fits on any node
     effect: misplacement
     trigger: huge-amount
@@ -545,7 +598,8 @@ defects:
       - Expected pod surplus to be reported Unschedulable, but it was bound
       - Expected node-1 to be given at most * memory, but binding pod surplus
 
-  - scenario: filter.resizing-pod-counts-at-its-larger-size[resize=swapping]
+  - id: filter.resizing-pod-counts-at-its-larger-size[resize=swapping]
+    scenario: filter.resizing-pod-counts-at-its-larger-size[resize=swapping]
     summary: A pod whose containers trade resources counts with the larger size of each
     effect: refusal
     trigger: resize
@@ -553,7 +607,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/140047
     fails: Expected pod exact to be accepted by node-1, but it was refused*Insufficient cpu
 
-  - scenario: filter.resizing-pod-counts-at-its-larger-size[resize=no-requests]
+  - id: filter.resizing-pod-counts-at-its-larger-size[resize=no-requests]
+    scenario: filter.resizing-pod-counts-at-its-larger-size[resize=no-requests]
     summary: A container with resources in its status and none in its spec crashes the scheduler
     effect: crash
     trigger: resize
@@ -562,7 +617,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/132895
     fails: Expected kube-scheduler to keep running
 
-  - scenario: filter.node-affinity-reads-names[rule=or-missing-node]
+  - id: filter.node-affinity-reads-names[rule=or-missing-node]
+    scenario: filter.node-affinity-reads-names[rule=or-missing-node]
     summary: Node affinity that names a missing node makes every attempt fail
     effect: refusal
     trigger: node-name
@@ -570,7 +626,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/124559
     fails: "Expected pod-1 to be bound, but the scheduler said: nodeinfo not found"
 
-  - scenario: filter.impossible-node-affinity-is-refused[rule=missing-node]
+  - id: filter.node-affinity-reads-names[rule=or-missing-node]
+    scenario: filter.impossible-node-affinity-is-refused[rule=missing-node]
     summary: Node affinity that names a missing node makes every attempt fail
     effect: refusal
     trigger: node-name
@@ -580,7 +637,8 @@ defects:
     found_as: differs.*
     traits: question.node_terms=name In *
 
-  - scenario: filter.impossible-node-affinity-is-refused[rule=missing-node]
+  - id: filter.impossible-node-affinity-is-refused[rule=missing-node]:b203fa
+    scenario: filter.impossible-node-affinity-is-refused[rule=missing-node]
     summary: Node affinity that names only a missing node crashes the scheduler
     effect: crash
     trigger: node-name
@@ -589,7 +647,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/124933
     fails: Expected kube-scheduler to keep running
 
-  - scenario: filter.node-label-wakes-pod[rule_of=profile]
+  - id: filter.node-label-wakes-pod[rule_of=profile]
+    scenario: filter.node-label-wakes-pod[rule_of=profile]
     summary: A node that comes to match a profile's addedAffinity wakes nobody
     effect: stall
     trigger: scheduler-settings
@@ -598,7 +657,8 @@ defects:
     upstream: unreported
     fails: Expected pod blocked to be woken and bound, but it stalled
 
-  - scenario: filter.empty-selector-matches-all[kind=spread]
+  - id: filter.empty-selector-matches-all[kind=spread]
+    scenario: filter.empty-selector-matches-all[kind=spread]
     summary: A spread constraint with an empty selector counts no pod
     effect: misplacement
     trigger: empty-spread
@@ -608,7 +668,8 @@ defects:
     found_as: differs.*
     traits: [question.operator=empty, question.spread]
 
-  - scenario: score.soft-spread-reads-selector[selector=empty]
+  - id: filter.empty-selector-matches-all[kind=spread]
+    scenario: score.soft-spread-reads-selector[selector=empty]
     summary: A spread constraint with an empty selector counts no pod
     effect: poor-choice
     trigger: empty-spread
@@ -618,7 +679,8 @@ defects:
     found_as: differs.best
     traits: [question.operator=empty, question.soft_spread]
 
-  - scenario: filter.affinity-selects-namespaces[namespaces=not-in]
+  - id: filter.affinity-selects-namespaces[namespaces=not-in]
+    scenario: filter.affinity-selects-namespaces[namespaces=not-in]
     summary: A namespaceSelector with only negative operators selects every namespace
     effect: misplacement
     trigger: negative-namespace-selector
@@ -631,7 +693,8 @@ defects:
     found_as: differs.*
     traits: [question.namespaces=NotIn or question.namespaces=DoesNotExist, question.*affinity]
 
-  - scenario: score.preference-selects-namespaces[selector=not-in]
+  - id: filter.affinity-selects-namespaces[namespaces=not-in]
+    scenario: score.preference-selects-namespaces[selector=not-in]
     summary: A namespaceSelector with only negative operators selects every namespace
     effect: poor-choice
     trigger: negative-namespace-selector
@@ -644,7 +707,8 @@ defects:
     found_as: differs.best
     traits: [question.namespaces=NotIn or question.namespaces=DoesNotExist, question.prefers or question.avoids]
 
-  - scenario: filter.other-namespace-wakes-pod[change=partner-labelled]
+  - id: filter.other-namespace-wakes-pod[change=partner-labelled]
+    scenario: filter.other-namespace-wakes-pod[change=partner-labelled]
     summary: A pod that a namespaceSelector selects wakes nobody by coming to match
     effect: stall
     trigger: namespace-selector
@@ -653,7 +717,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/143261
     fails: Expected pod blocked to be woken and bound, but it stalled
 
-  - scenario: filter.other-namespace-wakes-pod[change=rival-deleted]
+  - id: filter.other-namespace-wakes-pod[change=rival-deleted]
+    scenario: filter.other-namespace-wakes-pod[change=rival-deleted]
     summary: A pod that a namespaceSelector selects wakes nobody by leaving
     effect: stall
     trigger: namespace-selector
@@ -662,7 +727,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/143261
     fails: Expected pod blocked to be woken and bound, but it stalled
 
-  - scenario: filter.other-namespace-wakes-pod[change=namespace-labelled]
+  - id: filter.other-namespace-wakes-pod[change=namespace-labelled]
+    scenario: filter.other-namespace-wakes-pod[change=namespace-labelled]
     summary: A namespace that comes to match a namespaceSelector wakes nobody
     effect: stall
     trigger: namespace-selector
@@ -670,7 +736,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/141953
     fails: Expected pod blocked to be woken and bound, but it stalled
 
-  - scenario: filter.spread-woken-by-lost-zone[node=deleted]
+  - id: filter.spread-woken-by-lost-zone[node=deleted]:e7616a
+    scenario: filter.spread-woken-by-lost-zone[node=deleted]
     summary: The deletion of a node wakes nobody
     effect: stall
     trigger: [spread, node-deletion]
@@ -678,7 +745,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/127464
     fails: Expected pod blocked to be woken and bound, but it stalled
 
-  - scenario: filter.spread-woken-by-lost-zone[node=deleted]
+  - id: filter.spread-woken-by-lost-zone[node=deleted]:988df0
+    scenario: filter.spread-woken-by-lost-zone[node=deleted]
     summary: The deletion of a node wakes a pod before the cache has lost the node, and never again
     effect: stall
     trigger: [spread, node-deletion]
@@ -687,7 +755,8 @@ defects:
     upstream: unreported
     fails: Expected pod blocked to be woken and bound, but it stalled
 
-  - scenario: filter.spread-woken-by-lost-zone[node=deselected]
+  - id: filter.spread-woken-by-lost-zone[node=deselected]
+    scenario: filter.spread-woken-by-lost-zone[node=deselected]
     summary: A zone whose node leaves the pod's node affinity stops counting, but that wakes nobody
     effect: stall
     trigger: [spread, node-rule]
@@ -695,7 +764,8 @@ defects:
     upstream: unreported
     fails: Expected pod blocked to be woken and bound, but it stalled
 
-  - scenario: filter.spread-woken-by-pod-change[change=resident-relabelled]
+  - id: filter.spread-woken-by-pod-change[change=resident-relabelled]
+    scenario: filter.spread-woken-by-pod-change[change=resident-relabelled]
     summary: Topology spread is not tried again when a bound pod stops matching
     effect: stall
     trigger: spread
@@ -703,7 +773,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/122627
     fails: Expected pod blocked to be woken and bound, but it stalled
 
-  - scenario: score.resident-counts-in-full[resident=sidecars]
+  - id: score.resident-counts-in-full[resident=sidecars]
+    scenario: score.resident-counts-in-full[resident=sidecars]
     summary: Scoring takes the sidecars of a node's pods for init containers
     effect: poor-choice
     trigger: sidecar
@@ -713,7 +784,8 @@ defects:
     found_as: differs.best
     traits: pod.sidecar_cpu or pod.port_of=sidecar
 
-  - scenario: score.pod-level-requests-of-pod
+  - id: score.pod-level-requests-of-pod
+    scenario: score.pod-level-requests-of-pod
     summary: NodeResourcesFit scores a pod without its pod-level requests
     effect: poor-choice
     trigger: pod-level-requests
@@ -723,7 +795,8 @@ defects:
     found_as: differs.best
     traits: question.pod_cpu
 
-  - scenario: score.best-effort-pods-ignore-balance
+  - id: score.best-effort-pods-ignore-balance
+    scenario: score.best-effort-pods-ignore-balance
     summary: Pods with no requests pile onto the most evenly used node
     effect: poor-choice
     trigger: best-effort
@@ -733,7 +806,8 @@ defects:
     found_as: differs.best
     traits: [question.best_effort, pod.*cpu or pod.memory]
 
-  - scenario: score.image-volume-counts-like-container[node=nearly-full]
+  - id: score.image-volume-counts-like-container[node=nearly-full]
+    scenario: score.image-volume-counts-like-container[node=nearly-full]
     summary: The image of a volume scores higher than that of a container
     effect: poor-choice
     trigger: image-volume
@@ -741,7 +815,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/138951
     fails: Expected pod volume to be bound to node-2, but it was bound to node-1
 
-  - scenario: matching.named-volume-must-be-large-enough[sizes=10e-of-1gi]
+  - id: matching.named-volume-must-be-large-enough[sizes=10e-of-1gi]
+    scenario: matching.named-volume-must-be-large-enough[sizes=10e-of-1gi]
     summary: A claim of more bytes than an int64 holds binds to a smaller volume that it names
     effect: misplacement
     trigger: [volume, huge-amount]
@@ -749,7 +824,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/141617
     fails: Expected claim-1 to be refused, but it was bound
 
-  - scenario: matching.named-volume-must-be-large-enough[sizes=1gi-of-10e]
+  - id: matching.named-volume-must-be-large-enough[sizes=1gi-of-10e]
+    scenario: matching.named-volume-must-be-large-enough[sizes=1gi-of-10e]
     summary: A volume of more bytes than an int64 holds is too small for a claim that names it
     effect: refusal
     trigger: [volume, huge-amount]
@@ -757,7 +833,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/141617
     fails: Expected claim-1 to be bound, but it was refused
 
-  - scenario: matching.huge-capacity-is-compared-exactly
+  - id: matching.huge-capacity-is-compared-exactly
+    scenario: matching.huge-capacity-is-compared-exactly
     summary: The capacity filter misjudges sizes of more bytes than an int64 holds
     effect: misplacement
     trigger: [volume, huge-amount]
@@ -765,7 +842,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/142088
     fails: Expected the selected node of claim claim-1 to have been node-2, but
 
-  - scenario: matching.scoring-goes-by-share-used[volumes=petabytes]
+  - id: matching.scoring-goes-by-share-used[volumes=petabytes]
+    scenario: matching.scoring-goes-by-share-used[volumes=petabytes]
     summary: Capacity scoring overflows for a claim of more than 92P
     effect: poor-choice
     trigger: [volume, huge-amount]
@@ -773,7 +851,8 @@ defects:
     upstream: unreported
     fails: Expected pod pod-1 to be bound to node-2, but it was bound to node-1
 
-  - scenario: matching.late-claim-wakes-pod[refused_by=node-volume-limits]
+  - id: matching.late-claim-wakes-pod[refused_by=node-volume-limits]
+    scenario: matching.late-claim-wakes-pod[refused_by=node-volume-limits]
     summary: NodeVolumeLimits takes a missing claim for an error, so the pod is tried again and again
     effect: misreport
     trigger: volume
@@ -781,7 +860,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/121952
     fails: "Expected pod-1 to be refused, but the scheduler said: running"
 
-  - scenario: matching.free-volume-wakes-pod
+  - id: matching.free-volume-wakes-pod
+    scenario: matching.free-volume-wakes-pod
     summary: A woken pod is judged by an older copy of its volume or claim, and is not woken again
     effect: stall
     trigger: volume
@@ -790,7 +870,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/133929
     fails: Expected pod pod-1 to be woken and bound, but it stalled
 
-  - scenario: matching.delayed-claim-follows-immediate
+  - id: matching.free-volume-wakes-pod
+    scenario: matching.delayed-claim-follows-immediate
     summary: A woken pod is judged by an older copy of its volume or claim, and is not woken again
     effect: stall
     trigger: volume
@@ -799,7 +880,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/133929
     fails: Expected pod pod-1 to be woken and bound, but it stalled
 
-  - scenario: matching.late-default-class-wakes-pod
+  - id: matching.free-volume-wakes-pod
+    scenario: matching.late-default-class-wakes-pod
     summary: A woken pod is judged by an older copy of its volume or claim, and is not woken again
     effect: stall
     trigger: volume
@@ -808,7 +890,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/133929
     fails: Expected pod pod-1 to be woken and bound, but it stalled
 
-  - scenario: matching.lost-claim-waits-for-its-volume
+  - id: matching.free-volume-wakes-pod
+    scenario: matching.lost-claim-waits-for-its-volume
     summary: A woken pod is judged by an older copy of its volume or claim, and is not woken again
     effect: stall
     trigger: volume
@@ -817,7 +900,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/133929
     fails: Expected pod pod-1 to be woken and bound, but it stalled
 
-  - scenario: limits.limit-outlasts-registration[driver_is=away]
+  - id: limits.limit-outlasts-registration[driver_is=away]
+    scenario: limits.limit-outlasts-registration[driver_is=away]
     summary: A node has no volume limit while its driver is not registered
     effect: misplacement
     trigger: [volume, volume-limit, driver-change]
@@ -825,7 +909,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/126921
     fails: Expected pod newcomer to be bound to node-2, but it was bound to node-1
 
-  - scenario: limits.leftover-attachment-counts[of=csi]
+  - id: attachment.limit-counts-detaching-volume
+    scenario: limits.leftover-attachment-counts[of=csi]
     summary: The attach limit ignores volumes that are still detaching
     effect: misplacement
     trigger: [volume, volume-limit]
@@ -833,7 +918,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/126502
     fails: Expected pod newcomer to be bound to node-2, but it was bound to node-1
 
-  - scenario: limits.ended-attachment-frees-slot
+  - id: attachment.limit-counts-detaching-volume
+    scenario: limits.ended-attachment-frees-slot
     summary: The attach limit ignores volumes that are still detaching
     effect: misplacement
     trigger: [volume, volume-limit]
@@ -844,7 +930,8 @@ defects:
       # It was first refused for want of its ephemeral volume's claim.
       - Expected pod newcomer never to be bound, but
 
-  - scenario: limits.leftover-attachment-counts[of=in-tree-claim]
+  - id: limits.leftover-attachment-counts[of=in-tree-claim]
+    scenario: limits.leftover-attachment-counts[of=in-tree-claim]
     summary: The attach limit ignores migrated volumes that are still detaching
     effect: misplacement
     trigger: [volume-limit, in-tree-volume]
@@ -852,7 +939,8 @@ defects:
     upstream: unreported
     fails: Expected pod newcomer to be bound to node-2, but it was bound to node-1
 
-  - scenario: limits.leftover-attachment-counts[of=in-tree-inline]
+  - id: limits.leftover-attachment-counts[of=in-tree-claim]
+    scenario: limits.leftover-attachment-counts[of=in-tree-inline]
     summary: The attach limit ignores migrated volumes that are still detaching
     effect: misplacement
     trigger: [volume-limit, in-tree-volume]
@@ -860,7 +948,8 @@ defects:
     upstream: unreported
     fails: Expected pod newcomer to be bound to node-2, but it was bound to node-1
 
-  - scenario: limits.ended-attachment-frees-slot[volume=ephemeral]
+  - id: limits.ended-attachment-frees-slot[volume=ephemeral]
+    scenario: limits.ended-attachment-frees-slot[volume=ephemeral]
     summary: The end of an attachment does not wake a pod whose volume is an ephemeral one
     effect: stall
     trigger: [ephemeral-volume, volume-limit]
@@ -869,7 +958,8 @@ defects:
     upstream: unreported
     fails: Expected pod newcomer to be woken and bound, but it stalled
 
-  - scenario: limits.registration-wakes-pod[driver_has=no-limit]
+  - id: limits.registration-wakes-pod[driver_has=no-limit]
+    scenario: limits.registration-wakes-pod[driver_has=no-limit]
     summary: A driver that registers with no volume limit does not wake the pods that wait for it
     effect: stall
     trigger: [volume, driver-change]
@@ -877,7 +967,8 @@ defects:
     upstream: unreported
     fails: Expected pod pod-1 to be woken and bound, but it stalled
 
-  - scenario: limits.broken-resident-blocks-nobody[its_claim=foreign]
+  - id: limits.broken-resident-blocks-nobody[its_claim=foreign]
+    scenario: limits.broken-resident-blocks-nobody[its_claim=foreign]
     summary: A bound pod that does not own its ephemeral volume's claim fails the attempts of other pods
     effect: refusal
     trigger: [ephemeral-volume, outside-binding]
@@ -885,7 +976,8 @@ defects:
     upstream: unreported
     fails: Expected pod pod-1 never to have an attempt fail, but it was unbound, not nominated, reported SchedulerError
 
-  - scenario: limits.free-disk-wakes-pod[change=holder-in-other-namespace-deleted]
+  - id: limits.free-disk-wakes-pod[change=holder-in-other-namespace-deleted]
+    scenario: limits.free-disk-wakes-pod[change=holder-in-other-namespace-deleted]
     summary: Deleting the holder of a disk wakes only the pods of its own namespace
     effect: stall
     trigger: inline-disk
@@ -894,7 +986,8 @@ defects:
     upstream: unreported
     fails: Expected pod newcomer to be woken and bound, but it stalled
 
-  - scenario: limits.only-claim-holder-is-preempted[bystanders_claim=same-name]
+  - id: limits.only-claim-holder-is-preempted[bystanders_claim=same-name]
+    scenario: limits.only-claim-holder-is-preempted[bystanders_claim=same-name]
     summary: Preemption for a ReadWriteOncePod claim evicts the user of a namesake in another namespace
     effect: wrong-eviction
     trigger: [single-pod-claim, preemption]
@@ -902,7 +995,8 @@ defects:
     upstream: unreported
     fails: Expected the nomination of pod preemptor to have been node-2, but it was node-1
 
-  - scenario: attachment.orphan-removed-after-failed-attach
+  - id: attachment.orphan-removed-after-failed-attach
+    scenario: attachment.orphan-removed-after-failed-attach
     summary: A volume whose attach has failed is taken for mounted until its Node next changes
     effect: slow-volume
     trigger: [volume, storage-error]
@@ -910,7 +1004,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/117042
     fails: Expected the attachment of claim-1 to node-1 to be detaching
 
-  - scenario: attachment.orphan-removed-after-opt-out-and-restart
+  - id: attachment.orphan-removed-after-opt-out-and-restart
+    scenario: attachment.orphan-removed-after-opt-out-and-restart
     summary: A restarted controller ignores the VolumeAttachments of a driver that has stopped requiring attach
     effect: leak
     trigger: [volume, driver-change, restart]
@@ -919,7 +1014,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/129572
     fails: Expected the attachment of claim-1 to node-1 to be detaching
 
-  - scenario: attachment.inline-storage-policy-reaches-attacher
+  - id: attachment.inline-storage-policy-reaches-attacher
+    scenario: attachment.inline-storage-policy-reaches-attacher
     summary: An inline vSphere volume with a storage policy crashes the controller manager
     effect: crash
     trigger: inline-disk
@@ -927,7 +1023,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/144314
     fails: Expected kube-controller-manager to keep running, but it *nil pointer dereference
 
-  - scenario: statefulset.controlled-claim-is-not-adopted
+  - id: statefulset.controlled-claim-is-not-adopted
+    scenario: statefulset.controlled-claim-is-not-adopted
     summary: A StatefulSet makes itself or its pod an owner of a claim that something else controls
     effect: leak
     trigger: [volume, retention-policy]
@@ -935,7 +1032,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/122400
     fails: Expected claim data-set-1-0 never to gain an owner
 
-  - scenario: statefulset.policy-change-spares-other-owners
+  - id: statefulset.policy-change-spares-other-owners
+    scenario: statefulset.policy-change-spares-other-owners
     summary: A StatefulSet owns its claims without being their controller
     effect: leak
     trigger: [volume, retention-policy]
@@ -943,7 +1041,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/122400
     fails: Expected the set to have controlled data-set-1-0
 
-  - scenario: volumes.deletion-is-left-to-driver[made_by=hand]
+  - id: volumes.deletion-is-left-to-driver[made_by=hand]
+    scenario: volumes.deletion-is-left-to-driver[made_by=hand]
     summary: A released CSI volume that was made by hand becomes Failed, so its provisioner never deletes it
     effect: leak
     trigger: volume
@@ -951,7 +1050,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/125767
     fails: Expected volume * never to be Failed
 
-  - scenario: volumes.metrics-name-csi-driver
+  - id: volumes.metrics-name-csi-driver
+    scenario: volumes.metrics-name-csi-driver
     summary: The total of volumes counts CSI volumes under the plugin N/A
     effect: misreport
     trigger: volume
@@ -959,7 +1059,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/139356
     fails: Expected pv_collector_total_pv_count to count 1 with *, but it counted 0
 
-  - scenario: volumes.selinux-label-conflict-is-reported[rival=no-level]
+  - id: volumes.selinux-label-conflict-is-reported[rival=no-level]
+    scenario: volumes.selinux-label-conflict-is-reported[rival=no-level]
     summary: A label with no level is taken to agree with every level
     effect: misreport
     trigger: [volume, selinux]
@@ -969,7 +1070,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/133425
     fails: Expected the metrics to list the labels of pod-1 and pod-2
 
-  - scenario: volumes.selinux-warns-of-nothing-else[pods=first-finished]
+  - id: volumes.selinux-warns-of-nothing-else[pods=first-finished]
+    scenario: volumes.selinux-warns-of-nothing-else[pods=first-finished]
     summary: A finished pod still conflicts with the next user of its volume
     effect: misreport
     trigger: [volume, selinux]
@@ -979,7 +1081,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/135629
     fails: Expected pod pod-2 to have no SELinuxLabelConflict event
 
-  - scenario: volumes.unused-condition-waits-for-binding
+  - id: volumes.unused-condition-waits-for-binding
+    scenario: volumes.unused-condition-waits-for-binding
     summary: A Pending claim gets an Unused condition, and that write conflicts with its binding
     effect: delay
     trigger: volume
@@ -988,7 +1091,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/140833
     fails: Expected claim claim-1 never to have an Unused condition while Pending
 
-  - scenario: preemption.budget-decides-the-node[selector=empty]
+  - id: preemption.budget-decides-the-node[selector=empty]
+    scenario: preemption.budget-decides-the-node[selector=empty]
     summary: Preemption ignores a disruption budget whose selector is empty, though that selects every pod
     effect: wrong-eviction
     trigger: budget
@@ -998,7 +1102,8 @@ defects:
     found_as: [differs.victims, differs.breaches, differs.nominee]
     traits: budget.operator=empty
 
-  - scenario: preemption.budget-decides-the-node[selector=not-in-unlabelled]
+  - id: preemption.budget-decides-the-node[selector=not-in-unlabelled]
+    scenario: preemption.budget-decides-the-node[selector=not-in-unlabelled]
     summary: Preemption takes a pod with no labels to be in no disruption budget
     effect: wrong-eviction
     trigger: budget
@@ -1008,7 +1113,8 @@ defects:
     found_as: [differs.victims, differs.breaches, differs.nominee]
     traits: budget.operator=NotIn
 
-  - scenario: preemption.budget-decides-the-node[selector=does-not-exist-unlabelled]
+  - id: preemption.budget-decides-the-node[selector=not-in-unlabelled]
+    scenario: preemption.budget-decides-the-node[selector=does-not-exist-unlabelled]
     summary: Preemption takes a pod with no labels to be in no disruption budget
     effect: wrong-eviction
     trigger: budget
@@ -1018,7 +1124,8 @@ defects:
     found_as: [differs.victims, differs.breaches, differs.nominee]
     traits: budget.operator=DoesNotExist
 
-  - scenario: preemption.budget-decides-the-node[selector=empty-unlabelled]
+  - id: preemption.budget-decides-the-node[selector=not-in-unlabelled]
+    scenario: preemption.budget-decides-the-node[selector=empty-unlabelled]
     summary: Preemption takes a pod with no labels to be in no disruption budget
     effect: wrong-eviction
     trigger: budget
@@ -1026,7 +1133,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/141785
     fails: Expected pod preemptor to preempt on node-2, but it chose node-1
 
-  - scenario: preemption.equal-breaches-go-by-priority
+  - id: preemption.equal-breaches-go-by-priority
+    scenario: preemption.equal-breaches-go-by-priority
     summary: A node is ranked by its highest victim that breaches a budget, not by its highest victim
     effect: wrong-eviction
     trigger: budget
@@ -1037,7 +1145,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/128307
     fails: Expected pod preemptor to preempt on node-2, but it chose node-1
 
-  - scenario: preemption.evicts-what-is-in-the-way[obstacle=sidecar-port]
+  - id: preemption.evicts-what-is-in-the-way[obstacle=sidecar-port]
+    scenario: preemption.evicts-what-is-in-the-way[obstacle=sidecar-port]
     summary: The host port of a sidecar is not seen, so a preemptor is bound beside its holder
     effect: misplacement
     trigger: [sidecar-port, preemption]
@@ -1046,7 +1155,8 @@ defects:
     fails: Expected pod preemptor to be reported Unschedulable, but it was bound
 
   # In these three the preemptor is nearly always requeued before its evictions have returned, and so is lost.
-  - scenario: preemption.vanished-victims-strand-nobody[victims=already-preempted]
+  - id: preemption.vanished-victims-strand-nobody[victims=already-preempted]
+    scenario: preemption.vanished-victims-strand-nobody[victims=already-preempted]
     summary: &lost-preemptor An asynchronous preemptor whose terminating victims have gone by themselves is not woken
     # The five-minute retry frees the pod on 1.33.4, and not on 1.34.3.
     effect: stall
@@ -1057,7 +1167,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/133167
     fails: Expected pod preemptor to be woken and bound, but it stalled
 
-  - scenario: preemption.vanished-victims-strand-nobody[victims=already-preempted]
+  - id: preemption.vanished-victims-strand-nobody[victims=already-preempted]
+    scenario: preemption.vanished-victims-strand-nobody[victims=already-preempted]
     summary: *lost-preemptor
     effect: lasting-stall
     trigger: preemption
@@ -1068,7 +1179,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/133167
     fails: Expected pod preemptor to be woken and bound, but it stalled
 
-  - scenario: preemption.vanished-victims-strand-nobody[victims=running]
+  - id: preemption.vanished-victims-strand-nobody[victims=running]
+    scenario: preemption.vanished-victims-strand-nobody[victims=running]
     summary: An asynchronous preemptor whose victims have gone by themselves is not woken
     effect: lasting-stall
     trigger: preemption
@@ -1079,7 +1191,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/142623
     fails: Expected pod preemptor to be woken and bound, but it stalled
 
-  - scenario: preemption.evicts-the-rule-owner
+  - id: preemption.evicts-the-rule-owner
+    scenario: preemption.evicts-the-rule-owner
     summary: A preemptor is not woken when its victim, whose anti-affinity repelled it, has gone
     effect: stall
     trigger: [anti-affinity, preemption]
@@ -1088,7 +1201,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/134393
     fails: Expected pod preemptor to be woken and bound, but it stalled
 
-  - scenario: queue.gated-pod-says-since-when
+  - id: queue.gated-pod-says-since-when
+    scenario: queue.gated-pod-says-since-when
     summary: The condition of a gated pod has no transition time
     effect: misreport
     trigger: scheduling-gate
@@ -1097,7 +1211,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/122636
     fails: Expected the gated condition to have a time, but it had none
 
-  - scenario: queue.ignorable-extender-is-skipped[verb=bind]
+  - id: queue.ignorable-extender-is-skipped[verb=bind]
+    scenario: queue.ignorable-extender-is-skipped[verb=bind]
     summary: The failed binding of an ignorable extender fails the attempt
     effect: refusal
     trigger: scheduler-settings
@@ -1105,7 +1220,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/122503
     fails: Expected pod pod-1 never to have an attempt fail, but
 
-  - scenario: devices.request-decides-node[asks=all-as-second-choice]
+  - id: devices.request-decides-node[asks=all-as-second-choice]
+    scenario: devices.request-decides-node[asks=all-as-second-choice]
     summary: A request for all devices is not met when it is a later choice of a prioritized list
     effect: refusal
     trigger: device
@@ -1114,7 +1230,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/137347
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused*cannot allocate all claims
 
-  - scenario: devices.all-of-a-pool[pool=spans-nodes]
+  - id: devices.all-of-a-pool[pool=spans-nodes]
+    scenario: devices.all-of-a-pool[pool=spans-nodes]
     summary: A pool with a slice for another node counts as incomplete, so a request for all devices fails
     effect: refusal
     trigger: device
@@ -1122,7 +1239,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/134466
     fails: "Expected pod-1 to be bound at once, but the scheduler said: *is currently being updated"
 
-  - scenario: devices.all-of-a-pool[pool=incomplete-elsewhere]
+  - id: devices.all-of-a-pool[pool=incomplete-elsewhere]
+    scenario: devices.all-of-a-pool[pool=incomplete-elsewhere]
     summary: An incomplete pool on one node keeps a request for all devices off every node
     effect: refusal
     trigger: device
@@ -1130,7 +1248,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/141898
     fails: "Expected pod-1 to be bound at once, but the scheduler said: *is currently being updated"
 
-  - scenario: devices.huge-counts-are-an-error
+  - id: devices.huge-counts-are-an-error
+    scenario: devices.huge-counts-are-an-error
     summary: A claim whose device counts overflow crashes the scheduler
     effect: crash
     trigger: [device, huge-amount]
@@ -1142,7 +1261,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/141307
     fails: "Expected kube-scheduler to keep running, but it *makeslice: cap out of range"
 
-  - scenario: devices.capacity-by-full-name
+  - id: devices.capacity-by-full-name
+    scenario: devices.capacity-by-full-name
     summary: A device's capacity can be asked for only by the name under which it was published
     effect: refusal
     trigger: device
@@ -1151,7 +1271,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/142202
     fails: Expected pod pod-1 to be accepted by a node, but it was refused
 
-  - scenario: devices.share-blocks-conflicting-claim[conflict=all-devices]
+  - id: devices.share-blocks-conflicting-claim[conflict=all-devices]
+    scenario: devices.share-blocks-conflicting-claim[conflict=all-devices]
     summary: A request for all devices gets only those that have capacity left
     effect: misplacement
     trigger: device
@@ -1160,7 +1281,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/140769
     fails: Expected pod later to be bound to node-2, but it was bound to node-1
 
-  - scenario: devices.share-blocks-conflicting-claim[conflict=device-made-exclusive]
+  - id: devices.share-blocks-conflicting-claim[conflict=device-made-exclusive]
+    scenario: devices.share-blocks-conflicting-claim[conflict=device-made-exclusive]
     summary: A device that is shared out is also allocated whole, once its slice stops allowing shares
     effect: misplacement
     trigger: device
@@ -1169,7 +1291,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/140798
     fails: Expected pod later to be bound to node-2, but it was bound to node-1
 
-  - scenario: devices.share-blocks-conflicting-claim[conflict=overlapping-partition]
+  - id: devices.share-blocks-conflicting-claim[conflict=overlapping-partition]
+    scenario: devices.share-blocks-conflicting-claim[conflict=overlapping-partition]
     summary: The counters of a partition that is shared out are not counted
     effect: misplacement
     trigger: device
@@ -1178,7 +1301,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/139040
     fails: Expected pod later to be bound to node-2, but it was bound to node-1
 
-  - scenario: devices.drivers-have-their-own-counters
+  - id: devices.drivers-have-their-own-counters
+    scenario: devices.drivers-have-their-own-counters
     summary: Pools of one name share their counters across drivers
     effect: refusal
     trigger: device
@@ -1187,7 +1311,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/140435
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused
 
-  - scenario: devices.taint-evicts-unless-tolerated[tolerates=any-effect]
+  - id: devices.taint-evicts-unless-tolerated[tolerates=any-effect]
+    scenario: devices.taint-evicts-unless-tolerated[tolerates=any-effect]
     summary: A device toleration with no effect does not prevent eviction
     effect: wrong-eviction
     trigger: device
@@ -1196,7 +1321,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/143376
     fails: Expected pod tolerant never to be evicted
 
-  - scenario: devices.rule-without-selector-taints-nothing
+  - id: devices.rule-without-selector-taints-nothing
+    scenario: devices.rule-without-selector-taints-nothing
     summary: A device taint rule with no selector taints every device
     effect: refusal
     trigger: device
@@ -1205,7 +1331,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/141648
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused
 
-  - scenario: devices.rule-evicts-from-extended-resource
+  - id: devices.rule-evicts-from-extended-resource
+    scenario: devices.rule-evicts-from-extended-resource
     summary: A device taint does not evict a pod that has the device as an extended resource
     effect: wrong-eviction
     trigger: extended-resource
@@ -1215,7 +1342,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/142289
     fails: Expected pod pod-1 to be a DisruptionTarget
 
-  - scenario: devices.failed-prebind-keeps-its-device
+  - id: devices.failed-prebind-keeps-its-device
+    scenario: devices.failed-prebind-keeps-its-device
     summary: After a failed PreBind, an allocated device counts as free until the scheduler's watch catches up
     effect: misplacement
     trigger: [device, api-error]
@@ -1224,7 +1352,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/143450
     fails: Expected * never to be allocated
 
-  - scenario: devices.request-decides-node[asks=same-version-of-two-builds]
+  - id: devices.request-decides-node[asks=same-version-of-two-builds]
+    scenario: devices.request-decides-node[asks=same-version-of-two-builds]
     summary: Versions that differ only in their build count as different attributes
     effect: refusal
     trigger: device
@@ -1232,7 +1361,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/142406
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused*cannot allocate all claims
 
-  - scenario: devices.huge-amounts-add-up[of=counters]
+  - id: devices.huge-amounts-add-up[of=counters]
+    scenario: devices.huge-amounts-add-up[of=counters]
     summary: Allocating lowers the scheduler's own copy of a counter that 64 bits cannot hold
     effect: refusal
     trigger: [device, huge-amount]
@@ -1244,7 +1374,8 @@ defects:
       # That copy is its informer's, which the mutation detector sees if the case lasts long enough.
       - Expected kube-scheduler to keep running, but it *cache *v1.ResourceSlice modified
 
-  - scenario: devices.huge-amounts-add-up[of=capacity]
+  - id: devices.huge-amounts-add-up[of=capacity]
+    scenario: devices.huge-amounts-add-up[of=capacity]
     summary: Allocating raises the scheduler's own copy of a request that 64 bits cannot hold
     effect: refusal
     trigger: [device, huge-amount]
@@ -1256,7 +1387,8 @@ defects:
       # That copy is its informer's, so the mutation detector may come before the pod's second attempt.
       - Expected kube-scheduler to keep running, but it *cache *v1.ResourceClaim modified
 
-  - scenario: devices.huge-amount-does-not-wrap
+  - id: devices.huge-amount-does-not-wrap
+    scenario: devices.huge-amount-does-not-wrap
     summary: A request for more capacity than 64 bits hold is rounded to a small one, and granted
     effect: misplacement
     trigger: [device, huge-amount]
@@ -1265,7 +1397,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/140442
     fails: Expected pod greedy to be reported SchedulerError, but it was bound
 
-  - scenario: devices.negative-amount-is-an-error
+  - id: devices.negative-amount-is-an-error
+    scenario: devices.negative-amount-is-an-error
     summary: A request for a negative capacity is granted
     effect: misplacement
     trigger: [device, huge-amount]
@@ -1274,7 +1407,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/140442
     fails: Expected pod greedy to be reported SchedulerError, but it was bound
 
-  - scenario: devices.shared-partition-counts-once
+  - id: devices.shared-partition-counts-once
+    scenario: devices.shared-partition-counts-once
     summary: Each share of a partition that has no capacity takes its counters again
     effect: refusal
     trigger: device
@@ -1283,7 +1417,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/140437
     fails: Expected pod second to be accepted by node-2, but it was refused*cannot allocate all claims
 
-  - scenario: devices.lists-match-after-a-wrong-choice
+  - id: devices.lists-match-after-a-wrong-choice
+    scenario: devices.lists-match-after-a-wrong-choice
     summary: A device that the search has given up still narrows a list attribute
     effect: refusal
     trigger: device
@@ -1291,7 +1426,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/140325
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused*cannot allocate all claims
 
-  - scenario: devices.resource-outlives-its-other-class
+  - id: devices.resource-outlives-its-other-class
+    scenario: devices.resource-outlives-its-other-class
     summary: Deleting one of two classes of an extended resource leaves that resource with no class
     effect: refusal
     trigger: extended-resource
@@ -1300,7 +1436,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/141110
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused*Insufficient
 
-  - scenario: devices.extended-resource-takes-node-cpu
+  - id: devices.extended-resource-takes-node-cpu
+    scenario: devices.extended-resource-takes-node-cpu
     summary: A pod cannot have a device that stands for CPUs as an extended resource
     effect: refusal
     trigger: extended-resource
@@ -1309,7 +1446,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/141556
     fails: Expected pod pod-1 to be bound to node-2, but it was unbound*reported SchedulerError
 
-  - scenario: devices.finished-pod-leaves-a-shared-claim
+  - id: devices.finished-pod-leaves-a-shared-claim
+    scenario: devices.finished-pod-leaves-a-shared-claim
     summary: A finished pod is put back on a claim that another pod still uses
     effect: leak
     trigger: device
@@ -1318,7 +1456,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/141276
     fails: Expected * to be reserved for finished once, but it was reserved again
 
-  - scenario: gang.single-pod-claims
+  - id: gang.single-pod-claims
+    scenario: gang.single-pod-claims
     summary: The members of a gang are bound although they share a ReadWriteOncePod claim
     effect: misplacement
     trigger: [single-pod-claim, gang]
@@ -1326,7 +1465,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/139054
     fails: Expected pod pod-1 to be reported Unschedulable, but it was bound
 
-  - scenario: gang.composite-may-share-its-childs-name
+  - id: gang.composite-may-share-its-childs-name
+    scenario: gang.composite-may-share-its-childs-name
     summary: A group is taken for the composite of the same name
     effect: refusal
     trigger: gang
@@ -1334,7 +1474,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/141864
     fails: Expected pod second to be accepted by a node, but it was refused*pod group is unschedulable
 
-  - scenario: gang.composite-has-one-priority
+  - id: gang.composite-has-one-priority
+    scenario: gang.composite-has-one-priority
     summary: The groups of a composite may have other priorities than its root
     effect: misplacement
     trigger: gang
@@ -1342,7 +1483,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/141930
     fails: Expected pod member to be reported SchedulerError, but it was bound
 
-  - scenario: gang.preemption-displaces-lower-nominee
+  - id: gang.preemption-displaces-lower-nominee
+    scenario: gang.preemption-displaces-lower-nominee
     summary: A gang's preemption leaves the nominations of lower pods in place
     effect: delay
     trigger: [gang, preemption]
@@ -1350,7 +1492,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/142684
     fails: Expected pod nominee to lose its nomination
 
-  - scenario: queue.refusal-outlasts-a-failed-write[status=429]
+  - id: queue.refusal-outlasts-a-failed-write[status=429]
+    scenario: queue.refusal-outlasts-a-failed-write[status=429]
     summary: &unreported-refusal A pod's Unschedulable condition is not written again after a 429
     effect: misreport
     trigger: [any, api-error]
@@ -1359,7 +1502,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/109796
     fails: Expected pod * to be reported Unschedulable, but it was unbound
 
-  - scenario: "*@refused-429:kube-scheduler:patch:pods/status:*"
+  - id: queue.refusal-outlasts-a-failed-write[status=429]
+    scenario: "*@refused-429:kube-scheduler:patch:pods/status:*"
     summary: *unreported-refusal
     effect: misreport
     trigger: [any, api-error]
@@ -1369,7 +1513,8 @@ defects:
       - Expected pod * to be reported Unschedulable, but it was unbound
       - Expected pod * to be attempted, but it was unbound
 
-  - scenario: attachment.detach-goes-on-after-crash
+  - id: attachment.detach-goes-on-after-crash
+    scenario: attachment.detach-goes-on-after-crash
     summary: &taken-for-mounted A restarted controller takes a volume for mounted until its node next reports
     effect: slow-volume
     trigger: [volume, restart]
@@ -1377,7 +1522,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/141385
     fails: Expected the attachment of * to be gone, but it was attached
 
-  - scenario: "*@killed:attachdetach-controller:patch:nodes/status:*"
+  - id: attachment.detach-goes-on-after-crash
+    scenario: "*@killed:attachdetach-controller:patch:nodes/status:*"
     summary: *taken-for-mounted
     effect: slow-volume
     trigger: [volume, restart]
@@ -1387,7 +1533,8 @@ defects:
       - Expected the attachment of * to be gone, but it was attached
       - Expected the attachment of * to be detaching, but it was attached
 
-  - scenario: devices.failed-claim-creation-is-retried[creation=unanswered]
+  - id: devices.failed-claim-creation-is-retried[creation=unanswered]
+    scenario: devices.failed-claim-creation-is-retried[creation=unanswered]
     summary: &leftover-claim A pod is not retried after the scheduler has deleted its leftover extended resource claim
     effect: stall
     trigger: [extended-resource, api-error]
@@ -1396,7 +1543,8 @@ defects:
     upstream: unreported
     fails: Expected pod * to be woken and bound, but it stalled
 
-  - scenario: "*@*:kube-scheduler:create:resourceclaims:*"
+  - id: devices.failed-claim-creation-is-retried[creation=unanswered]
+    scenario: "*@*:kube-scheduler:create:resourceclaims:*"
     summary: *leftover-claim
     effect: stall
     trigger: [extended-resource, api-error]
@@ -1407,7 +1555,8 @@ defects:
       - Expected pod * to be bound*, but * reported Unschedulable after * s, and only a restart changed that
       - Expected pod * to be woken and bound, but it stalled
 
-  - scenario: attachment.move-waits-for-detach-across-restart
+  - id: attachment.move-waits-for-detach-across-restart
+    scenario: attachment.move-waits-for-detach-across-restart
     summary: &forgotten-detach After a restart in mid-detach a single-node volume gets a second VolumeAttachment
     effect: double-attach
     trigger: [volume, restart]
@@ -1416,7 +1565,8 @@ defects:
     upstream: *uncertain-attachment
     fails: &second-attachment Expected the attachment of claim-1 to node-2 never to be requested
 
-  - scenario: attachment.move-waits-for-*@killed:*
+  - id: attachment.move-waits-for-detach-across-restart
+    scenario: attachment.move-waits-for-*@killed:*
     summary: *forgotten-detach
     effect: double-attach
     trigger: [volume, restart]
@@ -1424,7 +1574,8 @@ defects:
     upstream: *uncertain-attachment
     fails: *second-attachment
 
-  - scenario: attachment.move-waits-for-*@answer-lost:attachdetach-controller:delete:volumeattachments:*
+  - id: attachment.move-waits-for-failed-detach
+    scenario: attachment.move-waits-for-*@answer-lost:attachdetach-controller:delete:volumeattachments:*
     summary: After a detach error a single-node volume gets a second VolumeAttachment
     effect: double-attach
     trigger: [volume, storage-error]
@@ -1432,7 +1583,8 @@ defects:
     upstream: *uncertain-attachment
     fails: *second-attachment
 
-  - scenario: attachment.missed-deletion-detaches
+  - id: attachment.missed-deletion-detaches
+    scenario: attachment.missed-deletion-detaches
     summary: &missed-deletion A pod's deletion that only a new list shows delays the detach by up to a minute
     effect: slow-volume
     trigger: [volume, api-error]
@@ -1441,7 +1593,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/62095
     fails: Expected the attachment of claim-1 to node-1 to be gone, but it was attached
 
-  - scenario: "*@watch-expired:kube-controller-manager:deleted:pods:*"
+  - id: attachment.missed-deletion-detaches
+    scenario: "*@watch-expired:kube-controller-manager:deleted:pods:*"
     summary: *missed-deletion
     effect: slow-volume
     trigger: [volume, api-error]
@@ -1451,7 +1604,8 @@ defects:
       - Expected the attachment of * to be gone, but it was attached
       - Expected the attachment of * to be detaching, but it was attached
 
-  - scenario: attachment.late-volume-is-attached[news=late]
+  - id: attachment.late-volume-is-attached[news=late]
+    scenario: attachment.late-volume-is-attached[news=late]
     summary: &late-volume An attach waits for minutes if the controller hears of the pod before the volume's binding
     effect: slow-volume
     trigger: [volume, api-error]
@@ -1459,7 +1613,8 @@ defects:
     upstream: unreported
     fails: Expected the attachment of claim-2 to node-1 to be requested, but it did not exist
 
-  - scenario: "*@watch-held:kube-controller-manager:modified:persistentvolumes:*"
+  - id: attachment.late-volume-is-attached[news=late]
+    scenario: "*@watch-held:kube-controller-manager:modified:persistentvolumes:*"
     summary: *late-volume
     effect: slow-volume
     trigger: [volume, api-error]
@@ -1467,7 +1622,8 @@ defects:
     upstream: unreported
     fails: Expected node * to list * as attached, but * after * s, and only a restart changed that
 
-  - scenario: queue.refusal-outlasts-a-late-error[report=slow]
+  - id: queue.refusal-outlasts-a-late-error[report=slow]
+    scenario: queue.refusal-outlasts-a-late-error[report=slow]
     summary: &late-error A slow report of an error in PreBind replaces the Unschedulable of the next attempt
     effect: misreport
     trigger: [volume, api-error]
@@ -1476,7 +1632,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/139602
     fails: Expected pod pod-1 to stay Unschedulable, but an earlier error replaced that
 
-  - scenario: "*@delayed:kube-scheduler:patch:pods/status:*"
+  - id: queue.refusal-outlasts-a-late-error[report=slow]
+    scenario: "*@delayed:kube-scheduler:patch:pods/status:*"
     summary: *late-error
     effect: misreport
     trigger: [volume, api-error]
@@ -1485,7 +1642,8 @@ defects:
     fails: Expected pod * to be reported Unschedulable, but it was * reported SchedulerError after * s, and only a restart
 
   # The next six were not run on 1.36 or 1.37, so the release notes give their bounds there.
-  - scenario: attachment.shared-handle-outlives-first-volume[first_volume=deleted]
+  - id: attachment.shared-handle-outlives-first-volume[first_volume=deleted]
+    scenario: attachment.shared-handle-outlives-first-volume[first_volume=deleted]
     summary: A VolumeAttachment that names a deleted volume blocks every other volume with the same handle
     effect: refusal
     trigger: [volume, shared-handle]
@@ -1494,7 +1652,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/141541
     fails: Expected the attachment of claim-2 to node-1 to be attached, but it was requested for volume-1*attachError
 
-  - scenario: devices.rejected-partition-returns-its-counters[racks=x-y-x]
+  - id: devices.rejected-partition-returns-its-counters[racks=x-y-x]
+    scenario: devices.rejected-partition-returns-its-counters[racks=x-y-x]
     summary: A partition that the search has rejected keeps its share of the pool's counters
     effect: refusal
     trigger: device
@@ -1504,7 +1663,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/140436
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused*cannot allocate all claims
 
-  - scenario: devices.all-partitions-are-allocated
+  - id: devices.all-partitions-are-allocated
+    scenario: devices.all-partitions-are-allocated
     summary: A request for all devices crashes the scheduler if one of them consumes shared counters
     effect: crash
     trigger: device
@@ -1513,7 +1673,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/138885
     fails: Expected kube-scheduler to keep running, but it *nil pointer dereference
 
-  - scenario: queue.unschedulable-gauge-returns-to-zero[pod_is=deleted]
+  - id: queue.unschedulable-gauge-returns-to-zero[pod_is=deleted]
+    scenario: queue.unschedulable-gauge-returns-to-zero[pod_is=deleted]
     summary: A refused pod that is deleted goes on counting in scheduler_unschedulable_pods
     effect: misreport
     trigger: any
@@ -1522,7 +1683,8 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/120395
     fails: Expected scheduler_unschedulable_pods to return to 0, but it was 1.
 
-  - scenario: preemption.frees-an-attach-slot
+  - id: preemption.frees-an-attach-slot
+    scenario: preemption.frees-an-attach-slot
     summary: Preemption cannot free a slot of a node's volume limit, since the victim's attachment still counts
     effect: wrong-eviction
     trigger: [volume, volume-limit, preemption]
@@ -1530,7 +1692,8 @@ defects:
     upstream: unreported
     fails: "Expected pod preemptor to preempt on node-1, but it chose no node*preemption: *max volume count"
 
-  - scenario: preemption.gated-preemptor-is-retried
+  - id: preemption.gated-preemptor-is-retried
+    scenario: preemption.gated-preemptor-is-retried
     summary: The periodic flush passes over a preemptor that was gated during its evictions
     effect: lasting-stall
     trigger: preemption

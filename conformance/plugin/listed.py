@@ -16,8 +16,8 @@ from conformance.results.defects_file import read_defects
 
 class ListedDefects:
     def __init__(self, run_config: RunConfig) -> None:
-        self._users = [defect for file in run_config.defects_files for defect in read_defects(file)]
-        self._all = [*self._users, *read_defects(KNOWN_DEFECTS)]
+        self._users = read_defects(*run_config.defects_files)
+        self._all = read_defects(*run_config.defects_files, KNOWN_DEFECTS)
 
     def of(self, case: Case) -> list[Defect]:
         """On any release."""

@@ -67,6 +67,10 @@ class Defect:
     cure: Gates = field(default_factory=dict, hash=False)
     """With these set so, it does not show."""
     workaround: str = ""
+    id: str = ""
+    """The name by which a user accepts the defect. All entries of one defect have the same id."""
+    earlier_id: str = ""
+    """The id that release 0.1.0 showed for this entry, which users' --accepted files may still have."""
 
     def affects(self, release: Version | None) -> bool:
         """A build with no version has only the defects that every release has."""

@@ -3,8 +3,11 @@
 It works on YAML's nodes, not on loaded values: they know their lines, and an unquoted 1.30 stays 1.30.
 """
 
+import hashlib
 import re
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import yaml
@@ -34,17 +37,64 @@ class _Invalid(Exception):
         self.line = node.start_mark.line + 1
 
 
-def read_defects(path: Path) -> list[Defect]:
-    return [each for each in read_entries(path) if not each.is_deliberate]
+def read_defects(*files: Path) -> list[Defect]:
+    """Return the defects of these files, without their deliberate changes."""
+    return [each for each in read_entries(*files) if not each.is_deliberate]
 
 
 def read_with_the_suites(files: Sequence[Path]) -> list[Defect]:
     """The defects and deliberate changes of these files, and then the suite's own."""
-    return [entry for file in (*files, KNOWN_DEFECTS, DELIBERATE_CHANGES) for entry in read_entries(file)]
+    return read_entries(*files, KNOWN_DEFECTS, DELIBERATE_CHANGES)
 
 
-def read_entries(path: Path) -> list[Defect]:
-    """Its deliberate changes too."""
+def read_entries(*files: Path) -> list[Defect]:
+    """Return the defects and deliberate changes of these files, each with its id."""
+    entries = _with_ids([entry for file in files for entry in _read_file(file)])
+    _check_ids(entries)
+    return entries
+
+
+def _with_ids(entries: Sequence[Defect]) -> list[Defect]:
+    """Give each entry without an `id` that of the entries with the same summary, or else a default one.
+
+    The default is the entry's scenario, with a digest of its summary if another defect has that scenario too.
+    """
+    summaries = defaultdict(set)
+    ids: dict[tuple[str, str], str] = {}
+    for entry in entries:
+        summaries[_kind(entry), entry.scenario].add(entry.summary or entry.scenario)
+        if entry.id:
+            ids.setdefault((_kind(entry), entry.summary or entry.scenario), entry.id)
+    identified = []
+    for entry in entries:
+        summary, default = entry.summary or entry.scenario, entry.scenario
+        if len(summaries[_kind(entry), entry.scenario]) > 1:
+            default += ":" + hashlib.sha256(summary.encode()).hexdigest()[:6]
+        id = entry.id or ids.setdefault((_kind(entry), summary), default)
+        identified.append(replace(entry, id=id, earlier_id=default))
+    return identified
+
+
+def _check_ids(entries: Sequence[Defect]) -> None:
+    """Refuse two defects with one id, since accepting one of them would accept both."""
+    last = {(_kind(entry), entry.id): entry for entry in entries if entry.summary}
+    for entry in entries:
+        other = last.get((_kind(entry), entry.id), entry)
+        if entry.summary and entry.summary != other.summary:
+            raise UsageError(
+                f"{entry.place}: The id {entry.id} also names the defect at {other.place}, which has another "
+                "summary. Choose another id, or leave out `summary` if both entries describe one defect."
+            )
+
+
+def _kind(entry: Defect) -> str:
+    """Return the list that an entry belongs to. Each list has its own ids."""
+    if entry.is_deliberate:
+        return "changes"
+    return "autoscaler defects" if entry.of_autoscaler else "Kubernetes defects"
+
+
+def _read_file(path: Path) -> list[Defect]:
     root = _parsed(path)
     try:
         if not isinstance(root, yaml.MappingNode):
@@ -84,11 +134,12 @@ def _parsed(path: Path) -> yaml.Node:
 
 def _defect(node: yaml.Node, path: Path) -> Defect:
     required = ("scenario", "affected", "upstream", "fails")
-    optional = ("intermittent", "summary", "program", "found_as", "traits")
+    optional = ("id", "intermittent", "summary", "program", "found_as", "traits")
     advice = ("effect", "trigger", "gates", "component", "cure", "workaround")
     fields = _fields(node, "A defect", required, (*optional, *advice))
     _check_filled(fields, required)
     return Defect(
+        id=_text(fields["id"]) if "id" in fields else "",
         scenario=_text(fields["scenario"]),
         affected=tuple(map(_span, _several(fields["affected"]))),
         upstream=_upstream(fields["upstream"]),

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import yaml
 
 from conformance.base.data import KNOWN_DEFECTS
 from conformance.base.errors import UsageError
@@ -72,6 +73,40 @@ def test_bad_entry_is_refused_with_its_line_and_fix(tmp_path, changes, says):
         read_defects(written(tmp_path, **changes))
 
     assert says in str(refusal.value)
+
+
+def test_an_id_outlasts_a_new_summary(tmp_path):
+    (before,) = read_defects(written(tmp_path, id="mine", summary="It rains"))
+    (after,) = read_defects(written(tmp_path, id="mine", summary="It pours"))
+
+    assert before.id == after.id == "mine"
+
+
+def test_an_entry_without_an_id_is_named_after_its_scenario(tmp_path):
+    assert read_defects(written(tmp_path, summary="It rains"), KNOWN_DEFECTS)[0].id == "a.b"
+
+
+def test_a_users_defect_in_a_listed_scenario_leaves_the_suites_id_alone(tmp_path):
+    scenario = "placement.spread-woken-by-new-pod"
+    entries = read_defects(written(tmp_path, scenario=scenario, summary="It rains"), KNOWN_DEFECTS)
+
+    assert [(each.id, each.earlier_id) for each in entries if each.scenario == scenario] == [
+        (f"{scenario}:9037da", f"{scenario}:9037da"),
+        (scenario, f"{scenario}:a2fa1c"),
+    ]
+
+
+def test_two_defects_cannot_share_an_id(tmp_path):
+    file = written(tmp_path, id="placement.spread-woken-by-new-pod", summary="It rains")
+
+    with pytest.raises(
+        UsageError, match=r"defects.yaml:3: The id .* also names the defect at .*known-defects"
+    ):
+        read_defects(file, KNOWN_DEFECTS)
+
+
+def test_every_defect_of_the_suite_has_its_id_written_down():
+    assert all("id" in each for each in yaml.safe_load(KNOWN_DEFECTS.read_bytes())["defects"])
 
 
 def test_later_schema_is_refused(tmp_path):
