@@ -10,10 +10,10 @@ from conformance.plugin.case import Case
 from conformance.plugin.defect_needs import with_needs
 from conformance.qualify.model import Item, Qualification
 from conformance.qualify.regressions import Outcomes, Regressions, is_alike, is_whole, is_worse
-from conformance.qualify.workloads import WorkloadFields
 from conformance.results.defect_notes import can_be_met, note_on, rank_of
 from conformance.results.defects import Defect
 from conformance.results.model import GREEN, UNJUDGED, CaseResult, Outcome
+from conformance.workloads.matching import Workloads
 
 _MOST_NAMED = 5
 
@@ -55,9 +55,7 @@ class _Bug:
 
 
 class DefectLedger:
-    def __init__(
-        self, defects: Sequence[Defect], cases: Mapping[str, Case], workloads: WorkloadFields
-    ) -> None:
+    def __init__(self, defects: Sequence[Defect], cases: Mapping[str, Case], workloads: Workloads) -> None:
         """`cases` are those selected, by their name in `Outcomes`."""
         self._workloads = workloads
         grouped: dict[str, list[Defect]] = {}
@@ -133,7 +131,7 @@ class DefectLedger:
             rest = len(meeting) - _MOST_NAMED
             names = ", ".join(meeting[:_MOST_NAMED]) + f" and {rest} more" * (rest > 0)
             yield f"Of your workloads, these can meet it: {names}."
-        elif self._workloads.doubts:
+        elif self._workloads.gaps:
             yield "Part of your input was not read, so it is not known whether a workload can meet it."
         elif len(self._workloads):
             yield (

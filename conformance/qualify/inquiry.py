@@ -14,11 +14,11 @@ from conformance.qualify.defects import DefectLedger
 from conformance.qualify.model import Item, Qualification
 from conformance.qualify.options import QualifyOptions
 from conformance.qualify.regressions import Outcomes, Regressions
-from conformance.qualify.workloads import WorkloadFields
 from conformance.render import advice
 from conformance.results.defects_file import read_with_the_suites
 from conformance.results.model import FAILING, GREEN, UNFINISHED, CaseResult, Outcome, Report
 from conformance.runner import driver
+from conformance.workloads.matching import read_workloads
 
 CORE = "core"
 
@@ -31,8 +31,10 @@ class Inquiry:
         entries = read_with_the_suites(config.defects_files)
         listed = [each.scenario for each in entries]
         self.reasons = read_accepted(own.accepted, listed) if own.accepted else {}
-        workloads = WorkloadFields(own.snapshot, own.manifests)
-        for doubt in workloads.doubts:
+        workloads = read_workloads(own.snapshot, own.manifests)
+        advice = "So it is not known which defects your workloads can meet. Correct it, or accept this id."
+        self._doubts = [Item(gap.id, gap.summary, advice, can_be_accepted=True) for gap in workloads.gaps]
+        for doubt in self._doubts:
             if not acceptance_of(doubt, self.reasons):
                 say(one_line(f"Warning: {doubt.summary} [{doubt.id}]"))
         self.defects = [each for each in entries if not (each.is_deliberate or each.of_autoscaler)]
@@ -47,7 +49,7 @@ class Inquiry:
         return Regressions(commands, found, {each.scenario for each in self.defects})
 
     def weigh(self, old: Outcomes, new: Outcomes, regressions: Regressions, found: Qualification) -> None:
-        found.doubts += self._workloads.doubts
+        found.doubts += self._doubts
         regressions.judge_failures(old, new)
         for build in (old.build, new.build):
             try:

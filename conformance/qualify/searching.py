@@ -9,10 +9,10 @@ from typing import Any
 from conformance.base.options import to_arguments
 from conformance.base.text import count_of
 from conformance.explore.options import DIFFERS
-from conformance.explore.snapshot.gaps import Cause, Gap
 from conformance.qualify.builds import Build
 from conformance.qualify.commands import Commands, NotRun
 from conformance.qualify.model import Item, Qualification
+from conformance.workloads.gaps import Cause, Gap
 
 _LEAST_QUESTIONS = 300
 _SHARE_OF_TIME, _LEAST_S, _MOST_S = 0.3, 20, 600

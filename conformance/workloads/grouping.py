@@ -1,6 +1,7 @@
 """The workloads of a snapshot, and the next pod of each."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -107,6 +108,19 @@ def namespace_of(item: Object) -> str:
 def is_running(pod: Object) -> bool:
     """Whether it takes up room on a node."""
     return bool(objects.bound_node(pod)) and not objects.has_ended(pod)
+
+
+def pod_terms(spec: Object) -> Iterator[Object]:
+    """Yield the pod's terms of affinity and anti-affinity to other pods, and its spread constraints."""
+    return _pod_terms([spec.get("affinity"), spec.get("topologySpreadConstraints")])
+
+
+def _pod_terms(value: object) -> Iterator[Object]:
+    if isinstance(value, dict) and "topologyKey" in value:
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _pod_terms(each)
 
 
 def _other_roles(name: str, pods: list[Object]) -> list[Object]:

@@ -4,11 +4,13 @@ from collections import defaultdict
 from pathlib import Path
 
 from conformance.api import kinds, objects
-from conformance.api.kinds import Object
+from conformance.api.kinds import Kind, Object
 from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError
 from conformance.workloads.documents import read_objects
 from conformance.workloads.pruning import CONTROLLERS, MALFORMED, Pruner, group_of, has_containers
+
+RUNTIME_CLASS = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
 
 Snapshot = dict[str, list[Object]]
 """Objects by the name of their kind, with all that have pod templates under CONTROLLERS."""

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
+from pydantic import TypeAdapter
 
 from conformance.base.errors import UsageError
 from conformance.plugin.config import RunConfig
@@ -16,7 +17,7 @@ from conformance.qualify.options import QualifyOptions
 from conformance.qualify.pages import as_html
 from conformance.qualify.regressions import Outcomes
 from conformance.qualify.searching import ask_about_snapshot
-from conformance.qualify.workloads import WorkloadFields
+from conformance.workloads.matching import Workloads, read_workloads
 from tests.support.snapshots import HIDDEN, node, pod, pod_spec, using
 
 SPREAD = {"topologySpreadConstraints": [{"topologyKey": "zone"}]}
@@ -39,7 +40,7 @@ def read(folder, files):
     for name, text in {"plain.yaml": manifest(metadata={"name": "plain"}), **files}.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    return WorkloadFields(None, folder)
+    return read_workloads(None, folder)
 
 
 ROLES = {"roles": [{"template": {"spec": pod_spec()}}, {"template": {"spec": pod_spec(**SPREAD)}}]}
@@ -82,7 +83,7 @@ def test_the_output_of_helm_may_begin_with_what_it_has_pulled(tmp_path):
         f"Pulled: example.com/web:1\nDigest: sha256:ab\n---\n{manifest(**SPREAD)}"
     )
 
-    assert WorkloadFields(None, file).with_all(["spread"]) == [WEB]
+    assert read_workloads(None, file).with_all(["spread"]) == [WEB]
 
 
 def test_a_base_and_its_patch_have_their_triggers_together(tmp_path):
@@ -102,7 +103,7 @@ def test_links_are_followed_even_in_a_circle(tmp_path):
     workloads = read(tmp_path / "mine", {})
 
     assert workloads.with_all(["spread"]) == [WEB]
-    assert [each.id for each in workloads.doubts] == ["manifests.unread:gone"]
+    assert [each.id for each in workloads.gaps] == ["manifests.unread:gone"]
 
 
 @pytest.mark.parametrize(("on_host", "meeting"), [(True, [WEB]), (False, [])])
@@ -127,7 +128,30 @@ def test_a_manifest_does_not_hide_its_namesake_in_the_snapshot(tmp_path):
     (tmp_path / "snapshot").write_text(yaml.safe_dump_all([node("n1"), running]))
     (tmp_path / "web.yaml").write_text(manifest())
 
-    assert WorkloadFields(tmp_path / "snapshot", tmp_path / "web.yaml").with_all(["spread"]) == [WEB]
+    assert read_workloads(tmp_path / "snapshot", tmp_path / "web.yaml").with_all(["spread"]) == [WEB]
+
+
+def test_stored_workloads_hold_no_field_values_and_can_take_other_manifests(tmp_path):
+    running = pod("db-0", "n1", "StatefulSet/db", nodeSelector={"team": HIDDEN})
+    (tmp_path / "snapshot").write_text(yaml.safe_dump_all([node("n1"), running]))
+    (tmp_path / "old.yaml").write_text(manifest(**SPREAD))
+    (tmp_path / "new.yaml").write_text(manifest())
+    adapter = TypeAdapter(Workloads)
+
+    stored = adapter.dump_json(read_workloads(tmp_path / "snapshot", tmp_path / "old.yaml"))
+    opened = adapter.validate_json(stored)
+    changed = opened.with_manifests_of(read_workloads(None, tmp_path / "new.yaml"))
+
+    assert HIDDEN.encode() not in stored
+    assert (opened.with_all(["spread"]), changed.with_all(["spread"])) == ([WEB], [])
+    assert changed.with_all(["node-rule"]) == ["shop/StatefulSet/db"]
+
+
+def test_a_trigger_that_was_not_looked_for_is_not_ruled_out(tmp_path):
+    adapter = TypeAdapter(Workloads)
+    stored = adapter.dump_json(read(tmp_path, {})).replace(b'"sidecar",', b"")
+
+    assert adapter.validate_json(stored).with_all(["sidecar"]) is None
 
 
 SCHEMA = {
@@ -181,8 +205,8 @@ def test_what_may_be_a_workload_and_was_not_read_is_named(tmp_path, name, text, 
     workloads = read(tmp_path, {name: text})
 
     assert workloads.with_all(["sidecar"]) is None
-    (doubt,) = workloads.doubts
-    assert (doubt.id, doubt.can_be_accepted) == (f"manifests.unread:{subject or name}", True)
+    (doubt,) = workloads.gaps
+    assert doubt.id == f"manifests.unread:{subject or name}"
     assert HIDDEN not in repr(doubt)
     assert "None of your" not in "".join(DefectLedger([], {}, workloads)._who(None))
 
@@ -191,7 +215,7 @@ def test_manifests_of_which_nothing_can_be_read_are_refused_with_the_cause(tmp_p
     (tmp_path / "web.yaml").write_text("{{- if .Values.web }}\nkind: Deployment\n{{- end }}")
 
     with pytest.raises(UsageError, match=r"web\.yaml.*template, render it") as refusal:
-        WorkloadFields(None, tmp_path)
+        read_workloads(None, tmp_path)
 
     assert "snapshot" not in str(refusal.value)
 
@@ -242,5 +266,5 @@ BARE = {"head": {"template": {"spec": pod_spec()}}, "worker": {"podSpec": pod_sp
 def test_a_workload_in_a_damaged_or_unknown_shape_is_named(tmp_path, text, subject):
     workloads = read(tmp_path, {"a.yaml": text})
 
-    assert [each.id for each in workloads.doubts] == [f"manifests.unread:{subject}"]
+    assert [each.id for each in workloads.gaps] == [f"manifests.unread:{subject}"]
     assert workloads.with_all(["spread"]) is None

@@ -22,11 +22,11 @@ from conformance.qualify.model import Item, Qualification
 from conformance.qualify.pages import as_html, as_markdown
 from conformance.qualify.regressions import Outcomes, Regressions
 from conformance.qualify.upgrade import changed_cases
-from conformance.qualify.workloads import WorkloadFields
 from conformance.results.defects import Defect, ReleaseRange
 from conformance.results.defects_file import read_with_the_suites
 from conformance.results.model import CaseResult, Report
 from conformance.results.repeats import folded
+from conformance.workloads.matching import read_workloads
 from tests.support.runs import ROOT
 
 FAILURE = "Expected rain, but it was dry."
@@ -222,7 +222,7 @@ def test_defects_are_new_fixed_or_remaining(span, how, before, after, where):
     cases, found = {"a.b": CASE}, Qualification("old", "new")
     repeats = Regressions(Scripted(old=[before], new=[after]), found)
 
-    DefectLedger([defect], cases, WorkloadFields(None, None)).enter(old, new, repeats, found)
+    DefectLedger([defect], cases, read_workloads(None, None)).enter(old, new, repeats, found)
 
     assert filled(found) == where
 
@@ -242,7 +242,7 @@ def test_a_race_that_only_a_gate_brings_is_new_though_its_entry_lacks_the_gate(o
     found = Qualification("old", "new", "SomeGate")
     repeats = Regressions(Scripted(old=repeats_off, new=[KNOWN]), found)
 
-    DefectLedger([defect], {"a.b": CASE}, WorkloadFields(None, None)).enter(old, new, repeats, found)
+    DefectLedger([defect], {"a.b": CASE}, read_workloads(None, None)).enter(old, new, repeats, found)
 
     assert filled(found) == where
 
@@ -259,7 +259,7 @@ def test_workloads_are_told_by_their_fields(tmp_path):
             topologySpreadConstraints: [{labelSelector: {}}]}}}}]}
     """.replace("{apiVersion: v1", "--- {apiVersion: v1", 1).strip())  # fmt: skip
 
-    workloads = WorkloadFields(None, tmp_path)
+    workloads = read_workloads(None, tmp_path)
 
     assert workloads.with_all(["single-pod-claim", "volume", "preemption"]) == ["default/StatefulSet/db"]
     assert workloads.with_all(["empty-spread", "extended-resource"]) == ["shop/Deployment/web"]

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from conformance.base.errors import UsageError
-from conformance.explore.snapshot.gaps import gaps_of
+from conformance.workloads.gaps import gaps_of
 from conformance.workloads.grouping import workloads_of
 from conformance.workloads.reading import read_snapshot
 from tests.support.snapshots import HIDDEN, apart, item, node, pod, pod_spec, shop

@@ -10,11 +10,11 @@ import orjson
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
 from conformance.binaries.cache import Say
-from conformance.explore.snapshot.gaps import Cause, Gap
 from conformance.explore.snapshot.loading import as_created, load, remove
 from conformance.explore.trial import Target
 from conformance.providers.abilities import Ability
 from conformance.providers.cluster import ClusterFacts
+from conformance.workloads.gaps import Cause, Gap
 from conformance.workloads.grouping import NextPod
 from conformance.world import Answer, Questions
 from conformance.world.session import WorldSession

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 
 from conformance.api.kinds import Object
 from conformance.base.errors import UsageError
@@ -13,11 +12,11 @@ from conformance.explore.options import ExploreOptions
 from conformance.explore.search import SearchStats
 from conformance.explore.setting import Setting
 from conformance.explore.snapshot.asking import Answered, ask_side
-from conformance.explore.snapshot.gaps import Cause, Gap, gaps_of
 from conformance.explore.snapshot.loading import to_load
 from conformance.explore.trial import Target
 from conformance.results.model import ExitCode
 from conformance.steps.asking import spelt
+from conformance.workloads.gaps import Cause, Gap, gaps_of
 from conformance.workloads.grouping import NextPod, workloads_of
 from conformance.workloads.pruning import MALFORMED
 from conformance.workloads.reading import read_snapshot
@@ -60,7 +59,7 @@ def ask_about(values: Values, say: Say) -> ExitCode:
         "workloads": changed,
         "compared": len(pairs) - len(unplaced),
         "answers": answers,
-        "gaps": list(map(asdict, gaps)),
+        "gaps": [{"cause": each.cause, "subject": each.subject, "summary": each.summary} for each in gaps],
         "not_checked": [each.summary for each in gaps],
     }
     setting.folder.write(stats, True, written)

@@ -1,6 +1,6 @@
 """Creating a snapshot's objects in a cluster whose controllers are stopped, so that they stay as they are."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http import HTTPStatus
@@ -11,10 +11,9 @@ from conformance.api import kinds, manifests, objects
 from conformance.api.client import ApiError, Client
 from conformance.api.kinds import Kind, Object
 from conformance.base.data import cluster_data
-from conformance.workloads.grouping import NextPod, is_running, namespace_of
-from conformance.workloads.reading import Snapshot
+from conformance.workloads.grouping import NextPod, is_running, namespace_of, pod_terms
+from conformance.workloads.reading import RUNTIME_CLASS, Snapshot
 
-RUNTIME_CLASS = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
 LOADED = (
     *(kinds.NAMESPACE, kinds.SERVICE_ACCOUNT, RUNTIME_CLASS, kinds.NODE, kinds.CSI_NODE, kinds.CSI_DRIVER),
     *(kinds.STORAGE_CLASS, kinds.CAPACITY, kinds.VOLUME, kinds.CLAIM, kinds.ATTACHMENT, kinds.POD),
@@ -96,19 +95,6 @@ def as_created(pod: Object) -> Object:
         if volume.pop("ephemeral", None):
             volume["persistentVolumeClaim"] = {"claimName": f"{objects.name(pod)}-{volume['name']}"}
     return {**pod, "spec": spec}
-
-
-def pod_terms(spec: Object) -> Iterator[Object]:
-    """Yield the pod's terms of affinity and anti-affinity to other pods, and its spread constraints."""
-    return _pod_terms([spec.get("affinity"), spec.get("topologySpreadConstraints")])
-
-
-def _pod_terms(value: object) -> Iterator[Object]:
-    if isinstance(value, dict) and "topologyKey" in value:
-        yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _pod_terms(each)
 
 
 def _with_source(volume: Object) -> Object:

@@ -10,8 +10,8 @@ from typing import Any
 from conformance.api import objects
 from conformance.api.kinds import Object
 from conformance.base.errors import UsageError
-from conformance.explore.snapshot.gaps import Cause, Gap
 from conformance.workloads.documents import read_objects
+from conformance.workloads.gaps import Cause, Gap
 from conformance.workloads.grouping import namespace_of
 from conformance.workloads.pruning import CONTROLLERS, MALFORMED, Pruner, has_containers
 from conformance.workloads.reading import Snapshot

@@ -1,15 +1,15 @@
-"""What keeps an answer about the user's workloads from being whole."""
+"""Gaps: the parts of a snapshot or of manifests that could not be checked."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind
-from conformance.explore.snapshot.loading import RUNTIME_CLASS, pod_terms
-from conformance.workloads.grouping import grouped
+from conformance.workloads.grouping import grouped, pod_terms
 from conformance.workloads.pruning import CONTROLLERS
-from conformance.workloads.reading import Snapshot
+from conformance.workloads.reading import RUNTIME_CLASS, Snapshot
 
 _NODE_DRIVERS = "csi.volume.kubernetes.io/nodeid"
 
@@ -26,8 +26,14 @@ class Cause(StrEnum):
 class Gap:
     cause: Cause
     subject: str
-    """The file, kind, object or workload that it is about."""
+    """The file, kind, object or workload that was not checked."""
     summary: str
+    source: Literal["snapshot", "manifests"] = "snapshot"
+
+    @property
+    def id(self) -> str:
+        """The name by which an --accepted file accepts this gap."""
+        return f"{self.source}.{self.cause}:{self.subject}"
 
 
 def gaps_of(snapshot: Snapshot) -> list[Gap]:
