@@ -2,27 +2,61 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
 
 # What a parser expected is its own text. Any other quotation is the file's.
 _QUOTATION = re.compile(r"""(, but \w+)?(?<![Ee]xpected)(?<! or):? [(b]?['"].*""", re.DOTALL)
 
 
+@dataclass(frozen=True)
+class Failure:
+    """One thing that Kubernetes did wrong. `fails:` patterns match its text."""
+
+    message: str
+    """What was expected and what was seen."""
+    trail: str = ""
+    """The last changes and events of the object, which differ from run to run."""
+    invariant: str = ""
+    """The name of the invariant that was broken, if any."""
+
+    def rewritten(self, rewrite: Callable[[str], str]) -> "Failure":
+        return Failure(rewrite(self.message), rewrite(self.trail), self.invariant)
+
+    def __str__(self) -> str:
+        return f"{self.message}\n{self.trail}" if self.trail else self.message
+
+
+class Details(NamedTuple):
+    """What follows the first sentence of a failure: more of its message, and its trail."""
+
+    facts: str
+    trail: str
+
+
 class ExpectationFailed(AssertionError):
     """Kubernetes did not behave: outcome `failed`, exit code 1."""
 
-    def __init__(self, message: str, findings: Sequence[str] = ()) -> None:
+    def __init__(self, message: str, failures: Sequence[Failure | str] = ()) -> None:
+        """`failures` lists everything that went wrong, even if the message has only the first few."""
         super().__init__(message)
-        self.findings = tuple(findings) or (message,)
-        """Each thing that went wrong, of which the message may leave some out."""
+        self.failures = [
+            each if isinstance(each, Failure) else Failure(str(each)) for each in failures or [message]
+        ]
 
 
 class Stalled(ExpectationFailed):
-    """A restart has brought about what was expected, so the running program had lost track of it."""
+    """The expectation was met only after a restart, so the running program had lost track of something."""
 
 
-def failure(expected: str, seen: str, details: str = "") -> ExpectationFailed:
-    return ExpectationFailed(f"Expected {expected}, but {seen}.\n{details}".strip())
+def failure(
+    expected: str, seen: str, details: str | Details = "", kind: type[ExpectationFailed] = ExpectationFailed
+) -> ExpectationFailed:
+    facts, trail = details if isinstance(details, Details) else (details, "")
+    found = Failure(f"Expected {expected}, but {seen}.\n{facts}".strip(), trail)
+    return kind(str(found), [found])
 
 
 class UsageError(Exception):
@@ -33,8 +67,24 @@ class SetupError(Exception):
     """The suite could not set up or could not judge: outcome `error`, exit code 3."""
 
 
+class SkipKind(StrEnum):
+    RELEASE = "release"
+    """The scenario's `since` or `until` excludes this release, or the emulated one."""
+    GATE = "gate"
+    """This release lacks, or has locked, a feature gate that the case sets."""
+    NO_TIME = "no-time"
+    """--disturb-seconds ran out before the case began."""
+    NOT_FIRED = "not-fired"
+    """The case never reached the point at which --disturb was to inject its fault."""
+    OTHER = "other"
+
+
 class CannotRun(Exception):
     """The case cannot run here: outcome `skipped`, with this reason."""
+
+    def __init__(self, reason: str, kind: SkipKind = SkipKind.OTHER) -> None:
+        super().__init__(reason)
+        self.kind = kind
 
 
 def without_quotation(problem: str) -> str:

@@ -31,7 +31,7 @@ from conformance.providers.abilities import Ability
 from conformance.providers.options import KIND, LOCAL, PROVIDERS, ClusterOptions
 from conformance.providers.provider import Provider, provider_for
 from conformance.render.advice import not_checked
-from conformance.results.model import UNFINISHED, ExitCode, Report
+from conformance.results.model import ExitCode, Report
 from conformance.runner import driver
 
 if TYPE_CHECKING:
@@ -94,14 +94,14 @@ def _run(
         providers = [_prepared(options, wanted, cases, terminal) for wanted in options.versions]
         check_gates_exist(cases, providers)
     except KeyboardInterrupt:
-        report = _begin(run_config, cases, blank, UNFINISHED)
+        report = _begin(run_config, cases, blank)
     except SetupError as error:
         report = _begin(run_config, cases, blank, str(error))
     else:
-        _begin(run_config, cases, blank, UNFINISHED)
+        _begin(run_config, cases, blank)
         configuration = options.for_release(providers[0].version).configuration
         for line in not_checked(described(configuration, providers[0].restrictions)):
-            terminal.say(line)
+            terminal.say(f"Not checked: {line}")
         pinned = replace(run_config, cluster=_pinned(options, providers))
 
         def execute(config: RunConfig, rounds: Rounds | None = None) -> Report:
@@ -166,9 +166,9 @@ def _pinned(options: ClusterOptions, providers: Sequence[Provider]) -> ClusterOp
     return options
 
 
-def _begin(run_config: RunConfig, cases: Sequence[Case], blank: Report, reason: str) -> Report:
-    """Write a report in which every case is an error for this reason."""
-    results = [case.unfinished(run_config, case.wanted, reason) for case in cases]
+def _begin(run_config: RunConfig, cases: Sequence[Case], blank: Report, error: str = "") -> Report:
+    """Write a report in which every case is unfinished, or has this error."""
+    results = [case.unfinished(run_config, case.wanted, error) for case in cases]
     report = replace(blank, scenarios=results)
     begin_run(run_config.out, report, run_config.out_is_default)
     return report

@@ -4,12 +4,6 @@ import re
 
 from conformance.results.model import CaseResult
 
-_LEFT_OUT = re.compile(
-    r"^Its runs differ \(.*?\): "
-    # These lists tell how the case came to its failure, and their order and length depend on timing.
-    r"|^(Last changes of .*|Its last events):(\n  .*)*",
-    re.MULTILINE,
-)
 _VARYING = re.compile(
     "|".join(
         [
@@ -29,10 +23,11 @@ _NODE = re.compile(r"\bnode-\d+\b")
 
 
 def signature(case: CaseResult) -> str:
-    """Return the whole reason, without only what is known to vary between runs of one failure.
+    """Return the messages of the case's failures, without what is known to vary between runs of one failure.
 
+    An error has no failures, so its reason stands for them.
     The scheduler chooses at random among equal nodes, so nodes are numbered in the order of their mention.
     """
-    text = _VARYING.sub("*", _LEFT_OUT.sub("", case.reason))
+    text = _VARYING.sub("*", "\n".join(each.message for each in case.failures) or case.reason)
     nodes = list(dict.fromkeys(_NODE.findall(text)))
     return " ".join(_NODE.sub(lambda node: f"node-{nodes.index(node[0])}", text).split())

@@ -13,7 +13,7 @@ from conformance.disturb.order import Candidate, in_order, read_tried, write_tri
 from conformance.plugin.config import Round, RunConfig
 from conformance.plugin.results import Rounds
 from conformance.relay.points import Point, Site
-from conformance.results.model import NO_TIME, NOT_FIRED, UNFINISHED, CaseResult, Disturbed, Outcome, Report
+from conformance.results.model import CaseResult, Disturbed, Outcome, Report
 
 # What a point is taken to add to its case, until a round has shown the true pace.
 _ADDED_S = 3
@@ -75,8 +75,8 @@ class DisturbedRun(Rounds):
         if not earlier:
             return replace(report, disturbance=Disturbed(points=len(self._candidates), tried=0, fired=0))
         assert earlier.disturbance
-        self._done = {each.id for each in report.scenarios if each.reason not in (NO_TIME, UNFINISHED)}
-        kept = [each for each in report.scenarios if each.reason not in (NO_TIME, NOT_FIRED)]
+        self._done = {each.id for each in report.scenarios if not (each.had_no_time or each.is_unfinished)}
+        kept = [each for each in report.scenarios if not (each.had_no_time or each.never_fired)]
         counts = Disturbed(
             points=len(self._candidates),
             tried=earlier.disturbance["tried"] + len(self._done),

@@ -55,7 +55,7 @@ class Setting:
         for line in not_checked(
             described(self.targets[0].spec.options.configuration, self.targets[0].provider.restrictions)
         ):
-            say(line)
+            say(f"Not checked: {line}")
 
     def __str__(self) -> str:
         return " against ".join(each.name for each in self.targets)

@@ -129,7 +129,10 @@ def _bundle_of(part: _Part, case: CaseResult) -> Path | None:
 
 
 def _write(out: Path, report: Report, bundles: dict[str, Path], allure_folders: Sequence[Path]) -> None:
-    unfinished = [CaseResult(case.id, reason=UNFINISHED, version=case.version) for case in report.scenarios]
+    unfinished = [
+        CaseResult(case.id, reason=UNFINISHED, is_unfinished=True, version=case.version)
+        for case in report.scenarios
+    ]
     begin_run(out, Report([], unfinished), link_as_latest=False)
     try:
         for name, source in bundles.items():

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from conformance.base.data import SCENARIOS
-from conformance.base.errors import CannotRun
+from conformance.base.errors import CannotRun, SkipKind
 from conformance.base.gates import Gates, gate_name
 from conformance.base.ids import is_match, split_point
 from conformance.base.options import to_arguments
@@ -23,7 +23,7 @@ from conformance.providers.abilities import Ability
 from conformance.providers.options import ClusterOptions
 from conformance.providers.spec import ClusterSpec
 from conformance.relay.points import Point
-from conformance.results.model import CaseResult, Flip
+from conformance.results.model import UNFINISHED, CaseResult, Flip
 
 UNKNOWN_VERSION = "unknown"
 """What to call a Kubernetes whose programs could not be had, if the user named none."""
@@ -76,18 +76,8 @@ class Case:
     def cluster_spec(self, options: ClusterOptions, version: Version) -> ClusterSpec:
         """Raises CannotRun if the scenario is not about this version."""
         scenario, options = self.scenario, options.for_release(version)
-        if scenario.since and not version.at_least(scenario.since):
-            raise CannotRun(f"Describes Kubernetes {scenario.since} and later; this is {version}.")
-        if (
-            scenario.since
-            and (emulated := options.configuration.emulated_version)
-            and not emulated.at_least(scenario.since)
-        ):
-            raise CannotRun(
-                f"Describes Kubernetes {scenario.since} and later; your --emulated-version is {emulated}."
-            )
-        if scenario.until and not version.at_most(scenario.until):
-            raise CannotRun(f"Describes Kubernetes up to {scenario.until}; this is {version}.")
+        if reason := _outside_range(scenario, version, options.configuration.emulated_version):
+            raise CannotRun(reason, SkipKind.RELEASE)
         return ClusterSpec(
             options,
             needs=scenario.needs,
@@ -117,11 +107,12 @@ class Case:
     def _ids(self) -> set[str]:
         return {self._undisturbed_id, self._id_with(self.parameters), self.scenario.id}
 
-    def unfinished(self, run_config: RunConfig, version: Version | None, reason: str) -> CaseResult:
-        """The result that stands until the case has a better one."""
+    def unfinished(self, run_config: RunConfig, version: Version | None, error: str = "") -> CaseResult:
+        """Return the result that stands until the case has run. `error` says why it never will."""
         return CaseResult(
             id=self.id,
-            reason=printable(reason),
+            reason=printable(error) or UNFINISHED,
+            is_unfinished=not error,
             upstream=list(self.scenario.upstream),
             version=str(version or UNKNOWN_VERSION),
             meaning=printable(self.scenario.meaning),
@@ -167,6 +158,17 @@ class Case:
         )
         paths = [] if self.file.is_relative_to(SCENARIOS) else [str(self.file)]
         return shlex.join([_own_command(), "run", *paths, *to_arguments(rerun)])
+
+
+def _outside_range(scenario: Scenario, version: Version, emulated: Version | None) -> str | None:
+    """Return the reason for a skip if the scenario's `since` or `until` excludes this release."""
+    if scenario.since and not version.at_least(scenario.since):
+        return f"Describes Kubernetes {scenario.since} and later; this is {version}."
+    if scenario.since and emulated and not emulated.at_least(scenario.since):
+        return f"Describes Kubernetes {scenario.since} and later; your --emulated-version is {emulated}."
+    if scenario.until and not version.at_most(scenario.until):
+        return f"Describes Kubernetes up to {scenario.until}; this is {version}."
+    return None
 
 
 def spelled(value: object) -> str:

@@ -25,7 +25,7 @@ from conformance.providers.spec import ClusterSpec
 from conformance.render.output import warn
 from conformance.results.defect_notes import DefectNote, note_on
 from conformance.results.defects import UNREPORTED, Defect
-from conformance.results.model import UNFINISHED, CaseResult, Report, ShardOf
+from conformance.results.model import CaseResult, Report, ShardOf
 
 _VERSION_PARAMETER = "kube_version"
 _ROW_PARAMETER = "row"
@@ -158,7 +158,7 @@ class Collection:
     def _plan(self, case: Case) -> Plan:
         provider = self._provider(case.wanted)
         if isinstance(provider, SetupError):
-            return Plan(case.unfinished(self._run_config, case.wanted, UNFINISHED), provider)
+            return Plan(case.unfinished(self._run_config, case.wanted), provider)
         run_on: tuple[Provider, ClusterSpec] | CannotRun | SetupError
         try:
             spec = case.cluster_spec(self._run_config.cluster, provider.version)
@@ -172,7 +172,7 @@ class Collection:
             self._run_config.cluster,
             upgrade_from=provider.upgrade_from or self._run_config.cluster.upgrade_from,
         )
-        result = case.unfinished(replace(self._run_config, cluster=pinned), provider.version, UNFINISHED)
+        result = case.unfinished(replace(self._run_config, cluster=pinned), provider.version)
         listed = self._defects.of(case)
         links = (defect.upstream for defect in listed if defect.upstream != UNREPORTED)
         result.upstream = list(dict.fromkeys([*result.upstream, *links]))

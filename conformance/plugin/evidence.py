@@ -30,7 +30,7 @@ def add_record(result: CaseResult, session: WorldSession, error: BaseException |
     # The history of a case under load takes seconds to read, and nothing of it is stored if the case passes.
     if error is not None or not session.cluster.spec.is_under_load:
         session.note_withheld()
-    result.reason = session.redaction.text(result.reason)
+    result.rewrite_texts(session.redaction.text)
     cluster = dataclasses.asdict(session.facts)
     result.cluster, result.measurements = cluster["id"], session.world.measurements
     result.restarts, result.chart = session.report.restarts, session.report.chart

@@ -12,23 +12,24 @@ from typing import Protocol
 import pytest
 
 from conformance.base.disk import full_disk
-from conformance.base.errors import CannotRun, ExpectationFailed, SetupError
+from conformance.base.errors import CannotRun, SetupError, SkipKind
 from conformance.base.text import printable
 from conformance.history.invariants.own import read_invariants
 from conformance.output.bundle import bundle_name
-from conformance.plugin.collection import Collection
+from conformance.plugin.collection import Collection, Plan
 from conformance.plugin.config import RunConfig
 from conformance.plugin.evidence import add_bundle, add_fault, add_record
 from conformance.plugin.exits import exit_if_threads_linger
 from conformance.plugin.guard import SESSION, Guard
-from conformance.plugin.judging import judge
+from conformance.plugin.judging import Judgement, Skipped, judge
 from conformance.plugin.keeping import keep
 from conformance.plugin.machine_lock import machine_lock
 from conformance.providers.cluster import Pool
 from conformance.providers.pool import ClusterPool
 from conformance.render.output import warn
-from conformance.results.defects import apply_known_defects, cause_of
-from conformance.results.model import NO_TIME, RED, CaseResult, ExitCode, Outcome
+from conformance.render.reasons import with_defect
+from conformance.results.defects import apply_known_defects
+from conformance.results.model import MOST_FAILURES, RED, CaseResult, ExitCode, Outcome
 from conformance.world.session import WorldSession
 from conformance.world.world import World
 
@@ -100,7 +101,7 @@ class Execution:
         if plan is None:
             pytest.fail('Only a function declared with @scenario("area.name") gets a world.', pytrace=False)
         if isinstance(plan.run_on, CannotRun):
-            pytest.skip(str(plan.run_on))
+            raise Skipped(plan.run_on)
         if isinstance(plan.run_on, SetupError):
             raise SetupError(str(plan.run_on))
         provider, spec = plan.run_on
@@ -109,7 +110,7 @@ class Execution:
         if points := self._run_config.round:
             owner += f"-round{points.number}"
             if time.time() > points.deadline:
-                pytest.skip(NO_TIME)
+                raise Skipped(CannotRun("--disturb-seconds ran out before this point.", SkipKind.NO_TIME))
         pool = self._pool = self._pool or provider.pool(owner)
         held, runs_alone = ExitStack(), case.scenario.runs_alone
         request.addfinalizer(held.close)
@@ -142,18 +143,8 @@ class Execution:
         if plan and (call.excinfo or call.when == "call") and not self._guard.is_calling:
             error = self._guard.ending(item, call)
             session = item.stash.get(SESSION, None) if call.when != "teardown" else None
-            outcome, reason = judge(error, call.when, item.path)
-            if outcome == Outcome.ERROR and "TMPDIR" not in reason and (full := full_disk(reason)):
-                reason = str(full)
-            findings = error.findings if isinstance(error, ExpectationFailed) else [reason]
-            if session:
-                findings = list(map(session.with_node_aliases, findings))
-            outcome, reason = apply_known_defects(outcome, reason, findings, plan.defects, plan.departures)
-            result = dataclasses.replace(
-                plan.result, outcome=outcome, reason=printable(reason), duration_s=round(call.duration, 2)
-            )
-            if outcome == Outcome.KNOWN_DEFECT and (cause := cause_of(findings, plan.defects)):
-                result.defect = plan.note_on(cause).in_brief()
+            result = _result_of(plan, judge(error, call.when, item.path), session)
+            result.duration_s = round(call.duration, 2)
             if session and session.disturbance and session.disturbance.told:
                 add_fault(result, session.disturbance)
             if session and result.flip:
@@ -161,7 +152,7 @@ class Execution:
                 without = [each for gate, on in sides for each in session.without_gate(gate, on)]
                 result.flip = {**result.flip, "without": without} if without else result.flip
             if call.when == "teardown" and (ended := item.stash.get(SESSION, None)):
-                result.reason = ended.redaction.text(result.reason)
+                result.rewrite_texts(ended.redaction.text)
             self._publish(report, result, session, error)
         return report
 
@@ -210,3 +201,25 @@ class Execution:
             return
         assert self._pool
         result.kubectl, self._has_kept = keep(session, self._pool), True
+
+
+def _result_of(plan: Plan, judged: Judgement, session: WorldSession | None) -> CaseResult:
+    """Return the planned result with its outcome, after the listed defects have been applied to it."""
+    message, failures = judged.message, judged.failures
+    if judged.outcome == Outcome.ERROR and "TMPDIR" not in message and (full := full_disk(message)):
+        message = str(full)
+    if session:
+        failures = [each.rewritten(session.with_node_aliases) for each in failures]
+    outcome, defect = apply_known_defects(judged.outcome, failures, plan.defects, bool(plan.departures))
+    result = dataclasses.replace(
+        plan.result,
+        outcome=outcome,
+        reason=with_defect(message, outcome, defect, plan.departures),
+        failures=list(judged.failures[:MOST_FAILURES]),
+        skip=judged.skip,
+        is_unfinished=False,
+    )
+    if defect and outcome == Outcome.KNOWN_DEFECT:
+        result.defect = plan.note_on(defect).in_brief()
+    result.rewrite_texts(printable)
+    return result

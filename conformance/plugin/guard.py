@@ -12,7 +12,7 @@ from conformance.plugin.case_timeout import CaseTimeout, TimedOut
 from conformance.plugin.config import RunConfig
 from conformance.plugin.declaration import declaration_of
 from conformance.plugin.exits import refusing_exit
-from conformance.plugin.judging import judge, weighed
+from conformance.plugin.judging import Skipped, judge, weighed
 from conformance.plugin.threads import ScenarioThreads
 from conformance.world.session import WorldSession
 
@@ -78,7 +78,7 @@ class Guard:
         raised = weighed([raised, *self._in_subtests, *threads.take_errors(session.unmet_elsewhere), left])
         with allure.step("check the invariants"):
             verdict = session.conclude(raised, checks_scheduler=True)
-            verdict = pytest.skip.Exception(str(verdict)) if isinstance(verdict, CannotRun) else verdict
+            verdict = Skipped(verdict) if isinstance(verdict, CannotRun) else verdict
             pyfuncitem.stash[_ENDING] = verdict
             if verdict is not None and verdict is not raised:
                 raise verdict from None
@@ -93,7 +93,7 @@ class Guard:
                 yield
             except SystemExit as error:
                 # pytest has given up the other fixtures, and would hand them to the next case as they are.
-                self.timeout.end_process(judge(error, "teardown", item.path)[1])
+                self.timeout.end_process(judge(error, "teardown", item.path).message)
         if threads := item.stash.get(_THREADS, None):
             left = self._noted(threads.left_running(self._grace_s))
             if late := weighed([*threads.take_errors(), left]):

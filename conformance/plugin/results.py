@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import pytest
 
-from conformance.base.errors import SetupError
+from conformance.base.errors import Failure, SetupError
 from conformance.base.text import printable
 from conformance.output.folder import begin_run, plain_write_errors, write_report
 from conformance.output.folder_lock import locked
@@ -121,7 +121,7 @@ class ResultCollector:
                 self._clusters[cluster["id"]] = cluster
             # Trouble in tearing down must not hide what the scenario itself found.
             if first or result.outcome not in RED:
-                result = self._results[report.nodeid] = CaseResult(**payload["case"])
+                result = self._results[report.nodeid] = CaseResult.from_dict(payload["case"])
                 self.rounds.note(result, {key: Site(*each) for key, each in payload["sites"].items()})
         elif not report.failed:
             return
@@ -129,6 +129,8 @@ class ResultCollector:
         if report.failed and (result.outcome not in RED or (first and not carried)):
             outcome = Outcome.FAILED if carried and report.when == "call" else Outcome.ERROR
             result.outcome, result.reason = outcome.value, printable(str(report.longrepr))
+            result.failures = [Failure(result.reason)] if outcome == Outcome.FAILED else []
+            result.skip, result.defect, result.is_unfinished = None, None, False
         self._reported.add(report.nodeid)
         runs = self._runs[result.id, result.version]
         if first and self.observer and self._reported.issuperset(runs):

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from conformance.base.components import CONTROLLER_MANAGER, KUBE_COMPONENTS, SCHEDULER
-from conformance.base.errors import CannotRun, SetupError, UsageError
+from conformance.base.errors import CannotRun, SetupError, SkipKind, UsageError
 from conformance.base.gates import Gates, gate_components, gate_name, gates_of
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
@@ -115,7 +115,7 @@ class OwnClusterProvider(Provider):
     def _complete(self, spec: ClusterSpec) -> ClusterSpec:
         own = spec.case_gates
         if refusal := gate_refusal(self.programs, own):
-            raise CannotRun(refusal)
+            raise CannotRun(refusal, SkipKind.GATE)
         if own and spec.gates != own and (conflict := broken_dependency(self.programs, spec.gates)):
             raise CannotRun(f"The scenario's own gates do not go with those of the run: {conflict}")
         self._check_settings_allow(spec)
@@ -156,7 +156,7 @@ class OwnClusterProvider(Provider):
             for component in KUBE_COMPONENTS:
                 for gate, on in gates_of(component, spec.case_gates).items():
                     if refusal := self.programs[component].refusal(gate, on, emulated):
-                        raise CannotRun(f"With your --emulated-version, {refusal}")
+                        raise CannotRun(f"With your --emulated-version, {refusal}", SkipKind.GATE)
         if self._options.scheduler_command:
             other_scheduler.check_gates(spec, self.programs[SCHEDULER])
         # A profile of the scenario's may clash with the user's.

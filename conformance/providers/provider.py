@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from conformance.base.data import cluster_data
-from conformance.base.errors import CannotRun
+from conformance.base.errors import CannotRun, SkipKind
 from conformance.base.gates import Gates, gate_components, gate_name
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
@@ -97,11 +97,16 @@ class Provider(ABC):
         version = self._version_of(gate_components(gate)[0])
         if since and not version.at_least(Version.parse(since)):
             if on:
-                raise CannotRun(f"Needs {gate_name(gate)}, which came in {since}; this is {version}.")
+                raise CannotRun(
+                    f"Needs {gate_name(gate)}, which came in {since}; this is {version}.", SkipKind.GATE
+                )
             return False
         if until and not version.at_most(Version.parse(until)):
             if not on:
-                raise CannotRun(f"Needs {gate_name(gate)} off, which went after {until}; this is {version}.")
+                raise CannotRun(
+                    f"Needs {gate_name(gate)} off, which went after {until}; this is {version}.",
+                    SkipKind.GATE,
+                )
             return False
         return True
 

@@ -116,7 +116,9 @@ class DefectLedger:
         entry, provider = bug.listed(side)[0], side.build.provider
         note = note_on(entry, provider.version, provider)
         meeting = self._workloads.with_all(entry.triggers)
-        facts = {name: value for name, value in asdict(note).items() if name not in ("summary", "upstream")}
+        facts = {
+            name: value for name, value in asdict(note).items() if name not in ("id", "summary", "upstream")
+        }
         shown = bug.shown(side)
         return Item(
             entry.scenario + f":{_digest(note.summary)}" * (self._sharing[entry.scenario] > 1),

@@ -17,7 +17,7 @@ from conformance.qualify.regressions import Outcomes, Regressions
 from conformance.qualify.workloads import WorkloadFields
 from conformance.render import advice
 from conformance.results.defects_file import read_with_the_suites
-from conformance.results.model import FAILING, GREEN, UNFINISHED, CaseResult, Outcome, Report
+from conformance.results.model import FAILING, GREEN, CaseResult, Outcome, Report
 from conformance.runner import driver
 
 CORE = "core"
@@ -60,9 +60,7 @@ class Inquiry:
 
     def note_limits(self, report: Report, found: Qualification) -> None:
         limits = {field: report.configured(field) for field in ("turned_off", "left_out")}
-        found.not_checked += (
-            Item("settings", line.removeprefix("Not checked: ")) for line in advice.not_checked(limits)
-        )
+        found.not_checked += (Item("settings", line) for line in advice.not_checked(limits))
         found.not_checked += (Item("etcd", line) for line in advice.of_old_etcd(report))
         if self.config.only:
             found.not_checked.append(Item("selection", f"Cases other than {', '.join(self.config.only)}."))
@@ -111,7 +109,7 @@ def note_evidence(id: str, title: str, cases: Mapping[str, CaseResult], found: Q
             summary = f"This does not hold: {case.meaning}"
             found.blockers.append(Item(name, summary, case.headline, command=case.rerun))
         elif case.outcome == Outcome.ERROR:
-            cause = "The time ran out. Give more --minutes." if case.headline == UNFINISHED else case.headline
+            cause = "The time ran out. Give more --minutes." if case.is_unfinished else case.headline
             found.doubts.append(Item(name, f"{title}: this could not be judged.", cause, command=case.rerun))
     if set(report.counts) <= {Outcome.SKIPPED}:
         reason = next((case.headline for case in cases.values()), "")

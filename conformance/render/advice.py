@@ -9,7 +9,7 @@ from conformance.base.errors import UsageError
 from conformance.base.etcd import reports_progress
 from conformance.base.text import count_of
 from conformance.base.versions import Version
-from conformance.results.defect_notes import UNRATED, rank_of
+from conformance.results.defect_notes import rank_of
 from conformance.results.model import RED, CaseResult, ExitCode, KnownAs, Outcome, Report
 
 _MOST_NAMED = 10
@@ -27,10 +27,9 @@ _TO_DO = {
 
 
 def not_checked(configuration: Mapping[str, Any]) -> Iterator[str]:
-    yield from (
-        f"Not checked: {line}. No case that needs it was run." for line in configuration["turned_off"]
-    )
-    yield from (f"Not checked: {line}." for line in configuration["left_out"])
+    """Yield a sentence for each feature that the user's settings turn off, and each setting left out."""
+    yield from (f"{line}. No case that needs it was run." for line in configuration["turned_off"])
+    yield from (f"{line}." for line in configuration["left_out"])
 
 
 def of_old_etcd(report: Report) -> Iterator[str]:
@@ -46,7 +45,8 @@ def of_old_etcd(report: Report) -> Iterator[str]:
 
 def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
     """What the tally alone would hide."""
-    yield from not_checked({field: report.configured(field) for field in ("turned_off", "left_out")})
+    for line in not_checked({field: report.configured(field) for field in ("turned_off", "left_out")}):
+        yield f"Not checked: {line}"
     yield from of_old_etcd(report)
     if report.mixed_programs:
         yield (
@@ -103,13 +103,8 @@ def by_defect(report: Report) -> list[tuple[KnownAs, list[CaseResult]]]:
     """The known defects that have shown, each once: the worst first, and last those that cannot be met."""
     groups: dict[tuple[str, str], tuple[KnownAs, list[CaseResult]]] = {}
     for case in sorted(report.scenarios, key=lambda case: (case.id, case.version)):
-        if case.outcome == Outcome.KNOWN_DEFECT:
-            # Earlier releases of the suite stored only the reason.
-            summary, link = case.headline.rpartition(" (")[0] or case.headline, "".join(case.upstream[-1:])
-            defect = case.defect or KnownAs(
-                summary=summary, severity=UNRATED, advice="", upstream=link, gates_off=[]
-            )
-            groups.setdefault((defect["summary"], case.version), (defect, []))[1].append(case)
+        if case.outcome == Outcome.KNOWN_DEFECT and case.defect:
+            groups.setdefault((case.defect["id"], case.version), (case.defect, []))[1].append(case)
     return sorted(groups.values(), key=lambda each: (bool(needs_off(each[0])), rank_of(each[0]["severity"])))
 
 

@@ -13,7 +13,7 @@ from conformance.base.text import count_of, printable
 from conformance.base.timeouts import KEPT_HOURS
 from conformance.render import advice
 from conformance.render.tables import Table, tables
-from conformance.results.model import NO_TIME, RED, UNFINISHED, CaseResult, ExitCode, Outcome, Report
+from conformance.results.model import RED, CaseResult, ExitCode, Outcome, Report
 
 _STYLES = {
     **dict.fromkeys(("success", Outcome.PASSED, Outcome.FIXED), "green"),
@@ -83,7 +83,7 @@ class Terminal:
             self._bar.remove_task(self._running.pop(case.id))
         self._done += 1
         self._bar.advance(self._task)
-        if case.reason == NO_TIME:
+        if case.had_no_time:
             return
         self.say(
             (f"[{self._done:{len(str(self._total))}}/{self._total}] ", "dim"),
@@ -105,7 +105,7 @@ class Terminal:
             self._table(table)
         # Failures come last, nearest to the verdict.
         for cases in advice.by_reason(report, *reversed(RED)):
-            if cases[0].reason != UNFINISHED:
+            if cases[0].runs or not cases[0].is_unfinished:
                 self._explain(cases, shown)
         self._flip(report)
         self._kept([case for case in report.scenarios if case.kubectl])

@@ -27,6 +27,7 @@ class Features(Protocol):
 
 @dataclass
 class DefectNote:
+    id: str
     summary: str
     severity: str = UNRATED
     effect: str = ""
@@ -44,6 +45,7 @@ class DefectNote:
 
     def in_brief(self) -> KnownAs:
         return KnownAs(
+            id=self.id,
             summary=self.summary,
             severity=self.severity,
             advice=self.advice,
@@ -87,6 +89,7 @@ def note_on(defect: Defect, release: Version | None, features: Features) -> Defe
     triggers = [terms["triggers"][each]["words"] for each in defect.triggers]
     cure = f"Run with {format_gates(defect.cure)}." if defect.cure and features.takes(defect.cure) else ""
     return DefectNote(
+        id=defect.id,
         summary=defect.summary or defect.scenario,
         severity=effect.get("severity", UNRATED),
         effect=effect.get("words", ""),

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from conformance.base.components import ETCD, KUBE_COMPONENTS
+from conformance.base.errors import Failure
 from conformance.base.gates import Gates, format_gates
 from conformance.base.versions import Version
 from conformance.history.invariants import INVARIANTS
@@ -35,6 +36,7 @@ class ReleaseRange:
 
 @dataclass(frozen=True)
 class Defect:
+    id: str
     scenario: str
     """An id, with or without parameters, or a pattern as for --only."""
     affected: tuple[ReleaseRange, ...]
@@ -72,14 +74,14 @@ class Defect:
         """A build with no version has only the defects that every release has."""
         return any(release in span if release else span == ReleaseRange(None, None) for span in self.affected)
 
-    def explains(self, finding: str) -> bool:
+    def explains(self, text: str, invariant: str = "") -> bool:
         # How long a wait took is no part of a bug, but comes along when a message is copied.
         patterns = (re.sub(r"\bafter [0-9.]+ s\b", "after * s", pattern) for pattern in self.fails)
         patterns = (each for pattern in patterns for each in (pattern, _in_todays_words(pattern)))
-        if broken := next((each for each in INVARIANTS if f"(invariant {each.name})" in finding), None):
+        if broken := next((each for each in INVARIANTS if each.name == invariant), None):
             patterns = (each for each in patterns if broken.name in each or broken.demand in each)
         expressions = (".*?".join(map(re.escape, pattern.split("*"))) for pattern in patterns)
-        return any(re.match(expression, finding, re.DOTALL) for expression in expressions)
+        return any(re.match(expression, text, re.DOTALL) for expression in expressions)
 
     def is_found_as(self, id: str) -> bool:
         """A crash or a broken invariant is known only by a pattern that spells out which."""
@@ -101,35 +103,22 @@ def _in_todays_words(pattern: str) -> str:
 
 
 def apply_known_defects(
-    outcome: Outcome,
-    reason: str,
-    findings: Sequence[str],
-    listed: Sequence[Defect],
-    departures: Sequence[str] = (),
-) -> tuple[Outcome, str]:
-    """The outcome and reason of a case, given the defects that are listed for it on its release."""
+    outcome: Outcome, failures: Sequence[Failure], listed: Sequence[Defect], has_own_settings: bool = False
+) -> tuple[Outcome, Defect | None]:
+    """Return a case's outcome given the defects that are listed for it, and the defect that bears on it.
+
+    A failure is a known defect only if a listed defect explains every part of it. A pass is a fix only
+    with default settings, since the user's own may avoid the defect.
+    """
     if outcome == Outcome.PASSED and (due := [defect for defect in listed if not defect.intermittent]):
-        if departures:
-            names = ", ".join(departures)
-            return (
-                outcome,
-                f"A listed defect did not show, which may be due to the setting of {names}: {due[0]}",
-            )
-        return Outcome.FIXED, f"A listed defect did not show: {due[0]}"
+        return outcome if has_own_settings else Outcome.FIXED, due[0]
     if outcome != Outcome.FAILED or not listed:
-        return outcome, reason
-    if not (cause := cause_of(findings, listed)):
-        return (
-            outcome,
-            f"{reason}\nThis is not, or not only, the known defect, which reads: {listed[0].fails[0]}",
-        )
-    return Outcome.KNOWN_DEFECT, f"{cause}\n{reason}"
-
-
-def cause_of(findings: Sequence[str], listed: Sequence[Defect]) -> Defect | None:
-    """That of the first finding, if every one has a listed cause."""
-    causes = [next((defect for defect in listed if defect.explains(each)), None) for each in findings]
-    return causes[0] if causes and None not in causes else None
+        return outcome, None
+    causes = [
+        next((defect for defect in listed if defect.explains(str(each), each.invariant)), None)
+        for each in failures
+    ]
+    return (Outcome.KNOWN_DEFECT, causes[0]) if causes and all(causes) else (outcome, listed[0])
 
 
 def without_false_fixes(cases: Sequence[CaseResult]) -> list[CaseResult]:

@@ -89,6 +89,7 @@ def _defect(node: yaml.Node, path: Path) -> Defect:
     fields = _fields(node, "A defect", required, (*optional, *advice))
     _check_filled(fields, required)
     return Defect(
+        id=_text(fields["scenario"]),
         scenario=_text(fields["scenario"]),
         affected=tuple(map(_span, _several(fields["affected"]))),
         upstream=_upstream(fields["upstream"]),
@@ -147,6 +148,7 @@ def _change(node: yaml.Node, path: Path) -> Defect:
             node, "This change has no cause, and would excuse any difference. Give `gate` or `traits`."
         )
     return Defect(
+        id=_text(fields["scenario"]),
         scenario=_text(fields["scenario"]),
         affected=(ReleaseRange(_version(fields["since"]), None),),
         upstream=_upstream(fields["upstream"]),

@@ -1,15 +1,19 @@
 """The report: outcomes, the verdict that follows from them, and the exit code."""
 
-import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from enum import IntEnum, StrEnum
-from typing import Any, NamedTuple, NotRequired
+from typing import Annotated, Any, NamedTuple, NotRequired
+
+from pydantic import Field
 
 # Before Python 3.12, pydantic validates only this one.
 from typing_extensions import TypedDict
 
 from conformance.base.components import ETCD
+from conformance.base.errors import Failure
+from conformance.base.errors import SkipKind as SkipKind
 from conformance.base.gates import gate_name
 from conformance.base.ids import split_point
 
@@ -41,12 +45,11 @@ UNJUDGED = (Outcome.SKIPPED, Outcome.ERROR)
 GREEN = {Outcome.PASSED, Outcome.FIXED}
 
 UNFINISHED = "The run ended before this case did."
-NOT_FIRED = "The fault never fired: this time the case did not come to that point."
-NO_TIME = "--disturb-seconds ran out before this point."
+MOST_FAILURES = 5
+"""How many of a case's failures are shown and stored."""
 
 _LEFT_OUT = ("options", "disturbance", "mixed_programs", "written")
 """Where they are empty."""
-_OTHER_RELEASE = re.compile(r"; this is \S+$| has (no )?feature gate \w+")
 _GATE_FLIP = "lifecycle.gate-flip["
 
 
@@ -146,6 +149,8 @@ class FlipPair(NamedTuple):
 class KnownAs(TypedDict):
     """The defect that a case has shown."""
 
+    id: Annotated[str, Field(default="")]
+    """Earlier releases stored none, so the reader puts the summary in its place."""
     summary: str
     severity: str
     advice: str
@@ -159,6 +164,13 @@ class KnownAs(TypedDict):
     """All that it needs. Earlier releases stored neither of these two."""
 
 
+@dataclass(frozen=True)
+class Skip:
+    """Why a case was skipped."""
+
+    kind: SkipKind
+
+
 @dataclass
 class CaseResult:
     id: str
@@ -166,6 +178,7 @@ class CaseResult:
     outcome: str = Outcome.ERROR.value
     duration_s: float = 0.0
     reason: str = ""
+    """The explanation for people. Code reads `failures`, `skip`, `defect` and `is_unfinished` instead."""
     upstream: list[str] = field(default_factory=list)
     measurements: dict[str, Measurement] = field(default_factory=dict)
     version: str = ""
@@ -191,6 +204,18 @@ class CaseResult:
     defect: KnownAs | None = None
     samples: dict[str, list[float]] = field(default_factory=dict)
     """Under --repeat, each of `figures` as every run has measured it."""
+    failures: list[Failure] = field(default_factory=list)
+    skip: Skip | None = None
+    is_unfinished: bool = False
+    """The run ended before this case, or one of its repeats, did. Its outcome is `error`."""
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "CaseResult":
+        """Undo `asdict` for a result that a worker has sent."""
+        case = cls(**fields)
+        case.failures = [Failure(**each) for each in fields["failures"]]
+        case.skip = fields["skip"] and Skip(SkipKind(fields["skip"]["kind"]))
+        return case
 
     @property
     def tally(self) -> str:
@@ -219,11 +244,24 @@ class CaseResult:
 
     @property
     def is_of_other_release(self) -> bool:
-        return self.outcome == Outcome.SKIPPED and bool(_OTHER_RELEASE.search(self.headline))
+        return self.skip in (Skip(SkipKind.RELEASE), Skip(SkipKind.GATE))
+
+    @property
+    def had_no_time(self) -> bool:
+        return self.skip == Skip(SkipKind.NO_TIME)
+
+    @property
+    def never_fired(self) -> bool:
+        return self.skip == Skip(SkipKind.NOT_FIRED)
 
     @property
     def headline(self) -> str:
         return self.reason.partition("\n")[0]
+
+    def rewrite_texts(self, rewrite: Callable[[str], str]) -> None:
+        """Mask or escape every field that may quote what a scenario or a cluster said."""
+        self.reason = rewrite(self.reason)
+        self.failures = [each.rewritten(rewrite) for each in self.failures]
 
 
 @dataclass
@@ -252,7 +290,7 @@ class Report:
 
     @property
     def unfinished(self) -> list[CaseResult]:
-        return [case for case in self.scenarios if case.headline == UNFINISHED]
+        return [case for case in self.scenarios if case.is_unfinished]
 
     @property
     def counts(self) -> Counter[str]:
@@ -355,7 +393,7 @@ class Report:
             verdict["not_checked"] = not_checked
         fields = {name: value for name, value in asdict(self).items() if value or name not in _LEFT_OUT}
         for case in fields["scenarios"]:
-            for name in ("fault", "defect", "samples"):
+            for name in ("fault", "defect", "samples", "failures", "skip"):
                 if not case[name]:
                     del case[name]
         return {"schema": SCHEMA, **verdict, "flip": flip, **fields}

@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 
 from conformance.base.errors import UsageError
 from conformance.base.text_files import read_json
+from conformance.results.migration import add_typed_fields
 from conformance.results.model import SCHEMA, CaseResult, Outcome, Report, Span, Unmet
 
 _MOST_MIB = 256
@@ -71,6 +72,9 @@ def read_report(place: Path) -> Report:
     ):
         raise _damaged(file, f"there is no shard {shard['index']}/{shard['count']} of {shard['cases']} cases")
     _check_cases(file, report, content["scenarios"])
+    for case, fields in zip(report.scenarios, content["scenarios"], strict=True):
+        if "is_unfinished" not in fields:
+            add_typed_fields(case)
     return report
 
 

@@ -11,7 +11,7 @@ _TELLING = ("failed", "error", "known-defect", "skipped", "fixed", "passed")
 
 
 def folded(runs: Sequence[CaseResult]) -> CaseResult:
-    finished = [run for run in runs if run.reason != UNFINISHED]
+    finished = [run for run in runs if not run.is_unfinished]
     if len(runs) == 1 or not finished:
         return runs[0]
     counts = Counter(run.outcome for run in finished)
@@ -24,11 +24,11 @@ def folded(runs: Sequence[CaseResult]) -> CaseResult:
     is_listed_race = result.intermittent and counts.keys() == {Outcome.PASSED, Outcome.KNOWN_DEFECT}
     if len(counts) > 1 and not is_listed_race:
         result.reason = f"Its runs differ ({result.tally}): {result.reason}"
-        result.outcome = Outcome.FLAKY.value
+        result.outcome, result.skip = Outcome.FLAKY.value, None
     if len(finished) < len(runs) and result.outcome not in FAILING:
         told = f"Only {len(finished)} of its {len(runs)} runs were made ({result.tally})."
         result.reason = f"{UNFINISHED}\n{told}\n{result.reason}".strip()
-        result.outcome = Outcome.ERROR.value
+        result.outcome, result.skip, result.is_unfinished = Outcome.ERROR.value, None, True
     return result
 
 

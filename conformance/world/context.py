@@ -15,7 +15,7 @@ from conformance.backends.choice import node_backend, storage_backend
 from conformance.backends.client import NamespacedClient
 from conformance.backends.injector import Injector
 from conformance.backends.scope import Scope
-from conformance.base.errors import SetupError, Stalled, failure
+from conformance.base.errors import Details, SetupError, Stalled, failure
 from conformance.history import format as entries
 from conformance.providers.cluster import ComponentFacts, Launch
 from conformance.results.model import Chart, Measurement, Restart
@@ -157,7 +157,7 @@ class Context:
         expected: str,
         find: Callable[[], T | None],
         seen: Callable[[], str],
-        details: Callable[[], str] = str,
+        details: Callable[[], str | Details] = str,
         hopeless: Callable[[], object] = bool,
     ) -> T:
         """The first true result of `find`. Gives up early once `hopeless` says that none can come."""
@@ -170,7 +170,7 @@ class Context:
             told, more = f"{seen()} after {time.monotonic() - began:.1f} s", details()
             is_open = not (self._may_be_excused or hopeless())
             if is_open and self.disturbance and self.disturbance.is_cured_by_restart(find):
-                raise Stalled(str(failure(expected, f"{told}, and only a restart changed that", more)))
+                raise failure(expected, f"{told}, and only a restart changed that", more, Stalled)
             raise failure(expected, told, more)
 
     def _told(self, text: str) -> AbstractContextManager[object]:

@@ -12,9 +12,8 @@ from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.backends.injector import Injection
 from conformance.base.components import CONTROLLER_MANAGER, SCHEDULER
-from conformance.base.errors import CannotRun, ExpectationFailed, SetupError, Stalled
+from conformance.base.errors import CannotRun, ExpectationFailed, SetupError, SkipKind, Stalled
 from conformance.relay.points import OF_WATCHES, FaultName, Point, Site
-from conformance.results.model import NOT_FIRED
 from conformance.world.component import Component
 from conformance.world.context import Context
 
@@ -24,6 +23,7 @@ _MOMENT_S = 2
 # The pod collector tries again only at its next round.
 _CONTROLLERS_RETRY_S = 20
 _MOST_ALIKE = 2
+_NOT_FIRED = "The fault never fired: this time the case did not come to that point."
 
 
 class SiteNotes:
@@ -85,7 +85,7 @@ class Disturbance:
     def weighed(self, raised: BaseException | None) -> BaseException | None:
         """What the case ends with, unless an invariant or a detector says otherwise."""
         if not self.told:
-            return raised or CannotRun(NOT_FIRED)
+            return raised or CannotRun(_NOT_FIRED, SkipKind.NOT_FIRED)
         if not isinstance(raised, AssertionError | SetupError) or self._recorder.abort_reason:
             return raised
         if isinstance(raised, Stalled) or not (why := self._excuse_for(raised)):

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
-from conformance.base.errors import SetupError, failure
+from conformance.base.errors import Details, SetupError, failure
 from conformance.history import narrative
 from conformance.history.recorder import Snapshot
 from conformance.world.context import Context, truth_of
@@ -114,7 +114,7 @@ class Handle:
             if state := find():
                 seen = f"it was {narrative.state_of(self.kind.name, state)}"
                 is_own = getattr(holds, "__module__", "").partition(".")[0] != "conformance"
-                raise failure(expected, seen, (fields_read(holds, state) if is_own else "") + self._details())
+                raise failure(expected, seen, self._details(fields_read(holds, state) if is_own else ""))
 
     def patch(self, changes: Mapping[str, object]) -> None:
         """Apply a JSON merge patch. Its `status` goes to that subresource."""
@@ -174,7 +174,7 @@ class Handle:
                 ((i, each) for i, each in self._ahead() if not each.gone and holds(each.object)), None
             ),
             self._seen,
-            lambda: preface() + self._details(),
+            lambda: self._details(preface()),
             hopeless,
         )
         return snapshot
@@ -205,10 +205,12 @@ class Handle:
         events = (event for event in self._events() if event.get("reason") == reason)
         return sum((event.get("series") or event).get("count") or 1 for event in events)
 
-    def _details(self) -> str:
+    def _details(self, facts: str = "") -> Details:
         changes = [
             f"  {next(run).t:7.3f}s  {state}" for state, run in groupby(list(self._trail), self._state)
         ]
         events = [f"  {narrative.event_line(event)}" for event in self._events()]
         lines = [f"Last changes of {self._title}:", *changes[-_MOST_DETAILS:]]
-        return "\n".join([*lines, "Its last events:", *events[-_MOST_DETAILS:]] if events else lines)
+        if events:
+            lines += ["Its last events:", *events[-_MOST_DETAILS:]]
+        return Details(facts, "\n".join(lines))

@@ -103,7 +103,7 @@ class Pod(Handle):
             # It has only stalled if the restart took it where it should have gone.
             landed = self.wait_bound(node)
             if seen:
-                raise Stalled(str(failure(expected, seen, self._details())))
+                raise failure(expected, seen, self._details(), Stalled)
         return landed
 
     def wait_running(self) -> None:

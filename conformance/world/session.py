@@ -12,7 +12,7 @@ from conformance.backends.scope import Scope
 from conformance.base.children import Scratch
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of
 from conformance.base.disk import full_disk
-from conformance.base.errors import CannotRun, ExpectationFailed, SetupError
+from conformance.base.errors import CannotRun, ExpectationFailed, Failure, SetupError
 from conformance.base.gates import gate_components, gate_name
 from conformance.history import format as entries
 from conformance.history.format import read_history
@@ -22,12 +22,12 @@ from conformance.providers.cluster import Cluster, ClusterFacts
 from conformance.providers.plane import AUDIT_LOG
 from conformance.relay.api import Fault
 from conformance.relay.points import Point, Site
+from conformance.results.model import MOST_FAILURES
 from conformance.world.component import Component
 from conformance.world.context import CaseReport, Context, StartingStateError
 from conformance.world.disturbance import Disturbance, SiteNotes
 from conformance.world.world import World
 
-_MOST_FINDINGS = 5
 _NO_SCHEDULER = (
     "There were pods to place, but the scheduler was never started. It starts with world.pod and the "
     "like; for pods that come another way, call world.scheduler.start()."
@@ -187,7 +187,8 @@ class WorldSession:
         if reason := self._scope.skip_reason:
             return all_failed(*failures) if failures else CannotRun(reason)
         # A gap leaves several invariants undecided, for one reason.
-        doubts = [str(each) for each in findings if not each.is_failure][:1]
+        doubts: list[Violation | str] = [each for each in findings if not each.is_failure]
+        del doubts[1:]
         if not doubts and not failures and self._recorder.abort_reason:
             doubts = [self._recorder.abort_reason]
 
@@ -197,7 +198,7 @@ class WorldSession:
         if isinstance(raised, AssertionError | None) and not failures and self.world.scheduler.is_missing:
             return SetupError(_joined(_NO_SCHEDULER, raised))
         if isinstance(raised, StartingStateError):
-            return StartingStateError(_joined(raised, *failures[:_MOST_FINDINGS]))
+            return StartingStateError(_joined(raised, *failures[:MOST_FAILURES]))
         if isinstance(raised, AssertionError) and not doubts:
             return all_failed(raised, *failures) if failures else raised
         if failures:
@@ -253,9 +254,16 @@ class WorldSession:
 
 
 def all_failed(*parts: object) -> ExpectationFailed:
-    nested = (part.findings if isinstance(part, ExpectationFailed) else [part] for part in parts)
-    findings = [str(each) for part in nested for each in part if each is not None]
-    return ExpectationFailed(_joined(*findings[:_MOST_FINDINGS]), findings)
+    """Combine exceptions, violations and messages into one failed expectation."""
+    failures = []
+    for part in parts:
+        if isinstance(part, ExpectationFailed):
+            failures += part.failures
+        elif part is not None:
+            failures.append(
+                Failure(str(part), invariant=part.invariant if isinstance(part, Violation) else "")
+            )
+    return ExpectationFailed(_joined(*failures[:MOST_FAILURES]), failures)
 
 
 def _joined(*parts: object) -> str:

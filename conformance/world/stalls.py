@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from conformance.api import kinds
 from conformance.base.components import SCHEDULER
-from conformance.base.errors import SetupError, Stalled, failure
+from conformance.base.errors import Details, SetupError, Stalled, failure
 from conformance.world.component import Component
 from conformance.world.context import Context
 
@@ -33,7 +33,12 @@ def race(rounds: int, one_round: Callable[[], None]) -> None:
             raise stalled[0]
         if woken >= rounds:
             return
-    raise failure("a wake-up in some round", "every one stalled, so this is no race", str(stalled[0]))
+    first = stalled[0].failures[0]
+    raise failure(
+        "a wake-up in some round",
+        "every one stalled, so this is no race",
+        Details(first.message, first.trail),
+    )
 
 
 def wait_quiet(context: Context, quiet_s: float | None = None, timeout_s: float | None = None) -> None:

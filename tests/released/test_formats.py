@@ -35,7 +35,9 @@ def test_report(stored, tmp_path):
 
     # A merge adds the part's number to each cluster's id.
     merged = json.loads((tmp_path / "out/report.json").read_text().replace("-part-1", ""))
-    assert merged == before | {"written": merged["written"]}
+    cases = zip(merged["scenarios"], before["scenarios"], strict=True)
+    kept = [{key: case[key] for key in stored_case} for case, stored_case in cases]
+    assert merged | {"scenarios": kept} == before | {"written": merged["written"]}
     assert execute([CONFORMANCE, "compare", stored, "out"], tmp_path).status == 0
 
 

@@ -14,7 +14,7 @@ from conformance.render.summary import summary
 from conformance.render.terminal import Terminal
 from conformance.results.defect_notes import note_on
 from conformance.results.defects_file import read_defects
-from conformance.results.model import CaseResult, Report
+from conformance.results.model import CaseResult, Report, Skip, SkipKind
 
 DEFECTS = read_defects(KNOWN_DEFECTS)
 
@@ -69,9 +69,7 @@ def test_a_run_with_only_known_defects_is_good_news(tmp_path):
         CaseResult(f"a.b{n}", outcome="known-defect", reason=each.summary, defect=each.in_brief())
         for n, each in enumerate(notes)
     ]
-    cases.append(
-        CaseResult("a.c", outcome="skipped", reason="Describes Kubernetes up to 1.33; this is 1.34.3.")
-    )
+    cases.append(CaseResult("a.c", outcome="skipped", skip=Skip(SkipKind.RELEASE)))
     report, screen = Report(scenarios=cases), io.StringIO()
 
     Terminal(Console(file=screen)).verdict(report, tmp_path, None)

@@ -3,9 +3,10 @@ import json
 import pytest
 
 from conformance.base.data import KNOWN_DEFECTS
-from conformance.base.errors import UsageError
+from conformance.base.errors import Failure, UsageError
 from conformance.base.ids import is_match, split_point
 from conformance.base.versions import Version
+from conformance.render.reasons import with_defect
 from conformance.results.defects import apply_known_defects
 from conformance.results.defects_file import read_defects
 from conformance.results.model import Outcome
@@ -102,11 +103,12 @@ OTHER = "Expected kube-scheduler to keep running, but it died."
 def test_only_the_listed_failure_is_excused(tmp_path, outcome, findings, intermittent, becomes):
     listed = read_defects(written(tmp_path, intermittent=intermittent))
 
-    assert apply_known_defects(outcome, "\n".join(findings), findings, listed)[0] == becomes
+    assert apply_known_defects(outcome, list(map(Failure, findings)), listed)[0] == becomes
 
 
 def test_a_pass_with_gates_of_the_users_is_no_sign_of_a_fix(tmp_path):
-    outcome, reason = apply_known_defects(Outcome.PASSED, "", [], read_defects(written(tmp_path)), ["Hints"])
+    outcome, defect = apply_known_defects(Outcome.PASSED, [], read_defects(written(tmp_path)), True)
+    reason = with_defect("", outcome, defect, ["Hints"])
 
     assert (outcome, "may be due to the setting of Hints" in reason) == (Outcome.PASSED, True)
 

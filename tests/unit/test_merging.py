@@ -4,7 +4,7 @@ from conformance.base.errors import UsageError
 from conformance.output.bundle import write_bundle
 from conformance.output.folder import begin_run
 from conformance.output.merging import merge
-from conformance.results.model import UNFINISHED, CaseResult, Report
+from conformance.results.model import CaseResult, Report
 from conformance.results.reading import read_report
 
 CLUSTER = {"id": "c", "storage": "scripted", "components": {}, "simulated": ["nodes"], "startup_s": 1}
@@ -102,7 +102,7 @@ def test_a_part_is_never_overwritten(shard):
 
 def test_strictness_and_interruption_carry_over(tmp_path, shard):
     strict = merge([shard(1, fail_on=["skipped"]), shard(2, outcome="skipped")], tmp_path / "out", [])
-    cut = merge([shard(1), shard(2, outcome="error", reason=UNFINISHED)], tmp_path / "out", [])
+    cut = merge([shard(1), shard(2, outcome="error", is_unfinished=True)], tmp_path / "out", [])
 
     assert (strict.exit_code, cut.exit_code, cut.to_json()["interrupted"]) == (1, 3, True)
 

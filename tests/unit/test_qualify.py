@@ -25,11 +25,18 @@ from conformance.qualify.upgrade import changed_cases
 from conformance.qualify.workloads import WorkloadFields
 from conformance.results.defects import Defect, ReleaseRange
 from conformance.results.defects_file import read_with_the_suites
+from conformance.results.migration import add_typed_fields
 from conformance.results.model import CaseResult, Report
 from conformance.results.repeats import folded
 from tests.support.runs import ROOT
 
 FAILURE = "Expected rain, but it was dry."
+
+
+def result(outcome, reason):
+    case = CaseResult("a.b", outcome=outcome, reason=reason)
+    add_typed_fields(case)
+    return case
 
 
 class Scripted:
@@ -43,9 +50,7 @@ class Scripted:
             raise NotRun("No time.")
         count = next(int(each.partition("=")[2]) for each in arguments if each.startswith("--repeat"))
         reason = self._outcomes.get(f"{doing.split()[-1]}_reason", FAILURE)
-        runs = [
-            CaseResult("a.b", outcome=outcomes[each % len(outcomes)], reason=reason) for each in range(count)
-        ]
+        runs = [result(outcomes[each % len(outcomes)], reason) for each in range(count)]
         return Report(scenarios=[folded(runs)])
 
 
@@ -56,9 +61,7 @@ def side(name, outcome, version="1.34.0", reason=FAILURE, off=()):
         is_disabled=off.__contains__,
         takes=lambda _: True,
     )
-    return Outcomes(
-        Build(name, RunConfig(), provider), {"a.b": CaseResult("a.b", outcome=outcome, reason=reason)}
-    )
+    return Outcomes(Build(name, RunConfig(), provider), {"a.b": result(outcome, reason)})
 
 
 def filled(found):
@@ -211,7 +214,7 @@ CASE = SimpleNamespace(
     ],
 )
 def test_defects_are_new_fixed_or_remaining(span, how, before, after, where):
-    defect = replace(Defect("a.b", (span,), "unreported", (), False, "It is dry", ""), **how)
+    defect = replace(Defect("a.b", "a.b", (span,), "unreported", (), False, "It is dry", ""), **how)
     old, new = (
         side(name, outcome, version, str(defect) if outcome == KNOWN else "", off)
         for name, outcome, version, off in (
@@ -237,7 +240,7 @@ def test_defects_are_new_fixed_or_remaining(span, how, before, after, where):
     ],
 )
 def test_a_race_that_only_a_gate_brings_is_new_though_its_entry_lacks_the_gate(off, repeats_off, where):
-    defect = Defect("a.b", (ALL,), "unreported", (), True, "It is dry", "")
+    defect = Defect("a.b", "a.b", (ALL,), "unreported", (), True, "It is dry", "")
     old, new = side("old", off), side("new", KNOWN, reason=str(defect))
     found = Qualification("old", "new", "SomeGate")
     repeats = Regressions(Scripted(old=repeats_off, new=[KNOWN]), found)

@@ -1,12 +1,12 @@
 import pytest
 
-from conformance.results.model import UNFINISHED, CaseResult, Report
+from conformance.results.model import CaseResult, Report
 from conformance.results.repeats import folded
 
 
 def runs(outcomes, intermittent=False):
     return [
-        CaseResult("a.b", reason=UNFINISHED)
+        CaseResult("a.b", is_unfinished=True)
         if each == "unfinished"
         else CaseResult("a.b", outcome=each, reason=each, intermittent=intermittent)
         for each in outcomes.split()

@@ -16,6 +16,9 @@ def test_no_field_of_a_stored_report_becomes_markup(tmp_path):
         CaseResult(MARKUP + outcome, outcome=outcome, reason=MARKUP, version=MARKUP + outcome, rerun=MARKUP)
         for outcome in ("failed", "known-defect", "skipped")
     ]
+    cases[1].defect = dict.fromkeys(("id", "summary", "severity", "advice", "upstream"), MARKUP) | {
+        "gates_off": [MARKUP]
+    }
     report, screen = Report([{"simulated": [MARKUP]}], cases), io.StringIO()
 
     rendered = MarkdownIt("commonmark").enable("table").render(summary(report))
