@@ -74,3 +74,16 @@ def is_worse(suspected: Tally, other: Tally, chance: float = _CHANCE) -> bool:
         for count in range(suspected.shown, shown + 1)
     )
     return ways / math.comb(judged, shown) < chance
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A case that has shown a failure on one side only, and has to be repeated on both."""
+
+    name: str
+    old_id: str
+    new_id: str
+    result: CaseResult
+    """The run that raised the suspicion. It does not count among the repeats."""
+    failure: Outcome
+    is_on_old: bool = False

@@ -60,6 +60,10 @@ def _versions(texts: Sequence[str]) -> tuple[Version, ...]:
     return tuple(dict.fromkeys(map(Version.parse, words)))
 
 
+Place = Version | Path
+"""A release from the --source, or a folder of programs."""
+
+
 def version_or_folder(text: str) -> Version | Path:
     with suppress(UsageError):
         return Version.parse(text)
@@ -274,7 +278,7 @@ class ClusterOptions:
             raise UsageError("--race builds Kubernetes from its Go modules. Add --source go.")
         if self.flip_gate and gate_name(self.flip_gate) in map(gate_name, self.gates):
             raise UsageError(
-                f"{self.flip_gate} is in both --flip-gate and --feature-gates. Take it out of one."
+                f"{self.flip_gate} is to be flipped, so --feature-gates cannot set it. Take it out there."
             )
         if self.scheduler_command:
             self._check_other_scheduler()

@@ -171,7 +171,7 @@ class OwnClusterProvider(Provider):
         for side in ({flipped: False}, {flipped: True}) if flipped else ({},):
             refusal = gate_refusal(self.programs, side) or broken_dependency(self.programs, {**gates, **side})
             if refusal:
-                raise UsageError(f"{'--flip-gate' if flipped else '--feature-gates'}: {refusal}")
+                raise UsageError(f"{'The gate cannot be flipped' if flipped else '--feature-gates'}: {refusal}")
 
     def _previous_programs(self) -> Programs:
         if self._previous is None:

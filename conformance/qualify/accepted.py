@@ -8,7 +8,6 @@ from pathlib import Path
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.ids import is_match
 from conformance.base.yaml_files import read_nodes, values_of
-from conformance.qualify.model import Item
 
 SCHEMA = 1
 
@@ -53,10 +52,3 @@ def _is_too_wide(pattern: str, listed: Collection[str]) -> bool:
     if re.fullmatch(r"[^*?]+|[\w-]+[./].*", pattern):
         return False
     return not re.search(r"\w{3}", pattern) or sum(is_match(id, pattern) for id in listed) > len(listed) / 5
-
-
-def acceptance_of(item: Item, reasons: Mapping[str, str]) -> Item | None:
-    for pattern, reason in reasons.items():
-        if is_match(item.id, pattern):
-            return replace(item, detail=f"Your reason: {reason}", facts={"reason": reason}, command="")
-    return None

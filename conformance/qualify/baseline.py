@@ -1,4 +1,4 @@
-"""Results for the old side from an earlier run."""
+"""--baseline: takes the results of the old side from an earlier run."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,15 +7,15 @@ from conformance.base.components import ETCD
 from conformance.base.errors import UsageError
 from conformance.binaries.cache import Say
 from conformance.plugin.config import RunConfig
-from conformance.qualify.builds import Build
+from conformance.runner.side import Side
 from conformance.qualify.folder import NEW, OLD
 from conformance.results.model import Outcome, Report
 from conformance.results.reading import read_report, report_file
 from conformance.runner import driver
 
 
-def stored_reports(folder: Path | None, say: Say) -> list[Report]:
-    """None is no error: a pipeline's cache is empty at first."""
+def _stored_reports(folder: Path | None, say: Say) -> list[Report]:
+    """Return the runs in the folder. It may have none, since a pipeline's cache is empty at first."""
     reports = []
     for place in (folder, folder / OLD, folder / NEW) if folder else ():
         try:
@@ -27,8 +27,9 @@ def stored_reports(folder: Path | None, say: Say) -> list[Report]:
     return reports
 
 
-def reusable(reports: list[Report], old: Build, config: RunConfig, say: Say) -> Report | None:
-    if not reports:
+def reusable(folder: Path | None, old: Side, config: RunConfig, say: Say) -> Report | None:
+    """Return an earlier run of the selected cases that had the same programs and options as the old side."""
+    if not (reports := _stored_reports(folder, say)):
         return None
     cases, blank = driver.collect(
         (), replace(old.config, named_profiles=("core",), only=config.only, repeat=config.repeat)

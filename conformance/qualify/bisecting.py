@@ -15,17 +15,18 @@ from conformance.binaries.cache import Say
 from conformance.binaries.resolve import SOURCES
 from conformance.output.folder_lock import locked
 from conformance.plugin.config import RunConfig
-from conformance.qualify.builds import Build, at, bare, with_gates
-from conformance.qualify.commands import Commands
+from conformance.runner.side import Side, at, without_settings, with_gates
+from conformance.runner.commands import Commands
 from conformance.qualify.folder import BISECTION_PARTS, remove_parts
-from conformance.qualify.gate_changes import defaults_of, is_in_scope
-from conformance.qualify.options import BisectOptions, Place
-from conformance.qualify.regressions import BAD
-from conformance.results.model import GREEN, ExitCode
+from conformance.qualify.preflight import defaults_of, is_in_scope
+from conformance.qualify.options import BisectOptions
+from conformance.providers.options import Place
+from conformance.verdict.evidence import NotRun
+from conformance.results.model import FAILING, GREEN, ExitCode, Outcome
 from conformance.runner import driver
 
 Fails = bool | None
-"""None if the case could not be judged."""
+"""Whether the case fails on a build, or None if it could not be judged there."""
 
 
 def bisect(values: Values, say: Say) -> ExitCode:
@@ -36,7 +37,7 @@ def bisect(values: Values, say: Say) -> ExitCode:
     if len(scenarios := sorted({case.scenario.id for case in cases})) > 1:
         raise UsageError(f"--only selects {len(scenarios)} scenarios. Name one, such as {scenarios[0]}.")
     good, bad = (
-        Build.of(bare(config, *each, say), say) for each in ((own.good, "--good"), (own.bad, "--bad"))
+        Side.of(without_settings(config, *each, say), say) for each in ((own.good, "--good"), (own.bad, "--bad"))
     )
     if good.version.rank > bad.version.rank:
         raise UsageError(f"--good {good.version} is later than --bad {bad.version}. Name an earlier one.")
@@ -51,7 +52,7 @@ def bisect(values: Values, say: Say) -> ExitCode:
                 hint = "Name an earlier one." if fails else "Name a later one, or for a race give --repeat."
                 raise UsageError(f"The case {'fails' if fails else 'passes'} on {option} {place}. {hint}")
         last_good, *unjudged, first_bad = narrowed(places, trials.fails)
-        say(f"\nThe first on which it fails is {first_bad}. The last on which it passes is {last_good}.")
+        say(f"\nThe first build on which it fails is {first_bad}. The last on which it passes is {last_good}.")
         if unjudged:
             say(f"It may have begun on these, which could not be judged: {', '.join(map(str, unjudged))}.")
         fixed = {gate_name(gate) for case in cases for gate in (*case.gates, *case.scenario.default_gates)}
@@ -61,7 +62,7 @@ def bisect(values: Values, say: Say) -> ExitCode:
 
 
 def narrowed(places: Sequence[Place], fails: Callable[[Place], Fails]) -> list[Place]:
-    """The last good one, those that could not be judged, and the first bad one."""
+    """Return the last good build, the builds that could not be judged, and the first bad build."""
     good, bad, unjudged = 0, len(places) - 1, set[int]()
     while left := [index for index in range(good + 1, bad) if index not in unjudged]:
         middle = left[len(left) // 2]
@@ -73,7 +74,10 @@ def narrowed(places: Sequence[Place], fails: Callable[[Place], Fails]) -> list[P
 
 
 def ancestors(good: Version, bad: Version, releases: Sequence[Version]) -> list[Version]:
-    """The first release of each minor, then the patches of the last: another minor's have backports."""
+    """Return the first release of each minor, then the patches of the bad release's minor.
+
+    The patches of other minors are left out, since they have backports and so are no ancestors.
+    """
     inside = {each for each in releases if good.rank < each.rank < bad.rank and not each.is_pre_release}
     found: list[Version] = []
     for minor, own in groupby(sorted(inside, key=lambda each: each.rank), lambda each: each.minor):
@@ -86,7 +90,10 @@ def ancestors(good: Version, bad: Version, releases: Sequence[Version]) -> list[
 
 
 def deciding_gate(gates: Sequence[str], decides: Callable[[Sequence[str]], bool | None]) -> str | None:
-    """Halves are tried also where the whole is refused, as gates that depend on each other are."""
+    """Return the one gate that changes the outcome, by halving the list.
+
+    The halves are tried even if the whole list is refused, as happens with gates that depend on each other.
+    """
     if not gates or (is_decisive := decides(gates)) is False:
         return None
     if len(gates) == 1:
@@ -99,24 +106,26 @@ class _Attempts:
     def __init__(self, config: RunConfig, say: Say) -> None:
         self._config, self._say = config, say
         self._commands = Commands(config.out, math.inf, None, say)
-        self._count = 0
 
-    def build(self, place: Place, gates: Gates) -> Build:
-        return Build.of(with_gates(at(self._config, place), gates), self._say)
+    def build(self, place: Place, gates: Gates) -> Side:
+        return Side.of(with_gates(at(self._config, place), gates), self._say)
 
     def fails(self, place: Place, gates: Gates | None = None) -> Fails:
-        self._count += 1
         selection = [f"--repeat={self._config.repeat}", *(f"--only={each}" for each in self._config.only)]
         doing = f"Trying {place}" + (f" with {format_gates(gates)}" if gates else "")
         try:
-            report = self._commands.run(
-                f"try-{self._count}", doing, [*self.build(place, gates or {}).arguments, *selection]
-            )
+            arguments = [*self.build(place, gates or {}).arguments, *selection]
         except (UsageError, SetupError) as error:
             self._say(f"{place} cannot be judged: {error}")
             return None
+        report = self._commands.run(self._commands.numbered("try"), doing, arguments)
+        if isinstance(report, NotRun):
+            self._say(f"{place} cannot be judged: {report.message}")
+            return None
         outcomes = {each for case in report.scenarios for each in case.runs or [case.outcome]} - {"skipped"}
-        return True if outcomes & set(BAD) else False if outcomes and outcomes <= GREEN else None
+        if outcomes & {*FAILING, Outcome.KNOWN_DEFECT}:
+            return True
+        return False if outcomes and outcomes <= GREEN else None
 
 
 def _between(good: Place, bad: Place, config: RunConfig, say: Say) -> Sequence[Place]:
@@ -136,7 +145,11 @@ def _between(good: Place, bad: Place, config: RunConfig, say: Say) -> Sequence[P
 
 
 def _gate_in_words(trials: _Attempts, good: Place, bad: Place, fixed: set[str]) -> str:
-    """A changed gate is set back on the bad one. If that has locked it, it is set forward on the good one."""
+    """Look for one gate that explains the failure, and return a sentence about it.
+
+    A gate whose default has changed is set back on the bad build. If the bad build has locked the gate,
+    it is turned on in the good build instead.
+    """
     old, new = trials.build(good, {}), trials.build(bad, {})
     fixed = fixed | set(map(gate_name, old.config.cluster.for_release(old.version).all_gates))
     before, after = defaults_of(old.programs), defaults_of(new.programs)

@@ -1,78 +1,100 @@
-"""What a qualification writes: its page in three forms, and a folder and a log for each command."""
+"""Stores a qualification in --out, and reads a stored one back."""
 
 import json
-import re
-from contextlib import AbstractContextManager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from conformance.base.errors import UsageError
 from conformance.base.text import printable_data
-from conformance.explore.folder import earlier_findings, remove_search
-from conformance.output.folder import check_folder, plain_write_errors, remove_run, write_whole
-from conformance.output.folder_lock import locked, taken
-from conformance.output.own_files import hidden, remove_empty_folders, timestamp
-from conformance.qualify.commands import LOG_START
-from conformance.qualify.model import Qualification
-from conformance.qualify.pages import as_html, as_markdown
+from conformance.base.text_files import read_json
+from conformance.output.folder import plain_write_errors, timestamp, write_files
+from conformance.output.layouts import EVIDENCE, QUALIFICATION
+from conformance.render.qualification import Page
+from conformance.results.model import ExitCode
+from conformance.verdict.evidence import Evidence, Section, Worded
+from conformance.verdict.judging import verdict
+from conformance.workloads.matching import Workloads
 
 OLD, NEW = "from", "to"
-JSON, HTML, MARKDOWN = _FILES = ("qualification.json", "qualification.html", "qualification.md")
+JSON, HTML, MARKDOWN = QUALIFICATION.verdicts
 
 QUALIFICATION_PARTS = rf"{OLD}|{NEW}|upgrade|search|snapshot|disturbed|gate|cases|repeat-\d+|replay-.+"
 BISECTION_PARTS = r"try-\d+"
 
+_MOST_MIB = 256
+_HINT = "Name the --out folder of a qualification."
 
-def taken_for_qualification(folder: Path) -> AbstractContextManager[None]:
-    return taken(folder, _FILES, _check_verdict)
+
+@dataclass(frozen=True)
+class Stored:
+    """The arguments of `verdict`, as the evidence file has them."""
+
+    evidence: Evidence
+    workloads: Workloads
+    accepted: dict[str, str]
+    written: str = ""
+    schema: Literal[1] = 1
 
 
-def remove_parts(folder: Path, pattern: str) -> None:
-    """Remove the runs and logs of an earlier qualification or bisection, and no other file."""
-    names = {each.name.removesuffix(".log") for each in folder.glob("*")}
-    logs = {folder / name: folder / f"{name}.log" for name in sorted(names) if re.fullmatch(pattern, name)}
+def write_qualification(folder: Path, stored: Stored) -> Page:
+    """Judge the evidence, and write it and its page."""
+    stored = replace(stored, written=timestamp())
+    page = Page(verdict(stored.evidence, stored.workloads, stored.accepted), stored.written)
+    evidence = TypeAdapter(Stored).dump_python(stored)
+    contents = {
+        JSON: json.dumps(printable_data(page.as_json()), indent=1) + "\n",
+        HTML: page.as_html(),
+        MARKDOWN: page.as_markdown(),
+        EVIDENCE: json.dumps(evidence, default=sorted) + "\n",
+    }
     with plain_write_errors(folder):
-        for part, log in logs.items():
-            if not (log.is_file() and log.read_text(errors="replace").startswith(LOG_START)):
-                own = part if part.exists() else log
-                raise UsageError(f"{own} is not from an earlier run and would be lost. Give another --out.")
-            check_folder(part)
-            earlier_findings(part)
-        for part, log in logs.items():
-            with locked(part):
-                remove_search(part)
-                remove_run(part)
-            remove_empty_folders(part)
-            # The log shows that the folder is ours, so it stays as long as that does.
-            if part.exists():
-                log.write_text(f"{LOG_START}removed\n")
-            else:
-                log.unlink()
+        write_files(folder, contents)
+    return page
 
 
-def write_qualification(folder: Path, found: Qualification) -> None:
-    found = replace(found, written=timestamp())
-    contents = (
-        json.dumps(printable_data(found.to_json()), indent=1) + "\n",
-        as_html(found),
-        as_markdown(found),
-    )
-    with plain_write_errors(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, content in zip(_FILES, contents, strict=True):
-            write_whole(folder / name, content.encode())
-            hidden(folder / name).unlink(missing_ok=True)
+def read_qualification(folder: Path) -> Stored:
+    file, page = folder / EVIDENCE, read_json(folder / JSON, _MOST_MIB, _HINT)
+    try:
+        if file.exists():
+            stored = TypeAdapter(Stored).validate_python(read_json(file, _MOST_MIB, _HINT))
+            # An earlier release may have replaced the page since, and left this file beside it.
+            if isinstance(page, dict) and stored.written == page.get("written"):
+                return stored
+        file = folder / JSON
+        return _from_page(_WrittenPage.model_validate(page))
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        raise UsageError(f"{file} is damaged, or from a later release ({cause}). {_HINT}") from None
 
 
-def _check_verdict(folder: Path) -> None:
-    if (present := [name for name in _FILES if (folder / name).exists()]) and not _is_ours(folder):
-        raise UsageError(
-            f"{folder / present[0]} is not from an earlier run and would be lost. Give another --out."
-        )
+class _WrittenItem(BaseModel, extra="allow"):
+    id: str
+    summary: str
 
 
-def _is_ours(folder: Path) -> bool:
-    with suppress(OSError, ValueError, TypeError):
-        written = json.loads((folder / JSON).read_bytes())
-        return all(key in written for key in ("schema", "verdict", "blockers"))
-    return False
+class _WrittenPage(BaseModel, extra="allow"):
+    version: Literal[1] = Field(alias="schema")
+    old: str = Field(alias="from")
+    new: str = Field(alias="to")
+    gate: str | None
+    seconds: float
+
+
+def _from_page(page: _WrittenPage) -> Stored:
+    """Read a qualification whose release stored no evidence. What it accepted counts as a blocker again."""
+    worded, accepted = [], {}
+    for section in Section:
+        written = [] if section == Section.DOUBTS else getattr(page, section, None)
+        for item in TypeAdapter(list[_WrittenItem]).validate_python(written):
+            fields = item.model_dump()
+            own = Section.DOUBTS if fields.pop("decides", False) else section
+            if section == Section.ACCEPTED:
+                own, accepted[item.id] = Section.BLOCKERS, str(fields.pop("reason", ""))
+                fields.pop("detail", None)
+            worded.append(Worded(item.id, own, fields))
+    evidence = Evidence(page.old, page.new, page.gate, seconds=page.seconds, worded=worded)
+    return Stored(evidence, Workloads(), accepted)

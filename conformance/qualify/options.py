@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
+from conformance.base.errors import UsageError
 from conformance.base.gates import gate_components
-from conformance.base.options import Option, count_up_to, number_between, path_of
+from conformance.base.options import Option, Values, count_up_to, number_between, path_of
 from conformance.base.versions import Version
-from conformance.providers.options import version_or_folder
+from conformance.providers.options import Place, version_or_folder
 
 MINUTES, MINUTES_FOR_A_GATE = 20, 30
-
-Place = Version | Path
-"""A release from the --source, or a folder of programs."""
+OF_A_GATE_ALONE = ("kube_version", "bin_dir", "upgrade_from")
 
 
 def _gate(text: str) -> str:
@@ -31,23 +30,42 @@ class QualifyOptions:
     new: Annotated[Place | None, Option(
         "--to", "What you want to run.", "VERSION|DIR", version_or_folder)] = None
     gate: Annotated[str | None, Option(
-        "--gate", "In place of those two: is this gate ready, on --kube-version or --bin-dir?",
+        "--gate", "Qualify this feature gate on --kube-version or --bin-dir, instead of an upgrade.",
         "NAME", _gate)] = None
     minutes: Annotated[float | None, Option(
         "--minutes", f"The time limit; default {MINUTES}, and {MINUTES_FOR_A_GATE} with --gate.",
         "N", number_between(0.01, 10_000, "m"))] = None
     snapshot: Annotated[Path | None, Option(
-        "--snapshot", "Your cluster's `kubectl get`: where may its workloads go, and what can they meet?",
+        "--snapshot", "The output of `kubectl get` for your cluster. Its workloads are checked on both sides.",
         "FILE", path_of)] = None
     manifests: Annotated[Path | None, Option(
-        "--manifests", "A file or a folder of your manifests: which defects can they meet?",
+        "--manifests", "A file or a folder of your manifests, to find the workloads that a defect affects.",
         "PATH", path_of)] = None
     accepted: Annotated[Path | None, Option(
         "--accepted", "A file of the blockers that you accept.", "FILE", path_of)] = None
     baseline: Annotated[Path | None, Option(
-        "--baseline", "An earlier run or qualification. If it has run --from alike, that is not run again.",
+        "--baseline", "An earlier run or qualification, whose results for --from are reused if they fit.",
+        "DIR", path_of)] = None
+    rejudge: Annotated[Path | None, Option(
+        "--rejudge", "Judge a stored qualification again, with other --accepted or --manifests. Runs nothing.",
         "DIR", path_of)] = None
     # fmt: on
+
+
+def check_usage(options: QualifyOptions, command_line: Values) -> None:
+    """Refuse options that do not go together. A settings file is not checked, since other commands share it."""
+    if options.rejudge:
+        mode = "--rejudge, which runs nothing"
+        others = sorted(command_line.keys() - {"rejudge", "accepted", "manifests", "out"})
+    elif options.gate:
+        mode, others = "--gate", ["from", "to", "baseline"]
+    elif options.old and options.new:
+        mode, others = "--from and --to", list(OF_A_GATE_ALONE)
+    else:
+        raise UsageError("Name both releases, as in --from 1.33 --to 1.34, or a gate in --gate.")
+    if given := [key for key in others if command_line[key]]:
+        flag = "-n" if given[0] == "workers" else f"--{given[0].replace('_', '-')}"
+        raise UsageError(f"{flag} does not go with {mode}. Leave it out.")
 
 
 @dataclass(frozen=True)
@@ -57,10 +75,10 @@ class BisectOptions:
         "--good", "A release, or a folder of programs, on which the case passes.",
         "VERSION|DIR", version_or_folder)] = None
     bad: Annotated[Place | None, Option(
-        "--bad", "A later one on which it fails.", "VERSION|DIR", version_or_folder)] = None
+        "--bad", "A later release or folder, on which the case fails.", "VERSION|DIR", version_or_folder)] = None
     between: Annotated[tuple[Place, ...], Option(
-        "--between", "Those to try, oldest first. Default the source's releases, or sibling folders.",
+        "--between", "A build to try, oldest first. By default the source's releases, or sibling folders.",
         "VERSION|DIR", lambda texts: tuple(map(version_or_folder, texts)), repeatable=True)] = ()
     repeat: Annotated[int, Option(
-        "--repeat", "For a race: run the case so many times on each.", "N", count_up_to(1000))] = 1
+        "--repeat", "Run the case N times on each build, to catch a race.", "N", count_up_to(1000))] = 1
     # fmt: on

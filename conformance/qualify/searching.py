@@ -1,107 +1,76 @@
-"""What `explore` finds between the two sides: in random worlds, and in the user's own."""
+"""Has `explore` compare the two sides: in random worlds, and in a snapshot of the user's cluster."""
 
+import json
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from conformance.base.options import to_arguments
-from conformance.base.text import count_of
+from conformance.compare.races import Confirmation, Repeats, Tally
 from conformance.explore.options import DIFFERS
-from conformance.qualify.builds import Build
-from conformance.qualify.commands import Commands, NotRun
-from conformance.qualify.model import Item, Qualification
-from conformance.workloads.gaps import Cause, Gap
+from conformance.runner.commands import Commands
+from conformance.runner.side import Side
+from conformance.verdict.evidence import Cause, MovedWorkload, NotRun, Search, SearchFinding, SnapshotAnswers
+from conformance.workloads import gaps
 
-_LEAST_QUESTIONS = 300
 _SHARE_OF_TIME, _LEAST_S, _MOST_S = 0.3, 20, 600
-_SEARCH = "search"
 
 
-def search(commands: Commands, old: Build, new: Build, found: Qualification) -> None:
-    seconds = min(
-        max(commands.left_s * _SHARE_OF_TIME, _LEAST_S), _LEAST_S if found.is_selection else _MOST_S
-    )
+def search(commands: Commands, old: Side, new: Side, is_brief: bool) -> Search | NotRun:
+    seconds = _LEAST_S if is_brief else min(max(commands.left_s * _SHARE_OF_TIME, _LEAST_S), _MOST_S)
     arguments = _comparing(old, new)
-    result = commands.explore(_SEARCH, "Searching for differences", [*arguments, f"--seconds={seconds:.0f}"])
+    result = _explore(commands, "search", "Searching for differences", [*arguments, f"--seconds={seconds:.0f}"])
+    if isinstance(result, NotRun):
+        return result
+    findings = []
     for each in result["findings"]:
-        replay = commands.out / _SEARCH / each["replay"]
-        command = shlex.join(["conformance", "explore", f"--replay={replay}", *arguments])
-        item = Item(each["id"], each["summary"], " ".join(each["steps"]), "".join(each["upstream"]), command)
-        if each["known"]:
-            summary = f"Seen in the search, and explained by {each['known_as']}: {each['summary']}"
-            found.changes.append(replace(item, summary=summary, detail="", command="", is_minor=True))
-            continue
-        item = replace(item, summary=f"Nothing explains this: {item.summary}", can_be_accepted=True)
-        is_old = each["kind"] != DIFFERS and _shows_on(commands, old, each, replay)
-        {True: found.remaining_defects, False: found.blockers, None: found.doubts}[is_old].append(item)
-    questions, differences = result["questions"], count_of(len(result["findings"]), "difference")
-    if questions:
-        summary = f"Both schedulers were asked {questions:,} questions: {differences}."
-        found.checked.append(Item(_SEARCH, summary))
-    if not result["complete"]:
-        raise NotRun(f"It was cut short. See {_SEARCH}.log, or give more --minutes.")
-    if questions < _LEAST_QUESTIONS:
-        raise NotRun(f"It needs at least {_LEAST_QUESTIONS} questions. Give more --minutes.")
-    if result["seen_once"]:
-        summary = f"{count_of(len(result['seen_once']), 'symptom')} in the search did not come again."
-        found.not_checked.append(Item("seen-once", summary, " ".join(result["seen_once"][:3])))
+        replay = f"--replay={commands.out / 'search' / each['replay']}"
+        repeats = None
+        if not each["known"] and each["kind"] != DIFFERS:
+            suspected = Tally(each["shown"], each["replays"])
+            repeats = _replay_on_old(commands, old, each["id"], replay, suspected)
+        command = shlex.join(["conformance", "explore", replay, *arguments])
+        upstream = "".join(each["upstream"])
+        findings.append(
+            SearchFinding(each["id"], each["summary"], each["steps"], upstream, command, each["known_as"], repeats)
+        )
+    return Search(result["questions"], findings, result["seen_once"], result["complete"])
 
 
-def ask_about_snapshot(commands: Commands, old: Build, new: Build, file: Path, found: Qualification) -> None:
+def ask_about_snapshot(commands: Commands, old: Side, new: Side, file: Path) -> SnapshotAnswers | NotRun:
     arguments = [*_comparing(old, new), f"--snapshot={file}"]
-    result = commands.explore("snapshot", "Asking where your workloads may go", arguments)
+    result = _explore(commands, "snapshot", "Asking where your workloads may go", arguments)
+    if isinstance(result, NotRun):
+        return result
     if not result["complete"]:
-        raise NotRun("It did not finish. See snapshot.log.")
-    for each in result["workloads"]:
-        name, before, after = each["name"], set(each["before"]), set(each["after"])
-        facts = {"before": each["before"], "after": each["after"]}
-        if after:
-            summary = f"{name} loses {count_of(len(before - after), 'node')} and gains {len(after - before)}."
-            found.changes.append(Item(name, summary, facts=facts))
-        else:
-            summary = f"{name} would fit nowhere. Today it has {count_of(len(before), 'node')}."
-            found.blockers.append(Item(name, summary, facts=facts))
-    _note_gaps(
-        [Gap(Cause(each["cause"]), each["subject"], each["summary"]) for each in result["gaps"]], found
-    )
-    compared = f"{result['compared']} of your {count_of(result['questions'], 'workload')}"
-    summary = f"{compared} could be compared: {len(result['workloads'])} may go elsewhere."
-    found.checked.append(Item("snapshot", summary))
+        return commands.failure_of("snapshot")
+    moved = [MovedWorkload(each["name"], each["before"], each["after"]) for each in result["workloads"]]
+    found = [gaps.Gap(gaps.Cause(each["cause"]), each["subject"], each["summary"]) for each in result["gaps"]]
+    return SnapshotAnswers(result["questions"], result["compared"], moved, found)
 
 
-def _note_gaps(gaps: Sequence[Gap], found: Qualification) -> None:
-    """The gaps of the file itself are among the doubts already, since `qualify` has read it too."""
-    for gap in gaps:
-        if gap.cause == Cause.DEVICES:
-            found.not_checked.append(Item("snapshot", gap.summary, is_minor=True))
-        elif gap.cause == Cause.FITS_NOWHERE:
-            detail = "So nothing is known about where it may go after the upgrade."
-            id = f"snapshot.{gap.cause}:{gap.subject}"
-            found.doubts.append(Item(id, gap.summary, detail, can_be_accepted=True))
-    if refusals := [each.summary for each in gaps if each.cause == Cause.REFUSED]:
-        summary = "Some of the snapshot was refused, so answers may be wrong."
-        found.doubts.append(Item("snapshot.refused", summary, " ".join(refusals[:3]), can_be_accepted=True))
+def _replay_on_old(commands: Commands, old: Side, id: str, replay: str, suspected: Tally) -> Repeats:
+    """Replay a crash or a broken invariant on the old side, until it is clear whether that has it too."""
+    repeats = Repeats(suspected)
+    while repeats.confirmation == Confirmation.OPEN and repeats.other.judged < suspected.judged:
+        doing = f"Replaying a finding on {old.name}"
+        result = _explore(commands, commands.numbered("replay"), doing, [*_comparing(old, old), replay])
+        if isinstance(result, NotRun):
+            break
+        is_shown = any(id.startswith(each["id"]) for each in result["findings"])
+        repeats = Repeats(suspected, repeats.other + Tally(int(is_shown), result["cases"]))
+    return repeats
 
 
-def _shows_on(commands: Commands, old: Build, finding: Mapping[str, Any], replay: Path) -> bool | None:
-    """None if that is open: a race can stay away by chance."""
-    arguments = [*_comparing(old, old), f"--replay={replay}"]
-    try:
-        result = commands.explore(f"replay-{finding['id']}", f"Replaying a finding on {old.name}", arguments)
-    except NotRun:
-        return None
-    if any(finding["id"].startswith(each["id"]) for each in result["findings"]):
-        return True
-    return False if finding["shown"] == finding["replays"] else None
+def _explore(commands: Commands, name: str, doing: str, arguments: Sequence[str]) -> Any | NotRun:
+    file = commands.call(name, doing, ["explore", *arguments], "findings.json")
+    return file if isinstance(file, NotRun) else json.loads(file.read_bytes())
 
 
-def _for_explore(build: Build) -> list[str]:
-    """It always fakes the storage."""
-    cluster = replace(build.config.cluster, named_storage=None, csi_bin_dir=None, csi_driver=None)
-    return to_arguments(replace(build.config, cluster=cluster, case_timeout_s=None), joined=True)
-
-
-def _comparing(old: Build, new: Build) -> list[str]:
-    return [*_for_explore(new), f"--against={old.place}"]
+def _comparing(old: Side, new: Side) -> list[str]:
+    """Return the options of `explore` for two sides. It always fakes the storage."""
+    cluster = replace(new.config.cluster, named_storage=None, csi_bin_dir=None, csi_driver=None)
+    config = replace(new.config, cluster=cluster, case_timeout_s=None)
+    return [*to_arguments(config, joined=True), f"--against={old.place}"]

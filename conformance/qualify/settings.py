@@ -1,10 +1,10 @@
-"""What `qualify` and `bisect` make of the settings that only `run` has an option for."""
+"""Handles the settings in conformance.toml that `run` has an option for, but `qualify` and `bisect` do not."""
 
 from conformance.base.errors import UsageError
 from conformance.plugin.settings_file import SettingsFile
 from conformance.providers.options import LOCAL
 
-# These ask for another test or another rule than the verdict has. Each has the value that asks for none.
+# These settings would change what is tested or how it is judged, unless they have the value given here.
 _DECIDING: dict[str, object] = {
     "provider": LOCAL,
     "profile": ["core"],

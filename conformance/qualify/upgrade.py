@@ -1,132 +1,90 @@
-"""`qualify --from A --to B`."""
+"""Gathers the evidence for `qualify --from A --to B`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 
 from conformance.base.errors import UsageError
+from conformance.binaries.cache import Say
 from conformance.output.folder import begin_run
-from conformance.qualify import baseline
-from conformance.qualify.builds import Build, at, bare
-from conformance.qualify.commands import Commands, NotRun
+from conformance.providers.options import Place
+from conformance.qualify import baseline, preflight
 from conformance.qualify.disturbing import disturb
 from conformance.qualify.folder import NEW, OLD
-from conformance.qualify.gate_changes import gate_changes, lost_cures
-from conformance.qualify.inquiry import Inquiry, note_coverage, note_evidence, note_skips, noting_if_not_run
-from conformance.qualify.model import Item, Qualification
-from conformance.qualify.options import Place
-from conformance.qualify.regressions import Outcomes
+from conformance.qualify.inputs import Inputs
 from conformance.qualify.searching import ask_about_snapshot, search
-from conformance.results.defects import UNREPORTED, Defect
-from conformance.results.model import GREEN, Outcome, Report
-
-UPGRADE, SKEW = "lifecycle.upgrade-downgrade-upgrade", "lifecycle.version-skew"
-_NOT_ASKED = "Your workloads were not asked about."
+from conformance.results.model import Report
+from conformance.runner.commands import Commands
+from conformance.runner.repeating import repeat_suspects
+from conformance.runner.side import Side, at, without_settings
+from conformance.verdict.cases import disturbed_pair, suspected_failures
+from conformance.verdict.evidence import NOT_REACHED, SKEW, UPGRADE, Cause, Evidence, NotRun
+from conformance.verdict.judging import suspects
 
 
 class UpgradeCheck:
-    """Making one gets the programs. It starts nothing."""
+    """Checks one upgrade. The constructor downloads both releases but starts no cluster."""
 
-    def __init__(self, inquiry: Inquiry, old: Place, new: Place) -> None:
-        self._inquiry, config, say = inquiry, inquiry.config, inquiry.say
-        places = [Build.of(bare(config, *each, say), say) for each in ((old, "--from"), (new, "--to"))]
-        self._old, self._new = Build.of(at(config, places[0].place), say), places[1]
-        self._refusal = ""
+    def __init__(self, inputs: Inputs, old: Place, new: Place, say: Say) -> None:
+        self._inputs, config = inputs, inputs.config
+        old_place = Side.of(without_settings(config, old, "--from", say), say).place
+        self._new = Side.of(without_settings(config, new, "--to", say), say)
+        self._old, refusal = Side.of(at(config, old_place), say), ""
         try:
-            self._new = Build.of(at(config, self._new.place), say)
+            self._new = Side.of(at(config, self._new.place), say)
         except UsageError as error:
-            self._refusal = str(error)
-        stored = baseline.stored_reports(inquiry.own.baseline, say)
-        self._baseline = baseline.reusable(stored, self._old, config, say)
+            refusal = str(error)
+        self._baseline = baseline.reusable(inputs.options.baseline, self._old, config, say)
+        self.blank = Evidence(
+            self._old.name,
+            self._new.name,
+            refusal=refusal,
+            snapshot=NOT_REACHED if inputs.options.snapshot else None,
+            search=NOT_REACHED,
+        )
 
-    def blank(self) -> Qualification:
-        return Qualification(self._old.name, self._new.name)
-
-    def run(self, commands: Commands, found: Qualification) -> None:
-        inquiry, old, new = self._inquiry, self._old, self._new
-        found.gates += gate_changes(old, new)
-        found.lost_cures += lost_cures(inquiry.defects, old, new)
-        found.changes += _deliberate(inquiry.deliberate, old, new)
+    def steps(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
+        """Yield the evidence so far after each step, so that an interruption loses only one step."""
+        inputs, old, new = self._inputs, self._old, self._new
+        evidence = replace(
+            evidence,
+            gates=list(preflight.gate_changes(old, new)),
+            lost_workarounds=list(preflight.lost_workarounds(inputs.defects, old, new)),
+            deliberate_changes=list(preflight.deliberate_changes(inputs.deliberate_changes, old, new)),
+        )
         if self._baseline:
             commands.begin_log(OLD, "It is from --baseline.")
             begin_run(commands.out / OLD, self._baseline, link_as_latest=False)
-        if self._refusal:
-            found.blockers.append(Item("settings", f"{new.name} refuses your settings.", self._refusal))
-            found.doubts.append(Item("everything", "Nothing was run. Mend the settings, and qualify again."))
+            evidence = replace(evidence, before=self._baseline, has_baseline=True)
+        yield evidence
+        if evidence.refusal:
             return
-        regressions = inquiry.regressions(commands, found)
-        after, before = self._core(commands, NEW, new, found), self._core(commands, OLD, old, found)
-        if after.cases:
-            note_skips(after, found)
-            found.changes += changed_cases(before, after)
-            inquiry.weigh(before, after, regressions, found)
-        with noting_if_not_run(found.doubts, "upgrade", "The upgrade and its rollback were not tried."):
-            self._upgrade(commands, found)
-        if inquiry.config.cluster.scheduler_command:
-            found.not_checked.append(Item("search", "Your own scheduler takes no questions and no faults."))
-            found.doubts += [Item("snapshot", _NOT_ASKED)] * bool(inquiry.own.snapshot)
+        yield (evidence := replace(evidence, after=self._core_profile(commands, NEW, new)))
+        yield (evidence := replace(evidence, before=self._baseline or self._core_profile(commands, OLD, old)))
+        if isinstance(evidence.after, Report):
+            yield (evidence := replace(evidence, defects=inputs.listed_defects(evidence, old, new)))
+            repeats = repeat_suspects(commands, old, new, suspects(evidence))
+            yield (evidence := replace(evidence, repeats=repeats))
+        yield (evidence := replace(evidence, lifecycle=self._upgrade(commands)))
+        if inputs.config.cluster.scheduler_command:
+            skipped = NotRun(Cause.OWN_SCHEDULER)
+            yield replace(evidence, search=skipped, snapshot=skipped if inputs.options.snapshot else None)
             return
-        if inquiry.own.snapshot:
-            with noting_if_not_run(found.doubts, "snapshot", _NOT_ASKED):
-                ask_about_snapshot(commands, old, new, inquiry.own.snapshot, found)
-        with noting_if_not_run(found.doubts, "search", "The search for differences fell short."):
-            search(commands, old, new, found)
-        with noting_if_not_run(found.not_checked, "disturbances", "No case was disturbed."):
-            disturb(commands, before, after, regressions, found)
+        if file := inputs.options.snapshot:
+            yield (evidence := replace(evidence, snapshot=ask_about_snapshot(commands, old, new, file)))
+        yield (evidence := replace(evidence, search=search(commands, old, new, is_brief=bool(evidence.only))))
+        yield (evidence := replace(evidence, disturbed=disturb(commands, new, evidence)))
+        repeats = repeat_suspects(commands, old, new, suspected_failures(disturbed_pair(evidence)))
+        yield replace(evidence, repeats=evidence.repeats | repeats)
 
-    def _core(self, commands: Commands, name: str, build: Build, found: Qualification) -> Outcomes:
-        report = self._baseline if name == OLD else None
-        if report:
-            found.checked.append(Item("baseline", f"The results of {build.name} are from your --baseline."))
-        with noting_if_not_run(found.doubts, name, f"The core profile did not run on {build.name}."):
-            arguments = [*build.arguments, *self._inquiry.selection]
-            report = report or commands.run(name, f"Running the core profile on {build.name}", arguments)
-        side = Outcomes(build, {case.id: case for case in (report or Report()).scenarios})
-        if report:
-            note_coverage(name, side, found)
-        if report and name == NEW:
-            self._inquiry.note_limits(report, found)
-        return side
+    def _core_profile(self, commands: Commands, name: str, side: Side) -> Report | NotRun:
+        arguments = [*side.arguments, *self._inputs.selection]
+        return commands.run(name, f"Running the core profile on {side.name}", arguments)
 
-    def _upgrade(self, commands: Commands, found: Qualification) -> None:
-        earlier, later = sorted((self._old, self._new), key=lambda build: build.version.rank)
+    def _upgrade(self, commands: Commands) -> Report | NotRun:
+        earlier, later = sorted((self._old, self._new), key=lambda side: side.version.rank)
         if later.has_programs_of(earlier):
-            found.not_checked.append(Item("upgrade", "No upgrade: both sides are the same programs."))
-            return
+            return NotRun(Cause.SAME_PROGRAMS)
         if later.version.minor - earlier.version.minor > 1:
-            raise NotRun("Kubernetes supports only one minor at a time. Qualify each step.")
-        arguments = [
-            *later.arguments,
-            f"--upgrade-from={earlier.place}",
-            f"--only={UPGRADE}",
-            f"--only={SKEW}",
-        ]
-        report = commands.run("upgrade", "Upgrading, rolling back and upgrading again", arguments)
-        cases = {case.id: case for case in report.scenarios}
-        note_evidence("upgrade", "Upgrade, rollback and skew under traffic", cases, found)
-
-
-def _deliberate(changes: Sequence[Defect], old: Build, new: Build) -> Iterator[Item]:
-    for each in changes:
-        if each.affects(old.version) != each.affects(new.version):
-            summary = f"{'' if each.affects(new.version) else 'No longer so: '}{each.summary}."
-            yield Item(each.scenario, summary, upstream="" if each.upstream == UNREPORTED else each.upstream)
-
-
-def changed_cases(old: Outcomes, new: Outcomes) -> Iterator[Item]:
-    """A deliberate change is a scenario that ends with one release, and another that begins with the next."""
-    told: set[str] = set()
-    turn_gates_off = {
-        name.partition("[")[0] for name, case in old.cases.items() if not all(case.gates.values())
-    }
-    for name, case in new.cases.items():
-        before, scenario = old.cases.get(name), name.partition("[")[0]
-        if not before or scenario in told:
-            continue
-        if before.outcome in GREEN and case.outcome == Outcome.SKIPPED:
-            told.add(scenario)
-            # A scenario also ends once a gate that it turns off is locked, which changes nothing by default.
-            is_of_gate = "gate" in case.headline or scenario in turn_gates_off
-            summary = f"{'No longer checked' if is_of_gate else 'No longer so'}: {case.meaning}"
-            yield Item(name, summary, case.headline, is_minor=is_of_gate)
-        elif before.outcome == Outcome.SKIPPED and case.outcome in GREEN:
-            told.add(scenario)
-            yield Item(name, f"New: {case.meaning}", is_minor=True)
+            return NotRun(Cause.NOT_ADJACENT)
+        arguments = [*later.arguments, f"--upgrade-from={earlier.place}", f"--only={UPGRADE}", f"--only={SKEW}"]
+        return commands.run("upgrade", "Upgrading, rolling back and upgrading again", arguments)

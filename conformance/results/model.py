@@ -238,6 +238,10 @@ class CaseResult:
         return list(filter(None, [self.defect["upstream"]])) if self.defect else self.upstream
 
     @property
+    def scenario_id(self) -> str:
+        return self.id.partition("[")[0]
+
+    @property
     def is_live_flip(self) -> bool:
         """It is the case that --flip-gate adds."""
         return self.id.startswith(_GATE_FLIP)
@@ -304,6 +308,9 @@ class Report:
         is_cut = self.disturbance and not 0 < self.disturbance["points"] == self.disturbance["fired"]
         is_whole = not (is_cut or self.configured("turned_off"))
         return "success" if outcomes and outcomes <= GREEN and is_whole else "partial"
+
+    def cases_of(self, scenario_id: str) -> list[CaseResult]:
+        return [case for case in self.scenarios if case.scenario_id == scenario_id]
 
     def configured(self, field: str) -> list[str]:
         """What the clusters' configurations list there."""

@@ -1,4 +1,4 @@
-"""One result from the several runs that --repeat makes of a case."""
+"""Makes one result from the several runs that --repeat makes of a case."""
 
 import dataclasses
 from collections import Counter, defaultdict
@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from conformance.results.model import FAILING, UNFINISHED, UNJUDGED, CaseResult, Outcome
 
-# The run that tells most speaks for all.
-_TELLING = ("failed", "error", "known-defect", "skipped", "fixed", "passed")
+# The run whose outcome comes first here gives the result its reason and its bundle.
+_PRIORITY = ("failed", "error", "known-defect", "skipped", "fixed", "passed")
 
 
 def folded(runs: Sequence[CaseResult]) -> CaseResult:
@@ -16,7 +16,7 @@ def folded(runs: Sequence[CaseResult]) -> CaseResult:
         return runs[0]
     counts = Counter(run.outcome for run in finished)
     result = dataclasses.replace(
-        min(finished, key=lambda run: _TELLING.index(run.outcome)),
+        min(finished, key=lambda run: _PRIORITY.index(run.outcome)),
         runs={outcome.value: counts[outcome] for outcome in Outcome if counts[outcome]},
         kubectl=next((run.kubectl for run in finished if run.kubectl), None),
         samples=_samples(finished),

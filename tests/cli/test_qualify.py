@@ -54,7 +54,7 @@ def ids(found, name):
         (["--from=nowhere", "--to=1.34"], "neither a version nor a folder"),
         (["--from=./nowhere", "--to=1.34"], "--from"),
         (["--from=1.33", "--to=1.34", "--accepted=no.yaml"], "cannot be read"),
-        (["--gate=SchedulerQueueingHints", f"--kube-version={TESTED}"], "--gate: kube-apiserver 1.34.3 has"),
+        (["--gate=SchedulerQueueingHints", f"--kube-version={TESTED}"], "flipped: kube-apiserver 1.34.3 has"),
     ],
 )
 def test_bad_usage_changes_nothing(tmp_path, programs, arguments, said):

@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
@@ -13,30 +14,26 @@ from typing import Any
 import orjson
 
 from conformance.base.children import Child
-from conformance.base.errors import SetupError
 from conformance.base.text import one_line
 from conformance.binaries.cache import Say
-from conformance.explore.folder import INDEX
+from conformance.verdict.evidence import Cause, NotRun
 from conformance.output.folder import plain_write_errors
 from conformance.results.model import Report
 from conformance.results.reading import read_report, report_file
 
 LOG_START = "A part of a qualification or a bisection: "
-"""It shows that the folder of the same name is ours to replace."""
+"""A log that begins so shows that the suite wrote the folder of the same name."""
 
 _STOPPING_S = 15
 _LEAST_S = 5
 _PROGRESS_S = 60
 
 
-class NotRun(SetupError):
-    """A command has left no result, or there was no time to start it."""
-
-
 class Commands:
     def __init__(self, out: Path, seconds: float, workers: int | None, say: Say) -> None:
         self.out, self.say = out, say
         self._workers = [] if workers is None else [f"-n{workers}"]
+        self._counts: Counter[str] = Counter()
         self._began = time.monotonic()
         self._deadline = self._began + seconds - _STOPPING_S
 
@@ -48,30 +45,29 @@ class Commands:
     def left_s(self) -> float:
         return self._deadline - time.monotonic()
 
-    def run(self, name: str, doing: str, arguments: Sequence[str]) -> Report:
-        """One that the deadline has cut short has unfinished cases."""
-        self._call(name, doing, ["run", *arguments, *self._workers])
-        if not report_file(self.out / name).is_file():
-            raise self._failure(name)
-        report = read_report(self.out / name)
+    def numbered(self, stem: str) -> str:
+        """Return a new name for a command's folder, such as repeat-3."""
+        self._counts[stem] += 1
+        return f"{stem}-{self._counts[stem]}"
+
+    def run(self, name: str, doing: str, arguments: Sequence[str]) -> Report | NotRun:
+        """Run `conformance run`. If the deadline cuts it short, its report has unfinished cases."""
+        file = self.call(name, doing, ["run", *arguments, *self._workers], "report.json")
+        if isinstance(file, NotRun):
+            return file
+        report = read_report(file)
         self.say(f"  {report.tally}.")
         return report
-
-    def explore(self, name: str, doing: str, arguments: Sequence[str]) -> dict[str, Any]:
-        self._call(name, doing, ["explore", *arguments])
-        if not (file := self.out / name / INDEX).is_file():
-            raise self._failure(name)
-        findings: dict[str, Any] = orjson.loads(file.read_bytes())
-        return findings
 
     def begin_log(self, name: str, origin: str) -> Path:
         with plain_write_errors(self.out):
             self._log(name).write_text(f"{LOG_START}{origin}\n", encoding="utf-8", errors="replace")
         return self._log(name)
 
-    def _call(self, name: str, doing: str, arguments: Sequence[str]) -> None:
+    def call(self, name: str, doing: str, arguments: Sequence[str], result: str) -> Path | NotRun:
+        """Run a command in the folder `name`, and return its file `result`."""
         if self.left_s < _LEAST_S:
-            raise NotRun("The time had run out. Give more --minutes.")
+            return NotRun(Cause.NO_TIME)
         self.say(f"{self._clock} {doing}")
         argv = [sys.executable, "-P", "-m", "conformance", *arguments, f"--out={self.out / name}"]
         with plain_write_errors(self.out), self.begin_log(name, shlex.join(arguments)).open("ab") as log:
@@ -83,13 +79,20 @@ class Commands:
                 child.interrupt()
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(_STOPPING_S)
+        return file if (file := self.out / name / result).is_file() else self.failure_of(name)
+
+    def failure_of(self, name: str) -> NotRun:
+        """Return why a command that has ended left no result."""
+        if self.left_s <= 0:
+            return NotRun(Cause.NO_TIME)
+        return NotRun(Cause.ERROR, f"{name}.log ends: {self._last_line(name)}")
 
     def _follow(self, child: Child, name: str) -> None:
         while self.left_s > 0:
             with suppress(subprocess.TimeoutExpired):
                 child.wait(min(self.left_s, _PROGRESS_S))
                 return
-            self.say(f"{self._clock}   {one_line(''.join(self._lines(name)[-1:]))}")
+            self.say(f"{self._clock}   {self._last_line(name)}")
 
     @property
     def _clock(self) -> str:
@@ -99,9 +102,5 @@ class Commands:
     def _log(self, name: str) -> Path:
         return self.out / f"{name}.log"
 
-    def _lines(self, name: str) -> list[str]:
-        return self._log(name).read_text(errors="replace").splitlines()[1:]
-
-    def _failure(self, name: str) -> NotRun:
-        said = next((line for line in self._lines(name) if line.startswith("Error: ")), "It left no result.")
-        return NotRun(f"{said.removeprefix('Error: ')} See {name}.log.")
+    def _last_line(self, name: str) -> str:
+        return one_line(self._log(name).read_text(errors="replace").splitlines()[-1])

@@ -1,4 +1,4 @@
-"""One Kubernetes under the user's settings, as the commands that test it are told of it."""
+"""One side of a comparison: a Kubernetes release or build under the user's settings."""
 
 import os
 from dataclasses import dataclass, replace
@@ -15,19 +15,19 @@ from conformance.binaries.programs import Programs, is_one_release
 from conformance.binaries.resolve import resolve
 from conformance.plugin.config import RunConfig
 from conformance.providers.local.provider import LocalProvider
-from conformance.providers.options import ClusterOptions
-from conformance.qualify.options import Place
+from conformance.providers.options import ClusterOptions, Place
 
 
 @dataclass(frozen=True)
-class Build:
+class Side:
     name: str
     config: RunConfig
-    """It selects no case and names no folder for results."""
+    """The options that make this side. They select no case and name no folder for results."""
     provider: LocalProvider
 
     @classmethod
     def of(cls, config: RunConfig, say: Say, name: str = "") -> Self:
+        """Fetch the programs, and check the user's settings against them. No cluster is started."""
         options = config.cluster
         provider = LocalProvider(options, options.versions[0], say)
         pinned = RunConfig(
@@ -62,7 +62,7 @@ class Build:
     def arguments(self) -> list[str]:
         return to_arguments(self.config, joined=True)
 
-    def has_programs_of(self, other: "Build") -> bool:
+    def has_programs_of(self, other: "Side") -> bool:
         return all(self.programs[name].path.samefile(other.programs[name].path) for name in KUBE_COMPONENTS)
 
 
@@ -75,8 +75,8 @@ def with_gates(config: RunConfig, gates: Gates) -> RunConfig:
     return replace(config, cluster=replace(config.cluster, gates={**config.cluster.gates, **gates}))
 
 
-def bare(config: RunConfig, place: Place, option: str, say: Say) -> RunConfig:
-    """Without the user's settings. It gets the programs, so that an error names the option that is wrong."""
+def without_settings(config: RunConfig, place: Place, option: str, say: Say) -> RunConfig:
+    """Fetch the programs that `option` names, and return options that have only those."""
     options = at(RunConfig(cluster=ClusterOptions(named_source=config.cluster.named_source)), place).cluster
     programs = resolve(options.versions[0], options.bin_dir, say, options.source, folder_option=option)
     found = options.bin_dir or programs[KUBE_COMPONENTS[0]].version

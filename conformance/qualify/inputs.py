@@ -1,0 +1,70 @@
+"""The user's files and selection, which qualifying an upgrade and qualifying a gate share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from conformance.base.errors import SetupError
+from conformance.plugin.config import RunConfig
+from conformance.plugin.defect_needs import with_needs
+from conformance.qualify.accepted import read_accepted
+from conformance.qualify.options import QualifyOptions
+from conformance.results.defect_notes import can_be_met, note_on
+from conformance.results.defects import Defect
+from conformance.results.defects_file import read_with_the_suites
+from conformance.runner import driver
+from conformance.runner.side import Side
+from conformance.verdict.cases import core_pair
+from conformance.verdict.evidence import Cause, Evidence, ListedDefect, Listing, NotRun
+from conformance.workloads.matching import read_workloads
+
+
+class Inputs:
+    """The constructor reads every file of the user's, so that none is refused after minutes."""
+
+    def __init__(self, config: RunConfig, options: QualifyOptions) -> None:
+        self.config, self.options = config, options
+        entries = read_with_the_suites(config.defects_files)
+        self.listed_ids = tuple(sorted({id for each in entries for id in (each.id, each.scenario)}))
+        self.accepted = read_accepted(options.accepted, self.listed_ids) if options.accepted else {}
+        self.workloads = read_workloads(options.snapshot, options.manifests)
+        self.defects = [each for each in entries if not (each.is_deliberate or each.of_autoscaler)]
+        self.deliberate_changes = [each for each in entries if each.is_deliberate]
+        cases, _ = driver.collect((), replace(config, named_profiles=("core",)))
+        self.cases = {case.id: case for case in cases}
+        only = [f"--only={each}" for each in config.only]
+        self.selection = ["--profile=core", *only, f"--repeat={config.repeat}"]
+
+    def listed_defects(self, evidence: Evidence, old: Side, new: Side) -> list[ListedDefect] | NotRun:
+        """Return the defects of the selected cases, as each side's running gates make them apply."""
+        try:
+            old.provider.read_gates_back()
+            new.provider.read_gates_back()
+        except SetupError as error:
+            return NotRun(Cause.ERROR, str(error))
+        cases = {name: self.cases[each.id] for side in core_pair(evidence) for name, each in side.items()}
+        entries: dict[str, list[Defect]] = {}
+        names: dict[str, dict[str, None]] = {}
+        for entry in self.defects:
+            matching = [name for name, case in cases.items() if case.matches(entry.scenario)]
+            example = cases[matching[0]] if matching else None
+            entries.setdefault(entry.id, []).append(with_needs(entry, example))
+            names.setdefault(entry.id, {}).update(dict.fromkeys(matching))
+        return [
+            ListedDefect(id, list(names[id]), _listing(own, old), _listing(own, new))
+            for id, own in entries.items()
+            if names[id]
+        ]
+
+
+def _listing(entries: Sequence[Defect], side: Side) -> Listing | None:
+    """Describe a defect by the first of its entries that affects the side."""
+    affecting = [each for each in entries if each.affects(side.version)]
+    if not affecting:
+        return None
+    return Listing(
+        note_on(affecting[0], side.version, side.provider),
+        affecting[0].earlier_id,
+        affecting[0].triggers,
+        is_race=any(each.intermittent for each in affecting),
+        can_be_met=any(can_be_met(each, side.provider) for each in affecting),
+    )

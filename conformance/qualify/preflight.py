@@ -1,0 +1,64 @@
+"""What differs between two sides before any case runs: gates, workarounds and deliberate changes."""
+
+from collections.abc import Iterator, Sequence
+
+from conformance.base.components import KUBE_COMPONENTS
+from conformance.base.data import cluster_data
+from conformance.base.gates import format_gates
+from conformance.binaries.programs import Programs
+from conformance.results.defects import UNREPORTED, Defect
+from conformance.runner.side import Side
+from conformance.verdict.evidence import DeliberateChange, GateChange, LostWorkaround
+
+
+def defaults_of(programs: Programs) -> dict[str, bool]:
+    """Return the default of each gate that is alpha or beta, and not locked."""
+    return {gate: on for name in KUBE_COMPONENTS for gate, on in programs[name].gate_defaults.items()}
+
+
+def is_in_scope(gate: str) -> bool:
+    """A gate that is newer than the suite's list may be about anything, so it counts as in scope."""
+    known = cluster_data("gates")
+    return gate in known["in_scope"] or gate not in known["names"]
+
+
+def gate_changes(old: Side, new: Side) -> Iterator[GateChange]:
+    before, after = defaults_of(old.programs), defaults_of(new.programs)
+    for gate in sorted({*before, *after}):
+        if gate not in after:
+            yield GateChange(gate, _after_beta(gate, new), before[gate], is_in_scope(gate))
+        elif after[gate] != (before[gate] if gate in before else _is_stable(gate, old)):
+            yield GateChange(gate, "default-on" if after[gate] else "default-off", None, is_in_scope(gate))
+
+
+def lost_workarounds(defects: Sequence[Defect], old: Side, new: Side) -> Iterator[LostWorkaround]:
+    """Yield the gate settings that avoid a defect of the new side, and that only the old side accepts."""
+    avoided: dict[str, dict[str, Defect]] = {}
+    for each in defects:
+        if each.cure and each.affects(new.version):
+            avoided.setdefault(format_gates(each.cure), {})[each.id] = each
+    for setting, own in avoided.items():
+        gates = next(iter(own.values())).cure
+        if old.provider.takes(gates) and not new.provider.takes(gates):
+            yield LostWorkaround(setting, [each.summary or each.scenario for each in own.values()])
+
+
+def deliberate_changes(changes: Sequence[Defect], old: Side, new: Side) -> Iterator[DeliberateChange]:
+    for each in changes:
+        if each.affects(old.version) != each.affects(new.version):
+            upstream = "" if each.upstream == UNREPORTED else each.upstream
+            yield DeliberateChange(each.scenario, each.summary, upstream, each.affects(old.version))
+
+
+def _is_stable(gate: str, side: Side) -> bool:
+    return side.programs[KUBE_COMPONENTS[0]].is_stable_and_on(gate)
+
+
+def _after_beta(gate: str, new: Side) -> str:
+    """Return what has become of a gate that the new side no longer lists as alpha or beta."""
+    match [on for on in (True, False) if new.provider.takes({gate: on})]:
+        case []:
+            return "removed"
+        case [on]:
+            return "locked-on" if on else "locked-off"
+    return "stable" if _is_stable(gate, new) else "deprecated"

@@ -1,0 +1,35 @@
+"""`qualify --rejudge DIR`: judges stored evidence again, with other accepted blockers or manifests."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from conformance.base.errors import UsageError
+from conformance.output.folder import default_folder, remove_parts, taken
+from conformance.output.layouts import QUALIFICATION
+from conformance.qualify.accepted import read_accepted
+from conformance.qualify.folder import QUALIFICATION_PARTS, read_qualification, write_qualification
+from conformance.qualify.options import QualifyOptions
+from conformance.render.qualification import Page
+from conformance.results.defects_file import read_with_the_suites
+from conformance.workloads.matching import read_workloads
+
+
+def rejudge(folder: Path, options: QualifyOptions, out: Path) -> Page:
+    # The folder is read first, since taking it as --out hides its verdict.
+    stored = read_qualification(folder)
+    with taken(out, QUALIFICATION):
+        if options.manifests and stored.evidence.worded is not None:
+            raise UsageError(
+                f"{folder} has no stored evidence, so only --accepted can change its verdict. "
+                "Leave --manifests out, or qualify again."
+            )
+        if options.manifests:
+            workloads = stored.workloads.with_manifests_of(read_workloads(None, options.manifests))
+            stored = replace(stored, workloads=workloads)
+        if options.accepted:
+            listed = stored.evidence.listed_ids or [each.id for each in read_with_the_suites(())]
+            stored = replace(stored, accepted=read_accepted(options.accepted, listed))
+        if not out.samefile(folder):
+            remove_parts(out, QUALIFICATION_PARTS)
+        evidence = replace(stored.evidence, rejudged_from=stored.evidence.rejudged_from or str(folder))
+        return write_qualification(out, replace(stored, evidence=evidence))

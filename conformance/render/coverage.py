@@ -1,0 +1,108 @@
+"""Says what a qualification has checked, and its limits. None of this decides the verdict."""
+
+from collections.abc import Iterator, Mapping
+
+from conformance.base.text import count_of
+from conformance.compare.flips import flip_pairs
+from conformance.render import advice
+from conformance.render.findings import Item
+from conformance.results.model import Outcome, Report
+from conformance.verdict.evidence import (
+    GATE_COST,
+    GATE_FLIP,
+    SKEW,
+    UPGRADE,
+    Evidence,
+    Search,
+    Section,
+    SnapshotAnswers,
+)
+from conformance.verdict.findings import Verdict
+
+_OF_A_GATE = {
+    GATE_FLIP: "The gate on, off and on again under traffic",
+    UPGRADE: "Upgrade, downgrade and upgrade under traffic",
+    SKEW: "Version skew",
+    GATE_COST: "Scheduling is slowed by less than 20 %",
+}
+_PODS = {"no_volume": "without volumes", "volume": "with a volume"}
+# A smaller difference for each pod comes from timers and conflicts.
+_LEAST_CALLS = 0.5
+
+
+def checked(verdict: Verdict) -> Iterator[Item]:
+    evidence = verdict.evidence
+    before, after, lifecycle = evidence.before, evidence.after, evidence.lifecycle
+    if evidence.has_baseline:
+        yield Item("baseline", f"The results of {evidence.old} are from your --baseline.")
+    ids = ("on", "off") if evidence.gate else ("to", "from")
+    for id, name, report in zip(ids, (evidence.new, evidence.old), (after, before), strict=True):
+        if isinstance(report, Report):
+            yield Item(id, f"The core profile on {name}: {report.tally}.")
+    if evidence.gate and isinstance(before, Report) and isinstance(after, Report):
+        pairs = count_of(len(flip_pairs(Report(scenarios=before.scenarios + after.scenarios))))
+        changed = len(verdict.findings[Section.CHANGES])
+        yield Item("differences", f"{pairs} ran with the gate off and on. It changes {changed} of them.")
+    if isinstance(lifecycle, Report) and evidence.gate:
+        for id, title in _OF_A_GATE.items():
+            yield Item(id, f"{title}: {Report(scenarios=lifecycle.cases_of(id)).tally or 'not run'}.")
+        for case in lifecycle.cases_of(GATE_COST):
+            yield from _cost(case.figures)
+    elif isinstance(lifecycle, Report):
+        yield Item("upgrade", f"Upgrade, rollback and skew under traffic: {lifecycle.tally}.")
+    if isinstance(answers := evidence.snapshot, SnapshotAnswers):
+        compared = f"{answers.compared} of your {count_of(answers.asked, 'workload')}"
+        yield Item("snapshot", f"{compared} could be compared: {len(answers.moved)} may go elsewhere.")
+    if isinstance(search := evidence.search, Search) and search.questions:
+        differences = count_of(len(search.findings), "difference")
+        yield Item("search", f"Both schedulers were asked where {search.questions:,} pods may go: {differences}.")
+    if isinstance(disturbed := evidence.disturbed, Report) and (counts := disturbed.disturbance):
+        sample = count_of(len(disturbed.undisturbed))
+        summary = f"A fault was injected at {counts['fired']} of {counts['points']:,} possible points in {sample}."
+        yield Item("disturbances", summary)
+
+
+def limits(evidence: Evidence) -> Iterator[Item]:
+    if evidence.unused_settings:
+        yield Item("settings", f"Your settings of {', '.join(evidence.unused_settings)}, which only `run` uses.")
+    if isinstance(after := evidence.after, Report):
+        configured = {field: after.configured(field) for field in ("turned_off", "left_out")}
+        yield from (Item("settings", line) for line in advice.not_checked(configured))
+        yield from (Item("etcd", line) for line in advice.of_old_etcd(after))
+        for cases in advice.by_reason(after, Outcome.SKIPPED):
+            if not cases[0].is_of_other_release:
+                yield Item("skipped", f"{count_of(len(cases))} skipped: {cases[0].headline}", is_minor=True)
+    if evidence.only:
+        yield Item("selection", f"Cases other than {', '.join(evidence.only)}.")
+    if evidence.is_tuned:
+        summary = "Your own settings: the control plane was tuned for speed. Give --cluster-config or --stock."
+        yield Item("settings", summary)
+    if isinstance(report := evidence.lifecycle, Report) and report.flips_without_gate:
+        programs = ", ".join(sorted({each for own in report.flips_without_gate.values() for each in own}))
+        yield Item("upgrade", f"During upgrades, these programs could not run with the gate as asked: {programs}.")
+    if isinstance(search := evidence.search, Search) and search.seen_once:
+        summary = f"The search saw {count_of(len(search.seen_once), 'symptom')} that it could not reproduce."
+        yield Item("seen-once", summary, " ".join(search.seen_once[:3]))
+    if isinstance(disturbed := evidence.disturbed, Report):
+        if errors := disturbed.counts[Outcome.ERROR] - len(disturbed.unfinished):
+            yield Item("disturbed-errors", f"{count_of(errors)} with an injected fault could not be judged.")
+
+
+def _cost(figures: Mapping[str, float]) -> Iterator[Item]:
+    if "attempt_latency_ms_ratio.low" in figures:
+        on_ms, off_ms = figures["attempt_latency_ms.on"], figures["attempt_latency_ms.off"]
+        ratio = {each: figures[f"attempt_latency_ms_ratio.{each}"] for each in ("median", "low", "high")}
+        summary = "Latency, on against off: {median:.2f} times (95 % interval {low:.2f} to {high:.2f})."
+        detail = f"{on_ms:.2f} ms against {off_ms:.2f} ms an attempt, over {figures['pairs']:g} pairs of rounds."
+        yield Item("latency", summary.format(**ratio), detail, facts=ratio)
+    for kind, words in _PODS.items():
+        on, off = (
+            {name.removeprefix(stem): count for name, count in figures.items() if name.startswith(stem)}
+            for stem in (f"api_calls_per_pod.{kind}.gate_on.", f"api_calls_per_pod.{kind}.gate_off.")
+        )
+        if on and off:
+            added = {call: round(on.get(call, 0) - off.get(call, 0), 2) for call in sorted({*on, *off})}
+            added = {call: count for call, count in added.items() if abs(count) >= _LEAST_CALLS}
+            calls = ", ".join(f"{count:+g} {call}" for call, count in added.items()) or "none"
+            summary = f"API calls added for each pod {words}: {calls}."
+            yield Item(f"api-calls-{kind}", summary, facts={"added": added})

@@ -1,0 +1,214 @@
+"""Puts each finding of a verdict into words."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, assert_never
+
+from conformance.base.text import count_of
+from conformance.compare.cases import Change
+from conformance.compare.races import Confirmation
+from conformance.results.model import FAILING
+from conformance.verdict.evidence import (
+    Cause,
+    DeliberateChange,
+    GateChange,
+    LostWorkaround,
+    MovedWorkload,
+    NotRun,
+    SearchFinding,
+    Section,
+    Worded,
+)
+from conformance.verdict.findings import (
+    CaseChange,
+    ChangedCase,
+    Check,
+    DefectFinding,
+    Finding,
+    RedCase,
+    Refusal,
+    Unchecked,
+    Verdict,
+)
+from conformance.verdict.judging import LEAST_QUESTIONS, can_be_accepted
+from conformance.workloads import gaps
+
+_MOST_NAMED = 5
+_NOT_CHECKED = {
+    Check.UNFINISHED: "The qualification ended early, or is still going.",
+    Check.EVERYTHING: "Nothing was run. Correct the settings, and qualify again.",
+    **dict.fromkeys((Check.OLD, Check.GATE_OFF), "The core profile did not run on {old}."),
+    **dict.fromkeys((Check.NEW, Check.GATE_ON), "The core profile did not run on {new}."),
+    Check.COVERAGE: "No case ran on {new}.",
+    Check.GATES: "Known defects were not judged, since the components did not report their feature gates.",
+    Check.GATE: "The gate was not flipped under traffic, and its cost was not measured.",
+    Check.UPGRADE: "The upgrade and its rollback were not tried.",
+    Check.SNAPSHOT: "The schedulers were not asked where your workloads may go.",
+    Check.SNAPSHOT_OBJECTS: "The API server refused part of the snapshot, so the answers may be wrong.",
+    Check.SEARCH: "The search for differences between the two schedulers was not completed.",
+    Check.DISTURBANCES: "No case was run with an injected fault.",
+}
+_CASES_LEFT_OPEN = {
+    **dict.fromkeys((Check.OLD, Check.GATE_OFF), "{cases} could not be judged on {old}."),
+    **dict.fromkeys((Check.NEW, Check.GATE_ON), "{cases} could not be judged on {new}."),
+    Check.COVERAGE: "Fewer than half of the cases work on {new}: {cases} failed, had errors or were skipped.",
+    Check.REPEATS: "{cases} failed only on {new}, and were not repeated to rule out a race.",
+    Check.DEFECTS: "{cases} showed a listed defect only on {new}, and it is not clear whether that is new.",
+}
+_CAUSES = {
+    Cause.NO_TIME: "The time ran out. Give more --minutes.",
+    Cause.TOO_FEW_QUESTIONS: f"It has to compare at least {LEAST_QUESTIONS} pods. Give more --minutes.",
+    Cause.NOT_ADJACENT: "Kubernetes supports upgrades of only one minor at a time. Qualify each step.",
+    Cause.SAME_PROGRAMS: "Both sides are the same programs.",
+    Cause.OWN_SCHEDULER: "Differential testing and fault injection do not support --scheduler-command.",
+    Cause.NO_CASE_PASSED: "Faults are injected only into short cases that passed, and there was none.",
+    Cause.NO_FAULT_FIRED: "No fault fired in the time that was left. See disturbed.log.",
+}
+_GATE_CHANGES = {
+    "default-on": "is now on by default.",
+    "default-off": "is now off by default.",
+    "locked-on": "is now locked on.",
+    "locked-off": "is now locked off.",
+    "stable": "is now stable and on by default, and can still be turned off.",
+    "deprecated": "is now deprecated, and can still be set.",
+    "removed": "is removed, and a component that is given it does not start.",
+}
+_CASE_CHANGES = {
+    CaseChange.BEGINS: "Checked only on the new side: {new.meaning}",
+    CaseChange.ENDS: "True only of the old side: {new.meaning}",
+    CaseChange.ENDS_WITH_GATE: "No longer checked, since its feature gate is locked or gone: {new.meaning}",
+    CaseChange.FLIPS: "{old.outcome} when off, {new.outcome} when on: {new.meaning}",
+}
+_REPEATED = {
+    Confirmation.WORSE: "",
+    Confirmation.ALIKE: " So both sides have this race.",
+    Confirmation.DIFFERENT: " The old side fails in another way.",
+    Confirmation.OPEN: " That difference may be chance.",
+}
+
+
+@dataclass(frozen=True)
+class Item:
+    """One entry of a qualification's page."""
+
+    id: str
+    summary: str
+    detail: str = ""
+    upstream: str = ""
+    command: str = ""
+    """A command that reproduces the finding."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """Further keys of the item in qualification.json."""
+    is_minor: bool = False
+    """A page shows a minor item only when the reader unfolds its list."""
+    can_be_accepted: bool = False
+
+
+def item_of(finding: Finding, section: Section, verdict: Verdict) -> Item:
+    item = _in_words(finding, verdict)
+    if section == Section.ACCEPTED:
+        reason = verdict.reasons[finding.id]
+        return replace(item, detail=f"Your reason: {reason}", facts={"reason": reason}, command="")
+    if section == Section.FIXED_DEFECTS:
+        return replace(item, detail="", command="")
+    if section == Section.BLOCKERS or (section == Section.DOUBTS and can_be_accepted(finding)):
+        return replace(item, is_minor=False, can_be_accepted=True)
+    return item
+
+
+def _in_words(finding: Finding, verdict: Verdict) -> Item:
+    old, new = verdict.evidence.old, verdict.evidence.new
+    match finding:
+        case Unchecked(id, why, cases):
+            summary = (_CASES_LEFT_OPEN if cases else _NOT_CHECKED)[id]
+            summary = summary.format(old=old, new=new, cases=count_of(len(cases)))
+            if id in (Check.REPEATS, Check.DEFECTS):
+                return Item(id, summary, f"{_some(cases)}. {_why(why)}", facts={"cases": cases})
+            return Item(id, summary, _why(why))
+        case Refusal(message, id):
+            return Item(id, f"{new} refuses your settings.", message)
+        case RedCase():
+            return _of_case(finding, old)
+        case DefectFinding():
+            return _of_defect(finding, verdict)
+        case ChangedCase(id, change, before, after):
+            summary = _CASE_CHANGES[change].format(old=before, new=after)
+            detail = after.headline if after.skip and change != CaseChange.FLIPS else ""
+            return Item(id, summary, detail, is_minor=change in (CaseChange.BEGINS, CaseChange.ENDS_WITH_GATE))
+        case SearchFinding(id, summary, steps, upstream, command, known_as):
+            if known_as:
+                summary = f"The search saw this, which {known_as} explains: {summary}"
+                return Item(id, summary, upstream=upstream, is_minor=True)
+            summary = f"The search saw this, which no listed defect or change explains: {summary}"
+            return Item(id, summary, " ".join(steps), upstream, command)
+        case MovedWorkload(id, before, after):
+            lost, gained = {*before} - {*after}, {*after} - {*before}
+            summary = f"{id} loses {count_of(len(lost), 'node')} and gains {len(gained)}."
+            if not after:
+                summary = f"{id} would fit nowhere. Today it fits on {count_of(len(before), 'node')}."
+            return Item(id, summary, facts={"before": before, "after": after})
+        case gaps.Gap(gaps.Cause.DEVICES):
+            return Item("snapshot", finding.summary, is_minor=True)
+        case gaps.Gap(gaps.Cause.FITS_NOWHERE):
+            return Item(finding.id, finding.summary, "So it is not known where it may go after the upgrade.")
+        case gaps.Gap():
+            detail = "So it is not known which defects affect your workloads. Correct it, or accept this id."
+            return Item(finding.id, finding.summary, detail)
+        case GateChange(id, change, was_on, is_in_scope):
+            was = "" if was_on is None else f" It was {'on' if was_on else 'off'} by default."
+            return Item(id, f"{id} {_GATE_CHANGES[change]}{was}", facts={"change": change}, is_minor=not is_in_scope)
+        case LostWorkaround(id, defects):
+            summary = f"{new} refuses {id}, the workaround for {len(defects)} of its defects."
+            return Item(id, summary, " ".join(f"{each}." for each in defects), facts={"defects": defects})
+        case DeliberateChange(id, summary, upstream, is_undone):
+            return Item(id, f"True only of {old}: {summary}." if is_undone else f"{summary}.", upstream=upstream)
+        case Worded(id, _, fields):
+            own = {name: str(fields.get(name, "")) for name in ("summary", "detail", "upstream", "command")}
+            facts = {name: value for name, value in fields.items() if name not in own}
+            return Item(id, own["summary"], own["detail"], own["upstream"], own["command"], facts)
+    assert_never(finding)
+
+
+def _why(not_run: NotRun) -> str:
+    return not_run.message or _CAUSES.get(not_run.cause, "")
+
+
+def _of_case(finding: RedCase, old: str) -> Item:
+    case, repeats = finding.case, finding.repeats
+    if case.outcome not in FAILING:
+        detail = _CAUSES[Cause.NO_TIME] if case.is_unfinished else case.headline
+        return Item(finding.id, f"This could not be checked: {case.meaning}", detail, command=case.rerun)
+    comparison = ""
+    if repeats:
+        here, there = (f"{each.shown} of {each.judged}" for each in (repeats.suspected, repeats.other))
+        comparison = f"Repeated, it failed {here} times, against {there} on {old}."
+        comparison += _REPEATED[repeats.confirmation]
+    elif finding.change == Change.REGRESSED:
+        comparison = f"On {old} the case is skipped, or fails less often."
+    elif finding.change == Change.STILL_RED:
+        comparison = "It fails on both sides, and is not a listed defect."
+    elif finding.change == Change.FAILS_DIFFERENTLY:
+        comparison = f"On {old} it fails in another way."
+    detail = f"{case.headline} {comparison}".strip()
+    return Item(finding.id, f"This check failed: {case.meaning}", detail, command=case.rerun)
+
+
+def _of_defect(finding: DefectFinding, verdict: Verdict) -> Item:
+    note, affected = finding.listing.note, finding.workloads
+    sentences = [note.advice]
+    if affected:
+        sentences.append(f"It can affect these of your workloads: {_some(affected)}.")
+    elif verdict.workloads.gaps:
+        sentences.append("Part of your input was not read, so it is not known whether it affects you.")
+    elif len(verdict.workloads) and affected is None:
+        sentences.append("Manifests do not show which workloads it affects.")
+    elif len(verdict.workloads):
+        sentences.append(f"None of your workloads has that trigger ({len(verdict.workloads)} were read).")
+    facts = {name: value for name, value in asdict(note).items() if name not in ("id", "summary", "upstream")}
+    facts |= {"shown": bool(finding.shown_by), "workloads": affected}
+    command = finding.shown_by.rerun if finding.shown_by else ""
+    return Item(finding.id, f"{note.summary}.", " ".join(sentences), note.upstream, command, facts, affected == [])
+
+
+def _some(names: tuple[str, ...] | list[str]) -> str:
+    named = ", ".join(names[:_MOST_NAMED])
+    return f"{named} and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else named

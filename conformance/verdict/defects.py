@@ -1,0 +1,108 @@
+"""Judges which listed defects are new, fixed and remaining for this user."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from conformance.compare.races import Confirmation, Suspect
+from conformance.results.defect_notes import rank_of
+from conformance.results.model import GREEN, UNJUDGED, CaseResult, Outcome
+from conformance.verdict.cases import Cases, core_pair
+from conformance.verdict.evidence import Cause, Evidence, ListedDefect, Listing, NotRun, Section
+from conformance.verdict.findings import Check, DefectFinding, Judged, Unchecked
+from conformance.workloads.matching import Workloads
+
+
+@dataclass(frozen=True)
+class _OnSide:
+    """One defect on one side: what the list says, and what its cases did there."""
+
+    listing: Listing | None
+    judged: Cases
+    shown: list[str]
+    is_skipped: bool
+
+    @property
+    def can_be_met(self) -> bool:
+        return bool(self.listing and self.listing.can_be_met)
+
+    @property
+    def has_passed(self) -> bool:
+        return bool(self.judged) and all(case.outcome in GREEN for case in self.judged.values())
+
+    def has_defect(self, other: "_OnSide") -> bool:
+        """For a race, or for cases that did not run, the list decides."""
+        if not self.listing:
+            return False
+        if self.shown or self.listing.is_race or not self.has_passed:
+            return True
+        # The user's settings avoid the defect, unless it shows with the same settings on the other side.
+        return bool(other.shown) and all(case.outcome != Outcome.FIXED for case in self.judged.values())
+
+
+def _on_side(defect: ListedDefect, listing: Listing | None, cases: Cases) -> _OnSide:
+    own = {name: cases[name] for name in defect.cases if name in cases}
+    return _OnSide(
+        listing,
+        {name: case for name, case in own.items() if case.outcome not in UNJUDGED},
+        sorted(name for name, case in own.items() if listing and _shows(case, listing)),
+        all(name in own and own[name].outcome == Outcome.SKIPPED for name in defect.cases),
+    )
+
+
+def _shows(case: CaseResult, listing: Listing) -> bool:
+    # A baseline from before defects had ids names them by their summaries.
+    return bool(case.defect and case.defect["id"] in (listing.note.id, listing.note.summary))
+
+
+def _on_both(evidence: Evidence) -> Iterator[tuple[str, _OnSide, _OnSide]]:
+    pair = core_pair(evidence)
+    for each in [] if isinstance(evidence.defects, NotRun) else evidence.defects:
+        yield each.id, _on_side(each, each.old, pair.old), _on_side(each, each.new, pair.new)
+
+
+def suspected_defects(evidence: Evidence) -> dict[str, Suspect]:
+    """Return one case of each defect that is listed for both sides but has shown only on the new one.
+
+    A listed race is left out, unless the sides differ by a gate, which its entry may have failed to name.
+    """
+    pair, suspects = core_pair(evidence), {}
+    for id, old, new in _on_both(evidence):
+        if old.listing and old.can_be_met and not old.shown and (evidence.gate or not old.listing.is_race):
+            if names := [name for name in new.shown if name in old.judged]:
+                suspects[id] = pair.suspect(names[0], Outcome.KNOWN_DEFECT)
+    return suspects
+
+
+def judge_defects(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
+    if isinstance(evidence.defects, NotRun):
+        yield Section.DOUBTS, Unchecked(Check.GATES, evidence.defects)
+    only_on_new, still_open = set(), []
+    for id, suspect in suspected_defects(evidence).items():
+        repeats = evidence.repeats.get(suspect.name)
+        if repeats and repeats.confirmation == Confirmation.WORSE:
+            only_on_new.add(id)
+        elif not repeats or (repeats.confirmation == Confirmation.OPEN and not repeats.is_whole):
+            still_open.append(suspect.name)
+    if still_open:
+        yield Section.DOUBTS, Unchecked(Check.DEFECTS, NotRun(Cause.NO_TIME), tuple(sorted(still_open)))
+    found: list[tuple[Section, DefectFinding]] = []
+    for id, old, new in _on_both(evidence):
+        needs_the_gate = evidence.gate and new.shown and old.is_skipped
+        could_be_met = old.can_be_met and id not in only_on_new and not needs_the_gate
+        if not new.has_defect(old):
+            if could_be_met and old.has_defect(new) and new.has_passed:
+                found.append((Section.FIXED_DEFECTS, _finding(id, old, workloads)))
+        elif not new.can_be_met:
+            found.append((Section.DORMANT_DEFECTS, _finding(id, new, workloads)))
+        else:
+            section = Section.REMAINING_DEFECTS if could_be_met else Section.NEW_DEFECTS
+            found.append((section, _finding(id, new, workloads)))
+    found.sort(key=lambda each: (each[1].workloads == [], rank_of(each[1].listing.note.severity)))
+    yield from found
+    yield from ((Section.BLOCKERS, each) for section, each in found if section == Section.NEW_DEFECTS)
+
+
+def _finding(id: str, side: _OnSide, workloads: Workloads) -> DefectFinding:
+    assert side.listing
+    shown_by = side.judged[side.shown[0]] if side.shown else None
+    return DefectFinding(id, side.listing, shown_by, workloads.with_all(side.listing.triggers))

@@ -1,0 +1,185 @@
+"""What the steps of a qualification have seen. It is stored, so that it can be judged again."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from typing import Any
+
+from conformance.compare.races import Repeats
+from conformance.results.defect_notes import DefectNote
+from conformance.results.model import Report
+from conformance.workloads.gaps import Gap
+
+GATE_FLIP, UPGRADE = "lifecycle.gate-flip", "lifecycle.upgrade-downgrade-upgrade"
+SKEW, GATE_COST = "lifecycle.version-skew", "scale.gate-cost"
+OF_A_GATE = (GATE_FLIP, UPGRADE, SKEW, GATE_COST)
+"""The scenarios that a production readiness review asks for."""
+
+
+class Section(StrEnum):
+    """The lists of qualification.json. The doubts are written as part of `not_checked`."""
+
+    BLOCKERS = auto()
+    ACCEPTED = auto()
+    DOUBTS = auto()
+    NOT_CHECKED = auto()
+    NEW_DEFECTS = auto()
+    FIXED_DEFECTS = auto()
+    REMAINING_DEFECTS = auto()
+    DORMANT_DEFECTS = auto()
+    CHANGES = auto()
+    GATES = auto()
+    LOST_CURES = auto()
+    CHECKED = auto()
+
+
+class Cause(StrEnum):
+    """Why something was not checked."""
+
+    UNFINISHED = auto()
+    NO_TIME = auto()
+    ERROR = auto()
+    REFUSED = auto()
+    SKIPPED = auto()
+    TOO_FEW_QUESTIONS = auto()
+    NOT_ADJACENT = auto()
+    SAME_PROGRAMS = auto()
+    OWN_SCHEDULER = auto()
+    NO_CASE_PASSED = auto()
+    NO_FAULT_FIRED = auto()
+
+
+@dataclass(frozen=True)
+class NotRun:
+    """Stands in place of the result of a step."""
+
+    cause: Cause
+    message: str = ""
+    """What the failing program or case said, for people to read."""
+
+
+NOT_REACHED = NotRun(Cause.UNFINISHED)
+
+
+@dataclass(frozen=True)
+class GateChange:
+    id: str
+    change: str
+    """default-on, default-off, locked-on, locked-off, stable, deprecated or removed."""
+    was_on: bool | None
+    """The old default of a gate that has left alpha or beta."""
+    is_in_scope: bool
+
+
+@dataclass(frozen=True)
+class LostWorkaround:
+    id: str
+    """The gate setting that only the old side accepts."""
+    defects: list[str]
+
+
+@dataclass(frozen=True)
+class DeliberateChange:
+    id: str
+    summary: str
+    upstream: str
+    is_undone: bool
+    """Only the old side behaves so, as in a downgrade."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What the known-defects files say of a defect on one side, under the user's settings."""
+
+    note: DefectNote
+    earlier_id: str
+    triggers: tuple[str, ...]
+    is_race: bool
+    can_be_met: bool
+
+
+@dataclass(frozen=True)
+class ListedDefect:
+    id: str
+    cases: list[str]
+    """The names of the selected cases that can show it."""
+    old: Listing | None
+    new: Listing | None
+
+
+@dataclass(frozen=True)
+class SearchFinding:
+    id: str
+    summary: str
+    steps: list[str]
+    upstream: str
+    command: str
+    known_as: str | None
+    repeats: Repeats | None
+    """Its replays on both sides. A difference between the sides has none, since it needs both."""
+
+
+@dataclass(frozen=True)
+class Search:
+    questions: int
+    findings: list[SearchFinding]
+    seen_once: list[str]
+    is_complete: bool
+
+
+@dataclass(frozen=True)
+class MovedWorkload:
+    id: str
+    before: list[str]
+    after: list[str]
+    """The nodes that its next pod may go to."""
+
+
+@dataclass(frozen=True)
+class SnapshotAnswers:
+    asked: int
+    compared: int
+    moved: list[MovedWorkload]
+    gaps: list[Gap]
+
+
+@dataclass(frozen=True)
+class Worded:
+    """An item of a qualification.json that was written without evidence, so that only its words are left."""
+
+    id: str
+    section: Section
+    fields: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A step that does not apply has None."""
+
+    old: str
+    new: str
+    gate: str | None = None
+    only: tuple[str, ...] = ()
+    is_tuned: bool = False
+    unused_settings: tuple[str, ...] = ()
+    refusal: str = ""
+    """What the new side said when it refused the user's settings."""
+    gates: list[GateChange] = field(default_factory=list)
+    lost_workarounds: list[LostWorkaround] = field(default_factory=list)
+    deliberate_changes: list[DeliberateChange] = field(default_factory=list)
+    before: NotRun | Report = NOT_REACHED
+    after: NotRun | Report = NOT_REACHED
+    """The core profile on the old and on the new side."""
+    has_baseline: bool = False
+    defects: NotRun | list[ListedDefect] = NOT_REACHED
+    listed_ids: tuple[str, ...] = ()
+    """Accepting a listed defect must not accept another failure of the case whose id it has."""
+    repeats: dict[str, Repeats] = field(default_factory=dict)
+    lifecycle: NotRun | Report = NOT_REACHED
+    snapshot: NotRun | SnapshotAnswers | None = None
+    search: NotRun | Search | None = None
+    disturbed: NotRun | Report | None = None
+    early_end: NotRun | None = NOT_REACHED
+    seconds: float = 0
+    rejudged_from: str = ""
+    """The folder in which the evidence was gathered, if it is now being judged again."""
+    worded: list[Worded] | None = None

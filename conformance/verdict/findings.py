@@ -1,0 +1,139 @@
+"""What a verdict consists of. render/ puts these values into words."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+from conformance.compare.cases import Change
+from conformance.compare.races import Repeats
+from conformance.results.model import CaseResult, ExitCode
+from conformance.verdict.evidence import (
+    DeliberateChange,
+    Evidence,
+    GateChange,
+    Listing,
+    LostWorkaround,
+    MovedWorkload,
+    NotRun,
+    SearchFinding,
+    Section,
+    Worded,
+)
+from conformance.workloads.gaps import Gap
+from conformance.workloads.matching import Workloads
+
+
+class Answer(StrEnum):
+    GO = "go"
+    NO_GO = "no-go"
+    UNKNOWN = "unknown"
+
+
+class Check(StrEnum):
+    """What can be left unchecked. Each value is the id on the page."""
+
+    UNFINISHED = "unfinished"
+    EVERYTHING = "everything"
+    OLD = "from"
+    NEW = "to"
+    GATE_OFF = "off"
+    GATE_ON = "on"
+    COVERAGE = "coverage"
+    GATES = "gates"
+    REPEATS = "not-repeated"
+    DEFECTS = "defects-on-one-side"
+    GATE = "gate"
+    UPGRADE = "upgrade"
+    SNAPSHOT = "snapshot"
+    SNAPSHOT_OBJECTS = "snapshot.refused"
+    SEARCH = "search"
+    DISTURBANCES = "disturbances"
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    id: Check
+    why: NotRun
+    cases: tuple[str, ...] = ()
+    """If the step ran, these are the cases that it left open."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The new side does not start with the user's settings."""
+
+    message: str
+    id: str = "settings"
+
+
+@dataclass(frozen=True)
+class RedCase:
+    """A case whose failure, error or skip no listed defect explains."""
+
+    id: str
+    case: CaseResult
+    change: Change | None = None
+    """None for a case that involves both sides, such as an upgrade."""
+    repeats: Repeats | None = None
+
+
+@dataclass(frozen=True)
+class DefectFinding:
+    id: str
+    listing: Listing
+    shown_by: CaseResult | None
+    workloads: list[str] | None
+    """The user's workloads that have its triggers, or None if that is not known."""
+
+
+class CaseChange(StrEnum):
+    BEGINS = auto()
+    ENDS = auto()
+    ENDS_WITH_GATE = auto()
+    FLIPS = auto()
+
+
+@dataclass(frozen=True)
+class ChangedCase:
+    id: str
+    change: CaseChange
+    old: CaseResult
+    new: CaseResult
+
+
+Finding = (
+    Unchecked
+    | Refusal
+    | RedCase
+    | DefectFinding
+    | ChangedCase
+    | SearchFinding
+    | MovedWorkload
+    | Gap
+    | GateChange
+    | LostWorkaround
+    | DeliberateChange
+    | Worded
+)
+Judged = tuple[Section, Finding]
+
+_EXIT_CODES = {Answer.GO: ExitCode.OK, Answer.NO_GO: ExitCode.FAILED, Answer.UNKNOWN: ExitCode.SETUP}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    evidence: Evidence
+    workloads: Workloads
+    findings: dict[Section, list[Finding]]
+    reasons: dict[str, str]
+    """The user's reason for each accepted finding, by its id."""
+    unused_patterns: list[str]
+
+    @property
+    def answer(self) -> Answer:
+        if self.findings[Section.BLOCKERS]:
+            return Answer.NO_GO
+        return Answer.UNKNOWN if self.findings[Section.DOUBTS] else Answer.GO
+
+    @property
+    def exit_code(self) -> ExitCode:
+        return _EXIT_CODES[self.answer]

@@ -1,0 +1,140 @@
+"""The verdict: a pure function of the evidence, the user's workloads and what the user accepts."""
+
+from collections.abc import Iterator, Mapping
+
+from conformance.base.ids import is_match
+from conformance.compare.races import Confirmation, Suspect
+from conformance.results.model import Report
+from conformance.verdict import cases
+from conformance.verdict.defects import judge_defects, suspected_defects
+from conformance.verdict.evidence import OF_A_GATE, Cause, Evidence, NotRun, Search, Section, SnapshotAnswers
+from conformance.verdict.evidence import SearchFinding
+from conformance.verdict.findings import (
+    Check,
+    DefectFinding,
+    Finding,
+    Judged,
+    RedCase,
+    Refusal,
+    Unchecked,
+    Verdict,
+)
+from conformance.workloads import gaps
+from conformance.workloads.matching import Workloads
+
+LEAST_QUESTIONS = 300
+
+
+def verdict(evidence: Evidence, workloads: Workloads, accepted: Mapping[str, str]) -> Verdict:
+    """Judge a qualification. `accepted` has the user's reasons, by id or pattern."""
+    findings: dict[Section, list[Finding]] = {section: [] for section in Section}
+    reasons, used = {}, set()
+    for section, finding in _judged(evidence, workloads):
+        if section == Section.BLOCKERS or (section == Section.DOUBTS and can_be_accepted(finding)):
+            ids = [finding.id, finding.listing.earlier_id] if isinstance(finding, DefectFinding) else [finding.id]
+            if patterns := [each for each in accepted if any(is_match(id, each) for id in ids)]:
+                section, reasons[finding.id] = Section.ACCEPTED, accepted[patterns[0]]
+                used.update(patterns)
+        findings[section].append(finding)
+    return Verdict(evidence, workloads, findings, reasons, [each for each in accepted if each not in used])
+
+
+def can_be_accepted(doubt: Finding) -> bool:
+    """A user can accept a failure that may be a race, or a gap in their input, but never a lack of checks."""
+    if isinstance(doubt, RedCase):
+        return doubt.change is not None
+    return isinstance(doubt, SearchFinding | gaps.Gap) or doubt.id == Check.SNAPSHOT_OBJECTS
+
+
+def suspects(evidence: Evidence) -> list[Suspect]:
+    """Return the cases of the core profile that have to be repeated, the most important first."""
+    failures = cases.suspected_failures(cases.core_pair(evidence))
+    return [*failures, *suspected_defects(evidence).values(), *cases.suspected_fixes(evidence)]
+
+
+def _judged(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
+    if evidence.worded is not None:
+        yield from ((each.section, each) for each in evidence.worded)
+        return
+    if evidence.early_end:
+        yield Section.DOUBTS, Unchecked(Check.UNFINISHED, evidence.early_end)
+    yield from ((Section.GATES, each) for each in evidence.gates)
+    yield from ((Section.LOST_CURES, each) for each in evidence.lost_workarounds)
+    yield from ((Section.CHANGES, each) for each in evidence.deliberate_changes)
+    if evidence.refusal:
+        yield Section.BLOCKERS, Refusal(evidence.refusal)
+        yield Section.DOUBTS, Unchecked(Check.EVERYTHING, NotRun(Cause.REFUSED))
+        return
+    yield from _of_core_profile(evidence, workloads)
+    yield from ((Section.DOUBTS, gap) for gap in workloads.gaps)
+    yield from _of_lifecycle(evidence)
+    if evidence.snapshot:
+        yield from _of_snapshot(evidence.snapshot)
+    if evidence.search:
+        yield from _of_search(evidence.search)
+    if isinstance(evidence.disturbed, NotRun):
+        yield Section.NOT_CHECKED, Unchecked(Check.DISTURBANCES, evidence.disturbed)
+    yield from cases.judge_failures(cases.disturbed_pair(evidence), evidence)
+
+
+def _of_core_profile(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
+    yield from cases.judge_run(Check.GATE_ON if evidence.gate else Check.NEW, evidence.after)
+    yield from cases.judge_run(Check.GATE_OFF if evidence.gate else Check.OLD, evidence.before)
+    if isinstance(evidence.after, NotRun):
+        return
+    pair = cases.core_pair(evidence)
+    yield from cases.judge_coverage(evidence.after)
+    yield from cases.judge_failures(pair, evidence)
+    yield from judge_defects(evidence, workloads)
+    if evidence.gate:
+        confirmed = {name for name, each in evidence.repeats.items() if each.confirmation == Confirmation.WORSE}
+        changes = cases.changes_by_gate(pair, {each.name for each in suspects(evidence)} - confirmed)
+    else:
+        changes = cases.changes_between_releases(pair)
+    yield from ((Section.CHANGES, each) for each in changes)
+
+
+def _of_lifecycle(evidence: Evidence) -> Iterator[Judged]:
+    report, check = evidence.lifecycle, Check.GATE if evidence.gate else Check.UPGRADE
+    if isinstance(report, NotRun):
+        section = Section.NOT_CHECKED if report.cause == Cause.SAME_PROGRAMS else Section.DOUBTS
+        yield section, Unchecked(check, report)
+        return
+    groups = [report.cases_of(scenario) for scenario in OF_A_GATE] if evidence.gate else [report.scenarios]
+    for group in groups:
+        if group:
+            yield from cases.judge_lifecycle(group)
+        else:
+            yield Section.DOUBTS, Unchecked(check, NotRun(Cause.SKIPPED))
+
+
+def _of_snapshot(answers: SnapshotAnswers | NotRun) -> Iterator[Judged]:
+    """The gaps in the file itself are left out here, since `workloads` has them."""
+    if isinstance(answers, NotRun):
+        yield Section.DOUBTS, Unchecked(Check.SNAPSHOT, answers)
+        return
+    for workload in answers.moved:
+        yield Section.CHANGES if workload.after else Section.BLOCKERS, workload
+    for gap in answers.gaps:
+        if gap.cause == gaps.Cause.DEVICES:
+            yield Section.NOT_CHECKED, gap
+        elif gap.cause == gaps.Cause.FITS_NOWHERE:
+            yield Section.DOUBTS, gap
+    if refusals := [gap.summary for gap in answers.gaps if gap.cause == gaps.Cause.REFUSED]:
+        yield Section.DOUBTS, Unchecked(Check.SNAPSHOT_OBJECTS, NotRun(Cause.REFUSED, " ".join(refusals[:3])))
+
+
+def _of_search(search: Search | NotRun) -> Iterator[Judged]:
+    if isinstance(search, NotRun):
+        section = Section.NOT_CHECKED if search.cause == Cause.OWN_SCHEDULER else Section.DOUBTS
+        yield section, Unchecked(Check.SEARCH, search)
+        return
+    for each in search.findings:
+        if each.known_as:
+            yield Section.CHANGES, each
+        else:
+            yield cases.SECTION_OF[each.repeats.confirmation] if each.repeats else Section.BLOCKERS, each
+    if not search.is_complete:
+        yield Section.DOUBTS, Unchecked(Check.SEARCH, NotRun(Cause.NO_TIME))
+    elif search.questions < LEAST_QUESTIONS:
+        yield Section.DOUBTS, Unchecked(Check.SEARCH, NotRun(Cause.TOO_FEW_QUESTIONS))
