@@ -5,17 +5,17 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
-from pydantic import TypeAdapter
-
-from conformance.base.errors import UsageError
-from conformance.plugin.config import RunConfig
 from conformance.qualify.builds import Build
 from conformance.qualify.defects import DefectLedger
 from conformance.qualify.inquiry import Inquiry
 from conformance.qualify.model import Qualification
-from conformance.qualify.options import QualifyOptions
 from conformance.qualify.pages import as_html
 from conformance.qualify.regressions import Outcomes
+from pydantic import TypeAdapter
+
+from conformance.base.errors import UsageError
+from conformance.plugin.config import RunConfig
+from conformance.qualify.options import QualifyOptions
 from conformance.qualify.searching import ask_about_snapshot
 from conformance.workloads.matching import Workloads, read_workloads
 from tests.support.snapshots import HIDDEN, node, pod, pod_spec, using
