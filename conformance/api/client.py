@@ -11,10 +11,11 @@ from urllib.parse import urlencode
 
 import orjson
 import urllib3
+from json_merge_patch import create_patch
 
 from conformance.api import objects
 from conformance.api.kinds import Kind, Object, group_path
-from conformance.api.manifests import merged, patch_between
+from conformance.api.manifests import merged
 from conformance.base import timeouts
 from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.base.polling import INTERVAL_S
@@ -197,7 +198,7 @@ class Client:
             if current is None:
                 return None
             change(changed := orjson.loads(orjson.dumps(current)))
-            answered = self.on_write and self.on_write("PATCH", path, patch_between(current, changed))
+            answered = self.on_write and self.on_write("PATCH", path, create_patch(current, changed))
             try:
                 written = self._unless_gone("PUT", path, changed)
             except ApiError as error:

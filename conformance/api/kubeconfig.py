@@ -21,16 +21,19 @@ from conformance.api.kinds import Object
 from conformance.base.children import Scratch
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.logs import last_lines
-from conformance.base.yaml_files import read_nodes, values_of
+from conformance.base.yaml_files import read_yaml
 
 _MOST_MIB = 16
+_HINT = "Name one file in --kubeconfig: the one that kubectl uses."
 # As often as client-go reads it.
 _TOKEN_FILE_S = 60
 
 
 def connect(file: Path, context: str | None, private_folder: Path, is_shared: bool = True) -> Client:
     """None is the file's current context. Keys that it holds inline are written to `private_folder`."""
-    content = _read(file)
+    content, _ = read_yaml(file, _MOST_MIB, _HINT)
+    if not isinstance(content, dict) or not isinstance(content.get("contexts"), list):
+        raise UsageError(f"{file} is not a kubeconfig, or has no contexts. {_HINT}")
     contexts = [str(each.get("name")) for each in content["contexts"] if isinstance(each, dict)]
     context = context or str(content.get("current-context") or "")
     if not context:
@@ -122,17 +125,6 @@ def _logged_errors() -> Iterator[list[logging.LogRecord]]:
         yield handler.buffer
     finally:
         logging.getLogger().removeHandler(handler)
-
-
-def _read(file: Path) -> Object:
-    try:
-        root = read_nodes(file, _MOST_MIB)
-    except OSError as error:
-        raise UsageError(f"--kubeconfig {file} cannot be read: {error.strerror}. Name one file.") from None
-    content = root and values_of(file, root)
-    if not isinstance(content, dict) or not isinstance(content.get("contexts"), list):
-        raise UsageError(f"{file} is not a kubeconfig, or has no contexts. Name the file that kubectl uses.")
-    return content
 
 
 def _is_loopback(host: str) -> bool:

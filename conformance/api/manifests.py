@@ -30,7 +30,10 @@ def with_pods(item: Object, change: Callable[[Object], Object]) -> Object:
 
 
 def merged(base: Object, changes: Mapping[str, object]) -> Object:
-    """A copy of `base` with `changes` laid over it. Maps merge; anything else replaces."""
+    """Return a copy of `base` with `changes` laid over it. Maps are merged, and any other value is replaced.
+
+    Unlike in a JSON merge patch, a None is kept, so that two patches can be combined into one.
+    """
     result = dict(base)
     for key, value in changes.items():
         old = result.get(key)
@@ -48,16 +51,6 @@ def undoing(item: Object, changes: Mapping[str, object]) -> Object:
     return {
         key: undoing(item.get(key) or {}, value) if isinstance(value, Mapping) else item.get(key)
         for key, value in changes.items()
-    }
-
-
-def patch_between(old: Object, new: Object) -> Object:
-    """The merge patch that makes one of the other."""
-    pairs = ((key, old.get(key), new.get(key)) for key in {**old, **new})
-    return {
-        key: patch_between(was, now) if isinstance(was, dict) and isinstance(now, dict) else now
-        for key, was, now in pairs
-        if was != now
     }
 
 

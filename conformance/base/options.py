@@ -42,8 +42,8 @@ class Option:
         value = values.get(self.key)
         if isinstance(value, bool):
             return [self.flag] * value
-        # `$(cat file)` keeps a byte-order mark and a carriage return.
-        texts = [each.strip("\ufeff\r\n") for each in ([value] if isinstance(value, str) else value or ())]
+        # `$(cat file)` keeps a carriage return.
+        texts = [each.strip("\r\n") for each in ([value] if isinstance(value, str) else value or ())]
         texts = [each.strip().lower() for each in texts] if self.choices else texts
         for each in texts:
             if self.choices and each not in self.choices:

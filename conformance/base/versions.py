@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from natsort import natsort_key
+
 from conformance.base.errors import UsageError
 
 _PATTERN = re.compile(
@@ -44,11 +46,7 @@ class Version:
     @property
     def rank(self) -> tuple[object, ...]:
         """Orders 1.38.0-rc.2, 1.38.0-rc.10, 1.38.0 and 1.38.0+vendor.1 as written here."""
-        words = [
-            (int(word), "") if word.isdigit() else (-1, word)
-            for word in re.findall(r"\d+|[a-zA-Z]+", self.suffix)
-        ]
-        return (self.numbers, not self.is_pre_release, words)
+        return (self.numbers, not self.is_pre_release, natsort_key(re.findall(r"\d+|[a-zA-Z]+", self.suffix)))
 
     def whole_minor(self, offset: int = 0) -> "Version":
         return Version(self.major, self.minor + offset)

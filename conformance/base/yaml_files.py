@@ -1,113 +1,107 @@
-"""Reading YAML that a person has written: within limits, with tabs, and with errors that name the line."""
+"""Reads YAML that users write. An error names the line and never quotes the file, which may hold secrets."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from conformance.base.errors import UsageError, without_quotation
+from conformance.base.text_files import read_bytes
 
 _DEEPEST = 32
-_TOO_DEEP = f"This is nested too deeply, past {_DEEPEST} levels. Check the brackets."
 _MOST_NODES = 500_000
-_TAB_WIDTHS = (2, 4, 8)
-_NULL, _BOOL, _MERGE = (f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "merge"))
-_USUAL_FIX = "Check the indentation, and quote text that has a : or begins with a sign such as *, &, ! or >."
+_TOO_DEEP = f"This is nested too deeply, past {_DEEPEST} levels. Check the brackets."
 
 
-class _PlacingLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """Raises a YAML error with a line for a bad value. PyYAML's own errors would quote that value."""
+def _resolvers(*tags: str) -> dict[str, list[Any]]:
+    """Return PyYAML's rules for recognising unquoted values of these types. Any other value stays text."""
+    return {
+        start: [rule for rule in rules if rule[0].rpartition(":")[2] in tags]
+        for start, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Keeps numbers and dates as text, so that an unquoted 1.30 does not become 1.3."""
+
+    yaml_implicit_resolvers = _resolvers("null", "bool", "merge")
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        # PyYAML's own errors for a bad value would quote that value.
         if node.tag not in self.yaml_constructors:
-            problem = "a value begins with !, which makes it a tag"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+            raise _error_at(node, "a value begins with !, which makes it a tag")
         try:
             return super().construct_object(node, deep)
         except (ValueError, LookupError, AttributeError, TypeError):
-            problem = "a value does not fit its !!tag, or only looks like a number"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from None
+            raise _error_at(node, "a value does not fit its !!tag, or only looks like a number") from None
 
 
-class _Loader(_PlacingLoader):
-    """Numbers and dates stay text, so that an unquoted 1.30 is not 1.3."""
+class _ManifestLoader(_Loader):
+    """Reads numbers as numbers and dates as text, as kubectl does."""
 
-    yaml_implicit_resolvers = {  # noqa: RUF012
-        start: [each for each in resolvers if each[0] in (_NULL, _BOOL, _MERGE)]
-        for start, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
+    yaml_implicit_resolvers = _resolvers("null", "bool", "merge", "int", "float")
 
 
-class _ManifestLoader(_PlacingLoader):
-    """As for kubectl, numbers are numbers and dates are text."""
+class TextLoader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
+    """Keeps every value as the text that was written, and refuses a key that is given twice."""
 
-    yaml_implicit_resolvers = {  # noqa: RUF012
-        start: [each for each in resolvers if not each[0].endswith((":timestamp", ":value"))]
-        for start, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        mapping = super().construct_mapping(node, deep)
+        keys = [key.value for key, _ in node.value]
+        if len(mapping) < len(keys):
+            repeated = next(key for index, (key, _) in enumerate(node.value) if key.value in keys[:index])
+            raise _error_at(repeated, "a key is given twice. Keep one, or begin a new entry with a dash")
+        return mapping
+
+
+def read_yaml(path: Path, most_mib: int, hint: str, loader: Any = _Loader) -> tuple[Any, yaml.Node | None]:
+    """Return the value of the file's one document, and its root node, which has the line numbers."""
+    content = read_bytes(path, most_mib, hint)
+    try:
+        _check_limits(path, content)
+        root = yaml.compose(content, loader)
+        return root and loader("").construct_document(root), root
+    except yaml.YAMLError as error:
+        raise invalid_yaml(path, error, content) from None
 
 
 def read_documents(path: Path, content: bytes) -> list[Any]:
-    """Those of a file of manifests that are not empty. `path` is for messages."""
+    """Return the documents in `content` that are not empty. `path` only names the file in errors."""
     try:
-        _check_shape(path, content)
+        _check_limits(path, content)
         return [each for each in yaml.load_all(content, _ManifestLoader) if each is not None]
     except yaml.YAMLError as error:
         raise invalid_yaml(path, error, content) from None
 
 
-def read_nodes(path: Path, most_mib: int) -> yaml.Node | None:
-    """None for an empty file. An OSError is left to the caller, who knows what the file is for."""
-    with path.open("rb") as file:
-        content = file.read(most_mib * 2**20 + 1)
-    if len(content) > most_mib * 2**20:
-        raise UsageError(f"{path} is over {most_mib} MiB, more than such a file may have. Split it.")
-    try:
-        return _composed(path, content)
-    except yaml.MarkedYAMLError as error:
-        # libyaml reads ahead, and may meet a limit of its own first.
-        if "nesting" in str(error.problem):
-            raise UsageError(f"{path}:{_line(error) + 1}: {_TOO_DEEP}") from None
-        if b"\t" in content and (root := _with_tabs_as_spaces(path, content)):
-            return root
-        raise invalid_yaml(path, error, content) from None
-    except yaml.YAMLError as error:
-        raise invalid_yaml(path, error) from None
-
-
-def values_of(path: Path, root: yaml.Node) -> Any:
-    try:
-        return _Loader("").construct_document(root)
-    except yaml.YAMLError as error:
-        raise invalid_yaml(path, error) from None
-
-
 def invalid_yaml(path: Path, error: yaml.YAMLError, content: bytes = b"") -> UsageError:
-    """Return an error with the place and the cause, and none of the file's text, which may hold a password.
-
-    `content` is the file's, and makes the advice more exact.
-    """
+    """Return the parser's error with its line and a fix. The file's `content` makes the fix more exact."""
     if not isinstance(error, yaml.MarkedYAMLError):
         return UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.")
-    cause = without_quotation(str(error.problem))
-    return UsageError(f"{path}:{_line(error) + 1}: This is not valid YAML: {cause}. {_hint(content, error)}")
+    place = f"{path}:{error.problem_mark.line + 1 if error.problem_mark else 1}"
+    # libyaml reads ahead, so it may reach its own limit of depth before `_check_limits` reaches ours.
+    if "nesting" in str(error.problem):
+        return UsageError(f"{place}: {_TOO_DEEP}")
+    fix = "Indent with spaces, not tabs, and quote text that has a : or begins with a sign such as * or !."
+    if content.lstrip().startswith(b"```"):
+        fix = "Remove the lines of backticks."
+    elif ":\N{NO-BREAK SPACE}".encode() in content:
+        fix = "A colon is followed by a no-break space. Type a plain one."
+    return UsageError(f"{place}: This is not valid YAML: {without_quotation(str(error.problem))}. {fix}")
 
 
-def _composed(path: Path, content: bytes) -> yaml.Node | None:
-    _check_shape(path, content)
-    root: yaml.Node | None = yaml.compose(content, _Loader)
-    return root
+def _error_at(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
 
 
-def _check_shape(path: Path, content: bytes) -> None:
-    """Before anything is built, and with each alias counted as all that it stands for."""
+def _check_limits(path: Path, content: bytes) -> None:
+    """Refuse a file that is too deep, or too large once its aliases are expanded, before it is built."""
     count, sizes = 0, dict[str | None, int]()
     enclosing: list[tuple[str | None, int]] = []
     for event in yaml.parse(content, _Loader):
         if isinstance(event, yaml.CollectionStartEvent):
             enclosing.append((event.anchor, count))
-            # An alias within what it names would never end.
+            # An alias inside the value that it names would expand for ever.
             sizes[event.anchor] = _MOST_NODES
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = enclosing.pop()
@@ -118,35 +112,3 @@ def _check_shape(path: Path, content: bytes) -> None:
             if count > _MOST_NODES:
                 raise UsageError(f"{place}: This makes over {_MOST_NODES:,} values. Use fewer aliases.")
             raise UsageError(f"{place}: {_TOO_DEEP}")
-
-
-def _with_tabs_as_spaces(path: Path, content: bytes) -> yaml.Node | None:
-    """YAML forbids indenting with tabs. They are taken if every usual width that parses means the same."""
-    readings = {}
-    for width in _TAB_WIDTHS:
-        with suppress(yaml.YAMLError):
-            if root := _composed(path, content.expandtabs(width)):
-                readings[_meaning(root)] = root
-    return readings.popitem()[1] if len(readings) == 1 else None
-
-
-def _meaning(node: yaml.Node) -> object:
-    if isinstance(node, yaml.MappingNode):
-        return "map", *((_meaning(key), _meaning(value)) for key, value in node.value)
-    if isinstance(node, yaml.SequenceNode):
-        return "list", *map(_meaning, node.value)
-    return " ".join(node.value.split())
-
-
-def _line(error: yaml.MarkedYAMLError) -> int:
-    return error.problem_mark.line if error.problem_mark else 0
-
-
-def _hint(content: bytes, error: yaml.MarkedYAMLError) -> str:
-    if b"\t" in b"".join(content.splitlines()[_line(error) :][:1]):
-        return "How deep its tabs reach is not clear. Use spaces, not tabs."
-    if content.lstrip().startswith(b"```"):
-        return "Remove the lines of backticks."
-    if ":\N{NO-BREAK SPACE}".encode() in content:
-        return "A colon is followed by a no-break space. Type a plain one."
-    return _USUAL_FIX

@@ -1,10 +1,11 @@
 """The one description of how a run's control plane is set up, from all the options that have a say."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
+
+import durationpy
 
 from conformance.api.kinds import Object
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, SCHEDULER
@@ -30,8 +31,6 @@ _SPELLINGS = {
     "true": ("1", "t", "T", "true", "TRUE", "True"),
     "false": ("0", "f", "F", "false", "FALSE", "False"),
 }
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_DURATION = re.compile(rf"(\d+\.?\d*|\.\d+)({'|'.join(_SECONDS)})")
 
 
 @dataclass(frozen=True)
@@ -160,9 +159,12 @@ class Configuration:
         return sorted(lines) + [f"{SCHEDULER} {each}" for each in _scheduler_lines(self.settings.scheduler)]
 
     def _timer_s(self, flag: str) -> float:
-        """The program itself refuses a value that is no duration."""
-        parts = _DURATION.findall(self.flags(CONTROLLER_MANAGER).get(flag, ""))
-        return sum(float(number) * _SECONDS[unit] for number, unit in parts) or self._default_s(flag)
+        try:
+            seconds = durationpy.from_str(self.flags(CONTROLLER_MANAGER).get(flag, "0")).total_seconds()
+        except durationpy.DurationError:
+            # The controller manager refuses such a value itself, with its own message.
+            seconds = 0
+        return seconds if seconds > 0 else self._default_s(flag)
 
     def _default_s(self, timer: str) -> float:
         return float(cluster_data("settings")["timers"][timer])

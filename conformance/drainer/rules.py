@@ -1,15 +1,16 @@
 """A drain's times and threshold, as people write them."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
+
+import durationpy
 
 from conformance.base.errors import UsageError
 from conformance.base.options import Option
 
 _NUMBER = r"(?:[0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+)"
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-_PART = re.compile(rf"({_NUMBER}) *(ms|s|m|h) *")
 
 
 class GaveUp(Exception):
@@ -17,12 +18,14 @@ class GaveUp(Exception):
 
 
 def duration(text: str) -> float:
-    written = text.strip().lower()
+    """Return the seconds in a Go duration, or in a plain number of seconds."""
+    written = re.sub(r" *([a-z]+) *", r"\1", text.strip().lower())
     if re.fullmatch(_NUMBER, written):
         return float(written)
-    if not written or _PART.sub("", written):
-        raise ValueError("is not a time. Write one like 90, 90s or 1m30s.")
-    return sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(written))
+    with suppress(durationpy.DurationError):
+        if not written.startswith("-"):
+            return durationpy.from_str(written).total_seconds()
+    raise ValueError("is not a time. Write one like 90, 90s or 1m30s.")
 
 
 def share(text: str) -> float:

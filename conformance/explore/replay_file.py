@@ -1,14 +1,15 @@
-"""A replay file: the steps of a finding, and what they showed where."""
+"""Reads and writes a replay file, which has the steps of a finding and the cluster that showed it."""
 
 import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, PlainValidator, ValidationError
+from pydantic import Field, PlainValidator
 
 from conformance.base.components import ETCD, KUBE_COMPONENTS
 from conformance.base.errors import UsageError, did_you_mean
+from conformance.base.file_models import SCHEMA, FileModel
 from conformance.base.text_files import read_json
 from conformance.explore.options import DIFFERS, ORACLES, STALE, STRANDED, UNSETTLED
 from conformance.explore.symptoms import CRASH, INVARIANT, PARTS
@@ -17,11 +18,8 @@ from conformance.steps.model import VERBS, Inventory, Step
 from conformance.steps.storage_state import CAUSES
 from conformance.steps.traits import CLAIM, POD, VOLUME, kind_of
 
-SCHEMA = 1
-
 _MOST_MIB, _MOST_STEPS, _MOST_REPLAYS = 1, 300, 100
 _OPTIONAL = {"part", "oracle", "against", "against_feature_gates", "replays"}
-_HINT = "Name a replay.json that `conformance explore` wrote."
 
 
 def _step(written: Any) -> Step:
@@ -29,12 +27,14 @@ def _step(written: Any) -> Step:
         return written
     verbs = [verb for verb in VERBS if verb in written] if isinstance(written, dict) else []
     if len(verbs) != 1:
-        raise ValueError(f'A step is like {{"create": "node-1"}}, with just one of {", ".join(VERBS)}')
+        raise ValueError(f'A step is like {{"create": "node-1"}}, with just one of {", ".join(VERBS)}.')
     traits = dict(written)
     return Step.of(verbs[0], traits.pop(verbs[0]), **traits)
 
 
-class Replay(BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True):
+class Replay(FileModel, frozen=True, str_strip_whitespace=True):
+    hint = "Name a replay.json that `conformance explore` wrote."
+
     kind: str
     subject: str
     """The pod, question, claim or volume, the invariant that broke or the component that crashed."""
@@ -44,16 +44,16 @@ class Replay(BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True):
     source: str = ""
     feature_gates: str = ""
     part: str = ""
-    """Of the answer that differs, or what was left undone."""
+    """The part of the answer that differs, or the work that a controller left undone."""
     oracle: str = ""
-    """That was at work when an invariant broke or a component crashed."""
+    """The oracle that was running when an invariant broke or a component crashed."""
     against: str = ""
     against_feature_gates: str = ""
     replays: int = Field(1, ge=1, le=_MOST_REPLAYS)
-    """How often a race is tried."""
+    """How many times the steps are run, which is more than once for a race."""
 
     def as_text(self) -> str:
-        """A step a line, so that it is easy to read and to edit."""
+        """Return the file's JSON with one step on each line, so that it is easy to read and to edit."""
         fields = {"schema": SCHEMA, **self.model_dump(exclude={"steps", *_OPTIONAL})}
         fields |= self.model_dump(include=_OPTIONAL, exclude_defaults=True)
         head = "".join(f" {json.dumps(key)}: {json.dumps(value)},\n" for key, value in fields.items())
@@ -62,18 +62,7 @@ class Replay(BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True):
 
 
 def read_replay(file: Path, own_invariants: Sequence[str] = ()) -> Replay:
-    content = read_json(file, _MOST_MIB, _HINT)
-    if not isinstance(content, dict) or not content.keys() >= {"schema", "kind", "subject", "steps"}:
-        raise UsageError(f"{file} is not a replay file, which has schema, kind, subject and steps. {_HINT}")
-    if str(schema := content.pop("schema")) != str(SCHEMA):
-        raise UsageError(
-            f"{file} has schema {schema!r}, and this release reads schema {SCHEMA}. "
-            "Use the release of the suite that wrote it, or a later one."
-        )
-    try:
-        replay = Replay.model_validate(content)
-    except ValidationError as error:
-        raise UsageError(f"{file}: {_explained(error)}") from None
+    replay = Replay.of_file(file, read_json(file, _MOST_MIB, Replay.hint))
     inventory = Inventory()
     for number, step in enumerate(replay.steps, 1):
         try:
@@ -84,22 +73,8 @@ def read_replay(file: Path, own_invariants: Sequence[str] = ()) -> Replay:
     return replay
 
 
-def _explained(error: ValidationError) -> str:
-    first = error.errors()[0]
-    match first["loc"]:
-        case ("steps", int(index)):
-            return f"step {index + 1}: {first['ctx']['error']}."
-        case ("steps",):
-            return f"steps must be a list of 1 to {_MOST_STEPS} steps. {_HINT}"
-        case ("replays",):
-            return f"replays is {first['input']!r}. Write a whole number from 1 to {_MOST_REPLAYS}."
-        case (str(key),) if key not in Replay.model_fields:
-            return f"There is no key {key!r}.{did_you_mean(key, Replay.model_fields)}"
-    return f"{first['loc'][0]} is {first['input']!r}. Write text, in quotes."
-
-
 def _check_subject(file: Path, replay: Replay, own_invariants: Sequence[str]) -> None:
-    """One that cannot show would make every replay pass."""
+    """Refuse a finding that these steps can never show, since every replay of it would pass."""
     questions = [step.name for step in replay.steps if step.is_question]
     storage = [step.name for step in replay.steps if kind_of(step.name) in (CLAIM, VOLUME)]
     storage += (f"{step.name}-scratch" for step in replay.steps if step.traits.get("ephemeral"))

@@ -1,4 +1,4 @@
-"""conformance.toml, or [tool.conformance] in pyproject.toml: options that a team commits once."""
+"""Reads the options that a team keeps in conformance.toml, or under [tool.conformance] in pyproject.toml."""
 
 import os
 import shlex
@@ -6,18 +6,20 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from conformance.base.errors import UsageError, did_you_mean, without_quotation
+from pydantic import Field, PlainValidator, StrictBool, create_model
+
+from conformance.base.errors import UsageError, without_quotation
+from conformance.base.file_models import SCHEMA, FileModel
 from conformance.base.options import Option, Values, path_of
 from conformance.plugin.config import OPTIONS
 
-SCHEMA = 1
-
 _OWN, _PYPROJECT = "conformance.toml", "pyproject.toml"
 _OF_ONE_RUN = ("out", "shard", "settings")
-# What the command has beside the options that it shares with pytest.
+# The options that the command has and the pytest plugin lacks.
 _OF_THE_COMMAND = (Option("--strict", ""), Option("--workers", "", "N"))
 _BY_KEY = {each.key: each for each in (*OPTIONS, *_OF_THE_COMMAND) if each.key not in _OF_ONE_RUN}
 _ADDED_UP = ("component_flag", "invariants", "known_defects")
@@ -38,14 +40,15 @@ class SettingsFile:
 
 @contextmanager
 def with_settings(values: Values) -> Iterator[tuple[Values, SettingsFile | None]]:
-    """Yield the command line's values with the file's for those that it lacks, and the file if it matters.
+    """Yield the command line's values, completed from the settings file, and that file if it adds anything.
 
-    An error in the block that speaks of one of the file's options says where that is from.
+    If the block raises an error that names an option from the file, the error also names the file.
     """
     file, table = _find(values.get("settings"))
     given = {key for key, value in values.items() if value or value == "" or type(value) is int}
-    given |= set(_SELECTION) if given & set(_SELECTION) else set()
-    written = dict(sorted(_values(file, table).items()))
+    if given & set(_SELECTION):
+        given |= set(_SELECTION)
+    written = _values(file, table) if table else {}
     taken = {key: value for key, value in written.items() if key in values}
     unused = {
         key.replace("_", "-"): value
@@ -55,9 +58,9 @@ def with_settings(values: Values) -> Iterator[tuple[Values, SettingsFile | None]
     added = {key: value for key, value in taken.items() if key not in given}
     added |= {key: [*taken[key], *values[key]] for key in _ADDED_UP if key in taken and key in given}
     # A command that reruns a case spells every option out, and must get no other from the file.
-    unsettled = {"settings": os.devnull} if taken else {}
+    no_file = {"settings": os.devnull} if taken else {}
     try:
-        yield {**values, **added, **unsettled}, SettingsFile(file, unused) if added or unused else None
+        yield {**values, **added, **no_file}, SettingsFile(file, unused) if added or unused else None
     except UsageError as error:
         if flags := [_BY_KEY[key].flag for key in added if _BY_KEY[key].flag in str(error)]:
             raise UsageError(f"{error}\n{' and '.join(flags)} came from {file}.") from None
@@ -65,7 +68,7 @@ def with_settings(values: Values) -> Iterator[tuple[Values, SettingsFile | None]
 
 
 def _find(named: str | None) -> tuple[Path, dict[str, Any]]:
-    """Only in the current folder: a file further up could name a cluster that the user has not."""
+    """Return the file and its settings. Parent folders are not searched: their files could name a cluster."""
     if named and named.strip():
         file = path_of(named)
         content = _read(file)
@@ -82,7 +85,7 @@ def _find(named: str | None) -> tuple[Path, dict[str, Any]]:
 
 
 def _has_section(pyproject: Path) -> bool:
-    """Another project's file is not the suite's to judge."""
+    """Tell without parsing the file, so that another project's broken pyproject.toml does not stop a run."""
     return os.access(pyproject, os.R_OK) and pyproject.is_file() and b"conformance" in pyproject.read_bytes()
 
 
@@ -114,34 +117,42 @@ def _section(file: Path, content: dict[str, Any]) -> dict[str, Any]:
     return section
 
 
+class _Settings(FileModel, frozen=True):
+    """The base of the file's model, whose fields are made from the options."""
+
+    hint = "docs/configuration.md describes the settings file."
+
+
 def _values(file: Path, table: dict[str, Any]) -> dict[str, Any]:
-    if (schema := table.get("schema", SCHEMA)) != SCHEMA:
-        raise UsageError(f"{file} has schema {schema!r}, and this release reads schema {SCHEMA}.")
-    values: dict[str, object] = {}
-    for written in table.keys() - {"schema"}:
-        key = written.replace("-", "_")
-        if key in _OF_ONE_RUN:
-            raise UsageError(f"{file}: {written} differs from run to run. Give --{key} on the command line.")
-        if key not in _BY_KEY:
-            known = (each.flag.removeprefix("--") for each in _BY_KEY.values())
-            raise UsageError(f"{file}: There is no setting {written}.{did_you_mean(written, known)}")
-        if key in values:
+    """Return the file's settings as click would have read them, by `Option.key`."""
+    content: dict[str, Any] = {}
+    for written, value in table.items():
+        name = written.replace("_", "-")
+        if name in _OF_ONE_RUN:
+            raise UsageError(f"{file}: {name} differs from run to run. Give --{name} on the command line.")
+        if name in content:
             raise UsageError(f"{file}: {written} is there twice, with - and with _. Keep one.")
-        values[key] = _value(file, _BY_KEY[key], table[written])
-    return values
+        content[name] = value
+    fields: dict[str, Any] = {
+        key: (_type_of(file, option), Field(None, alias=option.flag.removeprefix("--")))
+        for key, option in sorted(_BY_KEY.items())
+    }
+    settings = create_model("Settings", __base__=_Settings, **fields).of_file(
+        file, {"schema": SCHEMA} | content
+    )
+    return {key: value for key, value in settings if value is not None}
 
 
-def _value(file: Path, option: Option, written: object) -> object:
-    """As click would have read it."""
-    place = f"{file}: {option.flag.removeprefix('--')}"
+def _type_of(file: Path, option: Option) -> object:
     if option.is_switch:
-        if not isinstance(written, bool):
-            raise UsageError(f"{place} must be true or false, with no quotes.")
-        return written
+        return StrictBool
     if option.key == "workers":
-        if type(written) is not int or written < 0:
-            raise UsageError(f"{place} must be a whole number, such as 4.")
-        return written
+        return Annotated[int, Field(strict=True, ge=0)]
+    return Annotated[object, PlainValidator(partial(_text_of, file, option))]
+
+
+def _text_of(file: Path, option: Option, written: object) -> str | list[str]:
+    """Return the value as it would stand on a command line, or a list of such if the option is repeatable."""
     if option.key == "feature_gates" and isinstance(written, dict):
         written = [f"{gate}={on}" for gate, on in written.items()]
     if "CMD" in option.metavar and isinstance(written, list):
@@ -149,14 +160,15 @@ def _value(file: Path, option: Option, written: object) -> object:
     texts = written if isinstance(written, list) and option.repeatable else [written]
     for each in texts:
         if isinstance(each, float) and "VERSION" in option.metavar:
-            raise UsageError(f'{place} is a number. Quote it, as in "1.30": as a number that is 1.3.')
+            raise ValueError('This is a number. Quote it, as in "1.30": as a number that is 1.3.')
         if type(each) not in (str, int, float):
-            raise UsageError(f"{place} must be text in quotes{', or a list of such' * option.repeatable}.")
+            raise ValueError("This must be text. Put it in quotes.")
     found = [_from_folder_of(file, option, str(each)) for each in texts]
     return found if option.repeatable else found[0]
 
 
 def _from_folder_of(file: Path, option: Option, text: str) -> str:
+    """Make a relative path start at the folder of the settings file."""
     folder, is_relative = file.absolute().parent, text.startswith(("./", "../"))
     if "CMD" in option.metavar and is_relative:
         return f"{shlex.quote(str(folder))}/{text}"

@@ -1,10 +1,11 @@
 """`conformance bisect`: the first build on which a case fails, and the gate that makes the difference."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from pathlib import Path
+
+from natsort import natsort_keygen
 
 from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError, UsageError
@@ -124,13 +125,7 @@ def _between(good: Place, bad: Place, config: RunConfig, say: Say) -> Sequence[P
         return ancestors(good, bad, SOURCES[config.cluster.source](say).releases())
     if not (isinstance(good, Path) and isinstance(bad, Path) and good.parent == bad.parent):
         return []
-
-    def order(folder: Path) -> list[tuple[int, str]]:
-        return [
-            (int(each), "") if each.isdecimal() else (-1, each)
-            for each in re.findall(r"\d+|\D+", folder.name)
-        ]
-
+    order = natsort_keygen(lambda folder: folder.name)
     folders = {each.parent for each in good.parent.glob(f"*/{SCHEDULER}")}
     return sorted((each for each in folders if order(good) < order(each) < order(bad)), key=order)
 

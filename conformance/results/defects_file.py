@@ -1,7 +1,4 @@
-"""Reading a known-defects file.
-
-It works on YAML's nodes, not on loaded values: they know their lines, and an unquoted 1.30 stays 1.30.
-"""
+"""Reads known-defects files. docs/known-defects.md gives their format."""
 
 import hashlib
 import re
@@ -9,32 +6,22 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated, Self
 
-import yaml
+from pydantic import Field, PlainValidator, model_validator
 
 from conformance.base.components import KUBE_COMPONENTS
 from conformance.base.data import DELIBERATE_CHANGES, KNOWN_DEFECTS, cluster_data
-from conformance.base.errors import UsageError, did_you_mean
+from conformance.base.errors import UsageError
+from conformance.base.file_models import NOT_EMPTY, FileModel, Line, Several, as_list, from_text, one_of, place_of
 from conformance.base.gates import Gates, gate_components, parse_gates
 from conformance.base.versions import Version
-from conformance.base.yaml_files import read_nodes
+from conformance.base.yaml_files import TextLoader, read_yaml
 from conformance.results.defects import UNREPORTED, Defect, ReleaseRange
 
-SCHEMA = 1
-
 _MOST_MIB = 1
-_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
-_PROGRAMS = {"kubernetes": False, "cluster-autoscaler": True}
-_SPAN = " Write `from`, and `fixed` for the first good release."
-_NULLS = ("", "~", "null")
-_COMMON_START = "Expected to be, but it was"
-_START = f"Begin the file with `schema: {SCHEMA}`, then list the entries under `defects:`."
-
-
-class _Invalid(Exception):
-    def __init__(self, node: yaml.Node, cause: str) -> None:
-        super().__init__(cause)
-        self.line = node.start_mark.line + 1
+_PROGRAMS = ("kubernetes", "cluster-autoscaler")
+_COMMON_WORDS = "Expected to be, but it was"
 
 
 def read_defects(*files: Path) -> list[Defect]:
@@ -43,7 +30,7 @@ def read_defects(*files: Path) -> list[Defect]:
 
 
 def read_with_the_suites(files: Sequence[Path]) -> list[Defect]:
-    """The defects and deliberate changes of these files, and then the suite's own."""
+    """Return the defects and deliberate changes of these files, followed by the suite's own."""
     return read_entries(*files, KNOWN_DEFECTS, DELIBERATE_CHANGES)
 
 
@@ -94,227 +81,127 @@ def _kind(entry: Defect) -> str:
     return "autoscaler defects" if entry.of_autoscaler else "Kubernetes defects"
 
 
-def _read_file(path: Path) -> list[Defect]:
-    root = _parsed(path)
+def _read_file(file: Path) -> list[Defect]:
+    content, root = read_yaml(file, _MOST_MIB, _File.hint, TextLoader)
+    written = _File.of_file(file, content, root)
+    defects = [
+        Defect(**dict(entry), place=place_of(file, root, ["defects", index]))
+        for index, entry in enumerate(written.defects)
+    ]
+    changes = [
+        Defect(**dict(entry), fails=(), intermittent=False, is_deliberate=True, place=place_of(file, root, ["changes", index]))
+        for index, entry in enumerate(written.changes)
+    ]
+    return defects + changes
+
+
+def _version(text: str) -> Version:
     try:
-        if not isinstance(root, yaml.MappingNode):
-            raise _Invalid(root, f"This is not a known-defects file. {_START}")
-        has_changes = any(key.value == "changes" for key, _ in root.value)
-        lists = ("changes", "defects") if has_changes else ("defects", "changes")
-        fields = _fields(root, "The file", required=("schema", lists[0]), optional=lists[1:])
-        if (schema := _text(fields["schema"])) != str(SCHEMA):
-            raise _Invalid(
-                fields["schema"], f"This release reads schema {SCHEMA}, not {schema}. Upgrade the suite."
-            )
-        readers = {"defects": _defect, "changes": _change}
-        return [
-            read(node, path)
-            for key, read in readers.items()
-            if key in fields
-            for node in _several(fields[key])
-        ]
-    except _Invalid as error:
-        raise UsageError(f"{path}:{error.line}: {error}") from None
-
-
-def _parsed(path: Path) -> yaml.Node:
-    try:
-        root = read_nodes(path, _MOST_MIB)
-    except FileNotFoundError:
-        siblings = map(str, path.parent.glob("*.y*ml"))
-        raise UsageError(
-            f"There is no known-defects file {path}.{did_you_mean(str(path), siblings)}"
-        ) from None
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}. Name a YAML file.") from None
-    if root is None:
-        raise UsageError(f"{path} is empty. {_START}")
-    return root
-
-
-def _defect(node: yaml.Node, path: Path) -> Defect:
-    required = ("scenario", "affected", "upstream", "fails")
-    optional = ("id", "intermittent", "summary", "program", "found_as", "traits")
-    advice = ("effect", "trigger", "gates", "component", "cure", "workaround")
-    fields = _fields(node, "A defect", required, (*optional, *advice))
-    _check_filled(fields, required)
-    return Defect(
-        id=_text(fields["id"]) if "id" in fields else "",
-        scenario=_text(fields["scenario"]),
-        affected=tuple(map(_span, _several(fields["affected"]))),
-        upstream=_upstream(fields["upstream"]),
-        fails=tuple(map(_assertion, _several(fields["fails"]))),
-        intermittent="intermittent" in fields and _truth(fields["intermittent"]),
-        summary=_text(fields["summary"]) if "summary" in fields else "",
-        place=f"{path}:{node.start_mark.line + 1}",
-        of_autoscaler="program" in fields and _is_autoscaler(fields["program"]),
-        found_as=_texts(fields, "found_as"),
-        traits=_texts(fields, "traits"),
-        effect=_term(fields["effect"], "effect") if "effect" in fields else "",
-        triggers=tuple(_term(each, "trigger") for each in _listed(fields, "trigger")),
-        gates=tuple(map(_gate, _listed(fields, "gates"))),
-        component=_component(fields["component"]) if "component" in fields else "",
-        cure=_cure(fields["cure"]) if "cure" in fields else {},
-        workaround=_text(fields["workaround"]) if "workaround" in fields else "",
-    )
-
-
-def _term(node: yaml.Node, key: str) -> str:
-    known = cluster_data("defect-terms")[f"{key}s"]
-    if (term := _text(node).lower()) not in known:
-        raise _Invalid(node, f"There is no {key} {_text(node)!r}.{did_you_mean(term, known)}")
-    return term
-
-
-def _gate(node: yaml.Node) -> str:
-    try:
-        gate_components(_text(node))
+        return Version.parse(text)
     except UsageError as error:
-        raise _Invalid(node, str(error)) from None
-    return _text(node)
+        raise ValueError(f"{error} A span is written {{from: 1.32.0, fixed: 1.34.2}}.") from None
 
 
-def _component(node: yaml.Node) -> str:
-    if (name := _text(node).lower()) not in KUBE_COMPONENTS:
-        raise _Invalid(node, f"`component` is {_text(node)!r}. Write one of {', '.join(KUBE_COMPONENTS)}.")
-    return name
+def _releases(written: object) -> ReleaseRange:
+    """Parse one item of `affected`, which is `all`, one version or a span."""
+    if not isinstance(written, str):
+        return ReleaseRange(**dict(_Span.model_validate(written)))
+    if written.strip() == "all":
+        return ReleaseRange(None, None)
+    only = _version(written)
+    if only.suffix:
+        # No other build ranks between this one and the same with .0 added.
+        return ReleaseRange(only, Version.parse(f"{only}.0"))
+    return ReleaseRange(only, only.whole_minor(1) if only.patch is None else replace(only, patch=only.patch + 1))
 
 
-def _cure(node: yaml.Node) -> Gates:
-    try:
-        if isinstance(node, yaml.MappingNode):
-            return parse_gates(f"{_text(gate)}={_text(on)}" for gate, on in node.value)
-        return parse_gates(map(_text, _several(node)))
-    except UsageError as error:
-        raise _Invalid(node, str(error)) from None
-
-
-def _change(node: yaml.Node, path: Path) -> Defect:
-    required = ("scenario", "summary", "since", "upstream", "found_as")
-    fields = _fields(node, "A change", required, optional=("gate", "traits"))
-    _check_filled(fields, list(fields))
-    if not fields.keys() & {"gate", "traits"}:
-        raise _Invalid(
-            node, "This change has no cause, and would excuse any difference. Give `gate` or `traits`."
-        )
-    return Defect(
-        scenario=_text(fields["scenario"]),
-        affected=(ReleaseRange(_version(fields["since"]), None),),
-        upstream=_upstream(fields["upstream"]),
-        fails=(),
-        intermittent=False,
-        summary=_text(fields["summary"]),
-        place=f"{path}:{node.start_mark.line + 1}",
-        found_as=_texts(fields, "found_as"),
-        traits=_texts(fields, "traits"),
-        gate=_text(fields["gate"]) if "gate" in fields else "",
-        is_deliberate=True,
-    )
-
-
-def _check_filled(fields: dict[str, yaml.Node], keys: Sequence[str]) -> None:
-    for key in keys:
-        if not _several(fields[key]):
-            raise _Invalid(fields[key], f"`{key}` is empty. Give it a value.")
-
-
-def _texts(fields: dict[str, yaml.Node], key: str) -> tuple[str, ...]:
-    return tuple(map(_text, _listed(fields, key)))
-
-
-def _listed(fields: dict[str, yaml.Node], key: str) -> list[yaml.Node]:
-    return _several(fields[key]) if key in fields else []
-
-
-def _is_autoscaler(node: yaml.Node) -> bool:
-    if (program := _text(node).lower()) not in _PROGRAMS:
-        raise _Invalid(node, f"`program` is {_text(node)!r}. Write {' or '.join(_PROGRAMS)}.")
-    return _PROGRAMS[program]
-
-
-def _span(node: yaml.Node) -> ReleaseRange:
-    if isinstance(node, yaml.ScalarNode):
-        if _text(node) == "all":
-            return ReleaseRange(None, None)
-        only = _version(node)
-        if only.suffix:
-            # The least that ranks above it.
-            return ReleaseRange(only, Version.parse(f"{only}.A"))
-        *stem, last = only.numbers
-        return ReleaseRange(only, Version.parse(".".join(map(str, [*stem, last + 1]))))
-    fields = _fields(node, "A span of releases", required=(), optional=("from", "fixed"))
-    if not fields:
-        raise _Invalid(node, "This span has no bound. Give `from` or `fixed`, or write all.")
-    first, fixed = (_version(fields[key]) if key in fields else None for key in ("from", "fixed"))
-    if first and fixed and _as_release(first).rank >= _as_release(fixed).rank:
-        raise _Invalid(
-            node, f"No release is from {first} and before {fixed}. `fixed` is the first good release."
-        )
-    return ReleaseRange(first, fixed)
-
-
-def _as_release(version: Version) -> Version:
-    return Version(version.major, version.minor, version.patch or 0, version.suffix)
-
-
-def _version(node: yaml.Node) -> Version:
-    try:
-        return Version.parse(_text(node))
-    except UsageError as error:
-        raise _Invalid(node, f"{error} A span is written {{from: 1.32.0, fixed: 1.34.2}}.") from None
-
-
-def _upstream(node: yaml.Node) -> str:
-    text = _text(node)
+def _upstream(text: str) -> str:
     if text.lower() == UNREPORTED:
         return UNREPORTED
     if not re.fullmatch(r"https?://\S+", text):
-        raise _Invalid(node, f"`upstream` is {text!r}. Give a link, or write {UNREPORTED}.")
+        raise ValueError(f"{text!r} is not a link. Give a link, or write {UNREPORTED}.")
     return text
 
 
-def _assertion(node: yaml.Node) -> str:
-    text = _text(node)
-    if all(word in _COMMON_START for word in re.findall(r"\w+", text)):
-        raise _Invalid(node, f"{text!r} would excuse any failure. Copy the start of the failure's message.")
+def _failure_pattern(text: str) -> str:
+    if all(word in _COMMON_WORDS for word in re.findall(r"\w+", text)):
+        raise ValueError(f"{text!r} would excuse any failure. Copy the start of the failure's message.")
     return text
 
 
-def _truth(node: yaml.Node) -> bool:
-    if (truth := _TRUTHS.get(_text(node).lower())) is None:
-        raise _Invalid(node, f"{_text(node)!r} is neither true nor false. Write one of them.")
-    return truth
+def _term(section: str) -> PlainValidator:
+    return from_text(lambda text: one_of(cluster_data("defect-terms")[section], text.lower()))
 
 
-def _fields(
-    node: yaml.Node, what: str, required: Sequence[str], optional: Sequence[str] = ()
-) -> dict[str, yaml.Node]:
-    known = (*required, *optional)
-    if not isinstance(node, yaml.MappingNode):
-        raise _Invalid(node, f"{what} is written as `key: value` lines, with the keys {', '.join(known)}.")
-    fields: dict[str, yaml.Node] = {}
-    for key, value in node.value:
-        name = _text(key)
-        if name not in known:
-            hint = _SPAN if "fixed" in known else did_you_mean(name, known)
-            raise _Invalid(key, f"{what} has no key {name!r}.{hint}")
-        if name in fields:
-            raise _Invalid(key, f"`{name}` is given twice. Keep one, or begin a new entry with a dash.")
-        fields[name] = value
-    if missing := [name for name in required if name not in fields]:
-        hint = _START if "schema" in missing else f"It needs {', '.join(required)}."
-        raise _Invalid(node, f"{what} lacks `{missing[0]}`. {hint}")
-    return fields
+def _gate(text: str) -> str:
+    gate_components(text)
+    return text
 
 
-def _several(node: yaml.Node) -> list[yaml.Node]:
-    """One value may stand for a list of one."""
-    if isinstance(node, yaml.SequenceNode):
-        return list(node.value)
-    return [] if isinstance(node, yaml.ScalarNode) and _text(node) in _NULLS else [node]
+def _cure(written: object) -> Gates:
+    if isinstance(written, dict):
+        written = [f"{gate}={on}" for gate, on in written.items()]
+    try:
+        return parse_gates(map(str, as_list(written)))
+    except UsageError as error:
+        raise ValueError(str(error)) from None
 
 
-def _text(node: yaml.Node) -> str:
-    if not isinstance(node, yaml.ScalarNode):
-        raise _Invalid(node, "Plain text belongs here, not a list or a map. Put it in quotes.")
-    return " ".join(node.value.split())
+class _Span(FileModel, frozen=True):
+    first: Annotated[Version | None, from_text(_version)] = Field(None, alias="from")
+    fixed: Annotated[Version | None, from_text(_version)] = None
+
+    @model_validator(mode="after")
+    def _check_bounds(self) -> Self:
+        first, fixed = self.first, self.fixed
+        if not (first or fixed):
+            raise ValueError("This span has no bound. Give `from` or `fixed`, or write all.")
+        if first and fixed and replace(first, patch=first.patch or 0).rank >= replace(fixed, patch=fixed.patch or 0).rank:
+            raise ValueError(f"No release is from {first} and before {fixed}. `fixed` is the first good release.")
+        return self
+
+
+class _Defect(FileModel, frozen=True):
+    """An entry under `defects`. Its fields have the names of those of `Defect`."""
+
+    id: Line = ""
+    scenario: Annotated[Line, NOT_EMPTY]
+    affected: Annotated[Several[Annotated[ReleaseRange, PlainValidator(_releases)]], NOT_EMPTY]
+    upstream: Annotated[str, from_text(_upstream)]
+    fails: Annotated[Several[Annotated[str, from_text(_failure_pattern)]], NOT_EMPTY]
+    intermittent: bool = False
+    summary: Line = ""
+    of_autoscaler: Annotated[bool, from_text(lambda text: one_of(_PROGRAMS, text.lower()) != "kubernetes")] = Field(False, alias="program")
+    found_as: Several[Line] = ()
+    traits: Several[Line] = ()
+    effect: Annotated[str, _term("effects")] = ""
+    triggers: Several[Annotated[str, _term("triggers")]] = Field((), alias="trigger")
+    gates: Several[Annotated[str, from_text(_gate)]] = ()
+    component: Annotated[str, from_text(lambda text: one_of(KUBE_COMPONENTS, text.lower()))] = ""
+    cure: Annotated[Gates, PlainValidator(_cure)] = {}
+    workaround: Line = ""
+
+
+class _Change(FileModel, frozen=True):
+    """An entry under `changes`. Its fields have the names of those of `Defect`."""
+
+    scenario: Annotated[Line, NOT_EMPTY]
+    summary: Annotated[Line, NOT_EMPTY]
+    affected: Annotated[tuple[ReleaseRange], from_text(lambda text: (ReleaseRange(_version(text), None),))] = Field(alias="since")
+    upstream: Annotated[str, from_text(_upstream)]
+    found_as: Annotated[Several[Line], NOT_EMPTY]
+    gate: Annotated[Line, NOT_EMPTY] = ""
+    traits: Annotated[Several[Line], NOT_EMPTY] = ()
+
+    @model_validator(mode="after")
+    def _check_cause(self) -> Self:
+        if not (self.gate or self.traits):
+            raise ValueError("This change has no cause, and would excuse any difference. Give `gate` or `traits`.")
+        return self
+
+
+class _File(FileModel, frozen=True):
+    hint = "A known-defects file begins with `schema: 1`. docs/known-defects.md lists its keys."
+
+    defects: Several[_Defect] = ()
+    changes: Several[_Change] = ()

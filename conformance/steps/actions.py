@@ -1,11 +1,13 @@
 """The requests that a step stands for."""
 
+from json_merge_patch import create_patch
+
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
 from conformance.api.resources import pod_requests
 from conformance.steps import model
 from conformance.steps import traits as table
-from conformance.steps.manifests import DEVICE_CLASS, KINDS, Manifests, difference
+from conformance.steps.manifests import DEVICE_CLASS, KINDS, Manifests
 from conformance.steps.model import Step
 from conformance.steps.traits import Traits, kind_of
 from conformance.world import Node, Pod, Provisioner, World
@@ -74,7 +76,7 @@ class Actions:
             for drivers in ([], self._manifests.csi_drivers(name, after)):
                 self._world.client.patch(kinds.CSI_NODE, name, {"spec": {"drivers": drivers}})
         elif not _is_overtaken(key, live):
-            patch = difference(self._manifests.of(name, before), self._manifests.of(name, after))
+            patch = create_patch(self._manifests.of(name, before), self._manifests.of(name, after))
             if live and key == "tolerant":
                 # Admission has added some, and none may be removed.
                 patch["spec"]["tolerations"] += live["spec"].get("tolerations", [])

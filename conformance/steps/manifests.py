@@ -166,16 +166,6 @@ class Manifests:
         }
 
 
-def difference(old: Object, new: Object) -> Object:
-    """The merge patch that turns one into the other."""
-    patch: Object = dict.fromkeys(old.keys() - new.keys())
-    for key, value in new.items():
-        if value != old.get(key):
-            are_maps = isinstance(value, dict) and isinstance(old.get(key), dict)
-            patch[key] = difference(old[key], value) if are_maps else value
-    return patch
-
-
 def _gib(size: int) -> str:
     return f"{size}Gi"
 

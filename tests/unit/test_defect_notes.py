@@ -87,7 +87,7 @@ def test_a_run_with_only_known_defects_is_good_news(tmp_path):
         ("effect: stal", "Did you mean stall?"),
         ("trigger: [volume, spred]", "Did you mean spread?"),
         ("gates: A=true", "is not a feature gate"),
-        ("component: kubelet", "Write one of kube-apiserver"),
+        ("component: kubelet", "Choose from kube-apiserver"),
         ("cure: {A: maybe}", "needs a value"),
     ],
 )

@@ -33,14 +33,14 @@ def test_placeholders_and_names(tmp_path):
 @pytest.mark.parametrize(
     ("text", "says"),
     [
-        ("", "has no `schema: 1`"),
+        ("", "has no `schema`"),
         (LEAST.replace("schema: 1", "schema: 2"), "reads schema 1"),
         (LEAST.replace("command", "comand"), "Did you mean command"),
         (LEAST.replace("{socket}", "{sockets}"), "Did you mean {socket}"),
         (LEAST.replace("{socket}", "/csi.sock"), "must listen at {socket}"),
         (LEAST + "abilities: [block]", "Did you mean Block"),
         (LEAST + "abilities: [capacity]", "need a topology_key"),
-        (LEAST + "topology_key: a\npools: {parameter: p, names: [a], bytes: 1Gi}", "pools.bytes"),
+        (LEAST + "topology_key: a\npools: {parameter: p, names: [a], bytes: 1Gi}", "driver.yaml:5: bytes: "),
     ],
 )
 def test_what_cannot_be_read(tmp_path, text, says):

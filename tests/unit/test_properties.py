@@ -83,7 +83,7 @@ WORDS = {True: ["true", "True", "TRUE", "1", "on"], False: ["false", "False", "F
 
 @seeded(st.dictionaries(GATE, st.booleans(), max_size=5), st.data())
 def test_a_gate_list_is_the_same_however_it_is_written(gates, data):
-    text = data.draw(st.sampled_from(["", "\ufeff", ","]))
+    text = data.draw(st.sampled_from(["", ","]))
     for gate, on in gates.items():
         parts = [SPACE, st.just(gate), SPACE, st.just("="), SPACE, st.sampled_from(WORDS[on]), SPACE]
         text += "".join(data.draw(st.tuples(*parts, st.sampled_from([",", ",,", " ", "\n"]))))

@@ -287,10 +287,10 @@ def test_the_files_of_others_are_not_replaced(tmp_path, name):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("", "Begin it with `schema: 1`"),
+        ("", "has `schema: 1`"),
         ("{schema: 2, accepted: []}", "reads schema 1"),
-        ("{schema: 1, accepted: [a.b]}", "entry 1 is not a map"),
-        ("{schema: 1, accepted: [{id: a.b}]}", "lacks `reason`"),
+        ("{schema: 1, accepted: [a.b]}", "accepted.yaml:1: accepted: This must be a map"),
+        ("{schema: 1, accepted: [{id: a.b}]}", "reason: This key is missing"),
         ("{schema: 1, accepted: [{id: a.b, reson: x}]}", "Did you mean reason?"),
         ("{schema: 1, accepted: [{id: '*', reason: x}]}", "would accept anything"),
     ],

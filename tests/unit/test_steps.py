@@ -6,7 +6,6 @@ import pytest
 
 from conformance.base.errors import UsageError
 from conformance.explore.replay_file import Replay, read_replay
-from conformance.steps.manifests import difference
 from conformance.steps.model import Step, in_words
 
 STEPS = (
@@ -29,11 +28,11 @@ def test_steps_in_words():
     ]
 
 
-@pytest.mark.parametrize("start", [b"", "\N{BYTE ORDER MARK}".encode()])
-def test_a_replay_file_reads_back(tmp_path, start):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_replay_file_reads_back(tmp_path, encoding):
     origin = {"version": "1.34.3", "source": "conda", "feature_gates": "A=true"}
     replay = Replay(kind="stranded", subject="pod-1", steps=STEPS, summary='A "summary"', **origin)
-    (file := tmp_path / "replay.json").write_bytes(start + replay.as_text().replace("\n", "\r\n").encode())
+    (file := tmp_path / "replay.json").write_bytes(replay.as_text().replace("\n", "\r\n").encode(encoding))
 
     assert read_replay(file) == replay
 
@@ -47,8 +46,8 @@ def test_a_replay_file_reads_back(tmp_path, start):
         ({"sumary": ""}, "Did you mean summary?"),
         ({"subject": "pod-2"}, "Did you mean pod-1?"),
         ({"kind": "crash", "subject": "scheduler"}, "Did you mean kube-scheduler?"),
-        ({"steps": []}, "1 to 300 steps"),
-        ({"steps": ["node-1"]}, "step 1: A step is like"),
+        ({"steps": []}, "at least 1 item"),
+        ({"steps": ["node-1"]}, "steps: entry 1: A step is like"),
         ({"steps": [{"create": "nod-1"}]}, "'nod-1' is not a name"),
         ({"steps": [{"create": ["node-1"]}]}, "is not a name"),
         ({"steps": [{"create": "node-1", "taint": True}]}, "Did you mean tainted?"),
@@ -69,7 +68,7 @@ def test_a_replay_file_reads_back(tmp_path, start):
         ({"steps": [{"create": "pod-1", "elsewhere": True}]}, "There is no namespace for pod-1"),
         ({"kind": "stale"}, "can give no stale finding"),
         ({"kind": "differs", "steps": [{"ask": "pod-1"}], "part": "node"}, "Did you mean nodes?"),
-        ({"replays": 0}, "from 1 to 100"),
+        ({"replays": 0}, "replays: Input should be greater than or equal to 1"),
     ],
 )
 def test_a_bad_replay_file_is_refused(tmp_path, change, says):
@@ -80,10 +79,3 @@ def test_a_bad_replay_file_is_refused(tmp_path, change, says):
 
     assert str(refusal.value).startswith(str(file))
     assert says in str(refusal.value)
-
-
-def test_a_patch_holds_only_what_differs():
-    old = {"labels": {"a": "1", "b": "2"}, "taints": [1], "same": {"x": 1}}
-    new = {"labels": {"b": "2", "c": "3"}, "taints": [], "same": {"x": 1}}
-
-    assert difference(old, new) == {"labels": {"a": None, "c": "3"}, "taints": []}

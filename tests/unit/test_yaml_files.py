@@ -5,7 +5,7 @@ import yaml
 
 from conformance.api.kubeconfig import connect
 from conformance.base.errors import UsageError
-from conformance.base.yaml_files import invalid_yaml, read_documents, read_nodes, values_of
+from conformance.base.yaml_files import invalid_yaml, read_documents, read_yaml
 from conformance.results.defects_file import read_defects
 
 CLEAN = """schema: 1
@@ -22,12 +22,9 @@ FORMS = {
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
-    "a tab for two spaces": CLEAN.replace("  ", "\t").encode(),
-    "a tab for four spaces": CLEAN.replace("    ", "\t").encode(),
-    "a tab, then spaces": CLEAN.replace("\n  ", "\n\t").encode(),
     "tabs after colons": CLEAN.replace(": ", ":\t").encode(),
     "tabs at the ends of lines": CLEAN.replace("\n", "\t\n").encode(),
-    "all at once": CLEAN.replace("  ", "\t").replace("\n", "\r\n").encode("utf-8-sig"),
+    "all at once": CLEAN.replace(": ", ":\t").replace("\n", "\r\n").encode("utf-16"),
 }
 
 
@@ -50,17 +47,17 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" f
 @pytest.mark.parametrize(
     ("content", "says"),
     [
-        ("a:\n  b:\n\tc: 1\n", "mine.yaml:3: This is not valid YAML.*Use spaces, not tabs"),
+        ("a:\n  b:\n\tc: 1\n", "mine.yaml:3: This is not valid YAML.*Indent with spaces, not tabs"),
         ("a:\n  " + "[" * 500_000, "mine.yaml:2: This is nested too deeply, past 32 levels"),
         ("a:\n  " + "[" * 33 + "]" * 33, "mine.yaml:2: This is nested too deeply"),
         (LAUGHS, r"mine.yaml:7: This makes over 500,000 values"),
         ("a: &a [*a]", "mine.yaml:1: This makes over"),
         ("#" * (16 * 2**20 + 1), r"mine.yaml is over \d+ MiB"),
     ],
-    ids=["tab of unclear depth", "deep", "just too deep", "aliases", "cycle", "large"],
+    ids=["tab", "deep", "just too deep", "aliases", "cycle", "large"],
 )
 @pytest.mark.parametrize("read", [read_defects, lambda file: connect(file, "c", file.parent)])
-def test_what_is_ambiguous_or_past_a_limit_is_refused(tmp_path, read, content, says):
+def test_a_tab_or_what_is_past_a_limit_is_refused(tmp_path, read, content, says):
     with pytest.raises(UsageError, match=says):
         read(written(tmp_path, content.encode()))
 
@@ -77,7 +74,7 @@ PASSWORDS = [
 @pytest.mark.parametrize("password", PASSWORDS)
 @pytest.mark.parametrize(
     "read",
-    [lambda file: read_documents(file, file.read_bytes()), lambda file: values_of(file, read_nodes(file, 1))],
+    [lambda file: read_documents(file, file.read_bytes()), lambda file: read_yaml(file, 1, "")],
     ids=["manifests", "settings"],
 )
 def test_an_error_has_the_line_and_none_of_its_text(tmp_path, read, password):
