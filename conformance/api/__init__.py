@@ -1,1 +1,1 @@
-"""Talking to a cluster in plain dicts, so that no field is dropped or refused by a typed model."""
+"""Talks to a cluster in plain dicts, so that no typed model drops or refuses a field."""

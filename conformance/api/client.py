@@ -22,12 +22,12 @@ from conformance.base.polling import INTERVAL_S
 
 _MOST_CONFLICTS = 20
 _PAGE = 500
-# The API server passes on the words of its etcd client.
-_ETCD_IS_AWAY = ("code = Unavailable", "etcdserver: request timed out", "etcdserver: leader changed")
+# The API server passes on these messages of its etcd client.
+_ETCD_OUTAGE_MESSAGES = ("code = Unavailable", "etcdserver: request timed out", "etcdserver: leader changed")
 
 
 OnWrite = Callable[[str, str, Object | None], Callable[[Object], None]]
-"""Told of a method, a path and a body before they are sent. What it returns is told of a good answer."""
+"""A hook that gets a write's method, path and body first, and returns a hook for the successful answer."""
 
 
 class ApiError(SetupError):
@@ -49,11 +49,11 @@ class TlsFailed(Unreachable):
 
 
 def is_outage(error: Exception) -> bool:
-    """Whether the API server or etcd was away, so that the same request may succeed later."""
+    """Tell whether the API server or etcd was down, so that the same request may succeed later."""
     if not isinstance(error, ApiError):
         return isinstance(error, Unreachable)
     if error.status == HTTPStatus.INTERNAL_SERVER_ERROR:
-        return any(sign in error.message for sign in _ETCD_IS_AWAY)
+        return any(sign in error.message for sign in _ETCD_OUTAGE_MESSAGES)
     return error.status in (HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT)
 
 
@@ -63,7 +63,7 @@ class Client:
     def __init__(self, api: Any) -> None:
         self._api = api
         self.labels: dict[str, str] = {}
-        """Whatever it creates gets these."""
+        """The labels that the client adds to every object that it creates."""
         self.on_write: OnWrite | None = None
 
     @property
@@ -72,24 +72,20 @@ class Client:
 
     @classmethod
     def with_certificate(cls, url: str, authority: Path, identity: Path) -> Self:
-        """A client for a loopback server. `identity` holds both the certificate and its key."""
+        """Return a client for a loopback server. `identity` holds both the certificate and its key."""
         # Imported here because it takes 0.3 s, which `--help` and `list` should not pay.
         from kubernetes.client.configuration import Configuration
 
         configuration = Configuration(host=url, ssl_ca_cert=str(authority))
         configuration.cert_file = configuration.key_file = str(identity)
         configuration.proxy = None
-        # Otherwise the files are read again for each connection, and so for each watch.
+        # Without a context of our own, the files are read again for each connection, and so for each watch.
         tls = urllib3.util.create_urllib3_context()
         tls.load_verify_locations(authority)
         tls.load_cert_chain(identity)
-        # The cheapest that every server takes.
+        # This is the cheapest curve that every server accepts.
         tls.set_ecdh_curve("prime256v1")
         return cls(transport(configuration, tls))
-
-    @classmethod
-    def configured(cls, configuration: Any) -> Self:
-        return cls(transport(configuration, None))
 
     def close(self) -> None:
         pools = self._api.rest_client.pool_manager.pools
@@ -128,7 +124,7 @@ class Client:
         return response
 
     def pause_s(self, least_s: float, failures: int, error: Exception | None) -> float:
-        """Before the next try. The suite's own API server refuses only while it starts, so that is short."""
+        """Return the pause before a retry. It is short, since our own server refuses only while it starts."""
         return least_s
 
     def read(
@@ -146,9 +142,9 @@ class Client:
     def request(
         self, method: str, path: str, body: Object | None = None, query: Mapping[str, str] | None = None
     ) -> Object:
-        # `update` tells of its own, since it knows what has changed.
-        is_told = method not in ("GET", "PUT") and "dryRun" not in (query or {})
-        answered = self.on_write(method, path, body) if self.on_write and is_told else None
+        # `update` reports its own PUT, since only it knows what has changed.
+        is_reported = method not in ("GET", "PUT") and "dryRun" not in (query or {})
+        answered = self.on_write(method, path, body) if self.on_write and is_reported else None
         try:
             answer: Object = orjson.loads(self.read(method, path, body, query))
         except orjson.JSONDecodeError:
@@ -167,12 +163,12 @@ class Client:
     def items(
         self, kind: Kind, namespace: str | None = None, *, labels: str = "", fields: str = ""
     ) -> list[Object]:
-        """`labels` and `fields` are selectors."""
+        """List the objects that match the label selector `labels` and the field selector `fields`."""
         query = {key: value for key, value in (("labelSelector", labels), ("fieldSelector", fields)) if value}
         return self.request("GET", kind.path(namespace), None, query).get("items") or []
 
     def pages(self, path: str) -> Iterator[Object]:
-        """A list in parts, all of one version, so that a long one is never in memory at once."""
+        """Yield a list page by page, all at one resourceVersion, so that a long list needs little memory."""
         query = {"limit": str(_PAGE)}
         while True:
             yield (page := self.request("GET", path, None, query))
@@ -184,15 +180,15 @@ class Client:
         return self._unless_gone("GET", path)
 
     def patch(self, path: str, changes: Object) -> Object | None:
-        """Apply a JSON merge patch. None means that the object is gone."""
+        """Apply a JSON merge patch, and return the object, or None if it is gone."""
         return self._unless_gone("PATCH", path, changes)
 
     def delete(self, path: str, **options: object) -> Object | None:
-        """The answer is the object as this has left it, or a Status. None means that it was gone."""
+        """Delete the object. Return its last state or a Status, or None if it was already gone."""
         return self._unless_gone("DELETE", path, {"apiVersion": "v1", "kind": "DeleteOptions", **options})
 
     def update(self, path: str, change: Callable[[Object], object]) -> Object | None:
-        """Read, change and write back a whole object, again if another writer came between."""
+        """Read, change and write back a whole object, and start again on a conflict."""
         for _ in range(_MOST_CONFLICTS):
             current = self.get(path)
             if current is None:
@@ -220,13 +216,13 @@ class Client:
         return Kind(name, api_version, served[name]["name"], served[name]["namespaced"])
 
     def served_kind(self, name: str, group: str) -> Kind | None:
-        """In the most preferred version that has it."""
+        """Return the kind in the most preferred version of its group that serves it, if any does."""
         versions = (self.get(f"/apis/{group}") or {}).get("versions", [])
         served = (kind for each in versions for kind in self._kinds_of(each["groupVersion"]))
         return next((kind for kind in served if kind.name == name), None)
 
     def served_kinds(self, *verbs: str, every_version: bool = False) -> Iterator[Kind]:
-        """Those that take these verbs, by default only in each group's preferred version."""
+        """Yield the kinds that support these verbs, by default only in each group's preferred version."""
         groups = self.request("GET", "/apis")["groups"]
         versions = [
             each for g in groups for each in (g["versions"] if every_version else [g["preferredVersion"]])
@@ -236,7 +232,7 @@ class Client:
 
     def _kinds_of(self, api_version: str, *verbs: str) -> Iterator[Kind]:
         try:
-            # Of two API servers in the middle of an upgrade, one may not know what the other has named.
+            # During an upgrade, one API server may not serve a group that another has listed.
             group = self.get(group_path(api_version)) or {}
         except ApiError as error:
             # An add-on that serves an API of its own may be broken in any way.
@@ -257,7 +253,7 @@ class Client:
     def _open_when_ready(
         self, method: str, path: str, body: Object | None, query: Mapping[str, str] | None
     ) -> urllib3.HTTPResponse:
-        """An API server answers 429 when it is busy, or has not yet filled its cache of that kind."""
+        """Retry on 429, which an API server answers when it is busy or is still filling its cache."""
         deadline, failures = time.monotonic() + timeouts.API_REQUEST_S, 0
         while True:
             try:
@@ -278,7 +274,7 @@ class Client:
 
 
 def transport(configuration: Any, tls: ssl.SSLContext | None) -> Any:
-    """With `tls`, the configuration's certificate files are not read."""
+    """Return the `kubernetes` package's client. With `tls`, it reads no certificate files."""
     from kubernetes.client.api_client import ApiClient
 
     configuration.retries, configuration.connection_pool_maxsize = False, 32
@@ -290,7 +286,7 @@ def transport(configuration: Any, tls: ssl.SSLContext | None) -> Any:
 
 
 def _trimmed(authorization: str) -> str:
-    """A token file ends in a newline, and the transport's complaint about that would quote the token."""
+    """Strip the newline that a token file ends in. The transport's error for it would quote the token."""
     trimmed = " ".join(authorization.split(maxsplit=1)).rstrip()
     if not (trimmed.isascii() and trimmed.isprintable()):
         raise UsageError("The context's token has characters that no token has. Log in again.")

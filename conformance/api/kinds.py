@@ -14,7 +14,7 @@ class Kind:
     namespaced: bool = False
 
     def path(self, namespace: str | None = None, name: str | None = None) -> str:
-        """A name may be a key, as in namespace/name, which then says where the object is."""
+        """Return the URL path of an object or a list. A name may be written as namespace/name."""
         if name and "/" in name:
             namespace, name = name.split("/", 1)
         scope = f"/namespaces/{namespace}" if self.namespaced and namespace else ""

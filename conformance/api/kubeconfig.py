@@ -1,13 +1,16 @@
-"""A client from one context of a kubeconfig file, which is only ever read."""
+"""Makes a client that treats one context of a kubeconfig as kubectl does. The file is never written."""
 
 import ipaddress
 import logging
 import math
 import ssl
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
+from http import HTTPStatus
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
@@ -15,22 +18,83 @@ from urllib.parse import quote, urlsplit
 
 import urllib3
 
-from conformance.api.client import Client, transport
-from conformance.api.context_client import ContextClient, Login
+from conformance.api.client import ApiError, Client, transport
 from conformance.api.kinds import Object
+from conformance.base import timeouts
 from conformance.base.children import Scratch
-from conformance.base.errors import UsageError, did_you_mean
+from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.base.logs import last_lines
 from conformance.base.yaml_files import read_yaml
 
 _MOST_MIB = 16
 _HINT = "Name one file in --kubeconfig: the one that kubectl uses."
-# As often as client-go reads it.
+# client-go reads a token file again this often.
 _TOKEN_FILE_S = 60
+_MOST_DOUBLINGS = 6
+
+
+@dataclass(frozen=True)
+class _Login:
+    transport: Any
+    expires: float
+    """When the credentials expire, on the clock of `time.time()`."""
+    impersonation: list[tuple[str, str]]
+    """The Impersonate-* headers for every request."""
+
+
+class _ContextClient(Client):
+    """A client that logs in again when its credentials have expired or are refused."""
+
+    def __init__(self, log_in: Callable[[], _Login], is_shared: bool) -> None:
+        self._log_in, self._is_shared = log_in, is_shared
+        self._login, self._renewing = log_in(), threading.Lock()
+        super().__init__(self._login.transport)
+        self.is_impersonating = bool(self._login.impersonation)
+
+    def open(
+        self,
+        method: str,
+        path: str,
+        body: Object | None = None,
+        query: Mapping[str, str] | None = None,
+        read_timeout_s: float | None = timeouts.API_REQUEST_S,
+    ) -> urllib3.HTTPResponse:
+        login = self._login
+        if time.time() < login.expires:
+            try:
+                return super().open(method, path, body, query, read_timeout_s)
+            except ApiError as error:
+                if error.status != HTTPStatus.UNAUTHORIZED:
+                    raise
+        self._renew(login)
+        return super().open(method, path, body, query, read_timeout_s)
+
+    def pause_s(self, least_s: float, failures: int, error: Exception | None) -> float:
+        """Return the pause before a retry. On a shared cluster it keeps doubling, and obeys Retry-After."""
+        if not self._is_shared:
+            return least_s
+        asked_s = error.retry_after_s if isinstance(error, ApiError) else 0
+        return max(asked_s, least_s * 2.0 ** min(failures, _MOST_DOUBLINGS))
+
+    def _headers(self, content_type: str) -> Mapping[str, str]:
+        headers = urllib3.HTTPHeaderDict(super()._headers(content_type))
+        headers.extend(self._login.impersonation)
+        return headers
+
+    def _renew(self, expired: _Login) -> None:
+        with self._renewing:
+            if self._login is not expired:
+                return
+            try:
+                login = self._log_in()
+            except UsageError as error:
+                raise SetupError(str(error)) from None
+            # Connections keep the old certificate. The transport closes them once no request has one.
+            self._api, self._login = login.transport, login
 
 
 def connect(file: Path, context: str | None, private_folder: Path, is_shared: bool = True) -> Client:
-    """None is the file's current context. Keys that it holds inline are written to `private_folder`."""
+    """Connect to a context, by default the current one. Inline keys are written to `private_folder`."""
     content, _ = read_yaml(file, _MOST_MIB, _HINT)
     if not isinstance(content, dict) or not isinstance(content.get("contexts"), list):
         raise UsageError(f"{file} is not a kubeconfig, or has no contexts. {_HINT}")
@@ -40,7 +104,7 @@ def connect(file: Path, context: str | None, private_folder: Path, is_shared: bo
         raise UsageError(f"{file} has no current context. Name one in --context.")
     if context not in contexts:
         raise UsageError(f"{file} has no context {context}.{did_you_mean(context, contexts)}")
-    return ContextClient(partial(_log_in, file, content, context, private_folder), is_shared)
+    return _ContextClient(partial(_log_in, file, content, context, private_folder), is_shared)
 
 
 @contextmanager
@@ -49,7 +113,7 @@ def connected(file: Path, context: str | None) -> Iterator[Client]:
         yield client
 
 
-def _log_in(file: Path, content: Object, context: str, private_folder: Path) -> Login:
+def _log_in(file: Path, content: Object, context: str, private_folder: Path) -> _Login:
     from kubernetes.client.configuration import Configuration
     from kubernetes.config.config_exception import ConfigException
     from kubernetes.config.kube_config import KubeConfigLoader
@@ -77,16 +141,16 @@ def _log_in(file: Path, content: Object, context: str, private_folder: Path) -> 
         raise UsageError(f"Context {context} in {file} names no server. Check it with kubectl.")
     if _is_loopback(urlsplit(configuration.host).hostname or "") and not hasattr(loader, "proxy"):
         configuration.proxy = None
-    # It would run a plugin for every request in a token's last five minutes.
+    # The package's hook would run the exec plugin for every request in a token's last five minutes.
     configuration.refresh_api_key_hook = None
     expires = time.time() + _TOKEN_FILE_S if "tokenFile" in user else math.inf
     if expiry := getattr(loader, "expiry", None):
         expires = expiry.timestamp()
-    return Login(transport(configuration, tls), expires, impersonation)
+    return _Login(transport(configuration, tls), expires, impersonation)
 
 
 def _impersonation(user: Object) -> list[tuple[str, str]]:
-    """The package ignores these fields, which would give a limited context its user's full rights."""
+    """Return the headers for `as` and its like. The package omits them, which would grant full rights."""
     groups, extras = user.get("as-groups") or [], user.get("as-user-extra") or {}
     if not all(isinstance(each, list) for each in (groups, *extras.values())):
         raise ValueError("as-groups, and each value of as-user-extra, must be a list")
@@ -117,7 +181,7 @@ def _tls(configuration: Any) -> ssl.SSLContext | None:
 
 @contextmanager
 def _logged_errors() -> Iterator[list[logging.LogRecord]]:
-    """The package only logs that an exec plugin has failed, and goes on as nobody."""
+    """Collect the package's errors: if an exec plugin fails, it only logs that and goes on anonymously."""
     handler = BufferingHandler(capacity=100)
     handler.addFilter(lambda record: record.levelno >= logging.ERROR and record.module == "kube_config")
     logging.getLogger().addHandler(handler)

@@ -1,4 +1,4 @@
-"""Reading counters and histograms from a component's /metrics page."""
+"""Reads counters and histograms from a component's /metrics page."""
 
 import math
 from collections import defaultdict
@@ -11,7 +11,7 @@ Labels = Mapping[str, str]
 
 
 class Samples:
-    """The series of one name. Subtracting an earlier reading gives what happened in between."""
+    """The series of one metric. Subtracting an earlier reading gives what happened in between."""
 
     def __init__(self, series: Mapping[frozenset[tuple[str, str]], float]) -> None:
         self.series = series
@@ -26,7 +26,7 @@ class Samples:
         try:
             samples = [each for family in text_fd_to_metric_families(lines) for each in family.samples]  # type: ignore[arg-type]
         except ValueError as error:
-            raise SetupError(f"A /metrics page gives {name} in no form of Prometheus': {error}") from None
+            raise SetupError(f"A /metrics page has {name}, but not in Prometheus' format: {error}") from None
         return cls({frozenset(each.labels.items()): each.value for each in samples})
 
     def __sub__(self, earlier: Self) -> Self:
@@ -45,11 +45,11 @@ class Samples:
         return dict(sums)
 
     def by_label(self, label: str) -> dict[str, float]:
-        """Series that lack the label, or have it empty, are left out."""
+        """Return the sum for each value of the label. Series with no such value are left out."""
         return self.where(lambda labels: bool(labels.get(label))).by(lambda labels: labels[label])
 
     def quantile(self, share: float) -> float:
-        """Of a histogram's buckets, each taken to be evenly filled. Zero if all are empty."""
+        """Return a histogram's quantile, interpolated within its bucket, or zero if it is empty."""
         buckets = sorted((float(bound), count) for bound, count in self.by_label("le").items())
         rank = share * buckets[-1][1] if buckets else 0
         lower, below = 0.0, 0.0

@@ -1,4 +1,4 @@
-"""Reading the fields that matter out of API objects."""
+"""Reads the fields that the suite needs from API objects."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -17,13 +17,13 @@ OS = "kubernetes.io/os"
 ZONE = "topology.kubernetes.io/zone"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 RUN = "conformance.test/run"
-"""On a cluster with real nodes, the label of all that a run has made."""
+"""The label of every object that a run creates on a cluster with real nodes."""
 CHANGED_BY = "conformance.test/changed-by"
 """The label of a real node that a run has changed."""
 UNDO = "conformance.test/undo"
-"""That node's annotation: a merge patch that takes the changes back."""
+"""The annotation of such a node, which holds a merge patch that undoes the changes."""
 
-_ASKED_OF = ("volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner")
+_PROVISIONERS = ("volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner")
 
 
 def name(item: Object) -> str:
@@ -51,7 +51,7 @@ def annotations(item: Object) -> dict[str, str]:
 
 
 def controller(item: Object) -> str | None:
-    """The kind of what manages it."""
+    """Return the kind of the object's controller, if it has one."""
     owners = item["metadata"].get("ownerReferences") or []
     return next((owner["kind"] for owner in owners if owner.get("controller")), None)
 
@@ -77,7 +77,7 @@ def is_available(pod: Object) -> bool:
 
 
 def is_open(node: Object) -> bool:
-    """Whether a pod with no tolerations can go there."""
+    """Tell whether a pod with no tolerations can be scheduled on the node."""
     repels = any(taint["effect"] != "PreferNoSchedule" for taint in node["spec"].get("taints", []))
     return holds(node, "Ready") and not (repels or node["spec"].get("unschedulable"))
 
@@ -96,7 +96,7 @@ def condition(item: Object, condition_type: str) -> Object | None:
 
 
 def unscheduled_reason(pod: Object) -> str | None:
-    """Why the scheduler's last reported attempt did not place the pod."""
+    """Return the reason why the scheduler's last reported attempt did not place the pod."""
     scheduled = condition(pod, "PodScheduled")
     return scheduled.get("reason") if scheduled and scheduled["status"] == "False" else None
 
@@ -116,16 +116,16 @@ def selected_node(claim: Object) -> str | None:
 
 
 def asked_provisioner(claim: Object) -> str | None:
-    return next(filter(None, map(annotations(claim).get, _ASKED_OF)), None)
+    return next(filter(None, map(annotations(claim).get, _PROVISIONERS)), None)
 
 
 def bound_volume(claim: Object) -> str | None:
-    """The claim's volume once the binding is complete; naming one is not enough."""
+    """Return the claim's volume once the binding is complete. A volumeName alone is not enough."""
     return (claim["spec"].get("volumeName") or None) if BIND_COMPLETED in annotations(claim) else None
 
 
 def reserved_for(volume: Object) -> str | None:
-    """The name of the claim that the volume refers to."""
+    """Return the name of the claim that the volume refers to."""
     return volume["spec"].get("claimRef", {}).get("name") or None
 
 
@@ -138,12 +138,12 @@ def is_attached(attachment: Object) -> bool:
 
 
 def attached_volume(attachment: Object) -> str:
-    """An inline volume has no name but its attachment's."""
+    """Return the name of the attachment's volume, or for an inline volume the attachment's own name."""
     return attachment["spec"]["source"].get("persistentVolumeName") or name(attachment)
 
 
 def name_on_node(volume: Object) -> str:
-    """What a node's status calls a CSI volume."""
+    """Return the name that a CSI volume has in a node's status."""
     source = volume["spec"]["csi"]
     return f"kubernetes.io/csi/{source['driver']}^{source['volumeHandle']}"
 
@@ -158,7 +158,7 @@ def volumes_in_use(node: Object) -> set[str]:
 
 @lru_cache(maxsize=1024)
 def quantity(text: str | int) -> Decimal:
-    # Imported here for the same reason as in the client.
+    # Imported here because it takes 0.3 s, which `--help` and `list` should not pay.
     from kubernetes.utils.quantity import parse_quantity
 
     return Decimal(parse_quantity(text))
@@ -169,13 +169,13 @@ def field_manager(run: str) -> str:
 
 
 def is_made_by(item: Object, run: str) -> bool:
-    """The label alone does not say so: drivers and operators copy labels to objects of their own."""
+    """Tell whether the run created the object. The label is no proof, since operators copy labels."""
     managers = (entry.get("manager") for entry in item["metadata"].get("managedFields") or [])
     return labels(item).get(RUN) == run and field_manager(run) in managers
 
 
 def free_volumes(volumes: Iterable[Object], storage_class: str) -> list[str]:
-    """Those that a new claim of this class could be bound to."""
+    """Return the volumes that a new claim of this class could be bound to."""
     return [
         name(volume)
         for volume in volumes

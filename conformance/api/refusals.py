@@ -1,4 +1,4 @@
-"""Reading the scheduler's refusal of a pod, whose words change between releases."""
+"""Parses the scheduler's message for an unschedulable pod, whose wording changes between releases."""
 
 import re
 from collections import Counter
@@ -8,11 +8,11 @@ from conformance.base.data import cluster_data
 
 REASONS: dict[str, str] = cluster_data("refusal-reasons")
 EVERY_NODE = 0
-"""In place of a count, where the pod was refused before any node was looked at."""
+"""The count of a reason that refused the pod before any node was looked at."""
 
 
 def counted_reasons(message: str) -> dict[str, int]:
-    """For how many nodes each reason was given. One that has no name keeps its words."""
+    """Return the number of nodes for each reason. A reason that is not in REASONS keeps its wording."""
     said = re.sub(r"^0/\d+ nodes are available: *", "", message).partition("preemption:")[0]
     counts: Counter[str] = Counter()
     for part in filter(None, re.split(r", (?=\d+ )", re.split(r"\.(?: |$)", said)[0].strip())):

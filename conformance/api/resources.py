@@ -1,4 +1,4 @@
-"""What a pod asks of a node."""
+"""Adds up the resources that a pod requests."""
 
 from collections import defaultdict
 from decimal import Decimal
@@ -10,7 +10,7 @@ Resources = dict[str, Decimal]
 
 
 def pod_requests(pod: Object) -> Resources:
-    """The non-zero requests, with one of `pods`, by the rules for init containers, sidecars and overhead."""
+    """Return the non-zero requests and `pods: 1`, counting init containers, sidecars and overhead."""
     spec = pod["spec"]
     running: Resources = defaultdict(Decimal)
     peak: Resources = defaultdict(Decimal)

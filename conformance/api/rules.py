@@ -1,4 +1,4 @@
-"""Pieces of a pod's spec: placement rules, and containers."""
+"""Builds pieces of a pod's spec: placement rules and containers."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,7 +8,7 @@ from conformance.api.objects import HOSTNAME, REQUIRED, ZONE
 
 
 def spread(labels: Mapping[str, str], *, match_label_keys: Sequence[str] = ()) -> Object:
-    """Pods with these labels may differ between zones by one."""
+    """Return a rule that spreads pods with these labels over zones, with a skew of at most one."""
     constraint = {
         "maxSkew": 1,
         "topologyKey": ZONE,
@@ -20,26 +20,26 @@ def spread(labels: Mapping[str, str], *, match_label_keys: Sequence[str] = ()) -
 
 
 def affinity(labels: Mapping[str, str]) -> Object:
-    """Only on a node that has a pod with these labels."""
+    """Return a rule that requires a node which has a pod with these labels."""
     return {"affinity": {"podAffinity": _same_node_as(labels)}}
 
 
 def anti_affinity(labels: Mapping[str, str]) -> Object:
-    """Never on a node that has a pod with these labels."""
+    """Return a rule that forbids any node which has a pod with these labels."""
     return {"affinity": {"podAntiAffinity": _same_node_as(labels)}}
 
 
 def prefers(node: object) -> Object:
-    """On this node if at all possible, so that going elsewhere cannot be put down to scoring."""
+    """Return a strong preference for this node, so that scoring cannot explain any other placement."""
     term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [str(node)]}]}
     preferred = [{"weight": 100, "preference": term}]
     return {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}}
 
 
 def container(requests: Mapping[str, str] | None = None, *, host_port: int | None = None) -> Object:
-    """For a pod's `init` or `containers`, which give it its name."""
+    """Return a container for a pod's `init` or `containers`. The pod gives it a name."""
     requests = dict(requests or {})
-    # These cannot be overcommitted, so the API server wants their limit.
+    # Extended resources and huge pages cannot be overcommitted, so the API server requires their limits.
     limits = {
         name: amount for name, amount in requests.items() if "/" in name or name.startswith("hugepages-")
     }
@@ -48,7 +48,7 @@ def container(requests: Mapping[str, str] | None = None, *, host_port: int | Non
 
 
 def sidecar(requests: Mapping[str, str] | None = None, *, host_port: int | None = None) -> Object:
-    """For a pod's `init`: a container that goes on running beside the later ones."""
+    """Return a container for a pod's `init` that keeps running beside the later ones."""
     return {**container(requests, host_port=host_port), "restartPolicy": "Always"}
 
 

@@ -1,4 +1,4 @@
-"""Label selectors, and node selectors as a volume's node affinity uses them."""
+"""Evaluates label selectors, and the node selectors in a volume's node affinity."""
 
 from collections.abc import Iterator, Mapping
 
@@ -15,7 +15,7 @@ def matches_node(selector: Object, name: str, labels: Mapping[str, str]) -> bool
 
 
 def pinned_values(selector: Object) -> Iterator[str]:
-    """The label values that the selector asks for by name."""
+    """Yield the label values in the selector's `In` expressions."""
     for term in selector.get("nodeSelectorTerms") or []:
         for requirement in term.get("matchExpressions") or []:
             if requirement["operator"] == "In":

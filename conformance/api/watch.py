@@ -1,4 +1,4 @@
-"""List and watch one kind, make up for an expired watch, and say so when changes may have been missed."""
+"""Lists and watches one kind, recovers from an expired watch, and reports when changes may be lost."""
 
 import contextlib
 import threading
@@ -52,7 +52,7 @@ class Watch:
         self._thread.join()
 
     def _recover(self) -> None:
-        """A restarted API server cannot resume a watch, but etcd still has the versions in between."""
+        """Replay the missed changes, which etcd still has even if a restarted API server does not."""
         present = self._client.request("GET", self._path)
         try:
             self._replay_to(present)
@@ -63,7 +63,7 @@ class Watch:
                 self._on_gap(self._kind, "its watch expired and objects changed meanwhile")
 
     def _replay_to(self, listing: Object) -> None:
-        """Halve the span of versions until each part has no change or is a single write."""
+        """Report each write up to the listing, by halving the span of versions until one write is left."""
         while self._differences(listing) and version(listing) - self._resume_from > 1:
             middle = (self._resume_from + version(listing)) // 2
             exactly = {"resourceVersion": str(middle), "resourceVersionMatch": "Exact"}

@@ -1,4 +1,4 @@
-"""The scenarios and data files, which lie inside the package in a wheel and beside it in a checkout."""
+"""Finds the scenarios and data files, which are inside the package in a wheel and beside it in a checkout."""
 
 from functools import cache
 from pathlib import Path
@@ -19,6 +19,6 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 @cache
 def cluster_data(name: str) -> dict[str, Any]:
-    """One file of `clusters/`. The result is shared: do not change it."""
+    """Return the content of one file in `clusters/`. All callers share the result, so do not change it."""
     data: dict[str, Any] = yaml.load((CLUSTERS / f"{name}.yaml").read_bytes(), _LOADER)
     return data

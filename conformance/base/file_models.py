@@ -17,7 +17,8 @@ SCHEMA = 1
 _FIXES = {
     "bool_parsing": "This is neither true nor false. Write one of them.",
     "bool_type": "This must be true or false, with no quotes.",
-    "missing": "This key is missing. Add it.",
+    "int_type": "This must be a whole number, with no quotes.",
+    "missing": "This key is missing or has no value. Add one.",
     "string_type": "This must be text. Put it in quotes.",
 }
 
@@ -33,7 +34,7 @@ class FileModel(BaseModel, frozen=True):
         """Validate a file's parsed content. `extra` has the fields that are not written in the file."""
         if not isinstance(content, dict) or "schema" not in content:
             raise UsageError(f"{file} has no `schema`, so it is not the right kind of file. {cls.hint}")
-        if str(schema := content.pop("schema")).strip() != str(SCHEMA):
+        if (schema := content.pop("schema")) not in (SCHEMA, str(SCHEMA)):
             raise UsageError(
                 f"{place_of(file, root, ['schema'])}: This release reads schema {SCHEMA}, not {schema}. "
                 "Use the release of the suite that the file was written for, or a later one."
@@ -77,7 +78,7 @@ def place_of(file: Path, node: yaml.Node | None, keys: Sequence[str | int]) -> s
             node = node.value[key]
             line = node.start_mark.line
         elif isinstance(node, yaml.MappingNode):
-            name, node = next((pair for pair in node.value if pair[0].value == key), (node, node))
+            name, node = next((pair for pair in reversed(node.value) if pair[0].value == key), (node, node))
             line = name.start_mark.line if isinstance(key, str) else line
     return f"{file}:{line + 1}"
 
@@ -109,11 +110,11 @@ def as_list(written: object) -> list[Any]:
     """Let one value stand for a list of one, and an empty value for an empty list."""
     if isinstance(written, list):
         return written
-    return [] if not written or written in ("~", "null") else [written]
+    return [] if not written or str(written).strip() in ("", "~", "null") else [written]
 
 
 def _not_empty(written: object) -> object:
-    if not as_list(written.strip() if isinstance(written, str) else written):
+    if not as_list(written):
         raise ValueError("This is empty. Give it a value.")
     return written
 

@@ -1,4 +1,4 @@
-"""Feature gates. One is written `Name` for every Kubernetes component, or `component:Name` for one."""
+"""Parses feature gates. `Name` sets a gate in every component, and `component:Name` sets it in one."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from conformance.base.components import API_SERVER, KUBE_COMPONENTS, SCHEDULER
 from conformance.base.errors import UsageError, did_you_mean
 
-# What Kubernetes takes, and how case ids spell it.
+# Kubernetes accepts all of these but `on` and `off`, which the ids of cases use.
 _TRUTHS = dict.fromkeys(("true", "t", "1", "on"), True) | dict.fromkeys(("false", "f", "0", "off"), False)
 
 NOMINATE = f"{SCHEDULER}:NominatedNodeNameForExpectation"
@@ -33,13 +33,13 @@ def gate_components(gate: str) -> tuple[str, ...]:
 
 
 def gates_of(component: str, gates: Gates) -> dict[str, bool]:
-    """What one component gets, by bare name. A gate addressed to it beats one addressed to all."""
+    """Return one component's gates, without prefixes. `component:Name` takes precedence over `Name`."""
     general_first = sorted(gates, key=lambda gate: ":" in gate)
     return {gate_name(gate): gates[gate] for gate in general_first if component in gate_components(gate)}
 
 
 def parse_gates(lists: Iterable[str]) -> dict[str, bool]:
-    """Read `A=true,B=false` lists. Spaces and new lines part entries too, and may stand around a sign."""
+    """Parse lists like `A=true,B=false`. White space also separates entries, and may surround an `=`."""
     gates: dict[str, bool] = {}
     tight = ("=".join(part.strip() for part in text.split("=")) for text in lists)
     for entry in (entry for text in tight for entry in text.replace(",", " ").split()):
@@ -53,7 +53,7 @@ def parse_gates(lists: Iterable[str]) -> dict[str, bool]:
 
 
 def gates_in(arguments: Iterable[str]) -> dict[str, bool]:
-    """Those that a command line sets."""
+    """Return the gates that a command line sets."""
     return parse_gates(each.partition("=")[2] for each in arguments if each.startswith("--feature-gates="))
 
 

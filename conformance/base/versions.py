@@ -1,4 +1,4 @@
-"""Release numbers, as people write them and as programs print them."""
+"""Parses and orders release numbers, as people write them and as programs print them."""
 
 import re
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ _PRE_RELEASE = re.compile(r"-(alpha|beta|rc)\.\d")
 
 @dataclass(frozen=True)
 class Version:
-    """A release such as 1.34.3 or 1.38.0-rc.1, or with no patch a whole minor."""
+    """A release such as 1.34.3 or 1.38.0-rc.1. With no patch number, it stands for a whole minor version."""
 
     major: int
     minor: int
@@ -40,19 +40,20 @@ class Version:
 
     @property
     def is_pre_release(self) -> bool:
-        """A vendor's suffix, such as -gke.100, does not make one."""
+        """Tell whether this is an alpha, beta or rc. A vendor's suffix, such as -gke.100, is none of them."""
         return bool(_PRE_RELEASE.match(self.suffix))
 
     @property
     def rank(self) -> tuple[object, ...]:
-        """Orders 1.38.0-rc.2, 1.38.0-rc.10, 1.38.0 and 1.38.0+vendor.1 as written here."""
-        return (self.numbers, not self.is_pre_release, natsort_key(re.findall(r"\d+|[a-zA-Z]+", self.suffix)))
+        """Return a sort key that gives the order 1.38.0-rc.2, 1.38.0-rc.10, 1.38.0, 1.38.0+vendor.1."""
+        parts = re.findall(r"\d+|[a-zA-Z]+", self.suffix)
+        return (self.numbers, not self.is_pre_release, natsort_key(parts))
 
     def whole_minor(self, offset: int = 0) -> "Version":
         return Version(self.major, self.minor + offset)
 
     def covers(self, release: "Version") -> bool:
-        """Whether someone who asks for this version gets it from `release`; a vendor's build counts."""
+        """Tell whether `release`, which may be a vendor's build, satisfies a request for this version."""
         if release.numbers[: len(self.numbers)] != self.numbers:
             return False
         if self.suffix:
@@ -60,11 +61,11 @@ class Version:
         return self.patch is None or not release.is_pre_release
 
     def at_least(self, bound: "Version") -> bool:
-        """A release candidate counts as its release, whose behaviour it has."""
+        """Compare only the numbers, since a release candidate behaves like its release."""
         return self.numbers >= bound.numbers
 
     def at_most(self, bound: "Version") -> bool:
-        """Inclusive: 1.34.3 is at most 1.34."""
+        """Compare only the numbers that the bound has, so that 1.34.3 is at most 1.34."""
         return self.numbers[: len(bound.numbers)] <= bound.numbers
 
 
@@ -73,7 +74,7 @@ def newest(releases: Iterable[Version]) -> Version | None:
 
 
 def closest(wanted: Version, releases: Iterable[Version]) -> Version | None:
-    """The nearest patch of the same minor, else the newest patch of the nearest minor."""
+    """Return the nearest patch of the same minor version, or else the newest patch of the nearest one."""
 
     def distance(release: Version) -> tuple[int, ...]:
         patch = release.patch or 0

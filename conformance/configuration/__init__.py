@@ -1,1 +1,1 @@
-"""The user's own settings of a control plane: reading them, and what they mean for a case."""
+"""Reads the user's own control-plane settings, and works out what they mean for a case."""

@@ -1,7 +1,11 @@
-"""--cluster-config: whichever of the files that operators have."""
+"""Reads --cluster-config, which names a kubeadm or kind configuration, or static pod manifests."""
 
+import re
+import shlex
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
 
 from conformance.api.kinds import Object
 from conformance.base.components import KUBE_COMPONENTS
@@ -10,16 +14,19 @@ from conformance.base.errors import UsageError
 from conformance.base.options import path_of
 from conformance.base.versions import Version
 from conformance.configuration import scheduler_file
-from conformance.configuration.documents import documents_in, part
+from conformance.configuration.documents import documents_in, maps_in, part
+from conformance.configuration.flags import flags_in, settings_of
 from conformance.configuration.kubeadm import CLUSTER_CONFIGURATION, kind_settings, kubeadm_settings
 from conformance.configuration.settings import Settings
-from conformance.configuration.static_pods import pod_settings
 
 _WHOLE = "the control plane"
+_IN_A_SCRIPT = re.compile(rf"(^|[\s/])({'|'.join(KUBE_COMPONENTS)})\s")
+_SHELL_OPERATOR = re.compile(r"\d*[<>|&;]")
+_VARIABLE = re.compile(r"\$[({]?[\w@*]+[)}]?")
 
 
 def read_cluster_config(text: str) -> Settings:
-    """Which patches of a kind config apply depends on the release, so the result can hold two readings."""
+    """Return the settings. They may differ by release, since kind applies a patch only to its apiVersion."""
     place, kubeadm = path_of(text), cluster_data("settings")["kubeadm"]
     documents = [(file, each) for file in _files(place) for each in documents_in(file, "--cluster-config")]
     earlier, later = (_settings_in(place, documents, version) for version in kubeadm["versions"])
@@ -33,7 +40,8 @@ def _settings_in(place: Path, documents: list[tuple[Path, Object]], kubeadm_vers
     others, left_out = [], []
     for file, document in documents:
         parts = _parts(document, file, kubeadm_version)
-        others += [] if parts else [_title(document)]
+        if not parts:
+            others.append(_title(document))
         if document.get("kind") in ("InitConfiguration", "JoinConfiguration") and document.get("patches"):
             left_out.append("kubeadm's folder of patches, whose effect the static pod manifests have")
         if part(document, "nodeRegistration", dict, file).get("kubeletExtraArgs"):
@@ -67,9 +75,10 @@ def _files(place: Path) -> list[Path]:
 
 
 def _parts(document: Object, file: Path, kubeadm_version: str) -> list[tuple[str, Settings]]:
+    """Return each part of the control plane that the document configures, with its settings."""
     match document.get("kind"):
         case "Pod":
-            return list(pod_settings(document, file))
+            return list(_pod_settings(document, file))
         case "Cluster" if str(document.get("apiVersion")).startswith("kind."):
             return [(_WHOLE, kind_settings(document, file, kubeadm_version))]
         case kind if kind == CLUSTER_CONFIGURATION:
@@ -79,13 +88,45 @@ def _parts(document: Object, file: Path, kubeadm_version: str) -> list[tuple[str
     return []
 
 
+def _pod_settings(pod: Object, file: Path) -> Iterator[tuple[str, Settings]]:
+    """Yield each control-plane component that the pod runs, with its settings."""
+    for container in maps_in(part(pod, "spec", dict, file), "containers", file):
+        written = [*part(container, "command", list, file), *part(container, "args", list, file)]
+        words = [each for word in written for each in _split(str(word), file)]
+        programs = [PurePosixPath(word).name if not word.startswith("-") else "" for word in words]
+        # With no command, the image's entrypoint starts the program, so we go by the container's name.
+        named = [*programs, *([] if container.get("command") else [container.get("name")])]
+        if component := next((each for each in named if each in KUBE_COMPONENTS), None):
+            after = words[programs.index(component) + 1 :] if component in programs else words
+            own = list(takewhile(lambda word: not _SHELL_OPERATOR.match(word), after))
+            flags = flags_in([each for each in own if not _VARIABLE.fullmatch(each)])
+            unknown = [
+                f"whatever {each} adds to {component}'s flags" for each in own if _VARIABLE.fullmatch(each)
+            ]
+            env = [f"{component} variable {each.get('name')}" for each in maps_in(container, "env", file)]
+            yield (
+                component,
+                settings_of(component, flags) + Settings(replaced=tuple(env), left_out=tuple(unknown)),
+            )
+
+
+def _split(word: str, file: Path) -> Sequence[str]:
+    """Split a line of shell, from which some installers start the program. Keep any other word whole."""
+    try:
+        return shlex.split(word.replace("\\\n", " "), comments=True) if _IN_A_SCRIPT.search(word) else [word]
+    except ValueError as error:
+        raise UsageError(
+            f"{file}: A container's command cannot be read: {error}. Check its quotes."
+        ) from None
+
+
 def _check_parts(place: Path, found: dict[str, tuple[Path, Settings]]) -> None:
     pods = found.keys() & set(KUBE_COMPONENTS)
     if not pods and _WHOLE not in found:
-        hint = " Name it in --scheduler-config." if found else ""
+        fix = "Name it in --scheduler-config." if found else "Give one, such as /etc/kubernetes/manifests."
         raise UsageError(
-            f"--cluster-config {place} has no {CLUSTER_CONFIGURATION} of kubeadm, no Cluster of kind and no "
-            f"pod of a control plane.{hint or ' Give one of those, such as /etc/kubernetes/manifests.'}"
+            f"--cluster-config {place} has no {CLUSTER_CONFIGURATION} for kubeadm, no Cluster for kind and "
+            f"no control-plane pod. {fix}"
         )
     if pods and _WHOLE in found:
         raise UsageError(

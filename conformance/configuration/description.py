@@ -1,4 +1,4 @@
-"""What a report says of a cluster's configuration."""
+"""Describes a cluster's configuration for a report."""
 
 from collections.abc import Sequence
 

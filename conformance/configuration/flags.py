@@ -1,4 +1,4 @@
-"""A component's flags: those that change behaviour are taken, and those of a machine replaced."""
+"""Reads a component's flags. The suite takes those that change behaviour, but no address or path."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,26 +10,28 @@ from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.gates import gate_name, parse_gates
 from conformance.configuration.settings import Settings
 
-# A URL, a path, an IP address, a host with a port, or a variable of the pod's.
-_OF_A_MACHINE = re.compile(r"://|^[/~]|\d+\.\d+\.\d+\.\d+|:\d+(,|$)|\$")
+# This matches a URL, a path, an IP address, a host with a port, or an environment variable.
+_MACHINE_SPECIFIC = re.compile(r"://|^[/~]|\d+\.\d+\.\d+\.\d+|:\d+(,|$)|\$")
 _EXAMPLE = "kube-controller-manager:--pvclaimbinder-sync-period=5s"
 
 
-def is_of_a_machine(value: str) -> bool:
-    return bool(_OF_A_MACHINE.search(value))
+def is_machine_specific(value: str) -> bool:
+    return bool(_MACHINE_SPECIFIC.search(value))
 
 
 def parse_component_flags(texts: Sequence[str]) -> tuple[Settings, ...]:
-    """Those of --component-flag."""
+    """Parse the values of --component-flag."""
     return tuple(map(_component_flag, texts))
 
 
 def flags_in(words: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """A flag's value follows an = or is the next word. One with no value is a switch."""
+    """Yield each flag with its value, which follows an = or is the next word. A bare flag is `true`."""
     for word, following in zip(words, [*words[1:], "-"], strict=False):
         if re.match(r"--?\w", word):
             name, has_value, value = word.lstrip("-").partition("=")
-            yield name, value if has_value else "true" if following.startswith("-") else following
+            if not has_value:
+                value = "true" if following.startswith("-") else following
+            yield name, value
 
 
 def settings_of(component: str, flags: Iterable[tuple[str, str]]) -> Settings:
@@ -64,10 +66,10 @@ def _setting(component: str, name: str, value: str) -> Settings:
         gates = parse_gates([value.replace("kube:", "")])
         return Settings(gates={f"{component}:{gate_name(gate)}": on for gate, on in gates.items()})
     words = {word for line in data["replaced_words"] for word in line}
-    is_replaced = name in data["replaced_flags"] or bool(words & set(name.split("-")))
-    is_replaced &= name not in data["taken_flags"]
-    withheld = {(component, name): None if is_of_a_machine(value) else value}
-    if is_replaced or is_of_a_machine(value):
+    is_listed = name in data["replaced_flags"] or not words.isdisjoint(name.split("-"))
+    is_replaced = is_listed and name not in data["taken_flags"]
+    withheld = {(component, name): None if is_machine_specific(value) else value}
+    if is_replaced or is_machine_specific(value):
         is_unknown = not is_replaced and "$" in value
         what = "a value that the pod's environment gives" if is_unknown else data["left_out_flags"].get(name)
         return Settings(
@@ -83,7 +85,9 @@ def _setting(component: str, name: str, value: str) -> Settings:
 
 
 def _typed(title: str, value: str) -> object:
+    if title.endswith("type"):
+        return value
     try:
-        return value if title.endswith("type") else int(value) if title.endswith("burst") else float(value)
+        return int(value) if title.endswith("burst") else float(value)
     except ValueError:
         raise UsageError(f"{title} is {value}, which is not a number. Write one like 100.") from None

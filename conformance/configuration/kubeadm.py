@@ -1,6 +1,6 @@
-"""kubeadm's ClusterConfiguration, and the configuration from which kind makes one."""
+"""Reads kubeadm's ClusterConfiguration, and the kind configuration from which kind makes one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from conformance.api.kinds import Object
@@ -14,14 +14,14 @@ from conformance.configuration.settings import Settings
 CLUSTER_CONFIGURATION = "ClusterConfiguration"
 
 _HEAD = ("apiVersion", "kind", "metadata")
-_OF_KUBEADM = (
+_KUBEADM_KEYS = (
     *("caCertificateValidityPeriod", "certificateValidityPeriod", "certificatesDir", "clusterName"),
     *("controlPlaneEndpoint", "dns", "encryptionAlgorithm", "etcd", "featureGates", "imageRepository"),
     *("kubernetesVersion", "networking", "proxy"),
 )
-_OF_A_SECTION = ("certSANs", "extraEnvs", "extraVolumes", "timeoutForControlPlane")
+_SECTION_KEYS = ("certSANs", "extraEnvs", "extraVolumes", "timeoutForControlPlane")
 _PATCHES, _JSON_PATCHES = "kubeadmConfigPatches", "kubeadmConfigPatchesJSON6902"
-_OF_KIND = ("name", "nodes", "networking", "containerdConfigPatches", "containerdConfigPatchesJSON6902")
+_KIND_KEYS = ("name", "nodes", "networking", "containerdConfigPatches", "containerdConfigPatchesJSON6902")
 
 
 def kubeadm_settings(document: Object, file: Path) -> Settings:
@@ -35,9 +35,9 @@ def kubeadm_settings(document: Object, file: Path) -> Settings:
 
 
 def kind_settings(document: Object, file: Path, kubeadm_version: str) -> Settings:
-    """Return the settings for the releases on which kind writes this apiVersion of kubeadm's."""
+    """Return the settings for the releases on which kind uses this version of kubeadm's API."""
     taken = ("featureGates", "runtimeConfig", _PATCHES, _JSON_PATCHES)
-    replaced = _other_keys(document, taken, _OF_KIND, file)
+    replaced = _other_keys(document, taken, _KIND_KEYS, file)
     nodes = [each for each in maps_in(document, "nodes", file) if each.get("role") != "worker"]
     patches: list[Object] = []
     for owner in (document, *nodes[:1]):
@@ -52,14 +52,15 @@ def kind_settings(document: Object, file: Path, kubeadm_version: str) -> Setting
     common = {
         section: {"feature-gates": gates} for section in cluster_data("settings")["kubeadm"]["sections"]
     }
-    common["apiServer"] |= {"runtime-config": served} if served else {}
+    if served:
+        common["apiServer"]["runtime-config"] = served
     own = [each for each in patches if _applies(each, kubeadm_version)]
     replaced += [_title(each) for each in patches if each not in own]
     return _patched(own, common, file) + Settings(replaced=tuple(f"kind {each}" for each in replaced))
 
 
 def _applies(patch: Object, kubeadm_version: str) -> bool:
-    """As in kind, a patch with no apiVersion is for every version."""
+    """Tell whether kind would apply the patch. A patch with no apiVersion applies to every version."""
     is_for_version = not patch.get("apiVersion") or patch["apiVersion"] == kubeadm_version
     return patch.get("kind") == CLUSTER_CONFIGURATION and is_for_version
 
@@ -76,13 +77,13 @@ def _title(patch: Object) -> str:
 
 
 def _patched(documents: list[Object], common: Mapping[str, Mapping[str, str]], file: Path) -> Settings:
-    """An extra argument replaces kubeadm's own of that name, and an earlier document's."""
+    """Return the settings of all documents. An extra argument overrides kubeadm's flag, and earlier ones."""
     data, settings = cluster_data("settings")["kubeadm"], Settings()
-    replaced = [key for each in documents for key in _other_keys(each, data["sections"], _OF_KUBEADM, file)]
+    replaced = [key for each in documents for key in _other_keys(each, data["sections"], _KUBEADM_KEYS, file)]
     for section, component in data["sections"].items():
         flags = list({**data["flags"][component], **common.get(section, {})}.items())
         for own in (part(each, section, dict, file) for each in documents):
-            replaced += [f"{section}.{key}" for key in _other_keys(own, ("extraArgs",), _OF_A_SECTION, file)]
+            replaced += [f"{section}.{key}" for key in _other_keys(own, ("extraArgs",), _SECTION_KEYS, file)]
             extra = list(_extra_arguments(own, file))
             flags = [each for each in flags if each[0] not in dict(extra)] + extra
         settings += settings_of(component, flags)
@@ -97,7 +98,7 @@ def _etcd_flags(document: Object, file: Path) -> list[str]:
 
 
 def _extra_arguments(section: Object, file: Path) -> Iterator[tuple[str, str]]:
-    """A map in v1beta3, and a list in v1beta4."""
+    """Yield the names and values in `extraArgs`, which is a map in v1beta3 and a list in v1beta4."""
     if isinstance(section.get("extraArgs"), dict):
         entries = [{"name": name, "value": value} for name, value in section["extraArgs"].items()]
     else:
@@ -112,14 +113,12 @@ def _extra_arguments(section: Object, file: Path) -> Iterator[tuple[str, str]]:
         yield str(entry["name"]).lstrip("-"), _text(entry.get("value"))
 
 
-def _other_keys(
-    parent: Object, taken: Mapping[str, str] | tuple[str, ...], known: tuple[str, ...], file: Path
-) -> list[str]:
-    """A misspelt key must not quietly take its settings with it."""
+def _other_keys(parent: Object, taken: Collection[str], known: Collection[str], file: Path) -> list[str]:
+    """Return the keys that the suite does not take. Refuse a misspelt key, whose settings would be lost."""
     others = [key for key, value in parent.items() if key not in (*taken, *_HEAD) and value]
     if unknown := [str(key) for key in others if key not in known]:
         raise UsageError(
-            f"{file}: There is no field {unknown[0]} there.{did_you_mean(unknown[0], [*taken, *known])}"
+            f"{file}: There is no field {unknown[0]}.{did_you_mean(unknown[0], [*taken, *known])}"
         )
     return others
 
@@ -129,4 +128,6 @@ def _pairs(values: Object) -> str:
 
 
 def _text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
+    if value is None:
+        return ""
+    return str(value).lower() if isinstance(value, bool) else str(value)

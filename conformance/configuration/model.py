@@ -1,4 +1,4 @@
-"""The one description of how a run's control plane is set up, from all the options that have a say."""
+"""Combines all options about the control plane's settings into one description."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,15 +17,10 @@ from conformance.configuration.profiles import DEFAULT_SCHEDULER, name_of
 from conformance.configuration.scheduler_file import in_tree_plugins
 from conformance.configuration.settings import Settings
 
-_PLAIN_FIELDS = (
-    *(
-        "clientConnection",
-        "delayCacheUntilActive",
-        "enableContentionProfiling",
-        "enableProfiling",
-        "parallelism",
-    ),
-    *("percentageOfNodesToScore", "plugins", "podInitialBackoffSeconds", "podMaxBackoffSeconds"),
+_SHOWN_FIELDS = (
+    *("clientConnection", "delayCacheUntilActive", "enableContentionProfiling", "enableProfiling"),
+    *("parallelism", "percentageOfNodesToScore", "plugins"),
+    *("podInitialBackoffSeconds", "podMaxBackoffSeconds"),
 )
 _SPELLINGS = {
     "true": ("1", "t", "T", "true", "TRUE", "True"),
@@ -36,10 +31,10 @@ _SPELLINGS = {
 @dataclass(frozen=True)
 class Configuration:
     is_stock: bool = False
-    """The settings are laid over Kubernetes' defaults. Else there are none, and the suite's tuning holds."""
+    """True if the run uses Kubernetes' defaults with the user's settings, and not the suite's tuning."""
     settings: Settings = field(default_factory=Settings)
     scheduler_name: str = DEFAULT_SCHEDULER
-    """What the scenarios' pods ask for."""
+    """The schedulerName of the scenarios' pods."""
 
     @classmethod
     def of(
@@ -54,7 +49,7 @@ class Configuration:
             cluster = replace(cluster, scheduler={}, names_scheduler_file=False)
         given = [each for each in (cluster, scheduler, *flags) if each]
         settings = sum(given, Settings())
-        names = [name_of(each) for each in settings.scheduler.get("profiles") or ()]
+        names = settings.profile_names
         name = name or (names[0] if names and DEFAULT_SCHEDULER not in names else DEFAULT_SCHEDULER)
         left_out = [f"profile {each}, which --scheduler-name can choose" for each in names if each != name]
         if settings.names_scheduler_file:
@@ -62,13 +57,10 @@ class Configuration:
         return cls(is_stock or bool(given), settings + Settings(left_out=tuple(left_out)), name)
 
     def check(self) -> None:
-        name, names = (
-            self.scheduler_name,
-            [name_of(each) for each in self.settings.scheduler.get("profiles") or ()],
-        )
+        name, names = self.scheduler_name, self.settings.profile_names
         if names and name not in names:
             raise UsageError(
-                f"--scheduler-name {name} is no profile of your scheduler.{did_you_mean(name, names)}"
+                f"--scheduler-name {name} is not a profile of your scheduler.{did_you_mean(name, names)}"
             )
 
     def flags(self, component: str) -> dict[str, str]:
@@ -81,60 +73,45 @@ class Configuration:
         return [each.strip() for each in self.flags(component).get(flag, "").split(",") if each.strip()]
 
     def has(self, component: str, flag: str, value: str) -> bool:
-        """Among the flag's values, in any of the ways in which Go spells it."""
+        """Tell whether the flag has this value. True and false count in any spelling that Go accepts."""
         return bool(set(_SPELLINGS.get(value, [value])) & set(self.listed(component, flag)))
 
     def without(self, gates: Iterable[str], admission_plugins: Mapping[str, str]) -> Self:
-        """An option has overruled the gates, for the components that it names. Each plugin has a reason."""
+        """Return a copy without these gates and admission plugins. Each plugin maps to the reason why."""
         overruled = {
             f"{component}:{gate_name(gate)}" for gate in gates for component in gate_components(gate)
         }
-        settings = replace(
-            self.settings,
-            gates={gate: on for gate, on in self.settings.gates.items() if gate not in overruled},
-        )
-        enabled = self.listed(API_SERVER, "enable-admission-plugins")
-        if unusable := [each for each in enabled if each in admission_plugins]:
-            kept = ",".join(each for each in enabled if each not in unusable)
-            settings = replace(
-                settings, flags={**settings.flags, (API_SERVER, "enable-admission-plugins"): kept}
-            )
-            settings += Settings(
-                left_out=tuple(f"admission plugin {each}, {admission_plugins[each]}" for each in unusable)
-            )
+        kept_gates = {gate: on for gate, on in self.settings.gates.items() if gate not in overruled}
+        settings = replace(self.settings, gates=kept_gates)
+        flag = (API_SERVER, "enable-admission-plugins")
+        if unusable := [each for each in self.listed(*flag) if each in admission_plugins]:
+            kept = ",".join(each for each in self.listed(*flag) if each not in unusable)
+            left_out = tuple(f"admission plugin {each}, {admission_plugins[each]}" for each in unusable)
+            settings = replace(settings, flags={**settings.flags, flag: kept}) + Settings(left_out=left_out)
         return replace(self, settings=settings)
 
     @property
     def controllers(self) -> list[str]:
-        """The value of that flag, where the base is stock."""
+        """Return the entries of the user's --controllers, or that flag's default."""
         return self.listed(CONTROLLER_MANAGER, "controllers") or ["*"]
 
     def runs(self, controller: str, disabled_by_default: Sequence[str] = ()) -> bool:
-        """As for the controller manager, the first entry that names it decides."""
-        if _full_name(controller) == _full_name("garbagecollector") and self.has(
-            CONTROLLER_MANAGER, "enable-garbage-collector", "false"
-        ):
+        """Tell whether the controller runs. The first entry of --controllers that names it decides."""
+        name = _full_name(controller)
+        is_collector = name == _full_name("garbagecollector")
+        if is_collector and self.has(CONTROLLER_MANAGER, "enable-garbage-collector", "false"):
             return False
-        naming = [each for each in self.controllers if _full_name(each.lstrip("-")) == _full_name(controller)]
+        naming = [each for each in self.controllers if _full_name(each.lstrip("-")) == name]
         if naming:
             return not naming[0].startswith("-")
-        return "*" in self.controllers and _full_name(controller) not in disabled_by_default
-
-    def admits_with(self, plugin: str) -> bool:
-        """Of a plugin that is on by default."""
-        return plugin not in self.listed(API_SERVER, "disable-admission-plugins")
+        return "*" in self.controllers and name not in disabled_by_default
 
     @property
     def emulated_version(self) -> Version | None:
-        """The oldest that any component behaves as."""
-        values = (
-            value for (_, name), value in self.settings.flags.items() if name == "emulated-version" and value
-        )
-        return min(
-            (Version.parse(each.rpartition("=")[2]) for each in values),
-            key=lambda each: each.rank,
-            default=None,
-        )
+        """Return the oldest release that any component emulates, if one does."""
+        values = [value for (_, name), value in self.settings.flags.items() if name == "emulated-version"]
+        versions = [Version.parse(each.rpartition("=")[2]) for each in values if each]
+        return min(versions, key=lambda each: each.rank, default=None)
 
     @property
     def longest_backoff_s(self) -> float:
@@ -143,7 +120,7 @@ class Configuration:
 
     @property
     def claim_sync_s(self) -> float:
-        """What the volume controller may add to a wait. With the suite's tuning, nothing to speak of."""
+        """Return how long the volume controller's sync may delay a wait. The suite's tuning makes it tiny."""
         return self._timer_s("pvclaimbinder-sync-period") if self.is_stock else 0
 
     @property
@@ -175,10 +152,10 @@ def _full_name(controller: str) -> str:
 
 
 def _scheduler_lines(fields: Object) -> Iterator[str]:
-    """What the suite does not know may hold a secret."""
+    """Describe a scheduler configuration. Unknown fields are not shown, since they may hold secrets."""
 
     def shown(name: str, value: object) -> str:
-        return json.dumps(value) if name in (*_PLAIN_FIELDS, *in_tree_plugins()) else "(not shown)"
+        return json.dumps(value) if name in (*_SHOWN_FIELDS, *in_tree_plugins()) else "(not shown)"
 
     yield from (
         f"{key}: {shown(key, value)}" for key, value in fields.items() if key != "profiles" and value != {}

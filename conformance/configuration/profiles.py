@@ -1,4 +1,4 @@
-"""A scheduler's profiles: which one is under test, and laying a scenario's own over it."""
+"""Merges a scenario's scheduler profiles into the user's."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ def by_name(entries: Sequence[Object] | None) -> dict[str, Object]:
 
 
 def with_scenarios(users: Sequence[Object], scenarios: Sequence[Object], tested: str) -> list[Object]:
-    """What a scenario says of the default profile goes for the one under test. Its others are added."""
+    """Apply the scenario's default profile to the user's profile under test, and add its other profiles."""
     profiles = {name_of(each): each for each in users} or {tested: {}}
     for profile in scenarios:
         if name_of(profile) == DEFAULT_SCHEDULER:

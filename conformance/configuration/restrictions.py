@@ -1,4 +1,4 @@
-"""What the user's settings take away from Kubernetes' defaults, and how to tell that a case needs it."""
+"""Finds the parts of Kubernetes that the user's settings turn off, and how to tell that a case needs one."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,14 +14,14 @@ from conformance.configuration.profiles import by_name, name_of
 @dataclass(frozen=True)
 class Restriction:
     part: str
-    """What a case would need."""
+    """The part of Kubernetes that is missing, as a noun phrase."""
     why: str
     """A clause that names the setting."""
     uses: Sequence[Sequence[str]] = ()
-    """It stands in the way of a case that has one use of each list. clusters/uses.yaml has their form."""
+    """A case needs the part if it has one use from each list. clusters/uses.yaml gives the form of a use."""
     abilities: Sequence[str] = ()
     is_off: bool = False
-    """The part is gone as a whole, so that no run can be a success."""
+    """True if the whole part is turned off, so that no run with these settings can be a success."""
     breaks: Sequence[str] = ()
     """The invariants that cannot hold without the part."""
 
@@ -37,7 +37,7 @@ def restrictions_of_flags(configuration: Configuration) -> Iterator[Restriction]
         if not configuration.runs(name):
             yield _turned_off(name, f"your {CONTROLLER_MANAGER} --controllers leaves it out", rule)
     for name, rule in data["admission_plugins"].items():
-        if not configuration.admits_with(name):
+        if name in configuration.listed(API_SERVER, "disable-admission-plugins"):
             why = f"your {API_SERVER} --disable-admission-plugins names it"
             yield _turned_off(f"admission plugin {name}", why, rule)
     for rule in data["flags"]:
@@ -51,7 +51,7 @@ def restrictions_of_flags(configuration: Configuration) -> Iterator[Restriction]
 
 
 def restrictions_of_gates(turned_off: Mapping[str, Sequence[str]]) -> Iterator[Restriction]:
-    """`turned_off` has the gates that the user has turned off, by component."""
+    """Yield a restriction for each needed gate in `turned_off`, which lists the gates by component."""
     for gate, rule in cluster_data("uses")["gates"].items():
         for component in rule.get("components", (API_SERVER, SCHEDULER)):
             if gate in turned_off[component]:
@@ -61,20 +61,19 @@ def restrictions_of_gates(turned_off: Mapping[str, Sequence[str]]) -> Iterator[R
 def restrictions_of_profile(
     written: Object, default: Object | None, longest_hold_s: float
 ) -> Iterator[Restriction]:
-    """By what the user wrote: a plugin that the program drops by itself is its fault, and no excuse."""
+    """Judge the profile as the user wrote it. A plugin that the scheduler drops by itself excuses nothing."""
     data, yours = cluster_data("uses"), f"your profile {name_of(written)}"
     for name, rule in data["plugins"].items():
         if points := [point for point in rule["points"] if _is_off(written, name, point)]:
             where = "" if points == rule["points"] else f" at {points[0]}"
-            # One that only a gate brings is no loss where that gate is off.
+            # A plugin that needs a gate is not missed where that gate is off.
             is_usual = default is None or name in _entries(default, "multiPoint", "enabled")
             yield replace(_turned_off(name, f"{yours} turns {name} off{where}", rule), is_off=is_usual)
     if _is_off(written, "NodeAffinity", "score"):
         why = f"{yours} has no NodeAffinity score"
         yield Restriction("a node preference to count", why, [data["scores"]["preferences"]])
-    if _has(
-        _arguments(written, "PodTopologySpread"), ["defaultConstraints", "whenUnsatisfiable", "DoNotSchedule"]
-    ):
+    spread = _arguments(written, "PodTopologySpread")
+    if _has(spread, ["defaultConstraints", "whenUnsatisfiable", "DoNotSchedule"]):
         why = f"{yours} has defaultConstraints with DoNotSchedule"
         yield Restriction("pods that are free of spread constraints", why, [data["default_constraints"]])
     limit_s = _arguments(written, "VolumeBinding").get("bindTimeoutSeconds")
@@ -84,14 +83,13 @@ def restrictions_of_profile(
 
 
 def restrictions_of_scores(profile: Object, default: Object) -> Iterator[Restriction]:
-    """Both are as the scheduler has completed them, so a default that is spelled out changes nothing."""
+    """Compare two profiles that the scheduler has defaulted, so that a written default changes nothing."""
     scores, yours = cluster_data("uses")["scores"], f"your profile {name_of(profile)}"
-    if departure := next(_score_departures(profile, default), None):
-        yield other_scores(f"{yours} {departure}")
+    if difference := next(_score_differences(profile, default), None):
+        yield other_scores(f"{yours} {difference}")
     weights, usual = _weights(profile, default), _weights(default, default)
-    if weights != usual and weights.get("NodeAffinity", math.inf) < sum(
-        weights.get(each, 0) for each in scores["of_requests"]
-    ):
+    weight_of_requests = sum(weights.get(each, 0) for each in scores["of_requests"])
+    if weights != usual and weights.get("NodeAffinity", math.inf) < weight_of_requests:
         why = f"{yours} gives {' and '.join(scores['of_requests'])} more weight than NodeAffinity"
         yield Restriction(
             "a node preference to outweigh requests", why, [scores["preferences"], scores["requests"]]
@@ -117,7 +115,9 @@ def _has(value: object, path: Sequence[str]) -> bool:
         return bool(value)
     if isinstance(value, dict):
         return _has(value.get(path[0]), path[1:])
-    return value is not None and (value == path[0].lstrip("!")) != path[0].startswith("!")
+    if path[0].startswith("!"):
+        return value not in (None, path[0][1:])
+    return value == path[0]
 
 
 def _entries(profile: Object, point: str, state: str) -> dict[str, Object]:
@@ -134,7 +134,7 @@ def _is_off(profile: Object, plugin: str, point: str) -> bool:
 
 
 def _weights(profile: Object, default: Object) -> dict[str, int]:
-    """Of the plugins that score."""
+    """Return the weight of each plugin that scores in this profile."""
     scoring = {
         name for name, each in _entries(default, "multiPoint", "enabled").items() if each.get("weight")
     }
@@ -151,7 +151,7 @@ def _arguments(profile: Object, plugin: str) -> Object:
     return dict(by_name(profile.get("pluginConfig")).get(plugin, {}).get("args") or {})
 
 
-def _score_departures(profile: Object, default: Object) -> Iterator[str]:
+def _score_differences(profile: Object, default: Object) -> Iterator[str]:
     weights, usual = _weights(profile, default), _weights(default, default)
     for plugin, names in cluster_data("uses")["scores"]["arguments"].items():
         own, its_default = _arguments(profile, plugin), _arguments(default, plugin)

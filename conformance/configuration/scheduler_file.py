@@ -1,4 +1,4 @@
-"""The user's KubeSchedulerConfiguration."""
+"""Reads the user's KubeSchedulerConfiguration."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,8 +9,9 @@ from conformance.base.components import SCHEDULER
 from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError
 from conformance.base.options import path_of
+from conformance.base.text import count_of
 from conformance.configuration.documents import documents_in, maps_in, part
-from conformance.configuration.flags import is_of_a_machine
+from conformance.configuration.flags import is_machine_specific
 from conformance.configuration.settings import Settings
 
 KIND, API_VERSION = "KubeSchedulerConfiguration", "kubescheduler.config.k8s.io/v1"
@@ -38,9 +39,7 @@ def scheduler_settings(document: Object, file: Path) -> Settings:
     left_out = []
     fields = {key: value for key, value in document.items() if key not in (*_REPLACED, "apiVersion", "kind")}
     if count := len(part(document, "extenders", list, file)):
-        left_out.append(
-            f"the scheduler's {count} extender{'s' * (count > 1)}, which the suite never contacts"
-        )
+        left_out.append(f"the scheduler's {count_of(count, 'extender')}, which the suite never contacts")
     if part(fields, "clientConnection", dict, file).pop("kubeconfig", None):
         replaced.append("clientConnection.kubeconfig")
     for profile in maps_in(fields, "profiles", file):
@@ -66,26 +65,24 @@ def scheduler_settings(document: Object, file: Path) -> Settings:
 
 
 def in_tree_plugins() -> set[str]:
-    """Those whose arguments are known to hold no address and no secret."""
+    """Return the plugins whose arguments are known to hold no address and no secret."""
     uses = cluster_data("uses")
     return {*uses["plugins"], *uses["scores"]["arguments"]}
 
 
 def _has_address(plugin: str, value: object) -> bool:
-    if isinstance(value, dict | list):
-        return any(
-            _has_address(plugin, each) for each in (value.values() if isinstance(value, dict) else value)
-        )
-    return plugin not in in_tree_plugins() and isinstance(value, str) and is_of_a_machine(value)
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return any(_has_address(plugin, each) for each in value)
+    return plugin not in in_tree_plugins() and isinstance(value, str) and is_machine_specific(value)
 
 
 def _check_plugins(profile: Object, file: Path) -> None:
     plugins = part(profile, "plugins", dict, file)
-    points = [part(plugins, point, dict, file) for point in plugins]
-    entries = [
-        each for point in points for state in ("enabled", "disabled") for each in maps_in(point, state, file)
-    ]
-    if not all(
-        isinstance(each.get("name"), str) for each in (*entries, *maps_in(profile, "pluginConfig", file))
-    ):
+    entries = list(maps_in(profile, "pluginConfig", file))
+    for point in plugins:
+        for state in ("enabled", "disabled"):
+            entries += maps_in(part(plugins, point, dict, file), state, file)
+    if not all(isinstance(each.get("name"), str) for each in entries):
         raise UsageError(f"{file}: Each plugin needs its name, as in `- name: VolumeBinding`.")

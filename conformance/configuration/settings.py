@@ -1,4 +1,4 @@
-"""What one file or option says of a control plane, without the addresses and paths of a machine."""
+"""Holds the control-plane settings of one file or option, without the user's addresses and paths."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -9,37 +9,42 @@ from conformance.base.components import SCHEDULER
 from conformance.base.data import cluster_data
 from conformance.base.gates import Gates, gate_components
 from conformance.base.versions import Version
+from conformance.configuration.profiles import name_of
 
 Flags = Mapping[tuple[str, str], str]
-"""By component and name."""
+"""The value of each flag, by component and flag name."""
 
 
 @dataclass(frozen=True)
 class Settings:
     origin: str = ""
-    """How a command line gives them."""
+    """The option's value that gives these settings, for the command that reruns a case."""
     flags: Flags = field(default_factory=dict)
     gates: Gates = field(default_factory=dict)
     scheduler: Object = field(default_factory=dict)
-    """Fields of a KubeSchedulerConfiguration."""
+    """The fields of a KubeSchedulerConfiguration."""
     replaced: tuple[str, ...] = ()
-    """Only names, since a value may be a secret."""
+    """The names of the settings that the suite replaces. Their values may be secrets."""
     left_out: tuple[str, ...] = ()
-    """What has a say in the user's cluster and none in the suite's, in words that follow "Not checked:"."""
+    """What affects the user's cluster but not the suite's, in words that follow "Not checked:"."""
     names_scheduler_file: bool = False
     withheld: Mapping[tuple[str, str], str | None] = field(default_factory=dict, compare=False, repr=False)
     """The user's flags that no cluster is given. They are kept to ask the programs whether they accept them.
 
-    A value is None where it belongs to a machine. No output shows a value.
+    A value is None if it is an address or a path. No output shows a value.
     """
     superseded: "tuple[Version, Settings] | None" = None
-    """From this release on, those hold instead. `ClusterOptions.for_release` chooses."""
+    """A release, and the settings that apply from it on. `ClusterOptions.for_release` chooses."""
 
     def __str__(self) -> str:
         return self.origin
 
+    @property
+    def profile_names(self) -> list[str]:
+        return [name_of(each) for each in self.scheduler.get("profiles") or ()]
+
     def for_other_scheduler(self, takes_file: bool) -> "Settings":
-        """Without what only kube-scheduler would be given."""
+        """Return a copy without the settings that only kube-scheduler would be given."""
         kept = replace(
             self,
             flags={key: value for key, value in self.flags.items() if key[0] != SCHEDULER},
@@ -52,7 +57,7 @@ class Settings:
         return kept
 
     def __add__(self, later: "Settings") -> "Settings":
-        """As if the later ones came further along one command line."""
+        """Combine two sets of settings as if `later` came after these on one command line."""
         lists = cluster_data("settings")["list_flags"]
         added_up = {
             key: ",".join(filter(None, (self.flags[key], value)))

@@ -1,4 +1,4 @@
-"""Joins the reference drainer to its detector, for one node."""
+"""Drains one node with the reference drainer, paced by the detector's score."""
 
 import time
 from contextlib import ExitStack, closing

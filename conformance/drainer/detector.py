@@ -1,4 +1,4 @@
-"""Tells how badly drained pods are coming back. It only watches, and knows nothing of the drainer."""
+"""Measures how many drained pods have not come back. It only watches, and knows nothing of the drainer."""
 
 import threading
 from collections.abc import Iterable
@@ -13,9 +13,9 @@ SCORE = "conformance.test/drain-score"
 
 
 class Detector:
-    """The score is the rise in pods that are not running, over the pods drained.
+    """Keeps the score: the rise in pods that are not running, divided by the number of pods evicted.
 
-    Both are of the whole cluster, so that a drain also counts the pods of those that run beside it.
+    Both numbers cover the whole cluster, so that drains which run at the same time count each other's pods.
     """
 
     def __init__(self) -> None:
@@ -41,7 +41,10 @@ class Detector:
             is_down = is_evicted and objects.controller(pod) == kinds.STATEFUL_SET.name
         else:
             is_down = objects.phase(pod) != "Running" and not objects.has_ended(pod)
-        (self._down.add if is_down else self._down.discard)(kinds.POD.path_of(pod))
+        if is_down:
+            self._down.add(kinds.POD.path_of(pod))
+        else:
+            self._down.discard(kinds.POD.path_of(pod))
         drained = len(self._evicted) - self._evicted_at_first
         self.score = max(len(self._down) - self._down_at_first, 0) / drained if drained else 0
 
@@ -65,12 +68,12 @@ class Publisher:
         while True:
             if (score := f"{self._detector.score:.2f}") != published and self._write(score):
                 published = score
-            # That is often enough for a reader, and spares the API server.
+            # Once a second is often enough for a reader, and spares the API server.
             if self._closed.wait(1):
                 return
 
     def _write(self, score: str | None) -> bool:
-        # The drain does not depend on it.
+        # The drain does not depend on the annotation, so a failed write is ignored.
         with suppress(SetupError):
             self._client.patch(
                 kinds.NODE.path(name=self._node), {"metadata": {"annotations": {SCORE: score}}}

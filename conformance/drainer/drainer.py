@@ -1,4 +1,4 @@
-"""Empties one node: evicts its pods, those with volumes one at a time."""
+"""Empties one node by evicting its pods. Pods with volumes go one at a time."""
 
 import time
 from collections import Counter
@@ -33,11 +33,11 @@ class NodeDrainer:
         self._deadline = time.monotonic() + rules.timeout
         self._pace = Pace(rules, score, self._wait, say)
         self._volumes = Volumes(client, view, node, rules.settle)
-        self._there_at_first = set(map(objects.uid, self._residents()))
+        self._there_at_first = set(map(objects.uid, self._pods_on_node()))
         self._newcomers: Counter[str] = Counter()
 
     def check(self) -> None:
-        """Refuse what it cannot do safely, before anything is changed."""
+        """Refuse a drain that cannot be done safely, before anything is changed."""
         nodes = [objects.name(node) for node in self._view.all(kinds.NODE)]
         if self._node not in nodes:
             raise UsageError(f"The cluster has no node {self._node}.{did_you_mean(self._node, nodes)}")
@@ -48,38 +48,42 @@ class NodeDrainer:
         """Return only when the node is safe to remove."""
         self._client.patch(kinds.NODE.path(name=self._node), {"spec": {"unschedulable": True}})
         self._say(f"Cordoned {self._node}.")
-        self._catch_up()
-        while self._movers():
+        self._wait_for_earlier_moves()
+        while self._pods_to_move():
             while self._candidates():
                 self._evict_next()
-            self._catch_up()
+            self._wait_for_earlier_moves()
             self._require(
-                lambda: not self._movers() or self._candidates(),
-                max(map(_grace_s, self._movers()), default=0) + self._rules.detach_timeout,
+                lambda: not self._pods_to_move() or self._candidates(),
+                max(map(_grace_s, self._pods_to_move()), default=0) + self._rules.detach_timeout,
                 "Some pods have not ended",
             )
         self._pace.wait_recovered()
         self._say(f"Drained {self._node}.")
 
-    def _residents(self) -> list[Object]:
+    def _pods_on_node(self) -> list[Object]:
         pods = self._view.all(kinds.POD)
         return [pod for pod in pods if objects.bound_node(pod) == self._node and not objects.has_ended(pod)]
 
-    def _movers(self) -> list[Object]:
+    def _pods_to_move(self) -> list[Object]:
         return [
             pod
-            for pod in self._residents()
+            for pod in self._pods_on_node()
             if objects.controller(pod) != kinds.DAEMON_SET.name and _MIRROR not in objects.annotations(pod)
         ]
 
     def _refusal_of_bare_pods(self) -> str:
-        pods = (pod for pod in self._movers() if not (objects.is_terminating(pod) or objects.controller(pod)))
+        pods = (
+            pod
+            for pod in self._pods_to_move()
+            if not (objects.is_terminating(pod) or objects.controller(pod))
+        )
         bare = ", ".join(map(_title, pods))
-        return bare and f"No controller would replace {bare}. Delete or move that by hand."
+        return f"No controller would replace {bare}. Delete or move that by hand." if bare else ""
 
     def _candidates(self) -> list[Object]:
-        """Pods without claims come first, and then the highest priority."""
-        pods = [pod for pod in self._movers() if not objects.is_terminating(pod)]
+        """Return the pods to evict in order: those without claims first, and then by highest priority."""
+        pods = [pod for pod in self._pods_to_move() if not objects.is_terminating(pod)]
         if refusal := self._refusal_of_bare_pods():
             raise GaveUp(refusal)
         return sorted(
@@ -88,16 +92,16 @@ class NodeDrainer:
         )
 
     def _evict_next(self) -> None:
-        """The first pod that its budget lets go."""
+        """Evict the first pod whose disruption budget allows it, and wait until it has moved."""
         first_refused_at = None
         while True:
             self._pace.wait_to_evict()
             refusal = ""
             for pod in self._candidates():
                 volumes = self._own_volumes(pod)
-                if not (refusal := self._refusal_to_evict(pod)):
+                if not (refusal := self._try_to_evict(pod)):
                     self._note_if_newcomer(pod)
-                    self._follow(pod, volumes)
+                    self._wait_for_move(pod, volumes)
                     return
             if not refusal:
                 return
@@ -105,14 +109,14 @@ class NodeDrainer:
             if time.monotonic() - first_refused_at > self._rules.pause_timeout:
                 raise GaveUp(f"No pod could be evicted for {self._rules.pause_timeout:g} s. {refusal}")
             # The API gives no sign when an eviction would be allowed.
-            self._wait(bool, _ASK_AGAIN_S)
+            self._wait(lambda: False, _ASK_AGAIN_S)
 
     def _own_volumes(self, pod: Object) -> list[PodVolume]:
-        others = [each for each in self._residents() if objects.uid(each) != objects.uid(pod)]
+        others = [each for each in self._pods_on_node() if objects.uid(each) != objects.uid(pod)]
         return self._volumes.of(pod, but_for=others)
 
     def _note_if_newcomer(self, pod: Object) -> None:
-        """The scheduler may place a few pods before it hears of the cordon, but not one after another."""
+        """Give up if an owner keeps adding pods. A few may arrive before the scheduler sees the cordon."""
         if objects.uid(pod) not in self._there_at_first:
             owner = pod["metadata"]["ownerReferences"][0]
             self._newcomers[owner["uid"]] += 1
@@ -122,7 +126,8 @@ class NodeDrainer:
                     "Change its tolerations or its nodeName, and then drain again."
                 )
 
-    def _refusal_to_evict(self, pod: Object) -> str:
+    def _try_to_evict(self, pod: Object) -> str:
+        """Evict the pod. Return the API server's reason if it refuses for now, and otherwise nothing."""
         eviction = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
@@ -139,16 +144,16 @@ class NodeDrainer:
         self._say(f"Evicted {_title(pod)}.")
         return ""
 
-    def _follow(self, pod: Object, volumes: Sequence[PodVolume]) -> None:
+    def _wait_for_move(self, pod: Object, volumes: Sequence[PodVolume]) -> None:
         def has_left() -> bool:
             current = self._view.current(kinds.POD, pod)
             return not current or (not objects.claim_names(pod) and objects.is_terminating(current))
 
         self._require(has_left, _grace_s(pod) + self._rules.detach_timeout, f"{_title(pod)} has not ended")
         if volumes:
-            self._follow_volumes(volumes, ", ".join(sorted(volume.name for volume in volumes)))
+            self._wait_for_volumes(volumes, ", ".join(sorted(volume.name for volume in volumes)))
 
-    def _follow_volumes(self, volumes: Sequence[PodVolume], names: str) -> None:
+    def _wait_for_volumes(self, volumes: Sequence[PodVolume], names: str) -> None:
         gone_at, rules = time.monotonic(), self._rules
         self._require(
             lambda: all(self._volumes.is_detached(volume, gone_at) for volume in volumes),
@@ -159,11 +164,11 @@ class NodeDrainer:
         if not self._wait(lambda: all(map(self._volumes.is_reattached, volumes)), rules.reattach_timeout):
             self._say(f"{names} has not reattached in {rules.reattach_timeout:g} s, so the score decides.")
 
-    def _catch_up(self) -> None:
+    def _wait_for_earlier_moves(self) -> None:
         """Wait for the moves that someone else has begun, such as an earlier drain that gave up."""
-        for pod in filter(objects.is_terminating, self._movers()):
-            self._follow(pod, self._own_volumes(pod))
-        staying = {volume.name for pod in self._residents() for volume in self._volumes.of(pod)}
+        for pod in filter(objects.is_terminating, self._pods_to_move()):
+            self._wait_for_move(pod, self._own_volumes(pod))
+        staying = {volume.name for pod in self._pods_on_node() for volume in self._volumes.of(pod)}
         if left := self._volumes.attached() - staying:
             self._require(
                 lambda: self._volumes.attached() <= staying,
@@ -176,27 +181,27 @@ class NodeDrainer:
             raise GaveUp(f"{otherwise} in {timeout_s:g} s. Find out why, and then drain again.")
 
     def _wait(self, holds: Callable[[], object], timeout_s: float) -> bool:
-        has_come = self._view.wait(holds, min(timeout_s, self._deadline - time.monotonic()))
-        if not has_come:
-            # Watches are silent about an API server that is away, and this is not.
+        is_met = self._view.wait(holds, min(timeout_s, self._deadline - time.monotonic()))
+        if not is_met:
+            # A watch stays silent when the API server is down, but this request fails.
             self._client.get(kinds.NODE.path(name=self._node))
         if time.monotonic() >= self._deadline:
             raise GaveUp(f"The drain has used up its --timeout of {self._rules.timeout:g} s.")
-        return has_come
+        return is_met
 
 
 class FirstAbsenceDrainer(NodeDrainer):
-    """Makes the mistake that the reference avoids: it takes a volume's first absence for its detach."""
+    """An unsafe drainer, which takes a volume for detached as soon as it leaves volumesAttached."""
 
-    def _follow_volumes(self, volumes: Sequence[PodVolume], names: str) -> None:
+    def _wait_for_volumes(self, volumes: Sequence[PodVolume], names: str) -> None:
         self._require(
             lambda: not any(map(self._volumes.is_listed, volumes)),
             self._rules.detach_timeout,
             f"{names} has not left volumesAttached",
         )
 
-    def _catch_up(self) -> None:
-        """It does not look at VolumeAttachments."""
+    def _wait_for_earlier_moves(self) -> None:
+        """Do nothing, since this drainer does not look at VolumeAttachments."""
 
 
 def _title(pod: Object) -> str:

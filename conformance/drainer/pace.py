@@ -1,4 +1,4 @@
-"""When the drainer may evict again, given nothing but the score."""
+"""Decides from the score alone when the drainer may evict again."""
 
 import time
 from collections.abc import Callable
@@ -15,7 +15,7 @@ class Pace:
         self._rules, self._score, self._wait, self._say = rules, score, wait, say
 
     def wait_to_evict(self) -> None:
-        """The delay grows with the score, up to the slowest at the threshold. Above that it pauses."""
+        """Wait longer as the score rises, up to --slowest at the threshold. Above the threshold, pause."""
         rules, began = self._rules, time.monotonic()
 
         def is_due() -> bool:

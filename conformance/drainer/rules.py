@@ -1,4 +1,4 @@
-"""A drain's times and threshold, as people write them."""
+"""Parses and checks a drain's time limits and threshold."""
 
 import re
 from contextlib import suppress
@@ -46,22 +46,22 @@ class Rules:
     # fmt: off
     settle: Annotated[float, _time(
         "--settle", "How long a volume with no VolumeAttachment must stay out of volumesAttached.")] = 10
-    detach_timeout: Annotated[float, _time("--detach-timeout", "It gives up on a detach after this.")] = 120
+    detach_timeout: Annotated[float, _time("--detach-timeout", "Give up if a detach takes longer.")] = 120
     reattach_timeout: Annotated[float, _time(
-        "--reattach-timeout", "After this it stops waiting for a reattach, and the score decides.")] = 90
+        "--reattach-timeout", "Wait this long for a reattach, and then go by the score.")] = 90
     slowest: Annotated[float, _time(
         "--slowest", "The delay before an eviction when the score is at the threshold.")] = 10
     pause_timeout: Annotated[float, _time(
-        "--pause-timeout", "It gives up after being paused, or refused by budgets, for this long.")] = 600
-    timeout: Annotated[float, _time("--timeout", "It gives up after this in all.")] = 7200
+        "--pause-timeout", "Give up after being paused, or refused by budgets, for this long.")] = 600
+    timeout: Annotated[float, _time("--timeout", "Give up if the whole drain takes longer.")] = 7200
     threshold: Annotated[float, Option(
-        "--threshold", "It pauses while the score is above this.", "PERCENT", share, "{:.0%}".format)] = 0.3
+        "--threshold", "Pause while the score is above this.", "PERCENT", share, "{:.0%}".format)] = 0.3
     # fmt: on
 
     def __post_init__(self) -> None:
         if self.settle >= self.detach_timeout:
             raise UsageError(
-                f"--settle is {self.settle:g} s, so no absence could hold for that long within a "
+                f"--settle is {self.settle:g} s, so no volume could count as detached within a "
                 f"--detach-timeout of {self.detach_timeout:g} s. Lower the first or raise the second."
             )
         parts = {

@@ -1,4 +1,4 @@
-"""The cluster's pods, nodes and attachments, as watches show them."""
+"""Keeps the cluster's pods, nodes and attachments up to date from watches."""
 
 import threading
 import time
@@ -11,7 +11,7 @@ from conformance.api.kinds import Kind, Object
 from conformance.api.watch import DELETED, Watch
 
 Listener = Callable[[Object, bool], None]
-"""It is given an object, and whether that is gone."""
+"""A listener is called with an object, and with whether that object has been deleted."""
 
 # Some conditions come true by the clock alone.
 _TICK_S = 0.1
@@ -40,7 +40,7 @@ class View:
         return self._items[kind].get(objects.uid(item))
 
     def listen(self, kind: Kind, listener: Listener, first: Callable[[list[Object]], None]) -> None:
-        """`first` is given the objects as they are now, and the listener each change after that."""
+        """Call `first` with the objects as they are now, and then `listener` with each change."""
         with self._changed:
             first(self.all(kind))
             self._listeners[kind].append(listener)

@@ -1,4 +1,4 @@
-"""What is known of a volume's way from the node that is being drained to another."""
+"""Follows a volume as it moves from the node that is being drained to another."""
 
 import time
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ from conformance.drainer.view import View
 class PodVolume:
     name: str
     name_on_node: str | None
-    """Known only of a CSI volume."""
+    """The name in a node's volumesAttached, which is known only for a CSI volume."""
     had_attachment: bool
     outlives_pod: bool
 
@@ -27,7 +27,7 @@ class Volumes:
         view.listen(kinds.NODE, self._on_node, self._on_nodes)
 
     def of(self, pod: Object, but_for: Iterable[Object] = ()) -> list[PodVolume]:
-        """Without those that one of the other pods uses too."""
+        """Return the pod's volumes, except those that a pod in `but_for` also uses."""
         namespace = pod["metadata"]["namespace"]
         neighbours = (each for each in but_for if each["metadata"]["namespace"] == namespace)
         shared = {name for each in neighbours for name in objects.claim_names(each)}
@@ -42,7 +42,7 @@ class Volumes:
         return found
 
     def attached(self) -> set[str]:
-        """The volumes that have a VolumeAttachment to the node, in whatever state."""
+        """Return the volumes that have a VolumeAttachment to the node, in any state."""
         own = (each for each in self._view.all(kinds.ATTACHMENT) if each["spec"]["nodeName"] == self._node)
         return {objects.attached_volume(each) for each in own}
 
@@ -50,7 +50,7 @@ class Volumes:
         return volume.name_on_node in self._listed
 
     def is_detached(self, volume: PodVolume, pod_gone_at: float) -> bool:
-        """The node's list loses a volume before its detach begins, and may get it back."""
+        """Tell whether the volume has detached. It leaves volumesAttached earlier, and may return."""
         if volume.name in self.attached():
             return False
         if volume.had_attachment:
@@ -59,7 +59,7 @@ class Volumes:
         return not self.is_listed(volume) and time.monotonic() - absent_since >= self._settle_s
 
     def is_reattached(self, volume: PodVolume) -> bool:
-        """A kubelet mounts it only once its node lists it."""
+        """Tell whether another node lists the volume as attached, which its kubelet needs to mount it."""
         if not (volume.had_attachment and volume.outlives_pod):
             return True
         homes = {

@@ -42,7 +42,7 @@ def read_accepted(file: Path, listed: Collection[str]) -> dict[str, str]:
 
 
 def _is_too_wide(pattern: str, listed: Collection[str]) -> bool:
-    """A pattern must begin with an area or a namespace, or else have a word that few of the defects have."""
+    """Tell whether a pattern has neither an area or namespace first, nor a word that few defects have."""
     if re.fullmatch(r"[^*?]+|[\w-]+[./].*", pattern):
         return False
     return not re.search(r"\w{3}", pattern) or sum(is_match(id, pattern) for id in listed) > len(listed) / 5

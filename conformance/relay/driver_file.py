@@ -2,14 +2,14 @@
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from conformance.base.errors import did_you_mean
-from conformance.base.file_models import FileModel, from_text, one_of
+from conformance.base.file_models import FileModel, Several, from_text, one_of
 from conformance.base.yaml_files import read_yaml
 from conformance.relay.sidecars import DRIVER_SOCKET, HOSTPATH_FILE
 
@@ -41,7 +41,7 @@ class CsiDriver(FileModel, frozen=True, str_strip_whitespace=True):
     environment: Mapping[str, Text] = {}
     parameters: Mapping[str, Text] = {}
     topology_key: str = ""
-    abilities: Sequence[Annotated[str, from_text(lambda text: one_of(_ABILITIES, text))]] = []
+    abilities: Several[Annotated[str, from_text(lambda text: one_of(_ABILITIES, text))]] = ()
     pools: DriverPools | None = None
     file: Path
     """The path of the file. This field is not written in the file."""
@@ -59,7 +59,7 @@ class CsiDriver(FileModel, frozen=True, str_strip_whitespace=True):
         }
 
     def name_for(self, publishes: bool) -> str:
-        """Return the driver's name. There are two, since a CSIDriver tracks capacity for all or no classes."""
+        """Return the driver's name. There are two, since a CSIDriver tracks all capacity or none."""
         if "driver" not in self.placeholders:
             return self.name
         return f"publishing.{self.name}" if publishes else f"silent.{self.name}"

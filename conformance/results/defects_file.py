@@ -13,14 +13,22 @@ from pydantic import Field, PlainValidator, model_validator
 from conformance.base.components import KUBE_COMPONENTS
 from conformance.base.data import DELIBERATE_CHANGES, KNOWN_DEFECTS, cluster_data
 from conformance.base.errors import UsageError
-from conformance.base.file_models import NOT_EMPTY, FileModel, Line, Several, as_list, from_text, one_of, place_of
+from conformance.base.file_models import (
+    NOT_EMPTY,
+    FileModel,
+    Line,
+    Several,
+    as_list,
+    from_text,
+    one_of,
+    place_of,
+)
 from conformance.base.gates import Gates, gate_components, parse_gates
 from conformance.base.versions import Version
 from conformance.base.yaml_files import TextLoader, read_yaml
 from conformance.results.defects import UNREPORTED, Defect, ReleaseRange
 
 _MOST_MIB = 1
-_PROGRAMS = ("kubernetes", "cluster-autoscaler")
 _COMMON_WORDS = "Expected to be, but it was"
 
 
@@ -89,7 +97,13 @@ def _read_file(file: Path) -> list[Defect]:
         for index, entry in enumerate(written.defects)
     ]
     changes = [
-        Defect(**dict(entry), fails=(), intermittent=False, is_deliberate=True, place=place_of(file, root, ["changes", index]))
+        Defect(
+            **dict(entry),
+            fails=(),
+            intermittent=False,
+            is_deliberate=True,
+            place=place_of(file, root, ["changes", index]),
+        )
         for index, entry in enumerate(written.changes)
     ]
     return defects + changes
@@ -112,7 +126,16 @@ def _releases(written: object) -> ReleaseRange:
     if only.suffix:
         # No other build ranks between this one and the same with .0 added.
         return ReleaseRange(only, Version.parse(f"{only}.0"))
-    return ReleaseRange(only, only.whole_minor(1) if only.patch is None else replace(only, patch=only.patch + 1))
+    following = only.whole_minor(1) if only.patch is None else replace(only, patch=only.patch + 1)
+    return ReleaseRange(only, following)
+
+
+def _since(text: str) -> tuple[ReleaseRange]:
+    return (ReleaseRange(_version(text), None),)
+
+
+def _is_autoscaler(program: str) -> bool:
+    return one_of(("kubernetes", "cluster-autoscaler"), program.lower()) != "kubernetes"
 
 
 def _upstream(text: str) -> str:
@@ -153,11 +176,13 @@ class _Span(FileModel, frozen=True):
 
     @model_validator(mode="after")
     def _check_bounds(self) -> Self:
-        first, fixed = self.first, self.fixed
-        if not (first or fixed):
+        ranks = [replace(each, patch=each.patch or 0).rank for each in (self.first, self.fixed) if each]
+        if not ranks:
             raise ValueError("This span has no bound. Give `from` or `fixed`, or write all.")
-        if first and fixed and replace(first, patch=first.patch or 0).rank >= replace(fixed, patch=fixed.patch or 0).rank:
-            raise ValueError(f"No release is from {first} and before {fixed}. `fixed` is the first good release.")
+        if self.first and self.fixed and ranks[0] >= ranks[1]:
+            raise ValueError(
+                f"No release is from {self.first} and before {self.fixed}. `fixed` is the first good release."
+            )
         return self
 
 
@@ -171,14 +196,14 @@ class _Defect(FileModel, frozen=True):
     fails: Annotated[Several[Annotated[str, from_text(_failure_pattern)]], NOT_EMPTY]
     intermittent: bool = False
     summary: Line = ""
-    of_autoscaler: Annotated[bool, from_text(lambda text: one_of(_PROGRAMS, text.lower()) != "kubernetes")] = Field(False, alias="program")
+    of_autoscaler: Annotated[bool, from_text(_is_autoscaler)] = Field(False, alias="program")
     found_as: Several[Line] = ()
     traits: Several[Line] = ()
     effect: Annotated[str, _term("effects")] = ""
     triggers: Several[Annotated[str, _term("triggers")]] = Field((), alias="trigger")
     gates: Several[Annotated[str, from_text(_gate)]] = ()
     component: Annotated[str, from_text(lambda text: one_of(KUBE_COMPONENTS, text.lower()))] = ""
-    cure: Annotated[Gates, PlainValidator(_cure)] = {}
+    cure: Annotated[Gates, PlainValidator(_cure)] = Field({})
     workaround: Line = ""
 
 
@@ -187,7 +212,7 @@ class _Change(FileModel, frozen=True):
 
     scenario: Annotated[Line, NOT_EMPTY]
     summary: Annotated[Line, NOT_EMPTY]
-    affected: Annotated[tuple[ReleaseRange], from_text(lambda text: (ReleaseRange(_version(text), None),))] = Field(alias="since")
+    affected: Annotated[tuple[ReleaseRange], from_text(_since)] = Field(alias="since")
     upstream: Annotated[str, from_text(_upstream)]
     found_as: Annotated[Several[Line], NOT_EMPTY]
     gate: Annotated[Line, NOT_EMPTY] = ""
@@ -196,7 +221,9 @@ class _Change(FileModel, frozen=True):
     @model_validator(mode="after")
     def _check_cause(self) -> Self:
         if not (self.gate or self.traits):
-            raise ValueError("This change has no cause, and would excuse any difference. Give `gate` or `traits`.")
+            raise ValueError(
+                "This change has no cause, and would excuse any difference. Give `gate` or `traits`."
+            )
         return self
 
 

@@ -9,11 +9,11 @@ from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.api.watch import DELETED
 from conformance.base.components import SCHEDULER
+from conformance.base.text import printable
 from conformance.history import format as entries
 from conformance.history import narrative
 from conformance.history.format import Entry
 from conformance.results.model import Lane, Span, Timeline, TimelineStep, Unmet
-from conformance.base.text import printable
 
 _MOST_ENTRIES = 20_000
 _MOST_LANES = 14

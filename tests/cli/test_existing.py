@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from conformance.api import kinds, manifests, objects
-from conformance.api.client import Client
+from conformance.api.client import Client, transport
 from conformance.api.watch import Watch
 from conformance.base import owners
 from conformance.base.components import SCHEDULER
@@ -198,7 +198,7 @@ def test_objects_with_a_copy_of_the_label_stay(theirs):
     copy = manifests.csi_volume("copy", "", "1Gi", "their.driver", {})
     client.create(kinds.VOLUME, manifests.merged(copy, {"metadata": {"labels": label}}))
     client.create(kinds.CSI_DRIVER, {"metadata": {"name": "copy", "labels": label}, "spec": {}})
-    own = Client.configured(client.configuration)
+    own = Client(transport(client.configuration, None))
     own.labels = label
     own.create(kinds.CSI_DRIVER, {"metadata": {"name": "own"}, "spec": {}})
 
@@ -340,7 +340,7 @@ def test_class_with_an_unclaimed_volume_is_refused(tmp_path, theirs):
 
 
 def test_clean_touches_a_cluster_only_if_it_is_named(tmp_path, theirs):
-    own = Client.configured(theirs.client.configuration)
+    own = Client(transport(theirs.client.configuration, None))
     for run in ("aaaaaa", "bbbbbb"):
         own.labels = {objects.RUN: run}
         own.create(kinds.NAMESPACE, {"metadata": {"name": f"conformance-{run}-0"}})

@@ -30,7 +30,7 @@ def test_a_users_drainer_gets_the_node_and_the_cluster_and_no_shell(tmp_path, pr
     [
         (["node-1"], {"KUBECONFIG": ""}, "The default is never used"),
         (["node-1", "--kubeconfig=nowhere"], {}, "cannot be read"),
-        (["node-1", "--settle=3m"], {}, "no absence could hold"),
+        (["node-1", "--settle=3m"], {}, "no volume could count as detached"),
         (["node-1", "--timeout=soon"], {}, "is not a time"),
     ],
 )

@@ -11,11 +11,13 @@ from conformance.disturb.order import read_tried
 from conformance.explore.folder import earlier_findings
 from conformance.explore.replay_file import read_replay
 from conformance.history.format import read_history
+from conformance.history.stored import HistoryReader
 from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.plugin.settings_file import with_settings
 from conformance.qualify.accepted import read_accepted
 from conformance.relay.driver_file import read_driver
 from conformance.results.defects_file import read_defects, read_with_the_suites
+from conformance.results.reading import read_report
 from tests.support.runs import CONFORMANCE, execute
 
 
@@ -51,6 +53,27 @@ def test_findings_and_their_replays(stored):
     file = folder / "replay.json"
 
     assert read_replay(file).as_text() == file.read_text()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "read"),
+    [
+        ("known-defects.yaml", read_defects),
+        ("accepted.yaml", lambda file: read_accepted(file, ())),
+        ("csi-driver.yaml", read_driver),
+        ("*/replay.json", read_replay),
+        ("report.json", read_report),
+        ("points.json", lambda file: read_tried(file.parent)),
+        ("history.jsonl", lambda file: list(HistoryReader(file))),
+    ],
+)
+def test_a_file_that_powershell_has_saved_again(stored, pattern, read):
+    (file,) = stored.glob(pattern)
+    clean = read(file)
+
+    file.write_text(file.read_text(), encoding="utf-16", newline="\r\n")
+
+    assert read(file) == clean
 
 
 def test_known_defects(stored):

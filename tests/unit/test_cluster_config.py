@@ -224,7 +224,7 @@ def test_no_address_of_a_scheduler_configuration_is_kept(tmp_path):
     assert SECRET not in repr(configuration)
     assert "hidden" not in json.dumps(configuration.taken)
     assert (configuration.scheduler_name, len(configuration.settings.left_out)) == ("a", 3)
-    with pytest.raises(UsageError, match="c is no profile"):
+    with pytest.raises(UsageError, match="c is not a profile"):
         options(scheduler_config=str(tmp_path / "config.yaml"), scheduler_name="c")
 
 

@@ -34,7 +34,7 @@ def test_thresholds():
 @pytest.mark.parametrize(
     ("times", "says"),
     [
-        ({"settle": 120}, "no absence could hold"),
+        ({"settle": 120}, "no volume could count as detached"),
         ({"timeout": 200, "pause_timeout": 1}, "--detach-timeout plus --reattach-timeout is 210 s"),
         ({"timeout": 300}, "--pause-timeout is 600 s"),
         ({"slowest": 9000}, "--slowest is 9000 s"),
