@@ -74,7 +74,7 @@ def with_exec_plugin(folder, theirs, argument):
     content["users"] = [{"name": "plugged", "user": {"exec": command}}]
     content["contexts"] += [{"name": "1.30", "context": {"cluster": "local", "user": "plugged"}}]
     content["contexts"][0]["context"]["cluster"] = "gone"
-    text = yaml.safe_dump(content).replace("'1.30'", "1.30").replace("  ", "\t")
+    text = yaml.safe_dump(content).replace("'1.30'", "1.30")
     (home / "config").write_text(text, encoding="utf-8-sig", newline="\r\n")
     return ["--provider=existing", f"--kubeconfig={home / 'config'}", "--context=1.30"]
 
