@@ -36,7 +36,6 @@ class ReleaseRange:
 
 @dataclass(frozen=True)
 class Defect:
-    id: str
     scenario: str
     """An id, with or without parameters, or a pattern as for --only."""
     affected: tuple[ReleaseRange, ...]

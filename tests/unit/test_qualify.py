@@ -214,7 +214,7 @@ CASE = SimpleNamespace(
     ],
 )
 def test_defects_are_new_fixed_or_remaining(span, how, before, after, where):
-    defect = replace(Defect("a.b", "a.b", (span,), "unreported", (), False, "It is dry", ""), **how)
+    defect = replace(Defect("a.b", (span,), "unreported", (), False, "It is dry", ""), **how)
     old, new = (
         side(name, outcome, version, str(defect) if outcome == KNOWN else "", off)
         for name, outcome, version, off in (
@@ -240,7 +240,7 @@ def test_defects_are_new_fixed_or_remaining(span, how, before, after, where):
     ],
 )
 def test_a_race_that_only_a_gate_brings_is_new_though_its_entry_lacks_the_gate(off, repeats_off, where):
-    defect = Defect("a.b", "a.b", (ALL,), "unreported", (), True, "It is dry", "")
+    defect = Defect("a.b", (ALL,), "unreported", (), True, "It is dry", "")
     old, new = side("old", off), side("new", KNOWN, reason=str(defect))
     found = Qualification("old", "new", "SomeGate")
     repeats = Regressions(Scripted(old=repeats_off, new=[KNOWN]), found)
