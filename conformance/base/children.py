@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from conformance.base import owners, timeouts
-from conformance.base.errors import SetupError
+from conformance.base.errors import SetupError, TempFolderError
 
 # The watchdog shares the program's process group, so `kill 0` takes everything that the program started.
 _RUN_WATCHED = """
@@ -148,7 +148,7 @@ class Scratch(Watchdog):
         except OSError as error:
             if parent:
                 raise
-            raise SetupError(
+            raise TempFolderError(
                 f"No temporary folder can be made: {error}. Name another place in TMPDIR."
             ) from None
         self._claims = [owners.claim(self.path)]

@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 
-from conformance.base.errors import SetupError
+from conformance.base.errors import SetupError, TempFolderError
 
 NO_SPACE = os.strerror(errno.ENOSPC)
 
@@ -18,7 +18,7 @@ def full_disk(said: str = "") -> SetupError | None:
     folder = tempfile.gettempdir()
     if NO_SPACE.lower() not in said.lower() and shutil.disk_usage(folder).free >= _LEAST_FREE:
         return None
-    return SetupError(
+    return TempFolderError(
         f"The disk that holds {folder} is full, so nothing can be judged. "
         f"Free some space, or name another folder in TMPDIR.\n{said}".strip()
     )

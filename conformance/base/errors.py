@@ -1,4 +1,4 @@
-"""The three ways a run goes wrong, one for each exit code, and the way a case is skipped."""
+"""The exceptions that end a case or a run: one for each exit code, and one for a skip."""
 
 import difflib
 import re
@@ -67,6 +67,10 @@ class SetupError(Exception):
     """The suite could not set up or could not judge: outcome `error`, exit code 3."""
 
 
+class TempFolderError(SetupError):
+    """The folder for temporary files is full or cannot be used."""
+
+
 class SkipKind(StrEnum):
     RELEASE = "release"
     """The scenario's `since` or `until` excludes this release, or the emulated one."""
@@ -99,6 +103,6 @@ def nearest(wrong: str, choices: Iterable[str]) -> str | None:
 
 
 def did_you_mean(wrong: str, choices: Iterable[str]) -> str:
-    """A sentence to append to an error, or nothing when there is no choice."""
+    """Return a sentence that suggests the nearest choice, or "" if there are no choices."""
     match = nearest(wrong, choices)
     return f" Did you mean {match}?" if match else ""

@@ -1,10 +1,10 @@
-"""Keeping what a cluster or a log said harmless in a terminal, XML or HTML."""
+"""Makes text from a cluster or a log harmless in a terminal, XML or HTML."""
 
 import re
 from typing import Any
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-# A line's colours do not count as its start.
+# A CI runner ignores colour codes at the start of a line.
 _JOB_COMMAND = re.compile(r"^(?:[^\S\n]|\x1b\[[0-9;]*m)*::|##(?:vso)?\[", re.MULTILINE)
 
 
@@ -13,7 +13,7 @@ def printable(text: str) -> str:
 
 
 def printable_data(value: Any) -> Any:
-    """With every text in its lists, tuples and dicts printable."""
+    """Apply `printable` to every string in nested lists, tuples and dicts."""
     if isinstance(value, dict):
         return {printable_data(key): printable_data(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
@@ -26,7 +26,7 @@ def inert(text: str) -> str:
 
 
 def without_job_commands(text: str) -> str:
-    """In a CI job's log, a line that starts with :: or has ##[ is a command."""
+    """Break up a leading :: and any ##[, which a CI runner would take for a command."""
     return _JOB_COMMAND.sub(lambda match: f"{match[0][:-1]} {match[0][-1]}", text)
 
 
@@ -35,14 +35,14 @@ def one_line(text: str) -> str:
 
 
 def is_link(text: str) -> bool:
-    """`upstream` may be any text, and a page must not link to a script."""
+    """Return whether a page may link to this text. `upstream` can be anything, even a javascript: URL."""
     return text.startswith(("https://", "http://"))
 
 
 def without_links(headline: str) -> str:
-    """A defect's headline ends with its link in brackets."""
+    """Remove the link in brackets at the end of a known defect's headline."""
     return re.sub(r" \(https?://\S+\)$", "", headline)
 
 
 def count_of(count: int, noun: str = "case") -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"

@@ -7,13 +7,15 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from conformance.base.errors import SetupError, UsageError
+from conformance.base.errors import Failure, SetupError, UsageError
 from conformance.base.text import printable
 from conformance.explore.options import DIFFERS, ORACLES, STALE, UNSETTLED
 from conformance.explore.replay_file import Replay
 from conformance.explore.scenario_file import scenario_file
 from conformance.explore.search import SearchStats
+from conformance.explore.symptoms import INVARIANT
 from conformance.explore.triage import Finding
+from conformance.output.bundle import RESULT, result_text
 from conformance.output.folder import check_writable, plain_write_errors, write_whole
 from conformance.output.folder_lock import taken
 from conformance.output.own_files import (
@@ -25,6 +27,7 @@ from conformance.output.own_files import (
     timestamp,
 )
 from conformance.results.defects import UNREPORTED
+from conformance.results.model import CaseResult, Outcome
 from conformance.steps.model import in_words
 
 SCHEMA = 1
@@ -87,6 +90,7 @@ class Folder:
         files = {
             REPLAY: Replay.model_validate({**found, **self._origin}).as_text(),
             "steps.txt": story(finding),
+            RESULT: result_text(_as_case(finding)),
             "test_finding.py": scenario_file(finding, self._gates),
         }
         folder = self.path / finding.id
@@ -94,6 +98,13 @@ class Folder:
         for name, text in (files | finding.trial.evidence).items():
             (folder / name).write_text(text, encoding="utf-8")
         self._written.add(finding.id)
+
+
+def _as_case(finding: Finding) -> CaseResult:
+    symptom = finding.symptom
+    race = f"It showed in {finding.shown} of {finding.replays} replays."
+    failure = Failure(printable(symptom.seen), race, symptom.subject if symptom.kind == INVARIANT else "")
+    return CaseResult(finding.id, outcome=Outcome.FAILED, meaning=symptom.summary, failures=[failure])
 
 
 def _entry(finding: Finding) -> dict[str, object]:

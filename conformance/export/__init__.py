@@ -1,1 +1,1 @@
-"""From a bundle or a finding to a folder that needs only kubectl."""
+"""Turns a bundle or a finding into a bug report that needs only kubectl to reproduce."""

@@ -1,11 +1,9 @@
-"""`conformance export`: from a bundle or a finding's folder to files."""
+"""`conformance export`: turns a bundle or a finding into a bug report and a kubectl script."""
 
 import os
 from pathlib import Path
-from typing import NamedTuple
 
 from conformance.base.errors import UsageError
-from conformance.base.text import without_links
 from conformance.base.text_files import read_text
 from conformance.export.issue import SCHEDULER_CONFIG, issue_text, scheduler_configuration
 from conformance.export.record import NotExportable, record_of
@@ -13,49 +11,48 @@ from conformance.export.script import KubectlScript
 from conformance.export.sign import sign_of
 from conformance.history.redaction import Redaction
 from conformance.history.stored import HISTORY, HistoryReader, check_file
-from conformance.output.bundle import MARKER
+from conformance.output.bundle import MARKER, RESULT
 from conformance.output.folder import check_writable, plain_write_errors
-from conformance.results.model import Outcome
+from conformance.results.migration import case_of_bundle, case_of_finding
+from conformance.results.model import CaseResult
+from conformance.results.reading import read_report
 
 SCRIPT, ISSUE = "reproduce.sh", "issue.md"
 
-_STORY = "steps.txt"
+_STEPS = "steps.txt"
 _MOST_MIB = 16
 _HINT = "Name the bundle of a case that failed, or the folder of a finding."
 
 
-class _Account(NamedTuple):
-    title: str
-    expected: str
-    failure: str
-    """Its first line is what a script has to show."""
-
-
 def export(folder: Path, out: Path) -> None:
-    is_finding = os.path.isfile(folder / _STORY)  # noqa: PTH113 - never raises
-    account = _of_finding(folder) if is_finding else _of_bundle(folder)
+    is_finding = os.path.isfile(folder / _STEPS)  # noqa: PTH113 - never raises
+    case = _read_case(folder, is_finding)
+    if not case.failures:
+        raise UsageError(f"That case could not be set up or judged, so it shows no Kubernetes bug. {_HINT}")
     check_writable(out)
     if out.is_dir() and any(out.iterdir()):
         raise UsageError(f"{out} is not empty, and its files could be lost. Give another --out.")
     check_file(folder)
     try:
-        # An earlier release has stored whole objects, and so may a bundle for the user's own invariants.
+        # A bundle has whole objects if an earlier release wrote it, or more fields for a user's invariants.
         history, redaction = list(HistoryReader(folder / HISTORY)), Redaction()
         redaction.note_history(history)
-        account = _Account(*map(redaction.text, account))
+        case.rewrite_texts(redaction.text)
         record = record_of(list(map(redaction.entry, history)), is_finding)
-        sign = sign_of(account.failure.partition("\n")[0], record)
+        sign = sign_of(case.failures[0], record)
         script = KubectlScript(record, sign)
-        files = {**script.files, SCRIPT: script.text, ISSUE: issue_text(*account, sign, record)}
+        title, expected = map(redaction.text, _title_and_expected(case, is_finding))
+        issue = issue_text(title, expected, case, sign, record)
     except NotExportable as error:
         if "further_fields" in history[0]:
             raise UsageError(f"{error} Send the folder itself instead.") from None
         raise UsageError(
-            f"{error} Do not send this folder: an earlier release wrote it, with environment values and "
-            "the like. Run the case again, and send its new bundle."
+            f"{error} Do not send this folder: an earlier release wrote it, so it has environment values "
+            "and other fields that may be secret. Run the case again, and send its new bundle."
         ) from None
     except (LookupError, TypeError, ValueError, AttributeError, AssertionError):
         raise UsageError(f"{folder / HISTORY} is damaged. Use the file as the run wrote it.") from None
+    files = {**script.files, SCRIPT: script.text, ISSUE: issue}
     if configuration := scheduler_configuration(record):
         files[SCHEDULER_CONFIG] = configuration
     with plain_write_errors(out):
@@ -65,20 +62,17 @@ def export(folder: Path, out: Path) -> None:
         (out / SCRIPT).chmod(0o755)
 
 
-def _of_bundle(folder: Path) -> _Account:
-    if not os.path.isfile(folder / MARKER):  # noqa: PTH113 - never raises
-        raise UsageError(f"{folder} has neither {MARKER} nor {_STORY}. {_HINT}")
-    head, _, reason = read_text(folder / MARKER, _MOST_MIB, _HINT).partition("\n\n")
-    named, _, meaning = head.partition("\n")
-    if named.endswith(f": {Outcome.ERROR}"):
-        raise UsageError(f"That case could not be set up, which is no bug of Kubernetes. {_HINT}")
-    title, failure = f"This does not hold: {meaning}", reason.rpartition("\n\nRerun: ")[0].lstrip()
-    if named.endswith(f": {Outcome.KNOWN_DEFECT}"):
-        title, _, failure = failure.partition("\n")
-    return _Account(without_links(title).removesuffix(" (unreported)"), meaning, failure)
+def _read_case(folder: Path, is_finding: bool) -> CaseResult:
+    if os.path.isfile(folder / RESULT) and (cases := read_report(folder / RESULT).scenarios):  # noqa: PTH113
+        return cases[0]
+    if is_finding:
+        return case_of_finding(read_text(folder / _STEPS, _MOST_MIB, _HINT))
+    if os.path.isfile(folder / MARKER):  # noqa: PTH113 - never raises
+        return case_of_bundle(read_text(folder / MARKER, _MOST_MIB, _HINT))
+    raise UsageError(f"{folder} has neither {MARKER} nor {_STEPS}. {_HINT}")
 
 
-def _of_finding(folder: Path) -> _Account:
-    title, *lines = read_text(folder / _STORY, _MOST_MIB, _HINT).splitlines() or [""]
-    seen = [line for line in lines if not line.partition(". ")[0].isdecimal()]
-    return _Account(title, "A pod that fits is scheduled, and nothing crashes.", "\n".join(seen or [title]))
+def _title_and_expected(case: CaseResult, is_finding: bool) -> tuple[str, str]:
+    if is_finding:
+        return case.meaning, "A pod that fits is scheduled, and nothing crashes."
+    return case.defect["summary"] if case.defect else f"This does not hold: {case.meaning}", case.meaning

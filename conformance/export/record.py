@@ -11,11 +11,13 @@ from conformance.api.kinds import Object
 from conformance.api.watch import DELETED
 from conformance.base.components import ETCD, SCHEDULER, program_of
 from conformance.base.errors import UsageError
-from conformance.export.states import AWAITED, GONE, state_of
 from conformance.history import format as entries
 from conformance.history.fields import is_listed
 from conformance.history.format import Entry
 
+GONE = "gone"
+
+_AWAITED = {each.name for each in (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.ATTACHMENT)}
 _PATCH_CONTENT = re.compile(r" with \{'.*", re.DOTALL)
 
 
@@ -44,12 +46,12 @@ class Sighting(NamedTuple):
 class Record:
     writes: Sequence[Entry]
     sightings: Sequence[Sighting]
-    """In the order in which etcd stored them."""
+    """The states of the objects, in the order in which etcd stored them."""
     components: dict[str, Entry]
-    """Each as it last started."""
+    """The history's entry for the last start of each component."""
     actions: Sequence[str]
     refs: dict[str, Ref]
-    """By uid."""
+    """Every object, by its uid."""
     has_crashed: bool
 
 
@@ -69,7 +71,7 @@ def record_of(history: Sequence[Entry], ends_at_last_restart: bool) -> Record:
     of_components = [each for each in history if each["type"] == entries.COMPONENT]
     return Record(
         writes,
-        [_sighting(each) for each in changes if each["kind"] in AWAITED],
+        [_sighting(each) for each in changes if each["kind"] in _AWAITED],
         {
             each["name"]: each
             for each in of_components
@@ -87,7 +89,7 @@ def record_of(history: Sequence[Entry], ends_at_last_restart: bool) -> Record:
 
 
 def _of_listed_kinds(writes: Sequence[Entry]) -> list[Entry]:
-    """Leave out the kinds that scheduling and storage do not read, whose metadata alone is not valid."""
+    """Leave out the kinds that scheduling and storage do not read, since only their metadata is stored."""
     unlisted = {
         f"{each['path']}/"
         for each in writes
@@ -100,20 +102,33 @@ def _of_listed_kinds(writes: Sequence[Entry]) -> list[Entry]:
 
 def _sighting(change: Entry) -> Sighting:
     kind, item = change["kind"], change["object"]
-    state = GONE if change["change"] == DELETED else state_of(kind, item)
+    state = GONE if change["change"] == DELETED else _state_of(kind, item)
     return Sighting(objects.version(item), Ref.of(kind, item), state)
 
 
+def _state_of(kind: str, item: Object) -> str:
+    """Describe the object's state in the same words as `state` in reproduce.sh does."""
+    if kind == kinds.POD.name:
+        node, nominee = objects.bound_node(item), objects.nominated_node(item)
+        reason = (objects.condition(item, "PodScheduled") or {}).get("reason", "untried")
+        state = f"bound to {node}" if node else reason + (f", nominated to {nominee}" if nominee else "")
+    elif kind == kinds.ATTACHMENT.name:
+        state = "present"
+    else:
+        selected = objects.selected_node(item)
+        state = (objects.phase(item) or "Pending") + (f", selected for {selected}" if selected else "")
+    return f"{state}, terminating" if objects.is_terminating(item) else state
+
+
 def _up_to_failure(history: Sequence[Entry], ends_at_last_restart: bool) -> Sequence[Entry]:
-    """Without the restart by which the suite has proved a stall."""
+    """Cut the history at the failure, or before the scheduler restart by which the suite proved a stall."""
     unmet = next(
         (each for each in history if each["type"] == entries.UNMET), {"since": math.inf, "t": math.inf}
     )
-    stops = [
-        each["t"]
-        for each in history
-        if each["type"] == entries.ACTION and each["text"] == f"stop {SCHEDULER}"
-    ]
+    of_scheduler = (
+        each for each in history if each["type"] == entries.COMPONENT and each["name"] == SCHEDULER
+    )
+    stops = [each["t"] for each in of_scheduler if each["state"] == entries.STOPPED]
     proofs = stops[-1:] if ends_at_last_restart else [each for each in stops if each >= unmet["since"]]
     if proofs and proofs[0] <= unmet["t"]:
         return [each for each in history if each["t"] < proofs[0]]
@@ -139,4 +154,4 @@ def _check_replayable(history: Sequence[Entry], writes: Sequence[Entry]) -> None
         elif entry["type"] == entries.COMPONENT and entry.get("settings", {}).get("extenders"):
             raise NotExportable("it needs a scheduler extender.")
         elif entry["type"] == entries.COMPONENT and entry["state"] == entries.STOPPED and has_pods:
-            raise NotExportable(f"it stops {program_of(entry['name'])} on the way.")
+            raise NotExportable(f"it stops {program_of(entry['name'])} partway through.")

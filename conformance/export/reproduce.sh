@@ -52,7 +52,7 @@ state() {
   echo "${words:-gone}"
 }
 
-# Whether it comes to be in one of the states that follow. It leaves the last one in $now.
+# Succeeds if the object reaches one of the given states. Leaves its last state in $now.
 reaches() {
   local deadline=$((SECONDS + WAIT_S)) wanted
   while now=$(state "$1" "$2") || cannot_tell "kubectl could not read $2."; do
@@ -90,7 +90,7 @@ shows_if_lasting() {
   verdict "The bug shows: $2 is still $now after $LASTING_S s." 1
 }
 
-# FILE, then for each object that it refers to: the uid in the file, a namespace and kind/name.
+# Prints file $1 with this cluster's uids. Further arguments come in threes: a recorded uid, a namespace and kind/name.
 manifest() {
   local text uid
   text=$(<"$1")
@@ -113,7 +113,7 @@ await_service_account() {
   reaches "$1" serviceaccount/default present || cannot_tell "namespace $1 got no service account."
 }
 
-# NAMESPACE SCHEDULER. Without one that works, a pod would stay untried too.
+# Checks that scheduler $2 works in namespace $1. Without a scheduler, a pod would stay untried too.
 probe_scheduler() {
   echo "{\"apiVersion\": \"v1\", \"kind\": \"Pod\", \"metadata\": {\"name\": \"probe\"}, \"spec\": {
     \"schedulerName\": \"$2\", \"containers\": [{\"name\": \"probe\", \"image\": \"probe\"}]}}" | create "$1" pod/probe
@@ -121,7 +121,7 @@ probe_scheduler() {
   remove "$1" pod/probe
 }
 
-# As a kubelet does, or the node would be tainted after a minute.
+# Renews the node's lease as a kubelet does, or the node would be tainted after a minute.
 keep_alive() {
   local lease="{\"apiVersion\": \"coordination.k8s.io/v1\", \"kind\": \"Lease\", \"metadata\": {\"name\": \"$1\"}"
   while echo "$lease, \"spec\": {\"renewTime\": \"$(date -u +%Y-%m-%dT%H:%M:%S.000000Z)\"}}" |

@@ -1,4 +1,4 @@
-"""The suite's writes as files and kubectl commands, with a wait wherever Kubernetes had acted between two."""
+"""Turns the suite's writes into kubectl commands, with a wait wherever Kubernetes acted between two."""
 
 import json
 import re
@@ -12,9 +12,8 @@ import yaml
 from conformance.api import kinds
 from conformance.api.kinds import Object
 from conformance.configuration.profiles import DEFAULT_SCHEDULER
-from conformance.export.record import Record, Ref
+from conformance.export.record import GONE, Record, Ref
 from conformance.export.sign import Sign
-from conformance.export.states import GONE
 from conformance.history.format import Entry
 
 _FRAME = Path(__file__).with_name("reproduce.sh")
@@ -30,7 +29,7 @@ class KubectlScript:
     def __init__(self, record: Record, sign: Sign) -> None:
         self._record, self._sign = record, sign
         self.files: dict[str, str] = {}
-        """By their path in the folder."""
+        """The manifests, by their path in the exported folder."""
         self._awaited: dict[Ref, str] = {}
         writes = [each for each in record.writes if sign.has_to_last or each["after"] < sign.version]
         self._own = {each["answer"]["metadata"].get("resourceVersion") for each in writes}
@@ -41,7 +40,7 @@ class KubectlScript:
 
     @property
     def _scheduler_name(self) -> str:
-        """That of the pod which shows the bug."""
+        """The schedulerName of the pod that shows the bug."""
         own = (
             each
             for each in self._record.writes
@@ -50,7 +49,7 @@ class KubectlScript:
         return str(next(own, {}).get("body", {}).get("spec", {}).get("schedulerName", DEFAULT_SCHEDULER))
 
     def _waits(self, after: int) -> Iterator[str]:
-        """A state may pass by itself, so each later one will do too."""
+        """Yield the waits before a write. A state may not last, so each wait accepts the later states too."""
         sightings = self._record.sightings
         for ref, last in {each.ref: each for each in sightings if each.version <= after}.items():
             is_new = self._awaited.get(ref) != last.state and last.state not in _AS_CREATED
@@ -72,10 +71,9 @@ class KubectlScript:
         target = shlex.join([parts["namespace"] or "", f"{resource}/{name}"])
         if write["method"] == "DELETE":
             grace = body.get("gracePeriodSeconds")
-            options = "" if grace is None else f" --grace-period={grace}{' --force' * (grace == 0)}"
-            options += (
-                " --cascade=" + body["propagationPolicy"].lower() if "propagationPolicy" in body else ""
-            )
+            options = "" if grace is None else f" --grace-period={grace}{' --force' if grace == 0 else ''}"
+            if "propagationPolicy" in body:
+                options += f" --cascade={body['propagationPolicy'].lower()}"
             yield f"remove {target}{options}"
         elif write["method"] == "PATCH":
             if body:
@@ -92,13 +90,13 @@ class KubectlScript:
             yield f"{self._file(stem, manifest)} | create {target}"
             if answer["kind"] == kinds.NAMESPACE.name:
                 yield f"await_service_account {shlex.quote(name)}"
-                if (self._sign.state, self._sign.ref.namespace) == (_AS_CREATED[0], name):
+                if (self._sign.state, self._sign.ref.namespace) == ("untried", name):
                     yield f"probe_scheduler {shlex.join([name, self._scheduler_name])}"
             elif answer["kind"] == kinds.NODE.name:
                 yield f"keep_alive {shlex.quote(name)}"
 
     def _file(self, stem: str, content: Object, as_json: bool = False) -> str:
-        """The command that prints it, with the uids that its objects have this time."""
+        """Add a manifest, and return the command that prints it with the uids of the reader's cluster."""
         safe = re.sub(r"[^\w.-]", "_", stem, flags=re.ASCII)[:100]
         path = f"manifests/{len(self.files) + 1:03}-{safe}.{'json' if as_json else 'yaml'}"
         self.files[path] = (
@@ -114,7 +112,7 @@ def _named(ref: Ref) -> str:
 
 
 def _portable(body: Object) -> Object:
-    """Without what only the recorded cluster would accept."""
+    """Remove the uid and the resource versions, which only the recorded cluster would accept."""
 
     def without_versions(value: Any) -> Any:
         if isinstance(value, dict):

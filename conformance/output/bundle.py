@@ -1,6 +1,7 @@
 """The folder of evidence for a case that failed, as a known defect or not, or could not be set up."""
 
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -13,9 +14,9 @@ from conformance.api.kinds import Object
 from conformance.history.format import read_history
 from conformance.history.narrative import timeline
 from conformance.output.own_files import list_as_own, listed_as_own
-from conformance.results.model import CaseResult
+from conformance.results.model import CaseResult, Report
 
-MARKER = "failure.txt"
+MARKER, RESULT = "failure.txt", "result.json"
 
 _LONGEST_NAME = 200
 _RUN = re.compile(r"\.run-\d+$")
@@ -42,6 +43,11 @@ def is_bundle(folder: Path, reported: Collection[str]) -> bool:
     return _RUN.sub("", folder.name) in {_RUN.sub("", name) for name in reported}
 
 
+def result_text(case: CaseResult) -> str:
+    """Return the content of result.json, which is a report with only this case. `export` reads it."""
+    return json.dumps(Report(scenarios=[case]).to_json(), indent=1)
+
+
 def write_bundle(
     folder: Path,
     case: CaseResult,
@@ -50,10 +56,11 @@ def write_bundle(
     objects: Mapping[str, list[Object]],
 ) -> None:
     of_history = ("history.jsonl", "timeline.txt", "objects.json") if history else ()
-    list_as_own(folder, [MARKER, *of_history, *(f"logs/{name}" for name in logs)])
+    list_as_own(folder, [MARKER, RESULT, *of_history, *(f"logs/{name}" for name in logs)])
     (folder / "logs").mkdir(parents=True, exist_ok=True)
     explanation = f"{case.id}: {case.outcome}\n{case.meaning}\n\n{case.reason}\n\nRerun: {case.rerun}\n"
     (folder / MARKER).write_text(explanation, encoding="utf-8")
+    (folder / RESULT).write_text(result_text(case), encoding="utf-8")
     for name, log in logs.items():
         (folder / "logs" / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / "logs" / name).write_text(log, encoding="utf-8")

@@ -15,7 +15,6 @@ from conformance.plugin.completeness import Completeness
 from conformance.plugin.execution import Execution
 from conformance.plugin.guard import Guard
 from conformance.plugin.out_option import take_for_pytest
-from conformance.plugin.printable_reports import PrintableReports
 from conformance.plugin.pytest_options import add_options, run_config_of, usage_errors_for_pytest
 from conformance.plugin.remote import IS_REMOTE, Outbox, limit_restarts
 from conformance.plugin.results import ResultCollector
@@ -35,12 +34,7 @@ def pytest_configure(config: pytest.Config) -> None:
         run_config = run_config_of(config)
         completeness = Completeness(run_config.is_command)
         collection = Collection(run_config, completeness)
-    plugins: list[object] = [
-        completeness,
-        collection,
-        AllureResults(collection),
-        PrintableReports(collection),
-    ]
+    plugins: list[object] = [completeness, collection, AllureResults(collection)]
     if hasattr(config, "workerinput"):
         outbox = Outbox(config) if config.workerinput.get(IS_REMOTE) else None
         channel = WorkerChannel(config, run_config, collection, outbox)

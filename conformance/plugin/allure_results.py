@@ -1,4 +1,4 @@
-"""What Allure is told of a case, as text that Allure can write and with withheld values masked."""
+"""Describes each case to Allure, with withheld values masked and in text that Allure can write."""
 
 import re
 from collections.abc import Callable
@@ -14,9 +14,9 @@ from conformance.plugin.collection import Collection
 from conformance.plugin.guard import SESSION
 from conformance.render.markdown import escaped
 
-# One with no scheme, such as an issue's number, is harmless.
+# A link with no scheme, such as an issue's number, is harmless.
 _OTHER_SCHEME = re.compile(r"(?!https?:|mailto:)[^/]*:", re.IGNORECASE)
-# The others, such as a status of "failed", are Allure's own words.
+# The other fields hold Allure's own words, such as the status "failed".
 _MASKED_FIELDS = (
     "steps",
     "befores",
@@ -49,7 +49,7 @@ class AllureResults:
                 session.config.add_cleanup(_TextOnlyLogger(plugin, self._masked).step_aside)
 
     def pytest_runtest_teardown(self, item: pytest.Item) -> None:
-        """This is the one phase that every case reaches."""
+        """Label the case. Teardown is the only phase that every case reaches."""
         if not (plan := self._collection.plans.get(item.nodeid)):
             return
         case = self._collection.cases[item.nodeid]
@@ -60,7 +60,7 @@ class AllureResults:
         allure.dynamic.parameter("kube_version", plan.result.version)
         for gate, on in {**case.gates, **case.side}.items():
             allure.dynamic.parameter(gate, on)
-        # Allure reads it as Markdown.
+        # Allure reads a description as Markdown.
         allure.dynamic.description(escaped(case.scenario.meaning))
         for link in filter(is_link, plan.result.upstream):
             allure.dynamic.link(link)
@@ -73,7 +73,7 @@ class AllureResults:
 
 
 class _TextOnlyLogger:
-    """Stands in for Allure's writer, which ends the whole run on half of a surrogate pair."""
+    """Stands in for Allure's writer, which crashes the whole run on a lone UTF-16 surrogate."""
 
     def __init__(self, logger: AllureFileLogger, mask: Callable[[str], str]) -> None:
         self._logger, self._mask = logger, mask
@@ -81,7 +81,7 @@ class _TextOnlyLogger:
         allure_commons.plugin_manager.register(self)
 
     def step_aside(self) -> None:
-        """Allure unregisters its own writer next."""
+        """Put Allure's own writer back, since Allure unregisters it next."""
         allure_commons.plugin_manager.unregister(self)
         allure_commons.plugin_manager.register(self._logger)
 
@@ -109,7 +109,7 @@ class _TextOnlyLogger:
 
 
 def _cleaned(value: Any, mask: Callable[[str], str]) -> Any:
-    """Allure's own objects are changed in place."""
+    """Mask and escape every string in the value. Allure's own objects are changed in place."""
     if isinstance(value, list):
         return [_cleaned(each, mask) for each in value]
     for field in getattr(value, "__attrs_attrs__", ()):

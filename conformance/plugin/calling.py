@@ -1,4 +1,4 @@
-"""Calling a scenario's function, so that it cannot seem to pass unless it has run to its end."""
+"""Checks that a scenario's function really ran to its end, so that it cannot pass by accident."""
 
 import functools
 import inspect
@@ -15,7 +15,7 @@ _LAZY = (inspect.isgenerator, inspect.isasyncgen, inspect.isawaitable, callable)
 
 @contextmanager
 def checked_call(item: pytest.Function) -> Iterator[None]:
-    """The block has pytest call the function."""
+    """Check that pytest calls the scenario within the block, and check what the scenario returns."""
     function: Callable[..., object] = item.obj
     results: list[object] = []
 
@@ -29,7 +29,7 @@ def checked_call(item: pytest.Function) -> Iterator[None]:
     finally:
         item.obj = function
     if not results:
-        raise SetupError("The scenario did not run to its end: a conftest.py or a plugin has taken its call.")
+        raise SetupError("The scenario did not run to its end: a conftest.py or a plugin intercepted it.")
     _check_result(results[0])
     if late := [each for each in take_calls() if each.place.startswith(f"{item.path}:")]:
         raise SetupError(
@@ -53,7 +53,7 @@ def _check_result(result: object) -> None:
 
 
 def _is_from_a_wait(result: object) -> bool:
-    """`return pod.wait_bound()` has checked what it says."""
+    """Return whether a wait made this value, as in `return pod.wait_bound()`, and so has checked it."""
     if type(result) in (list, tuple) and isinstance(result, Sequence):
         return all(map(_is_from_a_wait, result))
     is_object = isinstance(result, dict) and "metadata" in result

@@ -26,7 +26,7 @@ from conformance.relay.points import Point
 from conformance.results.model import UNFINISHED, CaseResult, Flip
 
 UNKNOWN_VERSION = "unknown"
-"""What to call a Kubernetes whose programs could not be had, if the user named none."""
+"""The version in a report if the programs could not be obtained and the user named no version."""
 
 
 _NOT_DISTURBED = {
@@ -46,7 +46,7 @@ class Case:
     side: Gates = field(default_factory=dict)
     """What --flip-gate sets for this run of the case."""
     run: int = 1
-    """Which one, under --repeat."""
+    """The number of this run under --repeat."""
     point: Point | None = None
 
     @cached_property
@@ -55,7 +55,7 @@ class Case:
 
     @property
     def can_be_disturbed(self) -> bool:
-        """The rules for a verdict know of one fault, in one instance of each program."""
+        """Whether --disturb can judge the case. It assumes one fault and one instance of each program."""
         return not self.scenario.needs & _NOT_DISTURBED
 
     @cached_property
@@ -70,11 +70,11 @@ class Case:
 
     @property
     def shard_order(self) -> tuple[object, ...]:
-        """Slow ones come first, so that each shard gets its share of them."""
+        """A sort key that puts slow cases first, so that each shard gets its share of them."""
         return not self.scenario.runs_alone, not self.scenario.slow, self.id, str(self.wanted)
 
     def cluster_spec(self, options: ClusterOptions, version: Version) -> ClusterSpec:
-        """Raises CannotRun if the scenario is not about this version."""
+        """Describe the cluster that the case needs, or raise CannotRun if it is not about this version."""
         scenario, options = self.scenario, options.for_release(version)
         if reason := _outside_range(scenario, version, options.configuration.emulated_version):
             raise CannotRun(reason, SkipKind.RELEASE)
@@ -94,11 +94,11 @@ class Case:
         )
 
     def flipped(self, gate: str) -> Gates:
-        """The value that this side of --flip-gate is to have, addressed as it is set."""
+        """Return the setting of the flipped gate in this case, with the component that it is addressed to."""
         return self.side or {own: on for own, on in self.gates.items() if gate_name(own) == gate_name(gate)}
 
     def matches(self, pattern: str) -> bool:
-        """A pattern with no point is also about the case at each of its points."""
+        """Return whether an --only pattern selects the case. Without an @, it matches every fault point."""
         case, point = split_point(pattern)
         is_at_point = not point or bool(self.point and is_match(str(self.point), point))
         return is_at_point and any(is_match(each, case) for each in self._ids)
@@ -126,7 +126,7 @@ class Case:
         return f"{self.scenario.id}[{printable(written)}]" if written else self.scenario.id
 
     def _flip(self, gate: str) -> Flip | None:
-        """A scenario that varies the gate by itself has two sides too."""
+        """Return which side of --flip-gate the case is. A scenario that varies the gate has its own sides."""
         if self.side:
             return Flip(gate=gate, on=self.side[gate], case=self._id_with(self.parameters))
         for name, varied in self.scenario.vary.items():
@@ -136,7 +136,7 @@ class Case:
         return None
 
     def _rerun_command(self, run_config: RunConfig, version: Version | None) -> str:
-        """With only the options that bear on this case."""
+        """Return the command that runs this case again, with only the options that affect it."""
         needs, options = self.scenario.needs, run_config.cluster
         cluster = replace(
             options,
@@ -176,6 +176,6 @@ def spelled(value: object) -> str:
 
 
 def _own_command() -> str:
-    """`make conformance` runs from an environment that is not on the user's PATH."""
+    """Return the name of this program, or its path if it is not on PATH, as under `make conformance`."""
     installed = Path(sys.executable).with_name("conformance")
     return "conformance" if shutil.which("conformance") or not installed.exists() else str(installed)

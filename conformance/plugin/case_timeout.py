@@ -1,4 +1,4 @@
-"""--case-timeout: ending a user's code that blocks, and telling where it did."""
+"""Implements --case-timeout: interrupts a user's code that blocks, and reports where it blocked."""
 
 import faulthandler
 import re
@@ -26,16 +26,16 @@ _ENDED = "It could not be interrupted, so its process was ended."
 
 
 class TimedOut(pytest.fail.Exception):  # type: ignore[misc,name-defined]
-    """Not an Exception, which a scenario is likely to catch, but one after which pytest ends all fixtures."""
+    """The case ran out of time. `except Exception` misses this, but pytest still ends all fixtures."""
 
 
 class CaseTimeout:
-    """At the limit an alarm raises TimedOut. If the code still goes on, the process has to end."""
+    """Raises TimedOut from an alarm at the limit, and ends the process if the code still goes on."""
 
     def __init__(
         self, run_config: RunConfig, end_process: Callable[[str], object], stack_dump: int | None = None
     ) -> None:
-        """`stack_dump` is a descriptor, for where the code was if it let no other Python code run."""
+        """`stack_dump` is a file descriptor that gets the stack if the code never releases the GIL."""
         self._run_config, self.end_process, self._stack_dump = run_config, end_process, stack_dump
         self._has_alarm, self._deadline = False, 0.0
         self._file, self._what, self._limit_s = Path(), "", 0.0
@@ -44,7 +44,7 @@ class CaseTimeout:
 
     @contextmanager
     def limiting(self, what: str, file: Path, scenario: Scenario | None = None) -> Iterator[None]:
-        """The block ends with TimedOut if it has reached the limit, even if the code has caught that."""
+        """Raise TimedOut if the block reaches the limit, even if the code in it catches the first one."""
         if threading.current_thread() is not threading.main_thread():
             yield
             return
@@ -67,7 +67,7 @@ class CaseTimeout:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """For starting and emptying clusters, which has limits of its own."""
+        """Stop the clock while a cluster is started or emptied, which has time limits of its own."""
         was_armed, left_s = self._last_resort is not None, self._disarm()
         try:
             yield
@@ -80,7 +80,7 @@ class CaseTimeout:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, object, object]:
-        """A file's import, or that of a folder's conftest.py, is the user's code too."""
+        """Limit the import of a scenario file or a conftest.py, which runs the user's code too."""
         if not self._run_config.is_command or isinstance(collector, pytest.Session):
             return (yield)
         with self.limiting("Loading a file", collector.path):
@@ -112,7 +112,7 @@ class CaseTimeout:
             faulthandler.cancel_dump_traceback_later()
         if self._has_alarm:
             signal.setitimer(signal.ITIMER_REAL, 0)
-        # An alarm in no time would be no alarm.
+        # A timer of 0 seconds would turn the alarm off.
         return max(self._deadline - time.monotonic(), 0.001)
 
     def _expire(self, _: int, frame: FrameType | None) -> None:
@@ -133,7 +133,7 @@ class CaseTimeout:
 
 
 def reason_from(stack_dump: str, file: Path) -> str | None:
-    """None unless faulthandler has ended the worker."""
+    """Return the reason for a case whose worker faulthandler ended, or None if the dump has no stack."""
     frames = re.findall(r'File "(.*)", line (\d+) in (.*)', stack_dump.rpartition("\nThread ")[2])
     stack = [traceback.FrameSummary(name, int(line), function) for name, line, function in reversed(frames)]
     told = f"The case did not end in time. If it needs longer, raise --case-timeout.{place_in(stack, file)}"
@@ -141,7 +141,7 @@ def reason_from(stack_dump: str, file: Path) -> str | None:
 
 
 def end_run(config: pytest.Config, reason: str) -> None:
-    """Without workers there is no other process to go on in."""
+    """Print the reason and exit. Without workers, no other process can run the remaining cases."""
     try:
         if capture := config.pluginmanager.get_plugin("capturemanager"):
             capture.suspend_global_capture()

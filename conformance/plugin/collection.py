@@ -40,9 +40,9 @@ class Plan:
     result: CaseResult
     run_on: tuple[Provider, ClusterSpec] | CannotRun | SetupError
     defects: tuple[Defect, ...] = ()
-    """Those that are listed for this case on this release."""
+    """The defects that are listed for this case on this release."""
     departures: Sequence[str] = ()
-    """The gates and options by which the user has left the defaults, which may avoid such a defect."""
+    """The gates and options that the user changed from their defaults, which may avoid such a defect."""
 
     def note_on(self, defect: Defect) -> DefectNote:
         assert isinstance(self.run_on, tuple)
@@ -51,7 +51,7 @@ class Plan:
 
     @property
     def order(self) -> tuple[str, ...]:
-        """Sorted by this, cases that can share a cluster follow each other."""
+        """A sort key that puts the cases that can share a cluster next to each other."""
         return self.run_on[0].order(self.run_on[1]) if isinstance(self.run_on, tuple) else ()
 
 
@@ -63,12 +63,12 @@ class Collection:
         self._defects = ListedDefects(run_config)
         self.remarks: list[str] = []
         self.found: list[Case] = []
-        """Selected or not."""
+        """Every collected case, selected or not."""
         self._selected: list[Case] = []
-        """In any shard."""
+        """The selected cases of all shards."""
         self.cases: dict[str, Case] = {}
         self.plans: dict[str, Plan] = {}
-        """Both by pytest's node id."""
+        """The keys of `cases` and `plans` are pytest's node ids."""
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if not (declared := declaration_of(metafunc.definition)):
@@ -82,9 +82,9 @@ class Collection:
         if self._run_config.repeat > 1:
             axes[_RUN_PARAMETER] = tuple(range(1, self._run_config.repeat + 1))
         if points := self._run_config.points.get(declared.id if self._run_config.round else ""):
-            axes[_POINT_PARAMETER] = (*[None] * (not self._run_config.round), *points)
+            axes[_POINT_PARAMETER] = tuple(points) if self._run_config.round else (None, *points)
         for name, values in axes.items():
-            # A scenario takes the parameter only if it needs to know.
+            # A scenario need not declare the parameter as an argument.
             if name not in metafunc.fixturenames:
                 metafunc.fixturenames.append(name)
             metafunc.parametrize(name, values, ids=[f"{name}={spelled(value)}" for value in values])
@@ -122,7 +122,7 @@ class Collection:
         items.sort(key=lambda item: item in found and found[item].scenario.runs_alone)
 
     def blank_report(self) -> Report:
-        """What is known of the run as a whole once it is planned."""
+        """Return a report without cases, with what is known of the run once it is planned."""
         report = Report(fail_on=sorted(self._run_config.fail_on))
         report.options = recorded_options(self._run_config, self.cases.values())
         for provider in self._providers.values():
@@ -167,7 +167,7 @@ class Collection:
             run_on = (provider, provider.admit(spec))
         except (CannotRun, SetupError) as obstacle:
             run_on = obstacle
-        # So that the rerun command names the release that this run has upgraded from.
+        # The rerun command has to name the release that this run upgrades from.
         pinned = replace(
             self._run_config.cluster,
             upgrade_from=provider.upgrade_from or self._run_config.cluster.upgrade_from,

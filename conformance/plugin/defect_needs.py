@@ -19,7 +19,7 @@ def with_needs(defect: Defect, case: Case | None) -> Defect:
     gates, controllers = list(defect.gates), defect.controllers
     for trigger in defect.triggers:
         if gate := cluster_data("defect-terms")["triggers"][trigger].get("gate"):
-            # With the gate off there, the API server drops the trigger's field.
+            # If the gate is off in the API server, it drops the trigger's field.
             gates += [gate, f"{API_SERVER}:{gate}"]
     # A pattern may cover scenarios with different needs.
     if case and split_point(defect.scenario)[0].partition("[")[0] == case.scenario.id:

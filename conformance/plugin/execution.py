@@ -1,4 +1,4 @@
-"""Gives a case its world, and hangs its result on pytest's report."""
+"""Gives a case its world, and attaches its result to pytest's report."""
 
 import dataclasses
 import json
@@ -11,37 +11,36 @@ from typing import Protocol
 
 import pytest
 
-from conformance.base.disk import full_disk
 from conformance.base.errors import CannotRun, SetupError, SkipKind
-from conformance.base.text import printable
+from conformance.base.text import printable, printable_data
 from conformance.history.invariants.own import read_invariants
 from conformance.output.bundle import bundle_name
 from conformance.plugin.collection import Collection, Plan
 from conformance.plugin.config import RunConfig
-from conformance.plugin.evidence import add_bundle, add_fault, add_record
+from conformance.plugin.evidence import add_bundle, add_record
 from conformance.plugin.exits import exit_if_threads_linger
 from conformance.plugin.guard import SESSION, Guard
-from conformance.plugin.judging import Judgement, Skipped, judge
+from conformance.plugin.judging import Ending, Skipped, judge
 from conformance.plugin.keeping import keep
 from conformance.plugin.machine_lock import machine_lock
 from conformance.providers.cluster import Pool
 from conformance.providers.pool import ClusterPool
 from conformance.render.output import warn
-from conformance.render.reasons import with_defect
+from conformance.render.reasons import explanation, with_defect, with_fault
 from conformance.results.defects import apply_known_defects
 from conformance.results.model import MOST_FAILURES, RED, CaseResult, ExitCode, Outcome
 from conformance.world.session import WorldSession
 from conformance.world.world import World
 
 RESULT_ATTRIBUTE = "conformance"
-"""JSON on a test report, which xdist carries from the worker to the controller."""
+"""The attribute of a test report in which xdist carries the result, as JSON, to the controller."""
 
 PROBLEM = "conformance_problem"
-"""In a worker's last message to the controller."""
+"""The key of a clean-up error in a worker's last message to the controller."""
 
 
 class Listener(Protocol):
-    """Hears how a long case is getting on."""
+    """Receives the progress of a long case."""
 
     def progress(self, case_id: str, done: int, total: int) -> None: ...
 
@@ -66,10 +65,10 @@ class Execution:
         self._has_kept = False
         self._earlier_values: set[str] = set()
         self.problem: str | None = None
-        """What could not be cleaned up."""
+        """The error message, if the clusters could not be cleaned up."""
         self._session: pytest.Session | None = None
 
-    # Inside xdist's, which tells the controller that this worker has finished.
+    # This runs inside xdist's hook, which tells the controller that this worker has finished.
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
         self._session = session
@@ -88,8 +87,10 @@ class Execution:
         if self._session is None:
             return
         # A controller that was interrupted no longer listens.
-        is_told = hasattr(config, "workerinput") and self._session.exitstatus != pytest.ExitCode.INTERRUPTED
-        if self.problem and not is_told:
+        controller_reports_it = (
+            hasattr(config, "workerinput") and self._session.exitstatus != pytest.ExitCode.INTERRUPTED
+        )
+        if self.problem and not controller_reports_it:
             warn(self.problem)
         if self._guard.has_left_thread or (self._run_config.is_command and hasattr(config, "workerinput")):
             config.add_cleanup(partial(exit_if_threads_linger, self._session.exitstatus))
@@ -103,7 +104,7 @@ class Execution:
         if isinstance(plan.run_on, CannotRun):
             raise Skipped(plan.run_on)
         if isinstance(plan.run_on, SetupError):
-            raise SetupError(str(plan.run_on))
+            raise plan.run_on.with_traceback(None)
         provider, spec = plan.run_on
         case = self._collection.cases[request.node.nodeid]
         owner = getattr(request.config, "workerinput", {}).get("workerid", "main")
@@ -116,7 +117,7 @@ class Execution:
         request.addfinalizer(held.close)
         on_progress = partial(self._listener.progress, plan.result.id)
         with self._guard.timeout.paused():
-            if self._guard.take_spoilt() and isinstance(pool, ClusterPool):
+            if self._guard.take_needs_new_cluster() and isinstance(pool, ClusterPool):
                 pool.discard()
             held.enter_context(machine_lock(self._run_config.out, exclusive=runs_alone))
             session = request.node.stash[SESSION] = WorldSession(
@@ -145,15 +146,26 @@ class Execution:
             session = item.stash.get(SESSION, None) if call.when != "teardown" else None
             result = _result_of(plan, judge(error, call.when, item.path), session)
             result.duration_s = round(call.duration, 2)
-            if session and session.disturbance and session.disturbance.told:
-                add_fault(result, session.disturbance)
             if session and result.flip:
                 sides = self._collection.cases[item.nodeid].flipped(result.flip["gate"]).items()
-                without = [each for gate, on in sides for each in session.without_gate(gate, on)]
-                result.flip = {**result.flip, "without": without} if without else result.flip
+                if without := [each for gate, on in sides for each in session.without_gate(gate, on)]:
+                    result.flip = {**result.flip, "without": without}
             if call.when == "teardown" and (ended := item.stash.get(SESSION, None)):
                 result.rewrite_texts(ended.redaction.text)
             self._publish(report, result, session, error)
+        return report
+
+    @pytest.hookimpl(specname="pytest_runtest_makereport", wrapper=True, tryfirst=True)
+    def pytest_mask_report(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """Mask withheld values in pytest's own report, and leave only text that xdist can send."""
+        report = yield
+        if item.nodeid in self._collection.plans:
+            for name in vars(report).keys() & {"longrepr", "sections", "user_properties", "wasxfail"}:
+                value = getattr(report, name)
+                if session := item.stash.get(SESSION, None):
+                    # A subtest's failure is an object with a traceback, which can be masked only as text.
+                    value = session.redaction.data(str(value) if hasattr(value, "toterminal") else value)
+                setattr(report, name, printable_data(value))
         return report
 
     def _end(self, session: WorldSession, pool: Pool) -> None:
@@ -175,51 +187,50 @@ class Execution:
         if result.outcome in RED:
             report.outcome = "failed"
         if result.outcome == Outcome.KNOWN_DEFECT:
-            # pytest's word for it is xfailed.
+            # pytest shows a known defect as xfailed.
             report.outcome, report.wasxfail = "skipped", result.headline
         if result.outcome in (*RED, Outcome.KNOWN_DEFECT):
             name = bundle_name(result, in_matrix=len(self._run_config.cluster.versions) > 1)
-            name += f".run-{self._collection.cases[report.nodeid].run}" * (self._run_config.repeat > 1)
+            if self._run_config.repeat > 1:
+                name += f".run-{self._collection.cases[report.nodeid].run}"
             add_bundle(result, self._bundles / name, session, error, self._earlier_values)
             if session and result.outcome in (*RED, *self._run_config.fail_on):
                 self._keep(result, session)
-            lines = [result.reason, f"Rerun: {result.rerun}"]
-            lines += [f"Bundle: {self._run_config.out / name}"] * bool(result.bundle)
-            report.longrepr = "\n".join(
-                lines + [f"Its cluster is kept: {result.kubectl}"] * bool(result.kubectl)
-            )
+            kept = f"\nIts cluster is kept: {result.kubectl}" if result.kubectl else ""
+            report.longrepr = explanation(result, self._run_config.out) + kept
         sites = dict(session.sites) if session else {}
         carried = {"case": dataclasses.asdict(result), "cluster": cluster, "sites": sites}
         setattr(report, RESULT_ATTRIBUTE, json.dumps(carried))
 
     def _keep(self, result: CaseResult, session: WorldSession) -> None:
-        """One a worker, so that a run with many failures cannot fill the memory."""
+        """Keep the cluster of a failed case. Each worker keeps only one, to save memory."""
         if not self._run_config.keeps_on_failure or self._has_kept:
             return
-        if not session.serves:
+        if not session.api_is_up:
             result.reason += "\nIts cluster is not kept, since its API server or etcd is not running."
             return
         assert self._pool
         result.kubectl, self._has_kept = keep(session, self._pool), True
 
 
-def _result_of(plan: Plan, judged: Judgement, session: WorldSession | None) -> CaseResult:
+def _result_of(plan: Plan, judged: Ending, session: WorldSession | None) -> CaseResult:
     """Return the planned result with its outcome, after the listed defects have been applied to it."""
-    message, failures = judged.message, judged.failures
-    if judged.outcome == Outcome.ERROR and "TMPDIR" not in message and (full := full_disk(message)):
-        message = str(full)
+    failures = judged.failures
     if session:
         failures = [each.rewritten(session.with_node_aliases) for each in failures]
     outcome, defect = apply_known_defects(judged.outcome, failures, plan.defects, bool(plan.departures))
     result = dataclasses.replace(
         plan.result,
         outcome=outcome,
-        reason=with_defect(message, outcome, defect, plan.departures),
+        reason=with_defect(judged.message, outcome, defect, plan.departures),
         failures=list(judged.failures[:MOST_FAILURES]),
         skip=judged.skip,
         is_unfinished=False,
     )
     if defect and outcome == Outcome.KNOWN_DEFECT:
         result.defect = plan.note_on(defect).in_brief()
+    if session and session.disturbance and session.disturbance.told:
+        result.fault = session.disturbance.told
+        result.reason = with_fault(result.reason, result.fault, session.disturbance.excused)
     result.rewrite_texts(printable)
     return result

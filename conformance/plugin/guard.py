@@ -12,7 +12,7 @@ from conformance.plugin.case_timeout import CaseTimeout, TimedOut
 from conformance.plugin.config import RunConfig
 from conformance.plugin.declaration import declaration_of
 from conformance.plugin.exits import refusing_exit
-from conformance.plugin.judging import Skipped, judge, weighed
+from conformance.plugin.judging import Skipped, judge, most_serious
 from conformance.plugin.threads import ScenarioThreads
 from conformance.world.session import WorldSession
 
@@ -29,21 +29,21 @@ class Guard:
         self.timeout = timeout
         self.has_left_thread = False
         self.is_calling = False
-        """A report that pytest makes meanwhile is of a subtest."""
+        """Whether a scenario is running. Any report that pytest makes meanwhile belongs to a subtest."""
         self._in_subtests: list[BaseException] = []
-        self._is_spoilt = False
+        self._needs_new_cluster = False
 
-    def take_spoilt(self) -> bool:
-        """Whether a case was cut short or left a thread, so that its cluster is to serve no other."""
-        was_spoilt, self._is_spoilt = self._is_spoilt, False
-        return was_spoilt
+    def take_needs_new_cluster(self) -> bool:
+        """Return whether the last case timed out or left a thread running, and reset the flag."""
+        needed, self._needs_new_cluster = self._needs_new_cluster, False
+        return needed
 
     def ending(self, item: pytest.Item, call: pytest.CallInfo[None]) -> BaseException | None:
-        """What a phase has raised, even if a conftest.py has swallowed that."""
+        """Return what a phase raised, even if a conftest.py swallowed it."""
         raised = call.excinfo.value if call.excinfo else None
         if call.when != "call":
             return raised
-        return item.stash[_ENDING] or raised if _ENDING in item.stash else raised or SetupError(_NO_WORLD)
+        return item.stash.get(_ENDING, raised or SetupError(_NO_WORLD)) or raised
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
@@ -74,8 +74,10 @@ class Guard:
             raised = error
         finally:
             self.is_calling = False
-        left = self._noted(threads.left_expecting(session.expected_elsewhere))
-        raised = weighed([raised, *self._in_subtests, *threads.take_errors(session.unmet_elsewhere), left])
+        left = self._note_left_thread(threads.left_expecting(session.expected_elsewhere))
+        raised = most_serious(
+            [raised, *self._in_subtests, *threads.take_errors(session.unmet_elsewhere), left]
+        )
         with allure.step("check the invariants"):
             verdict = session.conclude(raised, checks_scheduler=True)
             verdict = Skipped(verdict) if isinstance(verdict, CannotRun) else verdict
@@ -92,11 +94,11 @@ class Guard:
             try:
                 yield
             except SystemExit as error:
-                # pytest has given up the other fixtures, and would hand them to the next case as they are.
+                # pytest has not torn down the other fixtures, and would hand them to the next case.
                 self.timeout.end_process(judge(error, "teardown", item.path).message)
         if threads := item.stash.get(_THREADS, None):
-            left = self._noted(threads.left_running(self._grace_s))
-            if late := weighed([*threads.take_errors(), left]):
+            left = self._note_left_thread(threads.left_running(self._grace_s))
+            if late := most_serious([*threads.take_errors(), left]):
                 raise late
 
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
@@ -112,13 +114,13 @@ class Guard:
             with self.timeout.limiting("The case", item.path, declared), refusing_exit():
                 yield
         except TimedOut:
-            self._is_spoilt = True
+            self._needs_new_cluster = True
             raise
         except pytest.exit.Exception as error:
-            # pytest would end the whole run.
+            # pytest.exit() would end the whole run, and not only this case.
             raise SystemExit(error.msg).with_traceback(error.__traceback__) from None
 
-    def _noted(self, left: SetupError | None) -> SetupError | None:
+    def _note_left_thread(self, left: SetupError | None) -> SetupError | None:
         if left:
-            self.has_left_thread = self._is_spoilt = True
+            self.has_left_thread = self._needs_new_cluster = True
         return left

@@ -1,4 +1,4 @@
-"""From what a scenario has raised to an outcome and its reason."""
+"""Turns what a scenario raised into an outcome."""
 
 import traceback
 from collections.abc import Sequence
@@ -9,7 +9,16 @@ from typing import NamedTuple
 import pytest
 
 from conformance.api.client import ApiError
-from conformance.base.errors import CannotRun, ExpectationFailed, Failure, SetupError, SkipKind, UsageError
+from conformance.base.disk import full_disk
+from conformance.base.errors import (
+    CannotRun,
+    ExpectationFailed,
+    Failure,
+    SetupError,
+    SkipKind,
+    TempFolderError,
+    UsageError,
+)
 from conformance.plugin.case_timeout import TimedOut
 from conformance.plugin.places import place_in
 from conformance.results.model import Outcome, Skip
@@ -19,7 +28,7 @@ _BAD_MANIFEST = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 _SKIPS = (pytest.skip.Exception, CannotRun)
 
 
-class Judgement(NamedTuple):
+class Ending(NamedTuple):
     outcome: Outcome
     message: str
     failures: Sequence[Failure] = ()
@@ -34,35 +43,36 @@ class Skipped(pytest.skip.Exception):  # type: ignore[misc,name-defined]
         self.kind = cause.kind
 
 
-def weighed(raised: Sequence[BaseException | None]) -> BaseException | None:
-    """The one thing that a scenario ends with. Its threads and subtests count, and a skip hides nothing."""
+def most_serious(raised: Sequence[BaseException | None]) -> BaseException | None:
+    """Combine what a scenario, its threads and its subtests raised. Any other exception wins over a skip."""
     errors = [each for each in dict.fromkeys(raised) if each is not None]
     failures = [each for each in errors if isinstance(each, AssertionError)]
-    gravest = next((each for each in errors if not isinstance(each, _SKIPS)), next(iter(errors), None))
-    return all_failed(*failures) if len(failures) > 1 and gravest in failures else gravest
+    first = next((each for each in errors if not isinstance(each, _SKIPS)), next(iter(errors), None))
+    return all_failed(*failures) if len(failures) > 1 and first in failures else first
 
 
-def judge(error: BaseException | None, phase: str, file: Path) -> Judgement:
+def judge(error: BaseException | None, phase: str, file: Path) -> Ending:
     """Return the outcome of a pytest phase that raised `error`. `file` is the scenario's."""
     if error is None:
-        return Judgement(Outcome.PASSED, "")
+        return Ending(Outcome.PASSED, "")
     if isinstance(error, pytest.skip.Exception):
         kind = error.kind if isinstance(error, Skipped) else SkipKind.OTHER
         message = str(error) or "The scenario has skipped itself, and gave no reason."
-        return Judgement(Outcome.SKIPPED, message, skip=Skip(kind))
+        return Ending(Outcome.SKIPPED, message, skip=Skip(kind))
     if isinstance(error, ExpectationFailed) and phase == "call":
-        return Judgement(Outcome.FAILED, str(error) or "AssertionError", error.failures)
-    if isinstance(error, ExpectationFailed | SetupError | UsageError | TimedOut):
-        return Judgement(Outcome.ERROR, str(error))
+        return Ending(Outcome.FAILED, str(error) or "AssertionError", error.failures)
     place = place_in(traceback.extract_tb(error.__traceback__), file)
-    if isinstance(error, AssertionError | pytest.fail.Exception):
+    if isinstance(error, ExpectationFailed | SetupError | UsageError | TimedOut):
+        is_bad_manifest = isinstance(error, ApiError) and error.status in _BAD_MANIFEST
+        message = f"{error}{place}" if is_bad_manifest else str(error)
+    elif isinstance(error, AssertionError | pytest.fail.Exception):
         message = (str(error) or "AssertionError") + place
         if phase == "call":
-            return Judgement(Outcome.FAILED, message, [Failure(message)])
-    elif isinstance(error, ApiError) and error.status in _BAD_MANIFEST:
-        message = f"{error}{place}"
+            return Ending(Outcome.FAILED, message, [Failure(message)])
     elif isinstance(error, SystemExit):
         message = f"The scenario tried to end the process. Let it return, or fail.{place}"
     else:
         message = f"{type(error).__name__}: {error}{place}"
-    return Judgement(Outcome.ERROR, message)
+    if not isinstance(error, TempFolderError) and (full := full_disk(message)):
+        message = str(full)
+    return Ending(Outcome.ERROR, message)

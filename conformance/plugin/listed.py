@@ -20,15 +20,15 @@ class ListedDefects:
         self._all = read_defects(*run_config.defects_files, KNOWN_DEFECTS)
 
     def of(self, case: Case) -> list[Defect]:
-        """On any release."""
+        """Return the entries that are listed for the case, whichever releases they affect."""
         listed = [with_needs(defect, case) for defect in self._all if case.matches(defect.scenario)]
         # A pattern covers many points, and a pass at one of them is no sign of a fix.
         return [replace(each, intermittent=True) for each in listed] if case.point else listed
 
     def remarks(self, cases: Sequence[Case], is_whole_suite: bool) -> list[str]:
-        """What to say of the user's entries that match no case, which may be meant for other scenario files.
+        """Return a warning for each entry of the user's that matches no case. It may be for another file.
 
-        In one of the suite's own areas, with all of it loaded, such an entry can only be a mistake.
+        If the whole suite is loaded and the entry names one of its areas, it is a mistake and an error.
         """
         areas = {case.id.partition(".")[0] for case in cases}
         remarks = []

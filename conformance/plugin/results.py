@@ -20,9 +20,8 @@ from conformance.plugin.execution import RESULT_ATTRIBUTE, Listener
 from conformance.plugin.pytest_options import usage_errors_for_pytest
 from conformance.relay.points import Site
 from conformance.results.defects import without_false_fixes
-from conformance.results.model import RED, CaseResult, ExitCode, Outcome, Report
+from conformance.results.model import RED, UNJUDGED, CaseResult, ExitCode, Outcome, Report
 from conformance.results.repeats import folded
-from conformance.results.scale import add_slowdowns
 
 _PYTEST_VERDICTS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
@@ -34,13 +33,13 @@ class Observer(Listener, Protocol):
 
 
 class Rounds:
-    """Makes one run of several pytest sessions. The base is a run of one."""
+    """Joins several pytest sessions into one run. This base class stands for a run with a single session."""
 
     def note(self, case: CaseResult, sites: Mapping[str, Site]) -> None:
-        """Where this case can be disturbed, by the digest that equal sites share."""
+        """Note the sites at which a fault can be injected into the case. Equal sites have the same key."""
 
     def joined(self, report: Report) -> Report:
-        """This session's report, with those of the earlier ones."""
+        """Return this session's report joined with the reports of the earlier sessions."""
         return report
 
 
@@ -87,7 +86,7 @@ class ResultCollector:
                     else:
                         begin_run(self._run_config.out, self.report, self._run_config.out_is_default)
             except (pytest.UsageError, SetupError):
-                # The folder is not ours, so nothing is to be written there at the end either.
+                # The folder was refused, so nothing may be written there at the end either.
                 self._results.clear()
                 self._runs.clear()
                 raise
@@ -95,7 +94,7 @@ class ResultCollector:
                 self.observer.begin(self._own_report)
 
     def progress(self, case_id: str, done: int, total: int) -> None:
-        """How many pods of a running case are bound."""
+        """Pass on how many pods of a running case are bound."""
         if self.observer:
             self.observer.progress(case_id, done, total)
 
@@ -125,7 +124,7 @@ class ResultCollector:
                 self.rounds.note(result, {key: Site(*each) for key, each in payload["sites"].items()})
         elif not report.failed:
             return
-        # Its worker has died, or another plugin has failed it, as one for soft assertions does.
+        # The worker died, or another plugin failed the case, as plugins for soft assertions do.
         if report.failed and (result.outcome not in RED or (first and not carried)):
             outcome = Outcome.FAILED if carried and report.when == "call" else Outcome.ERROR
             result.outcome, result.reason = outcome.value, printable(str(report.longrepr))
@@ -137,7 +136,7 @@ class ResultCollector:
             self.observer.advance(self._folded(runs))
 
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
-        """Plain pytest would call a scenario that could not be set up a failure."""
+        """Make plain pytest show a scenario that could not be set up as an error, and not as a failure."""
         carried = getattr(report, RESULT_ATTRIBUTE, None)
         is_error = carried and json.loads(carried)["case"]["outcome"] == Outcome.ERROR
         return ("error", "E", "ERROR") if is_error else None
@@ -146,7 +145,7 @@ class ResultCollector:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if not self._results:
             return
-        add_slowdowns(self.report)
+        _add_slowdowns(self.report)
         self._drop_spare_bundles()
         code = self.report.exit_code
         try:
@@ -170,9 +169,26 @@ class ResultCollector:
         return folded([self._results[nodeid] for nodeid in nodeids])
 
     def _drop_spare_bundles(self) -> None:
-        """Under --repeat, one showing of a known defect is evidence enough."""
+        """Under --repeat, remove all bundles of a known defect but the one that the report names."""
         named = {case.bundle for case in self.report.scenarios}
         for run in self._results.values():
             if run.outcome == Outcome.KNOWN_DEFECT and run.bundle and run.bundle not in named:
                 with suppress(OSError):
                     remove_own_files(self._run_config.out / run.bundle)
+
+
+def _add_slowdowns(report: Report) -> None:
+    """Give each `scale.fill` case its slowdown against the `scale.no-volumes` case of the same size."""
+
+    def size(case: CaseResult) -> tuple[object, ...]:
+        return case.version, case.figures["nodes"], case.figures["pods"], case.flip and case.flip["on"]
+
+    timed = [
+        each for each in report.scenarios if each.outcome not in UNJUDGED and each.figures.get("pods_per_s")
+    ]
+    rates = {
+        size(case): case.figures["pods_per_s"] for case in timed if case.id.startswith("scale.no-volumes[")
+    }
+    for case in timed:
+        if case.id.startswith("scale.fill[") and (rate := rates.get(size(case))):
+            case.measurements["slowdown"] = round(rate / case.figures["pods_per_s"], 2)

@@ -1,4 +1,4 @@
-"""What goes wrong in the threads of a scenario and its fixtures, which Python would only print or forget."""
+"""Catches errors in the threads of a scenario and its fixtures, which Python would only print or drop."""
 
 import sys
 import threading
@@ -26,9 +26,9 @@ class ScenarioThreads(ExitStack):
         self._earlier = set(threading.enumerate())
         self._is_in_scenario = False
         self._started: set[threading.Thread] = set()
-        """By the scenario itself. Those of a fixture may serve later cases too."""
+        """The threads that the scenario itself started. A fixture's threads may serve later cases too."""
         self._unread: dict[object, BaseException] = {}
-        """By thread or future."""
+        """The errors that no code has seen, by thread or future."""
         self._read: list[BaseException] = []
 
     def __enter__(self) -> Self:
@@ -54,9 +54,9 @@ class ScenarioThreads(ExitStack):
             self._started, self._is_in_scenario = set(threading.enumerate()) - before, False
 
     def take_errors(self, unmet: Sequence[BaseException] = ()) -> list[BaseException]:
-        """What has ended a thread, or a future whose result nobody has asked for.
+        """Return the errors that ended a thread, or a future whose result nobody read, and forget them.
 
-        `unmet` are the expectations that failed in other threads. A pool of another kind may have kept them.
+        `unmet` are the expectations that failed in other threads. A thread pool may have swallowed them.
         """
         errors, self._unread = list(self._unread.values()), {}
         # A traceback begins at the frame that has caught the exception.
@@ -67,7 +67,7 @@ class ScenarioThreads(ExitStack):
         return next((SetupError(f"{_LEFT} expects {each}. Join that thread.") for each in expected), None)
 
     def left_running(self, grace_s: float) -> SetupError | None:
-        """Only a daemon may be left: any other thread has work to do, which may be a check."""
+        """Return an error if a non-daemon thread is still busy, since it may have a check to make."""
         deadline = time.monotonic() + grace_s
         for thread in self._started:
             if not thread.daemon and self._busy_at(thread):
@@ -84,7 +84,7 @@ class ScenarioThreads(ExitStack):
         return [] if is_idle or (is_a_fake and not users_frames(frames, self._file)) else frames
 
     def _note(self, source: object, error: BaseException | None) -> None:
-        # Ending a thread with sys.exit() is an idiom.
+        # sys.exit() is a normal way to end a thread.
         if error is None or isinstance(error, SystemExit):
             return
         is_new = threading.current_thread() not in self._earlier

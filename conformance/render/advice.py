@@ -10,16 +10,21 @@ from conformance.base.etcd import reports_progress
 from conformance.base.text import count_of
 from conformance.base.versions import Version
 from conformance.results.defect_notes import rank_of
-from conformance.results.model import RED, CaseResult, ExitCode, KnownAs, Outcome, Report
+from conformance.results.model import CaseResult, ExitCode, KnownAs, Outcome, Report
+
+SETTINGS_TITLES = {
+    "taken": "Your settings that applied",
+    "replaced": "Your settings that were replaced, since they are specific to one machine",
+}
 
 _MOST_NAMED = 10
 _TO_DO = {
     Outcome.FAILED: "Kubernetes did not behave in {}. Read what was expected, and confirm it with the rerun "
     "command. Then report the bug, or list it in a file for `--known-defects`.",
-    Outcome.FLAKY: "Repeated runs gave different outcomes in {}. Look for a race: the bundle is of a run "
-    "that did not pass.",
+    Outcome.FLAKY: "Repeated runs gave different outcomes in {}. Look for a race: the bundle comes from a "
+    "run that did not pass.",
     Outcome.ERROR: "{} could not be set up or judged, which says nothing about Kubernetes. Fix the cause "
-    "and run again. If that is the machine, ask `conformance doctor`.",
+    "and run again. `conformance doctor` checks this machine.",
     Outcome.KNOWN_DEFECT: "{} showed a bug that this release is known to have. The list of known defects "
     "says what each does, and what triggers it.",
     Outcome.FIXED: "{} passed although a bug is listed for this release. The listing may be out of date.",
@@ -33,8 +38,9 @@ def not_checked(configuration: Mapping[str, Any]) -> Iterator[str]:
 
 
 def of_old_etcd(report: Report) -> Iterator[str]:
+    """Yield a warning for each etcd that is too old for the API server's newer ways of reading."""
     for version in report.etcd_versions:
-        # A stored report may say anything.
+        # A stored report may have any text in place of a version.
         with suppress(UsageError):
             if not reports_progress(Version.parse(version)):
                 yield (
@@ -44,19 +50,19 @@ def of_old_etcd(report: Report) -> Iterator[str]:
 
 
 def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
-    """What the tally alone would hide."""
+    """Yield what the counts of outcomes do not show. `may_go_on` is for files that are read during a run."""
     for line in not_checked({field: report.configured(field) for field in ("turned_off", "left_out")}):
         yield f"Not checked: {line}"
     yield from of_old_etcd(report)
     if report.mixed_programs:
         yield (
             f"The programs have different versions: {report.mixed_programs}. Cases and known defects were "
-            "chosen by the scheduler's."
+            "chosen by the scheduler's version."
         )
     if report.unfinished:
         yield (
-            f"The run was interrupted{', or is still going' * may_go_on}: {len(report.unfinished)} of "
-            f"{count_of(len(report.scenarios))} did not finish. Run it again."
+            f"The run was interrupted{', or is still going' if may_go_on else ''}: {len(report.unfinished)} "
+            f"of {count_of(len(report.scenarios))} did not finish. Run it again."
         )
     if shard := report.shard:
         yield (
@@ -64,21 +70,22 @@ def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
             f"{count_of(shard['cases'])}. `conformance merge` gives the whole verdict."
         )
     if repeats := {sum(case.runs.values()) for case in report.scenarios if case.runs}:
-        yield f"Each case ran {'up to ' * (len(repeats) > 1)}{count_of(max(repeats), 'time')}."
+        yield f"Each case ran {'up to ' if len(repeats) > 1 else ''}{count_of(max(repeats), 'time')}."
     if without := report.flips_without_gate:
         programs = sorted({program for each in without.values() for program in each})
         cases = sorted({case for case, _ in without})
+        named = ", ".join(cases[:_MOST_NAMED]) + (" and more" if len(cases) > _MOST_NAMED else "")
         yield (
             f"Not compared, since {', '.join(programs)} did not have {report.flipped_gate} in the state that "
-            f"was asked for: {', '.join(cases[:_MOST_NAMED])}{' and more' * (len(cases) > _MOST_NAMED)}."
+            f"was asked for: {named}."
         )
     if counts := report.disturbance:
         yield (
-            f"Of {count_of(counts['points'], 'point')} in the cases that passed, "
-            f"{counts['tried']} were tried, and the fault fired at {counts['fired']}."
+            f"The cases that passed have {count_of(counts['points'], 'point')} at which a fault can be "
+            f"injected. {counts['tried']} were tried, and the fault fired at {counts['fired']}."
         )
     if report.exit_code == ExitCode.USAGE and counts:
-        yield "No fault fired, so nothing was tested under one. Select cases that pass and have that point."
+        yield "No fault fired, so fault handling was not tested. Select cases that pass and reach that point."
     elif report.exit_code == ExitCode.USAGE:
         yield "Every selected case was skipped, so none of them was tested."
     elif tripped := [outcome for outcome in report.fail_on if report.counts[outcome]]:
@@ -86,21 +93,22 @@ def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
 
 
 def is_as_expected(report: Report) -> bool:
-    """Nothing but the release's known defects, and the cases for other releases, keeps it from `success`."""
+    """Return whether only known defects, and cases for other releases, keep the run from `success`."""
     skipped = (case for case in report.scenarios if case.outcome == Outcome.SKIPPED)
     is_whole = not (report.disturbance or report.configured("turned_off"))
     return report.exit_code == ExitCode.OK and is_whole and all(case.is_of_other_release for case in skipped)
 
 
-def good_news(report: Report) -> Iterator[str]:
-    """Of a run that exits with 0."""
-    yield "Nothing new failed." if report.counts[Outcome.KNOWN_DEFECT] else "Nothing failed."
+def good_news(report: Report) -> str:
+    """Return the summary of a run that exits with 0."""
+    news = "Nothing new failed." if report.counts[Outcome.KNOWN_DEFECT] else "Nothing failed."
     if is_as_expected(report) and report.counts[Outcome.SKIPPED]:
-        yield "Every skipped case is about another release."
+        news += " Every skipped case is about another release."
+    return news
 
 
 def by_defect(report: Report) -> list[tuple[KnownAs, list[CaseResult]]]:
-    """The known defects that have shown, each once: the worst first, and last those that cannot be met."""
+    """Group cases by known defect: the worst first, and those that need a disabled feature last."""
     groups: dict[tuple[str, str], tuple[KnownAs, list[CaseResult]]] = {}
     for case in sorted(report.scenarios, key=lambda case: (case.id, case.version)):
         if case.outcome == Outcome.KNOWN_DEFECT and case.defect:
@@ -116,33 +124,27 @@ def needs_off(defect: KnownAs) -> list[str]:
 def to_do(report: Report) -> Iterator[str]:
     yield from caveats(report, may_go_on=True)
     if report.exit_code == ExitCode.OK:
-        yield " ".join(good_news(report))
+        yield good_news(report)
     counts = report.counts
     counts[Outcome.ERROR] -= len(report.unfinished)
     yield from (text.format(count_of(counts[each])) for each, text in _TO_DO.items() if counts[each] > 0)
 
 
 def faked(report: Report) -> Iterator[str]:
-    if report.simulated:
-        yield f"The control plane was real. Faked by the suite: {', '.join(report.simulated)}."
+    """Yield sentences that say which parts of the clusters were fake, and how the rest was configured."""
+    if simulated := sorted({part for cluster in report.clusters for part in cluster["simulated"]}):
+        yield f"The control plane was real. Faked by the suite: {', '.join(simulated)}."
     elif report.clusters:
         yield "Nothing was faked by the suite."
-    if report.is_stock:
-        taken, replaced = (
-            count_of(len(report.configured(each)), "setting") for each in ("taken", "replaced")
-        )
-        has_any = report.configured("taken") or report.configured("replaced")
-        yours = f", with {taken} of yours taken and {replaced} replaced" if has_any else ""
-        yield f"It had Kubernetes' own defaults{yours}."
+    if any((cluster.get("configuration") or {}).get("base") == "stock" for cluster in report.clusters):
+        taken, replaced = len(report.configured("taken")), len(report.configured("replaced"))
+        yours = f" Of your settings, {taken} applied and {replaced} had to be replaced."
+        yield "The control plane had Kubernetes' own defaults." + (yours if taken or replaced else "")
 
 
 def by_reason(report: Report, *outcomes: Outcome) -> list[list[CaseResult]]:
-    """Cases with these outcomes, in that order, with those together that have the same reason."""
+    """Group the cases that have these outcomes by their reason, in the order of `outcomes`."""
     groups: dict[tuple[str, str], list[CaseResult]] = defaultdict(list)
     for case in sorted(report.scenarios, key=lambda case: (case.id, case.version)):
         groups[case.outcome, case.reason].append(case)
     return [cases for outcome in outcomes for key, cases in groups.items() if key[0] == outcome]
-
-
-def red_groups(report: Report) -> list[list[CaseResult]]:
-    return by_reason(report, *RED)

@@ -1,4 +1,4 @@
-"""report.html: one file that loads nothing."""
+"""Writes report.html, which is one file and loads nothing."""
 
 import base64
 import hashlib
@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from conformance.base.gates import CLEAR, NOMINATE, gate_name
 from conformance.base.text import count_of, is_link, printable
-from conformance.render import advice, picture
-from conformance.render.grid import WORST_FIRST, anchor, grid_of
+from conformance.render import advice, grid, picture
 from conformance.render.tables import tables
 from conformance.results.model import RED, Outcome, Report
 
@@ -24,15 +23,15 @@ def html_page(report: Report) -> str:
     return rendered(
         _PAGE / "report.html.j2",
         report=report,
-        grid=grid_of(report),
+        rows=grid.rows(report),
+        columns=grid.columns(report),
         tables=list(tables(report)),
-        to_do=list(advice.to_do(report)),
-        faked=list(advice.faked(report)),
+        advice=advice,
         is_as_expected=advice.is_as_expected(report),
         defects=advice.by_defect(report),
-        red_groups=advice.red_groups(report),
+        red_groups=advice.by_reason(report, *RED),
         skips=advice.by_reason(report, Outcome.SKIPPED),
-        outcomes=[outcome for outcome in WORST_FIRST if report.counts[outcome]],
+        outcomes=[outcome for outcome in grid.WORST_FIRST if report.counts[outcome]],
         gates=[(gate.partition(":")[0], gate_name(gate)) for gate in (NOMINATE, CLEAR)],
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -40,7 +39,7 @@ def html_page(report: Report) -> str:
 
 
 def rendered(template: Path, **values: object) -> str:
-    """Any page of the suite's, with the style that they share."""
+    """Render a template with the style sheet that all of the suite's pages share."""
     style = (_PAGE / "style.css").read_text(encoding="utf-8")
     return printable(_environment(template.parent).get_template(template.name).render(style=style, **values))
 
@@ -57,7 +56,12 @@ def _environment(folder: Path) -> "jinja2.Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"RED": RED, "anchor": anchor, "count_of": count_of, "layout": picture}
+    environment.globals |= {
+        "RED": RED,
+        "grid": grid,
+        "anchor": grid.anchor,
+        "count_of": count_of,
+        "layout": picture,
+    }
     environment.tests["link"] = is_link
-    environment.tests["expectation"] = lambda step: step.startswith("expect ")
     return environment

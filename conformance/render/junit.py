@@ -1,9 +1,10 @@
-"""junit.xml, with a suite for each Kubernetes version and scenario ids as test names."""
+"""Writes junit.xml, with a suite for each Kubernetes version and scenario ids as test names."""
 
 from collections import defaultdict
 from xml.etree import ElementTree
 
 from conformance.base.text import printable
+from conformance.render.reasons import explanation
 from conformance.results.model import CaseResult, Outcome, Report
 
 _TAGS: dict[str, str] = {
@@ -33,7 +34,7 @@ def junit_xml(report: Report) -> bytes:
                 suite, "testcase", classname=classname, name=case.id, time=f"{case.duration_s:.3f}"
             )
             if tag := _TAGS.get(case.outcome):
-                ElementTree.SubElement(test, tag, message=case.headline).text = _explanation(case)
+                ElementTree.SubElement(test, tag, message=case.headline).text = explanation(case)
     for element in root.iter():
         element.attrib = {name: printable(value) for name, value in element.attrib.items()}
         element.text = element.text and printable(element.text)
@@ -52,8 +53,3 @@ def _totals(name: str, cases: list[CaseResult]) -> dict[str, str]:
         "skipped": str(tags.count("skipped")),
         "time": f"{sum(case.duration_s for case in cases):.3f}",
     }
-
-
-def _explanation(case: CaseResult) -> str:
-    bundle = [f"Bundle: {case.bundle}"] if case.bundle else []
-    return "\n".join([case.reason, f"Rerun: {case.rerun}", *bundle])

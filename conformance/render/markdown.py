@@ -1,4 +1,4 @@
-"""Markdown in which what a cluster said stays text."""
+"""Builds Markdown in which text from a cluster or a user never becomes markup."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -13,8 +13,14 @@ def escaped(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", one_line(text))
 
 
+def escaped_around_code(text: str) -> str:
+    """Escape the text, but keep what stands between backticks as inline code."""
+    parts = one_line(text).split("`")
+    return "".join(code(part) if i % 2 else _MARKUP.sub(r"\\\g<0>", part) for i, part in enumerate(parts))
+
+
 def code(text: str) -> str:
-    """For a table's cell. Unlike escaped text, it cannot become a mention or a link on a job's page."""
+    """Return inline code that fits a table's cell. A CI job's page never makes it a mention or a link."""
     return "`" + (one_line(text).replace("`", "'").replace("|", "\\|") or " ") + "`"
 
 

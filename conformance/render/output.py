@@ -1,4 +1,4 @@
-"""The one stream through which everything is printed."""
+"""Wraps stdout and stderr, so that everything the suite prints is safe for a terminal and a CI log."""
 
 import errno
 import os
@@ -14,7 +14,7 @@ _NOBODY_READS = (errno.EPIPE, errno.ECONNRESET, errno.EIO, errno.EBADF)
 
 
 def guarded(stream: TextIO, *, is_styled: bool = False) -> TextIO:
-    """What is written to this stays text, and is dropped once nobody reads it.
+    """Return a stream that escapes control characters and CI commands, and drops output that nobody reads.
 
     A styled stream lets control characters through, for a writer that adds colours to printable text.
     """
@@ -29,7 +29,7 @@ def guarded_standard_streams() -> Iterator[None]:
 
 
 def warn(message: str) -> None:
-    """For the plugin, since under plain pytest and in a worker no command has guarded the streams."""
+    """Print to a guarded stderr. Under plain pytest and in a worker, nothing else has guarded it."""
     print(message, file=guarded(sys.stderr))
 
 
@@ -38,7 +38,7 @@ class _Guarded:
         self.unguarded = stream
         self._escaped = without_job_commands if is_styled else inert
         self._line = ""
-        """What the last line has so far, since a job command may come in pieces."""
+        """The unfinished last line. It is kept because a CI command may be written in pieces."""
         self._encoding = stream.encoding or "utf-8"
         # click would write past a stream that says it is ASCII.
         self.encoding = self._encoding if is_styled else "utf-8"
@@ -53,7 +53,7 @@ class _Guarded:
             if error.errno not in _NOBODY_READS:
                 raise
             # What is left in the buffer would fail again as Python exits, and change the exit code.
-            _point_nowhere(self.unguarded.fileno())
+            _redirect_to_devnull(self.unguarded.fileno())
             self.unguarded.flush()
         return len(text)
 
@@ -65,12 +65,12 @@ class _Guarded:
 
 
 def _reopened(descriptor: int) -> TextIO:
-    """After `>&-`, the next file to be opened would get that number."""
-    _point_nowhere(descriptor)
+    """Open a closed standard stream on /dev/null, or the next file to be opened would get its descriptor."""
+    _redirect_to_devnull(descriptor)
     return open(descriptor, "w", closefd=False)
 
 
-def _point_nowhere(descriptor: int) -> None:
+def _redirect_to_devnull(descriptor: int) -> None:
     if (nowhere := os.open(os.devnull, os.O_WRONLY)) != descriptor:
         os.dup2(nowhere, descriptor)
         os.close(nowhere)

@@ -1,7 +1,7 @@
-"""Where things go in the picture of a timeline.
+"""Lays out the picture of a timeline.
 
-Most of a case happens within a second, and then it may wait for twenty. So each change gets room of its own,
-and a long wait only a little more.
+Most of a case happens within a second, and then it may wait for twenty. So time is not to scale: each change
+gets the same least width, and a long wait gets only a little more.
 """
 
 import math
@@ -39,7 +39,7 @@ class Picture:
     tracks: list[Track]
     ticks: list[tuple[float, str]]
     steps: list[tuple[float, int, str]]
-    """Each has its number, or 0 where that has no room."""
+    """The x, number and text of each step. The number is 0 if there is no room to draw it."""
     unmet: tuple[float, float] | None
 
 
@@ -47,10 +47,10 @@ def picture_of(timeline: Timeline) -> Picture:
     end, unmet = timeline["seconds"], timeline["unmet"]
     spans = [span for lane in timeline["lanes"] for span in lane["spans"]]
     moments = {t for span in spans for t in (span["since"], span["until"]) if t is not None}
-    moments |= {step["t"] for step in timeline["steps"]} | (
-        {unmet["since"], unmet["until"]} if unmet else {end}
-    )
-    place = _places(sorted({*moments, end}))
+    moments |= {end, *(step["t"] for step in timeline["steps"])}
+    if unmet:
+        moments |= {unmet["since"], unmet["until"]}
+    place = _x_positions(sorted(moments))
     tracks = []
     for number, lane in enumerate(timeline["lanes"]):
         bars = []
@@ -58,12 +58,15 @@ def picture_of(timeline: Timeline) -> Picture:
             until = span["until"]
             x = place[span["since"]]
             width = max(round((RIGHT if until is None else place[until]) - x, 1), 2)
-            title = f"{span['text']}, from {span['since']:.3f} s to " + (
-                "the end" if until is None else f"{until:.3f} s"
+            ending = "the end" if until is None else f"{until:.3f} s"
+            title = f"{span['text']}, from {span['since']:.3f} s to {ending}"
+            bars.append(
+                Bar(x, width, span["phase"], _shortened(span["text"], int((width - 8) / _LETTER)), title)
             )
-            bars.append(Bar(x, width, span["phase"], _cut(span["text"], int((width - 8) / _LETTER)), title))
         name = lane["name"]
-        tracks.append(Track(TOP + number * LANE, _cut(name, _LONGEST_NAME), name, lane["is_named"], bars))
+        tracks.append(
+            Track(TOP + number * LANE, _shortened(name, _LONGEST_NAME), name, lane["is_named"], bars)
+        )
     ticks: list[tuple[float, str]] = []
     for t, x in place.items():
         if not ticks or x - ticks[-1][0] >= _TICK_ROOM:
@@ -73,20 +76,20 @@ def picture_of(timeline: Timeline) -> Picture:
         x = place[step["t"]]
         has_room = x - numbered_at >= _STEP_ROOM
         numbered_at = x if has_room else numbered_at
-        steps.append((x, number * has_room, step["text"]))
+        steps.append((x, number if has_room else 0, step["text"]))
     marked = (place[unmet["since"]], place[unmet["until"]]) if unmet else None
     return Picture(TOP + len(tracks) * LANE + 22, tracks, ticks, steps, marked)
 
 
-def _places(moments: list[float]) -> dict[float, float]:
+def _x_positions(moments: list[float]) -> dict[float, float]:
     weights = [1 + 1.5 * math.log1p((later - earlier) / 0.1) for earlier, later in pairwise(moments)]
-    # The last states need room too.
+    # The right end of the picture is left free for the states that last to the end.
     total = (sum(weights) or 1) / 0.86
     offsets = accumulate(weights, initial=0.0)
     return {t: round(LEFT + (RIGHT - LEFT) * x / total, 1) for t, x in zip(moments, offsets, strict=True)}
 
 
-def _cut(text: str, room: int) -> str:
+def _shortened(text: str, room: int) -> str:
     if len(text) <= room:
         return text
     return text[: room - 1] + "\N{HORIZONTAL ELLIPSIS}" if room > 3 else ""

@@ -1,9 +1,12 @@
-"""The `reason` of a case, in words."""
+"""Puts the result of one case into words."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from conformance.results.defects import Defect
-from conformance.results.model import Outcome
+from conformance.results.model import CaseResult, Outcome
+
+_MOST_EXCUSED = 3
 
 
 def with_defect(message: str, outcome: Outcome, defect: Defect | None, departures: Sequence[str]) -> str:
@@ -14,8 +17,17 @@ def with_defect(message: str, outcome: Outcome, defect: Defect | None, departure
         return f"{defect}\n{message}"
     if outcome == Outcome.FAILED:
         return f"{message}\nThis is not, or not only, the known defect, which reads: {defect.fails[0]}"
-    if outcome == Outcome.FIXED:
-        return f"A listed defect did not show: {defect}"
-    return (
-        f"A listed defect did not show, which may be due to the setting of {', '.join(departures)}: {defect}"
-    )
+    cause = f", which may be due to the setting of {', '.join(departures)}" if departures else ""
+    return f"A listed defect did not show{cause}: {defect}"
+
+
+def with_fault(reason: str, fault: str, excused: Sequence[str]) -> str:
+    """Add the fault that --disturb injected, and the unmet expectations that were excused after it."""
+    lines = [f"Not counted after it: {each}" for each in excused[:_MOST_EXCUSED]]
+    return "\n".join([reason, f"The fault: {fault}", *lines]).strip()
+
+
+def explanation(case: CaseResult, out: Path = Path()) -> str:
+    """Return the case's reason, the command that reruns it, and the path of its bundle under `out`."""
+    bundle = f"\nBundle: {out / case.bundle}" if case.bundle else ""
+    return f"{case.reason}\nRerun: {case.rerun}{bundle}"

@@ -1,122 +1,106 @@
-"""summary.md, for the page of a CI job."""
+"""Writes summary.md, for the page of a CI job."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from conformance.base.text import count_of, without_links
+from conformance.base.text import count_of
 from conformance.render import advice
-from conformance.render.markdown import block, code, escaped, links, table_lines
+from conformance.render.markdown import block, code, escaped, escaped_around_code, links, table_lines
+from conformance.render.reasons import explanation
 from conformance.render.tables import tables
-from conformance.results.defect_notes import SEVERITIES, UNRATED
-from conformance.results.model import GREEN, CaseResult, Outcome, Report
+from conformance.results.model import GREEN, RED, Outcome, Report
 
 # GitHub drops a summary of over 1 MiB.
 _MOST_FAILURES, _MOST_ROWS, _LONGEST_REASON, _LONGEST_CELL = 25, 100, 3000, 300
 
 
 def summary(report: Report) -> str:
+    written = f" Written {escaped(report.written)}." if report.written else ""
     parts = [
         f"## Kubernetes {escaped(report.release_name)}: {report.result}",
-        f"**{report.tally}.** Written {escaped(report.written)}."
-        if report.written
-        else f"**{report.tally}.**",
-        "\n".join(f"- {_with_code(line)}" for line in (*advice.to_do(report), *advice.faked(report))),
+        f"**{report.tally}.**{written}",
+        "\n".join(
+            f"- {escaped_around_code(line)}" for line in (*advice.to_do(report), *advice.faked(report))
+        ),
         *_by_version(report),
-        *_failures(advice.red_groups(report)),
-        *_flips(report),
+        *_failures(report),
     ]
     for table in tables(report):
         rows = [[code(name), *cells] for name, *cells in table.lines]
-        parts += [f"### {table.title}", _table(table.head, rows)]
+        parts += [f"### {escaped(table.title)}", table.note, *_table(table.head, rows)]
+    parts += [*_passed_both_ways(report), *_defects(report)]
     rows = [
-        [
-            defect["severity"] if defect["severity"] in SEVERITIES else UNRATED,
-            " ".join([_cell(defect["summary"]), *links([defect["upstream"]])]),
-            escaped(defect["advice"]),
-            f"{code(case.id)} on {code(case.version)}" + f" and {len(others)} more" * bool(others),
-        ]
-        for defect, (case, *others) in advice.by_defect(report)
-    ]
-    title = f"{Outcome.KNOWN_DEFECT}: {count_of(report.counts[Outcome.KNOWN_DEFECT])}"
-    parts += _folded(title, ["Severity", "Defect", "What it means", "Shown by"], rows)
-    rows = [
-        [
-            code(case.id),
-            code(case.version),
-            " ".join([_cell(without_links(case.headline)), *links(case.links)]),
-        ]
+        [code(case.id), code(case.version), _cell(case.headline, case.links)]
         for case in sorted(report.scenarios, key=lambda case: case.id)
         if case.outcome == Outcome.FIXED
     ]
-    parts += _folded(f"{Outcome.FIXED}: {count_of(len(rows))}", ["Case", "Version", "Bug"], rows)
+    parts += _folded(f"fixed: {count_of(len(rows))}", ["Case", "Version", "Bug"], rows)
     rows = [
         [str(len(cases)), _cell(cases[0].headline)] for cases in advice.by_reason(report, Outcome.SKIPPED)
     ]
     parts += _folded(f"skipped: {count_of(report.counts[Outcome.SKIPPED])}", ["Cases", "Reason"], rows)
-    for field in ("taken", "replaced"):
+    for field, title in advice.SETTINGS_TITLES.items():
         rows = [[code(line[:_LONGEST_CELL])] for line in report.configured(field)]
-        parts += _folded(f"{field}: {count_of(len(rows), 'setting')} of yours", ["Setting"], rows)
+        parts += _folded(f"{title}: {len(rows)}", ["Setting"], rows)
     return "\n\n".join(parts) + "\n"
 
 
-def _with_code(line: str) -> str:
-    """Advice has commands in backticks."""
-    return "".join(code(part) if i % 2 else _spaced(part) for i, part in enumerate(line.split("`")))
+def _by_version(report: Report) -> list[str]:
+    counts = Counter((case.version, case.outcome) for case in report.scenarios)
+    outcomes = [outcome for outcome in Outcome if report.counts[outcome]]
+    rows = [[code(each), *(str(counts[each, outcome]) for outcome in outcomes)] for each in report.versions]
+    return _table(["Version", *outcomes], rows) if len(rows) > 1 else []
 
 
-def _spaced(text: str) -> str:
-    return " " * text.startswith(" ") + escaped(text) + " " * text.endswith(" ")
-
-
-def _by_version(report: Report) -> Iterator[str]:
-    if len(report.versions) > 1:
-        counts = Counter((case.version, case.outcome) for case in report.scenarios)
-        outcomes = [outcome for outcome in Outcome if report.counts[outcome]]
-        rows = [
-            [code(each), *(str(counts[each, outcome]) for outcome in outcomes)] for each in report.versions
-        ]
-        yield _table(["Version", *outcomes], rows)
-
-
-def _failures(groups: Sequence[Sequence[CaseResult]]) -> Iterator[str]:
+def _failures(report: Report) -> Iterator[str]:
+    groups = advice.by_reason(report, *RED)
     for case, *others in groups[:_MOST_FAILURES]:
         more = f" and {count_of(len(others))} more" if others else ""
         yield f"### {case.outcome}: {code(case.id)} on {code(case.version)}{more}"
-        bundle = f"\nBundle: {case.bundle}" if case.bundle else ""
-        yield block(f"{case.reason[:_LONGEST_REASON]}\n\nRerun: {case.rerun}{bundle}")
+        yield block(explanation(replace(case, reason=case.reason[:_LONGEST_REASON])))
     if left := groups[_MOST_FAILURES:]:
         yield f"report.html has {count_of(sum(map(len, left)))} more that went wrong."
 
 
-def _flips(report: Report) -> Iterator[str]:
-    if report.flipped_gate:
-        yield f"### {code(report.flipped_gate)} off and on"
-        differences = report.flip_differences
-        yield f"{count_of(len(report.flip_pairs))} ran both ways. Outcomes differ in {len(differences)}."
-        if differences:
-            rows = [[code(pair.case), code(pair.version), pair.off, pair.on] for pair in differences]
-            yield _table(["Case", "Version", "Off", "On"], rows)
-        both_ways = {(pair.case, pair.version) for pair in report.flip_pairs if {pair.off, pair.on} <= GREEN}
-        passed = {
-            (case.flip["case"] if case.flip else case.id, case.version): case.meaning
-            for case in report.scenarios
-            if ((case.flip["case"], case.version) in both_ways if case.flip else case.is_live_flip)
-            and case.outcome in GREEN
-        }
-        rows = [
-            [code(id), code(version), _cell(meaning)] for (id, version), meaning in sorted(passed.items())
+def _passed_both_ways(report: Report) -> list[str]:
+    """List the cases that passed with the gate of --flip-gate both off and on."""
+    pairs = {(pair.case, pair.version) for pair in report.flip_pairs if {pair.off, pair.on} <= GREEN}
+    meanings = {}
+    for case in report.scenarios:
+        if case.flip and (case.flip["case"], case.version) in pairs:
+            meanings[case.flip["case"], case.version] = case.meaning
+        elif case.is_live_flip and case.outcome in GREEN and report.flipped_gate:
+            meanings[case.id, case.version] = case.meaning
+    rows = [[code(id), code(version), _cell(meaning)] for (id, version), meaning in sorted(meanings.items())]
+    return _folded(f"passed off and on: {count_of(len(rows))}", ["Case", "Version", "Meaning"], rows)
+
+
+def _defects(report: Report) -> list[str]:
+    rows = [
+        [
+            _cell(defect["severity"]),
+            _cell(defect["summary"], [defect["upstream"]]),
+            escaped(defect["advice"]),
+            f"{code(case.id)} on {code(case.version)}" + (f" and {len(others)} more" if others else ""),
         ]
-        yield from _folded(f"passed off and on: {count_of(len(rows))}", ["Case", "Version", "Meaning"], rows)
+        for defect, (case, *others) in advice.by_defect(report)
+    ]
+    title = f"known-defect: {count_of(report.counts[Outcome.KNOWN_DEFECT])}"
+    return _folded(title, ["Severity", "Defect", "What it means", "Shown by"], rows)
 
 
 def _folded(title: str, head: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    return [f"<details><summary>{title}</summary>", _table(head, rows), "</details>"] if rows else []
+    return [f"<details><summary>{title}</summary>", *_table(head, rows), "</details>"] if rows else []
 
 
-def _cell(text: str) -> str:
-    return escaped(text[:_LONGEST_CELL])
+def _cell(text: str, addresses: Sequence[str] = ()) -> str:
+    return " ".join([escaped(text[:_LONGEST_CELL]), *links(addresses)])
 
 
-def _table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    more = ["", f"report.html has {len(rows) - _MOST_ROWS} more."] * (len(rows) > _MOST_ROWS)
-    return "\n".join(table_lines(head, rows[:_MOST_ROWS]) + more)
+def _table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    """Return the paragraphs that show a table. A table with no rows has none."""
+    paragraphs = ["\n".join(table_lines(head, rows[:_MOST_ROWS]))] if rows else []
+    if len(rows) > _MOST_ROWS:
+        paragraphs.append(f"report.html has {len(rows) - _MOST_ROWS} more.")
+    return paragraphs

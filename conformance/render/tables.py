@@ -1,35 +1,29 @@
-"""Cases that measure the same things, side by side."""
+"""The tables that the terminal, summary.md and report.html all show."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+from conformance.base.text import count_of
 from conformance.results.model import CaseResult, Report
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
+    """Its title and the first cell of each line may quote the user. All other text is the suite's own."""
+
     title: str
     note: str
     head: list[str]
     lines: list[list[str]]
-    cases: list[CaseResult]
+    cases: Sequence[CaseResult] = ()
+    """The cases whose charts the page draws below the table."""
 
 
-@dataclass(frozen=True)
-class _Layout:
-    title: str
-    note: str
-    key: str
-    """A case belongs here if it has this measurement."""
-    columns: Mapping[str, str]
-
-
-_LAYOUTS = (
-    _Layout(
+# By the measurement that puts a case in the table: the title, the note, and each measurement's column.
+_MEASURED = {
+    "pods_per_s": (
         "Scale",
         "Seconds run from the first creation to the last binding. "
-        "Slowdown is against as many pods without volumes.",
-        "pods_per_s",
+        "Slowdown compares with the same number of pods without volumes.",
         {
             "pods": "Pods",
             "bound": "Bound",
@@ -40,10 +34,9 @@ _LAYOUTS = (
             "slowdown": "Slowdown",
         },
     ),
-    _Layout(
+    "peak_unavailable": (
         "Rollouts",
         "The first three columns are peaks. Calls are those to the fake storage API.",
-        "peak_unavailable",
         {
             "peak_unavailable": "Unavailable",
             "peak_detaches": "Detaching",
@@ -53,26 +46,34 @@ _LAYOUTS = (
             "rollout_s": "Seconds",
         },
     ),
-    _Layout(
+    "linear_rounds": (
         "Scale-ups",
-        "The last column is for as many pods that lack CPU, of which the autoscaler has a linear model.",
-        "linear_rounds",
+        "The last column is for the same number of pods that lack CPU, which the autoscaler models linearly.",
         {"nodes_added": "Nodes added", "rounds": "Rounds", "linear_rounds": "With a linear model"},
     ),
-)
+}
+
+
+def case_name(id: str, version: str, in_matrix: bool) -> str:
+    return f"{id} on {version}" if in_matrix else id
 
 
 def tables(report: Report) -> Iterator[Table]:
     in_matrix = len(report.versions) > 1
     ordered = sorted(report.scenarios, key=lambda case: (case.version, case.figures.get("pods", 0), case.id))
-    for layout in _LAYOUTS:
-        cases = [case for case in ordered if layout.key in case.figures]
-        lines = [
-            [
-                f"{case.id} on {case.version}" if in_matrix else case.id,
-                *(f"{case.figures[name]:.10g}" if name in case.figures else "-" for name in layout.columns),
+    for key, (title, note, columns) in _MEASURED.items():
+        if cases := [case for case in ordered if key in case.figures]:
+            lines = [
+                [
+                    case_name(case.id, case.version, in_matrix),
+                    *(f"{case.figures[name]:.10g}" if name in case.figures else "-" for name in columns),
+                ]
+                for case in cases
             ]
-            for case in cases
+            yield Table(title, note, ["Case", *columns.values()], lines, cases)
+    if report.flipped_gate:
+        lines = [
+            [case_name(id, version, in_matrix), off, on] for id, version, off, on in report.flip_differences
         ]
-        if cases:
-            yield Table(layout.title, layout.note, ["Case", *layout.columns.values()], lines, cases)
+        note = f"{count_of(len(report.flip_pairs))} ran both ways. Outcomes differ in {len(lines)}."
+        yield Table(f"{report.flipped_gate} off and on", note, ["Case", "Off", "On"], lines)

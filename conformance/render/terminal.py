@@ -1,4 +1,4 @@
-"""Progress while a run goes on, and its verdict at the end."""
+"""Shows the progress of a run in the terminal, and its verdict at the end."""
 
 import os
 from datetime import timedelta
@@ -12,7 +12,8 @@ from rich.text import Text
 from conformance.base.text import count_of, printable
 from conformance.base.timeouts import KEPT_HOURS
 from conformance.render import advice
-from conformance.render.tables import Table, tables
+from conformance.render.reasons import explanation
+from conformance.render.tables import Table, case_name, tables
 from conformance.results.model import RED, CaseResult, ExitCode, Outcome, Report
 
 _STYLES = {
@@ -34,7 +35,7 @@ class Terminal:
             TextColumn("{task.description}", markup=False),
             console=console,
             refresh_per_second=2,
-            # Scheduling slows down as volumes pile up, so only the recent past tells.
+            # Scheduling slows down as volumes pile up, so only the last seconds predict the rest.
             speed_estimate_period=20,
             transient=True,
             redirect_stdout=False,
@@ -100,42 +101,31 @@ class Terminal:
         self._in_matrix = len(report.versions) > 1
         shown = Path(os.path.relpath(folder)) if folder.is_relative_to(Path.cwd()) else folder
         self._defects(report)
-        self._list(Outcome.FIXED, [case for case in report.scenarios if case.outcome == Outcome.FIXED])
+        self._fixed([case for case in report.scenarios if case.outcome == Outcome.FIXED])
         for table in tables(report):
             self._table(table)
         # Failures come last, nearest to the verdict.
         for cases in advice.by_reason(report, *reversed(RED)):
+            # The verdict counts the cases that never ran, so they need no entry of their own.
             if cases[0].runs or not cases[0].is_unfinished:
                 self._explain(cases, shown)
-        self._flip(report)
         self._kept([case for case in report.scenarios if case.kubectl])
         result, took = report.result, "" if seconds is None else f" in {seconds:.0f} s"
         style = _STYLES["success" if advice.is_as_expected(report) else result]
         self.say("\nVerdict: ", (result, style), f". {report.tally}{took}.")
         if report.exit_code == ExitCode.OK and result != "success":
-            self.say((" ".join(advice.good_news(report)), style))
+            self.say((advice.good_news(report), style))
         for line in (*advice.caveats(report), *advice.faked(report)):
             self.say(line)
         self.say(f"Report: {shown / 'report.html'}")
 
     def _table(self, table: Table) -> None:
-        lines = [table.head, *table.lines]
-        first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
-        self.say()
-        for name, *cells in lines:
-            self.say("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]))
-
-    def _flip(self, report: Report) -> None:
-        if not report.flipped_gate:
-            return
-        differences, compared = report.flip_differences, count_of(len(report.flip_pairs))
-        self.say(
-            f"\n{compared} ran with {report.flipped_gate} off and on. Outcomes differ in {len(differences)}."
-        )
-        for pair in differences:
-            name = f"{pair.case} on {pair.version}" if self._in_matrix else pair.case
-            off, on = ((outcome, _STYLES[outcome]) for outcome in (pair.off, pair.on))
-            self.say(f"  {name}: ", off, " when off, ", on, " when on")
+        self.say("\n", (table.title, "bold"), f": {table.note}")
+        if table.lines:
+            lines = [table.head, *table.lines]
+            first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+            for name, *cells in lines:
+                self.say("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]))
 
     def _kept(self, cases: list[CaseResult]) -> None:
         for case in cases:
@@ -146,28 +136,30 @@ class Terminal:
     def _defects(self, report: Report) -> None:
         if not (defects := advice.by_defect(report)):
             return
-        worst = f"; the worst {_MOST_DEFECTS} of {len(defects)} defects" * (len(defects) > _MOST_DEFECTS)
-        outcome = Outcome.KNOWN_DEFECT
-        self.say("\n", (outcome, _STYLES[outcome]), f" in {count_of(report.counts[outcome])}{worst}:")
+        worst = f"; the worst {_MOST_DEFECTS} of {len(defects)} defects" if defects[_MOST_DEFECTS:] else ""
+        self.say(
+            "\n", _styled(Outcome.KNOWN_DEFECT), f" in {count_of(report.counts['known-defect'])}{worst}:"
+        )
         for defect, (case, *_) in defects[:_MOST_DEFECTS]:
             off = advice.needs_off(defect)
             mark = f"needs {off[0]}, which is off" if off else defect["severity"]
             self.say(f"  {self._name(case)} ({mark}): ", (case.headline, "dim"))
 
-    def _list(self, outcome: Outcome, cases: list[CaseResult]) -> None:
+    def _fixed(self, cases: list[CaseResult]) -> None:
         if cases:
-            self.say("\n", (outcome, _STYLES[outcome]), f" in {count_of(len(cases))}:")
+            self.say("\n", _styled(Outcome.FIXED), f" in {count_of(len(cases))}:")
         for case in cases:
             self.say(f"  {self._name(case)}: ", (case.headline, "dim"))
 
     def _explain(self, cases: list[CaseResult], folder: Path) -> None:
         case, *others = cases
         more = f" and {count_of(len(others))} more, for the same reason" if others else ""
-        self.say("\n", (case.outcome, _STYLES[case.outcome]), " ", (self._name(case), "bold"), more)
-        self.say(indent(case.reason, "  "))
-        self.say(f"  Rerun: {case.rerun}")
-        if case.bundle:
-            self.say(f"  Bundle: {folder / case.bundle}")
+        self.say("\n", _styled(case.outcome), " ", (self._name(case), "bold"), more)
+        self.say(indent(explanation(case, folder), "  "))
 
     def _name(self, case: CaseResult) -> str:
-        return f"{case.id} on {case.version}" if self._in_matrix else case.id
+        return case_name(case.id, case.version, self._in_matrix)
+
+
+def _styled(outcome: str) -> tuple[str, str]:
+    return outcome, _STYLES[outcome]

@@ -1,6 +1,5 @@
-"""What an operator is told of a known defect."""
+"""Describes a known defect for an operator: its severity, its trigger, and what to do about it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -12,7 +11,7 @@ from conformance.results.model import KnownAs
 
 UNRATED = "unrated"
 SEVERITIES = ("critical", "high", UNRATED, "medium", "low")
-"""Worst first. Nobody has said that an unrated one is harmless."""
+"""The worst comes first. An unrated defect ranks high, since it is not known to be harmless."""
 
 
 class Features(Protocol):
@@ -36,14 +35,31 @@ class DefectNote:
     workaround: str = ""
     fixed_in: str = ""
     upstream: str = ""
-    """Its own report, if it has one."""
+    """The link to the upstream bug report, if there is one."""
     gates: list[str] = field(default_factory=list)
     gates_off: list[str] = field(default_factory=list)
-    """Those of them that are off unless a scenario turns them on."""
+    """The needed gates that are off unless a scenario turns them on."""
     controllers_off: list[str] = field(default_factory=list)
-    """The controllers that it needs, and that run only if a scenario asks for them."""
+    """The needed controllers that run only if a scenario asks for them."""
+
+    @property
+    def advice(self) -> str:
+        sentences = []
+        if off := [*self.gates_off, *self.controllers_off]:
+            verb = "is" if len(off) == 1 else "are"
+            sentences.append(f"It cannot affect you, because {' and '.join(off)} {verb} off.")
+        elif self.gates:
+            sentences.append(f"It needs {' and '.join(self.gates)} on.")
+        if self.effect:
+            sentences.append(f"{self.effect} That lasts {self.lasts}.")
+        if self.trigger:
+            sentences.append(f"It is triggered by {self.trigger}.")
+        sentences.append(self.workaround or "No workaround is known.")
+        sentences.append(f"Fixed in {self.fixed_in}." if self.fixed_in else "No fix is known.")
+        return " ".join(sentences)
 
     def in_brief(self) -> KnownAs:
+        """Return the part of the note that report.json stores."""
         return KnownAs(
             id=self.id,
             summary=self.summary,
@@ -55,32 +71,14 @@ class DefectNote:
             gates=self.gates,
         )
 
-    @property
-    def advice(self) -> str:
-        return " ".join(self._sentences())
-
-    def _sentences(self) -> Iterator[str]:
-        if off := [*self.gates_off, *self.controllers_off]:
-            verb = "is" if len(off) == 1 else "are"
-            yield f"You cannot meet it while {' and '.join(off)} {verb} off, as here."
-        elif self.gates:
-            yield f"It needs {' and '.join(self.gates)} on."
-        if self.effect:
-            yield f"{self.effect} That lasts {self.lasts}."
-        if self.trigger:
-            yield f"It takes {self.trigger}."
-        yield self.workaround or "No workaround is known."
-        yield f"Fixed in {self.fixed_in}." if self.fixed_in else "No fix is known."
-
 
 def rank_of(severity: str) -> int:
     return SEVERITIES.index(severity if severity in SEVERITIES else UNRATED)
 
 
 def can_be_met(defect: Defect, features: Features) -> bool:
-    return not any(map(features.is_off, defect.gates)) and not any(
-        map(features.is_disabled, defect.controllers)
-    )
+    """Return whether every gate and controller that the defect needs is on."""
+    return not any([*map(features.is_off, defect.gates), *map(features.is_disabled, defect.controllers)])
 
 
 def note_on(defect: Defect, release: Version | None, features: Features) -> DefectNote:

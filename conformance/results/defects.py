@@ -18,7 +18,7 @@ UNREPORTED = "unreported"
 
 @dataclass(frozen=True)
 class ReleaseRange:
-    """Releases from `first` up to, but without, `fixed`. None leaves that end open."""
+    """The releases from `first` up to but not including `fixed`. None leaves that end open."""
 
     first: Version | None
     fixed: Version | None
@@ -28,7 +28,7 @@ class ReleaseRange:
         return has_begun and not (self.fixed and self._has_reached(release, self.fixed))
 
     def _has_reached(self, release: Version, bound: Version) -> bool:
-        """Suffixes tell builds of one release apart only in a span that names one."""
+        """Compare with a bound. A suffix such as -rc.1 counts only if one of the bounds has a suffix."""
         if any(each and each.suffix for each in (self.first, self.fixed)):
             return release.rank >= bound.rank
         return release.at_least(bound)
@@ -47,26 +47,26 @@ class Defect:
     place: str
     """The file and line that list it."""
     of_autoscaler: bool = False
-    """The releases are then the autoscaler's, and not those of Kubernetes."""
+    """Whether `affected` lists releases of the autoscaler instead of Kubernetes."""
     found_as: tuple[str, ...] = ()
     """The ids under which `explore` finds it; * stands for any text."""
     traits: tuple[str, ...] = ()
-    """What a finding's shrunk case must have, to be this one."""
+    """A finding matches this entry only if its shrunk case has all of these traits."""
     gate: str = ""
-    """With this gate alike on both sides, a difference must go away, to be this one."""
+    """A difference matches this entry only if it goes away once both sides set this gate alike."""
     is_deliberate: bool = False
-    """It is then no defect, and `affected` are the releases that have the new behaviour."""
+    """Whether this is a deliberate change, and no defect. `affected` then has the new behaviour."""
     effect: str = ""
     triggers: tuple[str, ...] = ()
-    """These two are names in defect-terms.yaml."""
+    """The effect and the triggers are names in defect-terms.yaml."""
     gates: tuple[str, ...] = ()
-    """It shows only with all of these on. `with_needs` adds those of its triggers and its case."""
+    """The gates that must be on for the defect to show. `with_needs` adds those of its triggers and case."""
     component: str = ""
     """The program that has the defect, if the entry says."""
     controllers: tuple[str, ...] = ()
-    """It shows only if all of these run. `with_needs` takes them from its case."""
+    """The controllers that must run for the defect to show. `with_needs` takes them from its case."""
     cure: Gates = field(default_factory=dict, hash=False)
-    """With these set so, it does not show."""
+    """The gate settings that avoid the defect."""
     workaround: str = ""
     id: str = ""
     """The name by which a user accepts the defect. All entries of one defect have the same id."""
@@ -74,11 +74,12 @@ class Defect:
     """The id that release 0.1.0 showed for this entry, which users' --accepted files may still have."""
 
     def affects(self, release: Version | None) -> bool:
-        """A build with no version has only the defects that every release has."""
+        """Return whether the release has this defect. An unknown version has only those of every release."""
         return any(release in span if release else span == ReleaseRange(None, None) for span in self.affected)
 
     def explains(self, text: str, invariant: str = "") -> bool:
-        # How long a wait took is no part of a bug, but comes along when a message is copied.
+        """Return whether a pattern matches the failure. For an invariant, it must also name or quote that."""
+        # Users copy whole messages into patterns, including how long a wait happened to take.
         patterns = (re.sub(r"\bafter [0-9.]+ s\b", "after * s", pattern) for pattern in self.fails)
         patterns = (each for pattern in patterns for each in (pattern, _in_todays_words(pattern)))
         if broken := next((each for each in INVARIANTS if each.name == invariant), None):
@@ -87,13 +88,13 @@ class Defect:
         return any(re.match(expression, text, re.DOTALL) for expression in expressions)
 
     def is_found_as(self, id: str) -> bool:
-        """A crash or a broken invariant is known only by a pattern that spells out which."""
+        """Return whether a pattern matches a finding's id. It must name a crashed component or an invariant."""
         kind, _, cause = id.partition(".")
         named = {"crash": [ETCD, *KUBE_COMPONENTS], "invariant": [cause.partition(".")[0]]}.get(kind, [""])
         return any(fnmatchcase(id, each) and any(name in each for name in named) for each in self.found_as)
 
     def fix_after(self, release: Version) -> Version | None:
-        """The first good release that follows this affected one."""
+        """Return the first release after this affected one that has the fix."""
         return next((span.fixed for span in self.affected if release in span), None)
 
     def __str__(self) -> str:
@@ -101,7 +102,7 @@ class Defect:
 
 
 def _in_todays_words(pattern: str) -> str:
-    """Users' files quote the messages of released versions."""
+    """Update the words in a pattern that quotes a failure as an earlier release worded it."""
     return pattern.replace("witness", "sentinel").replace("played", "fake")
 
 
@@ -125,7 +126,7 @@ def apply_known_defects(
 
 
 def without_false_fixes(cases: Sequence[CaseResult]) -> list[CaseResult]:
-    """A defect that the same scenario shows with other gates has been avoided, not fixed."""
+    """Turn `fixed` into `passed` if the same scenario still shows the defect with other gates."""
     shown: dict[tuple[str, str], set[str]] = defaultdict(set)
     for case in cases:
         if case.outcome == Outcome.KNOWN_DEFECT:
@@ -135,7 +136,7 @@ def without_false_fixes(cases: Sequence[CaseResult]) -> list[CaseResult]:
         others = shown[case.id.partition("[")[0], case.version] - {format_gates(case.gates)}
         if case.outcome != Outcome.FIXED or not others:
             return case
-        reason = f"Its gates avoid a listed defect, which shows with {min(others)}."
+        reason = f"This case's gates avoid a listed defect, which shows with {min(others)}."
         return replace(case, outcome=Outcome.PASSED.value, reason=reason)
 
     return list(map(settled, cases))

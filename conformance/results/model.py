@@ -1,4 +1,4 @@
-"""The report: outcomes, the verdict that follows from them, and the exit code."""
+"""The results of a run: outcomes, the verdict that follows from them, and the exit code."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field
 from enum import IntEnum, StrEnum
 from typing import Annotated, Any, NamedTuple, NotRequired
 
-from pydantic import Field
+from pydantic import Field, FiniteFloat
 
-# Before Python 3.12, pydantic validates only this one.
+# Before Python 3.12, pydantic cannot validate typing.TypedDict.
 from typing_extensions import TypedDict
 
 from conformance.base.components import ETCD
@@ -19,7 +19,8 @@ from conformance.base.ids import split_point
 
 SCHEMA = 1
 
-Measurement = float | dict[str, float]
+Measurement = FiniteFloat | dict[str, FiniteFloat]
+Seconds = Annotated[float, Field(ge=0, lt=10**9)]
 
 
 class Outcome(StrEnum):
@@ -48,8 +49,7 @@ UNFINISHED = "The run ended before this case did."
 MOST_FAILURES = 5
 """How many of a case's failures are shown and stored."""
 
-_LEFT_OUT = ("options", "disturbance", "mixed_programs", "written")
-"""Where they are empty."""
+_OMITTED_IF_EMPTY = ("options", "disturbance", "mixed_programs", "written")
 _GATE_FLIP = "lifecycle.gate-flip["
 
 
@@ -60,7 +60,7 @@ class Restart(TypedDict):
     version: str
     emulated_version: str | None
     gates: dict[str, bool]
-    """Only those that the scenario has set at a restart."""
+    """Only the gates that the scenario set at a restart."""
 
 
 class Flip(TypedDict):
@@ -69,7 +69,7 @@ class Flip(TypedDict):
     gate: str
     on: bool
     case: str
-    """The id without that parameter, which both sides share."""
+    """The case's id without the gate's parameter, so that both sides share it."""
     without: NotRequired[list[str]]
     """The programs that at some time ran without the gate in that state, as an older release may."""
 
@@ -77,43 +77,44 @@ class Flip(TypedDict):
 class Chart(TypedDict):
     """Counts over time."""
 
-    seconds: list[float]
+    seconds: list[Seconds]
     series: dict[str, list[int]]
     limits: NotRequired[dict[str, int]]
-    """For those that rise and fall, and are judged by their peak."""
+    """The highest allowed value of each series that is judged by its peak."""
 
 
 class Span(TypedDict):
-    since: float
-    until: float | None
-    """None if it lasts to the end."""
+    since: Seconds
+    until: Seconds | None
+    """It is None if the span lasts to the end of the case."""
     phase: str
-    """waiting, selected, nominated, volume, bound, up or down."""
+    """One of waiting, selected, nominated, volume, bound, up or down."""
     text: str
 
 
 class Lane(TypedDict):
     name: str
     is_named: bool
-    """By the failure."""
+    """Whether the failure's message names this object."""
     spans: list[Span]
 
 
 class TimelineStep(TypedDict):
-    t: float
+    t: Seconds
     text: str
+    has_failed: NotRequired[bool]
 
 
 class Unmet(TypedDict):
-    since: float
-    until: float
+    since: Seconds
+    until: Seconds
     text: str
 
 
 class Timeline(TypedDict):
     """What happened in a case, for a picture. Times are seconds from its start."""
 
-    seconds: float
+    seconds: Seconds
     lanes: list[Lane]
     steps: list[TimelineStep]
     unmet: Unmet | None
@@ -124,14 +125,14 @@ class ShardOf(TypedDict):
     index: int
     count: int
     cases: int
-    """Of all shards together."""
+    """The number of cases in all shards together."""
     selection: str
-    """A digest of their ids, and of the options that decide outcomes."""
+    """A digest of the ids of those cases, and of the options that decide outcomes."""
     versions: list[str]
 
 
 class Disturbed(TypedDict):
-    """Counts of points."""
+    """How many fault points --disturb found and tried, and at how many the fault fired."""
 
     points: int
     tried: int
@@ -139,11 +140,12 @@ class Disturbed(TypedDict):
 
 
 class FlipPair(NamedTuple):
+    """The outcomes of one case with a gate off and on."""
+
     case: str
     version: str
     off: str
     on: str
-    """The two outcomes."""
 
 
 class KnownAs(TypedDict):
@@ -155,13 +157,13 @@ class KnownAs(TypedDict):
     severity: str
     advice: str
     upstream: str
-    """Its own report, or nothing."""
+    """The link to the upstream bug report, if there is one."""
     gates_off: list[str]
-    """Those that it needs, and that are off unless a scenario turns them on."""
+    """The gates that the defect needs, and that are off unless a scenario turns them on."""
     controllers_off: NotRequired[list[str]]
-    """The same of controllers."""
+    """The controllers that the defect needs, and that run only if a scenario asks for them."""
     gates: NotRequired[list[str]]
-    """All that it needs. Earlier releases stored neither of these two."""
+    """All gates that the defect needs. Earlier releases stored neither this nor `controllers_off`."""
 
 
 @dataclass(frozen=True)
@@ -176,17 +178,17 @@ class CaseResult:
     id: str
     cluster: str | None = None
     outcome: str = Outcome.ERROR.value
-    duration_s: float = 0.0
+    duration_s: Seconds = 0.0
     reason: str = ""
     """The explanation for people. Code reads `failures`, `skip`, `defect` and `is_unfinished` instead."""
     upstream: list[str] = field(default_factory=list)
     measurements: dict[str, Measurement] = field(default_factory=dict)
     version: str = ""
-    """The Kubernetes that the case was meant for, which tells the cases of a matrix apart."""
+    """The Kubernetes release that the case was meant for, which tells the cases of a matrix apart."""
     meaning: str = ""
     rerun: str = ""
     bundle: str | None = None
-    """A folder beside report.json."""
+    """The name of the folder with the evidence, beside report.json."""
     intermittent: bool = False
     """A race is listed for this case on this release, so that a pass proves little."""
     restarts: list[Restart] = field(default_factory=list)
@@ -194,16 +196,16 @@ class CaseResult:
     chart: Chart | None = None
     timeline: Timeline | None = None
     gates: dict[str, bool] = field(default_factory=dict)
-    """Those that the scenario or --flip-gate set."""
+    """The gates that the scenario or --flip-gate set."""
     runs: dict[str, int] = field(default_factory=dict)
-    """Under --repeat, how many had each outcome."""
+    """Under --repeat, how many runs had each outcome."""
     kubectl: str | None = None
     """Under --keep-on-failure, a command that shows the cluster as the case left it."""
     fault: str | None = None
-    """Of a case with a point in its id: what was done to it."""
+    """Under --disturb, a description of the fault that was injected."""
     defect: KnownAs | None = None
-    samples: dict[str, list[float]] = field(default_factory=dict)
-    """Under --repeat, each of `figures` as every run has measured it."""
+    samples: dict[str, list[FiniteFloat]] = field(default_factory=dict)
+    """Under --repeat, the value of each of `figures` in every run."""
     failures: list[Failure] = field(default_factory=list)
     skip: Skip | None = None
     is_unfinished: bool = False
@@ -223,23 +225,23 @@ class CaseResult:
 
     @property
     def figures(self) -> dict[str, float]:
-        """The measurements, with each part of a map under a name like `cpu_s.etcd`."""
+        """The measurements as a flat map, in which a nested value has a name like `cpu_s.etcd`."""
         flat: dict[str, float] = {}
         for name, value in self.measurements.items():
-            parts = (
-                {f".{part}": each for part, each in value.items()} if isinstance(value, dict) else {"": value}
-            )
-            flat |= {name + part: each for part, each in parts.items()}
+            if isinstance(value, dict):
+                flat |= {f"{name}.{part}": each for part, each in value.items()}
+            else:
+                flat[name] = value
         return flat
 
     @property
     def links(self) -> list[str]:
-        """A defect has only its own: that of the scenario may be a design, which says nothing of the bug."""
+        """The upstream links. A known defect has only its own, since the scenario's may be a design document."""
         return list(filter(None, [self.defect["upstream"]])) if self.defect else self.upstream
 
     @property
     def is_live_flip(self) -> bool:
-        """It is the case that --flip-gate adds."""
+        """Whether this is the case that --flip-gate adds, which flips the gate on a running cluster."""
         return self.id.startswith(_GATE_FLIP)
 
     @property
@@ -271,13 +273,12 @@ class Report:
     shard: ShardOf | None = None
     fail_on: list[str] = field(default_factory=list)
     options: dict[str, str] = field(default_factory=dict)
-    """Those that decide outcomes, by flag. A digest of their content stands for programs and files."""
-
+    """The options that decide outcomes, by flag. A program or a file appears as a digest of its content."""
     disturbance: Disturbed | None = None
     mixed_programs: str = ""
     """Each program with its version, if they do not all have the one that the cases name."""
     written: str = ""
-    """When its files were written, in ISO 8601."""
+    """When the report was written, in ISO 8601."""
 
     @property
     def release_name(self) -> str:
@@ -301,12 +302,12 @@ class Report:
         outcomes = set(self.counts)
         if outcomes & set(RED):
             return "failure"
-        is_cut = self.disturbance and not 0 < self.disturbance["points"] == self.disturbance["fired"]
-        is_whole = not (is_cut or self.configured("turned_off"))
+        all_fired = not self.disturbance or 0 < self.disturbance["points"] == self.disturbance["fired"]
+        is_whole = all_fired and not self.configured("turned_off")
         return "success" if outcomes and outcomes <= GREEN and is_whole else "partial"
 
     def configured(self, field: str) -> list[str]:
-        """What the clusters' configurations list there."""
+        """Return the lines that the clusters' configurations list under `field`, each once."""
         lists = ((cluster.get("configuration") or {}).get(field, ()) for cluster in self.clusters)
         return list(dict.fromkeys(line for lines in lists for line in lines))
 
@@ -316,16 +317,8 @@ class Report:
         return list(dict.fromkeys(each["version"] for each in found if each))
 
     @property
-    def is_stock(self) -> bool:
-        return any((cluster.get("configuration") or {}).get("base") == "stock" for cluster in self.clusters)
-
-    @property
     def tally(self) -> str:
         return ", ".join(f"{self.counts[outcome]} {outcome}" for outcome in Outcome if self.counts[outcome])
-
-    @property
-    def simulated(self) -> list[str]:
-        return sorted({part for cluster in self.clusters for part in cluster["simulated"]})
 
     @property
     def versions(self) -> list[str]:
@@ -337,7 +330,7 @@ class Report:
 
     @property
     def flips_without_gate(self) -> dict[tuple[str, str], list[str]]:
-        """By case and version, the programs that a side has run without its state of the gate."""
+        """The programs that ran without the wanted state of the flipped gate, by case and version."""
         flips = ((case.flip, case.version) for case in self.scenarios if case.flip)
         return {(flip["case"], version): flip["without"] for flip, version in flips if "without" in flip}
 
@@ -355,7 +348,7 @@ class Report:
 
     @property
     def flip_differences(self) -> list[FlipPair]:
-        """A listed race shows on either side by chance, so it counts only if its defect needs the gate."""
+        """The pairs whose outcomes differ. A listed race counts only if its defect needs the gate."""
         races = set()
         for case in self.scenarios:
             if case.flip and case.flip["on"] and case.intermittent:
@@ -372,7 +365,7 @@ class Report:
     @property
     def exit_code(self) -> ExitCode:
         outcomes, is_flipped = set(self.counts), bool(self.flipped_gate)
-        # What --flip-gate adds by itself must not make up for a selection that never ran.
+        # The case that --flip-gate adds must not hide that every selected case was skipped.
         selected = {c.outcome for c in self.scenarios if not (is_flipped and c.is_live_flip)}
         if selected <= {Outcome.SKIPPED} and not outcomes & set(RED):
             return ExitCode.USAGE
@@ -391,7 +384,9 @@ class Report:
         verdict = {"result": self.result, "interrupted": bool(self.unfinished)}
         if not_checked := [*self.configured("turned_off"), *self.configured("left_out")]:
             verdict["not_checked"] = not_checked
-        fields = {name: value for name, value in asdict(self).items() if value or name not in _LEFT_OUT}
+        fields = {
+            name: value for name, value in asdict(self).items() if value or name not in _OMITTED_IF_EMPTY
+        }
         for case in fields["scenarios"]:
             for name in ("fault", "defect", "samples", "failures", "skip"):
                 if not case[name]:

@@ -1,11 +1,9 @@
-"""Reading a stored report.json."""
+"""Reads a stored report.json."""
 
-import math
 import os
-from collections.abc import Iterator
-from itertools import chain
+from collections import Counter
 from pathlib import Path
-from typing import Any, NotRequired
+from typing import NotRequired
 
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
@@ -13,10 +11,10 @@ from typing_extensions import TypedDict
 from conformance.base.errors import UsageError
 from conformance.base.text_files import read_json
 from conformance.results.migration import add_typed_fields
-from conformance.results.model import SCHEMA, CaseResult, Outcome, Report, Span, Unmet
+from conformance.results.model import SCHEMA, Outcome, Report
 
 _MOST_MIB = 256
-_MOST_SHARDS, _LONGEST_S = 10**6, 10**9
+_MOST_SHARDS = 10**6
 _HINT = "Name the --out folder of a run."
 
 
@@ -34,8 +32,6 @@ class _Configuration(TypedDict, total=False):
 
 
 class _Cluster(TypedDict):
-    """What the pages of a report read."""
-
     id: str
     storage: str
     components: dict[str, _Component]
@@ -45,15 +41,28 @@ class _Cluster(TypedDict):
     configuration: NotRequired[_Configuration | None]
 
 
+class _Case(TypedDict):
+    outcome: Outcome
+
+
+class _Required(TypedDict, total=False):
+    """What the pages need of a report, beyond what the types of Report demand."""
+
+    clusters: list[_Cluster]
+    scenarios: list[_Case]
+
+
 def report_file(place: Path) -> Path:
     return place / "report.json" if os.path.isdir(place) else place  # noqa: PTH112 - never raises
 
 
 def read_report(place: Path) -> Report:
-    """From a run's folder, or from the file itself. Fields that a later release has added are ignored."""
+    """Read a report from its file or from a run's folder. Fields that a later release added are ignored."""
     file = report_file(place)
     if not os.path.lexists(file):
-        raise UsageError(f"There is no {file}. {_HINT}{_runs_near(file)}")
+        runs = sorted(str(each.parent) for each in file.parent.glob("*/report.json"))
+        nearby = f" These are runs: {', '.join(runs[-5:])}." if runs else ""
+        raise UsageError(f"There is no {file}. {_HINT}{nearby}")
     content = read_json(file, _MOST_MIB, _HINT)
     if not isinstance(content, dict) or not content.keys() >= {"schema", "scenarios"}:
         raise UsageError(f"{file} is not a report of this suite. {_HINT}")
@@ -64,59 +73,20 @@ def read_report(place: Path) -> Report:
         )
     try:
         report = TypeAdapter(Report).validate_python(content)
+        TypeAdapter(_Required).validate_python(content)
     except ValidationError as error:
-        raise _invalid(file, error) from None
-    _check_clusters(file, report)
-    if (shard := report.shard) and not 1 <= shard["index"] <= shard["count"] <= min(
-        shard["cases"], _MOST_SHARDS
-    ):
+        first = error.errors()[0]
+        raise _damaged(file, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    shard = report.shard
+    if shard and not 1 <= shard["index"] <= shard["count"] <= min(shard["cases"], _MOST_SHARDS):
         raise _damaged(file, f"there is no shard {shard['index']}/{shard['count']} of {shard['cases']} cases")
-    _check_cases(file, report, content["scenarios"])
+    counts = Counter((case.id, case.version) for case in report.scenarios)
     for case, fields in zip(report.scenarios, content["scenarios"], strict=True):
+        if counts[case.id, case.version] > 1:
+            raise _damaged(file, f"{case.id} is there twice")
         if "is_unfinished" not in fields:
             add_typed_fields(case)
     return report
-
-
-def _runs_near(file: Path) -> str:
-    runs = sorted(str(each.parent) for each in file.parent.glob("*/report.json"))
-    return f" These are runs: {', '.join(runs[-5:])}." if runs else ""
-
-
-def _check_clusters(file: Path, report: Report) -> None:
-    try:
-        TypeAdapter(list[_Cluster]).validate_python(report.clusters)
-    except ValidationError as error:
-        raise _invalid(file, error, "clusters") from None
-
-
-def _invalid(file: Path, error: ValidationError, *within: str) -> UsageError:
-    first = error.errors()[0]
-    return _damaged(file, f"{'.'.join(map(str, (*within, *first['loc'])))}: {first['msg']}")
-
-
-def _check_cases(file: Path, report: Report, written: list[dict[str, Any]]) -> None:
-    seen = set()
-    for case, fields in zip(report.scenarios, written, strict=True):
-        if fields.get("outcome") not in tuple(Outcome):
-            raise _damaged(file, f"{case.id} has the outcome {fields.get('outcome')!r}")
-        if not all(map(math.isfinite, chain(case.figures.values(), *case.samples.values()))):
-            raise _damaged(file, f"{case.id} has a measurement that is no number")
-        if not all(0 <= t < _LONGEST_S for t in _times(case)):
-            raise _damaged(file, f"{case.id} has a time that cannot be")
-        if (case.id, case.version) in seen:
-            raise _damaged(file, f"{case.id} is there twice")
-        seen.add((case.id, case.version))
-
-
-def _times(case: CaseResult) -> Iterator[float]:
-    yield case.duration_s
-    yield from case.chart["seconds"] if case.chart else ()
-    if timeline := case.timeline:
-        yield from (timeline["seconds"], *(step["t"] for step in timeline["steps"]))
-        spans: list[Span | Unmet] = [span for lane in timeline["lanes"] for span in lane["spans"]]
-        for span in spans + ([timeline["unmet"]] if timeline["unmet"] else []):
-            yield from (span["since"], span["until"] or 0)
 
 
 def _damaged(file: Path, cause: str) -> UsageError:

@@ -1,4 +1,4 @@
-"""A history boiled down to what the report's picture of it shows."""
+"""Reduces a history to the lanes and steps that the report draws."""
 
 import itertools
 import re
@@ -9,11 +9,11 @@ from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.api.watch import DELETED
 from conformance.base.components import SCHEDULER
+from conformance.base.text import printable
 from conformance.history import format as entries
 from conformance.history import narrative
 from conformance.history.format import Entry
 from conformance.results.model import Lane, Span, Timeline, TimelineStep, Unmet
-from conformance.base.text import printable
 
 _MOST_ENTRIES = 20_000
 _MOST_LANES = 14
@@ -27,7 +27,7 @@ State = tuple[str, str]
 
 
 def timeline_of(history: Iterable[Entry], failure: str) -> Timeline:
-    """`failure` is the reason of a case that did not pass."""
+    """Return the timeline of a case. `failure` is its message, or "" if it passed."""
     lanes: dict[tuple[str, str], list[Span]] = {}
     titles: dict[str, str] = {}
     steps: list[TimelineStep] = []
@@ -40,9 +40,15 @@ def timeline_of(history: Iterable[Entry], failure: str) -> Timeline:
         if entry["type"] == entries.CHANGE and (describe := _STATES.get(entry["kind"])):
             name = objects.name(entry["object"])
             if entry["kind"] == kinds.ATTACHMENT.name:
-                # Its own name is a hash.
+                # A VolumeAttachment's own name is a hash, so it is named after its volume.
                 titles[name] = f"of {entry['object']['spec']['source'].get('persistentVolumeName', name)}"
             state = None if entry["change"] == DELETED else describe(entry["object"])
+            if (
+                state
+                and entry["kind"] in (kinds.POD.name, kinds.CLAIM.name)
+                and objects.is_terminating(entry["object"])
+            ):
+                state = state[0], f"{state[1]}, terminating"
             _enter(lanes.setdefault((entry["kind"], name), []), seconds, state)
         elif entry["type"] == entries.COMPONENT:
             _enter(lanes.setdefault((_COMPONENT, entry["name"]), []), seconds, _component(entry))
@@ -50,10 +56,14 @@ def timeline_of(history: Iterable[Entry], failure: str) -> Timeline:
             steps.append(TimelineStep(t=seconds, text=printable(entry["text"])))
         elif entry["type"] == entries.UNMET:
             unmet.append(entry)
-    marked = _marked(unmet, failure, seconds) if failure else None
-    shown = _chosen(lanes, titles, marked["text"] if marked else "")
+    marked = _failed_expectation(unmet, failure, seconds) if failure else None
+    shown = _lanes_to_show(lanes, titles, marked["text"] if marked else "")
     if marked:
         steps = [step for step in steps if step["t"] <= marked["until"]]
+        # An expectation begins just after its own step is recorded. A bare assert has no step.
+        earlier = [step for step in steps if step["t"] <= marked["since"]]
+        if earlier and marked["since"] < seconds:
+            earlier[-1]["has_failed"] = True
     return Timeline(
         seconds=seconds,
         lanes=shown[:_MOST_LANES],
@@ -75,19 +85,24 @@ def _enter(spans: list[Span], t: float, state: State | None) -> None:
         spans.append(Span(since=t, until=None, phase=state[0], text=state[1]))
 
 
-def _marked(unmet: list[Entry], failure: str, seconds: float) -> Unmet:
-    """A scenario may go on after an unmet expectation. A bare assert or an invariant has only the end."""
+def _failed_expectation(unmet: list[Entry], failure: str, seconds: float) -> Unmet:
+    """Return the unmet expectation that failed the case, since a scenario may have caught earlier ones.
+
+    A bare assert or a broken invariant has no such entry, and is marked at the end.
+    """
     for entry in unmet:
         if entry["text"] in failure:
             return Unmet(since=entry["since"], until=entry["t"], text=printable(entry["text"]))
     return Unmet(since=seconds, until=seconds, text=printable(failure.partition("\n")[0]))
 
 
-def _chosen(lanes: dict[tuple[str, str], list[Span]], titles: dict[str, str], failure: str) -> list[Lane]:
-    """Nodes and components that never change would only take room. What the failure names comes first."""
+def _lanes_to_show(
+    lanes: dict[tuple[str, str], list[Span]], titles: dict[str, str], failure: str
+) -> list[Lane]:
+    """Leave out nodes and components that never change. The objects that the failure names come first."""
     named = set(re.findall(r"\w+(?:[.-]\w+)*", failure))
     first_pod = min(
-        (spans[0]["since"] for key, spans in lanes.items() if spans and key[0] == _ORDER[0]), default=0
+        (spans[0]["since"] for key, spans in lanes.items() if spans and key[0] == kinds.POD.name), default=0
     )
 
     def is_of_interest(kind: str, name: str, spans: list[Span]) -> bool:
@@ -116,22 +131,20 @@ def _chosen(lanes: dict[tuple[str, str], list[Span]], titles: dict[str, str], fa
 
 def _pod(pod: Object) -> State:
     node, nominee = objects.bound_node(pod), objects.nominated_node(pod)
-    ending = ", terminating" * objects.is_terminating(pod)
     if node:
-        return "bound", f"bound to {node}{f', nominated to {nominee}' * bool(nominee)}{ending}"
+        return "bound", f"bound to {node}, nominated to {nominee}" if nominee else f"bound to {node}"
     if nominee:
-        return "nominated", f"nominated to {nominee}{ending}"
+        return "nominated", f"nominated to {nominee}"
     reason = objects.unscheduled_reason(pod) or "pending"
-    return "waiting", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", reason).lower() + ending
+    return "waiting", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", reason).lower()
 
 
 def _claim(claim: Object) -> State:
-    ending = ", terminating" * objects.is_terminating(claim)
     if volume := objects.bound_volume(claim):
-        return "volume", f"has volume {volume}{ending}"
+        return "volume", f"has volume {volume}"
     if node := objects.selected_node(claim):
-        return "selected", f"selected {node}{ending}"
-    return "waiting", f"unbound{ending}"
+        return "selected", f"selected {node}"
+    return "waiting", "unbound"
 
 
 def _attachment(attachment: Object) -> State:

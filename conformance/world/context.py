@@ -125,6 +125,7 @@ class Context:
         self.expected_elsewhere += [expected] * is_elsewhere
         try:
             with self._told(f"expect {expected}"):
+                since = self.recorder.now()
                 yield
         except AssertionError as error:
             self.recorder.record(entries.UNMET, since=since, text=str(error).partition("\n")[0] or expected)

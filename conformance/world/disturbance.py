@@ -1,6 +1,6 @@
-"""A case under --disturb: noting its points, or judging it with a fault at one of them.
+"""Notes the points at which --disturb can inject a fault into a case, and judges the case with one.
 
-docs/disturbing.md has the rules. A fault may change the course of a case, and must not change its end.
+docs/disturbing.md has the rules. A fault may change the steps that Kubernetes takes, but not the end state.
 """
 
 import hashlib
@@ -17,22 +17,22 @@ from conformance.relay.points import OF_WATCHES, FaultName, Point, Site
 from conformance.world.component import Component
 from conformance.world.context import Context
 
-# A lost answer comes once the writer's own watch has shown the write, as a real time-out does.
+# How long each fault lasts. A lost answer is reported after the writer's watch has shown the write.
 _MOMENTS_S = {FaultName.ANSWER_LOST: 0.3, FaultName.KILLED: 0}
 _MOMENT_S = 2
-# The pod collector tries again only at its next round.
+# The pod garbage collector tries again only at its next round.
 _CONTROLLERS_RETRY_S = 20
 _MOST_ALIKE = 2
-_NOT_FIRED = "The fault never fired: this time the case did not come to that point."
+_NOT_FIRED = "The fault never fired: this run of the case did not reach that point."
 
 
 class SiteNotes:
-    """Two sites are equal if the same write or change follows the same steps, numbers aside."""
+    """Collects the sites for faults. Two count as one if, ignoring numbers, the same steps lead to them."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self.sites: dict[str, Site] = {}
-        """The first of each set of equal ones, by a digest of what they share."""
+        """The first site of each set of equal sites, by a digest of what they share."""
         for injector in context.injectors.values():
             injector.on_site = self._note
 
@@ -48,7 +48,7 @@ class Disturbance:
         self._context, self._scope, self._recorder = context, context.scope, context.recorder
         self._point, self._injector = point, context.injectors[point.site.component]
         moment_s = _MOMENTS_S.get(point.fault, _MOMENT_S)
-        self._injection = Injection(point.fault, self._aims_at, moment_s)
+        self._injection = Injection(point.fault, lambda site: site == point.site, moment_s)
         self._injector.injections.append(self._injection)
         self._has_rivals = self._had_rivals = False
         self._nominees: dict[str, str] = {}
@@ -68,14 +68,14 @@ class Disturbance:
 
     def wait_over(self) -> None:
         if not self._recorder.wait(lambda: not self._injection.is_active, self._scope.timeouts.start_s):
-            self._recorder.abort(f"{self._point.site.component} has not got over the fault. {self.told}")
+            self._recorder.abort(f"{self._point.site.component} did not recover from the fault. {self.told}")
 
     def end(self) -> None:
         self._injector.injections.clear()
         self.wait_over()
 
     def is_cured_by_restart(self, find: Callable[[], object]) -> bool:
-        """Then the running program has lost track of something that the API server still has."""
+        """Restart the component. If `find` then succeeds, the component had lost track of an object."""
         component = Component(self._context, self._point.site.component)
         if not self.told or not component.is_running or self._may_lose_reservation() or self._backs_off():
             return False
@@ -83,7 +83,7 @@ class Disturbance:
         return bool(self._recorder.wait(find, self._scope.timeouts.wait_s / 2))
 
     def weighed(self, raised: BaseException | None) -> BaseException | None:
-        """What the case ends with, unless an invariant or a detector says otherwise."""
+        """Return what the case ends with, given what it raised. An invariant may still fail it."""
         if not self.told:
             return raised or CannotRun(_NOT_FIRED, SkipKind.NOT_FIRED)
         if not isinstance(raised, AssertionError | SetupError) or self._recorder.abort_reason:
@@ -94,22 +94,19 @@ class Disturbance:
 
     def _excuse_for(self, raised: BaseException) -> str | None:
         if self._point.fault in OF_WATCHES:
-            return "a program that hears late acts on what it knows"
+            return "a component whose watch is delayed acts on stale data"
         if self._had_rivals or self._has_rivals:
             return "several pods or claims were waiting, and a fault may change their order"
         if self._point.site.component == SCHEDULER and self._has_left_nominee():
-            return "a pod whose attempt has failed may go elsewhere than it was nominated"
+            return "a pod whose attempt has failed may be bound to another node than its nominated one"
         if self._point.site.component == SCHEDULER and self._waits_for_victim():
             return "a preemptor evicts nobody else while one of its victims is terminating"
         if self._backs_off():
             return "a failed attempt waits out its backoff, which the scenario has made longer than a wait"
         if self.excused:
-            return "it had already left the way that the scenario describes"
+            return "an earlier expectation had already been excused after the fault"
         is_assert = isinstance(raised, AssertionError) and not isinstance(raised, ExpectationFailed)
-        return "an assert looks at one moment" if is_assert else None
-
-    def _aims_at(self, site: Site) -> bool:
-        return site == self._point.site
+        return "a bare assert checks one moment, and a fault may shift the timing" if is_assert else None
 
     def _note_rivals(self, changed: Object) -> None:
         self._had_rivals |= bool(self.told) and self._has_rivals
@@ -136,7 +133,7 @@ class Disturbance:
         return has_failed and configuration.get("podInitialBackoffSeconds", 0) >= self._scope.timeout_s
 
     def _may_lose_reservation(self) -> bool:
-        """A new scheduler rightly forgets the room of a pod in PreBind, and may give it to another."""
+        """Return whether a restarted scheduler could rightly give the room of a pod in PreBind to another."""
         waiting = self._waiting_pods()
         is_reserving = any(objects.unscheduled_reason(each) != "Unschedulable" for each in waiting)
         return self._point.site.component == SCHEDULER and len(waiting) > 1 and is_reserving

@@ -1,4 +1,4 @@
-"""A world from beginning to end: recording it, judging it, and keeping the evidence."""
+"""Runs one world from beginning to end: records it, judges it, and keeps the evidence."""
 
 import dataclasses
 import re
@@ -64,19 +64,18 @@ class WorldSession:
         return not self._recorder.is_damaged
 
     @property
-    def serves(self) -> bool:
-        """Whether its cluster can still be asked anything."""
-        return not self._down()
+    def api_is_up(self) -> bool:
+        return not self._stopped_essentials()
 
     @property
     def facts(self) -> ClusterFacts:
-        """The cluster's, with the programs, fakes and storage that this world has really used."""
+        """The cluster's facts, with the programs, fakes and storage that this world has really used."""
         facts, report = self.cluster.facts, self.report
         simulated, others = [*facts.simulated, *report.faked], {**facts.others, **report.versions}
         return self._context.storage.describe(dataclasses.replace(facts, simulated=simulated, others=others))
 
     def with_node_aliases(self, text: str) -> str:
-        """With nodes named as known defects name them."""
+        """Replace the names of real nodes with node-1, node-2 and so on, as `fails:` patterns have them."""
         if not (aliases := self._context.nodes.aliases):
             return text
         names = "|".join(map(re.escape, sorted(aliases, key=len, reverse=True)))
@@ -104,7 +103,7 @@ class WorldSession:
         }
 
     def stored_history(self) -> Path:
-        """Write the history to store, and return its file, which goes with the world."""
+        """Write the history to store, and return its file, which is removed with the world."""
         file = self.history.with_name("stored.jsonl")
         with file.open("wb") as lines:
             lines.writelines(
@@ -140,7 +139,7 @@ class WorldSession:
         self.disturbance = self._context.disturbance = Disturbance(self._context, point)
 
     def without_gate(self, gate: str, on: bool) -> list[str]:
-        """The programs that the gate is addressed to, and that have at some time run without that value."""
+        """Return the programs that the gate is addressed to, and that at some time ran without that value."""
         seen = (each for each in self._context.starts if program_of(each[0]) in gate_components(gate))
         found = (
             f"{program_of(name)} {facts.emulated_version or facts.version}"
@@ -150,7 +149,7 @@ class WorldSession:
         return list(dict.fromkeys(found))
 
     def violations(self) -> list[Violation]:
-        """Once the history is whole."""
+        """Return what the invariants and the detectors found. Call it once the history is complete."""
         return check(read_history(self.history), self._invariants) + self._detected
 
     def finalize(self) -> None:
@@ -161,12 +160,12 @@ class WorldSession:
     def conclude(self, raised: BaseException | None, checks_scheduler: bool = False) -> BaseException | None:
         """Weigh what the scenario raised against the invariants, and return what the case ends with.
 
-        With `checks_scheduler`, the world of a case that is about to pass is removed under its eyes.
+        With `checks_scheduler`, a passing case's objects are then deleted to check the scheduler's cache.
         """
         self.finalize()
         if self.disturbance:
             raised = self.disturbance.weighed(raised)
-        down = self._down()
+        down = self._stopped_essentials()
         self._recorder.finish(self._scope.timeout_s, f"{down[0]} is not running." if down else None)
         if full := full_disk(self._recorder.abort_reason or ""):
             return full
@@ -184,13 +183,14 @@ class WorldSession:
         failures = [
             each for each in findings if each.is_failure and each.invariant not in self._scope.excused
         ]
+        aborted = self._recorder.abort_reason
         if reason := self._scope.skip_reason:
             return all_failed(*failures) if failures else CannotRun(reason)
         # A gap leaves several invariants undecided, for one reason.
         doubts: list[Violation | str] = [each for each in findings if not each.is_failure]
         del doubts[1:]
-        if not doubts and not failures and self._recorder.abort_reason:
-            doubts = [self._recorder.abort_reason]
+        if not doubts and not failures and aborted:
+            doubts = [aborted]
 
         unfit = self._scope.unfit
         if isinstance(raised, AssertionError | StartingStateError) and unfit and not failures:
@@ -202,10 +202,9 @@ class WorldSession:
         if isinstance(raised, AssertionError) and not doubts:
             return all_failed(raised, *failures) if failures else raised
         if failures:
-            is_told = str(raised) != self._recorder.abort_reason and not (raised and has_run)
-            told = raised if is_told else None
-            return all_failed(*failures, told, *doubts)
-        if doubts and str(raised) != self._recorder.abort_reason:
+            adds_nothing = has_run or str(raised) == aborted
+            return all_failed(*failures, None if adds_nothing else raised, *doubts)
+        if doubts and str(raised) != aborted:
             return SetupError(_joined(*doubts, raised))
         return raised
 
@@ -236,14 +235,14 @@ class WorldSession:
             try:
                 served = self.cluster.client.discover(kind.api_version, kind.name)
                 if served != kind:
-                    raise SetupError(f"This cluster has it as {served}.")
+                    raise SetupError(f"This cluster serves that kind as {served}.")
                 self._recorder.include(kind)
             except SetupError as error:
                 raise SetupError(
                     f"Invariant {invariant.name} reads {kind.plural}, which are not recorded. {error}"
                 ) from None
 
-    def _down(self) -> list[str]:
+    def _stopped_essentials(self) -> list[str]:
         instances = self.cluster.facts.components
         running = {program_of(name) for name in instances if self.cluster.is_running(name)}
         return [name for name in (ETCD, API_SERVER) if name in instances and name not in running]

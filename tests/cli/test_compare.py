@@ -209,7 +209,7 @@ def test_markdown_keeps_a_message_as_text(compare, tmp_path):
         ("[]", [], "is not a report"),
         ('{"schema": 2, "scenarios": []}', [], "has schema 2"),
         ('{"schema": 1, "scenarios": [{"id": 3}]}', [], "scenarios.0.id"),
-        ('{"schema": 1, "scenarios": [{"id": "x.y"}]}', [], "has the outcome None"),
+        ('{"schema": 1, "scenarios": [{"id": "x.y"}]}', [], "scenarios.0.outcome"),
         ([case(), case()], [], "x.y is there twice"),
         ([case(id="x.z")], [], "no case in common"),
         ([case("skipped")], [], "Compare runs that worked"),

@@ -107,7 +107,7 @@ def test_flip_gate_reports_the_outcomes_that_differ(tmp_path, programs):
     }
     difference = {"case": "mine.differs", "version": "1.34.3", "off": "passed", "on": "failed"}
     assert run.report["flip"] == {"gate": gate, "compared": 2, "differences": [difference]}
-    assert "mine.differs: passed when off, failed when on" in run.output
+    assert ["mine.differs", "passed", "failed"] in map(str.split, run.output.splitlines())
     restarts = run.cases[f"lifecycle.gate-flip[flipped={gate}]"]["restarts"]
     assert [each["gates"] for each in restarts] == [{NOMINATE: False}, {NOMINATE: True}]
 

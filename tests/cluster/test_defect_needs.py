@@ -64,7 +64,7 @@ def test_a_defect_of_a_controller_that_is_disabled_by_default_needs_it_named(cas
 
     assert not can_be_met(defect, by_default)
     assert note_on(defect, None, by_default).advice.startswith(
-        "You cannot meet it while selinux-warning-controller is off"
+        "It cannot affect you, because selinux-warning-controller is off"
     )
     assert can_be_met(defect, provider_with(component_flag=[WITH_SELINUX]))
 

@@ -7,6 +7,7 @@ import pytest
 
 from conformance.base.errors import Details, failure
 from conformance.compare.failures import signature
+from conformance.results.migration import case_of_bundle, case_of_finding
 from conformance.results.model import CaseResult, Report, SkipKind
 from conformance.results.reading import read_report
 
@@ -72,3 +73,18 @@ def test_the_sentences_of_a_new_report_are_not_read(tmp_path):
     case = CaseResult("a.b", outcome="error", reason="The run ended before this case did.")
 
     assert read(tmp_path, **Report([], [case]).to_json()["scenarios"][0]) == case
+
+
+def test_the_released_bundle():
+    case = case_of_bundle((Path(__file__).with_name("schema-1") / "mine.released/failure.txt").read_text())
+
+    (found,) = case.failures
+    assert (case.outcome, case.meaning) == ("failed", "The database is never bound.")
+    assert found.message.startswith("Expected pod db never to be bound")
+    assert found.trail.startswith("Last changes of pod db:")
+
+
+def test_a_finding_that_has_only_its_steps():
+    case = case_of_finding("It broke\n1. create pod-1\nExpected one node (invariant bound-once)\n")
+
+    assert (case.meaning, case.failures[0].invariant) == ("It broke", "bound-once")

@@ -43,7 +43,7 @@ def test_a_defect_behind_a_gate_says_so():
 
     off, on = (note_on(crash, Version(1, 34), each) for each in (features(*crash.gates), features()))
 
-    assert off.advice.startswith("You cannot meet it while StorageCapacityScoring is off")
+    assert off.advice.startswith("It cannot affect you, because StorageCapacityScoring is off")
     assert on.advice.startswith("It needs StorageCapacityScoring on.")
     assert (on.severity, on.upstream) == ("critical", "")
 

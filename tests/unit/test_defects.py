@@ -7,10 +7,12 @@ from conformance.base.data import KNOWN_DEFECTS
 from conformance.base.errors import Failure, UsageError
 from conformance.base.ids import is_match, split_point
 from conformance.base.versions import Version
+from conformance.history.invariants import Violation
 from conformance.render.reasons import with_defect
 from conformance.results.defects import apply_known_defects
 from conformance.results.defects_file import read_defects
 from conformance.results.model import Outcome
+from conformance.world.session import all_failed
 from tests.support.runs import CONFORMANCE, execute
 
 ENTRY = {"scenario": "a.b", "affected": "all", "upstream": "unreported", "fails": "Expected pod * to run"}
@@ -176,3 +178,17 @@ def test_every_entry_of_the_suite_names_one_of_its_scenarios(tmp_path):
     named = {defect.scenario for defect in read_defects(KNOWN_DEFECTS)}
     patterns = {split_point(each)[0] for each in named} - ids - scenarios
     assert not [pattern for pattern in patterns if not any(is_match(id, pattern) for id in ids)]
+
+
+@pytest.mark.parametrize(
+    ("fails", "is_excused"),
+    [("Expected one node", False), ("Expected one node*(invariant bound-once)", True)],
+)
+def test_a_broken_invariant_is_excused_only_by_a_pattern_that_names_it(tmp_path, fails, is_excused):
+    broken = all_failed(Violation("bound-once", "Expected one node, but it had two.", is_failure=True))
+
+    outcome, _ = apply_known_defects(
+        Outcome.FAILED, broken.failures, read_defects(written(tmp_path, fails=fails))
+    )
+
+    assert (outcome == Outcome.KNOWN_DEFECT) == is_excused

@@ -53,7 +53,7 @@ def test_shards_of_two_versions_make_one_matrix(tmp_path, shard):
         ([{"index": 2, "selection": "other"}], "has other options"),
         ([{"index": 2, "version": "1.34.4"}], "Shard 1/2 of Kubernetes 1.34.4 is missing"),
         ([{"index": 2, "count": 0}], "there is no shard 2/0"),
-        ([{"index": 2, "duration_s": 1e308}], "has a time that cannot be"),
+        ([{"index": 2, "duration_s": 1e308}], "scenarios.0.duration_s"),
         ([{"index": 2, "id": "a.b1"}], "a.b1 on 1.34.3 is in both"),
     ],
 )

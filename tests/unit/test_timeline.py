@@ -28,3 +28,14 @@ def test_reason_of_a_waiting_pod_is_in_words():
     (lane,) = timeline_of([added(kinds.POD, "pod-1", conditions=[refused])], "")["lanes"]
 
     assert [span["text"] for span in lane["spans"]] == ["scheduler error"]
+
+
+def test_the_step_of_the_failed_expectation_is_marked():
+    steps = [(1.0, "release claim-1"), (1.0, "expect rain"), (2.0, "stop kube-scheduler")]
+    history = [{"type": "action", "t": t, "actor": "scenario", "text": text} for t, text in steps]
+    history.append({"type": "unmet", "t": 3.0, "since": 1.0, "text": "Expected rain"})
+
+    def marked(failure):
+        return [step["text"] for step in timeline_of(history, failure)["steps"] if step.get("has_failed")]
+
+    assert (marked("Expected rain, but it was dry."), marked("assert False")) == (["expect rain"], [])
