@@ -88,7 +88,7 @@ class Defect:
         return any(re.match(expression, text, re.DOTALL) for expression in expressions)
 
     def is_found_as(self, id: str) -> bool:
-        """Return whether a pattern matches a finding's id. It must name a crashed component or an invariant."""
+        """Return whether a pattern matches a finding's id. It must name what crashed or broke."""
         kind, _, cause = id.partition(".")
         named = {"crash": [ETCD, *KUBE_COMPONENTS], "invariant": [cause.partition(".")[0]]}.get(kind, [""])
         return any(fnmatchcase(id, each) and any(name in each for name in named) for each in self.found_as)

@@ -17,7 +17,7 @@ _REMARK = re.compile(
 
 
 def add_typed_fields(case: CaseResult) -> None:
-    """Fill in `is_unfinished`, `skip`, `defect` and `failures` from the reason."""
+    """Fill in `is_unfinished`, `skip`, `defect`, `failures` and the timeline's failed step."""
     case.is_unfinished = case.headline == "The run ended before this case did."
     if case.outcome == Outcome.SKIPPED:
         kinds = (kind for kind, pattern in _SKIPS.items() if re.search(pattern, case.headline))
@@ -35,6 +35,10 @@ def add_typed_fields(case: CaseResult) -> None:
     if case.outcome in (*FAILING, Outcome.KNOWN_DEFECT):
         trail, invariant = "".join(_TRAIL.findall(text)).strip(), re.match(r".*\(invariant (\S+)\)", text)
         case.failures = [Failure(_TRAIL.sub("", text), trail, invariant[1] if invariant else "")]
+    if case.timeline and (unmet := case.timeline["unmet"]):
+        later = (step for step in case.timeline["steps"] if step["t"] >= unmet["since"])
+        if failed := next((step for step in later if step["text"].startswith("expect ")), None):
+            failed["has_failed"] = True
 
 
 def case_of_bundle(failure_txt: str) -> CaseResult:

@@ -236,7 +236,7 @@ class CaseResult:
 
     @property
     def links(self) -> list[str]:
-        """The upstream links. A known defect has only its own, since the scenario's may be a design document."""
+        """The upstream links. A known defect has only its own, since the scenario's may be a KEP."""
         return list(filter(None, [self.defect["upstream"]])) if self.defect else self.upstream
 
     @property

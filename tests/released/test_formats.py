@@ -24,6 +24,15 @@ def stored(request, tmp_path):
     return shutil.copytree(request.param, tmp_path / "stored")
 
 
+def is_kept(stored, written):
+    """Return whether `written` has all that `stored` has. A newer release may add keys."""
+    if isinstance(stored, dict):
+        return all(key in written and is_kept(each, written[key]) for key, each in stored.items())
+    if isinstance(stored, list):
+        return len(stored) == len(written) and all(map(is_kept, stored, written))
+    return stored == written
+
+
 def test_report(stored, tmp_path):
     before = json.loads((stored / "report.json").read_text())
     for case in before["scenarios"]:
@@ -35,9 +44,7 @@ def test_report(stored, tmp_path):
 
     # A merge adds the part's number to each cluster's id.
     merged = json.loads((tmp_path / "out/report.json").read_text().replace("-part-1", ""))
-    cases = zip(merged["scenarios"], before["scenarios"], strict=True)
-    kept = [{key: case[key] for key in stored_case} for case, stored_case in cases]
-    assert merged | {"scenarios": kept} == before | {"written": merged["written"]}
+    assert is_kept(before | {"written": merged["written"]}, merged)
     assert execute([CONFORMANCE, "compare", stored, "out"], tmp_path).status == 0
 
 

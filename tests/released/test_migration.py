@@ -27,6 +27,9 @@ def test_the_released_report():
     assert known.defect["summary"] == "The claims of one pod are checked one by one, not together"
     assert known.defect["upstream"].endswith("/111755")
     assert known.failures[0].message.startswith("Expected both claims")
+    assert [step["text"][:18] for step in known.timeline["steps"] if step.get("has_failed")] == [
+        "expect both claims"
+    ]
     assert skipped.is_of_other_release
 
 
