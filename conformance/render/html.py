@@ -21,7 +21,7 @@ _PAGE = Path(__file__).with_name("page")
 def html_page(report: Report) -> str:
     script = (_PAGE / "filters.js").read_text(encoding="utf-8")
     return rendered(
-        _PAGE / "report.html.j2",
+        "report.html.j2",
         report=report,
         rows=grid.rows(report),
         columns=grid.columns(report),
@@ -38,19 +38,19 @@ def html_page(report: Report) -> str:
     )
 
 
-def rendered(template: Path, **values: object) -> str:
+def rendered(template: str, **values: object) -> str:
     """Render a template with the style sheet that all of the suite's pages share."""
     style = (_PAGE / "style.css").read_text(encoding="utf-8")
-    return printable(_environment(template.parent).get_template(template.name).render(style=style, **values))
+    return printable(_environment().get_template(template).render(style=style, **values))
 
 
 @cache
-def _environment(folder: Path) -> "jinja2.Environment":
+def _environment() -> "jinja2.Environment":
     # Imported here because `--help` and `list` should not pay for it.
     import jinja2
 
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folder),
+        loader=jinja2.FileSystemLoader(_PAGE),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

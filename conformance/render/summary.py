@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from conformance.base.text import count_of
+from conformance.compare.flips import flip_pairs
 from conformance.render import advice
 from conformance.render.markdown import block, code, escaped, escaped_around_code, links, table_lines
 from conformance.render.reasons import explanation
@@ -65,7 +66,7 @@ def _failures(report: Report) -> Iterator[str]:
 
 def _passed_both_ways(report: Report) -> list[str]:
     """List the cases that passed with the gate of --flip-gate both off and on."""
-    pairs = {(pair.case, pair.version) for pair in report.flip_pairs if {pair.off, pair.on} <= GREEN}
+    pairs = {(pair.case, pair.version) for pair in flip_pairs(report) if {pair.off, pair.on} <= GREEN}
     meanings = {}
     for case in report.scenarios:
         if case.flip and (case.flip["case"], case.version) in pairs:

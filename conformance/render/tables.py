@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from conformance.base.text import count_of
+from conformance.compare.flips import flip_differences, flip_pairs
 from conformance.results.model import CaseResult, Report
 
 
@@ -73,7 +74,7 @@ def tables(report: Report) -> Iterator[Table]:
             yield Table(title, note, ["Case", *columns.values()], lines, cases)
     if report.flipped_gate:
         lines = [
-            [case_name(id, version, in_matrix), off, on] for id, version, off, on in report.flip_differences
+            [case_name(id, version, in_matrix), off, on] for id, version, off, on in flip_differences(report)
         ]
-        note = f"{count_of(len(report.flip_pairs))} ran both ways. Outcomes differ in {len(lines)}."
+        note = f"{count_of(len(flip_pairs(report)))} ran both ways. Outcomes differ in {len(lines)}."
         yield Table(f"{report.flipped_gate} off and on", note, ["Case", "Off", "On"], lines)

@@ -1,10 +1,10 @@
 """The results of a run: outcomes, the verdict that follows from them, and the exit code."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from enum import IntEnum, StrEnum
-from typing import Annotated, Any, NamedTuple, NotRequired
+from typing import Annotated, Any, NotRequired
 
 from pydantic import Field, FiniteFloat
 
@@ -14,7 +14,6 @@ from typing_extensions import TypedDict
 from conformance.base.components import ETCD
 from conformance.base.errors import Failure
 from conformance.base.errors import SkipKind as SkipKind
-from conformance.base.gates import gate_name
 from conformance.base.ids import split_point
 
 SCHEMA = 1
@@ -137,15 +136,6 @@ class Disturbed(TypedDict):
     points: int
     tried: int
     fired: int
-
-
-class FlipPair(NamedTuple):
-    """The outcomes of one case with a gate off and on."""
-
-    case: str
-    version: str
-    off: str
-    on: str
 
 
 class KnownAs(TypedDict):
@@ -342,34 +332,6 @@ class Report:
         return {(flip["case"], version): flip["without"] for flip, version in flips if "without" in flip}
 
     @property
-    def flip_pairs(self) -> list[FlipPair]:
-        sides: dict[tuple[str, str], dict[bool, str]] = defaultdict(dict)
-        for case in self.scenarios:
-            if case.flip and "without" not in case.flip:
-                sides[case.flip["case"], case.version][case.flip["on"]] = case.outcome
-        pairs = (
-            FlipPair(*key, pair[False], pair[True]) for key, pair in sorted(sides.items()) if len(pair) > 1
-        )
-        # Two skips or two errors do not show that the gate makes no difference.
-        return [pair for pair in pairs if not (pair.off == pair.on and pair.on in UNJUDGED)]
-
-    @property
-    def flip_differences(self) -> list[FlipPair]:
-        """The pairs whose outcomes differ. A listed race counts only if its defect needs the gate."""
-        races = set()
-        for case in self.scenarios:
-            if case.flip and case.flip["on"] and case.intermittent:
-                needed = case.defect.get("gates", []) if case.defect else []
-                if gate_name(case.flip["gate"]) not in needed:
-                    races.add((case.flip["case"], case.version))
-
-        def differs(pair: FlipPair) -> bool:
-            alike = {*GREEN, Outcome.KNOWN_DEFECT} if (pair.case, pair.version) in races else GREEN
-            return pair.off != pair.on and not {pair.off, pair.on} <= alike
-
-        return list(filter(differs, self.flip_pairs))
-
-    @property
     def exit_code(self) -> ExitCode:
         outcomes, is_flipped = set(self.counts), bool(self.flipped_gate)
         # The case that --flip-gate adds must not hide that every selected case was skipped.
@@ -383,11 +345,6 @@ class Report:
         return ExitCode.USAGE if self.disturbance and not self.disturbance["fired"] else ExitCode.OK
 
     def to_json(self) -> dict[str, Any]:
-        flip = self.flipped_gate and {
-            "gate": self.flipped_gate,
-            "compared": len(self.flip_pairs),
-            "differences": [pair._asdict() for pair in self.flip_differences],
-        }
         verdict = {"result": self.result, "interrupted": bool(self.unfinished)}
         if not_checked := [*self.configured("turned_off"), *self.configured("left_out")]:
             verdict["not_checked"] = not_checked
@@ -398,4 +355,4 @@ class Report:
             for name in ("fault", "defect", "samples", "failures", "skip"):
                 if not case[name]:
                     del case[name]
-        return {"schema": SCHEMA, **verdict, "flip": flip, **fields}
+        return {"schema": SCHEMA, **verdict, **fields}
