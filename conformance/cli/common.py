@@ -27,6 +27,20 @@ Command = TypeVar("Command", bound=Callable[..., None])
 STRICT = click.option("--strict", is_flag=True, help="The same as --fail-on known-defect --fail-on skipped.")
 
 
+class OutCommand(click.Command):
+    """A command with --out. If click refuses the command line, the error says that results there are old."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        has_out = any(word.partition("=")[0] == "--out" for word in args)
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            if not has_out:
+                raise
+            note = "Nothing was changed: any results in --out are from an earlier run."
+            raise click.UsageError(f"{error.format_message()}\n{note}", ctx) from None
+
+
 def options_named(*keys: str) -> list[Option]:
     return [each for each in OPTIONS if each.key in keys]
 

@@ -1,7 +1,7 @@
 """`explore`."""
 
+import os
 import sys
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,11 @@ import click
 
 from conformance.base.errors import UsageError
 from conformance.base.options import options_of
-from conformance.cli.common import plain_errors, with_options
-from conformance.cli.out_command import OutCommand
+from conformance.cli.common import OutCommand, plain_errors, with_options
 from conformance.explore.options import ExploreOptions
+from conformance.output.folder import named_folder, taken
+from conformance.output.layouts import SEARCH
 from conformance.plugin.config import OPTIONS
-from conformance.plugin.out_option import named_folder
 from conformance.plugin.settings_file import with_settings
 
 _EXPLORE_HELP = {
@@ -43,11 +43,12 @@ _OF_EXPLORE = [
 _EXPLORE_S = 600
 
 
-def _taken(out: str | None, replay: str | None) -> AbstractContextManager[object]:
-    from conformance.explore.folder import taken_for_search
-
+def _out_folder(out: str | None, replay: str | None) -> Path | None:
     folder = named_folder(out)
-    return taken_for_search(folder, Path(replay) if replay else None) if folder else nullcontext()
+    has_replay = replay and os.path.isfile(replay)  # noqa: PTH113 - never raises
+    if folder and has_replay and Path(str(replay)).resolve().is_relative_to(folder.resolve()):
+        raise UsageError(f"--out would replace the search that {replay} is from. Give another, or none.")
+    return folder
 
 
 @click.command("explore", cls=OutCommand)
@@ -76,7 +77,7 @@ def explore(
     """
     with (
         plain_errors(),
-        _taken(values["out"], replay),
+        taken(_out_folder(values["out"], replay), SEARCH),
         with_settings(values) as (settled, file),
     ):
         from conformance.explore import command

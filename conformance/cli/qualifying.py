@@ -1,16 +1,15 @@
 """`qualify`, `bisect` and `export`."""
 
 import sys
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
 import click
 
 from conformance.base.options import Option, options_of, path_of
-from conformance.cli.common import options_named, plain_errors, with_options
-from conformance.cli.out_command import OutCommand
-from conformance.plugin.out_option import named_folder
+from conformance.cli.common import OutCommand, options_named, plain_errors, with_options
+from conformance.output.folder import named_folder, taken
+from conformance.output.layouts import QUALIFICATION
 from conformance.plugin.settings_file import with_settings
 from conformance.qualify.options import BisectOptions, QualifyOptions
 from conformance.qualify.settings import unused_settings
@@ -28,13 +27,6 @@ _OF_A_GATE = {
 _OUT = Option("--out", "The folder to write, which must be new or empty.", "DIR")
 
 
-def _taken(out: str | None) -> AbstractContextManager[object]:
-    from conformance.qualify.folder import taken_for_qualification
-
-    folder = named_folder(out)
-    return taken_for_qualification(folder) if folder else nullcontext()
-
-
 @click.command("qualify", cls=OutCommand)
 @with_options(list(options_of(QualifyOptions)))
 @with_options([replace(each, help=_OF_A_GATE[each.key]) for each in options_named(*_OF_A_GATE)])
@@ -50,7 +42,11 @@ def qualify_upgrade_or_gate(**values: Any) -> None:
       2  bad usage
       3  unknown: too little was checked
     """
-    with plain_errors(), _taken(values["out"]), with_settings(values) as (settled, file):
+    with (
+        plain_errors(),
+        taken(named_folder(values["out"]), QUALIFICATION),
+        with_settings(values) as (settled, file),
+    ):
         from conformance.qualify.command import check_usage, qualify
 
         check_usage(values)

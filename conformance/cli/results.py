@@ -11,12 +11,12 @@ import click
 from conformance.base.errors import UsageError
 from conformance.base.options import Option
 from conformance.cli import common
-from conformance.cli.common import options_named, plain_errors, with_options
-from conformance.cli.out_command import OutCommand
+from conformance.cli.common import OutCommand, options_named, plain_errors, with_options
 from conformance.compare.comparison import FAIL_ON, compare
 from conformance.history.invariants.own import read_invariants
+from conformance.output.folder import named_folder, taken
+from conformance.output.layouts import RUN
 from conformance.plugin.config import RunConfig
-from conformance.plugin.out_option import named_folder
 from conformance.plugin.settings_file import with_settings
 from conformance.render.output import guarded
 from conformance.results.model import ExitCode
@@ -35,12 +35,13 @@ def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
     It refuses a missing or doubled shard, and parts with different programs or gates, with exit code 2.
     Otherwise it exits as the whole run would have.
     """
-    from conformance.output.merging import merge, taken_for_merge
+    from conformance.output.merging import check_parts_are_kept, merge
 
     with plain_errors(), common.terminal_on_screen() as terminal:
         out, places = named_folder(values["out"]), list(map(Path, folders))
         assert out
-        with taken_for_merge(out, places):
+        check_parts_are_kept(places, out)
+        with taken(out, RUN):
             report = merge(places, out, common.run_config_from(values).fail_on)
         terminal.verdict(report, out, None)
     sys.exit(report.exit_code)

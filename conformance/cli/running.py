@@ -16,15 +16,15 @@ from conformance.base.options import to_arguments
 from conformance.base.versions import Version
 from conformance.binaries.source import NEWEST
 from conformance.cli import common
-from conformance.cli.common import plain_errors, with_options
-from conformance.cli.out_command import OutCommand
+from conformance.cli.common import OutCommand, plain_errors, with_options
 from conformance.configuration.description import described
 from conformance.disturb.rounds import DisturbedRun
-from conformance.output.folder import ALLURE_RESULTS, begin_run, check_folder
+from conformance.output.folder import check_folder, named_folder, taken
+from conformance.output.layouts import ALLURE_RESULTS, RUN
+from conformance.output.reports import begin_run
 from conformance.plugin.case import Case
 from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.plugin.known_gates import check_gates_exist
-from conformance.plugin.out_option import taken_for_run
 from conformance.plugin.results import Rounds
 from conformance.plugin.settings_file import with_settings
 from conformance.providers.abilities import Ability
@@ -67,7 +67,7 @@ def run(paths: tuple[str, ...], workers: int | None, remote: tuple[str, ...], **
       2  bad usage, nothing selected, or everything skipped
       3  a cluster or scenario could not be set up, or the run was interrupted
     """
-    with plain_errors(), taken_for_run(values["out"]), common.terminal_on_screen() as terminal:
+    with plain_errors(), taken(named_folder(values["out"]), RUN), common.terminal_on_screen() as terminal:
         _check_remote(remote, workers)
         with with_settings({**values, "workers": workers}) as (settled, file):
             if file:
@@ -85,7 +85,7 @@ def _run(
     began, options = time.monotonic(), run_config.cluster
     workers = PROVIDERS[options.provider].default_workers if workers is None else workers
     run_config.check_workers(are_several=workers > 1 or bool(remote))
-    check_folder(run_config.out)
+    check_folder(run_config.out, RUN)
     cases, blank = driver.collect(paths, run_config)
     for flag, profile in _unused_options(run_config, cases):
         terminal.say(f"Warning: no selected case uses {flag}. It is for --profile {profile}.")

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from conformance.base.errors import UsageError
 from conformance.base.text_files import read_json
-from conformance.output.folder import plain_write_errors, write_whole
+from conformance.output.folder import plain_write_errors, write_files
 from conformance.relay.points import Point
 from conformance.results.model import CaseResult
 
@@ -60,4 +60,4 @@ def read_tried(folder: Path) -> dict[str, Counter[str]]:
 
 def write_tried(folder: Path, tried: dict[str, Counter[str]]) -> None:
     with plain_write_errors(folder):
-        write_whole(folder / _FILE, json.dumps({"schema": SCHEMA, "tried": tried}, indent=1).encode() + b"\n")
+        write_files(folder, {_FILE: json.dumps({"schema": SCHEMA, "tried": tried}, indent=1) + "\n"})

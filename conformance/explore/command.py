@@ -17,7 +17,7 @@ from conformance.base.errors import SetupError, UsageError
 from conformance.base.options import from_values
 from conformance.binaries.cache import Say
 from conformance.explore import generator
-from conformance.explore.folder import REPLAY, Folder, story
+from conformance.explore.folder import Folder, story
 from conformance.explore.options import DIFFERS, ORACLES, STALE, STRANDED, UNSETTLED
 from conformance.explore.question_cases import question_cases
 from conformance.explore.replay_file import read_replay
@@ -27,6 +27,7 @@ from conformance.explore.symptoms import Symptom
 from conformance.explore.triage import Finding, explanation
 from conformance.explore.trial import SearchCase
 from conformance.history.invariants.own import read_invariants
+from conformance.output.layouts import REPLAY
 from conformance.plugin.config import RunConfig
 from conformance.results.model import ExitCode
 

@@ -1,34 +1,24 @@
-"""What a search writes: findings.json, and a folder for each finding."""
+"""Writes the result of a search: findings.json, and a folder for each finding."""
 
 import json
-import os
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from conformance.base.errors import SetupError, UsageError
+from conformance.base.errors import SetupError
 from conformance.base.text import printable
 from conformance.explore.options import DIFFERS, ORACLES, STALE, UNSETTLED
 from conformance.explore.replay_file import Replay
 from conformance.explore.scenario_file import scenario_file
 from conformance.explore.search import SearchStats
 from conformance.explore.triage import Finding
-from conformance.output.folder import check_writable, plain_write_errors, write_whole
-from conformance.output.folder_lock import taken
-from conformance.output.own_files import (
-    hidden,
-    list_as_own,
-    read_verdict,
-    remove_own_files,
-    remove_verdict,
-    timestamp,
-)
+from conformance.output.folder import remove_earlier, timestamp, write_files
+from conformance.output.layouts import REPLAY, SEARCH
+from conformance.output.own_files import list_as_own
 from conformance.results.defects import UNREPORTED
 from conformance.steps.model import in_words
 
 SCHEMA = 1
-INDEX, REPLAY = "findings.json", "replay.json"
 
 
 class Folder:
@@ -41,9 +31,7 @@ class Folder:
         self._written: set[str] = set()
 
     def begin(self) -> None:
-        remove_search(self.path)
-        with plain_write_errors(self.path):
-            self.path.mkdir(parents=True, exist_ok=True)
+        remove_earlier(self.path, SEARCH)
         self.write(SearchStats(), is_complete=False)
 
     def write(
@@ -69,7 +57,7 @@ class Folder:
             for finding in stats.findings:
                 if finding.id not in self._written:
                     self._write_finding(finding)
-            write_whole(self.path / INDEX, json.dumps(index, indent=1).encode() + b"\n")
+            write_files(self.path, {SEARCH.index: json.dumps(index, indent=1) + "\n"})
         except OSError as error:
             raise SetupError(f"Cannot write to {self.path}: {error.strerror}. Give another --out.") from None
 
@@ -88,11 +76,10 @@ class Folder:
             REPLAY: Replay.model_validate({**found, **self._origin}).as_text(),
             "steps.txt": story(finding),
             "test_finding.py": scenario_file(finding, self._gates),
+            **finding.trial.evidence,
         }
-        folder = self.path / finding.id
-        list_as_own(folder, files | finding.trial.evidence)
-        for name, text in (files | finding.trial.evidence).items():
-            (folder / name).write_text(text, encoding="utf-8")
+        list_as_own(self.path / finding.id, files)
+        write_files(self.path / finding.id, files)
         self._written.add(finding.id)
 
 
@@ -118,40 +105,12 @@ def _entry(finding: Finding) -> dict[str, object]:
 
 
 def story(finding: Finding) -> str:
+    """Return the text of steps.txt: the symptom, and the steps that lead to it."""
     symptom = finding.symptom
     steps = (f"{number}. {words}" for number, words in enumerate(in_words(finding.trial.case.steps), 1))
-    race = [f"It is a race: it showed in {finding.shown} of {finding.replays} replays."]
-    seen = [symptom.seen] * (symptom.seen != symptom.summary)
-    return printable(
-        "\n".join([symptom.summary, *steps, *seen, *race * (finding.shown < finding.replays), ""])
-    )
-
-
-def taken_for_search(folder: Path, replay: Path | None) -> AbstractContextManager[None]:
-    def check(_: Path) -> None:
-        if replay and os.path.isfile(replay) and replay.resolve().is_relative_to(folder.resolve()):  # noqa: PTH113
-            raise UsageError(f"--out would replace the search that {replay} is from. Give another, or none.")
-        earlier_findings(folder)
-
-    return taken(folder, [INDEX], check)
-
-
-def remove_search(folder: Path) -> None:
-    """Remove an earlier search's files, and no others."""
-    with plain_write_errors(folder):
-        for earlier in earlier_findings(folder):
-            remove_own_files(earlier)
-        remove_verdict(folder / INDEX)
-
-
-def earlier_findings(folder: Path) -> list[Path]:
-    """The folders that an earlier search left there. It refuses a place where more would be lost."""
-    check_writable(folder)
-    if not ((folder / INDEX).exists() or hidden(folder / INDEX).exists()):
-        return []
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        listed = {each["replay"] for each in json.loads(read_verdict(folder / INDEX))["findings"]}
-        return [
-            file.parent for file in folder.glob(f"*/{REPLAY}") if f"{file.parent.name}/{REPLAY}" in listed
-        ]
-    raise UsageError(f"{folder / INDEX} is not from an earlier search and would be lost. Give another --out.")
+    lines = [symptom.summary, *steps]
+    if symptom.seen != symptom.summary:
+        lines.append(symptom.seen)
+    if finding.shown < finding.replays:
+        lines.append(f"It is a race: it showed in {finding.shown} of {finding.replays} replays.")
+    return printable("\n".join(lines) + "\n")

@@ -14,7 +14,7 @@ from conformance.export.sign import sign_of
 from conformance.history.redaction import Redaction
 from conformance.history.stored import HISTORY, HistoryReader, check_file
 from conformance.output.bundle import MARKER
-from conformance.output.folder import check_writable, plain_write_errors
+from conformance.output.folder import plain_write_errors, write_into_empty
 from conformance.results.model import Outcome
 
 SCRIPT, ISSUE = "reproduce.sh", "issue.md"
@@ -34,9 +34,6 @@ class _Account(NamedTuple):
 def export(folder: Path, out: Path) -> None:
     is_finding = os.path.isfile(folder / _STORY)  # noqa: PTH113 - never raises
     account = _of_finding(folder) if is_finding else _of_bundle(folder)
-    check_writable(out)
-    if out.is_dir() and any(out.iterdir()):
-        raise UsageError(f"{out} is not empty, and its files could be lost. Give another --out.")
     check_file(folder)
     try:
         # An earlier release has stored whole objects, and so may a bundle for the user's own invariants.
@@ -58,10 +55,8 @@ def export(folder: Path, out: Path) -> None:
         raise UsageError(f"{folder / HISTORY} is damaged. Use the file as the run wrote it.") from None
     if configuration := scheduler_configuration(record):
         files[SCHEDULER_CONFIG] = configuration
+    write_into_empty(out, files)
     with plain_write_errors(out):
-        for name, text in files.items():
-            (out / name).parent.mkdir(parents=True, exist_ok=True)
-            (out / name).write_text(text, encoding="utf-8")
         (out / SCRIPT).chmod(0o755)
 
 

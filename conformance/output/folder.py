@@ -1,56 +1,181 @@
-"""The folder that a run writes to."""
+"""Owns --out for every command.
+
+One command at a time writes there. No file of the user's is lost, a refused command changes nothing, and a
+killed command leaves no earlier verdict that could pass for its own.
+"""
 
 import errno
+import fcntl
 import json
 import os
 import re
 import secrets
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.text import printable_data
-from conformance.output.bundle import is_bundle
-from conformance.output.own_files import hidden, read_verdict, remove_own_files, remove_verdict, timestamp
-from conformance.render.html import html_page
-from conformance.render.junit import junit_xml
-from conformance.render.summary import summary
-from conformance.results.model import Report
+from conformance.base.options import Option, path_of
+from conformance.output.layouts import RUN, SEARCH, Layout
+from conformance.output.own_files import remove_empty_folders, remove_own_files
 
-ALLURE_RESULTS = "allure-results"
-REPORT_FILES = ("report.json", "report.html", "junit.xml", "summary.md")
+OUT = Option("--out", "The folder for the results. The default is results/<timestamp>.", "DIR", path_of)
+LATEST = Path("results/latest")
+LOG_START = "A part of a qualification or a bisection: "
+"""A log that begins with this shows that the suite wrote the folder of the same name."""
 
-_DEFAULT_PARENT = "results"
-_BY_ALLURE = re.compile(r"[0-9a-f-]{36}-((result|container|globals)\.json|attachment\..*)(\.tmp)?")
+Restore = Callable[[], list[Path]]
+"""Puts back the hidden files that have not been replaced yet, and returns them."""
+
+_locked_here: set[Path] = set()
+"""The folders that this process has locked. A command and its pytest plugin both ask for the lock."""
+
+
+def named_folder(out: str | None) -> Path | None:
+    """Return the folder that --out names, or None if the option was not given."""
+    return None if out is None else path_of(OUT.given({"out": out})[0])
 
 
 def default_folder() -> Path:
     # The random part keeps apart two runs that start in the same second.
-    return Path(_DEFAULT_PARENT, time.strftime(f"%Y%m%d-%H%M%S-{secrets.token_hex(2)}")).absolute()
+    return LATEST.with_name(time.strftime(f"%Y%m%d-%H%M%S-{secrets.token_hex(2)}")).absolute()
 
 
-def check_writable(folder: Path) -> None:
-    existing = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
-    if not existing.is_dir():
-        raise UsageError(f"Cannot write results to {folder}: {existing} is not a folder. Give another --out.")
-    if not os.access(existing, os.W_OK | os.X_OK):
-        raise UsageError(f"Cannot write results to {folder}: {existing} is not writable. Give another --out.")
+def timestamp() -> str:
+    """Return the time to store in a result, by which a reader can tell an earlier result from a new one."""
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def check_folder(folder: Path) -> None:
-    """Refuse a folder that cannot be written, or in which we would overwrite someone else's files."""
-    check_writable(folder)
-    in_the_way = [folder / name for name in REPORT_FILES if (folder / name).exists()]
-    in_the_way += _allure_files(folder)
-    if in_the_way and not _holds_a_run(folder):
-        raise UsageError(f"{in_the_way[0]} is not from an earlier run and would be lost. Give another --out.")
+def taken(folder: Path | None, layout: Layout) -> AbstractContextManager[Restore]:
+    """Lock the folder and hide its earlier verdict. A UsageError in the block puts that verdict back.
+
+    Without --out the folder will be new. The link results/latest then counts as a run's earlier verdict.
+    """
+    if folder:
+        return _taken(folder, layout)
+    if layout is RUN and os.path.islink(LATEST) and _own_subfolders(LATEST, RUN) is not None:  # noqa: PTH114
+        return _hiding([LATEST])
+    return nullcontext(list)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other commands out of the folder. A folder that this creates is removed again if it stays empty.
+
+    The lock is on the folder itself, so not even a killed command leaves a lock file.
+    """
+    _check_writable(folder)
+    with ExitStack() as stack:
+        if (real := folder.resolve()) not in _locked_here:
+            missing = [each for each in (real, *real.parents) if not each.exists()]
+            with plain_write_errors(folder):
+                real.mkdir(parents=True, exist_ok=True)
+                descriptor = os.open(real, os.O_DIRECTORY)
+            stack.callback(os.close, descriptor)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UsageError(
+                    f"Another run is writing to {folder}. Wait for it to end, or give another --out."
+                ) from None
+            except OSError:
+                pass  # Some file systems, such as NFS, cannot lock a folder.
+            _locked_here.add(real)
+            stack.callback(_locked_here.remove, real)
+            stack.callback(_remove_while_empty, missing)
+        yield
+
+
+def check_folder(folder: Path, layout: Layout) -> list[Path] | None:
+    """Refuse a folder that is not writable, or in which the command would overwrite a file of the user's.
+
+    Return the bundles or findings of the earlier result, or None if the folder holds no such result.
+    """
+    _check_writable(folder)
+    subfolders = _own_subfolders(folder, layout)
+    verdicts = [folder / name for name in layout.verdicts if (folder / name).exists()]
+    if subfolders is None and (in_the_way := [*verdicts, *layout.other_files(folder)]):
+        raise _would_be_lost(in_the_way[0])
+    # The index is written first and hidden last, so a verdict that stands without it is the user's.
+    if verdicts and folder / layout.index not in verdicts:
+        raise _would_be_lost(verdicts[0])
+    return subfolders
+
+
+def remove_earlier(folder: Path, layout: Layout) -> None:
+    """Remove the files of the earlier result in the folder, and no others."""
+    if (subfolders := check_folder(folder, layout)) is None:
+        return
+    with plain_write_errors(folder):
+        for subfolder in subfolders:
+            remove_own_files(subfolder)
+        for file in layout.other_files(folder):
+            file.unlink()
+        # The index goes last, since it shows that the other files are ours.
+        for name in (*layout.rendered_later, *reversed(layout.verdicts)):
+            (folder / name).unlink(missing_ok=True)
+            _hidden(folder / name).unlink(missing_ok=True)
+
+
+def remove_parts(folder: Path, pattern: str) -> None:
+    """Remove the runs, searches and logs that an earlier qualification or bisection left under such names."""
+    names = {each.name.removesuffix(".log") for each in folder.glob("*")}
+    logs = {folder / name: folder / f"{name}.log" for name in sorted(names) if re.fullmatch(pattern, name)}
+    with plain_write_errors(folder):
+        for part, log in logs.items():
+            if not (log.is_file() and log.read_text(errors="replace").startswith(LOG_START)):
+                raise _would_be_lost(part if part.exists() else log)
+            check_folder(part, RUN)
+            check_folder(part, SEARCH)
+        for part, log in logs.items():
+            with locked(part):
+                remove_earlier(part, SEARCH)
+                remove_earlier(part, RUN)
+            remove_empty_folders(part)
+            # The log shows that the folder is ours, so it stays as long as the folder does.
+            if part.exists():
+                log.write_text(f"{LOG_START}removed\n")
+            else:
+                log.unlink()
+
+
+def write_files(folder: Path, contents: Mapping[str, str | bytes]) -> None:
+    """Write the files in order. A reader, or a full disk, finds the old file or the new one, never half."""
+    for name, content in contents.items():
+        file = folder / name
+        partial = file.with_name(f".{file.name}.partial")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            partial.write_bytes(content.encode() if isinstance(content, str) else content)
+            partial.replace(file)
+        finally:
+            partial.unlink(missing_ok=True)
+        _hidden(file).unlink(missing_ok=True)
+
+
+def write_into_empty(folder: Path, contents: Mapping[str, str | bytes]) -> None:
+    """Write the files of an export, which has no index and so never replaces an earlier one."""
+    with locked(folder), plain_write_errors(folder):
+        if any(folder.iterdir()):
+            raise UsageError(f"{folder} is not empty, and its files could be lost. Give another --out.")
+        write_files(folder, contents)
+
+
+def point_latest_at(folder: Path) -> None:
+    latest, link = folder.with_name(LATEST.name), folder.with_name(f".latest-{folder.name}")
+    if latest.is_symlink() or not latest.exists():
+        # The link is only a convenience, and some file systems have no links.
+        with suppress(OSError):
+            link.symlink_to(folder.name)
+            link.replace(latest)
+            _hidden(latest).unlink(missing_ok=True)
 
 
 @contextmanager
 def plain_write_errors(folder: Path) -> Iterator[None]:
+    """Report a full disk as a failure of setup, and any other error in writing as a wrong --out."""
     try:
         yield
     except OSError as error:
@@ -58,80 +183,65 @@ def plain_write_errors(folder: Path) -> Iterator[None]:
         raise kind(f"Cannot write results to {folder}: {error.strerror}. Give another --out.") from None
 
 
-def remove_run(folder: Path) -> None:
-    """Remove an earlier run's files, and no others."""
-    check_folder(folder)
-    if not _holds_a_run(folder):
-        return
-    with plain_write_errors(folder):
-        cases = json.loads(read_verdict(folder / "report.json"))["scenarios"]
-        reported = [case["bundle"] for case in cases if case.get("bundle")]
-        for bundle in [each for each in folder.iterdir() if is_bundle(each, reported)]:
-            remove_own_files(bundle)
-        # What `make allure` rendered would go on showing the earlier verdict.
-        for file in (*_allure_files(folder), folder / "allure-report/index.html"):
-            file.unlink(missing_ok=True)
-        # report.json goes last, since it shows whose the others are.
-        for name in reversed(REPORT_FILES):
-            remove_verdict(folder / name)
+@contextmanager
+def _taken(folder: Path, layout: Layout) -> Iterator[Restore]:
+    with locked(folder):
+        check_folder(folder, layout)
+        with _hiding([folder / name for name in layout.verdicts]) as restore:
+            yield restore
 
 
-def latest_link() -> list[Path]:
-    """Return results/latest, if it is the suite's link to a run."""
-    latest = Path(_DEFAULT_PARENT, "latest")
-    return [latest] if os.path.islink(latest) and _holds_a_run(latest) else []  # noqa: PTH114 - never raises
+@contextmanager
+def _hiding(verdicts: list[Path]) -> Iterator[Restore]:
+    moved = [file for file in reversed(verdicts) if _rename(file, _hidden(file))]
 
+    def restore() -> list[Path]:
+        vacant = [file for file in reversed(moved) if not os.path.lexists(file)]
+        return [file for file in vacant if _rename(_hidden(file), file)]
 
-def begin_run(folder: Path, report: Report, link_as_latest: bool) -> None:
-    """Replace an earlier run's files, so that a run that is killed cannot leave an old verdict standing."""
-    remove_run(folder)
-    with plain_write_errors(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        write_report(folder, report)
-    if link_as_latest:
-        _link_as_latest(folder)
-
-
-def write_report(folder: Path, report: Report) -> None:
-    report = replace(report, written=report.written or timestamp())
-    contents = (
-        json.dumps(printable_data(report.to_json()), indent=1).encode() + b"\n",
-        html_page(report).encode(),
-        junit_xml(report),
-        summary(report).encode(),
-    )
-    for name, content in zip(REPORT_FILES, contents, strict=True):
-        write_whole(folder / name, content)
-
-
-def write_whole(file: Path, content: bytes) -> None:
-    """A reader, or a full disk, leaves the old file or the new one and nothing between."""
-    partial = file.with_name(f".{file.name}.partial")
     try:
-        partial.write_bytes(content)
-        partial.replace(file)
-    finally:
-        partial.unlink(missing_ok=True)
+        yield restore
+    except UsageError as error:
+        if restored := restore():
+            raise UsageError(f"{error}\nNothing was changed: {restored[0]} is from an earlier run.") from None
+        raise
 
 
-def _holds_a_run(folder: Path) -> bool:
-    try:
-        report = json.loads(read_verdict(folder / "report.json"))
-    except (OSError, ValueError):
-        return False
-    return isinstance(report, dict) and report.keys() >= {"schema", "result", "clusters", "scenarios"}
+def _hidden(file: Path) -> Path:
+    """Return the name that an earlier verdict has while the new command may still be refused."""
+    return file.with_name(f".{file.name}.earlier")
 
 
-def _allure_files(folder: Path) -> list[Path]:
-    """Users put files of their own beside these, such as categories.json."""
-    return [file for file in folder.glob(f"{ALLURE_RESULTS}/*") if _BY_ALLURE.fullmatch(file.name)]
+def _rename(source: Path, target: Path) -> bool:
+    with suppress(OSError):
+        source.replace(target)
+        return True
+    return False
 
 
-def _link_as_latest(folder: Path) -> None:
-    latest, link = folder.with_name("latest"), folder.with_name(f".latest-{folder.name}")
-    if latest.is_symlink() or not latest.exists():
-        # A convenience: some file systems have no links.
-        with suppress(OSError):
-            link.symlink_to(folder.name)
-            link.replace(latest)
-            hidden(latest).unlink(missing_ok=True)
+def _own_subfolders(folder: Path, layout: Layout) -> list[Path] | None:
+    """Return the subfolders of the earlier result, or None if its index is missing or is not the suite's."""
+    file = folder / layout.index
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        index = json.loads((file if file.exists() else _hidden(file)).read_bytes())
+        if index.keys() >= layout.index_keys:
+            return layout.subfolders(folder, index)
+    return None
+
+
+def _check_writable(folder: Path) -> None:
+    existing = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+    if not existing.is_dir():
+        raise UsageError(f"Cannot write results to {folder}: {existing} is not a folder. Give another --out.")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise UsageError(f"Cannot write results to {folder}: {existing} is not writable. Give another --out.")
+
+
+def _would_be_lost(file: Path) -> UsageError:
+    return UsageError(f"{file} is not from an earlier run and would be lost. Give another --out.")
+
+
+def _remove_while_empty(folders: Iterable[Path]) -> None:
+    with suppress(OSError):
+        for folder in folders:
+            folder.rmdir()

@@ -5,7 +5,6 @@ import os
 import shutil
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,9 +12,9 @@ from conformance.base.errors import SetupError, UsageError
 from conformance.base.text import count_of
 from conformance.output.bundle import MARKER, bundle_name
 from conformance.output.differing_options import differing_options, shared_options
-from conformance.output.folder import ALLURE_RESULTS, REPORT_FILES, begin_run, check_folder, write_report
-from conformance.output.folder_lock import taken
+from conformance.output.layouts import ALLURE_RESULTS
 from conformance.output.own_files import LIST, list_as_own
+from conformance.output.reports import begin_run, write_report
 from conformance.results.defects import without_false_fixes
 from conformance.results.model import UNFINISHED, CaseResult, Disturbed, Report
 from conformance.results.reading import read_report, report_file
@@ -27,23 +26,16 @@ class _Part:
     report: Report
 
 
-def taken_for_merge(out: Path, places: Sequence[Path]) -> AbstractContextManager[None]:
-    def check(_: Path) -> None:
-        for folder in (report_file(place).parent for place in places if os.path.exists(place)):  # noqa: PTH110
-            if folder.resolve().is_relative_to(out.resolve()) and _is_replaced(folder, out):
-                raise UsageError(f"--out {out} would replace {folder}, which is to be merged. Name another.")
-        check_folder(out)
-
-    return taken(out, REPORT_FILES, check)
+def check_parts_are_kept(places: Sequence[Path], out: Path) -> None:
+    """Refuse an --out that is one of the parts, or that has one of the parts as a bundle."""
+    for folder in (report_file(place).parent for place in places if os.path.exists(place)):  # noqa: PTH110
+        is_bundle_in_out = folder.resolve().is_relative_to(out.resolve()) and (folder / MARKER).exists()
+        if is_bundle_in_out or folder.resolve() == out.resolve():
+            raise UsageError(f"--out {out} would replace {folder}, which is to be merged. Name another.")
 
 
 def merge(places: Sequence[Path], out: Path, fail_on: Collection[str]) -> Report:
-    """Nothing is written unless the parts make a whole."""
-    with taken_for_merge(out, places):
-        return _merge(places, out, fail_on)
-
-
-def _merge(places: Sequence[Path], out: Path, fail_on: Collection[str]) -> Report:
+    """Write the parts to `out` as one run. Nothing is written unless they make a whole."""
     parts = [_Part(report_file(place).parent, read_report(place)) for place in places]
     reports = {place: part.report for place, part in zip(places, parts, strict=True)}
     if problems := [*differing_options(reports)] or [*_shard_problems(parts)] or [*_doubled_cases(parts)][:1]:
@@ -114,10 +106,6 @@ def _doubled_cases(parts: Sequence[_Part]) -> Iterator[str]:
                     f"{case.id} on {case.version} is in both {first.folder} and {part.folder}. Leave one "
                     "out, or use `conformance compare` for two runs of the same cases."
                 )
-
-
-def _is_replaced(folder: Path, out: Path) -> bool:
-    return folder.resolve() == out.resolve() or (folder / MARKER).exists()
 
 
 def _bundle_of(part: _Part, case: CaseResult) -> Path | None:

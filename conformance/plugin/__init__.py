@@ -14,9 +14,13 @@ from conformance.plugin.collection import Collection
 from conformance.plugin.completeness import Completeness
 from conformance.plugin.execution import Execution
 from conformance.plugin.guard import Guard
-from conformance.plugin.out_option import take_for_pytest
 from conformance.plugin.printable_reports import PrintableReports
-from conformance.plugin.pytest_options import add_options, run_config_of, usage_errors_for_pytest
+from conformance.plugin.pytest_options import (
+    add_options,
+    run_config_of,
+    take_out_folder,
+    usage_errors_for_pytest,
+)
 from conformance.plugin.remote import IS_REMOTE, Outbox, limit_restarts
 from conformance.plugin.results import ResultCollector
 from conformance.render.output import guarded
@@ -31,7 +35,7 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "scenario(declaration): set by conformance.scenario")
     with usage_errors_for_pytest():
-        take_for_pytest(config)
+        take_out_folder(config)
         run_config = run_config_of(config)
         completeness = Completeness(run_config.is_command)
         collection = Collection(run_config, completeness)

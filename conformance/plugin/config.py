@@ -22,7 +22,7 @@ from conformance.base.options import (
 )
 from conformance.base.timeouts import Timeouts
 from conformance.history.invariants.own import read_invariants
-from conformance.output.folder import default_folder
+from conformance.output.folder import OUT, default_folder
 from conformance.plugin.declaration import PROFILES
 from conformance.plugin.shards import Shard
 from conformance.profiles.scale.rows import RowOptions
@@ -81,8 +81,7 @@ class RunConfig:
     settings_file: Annotated[Path | None, Option(
         "--settings", "Defaults for these options; default ./conformance.toml, or ./pyproject.toml.",
         "FILE", path_of)] = None
-    out: Annotated[Path, Option(
-        "--out", "Where results go; default results/<timestamp>.", "DIR", path_of)] = Path()
+    out: Annotated[Path, OUT] = Path()
     fail_on: Annotated[tuple[str, ...], Option(
         "--fail-on", "Exit 1 on this outcome too.", parse=lambda texts: tuple(sorted(set(texts))),
         choices=(Outcome.KNOWN_DEFECT.value, Outcome.SKIPPED.value), repeatable=True)] = ()

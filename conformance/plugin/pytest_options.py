@@ -3,7 +3,7 @@
 import io
 import pickle
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -11,6 +11,8 @@ import pytest
 from conformance.base.errors import UsageError
 from conformance.base.options import path_of
 from conformance.base.text import inert
+from conformance.output.folder import named_folder, taken
+from conformance.output.layouts import RUN
 from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.plugin.settings_file import with_settings
 from conformance.providers.options import EXISTING
@@ -19,6 +21,8 @@ PYTEST_KIND = "pytest-kind"
 RUN_CONFIG = pytest.StashKey[RunConfig]()
 """Where the `conformance` command puts the one that it has made."""
 WORKER_INPUT = "conformance_config"
+
+_ONLY_SHOWING = ("collectonly", "help", "version", "markers", "showfixtures", "show_fixtures_per_test")
 
 
 @contextmanager
@@ -44,6 +48,19 @@ def add_options(parser: pytest.Parser, plugins: pytest.PytestPluginManager) -> N
         how = {"action": "store_true"} if option.is_switch else value
         # Prefixed, so that another plugin's option of a like name cannot be mistaken for ours.
         group.addoption(option.flag, dest=f"conformance_{option.key}", help=option.help, **how)
+
+
+def take_out_folder(config: pytest.Config) -> None:
+    """Take --out under plain pytest, as `conformance run` does."""
+    out = config.getoption("--out")
+    is_taken = hasattr(config, "workerinput") or RUN_CONFIG in config.stash
+    if out is None or is_taken or any(config.getoption(name, None) for name in _ONLY_SHOWING):
+        return
+    stack = ExitStack()
+    config.add_cleanup(stack.close)
+    # A session that plans no scenario counts as refused. Any other has replaced the hidden report by its end.
+    restore = stack.enter_context(taken(named_folder(out), RUN))
+    stack.callback(restore)
 
 
 def for_worker(run_config: RunConfig) -> bytes:

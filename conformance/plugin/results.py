@@ -11,9 +11,9 @@ import pytest
 
 from conformance.base.errors import SetupError
 from conformance.base.text import printable
-from conformance.output.folder import begin_run, plain_write_errors, write_report
-from conformance.output.folder_lock import locked
+from conformance.output.folder import locked, plain_write_errors
 from conformance.output.own_files import remove_own_files
+from conformance.output.reports import begin_run, write_report
 from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig
 from conformance.plugin.execution import RESULT_ATTRIBUTE, Listener

@@ -13,11 +13,11 @@ from conformance.base.options import Values, from_values
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.resolve import SOURCES
-from conformance.output.folder_lock import locked
+from conformance.output.folder import locked, remove_parts
 from conformance.plugin.config import RunConfig
 from conformance.qualify.builds import Build, at, bare, with_gates
 from conformance.qualify.commands import Commands
-from conformance.qualify.folder import BISECTION_PARTS, remove_parts
+from conformance.qualify.folder import BISECTION_PARTS
 from conformance.qualify.gate_changes import defaults_of, is_in_scope
 from conformance.qualify.options import BisectOptions, Place
 from conformance.qualify.regressions import BAD

@@ -6,10 +6,11 @@ from dataclasses import replace
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.options import Values, from_values
 from conformance.binaries.cache import Say
+from conformance.output.folder import remove_parts
 from conformance.plugin.config import RunConfig
 from conformance.qualify.accepted import acceptance_of
 from conformance.qualify.commands import Commands
-from conformance.qualify.folder import HTML, QUALIFICATION_PARTS, remove_parts, write_qualification
+from conformance.qualify.folder import HTML, QUALIFICATION_PARTS, write_qualification
 from conformance.qualify.inquiry import Inquiry
 from conformance.qualify.model import Item, Qualification
 from conformance.qualify.options import MINUTES, MINUTES_FOR_A_GATE, QualifyOptions

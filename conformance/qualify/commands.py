@@ -16,13 +16,10 @@ from conformance.base.children import Child
 from conformance.base.errors import SetupError
 from conformance.base.text import one_line
 from conformance.binaries.cache import Say
-from conformance.explore.folder import INDEX
-from conformance.output.folder import plain_write_errors
+from conformance.output.folder import LOG_START, plain_write_errors
+from conformance.output.layouts import SEARCH
 from conformance.results.model import Report
 from conformance.results.reading import read_report, report_file
-
-LOG_START = "A part of a qualification or a bisection: "
-"""It shows that the folder of the same name is ours to replace."""
 
 _STOPPING_S = 15
 _LEAST_S = 5
@@ -59,7 +56,7 @@ class Commands:
 
     def explore(self, name: str, doing: str, arguments: Sequence[str]) -> dict[str, Any]:
         self._call(name, doing, ["explore", *arguments])
-        if not (file := self.out / name / INDEX).is_file():
+        if not (file := self.out / name / SEARCH.index).is_file():
             raise self._failure(name)
         findings: dict[str, Any] = orjson.loads(file.read_bytes())
         return findings

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from conformance.base.errors import UsageError
-from conformance.output.folder import begin_run
+from conformance.output.reports import begin_run
 from conformance.qualify import baseline
 from conformance.qualify.builds import Build, at, bare
 from conformance.qualify.commands import Commands, NotRun

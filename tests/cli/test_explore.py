@@ -124,7 +124,7 @@ def test_an_interrupted_search_says_so_and_leaves_nothing(tmp_path, programs):
         (["--against=1.33", "--oracle=stale"], "Only `differs` uses the other side"),
         (["--against=nowhere"], "neither a version nor a folder"),
         (["--snapshot=findings.json", "--seed=1"], "--snapshot does not search"),
-        (["--out=."], "is not from an earlier search and would be lost"),
+        (["--out=."], "is not from an earlier run and would be lost"),
     ],
 )
 def test_bad_usage(tmp_path, arguments, says):

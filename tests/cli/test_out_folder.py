@@ -11,10 +11,12 @@ from unittest.mock import Mock
 import pytest
 from click.testing import CliRunner
 
+from conformance.base.errors import UsageError
 from conformance.cli import main
 from conformance.explore.folder import Folder
 from conformance.output.bundle import write_bundle
-from conformance.output.folder import REPORT_FILES, begin_run
+from conformance.output.layouts import RUN
+from conformance.output.reports import begin_run
 from conformance.results.model import CaseResult, Report
 from tests.support.runs import CONFORMANCE, bin_dir, conformance_run, environment, execute, write_scenarios
 
@@ -133,7 +135,7 @@ def test_a_new_run_removes_only_the_suites_files(tmp_path, has_list):
 
     begin_run(out, Report(), link_as_latest=False)
 
-    assert files_in(out) == {*kept, *REPORT_FILES}
+    assert files_in(out) == {*kept, *RUN.verdicts}
 
 
 def test_a_merge_into_the_same_folder_keeps_the_users_notes(tmp_path, command):
@@ -145,7 +147,7 @@ def test_a_merge_into_the_same_folder_keeps_the_users_notes(tmp_path, command):
     begin_run(tmp_path / "part", Report([], [CaseResult("a.b", outcome="passed")]), False)
 
     assert command("merge part --out=out").exit_code == 0
-    assert files_in(tmp_path / "out") == {"a.b/NOTES.md", *REPORT_FILES}
+    assert files_in(tmp_path / "out") == {"a.b/NOTES.md", *RUN.verdicts}
 
 
 @pytest.mark.parametrize("argv", [[CONFORMANCE, "run"], PYTEST], ids=["run", "pytest"])
@@ -155,9 +157,19 @@ def test_a_run_that_is_killed_before_it_begins_leaves_no_verdict(tmp_path, argv)
 
     killed = subprocess.run([*argv, file, "--out=out"], cwd=tmp_path, env=environment())
 
-    assert (killed.returncode, files_in(out) & set(REPORT_FILES)) == (-9, set())
+    assert (killed.returncode, files_in(out) & set(RUN.verdicts)) == (-9, set())
     begin_run(out, Report(), link_as_latest=False)
-    assert files_in(out) == {*FOREIGN, *REPORT_FILES}
+    assert files_in(out) == {*FOREIGN, *RUN.verdicts}
+
+
+def test_a_file_that_the_user_wrote_after_a_killed_run_is_not_replaced(tmp_path):
+    out = green_run(tmp_path / "out")
+    for name in RUN.verdicts:
+        (out / name).rename(out / f".{name}.earlier")
+    (out / "summary.md").write_text("mine")
+
+    with pytest.raises(UsageError, match=r"summary\.md is not from an earlier run"):
+        begin_run(out, Report(), link_as_latest=False)
 
 
 def test_every_report_says_when_it_was_written(tmp_path):
@@ -166,7 +178,7 @@ def test_every_report_says_when_it_was_written(tmp_path):
     day = json.loads((out / "report.json").read_text())["written"][:10]
 
     assert date.fromisoformat(day).year >= 2025
-    assert all(day in (out / name).read_text().replace("\\", "") for name in REPORT_FILES)
+    assert all(day in (out / name).read_text().replace("\\", "") for name in RUN.verdicts)
 
 
 def test_a_refused_search_changes_nothing_and_the_next_keeps_the_users_files(tmp_path, command):

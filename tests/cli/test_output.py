@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from conformance.output.folder import begin_run
+from conformance.output.reports import begin_run
 from conformance.results.model import CaseResult, Report
 from tests.support.runs import (
     CONFORMANCE,

@@ -8,9 +8,10 @@ import pytest
 
 from conformance.base.versions import Version
 from conformance.disturb.order import read_tried
-from conformance.explore.folder import earlier_findings
 from conformance.explore.replay_file import read_replay
 from conformance.history.format import read_history
+from conformance.output.folder import check_folder
+from conformance.output.layouts import SEARCH
 from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.plugin.settings_file import with_settings
 from conformance.qualify.accepted import read_accepted
@@ -47,7 +48,7 @@ def test_history(stored):
 
 
 def test_findings_and_their_replays(stored):
-    (folder,) = earlier_findings(stored)
+    (folder,) = check_folder(stored, SEARCH)
     file = folder / "replay.json"
 
     assert read_replay(file).as_text() == file.read_text()

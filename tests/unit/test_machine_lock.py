@@ -1,7 +1,7 @@
 import fcntl
 
-from conformance.output.folder import begin_run
-from conformance.output.folder_lock import locked
+from conformance.output.folder import locked
+from conformance.output.reports import begin_run
 from conformance.plugin.machine_lock import machine_lock
 from conformance.results.model import Report
 

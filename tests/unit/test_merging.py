@@ -2,8 +2,8 @@ import pytest
 
 from conformance.base.errors import UsageError
 from conformance.output.bundle import write_bundle
-from conformance.output.folder import begin_run
-from conformance.output.merging import merge
+from conformance.output.merging import check_parts_are_kept, merge
+from conformance.output.reports import begin_run
 from conformance.results.model import UNFINISHED, CaseResult, Report
 from conformance.results.reading import read_report
 
@@ -96,7 +96,7 @@ def test_a_part_is_never_overwritten(shard):
     parts = [shard(1), shard(2)]
 
     with pytest.raises(UsageError, match="would replace"):
-        merge(parts, parts[0], [])
+        check_parts_are_kept(parts, parts[0])
     assert read_report(parts[0]).shard
 
 

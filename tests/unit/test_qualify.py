@@ -10,13 +10,14 @@ from markdown_it import MarkdownIt
 
 from conformance.base.errors import UsageError
 from conformance.base.versions import Version
+from conformance.output.folder import remove_parts
 from conformance.plugin.config import RunConfig
 from conformance.qualify.accepted import acceptance_of, read_accepted
 from conformance.qualify.bisecting import ancestors, deciding_gate, narrowed
 from conformance.qualify.builds import Build
 from conformance.qualify.commands import NotRun
 from conformance.qualify.defects import DefectLedger
-from conformance.qualify.folder import QUALIFICATION_PARTS, remove_parts
+from conformance.qualify.folder import QUALIFICATION_PARTS
 from conformance.qualify.inquiry import note_skips
 from conformance.qualify.model import Item, Qualification
 from conformance.qualify.pages import as_html, as_markdown

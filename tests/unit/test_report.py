@@ -7,7 +7,7 @@ from conformance.base.errors import SetupError, UsageError
 from conformance.base.text import printable
 from conformance.history.format import read_history
 from conformance.output.bundle import bundle_name, write_bundle
-from conformance.output.folder import begin_run
+from conformance.output.reports import begin_run
 from conformance.render.html import html_page
 from conformance.render.junit import junit_xml
 from conformance.results.model import CaseResult, Report
