@@ -1,18 +1,17 @@
 """`qualify`, `bisect` and `export`."""
 
 import sys
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
 import click
 
 from conformance.base.options import Option, options_of, path_of
-from conformance.cli.common import options_named, plain_errors, with_options
-from conformance.cli.out_command import OutCommand
-from conformance.plugin.out_option import named_folder
+from conformance.cli.common import OutCommand, options_named, plain_errors, with_options
+from conformance.output.folder import default_folder, named_folder, taken
+from conformance.output.layouts import QUALIFICATION
 from conformance.plugin.settings_file import with_settings
-from conformance.qualify.options import BisectOptions, QualifyOptions
+from conformance.qualify.options import BisectOptions, QualifyOptions, checked_options
 from conformance.qualify.settings import unused_settings
 
 _OF_BOTH = options_named(
@@ -22,17 +21,10 @@ _OF_BOTH = options_named(
 )
 _OF_A_GATE = {
     "kube_version": "With --gate: the release, such as 1.34.",
-    "bin_dir": "With --gate: your own programs.",
-    "upgrade_from": "With --gate: where upgrades start; default the minor before.",
+    "bin_dir": "With --gate: a folder of your own programs.",
+    "upgrade_from": "With --gate: the release that upgrades start from. The default is the minor before.",
 }
 _OUT = Option("--out", "The folder to write, which must be new or empty.", "DIR")
-
-
-def _taken(out: str | None) -> AbstractContextManager[object]:
-    from conformance.qualify.folder import taken_for_qualification
-
-    folder = named_folder(out)
-    return taken_for_qualification(folder) if folder else nullcontext()
 
 
 @click.command("qualify", cls=OutCommand)
@@ -50,14 +42,19 @@ def qualify_upgrade_or_gate(**values: Any) -> None:
       2  bad usage
       3  unknown: too little was checked
     """
-    with plain_errors(), _taken(values["out"]), with_settings(values) as (settled, file):
-        from conformance.qualify.command import check_usage, qualify
+    with plain_errors():
+        out = named_folder(values["out"])
+        if values["rejudge"] is not None:
+            from conformance.qualify.rejudging import rejudge
 
-        check_usage(values)
-        unused = unused_settings(file, "qualify")
-        if file:
-            click.echo(f"Settings: {file.path}")
-        sys.exit(qualify(settled, unused, click.echo))
+            sys.exit(rejudge(checked_options(values), out or default_folder(), click.echo))
+        with taken(out, QUALIFICATION), with_settings(values) as (settled, file):
+            from conformance.qualify.command import qualify
+
+            options, unused = checked_options(values), unused_settings(file, "qualify")
+            if file:
+                click.echo(f"Settings: {file.path}")
+            sys.exit(qualify(options, settled, unused, click.echo))
 
 
 @click.command("bisect")
@@ -69,7 +66,7 @@ def bisect_builds(**values: Any) -> None:
     Exit codes:
       0  it was found
       2  bad usage, or the case does not pass on --good and fail on --bad
-      3  the case could not be judged on one that matters
+      3  the case could not be judged on a build that may be the first
     """
     with plain_errors(), with_settings(values) as (settled, file):
         from conformance.qualify.bisecting import bisect

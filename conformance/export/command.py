@@ -12,7 +12,7 @@ from conformance.export.sign import sign_of
 from conformance.history.redaction import Redaction
 from conformance.history.stored import HISTORY, HistoryReader, check_file
 from conformance.output.bundle import MARKER, RESULT
-from conformance.output.folder import check_writable, plain_write_errors
+from conformance.output.folder import plain_write_errors, write_into_empty
 from conformance.results.migration import case_of_bundle, case_of_finding
 from conformance.results.model import CaseResult
 from conformance.results.reading import read_report
@@ -29,9 +29,6 @@ def export(folder: Path, out: Path) -> None:
     case = _read_case(folder, is_finding)
     if not case.failures:
         raise UsageError(f"That case could not be set up or judged, so it shows no Kubernetes bug. {_HINT}")
-    check_writable(out)
-    if out.is_dir() and any(out.iterdir()):
-        raise UsageError(f"{out} is not empty, and its files could be lost. Give another --out.")
     check_file(folder)
     try:
         # A bundle has whole objects if an earlier release wrote it, or more fields for a user's invariants.
@@ -55,10 +52,8 @@ def export(folder: Path, out: Path) -> None:
     files = {**script.files, SCRIPT: script.text, ISSUE: issue}
     if configuration := scheduler_configuration(record):
         files[SCHEDULER_CONFIG] = configuration
+    write_into_empty(out, files)
     with plain_write_errors(out):
-        for name, text in files.items():
-            (out / name).parent.mkdir(parents=True, exist_ok=True)
-            (out / name).write_text(text, encoding="utf-8")
         (out / SCRIPT).chmod(0o755)
 
 

@@ -1,8 +1,7 @@
 """Reads the file in which a user accepts blockers."""
 
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import replace
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated
 

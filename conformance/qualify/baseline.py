@@ -7,11 +7,11 @@ from conformance.base.components import ETCD
 from conformance.base.errors import UsageError
 from conformance.binaries.cache import Say
 from conformance.plugin.config import RunConfig
-from conformance.runner.side import Side
 from conformance.qualify.folder import NEW, OLD
 from conformance.results.model import Outcome, Report
 from conformance.results.reading import read_report, report_file
 from conformance.runner import driver
+from conformance.runner.side import Side
 
 
 def _stored_reports(folder: Path | None, say: Say) -> list[Report]:

@@ -14,17 +14,17 @@ from conformance.base.options import Values, from_values
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.resolve import SOURCES
-from conformance.output.folder_lock import locked
+from conformance.output.folder import locked, remove_parts
 from conformance.plugin.config import RunConfig
-from conformance.runner.side import Side, at, without_settings, with_gates
-from conformance.runner.commands import Commands
-from conformance.qualify.folder import BISECTION_PARTS, remove_parts
-from conformance.qualify.preflight import defaults_of, is_in_scope
-from conformance.qualify.options import BisectOptions
 from conformance.providers.options import Place
-from conformance.verdict.evidence import NotRun
+from conformance.qualify.folder import BISECTION_PARTS
+from conformance.qualify.options import BisectOptions
+from conformance.qualify.preflight import defaults_of, is_in_scope
 from conformance.results.model import FAILING, GREEN, ExitCode, Outcome
 from conformance.runner import driver
+from conformance.runner.commands import Commands
+from conformance.runner.side import Side, at, with_gates, without_settings
+from conformance.verdict.evidence import NotRun
 
 Fails = bool | None
 """Whether the case fails on a build, or None if it could not be judged there."""
@@ -38,7 +38,8 @@ def bisect(values: Values, say: Say) -> ExitCode:
     if len(scenarios := sorted({case.scenario.id for case in cases})) > 1:
         raise UsageError(f"--only selects {len(scenarios)} scenarios. Name one, such as {scenarios[0]}.")
     good, bad = (
-        Side.of(without_settings(config, *each, say), say) for each in ((own.good, "--good"), (own.bad, "--bad"))
+        Side.of(without_settings(config, *each, say), say)
+        for each in ((own.good, "--good"), (own.bad, "--bad"))
     )
     if good.version.rank > bad.version.rank:
         raise UsageError(f"--good {good.version} is later than --bad {bad.version}. Name an earlier one.")
@@ -53,7 +54,9 @@ def bisect(values: Values, say: Say) -> ExitCode:
                 hint = "Name an earlier one." if fails else "Name a later one, or for a race give --repeat."
                 raise UsageError(f"The case {'fails' if fails else 'passes'} on {option} {place}. {hint}")
         last_good, *unjudged, first_bad = narrowed(places, trials.fails)
-        say(f"\nThe first build on which it fails is {first_bad}. The last on which it passes is {last_good}.")
+        say(
+            f"\nThe first build on which it fails is {first_bad}. The last on which it passes is {last_good}."
+        )
         if unjudged:
             say(f"It may have begun on these, which could not be judged: {', '.join(map(str, unjudged))}.")
         fixed = {gate_name(gate) for case in cases for gate in (*case.gates, *case.scenario.default_gates)}

@@ -5,24 +5,22 @@ from dataclasses import replace
 
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.ids import is_match
-from conformance.base.options import Values, from_values
+from conformance.base.options import Values
 from conformance.base.text import one_line
 from conformance.binaries.cache import Say
 from conformance.output.folder import remove_parts
 from conformance.plugin.config import RunConfig
-from conformance.qualify.folder import QUALIFICATION_PARTS, Stored, write_qualification
+from conformance.qualify.folder import QUALIFICATION_PARTS, Stored, conclude, write_qualification
 from conformance.qualify.inputs import Inputs
 from conformance.qualify.options import MINUTES, MINUTES_FOR_A_GATE, OF_A_GATE_ALONE, QualifyOptions
 from conformance.qualify.readiness import ReadinessCheck
 from conformance.qualify.upgrade import UpgradeCheck
-from conformance.render.qualification import Page
+from conformance.results.model import ExitCode
 from conformance.runner.commands import Commands
-from conformance.verdict.evidence import Cause, NotRun, Section
-from conformance.workloads.gaps import Gap
+from conformance.verdict.evidence import Cause, NotRun
 
 
-def qualify(values: Values, unused_settings: Sequence[str], say: Say) -> Page:
-    options = from_values(QualifyOptions, values)
+def qualify(options: QualifyOptions, values: Values, unused_settings: Sequence[str], say: Say) -> ExitCode:
     config = RunConfig.from_options(values if options.gate else {**values, **dict.fromkeys(OF_A_GATE_ALONE)})
     if len(config.cluster.versions) > 1:
         raise UsageError("qualify takes one --kube-version. Run it once for each.")
@@ -52,4 +50,4 @@ def qualify(values: Values, unused_settings: Sequence[str], say: Say) -> Page:
     except (KeyboardInterrupt, SetupError) as error:
         early_end = NotRun(Cause.UNFINISHED, str(error) or "It was interrupted.")
     evidence = replace(evidence, early_end=early_end, seconds=commands.spent_s)
-    return write_qualification(config.out, Stored(evidence, inputs.workloads, inputs.accepted))
+    return conclude(config.out, Stored(evidence, inputs.workloads, inputs.accepted), say)

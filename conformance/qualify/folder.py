@@ -1,9 +1,10 @@
 """Stores a qualification in --out, and reads a stored one back."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
@@ -37,6 +38,13 @@ class Stored:
     accepted: dict[str, str]
     written: str = ""
     schema: Literal[1] = 1
+
+
+def conclude(folder: Path, stored: Stored, say: Callable[[str], None]) -> ExitCode:
+    page = write_qualification(folder, stored)
+    for line in (*page.as_lines(), f"Page: {folder / HTML}"):
+        say(line)
+    return page.verdict.exit_code
 
 
 def write_qualification(folder: Path, stored: Stored) -> Page:

@@ -6,8 +6,7 @@ from typing import Annotated
 
 from conformance.base.errors import UsageError
 from conformance.base.gates import gate_components
-from conformance.base.options import Option, Values, count_up_to, number_between, path_of
-from conformance.base.versions import Version
+from conformance.base.options import Option, Values, count_up_to, from_values, number_between, path_of
 from conformance.providers.options import Place, version_or_folder
 
 MINUTES, MINUTES_FOR_A_GATE = 20, 30
@@ -36,7 +35,7 @@ class QualifyOptions:
         "--minutes", f"The time limit; default {MINUTES}, and {MINUTES_FOR_A_GATE} with --gate.",
         "N", number_between(0.01, 10_000, "m"))] = None
     snapshot: Annotated[Path | None, Option(
-        "--snapshot", "The output of `kubectl get` for your cluster. Its workloads are checked on both sides.",
+        "--snapshot", "Your cluster, as `kubectl get` prints it. Its workloads are checked on both sides.",
         "FILE", path_of)] = None
     manifests: Annotated[Path | None, Option(
         "--manifests", "A file or a folder of your manifests, to find the workloads that a defect affects.",
@@ -47,13 +46,14 @@ class QualifyOptions:
         "--baseline", "An earlier run or qualification, whose results for --from are reused if they fit.",
         "DIR", path_of)] = None
     rejudge: Annotated[Path | None, Option(
-        "--rejudge", "Judge a stored qualification again, with other --accepted or --manifests. Runs nothing.",
+        "--rejudge", "Judge a stored qualification again, with other --accepted or --manifests.",
         "DIR", path_of)] = None
     # fmt: on
 
 
-def check_usage(options: QualifyOptions, command_line: Values) -> None:
-    """Refuse options that do not go together. A settings file is not checked, since other commands share it."""
+def checked_options(command_line: Values) -> QualifyOptions:
+    """Refuse options that do not go together. A settings file may have any, since other commands share it."""
+    options = from_values(QualifyOptions, command_line)
     if options.rejudge:
         mode = "--rejudge, which runs nothing"
         others = sorted(command_line.keys() - {"rejudge", "accepted", "manifests", "out"})
@@ -66,6 +66,7 @@ def check_usage(options: QualifyOptions, command_line: Values) -> None:
     if given := [key for key in others if command_line[key]]:
         flag = "-n" if given[0] == "workers" else f"--{given[0].replace('_', '-')}"
         raise UsageError(f"{flag} does not go with {mode}. Leave it out.")
+    return options
 
 
 @dataclass(frozen=True)

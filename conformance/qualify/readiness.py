@@ -23,7 +23,9 @@ class ReadinessCheck:
         flipping.check()
         self._flipping = Side.of(replace(config, cluster=flipping), say)
         # Repeats use these two sides, since --flip-gate would add its slow live flip to each.
-        pinned = replace(self._flipping.config, cluster=replace(self._flipping.config.cluster, flip_gate=None))
+        pinned = replace(
+            self._flipping.config, cluster=replace(self._flipping.config.cluster, flip_gate=None)
+        )
         self._off = Side.of(with_gates(pinned, {gate: False}), say, f"{self._flipping.name} with it off")
         self._on = Side.of(with_gates(pinned, {gate: True}), say, f"{self._flipping.name} with it on")
         self.blank = Evidence(self._off.name, self._on.name, self._gate)
@@ -38,8 +40,12 @@ class ReadinessCheck:
         if isinstance(report, NotRun):
             yield replace(evidence, before=report, after=report)
             return
-        yield (evidence := replace(evidence, before=self._half(report, False), after=self._half(report, True)))
-        yield (evidence := replace(evidence, defects=self._inputs.listed_defects(evidence, self._off, self._on)))
+        yield (
+            evidence := replace(evidence, before=self._half(report, False), after=self._half(report, True))
+        )
+        yield (
+            evidence := replace(evidence, defects=self._inputs.listed_defects(evidence, self._off, self._on))
+        )
         yield replace(evidence, repeats=repeat_suspects(commands, self._off, self._on, suspects(evidence)))
 
     def _half(self, report: Report, on: bool) -> Report:

@@ -1,20 +1,23 @@
 """`qualify --rejudge DIR`: judges stored evidence again, with other accepted blockers or manifests."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from conformance.base.errors import UsageError
-from conformance.output.folder import default_folder, remove_parts, taken
+from conformance.output.folder import remove_parts, taken
 from conformance.output.layouts import QUALIFICATION
 from conformance.qualify.accepted import read_accepted
-from conformance.qualify.folder import QUALIFICATION_PARTS, read_qualification, write_qualification
+from conformance.qualify.folder import QUALIFICATION_PARTS, conclude, read_qualification
 from conformance.qualify.options import QualifyOptions
-from conformance.render.qualification import Page
 from conformance.results.defects_file import read_with_the_suites
+from conformance.results.model import ExitCode
 from conformance.workloads.matching import read_workloads
 
 
-def rejudge(folder: Path, options: QualifyOptions, out: Path) -> Page:
+def rejudge(options: QualifyOptions, out: Path, say: Callable[[str], None]) -> ExitCode:
+    folder = options.rejudge
+    assert folder
     # The folder is read first, since taking it as --out hides its verdict.
     stored = read_qualification(folder)
     with taken(out, QUALIFICATION):
@@ -32,4 +35,4 @@ def rejudge(folder: Path, options: QualifyOptions, out: Path) -> Page:
         if not out.samefile(folder):
             remove_parts(out, QUALIFICATION_PARTS)
         evidence = replace(stored.evidence, rejudged_from=stored.evidence.rejudged_from or str(folder))
-        return write_qualification(out, replace(stored, evidence=evidence))
+        return conclude(out, replace(stored, evidence=evidence), say)

@@ -12,7 +12,7 @@ from conformance.compare.races import Confirmation, Repeats, Tally
 from conformance.explore.options import DIFFERS
 from conformance.runner.commands import Commands
 from conformance.runner.side import Side
-from conformance.verdict.evidence import Cause, MovedWorkload, NotRun, Search, SearchFinding, SnapshotAnswers
+from conformance.verdict.evidence import MovedWorkload, NotRun, Search, SearchFinding, SnapshotAnswers
 from conformance.workloads import gaps
 
 _SHARE_OF_TIME, _LEAST_S, _MOST_S = 0.3, 20, 600
@@ -21,7 +21,9 @@ _SHARE_OF_TIME, _LEAST_S, _MOST_S = 0.3, 20, 600
 def search(commands: Commands, old: Side, new: Side, is_brief: bool) -> Search | NotRun:
     seconds = _LEAST_S if is_brief else min(max(commands.left_s * _SHARE_OF_TIME, _LEAST_S), _MOST_S)
     arguments = _comparing(old, new)
-    result = _explore(commands, "search", "Searching for differences", [*arguments, f"--seconds={seconds:.0f}"])
+    result = _explore(
+        commands, "search", "Searching for differences", [*arguments, f"--seconds={seconds:.0f}"]
+    )
     if isinstance(result, NotRun):
         return result
     findings = []
@@ -34,7 +36,9 @@ def search(commands: Commands, old: Side, new: Side, is_brief: bool) -> Search |
         command = shlex.join(["conformance", "explore", replay, *arguments])
         upstream = "".join(each["upstream"])
         findings.append(
-            SearchFinding(each["id"], each["summary"], each["steps"], upstream, command, each["known_as"], repeats)
+            SearchFinding(
+                each["id"], each["summary"], each["steps"], upstream, command, each["known_as"], repeats
+            )
         )
     return Search(result["questions"], findings, result["seen_once"], result["complete"])
 

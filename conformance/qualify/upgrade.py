@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from conformance.base.errors import UsageError
 from conformance.binaries.cache import Say
-from conformance.output.folder import begin_run
+from conformance.output.reports import begin_run
 from conformance.providers.options import Place
 from conformance.qualify import baseline, preflight
 from conformance.qualify.disturbing import disturb
@@ -86,5 +86,10 @@ class UpgradeCheck:
             return NotRun(Cause.SAME_PROGRAMS)
         if later.version.minor - earlier.version.minor > 1:
             return NotRun(Cause.NOT_ADJACENT)
-        arguments = [*later.arguments, f"--upgrade-from={earlier.place}", f"--only={UPGRADE}", f"--only={SKEW}"]
+        arguments = [
+            *later.arguments,
+            f"--upgrade-from={earlier.place}",
+            f"--only={UPGRADE}",
+            f"--only={SKEW}",
+        ]
         return commands.run("upgrade", "Upgrading, rolling back and upgrading again", arguments)

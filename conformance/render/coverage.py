@@ -55,16 +55,18 @@ def checked(verdict: Verdict) -> Iterator[Item]:
         yield Item("snapshot", f"{compared} could be compared: {len(answers.moved)} may go elsewhere.")
     if isinstance(search := evidence.search, Search) and search.questions:
         differences = count_of(len(search.findings), "difference")
-        yield Item("search", f"Both schedulers were asked where {search.questions:,} pods may go: {differences}.")
+        summary = f"Both schedulers were asked where {search.questions:,} pods may go: {differences}."
+        yield Item("search", summary)
     if isinstance(disturbed := evidence.disturbed, Report) and (counts := disturbed.disturbance):
         sample = count_of(len(disturbed.undisturbed))
-        summary = f"A fault was injected at {counts['fired']} of {counts['points']:,} possible points in {sample}."
+        summary = f"Faults were injected at {counts['fired']} of {counts['points']:,} points in {sample}."
         yield Item("disturbances", summary)
 
 
 def limits(evidence: Evidence) -> Iterator[Item]:
     if evidence.unused_settings:
-        yield Item("settings", f"Your settings of {', '.join(evidence.unused_settings)}, which only `run` uses.")
+        names = ", ".join(evidence.unused_settings)
+        yield Item("settings", f"Your settings of {names}, which only `run` uses.")
     if isinstance(after := evidence.after, Report):
         configured = {field: after.configured(field) for field in ("turned_off", "left_out")}
         yield from (Item("settings", line) for line in advice.not_checked(configured))
@@ -75,17 +77,17 @@ def limits(evidence: Evidence) -> Iterator[Item]:
     if evidence.only:
         yield Item("selection", f"Cases other than {', '.join(evidence.only)}.")
     if evidence.is_tuned:
-        summary = "Your own settings: the control plane was tuned for speed. Give --cluster-config or --stock."
+        summary = "Your settings, since the control plane was tuned. Give --cluster-config or --stock."
         yield Item("settings", summary)
     if isinstance(report := evidence.lifecycle, Report) and report.flips_without_gate:
         programs = ", ".join(sorted({each for own in report.flips_without_gate.values() for each in own}))
-        yield Item("upgrade", f"During upgrades, these programs could not run with the gate as asked: {programs}.")
+        yield Item("upgrade", f"In upgrades, these programs could not have the gate as asked: {programs}.")
     if isinstance(search := evidence.search, Search) and search.seen_once:
         summary = f"The search saw {count_of(len(search.seen_once), 'symptom')} that it could not reproduce."
         yield Item("seen-once", summary, " ".join(search.seen_once[:3]))
-    if isinstance(disturbed := evidence.disturbed, Report):
-        if errors := disturbed.counts[Outcome.ERROR] - len(disturbed.unfinished):
-            yield Item("disturbed-errors", f"{count_of(errors)} with an injected fault could not be judged.")
+    disturbed = evidence.disturbed if isinstance(evidence.disturbed, Report) else Report()
+    if errors := disturbed.counts[Outcome.ERROR] - len(disturbed.unfinished):
+        yield Item("disturbed-errors", f"{count_of(errors)} with an injected fault could not be judged.")
 
 
 def _cost(figures: Mapping[str, float]) -> Iterator[Item]:
@@ -93,7 +95,7 @@ def _cost(figures: Mapping[str, float]) -> Iterator[Item]:
         on_ms, off_ms = figures["attempt_latency_ms.on"], figures["attempt_latency_ms.off"]
         ratio = {each: figures[f"attempt_latency_ms_ratio.{each}"] for each in ("median", "low", "high")}
         summary = "Latency, on against off: {median:.2f} times (95 % interval {low:.2f} to {high:.2f})."
-        detail = f"{on_ms:.2f} ms against {off_ms:.2f} ms an attempt, over {figures['pairs']:g} pairs of rounds."
+        detail = f"{on_ms:.2f} ms against {off_ms:.2f} ms an attempt, in {figures['pairs']:g} round pairs."
         yield Item("latency", summary.format(**ratio), detail, facts=ratio)
     for kind, words in _PODS.items():
         on, off = (

@@ -133,7 +133,9 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
         case ChangedCase(id, change, before, after):
             summary = _CASE_CHANGES[change].format(old=before, new=after)
             detail = after.headline if after.skip and change != CaseChange.FLIPS else ""
-            return Item(id, summary, detail, is_minor=change in (CaseChange.BEGINS, CaseChange.ENDS_WITH_GATE))
+            return Item(
+                id, summary, detail, is_minor=change in (CaseChange.BEGINS, CaseChange.ENDS_WITH_GATE)
+            )
         case SearchFinding(id, summary, steps, upstream, command, known_as):
             if known_as:
                 summary = f"The search saw this, which {known_as} explains: {summary}"
@@ -155,12 +157,16 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
             return Item(finding.id, finding.summary, detail)
         case GateChange(id, change, was_on, is_in_scope):
             was = "" if was_on is None else f" It was {'on' if was_on else 'off'} by default."
-            return Item(id, f"{id} {_GATE_CHANGES[change]}{was}", facts={"change": change}, is_minor=not is_in_scope)
+            return Item(
+                id, f"{id} {_GATE_CHANGES[change]}{was}", facts={"change": change}, is_minor=not is_in_scope
+            )
         case LostWorkaround(id, defects):
             summary = f"{new} refuses {id}, the workaround for {len(defects)} of its defects."
             return Item(id, summary, " ".join(f"{each}." for each in defects), facts={"defects": defects})
         case DeliberateChange(id, summary, upstream, is_undone):
-            return Item(id, f"True only of {old}: {summary}." if is_undone else f"{summary}.", upstream=upstream)
+            return Item(
+                id, f"True only of {old}: {summary}." if is_undone else f"{summary}.", upstream=upstream
+            )
         case Worded(id, _, fields):
             own = {name: str(fields.get(name, "")) for name in ("summary", "detail", "upstream", "command")}
             facts = {name: value for name, value in fields.items() if name not in own}
@@ -206,7 +212,9 @@ def _of_defect(finding: DefectFinding, verdict: Verdict) -> Item:
     facts = {name: value for name, value in asdict(note).items() if name not in ("id", "summary", "upstream")}
     facts |= {"shown": bool(finding.shown_by), "workloads": affected}
     command = finding.shown_by.rerun if finding.shown_by else ""
-    return Item(finding.id, f"{note.summary}.", " ".join(sentences), note.upstream, command, facts, affected == [])
+    return Item(
+        finding.id, f"{note.summary}.", " ".join(sentences), note.upstream, command, facts, affected == []
+    )
 
 
 def _some(names: tuple[str, ...] | list[str]) -> str:

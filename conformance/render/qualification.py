@@ -81,7 +81,7 @@ class Page:
         """Say when the page was written, and from what."""
         text = f"Written {self.written}."
         if self.evidence.rejudged_from:
-            text += f" It judges the stored qualification in {self.evidence.rejudged_from} again; nothing was run."
+            text += f" Nothing was run: the evidence is from {self.evidence.rejudged_from}."
         if self.evidence.gate:
             text += f" Compared: {self.evidence.old}, and {self.evidence.new}."
         return text
@@ -95,7 +95,12 @@ class Page:
             (title, most), items = _PARTS[section], self.items[section]
             first = [index for index, each in enumerate(items) if not each.is_minor][:most]
             rest = [replace(each, command="") for index, each in enumerate(items) if index not in first]
-            shows_details = section in (Section.BLOCKERS, Section.DOUBTS, Section.CHECKED, Section.NOT_CHECKED)
+            shows_details = section in (
+                Section.BLOCKERS,
+                Section.DOUBTS,
+                Section.CHECKED,
+                Section.NOT_CHECKED,
+            )
             yield Part(f"{title} ({len(items)})", [items[index] for index in first], rest, shows_details)
 
     def as_json(self) -> dict[str, Any]:
@@ -134,7 +139,7 @@ class Page:
         for part in self.parts():
             yield f"\n{part.heading}"
             for item in part.shown:
-                yield f"  {one_line(item.summary)}" + (f" [{one_line(item.id)}]" if item.can_be_accepted else "")
+                yield "  " + one_line(f"{item.summary} [{item.id}]" if item.can_be_accepted else item.summary)
                 if item.detail and part.shows_details:
                     yield f"    {one_line(item.detail)}"
         yield f"\nVerdict: {self.verdict.answer}. {self.explanation}"

@@ -9,20 +9,14 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
-
-import orjson
 
 from conformance.base.children import Child
 from conformance.base.text import one_line
 from conformance.binaries.cache import Say
-from conformance.verdict.evidence import Cause, NotRun
-from conformance.output.folder import plain_write_errors
+from conformance.output.folder import LOG_START, plain_write_errors
 from conformance.results.model import Report
-from conformance.results.reading import read_report, report_file
-
-LOG_START = "A part of a qualification or a bisection: "
-"""A log that begins so shows that the suite wrote the folder of the same name."""
+from conformance.results.reading import read_report
+from conformance.verdict.evidence import Cause, NotRun
 
 _STOPPING_S = 15
 _LEAST_S = 5

@@ -13,7 +13,9 @@ from conformance.runner.side import Side
 _AT_ONCE = 4
 
 
-def repeat_suspects(commands: Commands, old: Side, new: Side, suspects: Sequence[Suspect]) -> dict[str, Repeats]:
+def repeat_suspects(
+    commands: Commands, old: Side, new: Side, suspects: Sequence[Suspect]
+) -> dict[str, Repeats]:
     """Return the repeats of as many suspects as there is time for, by name."""
     found: dict[str, Repeats] = {}
     for batch in _batches(suspects):

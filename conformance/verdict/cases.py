@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from conformance.base.ids import split_point
 from conformance.compare.cases import Change, change_of
 from conformance.compare.flips import flip_differences
 from conformance.compare.races import Confirmation, Suspect
 from conformance.results.model import FAILING, GREEN, CaseResult, Outcome, Report, SkipKind
 from conformance.verdict.evidence import Cause, Evidence, NotRun, Section
 from conformance.verdict.findings import CaseChange, ChangedCase, Check, Judged, RedCase, Unchecked
-from conformance.base.ids import split_point
 
 Cases = Mapping[str, CaseResult]
 
@@ -30,7 +30,9 @@ class Pair(NamedTuple):
 
     def suspect(self, name: str, failure: Outcome, is_on_old: bool = False) -> Suspect:
         old_id = self.old[name].id if name in self.old else name
-        return Suspect(name, old_id, self.new[name].id, (self.old if is_on_old else self.new)[name], failure, is_on_old)
+        return Suspect(
+            name, old_id, self.new[name].id, (self.old if is_on_old else self.new)[name], failure, is_on_old
+        )
 
 
 def core_pair(evidence: Evidence) -> Pair:

@@ -4,11 +4,18 @@ from collections.abc import Iterator, Mapping
 
 from conformance.base.ids import is_match
 from conformance.compare.races import Confirmation, Suspect
-from conformance.results.model import Report
 from conformance.verdict import cases
 from conformance.verdict.defects import judge_defects, suspected_defects
-from conformance.verdict.evidence import OF_A_GATE, Cause, Evidence, NotRun, Search, Section, SnapshotAnswers
-from conformance.verdict.evidence import SearchFinding
+from conformance.verdict.evidence import (
+    OF_A_GATE,
+    Cause,
+    Evidence,
+    NotRun,
+    Search,
+    SearchFinding,
+    Section,
+    SnapshotAnswers,
+)
 from conformance.verdict.findings import (
     Check,
     DefectFinding,
@@ -31,7 +38,11 @@ def verdict(evidence: Evidence, workloads: Workloads, accepted: Mapping[str, str
     reasons, used = {}, set()
     for section, finding in _judged(evidence, workloads):
         if section == Section.BLOCKERS or (section == Section.DOUBTS and can_be_accepted(finding)):
-            ids = [finding.id, finding.listing.earlier_id] if isinstance(finding, DefectFinding) else [finding.id]
+            ids = (
+                [finding.id, finding.listing.earlier_id]
+                if isinstance(finding, DefectFinding)
+                else [finding.id]
+            )
             if patterns := [each for each in accepted if any(is_match(id, each) for id in ids)]:
                 section, reasons[finding.id] = Section.ACCEPTED, accepted[patterns[0]]
                 used.update(patterns)
@@ -87,7 +98,9 @@ def _of_core_profile(evidence: Evidence, workloads: Workloads) -> Iterator[Judge
     yield from cases.judge_failures(pair, evidence)
     yield from judge_defects(evidence, workloads)
     if evidence.gate:
-        confirmed = {name for name, each in evidence.repeats.items() if each.confirmation == Confirmation.WORSE}
+        confirmed = {
+            name for name, each in evidence.repeats.items() if each.confirmation == Confirmation.WORSE
+        }
         changes = cases.changes_by_gate(pair, {each.name for each in suspects(evidence)} - confirmed)
     else:
         changes = cases.changes_between_releases(pair)

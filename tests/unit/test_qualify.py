@@ -6,9 +6,10 @@ import pytest
 
 from conformance.base.errors import UsageError
 from conformance.base.versions import Version
+from conformance.output.folder import remove_parts
 from conformance.qualify.accepted import read_accepted
 from conformance.qualify.bisecting import ancestors, deciding_gate, narrowed
-from conformance.qualify.folder import QUALIFICATION_PARTS, remove_parts
+from conformance.qualify.folder import QUALIFICATION_PARTS
 from conformance.results.defects_file import read_with_the_suites
 from conformance.workloads.matching import read_workloads
 

@@ -53,8 +53,15 @@ def run(*cases):
 
 
 CLEAN = Evidence(
-    "old", "new", before=run(), after=run(), defects=[], lifecycle=run(), search=Search(300, [], [], True), early_end=None
-)  # fmt: skip
+    "old",
+    "new",
+    before=run(),
+    after=run(),
+    defects=[],
+    lifecycle=run(),
+    search=Search(300, [], [], True),
+    early_end=None,
+)
 OF_GATE = replace(CLEAN, gate="A", lifecycle=run(*(case(id=id) for id in OF_A_GATE)), search=None)
 
 
@@ -99,7 +106,7 @@ def answers(*moved, cause=None):
     return SnapshotAnswers(1, 1, list(moved), [gaps.Gap(cause, "ns/Pod/p", "A gap.")] if cause else [])
 
 
-# Each row has what differs from a clean upgrade, the verdict, and the id that turns it into a go, if any does.
+# Each row has what differs from a clean upgrade, the verdict, and any id whose acceptance makes it go.
 STEPS = [
     ({}, "go", None),
     ({"early_end": NotRun(Cause.UNFINISHED)}, "unknown", None),
@@ -108,12 +115,23 @@ STEPS = [
     ({"after": NotRun(Cause.ERROR, "The disk is full.")}, "unknown", None),
     ({"before": run(case("error"))}, "unknown", None),
     ({"after": run(case("skipped"), case("skipped", "a.c"))}, "unknown", None),
-    ({"after": run(*(case("skipped", id, skip=Skip(SkipKind.RELEASE)) for id in ("a.b", "a.c")))}, "go", None),
+    (
+        {"after": run(*(case("skipped", id, skip=Skip(SkipKind.RELEASE)) for id in ("a.b", "a.c")))},
+        "go",
+        None,
+    ),
     ({"after": Report(scenarios=[case("skipped", skip=Skip(SkipKind.RELEASE))])}, "unknown", None),
     ({"before": run(case("skipped")), "after": run(case("failed"))}, "no-go", "a.b"),
     ({"before": run(case()), "after": run(case("failed"))}, "unknown", None),
     ({"defects": NotRun(Cause.ERROR, "No metrics.")}, "unknown", None),
-    ({"gates": [GateChange("A", "removed", True, True)], "lost_workarounds": [LostWorkaround("A=false", ["It is dry"])]}, "go", None),
+    (
+        {
+            "gates": [GateChange("A", "removed", True, True)],
+            "lost_workarounds": [LostWorkaround("A=false", ["It is dry"])],
+        },
+        "go",
+        None,
+    ),
     ({"lifecycle": run(case("failed"))}, "no-go", "a.b"),
     ({"lifecycle": run(case("error"))}, "unknown", None),
     ({"lifecycle": Report(scenarios=[case("skipped")])}, "unknown", None),
@@ -136,8 +154,12 @@ STEPS = [
     ({"search": found(Repeats(Tally(2, 25), Tally(0, 25)))}, "unknown", "crash.x"),
     ({"disturbed": NO_TIME}, "go", None),
     ({"disturbed": run(case("failed", "a.b@p"))}, "unknown", None),
-    ({"disturbed": run(case("failed", "a.b@p")), "repeats": {"a.b@p": Repeats(Tally(5, 5), Tally(0, 5))}}, "no-go", "a.b@p"),
-]  # fmt: skip
+    (
+        {"disturbed": run(case("failed", "a.b@p")), "repeats": {"a.b@p": Repeats(Tally(5, 5), Tally(0, 5))}},
+        "no-go",
+        "a.b@p",
+    ),
+]
 
 
 @pytest.mark.parametrize(("fields", "answer", "id"), STEPS)
@@ -212,7 +234,11 @@ CRASH = "Expected kube-scheduler to keep running, but it exited with status 2. I
         ([Failure(f"{CRASH}panic: index out of range")], [Failure(f"{CRASH}panic: nil map")], False),
         ([Failure(RAIN)], [Failure(RAIN), Failure("A volume leaked.")], False),
         ([Failure(RAIN, "One trail")], [Failure(RAIN, "Another trail")], True),
-        ([Failure("web-x7k2p on node-1 after 20.0 s.")], [Failure("web-b4wzq on node-3 after 20.1 s.")], True),
+        (
+            [Failure("web-x7k2p on node-1 after 20.0 s.")],
+            [Failure("web-b4wzq on node-3 after 20.1 s.")],
+            True,
+        ),
         ([Failure(f"{CRASH}0xc0001 in queue.go:12")], [Failure(f"{CRASH}0xc0777 in queue.go:80")], True),
     ],
 )
@@ -233,7 +259,9 @@ RACE, DORMANT = replace(LISTED, is_race=True), replace(LISTED, can_be_met=False)
 
 
 def with_defect(old, new, before, after, repeats_before=(), base=CLEAN):
-    return sides(before, after, repeats_before, [after], base, defects=[ListedDefect("dry", ["a.b"], old, new)])
+    return sides(
+        before, after, repeats_before, [after], base, defects=[ListedDefect("dry", ["a.b"], old, new)]
+    )
 
 
 @pytest.mark.parametrize(
@@ -307,7 +335,10 @@ def flipped(outcome, on, **fields):
     [(True, KNOWN, [], 0), (True, KNOWN, ["A"], 1), (False, KNOWN, [], 1), (True, "failed", [], 1)],
 )
 def test_a_listed_race_is_a_difference_only_if_it_needs_the_gate(intermittent, on, needs, count):
-    cases = [flipped("passed", False, intermittent=intermittent), flipped(on, True, intermittent=intermittent)]
+    cases = [
+        flipped("passed", False, intermittent=intermittent),
+        flipped(on, True, intermittent=intermittent),
+    ]
     cases[1].defect = {"gates": needs}
 
     assert len(flip_differences(Report(scenarios=cases))) == count
@@ -316,7 +347,9 @@ def test_a_listed_race_is_a_difference_only_if_it_needs_the_gate(intermittent, o
 @pytest.mark.parametrize(("off", "on"), [("passed", "failed"), ("failed", "passed")])
 def test_only_repeats_confirm_what_a_gate_changes(off, on):
     def changes(old, new):
-        return len(judged(sides(flipped(off, False), flipped(on, True), old, new, OF_GATE)).findings["changes"])
+        return len(
+            judged(sides(flipped(off, False), flipped(on, True), old, new, OF_GATE)).findings["changes"]
+        )
 
     assert (changes([off], [on]), changes(["failed"], ["failed"]), changes(None, None)) == (1, 0, 0)
 
