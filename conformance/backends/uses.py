@@ -34,5 +34,9 @@ class Uses:
     def _notice(self, kind: Kind, item: Object) -> None:
         self._seen.update([use for use in self._sought if is_use(use, kind, item)])
         for each in self._restrictions:
-            if all(self._seen.intersection(uses) for uses in each.uses):
+            if not all(self._seen.intersection(uses) for uses in each.uses):
+                continue
+            if self._scope.cluster.spec.is_compared:
+                self._scope.excused.update(each.breaks)
+            else:
                 self._scope.skip(f"Needs {each.part}, but {each.why}.", each.breaks)

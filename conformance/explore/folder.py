@@ -4,11 +4,12 @@ import json
 import os
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
-from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.text import printable
+from conformance.explore.findings import Findings, StoredFinding
 from conformance.explore.options import DIFFERS, ORACLES, STALE, UNSETTLED
 from conformance.explore.replay_file import Replay
 from conformance.explore.scenario_file import scenario_file
@@ -27,7 +28,6 @@ from conformance.output.own_files import (
 from conformance.results.defects import UNREPORTED
 from conformance.steps.model import in_words
 
-SCHEMA = 1
 INDEX, REPLAY = "findings.json", "replay.json"
 
 
@@ -47,24 +47,24 @@ class Folder:
         self.write(SearchStats(), is_complete=False)
 
     def write(
-        self, stats: SearchStats, is_complete: bool, of_snapshot: Mapping[str, object] | None = None
+        self, stats: SearchStats, is_complete: bool, of_snapshot: Mapping[str, Any] | None = None
     ) -> None:
-        index = {
-            "schema": SCHEMA,
-            "cases": stats.cases,
-            "questions": stats.questions,
-            "findings": list(map(_entry, stats.findings)),
-            "complete": is_complete,
-            "written": timestamp(),
-            "seed": self._seed,
-            "seconds": round(stats.seconds, 1),
-            "undecided": dict(stats.undecided),
-            "unconfirmed": len(stats.unconfirmed),
-            "seen_once": [printable(each.summary) for each in stats.unconfirmed],
-            "cluster": stats.cluster and asdict(stats.cluster),
-            "against": stats.against and asdict(stats.against),
+        index = Findings(
+            schema=1,
+            cases=stats.cases,
+            questions=stats.questions,
+            findings=list(map(_entry, stats.findings)),
+            complete=is_complete,
+            written=timestamp(),
+            seed=self._seed,
+            seconds=round(stats.seconds, 1),
+            undecided=stats.undecided,
+            unconfirmed=len(stats.unconfirmed),
+            seen_once=[printable(each.summary) for each in stats.unconfirmed],
+            cluster=stats.cluster,
+            against=stats.against,
             **(of_snapshot or {}),
-        }
+        ).as_json()
         try:
             for finding in stats.findings:
                 if finding.id not in self._written:
@@ -96,25 +96,25 @@ class Folder:
         self._written.add(finding.id)
 
 
-def _entry(finding: Finding) -> dict[str, object]:
+def _entry(finding: Finding) -> StoredFinding:
     symptom, entry = finding.symptom, finding.known_as
-    return {
-        "id": finding.id,
-        "kind": symptom.kind,
-        "summary": printable(symptom.summary),
-        "steps": list(in_words(finding.trial.case.steps)),
-        "traits": sorted(symptom.traits),
-        "replay": f"{finding.id}/{REPLAY}",
-        "scenario": f"{finding.id}/test_finding.py",
-        "known": entry is not None,
-        "known_as": entry and entry.scenario,
-        "deliberate": bool(entry and entry.is_deliberate),
-        "upstream": [entry.upstream] if entry and entry.upstream != UNREPORTED else [],
-        "shown": finding.shown,
-        "replays": finding.replays,
-        "duplicates": finding.duplicates,
-        "after_s": round(finding.after_s, 1),
-    }
+    return StoredFinding(
+        id=finding.id,
+        kind=symptom.kind,
+        summary=printable(symptom.summary),
+        steps=list(in_words(finding.trial.case.steps)),
+        traits=sorted(symptom.traits),
+        replay=f"{finding.id}/{REPLAY}",
+        scenario=f"{finding.id}/test_finding.py",
+        known=entry is not None,
+        known_as=entry.scenario if entry else None,
+        deliberate=bool(entry and entry.is_deliberate),
+        upstream=[entry.upstream] if entry and entry.upstream != UNREPORTED else [],
+        shown=finding.shown,
+        replays=finding.replays,
+        duplicates=finding.duplicates,
+        after_s=round(finding.after_s, 1),
+    )
 
 
 def story(finding: Finding) -> str:

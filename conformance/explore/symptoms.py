@@ -8,7 +8,7 @@ from conformance.api.refusals import REASONS
 from conformance.explore.causes import traits_in
 from conformance.explore.options import STRANDED, UNSETTLED
 from conformance.steps import model, traits
-from conformance.steps.asking import Difference, spelt
+from conformance.steps.asking import Difference, as_text
 from conformance.steps.effects import StepResult
 from conformance.steps.oracle import Stranded
 from conformance.steps.storage_state import Unsettled
@@ -98,7 +98,7 @@ def of_stranded(stranded: Stranded, results: Sequence[StepResult]) -> Symptom:
 def of_difference(kind: str, difference: Difference, steps: model.Steps, sides: tuple[str, str]) -> Symptom:
     name, part, here, there = difference
     own = traits_in(step for step in steps if step.name == name or not step.is_question)
-    seen = f"{PARTS[part].format(name)}: {spelt(here)} by {sides[0]}, but {spelt(there)} by {sides[1]}."
+    seen = f"{PARTS[part].format(name)}: {as_text(here)} by {sides[0]}, but {as_text(there)} by {sides[1]}."
     return Symptom(kind, name, frozenset({part}), (), seen, own, difference)
 
 

@@ -76,9 +76,12 @@ class Target:
         return Ability.ASK_SCHEDULER not in self.provider.lacks
 
     def spec_for(self, case: SearchCase) -> ClusterSpec:
-        needs = {*[Ability.ASK_SCHEDULER] * self.can_be_asked, *[Ability.SCRIPT_ATTACHER] * case.attaches}
+        needs = {Ability.ASK_SCHEDULER} if self.can_be_asked else set()
+        if case.attaches:
+            needs.add(Ability.SCRIPT_ATTACHER)
         gates = {gate: on for gate, on in case.gates if self.provider.has_gate(gate)}
-        return self.provider.admit(replace(self.spec, needs=needs, case_gates=gates, declares_all_needs=True))
+        spec = replace(self.spec, needs=needs, case_gates=gates, declares_all_needs=True)
+        return self.provider.admit(replace(spec, is_compared=DIFFERS in case.oracles))
 
 
 class Trials:

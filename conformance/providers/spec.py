@@ -68,6 +68,8 @@ class ClusterSpec:
     """A user's scenario may use an ability without declaring it."""
     is_for_scenario: bool = False
     """A scenario is skipped if the user has turned off a gate that it uses. A search compares such states."""
+    is_compared: bool = False
+    """Its answers are wanted even about a part of Kubernetes that the user's settings have turned off."""
 
     # Added by `Provider.admit`.
     lacks: Lacks = field(default_factory=dict)

@@ -103,5 +103,5 @@ def differences(here: Answers, there: Answers) -> Iterator[Difference]:
             yield Difference(name, part, answer.get(part), other.get(part))
 
 
-def spelt(value: object) -> str:
+def as_text(value: object) -> str:
     return json.dumps(value).replace('"', "") if value or value is False else "none"

@@ -7,7 +7,7 @@ from conformance.base.errors import SetupError, failure
 from conformance.steps import model, oracle
 from conformance.steps import traits as table
 from conformance.steps.actions import Actions
-from conformance.steps.asking import Answers, Asking, Difference, differences, spelt
+from conformance.steps.asking import Answers, Asking, Difference, differences, as_text
 from conformance.steps.effects import StepResult
 from conformance.steps.manifests import Manifests
 from conformance.steps.model import Inventory, Step
@@ -160,8 +160,8 @@ class StepRunner:
     def expect_nothing_stale(self) -> None:
         with self._world.expectation("the scheduler to answer as a new one does"):
             for each in self.stale():
-                expected = f"`{each.part}` of {each.name} to be {spelt(each.there)}, as a new scheduler says"
-                raise failure(expected, f"the running one said {spelt(each.here)}")
+                expected = f"`{each.part}` of {each.name} to be {as_text(each.there)}, as a new scheduler says"
+                raise failure(expected, f"the running one said {as_text(each.here)}")
 
     def expect_settled(self) -> None:
         with self._world.expectation("the volume controllers to finish"):
@@ -172,7 +172,7 @@ class StepRunner:
         """With the part `storage`, the name is that of a claim or a volume."""
         seen = self.storage().get(name) if part == STORAGE else self.answers()[name].get(part)
         self._world.expect(
-            seen == expected, f"`{part}` of {name} to be {spelt(expected)}", f"it was {spelt(seen)}"
+            seen == expected, f"`{part}` of {name} to be {as_text(expected)}", f"it was {as_text(seen)}"
         )
 
     def _ready_to_ask(self) -> Asking:

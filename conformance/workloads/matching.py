@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,8 +14,7 @@ from conformance.base.errors import UsageError
 from conformance.workloads.gaps import Gap, gaps_of, unread_workloads
 from conformance.workloads.grouping import GroupedWorkload, grouped, namespace_of
 from conformance.workloads.manifests import UserManifests
-from conformance.workloads.pruning import MALFORMED
-from conformance.workloads.reading import Snapshot, read_snapshot
+from conformance.workloads.reading import Snapshot, read_snapshot, refusing_malformed
 
 
 @dataclass(frozen=True)
@@ -95,14 +93,6 @@ def read_workloads(snapshot: Path | None, manifests: Path | None) -> Workloads:
             gaps = [replace(each, source="manifests") for each in read.gaps + unread_workloads(read.objects)]
             from_manifests = _source(manifests, read.objects, gaps)
     return Workloads(from_snapshot, from_manifests)
-
-
-@contextmanager
-def refusing_malformed(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except MALFORMED:
-        raise UsageError(f"{path} has a workload that Kubernetes would not store.") from None
 
 
 def _readable_triggers() -> dict[str, Object]:

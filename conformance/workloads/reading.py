@@ -1,6 +1,8 @@
 """Reads what `kubectl get` has printed."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from conformance.api import kinds, objects
@@ -45,3 +47,14 @@ def read_snapshot(file: Path) -> Snapshot:
     if not found[kinds.NODE.name]:
         raise UsageError(f"{file} has no nodes. {_HINT}")
     return defaultdict(list, {kind: list(own.values()) for kind, own in found.items()})
+
+
+@contextmanager
+def refusing_malformed(path: Path) -> Iterator[None]:
+    """Turn the exception that an object of the wrong shape causes into an error for the user."""
+    try:
+        yield
+    except MALFORMED:
+        raise UsageError(
+            f"{path} has a pod or a workload that Kubernetes would not store. Correct it."
+        ) from None

@@ -100,12 +100,21 @@ def test_a_difference_with_the_trait_of_a_change_and_another_cause_is_not_known(
 
 
 @pytest.mark.long
-def test_two_scheduler_configurations(tmp_path, programs):
+@pytest.mark.parametrize(
+    ("plugin", "resident", "asked"),
+    [
+        ("NodePorts", {"port": True}, {"ask": "pod-2", "port": True}),
+        # Without this plugin the other side overcommits its node, which is no broken invariant there.
+        ("NodeResourcesFit", {"cpu": 4}, {"place": "pod-2", "cpu": 4}),
+    ],
+    ids=["NodePorts", "NodeResourcesFit"],
+)
+def test_two_scheduler_configurations(tmp_path, programs, plugin, resident, asked):
     (tmp_path / "other.yaml").write_text(
         "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
-        "profiles: [{plugins: {multiPoint: {disabled: [{name: NodePorts}]}}}]"
+        f"profiles: [{{plugins: {{multiPoint: {{disabled: [{{name: {plugin}}}]}}}}}}]"
     )
-    steps = [NODE, {"create": "pod-1", "on": "node-1", "port": True}, {"ask": "pod-2", "port": True}]
+    steps = [NODE, {"create": "pod-1", "on": "node-1", **resident}, asked]
 
     run = replay(tmp_path, "differs", "pod-2", steps, "--against-scheduler-config=other.yaml")
 

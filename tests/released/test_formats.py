@@ -8,6 +8,7 @@ import pytest
 
 from conformance.base.versions import Version
 from conformance.disturb.order import read_tried
+from conformance.explore.findings import read_findings
 from conformance.explore.folder import earlier_findings
 from conformance.explore.replay_file import read_replay
 from conformance.history.format import read_history
@@ -51,6 +52,22 @@ def test_findings_and_their_replays(stored):
     file = folder / "replay.json"
 
     assert read_replay(file).as_text() == file.read_text()
+
+
+@pytest.mark.parametrize("folder", [".", "snapshot"])
+def test_findings_open_whole(stored, folder):
+    assert read_findings(stored / folder).as_json() == json.loads(
+        (stored / folder / "findings.json").read_text()
+    )
+
+
+def test_a_snapshots_findings_are_known_as_the_suites(stored):
+    (change,) = read_findings(stored / "snapshot").workloads
+    refused = execute([CONFORMANCE, "explore", "--seconds=0", "--out=snapshot"], stored)
+
+    assert (change.name, change.before, change.after) == ("shop/CronJob/report", ["n1", "n2"], ["n2"])
+    # The folder is checked before the options, so it was accepted.
+    assert "--seconds 0 is not a time" in refused.output
 
 
 def test_known_defects(stored):

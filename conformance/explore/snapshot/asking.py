@@ -22,7 +22,7 @@ from conformance.world.session import WorldSession
 _BATCH = 500
 
 
-class Answered(NamedTuple):
+class SideAnswers(NamedTuple):
     for_one_more: dict[str, Answer]
     """For each workload: where one more pod may go."""
     for_replacement: dict[str, Answer]
@@ -33,9 +33,10 @@ class Answered(NamedTuple):
 
 def ask_side(
     target: Target, items: dict[Kind, list[Object]], workloads: Sequence[NextPod], say: Say
-) -> Answered:
+) -> SideAnswers:
     say(f"Loading {sum(map(len, items.values())):,} objects into {target.name}.")
-    spec = target.provider.admit(replace(target.spec, needs={Ability.ASK_SCHEDULER, Ability.BEAR_LOAD}))
+    needs = {Ability.ASK_SCHEDULER, Ability.BEAR_LOAD}
+    spec = target.provider.admit(replace(target.spec, needs=needs, is_compared=True))
     with ExitStack() as stack:
         stack.callback((pool := target.provider.pool("snapshot")).discard)
         session = stack.enter_context(closing(WorldSession(pool.lease(spec), "snapshot")))
@@ -64,7 +65,7 @@ def ask_side(
             for name, answer in answers.items()
             if not answer["admitted"]
         )
-        return Answered(answers, for_replacement, refusals, session.facts)
+        return SideAnswers(answers, for_replacement, refusals, session.facts)
 
 
 def _asked_once_each(questions: Questions, pods: dict[str, Object]) -> dict[str, Answer]:
