@@ -56,35 +56,57 @@ effects:
     severity: low
     lasts: until it is next written
 
-# `fields` is searched for in a line like spec.volumes.ephemeral=... for each field of a workload's pod, and like
-# claim.spec.accessModes=... for each of its claims. Without it, manifests do not tell who can meet the defect.
+# `fields` has paths, in the notation of uses.yaml, into a workload's pod (`spec ...`) and its claims (`claim spec ...`).
+# A workload with any of them has the trigger. Without `fields`, manifests do not tell who can meet the defect.
 # `gate` is the feature gate without which the trigger cannot exist.
 triggers:
-  any: {words: any pod, fields: ^spec}
-  volume: {words: a persistent volume, fields: '^spec\.volumes\.(persistentVolumeClaim|ephemeral)'}
-  ephemeral-volume: {words: a generic ephemeral volume, fields: '^spec\.volumes\.ephemeral'}
-  single-pod-claim: {words: a ReadWriteOncePod claim, fields: 'accessModes=ReadWriteOncePod', of_claim: true}
+  any: {words: any pod, fields: [spec]}
+  volume: {words: a persistent volume, fields: [spec volumes persistentVolumeClaim, spec volumes ephemeral]}
+  ephemeral-volume: {words: a generic ephemeral volume, fields: [spec volumes ephemeral]}
+  single-pod-claim: {words: a ReadWriteOncePod claim, fields: [claim spec accessModes ReadWriteOncePod], of_claim: true}
   inline-disk:
     words: an in-tree disk in the pod's own spec
-    fields: '^spec\.volumes\.(awsElasticBlockStore|azureDisk|gcePersistentDisk|portworx|vsphere|cinder|iscsi|rbd)'
-  spread: {words: a topology spread constraint, fields: '^spec\.topologySpreadConstraints'}
-  empty-spread: {words: a spread constraint with an empty selector, fields: 'SpreadConstraints\.labelSelector=$'}
-  affinity: {words: required pod affinity, fields: '^spec\.affinity\.podAffinity\.required'}
-  anti-affinity: {words: required pod anti-affinity, fields: '^spec\.affinity\.podAntiAffinity\.required'}
-  pod-rule:
-    words: required pod affinity or anti-affinity
-    fields: '^spec\.affinity\.pod(Anti)?Affinity\.required'
-  namespace-selector: {words: a namespaceSelector in a rule between pods, fields: '^spec\.affinity\..*namespaceSelector'}
+    fields: [spec volumes awsElasticBlockStore, spec volumes azureDisk, spec volumes gcePersistentDisk,
+             spec volumes portworxVolume, spec volumes vsphereVolume, spec volumes cinder, spec volumes iscsi,
+             spec volumes rbd]
+  spread: {words: a topology spread constraint, fields: [spec topologySpreadConstraints]}
+  empty-spread:
+    words: a spread constraint with an empty selector
+    fields:
+      - spec topologySpreadConstraints labelSelector {}
+      - spec topologySpreadConstraints labelSelector matchLabels {}
+  affinity: {words: required pod affinity, fields: [spec affinity podAffinity required*]}
+  anti-affinity: {words: required pod anti-affinity, fields: [spec affinity podAntiAffinity required*]}
+  pod-rule: {words: required pod affinity or anti-affinity, fields: [spec affinity pod*Affinity required*]}
+  namespace-selector:
+    words: a namespaceSelector in a rule between pods
+    fields:
+      - spec affinity * required* namespaceSelector
+      - spec affinity * required* namespaceSelector {}
+      - spec affinity * preferred* podAffinityTerm namespaceSelector
+      - spec affinity * preferred* podAffinityTerm namespaceSelector {}
   negative-namespace-selector:
     words: a namespaceSelector with NotIn or DoesNotExist
-    fields: 'namespaceSelector\.matchExpressions\.operator=(NotIn|DoesNotExist)'
-  node-rule: {words: a node selector or required node affinity, fields: '^spec\.(nodeSelector|affinity\.nodeAffinity\.required)'}
-  node-name: {words: node affinity by a node's name, fields: '^spec\.affinity\.nodeAffinity\..*matchFields'}
-  sidecar: {words: a sidecar container, gate: SidecarContainers, fields: '^spec\.initContainers\.restartPolicy=Always'}
-  sidecar-port: {words: a sidecar's host port, gate: SidecarContainers, fields: '^spec\.initContainers\.ports\.hostPort'}
-  pod-level-requests: {words: pod-level requests, gate: PodLevelResources, fields: '^spec\.resources\.'}
-  device: {words: a device claim, gate: DynamicResourceAllocation, fields: '^spec\.resourceClaims'}
-  extended-resource: {words: an extended resource, fields: 'ontainers\.resources\.(requests|limits)\.[^=]*/'}
+    fields:
+      - spec affinity * required* namespaceSelector matchExpressions operator NotIn
+      - spec affinity * required* namespaceSelector matchExpressions operator DoesNotExist
+      - spec affinity * preferred* podAffinityTerm namespaceSelector matchExpressions operator NotIn
+      - spec affinity * preferred* podAffinityTerm namespaceSelector matchExpressions operator DoesNotExist
+  node-rule:
+    words: a node selector or required node affinity
+    fields: [spec nodeSelector, spec affinity nodeAffinity required*]
+  node-name:
+    words: node affinity by a node's name
+    fields:
+      - spec affinity nodeAffinity required* nodeSelectorTerms matchFields
+      - spec affinity nodeAffinity preferred* preference matchFields
+  sidecar: {words: a sidecar container, gate: SidecarContainers, fields: [spec initContainers restartPolicy Always]}
+  sidecar-port: {words: a sidecar's host port, gate: SidecarContainers, fields: [spec initContainers ports hostPort]}
+  pod-level-requests: {words: pod-level requests, gate: PodLevelResources, fields: [spec resources]}
+  device: {words: a device claim, gate: DynamicResourceAllocation, fields: [spec resourceClaims]}
+  extended-resource:
+    words: an extended resource
+    fields: [spec containers resources * */*, spec initContainers resources * */*]
   preemption: {words: preemption}
   budget: {words: preemption among pods with disruption budgets}
   nomination: {words: a nominated pod}

@@ -1,8 +1,8 @@
 # How to tell that a case uses a part of Kubernetes, so that it is skipped if the user has turned that part off.
 #
 # A use is a kind and a path into an object of that kind. Lists are looked through. A word after a plain value is
-# compared with it, and ! before the word turns that round. `abilities` are those that are lost with the part, and
-# `breaks` the invariants that cannot hold without it.
+# compared with it, and ! before the word turns that round. * in a key stands for any text, and the word {} matches an
+# empty map. `abilities` are those that are lost with the part, and `breaks` the invariants that cannot hold without it.
 
 # A plugin is off if it is off at any of its `points`.
 plugins:

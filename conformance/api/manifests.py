@@ -61,16 +61,24 @@ def patch_between(old: Object, new: Object) -> Object:
     }
 
 
-def pod_spec(claims: Sequence[str] = (), millicores: int = 0, host_port: int | None = None) -> Object:
-    container: Object = {"name": "main", "image": PAUSE_IMAGE}
-    if millicores:
-        container["resources"] = {"requests": {"cpu": f"{millicores}m"}}
-    if host_port:
-        container["ports"] = [{"containerPort": host_port, "hostPort": host_port}]
-    container["volumeMounts"] = [{"name": claim, "mountPath": f"/{claim}"} for claim in claims]
+def pod_spec(
+    claims: Sequence[str] = (),
+    main: Object | None = None,
+    *,
+    init: Sequence[Object] = (),
+    containers: Sequence[Object] = (),
+    device_claims: Sequence[str] = (),
+    gated: bool = False,
+) -> Object:
+    """Return the spec of every pod that the suite builds. `main` has further fields of its main container."""
+    mounts = [{"name": claim, "mountPath": f"/{claim}"} for claim in claims]
+    main = {"name": "main", "image": PAUSE_IMAGE, "volumeMounts": mounts, **(main or {})}
     return {
-        "containers": [container],
+        "containers": [main, *numbered("extra", containers)],
+        "initContainers": numbered("init", init),
         "volumes": [{"name": claim, "persistentVolumeClaim": {"claimName": claim}} for claim in claims],
+        "resourceClaims": [{"name": claim, "resourceClaimName": claim} for claim in device_claims],
+        "schedulingGates": [{"name": "conformance.test/gate"}] if gated else [],
     }
 
 

@@ -44,7 +44,8 @@ def container(requests: Mapping[str, str] | None = None, *, host_port: int | Non
         name: amount for name, amount in requests.items() if "/" in name or name.startswith("hugepages-")
     }
     ports = [{"containerPort": host_port, "hostPort": host_port}] if host_port else []
-    return {"image": PAUSE_IMAGE, "resources": {"requests": requests, "limits": limits}, "ports": ports}
+    resources = {"requests": requests, "limits": limits} if requests else {}
+    return {"image": PAUSE_IMAGE, "resources": resources, "ports": ports}
 
 
 def sidecar(requests: Mapping[str, str] | None = None, *, host_port: int | None = None) -> Object:

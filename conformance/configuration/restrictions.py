@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from conformance.api.fields import has_field
 from conformance.api.kinds import Kind, Object
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, SCHEDULER
 from conformance.base.data import cluster_data
@@ -28,7 +29,7 @@ class Restriction:
 
 def is_use(use: str, kind: Kind, item: Object) -> bool:
     of, *path = use.split()
-    return of in (kind.name, kind.api_version) and _has(item, path)
+    return of in (kind.name, kind.api_version) and has_field(item, path)
 
 
 def restrictions_of_flags(configuration: Configuration) -> Iterator[Restriction]:
@@ -72,7 +73,7 @@ def restrictions_of_profile(
     if _is_off(written, "NodeAffinity", "score"):
         why = f"{yours} has no NodeAffinity score"
         yield Restriction("a node preference to count", why, [data["scores"]["preferences"]])
-    if _has(
+    if has_field(
         _arguments(written, "PodTopologySpread"), ["defaultConstraints", "whenUnsatisfiable", "DoNotSchedule"]
     ):
         why = f"{yours} has defaultConstraints with DoNotSchedule"
@@ -108,16 +109,6 @@ def _turned_off(part: str, why: str, rule: Object) -> Restriction:
 
 def _uses(rule: Object) -> list[Sequence[str]]:
     return [rule["uses"]] if "uses" in rule else []
-
-
-def _has(value: object, path: Sequence[str]) -> bool:
-    if isinstance(value, list):
-        return any(_has(each, path) for each in value)
-    if not path:
-        return bool(value)
-    if isinstance(value, dict):
-        return _has(value.get(path[0]), path[1:])
-    return value is not None and (value == path[0].lstrip("!")) != path[0].startswith("!")
 
 
 def _entries(profile: Object, point: str, state: str) -> dict[str, Object]:

@@ -14,11 +14,12 @@ from typing import Any
 import orjson
 
 from conformance.api import kinds
+from conformance.api.fields import Rule, kept, widened
 from conformance.api.kinds import Object
 from conformance.api.manifests import merged
 from conformance.base.data import cluster_data
 from conformance.history import format as entries
-from conformance.history.fields import Rule, kept, object_in, rule_of, widened
+from conformance.history.fields import object_in, rule_of
 from conformance.history.format import Entry
 
 MASK = "[withheld]"

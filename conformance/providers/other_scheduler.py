@@ -87,7 +87,8 @@ def spawn(spec: ClusterSpec, launch: Launch, kubeconfig: Path, log: Path, scratc
 def check_binds(client: Client, scheduler: ComponentProcess, spec: ClusterSpec, has_nodes: bool) -> None:
     """Else every case would fail, where none could be set up."""
     options, name = spec.options, f"probe-{secrets.token_hex(3)}"
-    pod = {**manifests.pod_spec(millicores=10), "schedulerName": options.configuration.scheduler_name}
+    pod = manifests.pod_spec(main={"resources": {"requests": {"cpu": "10m"}}})
+    pod["schedulerName"] = options.configuration.scheduler_name
     pod["tolerations"] = [{"operator": "Exists"}]
     path = kinds.POD.path(_NAMESPACE, name)
 

@@ -7,7 +7,7 @@ from conformance.api.kinds import Object
 from conformance.steps import selectors
 from conformance.steps import traits as table
 from conformance.steps.pod_manifests import KEEP, TAINT, WIDGET, pod_manifest
-from conformance.steps.selectors import labels_of, zone_label
+from conformance.steps.selectors import flag_label, zone_label
 from conformance.steps.traits import Traits, kind_of
 from conformance.world import World
 
@@ -38,7 +38,7 @@ class Manifests:
         self.second_namespace = "not-yet-made"
 
     def real_name(self, name: str) -> str:
-        """The volume controller may remember these kinds from an earlier world."""
+        """Return the name in the API. Some are unique, since controllers remember those of earlier worlds."""
         if name == table.NAMESPACE:
             return self.second_namespace
         is_remembered = kind_of(name) in (table.VOLUME, table.CLASS, table.DRIVER)
@@ -48,7 +48,7 @@ class Manifests:
         return real_name.removesuffix(f"-{self._namespace}")
 
     def key(self, name: str, traits: Traits) -> str:
-        """As the history has it."""
+        """Return the key under which the history has the object."""
         return f"{self.second_namespace}/{name}" if traits.get("elsewhere") else self.real_name(name)
 
     def of(self, name: str, traits: Traits) -> Object:
@@ -66,14 +66,18 @@ class Manifests:
     def _node_object(self, name: str, traits: Traits) -> Object:
         amounts = {"cpu": traits["cpu"], "memory": _gib(traits["memory"]), "pods": traits["pods"]}
         room = {resource: str(amount) for resource, amount in (amounts | {WIDGET: traits["widgets"]}).items()}
-        labels = zone_label(traits["zone"]) | labels_of(["special"] * traits["special"])
+        labels = zone_label(traits["zone"]) | flag_label(traits, "special")
         return {
             "metadata": {"labels": labels | ({"rank": str(traits["rank"])} if traits["rank"] else {})},
             "spec": {
-                "taints": [{**TAINT, "effect": traits["effect"]}] * traits["tainted"],
+                "taints": [{**TAINT, "effect": traits["effect"]}] if traits["tainted"] else [],
                 "unschedulable": traits["cordoned"],
             },
-            "status": {"capacity": room, "allocatable": room, "images": [_IMAGE] * traits["has_image"]},
+            "status": {
+                "capacity": room,
+                "allocatable": room,
+                "images": [_IMAGE] if traits["has_image"] else [],
+            },
         }
 
     def _pod_object(self, name: str, traits: Traits) -> Object:
@@ -99,9 +103,7 @@ class Manifests:
     def _volume_object(self, name: str, traits: Traits) -> Object:
         claim, nodes = traits["reserved"], selectors.of_nodes(traits["zone"], traits["node_terms"])
         own = {
-            "metadata": {
-                "labels": zone_label(traits["zone_label"]) | labels_of(["special"] * traits["special"])
-            },
+            "metadata": {"labels": zone_label(traits["zone_label"]) | flag_label(traits, "special")},
             "spec": {
                 "accessModes": [_mode(traits)],
                 "volumeMode": "Block" if traits["block"] else None,
@@ -110,7 +112,7 @@ class Manifests:
                 "persistentVolumeReclaimPolicy": traits["reclaim"],
             },
         }
-        # No two are of one size, so that there is always a smallest.
+        # Every volume has a different size, so that the choice of the smallest is never a tie.
         size = f"{1024 * traits['size'] + table.number_of(self.step_name(name))}Mi"
         return manifests.merged(manifests.csi_volume(name, self._class, size, self.driver, {}), own)
 
@@ -142,7 +144,7 @@ class Manifests:
         }
 
     def _namespace_object(self, name: str, traits: Traits) -> Object:
-        return {"metadata": {"labels": labels_of(["red"] * traits["red"])}}
+        return {"metadata": {"labels": flag_label(traits, "red")}}
 
     def _budget_object(self, name: str, traits: Traits) -> Object:
         selector = selectors.by_label(traits["operator"], traits["label"])
@@ -159,7 +161,7 @@ class Manifests:
     def _attachment_object(self, name: str, traits: Traits) -> Object:
         source = {"persistentVolumeName": self.real_name(traits["volume"])}
         return {
-            # As an attacher's would, it keeps a deleted attachment until the detach has ended.
+            # Like an attacher's finalizer, this keeps a deleted attachment until the detach has ended.
             "metadata": {"finalizers": KEEP},
             "spec": {"attacher": self.driver, "nodeName": traits["node"], "source": source},
             "status": {"attached": traits["attached"]},

@@ -1,9 +1,10 @@
-"""The pod that traits describe."""
+"""Turns the traits of a pod into its manifest."""
+
+from collections.abc import Iterator
 
 from conformance.api import manifests, objects, rules
 from conformance.api.kinds import Object
 from conformance.steps import selectors
-from conformance.steps.selectors import labels_of
 from conformance.steps.traits import Traits
 
 _OURS = "conformance.test/"
@@ -25,67 +26,74 @@ _DISK = {"targetPortal": "192.0.2.1:3260", "iqn": "iqn.2026-01.test.conformance:
 
 
 def pod_manifest(traits: Traits, second_namespace: str, storage_class: str) -> Object:
-    labels = labels_of(traits["labels"]) | ({_REVISION: str(traits[_REVISION])} if traits[_REVISION] else {})
-    spec = {
-        **_containers(traits),
-        "volumes": _volumes(traits, storage_class),
-        "resourceClaims": [{"name": each, "resourceClaimName": each} for each in traits["device_claims"]],
+    labels = dict.fromkeys(traits["labels"], selectors.TRUE)
+    if traits[_REVISION]:
+        labels[_REVISION] = str(traits[_REVISION])
+    amounts = {"cpu": traits["cpu"], "memory": traits["memory"], WIDGET: traits["widgets"]}
+    # No container of such a pod ever runs, and a claim may be a block device, so nothing is mounted.
+    main = {**_container(traits, "container", amounts), "volumeMounts": []}
+    spec = manifests.pod_spec(
+        traits["claims"],
+        main,
+        init=list(_init_containers(traits)),
+        device_claims=traits["device_claims"],
+        gated=traits["gated"],
+    )
+    spec["volumes"] += _inline_volumes(traits, storage_class)
+    spec |= {
         "nodeName": traits["on"],
-        "nodeSelector": labels_of(["special"] * traits["special"]),
-        "tolerations": _tolerations(traits),
+        "nodeSelector": selectors.flag_label(traits, "special"),
+        "tolerations": list(_tolerations(traits)),
         "affinity": _affinity(traits, second_namespace),
         "topologySpreadConstraints": _spread(traits),
-        "schedulingGates": [{"name": f"{_OURS}gate"}] * traits["gated"],
     }
+    if traits["pod_cpu"]:
+        # The API server refuses a pod that requests less than its containers do.
+        total = traits["pod_cpu"] + traits["sidecar_cpu"] + max(traits["cpu"], traits["init_cpu"])
+        spec["resources"] = {"requests": {"cpu": str(total)}}
     return {
         "metadata": {
             "namespace": second_namespace if traits["elsewhere"] else None,
             "labels": labels,
-            "finalizers": KEEP * traits["finalizer"],
+            "finalizers": KEEP if traits["finalizer"] else [],
         },
         "spec": spec,
         "status": {"nominatedNodeName": traits["nominee"], "phase": "Succeeded" if traits["ended"] else None},
     }
 
 
-def _containers(traits: Traits) -> Object:
-    def container(name: str, role: str, amounts: dict[str, int]) -> Object:
-        requests = {key: f"{n}Gi" if key == "memory" else str(n) for key, n in amounts.items() if n}
-        made = {"name": name, **rules.container(requests, host_port=_PORT if role == port_of else None)}
-        for port in made["ports"]:
-            port.update(hostIP=traits["address"], protocol=traits["protocol"])
-        return made
-
-    port_of = traits["port"] and traits["port_of"]
-    amounts = {"cpu": traits["cpu"], "memory": traits["memory"], WIDGET: traits["widgets"]}
-    spec: Object = {"containers": [container("main", "container", amounts)], "initContainers": []}
-    if traits["sidecar_cpu"] or port_of == "sidecar":
-        sidecar = container("sidecar", "sidecar", {"cpu": traits["sidecar_cpu"]})
-        spec["initContainers"].append({**sidecar, "restartPolicy": "Always"})
-    if traits["init_cpu"] or port_of == "init container":
-        spec["initContainers"].append(container("init", "init container", {"cpu": traits["init_cpu"]}))
-    if traits["pod_cpu"]:
-        # The API refuses less than the containers ask for.
-        total = traits["pod_cpu"] + traits["sidecar_cpu"] + max(traits["cpu"], traits["init_cpu"])
-        spec["resources"] = {"requests": {"cpu": str(total)}}
-    return spec
+def _container(traits: Traits, role: str, amounts: dict[str, int]) -> Object:
+    requests = {key: f"{n}Gi" if key == "memory" else str(n) for key, n in amounts.items() if n}
+    made = rules.container(
+        requests, host_port=_PORT if traits["port"] and traits["port_of"] == role else None
+    )
+    for port in made["ports"]:
+        port.update(hostIP=traits["address"], protocol=traits["protocol"])
+    return made
 
 
-def _volumes(traits: Traits, storage_class: str) -> list[Object]:
-    volumes: list[Object] = manifests.pod_spec(traits["claims"])["volumes"]
+def _init_containers(traits: Traits) -> Iterator[Object]:
+    sidecar = _container(traits, "sidecar", {"cpu": traits["sidecar_cpu"]})
+    if sidecar["resources"] or sidecar["ports"]:
+        yield {"name": "sidecar", "restartPolicy": "Always", **sidecar}
+    init = _container(traits, "init container", {"cpu": traits["init_cpu"]})
+    if init["resources"] or init["ports"]:
+        yield {"name": "init", **init}
+
+
+def _inline_volumes(traits: Traits, storage_class: str) -> Iterator[Object]:
     if traits["ephemeral"]:
         template = {"spec": manifests.claim("", storage_class, "1Gi")["spec"]}
-        volumes.append({"name": "scratch", "ephemeral": {"volumeClaimTemplate": template}})
+        yield {"name": "scratch", "ephemeral": {"volumeClaimTemplate": template}}
     if traits["disk"]:
-        volumes.append({"name": "disk", "iscsi": {**_DISK, "readOnly": traits["disk"] == "read-only"}})
-    return volumes
+        yield {"name": "disk", "iscsi": {**_DISK, "readOnly": traits["disk"] == "read-only"}}
 
 
-def _tolerations(traits: Traits) -> list[Object]:
-    tolerations: list[Object] = [{"operator": "Exists", "effect": "NoSchedule"}] * traits["tolerant"]
+def _tolerations(traits: Traits) -> Iterator[Object]:
+    if traits["tolerant"]:
+        yield {"operator": "Exists", "effect": "NoSchedule"}
     if form := traits["toleration"]:
-        tolerations.append(_TOLERATIONS.get(form, {**TAINT, "effect": form}))
-    return tolerations
+        yield _TOLERATIONS.get(form, {**TAINT, "effect": form})
 
 
 def _affinity(traits: Traits, second_namespace: str) -> Object:
@@ -120,7 +128,7 @@ def _spread(traits: Traits) -> list[Object]:
         for text in traits[key]:
             term = _term(text, traits)
             term.pop("mismatchLabelKeys", None)
-            # The API allows one of each sort for a kind of domain.
+            # The API allows one hard and one soft constraint for each topology key.
             constraints[key, term["topologyKey"]] = {
                 **term,
                 "maxSkew": traits["max_skew"],

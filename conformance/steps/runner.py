@@ -7,7 +7,7 @@ from conformance.base.errors import SetupError, failure
 from conformance.steps import model, oracle
 from conformance.steps import traits as table
 from conformance.steps.actions import Actions
-from conformance.steps.asking import Answers, Asking, Difference, differences, as_text
+from conformance.steps.asking import Answers, Asking, Difference, as_text, differences
 from conformance.steps.effects import StepResult
 from conformance.steps.manifests import Manifests
 from conformance.steps.model import Inventory, Step
@@ -160,7 +160,9 @@ class StepRunner:
     def expect_nothing_stale(self) -> None:
         with self._world.expectation("the scheduler to answer as a new one does"):
             for each in self.stale():
-                expected = f"`{each.part}` of {each.name} to be {as_text(each.there)}, as a new scheduler says"
+                expected = (
+                    f"`{each.part}` of {each.name} to be {as_text(each.there)}, as a new scheduler says"
+                )
                 raise failure(expected, f"the running one said {as_text(each.here)}")
 
     def expect_settled(self) -> None:

@@ -1,22 +1,24 @@
 """The labels and selectors that traits stand for."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from conformance.api import objects
 from conformance.api.kinds import Object
+from conformance.steps.traits import Traits
 
-_TRUE = "true"
+TRUE = "true"
 
 
-def labels_of(names: Iterable[str]) -> dict[str, str]:
-    return dict.fromkeys(names, _TRUE)
+def flag_label(traits: Traits, name: str) -> dict[str, str]:
+    """Return a label of this name if the trait of this name is set."""
+    return {name: TRUE} if traits[name] else {}
 
 
 def zone_label(zone: str | None) -> dict[str, str]:
     return {objects.ZONE: zone} if zone else {}
 
 
-def by_label(operator: str | None, key: str, value: str = _TRUE) -> Object | None:
+def by_label(operator: str | None, key: str, value: str = TRUE) -> Object | None:
     match operator:
         case None | "absent":
             return None
@@ -38,7 +40,7 @@ def node_term(text: str) -> Object:
 
 
 def of_nodes(zone: str | None, terms: Sequence[str]) -> Object | None:
-    """A node has to be in the zone, and to match one of the terms."""
+    """Return a selector of the nodes that are in the zone and match one of the terms."""
     in_zone = node_term(f"zone In {zone}")["matchExpressions"] if zone else []
     alternatives = [
         {**each, "matchExpressions": [*each.get("matchExpressions", ()), *in_zone]}

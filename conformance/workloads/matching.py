@@ -1,13 +1,13 @@
 """Finds out which of the user's workloads have the fields that trigger a known defect."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from conformance.api import kinds, objects
+from conformance.api.fields import has_field
 from conformance.api.kinds import Object
 from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError
@@ -70,7 +70,9 @@ class Workloads:
             found[each.name].update(each.triggers)
         if meeting := [name for name, own in found.items() if wanted <= own]:
             return meeting
-        of_pod = {each for each in wanted if not _readable_triggers()[each].get("of_claim")}
+        of_pod = {
+            each for each in wanted if not cluster_data("defect-terms")["triggers"][each].get("of_claim")
+        }
         if self.gaps or any(each.has_missing_claim and of_pod <= found[each.name] for each in workloads):
             return None
         return []
@@ -95,8 +97,10 @@ def read_workloads(snapshot: Path | None, manifests: Path | None) -> Workloads:
     return Workloads(from_snapshot, from_manifests)
 
 
-def _readable_triggers() -> dict[str, Object]:
-    return {name: each for name, each in cluster_data("defect-terms")["triggers"].items() if "fields" in each}
+def _trigger_paths() -> dict[str, list[str]]:
+    """Return the fields of each trigger that can be read from a manifest."""
+    triggers = cluster_data("defect-terms")["triggers"]
+    return {name: each["fields"] for name, each in triggers.items() if "fields" in each}
 
 
 def _source(path: Path, found: Snapshot, gaps: Sequence[Gap]) -> WorkloadSource:
@@ -111,16 +115,16 @@ def _source(path: Path, found: Snapshot, gaps: Sequence[Gap]) -> WorkloadSource:
     if not workloads:
         cause = gaps[0].summary if gaps else "Name rendered manifests."
         raise UsageError(f"{path} has no pods and no workloads that can be read. {cause}")
-    return WorkloadSource(workloads, tuple({gap.id: gap for gap in gaps}.values()), (*_readable_triggers(),))
+    return WorkloadSource(workloads, tuple({gap.id: gap for gap in gaps}.values()), tuple(_trigger_paths()))
 
 
 def _triggers_of(name: str, workload: GroupedWorkload, claims: list[list[Object]]) -> WorkloadTriggers:
     """Match the triggers. `claims` has, for each claim that the workload names, the objects of that name."""
-    lines = "\n".join({*_pod_lines(workload), *_lines("claim", claims)})
+    fields = _fields_of(workload, claims)
     triggers = [
         trigger
-        for trigger, term in _readable_triggers().items()
-        if re.search(term["fields"], lines, re.MULTILINE)
+        for trigger, paths in _trigger_paths().items()
+        if any(has_field(fields, path.split()) for path in paths)
     ]
     return WorkloadTriggers(name, tuple(triggers), has_missing_claim=not all(claims))
 
@@ -134,37 +138,21 @@ def _claims_named(workload: GroupedWorkload) -> set[tuple[str, str]]:
     }
 
 
-def _pod_lines(workload: GroupedWorkload) -> Iterator[str]:
+def _fields_of(workload: GroupedWorkload, claims: list[list[Object]]) -> Object:
+    """Return what the triggers' paths lead into. Each field is a list of its values in all of the pods."""
     specs = [each["spec"] for each in (*workload.templates, *workload.pods)]
+    spec: dict[str, list[Any]] = defaultdict(list)
     # The pods of a workload share their equal parts, so each part is looked at once.
-    parts = {(key, id(value)): value for spec in specs for key, value in spec.items() if key != "nodeName"}
-    on_host_network = any(spec.get("hostNetwork") for spec in specs)
-    for (key, _), value in parts.items():
-        if key == "volumes":
-            for volume in value:
-                yield from _volume_lines(volume)
-            continue
-        for line in _lines(f"spec.{key}", value):
-            yield line
-            if on_host_network:
-                # The API server makes each port of such a pod a host port.
-                yield line.replace(".ports.containerPort=", ".ports.hostPort=")
-
-
-def _volume_lines(volume: Object) -> Iterator[str]:
-    """A StatefulSet's claim template has been made into an ephemeral volume. Only that has a name."""
-    template = volume.get("ephemeral", {}).get("volumeClaimTemplate", {})
-    yield from _lines("spec.volumes", {"persistentVolumeClaim": {}} if "metadata" in template else volume)
-    if template:
-        yield from _lines("claim", template)
-
-
-def _lines(path: str, value: Any) -> Iterator[str]:
-    if isinstance(value, list):
-        for each in value:
-            yield from _lines(path, each)
-    elif isinstance(value, dict) and value:
-        for key, each in value.items():
-            yield from _lines(f"{path}.{key}", each)
-    else:
-        yield f"{path}={value or ''}"
+    for (key, _), value in {(key, id(part)): part for each in specs for key, part in each.items()}.items():
+        spec[key] += value if isinstance(value, list) else [value]
+    templates = [each.get("ephemeral", {}).get("volumeClaimTemplate", {}) for each in spec["volumes"]]
+    # A StatefulSet's claim template has been made into an ephemeral volume. Only such a one has metadata.
+    spec["volumes"] = [
+        {"persistentVolumeClaim": True} if "metadata" in template else volume
+        for volume, template in zip(spec["volumes"], templates, strict=True)
+    ]
+    for key in ("containers", "initContainers"):
+        # On the host's network, the API server makes every port a host port.
+        if any(spec["hostNetwork"]) and has_field(spec[key], ["ports"]):
+            spec[key].append({"ports": {"hostPort": True}})
+    return {"spec": spec, "claim": [claims, templates]}

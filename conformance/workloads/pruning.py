@@ -6,6 +6,7 @@ from typing import Any
 import orjson
 
 from conformance.api import kinds, objects
+from conformance.api.fields import kept
 from conformance.api.kinds import Object
 from conformance.base.data import cluster_data
 from conformance.workloads.documents import as_json
@@ -36,11 +37,11 @@ class Pruner:
         if group in data["groups"] and kind in data["ignored_kinds"]:
             return None
         if group in data["groups"] and kind in data["kinds"]:
-            kept = {"spec": {}, **_pruned(item, data["kinds"][kind])}
-            if kind == kinds.POD.name and not kept["spec"]["containers"]:
+            pruned = {"spec": {}, **kept(item, data["kinds"][kind])}
+            if kind == kinds.POD.name and not pruned["spec"]["containers"]:
                 raise TypeError
-            kept = {key: self._with_shared_parts(value) for key, value in kept.items()}
-            return kind, {**kept, "metadata": self._metadata(item)}
+            pruned = {key: self._with_shared_parts(value) for key, value in pruned.items()}
+            return kind, {**pruned, "metadata": self._metadata(item)}
         if group in data["groups"] and kind not in data["controller_kinds"]:
             raise KeyError(kind)
         templates = self._shared(list(self._templates(item)))
@@ -53,7 +54,7 @@ class Pruner:
         }
 
     def _metadata(self, item: Object) -> Object:
-        metadata = _pruned(item["metadata"], self._data["metadata"])
+        metadata = kept(item["metadata"], self._data["metadata"])
         metadata["name"] = str(metadata.get("name") or item["metadata"]["generateName"])
         annotations = objects.annotations(item)
         metadata["annotations"] = {
@@ -69,12 +70,12 @@ class Pruner:
         for key, each in _children(value):
             if _is_pod_template(key, each):
                 own = {
-                    claim.get("metadata", {}).get("name", f"claim-{number}"): _pruned(
+                    claim.get("metadata", {}).get("name", f"claim-{number}"): kept(
                         claim, parts["claim_template"]
                     )
                     for number, claim in enumerate(claims, 1)
                 }
-                yield {"metadata": {}, **_pruned(each, parts["pod_template"]), "claims": own}
+                yield {"metadata": {}, **kept(each, parts["pod_template"]), "claims": own}
             else:
                 yield from self._templates(each, claims)
 
@@ -122,11 +123,3 @@ def _children(value: Any) -> Iterable[tuple[object, Any]]:
     if isinstance(value, dict):
         return value.items()
     return enumerate(value) if isinstance(value, list) else ()
-
-
-def _pruned(value: Any, fields: Object | bool) -> Any:
-    if isinstance(fields, bool):
-        return value
-    if isinstance(value, list):
-        return [_pruned(each, fields) for each in value]
-    return {key: _pruned(value[key], own) for key, own in fields.items() if value.get(key) is not None}

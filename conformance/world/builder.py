@@ -140,15 +140,15 @@ class WorldBuilder(ClusterBuilder):
         A `gated` pod waits for `ungate`. `rules`, `metadata` and `spec` are laid over the manifest.
         `requests` are its main container's. Make `init` and `containers` with `container` and `sidecar`.
         """
-        own = manifests.pod_spec([claim.name for claim in claims], self._millicores(share, on), host_port)
-        if requests:
-            own["containers"][0] = manifests.merged(container(requests), own["containers"][0])
-        own["containers"] += [{"name": f"extra-{n}", **each} for n, each in enumerate(containers, 1)]
-        own["initContainers"] = [{"name": f"init-{n}", **each} for n, each in enumerate(init, 1)]
-        own["resourceClaims"] = [
-            {"name": each.name, "resourceClaimName": each.name} for each in device_claims
-        ]
-        own["schedulingGates"] = [{"name": "conformance.test/gate"}] if gated else []
+        cpu = {"cpu": f"{millicores}m"} if (millicores := self._millicores(share, on)) else {}
+        own = manifests.pod_spec(
+            [claim.name for claim in claims],
+            container({**(requests or {}), **cpu}, host_port=host_port),
+            init=init,
+            containers=containers,
+            device_claims=[claim.name for claim in device_claims],
+            gated=gated,
+        )
         mutator = self._context.nodes.mutator
         own |= mutator.pin(str(on), has_requests=bool(share)) if on else {}
         if priority or not preempts:

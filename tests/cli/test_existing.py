@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from conformance import container
 from conformance.api import kinds, manifests, objects
 from conformance.api.client import Client
 from conformance.api.watch import Watch
@@ -264,7 +265,7 @@ def test_node_without_pod_slots_is_not_leased(tmp_path, lone_node):
 )
 def test_outside_cause_is_an_error(tmp_path, theirs, lone_node, mishap, says):
     client, node, options = theirs.client, kinds.NODE.path(name="lone"), lone_node(slots=110)
-    stranger = manifests.pod_spec(millicores=2000) | {"nodeSelector": {"lone": ""}}
+    stranger = manifests.pod_spec(main=container({"cpu": "2"})) | {"nodeSelector": {"lone": ""}}
     mishaps = {
         "deletion": lambda: client.delete(node),
         "failure": lambda: client.patch(

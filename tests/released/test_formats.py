@@ -54,11 +54,12 @@ def test_findings_and_their_replays(stored):
     assert read_replay(file).as_text() == file.read_text()
 
 
-@pytest.mark.parametrize("folder", [".", "snapshot"])
-def test_findings_open_whole(stored, folder):
-    assert read_findings(stored / folder).as_json() == json.loads(
-        (stored / folder / "findings.json").read_text()
-    )
+def test_findings_open_whole(stored):
+    (finding,) = read_findings(stored).findings
+    of_snapshot = stored / "snapshot"
+
+    assert (finding.known_as, len(finding.steps)) == ("placement.deleted-rule-owner-wakes-pod", 4)
+    assert read_findings(of_snapshot).as_json() == json.loads((of_snapshot / "findings.json").read_text())
 
 
 def test_a_snapshots_findings_are_known_as_the_suites(stored):

@@ -2,6 +2,7 @@
 
 import itertools
 
+from conformance import container
 from conformance.api import manifests, objects
 
 _versions = itertools.count(1)
@@ -19,7 +20,7 @@ def node(name, cpu="4"):
 
 
 def pod(name, on=None, claims=(), cpu=0, how="MODIFIED", **status):
-    spec = manifests.pod_spec(claims, cpu * 1000) | {"nodeName": on}
+    spec = manifests.pod_spec(claims, container({"cpu": f"{cpu * 1000}m"} if cpu else {})) | {"nodeName": on}
     return change("Pod", {"metadata": {"name": name}, "spec": spec, "status": status}, how)
 
 

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 
+from conformance import container
 from conformance.api import kinds, manifests, objects
 from conformance.base.polling import poll
 from tests.support.runs import CONFORMANCE, environment, write_scenarios
@@ -32,7 +33,7 @@ def settle_in(client):
     labels = {"app": THEIRS}
     template = {
         "metadata": {"labels": labels},
-        "spec": {**manifests.pod_spec([], 300), "priorityClassName": THEIRS},
+        "spec": {**manifests.pod_spec(main=container({"cpu": "300m"})), "priorityClassName": THEIRS},
     }
     spec = {"replicas": 4, "selector": {"matchLabels": labels}, "template": template}
     client.create(kinds.DEPLOYMENT, {"metadata": {"name": THEIRS}, "spec": spec}, THEIRS)

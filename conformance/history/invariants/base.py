@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
 from conformance.api import kinds, objects
+from conformance.api.fields import Rule
 from conformance.api.kinds import Kind, Object
 from conformance.api.watch import ADDED
 from conformance.history import format as entries
-from conformance.history.fields import Rule
 from conformance.history.format import Entry
 
 T = TypeVar("T")

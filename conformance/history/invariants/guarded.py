@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 
+from conformance.api.fields import Rule, widened
 from conformance.api.kinds import Kind, Object
 from conformance.history import format as entries
-from conformance.history.fields import Rule, object_in, rule_of, widened
+from conformance.history.fields import object_in, rule_of
 from conformance.history.format import Entry
 from conformance.history.invariants.base import Invariant
 from conformance.history.invariants.partial import watched

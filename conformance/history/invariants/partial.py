@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from conformance.api.fields import Rule, rule_for
 from conformance.base.noting_map import NotingMap
-from conformance.history.fields import Rule, rule_for
 
 
 def watched(value: Any, rule: Rule, missed: list[str], path: str = "") -> Any:
