@@ -1,5 +1,6 @@
 """Reads YAML that users write. An error names the line and never quotes the file, which may hold secrets."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from conformance.base.text_files import read_bytes
 
 _DEEPEST = 32
 _MOST_NODES = 500_000
+_TEXT = "tag:yaml.org,2002:str"
 _TOO_DEEP = f"This is nested too deeply, past {_DEEPEST} levels. Check the brackets."
 
 
@@ -36,10 +38,7 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
             raise _error_at(node, "a value does not fit its !!tag, or only looks like a number") from None
 
 
-class _ManifestLoader(_Loader):
-    """Reads numbers as numbers and dates as text, as kubectl does."""
-
-    yaml_implicit_resolvers = _resolvers("null", "bool", "merge", "int", "float")
+_OF_MANIFESTS = _resolvers("null", "bool", "int", "float")
 
 
 class TextLoader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
@@ -65,13 +64,19 @@ def read_yaml(path: Path, most_mib: int, hint: str, loader: Any = _Loader) -> tu
         raise invalid_yaml(path, error, content) from None
 
 
-def read_documents(path: Path, content: bytes) -> list[Any]:
-    """Return the documents in `content` that are not empty. `path` only names the file in errors."""
-    try:
-        _check_limits(path, content)
-        return [each for each in yaml.load_all(content, _ManifestLoader) if each is not None]
-    except yaml.YAMLError as error:
-        raise invalid_yaml(path, error, content) from None
+def manifest_scalar(event: yaml.ScalarEvent) -> Any:
+    """Return the number, truth value or null that a scalar of a manifest stands for, or else its text."""
+    tag = event.tag or (_tag_of(event.value) if event.implicit[0] else _TEXT)
+    if tag == _TEXT:
+        return event.value
+    value = _Loader("").construct_object(yaml.ScalarNode(tag, event.value, event.start_mark), deep=True)
+    return value if isinstance(value, int | float | None) else event.value
+
+
+@lru_cache(maxsize=4096)
+def _tag_of(unquoted: str) -> str:
+    """Return the type of an unquoted value. As for kubectl, numbers are numbers and dates are text."""
+    return next((tag for tag, rule in _OF_MANIFESTS.get(unquoted[:1], ()) if rule.match(unquoted)), _TEXT)
 
 
 def invalid_yaml(path: Path, error: yaml.YAMLError, content: bytes = b"") -> UsageError:

@@ -1,33 +1,35 @@
-"""The documents of a file that an operator already has, out of the lists and ConfigMaps that they come in."""
+"""Reads the user's configuration files, which may also come in Lists and ConfigMaps."""
 
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 from conformance.api.kinds import Object
-from conformance.base.errors import UsageError, did_you_mean
-from conformance.base.yaml_files import read_documents
+from conformance.base.errors import UsageError
+from conformance.base.text_files import read_bytes
+from conformance.workloads.documents import objects_in
 
+_MOST_MIB = 64
 T = TypeVar("T", dict[str, Any], list[Any])
 
 
 def documents_in(file: Path, option: str) -> list[Object]:
-    try:
-        content = file.read_bytes()
-    except OSError as error:
-        near = did_you_mean(str(file), map(str, file.parent.glob("*.y*ml")))
-        raise UsageError(f"{option} {file} cannot be read: {error.strerror}.{near}") from None
-    return list(embedded(file, content))
+    return list(embedded(file, read_bytes(file, _MOST_MIB, f"Check {option}.")))
 
 
 def embedded(file: Path, content: bytes) -> Iterator[Object]:
-    """`file` is for messages."""
-    for document in read_documents(file, content):
-        yield from _unwrapped(file, document)
+    """Yield the objects in `content`, and in place of a ConfigMap those in its data. `file` is for errors."""
+    for item in objects_in(file, content, keep_nulls=True):
+        if isinstance(item, dict) and item.get("kind") == "ConfigMap":
+            for key, text in part(item, "data", dict, file).items():
+                if isinstance(text, str) and "kind" in text and "apiVersion" in text:
+                    yield from embedded(Path(f"{file}, data {key}"), text.encode())
+        elif isinstance(item, dict):
+            yield item
 
 
 def part(parent: Object, key: str, of: type[T], file: Path) -> T:
-    """A map or a list, which may be missing."""
+    """Return the map or list under this key, or an empty one if the key is missing."""
     value = parent.get(key) or of()
     if not isinstance(value, of):
         raise UsageError(f"{file}: {key} must be a {'map' if of is dict else 'list'}. Check the indentation.")
@@ -39,18 +41,3 @@ def maps_in(parent: Object, key: str, file: Path) -> list[Object]:
     if not all(isinstance(each, dict) for each in items):
         raise UsageError(f"{file}: Each entry of {key} must be a map, as in `- name: ...`.")
     return items
-
-
-def _unwrapped(file: Path, document: object) -> Iterator[Object]:
-    if not isinstance(document, dict):
-        return
-    kind = str(document.get("kind"))
-    if kind.endswith("List"):
-        for item in part(document, "items", list, file):
-            yield from _unwrapped(file, item)
-    elif kind == "ConfigMap":
-        for key, text in part(document, "data", dict, file).items():
-            if isinstance(text, str) and "kind" in text and "apiVersion" in text:
-                yield from embedded(Path(f"{file}, data {key}"), text.encode())
-    else:
-        yield document

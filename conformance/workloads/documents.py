@@ -1,5 +1,7 @@
-"""Reads a JSON or YAML file one object at a time, so that a List of any length needs little memory."""
+"""Reads Kubernetes objects from JSON or YAML one at a time, so that a long List needs little memory."""
 
+import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -7,47 +9,48 @@ from typing import IO, Any
 
 import ijson
 import orjson
+import yaml
 
 from conformance.base.errors import UsageError
-from conformance.base.text_files import open_text
-from conformance.workloads.yaml_events import ParseEvent, manifest_events
+from conformance.base.yaml_files import TextLoader, invalid_yaml, manifest_scalar
 
 # The API server stores no object of more than 1.5 MiB.
 _MOST_OBJECT_MIB = 16
-_STARTS = frozenset(("start_map", "start_array"))
-_BEFORE_CONTENT = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"
-_MERGE_KEY = "<<"
+_MOST_ALIASED_BYTES = 10_000_000
+_JSON_START = re.compile(rb'\s*\{\s*"')
 _LIST_FIELDS = {"apiVersion", "kind", "metadata"}
+_MERGE_KEY = "<<"
+# "built" is our own event, for a whole map or list.
+_COLLECTIONS = frozenset(("start_map", "start_array", "built"))
+_BRACKETS: dict[type, str] = {
+    yaml.MappingStartEvent: "start_map",
+    yaml.MappingEndEvent: "end_map",
+    yaml.SequenceStartEvent: "start_array",
+    yaml.SequenceEndEvent: "end_array",
+}
+
+_Events = Iterator[tuple[str, Any]]
+"""Parser events and their values, as ijson names them."""
 
 
 def read_objects(file: Path) -> Iterator[Any]:
     """Yield each document of the file, or in place of a List, each of its items. Nulls are left out."""
     try:
-        with open_text(file) as stream:
-            source = _Source(file, stream)
-            start = stream.buffer.peek().lstrip(_BEFORE_CONTENT)  # type: ignore[attr-defined]
-            # A template may begin with {{, which JSON never does.
-            is_json = start.startswith(b"{") and not start.startswith(b"{{")
-            events = (
-                ijson.basic_parse(source, multiple_values=True) if is_json else manifest_events(file, source)
-            )
-            for event, value in events:
-                if event == "start_map":
-                    yield from _objects_of_map(events, source, is_json)
-                elif (document := _value(event, value, events)) is not None:
-                    yield document
-                source.object_size = 0
+        with file.open("rb", buffering=2**16) as stream:
+            start = stream.peek()  # type: ignore[attr-defined]
+            # The YAML parser reads JSON too, and UTF-16. But the JSON parser is five times as fast.
+            yield from _Reader(file, stream, start).objects(is_json=bool(_JSON_START.match(start)))
     except OSError as error:
         raise UsageError(f"{file} cannot be read: {error.strerror}.") from None
-    except ijson.JSONError:
-        # The parser's own message quotes the file, which may hold a password.
-        raise UsageError(
-            f"{file}{_line_of_json_error(file)}: This is not JSON, or it is cut short."
-        ) from None
-    except _ComplexKeyError:
-        raise UsageError(f"{file} has a map in place of a key. If it is a template, render it.") from None
-    except RecursionError:
-        raise UsageError(f"{file} is nested too deeply. Check the brackets.") from None
+
+
+def objects_in(name: Path, content: bytes, *, keep_nulls: bool = False) -> list[Any]:
+    """Return the objects in this text, with strings for keys and no shared parts. `name` is for errors."""
+    found = list(_Reader(name, io.BytesIO(content), content, keep_nulls).objects(is_json=False))
+    try:
+        return list(orjson.loads(as_json(found)))
+    except orjson.JSONEncodeError:
+        raise UsageError(f"{name} is nested too deeply, or has a number of over 64 bits.") from None
 
 
 def as_json(value: object) -> bytes:
@@ -55,126 +58,177 @@ def as_json(value: object) -> bytes:
     return orjson.dumps(value, float, orjson.OPT_NON_STR_KEYS)
 
 
-class _ComplexKeyError(Exception):
-    """YAML takes the {{ }} of a template for a map whose key is a map."""
+class _Reader:
+    """Builds objects from the events of either parser. No error quotes the file, which may hold secrets."""
 
-
-class _Source:
-    """The file as the parsers read it. It refuses an object that is too large before that is built."""
-
-    def __init__(self, file: Path, stream: IO[str]) -> None:
-        self.file, self._stream = file, stream
-        self.object_size = 0
+    def __init__(self, file: Path, stream: IO[bytes], start: bytes, keep_nulls: bool = False) -> None:
+        self._file, self._stream, self._start, self._keep_nulls = file, stream, start, keep_nulls
+        self._object_size = 0
+        self._mark: Any = None
+        self._anchors: dict[str, tuple[str, Any, int]] = {}
+        self._alias_allowance = _MOST_ALIASED_BYTES
 
     def read(self, size: int) -> bytes:
-        text = self._stream.read(size)
-        self.object_size += len(text)
-        if self.object_size > _MOST_OBJECT_MIB * 2**20:
-            raise UsageError(f"{self.file} has an object of over {_MOST_OBJECT_MIB} MiB.")
-        return text.encode()
+        """Give the parser more bytes, and refuse an object that is too large before it is built."""
+        chunk = self._stream.read(size)
+        self._object_size += len(chunk)
+        # A long file may have aliases in proportion.
+        self._alias_allowance += 10 * len(chunk)
+        if self._object_size > _MOST_OBJECT_MIB * 2**20:
+            raise UsageError(f"{self._file} has an object of over {_MOST_OBJECT_MIB} MiB.")
+        return chunk
 
+    def objects(self, is_json: bool) -> Iterator[Any]:
+        if is_json:
+            events = ijson.basic_parse(self, multiple_values=True)
+        else:
+            events = self._yaml_events(yaml.parse(self, TextLoader))
+        try:
+            for event, value in events:
+                if event == "start_map":
+                    yield from self._objects_of_map(events, is_json)
+                elif (document := self._value(event, value, events)) is not None:
+                    yield from _unlisted(document, {})
+                self._object_size = 0
+        except yaml.YAMLError as error:
+            advice = " If it is a template, render it." if b"{{" in self._start else ""
+            if "<document start>" in str(error):
+                advice += " Save a series of JSON documents as UTF-8, with no byte order mark."
+            raise UsageError(f"{invalid_yaml(self._file, error, self._start)}{advice}") from None
+        except ijson.JSONError:
+            place = _place_of_json_error(self._file)
+            raise UsageError(f"{place}: This is not JSON, or it is cut short.") from None
+        except (RecursionError, orjson.JSONEncodeError):
+            raise UsageError(f"{self._file} is nested too deeply. Check the brackets.") from None
 
-def _objects_of_map(events: Iterator[ParseEvent], source: _Source, is_json: bool) -> Iterator[Any]:
-    """Yield the map that has just started, or its items if it is a List."""
-    fields: dict[Any, Any] = {}
-    has_items = False
-    # The items of a list such as a PodList do not say their kind, and the list may say its own after them.
-    waiting: list[bytes] = []
-    for event, key in iter(events.__next__, ("end_map", None)):
-        if event in _STARTS:
-            raise _ComplexKeyError
-        if key == "kind" and key in fields:
+    def _objects_of_map(self, events: _Events, is_json: bool) -> Iterator[Any]:
+        """Yield the map that has just started, or its items if it is a List."""
+        fields: dict[Any, Any] = {}
+        has_items = False
+        # The items of a list such as a PodList have no kind, and the list's own may come after them.
+        kindless: list[bytes] = []
+        for event, key in iter(events.__next__, ("end_map", None)):
+            if event in _COLLECTIONS:
+                raise self._error("a key is a map or a list")
+            if key == "kind" and key in fields:
+                raise UsageError(f"{self._file} has `kind` twice in one object. Put --- between objects.")
+            event, value = next(events)
+            if key != "items" or event != "start_array":
+                if (value := self._value(event, value, events)) is not None or self._keep_nulls:
+                    fields[key] = value
+                continue
+            has_items = True
+            for event, value in iter(events.__next__, ("end_array", None)):
+                item = self._value(event, value, events)
+                self._object_size = 0
+                if isinstance(item, dict) and "kind" not in item and "kind" not in fields:
+                    kindless.append(as_json(item))
+                else:
+                    yield from _unlisted(item, fields)
+        # kubectl prints a List's kind after its items, and YAML that is cut short is still valid.
+        if has_items and not is_json and fields.keys() == {"apiVersion"}:
             raise UsageError(
-                f"{source.file} has `kind` twice in one object. Put a line of --- between objects."
+                f"{self._file} is cut short: no `kind: List` follows its items. Export it again."
             )
-        event, value = next(events)
-        if key != "items" or event != "start_array":
-            fields[key] = _value(event, value, events)
-            continue
-        has_items = True
-        for event, value in events:
-            if event == "end_array":
-                break
-            item = _value(event, value, events)
-            source.object_size = 0
-            if isinstance(item, dict) and "kind" not in item and "kind" not in fields:
-                waiting.append(as_json(item))
+        for each in kindless:
+            yield from _unlisted(orjson.loads(each), fields)
+        if not (has_items and fields.keys() <= _LIST_FIELDS):
+            yield from _unlisted(self._merged(fields), {})
+
+    def _value(self, event: str, value: Any, events: _Events) -> Any:
+        """Build the value that begins with this event. A large file spends most of its time here."""
+        if event == "start_map":
+            fields = {}
+            for event, key in events:
+                if event == "end_map":
+                    break
+                if event in _COLLECTIONS:
+                    raise self._error("a key is a map or a list")
+                event, value = next(events)
+                if event in _COLLECTIONS:
+                    fields[key] = self._value(event, value, events)
+                elif value is not None or self._keep_nulls:
+                    fields[key] = value
+            return self._merged(fields) if _MERGE_KEY in fields else fields
+        if event == "start_array":
+            items = []
+            for event, value in events:
+                if event == "end_array":
+                    break
+                if event in _COLLECTIONS or value is not None or self._keep_nulls:
+                    items.append(self._value(event, value, events))
+            return items
+        return value
+
+    def _merged(self, fields: dict[Any, Any]) -> dict[Any, Any]:
+        """Apply YAML's merge key: the map's own fields win, and then those of the earlier source."""
+        sources = fields.pop(_MERGE_KEY, [])
+        for source in sources if isinstance(sources, list) else [sources]:
+            if not isinstance(source, dict):
+                raise self._error("<< is not followed by a map")
+            fields = source | fields
+        return fields
+
+    def _yaml_events(self, parsed: Iterator[Any]) -> _Events:
+        """Turn YAML's events into those of ijson. An anchored value, or an alias, becomes a single event."""
+        for event in parsed:
+            kind, self._mark = type(event), event.start_mark
+            if kind is yaml.ScalarEvent:
+                name, value = "scalar", manifest_scalar(event)
+            elif kind is yaml.AliasEvent:
+                yield self._alias(event.anchor)
+                continue
+            elif kind in _BRACKETS:
+                name, value = _BRACKETS[kind], None
+                if (getattr(event, "tag", None) or "").startswith("!"):
+                    raise self._error("a value begins with !, which makes it a tag")
             else:
-                yield from _items(item, fields)
-    # kubectl prints a List's kind after its items, and YAML that is cut short is still valid.
-    if has_items and not is_json and fields.keys() == {"apiVersion"}:
-        raise UsageError(f"{source.file} is cut short: no `kind: List` follows its items. Export it again.")
-    for each in waiting:
-        yield from _items(orjson.loads(each), fields)
-    rest = _merged({key: value for key, value in fields.items() if value is not None})
-    if not (rest.keys() <= _LIST_FIELDS and (has_items or _is_empty_list(rest))):
-        yield rest
+                continue
+            if getattr(event, "anchor", None):
+                value = self._value(name, value, self._yaml_events(parsed))
+                name = "built" if name in _COLLECTIONS else name
+                self._anchors[event.anchor] = name, value, len(as_json(value))
+            yield name, value
+
+    def _alias(self, anchor: str) -> tuple[str, Any]:
+        if anchor not in self._anchors:
+            raise self._error("an alias has no anchor")
+        name, value, size = self._anchors[anchor]
+        self._alias_allowance -= size
+        if self._alias_allowance < 0:
+            raise UsageError(f"{self._file}:{self._mark.line + 1}: Aliases make this too large. Use fewer.")
+        return name, value
+
+    def _error(self, problem: str) -> yaml.YAMLError:
+        return yaml.MarkedYAMLError(problem=problem, problem_mark=self._mark)
 
 
-def _is_empty_list(item: dict[Any, Any]) -> bool:
-    return item.keys() <= _LIST_FIELDS and str(item.get("kind")).endswith("List")
-
-
-def _items(item: Any, of_list: dict[Any, Any]) -> Iterator[Any]:
+def _unlisted(item: Any, of_list: dict[Any, Any]) -> Iterator[Any]:
+    """Yield the item, with its list's kind if it has none. If it is a List itself, yield its items."""
     if not isinstance(item, dict):
         yield item
     elif isinstance(item.get("items"), list):
         for each in item["items"]:
-            yield from _items(each, item)
+            yield from _unlisted(each, item)
     elif "kind" not in item and (kind := str(of_list.get("kind", "")).removesuffix("List")):
         yield {"apiVersion": of_list.get("apiVersion", "v1"), "kind": kind, **item}
-    elif not _is_empty_list(item):
+    elif not (str(item.get("kind")).endswith("List") and item.keys() <= _LIST_FIELDS):
         yield item
 
 
-def _value(event: str, value: Any, events: Iterator[ParseEvent]) -> Any:
-    """Build the value that begins with this event. A large file spends most of its time here."""
-    if event == "start_map":
-        fields = {}
-        for event, key in events:
-            if event == "end_map":
-                break
-            if event in _STARTS:
-                raise _ComplexKeyError
-            event, value = next(events)
-            if event in _STARTS:
-                fields[key] = _value(event, value, events)
-            elif value is not None:
-                fields[key] = value
-        return _merged(fields) if _MERGE_KEY in fields else fields
-    if event == "start_array":
-        items = []
-        for event, value in events:
-            if event == "end_array":
-                break
-            if event in _STARTS or value is not None:
-                items.append(_value(event, value, events))
-        return items
-    return value
-
-
-def _merged(fields: dict[Any, Any]) -> dict[Any, Any]:
-    """Apply YAML's merge key: the map's own fields win, and then those of the earlier source."""
-    sources = fields.pop(_MERGE_KEY, [])
-    for source in sources if isinstance(sources, list) else [sources]:
-        if isinstance(source, dict):
-            fields = source | fields
-    return fields
-
-
-def _line_of_json_error(file: Path) -> str:
-    """Parse the file again line by line, since the parser does not count lines. A pipe cannot be."""
+def _place_of_json_error(file: Path) -> str:
+    """Parse the file again line by line, since the parser does not count lines. A pipe cannot be reread."""
     if not file.is_file():
-        return ""
+        return str(file)
     number = 1
 
-    def lines(stream: IO[str]) -> Iterator[bytes]:
+    def lines(stream: IO[bytes]) -> Iterator[bytes]:
         nonlocal number
         while line := stream.readline(2**16):
-            yield line.encode()
-            number += line.endswith("\n")
+            yield line
+            number += line.endswith(b"\n")
 
-    with open_text(file) as stream, suppress(ijson.JSONError):
+    with file.open("rb") as stream, suppress(ijson.JSONError):
         for _ in ijson.basic_parse(ijson.from_iter(lines(stream)), multiple_values=True):
             pass
-    return f":{number}"
+    return f"{file}:{number}"

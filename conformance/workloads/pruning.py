@@ -1,5 +1,6 @@
 """Keeps of each object only the fields in clusters/snapshot.yaml, which the scheduler reads."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -40,7 +41,7 @@ class Pruner:
             pruned = {"spec": {}, **kept(item, data["kinds"][kind])}
             if kind == kinds.POD.name and not pruned["spec"]["containers"]:
                 raise TypeError
-            pruned = {key: self._with_shared_parts(value) for key, value in pruned.items()}
+            pruned = {sys.intern(key): self._with_shared_parts(value) for key, value in pruned.items()}
             return kind, {**pruned, "metadata": self._metadata(item)}
         if group in data["groups"] and kind not in data["controller_kinds"]:
             raise KeyError(kind)
@@ -81,7 +82,7 @@ class Pruner:
 
     def _with_shared_parts(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: self._shared(each) for key, each in value.items()}
+            return {sys.intern(str(key)): self._shared(each) for key, each in value.items()}
         return self._shared(value)
 
     def _shared(self, value: Any) -> Any:

@@ -1,35 +1,33 @@
-"""Reading ordinary manifests, as kubectl takes and prints them."""
+"""Reads the manifests that a scenario applies, and removes what another cluster has added to them."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from conformance.api.kinds import Object
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.yaml_files import read_documents
+from conformance.workloads.documents import objects_in
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _SERVER_METADATA = (
     *("uid", "resourceVersion", "generation", "selfLink", "managedFields", "ownerReferences"),
     *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
 )
-# What the cluster that an object was exported from has noted of its own doings.
+# Annotations that kubectl and controllers added in the cluster that an object was exported from.
 _NOTES = ("kubectl.kubernetes.io/last-applied", "pv.kubernetes.io/", "deployment.kubernetes.io/")
 _OLD_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 _CLAIM_NOTES = ("/storage-provisioner", "/selected-node")
 
 
 def read_manifests(source: Path | str) -> list[Object]:
-    """From a file, the files of a folder, or text, which has several lines or is JSON."""
+    """Return the objects in a file, a folder or a string. One line is taken for a path, unless it is JSON."""
     if isinstance(source, str) and ("\n" in source or source.startswith("{")):
         texts = {Path("<text>"): source.encode()}
     else:
         texts = _contents(Path(source))
     try:
         found = [
-            _as_written(item)
+            _without_server_fields(_checked(item, f"Object {number} of {path}"))
             for path, content in texts.items()
-            for number, document in enumerate(read_documents(path, content), 1)
-            for item in _items(_as_json(document), f"Document {number} of {path}")
+            for number, item in enumerate(objects_in(path, content), 1)
         ]
     except UsageError as error:
         raise SetupError(str(error)) from None
@@ -51,36 +49,24 @@ def _contents(path: Path) -> dict[Path, bytes]:
         ) from None
 
 
-def _as_json(value: object) -> object:
-    """As kubectl sends it, with text for keys. A null says nothing, and templates leave many."""
-    if isinstance(value, dict):
-        return {str(key): _as_json(each) for key, each in value.items() if each is not None}
-    return list(map(_as_json, value)) if isinstance(value, list) else value
-
-
-def _items(document: object, place: str) -> Iterator[Object]:
-    if not isinstance(document, dict):
+def _checked(item: object, place: str) -> Object:
+    if not isinstance(item, dict):
         raise SetupError(f"{place} is not a manifest: it has no apiVersion and kind.")
-    if str(document.get("kind")).endswith("List") and isinstance(document.get("items"), list):
-        for number, item in enumerate(document["items"], 1):
-            yield from _items(item, f"{place}, item {number},")
-        return
-    metadata = document["metadata"] if isinstance(document.get("metadata"), dict) else {}
+    metadata = item["metadata"] if isinstance(item.get("metadata"), dict) else {}
     needed = {
-        "apiVersion": document.get("apiVersion"),
-        "kind": document.get("kind"),
+        "apiVersion": item.get("apiVersion"),
+        "kind": item.get("kind"),
         "metadata.name": metadata.get("name") or metadata.get("generateName"),
     }
     if lacking := [field for field, value in needed.items() if not (value and isinstance(value, str))]:
         raise SetupError(f"{place} has no {lacking[0]}. Render templates and kustomizations first.")
-    parts = {**document, **metadata}
     for field in ("spec", "status", "labels", "annotations"):
-        if not isinstance(parts.get(field, {}), dict):
+        if not isinstance((item | metadata).get(field, {}), dict):
             raise SetupError(f"{place} has a list or a text under {field}. Write keys with their values.")
-    yield document
+    return item
 
 
-def _as_written(item: Object) -> Object:
+def _without_server_fields(item: Object) -> Object:
     metadata = {key: value for key, value in item["metadata"].items() if key not in _SERVER_METADATA}
     metadata["annotations"] = {
         key: value

@@ -4,6 +4,7 @@ import json
 import os
 import threading
 import tracemalloc
+from itertools import product
 
 import pytest
 import yaml
@@ -34,13 +35,26 @@ def read(folder, text, encoding="utf-8"):
     return read_snapshot(file)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("form", FORMS)
+JSON_SERIES = ["JSON documents", "a List and a document", "lists of one kind"]
+AS_WINDOWS_SAVES = list(product([each for each in FORMS if each not in JSON_SERIES], ["utf-8-sig", "utf-16"]))
+
+
+@pytest.mark.parametrize(("form", "encoding"), [*product(FORMS, ["utf-8"]), *AS_WINDOWS_SAVES])
 def test_every_form_is_read_without_its_secrets(tmp_path, form, encoding):
     snapshot = read(tmp_path, FORMS[form](shop()), encoding)
 
     assert (len(snapshot["Node"]), len(snapshot["Pod"])) == (3, 4)
     assert HIDDEN not in json.dumps(snapshot)
+
+
+def test_a_series_of_json_documents_in_utf_16_is_refused_with_the_fix(tmp_path):
+    with pytest.raises(UsageError, match="snapshot:2: .* Save a series of JSON documents as UTF-8"):
+        read(tmp_path, FORMS["JSON documents"](shop()), "utf-16")
+
+
+def test_a_tab_gets_the_parsers_error_with_its_line(tmp_path):
+    with pytest.raises(UsageError, match="snapshot:3: This is not valid YAML: .*not tabs"):
+        read(tmp_path, "kind: Node\nmetadata:\n\tname: n1\n")
 
 
 def test_pods_count_as_their_topmost_owner(tmp_path):
@@ -69,7 +83,7 @@ def test_pods_count_as_their_topmost_owner(tmp_path):
         (f'{{\n"kind": "Node",\n"data": {HIDDEN}\n}}', ":3: This is not JSON"),
         (json.dumps(node("n1") | {"data": "x" * 2**25}), "an object of over 16 MiB"),
         ('{"a": ' + "[" * 5000, "nested too deeply"),
-        (f"data: *{HIDDEN}", ":1: This alias has no anchor"),
+        (f"data: *{HIDDEN}", ":1: This is not valid YAML: an alias has no anchor"),
         ("a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "Aliases make"),
     ],
     ids=range(14),

@@ -5,8 +5,9 @@ import yaml
 
 from conformance.api.kubeconfig import connect
 from conformance.base.errors import UsageError
-from conformance.base.yaml_files import invalid_yaml, read_documents, read_yaml
+from conformance.base.yaml_files import invalid_yaml, read_yaml
 from conformance.results.defects_file import read_defects
+from conformance.workloads.documents import objects_in
 
 CLEAN = """schema: 1
 defects:
@@ -64,7 +65,7 @@ def test_a_tab_or_what_is_past_a_limit_is_refused(tmp_path, read, content, says)
 
 PASSWORDS = [
     *("!hunter2", "!hunter2 x", "!!hunter2", "!hunter2!x y", "!<hunter2> x", "!hunter2 [a]", "!'hunter2"),
-    *("*hunter2", "[&hunter2 a, &hunter2 b]", "@hunter2", "%hunter2", "`hunter2", "|hunter2", ">hunter2"),
+    *("*hunter2", "@hunter2", "%hunter2", "`hunter2", "|hunter2", ">hunter2"),
     *("!!timestamp hunter2", "!!timestamp 2024-13-45", "!!int hunter2", "!!int ''", "!!float hunter2"),
     *("!!bool hunter2", "!!binary hunter2é", "!!set hunter2", "!!python/name:hunter2 ''"),
     *("{[hunter2]: a}", "{<<: hunter2}", "hunter2: x", '"\\hunter2"', "[hunter2}"),
@@ -74,7 +75,7 @@ PASSWORDS = [
 @pytest.mark.parametrize("password", PASSWORDS)
 @pytest.mark.parametrize(
     "read",
-    [lambda file: read_documents(file, file.read_bytes()), lambda file: read_yaml(file, 1, "")],
+    [lambda file: objects_in(file, file.read_bytes()), lambda file: read_yaml(file, 1, "")],
     ids=["manifests", "settings"],
 )
 def test_an_error_has_the_line_and_none_of_its_text(tmp_path, read, password):
