@@ -1,11 +1,12 @@
 # All that is kept of a snapshot's objects. Anything else, such as a Secret, an environment value or a command, is
-# dropped on reading. `true` keeps a field whole; a map applies to each item of a list.
+# dropped on reading. The notation is that of stored-fields.yaml.
 metadata: {name: true, namespace: true, labels: true, creationTimestamp: true, deletionTimestamp: true,
-           ownerReferences: {kind: true, name: true, controller: true}}
-annotations: [pv.kubernetes.io/bind-completed, pv.kubernetes.io/bound-by-controller,
-              volume.kubernetes.io/selected-node, volume.beta.kubernetes.io/storage-class,
-              storage.alpha.kubernetes.io/migrated-plugins, storageclass.kubernetes.io/is-default-class,
-              csi.volume.kubernetes.io/nodeid]
+           ownerReferences: {kind: true, name: true, controller: true},
+           annotations: {
+             pv.kubernetes.io/bind-completed: true, pv.kubernetes.io/bound-by-controller: true,
+             volume.kubernetes.io/selected-node: true, volume.beta.kubernetes.io/storage-class: true,
+             storage.alpha.kubernetes.io/migrated-plugins: true, storageclass.kubernetes.io/is-default-class: true,
+             csi.volume.kubernetes.io/nodeid: true}}
 
 parts:
   # Volumes that conflict, or count against a limit.

@@ -21,7 +21,7 @@ def micro_time() -> str:
 
 
 def with_pods(item: Object, change: Callable[[Object], Object]) -> Object:
-    """A copy of a pod, or of whatever has templates of pods at any depth, with each of those changed."""
+    """Return a copy of the object in which `change` was applied to the pod, or to every pod template."""
     if isinstance(spec := item.get("spec"), dict) and "containers" in spec:
         return change(item)
     return {
@@ -42,12 +42,12 @@ def merged(base: Object, changes: Mapping[str, object]) -> Object:
 
 
 def template(name: str) -> Object:
-    """A copy of one in clusters/manifests.yaml."""
+    """Return a copy of an object in clusters/manifests.yaml."""
     return dict(deepcopy(cluster_data("manifests")[name]))
 
 
 def undoing(item: Object, changes: Mapping[str, object]) -> Object:
-    """The merge patch that takes `changes` back."""
+    """Return the merge patch that takes `changes` back."""
     return {
         key: undoing(item.get(key) or {}, value) if isinstance(value, Mapping) else item.get(key)
         for key, value in changes.items()
@@ -120,7 +120,7 @@ def priority_class(name: str, value: int, preempts: bool) -> Object:
 
 
 def denial(name: str, namespace: str, resources: Sequence[str], condition: str) -> Object:
-    """`condition` is in CEL."""
+    """Return a webhook that denies the requests that match `condition`, which is in CEL."""
     webhook = template("denying_webhook")
     webhook["clientConfig"]["service"]["namespace"], webhook["rules"][0]["resources"] = namespace, resources
     webhook["namespaceSelector"] = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
@@ -129,13 +129,13 @@ def denial(name: str, namespace: str, resources: Sequence[str], condition: str) 
 
 
 def device_class(name: str) -> Object:
-    """It matches the devices of `device_slice`."""
+    """Return a DeviceClass that matches the devices of `device_slice`."""
     selector = {"cel": {"expression": f'device.driver == "{device_driver(name)}"'}}
     return {"metadata": {"name": name}, "spec": {"selectors": [selector]}}
 
 
 def device_slice(name: str, of_class: str, node: str, spec: Object) -> Object:
-    """The whole of a pool that is named after its node, unless `spec` says otherwise."""
+    """Return a ResourceSlice that is a whole pool named after its node, unless `spec` says otherwise."""
     pool = {"name": node, "generation": 1, "resourceSliceCount": 1}
     own = {"driver": device_driver(of_class), "nodeName": node, "pool": pool}
     return {"metadata": {"name": name}, "spec": merged(own, spec)}
@@ -144,7 +144,7 @@ def device_slice(name: str, of_class: str, node: str, spec: Object) -> Object:
 def device_claim_spec(
     of_class: str, requests: Sequence[Object], constraints: Sequence[Object] = ()
 ) -> Object:
-    """A request is the fields of `exactly`, or has `firstAvailable`. Names and the class are filled in."""
+    """Return a ResourceClaim's spec. Each request has the fields of `exactly`, or has `firstAvailable`."""
 
     def completed(request: Object) -> Object:
         if "firstAvailable" not in request:

@@ -64,8 +64,8 @@ def read_yaml(path: Path, most_mib: int, hint: str, loader: Any = _Loader) -> tu
         raise invalid_yaml(path, error, content) from None
 
 
-def manifest_scalar(event: yaml.ScalarEvent) -> Any:
-    """Return the number, truth value or null that a scalar of a manifest stands for, or else its text."""
+def manifest_scalar(event: Any) -> Any:
+    """Return the number, truth value or null that a manifest's ScalarEvent stands for, or else its text."""
     tag = event.tag or (_tag_of(event.value) if event.implicit[0] else _TEXT)
     if tag == _TEXT:
         return event.value

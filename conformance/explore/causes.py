@@ -1,16 +1,15 @@
-"""What a finding's case has, and which listed defect or deliberate change that makes it."""
+"""Lists the traits of a finding's case, and finds the known defect or deliberate change that has them."""
 
-from collections.abc import Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import product
 
 from conformance.base.errors import UsageError, did_you_mean
-from conformance.base.gates import Gates, gate_name
 from conformance.base.versions import Version
 from conformance.results.defects import Defect
 from conformance.steps.model import CREATE, PLAIN_VERBS, UPDATE, Step
-from conformance.steps.traits import POD, TRAITS, kind_of
+from conformance.steps.traits import POD, TRAITS, is_unset, kind_of
 
 QUESTION = "question"
 _SEVERAL, _NONE = "several", "none"
@@ -20,7 +19,7 @@ _ALTERNATIVE = " or "
 
 
 def traits_in(steps: Iterable[Step]) -> frozenset[str]:
-    """As in `pod.port`, `question.operator=NotIn`, `pod.affinity=several` and `node.delete`."""
+    """Return names such as `pod.port`, `question.operator=NotIn`, `pod.affinity=several` or `node.delete`."""
     return frozenset(trait for step in steps for trait in _traits_of(step))
 
 
@@ -31,25 +30,29 @@ def _traits_of(step: Step) -> list[str]:
     found = [] if step.is_question else [f"{kind}.{step.verb}"]
     for key, value in step.items:
         trait, values = TRAITS[kind][key], value if isinstance(value, tuple) else (value,)
-        if value != trait.default or not step.describes_object:
-            modes = [*(values if trait.is_mode else ()), *[_SEVERAL] * (len(values) > 1)]
-            modes += [_NONE] * (value is None or value is False or value == ())
-            found += [f"{owner}.{key}", *(f"{owner}.{key}={each}" for each in modes)]
+        if value == trait.default and step.describes_object:
+            continue
+        found.append(f"{owner}.{key}")
+        if trait.is_mode:
+            found += (f"{owner}.{key}={each}" for each in values)
+        if len(values) > 1:
+            found.append(f"{owner}.{key}={_SEVERAL}")
+        if is_unset(value):
+            found.append(f"{owner}.{key}={_NONE}")
     if step.is_question and not any(map(step.traits.get, _REQUESTS)):
         found.append(BEST_EFFORT)
-    if own := step.traits.get("affinity"):
-        labels = step.traits.get("labels", ())
-        is_selected = "operator" in step.traits or all(each.split()[0] in labels for each in own)
-        found += [_MATCHES_ITSELF] * is_selected
+    terms, labels = step.traits.get("affinity"), step.traits.get("labels", ())
+    if terms and ("operator" in step.traits or all(each.split()[0] in labels for each in terms)):
+        found.append(_MATCHES_ITSELF)
     return found
 
 
 def has_all(traits: Set[str], wanted: Iterable[str]) -> bool:
-    return all(not traits.isdisjoint(_meant_by(each)) for each in wanted)
+    return all(not traits.isdisjoint(_traits_matching(each)) for each in wanted)
 
 
 @lru_cache(maxsize=1024)
-def _meant_by(pattern: str) -> frozenset[str]:
+def _traits_matching(pattern: str) -> frozenset[str]:
     alternatives = pattern.split(_ALTERNATIVE)
     return frozenset(each for each in _every_trait() if any(fnmatchcase(each, one) for one in alternatives))
 
@@ -58,47 +61,41 @@ def _every_trait() -> Iterator[str]:
     yield from (_MATCHES_ITSELF, BEST_EFFORT)
     for kind, traits in TRAITS.items():
         yield from (f"{kind}.{verb}" for verb in (CREATE, UPDATE, *PLAIN_VERBS))
-        for owner in (kind, *[QUESTION] * (kind == POD)):
-            for key, trait in traits.items():
-                modes = [*(trait.values if trait.is_mode else ()), *[_SEVERAL] * trait.is_list, _NONE]
-                yield from (f"{owner}.{key}", *(f"{owner}.{key}={each}" for each in modes))
-
-
-@dataclass(frozen=True)
-class Side:
-    """Of a comparison."""
-
-    release: Version
-    gates: Gates
-
-    def __str__(self) -> str:
-        return str(self.release)
+        for owner, (key, trait) in product((POD, QUESTION) if kind == POD else (kind,), traits.items()):
+            yield from (f"{owner}.{key}", f"{owner}.{key}={_NONE}")
+            if trait.is_mode:
+                yield from (f"{owner}.{key}={each}" for each in trait.values)
+            if trait.is_list:
+                yield f"{owner}.{key}={_SEVERAL}"
 
 
 class Listed:
-    """The entries that can explain a finding on these sides."""
+    """The known defects and deliberate changes that can explain a finding."""
 
-    def __init__(self, entries: Sequence[Defect], here: Side, there: Side | None) -> None:
+    def __init__(
+        self, entries: Sequence[Defect], here: Version, there: Version, differing_gates: Collection[str] = ()
+    ) -> None:
+        """`here` is the release under test. `there` is that of the other side, or the same one."""
         for entry in entries:
             for pattern in (each for trait in entry.traits for each in trait.split(_ALTERNATIVE)):
-                if not _meant_by(pattern):
+                if not _traits_matching(pattern):
                     hint = did_you_mean(pattern, _every_trait())
                     raise UsageError(f"{entry.place}: No case can have the trait {pattern!r}.{hint}")
-        self._present = [each for each in entries if each.affects(here.release) and not each.is_deliberate]
-        self._between = [each for each in entries if there and _tells_apart(each, here, there)]
+        self._present = [each for each in entries if each.affects(here) and not each.is_deliberate]
+        self._between = [
+            each
+            for each in entries
+            if each.affects(here) != each.affects(there) or each.gate in differing_gates
+        ]
 
     def with_id(self, id: str) -> list[Defect]:
         entries = self._between if id.startswith("differs.") else self._present
         return [each for each in entries if each.is_found_as(id)]
 
     def with_cause(self, id: str, traits: Set[str]) -> list[Defect]:
-        """One that names a gate has still to be tried. A crash's id has its place, which is a cause."""
+        """Return the entries whose id and traits match. The caller still has to test an entry's gate.
+
+        A crash needs no traits, because its id names the function that crashed.
+        """
         entries = (each for each in self.with_id(id) if each.traits or each.gate or id.startswith("crash."))
         return [each for each in entries if has_all(traits, each.traits)]
-
-
-def _tells_apart(entry: Defect, here: Side, there: Side) -> bool:
-    ours, theirs = ({gate_name(gate): on for gate, on in each.gates.items()} for each in (here, there))
-    return entry.affects(here.release) != entry.affects(there.release) or ours.get(entry.gate) != theirs.get(
-        entry.gate
-    )

@@ -1,4 +1,4 @@
-"""Every change that can be made to a world, by the table of traits."""
+"""Generates the steps that could change a world, from the table of traits."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -14,11 +14,11 @@ from conformance.steps.traits import TRAITS, Trait, kind_of
 
 _TRAIT_IS_SET = 0.25
 _TRAITS_SET = 2.2
-"""On average, where a kind has many."""
+"""How many traits a new object gets on average, if its kind has many."""
 
 
 def possible_changes(inventory: Inventory, random: Random, release: Version) -> Iterator[Step]:
-    """One of each form that this release has an API for, with values drawn at random."""
+    """Yield one step for each change that this release's API allows, with random values."""
     for name, traits in inventory.present.items():
         kind = kind_of(name)
         for key, trait in traits_of(kind, release).items():
@@ -35,7 +35,7 @@ def possible_changes(inventory: Inventory, random: Random, release: Version) -> 
 
 @cache
 def traits_of(kind: str, release: Version) -> dict[str, Trait]:
-    """None, if the release lacks the kind."""
+    """Return the traits of this kind that the release has. There are none if it lacks the kind."""
 
     def has(since: str) -> bool:
         return not since or release.at_least(Version.parse(since))
@@ -44,7 +44,7 @@ def traits_of(kind: str, release: Version) -> dict[str, Trait]:
 
 
 def _applies(key: str, trait: Trait, traits: table.Traits) -> bool:
-    """A pod that was created on a node cannot be nominated, and has no use for a toleration."""
+    """Return whether the trait would have an effect. A nomination or a toleration has none on a bound pod."""
     is_idle = trait.of and not any(traits[each] for each in trait.of)
     return not (is_idle or (key in ("nominee", "tolerant") and traits["on"]))
 
@@ -57,11 +57,11 @@ def values_of(trait: Trait, inventory: Inventory) -> list[Any]:
 
 
 def drawn(trait: Trait, inventory: Inventory, random: Random) -> Any:
-    """A value other than the default, if there is one."""
+    """Return a random value of the trait that is not its default, if there is one."""
     values = (
         inventory.of_kind(trait.names) if trait.names else [e for e in trait.values if e != trait.default]
     )
-    # A rack, which no node has, ends most questions before they begin.
+    # No node is in a rack, so a term about racks usually makes a pod fit nowhere, which tells little.
     if trait.values is table.TERMS and random.random() > 0.15:
         values = [each for each in values if not each.endswith("rack")]
     if not values:
@@ -77,7 +77,7 @@ def drawn(trait: Trait, inventory: Inventory, random: Random) -> Any:
 def varied(
     kind: str, traits: table.Traits, inventory: Inventory, random: Random, chance: float
 ) -> dict[str, Any]:
-    """With some of the traits that vary those which it has."""
+    """Return the traits, and with this chance each further trait that modifies one of them."""
     variations = {
         key: drawn(trait, inventory, random)
         for key, trait in TRAITS[kind].items()
@@ -91,11 +91,13 @@ def creation(kind: str, inventory: Inventory, random: Random, release: Version) 
         name = kind
     else:
         unused = (f"{kind}-{number}" for number in count(1) if f"{kind}-{number}" not in inventory.present)
-        name = next((each for each in _awaited(inventory) if kind_of(each) == kind), None) or next(unused)
+        name = next((each for each in _missing_objects(inventory) if kind_of(each) == kind), None) or next(
+            unused
+        )
     required, known = table.REQUIRED.get(kind, ()), traits_of(kind, release)
     traits = {}
     for key, trait in known.items():
-        # Most traits of a pod matter only to that pod itself. These two matter to others.
+        # A pod's node and labels affect other pods too, so they are set more often.
         chance = 0.8 if key in ("on", "labels") else min(_TRAIT_IS_SET, _TRAITS_SET / len(known))
         is_set = trait.at_creation and not trait.of and (key in required or random.random() < chance)
         if is_set and (value := drawn(trait, inventory, random)) != trait.default:
@@ -107,8 +109,8 @@ def creation(kind: str, inventory: Inventory, random: Random, release: Version) 
     return step if is_possible and not inventory.lacks(step) else None
 
 
-def _awaited(inventory: Inventory) -> Iterator[str]:
-    """Objects that are named and do not exist."""
+def _missing_objects(inventory: Inventory) -> Iterator[str]:
+    """Yield the objects that other objects name, and that do not exist."""
     for name, traits in inventory.present.items():
         for key, trait in TRAITS[kind_of(name)].items():
             named = traits[key] if trait.is_list else (traits[key],)

@@ -1,4 +1,4 @@
-"""`conformance explore`, from its options to its exit code."""
+"""Runs `conformance explore`: a search, or the replay of one finding."""
 
 import math
 import os
@@ -36,7 +36,7 @@ _COMPARISONS_PER_CORE = 2
 _MOST_WORLDS = 24
 _BYTES_PER_WORLD = 2**30
 _PROGRESS_S = 30
-# So that each sort of case gets about as much CPU.
+# A case for stranded pods is cheap, so with this many of them each oracle gets about as much CPU.
 _STRANDING_PER_OTHER = 12
 _MOST_CHANGES = {DIFFERS: 5, STALE: 24}
 
@@ -70,8 +70,8 @@ def search(
     for finding in new:
         file = setting.folder.path / finding.id / REPLAY
         command = ["conformance", "explore", "--replay", str(file), *setting.replay_arguments]
-        say(f"\n{story(finding)}{_lookalike(finding, setting)}Replay: {shlex.join(command)}")
-    say(f"\n{_state(stats)}; {len(new)} not known. Nodes and storage were fake.")
+        say(f"\n{story(finding)}{_hint_about_entry(finding, setting)}Replay: {shlex.join(command)}")
+    say(f"\n{_progress_line(stats)}; {len(new)} not known. Nodes and storage were fake.")
     say(f"Findings: {setting.folder.path}")
     return ExitCode.FAILED if new else ExitCode.OK
 
@@ -122,9 +122,8 @@ def _cases(setting: Setting, seed: int, stats: SearchStats) -> Iterator[SearchCa
     wanted, release = setting.oracles, setting.oldest
     sources: list[Iterator[SearchCase]] = []
     if STRANDED in wanted:
-        sources += [
-            (SearchCase(steps, (STRANDED,)) for steps in generator.cases(seed, release))
-        ] * _STRANDING_PER_OTHER
+        stranding = (SearchCase(steps, (STRANDED,)) for steps in generator.cases(seed, release))
+        sources += [stranding] * _STRANDING_PER_OTHER
     if DIFFERS in wanted:
         compared = question_cases(seed, release, _MOST_CHANGES[DIFFERS], stats.is_spent)
         sources.append(SearchCase(steps, (DIFFERS,)) for steps in compared)
@@ -136,8 +135,8 @@ def _cases(setting: Setting, seed: int, stats: SearchStats) -> Iterator[SearchCa
     return map(next, cycle(sources))
 
 
-def _lookalike(finding: Finding, setting: Setting) -> str:
-    """An entry that names no cause excuses nothing."""
+def _hint_about_entry(finding: Finding, setting: Setting) -> str:
+    """Point to an entry that has the finding's id, but does not explain it because it lists no traits."""
     for entry in setting.listed.with_id(finding.symptom.id):
         if not (entry.traits or entry.gate):
             traits = ", ".join(sorted(finding.symptom.traits))
@@ -148,35 +147,31 @@ def _lookalike(finding: Finding, setting: Setting) -> str:
 class _Progress:
     def __init__(self, folder: Folder, say: Say) -> None:
         self._folder, self._say = folder, say
-        self._told = 0
+        self._reported = 0
         self._due_s: float = _PROGRESS_S
 
     def tell(self, stats: SearchStats) -> None:
-        for finding in stats.findings[self._told :]:
+        for finding in stats.findings[self._reported :]:
             self._folder.write(stats, is_complete=False)
-            entry = finding.known_as
-            mark = (
-                f"{'deliberate' if entry.is_deliberate else 'known'}, as {entry.scenario}"
-                if entry
-                else "NOT KNOWN"
-            )
+            mark = "NOT KNOWN"
+            if entry := finding.known_as:
+                mark = f"{'deliberate' if entry.is_deliberate else 'known'}, as {entry.scenario}"
             self._say(f"Found, in {len(finding.trial.case.steps)} steps ({mark}): {finding.symptom.summary}")
-        self._told = len(stats.findings)
+        self._reported = len(stats.findings)
         if stats.seconds >= self._due_s:
             self._due_s = stats.seconds + _PROGRESS_S
-            self._say(_state(stats))
+            self._say(_progress_line(stats))
 
 
-def _state(stats: SearchStats) -> str:
+def _progress_line(stats: SearchStats) -> str:
     def with_rate(count: int, what: str) -> str:
         return f"{count} {what} ({60 * count / max(stats.seconds, 1):.0f} a minute), "
 
+    questions = with_rate(stats.questions, "questions") if stats.questions else ""
     return (
-        f"{stats.seconds:.0f} s: {with_rate(stats.cases, 'cases')}"
-        f"{with_rate(stats.questions, 'questions') * bool(stats.questions)}"
+        f"{stats.seconds:.0f} s: {with_rate(stats.cases, 'cases')}{questions}"
         f"{stats.undecided.total()} more cases not judged, "
-        f"{len(stats.unconfirmed)} candidates not confirmed, "
-        f"{len(stats.findings)} findings"
+        f"{len(stats.unconfirmed)} candidates not confirmed, {len(stats.findings)} findings"
     )
 
 

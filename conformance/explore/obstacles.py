@@ -1,4 +1,4 @@
-"""Small worlds in which pods are likely to be refused: a way to violate each kind of constraint."""
+"""Builds small worlds in which a pod is likely to be unschedulable, one for each kind of constraint."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ RIVAL = "pod-1"
 
 
 class Sketch:
-    """An open node, maybe another that is fenced off, a rival pod, and the pods that are to be refused."""
+    """A world being planned: a schedulable node, maybe a second node, a rival pod, and the pods to block."""
 
     def __init__(self, random: Random) -> None:
         self.random = random
@@ -39,13 +39,13 @@ class Sketch:
         self.objects.setdefault(name, {}).update(traits)
 
     def fence(self) -> None:
-        """Have a second node, which takes no pod."""
+        """Add a second node that is tainted or cordoned, so that it takes no pod."""
         if OTHER not in self.objects:
             barrier = self.random.choice(({"tainted": True}, {"cordoned": True}))
             self.objects[OTHER] = {"zone": self.random.choice(table.ZONES), **barrier}
 
     def terms(self) -> list[str]:
-        """Labels are taken in turn, so that most pods have only the obstacle that was made for them."""
+        """Return affinity terms. Labels are used in turn, so one pod's obstacle seldom blocks another."""
         count = self.random.choice((1, 1, 2))
         labels, self._labels = self._labels[:count], self._labels[count:] + self._labels[:count]
         return [f"{label} by {self.random.choice(('node', 'zone'))}" for label in labels]
@@ -54,7 +54,7 @@ class Sketch:
         return self.random.sample(terms, self.random.randint(1, len(terms)))
 
     def vary(self) -> None:
-        """Now and then a rule takes another of its forms."""
+        """Give a few of the pods' rules a less usual form, such as another selector operator."""
         for draft in (self.rival, *self.subjects):
             draft.update(varied(POD, draft, Inventory(), self.random, 0.08))
 
@@ -66,7 +66,7 @@ class Sketch:
         return [*(Step.of(CREATE, name, **self.objects[name]) for name in objects), *rival, *subjects]
 
     def _placed_rival(self) -> list[Step]:
-        """A pod can stand in the way while it runs, terminates, waits for a victim or waits for a volume."""
+        """Return steps that leave the rival running, terminating, preempting or waiting for its volume."""
         roles = ("runs", "terminates", "preempts", "binds")
         (role,) = self.random.choices(roles, (6, 1, 2, 1)) if self.rival_node == OPEN else ("runs",)
         rival = {**self.rival, "finalizer": self.chance(0.15)}
@@ -81,7 +81,7 @@ class Sketch:
             not self.objects.get(claim, {}).get("volume") for claim in rival.get("claims", ())
         )
         created = Step.of(CREATE, RIVAL, **rival, on=None if needs_scheduler else self.rival_node)
-        return [created, *[Step(DELETE, RIVAL)] * (role == "terminates")]
+        return [created, Step(DELETE, RIVAL)] if role == "terminates" else [created]
 
 
 def _extend(draft: Draft, key: str, values: Sequence[str]) -> None:
@@ -134,7 +134,7 @@ def _affinity(sketch: Sketch, pod: Draft) -> None:
         sketch.fence()
         sketch.rival_node = OTHER
         _label(sketch.rival, terms if sketch.chance(0.8) else terms[:1])
-        _label(pod, terms * sketch.chance(0.6))
+        _label(pod, terms if sketch.chance(0.6) else [])
 
 
 def _anti_affinity(sketch: Sketch, pod: Draft) -> None:
@@ -149,7 +149,7 @@ def _repelled(sketch: Sketch, pod: Draft) -> None:
 
 
 def _spread(sketch: Sketch, pod: Draft) -> None:
-    # The API allows one constraint for each kind of domain.
+    # The API allows one constraint for each topology key.
     terms = pod["spread"] = list({term.split()[-1]: term for term in sketch.terms()}.values())
     _label(pod, terms)
     _label(sketch.rival, sketch.some(terms))
@@ -160,7 +160,7 @@ def _spread(sketch: Sketch, pod: Draft) -> None:
     sketch.fence()
     sketch.objects[OTHER]["zone"] = "b"
     if sketch.chance(0.4):
-        # An empty domain that is open, but too small.
+        # The second zone is empty and schedulable, but its node is too small for the pod.
         sketch.objects[OTHER].update(tainted=False, cordoned=False, cpu=0)
         pod["cpu"] = 1
 
@@ -226,11 +226,11 @@ def _volume_limit(sketch: Sketch, pod: Draft) -> None:
 
 @dataclass(frozen=True)
 class Obstacle:
-    raise_for: Callable[[Sketch, Draft], None]
+    block: Callable[[Sketch, Draft], None]
     reads: tuple[str, ...]
-    """The kinds of object that the constraint is judged by, besides the pod itself."""
-    company: str = ""
-    """Obstacles of one company can stand in one world."""
+    """The kinds of object that the scheduler reads for this constraint, besides the pod itself."""
+    group: str = ""
+    """Obstacles of the same group can be combined in one world."""
     weight: int = 1
 
 

@@ -12,7 +12,7 @@ from conformance.configuration.settings import Settings
 from conformance.providers.options import ClusterOptions, version_or_folder
 
 STRANDED, STALE, UNSETTLED, DIFFERS = ORACLES = ("stranded", "stale", "unsettled", "differs")
-"""Invariants and crashes are looked for in every case."""
+"""What a search can look for. Every case also looks for broken invariants and crashes."""
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,10 @@ class ExploreOptions:
         return bool(self.against or self.against_gates or self.against_scheduler_config)
 
     def sides(self, options: ClusterOptions) -> list[ClusterOptions]:
-        """The one under test, and the other if there is one."""
+        """Return the options of the side under test, and of the other side if there is one."""
         if not self.compares:
             return [options]
-        # Otherwise only one of them would be tuned.
+        # A scheduler configuration replaces the suite's tuning, so neither side may have that tuning.
         options = replace(options, is_stock=options.is_stock or bool(self.against_scheduler_config))
         other = replace(
             options,

@@ -1,4 +1,4 @@
-"""Cases from a seed: a world of bound pods and storage, some changes to it, and many questions.
+"""Generates cases that have a world of bound pods and storage, some changes to it, and many questions.
 
 Nothing in such a world is left to a tie or a race, so the same steps always give the same world.
 """
@@ -15,7 +15,7 @@ from conformance.steps.traits import CLAIM, CLASS, NODE, POD, VOLUME, kind_of
 
 _ASKED, _SCORED = 130, 30
 _FIRST_QUESTION = 100
-# They decide nothing by themselves, and so come on top of a pod's other traits.
+# The chance of each trait that restricts nothing by itself, and so is added to a pod's other traits.
 _COMMON = {"labels": 0.75, "revision": 0.5, "elsewhere": 0.2, "priority": 0.25}
 _PREFERENCES = ("preferred_nodes", "prefers", "avoids", "soft_spread")
 # By kind, in the order of their creation: the chance that a world has any, and then how many at most.
@@ -29,7 +29,7 @@ _STORAGE = {
 _DEVICES = {table.SLICE: (1, 3), table.DEVICE_CLAIM: (1, 3)}
 
 IsSpent = Callable[[Steps, Step], bool]
-"""Whether a question in a world could only show again what has been found."""
+"""Says whether a question, after these steps, could only repeat an earlier finding."""
 
 
 def question_cases(seed: int, release: Version, most_changes: int, is_spent: IsSpent) -> Iterator[Steps]:
@@ -55,7 +55,7 @@ class _World:
             if trait.at_creation and not trait.of and key not in (*_COMMON, "on", "gated", "finalizer")
         ]
         # Most pods take their rules from a few, so that they get in each other's way.
-        self._theme = random.sample(self._rules, 5)
+        self._favourite_rules = random.sample(self._rules, 5)
 
     def build(self) -> None:
         random = self._random
@@ -64,28 +64,28 @@ class _World:
         for number in range(1, random.randint(3, 5) + 1):
             node = creation(NODE, self._inventory, random, self._release)
             own = {"zone": random.choice(("a", "a", "b", "b", None)), "cpu": random.choice((3, 4, 4, 8))}
-            if "widgets" in self._theme:
+            if "widgets" in self._favourite_rules:
                 own["widgets"] = random.choice(table.SIZES)
             if has_storage:
                 own["volume_limit"] = random.choice((None, 1, 1, 2))
             self._add(Step.of(CREATE, f"{NODE}-{number}", **(node.traits if node else {}) | own))
         if has_storage:
-            # One world has one driver, so its switches need better odds than a pod's.
+            # A world has only one driver, so its traits are set more often than those of a pod.
             switches = {"tracking": random.random() < 0.6, "attaches": random.random() < 0.2}
             if random.random() < 0.85:
                 self._add(Step.of(CREATE, table.DRIVER, **{key: True for key in switches if switches[key]}))
             self._add_some(_STORAGE)
-            self._theme += ["claims"] * 4
+            self._favourite_rules += ["claims"] * 4
         if random.random() < 0.25 and traits_of(table.SLICE, self._release):
             self._add_some(_DEVICES)
-            self._theme += ["device_claims"] * 3
+            self._favourite_rules += ["device_claims"] * 3
         for _ in range(random.randint(5, 9)):
-            self._add(self._resident())
+            self._add(self._bound_pod())
         self._add_some({table.BUDGET: (0.5, 2)})
 
     def change(self) -> None:
         changes = possible_changes(self._inventory, self._random, self._release)
-        by_kind: dict[str, list[Step]] = {POD: [self._resident() for _ in range(5)]}
+        by_kind: dict[str, list[Step]] = {POD: [self._bound_pod() for _ in range(5)]}
         for each in changes:
             if (each.verb, kind_of(each.name)) != (CREATE, POD):
                 by_kind.setdefault(kind_of(each.name), []).append(each)
@@ -98,24 +98,25 @@ class _World:
     def questions(self) -> Iterator[Step]:
         verbs = [*[ASK] * _ASKED, *[SCORE] * _SCORED, PLACE]
         for number, verb in enumerate(verbs, _FIRST_QUESTION):
-            traits = (
-                self._scored()
-                if verb == SCORE
-                else self._pod(self._draw_rules(1, 1, 2, 2, 3), NOT_ASKED[verb])
-            )
+            if verb == SCORE:
+                traits = self._scored()
+            else:
+                traits = self._pod(self._draw_rules(1, 1, 2, 2, 3), NOT_ASKED[verb])
             if verb == PLACE:
                 traits = self._worth_placing(traits)
             yield Step.of(verb, f"{POD}-{number}", **traits)
 
     def _scored(self) -> dict[str, Any]:
-        """Scores tell only where several nodes pass, so it has few rules, and mostly a preference."""
-        preference = [self._random.choice(_PREFERENCES)] * (self._random.random() < 0.7)
-        return self._requests() | self._pod([*self._draw_rules(0, 0, 1, 2), *preference], NOT_ASKED[SCORE])
+        """Return a pod to score. Several nodes must pass, so it has few rules, and mostly a preference."""
+        preferences = [self._random.choice(_PREFERENCES)]
+        if self._random.random() >= 0.7:
+            preferences = []
+        return self._requests() | self._pod([*self._draw_rules(0, 0, 1, 2), *preferences], NOT_ASKED[SCORE])
 
     def _draw_rules(self, *counts: int) -> list[str]:
         random = self._random
         return [
-            random.choice(self._theme if random.random() < 0.7 else self._rules)
+            random.choice(self._favourite_rules if random.random() < 0.7 else self._rules)
             for _ in range(random.choice(counts))
         ]
 
@@ -125,13 +126,13 @@ class _World:
         return traits | {"priority": 2, "cpu": self._random.choice((3, 4))}
 
     def _requests(self) -> dict[str, Any]:
-        """Several scores go by these."""
+        """Return random requests for CPU and memory, on which several scores depend."""
         amounts = {"cpu": (1, 2), "memory": (1, 2, 4, 8)}
         return {
             key: self._random.choice(each) for key, each in amounts.items() if self._random.random() < 0.4
         }
 
-    def _resident(self) -> Step:
+    def _bound_pod(self) -> Step:
         name = f"{POD}-{1 + sum(each.verb == CREATE and kind_of(each.name) == POD for each in self.steps)}"
         traits = self._pod(self._draw_rules(0, 1, 1, 2), ())
         traits = self._requests() | traits
@@ -160,7 +161,7 @@ class _World:
             self.steps.append(step)
 
     def _is_refused_by_provisioner(self, step: Step) -> bool:
-        """Whether a claim could be refused, and so hold its pod in PreBind or be retried at any time."""
+        """Return whether the provisioner could refuse a claim, which would then be retried at any time."""
         storage_class = self._inventory.present.get(CLASS, {})
         if kind_of(step.name) == CLASS:
             changed = {**storage_class, **step.traits}
@@ -169,15 +170,13 @@ class _World:
         return has_provisioner and bool(step.traits.get("selector"))
 
     def _is_race(self, step: Step) -> bool:
-        """Whether more than one outcome would be right."""
+        """Return whether the step would have more than one correct outcome."""
         kind, traits, present = kind_of(step.name), step.traits, self._inventory.present
         claims = len(self._inventory.of_kind(CLAIM)) + sum(
             each.traits.get("ephemeral", 0) for each in self.steps
         )
         attaches = any(each.traits.get("attaches") for each in (*self.steps, step))
-        if traits.get("provisioner") == table.HOLDS:
-            return True
-        if self._is_refused_by_provisioner(step):
+        if traits.get("provisioner") == table.HOLDS or self._is_refused_by_provisioner(step):
             return True
         if kind in (VOLUME, CLASS) and claims:
             # Claims would compete for a volume, or the provisioner with a volume for a claim.
@@ -185,7 +184,7 @@ class _World:
                 step.verb == CREATE or kind == CLASS or "reserved" in traits or (claims > 1 and bool(traits))
             )
         if attaches and (kind == table.ATTACHMENT or self._inventory.of_kind(table.ATTACHMENT)):
-            # The controller would take those that steps make for its own.
+            # The attach/detach controller would treat the attachments that steps make as its own.
             return True
         used = {claim for each in self.steps for claim in each.traits.get("claims", ())}
         # Of two nodes that wait for a volume, either may get it.

@@ -1,4 +1,4 @@
-"""A finding as a scenario file."""
+"""Writes a finding as a scenario that `conformance run` can run."""
 
 import json
 from collections.abc import Mapping
@@ -30,15 +30,13 @@ def scenario_file(finding: Finding, gates: Mapping[str, bool]) -> str:
     ending = _ENDINGS[oracle]
     if symptom.kind == DIFFERS and (difference := symptom.difference):
         ending = f"runner.expect_answer({difference.name!r}, {difference.part!r}, {difference.there!r})"
-    body = [
-        f"runner = StepRunner(world{', asks=True' * case.asks})",
-        *["world.scheduler.start()"] * (oracle == STALE),
-        *map(_call, case.steps),
-        ending,
-    ]
+    body = ["runner = StepRunner(world, asks=True)" if case.asks else "runner = StepRunner(world)"]
+    if oracle == STALE:
+        body.append("world.scheduler.start()")
+    body += [*map(_call, case.steps), ending]
     needs = "StepRunner.NEEDS_TO_ASK" if case.asks else "StepRunner.NEEDS"
     return _SCENARIO.format(
-        imports="Ability, " * case.attaches,
+        imports="Ability, " if case.attaches else "",
         id=finding.id,
         needs=f"[*{needs}, Ability.SCRIPT_ATTACHER]" if case.attaches else needs,
         gates=f", gates={dict(gates)!r}" if gates else "",

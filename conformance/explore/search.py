@@ -1,4 +1,4 @@
-"""Tries cases with short waits, and has each new symptom shrunk and then confirmed."""
+"""Runs cases with short waits, and has each new symptom shrunk and then confirmed."""
 
 import queue
 import time
@@ -22,7 +22,7 @@ T = TypeVar("T")
 _WORLDS_PER_TRIAGE = 2
 _WORLDS_PER_DIFFERENCE = 4
 _HOPELESS_AFTER = 20
-# The id of a difference says little. But the search is red by then, and one fault can have endless forms.
+# Differences with one id can have several causes. But one cause can also show in endless forms.
 _MOST_NEW_OF_AN_ID = 3
 
 
@@ -31,7 +31,7 @@ class SearchStats:
     cases: int = 0
     questions: int = 0
     undecided: Counter[str] = field(default_factory=Counter)
-    """Cases that could not be judged, by why."""
+    """How many cases could not be judged, for each reason."""
     unconfirmed: list[Symptom] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     seconds: float = 0
@@ -39,8 +39,8 @@ class SearchStats:
     against: ClusterFacts | None = None
 
     def add(self, finding: Finding) -> None:
-        namesakes = sum(each.symptom.id == finding.symptom.id for each in self.findings)
-        finding.id = finding.symptom.id + f".{namesakes + 1}" * bool(namesakes)
+        earlier = sum(each.symptom.id == finding.symptom.id for each in self.findings)
+        finding.id = f"{finding.symptom.id}.{earlier + 1}" if earlier else finding.symptom.id
         self.findings.append(finding)
 
     def note_clusters(self, trial: Trial) -> None:
@@ -48,13 +48,13 @@ class SearchStats:
         self.against = self.against or (trial.other.cluster if trial.other else None)
 
     def is_spent(self, world: Steps, question: Step) -> bool:
-        """Whether its nodes would differ for a cause that has been found, and so hide all else about it."""
+        """Return whether the question's nodes would differ for a known cause, which would hide any other."""
         found = [each for each in self.findings if each.symptom.difference and "nodes" in each.symptom.causes]
         return bool(found) and any(_has_cause(traits_in((*world, question)), each) for each in found)
 
 
 class Search:
-    """Its state changes only in the thread that calls `run`."""
+    """One search. Its state changes only in the thread that calls `run`."""
 
     def __init__(
         self, trials: Trials, listed: Listed, stats: SearchStats, on_change: Callable[[], None]
@@ -71,7 +71,7 @@ class Search:
         self._triages = ThreadPoolExecutor(self._most_open, "triage")
 
     def run(self, cases: Iterator[SearchCase], seconds: float) -> None:
-        """No case starts after that time, but what has been seen by then is followed up."""
+        """Start cases for this many seconds, and then finish shrinking and confirming what they showed."""
         try:
             while True:
                 self._triage_candidates()
@@ -87,13 +87,13 @@ class Search:
             self._triages.shutdown(wait=False, cancel_futures=True)
 
     def _has_room(self) -> bool:
-        """Each triage keeps worlds, or each of its many short trials would wait for a long case to end."""
+        """Return whether a world is free. Some are kept for triages, whose short trials must not queue."""
         kept = sum(_WORLDS_PER_DIFFERENCE if each.symptom.difference else 1 for each in self._open)
         busy = max(self._searching + kept, len(self._candidates))
         return busy < self._trials.width and self._trials.has_room
 
     def _wants_case(self, seconds: float) -> bool:
-        """However short the time, one is judged."""
+        """Return whether to start another case. At least one is judged, however short the time."""
         return time.monotonic() - self._began < seconds or not (self._stats.cases or self._searching)
 
     def _then(self, future: Future[T], handle: Callable[[T], None]) -> None:
@@ -110,7 +110,7 @@ class Search:
             stats.undecided[trial.undecided.partition("\n")[0]] += 1
             if not stats.cases and stats.undecided.total() >= _HOPELESS_AFTER:
                 raise SetupError(f"No case could be judged. {trial.undecided}")
-        # The plainest first: it shrinks fastest, and its cause may account for the others.
+        # The symptom with the fewest traits shrinks fastest, and its cause may explain the others.
         for symptom in sorted(trial.symptoms, key=lambda each: len(each.traits)):
             if not self._is_duplicate(symptom):
                 self._candidates.append(Triage(self._trials, self._listed, trial.case, symptom, self._wake))
@@ -119,19 +119,18 @@ class Search:
         self._events.put(lambda: None)
 
     def _is_duplicate(self, symptom: Symptom) -> bool:
-        """If so, it is counted where it belongs."""
+        """Return whether an earlier finding covers the symptom, and if so count it as a duplicate."""
         alike = [each for each in self._stats.findings if _is_alike(symptom, each)]
         same = [each for each in alike if _has_cause(symptom.traits, each)]
-        if len(new := [each for each in alike if not each.known_as]) >= (
-            _MOST_NEW_OF_AN_ID if symptom.difference else 1
-        ):
+        new = [each for each in alike if not each.known_as]
+        if len(new) >= (_MOST_NEW_OF_AN_ID if symptom.difference else 1):
             same += new
         if same:
             same[0].duplicates += 1
         return bool(same)
 
     def _triage_candidates(self) -> None:
-        """One that looks like a symptom which is being followed up waits for the outcome of that."""
+        """Start the triage of waiting symptoms. One that resembles an open triage waits for its outcome."""
         for triage in list(self._candidates):
             symptom = triage.symptom
             if len(self._open) >= self._most_open:
@@ -143,7 +142,8 @@ class Search:
                     self._then(self._triages.submit(triage.narrow), partial(self._on_narrowed, triage))
 
     def _on_narrowed(self, triage: Triage, symptom: Symptom | None) -> None:
-        self._stats.unconfirmed += [] if symptom else [triage.symptom]
+        if not symptom:
+            self._stats.unconfirmed.append(triage.symptom)
         if not symptom or self._is_duplicate(symptom):
             self._open.remove(triage)
             return
@@ -160,7 +160,7 @@ class Search:
 
 
 def _is_alike(symptom: Symptom, finding: Finding) -> bool:
-    """One change can show in several parts of an answer."""
+    """Return whether the symptom repeats the finding, or is another symptom that its entry lists."""
     entry = finding.known_as if symptom.difference and symptom.kind == finding.symptom.kind else None
     return symptom.repeats(finding.symptom) or bool(entry and entry.is_found_as(symptom.id))
 
@@ -169,5 +169,5 @@ def _has_cause(traits: Set[str], finding: Finding) -> bool:
     entry = finding.known_as
     if entry and entry.traits:
         return has_all(traits, entry.traits)
-    # Shrinking takes every request away that the cause does not need.
+    # Shrinking removes every request that the cause does not need, so a shrunk pod is often best-effort.
     return finding.symptom.traits - {BEST_EFFORT} <= traits

@@ -1,4 +1,4 @@
-"""From the options of `explore` to its programs and its folder. It starts nothing."""
+"""Turns the options of `explore` into the sides to test and the folder to write."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from conformance.base.errors import UsageError
-from conformance.base.gates import format_gates
+from conformance.base.gates import format_gates, gate_name
 from conformance.base.options import from_values, to_arguments
 from conformance.binaries.cache import Say
 from conformance.binaries.folder import programs_in
 from conformance.configuration.description import described
-from conformance.explore.causes import Listed, Side
+from conformance.explore.causes import Listed
 from conformance.explore.folder import Folder
 from conformance.explore.options import DIFFERS, STALE, STRANDED, UNSETTLED, ExploreOptions
 from conformance.explore.trial import Target, Trials
@@ -25,12 +25,14 @@ from conformance.results.defects_file import read_with_the_suites
 
 
 class Setting:
+    """The setup of one `explore` command. The constructor gets the programs, but starts no process."""
+
     def __init__(self, values: Mapping[str, Any], seed: int | None, say: Say) -> None:
         for option, only in (("provider", LOCAL), ("storage", SCRIPTED)):
             if values[option] not in (None, only):
                 raise UsageError(
-                    f"explore works only with --{option} {only}: each world needs its own control plane, "
-                    "and makes and breaks nodes and drivers at will. Leave the option out."
+                    f"explore works only with --{option} {only}: each case needs its own control plane, "
+                    "and creates and deletes nodes and drivers. Leave the option out."
                 )
         self._config = config = RunConfig.from_options(values)
         self._own = own = from_values(ExploreOptions, values)
@@ -41,14 +43,18 @@ class Setting:
         if isinstance(own.against, Path):
             programs_in(own.against, "--against")
         self.targets = _targets(own.sides(config.cluster), say)
-        here, *others = (Side(each.provider.version, each.spec.run_gates) for each in self.targets)
-        self.listed = Listed(entries, here, others[0] if others else None)
-        self.oldest = min((each.release for each in (here, *others)), key=lambda each: each.rank)
+        here, there = self.targets[0].provider.version, self.targets[-1].provider.version
+        ours, theirs = (
+            {gate_name(gate): on for gate, on in each.spec.run_gates.items()}.items()
+            for each in (self.targets[0], self.targets[-1])
+        )
+        self.listed = Listed(entries, here, there, {gate for gate, _ in ours ^ theirs})
+        self.oldest = min(here, there, key=lambda each: each.rank)
         origin = {
-            "version": str(here.release),
+            "version": str(here),
             "source": config.cluster.source,
             "feature_gates": format_gates(config.cluster.gates),
-            "against": str(others[0].release) if own.against else "",
+            "against": str(there) if own.against else "",
             "against_feature_gates": format_gates(own.against_gates),
         }
         self.folder = Folder(config.out, origin, config.cluster.gates, seed)
@@ -62,7 +68,7 @@ class Setting:
 
     @property
     def replay_arguments(self) -> list[str]:
-        """The options that a replay file does not hold."""
+        """The options that a replay needs on its command line, because a replay file does not hold them."""
         config, own = self._config, self._own
         cluster = replace(config.cluster, versions=(None,), named_source=None, gates={})
         of_run = RunConfig(
@@ -79,8 +85,8 @@ class Setting:
 
 
 def _oracles(own: ExploreOptions, can_be_asked: bool) -> set[str]:
-    usual = {DIFFERS} if own.compares else {STRANDED, UNSETTLED, *[STALE] * can_be_asked}
-    oracles = set(own.oracles) or usual
+    of_one_side = {STRANDED, UNSETTLED, STALE} if can_be_asked else {STRANDED, UNSETTLED}
+    oracles = set(own.oracles) or ({DIFFERS} if own.compares else of_one_side)
     if DIFFERS in oracles and not own.compares:
         raise UsageError(f"`{DIFFERS}` needs another side. Name one in --against.")
     if own.compares and DIFFERS not in oracles:

@@ -1,17 +1,17 @@
-"""Delta debugging: the fewest steps and traits that still show a symptom.
+"""Finds the fewest steps and traits that still show a symptom, by delta debugging.
 
-A trial is mostly waiting, so all single cuts are tried at once, and then those that worked together. In a
-large case that would be too many trials, so whole kinds, and then runs of steps, go first.
+A trial mostly waits, so all single cuts are tried in parallel, and then the successful ones are combined. A
+large case would need too many trials for that, so whole kinds of object and runs of steps are cut first.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from conformance.steps.model import Step, Steps, without_senseless
+from conformance.steps.model import Step, Steps, valid_steps
 from conformance.steps.traits import BUDGET, NAMESPACE, NODE, POD, SINGLE, TRAITS, kind_of
 
 Judge = Callable[[Sequence[Steps]], list[bool]]
-"""For each case, whether it shows the symptom."""
+"""Says for each case whether it shows the symptom."""
 
 _FEW_STEPS = 8
 # Storage comes first, since its steps take longest.
@@ -29,18 +29,18 @@ class _Cut(NamedTuple):
 
 
 def without_bystanders(steps: Steps, nodes: Collection[str], judge: Judge) -> Steps:
-    """Two guesses that spare many trials: only these nodes matter, and only what their pods name."""
+    """Try two large cuts first: all other nodes with their pods, and then the objects that no pod uses."""
     others = {step.name for step in steps if kind_of(step.name) == NODE} - set(nodes) if nodes else set()
     pods = {step.name for step in steps if step.traits.get("on") in others}
-    for guess in (lambda _: others | pods, _unnamed):
+    for guess in (lambda _: others | pods, _unused):
         names = guess(steps)
         smaller = _cut(steps, [_Cut(index) for index, step in enumerate(steps) if step.name in names])
         steps = smaller if judge([smaller])[0] else steps
     return steps
 
 
-def _unnamed(steps: Steps) -> set[str]:
-    """The claims, volumes and such that no pod names, nor a claim that a pod names."""
+def _unused(steps: Steps) -> set[str]:
+    """Return the storage and device objects that no pod uses, directly or through a claim."""
     named = {step.name for step in steps if kind_of(step.name) in (NODE, POD, NAMESPACE, BUDGET, *SINGLE)}
     for _ in range(2):
         values = [value for step in steps if step.name in named for _, value in step.items]
@@ -55,7 +55,7 @@ def fewest_steps(steps: Steps, judge: Judge) -> Steps:
             steps = smaller
     size = len(steps)
     while len(steps) > _FEW_STEPS and (size := (size + 1) // 2) > 1:
-        # From the end, so that a cut takes no sense from the steps that are still to be tried.
+        # Cut from the end, so that a cut never invalidates the steps that are still to be tried.
         for end in range(len(steps) - steps[-1].is_question, 0, -size):
             smaller = _cut(steps, [_Cut(index) for index in range(max(end - size, 0), end)])
             steps = smaller if judge([smaller])[0] else steps
@@ -64,7 +64,7 @@ def fewest_steps(steps: Steps, judge: Judge) -> Steps:
 
 def fewest_traits(steps: Steps, judge: Judge) -> Steps:
     if len(list(_traits(steps))) > _FEW_STEPS:
-        # Most objects are needed only to be there.
+        # Most objects only need to exist, so first try each with no traits at all.
         for index in range(len(steps)):
             cuts = [each for each in _traits(steps) if each.step == index]
             if len(cuts) > 1 and len(plain := _cut(steps, cuts)) == len(steps) and judge([plain])[0]:
@@ -73,7 +73,7 @@ def fewest_traits(steps: Steps, judge: Judge) -> Steps:
 
 
 def _shrunk(steps: Steps, cuts: list[_Cut], judge: Judge) -> Steps:
-    """A cut that has failed once is not tried again."""
+    """Make as many of the cuts as keep the symptom. A cut that has failed once is not tried again."""
     made: list[_Cut] = []
     while cuts:
         verdicts = judge([_cut(steps, [*made, each]) for each in cuts])
@@ -97,21 +97,13 @@ def _traits(steps: Steps) -> Iterator[_Cut]:
 
 def _cut(steps: Steps, cuts: Sequence[_Cut]) -> Steps:
     def rest(index: int, step: Step) -> Step:
-        items = (
-            (
-                key,
-                tuple(e for e in value if (index, key, e) not in cuts) if isinstance(value, tuple) else value,
-            )
-            for key, value in step.items
-            if _Cut(index, key) not in cuts
-        )
-        return _without_defaults(Step(step.verb, step.name, tuple(items)))
+        items = []
+        for key, value in step.items:
+            if isinstance(value, tuple):
+                value = tuple(each for each in value if _Cut(index, key, each) not in cuts)
+            is_default = step.describes_object and value == TRAITS[kind_of(step.name)][key].default
+            if not is_default and _Cut(index, key) not in cuts:
+                items.append((key, value))
+        return Step(step.verb, step.name, tuple(items))
 
-    return without_senseless(rest(index, step) for index, step in enumerate(steps) if _Cut(index) not in cuts)
-
-
-def _without_defaults(step: Step) -> Step:
-    if not step.describes_object:
-        return step
-    table = TRAITS[kind_of(step.name)]
-    return Step(step.verb, step.name, tuple(item for item in step.items if item[1] != table[item[0]].default))
+    return valid_steps(rest(index, step) for index, step in enumerate(steps) if _Cut(index) not in cuts)

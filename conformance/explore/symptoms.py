@@ -1,4 +1,4 @@
-"""What went wrong in a case, in a form that tells one defect from another."""
+"""Describes what went wrong in a case, in a form that tells one defect from another."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from conformance.steps.storage_state import Unsettled
 
 INVARIANT, CRASH = "invariant", "crash"
 
-# These keep a pod off the node that it is not meant for. Beside another reason they are seldom the one.
+# Cases use these to keep a pod off the second node, so any other reason is the likelier cause.
 _FENCES = frozenset({"taint", "cordon", "resources", "node-affinity"})
 _PREEMPTION = "preemption"
 _IN_WORDS = {
@@ -45,12 +45,12 @@ class Symptom:
     subject: str
     """A pod, a claim, a volume, an invariant or a component."""
     causes: frozenset[str]
-    """Why the pod had been refused, what differs, is undone or broke, or where the component crashed."""
+    """The scheduler's reasons, the differing part, the unfinished work, the invariant or the crash site."""
     triggers: tuple[str, ...]
     """What changed while the pod was refused."""
     seen: str
     traits: frozenset[str] = frozenset()
-    """Of its case, without the other questions."""
+    """The traits of the case, without those of its other questions."""
     difference: Difference | None = None
 
     @property
@@ -63,17 +63,16 @@ class Symptom:
             return self.seen.partition("\n")[0]
         causes = " and ".join(_IN_WORDS.get(each, each) for each in sorted(self.causes - {_PREEMPTION}))
         after = f"after: {self.triggers[-1].replace('-', ' ')}" if self.triggers else "at all"
-        return (
-            f"A pod refused for {causes} is not woken{' to preempt' * (_PREEMPTION in self.causes)} {after}"
-        )
+        woken = "woken to preempt" if _PREEMPTION in self.causes else "woken"
+        return f"A pod refused for {causes} is not {woken} {after}"
 
     def repeats(self, other: "Symptom") -> bool:
-        """Whether a finding that has been shrunk to `other` accounts for this too."""
+        """Return whether a finding that has been shrunk to `other` explains this symptom too."""
         has_trigger = set(other.triggers[-1:]) <= set(self.triggers) if other.triggers else not self.triggers
         return self.kind == other.kind and other.causes <= self.causes and has_trigger
 
     def resembles(self, other: "Symptom") -> bool:
-        """Whether a smaller case still shows the same thing."""
+        """Return whether `other`, from a smaller case, is still the same symptom."""
         shared = (self.causes & other.causes) - {_PREEMPTION}
         return (self.kind, self.subject) == (other.kind, other.subject) and bool(shared)
 
@@ -81,15 +80,12 @@ class Symptom:
 def of_stranded(stranded: Stranded, results: Sequence[StepResult]) -> Symptom:
     said = stranded.refusal.partition(f"{_PREEMPTION}:")[0]
     reasons = frozenset(name for name, words in REASONS.items() if re.search(words, said))
-    causes = (reasons - _FENCES or reasons or frozenset({"other"})) | (
-        {_PREEMPTION} if stranded.preempted else set()
-    )
-    born = max(
-        i
-        for i, each in enumerate(results)
-        if (each.step.verb, each.step.name) == (model.CREATE, stranded.pod)
-    )
-    triggers = tuple(trigger for each in results[born:] for trigger in _triggers(each, stranded.pod))[1:]
+    causes = reasons - _FENCES or reasons or frozenset({"other"})
+    if stranded.preempted:
+        causes |= {_PREEMPTION}
+    creations = {each.step.name: i for i, each in enumerate(results) if each.step.verb == model.CREATE}
+    since = results[creations[stranded.pod] :]
+    triggers = tuple(trigger for each in since for trigger in _triggers(each, stranded.pod))[1:]
     seen = f"Only after a scheduler restart was {stranded.pod} {stranded.progress}.\n"
     seen += f"The scheduler had said: {stranded.refusal}"
     return Symptom(STRANDED, stranded.pod, causes, triggers, seen, traits_in(each.step for each in results))
@@ -123,7 +119,7 @@ def of_crash(component: str, text: str, log: str) -> Symptom:
 
 
 def _triggers(result: StepResult, stranded: str) -> list[str]:
-    """The step, and then what it led to, which is nearer to the missed wake-up."""
+    """Return the step and then its effects on other pods. The last is the likeliest missed event."""
     effects = (f"{each.role}-pod-{each.outcome}" for each in result.effects if each.pod != stranded)
     return [_action(result, stranded), *effects]
 

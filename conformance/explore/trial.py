@@ -32,7 +32,7 @@ class SearchCase:
     steps: Steps
     oracles: tuple[str, ...]
     gates: tuple[tuple[str, bool], ...] = ()
-    """For every side that knows them."""
+    """Feature gates for this case. A side that lacks one of them ignores it."""
 
     @property
     def asks(self) -> bool:
@@ -51,9 +51,9 @@ class Trial:
     """Why the case could not be judged."""
     cluster: ClusterFacts | None = None
     evidence: dict[str, str] = field(default_factory=dict)
-    """By file name. A fast trial keeps none."""
+    """The text of each log and history, by file name. A fast trial keeps none."""
     questions: int = 0
-    """Each was asked twice: of both sides, or of both schedulers."""
+    """How many questions were put to both sides, or to both the running and a new scheduler."""
     answers: Answers = field(default_factory=dict)
     storage: Mapping[str, str] = field(default_factory=dict)
     other: "Trial | None" = None
@@ -65,7 +65,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Target:
-    """One Kubernetes, as the options describe it."""
+    """One side: the Kubernetes that the options describe."""
 
     provider: Provider
     spec: ClusterSpec
@@ -89,7 +89,7 @@ class Trials:
         self, targets: Sequence[Target], width: int, invariants: Sequence[type[Invariant]] = ()
     ) -> None:
         """A second target is the other side of a comparison."""
-        # The client would import it in many threads at once, and its circular imports then deadlock.
+        # The client would import this module in many threads at once, and its circular imports then deadlock.
         import_module("kubernetes.client.api_client")
         self.width, self._invariants, self._targets = width, invariants, targets
         self._pools = [[each.provider.pool(f"world{number}") for each in targets] for number in range(width)]
@@ -106,7 +106,7 @@ class Trials:
         return len(self._pending) < self.width
 
     def submit(self, case: SearchCase, *, fast: bool) -> Future[Trial]:
-        """The future raises only if a cluster cannot be started."""
+        """Run the case when a world is free. The future raises only if a cluster cannot be started."""
         future = self._threads.submit(self._run, case, fast)
         self._pending.add(future)
         future.add_done_callback(self._pending.discard)
@@ -141,7 +141,7 @@ class Trials:
             for name in sorted({*here.storage, *there.storage})
             if here.storage.get(name) != there.storage.get(name)
         ]
-        # Where the worlds differ, so may any answer.
+        # If the storage differs, any answer may differ as a result, so only the storage is reported.
         found = of_storage or differences(here.answers, there.answers)
         own = [symptoms.of_difference(DIFFERS, each, here.case.steps, names) for each in found]
         evidence = here.evidence | {f"against-{name}": text for name, text in there.evidence.items()}
@@ -178,7 +178,7 @@ class Trials:
             raised = error
         verdict = session.conclude(raised)
         if isinstance(verdict, AssertionError):
-            trial = Trial(case, _broken(session, runner), None)
+            trial = Trial(case, _violations_and_crashes(session, runner), None)
         elif verdict:
             return Trial(case, [], str(verdict), session.facts)
         evidence = {}
@@ -208,7 +208,7 @@ def _judged(runner: StepRunner, case: SearchCase) -> Trial:
     return trial
 
 
-def _broken(session: WorldSession, runner: StepRunner) -> list[Symptom]:
+def _violations_and_crashes(session: WorldSession, runner: StepRunner) -> list[Symptom]:
     found = [
         symptoms.of_invariant(each.invariant, each.text, runner.results)
         for each in session.violations()

@@ -1,4 +1,4 @@
-"""The requests that a step stands for."""
+"""Sends the API requests that a step stands for."""
 
 from json_merge_patch import create_patch
 
@@ -38,10 +38,10 @@ class Actions:
     def _create(self, name: str, traits: Traits) -> None:
         world, kind, manifest = self._world, kind_of(name), self._manifests.of(name, traits)
         if kind == table.NODE:
-            # It is the CSINode that follows, not the node, that wakes a pod at a volume limit.
+            # This creates the CSINode after the node. Only that event wakes a pod at a volume limit.
             world.node(name, fields=manifest, csi_drivers=self._manifests.csi_drivers(name, traits))
             return
-        # So that no step ends before the API server's cache, which a new scheduler reads, has its change.
+        # With a watch, a step ends only when the API server's cache, which a new scheduler reads, has it.
         world.history.include(KINDS[kind])
         if kind == table.NAMESPACE:
             (made,) = world.namespaces(1, labels=objects.labels(manifest))
@@ -75,17 +75,18 @@ class Actions:
             # A driver's entry cannot change, so it registers anew, as after a restart.
             for drivers in ([], self._manifests.csi_drivers(name, after)):
                 self._world.client.patch(kinds.CSI_NODE, name, {"spec": {"drivers": drivers}})
-        elif not _is_overtaken(key, live):
+        elif not _is_outdated(key, live):
             patch = create_patch(self._manifests.of(name, before), self._manifests.of(name, after))
             if live and key == "tolerant":
-                # Admission has added some, and none may be removed.
+                # Admission has added tolerations, and none may be removed.
                 patch["spec"]["tolerations"] += live["spec"].get("tolerations", [])
             if kind_of(name) == table.SLICE:
                 patch["spec"]["pool"] = {"generation": live["spec"]["pool"]["generation"] + 1} if live else {}
-            self._world.client.patch(KINDS[kind_of(name)], address, patch, "status" * ("status" in patch))
+            subresource = "status" if "status" in patch else ""
+            self._world.client.patch(KINDS[kind_of(name)], address, patch, subresource)
 
     def _resize(self, key: str, pod: Object, cpus: int) -> None:
-        """The kubelet goes on reporting the old size. Where the API has no resizing, nothing changes."""
+        """Resize the pod's spec, and leave the old size in its status, as during a resize in progress."""
         (main,) = pod["spec"]["containers"]
         resized = {
             "spec": {"containers": [manifests.merged(main, {"resources": {"requests": {"cpu": str(cpus)}}})]}
@@ -95,7 +96,7 @@ class Actions:
                 (self._world.history.latest(kinds.NODE, node) or {}).get("status", {}).get("allocatable", {})
             )
             asked = pod_requests(manifests.merged(pod, resized))
-            # Newer API servers refuse that.
+            # Newer API servers refuse a resize beyond the node's allocatable resources.
             if any(amount > objects.quantity(room.get(name, 0)) for name, amount in asked.items()):
                 return
         if statuses := pod["status"].get("containerStatuses"):
@@ -121,7 +122,8 @@ def _can_be_bound(pod: Object) -> bool:
     return not (objects.bound_node(pod) or objects.is_terminating(pod) or pod["spec"].get("schedulingGates"))
 
 
-def _is_overtaken(key: str, live: Object | None) -> bool:
+def _is_outdated(key: str, live: Object | None) -> bool:
+    """Return whether Kubernetes has changed the object so that this update no longer applies."""
     if key in ("nominee", "ended"):
         return not live or bool(objects.bound_node(live)) != (key == "ended")
     return bool(key == "volume" and live and live["spec"].get("volumeName"))

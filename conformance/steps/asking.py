@@ -1,4 +1,4 @@
-"""Putting the questions of a case to the scheduler, and telling how two answers differ."""
+"""Puts the questions of a case to the scheduler, and finds the differences between two answers."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -15,22 +15,22 @@ from conformance.steps.traits import Traits
 from conformance.world import Answer, World
 
 Answers = Mapping[str, Answer]
-"""By the name of the question."""
+"""The answer to each question, by the name of its pod."""
 
-# Where one of these differs, those after it differ for the same cause.
+# If one of these parts differs, the later parts differ as a result, so only the first is reported.
 _DECISIVE = ("admitted", "nodes", "best")
 
 
 class Difference(NamedTuple):
     name: str
     part: str
-    """Of the answer."""
+    """The part of the answer that differs."""
     here: object
     there: object
 
     @property
     def nodes(self) -> list[str]:
-        """Those that one answer names and the other does not."""
+        """The nodes that one answer names and the other does not."""
         if self.part not in ("nodes", "victims"):
             return []
         here, there = (
@@ -45,7 +45,7 @@ class Asking:
         self._questions = world.questions(scores=scores)
 
     def fix_start_times(self) -> None:
-        """Among victims of one priority the scheduler goes by these, which have only whole seconds."""
+        """Give each bound pod its own start time, by which preemption chooses among equal priorities."""
         if not any(each.traits.get("priority") for each in self._inventory.questions.values()):
             return
         for pod in filter(objects.bound_node, self._world.history.all(kinds.POD)):
@@ -72,7 +72,7 @@ class Asking:
         return answers
 
     def with_room_for_a_twin(self, states: PodStates) -> Iterator[Stranded]:
-        """The refused pods of which a new copy would be placed."""
+        """Yield the unschedulable pods of which a new copy (a twin) would be placed."""
         twins = [self._twin(name) for name in states.suspects]
         for name, answer in zip(states.suspects, self._questions.ask(twins), strict=True):
             if places := answer.get("nodes") or list(answer.get("victims", ())):
@@ -83,7 +83,7 @@ class Asking:
     def _twin(self, name: str) -> Object:
         traits = self._inventory.present[name]
         own = {
-            "claims": (*traits["claims"], *[f"{name}-scratch"] * traits["ephemeral"]),
+            "claims": (*traits["claims"], f"{name}-scratch") if traits["ephemeral"] else traits["claims"],
             "cpu": traits["resized"] or traits["cpu"],
             "ephemeral": False,
             "finalizer": False,

@@ -1,4 +1,4 @@
-"""What a step has done to pods, be it directly or through the scheduler."""
+"""Records what a step has done to pods, directly or through the scheduler."""
 
 from dataclasses import dataclass
 
@@ -11,16 +11,16 @@ from conformance.steps.oracle import PodStates
 class Effect:
     pod: str
     role: str
-    """Before the step: bound, held (in PreBind), nominated or pending."""
+    """The pod's state before the step: bound, held (in PreBind), nominated or pending."""
     outcome: str
-    """One of gone, terminating, placed and displaced."""
+    """What became of the pod: gone, terminating, placed or displaced."""
 
 
 @dataclass(frozen=True)
 class StepResult:
     step: Step
     role: str = ""
-    """Of the pod that the step names."""
+    """The state of the pod that the step names, as in `Effect`."""
     effects: tuple[Effect, ...] = ()
 
     @classmethod
@@ -40,7 +40,7 @@ def _role(states: PodStates, pod: str) -> str:
 
 
 def _outcome(pod: str, before: PodStates, after: PodStates) -> str | None:
-    """A pod that is forced out and one that finishes look alike to a scheduler."""
+    """Return what became of the pod. One that has finished counts as gone, as it does for the scheduler."""
     old, new = before.pods[pod], after.pods.get(pod)
     if not new or objects.has_ended(new):
         return None if objects.has_ended(old) else "gone"

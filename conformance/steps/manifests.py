@@ -1,4 +1,4 @@
-"""The API objects that steps make."""
+"""Turns the traits of a step into an API object."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""A step, whether it makes sense after those before it, and what it is in words."""
+"""Defines a step, checks that it is valid after the earlier steps, and describes it in a sentence."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,16 +13,16 @@ CREATE, UPDATE, DELETE, FORCE_DELETE = "create", "update", "delete", "force_dele
 RELEASE, REJECT = "release", "reject"
 ASK, SCORE, PLACE = "ask", "score", "place"
 QUESTIONS = {ASK: "Ask about {}", SCORE: "Ask for the scores of {}", PLACE: "Let the scheduler place {}"}
-"""They take the traits of a pod, and are put once all other steps are done."""
+"""Questions take the traits of a pod, and are put after all other steps."""
 _NOT_OF_QUESTIONS = ("on", "gated", "finalizer", "ephemeral")
 NOT_ASKED = {
     ASK: _NOT_OF_QUESTIONS,
-    # PreBind would write to them.
+    # A pod that is scored reaches PreBind, which would write to its claims.
     SCORE: (*_NOT_OF_QUESTIONS, "claims", "device_claims"),
     PLACE: _NOT_OF_QUESTIONS,
 }
 PROTECTED = (table.POD, table.CLAIM, table.VOLUME, table.ATTACHMENT)
-"""A graceful deletion may leave these terminating."""
+"""After a graceful deletion, an object of these kinds may stay terminating."""
 
 # No controller would empty the namespace, and a pod whose device claim is missing is never even tried.
 _DELETABLE = [kind for kind in TRAITS if kind not in (table.NAMESPACE, table.DEVICE_CLAIM)]
@@ -36,7 +36,7 @@ class Verb:
 
     sentence: str
     is_worth_trying: Callable[["Inventory", str], bool]
-    """Whether a search should try it on the object of this name."""
+    """Says whether a search should try this verb on the object of this name."""
     kinds: Sequence[str]
 
 
@@ -81,12 +81,12 @@ Steps = tuple[Step, ...]
 
 
 class Inventory:
-    """The objects that steps have made, in their present state. It refuses a step that makes no sense."""
+    """Tracks the objects that steps have made and their traits, and refuses a step that is not valid."""
 
     def __init__(self, steps: Iterable[Step] = ()) -> None:
         self.present: dict[str, dict[str, Any]] = {}
         self.deleted: set[str] = set()
-        """Those that may linger, since their deletion was graceful."""
+        """The objects that were deleted gracefully, and so may still be terminating."""
         self.questions: dict[str, Step] = {}
         for step in steps:
             self.apply(step)
@@ -123,7 +123,7 @@ class Inventory:
             self.deleted.discard(name)
 
     def lacks(self, step: Step) -> str | None:
-        """What it names, and cannot do without."""
+        """Return an object that the step needs and that does not exist, if there is one."""
         traits = step.traits
         needed = list(traits.get("device_claims", ()))
         if traits.get("elsewhere"):
@@ -138,7 +138,8 @@ class Inventory:
         self.questions[step.name] = step
 
 
-def without_senseless(steps: Iterable[Step]) -> Steps:
+def valid_steps(steps: Iterable[Step]) -> Steps:
+    """Leave out each step that is not valid after the earlier ones, such as an update of a missing pod."""
     inventory, kept = Inventory(), []
     for step in steps:
         try:
@@ -166,7 +167,7 @@ def sentence(step: Step, before: Traits) -> str:
         return ", ".join([QUESTIONS.get(step.verb, "Create {}").format(name), *phrases]) + "."
     if step.verb == UPDATE:
         ((key, value),) = step.items
-        if value is None or value is False or value == ():
+        if table.is_unset(value):
             return f"Update {name}: no longer {_phrase(key, known[key], before[key])}."
         return f"Update {name}: now {_phrase(key, known[key], value)}."
     if step.verb == DELETE and kind_of(step.name) == table.POD:
@@ -201,8 +202,8 @@ def _check_form(step: Step) -> None:
         if step.describes_object and not TRAITS[kind][key].at_creation:
             raise UsageError(f"A {kind} cannot be created with {key}. Set that in an update.")
         _check_value(f"{key} of {step.name}", TRAITS[kind][key], value)
-    for key in table.REQUIRED.get(kind, ()) if step.verb == CREATE else ():
-        if not step.traits.get(key):
+    for key in table.REQUIRED.get(kind, ()):
+        if step.verb == CREATE and not step.traits.get(key):
             raise UsageError(f"{step.name} lacks {key}. Name one.")
 
 

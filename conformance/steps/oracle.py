@@ -1,4 +1,4 @@
-"""Which pods were stranded: those that a restart of the scheduler moves, although nothing else changed."""
+"""Finds stranded pods: those that a restart of the scheduler places, although nothing else changed."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,9 +15,9 @@ from conformance.steps.traits import CLAIM, CLASS, VOLUME, kind_of
 class Stranded:
     pod: str
     refusal: str
-    """What the old scheduler last said."""
+    """The last message of the old scheduler about the pod."""
     progress: str
-    """What the new one did, to follow "it was"."""
+    """What the new scheduler did, in words that follow "it was"."""
     preempted: bool
 
 
@@ -35,14 +35,14 @@ class PodStates:
         )
 
     def is_in_prebind(self, pod: str) -> bool:
-        """As far as the API shows. A pod that is only refused for its selected node looks the same."""
+        """Return whether the pod seems to be in PreBind. One refused on its selected node looks the same."""
         return not objects.bound_node(self.pods[pod]) and any(
             objects.selected_node(claim) and not objects.bound_volume(claim) for claim in self.claims_of(pod)
         )
 
     @property
     def has_reservations(self) -> bool:
-        """Whether a pending pod may hold room, which a twin would find taken or would take again."""
+        """Whether a pending pod may have reserved room on a node, which would make a twin's answer wrong."""
         pending = (name for name, pod in self.pods.items() if not objects.bound_node(pod))
         return any(objects.nominated_node(self.pods[name]) or self.is_in_prebind(name) for name in pending)
 
@@ -51,10 +51,10 @@ class PodStates:
 
     @property
     def suspects(self) -> list[str]:
-        """The refused pods whose progress would prove something.
+        """The unschedulable pods that were stranded if a restart places them.
 
-        A restart forgets what a pod in PreBind holds, which by affinity and spread reaches beyond its node.
-        So beside such a pod no other is judged.
+        A new scheduler forgets the reservation of a pod in PreBind, which through affinity and spread
+        affects other nodes too. So while there is such a pod, no other pod is judged.
         """
         holders = set(filter(self.is_in_prebind, self.pods))
         return [
@@ -72,21 +72,20 @@ def stranded(before: PodStates, after: PodStates) -> Iterator[Stranded]:
         if name not in after.pods:
             continue
         old, new = before.pods[name], after.pods[name]
-        # The claim of several pods may have been selected for another of them.
+        # If pods share a claim, its node may have been selected for another of them.
         was, now = (
             {objects.selected_node(each) for each in at.claims_of(name) if users[objects.name(each)] == 1}
             for at in (before, after)
         )
-        nominee = objects.nominated_node(new)
+        nominee, has_preempted = objects.nominated_node(new), False
         if node := objects.bound_node(new):
             progress = f"bound to {node}"
         elif selected := now - was - {None}:
             progress = f"given {selected.pop()} for its claim"
         elif nominee and nominee != objects.nominated_node(old):
-            progress = f"nominated to {nominee}"
+            progress, has_preempted = f"nominated to {nominee}", not after.is_in_prebind(name)
         else:
             continue
-        has_preempted = progress.startswith("nominated") and not after.is_in_prebind(name)
         yield Stranded(name, refusal_of(old), progress, has_preempted)
 
 
@@ -95,9 +94,10 @@ def refusal_of(pod: Object) -> str:
 
 
 def is_miscount(pod: Stranded, steps: Iterable[Step]) -> bool:
-    """The volume limit loses count of a volume whose object, claim or class is deleted.
+    """Return whether the pod only moved because the volume limit stopped counting a deleted volume.
 
-    The volume is on the node all the same, so a scheduler that leaves the pod waiting does no wrong.
+    That happens when a volume, its claim or its class is deleted. The volume is still on the node, so it
+    is no bug to leave the pod waiting.
     """
     deleted = {kind_of(step.name) for step in steps if step.verb in (DELETE, FORCE_DELETE)}
     return "max volume count" in pod.refusal and bool(deleted & {CLAIM, VOLUME, CLASS})

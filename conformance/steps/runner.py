@@ -22,12 +22,12 @@ _OF_STORAGE = (table.CLASS, table.CLAIM, table.VOLUME)
 
 
 class StepRunner:
-    """Make it first, in a scenario that declares its `NEEDS`. docs/exploring.md lists names and traits.
+    """Carries out steps. docs/exploring.md lists their names and traits.
 
-    A step that Kubernetes has overtaken, as by removing a victim or binding a claim, does nothing. With
-    `fast` it waits so briefly that it may take a slow pod for a stranded one. With `asks` it takes
-    questions, and with `twins` it looks for stranded pods by asking about copies of them; for either,
-    declare `NEEDS_TO_ASK`.
+    Create it before any other object, in a scenario that declares `NEEDS`. A step does nothing if Kubernetes
+    has made it pointless, for example by removing a victim or binding a claim. With `fast` the waits are so
+    short that a slow pod may be taken for a stranded one. With `asks` the runner takes questions. With
+    `twins` it finds stranded pods by asking about copies of them. For either, declare `NEEDS_TO_ASK`.
     """
 
     NEEDS = (Ability.DETECT_STALL, Ability.RUN_STEPS)
@@ -45,7 +45,7 @@ class StepRunner:
         self.step(Step.of(model.CREATE, name, **traits))
 
     def blocked(self, name: str, /, **traits: Any) -> Pod:
-        """A starting state: a new pod that is refused, and that only a later change can wake."""
+        """Create a pod, and wait until it is unschedulable and only a later change can wake it."""
         self.create(name, **traits)
         pod = self._world.handle(Pod, self._manifests.key(name, traits))
         with self._world.given():
@@ -56,22 +56,22 @@ class StepRunner:
         self.step(Step.of(model.UPDATE, name, **trait))
 
     def delete(self, name: str) -> None:
-        """Gracefully. No kubelet finishes a pod's termination, and no attacher a detach."""
+        """Delete the object gracefully. Nothing finishes a pod's termination or an attachment's detach."""
         self.step(Step(model.DELETE, name))
 
     def force_delete(self, name: str) -> None:
-        """With no grace period, and whatever finalizers it has."""
+        """Delete the object with no grace period, and remove its finalizers."""
         self.step(Step(model.FORCE_DELETE, name))
 
     def release(self, claim: str) -> None:
         self.step(Step(model.RELEASE, claim))
 
     def reject(self, claim: str) -> None:
-        """The provisioner answers the claim's present or next request with "no room on that node"."""
+        """Make the provisioner answer the claim's present or next request with "no room on that node"."""
         self.step(Step(model.REJECT, claim))
 
     def ask(self, name: str, /, **traits: Any) -> None:
-        """This and the next two note a question, which `answers` then puts."""
+        """Note a question, as `score` and `place` do. `answers` puts them all to the scheduler."""
         self.step(Step.of(model.ASK, name, **traits))
 
     def score(self, name: str, /, **traits: Any) -> None:
@@ -94,19 +94,16 @@ class StepRunner:
             self._actions.carry_out(step, before)
             if is_creation and kind == table.POD:
                 self._waits.for_verdict(step.name)
-            if (
-                self._asking
-                and not self._twins
-                and all(map(objects.bound_node, world.history.all(kinds.POD)))
-            ):
-                self._wait_for_one_outcome(step, before or self._inventory.present[step.name])
+            takes_questions = self._asking and not self._twins
+            if takes_questions and all(map(objects.bound_node, world.history.all(kinds.POD))):
+                self._wait_for_controllers(step, before or self._inventory.present[step.name])
             # Until the scheduler runs, only the volume controller cares about the order of the steps.
             elif world.scheduler.is_running or kind == table.CLASS or not is_creation:
                 self._waits.settle()
         self.results.append(StepResult.between(step, states, PodStates.now(world.history)))
 
     def stranded(self) -> list[Stranded]:
-        """If any pod is refused it restarts the scheduler, unless twins can tell."""
+        """Return the stranded pods. If a pod is refused and twins cannot tell, restart the scheduler."""
         done, states = [each.step for each in self.results], PodStates.now(self._world.history)
         if self._asking and self._twins and not states.has_reservations:
             found = list(self._asking.with_room_for_a_twin(states))
@@ -115,11 +112,11 @@ class StepRunner:
         return [each for each in found if not oracle.is_miscount(each, done)]
 
     def answers(self) -> Answers:
-        """It starts the scheduler, unless that is running."""
+        """Put the questions and return the answers. This starts the scheduler if it is not running."""
         return self._ready_to_ask().answers(places=True)
 
     def stale(self) -> list[Difference]:
-        """Where the scheduler, which has been running through the steps, differs from a new one."""
+        """Return the answers in which the scheduler that ran through the steps differs from a new one."""
         if not self._world.scheduler.is_running:
             raise SetupError("Only a running scheduler can be stale. Start it before the steps.")
         asking = self._ready_to_ask()
@@ -128,12 +125,12 @@ class StepRunner:
         return list(differences(running, asking.answers(places=False)))
 
     def storage(self) -> dict[str, str]:
-        """The state of each claim and volume, once the controllers have finished."""
+        """Return the state of each claim and volume, once the controllers have finished."""
         self._wait_for_storage()
         return self._storage_state().in_words()
 
     def unsettled(self) -> list[Unsettled]:
-        """What the volume controllers leave undone. If nothing, it restarts the controller manager."""
+        """Return what the volume controllers leave undone, or else what restarting them changes."""
         if found := self._wait_for_storage():
             return found
         if not (before := self._storage_state().in_words()):
@@ -153,13 +150,13 @@ class StepRunner:
 
     def expect_nobody_stranded(self) -> None:
         with self._world.expectation("no pod to be stranded"):
-            for each in self.stranded():
+            if each := next(iter(self.stranded()), None):
                 seen = f"it stalled: only after a scheduler restart was it {each.progress}"
                 raise failure(f"{each.pod} to be woken", seen, f"The scheduler had said: {each.refusal}")
 
     def expect_nothing_stale(self) -> None:
         with self._world.expectation("the scheduler to answer as a new one does"):
-            for each in self.stale():
+            if each := next(iter(self.stale()), None):
                 expected = (
                     f"`{each.part}` of {each.name} to be {as_text(each.there)}, as a new scheduler says"
                 )
@@ -167,11 +164,11 @@ class StepRunner:
 
     def expect_settled(self) -> None:
         with self._world.expectation("the volume controllers to finish"):
-            for each in self.unsettled():
+            if each := next(iter(self.unsettled()), None):
                 raise failure("the volume controllers to finish", each.seen)
 
     def expect_answer(self, name: str, part: str, expected: object) -> None:
-        """With the part `storage`, the name is that of a claim or a volume."""
+        """Fail unless this part of the answer is as expected. For `storage`, name a claim or a volume."""
         seen = self.storage().get(name) if part == STORAGE else self.answers()[name].get(part)
         self._world.expect(
             seen == expected, f"`{part}` of {name} to be {as_text(expected)}", f"it was {as_text(seen)}"
@@ -184,8 +181,8 @@ class StepRunner:
         self._waits.before_asking()
         return self._asking
 
-    def _wait_for_one_outcome(self, step: Step, traits: Traits) -> None:
-        """With no pod pending, only the volume controllers and the kubelets could race with the next step."""
+    def _wait_for_controllers(self, step: Step, traits: Traits) -> None:
+        """Wait for the volume controllers and the kubelets. With no pod pending, nothing else can race."""
         kind = kind_of(step.name)
         if kind in _OF_STORAGE or traits.get("claims") or traits.get("ephemeral"):
             self._wait_for_storage()

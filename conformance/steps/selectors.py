@@ -1,4 +1,4 @@
-"""The labels and selectors that traits stand for."""
+"""Builds the labels and selectors that traits stand for."""
 
 from collections.abc import Sequence
 

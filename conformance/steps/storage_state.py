@@ -1,4 +1,4 @@
-"""Where claims, volumes and attachments have come to rest, and what the controllers have left undone."""
+"""Describes the state of claims, volumes and attachments, and what the controllers have left undone."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -11,14 +11,8 @@ from conformance.api.selectors import matches_labels
 from conformance.history.recorder import Recorder
 
 CAUSES = (
-    *(
-        "claim-not-bound",
-        "claim-without-class",
-        "volume-not-available",
-        "volume-shared",
-        "changed-by-restart",
-    ),
-    *("volume-without-owner", "attachment-without-owner", "finalizer-without-owner"),
+    *("claim-not-bound", "claim-without-class", "volume-not-available", "volume-shared"),
+    *("changed-by-restart", "volume-without-owner", "attachment-without-owner", "finalizer-without-owner"),
 )
 
 _CLAIM_PROTECTION, _VOLUME_PROTECTION = "kubernetes.io/pvc-protection", "kubernetes.io/pv-protection"
@@ -36,9 +30,9 @@ class StorageState:
     volumes: dict[str, Object]
     classes: dict[str, Object]
     attachments: list[Object]
-    """The controller's, not those that steps have made."""
+    """The attachments that the controller has made, without those that steps have made."""
     pods: list[Object]
-    """Those that have a node."""
+    """The pods that are bound to a node."""
     nodes: set[str]
     step_name: Callable[[str], str]
 
@@ -55,7 +49,7 @@ class StorageState:
         return cls(claims, volumes, classes, attachments, pods, set(nodes), step_name)
 
     def in_words(self) -> dict[str, str]:
-        """By names that are the same in every world."""
+        """Return the state of each claim and volume, under a name that is the same in every world."""
         states = {}
         for name, claim in self.claims.items():
             bound = objects.bound_volume(claim)
@@ -68,7 +62,7 @@ class StorageState:
         return states
 
     def unsettled(self) -> Iterator[Unsettled]:
-        """It errs on the side of saying nothing: these hold for any correct controller."""
+        """Yield what any correct controller would have finished. A doubtful state is not reported."""
         yield from self._of_claims()
         yield from self._of_volumes()
         for attachment in self.attachments:
@@ -108,19 +102,15 @@ class StorageState:
                 yield Unsettled(name, "volume-without-owner", f"{name} stays Bound, though its claim is gone")
             if phase == "Pending" and "claimRef" not in volume["spec"]:
                 yield Unsettled(name, "volume-not-available", f"{name} stays Pending")
-            is_kept = objects.is_terminating(volume) and _VOLUME_PROTECTION in volume["metadata"].get(
-                "finalizers", ()
-            )
-            if is_kept and phase != "Bound":
+            is_protected = _VOLUME_PROTECTION in volume["metadata"].get("finalizers", ())
+            if objects.is_terminating(volume) and is_protected and phase != "Bound":
                 yield Unsettled(name, "finalizer-without-owner", f"{name} is kept, though it is {phase}")
 
     def _could_bind(self, claim: Object, volume: Object) -> bool:
         wanted, offered = claim["spec"], volume["spec"]
         if reference := offered.get("claimRef"):
-            is_for_it = reference["name"] == objects.name(claim) and reference.get("uid") in (
-                None,
-                objects.uid(claim),
-            )
+            has_its_uid = reference.get("uid") in (None, objects.uid(claim))
+            is_for_it = has_its_uid and reference["name"] == objects.name(claim)
         else:
             mode = self.classes.get(wanted.get("storageClassName"), {}).get("volumeBindingMode")
             is_for_it = "volumeName" in wanted or mode != "WaitForFirstConsumer"
@@ -142,7 +132,7 @@ class StorageState:
             pod for pod in self.pods if objects.bound_node(pod) == node and not objects.has_ended(pod)
         )
         claims = [self.claims.get(name) for pod in residents for name in objects.claim_names(pod)]
-        # A claim that has been forced out, or made anew, may have had it.
+        # A claim that was force-deleted or created again may have been bound to the volume before.
         return any(not claim or objects.bound_volume(claim) in (volume, None) for claim in claims)
 
     def _volume_name(self, name: str) -> str:
@@ -157,4 +147,5 @@ def _selects(claim: Object, volume: Object) -> bool:
 
 
 def _phase(item: Object) -> str:
-    return f"{objects.phase(item)}{' and terminating' * objects.is_terminating(item)}"
+    phase = str(objects.phase(item))
+    return f"{phase} and terminating" if objects.is_terminating(item) else phase

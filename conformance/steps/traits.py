@@ -1,6 +1,6 @@
-"""What a step can be about, and every trait that it can have.
+"""The kinds of object that a step can make, and their traits, which are the properties that a step can set.
 
-Checking, wording, generating and shrinking steps all go by this one table.
+The code that checks, describes, generates and shrinks steps reads this one table.
 """
 
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ NODE, POD, CLAIM, VOLUME = "node", "pod", "claim", "volume"
 CLASS, DRIVER, CAPACITY, ATTACHMENT = "class", "driver", "capacity", "attachment"
 NAMESPACE, BUDGET, SLICE, DEVICE_CLAIM = "namespace", "budget", "slice", "deviceclaim"
 SINGLE = (CLASS, DRIVER, NAMESPACE)
-"""A world has one of each, so these have no number. The namespace is a second one, beside the world's."""
+"""A world has one of each, so their names have no number. The namespace is in addition to the world's own."""
 SINCE = {SLICE: "1.34", DEVICE_CLAIM: "1.34"}
 
 ZONES = ("a", "b")
@@ -34,16 +34,16 @@ Traits = Mapping[str, Any]
 class Trait:
     default: Any
     phrase: str
-    """It follows the object's name, with {} for the value."""
+    """The words that follow the object's name in a step's sentence, with {} for the value."""
     values: tuple[Any, ...] = ()
     names: str = ""
     """If set, the value is the name of an object of this kind, or None."""
     changes: bool = True
     at_creation: bool = True
     of: tuple[str, ...] = ()
-    """It only varies these other traits, and does nothing without one of them."""
+    """The traits that this one modifies. It has no effect unless one of them is set."""
     is_mode: bool = False
-    """Each value takes another path through Kubernetes, unlike a size or a name."""
+    """Whether each value takes a different path through Kubernetes, as a size or a name does not."""
     since: str = ""
     """The first release whose API has the field."""
 
@@ -65,7 +65,7 @@ def _amount(phrase: str, since: str = "") -> Trait:
 
 
 def _mode(phrase: str, *values: str | None, of: tuple[str, ...] = (), changes: bool = False) -> Trait:
-    """The first value is the default."""
+    """Return a trait that is one of these values. The first is the default."""
     return Trait(values[0], phrase, values, changes=changes, of=of, is_mode=True)
 
 
@@ -202,7 +202,7 @@ TRAITS: Mapping[str, Mapping[str, Trait]] = {
 }
 REQUIRED = {ATTACHMENT: ("volume", "node"), SLICE: ("node",)}
 ONE_WAY = {(POD, "on"), (POD, "tolerant"), (POD, "ended"), (POD, "resized"), (CLAIM, "volume")}
-"""These are set once and never taken back. A pod's gate can only be taken away."""
+"""These traits can be set once, and never changed again."""
 
 
 def kind_of(name: str) -> str:
@@ -213,6 +213,11 @@ def number_of(name: str) -> int:
     return int(name.partition("-")[2])
 
 
+def is_unset(value: object) -> bool:
+    """Return whether the value of a trait means "none". The number 0 does not."""
+    return value is None or value is False or value == ()
+
+
 def completed(name: str, traits: Traits) -> dict[str, Any]:
     return {key: traits.get(key, trait.default) for key, trait in TRAITS[kind_of(name)].items()}
 
@@ -221,4 +226,7 @@ def can_change(name: str, key: str, old: object, new: object) -> bool:
     kind = kind_of(name)
     if not TRAITS[kind][key].changes or old == new:
         return False
-    return not (old if (kind, key) in ONE_WAY else key == "gated" and new)
+    if key == "gated":
+        # Kubernetes lets a scheduling gate be removed, but not added.
+        return not new
+    return not (old and (kind, key) in ONE_WAY)

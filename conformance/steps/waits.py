@@ -1,4 +1,4 @@
-"""Waiting for Kubernetes to finish reacting: to a step, and to a restart of the scheduler."""
+"""Waits for Kubernetes to finish reacting to a step, or to a restart of the scheduler."""
 
 from collections.abc import Callable
 
@@ -32,7 +32,7 @@ class Waits:
         self._wait_for(lambda: _has_verdict(PodStates.now(self._history), pod))
 
     def for_start(self, key: str) -> None:
-        """Of a pod that needs nothing but its node."""
+        """Wait until a bound pod without volumes has started."""
         self._wait_for(lambda: objects.phase(self._history.latest(kinds.POD, key) or {}) != "Pending")
 
     def for_storage(self, state: Callable[[], StorageState], attaches: bool) -> list[Unsettled]:
@@ -45,7 +45,7 @@ class Waits:
         return list(state().unsettled())
 
     def before_asking(self) -> None:
-        """A scheduler that has been running gets time to hear of everything."""
+        """Start the scheduler, or give a running one time to receive every event."""
         scheduler = self._world.scheduler
         self._wait_quiet(
             scheduler.stall_after_s() if scheduler.is_running and not self._fast else self._quiet_s
@@ -79,14 +79,14 @@ class Waits:
         self._world.wait_at_rest(quiet_s, self._timeout_s)
 
     def _wait_for(self, is_done: Callable[[], bool]) -> None:
-        """On a busy machine a short quiet time can pass before the scheduler has answered.
+        """Wait for the condition, since on a busy machine a quiet time can end before the scheduler acts.
 
         Running out of time is no error: a pod can enter PreBind with nothing to show for it.
         """
         self._history.wait(is_done, self._timeout_s)
 
     def _is_mid_binding(self) -> bool:
-        """A binding that has met a conflict is finished at the next sync, which would then wake the pod."""
+        """Return whether a claim is half bound. The next sync finishes that, and would wake the pod."""
         references = (each["spec"].get("claimRef", {}) for each in self._history.all(kinds.VOLUME))
         taken = {each.get("uid") for each in references}
         return any(
@@ -95,8 +95,9 @@ class Waits:
         )
 
     def _states(self) -> PodStates:
-        for kind in () if self._fast else (kinds.POD, kinds.CLAIM):
-            self._history.catch_up(kind, self._world.timeout_s)
+        if not self._fast:
+            for kind in (kinds.POD, kinds.CLAIM):
+                self._history.catch_up(kind, self._world.timeout_s)
         return PodStates.now(self._history)
 
     def _are_judged_again(self, before: PodStates, old_events: set[str]) -> bool:
@@ -116,7 +117,7 @@ def _has_verdict(states: PodStates, pod: str) -> bool:
 
 
 def _may_be_polled(states: PodStates, pod: str) -> bool:
-    """Whether it has claims, and no verdict that rules out PreBind."""
+    """Return whether the pod has claims and may be in PreBind, which polls them."""
     item = states.pods[pod]
     if objects.bound_node(item) or not objects.claim_names(item):
         return False

@@ -68,7 +68,7 @@ class _Reader:
         self._anchors: dict[str, tuple[str, Any, int]] = {}
         self._alias_allowance = _MOST_ALIASED_BYTES
 
-    def read(self, size: int) -> bytes:
+    def read(self, size: int = -1) -> bytes:
         """Give the parser more bytes, and refuse an object that is too large before it is built."""
         chunk = self._stream.read(size)
         self._object_size += len(chunk)

@@ -1,4 +1,4 @@
-"""The workloads of a snapshot, and the next pod of each."""
+"""Groups pods and controllers into workloads, and builds the next pod of each."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from conformance.workloads.reading import Snapshot
 
 _HASH = "pod-template-hash"
 _WAITS = "WaitForFirstConsumer"
-# These are one revision or one run of what owns them.
+# An object of these kinds counts as part of the workload that owns it.
 _PARTS = (kinds.POD.name, kinds.REPLICA_SET.name, "ReplicationController")
 _DEEPEST_OWNER = 6
 
@@ -23,9 +23,9 @@ _DEEPEST_OWNER = 6
 @dataclass
 class GroupedWorkload:
     pods: list[Object] = field(default_factory=list)
-    """Oldest first."""
+    """The workload's pods, oldest first."""
     templates: list[Object] = field(default_factory=list)
-    """Each is in the form of a pod, whose ephemeral volumes include the claim templates."""
+    """Its pod templates, in the form of pods. Claim templates have become ephemeral volumes."""
 
     @property
     def is_readable(self) -> bool:
@@ -34,12 +34,12 @@ class GroupedWorkload:
 
 class NextPod(NamedTuple):
     name: str
-    """Of its workload, as in namespace/Kind/name."""
+    """The name of the workload, as namespace/Kind/name."""
     pod: Object
     claims: list[Object]
-    """Those that would be made for that pod."""
+    """The claims that would be created for that pod."""
     replaced: list[Object]
-    """The running pods that make way for `replacement`: a DaemonSet's all, or else the newest."""
+    """The running pods that make way for `replacement`: all of a DaemonSet's, or else the newest."""
     replacement: Object | None
     """A pod like the newest running one, with that one's claims."""
 
@@ -68,8 +68,8 @@ def grouped(snapshot: Snapshot) -> dict[str, GroupedWorkload]:
 
 
 def workloads_of(snapshot: Snapshot) -> list[NextPod]:
-    """Its newest pod stands for a workload, since that has what admission adds. Else its template does."""
-    claims = claims_by_name(snapshot)
+    """Return each workload's next pod. It copies the newest pod, which has been admitted, or a template."""
+    claims = {(namespace_of(each), objects.name(each)): each for each in snapshot[kinds.CLAIM.name]}
     waiting = {
         objects.name(each)
         for each in snapshot[kinds.STORAGE_CLASS.name]
@@ -97,30 +97,26 @@ def workloads_of(snapshot: Snapshot) -> list[NextPod]:
     return found
 
 
-def claims_by_name(snapshot: Snapshot) -> dict[tuple[str, str], Object]:
-    return {(namespace_of(each), objects.name(each)): each for each in snapshot[kinds.CLAIM.name]}
-
-
 def namespace_of(item: Object) -> str:
     return objects.namespace(item) or "default"
 
 
 def is_running(pod: Object) -> bool:
-    """Whether it takes up room on a node."""
+    """Return whether the pod takes up room on a node."""
     return bool(objects.bound_node(pod)) and not objects.has_ended(pod)
 
 
 def pod_terms(spec: Object) -> Iterator[Object]:
     """Yield the pod's terms of affinity and anti-affinity to other pods, and its spread constraints."""
-    return _pod_terms([spec.get("affinity"), spec.get("topologySpreadConstraints")])
+    return _terms_in([spec.get("affinity"), spec.get("topologySpreadConstraints")])
 
 
-def _pod_terms(value: object) -> Iterator[Object]:
+def _terms_in(value: object) -> Iterator[Object]:
     if isinstance(value, dict) and "topologyKey" in value:
         yield value
     elif isinstance(value, dict | list):
         for each in value.values() if isinstance(value, dict) else value:
-            yield from _pod_terms(each)
+            yield from _terms_in(each)
 
 
 def _other_roles(name: str, pods: list[Object]) -> list[Object]:
@@ -178,19 +174,14 @@ def _as_pod(controller: Object, template: Object) -> Object:
 def _pod_like(
     name: str, like: Object, stem: str, claims: dict[tuple[str, str], Object], waiting: set[str]
 ) -> tuple[Object, list[Object]]:
-    """Return a pod like this one, and its new claims. `waiting` names the classes in which it gets any."""
+    """Return a pod like this one, and its new claims. `waiting` has the WaitForFirstConsumer classes."""
     namespace, kind, _ = name.split("/", 2)
     spec, new = orjson.loads(orjson.dumps(like["spec"])), []
     spec.pop("nodeName", None)
     if kind == kinds.DAEMON_SET.name:
-        # Its controller has tied the pod to one node.
-        terms = (
-            spec.get("affinity", {})
-            .get("nodeAffinity", {})
-            .get(objects.REQUIRED, {})
-            .get("nodeSelectorTerms", ())
-        )
-        for term in terms:
+        # The controller has tied the pod to one node. The copy may go to any node.
+        required = spec.get("affinity", {}).get("nodeAffinity", {}).get(objects.REQUIRED, {})
+        for term in required.get("nodeSelectorTerms", ()):
             if "matchFields" in term:
                 term["matchFields"] = [{"key": "metadata.name", "operator": "NotIn", "values": [stem]}]
     for volume in spec.get("volumes", ()):
@@ -202,12 +193,9 @@ def _pod_like(
             kind == kinds.STATEFUL_SET.name and claim.endswith(f"-{objects.name(like)}")
         )
         old = claims.get((namespace, claim))
-        # A new claim that binds at once would wait for a provisioner, so there the old one stands in.
-        if (
-            is_its_own
-            and (model := old or template)
-            and (not old or old["spec"].get("storageClassName") in waiting)
-        ):
+        # In a class that binds at once, a new claim would wait for a provisioner, so the old claim is used.
+        can_be_new = not old or old["spec"].get("storageClassName") in waiting
+        if is_its_own and can_be_new and (model := old or template):
             claim = f"{stem}-{volume['name']}"
             own = {key: value for key, value in model.get("spec", {}).items() if key != "volumeName"}
             new.append({"metadata": {"name": claim, "namespace": namespace}, "spec": own})

@@ -27,7 +27,7 @@ _KUSTOMIZE_RULES = ("helmCharts", "generators", "transformers", "replacements", 
 
 
 class UserManifests:
-    """The constructor reads them all. Objects that share a name are all kept, as in prod/ and staging/."""
+    """The objects in a file or folder. Objects that share a name are all kept, as in prod/ and staging/."""
 
     def __init__(self, place: Path) -> None:
         self.objects: Snapshot = defaultdict(list)
@@ -44,7 +44,7 @@ class UserManifests:
                 self._note(file, f"was not applied: {reason}. Give the output of `kustomize build`.")
 
     def _read_path(self, path: Path) -> None:
-        """Symbolic links are followed, and each file is read once."""
+        """Read a file or a folder. Symbolic links are followed, and each file is read once."""
         real = Path(os.path.realpath(path))
         try:
             if path.is_dir():
@@ -66,14 +66,14 @@ class UserManifests:
 
     def _read_file(self, file: Path) -> None:
         self._visited.add(Path(os.path.realpath(file)))
-        is_only_text = None
+        types = set()
         for number, item in enumerate(read_objects(file), 1):
-            is_only_text = isinstance(item, str) and is_only_text is not False
+            types.add(type(item))
             try:
                 self._read_object(file, item)
             except MALFORMED:
                 self._note(file, f"was not read whole: object {number} has a wrong kind, name or field.")
-        if is_only_text:
+        if types == {str}:
             self._note(file, "has only text, as a Git LFS pointer or a link that was saved as a file has.")
 
     def _read_object(self, file: Path, item: Any) -> None:
@@ -95,7 +95,7 @@ class UserManifests:
             )
 
     def _not_applied(self, file: Path, kustomization: Object) -> Iterator[str]:
-        """A patch in a file of its own has been read, and counts for the workload whose name it has."""
+        """Yield why the kustomization's result is unknown. A patch in a file of its own has been read."""
         for key in _KUSTOMIZE_RULES:
             if kustomization.get(key):
                 yield f"it has {key}"
@@ -119,7 +119,7 @@ class UserManifests:
 
 
 def _is_object(fields: Object) -> bool:
-    """A chart's values or a tool's settings may have a `kind` too. An object may lack one of its keys."""
+    """Return whether this looks like a Kubernetes object. A chart's values may have a `kind` too."""
     own = fields.keys() & {"apiVersion", "kind", "metadata", "spec"}
     return len(own) >= 3 or own == {"kind", "metadata"}
 

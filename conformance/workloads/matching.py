@@ -70,9 +70,8 @@ class Workloads:
             found[each.name].update(each.triggers)
         if meeting := [name for name, own in found.items() if wanted <= own]:
             return meeting
-        of_pod = {
-            each for each in wanted if not cluster_data("defect-terms")["triggers"][each].get("of_claim")
-        }
+        terms = cluster_data("defect-terms")["triggers"]
+        of_pod = {each for each in wanted if not terms[each].get("of_claim")}
         if self.gaps or any(each.has_missing_claim and of_pod <= found[each.name] for each in workloads):
             return None
         return []

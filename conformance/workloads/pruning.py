@@ -1,4 +1,4 @@
-"""Keeps of each object only the fields in clusters/snapshot.yaml, which the scheduler reads."""
+"""Prunes an object to the fields that the scheduler reads, which clusters/snapshot.yaml lists."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from conformance.api import kinds, objects
+from conformance.api import kinds
 from conformance.api.fields import kept
 from conformance.api.kinds import Object
 from conformance.base.data import cluster_data
@@ -16,11 +16,11 @@ CONTROLLERS = "controllers"
 """Stands for the kind of every object that has pod templates. Each keeps its `kind` and its `templates`."""
 
 MALFORMED = (KeyError, TypeError, AttributeError, RecursionError)
-"""What an object of the wrong shape raises."""
+"""The exceptions that an object of the wrong shape causes."""
 
 
 class Pruner:
-    """The objects that it returns share their equal parts, so nothing may change one in place."""
+    """Prunes objects. The results share their equal parts, so they must not be changed in place."""
 
     def __init__(self) -> None:
         self._data = cluster_data("snapshot")
@@ -57,10 +57,6 @@ class Pruner:
     def _metadata(self, item: Object) -> Object:
         metadata = kept(item["metadata"], self._data["metadata"])
         metadata["name"] = str(metadata.get("name") or item["metadata"]["generateName"])
-        annotations = objects.annotations(item)
-        metadata["annotations"] = {
-            key: annotations[key] for key in self._data["annotations"] if key in annotations
-        }
         return dict(self._with_shared_parts(metadata))
 
     def _templates(self, value: Any, claims: Any = ()) -> Iterator[Object]:
@@ -71,10 +67,8 @@ class Pruner:
         for key, each in _children(value):
             if _is_pod_template(key, each):
                 own = {
-                    claim.get("metadata", {}).get("name", f"claim-{number}"): kept(
-                        claim, parts["claim_template"]
-                    )
-                    for number, claim in enumerate(claims, 1)
+                    claim.get("metadata", {}).get("name", f"claim-{number}"): claim
+                    for number, claim in enumerate(kept(claims, parts["claim_template"]), 1)
                 }
                 yield {"metadata": {}, **kept(each, parts["pod_template"]), "claims": own}
             else:
@@ -86,7 +80,7 @@ class Pruner:
         return self._shared(value)
 
     def _shared(self, value: Any) -> Any:
-        """The pods of one workload differ in little, so each distinct part is stored once."""
+        """Return the stored copy of the value. Pods of one workload differ little, so this saves memory."""
         if isinstance(value, str):
             return value
         text = as_json(value)
@@ -101,7 +95,7 @@ def group_of(item: Object) -> str:
 
 
 def has_containers(value: Any, outside_templates: bool = False) -> bool:
-    """Whether there is a list of containers at any depth."""
+    """Return whether the value has a list of containers at any depth."""
     if isinstance(value, dict) and value.get("containers") and isinstance(value["containers"], list):
         return True
     return any(
@@ -112,7 +106,7 @@ def has_containers(value: Any, outside_templates: bool = False) -> bool:
 
 
 def _is_pod_template(key: object, value: Any) -> bool:
-    """A patch's template counts too, although it may have no containers."""
+    """Return whether the value is a pod template. That of a patch may have no containers."""
     if not isinstance(value, dict) or not isinstance(spec := value.get("spec"), dict):
         return False
     return isinstance(spec.get("containers"), list) or (

@@ -1,4 +1,4 @@
-"""Reads what `kubectl get` has printed."""
+"""Reads a snapshot, which is the output of `kubectl get`."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ def read_snapshot(file: Path) -> Snapshot:
         except MALFORMED:
             raise UsageError(f"{file}: object {number} is not as Kubernetes stores one. {_HINT}") from None
         kind, kept = pruned
-        # What an operator makes of its own kinds is among the snapshot's pods.
+        # The pods that an operator makes for such an object are in the snapshot themselves.
         if kind == CONTROLLERS and group_of(item) not in own_groups and not has_containers(kept):
             continue
         found[kind][str(item["kind"]), objects.namespace(kept), objects.name(kept)] = kept

@@ -6,7 +6,7 @@ from conformance.api.refusals import counted_reasons
 from conformance.base.data import DELIBERATE_CHANGES, KNOWN_DEFECTS
 from conformance.base.errors import UsageError
 from conformance.base.versions import Version
-from conformance.explore.causes import Listed, Side, traits_in
+from conformance.explore.causes import Listed, traits_in
 from conformance.results.defects_file import read_entries
 from conformance.steps.model import Step
 from tests.support.runs import ROOT
@@ -18,7 +18,7 @@ changes:
 
 
 def listed(entries, here, there=None):
-    return Listed(entries, Side(Version.parse(here), {}), there and Side(Version.parse(there), {}))
+    return Listed(entries, Version.parse(here), Version.parse(there or here))
 
 
 def written(folder, text):
@@ -49,6 +49,13 @@ def test_a_change_explains_only_between_its_releases(tmp_path, here, there, coun
 def test_a_change_needs_a_cause_that_can_show(tmp_path, more, says):
     with pytest.raises(UsageError, match=says):
         listed(written(tmp_path, CHANGE % more), "1.34.3")
+
+
+@pytest.mark.parametrize(("differing", "count"), [({"SomeGate"}, 1), ({"OtherGate"}, 0)])
+def test_a_change_with_a_gate_explains_sides_that_differ_in_that_gate(tmp_path, differing, count):
+    entries, release = written(tmp_path, CHANGE % ", gate: SomeGate"), Version.parse("1.34.3")
+
+    assert len(Listed(entries, release, release, differing).with_cause("differs.nodes", set())) == count
 
 
 def test_what_the_suite_lists_has_a_cause_and_a_change_has_a_scenario():

@@ -8,7 +8,7 @@ import pytest
 from conformance.base.errors import SetupError
 from conformance.base.versions import Version
 from conformance.explore import symptoms
-from conformance.explore.causes import Listed, Side
+from conformance.explore.causes import Listed
 from conformance.explore.folder import story
 from conformance.explore.generator import cases
 from conformance.explore.question_cases import question_cases
@@ -147,7 +147,7 @@ class Compared(Scripted):
 
 
 def searched(trials):
-    tally, nothing_listed = SearchStats(), Listed([], Side(RELEASE, {}), None)
+    tally, nothing_listed = SearchStats(), Listed([], RELEASE, RELEASE)
     Search(trials, nothing_listed, tally, lambda: None).run(trials.cases(), 60)
     return tally
 

@@ -78,6 +78,44 @@ def test_a_workload_is_found(tmp_path, case):
     assert workloads.with_all(["sidecar"]) == []
 
 
+def rule(kind, when="required", **fields):
+    term = {"topologyKey": "zone", **fields}
+    terms = [term] if when == "required" else [{"weight": 1, "podAffinityTerm": term}]
+    return {"affinity": {kind: {f"{when}DuringSchedulingIgnoredDuringExecution": terms}}}
+
+
+NOT_IN = {"matchExpressions": [{"key": "team", "operator": "NotIn", "values": ["a"]}]}
+BY_NAME = {"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name"}]}]}
+TRIGGERS = {
+    "": {"nodeSelector": {}, "resources": {}, "affinity": {"podAffinity": {}}},
+    "volume ephemeral-volume": {"volumes": [{"ephemeral": {"volumeClaimTemplate": {"spec": {}}}}]},
+    "inline-disk": {"volumes": [{"portworxVolume": {"volumeID": "a"}}]},
+    "spread empty-spread": {"topologySpreadConstraints": [{"labelSelector": {"matchLabels": {}}}]},
+    "affinity pod-rule": rule("podAffinity"),
+    "anti-affinity pod-rule namespace-selector": rule("podAntiAffinity", namespaceSelector={}),
+    "namespace-selector negative-namespace-selector": rule(
+        "podAffinity", "preferred", namespaceSelector=NOT_IN
+    ),
+    "node-rule": {"nodeSelector": {"pool": "a"}},
+    "node-rule node-name": {
+        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": BY_NAME}}
+    },
+    "sidecar sidecar-port": {"initContainers": [{"restartPolicy": "Always", "ports": [{"hostPort": 80}]}]},
+    "pod-level-requests": {"resources": {"requests": {"cpu": 1}}},
+    "device": {"resourceClaims": [{"name": "gpu"}]},
+    "extended-resource": {"initContainers": [{"resources": {"limits": {"example.com/gpu": 1}}}]},
+}
+
+
+@pytest.mark.parametrize("triggers", TRIGGERS)
+def test_a_workload_has_just_the_triggers_of_its_fields(tmp_path, triggers):
+    (file := tmp_path / "web.yaml").write_text(manifest(**TRIGGERS[triggers]))
+
+    (workload,) = read_workloads(None, file).manifests.workloads
+
+    assert set(workload.triggers) == {"any", *triggers.split()}
+
+
 def test_the_output_of_helm_may_begin_with_what_it_has_pulled(tmp_path):
     (file := tmp_path / "all").write_text(
         f"Pulled: example.com/web:1\nDigest: sha256:ab\n---\n{manifest(**SPREAD)}"

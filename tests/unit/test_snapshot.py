@@ -48,12 +48,12 @@ def test_every_form_is_read_without_its_secrets(tmp_path, form, encoding):
 
 
 def test_a_series_of_json_documents_in_utf_16_is_refused_with_the_fix(tmp_path):
-    with pytest.raises(UsageError, match="snapshot:2: .* Save a series of JSON documents as UTF-8"):
+    with pytest.raises(UsageError, match=r"snapshot:2: .* Save a series of JSON documents as UTF-8"):
         read(tmp_path, FORMS["JSON documents"](shop()), "utf-16")
 
 
 def test_a_tab_gets_the_parsers_error_with_its_line(tmp_path):
-    with pytest.raises(UsageError, match="snapshot:3: This is not valid YAML: .*not tabs"):
+    with pytest.raises(UsageError, match=r"snapshot:3: This is not valid YAML: .*not tabs"):
         read(tmp_path, "kind: Node\nmetadata:\n\tname: n1\n")
 
 

@@ -1,1 +1,1 @@
-"""The user's own objects as the world."""
+"""Loads a snapshot of the user's cluster, and asks the scheduler about its workloads."""

@@ -24,9 +24,9 @@ _BATCH = 500
 
 class SideAnswers(NamedTuple):
     for_one_more: dict[str, Answer]
-    """For each workload: where one more pod may go."""
+    """Where one more pod of each workload may go."""
     for_replacement: dict[str, Answer]
-    """For those whose own pods may be in the way: where a pod may go in place of a running one."""
+    """Where a pod may go in place of a running one, for the workloads whose own pods may be in the way."""
     refusals: list[Gap]
     cluster: ClusterFacts
 
@@ -47,7 +47,7 @@ def ask_side(
         for kind in items:
             world.history.include(kind)
             world.history.catch_up(kind, world.timeouts.start_s)
-        # Only now, so that the record holds the questions and not every pod of the snapshot.
+        # Record these namespaces only now, so that the history has the questions but not the snapshot's pods.
         world.history.namespaces.update(objects.namespace(each.pod) for each in workloads)
         world.scheduler.start()
         answers = _asked_once_each(questions, {each.name: as_created(each.pod) for each in workloads})
@@ -79,7 +79,7 @@ def _asked_once_each(questions: Questions, pods: dict[str, Object]) -> dict[str,
 
 
 def _may_be_in_its_own_way(workload: NextPod, answer: Answer) -> bool:
-    """Whether the next pod fits nowhere, or a DaemonSet's does not fit on all the nodes that it runs on."""
+    """Return whether the next pod fits nowhere, or for a DaemonSet, not on every node that it runs on."""
     if not (workload.replacement and answer["admitted"]):
         return False
     own_nodes = set(map(objects.bound_node, workload.replaced))

@@ -1,4 +1,4 @@
-"""Creating a snapshot's objects in a cluster whose controllers are stopped, so that they stay as they are."""
+"""Creates a snapshot's objects in a cluster whose controllers are stopped, so that nothing changes them."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -24,7 +24,7 @@ _REFUSED = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSAB
 
 
 def to_load(snapshot: Snapshot, workloads: Sequence[NextPod]) -> dict[Kind, list[Object]]:
-    """With what they need and the snapshot lacks."""
+    """Return the objects to create, with the namespaces, accounts and RuntimeClasses that they need."""
     items = {kind: list(snapshot[kind.name]) for kind in LOADED}
     pods = [*items[kinds.POD], *(each.pod for each in workloads)]
     items[kinds.POD] = list(filter(is_running, items[kinds.POD]))
@@ -50,7 +50,7 @@ def to_load(snapshot: Snapshot, workloads: Sequence[NextPod]) -> dict[Kind, list
         namespace_of(each): {} for each in (*pods, *items[kinds.CLAIM], *items[kinds.CAPACITY])
     }
     for each in items[kinds.NAMESPACE]:
-        # Pods have lost their security contexts.
+        # The pods' security contexts were dropped on reading, so Pod Security admission would refuse them.
         labels[objects.name(each)] = {
             k: v for k, v in objects.labels(each).items() if not k.startswith("pod-security.")
         }
@@ -78,7 +78,7 @@ def remove(client: Client, pods: Sequence[Object]) -> None:
 
 
 def as_created(pod: Object) -> Object:
-    """Without what the API server adds, and would refuse to be sent."""
+    """Return the pod without the fields that the API server adds itself, and refuses in a new pod."""
     spec = orjson.loads(orjson.dumps(pod["spec"]))
     for key in ("overhead", "resourceClaims"):
         spec.pop(key, None)
@@ -91,14 +91,14 @@ def as_created(pod: Object) -> Object:
                 e for e in selector.get("matchExpressions") or () if e["key"] not in keys
             ]
     for volume in spec.get("volumes", ()):
-        # The new pod would not own the claim.
+        # The scheduler would refuse an ephemeral volume whose claim has another owner than this copy.
         if volume.pop("ephemeral", None):
             volume["persistentVolumeClaim"] = {"claimName": f"{objects.name(pod)}-{volume['name']}"}
     return {**pod, "spec": spec}
 
 
 def _with_source(volume: Object) -> Object:
-    """To the scheduler, all other sources are alike."""
+    """Give a volume a host path if its source was dropped on reading. The scheduler treats those alike."""
     has_source = volume["spec"].keys() & {"csi", *cluster_data("snapshot")["parts"]["disks"]}
     return volume if has_source else manifests.merged(volume, {"spec": {"hostPath": {"path": "/fake"}}})
 
