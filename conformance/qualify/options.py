@@ -52,7 +52,7 @@ class QualifyOptions:
 
 
 def checked_options(command_line: Values) -> QualifyOptions:
-    """Refuse options that do not go together. A settings file may have any, since other commands share it."""
+    """Refuse options that do not go together. A settings file is not checked: `run` shares it."""
     options = from_values(QualifyOptions, command_line)
     if options.rejudge:
         mode = "--rejudge, which runs nothing"

@@ -49,7 +49,7 @@ class ReadinessCheck:
         yield replace(evidence, repeats=repeat_suspects(commands, self._off, self._on, suspects(evidence)))
 
     def _half(self, report: Report, on: bool) -> Report:
-        """Return the cases that ran with the gate in one state, under the ids that they have without a flip."""
+        """Return the cases that ran with the gate in one state, under their ids without --flip-gate."""
         cases = []
         for case in report.scenarios:
             if not case.is_live_flip and case.gates.get(self._gate, on) == on:

@@ -1,4 +1,4 @@
-"""Handles the settings in conformance.toml that `run` has an option for, but `qualify` and `bisect` do not."""
+"""Handles the settings in conformance.toml that only `run` has an option for."""
 
 from conformance.base.errors import UsageError
 from conformance.plugin.settings_file import SettingsFile

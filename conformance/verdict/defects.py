@@ -67,9 +67,10 @@ def suspected_defects(evidence: Evidence) -> dict[str, Suspect]:
     """
     pair, suspects = core_pair(evidence), {}
     for id, old, new in _on_both(evidence):
-        if old.listing and old.can_be_met and not old.shown and (evidence.gate or not old.listing.is_race):
-            if names := [name for name in new.shown if name in old.judged]:
-                suspects[id] = pair.suspect(names[0], Outcome.KNOWN_DEFECT)
+        is_left_out = old.listing and old.listing.is_race and not evidence.gate
+        names = [name for name in new.shown if name in old.judged]
+        if names and old.can_be_met and not (old.shown or is_left_out):
+            suspects[id] = pair.suspect(names[0], Outcome.KNOWN_DEFECT)
     return suspects
 
 

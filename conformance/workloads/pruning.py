@@ -1,11 +1,13 @@
-"""Keeps of each object only the fields in clusters/snapshot.yaml, which the scheduler reads."""
+"""Prunes an object to the fields that the scheduler reads, which clusters/snapshot.yaml lists."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import orjson
 
-from conformance.api import kinds, objects
+from conformance.api import kinds
+from conformance.api.fields import kept
 from conformance.api.kinds import Object
 from conformance.base.data import cluster_data
 from conformance.workloads.documents import as_json
@@ -14,11 +16,11 @@ CONTROLLERS = "controllers"
 """Stands for the kind of every object that has pod templates. Each keeps its `kind` and its `templates`."""
 
 MALFORMED = (KeyError, TypeError, AttributeError, RecursionError)
-"""What an object of the wrong shape raises."""
+"""The exceptions that an object of the wrong shape causes."""
 
 
 class Pruner:
-    """The objects that it returns share their equal parts, so nothing may change one in place."""
+    """Prunes objects. The results share their equal parts, so they must not be changed in place."""
 
     def __init__(self) -> None:
         self._data = cluster_data("snapshot")
@@ -36,11 +38,11 @@ class Pruner:
         if group in data["groups"] and kind in data["ignored_kinds"]:
             return None
         if group in data["groups"] and kind in data["kinds"]:
-            kept = {"spec": {}, **_pruned(item, data["kinds"][kind])}
-            if kind == kinds.POD.name and not kept["spec"]["containers"]:
+            pruned = {"spec": {}, **kept(item, data["kinds"][kind])}
+            if kind == kinds.POD.name and not pruned["spec"]["containers"]:
                 raise TypeError
-            kept = {key: self._with_shared_parts(value) for key, value in kept.items()}
-            return kind, {**kept, "metadata": self._metadata(item)}
+            pruned = {sys.intern(key): self._with_shared_parts(value) for key, value in pruned.items()}
+            return kind, {**pruned, "metadata": self._metadata(item)}
         if group in data["groups"] and kind not in data["controller_kinds"]:
             raise KeyError(kind)
         templates = self._shared(list(self._templates(item)))
@@ -53,12 +55,8 @@ class Pruner:
         }
 
     def _metadata(self, item: Object) -> Object:
-        metadata = _pruned(item["metadata"], self._data["metadata"])
+        metadata = kept(item["metadata"], self._data["metadata"])
         metadata["name"] = str(metadata.get("name") or item["metadata"]["generateName"])
-        annotations = objects.annotations(item)
-        metadata["annotations"] = {
-            key: annotations[key] for key in self._data["annotations"] if key in annotations
-        }
         return dict(self._with_shared_parts(metadata))
 
     def _templates(self, value: Any, claims: Any = ()) -> Iterator[Object]:
@@ -69,22 +67,20 @@ class Pruner:
         for key, each in _children(value):
             if _is_pod_template(key, each):
                 own = {
-                    claim.get("metadata", {}).get("name", f"claim-{number}"): _pruned(
-                        claim, parts["claim_template"]
-                    )
-                    for number, claim in enumerate(claims, 1)
+                    claim.get("metadata", {}).get("name", f"claim-{number}"): claim
+                    for number, claim in enumerate(kept(claims, parts["claim_template"]), 1)
                 }
-                yield {"metadata": {}, **_pruned(each, parts["pod_template"]), "claims": own}
+                yield {"metadata": {}, **kept(each, parts["pod_template"]), "claims": own}
             else:
                 yield from self._templates(each, claims)
 
     def _with_shared_parts(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: self._shared(each) for key, each in value.items()}
+            return {sys.intern(str(key)): self._shared(each) for key, each in value.items()}
         return self._shared(value)
 
     def _shared(self, value: Any) -> Any:
-        """The pods of one workload differ in little, so each distinct part is stored once."""
+        """Return the stored copy of the value. Pods of one workload differ little, so this saves memory."""
         if isinstance(value, str):
             return value
         text = as_json(value)
@@ -99,7 +95,7 @@ def group_of(item: Object) -> str:
 
 
 def has_containers(value: Any, outside_templates: bool = False) -> bool:
-    """Whether there is a list of containers at any depth."""
+    """Return whether the value has a list of containers at any depth."""
     if isinstance(value, dict) and value.get("containers") and isinstance(value["containers"], list):
         return True
     return any(
@@ -110,7 +106,7 @@ def has_containers(value: Any, outside_templates: bool = False) -> bool:
 
 
 def _is_pod_template(key: object, value: Any) -> bool:
-    """A patch's template counts too, although it may have no containers."""
+    """Return whether the value is a pod template. That of a patch may have no containers."""
     if not isinstance(value, dict) or not isinstance(spec := value.get("spec"), dict):
         return False
     return isinstance(spec.get("containers"), list) or (
@@ -122,11 +118,3 @@ def _children(value: Any) -> Iterable[tuple[object, Any]]:
     if isinstance(value, dict):
         return value.items()
     return enumerate(value) if isinstance(value, list) else ()
-
-
-def _pruned(value: Any, fields: Object | bool) -> Any:
-    if isinstance(fields, bool):
-        return value
-    if isinstance(value, list):
-        return [_pruned(each, fields) for each in value]
-    return {key: _pruned(value[key], own) for key, own in fields.items() if value.get(key) is not None}

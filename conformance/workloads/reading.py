@@ -1,6 +1,8 @@
-"""Reads what `kubectl get` has printed."""
+"""Reads a snapshot, which is the output of `kubectl get`."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from conformance.api import kinds, objects
@@ -36,7 +38,7 @@ def read_snapshot(file: Path) -> Snapshot:
         except MALFORMED:
             raise UsageError(f"{file}: object {number} is not as Kubernetes stores one. {_HINT}") from None
         kind, kept = pruned
-        # What an operator makes of its own kinds is among the snapshot's pods.
+        # The pods that an operator makes for such an object are in the snapshot themselves.
         if kind == CONTROLLERS and group_of(item) not in own_groups and not has_containers(kept):
             continue
         found[kind][str(item["kind"]), objects.namespace(kept), objects.name(kept)] = kept
@@ -45,3 +47,14 @@ def read_snapshot(file: Path) -> Snapshot:
     if not found[kinds.NODE.name]:
         raise UsageError(f"{file} has no nodes. {_HINT}")
     return defaultdict(list, {kind: list(own.values()) for kind, own in found.items()})
+
+
+@contextmanager
+def refusing_malformed(path: Path) -> Iterator[None]:
+    """Turn the exception that an object of the wrong shape causes into an error for the user."""
+    try:
+        yield
+    except MALFORMED:
+        raise UsageError(
+            f"{path} has a pod or a workload that Kubernetes would not store. Correct it."
+        ) from None

@@ -8,6 +8,7 @@ import pytest
 
 from conformance.base.versions import Version
 from conformance.disturb.order import read_tried
+from conformance.explore.findings import read_findings
 from conformance.explore.replay_file import read_replay
 from conformance.history.format import read_history
 from conformance.history.stored import HistoryReader
@@ -65,6 +66,23 @@ def test_findings_and_their_replays(stored):
     assert read_replay(file).as_text() == file.read_text()
 
 
+def test_findings_open_whole(stored):
+    (finding,) = read_findings(stored).findings
+    of_snapshot = stored / "snapshot"
+
+    assert (finding.known_as, len(finding.steps)) == ("placement.deleted-rule-owner-wakes-pod", 4)
+    assert read_findings(of_snapshot).as_json() == json.loads((of_snapshot / "findings.json").read_text())
+
+
+def test_a_snapshots_findings_are_known_as_the_suites(stored):
+    (change,) = read_findings(stored / "snapshot").workloads
+    refused = execute([CONFORMANCE, "explore", "--seconds=0", "--out=snapshot"], stored)
+
+    assert (change.name, change.before, change.after) == ("shop/CronJob/report", ["n1", "n2"], ["n2"])
+    # The folder is checked before the options, so it was accepted.
+    assert "--seconds 0 is not a time" in refused.output
+
+
 @pytest.mark.parametrize(
     ("pattern", "read"),
     [
@@ -74,6 +92,7 @@ def test_findings_and_their_replays(stored):
         ("*/replay.json", read_replay),
         ("report.json", read_report),
         ("points.json", lambda file: read_tried(file.parent)),
+        ("findings.json", lambda file: read_findings(file.parent)),
         ("history.jsonl", lambda file: list(HistoryReader(file))),
     ],
 )

@@ -22,20 +22,21 @@ from conformance.world.session import WorldSession
 _BATCH = 500
 
 
-class Answered(NamedTuple):
+class SideAnswers(NamedTuple):
     for_one_more: dict[str, Answer]
-    """For each workload: where one more pod may go."""
+    """Where one more pod of each workload may go."""
     for_replacement: dict[str, Answer]
-    """For those whose own pods may be in the way: where a pod may go in place of a running one."""
+    """Where a pod may go in place of a running one, for the workloads whose own pods may be in the way."""
     refusals: list[Gap]
     cluster: ClusterFacts
 
 
 def ask_side(
     target: Target, items: dict[Kind, list[Object]], workloads: Sequence[NextPod], say: Say
-) -> Answered:
+) -> SideAnswers:
     say(f"Loading {sum(map(len, items.values())):,} objects into {target.name}.")
-    spec = target.provider.admit(replace(target.spec, needs={Ability.ASK_SCHEDULER, Ability.BEAR_LOAD}))
+    needs = {Ability.ASK_SCHEDULER, Ability.BEAR_LOAD}
+    spec = target.provider.admit(replace(target.spec, needs=needs, is_compared=True))
     with ExitStack() as stack:
         stack.callback((pool := target.provider.pool("snapshot")).discard)
         session = stack.enter_context(closing(WorldSession(pool.lease(spec), "snapshot")))
@@ -46,7 +47,7 @@ def ask_side(
         for kind in items:
             world.history.include(kind)
             world.history.catch_up(kind, world.timeouts.start_s)
-        # Only now, so that the record holds the questions and not every pod of the snapshot.
+        # Record these namespaces only now, so that the history has the questions but not the snapshot's pods.
         world.history.namespaces.update(objects.namespace(each.pod) for each in workloads)
         world.scheduler.start()
         answers = _asked_once_each(questions, {each.name: as_created(each.pod) for each in workloads})
@@ -64,7 +65,7 @@ def ask_side(
             for name, answer in answers.items()
             if not answer["admitted"]
         )
-        return Answered(answers, for_replacement, refusals, session.facts)
+        return SideAnswers(answers, for_replacement, refusals, session.facts)
 
 
 def _asked_once_each(questions: Questions, pods: dict[str, Object]) -> dict[str, Answer]:
@@ -78,7 +79,7 @@ def _asked_once_each(questions: Questions, pods: dict[str, Object]) -> dict[str,
 
 
 def _may_be_in_its_own_way(workload: NextPod, answer: Answer) -> bool:
-    """Whether the next pod fits nowhere, or a DaemonSet's does not fit on all the nodes that it runs on."""
+    """Return whether the next pod fits nowhere, or for a DaemonSet, not on every node that it runs on."""
     if not (workload.replacement and answer["admitted"]):
         return False
     own_nodes = set(map(objects.bound_node, workload.replaced))
