@@ -49,7 +49,7 @@ def search(
         raise UsageError(f"--seconds {seconds:g} is not a time above 0. Write one like 600.")
     seed = secrets.randbelow(10**6) if seed is None else seed
     setting = Setting(values, seed, say)
-    width = width or _default_width(len(setting.targets))
+    width = width or _default_width(len(setting.sides))
     say(f"Exploring {setting} for {seconds:g} s with seed {seed}, {width} worlds at once.")
     stats, progress = SearchStats(), _Progress(setting.folder, say)
     setting.folder.begin()

@@ -23,7 +23,6 @@ from conformance.results.model import CaseResult, Outcome
 from conformance.steps.model import in_words
 
 
-
 class Folder:
     def __init__(
         self, path: Path, origin: Mapping[str, str], gates: Mapping[str, bool], seed: int | None

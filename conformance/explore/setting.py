@@ -14,14 +14,14 @@ from conformance.configuration.description import described
 from conformance.explore.causes import Listed
 from conformance.explore.folder import Folder
 from conformance.explore.options import DIFFERS, STALE, STRANDED, UNSETTLED, ExploreOptions
-from conformance.explore.trial import Target, Trials
+from conformance.explore.trial import Trials
 from conformance.history.invariants.own import read_invariants
 from conformance.plugin.config import RunConfig
+from conformance.providers.local.provider import LocalProvider
 from conformance.providers.options import LOCAL, SCRIPTED, ClusterOptions
-from conformance.providers.provider import provider_for
-from conformance.providers.spec import ClusterSpec
 from conformance.render.advice import not_checked
 from conformance.results.defects_file import read_with_the_suites
+from conformance.runner.side import Side
 
 
 class Setting:
@@ -42,11 +42,11 @@ class Setting:
         entries = read_with_the_suites(config.defects_files)
         if isinstance(own.against, Path):
             programs_in(own.against, "--against")
-        self.targets = _targets(own.sides(config.cluster), say)
-        here, there = self.targets[0].provider.version, self.targets[-1].provider.version
+        self.sides = _sides(config, own.sides(config.cluster), say)
+        here, there = self.sides[0].version, self.sides[-1].version
         ours, theirs = (
             {gate_name(gate): on for gate, on in each.spec.run_gates.items()}.items()
-            for each in (self.targets[0], self.targets[-1])
+            for each in (self.sides[0], self.sides[-1])
         )
         self.listed = Listed(entries, here, there, {gate for gate, _ in ours ^ theirs})
         self.oldest = min(here, there, key=lambda each: each.rank)
@@ -59,12 +59,12 @@ class Setting:
         }
         self.folder = Folder(config.out, origin, config.cluster.gates, seed)
         for line in not_checked(
-            described(self.targets[0].spec.options.configuration, self.targets[0].provider.restrictions)
+            described(self.sides[0].spec.options.configuration, self.sides[0].provider.restrictions)
         ):
             say(f"Not checked: {line}")
 
     def __str__(self) -> str:
-        return " against ".join(each.name for each in self.targets)
+        return " against ".join(each.name for each in self.sides)
 
     @property
     def replay_arguments(self) -> list[str]:
@@ -81,7 +81,7 @@ class Setting:
         ]
 
     def trials(self, width: int) -> Trials:
-        return Trials(self.targets, width, read_invariants(self._config.invariant_files))
+        return Trials(self.sides, width, read_invariants(self._config.invariant_files))
 
 
 def _oracles(own: ExploreOptions, can_be_asked: bool) -> set[str]:
@@ -101,19 +101,18 @@ def _oracles(own: ExploreOptions, can_be_asked: bool) -> set[str]:
     return oracles
 
 
-def _targets(sides: list[ClusterOptions], say: Say) -> list[Target]:
-    providers = [provider_for(each, each.versions[0], say) for each in sides]
-    sides = [each.for_release(provider.version) for each, provider in zip(sides, providers, strict=True)]
-    names = [each.release_name for each in providers]
-    if len(set(names)) < len(names):
-        differing = (dict(own.gates.items() - other.gates.items()) for own, other in (sides, sides[::-1]))
-        names = [
-            f"{name} with {format_gates(gates)}" if gates else name
-            for name, gates in zip(names, differing, strict=True)
-        ]
-    if len(set(names)) < len(names):
-        names[1] = f"the other {names[1]}"
-    return [
-        Target(provider, ClusterSpec(options, run_gates=options.all_gates), name)
-        for provider, options, name in zip(providers, sides, names, strict=True)
+def _sides(config: RunConfig, clusters: list[ClusterOptions], say: Say) -> list[Side]:
+    """Make the sides, with names that tell them apart."""
+    providers = [LocalProvider(each, each.versions[0], say) for each in clusters]
+    sides = [
+        Side(provider.release_name, replace(config, cluster=each), provider)
+        for each, provider in zip(clusters, providers, strict=True)
     ]
+    if len(sides) == 1 or sides[0].name != sides[1].name:
+        return sides
+    for index, (own, other) in enumerate((sides, sides[::-1])):
+        if gates := dict(own.spec.options.gates.items() - other.spec.options.gates.items()):
+            sides[index] = replace(own, name=f"{own.name} with {format_gates(gates)}")
+    if sides[0].name == sides[1].name:
+        sides[1] = replace(sides[1], name=f"the other {sides[1].name}")
+    return sides

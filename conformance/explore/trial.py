@@ -19,8 +19,8 @@ from conformance.history.narrative import timeline
 from conformance.providers.abilities import Ability
 from conformance.providers.cluster import ClusterFacts, Pool
 from conformance.providers.plane import StartFailed
-from conformance.providers.provider import Provider
 from conformance.providers.spec import ClusterSpec
+from conformance.runner.side import Side
 from conformance.steps.asking import Answers, Difference, differences
 from conformance.steps.model import Steps
 from conformance.steps.runner import STORAGE, StepRunner
@@ -63,36 +63,28 @@ class Trial:
         return next(filter(wanted.resembles, self.symptoms), None)
 
 
-@dataclass(frozen=True)
-class Target:
-    """One side: the Kubernetes that the options describe."""
+def _can_be_asked(side: Side) -> bool:
+    return Ability.ASK_SCHEDULER not in side.provider.lacks
 
-    provider: Provider
-    spec: ClusterSpec
-    name: str
 
-    @property
-    def can_be_asked(self) -> bool:
-        return Ability.ASK_SCHEDULER not in self.provider.lacks
-
-    def spec_for(self, case: SearchCase) -> ClusterSpec:
-        needs = {Ability.ASK_SCHEDULER} if self.can_be_asked else set()
-        if case.attaches:
-            needs.add(Ability.SCRIPT_ATTACHER)
-        gates = {gate: on for gate, on in case.gates if self.provider.has_gate(gate)}
-        spec = replace(self.spec, needs=needs, case_gates=gates, declares_all_needs=True)
-        return self.provider.admit(replace(spec, is_compared=DIFFERS in case.oracles))
+def _spec_for(side: Side, case: SearchCase) -> ClusterSpec:
+    needs = {Ability.ASK_SCHEDULER} if _can_be_asked(side) else set()
+    if case.attaches:
+        needs.add(Ability.SCRIPT_ATTACHER)
+    gates = {gate: on for gate, on in case.gates if side.provider.has_gate(gate)}
+    spec = replace(side.spec, needs=needs, case_gates=gates, declares_all_needs=True)
+    return side.provider.admit(replace(spec, is_compared=DIFFERS in case.oracles))
 
 
 class Trials:
-    def __init__(
-        self, targets: Sequence[Target], width: int, invariants: Sequence[type[Invariant]] = ()
-    ) -> None:
-        """A second target is the other side of a comparison."""
+    def __init__(self, sides: Sequence[Side], width: int, invariants: Sequence[type[Invariant]] = ()) -> None:
+        """A second side is the other side of a comparison."""
         # The client would import this module in many threads at once, and its circular imports then deadlock.
         import_module("kubernetes.client.api_client")
-        self.width, self._invariants, self._targets = width, invariants, targets
-        self._pools = [[each.provider.pool(f"world{number}") for each in targets] for number in range(width)]
+        self.width, self._invariants, self._sides = width, invariants, sides
+        self._pools: list[list[Pool]] = [
+            [each.provider.pool(f"world{number}") for each in sides] for number in range(width)
+        ]
         # The last one used comes first, so that a cluster is started only when all others are busy.
         self._idle: queue.LifoQueue[list[Pool]] = queue.LifoQueue()
         for each in self._pools:
@@ -123,17 +115,17 @@ class Trials:
         pools = self._idle.get()
         try:
             if DIFFERS not in case.oracles:
-                return self._run_on(self._targets[0], pools[0], case, fast)
+                return self._run_on(self._sides[0], pools[0], case, fast)
             with ThreadPoolExecutor(1, "other side") as other_side:
-                there = other_side.submit(self._run_on, self._targets[1], pools[1], case, fast)
-                here = self._run_on(self._targets[0], pools[0], case, fast)
+                there = other_side.submit(self._run_on, self._sides[1], pools[1], case, fast)
+                here = self._run_on(self._sides[0], pools[0], case, fast)
             is_whole = here.undecided is None and not here.symptoms
             return self._compared(here, there.result()) if is_whole else here
         finally:
             self._idle.put(pools)
 
     def _compared(self, here: Trial, there: Trial) -> Trial:
-        names = self._targets[0].name, self._targets[1].name
+        names = self._sides[0].name, self._sides[1].name
         if trouble := there.undecided or next((each.summary for each in there.symptoms), None):
             return replace(here, undecided=f"On {names[1]}: {trouble}", questions=0)
         of_storage = [
@@ -147,11 +139,11 @@ class Trials:
         evidence = here.evidence | {f"against-{name}": text for name, text in there.evidence.items()}
         return replace(here, symptoms=own, evidence=evidence, other=there)
 
-    def _run_on(self, target: Target, pool: Pool, case: SearchCase, fast: bool) -> Trial:
+    def _run_on(self, side: Side, pool: Pool, case: SearchCase, fast: bool) -> Trial:
         try:
-            session = WorldSession(pool.lease(target.spec_for(case)), "explore", invariants=self._invariants)
+            session = WorldSession(pool.lease(_spec_for(side, case)), "explore", invariants=self._invariants)
             try:
-                return self._run_steps(session, case, fast, target.can_be_asked)
+                return self._run_steps(session, case, fast, _can_be_asked(side))
             finally:
                 session.close()
                 pool.release(session.created)

@@ -1,19 +1,17 @@
 """Has `explore` compare the two sides: in random worlds, and in a snapshot of the user's cluster."""
 
-import json
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from conformance.base.options import to_arguments
 from conformance.compare.races import Confirmation, Repeats, Tally
+from conformance.explore.findings import Findings, read_findings
 from conformance.explore.options import DIFFERS
 from conformance.runner.commands import Commands
 from conformance.runner.side import Side
 from conformance.verdict.evidence import MovedWorkload, NotRun, Search, SearchFinding, SnapshotAnswers
-from conformance.workloads import gaps
 
 _SHARE_OF_TIME, _LEAST_S, _MOST_S = 0.3, 20, 600
 
@@ -27,20 +25,15 @@ def search(commands: Commands, old: Side, new: Side, is_brief: bool) -> Search |
     if isinstance(result, NotRun):
         return result
     findings = []
-    for each in result["findings"]:
-        replay = f"--replay={commands.out / 'search' / each['replay']}"
-        repeats = None
-        if not each["known"] and each["kind"] != DIFFERS:
-            suspected = Tally(each["shown"], each["replays"])
-            repeats = _replay_on_old(commands, old, each["id"], replay, suspected)
-        command = shlex.join(["conformance", "explore", replay, *arguments])
-        upstream = "".join(each["upstream"])
+    for each in result.findings:
+        replay, repeats = f"--replay={commands.out / 'search' / each.replay}", None
+        if not each.known and each.kind != DIFFERS:
+            repeats = _replay_on_old(commands, old, each.id, replay, Tally(each.shown, each.replays))
+        command, upstream = shlex.join(["conformance", "explore", replay, *arguments]), "".join(each.upstream)
         findings.append(
-            SearchFinding(
-                each["id"], each["summary"], each["steps"], upstream, command, each["known_as"], repeats
-            )
+            SearchFinding(each.id, each.summary, each.steps, upstream, command, each.known_as, repeats)
         )
-    return Search(result["questions"], findings, result["seen_once"], result["complete"])
+    return Search(result.questions, findings, result.seen_once, result.complete)
 
 
 def ask_about_snapshot(commands: Commands, old: Side, new: Side, file: Path) -> SnapshotAnswers | NotRun:
@@ -48,11 +41,10 @@ def ask_about_snapshot(commands: Commands, old: Side, new: Side, file: Path) -> 
     result = _explore(commands, "snapshot", "Asking where your workloads may go", arguments)
     if isinstance(result, NotRun):
         return result
-    if not result["complete"]:
+    if not result.complete:
         return commands.failure_of("snapshot")
-    moved = [MovedWorkload(each["name"], each["before"], each["after"]) for each in result["workloads"]]
-    found = [gaps.Gap(gaps.Cause(each["cause"]), each["subject"], each["summary"]) for each in result["gaps"]]
-    return SnapshotAnswers(result["questions"], result["compared"], moved, found)
+    moved = [MovedWorkload(each.name, each.before, each.after) for each in result.workloads]
+    return SnapshotAnswers(result.questions, result.compared, moved, result.gaps)
 
 
 def _replay_on_old(commands: Commands, old: Side, id: str, replay: str, suspected: Tally) -> Repeats:
@@ -63,14 +55,14 @@ def _replay_on_old(commands: Commands, old: Side, id: str, replay: str, suspecte
         result = _explore(commands, commands.numbered("replay"), doing, [*_comparing(old, old), replay])
         if isinstance(result, NotRun):
             break
-        is_shown = any(id.startswith(each["id"]) for each in result["findings"])
-        repeats = Repeats(suspected, repeats.other + Tally(int(is_shown), result["cases"]))
+        is_shown = any(id.startswith(each.id) for each in result.findings)
+        repeats = Repeats(suspected, repeats.other + Tally(int(is_shown), result.cases))
     return repeats
 
 
-def _explore(commands: Commands, name: str, doing: str, arguments: Sequence[str]) -> Any | NotRun:
+def _explore(commands: Commands, name: str, doing: str, arguments: Sequence[str]) -> Findings | NotRun:
     file = commands.call(name, doing, ["explore", *arguments], "findings.json")
-    return file if isinstance(file, NotRun) else json.loads(file.read_bytes())
+    return file if isinstance(file, NotRun) else read_findings(file.parent)
 
 
 def _comparing(old: Side, new: Side) -> list[str]:

@@ -16,6 +16,7 @@ from conformance.binaries.resolve import resolve
 from conformance.plugin.config import RunConfig
 from conformance.providers.local.provider import LocalProvider
 from conformance.providers.options import ClusterOptions, Place
+from conformance.providers.spec import ClusterSpec
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,12 @@ class Side:
     @property
     def place(self) -> Place:
         return self.config.cluster.bin_dir or self.version
+
+    @property
+    def spec(self) -> ClusterSpec:
+        """The cluster of a case that has no needs of its own."""
+        options = self.config.cluster.for_release(self.version)
+        return ClusterSpec(options, run_gates=options.all_gates)
 
     @property
     def arguments(self) -> list[str]:

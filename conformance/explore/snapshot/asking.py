@@ -11,9 +11,9 @@ from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
 from conformance.binaries.cache import Say
 from conformance.explore.snapshot.loading import as_created, load, remove
-from conformance.explore.trial import Target
 from conformance.providers.abilities import Ability
 from conformance.providers.cluster import ClusterFacts
+from conformance.runner.side import Side
 from conformance.workloads.gaps import Cause, Gap
 from conformance.workloads.grouping import NextPod
 from conformance.world import Answer, Questions
@@ -32,13 +32,13 @@ class SideAnswers(NamedTuple):
 
 
 def ask_side(
-    target: Target, items: dict[Kind, list[Object]], workloads: Sequence[NextPod], say: Say
+    side: Side, items: dict[Kind, list[Object]], workloads: Sequence[NextPod], say: Say
 ) -> SideAnswers:
-    say(f"Loading {sum(map(len, items.values())):,} objects into {target.name}.")
+    say(f"Loading {sum(map(len, items.values())):,} objects into {side.name}.")
     needs = {Ability.ASK_SCHEDULER, Ability.BEAR_LOAD}
-    spec = target.provider.admit(replace(target.spec, needs=needs, is_compared=True))
+    spec = side.provider.admit(replace(side.spec, needs=needs, is_compared=True))
     with ExitStack() as stack:
-        stack.callback((pool := target.provider.pool("snapshot")).discard)
+        stack.callback((pool := side.provider.pool("snapshot")).discard)
         session = stack.enter_context(closing(WorldSession(pool.lease(spec), "snapshot")))
         session.open()
         world, questions = session.world, session.world.questions()
@@ -57,11 +57,11 @@ def ask_side(
             if _may_be_in_its_own_way(each, answers[each.name])
         }
         refusals = [
-            Gap(Cause.REFUSED, name, f"On {target.name}: {name} was refused: {words}")
+            Gap(Cause.REFUSED, name, f"On {side.name}: {name} was refused: {words}")
             for name, words in refused.items()
         ]
         refusals += (
-            Gap(Cause.REFUSED, name, f"On {target.name}: The next pod of {name} was refused.")
+            Gap(Cause.REFUSED, name, f"On {side.name}: The next pod of {name} was refused.")
             for name, answer in answers.items()
             if not answer["admitted"]
         )

@@ -36,7 +36,7 @@ def ask_about(values: Values, say: Say) -> ExitCode:
         )
     setting = Setting(values, None, say)
     setting.folder.begin()
-    sides = [ask_side(each, items, workloads, say) for each in setting.targets]
+    sides = [ask_side(each, items, workloads, say) for each in setting.sides]
     answers, *others = ([_answer(each.name, side, sides) for each in workloads] for side in sides)
     pairs = list(zip(others[0], answers, strict=True)) if others else []
     changed = [
@@ -58,7 +58,7 @@ def ask_about(values: Values, say: Say) -> ExitCode:
     }
     setting.folder.write(stats, True, of_snapshot)
     if others:
-        new, old = setting.targets
+        new, old = setting.sides
         lines = [f"From {old.name} to {new.name}, {_describe_change(each)}." for each in changed]
         outcome = f"{len(changed)} may go elsewhere, and {len(unplaced)} fit nowhere on both sides"
     else:
