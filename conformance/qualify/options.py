@@ -76,7 +76,7 @@ class BisectOptions:
         "--good", "A release, or a folder of programs, on which the case passes.",
         "VERSION|DIR", version_or_folder)] = None
     bad: Annotated[Place | None, Option(
-        "--bad", "A later release or folder, on which the case fails.", "VERSION|DIR", version_or_folder)] = None
+        "--bad", "A later release or folder, on which it fails.", "VERSION|DIR", version_or_folder)] = None
     between: Annotated[tuple[Place, ...], Option(
         "--between", "A build to try, oldest first. By default the source's releases, or sibling folders.",
         "VERSION|DIR", lambda texts: tuple(map(version_or_folder, texts)), repeatable=True)] = ()
