@@ -24,7 +24,6 @@ def storage_backend(scope: Scope, nodes: Nodes, client: NamespacedClient) -> Sto
         from conformance.backends.storage.real_driver import RealDriverStorage
 
         return RealDriverStorage(scope, nodes, client, infrastructure.driver)
-    fake = FakeStorage(scope, nodes, client)
     if infrastructure.storage_class:
-        return ClusterClassStorage(scope, nodes, client, infrastructure.storage_class, fake)
-    return fake
+        return ClusterClassStorage(scope, nodes, client, infrastructure.storage_class)
+    return FakeStorage(scope, nodes, client)

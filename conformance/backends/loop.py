@@ -4,8 +4,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 
+from conformance.api.client import ApiError
 from conformance.backends.retrying_client import FAKE_STOPPING, Stopped
+from conformance.backends.scope import Scope
 from conformance.history.recorder import Recorder
 
 Task = tuple[Callable[[str], None], str]
@@ -49,6 +52,27 @@ class Loop:
             handle, name = task
             with reporting_errors(self._name, name, self._recorder):
                 handle(name)
+
+
+class Fake:
+    """The base of a fake controller: its client, the history, and a work loop that stops with the world."""
+
+    def __init__(self, scope: Scope, name: str) -> None:
+        self._scope, self._client, self._recorder = scope, scope.fakes_client, scope.recorder
+        self._loop = Loop(name, scope.recorder)
+        scope.cleanup.callback(self.stop)
+
+    def stop(self) -> None:
+        self._loop.stop()
+
+
+@contextmanager
+def ignoring_conflict() -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        if error.status != HTTPStatus.CONFLICT:
+            raise
 
 
 @contextmanager

@@ -5,18 +5,21 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TypeVar
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.client import ApiError
 from conformance.api.kinds import Kind, Object
 from conformance.backends.retrying_client import RetryingClient
 from conformance.base.errors import SetupError
-from conformance.base.polling import poll
+from conformance.base.polling import INTERVAL_S, poll
 from conformance.history.recorder import Recorder
 from conformance.history.redaction import Redaction
 from conformance.providers.abilities import Ability, require
 from conformance.providers.cluster import Cluster
 from conformance.providers.sweep import namespace_prefix
+
+T = TypeVar("T")
 
 
 class Scope:
@@ -57,9 +60,11 @@ class Scope:
         self.fakes_client.stop()
         self.cleanup.close()
 
-    def require(self, ability: Ability) -> None:
-        """Skip the case where the cluster lacks it, whether or not the scenario has declared it."""
+    def require(self, ability: Ability, declared_as: str = "") -> None:
+        """Skip the case if the cluster lacks the ability. With `declared_as`, it must also be declared."""
         require([ability], self.cluster.spec.lacks)
+        if declared_as and ability not in self.cluster.spec.needs:
+            raise SetupError(f"This scenario has to declare needs={declared_as}.")
 
     def skip(self, reason: str, excused: Sequence[str] = ()) -> None:
         """From any thread: the case cannot hold here, so its waits end and it is skipped."""
@@ -85,10 +90,22 @@ class Scope:
         """For objects outside the namespace that a controller may still remember from an earlier world."""
         return f"{self.name(stem)}-{self.namespace}"
 
+    def wait_for(self, find: Callable[[], T | None], problem: str) -> T:
+        """Return the first true result of `find`. A time-out is an error of the case, not a failure."""
+        if found := self.recorder.wait(find, self.timeout_s):
+            return found
+        self.recorder.raise_if_aborted()
+        raise SetupError(f"{problem} within {self.timeout_s:g} s.")
+
+    def poll_for(self, holds: Callable[[], object], problem: str, interval_s: float = INTERVAL_S) -> None:
+        """Wait like `wait_for`, for something that no watch reports."""
+        if not poll(lambda: bool(holds()), self.timeout_s, interval_s):
+            raise SetupError(f"{problem} within {self.timeout_s:g} s.")
+
     def wait_admission(
         self, kind: Kind, probe: Object, admitted: bool, what: str, namespace: str | None = None
     ) -> None:
-        """Admission reads from caches that no watch can see, so it is asked with dry runs."""
+        """Repeat a dry run until it gets the wanted answer, since no watch shows admission's caches."""
 
         def refusal() -> str:
             try:
@@ -100,23 +117,11 @@ class Scope:
         if not poll(lambda: (not refusal()) == admitted, self.timeout_s):
             raise SetupError(f"The API server does not {what}. {refusal()}".strip())
 
-    def wait_service_account(self, namespace: str) -> None:
-        """Unlike a dry run, this does not depend on what else the user's admission makes of a pod."""
-        if not poll(
-            lambda: bool(self.client.get(kinds.SERVICE_ACCOUNT.path(namespace, "default"))), self.timeout_s
-        ):
-            raise SetupError(f"Namespace {namespace} got no service account in {self.timeout_s:g} s.")
-
     def wait_pods_admitted(self, priority_class: str | None = None, namespace: str | None = None) -> None:
         spec = {**manifests.pod_spec(), "priorityClassName": priority_class}
         which = f"of priority class {priority_class}" if priority_class else "to the world's namespace"
-        self.wait_admission(
-            kinds.POD,
-            {"metadata": {"generateName": "probe-"}, "spec": spec},
-            True,
-            f"admit pods {which}",
-            namespace,
-        )
+        probe = {"metadata": {"generateName": "probe-"}, "spec": spec}
+        self.wait_admission(kinds.POD, probe, True, f"admit pods {which}", namespace)
 
     def _is_own(self, kind: Kind, item: Object) -> bool:
         """Nothing of other people's gets into the history, where it would be judged and published."""

@@ -7,15 +7,13 @@ from conformance.base.children import RunningProgram
 from conformance.providers.abilities import Ability
 from conformance.providers.spec import Release
 from conformance.results.model import Chart
-from conformance.world.applied import Applied
+from conformance.world.applying import Applied
 from conformance.world.attachment import (
     AttachableStorage,
     Attachment,
     CloudStorage,
     ScriptedAttachableStorage,
 )
-from conformance.world.budget import Budget
-from conformance.world.capacity import Capacity
 from conformance.world.claim import Claim, Volume
 from conformance.world.component import Component
 from conformance.world.device import DeviceClaim, Devices, DeviceSlice
@@ -28,8 +26,8 @@ from conformance.world.node import CsiNode, Node
 from conformance.world.pod import Pod
 from conformance.world.questions import Answer, Questions
 from conformance.world.scripted_storage import Provisioner, ScriptedStorage
-from conformance.world.storage import Storage
-from conformance.world.workload import DaemonSet, Deployment, Job, ReplicaSet, StatefulSet
+from conformance.world.storage import Capacity, Storage
+from conformance.world.workload import Budget, DaemonSet, Deployment, Job, ReplicaSet, StatefulSet
 from conformance.world.world import World
 
 # fmt: off

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
+from conformance.backends.storage.protocol import NO_PROVISIONER
 from conformance.base.errors import SetupError, did_you_mean
 from conformance.world.builder import WorldBuilder
 from conformance.world.context import Context
-from conformance.world.renaming import Names, parts_with
+from conformance.world.renaming import Names, by_name, parts_with
 from conformance.world.storage import Storage
 
 DEFAULT = "<default>"
-_NO_PROVISIONER = "kubernetes.io/no-provisioner"
 # Of a class. Its provisioner and parameters are for a back end that is not here.
 _REPLACED = ("apiVersion", "kind", "metadata", "provisioner", "parameters")
 
@@ -26,11 +26,10 @@ class AppliedStorage:
 
     def prepare(self, items: Sequence[Object], given: Mapping[str, Storage]) -> None:
         """Make what is missing, and fill in the class of claims that rely on the default one."""
-        classes, volumes = (_of(items, kind) for kind in (kinds.STORAGE_CLASS, kinds.VOLUME))
+        classes, volumes = (by_name(items, kind) for kind in (kinds.STORAGE_CLASS, kinds.VOLUME))
         for name, item in classes.items():
-            self._default = (
-                name if objects.annotations(item).get(objects.DEFAULT_CLASS) == "true" else self._default
-            )
+            if objects.annotations(item).get(objects.DEFAULT_CLASS) == "true":
+                self._default = name
         static = {(item.get("spec") or {}).get("storageClassName") or "" for item in volumes.values()}
         claims = list(parts_with(items, "accessModes", "resources"))
         for claim in claims:
@@ -48,11 +47,11 @@ class AppliedStorage:
             if name not in self.by_name:
                 self.by_name[name] = self._make(classes.get(name), name in static, items)
             self._names.classes[name] = self.by_name[name].name
-            if name in classes and classes[name].get("provisioner") != _NO_PROVISIONER:
+            if name in classes and classes[name].get("provisioner") != NO_PROVISIONER:
                 self._provisioners[name] = classes[name].get("provisioner", "")
                 self._names.drivers.setdefault(self._provisioners[name], self.by_name[name].driver)
         self._name_volumes(volumes, items)
-        self._give_attributes_classes_their_drivers(claims, items)
+        self._set_attributes_class_drivers(claims, items)
 
     def drivers_for(self, driver: str) -> list[str]:
         """Each class has a driver of its own, even where the manifests give several the same."""
@@ -72,9 +71,9 @@ class AppliedStorage:
         fields = {key: value for key, value in declared.items() if key not in _REPLACED}
         fields["volumeBindingMode"] = declared.get("volumeBindingMode") or "Immediate"
         immediate = fields["volumeBindingMode"] == "Immediate"
-        if declared.get("provisioner") == _NO_PROVISIONER:
+        if declared.get("provisioner") == NO_PROVISIONER:
             return self._world.static_storage(immediate=immediate, fields=fields)
-        driver = _of(items, kinds.CSI_DRIVER).get(declared.get("provisioner", ""), {}).get("spec") or {}
+        driver = by_name(items, kinds.CSI_DRIVER).get(declared.get("provisioner", ""), {}).get("spec") or {}
         # The driver that the manifests were written for reports the keys that its class names.
         keys = [each["key"] for each in parts_with(fields, "key")]
         tracking = bool(driver.get("storageCapacity"))
@@ -86,9 +85,7 @@ class AppliedStorage:
             topology_keys=keys,
         )
 
-    def _give_attributes_classes_their_drivers(
-        self, claims: Sequence[Object], items: Sequence[Object]
-    ) -> None:
+    def _set_attributes_class_drivers(self, claims: Sequence[Object], items: Sequence[Object]) -> None:
         """A provisioner refuses a claim whose attributes class is for another driver."""
         classes = {objects.name(item): item for item in items if item["kind"] == "VolumeAttributesClass"}
         for claim in claims:
@@ -106,7 +103,7 @@ class AppliedStorage:
                 storage = self.by_name.get(spec.get("storageClassName", ""))
                 if driver not in drivers:
                     drivers[driver] = (storage or self._world.static_storage(immediate=True)).driver
-        for name in _of(items, kinds.CSI_DRIVER):
+        for name in by_name(items, kinds.CSI_DRIVER):
             drivers.setdefault(name, f"{self._scope.unique_name('driver')}.conformance.test")
         for claim in parts_with(items, "accessModes", "resources", "volumeName"):
             if claim["volumeName"] and claim["volumeName"] not in self._names.volumes:
@@ -114,7 +111,3 @@ class AppliedStorage:
                     f"A claim names volume {claim['volumeName']}, which the manifests do not have. "
                     "Add its manifest, or remove volumeName to have one provisioned."
                 )
-
-
-def _of(items: Sequence[Object], kind: Kind) -> dict[str, Object]:
-    return {item["metadata"].get("name", ""): item for item in items if item["kind"] == kind.name}

@@ -1,8 +1,9 @@
 """Making a world's objects from ordinary manifests. Names outside a namespace become the world's own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.client import ApiError
@@ -10,15 +11,14 @@ from conformance.api.kinds import Kind, Object
 from conformance.base.errors import SetupError, did_you_mean
 from conformance.providers.abilities import Ability
 from conformance.world import creation
-from conformance.world.applied import Applied
 from conformance.world.applied_storage import AppliedStorage
 from conformance.world.builder import WorldBuilder
 from conformance.world.context import Context
 from conformance.world.handle import Handle
-from conformance.world.handles import handle_class
 from conformance.world.manifest_files import read_manifests
 from conformance.world.namespace import Namespace
-from conformance.world.renaming import NAME_LABEL, Names, parts_with
+from conformance.world.node import CsiNode
+from conformance.world.renaming import NAME_LABEL, Names, by_name, parts_with
 from conformance.world.storage import Storage
 
 _DEFAULT = "default"
@@ -26,6 +26,29 @@ _HARMLESS = (kinds.NAMESPACE, kinds.STORAGE_CLASS, kinds.PRIORITY_CLASS)
 # A namespace's labels that the API server or the suite sets.
 _GUARDED = (NAME_LABEL, "pod-security.kubernetes.io/", "conformance.test/")
 _NODE_STATUS = ("capacity", "allocatable", "declaredFeatures", "images")
+
+
+class Applied:
+    """Handles in the order of the manifests. Look one up as "name", "Kind/name" or "namespace/Kind/name"."""
+
+    def __init__(self, handles: Mapping[str, Handle], storage: Mapping[str, Storage]) -> None:
+        self._handles = dict(handles)
+        self.storage: Mapping[str, Any] = dict(storage)
+        """What serves each storage class, by the name that the manifests have for it."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._handles.values())
+
+    def __len__(self) -> int:
+        return len(self._handles)
+
+    def __getitem__(self, name: str) -> Any:
+        found = [each for each in self._handles if f"/{each}".endswith(f"/{name}")]
+        if len(found) > 1:
+            raise SetupError(f"{name} is the name of {' and of '.join(found)}. Write one of those.")
+        if not found:
+            raise SetupError(f"The manifests have no {name}.{did_you_mean(str(name), self._handles)}")
+        return self._handles[found[0]]
 
 
 class Applier:
@@ -37,9 +60,9 @@ class Applier:
     def apply(self, source: Path | str, storage: Mapping[str, Storage]) -> Applied:
         items = read_manifests(source)
         served = {each: self._context.scope.client.discover(*each) for each in set(map(_type, items))}
-        found = {_id(served[_type(item)], item, number): item for number, item in enumerate(items, 1)}
+        ids = [_id(served[_type(item)], item, number) for number, item in enumerate(items, 1)]
+        found = dict(zip(ids, items, strict=True))
         if len(found) < len(items):
-            ids = [_id(served[_type(item)], item, number) for number, item in enumerate(items, 1)]
             raise SetupError(f"The manifests have {max(ids, key=ids.count)} twice. Keep one.")
         self._check_reach(items, [served[_type(item)] for item in items])
         self._name_namespaces(items, [item for item in items if served[_type(item)].namespaced])
@@ -61,7 +84,7 @@ class Applier:
             self._world.require(Ability.APPLY_CLUSTER_WIDE)
         for spec in parts_with(items, "containers", "nodeName"):
             node = spec["nodeName"]
-            if node and node not in self._context.nodes.names and not _named(items, kinds.NODE, node):
+            if node and node not in self._context.nodes.names and node not in by_name(items, kinds.NODE):
                 raise SetupError(
                     f"A pod has nodeName {node}, which is no node of this world. Add that Node's manifest, "
                     "or remove nodeName to have the pod scheduled."
@@ -69,9 +92,8 @@ class Applier:
 
     def _name_namespaces(self, items: Sequence[Object], namespaced: Sequence[Object]) -> None:
         """The first that has an object becomes the world's own."""
-        declared = (objects.name(item) for item in items if item["kind"] == kinds.NAMESPACE.name)
         names = self._names.namespaces
-        for name in [*map(_namespace, namespaced), *declared]:
+        for name in [*map(_namespace, namespaced), *by_name(items, kinds.NAMESPACE)]:
             if name in self._context.recorder.namespaces:
                 names.setdefault(name, name)
             elif name not in names:
@@ -80,8 +102,8 @@ class Applier:
 
     def _name_priorities(self, items: Sequence[Object]) -> None:
         names = self._names.priorities
-        for item in (item for item in items if item["kind"] == kinds.PRIORITY_CLASS.name):
-            names[objects.name(item)] = self._context.scope.unique_name(objects.name(item))
+        for name in by_name(items, kinds.PRIORITY_CLASS):
+            names[name] = self._context.scope.unique_name(name)
         for spec in parts_with(items, "containers", "priorityClassName"):
             name = spec["priorityClassName"]
             if not name or name in names or name.startswith("system-"):
@@ -99,7 +121,7 @@ class Applier:
             del spec["priority"]
             spec.pop("preemptionPolicy", None)
 
-    def _make(self, kind: Kind, item: Object, items: Sequence[Object]) -> Handle:
+    def _make(self, kind: Kind, item: Object, items: Sequence[Object]) -> Any:
         world, name = self._world, item["metadata"].get("name", "")
         if kind == kinds.NAMESPACE:
             namespace = world.handle(Namespace, self._names.namespaces[name])
@@ -108,11 +130,14 @@ class Applier:
             return namespace
         if kind == kinds.NODE:
             return self._node(item, items)
-        if made := self._made_already(kind, name, items):
-            return world.handle(handle_class(kind), made)
+        if kind == kinds.CSI_NODE and name in by_name(items, kinds.NODE):
+            # The fake node has come with its CSINode.
+            return world.handle(CsiNode, name)
+        if made := self._storage.name_of(kind, name):
+            return world.handle(kind, made)
         manifest = self._manifest(kind, item)
         # The handle comes first, so that it has every state of the object.
-        handle = world.handle(handle_class(kind), self._context.recorder.key(manifest)) if name else None
+        handle = world.handle(kind, self._context.recorder.key(manifest)) if name else None
         is_bound = kind == kinds.POD and manifest.get("spec", {}).get("nodeName")
         if is_bound:
             world.scheduler.before_pod()
@@ -120,19 +145,11 @@ class Applier:
             created = world.create(manifest)
         if kind == kinds.PRIORITY_CLASS:
             self._context.scope.wait_pods_admitted(objects.name(created))
-        return handle or world.handle(handle_class(kind), self._context.recorder.key(created))
-
-    def _made_already(self, kind: Kind, name: str, items: Sequence[Object]) -> str | None:
-        """The name of the object that came with the storage or the node that it belongs to."""
-        if kind == kinds.CSI_NODE and _named(items, kinds.NODE, name):
-            return name
-        return self._storage.name_of(kind, name)
+        return handle or world.handle(kind, self._context.recorder.key(created))
 
     def _manifest(self, kind: Kind, item: Object) -> Object:
-        if kind.namespaced:
-            item = manifests.merged(item, {"metadata": {"namespace": _namespace(item)}})
-        else:
-            item = manifests.merged(item, {"metadata": {"namespace": None}})
+        namespace = _namespace(item) if kind.namespaced else None
+        item = manifests.merged(item, {"metadata": {"namespace": namespace}})
         if kind == kinds.VOLUME and (item.get("spec") or {}).get("claimRef"):
             # An exported volume knows its claim by a uid that the new one will not have.
             item = manifests.merged(item, {"spec": {"claimRef": {"uid": None, "resourceVersion": None}}})
@@ -154,7 +171,7 @@ class Applier:
         metadata = {"labels": objects.labels(item), "annotations": objects.annotations(item)}
         fields = {"metadata": metadata, "spec": item.get("spec") or {}, "status": status}
         node = self._world.node(item["metadata"].get("name"), fields=fields)
-        for entry in parts_with(_named(items, kinds.CSI_NODE, node.name), "name", "allocatable"):
+        for entry in parts_with(by_name(items, kinds.CSI_NODE).get(node.name), "name", "allocatable"):
             for driver in self._storage.drivers_for(entry["name"]):
                 node.csi_node.set_limit(driver, entry["allocatable"].get("count"))
         return node
@@ -177,8 +194,3 @@ def _turn(item: Object) -> tuple[bool, bool]:
     """The scheduler starts with the first pod, so all else comes before, and bound pods next."""
     has_pods = creation.has_pods(item)
     return has_pods, has_pods and not (item.get("spec") or {}).get("nodeName")
-
-
-def _named(items: Sequence[Object], kind: Kind, name: str) -> Object | None:
-    own = (each for each in items if each["kind"] == kind.name)
-    return next((each for each in own if each["metadata"].get("name") == name), None)

@@ -1,23 +1,22 @@
 """Storage whose volumes have to be attached, and one volume's attachment to one node."""
 
 import hashlib
-from collections.abc import Callable
 from itertools import groupby
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
-from conformance.backends.scope import Scope
 from conformance.backends.storage.attacher import Answer, Attacher
-from conformance.backends.storage.protocol import StorageClass, StorageRequest
+from conformance.backends.storage.protocol import StorageClass
 from conformance.backends.storage.storage_api import ApiAttacher, StorageApi
 from conformance.base.errors import SetupError, failure
+from conformance.base.text import count_of
 from conformance.history.format import ATTACH, DETACH
 from conformance.world.claim import Claim
 from conformance.world.context import Context
 from conformance.world.handle import Handle
 from conformance.world.node import Node
 from conformance.world.scripted_storage import ScriptedStorage
-from conformance.world.storage import Storage, static_class
+from conformance.world.storage import Storage
 
 
 class Attachment(Handle):
@@ -58,11 +57,11 @@ class Attachment(Handle):
     def hold_unmount(self) -> None:
         """The node goes on reporting the volume in use after its pod has gone."""
         with self._context.action(f"hold the unmount of {self._claim} on {self._node}"):
-            self._context.nodes.kubelets.hold_unmount(self._node.name, self._name_on_node, True)
+            self._context.nodes.hold_unmount(self._node.name, self._name_on_node, True)
 
     def finish_unmount(self) -> None:
         with self._context.action(f"let {self._node} unmount {self._claim}"):
-            self._context.nodes.kubelets.hold_unmount(self._node.name, self._name_on_node, False)
+            self._context.nodes.hold_unmount(self._node.name, self._name_on_node, False)
 
     def wait_requested(self) -> None:
         """Wait until the VolumeAttachment exists, and the attacher has taken it up."""
@@ -92,9 +91,7 @@ class Attachment(Handle):
     def expect_detach_requested(self) -> None:
         """By now. Pass a barrier first."""
         expected = f"{self._title} to be detaching"
-        with self._context.unless_disturbed(), self._context.expectation(expected):
-            if not any(map(objects.is_terminating, self.past())):
-                raise failure(expected, self._seen(), self._details())
+        self._expect(any(map(objects.is_terminating, self.past())), expected, self._seen())
 
     def expect_never_detaching(self, for_s: float = 0) -> None:
         self._expect_never("to be detaching", objects.is_terminating, for_s)
@@ -106,7 +103,7 @@ class Attachment(Handle):
             states = (self._is_listed(each.object) for each in list(self._node._trail))
             return sum(listed for listed, _ in groupby(states))
 
-        expected = f"{self._node} to have listed {self._claim} as attached {times} time{'s' * (times != 1)}"
+        expected = f"{self._node} to have listed {self._claim} as attached {count_of(times, 'time')}"
         with self._context.unless_disturbed(), self._context.expectation(expected):
             self._context.observe(kinds.NODE, for_s, lambda: count() > times)
             if count() != times:
@@ -127,18 +124,11 @@ class Attachment(Handle):
 class AttachableStorage(Storage):
     """Network storage, with the fake attacher behind it. Get volumes from `bound_claim`."""
 
-    def __init__(
-        self,
-        context: Context,
-        limit: int | None,
-        attacher: Callable[[Scope, str], Attacher],
-        storage_class: StorageClass | None = None,
-    ) -> None:
+    def __init__(self, context: Context, storage_class: StorageClass, attacher: Attacher) -> None:
         if not context.scope.cluster.spec.attaches:
             raise SetupError("Attachable storage has to be declared: needs=[Ability.SCRIPT_ATTACHER].")
-        request = StorageRequest(immediate=True, attach=True, limit=limit)
-        super().__init__(context, storage_class or static_class(context, request))
-        self._attacher = attacher(context.scope, self.driver)
+        super().__init__(context, storage_class)
+        self._attacher = attacher
 
     def attachment(self, claim: Claim, node: Node) -> Attachment:
         volume = self._context.recorder.latest(kinds.VOLUME, objects.bound_volume(claim.latest) or "")
@@ -155,9 +145,6 @@ class CloudStorage(AttachableStorage):
     """Its attacher calls a storage API, which answers at once until `use` is called."""
 
     _attacher: ApiAttacher
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context, None, ApiAttacher)
 
     def use(self, api: StorageApi) -> None:
         self._attacher.use(api)

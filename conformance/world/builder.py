@@ -1,7 +1,7 @@
 """The part of a world that makes pods, workloads and what governs them."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -11,12 +11,7 @@ from conformance.api.rules import container
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.errors import SetupError
 from conformance.world import creation, stored
-from conformance.world.admission import Admission
-from conformance.world.attachment import (
-    AttachableStorage,
-    Attachment,
-)
-from conformance.world.budget import Budget
+from conformance.world.attachment import AttachableStorage, Attachment
 from conformance.world.claim import Claim
 from conformance.world.cluster_builder import ClusterBuilder
 from conformance.world.component import Component
@@ -31,7 +26,7 @@ from conformance.world.questions import Questions
 from conformance.world.scheduler import Scheduler
 from conformance.world.scripted_storage import ScriptedStorage
 from conformance.world.storage import Storage
-from conformance.world.workload import Deployment, Job, StatefulSet
+from conformance.world.workload import Budget, Deployment, Job, StatefulSet
 
 
 class HeldPod(NamedTuple):
@@ -49,7 +44,7 @@ class AttachedPod(NamedTuple):
 class WorldBuilder(ClusterBuilder):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._admission = Admission(context)
+        self._priority_classes: dict[tuple[int, bool], str] = {}
         self.client.before_create.append(partial(creation.prepare_for, context))
         self.client.after_create.append(partial(creation.wait_enforced, context))
         self.scheduler = Scheduler(context)
@@ -112,7 +107,11 @@ class WorldBuilder(ClusterBuilder):
 
     def priority_class(self, value: int, *, preempts: bool = True) -> str:
         """The name of a class with this priority, which is created on first use."""
-        return self._admission.priority_class(value, preempts)
+        if (value, preempts) not in self._priority_classes:
+            name = self._priority_classes[value, preempts] = self._scope.unique_name("priority")
+            self.client.create(kinds.PRIORITY_CLASS, manifests.priority_class(name, value, preempts))
+            self._scope.wait_pods_admitted(name)
+        return self._priority_classes[value, preempts]
 
     def pod(
         self,
@@ -150,18 +149,15 @@ class WorldBuilder(ClusterBuilder):
         ]
         own["schedulingGates"] = [{"name": "conformance.test/gate"}] if gated else []
         mutator = self._context.nodes.mutator
-        own |= mutator.pin(str(on), has_requests=bool(share)) if on else {}
+        if on:
+            own |= mutator.pin(str(on), has_requests=bool(share))
         if priority or not preempts:
             own["priorityClassName"] = self.priority_class(priority, preempts=preempts)
         self.scheduler.before_pod()
         pod = Pod(self._context, key_in(namespace, name or self.name("pod")))
         given: Object = reduce(manifests.merged, [*rules, spec or {}], {})
-        manifest = {
-            "metadata": manifests.merged(
-                {"labels": dict(labels or {})}, {**(metadata or {}), "name": pod.name}
-            ),
-            "spec": reduce(manifests.merged, [*rules, spec or {}], own),
-        }
+        metadata = manifests.merged({"labels": dict(labels or {})}, {**(metadata or {}), "name": pod.name})
+        manifest = {"metadata": metadata, "spec": reduce(manifests.merged, [*rules, spec or {}], own)}
         with (
             self._context.action(f"create pod {pod}" + "".join(f", with claim {claim}" for claim in claims)),
             self.scheduler._hearing_of_bound(pod.name) if "nodeName" in own else nullcontext(),
@@ -270,32 +266,24 @@ class WorldBuilder(ClusterBuilder):
             creation.check_kept(self._context, sent, created)
         return created
 
-    def denying(self, resource: str, name: str) -> AbstractContextManager[None]:
+    @contextmanager
+    def denying(self, resource: str, name: str) -> Iterator[None]:
         """In this block the API server refuses writes to one object's resource, such as `pods/binding`."""
-        return self._admission.denying(resource, name)
+        denial = self._scope.unique_name("denial")
+        # The webhook also denies a ConfigMap of that name, so a dry run can tell when it has taken effect.
+        resources, probe = [resource, kinds.CONFIG_MAP.plural], {"metadata": {"name": name}}
+        manifest = manifests.denial(denial, self.namespace, resources, f'request.name == "{name}"')
+        with self._context.action(f"deny writes to {resource} of {name}"):
+            self.client.create(kinds.WEBHOOK, manifest)
+            self._scope.wait_admission(kinds.CONFIG_MAP, probe, False, f"deny writes to {name}")
+        yield
+        with self._context.action(f"allow writes to {resource} of {name} again"):
+            self.client.delete(kinds.WEBHOOK, denial)
+            self._scope.wait_admission(kinds.CONFIG_MAP, probe, True, f"allow writes to {name} again")
 
     def keeping_objects(self) -> AbstractContextManager[None]:
         """After this block every kind can still be listed, and no object of the world has vanished."""
         return stored.keeping(self._context)
-
-    def wait_for_attach_sentinel(self, storage: AttachableStorage, node: Node) -> None:
-        """A barrier: another volume is attached and detached, which outlasts a poll of every other one."""
-        pod, _, attachment = self.pod_with_attachment(storage, node, self.name("sentinel"))
-        pod.delete()
-        with self.given():
-            attachment.wait_gone()
-
-    def wait_for_sentinel(self, storage: ScriptedStorage | None = None) -> None:
-        """A barrier: a new pod of no size gets bound, so the scheduler has seen every earlier pod change.
-
-        Before 1.35 a change to a bound pod takes another way, so it has only had the time of a binding.
-        With `storage`, the sentinel waits for a volume, which outlasts a poll of every pod in PreBind.
-        """
-        claims = [storage.claim("1Mi", name=self.name("sentinel-claim"))] if storage else []
-        with self.given():
-            if storage:
-                storage.release(claims[0])
-            self.pod(self.name("sentinel"), claims=claims).wait_bound()
 
     def _template(
         self, labels: Mapping[str, str] | None, rules: Sequence[Object], claims: Sequence[Claim] = ()

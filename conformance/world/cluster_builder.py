@@ -2,25 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.backends.nodes.node_group import NodeGroup
 from conformance.backends.storage.attacher import Attacher
-from conformance.backends.storage.protocol import Pacing, StorageRequest
+from conformance.backends.storage.protocol import NO_PROVISIONER, Pacing, StorageClass, StorageRequest
+from conformance.backends.storage.storage_api import ApiAttacher
 from conformance.base.errors import SetupError
+from conformance.base.text import count_of
 from conformance.providers.abilities import Ability
-from conformance.world.attachment import (
-    AttachableStorage,
-    CloudStorage,
-    ScriptedAttachableStorage,
-)
+from conformance.world.attachment import AttachableStorage, CloudStorage, ScriptedAttachableStorage
 from conformance.world.core import WorldCore
 from conformance.world.device import DeviceClaim, Devices
 from conformance.world.node import Node, NodeOrName
 from conformance.world.scripted_storage import Provisioner, ScriptedStorage, size_in_bytes
-from conformance.world.storage import Storage, static_class
+from conformance.world.storage import Storage
 
 _POOL = "100Gi"
 
@@ -39,7 +36,7 @@ class ClusterBuilder(WorldCore):
         """
         if resources:
             self.require(Ability.SIZE_NODE)
-        with self._context.action(f"lease {count} node{'s' * (count != 1)}"):
+        with self._context.action(f"lease {count_of(count, 'node')}"):
             leased = self._context.nodes.lease(count, labels or {}, resources or {})
             for node in leased:
                 self.client.wait_recorded(kinds.NODE, node)
@@ -57,7 +54,7 @@ class ClusterBuilder(WorldCore):
         As with a kubelet, its CSINode follows it: with these entries, or else with the world's drivers.
         """
         with self._context.action(f"add {name or 'a node'}"):
-            node = self._context.nodes.kubelets.register(name, fields or {}, csi_drivers)
+            node = self._context.nodes.register(name, fields or {}, csi_drivers)
             self.client.wait_recorded(kinds.NODE, node)
         return Node(self._context, objects.name(node))
 
@@ -92,10 +89,7 @@ class ClusterBuilder(WorldCore):
         """
         request = StorageRequest(immediate, tracking, tracking and publish, hold, size_in_bytes(pool), zonal)
         request = replace(request, limit=limit, fields=fields or {}, topology_keys=topology_keys)
-        if hold:
-            self.require(Ability.HOLD_PREBIND)
-        with self._context.action("set up storage"):
-            return ScriptedStorage(self._context, self._context.storage.storage_class(request))
+        return ScriptedStorage(self._context, self._dynamic_class(request))
 
     def bulk_storage(self, delay_s: float, writes_per_s: float, *, pool: str, tracking: bool) -> Storage:
         """For thousands of claims on the nodes that there are. The first two pace the capacity updates."""
@@ -103,45 +97,45 @@ class ClusterBuilder(WorldCore):
         request = StorageRequest(
             tracking=tracking, publishes=tracking, pool_bytes=size_in_bytes(pool), bulk=pacing
         )
-        with self._context.action("set up storage"):
-            return Storage(self._context, self._context.storage.storage_class(request))
+        return Storage(self._context, self._dynamic_class(request))
 
     def static_storage(
         self, *, immediate: bool = False, limit: int | None = None, fields: Object | None = None
     ) -> Storage:
         """Storage with no provisioner, for volumes made by hand."""
         request = StorageRequest(immediate, limit=limit, fields=fields or {})
-        return Storage(self._context, static_class(self._context, request))
+        return Storage(self._context, self._static_class(request))
 
     def provisioner(
         self, storage_class: Object, *, hold: bool = False, topology_keys: Sequence[str] = ()
     ) -> Provisioner:
         """Start a fake provisioner for a class that the scenario has created itself."""
-        return Provisioner(self._context, storage_class, hold, topology_keys)
+        return Provisioner(
+            self._context, storage_class, StorageRequest(hold=hold, topology_keys=topology_keys)
+        )
 
     def attacher(self, driver: str) -> None:
         """Start a fake attacher for a driver that the scenario has created itself. It answers at once."""
         self.require(Ability.SCRIPT_ATTACHER, declared_as="[Ability.SCRIPT_ATTACHER]")
-        Attacher(self._scope, driver, 0)
+        Attacher(self._scope, driver)
 
     def attachable_storage(self, *, limit: int | None = None, delay_s: float = 0) -> AttachableStorage:
         """Storage that attaches at most `limit` volumes to a node. An attach or detach takes `delay_s`."""
-        return AttachableStorage(self._context, limit, partial(Attacher, delay_s=delay_s))
+        made = self._static_class(StorageRequest(immediate=True, attach=True, limit=limit))
+        return AttachableStorage(self._context, made, Attacher(self._scope, made.driver, delay_s))
 
     def zonal_disks(
         self, *, limit: int | None = None, hold: bool = False, fields: Object | None = None
     ) -> ScriptedAttachableStorage:
         """Storage whose volumes are provisioned in a zone, and attached to any node of it."""
         request = StorageRequest(hold=hold, zonal=True, attach=True, limit=limit, fields=fields or {})
-        if hold:
-            self.require(Ability.HOLD_PREBIND)
-        with self._context.action("set up storage"):
-            made = self._context.storage.storage_class(request)
-        return ScriptedAttachableStorage(self._context, limit, partial(Attacher, delay_s=0), made)
+        made = self._dynamic_class(request)
+        return ScriptedAttachableStorage(self._context, made, Attacher(self._scope, made.driver))
 
     def cloud_storage(self) -> CloudStorage:
         """Attachable storage behind a fake storage API, every call to which goes in the history."""
-        return CloudStorage(self._context)
+        made = self._static_class(StorageRequest(immediate=True, attach=True))
+        return CloudStorage(self._context, made, ApiAttacher(self._scope, made.driver))
 
     def devices(self) -> Devices:
         """A class of devices, with no driver behind them. Needs 1.34."""
@@ -153,3 +147,13 @@ class ClusterBuilder(WorldCore):
         with self._context.action(f"publish a device on {on}"):
             devices.publish(str(on))
         return devices.claim()
+
+    def _dynamic_class(self, request: StorageRequest) -> StorageClass:
+        if request.hold:
+            self.require(Ability.HOLD_PREBIND)
+        with self._context.action("set up storage"):
+            return self._context.storage.storage_class(request)
+
+    def _static_class(self, request: StorageRequest) -> StorageClass:
+        with self._context.action("set up storage"):
+            return self._context.storage.create_class(request, provisioner=NO_PROVISIONER)

@@ -90,6 +90,7 @@ class Context:
 
     @contextmanager
     def unless_disturbed(self) -> Iterator[None]:
+        """Once a fault of --disturb has fired, a failure in this block is excused and the case goes on."""
         outer, self._may_be_excused = self._may_be_excused, True
         try:
             yield
@@ -121,14 +122,17 @@ class Context:
 
     @contextmanager
     def expectation(self, expected: str) -> Iterator[None]:
+        """Show this block as an expectation in the report's timeline, and mark it there if it fails."""
         since, is_elsewhere = self.recorder.now(), threading.current_thread() is not self._thread
-        self.expected_elsewhere += [expected] * is_elsewhere
+        if is_elsewhere:
+            self.expected_elsewhere.append(expected)
         try:
             with self._told(f"expect {expected}"):
                 yield
         except AssertionError as error:
             self.recorder.record(entries.UNMET, since=since, text=str(error).partition("\n")[0] or expected)
-            self.unmet_elsewhere += [error] * (is_elsewhere and error not in self.unmet_elsewhere)
+            if is_elsewhere and error not in self.unmet_elsewhere:
+                self.unmet_elsewhere.append(error)
             raise
         finally:
             if is_elsewhere:
@@ -136,6 +140,7 @@ class Context:
 
     @contextmanager
     def given(self) -> Iterator[None]:
+        """Mark this block as set-up: an expectation that fails in it is an error, not a failure."""
         try:
             yield
         except AssertionError as error:

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
@@ -11,14 +11,24 @@ from conformance.api.kinds import Kind, Object
 from conformance.base.children import RunningProgram
 from conformance.base.errors import SetupError, failure
 from conformance.base.usage import Usage
-from conformance.providers.abilities import Ability
 from conformance.providers.credentials import LOOPBACK
 from conformance.world import stalls
+from conformance.world.claim import Claim, Volume
 from conformance.world.context import Context, truth_of
-from conformance.world.handle import Handle
-from conformance.world.handles import handle_class
+from conformance.world.device import DeviceClaim
+from conformance.world.handle import Handle, plain_handle_class
+from conformance.world.namespace import Namespace
+from conformance.world.node import CsiNode, Node
+from conformance.world.pod import Pod
+from conformance.world.storage import Capacity
+from conformance.world.workload import Budget, DaemonSet, Deployment, Job, ReplicaSet, StatefulSet
 
 H = TypeVar("H", bound=Handle)
+
+_HANDLE_CLASSES: tuple[type[Handle], ...] = (
+    *(Budget, Capacity, Claim, CsiNode, DaemonSet, Deployment, DeviceClaim),
+    *(Job, Namespace, Node, Pod, ReplicaSet, StatefulSet, Volume),
+)
 
 
 class WorldCore:
@@ -33,15 +43,14 @@ class WorldCore:
         self.history = context.recorder
         self.report = context.report
         self.measurements = context.report.measurements
+        self.name, self.require = context.scope.name, context.scope.require
+        self.step, self.expectation = context.step, context.expectation
+        self.given, self.unless_disturbed = context.given, context.unless_disturbed
 
     @property
     def timeout_s(self) -> float:
         """Of a wait that begins now."""
         return self._scope.timeout_s
-
-    def name(self, stem: str) -> str:
-        """The next of stem-1, stem-2 and so on."""
-        return self._scope.name(stem)
 
     @overload
     def handle(self, of: type[H], name: str) -> H: ...
@@ -55,34 +64,16 @@ class WorldCore:
             kind, name = self._scope.client.discover(of["apiVersion"], of["kind"]), self.history.key(of)
             of = kind
         if isinstance(of, Kind):
-            of = handle_class(of)
+            of = next((each for each in _HANDLE_CLASSES if each.kind == of), None) or plain_handle_class(of)
         if not name:
             raise SetupError(f'A handle needs a name, as in world.handle({of.__name__}, "web-0").')
         self.history.include(of.kind)
         item = self.history.latest(of.kind, self._scope.key(name))
         return of.existing(self._context, item) if item else of(self._context, name)
 
-    def require(self, ability: Ability, declared_as: str = "") -> None:
-        """Skip the case if the cluster lacks it. With `declared_as`, not declaring it is an error."""
-        self._scope.require(ability)
-        if declared_as and ability not in self._scope.cluster.spec.needs:
-            raise SetupError(f"This scenario has to declare needs={declared_as}.")
-
     def addfinalizer(self, finalizer: Callable[[], object]) -> None:
         """Call it when the scenario has ended, before the invariants run."""
         self._scope.cleanup.callback(finalizer)
-
-    def step(self, text: str) -> AbstractContextManager[None]:
-        """The report shows this block as one step."""
-        return self._context.step(text)
-
-    def given(self) -> AbstractContextManager[None]:
-        """An expectation that fails in this block means that the scenario could not be set up."""
-        return self._context.given()
-
-    def unless_disturbed(self) -> AbstractContextManager[None]:
-        """A fault of --disturb may rightly break what this block expects. The case then goes on after it."""
-        return self._context.unless_disturbed()
 
     @contextmanager
     def patience(self, extra_s: float) -> Iterator[None]:
@@ -92,10 +83,6 @@ class WorldCore:
             yield
         finally:
             self._scope.extra_s -= extra_s
-
-    def expectation(self, expected: str) -> AbstractContextManager[None]:
-        """An assertion that fails in this block is marked in the report's timeline."""
-        return self._context.expectation(expected)
 
     def expect(self, holds: bool, expected: str, seen: str, details: str = "") -> None:
         with self.unless_disturbed(), self.expectation(expected):
@@ -117,13 +104,9 @@ class WorldCore:
         with self.expectation("the cluster to fall quiet"):
             stalls.wait_quiet(self._context, quiet_s, timeout_s)
 
-    def race(self, rounds: int, one_round: Callable[[], None]) -> None:
+    def race(self, rounds: int, one_round: Callable[[], object]) -> None:
         """Repeat a round that calls `wait_woken`. Stalling every time fails in other words than a race."""
-
-        def checked() -> None:
-            truth_of(one_round(), "a round")  # type: ignore[func-returns-value]
-
-        stalls.race(rounds, checked)
+        stalls.race(rounds, lambda: truth_of(one_round(), "a round"))
 
     def measure(self, name: str, value: float | Mapping[str, float]) -> None:
         """Put a figure in the report, or a map from names to figures."""

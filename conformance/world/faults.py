@@ -17,9 +17,11 @@ class InjectedFault:
         self._context, self._injection, self._aim = context, injection, aim
 
     def wait_fired(self) -> None:
-        if not self._context.recorder.wait(lambda: self._injection.told, self._context.scope.timeout_s):
-            self._context.recorder.raise_if_aborted()
-            raise SetupError(f"The fault never fired: there was no {self._aim}.")
+        problem = f"The fault never fired: there was no {self._aim}"
+        self._context.scope.wait_for(lambda: self._injection.told, problem)
+
+
+FaultBlock = AbstractContextManager[InjectedFault]
 
 
 class Faults:
@@ -34,47 +36,38 @@ class Faults:
 
     def being_refused(
         self, resource: str, of: object = None, *, verb: str = "", status: int = 500
-    ) -> AbstractContextManager[InjectedFault]:
+    ) -> FaultBlock:
         """With 500, 429 or, for an update, 409."""
         if status not in REFUSALS:
             raise SetupError(f"The relay does not refuse with {status}. Write 500, 429 or 409.")
         return self._injecting(REFUSALS[HTTPStatus(status)], resource, of, verb)
 
-    def losing_answer(
-        self, resource: str, of: object = None, *, verb: str = ""
-    ) -> AbstractContextManager[InjectedFault]:
+    def losing_answer(self, resource: str, of: object = None, *, verb: str = "") -> FaultBlock:
         """The write is applied at once, and answered with a time-out when the block ends."""
         return self._injecting(FaultName.ANSWER_LOST, resource, of, verb)
 
-    def writing_late(
-        self, resource: str, of: object = None, *, verb: str = ""
-    ) -> AbstractContextManager[InjectedFault]:
+    def writing_late(self, resource: str, of: object = None, *, verb: str = "") -> FaultBlock:
         """The write reaches the API server when the block ends."""
         return self._injecting(FaultName.DELAYED, resource, of, verb)
 
-    def killed_after(
-        self, resource: str, of: object = None, *, verb: str = ""
-    ) -> AbstractContextManager[InjectedFault]:
+    def killed_after(self, resource: str, of: object = None, *, verb: str = "") -> FaultBlock:
         """The write is applied and the program killed. It starts again when the block ends."""
         return self._injecting(FaultName.KILLED, resource, of, verb)
 
-    def hearing_late(self, kind: Kind, of: object = None) -> AbstractContextManager[InjectedFault]:
+    def hearing_late(self, kind: Kind, of: object = None) -> FaultBlock:
         """From the next change of this kind or object on, that watch stands still until the block ends."""
         return self._injecting(FaultName.WATCH_HELD, kind.plural, of, "")
 
-    def missing_changes(self, kind: Kind, of: object = None) -> AbstractContextManager[InjectedFault]:
+    def missing_changes(self, kind: Kind, of: object = None) -> FaultBlock:
         """The same, but the watch then ends with 410, so the program sees only what has come of them."""
         return self._injecting(FaultName.WATCH_EXPIRED, kind.plural, of, "")
 
     @contextmanager
     def _injecting(self, fault: FaultName, resource: str, of: object, verb: str) -> Iterator[InjectedFault]:
         context, scope = self._context, self._context.scope
-        scope.require(Ability.INJECT_FAULT)
+        scope.require(Ability.INJECT_FAULT, declared_as="[Ability.INJECT_FAULT]")
         if not (injector := context.injectors.get(self.name)):
-            raise SetupError(
-                "Faults are for world.scheduler and world.controller_manager, and have to be declared: "
-                "needs=[Ability.INJECT_FAULT]."
-            )
+            raise SetupError("Faults can be injected only into world.scheduler and world.controller_manager.")
         name = stable_name(str(of), scope.namespace) if of else None
 
         def aims_at(site: Site) -> bool:

@@ -7,8 +7,7 @@ from conformance.base.errors import SetupError
 from conformance.base.gates import Gates
 from conformance.providers.abilities import Ability
 from conformance.world.context import Context
-from conformance.world.handle import Handle
-from conformance.world.handles import handle_class
+from conformance.world.handle import Handle, plain_handle_class
 
 _GROUP = "scheduling.k8s.io"
 _COMPOSITE = "CompositePodGroup"
@@ -25,15 +24,8 @@ class Gang:
     }
     """From 1.37: the API server keeps every field of a group. The scheduler needs its own gates for them."""
 
-    def __init__(
-        self,
-        context: Context,
-        size: int | None,
-        spec: Object | None = None,
-        name: str | None = None,
-        composite: bool = False,
-    ) -> None:
-        self.name = name or context.scope.name("gang")
+    def __init__(self, context: Context, size: int | None, spec: Object, name: str, composite: bool) -> None:
+        self.name = name
         self._context, self._kind = context, _kind(context, composite)
         self.rule: Object
         """Put it in a pod's `rules` to make the pod a member."""
@@ -41,10 +33,10 @@ class Gang:
             own: Object = {"podGroups": [{"name": self.name, "policy": self._policy(size)}]}
             self.rule = {"workloadRef": {"name": self.name, "podGroup": self.name}}
         else:
-            own = {"schedulingPolicy": self._policy(size), **(spec or {})}
+            own = {"schedulingPolicy": self._policy(size), **spec}
             self.rule = {"schedulingGroup": {"podGroupName": self.name}}
             self.rule |= {key: own[key] for key in ("priorityClassName", "resourceClaims") if key in own}
-        with context.action(f"create {self._kind.name} {self.name}" + f", a gang of {size}" * bool(size)):
+        with context.action(f"create {self._kind.name} {name}" + (f", a gang of {size}" if size else "")):
             context.client.create(self._kind, {"metadata": {"name": self.name}, "spec": own})
 
     def __str__(self) -> str:
@@ -53,7 +45,7 @@ class Gang:
     @property
     def group(self) -> Handle:
         """Its API object."""
-        return handle_class(self._kind)(self._context, self.name)
+        return plain_handle_class(self._kind)(self._context, self.name)
 
     def resize(self, size: int) -> None:
         self.group.patch({"spec": {"schedulingPolicy": self._policy(size)}})

@@ -1,12 +1,15 @@
 """A scenario's grip on one API object: its past, waits on its future, and the common ways to change it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
+from functools import cache
 from itertools import groupby
 from typing import ClassVar, Self
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
 from conformance.base.errors import SetupError, failure
+from conformance.base.text import count_of
 from conformance.history import narrative
 from conformance.history.recorder import Snapshot
 from conformance.world.context import Context, truth_of
@@ -80,7 +83,7 @@ class Handle:
     def wait_event(self, reason: str, times: int = 1) -> None:
         with self._context.unless_disturbed():
             self._context.wait(
-                f"{self._title} to have {times} {reason} event{'s' * (times != 1)}",
+                f"{self._title} to have {count_of(times, f'{reason} event')}",
                 lambda: self._count_events(reason) >= times,
                 lambda: f"it had {self._count_events(reason)}",
                 self._details,
@@ -88,11 +91,9 @@ class Handle:
 
     def expect_no_event(self, reason: str) -> None:
         """Pass a barrier first."""
-        expected = f"{self._title} to have no {reason} event"
-        with self._context.unless_disturbed(), self._context.expectation(expected):
-            self._context.catch_up(kinds.EVENT)
-            if count := self._count_events(reason):
-                raise failure(expected, f"it had {count}", self._details())
+        self._context.catch_up(kinds.EVENT)
+        count = self._count_events(reason)
+        self._expect(not count, f"{self._title} to have no {reason} event", f"it had {count}")
 
     def expect_never(self, unwanted: str, holds: Callable[[Object], bool], for_s: float = 0) -> None:
         """No state so far was like this. `unwanted` is like "to be bound".
@@ -125,7 +126,7 @@ class Handle:
 
     def delete(self, force: bool = False) -> None:
         """Ask for deletion; `force` allows no grace period. Finalizers still apply."""
-        with self._context.action(f"{'force-' * force}delete {self._title}"):
+        with self._context.action(f"{'force-delete' if force else 'delete'} {self._title}"):
             self._context.client.delete(self.kind, self.key, force=force)
 
     def remove_finalizers(self) -> None:
@@ -179,6 +180,13 @@ class Handle:
         )
         return snapshot
 
+    def _expect(self, holds: object, expected: str, seen: str, *, excusable: bool = True) -> None:
+        """Fail with this object's details unless `holds` is true. `excusable` is as in `unless_disturbed`."""
+        excuse = self._context.unless_disturbed() if excusable else nullcontext()
+        with excuse, self._context.expectation(expected):
+            if not holds:
+                raise failure(expected, seen, self._details())
+
     def _expect_values(self, what: str, taken: Iterable[str | None], wanted: list[str | None]) -> None:
         """The field has taken exactly these values in turn, after starting out empty."""
 
@@ -186,10 +194,8 @@ class Handle:
             return ", then ".join(value or "cleared" for value in values) or "never set"
 
         expected = f"the {what} of {self._title} to have been {spelled(wanted)}"
-        with self._context.unless_disturbed(), self._context.expectation(expected):
-            values = [value for value, _ in groupby([None, *taken])][1:]
-            if values != wanted:
-                raise failure(expected, f"it was {spelled(values)}", self._details())
+        values = [value for value, _ in groupby([None, *taken])][1:]
+        self._expect(values == wanted, expected, f"it was {spelled(values)}")
 
     def _state(self, snapshot: Snapshot) -> str:
         return narrative.state_of(self.kind.name, snapshot.object, snapshot.gone)
@@ -212,3 +218,9 @@ class Handle:
         events = [f"  {narrative.event_line(event)}" for event in self._events()]
         lines = [f"Last changes of {self._title}:", *changes[-_MOST_DETAILS:]]
         return "\n".join([*lines, "Its last events:", *events[-_MOST_DETAILS:]] if events else lines)
+
+
+@cache
+def plain_handle_class(kind: Kind) -> type[Handle]:
+    """Return a class of handle for a kind that has no methods of its own."""
+    return type(kind.name, (Handle,), {"kind": kind})

@@ -9,25 +9,12 @@ from conformance.api.kinds import Object
 from conformance.backends.extender import Extender, ExtenderScript
 from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError
-from conformance.base.polling import poll
 from conformance.providers.abilities import Ability
 from conformance.world.context import Context
 
 
-def start_extender(context: Context, script: ExtenderScript, fields: Object) -> Extender:
-    """The scheduler calls it from its next start on, after any that it has already."""
-    if Ability.HOLD_FILTER not in context.scope.cluster.spec.needs:
-        raise SetupError(
-            "An extender, such as a held filter, has to be declared: needs=[Ability.HOLD_FILTER]."
-        )
-    extender = Extender(context.scope, script)
-    add_to_scheduler(context, extender, fields, {})
-    return extender
-
-
-def add_to_scheduler(context: Context, extender: Extender, entry: Object, configuration: Object) -> None:
-    """The last two are laid over the extender's entry, and over the whole configuration."""
-    context.scope.cleanup.callback(extender.stop)
+def add_extender(context: Context, extender: Extender, entry: Object, configuration: Object) -> None:
+    """Append an extender. `entry` is merged into its entry, and `configuration` into the scheduler's."""
     if context.scope.cluster.is_running(SCHEDULER):
         raise SetupError(
             "The scheduler is already running. Add a held filter or an extender before the first pod."
@@ -40,8 +27,9 @@ def add_to_scheduler(context: Context, extender: Extender, entry: Object, config
 
 class HeldFilter:
     def __init__(self, context: Context) -> None:
-        self._context = context
-        self._extender = start_extender(context, ExtenderScript(), {})
+        context.scope.require(Ability.HOLD_FILTER, declared_as="[Ability.HOLD_FILTER]")
+        self._context, self._extender = context, Extender(context.scope, ExtenderScript())
+        add_extender(context, self._extender, {}, {})
 
     @contextmanager
     def holding(self, pod_name: str) -> Iterator[None]:
@@ -74,7 +62,7 @@ class HeldFilter:
         spec = manifests.pod_spec() | {"schedulingGates": [{"name": "conformance.test/marker"}]}
         with self._context.action(f"create pod {marker}"):
             self._context.client.create(kinds.POD, {"metadata": {"name": marker}, "spec": spec})
-        if not poll(
-            lambda: marker in scope.cluster.inspect().scheduler_pending_pods(SCHEDULER), scope.timeout_s
-        ):
-            raise SetupError(f"The scheduler did not queue pod {marker} in {scope.timeout_s:g} s.")
+        scope.poll_for(
+            lambda: marker in scope.cluster.inspect().scheduler_pending_pods(SCHEDULER),
+            f"The scheduler did not queue pod {marker}",
+        )

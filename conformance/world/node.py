@@ -55,7 +55,7 @@ class Node(Handle):
         """Take the node away for good, with its CSINode and its pools."""
         self._context.scope.require(Ability.DELETE_NODE)
         with self._context.action(f"delete {self.name}"):
-            self._context.nodes.kubelets.remove(self.name)
+            self._context.nodes.remove(self.name)
 
     def fail(self) -> None:
         """Its kubelet dies: the node is not Ready, and starts, stops and unmounts nothing."""
@@ -76,7 +76,7 @@ class Node(Handle):
 
     def _set_ready(self, action: str, is_ready: bool) -> None:
         with self._context.action(action):
-            if written := self._context.nodes.kubelets.set_ready(self.name, is_ready):
+            if written := self._context.nodes.set_ready(self.name, is_ready):
                 self._skip_to(written)
 
 

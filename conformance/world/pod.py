@@ -137,10 +137,8 @@ class Pod(Handle):
         """Wait until its next refusal nominates it to this node, and these victims are evicted."""
         nominated = self.wait_refused().nominated
         expected = f"{self._title} to preempt on {node}"
-        with self._context.unless_disturbed(), self._context.expectation(expected):
-            if nominated != str(node):
-                seen = f"it chose {nominated}" if nominated else f"it chose no node: {self.scheduler_said}"
-                raise failure(expected, seen, self._details())
+        seen = f"it chose {nominated}" if nominated else f"it chose no node: {self.scheduler_said}"
+        self._expect(nominated == str(node), expected, seen)
 
         def evicted() -> str:
             return " and ".join(each.name for each in (*victims, *spared) if each._is_leaving()) or "nobody"
@@ -213,9 +211,8 @@ class Pod(Handle):
 
     def expect_nomination_refused(self, node: NodeOrName) -> None:
         expected = f"the API server to refuse to nominate {self._title} to {node}"
-        with self._context.expectation(expected):
-            if not self._refusal_to_nominate(node):
-                raise failure(expected, f"it accepted, and {self._seen()}", self._details())
+        refusal = self._refusal_to_nominate(node)
+        self._expect(refusal, expected, f"it accepted, and {self._seen()}", excusable=False)
 
     def expect_nomination_accepted(self, node: NodeOrName) -> None:
         expected = f"the API server to nominate {self._title} to {node}"
@@ -235,15 +232,14 @@ class Pod(Handle):
     def evict(self) -> None:
         """Evict it through the API, as a drain does. A budget's refusal is a failure."""
         expected = f"the eviction of {self._title} to be allowed"
-        with self._context.action(f"evict {self._title}"), self._context.expectation(expected):
-            if refusal := eviction.refusal_to_evict(self._context, self.latest):
-                raise failure(expected, f"it was refused: {refusal}", self._details())
+        with self._context.action(f"evict {self._title}"):
+            refusal = eviction.refusal_to_evict(self._context, self.latest)
+            self._expect(not refusal, expected, f"it was refused: {refusal}", excusable=False)
 
     def expect_eviction_refused(self) -> None:
         expected = f"the eviction of {self._title} to be refused"
-        with self._context.expectation(expected):
-            if not eviction.refusal_to_evict(self._context, self.latest):
-                raise failure(expected, "it was allowed", self._details())
+        refusal = eviction.refusal_to_evict(self._context, self.latest)
+        self._expect(refusal, expected, "it was allowed", excusable=False)
 
     def ungate(self) -> None:
         self._patch(f"remove the scheduling gates of {self._title}", {"spec": {"schedulingGates": None}})
@@ -275,18 +271,18 @@ class Pod(Handle):
     def succeed(self) -> None:
         """Let it run to its end."""
         with self._context.action(f"let {self._title} succeed"):
-            self._context.nodes.kubelets.end_pod(self.key)
+            self._context.nodes.end_pod(self.key)
         with self._context.given():
             self._wait("to have Succeeded", lambda pod: objects.phase(pod) == "Succeeded")
 
     def hold_termination(self) -> None:
         """Once deleted gracefully, it stays terminating until `finish_termination`."""
         with self._context.action(f"hold the termination of {self._title}"):
-            self._context.nodes.kubelets.hold_termination(self.key, True)
+            self._context.nodes.hold_termination(self.key, True)
 
     def finish_termination(self) -> None:
         with self._context.action(f"let {self._title} finish terminating"):
-            self._context.nodes.kubelets.hold_termination(self.key, False)
+            self._context.nodes.hold_termination(self.key, False)
 
     @contextmanager
     def churning(self) -> Iterator[None]:

@@ -8,12 +8,12 @@ from conformance.api import kinds, manifests, objects
 from conformance.api.client import ApiError
 from conformance.api.kinds import Object
 from conformance.api.refusals import counted_reasons
-from conformance.backends.question_extender import ONLY_ASKED, Depth, QuestionExtender
+from conformance.backends.extender import ONLY_ASKED, Depth, QuestionExtender
 from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError
 from conformance.providers.abilities import Ability
 from conformance.world.context import Context
-from conformance.world.held_filter import add_to_scheduler
+from conformance.world.held_filter import add_extender
 
 Answer = dict[str, Any]
 """docs/exploring.md lists its parts. It has nothing that a tie decides."""
@@ -21,6 +21,7 @@ Answer = dict[str, Any]
 NEW_VOLUME = "a new volume"
 
 _QUESTION = "conformance.test/question"
+_UNANSWERED = "The scheduler did not answer a question"
 _INVALID = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
@@ -28,16 +29,13 @@ class Questions:
     """Each method takes manifests of pods, and needs the scheduler to be running."""
 
     def __init__(self, context: Context, scores: bool) -> None:
-        if Ability.ASK_SCHEDULER not in context.scope.cluster.spec.needs:
-            raise SetupError("Questions have to be declared: needs=[Ability.ASK_SCHEDULER].")
+        context.scope.require(Ability.ASK_SCHEDULER, declared_as="[Ability.ASK_SCHEDULER]")
         self._context, self._scope, self._recorder = context, context.scope, context.recorder
         self._extender, self._scores = QuestionExtender(context.scope, binds=scores), scores
         # In a large cluster the scheduler would stop at a share of the nodes.
         every_node = {"percentageOfNodesToScore": 100}
         has_profiles = self._scope.configuration.settings.scheduler.get("profiles")
-        add_to_scheduler(
-            context, self._extender, {}, {"profiles": [every_node]} if has_profiles else every_node
-        )
+        add_extender(context, self._extender, {}, {"profiles": [every_node]} if has_profiles else every_node)
         self._open = self._extender.unanswered
         self._judged: dict[str, Object] = {}
         self._recorder.subscribe(kinds.POD, self._note)
@@ -78,8 +76,7 @@ class Questions:
                 )
                 return bool(is_in_prebind) or not self._open
 
-            if not self._recorder.wait(is_decided, self._scope.timeout_s):
-                self._give_up()
+            self._scope.wait_for(is_decided, _UNANSWERED)
         answer = self._with_best(name, self._scope.cluster.inspect().scheduler_scores(SCHEDULER))
         if not answer["nodes"]:
             answer["nominee"] = objects.nominated_node(self._judged[name])
@@ -117,13 +114,7 @@ class Questions:
     def _wait_judged(self) -> None:
         """For as long as answers keep coming."""
         while waiting := len(self._open):
-            self._recorder.wait(lambda: not self._open, self._scope.timeout_s)
-            if len(self._open) == waiting:
-                self._give_up()
-
-    def _give_up(self) -> None:
-        self._recorder.raise_if_aborted()
-        raise SetupError(f"The scheduler left a question unanswered for {self._scope.timeout_s:g} s.")
+            self._scope.wait_for(lambda: len(self._open) < waiting, _UNANSWERED)
 
     def _remove(self, pods: Sequence[Object]) -> None:
         for namespace in {objects.namespace(pod) or self._scope.namespace for pod in pods}:

@@ -1,10 +1,10 @@
 """Giving manifests the names of a world, wherever they refer to something outside their namespace."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from conformance.api.kinds import Object
+from conformance.api.kinds import Kind, Object
 
 NAME_LABEL = "kubernetes.io/metadata.name"
 # Their keys are the user's own, and no fields.
@@ -69,3 +69,7 @@ def parts_with(value: object, *fields: str) -> Iterator[Object]:
     elif isinstance(value, list):
         for each in value:
             yield from parts_with(each, *fields)
+
+
+def by_name(items: Sequence[Object], kind: Kind) -> dict[str, Object]:
+    return {item["metadata"].get("name", ""): item for item in items if item["kind"] == kind.name}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.api.metrics import Samples
-from conformance.backends.extender import ExtenderScript
+from conformance.backends.extender import Extender, ExtenderScript
 from conformance.base.components import SCHEDULER, program_of
 from conformance.base.errors import CannotRun, SetupError, failure
 from conformance.base.polling import poll
@@ -16,7 +16,7 @@ from conformance.providers.abilities import Ability
 from conformance.world import stalls
 from conformance.world.component import Component
 from conformance.world.context import Context
-from conformance.world.held_filter import start_extender
+from conformance.world.held_filter import add_extender
 from conformance.world.node import NodeOrName
 from conformance.world.pod import Pod
 
@@ -123,9 +123,10 @@ class Scheduler(Component):
         gets the annotation conformance.test/bound-by. `fails_once` is a verb: filter, preempt or bind.
         `fields` are laid over its entry in the configuration.
         """
+        self._context.scope.require(Ability.HOLD_FILTER, declared_as="[Ability.HOLD_FILTER]")
         blocking = [each.latest for each in blockers]
         script = ExtenderScript(list(map(str, refuses)), scores or {}, blocking, binds, fails_once)
-        start_extender(self._context, script, fields or {})
+        add_extender(self._context, Extender(self._context.scope, script), fields or {}, {})
 
     def count(self, metric: str, **labels: str) -> float:
         """The sum of those series of one of its metrics that have these labels."""

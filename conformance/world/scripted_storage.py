@@ -1,11 +1,9 @@
 """Storage whose answers a scenario decides: those of the fake provisioner, or of the real one."""
 
-from collections.abc import Sequence
-
 from conformance.api import objects
 from conformance.api.kinds import Object
 from conformance.backends.storage.pools import Pools
-from conformance.backends.storage.protocol import StorageClass
+from conformance.backends.storage.protocol import StorageClass, StorageRequest
 from conformance.backends.storage.provisioner import FakeProvisioner
 from conformance.backends.storage.scripts import ERROR_CODES, RESOURCE_EXHAUSTED
 from conformance.base.errors import SetupError, did_you_mean
@@ -66,13 +64,11 @@ class ScriptedStorage(Storage):
 class Provisioner:
     """A fake one with room for any claim, until it is stopped. It takes claims by name, and never waits."""
 
-    def __init__(
-        self, context: Context, manifest: Object, hold: bool, topology_keys: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, context: Context, manifest: Object, request: StorageRequest) -> None:
         self._context, nodes, served = context, context.nodes, StorageClass(manifest, manifest["provisioner"])
         pools = Pools(context.scope, nodes, served, tracking=False)
         nodes.on_change(lambda node: pools.resize(node, _AMPLE_BYTES), pools.remove)
-        self._fake = FakeProvisioner(context.scope, nodes, nodes.mutator, served, pools, hold, topology_keys)
+        self._fake = FakeProvisioner(context.scope, nodes, served, pools, request)
 
     def release(self, claim: str) -> None:
         with self._context.action(f"release claim {claim}"):

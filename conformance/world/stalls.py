@@ -19,7 +19,7 @@ _ALWAYS = 20
 _FLUSH_PERIOD_S = 30
 
 
-def race(rounds: int, one_round: Callable[[], None]) -> None:
+def race(rounds: int, one_round: Callable[[], object]) -> None:
     """Fail with the first stall, but only once another round has shown that a wake-up can come at all."""
     stalled: list[Stalled] = []
     woken = 0

@@ -5,36 +5,36 @@ from contextlib import AbstractContextManager
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
-from conformance.backends.storage.classes import create_class
-from conformance.backends.storage.protocol import StorageClass, StorageRequest
+from conformance.backends.storage.protocol import StorageClass
 from conformance.base.errors import CannotRun
 from conformance.providers.abilities import Ability
-from conformance.world.capacity import Capacity
 from conformance.world.claim import Claim, Volume
 from conformance.world.context import Context
 from conformance.world.creation import check_kept
+from conformance.world.handle import Handle
 from conformance.world.namespace import Namespace, key_in
 from conformance.world.node import NodeOrName
 
 _TOUCHED = "conformance.test/touched"
 
 
-def static_class(context: Context, request: StorageRequest) -> StorageClass:
-    """With no provisioner behind it, it is the same on every storage back end."""
-    with context.action("set up storage"):
-        return create_class(context.scope, context.nodes, context.client, request, is_dynamic=False)
+class Capacity(Handle):
+    kind = kinds.CAPACITY
+
+    def offer(self, size: str) -> None:
+        self._patch(f"make {self._title} offer {size}", {"capacity": size})
 
 
 class Storage:
     def __init__(self, context: Context, storage_class: StorageClass) -> None:
-        self._context, self._class = context, storage_class
+        self._context, self._scope, self._class = context, context.scope, storage_class
         self.name, self.driver = storage_class.name, storage_class.driver
         self._known_to_controller = False
 
     def topology(self, node: NodeOrName) -> dict[str, str]:
         """The label that the driver reports for this node, and that allowedTopologies may therefore name."""
         with self._controlling(f"read the driver's topology on {node}"):
-            found = self._context.scope.client.request("GET", kinds.NODE.path(name=str(node)))
+            found = self._scope.client.request("GET", kinds.NODE.path(name=str(node)))
         return {key: value for key, value in objects.labels(found).items() if key == self._class.topology_key}
 
     def claim(
@@ -49,7 +49,7 @@ class Storage:
         spec: Mapping[str, object] | None = None,
     ) -> Claim:
         """`metadata` and `spec` are laid over the manifest."""
-        claim = Claim(self._context, key_in(namespace, name or self._context.scope.name("claim")))
+        claim = Claim(self._context, key_in(namespace, name or self._scope.name("claim")))
         manifest = manifests.claim(claim.name, self.name, size, mode)
         manifest["metadata"]["finalizers"] = list(finalizers)
         with self._context.action(f"create claim {claim} of {size}"):
@@ -66,7 +66,7 @@ class Storage:
         spec: Mapping[str, object] | None = None,
     ) -> Volume:
         """A volume made by hand, usable only `on` that node if one is given."""
-        volume = Volume(self._context, name or self._context.scope.unique_name("volume"))
+        volume = Volume(self._context, name or self._scope.unique_name("volume"))
         topology = self._context.nodes.topology(str(on)) if on else {}
         action = self._controlling(f"create volume {volume} of {size} on {on or 'every node'}")
         self._wait_known_to_controller()
@@ -85,10 +85,8 @@ class Storage:
         namespace: Namespace | None = None,
     ) -> Claim:
         """A starting state: a claim bound to a new volume of 1Gi, which by default every node can use."""
-        claim = Claim(self._context, key_in(namespace, name or self._context.scope.name("claim")))
-        volume = manifests.csi_volume(
-            self._context.scope.unique_name("volume"), self.name, "1Gi", self.driver, {}
-        )
+        claim = Claim(self._context, key_in(namespace, name or self._scope.name("claim")))
+        volume = manifests.csi_volume(self._scope.unique_name("volume"), self.name, "1Gi", self.driver, {})
         volume["spec"] = manifests.merged(volume["spec"], {"accessModes": [mode], **(volume_spec or {})})
         manifest = manifests.claim(claim.name, self.name, "1Gi", mode)
         manifest["spec"]["volumeName"] = objects.name(volume)
@@ -99,9 +97,7 @@ class Storage:
             made.wait_until("to leave Pending", _is_past_pending)
             self._create(claim, manifest)
             # Its two workers race to mark the volume. If the claims' one loses, only a change brings it back.
-            self._context.recorder.wait(
-                lambda: objects.phase(made.latest) == "Bound", self._context.scope.timeout_s
-            )
+            self._context.recorder.wait(lambda: objects.phase(made.latest) == "Bound", self._scope.timeout_s)
             if objects.phase(claim.latest) != "Bound":
                 self._context.client.patch(
                     kinds.CLAIM, claim.key, {"metadata": {"annotations": {_TOUCHED: "true"}}}
@@ -118,18 +114,16 @@ class Storage:
         fields: Mapping[str, object] | None = None,
     ) -> Capacity:
         """Publish a capacity object by hand, true or not. With `on=None` it has no topology."""
-        published = Capacity(self._context, self._context.scope.name("capacity"))
-        manifest = self._capacity(published.name, capacity, on) | {
-            "maximumVolumeSize": maximum,
-            **(fields or {}),
-        }
+        published = Capacity(self._context, self._scope.name("capacity"))
+        manifest = self._capacity(published.name, capacity, on)
+        manifest |= {"maximumVolumeSize": maximum, **(fields or {})}
         with self._controlling(f"publish {published}: {capacity} on {on}, at most {maximum} a volume"):
             self._context.client.create(kinds.CAPACITY, manifest)
         return published
 
     def publish_elsewhere(self, capacity: str, *, on: NodeOrName) -> None:
         """The same in another namespace."""
-        namespace = self._context.scope.unique_name("elsewhere")
+        namespace = self._scope.unique_name("elsewhere")
         with self._controlling(f"publish {capacity} on {on}, in namespace {namespace}"):
             self._context.client.create(kinds.NAMESPACE, {"metadata": {"name": namespace}})
             self._context.client.create(
@@ -147,13 +141,13 @@ class Storage:
 
     def uninstall(self, node: NodeOrName) -> None:
         """Take the driver out of the node's CSINode. Its capacity objects stay behind."""
-        self._context.scope.require(Ability.INSTALL_DRIVER)
+        self._scope.require(Ability.INSTALL_DRIVER)
         with self._controlling(f"uninstall the driver from {node}"):
-            self._context.nodes.kubelets.set_installed(self.driver, str(node), False)
+            self._context.nodes.set_installed(self.driver, str(node), False)
 
     def install(self, node: NodeOrName) -> None:
         with self._controlling(f"install the driver on {node}"):
-            self._context.nodes.kubelets.set_installed(self.driver, str(node), True)
+            self._context.nodes.set_installed(self.driver, str(node), True)
 
     def _create(
         self,
@@ -187,7 +181,7 @@ class Storage:
         if self._class.is_immediate or self._known_to_controller:
             return
         with self._context.given():
-            probe = self.claim(name=self._context.scope.name("class-probe"))
+            probe = self.claim(name=self._scope.name("class-probe"))
             probe.wait_event("WaitForFirstConsumer")
             probe.delete()
             probe.wait_gone()

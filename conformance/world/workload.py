@@ -4,6 +4,7 @@ from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
 from conformance.api.selectors import matches_labels
 from conformance.base.errors import SetupError, failure
+from conformance.base.text import count_of
 from conformance.history.skew import worst_spread
 from conformance.world import creation
 from conformance.world.context import Context
@@ -129,3 +130,20 @@ class Job(Workload):
 
     def expect_no_failed_pod(self) -> None:
         self.expect_never("to count a failed pod", lambda job: bool(job.get("status", {}).get("failed")))
+
+
+class Budget(Handle):
+    kind = kinds.BUDGET
+
+    def wait_allows(self, disruptions: int, *, of: int | None = None) -> None:
+        """Wait until its controller allows so many, having counted `of` healthy pods if that is given."""
+
+        def holds(budget: Object) -> bool:
+            status = budget["status"]
+            return bool(
+                status.get("observedGeneration") == budget["metadata"]["generation"]
+                and status["disruptionsAllowed"] == disruptions
+                and of in (None, status["currentHealthy"])
+            )
+
+        self._wait(f"to allow {count_of(disruptions, 'disruption')}", holds)

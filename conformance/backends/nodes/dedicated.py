@@ -5,7 +5,6 @@ from pathlib import Path
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
-from conformance.backends.nodes.protocol import Kubelets
 from conformance.backends.nodes.real import RealNodes
 from conformance.backends.nodes.real_mutator import RealNodeMutator
 from conformance.backends.scope import Scope
@@ -63,10 +62,16 @@ class _DedicatedMutator(RealNodeMutator):
         return bool(volume and volume["spec"].get("csi", {}).get("driver") in self.attaching)
 
 
-class _SignalledKubelets(Kubelets):
-    def __init__(self, scope: Scope, signals: Path) -> None:
-        super().__init__(scope)
-        self._stem = signals / scope.namespace
+class DedicatedNodes(RealNodes):
+    def __init__(self, scope: Scope, workers: Workers) -> None:
+        super().__init__(scope, workers, _DedicatedMutator)
+
+    def start(self) -> None:
+        """Wait for the service account, which a new namespace lacks for a moment."""
+        self._scope.wait_pods_admitted()
+
+    def lease(self, count: int, labels: Mapping[str, str], resources: Mapping[str, str]) -> list[Object]:
+        return super().lease(count, {**labels, _LEASE: self._scope.namespace}, resources)
 
     def hold_termination(self, pod: str, is_held: bool) -> None:
         signal = self._signal(pod, _HOLD)
@@ -81,17 +86,5 @@ class _SignalledKubelets(Kubelets):
     def _signal(self, pod: str, ending: str) -> Path:
         if "/" in pod:
             raise CannotRun("Gives orders to a pod in a further namespace, which only fake nodes take.")
-        return Path(f"{self._stem}.{pod}{ending}")
-
-
-class DedicatedNodes(RealNodes):
-    def __init__(self, scope: Scope, workers: Workers) -> None:
-        assert workers.signals
-        super().__init__(scope, workers, _DedicatedMutator, _SignalledKubelets(scope, workers.signals))
-
-    def start(self) -> None:
-        """A new namespace lacks its service account for a moment."""
-        self._scope.wait_pods_admitted()
-
-    def lease(self, count: int, labels: Mapping[str, str], resources: Mapping[str, str]) -> list[Object]:
-        return super().lease(count, {**labels, _LEASE: self._scope.namespace}, resources)
+        assert self._workers.signals
+        return self._workers.signals / f"{self._scope.namespace}.{pod}{ending}"

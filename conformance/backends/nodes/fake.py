@@ -8,7 +8,7 @@ from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
 from conformance.backends.nodes.fake_pods import FakePods
 from conformance.backends.nodes.heartbeats import Heartbeats
-from conformance.backends.nodes.protocol import Kubelets, Mutator, Nodes
+from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
 
 TOPOLOGY_KEY = "conformance.test/node"
@@ -23,15 +23,13 @@ def _readiness(is_ready: bool) -> Object:
     return {"type": "Ready", "status": status, "reason": reason, "lastHeartbeatTime": manifests.timestamp()}
 
 
-class FakeNodes(Kubelets, Nodes):
+class FakeNodes(Nodes):
     topology_key = TOPOLOGY_KEY
     _stem = "node-"
     _capacity = CAPACITY
 
     def __init__(self, scope: Scope) -> None:
         super().__init__(scope)
-        self.names, self.aliases, self.listeners = [], {}, []
-        self.mutator, self.kubelets = Mutator(), self
         self._client = scope.fakes_client
         self._drivers: dict[str, tuple[str, int | None]] = {}
         """The topology key and volume limit of each."""
@@ -76,7 +74,7 @@ class FakeNodes(Kubelets, Nodes):
     def register_driver(self, driver: str, attach: bool, limit: int | None, topology_key: str) -> None:
         self._drivers[driver] = topology_key, limit
         if attach:
-            self._pods.mounts.drivers.add(driver)
+            self._pods.attaching_drivers.add(driver)
         for name in self.names:
             if topology_key not in (self.topology_key, objects.ZONE):
                 self._client.patch(kinds.NODE.path(name=name), {"metadata": {"labels": {topology_key: name}}})
@@ -98,18 +96,24 @@ class FakeNodes(Kubelets, Nodes):
         self.names.remove(node)
         self._client.delete(kinds.NODE.path(name=node))
         self._client.delete(kinds.CSI_NODE.path(name=node))
-        for _, removed in self.listeners:
+        for _, removed in self._listeners:
             removed(node)
 
     def set_ready(self, node: str, is_ready: bool) -> Object | None:
-        (self._down.discard if is_ready else self._down.add)(node)
+        if is_ready:
+            self._down.discard(node)
+        else:
+            self._down.add(node)
         self._renew_lease(node)
         self._pods.report_mounts(node)
         status = {"status": {"conditions": [_readiness(is_ready)]}}
         return self._client.patch(f"{kinds.NODE.path(name=node)}/status", status)
 
     def set_installed(self, driver: str, node: str, is_installed: bool) -> None:
-        (self._uninstalled.discard if is_installed else self._uninstalled.add)((driver, node))
+        if is_installed:
+            self._uninstalled.discard((driver, node))
+        else:
+            self._uninstalled.add((driver, node))
 
         def change_own_entry(csi_node: Object) -> None:
             entries = {each["name"]: each for each in csi_node["spec"].get("drivers") or []}
@@ -122,8 +126,7 @@ class FakeNodes(Kubelets, Nodes):
         self._client.update(kinds.CSI_NODE.path(name=node), change_own_entry)
 
     def hold_unmount(self, node: str, volume: str, is_held: bool) -> None:
-        (self._pods.mounts.held.add if is_held else self._pods.mounts.held.discard)((node, volume))
-        self._pods.report_mounts(node)
+        self._pods.hold_unmount(node, volume, is_held)
 
     def hold_termination(self, pod: str, is_held: bool) -> None:
         self._pods.hold_termination(pod, is_held)
@@ -145,7 +148,8 @@ class FakeNodes(Kubelets, Nodes):
     def _wait_service_account(self) -> None:
         """Admission refuses pods until a controller has made the namespace's."""
         if self._scope.configuration.is_stock and self._scope.configuration.runs("serviceaccount"):
-            self._scope.wait_service_account(self._scope.namespace)
+            path = kinds.SERVICE_ACCOUNT.path(self._scope.namespace, "default")
+            self._scope.poll_for(lambda: self._scope.client.get(path), "The namespace got no service account")
 
     def _create(self, name: str, fields: Object) -> Object:
         self.names.append(name)
@@ -157,19 +161,10 @@ class FakeNodes(Kubelets, Nodes):
         self._announce(name)
         return node
 
-    def _announce(self, name: str) -> None:
-        for added, _ in self.listeners:
-            added(name)
-
     def _metadata(self, name: str) -> Object:
-        keys = {objects.HOSTNAME, self.topology_key, *(key for key, _ in self._drivers.values())} - {
-            objects.ZONE
-        }
-        return {
-            "name": name,
-            "labels": {**dict.fromkeys(keys, name), objects.OS: "linux"},
-            "annotations": _MANAGED,
-        }
+        keys = {objects.HOSTNAME, self.topology_key, *(key for key, _ in self._drivers.values())}
+        labels = {**dict.fromkeys(keys - {objects.ZONE}, name), objects.OS: "linux"}
+        return {"name": name, "labels": labels, "annotations": _MANAGED}
 
     def _create_csi_node(self, name: str, drivers: Sequence[Object] | None = None) -> None:
         spec = {"drivers": self._csi_drivers(name) if drivers is None else list(drivers)}

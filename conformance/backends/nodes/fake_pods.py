@@ -1,27 +1,27 @@
 """The pods on fake nodes: started once their volumes are there, and ended once they are deleted."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
-from http import HTTPStatus
 
 from conformance.api import kinds, objects
-from conformance.api.client import ApiError
 from conformance.api.kinds import Object
 from conformance.api.manifests import timestamp
-from conformance.backends.loop import Loop
-from conformance.backends.nodes.mounts import Mounts
+from conformance.backends.loop import Fake, ignoring_conflict
 from conformance.backends.scope import Scope
 
 _READINESS = ("ContainersReady", "Ready")
 
 
-class FakePods:
+class FakePods(Fake):
+    """Volumes go by the names that a node's status has for them."""
+
     def __init__(self, scope: Scope, is_up: Callable[[str | None], bool]) -> None:
-        self._client, self._recorder = scope.fakes_client, scope.recorder
+        super().__init__(scope, "nodes")
         self._is_up = is_up
-        self._held: set[str] = set()
-        self.mounts = Mounts(scope.fakes_client, scope.recorder)
-        self._loop = Loop("nodes", scope.recorder)
-        scope.cleanup.callback(self._loop.stop)
+        self._held_pods: set[str] = set()
+        self._held_mounts: dict[str, set[str]] = defaultdict(set)
+        self._in_use: dict[str, set[str]] = defaultdict(set)
+        self.attaching_drivers: set[str] = set()
 
     def start(self) -> None:
         self._recorder.subscribe(kinds.POD, self._queue)
@@ -30,8 +30,18 @@ class FakePods:
         self._recorder.subscribe(kinds.BUDGET, self._queue_terminating)
 
     def hold_termination(self, pod: str, is_held: bool) -> None:
-        (self._held.add if is_held else self._held.discard)(pod)
+        if is_held:
+            self._held_pods.add(pod)
+        else:
+            self._held_pods.discard(pod)
         self._loop.queue(self._sync, pod)
+
+    def hold_unmount(self, node: str, volume: str, is_held: bool) -> None:
+        if is_held:
+            self._held_mounts[node].add(volume)
+        else:
+            self._held_mounts[node].discard(volume)
+        self.report_mounts(node)
 
     def report_mounts(self, node: str) -> None:
         self._loop.queue(self._report_mounts, node)
@@ -43,7 +53,7 @@ class FakePods:
     def _queue(self, pod: Object) -> None:
         if node := objects.bound_node(pod):
             self._loop.queue(self._sync, self._recorder.key(pod))
-            if self.mounts.drivers:
+            if self.attaching_drivers:
                 self._loop.queue(self._report_mounts, node)
 
     def _queue_residents(self, node: str) -> None:
@@ -52,8 +62,16 @@ class FakePods:
                 self._queue(pod)
 
     def _report_mounts(self, node: str) -> None:
-        if self._is_up(node):
-            self.mounts.report(node)
+        if not self._is_up(node):
+            return
+        in_use = self._in_use[node] & self._held_mounts[node]
+        for pod in self._recorder.all(kinds.POD):
+            if objects.bound_node(pod) == node and not objects.has_ended(pod):
+                in_use |= self._volumes_to_attach(pod)
+        if in_use != self._in_use[node]:
+            status = {"status": {"volumesInUse": sorted(in_use)}}
+            self._client.patch(f"{kinds.NODE.path(name=node)}/status", status)
+            self._in_use[node] = in_use
 
     def _queue_users(self, claim: Object) -> None:
         if objects.bound_volume(claim):
@@ -65,20 +83,31 @@ class FakePods:
         pod = self._recorder.latest(kinds.POD, name)
         if not pod or not self._is_up(objects.bound_node(pod)):
             return
-        try:
+        # After a conflict, the watch shows the changed pod and queues it again.
+        with ignoring_conflict():
             if objects.is_terminating(pod):
                 self._terminate(pod)
             elif objects.phase(pod) == "Pending" and self._can_mount(pod):
                 self._start(pod)
-        except ApiError as error:
-            # The pod has changed or been replaced, and its watch queues it again.
-            if error.status != HTTPStatus.CONFLICT:
-                raise
+
+    def _claims(self, pod: Object) -> list[Object | None]:
+        keys = (self._recorder.key(pod, name) for name in objects.claim_names(pod))
+        return [self._recorder.latest(kinds.CLAIM, key) for key in keys]
+
+    def _volumes_to_attach(self, pod: Object) -> set[str]:
+        found = set()
+        for claim in self._claims(pod):
+            volume = claim and self._recorder.latest(kinds.VOLUME, objects.bound_volume(claim) or "")
+            if volume and volume["spec"].get("csi", {}).get("driver") in self.attaching_drivers:
+                found.add(objects.name_on_node(volume))
+        return found
 
     def _can_mount(self, pod: Object) -> bool:
-        keys = (self._recorder.key(pod, name) for name in objects.claim_names(pod))
-        claims = (self._recorder.latest(kinds.CLAIM, key) for key in keys)
-        return all(claim and objects.bound_volume(claim) for claim in claims) and self.mounts.are_ready(pod)
+        """A kubelet mounts only what it has reported in use and the controller lists as attached."""
+        if not all(claim and objects.bound_volume(claim) for claim in self._claims(pod)):
+            return False
+        node = self._recorder.latest(kinds.NODE, pod["spec"]["nodeName"]) or {}
+        return self._volumes_to_attach(pod) <= objects.volumes_attached(node) & objects.volumes_in_use(node)
 
     def _start(self, pod: Object) -> None:
         now = timestamp()
@@ -117,14 +146,14 @@ class FakePods:
             **more,
         }
         unchanged = {"resourceVersion": pod["metadata"]["resourceVersion"]}
-        self._client.patch(f"{self._path(pod)}/status", {"metadata": unchanged, "status": status})
+        self._client.patch(f"{kinds.POD.path_of(pod)}/status", {"metadata": unchanged, "status": status})
 
     def _terminate(self, pod: Object) -> None:
         name, has_budgets = objects.name(pod), kinds.BUDGET in self._recorder.recorded_kinds
         # A budget remembers evicted pods by name. If a namesake came within milliseconds, which no real
         # kubelet allows, it would count as evicted for two minutes. So a pod waits for its budget to notice.
         budgets = self._client.items(kinds.BUDGET, objects.namespace(pod)) if has_budgets else []
-        is_held = self._recorder.key(pod) in self._held or any(
+        is_held = self._recorder.key(pod) in self._held_pods or any(
             name in each["status"].get("disruptedPods", {}) for each in budgets
         )
         if is_held or not pod["metadata"].get("deletionGracePeriodSeconds"):
@@ -132,11 +161,7 @@ class FakePods:
         # A kubelet deletes a pod only once it has seen its terminal phase, at which the scheduler drops it.
         if objects.has_ended(pod):
             self._recorder.action("nodes", f"finish terminating pod {name}")
-            self._client.delete(
-                self._path(pod), gracePeriodSeconds=0, preconditions={"uid": objects.uid(pod)}
-            )
+            same_pod = {"uid": objects.uid(pod)}
+            self._client.delete(kinds.POD.path_of(pod), gracePeriodSeconds=0, preconditions=same_pod)
         else:
             self._end(pod)
-
-    def _path(self, pod: Object) -> str:
-        return kinds.POD.path_of(pod)

@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
-from conformance.backends.loop import Loop
+from conformance.backends.loop import Fake
 from conformance.backends.scope import Scope
 from conformance.base.components import CONTROLLER_MANAGER
-from conformance.base.errors import SetupError
 
 NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
 
@@ -19,13 +18,11 @@ def lift_not_ready(node: Object) -> None:
     node["spec"]["taints"] = [each for each in node["spec"].get("taints", []) if not _is_not_ready(each)]
 
 
-class Heartbeats:
+class Heartbeats(Fake):
     def __init__(self, scope: Scope, is_up: Callable[[str], bool]) -> None:
-        self._scope, self._client, self._is_up = scope, scope.fakes_client, is_up
-        self._configuration = scope.configuration
-        self._interval_s = min(self._configuration.node_grace_s, _DURATION_S) / _RENEWALS
-        self._loop = Loop("heartbeats", scope.recorder)
-        scope.cleanup.callback(self._loop.stop)
+        super().__init__(scope, "heartbeats")
+        self._is_up = is_up
+        self._interval_s = min(scope.configuration.node_grace_s, _DURATION_S) / _RENEWALS
 
     def renew(self, node: str) -> None:
         """Now, and from now on while the node is up."""
@@ -45,21 +42,15 @@ class Heartbeats:
         scope, name = self._scope, objects.name(created)
         if not (objects.holds(created, "Ready") and _is_tainted(created)):
             return created
-        if not (self._configuration.runs("nodelifecycle") and scope.cluster.is_running(CONTROLLER_MANAGER)):
+        if not (scope.configuration.runs("nodelifecycle") and scope.cluster.is_running(CONTROLLER_MANAGER)):
             return self._client.update(kinds.NODE.path(name=name), lift_not_ready) or created
 
         def untainted() -> Object | None:
             node = scope.recorder.latest(kinds.NODE, name)
-            return (
-                node if node and objects.uid(node) == objects.uid(created) and not _is_tainted(node) else None
-            )
+            is_same = node and objects.uid(node) == objects.uid(created)
+            return node if node and is_same and not _is_tainted(node) else None
 
-        if node := scope.recorder.wait(untainted, scope.timeout_s):
-            return node
-        scope.recorder.raise_if_aborted()
-        raise SetupError(
-            f"The controller manager left {name} tainted as not ready for {scope.timeout_s:g} s."
-        )
+        return scope.wait_for(untainted, f"The controller manager did not lift the not-ready taint of {name}")
 
 
 def _is_tainted(node: Object) -> bool:

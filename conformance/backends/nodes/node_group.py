@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
-from conformance.backends.loop import Loop
+from conformance.backends.loop import Fake
 from conformance.backends.nodes.fake import CAPACITY
 from conformance.backends.nodes.heartbeats import NOT_READY, lift_not_ready
 from conformance.backends.nodes.protocol import Nodes
@@ -15,13 +15,14 @@ _KWOK = "cluster-autoscaler.kwok.nodegroup"
 _MOST_NODES = 20
 
 
-class NodeGroup:
+class NodeGroup(Fake):
     """The fake nodes adopt each of its Nodes, which until then is not ready."""
 
     LABEL, NAME = "conformance.test/group", "group"
 
     def __init__(self, scope: Scope, nodes: Nodes, zone: str) -> None:
-        self._client, self._recorder, self._nodes = scope.fakes_client, scope.recorder, nodes
+        super().__init__(scope, "node group")
+        self._nodes = nodes
         self.adopted: list[str] = []
         """Those that have gone too."""
         self.ready: list[str] = []
@@ -35,9 +36,7 @@ class NodeGroup:
             "spec": {"taints": [NOT_READY]},
             "status": {"capacity": CAPACITY, "allocatable": CAPACITY},
         }
-        loop = Loop("node group", scope.recorder)
-        scope.cleanup.callback(loop.stop)
-        scope.recorder.subscribe(kinds.NODE, lambda node: loop.queue(self._sync, objects.name(node)))
+        scope.recorder.subscribe(kinds.NODE, lambda node: self._loop.queue(self._sync, objects.name(node)))
 
     def config_maps(self) -> list[Object]:
         """Under the names at which the provider looks."""
@@ -65,14 +64,14 @@ class NodeGroup:
         if node and self.LABEL in objects.labels(node) and name not in self.adopted:
             self._adopt(name)
         elif not node and name in self.adopted and name in self._nodes.names:
-            self._nodes.kubelets.remove(name)
+            self._nodes.remove(name)
 
     def _adopt(self, name: str) -> None:
         self.adopted.append(name)
-        self._nodes.kubelets.adopt(name)
+        self._nodes.adopt(name)
         for step in self.before_ready:
             step(name)
-        self._nodes.kubelets.set_ready(name, True)
+        self._nodes.set_ready(name, True)
         self._client.update(kinds.NODE.path(name=name), lift_not_ready)
         self.ready.append(name)
         self._recorder.action("nodes", f"have adopted {name}")

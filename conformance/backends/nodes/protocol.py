@@ -1,8 +1,9 @@
-"""What a node back end offers. It implements `Nodes`, and overrides what it must of the other two."""
+"""The base class of a node back end, and of the changes that it makes to a scenario's objects."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
-from typing import NoReturn, Protocol
+from typing import NoReturn
 
 from conformance.api.kinds import Kind, Object
 from conformance.backends.scope import Scope
@@ -29,11 +30,47 @@ class Mutator:
         """Raise CannotRun if the cluster has changed a pod so that the scenario would mean nothing."""
 
 
-class Kubelets:
-    """Orders to the nodes' kubelets. One that a back end does not take skips the case."""
+class Nodes(ABC):
+    """A world's nodes. If a back end does not override one of the kubelet's actions, using it is a skip."""
+
+    topology_key: str
 
     def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+        self._scope, self.mutator = scope, Mutator()
+        self.names: list[str] = []
+        self.aliases: dict[str, str] = {}
+        """Maps a real node's name to the name that known defects use for it, such as node-1."""
+        self._listeners: list[tuple[Listener, Listener]] = []
+
+    @abstractmethod
+    def start(self) -> None:
+        """Get ready for pods. By now the namespace exists and is being recorded."""
+
+    @abstractmethod
+    def lease(self, count: int, labels: Mapping[str, str], resources: Mapping[str, str]) -> list[Object]:
+        """Give the world more nodes. `resources` is empty unless the cluster has Ability.SIZE_NODE."""
+
+    @abstractmethod
+    def room(self, node: str) -> Decimal:
+        """Return the cores that the world's pods can use on this node."""
+
+    @abstractmethod
+    def topology(self, node: str) -> dict[str, str]:
+        """Return the label that identifies this node."""
+
+    @abstractmethod
+    def reported_topology(self, driver: str, node: str) -> dict[str, str] | None:
+        """Return the node's labels for the driver's keys: {} if one is missing, and None with no CSINode."""
+
+    @abstractmethod
+    def register_driver(self, driver: str, attach: bool, limit: int | None, topology_key: str) -> None:
+        """Install a CSI driver on every node, present or future."""
+
+    def on_change(self, added: Listener, removed: Listener = lambda node: None) -> None:
+        """Call `added` for each node, present or future, and `removed` when a node is removed."""
+        self._listeners.append((added, removed))
+        for name in self.names:
+            added(name)
 
     def register(self, name: str | None, fields: Object, csi_drivers: Sequence[Object] | None) -> Object:
         """Add a node with these fields, and then its CSINode."""
@@ -67,39 +104,6 @@ class Kubelets:
         self._scope.require(ability)
         raise CannotRun(f"Needs {ability}, which these nodes do not offer.")
 
-
-class Topology(Protocol):
-    """What a fake provisioner has to know of where volumes can be."""
-
-    def topology(self, node: str) -> dict[str, str]:
-        """The label that tells this node from all others."""
-
-    def reported_topology(self, driver: str, node: str) -> dict[str, str] | None:
-        """The node's labels for the driver's keys. Empty if any is missing, and None with no CSINode."""
-
-
-class Nodes(Topology, Protocol):
-    names: list[str]
-    aliases: dict[str, str]
-    """For those that are not named like fake nodes, as known defects name them: node-1 is the first."""
-    topology_key: str
-    listeners: list[tuple[Listener, Listener]]
-    mutator: Mutator
-    kubelets: Kubelets
-
-    def start(self) -> None:
-        """Get ready for pods. By now the namespace exists and is being recorded."""
-
-    def lease(self, count: int, labels: Mapping[str, str], resources: Mapping[str, str]) -> list[Object]:
-        """Only where Ability.SIZE_NODE is not lacking are there `resources`."""
-
-    def room(self, node: str) -> Decimal:
-        """The cores that the world's pods can have there."""
-
-    def register_driver(self, driver: str, attach: bool, limit: int | None, topology_key: str) -> None: ...
-
-    def on_change(self, added: Listener, removed: Listener = lambda node: None) -> None:
-        """Call back for each node, present or future, and again when it is removed."""
-        self.listeners.append((added, removed))
-        for name in self.names:
-            added(name)
+    def _announce(self, node: str) -> None:
+        for added, _ in self._listeners:
+            added(node)

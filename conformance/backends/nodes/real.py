@@ -8,7 +8,7 @@ from itertools import islice, zip_longest
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.api.resources import pod_requests
-from conformance.backends.nodes.protocol import Kubelets, Nodes
+from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.nodes.real_mutator import RealNodeMutator
 from conformance.backends.scope import Scope
 from conformance.base.errors import CannotRun
@@ -25,12 +25,9 @@ class RealNodes(Nodes):
     topology_key = objects.HOSTNAME
     mutator: RealNodeMutator
 
-    def __init__(
-        self, scope: Scope, workers: Workers, mutator: type[RealNodeMutator], kubelets: Kubelets
-    ) -> None:
-        self.names, self.aliases, self.listeners = [], {}, []
-        self.mutator, self.kubelets = mutator(scope, workers.image, self.names), kubelets
-        self._scope, self._workers = scope, workers
+    def __init__(self, scope: Scope, workers: Workers, mutator: type[RealNodeMutator]) -> None:
+        super().__init__(scope)
+        self._workers, self.mutator = workers, mutator(scope, workers.image, self.names)
         self._room: dict[str, Decimal] = {}
         scope.extra_s += scope.timeouts.real_nodes_s
 
@@ -46,8 +43,7 @@ class RealNodes(Nodes):
             leased.append(node)
             self.names.append(name)
             self.aliases[name] = f"node-{len(self.names)}"
-            for added, _ in self.listeners:
-                added(name)
+            self._announce(name)
         return leased
 
     def room(self, node: str) -> Decimal:

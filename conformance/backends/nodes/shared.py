@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Kind, Object
 from conformance.api.resources import pod_requests
-from conformance.backends.nodes.protocol import Kubelets
 from conformance.backends.nodes.real import RealNodes
 from conformance.backends.nodes.real_mutator import RealNodeMutator
 from conformance.backends.scope import Scope
@@ -87,7 +86,7 @@ class _SharedMutator(RealNodeMutator):
 
 class SharedNodes(RealNodes):
     def __init__(self, scope: Scope, workers: Workers) -> None:
-        super().__init__(scope, workers, _SharedMutator, Kubelets(scope))
+        super().__init__(scope, workers, _SharedMutator)
         self._highest_priority = _LOWEST_PRIORITY
         """Of all the pods that the case has had."""
 

@@ -3,13 +3,11 @@
 import time
 from collections import defaultdict
 from enum import Enum, auto
-from http import HTTPStatus
 
 from conformance.api import kinds, objects
-from conformance.api.client import ApiError
 from conformance.api.kinds import Kind, Object
 from conformance.api.manifests import timestamp
-from conformance.backends.loop import Loop
+from conformance.backends.loop import Fake, ignoring_conflict
 from conformance.backends.scope import Scope
 from conformance.history.format import ATTACH, DETACH
 
@@ -20,15 +18,13 @@ class Answer(Enum):
     FAIL = auto()
 
 
-class Attacher:
-    def __init__(self, scope: Scope, driver: str, delay_s: float) -> None:
-        self._client, self._recorder, self._driver = scope.fakes_client, scope.recorder, driver
+class Attacher(Fake):
+    def __init__(self, scope: Scope, driver: str, delay_s: float = 0) -> None:
+        super().__init__(scope, "attacher")
+        self._driver, self._delay_s = driver, delay_s
         self._finalizer = f"external-attacher/{driver.replace('.', '-')}"
-        self._delay_s = delay_s
         self._answers: dict[tuple[str, str], Answer] = defaultdict(lambda: Answer.SUCCEED)
         self._due: dict[tuple[str, str], float] = {}
-        self._loop = Loop("attacher", scope.recorder)
-        scope.cleanup.callback(self._loop.stop)
         scope.recorder.subscribe(kinds.ATTACHMENT, self._queue_with_volume)
         scope.recorder.subscribe(
             kinds.VOLUME, lambda each: self._loop.queue(self._sync_volume, objects.name(each))
@@ -109,13 +105,10 @@ class Attacher:
 
     def _set_finalizer(self, kind: Kind, item: Object, is_set: bool) -> None:
         others = [each for each in item["metadata"].get("finalizers", []) if each != self._finalizer]
-        self._write(kind, item, "", metadata={"finalizers": others + [self._finalizer] * is_set})
+        self._write(kind, item, "", metadata={"finalizers": [*others, self._finalizer] if is_set else others})
 
     def _write(self, kind: Kind, item: Object, subresource: str, **changes: Object) -> None:
         changes.setdefault("metadata", {})["resourceVersion"] = item["metadata"]["resourceVersion"]
-        try:
+        # After a conflict, the watch shows the changed object and queues it again.
+        with ignoring_conflict():
             self._client.patch(kind.path_of(item) + subresource, changes)
-        except ApiError as error:
-            # It has changed or been replaced, and its watch queues it again.
-            if error.status != HTTPStatus.CONFLICT:
-                raise

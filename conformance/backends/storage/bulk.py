@@ -5,16 +5,12 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from http import HTTPStatus
 
-from conformance.api import kinds, manifests, objects
-from conformance.api.client import ApiError
+from conformance.api import kinds, objects
 from conformance.api.kinds import Object
-from conformance.backends.loop import Loop, reporting_errors
-from conformance.backends.nodes.protocol import Topology
+from conformance.backends.loop import Loop, ignoring_conflict, reporting_errors
 from conformance.backends.scope import Scope
 from conformance.backends.storage.pools import Pools
-from conformance.backends.storage.protocol import StorageClass
 
 _WORKERS = 8
 
@@ -35,29 +31,24 @@ class PacedPools(Pools):
             self._stopping.set()
             self._queue.stop()
 
-    def publish(self, node: str) -> None:
+    def _publish(self, node: str) -> None:
         if not self._queue:
-            super().publish(node)
+            super()._publish(node)
         elif self._tracking:
             self._queue.queue(self._write_paced, node, self._delay_s)
 
     def _write_paced(self, node: str) -> None:
         began = time.monotonic()
-        self._write(node)
+        super()._publish(node)
         self._stopping.wait(began + self._interval_s - time.monotonic())
 
 
 class BulkProvisioner:
     """It makes the volume or gives the claim back, and writes no events."""
 
-    def __init__(self, scope: Scope, nodes: Topology, storage_class: StorageClass, pools: Pools) -> None:
-        self._client, self._recorder, self._nodes, self._pools = (
-            scope.fakes_client,
-            scope.recorder,
-            nodes,
-            pools,
-        )
-        self._class, self._driver = storage_class.name, storage_class.driver
+    def __init__(self, scope: Scope, driver: str, pools: Pools) -> None:
+        self._client, self._recorder = scope.fakes_client, scope.recorder
+        self._driver, self._pools = driver, pools
         self._answered: dict[str, str] = {}
         """The selected node of each unbound claim, once that selection has been taken up."""
         self._workers = ThreadPoolExecutor(_WORKERS, "provisioner")
@@ -88,27 +79,14 @@ class BulkProvisioner:
             self._workers.submit(work)
 
     def _provision(self, claim: Object) -> None:
-        name, size = f"pvc-{objects.uid(claim)}", claim["spec"]["resources"]["requests"]["storage"]
-        node = self._pools.take(
-            name, objects.annotations(claim)[objects.SELECTED_NODE], int(objects.quantity(size))
-        )
-        if not node:
-            self._client.patch(
-                kinds.CLAIM.path_of(claim), {"metadata": {"annotations": {objects.SELECTED_NODE: None}}}
-            )
-            return
-        volume = manifests.csi_volume(name, self._class, size, self._driver, self._nodes.topology(node))
-        volume["metadata"]["annotations"] = {objects.PROVISIONED_BY: self._driver}
-        volume["spec"] |= {
-            "claimRef": manifests.claim_reference(claim),
-            "persistentVolumeReclaimPolicy": "Delete",
-        }
-        try:
-            self._client.create(kinds.VOLUME, volume)
-        except ApiError as error:
-            # The scheduler has selected a node again for a claim that has its volume.
-            if error.status != HTTPStatus.CONFLICT:
-                raise
+        if volume := self._pools.take(claim, objects.annotations(claim)[objects.SELECTED_NODE]):
+            volume["spec"]["persistentVolumeReclaimPolicy"] = "Delete"
+            # The scheduler may select a node again for a claim that already has its volume.
+            with ignoring_conflict():
+                self._client.create(kinds.VOLUME, volume)
+        else:
+            unselected = {"metadata": {"annotations": {objects.SELECTED_NODE: None}}}
+            self._client.patch(kinds.CLAIM.path_of(claim), unselected)
 
     def _reclaim(self, volume: Object) -> None:
         self._client.delete(kinds.VOLUME.path_of(volume))

@@ -4,15 +4,14 @@ from dataclasses import replace
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
-from conformance.api.manifests import merged
 from conformance.api.selectors import matches_node
 from conformance.backends.client import NamespacedClient
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
+from conformance.backends.storage.fake import FakeStorage
 from conformance.backends.storage.handover import HeldHandover
-from conformance.backends.storage.protocol import POOL_BYTES, StorageBackend, StorageClass, StorageRequest
-from conformance.base.errors import CannotRun, SetupError
-from conformance.base.polling import poll
+from conformance.backends.storage.protocol import POOL_BYTES, StorageClass, StorageRequest
+from conformance.base.errors import CannotRun
 from conformance.providers.cluster import ClusterFacts
 
 # A copy may differ in these. Any other field means something only to the driver.
@@ -20,11 +19,9 @@ _FREE_FIELDS = {"reclaimPolicy", "allowVolumeExpansion"}
 _INTERVAL_S = 0.2
 
 
-class ClusterClassStorage(StorageBackend):
-    def __init__(
-        self, scope: Scope, nodes: Nodes, client: NamespacedClient, manifest: Object, fallback: StorageBackend
-    ) -> None:
-        self._scope, self._nodes, self._client, self._fallback = scope, nodes, client, fallback
+class ClusterClassStorage(FakeStorage):
+    def __init__(self, scope: Scope, nodes: Nodes, client: NamespacedClient, manifest: Object) -> None:
+        super().__init__(scope, nodes, client)
         self._class = StorageClass(manifest, manifest["provisioner"], is_read_only=True)
         self._used: dict[str, HeldHandover] = {}
         """By the name of the class, or of a copy."""
@@ -34,7 +31,7 @@ class ClusterClassStorage(StorageBackend):
     def storage_class(self, request: StorageRequest) -> StorageClass:
         if not self._can_serve(request):
             self._has_fallen_back = True
-            return self._fallback.storage_class(request)
+            return super().storage_class(request)
         served = self._class
         if served.name in self._used or request.fields or request.immediate != served.is_immediate:
             served = self._copy(request)
@@ -46,14 +43,13 @@ class ClusterClassStorage(StorageBackend):
     def describe(self, facts: ClusterFacts) -> ClusterFacts:
         if not self._used:
             return facts
-        is_held = any(each.is_used for each in self._used.values())
-        faked = [
-            *(facts.simulated if self._has_fallen_back else ()),
-            *["webhook that holds claims"] * is_held,
-        ]
-        identifier = (
-            f"{facts.id}-{self._class.name}{'-held' * is_held}{'-and-scripted' * self._has_fallen_back}"
-        )
+        identifier = f"{facts.id}-{self._class.name}"
+        faked = list(facts.simulated) if self._has_fallen_back else []
+        if any(each.is_used for each in self._used.values()):
+            identifier += "-held"
+            faked.append("webhook that holds claims")
+        if self._has_fallen_back:
+            identifier += "-and-scripted"
         return replace(facts, id=identifier, storage=f"class {self._class.name}", simulated=faked)
 
     def _can_serve(self, request: StorageRequest) -> bool:
@@ -71,11 +67,8 @@ class ClusterClassStorage(StorageBackend):
         return bool(driver and driver["spec"].get("storageCapacity"))
 
     def _copy(self, request: StorageRequest) -> StorageClass:
-        own = {
-            "metadata": {"name": self._scope.unique_name("class")},
-            "volumeBindingMode": "Immediate" if request.immediate else "WaitForFirstConsumer",
-        }
-        made = self._client.create(kinds.STORAGE_CLASS, merged(self._class.manifest | own, request.fields))
+        metadata = {"name": self._scope.unique_name("class")}
+        made = self._create_class_object({**self._class.manifest, "metadata": metadata}, request)
         if not request.immediate and self._is_tracked():
             self._wait_published(objects.name(made))
         return replace(self._class, manifest=made)
@@ -87,10 +80,8 @@ class ClusterClassStorage(StorageBackend):
             classes = [each["storageClassName"] for each in self._scope.client.items(kinds.CAPACITY)]
             return classes.count(copy) >= max(classes.count(self._class.name), 1)
 
-        if not poll(is_published, self._scope.timeout_s, _INTERVAL_S):
-            raise SetupError(
-                f"{self._class.driver} published no capacity for {copy}, a copy of {self._class.name}."
-            )
+        problem = f"{self._class.driver} published no capacity for {copy}, a copy of {self._class.name},"
+        self._scope.poll_for(is_published, problem, _INTERVAL_S)
 
     def _check_no_free_volume(self) -> None:
         """It would be someone else's, and Kubernetes prefers it to making a new one."""

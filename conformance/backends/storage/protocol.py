@@ -1,15 +1,21 @@
 """What a storage back end offers: a storage class with a provisioner behind it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from conformance.api import objects
+from conformance.api import kinds, objects
 from conformance.api.kinds import Object
+from conformance.api.manifests import merged
+from conformance.backends.client import NamespacedClient
+from conformance.backends.nodes.protocol import Nodes
+from conformance.backends.scope import Scope
 from conformance.backends.storage.scripts import Scripts
 from conformance.providers.cluster import ClusterFacts
 
 POOL_BYTES = 100 * 2**30
+NO_PROVISIONER = "kubernetes.io/no-provisioner"
 
 
 class Pacing(NamedTuple):
@@ -59,10 +65,32 @@ class StorageClass:
         return bool(self.manifest["volumeBindingMode"] == "Immediate")
 
 
-class StorageBackend(Protocol):
+class StorageBackend(ABC):
+    def __init__(self, scope: Scope, nodes: Nodes, client: NamespacedClient) -> None:
+        self._scope, self._nodes, self._client = scope, nodes, client
+
+    @abstractmethod
     def storage_class(self, request: StorageRequest) -> StorageClass:
-        """Return once each node's capacity is published, if it is to be."""
+        """Return a class with a provisioner, once each node's capacity is published if that was asked for."""
 
     def describe(self, facts: ClusterFacts) -> ClusterFacts:
         """The cluster's facts, with the storage that this world has really used."""
         return facts
+
+    def create_class(
+        self, request: StorageRequest, *, driver: str = "", topology_key: str = "", **fields: object
+    ) -> StorageClass:
+        """Create a class with these fields and register its driver, by default a new fake one."""
+        name = self._scope.unique_name("class")
+        driver = driver or f"{name}.conformance.test"
+        if kinds.CSI_DRIVER.path(name=driver) not in self._client.created:
+            spec = {"attachRequired": request.attach, "storageCapacity": request.tracking}
+            self._client.create(kinds.CSI_DRIVER, {"metadata": {"name": driver}, "spec": spec})
+        topology_key = topology_key or self._nodes.topology_key
+        self._nodes.register_driver(driver, request.attach, request.limit, topology_key)
+        manifest = {"metadata": {"name": name}, "provisioner": driver, "parameters": {}, **fields}
+        return StorageClass(self._create_class_object(manifest, request), driver, topology_key)
+
+    def _create_class_object(self, manifest: Object, request: StorageRequest) -> Object:
+        mode = {"volumeBindingMode": "Immediate" if request.immediate else "WaitForFirstConsumer"}
+        return self._client.create(kinds.STORAGE_CLASS, merged(manifest | mode, request.fields))

@@ -1,19 +1,16 @@
 """The `scripted` provisioner: external-provisioner's side of the API, with answers that a scenario picks."""
 
 from collections import Counter
-from collections.abc import Sequence
-from http import HTTPStatus
 
 from conformance.api import kinds, manifests, objects
-from conformance.api.client import ApiError
 from conformance.api.kinds import Object
 from conformance.api.manifests import timestamp
-from conformance.backends.loop import Loop
-from conformance.backends.nodes.protocol import Mutator, Topology
+from conformance.backends.loop import Fake, ignoring_conflict
+from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
 from conformance.backends.storage.pools import Pools
 from conformance.backends.storage.preconditions import allows, unmet_by_claim, unmet_by_class
-from conformance.backends.storage.protocol import StorageClass
+from conformance.backends.storage.protocol import StorageClass, StorageRequest
 from conformance.backends.storage.scripts import INVALID_ARGUMENT, RESOURCE_EXHAUSTED, Scripts
 
 FINALIZER = "external-provisioner.volume.kubernetes.io/finalizer"
@@ -22,39 +19,29 @@ _FIRST_RETRY_S = 1
 _LONGEST_RETRY_S = 300
 
 
-class FakeProvisioner:
+class FakeProvisioner(Fake):
     def __init__(
-        self,
-        scope: Scope,
-        nodes: Topology,
-        mutator: Mutator,
-        storage_class: StorageClass,
-        pools: Pools,
-        hold: bool,
-        further_keys: Sequence[str] = (),
+        self, scope: Scope, nodes: Nodes, storage_class: StorageClass, pools: Pools, request: StorageRequest
     ) -> None:
-        """The driver reports `further_keys` besides those in a CSINode, where a node has such a label."""
-        self._scope, self._further_keys = scope, further_keys
-        self._client, self._recorder = scope.fakes_client, scope.recorder
-        self._nodes, self._mutator, self._pools = nodes, mutator, pools
+        super().__init__(scope, "provisioner")
+        self._nodes, self._pools, self._further_keys = nodes, pools, request.topology_keys
         self._class, self._driver = storage_class.manifest, storage_class.driver
         self._waits_for_consumer = not storage_class.is_immediate
-        self.scripts = Scripts(hold, self._queue)
+        self.scripts = Scripts(request.hold, self._queue)
         self._failures: Counter[str] = Counter()
         self._paused: set[str] = set()
         self._provisioned: set[str] = set()
         self._unsupported: dict[str, str] = {}
         """By uid, why a claim's last attempt could not have succeeded whatever Kubernetes did."""
         self._topology_cache: dict[tuple[str, str | None], dict[str, str]] = {}
-        self._loop = Loop("provisioner", recorder := scope.recorder)
-        scope.cleanup.callback(self.stop)
+        recorder = scope.recorder
         recorder.subscribe(kinds.CLAIM, lambda claim: self._queue(recorder.key(claim)))
         recorder.subscribe(kinds.VOLUME, lambda volume: self._loop.queue(self._reclaim, objects.name(volume)))
         for claim in recorder.all(kinds.CLAIM):
             self._queue(recorder.key(claim))
 
     def stop(self) -> None:
-        self._loop.stop()
+        super().stop()
         self._scope.unfit = self._scope.unfit or next(iter(self._unsupported.values()), None)
 
     def _queue(self, claim: str) -> None:
@@ -148,48 +135,36 @@ class FakeProvisioner:
             self._unsupported[objects.uid(claim)] = unmet
         return self._pools.emptiest([node for node in reported if allows(storage_class, reported[node])])
 
-    def _provision(self, claim: Object, wanted_node: str | None) -> None:
-        name, size = f"pvc-{objects.uid(claim)}", claim["spec"]["resources"]["requests"]["storage"]
-        node = wanted_node and self._pools.take(name, wanted_node, int(objects.quantity(size)))
-        if not node:
-            self._refuse(
-                claim, RESOURCE_EXHAUSTED, f"the pool on {wanted_node or 'each allowed node'} lacks {size}"
-            )
+    def _provision(self, claim: Object, node: str | None) -> None:
+        if not (volume := self._pools.take(claim, node) if node else None):
+            size = claim["spec"]["resources"]["requests"]["storage"]
+            self._refuse(claim, RESOURCE_EXHAUSTED, f"the pool on {node or 'each allowed node'} lacks {size}")
             return
-        self._recorder.action("provisioner", f"provision claim {objects.name(claim)} on {node}")
-        try:
-            self._client.create(kinds.VOLUME, self._volume(name, size, node, claim))
-        except ApiError as error:
-            # A scenario may run two provisioners for one driver.
-            if error.status != HTTPStatus.CONFLICT:
-                raise
+        self._recorder.action("provisioner", f"provision claim {objects.name(claim)} for {node}")
+        # A scenario may run two provisioners for one driver.
+        with ignoring_conflict():
+            self._client.create(kinds.VOLUME, self._completed(volume, claim))
         self._provisioned.add(objects.uid(claim))
-        self._event(claim, "Normal", "ProvisioningSucceeded", f"Made volume {name}")
+        self._event(claim, "Normal", "ProvisioningSucceeded", f"Made volume {objects.name(volume)}")
 
-    def _volume(self, name: str, size: str, node: str, claim: Object) -> Object:
+    def _completed(self, volume: Object, claim: Object) -> Object:
         policy = self._class["reclaimPolicy"]
         metadata = {
             "annotations": {
-                objects.PROVISIONED_BY: self._driver,
                 "volume.kubernetes.io/provisioner-deletion-secret-name": "",
                 "volume.kubernetes.io/provisioner-deletion-secret-namespace": "",
             },
             "finalizers": [FINALIZER] if policy == "Delete" else [],
         }
         spec = {
-            "claimRef": manifests.claim_reference(claim),
             "accessModes": claim["spec"]["accessModes"],
             "volumeMode": claim["spec"]["volumeMode"],
             "volumeAttributesClassName": claim["spec"].get("volumeAttributesClassName") or None,
             "persistentVolumeReclaimPolicy": policy,
             "csi": {"volumeAttributes": {"storage.kubernetes.io/csiProvisionerIdentity": self._driver}},
         }
-        volume = manifests.csi_volume(
-            name, objects.name(self._class), size, self._driver, self._nodes.topology(node)
-        )
-        return self._mutator.mutate(
-            kinds.VOLUME, manifests.merged(volume, {"metadata": metadata, "spec": spec})
-        )
+        completed = manifests.merged(volume, {"metadata": metadata, "spec": spec})
+        return self._nodes.mutator.mutate(kinds.VOLUME, completed)
 
     def _refuse(self, claim: Object, code: str, why: str) -> Object | None:
         """Act on a CreateVolume error, and return the claim as that leaves it."""

@@ -9,9 +9,13 @@ from conformance.api.kinds import Object
 from conformance.backends.client import NamespacedClient
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
-from conformance.backends.storage.classes import create_class
 from conformance.backends.storage.preconditions import unmet_by_claim, unmet_by_class
-from conformance.backends.storage.protocol import POOL_BYTES, StorageBackend, StorageClass, StorageRequest
+from conformance.backends.storage.protocol import (
+    POOL_BYTES,
+    StorageBackend,
+    StorageClass,
+    StorageRequest,
+)
 from conformance.backends.storage.relayed_provisioner import RelayedProvisioner
 from conformance.base.errors import CannotRun, SetupError
 from conformance.providers.cluster import UNKNOWN, ClusterFacts, RealDriver
@@ -24,8 +28,8 @@ _OF_EVERY_DRIVER = {"ReadWriteOnce", "Filesystem"}
 
 class RealDriverStorage(StorageBackend):
     def __init__(self, scope: Scope, nodes: Nodes, client: NamespacedClient, real: RealDriver) -> None:
-        self._scope, self._nodes, self._client, self._real = scope, nodes, client, real
-        self._driver = real.description
+        super().__init__(scope, nodes, client)
+        self._real, self._driver = real, real.description
         self._requests: dict[str, list[StorageRequest]] = {}
         """By the name that the driver has served them under."""
         self._provisioners: list[RelayedProvisioner] = []
@@ -37,9 +41,7 @@ class RealDriverStorage(StorageBackend):
         pool = driver.pools.names[len(earlier)] if driver.pools else scope.name("pool")
         earlier.append(request)
         key, parameters = driver.topology_key, {**driver.parameters, pool_parameter(driver): pool}
-        made = create_class(
-            scope, self._nodes, self._client, request, driver=name, topology_key=key, parameters=parameters
-        )
+        made = self.create_class(request, driver=name, topology_key=key, parameters=parameters)
         self._provisioners.append(provisioner := RelayedProvisioner(scope, self._real, made, pool, request))
         scope.recorder.subscribe(kinds.CLAIM, partial(self._check_claim, made.name))
         scope.cleanup.callback(self._note_refused_claims, made)

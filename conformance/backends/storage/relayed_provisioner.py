@@ -19,14 +19,9 @@ from conformance.relay.csi import Refused, Relay
 
 class RelayedProvisioner:
     def __init__(
-        self,
-        scope: Scope,
-        real: RealDriver,
-        storage_class: StorageClass,
-        pool: str,
-        request: StorageRequest,
+        self, scope: Scope, real: RealDriver, storage_class: StorageClass, pool: str, request: StorageRequest
     ) -> None:
-        self._recorder, self._timeout_s = scope.recorder, scope.timeout_s
+        self._scope, self._recorder = scope, scope.recorder
         self._real, self._driver, self._pool = real, real.description, pool
         self._class, self._request = storage_class.name, request
         self.version: str | None = None
@@ -55,12 +50,9 @@ class RelayedProvisioner:
         if self._driver.pools:
             self._recorder.record(entries.POOL, storage_class=self._class, node=node, bytes=size)
             self._relays[node].resize(self._pool, size)
-        publishes = self._request.publishes and not self._request.immediate
-        if publishes and not self._recorder.wait(lambda: self._is_published(node), self._timeout_s):
-            raise SetupError(
-                self._recorder.abort_reason
-                or f"The provisioner on {node} published no capacity in {self._timeout_s:g} s."
-            )
+        if self._request.publishes and not self._request.immediate:
+            problem = f"The provisioner on {node} published no capacity"
+            self._scope.wait_for(lambda: self._is_published(node), problem)
 
     def _is_published(self, node: str) -> bool:
         published = {
@@ -85,14 +77,13 @@ class RelayedProvisioner:
             self._recorder.action("relay", f"fail claim {name} with {refusal.code}")
             raise Refused(refusal.code, "as scripted")
         target = script.misplace_on or node
-        passing = f"pass claim {name} to the {'filled ' * bool(refusal)}driver on {target}"
-        self._recorder.action(
-            "relay", f"reject claim {name}" if refusal and not self._driver.pools else passing
-        )
-        if refusal:
-            self._rejected_at[name] = objects.version(claim)
-            return self._relays[target].create_while_full(self._pool, request)
-        return self._relays[target].create(self._pool, request)
+        if not refusal:
+            self._recorder.action("relay", f"pass claim {name} to the driver on {target}")
+            return self._relays[target].create(self._pool, request)
+        passing = f"pass claim {name} to the filled driver on {target}"
+        self._recorder.action("relay", passing if self._driver.pools else f"reject claim {name}")
+        self._rejected_at[name] = objects.version(claim)
+        return self._relays[target].create_while_full(self._pool, request)
 
     def _wait_until_due(self, node: str, uid: str) -> tuple[Object, Script]:
         name = self._recorder.key(self._current_claim(uid))
@@ -107,7 +98,7 @@ class RelayedProvisioner:
 
     def _current_claim(self, uid: str) -> Object:
         if not self.scripts.is_closed:
-            self._recorder.catch_up(kinds.CLAIM, self._timeout_s)
+            self._recorder.catch_up(kinds.CLAIM, self._scope.timeout_s)
             for claim in self._recorder.all(kinds.CLAIM):
                 if objects.uid(claim) == uid:
                     return claim

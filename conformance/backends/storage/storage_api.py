@@ -72,7 +72,7 @@ class ApiAttacher(Attacher):
         self._tokens, self._filled_at = math.inf, 0.0
         self._served: Counter[str] = Counter()
         self._outage_ends = 0.0
-        super().__init__(scope, driver, 0)
+        super().__init__(scope, driver)
 
     def use(self, api: StorageApi) -> None:
         self._api, self._served = api, Counter()
@@ -112,7 +112,7 @@ class ApiAttacher(Attacher):
             job.failures += 1
             self._served[DETACH] += 1
             seconds = self._api.slow_detaches.get(self._served[DETACH], self._api.detach_s)
-            return "failed" * (job.failures <= self._api.failures), seconds
+            return ("failed" if job.failures <= self._api.failures else ""), seconds
         if self._api.guards and any(each[0] == job.volume and each[1] != job.node for each in self._attached):
             return "in use on another node", 0
         self._served[ATTACH] += 1
@@ -132,10 +132,10 @@ class ApiAttacher(Attacher):
     def _answer(self, job: _Job, error: str, name: str) -> None:
         job.is_running, job.is_done = False, not error
         self._record(entries.ANSWER, job, error=error)
-        if not error:
-            (self._attached.add if job.operation == ATTACH else self._attached.discard)(
-                (job.volume, job.node)
-            )
+        if not error and job.operation == ATTACH:
+            self._attached.add((job.volume, job.node))
+        elif not error:
+            self._attached.discard((job.volume, job.node))
         else:
             job.due = time.monotonic() + min(_FIRST_RETRY_S * 2 ** (job.attempts - 1), _LONGEST_RETRY_S)
             if attachment := self._recorder.latest(kinds.ATTACHMENT, name):
@@ -152,11 +152,11 @@ class ApiAttacher(Attacher):
         def change(node: Object) -> None:
             listed = node["status"].get("volumesAttached") or []
             others = [each for each in listed if each["name"] != entry["name"]]
-            node["status"]["volumesAttached"] = others + [entry] * is_listed
+            node["status"]["volumesAttached"] = [*others, entry] if is_listed else others
 
         self._recorder.action("fake flap", f"{'list' if is_listed else 'unlist'} {job.volume} on {job.node}")
-        if self._client.update(f"{kinds.NODE.path(name=job.node)}/status", change):
-            self.flaps += is_listed
+        if self._client.update(f"{kinds.NODE.path(name=job.node)}/status", change) and is_listed:
+            self.flaps += 1
 
     def _record(self, entry_type: str, job: _Job, **fields: object) -> None:
         self._recorder.record(entry_type, operation=job.operation, volume=job.volume, node=job.node, **fields)

@@ -9,6 +9,7 @@ from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError, failure
 from conformance.base.logs import error_lines
 from conformance.base.polling import poll
+from conformance.base.text import count_of
 from conformance.base.timeouts import SCAN_WAITS
 from conformance.binaries.autoscaler import AUTOSCALER, SAFE_FLAGS
 from conformance.history import format as entries
@@ -105,8 +106,9 @@ class Autoscaler:
         argv = [str(self._program.path), *SAFE_FLAGS, *(f"--{flag}={value}" for flag, value in flags.items())]
         with self._world.step(f"start {AUTOSCALER}"):
             self.stop()
-            for manifest in () if self._process else self._group.config_maps():
-                self._world.client.create(kinds.CONFIG_MAP, manifest)
+            if not self._process:
+                for manifest in self._group.config_maps():
+                    self._world.client.create(kinds.CONFIG_MAP, manifest)
             variables = {
                 "KWOK_PROVIDER_MODE": "local",
                 "KWOK_PROVIDER_CONFIGMAP": "",
@@ -213,4 +215,4 @@ class Autoscaler:
 
 
 def _nodes(count: int) -> str:
-    return f"{count or 'no'} node{'s' * (count > 1)}"
+    return count_of(count, "node") if count else "no node"

@@ -38,9 +38,12 @@ def command_of(world: World, drainer: Drainer) -> list[str]:
         kubectl, version = world.tools.kubectl()
         world.report.versions[_DRAINER] = f"kubectl {version}"
         return [str(kubectl), "drain", NODE, "--ignore-daemonsets"]
-    is_credulous = drainer == Drainer.FIRST_ABSENCE
-    world.report.versions[_DRAINER] = (drainer if is_credulous else Drainer.REFERENCE).value
-    return [sys.executable, "-P", "-m", "conformance", "drain", NODE, *["--first-absence"] * is_credulous]
+    reference = [sys.executable, "-P", "-m", "conformance", "drain", NODE]
+    if drainer == Drainer.FIRST_ABSENCE:
+        world.report.versions[_DRAINER] = drainer.value
+        return [*reference, "--first-absence"]
+    world.report.versions[_DRAINER] = Drainer.REFERENCE.value
+    return reference
 
 
 class Drains:

@@ -53,7 +53,8 @@ class Rollout:
         command = [*command_of(self._world, Drainer(drainer)), *arguments]
         limits = (limits or Limits()).times(min(max_surge + max_unavailable, len(self._old)))
         self._storage.use(self._api)
-        self._world.report.faked += [_FLAP] * self._api.flaps
+        if self._api.flaps:
+            self._world.report.faked.append(_FLAP)
         self._world.history.record(
             entries.ROLLOUT, old_nodes=list(map(str, self._old)), pods=self._pods, budget=_BUDGET
         )

@@ -56,7 +56,7 @@ class BulkPods:
         if volumes:
             pacing = row.capacity_delay_s, row.capacity_writes_per_s
             self._class = world.bulk_storage(*pacing, pool=str(POOL_BYTES), tracking=tracking).name
-        self.patience_s = self.world.timeout_s + row.staleness_s * (volumes and tracking)
+        self.patience_s = self.world.timeout_s + (row.staleness_s if volumes and tracking else 0)
         """It gives up when no pod has been bound for this long."""
 
     @property

@@ -70,7 +70,8 @@ class RowOptions:
         "SIZE", _volume_size, providers=["local"])] = None
     ephemeral: Annotated[bool | None, Option(
         "--scale-claims", "scale: what makes the claims; default separate.", choices=_CLAIMS,
-        parse=lambda text: text == "ephemeral", spell=lambda on: _CLAIMS[on], providers=["local"])] = None
+        parse=lambda text: text == "ephemeral", spell=lambda on: "ephemeral" if on else "separate",
+        providers=["local"])] = None
     capacity_delay_s: Annotated[float | None, Option(
         "--capacity-delay", "scale: how long a pool's change waits to be published; default 0.",
         "SECONDS", number_between(0, 600, "s"), providers=["local"])] = None
