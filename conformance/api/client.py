@@ -13,7 +13,7 @@ import orjson
 import urllib3
 
 from conformance.api import objects
-from conformance.api.kinds import Kind, Object, group_path
+from conformance.api.kinds import POD, Kind, Object, group_path
 from conformance.api.manifests import merged, patch_between
 from conformance.base import timeouts
 from conformance.base.errors import SetupError, UsageError, did_you_mean
@@ -208,6 +208,16 @@ class Client:
                 answered(written)
             return written
         raise SetupError(f"PUT {path} met a conflict {_MOST_CONFLICTS} times in a row.")
+
+    def evict(self, pod: Object) -> None:
+        """Ask once to evict the pod. `request` would repeat the call when a budget refuses with 429."""
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": objects.name(pod)},
+            "deleteOptions": {"preconditions": {"uid": objects.uid(pod)}},
+        }
+        self.open("POST", f"{POD.path_of(pod)}/eviction", eviction).drain_conn()
 
     def discover(self, api_version: str, name: str) -> Kind:
         group = self.get(group_path(api_version))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from conformance.api import objects
 from conformance.api.kinds import Kind, Object
 from conformance.api.manifests import merged, with_pods
-from conformance.backends.nodes.protocol import Mutator
+from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
 from conformance.backends.uses import Uses
 from conformance.configuration.profiles import DEFAULT_SCHEDULER
@@ -14,8 +14,8 @@ from conformance.configuration.profiles import DEFAULT_SCHEDULER
 class NamespacedClient:
     """Any thread may use it. Its requests are not steps in the report."""
 
-    def __init__(self, scope: Scope, mutator: Mutator) -> None:
-        self._scope, self._mutator = scope, mutator
+    def __init__(self, scope: Scope, nodes: Nodes) -> None:
+        self._scope, self._nodes = scope, nodes
         self.uses = Uses(scope)
         self.created: list[str] = []
         """The paths of what it has created, which is removed with the world."""
@@ -33,7 +33,7 @@ class NamespacedClient:
             prepare(kind)
         if self._scope.configuration.scheduler_name != DEFAULT_SCHEDULER:
             manifest = with_pods(manifest, self._for_scheduler_under_test)
-        created = self._scope.client.create(kind, self._mutator.mutate(kind, manifest), namespace)
+        created = self._scope.client.create(kind, self._nodes.mutate(kind, manifest), namespace)
         self.created.append(kind.path(namespace, objects.name(created)))
         if wait:
             self.wait_recorded(kind, created)
@@ -47,7 +47,7 @@ class NamespacedClient:
     def patch(self, kind: Kind, name: str, changes: Object, subresource: str = "") -> Object | None:
         """Apply a JSON merge patch, and return once the history shows it. None means that it is gone."""
         self._scope.redaction.note_sent(kind, changes)
-        changes = self._mutator.mutate_patch(kind, name, changes)
+        changes = self._nodes.mutate_patch(kind, name, changes)
         path = "/".join(filter(None, (kind.path(self._scope.namespace, self._scope.key(name)), subresource)))
         written = self._scope.client.patch(path, changes)
         if written and "status" in changes and not subresource:

@@ -123,14 +123,8 @@ class NodeDrainer:
                 )
 
     def _refusal_to_evict(self, pod: Object) -> str:
-        eviction = {
-            "apiVersion": "policy/v1",
-            "kind": "Eviction",
-            "metadata": {"name": objects.name(pod)},
-            "deleteOptions": {"preconditions": {"uid": objects.uid(pod)}},
-        }
         try:
-            self._client.open("POST", f"{kinds.POD.path_of(pod)}/eviction", eviction).drain_conn()
+            self._client.evict(pod)
         except ApiError as error:
             if error.status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.CONFLICT):
                 return f"{_title(pod)}: {error.message}"

@@ -148,9 +148,8 @@ class WorldBuilder(ClusterBuilder):
             {"name": each.name, "resourceClaimName": each.name} for each in device_claims
         ]
         own["schedulingGates"] = [{"name": "conformance.test/gate"}] if gated else []
-        mutator = self._context.nodes.mutator
         if on:
-            own |= mutator.pin(str(on), has_requests=bool(share))
+            own |= self._context.nodes.pin(str(on), has_requests=bool(share))
         if priority or not preempts:
             own["priorityClassName"] = self.priority_class(priority, preempts=preempts)
         self.scheduler.before_pod()
@@ -163,7 +162,7 @@ class WorldBuilder(ClusterBuilder):
             self.scheduler._hearing_of_bound(pod.name) if "nodeName" in own else nullcontext(),
         ):
             created = self.client.create(kinds.POD, manifest, namespace=pod.namespace)
-            mutator.check_admitted(manifest, created)
+            self._context.nodes.check_admitted(manifest, created)
             creation.check_kept(self._context, {"spec": given}, created)
         if on and "nodeName" not in own:
             with self.given():
@@ -262,7 +261,7 @@ class WorldBuilder(ClusterBuilder):
         with self._context.action(f"create {kind.name} {manifest['metadata'].get('name', '')}"):
             created = self.client.create(kind, manifest)
             # As with kubectl, the status of an exported object is ignored.
-            sent = {**self._context.nodes.mutator.mutate(kind, manifest), "status": None}
+            sent = {**self._context.nodes.mutate(kind, manifest), "status": None}
             creation.check_kept(self._context, sent, created)
         return created
 

@@ -64,7 +64,7 @@ class Context:
     def __init__(self, scope: Scope, report: CaseReport) -> None:
         self.scope, self.recorder, self.report = scope, scope.recorder, report
         self.nodes = node_backend(scope)
-        self.client = NamespacedClient(scope, self.nodes.mutator)
+        self.client = NamespacedClient(scope, self.nodes)
         self.storage = storage_backend(scope, self.nodes, self.client)
         self.launches: dict[str, Launch] = defaultdict(Launch)
         """As of each component's last start."""

@@ -10,15 +10,8 @@ from conformance.world.context import Context
 
 def refusal_to_evict(context: Context, pod: Object) -> str | None:
     """Ask once. None means that the pod is leaving, or has left."""
-    eviction = {
-        "apiVersion": "policy/v1",
-        "kind": "Eviction",
-        "metadata": {"name": objects.name(pod)},
-        "deleteOptions": {"preconditions": {"uid": objects.uid(pod)}},
-    }
     try:
-        # Any other request is sent again when the answer is 429.
-        context.scope.client.open("POST", f"{kinds.POD.path_of(pod)}/eviction", eviction).drain_conn()
+        context.scope.client.evict(pod)
     except ApiError as error:
         if error.status == HTTPStatus.TOO_MANY_REQUESTS:
             return error.message.rstrip(".")

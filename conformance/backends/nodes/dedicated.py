@@ -6,10 +6,8 @@ from pathlib import Path
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.backends.nodes.real import RealNodes
-from conformance.backends.nodes.real_mutator import RealNodeMutator
-from conformance.backends.scope import Scope
 from conformance.base.errors import CannotRun
-from conformance.providers.cluster import SIGNALS, Workers
+from conformance.providers.cluster import SIGNALS
 
 _LEASE = "conformance.test/leased-to"
 # What the name of a pod's signal file ends in.
@@ -28,7 +26,30 @@ _POD_NAME = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.na
 _GRACE_S = 3600
 
 
-class _DedicatedMutator(RealNodeMutator):
+class DedicatedNodes(RealNodes):
+    def start(self) -> None:
+        """Wait for the service account, which a new namespace lacks for a moment."""
+        self._scope.wait_pods_admitted()
+
+    def lease(self, count: int, labels: Mapping[str, str], resources: Mapping[str, str]) -> list[Object]:
+        return super().lease(count, {**labels, _LEASE: self._scope.namespace}, resources)
+
+    def hold_termination(self, pod: str, is_held: bool) -> None:
+        signal = self._signal(pod, _HOLD)
+        if is_held:
+            signal.touch()
+        else:
+            signal.unlink(missing_ok=True)
+
+    def end_pod(self, pod: str) -> None:
+        self._signal(pod, _END).touch()
+
+    def _signal(self, pod: str, ending: str) -> Path:
+        if "/" in pod:
+            raise CannotRun("Gives orders to a pod in a further namespace, which only fake nodes take.")
+        assert self._workers.signals
+        return self._workers.signals / f"{self._scope.namespace}.{pod}{ending}"
+
     def _confinement(self) -> tuple[str, list[str]]:
         """By a label, so that more nodes can join later."""
         return _LEASE, [self._scope.namespace]
@@ -59,32 +80,4 @@ class _DedicatedMutator(RealNodeMutator):
     def _is_attached(self, claim_name: str) -> bool:
         claim = self._scope.recorder.latest(kinds.CLAIM, claim_name)
         volume = claim and self._scope.recorder.latest(kinds.VOLUME, objects.bound_volume(claim) or "")
-        return bool(volume and volume["spec"].get("csi", {}).get("driver") in self.attaching)
-
-
-class DedicatedNodes(RealNodes):
-    def __init__(self, scope: Scope, workers: Workers) -> None:
-        super().__init__(scope, workers, _DedicatedMutator)
-
-    def start(self) -> None:
-        """Wait for the service account, which a new namespace lacks for a moment."""
-        self._scope.wait_pods_admitted()
-
-    def lease(self, count: int, labels: Mapping[str, str], resources: Mapping[str, str]) -> list[Object]:
-        return super().lease(count, {**labels, _LEASE: self._scope.namespace}, resources)
-
-    def hold_termination(self, pod: str, is_held: bool) -> None:
-        signal = self._signal(pod, _HOLD)
-        if is_held:
-            signal.touch()
-        else:
-            signal.unlink(missing_ok=True)
-
-    def end_pod(self, pod: str) -> None:
-        self._signal(pod, _END).touch()
-
-    def _signal(self, pod: str, ending: str) -> Path:
-        if "/" in pod:
-            raise CannotRun("Gives orders to a pod in a further namespace, which only fake nodes take.")
-        assert self._workers.signals
-        return self._workers.signals / f"{self._scope.namespace}.{pod}{ending}"
+        return bool(volume and volume["spec"].get("csi", {}).get("driver") in self._attaching_drivers)

@@ -1,4 +1,4 @@
-"""The base class of a node back end, and of the changes that it makes to a scenario's objects."""
+"""The base class of the node back ends."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -13,30 +13,13 @@ from conformance.providers.abilities import Ability
 Listener = Callable[[str], None]
 
 
-class Mutator:
-    """Like a mutating admission plugin, it changes a scenario's objects into what these nodes need."""
-
-    def mutate(self, kind: Kind, manifest: Object) -> Object:
-        return manifest
-
-    def mutate_patch(self, kind: Kind, name: str, changes: Object) -> Object:
-        return changes
-
-    def pin(self, node: str, has_requests: bool) -> Object:
-        """The fields of a pod's spec that put it on this node."""
-        return {"nodeName": node}
-
-    def check_admitted(self, manifest: Object, admitted: Object) -> None:
-        """Raise CannotRun if the cluster has changed a pod so that the scenario would mean nothing."""
-
-
 class Nodes(ABC):
     """A world's nodes. If a back end does not override one of the kubelet's actions, using it is a skip."""
 
     topology_key: str
 
     def __init__(self, scope: Scope) -> None:
-        self._scope, self.mutator = scope, Mutator()
+        self._scope = scope
         self.names: list[str] = []
         self.aliases: dict[str, str] = {}
         """Maps a real node's name to the name that known defects use for it, such as node-1."""
@@ -71,6 +54,19 @@ class Nodes(ABC):
         self._listeners.append((added, removed))
         for name in self.names:
             added(name)
+
+    def mutate(self, kind: Kind, manifest: Object) -> Object:
+        return manifest
+
+    def mutate_patch(self, kind: Kind, name: str, changes: Object) -> Object:
+        return changes
+
+    def pin(self, node: str, has_requests: bool) -> Object:
+        """The fields of a pod's spec that put it on this node."""
+        return {"nodeName": node}
+
+    def check_admitted(self, manifest: Object, admitted: Object) -> None:  # noqa: B027
+        """Raise CannotRun if the cluster has changed a pod so that the scenario would mean nothing."""
 
     def register(self, name: str | None, fields: Object, csi_drivers: Sequence[Object] | None) -> Object:
         """Add a node with these fields, and then its CSINode."""

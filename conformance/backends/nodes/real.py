@@ -1,15 +1,21 @@
-"""Leasing some of a cluster's real nodes to a world."""
+"""What all real nodes have in common: leasing them to a world, and adapting a scenario's objects to them.
 
+Pods are confined to the leased nodes, volumes of fake drivers become host paths, and a change to a node is
+stored with a patch that undoes it.
+"""
+
+import json
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping
 from decimal import Decimal
 from itertools import islice, zip_longest
 
 from conformance.api import kinds, objects
-from conformance.api.kinds import Object
+from conformance.api.kinds import Kind, Object
+from conformance.api.manifests import PAUSE_IMAGE, merged, undoing, with_pods
 from conformance.api.resources import pod_requests
 from conformance.backends.nodes.protocol import Nodes
-from conformance.backends.nodes.real_mutator import RealNodeMutator
 from conformance.backends.scope import Scope
 from conformance.base.errors import CannotRun
 from conformance.providers.abilities import Ability
@@ -23,22 +29,23 @@ _LEAST_POD_SLOTS = 10
 
 class RealNodes(Nodes):
     topology_key = objects.HOSTNAME
-    mutator: RealNodeMutator
 
-    def __init__(self, scope: Scope, workers: Workers, mutator: type[RealNodeMutator]) -> None:
+    def __init__(self, scope: Scope, workers: Workers) -> None:
         super().__init__(scope)
-        self._workers, self.mutator = workers, mutator(scope, workers.image, self.names)
+        self._workers = workers
+        self._attaching_drivers: set[str] = set()
+        self._has_confined = False
         self._room: dict[str, Decimal] = {}
         scope.extra_s += scope.timeouts.real_nodes_s
 
     def lease(self, count: int, labels: Mapping[str, str], resources: Mapping[str, str]) -> list[Object]:
-        if self.mutator.has_confined:
+        if self._has_confined:
             self._scope.require(Ability.ADD_NODE)
         leased = []
         for node in self._choose(count):
             name = objects.name(node)
             if labels:
-                changes = self.mutator.mutate_patch(kinds.NODE, name, {"metadata": {"labels": dict(labels)}})
+                changes = self.mutate_patch(kinds.NODE, name, {"metadata": {"labels": dict(labels)}})
                 node = self._scope.client.request("PATCH", kinds.NODE.path(name=name), changes)
             leased.append(node)
             self.names.append(name)
@@ -51,7 +58,9 @@ class RealNodes(Nodes):
         return self._room.get(node, Decimal())
 
     def topology(self, node: str) -> dict[str, str]:
-        return self.mutator.hostname(node)
+        """Return the hostname label, whose value need not be the node's name."""
+        found = self._scope.recorder.latest(kinds.NODE, node)
+        return {objects.HOSTNAME: objects.labels(found).get(objects.HOSTNAME, node) if found else node}
 
     def reported_topology(self, driver: str, node: str) -> dict[str, str] | None:
         """Only a kubelet writes its CSINode, so a fake driver counts as installed on every leased node."""
@@ -63,7 +72,84 @@ class RealNodes(Nodes):
         if limit is not None:
             self._scope.require(Ability.SCRIPT_ATTACHER)
         if attach:
-            self.mutator.attaching.add(driver)
+            self._attaching_drivers.add(driver)
+
+    @abstractmethod
+    def _confinement(self) -> tuple[str, list[str]]:
+        """A label, and the values that only leased nodes have."""
+
+    @abstractmethod
+    def _volume_source(self, name: str) -> Object:
+        """The hostPath that stands in for a fake driver's volume."""
+
+    def _with_main(self, spec: Object, main: Object) -> Object:
+        """A pod's spec, with this in place of the suite's usual container."""
+        return {**spec, "containers": [main, *spec["containers"][1:]]}
+
+    def mutate(self, kind: Kind, manifest: Object) -> Object:
+        if kind == kinds.NODE:
+            raise CannotRun("Creates a node object, but these nodes are real.")
+        return self._volume(manifest) if kind == kinds.VOLUME else with_pods(manifest, self._labelled_pod)
+
+    def mutate_patch(self, kind: Kind, name: str, changes: Object) -> Object:
+        if kind != kinds.NODE:
+            return changes
+        self._scope.require(Ability.CHANGE_NODE)
+        current = self._scope.client.request("GET", kinds.NODE.path(name=name))
+        earlier = json.loads(objects.annotations(current).get(objects.UNDO, "{}"))
+        marks = {
+            "labels": {objects.CHANGED_BY: self._scope.client.labels[objects.RUN]},
+            "annotations": {objects.UNDO: json.dumps(merged(undoing(current, changes), earlier))},
+        }
+        return merged(changes, {"metadata": marks})
+
+    def _labelled_pod(self, pod: Object) -> Object:
+        labelled = merged(pod, {"metadata": {"labels": self._scope.client.labels}})
+        return {**labelled, "spec": self._pod(pod["spec"])}
+
+    def _pod(self, spec: Object) -> Object:
+        if any("hostPort" in port for each in spec["containers"] for port in each.get("ports", [])):
+            self._scope.require(Ability.CHANGE_NODE)
+        spec, main = {"automountServiceAccountToken": False, **self._confined(spec)}, spec["containers"][0]
+        return (
+            self._with_main(spec, {**main, "image": self._workers.image})
+            if main["image"] == PAUSE_IMAGE
+            else spec
+        )
+
+    def _confined(self, spec: Object) -> Object:
+        """By affinity, since topology spread would still count the zone of a node that is merely tainted."""
+        if any(each["topologyKey"] == objects.ZONE for each in spec.get("topologySpreadConstraints", [])):
+            nodes = (self._scope.recorder.latest(kinds.NODE, name) for name in self.names)
+            zones = {objects.labels(node).get(objects.ZONE) for node in nodes if node} - {None}
+            if len(zones) < (needed := min(len(self.names), _ZONES)):
+                raise CannotRun(f"Needs nodes in {needed} zones, and these are in {len(zones)}.")
+        if spec.get("nodeName"):
+            return spec
+        self._has_confined = True
+        key, values = self._confinement()
+        confinement = {"key": key, "operator": "In", "values": values}
+        required = spec.get("affinity", {}).get("nodeAffinity", {}).get(objects.REQUIRED, {})
+        terms = [
+            {**term, "matchExpressions": [*term.get("matchExpressions", []), confinement]}
+            for term in required.get("nodeSelectorTerms") or [{}]
+        ]
+        return merged(spec, {"affinity": {"nodeAffinity": {objects.REQUIRED: {"nodeSelectorTerms": terms}}}})
+
+    def _volume(self, manifest: Object) -> Object:
+        driver = (manifest["spec"].get("csi") or {}).get("driver", "")
+        if not driver.endswith(".conformance.test") or driver in self._attaching_drivers:
+            return manifest
+        if manifest["spec"].get("volumeAttributesClassName"):
+            reason = (
+                "Needs a CSI volume for its attributes class, and on real nodes a fake one is a host path."
+            )
+            # The fake provisioner's thread may be the one that asks.
+            self._scope.skip(reason)
+            raise CannotRun(reason)
+        return merged(
+            manifest, {"spec": {"csi": None, "hostPath": self._volume_source(objects.name(manifest))}}
+        )
 
     def _choose(self, count: int) -> list[Object]:
         """Like fake nodes they go round-robin over three zones, and come in the order of their names."""

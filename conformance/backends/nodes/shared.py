@@ -1,12 +1,9 @@
 """Real nodes that others use too. A world's pods rank below everybody else's, and store nothing."""
 
-from collections.abc import Sequence
-
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Kind, Object
 from conformance.api.resources import pod_requests
 from conformance.backends.nodes.real import RealNodes
-from conformance.backends.nodes.real_mutator import RealNodeMutator
 from conformance.backends.scope import Scope
 from conformance.base.components import SCHEDULER
 from conformance.base.errors import CannotRun
@@ -16,12 +13,20 @@ from conformance.providers.cluster import Workers
 _LOWEST_PRIORITY = -(2**31)
 
 
-class _SharedMutator(RealNodeMutator):
-    def __init__(self, scope: Scope, image: str, leased: Sequence[str]) -> None:
-        super().__init__(scope, image, leased)
+class SharedNodes(RealNodes):
+    def __init__(self, scope: Scope, workers: Workers) -> None:
+        super().__init__(scope, workers)
+        self._highest_priority_seen = _LOWEST_PRIORITY
         self._priority_classes: list[str] = []
         """The first is that of pods which name none."""
         self._counts_cpu = self._was_changed = False
+
+    def start(self) -> None:
+        lowest = manifests.priority_class(self._scope.unique_name("priority"), 0, preempts=True)
+        self._scope.client.create(kinds.PRIORITY_CLASS, self.mutate(kinds.PRIORITY_CLASS, lowest))
+        self._scope.wait_pods_admitted(objects.name(lowest))
+        self._scope.recorder.subscribe(kinds.NODE, self._check_node)
+        self._scope.recorder.subscribe(kinds.POD, self._check_pod)
 
     def mutate(self, kind: Kind, manifest: Object) -> Object:
         if kind == kinds.NAMESPACE and manifest["metadata"].get("name") == self._scope.namespace:
@@ -30,15 +35,15 @@ class _SharedMutator(RealNodeMutator):
             return manifests.merged(
                 manifest, {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": level}}}
             )
-        return (
-            self._priority_class(manifest) if kind == kinds.PRIORITY_CLASS else super().mutate(kind, manifest)
-        )
+        if kind == kinds.PRIORITY_CLASS:
+            return self._priority_class(manifest)
+        return super().mutate(kind, manifest)
 
     def pin(self, node: str, has_requests: bool) -> Object:
         """Only the scheduler knows which room it has just given to someone else."""
         if not (has_requests and self._scope.cluster.is_running(SCHEDULER)):
             return super().pin(node, has_requests)
-        return {"nodeSelector": self.hostname(node)}
+        return {"nodeSelector": self.topology(node)}
 
     def check_admitted(self, manifest: Object, admitted: Object) -> None:
         """A default request or an injected sidecar upsets a scenario that fills its nodes by shares."""
@@ -51,7 +56,7 @@ class _SharedMutator(RealNodeMutator):
             )
 
     def _confinement(self) -> tuple[str, list[str]]:
-        hostnames = [self.hostname(node)[objects.HOSTNAME] for node in self._leased]
+        hostnames = [self.topology(node)[objects.HOSTNAME] for node in self.names]
         return objects.HOSTNAME, hostnames or [self._scope.namespace]
 
     def _volume_source(self, name: str) -> Object:
@@ -74,7 +79,7 @@ class _SharedMutator(RealNodeMutator):
             raise CannotRun(
                 "Needs a priority below 0 or a default class, which a shared cluster has no room for."
             )
-        for node in self._leased if manifest["value"] else ():
+        for node in self.names if manifest["value"] else ():
             for pod in self._scope.client.items(kinds.POD, fields=f"spec.nodeName={node}"):
                 if pod["spec"].get("priority", 0) < value and pod["metadata"]["namespace"] != namespace:
                     raise CannotRun(
@@ -82,20 +87,6 @@ class _SharedMutator(RealNodeMutator):
                     )
         self._priority_classes.append(objects.name(manifest))
         return {**manifest, "value": value}
-
-
-class SharedNodes(RealNodes):
-    def __init__(self, scope: Scope, workers: Workers) -> None:
-        super().__init__(scope, workers, _SharedMutator)
-        self._highest_priority = _LOWEST_PRIORITY
-        """Of all the pods that the case has had."""
-
-    def start(self) -> None:
-        lowest = manifests.priority_class(self._scope.unique_name("priority"), 0, preempts=True)
-        self._scope.client.create(kinds.PRIORITY_CLASS, self.mutator.mutate(kinds.PRIORITY_CLASS, lowest))
-        self._scope.wait_pods_admitted(objects.name(lowest))
-        self._scope.recorder.subscribe(kinds.NODE, self._check_node)
-        self._scope.recorder.subscribe(kinds.POD, self._check_pod)
 
     def _check_node(self, changed: Object) -> None:
         if (name := objects.name(changed)) not in self.names:
@@ -106,11 +97,11 @@ class SharedNodes(RealNodes):
 
     def _check_pod(self, pod: Object) -> None:
         priority = pod["spec"].get("priority", 0)
-        self._highest_priority = max(self._highest_priority, priority)
+        self._highest_priority_seen = max(self._highest_priority_seen, priority)
         reason = (objects.condition(pod, "DisruptionTarget") or {}).get("reason")
         if reason == "TerminationByKubelet":
             self._abort(f"Pod {objects.name(pod)} was evicted by its kubelet")
-        elif reason == "PreemptionByScheduler" and priority == self._highest_priority:
+        elif reason == "PreemptionByScheduler" and priority == self._highest_priority_seen:
             self._abort(f"Pod {objects.name(pod)} was preempted, though no pod of the case ranks above it")
 
     def _abort(self, cause: str) -> None:

@@ -164,7 +164,7 @@ class FakeProvisioner(Fake):
             "csi": {"volumeAttributes": {"storage.kubernetes.io/csiProvisionerIdentity": self._driver}},
         }
         completed = manifests.merged(volume, {"metadata": metadata, "spec": spec})
-        return self._nodes.mutator.mutate(kinds.VOLUME, completed)
+        return self._nodes.mutate(kinds.VOLUME, completed)
 
     def _refuse(self, claim: Object, code: str, why: str) -> Object | None:
         """Act on a CreateVolume error, and return the claim as that leaves it."""
