@@ -1,1 +1,1 @@
-"""Nodes and storage, fake or real, each behind one protocol. docs/architecture.md has the order of locks."""
+"""Nodes and storage, fake or real, each behind one base class. docs/architecture.md orders the locks."""

@@ -1,4 +1,4 @@
-"""The one place where back ends are chosen, by what a cluster has of its own."""
+"""Chooses the node and storage back ends by what real infrastructure a cluster has."""
 
 from conformance.backends.client import NamespacedClient
 from conformance.backends.nodes.dedicated import DedicatedNodes
@@ -20,7 +20,7 @@ def node_backend(scope: Scope) -> Nodes:
 def storage_backend(scope: Scope, nodes: Nodes, client: NamespacedClient) -> StorageBackend:
     infrastructure = scope.cluster.infrastructure
     if infrastructure.driver:
-        # Imported here because gRPC takes a time to load that other runs should not pay.
+        # gRPC is slow to import, so only runs with a real driver import it.
         from conformance.backends.storage.real_driver import RealDriverStorage
 
         return RealDriverStorage(scope, nodes, client, infrastructure.driver)

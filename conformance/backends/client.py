@@ -1,4 +1,4 @@
-"""Requests in a world's namespace."""
+"""The client behind `world.client`, which makes requests in a world's namespace."""
 
 from collections.abc import Callable
 
@@ -12,20 +12,20 @@ from conformance.configuration.profiles import DEFAULT_SCHEDULER
 
 
 class NamespacedClient:
-    """Any thread may use it. Its requests are not steps in the report."""
+    """Any thread may use this client. Its requests are not shown as steps in the report."""
 
     def __init__(self, scope: Scope, nodes: Nodes) -> None:
         self._scope, self._nodes = scope, nodes
         self.uses = Uses(scope)
         self.created: list[str] = []
-        """The paths of what it has created, which is removed with the world."""
+        """The paths of the objects that are to be removed with the world."""
         self.before_create: list[Callable[[Kind], None]] = []
         self.after_create: list[Callable[[Kind, Object], None]] = []
 
     def create(
         self, kind: Kind, manifest: Object, *, namespace: str | None = None, wait: bool = True
     ) -> Object:
-        """With `wait`, return only once the history shows the object."""
+        """Create an object. With `wait`, return only once the history shows it."""
         namespace = namespace or self._own_namespace(manifest) or self._scope.namespace
         self._scope.redaction.note_sent(kind, manifest)
         self.uses.check(kind, manifest)
@@ -45,13 +45,13 @@ class NamespacedClient:
         return self._scope.client.get(kind.path(self._scope.namespace, name))
 
     def patch(self, kind: Kind, name: str, changes: Object, subresource: str = "") -> Object | None:
-        """Apply a JSON merge patch, and return once the history shows it. None means that it is gone."""
+        """Apply a JSON merge patch, and wait until it is recorded. Return None if the object is gone."""
         self._scope.redaction.note_sent(kind, changes)
         changes = self._nodes.mutate_patch(kind, name, changes)
         path = "/".join(filter(None, (kind.path(self._scope.namespace, self._scope.key(name)), subresource)))
         written = self._scope.client.patch(path, changes)
         if written and "status" in changes and not subresource:
-            # The object's own path ignores it. A custom resource may have no such subresource.
+            # The main resource ignores `status`. A custom resource may lack the status subresource.
             written = self._scope.client.patch(f"{path}/status", {"status": changes["status"]}) or written
         # The answer may have no version if the patch has ended a deletion.
         if written and "resourceVersion" in written["metadata"]:
@@ -59,7 +59,7 @@ class NamespacedClient:
         return written
 
     def delete(self, kind: Kind, name: str, *, force: bool = False) -> None:
-        """`force` allows no grace period. Finalizers still apply."""
+        """Delete an object. `force` allows no grace period, but finalizers still apply."""
         options = {"gracePeriodSeconds": 0} if force else {}
         self._scope.client.delete(kind.path(self._scope.namespace, self._scope.key(name)), **options)
 
@@ -69,7 +69,7 @@ class NamespacedClient:
         return merged(pod, {"spec": {"schedulerName": self._scope.configuration.scheduler_name}})
 
     def _own_namespace(self, manifest: Object) -> str | None:
-        """A manifest cannot lead out of the world."""
+        """Return the manifest's namespace, but only if it is one of the world's."""
         named: str | None = manifest.get("metadata", {}).get("namespace")
         return named if named in self._scope.recorder.namespaces else None
 

@@ -1,4 +1,4 @@
-"""The fake scheduler extender. Unless told otherwise it passes every node and victim. It can hold a pod."""
+"""The fake scheduler extenders, which by default pass every node and every victim."""
 
 import contextlib
 import threading
@@ -20,12 +20,12 @@ _LOOPBACK = "127.0.0.1"
 _STOP_CHECK_S = 0.05
 
 ONLY_ASKED = "only asked"
-"""Its reason for refusing the nodes that have passed the filters."""
+"""The reason with which `QuestionExtender` refuses the nodes that have passed the filters."""
 
 
 @dataclass(frozen=True)
 class ExtenderScript:
-    """`Scheduler.add_extender` says what each does."""
+    """How an extender answers. `Scheduler.add_extender` explains each field."""
 
     refuses: Sequence[str] = ()
     scores: Mapping[str, int] = field(default_factory=dict)
@@ -127,7 +127,7 @@ class Extender(ThreadingHTTPServer):
 
 
 def _node_names(question: Object) -> list[str]:
-    """An extender with no cache of nodes is sent the whole objects."""
+    """Return the candidate nodes. An extender that is not nodeCacheCapable is sent whole Node objects."""
     return question["NodeNames"] or [objects.name(node) for node in question["Nodes"]["items"]]
 
 
@@ -144,11 +144,11 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(orjson.dumps(answer))
 
     def log_message(self, format: str, *args: object) -> None:
-        """The history is the log."""
+        """Log nothing, since the history records each call that matters."""
 
 
 class Depth(StrEnum):
-    """How far a question is let go."""
+    """How far the scheduler may go with a pod that is only a question."""
 
     ASK = "ask"
     SCORE = "score"
@@ -156,15 +156,15 @@ class Depth(StrEnum):
 
 
 class QuestionExtender(Extender):
-    """It passes everything for a pod that is not a question."""
+    """Records what the scheduler would do with a question's pod, and stops it at that pod's depth."""
 
     def __init__(self, scope: Scope, binds: bool) -> None:
         self.depths: dict[str, Depth] = {}
         self.unanswered: set[str] = set()
-        """Only the attempts of these are noted: a later one may meet another question on a node."""
+        """Only these pods' attempts are recorded: a retry may find another question's pod on a node."""
         self.feasible: dict[str, list[str]] = {}
         self.candidates: dict[str, Object] = {}
-        """For preemption: the victims on each node."""
+        """For each pod that could preempt, the victims on each node."""
         super().__init__(scope, ExtenderScript(binds=binds))
 
     def _filter(self, question: Object) -> Object:
@@ -180,7 +180,7 @@ class QuestionExtender(Extender):
     def _preempt(self, question: Object) -> Object:
         pod, candidates = objects.name(question["Pod"]), question["NodeNameToMetaVictims"] or {}
         depth = self.depths.get(pod)
-        # If it has been given nodes, this is a retry.
+        # A pod that has already been given nodes is being retried.
         if pod in self.unanswered and (depth == Depth.ASK or pod not in self.feasible):
             self.candidates.setdefault(pod, candidates)
         return {"NodeNameToMetaVictims": candidates if depth in (None, Depth.PLACE) else {}}

@@ -1,4 +1,4 @@
-"""Notes what a component writes and hears through its relay, and injects faults there."""
+"""Watches a component's writes and watch events in its relay, and injects faults there."""
 
 import threading
 from collections import Counter
@@ -13,8 +13,8 @@ from conformance.base.errors import SetupError
 from conformance.relay.api import ApiRequest, ApiResponse, Fault, Send, WatchExpired
 from conformance.relay.points import OF_WATCHES, FaultName, Site, stable_name, write_of
 
-# Nothing that a scenario is about rests on these.
-_LEFT_ALONE = {
+# No scenario depends on these resources, so they get no faults.
+_IGNORED_RESOURCES = {
     *("events", "leases", "configmaps", "namespaces", "serviceaccounts"),
     *("tokenreviews", "subjectaccessreviews"),
 }
@@ -23,7 +23,7 @@ _REASONS = {
     # With no Retry-After, so that it reaches the caller as it would after client-go's ten tries.
     FaultName.TOO_MANY_REQUESTS: (HTTPStatus.TOO_MANY_REQUESTS, "TooManyRequests"),
 }
-_TOLD = {
+_DESCRIPTIONS = {
     FaultName.ERROR: "was refused with 500",
     FaultName.TOO_MANY_REQUESTS: "was refused with 429",
     FaultName.CONFLICT: "met a conflict",
@@ -43,9 +43,9 @@ class Injection:
     fault: FaultName
     aims_at: Callable[[Site], bool]
     moment_s: float | None = None
-    """For how long it holds things up. With None, that is until it is released."""
+    """The seconds for which the fault delays things. None means until it is released."""
     told: str = ""
-    """What has happened, once it has fired."""
+    """A description of what happened, which is empty until the fault has fired."""
     is_released: bool = False
     is_over: bool = False
     resource: str = field(default="", init=False)
@@ -57,7 +57,7 @@ class Injection:
 
 class Injector(Fault):
     def __init__(self, scope: Scope, component: str, restart: Callable[[Callable[[], None]], None]) -> None:
-        """`restart` kills the component, calls its argument, and starts the component again."""
+        """`restart` must kill the component, call its argument, and start the component again."""
         self._scope, self._recorder, self._component = scope, scope.recorder, component
         self._restart = restart
         self._counts: Counter[Site] = Counter()
@@ -69,7 +69,7 @@ class Injector(Fault):
 
     def answers(self, request: ApiRequest, send: Send) -> ApiResponse:
         write = write_of(self._component, request)
-        if not write or not self._is_worlds(write[0].resource, write[1]):
+        if not write or not self._belongs_to_world(write[0].resource, write[1]):
             return send(request)
         named = write[0]
         what = f"{named.actor}'s request to {named.verb} {named.resource} {named.name}"
@@ -102,7 +102,7 @@ class Injector(Fault):
 
     def hears(self, resource: str, change: str, item: Object) -> None:
         namespace = "" if resource == kinds.CAPACITY.plural else objects.namespace(item)
-        if objects.version(item) <= self._began_at or not self._is_worlds(resource, namespace):
+        if objects.version(item) <= self._began_at or not self._belongs_to_world(resource, namespace):
             return
         name = objects.name(item)
         site = self._counted(Site(self._component, change.lower(), resource, name))
@@ -110,7 +110,7 @@ class Injector(Fault):
         if not (injection := self._fire(site, what, *OF_WATCHES)):
             return
 
-        def has_namesake() -> bool:
+        def has_newer_version() -> bool:
             kinds_of_resource = (each for each in self._recorder.recorded_kinds if each.plural == resource)
             found = (self._recorder.latest(each, self._recorder.key(item)) for each in kinds_of_resource)
             return any(each and objects.version(each) > objects.version(item) for each in found)
@@ -119,7 +119,7 @@ class Injector(Fault):
             self._hold(injection)
             self._end(injection)
             return
-        self._hold(injection, has_namesake)
+        self._hold(injection, has_newer_version)
         injection.resource = resource
         self._expired.append(injection)
         raise WatchExpired
@@ -133,9 +133,9 @@ class Injector(Fault):
         injection.is_released = True
         self._recorder.wake()
 
-    def _is_worlds(self, resource: str, namespace: str) -> bool:
+    def _belongs_to_world(self, resource: str, namespace: str) -> bool:
         is_elsewhere = namespace and namespace not in self._recorder.namespaces
-        return not is_elsewhere and resource.partition("/")[0] not in _LEFT_ALONE
+        return not is_elsewhere and resource.partition("/")[0] not in _IGNORED_RESOURCES
 
     def _numbered(self, named: Site) -> Site:
         site = named._replace(name=stable_name(named.name, self._scope.namespace))
@@ -152,7 +152,7 @@ class Injector(Fault):
         with self._lock:
             due = (each for each in self.injections if each.fault in faults and not each.told)
             if injection := next((each for each in due if each.aims_at(site)), None):
-                injection.told = f"{what} {_TOLD[injection.fault]}."
+                injection.told = f"{what} {_DESCRIPTIONS[injection.fault]}."
         if injection:
             self._recorder.action("relay", injection.told)
         return injection
@@ -161,14 +161,14 @@ class Injector(Fault):
         injection.is_over = True
         self._recorder.wake()
 
-    def _hold(self, injection: Injection, is_enough: Callable[[], bool] = bool) -> None:
+    def _hold(self, injection: Injection, is_enough: Callable[[], bool] = lambda: False) -> None:
         if injection.moment_s is None:
             self._recorder.wait(lambda: injection.is_released, self._scope.timeouts.case_s)
         else:
             self._recorder.wait(lambda: injection.is_released or is_enough(), injection.moment_s)
 
     def _let_another_write(self, injection: Injection, request: ApiRequest) -> None:
-        """A conflict is a real one: a controller may rightly count on hearing of the other write."""
+        """Let another write come first. A conflict must be real, as a controller may wait for its event."""
         try:
             if injection.fault == FaultName.CONFLICT:
                 touch = {"metadata": {"annotations": {_TOUCHED: str(self._recorder.now())}}}

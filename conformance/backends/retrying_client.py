@@ -1,4 +1,4 @@
-"""The client of every fake. Like a real controller, it outlasts a dropped connection and a restart."""
+"""The client of every fake. Like a real controller, it survives a dropped connection and a restart."""
 
 import math
 import secrets
@@ -109,7 +109,7 @@ class RetryingClient(Client):
 
 
 def _may_be_starting(error: SetupError) -> bool:
-    """Whether an API server gives this answer while it fills the caches of authorization and admission."""
+    """Return whether an API server can give this answer while its caches are still filling."""
     return isinstance(error, ApiError) and (
         error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS)
         or error.status >= HTTPStatus.INTERNAL_SERVER_ERROR

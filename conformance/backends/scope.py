@@ -1,4 +1,4 @@
-"""One world's part of a cluster: its namespace, its record and its time limits."""
+"""One world's part of a cluster: its namespace, its history and its time limits."""
 
 import secrets
 from collections import Counter
@@ -32,16 +32,16 @@ class Scope:
         self.redaction = Redaction()
         self.fakes_client = RetryingClient(cluster.client, self.recorder, self.timeouts)
         self.extra_s = self.reconnect_s = 0.0
-        """What a wait is given beyond the usual limit: by the nodes or the scenario, and after an outage."""
+        """Seconds that are added to each wait: for real nodes or by the scenario, and after an outage."""
         self.cleanup = ExitStack()
-        """It stops every thread and program that works for the world."""
+        """Closing this stack stops every thread and program that works for the world."""
         self.before_action: list[Callable[[], None]] = []
         self.configuration = cluster.spec.options.configuration
         self.skip_reason: str | None = None
         self.unfit: str | None = None
-        """Why a failure of the case would say nothing of Kubernetes, and is therefore a skip."""
+        """If set, a failure of the case says nothing about Kubernetes, so it is a skip with this reason."""
         self.excused: set[str] = set()
-        """The invariants that cannot hold for that reason. Any other still fails the case."""
+        """The invariants that cannot hold in a skipped case. Any other invariant still fails the case."""
         self._counts: Counter[str] = Counter()
 
     @property
@@ -49,7 +49,7 @@ class Scope:
         return self.timeouts.wait_s + self.extra_s + self.reconnect_s
 
     def record_writes(self) -> None:
-        """For `export`, which can use them only if no real kubelet or driver writes too."""
+        """Record our own writes for `export`, which can replay them only if nothing real writes too."""
         real = self.cluster.infrastructure
         if not (real.workers or real.driver or self.cluster.spec.is_under_load):
             for client in (self.client, self.fakes_client):
@@ -67,27 +67,28 @@ class Scope:
             raise SetupError(f"This scenario has to declare needs={declared_as}.")
 
     def skip(self, reason: str, excused: Sequence[str] = ()) -> None:
-        """From any thread: the case cannot hold here, so its waits end and it is skipped."""
+        """End the case's waits and skip the case. Any thread may call this."""
         self.skip_reason = self.skip_reason or reason
         self.excused.update(excused)
         self.recorder.abort(reason)
 
     def name(self, stem: str) -> str:
+        """Return the next of stem-1, stem-2 and so on."""
         self._counts[stem] += 1
         return f"{stem}-{self._counts[stem]}"
 
     def key(self, name: str) -> str:
-        """As the history has it. A key, as in namespace/name, cannot lead out of the world."""
+        """Return the history's key for `name` or `namespace/name`. The namespace must be the world's."""
         namespace, _, bare = name.rpartition("/")
         if namespace and namespace not in self.recorder.namespaces:
             raise SetupError(
-                f"{name} is in no namespace of this world. Write {bare}, or put before it the name that a "
-                "namespace's handle has."
+                f"{name} is in no namespace of this world. Write {bare}, or prefix it with the name of a "
+                "namespace that world.namespaces() returned."
             )
         return bare if namespace == self.namespace else name
 
     def unique_name(self, stem: str) -> str:
-        """For objects outside the namespace that a controller may still remember from an earlier world."""
+        """Return a name for a cluster-scoped object, which no earlier world on this cluster has used."""
         return f"{self.name(stem)}-{self.namespace}"
 
     def wait_for(self, find: Callable[[], T | None], problem: str) -> T:
@@ -124,7 +125,7 @@ class Scope:
         self.wait_admission(kinds.POD, probe, True, f"admit pods {which}", namespace)
 
     def _is_own(self, kind: Kind, item: Object) -> bool:
-        """Nothing of other people's gets into the history, where it would be judged and published."""
+        """Return whether an object is the run's. Other people's objects must not be judged or published."""
         if kind == kinds.NODE and (workers := self.cluster.infrastructure.workers):
             return objects.name(item) in workers.names
         is_claimed = kind == kinds.VOLUME and objects.claim_namespace(item) == self.namespace

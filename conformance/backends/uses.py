@@ -1,4 +1,4 @@
-"""Noticing that a world uses a part of Kubernetes which the user's settings have taken away."""
+"""Skips a case that uses a part of Kubernetes which the user's settings have turned off."""
 
 from functools import partial
 
@@ -8,7 +8,7 @@ from conformance.backends.scope import Scope
 from conformance.base.errors import CannotRun
 from conformance.configuration.restrictions import is_use
 
-# Controllers and fakes write these too, so the scenario's own requests would not show them all.
+# Controllers and fakes write these kinds too, so checking the scenario's requests is not enough.
 _WATCHED = (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.NODE, kinds.CSI_NODE)
 
 
@@ -26,7 +26,7 @@ class Uses:
                 self._scope.recorder.include(kind)
 
     def check(self, kind: Kind, manifest: Object) -> None:
-        """Before the object is created."""
+        """Raise CannotRun if an object that is about to be created needs such a part."""
         self._notice(kind, manifest)
         if self._scope.skip_reason:
             raise CannotRun(self._scope.skip_reason)

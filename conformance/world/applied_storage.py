@@ -1,4 +1,4 @@
-"""The storage that stands behind the classes, drivers and volumes that manifests name."""
+"""Provides the storage for the classes, drivers and volumes that manifests name."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,7 +12,7 @@ from conformance.world.renaming import Names, by_name, parts_with
 from conformance.world.storage import Storage
 
 DEFAULT = "<default>"
-# Of a class. Its provisioner and parameters are for a back end that is not here.
+# These fields of a StorageClass are dropped, since its real back end is not here.
 _REPLACED = ("apiVersion", "kind", "metadata", "provisioner", "parameters")
 
 
@@ -22,10 +22,10 @@ class AppliedStorage:
         self.by_name: dict[str, Storage] = {}
         self._default = DEFAULT
         self._provisioners: dict[str, str] = {}
-        """By class, as the manifests name both."""
+        """Maps each class to its provisioner, both as the manifests name them."""
 
     def prepare(self, items: Sequence[Object], given: Mapping[str, Storage]) -> None:
-        """Make what is missing, and fill in the class of claims that rely on the default one."""
+        """Create the missing storage, and fill in the class of claims that rely on the default one."""
         classes, volumes = (by_name(items, kind) for kind in (kinds.STORAGE_CLASS, kinds.VOLUME))
         for name, item in classes.items():
             if objects.annotations(item).get(objects.DEFAULT_CLASS) == "true":
@@ -54,12 +54,12 @@ class AppliedStorage:
         self._set_attributes_class_drivers(claims, items)
 
     def drivers_for(self, driver: str) -> list[str]:
-        """Each class has a driver of its own, even where the manifests give several the same."""
+        """Return the drivers that replace this one. Each class has its own, even if they shared one."""
         own = [self.by_name[name].driver for name, each in self._provisioners.items() if each == driver]
         return list(dict.fromkeys([self._names.drivers.get(driver, driver), *own]))
 
     def name_of(self, kind: Kind, name: str) -> str | None:
-        """Of the class or the CSIDriver that takes the place of this one, if there is one."""
+        """Return the name of the class or CSIDriver that already replaces this one, or None."""
         if kind == kinds.STORAGE_CLASS:
             return self._names.classes[name]
         driver = self._names.drivers.get(name) if kind == kinds.CSI_DRIVER else None
@@ -94,7 +94,7 @@ class AppliedStorage:
                 named["driverName"] = storage.driver
 
     def _name_volumes(self, volumes: Mapping[str, Object], items: Sequence[Object]) -> None:
-        """No manifest may reach a volume or a driver that the cluster has of its own."""
+        """Rename volumes and drivers, so that no manifest can reach one that the cluster already has."""
         drivers = self._names.drivers
         for name, volume in volumes.items():
             self._names.volumes[name] = self._scope.unique_name(name)

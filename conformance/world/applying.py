@@ -1,4 +1,4 @@
-"""Making a world's objects from ordinary manifests. Names outside a namespace become the world's own."""
+"""Creates a world's objects from ordinary manifests. Cluster-scoped objects get names of the world's."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -22,19 +22,19 @@ from conformance.world.renaming import NAME_LABEL, Names, by_name, parts_with
 from conformance.world.storage import Storage
 
 _DEFAULT = "default"
-_HARMLESS = (kinds.NAMESPACE, kinds.STORAGE_CLASS, kinds.PRIORITY_CLASS)
-# A namespace's labels that the API server or the suite sets.
-_GUARDED = (NAME_LABEL, "pod-security.kubernetes.io/", "conformance.test/")
+_SAFE_CLUSTER_KINDS = (kinds.NAMESPACE, kinds.STORAGE_CLASS, kinds.PRIORITY_CLASS)
+# The API server or the suite sets these labels of a namespace.
+_RESERVED_LABELS = (NAME_LABEL, "pod-security.kubernetes.io/", "conformance.test/")
 _NODE_STATUS = ("capacity", "allocatable", "declaredFeatures", "images")
 
 
 class Applied:
-    """Handles in the order of the manifests. Look one up as "name", "Kind/name" or "namespace/Kind/name"."""
+    """What `world.apply` returns: a handle for each manifest, by name, Kind/name or namespace/Kind/name."""
 
     def __init__(self, handles: Mapping[str, Handle], storage: Mapping[str, Storage]) -> None:
         self._handles = dict(handles)
         self.storage: Mapping[str, Any] = dict(storage)
-        """What serves each storage class, by the name that the manifests have for it."""
+        """Maps each storage class name in the manifests to the storage that serves it."""
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._handles.values())
@@ -64,23 +64,23 @@ class Applier:
         found = dict(zip(ids, items, strict=True))
         if len(found) < len(items):
             raise SetupError(f"The manifests have {max(ids, key=ids.count)} twice. Keep one.")
-        self._check_reach(items, [served[_type(item)] for item in items])
+        self._check_allowed(items, [served[_type(item)] for item in items])
         self._name_namespaces(items, [item for item in items if served[_type(item)].namespaced])
         self._name_priorities(items)
         self._storage.prepare(items, storage)
         handles = {}
-        for id, item in sorted(found.items(), key=lambda pair: _turn(pair[1])):
+        for id, item in sorted(found.items(), key=lambda pair: _creation_order(pair[1])):
             try:
                 handles[id] = self._make(served[_type(item)], item, items)
             except ApiError as error:
                 raise SetupError(f"The API server refused {id}: {error.message}") from None
         return Applied({id: handles[id] for id in found}, self._storage.by_name)
 
-    def _check_reach(self, items: Sequence[Object], of: Sequence[Kind]) -> None:
-        """Before anything is made."""
+    def _check_allowed(self, items: Sequence[Object], of: Sequence[Kind]) -> None:
+        """Refuse manifests that reach outside the world, before anything is created."""
         claims = parts_with(items, "accessModes", "resources")
         has_classless_claim = any(claim.get("storageClassName") == "" for claim in claims)
-        if has_classless_claim or any(not kind.namespaced and kind not in _HARMLESS for kind in of):
+        if has_classless_claim or any(not kind.namespaced and kind not in _SAFE_CLUSTER_KINDS for kind in of):
             self._world.require(Ability.APPLY_CLUSTER_WIDE)
         for spec in parts_with(items, "containers", "nodeName"):
             node = spec["nodeName"]
@@ -91,7 +91,7 @@ class Applier:
                 )
 
     def _name_namespaces(self, items: Sequence[Object], namespaced: Sequence[Object]) -> None:
-        """The first that has an object becomes the world's own."""
+        """Map the first namespace that has an object to the world's own, and others to new ones."""
         names = self._names.namespaces
         for name in [*map(_namespace, namespaced), *by_name(items, kinds.NAMESPACE)]:
             if name in self._context.recorder.namespaces:
@@ -108,7 +108,7 @@ class Applier:
             name = spec["priorityClassName"]
             if not name or name in names or name.startswith("system-"):
                 continue
-            # An exported pod says what its class was.
+            # An exported pod has the value of its priority class.
             if "priority" not in spec:
                 raise SetupError(
                     f"The manifests use priority class {name}, and do not have it. Add its manifest."
@@ -125,7 +125,11 @@ class Applier:
         world, name = self._world, item["metadata"].get("name", "")
         if kind == kinds.NAMESPACE:
             namespace = world.handle(Namespace, self._names.namespaces[name])
-            labels = {key: each for key, each in objects.labels(item).items() if not key.startswith(_GUARDED)}
+            labels = {
+                key: each
+                for key, each in objects.labels(item).items()
+                if not key.startswith(_RESERVED_LABELS)
+            }
             namespace.patch({"metadata": {"labels": labels}})
             return namespace
         if kind == kinds.NODE:
@@ -190,7 +194,7 @@ def _id(kind: Kind, item: Object, number: int) -> str:
     return f"{_namespace(item)}/{kind.name}/{name}" if kind.namespaced else f"{kind.name}/{name}"
 
 
-def _turn(item: Object) -> tuple[bool, bool]:
-    """The scheduler starts with the first pod, so all else comes before, and bound pods next."""
+def _creation_order(item: Object) -> tuple[bool, bool]:
+    """Pods come last, since the scheduler starts with the first pod. Bound pods precede pending ones."""
     has_pods = creation.has_pods(item)
     return has_pods, has_pods and not (item.get("spec") or {}).get("nodeName")

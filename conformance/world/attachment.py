@@ -20,7 +20,7 @@ from conformance.world.storage import Storage
 
 
 class Attachment(Handle):
-    """It can be scripted before its VolumeAttachment exists. "Listed" means in the node's volumesAttached."""
+    """A VolumeAttachment, which can be scripted before it exists. "Listed" means in volumesAttached."""
 
     kind = kinds.ATTACHMENT
 
@@ -55,7 +55,7 @@ class Attachment(Handle):
         self._script("allow", Answer.SUCCEED, DETACH)
 
     def hold_unmount(self) -> None:
-        """The node goes on reporting the volume in use after its pod has gone."""
+        """Make the node go on reporting the volume in use after its pod has gone."""
         with self._context.action(f"hold the unmount of {self._claim} on {self._node}"):
             self._context.nodes.hold_unmount(self._node.name, self._name_on_node, True)
 
@@ -71,7 +71,7 @@ class Attachment(Handle):
         self._wait("to be attached", lambda each: objects.is_attached(each) and _is_wanted(each))
 
     def wait_detaching(self) -> Object:
-        """Returns the VolumeAttachment as its deletion left it."""
+        """Wait until the VolumeAttachment is being deleted, and return that state of it."""
         return self._wait("to be detaching", objects.is_terminating).object
 
     def wait_detach_failed(self) -> None:
@@ -81,7 +81,7 @@ class Attachment(Handle):
         self._node._wait(f"to list {self._claim} as attached", self._is_listed)
 
     def wait_unlisted(self) -> Object:
-        """Returns the node as that change left it."""
+        """Wait until the volume leaves volumesAttached, and return that state of the node."""
         expected = f"to stop listing {self._claim} as attached"
         return self._node._wait(expected, lambda node: not self._is_listed(node)).object
 
@@ -89,7 +89,7 @@ class Attachment(Handle):
         self._expect_never("to be requested", bool, for_s)
 
     def expect_detach_requested(self) -> None:
-        """By now. Pass a barrier first."""
+        """Expect that a detach has been requested by now. Pass a barrier first."""
         expected = f"{self._title} to be detaching"
         self._expect(any(map(objects.is_terminating, self.past())), expected, self._seen())
 
@@ -97,7 +97,7 @@ class Attachment(Handle):
         self._expect_never("to be detaching", objects.is_terminating, for_s)
 
     def expect_times_listed(self, times: int, for_s: float = 0) -> None:
-        """The volume has entered the node's list exactly this often, also after watching `for_s` longer."""
+        """Expect the volume to have entered volumesAttached this often, after watching for `for_s`."""
 
         def count() -> int:
             states = (self._is_listed(each.object) for each in list(self._node._trail))
@@ -138,11 +138,11 @@ class AttachableStorage(Storage):
 
 
 class ScriptedAttachableStorage(ScriptedStorage, AttachableStorage):
-    """Its volumes are provisioned and then attached, as a cloud's disks are."""
+    """Storage whose volumes are provisioned and then attached, as a cloud's disks are."""
 
 
 class CloudStorage(AttachableStorage):
-    """Its attacher calls a storage API, which answers at once until `use` is called."""
+    """Storage whose attacher calls a fake storage API, which answers at once until `use` is called."""
 
     _attacher: ApiAttacher
 

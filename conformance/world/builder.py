@@ -52,16 +52,16 @@ class WorldBuilder(ClusterBuilder):
         self.api_server = Component(context, API_SERVER)
         self.etcd = Component(context, ETCD)
         self.second_scheduler = Scheduler(context, second(SCHEDULER))
-        """It runs only once the scenario starts it."""
+        """The second scheduler runs only once the scenario starts it."""
         self.second_api_server = Component(context, second(API_SERVER))
 
     @property
     def control_plane(self) -> list[Component]:
-        """In the order of an upgrade. A downgrade takes them in reverse."""
+        """The components in the order of an upgrade. A downgrade takes them in reverse."""
         return [self.api_server, self.controller_manager, self.scheduler]
 
     def namespaces(self, count: int, *, labels: Mapping[str, str] | None = None) -> list[Namespace]:
-        """Further ones, besides `world.namespace`."""
+        """Create namespaces in addition to `world.namespace`."""
         return [add_namespace(self._context, labels or {}) for _ in range(count)]
 
     def gang(
@@ -76,10 +76,11 @@ class WorldBuilder(ClusterBuilder):
         parent: Gang | str | None = None,
         spec: Object | None = None,
     ) -> Gang:
-        """A group of pods that are bound only once `size` of them have a node. Needs 1.35; the rest, 1.36.
+        """Create a group of pods that are bound only once `size` of them have a node. Needs 1.35.
 
-        With no `size` its members are placed one by one. They share its priority and claims. `within` is the
-        node label that they must agree on. A `composite` has for members the groups whose `parent` it is.
+        With no `size`, the members are placed one by one. They share the group's priority and claims.
+        `within` is a node label that they must agree on. A `composite` contains the groups whose `parent` it
+        is. Every argument other than `size` and `name` needs 1.36.
         """
         name, own = name or self.name("gang"), dict(spec or {})
         if priority:
@@ -99,14 +100,14 @@ class WorldBuilder(ClusterBuilder):
         return HeldFilter(self._context)
 
     def questions(self, *, scores: bool = False) -> Questions:
-        """A way to ask the scheduler about pods. Call it before the scheduler starts.
+        """Return a way to ask the scheduler about pods. Call it before the scheduler starts.
 
         With `scores`, an extender binds every pod in the scheduler's place.
         """
         return Questions(self._context, scores)
 
     def priority_class(self, value: int, *, preempts: bool = True) -> str:
-        """The name of a class with this priority, which is created on first use."""
+        """Return the name of a class with this priority, which is created on first use."""
         if (value, preempts) not in self._priority_classes:
             name = self._priority_classes[value, preempts] = self._scope.unique_name("priority")
             self.client.create(kinds.PRIORITY_CLASS, manifests.priority_class(name, value, preempts))
@@ -136,8 +137,8 @@ class WorldBuilder(ClusterBuilder):
     ) -> Pod:
         """Create a pod that asks for `share` of a node's room. `on` bypasses the scheduler.
 
-        A `gated` pod waits for `ungate`. `rules`, `metadata` and `spec` are laid over the manifest.
-        `requests` are its main container's. Make `init` and `containers` with `container` and `sidecar`.
+        A `gated` pod waits for `ungate`. `rules`, `metadata` and `spec` are merged into the manifest.
+        `requests` go to the main container. Make `init` and `containers` with `container` and `sidecar`.
         """
         own = manifests.pod_spec([claim.name for claim in claims], self._millicores(share, on), host_port)
         if requests:
@@ -172,7 +173,7 @@ class WorldBuilder(ClusterBuilder):
     def pod_in_prebind(
         self, storage: ScriptedStorage, name: str | None = None, *, share: float = 0
     ) -> HeldPod:
-        """A starting state: a pod whose new claim is held, and the node that was selected for it."""
+        """Set up a pod whose new claim is held, and return both with the node that was selected."""
         claim = storage.claim()
         storage.hold(claim)
         pod = self.pod(name, claims=[claim], share=share)
@@ -180,14 +181,14 @@ class WorldBuilder(ClusterBuilder):
             return HeldPod(pod, claim, claim.wait_selected_node())
 
     def pod_without_kubelet(self, name: str | None = None) -> Pod:
-        """A starting state: a pod bound to a node that does not exist, so that nobody rewrites its status."""
-        # The pod collector would delete it after a minute.
+        """Set up a pod that is bound to a missing node, so that no kubelet rewrites its status."""
+        # Without a finalizer, the pod garbage collector would delete the pod after a minute.
         return self.pod(name, on="no-such-node", metadata={"finalizers": ["conformance.test/keep"]})
 
     def pod_with_attachment(
         self, storage: AttachableStorage, node: Node, name: str | None = None, *, mode: str = "ReadWriteOnce"
     ) -> AttachedPod:
-        """A starting state: a Running pod on this node, with a new volume attached."""
+        """Set up a Running pod on this node, with a new volume attached."""
         claim = storage.bound_claim(mode=mode)
         attachment = storage.attachment(claim, node)
         pod = self.pod(name, claims=[claim], on=node)
@@ -199,7 +200,7 @@ class WorldBuilder(ClusterBuilder):
     def deployment(
         self, replicas: int, *, labels: Mapping[str, str] | None = None, rules: Sequence[Object] = ()
     ) -> Deployment:
-        """A Deployment that rolls by adding one pod before it takes one away."""
+        """Create a Deployment that rolls by adding one pod before it takes one away."""
         deployment = Deployment(self._context, self.name("deployment"))
         strategy = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
         deployment._create(self._template(labels, rules), {"replicas": replicas, "strategy": strategy})
@@ -214,7 +215,7 @@ class WorldBuilder(ClusterBuilder):
         storage: Storage | None = None,
         claims: Sequence[Claim] = (),
     ) -> StatefulSet:
-        """A StatefulSet whose pods do not wait for each other. Each gets its own claim from `storage`."""
+        """Create a StatefulSet whose pods start in parallel. Each gets its own claim from `storage`."""
         stateful_set = StatefulSet(self._context, self.name("set"))
         spec = {
             "replicas": replicas,
@@ -243,7 +244,7 @@ class WorldBuilder(ClusterBuilder):
         namespace: Namespace | None = None,
         spec: Mapping[str, object] | None = None,
     ) -> Budget:
-        """A disruption budget for the pods with these labels. Returns once it has a status."""
+        """Create a PodDisruptionBudget for the pods with these labels, and wait until it has a status."""
         budget = Budget(self._context, key_in(namespace, self.name("budget")))
         own = {"minAvailable": min_available, "maxUnavailable": max_unavailable}
         own_spec = {"selector": {"matchLabels": dict(labels)}, **own, **(spec or {})}
@@ -281,7 +282,7 @@ class WorldBuilder(ClusterBuilder):
             self._scope.wait_admission(kinds.CONFIG_MAP, probe, True, f"allow writes to {name} again")
 
     def keeping_objects(self) -> AbstractContextManager[None]:
-        """After this block every kind can still be listed, and no object of the world has vanished."""
+        """Expect that after this block every kind can be listed and no object of the world is lost."""
         return stored.keeping(self._context)
 
     def _template(

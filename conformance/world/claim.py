@@ -9,7 +9,7 @@ from conformance.world.node import Node, NodeOrName, name_of
 
 class _Phased(Handle):
     def wait_phase(self, phase: str) -> None:
-        """Such as Bound or Lost for a claim, and Available, Released or Failed for a volume."""
+        """Wait for a phase, such as Bound or Lost for a claim, or Available or Released for a volume."""
         self._wait(f"to be {phase}", lambda each: objects.phase(each) == phase)
 
     def expect_never_in_phase(self, phase: str) -> None:
@@ -20,7 +20,7 @@ class Claim(_Phased):
     kind = kinds.CLAIM
 
     def wait_selected_node(self, node: NodeOrName | None = None) -> Node:
-        """Wait until the scheduler has chosen a node for it, this node if one is given."""
+        """Wait until the scheduler has selected a node for the claim, this node if one is given."""
         snapshot = self._wait(
             f"to be selected for {node}" if node else "to have a node selected",
             lambda claim: (
@@ -33,7 +33,7 @@ class Claim(_Phased):
         self._wait("to lose its selected node", lambda claim: not objects.selected_node(claim))
 
     def wait_bound(self, volume: "Volume | None" = None) -> "Volume":
-        """Wait until it is fully bound, to this volume if one is given."""
+        """Wait until the claim is fully bound, to this volume if one is given."""
         snapshot = self._wait(
             f"to be bound to {volume}" if volume else "to be bound",
             lambda claim: (
@@ -44,7 +44,7 @@ class Claim(_Phased):
         return Volume(self._context, snapshot.object["spec"]["volumeName"])
 
     def expect_selections(self, *nodes: NodeOrName | None) -> None:
-        """Its selected node has been exactly these in turn, where None means cleared."""
+        """Expect the selected node to have been exactly these in turn, where None means cleared."""
         own = self._selected_by_provisioner()
 
         def selected(claim: Object) -> str | None:
@@ -64,7 +64,7 @@ class Claim(_Phased):
         self._patch(f"make {self._title} name volume {volume_name}", {"spec": {"volumeName": volume_name}})
 
     def _selected_by_provisioner(self) -> str | None:
-        """Provisioners that run on each node use the annotation to settle who takes an Immediate claim."""
+        """Return the node if a per-node provisioner selected it, to take an Immediate claim."""
         claim = self._context.client.get(self.kind, self.key)
         for entry in claim["metadata"].get("managedFields", []) if claim else ():
             written = entry["fieldsV1"].get("f:metadata", {}).get("f:annotations", {})
@@ -80,6 +80,6 @@ class Volume(_Phased):
         self._wait(f"to be reserved for {claim}", lambda volume: objects.reserved_for(volume) == claim.name)
 
     def reserve(self, claim: Claim | None) -> None:
-        """Overwrite its claim reference, or with None remove it."""
+        """Overwrite the volume's claimRef, or with None remove it."""
         reference = manifests.claim_reference(claim.latest) | {"resourceVersion": None} if claim else None
         self._patch(f"reserve {self._title} for {claim or 'nobody'}", {"spec": {"claimRef": reference}})

@@ -32,7 +32,7 @@ class ClusterBuilder(WorldCore):
     ) -> list[Node]:
         """Lease Ready nodes, spread round-robin over three zones.
 
-        `resources` are laid over 4 CPUs, 16Gi of memory, 100Gi of ephemeral storage and 110 pods.
+        `resources` override the defaults: 4 CPUs, 16Gi of memory, 100Gi of ephemeral storage and 110 pods.
         """
         if resources:
             self.require(Ability.SIZE_NODE)
@@ -49,9 +49,9 @@ class ClusterBuilder(WorldCore):
         fields: Object | None = None,
         csi_drivers: Sequence[Object] | None = None,
     ) -> Node:
-        """Add one fake node, in no zone. `fields` are laid over its manifest.
+        """Add one fake node, in no zone. `fields` are merged into its manifest.
 
-        As with a kubelet, its CSINode follows it: with these entries, or else with the world's drivers.
+        As with a kubelet, its CSINode is created after it, with `csi_drivers` or else the world's drivers.
         """
         with self._context.action(f"add {name or 'a node'}"):
             node = self._context.nodes.register(name, fields or {}, csi_drivers)
@@ -59,7 +59,7 @@ class ClusterBuilder(WorldCore):
         return Node(self._context, objects.name(node))
 
     def node_group(self, zone: str) -> NodeGroup:
-        """A group for Cluster Autoscaler's kwok provider, whose Node objects become fake nodes."""
+        """Create a group for Cluster Autoscaler's kwok provider, whose Node objects become fake nodes."""
         return NodeGroup(self._scope, self._context.nodes, zone)
 
     def node_other_than(self, node: NodeOrName) -> Node:
@@ -81,18 +81,18 @@ class ClusterBuilder(WorldCore):
         fields: Object | None = None,
         topology_keys: Sequence[str] = (),
     ) -> ScriptedStorage:
-        """Storage with a pool on each node, or if `zonal` in each zone. `hold` leaves claims unanswered.
+        """Create storage with a pool on each node, or if `zonal` in each zone. `hold` holds every claim.
 
-        `tracking` opts the driver in to capacity tracking, and unless `publish` is off publishes the pools.
-        A node takes `limit` of its volumes. `fields` are laid over the StorageClass. Its allowedTopologies
-        may name the driver's own key, and the labels in `topology_keys`, which only a fake driver reports.
+        `tracking` turns on capacity tracking, and unless `publish` is off publishes the pools. A node takes
+        `limit` volumes. `fields` are merged into the StorageClass. Its allowedTopologies may name the
+        driver's own key, and the labels in `topology_keys`, which only a fake driver reports.
         """
         request = StorageRequest(immediate, tracking, tracking and publish, hold, size_in_bytes(pool), zonal)
         request = replace(request, limit=limit, fields=fields or {}, topology_keys=topology_keys)
         return ScriptedStorage(self._context, self._dynamic_class(request))
 
     def bulk_storage(self, delay_s: float, writes_per_s: float, *, pool: str, tracking: bool) -> Storage:
-        """For thousands of claims on the nodes that there are. The first two pace the capacity updates."""
+        """Create storage for thousands of claims. `delay_s` and `writes_per_s` pace its capacity updates."""
         pacing = Pacing(delay_s, writes_per_s)
         request = StorageRequest(
             tracking=tracking, publishes=tracking, pool_bytes=size_in_bytes(pool), bulk=pacing
@@ -102,7 +102,7 @@ class ClusterBuilder(WorldCore):
     def static_storage(
         self, *, immediate: bool = False, limit: int | None = None, fields: Object | None = None
     ) -> Storage:
-        """Storage with no provisioner, for volumes made by hand."""
+        """Create storage with no provisioner, for volumes that the scenario creates."""
         request = StorageRequest(immediate, limit=limit, fields=fields or {})
         return Storage(self._context, self._static_class(request))
 
@@ -120,29 +120,29 @@ class ClusterBuilder(WorldCore):
         Attacher(self._scope, driver)
 
     def attachable_storage(self, *, limit: int | None = None, delay_s: float = 0) -> AttachableStorage:
-        """Storage that attaches at most `limit` volumes to a node. An attach or detach takes `delay_s`."""
+        """Create storage that attaches `limit` volumes to a node. An attach or detach takes `delay_s`."""
         made = self._static_class(StorageRequest(immediate=True, attach=True, limit=limit))
         return AttachableStorage(self._context, made, Attacher(self._scope, made.driver, delay_s))
 
     def zonal_disks(
         self, *, limit: int | None = None, hold: bool = False, fields: Object | None = None
     ) -> ScriptedAttachableStorage:
-        """Storage whose volumes are provisioned in a zone, and attached to any node of it."""
+        """Create storage whose volumes are provisioned in a zone, and attached to any node of that zone."""
         request = StorageRequest(hold=hold, zonal=True, attach=True, limit=limit, fields=fields or {})
         made = self._dynamic_class(request)
         return ScriptedAttachableStorage(self._context, made, Attacher(self._scope, made.driver))
 
     def cloud_storage(self) -> CloudStorage:
-        """Attachable storage behind a fake storage API, every call to which goes in the history."""
+        """Create attachable storage behind a fake storage API, whose calls are all recorded."""
         made = self._static_class(StorageRequest(immediate=True, attach=True))
         return CloudStorage(self._context, made, ApiAttacher(self._scope, made.driver))
 
     def devices(self) -> Devices:
-        """A class of devices, with no driver behind them. Needs 1.34."""
+        """Create a DeviceClass with no driver behind it. Needs 1.34."""
         return Devices(self._context)
 
     def device_claim(self, *, on: NodeOrName) -> DeviceClaim:
-        """A ResourceClaim that one device on this node satisfies. Needs 1.34."""
+        """Create a ResourceClaim that one device on this node satisfies. Needs 1.34."""
         devices = self.devices()
         with self._context.action(f"publish a device on {on}"):
             devices.publish(str(on))

@@ -30,12 +30,12 @@ class Component(Faults):
 
     @property
     def version(self) -> Version:
-        """As it reported when it last started."""
+        """The version that the component reported when it last started."""
         facts = (
             dict(self._context.starts).get(self.name) or self._cluster.facts.components[program_of(self.name)]
         )
         if facts.version == UNKNOWN:
-            raise CannotRun(f"Goes by the version of {self}, which is unknown here.")
+            raise CannotRun(f"Needs the version of {self}, which is unknown here.")
         return Version.parse(facts.version)
 
     @property
@@ -43,16 +43,16 @@ class Component(Faults):
         return self._cluster.is_running(self.name)
 
     def metrics(self) -> str:
-        """Its /metrics page."""
+        """Return the component's /metrics page."""
         self._context.wait_undisturbed()
         return self._cluster.inspect().metrics(self.name)
 
     def takes(self, gate: str) -> bool:
-        """Whether the gate is addressed to it."""
+        """Return whether the feature gate applies to this component."""
         return program_of(self.name) in gate_components(gate)
 
     def stop(self) -> None:
-        """Kill it without warning. This does not count as a crash."""
+        """Kill the component without warning. This does not count as a crash."""
         with self._context.action(f"stop {self}"):
             self._context.wait_undisturbed()
             self._kill()
@@ -66,9 +66,9 @@ class Component(Faults):
         release: Release | Path | None = None,
         emulated_version: Version | str | None = None,
     ) -> None:
-        """Start it on the same address and data. A change holds for its later starts too.
+        """Start the component on the same address and data. A change also holds for its later starts.
 
-        `release` may be the path of a program. Emulating its own minor ends an emulation.
+        `release` may be the path of a program. To end an emulation, emulate the program's own minor version.
         """
         launch, how = self._context.launches[self.name], []
         if release:
@@ -103,7 +103,7 @@ class Component(Faults):
         self.start()
 
     def _start(self, how: str) -> None:
-        """`how` tells a change of its launch in words, which also puts the start in the report."""
+        """`how` describes what has changed in the launch. A start with a change is listed in the report."""
         self._context.wait_undisturbed()
         if self.is_running:
             self.stop()
@@ -127,7 +127,7 @@ class Component(Faults):
         self._context.recorder.record(entries.COMPONENT, name=self.name, state=entries.STOPPED)
 
     def _restart_unasked(self, meanwhile: Callable[[], None]) -> None:
-        """For a fault, from the relay's thread. It is no action of the scenario's."""
+        """Restart the component for a fault, from the relay's thread. The report shows no step."""
         self._kill()
         meanwhile()
         self._record_running(self._cluster.start(self.name, self._context.launches[self.name]))
@@ -143,7 +143,7 @@ class Component(Faults):
         )
 
     def _settings(self) -> Object:
-        """The gates that were set, and what else the scenario has asked for."""
+        """Return the gates that were set, and whatever else the scenario has asked for."""
         spec, program = self._cluster.spec, program_of(self.name)
         launch = self._context.launches[self.name]
         configuration = merged(spec.scheduler, launch.scheduler) if program == SCHEDULER else {}
@@ -158,7 +158,7 @@ class Component(Faults):
     def _own(self, gates: Gates) -> dict[str, bool]:
         for gate, on in gates.items():
             if not self.takes(gate):
-                raise SetupError(f"{gate} is not addressed to {self}. Restart the component that it names.")
+                raise SetupError(f"{gate} does not apply to {self}. Restart the component that it names.")
             if not isinstance(on, bool):
                 raise SetupError(f"{gate} is set to {on!r}. Write True or False, without quotes.")
         return gates_of(program_of(self.name), gates)

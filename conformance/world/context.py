@@ -26,7 +26,7 @@ _LONG_CASE_S, _STEP_EVERY_S = 30, 10
 
 
 class StartingStateError(SetupError):
-    """The scenario never got as far as the thing that it tests."""
+    """The scenario's set-up failed, so it never reached what it tests."""
 
 
 @dataclass
@@ -34,17 +34,17 @@ class CaseReport:
     """What a case adds to the run's report, besides its outcome."""
 
     progress: Callable[[int, int], None]
-    """Tell the terminal how many pods are bound, and of how many."""
+    """Tells the terminal how many pods are bound, and of how many."""
     step: Callable[[str], None]
-    """Tell it what a long case is doing."""
+    """Tells the terminal what a long case is doing."""
     measurements: dict[str, Measurement] = field(default_factory=dict)
     chart: Chart | None = None
     restarts: list[Restart] = field(default_factory=list)
     faked: list[str] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)
-    """These two are reported of the cluster, so they are for one that serves this case alone."""
+    """`faked` and `versions` describe the cluster, so use them only if the case has its own cluster."""
     after_invariants: list[Callable[[], None]] = field(default_factory=list)
-    """Called last, to measure what judging the history has cost too."""
+    """These are called last, so that they can measure the cost of checking the history too."""
 
 
 class Disturbing(Protocol):
@@ -67,7 +67,7 @@ class Context:
         self.client = NamespacedClient(scope, self.nodes)
         self.storage = storage_backend(scope, self.nodes, self.client)
         self.launches: dict[str, Launch] = defaultdict(Launch)
-        """As of each component's last start."""
+        """How each component was last started, or will next be started."""
         self.starts: list[tuple[str, ComponentFacts]] = []
         """What each component has reported, at each of its starts."""
         self.injectors: dict[str, Injector] = {}
@@ -78,7 +78,7 @@ class Context:
         self._thread = threading.current_thread()
         self.expected_elsewhere: list[str] = []
         self.unmet_elsewhere: list[AssertionError] = []
-        """The expectations that threads other than the scenario's are waiting on, and those that failed."""
+        """What threads other than the scenario's are waiting for, and their failed expectations."""
 
     @property
     def is_disturbed(self) -> bool:
@@ -107,12 +107,12 @@ class Context:
         self.actions.append(text)
         for callback in self.scope.before_action:
             callback()
-        with self._told(text):
+        with self._timeline_step(text):
             yield
 
     @contextmanager
     def step(self, text: str) -> Iterator[None]:
-        """An action that the report shows in place of all those within it."""
+        """Show this block as one step in the report, in place of the actions within it."""
         with self.action(text):
             outer, self._is_in_step = self._is_in_step, True
             try:
@@ -127,7 +127,7 @@ class Context:
         if is_elsewhere:
             self.expected_elsewhere.append(expected)
         try:
-            with self._told(f"expect {expected}"):
+            with self._timeline_step(f"expect {expected}"):
                 yield
         except AssertionError as error:
             self.recorder.record(entries.UNMET, since=since, text=str(error).partition("\n")[0] or expected)
@@ -149,7 +149,7 @@ class Context:
             raise StartingStateError(f"The starting state was not reached. {error}") from None
 
     def observe(self, kind: Kind, seconds: float, is_settled: Callable[[], object]) -> None:
-        """Watch for this long, unless the question is settled earlier, and bring the record up to date."""
+        """Watch for `seconds` or until `is_settled`, and then bring the history up to date."""
         if not self.recorder.wait(is_settled, seconds) and seconds:
             self.recorder.raise_if_aborted()
         self.catch_up(kind)
@@ -165,7 +165,7 @@ class Context:
         details: Callable[[], str] = str,
         hopeless: Callable[[], object] = bool,
     ) -> T:
-        """The first true result of `find`. Gives up early once `hopeless` says that none can come."""
+        """Return the first true result of `find`. Fail at the time limit, or once `hopeless` is true."""
         began = time.monotonic()
         with self.expectation(expected):
             self.recorder.wait(lambda: find() or hopeless(), self.scope.timeout_s)
@@ -178,7 +178,7 @@ class Context:
                 raise Stalled(str(failure(expected, f"{told}, and only a restart changed that", more)))
             raise failure(expected, told, more)
 
-    def _told(self, text: str) -> AbstractContextManager[object]:
+    def _timeline_step(self, text: str) -> AbstractContextManager[object]:
         if self._is_in_step:
             return nullcontext()
         self.recorder.action("scenario", text)
@@ -190,7 +190,7 @@ class Context:
 
 
 def truth_of(holds: object, expected: object) -> bool:
-    """Of a scenario's condition, refusing what Python would take for true without running it."""
+    """Return a condition's truth. A function, generator or coroutine is refused, as it is always true."""
     if isinstance(expected, bool):
         raise SetupError(f"{holds!r} is given as the condition, and {expected} as its words. Swap them.")
     if callable(holds) or isinstance(holds, Iterator | Awaitable):

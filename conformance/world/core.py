@@ -36,7 +36,7 @@ class WorldCore:
         self._context, self._scope = context, context.scope
         self.namespace = context.scope.namespace
         self.topology_key = context.nodes.topology_key
-        """The label that tells a node from all others, for a driver's topology."""
+        """The label that identifies a node, for use in a driver's topology."""
         self.timeouts = context.scope.timeouts
         self.tools = context.scope.cluster.spec.tools
         self.client = context.client
@@ -49,7 +49,7 @@ class WorldCore:
 
     @property
     def timeout_s(self) -> float:
-        """Of a wait that begins now."""
+        """The time limit of a wait that begins now."""
         return self._scope.timeout_s
 
     @overload
@@ -59,7 +59,7 @@ class WorldCore:
     def handle(self, of: Object | Kind, name: str = "") -> Any: ...
 
     def handle(self, of: type[Handle] | Object | Kind, name: str = "") -> Handle:
-        """Of what `create` has returned, or as in `handle(Pod, "web-0")` of what was or will be made."""
+        """Return a handle for what `create` returned, or for a name, as in `handle(Pod, "web-0")`."""
         if isinstance(of, dict):
             kind, name = self._scope.client.discover(of["apiVersion"], of["kind"]), self.history.key(of)
             of = kind
@@ -72,12 +72,12 @@ class WorldCore:
         return of.existing(self._context, item) if item else of(self._context, name)
 
     def addfinalizer(self, finalizer: Callable[[], object]) -> None:
-        """Call it when the scenario has ended, before the invariants run."""
+        """Call `finalizer` when the scenario has ended, before the invariants run."""
         self._scope.cleanup.callback(finalizer)
 
     @contextmanager
     def patience(self, extra_s: float) -> Iterator[None]:
-        """Waits in this block may take so much longer, for what Kubernetes does on a slow timer."""
+        """Give the waits in this block `extra_s` more seconds, for what Kubernetes does on a slow timer."""
         self._scope.extra_s += extra_s
         try:
             yield
@@ -105,7 +105,7 @@ class WorldCore:
             stalls.wait_quiet(self._context, quiet_s, timeout_s)
 
     def race(self, rounds: int, one_round: Callable[[], object]) -> None:
-        """Repeat a round that calls `wait_woken`. Stalling every time fails in other words than a race."""
+        """Repeat a round that calls `wait_woken`. A stall in every round gets another message than a race."""
         stalls.race(rounds, lambda: truth_of(one_round(), "a round"))
 
     def measure(self, name: str, value: float | Mapping[str, float]) -> None:
@@ -117,11 +117,11 @@ class WorldCore:
         self.measurements[name] = dict(value) if isinstance(value, Mapping) else value
 
     def usage(self) -> dict[str, Usage]:
-        """The CPU time and peak memory of each running program of the cluster."""
+        """Return the CPU time and peak memory of each running program of the cluster."""
         return self._scope.cluster.inspect().usage()
 
     def kubeconfig(self) -> Path:
-        """An administrator's, for a program under test."""
+        """Return an administrator's kubeconfig, for a program under test."""
         if not self._scope.cluster.spec.is_exclusive:
             raise SetupError("To run a program on its cluster, declare needs=[Ability.OWN_CLUSTER].")
         return self._scope.cluster.inspect().admin_kubeconfig()
@@ -133,7 +133,7 @@ class WorldCore:
         on_exit: Callable[[int], None],
         env: Mapping[str, str] | None = None,
     ) -> RunningProgram:
-        """It is told of this cluster and no other. It ends with the world, and its log goes in the bundle."""
+        """Run a program against this cluster only. It ends with the world, and its log is in the bundle."""
         log = self.history.path.with_name(f"{name}.log")
         unproxied = ",".join(filter(None, (LOOPBACK, os.environ.get("NO_PROXY"), os.environ.get("no_proxy"))))
         # Inside a pod, these would lead a client to the cluster that the pod is in.

@@ -1,4 +1,4 @@
-"""Creating a scenario's own manifests, so that none is accepted and then quietly has no effect."""
+"""Makes sure that a scenario's own manifests are never accepted and then silently without effect."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,21 +10,21 @@ from conformance.base.errors import CannotRun
 from conformance.world.component import Component
 from conformance.world.context import Context
 
-# With pods, what the scheduler reads. Other kinds, such as a Service, lose fields that merely do not apply.
+# The scheduler reads pods and these. Other kinds, such as a Service, lose fields that do not apply.
 _GROUPS = ("storage.k8s.io", "resource.k8s.io", "scheduling.k8s.io")
 _KINDS = (kinds.CLAIM.name, kinds.VOLUME.name, kinds.NODE.name)
 
 
 def has_pods(item: Object) -> bool:
-    """Whether it is a pod, or has a template of pods at any depth."""
+    """Return whether the object is a pod, or has a pod template at any depth."""
     parts = (value for value in item.values() if isinstance(value, dict))
     return any(isinstance(part.get("containers"), list) or has_pods(part) for part in parts)
 
 
 def prepare_for(context: Context, kind: Kind) -> None:
-    """A cluster that runs only some controllers gets those that act on this kind."""
+    """Start the controllers that act on this kind, if the cluster does not run them yet."""
     if kind == kinds.BUDGET:
-        # Fake nodes and `drain` go by them.
+        # Fake nodes and `drain` read the budgets from the history.
         context.recorder.include(kind)
     launch = context.launches[CONTROLLER_MANAGER]
     if missing := set(context.scope.cluster.idle_controllers(kind)) - set(launch.controllers):
@@ -35,7 +35,7 @@ def prepare_for(context: Context, kind: Kind) -> None:
 
 
 def wait_enforced(context: Context, kind: Kind, created: Object) -> None:
-    """Admission goes by a quota's status, and passes everything until the controller has written it."""
+    """Wait for a ResourceQuota's status, since admission allows everything until it is written."""
     is_own = objects.namespace(created) in context.recorder.namespaces
     if kind.name == "ResourceQuota" and is_own and created.get("spec", {}).get("hard"):
         recorder, name = context.recorder, context.recorder.key(created)
@@ -49,7 +49,7 @@ def wait_enforced(context: Context, kind: Kind, created: Object) -> None:
 
 
 def check_kept(context: Context, sent: Object, stored: Object) -> None:
-    """Even strict validation accepts the fields of a feature that is off, and then drops them."""
+    """Skip the case if the API server dropped a field, as it does when the field's gate is off."""
     group = stored["apiVersion"].rpartition("/")[0]
     if not (has_pods(stored) or group in _GROUPS or stored["kind"] in _KINDS):
         return

@@ -32,7 +32,7 @@ class DeviceClaim(Handle):
     kind = kinds.DEVICE_CLAIM
 
     def wait_allocated(self, *devices: str) -> None:
-        """With exactly these devices, in any order, if some are given."""
+        """Wait until the claim is allocated, with exactly these devices in any order if some are given."""
         given = sorted(
             each["device"] for each in _results(self._wait("to be allocated", _is_allocated).object)
         )
@@ -46,7 +46,7 @@ class DeviceClaim(Handle):
         self._expect_never("to be allocated", _is_allocated)
 
     def wait_reserved(self, *consumers: object) -> None:
-        """For exactly these pods or gangs."""
+        """Wait until the claim is reserved for exactly these pods or gangs."""
         names = sorted(map(str, consumers))
         self.wait_until(
             f"to be reserved for {' and '.join(names)}",
@@ -54,7 +54,7 @@ class DeviceClaim(Handle):
         )
 
     def report(self, condition: str) -> None:
-        """As their driver, report this condition as true of its devices."""
+        """Report this condition as true for the claim's devices, as their driver would."""
         entry = {"type": condition, "status": "True", "reason": condition, "message": ""}
         conditions = [{**entry, "lastTransitionTime": manifests.timestamp()}]
         devices = [
@@ -73,26 +73,26 @@ class Devices:
         self.driver = manifests.device_driver(self.name)
         self._slices: dict[str, str] = {}
         with context.action(f"create device class {self.name}"):
-            # Before 1.34 this says that the API is not served.
+            # Before 1.34 this raises an error which says that the API is not served.
             kind = context.scope.client.discover(kinds.DEVICE_CLASS.api_version, kinds.DEVICE_CLASS.name)
             context.client.create(kind, manifests.device_class(self.name))
 
     @staticmethod
     def having(**attributes: object) -> Object:
-        """A device with these attributes, in the domain `acme.test`. A list must be of strings."""
+        """Return a device with these attributes, in the domain `acme.test`. A list must be of strings."""
         forms = {str: "string", int: "int", bool: "bool", list: "strings"}
         typed = {f"acme.test/{key}": {forms[type(value)]: value} for key, value in attributes.items()}
         return {"attributes": typed}
 
     @staticmethod
     def selecting(**attributes: str) -> Object:
-        """A request for a device with these attributes."""
+        """Return a request for a device with these attributes."""
         tests = (f'device.attributes["acme.test"].{key} == "{value}"' for key, value in attributes.items())
         return {"selectors": [{"cel": {"expression": each}} for each in tests]}
 
     @staticmethod
     def consuming(**counters: str) -> Object:
-        """A device that takes so much of its pool's `counters`."""
+        """Return a device that consumes these amounts of its pool's `counters`."""
         return {"consumesCounters": [{"counterSet": _COUNTER_SET, "counters": _counters(counters)}]}
 
     def change_class(self, spec: Object) -> None:
@@ -111,7 +111,7 @@ class Devices:
         counters: Mapping[str, str] | None = None,
         spec: Object | None = None,
     ) -> None:
-        """The node's pool: device-1, device-2 and so on, by default one. `spec` is laid over the slice's."""
+        """Publish the node's pool of device-1, device-2 and so on. `spec` is merged into the slice's."""
         own: Object = {}
         if counters:
             shared = {"sharedCounters": [{"name": _COUNTER_SET, "counters": _counters(counters)}]}
@@ -124,13 +124,13 @@ class Devices:
         self._slices[str(node)] = self._slice(node, manifests.merged(own, spec or {}))
 
     def slice_on(self, node: NodeOrName) -> DeviceSlice:
-        """The last that was published there."""
+        """Return the last slice that was published for this node."""
         return DeviceSlice(self._context, self._slices[str(node)])
 
     def claim(
         self, *requests: Object, constraints: Sequence[Object] = (), name: str | None = None
     ) -> DeviceClaim:
-        """By default for any one device. A request is the fields of `exactly`, or has `firstAvailable`."""
+        """Create a claim, by default for one device. A request has `firstAvailable` or `exactly`'s fields."""
         name = name or self._context.scope.name("devices")
         spec = manifests.device_claim_spec(self.name, requests, constraints)
         with self._context.action(f"create device claim {name}"):
@@ -138,7 +138,7 @@ class Devices:
         return DeviceClaim(self._context, name)
 
     def template(self, *requests: Object) -> Object:
-        """Put it in a pod's `rules` to give the pod such a claim of its own."""
+        """Create a claim template, and return a rule that gives a pod its own claim from it."""
         name = self._context.scope.name("template")
         spec = {"spec": manifests.device_claim_spec(self.name, requests)}
         with self._context.action(f"create device claim template {name}"):
@@ -146,7 +146,7 @@ class Devices:
         return {"resourceClaims": [{"name": name, "resourceClaimTemplateName": name}]}
 
     def claim_of(self, pod: Pod) -> DeviceClaim:
-        """The one that was made for it, from a template or for an extended resource."""
+        """Return the claim that was made for the pod, from a template or for an extended resource."""
 
         def made(state: Object) -> list[Object]:
             extended = state["status"].get("extendedResourceClaimStatus")
@@ -156,7 +156,7 @@ class Devices:
         return DeviceClaim(self._context, made(state)[0]["resourceClaimName"])
 
     def taint(self, effect: str, selector: Object | None) -> None:
-        """A rule for those of its devices that the selector matches. None gives the rule no selector."""
+        """Create a DeviceTaintRule for this driver's devices that match. None gives the rule no selector."""
         name = self._context.scope.unique_name("rule")
         spec = {
             "taint": {"key": "acme.test/broken", "effect": effect},

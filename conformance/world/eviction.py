@@ -1,4 +1,4 @@
-"""Evicting pods through the API, which disruption budgets may refuse."""
+"""Evicts pods through the Eviction API, which a PodDisruptionBudget may refuse."""
 
 from http import HTTPStatus
 
@@ -9,7 +9,7 @@ from conformance.world.context import Context
 
 
 def refusal_to_evict(context: Context, pod: Object) -> str | None:
-    """Ask once. None means that the pod is leaving, or has left."""
+    """Ask once, and return the refusal's message, or None if the pod is leaving or has left."""
     try:
         context.scope.client.evict(pod)
     except ApiError as error:
@@ -39,7 +39,7 @@ def drain(context: Context, node: str) -> None:
 
 
 def _evict_some(context: Context, node: str, pods: list[Object]) -> list[Object]:
-    """Return those that were refused, once a budget has changed so that asking again makes sense."""
+    """Evict the pods, and return the refused ones once a budget has changed so that a retry can work."""
 
     def budgets() -> list[int]:
         return sorted(map(objects.version, context.recorder.all(kinds.BUDGET)))

@@ -25,9 +25,9 @@ FaultBlock = AbstractContextManager[InjectedFault]
 
 
 class Faults:
-    """Each method is a block in which the fault fires once. Its end waits for that, and ends the fault.
+    """Each method returns a block in which the fault fires once. Leaving the block waits for it and ends it.
 
-    A write is named by its resource, as in "pods/binding", and maybe by its object and its verb.
+    A write is named by its resource, such as "pods/binding", and optionally by its object and its verb.
     Declare `Ability.INJECT_FAULT`.
     """
 
@@ -37,7 +37,7 @@ class Faults:
     def being_refused(
         self, resource: str, of: object = None, *, verb: str = "", status: int = 500
     ) -> FaultBlock:
-        """With 500, 429 or, for an update, 409."""
+        """The write is refused with 500, with 429, or (if it is an update) with 409."""
         if status not in REFUSALS:
             raise SetupError(f"The relay does not refuse with {status}. Write 500, 429 or 409.")
         return self._injecting(REFUSALS[HTTPStatus(status)], resource, of, verb)
@@ -55,11 +55,11 @@ class Faults:
         return self._injecting(FaultName.KILLED, resource, of, verb)
 
     def hearing_late(self, kind: Kind, of: object = None) -> FaultBlock:
-        """From the next change of this kind or object on, that watch stands still until the block ends."""
+        """The watch is paused from the next change of this kind or object until the block ends."""
         return self._injecting(FaultName.WATCH_HELD, kind.plural, of, "")
 
     def missing_changes(self, kind: Kind, of: object = None) -> FaultBlock:
-        """The same, but the watch then ends with 410, so the program sees only what has come of them."""
+        """The watch is paused likewise and then ends with 410, so the program sees only the end state."""
         return self._injecting(FaultName.WATCH_EXPIRED, kind.plural, of, "")
 
     @contextmanager
@@ -92,5 +92,5 @@ class Faults:
             context.recorder.wait(lambda: not injection.is_active, scope.timeouts.start_s)
         if injection.is_active:
             context.recorder.raise_if_aborted()
-            raise SetupError(f"{self.name} has not got over the fault. {injection.told}")
+            raise SetupError(f"{self.name} has not recovered from the fault. {injection.told}")
         context.recorder.action("scenario", f"end the fault {fault}")

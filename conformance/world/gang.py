@@ -22,13 +22,13 @@ class Gang:
         "kube-apiserver:CompositePodGroup": True,
         "kube-apiserver:DRAWorkloadResourceClaims": True,
     }
-    """From 1.37: the API server keeps every field of a group. The scheduler needs its own gates for them."""
+    """From 1.37, these make the API server keep every field of a group. The scheduler needs its own."""
 
     def __init__(self, context: Context, size: int | None, spec: Object, name: str, composite: bool) -> None:
         self.name = name
         self._context, self._kind = context, _kind(context, composite)
         self.rule: Object
-        """Put it in a pod's `rules` to make the pod a member."""
+        """Put this in a pod's `rules` to make the pod a member."""
         if self._kind.name == "Workload":
             own: Object = {"podGroups": [{"name": self.name, "policy": self._policy(size)}]}
             self.rule = {"workloadRef": {"name": self.name, "podGroup": self.name}}
@@ -44,7 +44,7 @@ class Gang:
 
     @property
     def group(self) -> Handle:
-        """Its API object."""
+        """The handle of the gang's API object."""
         return plain_handle_class(self._kind)(self._context, self.name)
 
     def resize(self, size: int) -> None:
@@ -63,7 +63,7 @@ class Gang:
 
 
 def _kind(context: Context, composite: bool) -> Kind:
-    """1.35 has only Workloads. Later releases have PodGroups, each in an API version of its own."""
+    """Return the kind to use. 1.35 has only Workloads; later releases have PodGroups, in various versions."""
     for name in (_COMPOSITE,) if composite else ("PodGroup", "Workload"):
         if kind := context.scope.client.served_kind(name, _GROUP):
             return kind

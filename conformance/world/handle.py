@@ -1,4 +1,4 @@
-"""A scenario's grip on one API object: its past, waits on its future, and the common ways to change it."""
+"""A scenario's handle for one API object: its past states, waits for new ones, and common changes."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
@@ -22,14 +22,15 @@ _MOST_DETAILS = 5
 class Handle:
     """A wait sees every state of the object from the scenario's last action on, however short-lived.
 
-    It never goes back before the state that ended the previous wait on this object.
+    A wait never goes back before the state that ended the previous wait on this object.
     """
 
     kind: ClassVar[Kind]
 
     def __init__(self, context: Context, name: str) -> None:
         self.key = name = context.scope.key(name)
-        """For `world.client` and `world.history`: its name, or in a further namespace, namespace/name."""
+        """The name, or namespace/name in a second namespace, as `world.client` and `world.history` take it.
+        """
         namespace, _, self.name = name.rpartition("/")
         self.namespace = (namespace or context.scope.namespace) if self.kind.namespaced else None
         self._context = context
@@ -37,12 +38,12 @@ class Handle:
         context.recorder.include(self.kind)
         self._trail = context.recorder.follow(self.kind, name)
         self._first = self._cursor = 0
-        """Indexes into the trail. What lies before the first belongs to an earlier object of this name."""
+        """Indexes into the trail. States before `_first` belong to an earlier object of this name."""
         context.scope.before_action.append(self._skip_to_present)
 
     @classmethod
     def existing(cls, context: Context, item: Object) -> Self:
-        """Of an object that someone else has made."""
+        """Return a handle for an object that someone else has created."""
         return cls(context, context.recorder.key(item))
 
     def __str__(self) -> str:
@@ -65,7 +66,7 @@ class Handle:
         return self._trail[-1].object
 
     def past(self) -> list[Object]:
-        """Every state that it has had, up to this moment."""
+        """Return every state that the object has had, up to this moment."""
         self._context.catch_up(self.kind)
         return [snapshot.object for snapshot in self._trail[self._first :]]
 
@@ -90,21 +91,21 @@ class Handle:
             )
 
     def expect_no_event(self, reason: str) -> None:
-        """Pass a barrier first."""
+        """Expect that the object has had no event with this reason. Pass a barrier first."""
         self._context.catch_up(kinds.EVENT)
         count = self._count_events(reason)
         self._expect(not count, f"{self._title} to have no {reason} event", f"it had {count}")
 
     def expect_never(self, unwanted: str, holds: Callable[[Object], bool], for_s: float = 0) -> None:
-        """No state so far was like this. `unwanted` is like "to be bound".
+        """Expect that `holds` was false for every state so far. `unwanted` reads like "to be bound".
 
-        Pass a barrier first. Only where there is none, as for a timer, watch `for_s` longer.
+        Pass a barrier first. Only where there is no barrier, as for a timer, watch for `for_s` more seconds.
         """
         with self._context.unless_disturbed():
             self._expect_never(unwanted, holds, for_s)
 
     def _expect_never(self, unwanted: str, holds: Callable[[Object], bool], for_s: float = 0) -> None:
-        """Of a state that no fault excuses."""
+        """Check like `expect_never`, for a state that no fault of --disturb excuses."""
 
         def find() -> Object | None:
             return next((each.object for each in self._trail[self._first :] if holds(each.object)), None)
@@ -148,11 +149,11 @@ class Handle:
         self._cursor = max(len(self._trail) - 1, self._first)
 
     def _has_gone(self) -> bool:
-        """Also true if a namesake has since taken its place."""
+        """Return whether the object was deleted, even if another of the same name has replaced it."""
         return any(each.gone for _, each in self._ahead())
 
     def _skip_to(self, written: Object) -> None:
-        """Later waits start from this write, not from what it replaced."""
+        """Make later waits start from this write, not from the state that it replaced."""
         self._context.client.wait_recorded(self.kind, written)
         self._cursor = next(
             (i for i, each in self._ahead() if objects.version(each.object) >= objects.version(written)),
@@ -188,7 +189,7 @@ class Handle:
                 raise failure(expected, seen, self._details())
 
     def _expect_values(self, what: str, taken: Iterable[str | None], wanted: list[str | None]) -> None:
-        """The field has taken exactly these values in turn, after starting out empty."""
+        """Expect that a field has had exactly the `wanted` values in turn, after starting out empty."""
 
         def spelled(values: list[str | None]) -> str:
             return ", then ".join(value or "cleared" for value in values) or "never set"

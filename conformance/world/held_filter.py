@@ -1,4 +1,4 @@
-"""Holding the scheduler between its snapshot of the cluster and Reserve, which no API object can do."""
+"""Holds the scheduler between its snapshot of the cluster and Reserve, which no API object can do."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,7 +35,7 @@ class HeldFilter:
     def holding(self, pod_name: str) -> Iterator[None]:
         """In this block the pod's attempt does not get past its filters, and no other attempt begins.
 
-        A preemptor's is held once it has found its candidates, and before it has evicted anybody.
+        A preemptor is held after it has found its candidates, and before it evicts any pod.
         Before the attempt goes on, the scheduler has heard of every change to a pod made in the block.
         """
         with self._context.action(f"hold the filter of pod {pod_name}"):
@@ -53,9 +53,9 @@ class HeldFilter:
             )
 
     def _wait_informed(self) -> None:
-        """Pod changes reach the scheduler in order, so it knows them all once it has queued a later pod.
+        """Wait until the scheduler has queued a new pod, and so has seen every earlier change to a pod.
 
-        That one is gated, so that it is never bound, which could wake another pod.
+        The new pod has a scheduling gate, because binding it could wake another pod.
         """
         scope = self._context.scope
         marker = scope.name("marker")

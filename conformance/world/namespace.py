@@ -15,7 +15,7 @@ class Namespace(Handle):
 def add_namespace(context: Context, labels: Mapping[str, str]) -> Namespace:
     scope = context.scope
     scope.require(Ability.ADD_NAMESPACE)
-    # Named after the world's own, by which a cluster's clean-up knows it.
+    # The name begins with that of the world's namespace, so that the cluster's clean-up finds it.
     namespace = Namespace(context, f"{scope.namespace}-{len(context.recorder.namespaces) + 1}")
     with context.action(f"create namespace {namespace}"):
         context.recorder.namespaces.add(namespace.name)

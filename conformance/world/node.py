@@ -12,7 +12,7 @@ class CsiNode(Handle):
     kind = kinds.CSI_NODE
 
     def set_limit(self, driver: str, limit: int | None) -> None:
-        """Register the driver again, or for the first time, with so many volumes. None is no limit."""
+        """Register the driver, again or for the first time, with this volume limit. None is no limit."""
         self._context.scope.require(Ability.INSTALL_DRIVER)
         drivers = {each["name"]: each for each in self.latest["spec"].get("drivers") or []}
         entry = manifests.csi_node_driver(driver, self.name, self._context.nodes.topology_key, limit)
@@ -24,7 +24,7 @@ class CsiNode(Handle):
         self._patch(f"register {driver} on {self} with a limit of {limit}", changes)
 
     def set_migrated(self, plugins: Sequence[str]) -> None:
-        """The in-tree plugins, such as kubernetes.io/gce-pd, that its kubelet leaves to CSI."""
+        """Set the in-tree plugins, such as kubernetes.io/gce-pd, that the node has migrated to CSI."""
         self._context.scope.require(Ability.INSTALL_DRIVER)
         annotations = {objects.MIGRATED_PLUGINS: ",".join(plugins) or None}
         self._patch(f"mark {list(plugins)} as migrated on {self}", {"metadata": {"annotations": annotations}})
@@ -40,13 +40,13 @@ class Node(Handle):
         return CsiNode(self._context, self.name)
 
     def resize(self, resources: Mapping[str, str | None]) -> None:
-        """Change what it can allocate of these resources. None takes one away."""
+        """Change the node's capacity and allocatable amount of these resources. None removes a resource."""
         self._context.scope.require(Ability.SIZE_NODE)
         status = {"capacity": dict(resources), "allocatable": dict(resources)}
         self._patch(f"resize {self.name} to {dict(resources)}", {"status": status}, "status")
 
     def drain(self) -> None:
-        """Cordon it, evict the world's pods as their budgets allow, and wait until those are gone."""
+        """Cordon the node, evict the world's pods as their budgets allow, and wait until they are gone."""
         self.cordon()
         with self._context.action(f"drain {self.name}"):
             eviction.drain(self._context, self.name)
@@ -58,7 +58,7 @@ class Node(Handle):
             self._context.nodes.remove(self.name)
 
     def fail(self) -> None:
-        """Its kubelet dies: the node is not Ready, and starts, stops and unmounts nothing."""
+        """Act as if the kubelet died: the node is not Ready, and starts, stops and unmounts nothing."""
         self._set_ready(f"fail {self.name}", False)
 
     def recover(self) -> None:

@@ -28,7 +28,7 @@ class FailedAttempt:
     """The update in which the scheduler reported that it had not placed the pod."""
 
     after_s: float
-    """Since just before the pod was created."""
+    """The seconds since just before the pod was created."""
     nominated: str | None
 
 
@@ -57,11 +57,11 @@ class Pod(Handle):
 
     @property
     def scheduler_said(self) -> str:
-        """Why it was last not placed, in words that may change from release to release."""
+        """The message of the pod's PodScheduled condition, whose words may change between releases."""
         return _said(self.latest)
 
     def wait_bound(self, node: NodeOrName | None = None) -> Node:
-        """Wait until it is bound, to this node if one is given."""
+        """Wait until the pod is bound, to this node if one is given."""
         snapshot = self._wait(
             f"to be bound to {node}" if node else "to be bound",
             lambda pod: objects.bound_node(pod) and name_of(node) in (None, objects.bound_node(pod)),
@@ -70,7 +70,7 @@ class Pod(Handle):
         return Node(self._context, snapshot.object["spec"]["nodeName"])
 
     def wait_accepted(self, node: NodeOrName | None = None) -> Node:
-        """Like `wait_bound`, for a pod that fits as the scheduler knows things: a refusal fails at once."""
+        """Wait like `wait_bound`, but fail at once if the pod is reported Unschedulable."""
         expected = f"to be accepted by {node or 'a node'}"
         verdict = self._wait(
             expected,
@@ -87,20 +87,20 @@ class Pod(Handle):
         self._wait("to be attempted", lambda pod: objects.condition(pod, "PodScheduled"))
 
     def wait_parked(self) -> None:
-        """Wait until it is refused and the cluster is quiet, so that only a later change can wake it."""
+        """Wait until the pod is Unschedulable and the cluster is quiet, so only a new change can wake it."""
         self.wait_refused()
         with self._context.expectation(f"{self._title} to be parked"):
             stalls.wait_quiet(self._context)
         self.expect_never_bound()
 
     def wait_woken(self, node: NodeOrName | None = None) -> Node:
-        """Like `wait_bound`, but a failure says whether the scheduler missed a wake-up."""
+        """Wait like `wait_bound`, but say in a failure whether the scheduler missed a wake-up."""
         expected = f"{self._title} to be woken and bound"
         with self._context.expectation(expected):
             seen = stalls.lack_of_progress(self._context, self._is_settled, self._seen)
             if seen and not self._is_settled():
                 raise failure(expected, seen, self._details())
-            # It has only stalled if the restart took it where it should have gone.
+            # The pod counts as stalled only if the restart got it bound to the expected node.
             landed = self.wait_bound(node)
             if seen:
                 raise Stalled(str(failure(expected, seen, self._details())))
@@ -127,14 +127,14 @@ class Pod(Handle):
             )
 
     def wait_evicted(self) -> None:
-        """Wait until preemption or an eviction has marked it and deleted it."""
+        """Wait until preemption or an eviction has marked the pod as a DisruptionTarget and deleted it."""
         self._wait("to be a DisruptionTarget", _is_disruption_target)
         self._context.wait(f"{self._title} to be deleted", self._is_leaving, self._seen, self._details)
 
     def wait_preempting(
         self, node: NodeOrName, victims: Sequence["Pod"], spared: Sequence["Pod"] = ()
     ) -> None:
-        """Wait until its next refusal nominates it to this node, and these victims are evicted."""
+        """Wait until the pod's next refusal nominates it to this node, and the victims are evicted."""
         nominated = self.wait_refused().nominated
         expected = f"{self._title} to preempt on {node}"
         seen = f"it chose {nominated}" if nominated else f"it chose no node: {self.scheduler_said}"
@@ -156,9 +156,9 @@ class Pod(Handle):
     def wait_replacing(
         self, node: NodeOrName, victims: Sequence["Pod"], spared: Sequence["Pod"] = ()
     ) -> None:
-        """`wait_preempting`, then let the victims end, and wait until it is bound with nobody else evicted.
+        """Wait like `wait_preempting`, let the victims end, and expect the pod bound with no other evicted.
 
-        Hold their termination beforehand: before 1.38 a victim that goes at once can strand its preemptor.
+        Hold the victims' termination first: before 1.38, a victim that goes at once can strand its preemptor.
         """
         self.wait_preempting(node, victims, spared)
         for victim in victims:
@@ -196,7 +196,7 @@ class Pod(Handle):
         self.expect_never("to have an attempt fail", lambda pod: bool(objects.unscheduled_reason(pod)))
 
     def expect_nominations(self, *nodes: NodeOrName | None) -> None:
-        """Its nomination has been exactly these in turn, where None means cleared.
+        """Expect the pod's nominated node to have been exactly these in turn, where None means cleared.
 
         A clearing after the binding does not count: a kubelet's first report on a pod does that.
         """
@@ -219,7 +219,7 @@ class Pod(Handle):
         with self._context.expectation(expected):
             if refusal := self._refusal_to_nominate(node):
                 raise failure(expected, f"it refused: {refusal}", self._details())
-            # As it was written: a kubelet may have cleared it since.
+            # Check the state that was written, because a kubelet may have cleared the nomination since.
             if objects.nominated_node(self._trail[self._cursor].object) != str(node):
                 raise failure(expected, self._seen(), self._details())
 
@@ -230,7 +230,7 @@ class Pod(Handle):
         )
 
     def evict(self) -> None:
-        """Evict it through the API, as a drain does. A budget's refusal is a failure."""
+        """Evict the pod through the API, as a drain does. A budget's refusal is a failure."""
         expected = f"the eviction of {self._title} to be allowed"
         with self._context.action(f"evict {self._title}"):
             refusal = eviction.refusal_to_evict(self._context, self.latest)
@@ -245,23 +245,23 @@ class Pod(Handle):
         self._patch(f"remove the scheduling gates of {self._title}", {"spec": {"schedulingGates": None}})
 
     def bind(self, node: NodeOrName) -> None:
-        """Bind it by hand, which exempts the binding from the invariants."""
+        """Bind the pod without the scheduler. The invariants do not judge such a binding."""
         with self._context.action(f"bind {self._title} to {node} by hand"):
             self._context.recorder.record(entries.HAND_BINDING, uid=objects.uid(self.latest))
             binding = {"metadata": {"name": self.name}, "target": {"kind": "Node", "name": str(node)}}
             self._context.scope.client.request("POST", f"{self._path}/binding", binding)
 
     def resize(self, requests: Mapping[str, str], *, whole: bool = False) -> None:
-        """Ask for new requests in place: for its main container, or for the `whole` pod. Needs 1.33.
+        """Ask for new requests in place, for the main container or for the `whole` pod. Needs 1.33.
 
-        Its fake kubelet goes on reporting the old ones until `finish_resize`.
+        The fake kubelet goes on reporting the old requests until `finish_resize`.
         """
         self._report_resources(f"report the resources of {self._title}")
         changes = resizing.request(self.latest, requests, whole)
         self._patch(f"resize {self._title} to {dict(requests)}", changes, "resize")
 
     def postpone_resize(self, reason: str = "Deferred") -> None:
-        """Its fake kubelet says that the resize does not fit now, or with "Infeasible" that it never will."""
+        """Have the fake kubelet report that the resize does not fit now, or with "Infeasible", ever."""
         action = f"report the resize of {self._title} as {reason}"
         self._patch(action, resizing.postponement(self.latest, reason), "status")
 
@@ -269,14 +269,14 @@ class Pod(Handle):
         self._report_resources(f"let {self._title} finish its resize")
 
     def succeed(self) -> None:
-        """Let it run to its end."""
+        """Let the pod finish, and wait until it has Succeeded."""
         with self._context.action(f"let {self._title} succeed"):
             self._context.nodes.end_pod(self.key)
         with self._context.given():
             self._wait("to have Succeeded", lambda pod: objects.phase(pod) == "Succeeded")
 
     def hold_termination(self) -> None:
-        """Once deleted gracefully, it stays terminating until `finish_termination`."""
+        """After a graceful deletion, keep the pod terminating until `finish_termination`."""
         with self._context.action(f"hold the termination of {self._title}"):
             self._context.nodes.hold_termination(self.key, True)
 
@@ -286,7 +286,7 @@ class Pod(Handle):
 
     @contextmanager
     def churning(self) -> Iterator[None]:
-        """Change one of its labels again and again, from another thread, for the length of the block."""
+        """Change one of the pod's labels again and again, from another thread, during this block."""
         done = threading.Event()
 
         def churn() -> None:

@@ -1,4 +1,4 @@
-"""Telling which fields of an object a scenario's own condition has looked at."""
+"""Finds out which fields of an object a scenario's own condition has read."""
 
 import json
 from collections.abc import Callable
@@ -29,7 +29,7 @@ def _noting(value: object, path: str, read: dict[str, object]) -> object:
 
 
 def fields_read(holds: Callable[[Object], object], item: Object) -> str:
-    """A sentence with the innermost fields that the condition reads of this state, or nothing."""
+    """Return a sentence with the innermost fields that the condition reads of this state, or ""."""
     read: dict[str, object] = {}
     # This only explains a failure, and must not replace it with another.
     with suppress(Exception):

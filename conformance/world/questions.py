@@ -1,4 +1,4 @@
-"""Asking the scheduler what it would do with a pod."""
+"""Asks the scheduler what it would do with a pod."""
 
 from collections.abc import Sequence
 from http import HTTPStatus
@@ -16,7 +16,7 @@ from conformance.world.context import Context
 from conformance.world.held_filter import add_extender
 
 Answer = dict[str, Any]
-"""docs/exploring.md lists its parts. It has nothing that a tie decides."""
+"""docs/exploring.md lists the keys. An answer has nothing that depends on how a tie was broken."""
 
 NEW_VOLUME = "a new volume"
 
@@ -41,7 +41,7 @@ class Questions:
         self._recorder.subscribe(kinds.POD, self._note)
 
     def ask(self, pods: Sequence[Object]) -> list[Answer]:
-        """Which nodes pass, why the others do not, and whom the pod could preempt there. Nothing changes."""
+        """Return which nodes pass, why the others do not, and the possible victims. Nothing is changed."""
         with self._context.action(f"ask where {len(pods)} pods may go"):
             names = [self._create(pod, Depth.ASK) for pod in pods]
             self._wait_judged()
@@ -49,7 +49,7 @@ class Questions:
         return list(map(self._answer, names))
 
     def score(self, pods: Sequence[Object]) -> list[Answer]:
-        """Also which nodes score best. Nothing changes, unless a pod has a claim that is still unbound."""
+        """Answer like `ask`, and add the best nodes. Nothing is changed, unless a claim is still unbound."""
         if pods and not self._scores:
             raise SetupError("To ask for scores, write world.questions(scores=True).")
         names = []
@@ -64,7 +64,7 @@ class Questions:
         return [self._with_best(name, scores) for name in names]
 
     def place(self, pod: Object) -> Answer:
-        """Let the scheduler go on: also where the pod preempts, or which volumes its claims get."""
+        """Let the scheduler place the pod, and also answer where it preempts or which volumes it gets."""
         with self._context.action(f"let the scheduler place pod {objects.name(pod)}"):
             if not (name := self._create(pod, Depth.PLACE)):
                 return self._answer(name)
@@ -87,7 +87,7 @@ class Questions:
         return answer
 
     def _create(self, pod: Object, depth: Depth) -> str | None:
-        """The name that it gets, unless the API server refuses it."""
+        """Create a question's pod, and return its name, or None if the API server refuses it."""
         name = self._scope.name("question")
         own = {
             "metadata": {"name": name, "labels": {_QUESTION: ""}},
@@ -112,7 +112,7 @@ class Questions:
             self._open.remove(objects.name(pod))
 
     def _wait_judged(self) -> None:
-        """For as long as answers keep coming."""
+        """Wait until every question is answered. The time limit starts again with each answer."""
         while waiting := len(self._open):
             self._scope.wait_for(lambda: len(self._open) < waiting, _UNANSWERED)
 

@@ -1,4 +1,4 @@
-"""Giving manifests the names of a world, wherever they refer to something outside their namespace."""
+"""Rewrites manifests to use a world's names wherever they refer to something outside their namespace."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import Any
 from conformance.api.kinds import Kind, Object
 
 NAME_LABEL = "kubernetes.io/metadata.name"
-# Their keys are the user's own, and no fields.
+# The keys of these maps are chosen by the user, so they are not API fields.
 _FREE_FORM = (
     "labels",
     "annotations",
@@ -21,7 +21,7 @@ _FREE_FORM = (
 
 @dataclass
 class Names:
-    """Each maps what manifests say to what the world has."""
+    """Each field maps the names in the manifests to the names in the world."""
 
     namespaces: dict[str, str] = field(default_factory=dict)
     classes: dict[str, str] = field(default_factory=dict)
@@ -61,7 +61,7 @@ class Names:
 
 
 def parts_with(value: object, *fields: str) -> Iterator[Object]:
-    """The maps, at any depth, that have all of these fields."""
+    """Yield the maps, at any depth, that have all of these fields."""
     if isinstance(value, dict) and all(each in value for each in fields):
         yield value
     elif isinstance(value, Mapping):

@@ -15,7 +15,7 @@ def request(pod: Object, requests: Mapping[str, str], whole: bool) -> Object:
 
 
 def report(pod: Object) -> Object:
-    """The pod has all that its spec asks for."""
+    """Return the status patch which says that the pod has all the resources that its spec asks for."""
     statuses = [
         status | _granted(container["resources"])
         for status, container in zip(

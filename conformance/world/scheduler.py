@@ -29,14 +29,14 @@ class Writes:
 
     nominations: int
     claim_updates: int
-    """It sends one for each unprovisioned claim in each attempt that reaches PreBind."""
+    """The scheduler sends one for each unprovisioned claim in each attempt that reaches PreBind."""
     bindings: int
 
 
 class Scheduler(Component):
-    """It starts with the first pod, so it knows every object that the scenario made before that.
+    """The scheduler starts with the first pod, so it knows every object that was created before that.
 
-    Otherwise its watches would race, and it might judge the pod before it had heard of the pod's claim.
+    Otherwise its watches would race, and it might judge the pod before it had seen the pod's claim.
     """
 
     def __init__(self, context: Context, name: str = SCHEDULER) -> None:
@@ -45,7 +45,7 @@ class Scheduler(Component):
 
     @property
     def is_missing(self) -> bool:
-        """Whether pods are waiting for it, and the scenario has neither started nor stopped any scheduler."""
+        """Whether pods are waiting, although the scenario has neither started nor stopped any scheduler."""
         has_run = any(program_of(name) == SCHEDULER for name, _ in self._context.starts)
         name = self._context.scope.configuration.scheduler_name
         waiting = (
@@ -64,7 +64,7 @@ class Scheduler(Component):
 
     @contextmanager
     def _hearing_of_bound(self, pod: str) -> Iterator[None]:
-        """The block creates a pod that has a node. After it, no later pod is judged without that one.
+        """After a block that creates a bound pod, wait until the scheduler knows of that pod.
 
         Before 1.35 bound and pending pods reach the scheduler through two handlers that overtake each other.
         """
@@ -74,11 +74,11 @@ class Scheduler(Component):
         elif not self.is_running or self.version.at_least(_ONE_POD_HANDLER):
             yield
         else:
-            namesakes = self._times_heard_of(pod)
+            times_before = self._times_heard_of(pod)
             yield
-            # Not an error: if the scheduler never hears of it, that is for the scenario to judge.
+            # This is not an error: if the scheduler never sees the pod, the scenario judges that.
             timeout_s = self._context.scope.timeout_s
-            if not poll(lambda: self._times_heard_of(pod) > namesakes or not self.is_running, timeout_s):
+            if not poll(lambda: self._times_heard_of(pod) > times_before or not self.is_running, timeout_s):
                 self._context.recorder.action("scenario", f"go on, although {self} has not logged pod {pod}")
 
     def _times_heard_of(self, pod: str) -> int:
@@ -93,12 +93,12 @@ class Scheduler(Component):
         super().stop()
 
     def configure(self, fields: Object) -> None:
-        """From its next start on, lay these fields over its KubeSchedulerConfiguration."""
+        """Merge these fields into the KubeSchedulerConfiguration, from the scheduler's next start on."""
         self._context.scope.require(Ability.CONFIGURE_SCHEDULER)
         self._context.launches[self.name] = replace(self._context.launches[self.name], scheduler=fields)
 
     def flush_after(self, seconds: int) -> None:
-        """From its next start on, it retries an unschedulable pod after this time, not after five minutes.
+        """From its next start on, the scheduler retries an unschedulable pod after `seconds`, not 300.
 
         It looks for such pods every 30 s, and `wait_woken` allows for that. Declare `Ability.DETECT_STALL`
         and `Ability.TRACE_SCHEDULER`.
@@ -116,12 +116,12 @@ class Scheduler(Component):
         fails_once: str = "",
         fields: Object | None = None,
     ) -> None:
-        """Before it starts, give it a fake extender. Declare `Ability.HOLD_FILTER`.
+        """Give the scheduler a fake extender, before it starts. Declare `Ability.HOLD_FILTER`.
 
         The extender `refuses` some nodes, for preemption too, and `scores` others by name, from 0 to 10. It
         refuses the node of a blocker while that pod exists, and makes it a victim. If it `binds`, the pod
         gets the annotation conformance.test/bound-by. `fails_once` is a verb: filter, preempt or bind.
-        `fields` are laid over its entry in the configuration.
+        `fields` are merged into its entry in the configuration.
         """
         self._context.scope.require(Ability.HOLD_FILTER, declared_as="[Ability.HOLD_FILTER]")
         blocking = [each.latest for each in blockers]
@@ -129,26 +129,24 @@ class Scheduler(Component):
         add_extender(self._context, Extender(self._context.scope, script), fields or {}, {})
 
     def count(self, metric: str, **labels: str) -> float:
-        """The sum of those series of one of its metrics that have these labels."""
+        """Return the sum of the series of this metric that have these labels."""
         return Samples.read(self.metrics(), metric).total(**labels)
 
     def wait_counted(self, metric: str, **labels: str) -> None:
-        """Wait until that sum is above zero."""
+        """Wait until `count` is above zero for this metric and these labels."""
         expected = f"{self} to count {' '.join([metric, *labels.values()])}"
         with self._context.unless_disturbed(), self._context.expectation(expected):
             if not poll(lambda: self.count(metric, **labels) > 0, self._context.scope.timeout_s):
                 raise failure(expected, "it counted none")
 
     def stall_after_s(self) -> float:
-        """A pod that has not moved after so long a quiet time has missed its wake-up, or does not fit."""
+        """Return the quiet time after which a pending pod has missed its wake-up, or does not fit."""
         return stalls.past_backoff_s(self._context)
 
     def attempted(self) -> list[str]:
-        """The names of the pods that it has taken from its queue since it started, in order."""
+        """Return the pods that the scheduler has taken from its queue since it started, in order."""
         if self._context.is_disturbed:
-            raise CannotRun(
-                "Goes by the order of the scheduler's attempts, which a fault may rightly change."
-            )
+            raise CannotRun("Depends on the order of scheduling attempts, which a fault may change.")
         return self._cluster.inspect().scheduler_attempts(self.name)
 
     def first_attempted(self) -> str:
@@ -160,7 +158,7 @@ class Scheduler(Component):
         return attempts[0]
 
     def writes_about(self, pod: Pod) -> Writes:
-        """Call it once the pod is bound."""
+        """Count the scheduler's writes about a pod. Call it once the pod is bound."""
         # The scheduler sends this event after its binding was answered, and so after it was audited.
         pod.wait_event("Scheduled")
         claims = objects.claim_names(pod.latest)

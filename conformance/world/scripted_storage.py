@@ -1,4 +1,4 @@
-"""Storage whose answers a scenario decides: those of the fake provisioner, or of the real one."""
+"""Storage whose provisioner, fake or real, answers as the scenario decides."""
 
 from conformance.api import objects
 from conformance.api.kinds import Object
@@ -26,7 +26,7 @@ class ScriptedStorage(Storage):
             self._class.scripts.hold(claim.key)
 
     def release(self, claim: Claim, *, on: NodeOrName | None = None) -> None:
-        """Answer from now on as the pools allow; with `on`, put the volume there whatever was selected."""
+        """Provision the claim if its pool has room. `on` overrides the selected node."""
         text = f"release claim {claim}"
         with self._controlling(f"{text}, to be placed on {on}") if on else self._context.action(text):
             self._class.scripts.release(claim.key, name_of(on))
@@ -46,7 +46,7 @@ class ScriptedStorage(Storage):
             self._class.resize(str(node), size_in_bytes(size))
 
     def _refuse(self, claim: Claim, code: str, action: str) -> None:
-        """Waits for the request if it has not come yet. The claim stays held afterwards."""
+        """Refuse the claim's request, waiting for it if it has not come yet. The claim stays held."""
         with self._controlling(action):
             if not self._class.scripts.of(claim.key).held:
                 raise SetupError(f"Cannot {action}, which is not held. Use world.storage(hold=True).")
@@ -62,7 +62,7 @@ class ScriptedStorage(Storage):
 
 
 class Provisioner:
-    """A fake one with room for any claim, until it is stopped. It takes claims by name, and never waits."""
+    """A fake provisioner with room for any claim. Its methods take claim names, and never wait."""
 
     def __init__(self, context: Context, manifest: Object, request: StorageRequest) -> None:
         self._context, nodes, served = context, context.nodes, StorageClass(manifest, manifest["provisioner"])

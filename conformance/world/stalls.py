@@ -1,7 +1,8 @@
-"""Telling a missed wake-up from slowness.
+"""Tells a missed wake-up from slowness.
 
-Nothing marks a wake-up that did not come, and a marker pod could itself wake the pod. So these are the only
-waits that end by the clock: on a time in which nothing was written and the scheduler had nothing queued.
+No event marks a wake-up that did not come, and a sentinel pod could itself wake the pod. So these are the
+only waits that end by the clock: after a time in which nothing was written and the scheduler had nothing
+queued.
 """
 
 import time
@@ -14,7 +15,7 @@ from conformance.world.component import Component
 from conformance.world.context import Context
 
 # A race that is lost two times in three is lost this often in a row once in 3,000 runs.
-_ALWAYS = 20
+_STALLS_THAT_ARE_NO_RACE = 20
 # How often the scheduler looks for pods that have been unschedulable for too long. No setting changes it.
 _FLUSH_PERIOD_S = 30
 
@@ -23,7 +24,7 @@ def race(rounds: int, one_round: Callable[[], object]) -> None:
     """Fail with the first stall, but only once another round has shown that a wake-up can come at all."""
     stalled: list[Stalled] = []
     woken = 0
-    while len(stalled) < _ALWAYS:
+    while len(stalled) < _STALLS_THAT_ARE_NO_RACE:
         try:
             one_round()
             woken += 1
@@ -37,7 +38,7 @@ def race(rounds: int, one_round: Callable[[], object]) -> None:
 
 
 def wait_quiet(context: Context, quiet_s: float | None = None, timeout_s: float | None = None) -> None:
-    """After this, nothing that has already happened is still going to wake a pod."""
+    """Wait until nothing that has already happened can still wake a pod."""
     timeout_s = timeout_s or context.scope.timeout_s
     if not _becomes_quiet(context, quiet_s or context.scope.timeouts.quiet_s, bool, timeout_s):
         context.recorder.raise_if_aborted()
@@ -45,14 +46,14 @@ def wait_quiet(context: Context, quiet_s: float | None = None, timeout_s: float 
 
 
 def let_settle(context: Context) -> None:
-    """A scheduler that is already running gets time for its watches to show it what has been made."""
+    """Give a running scheduler time to see, through its watches, what has been created."""
     _is_quiet_for(context, context.scope.timeouts.quiet_s, context.scope.timeout_s, bool)
 
 
 def past_backoff_s(context: Context) -> float:
-    """A claim that waits for the volume controller's next sync holds its pod up as a backoff does.
+    """Return a time that outlasts the scheduler's backoff and the volume controller's periodic sync.
 
-    The scheduler's flush of unschedulable pods is waited for only if the scenario has shortened it.
+    It outlasts the scheduler's flush of unschedulable pods only if the scenario has shortened that.
     """
     scope = context.scope
     timers_s = [scope.cluster.inspect().longest_backoff_s(), scope.configuration.claim_sync_s]
@@ -64,7 +65,7 @@ def past_backoff_s(context: Context) -> float:
 def lack_of_progress(
     context: Context, has_progressed: Callable[[], bool], seen: Callable[[], str]
 ) -> str | None:
-    """None if progress comes by itself; else what was seen instead, to follow "but"."""
+    """Return None if progress comes by itself, or else what was seen instead, for a failure."""
     quiet_s, timeout_s = past_backoff_s(context), context.scope.timeout_s
     is_stuck = _becomes_quiet(context, quiet_s, has_progressed, timeout_s)
     if _has_come(context, has_progressed):
@@ -86,7 +87,7 @@ def _has_come(context: Context, has_progressed: Callable[[], bool]) -> bool:
 
 
 def _is_quiet_for(context: Context, quiet_s: float, timeout_s: float, unless: Callable[[], bool]) -> bool:
-    """Time in which a disturbance holds something up does not count."""
+    """Wait for a quiet time. Time in which a fault of --disturb delays something does not count."""
     while True:
         context.wait_undisturbed()
         had_fired = context.is_disturbed
@@ -98,7 +99,7 @@ def _is_quiet_for(context: Context, quiet_s: float, timeout_s: float, unless: Ca
 def _becomes_quiet(context: Context, quiet_s: float, unless: Callable[[], bool], timeout_s: float) -> bool:
     cluster = context.scope.cluster
     if cluster.spec.options.scheduler_command and cluster.is_running(SCHEDULER):
-        # Its queue cannot be read, so the quiet time has to outlast any backoff.
+        # The queue of the user's scheduler cannot be read, so the quiet time has to outlast any backoff.
         quiet_s = max(quiet_s, cluster.inspect().longest_backoff_s() + context.scope.timeouts.quiet_s)
         return context.recorder.wait_quiet(quiet_s, timeout_s + quiet_s, unless)
     deadline = time.monotonic() + timeout_s + quiet_s

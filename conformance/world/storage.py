@@ -32,7 +32,7 @@ class Storage:
         self._known_to_controller = False
 
     def topology(self, node: NodeOrName) -> dict[str, str]:
-        """The label that the driver reports for this node, and that allowedTopologies may therefore name."""
+        """Return the label that the driver reports for this node, which allowedTopologies may name."""
         with self._controlling(f"read the driver's topology on {node}"):
             found = self._scope.client.request("GET", kinds.NODE.path(name=str(node)))
         return {key: value for key, value in objects.labels(found).items() if key == self._class.topology_key}
@@ -48,7 +48,7 @@ class Storage:
         metadata: Mapping[str, object] | None = None,
         spec: Mapping[str, object] | None = None,
     ) -> Claim:
-        """`metadata` and `spec` are laid over the manifest."""
+        """Create a claim. `metadata` and `spec` are merged into its manifest."""
         claim = Claim(self._context, key_in(namespace, name or self._scope.name("claim")))
         manifest = manifests.claim(claim.name, self.name, size, mode)
         manifest["metadata"]["finalizers"] = list(finalizers)
@@ -65,7 +65,7 @@ class Storage:
         metadata: Mapping[str, object] | None = None,
         spec: Mapping[str, object] | None = None,
     ) -> Volume:
-        """A volume made by hand, usable only `on` that node if one is given."""
+        """Create a volume, which is usable only `on` that node if one is given."""
         volume = Volume(self._context, name or self._scope.unique_name("volume"))
         topology = self._context.nodes.topology(str(on)) if on else {}
         action = self._controlling(f"create volume {volume} of {size} on {on or 'every node'}")
@@ -84,7 +84,7 @@ class Storage:
         name: str | None = None,
         namespace: Namespace | None = None,
     ) -> Claim:
-        """A starting state: a claim bound to a new volume of 1Gi, which by default every node can use."""
+        """Set up a claim that is bound to a new volume of 1Gi, which by default every node can use."""
         claim = Claim(self._context, key_in(namespace, name or self._scope.name("claim")))
         volume = manifests.csi_volume(self._scope.unique_name("volume"), self.name, "1Gi", self.driver, {})
         volume["spec"] = manifests.merged(volume["spec"], {"accessModes": [mode], **(volume_spec or {})})
@@ -96,7 +96,7 @@ class Storage:
             made = Volume(self._context, objects.name(volume))
             made.wait_until("to leave Pending", _is_past_pending)
             self._create(claim, manifest)
-            # Its two workers race to mark the volume. If the claims' one loses, only a change brings it back.
+            # The controller's claim and volume workers race. If the former loses, only a change wakes it.
             self._context.recorder.wait(lambda: objects.phase(made.latest) == "Bound", self._scope.timeout_s)
             if objects.phase(claim.latest) != "Bound":
                 self._context.client.patch(
@@ -113,7 +113,7 @@ class Storage:
         maximum: str | None = None,
         fields: Mapping[str, object] | None = None,
     ) -> Capacity:
-        """Publish a capacity object by hand, true or not. With `on=None` it has no topology."""
+        """Publish a CSIStorageCapacity, which need not be true. With `on=None` it has no topology."""
         published = Capacity(self._context, self._scope.name("capacity"))
         manifest = self._capacity(published.name, capacity, on)
         manifest |= {"maximumVolumeSize": maximum, **(fields or {})}
@@ -122,7 +122,7 @@ class Storage:
         return published
 
     def publish_elsewhere(self, capacity: str, *, on: NodeOrName) -> None:
-        """The same in another namespace."""
+        """Publish a CSIStorageCapacity in another namespace."""
         namespace = self._scope.unique_name("elsewhere")
         with self._controlling(f"publish {capacity} on {on}, in namespace {namespace}"):
             self._context.client.create(kinds.NAMESPACE, {"metadata": {"name": namespace}})
@@ -161,10 +161,11 @@ class Storage:
         check_kept(self._context, {"spec": dict(spec or {})}, created)
 
     def _controlling(self, text: str) -> AbstractContextManager[None]:
-        """An action that touches the driver, or could offer other people's claims a volume or room."""
+        """Begin an action that changes the driver or offers storage, which the user's class forbids."""
         if self._class.is_read_only:
             raise CannotRun(
-                f"Controls its storage, which {self.name} does not allow. Declare Ability.SCRIPT_PROVISIONER."
+                f"Needs control of its storage, but {self.name} is the cluster's own. "
+                " Declare Ability.SCRIPT_PROVISIONER."
             )
         return self._context.action(text)
 

@@ -1,4 +1,4 @@
-"""Whether everything in etcd is still there and still reads, after a component has changed."""
+"""Checks that everything in etcd is still there and readable after a component has changed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ def keeping(context: Context) -> Iterator[None]:
 
 
 def _own_objects(context: Context) -> dict[str, str]:
-    """By UID. Kubernetes' own objects are read too, but a release may rightly remove one."""
+    """Return the world's objects by uid. Others are only read, since a release may remove its own."""
     return {
         objects.uid(item): f"{kind.name} {objects.name(item)}"
         # What cannot be watched is computed, not stored.
@@ -48,7 +48,7 @@ def _read(client: Client, kind: Kind) -> list[Object]:
     try:
         items: list[Object] = (client.get(kind.path()) or {}).get("items") or []
     except ApiError as error:
-        # The second is how a cache answers that cannot decode what it is to hold.
+        # A watch cache answers 429 when it cannot decode the stored objects.
         if error.status not in (HTTPStatus.INTERNAL_SERVER_ERROR, HTTPStatus.TOO_MANY_REQUESTS):
             raise
         raise failure(f"every stored {kind.name} to be readable", str(error)) from None

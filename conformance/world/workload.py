@@ -1,4 +1,4 @@
-"""Deployments, StatefulSets and Jobs, whose pods the real controllers make."""
+"""Workloads, whose pods the real controllers create, and their disruption budgets."""
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
@@ -27,7 +27,7 @@ class Workload(Handle):
         pod = self._context.wait(
             f"{self._title} to make a new pod",
             lambda: next((each for each in self._live() if objects.uid(each) not in self._handed_out), None),
-            self._census,
+            self._describe_pods,
             self._details,
         )
         return self._handle(pod)
@@ -36,10 +36,10 @@ class Workload(Handle):
         for pod in self._live():
             if objects.bound_node(pod) == str(node):
                 return self._handle(pod)
-        raise SetupError(f"The {self._title} has no pod on {node}: {self._census()}.")
+        raise SetupError(f"The {self._title} has no pod on {node}: {self._describe_pods()}.")
 
     def expect_skew_at_most(self, most: int) -> None:
-        """At no moment of the whole history did its pods differ between zones by more than this."""
+        """Expect that the pod counts of two zones never differed by more than this."""
         expected = f"the skew of {self._title} never to exceed {most}"
         with self._context.expectation(expected):
             self._context.catch_up(kinds.POD)
@@ -73,14 +73,14 @@ class Workload(Handle):
             self._handed_out[objects.uid(pod)] = Pod.existing(self._context, pod)
         return self._handed_out[objects.uid(pod)]
 
-    def _census(self) -> str:
+    def _describe_pods(self) -> str:
         places = [f"{objects.name(pod)} on {objects.bound_node(pod) or 'no node'}" for pod in self._live()]
         return f"it had {', '.join(places) or 'no pod'}"
 
 
 class Replicated(Workload):
     def wait_ready(self, replicas: int | None = None) -> list[Pod]:
-        """Wait until it has this many pods (by default all) that are current and Running, and no others."""
+        """Wait until exactly this many pods (by default all) exist, are up to date and are Running."""
         spec = self.latest["spec"]
         count = spec["replicas"] if replicas is None else replicas
         revision = objects.annotations(spec["template"]).get(_REVISION)
@@ -90,7 +90,7 @@ class Replicated(Workload):
             return states == [("Running", revision)] * count
 
         self._context.wait(
-            f"{self._title} to have {count} Running pods", is_ready, self._census, self._details
+            f"{self._title} to have {count} Running pods", is_ready, self._describe_pods, self._details
         )
         return list(map(self._handle, self._live()))
 
@@ -136,7 +136,7 @@ class Budget(Handle):
     kind = kinds.BUDGET
 
     def wait_allows(self, disruptions: int, *, of: int | None = None) -> None:
-        """Wait until its controller allows so many, having counted `of` healthy pods if that is given."""
+        """Wait until the budget allows this many disruptions, with `of` healthy pods if that is given."""
 
         def holds(budget: Object) -> bool:
             status = budget["status"]

@@ -40,17 +40,18 @@ class World(WorldBuilder):
         return self._applier.apply(source, storage or {})
 
     def wait_for_attach_sentinel(self, storage: AttachableStorage, node: Node) -> None:
-        """A barrier: another volume is attached and detached, which outlasts a poll of every other one."""
+        """Attach and detach a new volume, which outlasts one poll of every other volume."""
         pod, _, attachment = self.pod_with_attachment(storage, node, self.name("sentinel"))
         pod.delete()
         with self.given():
             attachment.wait_gone()
 
     def wait_for_sentinel(self, storage: ScriptedStorage | None = None) -> None:
-        """A barrier: a new pod of no size gets bound, so the scheduler has seen every earlier pod change.
+        """Wait until a new pod is bound, which shows that the scheduler has seen every earlier pod change.
 
-        Before 1.35 a change to a bound pod takes another way, so it has only had the time of a binding.
-        With `storage`, the sentinel waits for a volume, which outlasts a poll of every pod in PreBind.
+        Before 1.35, a change to a bound pod goes through another handler, so this only gives that change
+        time. With `storage`, the sentinel waits for a volume, which outlasts one poll of every pod in
+        PreBind.
         """
         claims = [storage.claim("1Mi", name=self.name("sentinel-claim"))] if storage else []
         with self.given():
@@ -59,11 +60,11 @@ class World(WorldBuilder):
             self.pod(self.name("sentinel"), claims=claims).wait_bound()
 
     def wait_seen_by_scheduler(self, changed: Handle | Storage, *others: Handle | Storage) -> None:
-        """A barrier: the scheduler knows these objects as they are now. It may wake any waiting pod.
+        """Wait until the scheduler knows these objects as they are now. This may wake any waiting pod.
 
-        For pods, nodes, namespaces, claims, volumes and storage classes it takes sentinels. For any other
-        kind it restarts the scheduler. Storage stands for its class alone, not its capacity or driver.
-        Before 1.35 a change to a bound pod has only had the time of a binding.
+        Sentinels are used for pods, nodes, namespaces, claims, volumes and storage classes. For any other
+        kind the scheduler is restarted. Storage stands for its class alone, not for its capacity or driver.
+        Before 1.35, a change to a bound pod is only given the time that one binding takes.
         """
         every = (changed, *others)
         of = [each.kind if isinstance(each, Handle) else kinds.STORAGE_CLASS for each in every]
@@ -85,9 +86,9 @@ class World(WorldBuilder):
                 barrier()
 
     def wait_seen_by_volume_controller(self) -> None:
-        """A barrier: that controller has gone through every claim, volume and class as they are now.
+        """Wait until the volume controller has processed every claim, volume and class as they are now.
 
-        A write of its that has met a conflict is still to come, at its next sync.
+        If one of its writes has met a conflict, that write comes only at its next sync.
         """
         with self.given(), self.step("wait until the volume controller has seen every change"):
             # The controller has one worker for volumes and one for claims, so each needs a sentinel.

@@ -1,4 +1,4 @@
-"""Real nodes that are the run's own, as on kind. A pod there writes to its volumes, and obeys signals."""
+"""Real nodes that belong to the run, as on kind. Pods write to their volumes and obey signal files."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,19 +10,19 @@ from conformance.base.errors import CannotRun
 from conformance.providers.cluster import SIGNALS
 
 _LEASE = "conformance.test/leased-to"
-# What the name of a pod's signal file ends in.
+# The suffixes of a pod's signal files.
 _HOLD, _END = ".hold", ".end"
 _VOLUMES = "/var/lib/conformance-volumes"
-_OBEY = f"""
+_MAIN_SCRIPT = f"""
 trap 'while [ -e "$1{_HOLD}" ]; do sleep 0.2; done; exit 0' TERM
 until [ -e "$1{_END}" ]; do sleep 1 & wait; done
 """
-# As an init container, so that no pod is Running unless this has worked.
-_WRITE = (
+# This runs as an init container, so a pod is Running only if it could write to its volumes.
+_WRITE_SCRIPT = (
     'for folder; do echo "$POD" >"$folder/$POD"; read -r back <"$folder/$POD"; [ "$back" = "$POD" ]; done'
 )
 _POD_NAME = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
-# Longer than any scenario holds a termination.
+# This is longer than any scenario holds a termination.
 _GRACE_S = 3600
 
 
@@ -46,12 +46,12 @@ class DedicatedNodes(RealNodes):
 
     def _signal(self, pod: str, ending: str) -> Path:
         if "/" in pod:
-            raise CannotRun("Gives orders to a pod in a further namespace, which only fake nodes take.")
+            raise CannotRun("Needs a fake node, because it holds or ends a pod in a second namespace.")
         assert self._workers.signals
         return self._workers.signals / f"{self._scope.namespace}.{pod}{ending}"
 
     def _confinement(self) -> tuple[str, list[str]]:
-        """By a label, so that more nodes can join later."""
+        """Confine pods by a label of our own, so that more nodes can join later."""
         return _LEASE, [self._scope.namespace]
 
     def _volume_source(self, name: str) -> Object:
@@ -61,9 +61,9 @@ class DedicatedNodes(RealNodes):
         mounts = [each for each in main.get("volumeMounts", []) if not self._is_attached(each["name"])]
         folders = [each["mountPath"] for each in mounts]
         shell = {"image": main["image"], "env": [*main.get("env", []), _POD_NAME], "volumeMounts": mounts}
-        writer = {**shell, "name": "write", "command": ["/bin/sh", "-ec", _WRITE, "sh", *folders]}
+        writer = {**shell, "name": "write", "command": ["/bin/sh", "-ec", _WRITE_SCRIPT, "sh", *folders]}
         signal = {"name": "conformance-signals", "mountPath": SIGNALS, "readOnly": True}
-        command = ["/bin/sh", "-c", _OBEY, "sh", f"{SIGNALS}/{self._scope.namespace}.$(POD)"]
+        command = ["/bin/sh", "-c", _MAIN_SCRIPT, "sh", f"{SIGNALS}/{self._scope.namespace}.$(POD)"]
         return {
             "terminationGracePeriodSeconds": _GRACE_S,
             # As process 1, the shell would ignore a TERM that came before its trap.

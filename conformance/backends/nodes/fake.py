@@ -1,4 +1,4 @@
-"""Fake nodes: what a kubelet would tell the API server, with nothing running behind it."""
+"""Fake nodes: they tell the API server what a kubelet would, but run nothing."""
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
@@ -32,7 +32,7 @@ class FakeNodes(Nodes):
         super().__init__(scope)
         self._client = scope.fakes_client
         self._drivers: dict[str, tuple[str, int | None]] = {}
-        """The topology key and volume limit of each."""
+        """Maps each driver to its topology key and volume limit."""
         self._uninstalled: set[tuple[str, str]] = set()
         self._new_names = (f"{self._stem}{number}" for number in count(1))
         self._down: set[str] = set()
@@ -146,7 +146,7 @@ class FakeNodes(Nodes):
         return self._heartbeats.wait_untainted(node) if self._heartbeats else node
 
     def _wait_service_account(self) -> None:
-        """Admission refuses pods until a controller has made the namespace's."""
+        """Admission refuses pods until a controller has created the namespace's service account."""
         if self._scope.configuration.is_stock and self._scope.configuration.runs("serviceaccount"):
             path = kinds.SERVICE_ACCOUNT.path(self._scope.namespace, "default")
             self._scope.poll_for(lambda: self._scope.client.get(path), "The namespace got no service account")
@@ -182,9 +182,9 @@ class FakeNodes(Nodes):
 
 
 class BulkNodes(FakeNodes):
-    """For thousands of pods, of which they start none."""
+    """Fake nodes for thousands of pods. They start no pod."""
 
-    # For each pod and node, the scheduler checks the key and value of every capacity object with a regex.
+    # The key and names are short, as the scheduler runs a regex on them for each pod and capacity object.
     topology_key = "n"
     _stem = "n"
 
@@ -192,6 +192,6 @@ class BulkNodes(FakeNodes):
         self._wait_service_account()
 
     def register(self, name: str | None, fields: Object, csi_drivers: Sequence[Object] | None) -> Object:
-        # Nodes that are leased later are as large.
+        # Nodes that are leased later get the same capacity.
         self._capacity = fields.get("status", {}).get("capacity", self._capacity)
         return super().register(name, fields, csi_drivers)

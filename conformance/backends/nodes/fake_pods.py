@@ -1,4 +1,4 @@
-"""The pods on fake nodes: started once their volumes are there, and ended once they are deleted."""
+"""Starts the pods on fake nodes once their volumes are ready, and ends them when they are deleted."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -13,7 +13,7 @@ _READINESS = ("ContainersReady", "Ready")
 
 
 class FakePods(Fake):
-    """Volumes go by the names that a node's status has for them."""
+    """A volume is identified here by the name that a node's status has for it."""
 
     def __init__(self, scope: Scope, is_up: Callable[[str | None], bool]) -> None:
         super().__init__(scope, "nodes")
@@ -116,7 +116,7 @@ class FakePods(Fake):
         self._report(pod, "Running", met, running, startTime=pod["status"].get("startTime", now))
 
     def _end(self, pod: Object) -> None:
-        """Its containers exit with 0 on SIGTERM. Those that never ran count as killed."""
+        """Report that the containers exited with 0 on SIGTERM, or were killed if they never ran."""
         has_run = objects.phase(pod) == "Running"
         exited = {"exitCode": 0 if has_run else 137, "finishedAt": timestamp()}
         ended = {"ready": False, "started": False, "state": {"terminated": exited}}
@@ -150,8 +150,8 @@ class FakePods(Fake):
 
     def _terminate(self, pod: Object) -> None:
         name, has_budgets = objects.name(pod), kinds.BUDGET in self._recorder.recorded_kinds
-        # A budget remembers evicted pods by name. If a namesake came within milliseconds, which no real
-        # kubelet allows, it would count as evicted for two minutes. So a pod waits for its budget to notice.
+        # A budget remembers evicted pods by name. A replacement of the same name that came within
+        # milliseconds would count as evicted for two minutes. So a pod waits until its budget has noticed.
         budgets = self._client.items(kinds.BUDGET, objects.namespace(pod)) if has_budgets else []
         is_held = self._recorder.key(pod) in self._held_pods or any(
             name in each["status"].get("disruptedPods", {}) for each in budgets

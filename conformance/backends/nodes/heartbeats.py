@@ -1,4 +1,4 @@
-"""What fake nodes need where every controller runs: their leases kept, and their first taint lifted."""
+"""Renews fake nodes' Leases and waits out their not-ready taint, on clusters that run every controller."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from conformance.base.components import CONTROLLER_MANAGER
 
 NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
 
-# A kubelet's.
+# These are a kubelet's defaults.
 _DURATION_S, _RENEWALS = 40, 4
 
 
@@ -25,7 +25,7 @@ class Heartbeats(Fake):
         self._interval_s = min(scope.configuration.node_grace_s, _DURATION_S) / _RENEWALS
 
     def renew(self, node: str) -> None:
-        """Now, and from now on while the node is up."""
+        """Renew the node's Lease now, and periodically for as long as the node is up."""
         if not self._is_up(node):
             return
         spec = {
@@ -38,7 +38,7 @@ class Heartbeats(Fake):
         self._loop.queue(self.renew, node, self._interval_s)
 
     def wait_untainted(self, created: Object) -> Object:
-        """Admission taints a new node, and a controller lifts that once it has seen the node Ready."""
+        """Wait until the node lifecycle controller has lifted the taint that admission puts on a new node."""
         scope, name = self._scope, objects.name(created)
         if not (objects.holds(created, "Ready") and _is_tainted(created)):
             return created

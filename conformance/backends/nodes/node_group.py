@@ -1,4 +1,4 @@
-"""A group of Cluster Autoscaler's kwok provider, which makes Node objects and nothing behind them."""
+"""A node group of Cluster Autoscaler's kwok provider, which creates Node objects with no kubelet."""
 
 import json
 from collections.abc import Callable
@@ -16,7 +16,7 @@ _MOST_NODES = 20
 
 
 class NodeGroup(Fake):
-    """The fake nodes adopt each of its Nodes, which until then is not ready."""
+    """A Node of the group is not ready until the fake nodes have adopted it."""
 
     LABEL, NAME = "conformance.test/group", "group"
 
@@ -24,7 +24,7 @@ class NodeGroup(Fake):
         super().__init__(scope, "node group")
         self._nodes = nodes
         self.adopted: list[str] = []
-        """Those that have gone too."""
+        """Every node that was ever adopted, including those that have been removed."""
         self.ready: list[str] = []
         self.before_ready: list[Callable[[str], None]] = []
         labels = {self.LABEL: self.NAME, objects.ZONE: zone, objects.OS: "linux"}
@@ -39,7 +39,7 @@ class NodeGroup(Fake):
         scope.recorder.subscribe(kinds.NODE, lambda node: self._loop.queue(self._sync, objects.name(node)))
 
     def config_maps(self) -> list[Object]:
-        """Under the names at which the provider looks."""
+        """Return the kwok provider's ConfigMaps, under the names that it looks for."""
         templates = {"apiVersion": "v1", "kind": "List", "items": [self._template]}
         config = {
             "readNodesFrom": "configmap",
@@ -53,7 +53,7 @@ class NodeGroup(Fake):
         ]
 
     def node(self, name: str) -> Object:
-        """One that the provider takes for its own."""
+        """Return the manifest of a Node that the kwok provider treats as its own."""
         metadata = {"name": name, "annotations": {"kwok.x-k8s.io/node": "fake", f"{_KWOK}/name": self.NAME}}
         return manifests.merged(
             self._template, {"metadata": metadata, "spec": {"providerID": f"kwok:{name}"}}

@@ -56,13 +56,14 @@ class Nodes(ABC):
             added(name)
 
     def mutate(self, kind: Kind, manifest: Object) -> Object:
+        """Adapt a scenario's object to these nodes, as a mutating admission plugin would."""
         return manifest
 
     def mutate_patch(self, kind: Kind, name: str, changes: Object) -> Object:
         return changes
 
     def pin(self, node: str, has_requests: bool) -> Object:
-        """The fields of a pod's spec that put it on this node."""
+        """Return the fields of a pod's spec that put the pod on this node."""
         return {"nodeName": node}
 
     def check_admitted(self, manifest: Object, admitted: Object) -> None:  # noqa: B027
@@ -73,14 +74,14 @@ class Nodes(ABC):
         self._refuse(Ability.DELETE_NODE)
 
     def adopt(self, name: str) -> None:
-        """Be the kubelet of a Node that someone else has made. It is ready once `set_ready` says so."""
+        """Act as the kubelet of a Node that someone else created. It is not ready until `set_ready`."""
         self._refuse(Ability.AUTOSCALE)
 
     def remove(self, node: str) -> None:
         self._refuse(Ability.DELETE_NODE)
 
     def set_ready(self, node: str, is_ready: bool) -> Object | None:
-        """A node that is not Ready starts, stops and unmounts nothing."""
+        """Set the Ready condition. A node that is not Ready starts, stops and unmounts nothing."""
         self._refuse(Ability.FAIL_NODE)
 
     def set_installed(self, driver: str, node: str, is_installed: bool) -> None:
@@ -96,7 +97,7 @@ class Nodes(ABC):
         self._refuse(Ability.END_POD)
 
     def _refuse(self, ability: Ability) -> NoReturn:
-        # The provider has the better reason.
+        # If the provider lacks the ability, its reason is more precise.
         self._scope.require(ability)
         raise CannotRun(f"Needs {ability}, which these nodes do not offer.")
 

@@ -22,7 +22,7 @@ from conformance.providers.abilities import Ability
 from conformance.providers.cluster import Workers
 
 _ZONES = 3
-# A tenth of it must still be a request that tells nodes apart.
+# A tenth of this many cores must still be a request that tells nodes apart.
 _LEAST_ROOM = Decimal("0.2")
 _LEAST_POD_SLOTS = 10
 
@@ -54,7 +54,7 @@ class RealNodes(Nodes):
         return leased
 
     def room(self, node: str) -> Decimal:
-        """The cores that others left free when it was leased."""
+        """Return the cores that other pods had left free when the node was leased."""
         return self._room.get(node, Decimal())
 
     def topology(self, node: str) -> dict[str, str]:
@@ -63,7 +63,7 @@ class RealNodes(Nodes):
         return {objects.HOSTNAME: objects.labels(found).get(objects.HOSTNAME, node) if found else node}
 
     def reported_topology(self, driver: str, node: str) -> dict[str, str] | None:
-        """Only a kubelet writes its CSINode, so a fake driver counts as installed on every leased node."""
+        """Treat a fake driver as installed on every leased node, as only a kubelet writes a CSINode."""
         return self.topology(node) if node in self.names else None
 
     def register_driver(self, driver: str, attach: bool, limit: int | None, topology_key: str) -> None:
@@ -72,23 +72,24 @@ class RealNodes(Nodes):
         if limit is not None:
             self._scope.require(Ability.SCRIPT_ATTACHER)
         if attach:
+            # No kubelet could mount such a volume, so it stays a CSI volume that no container mounts.
             self._attaching_drivers.add(driver)
 
     @abstractmethod
     def _confinement(self) -> tuple[str, list[str]]:
-        """A label, and the values that only leased nodes have."""
+        """Return a label key, and the values that only leased nodes have for it."""
 
     @abstractmethod
     def _volume_source(self, name: str) -> Object:
-        """The hostPath that stands in for a fake driver's volume."""
+        """Return the hostPath that replaces a fake driver's volume."""
 
     def _with_main(self, spec: Object, main: Object) -> Object:
-        """A pod's spec, with this in place of the suite's usual container."""
+        """Return the pod's spec with `main` in place of the suite's usual container."""
         return {**spec, "containers": [main, *spec["containers"][1:]]}
 
     def mutate(self, kind: Kind, manifest: Object) -> Object:
         if kind == kinds.NODE:
-            raise CannotRun("Creates a node object, but these nodes are real.")
+            raise CannotRun("Needs fake nodes, because it creates a Node object.")
         return self._volume(manifest) if kind == kinds.VOLUME else with_pods(manifest, self._labelled_pod)
 
     def mutate_patch(self, kind: Kind, name: str, changes: Object) -> Object:
@@ -118,7 +119,7 @@ class RealNodes(Nodes):
         )
 
     def _confined(self, spec: Object) -> Object:
-        """By affinity, since topology spread would still count the zone of a node that is merely tainted."""
+        """Confine a pod by node affinity, since topology spread would still count a tainted node's zone."""
         if any(each["topologyKey"] == objects.ZONE for each in spec.get("topologySpreadConstraints", [])):
             nodes = (self._scope.recorder.latest(kinds.NODE, name) for name in self.names)
             zones = {objects.labels(node).get(objects.ZONE) for node in nodes if node} - {None}
@@ -144,7 +145,7 @@ class RealNodes(Nodes):
             reason = (
                 "Needs a CSI volume for its attributes class, and on real nodes a fake one is a host path."
             )
-            # The fake provisioner's thread may be the one that asks.
+            # This may run in the fake provisioner's thread, where raising would not skip the case.
             self._scope.skip(reason)
             raise CannotRun(reason)
         return merged(
@@ -152,7 +153,7 @@ class RealNodes(Nodes):
         )
 
     def _choose(self, count: int) -> list[Object]:
-        """Like fake nodes they go round-robin over three zones, and come in the order of their names."""
+        """Choose nodes round-robin over three zones, like fake nodes, and return them sorted by name."""
         by_zone: dict[str, list[Object]] = defaultdict(list)
         for node in sorted(self._scope.recorder.all(kinds.NODE), key=objects.name):
             name = objects.name(node)

@@ -1,4 +1,4 @@
-"""Real nodes that others use too. A world's pods rank below everybody else's, and store nothing."""
+"""Real nodes that other people use too. A world's pods have the lowest priority and store nothing."""
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Kind, Object
@@ -18,7 +18,7 @@ class SharedNodes(RealNodes):
         super().__init__(scope, workers)
         self._highest_priority_seen = _LOWEST_PRIORITY
         self._priority_classes: list[str] = []
-        """The first is that of pods which name none."""
+        """The first class is given to pods that name none."""
         self._counts_cpu = self._was_changed = False
 
     def start(self) -> None:
@@ -40,19 +40,19 @@ class SharedNodes(RealNodes):
         return super().mutate(kind, manifest)
 
     def pin(self, node: str, has_requests: bool) -> Object:
-        """Only the scheduler knows which room it has just given to someone else."""
+        """Let the scheduler place a pod with requests, as only it knows what it has just given to others."""
         if not (has_requests and self._scope.cluster.is_running(SCHEDULER)):
             return super().pin(node, has_requests)
         return {"nodeSelector": self.topology(node)}
 
     def check_admitted(self, manifest: Object, admitted: Object) -> None:
-        """A default request or an injected sidecar upsets a scenario that fills its nodes by shares."""
+        """Skip a case that fills nodes by shares if admission changes its pods' CPU requests."""
         asked, given = (pod_requests(each).get("cpu") for each in (manifest, admitted))
         self._counts_cpu |= bool(asked)
         self._was_changed |= asked != given
         if self._counts_cpu and self._was_changed:
             raise CannotRun(
-                "Counts on the CPU that its pods ask for, which this cluster's admission changes."
+                "Needs its pods' CPU requests unchanged, but this cluster's admission changes them."
             )
 
     def _confinement(self) -> tuple[str, list[str]]:
@@ -60,24 +60,24 @@ class SharedNodes(RealNodes):
         return objects.HOSTNAME, hostnames or [self._scope.namespace]
 
     def _volume_source(self, name: str) -> Object:
-        # Every node has it, and nothing can be stored there.
+        # Every node has this device, and nothing can be stored in it.
         return {"path": "/dev/null", "type": "CharDevice"}
 
     def _pod(self, spec: Object) -> Object:
         spec = super()._pod(spec)
         if spec.get("nodeName") and pod_requests({"spec": spec}).keys() != {"pods"}:
-            raise CannotRun("Bypasses the scheduler, and so could take room given to someone else's pod.")
+            raise CannotRun("Bypasses the scheduler, so its pod could take resources given to another pod.")
         name = spec.get("priorityClassName", self._priority_classes[0])
         if name not in self._priority_classes:
             raise CannotRun(f"Gives a pod priority class {name}, with which it could preempt someone else's.")
         return {**spec, "priorityClassName": name}
 
     def _priority_class(self, manifest: Object) -> Object:
-        """Priority 0 becomes the lowest there is, so that pods can preempt only each other."""
+        """Map priority 0 to the lowest possible value, so that the world's pods preempt only each other."""
         value, namespace = _LOWEST_PRIORITY + manifest["value"], self._scope.namespace
         if manifest["value"] < 0 or manifest.get("globalDefault"):
             raise CannotRun(
-                "Needs a priority below 0 or a default class, which a shared cluster has no room for."
+                "Needs a priority below 0 or a default class, which is not safe on a shared cluster."
             )
         for node in self.names if manifest["value"] else ():
             for pod in self._scope.client.items(kinds.POD, fields=f"spec.nodeName={node}"):

@@ -1,4 +1,4 @@
-"""The fake attacher: external-attacher's side of the API, as slow, failing or stuck as a scenario asks."""
+"""The fake attacher. It does external-attacher's API writes, and can be slow, fail or hang."""
 
 import time
 from collections import defaultdict
@@ -55,7 +55,7 @@ class Attacher(Fake):
             )
 
     def _may_attach(self, attachment: Object) -> bool:
-        """Before each attempt the volume gets the finalizer, or is refused."""
+        """Return whether an attach may begin. The volume first gets the finalizer, or is refused."""
         name = attachment["spec"]["source"].get("persistentVolumeName")
         if not name or objects.is_attached(attachment) or self._has_begun(attachment):
             return True
@@ -70,11 +70,11 @@ class Attacher(Fake):
         return self._has_finalizer(volume)
 
     def _has_begun(self, attachment: Object) -> bool:
-        """Whether an attempt to attach is under way."""
+        """Return whether an attempt to attach is under way."""
         return self._has_finalizer(attachment) and "attachError" not in attachment["status"]
 
     def _sync_volume(self, name: str) -> None:
-        """The finalizer stays until the volume is being deleted, and has no VolumeAttachment."""
+        """Remove a volume's finalizer once the volume is being deleted and has no VolumeAttachment."""
         volume = self._recorder.latest(kinds.VOLUME, name)
         users = [
             each for each in self._recorder.all(kinds.ATTACHMENT) if objects.attached_volume(each) == name
@@ -85,7 +85,7 @@ class Attacher(Fake):
             self._set_finalizer(kinds.VOLUME, volume, False)
 
     def _succeeds(self, attachment: Object, operation: str) -> bool:
-        """Whether the operation is done now. A failure is reported here."""
+        """Return whether the operation is done now, and report the error if it fails."""
         name, now = objects.name(attachment), time.monotonic()
         due = self._due.setdefault((objects.uid(attachment), operation), now + self._delay_s)
         if now < due:

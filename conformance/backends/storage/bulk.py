@@ -1,4 +1,4 @@
-"""Fake storage for thousands of claims. It follows no script, and a claim costs the same at any size."""
+"""Fake storage for thousands of claims. It follows no script, and its cost per claim is constant."""
 
 import threading
 import time
@@ -16,12 +16,12 @@ _WORKERS = 8
 
 
 class PacedPools(Pools):
-    """Like external-provisioner, it publishes from a queue, where the changes of one node merge."""
+    """Publishes from a queue in which the changes of one node are merged, as external-provisioner does."""
 
     _queue: Loop | None = None
 
     def pace(self, delay_s: float, writes_per_s: float) -> None:
-        """Until now it has published at once."""
+        """Start to use the queue. Before this call, changes are published at once."""
         self._delay_s, self._interval_s = delay_s, 1 / writes_per_s
         self._stopping = threading.Event()
         self._queue = Loop("capacity publisher", self._recorder)
@@ -44,13 +44,13 @@ class PacedPools(Pools):
 
 
 class BulkProvisioner:
-    """It makes the volume or gives the claim back, and writes no events."""
+    """Creates each claim's volume or removes its selected node. It writes no events."""
 
     def __init__(self, scope: Scope, driver: str, pools: Pools) -> None:
         self._client, self._recorder = scope.fakes_client, scope.recorder
         self._driver, self._pools = driver, pools
         self._answered: dict[str, str] = {}
-        """The selected node of each unbound claim, once that selection has been taken up."""
+        """Maps each unbound claim's uid to the selected node that has already been handled."""
         self._workers = ThreadPoolExecutor(_WORKERS, "provisioner")
         scope.cleanup.callback(self._workers.shutdown, cancel_futures=True)
         scope.recorder.subscribe(kinds.CLAIM, self._on_claim)
@@ -74,7 +74,7 @@ class BulkProvisioner:
             with reporting_errors("provisioner", objects.name(item), self._recorder):
                 handle(item)
 
-        # It refuses work once it has been stopped.
+        # The executor raises RuntimeError once it has been shut down.
         with suppress(RuntimeError):
             self._workers.submit(work)
 

@@ -1,4 +1,4 @@
-"""A storage class of the user's cluster, wherever a scenario does not have to steer the driver."""
+"""Uses a storage class of the user's cluster, or fake storage if the scenario must control the driver."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ from conformance.backends.storage.protocol import POOL_BYTES, StorageClass, Stor
 from conformance.base.errors import CannotRun
 from conformance.providers.cluster import ClusterFacts
 
-# A copy may differ in these. Any other field means something only to the driver.
+# A copy of the class may differ in these fields. Any other field is specific to the driver.
 _FREE_FIELDS = {"reclaimPolicy", "allowVolumeExpansion"}
 _INTERVAL_S = 0.2
 
@@ -24,7 +24,7 @@ class ClusterClassStorage(FakeStorage):
         super().__init__(scope, nodes, client)
         self._class = StorageClass(manifest, manifest["provisioner"], is_read_only=True)
         self._used: dict[str, HeldHandover] = {}
-        """By the name of the class, or of a copy."""
+        """Keyed by the name of the user's class, or of a copy of it."""
         self._has_fallen_back = False
         scope.recorder.subscribe(kinds.VOLUME, self._check_node_local)
 
@@ -74,7 +74,7 @@ class ClusterClassStorage(FakeStorage):
         return replace(self._class, manifest=made)
 
     def _wait_published(self, copy: str) -> None:
-        """Until then the scheduler finds no room for its claims."""
+        """Wait for the copy's capacity objects, without which the scheduler finds no room."""
 
         def is_published() -> bool:
             classes = [each["storageClassName"] for each in self._scope.client.items(kinds.CAPACITY)]
@@ -84,7 +84,7 @@ class ClusterClassStorage(FakeStorage):
         self._scope.poll_for(is_published, problem, _INTERVAL_S)
 
     def _check_no_free_volume(self) -> None:
-        """It would be someone else's, and Kubernetes prefers it to making a new one."""
+        """Skip the case if a claim could be bound to someone else's unclaimed volume."""
         if free := objects.free_volumes(self._scope.client.items(kinds.VOLUME), self._class.name):
             raise CannotRun(f"Its claims could take {free[0]}, an unclaimed volume of {self._class.name}.")
 
@@ -97,5 +97,5 @@ class ClusterClassStorage(FakeStorage):
         )
         if volume["spec"].get("storageClassName") in self._used and usable > 1:
             self._scope.unfit = (
-                f"Takes volumes to be node-local, and those of {name} serve {usable} of its nodes."
+                f"Needs node-local volumes, but a volume of {name} is usable on {usable} nodes."
             )

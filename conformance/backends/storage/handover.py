@@ -1,4 +1,4 @@
-"""Holding a claim with no say over its driver.
+"""Holds a claim whose driver the suite does not control.
 
 A provisioner takes a claim up only once the volume controller has named it in an annotation. A webhook
 refuses that one write while the claim is held, so the driver is asked for nothing that it could leak.

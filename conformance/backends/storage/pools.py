@@ -1,4 +1,4 @@
-"""The fake storage back end: a pool on each node, and the capacity objects that publish it."""
+"""The pools of fake storage, one on each node or in each zone, and their CSIStorageCapacity objects."""
 
 import threading
 from collections import Counter
@@ -43,7 +43,7 @@ class Pools:
             return max(self._sizes.get(node, 0) - self._used[node], 0)
 
     def emptiest(self, nodes: Collection[str] | None = None) -> str | None:
-        """Return the node with the most room, of these or else of all."""
+        """Return the node with the most free space, among `nodes` if they are given."""
         with self._lock:
             return max(
                 (each for each in self._sizes if nodes is None or each in nodes), key=self.free, default=None

@@ -8,7 +8,7 @@ from conformance.api.kinds import Object
 
 
 def allows(storage_class: Object, topology: Mapping[str, str]) -> bool:
-    """Whether these labels match every key of one term of allowedTopologies, if the class has any."""
+    """Return whether the labels match a term of the class's allowedTopologies, or it has none."""
     terms = _terms(storage_class)
     return not terms or any(all(topology.get(key) in term[key] for key in term) for term in terms)
 

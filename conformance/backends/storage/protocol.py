@@ -1,4 +1,4 @@
-"""What a storage back end offers: a storage class with a provisioner behind it."""
+"""The base class of the storage back ends, each of which offers classes with a provisioner."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -34,12 +34,12 @@ class StorageRequest:
     pool_bytes: int = POOL_BYTES
     zonal: bool = False
     bulk: Pacing | None = None
-    """For thousands of claims on the nodes that there are. They follow no script."""
+    """If set, the class serves thousands of claims on the existing nodes, and follows no script."""
     attach: bool = False
     limit: int | None = None
-    """Of the driver's volumes on one node."""
+    """The most volumes of the driver on one node."""
     fields: Object = field(default_factory=dict)
-    """Laid over the StorageClass."""
+    """These are merged into the StorageClass."""
     topology_keys: Sequence[str] = ()
     """Node labels that the driver reports besides its own key."""
 
@@ -49,12 +49,12 @@ class StorageClass:
     manifest: Object
     driver: str
     topology_key: str = ""
-    """The driver's own, where the suite has registered the driver."""
+    """The driver's own topology key, if the suite has registered the driver."""
     scripts: Scripts = field(default_factory=Scripts)
     resize: Callable[[str, int], None] = lambda node, size: None
     """Set the bytes of a node's pool."""
     is_read_only: bool = False
-    """It is someone else's, so that a scenario may only create claims of it."""
+    """The class is the user's, so a scenario may only create claims of it."""
 
     @property
     def name(self) -> str:
@@ -74,7 +74,7 @@ class StorageBackend(ABC):
         """Return a class with a provisioner, once each node's capacity is published if that was asked for."""
 
     def describe(self, facts: ClusterFacts) -> ClusterFacts:
-        """The cluster's facts, with the storage that this world has really used."""
+        """Return the cluster's facts, with the storage that this world has really used."""
         return facts
 
     def create_class(

@@ -1,4 +1,4 @@
-"""The `scripted` provisioner: external-provisioner's side of the API, with answers that a scenario picks."""
+"""The `scripted` provisioner. It does external-provisioner's API writes, as the scenario directs."""
 
 from collections import Counter
 
@@ -32,7 +32,7 @@ class FakeProvisioner(Fake):
         self._paused: set[str] = set()
         self._provisioned: set[str] = set()
         self._unsupported: dict[str, str] = {}
-        """By uid, why a claim's last attempt could not have succeeded whatever Kubernetes did."""
+        """Maps a claim's uid to why its last attempt had to fail, whatever Kubernetes did."""
         self._topology_cache: dict[tuple[str, str | None], dict[str, str]] = {}
         recorder = scope.recorder
         recorder.subscribe(kinds.CLAIM, lambda claim: self._queue(recorder.key(claim)))
@@ -79,7 +79,7 @@ class FakeProvisioner(Fake):
         return self._client.get(kinds.STORAGE_CLASS.path(name=name)) or self._class
 
     def _may_call_driver(self, claim: Object, storage_class: Object, node: str | None) -> bool:
-        """Make external-provisioner's own checks. A claim that fails one has been dealt with."""
+        """Make external-provisioner's own checks, and report or retry a claim that fails one."""
         self._unsupported.pop(objects.uid(claim), None)
         if unmet := unmet_by_claim(self._client, claim, self._driver):
             self._refuse_unsupported(claim, unmet)
@@ -108,7 +108,7 @@ class FakeProvisioner(Fake):
         self._back_off(claim)
 
     def _topology(self, claim: Object, node: str) -> dict[str, str] | None:
-        """Like the real one, it remembers the selected node's topology for the claim's further attempts."""
+        """Return the selected node's topology, which is cached per claim as in external-provisioner."""
         key = objects.uid(claim), node
         if key not in self._topology_cache:
             if not (topology := self._nodes.reported_topology(self._driver, node)):
@@ -122,7 +122,7 @@ class FakeProvisioner(Fake):
         return {key: labels[key] for key in self._further_keys if key in labels}
 
     def _choose_node(self, claim: Object, storage_class: Object) -> str | None:
-        """For an Immediate claim the driver chooses, among the nodes that the class allows."""
+        """Choose a node for an Immediate claim, among those that the class allows."""
         if not storage_class.get("allowedTopologies"):
             return self._pools.emptiest()
         reported = {

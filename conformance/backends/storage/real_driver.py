@@ -21,9 +21,9 @@ from conformance.base.errors import CannotRun, SetupError
 from conformance.providers.cluster import UNKNOWN, ClusterFacts, RealDriver
 from conformance.relay.csi import pool_parameter
 
-# Each has a provisioner that keeps every claim and volume in memory.
-_MOST_UNDER_LOAD = 20
-_OF_EVERY_DRIVER = {"ReadWriteOnce", "Filesystem"}
+# Each node has a provisioner that keeps every claim and volume in memory.
+_MOST_BULK_NODES = 20
+_ALWAYS_SUPPORTED = {"ReadWriteOnce", "Filesystem"}
 
 
 class RealDriverStorage(StorageBackend):
@@ -31,7 +31,7 @@ class RealDriverStorage(StorageBackend):
         super().__init__(scope, nodes, client)
         self._real, self._driver = real, real.description
         self._requests: dict[str, list[StorageRequest]] = {}
-        """By the name that the driver has served them under."""
+        """Keyed by the driver name under which they were served."""
         self._provisioners: list[RelayedProvisioner] = []
 
     def storage_class(self, request: StorageRequest) -> StorageClass:
@@ -48,7 +48,7 @@ class RealDriverStorage(StorageBackend):
         # With a real driver no node is ever removed.
         self._nodes.on_change(lambda node: provisioner.resize(node, request.pool_bytes))
         if not key and len(self._nodes.names) > 1:
-            scope.unfit = f"Takes volumes to be node-local, and {driver.file.name} names no topology_key."
+            scope.unfit = f"Needs node-local volumes, but {driver.file.name} names no topology_key."
         resize = provisioner.resize if driver.pools else lambda node, size: self._refuse_sizing()
         return replace(made, scripts=provisioner.scripts, resize=resize)
 
@@ -67,9 +67,9 @@ class RealDriverStorage(StorageBackend):
             raise CannotRun(f"Needs a driver that reports {min(lacking)}, which {driver.name} does not.")
         if request.attach or request.limit is not None:
             raise CannotRun("Needs volumes that are both provisioned and attached, which only fakes offer.")
-        if request.bulk and (count := len(self._nodes.names)) > _MOST_UNDER_LOAD:
+        if request.bulk and (count := len(self._nodes.names)) > _MOST_BULK_NODES:
             raise CannotRun(
-                f"Needs {count} nodes, but one machine runs the real driver for at most {_MOST_UNDER_LOAD}."
+                f"Needs {count} nodes, but one machine runs the real driver for at most {_MOST_BULK_NODES}."
             )
         if request.publishes and "capacity" not in driver.abilities:
             raise CannotRun(f"Needs capacity, which is not among the abilities in {driver.file.name}.")
@@ -79,7 +79,7 @@ class RealDriverStorage(StorageBackend):
             raise CannotRun(f"Needs more than the {len(earlier)} pools that {driver.name} has here.")
         if any((each.tracking, each.publishes) != (request.tracking, request.publishes) for each in earlier):
             raise CannotRun(
-                "Needs the driver under one more name, for classes that differ in capacity tracking."
+                "Needs two classes that differ in capacity tracking, but they would share one CSIDriver."
             )
 
     def _refuse_sizing(self) -> None:
@@ -99,7 +99,7 @@ class RealDriverStorage(StorageBackend):
 
     def _check_claim(self, storage_class: str, claim: Object) -> None:
         spec = claim["spec"]
-        asked = {*spec["accessModes"], spec.get("volumeMode", "Filesystem")} - _OF_EVERY_DRIVER
+        asked = {*spec["accessModes"], spec.get("volumeMode", "Filesystem")} - _ALWAYS_SUPPORTED
         if spec.get("volumeAttributesClassName"):
             asked.add("MODIFY_VOLUME")
         lacking = asked - set(self._driver.abilities)

@@ -1,6 +1,6 @@
-"""A scenario's say over the real provisioner: at the relay, each CreateVolume waits for its script.
+"""Lets a scenario control the real provisioner: the relay holds each CreateVolume until its script allows.
 
-Whatever is let through is answered by the real driver, and if that has pools, a rejection too.
+The real driver answers every call that is let through. If the driver has pools, it also makes the rejections.
 """
 
 import math
@@ -25,13 +25,13 @@ class RelayedProvisioner:
         self._real, self._driver, self._pool = real, real.description, pool
         self._class, self._request = storage_class.name, request
         self.version: str | None = None
-        """The driver's, once it has run."""
+        """The driver's version, once the driver has run."""
         # In bulk, calls pass at once: finding a call's claim takes a list of all claims.
         self._is_scripted = not request.bulk
         self.scripts = Scripts(request.hold)
         self._relays: dict[str, Relay] = {}
         self._rejected_at: dict[str, int] = {}
-        """The version of each claim that is to lose its selected node."""
+        """The resource version of each rejected claim that still has its selected node."""
         scope.cleanup.callback(self._stop)
         scope.recorder.subscribe(kinds.CLAIM, self._notice_rejection)
 
@@ -41,7 +41,7 @@ class RelayedProvisioner:
         self.scripts.close()
 
     def resize(self, node: str, size: int) -> None:
-        """Return once the provisioner has published it, if it does."""
+        """Set the size of a node's pool, and wait until it is published if the class publishes capacity."""
         if node not in self._relays:
             relay = self._real.relay(node, self._request.publishes, self._recorder.abort)
             self.version = relay.plugin_info()[1]
@@ -105,7 +105,7 @@ class RelayedProvisioner:
         raise SetupError("The claim is gone, or its world has ended.")
 
     def _notice_rejection(self, claim: Object) -> None:
-        """The provisioner's write can meet a conflict. It then calls again, and is rejected again."""
+        """A rejection counts once the claim loses its node, since that write can meet a conflict."""
         name = self._recorder.key(claim)
         is_newer = objects.version(claim) > self._rejected_at.get(name, math.inf)
         if is_newer and not objects.selected_node(claim):

@@ -18,7 +18,7 @@ ERROR_CODES = (
 
 @dataclass
 class Refusal:
-    """A scripted CreateVolume error, and once it is given, the claim as that left it."""
+    """A scripted CreateVolume error. Once it is `given`, `claim` is the claim's state after it."""
 
     code: str
     given: bool = False
@@ -33,7 +33,7 @@ class Script:
 
     @property
     def is_due(self) -> bool:
-        """A held claim is not taken up at all, but for a refusal."""
+        """Whether the provisioner should act. It ignores a held claim, except to refuse it."""
         return not self.held or self.refusal is not None
 
 
@@ -61,7 +61,7 @@ class Scripts:
         return refusal
 
     def mark_given(self, claim: str, refusal: Refusal, left_as: Object | None) -> None:
-        """A refusal that the scenario has asked for since then stays."""
+        """Mark a refusal as given. A newer refusal that the scenario has asked for stays pending."""
         with self._changed:
             refusal.claim, refusal.given = left_as, True
             if self.of(claim).refusal is refusal:

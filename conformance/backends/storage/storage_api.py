@@ -14,7 +14,7 @@ from conformance.backends.storage.attacher import Attacher
 from conformance.history import format as entries
 from conformance.history.format import ATTACH, DETACH
 
-# Those of external-attacher.
+# These are external-attacher's defaults.
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 1, 300
 
 
@@ -23,19 +23,19 @@ class StorageApi:
     attach_s: float = 0.2
     detach_s: float = 1.5
     calls_per_s: float = math.inf
-    """With a burst of one call more. Further calls are throttled."""
+    """The rate limit, with a burst of one more call. Further calls are throttled."""
     failures: int = 0
     """How often each detach fails before it succeeds."""
     outage_s: float = 0
-    """From the second attach on, none ends for this long."""
+    """From the second attach on, no attach ends for this long."""
     slow_detaches: Mapping[int, float] = field(default_factory=dict)
-    """Seconds for some detach calls, by their number from 1 on."""
+    """Maps the number of a detach call, counted from 1, to its seconds."""
     flaps: bool = False
     """Between a failed detach and its retry, the volume is back in volumesAttached, as before 1.29."""
 
     @property
     def guards(self) -> bool:
-        """Whether it refuses to attach a volume that is in use. After a detach error, nobody else does."""
+        """Whether the API refuses to attach a volume in use. After a detach error, Kubernetes does not."""
         return bool(self.failures) or math.isfinite(self.calls_per_s)
 
 
@@ -61,7 +61,7 @@ class _Job:
 
 
 class ApiAttacher(Attacher):
-    """It answers at once until `use` is called. Every call and answer goes in the history."""
+    """Answers at once until `use` is called. Every call and answer is recorded in the history."""
 
     def __init__(self, scope: Scope, driver: str) -> None:
         self._api = StorageApi(attach_s=0, detach_s=0)
@@ -105,7 +105,7 @@ class ApiAttacher(Attacher):
         self._loop.queue(partial(self._answer, job, error), objects.name(job.attachment), seconds)
 
     def _outcome(self, job: _Job) -> tuple[str, float]:
-        """The error, if any, and how long the call takes."""
+        """Return the call's error, which is empty on success, and its duration."""
         if not self._take_token():
             return entries.THROTTLED, 0
         if job.operation == DETACH:

@@ -15,14 +15,14 @@ from conformance.binaries.autoscaler import AUTOSCALER, SAFE_FLAGS
 from conformance.history import format as entries
 from conformance.world import Ability, Devices, Node, NodeGroup, RunningProgram, Storage, World
 
-# Lines of its log.
+# These appear in the autoscaler's log.
 _SCAN, _ROUND = "Starting main loop", "] Scale-up: setting group"
 _TURNED_DOWN, _SENTINEL = "NotTriggerScaleUp", "sentinel"
-_DOOMED = ("DeletionCandidateOfClusterAutoscaler", "ToBeDeletedByClusterAutoscaler")
+_REMOVAL_TAINTS = ("DeletionCandidateOfClusterAutoscaler", "ToBeDeletedByClusterAutoscaler")
 
 
 class Autoscaler:
-    """It runs from `start` on, so that it first sees what the scenario has arranged."""
+    """Runs the autoscaler from `start` on, so that its first scan sees what the scenario has arranged."""
 
     NEEDS = (Ability.AUTOSCALE,)
 
@@ -38,18 +38,18 @@ class Autoscaler:
 
     @property
     def added(self) -> list[Node]:
-        """The nodes that it has made, in order."""
+        """The nodes that the autoscaler has added, in order."""
         return [self._world.handle(Node, name) for name in self._group.adopted[self._leased :]]
 
     @property
     def rounds(self) -> int:
-        """How often it has scaled up since it last started."""
+        """How often the autoscaler has scaled up since it last started."""
         if not (count := self._log.count(_ROUND)) and self.added:
             raise SetupError(f"The log of {AUTOSCALER} shows no scale-up. A wrapper must pass on the output.")
         return count
 
     def nodes(self, count: int) -> list[Node]:
-        """Nodes that the group has before the autoscaler starts."""
+        """Put nodes in the group before the autoscaler starts."""
         if self._process:
             raise SetupError("Once the autoscaler has started, only it adds nodes to its group.")
         names = [self._world.name(NodeGroup.NAME) for _ in range(count)]
@@ -64,15 +64,15 @@ class Autoscaler:
         return [self._world.handle(Node, name) for name in names]
 
     def devices(self) -> Devices:
-        """A class of which each node of the group has one device. Call it before there is a node."""
+        """Return a device class with one device on each node of the group. Call it before any node exists."""
         devices = self._world.devices()
         self._group.before_ready.append(devices.publish)
         return devices
 
     def promise(self, storage: Storage, size: str) -> None:
-        """Publish what a node of the group would offer if it were added, as an operator has to.
+        """Publish the capacity that a new node of the group would offer, as an operator has to.
 
-        The object is for the nodes that the autoscaler imagines, so each real one is left out of it.
+        The object is meant for the autoscaler's template nodes, so its topology excludes every real node.
         """
 
         published: list[Object] = []
@@ -99,7 +99,7 @@ class Autoscaler:
         self._world.report.faked.append("capacity of future nodes")
 
     def start(self, *, scales_down: bool = False) -> None:
-        """With `scales_down`, it removes an unneeded node within seconds."""
+        """Start the autoscaler. With `scales_down`, it removes an unneeded node within seconds."""
         data = cluster_data("autoscaler")
         flags = data["flags"] | (data["scaling-down"] if scales_down else {})
         flags |= {"kubeconfig": self._world.kubeconfig(), "namespace": self._world.namespace}
@@ -124,7 +124,7 @@ class Autoscaler:
             self._process.stop()
 
     def wait_scans(self, count: int) -> None:
-        """A barrier: it has begun and ended so many more looks at the cluster."""
+        """Wait until the autoscaler has begun and ended `count` more scans of the cluster."""
         process, wanted = self._started, self._log.count(_SCAN) + count + 1
         poll(
             lambda: process.status is not None or self._log.count(_SCAN) >= wanted,
@@ -136,7 +136,7 @@ class Autoscaler:
             raise SetupError(f"{AUTOSCALER} {what}. Its log says:\n{error_lines(self._log)}")
 
     def wait_for_sentinel(self) -> None:
-        """A barrier: it turns down a new pod that fits nowhere, so it has judged every earlier pod."""
+        """Wait until the autoscaler turns down a new pod, and so has judged every earlier pod."""
         with self._world.given():
             unfit = {"nodeSelector": {"conformance.test/no-node": "has-this"}}
             sentinel = self._world.pod(self._world.name(_SENTINEL), spec=unfit)
@@ -144,23 +144,23 @@ class Autoscaler:
             sentinel.delete(force=True)
 
     def wait_added(self, count: int = 1) -> list[Node]:
-        """Wait until it has made at least so many nodes in all, and they are ready."""
+        """Wait until the autoscaler has added at least `count` nodes in all, and they are ready."""
         self._wait_ready(self._leased + count, f"the autoscaler to add {_nodes(count)}")
         return self.added
 
     def expect_added(self, count: int) -> None:
-        """Having judged every pod, it has made exactly so many nodes."""
+        """Expect exactly `count` added nodes, once the autoscaler has judged every pod."""
         self._expect_count(f"the autoscaler to add {_nodes(count)}", lambda made: made == count)
 
     def expect_scale_up(self) -> None:
-        """Having judged every pod, it has made a node or more."""
+        """Expect at least one added node, once the autoscaler has judged every pod."""
         self._expect_count("the autoscaler to add a node", bool)
 
     def expect_kept(self, node: Node) -> None:
-        """It has never marked the node for removal. Pass a barrier first, such as another node's removal."""
+        """Expect that the node was never marked for removal. Pass a barrier first."""
         self.wait_scans(2)
         taints = {taint["key"] for state in node.past() for taint in state["spec"].get("taints", [])}
-        marks = " and ".join(sorted(taints.intersection(_DOOMED)))
+        marks = " and ".join(sorted(taints.intersection(_REMOVAL_TAINTS)))
         is_there = self._world.history.latest(kinds.NODE, node.name) is not None
         seen = f"it marked it {marks}" if marks else "it is gone"
         self._world.expect(is_there and not marks, f"the autoscaler to keep {node}", seen)
@@ -186,16 +186,16 @@ class Autoscaler:
             if not holds(made):
                 # The events of one scan come in any order.
                 self.wait_for_sentinel()
-                raise failure(expected, f"it added {made or 'none'}", self._verdicts())
+                raise failure(expected, f"it added {made or 'none'}", self._refusals())
 
     def _wait_ready(self, count: int, expected: str) -> None:
         def seen() -> str:
             return f"it had added {len(self._group.ready[self._leased :]) or 'none'}"
 
-        self._world.wait_until(expected, lambda: len(self._group.ready) >= count, seen, self._verdicts)
+        self._world.wait_until(expected, lambda: len(self._group.ready) >= count, seen, self._refusals)
 
-    def _verdicts(self) -> str:
-        """Why it has added no node for a pod."""
+    def _refusals(self) -> str:
+        """Return the autoscaler's reasons for adding no node for each pod."""
         said = {
             event["involvedObject"]["name"]: event["message"]
             for event in self._world.history.all(kinds.EVENT)

@@ -1,4 +1,4 @@
-"""The one way to hold a pod at Permit with the scheduler's own plugins."""
+"""Holds a pod at Permit, which only a gang can do among the scheduler's own plugins."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

@@ -19,7 +19,7 @@ that it is still waiting and unblock it; wait until it is done. It lists the pod
 
 
 class Traffic:
-    """Make it before the first pod, in a scenario that declares `Traffic.NEEDS`."""
+    """Create this before the first pod, in a scenario that declares `Traffic.NEEDS`."""
 
     NEEDS = (
         Ability.HOLD_DETACH,
@@ -42,10 +42,10 @@ class Traffic:
 
     @contextmanager
     def in_flight(self) -> Iterator[None]:
-        """Through this block two pods are in PreBind, a preemptor waits for its victim, a claim is being
-        rejected, a pod waits for capacity and a volume is detaching. Then each is let go, and must end well.
+        """Keep work waiting during this block, then unblock all of it and expect it to finish.
 
-        Blocks can be nested four deep, so that one batch outlasts several others.
+        Two pods are in PreBind, a preemptor waits for its victim, a claim is being rejected, a pod waits for
+        capacity and a volume is detaching. Blocks can be nested four deep.
         """
         world, batch, size_mi = self._world, next(self._batches), _SIZES_MI[self._depth]
         pods: list[Pod] = []
@@ -62,7 +62,7 @@ class Traffic:
         with world.keeping_objects():
             yield
         self._depth -= 1
-        # Not a starting state: a scheduler that binds nothing after a restart has failed.
+        # This is outside `given`: a scheduler that binds nothing after a restart has failed.
         sentinel = world.pod(f"sentinel-{batch}")
         sentinel.wait_bound()
         _run_next_phase(works)

@@ -1,4 +1,4 @@
-"""Replacing old nodes by new ones, with a drainer that is run once for each old node."""
+"""Replaces old nodes with new ones, and runs a drainer once for each old node."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -20,15 +20,15 @@ _NOT_RUN = (126, 127)
 
 class Drainer(StrEnum):
     UNDER_TEST = "under-test"
-    """That of --drain-command, or else the reference."""
+    """The drainer of --drain-command, or else the reference drainer."""
     REFERENCE = "reference"
     KUBECTL = "kubectl"
     FIRST_ABSENCE = "first-absence"
-    """It evicts one pod at a time, but takes a volume's first absence from its node for the detach."""
+    """Evicts one pod at a time, but treats a volume's first absence from its node as the detach."""
 
 
 def command_of(world: World, drainer: Drainer) -> list[str]:
-    """The report is told which it is."""
+    """Return the drainer's command line, and name the drainer in the report."""
     own = world.tools.drain_command
     if drainer == Drainer.UNDER_TEST and own:
         world.report.versions[_DRAINER] = Path(own[0]).name
@@ -47,7 +47,7 @@ def command_of(world: World, drainer: Drainer) -> list[str]:
 
 
 class Drains:
-    """As a machine controller does it: a node is removed as soon as its drainer has succeeded."""
+    """Removes a node as soon as its drainer has succeeded, as a machine controller does."""
 
     def __init__(
         self, world: World, old: Sequence[Node], command: Sequence[str], surge: int, unavailable: int
@@ -56,17 +56,19 @@ class Drains:
         self._size, self._surge, self._unavailable = len(old), surge, unavailable
         self._waiting, self._new = list(old), 0
         self._running: dict[Node, RunningProgram] = {}
-        self._fewest: dict[Node, int] = {}
+        self._fewest_pods: dict[Node, int] = {}
 
     def run(self, wait: Callable[[Callable[[], bool], float], bool]) -> str | None:
-        """None once every node is replaced, or else what stood in the way."""
+        """Replace every node. Return None on success, or else a description of what went wrong."""
         patience_s = self._world.timeout_s * DRAIN_WAITS
         try:
-            while self._begin_what_fits():
+            while self._start_allowed_drains():
                 if not wait(self._has_progressed, patience_s):
                     node = next(iter(self._running))
-                    return self._told(node, f"neither ended nor moved a pod for {patience_s:g} s")
-                self._fewest = {node: min(self._fewest[node], self._pods_on(node)) for node in self._running}
+                    return self._problem(node, f"neither ended nor moved a pod for {patience_s:g} s")
+                self._fewest_pods = {
+                    node: min(self._fewest_pods[node], self._pods_on(node)) for node in self._running
+                }
                 for node, drainer in list(self._running.items()):
                     if drainer.status is not None and (obstacle := self._finish(node, drainer.status)):
                         return obstacle
@@ -75,8 +77,8 @@ class Drains:
             for drainer in self._running.values():
                 drainer.stop()
 
-    def _begin_what_fits(self) -> bool:
-        """False when all is done."""
+    def _start_allowed_drains(self) -> bool:
+        """Add nodes and start drains as the limits allow. Return whether any drain is running."""
         old = len(self._waiting) + len(self._running)
         if joining := min(self._size, self._size + self._surge - old) - self._new:
             self._new += len(self._world.nodes(joining))
@@ -92,20 +94,20 @@ class Drains:
                 self._world.history.record(entries.DRAINED, node=node.name)
 
         argv = [word.replace(NODE, node.name) for word in self._command]
-        self._fewest[node] = self._pods_on(node)
+        self._fewest_pods[node] = self._pods_on(node)
         with self._world.step(f"drain {node}"):
             self._running[node] = self._world.start_program(f"{_DRAINER}-{node}", argv, on_exit)
 
     def _finish(self, node: Node, status: int) -> str | None:
         if status in _NOT_RUN:
-            raise SetupError(self._told(node, f"could not be run: it {describe_exit(status)}"))
+            raise SetupError(self._problem(node, f"could not be run: it {describe_exit(status)}"))
         if status:
-            return self._told(node, describe_exit(status))
+            return self._problem(node, describe_exit(status))
         self._world.history.catch_up(kinds.POD, self._world.timeout_s)
         if left := self._pods_on(node):
-            return self._told(node, f"exited with status 0, but left {left} of its pods there")
+            return self._problem(node, f"exited with status 0, but left {left} of its pods there")
         if (current := self._world.client.get(kinds.NODE, node.name)) and objects.is_open(current):
-            return self._told(node, "exited with status 0, but did not cordon the node")
+            return self._problem(node, "exited with status 0, but did not cordon the node")
         self._running.pop(node).stop()
         # A machine unmounts as it shuts down. Otherwise each of its volumes would wait six minutes.
         with self._world.given():
@@ -117,7 +119,7 @@ class Drains:
 
     def _has_progressed(self) -> bool:
         return any(
-            drainer.status is not None or self._pods_on(node) < self._fewest[node]
+            drainer.status is not None or self._pods_on(node) < self._fewest_pods[node]
             for node, drainer in self._running.items()
         )
 
@@ -127,5 +129,5 @@ class Drains:
     def _in_use(self, node: Node) -> set[str]:
         return objects.volumes_in_use(self._world.history.latest(kinds.NODE, node.name) or {})
 
-    def _told(self, node: Node, what: str) -> str:
+    def _problem(self, node: Node, what: str) -> str:
         return f"The drainer of {node} {what}. Its output ends:\n{last_lines(self._running[node].output)}"

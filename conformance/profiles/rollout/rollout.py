@@ -1,4 +1,4 @@
-"""A node rollout as a scenario sees it: old nodes full of volumes, and what a drainer makes of them."""
+"""A node rollout, which has a drainer empty old nodes that are full of volumes, and judges the result."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -71,7 +71,7 @@ class Rollout:
         self._measure(course, limits)
 
     def expect_safe(self) -> None:
-        """Every checker holds."""
+        """Expect every checker to hold."""
         self.expect_held(*Checker)
 
     def expect_held(self, *checkers: Checker) -> None:
@@ -80,7 +80,7 @@ class Rollout:
                 raise ExpectationFailed("\n".join(found), found)
 
     def expect_tripped(self, *checkers: Checker) -> None:
-        """For a drainer that is known to be unsafe."""
+        """Expect these checkers to fail, for a drainer that is known to be unsafe."""
         for checker in checkers:
             self._world.expect(checker in self._judged(), f"the drainer to trip checker {checker}", "it held")
 
@@ -90,7 +90,7 @@ class Rollout:
         return self._breaches
 
     def _fill(self, sets: Sequence[StatefulSet], count: int) -> list[Node]:
-        """One node is open at a time, so that each gets its share of every set."""
+        """Fill the nodes with only one uncordoned at a time, so that each gets its share of every set."""
         for pods in self._pods.values():
             for pod in pods:
                 self._storage.bound_claim(name=f"data-{pod}")
@@ -125,7 +125,7 @@ class Rollout:
         )
 
     def _wait(self, holds: Callable[[], bool], patience_s: float) -> bool:
-        """The time runs only from when the storage API has answered all calls."""
+        """Wait for `holds`. The time limit counts from when the storage API has answered all calls."""
         recorder, remaining_s = self._world.history, patience_s
         while remaining_s > 0:
             if recorder.wait(holds, remaining_s):
@@ -135,7 +135,7 @@ class Rollout:
         return False
 
     def _wait_all_available(self) -> None:
-        """Or until none has come back for a wait's time limit. The checkers say the rest."""
+        """Wait for all pods, or until none has come back for one time limit. The checkers judge."""
         recorder, wanted = self._world.history, sum(map(len, self._pods.values()))
 
         def available() -> int:

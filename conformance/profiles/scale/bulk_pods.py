@@ -15,10 +15,10 @@ from conformance.profiles.scale.stats import ScaleStats
 from conformance.world import Ability, World
 
 IN_FLIGHT = 150
-"""PreBind looks at its claims once a second, so this also caps the rate of pods with volumes."""
+"""The most pods that wait at once. PreBind polls once a second, so this also caps pods per second."""
 
 _WRITERS = 8
-# A batch's claims come before its pods, lest the scheduler refuse a pod whose claim it has not seen.
+# A batch's claims are created before its pods, so that the scheduler has seen them by then.
 _BATCH = 10
 _PROGRESS_S = 0.5
 _COLLECT_AFTER = 100_000
@@ -27,27 +27,27 @@ _VOLUME = "v"
 
 
 class BulkPods:
-    """It adds the row's nodes, and storage with a pool of 100Gi on each."""
+    """The constructor adds the row's nodes, and storage with a pool of 100Gi on each."""
 
     NEEDS = (Ability.BEAR_LOAD,)
 
     def __init__(self, world: World, row: Row, *, tracking: bool = True, volumes: bool = True) -> None:
         self.world, self.row = world, row
         world.require(Ability.BEAR_LOAD, declared_as="Experiment.NEEDS")
-        # The record holds every object, and visiting them all would cost more per pod as it grows.
+        # The history holds every object, so frequent garbage collection would make large runs slower per pod.
         world.addfinalizer(partial(gc.set_threshold, *gc.get_threshold()))
         gc.set_threshold(_COLLECT_AFTER)
         self.tally = ScaleStats()
         self.sizes: dict[str, int] = {}
-        """Of every pod that it has now, in bytes."""
+        """The volume size of every current pod, in bytes."""
         self.waiting: set[str] = set()
-        """Those of them that are not bound."""
+        """The current pods that are not bound."""
         self.asked = self.created = 0
         self.planned = row.pods
         """How many bindings the progress bar counts up to."""
         self.has_stalled = False
         self._changed = threading.Condition()
-        self._moved_at = self._told_at = 0.0
+        self._moved_at = self._reported_at = 0.0
         for kind in (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.CAPACITY):
             self.world.history.subscribe(kind, partial(self._on_change, kind))
         with world.step(f"add {row.nodes} nodes"):
@@ -57,7 +57,7 @@ class BulkPods:
             pacing = row.capacity_delay_s, row.capacity_writes_per_s
             self._class = world.bulk_storage(*pacing, pool=str(POOL_BYTES), tracking=tracking).name
         self.patience_s = self.world.timeout_s + (row.staleness_s if volumes and tracking else 0)
-        """It gives up when no pod has been bound for this long."""
+        """A wait gives up when no pod has been bound for this long."""
 
     @property
     def bound(self) -> list[str]:
@@ -71,20 +71,22 @@ class BulkPods:
         return f"{pod}-{_VOLUME}" if self.row.ephemeral else pod
 
     def add(self, sizes: Sequence[int], *, in_flight: int = IN_FLIGHT) -> None:
-        """A pod for each volume size, 0 being none. Return once all that fit are bound, or on a stall."""
+        """Add a pod for each volume size (0 for none), and wait until all that fit are bound, or stall."""
         self.world.scheduler.before_pod()
         self.create(sizes, in_flight=in_flight)
         self.settle()
 
     def create(self, sizes: Sequence[int], *, in_flight: int) -> None:
-        """The same, without the wait at the end."""
+        """Create the pods like `add`, without the wait at the end."""
         self.asked += len(sizes)
         batch = min(_BATCH, in_flight)
         with self._writing(f"create {len(sizes)} pods") as write:
             for first in range(0, len(sizes), batch):
                 if not self.wait(lambda: len(self.placeable()) + batch <= in_flight):
                     return
-                write(partial(self._create, [self._enlist(size) for size in sizes[first : first + batch]]))
+                write(
+                    partial(self._create, [self._register_pod(size) for size in sizes[first : first + batch]])
+                )
 
     def settle(self) -> None:
         self._moved_at = self.world.history.now()
@@ -103,7 +105,7 @@ class BulkPods:
             raise SetupError(f"The volumes of {len(pods)} deleted pods were not all released in time.")
 
     def wait(self, holds: Callable[[], bool]) -> bool:
-        """False if it does not come to hold before the pods have stalled."""
+        """Wait until `holds` is true. Return False if the pods stall first."""
         recorder = self.world.history
         with self._changed:
             while not holds():
@@ -112,13 +114,13 @@ class BulkPods:
                 if self.has_stalled:
                     return False
                 self._changed.wait(_PROGRESS_S)
-                if recorder.now() - self._told_at >= _PROGRESS_S:
-                    self._told_at = recorder.now()
+                if recorder.now() - self._reported_at >= _PROGRESS_S:
+                    self._reported_at = recorder.now()
                     self.world.report.progress(len(self.tally.bound_at), self.planned)
         return True
 
     def placeable(self) -> list[str]:
-        """The unbound pods that have their volume, or for which some node has room."""
+        """Return the unbound pods that have their volume, or for which some node has room."""
         most, provided = max(map(self.free, self.nodes)), self.tally.provided
         return [pod for pod in self.waiting if self.sizes[pod] <= most or self.claim_of(pod) in provided]
 
@@ -142,8 +144,8 @@ class BulkPods:
                 writers.shutdown(wait=False, cancel_futures=True)
         recorder.raise_if_aborted()
 
-    def _enlist(self, size: int) -> str:
-        # For each node, the scheduler compares a claim's name with that on every volume, by length first.
+    def _register_pod(self, size: int) -> str:
+        # The scheduler compares claim names very often, and names of different lengths compare fastest.
         name = f"p{self.created}" + "x" * (self.created % _NAME_LENGTHS)
         with self._changed:
             self.created += 1
@@ -180,7 +182,7 @@ class BulkPods:
             if kind == kinds.POD and objects.bound_node(item) and name in self.waiting:
                 self.waiting.remove(name)
                 self._moved_at = recorder.now()
-                # Only then is there room for a batch. Whatever else is awaited shows at the next look.
+                # Only now is there room for another batch. Other waits notice at their next poll.
                 if len(self.waiting) % _BATCH == 0:
                     self._changed.notify()
             elif objects.is_terminating(item) or gone:
@@ -188,7 +190,7 @@ class BulkPods:
 
 
 def _node_fields(row: Row, number: int) -> Object:
-    """It holds all the pods that it could get, and the usual tenth more."""
+    """Size a node for all the pods that it could get, plus the usual tenth."""
     pods = max(POOL_BYTES // row.volume_bytes, row.pods // row.nodes + 1)
     room = {"cpu": "64", "memory": "256Gi", "pods": str(max(110, pods + pods // 10))}
     labels = {objects.ZONE: f"zone-{'abc'[number % 3]}"}

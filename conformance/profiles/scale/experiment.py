@@ -1,4 +1,4 @@
-"""Many pods as a scenario sees them: with their meter, and what may be expected once they have settled."""
+"""A scale experiment: many pods, their meter, and what may be expected once they have settled."""
 
 import math
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ class Experiment(BulkPods):
         return Meter(self)
 
     def expect_placed(self) -> None:
-        """Every pod is bound, unless no node has room for it."""
+        """Expect every pod to be bound, unless no node has room for it."""
         with self._changed:
             stuck = min(self.placeable(), key=lambda pod: self.tally.pending.get(pod, math.inf), default=None)
         seen = (
@@ -27,7 +27,7 @@ class Experiment(BulkPods):
         self._expect(not (stuck or self.has_stalled), "every pod that has room to be bound", seen, stuck)
 
     def expect_placed_but_for_chance(self) -> None:
-        """Without tracking the last pods may not hit on a node with room. They are few, and still tried."""
+        """Without capacity tracking, expect only a few pods left, and those still being retried."""
         with self._changed:
             left, bound = sorted(self.placeable()), len(self.tally.bound_at)
             since = self.world.history.now() - self.patience_s
@@ -47,7 +47,7 @@ class Experiment(BulkPods):
         )
 
     def expect_beside_volumes(self) -> None:
-        """Unlike the invariant, this also fails for a pod whose volume is nowhere."""
+        """Expect each bound pod on its volume's node. Unlike the invariant, this needs a volume."""
         recorder = self.world.history
         recorder.catch_up(kinds.VOLUME, self.world.timeout_s)
         with self._changed:
@@ -62,7 +62,7 @@ class Experiment(BulkPods):
         self._expect(not astray, "every bound pod to be beside its volume", seen, next(iter(astray), None))
 
     def expect_few_rejections(self) -> None:
-        """They stop for a node that is published as lacking room, and stay bounded."""
+        """Expect rejections to be few, and to stop once a node is published as lacking room."""
         grace_s = self.world.timeouts.stale_capacity_s
         with self._changed:
             needless = list(self.tally.needless_rejections(grace_s))
@@ -79,7 +79,7 @@ class Experiment(BulkPods):
         self._expect(count <= most, f"at most {most} rejections", f"there were {count}")
 
     def expect_true_capacities(self) -> None:
-        """What is published ends as what is free, which on a full node is zero."""
+        """Expect each node's published capacity to end up equal to its free space."""
 
         def untrue() -> list[str]:
             return [node for node in self.nodes if self.tally.published(node) != self.free(node)]

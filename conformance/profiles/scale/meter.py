@@ -59,7 +59,7 @@ class Meter:
         return _per_pod(self.api_writes() - before, len(sizes))
 
     def calls_per_pod(self, sizes: Sequence[int]) -> dict[str, float]:
-        """The same for reads too, by verb and resource. It holds across a restart of the API server."""
+        """Add these pods, and count reads and writes by verb and resource. The API server may restart."""
         bound, before = len(self._pods.tally.bound_at), _calls(self._world.api_server.metrics())
         self._pods.add(sizes)
         bindings = before.total(subresource="binding", code="201") + len(self._pods.tally.bound_at) - bound
@@ -68,7 +68,7 @@ class Meter:
         return {name: round(count / len(sizes), 2) for name, count in sorted(counts.items()) if count}
 
     def scheduler(self, name: str) -> Samples:
-        """One metric of the scheduler, since it last started."""
+        """Return one metric of the scheduler, counted since it last started."""
         return Samples.read(self._world.scheduler.metrics(), name)
 
     def scheduler_mean_s(self, histogram: str, **labels: str) -> float:
@@ -81,13 +81,13 @@ class Meter:
         return total / count
 
     def api_writes(self) -> Samples:
-        """All that the API server has been sent, up to the last binding."""
+        """Return all the writes that the API server has been sent, up to the last binding."""
         return self._counted(_writes, len(self._pods.tally.bound_at))
 
     def _counted(self, read: Callable[[str], Samples], bindings: float) -> Samples:
         readings: list[Samples] = []
 
-        # It counts a request after it has answered it, so the watch can be ahead.
+        # The API server counts a request after it has answered it, so the watch can be ahead.
         def is_counted() -> bool:
             readings[:] = [read(self._world.api_server.metrics())]
             return readings[0].total(subresource="binding", code="201") >= bindings
@@ -131,7 +131,7 @@ class Meter:
 
 
 def _per_pod(writes: Samples, pods: int) -> dict[str, float]:
-    """By resource, and `all`."""
+    """Return the writes per pod for each resource, and their total as `all`."""
     counts = writes.by(_resource)
     counts = {"all": writes.total(), **dict(sorted(counts.items()))}
     return {name: round(count / max(pods, 1), 3) for name, count in counts.items() if count or name == "all"}

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from conformance.world import World
 
 NOTICEABLE = 1.2
-"""An interval has to lie on one side of this ratio."""
+"""A result is clear once its interval lies wholly on one side of this ratio."""
 
-_DOUBT = 0.05
+_SIGNIFICANCE = 0.05
 
 
 class Interval(NamedTuple):
@@ -23,10 +23,10 @@ class Interval(NamedTuple):
 
 
 def interval_of_median(ratios: Sequence[float]) -> Interval | None:
-    """At 95 %, by the sign test, which assumes nothing of how noise is distributed. It needs six."""
+    """Return the median's 95 % interval by the distribution-free sign test, or None for under six ratios."""
     ordered, count = sorted(ratios), len(ratios)
     chances = (sum(math.comb(count, below) for below in range(rank + 1)) / 2**count for rank in range(count))
-    ranks = sum(chance <= _DOUBT / 2 for chance in chances)
+    ranks = sum(chance <= _SIGNIFICANCE / 2 for chance in chances)
     return Interval(ordered[ranks - 1], ordered[-ranks]) if ranks else None
 
 
@@ -35,7 +35,7 @@ def compare_on_and_off(
 ) -> dict[str, Interval | None]:
     """For each figure of a round, measure its median on and off, and the ratio on/off with its interval.
 
-    With `most_pairs` it goes on, up to so many, until every interval shows or rules out a rise of 20 %.
+    With `most_pairs`, rounds go on up to that number until every interval shows or rules out a rise of 20 %.
     """
     results: list[dict[bool, Mapping[str, float]]] = []
     ratios: dict[str, list[float]] = {}

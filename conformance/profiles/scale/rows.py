@@ -13,7 +13,7 @@ from conformance.base.options import Option, count_up_to, number_between
 
 GIB = 2**30
 POOL_BYTES = 100 * GIB
-"""Each node's."""
+"""The size of each node's pool."""
 
 _MIB = 2**20
 _USUAL_NODES = 10
@@ -33,7 +33,7 @@ class Row:
     capacity_writes_per_s: float = 10
 
     def __str__(self) -> str:
-        """As it stands in a case's id."""
+        """Return the row as it appears in a case's id."""
         return str(self.pods)
 
     @property
@@ -56,20 +56,20 @@ def _volume_size(text: str) -> str:
 
 @dataclass(frozen=True)
 class RowOptions:
-    """None leaves that part as the scenario has it."""
+    """The user's --scale-* options. A field that is None keeps the scenario's own value."""
 
     # fmt: off
     nodes: Annotated[int | None, Option(
-        "--scale-nodes", "scale: so many nodes of 100Gi, in place of the usual rows.",
+        "--scale-nodes", "scale: use N nodes of 100Gi, in place of the default sizes.",
         "N", count_up_to(_MOST_NODES), providers=["local"])] = None
     pods: Annotated[int | None, Option(
-        "--scale-pods", "scale: so many pods, in place of the usual rows.",
+        "--scale-pods", "scale: use N pods, in place of the default sizes.",
         "N", count_up_to(_MOST_PODS), providers=["local"])] = None
     volume: Annotated[str | None, Option(
-        "--scale-volume-size", "scale: volumes of this size, in place of the usual rows.",
+        "--scale-volume-size", "scale: use volumes of this size, in place of the default sizes.",
         "SIZE", _volume_size, providers=["local"])] = None
     ephemeral: Annotated[bool | None, Option(
-        "--scale-claims", "scale: what makes the claims; default separate.", choices=_CLAIMS,
+        "--scale-claims", "scale: the kind of claim; default separate.", choices=_CLAIMS,
         parse=lambda text: text == "ephemeral", spell=lambda on: "ephemeral" if on else "separate",
         providers=["local"])] = None
     capacity_delay_s: Annotated[float | None, Option(
@@ -93,14 +93,14 @@ class RowOptions:
             )
 
     def applied_to(self, rows: Sequence[Row]) -> list[Row]:
-        """Any of the three sizes gives one row in place of the scenario's."""
+        """Return the rows with these options. Any of the three sizes replaces them with a single row."""
         if own := self.own_row():
             rows = [own]
         given = {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
         return [dataclasses.replace(row, **given) for row in rows]
 
     def own_row(self) -> Row | None:
-        """The sizes that are not given are those at which the pods fill the cluster."""
+        """Return the row that the user has sized. A missing size is chosen so that the pools are filled."""
         if not (self.nodes or self.pods or self.volume):
             return None
         volume = self.volume or "1Gi"

@@ -29,19 +29,19 @@ class Placed(NamedTuple):
 
 
 class ScaleStats:
-    """Times are those at which a watch showed the change."""
+    """Every time here is the moment at which a watch showed the change."""
 
     def __init__(self) -> None:
         self.pending: dict[str, float] = {}
-        """Since when, by pod."""
+        """Maps each pending pod to when it was first seen."""
         self.bound_at: list[float] = []
         self.latencies_s: list[float] = []
         self.rejected_at: list[float] = []
         self.volumes: dict[str, Placed] = {}
         self.provided: set[str] = set()
-        """The claims of those volumes."""
+        """The claims that have a volume."""
         self.used: Counter[str] = Counter()
-        """Bytes, by node."""
+        """The bytes in use on each node."""
         self.offers: dict[str, list[Offer]] = defaultdict(list)
         self._selected: dict[str, Selection] = {}
         self._rejected: list[Selection] = []
@@ -66,7 +66,7 @@ class ScaleStats:
         return any(selection.claim == claim for selection in recent)
 
     def needless_rejections(self, grace_s: float) -> Iterator[tuple[Selection, float]]:
-        """Those of a node that had been published as too small for longer than this, and for how long."""
+        """Yield each rejection on a node long published as too small, with how long that was."""
         for selection in self._rejected:
             offers = self.offers.get(selection.node, [])
             known = bisect_right(offers, selection.t, key=lambda offer: offer.t)
