@@ -13,6 +13,8 @@ from conformance.history.recorder import Recorder
 
 Task = tuple[Callable[[str], None], str]
 
+LONGEST_RETRY_S = 300
+
 
 class Loop:
     def __init__(self, name: str, recorder: Recorder) -> None:
@@ -64,6 +66,11 @@ class Fake:
 
     def stop(self) -> None:
         self._loop.stop()
+
+
+def retry_delay_s(earlier_failures: int) -> float:
+    """Return the default backoff of external-provisioner and external-attacher."""
+    return min(2.0**earlier_failures, LONGEST_RETRY_S)
 
 
 @contextmanager

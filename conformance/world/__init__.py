@@ -19,9 +19,8 @@ from conformance.world.component import Component
 from conformance.world.device import DeviceClaim, Devices, DeviceSlice
 from conformance.world.faults import InjectedFault
 from conformance.world.gang import Gang
-from conformance.world.handle import Handle
+from conformance.world.handle import Handle, Namespace
 from conformance.world.held_filter import HeldFilter
-from conformance.world.namespace import Namespace
 from conformance.world.node import CsiNode, Node
 from conformance.world.pod import Pod
 from conformance.world.questions import Answer, Questions

@@ -14,9 +14,8 @@ from conformance.world import creation
 from conformance.world.applied_storage import AppliedStorage
 from conformance.world.builder import WorldBuilder
 from conformance.world.context import Context
-from conformance.world.handle import Handle
+from conformance.world.handle import Handle, Namespace
 from conformance.world.manifest_files import read_manifests
-from conformance.world.namespace import Namespace
 from conformance.world.node import CsiNode
 from conformance.world.renaming import NAME_LABEL, Names, by_name, parts_with
 from conformance.world.storage import Storage

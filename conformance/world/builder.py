@@ -10,6 +10,7 @@ from conformance.api.kinds import Object
 from conformance.api.rules import container
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.errors import SetupError
+from conformance.providers.abilities import Ability
 from conformance.world import creation, stored
 from conformance.world.attachment import AttachableStorage, Attachment
 from conformance.world.claim import Claim
@@ -18,8 +19,8 @@ from conformance.world.component import Component
 from conformance.world.context import Context
 from conformance.world.device import DeviceClaim
 from conformance.world.gang import Gang
+from conformance.world.handle import Namespace, key_in
 from conformance.world.held_filter import HeldFilter
-from conformance.world.namespace import Namespace, add_namespace, key_in
 from conformance.world.node import Node, NodeOrName
 from conformance.world.pod import Pod
 from conformance.world.questions import Questions
@@ -62,7 +63,18 @@ class WorldBuilder(ClusterBuilder):
 
     def namespaces(self, count: int, *, labels: Mapping[str, str] | None = None) -> list[Namespace]:
         """Create namespaces in addition to `world.namespace`."""
-        return [add_namespace(self._context, labels or {}) for _ in range(count)]
+        added = []
+        for _ in range(count):
+            self.require(Ability.ADD_NAMESPACE)
+            # The name begins with that of the world's namespace, so that the cluster's clean-up finds it.
+            name = f"{self.namespace}-{len(self.history.namespaces) + 1}"
+            added.append(Namespace(self._context, name))
+            with self._context.action(f"create namespace {name}"):
+                self.history.namespaces.add(name)
+                metadata = {"name": name, "labels": dict(labels or {})}
+                self.client.create(kinds.NAMESPACE, {"metadata": metadata})
+                self._scope.wait_pods_admitted(namespace=name)
+        return added
 
     def gang(
         self,

@@ -16,8 +16,7 @@ from conformance.world import stalls
 from conformance.world.claim import Claim, Volume
 from conformance.world.context import Context, truth_of
 from conformance.world.device import DeviceClaim
-from conformance.world.handle import Handle, plain_handle_class
-from conformance.world.namespace import Namespace
+from conformance.world.handle import Handle, Namespace, plain_handle_class
 from conformance.world.node import CsiNode, Node
 from conformance.world.pod import Pod
 from conformance.world.storage import Capacity

@@ -29,8 +29,7 @@ class Handle:
 
     def __init__(self, context: Context, name: str) -> None:
         self.key = name = context.scope.key(name)
-        """The name, or namespace/name in a second namespace, as `world.client` and `world.history` take it.
-        """
+        """The name, or namespace/name in a second namespace, for `world.client` and `world.history`."""
         namespace, _, self.name = name.rpartition("/")
         self.namespace = (namespace or context.scope.namespace) if self.kind.namespaced else None
         self._context = context
@@ -45,9 +44,6 @@ class Handle:
     def existing(cls, context: Context, item: Object) -> Self:
         """Return a handle for an object that someone else has created."""
         return cls(context, context.recorder.key(item))
-
-    def __str__(self) -> str:
-        return self.name
 
     def __repr__(self) -> str:
         return self.name
@@ -225,3 +221,11 @@ class Handle:
 def plain_handle_class(kind: Kind) -> type[Handle]:
     """Return a class of handle for a kind that has no methods of its own."""
     return type(kind.name, (Handle,), {"kind": kind})
+
+
+class Namespace(Handle):
+    kind = kinds.NAMESPACE
+
+
+def key_in(namespace: Namespace | None, name: str) -> str:
+    return f"{namespace}/{name}" if namespace else name

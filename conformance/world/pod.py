@@ -12,15 +12,17 @@ from typing import Self
 from conformance.api import kinds, objects
 from conformance.api.client import ApiError
 from conformance.api.kinds import Object
+from conformance.api.manifests import merged, timestamp
 from conformance.base.errors import Stalled, failure
 from conformance.history import format as entries
 from conformance.providers.abilities import Ability
-from conformance.world import eviction, resizing, stalls
+from conformance.world import eviction, stalls
 from conformance.world.context import Context
 from conformance.world.handle import Handle
 from conformance.world.node import Node, NodeOrName, name_of
 
 _CHURN_INTERVAL_S = 0.02
+_RESIZE_PENDING = "PodResizePending"
 
 
 @dataclass(frozen=True)
@@ -257,13 +259,17 @@ class Pod(Handle):
         The fake kubelet goes on reporting the old requests until `finish_resize`.
         """
         self._report_resources(f"report the resources of {self._title}")
-        changes = resizing.request(self.latest, requests, whole)
-        self._patch(f"resize {self._title} to {dict(requests)}", changes, "resize")
+        changes = {"resources": {"requests": dict(requests)}}
+        main, *others = self.latest["spec"]["containers"]
+        spec = changes if whole else {"containers": [merged(main, changes), *others]}
+        self._patch(f"resize {self._title} to {dict(requests)}", {"spec": spec}, "resize")
 
     def postpone_resize(self, reason: str = "Deferred") -> None:
         """Have the fake kubelet report that the resize does not fit now, or with "Infeasible", ever."""
+        pending = {"type": _RESIZE_PENDING, "status": "True", "reason": reason}
+        conditions = [*_other_conditions(self.latest), {**pending, "lastTransitionTime": timestamp()}]
         action = f"report the resize of {self._title} as {reason}"
-        self._patch(action, resizing.postponement(self.latest, reason), "status")
+        self._patch(action, {"status": {"conditions": conditions}}, "status")
 
     def finish_resize(self) -> None:
         self._report_resources(f"let {self._title} finish its resize")
@@ -304,10 +310,16 @@ class Pod(Handle):
             churner.result()
 
     def _report_resources(self, action: str) -> None:
+        """Report, as the kubelet, that the pod has all the resources that its spec asks for."""
         self._context.scope.require(Ability.SIZE_NODE)
         with self._context.given():
             self.wait_running()
-        self._patch(action, resizing.report(self.latest), "status")
+        pod = self.latest
+        pairs = zip(pod["status"]["containerStatuses"], pod["spec"]["containers"], strict=True)
+        statuses = [status | _granted(container["resources"]) for status, container in pairs]
+        whole = _granted(pod["spec"]["resources"]) if "resources" in pod["spec"] else {}
+        status = {"containerStatuses": statuses, "conditions": _other_conditions(pod), **whole}
+        self._patch(action, {"status": status}, "status")
 
     def _refusal_to_nominate(self, node: NodeOrName) -> str | None:
         try:
@@ -343,3 +355,11 @@ def _said(pod: Object) -> str:
 
 def _is_disruption_target(pod: Object) -> bool:
     return objects.condition(pod, "DisruptionTarget") is not None
+
+
+def _granted(resources: Object) -> Object:
+    return {"resources": resources, "allocatedResources": resources.get("requests")}
+
+
+def _other_conditions(pod: Object) -> list[Object]:
+    return [each for each in pod["status"]["conditions"] if each["type"] != _RESIZE_PENDING]

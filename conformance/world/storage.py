@@ -11,8 +11,7 @@ from conformance.providers.abilities import Ability
 from conformance.world.claim import Claim, Volume
 from conformance.world.context import Context
 from conformance.world.creation import check_kept
-from conformance.world.handle import Handle
-from conformance.world.namespace import Namespace, key_in
+from conformance.world.handle import Handle, Namespace, key_in
 from conformance.world.node import NodeOrName
 
 _TOUCHED = "conformance.test/touched"

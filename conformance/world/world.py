@@ -16,8 +16,7 @@ from conformance.world.attachment import AttachableStorage
 from conformance.world.builder import WorldBuilder
 from conformance.world.claim import Claim
 from conformance.world.context import Context
-from conformance.world.handle import Handle
-from conformance.world.namespace import Namespace
+from conformance.world.handle import Handle, Namespace
 from conformance.world.node import Node
 from conformance.world.scripted_storage import ScriptedStorage
 from conformance.world.storage import Storage

@@ -72,7 +72,7 @@ def test_core_profile_changes_nothing(tmp_path, cluster):
     assert (own["storage"], own["simulated"]) == ("class theirs", [])
     held = clusters[run.cases["binding.waits-for-volume[gate=off]"]["cluster"]]
     assert (held["storage"], held["simulated"]) == ("class theirs", ["webhook that holds claims"])
-    assert not [id for id, case in run.cases.items() if "Controls its storage" in case["reason"]]
+    assert not [id for id, case in run.cases.items() if "Needs control of its storage" in case["reason"]]
     assert own["components"]["kube-scheduler"]["gates"]["NominatedNodeNameForExpectation"] is False
     for node in nodes.workers:
         assert shell(node, "find /var/lib/conformance-volumes 2>/dev/null || true") == ""

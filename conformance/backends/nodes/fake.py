@@ -33,9 +33,9 @@ class FakeNodes(Nodes):
         self._client = scope.fakes_client
         self._drivers: dict[str, tuple[str, int | None]] = {}
         """Maps each driver to its topology key and volume limit."""
-        self._uninstalled: set[tuple[str, str]] = set()
+        self._is_installed: dict[tuple[str, str], bool] = {}
         self._new_names = (f"{self._stem}{number}" for number in count(1))
-        self._down: set[str] = set()
+        self._is_down: dict[str, bool] = {}
         self._pods = FakePods(scope, self._is_up)
         self._heartbeats = Heartbeats(scope, self._is_up) if scope.configuration.is_stock else None
 
@@ -100,20 +100,14 @@ class FakeNodes(Nodes):
             removed(node)
 
     def set_ready(self, node: str, is_ready: bool) -> Object | None:
-        if is_ready:
-            self._down.discard(node)
-        else:
-            self._down.add(node)
+        self._is_down[node] = not is_ready
         self._renew_lease(node)
         self._pods.report_mounts(node)
         status = {"status": {"conditions": [_readiness(is_ready)]}}
         return self._client.patch(f"{kinds.NODE.path(name=node)}/status", status)
 
     def set_installed(self, driver: str, node: str, is_installed: bool) -> None:
-        if is_installed:
-            self._uninstalled.discard((driver, node))
-        else:
-            self._uninstalled.add((driver, node))
+        self._is_installed[driver, node] = is_installed
 
         def change_own_entry(csi_node: Object) -> None:
             entries = {each["name"]: each for each in csi_node["spec"].get("drivers") or []}
@@ -136,7 +130,7 @@ class FakeNodes(Nodes):
         self._client.patch(f"{path}/status", {"status": {"phase": "Succeeded"}})
 
     def _is_up(self, node: str | None) -> bool:
-        return node in self.names and node not in self._down
+        return node is not None and node in self.names and not self._is_down.get(node)
 
     def _renew_lease(self, node: str) -> None:
         if self._heartbeats:
@@ -177,7 +171,7 @@ class FakeNodes(Nodes):
         return [
             manifests.csi_node_driver(driver, node, key, limit)
             for driver, (key, limit) in self._drivers.items()
-            if (driver, node) not in self._uninstalled
+            if self._is_installed.get((driver, node), True)
         ]
 
 

@@ -18,8 +18,8 @@ class FakePods(Fake):
     def __init__(self, scope: Scope, is_up: Callable[[str | None], bool]) -> None:
         super().__init__(scope, "nodes")
         self._is_up = is_up
-        self._held_pods: set[str] = set()
-        self._held_mounts: dict[str, set[str]] = defaultdict(set)
+        self._is_termination_held: dict[str, bool] = {}
+        self._is_unmount_held: dict[tuple[str, str], bool] = {}
         self._in_use: dict[str, set[str]] = defaultdict(set)
         self.attaching_drivers: set[str] = set()
 
@@ -30,17 +30,11 @@ class FakePods(Fake):
         self._recorder.subscribe(kinds.BUDGET, self._queue_terminating)
 
     def hold_termination(self, pod: str, is_held: bool) -> None:
-        if is_held:
-            self._held_pods.add(pod)
-        else:
-            self._held_pods.discard(pod)
+        self._is_termination_held[pod] = is_held
         self._loop.queue(self._sync, pod)
 
     def hold_unmount(self, node: str, volume: str, is_held: bool) -> None:
-        if is_held:
-            self._held_mounts[node].add(volume)
-        else:
-            self._held_mounts[node].discard(volume)
+        self._is_unmount_held[node, volume] = is_held
         self.report_mounts(node)
 
     def report_mounts(self, node: str) -> None:
@@ -64,7 +58,7 @@ class FakePods(Fake):
     def _report_mounts(self, node: str) -> None:
         if not self._is_up(node):
             return
-        in_use = self._in_use[node] & self._held_mounts[node]
+        in_use = {volume for volume in self._in_use[node] if self._is_unmount_held.get((node, volume))}
         for pod in self._recorder.all(kinds.POD):
             if objects.bound_node(pod) == node and not objects.has_ended(pod):
                 in_use |= self._volumes_to_attach(pod)
@@ -153,7 +147,7 @@ class FakePods(Fake):
         # A budget remembers evicted pods by name. A replacement of the same name that came within
         # milliseconds would count as evicted for two minutes. So a pod waits until its budget has noticed.
         budgets = self._client.items(kinds.BUDGET, objects.namespace(pod)) if has_budgets else []
-        is_held = self._recorder.key(pod) in self._held_pods or any(
+        is_held = self._is_termination_held.get(self._recorder.key(pod)) or any(
             name in each["status"].get("disruptedPods", {}) for each in budgets
         )
         if is_held or not pod["metadata"].get("deletionGracePeriodSeconds"):

@@ -5,7 +5,7 @@ from collections import Counter
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
 from conformance.api.manifests import timestamp
-from conformance.backends.loop import Fake, ignoring_conflict
+from conformance.backends.loop import LONGEST_RETRY_S, Fake, ignoring_conflict, retry_delay_s
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
 from conformance.backends.storage.pools import Pools
@@ -14,9 +14,6 @@ from conformance.backends.storage.protocol import StorageClass, StorageRequest
 from conformance.backends.storage.scripts import INVALID_ARGUMENT, RESOURCE_EXHAUSTED, Scripts
 
 FINALIZER = "external-provisioner.volume.kubernetes.io/finalizer"
-
-_FIRST_RETRY_S = 1
-_LONGEST_RETRY_S = 300
 
 
 class FakeProvisioner(Fake):
@@ -173,7 +170,7 @@ class FakeProvisioner(Fake):
             return self._unselect(claim)
         if code == INVALID_ARGUMENT:
             self._paused.add(objects.uid(claim))
-            self._loop.queue(self._resume, self._recorder.key(claim), _LONGEST_RETRY_S)
+            self._loop.queue(self._resume, self._recorder.key(claim), LONGEST_RETRY_S)
         else:
             self._back_off(claim)
         return claim
@@ -194,7 +191,7 @@ class FakeProvisioner(Fake):
         return self._client.update(kinds.CLAIM.path_of(claim), remove_selection)
 
     def _back_off(self, claim: Object) -> None:
-        delay_s = min(_FIRST_RETRY_S * 2 ** self._failures[objects.uid(claim)], _LONGEST_RETRY_S)
+        delay_s = retry_delay_s(self._failures[objects.uid(claim)])
         self._failures[objects.uid(claim)] += 1
         self._loop.queue(self._sync, self._recorder.key(claim), delay_s)
 

@@ -9,13 +9,11 @@ from functools import partial
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
+from conformance.backends.loop import retry_delay_s
 from conformance.backends.scope import Scope
 from conformance.backends.storage.attacher import Attacher
 from conformance.history import format as entries
 from conformance.history.format import ATTACH, DETACH
-
-# These are external-attacher's defaults.
-_FIRST_RETRY_S, _LONGEST_RETRY_S = 1, 300
 
 
 @dataclass(frozen=True)
@@ -43,21 +41,15 @@ class StorageApi:
 class _Job:
     """One operation on one VolumeAttachment, over all its attempts."""
 
-    attachment: Object
+    attachment: str
+    volume: str
+    node: str
     operation: str
     attempts: int = 0
     failures: int = 0
     due: float = 0
     is_running: bool = False
     is_done: bool = False
-
-    @property
-    def volume(self) -> str:
-        return objects.attached_volume(self.attachment)
-
-    @property
-    def node(self) -> str:
-        return str(self.attachment["spec"]["nodeName"])
 
 
 class ApiAttacher(Attacher):
@@ -83,7 +75,8 @@ class ApiAttacher(Attacher):
 
     def _succeeds(self, attachment: Object, operation: str) -> bool:
         uid, name = objects.uid(attachment), objects.name(attachment)
-        job = self._jobs.setdefault((uid, operation), _Job(attachment, operation))
+        new = _Job(name, objects.attached_volume(attachment), attachment["spec"]["nodeName"], operation)
+        job = self._jobs.setdefault((uid, operation), new)
         # Like the real one, it makes one call at a time for a VolumeAttachment.
         if job.is_done or job.is_running or self._jobs.get((uid, ATTACH), job).is_running:
             return job.is_done
@@ -102,7 +95,7 @@ class ApiAttacher(Attacher):
         error, seconds = self._outcome(job)
         self.busy_until = max(self.busy_until, time.monotonic() + seconds)
         # The call runs to its end even if somebody removes the VolumeAttachment meanwhile.
-        self._loop.queue(partial(self._answer, job, error), objects.name(job.attachment), seconds)
+        self._loop.queue(partial(self._answer, job, error), job.attachment, seconds)
 
     def _outcome(self, job: _Job) -> tuple[str, float]:
         """Return the call's error, which is empty on success, and its duration."""
@@ -137,7 +130,7 @@ class ApiAttacher(Attacher):
         elif not error:
             self._attached.discard((job.volume, job.node))
         else:
-            job.due = time.monotonic() + min(_FIRST_RETRY_S * 2 ** (job.attempts - 1), _LONGEST_RETRY_S)
+            job.due = time.monotonic() + retry_delay_s(job.attempts - 1)
             if attachment := self._recorder.latest(kinds.ATTACHMENT, name):
                 self._report_error(attachment, job.operation, f"The fake storage API said: {error}")
             self._flap(job, is_listed=True)
