@@ -1,7 +1,7 @@
 # The words for a known defect's `effect` and `trigger`. docs/known-defects.md explains them.
 effects:
   crash:
-    words: A program of the control plane crashes, and again after each restart.
+    words: A control-plane component crashes, and crashes again after each restart.
     severity: critical
     lasts: until the object that triggers it is removed
   misplacement:
@@ -13,7 +13,7 @@ effects:
     severity: high
     lasts: as long as the trigger is there
   wrong-eviction:
-    words: The wrong pod is evicted, or one that should go stays.
+    words: The wrong pod is evicted, or a pod that should be evicted is not.
     severity: high
     lasts: until the pods concerned are replaced
   double-attach:
@@ -21,20 +21,20 @@ effects:
     severity: high
     lasts: until the first detach has ended
   lasting-stall:
-    words: A preemptor that has come to fit stays Pending, and the scheduler's five-minute retry passes it over.
+    words: A preemptor that now fits stays Pending, and the scheduler's five-minute retry skips it.
     severity: high
-    lasts: for good, or about five minutes on a release that has the fix k/k#139162
+    lasts: indefinitely, or about five minutes on a release that has the fix k/k#139162
     workaround: Restart kube-scheduler to free the pod.
   stall:
-    words: A pod that has come to fit stays Pending.
+    words: A pod that now fits stays Pending.
     severity: medium
-    lasts: until something else wakes the pod, or about five minutes
-    # Each such case fails only if this has freed its pod.
+    lasts: until another event requeues the pod, or about five minutes
+    # A case reports a stall only after a restart has freed its pod.
     workaround: Restart kube-scheduler to free the pod.
   slow-volume:
     words: A volume is attached or detached late, so a pod waits for it.
     severity: medium
-    lasts: some minutes
+    lasts: several minutes
   leak:
     words: A volume, a claim, an attachment or a device is not released as it should be.
     severity: medium
@@ -57,7 +57,7 @@ effects:
     lasts: until it is next written
 
 # `fields` is searched for in a line like spec.volumes.ephemeral=... for each field of a workload's pod, and like
-# claim.spec.accessModes=... for each of its claims. Without it, manifests do not tell who can meet the defect.
+# claim.spec.accessModes=... for each of its claims. Without `fields`, manifests cannot show who is affected.
 # `gate` is the feature gate without which the trigger cannot exist.
 triggers:
   any: {words: any pod, fields: ^spec}
@@ -74,7 +74,7 @@ triggers:
   pod-rule:
     words: required pod affinity or anti-affinity
     fields: '^spec\.affinity\.pod(Anti)?Affinity\.required'
-  namespace-selector: {words: a namespaceSelector in a rule between pods, fields: '^spec\.affinity\..*namespaceSelector'}
+  namespace-selector: {words: a namespaceSelector in pod affinity or anti-affinity, fields: '^spec\.affinity\..*namespaceSelector'}
   negative-namespace-selector:
     words: a namespaceSelector with NotIn or DoesNotExist
     fields: 'namespaceSelector\.matchExpressions\.operator=(NotIn|DoesNotExist)'

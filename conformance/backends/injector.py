@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from http import HTTPStatus
 
 from conformance.api import kinds, objects
@@ -48,7 +48,6 @@ class Injection:
     """A description of what happened, which is empty until the fault has fired."""
     is_released: bool = False
     is_over: bool = False
-    resource: str = field(default="", init=False)
 
     @property
     def is_active(self) -> bool:
@@ -62,7 +61,7 @@ class Injector(Fault):
         self._restart = restart
         self._counts: Counter[Site] = Counter()
         self._lock = threading.Lock()
-        self._expired: list[Injection] = []
+        self._expired: list[tuple[str, Injection]] = []
         self._began_at = self._revision()
         self.injections: list[Injection] = []
         self.on_site: Callable[[Site], None] = lambda site: None
@@ -120,13 +119,12 @@ class Injector(Fault):
             self._end(injection)
             return
         self._hold(injection, has_newer_version)
-        injection.resource = resource
-        self._expired.append(injection)
+        self._expired.append((resource, injection))
         raise WatchExpired
 
     def watches(self, resource: str) -> None:
-        for injection in self._expired:
-            if injection.resource == resource and not injection.is_over:
+        for expired, injection in self._expired:
+            if expired == resource and not injection.is_over:
                 self._end(injection)
 
     def release(self, injection: Injection) -> None:

@@ -192,7 +192,9 @@ class Context:
 def truth_of(holds: object, expected: object) -> bool:
     """Return a condition's truth. A function, generator or coroutine is refused, as it is always true."""
     if isinstance(expected, bool):
-        raise SetupError(f"{holds!r} is given as the condition, and {expected} as its words. Swap them.")
+        raise SetupError(
+            f"{holds!r} is given as the condition, and {expected} as its description. Swap them."
+        )
     if callable(holds) or isinstance(holds, Iterator | Awaitable):
         raise SetupError(
             f"The condition for {expected!r} is a {type(holds).__name__}, which is always true. "

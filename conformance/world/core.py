@@ -60,8 +60,8 @@ class WorldCore:
     def handle(self, of: type[Handle] | Object | Kind, name: str = "") -> Handle:
         """Return a handle for what `create` returned, or for a name, as in `handle(Pod, "web-0")`."""
         if isinstance(of, dict):
-            kind, name = self._scope.client.discover(of["apiVersion"], of["kind"]), self.history.key(of)
-            of = kind
+            name = self.history.key(of)
+            of = self._scope.client.discover(of["apiVersion"], of["kind"])
         if isinstance(of, Kind):
             of = next((each for each in _HANDLE_CLASSES if each.kind == of), None) or plain_handle_class(of)
         if not name:

@@ -33,9 +33,8 @@ class DeviceClaim(Handle):
 
     def wait_allocated(self, *devices: str) -> None:
         """Wait until the claim is allocated, with exactly these devices in any order if some are given."""
-        given = sorted(
-            each["device"] for each in _results(self._wait("to be allocated", _is_allocated).object)
-        )
+        claim = self._wait("to be allocated", _is_allocated).object
+        given = sorted(each["device"] for each in _results(claim))
         if devices:
             self._expect_values("allocation", [" and ".join(given)], [" and ".join(sorted(devices))])
 

@@ -218,12 +218,10 @@ class Pod(Handle):
 
     def expect_nomination_accepted(self, node: NodeOrName) -> None:
         expected = f"the API server to nominate {self._title} to {node}"
-        with self._context.expectation(expected):
-            if refusal := self._refusal_to_nominate(node):
-                raise failure(expected, f"it refused: {refusal}", self._details())
-            # Check the state that was written, because a kubelet may have cleared the nomination since.
-            if objects.nominated_node(self._trail[self._cursor].object) != str(node):
-                raise failure(expected, self._seen(), self._details())
+        refusal = self._refusal_to_nominate(node)
+        # Check the state that was written, because a kubelet may have cleared the nomination since.
+        holds = not refusal and objects.nominated_node(self._trail[self._cursor].object) == str(node)
+        self._expect(holds, expected, f"it refused: {refusal}" if refusal else self._seen(), excusable=False)
 
     def nominate(self, node: NodeOrName) -> None:
         """Write the nomination as an outsider would."""

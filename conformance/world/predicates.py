@@ -12,8 +12,6 @@ _ABSENT = object()
 
 
 class _Noting(NotingMap):
-    """A map that notes each key that is asked for."""
-
     def __init__(self, content: Object, path: str, read: dict[str, object]) -> None:
         super().__init__({key: _noting(value, f"{path}.{key}", read) for key, value in content.items()})
         self._path, self._read = path, read

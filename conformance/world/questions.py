@@ -35,7 +35,8 @@ class Questions:
         # In a large cluster the scheduler would stop at a share of the nodes.
         every_node = {"percentageOfNodesToScore": 100}
         has_profiles = self._scope.configuration.settings.scheduler.get("profiles")
-        add_extender(context, self._extender, {}, {"profiles": [every_node]} if has_profiles else every_node)
+        configuration = {"profiles": [every_node]} if has_profiles else every_node
+        add_extender(context, self._extender, {}, configuration)
         self._open = self._extender.unanswered
         self._judged: dict[str, Object] = {}
         self._recorder.subscribe(kinds.POD, self._note)

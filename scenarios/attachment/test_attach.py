@@ -9,7 +9,7 @@ ATTACHER = [Ability.SCRIPT_ATTACHER]
 
 @scenario("attachment.listed-only-once-attached", needs=ATTACHER)
 def test_node_lists_a_volume_after_the_attacher_has_answered(world: World) -> None:
-    """A bound pod gets a VolumeAttachment, and its node lists the volume only once that says attached."""
+    """A bound pod gets a VolumeAttachment, and its node lists the volume only once it is attached."""
     (node,) = world.nodes(1)
     storage = world.attachable_storage()
     claim = storage.bound_claim()
@@ -28,7 +28,7 @@ def test_node_lists_a_volume_after_the_attacher_has_answered(world: World) -> No
 
 @scenario("attachment.failed-attach-is-retried", needs=ATTACHER)
 def test_attach_error_is_reported_and_outlived(world: World) -> None:
-    """An attach error is reported on the pod and lists nothing; when the attacher recovers, the pod runs."""
+    """An attach error is reported on the pod, which runs once the attacher has recovered."""
     (node,) = world.nodes(1)
     storage = world.attachable_storage()
     claim = storage.bound_claim()

@@ -14,7 +14,7 @@ NEEDS = [Ability.SCRIPT_ATTACHER, Ability.INJECT_FAULT, Ability.RESTART_COMPONEN
 
 @scenario("attachment.missed-deletion-detaches", needs=NEEDS)
 def test_relisting_shows_that_a_pod_has_gone(world: World) -> None:
-    """A volume is detached as soon as a new list of pods lacks its pod."""
+    """A volume is detached as soon as the controller relists pods and finds its pod gone."""
     (node,) = world.nodes(1)
     world.controller_manager.restart()
     pod, _, attachment = world.pod_with_attachment(world.attachable_storage(), node)

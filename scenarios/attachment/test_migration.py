@@ -27,7 +27,7 @@ def wait_attachment(world: World, node: Node, driver: str) -> dict[str, Any]:
 @scenario("attachment.in-tree-volume-is-attached-by-csi", needs=ATTACHER)
 @pytest.mark.parametrize("volume", ["persistent", "inline"])
 def test_request_goes_to_the_driver(world: World, volume: str) -> None:
-    """An in-tree disk gets a VolumeAttachment for its CSI driver, which names its volume or spells it out."""
+    """An in-tree disk gets a VolumeAttachment for its CSI driver, by volume name or as an inline spec."""
     (node,) = world.nodes(1)
     disk = {"gcePersistentDisk": {"pdName": "disk"}}
     claim = world.static_storage(immediate=True).bound_claim(volume_spec={"csi": None, **disk})

@@ -113,7 +113,7 @@ def test_new_controller_withdraws_a_request_that_nobody_will_answer(world: World
     upstream=["https://github.com/kubernetes/kubernetes/pull/141385"],
 )
 def test_volume_that_is_unlisted_and_unused_is_detached(world: World) -> None:
-    """A controller that is killed between unlisting a volume and its detach does the rest once back."""
+    """A controller that is killed between unlisting a volume and detaching it detaches it on restart."""
     (node,) = world.nodes(1)
     pod, _, attachment = world.pod_with_attachment(world.attachable_storage(), node)
 

@@ -130,7 +130,7 @@ def test_device_of_a_held_pod_is_taken(world: World) -> None:
     upstream=[DEVICES],
 )
 def test_device_of_a_pod_at_permit_is_taken(world: World) -> None:
-    """The same holds before the allocation is written, while the nominated pod waits at Permit."""
+    """While a nominated pod waits at Permit, another pod that needs such a device gets a new node."""
     autoscaler = Autoscaler(world)
     devices = autoscaler.devices()
     (node,) = autoscaler.nodes(1)

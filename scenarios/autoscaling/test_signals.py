@@ -15,7 +15,7 @@ CAPACITY = "https://github.com/kubernetes/enhancements/issues/1472"
     upstream=[NOMINATION],
 )
 def test_refused_pod_names_its_new_node(world: World) -> None:
-    """A pod that was unschedulable names the node that was added for it, for as long as its volume takes."""
+    """A pod in slow PreBind stays nominated to the node that was added for it until its volume is made."""
     world.nodes(1)[0].cordon()
     storage = world.storage(hold=True)
     claim = storage.claim()

@@ -31,7 +31,7 @@ def test_claim_keeps_a_dead_node_until_the_provisioner_clears_it(world: World) -
 
 @scenario("binding.claim-deleted", vary={"gate": NOMINATE})
 def test_deleted_claim_fails_the_attempt(world: World) -> None:
-    """A claim that only an unbound pod uses goes at once; the attempt fails and later ones are refused."""
+    """A claim that only an unbound pod uses is deleted at once, and that pod's attempt in PreBind fails."""
     world.nodes(2)
     pod, claim, _ = world.pod_in_prebind(world.storage(hold=True))
 

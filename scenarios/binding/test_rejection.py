@@ -78,7 +78,7 @@ def test_last_selection_wins(world: World) -> None:
     needs=[Ability.SCRIPT_PROVISIONER, Ability.TRACE_SCHEDULER],
 )
 def test_updates_during_rejections_cause_no_extra_writes(world: World, gate: bool) -> None:
-    """A pod updated all through its rejections is bound once, with at most one nomination an attempt."""
+    """A pod that is updated during its rejections is bound once, with at most one nomination per attempt."""
     world.nodes(2)
     storage = world.storage(hold=True)
     pod, claim, node = world.pod_in_prebind(storage)

@@ -64,7 +64,7 @@ def test_attempt_fails_when_its_volume_is_withdrawn(world: World, volume: str) -
     },
 )
 def test_pod_does_not_use_a_volume_that_was_taken(world: World) -> None:
-    """If another claim takes the chosen volume in mid-binding, it keeps it and the pod takes another."""
+    """If another claim takes the chosen volume during binding, the pod's claim gets a different volume."""
     first, second = world.nodes(2)
     storage = world.static_storage()
     chosen, spare = storage.volume(on=first), storage.volume(on=second)
@@ -85,7 +85,7 @@ def test_pod_does_not_use_a_volume_that_was_taken(world: World) -> None:
 
 @scenario("binding.named-volume-appears-later")
 def test_claim_that_names_a_missing_volume(world: World) -> None:
-    """A pod whose claim names a missing volume is refused, even with a spare, until that volume appears."""
+    """A pod whose claim names a missing volume waits for that volume, even if another one is free."""
     first, second = world.nodes(2)
     storage = world.static_storage()
     storage.volume(on=first)

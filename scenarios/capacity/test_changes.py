@@ -64,7 +64,7 @@ def test_pod_recovers_once_the_truth_is_published(world: World) -> None:
 
 @scenario("capacity.leftovers-of-driver-on-one-node", needs=BY_HAND)
 def test_object_that_outlives_its_node_plugin_is_still_believed(world: World) -> None:
-    """An object left on a node that lost its driver still draws a pod, which binds only on reinstalling."""
+    """A capacity object on a node that lost its driver still attracts a pod, which binds on a reinstall."""
     bare, _ = world.nodes(2)
     storage = world.storage(tracking=True)
     storage.uninstall(bare)
@@ -103,7 +103,7 @@ def test_objects_count_only_while_their_driver_is_installed(world: World) -> Non
 
 @scenario("capacity.job-waits-without-failing", needs=[Ability.SCRIPT_PROVISIONER])
 def test_job_with_no_retries_survives_a_lack_of_storage(world: World) -> None:
-    """The one pod of a Job with backoffLimit 0 outlasts a lack of room and a rejection, and completes."""
+    """The one pod of a Job with backoffLimit 0 survives a lack of capacity and a rejection, and completes."""
     (node,) = world.nodes(1)
     storage = world.storage(hold=True, tracking=True, pool="0")
     claim = storage.claim()

@@ -76,7 +76,7 @@ def test_list_attributes(world: World, gate: bool) -> None:
     upstream=["https://github.com/kubernetes/kubernetes/pull/140325"],
 )
 def test_search_takes_back_an_overlap(world: World) -> None:
-    """A device that the search has given up no longer narrows the values that the others must share."""
+    """A device that the allocator has backtracked from no longer constrains the other devices' values."""
     _, node = world.nodes(2)
     devices = world.devices()
     buses = [("cpu", ["a", "b"]), ("gpu", ["a"]), ("gpu", ["b"]), ("nic", ["b"])]

@@ -164,7 +164,7 @@ def test_admin_access(world: World, gate: bool) -> None:
     needs=[*NEEDS, Ability.HOLD_TERMINATION],
 )
 def test_preemptor_takes_the_lowest_pods_device(world: World, gate: bool) -> None:
-    """With the gate on, a pod evicts the lowest holder of a device, and nobody else gets that device."""
+    """With the gate on, a pod preempts the lowest-priority holder of a device, and then gets that device."""
     (node,) = world.nodes(1)
     devices = world.devices()
     devices.publish(node, {}, {})

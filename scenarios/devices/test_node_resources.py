@@ -110,7 +110,7 @@ def test_claim_of_a_failed_attempt_is_deleted(world: World) -> None:
     needs=NEEDS,
 )
 def test_node_allocatable(world: World, gate: bool) -> None:
-    """The CPUs that a device stands for are lost to other pods, unless the gate is off."""
+    """The CPUs that an allocated device represents are unavailable to other pods, unless the gate is off."""
     other, node = world.nodes(2, resources={"cpu": "4"})
     declare(COUNTS_DEVICES, node)
     devices = world.devices()
@@ -130,7 +130,7 @@ def test_node_allocatable(world: World, gate: bool) -> None:
     upstream=[f"{PULL}141556"],
 )
 def test_extended_resource_with_cpu(world: World) -> None:
-    """A device that stands for CPUs can be had as an extended resource, where those CPUs are free."""
+    """A device that represents CPUs can be requested as an extended resource, where those CPUs are free."""
     (short,), (node,) = world.nodes(1, resources={"cpu": "2"}), world.nodes(1, resources={"cpu": "4"})
     declare(COUNTS_DEVICES, short, node)
     devices = world.devices()
@@ -181,7 +181,7 @@ def test_cpu_of_device_and_container_add_up(world: World, as_its: str) -> None:
     needs=[*NEEDS, Ability.DETECT_STALL],
 )
 def test_optional_node_operations(world: World, gate: bool) -> None:
-    """A device that the kubelet is not to prepare needs the gate, and a node that declares the feature."""
+    """A device that skips the kubelet's preparation needs the gate, and a node that declares the feature."""
     other, node = world.nodes(2)
     devices = world.devices()
     devices.publish(node, spec={"skipNodeOperations": ["*"]})
@@ -205,7 +205,7 @@ def test_optional_node_operations(world: World, gate: bool) -> None:
 )
 @pytest.mark.parametrize("creation", ["refused", "unanswered"])
 def test_leftover_claim_strands_no_pod(world: World, creation: str) -> None:
-    """A pod gets its extended resource although making its claim has failed, or only seemed to."""
+    """A pod gets its extended resource although creating its claim has failed, or its answer was lost."""
     _, node = world.nodes(2)
     devices = world.devices()
     devices.publish(node)

@@ -97,7 +97,7 @@ def test_requests(world: World, asks: str) -> None:
 @scenario("devices.newer-request-decides-node", since="1.36", needs=NEEDS)
 @pytest.mark.parametrize("asks", NEWER_ROWS)
 def test_newer_requests(world: World, asks: str) -> None:
-    """The same holds for distinct attributes, amounts of capacity and tolerations."""
+    """A pod goes to the node whose devices meet its claim's distinct attributes, capacity and tolerations."""
     expect_second_node(world, NEWER_ROWS[asks])
 
 
@@ -127,7 +127,7 @@ def test_all_devices_of_one_node(world: World, pool: str) -> None:
     upstream=[f"{PULL}141307"],
 )
 def test_counts_that_overflow(world: World) -> None:
-    """A claim whose counts add up to more than 64 bits hold is an error of its own pod alone."""
+    """A claim whose counts overflow 64 bits causes an error for its own pod, and affects no other."""
     _, node = world.nodes(2)
     devices = world.devices()
     devices.publish(node)

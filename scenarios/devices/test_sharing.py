@@ -111,7 +111,7 @@ def expect_error_for(world: World, amount: int, policy: dict[str, Any] | None = 
 
 @scenario("devices.huge-amount-does-not-wrap", since="1.36", needs=NEEDS, upstream=[f"{PULL}140442"])
 def test_request_too_large_to_round(world: World) -> None:
-    """A request that is too large to be rounded to a step is an error of its own pod alone."""
+    """A request too large to be rounded to a step causes an error for its own pod, and affects no other."""
     expect_error_for(world, 2**64 + 1, {"default": "1", "validRange": {"min": "1", "step": "1"}})
 
 
@@ -119,7 +119,7 @@ def test_request_too_large_to_round(world: World) -> None:
     "devices.negative-amount-is-an-error", since="1.36", until="1.37", needs=NEEDS, upstream=[f"{PULL}140442"]
 )
 def test_negative_request(world: World) -> None:
-    """A negative request is an error of its own pod alone. From 1.38 the API server refuses it."""
+    """A negative request causes an error only for its own pod. From 1.38 the API server refuses it."""
     expect_error_for(world, -1)
 
 
@@ -153,7 +153,7 @@ def test_qualified_capacity(world: World) -> None:
 )
 @pytest.mark.parametrize("conflict", ["overlapping-partition", "all-devices", "device-made-exclusive"])
 def test_shares_are_remembered(world: World, conflict: str) -> None:
-    """A new scheduler counts a share of a device against a claim that cannot be met beside it."""
+    """A restarted scheduler remembers a share of a device, and sends a conflicting claim to another node."""
     node, other = world.nodes(2)
     devices = world.devices()
     device = shared("1Gi") | (WHOLE if conflict == "overlapping-partition" else {})

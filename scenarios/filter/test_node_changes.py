@@ -18,7 +18,7 @@ GROWING = {"cpu": "cpu", "extended": "conformance.test/widget", "pods": "pods"}
 @scenario("filter.new-node-wakes-pod", needs=[Ability.ADD_NODE, Ability.CHANGE_NODE, Ability.DETECT_STALL])
 @pytest.mark.parametrize("barred_by", ONE_TO_A_NODE)
 def test_cluster_grows(world: World, barred_by: str) -> None:
-    """A pod that cannot share the only node with its twin is woken when a second node appears."""
+    """A pod that cannot share the only node with an identical pod is woken when a second node appears."""
     (first,) = world.nodes(1)
     world.pod("twin", **ONE_TO_A_NODE[barred_by]).wait_accepted(first)
     blocked = world.pod("blocked", **ONE_TO_A_NODE[barred_by])

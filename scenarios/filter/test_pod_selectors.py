@@ -53,7 +53,7 @@ NAMESPACES: dict[str, tuple[Callable[[str], Fields], list[str]]] = {
 @scenario("filter.pod-selector-is-read")
 @pytest.mark.parametrize("selector", SELECTORS)
 def test_rules_tell_matching_pods_from_others(world: World, selector: str) -> None:
-    """Spread, affinity and anti-affinity, a pod's own or a resident's, obey every form of selector."""
+    """Spread, affinity and anti-affinity obey every form of selector, in a new pod or in a running one."""
     selects, matched, other = SELECTORS[selector]
     of_others, of_matched = world.nodes(2)
     for _ in range(2):

@@ -28,7 +28,7 @@ def spread_by(*constraints: dict[str, Any]) -> dict[str, Any]:
 
 @scenario("filter.spread-allows-max-skew", needs=[Ability.ADD_NAMESPACE])
 def test_zone_may_lead_by_max_skew(world: World) -> None:
-    """A zone may lead by exactly maxSkew, and the pods of other namespaces do not count."""
+    """A zone may have exactly maxSkew more pods than another, and pods of other namespaces do not count."""
     preferred, other = world.nodes(2)
     world.pod("foreign", labels=WEB, namespace=world.namespaces(1)[0], on=preferred)
 

@@ -39,7 +39,7 @@ def test_empty_zone_stops_counting(world: World, node: str) -> None:
 @scenario("filter.spread-woken-by-pod-change", needs=[Ability.CHANGE_NODE, Ability.DETECT_STALL])
 @pytest.mark.parametrize("change", ["resident-deleted", "resident-relabelled", "itself-relabelled"])
 def test_one_pod_fewer_counts(world: World, change: str) -> None:
-    """A pod that spread has blocked is woken when a resident, or the pod itself, stops counting."""
+    """A pod that spread has blocked is woken when a bound pod, or the pod itself, stops counting."""
     usable, _, resident, blocked = pod_blocked_by_an_empty_zone(world)
 
     if change == "resident-deleted":

@@ -9,7 +9,7 @@ FEATURE = ["https://github.com/kubernetes/enhancements/issues/4671"]
 
 @scenario("gang.waits-for-last-member", since="1.35", gates=Gang.GATES, needs=Gang.NEEDS, upstream=FEATURE)
 def test_no_member_is_bound_before_the_last_exists(world: World) -> None:
-    """No member is bound until the gang is complete, and one that comes later needs no company."""
+    """No member is bound until the gang is complete, and a member that comes later is bound alone."""
     world.nodes(1)
     gang = world.gang(2)
     first = world.pod("first", rules=[gang.rule])

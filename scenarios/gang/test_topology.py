@@ -172,7 +172,7 @@ def test_children_share_their_parents_rack(world: World) -> None:
 
 @scenario("gang.composite-preempts-composite", since="1.38", gates=NESTED, needs=NEEDS)
 def test_whole_tree_is_evicted(world: World) -> None:
-    """A composite preempts for all its groups, and evicts the whole of one with disruption mode `all`."""
+    """A composite preempts for all its groups, and evicts a whole group whose disruption mode is `all`."""
     nodes = world.nodes(2)
     together: dict[str, object] = {"disruptionMode": {"all": {}}}
     low, high = (

@@ -5,7 +5,7 @@ from conformance import NOMINATE, Traffic, World, scenario
 
 @scenario("lifecycle.gate-flip", profile="lifecycle", flips=NOMINATE, needs=Traffic.NEEDS, slow=True)
 def test_gate_goes_on_off_on(world: World, flipped: str) -> None:
-    """Work in flight ends well while a gate goes off and on again, one component at a time."""
+    """Waiting pods and volumes all finish while a gate goes off and on again, one component at a time."""
     traffic = Traffic(world)
     components = [each for each in world.control_plane if each.takes(flipped)]
 

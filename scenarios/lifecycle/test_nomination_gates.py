@@ -6,6 +6,11 @@ FLIPS = [Ability.RESTART_COMPONENT, Ability.HOLD_ONE_CLAIM]
 FEATURE = ["https://github.com/kubernetes/enhancements/issues/5278"]
 
 
+def cleared_if(clearing: bool) -> list[None]:
+    """Return what follows a pod's nomination once the pod is bound."""
+    return [None] if clearing else []
+
+
 @scenario(
     "lifecycle.nomination-gate-flip",
     profile="lifecycle",
@@ -15,7 +20,7 @@ FEATURE = ["https://github.com/kubernetes/enhancements/issues/5278"]
     upstream=FEATURE,
 )
 def test_scheduler_gate_goes_off_and_on(world: World, clearing: bool) -> None:
-    """A nominated pod binds after the scheduler's gate goes off, and one that is not after it goes on."""
+    """A pod in PreBind is bound after the scheduler's nomination gate is turned off, or turned on."""
     world.nodes(3)
     storage = world.storage(hold=True)
     first, claim, node = world.pod_in_prebind(storage, "first")
@@ -25,7 +30,7 @@ def test_scheduler_gate_goes_off_and_on(world: World, clearing: bool) -> None:
     world.wait_for_sentinel(storage)
     storage.release(claim)
     first.wait_bound(node)
-    first.expect_nominations(node, *[None] * clearing)
+    first.expect_nominations(node, *cleared_if(clearing))
 
     second, claim, node = world.pod_in_prebind(storage, "second")
     world.wait_for_sentinel(storage)
@@ -35,7 +40,7 @@ def test_scheduler_gate_goes_off_and_on(world: World, clearing: bool) -> None:
     second.wait_nominated(node)
     storage.release(claim)
     second.wait_bound(node)
-    second.expect_nominations(node, *[None] * clearing)
+    second.expect_nominations(node, *cleared_if(clearing))
 
 
 @scenario(
@@ -48,7 +53,7 @@ def test_scheduler_gate_goes_off_and_on(world: World, clearing: bool) -> None:
     upstream=FEATURE,
 )
 def test_api_server_gate_goes_off_and_on(world: World, gate: bool) -> None:
-    """Clearing follows the API server's gate as it is at the binding, and a leftover does no harm later."""
+    """The API server's gate at binding time decides clearing, and a leftover nomination does no harm."""
     world.nodes(3)
     storage = world.storage(hold=True)
     held = [world.pod_in_prebind(storage, name) for name in ("first", "second", "third")]
@@ -63,7 +68,7 @@ def test_api_server_gate_goes_off_and_on(world: World, gate: bool) -> None:
             world.api_server.restart(gates={CLEAR: clearing})
         storage.release(claim)
         pod.wait_bound(node)
-        pod.expect_nominations(node, *[None] * clearing)
+        pod.expect_nominations(node, *cleared_if(clearing))
         if not clearing:
             leftover.expect_nomination_accepted(home)
 
@@ -96,5 +101,5 @@ def test_one_cluster_goes_through_all_four(world: World) -> None:
         storage.release(claim)
 
         pod.wait_bound(node)
-        nominations = [node, *[None] * gates[CLEAR]]
-        pod.expect_nominations(*nominations * (was_nominating or gates[NOMINATE]))
+        nominations = [node, *cleared_if(gates[CLEAR])] if was_nominating or gates[NOMINATE] else []
+        pod.expect_nominations(*nominations)

@@ -63,6 +63,6 @@ def test_attempt_outlives_the_api_server(world: World, gate: bool) -> None:
 
 @scenario("lifecycle.etcd-restart", profile="lifecycle", needs=Traffic.NEEDS)
 def test_work_outlives_etcd(world: World) -> None:
-    """Work in flight ends well after etcd is killed and started on its data."""
+    """Waiting pods and volumes all finish after etcd is killed and started again on its data."""
     with Traffic(world).in_flight():
         world.etcd.restart()

@@ -17,7 +17,7 @@ SKEW_POLICY = ["https://kubernetes.io/releases/version-skew-policy/"]
     upstream=SKEW_POLICY,
 )
 def test_up_down_and_up_again(world: World) -> None:
-    """Work in flight at each of nine steps ends well, as does work that waits through them all."""
+    """Pods and volumes that wait through one of nine upgrade steps, or through all of them, finish."""
     traffic = Traffic(world)
     up, down = world.control_plane, world.control_plane[::-1]
 
@@ -38,7 +38,7 @@ def test_up_down_and_up_again(world: World) -> None:
     upstream=["https://github.com/kubernetes/enhancements/issues/4330"],
 )
 def test_new_programs_first_and_new_behaviour_later(world: World) -> None:
-    """Work in flight ends well when the new programs first emulate the old release, and then stop."""
+    """Waiting pods and volumes finish when the new programs emulate the old release, and then stop that."""
     traffic = Traffic(world)
 
     with traffic.in_flight():
@@ -78,7 +78,7 @@ def test_older_clients_of_a_new_api_server(world: World, older: str) -> None:
     upstream=SKEW_POLICY,
 )
 def test_one_of_two_api_servers_always_serves(world: World) -> None:
-    """Of two API servers on one etcd, each carries the work alone, before its own upgrade or after."""
+    """Each of two API servers on one etcd can serve the cluster alone, before its own upgrade or after."""
     traffic = Traffic(world)
 
     with traffic.in_flight():
@@ -107,7 +107,7 @@ def test_one_of_two_api_servers_always_serves(world: World) -> None:
     slow=True,
 )
 def test_what_the_alpha_left_behind_does_no_harm(world: World) -> None:
-    """Nominations that 1.34 left, on a bound pod and on a rejected one, neither trap a pod nor freeze it."""
+    """Nominations that 1.34 left on a bound pod and on a rejected pod block neither updates nor placement."""
     nodes, storage = world.nodes(2, labels=POOL), world.storage(hold=True)
     with world.given():
         bound, claim, home = world.pod_in_prebind(storage, "bound")

@@ -97,7 +97,7 @@ def test_one_slot_is_not_enough_for_two_volumes(world: World) -> None:
 @scenario("limits.migrated-volume-counts", needs=NEEDS)
 @pytest.mark.parametrize("volume", ["gce-inline", "ebs-claim", "cinder-claim", "azure-claim"])
 def test_in_tree_volume_takes_a_slot_of_the_csi_driver(world: World, volume: str) -> None:
-    """An in-tree volume, inline or claimed, both needs and takes a slot of the driver that has taken over."""
+    """An in-tree volume, inline or in a claim, counts against the limit of its replacement CSI driver."""
     plugin, form = volume.split("-")
     driver, source = IN_TREE[plugin]
     first, second = two_nodes(world, driver)
@@ -112,7 +112,7 @@ def test_in_tree_volume_takes_a_slot_of_the_csi_driver(world: World, volume: str
 @scenario("limits.full-node-takes-what-needs-no-slot", needs=NEEDS)
 @pytest.mark.parametrize("volume", ["shared-claim", "other-driver", "not-csi", "inline-csi"])
 def test_volume_that_takes_no_further_slot(world: World, volume: str) -> None:
-    """A node at its limit still takes a pod whose volume is there already, or is not one that counts."""
+    """A node at its volume limit still takes a pod whose volume is already there, or does not count."""
     _, full = two_nodes(world, DRIVER)
     resident = csi_claim(world, DRIVER)
     volumes = {
@@ -131,7 +131,7 @@ def test_volume_that_takes_no_further_slot(world: World, volume: str) -> None:
 @scenario("limits.broken-resident-blocks-nobody", needs=NEEDS)
 @pytest.mark.parametrize("its_claim", ["missing", "classless", "foreign"])
 def test_bound_pod_whose_volume_cannot_be_told(world: World, its_claim: str) -> None:
-    """A pod on one node whose claim leads to no volume does not keep a pod from another node."""
+    """A bound pod whose claim has no volume does not stop another pod from being placed on another node."""
     first, second = two_nodes(world, DRIVER)
     storage, claim = world.static_storage(), csi_claim(world, DRIVER)
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "resident-data"}}]

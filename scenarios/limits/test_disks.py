@@ -75,7 +75,7 @@ def test_disk_that_is_only_read_or_is_another(world: World, disks: str) -> None:
 @scenario("limits.free-disk-wakes-pod", needs=[*NEEDS, Ability.DETECT_STALL, Ability.ADD_NAMESPACE])
 @pytest.mark.parametrize("change", ["holder-deleted", "holder-in-other-namespace-deleted", "node-added"])
 def test_disk_conflict_ends(world: World, change: str) -> None:
-    """A pod whose disk is in use is woken when its holder goes, from any namespace, or a node comes."""
+    """A pod whose disk is in use is woken when its user in any namespace is gone, or a node is added."""
     (node,) = world.nodes(1)
     namespace = world.namespaces(1)[0] if "namespace" in change else None
     holder = world.pod("holder", spec=having(iscsi()), on=node, namespace=namespace)

@@ -84,7 +84,7 @@ def test_driver_restarts_on_a_full_node(world: World, driver_is: str) -> None:
     needs=WAKES,
 )
 def test_limit_is_raised_in_place(world: World, gate: bool) -> None:
-    """With the gate on, a limit that is raised in place wakes a pod; with it off, it takes a registration."""
+    """A volume limit that is raised in place wakes a pod; with the gate off, the driver must re-register."""
     (node,) = world.nodes(1)
     storage = world.static_storage(immediate=True, limit=0)
     pod = world.pod(claims=[storage.bound_claim()])

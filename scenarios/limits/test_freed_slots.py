@@ -45,7 +45,7 @@ def left_attached(world: World, node: Node, form: str = "csi") -> Handle:
 @scenario("limits.deleted-pod-frees-slot", needs=WAKES)
 @pytest.mark.parametrize("its_volume", ["inline", "ephemeral"])
 def test_pod_in_the_last_slot_is_deleted(world: World, its_volume: str) -> None:
-    """A pod that waits for a slot is woken when the pod in it goes, whatever form that one's volume has."""
+    """A pod that waits at a volume limit is woken when a pod with any form of volume leaves the node."""
     (node,) = world.nodes(1)
     node.csi_node.set_limit(GCE, 1)
     # Where the attach/detach controller runs, an attachment that nobody answers would keep the slot.
@@ -66,7 +66,7 @@ def test_pod_in_the_last_slot_is_deleted(world: World, its_volume: str) -> None:
 @scenario("limits.ended-attachment-frees-slot", needs=WAKES)
 @pytest.mark.parametrize("volume", ["claim", "inline", "ephemeral"])
 def test_attachment_in_the_last_slot_is_deleted(world: World, volume: str) -> None:
-    """A pod that waits for a slot is woken when the attachment in it goes, whatever form its volume has."""
+    """A pod that waits at a volume limit is woken when a VolumeAttachment of any form of volume goes."""
     (node,) = world.nodes(1)
     node.csi_node.set_limit(GCE, 1)
     attachment = left_attached(world, node)
@@ -85,7 +85,7 @@ def test_attachment_in_the_last_slot_is_deleted(world: World, volume: str) -> No
 @scenario("limits.leftover-attachment-counts", needs=NEEDS)
 @pytest.mark.parametrize("of", ["csi", "in-tree-claim", "in-tree-inline"])
 def test_attachment_outlasts_its_pod(world: World, of: str) -> None:
-    """An attachment that has outlasted its pod takes a slot, also if its volume is a migrated one."""
+    """A VolumeAttachment that has outlived its pod counts against the limit, also for a migrated volume."""
     first, second = world.nodes(2)
     first.csi_node.set_limit(GCE, 1)
     left_attached(world, first, of)

@@ -25,7 +25,7 @@ def ephemeral(storage: Storage) -> dict[str, object]:
 @scenario("matching.late-claim-wakes-pod", needs=[*WAKES, Ability.CONFIGURE_SCHEDULER])
 @pytest.mark.parametrize("refused_by", PLUGINS)
 def test_claim_is_restored_after_the_pod(world: World, refused_by: str) -> None:
-    """A pod whose claim is missing is refused, and woken by the claim, whichever plugin had missed it."""
+    """A pod whose claim is missing is woken when the claim is created, whichever plugin had refused it."""
     earlier = [{"name": PLUGINS[each]} for each in list(PLUGINS)[: list(PLUGINS).index(refused_by)]]
     world.scheduler.configure({"profiles": [{"plugins": {"multiPoint": {"disabled": earlier}}}]})
     (node,) = world.nodes(1)
@@ -96,7 +96,7 @@ def test_volume_of_a_bound_claim_is_restored(world: World) -> None:
 
 @scenario("matching.ephemeral-volume-needs-own-claim", needs=WAKES)
 def test_name_of_the_ephemeral_claim_is_taken(world: World) -> None:
-    """A pod does not use another's claim that has its ephemeral volume's name; it waits for its own."""
+    """A pod does not use a foreign claim that has its ephemeral volume's name; it waits for its own."""
     _, second = world.nodes(2)
     storage = world.static_storage()
     volume, foreign = storage.volume(on=second), storage.claim(name="worker-data")

@@ -73,7 +73,7 @@ def test_volume_that_names_a_claim(world: World) -> None:
     needs=[Ability.INSTALL_DRIVER],
 )
 def test_volumes_of_several_attributes_classes(world: World, gate: bool) -> None:
-    """A claim gets a volume of its own attributes class, or of none; with the gate off, only the latter."""
+    """A claim gets a volume of the same attributes class; with the gate off, only if neither has a class."""
     first, second = world.nodes(2)
     storage = world.static_storage()
     storage.volume(on=first, spec={"volumeAttributesClassName": "silver"})

@@ -20,7 +20,7 @@ def expect_tried_once(world: World, *pods: Pod) -> None:
 
 @scenario("matching.unrelated-changes-wake-nobody", since="1.32", needs=NEEDS)
 def test_pods_that_each_volume_plugin_has_refused(world: World) -> None:
-    """No volume plugin has a pod tried again for a change that cannot help it."""
+    """No volume plugin requeues a pod for a change that cannot make the pod fit."""
     (node,), (elsewhere,) = world.nodes(1), world.namespaces(1)
     storage, full = world.static_storage(), world.static_storage(limit=0)
     capacity = storage.publish("10Gi", on=node)

@@ -5,7 +5,7 @@ from conformance import Ability, World, kinds, scenario
 
 @scenario("matching.denied-selection-is-retried", needs=[Ability.SCRIPT_PROVISIONER])
 def test_api_server_denies_the_second_write_of_prebind(world: World) -> None:
-    """If one claim has its volume and the other's selection is denied, a later attempt selects that node."""
+    """If one claim has its volume and the other's selected node is denied, a retry selects the same node."""
     _, second = world.nodes(2)
     storage = world.static_storage()
     volume, static, provisioned = storage.volume(on=second), storage.claim(), world.storage().claim()

@@ -52,7 +52,7 @@ def test_nominated_room_is_not_kept_from_a_higher_pod(world: World) -> None:
     upstream=["https://github.com/kubernetes/kubernetes/issues/106780"],
 )
 def test_preemptor_that_can_no_longer_fit_loses_its_nomination(world: World) -> None:
-    """When a higher pod has taken part of a preemptor's room, the hopeless nomination is cleared."""
+    """When a higher-priority pod takes part of a preemptor's room, the preemptor's nomination is cleared."""
     with world.given():
         node, victim, preemptor = preemptor_waiting_for_its_victim(world, share=0.8)
         world.pod("rival", share=0.3, priority=PREEMPTOR + 1).wait_bound(node)

@@ -79,7 +79,7 @@ def test_nomination_keeps_the_room_across_a_restart(world: World, gate: bool) ->
     upstream=KEP,
 )
 def test_nomination_in_the_first_list_keeps_the_room(world: World, gate: bool) -> None:
-    """The same holds, on real nodes too, where a new scheduler finds both pods in its first list."""
+    """Only a nomination keeps a held pod's room when a new scheduler lists that pod and a rival at once."""
     world.nodes(1)
     storage = world.storage(hold=True)
     pod, claim, node = waiting_pod(world, storage, gate)

@@ -57,7 +57,7 @@ def test_forcing_out_a_terminating_pod_wakes_the_pod_that_avoids_it(world: World
 
 @scenario("placement.finalizer-outlasts-forced-deletion", needs=STALL)
 def test_forced_deletion_is_not_enough_while_a_finalizer_remains(world: World) -> None:
-    """A force-deleted pod that a finalizer keeps goes on repelling, until the finalizer is removed."""
+    """The anti-affinity of a force-deleted pod applies until the finalizer that keeps the pod is removed."""
     (node,) = world.nodes(1)
     old = terminating_pod(world, node, finalizers=["conformance.test/keep"])
 

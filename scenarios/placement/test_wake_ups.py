@@ -130,7 +130,7 @@ def test_claim_in_use_on_a_deleted_node(world: World) -> None:
 @scenario("placement.removed-orphan-wakes-pod", needs=StepRunner.NEEDS)
 @pytest.mark.parametrize("rule", ["anti-affinity", "single-pod-claim"])
 def test_pod_of_a_deleted_node_is_collected(world: World, rule: str) -> None:
-    """A pod that one on a deleted node had blocked is woken, at the latest, when that one is removed too."""
+    """A pod that was blocked by a pod on a deleted node is woken, at the latest when that pod is removed."""
     runner = with_cordoned_node(world, zone="a")
     blocked = blocked_by_a_pod_on("node-2", runner, rule)
 
@@ -142,7 +142,7 @@ def test_pod_of_a_deleted_node_is_collected(world: World, rule: str) -> None:
 
 @scenario("placement.spread-woken-by-unusable-node", needs=StepRunner.NEEDS)
 def test_node_that_the_pod_cannot_use_leaves_the_empty_zone(world: World) -> None:
-    """A pod that spread has blocked is woken when the empty zone vanishes, though with a node too small."""
+    """A pod that spread has blocked is woken when the empty zone vanishes, even if its node is too small."""
     runner = StepRunner(world)
     runner.create("node-1")
     runner.create("node-2", zone="b", cpu=1)

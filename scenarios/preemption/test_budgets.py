@@ -45,7 +45,7 @@ SELECTORS: dict[str, tuple[dict[str, Any], dict[str, str]]] = {
 )
 @pytest.mark.parametrize("selector", SELECTORS)
 def test_node_within_the_budget_is_chosen(world: World, selector: str) -> None:
-    """Under a budget that allows one disruption, one high victim is taken and not two low ones."""
+    """If a budget allows one disruption, one higher-priority victim is chosen over two lower ones."""
     first, second = world.nodes(2)
     matching, labels = SELECTORS[selector]
     with world.scheduler.stopped(), world.given():
@@ -61,7 +61,7 @@ def test_node_within_the_budget_is_chosen(world: World, selector: str) -> None:
 @scenario("preemption.idle-budget-decides-nothing", needs=[*NEEDS, Ability.ADD_NAMESPACE])
 @pytest.mark.parametrize("budget", ["allows-both", "other-labels", "other-namespace", "no-selector"])
 def test_budget_that_is_not_at_stake_is_passed_over(world: World, budget: str) -> None:
-    """Two low victims go before one high one if their budget allows it, or is not theirs at all."""
+    """Two low-priority victims are chosen over a higher one if no disruption budget forbids that."""
     first, second = world.nodes(2)
     (elsewhere,) = world.namespaces(1) if budget == "other-namespace" else (None,)
     with world.scheduler.stopped(), world.given():
@@ -81,7 +81,7 @@ def test_budget_that_is_not_at_stake_is_passed_over(world: World, budget: str) -
 
 @scenario("preemption.budget-decides-the-victim", needs=NEEDS)
 def test_protected_pod_goes_last(world: World) -> None:
-    """A higher pod is evicted before one that a budget protects, which goes only when no other is left."""
+    """A higher-priority pod is evicted before one that a budget protects, which is the last resort."""
     (node,) = world.nodes(1)
     with world.scheduler.stopped(), world.given():
         protected, higher = resident(world, node, 0.5, 100, WEB), resident(world, node, 0.5, 200, {})

@@ -40,7 +40,7 @@ ON_ONE_NODE = {
 @scenario("preemption.fewest-and-lowest-victims", needs=NEEDS)
 @pytest.mark.parametrize("victims", ON_ONE_NODE)
 def test_only_the_least_important_pods_are_evicted(world: World, victims: str) -> None:
-    """A preemptor evicts the lowest pods, of equals the youngest, and none whose room it can do without."""
+    """A preemptor evicts the lowest-priority pods, the youngest first, and no more than it needs to."""
     (node,) = world.nodes(1)
     doomed, safe = ON_ONE_NODE[victims]
     with world.scheduler.stopped():

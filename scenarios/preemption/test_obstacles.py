@@ -122,7 +122,7 @@ FUTILE: dict[str, dict[str, Any]] = {
 @scenario("preemption.evicts-nobody-in-vain", needs=NEEDS)
 @pytest.mark.parametrize("hindrance", FUTILE)
 def test_pod_that_cannot_gain_evicts_nobody(world: World, hindrance: str) -> None:
-    """A pod that may not preempt, or would not fit afterwards, evicts nobody; one without that flaw does."""
+    """A pod evicts nobody if it may not preempt or would still not fit, whereas an ordinary pod does."""
     (node,) = world.nodes(1)
     resident = world.pod("resident", labels=WEB, share=0.6, on=node, priority=10)
     resident.hold_termination()
@@ -140,7 +140,7 @@ def test_pod_that_cannot_gain_evicts_nobody(world: World, hindrance: str) -> Non
 
 @scenario("preemption.is-the-last-resort", needs=NEEDS)
 def test_free_room_is_used_first(world: World) -> None:
-    """A high pod takes free room on a node that it likes less, and only the next one preempts."""
+    """A high-priority pod takes free room on a node that it prefers less, and only the next pod preempts."""
     liked, free = world.nodes(2)
     resident = world.pod("resident", share=0.6, on=liked)
     resident.hold_termination()

@@ -45,7 +45,7 @@ def test_room_goes_to_the_higher_of_two_preemptors(world: World) -> None:
     needs=[*NEEDS, Ability.TRACE_SCHEDULER],
 )
 def test_takeover_is_the_same_through_the_dispatcher(world: World, gate: bool) -> None:
-    """A takeover ends the same whether or not its status patches go through the API dispatcher."""
+    """A later preemptor takes over a nomination in the same way with and without the API dispatcher."""
     expect_takeover(world)
 
     calls = world.scheduler.count("scheduler_async_api_call_execution_total", call_type="pod_status_patch")
@@ -132,7 +132,7 @@ def test_preemptor_is_bound_although_it_deletes_nobody(world: World, victims: st
     needs=[*NEEDS, Ability.TRACE_SCHEDULER],
 )
 def test_asynchronous_preemptor_does_not_wait_for_the_eviction(world: World, gate: bool) -> None:
-    """Only with asynchronous preemption is a pod nominated while the eviction fails, and tried again."""
+    """Only with asynchronous preemption is a pod nominated while its victim's eviction keeps failing."""
     (node,) = world.nodes(1)
     victim = filler(world, "victim", node)
     with world.given():
@@ -141,7 +141,8 @@ def test_asynchronous_preemptor_does_not_wait_for_the_eviction(world: World, gat
     with world.denying("pods/status", victim.name):
         preemptor = world.pod("preemptor", share=0.6, priority=HIGH)
         preemptor.wait_refused()
-        preemptor.expect_nominations(*[node] * gate)
+        nominations = [node] if gate else []
+        preemptor.expect_nominations(*nominations)
         if gate:
             world.scheduler.wait_counted("scheduler_preemption_goroutines_execution_total")
         victim.expect_never_evicted()

@@ -9,7 +9,7 @@ HELD = [Ability.HOLD_FILTER, Ability.TRACE_SCHEDULER]
 
 @scenario("queue.higher-then-older-goes-first", needs=HELD)
 def test_pods_are_tried_by_priority_and_then_by_arrival(world: World) -> None:
-    """Queued pods are tried by priority, and equals as they came, so the last room goes to the first."""
+    """Queued pods are tried by priority and then by age, so the first of them gets the last free room."""
     (node,) = world.nodes(1)
     held = world.held_filter()
     arrivals = {"low": -10, "plain": 0, "older": 10, "newer": 10}
@@ -37,7 +37,7 @@ def test_pod_that_is_deleted_in_the_queue_is_not_placed(world: World, pod: str) 
     """A pod that is deleted while it is queued is not tried, and its room goes to the next."""
     (node,) = world.nodes(1)
     held = world.held_filter()
-    finalizers = ["conformance.test/keep"] * (pod == "kept-by-finalizer")
+    finalizers = ["conformance.test/keep"] if pod == "kept-by-finalizer" else []
 
     with held.holding("plug"):
         world.pod("plug")

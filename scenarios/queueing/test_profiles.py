@@ -26,7 +26,7 @@ def test_each_pod_gets_its_own_profile(world: World) -> None:
 
 @scenario("queue.search-stops-at-its-percentage", needs=[*NEEDS, Ability.SIZE_NODE])
 def test_low_percentage_misses_the_best_node_in_its_turn(world: World) -> None:
-    """A search of 100 nodes in 110 misses the best once in 11 turns; a profile that scores all never does."""
+    """Scoring 100 of 110 nodes misses the best node once in 11 attempts; scoring all of them never does."""
     best = world.nodes(110)[-1]
     thorough = {"schedulerName": "thorough", "percentageOfNodesToScore": 100}
     inheriting = {**DEFAULT, "percentageOfNodesToScore": None}

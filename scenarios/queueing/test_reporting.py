@@ -25,7 +25,7 @@ def test_condition_is_written_again(world: World, status: int) -> None:
 @scenario("queue.refusal-outlasts-a-late-error", needs=[Ability.INJECT_FAULT, Ability.DELETE_NODE])
 @pytest.mark.parametrize("report", ["slow", "prompt"])
 def test_last_attempt_has_the_last_word(world: World, report: str) -> None:
-    """A pod that fits nowhere stays Unschedulable, however slow the report of an earlier error is."""
+    """A pod that fits nowhere stays Unschedulable, even if the status update of an earlier error is late."""
     world.nodes(2)
     pod, _, node = world.pod_in_prebind(world.storage(hold=True))
 

@@ -40,7 +40,7 @@ def test_room_is_free_once_the_kubelet_says_so(world: World, gate: bool) -> None
     "queue.shrinking-pod-keeps-its-room", since="1.36", vary={"gate": f"kube-scheduler:{WHOLE}"}, needs=NEEDS
 )
 def test_room_of_a_whole_pod_is_free_once_the_kubelet_says_so(world: World, gate: bool) -> None:
-    """The same holds for requests that are set on the pod as a whole."""
+    """A pod whose pod-level requests shrink keeps its room until the kubelet has finished the resize."""
     node = world.node(fields={"status": {"declaredFeatures": [WHOLE]}})
     world.scheduler.stop()
     shrinking = world.pod("shrinking", spec={"resources": {"requests": {"cpu": "3"}}}, on=node)
@@ -70,7 +70,7 @@ def test_pod_counts_for_no_more_than_it_can_have(world: World) -> None:
 
 @scenario("queue.returning-node-keeps-its-pods", needs=[*NEEDS, Ability.DELETE_NODE, Ability.ADD_NODE])
 def test_pods_outlast_their_node_object(world: World) -> None:
-    """A node that is deleted and registered again is still taken up by its pods, until those end."""
+    """A node that is deleted and registered again still has its pods counted against it, until they end."""
     (node,) = world.nodes(1)
     resident = world.pod("resident", share=0.6, on=node)
 

@@ -42,7 +42,7 @@ def test_woken_pod_is_taken_from_backoff(world: World, gate: bool) -> None:
     needs=[*NEEDS, Ability.DETECT_STALL],
 )
 def test_unrelated_change_wakes_nobody(world: World, gate: bool) -> None:
-    """Only without hints does an unrelated label wake a refused pod. The right change always does."""
+    """An unrelated label wakes a refused pod only without queueing hints. A relevant change always does."""
     first, second = world.nodes(2)
     pod = world.pod(rules=[affinity(WEB)])
     pod.wait_parked()
@@ -93,7 +93,7 @@ def test_new_claim_is_shown_only_to_its_pod(world: World, gate: bool) -> None:
     needs=NEEDS,
 )
 def test_writes_have_the_same_effect_through_the_dispatcher(world: World, gate: bool) -> None:
-    """A refusal, a failed binding and the next one reach the pod, through the dispatcher if that is on."""
+    """A refusal, a failed binding and a retry all reach the pod, with and without the API dispatcher."""
     (node,) = world.nodes(1)
     blocker = world.pod("blocker", share=0.6, on=node)
     pod = world.pod(share=0.6)
@@ -136,7 +136,7 @@ def test_binding_is_retried_within_its_attempt(world: World) -> None:
 )
 @pytest.mark.parametrize("per_node", [1, 2])
 def test_like_pods_reuse_their_scores(world: World, gate: bool, per_node: int) -> None:
-    """Like pods share the roomy nodes evenly, batched or not, and an unlike one is scored for itself."""
+    """Identical pods spread evenly over the free nodes, batched or not, and another pod is scored anew."""
     (small,) = world.nodes(1, resources={"cpu": "1500m"})
     roomy = world.nodes(3, resources={"cpu": "8"})
     # No pod can be batched while there are default constraints.

@@ -11,7 +11,7 @@ UNSAFE = (Checker.PILE_UP, Checker.DETACHES, Checker.DETACHED_FIRST)
 @scenario("rollout.contrast", profile="rollout", needs=Rollout.NEEDS, upstream=[FALSE_DETACH])
 @pytest.mark.parametrize("drainer", [Drainer.KUBECTL, Drainer.FIRST_ABSENCE, Drainer.REFERENCE])
 def test_only_the_reference_holds(world: World, drainer: Drainer) -> None:
-    """Pods pile up under kubectl drain and a drainer that trusts the first absence, but not the reference."""
+    """Unavailable pods pile up under kubectl drain and a naive drainer, but not under the reference."""
     rollout = Rollout(world, StorageApi(detach_s=3), volumes=12)
 
     rollout.run(drainer)

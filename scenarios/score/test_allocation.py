@@ -104,7 +104,7 @@ def test_pod_with_pod_level_requests(world: World) -> None:
 
 @scenario("score.pod-level-requests-of-resident", since="1.34", gates={POD_LEVEL: True}, needs=NEEDS)
 def test_resident_with_pod_level_requests(world: World) -> None:
-    """A resident counts by the requests of the whole pod towards how full its node is."""
+    """The pod-level requests of a bound pod count towards how full its node is."""
     expect_resident_to_count(world, WHOLE_POD, in_full=True)
 
 
@@ -117,5 +117,5 @@ def test_resident_with_pod_level_requests(world: World) -> None:
     needs=NEEDS,
 )
 def test_gate_decides(world: World, gate: bool) -> None:
-    """Until the gate is locked, turning it off makes a resident count by its containers' requests."""
+    """Until the gate is locked, turning it off makes a bound pod count by its containers' requests."""
     expect_resident_to_count(world, WHOLE_POD, in_full=gate)

@@ -28,13 +28,13 @@ def test_pod_complements_the_residents(world: World) -> None:
 
 @scenario("score.balance-judges-result", until="1.35", needs=NEEDS, upstream=[BY_CHANGE])
 def test_node_that_ends_more_even(world: World) -> None:
-    """Up to 1.35 a pod goes to the node that ends up more even, although it makes that node less so."""
+    """Up to 1.35 a pod goes to the node that ends up best balanced, even if the pod worsens that balance."""
     expect_second_node(world, MOSTLY_MEMORY, EVEN)
 
 
 @scenario("score.balance-judges-change", since="1.36", needs=NEEDS, upstream=[BY_CHANGE])
 def test_node_that_becomes_more_even(world: World) -> None:
-    """From 1.36 a pod goes to the node that it makes more even, although that node stays less so."""
+    """From 1.36 a pod goes to the node whose balance it improves, even if another stays better balanced."""
     expect_second_node(world, EVEN, MOSTLY_MEMORY)
 
 

@@ -61,7 +61,7 @@ def test_pod_weighs_the_residents(world: World) -> None:
 @scenario("score.resident-rule-steers-pod", needs=NEEDS)
 @pytest.mark.parametrize("rule", OF_RESIDENT)
 def test_rules_are_symmetric(world: World, rule: str) -> None:
-    """A resident's affinity draws a pod that has no rule of its own, and its anti-affinity repels it."""
+    """A bound pod's affinity attracts a pod that has no rule of its own, and its anti-affinity repels it."""
     idle, busy = idle_and_busy(world)
     own, draws = OF_RESIDENT[rule]
     world.pod("resident", rules=[own], on=busy if draws else idle)

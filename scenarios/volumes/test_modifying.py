@@ -50,7 +50,7 @@ def test_claim_reports_no_room_that_it_lacks(world: World, volume: str) -> None:
     needs=MADE_UP,
 )
 def test_request_that_was_too_large_is_not_final(world: World, gate: bool) -> None:
-    """With the gate on, an expansion that has not happened can be lowered but not undone; off, neither."""
+    """With the gate on, a pending expansion can be lowered but not undone; with it off, neither works."""
     claim = expandable_claim(world, {})
     ask_for(claim, "9Gi")
 
@@ -72,7 +72,7 @@ def test_request_that_was_too_large_is_not_final(world: World, gate: bool) -> No
     needs=MADE_UP,
 )
 def test_named_volume_must_have_the_same_attributes(world: World, gate: bool) -> None:
-    """With the gate on, a claim binds a named volume of its attributes class and reports it; off, none."""
+    """A claim binds to a named volume of its attributes class and reports it, only with the gate on."""
     storage = world.static_storage(immediate=True)
     volume = storage.volume(spec={"volumeAttributesClassName": "gold"})
 

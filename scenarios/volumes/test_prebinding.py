@@ -48,7 +48,7 @@ def test_either_side_can_name_the_other(world: World, named_by: str) -> None:
 @scenario("volumes.named-volume-must-match")
 @pytest.mark.parametrize("differs_in", MISMATCHES)
 def test_naming_a_volume_waives_no_check(world: World, differs_in: str) -> None:
-    """A claim that names a volume which does not suit it is warned, and leaves it to one that it suits."""
+    """A claim that names an unsuitable volume gets a warning, and the volume stays free for another claim."""
     storage = world.static_storage(immediate=True)
     volume = storage.volume("1Gi")
 
@@ -75,7 +75,7 @@ def test_reservation_does_not_turn_a_file_system_into_a_device(world: World) -> 
 @scenario("volumes.surplus-volume-is-given-up", needs=MADE_UP)
 @pytest.mark.parametrize("reserved_by", SURPLUS)
 def test_claim_keeps_its_first_volume(world: World, reserved_by: str) -> None:
-    """A second volume for a bound claim is freed, kept for that name or released, by who had reserved it."""
+    """A second volume for a bound claim is freed, kept or released, depending on who had reserved it."""
     annotations, phase, remains = SURPLUS[reserved_by]
     storage = world.static_storage(immediate=True)
     claim = storage.bound_claim()

@@ -117,7 +117,7 @@ def test_deleted_class_waits_for_its_last_user(world: World, users: str) -> None
     "volumes.unused-condition-follows-pods", since="1.36", vary={"gate": UNUSED}, needs=[Ability.END_POD]
 )
 def test_claim_says_whether_a_pod_needs_it(world: World, gate: bool) -> None:
-    """With the gate on, a bound claim is Unused except while it has a pending or running pod; off, never."""
+    """With the gate on, a bound claim is Unused unless it has a pending or running pod; otherwise never."""
     world.nodes(1)
     claim = world.static_storage(immediate=True).bound_claim()
 

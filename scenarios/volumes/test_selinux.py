@@ -147,7 +147,7 @@ def test_one_pod_relabels_and_one_does_not(world: World, gate: bool) -> None:
     vary={"gate": "kube-controller-manager:SELinuxMountReadWriteOncePod"},
 )
 def test_two_containers_have_two_labels(world: World, gate: bool) -> None:
-    """With the gate on, a pod whose containers mount one volume with different labels is warned; off, not."""
+    """Only with the gate on is a pod warned if its containers mount one volume with different labels."""
     claim = labelling_storage(world).bound_claim(mode="ReadWriteOncePod")
     other = container() | {
         "securityContext": BLUE,

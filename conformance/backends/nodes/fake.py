@@ -161,18 +161,15 @@ class FakeNodes(Nodes):
         return {"name": name, "labels": labels, "annotations": _MANAGED}
 
     def _create_csi_node(self, name: str, drivers: Sequence[Object] | None = None) -> None:
-        spec = {"drivers": self._csi_drivers(name) if drivers is None else list(drivers)}
+        if drivers is None:
+            drivers = [
+                manifests.csi_node_driver(driver, name, key, limit)
+                for driver, (key, limit) in self._drivers.items()
+                if self._is_installed.get((driver, name), True)
+            ]
         migrated = {objects.MIGRATED_PLUGINS: ",".join(f"kubernetes.io/{each}" for each in _MIGRATED)}
-        self._client.create(
-            kinds.CSI_NODE, {"metadata": {"name": name, "annotations": migrated}, "spec": spec}
-        )
-
-    def _csi_drivers(self, node: str) -> list[Object]:
-        return [
-            manifests.csi_node_driver(driver, node, key, limit)
-            for driver, (key, limit) in self._drivers.items()
-            if self._is_installed.get((driver, node), True)
-        ]
+        metadata = {"name": name, "annotations": migrated}
+        self._client.create(kinds.CSI_NODE, {"metadata": metadata, "spec": {"drivers": list(drivers)}})
 
 
 class BulkNodes(FakeNodes):

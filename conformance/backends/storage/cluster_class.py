@@ -2,21 +2,23 @@
 
 from dataclasses import replace
 
-from conformance.api import kinds, objects
+from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
 from conformance.api.selectors import matches_node
 from conformance.backends.client import NamespacedClient
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
 from conformance.backends.storage.fake import FakeStorage
-from conformance.backends.storage.handover import HeldHandover
 from conformance.backends.storage.protocol import POOL_BYTES, StorageClass, StorageRequest
+from conformance.backends.storage.scripts import Scripts
 from conformance.base.errors import CannotRun
 from conformance.providers.cluster import ClusterFacts
 
 # A copy of the class may differ in these fields. Any other field is specific to the driver.
 _FREE_FIELDS = {"reclaimPolicy", "allowVolumeExpansion"}
 _INTERVAL_S = 0.2
+_HANDED_OVER = "volume.kubernetes.io/storage-provisioner"
+_HELD = "conformance.test/held"
 
 
 class ClusterClassStorage(FakeStorage):
@@ -99,3 +101,51 @@ class ClusterClassStorage(FakeStorage):
             self._scope.unfit = (
                 f"Needs node-local volumes, but a volume of {name} is usable on {usable} nodes."
             )
+
+
+class HeldHandover(Scripts):
+    """Holds a claim by a webhook, which denies the annotation that hands the claim to its provisioner.
+
+    The driver is therefore never asked for a volume that it could leak.
+    """
+
+    def __init__(self, scope: Scope, client: NamespacedClient, storage_class: str, hold: bool) -> None:
+        super().__init__(hold)
+        self._scope, self._client, self._class, self._holds_all = scope, client, storage_class, hold
+        self.is_used = False
+        if hold:
+            self._deny()
+
+    def hold(self, claim: str) -> None:
+        self._deny()
+        if not self.of(claim).held:
+            self._mark(claim, "true")
+            # A scheduler that had not yet heard of the mark would meet a conflict in PreBind.
+            self._scope.recorder.wait_quiet(self._scope.timeouts.quiet_s, self._scope.timeout_s, bool)
+        super().hold(claim)
+
+    def release(self, claim: str, on: str | None = None) -> None:
+        if self.of(claim).held:
+            # This write also brings the controller back to the claim.
+            self._mark(claim, "false")
+        super().release(claim)
+
+    def _mark(self, claim: str, is_held: str) -> None:
+        self._client.patch(kinds.CLAIM, claim, {"metadata": {"annotations": {_HELD: is_held}}})
+
+    def _deny(self) -> None:
+        if self.is_used:
+            return
+        self.is_used, notes = True, "object.metadata.annotations"
+        conditions = (
+            f'has(object.spec.storageClassName) && object.spec.storageClassName == "{self._class}"',
+            f'has({notes}) && "{_HANDED_OVER}" in {notes}',
+            f'("{_HELD}" in {notes} ? {notes}["{_HELD}"] == "true" : {str(self._holds_all).lower()})',
+        )
+        name, namespace = self._scope.unique_name("hold"), self._scope.namespace
+        self._client.create(
+            kinds.WEBHOOK, manifests.denial(name, namespace, [kinds.CLAIM.plural], " && ".join(conditions))
+        )
+        probe = manifests.claim(name, self._class, "1Gi")
+        probe["metadata"]["annotations"] = {_HANDED_OVER: "probe", _HELD: "true"}
+        self._scope.wait_admission(kinds.CLAIM, probe, False, f"hold the claims of {self._class}")

@@ -66,11 +66,13 @@ class Experiment(BulkPods):
         grace_s = self.world.timeouts.stale_capacity_s
         with self._changed:
             needless = list(self.tally.needless_rejections(grace_s))
-        seen = "".join(
-            f"that happened {len(needless)} times, first when {selection.node} was selected for "
-            f"claim {selection.claim} after {since_s:.1f} s"
-            for selection, since_s in needless[:1]
-        )
+        seen = ""
+        if needless:
+            selection, since_s = needless[0]
+            seen = (
+                f"that happened {len(needless)} times, first when {selection.node} was selected for "
+                f"claim {selection.claim} after {since_s:.1f} s"
+            )
         expected = f"no node to be selected once its lack of room had been published for {grace_s:g} s"
         self._expect(not needless, expected, seen)
         # While a capacity is stale, each pod in flight can be rejected about once a second.
