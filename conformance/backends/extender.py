@@ -1,9 +1,10 @@
-"""The fake scheduler extender. Unless told otherwise it passes every node and victim. It can hold a pod."""
+"""The fake scheduler extenders, which by default pass every node and every victim."""
 
 import contextlib
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -18,10 +19,13 @@ from conformance.backends.scope import Scope
 _LOOPBACK = "127.0.0.1"
 _STOP_CHECK_S = 0.05
 
+ONLY_ASKED = "only asked"
+"""The reason with which `QuestionExtender` refuses the nodes that have passed the filters."""
+
 
 @dataclass(frozen=True)
 class ExtenderScript:
-    """`Scheduler.add_extender` says what each does."""
+    """How an extender answers. `Scheduler.add_extender` explains each field."""
 
     refuses: Sequence[str] = ()
     scores: Mapping[str, int] = field(default_factory=dict)
@@ -51,6 +55,7 @@ class Extender(ThreadingHTTPServer):
         threading.Thread(
             target=self.serve_forever, args=[_STOP_CHECK_S], name="extender", daemon=True
         ).start()
+        scope.cleanup.callback(self.stop)
 
     def hold(self, pod: str) -> None:
         self._held, self._released = pod, threading.Event()
@@ -122,7 +127,7 @@ class Extender(ThreadingHTTPServer):
 
 
 def _node_names(question: Object) -> list[str]:
-    """An extender with no cache of nodes is sent the whole objects."""
+    """Return the candidate nodes. An extender that is not nodeCacheCapable is sent whole Node objects."""
     return question["NodeNames"] or [objects.name(node) for node in question["Nodes"]["items"]]
 
 
@@ -139,4 +144,47 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(orjson.dumps(answer))
 
     def log_message(self, format: str, *args: object) -> None:
-        """The history is the log."""
+        """Log nothing, since the history records each call that matters."""
+
+
+class Depth(StrEnum):
+    """How far the scheduler may go with a pod that is only a question."""
+
+    ASK = "ask"
+    SCORE = "score"
+    PLACE = "place"
+
+
+class QuestionExtender(Extender):
+    """Records what the scheduler would do with a question's pod, and stops it at that pod's depth."""
+
+    def __init__(self, scope: Scope, binds: bool) -> None:
+        self.depths: dict[str, Depth] = {}
+        self.unanswered: set[str] = set()
+        """Only these pods' attempts are recorded: a retry may find another question's pod on a node."""
+        self.feasible: dict[str, list[str]] = {}
+        self.candidates: dict[str, Object] = {}
+        """For each pod that could preempt, the victims on each node."""
+        super().__init__(scope, ExtenderScript(binds=binds))
+
+    def _filter(self, question: Object) -> Object:
+        pod, nodes = objects.name(question["Pod"]), question["NodeNames"]
+        is_first = pod in self.unanswered and pod not in self.feasible
+        if is_first:
+            self.feasible[pod] = nodes
+        if pod not in self.depths or (is_first and self.depths[pod] != Depth.ASK):
+            return {"NodeNames": nodes}
+        # Unresolvable, so that preemption looks only at the other nodes.
+        return {"NodeNames": [], "FailedAndUnresolvableNodes": dict.fromkeys(nodes, ONLY_ASKED)}
+
+    def _preempt(self, question: Object) -> Object:
+        pod, candidates = objects.name(question["Pod"]), question["NodeNameToMetaVictims"] or {}
+        depth = self.depths.get(pod)
+        # A pod that has already been given nodes is being retried.
+        if pod in self.unanswered and (depth == Depth.ASK or pod not in self.feasible):
+            self.candidates.setdefault(pod, candidates)
+        return {"NodeNameToMetaVictims": candidates if depth in (None, Depth.PLACE) else {}}
+
+    def _bind(self, question: Object) -> Object:
+        is_scored = self.depths.get(question["PodName"]) == Depth.SCORE
+        return {"Error": ONLY_ASKED} if is_scored else super()._bind(question)

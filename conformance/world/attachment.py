@@ -1,27 +1,26 @@
 """Storage whose volumes have to be attached, and one volume's attachment to one node."""
 
 import hashlib
-from collections.abc import Callable
 from itertools import groupby
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
-from conformance.backends.scope import Scope
 from conformance.backends.storage.attacher import Answer, Attacher
-from conformance.backends.storage.protocol import StorageClass, StorageRequest
+from conformance.backends.storage.protocol import StorageClass
 from conformance.backends.storage.storage_api import ApiAttacher, StorageApi
 from conformance.base.errors import SetupError, failure
+from conformance.base.text import count_of
 from conformance.history.format import ATTACH, DETACH
 from conformance.world.claim import Claim
 from conformance.world.context import Context
 from conformance.world.handle import Handle
 from conformance.world.node import Node
 from conformance.world.scripted_storage import ScriptedStorage
-from conformance.world.storage import Storage, static_class
+from conformance.world.storage import Storage
 
 
 class Attachment(Handle):
-    """It can be scripted before its VolumeAttachment exists. "Listed" means in the node's volumesAttached."""
+    """A VolumeAttachment, which can be scripted before it exists. "Listed" means in volumesAttached."""
 
     kind = kinds.ATTACHMENT
 
@@ -56,13 +55,13 @@ class Attachment(Handle):
         self._script("allow", Answer.SUCCEED, DETACH)
 
     def hold_unmount(self) -> None:
-        """The node goes on reporting the volume in use after its pod has gone."""
+        """Make the node go on reporting the volume in use after its pod has gone."""
         with self._context.action(f"hold the unmount of {self._claim} on {self._node}"):
-            self._context.nodes.kubelets.hold_unmount(self._node.name, self._name_on_node, True)
+            self._context.nodes.hold_unmount(self._node.name, self._name_on_node, True)
 
     def finish_unmount(self) -> None:
         with self._context.action(f"let {self._node} unmount {self._claim}"):
-            self._context.nodes.kubelets.hold_unmount(self._node.name, self._name_on_node, False)
+            self._context.nodes.hold_unmount(self._node.name, self._name_on_node, False)
 
     def wait_requested(self) -> None:
         """Wait until the VolumeAttachment exists, and the attacher has taken it up."""
@@ -72,7 +71,7 @@ class Attachment(Handle):
         self._wait("to be attached", lambda each: objects.is_attached(each) and _is_wanted(each))
 
     def wait_detaching(self) -> Object:
-        """Returns the VolumeAttachment as its deletion left it."""
+        """Wait until the VolumeAttachment is being deleted, and return that state of it."""
         return self._wait("to be detaching", objects.is_terminating).object
 
     def wait_detach_failed(self) -> None:
@@ -82,7 +81,7 @@ class Attachment(Handle):
         self._node._wait(f"to list {self._claim} as attached", self._is_listed)
 
     def wait_unlisted(self) -> Object:
-        """Returns the node as that change left it."""
+        """Wait until the volume leaves volumesAttached, and return that state of the node."""
         expected = f"to stop listing {self._claim} as attached"
         return self._node._wait(expected, lambda node: not self._is_listed(node)).object
 
@@ -90,23 +89,21 @@ class Attachment(Handle):
         self._expect_never("to be requested", bool, for_s)
 
     def expect_detach_requested(self) -> None:
-        """By now. Pass a barrier first."""
+        """Expect that a detach has been requested by now. Pass a barrier first."""
         expected = f"{self._title} to be detaching"
-        with self._context.unless_disturbed(), self._context.expectation(expected):
-            if not any(map(objects.is_terminating, self.past())):
-                raise failure(expected, self._seen(), self._details())
+        self._expect(any(map(objects.is_terminating, self.past())), expected, self._seen())
 
     def expect_never_detaching(self, for_s: float = 0) -> None:
         self._expect_never("to be detaching", objects.is_terminating, for_s)
 
     def expect_times_listed(self, times: int, for_s: float = 0) -> None:
-        """The volume has entered the node's list exactly this often, also after watching `for_s` longer."""
+        """Expect the volume to have entered volumesAttached this often, after watching for `for_s`."""
 
         def count() -> int:
             states = (self._is_listed(each.object) for each in list(self._node._trail))
             return sum(listed for listed, _ in groupby(states))
 
-        expected = f"{self._node} to have listed {self._claim} as attached {times} time{'s' * (times != 1)}"
+        expected = f"{self._node} to have listed {self._claim} as attached {count_of(times, 'time')}"
         with self._context.unless_disturbed(), self._context.expectation(expected):
             self._context.observe(kinds.NODE, for_s, lambda: count() > times)
             if count() != times:
@@ -127,18 +124,11 @@ class Attachment(Handle):
 class AttachableStorage(Storage):
     """Network storage, with the fake attacher behind it. Get volumes from `bound_claim`."""
 
-    def __init__(
-        self,
-        context: Context,
-        limit: int | None,
-        attacher: Callable[[Scope, str], Attacher],
-        storage_class: StorageClass | None = None,
-    ) -> None:
+    def __init__(self, context: Context, storage_class: StorageClass, attacher: Attacher) -> None:
         if not context.scope.cluster.spec.attaches:
             raise SetupError("Attachable storage has to be declared: needs=[Ability.SCRIPT_ATTACHER].")
-        request = StorageRequest(immediate=True, attach=True, limit=limit)
-        super().__init__(context, storage_class or static_class(context, request))
-        self._attacher = attacher(context.scope, self.driver)
+        super().__init__(context, storage_class)
+        self._attacher = attacher
 
     def attachment(self, claim: Claim, node: Node) -> Attachment:
         volume = self._context.recorder.latest(kinds.VOLUME, objects.bound_volume(claim.latest) or "")
@@ -148,16 +138,13 @@ class AttachableStorage(Storage):
 
 
 class ScriptedAttachableStorage(ScriptedStorage, AttachableStorage):
-    """Its volumes are provisioned and then attached, as a cloud's disks are."""
+    """Storage whose volumes are provisioned and then attached, as a cloud's disks are."""
 
 
 class CloudStorage(AttachableStorage):
-    """Its attacher calls a storage API, which answers at once until `use` is called."""
+    """Storage whose attacher calls a fake storage API, which answers at once until `use` is called."""
 
     _attacher: ApiAttacher
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context, None, ApiAttacher)
 
     def use(self, api: StorageApi) -> None:
         self._attacher.use(api)

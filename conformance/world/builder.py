@@ -1,7 +1,7 @@
 """The part of a world that makes pods, workloads and what governs them."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -10,28 +10,24 @@ from conformance.api.kinds import Object
 from conformance.api.rules import container
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.errors import SetupError
+from conformance.providers.abilities import Ability
 from conformance.world import creation, stored
-from conformance.world.admission import Admission
-from conformance.world.attachment import (
-    AttachableStorage,
-    Attachment,
-)
-from conformance.world.budget import Budget
+from conformance.world.attachment import AttachableStorage, Attachment
 from conformance.world.claim import Claim
 from conformance.world.cluster_builder import ClusterBuilder
 from conformance.world.component import Component
 from conformance.world.context import Context
 from conformance.world.device import DeviceClaim
 from conformance.world.gang import Gang
+from conformance.world.handle import Namespace, key_in
 from conformance.world.held_filter import HeldFilter
-from conformance.world.namespace import Namespace, add_namespace, key_in
 from conformance.world.node import Node, NodeOrName
 from conformance.world.pod import Pod
 from conformance.world.questions import Questions
 from conformance.world.scheduler import Scheduler
 from conformance.world.scripted_storage import ScriptedStorage
 from conformance.world.storage import Storage
-from conformance.world.workload import Deployment, Job, StatefulSet
+from conformance.world.workload import Budget, Deployment, Job, StatefulSet
 
 
 class HeldPod(NamedTuple):
@@ -49,7 +45,7 @@ class AttachedPod(NamedTuple):
 class WorldBuilder(ClusterBuilder):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._admission = Admission(context)
+        self._priority_classes: dict[tuple[int, bool], str] = {}
         self.client.before_create.append(partial(creation.prepare_for, context))
         self.client.after_create.append(partial(creation.wait_enforced, context))
         self.scheduler = Scheduler(context)
@@ -57,17 +53,28 @@ class WorldBuilder(ClusterBuilder):
         self.api_server = Component(context, API_SERVER)
         self.etcd = Component(context, ETCD)
         self.second_scheduler = Scheduler(context, second(SCHEDULER))
-        """It runs only once the scenario starts it."""
+        """The second scheduler runs only once the scenario starts it."""
         self.second_api_server = Component(context, second(API_SERVER))
 
     @property
     def control_plane(self) -> list[Component]:
-        """In the order of an upgrade. A downgrade takes them in reverse."""
+        """The components in the order of an upgrade. A downgrade takes them in reverse."""
         return [self.api_server, self.controller_manager, self.scheduler]
 
     def namespaces(self, count: int, *, labels: Mapping[str, str] | None = None) -> list[Namespace]:
-        """Further ones, besides `world.namespace`."""
-        return [add_namespace(self._context, labels or {}) for _ in range(count)]
+        """Create namespaces in addition to `world.namespace`."""
+        added = []
+        for _ in range(count):
+            self.require(Ability.ADD_NAMESPACE)
+            # The name begins with that of the world's namespace, so that the cluster's clean-up finds it.
+            name = f"{self.namespace}-{len(self.history.namespaces) + 1}"
+            added.append(Namespace(self._context, name))
+            with self._context.action(f"create namespace {name}"):
+                self.history.namespaces.add(name)
+                metadata = {"name": name, "labels": dict(labels or {})}
+                self.client.create(kinds.NAMESPACE, {"metadata": metadata})
+                self._scope.wait_pods_admitted(namespace=name)
+        return added
 
     def gang(
         self,
@@ -81,10 +88,11 @@ class WorldBuilder(ClusterBuilder):
         parent: Gang | str | None = None,
         spec: Object | None = None,
     ) -> Gang:
-        """A group of pods that are bound only once `size` of them have a node. Needs 1.35; the rest, 1.36.
+        """Create a group of pods that are bound only once `size` of them have a node. Needs 1.35.
 
-        With no `size` its members are placed one by one. They share its priority and claims. `within` is the
-        node label that they must agree on. A `composite` has for members the groups whose `parent` it is.
+        With no `size`, the members are placed one by one. They share the group's priority and claims.
+        `within` is a node label that they must agree on. A `composite` contains the groups whose `parent` it
+        is. Every argument other than `size` and `name` needs 1.36.
         """
         name, own = name or self.name("gang"), dict(spec or {})
         if priority:
@@ -104,15 +112,19 @@ class WorldBuilder(ClusterBuilder):
         return HeldFilter(self._context)
 
     def questions(self, *, scores: bool = False) -> Questions:
-        """A way to ask the scheduler about pods. Call it before the scheduler starts.
+        """Return a way to ask the scheduler about pods. Call it before the scheduler starts.
 
         With `scores`, an extender binds every pod in the scheduler's place.
         """
         return Questions(self._context, scores)
 
     def priority_class(self, value: int, *, preempts: bool = True) -> str:
-        """The name of a class with this priority, which is created on first use."""
-        return self._admission.priority_class(value, preempts)
+        """Return the name of a class with this priority, which is created on first use."""
+        if (value, preempts) not in self._priority_classes:
+            name = self._priority_classes[value, preempts] = self._scope.unique_name("priority")
+            self.client.create(kinds.PRIORITY_CLASS, manifests.priority_class(name, value, preempts))
+            self._scope.wait_pods_admitted(name)
+        return self._priority_classes[value, preempts]
 
     def pod(
         self,
@@ -137,8 +149,8 @@ class WorldBuilder(ClusterBuilder):
     ) -> Pod:
         """Create a pod that asks for `share` of a node's room. `on` bypasses the scheduler.
 
-        A `gated` pod waits for `ungate`. `rules`, `metadata` and `spec` are laid over the manifest.
-        `requests` are its main container's. Make `init` and `containers` with `container` and `sidecar`.
+        A `gated` pod waits for `ungate`. `rules`, `metadata` and `spec` are merged into the manifest.
+        `requests` go to the main container. Make `init` and `containers` with `container` and `sidecar`.
         """
         cpu = {"cpu": f"{millicores}m"} if (millicores := self._millicores(share, on)) else {}
         own = manifests.pod_spec(
@@ -149,25 +161,21 @@ class WorldBuilder(ClusterBuilder):
             device_claims=[claim.name for claim in device_claims],
             gated=gated,
         )
-        mutator = self._context.nodes.mutator
-        own |= mutator.pin(str(on), has_requests=bool(share)) if on else {}
+        if on:
+            own |= self._context.nodes.pin(str(on), has_requests=bool(share))
         if priority or not preempts:
             own["priorityClassName"] = self.priority_class(priority, preempts=preempts)
         self.scheduler.before_pod()
         pod = Pod(self._context, key_in(namespace, name or self.name("pod")))
         given: Object = reduce(manifests.merged, [*rules, spec or {}], {})
-        manifest = {
-            "metadata": manifests.merged(
-                {"labels": dict(labels or {})}, {**(metadata or {}), "name": pod.name}
-            ),
-            "spec": reduce(manifests.merged, [*rules, spec or {}], own),
-        }
+        metadata = manifests.merged({"labels": dict(labels or {})}, {**(metadata or {}), "name": pod.name})
+        manifest = {"metadata": metadata, "spec": reduce(manifests.merged, [*rules, spec or {}], own)}
         with (
             self._context.action(f"create pod {pod}" + "".join(f", with claim {claim}" for claim in claims)),
             self.scheduler._hearing_of_bound(pod.name) if "nodeName" in own else nullcontext(),
         ):
             created = self.client.create(kinds.POD, manifest, namespace=pod.namespace)
-            mutator.check_admitted(manifest, created)
+            self._context.nodes.check_admitted(manifest, created)
             creation.check_kept(self._context, {"spec": given}, created)
         if on and "nodeName" not in own:
             with self.given():
@@ -177,7 +185,7 @@ class WorldBuilder(ClusterBuilder):
     def pod_in_prebind(
         self, storage: ScriptedStorage, name: str | None = None, *, share: float = 0
     ) -> HeldPod:
-        """A starting state: a pod whose new claim is held, and the node that was selected for it."""
+        """Set up a pod whose new claim is held, and return both with the node that was selected."""
         claim = storage.claim()
         storage.hold(claim)
         pod = self.pod(name, claims=[claim], share=share)
@@ -185,14 +193,14 @@ class WorldBuilder(ClusterBuilder):
             return HeldPod(pod, claim, claim.wait_selected_node())
 
     def pod_without_kubelet(self, name: str | None = None) -> Pod:
-        """A starting state: a pod bound to a node that does not exist, so that nobody rewrites its status."""
-        # The pod collector would delete it after a minute.
+        """Set up a pod that is bound to a missing node, so that no kubelet rewrites its status."""
+        # Without a finalizer, the pod garbage collector would delete the pod after a minute.
         return self.pod(name, on="no-such-node", metadata={"finalizers": ["conformance.test/keep"]})
 
     def pod_with_attachment(
         self, storage: AttachableStorage, node: Node, name: str | None = None, *, mode: str = "ReadWriteOnce"
     ) -> AttachedPod:
-        """A starting state: a Running pod on this node, with a new volume attached."""
+        """Set up a Running pod on this node, with a new volume attached."""
         claim = storage.bound_claim(mode=mode)
         attachment = storage.attachment(claim, node)
         pod = self.pod(name, claims=[claim], on=node)
@@ -204,7 +212,7 @@ class WorldBuilder(ClusterBuilder):
     def deployment(
         self, replicas: int, *, labels: Mapping[str, str] | None = None, rules: Sequence[Object] = ()
     ) -> Deployment:
-        """A Deployment that rolls by adding one pod before it takes one away."""
+        """Create a Deployment that rolls by adding one pod before it takes one away."""
         deployment = Deployment(self._context, self.name("deployment"))
         strategy = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
         deployment._create(self._template(labels, rules), {"replicas": replicas, "strategy": strategy})
@@ -219,7 +227,7 @@ class WorldBuilder(ClusterBuilder):
         storage: Storage | None = None,
         claims: Sequence[Claim] = (),
     ) -> StatefulSet:
-        """A StatefulSet whose pods do not wait for each other. Each gets its own claim from `storage`."""
+        """Create a StatefulSet whose pods start in parallel. Each gets its own claim from `storage`."""
         stateful_set = StatefulSet(self._context, self.name("set"))
         spec = {
             "replicas": replicas,
@@ -248,7 +256,7 @@ class WorldBuilder(ClusterBuilder):
         namespace: Namespace | None = None,
         spec: Mapping[str, object] | None = None,
     ) -> Budget:
-        """A disruption budget for the pods with these labels. Returns once it has a status."""
+        """Create a PodDisruptionBudget for the pods with these labels, and wait until it has a status."""
         budget = Budget(self._context, key_in(namespace, self.name("budget")))
         own = {"minAvailable": min_available, "maxUnavailable": max_unavailable}
         own_spec = {"selector": {"matchLabels": dict(labels)}, **own, **(spec or {})}
@@ -266,36 +274,28 @@ class WorldBuilder(ClusterBuilder):
         with self._context.action(f"create {kind.name} {manifest['metadata'].get('name', '')}"):
             created = self.client.create(kind, manifest)
             # As with kubectl, the status of an exported object is ignored.
-            sent = {**self._context.nodes.mutator.mutate(kind, manifest), "status": None}
+            sent = {**self._context.nodes.mutate(kind, manifest), "status": None}
             creation.check_kept(self._context, sent, created)
         return created
 
-    def denying(self, resource: str, name: str) -> AbstractContextManager[None]:
+    @contextmanager
+    def denying(self, resource: str, name: str) -> Iterator[None]:
         """In this block the API server refuses writes to one object's resource, such as `pods/binding`."""
-        return self._admission.denying(resource, name)
+        denial = self._scope.unique_name("denial")
+        # The webhook also denies a ConfigMap of that name, so a dry run can tell when it has taken effect.
+        resources, probe = [resource, kinds.CONFIG_MAP.plural], {"metadata": {"name": name}}
+        manifest = manifests.denial(denial, self.namespace, resources, f'request.name == "{name}"')
+        with self._context.action(f"deny writes to {resource} of {name}"):
+            self.client.create(kinds.WEBHOOK, manifest)
+            self._scope.wait_admission(kinds.CONFIG_MAP, probe, False, f"deny writes to {name}")
+        yield
+        with self._context.action(f"allow writes to {resource} of {name} again"):
+            self.client.delete(kinds.WEBHOOK, denial)
+            self._scope.wait_admission(kinds.CONFIG_MAP, probe, True, f"allow writes to {name} again")
 
     def keeping_objects(self) -> AbstractContextManager[None]:
-        """After this block every kind can still be listed, and no object of the world has vanished."""
+        """Expect that after this block every kind can be listed and no object of the world is lost."""
         return stored.keeping(self._context)
-
-    def wait_for_attach_sentinel(self, storage: AttachableStorage, node: Node) -> None:
-        """A barrier: another volume is attached and detached, which outlasts a poll of every other one."""
-        pod, _, attachment = self.pod_with_attachment(storage, node, self.name("sentinel"))
-        pod.delete()
-        with self.given():
-            attachment.wait_gone()
-
-    def wait_for_sentinel(self, storage: ScriptedStorage | None = None) -> None:
-        """A barrier: a new pod of no size gets bound, so the scheduler has seen every earlier pod change.
-
-        Before 1.35 a change to a bound pod takes another way, so it has only had the time of a binding.
-        With `storage`, the sentinel waits for a volume, which outlasts a poll of every pod in PreBind.
-        """
-        claims = [storage.claim("1Mi", name=self.name("sentinel-claim"))] if storage else []
-        with self.given():
-            if storage:
-                storage.release(claims[0])
-            self.pod(self.name("sentinel"), claims=claims).wait_bound()
 
     def _template(
         self, labels: Mapping[str, str] | None, rules: Sequence[Object], claims: Sequence[Claim] = ()

@@ -26,7 +26,7 @@ _LONG_CASE_S, _STEP_EVERY_S = 30, 10
 
 
 class StartingStateError(SetupError):
-    """The scenario never got as far as the thing that it tests."""
+    """The scenario's set-up failed, so it never reached what it tests."""
 
 
 @dataclass
@@ -34,17 +34,17 @@ class CaseReport:
     """What a case adds to the run's report, besides its outcome."""
 
     progress: Callable[[int, int], None]
-    """Tell the terminal how many pods are bound, and of how many."""
+    """Tells the terminal how many pods are bound, and of how many."""
     step: Callable[[str], None]
-    """Tell it what a long case is doing."""
+    """Tells the terminal what a long case is doing."""
     measurements: dict[str, Measurement] = field(default_factory=dict)
     chart: Chart | None = None
     restarts: list[Restart] = field(default_factory=list)
     faked: list[str] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)
-    """These two are reported of the cluster, so they are for one that serves this case alone."""
+    """`faked` and `versions` describe the cluster, so use them only if the case has its own cluster."""
     after_invariants: list[Callable[[], None]] = field(default_factory=list)
-    """Called last, to measure what judging the history has cost too."""
+    """These are called last, so that they can measure the cost of checking the history too."""
 
 
 class Disturbing(Protocol):
@@ -64,10 +64,10 @@ class Context:
     def __init__(self, scope: Scope, report: CaseReport) -> None:
         self.scope, self.recorder, self.report = scope, scope.recorder, report
         self.nodes = node_backend(scope)
-        self.client = NamespacedClient(scope, self.nodes.mutator)
+        self.client = NamespacedClient(scope, self.nodes)
         self.storage = storage_backend(scope, self.nodes, self.client)
         self.launches: dict[str, Launch] = defaultdict(Launch)
-        """As of each component's last start."""
+        """How each component was last started, or will next be started."""
         self.starts: list[tuple[str, ComponentFacts]] = []
         """What each component has reported, at each of its starts."""
         self.injectors: dict[str, Injector] = {}
@@ -78,7 +78,7 @@ class Context:
         self._thread = threading.current_thread()
         self.expected_elsewhere: list[str] = []
         self.unmet_elsewhere: list[AssertionError] = []
-        """The expectations that threads other than the scenario's are waiting on, and those that failed."""
+        """What threads other than the scenario's are waiting for, and their failed expectations."""
 
     @property
     def is_disturbed(self) -> bool:
@@ -90,6 +90,7 @@ class Context:
 
     @contextmanager
     def unless_disturbed(self) -> Iterator[None]:
+        """Once a fault of --disturb has fired, a failure in this block is excused and the case goes on."""
         outer, self._may_be_excused = self._may_be_excused, True
         try:
             yield
@@ -106,12 +107,12 @@ class Context:
         self.actions.append(text)
         for callback in self.scope.before_action:
             callback()
-        with self._told(text):
+        with self._timeline_step(text):
             yield
 
     @contextmanager
     def step(self, text: str) -> Iterator[None]:
-        """An action that the report shows in place of all those within it."""
+        """Show this block as one step in the report, in place of the actions within it."""
         with self.action(text):
             outer, self._is_in_step = self._is_in_step, True
             try:
@@ -121,15 +122,18 @@ class Context:
 
     @contextmanager
     def expectation(self, expected: str) -> Iterator[None]:
+        """Show this block as an expectation in the report's timeline, and mark it there if it fails."""
         since, is_elsewhere = self.recorder.now(), threading.current_thread() is not self._thread
-        self.expected_elsewhere += [expected] * is_elsewhere
+        if is_elsewhere:
+            self.expected_elsewhere.append(expected)
         try:
-            with self._told(f"expect {expected}"):
+            with self._timeline_step(f"expect {expected}"):
                 since = self.recorder.now()
                 yield
         except AssertionError as error:
             self.recorder.record(entries.UNMET, since=since, text=str(error).partition("\n")[0] or expected)
-            self.unmet_elsewhere += [error] * (is_elsewhere and error not in self.unmet_elsewhere)
+            if is_elsewhere and error not in self.unmet_elsewhere:
+                self.unmet_elsewhere.append(error)
             raise
         finally:
             if is_elsewhere:
@@ -137,6 +141,7 @@ class Context:
 
     @contextmanager
     def given(self) -> Iterator[None]:
+        """Mark this block as set-up: an expectation that fails in it is an error, not a failure."""
         try:
             yield
         except AssertionError as error:
@@ -145,7 +150,7 @@ class Context:
             raise StartingStateError(f"The starting state was not reached. {error}") from None
 
     def observe(self, kind: Kind, seconds: float, is_settled: Callable[[], object]) -> None:
-        """Watch for this long, unless the question is settled earlier, and bring the record up to date."""
+        """Watch for `seconds` or until `is_settled`, and then bring the history up to date."""
         if not self.recorder.wait(is_settled, seconds) and seconds:
             self.recorder.raise_if_aborted()
         self.catch_up(kind)
@@ -161,7 +166,7 @@ class Context:
         details: Callable[[], str | Details] = str,
         hopeless: Callable[[], object] = bool,
     ) -> T:
-        """The first true result of `find`. Gives up early once `hopeless` says that none can come."""
+        """Return the first true result of `find`. Fail at the time limit, or once `hopeless` is true."""
         began = time.monotonic()
         with self.expectation(expected):
             self.recorder.wait(lambda: find() or hopeless(), self.scope.timeout_s)
@@ -174,7 +179,7 @@ class Context:
                 raise failure(expected, f"{told}, and only a restart changed that", more, Stalled)
             raise failure(expected, told, more)
 
-    def _told(self, text: str) -> AbstractContextManager[object]:
+    def _timeline_step(self, text: str) -> AbstractContextManager[object]:
         if self._is_in_step:
             return nullcontext()
         self.recorder.action("scenario", text)
@@ -186,9 +191,11 @@ class Context:
 
 
 def truth_of(holds: object, expected: object) -> bool:
-    """Of a scenario's condition, refusing what Python would take for true without running it."""
+    """Return a condition's truth. A function, generator or coroutine is refused, as it is always true."""
     if isinstance(expected, bool):
-        raise SetupError(f"{holds!r} is given as the condition, and {expected} as its words. Swap them.")
+        raise SetupError(
+            f"{holds!r} is given as the condition, and {expected} as its description. Swap them."
+        )
     if callable(holds) or isinstance(holds, Iterator | Awaitable):
         raise SetupError(
             f"The condition for {expected!r} is a {type(holds).__name__}, which is always true. "

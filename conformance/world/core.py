@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
@@ -11,14 +11,23 @@ from conformance.api.kinds import Kind, Object
 from conformance.base.children import RunningProgram
 from conformance.base.errors import SetupError, failure
 from conformance.base.usage import Usage
-from conformance.providers.abilities import Ability
 from conformance.providers.credentials import LOOPBACK
 from conformance.world import stalls
+from conformance.world.claim import Claim, Volume
 from conformance.world.context import Context, truth_of
-from conformance.world.handle import Handle
-from conformance.world.handles import handle_class
+from conformance.world.device import DeviceClaim
+from conformance.world.handle import Handle, Namespace, plain_handle_class
+from conformance.world.node import CsiNode, Node
+from conformance.world.pod import Pod
+from conformance.world.storage import Capacity
+from conformance.world.workload import Budget, DaemonSet, Deployment, Job, ReplicaSet, StatefulSet
 
 H = TypeVar("H", bound=Handle)
+
+_HANDLE_CLASSES: tuple[type[Handle], ...] = (
+    *(Budget, Capacity, Claim, CsiNode, DaemonSet, Deployment, DeviceClaim),
+    *(Job, Namespace, Node, Pod, ReplicaSet, StatefulSet, Volume),
+)
 
 
 class WorldCore:
@@ -26,22 +35,21 @@ class WorldCore:
         self._context, self._scope = context, context.scope
         self.namespace = context.scope.namespace
         self.topology_key = context.nodes.topology_key
-        """The label that tells a node from all others, for a driver's topology."""
+        """The label that identifies a node, for use in a driver's topology."""
         self.timeouts = context.scope.timeouts
         self.tools = context.scope.cluster.spec.tools
         self.client = context.client
         self.history = context.recorder
         self.report = context.report
         self.measurements = context.report.measurements
+        self.name, self.require = context.scope.name, context.scope.require
+        self.step, self.expectation = context.step, context.expectation
+        self.given, self.unless_disturbed = context.given, context.unless_disturbed
 
     @property
     def timeout_s(self) -> float:
-        """Of a wait that begins now."""
+        """The time limit of a wait that begins now."""
         return self._scope.timeout_s
-
-    def name(self, stem: str) -> str:
-        """The next of stem-1, stem-2 and so on."""
-        return self._scope.name(stem)
 
     @overload
     def handle(self, of: type[H], name: str) -> H: ...
@@ -50,52 +58,30 @@ class WorldCore:
     def handle(self, of: Object | Kind, name: str = "") -> Any: ...
 
     def handle(self, of: type[Handle] | Object | Kind, name: str = "") -> Handle:
-        """Of what `create` has returned, or as in `handle(Pod, "web-0")` of what was or will be made."""
+        """Return a handle for what `create` returned, or for a name, as in `handle(Pod, "web-0")`."""
         if isinstance(of, dict):
-            kind, name = self._scope.client.discover(of["apiVersion"], of["kind"]), self.history.key(of)
-            of = kind
+            name = self.history.key(of)
+            of = self._scope.client.discover(of["apiVersion"], of["kind"])
         if isinstance(of, Kind):
-            of = handle_class(of)
+            of = next((each for each in _HANDLE_CLASSES if each.kind == of), None) or plain_handle_class(of)
         if not name:
             raise SetupError(f'A handle needs a name, as in world.handle({of.__name__}, "web-0").')
         self.history.include(of.kind)
         item = self.history.latest(of.kind, self._scope.key(name))
         return of.existing(self._context, item) if item else of(self._context, name)
 
-    def require(self, ability: Ability, declared_as: str = "") -> None:
-        """Skip the case if the cluster lacks it. With `declared_as`, not declaring it is an error."""
-        self._scope.require(ability)
-        if declared_as and ability not in self._scope.cluster.spec.needs:
-            raise SetupError(f"This scenario has to declare needs={declared_as}.")
-
     def addfinalizer(self, finalizer: Callable[[], object]) -> None:
-        """Call it when the scenario has ended, before the invariants run."""
+        """Call `finalizer` when the scenario has ended, before the invariants run."""
         self._scope.cleanup.callback(finalizer)
-
-    def step(self, text: str) -> AbstractContextManager[None]:
-        """The report shows this block as one step."""
-        return self._context.step(text)
-
-    def given(self) -> AbstractContextManager[None]:
-        """An expectation that fails in this block means that the scenario could not be set up."""
-        return self._context.given()
-
-    def unless_disturbed(self) -> AbstractContextManager[None]:
-        """A fault of --disturb may rightly break what this block expects. The case then goes on after it."""
-        return self._context.unless_disturbed()
 
     @contextmanager
     def patience(self, extra_s: float) -> Iterator[None]:
-        """Waits in this block may take so much longer, for what Kubernetes does on a slow timer."""
+        """Give the waits in this block `extra_s` more seconds, for what Kubernetes does on a slow timer."""
         self._scope.extra_s += extra_s
         try:
             yield
         finally:
             self._scope.extra_s -= extra_s
-
-    def expectation(self, expected: str) -> AbstractContextManager[None]:
-        """An assertion that fails in this block is marked in the report's timeline."""
-        return self._context.expectation(expected)
 
     def expect(self, holds: bool, expected: str, seen: str, details: str = "") -> None:
         with self.unless_disturbed(), self.expectation(expected):
@@ -117,13 +103,9 @@ class WorldCore:
         with self.expectation("the cluster to fall quiet"):
             stalls.wait_quiet(self._context, quiet_s, timeout_s)
 
-    def race(self, rounds: int, one_round: Callable[[], None]) -> None:
-        """Repeat a round that calls `wait_woken`. Stalling every time fails in other words than a race."""
-
-        def checked() -> None:
-            truth_of(one_round(), "a round")  # type: ignore[func-returns-value]
-
-        stalls.race(rounds, checked)
+    def race(self, rounds: int, one_round: Callable[[], object]) -> None:
+        """Repeat a round that calls `wait_woken`. A stall in every round gets another message than a race."""
+        stalls.race(rounds, lambda: truth_of(one_round(), "a round"))
 
     def measure(self, name: str, value: float | Mapping[str, float]) -> None:
         """Put a figure in the report, or a map from names to figures."""
@@ -134,11 +116,11 @@ class WorldCore:
         self.measurements[name] = dict(value) if isinstance(value, Mapping) else value
 
     def usage(self) -> dict[str, Usage]:
-        """The CPU time and peak memory of each running program of the cluster."""
+        """Return the CPU time and peak memory of each running program of the cluster."""
         return self._scope.cluster.inspect().usage()
 
     def kubeconfig(self) -> Path:
-        """An administrator's, for a program under test."""
+        """Return an administrator's kubeconfig, for a program under test."""
         if not self._scope.cluster.spec.is_exclusive:
             raise SetupError("To run a program on its cluster, declare needs=[Ability.OWN_CLUSTER].")
         return self._scope.cluster.inspect().admin_kubeconfig()
@@ -150,7 +132,7 @@ class WorldCore:
         on_exit: Callable[[int], None],
         env: Mapping[str, str] | None = None,
     ) -> RunningProgram:
-        """It is told of this cluster and no other. It ends with the world, and its log goes in the bundle."""
+        """Run a program against this cluster only. It ends with the world, and its log is in the bundle."""
         log = self.history.path.with_name(f"{name}.log")
         unproxied = ",".join(filter(None, (LOOPBACK, os.environ.get("NO_PROXY"), os.environ.get("no_proxy"))))
         # Inside a pod, these would lead a client to the cluster that the pod is in.

@@ -1,4 +1,4 @@
-"""Evicting pods through the API, which disruption budgets may refuse."""
+"""Evicts pods through the Eviction API, which a PodDisruptionBudget may refuse."""
 
 from http import HTTPStatus
 
@@ -9,16 +9,9 @@ from conformance.world.context import Context
 
 
 def refusal_to_evict(context: Context, pod: Object) -> str | None:
-    """Ask once. None means that the pod is leaving, or has left."""
-    eviction = {
-        "apiVersion": "policy/v1",
-        "kind": "Eviction",
-        "metadata": {"name": objects.name(pod)},
-        "deleteOptions": {"preconditions": {"uid": objects.uid(pod)}},
-    }
+    """Ask once, and return the refusal's message, or None if the pod is leaving or has left."""
     try:
-        # Any other request is sent again when the answer is 429.
-        context.scope.client.open("POST", f"{kinds.POD.path_of(pod)}/eviction", eviction).drain_conn()
+        context.scope.client.evict(pod)
     except ApiError as error:
         if error.status == HTTPStatus.TOO_MANY_REQUESTS:
             return error.message.rstrip(".")
@@ -46,7 +39,7 @@ def drain(context: Context, node: str) -> None:
 
 
 def _evict_some(context: Context, node: str, pods: list[Object]) -> list[Object]:
-    """Return those that were refused, once a budget has changed so that asking again makes sense."""
+    """Evict the pods, and return the refused ones once a budget has changed so that a retry can work."""
 
     def budgets() -> list[int]:
         return sorted(map(objects.version, context.recorder.all(kinds.BUDGET)))

@@ -1,12 +1,15 @@
-"""A scenario's grip on one API object: its past, waits on its future, and the common ways to change it."""
+"""A scenario's handle for one API object: its past states, waits for new ones, and common changes."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
+from functools import cache
 from itertools import groupby
 from typing import ClassVar, Self
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
 from conformance.base.errors import Details, SetupError, failure
+from conformance.base.text import count_of
 from conformance.history import narrative
 from conformance.history.recorder import Snapshot
 from conformance.world.context import Context, truth_of
@@ -19,14 +22,14 @@ _MOST_DETAILS = 5
 class Handle:
     """A wait sees every state of the object from the scenario's last action on, however short-lived.
 
-    It never goes back before the state that ended the previous wait on this object.
+    A wait never goes back before the state that ended the previous wait on this object.
     """
 
     kind: ClassVar[Kind]
 
     def __init__(self, context: Context, name: str) -> None:
         self.key = name = context.scope.key(name)
-        """For `world.client` and `world.history`: its name, or in a further namespace, namespace/name."""
+        """The name, or namespace/name in a second namespace, for `world.client` and `world.history`."""
         namespace, _, self.name = name.rpartition("/")
         self.namespace = (namespace or context.scope.namespace) if self.kind.namespaced else None
         self._context = context
@@ -34,16 +37,13 @@ class Handle:
         context.recorder.include(self.kind)
         self._trail = context.recorder.follow(self.kind, name)
         self._first = self._cursor = 0
-        """Indexes into the trail. What lies before the first belongs to an earlier object of this name."""
+        """Indexes into the trail. States before `_first` belong to an earlier object of this name."""
         context.scope.before_action.append(self._skip_to_present)
 
     @classmethod
     def existing(cls, context: Context, item: Object) -> Self:
-        """Of an object that someone else has made."""
+        """Return a handle for an object that someone else has created."""
         return cls(context, context.recorder.key(item))
-
-    def __str__(self) -> str:
-        return self.name
 
     def __repr__(self) -> str:
         return self.name
@@ -62,7 +62,7 @@ class Handle:
         return self._trail[-1].object
 
     def past(self) -> list[Object]:
-        """Every state that it has had, up to this moment."""
+        """Return every state that the object has had, up to this moment."""
         self._context.catch_up(self.kind)
         return [snapshot.object for snapshot in self._trail[self._first :]]
 
@@ -80,30 +80,28 @@ class Handle:
     def wait_event(self, reason: str, times: int = 1) -> None:
         with self._context.unless_disturbed():
             self._context.wait(
-                f"{self._title} to have {times} {reason} event{'s' * (times != 1)}",
+                f"{self._title} to have {count_of(times, f'{reason} event')}",
                 lambda: self._count_events(reason) >= times,
                 lambda: f"it had {self._count_events(reason)}",
                 self._details,
             )
 
     def expect_no_event(self, reason: str) -> None:
-        """Pass a barrier first."""
-        expected = f"{self._title} to have no {reason} event"
-        with self._context.unless_disturbed(), self._context.expectation(expected):
-            self._context.catch_up(kinds.EVENT)
-            if count := self._count_events(reason):
-                raise failure(expected, f"it had {count}", self._details())
+        """Expect that the object has had no event with this reason. Pass a barrier first."""
+        self._context.catch_up(kinds.EVENT)
+        count = self._count_events(reason)
+        self._expect(not count, f"{self._title} to have no {reason} event", f"it had {count}")
 
     def expect_never(self, unwanted: str, holds: Callable[[Object], bool], for_s: float = 0) -> None:
-        """No state so far was like this. `unwanted` is like "to be bound".
+        """Expect that `holds` was false for every state so far. `unwanted` reads like "to be bound".
 
-        Pass a barrier first. Only where there is none, as for a timer, watch `for_s` longer.
+        Pass a barrier first. Only where there is no barrier, as for a timer, watch for `for_s` more seconds.
         """
         with self._context.unless_disturbed():
             self._expect_never(unwanted, holds, for_s)
 
     def _expect_never(self, unwanted: str, holds: Callable[[Object], bool], for_s: float = 0) -> None:
-        """Of a state that no fault excuses."""
+        """Check like `expect_never`, for a state that no fault of --disturb excuses."""
 
         def find() -> Object | None:
             return next((each.object for each in self._trail[self._first :] if holds(each.object)), None)
@@ -125,7 +123,7 @@ class Handle:
 
     def delete(self, force: bool = False) -> None:
         """Ask for deletion; `force` allows no grace period. Finalizers still apply."""
-        with self._context.action(f"{'force-' * force}delete {self._title}"):
+        with self._context.action(f"{'force-delete' if force else 'delete'} {self._title}"):
             self._context.client.delete(self.kind, self.key, force=force)
 
     def remove_finalizers(self) -> None:
@@ -147,11 +145,11 @@ class Handle:
         self._cursor = max(len(self._trail) - 1, self._first)
 
     def _has_gone(self) -> bool:
-        """Also true if a namesake has since taken its place."""
+        """Return whether the object was deleted, even if another of the same name has replaced it."""
         return any(each.gone for _, each in self._ahead())
 
     def _skip_to(self, written: Object) -> None:
-        """Later waits start from this write, not from what it replaced."""
+        """Make later waits start from this write, not from the state that it replaced."""
         self._context.client.wait_recorded(self.kind, written)
         self._cursor = next(
             (i for i, each in self._ahead() if objects.version(each.object) >= objects.version(written)),
@@ -179,17 +177,22 @@ class Handle:
         )
         return snapshot
 
+    def _expect(self, holds: object, expected: str, seen: str, *, excusable: bool = True) -> None:
+        """Fail with this object's details unless `holds` is true. `excusable` is as in `unless_disturbed`."""
+        excuse = self._context.unless_disturbed() if excusable else nullcontext()
+        with excuse, self._context.expectation(expected):
+            if not holds:
+                raise failure(expected, seen, self._details())
+
     def _expect_values(self, what: str, taken: Iterable[str | None], wanted: list[str | None]) -> None:
-        """The field has taken exactly these values in turn, after starting out empty."""
+        """Expect that a field has had exactly the `wanted` values in turn, after starting out empty."""
 
         def spelled(values: list[str | None]) -> str:
             return ", then ".join(value or "cleared" for value in values) or "never set"
 
         expected = f"the {what} of {self._title} to have been {spelled(wanted)}"
-        with self._context.unless_disturbed(), self._context.expectation(expected):
-            values = [value for value, _ in groupby([None, *taken])][1:]
-            if values != wanted:
-                raise failure(expected, f"it was {spelled(values)}", self._details())
+        values = [value for value, _ in groupby([None, *taken])][1:]
+        self._expect(values == wanted, expected, f"it was {spelled(values)}")
 
     def _state(self, snapshot: Snapshot) -> str:
         return narrative.state_of(self.kind.name, snapshot.object, snapshot.gone)
@@ -214,3 +217,17 @@ class Handle:
         if events:
             lines += ["Its last events:", *events[-_MOST_DETAILS:]]
         return Details(facts, "\n".join(lines))
+
+
+@cache
+def plain_handle_class(kind: Kind) -> type[Handle]:
+    """Return a class of handle for a kind that has no methods of its own."""
+    return type(kind.name, (Handle,), {"kind": kind})
+
+
+class Namespace(Handle):
+    kind = kinds.NAMESPACE
+
+
+def key_in(namespace: Namespace | None, name: str) -> str:
+    return f"{namespace}/{name}" if namespace else name

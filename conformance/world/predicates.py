@@ -1,4 +1,4 @@
-"""Telling which fields of an object a scenario's own condition has looked at."""
+"""Finds out which fields of an object a scenario's own condition has read."""
 
 import json
 from collections.abc import Callable
@@ -12,8 +12,6 @@ _ABSENT = object()
 
 
 class _Noting(NotingMap):
-    """A map that notes each key that is asked for."""
-
     def __init__(self, content: Object, path: str, read: dict[str, object]) -> None:
         super().__init__({key: _noting(value, f"{path}.{key}", read) for key, value in content.items()})
         self._path, self._read = path, read
@@ -29,7 +27,7 @@ def _noting(value: object, path: str, read: dict[str, object]) -> object:
 
 
 def fields_read(holds: Callable[[Object], object], item: Object) -> str:
-    """A sentence with the innermost fields that the condition reads of this state, or nothing."""
+    """Return a sentence with the innermost fields that the condition reads of this state, or ""."""
     read: dict[str, object] = {}
     # This only explains a failure, and must not replace it with another.
     with suppress(Exception):

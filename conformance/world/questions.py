@@ -1,4 +1,4 @@
-"""Asking the scheduler what it would do with a pod."""
+"""Asks the scheduler what it would do with a pod."""
 
 from collections.abc import Sequence
 from http import HTTPStatus
@@ -8,19 +8,20 @@ from conformance.api import kinds, manifests, objects
 from conformance.api.client import ApiError
 from conformance.api.kinds import Object
 from conformance.api.refusals import counted_reasons
-from conformance.backends.question_extender import ONLY_ASKED, Depth, QuestionExtender
+from conformance.backends.extender import ONLY_ASKED, Depth, QuestionExtender
 from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError
 from conformance.providers.abilities import Ability
 from conformance.world.context import Context
-from conformance.world.held_filter import add_to_scheduler
+from conformance.world.held_filter import add_extender
 
 Answer = dict[str, Any]
-"""docs/exploring.md lists its parts. It has nothing that a tie decides."""
+"""docs/exploring.md lists the keys. An answer has nothing that depends on how a tie was broken."""
 
 NEW_VOLUME = "a new volume"
 
 _QUESTION = "conformance.test/question"
+_UNANSWERED = "The scheduler did not answer a question"
 _INVALID = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
@@ -28,22 +29,20 @@ class Questions:
     """Each method takes manifests of pods, and needs the scheduler to be running."""
 
     def __init__(self, context: Context, scores: bool) -> None:
-        if Ability.ASK_SCHEDULER not in context.scope.cluster.spec.needs:
-            raise SetupError("Questions have to be declared: needs=[Ability.ASK_SCHEDULER].")
+        context.scope.require(Ability.ASK_SCHEDULER, declared_as="[Ability.ASK_SCHEDULER]")
         self._context, self._scope, self._recorder = context, context.scope, context.recorder
         self._extender, self._scores = QuestionExtender(context.scope, binds=scores), scores
         # In a large cluster the scheduler would stop at a share of the nodes.
         every_node = {"percentageOfNodesToScore": 100}
         has_profiles = self._scope.configuration.settings.scheduler.get("profiles")
-        add_to_scheduler(
-            context, self._extender, {}, {"profiles": [every_node]} if has_profiles else every_node
-        )
+        configuration = {"profiles": [every_node]} if has_profiles else every_node
+        add_extender(context, self._extender, {}, configuration)
         self._open = self._extender.unanswered
         self._judged: dict[str, Object] = {}
         self._recorder.subscribe(kinds.POD, self._note)
 
     def ask(self, pods: Sequence[Object]) -> list[Answer]:
-        """Which nodes pass, why the others do not, and whom the pod could preempt there. Nothing changes."""
+        """Return which nodes pass, why the others do not, and the possible victims. Nothing is changed."""
         with self._context.action(f"ask where {len(pods)} pods may go"):
             names = [self._create(pod, Depth.ASK) for pod in pods]
             self._wait_judged()
@@ -51,7 +50,7 @@ class Questions:
         return list(map(self._answer, names))
 
     def score(self, pods: Sequence[Object]) -> list[Answer]:
-        """Also which nodes score best. Nothing changes, unless a pod has a claim that is still unbound."""
+        """Answer like `ask`, and add the best nodes. Nothing is changed, unless a claim is still unbound."""
         if pods and not self._scores:
             raise SetupError("To ask for scores, write world.questions(scores=True).")
         names = []
@@ -66,7 +65,7 @@ class Questions:
         return [self._with_best(name, scores) for name in names]
 
     def place(self, pod: Object) -> Answer:
-        """Let the scheduler go on: also where the pod preempts, or which volumes its claims get."""
+        """Let the scheduler place the pod, and also answer where it preempts or which volumes it gets."""
         with self._context.action(f"let the scheduler place pod {objects.name(pod)}"):
             if not (name := self._create(pod, Depth.PLACE)):
                 return self._answer(name)
@@ -78,8 +77,7 @@ class Questions:
                 )
                 return bool(is_in_prebind) or not self._open
 
-            if not self._recorder.wait(is_decided, self._scope.timeout_s):
-                self._give_up()
+            self._scope.wait_for(is_decided, _UNANSWERED)
         answer = self._with_best(name, self._scope.cluster.inspect().scheduler_scores(SCHEDULER))
         if not answer["nodes"]:
             answer["nominee"] = objects.nominated_node(self._judged[name])
@@ -90,7 +88,7 @@ class Questions:
         return answer
 
     def _create(self, pod: Object, depth: Depth) -> str | None:
-        """The name that it gets, unless the API server refuses it."""
+        """Create a question's pod, and return its name, or None if the API server refuses it."""
         name = self._scope.name("question")
         own = {
             "metadata": {"name": name, "labels": {_QUESTION: ""}},
@@ -115,15 +113,9 @@ class Questions:
             self._open.remove(objects.name(pod))
 
     def _wait_judged(self) -> None:
-        """For as long as answers keep coming."""
+        """Wait until every question is answered. The time limit starts again with each answer."""
         while waiting := len(self._open):
-            self._recorder.wait(lambda: not self._open, self._scope.timeout_s)
-            if len(self._open) == waiting:
-                self._give_up()
-
-    def _give_up(self) -> None:
-        self._recorder.raise_if_aborted()
-        raise SetupError(f"The scheduler left a question unanswered for {self._scope.timeout_s:g} s.")
+            self._scope.wait_for(lambda: len(self._open) < waiting, _UNANSWERED)
 
     def _remove(self, pods: Sequence[Object]) -> None:
         for namespace in {objects.namespace(pod) or self._scope.namespace for pod in pods}:

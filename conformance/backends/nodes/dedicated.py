@@ -1,37 +1,57 @@
-"""Real nodes that are the run's own, as on kind. A pod there writes to its volumes, and obeys signals."""
+"""Real nodes that belong to the run, as on kind. Pods write to their volumes and obey signal files."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
-from conformance.backends.nodes.protocol import Kubelets
 from conformance.backends.nodes.real import RealNodes
-from conformance.backends.nodes.real_mutator import RealNodeMutator
-from conformance.backends.scope import Scope
 from conformance.base.errors import CannotRun
-from conformance.providers.cluster import SIGNALS, Workers
+from conformance.providers.cluster import SIGNALS
 
 _LEASE = "conformance.test/leased-to"
-# What the name of a pod's signal file ends in.
+# The suffixes of a pod's signal files.
 _HOLD, _END = ".hold", ".end"
 _VOLUMES = "/var/lib/conformance-volumes"
-_OBEY = f"""
+_MAIN_SCRIPT = f"""
 trap 'while [ -e "$1{_HOLD}" ]; do sleep 0.2; done; exit 0' TERM
 until [ -e "$1{_END}" ]; do sleep 1 & wait; done
 """
-# As an init container, so that no pod is Running unless this has worked.
-_WRITE = (
+# This runs as an init container, so a pod is Running only if it could write to its volumes.
+_WRITE_SCRIPT = (
     'for folder; do echo "$POD" >"$folder/$POD"; read -r back <"$folder/$POD"; [ "$back" = "$POD" ]; done'
 )
 _POD_NAME = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
-# Longer than any scenario holds a termination.
+# This is longer than any scenario holds a termination.
 _GRACE_S = 3600
 
 
-class _DedicatedMutator(RealNodeMutator):
+class DedicatedNodes(RealNodes):
+    def start(self) -> None:
+        """Wait for the service account, which a new namespace lacks for a moment."""
+        self._scope.wait_pods_admitted()
+
+    def lease(self, count: int, labels: Mapping[str, str], resources: Mapping[str, str]) -> list[Object]:
+        return super().lease(count, {**labels, _LEASE: self._scope.namespace}, resources)
+
+    def hold_termination(self, pod: str, is_held: bool) -> None:
+        signal = self._signal(pod, _HOLD)
+        if is_held:
+            signal.touch()
+        else:
+            signal.unlink(missing_ok=True)
+
+    def end_pod(self, pod: str) -> None:
+        self._signal(pod, _END).touch()
+
+    def _signal(self, pod: str, ending: str) -> Path:
+        if "/" in pod:
+            raise CannotRun("Needs a fake node, because it holds or ends a pod in a second namespace.")
+        assert self._workers.signals
+        return self._workers.signals / f"{self._scope.namespace}.{pod}{ending}"
+
     def _confinement(self) -> tuple[str, list[str]]:
-        """By a label, so that more nodes can join later."""
+        """Confine pods by a label of our own, so that more nodes can join later."""
         return _LEASE, [self._scope.namespace]
 
     def _volume_source(self, name: str) -> Object:
@@ -41,9 +61,9 @@ class _DedicatedMutator(RealNodeMutator):
         mounts = [each for each in main.get("volumeMounts", []) if not self._is_attached(each["name"])]
         folders = [each["mountPath"] for each in mounts]
         shell = {"image": main["image"], "env": [*main.get("env", []), _POD_NAME], "volumeMounts": mounts}
-        writer = {**shell, "name": "write", "command": ["/bin/sh", "-ec", _WRITE, "sh", *folders]}
+        writer = {**shell, "name": "write", "command": ["/bin/sh", "-ec", _WRITE_SCRIPT, "sh", *folders]}
         signal = {"name": "conformance-signals", "mountPath": SIGNALS, "readOnly": True}
-        command = ["/bin/sh", "-c", _OBEY, "sh", f"{SIGNALS}/{self._scope.namespace}.$(POD)"]
+        command = ["/bin/sh", "-c", _MAIN_SCRIPT, "sh", f"{SIGNALS}/{self._scope.namespace}.$(POD)"]
         return {
             "terminationGracePeriodSeconds": _GRACE_S,
             # As process 1, the shell would ignore a TERM that came before its trap.
@@ -60,38 +80,4 @@ class _DedicatedMutator(RealNodeMutator):
     def _is_attached(self, claim_name: str) -> bool:
         claim = self._scope.recorder.latest(kinds.CLAIM, claim_name)
         volume = claim and self._scope.recorder.latest(kinds.VOLUME, objects.bound_volume(claim) or "")
-        return bool(volume and volume["spec"].get("csi", {}).get("driver") in self.attaching)
-
-
-class _SignalledKubelets(Kubelets):
-    def __init__(self, scope: Scope, signals: Path) -> None:
-        super().__init__(scope)
-        self._stem = signals / scope.namespace
-
-    def hold_termination(self, pod: str, is_held: bool) -> None:
-        signal = self._signal(pod, _HOLD)
-        if is_held:
-            signal.touch()
-        else:
-            signal.unlink(missing_ok=True)
-
-    def end_pod(self, pod: str) -> None:
-        self._signal(pod, _END).touch()
-
-    def _signal(self, pod: str, ending: str) -> Path:
-        if "/" in pod:
-            raise CannotRun("Gives orders to a pod in a further namespace, which only fake nodes take.")
-        return Path(f"{self._stem}.{pod}{ending}")
-
-
-class DedicatedNodes(RealNodes):
-    def __init__(self, scope: Scope, workers: Workers) -> None:
-        assert workers.signals
-        super().__init__(scope, workers, _DedicatedMutator, _SignalledKubelets(scope, workers.signals))
-
-    def start(self) -> None:
-        """A new namespace lacks its service account for a moment."""
-        self._scope.wait_pods_admitted()
-
-    def lease(self, count: int, labels: Mapping[str, str], resources: Mapping[str, str]) -> list[Object]:
-        return super().lease(count, {**labels, _LEASE: self._scope.namespace}, resources)
+        return bool(volume and volume["spec"].get("csi", {}).get("driver") in self._attaching_drivers)

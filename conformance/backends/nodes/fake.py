@@ -1,4 +1,4 @@
-"""Fake nodes: what a kubelet would tell the API server, with nothing running behind it."""
+"""Fake nodes: they tell the API server what a kubelet would, but run nothing."""
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
@@ -8,7 +8,7 @@ from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
 from conformance.backends.nodes.fake_pods import FakePods
 from conformance.backends.nodes.heartbeats import Heartbeats
-from conformance.backends.nodes.protocol import Kubelets, Mutator, Nodes
+from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
 
 TOPOLOGY_KEY = "conformance.test/node"
@@ -23,21 +23,19 @@ def _readiness(is_ready: bool) -> Object:
     return {"type": "Ready", "status": status, "reason": reason, "lastHeartbeatTime": manifests.timestamp()}
 
 
-class FakeNodes(Kubelets, Nodes):
+class FakeNodes(Nodes):
     topology_key = TOPOLOGY_KEY
     _stem = "node-"
     _capacity = CAPACITY
 
     def __init__(self, scope: Scope) -> None:
         super().__init__(scope)
-        self.names, self.aliases, self.listeners = [], {}, []
-        self.mutator, self.kubelets = Mutator(), self
         self._client = scope.fakes_client
         self._drivers: dict[str, tuple[str, int | None]] = {}
-        """The topology key and volume limit of each."""
-        self._uninstalled: set[tuple[str, str]] = set()
+        """Maps each driver to its topology key and volume limit."""
+        self._is_installed: dict[tuple[str, str], bool] = {}
         self._new_names = (f"{self._stem}{number}" for number in count(1))
-        self._down: set[str] = set()
+        self._is_down: dict[str, bool] = {}
         self._pods = FakePods(scope, self._is_up)
         self._heartbeats = Heartbeats(scope, self._is_up) if scope.configuration.is_stock else None
 
@@ -76,7 +74,7 @@ class FakeNodes(Kubelets, Nodes):
     def register_driver(self, driver: str, attach: bool, limit: int | None, topology_key: str) -> None:
         self._drivers[driver] = topology_key, limit
         if attach:
-            self._pods.mounts.drivers.add(driver)
+            self._pods.attaching_drivers.add(driver)
         for name in self.names:
             if topology_key not in (self.topology_key, objects.ZONE):
                 self._client.patch(kinds.NODE.path(name=name), {"metadata": {"labels": {topology_key: name}}})
@@ -98,18 +96,18 @@ class FakeNodes(Kubelets, Nodes):
         self.names.remove(node)
         self._client.delete(kinds.NODE.path(name=node))
         self._client.delete(kinds.CSI_NODE.path(name=node))
-        for _, removed in self.listeners:
+        for _, removed in self._listeners:
             removed(node)
 
     def set_ready(self, node: str, is_ready: bool) -> Object | None:
-        (self._down.discard if is_ready else self._down.add)(node)
+        self._is_down[node] = not is_ready
         self._renew_lease(node)
         self._pods.report_mounts(node)
         status = {"status": {"conditions": [_readiness(is_ready)]}}
         return self._client.patch(f"{kinds.NODE.path(name=node)}/status", status)
 
     def set_installed(self, driver: str, node: str, is_installed: bool) -> None:
-        (self._uninstalled.discard if is_installed else self._uninstalled.add)((driver, node))
+        self._is_installed[driver, node] = is_installed
 
         def change_own_entry(csi_node: Object) -> None:
             entries = {each["name"]: each for each in csi_node["spec"].get("drivers") or []}
@@ -122,8 +120,7 @@ class FakeNodes(Kubelets, Nodes):
         self._client.update(kinds.CSI_NODE.path(name=node), change_own_entry)
 
     def hold_unmount(self, node: str, volume: str, is_held: bool) -> None:
-        (self._pods.mounts.held.add if is_held else self._pods.mounts.held.discard)((node, volume))
-        self._pods.report_mounts(node)
+        self._pods.hold_unmount(node, volume, is_held)
 
     def hold_termination(self, pod: str, is_held: bool) -> None:
         self._pods.hold_termination(pod, is_held)
@@ -133,7 +130,7 @@ class FakeNodes(Kubelets, Nodes):
         self._client.patch(f"{path}/status", {"status": {"phase": "Succeeded"}})
 
     def _is_up(self, node: str | None) -> bool:
-        return node in self.names and node not in self._down
+        return node is not None and node in self.names and not self._is_down.get(node)
 
     def _renew_lease(self, node: str) -> None:
         if self._heartbeats:
@@ -143,9 +140,10 @@ class FakeNodes(Kubelets, Nodes):
         return self._heartbeats.wait_untainted(node) if self._heartbeats else node
 
     def _wait_service_account(self) -> None:
-        """Admission refuses pods until a controller has made the namespace's."""
+        """Admission refuses pods until a controller has created the namespace's service account."""
         if self._scope.configuration.is_stock and self._scope.configuration.runs("serviceaccount"):
-            self._scope.wait_service_account(self._scope.namespace)
+            path = kinds.SERVICE_ACCOUNT.path(self._scope.namespace, "default")
+            self._scope.poll_for(lambda: self._scope.client.get(path), "The namespace got no service account")
 
     def _create(self, name: str, fields: Object) -> Object:
         self.names.append(name)
@@ -157,39 +155,27 @@ class FakeNodes(Kubelets, Nodes):
         self._announce(name)
         return node
 
-    def _announce(self, name: str) -> None:
-        for added, _ in self.listeners:
-            added(name)
-
     def _metadata(self, name: str) -> Object:
-        keys = {objects.HOSTNAME, self.topology_key, *(key for key, _ in self._drivers.values())} - {
-            objects.ZONE
-        }
-        return {
-            "name": name,
-            "labels": {**dict.fromkeys(keys, name), objects.OS: "linux"},
-            "annotations": _MANAGED,
-        }
+        keys = {objects.HOSTNAME, self.topology_key, *(key for key, _ in self._drivers.values())}
+        labels = {**dict.fromkeys(keys - {objects.ZONE}, name), objects.OS: "linux"}
+        return {"name": name, "labels": labels, "annotations": _MANAGED}
 
     def _create_csi_node(self, name: str, drivers: Sequence[Object] | None = None) -> None:
-        spec = {"drivers": self._csi_drivers(name) if drivers is None else list(drivers)}
+        if drivers is None:
+            drivers = [
+                manifests.csi_node_driver(driver, name, key, limit)
+                for driver, (key, limit) in self._drivers.items()
+                if self._is_installed.get((driver, name), True)
+            ]
         migrated = {objects.MIGRATED_PLUGINS: ",".join(f"kubernetes.io/{each}" for each in _MIGRATED)}
-        self._client.create(
-            kinds.CSI_NODE, {"metadata": {"name": name, "annotations": migrated}, "spec": spec}
-        )
-
-    def _csi_drivers(self, node: str) -> list[Object]:
-        return [
-            manifests.csi_node_driver(driver, node, key, limit)
-            for driver, (key, limit) in self._drivers.items()
-            if (driver, node) not in self._uninstalled
-        ]
+        metadata = {"name": name, "annotations": migrated}
+        self._client.create(kinds.CSI_NODE, {"metadata": metadata, "spec": {"drivers": list(drivers)}})
 
 
 class BulkNodes(FakeNodes):
-    """For thousands of pods, of which they start none."""
+    """Fake nodes for thousands of pods. They start no pod."""
 
-    # For each pod and node, the scheduler checks the key and value of every capacity object with a regex.
+    # The key and names are short, as the scheduler runs a regex on them for each pod and capacity object.
     topology_key = "n"
     _stem = "n"
 
@@ -197,6 +183,6 @@ class BulkNodes(FakeNodes):
         self._wait_service_account()
 
     def register(self, name: str | None, fields: Object, csi_drivers: Sequence[Object] | None) -> Object:
-        # Nodes that are leased later are as large.
+        # Nodes that are leased later get the same capacity.
         self._capacity = fields.get("status", {}).get("capacity", self._capacity)
         return super().register(name, fields, csi_drivers)

@@ -1,13 +1,9 @@
-"""Real nodes that others use too. A world's pods rank below everybody else's, and store nothing."""
-
-from collections.abc import Sequence
+"""Real nodes that other people use too. A world's pods have the lowest priority and store nothing."""
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Kind, Object
 from conformance.api.resources import pod_requests
-from conformance.backends.nodes.protocol import Kubelets
 from conformance.backends.nodes.real import RealNodes
-from conformance.backends.nodes.real_mutator import RealNodeMutator
 from conformance.backends.scope import Scope
 from conformance.base.components import SCHEDULER
 from conformance.base.errors import CannotRun
@@ -17,12 +13,20 @@ from conformance.providers.cluster import Workers
 _LOWEST_PRIORITY = -(2**31)
 
 
-class _SharedMutator(RealNodeMutator):
-    def __init__(self, scope: Scope, image: str, leased: Sequence[str]) -> None:
-        super().__init__(scope, image, leased)
+class SharedNodes(RealNodes):
+    def __init__(self, scope: Scope, workers: Workers) -> None:
+        super().__init__(scope, workers)
+        self._highest_priority_seen = _LOWEST_PRIORITY
         self._priority_classes: list[str] = []
-        """The first is that of pods which name none."""
+        """The first class is given to pods that name none."""
         self._counts_cpu = self._was_changed = False
+
+    def start(self) -> None:
+        lowest = manifests.priority_class(self._scope.unique_name("priority"), 0, preempts=True)
+        self._scope.client.create(kinds.PRIORITY_CLASS, self.mutate(kinds.PRIORITY_CLASS, lowest))
+        self._scope.wait_pods_admitted(objects.name(lowest))
+        self._scope.recorder.subscribe(kinds.NODE, self._check_node)
+        self._scope.recorder.subscribe(kinds.POD, self._check_pod)
 
     def mutate(self, kind: Kind, manifest: Object) -> Object:
         if kind == kinds.NAMESPACE and manifest["metadata"].get("name") == self._scope.namespace:
@@ -31,51 +35,51 @@ class _SharedMutator(RealNodeMutator):
             return manifests.merged(
                 manifest, {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": level}}}
             )
-        return (
-            self._priority_class(manifest) if kind == kinds.PRIORITY_CLASS else super().mutate(kind, manifest)
-        )
+        if kind == kinds.PRIORITY_CLASS:
+            return self._priority_class(manifest)
+        return super().mutate(kind, manifest)
 
     def pin(self, node: str, has_requests: bool) -> Object:
-        """Only the scheduler knows which room it has just given to someone else."""
+        """Let the scheduler place a pod with requests, as only it knows what it has just given to others."""
         if not (has_requests and self._scope.cluster.is_running(SCHEDULER)):
             return super().pin(node, has_requests)
-        return {"nodeSelector": self.hostname(node)}
+        return {"nodeSelector": self.topology(node)}
 
     def check_admitted(self, manifest: Object, admitted: Object) -> None:
-        """A default request or an injected sidecar upsets a scenario that fills its nodes by shares."""
+        """Skip a case that fills nodes by shares if admission changes its pods' CPU requests."""
         asked, given = (pod_requests(each).get("cpu") for each in (manifest, admitted))
         self._counts_cpu |= bool(asked)
         self._was_changed |= asked != given
         if self._counts_cpu and self._was_changed:
             raise CannotRun(
-                "Counts on the CPU that its pods ask for, which this cluster's admission changes."
+                "Needs its pods' CPU requests unchanged, but this cluster's admission changes them."
             )
 
     def _confinement(self) -> tuple[str, list[str]]:
-        hostnames = [self.hostname(node)[objects.HOSTNAME] for node in self._leased]
+        hostnames = [self.topology(node)[objects.HOSTNAME] for node in self.names]
         return objects.HOSTNAME, hostnames or [self._scope.namespace]
 
     def _volume_source(self, name: str) -> Object:
-        # Every node has it, and nothing can be stored there.
+        # Every node has this device, and nothing can be stored in it.
         return {"path": "/dev/null", "type": "CharDevice"}
 
     def _pod(self, spec: Object) -> Object:
         spec = super()._pod(spec)
         if spec.get("nodeName") and pod_requests({"spec": spec}).keys() != {"pods"}:
-            raise CannotRun("Bypasses the scheduler, and so could take room given to someone else's pod.")
+            raise CannotRun("Bypasses the scheduler, so its pod could take resources given to another pod.")
         name = spec.get("priorityClassName", self._priority_classes[0])
         if name not in self._priority_classes:
             raise CannotRun(f"Gives a pod priority class {name}, with which it could preempt someone else's.")
         return {**spec, "priorityClassName": name}
 
     def _priority_class(self, manifest: Object) -> Object:
-        """Priority 0 becomes the lowest there is, so that pods can preempt only each other."""
+        """Map priority 0 to the lowest possible value, so that the world's pods preempt only each other."""
         value, namespace = _LOWEST_PRIORITY + manifest["value"], self._scope.namespace
         if manifest["value"] < 0 or manifest.get("globalDefault"):
             raise CannotRun(
-                "Needs a priority below 0 or a default class, which a shared cluster has no room for."
+                "Needs a priority below 0 or a default class, which is not safe on a shared cluster."
             )
-        for node in self._leased if manifest["value"] else ():
+        for node in self.names if manifest["value"] else ():
             for pod in self._scope.client.items(kinds.POD, fields=f"spec.nodeName={node}"):
                 if pod["spec"].get("priority", 0) < value and pod["metadata"]["namespace"] != namespace:
                     raise CannotRun(
@@ -83,20 +87,6 @@ class _SharedMutator(RealNodeMutator):
                     )
         self._priority_classes.append(objects.name(manifest))
         return {**manifest, "value": value}
-
-
-class SharedNodes(RealNodes):
-    def __init__(self, scope: Scope, workers: Workers) -> None:
-        super().__init__(scope, workers, _SharedMutator, Kubelets(scope))
-        self._highest_priority = _LOWEST_PRIORITY
-        """Of all the pods that the case has had."""
-
-    def start(self) -> None:
-        lowest = manifests.priority_class(self._scope.unique_name("priority"), 0, preempts=True)
-        self._scope.client.create(kinds.PRIORITY_CLASS, self.mutator.mutate(kinds.PRIORITY_CLASS, lowest))
-        self._scope.wait_pods_admitted(objects.name(lowest))
-        self._scope.recorder.subscribe(kinds.NODE, self._check_node)
-        self._scope.recorder.subscribe(kinds.POD, self._check_pod)
 
     def _check_node(self, changed: Object) -> None:
         if (name := objects.name(changed)) not in self.names:
@@ -107,11 +97,11 @@ class SharedNodes(RealNodes):
 
     def _check_pod(self, pod: Object) -> None:
         priority = pod["spec"].get("priority", 0)
-        self._highest_priority = max(self._highest_priority, priority)
+        self._highest_priority_seen = max(self._highest_priority_seen, priority)
         reason = (objects.condition(pod, "DisruptionTarget") or {}).get("reason")
         if reason == "TerminationByKubelet":
             self._abort(f"Pod {objects.name(pod)} was evicted by its kubelet")
-        elif reason == "PreemptionByScheduler" and priority == self._highest_priority:
+        elif reason == "PreemptionByScheduler" and priority == self._highest_priority_seen:
             self._abort(f"Pod {objects.name(pod)} was preempted, though no pod of the case ranks above it")
 
     def _abort(self, cause: str) -> None:

@@ -1,15 +1,13 @@
-"""The fake attacher: external-attacher's side of the API, as slow, failing or stuck as a scenario asks."""
+"""The fake attacher. It does external-attacher's API writes, and can be slow, fail or hang."""
 
 import time
 from collections import defaultdict
 from enum import Enum, auto
-from http import HTTPStatus
 
 from conformance.api import kinds, objects
-from conformance.api.client import ApiError
 from conformance.api.kinds import Kind, Object
 from conformance.api.manifests import timestamp
-from conformance.backends.loop import Loop
+from conformance.backends.loop import Fake, ignoring_conflict
 from conformance.backends.scope import Scope
 from conformance.history.format import ATTACH, DETACH
 
@@ -20,15 +18,13 @@ class Answer(Enum):
     FAIL = auto()
 
 
-class Attacher:
-    def __init__(self, scope: Scope, driver: str, delay_s: float) -> None:
-        self._client, self._recorder, self._driver = scope.fakes_client, scope.recorder, driver
+class Attacher(Fake):
+    def __init__(self, scope: Scope, driver: str, delay_s: float = 0) -> None:
+        super().__init__(scope, "attacher")
+        self._driver, self._delay_s = driver, delay_s
         self._finalizer = f"external-attacher/{driver.replace('.', '-')}"
-        self._delay_s = delay_s
         self._answers: dict[tuple[str, str], Answer] = defaultdict(lambda: Answer.SUCCEED)
         self._due: dict[tuple[str, str], float] = {}
-        self._loop = Loop("attacher", scope.recorder)
-        scope.cleanup.callback(self._loop.stop)
         scope.recorder.subscribe(kinds.ATTACHMENT, self._queue_with_volume)
         scope.recorder.subscribe(
             kinds.VOLUME, lambda each: self._loop.queue(self._sync_volume, objects.name(each))
@@ -59,7 +55,7 @@ class Attacher:
             )
 
     def _may_attach(self, attachment: Object) -> bool:
-        """Before each attempt the volume gets the finalizer, or is refused."""
+        """Return whether an attach may begin. The volume first gets the finalizer, or is refused."""
         name = attachment["spec"]["source"].get("persistentVolumeName")
         if not name or objects.is_attached(attachment) or self._has_begun(attachment):
             return True
@@ -74,11 +70,11 @@ class Attacher:
         return self._has_finalizer(volume)
 
     def _has_begun(self, attachment: Object) -> bool:
-        """Whether an attempt to attach is under way."""
+        """Return whether an attempt to attach is under way."""
         return self._has_finalizer(attachment) and "attachError" not in attachment["status"]
 
     def _sync_volume(self, name: str) -> None:
-        """The finalizer stays until the volume is being deleted, and has no VolumeAttachment."""
+        """Remove a volume's finalizer once the volume is being deleted and has no VolumeAttachment."""
         volume = self._recorder.latest(kinds.VOLUME, name)
         users = [
             each for each in self._recorder.all(kinds.ATTACHMENT) if objects.attached_volume(each) == name
@@ -89,7 +85,7 @@ class Attacher:
             self._set_finalizer(kinds.VOLUME, volume, False)
 
     def _succeeds(self, attachment: Object, operation: str) -> bool:
-        """Whether the operation is done now. A failure is reported here."""
+        """Return whether the operation is done now, and report the error if it fails."""
         name, now = objects.name(attachment), time.monotonic()
         due = self._due.setdefault((objects.uid(attachment), operation), now + self._delay_s)
         if now < due:
@@ -109,13 +105,10 @@ class Attacher:
 
     def _set_finalizer(self, kind: Kind, item: Object, is_set: bool) -> None:
         others = [each for each in item["metadata"].get("finalizers", []) if each != self._finalizer]
-        self._write(kind, item, "", metadata={"finalizers": others + [self._finalizer] * is_set})
+        self._write(kind, item, "", metadata={"finalizers": [*others, self._finalizer] if is_set else others})
 
     def _write(self, kind: Kind, item: Object, subresource: str, **changes: Object) -> None:
         changes.setdefault("metadata", {})["resourceVersion"] = item["metadata"]["resourceVersion"]
-        try:
+        # After a conflict, the watch shows the changed object and queues it again.
+        with ignoring_conflict():
             self._client.patch(kind.path_of(item) + subresource, changes)
-        except ApiError as error:
-            # It has changed or been replaced, and its watch queues it again.
-            if error.status != HTTPStatus.CONFLICT:
-                raise

@@ -1,40 +1,39 @@
-"""A storage class of the user's cluster, wherever a scenario does not have to steer the driver."""
+"""Uses a storage class of the user's cluster, or fake storage if the scenario must control the driver."""
 
 from dataclasses import replace
 
-from conformance.api import kinds, objects
+from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
-from conformance.api.manifests import merged
 from conformance.api.selectors import matches_node
 from conformance.backends.client import NamespacedClient
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
-from conformance.backends.storage.handover import HeldHandover
-from conformance.backends.storage.protocol import POOL_BYTES, StorageBackend, StorageClass, StorageRequest
-from conformance.base.errors import CannotRun, SetupError
-from conformance.base.polling import poll
+from conformance.backends.storage.fake import FakeStorage
+from conformance.backends.storage.protocol import POOL_BYTES, StorageClass, StorageRequest
+from conformance.backends.storage.scripts import Scripts
+from conformance.base.errors import CannotRun
 from conformance.providers.cluster import ClusterFacts
 
-# A copy may differ in these. Any other field means something only to the driver.
+# A copy of the class may differ in these fields. Any other field is specific to the driver.
 _FREE_FIELDS = {"reclaimPolicy", "allowVolumeExpansion"}
 _INTERVAL_S = 0.2
+_HANDED_OVER = "volume.kubernetes.io/storage-provisioner"
+_HELD = "conformance.test/held"
 
 
-class ClusterClassStorage(StorageBackend):
-    def __init__(
-        self, scope: Scope, nodes: Nodes, client: NamespacedClient, manifest: Object, fallback: StorageBackend
-    ) -> None:
-        self._scope, self._nodes, self._client, self._fallback = scope, nodes, client, fallback
+class ClusterClassStorage(FakeStorage):
+    def __init__(self, scope: Scope, nodes: Nodes, client: NamespacedClient, manifest: Object) -> None:
+        super().__init__(scope, nodes, client)
         self._class = StorageClass(manifest, manifest["provisioner"], is_read_only=True)
         self._used: dict[str, HeldHandover] = {}
-        """By the name of the class, or of a copy."""
+        """Keyed by the name of the user's class, or of a copy of it."""
         self._has_fallen_back = False
         scope.recorder.subscribe(kinds.VOLUME, self._check_node_local)
 
     def storage_class(self, request: StorageRequest) -> StorageClass:
         if not self._can_serve(request):
             self._has_fallen_back = True
-            return self._fallback.storage_class(request)
+            return super().storage_class(request)
         served = self._class
         if served.name in self._used or request.fields or request.immediate != served.is_immediate:
             served = self._copy(request)
@@ -46,14 +45,13 @@ class ClusterClassStorage(StorageBackend):
     def describe(self, facts: ClusterFacts) -> ClusterFacts:
         if not self._used:
             return facts
-        is_held = any(each.is_used for each in self._used.values())
-        faked = [
-            *(facts.simulated if self._has_fallen_back else ()),
-            *["webhook that holds claims"] * is_held,
-        ]
-        identifier = (
-            f"{facts.id}-{self._class.name}{'-held' * is_held}{'-and-scripted' * self._has_fallen_back}"
-        )
+        identifier = f"{facts.id}-{self._class.name}"
+        faked = list(facts.simulated) if self._has_fallen_back else []
+        if any(each.is_used for each in self._used.values()):
+            identifier += "-held"
+            faked.append("webhook that holds claims")
+        if self._has_fallen_back:
+            identifier += "-and-scripted"
         return replace(facts, id=identifier, storage=f"class {self._class.name}", simulated=faked)
 
     def _can_serve(self, request: StorageRequest) -> bool:
@@ -71,29 +69,24 @@ class ClusterClassStorage(StorageBackend):
         return bool(driver and driver["spec"].get("storageCapacity"))
 
     def _copy(self, request: StorageRequest) -> StorageClass:
-        own = {
-            "metadata": {"name": self._scope.unique_name("class")},
-            "volumeBindingMode": "Immediate" if request.immediate else "WaitForFirstConsumer",
-        }
-        made = self._client.create(kinds.STORAGE_CLASS, merged(self._class.manifest | own, request.fields))
+        metadata = {"name": self._scope.unique_name("class")}
+        made = self._create_class_object({**self._class.manifest, "metadata": metadata}, request)
         if not request.immediate and self._is_tracked():
             self._wait_published(objects.name(made))
         return replace(self._class, manifest=made)
 
     def _wait_published(self, copy: str) -> None:
-        """Until then the scheduler finds no room for its claims."""
+        """Wait for the copy's capacity objects, without which the scheduler finds no room."""
 
         def is_published() -> bool:
             classes = [each["storageClassName"] for each in self._scope.client.items(kinds.CAPACITY)]
             return classes.count(copy) >= max(classes.count(self._class.name), 1)
 
-        if not poll(is_published, self._scope.timeout_s, _INTERVAL_S):
-            raise SetupError(
-                f"{self._class.driver} published no capacity for {copy}, a copy of {self._class.name}."
-            )
+        problem = f"{self._class.driver} published no capacity for {copy}, a copy of {self._class.name},"
+        self._scope.poll_for(is_published, problem, _INTERVAL_S)
 
     def _check_no_free_volume(self) -> None:
-        """It would be someone else's, and Kubernetes prefers it to making a new one."""
+        """Skip the case if a claim could be bound to someone else's unclaimed volume."""
         if free := objects.free_volumes(self._scope.client.items(kinds.VOLUME), self._class.name):
             raise CannotRun(f"Its claims could take {free[0]}, an unclaimed volume of {self._class.name}.")
 
@@ -106,5 +99,53 @@ class ClusterClassStorage(StorageBackend):
         )
         if volume["spec"].get("storageClassName") in self._used and usable > 1:
             self._scope.unfit = (
-                f"Takes volumes to be node-local, and those of {name} serve {usable} of its nodes."
+                f"Needs node-local volumes, but a volume of {name} is usable on {usable} nodes."
             )
+
+
+class HeldHandover(Scripts):
+    """Holds a claim by a webhook, which denies the annotation that hands the claim to its provisioner.
+
+    The driver is therefore never asked for a volume that it could leak.
+    """
+
+    def __init__(self, scope: Scope, client: NamespacedClient, storage_class: str, hold: bool) -> None:
+        super().__init__(hold)
+        self._scope, self._client, self._class, self._holds_all = scope, client, storage_class, hold
+        self.is_used = False
+        if hold:
+            self._deny()
+
+    def hold(self, claim: str) -> None:
+        self._deny()
+        if not self.of(claim).held:
+            self._mark(claim, "true")
+            # A scheduler that had not yet heard of the mark would meet a conflict in PreBind.
+            self._scope.recorder.wait_quiet(self._scope.timeouts.quiet_s, self._scope.timeout_s, bool)
+        super().hold(claim)
+
+    def release(self, claim: str, on: str | None = None) -> None:
+        if self.of(claim).held:
+            # This write also brings the controller back to the claim.
+            self._mark(claim, "false")
+        super().release(claim)
+
+    def _mark(self, claim: str, is_held: str) -> None:
+        self._client.patch(kinds.CLAIM, claim, {"metadata": {"annotations": {_HELD: is_held}}})
+
+    def _deny(self) -> None:
+        if self.is_used:
+            return
+        self.is_used, notes = True, "object.metadata.annotations"
+        conditions = (
+            f'has(object.spec.storageClassName) && object.spec.storageClassName == "{self._class}"',
+            f'has({notes}) && "{_HANDED_OVER}" in {notes}',
+            f'("{_HELD}" in {notes} ? {notes}["{_HELD}"] == "true" : {str(self._holds_all).lower()})',
+        )
+        name, namespace = self._scope.unique_name("hold"), self._scope.namespace
+        self._client.create(
+            kinds.WEBHOOK, manifests.denial(name, namespace, [kinds.CLAIM.plural], " && ".join(conditions))
+        )
+        probe = manifests.claim(name, self._class, "1Gi")
+        probe["metadata"]["annotations"] = {_HANDED_OVER: "probe", _HELD: "true"}
+        self._scope.wait_admission(kinds.CLAIM, probe, False, f"hold the claims of {self._class}")

@@ -1,15 +1,21 @@
-"""What a storage back end offers: a storage class with a provisioner behind it."""
+"""The base class of the storage back ends, each of which offers classes with a provisioner."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from conformance.api import objects
+from conformance.api import kinds, objects
 from conformance.api.kinds import Object
+from conformance.api.manifests import merged
+from conformance.backends.client import NamespacedClient
+from conformance.backends.nodes.protocol import Nodes
+from conformance.backends.scope import Scope
 from conformance.backends.storage.scripts import Scripts
 from conformance.providers.cluster import ClusterFacts
 
 POOL_BYTES = 100 * 2**30
+NO_PROVISIONER = "kubernetes.io/no-provisioner"
 
 
 class Pacing(NamedTuple):
@@ -28,12 +34,12 @@ class StorageRequest:
     pool_bytes: int = POOL_BYTES
     zonal: bool = False
     bulk: Pacing | None = None
-    """For thousands of claims on the nodes that there are. They follow no script."""
+    """If set, the class serves thousands of claims on the existing nodes, and follows no script."""
     attach: bool = False
     limit: int | None = None
-    """Of the driver's volumes on one node."""
+    """The most volumes of the driver on one node."""
     fields: Object = field(default_factory=dict)
-    """Laid over the StorageClass."""
+    """These are merged into the StorageClass."""
     topology_keys: Sequence[str] = ()
     """Node labels that the driver reports besides its own key."""
 
@@ -43,12 +49,12 @@ class StorageClass:
     manifest: Object
     driver: str
     topology_key: str = ""
-    """The driver's own, where the suite has registered the driver."""
+    """The driver's own topology key, if the suite has registered the driver."""
     scripts: Scripts = field(default_factory=Scripts)
     resize: Callable[[str, int], None] = lambda node, size: None
     """Set the bytes of a node's pool."""
     is_read_only: bool = False
-    """It is someone else's, so that a scenario may only create claims of it."""
+    """The class is the user's, so a scenario may only create claims of it."""
 
     @property
     def name(self) -> str:
@@ -59,10 +65,32 @@ class StorageClass:
         return bool(self.manifest["volumeBindingMode"] == "Immediate")
 
 
-class StorageBackend(Protocol):
+class StorageBackend(ABC):
+    def __init__(self, scope: Scope, nodes: Nodes, client: NamespacedClient) -> None:
+        self._scope, self._nodes, self._client = scope, nodes, client
+
+    @abstractmethod
     def storage_class(self, request: StorageRequest) -> StorageClass:
-        """Return once each node's capacity is published, if it is to be."""
+        """Return a class with a provisioner, once each node's capacity is published if that was asked for."""
 
     def describe(self, facts: ClusterFacts) -> ClusterFacts:
-        """The cluster's facts, with the storage that this world has really used."""
+        """Return the cluster's facts, with the storage that this world has really used."""
         return facts
+
+    def create_class(
+        self, request: StorageRequest, *, driver: str = "", topology_key: str = "", **fields: object
+    ) -> StorageClass:
+        """Create a class with these fields and register its driver, by default a new fake one."""
+        name = self._scope.unique_name("class")
+        driver = driver or f"{name}.conformance.test"
+        if kinds.CSI_DRIVER.path(name=driver) not in self._client.created:
+            spec = {"attachRequired": request.attach, "storageCapacity": request.tracking}
+            self._client.create(kinds.CSI_DRIVER, {"metadata": {"name": driver}, "spec": spec})
+        topology_key = topology_key or self._nodes.topology_key
+        self._nodes.register_driver(driver, request.attach, request.limit, topology_key)
+        manifest = {"metadata": {"name": name}, "provisioner": driver, "parameters": {}, **fields}
+        return StorageClass(self._create_class_object(manifest, request), driver, topology_key)
+
+    def _create_class_object(self, manifest: Object, request: StorageRequest) -> Object:
+        mode = {"volumeBindingMode": "Immediate" if request.immediate else "WaitForFirstConsumer"}
+        return self._client.create(kinds.STORAGE_CLASS, merged(manifest | mode, request.fields))

@@ -1,6 +1,6 @@
-"""A scenario's say over the real provisioner: at the relay, each CreateVolume waits for its script.
+"""Lets a scenario control the real provisioner: the relay holds each CreateVolume until its script allows.
 
-Whatever is let through is answered by the real driver, and if that has pools, a rejection too.
+The real driver answers every call that is let through. If the driver has pools, it also makes the rejections.
 """
 
 import math
@@ -19,24 +19,19 @@ from conformance.relay.csi import Refused, Relay
 
 class RelayedProvisioner:
     def __init__(
-        self,
-        scope: Scope,
-        real: RealDriver,
-        storage_class: StorageClass,
-        pool: str,
-        request: StorageRequest,
+        self, scope: Scope, real: RealDriver, storage_class: StorageClass, pool: str, request: StorageRequest
     ) -> None:
-        self._recorder, self._timeout_s = scope.recorder, scope.timeout_s
+        self._scope, self._recorder = scope, scope.recorder
         self._real, self._driver, self._pool = real, real.description, pool
         self._class, self._request = storage_class.name, request
         self.version: str | None = None
-        """The driver's, once it has run."""
+        """The driver's version, once the driver has run."""
         # In bulk, calls pass at once: finding a call's claim takes a list of all claims.
         self._is_scripted = not request.bulk
         self.scripts = Scripts(request.hold)
         self._relays: dict[str, Relay] = {}
         self._rejected_at: dict[str, int] = {}
-        """The version of each claim that is to lose its selected node."""
+        """The resource version of each rejected claim that still has its selected node."""
         scope.cleanup.callback(self._stop)
         scope.recorder.subscribe(kinds.CLAIM, self._notice_rejection)
 
@@ -46,7 +41,7 @@ class RelayedProvisioner:
         self.scripts.close()
 
     def resize(self, node: str, size: int) -> None:
-        """Return once the provisioner has published it, if it does."""
+        """Set the size of a node's pool, and wait until it is published if the class publishes capacity."""
         if node not in self._relays:
             relay = self._real.relay(node, self._request.publishes, self._recorder.abort)
             self.version = relay.plugin_info()[1]
@@ -55,12 +50,9 @@ class RelayedProvisioner:
         if self._driver.pools:
             self._recorder.record(entries.POOL, storage_class=self._class, node=node, bytes=size)
             self._relays[node].resize(self._pool, size)
-        publishes = self._request.publishes and not self._request.immediate
-        if publishes and not self._recorder.wait(lambda: self._is_published(node), self._timeout_s):
-            raise SetupError(
-                self._recorder.abort_reason
-                or f"The provisioner on {node} published no capacity in {self._timeout_s:g} s."
-            )
+        if self._request.publishes and not self._request.immediate:
+            problem = f"The provisioner on {node} published no capacity"
+            self._scope.wait_for(lambda: self._is_published(node), problem)
 
     def _is_published(self, node: str) -> bool:
         published = {
@@ -85,14 +77,13 @@ class RelayedProvisioner:
             self._recorder.action("relay", f"fail claim {name} with {refusal.code}")
             raise Refused(refusal.code, "as scripted")
         target = script.misplace_on or node
-        passing = f"pass claim {name} to the {'filled ' * bool(refusal)}driver on {target}"
-        self._recorder.action(
-            "relay", f"reject claim {name}" if refusal and not self._driver.pools else passing
-        )
-        if refusal:
-            self._rejected_at[name] = objects.version(claim)
-            return self._relays[target].create_while_full(self._pool, request)
-        return self._relays[target].create(self._pool, request)
+        if not refusal:
+            self._recorder.action("relay", f"pass claim {name} to the driver on {target}")
+            return self._relays[target].create(self._pool, request)
+        passing = f"pass claim {name} to the filled driver on {target}"
+        self._recorder.action("relay", passing if self._driver.pools else f"reject claim {name}")
+        self._rejected_at[name] = objects.version(claim)
+        return self._relays[target].create_while_full(self._pool, request)
 
     def _wait_until_due(self, node: str, uid: str) -> tuple[Object, Script]:
         name = self._recorder.key(self._current_claim(uid))
@@ -107,14 +98,14 @@ class RelayedProvisioner:
 
     def _current_claim(self, uid: str) -> Object:
         if not self.scripts.is_closed:
-            self._recorder.catch_up(kinds.CLAIM, self._timeout_s)
+            self._recorder.catch_up(kinds.CLAIM, self._scope.timeout_s)
             for claim in self._recorder.all(kinds.CLAIM):
                 if objects.uid(claim) == uid:
                     return claim
         raise SetupError("The claim is gone, or its world has ended.")
 
     def _notice_rejection(self, claim: Object) -> None:
-        """The provisioner's write can meet a conflict. It then calls again, and is rejected again."""
+        """A rejection counts once the claim loses its node, since that write can meet a conflict."""
         name = self._recorder.key(claim)
         is_newer = objects.version(claim) > self._rejected_at.get(name, math.inf)
         if is_newer and not objects.selected_node(claim):
