@@ -17,8 +17,8 @@ from conformance.binaries.images import node_image
 from conformance.binaries.programs import Programs
 from conformance.binaries.resolve import DEFAULT_SOURCE
 from conformance.providers.cluster import Launch
+from conformance.providers.kind.machine import find_kind
 from conformance.providers.kind.nodes import KindNodes
-from conformance.providers.kind.tool import find_kind
 from conformance.providers.local.cluster import LocalCluster
 from conformance.providers.pool import ClusterPool
 from conformance.providers.spec import ClusterSpec

@@ -72,7 +72,8 @@ def _size(blocks: Iterable[Block]) -> int:
 
 
 def _run(version: Version, options: Iterable[str], counters: Path) -> int:
-    programs = CoveredSource(print).kubernetes(version)[1][SCHEDULER].parent
+    source = CoveredSource(print)
+    programs = source.fetch(source.choose(version))[SCHEDULER].parent
     shutil.rmtree(counters, ignore_errors=True)
     counters.mkdir(parents=True)
     pytest = [

@@ -44,55 +44,20 @@ class Cache:
         self.root = cache_home() / f"{source}-{sys.platform}-{platform.machine()}"
 
     def releases(self, package: str) -> list[Version]:
-        with self._plain_errors():
+        with self._explaining_errors():
             folders = self.root.glob(f"{package}/*/")
             return releases_among(folder.name for folder in folders if _complete(package, folder))
 
     def programs(self, package: str, release: Version, make: Callable[[Path], None]) -> dict[str, Path]:
-        """If they are missing, `make` gets a scratch folder and puts them in its prefix/bin."""
+        """Return a package's programs. If they are missing, `make` puts them in prefix/bin of its folder."""
         folder = self.root / package / str(release)
-        self.ensure(folder, lambda: _complete(package, folder), lambda: self._add(package, folder, make))
-        return {name: folder / "bin" / name for name in PROGRAMS[package]}
 
-    def ensure(self, path: Path, is_there: Callable[[], bool], add: Callable[[], None]) -> None:
-        """Of several runs that lack the same thing, only one adds it."""
-        with self._plain_errors():
-            if not is_there():
-                with self._locked(path):
-                    if not is_there():
-                        add()
-
-    @contextmanager
-    def scratch(self) -> Iterator[Path]:
-        with self._plain_errors():
-            self.root.mkdir(parents=True, exist_ok=True)
-            with children.Scratch(self.root) as scratch:
-                yield scratch.path
-
-    @contextmanager
-    def _locked(self, folder: Path) -> Iterator[None]:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        # Imported here because it brings asyncio, which `--help` and `list` should not pay for.
-        from filelock import FileLock, Timeout
-
-        lock = FileLock(folder.parent / f"{folder.name}.lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            self._say(f"Waiting for another run, which is filling {folder}")
-            lock.acquire()
-        try:
-            yield
-        finally:
-            lock.release()
-
-    def _add(self, package: str, folder: Path, make: Callable[[Path], None]) -> None:
-        with self.scratch() as scratch:
+        def add(scratch: Path) -> None:
             make(scratch)
             prefix = scratch / "prefix"
             if not _complete(package, prefix):
-                raise SetupError(f"{package} {folder.name} lacks one of {', '.join(PROGRAMS[package])}.")
-            # The kubelet and its kin would double the size of the cache.
+                raise SetupError(f"{package} {release} lacks one of {', '.join(PROGRAMS[package])}.")
+            # The package's other programs, such as the kubelet, would double the size of the cache.
             for program in (prefix / "bin").iterdir():
                 if program.name not in PROGRAMS[package]:
                     program.unlink()
@@ -100,10 +65,38 @@ class Cache:
                 folder.rename(scratch / "damaged")
             # One rename, so that a reader without the lock sees all of it or nothing.
             prefix.rename(folder)
-        self._say(f"{package} {folder.name} is now in {folder / 'bin'}")
+            self._say(f"{package} {release} is now in {folder / 'bin'}")
+
+        self.ensure(folder, lambda: _complete(package, folder), add)
+        return {name: folder / "bin" / name for name in PROGRAMS[package]}
+
+    def ensure(self, path: Path, is_there: Callable[[], bool], add: Callable[[Path], None]) -> None:
+        """If something is missing, call `add` with a scratch folder. Of parallel runs, only one adds it."""
+        with self._explaining_errors():
+            if is_there():
+                return
+            # Imported here because it brings asyncio, which a run with a warm cache should not pay for.
+            from filelock import FileLock, Timeout
+
+            lock = FileLock(f"{path}.lock")
+            try:
+                held = lock.acquire(blocking=False)
+            except Timeout:
+                self._say(f"Waiting for another run, which is filling {path}")
+                held = lock.acquire()
+            with held, self.scratch() as scratch:
+                if not is_there():
+                    add(scratch)
 
     @contextmanager
-    def _plain_errors(self) -> Iterator[None]:
+    def scratch(self) -> Iterator[Path]:
+        with self._explaining_errors():
+            self.root.mkdir(parents=True, exist_ok=True)
+            with children.Scratch(self.root) as scratch:
+                yield scratch.path
+
+    @contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

@@ -1,6 +1,5 @@
 """Programs from conda-forge."""
 
-import json
 import os
 import sys
 from pathlib import Path
@@ -32,22 +31,20 @@ class CondaSource(Source):
 
     def _versions(self, package: str) -> list[Version]:
         with self._cache.scratch() as scratch:
-            return releases_among(self._rattler(scratch, self._list_timeout_s, "versions", package))
+            return releases_among(self._rattler("versions", package, scratch, self._list_timeout_s).split())
 
     def _make(self, package: str, release: Version, scratch: Path) -> None:
         self._say(f"Fetching {package} {release} from {self.title}")
         specs = " ".join(f"{name}=={release}" for name in (package, *_ALSO.get(package, ())))
-        self._rattler(scratch, timeouts.CONDA_INSTALL_S, "install", specs, str(scratch))
+        self._rattler("install", specs, scratch, timeouts.CONDA_INSTALL_S)
 
-    def _rattler(self, scratch: Path, timeout_s: float, command: str, *arguments: str) -> list[str]:
-        answer_file = scratch / "answer.json"
-        helper = Path(__file__).with_name("conda_helper.py")
-        argv = [sys.executable, "-P", str(helper), str(answer_file), str(self._cache.root / "index")]
-        _, printed = children.run([*argv, self.title, command, *arguments], timeout_s)
-        answer = json.loads(answer_file.read_text()) if answer_file.exists() else {"error": printed}
-        if "error" in answer:
+    def _rattler(self, command: str, specs: str, scratch: Path, timeout_s: float) -> str:
+        helper = [sys.executable, "-P", str(Path(__file__).with_name("conda_helper.py"))]
+        argv = [*helper, command, specs, self.title, str(self._cache.root / "index"), str(scratch)]
+        status, printed = children.ask(argv, timeout_s)
+        if status:
             raise SetupError(
-                f"Could not fetch {arguments[0]} from {self.title}. Check the network, name a mirror "
-                f"in {CHANNEL_VARIABLE}, or use --bin-dir. The cause:\n{error_lines(answer['error'])}"
+                f"Could not fetch {specs} from {self.title}. Check the network, name a mirror "
+                f"in {CHANNEL_VARIABLE}, or use --bin-dir. The cause:\n{error_lines(printed)}"
             )
-        return list(answer["result"])
+        return printed

@@ -11,11 +11,12 @@ import shutil
 import subprocess
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any, ClassVar
 
 from conformance.base import children, timeouts
-from conformance.base.components import ETCD
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.logs import error_lines
@@ -69,7 +70,9 @@ class GoSource(Source):
         if module := _OWN_MODULES.get(package):
             (name,) = PROGRAMS[package]
             self._say(f"Building {name} {release} from its Go modules")
-            self._build(scratch, module, release, [module], scratch / "prefix/bin" / name, ["-ldflags=-s -w"])
+            self._build(
+                scratch, module, release, [module], ["-ldflags=-s -w", f"-o={scratch}/prefix/bin/{name}"]
+            )
             return
         what = "Kubernetes" if package == KUBERNETES else package
         self._say(f"Building {what} {release} from its Go modules. That takes minutes, once.")
@@ -82,31 +85,23 @@ class GoSource(Source):
         """Into scratch/prefix/bin. A command may also be a folder of `scratch`, as in ./name."""
         stamp = {"gitVersion": f"v{release}", "gitMajor": release.major, "gitMinor": release.minor}
         stamps = [f"-X {stamped}.{name}={value}" for stamped in _STAMPED for name, value in stamp.items()]
-        flags = [*flags, f"-ldflags=-s -w {' '.join(stamps)}"]
-        self._build(scratch, _KUBERNETES, release, commands, scratch / "prefix/bin", flags)
+        flags = [*flags, f"-ldflags=-s -w {' '.join(stamps)}", f"-o={scratch}/prefix/bin"]
+        self._build(scratch, _KUBERNETES, release, commands, flags)
 
     def _build(
-        self,
-        scratch: Path,
-        module: str,
-        release: Version,
-        commands: Sequence[str],
-        output: Path,
-        flags: Sequence[str],
+        self, scratch: Path, module: str, release: Version, commands: Sequence[str], flags: Sequence[str]
     ) -> None:
         (scratch / "prefix/bin").mkdir(parents=True)
         try:
-            self._compile(scratch, module, release, commands, [*flags, f"-o={output}"])
+            self._compile(scratch, module, release, commands, flags)
         except _TooOld as needed:
             # A toolchain that the user has named stays. `local` is merely what many installations set.
             if os.environ.get("GOTOOLCHAIN", "").startswith("go"):
                 raise
             wanted = cluster_data("versions")["go_toolchains"].get(needed.minor, needed.version)
-            self._toolchain = f"go{wanted}{'.0' * (wanted == needed.minor)}"
-            self._say(
-                f"That needs Go {needed.version}, so go fetches {self._toolchain} into its module cache."
-            )
-            self._compile(scratch, module, release, commands, [*flags, f"-o={output}"])
+            self._toolchain = f"go{wanted}.0" if wanted == needed.minor else f"go{wanted}"
+            self._say(f"That needs Go {needed.version}, so go fetches {self._toolchain} into its cache.")
+            self._compile(scratch, module, release, commands, flags)
         finally:
             self._toolchain = None
 
@@ -115,13 +110,9 @@ class GoSource(Source):
     ) -> None:
         go_mod, what = scratch / "go.mod", f"{module} {release}"
         go_mod.write_text("module conformance.test/build\n")
-        own_file = self._go(
-            scratch, f"fetch {what}", ["list", "-m", "-f", "{{.GoMod}}", f"{module}@v{release}"]
-        )
-        own = json.loads(
-            self._go(scratch, f"read {what}", ["mod", "edit", "-json", own_file.splitlines()[-1]])
-        )
-        go_mod.write_text(_depending_on(module, release, own))
+        path = self._go(scratch, f"fetch {what}", ["list", "-m", "-f", "{{.GoMod}}", f"{module}@v{release}"])
+        upstream = self._go(scratch, f"read {what}", ["mod", "edit", "-json", path.splitlines()[-1]])
+        go_mod.write_text(_depending_on(module, release, json.loads(upstream)))
         listed = self._go(
             scratch,
             f"fetch {what} and its dependencies",
@@ -153,17 +144,14 @@ class GoSource(Source):
             environment = os.environ | self.settings | {"GOTMPDIR": str(folder)}
             environment |= {"GOTOOLCHAIN": self._toolchain} if self._toolchain else {}
             child = children.Child([go, "-C", str(folder), *arguments], output, environment)
-        try:
+        with closing(child):
             while (status := _wait(child, min(_PROGRESS_S, limit_s))) is None:
                 spent_s = int(time.monotonic() - began)
                 if spent_s >= limit_s:
                     raise SetupError(f"Go did not {purpose} in {limit_s:g} s. Check the network and GOPROXY.")
                 if progress:
-                    self._say(
-                        f"  {spent_s // 60}:{spent_s % 60:02} {progress(log.read_text(errors='replace'))}"
-                    )
-        finally:
-            child.close()
+                    stage = progress(log.read_text(errors="replace"))
+                    self._say(f"  {spent_s // 60}:{spent_s % 60:02} {stage}")
         printed = log.read_text(errors="replace")
         if status != 0:
             causes = "\n".join(
@@ -197,3 +185,27 @@ def _depending_on(module: str, release: Version, own: dict[str, Any]) -> str:
         elif "Version" in new:
             lines.append(f"replace {old} => {new['Path']} {new['Version']}")
     return "\n".join(lines) + "\n"
+
+
+class RaceSource(GoSource):
+    """Builds the scheduler and the controller manager with Go's race detector, for --race.
+
+    The API server and etcd are ordinary builds, because the detector would make them ten times as slow.
+    """
+
+    name = "go-race"
+    settings: ClassVar[dict[str, str]] = {**GoSource.settings, "CGO_ENABLED": "1"}
+
+    def fetch(self, release: Version, package: str = KUBERNETES) -> dict[str, Path]:
+        if package == KUBERNETES:
+            return super().fetch(release)
+        return GoSource(self._say).fetch(release, package)
+
+    def _make(self, package: str, release: Version, scratch: Path) -> None:
+        if not (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")):
+            raise SetupError("--race needs a C compiler. Install gcc or clang, or name one in CC.")
+        api_server = GoSource(self._say).fetch(release)[API_SERVER]
+        self._say(f"Building Kubernetes {release} with the race detector. That takes minutes, once.")
+        commands = [f"{_KUBERNETES}/cmd/{name}" for name in (SCHEDULER, CONTROLLER_MANAGER)]
+        self.build_kubernetes(scratch, release, commands, ["-race"])
+        (scratch / "prefix/bin" / API_SERVER).hardlink_to(api_server)

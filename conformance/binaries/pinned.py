@@ -4,20 +4,25 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from conformance.base import timeouts
+from conformance.base.components import ETCD
+from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
+from conformance.base.etcd import reports_progress
 from conformance.base.versions import Version, newest
 from conformance.binaries.cache import PROGRAMS, Cache, Say
-from conformance.binaries.conda import CHANNEL_VARIABLE
+from conformance.binaries.conda import CHANNEL_VARIABLE, CondaSource
+from conformance.binaries.programs import Program
 from conformance.binaries.release import ETCD_MIRROR_VARIABLE
-from conformance.binaries.source import Source
+from conformance.binaries.source import NEWEST, Source
 
 _ASK_AGAIN_S = 24 * 3600
+_OLDEST_ETCD = Version(3, 4, 16)
 
 
 @dataclass(frozen=True)
@@ -75,9 +80,54 @@ class Pinned:
 
     def _note(self) -> Path:
         """It spares each worker of each run the wait for every source, for a day and these settings."""
-        settings = [
-            shutil.which("go"),
-            *map(os.environ.get, ("GOPROXY", CHANNEL_VARIABLE, ETCD_MIRROR_VARIABLE)),
-        ]
+        variables = ("GOPROXY", CHANNEL_VARIABLE, ETCD_MIRROR_VARIABLE)
+        settings = [shutil.which("go"), *map(os.environ.get, variables)]
         key = hashlib.sha256(ascii(settings).encode()).hexdigest()[:8]
         return Cache("missing", self.say).root / f"{self._name}-{self.release}-{key}.txt"
+
+
+def pinned_for(kubernetes: Version, by_minor: Mapping[str, str]) -> Version:
+    """Look up a release in a table whose keys are the Kubernetes minors from which each entry applies."""
+    reached = [minor for minor in by_minor if kubernetes.at_least(Version.parse(minor))]
+    return Version.parse(by_minor[reached[-1] if reached else next(iter(by_minor))])
+
+
+def from_conda(package: str, oldest: Version, latest: Version, say: Say) -> Path | None:
+    """Return the newest build in this range from the cache or from conda-forge, if there is one."""
+
+    def fits(release: Version) -> bool:
+        return release.at_least(oldest) and release.at_most(latest)
+
+    with suppress(SetupError):
+        return Pinned(package, oldest, fits, [CondaSource], say).fetch()
+    return None
+
+
+def shipped_with(kubernetes: Version) -> Version:
+    """Return the etcd that kubeadm installs with this release."""
+    return pinned_for(kubernetes, cluster_data("versions")["etcd"])
+
+
+def etcd_for(kubernetes: Version, sources: Sequence[type[Source]], say: Say) -> Program:
+    shipped = shipped_with(kubernetes)
+
+    def fits(release: Version) -> bool:
+        return shipped.whole_minor().covers(release) and reports_progress(release)
+
+    return Program.probe(Pinned(ETCD, shipped, fits, sources, say).fetch_or(lambda: _fallback_etcd(say)))
+
+
+def _fallback_etcd(say: Say) -> Path | None:
+    """Return the etcd on the PATH, or conda-forge's if only that one is usable or reports watch progress."""
+    latest, installed = shipped_with(NEWEST).whole_minor(), None
+    if path := shutil.which(ETCD):
+        with suppress(SetupError):
+            etcd = Program.probe(Path(path).absolute())
+            if etcd.version.at_least(_OLDEST_ETCD) and etcd.version.at_most(latest):
+                if reports_progress(etcd.version):
+                    return etcd.path
+                installed = etcd.path
+    packaged = from_conda(ETCD, _OLDEST_ETCD, latest, say)
+    if packaged and (not installed or reports_progress(Version.parse(packaged.parents[1].name))):
+        return packaged
+    return installed

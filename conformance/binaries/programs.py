@@ -42,6 +42,9 @@ class Program:
     """Of the same gates: alpha or beta."""
     help_text: str = field(default="", repr=False)
 
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
     @classmethod
     def probe(cls, path: Path, name: str = "") -> "Program":
         """`name` says which component it is, if the file's name does not."""
@@ -87,7 +90,7 @@ class Program:
         """Whether it is locked on, or has gone GA, which a program says when it is asked to turn it off."""
         if gate in self.gate_defaults:
             return False
-        _, printed = _answer_to(self.path, f"--feature-gates={gate}=false")
+        _, printed = _run_once(self.path, f"--feature-gates={gate}=false", "--version")
         return "locked to true" in printed or "Setting GA feature gate" in printed
 
     def refusal(self, gate: str, on: bool, emulating: Version | None = None) -> str | None:
@@ -99,27 +102,29 @@ class Program:
         if printed is None or _DEPENDENCY.search(printed):
             return None
         if emulating and gate in self.gate_defaults:
-            return f"{self.name} {self.version} cannot set feature gate {gate} while it emulates {emulating}."
+            return f"{self} cannot set feature gate {gate} while it emulates {emulating}."
         if "locked" in printed:
-            return f"{self.name} {self.version} has feature gate {gate} locked to {str(not on).lower()}."
-        return f"{self.name} {self.version} has no feature gate {gate}." + did_you_mean(
-            gate, self.gate_defaults
-        )
+            return f"{self} has feature gate {gate} locked to {str(not on).lower()}."
+        return f"{self} has no feature gate {gate}.{did_you_mean(gate, self.gate_defaults)}"
 
     def broken_dependency(self, gates: Gates) -> str | None:
         """From 1.35 a gate that is on may need others to be on too."""
         broken = _DEPENDENCY.search(self._objection(gates, None) or "") if gates else None
-        return broken and f"{self.name} {self.version} says that {broken[0]}. Set those in --feature-gates."
+        return broken and f"{self} says that {broken[0]}. Set those in --feature-gates."
 
     def objection_to(self, flags: Sequence[str]) -> str | None:
         """What it says, if it cannot parse them."""
-        status, printed = _answer_to(self.path, *flags)
+        status, printed = _run_once(self.path, *flags, "--version")
         return printed if status else None
 
     def validation_errors(self, flags: Sequence[str]) -> list[str]:
         """Return the errors that validating these flags adds to those that it reports without them."""
-        without, given = (_validated(self.path, *each) for each in ((), flags))
-        return [each for each in given if each not in without]
+
+        def errors(*given: str) -> list[str]:
+            failure = _FAILURE.search(_run_once(self.path, *given, *_ONLY_VALIDATE)[1])
+            return failure[1].replace('\\"', '"').split(", ") if failure else []
+
+        return [each for each in errors(*flags) if each not in errors()]
 
     def _objection(self, gates: Gates, emulating: Version | None) -> str | None:
         emulation = [f"--emulated-version={emulating}"] if emulating else []
@@ -142,10 +147,10 @@ def is_one_release(programs: Programs) -> bool:
     return len({programs[name].version.numbers for name in KUBE_COMPONENTS}) == 1
 
 
-def gate_refusal(programs: Programs, gates: Gates) -> str | None:
+def gate_refusal(programs: Programs, gates: Gates, emulating: Version | None = None) -> str | None:
     for component in KUBE_COMPONENTS:
         for gate, on in gates_of(component, gates).items():
-            if refusal := programs[component].refusal(gate, on):
+            if refusal := programs[component].refusal(gate, on, emulating):
                 return refusal
     return None
 
@@ -155,22 +160,17 @@ def broken_dependency(programs: Programs, gates: Gates) -> str | None:
     return next(filter(None, found), None)
 
 
-@cache
-def _answer_to(path: Path, *flags: str) -> tuple[int, str]:
-    """A program checks its gates before it prints its version. Many cases ask the same."""
-    return children.run([str(path), *flags, "--version"], timeouts.PROGRAM_PROBE_S, clean_environment())
+def run_briefly(path: Path, *flags: str) -> tuple[int, str]:
+    """Run a program with flags that make it end at once, and return its exit status and output."""
+    return children.run([str(path), *flags], timeouts.PROGRAM_PROBE_S, clean_environment())
 
 
-@cache
-def _validated(path: Path, *flags: str) -> list[str]:
-    argv = [str(path), *flags, *_ONLY_VALIDATE]
-    _, printed = children.run(argv, timeouts.PROGRAM_PROBE_S, clean_environment())
-    failure = _FAILURE.search(printed)
-    return failure[1].replace('\\"', '"').split(", ") if failure else []
+# Many cases ask a program the same question.
+_run_once = cache(run_briefly)
 
 
 def ask(path: Path, flag: str) -> str:
-    status, printed = children.run([str(path), flag], timeouts.PROGRAM_PROBE_S, clean_environment())
+    status, printed = run_briefly(path, flag)
     if status != 0:
         raise SetupError(
             f"{path.name} {children.describe_exit(status)} at start ({path} {flag}). Its log says:\n"

@@ -12,11 +12,10 @@ from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
 from conformance.binaries.cache import CLIENT, KUBECTL, Say
 from conformance.binaries.conda import CondaSource
-from conformance.binaries.etcd import etcd_for
 from conformance.binaries.folder import programs_in
-from conformance.binaries.go import GoSource
+from conformance.binaries.go import GoSource, RaceSource
+from conformance.binaries.pinned import etcd_for
 from conformance.binaries.programs import Program, Programs
-from conformance.binaries.race import RaceSource
 from conformance.binaries.release import ReleaseSource
 from conformance.binaries.source import OLDEST, NotOffered, Source
 

@@ -41,11 +41,6 @@ class Source(ABC):
     def _make(self, package: str, release: Version, scratch: Path) -> None:
         """Put the package's programs in scratch/prefix/bin."""
 
-    def kubernetes(self, wanted: Version | None) -> tuple[Version, dict[str, Path]]:
-        """The release that `wanted` stands for, and its programs."""
-        release = self.choose(wanted)
-        return release, self.fetch(release)
-
     def fetch(self, release: Version, package: str = KUBERNETES) -> dict[str, Path]:
         """The programs of a release that `choose` has returned."""
         return self._cache.programs(package, release, lambda scratch: self._make(package, release, scratch))

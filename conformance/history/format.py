@@ -8,7 +8,6 @@ from typing import Any
 import orjson
 
 from conformance.api import kinds
-from conformance.base.errors import UsageError
 
 SCHEMA = 1
 
@@ -66,11 +65,8 @@ RUNNING, STOPPED, CRASHED = "running", "stopped", "crashed"
 
 
 def read_history(path: Path) -> Iterator[Entry]:
+    """Yield the entries of a file that this run has written. stored.py reads a file that a user names."""
     with path.open("rb") as lines:
-        header = orjson.loads(next(lines, b"{}"))
-        if header.get("schema") != SCHEMA:
-            raise UsageError(f"{path} is not a history of schema {SCHEMA}, which this release reads.")
-        yield header
         yield from map(orjson.loads, lines)
 
 

@@ -90,12 +90,8 @@ def because(why: str, *abilities: Ability) -> dict[Ability, str]:
 
 
 def require(needs: Iterable[Ability], lacks: Lacks) -> None:
-    if unmet := lacks.keys() & set(needs):
-        raise lacking(unmet, lacks)
-
-
-def lacking(needs: Iterable[Ability], lacks: Lacks) -> CannotRun:
-    return CannotRun(" ".join(f"Needs {need}, but {lacks[need]}." for need in sorted(needs)))
+    if unmet := sorted(lacks.keys() & set(needs)):
+        raise CannotRun(" ".join(f"Needs {need}, but {lacks[need]}." for need in unmet))
 
 
 # kind and existing have these in common.

@@ -1,5 +1,6 @@
 """What every provider's cluster offers."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,17 +8,18 @@ from typing import TYPE_CHECKING, Protocol
 
 from conformance.api.client import Client
 from conformance.api.kinds import Kind, Object
+from conformance.api.metrics import Samples
+from conformance.base.errors import SetupError
 from conformance.base.gates import Gates
-from conformance.base.usage import Usage
 from conformance.base.versions import Version
 from conformance.history.invariants import Violation
+from conformance.providers.inspection import Inspection
 from conformance.providers.spec import ClusterSpec, Release
-from conformance.relay.api import ApiRelay
+from conformance.relay.driver_file import CsiDriver
 
 if TYPE_CHECKING:
     # gRPC takes a time to load that only runs with the real driver should pay.
     from conformance.relay.csi import Relay
-    from conformance.relay.driver_file import CsiDriver
 
 UNKNOWN = "unknown"
 """A version or a gate that cannot be read."""
@@ -56,6 +58,19 @@ class ComponentFacts:
     emulated_version: str | None = None
     """The older minor that it behaves as."""
 
+    @classmethod
+    def from_metrics(cls, component: str, metrics: str) -> "ComponentFacts":
+        def first(name: str, label: str) -> str:
+            return next(iter(Samples.read(metrics, name).by_label(label)), "")
+
+        version = first("kubernetes_build_info", "git_version").removeprefix("v")
+        if not (version := version or first("etcd_server_version", "server_version")):
+            raise SetupError(f"{component} does not give its version at /metrics, so it cannot be checked.")
+        emulated = ".".join(first("version_info", "emulation").split(".")[:2])
+        is_emulating = emulated and not version.startswith(f"{emulated}.")
+        gates = Samples.read(metrics, "kubernetes_feature_enabled").by_label("name")
+        return cls(version, {gate: on > 0 for gate, on in gates.items()}, emulated if is_emulating else None)
+
 
 @dataclass(frozen=True)
 class ClusterFacts:
@@ -90,7 +105,7 @@ SIGNALS = "/conformance-signals"
 
 
 class RealDriver(Protocol):
-    description: "CsiDriver"
+    description: CsiDriver
 
     def relay(self, node: str, publishes: bool, on_trouble: Callable[[str], None]) -> "Relay":
         """The way to its instance on a node, whose provisioner does or does not publish capacity."""
@@ -106,86 +121,54 @@ class Infrastructure:
     """The cluster's own, for a scenario that needs no control over the provisioner."""
 
 
-@dataclass(frozen=True)
-class SchedulerWrite:
-    """One request, whether or not it changed anything."""
+class Cluster(ABC):
+    """A cluster that is leased to one world. Unless others use it too, the world starts its scheduler.
 
-    resource: str
-    """Such as `pods/status`, `pods/binding` or `persistentvolumeclaims`."""
-    name: str
-    body: Object
-
-
-class Inspection(Protocol):
-    """What only whoever runs a control plane can have of it."""
-
-    def metrics(self, component: str) -> str:
-        """Its /metrics page."""
-
-    def usage(self) -> dict[str, Usage]:
-        """Of each running program, since it started."""
-
-    def scheduler_attempts(self, instance: str) -> list[str]:
-        """The pods that the scheduler has taken from its queue since it last started, in order."""
-
-    def scheduler_bound_pods(self, instance: str) -> list[str]:
-        """The bound pods that the scheduler has heard of since it last started, in order."""
-
-    def scheduler_pending_pods(self, instance: str) -> list[str]:
-        """The same of pods with no node."""
-
-    def scheduler_scores(self, instance: str) -> dict[str, dict[str, int]]:
-        """Each node's total, by pod. They are logged only for a case that asks questions."""
-
-    def scheduler_queue_length(self) -> int:
-        """How many pods are queued for an attempt or are backing off. Only kube-scheduler tells."""
-
-    def longest_backoff_s(self) -> float: ...
-
-    def scheduler_writes(self) -> list[SchedulerWrite]: ...
-
-    def relay(self, component: str) -> ApiRelay:
-        """Between it and the API server, for a spec that needs `Ability.INJECT_FAULT`."""
-
-    def admin_kubeconfig(self) -> Path:
-        """One that works after this process has ended."""
-
-
-class Cluster(Protocol):
-    """A cluster that is leased to one world. Unless it is shared, the world starts its scheduler."""
+    The defaults are for a control plane that the suite does not run, whose logs cover other people's objects.
+    """
 
     client: Client
     spec: ClusterSpec
     facts: ClusterFacts
     infrastructure: Infrastructure
 
+    @abstractmethod
     def inspect(self) -> Inspection:
-        """Raises CannotRun where the suite does not run the control plane."""
+        """Return access to logs and metrics. Raise CannotRun if the suite does not run the control plane."""
 
+    @abstractmethod
     def on_crash(self, callback: Callable[[str, str], None]) -> None:
-        """Call back with a component's name and how it ended, whenever one ends unasked."""
+        """Call back with a component's name and how it ended, whenever one ends without being stopped."""
 
+    @abstractmethod
     def start(self, component: str, launch: Launch) -> ComponentFacts:
-        """Return once it serves, and reports the version and gates that were asked for."""
+        """Return when the component serves and reports the version and gates that were asked for."""
 
+    @abstractmethod
     def stop(self, component: str) -> None: ...
 
+    @abstractmethod
     def is_running(self, component: str) -> bool: ...
 
     def idle_controllers(self, kind: Kind) -> Sequence[str]:
-        """Those that act on objects of this kind, and that run only if a launch names them."""
+        """Return the controllers that act on this kind of object, and run only if a `Launch` names them."""
+        return ()
 
     def logs(self) -> dict[str, str]:
-        """What each component has logged during this lease, by file name."""
+        """Return what each component has logged during this lease, by file name."""
+        return {}
 
     def detected(self) -> list[Violation]:
-        """The panics and data races that its programs have logged during this lease."""
+        """Return the panics and data races that the components have logged during this lease."""
+        return []
 
     def check_scheduler(self, created: Sequence[str], timeout_s: float) -> list[Violation]:
-        """Where it can: compare the scheduler's cache, then remove the world and see that no pod is kept."""
+        """Check the scheduler's cache, then delete the world's objects and check that it forgets each pod."""
+        return []
 
     def export_logs(self) -> dict[str, str]:
-        """Whatever more may explain a failure, by relative path. It can take seconds."""
+        """Return further logs that may explain a failure, by relative path. This can take seconds."""
+        return {}
 
 
 class Pool(Protocol):

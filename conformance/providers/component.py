@@ -1,4 +1,4 @@
-"""One control-plane program: starting it, knowing that it serves, and noticing that it died."""
+"""Starts one control-plane program, waits until it serves, and notices when it dies."""
 
 import threading
 from collections.abc import Callable
@@ -11,9 +11,7 @@ from conformance.base.children import describe_exit
 from conformance.base.components import API_SERVER, ETCD, SCHEDULER, program_of
 from conformance.base.errors import SetupError
 from conformance.base.logs import error_lines
-from conformance.base.polling import poll
-from conformance.providers.cluster import ComponentFacts
-from conformance.providers.readback import facts_from_metrics
+from conformance.base.polling import INTERVAL_S, poll
 
 _HEALTH_PATHS = {ETCD: "/health", API_SERVER: "/readyz", SCHEDULER: "/readyz"}
 
@@ -21,99 +19,97 @@ _HEALTH_PATHS = {ETCD: "/health", API_SERVER: "/readyz", SCHEDULER: "/readyz"}
 class Process(Protocol):
     @property
     def descriptors(self) -> list[int]:
-        """It is killed once nobody holds these descriptors."""
+        """The process is killed when the last holder closes these file descriptors."""
 
     def wait(self) -> int: ...
 
     def close(self) -> None:
-        """Kill it."""
+        """Kill the process."""
 
 
-def read_from(path: Path, offset: int) -> str:
-    with path.open("rb") as file:
-        file.seek(offset)
-        return file.read().decode(errors="replace")
+class Log:
+    """A log file that programs append to for the whole life of a cluster."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.lease_offset = path, 0
+        path.touch()
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size
+
+    def since(self, offset: int) -> str:
+        with self.path.open("rb") as file:
+            file.seek(offset)
+            return file.read().decode(errors="replace")
+
+    def since_lease(self) -> str:
+        return self.since(self.lease_offset)
 
 
 class ComponentProcess:
-    def __init__(self, name: str, client: Client, log: Path, on_crash: Callable[[str, str], None]) -> None:
-        self.name = name
-        self.client = client
-        self.log = log
+    def __init__(self, name: str, client: Client, log: Log, on_crash: Callable[[str, str], None]) -> None:
+        self.name, self.client, self.log = name, client, log
+        self.process: Process | None = None
         self._on_crash = on_crash
-        self._child: Process | None = None
         self._status: int | None = None
         self._serving = False
         self._log_start = 0
         self._health_path = _HEALTH_PATHS.get(program_of(name), "/healthz")
         self._why_not_ready = ""
-        log.touch()
 
     @property
     def is_running(self) -> bool:
-        return self._child is not None and self._status is None
+        return self.process is not None and self._status is None
 
     @property
     def is_serving(self) -> bool:
         return self._serving and self.is_running
 
-    @property
-    def descriptors(self) -> list[int]:
-        return self._child.descriptors if self._child else []
+    def read(self, path: str) -> str:
+        return self.client.read("GET", path).decode()
 
     def log_since_start(self) -> str:
-        return read_from(self.log, self._log_start)
+        return self.log.since(self._log_start)
 
     def launch(self, spawn: Callable[[], Process]) -> None:
-        """`spawn` has the program append to the log."""
+        """Replace the running process with the one that `spawn` starts, which must append to the log."""
         self.stop()
-        self._status = None
-        self._log_start = self.log.stat().st_size
-        self._child = spawn()
-        self._monitor = threading.Thread(target=self._watch_exit, args=[self._child], daemon=True)
+        self._status, self._log_start = None, self.log.size
+        self.process = spawn()
+        self._monitor = threading.Thread(target=self._watch_exit, args=[self.process], daemon=True)
         self._monitor.start()
 
-    def wait_started(self, timeout_s: float) -> ComponentFacts:
-        self._wait(self._is_ready, timeout_s)
-        try:
-            return facts_from_metrics(self.name, self.client.read("GET", "/metrics").decode())
-        except BaseException:
-            self.stop()
-            raise
+    def wait_started(self, timeout_s: float, logged: str | None = None) -> None:
+        """Wait until the health check passes, or for a program with no port, until it has `logged` a text."""
+        self._why_not_ready = f"it has not logged {logged}"
+        is_ready = self._is_healthy if logged is None else lambda: logged in self.log_since_start()
+        if not self.poll(is_ready, timeout_s):
+            raise self.error(f"was not ready in {timeout_s:g} s ({self._why_not_ready})")
+        self._serving = True
+        if self._status is not None:
+            raise self.error(f"{describe_exit(self._status)} at start")
 
-    def wait_logged(self, line: str, timeout_s: float) -> None:
-        """For a program that opens no port."""
-        self._why_not_ready = f"it has not logged {line}"
-        self._wait(lambda: line in self.log_since_start(), timeout_s)
+    def poll(self, condition: Callable[[], object], timeout_s: float, interval_s: float = INTERVAL_S) -> bool:
+        """Wait until the condition holds or the process has ended. Return False on a timeout."""
+        return poll(lambda: not self.is_running or bool(condition()), timeout_s, interval_s)
 
-    def _wait(self, is_ready: Callable[[], bool], timeout_s: float) -> None:
-        try:
-            ready = poll(lambda: self._status is not None or is_ready(), timeout_s)
-            if not ready:
-                raise self._start_error(f"was not ready in {timeout_s:g} s ({self._why_not_ready})")
-            self._serving = True
-            if self._status is not None:
-                raise self._start_error(f"{describe_exit(self._status)} at start")
-        except BaseException:
-            self.stop()
-            raise
-
-    def wait_ready(self, timeout_s: float) -> None:
-        if not poll(self._is_ready, timeout_s):
-            raise self._start_error(f"was not ready again in {timeout_s:g} s ({self._why_not_ready})")
+    def wait_healthy_again(self, timeout_s: float) -> None:
+        if not poll(self._is_healthy, timeout_s):
+            raise self.error(f"was not ready again in {timeout_s:g} s ({self._why_not_ready})")
 
     def stop(self) -> None:
-        """Kill it. Nothing here is worth a graceful shutdown, and a crash is the harder case."""
+        """Kill the process. No data needs a graceful shutdown, and a crash is the harder case to test."""
         self._serving = False
-        if self._child:
-            self._child.close()
+        if self.process:
+            self.process.close()
             self._monitor.join()
-            self._child = None
+            self.process = None
 
-    def _start_error(self, what: str) -> SetupError:
+    def error(self, what: str) -> SetupError:
         return SetupError(f"{self.name} {what}. Its log says:\n{error_lines(self.log_since_start())}")
 
-    def _is_ready(self) -> bool:
+    def _is_healthy(self) -> bool:
         try:
             self.client.read("GET", self._health_path)
         except Unreachable:
@@ -128,8 +124,8 @@ class ComponentProcess:
             return True
         return False
 
-    def _watch_exit(self, child: Process) -> None:
-        self._status = child.wait()
+    def _watch_exit(self, process: Process) -> None:
+        self._status = process.wait()
         if self._serving:
             quoted = error_lines(self.log_since_start())
             self._on_crash(self.name, f"{describe_exit(self._status)}.\nIts log says:\n{quoted}")

@@ -4,8 +4,6 @@ import socket
 from pathlib import Path
 
 import trustme
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from conformance.base.components import CONTROLLER_MANAGER, SCHEDULER
 
@@ -37,12 +35,20 @@ class Credentials:
         etcd_authority = trustme.CA()
         self.etcd_authority = self._write("etcd-ca", etcd_authority.cert_pem.bytes())
         self.etcd = self._issue(etcd_authority, "etcd", "etcd")
-        signing_key = ec.generate_private_key(ec.SECP256R1()).private_bytes(
-            serialization.Encoding.PEM,
-            serialization.PrivateFormat.TraditionalOpenSSL,
-            serialization.NoEncryption(),
-        )
-        self.service_account_key = self._write("service-account", signing_key)
+        self.service_account_key = self._write("service-account", trustme.CA().private_key_pem.bytes())
+
+    def serving_flags(self, address: str, port: int, folder: Path) -> dict[str, object]:
+        """Return the flags for a port that only this cluster's certificates open.
+
+        `folder` is the path at which the program sees these files.
+        """
+        return {
+            "bind-address": address,
+            "secure-port": port,
+            "tls-cert-file": folder / self.serving.name,
+            "tls-private-key-file": folder / self.serving.name,
+            "client-ca-file": folder / self.authority.name,
+        }
 
     def _issue(self, authority: trustme.CA, file: str, user: str, group: str = "conformance") -> Path:
         leaf = authority.issue_cert(LOOPBACK, common_name=user, organization_name=group)

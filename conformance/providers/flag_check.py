@@ -1,19 +1,36 @@
-"""Asks the programs whether they would start with the user's flags, also those that the suite replaces."""
+"""Asks the programs, before any cluster starts, whether they accept the user's flags and configuration."""
 
+import json
 import re
 from collections.abc import Iterator
+from contextlib import closing
 
-from conformance.base.components import API_SERVER, ETCD, KUBE_COMPONENTS
+import yaml
+
+from conformance.api.kinds import Object
+from conformance.api.manifests import merged
+from conformance.base import children
+from conformance.base.components import API_SERVER, ETCD, KUBE_COMPONENTS, SCHEDULER
 from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.gates import format_gates, gates_of
 from conformance.base.logs import error_lines
-from conformance.binaries.etcd import shipped_with
-from conformance.binaries.programs import Program, Programs
+from conformance.binaries.pinned import shipped_with
+from conformance.binaries.programs import Program, Programs, run_briefly
 from conformance.configuration.model import Configuration
+from conformance.configuration.profiles import name_of
+from conformance.configuration.restrictions import (
+    Restriction,
+    other_scores,
+    restrictions_of_flags,
+    restrictions_of_profile,
+    restrictions_of_scores,
+)
+from conformance.providers.credentials import LOOPBACK, reserve_port
 from conformance.providers.options import ClusterOptions
 
 _UNPARSED = re.compile(r'invalid argument ".*" for "(?:-\w, )?--([\w-]+)" flag')
+_OWN_PLUGINS = " For plugins of your own, name your build in --scheduler-command."
 
 
 def check_flags(options: ClusterOptions, programs: Programs) -> None:
@@ -41,7 +58,7 @@ def _unknown_flags(program: Program, configuration: Configuration) -> Iterator[s
         if not program.has_flag(name):
             hint = did_you_mean(f"--{name}", [f"--{each}" for each in program.listed_flags])
             yield (
-                f"{program.name} {program.version} has no flag --{name}, so it would not start with your "
+                f"{program} has no flag --{name}, so it would not start with your "
                 f"settings. Take that out.{hint}"
             )
 
@@ -53,27 +70,23 @@ def _unknown_admission_plugins(program: Program, configuration: Configuration) -
         for plugin in configuration.listed(program.name, flag):
             if known and plugin not in known:
                 yield (
-                    f"{program.name} {program.version} has no admission plugin {plugin}. Take it out of "
+                    f"{program} has no admission plugin {plugin}. Take it out of "
                     f"--{flag}.{did_you_mean(plugin, known)}"
                 )
 
 
 def _bad_values(program: Program, options: ClusterOptions) -> Iterator[str]:
     taken = options.configuration.flags(program.name)
-    withheld = {
-        name: value
-        for name, value in options.configuration.withheld_flags(program.name).items()
-        if value is not None
-    }
+    given = options.configuration.withheld_flags(program.name)
+    withheld = {name: value for name, value in given.items() if value is not None}
     if not (taken or withheld):
         return
-    title = f"{program.name} {program.version}"
     if objection := program.objection_to(_arguments(taken | withheld)):
         unparsed = _UNPARSED.search(objection)
         if unparsed and unparsed[1] in withheld:
-            yield f"{title} cannot parse your value of --{unparsed[1]}. Its --help has the form."
+            yield f"{program} cannot parse your value of --{unparsed[1]}. Its --help has the form."
         else:
-            yield f"{title} refuses a flag. It says:\n{error_lines(objection)}"
+            yield f"{program} refuses a flag. It says:\n{error_lines(objection)}"
         return
     validated = {
         name: withheld[name] for name in withheld.keys() & cluster_data("settings")["validated_flags"]
@@ -84,8 +97,47 @@ def _bad_values(program: Program, options: ClusterOptions) -> Iterator[str]:
         said = ", ".join(errors)
         for name, value in validated.items():
             said = said.replace(f'"{value}"', f"(your --{name})")
-        yield f"{title} would not start with your settings. It says:\n    {said}"
+        yield f"{program} would not start with your settings. It says:\n    {said}"
 
 
 def _arguments(flags: dict[str, str]) -> list[str]:
     return [f"--{name}={value}" for name, value in flags.items()]
+
+
+def restrictions_of(options: ClusterOptions, scheduler: Program) -> list[Restriction]:
+    configuration = options.configuration
+    fields, name = configuration.settings.scheduler, configuration.scheduler_name
+    written, default, scores = _profile(fields, name), None, list[Restriction]()
+    if options.scheduler_command and written.keys() & {"plugins", "pluginConfig"}:
+        # That build may have other plugins and other defaults, so kube-scheduler cannot be asked.
+        scores = [other_scores(f"your profile {name} configures the plugins of --scheduler-command")]
+    elif fields and not options.scheduler_command:
+        default, own = (_profile(_with_defaults(scheduler, options, each), name) for each in ({}, fields))
+        scores = list(restrictions_of_scores(own, default))
+    of_profile = restrictions_of_profile(written, default, options.timeouts.wait_s)
+    return [*restrictions_of_flags(configuration), *of_profile, *scores]
+
+
+def _profile(fields: Object, name: str) -> Object:
+    profiles = fields.get("profiles") or [{}]
+    named = next((each for each in profiles if name_of(each) == name), profiles[0])
+    return {**named, "schedulerName": name}
+
+
+def _with_defaults(scheduler: Program, options: ClusterOptions, fields: Object) -> Object:
+    """With its defaults filled in. The scheduler builds its plugins first, and so finds what is wrong."""
+    gates = format_gates(gates_of(SCHEDULER, options.all_gates))
+    with children.Scratch() as scratch, closing(reserve_port()) as nobody:
+        given, written = scratch.path / "given.json", scratch.path / "completed.yaml"
+        given.write_text(json.dumps(merged(fields, cluster_data("control-plane")["scheduler"])))
+        flags = [f"--config={given}", f"--write-config-to={written}", "--secure-port=0"]
+        flags += [f"--master=https://{LOOPBACK}:{nobody.getsockname()[1]}", f"--feature-gates={gates}"]
+        status, printed = run_briefly(scheduler.path, *flags)
+        if status or not written.exists():
+            hint = _OWN_PLUGINS if "not exist" in printed else ""
+            raise UsageError(
+                f"{SCHEDULER} {scheduler.version} refuses your configuration.{hint} It says:\n"
+                + error_lines(printed.replace(str(given), "the file"))
+            )
+        completed: Object = yaml.safe_load(written.read_bytes())
+        return completed

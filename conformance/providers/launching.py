@@ -1,4 +1,4 @@
-"""Which program an instance of a component runs, and what it is told on any provider."""
+"""Decides which program a component runs and with which flags, and checks that the running one obeys."""
 
 import dataclasses
 import os
@@ -12,13 +12,15 @@ from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SC
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.gates import format_gates, gates_of
+from conformance.base.versions import Version
 from conformance.binaries.programs import Program
 from conformance.configuration.profiles import DEFAULT_SCHEDULER, with_scenarios
-from conformance.providers.cluster import Launch
+from conformance.providers.cluster import ComponentFacts, Launch
 from conformance.providers.spec import ClusterSpec, Release
 from conformance.relay.api import JSON
 
 _DEFAULT_PARALLELISM = 16
+_REPORTS_EMULATION = Version(1, 34)
 
 
 def completed(instance: str, spec: ClusterSpec, launch: Launch) -> tuple[Program, Launch]:
@@ -104,3 +106,30 @@ def _program(component: str, spec: ClusterSpec, release: Release | Path) -> Prog
     if spec.previous is None:
         raise SetupError("The previous release has to be declared: needs=[Ability.CHANGE_RELEASE].")
     return spec.previous[component]
+
+
+def verify(component: str, facts: ComponentFacts, program: Program, launch: Launch) -> None:
+    version = program.version
+    # A vendor may add its suffix with the flag --version=, which the metrics do not follow.
+    if facts.version not in (str(version), ".".join(map(str, version.numbers))):
+        raise SetupError(f"{component} was to be {version}, but the running one reports {facts.version}.")
+    for gate, on in launch.gates.items():
+        if facts.gates.get(gate) != on:
+            seen = str(facts.gates.get(gate, "no such gate")).lower()
+            raise SetupError(
+                f"{component} was asked for {gate}={str(on).lower()}, but the running one reports {seen}. "
+                "If it is a wrapper, check that it passes --feature-gates on."
+            )
+    emulated = launch.emulated_version
+    if emulated and not emulated.covers(version) and not _emulates(facts, program, emulated):
+        raise SetupError(
+            f"{component} was asked to emulate {emulated}, but the running one does not. "
+            "If it is a wrapper, check that it passes --emulated-version on."
+        )
+
+
+def _emulates(facts: ComponentFacts, program: Program, minor: Version) -> bool:
+    if program.version.at_least(_REPORTS_EMULATION):
+        return facts.emulated_version == str(minor)
+    # The only sign before that: the gates that the program's own release introduced are gone.
+    return bool(program.gate_defaults.keys() - facts.gates.keys() - {"AllAlpha", "AllBeta"})

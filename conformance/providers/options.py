@@ -18,8 +18,7 @@ from conformance.base.options import Option, path_of
 from conformance.base.timeouts import Timeouts
 from conformance.base.versions import Version
 from conformance.binaries.commands import CONFIG, DRAIN_COMMAND, SCHEDULER_COMMAND
-from conformance.binaries.go import GoSource
-from conformance.binaries.race import RaceSource
+from conformance.binaries.go import GoSource, RaceSource
 from conformance.binaries.resolve import DEFAULT_SOURCE, SOURCES
 from conformance.binaries.source import NEWEST
 from conformance.configuration.cluster_files import read_cluster_config

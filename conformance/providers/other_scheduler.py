@@ -7,48 +7,43 @@ from pathlib import Path
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.client import ApiError, Client
-from conformance.base.children import Child, Scratch
+from conformance.base.children import Child
 from conformance.base.components import SCHEDULER
 from conformance.base.errors import CannotRun, SetupError
 from conformance.base.gates import format_gates, gate_name, gates_of
 from conformance.base.logs import error_lines
-from conformance.base.polling import poll
 from conformance.binaries.commands import CONFIG, KUBECONFIG
 from conformance.binaries.programs import Program, clean_environment
 from conformance.providers.abilities import Ability, Lacks, because
-from conformance.providers.cluster import UNKNOWN, ComponentFacts, Launch
+from conformance.providers.cluster import Launch
 from conformance.providers.component import ComponentProcess
 from conformance.providers.credentials import LOOPBACK
 from conformance.providers.launching import scheduler_configuration
 from conformance.providers.options import ClusterOptions
 from conformance.providers.spec import ClusterSpec
 
-FACTS = ComponentFacts(UNKNOWN, {})
-
 _NAMESPACE = "default"
 _ROOM = {"cpu": "4", "memory": "16Gi", "pods": "110"}
+_READY = {"type": "Ready", "status": "True"}
 _INTERVAL_S = 0.1
+_LACKS = {
+    **because(
+        "that reads kube-scheduler's log or metrics, and --scheduler-command starts another scheduler",
+        *(Ability.TRACE_SCHEDULER, Ability.HOLD_FILTER, Ability.ASK_SCHEDULER, Ability.BEAR_LOAD),
+    ),
+    Ability.SECOND_SCHEDULER: "--scheduler-command starts only one instance",
+    Ability.CHANGE_RELEASE: "--scheduler-command names only one build",
+    Ability.INJECT_FAULT: "the relay reads only JSON, and the suite cannot make your scheduler send JSON",
+}
 
 
 def lacks_of(options: ClusterOptions) -> Lacks:
     if not options.scheduler_command:
         return {}
-    return {
-        **because(
-            "that rests on kube-scheduler's log or metrics, and --scheduler-command starts another scheduler",
-            *(Ability.TRACE_SCHEDULER, Ability.HOLD_FILTER, Ability.ASK_SCHEDULER, Ability.BEAR_LOAD),
-        ),
-        **because(
-            "--scheduler-command starts one instance of one build",
-            Ability.SECOND_SCHEDULER,
-            Ability.CHANGE_RELEASE,
-        ),
-        **because("the relay cannot make another scheduler send JSON", Ability.INJECT_FAULT),
-        **because(
-            f"--scheduler-command has no {CONFIG}",
-            *[Ability.CONFIGURE_SCHEDULER] * (not options.writes_scheduler_config),
-        ),
-    }
+    lacks = dict(_LACKS)
+    if not options.writes_scheduler_config:
+        lacks[Ability.CONFIGURE_SCHEDULER] = f"--scheduler-command has no {CONFIG}"
+    return lacks
 
 
 def check_gates(spec: ClusterSpec, kube_scheduler: Program) -> None:
@@ -66,28 +61,25 @@ def check_gates(spec: ClusterSpec, kube_scheduler: Program) -> None:
         )
 
 
-def spawn(spec: ClusterSpec, launch: Launch, kubeconfig: Path, log: Path, scratch: Scratch) -> Child:
+def spawn(spec: ClusterSpec, launch: Launch, kubeconfig: Path, log: Path) -> Child:
     """It is told of this cluster and no other. Its temporary files go with the cluster."""
-    config = scratch.path / "scheduler.json"
+    folder = log.parent / "own"
+    folder.mkdir(exist_ok=True)
+    config = folder / "scheduler.json"
     config.write_text(json.dumps(scheduler_configuration(spec, launch, kubeconfig)))
     argv = [
         word.replace(KUBECONFIG, str(kubeconfig)).replace(CONFIG, str(config))
         for word in spec.tools.scheduler_command
     ]
-    own = {
-        "KUBECONFIG": kubeconfig,
-        "KUBECACHEDIR": scratch.path / "cache",
-        "TMPDIR": scratch.path,
-        "NO_PROXY": LOOPBACK,
-    }
+    own = {"KUBECONFIG": kubeconfig, "KUBECACHEDIR": folder / "cache", "TMPDIR": folder, "NO_PROXY": LOOPBACK}
     with log.open("ab") as output:
         return Child(argv, output, clean_environment() | {key: str(value) for key, value in own.items()})
 
 
 def check_binds(client: Client, scheduler: ComponentProcess, spec: ClusterSpec, has_nodes: bool) -> None:
     """Else every case would fail, where none could be set up."""
-    options, name = spec.options, f"probe-{secrets.token_hex(3)}"
-    pod = {**manifests.pod_spec(millicores=10), "schedulerName": options.configuration.scheduler_name}
+    timeout_s, name = spec.options.timeouts.start_s, f"probe-{secrets.token_hex(3)}"
+    pod = {**manifests.pod_spec(millicores=10), "schedulerName": spec.options.configuration.scheduler_name}
     pod["tolerations"] = [{"operator": "Exists"}]
     path = kinds.POD.path(_NAMESPACE, name)
 
@@ -102,21 +94,13 @@ def check_binds(client: Client, scheduler: ComponentProcess, spec: ClusterSpec, 
 
     with ExitStack() as made:
         if not has_nodes:
-            status = {
-                "capacity": _ROOM,
-                "allocatable": _ROOM,
-                "conditions": [{"type": "Ready", "status": "True"}],
-            }
+            status = {"capacity": _ROOM, "allocatable": _ROOM, "conditions": [_READY]}
             client.create(kinds.NODE, {"metadata": {"name": name}, "status": status})
             made.callback(client.delete, kinds.NODE.path(name=name))
         made.callback(client.delete, path, gracePeriodSeconds=0)
-        poll(lambda: not scheduler.is_running or is_bound(), options.timeouts.start_s, _INTERVAL_S)
+        scheduler.poll(is_bound, timeout_s, _INTERVAL_S)
         if not objects.bound_node(client.get(path) or {"spec": {}}):
-            what = (
-                f"bound no pod in {options.timeouts.start_s:g} s"
-                if scheduler.is_running
-                else "ended at start"
-            )
+            what = f"bound no pod in {timeout_s:g} s" if scheduler.is_running else "ended at start"
             raise SetupError(
                 f"The scheduler of --scheduler-command {what}. It must stay in the foreground, and take pods "
                 f"whose schedulerName is {pod['schedulerName']}, which --scheduler-name sets. Its log says:\n"

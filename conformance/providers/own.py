@@ -24,13 +24,14 @@ from conformance.configuration.restrictions import restrictions_of_gates
 from conformance.providers import other_scheduler
 from conformance.providers.abilities import Ability
 from conformance.providers.cluster import Launch
-from conformance.providers.configured import restrictions_of
-from conformance.providers.flag_check import check_flags
+from conformance.providers.flag_check import check_flags, restrictions_of
 from conformance.providers.launching import scheduler_configuration
 from conformance.providers.options import ClusterOptions
 from conformance.providers.pool import keys
 from conformance.providers.provider import Provider
 from conformance.providers.spec import ClusterSpec, Tools
+
+_NO_PREVIOUS = "The release to upgrade from is not available."
 
 
 class OwnClusterProvider(Provider):
@@ -119,21 +120,7 @@ class OwnClusterProvider(Provider):
         if own and spec.gates != own and (conflict := broken_dependency(self.programs, spec.gates)):
             raise CannotRun(f"The scenario's own gates do not go with those of the run: {conflict}")
         self._check_settings_allow(spec)
-        previous = self._previous_programs() if Ability.CHANGE_RELEASE in spec.needs else None
-        if previous:
-            for side in (previous, self.programs):
-                if not is_one_release(side):
-                    raise CannotRun(
-                        f"Needs one release on each side of the upgrade, not {release_name(side)}."
-                    )
-            try:
-                check_flags(self._options, previous)
-            except UsageError as refusal_of_flags:
-                raise CannotRun(f"Needs the release before. {refusal_of_flags}") from None
-        if previous and Ability.CHANGE_MINOR in spec.needs:
-            version = previous[SCHEDULER].version
-            if self.version.whole_minor().covers(version):
-                raise CannotRun(f"Needs an earlier minor; --upgrade-from is {version}.")
+        previous = self._previous_for(spec) if Ability.CHANGE_RELEASE in spec.needs else None
         restrictions = list(self.restrictions)
         if spec.is_for_scenario:
             restrictions += restrictions_of_gates(self._turned_off(spec))
@@ -152,11 +139,9 @@ class OwnClusterProvider(Provider):
         for controller in spec.controllers:
             if not configuration.runs(controller):
                 raise CannotRun(f"Needs {controller}, but your {CONTROLLER_MANAGER} has it turned off.")
-        if emulated := configuration.emulated_version:
-            for component in KUBE_COMPONENTS:
-                for gate, on in gates_of(component, spec.case_gates).items():
-                    if refusal := self.programs[component].refusal(gate, on, emulated):
-                        raise CannotRun(f"With your --emulated-version, {refusal}")
+        emulated = configuration.emulated_version
+        if emulated and (refusal := gate_refusal(self.programs, spec.case_gates, emulated)):
+            raise CannotRun(f"With your --emulated-version, {refusal}")
         if self._options.scheduler_command:
             other_scheduler.check_gates(spec, self.programs[SCHEDULER])
         # A profile of the scenario's may clash with the user's.
@@ -173,15 +158,25 @@ class OwnClusterProvider(Provider):
             if refusal:
                 raise UsageError(f"{'--flip-gate' if flipped else '--feature-gates'}: {refusal}")
 
-    def _previous_programs(self) -> Programs:
-        if self._previous is None:
-            try:
-                self._previous = self._resolve_previous()
-            except SetupError as error:
-                self._previous = SetupError(f"The release to upgrade from cannot be had. {error}")
-        if isinstance(self._previous, SetupError):
-            raise self._previous
-        return self._previous
+    def _previous_for(self, spec: ClusterSpec) -> Programs:
+        """Return the release that a case upgrades from. It is fetched once, whether or not that succeeds."""
+        try:
+            previous = self._previous = self._previous or self._resolve_previous()
+        except SetupError as error:
+            previous = self._previous = SetupError(f"{_NO_PREVIOUS} {error}")
+        if isinstance(previous, SetupError):
+            raise previous
+        for side in (previous, self.programs):
+            if not is_one_release(side):
+                raise CannotRun(f"Needs one release on each side of the upgrade, not {release_name(side)}.")
+        try:
+            check_flags(self._options, previous)
+        except UsageError as refusal:
+            raise CannotRun(f"Needs the previous release to accept your flags. {refusal}") from None
+        version = previous[SCHEDULER].version
+        if Ability.CHANGE_MINOR in spec.needs and self.version.whole_minor().covers(version):
+            raise CannotRun(f"Needs an earlier minor; --upgrade-from is {version}.")
+        return previous
 
     def _resolve_previous(self) -> Programs:
         given = self._options.upgrade_from
@@ -195,7 +190,7 @@ class OwnClusterProvider(Provider):
         try:
             programs = self._resolve(wanted, folder, is_previous=True)
         except NotOffered as error:
-            raise UsageError(f"The release to upgrade from cannot be had. {error}") from None
+            raise UsageError(f"{_NO_PREVIOUS} {error}") from None
         for name in KUBE_COMPONENTS:
             self._check_neighbour(programs[name].version)
         if all(programs[name].path.samefile(self.programs[name].path) for name in KUBE_COMPONENTS):

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from conformance.base import children
-from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, SCHEDULER
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, KUBE_COMPONENTS, SCHEDULER
 from conformance.base.errors import SetupError
 from conformance.base.gates import format_gates, gates_of
 from conformance.providers.cluster import ClusterFacts
@@ -16,26 +17,26 @@ Key = tuple[str, ...]
 _PORT_TAKEN = "address already in use"
 
 
-def keys(spec: ClusterSpec) -> tuple[Key, Key, Key]:
-    """What tells clusters apart, what their API servers and controllers, and what the set-ups of those."""
-    api_server = str(spec.programs[API_SERVER].path)
-    cluster = (api_server, "exclusive" * spec.is_exclusive, spec.starts_on, " ".join(spec.replicated))
-    plane = (
-        _departures(API_SERVER, spec),
-        _departures(CONTROLLER_MANAGER, spec),
-        "all APIs" * spec.serves_all_apis,
-        "questions" * spec.takes_questions,
-    )
-    set_up = (
-        # These take longest, so they are better sorted first.
-        "attaching" if spec.attaches else "plain",
-        "relayed" * spec.is_relayed,
-        " ".join([*spec.controller_manager, *spec.controllers]),
-        _departures(SCHEDULER, spec),
-        json.dumps(spec.scheduler, sort_keys=True),
-        "extender" * spec.has_extender,
-    )
-    return cluster, plane, set_up
+class ClusterKeys(NamedTuple):
+    """Tells specs apart by how much of a cluster has to be replaced between them. Cases are sorted by it."""
+
+    cluster: Key
+    """Specs that differ here need different clusters."""
+    plane: Key
+    """Specs that differ here need different API servers and controller managers."""
+    set_up: Key
+    """Specs that differ only here need, at most, a restart of the controller manager."""
+
+
+def keys(spec: ClusterSpec) -> ClusterKeys:
+    gates = {name: _changed_gates(name, spec) for name in KUBE_COMPONENTS}
+    cluster = (spec.programs[API_SERVER].path, spec.is_exclusive, spec.starts_on, " ".join(spec.replicated))
+    plane = (gates[API_SERVER], gates[CONTROLLER_MANAGER], spec.serves_all_apis, spec.takes_questions)
+    manager = " ".join([*spec.controller_manager, *spec.controllers])
+    scheduler = (gates[SCHEDULER], json.dumps(spec.scheduler, sort_keys=True), spec.has_extender)
+    # Cases that attach volumes take longest, so they are sorted first.
+    set_up = (not spec.attaches, spec.is_relayed, manager, *scheduler)
+    return ClusterKeys(*(tuple(map(str, each)) for each in (cluster, plane, set_up)))
 
 
 class ClusterPool:
@@ -49,7 +50,7 @@ class ClusterPool:
         self._known: dict[Key, ClusterFacts] = {}
         self._failures: dict[Key, StartFailed] = {}
         self._count = 0
-        self._not_the_clusters: set[children.Watched] = set()
+        self._opened_before: set[children.Watched] = set()
 
     def lease(self, spec: ClusterSpec) -> ControlPlane:
         cluster_key, plane_key, set_up_key = keys(spec)
@@ -61,7 +62,7 @@ class ClusterPool:
         if self._cluster and not (self._kept_for == fixed and self._cluster.is_reusable):
             self.discard()
         if not self._cluster:
-            self._not_the_clusters = children.opened()
+            self._opened_before = children.opened()
         try:
             cluster = self._cluster = self._cluster or self._create(spec)
         except StartFailed as error:
@@ -99,7 +100,7 @@ class ClusterPool:
         assert cluster
         self._known.clear()
         kubeconfig = cluster.admin_kubeconfig()
-        children.hand_over(children.opened() - self._not_the_clusters, cluster.descriptors)
+        children.hand_over(children.opened() - self._opened_before, cluster.descriptors)
         return kubeconfig
 
     def discard(self) -> None:
@@ -109,7 +110,7 @@ class ClusterPool:
             cluster.close()
 
 
-def _departures(component: str, spec: ClusterSpec) -> str:
+def _changed_gates(component: str, spec: ClusterSpec) -> str:
     """The gates that differ from the program's defaults: asking for a default needs no other cluster."""
     gates = gates_of(component, spec.gates)
     if "AllAlpha" in gates or "AllBeta" in gates or spec.options.configuration.emulated_version:

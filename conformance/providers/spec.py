@@ -4,20 +4,17 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from conformance.api.kinds import Object
 from conformance.base.components import API_SERVER, SCHEDULER
 from conformance.base.gates import Gates
 from conformance.binaries.autoscaler import AutoscalerProgram
-from conformance.binaries.csi import CsiPrograms
+from conformance.binaries.folder import CsiPrograms
 from conformance.binaries.programs import Programs
 from conformance.configuration.restrictions import Restriction
 from conformance.providers.abilities import Ability, Lacks
 from conformance.providers.options import ClusterOptions
-
-if TYPE_CHECKING:
-    from conformance.relay.driver_file import CsiDriver
+from conformance.relay.driver_file import CsiDriver
 
 _REPLICATED = {Ability.SECOND_API_SERVER: API_SERVER, Ability.SECOND_SCHEDULER: SCHEDULER}
 _EXCLUSIVE = {
@@ -74,7 +71,7 @@ class ClusterSpec:
     restrictions: Sequence[Restriction] = ()
     programs: Programs = field(default_factory=dict)
     previous: Programs | None = None
-    driver: "CsiDriver | None" = None
+    driver: CsiDriver | None = None
     csi: CsiPrograms | None = None
     node_image: str = ""
     pulled_images: tuple[str, ...] = ()

@@ -55,9 +55,9 @@ class Site(NamedTuple):
     def faults(self) -> list[FaultName]:
         if self.verb in CHANGES:
             return list(OF_WATCHES if self.verb == "deleted" else OF_WATCHES[:1])
-        # Only an update names the version that it rests on.
-        others = (*OF_WATCHES, *[FaultName.CONFLICT] * (self.verb != "update"))
-        return [each for each in FaultName if each not in others]
+        faults = [each for each in FaultName if each not in OF_WATCHES]
+        # Only an update carries a resource version, so only an update can meet a conflict.
+        return faults if self.verb == "update" else [each for each in faults if each != FaultName.CONFLICT]
 
 
 class Point(NamedTuple):

@@ -3,11 +3,8 @@
 from conformance.base.data import CLUSTERS, cluster_data
 
 HOSTPATH_FILE = CLUSTERS / "csi-drivers/hostpath.yaml"
-ALL = HOSTPATH_PLUGIN, PROVISIONER, REGISTRAR = (
-    "hostpathplugin",
-    "csi-provisioner",
-    "csi-node-driver-registrar",
-)
+HOSTPATH_PLUGIN, PROVISIONER, REGISTRAR = "hostpathplugin", "csi-provisioner", "csi-node-driver-registrar"
+ALL = (HOSTPATH_PLUGIN, PROVISIONER, REGISTRAR)
 DRIVER_SOCKET, RELAY_SOCKET = "csi.sock", "relay.sock"
 CAPACITY_NAMESPACE = "kube-system"
 
@@ -15,5 +12,9 @@ CAPACITY_NAMESPACE = "kube-system"
 def provisioner_arguments(sockets: str, publishes: bool, has_pools: bool) -> list[str]:
     """It also needs NODE_NAME and NAMESPACE in its environment."""
     data = cluster_data("csi-provisioner")
-    publishing = [*data["publishing"], *data["publishing_pools"] * has_pools]
-    return [*data["always"], *publishing * publishes, f"--csi-address={sockets}/{RELAY_SOCKET}"]
+    arguments = [*data["always"], f"--csi-address={sockets}/{RELAY_SOCKET}"]
+    if publishes:
+        arguments += data["publishing"]
+    if publishes and has_pools:
+        arguments += data["publishing_pools"]
+    return arguments

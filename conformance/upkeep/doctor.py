@@ -17,8 +17,12 @@ from conformance.binaries.cache import CACHE_VARIABLE, KUBERNETES, Cache
 from conformance.binaries.go import GoSource
 from conformance.binaries.resolve import SOURCES
 from conformance.binaries.source import OLDEST
-from conformance.providers.kind.machine import require_bind_mounts, require_inotify, require_tools
-from conformance.providers.kind.tool import check_can_start
+from conformance.providers.kind.machine import (
+    check_can_start,
+    require_bind_mounts,
+    require_inotify,
+    require_tools,
+)
 from conformance.providers.local.provider import LocalProvider
 from conformance.providers.options import KIND, LOCAL, ClusterOptions
 from conformance.providers.spec import ClusterSpec

@@ -11,8 +11,8 @@ from conformance.base.polling import poll
 from conformance.base.timeouts import Timeouts
 from conformance.binaries.images.docker import shell
 from conformance.providers.kind.hostpath import DaemonSets
+from conformance.providers.kind.machine import find_kind
 from conformance.providers.kind.nodes import KindNodes
-from conformance.providers.kind.tool import find_kind
 from conformance.providers.options import ClusterOptions
 from conformance.relay.driver_file import read_driver
 from conformance.relay.sidecars import HOSTPATH_FILE

@@ -10,11 +10,10 @@ from conformance.base.errors import SetupError
 from conformance.base.images import Images
 from conformance.base.versions import Version
 from conformance.binaries.images.archives import Image, write_archive, write_layer, write_userland
-from conformance.binaries.images.docker import docker, image_id, shell
-from conformance.binaries.images.pulling import pinned_or_tagged
+from conformance.binaries.images.docker import docker, image_id, pinned_or_tagged, shell
 from conformance.providers.kind.cluster import KindCluster
+from conformance.providers.kind.machine import find_kind
 from conformance.providers.kind.provider import KindProvider
-from conformance.providers.kind.tool import find_kind
 from conformance.providers.options import ClusterOptions
 from conformance.providers.spec import ClusterSpec
 from tests.support.registry import LOGIN, Registry

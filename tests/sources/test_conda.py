@@ -5,13 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.versions import Version
 from conformance.binaries.conda import CondaSource
-from tests.support.mirrors import SUBDIR
+from tests.support.mirrors import SUBDIR, fetched
 
 
 def scheduler_of(version):
-    _, paths = CondaSource(print).kubernetes(version and Version.parse(version))
+    paths = fetched(CondaSource(print), version)
     return paths["kube-scheduler"].read_text()
 
 

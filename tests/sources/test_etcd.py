@@ -8,7 +8,7 @@ import pytest
 from conformance.base.errors import SetupError
 from conformance.base.etcd import reports_progress
 from conformance.base.versions import Version
-from conformance.binaries.etcd import etcd_for
+from conformance.binaries.pinned import etcd_for
 from conformance.binaries.release import ETCD_MIRROR_VARIABLE
 from conformance.binaries.resolve import SOURCES
 from tests.support.mirrors import ARCHITECTURE, publish_module, saying

@@ -9,7 +9,7 @@ from conformance.base.components import KUBE_COMPONENTS
 from conformance.base.errors import SetupError, UsageError
 from conformance.binaries.conda import CondaSource
 from conformance.binaries.release import ReleaseSource
-from tests.support.mirrors import Server
+from tests.support.mirrors import Server, fetched
 from tests.support.runs import assert_no_leftover, conformance_run, private_tmp
 
 OPTIONS = ("--source=release", "--kube-version=1.36.1", "--only=binding.claim-terminating")
@@ -73,7 +73,7 @@ def test_downloads_go_through_the_proxy(tmp_path, mirror, channel, monkeypatch, 
 
         # This proxy has nothing to give.
         with pytest.raises((SetupError, UsageError)):
-            source(print).kubernetes(None)
+            fetched(source(print), None)
 
     assert proxy.requests
     assert not mirror.requests + channel.requests

@@ -6,13 +6,13 @@ import subprocess
 import pytest
 
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.versions import Version
 from conformance.binaries import go as go_source
+from tests.support.mirrors import fetched
 from tests.support.runs import wrapper
 
 
 def stamp_of(version, say=print):
-    _, paths = go_source.GoSource(say).kubernetes(Version.parse(version))
+    paths = fetched(go_source.GoSource(say), version)
     return subprocess.run(
         [paths["kube-scheduler"]], capture_output=True, text=True, check=True
     ).stderr.strip()

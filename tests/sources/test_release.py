@@ -6,13 +6,12 @@ import pytest
 
 from conformance.base.components import KUBE_COMPONENTS
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.versions import Version
 from conformance.binaries.release import MIRROR_VARIABLE, ReleaseSource
-from tests.support.mirrors import ReleaseMirror
+from tests.support.mirrors import ReleaseMirror, fetched
 
 
 def scheduler_of(version):
-    _, paths = ReleaseSource(print).kubernetes(version and Version.parse(version))
+    paths = fetched(ReleaseSource(print), version)
     return paths["kube-scheduler"].read_text()
 
 

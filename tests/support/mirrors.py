@@ -11,6 +11,7 @@ import zipfile
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 from conformance.base.components import KUBE_COMPONENTS
+from conformance.base.versions import Version
 
 SUBDIR, ARCHITECTURE = {"x86_64": ("linux-64", "amd64"), "aarch64": ("linux-aarch64", "arm64")}[
     platform.machine()
@@ -126,3 +127,8 @@ def publish_module(proxy, module, version, files):
     with zipfile.ZipFile(folder / f"{version}.zip", "w") as archive:
         for name, content in files.items():
             archive.writestr(f"{module}@{version}/{name}", content)
+
+
+def fetched(source, version):
+    """Return the programs of the release that a source picks for this version, or for None its default."""
+    return source.fetch(source.choose(version and Version.parse(version)))

@@ -1,7 +1,7 @@
 import pytest
 
 from conformance.base.errors import UsageError
-from conformance.binaries.csi import CsiPrograms
+from conformance.binaries.folder import CsiPrograms
 from conformance.relay.driver_file import read_driver
 from conformance.relay.sidecars import HOSTPATH_FILE
 

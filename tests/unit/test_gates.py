@@ -7,8 +7,8 @@ from conformance.base.errors import SetupError, UsageError
 from conformance.base.gates import gates_of, parse_gates
 from conformance.base.versions import Version
 from conformance.binaries.programs import Program
-from conformance.providers.cluster import Launch
-from conformance.providers.readback import facts_from_metrics, verify
+from conformance.providers.cluster import ComponentFacts, Launch
+from conformance.providers.launching import verify
 
 METRICS = """\
 kubernetes_build_info{compiler="gc",git_version="v1.34.3",go_version="go1.24"} 1
@@ -44,7 +44,7 @@ def test_a_gate_for_one_component_beats_one_for_all():
 
 
 def test_reads_version_and_gates_from_metrics():
-    facts = facts_from_metrics(SCHEDULER, METRICS)
+    facts = ComponentFacts.from_metrics(SCHEDULER, METRICS)
 
     assert (facts.version, facts.gates) == ("1.34.3", {"On": True, "Off": False})
 
@@ -61,4 +61,4 @@ def test_refuses_a_component_that_differs_from_what_was_asked(version, gates, sa
     program = Program(SCHEDULER, Path(SCHEDULER), Version.parse(version), {})
 
     with pytest.raises(SetupError, match=says):
-        verify(SCHEDULER, facts_from_metrics(SCHEDULER, METRICS), program, Launch(gates=gates))
+        verify(SCHEDULER, ComponentFacts.from_metrics(SCHEDULER, METRICS), program, Launch(gates=gates))

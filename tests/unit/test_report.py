@@ -5,7 +5,6 @@ import pytest
 
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.text import printable
-from conformance.history.format import read_history
 from conformance.output.bundle import bundle_name, write_bundle
 from conformance.output.folder import begin_run
 from conformance.render.html import html_page
@@ -98,13 +97,6 @@ def test_someone_elses_report_is_not_overwritten(tmp_path):
     with pytest.raises(UsageError, match="would be lost"):
         begin_run(tmp_path, report_of("passed"), False)
     assert (tmp_path / "junit.xml").read_text() == "mine"
-
-
-def test_a_history_of_another_schema_is_refused(tmp_path):
-    (tmp_path / "history.jsonl").write_text('{"type": "header", "schema": 99}\n')
-
-    with pytest.raises(UsageError, match="schema 1"):
-        list(read_history(tmp_path / "history.jsonl"))
 
 
 def test_the_case_that_flip_gate_adds_does_not_make_up_for_a_skipped_selection():

@@ -3,13 +3,15 @@
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO
 
 from conformance.base import children, timeouts
 from conformance.base.errors import SetupError
 from conformance.base.logs import error_lines
+from conformance.binaries.cache import Cache, Say
 
 _OTHERWISE = "--provider local needs no container engine."
 
@@ -41,10 +43,9 @@ def shell(container: str, script: str, *arguments: object) -> str:
 
 
 def image_id(image: str) -> str | None:
-    status, printed = children.ask(
-        ["docker", "image", "inspect", "--format={{.Id}}", image], timeouts.DOCKER_COMMAND_S
-    )
-    return None if status else printed.strip().removeprefix("sha256:")
+    with suppress(SetupError):
+        return docker("image", "inspect", "--format={{.Id}}", image).strip().removeprefix("sha256:")
+    return None
 
 
 @contextmanager
@@ -60,3 +61,40 @@ def packed(image: str, script: str) -> Iterator[IO[bytes]]:
             raise SetupError(f"{image} cannot be read as a node image of kind:\n{said}")
         output.seek(0)
         yield output
+
+
+def ensure_image(image: str, add: Callable[[Path], None], say: Say) -> None:
+    """Call `add` with a scratch folder if the engine lacks the image. Parallel runs take turns."""
+    cache = Cache("node-image", say)
+    cache.ensure(cache.root / "engine", lambda: image_id(image) is not None, add)
+
+
+def pull(image: str, say: Say, otherwise: str = "have one built with --node-image build") -> None:
+    """Pull a missing image with the user's logins and mirrors. `otherwise` says how to do without it."""
+
+    def add(_: Path) -> None:
+        say(f"Pulling {image}")
+        try:
+            docker("pull", "--quiet", image)
+        except SetupError as error:
+            raise SetupError(
+                f"{image} could not be pulled. Check its name, the network and `docker login`, name a mirror "
+                f"in --registry, or {otherwise}.\n{error}"
+            ) from None
+
+    ensure_image(image, add, say)
+
+
+def pinned_or_tagged(image: str, say: Say) -> str:
+    """`docker push` to a mirror, and `docker load`, keep a node image's tag but not its digest."""
+    tagged = image.partition("@")[0]
+    if tagged == image or image_id(image):
+        return image
+    # One that has been loaded must do without a network.
+    if not image_id(tagged):
+        with suppress(SetupError):
+            pull(image, say)
+            return image
+        pull(tagged, say)
+    say(f"Warning: using {tagged}, which may be another build than the one that the suite pins: {image}")
+    return tagged

@@ -11,8 +11,7 @@ from typing import IO
 from conformance.base.components import ETCD, KUBE_COMPONENTS
 from conformance.base.errors import SetupError
 from conformance.binaries.cache import Cache, Say
-from conformance.binaries.images.docker import image_id, packed
-from conformance.binaries.images.pulling import pull_node_image
+from conformance.binaries.images.docker import image_id, packed, pull
 
 _WANTED = {f"usr/local/bin/{name}": name for name in (*KUBE_COMPONENTS, ETCD)}
 # kind's images have theirs in containerd's store, and the suite's in archives.
@@ -27,18 +26,17 @@ _SMALLEST_LAYER = 2**20
 
 def programs_folder(image: str, say: Say) -> Path:
     """Pulls the image if the engine lacks it."""
-    pull_node_image(image, say)
+    pull(image, say)
     cache = Cache("node-image", say)
     folder = cache.root / f"programs-{image_id(image)}"
 
-    def add() -> None:
-        with cache.scratch() as scratch, packed(image, _STORES) as stores:
-            (scratch / "bin").mkdir()
-            if missing := set(_WANTED.values()) - set(extract(stores, scratch / "bin")):
-                raise SetupError(
-                    f"{image} holds no image of {', '.join(sorted(missing))}. Name a node image of kind."
-                )
-            (scratch / "bin").rename(folder)
+    def add(scratch: Path) -> None:
+        (scratch / "bin").mkdir()
+        with packed(image, _STORES) as stores:
+            missing = sorted(set(_WANTED.values()) - set(extract(stores, scratch / "bin")))
+        if missing:
+            raise SetupError(f"{image} holds no image of {', '.join(missing)}. Name a node image of kind.")
+        (scratch / "bin").rename(folder)
 
     cache.ensure(folder, folder.exists, add)
     return folder
@@ -66,8 +64,7 @@ def extract(archive: IO[bytes], folder: Path) -> Iterator[str]:
 
 
 def _content(members: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes] | None:
-    try:
+    # A link into another layer cannot be followed.
+    with suppress(KeyError):
         return members.extractfile(member)
-    except KeyError:
-        # A link into another layer.
-        return None
+    return None

@@ -17,13 +17,14 @@ from conformance.binaries.cache import NODE, PROGRAMS, Cache, Say
 from conformance.binaries.folder import programs_in
 from conformance.binaries.images import archives
 from conformance.binaries.images.archives import Content, Image, Link, write_archive, write_layer
-from conformance.binaries.images.docker import docker, image_id
+from conformance.binaries.images.docker import docker, ensure_image
 from conformance.binaries.programs import Programs
 from conformance.binaries.resolve import SOURCES
 
 MIRROR_VARIABLE = "CONFORMANCE_DEBIAN_MIRROR"
 
 _REPOSITORY = "conformance.test/node"
+_FILES = CLUSTERS / "node-image"
 _PAUSE = ["/bin/sh", "-c", "trap exit TERM; while :; do sleep 3600 & wait; done"]
 _BOOT = {"Entrypoint": ["/usr/local/bin/entrypoint"], "StopSignal": "SIGRTMIN+3"}
 
@@ -33,42 +34,34 @@ def build(programs: Programs, bin_dir: Path | None, source: str, csi: Mapping[st
 
     The kubelet and its kin come from the same folder or source as the programs.
     """
-    version, cache = programs[SCHEDULER].version, Cache("node-image", say)
-    node = (
-        programs_in(bin_dir, "The folder", PROGRAMS[NODE], ())
-        if bin_dir
-        else SOURCES[source](say).fetch(version, NODE)
-    )
-    own = {
-        str(file.relative_to(CLUSTERS / "node-image")): file
-        for file in sorted((CLUSTERS / "node-image").rglob("*"))
-        if file.is_file()
-    }
+    version = programs[SCHEDULER].version
+    if bin_dir:
+        node = programs_in(bin_dir, "The folder", PROGRAMS[NODE], ())
+    else:
+        node = SOURCES[source](say).fetch(version, NODE)
+    own = {str(file.relative_to(_FILES)): file for file in sorted(_FILES.rglob("*")) if file.is_file()}
     inputs = {**own, **{name: each.path for name, each in programs.items()}, **node, **csi}
     digests = {name: archives.digest_of(file) for name, file in inputs.items()}
     recipe = [digests, cluster_data("node-image"), cluster_data("images")]
     name = f"{_REPOSITORY}:{tag(version)}-{_short(recipe)}"
 
-    def add() -> None:
-        system = _debian(cache, say)
+    def add(folder: Path) -> None:
+        system = _debian(say)
         say(f"Building node image {name}")
-        with cache.scratch() as folder:
-            contents: dict[str, Content] = {
-                **own,
-                **_inner_images(folder, system, programs, node["kube-proxy"], csi),
-                **{
-                    f"etc/systemd/system/{unit}": Link("/dev/null")
-                    for unit in cluster_data("node-image")["masked"]
-                },
-                "usr/local/bin/kubectl": node["kubectl"],
-                "usr/local/bin/kubelet": node["kubelet"],
-                "usr/local/libexec/kubeadm": node["kubeadm"],
-                "kind/version": f"v{version}".encode(),
-                "kind/etcd-tag": _etcd_tag(programs).encode(),
-            }
-            _load(folder, Image([name], [system, write_layer(folder / "node.layer", contents)], _BOOT))
+        masked = cluster_data("node-image")["masked"]
+        contents: dict[str, Content] = {
+            **own,
+            **_inner_images(folder, system, programs, node["kube-proxy"], csi),
+            **{f"etc/systemd/system/{unit}": Link("/dev/null") for unit in masked},
+            "usr/local/bin/kubectl": node["kubectl"],
+            "usr/local/bin/kubelet": node["kubelet"],
+            "usr/local/libexec/kubeadm": node["kubeadm"],
+            "kind/version": f"v{version}".encode(),
+            "kind/etcd-tag": _etcd_tag(programs).encode(),
+        }
+        _load(folder, Image([name], [system, write_layer(folder / "node.layer", contents)], _BOOT))
 
-    cache.ensure(cache.root / "engine", lambda: image_id(name) is not None, add)
+    ensure_image(name, add, say)
     return name
 
 
@@ -103,29 +96,28 @@ def _inner_images(
     }
 
 
-def _debian(cache: Cache, say: Say) -> Path:
+def _debian(say: Say) -> Path:
+    cache = Cache("node-image", say)
     suite, packages = (cluster_data("node-image")[key] for key in ("debian", "packages"))
     file = cache.root / f"{suite}-{_short(packages)}.tar"
 
-    def add() -> None:
+    def add(scratch: Path) -> None:
         if not shutil.which("mmdebstrap"):
             raise SetupError(
                 "Building a node image needs mmdebstrap. On Debian or Ubuntu: apt install mmdebstrap"
             )
         say(f"Installing Debian {suite} for node images. That takes a minute or two, once.")
-        mirror = filter(None, [os.environ.get(MIRROR_VARIABLE)])
-        with cache.scratch() as folder:
-            made = folder / file.name
-            argv = ["mmdebstrap", "--variant=essential", f"--include={','.join(packages)}", suite, str(made)]
-            # A mirror that is a snapshot has release files that have expired.
-            argv += ['--aptopt=Acquire::Check-Valid-Until "false"', *mirror]
-            status, printed = children.run(argv, timeouts.DEBIAN_BOOTSTRAP_S)
-            if status:
-                raise SetupError(
-                    f"mmdebstrap {children.describe_exit(status)}. Check the network, or name a mirror in "
-                    f"{MIRROR_VARIABLE}. It said:\n{error_lines(printed)}"
-                )
-            made.rename(file)
+        made, mirror = scratch / file.name, filter(None, [os.environ.get(MIRROR_VARIABLE)])
+        argv = ["mmdebstrap", "--variant=essential", f"--include={','.join(packages)}", suite, str(made)]
+        # A mirror that is a snapshot has release files that have expired.
+        argv += ['--aptopt=Acquire::Check-Valid-Until "false"', *mirror]
+        status, printed = children.run(argv, timeouts.DEBIAN_BOOTSTRAP_S)
+        if status:
+            raise SetupError(
+                f"mmdebstrap {children.describe_exit(status)}. Check the network, or name a mirror in "
+                f"{MIRROR_VARIABLE}. It said:\n{error_lines(printed)}"
+            )
+        made.rename(file)
 
     cache.ensure(file, file.exists, add)
     return file

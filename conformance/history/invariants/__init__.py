@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from conformance.history import format as entries
 from conformance.history.format import Entry
-from conformance.history.invariants import attachments, components, pods, volumes
+from conformance.history.invariants import components, pods, volumes
 from conformance.history.invariants.base import Invariant
 from conformance.history.invariants.guarded import UsersInvariant
 
@@ -15,7 +15,7 @@ INVARIANTS: tuple[type[Invariant], ...] = (
     volumes.ClaimsBoundFirst,
     volumes.PodBesideVolumes,
     volumes.VolumeGivenOnce,
-    attachments.VolumeAttachedOnce,
+    volumes.VolumeAttachedOnce,
     pods.BoundOnce,
     pods.NodesNotOvercommitted,
     pods.BoundPodsNotNominated,

@@ -8,8 +8,7 @@ from conformance.binaries.cache import Say
 from conformance.binaries.source import OLDEST
 from conformance.configuration.profiles import DEFAULT_SCHEDULER
 from conformance.providers.abilities import REAL_NODES_LACK, Ability, Lacks, because
-from conformance.providers.existing.cluster import NOT_OURS
-from conformance.providers.existing.pool import ExistingPool
+from conformance.providers.existing.pool import NOT_OURS, ExistingPool
 from conformance.providers.existing.survey import Survey
 from conformance.providers.options import ClusterOptions
 from conformance.providers.provider import Provider
@@ -17,13 +16,13 @@ from conformance.providers.spec import ClusterSpec
 
 _ALWAYS_LACKS = {
     **REAL_NODES_LACK,
-    **because("others use these nodes too", Ability.EVEN_NODES),
-    **because("the suite reads only one namespace here", Ability.ADD_NAMESPACE),
-    **because("that could touch other people's storage or requests", Ability.APPLY_CLUSTER_WIDE),
-    **because("anyone's write here can wake a pod", Ability.DETECT_STALL),
-    **because("pods here are confined to the nodes that they were created for", Ability.ADD_NODE),
-    **because("the suite cannot reach into pods here", Ability.HOLD_TERMINATION, Ability.END_POD),
-    **because("a fake attachment would be written into a real node's status", Ability.HOLD_DETACH),
+    Ability.EVEN_NODES: "other people's pods may run on these nodes",
+    Ability.ADD_NAMESPACE: "the suite watches only one namespace on an existing cluster",
+    Ability.APPLY_CLUSTER_WIDE: "cluster-wide objects could affect other people's storage or requests",
+    Ability.DETECT_STALL: "anyone's write to this cluster can make the scheduler retry a pod",
+    Ability.ADD_NODE: "on an existing cluster, a pod's node affinity allows only the nodes leased before it",
+    Ability.HOLD_DETACH: "a fake attachment would be written into a real node's status",
+    **because("the suite cannot signal a pod's container here", Ability.HOLD_TERMINATION, Ability.END_POD),
     **because(
         NOT_OURS,
         *(Ability.CHANGE_RELEASE, Ability.CHANGE_MINOR, Ability.SECOND_SCHEDULER, Ability.SERVE_ALL_APIS),
@@ -37,12 +36,8 @@ class ExistingProvider(Provider):
         assert options.kubeconfig
         self._options = options
         with kubeconfig.connected(options.kubeconfig, options.context) as client:
-            self._survey = Survey.take(
-                client, options.node_selector, options.storage_class, options.is_disruptive
-            )
-        if self._is_other_scheduler:
-            self._survey = self._survey.without_scheduler()
-        self.version, self.lacks = self._survey.version, {**_ALWAYS_LACKS, **self._forbidden()}
+            self._survey = Survey.take(client, options)
+        self.version, self.lacks = self._survey.version, {**_ALWAYS_LACKS, **self._disruptions_lacking()}
         if wanted and not wanted.covers(self.version):
             raise UsageError(
                 f"Kubernetes {wanted} was asked for, but this cluster runs {self.version}. "
@@ -73,24 +68,18 @@ class ExistingProvider(Provider):
             self._check_untouched(gate)
         return spec
 
-    @property
-    def _is_other_scheduler(self) -> bool:
-        return self._options.configuration.scheduler_name != DEFAULT_SCHEDULER
-
-    def _forbidden(self) -> Lacks:
+    def _disruptions_lacking(self) -> Lacks:
         if not self._options.is_disruptive:
             allowed = "which only --disruptive allows"
             return {
                 **because(f"that changes a real node, {allowed}", Ability.CHANGE_NODE, Ability.RELABEL_NODE),
-                **because(f"that stops a component, {allowed}", Ability.RESTART_COMPONENT),
-                **because(f"that could crash a component, {allowed}", Ability.OWN_CLUSTER),
+                Ability.RESTART_COMPONENT: f"that stops a component, {allowed}",
+                Ability.OWN_CLUSTER: f"that could crash a component, {allowed}",
             }
-        if self._is_other_scheduler:
-            return because(
-                "the suite cannot tell which program --scheduler-name stands for", Ability.RESTART_COMPONENT
-            )
+        if self._options.configuration.scheduler_name != DEFAULT_SCHEDULER:
+            return {Ability.RESTART_COMPONENT: "the suite cannot tell which program --scheduler-name names"}
         if not self._survey.is_static:
-            return because("this control plane does not run as static pods", Ability.RESTART_COMPONENT)
+            return {Ability.RESTART_COMPONENT: "this control plane does not run as static pods"}
         return {}
 
     def _conflict(self, needed: Gates) -> str | None:

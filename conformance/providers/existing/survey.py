@@ -11,9 +11,10 @@ from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, KUBE_COM
 from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.base.gates import CLEAR, NOMINATE, gate_components, gate_name, gates_in
 from conformance.base.versions import Version
+from conformance.configuration.profiles import DEFAULT_SCHEDULER
 from conformance.providers.cluster import UNKNOWN, ComponentFacts
 from conformance.providers.existing.components import is_static, pods_of, read_metrics
-from conformance.providers.readback import facts_from_metrics
+from conformance.providers.options import ClusterOptions
 
 _READ, _WRITE = ("list", "watch"), ("list", "watch", "get", "create", "patch", "delete")
 _ACCESS: dict[Kind, tuple[str, ...]] = {
@@ -44,33 +45,29 @@ class Survey:
     storage_class: Object | None
 
     @classmethod
-    def take(
-        cls, client: Client, node_selector: str, storage_class: str | None, is_disruptive: bool
-    ) -> "Survey":
+    def take(cls, client: Client, options: ClusterOptions) -> "Survey":
         api_version = _api_version(client)
-        _check_access(client, is_disruptive)
+        _check_access(client, options.is_disruptive)
         pods = {name: pods_of(client, name) for name in KUBE_COMPONENTS}
         components = {name: _facts(client, name, pods[name], api_version) for name in KUBE_COMPONENTS}
+        scheduler = components[SCHEDULER].version
+        version = Version.parse(api_version if scheduler == UNKNOWN else scheduler)
+        if options.configuration.scheduler_name != DEFAULT_SCHEDULER:
+            # What kube-scheduler reports need not hold for a scheduler of another name.
+            pods[SCHEDULER], components[SCHEDULER] = [], _unread(SCHEDULER, UNKNOWN)
         flagged = {
             name: frozenset(gate for pod in own for gate in gates_in(_command_line(pod)))
             for name, own in pods.items()
             if own
         }
-        scheduler = components[SCHEDULER].version
         return cls(
-            Version.parse(api_version if scheduler == UNKNOWN else scheduler),
+            version,
             components,
             flagged,
             all(pods[name] and all(map(is_static, pods[name])) for name in (SCHEDULER, CONTROLLER_MANAGER)),
-            _nodes(client, node_selector),
-            _storage_class(client, storage_class) if storage_class else None,
+            _nodes(client, options.node_selector),
+            _storage_class(client, options.storage_class) if options.storage_class else None,
         )
-
-    def without_scheduler(self) -> "Survey":
-        """What kube-scheduler says of itself need not hold for a scheduler of another name."""
-        components = {**self.components, SCHEDULER: _unread(SCHEDULER, UNKNOWN)}
-        flagged = {name: gates for name, gates in self.flagged.items() if name != SCHEDULER}
-        return replace(self, components=components, flagged=flagged)
 
     def is_readable(self, component: str) -> bool:
         return any(isinstance(on, bool) for on in self.components[component].gates.values())
@@ -92,10 +89,10 @@ def _api_version(client: Client) -> str:
     except Unreachable as error:
         raise SetupError(f"{server} does not answer. Check the context with kubectl. {error}") from None
     except ApiError as error:
-        raise _not_let_in(client, error) from None
+        raise _user_refused(client, error) from None
 
 
-def _not_let_in(client: Client, error: ApiError) -> SetupError:
+def _user_refused(client: Client, error: ApiError) -> SetupError:
     return SetupError(
         f"{client.configuration.host} does not accept the context's user. Log in again. {error}"
     )
@@ -112,7 +109,7 @@ def _check_access(client: Client, is_disruptive: bool) -> None:
     try:
         denied = {kind: [verb for verb in verbs if not may(kind, verb)] for kind, verbs in needed.items()}
     except ApiError as error:
-        raise _not_let_in(client, error) from None
+        raise _user_refused(client, error) from None
     if lines := [f"    {kind.plural}: {', '.join(verbs)}" for kind, verbs in denied.items() if verbs]:
         raise SetupError(
             "The context's user lacks rights that the suite needs, in all namespaces. Nothing was changed. "
@@ -123,7 +120,9 @@ def _check_access(client: Client, is_disruptive: bool) -> None:
 def _facts(client: Client, component: str, pods: list[Object], api_version: str) -> ComponentFacts:
     """Instances that differ are as good as unread: there is no telling which one will act."""
     try:
-        found = [facts_from_metrics(component, each) for each in read_metrics(client, component, pods)]
+        found = [
+            ComponentFacts.from_metrics(component, each) for each in read_metrics(client, component, pods)
+        ]
     except SetupError:
         found = []
     if found and all(each == found[0] for each in found):

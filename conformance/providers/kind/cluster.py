@@ -4,7 +4,7 @@ import json
 import secrets
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from conformance.api import kinds, kubeconfig, objects
@@ -44,12 +44,12 @@ class KindCluster(ControlPlane):
                 self._take_over(spec)
             except SetupError as error:
                 raise StartFailed(str(error), nodes.exported_logs()) from None
-            self.client = parts.enter_context(closing(self._client(API_SERVER)))
+            self.client = self._client(API_SERVER)
             self._drivers = DaemonSets(spec.driver, self.client, nodes, options) if spec.driver else None
             if self._drivers:
                 parts.callback(self._drivers.close)
             self._parts = parts.pop_all()
-        self._born_at, self._lease_began = began, time.time()
+        self._created_at, self._lease_began = began, time.time()
         self._run = secrets.token_hex(3)
         self.client.labels = {objects.RUN: self._run}
         self.infrastructure = Infrastructure(Workers(nodes.workers, _USERLAND, nodes.signals), self._drivers)
@@ -61,7 +61,7 @@ class KindCluster(ControlPlane):
 
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
         self._lease_began = time.time()
-        _, plane_key, _ = keys(spec)
+        plane_key = keys(spec).plane
         is_new = self._disturbed or plane_key != self._plane_key
         if is_new or spec.controller_manager != self.spec.controller_manager:
             self.stop(CONTROLLER_MANAGER)
@@ -104,15 +104,15 @@ class KindCluster(ControlPlane):
         return self._nodes.kubeconfig
 
     def logs(self) -> dict[str, str]:
-        found, since = super().logs(), time.gmtime(self._lease_began)
+        found = super().logs()
+        journal = f"journalctl --no-pager --output=cat --unit=kubelet --since=@{int(self._lease_began)}"
         with suppress(SetupError):
-            for node in (self._nodes.control_plane, *self._nodes.workers):
-                journal = (
-                    f"journalctl --no-pager --output=cat --unit=kubelet --since=@{int(self._lease_began)}"
-                )
+            for node in self._nodes.names:
                 found[f"kubelet.{node}.log"] = shell(node, journal)
             if self._drivers:
-                found |= self._drivers.logs(time.strftime("%Y-%m-%dT%H:%M:%SZ", since))
+                found |= self._drivers.logs(
+                    time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self._lease_began))
+                )
         return found
 
     def export_logs(self) -> dict[str, str]:
@@ -121,7 +121,7 @@ class KindCluster(ControlPlane):
     def _take_over(self, spec: ClusterSpec) -> None:
         nodes = self._nodes
         userland = archives.write_userland(nodes.folder / "userland.layer", spec.node_image)
-        nodes.load([nodes.control_plane, *nodes.workers], [archives.Image([_USERLAND], [userland])])
+        nodes.load(nodes.names, [archives.Image([_USERLAND], [userland])])
         if spec.csi:
             image = archives.csi_image(nodes.folder, userland, spec.csi.paths, spec.options.images)
             nodes.load(nodes.workers, [image])
@@ -130,28 +130,15 @@ class KindCluster(ControlPlane):
         self._shared = nodes.shared(nodes.control_plane)
         self._credentials = Credentials(self._shared)
         self._pods = StaticPods(nodes, _USERLAND, spec.options.timeouts.start_s)
-        super().__init__(spec, self._shared)
+        super().__init__(spec, self._shared, self._client)
 
     def _reconnect_workers(self) -> None:
-        """Whatever has lost the API server backs off for up to a minute, which a new start cuts short."""
+        """Restart the kubelets and drivers, which back off for up to a minute after losing the API server."""
         for node in self._nodes.workers:
             shell(node, "systemctl restart kubelet")
-        container = {"name": "probe", "image": _USERLAND, "command": ["/bin/sh", "-c", ":"]}
-        spec = {"containers": [container], "restartPolicy": "Never", "automountServiceAccountToken": False}
-        self._wait(
-            "kube-system had no service account",
-            lambda: self.client.get(kinds.SERVICE_ACCOUNT.path(_SYSTEM, "default")),
-        )
-        probes = [
-            kinds.POD.path_of(
-                self.client.create(
-                    kinds.POD,
-                    {"metadata": {"generateName": "probe-"}, "spec": {**spec, "nodeName": node}},
-                    _SYSTEM,
-                )
-            )
-            for node in self._nodes.workers
-        ]
+        account = kinds.SERVICE_ACCOUNT.path(_SYSTEM, "default")
+        self._wait("kube-system had no service account", lambda: self.client.get(account))
+        probes = [self._create_probe(node) for node in self._nodes.workers]
         self._wait(
             "The workers had not run a pod",
             lambda: all(objects.phase(self.client.get(probe) or {}) == "Succeeded" for probe in probes),
@@ -160,6 +147,12 @@ class KindCluster(ControlPlane):
             self.client.delete(probe)
         if self._drivers:
             self._drivers.renew(self._start_timeout_s)
+
+    def _create_probe(self, node: str) -> str:
+        container = {"name": "probe", "image": _USERLAND, "command": ["/bin/sh", "-c", ":"]}
+        spec = {"containers": [container], "restartPolicy": "Never", "automountServiceAccountToken": False}
+        pod = {"metadata": {"generateName": "probe-"}, "spec": {**spec, "nodeName": node}}
+        return kinds.POD.path_of(self.client.create(kinds.POD, pod, _SYSTEM))
 
     def _wait(self, what: str, holds: Callable[[], object]) -> None:
         if not poll(lambda: bool(holds()), self._start_timeout_s, _INTERVAL_S):
@@ -179,30 +172,20 @@ class KindCluster(ControlPlane):
         return found | {name: self.spec.options.images.csi(name) for name in programs}
 
     def _spawn(self, instance: str, program: Program, launch: Launch) -> StaticPod:
-        component = program_of(instance)
+        component, ports = program_of(instance), cluster_data("kind")["ports"]
         flags: dict[str, object] = dict(self._pods.kubeadms_flags[component])
         if component == ETCD:
-            flags["listen-metrics-urls"] = f"http://0.0.0.0:{cluster_data('kind')['ports'][ETCD]}"
+            flags["listen-metrics-urls"] = f"http://0.0.0.0:{ports[ETCD]}"
         elif component == API_SERVER:
             flags["audit-policy-file"] = self._write("audit-policy", cluster_data("control-plane")["audit"])
             flags["audit-log-path"] = f"{SHARED}/{AUDIT_LOG}"
-        else:
-            if component == CONTROLLER_MANAGER and (
-                own := self.spec.options.configuration.listed(component, "controllers")
-            ):
-                flags["controllers"] = ",".join(own)
-            if component == SCHEDULER:
-                configuration = scheduler_configuration(self.spec, launch, flags["kubeconfig"])
-                flags = {"config": self._write(instance, configuration)}
-            # Only the suite's own certificate opens its port.
-            serving = f"{SHARED}/{self._credentials.serving.name}"
-            flags |= {
-                "bind-address": "0.0.0.0",
-                "secure-port": cluster_data("kind")["ports"][instance],
-                "tls-cert-file": serving,
-                "tls-private-key-file": serving,
-                "client-ca-file": f"{SHARED}/{self._credentials.authority.name}",
-            }
+        elif component == SCHEDULER:
+            configuration = scheduler_configuration(self.spec, launch, flags["kubeconfig"])
+            flags = {"config": self._write(instance, configuration)}
+        elif controllers := self.spec.options.configuration.listed(component, "controllers"):
+            flags["controllers"] = ",".join(controllers)
+        if component in (SCHEDULER, CONTROLLER_MANAGER):
+            flags |= self._credentials.serving_flags("0.0.0.0", ports[instance], Path(SHARED))
         arguments = command_line(instance, self.spec, launch, flags)
         return self._pods.start(instance, program.path, arguments, environment(instance, self.spec))
 

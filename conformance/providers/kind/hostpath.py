@@ -15,10 +15,10 @@ from conformance.base.polling import poll
 from conformance.providers.kind.nodes import SHARED, KindNodes
 from conformance.providers.options import ClusterOptions
 from conformance.relay import sidecars
+from conformance.relay.driver_file import CsiDriver
 
 if TYPE_CHECKING:
     from conformance.relay.csi import Relay
-    from conformance.relay.driver_file import CsiDriver
 
 _LABEL = "conformance.test/driver"
 _NAMESPACE = sidecars.CAPACITY_NAMESPACE
@@ -28,9 +28,7 @@ _NO_IMAGE = " Name a mirror in --registry or programs in --csi-bin-dir, or use -
 
 
 class DaemonSets:
-    def __init__(
-        self, driver: "CsiDriver", client: Client, nodes: KindNodes, options: ClusterOptions
-    ) -> None:
+    def __init__(self, driver: CsiDriver, client: Client, nodes: KindNodes, options: ClusterOptions) -> None:
         self.description = driver
         self._client, self._nodes, self._images = client, nodes, options.images
         self._scheduler_name = options.configuration.scheduler_name
@@ -48,7 +46,9 @@ class DaemonSets:
         for pod in old:
             self._client.delete(kinds.POD.path_of(pod))
         if not poll(lambda: self._are_serving(set(map(objects.uid, old))), timeout_s, _INTERVAL_S):
-            raise SetupError(f"The host-path driver was not ready in {timeout_s:g} s. {self._obstacle()}")
+            raise SetupError(
+                f"The host-path driver was not ready in {timeout_s:g} s. {self._why_not_ready()}"
+            )
 
     def logs(self, since: str) -> dict[str, str]:
         found = {}
@@ -73,10 +73,8 @@ class DaemonSets:
                 folder = self._nodes.shared(node) / driver
                 folder.mkdir()
                 self._relays[driver, node] = Relay(self.description, folder, timeout_s)
-        for manifest in (
-            *cluster_data("hostpath-manifests")["access"],
-            *map(self._daemon_set, (True, False)),
-        ):
+        daemon_sets = map(self._daemon_set, (True, False))
+        for manifest in (*cluster_data("hostpath-manifests")["access"], *daemon_sets):
             kind = self._client.discover(manifest["apiVersion"], manifest["kind"])
             self._client.request("POST", kind.path(_NAMESPACE), manifest)
 
@@ -116,20 +114,17 @@ class DaemonSets:
         return self._client.items(kinds.POD, _NAMESPACE, labels=_LABEL)
 
     def _are_serving(self, replaced: set[str]) -> bool:
-        ready = [
-            pod for pod in self._pods() if objects.uid(pod) not in replaced and objects.holds(pod, "Ready")
-        ]
-        registered = [
-            driver
-            for node in self._client.items(kinds.CSI_NODE)
-            for driver in node["spec"].get("drivers") or []
-        ]
-        return len(ready) == len(registered) == len(self._relays)
+        new = [pod for pod in self._pods() if objects.uid(pod) not in replaced]
+        ready = sum(objects.holds(pod, "Ready") for pod in new)
+        registered = sum(
+            len(node["spec"].get("drivers") or ()) for node in self._client.items(kinds.CSI_NODE)
+        )
+        return ready == registered == len(self._relays)
 
-    def _obstacle(self) -> str:
+    def _why_not_ready(self) -> str:
         for pod in self._pods():
             for status in pod["status"].get("containerStatuses", []):
                 if waiting := status["state"].get("waiting"):
                     said = f"{status['name']} is in {waiting['reason']}: {waiting.get('message', '')}."
-                    return said + _NO_IMAGE * ("Pull" in waiting["reason"])
+                    return said + _NO_IMAGE if "Pull" in waiting["reason"] else said
         return "Its containers run, but it has not registered with every kubelet."

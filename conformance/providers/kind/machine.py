@@ -1,16 +1,26 @@
-"""What kind's nodes need of this machine, found by trying."""
+"""Checks what kind needs of this machine, and finds the kind program and the releases that it can start."""
 
 import ctypes
 import importlib.util
 import os
+import re
 import secrets
-from contextlib import ExitStack
+import shutil
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from conformance.base import children
 from conformance.base.data import cluster_data
-from conformance.base.errors import SetupError
+from conformance.base.errors import SetupError, UsageError
+from conformance.base.versions import Version
+from conformance.binaries.cache import KIND, Say
+from conformance.binaries.conda import CondaSource
+from conformance.binaries.go import GoSource
 from conformance.binaries.images.archives import write_layer
 from conformance.binaries.images.docker import docker, require_engine
+from conformance.binaries.pinned import Pinned, from_conda, pinned_for
+from conformance.binaries.programs import ask
+from conformance.providers.options import BUILD
 
 _REMOVE = 'docker rm --force "$1"; docker image rm "$1"'
 
@@ -31,13 +41,8 @@ def require_bind_mounts() -> None:
         image = write_layer(scratch.path / "image.tar", {"shared/empty": b""})
         try:
             docker("import", image, name)
-            docker(
-                "create",
-                f"--name={name}",
-                f'--mount=type=bind,"source={scratch.path}",target=/shared',
-                name,
-                "none",
-            )
+            mount = f'--mount=type=bind,"source={scratch.path}",target=/shared'
+            docker("create", f"--name={name}", mount, name, "none")
             docker("cp", f"{name}:/shared/{image.name}", scratch.path / "copy")
         except SetupError as error:
             raise SetupError(
@@ -58,3 +63,41 @@ def require_inotify(profile: str, clusters: int) -> None:
                     f"Run: sudo sysctl fs.inotify.max_user_instances={max(512, 2 * needed)}"
                 )
             instances.callback(os.close, instance)
+
+
+def find_kind(say: Say) -> Path:
+    """The user's own, or else that of kind.yaml, or else an older one that conda-forge has."""
+    require_tools()
+    if own := shutil.which("kind"):
+        return Path(own).absolute()
+    data = cluster_data("kind")
+    pinned, oldest = Version.parse(data["kind"]), Version.parse(next(iter(data["needs_kind"].values())))
+
+    best = Pinned(KIND, pinned, pinned.whole_minor().covers, [CondaSource, GoSource], say)
+    return best.fetch_or(lambda: from_conda(KIND, oldest, pinned, say))
+
+
+def check_can_start(kind: Path, release: Version) -> None:
+    if not (own := re.search(r"\d+\.\d+\.\d+", ask(kind, "--version"))):
+        return
+    oldest = pinned_for(release, cluster_data("kind")["needs_kind"])
+    if not Version.parse(own[0]).at_least(oldest):
+        raise SetupError(
+            f"Kubernetes {release} needs kind {oldest} or later, and {kind} is {own[0]}. "
+            "Put a newer one on the PATH."
+        )
+
+
+def published_release(kind: Path, minor: Version | None) -> Version:
+    """Of the node images that the suite knows: that of the minor, or the newest that this kind can start."""
+    listed = sorted(map(Version.parse, cluster_data("images")["node_digests"]), key=lambda each: each.rank)
+    if not (wanted := [each for each in listed if not minor or minor.covers(each)]):
+        raise UsageError(
+            f"The suite knows of no published node image of {minor}. Name the patch release too, "
+            f"or have an image built with --node-image {BUILD}."
+        )
+    for release in reversed(wanted):
+        with suppress(SetupError):
+            check_can_start(kind, release)
+            return release
+    return wanted[0]

@@ -64,9 +64,9 @@ class KindNodes:
         self._kind = kind
         self._profile = cluster_data(f"kind-profiles/{profile}")
         self.control_plane = f"{self.name}-control-plane"
-        self.workers = [
-            f"{self.name}-worker{n if n > 1 else ''}" for n in range(1, len(self._profile["nodes"]))
-        ]
+        numbers = range(1, len(self._profile["nodes"]))
+        self.workers = [f"{self.name}-worker{n if n > 1 else ''}" for n in numbers]
+        self.names = [self.control_plane, *self.workers]
         self._scratch.note(kind=self.name)
         self._watchdog = children.Watchdog(deletion(self.name))
         try:
@@ -112,7 +112,7 @@ class KindNodes:
         archive.unlink()
 
     def _create(self, image: str) -> None:
-        for folder in (self.signals, *map(self.shared, (self.control_plane, *self.workers))):
+        for folder in (self.signals, *map(self.shared, self.names)):
             folder.mkdir()
         configuration, retaining = self.folder / "kind.json", self.folder / "kind"
         configuration.write_text(json.dumps(self._configuration()))
@@ -128,25 +128,19 @@ class KindNodes:
             status, printed = 1, f"It did not end within {self._timeouts.kind_create_s:g} s."
         if status:
             printed = without_secrets(printed)
-            said = (
-                "\n".join(line for line in printed.splitlines() if line.lower().startswith("error"))
-                or printed
-            )
+            errors = "\n".join(line for line in printed.splitlines() if line.lower().startswith("error"))
+            said = error_lines(errors or printed)
             logs = {"kind.log": printed, **self.exported_logs()}
-            raise StartFailed(
-                f"kind could not create a cluster from {image}. It said:\n{error_lines(said)}", logs
-            )
+            raise StartFailed(f"kind could not create a cluster from {image}. It said:\n{said}", logs)
 
     def _configuration(self) -> Object:
         nodes = []
-        for name, node in zip((self.control_plane, *self.workers), self._profile["nodes"], strict=True):
+        for name, node in zip(self.names, self._profile["nodes"], strict=True):
             mounts = {SHARED: self.shared(name), SIGNALS: self.signals}
             extra = [{"containerPath": at, "hostPath": str(of)} for at, of in mounts.items()]
             nodes.append({**node, "extraMounts": extra})
-        nodes[0]["extraPortMappings"] = [
-            {"containerPort": port, "listenAddress": LOOPBACK}
-            for port in cluster_data("kind")["ports"].values()
-        ]
+        ports = cluster_data("kind")["ports"].values()
+        nodes[0]["extraPortMappings"] = [{"containerPort": port, "listenAddress": LOOPBACK} for port in ports]
         kubelet = {"kind": "KubeletConfiguration", **cluster_data("kind")["kubelet"]}
         return {**self._profile, "nodes": nodes, "kubeadmConfigPatches": [json.dumps(kubelet)]}
 

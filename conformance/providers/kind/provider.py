@@ -9,16 +9,20 @@ from conformance.base.components import ETCD, SCHEDULER
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
-from conformance.binaries.csi import CsiPrograms
+from conformance.binaries.folder import CsiPrograms
 from conformance.binaries.images import node_image
+from conformance.binaries.images.docker import pinned_or_tagged, pull
 from conformance.binaries.images.image_programs import carried_images, programs_folder
-from conformance.binaries.images.pulling import pinned_or_tagged, pull
 from conformance.binaries.programs import Program, Programs
 from conformance.binaries.resolve import resolve, resolve_kubernetes
 from conformance.providers.abilities import REAL_NODES_LACK
 from conformance.providers.kind.cluster import KindCluster
-from conformance.providers.kind.machine import require_bind_mounts
-from conformance.providers.kind.tool import check_can_start, find_kind, published_release
+from conformance.providers.kind.machine import (
+    check_can_start,
+    find_kind,
+    published_release,
+    require_bind_mounts,
+)
 from conformance.providers.options import BUILD, ClusterOptions
 from conformance.providers.own import OwnClusterProvider
 from conformance.providers.pool import ClusterPool
@@ -60,9 +64,9 @@ class KindProvider(OwnClusterProvider):
             lacking = sorted(names and names - carried_images(node_image))
             try:
                 for name in lacking:
-                    pull(name, "give --csi-bin-dir or --storage scripted", self._say)
+                    pull(name, self._say, "give --csi-bin-dir or --storage scripted")
             except SetupError as error:
-                if self._options.node_image in (None, "", BUILD):
+                if self._options.node_image in ("", BUILD):
                     raise
                 self._say(f"Warning: {error}\nUnless {node_image} holds the driver, it will not start.")
                 lacking = []

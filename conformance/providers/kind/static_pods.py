@@ -20,7 +20,7 @@ from conformance.providers.kind.nodes import SHARED, KindNodes
 
 _MANIFESTS = "/etc/kubernetes/manifests"
 _PROGRAMS = "/opt/conformance"
-_KUBEADMS = "etcd|kube-apiserver|kube-scheduler|kube-controller"
+_KILL_CONTROL_PLANE = "pkill -KILL -x 'etcd|kube-apiserver|kube-scheduler|kube-controller' || echo none"
 # The kubelet ignores a file whose name starts with a dot.
 _PLACE = f'cp "{SHARED}/$1" "{_MANIFESTS}/.$1"; mv "{_MANIFESTS}/.$1" "{_MANIFESTS}/$1"'
 _SIGNALLED = 128
@@ -33,9 +33,7 @@ class StaticPods:
         self._starts = count(1)
         self.kubeadms_flags = {name: self._flags(name) for name in (ETCD, *KUBE_COMPONENTS)}
         shell(self._node, f"mkdir {_PROGRAMS}; rm {_MANIFESTS}/*")
-        if not poll(
-            lambda: "none" in shell(self._node, f"pkill -KILL -x '{_KUBEADMS}' || echo none"), timeout_s
-        ):
+        if not poll(lambda: "none" in shell(self._node, _KILL_CONTROL_PLANE), timeout_s):
             raise SetupError("The control plane that kubeadm started cannot be stopped.")
 
     def start(
@@ -47,12 +45,8 @@ class StaticPods:
         (container,) = pod["spec"]["containers"]
         container |= {"name": program_of(instance), "image": self._image}
         container["env"] = [{"name": name, "value": value} for name, value in environment.items()]
-        container["args"] = [
-            f"{SHARED}/{name}",
-            f"{SHARED}/{instance}.log",
-            self._inside(program),
-            *arguments,
-        ]
+        command = [self._copy_to_node(program), *arguments]
+        container["args"] = [f"{SHARED}/{name}", f"{SHARED}/{instance}.log", *command]
         (self._folder / f"{name}.json").write_text(json.dumps(pod))
         return StaticPod(self._node, self._folder / name)
 
@@ -61,7 +55,7 @@ class StaticPods:
         flags = (each.partition("=") for each in pod["spec"]["containers"][0]["command"][1:])
         return {flag.lstrip("-"): value for flag, _, value in flags}
 
-    def _inside(self, program: Path) -> str:
+    def _copy_to_node(self, program: Path) -> str:
         if program not in self._copied:
             folder = f"{_PROGRAMS}/{len(self._copied)}"
             shell(self._node, f"mkdir {folder}")

@@ -1,24 +1,28 @@
 """The fake load balancer in front of two API servers. It passes bytes on, so TLS stays end to end."""
 
 import socket
+import socketserver
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from conformance.providers.credentials import LOOPBACK
 
 _CHUNK = 1 << 16
 
 
-class Balancer:
-    """A new connection goes to the first server that is ready, and stays there until that one stops."""
+class Balancer(socketserver.ThreadingTCPServer):
+    """Sends each new connection to the first API server that is ready, until that server stops."""
+
+    allow_reuse_address = daemon_threads = True
+    request_queue_size = 256
 
     def __init__(self, port: int, ready_ports: Callable[[], list[int]]) -> None:
+        super().__init__((LOOPBACK, port), socketserver.BaseRequestHandler)
         self._ready_ports = ready_ports
-        self._listener = socket.create_server((LOOPBACK, port), backlog=256)
         self._clients: dict[socket.socket, int] = {}
-        self._thread = threading.Thread(target=self._accept, name="balancer", daemon=True)
-        self._thread.start()
+        threading.Thread(target=self.serve_forever, args=[0.1], name="balancer", daemon=True).start()
 
     def drop(self, port: int) -> None:
         """End the connections to a server that has stopped, so that no new request is sent down one."""
@@ -27,26 +31,19 @@ class Balancer:
                 _shut(client)
 
     def close(self) -> None:
-        _shut(self._listener)
-        self._thread.join()
-        self._listener.close()
+        self.shutdown()
+        self.server_close()
 
-    def _accept(self) -> None:
-        with suppress(OSError):
-            while True:
-                client, _ = self._listener.accept()
-                threading.Thread(target=self._serve, args=[client], daemon=True).start()
-
-    def _serve(self, client: socket.socket) -> None:
-        with client, suppress(OSError):
-            for port in self._ready_ports()[:1]:
-                with socket.create_connection((LOOPBACK, port)) as server:
-                    self._clients[client] = port
-                    answers = threading.Thread(target=_pass_on, args=[server, client], daemon=True)
-                    answers.start()
-                    _pass_on(client, server)
-                    answers.join()
-                    del self._clients[client]
+    def finish_request(self, request: Any, client_address: object) -> None:
+        if not (ports := self._ready_ports()):
+            return
+        with suppress(OSError), socket.create_connection((LOOPBACK, ports[0])) as server:
+            self._clients[request] = ports[0]
+            answers = threading.Thread(target=_pass_on, args=[server, request], daemon=True)
+            answers.start()
+            _pass_on(request, server)
+            answers.join()
+            del self._clients[request]
 
 
 def _pass_on(source: socket.socket, sink: socket.socket) -> None:

@@ -6,18 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from conformance.api import kinds, objects
-from conformance.api.client import Client
 from conformance.api.kinds import Kind
 from conformance.base.children import Child, Scratch
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.data import cluster_data
-from conformance.base.errors import SetupError
-from conformance.base.logs import error_lines
-from conformance.base.polling import poll
 from conformance.base.usage import Usage, of_groups
 from conformance.binaries.programs import Program, clean_environment
 from conformance.history.invariants import Violation
 from conformance.providers.cluster import ClusterFacts, ComponentFacts, Infrastructure, Launch
+from conformance.providers.component import ComponentProcess
 from conformance.providers.launching import environment
 from conformance.providers.local.balancer import Balancer
 from conformance.providers.local.csi_processes import CsiProcesses
@@ -25,7 +22,7 @@ from conformance.providers.local.debugger import Debugger
 from conformance.providers.local.wipe import wipe
 from conformance.providers.local.wiring import BALANCER, Wiring, controllers
 from conformance.providers.plane import BETWEEN_WORLDS, ControlPlane
-from conformance.providers.pool import Key, keys
+from conformance.providers.pool import ClusterKeys, keys
 from conformance.providers.spec import ClusterSpec
 from conformance.relay.api import ApiRelay
 
@@ -42,28 +39,25 @@ class LocalCluster(ControlPlane):
     def __init__(self, spec: ClusterSpec) -> None:
         self._scratch = Scratch()
         self._wiring = Wiring(self._scratch.path, spec.replicated)
-        super().__init__(spec, self._scratch.path)
-        self.client = self._client(self._wiring.front)
+        super().__init__(spec, self._scratch.path, self._wiring.client)
+        self.client = self._wiring.client(self._wiring.front)
         self._balancer = None
         if self._wiring.front == BALANCER:
             self._balancer = Balancer(self._wiring.port(BALANCER), self._serving_api_ports)
         kubeconfig = self._wiring.kubeconfig(self._wiring.credentials.admin)
-        self._csi = (
-            CsiProcesses(spec.driver, spec.csi, kubeconfig, self._start_timeout_s)
-            if spec.driver and spec.csi
-            else None
-        )
+        self._csi = None
+        if spec.driver and spec.csi:
+            self._csi = CsiProcesses(spec.driver, spec.csi, kubeconfig, self._start_timeout_s)
         self.infrastructure = Infrastructure(driver=self._csi)
         self._groups: dict[str, int] = {}
-        self._manager_runs: list[str] = []
-        """What set the controller manager's last start apart."""
+        self._manager_set_up: tuple[object, ...] = ()
         self._is_wiped = False
-        self._portless_backoffs_s: dict[tuple[Key, ...], float] = {}
+        self._portless_backoffs_s: dict[ClusterKeys, float] = {}
         """Of the set-ups whose scheduler can do without a port, as it reported while it had one."""
         self._scheduler_has_port = True
 
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
-        if self._manager_runs != _set_up_of_manager(spec, Launch()):
+        if self._manager_set_up != _manager_set_up(spec, Launch()):
             self.stop(CONTROLLER_MANAGER)
         self._is_wiped = False
         # The scheduler is only to report itself.
@@ -79,7 +73,7 @@ class LocalCluster(ControlPlane):
     def end_lease(self, created: Sequence[str]) -> bool:
         self._on_crash = None
         self.stop(SCHEDULER)
-        self._stop_around()
+        self._stop_storage()
         return self.is_reusable and (self._is_wiped or self._wipe(created))
 
     def check_scheduler(self, created: Sequence[str], timeout_s: float) -> list[Violation]:
@@ -89,7 +83,7 @@ class LocalCluster(ControlPlane):
         name = self.spec.options.configuration.scheduler_name
         if found := debugger.mismatches(self.client, name, timeout_s):
             return found
-        self._stop_around()
+        self._stop_storage()
         # These go first, or the scheduler would place them in the room that the others leave.
         waiting = [each for each in self.client.items(kinds.POD) if not objects.bound_node(each)]
         self._is_wiped = self._wipe([*created, *map(kinds.POD.path_of, waiting)])
@@ -104,7 +98,7 @@ class LocalCluster(ControlPlane):
     def _wipe(self, created: Sequence[str]) -> bool:
         return wipe(self.client, created, self.spec.options.configuration.is_stock, self.spec.takes_questions)
 
-    def _stop_around(self) -> None:
+    def _stop_storage(self) -> None:
         """Stop what must not see the world go."""
         if self._csi:
             self._csi.stop()
@@ -117,7 +111,6 @@ class LocalCluster(ControlPlane):
         if self._csi:
             self._csi.stop()
         super().close()
-        self.client.close()
         if self._balancer:
             self._balancer.close()
         self._wiring.close()
@@ -126,11 +119,9 @@ class LocalCluster(ControlPlane):
     def start(self, component: str, launch: Launch) -> ComponentFacts:
         is_usual = replace(launch, scheduler={}) == Launch() and launch.scheduler.keys() <= _NOT_REPORTED
         is_known = component == SCHEDULER and is_usual and keys(self.spec) in self._portless_backoffs_s
-        if not is_known or self.spec.may_read_scheduler_metrics:
-            return super().start(component, launch)
-        self._launch(component, replace(launch, has_port=False))
-        self._components[component].wait_logged(_IS_READY, self._start_timeout_s)
-        return self.facts.components[component]
+        if is_known and not self.spec.may_read_scheduler_metrics:
+            launch = replace(launch, has_port=False)
+        return super().start(component, launch)
 
     def scheduler_queue_length(self) -> int:
         if self._scheduler_has_port:
@@ -166,55 +157,49 @@ class LocalCluster(ControlPlane):
         groups |= self._csi.groups if self._csi else {}
         return {name: of_groups(own) for name, own in groups.items()}
 
-    def _await(self, component: str, program: Program, launch: Launch) -> ComponentFacts:
-        facts, configuration = super()._await(component, program, launch), self.spec.options.configuration
+    def _wait_started(self, instance: ComponentProcess, program: Program, launch: Launch) -> ComponentFacts:
+        if not launch.has_port:
+            instance.wait_started(self._start_timeout_s, logged=_IS_READY)
+            return self.facts.components[instance.name]
+        facts, configuration = (
+            super()._wait_started(instance, program, launch),
+            self.spec.options.configuration,
+        )
         if (
-            component == CONTROLLER_MANAGER
+            instance.name == CONTROLLER_MANAGER
             and configuration.is_stock
             and configuration.runs("serviceaccount")
         ):
-            self._wait_controllers_work()
+            self._wait_for_controllers(instance)
         return facts
 
-    def _wait_controllers_work(self) -> None:
-        """The manager is healthy seconds before it has built all of them, and only then does any begin."""
-        account, timeout_s = kinds.SERVICE_ACCOUNT.path("kube-public", "default"), self._start_timeout_s
+    def _wait_for_controllers(self, manager: ComponentProcess) -> None:
+        """Wait until a deleted service account is back. The manager is healthy before its controllers run."""
+        account = kinds.SERVICE_ACCOUNT.path("kube-public", "default")
         self.client.delete(account)
-        manager = self._components[CONTROLLER_MANAGER]
-        poll(lambda: not manager.is_running or bool(self.client.get(account)), timeout_s, _INTERVAL_S)
+        manager.poll(lambda: self.client.get(account), self._start_timeout_s, _INTERVAL_S)
         if not self.client.get(account):
-            said = error_lines(manager.log_since_start())
-            raise SetupError(f"{CONTROLLER_MANAGER} did not start its controllers. Its log says:\n{said}")
+            raise manager.error("did not start its controllers")
 
     def _spawn(self, instance: str, program: Program, launch: Launch) -> Child:
         arguments = self._wiring.arguments(instance, self.spec, launch)
         if instance == SCHEDULER:
             self._scheduler_has_port = launch.has_port
         if instance == CONTROLLER_MANAGER:
-            self._manager_runs = _set_up_of_manager(self.spec, launch)
-        tuning = _tuning(program.name, self.spec) | environment(instance, self.spec)
-        with self._components[instance].log.open("ab") as log:
-            child = Child(
-                [str(program.path), *arguments], log, tuning | clean_environment(), self._scratch.path
-            )
+            self._manager_set_up = _manager_set_up(self.spec, launch)
+        variables = _tuning(program.name, self.spec) | environment(instance, self.spec) | clean_environment()
+        with self._components[instance].log.path.open("ab") as log:
+            child = Child([str(program.path), *arguments], log, variables, self._scratch.path)
         self._groups[instance] = child.group
         return child
-
-    def _client(self, instance: str) -> Client:
-        credentials = self._wiring.credentials
-        trust = (
-            (credentials.etcd_authority, credentials.etcd)
-            if instance == ETCD
-            else (credentials.authority, credentials.admin)
-        )
-        return Client.with_certificate(self._wiring.url(instance), *trust)
 
     def _serving_api_ports(self) -> list[int]:
         return [self._wiring.port(each.name) for each in self._serving_api_servers()]
 
 
-def _set_up_of_manager(spec: ClusterSpec, launch: Launch) -> list[str]:
-    return [*controllers(spec), *launch.controllers, *spec.controller_manager, *["relayed"] * spec.is_relayed]
+def _manager_set_up(spec: ClusterSpec, launch: Launch) -> tuple[object, ...]:
+    """Return what the controller manager must be restarted for, if it differs from its last start."""
+    return (*controllers(spec), *launch.controllers, *spec.controller_manager, spec.is_relayed)
 
 
 def _tuning(program: str, spec: ClusterSpec) -> dict[str, str]:

@@ -10,21 +10,17 @@ from conformance.base.children import RunningProgram, Scratch, describe_exit
 from conformance.base.errors import SetupError
 from conformance.base.logs import error_lines
 from conformance.base.polling import poll
-from conformance.binaries.csi import CsiPrograms
+from conformance.binaries.folder import CsiPrograms
 from conformance.binaries.programs import clean_environment
 from conformance.relay import sidecars
+from conformance.relay.driver_file import CsiDriver
 
 if TYPE_CHECKING:
     from conformance.relay.csi import Relay
-    from conformance.relay.driver_file import CsiDriver
-
-OnTrouble = Callable[[str], None]
 
 
 class CsiProcesses:
-    def __init__(
-        self, driver: "CsiDriver", programs: CsiPrograms, kubeconfig: Path, timeout_s: float
-    ) -> None:
+    def __init__(self, driver: CsiDriver, programs: CsiPrograms, kubeconfig: Path, timeout_s: float) -> None:
         self.description = driver
         self._programs = programs
         self._kubeconfig = kubeconfig
@@ -35,24 +31,11 @@ class CsiProcesses:
         self.groups: dict[str, list[int]] = {}
         """The process groups of each program."""
 
-    def relay(self, node: str, publishes: bool, on_trouble: OnTrouble) -> "Relay":
-        from conformance.relay.csi import Relay
-
-        name = self.description.name_for(publishes)
-        if (name, node) not in self._relays:
-            folder = self._running.enter_context(Scratch()).path
-            relay = self._running.enter_context(closing(Relay(self.description, folder, self._timeout_s)))
-            start = partial(self._start, name, node, folder, on_trouble)
-            self._start_driver(name, node, folder, relay, start)
-            arguments = sidecars.provisioner_arguments(relay.sockets, publishes, bool(self.description.pools))
-            own = {
-                "KUBECONFIG": str(self._kubeconfig),
-                "NODE_NAME": node,
-                "NAMESPACE": sidecars.CAPACITY_NAMESPACE,
-            }
-            start(sidecars.PROVISIONER, arguments, own)
-            self._relays[name, node] = relay
-        return self._relays[name, node]
+    def relay(self, node: str, publishes: bool, on_trouble: Callable[[str], None]) -> "Relay":
+        key = self.description.name_for(publishes), node
+        if key not in self._relays:
+            self._relays[key] = self._start_pair(*key, publishes, on_trouble)
+        return self._relays[key]
 
     def logs(self) -> dict[str, str]:
         return {log.name: log.read_text(errors="replace") for log in self._logs}
@@ -63,50 +46,51 @@ class CsiProcesses:
         self.groups.clear()
         self._running.close()
 
-    def _start_driver(
-        self, name: str, node: str, folder: Path, relay: "Relay", start: Callable[..., RunningProgram]
-    ) -> None:
-        driver, state = self.description, folder / "state"
+    def _start_pair(
+        self, name: str, node: str, publishes: bool, on_trouble: Callable[[str], None]
+    ) -> "Relay":
+        from conformance.relay.csi import Relay
+
+        driver, folder = self.description, self._running.enter_context(Scratch()).path
+        relay = self._running.enter_context(closing(Relay(driver, folder, self._timeout_s)))
+        state = folder / "state"
         state.mkdir()
+
+        def start(program: str, arguments: Sequence[str], variables: Mapping[str, str]) -> RunningProgram:
+            path = self._programs.paths[program]
+            log = folder / f"{path.name}.{name.partition('.')[0]}.{node}.log"
+
+            def on_exit(status: int) -> None:
+                quoted = error_lines(log.read_text(errors="replace"))
+                on_trouble(f"{path.name} on {node} {describe_exit(status)}. Its log says:\n{quoted}")
+
+            # A driver that is a client of Kubernetes must find this cluster and no other.
+            environment = {**clean_environment(), "KUBECONFIG": str(self._kubeconfig), **variables}
+            running = RunningProgram([str(path), *arguments], log, environment, on_exit, state)
+            self._running.callback(running.stop)
+            self._logs.append(log)
+            self.groups.setdefault(path.name, []).append(running.group)
+            return running
+
         filled = partial(driver.filled, name=name, node=node, sockets=relay.sockets, state=str(state))
-        # A driver that is a client of Kubernetes must find this cluster and no other.
-        own = {"KUBECONFIG": str(self._kubeconfig), "TMPDIR": str(state)}
-        own |= {key: filled(value) for key, value in driver.environment.items()}
-        program = start(driver.command[0], list(map(filled, driver.command[1:])), own)
-        socket = folder / sidecars.DRIVER_SOCKET
-        poll(lambda: program.status is not None or socket.exists(), self._timeout_s)
-        if not socket.exists():
-            what = "did not listen at {socket}" if program.status is None else describe_exit(program.status)
-            raise SetupError(f"The CSI driver on {node} {what}. Its log says:\n{error_lines(program.output)}")
+        own = {"TMPDIR": str(state)} | {key: filled(value) for key, value in driver.environment.items()}
+        plugin = start(driver.command[0], list(map(filled, driver.command[1:])), own)
+        _wait_listening(plugin, folder / sidecars.DRIVER_SOCKET, node, self._timeout_s)
         _check_identity(driver, name, node, relay)
-        self._running.callback(_delete_volumes, relay, program)
-
-    def _start(
-        self,
-        driver: str,
-        node: str,
-        folder: Path,
-        on_trouble: OnTrouble,
-        program: str,
-        arguments: Sequence[str],
-        environment: Mapping[str, str],
-    ) -> RunningProgram:
-        path = self._programs.paths[program]
-        log = folder / f"{path.name}.{driver.partition('.')[0]}.{node}.log"
-
-        def on_exit(status: int) -> None:
-            quoted = error_lines(log.read_text(errors="replace"))
-            on_trouble(f"{path.name} on {node} {describe_exit(status)}. Its log says:\n{quoted}")
-
-        argv, variables = [str(path), *arguments], {**clean_environment(), **environment}
-        running = RunningProgram(argv, log, variables, on_exit, folder / "state")
-        self._running.callback(running.stop)
-        self._logs.append(log)
-        self.groups.setdefault(path.name, []).append(running.group)
-        return running
+        self._running.callback(_delete_volumes, relay, plugin)
+        arguments = sidecars.provisioner_arguments(relay.sockets, publishes, bool(driver.pools))
+        start(sidecars.PROVISIONER, arguments, {"NODE_NAME": node, "NAMESPACE": sidecars.CAPACITY_NAMESPACE})
+        return relay
 
 
-def _check_identity(driver: "CsiDriver", name: str, node: str, relay: "Relay") -> None:
+def _wait_listening(driver: RunningProgram, socket: Path, node: str, timeout_s: float) -> None:
+    poll(lambda: driver.status is not None or socket.exists(), timeout_s)
+    if not socket.exists():
+        what = "did not listen at {socket}" if driver.status is None else describe_exit(driver.status)
+        raise SetupError(f"The CSI driver on {node} {what}. Its log says:\n{error_lines(driver.output)}")
+
+
+def _check_identity(driver: CsiDriver, name: str, node: str, relay: "Relay") -> None:
     """With another name or topology, no claim would ever be bound, and Kubernetes would get the blame."""
     if (reported := relay.plugin_info()[0]) != name:
         raise SetupError(

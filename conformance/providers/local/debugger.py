@@ -15,7 +15,7 @@ from conformance.base.logs import error_lines
 from conformance.base.polling import poll
 from conformance.history.invariants import Violation
 from conformance.history.invariants.components import NoComponentCrashed
-from conformance.providers.component import ComponentProcess, read_from
+from conformance.providers.component import ComponentProcess
 
 CACHE_MATCHES, NO_POD_LEFT = "scheduler-cache-matches", "no-pod-left-in-scheduler"
 
@@ -29,18 +29,16 @@ _PLACES = {"Dump of scheduling queue": "queue", "Scheduled Pods": "cache", "Nomi
 _ANSWER_S, _INTERVAL_S = 0.005, 0.1
 
 
-def own_pid(scheduler: ComponentProcess, group: int) -> int | None:
-    """The pid that it logs. None if a wrapper hides its log, or runs it outside this process group."""
-    with contextlib.suppress(OSError):
-        if (logged := _VERBOSE.search(scheduler.log_since_start())) and os.getpgid(int(logged[1])) == group:
-            return int(logged[1])
-    return None
-
-
 class Debugger:
     def __init__(self, scheduler: ComponentProcess, group: int) -> None:
         self._scheduler = scheduler
-        self.pid = own_pid(scheduler, group)
+        self.pid: int | None = None
+        """The pid in the scheduler's log. None if a wrapper hides the log or leaves the process group."""
+        with contextlib.suppress(OSError):
+            if (logged := _VERBOSE.search(scheduler.log_since_start())) and os.getpgid(
+                int(logged[1])
+            ) == group:
+                self.pid = int(logged[1])
 
     def queued_pods(self) -> int:
         """How many it is going to try without being woken."""
@@ -53,31 +51,31 @@ class Debugger:
     def mismatches(self, client: Client, scheduler_name: str, timeout_s: float) -> list[Violation]:
         """Those that last. The comparer also sees every pod that is on its way from one to the other."""
 
-        def told() -> Iterator[str]:
+        def find() -> Iterator[str]:
             dump = self._dump()
             for how, what, listed in _MISMATCH.findall(dump):
                 for key in re.findall(r"[\w.-]+", listed):
                     if what == "Pods":
-                        yield from _of_pod(key, how == "missed", dump, client, scheduler_name)
+                        yield from _describe_pod(key, how == "missed", dump, client, scheduler_name)
                     # It rightly keeps a deleted node for as long as pods are bound to that.
                     elif not re.search(rf"Node name: {re.escape(key)}\s+Deleted: true", dump):
                         yield f"{'lacked' if how == 'missed' else 'still had'} node {key}"
 
-        return self._lasting(CACHE_MATCHES, "the scheduler's cache to match its informers", told, timeout_s)
+        return self._lasting(CACHE_MATCHES, "the scheduler's cache to match its informers", find, timeout_s)
 
     def pods_left(self, timeout_s: float) -> list[Violation]:
-        def told() -> Iterator[str]:
-            return (f"still had pod {name} in its {place}" for name, _, place in _held(self._dump()))
+        def find() -> Iterator[str]:
+            return (f"still had pod {name} in its {place}" for name, _, place in _pods_in(self._dump()))
 
-        return self._lasting(NO_POD_LEFT, "the scheduler to forget every deleted pod", told, timeout_s)
+        return self._lasting(NO_POD_LEFT, "the scheduler to forget every deleted pod", find, timeout_s)
 
     def _lasting(
-        self, detector: str, expected: str, told: Callable[[], Iterator[str]], timeout_s: float
+        self, detector: str, expected: str, find: Callable[[], Iterator[str]], timeout_s: float
     ) -> list[Violation]:
         seen: list[str] = []
 
         def is_clean() -> bool:
-            seen[:] = sorted(set(told()))
+            seen[:] = sorted(set(find()))
             return not seen
 
         poll(is_clean, timeout_s, _INTERVAL_S)
@@ -88,20 +86,18 @@ class Debugger:
         return [Violation(detector, f"Expected {expected}, but it {each}.", is_failure=True) for each in seen]
 
     def _dump(self) -> str:
-        log, offset = self._scheduler.log, self._scheduler.log.stat().st_size
-
-        def has_answered() -> bool:
-            return bool(_QUEUE.search(read_from(log, offset))) or not self._scheduler.is_running
-
+        scheduler, offset = self._scheduler, self._scheduler.log.size
         if self.pid:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self.pid, signal.SIGUSR2)
-        if not poll(has_answered, timeouts.API_REQUEST_S, _ANSWER_S):
-            raise SetupError(f"{self._scheduler.name} did not log its cache and queue on SIGUSR2.")
-        return read_from(log, offset)
+        if not scheduler.poll(
+            lambda: _QUEUE.search(scheduler.log.since(offset)), timeouts.API_REQUEST_S, _ANSWER_S
+        ):
+            raise SetupError(f"{scheduler.name} did not log its cache and queue on SIGUSR2.")
+        return scheduler.log.since(offset)
 
 
-def _held(dump: str) -> Iterator[tuple[str, str, str]]:
+def _pods_in(dump: str) -> Iterator[tuple[str, str, str]]:
     """Each pod's name and UID, and where the scheduler has it."""
     place = "cache"
     for heading, name, uid in _HELD.findall(dump):
@@ -114,13 +110,13 @@ def _is_to_be_placed(pod: Object, scheduler_name: str) -> bool:
     return pod["spec"]["schedulerName"] == scheduler_name and not objects.is_terminating(pod)
 
 
-def _of_pod(uid: str, is_missed: bool, dump: str, client: Client, scheduler_name: str) -> Iterator[str]:
+def _describe_pod(uid: str, is_missed: bool, dump: str, client: Client, scheduler_name: str) -> Iterator[str]:
     pod = next((each for each in client.items(kinds.POD) if objects.uid(each) == uid), None)
     if pod and objects.condition(pod, "PodResizePending") and not is_missed:
         # It is rightly on its node, and queued to make room there.
         return
     if not is_missed:
-        held = [each for each in _held(dump) if each[1] == uid]
+        held = [each for each in _pods_in(dump) if each[1] == uid]
         places = " and ".join(place for _, _, place in held)
         yield f"had {'pod' if pod else 'the deleted pod'} {held[0][0] if held else uid} in its {places}"
     elif not pod or objects.bound_node(pod) or _is_to_be_placed(pod, scheduler_name):

@@ -8,7 +8,7 @@ from conformance.base.versions import Version
 from conformance.binaries.autoscaler import AutoscalerProgram
 from conformance.binaries.cache import Say
 from conformance.binaries.commands import DRAIN_COMMAND
-from conformance.binaries.csi import CsiPrograms
+from conformance.binaries.folder import CsiPrograms
 from conformance.binaries.programs import Programs
 from conformance.binaries.resolve import resolve
 from conformance.providers.abilities import Ability, because, require

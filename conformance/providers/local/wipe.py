@@ -19,7 +19,7 @@ def wipe(
 ) -> bool:
     """Remove the objects at these paths and all that came of them, and return whether nothing is left."""
     has_workloads = any(path.startswith("/apis/apps/") for path in created)
-    unclean = [*_OF_WORKLOADS * has_workloads, *_SWEPT]
+    unclean = [*_OF_WORKLOADS, *_SWEPT] if has_workloads else list(_SWEPT)
     try:
         lingering = {path: left for path in reversed(created) if (left := _remove(client, path))}
         for _ in range(_MOST_PASSES):

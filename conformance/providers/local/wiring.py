@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from conformance.api.client import Client
 from conformance.api.kinds import Object
 from conformance.base.components import (
     API_SERVER,
@@ -58,16 +59,25 @@ class Wiring:
 
     def arguments(self, instance: str, spec: ClusterSpec, launch: Launch) -> list[str]:
         if instance == ETCD:
-            # A killed etcd leaves it behind, and 3.4 then cannot listen there.
+            # A killed etcd leaves its socket behind, and 3.4 then cannot listen there.
             (self._folder / _ETCD_SOCKET.removeprefix("unix://")).unlink(missing_ok=True)
-            return command_line(instance, spec, launch, self._etcd())
-        serving = self._serving(instance) if launch.has_port else {"secure-port": 0}
-        return command_line(instance, spec, launch, serving | self._own(instance, spec, launch))
+            return command_line(instance, spec, launch, self._etcd_flags())
+        flags = self.credentials.serving_flags(LOOPBACK, self.port(instance), self._folder)
+        if program_of(instance) == API_SERVER:
+            flags |= self._api_server_flags(spec)
+        elif instance == CONTROLLER_MANAGER:
+            flags |= self._controller_manager_flags(spec, launch)
+        else:
+            configuration = scheduler_configuration(spec, launch, self._kubeconfig_of(instance, spec))
+            if not launch.has_port:
+                flags = {"secure-port": 0}
+            flags["config"] = self._write(instance, configuration)
+        return command_line(instance, spec, launch, flags)
 
     def port(self, name: str) -> int:
         return int(self._ports[name].getsockname()[1])
 
-    def _etcd(self) -> dict[str, object]:
+    def _etcd_flags(self) -> dict[str, object]:
         flags: dict[str, object] = {
             "name": "only",
             "data-dir": self._folder / "etcd",
@@ -83,66 +93,57 @@ class Wiring:
             flags[f"{side}client-cert-auth"] = "true"
         return flags
 
-    def _serving(self, component: str) -> dict[str, object]:
-        return {
-            "bind-address": LOOPBACK,
-            "secure-port": self.port(component),
-            "tls-cert-file": self.credentials.serving,
-            "tls-private-key-file": self.credentials.serving,
-            "client-ca-file": self.credentials.authority,
+    def _api_server_flags(self, spec: ClusterSpec) -> dict[str, object]:
+        flags: dict[str, object] = {
+            "advertise-address": LOOPBACK,
+            "etcd-servers": _ETCD_SOCKET,
+            "service-account-key-file": self.credentials.service_account_key,
+            "service-account-signing-key-file": self.credentials.service_account_key,
+            "audit-policy-file": self._write("audit-policy", cluster_data("control-plane")["audit"]),
+            "audit-log-path": self._folder / AUDIT_LOG,
+            **cluster_data("local")[API_SERVER],
         }
+        if not spec.options.configuration.is_stock:
+            flags["disable-admission-plugins"] = cluster_data("local")["disabled_admission_plugins"]
+        return flags
 
-    def _own(self, instance: str, spec: ClusterSpec, launch: Launch) -> dict[str, object]:
-        component, is_stock = program_of(instance), spec.options.configuration.is_stock
-        if component == API_SERVER:
-            return {
-                "advertise-address": LOOPBACK,
-                "etcd-servers": _ETCD_SOCKET,
-                "service-account-key-file": self.credentials.service_account_key,
-                "service-account-signing-key-file": self.credentials.service_account_key,
-                "audit-policy-file": self._write("audit-policy", cluster_data("control-plane")["audit"]),
-                "audit-log-path": self._folder / AUDIT_LOG,
-                "disable-admission-plugins": None
-                if is_stock
-                else cluster_data("local")["disabled_admission_plugins"],
-                **cluster_data("local")[API_SERVER],
-            }
-        is_relayed = spec.is_relayed and instance == component
-        kubeconfig = self.kubeconfig(
-            self.credentials.users[component], self.relay(component).url if is_relayed else None
-        )
-        if component == CONTROLLER_MANAGER:
-            return {
-                "kubeconfig": kubeconfig,
-                "controllers": ",".join([*controllers(spec), *launch.controllers]),
-                # Without it, the token controller does not start.
-                "service-account-private-key-file": self.credentials.service_account_key
-                if is_stock
-                else None,
-                # Left alone, it creates its plugin folder under /usr/libexec.
-                "flex-volume-plugin-dir": self._folder / "flex-volumes",
-            }
-        return {"config": self._write(instance, scheduler_configuration(spec, launch, kubeconfig))}
+    def _controller_manager_flags(self, spec: ClusterSpec, launch: Launch) -> dict[str, object]:
+        flags: dict[str, object] = {
+            "kubeconfig": self._kubeconfig_of(CONTROLLER_MANAGER, spec),
+            "controllers": ",".join([*controllers(spec), *launch.controllers]),
+            # By default it creates its plugin folder under /usr/libexec.
+            "flex-volume-plugin-dir": self._folder / "flex-volumes",
+        }
+        if spec.options.configuration.is_stock:
+            # Without this key, the token controller does not start.
+            flags["service-account-private-key-file"] = self.credentials.service_account_key
+        return flags
+
+    def _kubeconfig_of(self, instance: str, spec: ClusterSpec) -> Path:
+        component = program_of(instance)
+        url = self.relay(component).url if spec.is_relayed and instance == component else None
+        return self.kubeconfig(self.credentials.users[component], url)
 
     def kubeconfig(self, user: Path, url: str | None = None) -> Path:
-        identity = str(user)
         server = {
             "server": url or self.url(self.front),
             "certificate-authority": str(self.credentials.authority),
         }
-        return self._write(
-            f"{user.stem}.kubeconfig",
-            {
-                "apiVersion": "v1",
-                "kind": "Config",
-                "clusters": [{"name": "local", "cluster": server}],
-                "users": [
-                    {"name": "local", "user": {"client-certificate": identity, "client-key": identity}}
-                ],
-                "contexts": [{"name": "local", "context": {"cluster": "local", "user": "local"}}],
-                "current-context": "local",
-            },
-        )
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "local", "cluster": server}],
+            "users": [{"name": "local", "user": {"client-certificate": str(user), "client-key": str(user)}}],
+            "contexts": [{"name": "local", "context": {"cluster": "local", "user": "local"}}],
+            "current-context": "local",
+        }
+        return self._write(f"{user.stem}.kubeconfig", config)
+
+    def client(self, instance: str) -> Client:
+        own, url = self.credentials, self.url(instance)
+        if instance == ETCD:
+            return Client.with_certificate(url, own.etcd_authority, own.etcd)
+        return Client.with_certificate(url, own.authority, own.admin)
 
     def _write(self, name: str, content: Object) -> Path:
         path = self._folder / f"{name}.json"
@@ -151,9 +152,13 @@ class Wiring:
 
 
 def controllers(spec: ClusterSpec) -> list[str]:
-    """Those that run from the start."""
+    """Return the controllers that run from the start of a lease."""
     sets, configuration = cluster_data("local")["controllers"], spec.options.configuration
-    further = sets["workloads"] + sets["attaching"] * spec.attaches
+    if configuration.is_stock:
+        usual = configuration.controllers
+    elif spec.is_under_load:
+        usual = sets["always"]
+    else:
+        usual = [*sets["always"], *sets["workloads"], *(sets["attaching"] if spec.attaches else ())]
     asked = (sets["short_names"].get(name, name) for name in spec.controllers)
-    usual = [*sets["always"], *(() if spec.is_under_load else further)]
-    return list(dict.fromkeys([*(configuration.controllers if configuration.is_stock else usual), *asked]))
+    return list(dict.fromkeys([*usual, *asked]))

@@ -1,0 +1,139 @@
+"""Reads the logs and metrics of a control plane that the suite runs itself."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import indent
+
+import orjson
+
+from conformance.api.kinds import Object
+from conformance.api.metrics import Samples
+from conformance.base.components import SCHEDULER, program_of
+from conformance.base.errors import CannotRun, SetupError
+from conformance.base.usage import Usage
+from conformance.history.invariants import Violation
+from conformance.providers.abilities import Ability, require
+from conformance.providers.component import ComponentProcess, Log
+from conformance.providers.spec import ClusterSpec
+from conformance.relay.api import ApiRelay
+
+NO_PANIC, NO_RACE = "no-panic-observed", "no-data-race"
+
+_BOUND_POD = re.compile(r'"Add event for scheduled pod".*? pod="[^/"]*/([^"]+)"')
+_PENDING_POD = re.compile(r'"Add event for unscheduled pod".*? pod="[^/"]*/([^"]+)"')
+_ATTEMPT = re.compile(r'"Attempting to schedule pod".*? pod="[^/"]*/([^"]+)"')
+_SCORE = re.compile(r'final score for pod".*? pod="[^/"]*/([^"]+)" node="([^"]+)" score=(-?\d+)')
+_BACKOFF = re.compile(r'"podMaxBackoffSeconds":\s*(\d+)', re.IGNORECASE)
+_PANIC = re.compile(r"^.*Observed a panic.*(\n(?![IWEF]\d{4} ).*){0,30}", re.MULTILINE)
+_RACE = re.compile(r"^WARNING: DATA RACE\n(.*?)^(?:Goroutine \d+ |=+$)", re.MULTILINE | re.DOTALL)
+_FRAME = re.compile(r"^ +(k8s\.io/\S+)\(\)$", re.MULTILINE)
+_WIDEST = 300
+
+
+@dataclass(frozen=True)
+class SchedulerWrite:
+    """One write request of the scheduler, whether or not it changed anything."""
+
+    resource: str
+    """For example `pods/status`, `pods/binding` or `persistentvolumeclaims`."""
+    name: str
+    body: Object
+
+
+class Inspection(ABC):
+    """The part of a control plane that reads its components. An existing cluster has no such part."""
+
+    spec: ClusterSpec
+    _components: dict[str, ComponentProcess]
+    _audit_log: Log
+
+    @abstractmethod
+    def admin_kubeconfig(self) -> Path:
+        """Return an administrator's kubeconfig that still works after this process has ended."""
+
+    def relay(self, component: str) -> ApiRelay:
+        """Return the relay between a component and the API server. It needs `Ability.INJECT_FAULT`."""
+        raise CannotRun("Needs --provider local, because it injects a fault through a relay.")
+
+    def usage(self) -> dict[str, Usage]:
+        """Return the CPU and memory that each running program has used since it started."""
+        raise CannotRun("Needs --provider local, because it measures the components' CPU and memory.")
+
+    def metrics(self, component: str) -> str:
+        if program_of(component) == SCHEDULER:
+            require([Ability.TRACE_SCHEDULER], self.spec.lacks)
+        return self._instance(component).read("/metrics")
+
+    def scheduler_attempts(self, instance: str) -> list[str]:
+        """Return the pods that the scheduler has taken from its queue since it last started, in order."""
+        return _ATTEMPT.findall(self._scheduler_log(instance))
+
+    def scheduler_bound_pods(self, instance: str) -> list[str]:
+        """Return the bound pods that the scheduler has seen added since it last started, in order."""
+        return _BOUND_POD.findall(self._scheduler_log(instance))
+
+    def scheduler_pending_pods(self, instance: str) -> list[str]:
+        """Return the unbound pods that the scheduler has seen added since it last started, in order."""
+        return _PENDING_POD.findall(self._scheduler_log(instance))
+
+    def scheduler_scores(self, instance: str) -> dict[str, dict[str, int]]:
+        """Return each node's total score, by pod. Scores are logged only with `Ability.ASK_SCHEDULER`."""
+        scores: dict[str, dict[str, int]] = {}
+        for pod, node, score in _SCORE.findall(self._scheduler_log(instance)):
+            scores.setdefault(pod, {})[node] = int(score)
+        return scores
+
+    def scheduler_queue_length(self) -> int:
+        """Return the number of pods in kube-scheduler's active and backoff queues."""
+        pending = Samples.read(self.metrics(SCHEDULER), "scheduler_pending_pods")
+        return int(pending.total(queue="active") + pending.total(queue="backoff"))
+
+    def longest_backoff_s(self) -> float:
+        if self.spec.options.scheduler_command:
+            return self.spec.options.configuration.longest_backoff_s
+        if backoff := _BACKOFF.search(self._components[SCHEDULER].read("/configz")):
+            return float(backoff[1])
+        raise SetupError("The scheduler does not give its backoff at /configz, so a stall cannot be judged.")
+
+    def scheduler_writes(self) -> list[SchedulerWrite]:
+        require([Ability.TRACE_SCHEDULER], self.spec.lacks)
+        *whole_lines, _ = self._audit_log.since_lease().split("\n")
+        return [
+            SchedulerWrite(
+                "/".join(filter(None, map(entry["objectRef"].get, ("resource", "subresource")))),
+                entry["objectRef"].get("name", ""),
+                entry.get("requestObject", {}),
+            )
+            for entry in map(orjson.loads, whole_lines)
+        ]
+
+    def _scheduler_log(self, instance: str) -> str:
+        require([Ability.TRACE_SCHEDULER], self.spec.lacks)
+        return self._instance(instance).log_since_start()
+
+    def _instance(self, name: str) -> ComponentProcess:
+        if name not in self._components:
+            ability = "SECOND_SCHEDULER" if program_of(name) == SCHEDULER else "SECOND_API_SERVER"
+            raise SetupError(f"A second {program_of(name)} has to be declared: needs=[Ability.{ability}].")
+        return self._components[name]
+
+
+def panics_and_races(name: str, log: str) -> Iterator[Violation]:
+    """Yield the recovered panics and the data races in one program's log. Nothing else would show them."""
+    # A panic that ends the program is already reported as a crash.
+    if "Observed a panic" in log and "\npanic: " not in log and (panic := _PANIC.search(log)):
+        text = f"Expected {name} not to panic, but it recovered from a panic.\n{_quoted(panic[0])}"
+        yield Violation(NO_PANIC, text, is_failure=True)
+    for race in _RACE.finditer(log):
+        stacks = race[1].strip().split("\n\n")
+        places = {frame[1].rpartition("/")[2] for each in stacks if (frame := _FRAME.search(each))}
+        where = " and ".join(sorted(places)) or "its libraries"
+        text = f"Expected {name} to have no data race, but it had one in {where}.\n{_quoted(race[1])}"
+        yield Violation(NO_RACE, text, is_failure=True)
+
+
+def _quoted(lines: str) -> str:
+    return indent("\n".join(line[:_WIDEST] for line in lines.strip().splitlines()), "    ")
