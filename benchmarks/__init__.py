@@ -1,1 +1,1 @@
-"""`make bench`: the suite's speed, as ratios within one run. docs/benchmarks.md has the method."""
+"""Measures the suite's speed as ratios within one run, for `make bench`. See docs/benchmarks.md."""

@@ -35,10 +35,14 @@ def _words(context: click.Context, parameter: click.Parameter, command: str) -> 
     metavar="CMD",
     default="",
     callback=_words,
-    help="It runs right before the 10,000-pod row.",
+    help="A minimal driver to compare with. It runs right before the 10,000-pod case.",
 )
 @click.option(
-    "--plain-asker", metavar="CMD", default="", callback=_words, help="It runs right after the comparison."
+    "--plain-asker",
+    metavar="CMD",
+    default="",
+    callback=_words,
+    help="A minimal program to compare `explore` with. It runs right after `explore`.",
 )
 def main(parts: tuple[str, ...], kube_version: str, plain_driver: list[str], plain_asker: list[str]) -> None:
     """Print the suite's speed beside its targets. Nothing else should be running."""

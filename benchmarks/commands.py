@@ -1,4 +1,4 @@
-"""Timing the `conformance` command as a user runs it."""
+"""Times the `conformance` command as a user runs it."""
 
 import sys
 import time
@@ -20,7 +20,7 @@ _ROUNDS = 9
 
 
 def timed(argv: Sequence[str], also_good: int = 0) -> tuple[float, str]:
-    """Its seconds and output. The time of a command that failed is worth nothing."""
+    """Return a command's seconds and output. Raise an error if it fails, as its time then means nothing."""
     began = time.monotonic()
     status, printed = children.run(argv, _LIMIT_S)
     if status not in (0, also_good):

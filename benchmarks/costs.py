@@ -1,4 +1,4 @@
-"""What features cost pods that do not use them."""
+"""Measures what features cost the pods that do not use them."""
 
 from collections.abc import Iterator
 

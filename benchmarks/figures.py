@@ -1,4 +1,4 @@
-"""A measured figure beside its target."""
+"""Shows a measured figure beside its target."""
 
 import math
 from collections.abc import Sequence
@@ -11,12 +11,12 @@ class Figure:
     name: str
     value: float | None
     basis: str
-    """What it was worked out from, or why it was not measured."""
+    """The measurements behind the figure, or the reason why it was not measured."""
     least: float = -math.inf
     most: float = math.inf
 
     def __str__(self) -> str:
-        """A row of a Markdown table."""
+        """Return a row of a Markdown table."""
         value = "not measured" if self.value is None else f"{float(f'{self.value:.3g}'):g}"
         target = f"at least {self.least:g}" if math.isfinite(self.least) else ""
         target += f"at most {self.most:g}" if math.isfinite(self.most) else ""

@@ -1,4 +1,4 @@
-"""The 10,000-pod row against a plain driver and against the 1,000-pod row."""
+"""Compares the 10,000-pod case with a minimal driver, and with the 1,000-pod case."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -52,7 +52,7 @@ def _harness_ms(figures: Mapping[str, float]) -> float:
 
 
 def _plain(programs: Programs, command: Sequence[str]) -> float:
-    """The time that it gives itself, which like `wall_s` leaves out the cluster's start."""
+    """Return the seconds that the minimal driver reports. Like `wall_s`, they omit the cluster's start."""
     bins, etcd = str(programs[API_SERVER].path.parent), str(programs[ETCD].path)
     _, printed = commands.timed([each.replace("{bins}", bins).replace("{etcd}", etcd) for each in command])
     last = printed.strip().rpartition("\n")[2]

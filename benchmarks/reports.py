@@ -1,4 +1,4 @@
-"""How the time to read, merge, write and compare reports grows with their cases."""
+"""Measures how the time to read, merge, write and compare reports grows with the number of cases."""
 
 import json
 import tempfile

@@ -1,4 +1,4 @@
-"""How fast `explore` asks questions and judges cases."""
+"""Measures how fast `explore` asks the scheduler questions and judges cases."""
 
 import json
 import re

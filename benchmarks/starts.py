@@ -1,4 +1,4 @@
-"""A local cluster's start and the core profile, against the API server alone and against kind."""
+"""Compares a local cluster's start and the core profile with the API server alone, and with kind."""
 
 import time
 from collections.abc import Iterator
@@ -64,7 +64,7 @@ def _local(programs: Programs) -> float:
 
 
 def _api_server(programs: Programs) -> float:
-    """With the same flags, on an etcd that is up and empty."""
+    """Return the seconds that the API server alone takes to start, on an etcd that is up and empty."""
     with closing(LocalCluster(ClusterSpec(programs=programs))) as cluster:
         cluster.start(ETCD, Launch())
         began = time.monotonic()

@@ -1,7 +1,7 @@
-"""A scheduler and a controller manager that count their statements, and a pytest plugin that collects those.
+"""Builds a scheduler and a controller manager with coverage counters, and collects them as a pytest plugin.
 
-Go writes its counters as a program exits, and the suite kills its programs. So these exit on SIGUSR1, as
-abruptly as if they were killed, and the plugin sends that first.
+Go writes its counters as a program exits, and the suite kills its programs. So these builds exit on
+SIGUSR1, as abruptly as if they were killed, and the plugin sends that signal first.
 """
 
 import os
@@ -56,7 +56,7 @@ class CoveredSource(GoSource):
         for name, command in _COMMANDS.items():
             (scratch / name).mkdir()
             (scratch / name / "main.go").write_text(_MAIN % (name, command))
-        # Go starts its counting from the main package, so that has to be counted too.
+        # Go starts its counting from the main package, so that package has to be counted too.
         counted = ",".join(["./...", *(f"{MODULE}{tree}/..." for tree in TREES)])
         commands = [f"./{name}" for name in _COMMANDS]
         self.build_kubernetes(scratch, release, commands, ["-cover", f"-coverpkg={counted}"])

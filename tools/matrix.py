@@ -1,7 +1,7 @@
 """Runs a profile across releases. Each RELEASE is SOURCE:VERSION, or a folder of programs.
 
-matrix.py core RELEASE...        on each, and writes the page of scenario by version
-matrix.py lifecycle RELEASE...   from each to the next
+matrix.py core RELEASE...        runs on each release, and writes docs/matrix.md
+matrix.py lifecycle RELEASE...   upgrades from each release to the next
 """
 
 import subprocess
@@ -70,7 +70,7 @@ def _options(release: str) -> list[str]:
 
 
 def _folder(release: str) -> str:
-    """--upgrade-from takes a version only from the source of the release under test."""
+    """Return a release's folder. --upgrade-from could take a version only from the new release's source."""
     source, _, version = release.partition(":")
     if source not in SOURCES:
         return str(Path(release).absolute())

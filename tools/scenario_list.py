@@ -36,7 +36,8 @@ def page(cases: Sequence[Case]) -> str:
             f"{count_of(len(scenarios), 'scenario')}, {count_of(len(own))}.\n",
         ]
         for area, rows in groupby(scenarios, lambda group: group[0].id.partition(".")[0]):
-            parts += [f"### {area}\n"] * (area != profile)
+            if area != profile:
+                parts.append(f"### {area}\n")
             head = "| Scenario | What must hold | Releases | Gates |\n|---|---|---|---|\n"
             parts.append(head + "".join(map(_row, rows)))
     return "\n".join(parts)

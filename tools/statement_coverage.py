@@ -1,4 +1,4 @@
-"""Prints how much of the scheduler and of the volume controllers a run of the core profile goes through.
+"""Prints how much of the scheduler and of the volume controllers a run of the core profile executes.
 
 statement_coverage.py VERSION [OPTION]...    with further options of `conformance run`, such as --only
 """
@@ -27,7 +27,7 @@ _VOLUME_PLUGINS = ("volumebinding", "nodevolumelimits", "volumerestrictions", "v
 FLOORS = dict.fromkeys(TREES, 60) | {
     f"pkg/scheduler/framework/plugins/{each}": 80 for each in _VOLUME_PLUGINS
 }
-"""In percent, of a package with those below it."""
+"""The lowest acceptable coverage, in percent, of each package together with those below it."""
 _MOST_FUNCTIONS = 30
 
 
@@ -48,7 +48,7 @@ def blocks_of(profile: str) -> Iterator[Block]:
 
 
 def never_entered(blocks: Iterable[Block], functions: str) -> list[tuple[int, str]]:
-    """The statements and the place of each, largest first. `functions` is what `covdata func` prints."""
+    """Return the size and place of each function that never ran. `functions` is from `covdata func`."""
     starts: dict[Path, list[tuple[int, str]]] = defaultdict(list)
     for place, name, _ in (line.split() for line in functions.splitlines() if line.startswith(MODULE)):
         file, line, _ = place.removeprefix(MODULE).split(":")
@@ -116,7 +116,8 @@ def main(version: str = "", *options: str) -> int:
     print("\nShare  Floor  With the packages below it")
     shares = {tree: share(block for block in blocks if block.file.is_relative_to(tree)) for tree in FLOORS}
     for tree, floor in FLOORS.items():
-        print(f"{shares[tree]:4.1f}%  {floor:4}%  {tree}{'  <- too low' * (shares[tree] < floor)}")
+        remark = "  <- too low" if shares[tree] < floor else ""
+        print(f"{shares[tree]:4.1f}%  {floor:4}%  {tree}{remark}")
     print(f"\nEvery block is in {profile.relative_to(_ROOT)}.")
     # A selection is not held to the floors.
     is_too_low = not options and any(shares[tree] < floor for tree, floor in FLOORS.items())

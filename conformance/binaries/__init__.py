@@ -1,1 +1,1 @@
-"""Getting the programs: from conda-forge, the official downloads, Go modules or a folder."""
+"""Gets the programs from conda-forge, the official downloads, Go modules or a folder."""

@@ -1,4 +1,4 @@
-"""The user's own build of Cluster Autoscaler."""
+"""Checks the user's own build of Cluster Autoscaler."""
 
 import os
 import re
@@ -13,14 +13,14 @@ from conformance.base.versions import Version
 
 AUTOSCALER = "cluster-autoscaler"
 SAFE_FLAGS = ("--cloud-provider=kwok", "--address=127.0.0.1:0", "--leader-elect=false")
-"""Left alone, it talks to a real cloud and listens on every interface."""
+"""Without these flags, the autoscaler talks to a real cloud and listens on every interface."""
 
 
 @dataclass(frozen=True)
 class AutoscalerProgram:
     path: Path
     stamp: str
-    """The version that it gives itself."""
+    """The version that the autoscaler logs."""
 
     @property
     def version(self) -> Version | None:
@@ -42,7 +42,7 @@ class AutoscalerProgram:
             )
         if "kwok" not in providers[0]:
             raise UsageError(f"--autoscaler {path} lacks the kwok cloud provider. Name a build that has it.")
-        # It has no --version. It logs that as it starts, and then ends for want of a kubeconfig.
+        # It has no --version, but it logs its version as it starts. It then ends, having no kubeconfig.
         nowhere = f"{os.devnull}/kubeconfig"
         argv = [str(path), *SAFE_FLAGS, "--v=1", f"--kubeconfig={nowhere}"]
         _, log = children.run(argv, timeouts.AUTOSCALER_PROBE_S, {**os.environ, "KUBECONFIG": nowhere})

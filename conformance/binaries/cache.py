@@ -1,4 +1,4 @@
-"""One source's programs on disk. Parallel runs share them, and they work offline."""
+"""Keeps one source's programs on disk. Parallel runs share the cache, and it works offline."""
 
 import os
 import platform
@@ -28,7 +28,7 @@ PROGRAMS: dict[str, tuple[str, ...]] = {
     CLIENT: (KUBECTL,),
     KIND: ("kind",),
 }
-"""By package."""
+"""The programs that each package holds."""
 
 Say = Callable[[str], None]
 

@@ -1,4 +1,4 @@
-"""Checking the commands that users give: --drain-command and --scheduler-command."""
+"""Checks the commands that users give in --drain-command and --scheduler-command."""
 
 import os
 import shlex
@@ -12,20 +12,20 @@ from conformance.base.errors import UsageError
 
 NODE, KUBECONFIG, CONFIG = "{node}", "{kubeconfig}", "{config}"
 
-_OF_A_SHELL = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>&1"}
+_SHELL_OPERATORS = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>&1"}
 
 
 @dataclass(frozen=True)
 class CommandOption:
     flag: str
     placeholders: Sequence[str]
-    """A command needs one of them."""
+    """A command must contain at least one of these placeholders."""
     meaning: str
-    """Of the first."""
+    """What the first placeholder stands for."""
     example: str
 
     def parse(self, text: str) -> tuple[str, ...]:
-        """Its words. A program that is on the PATH keeps its name, since a worker's machine has its own."""
+        """Split a command into words. A program on the PATH keeps its name, for each worker to look up."""
         try:
             program, *arguments = shlex.split(text.replace("\\\n", " "))
         except ValueError as error:
@@ -35,7 +35,7 @@ class CommandOption:
             raise UsageError(
                 f"{self.flag} has no {first} for {self.meaning}. Write it like '{self.example}'."
             )
-        if operators := _OF_A_SHELL.intersection(arguments):
+        if operators := _SHELL_OPERATORS.intersection(arguments):
             raise UsageError(
                 f"{self.flag} has {min(operators)} in it. It runs with no shell. For one, write "
                 f"\"sh -c 'COMMANDS' sh {first}\", where $1 is {self.meaning}."
@@ -47,7 +47,7 @@ class CommandOption:
         return command and (self._path_of(command[0]), *command[1:])
 
     def as_written(self, command: Sequence[str]) -> str:
-        """A placeholder alone is no reason for quotes."""
+        """Join a command as a user would write it, with no quotes around a bare placeholder."""
         return " ".join(word if word in self.placeholders else shlex.quote(word) for word in command)
 
     def _path_of(self, program: str) -> str:

@@ -1,4 +1,4 @@
-"""Programs from conda-forge."""
+"""Fetches programs from conda-forge."""
 
 import os
 import sys
@@ -13,7 +13,7 @@ from conformance.binaries.source import Source
 
 CHANNEL_VARIABLE = "CONFORMANCE_CONDA_CHANNEL"
 
-_ALSO = {NODE: (CLIENT,)}
+_FURTHER_PACKAGES = {NODE: (CLIENT,)}
 
 
 class CondaSource(Source):
@@ -35,7 +35,7 @@ class CondaSource(Source):
 
     def _make(self, package: str, release: Version, scratch: Path) -> None:
         self._say(f"Fetching {package} {release} from {self.title}")
-        specs = " ".join(f"{name}=={release}" for name in (package, *_ALSO.get(package, ())))
+        specs = " ".join(f"{name}=={release}" for name in (package, *_FURTHER_PACKAGES.get(package, ())))
         self._rattler("install", specs, scratch, timeouts.CONDA_INSTALL_S)
 
     def _rattler(self, command: str, specs: str, scratch: Path, timeout_s: float) -> str:

@@ -63,7 +63,7 @@ class CsiPrograms:
 
     @classmethod
     def find(cls, file: Path, driver: str, provisioner: str, folder: Path | None) -> "CsiPrograms":
-        """Those for a driver's file. The driver is not asked its version, since it may know no such flag."""
+        """Find the programs for a --csi-driver file. The driver may have no --version, so it is not asked."""
         places = os.pathsep.join(map(str, filter(None, (folder, file.parent, os.environ.get("PATH")))))
         paths = {}
         for name in (driver, provisioner):
@@ -79,6 +79,6 @@ class CsiPrograms:
 
 
 def _version(path: Path) -> str:
-    """Each prints its own name or path, and then whatever its build was stamped with."""
+    """Return the version from `--version`, which prints the program's name or path and then its version."""
     line = next((each for each in ask(path, "--version").splitlines() if path.name in each), "")
     return line.rpartition(path.name)[2].strip() or "unknown"

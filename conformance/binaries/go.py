@@ -1,7 +1,7 @@
-"""Programs built from their Go modules, which a generated module depends on.
+"""Builds programs from their Go modules, through a generated module that depends on them.
 
 `go install` refuses k8s.io/kubernetes, whose go.mod replaces its staging modules with folders that the
-module does not hold. The generated go.mod replaces each with its published twin instead.
+module does not hold. The generated go.mod replaces each with its published version instead.
 """
 
 import json
@@ -52,7 +52,7 @@ class GoSource(Source):
         "GOARCH": "",
     }
     _toolchain: str | None = None
-    """Of the build in progress, where the installed one will not do."""
+    """The toolchain for the build in progress, if the installed Go is too old."""
 
     def _offered(self, wanted: Version | None) -> list[Version]:
         with self._cache.scratch() as scratch:
@@ -82,7 +82,7 @@ class GoSource(Source):
     def build_kubernetes(
         self, scratch: Path, release: Version, commands: Sequence[str], flags: Sequence[str] = ()
     ) -> None:
-        """Into scratch/prefix/bin. A command may also be a folder of `scratch`, as in ./name."""
+        """Build commands into scratch/prefix/bin. A command may be a folder in `scratch`, as in ./name."""
         stamp = {"gitVersion": f"v{release}", "gitMajor": release.major, "gitMinor": release.minor}
         stamps = [f"-X {stamped}.{name}={value}" for stamped in _STAMPED for name, value in stamp.items()]
         flags = [*flags, f"-ldflags=-s -w {' '.join(stamps)}", f"-o={scratch}/prefix/bin"]
@@ -174,14 +174,14 @@ def _wait(child: children.Child, timeout_s: float) -> int | None:
 
 
 def _depending_on(module: str, release: Version, own: dict[str, Any]) -> str:
-    """A go.mod under which the module builds as under its `own`."""
+    """Return a go.mod that builds the module in the same way as the module's `own` go.mod does."""
     lines = ["module conformance.test/build", f"go {own['Go']}", f"require {module} v{release}"]
     lines += [f"godebug {each['Key']}={each['Value']}" for each in own.get("GoDebug") or []]
-    twin = f"v0.{release.minor}.{release.patch}{release.suffix}"
+    published = f"v0.{release.minor}.{release.patch}{release.suffix}"
     for each in own.get("Replace") or []:
         old, new = each["Old"]["Path"], each["New"]
         if new["Path"].startswith("./staging/"):
-            lines.append(f"replace {old} => {old} {twin}")
+            lines.append(f"replace {old} => {old} {published}")
         elif "Version" in new:
             lines.append(f"replace {old} => {new['Path']} {new['Version']}")
     return "\n".join(lines) + "\n"

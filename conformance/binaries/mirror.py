@@ -32,7 +32,7 @@ class Mirror:
     variable: str
     default: str
     folder: str
-    """That of the files, below the address."""
+    """The folder below the address that holds the files."""
     timeout_s: float
 
     @property
@@ -51,7 +51,7 @@ class Mirror:
         return f"{self.address}/{self.folder}/{urllib.parse.quote(path)}"
 
     def checksum(self, path: str, of: str = "") -> str:
-        """The file at `path` holds one, or with `of` one for each of several files."""
+        """Return the sha256 in the file at `path`. If that lists several files, `of` says which one."""
         line = rf"(?m)^{_SHA256} +\*?{re.escape(of)}\s*$" if of else rf"\A{_SHA256}"
         if not (published := re.search(line, self.text(path) or "")):
             raise SetupError(
@@ -77,7 +77,7 @@ class Mirror:
         file.chmod(0o755)
 
     def text(self, path: str) -> str | None:
-        """The start of a small file, or None if it is not there."""
+        """Return the start of a small file, or None if the file is not there."""
         try:
             with closing(self._chunks(path)) as chunks:
                 return next(chunks, b"").decode("utf-8-sig", errors="replace")
@@ -93,7 +93,7 @@ class Mirror:
             ) as answer:
                 while chunk := answer.read(_CHUNK):
                     yield chunk
-                # Reading in parts does not notice by itself.
+                # Reading in chunks raises no error when a download is cut short.
                 if missing := getattr(answer, "length", None):
                     raise HTTPException(f"the download was cut short, {missing} bytes before its end")
         except (OSError, HTTPException, ValueError) as error:

@@ -1,4 +1,4 @@
-"""etcd and kind. Their releases follow from that of Kubernetes, so any source that has them will do."""
+"""Gets etcd and kind. The Kubernetes release decides their versions, so any source that has them will do."""
 
 import hashlib
 import os
@@ -30,12 +30,12 @@ class Pinned:
     package: str
     release: Version
     fits: Callable[[Version], bool]
-    """Which other releases are as good."""
+    """Returns whether another release is as good as the pinned one."""
     sources: Sequence[type[Source]]
     say: Say
 
     def fetch(self) -> Path:
-        """A cached one, or else that of the first source that has one."""
+        """Return a program that fits, from the cache or else from the first source that has one."""
         if cached := self._cached():
             return cached
         causes = [f"No source has {self._name} {self.release}."]
@@ -49,18 +49,18 @@ class Pinned:
                 causes.append(f"{source.name}: {error}")
         raise SetupError("\n".join(causes))
 
-    def fetch_or(self, another: Callable[[], Path | None]) -> Path:
+    def fetch_or(self, fallback: Callable[[], Path | None]) -> Path:
         if cached := self._cached():
             return cached
         note = self._note()
         with suppress(OSError):
-            if time.time() - note.stat().st_mtime < _ASK_AGAIN_S and (other := another()):
+            if time.time() - note.stat().st_mtime < _ASK_AGAIN_S and (other := fallback()):
                 self.say(f"Using {other}, since no source had {self.release}. To ask again, remove {note}.")
                 return other
         try:
             return self.fetch()
         except SetupError as error:
-            if not (other := another()):
+            if not (other := fallback()):
                 raise SetupError(f"{error}\nInstall Go, or put {self._name} on the PATH.") from None
             self.say(f"{error}\nUsing {other} instead.")
             with suppress(OSError):
@@ -79,7 +79,7 @@ class Pinned:
         return None
 
     def _note(self) -> Path:
-        """It spares each worker of each run the wait for every source, for a day and these settings."""
+        """Return the file that notes that no source had the program, so that none is asked for a day."""
         variables = ("GOPROXY", CHANNEL_VARIABLE, ETCD_MIRROR_VARIABLE)
         settings = [shutil.which("go"), *map(os.environ.get, variables)]
         key = hashlib.sha256(ascii(settings).encode()).hexdigest()[:8]

@@ -1,4 +1,4 @@
-"""A set of control-plane programs, and what they say of themselves before they serve."""
+"""Asks control-plane programs about their versions, flags and gates, without starting a cluster."""
 
 import os
 import re
@@ -23,7 +23,7 @@ _UNKNOWN_FLAG = re.compile(r"unknown flag|flag provided but not defined")
 _FAILURE = re.compile(r'"command failed" err="\[?(.*?)\]?"$', re.MULTILINE)
 # No program accepts this port, so it ends after validating its flags, before it contacts anything.
 _ONLY_VALIDATE = ("--secure-port=70000", "--bind-address=127.0.0.1", f"--tls-cert-file={os.devnull}")
-# These would point a component at another cluster, or change it behind the flags' back.
+# These variables would point a component at another cluster, or change its settings without a flag.
 _FOREIGN_SETTINGS = re.compile(r"KUBECONFIG$|KUBERNETES_(SERVICE_|MASTER$)|ETCD_|(?i:(https?|all)_proxy)$")
 
 
@@ -37,9 +37,9 @@ class Program:
     path: Path
     version: Version
     gate_defaults: Gates
-    """The gates that `--help` offers; it leaves out those that are locked."""
+    """The gates that `--help` lists, with their defaults. It leaves out locked gates."""
     gate_stages: Mapping[str, str] = field(default_factory=dict)
-    """Of the same gates: alpha or beta."""
+    """The stage of each gate that `--help` lists: alpha or beta."""
     help_text: str = field(default="", repr=False)
 
     def __str__(self) -> str:
@@ -47,7 +47,7 @@ class Program:
 
     @classmethod
     def probe(cls, path: Path, name: str = "") -> "Program":
-        """`name` says which component it is, if the file's name does not."""
+        """Ask a program for its version and gates. `name` is its component, by default the file's name."""
         name = name or path.name
         printed = ask(path, "--version")
         match = _VERSION.search(printed)
@@ -87,18 +87,18 @@ class Program:
         return {**self.gate_defaults, **together, **given}
 
     def is_stable_and_on(self, gate: str) -> bool:
-        """Whether it is locked on, or has gone GA, which a program says when it is asked to turn it off."""
+        """Return whether the gate is locked on or is GA. A program says so when asked to turn it off."""
         if gate in self.gate_defaults:
             return False
         _, printed = _run_once(self.path, f"--feature-gates={gate}=false", "--version")
         return "locked to true" in printed or "Setting GA feature gate" in printed
 
     def refusal(self, gate: str, on: bool, emulating: Version | None = None) -> str | None:
-        """Why this program cannot run with the gate so, if it cannot."""
+        """Return why this program cannot run with the gate at this value, or None if it can."""
         if not emulating and (gate in self.gate_defaults or (on and self.is_stable_and_on(gate))):
             return None
         printed = self._objection({gate: on}, emulating)
-        # What one gate depends on may be among the others.
+        # A missing dependency is not a refusal, since another gate of the run may supply it.
         if printed is None or _DEPENDENCY.search(printed):
             return None
         if emulating and gate in self.gate_defaults:
@@ -108,12 +108,12 @@ class Program:
         return f"{self} has no feature gate {gate}.{did_you_mean(gate, self.gate_defaults)}"
 
     def broken_dependency(self, gates: Gates) -> str | None:
-        """From 1.35 a gate that is on may need others to be on too."""
+        """Return the error if one of these gates needs another that is off. Programs check this from 1.35."""
         broken = _DEPENDENCY.search(self._objection(gates, None) or "") if gates else None
         return broken and f"{self} says that {broken[0]}. Set those in --feature-gates."
 
     def objection_to(self, flags: Sequence[str]) -> str | None:
-        """What it says, if it cannot parse them."""
+        """Return the program's error if it cannot parse these flags. It parses them before `--version`."""
         status, printed = _run_once(self.path, *flags, "--version")
         return printed if status else None
 
@@ -143,7 +143,7 @@ def release_name(programs: Programs) -> str:
 
 
 def is_one_release(programs: Programs) -> bool:
-    """A suffix does not count, so that one program can be the user's own build of that release."""
+    """Return whether the programs have one version. A suffix is ignored, so one can be the user's build."""
     return len({programs[name].version.numbers for name in KUBE_COMPONENTS}) == 1
 
 

@@ -1,4 +1,4 @@
-"""Kubernetes' official downloads, or a mirror with the same layout."""
+"""Fetches programs from Kubernetes' official downloads, or from a mirror with the same layout."""
 
 import json
 import platform
@@ -50,7 +50,7 @@ class ReleaseSource(Source):
         return paths
 
     def _check_same(self, release: Version, cached: dict[str, str], folder: Path) -> None:
-        """A vendor's mirror may have other programs under the same version."""
+        """Check the cache against this mirror. A vendor's mirror may have other builds of one version."""
         try:
             published = {name: self._checksum(_path(release, name)) for name in cached}
         except SetupError:
@@ -96,7 +96,7 @@ class ReleaseSource(Source):
         (folder.parent / _ORIGIN).write_text(json.dumps({"mirror": self.title, "sha256": checksums}))
 
     def _make_etcd(self, release: Version, scratch: Path) -> None:
-        """Kubernetes' downloads have none, so it comes from etcd's own."""
+        """Fetch etcd from its own releases, since Kubernetes' downloads do not include it."""
         mirror = Mirror(ETCD_MIRROR_VARIABLE, _ETCD_RELEASES, "download", self._list_timeout_s)
         name = f"etcd-v{release}-linux-{architecture()}"
         packed, program = scratch / f"{name}.tar.gz", scratch / "prefix/bin" / ETCD
@@ -120,5 +120,5 @@ def _path(release: Version, program: str) -> str:
 
 
 def architecture() -> str:
-    """This machine's, as Go and container images name it."""
+    """Return this machine's architecture, as Go and container images name it."""
     return _ARCHITECTURES.get(platform.machine(), platform.machine())

@@ -1,4 +1,4 @@
-"""From the user's options to programs that are ready to start."""
+"""Turns the user's options into programs that are ready to start."""
 
 import platform
 import sys
@@ -35,7 +35,7 @@ def resolve(
     etcd: Program | None = None,
     folder_option: str = "--bin-dir",
 ) -> Programs:
-    """Unless the folder has an etcd, that is the given one, or else the one that the release ships with."""
+    """Return the four programs. etcd is the folder's, or else `etcd`, or else the one for this release."""
     programs = resolve_kubernetes(wanted, bin_dir, say, source, folder_option)
     if ETCD not in programs:
         own_first = sorted(SOURCES.values(), key=lambda each: not issubclass(_BY_NAME[source], each))
@@ -46,7 +46,7 @@ def resolve(
 def resolve_kubernetes(
     wanted: Version | None, bin_dir: Path | None, say: Say, source: str, folder_option: str
 ) -> dict[str, Program]:
-    """With a folder and no version, whatever the folder holds; with neither, the source's default release."""
+    """Return the programs in the folder, or else the source's. No version means its default release."""
     if bin_dir:
         paths = programs_in(bin_dir, folder_option)
     else:
@@ -64,7 +64,7 @@ def resolve_kubernetes(
 
 
 def kubectl(release: Version, bin_dir: Path | None, say: Say, source: str) -> tuple[Path, str]:
-    """The folder's, else that of the same release, else the source's newest; and which it is."""
+    """Return a kubectl and its version: from the folder, or else of this release, or else the newest."""
     if bin_dir and (bin_dir / KUBECTL).exists():
         return bin_dir / KUBECTL, "from --bin-dir"
     supplier = _BY_NAME[source](say)

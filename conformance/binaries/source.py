@@ -1,4 +1,4 @@
-"""What all sources of programs share: which release a version stands for, online and off."""
+"""Defines a source of programs, which decides what release a version stands for, online and offline."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ class NotOffered(UsageError):
 
 class Source(ABC):
     name: ClassVar[str]
-    """What --source calls it."""
+    """The value of --source that selects this source."""
 
     def __init__(self, say: Say, list_timeout_s: float = timeouts.LIST_RELEASES_S) -> None:
         self._say = say
@@ -31,30 +31,30 @@ class Source(ABC):
     @property
     @abstractmethod
     def title(self) -> str:
-        """What messages call it."""
+        """The source's name in messages."""
 
     @abstractmethod
     def _offered(self, wanted: Version | None) -> list[Version]:
-        """Releases of Kubernetes. A source that cannot list them all gives those nearest to `wanted`."""
+        """Return releases of Kubernetes. A source that cannot list all returns those near `wanted`."""
 
     @abstractmethod
     def _make(self, package: str, release: Version, scratch: Path) -> None:
         """Put the package's programs in scratch/prefix/bin."""
 
     def fetch(self, release: Version, package: str = KUBERNETES) -> dict[str, Path]:
-        """The programs of a release that `choose` has returned."""
+        """Return the programs of a release that `choose` has picked. Fetch them if they are not cached."""
         return self._cache.programs(package, release, lambda scratch: self._make(package, release, scratch))
 
     def candidates(self, package: str, pinned: Version) -> list[Version]:
-        """The releases of etcd or kind that are worth asking it for."""
+        """Return the releases of etcd or kind that this source may have."""
         return [pinned]
 
     def releases(self) -> list[Version]:
-        """Those that it lists, and those that it has given before."""
+        """Return the releases that the source lists, and those in its cache."""
         return [*self._offered(None), *self._cache.releases(KUBERNETES)]
 
     def choose(self, wanted: Version | None) -> Version:
-        """None stands for the newest release that the known-defects file covers. Nothing is fetched."""
+        """Return the release that `wanted` stands for, by default the newest that the known defects cover."""
         if wanted and not wanted.at_least(OLDEST):
             raise UsageError(
                 f"Kubernetes {wanted} is older than {OLDEST}, the oldest that the suite runs on. "
@@ -83,7 +83,7 @@ class Source(ABC):
 
 
 def _best(wanted: Version | None, releases: Iterable[Version]) -> Version | None:
-    """A pre-release is had only by its full name."""
+    """Return the newest release that fits. A pre-release fits only if it is named in full."""
     if wanted and wanted.patch is not None:
         return wanted if wanted in releases else None
     finals = (each for each in releases if not each.is_pre_release)

@@ -1,1 +1,1 @@
-"""The record of a scenario, and the invariants that are judged from it."""
+"""Records what happens in a scenario, and judges the invariants from that record."""

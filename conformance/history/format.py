@@ -1,4 +1,4 @@
-"""The history file: one JSON object a line, each with a `type` and `t`, the seconds since the start."""
+"""Defines the history file. Each line is a JSON object with a `type` and `t`, the seconds since the start."""
 
 import json
 from collections.abc import Iterator

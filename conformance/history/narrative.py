@@ -1,4 +1,4 @@
-"""Objects and histories in words."""
+"""Describes objects and histories in words."""
 
 from collections.abc import Iterable, Iterator
 
@@ -23,7 +23,7 @@ def noun(kind_name: str) -> str:
 
 
 def state_of(kind_name: str, item: Object, gone: bool = False) -> str:
-    """A phrase that follows "it was"."""
+    """Return the object's state as a phrase that follows "it was"."""
     if gone:
         return "gone"
     describe = _DESCRIBERS.get(kind_name, lambda _: ["present"])
@@ -36,15 +36,15 @@ def event_line(event: Object) -> str:
 
 
 def timeline(history: Iterable[Entry]) -> Iterator[str]:
-    """A line for everything that happened, leaving out changes that read the same as the one before."""
-    last_told: dict[str, str] = {}
+    """Yield a line for each entry, except for a change that reads the same as the object's last one."""
+    last_lines: dict[str, str] = {}
     for entry in history:
         line = _line(entry)
         if entry["type"] == entries.CHANGE:
             key = objects.uid(entry["object"])
-            if last_told.get(key) == line:
+            if last_lines.get(key) == line:
                 continue
-            last_told[key] = line
+            last_lines[key] = line
         if line:
             yield f"{entry['t']:8.3f}s  {line}"
 

@@ -1,6 +1,6 @@
 """Records a scenario as it happens, and wakes whoever waits for a change.
 
-Its file has whole objects, and goes with the world. What is stored of it passes through redaction.py.
+The file has whole objects, and is deleted with the world. A stored copy passes through redaction.py.
 """
 
 import re
@@ -51,7 +51,7 @@ class Recorder:
         self._client = client
         self._namespace = namespace
         self.namespaces = {namespace}
-        """The world's. Add one before anything is in it; a cluster that others use too can have no more."""
+        """The world's namespaces. Add one while it is still empty. An existing cluster allows only one."""
         self._file = path.open("wb")
         self._started = time.monotonic()
         self._changed = threading.Condition()
@@ -65,9 +65,9 @@ class Recorder:
         self._subscribers: dict[Kind, list[Callable[[Object], None]]] = defaultdict(list)
         self._watches: dict[Kind, Watch] = {}
         self.is_damaged = False
-        """The file lacks something, and must not be read."""
+        """True if a write to the file has failed. The file must not be read then."""
         self.abort_reason: str | None = None
-        """The first thing that makes further waiting pointless."""
+        """The first problem that has made further waiting pointless."""
         self.record(entries.HEADER, schema=entries.SCHEMA, scenario=scenario, one_clock=is_own is None)
 
     def start(self, with_events: bool = True) -> None:
@@ -76,7 +76,7 @@ class Recorder:
                 self.include(kind)
 
     def include(self, kind: Kind) -> None:
-        """Record this kind from now on. Not every release serves every kind, so some wait until asked for."""
+        """Record this kind from now on. A kind that a release may lack is recorded only on demand."""
         if kind not in self._seen_up_to:
             self._seen_up_to[kind] = 0
             self._watches[kind] = Watch(self._client, kind, self._scope(kind), self._on_change, self._on_gap)
@@ -86,7 +86,7 @@ class Recorder:
         return list(self._seen_up_to)
 
     def so_far(self) -> Iterator[entries.Entry]:
-        """The history up to now. Nothing is recorded until it has been read to its end."""
+        """Yield the history up to now. Recording pauses until the caller has read it to its end."""
         with self._changed:
             self._file.flush()
             yield from entries.read_history(self.path)
@@ -148,7 +148,7 @@ class Recorder:
             self._changed.notify_all()
 
     def wake(self) -> None:
-        """Have every wait look again, at something that is not in the record."""
+        """Make every wait check its condition again, after a change that is not in the record."""
         with self._changed:
             self._changed.notify_all()
 
@@ -157,14 +157,14 @@ class Recorder:
             raise SetupError(self.abort_reason)
 
     def subscribe(self, kind: Kind, callback: Callable[[Object], None]) -> None:
-        """Call back on every change, deletions included. That is under the lock, so it must not block."""
+        """Call back on every change, deletions included. The callback holds the lock and must not block."""
         with self._changed:
             self._subscribers[kind].append(callback)
 
     def key(self, item: Object, name: str | None = None) -> str:
-        """What it is followed and looked up by: its name, or in a further namespace, namespace/name.
+        """Return the key for `follow` and `latest`: the name, or in a further namespace, namespace/name.
 
-        With `name`, the key of the object of that name beside it, such as a pod's claim.
+        With `name`, return the key of the object of that name in the item's namespace, such as a pod's claim.
         """
         namespace, name = objects.namespace(item), name or objects.name(item)
         return (
@@ -172,7 +172,7 @@ class Recorder:
         )
 
     def follow(self, kind: Kind, name: str) -> list[Snapshot]:
-        """A list that grows with every change to the object of this name."""
+        """Return a list that grows with every change to the object of this name."""
         with self._changed:
             current = self._latest[kind].get(name)
             return self._trails.setdefault((kind, name), [Snapshot(self.now(), current)] if current else [])
@@ -185,13 +185,13 @@ class Recorder:
             return list(self._latest[kind].values())
 
     def wait(self, find: Callable[[], T | None], timeout_s: float) -> T | None:
-        """The first true result of `find`, tried after each entry; else a false one, on trouble or time."""
+        """Call `find` after each entry until its result is true, an abort or a timeout. Return the result."""
         with self._changed:
             self._changed.wait_for(lambda: find() or self.abort_reason, timeout_s)
             return find()
 
     def wait_quiet(self, quiet_s: float, timeout_s: float, unless: Callable[[], bool]) -> bool:
-        """Whether a time of this length came, from now on, in which nothing but events was written."""
+        """Wait until nothing but events has been written for `quiet_s`, and return whether that happened."""
         began = self.now()
         with self._changed:
             while not unless() and not self.abort_reason:
@@ -200,7 +200,7 @@ class Recorder:
                     return self.now() >= quiet_at
                 self._changed.wait(quiet_at - self.now())
                 if self.now() > quiet_at + _OVERSLEPT_S:
-                    # This process has stood still, and so have its fakes and relays.
+                    # This process was paused, and with it the fakes and relays, so the quiet proves nothing.
                     self._last_write_at = self.now()
         return False
 
@@ -242,7 +242,7 @@ class Recorder:
             self.abort(f"The history could not be written: {error.strerror}.")
 
     def _scope(self, kind: Kind) -> str | None:
-        """One watch of all namespaces keeps the order between them. Other people's are never read."""
+        """Return the namespace to watch on an existing cluster. None means all, in one ordered watch."""
         return self._namespace if self._is_own and _is_in_world_namespace(kind) else None
 
     def _is_recorded(self, kind: Kind, item: Object) -> bool:
@@ -254,7 +254,7 @@ class Recorder:
         name = self.key(item)
         if kind == kinds.SECRET:
             item.pop("data", None)
-            # kubectl keeps a copy of the data in one.
+            # kubectl keeps a copy of the data in an annotation.
             item["metadata"].pop("annotations", None)
         with self._changed:
             self._seen_up_to[kind] = max(self._seen_up_to[kind], objects.version(item))
@@ -280,5 +280,5 @@ class Recorder:
 
 
 def _is_in_world_namespace(kind: Kind) -> bool:
-    """A real provisioner publishes capacity in a namespace of its own."""
+    """Return False also for CSIStorageCapacity, which a real provisioner publishes in its own namespace."""
     return kind.namespaced and kind != kinds.CAPACITY

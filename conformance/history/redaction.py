@@ -1,4 +1,4 @@
-"""Everything that a case stores passes through here, and loses what scheduling and storage do not read.
+"""Removes what scheduling and storage do not read from everything that a case stores.
 
 An object keeps only the listed fields. Text has no fields, and an API server's refusal, an event or a log may
 quote any value. So the values that the objects have lost are masked wherever text has them.
@@ -24,14 +24,14 @@ from conformance.history.format import Entry
 MASK = "[withheld]"
 
 _TEXT_FIELDS = ("message", "note", "text", "detail", "error")
-# These hold words that logs need, such as spec.nodeName and HTTP.
+# The values of these fields are not masked, since logs need words such as spec.nodeName and HTTP.
 _NOT_VALUES = ("valueFrom", "scheme")
 _TOUCHED = "conformance.test/withheld-change"
 _AUDITED = {each.plural: each.name for each in (kinds.POD, kinds.CLAIM, kinds.VOLUME)}
 # A shorter value would match parts of times and ids, so it is masked only between quotes, and not as a key.
 _SHORTEST_BARE = 6
 _NO_SECRET = re.compile(r".?.?|true|false", re.IGNORECASE)
-# What is left of a value that pytest or the suite has shortened.
+# This matches what is left of a value that pytest or the suite has shortened with "...".
 _FRAGMENT = re.compile(r"""(?<![^\s'"])[^\s'"]{4,}?(?=\.\.\.)|(?<=\.\.\.)[^\s'"]{4,}""")
 # The API server quotes a whole object if a patch does not fit it, and a diff of a pod that may not change.
 _DUMP = re.compile(
@@ -48,7 +48,7 @@ class Redaction:
 
     @property
     def masked(self) -> set[str]:
-        """The spellings of the withheld values, but for those that a name or a label shows anyway."""
+        """Every spelling of the withheld values, except values that a name or a label shows anyway."""
         if self._masked is None:
             public = "\n".join(self._public)
             values = {part for each in self._withheld.copy() for part in _parts(each)}
@@ -61,7 +61,7 @@ class Redaction:
         self._further[kind.name] = widened(self._further.get(kind.name), fields)
 
     def note_sent(self, kind: kinds.Kind, body: Object) -> None:
-        """Learn the values of a request. The history lacks it if it is refused, or is for a Secret."""
+        """Note the values to mask in a request. The history lacks a refused request, and any Secret."""
         withheld: list[object] = []
         rule = rule_of(kind.name, {**body, "apiVersion": kind.api_version})
         kept(body, self._rule(kind.name, rule), withheld)
@@ -114,13 +114,13 @@ class Redaction:
         return stored
 
     def audit_log(self, log: str) -> str:
-        """The scheduler's update of a claim or a volume has that whole object."""
+        """Redact the request bodies in an audit log. An update of a claim or volume has the whole object."""
         lines = []
         for line in log.split("\n"):
             try:
                 record = orjson.loads(line)
             except orjson.JSONDecodeError:
-                # It is still being written, or a full disk has cut it short.
+                # The line is still being written, or a full disk has cut it short.
                 continue
             if body := record.get("requestObject"):
                 kind = body.get("kind") or _AUDITED.get(record["objectRef"]["resource"], "")
@@ -149,7 +149,7 @@ def _pattern(value: str) -> str:
 
 
 def _stand_in(write: Entry, kind: str) -> Object:
-    """Return what keeps a write valid, and keeps a patch a change, which may wake a pod."""
+    """Return fields to replace the withheld ones, so that a create stays valid and a patch still changes."""
     if write["method"] == "PATCH":
         return {"metadata": {"annotations": {_TOUCHED: str(write["t"])}}}
     return dict(cluster_data("stored-fields")["stand_ins"].get(kind, {}))
@@ -166,7 +166,7 @@ def _strings(value: object, skipped: tuple[str, ...] = _NOT_VALUES) -> Iterator[
 
 
 def _parts(value: str) -> Iterator[str]:
-    """A program may quote one line of a value, or only what follows the = of a flag."""
+    """Yield a value, its lines and what follows each =, since a program may quote any of these alone."""
     yield value
     for line in value.splitlines():
         yield from (line.strip(), line.partition("=")[2].strip())

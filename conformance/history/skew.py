@@ -1,4 +1,4 @@
-"""How unevenly a set of pods was ever spread over zones."""
+"""Finds how unevenly a set of pods was ever spread over zones."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Spread:
 def worst_spread(
     history: Iterable[Entry], is_own: Callable[[Object], bool], zone_of: Mapping[str, str]
 ) -> Spread:
-    """The first moment of greatest skew. As for the scheduler, terminating pods do not count."""
+    """Return the first moment of greatest skew. As in the scheduler, terminating pods do not count."""
     residents: dict[str, set[str]] = {zone: set() for zone in sorted(zone_of.values())}
     worst = Spread(0, dict.fromkeys(residents, 0))
     for entry in history:

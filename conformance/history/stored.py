@@ -1,4 +1,4 @@
-"""Judging a history file that a user names, which may have been damaged or edited."""
+"""Checks a history file that a user names, which may have been damaged or edited."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ _HINT = f"Name the {HISTORY} of a bundle."
 
 
 def check_file(place: Path, own: Sequence[type[Invariant]] = ()) -> tuple["HistoryReader", list[Violation]]:
-    """`place` is the file, or the bundle that holds it."""
+    """Run the invariants over a history. `place` is the file, or the bundle that holds it."""
     file = place / HISTORY if os.path.isdir(place) else place  # noqa: PTH112 - never raises
     if not os.path.lexists(file):
         near = did_you_mean(str(file), map(str, file.parent.glob(f"*/{HISTORY}")))
@@ -44,7 +44,7 @@ class HistoryReader:
     def __init__(self, file: Path) -> None:
         self._file = file
         self.line = 0
-        """That of the entry being judged; 0 after the last."""
+        """The line number of the entry that is being judged, or 0 after the last entry."""
         self.count = 0
         self.scenario = ""
         self.is_whole = False

@@ -1,1 +1,1 @@
-"""Making clusters for scenarios to run on."""
+"""Providers make the clusters that scenarios run on."""

@@ -1,4 +1,4 @@
-"""What a scenario may need, and why a provider or a storage back end cannot give it."""
+"""Lists what a scenario may need, and explains why a provider or a storage back end cannot offer it."""
 
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
@@ -10,53 +10,53 @@ class Ability(StrEnum):
     """Something that a scenario needs and that not every provider can give."""
 
     HOLD_ONE_CLAIM = "hold-one-claim"
-    """Answer one claim while another of the same storage stays held."""
+    """Provision one claim while another claim of the same storage stays held."""
     SCRIPT_PROVISIONER = "script-provisioner"
-    """Make the provisioner reject, fail or misplace a claim at will, or size its pools."""
+    """Make the provisioner reject, fail or misplace a claim, or set the size of its pools."""
     PUBLISH_CAPACITY = "publish-capacity"
-    """Write or withhold a driver's capacity objects."""
+    """Write or withhold a driver's CSIStorageCapacity objects."""
     INSTALL_DRIVER = "install-driver"
-    """Take a driver off a node, and put it back."""
+    """Remove a CSI driver from a node, and install it again."""
     HOLD_DETACH = "hold-detach"
     """Attach volumes and hold a detach, whether or not a node mounts them."""
     SCRIPT_ATTACHER = "script-attacher"
     """Attach volumes, and hold or fail an attach, an unmount or a detach."""
     CHANGE_NODE = "change-node"
-    """Cordon, taint or label a node, or take one of its ports."""
+    """Cordon, taint or label a node, or use one of its host ports."""
     ADD_NODE = "add-node"
-    """Lease a node when there are pods already."""
+    """Add a node after pods have been created."""
     SIZE_NODE = "size-node"
-    """Give a node its resources, so that pods can ask for amounts and not for shares."""
+    """Set a node's resources, so that pods can request amounts and not fractions of a node."""
     ADD_NAMESPACE = "add-namespace"
     APPLY_CLUSTER_WIDE = "apply-cluster-wide"
     """Apply manifests that reach beyond a namespace: volumes, claims with no class, webhooks and the like."""
     EVEN_NODES = "even-nodes"
-    """Nodes are alike and empty, so that a small difference decides their scores."""
+    """Use nodes that are identical and empty, so that a small difference decides their scores."""
     DEFAULT_SCORES = "default-scores"
-    """The scheduler weighs nodes as it does by default: it spreads pods, for one."""
+    """The scheduler scores nodes with its default plugins and weights."""
     HOLD_PREBIND = "hold-prebind"
     """A pod stays in PreBind for as long as its claim is held."""
     FORCE_DETACH = "force-detach"
     """A volume is detached from a dead node after six minutes."""
     VERIFY_ATTACHMENTS = "verify-attachments"
-    """The attach/detach controller checks now and then that its volumes are still attached."""
+    """The attach/detach controller periodically checks that its volumes are still attached."""
     DELETE_NODE = "delete-node"
     FAIL_NODE = "fail-node"
     RELABEL_NODE = "relabel-node"
     HOLD_TERMINATION = "hold-termination"
     END_POD = "end-pod"
-    """Let a pod run to its end."""
+    """Let a pod run to completion."""
     RESTART_COMPONENT = "restart-component"
     CHANGE_RELEASE = "change-release"
     """Run a component from the release that --upgrade-from names."""
     CHANGE_MINOR = "change-minor"
-    """The same, where another build of one minor would prove nothing."""
+    """Run a component from an earlier minor. Another build of the same minor would prove nothing."""
     SECOND_SCHEDULER = "second-scheduler"
-    """Two schedulers that elect a leader."""
+    """Run two schedulers that elect a leader."""
     SECOND_API_SERVER = "second-api-server"
-    """Two API servers on one etcd, behind one address."""
+    """Run two API servers on one etcd, behind one address."""
     SERVE_ALL_APIS = "serve-all-apis"
-    """Alpha and beta APIs are served too."""
+    """The API server also serves its alpha and beta APIs."""
     HOLD_FILTER = "hold-filter"
     """Hold the scheduler in the middle of an attempt, through an extender."""
     ASK_SCHEDULER = "ask-scheduler"
@@ -64,25 +64,25 @@ class Ability(StrEnum):
     CONFIGURE_SCHEDULER = "configure-scheduler"
     CONFIGURE_CONTROLLER_MANAGER = "configure-controller-manager"
     DETECT_STALL = "detect-stall"
-    """Read the scheduler's queue, restart it, and count on nobody else writing meanwhile."""
+    """Read the scheduler's queue and restart the scheduler, while nobody else writes to the cluster."""
     OWN_CLUSTER = "own-cluster"
-    """A cluster that is made for this case and thrown away after it, since a component may crash."""
+    """Use a cluster that is made for this case and deleted after it, since a component may crash."""
     TRACE_SCHEDULER = "trace-scheduler"
     """Read the scheduler's attempts, API writes and metrics."""
     INJECT_FAULT = "inject-fault"
-    """Disturb what the scheduler and the controllers write and hear, through a relay."""
+    """Disturb the writes and watches of the scheduler and the controllers, through a relay."""
     BEAR_LOAD = "bear-load"
-    """A cluster of its own, tuned for thousands of pods, which its nodes do not start."""
+    """Use a separate cluster that is tuned for thousands of pods. Its nodes do not start the pods."""
     DRAIN = "drain"
-    """A cluster of its own, with disruption budgets, whose nodes a drainer may empty."""
+    """Use a separate cluster with disruption budgets, whose nodes a drainer may empty."""
     AUTOSCALE = "autoscale"
-    """A cluster of its own, and the Cluster Autoscaler that --autoscaler names."""
+    """Use a separate cluster with the Cluster Autoscaler that --autoscaler names."""
     RUN_STEPS = "play-steps"
-    """Make and break nodes, drivers and attachments at will."""
+    """Create, break and delete nodes, drivers and attachments freely."""
 
 
 Lacks = Mapping[Ability, str]
-"""For each, a clause that says why."""
+"""Maps each ability that is missing to the reason, which completes "Needs ABILITY, but ..."."""
 
 
 def because(why: str, *abilities: Ability) -> dict[Ability, str]:
@@ -94,24 +94,21 @@ def require(needs: Iterable[Ability], lacks: Lacks) -> None:
         raise CannotRun(" ".join(f"Needs {need}, but {lacks[need]}." for need in unmet))
 
 
-# kind and existing have these in common.
+# Both kind and existing clusters lack these.
 REAL_NODES_LACK = {
     **because("only --provider local can add any number of nodes", Ability.BEAR_LOAD, Ability.AUTOSCALE),
     **because(
-        "real nodes and their kubelets stay as they are",
+        "that takes fake nodes, and these nodes are real",
         Ability.DELETE_NODE,
         Ability.FAIL_NODE,
         Ability.SIZE_NODE,
         Ability.DRAIN,
         Ability.RUN_STEPS,
     ),
+    Ability.INSTALL_DRIVER: "only a fake node lets a scenario install or remove a CSI driver",
+    Ability.SCRIPT_ATTACHER: "a real kubelet cannot mount the volumes of a fake CSI driver",
     **because(
-        "a real kubelet takes no orders about a fake driver",
-        Ability.INSTALL_DRIVER,
-        Ability.SCRIPT_ATTACHER,
-    ),
-    **because(
-        "this control plane cannot reach a helper on the suite's loopback",
+        "that takes a server on this machine's loopback, which this control plane cannot reach",
         Ability.HOLD_FILTER,
         Ability.ASK_SCHEDULER,
         Ability.INJECT_FAULT,

@@ -1,4 +1,4 @@
-"""What every provider's cluster offers."""
+"""Defines the interface that every provider's cluster offers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -22,24 +22,24 @@ if TYPE_CHECKING:
     from conformance.relay.csi import Relay
 
 UNKNOWN = "unknown"
-"""A version or a gate that cannot be read."""
+"""Stands for a version or a gate that cannot be read."""
 
 
 @dataclass(frozen=True)
 class Launch:
-    """How one instance of a component is to depart from the cluster's spec."""
+    """Says how one instance of a component differs from the cluster's spec."""
 
     release: Release | Path | None = None
-    """A path is that of the program itself."""
+    """The release to run, or the path of a program."""
     gates: Gates = field(default_factory=dict)
-    """By bare name."""
+    """Feature gates, named without a component prefix."""
     emulated_version: Version | None = None
     scheduler: Object = field(default_factory=dict)
     controllers: Sequence[str] = ()
-    """Further ones for the controller manager to run."""
+    """Further controllers for the controller manager to run."""
     has_port: bool = True
     flush_after_s: int | None = None
-    """How long the scheduler leaves a pod unschedulable before it tries that pod again with no event."""
+    """How long the scheduler leaves a pod unschedulable before it retries the pod without an event."""
 
     @property
     def flags(self) -> list[str]:
@@ -50,13 +50,13 @@ class Launch:
 
 @dataclass(frozen=True)
 class ComponentFacts:
-    """What a running component reports of itself."""
+    """The version and gates that a running component reports."""
 
     version: str
     gates: Mapping[str, bool | str]
-    """Each is on, off or unknown."""
+    """Maps each gate to True, False or UNKNOWN."""
     emulated_version: str | None = None
-    """The older minor that it behaves as."""
+    """The older minor that the component emulates, if any."""
 
     @classmethod
     def from_metrics(cls, component: str, metrics: str) -> "ComponentFacts":
@@ -83,18 +83,18 @@ class ClusterFacts:
     others: Mapping[str, str] = field(default_factory=dict)
     """The versions of the real programs around the control plane."""
     configuration: Mapping[str, object] | None = None
-    """None where the suite has not set the control plane up."""
+    """Describes the user's settings. It is None if the suite did not set up the control plane."""
 
 
 @dataclass(frozen=True)
 class Workers:
-    """Real nodes."""
+    """The real worker nodes of a cluster."""
 
     names: Sequence[str]
     image: str
-    """What pods run."""
+    """The image that pods run. It has a shell if `signals` is set."""
     signals: Path | None = None
-    """A folder that they see at SIGNALS, and then `image` has a shell. None where others use them too."""
+    """A local folder that the nodes mount at SIGNALS. It is None if other people use these nodes too."""
 
     @property
     def are_shared(self) -> bool:
@@ -108,17 +108,17 @@ class RealDriver(Protocol):
     description: CsiDriver
 
     def relay(self, node: str, publishes: bool, on_trouble: Callable[[str], None]) -> "Relay":
-        """The way to its instance on a node, whose provisioner does or does not publish capacity."""
+        """Return the relay to the driver on a node. `publishes` says whether it publishes capacity."""
 
 
 @dataclass(frozen=True)
 class Infrastructure:
-    """The real nodes and storage of a cluster, by which its back ends are chosen. What it lacks is faked."""
+    """The real nodes and storage of a cluster. The suite fakes whatever is missing here."""
 
     workers: Workers | None = None
     driver: RealDriver | None = None
     storage_class: Object | None = None
-    """The cluster's own, for a scenario that needs no control over the provisioner."""
+    """The cluster's own StorageClass, for a scenario that needs no control over the provisioner."""
 
 
 class Cluster(ABC):
@@ -177,7 +177,7 @@ class Pool(Protocol):
     def lease(self, spec: ClusterSpec) -> Cluster: ...
 
     def release(self, created: Sequence[str]) -> None:
-        """Take the cluster back, and remove what the world has made: the objects at these paths, and more."""
+        """Take the cluster back, and delete the objects at these paths and all that were made from them."""
 
     def discard(self) -> None:
-        """Leave nothing behind."""
+        """Delete everything that the pool has made."""

@@ -1,4 +1,4 @@
-"""Ports, certificates and keys for one cluster. There are no tokens, so none can leak into a log."""
+"""Makes the ports, certificates and keys of one cluster. There are no tokens, so none can leak into a log."""
 
 import socket
 from pathlib import Path
@@ -11,7 +11,7 @@ LOOPBACK = "127.0.0.1"
 
 
 def reserve_port() -> socket.socket:
-    """Bound but never listening: Go can share such a port, and the kernel offers it to nobody else."""
+    """Bind a port without listening. A Go program can still use it, but the kernel offers it to nobody."""
     reservation = socket.socket()
     reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     reservation.bind((LOOPBACK, 0))
@@ -19,7 +19,7 @@ def reserve_port() -> socket.socket:
 
 
 class Credentials:
-    """Files in a private folder. Each identity is one PEM file with the key and the certificate."""
+    """Writes PEM files into a private folder. Each identity is one file with its key and certificate."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -24,9 +24,9 @@ _REPORTS_EMULATION = Version(1, 34)
 
 
 def completed(instance: str, spec: ClusterSpec, launch: Launch) -> tuple[Program, Launch]:
-    """The program, and the launch with the spec's gates added to its own.
+    """Return the program to run, and the launch with the spec's gates added to its own.
 
-    Like an operator, it leaves out the spec's gates where another release or an emulated one refuses them.
+    As an operator would, it leaves out a gate of the spec that another release or an emulated one refuses.
     """
     component, emulating = program_of(instance), launch.emulated_version
     program = _program(component, spec, launch.release or spec.starts_on)
@@ -35,19 +35,16 @@ def completed(instance: str, spec: ClusterSpec, launch: Launch) -> tuple[Program
     for gate, on in launch.gates.items():
         if refusal := program.refusal(gate, on, emulating):
             raise SetupError(refusal)
-    standing = gates_of(component, spec.gates)
+    inherited = gates_of(component, spec.gates)
     if emulating or program != spec.programs[component]:
-        standing = {gate: on for gate, on in standing.items() if not program.refusal(gate, on, emulating)}
-    return program, dataclasses.replace(launch, gates={**standing, **launch.gates})
+        inherited = {gate: on for gate, on in inherited.items() if not program.refusal(gate, on, emulating)}
+    return program, dataclasses.replace(launch, gates={**inherited, **launch.gates})
 
 
 def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[str, object]) -> list[str]:
-    """`own` are the provider's flags. The launch has all of the gates, those of the spec included."""
-    component, data, configuration = (
-        program_of(instance),
-        cluster_data("control-plane"),
-        spec.options.configuration,
-    )
+    """Return a component's arguments. `own` has the provider's flags, and `launch` comes from `completed`."""
+    component, configuration = program_of(instance), spec.options.configuration
+    data = cluster_data("control-plane")
     flags = {**own, **data["flags"][component]}
     if not configuration.is_stock:
         flags |= data["tuning"]["flags"].get(component, {})
@@ -63,9 +60,8 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
     if launch.emulated_version:
         flags["emulated-version"] = launch.emulated_version
     if component == API_SERVER and spec.serves_all_apis:
-        flags["runtime-config"] = ",".join(
-            ["api/all=true", *configuration.listed(component, "runtime-config")]
-        )
+        users = configuration.listed(component, "runtime-config")
+        flags["runtime-config"] = ",".join(["api/all=true", *users])
     if component == CONTROLLER_MANAGER and spec.is_relayed:
         flags["kube-api-content-type"] = JSON
     further = spec.controller_manager if component == CONTROLLER_MANAGER else launch.flags
@@ -73,7 +69,7 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
 
 
 def environment(instance: str, spec: ClusterSpec) -> dict[str, str]:
-    """With this, a program panics if it has changed an object that its informers share."""
+    """Return the variables that make a program panic if it changes an object in its informers' cache."""
     has_informers = program_of(instance) in (SCHEDULER, CONTROLLER_MANAGER)
     return {"KUBE_CACHE_MUTATION_DETECTOR": "true"} if has_informers and spec.detects_mutations else {}
 
@@ -131,5 +127,5 @@ def verify(component: str, facts: ComponentFacts, program: Program, launch: Laun
 def _emulates(facts: ComponentFacts, program: Program, minor: Version) -> bool:
     if program.version.at_least(_REPORTS_EMULATION):
         return facts.emulated_version == str(minor)
-    # The only sign before that: the gates that the program's own release introduced are gone.
+    # Before 1.34, the only sign of emulation is that the gates of the program's own release are missing.
     return bool(program.gate_defaults.keys() - facts.gates.keys() - {"AllAlpha", "AllBeta"})

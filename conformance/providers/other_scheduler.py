@@ -1,4 +1,4 @@
-"""--scheduler-command: a scheduler of which the suite knows only what it does through the API."""
+"""Runs the scheduler of --scheduler-command, which the suite can observe only through the API."""
 
 import json
 import secrets
@@ -47,22 +47,22 @@ def lacks_of(options: ClusterOptions) -> Lacks:
 
 
 def check_gates(spec: ClusterSpec, kube_scheduler: Program) -> None:
-    """It is taken to behave as kube-scheduler does by default, unless --feature-gates says otherwise."""
-    vouched = gates_of(SCHEDULER, spec.options.gates)
+    """Skip a case whose gates differ from kube-scheduler's defaults, or from what --feature-gates states."""
+    stated = gates_of(SCHEDULER, spec.options.gates)
     for gate, on in gates_of(SCHEDULER, spec.case_gates).items():
-        if vouched.get(gate, kube_scheduler.gate_defaults.get(gate, on)) != on:
+        if stated.get(gate, kube_scheduler.gate_defaults.get(gate, on)) != on:
             raise CannotRun(
                 f"Needs {format_gates({f'{SCHEDULER}:{gate}': on})}, which the suite cannot set for "
-                "--scheduler-command. --feature-gates can vouch for it."
+                "--scheduler-command. If your scheduler has it so, say that in --feature-gates."
             )
-    if changed := vouched.keys() & set(map(gate_name, spec.default_gates)):
+    if changed := stated.keys() & set(map(gate_name, spec.default_gates)):
         raise CannotRun(
             f"Needs {min(changed)} at its default, and --feature-gates says that your scheduler sets it."
         )
 
 
 def spawn(spec: ClusterSpec, launch: Launch, kubeconfig: Path, log: Path) -> Child:
-    """It is told of this cluster and no other. Its temporary files go with the cluster."""
+    """Start the scheduler. It can find no other cluster, and its temporary files go with this one."""
     folder = log.parent / "own"
     folder.mkdir(exist_ok=True)
     config = folder / "scheduler.json"
@@ -77,7 +77,7 @@ def spawn(spec: ClusterSpec, launch: Launch, kubeconfig: Path, log: Path) -> Chi
 
 
 def check_binds(client: Client, scheduler: ComponentProcess, spec: ClusterSpec, has_nodes: bool) -> None:
-    """Else every case would fail, where none could be set up."""
+    """Check that the scheduler binds a simple pod. Otherwise every case would fail, and not be an error."""
     timeout_s, name = spec.options.timeouts.start_s, f"probe-{secrets.token_hex(3)}"
     pod = {**manifests.pod_spec(millicores=10), "schedulerName": spec.options.configuration.scheduler_name}
     pod["tolerations"] = [{"operator": "Exists"}]

@@ -1,4 +1,4 @@
-"""A provider that runs the control plane from programs, so that gates and releases are its to choose."""
+"""Defines the base of the providers that start the control plane, and so choose its gates and releases."""
 
 from abc import abstractmethod
 from dataclasses import replace
@@ -24,11 +24,11 @@ from conformance.configuration.restrictions import restrictions_of_gates
 from conformance.providers import other_scheduler
 from conformance.providers.abilities import Ability
 from conformance.providers.cluster import Launch
-from conformance.providers.flag_check import check_flags, restrictions_of
 from conformance.providers.launching import scheduler_configuration
 from conformance.providers.options import ClusterOptions
 from conformance.providers.pool import keys
 from conformance.providers.provider import Provider
+from conformance.providers.settings_check import check_flags, restrictions_of
 from conformance.providers.spec import ClusterSpec, Tools
 
 _NO_PREVIOUS = "The release to upgrade from is not available."
@@ -43,7 +43,7 @@ class OwnClusterProvider(Provider):
         self.version = self._version_of(SCHEDULER)
         self._options = options = options.for_release(self.version)
         self._gates = self._gates_with(options.all_gates)
-        """By component, where no scenario sets one."""
+        """The gates of each component, unless a scenario sets them."""
         self.tools = Tools(
             scheduler_command=SCHEDULER_COMMAND.located(options.scheduler_command),
             kubectl=partial(kubectl, self.version, options.bin_dir, say, options.source),
@@ -65,7 +65,7 @@ class OwnClusterProvider(Provider):
         return tuple(part for key in keys(spec) for part in key)
 
     def has_gate(self, name: str) -> bool:
-        # A locked gate takes only one of the two.
+        # A locked gate accepts only one of the two values.
         return any(
             not self.programs[each].refusal(name, on) for each in KUBE_COMPONENTS for on in (True, False)
         )
@@ -78,9 +78,9 @@ class OwnClusterProvider(Provider):
         return not self._options.configuration.runs(controller, disabled_by_default)
 
     def read_gates_back(self) -> None:
-        """Start a cluster with the user's settings, so that `is_off` goes by what its components report.
+        """Start a cluster with the user's settings, so that `is_off` uses the gates that it reports.
 
-        `--help` gives a program's own defaults, whatever it emulates and whatever a wrapper passes to it.
+        `--help` is not enough: it ignores emulation, and any flags that a wrapper adds.
         """
         pool = self.pool("gates")
         try:
@@ -118,7 +118,7 @@ class OwnClusterProvider(Provider):
         if refusal := gate_refusal(self.programs, own):
             raise CannotRun(refusal)
         if own and spec.gates != own and (conflict := broken_dependency(self.programs, spec.gates)):
-            raise CannotRun(f"The scenario's own gates do not go with those of the run: {conflict}")
+            raise CannotRun(f"The scenario's gates conflict with the gates of the run: {conflict}")
         self._check_settings_allow(spec)
         previous = self._previous_for(spec) if Ability.CHANGE_RELEASE in spec.needs else None
         restrictions = list(self.restrictions)
@@ -127,7 +127,7 @@ class OwnClusterProvider(Provider):
         return replace(spec, programs=self.programs, previous=previous, restrictions=restrictions)
 
     def _turned_off(self, spec: ClusterSpec) -> dict[str, list[str]]:
-        """Return, by component, the gates that would be on for this case but for the user."""
+        """Return, by component, the gates that are off for this case only because of the user's settings."""
         usual, own = self._gates_with(spec.case_gates), self._gates_with(spec.gates)
         return {
             component: [gate for gate, on in gates.items() if not on and usual[component].get(gate, True)]
@@ -144,7 +144,7 @@ class OwnClusterProvider(Provider):
             raise CannotRun(f"With your --emulated-version, {refusal}")
         if self._options.scheduler_command:
             other_scheduler.check_gates(spec, self.programs[SCHEDULER])
-        # A profile of the scenario's may clash with the user's.
+        # This raises CannotRun if the scenario's scheduler profile clashes with the user's.
         scheduler_configuration(spec, Launch(), "")
 
     def _check_gates(self) -> None:
@@ -182,7 +182,7 @@ class OwnClusterProvider(Provider):
         given = self._options.upgrade_from
         folder, wanted = (given, None) if isinstance(given, Path) else (None, given)
         if wanted:
-            self._check_neighbour(wanted)
+            self._check_upgradable_from(wanted)
         elif not folder:
             wanted = self.version.whole_minor(-1)
             if not wanted.at_least(OLDEST):
@@ -192,16 +192,16 @@ class OwnClusterProvider(Provider):
         except NotOffered as error:
             raise UsageError(f"{_NO_PREVIOUS} {error}") from None
         for name in KUBE_COMPONENTS:
-            self._check_neighbour(programs[name].version)
+            self._check_upgradable_from(programs[name].version)
         if all(programs[name].path.samefile(self.programs[name].path) for name in KUBE_COMPONENTS):
             raise UsageError(
-                f"--upgrade-from names the very programs under test, so nothing would be upgraded. "
+                f"--upgrade-from names the same programs as those under test, so nothing would be upgraded. "
                 f"Name {self.version.whole_minor(-1)}, or leave it out."
             )
         self.upgrade_from = folder or programs[SCHEDULER].version
         return programs
 
-    def _check_neighbour(self, previous: Version) -> None:
+    def _check_upgradable_from(self, previous: Version) -> None:
         before = self.version.whole_minor(-1)
         if previous.whole_minor() not in (before, self.version.whole_minor()):
             raise UsageError(

@@ -1,4 +1,4 @@
-"""A control plane whose programs the suite starts and stops, and that serves one world after another."""
+"""Runs a control plane whose programs the suite starts and stops. It serves one world after another."""
 
 import time
 from abc import abstractmethod
@@ -17,10 +17,11 @@ from conformance.providers.cluster import UNKNOWN, Cluster, ClusterFacts, Compon
 from conformance.providers.component import ComponentProcess, Log, Process
 from conformance.providers.inspection import Inspection, panics_and_races
 from conformance.providers.launching import completed, verify
+from conformance.providers.options import HOSTPATH, SCRIPTED
 from conformance.providers.spec import ClusterSpec
 
 AUDIT_LOG = "audit.log"
-# As a leader it would leave a lease for the next one to wait out.
+# This scheduler elects no leader, or the next one would have to wait for its lease to expire.
 BETWEEN_WORLDS = Launch(scheduler={"leaderElection": {"leaderElect": False}})
 
 
@@ -49,7 +50,7 @@ class ControlPlane(Cluster, Inspection):
 
     @abstractmethod
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
-        """Get ready for a world. `known` is what an earlier lease with the same spec found."""
+        """Get ready for a world. `known` has the facts from an earlier lease with the same keys, if any."""
 
     @abstractmethod
     def end_lease(self, created: Sequence[str]) -> bool:
@@ -84,7 +85,7 @@ class ControlPlane(Cluster, Inspection):
         return self._await(component, *self._launch(component, launch))
 
     def _start_together(self, launches: Mapping[str, Launch]) -> None:
-        """If several fail, the error is that of the first."""
+        """Start components in parallel. If several fail, raise the error of the first."""
         for name, launched in {name: self._launch(name, each) for name, each in launches.items()}.items():
             self._await(name, *launched)
 
@@ -92,7 +93,7 @@ class ControlPlane(Cluster, Inspection):
         self._disturbed |= component != SCHEDULER and replace(launch, controllers=()) != Launch()
         is_other = self._is_other_scheduler(component)
         if is_other and replace(launch, scheduler={}) != Launch():
-            raise CannotRun("Changes the scheduler's flags or release, which --scheduler-command fixes.")
+            raise CannotRun("Restarts the scheduler differently, which --scheduler-command does not allow.")
         program, launch = completed(component, self.spec, launch)
         instance = self._instance(component)
         if is_other:
@@ -116,12 +117,11 @@ class ControlPlane(Cluster, Inspection):
 
     def _wait_started(self, instance: ComponentProcess, program: Program, launch: Launch) -> ComponentFacts:
         if self._is_other_scheduler(instance.name):
-            # Nothing says when it is ready. It lists the cluster when it is, and so misses nothing.
+            # It has no health check. It lists the cluster once it is ready, so it misses no pod.
             instance.wait_started(self._start_timeout_s, logged="")
             if launch.scheduler == BETWEEN_WORLDS.scheduler:
-                other_scheduler.check_binds(
-                    self.client, instance, self.spec, bool(self.infrastructure.workers)
-                )
+                has_nodes = self.infrastructure.workers is not None
+                other_scheduler.check_binds(self.client, instance, self.spec, has_nodes)
             return ComponentFacts(UNKNOWN, {})
         instance.wait_started(self._start_timeout_s)
         facts = ComponentFacts.from_metrics(instance.name, instance.read("/metrics"))
@@ -150,7 +150,7 @@ class ControlPlane(Cluster, Inspection):
         return self
 
     def _begin(self, spec: ClusterSpec) -> dict[str, Launch]:
-        """Check what is running against the spec. Return what is missing, in order, the scheduler aside."""
+        """Check the running components against the spec, and return those to start, except schedulers."""
         self.spec = spec
         for log in self._logs:
             log.lease_offset = log.size
@@ -161,15 +161,16 @@ class ControlPlane(Cluster, Inspection):
         return {name: Launch() for name in needed if not self.is_running(name)}
 
     def _facts(self, identifier: str, faked: Mapping[str, object], others: Mapping[str, str]) -> ClusterFacts:
-        """`faked` says of each part whether it is."""
+        """Describe the cluster for the report. `faked` says which of the provider's own parts are fake."""
         self._startup_s = self._startup_s or round(time.monotonic() - self._created_at, 2)
         provider, is_real = self.spec.options.provider, self.infrastructure.driver is not None
         parts = {**faked, "provisioner": not is_real, "relay on the driver's socket": is_real}
         parts |= {"attacher": self.spec.attaches, "extender": self.spec.has_extender}
         parts |= {"relay to the API server": self.spec.is_relayed}
         simulated = [part for part, is_faked in parts.items() if is_faked]
-        driver = self.spec.driver
-        storage = "scripted" if not driver else "hostpath" if driver.is_hostpath else f"driver {driver.name}"
+        storage = SCRIPTED
+        if driver := self.spec.driver:
+            storage = HOSTPATH if driver.is_hostpath else f"driver {driver.name}"
         if command := self.spec.options.scheduler_command:
             others = {**others, f"{Path(command[0]).name}, in place of {SCHEDULER}": UNKNOWN}
         return ClusterFacts(
@@ -184,11 +185,8 @@ class ControlPlane(Cluster, Inspection):
         )
 
     def _serving_api_servers(self) -> list[ComponentProcess]:
-        return [
-            each
-            for name, each in self._components.items()
-            if program_of(name) == API_SERVER and each.is_serving
-        ]
+        serving = (each for each in self._components.values() if each.is_serving)
+        return [each for each in serving if program_of(each.name) == API_SERVER]
 
     def _crashed(self, component: str, detail: str) -> None:
         self._disturbed = True

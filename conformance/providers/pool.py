@@ -1,4 +1,4 @@
-"""Gives a worker's scenarios clusters of the run's own, keeping one alive for as long as it fits."""
+"""Lends clusters that the run has made to one worker's cases, and reuses a cluster for as long as it fits."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -43,7 +43,7 @@ class ClusterPool:
     def __init__(
         self, create: Callable[[ClusterSpec], ControlPlane], owner: str, restarts_for_gates: bool = False
     ) -> None:
-        """With `restarts_for_gates`, other gates restart the components and do not replace the cluster."""
+        """With `restarts_for_gates`, a change of gates restarts the components and keeps the cluster."""
         self._create, self._owner, self._restarts_for_gates = create, owner, restarts_for_gates
         self._cluster: ControlPlane | None = None
         self._kept_for: Key = ()
@@ -77,7 +77,7 @@ class ClusterPool:
         except SetupError as error:
             failure = StartFailed(str(error), cluster.logs() | cluster.export_logs())
             self.discard()
-            # The next cluster has other ports.
+            # A port clash is not remembered, since the next cluster gets other ports.
             if _PORT_TAKEN not in str(error):
                 self._failures[key] = failure
             raise failure from None
@@ -85,7 +85,7 @@ class ClusterPool:
         return cluster
 
     def release(self, created: Sequence[str]) -> None:
-        """Take the cluster back. One that cannot be emptied is not used again."""
+        """Take the cluster back, and discard it if it cannot be emptied."""
         cluster, emptied = self._cluster, False
         try:
             if cluster:
@@ -95,7 +95,7 @@ class ClusterPool:
                 self.discard()
 
     def keep(self) -> Path:
-        """Give up the leased cluster, which goes on running, and return its administrator's kubeconfig."""
+        """Let the leased cluster outlive this process, and return its administrator's kubeconfig."""
         cluster, self._cluster = self._cluster, None
         assert cluster
         self._known.clear()
@@ -111,7 +111,7 @@ class ClusterPool:
 
 
 def _changed_gates(component: str, spec: ClusterSpec) -> str:
-    """The gates that differ from the program's defaults: asking for a default needs no other cluster."""
+    """Return the gates that differ from the program's defaults. A default needs no separate cluster."""
     gates = gates_of(component, spec.gates)
     if "AllAlpha" in gates or "AllBeta" in gates or spec.options.configuration.emulated_version:
         return format_gates(gates)

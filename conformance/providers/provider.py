@@ -1,4 +1,4 @@
-"""A provider: one Kubernetes under test, what it cannot do, and its clusters."""
+"""Defines a provider, which knows one Kubernetes under test, what it cannot do, and how to get clusters."""
 
 import pkgutil
 from abc import ABC, abstractmethod
@@ -19,29 +19,29 @@ from conformance.providers.spec import ClusterSpec, Tools
 
 
 class Provider(ABC):
-    """Making one checks the options and gets the programs. It starts nothing."""
+    """Supplies clusters. The constructor checks the options and gets the programs, but starts no cluster."""
 
     version: Version
     lacks: Lacks
     restrictions: Sequence[Restriction] = ()
     tools = Tools()
     upgrade_from: Version | Path | None = None
-    """What pins that option, once a spec has needed the previous release."""
+    """The exact value for --upgrade-from. It is set once a case has needed the previous release."""
 
     @abstractmethod
     def __init__(self, options: ClusterOptions, wanted: Version | None, say: Say) -> None: ...
 
     @abstractmethod
     def pool(self, owner: str) -> Pool:
-        """A worker has one, which serves every version of the run."""
+        """Return a new pool. A worker has one, which serves every version of the run."""
 
     @abstractmethod
     def has_gate(self, name: str) -> bool:
-        """Whether any of its components knows a gate of this name."""
+        """Return whether any component has a gate of this name."""
 
     @abstractmethod
     def changed_gates(self, spec: ClusterSpec) -> list[str]:
-        """The names of those that the user, and not the scenario, may have taken from their defaults."""
+        """Return the gates that the user, and not the scenario, may have changed from their defaults."""
 
     @property
     def release_name(self) -> str:
@@ -49,19 +49,19 @@ class Provider(ABC):
         return str(self.version)
 
     def is_off(self, gate: str) -> bool:
-        """Whether it is known to be off where no scenario sets it."""
+        """Return whether the gate is known to be off, unless a scenario sets it."""
         return False
 
     def is_disabled(self, controller: str) -> bool:
-        """Whether it is known not to run where no scenario asks for it."""
+        """Return whether the controller is known not to run, unless a scenario asks for it."""
         return False
 
     def takes(self, gates: Gates) -> bool:
-        """Whether it is known that they can be set so."""
+        """Return whether the components are known to accept these gates."""
         return False
 
     def departures(self, spec: ClusterSpec) -> list[str]:
-        """Whatever the user has changed that may keep a known defect from showing."""
+        """Return the user's gates and options that may keep a known defect from showing."""
         options = spec.options
         given = {
             "--stock": options.is_stock,
@@ -75,23 +75,23 @@ class Provider(ABC):
 
     @abstractmethod
     def _complete(self, spec: ClusterSpec) -> ClusterSpec:
-        """Add what its clusters are made from, or raise CannotRun."""
+        """Return the spec with the programs and images that its cluster needs, or raise CannotRun."""
 
     def admit(self, spec: ClusterSpec) -> ClusterSpec:
-        """The spec that its pool can lease. CannotRun says why there is none."""
-        gates = {gate: on for gate, on in spec.case_gates.items() if self._has(gate, on)}
+        """Return a spec that the pool can lease, or raise CannotRun with the reason to skip the case."""
+        gates = {gate: on for gate, on in spec.case_gates.items() if self._must_set(gate, on)}
         require(spec.needs, self.lacks)
         return self._complete(replace(spec, case_gates=gates, lacks=self.lacks, tools=self.tools))
 
     def order(self, spec: ClusterSpec) -> tuple[str, ...]:
-        """A key that sorts admitted specs together if one cluster can serve them."""
+        """Return a sort key that puts admitted specs together if one cluster can serve them."""
         return ()
 
     def _version_of(self, component: str) -> Version:
         return self.version
 
-    def _has(self, gate: str, on: bool) -> bool:
-        """False for a gate from after this release or before it, where that value is how things are."""
+    def _must_set(self, gate: str, on: bool) -> bool:
+        """Return whether this release has the gate. Skip the case if it does not, and behaves otherwise."""
         versions = cluster_data("versions")
         since, until = (versions[bound].get(gate_name(gate)) for bound in ("gates_since", "gates_until"))
         version = self._version_of(gate_components(gate)[0])

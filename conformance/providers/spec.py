@@ -1,4 +1,4 @@
-"""The one description of a cluster, from which every provider starts."""
+"""Defines the one description of a cluster, from which every provider starts."""
 
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field
@@ -28,9 +28,9 @@ _EXCLUSIVE = {
 
 class Release(StrEnum):
     PREVIOUS = "previous"
-    """The one that --upgrade-from names."""
+    """The release that --upgrade-from names."""
     CURRENT = "current"
-    """The one under test."""
+    """The release under test."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Tools:
     scheduler_command: Sequence[str] = ()
     autoscaler: AutoscalerProgram | None = None
     kubectl: Callable[[], tuple[Path, str]] | None = None
-    """Its path and version. It is fetched on first use."""
+    """Returns the path and version of kubectl, which is fetched on first use."""
 
 
 @dataclass(frozen=True)
@@ -52,17 +52,17 @@ class ClusterSpec:
     needs: Set[Ability] = frozenset()
     case_gates: Gates = field(default_factory=dict)
     run_gates: Gates = field(default_factory=dict)
-    """Those of the user's options and settings that the scenario leaves to the user."""
+    """The gates from the user's options and settings that the scenario does not set itself."""
     default_gates: Sequence[str] = ()
     scheduler: Object = field(default_factory=dict)
-    """Fields laid over the provider's KubeSchedulerConfiguration."""
+    """Fields to merge into the provider's KubeSchedulerConfiguration."""
     controller_manager: Sequence[str] = ()
-    """Further flags."""
+    """Further flags for the controller manager."""
     controllers: Sequence[str] = ()
-    """Further ones, for a controller manager that does not run all."""
+    """Further controllers to run, where the controller manager does not run them all."""
     starts_on: Release = Release.CURRENT
     declares_all_needs: bool = False
-    """A user's scenario may use an ability without declaring it."""
+    """True for the suite's scenarios. A user's scenario may use an ability without declaring it."""
     is_for_scenario: bool = False
     """A scenario is skipped if the user has turned off a gate that it uses. A search compares such states."""
 
@@ -75,7 +75,7 @@ class ClusterSpec:
     csi: CsiPrograms | None = None
     node_image: str = ""
     pulled_images: tuple[str, ...] = ()
-    """Those that the nodes are to get from this machine's engine."""
+    """The images to import into the nodes from this machine's container engine."""
     tools: Tools = field(default_factory=Tools)
 
     @property
@@ -100,7 +100,7 @@ class ClusterSpec:
 
     @property
     def detects_mutations(self) -> bool:
-        """That detector compares every recent object each second, which is too dear for these."""
+        """Whether the cache mutation detector runs. It costs too much under load and for many questions."""
         return not self.needs & {Ability.BEAR_LOAD, Ability.ASK_SCHEDULER}
 
     @property
@@ -110,7 +110,7 @@ class ClusterSpec:
 
     @property
     def is_exclusive(self) -> bool:
-        """It serves one case, and is then thrown away."""
+        """Whether the cluster serves one case and is then deleted."""
         return bool(self.needs & _EXCLUSIVE or self.replicated)
 
     @property

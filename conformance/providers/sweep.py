@@ -1,6 +1,6 @@
-"""Removing what one run has made on a cluster with real nodes, and nothing else.
+"""Deletes what one run has made on a cluster with real nodes, and nothing else.
 
-It goes by marks on the objects and keeps no state, so it also works after the run has been killed.
+It finds the objects by their labels and keeps no state, so it also works after the run has been killed.
 """
 
 import json
@@ -37,11 +37,11 @@ class Sweep:
         self._timeout_s = timeout_s
 
     def world(self) -> None:
-        """All but the emptied namespaces, which their controller takes seconds to remove."""
-        _each_of(self._restore_nodes, self._empty_namespaces, self._remove_volumes, self._remove_the_rest)
+        """Delete a case's objects. It does not wait for the namespaces, which take seconds to go."""
+        _run_all(self._restore_nodes, self._empty_namespaces, self._remove_volumes, self._remove_the_rest)
 
     def everything(self) -> None:
-        _each_of(
+        _run_all(
             self.world,
             partial(self._empty, kinds.NAMESPACE, lambda: self._made(kinds.NAMESPACE)),
             # A real driver may have been in the middle of making one.
@@ -50,10 +50,10 @@ class Sweep:
 
     def _empty_namespaces(self) -> None:
         namespaces = self._made(kinds.NAMESPACE)
-        # First, since nothing more can then be created in them.
+        # The namespaces are deleted first, so that nothing more can be created in them.
         self._delete(kinds.NAMESPACE, namespaces)
         names = list(map(objects.name, namespaces))
-        # A kubelet is given time to unmount. Only one that does not answer is overruled.
+        # A kubelet gets time to unmount. Pods are force-deleted only if it does not finish.
         if not self._becomes_empty(kinds.POD, lambda: self._within(kinds.POD, names)):
             self._empty(kinds.POD, lambda: self._within(kinds.POD, names), force=True)
         self._empty(kinds.CLAIM, lambda: self._within(kinds.CLAIM, names))
@@ -61,7 +61,7 @@ class Sweep:
     def _remove_volumes(self) -> None:
         volumes = {objects.name(each) for each in self._volumes()}
         self._empty(kinds.ATTACHMENT, lambda: self._attachments(volumes), force=True)
-        # By now the fake provisioner is not there to answer for its finalizer.
+        # The fake provisioner has stopped, so nothing else would remove its finalizer.
         self._delete(kinds.VOLUME, self._made(kinds.VOLUME), force=True)
         self._reclaim_volumes()
 
@@ -71,10 +71,10 @@ class Sweep:
 
         def remove_unusual() -> None:
             served = self._client.served_kinds("list", "delete")
-            _each_of(*(partial(remove, kind) for kind in served if not (kind.namespaced or kind in _USUAL)))
+            _run_all(*(partial(remove, kind) for kind in served if not (kind.namespaced or kind in _USUAL)))
 
         # The usual kinds go even if an add-on has broken discovery.
-        _each_of(*(partial(remove, kind) for kind in _USUAL), remove_unusual)
+        _run_all(*(partial(remove, kind) for kind in _USUAL), remove_unusual)
 
     def _restore_nodes(self) -> None:
         changed = self._client.items(kinds.NODE, labels=f"{objects.CHANGED_BY}={self._run}")
@@ -84,7 +84,7 @@ class Sweep:
             self._client.patch(kinds.NODE.path_of(node), merged(undo, marks))
 
     def _reclaim_volumes(self) -> None:
-        """Those of a real driver have storage behind them, so only the driver may delete them."""
+        """Wait for a real driver to delete its volumes. Only the driver can free the storage behind them."""
 
         def are_gone() -> bool:
             volumes = self._volumes()
@@ -96,7 +96,7 @@ class Sweep:
             return not volumes
 
         if not poll(are_gone, self._timeout_s, _INTERVAL_S):
-            raise self._left(kinds.VOLUME, self._volumes())
+            raise self._leftover_error(kinds.VOLUME, self._volumes())
 
     def _volumes(self) -> list[Object]:
         return [
@@ -110,7 +110,7 @@ class Sweep:
         ]
 
     def _attachments(self, volumes: set[str]) -> list[Object]:
-        """Only those of the suite's own drivers: another's attacher has real work to do first."""
+        """Return the attachments of the suite's fake drivers. A real attacher must remove its own."""
         return [
             each
             for each in self._listed(kinds.ATTACHMENT)
@@ -135,7 +135,7 @@ class Sweep:
 
     def _empty(self, kind: Kind, find: Callable[[], list[Object]], force: bool = False) -> None:
         if not self._becomes_empty(kind, find, force):
-            raise self._left(kind, find())
+            raise self._leftover_error(kind, find())
 
     def _becomes_empty(self, kind: Kind, find: Callable[[], list[Object]], force: bool = False) -> bool:
         def is_empty() -> bool:
@@ -148,18 +148,18 @@ class Sweep:
     def _delete(self, kind: Kind, items: list[Object], force: bool = False) -> None:
         for item in items:
             path, finalizers = kind.path_of(item), item["metadata"].get("finalizers", [])
-            # No kubelet has taken such a pod up, so none has anything to stop.
+            # No kubelet has started a pod that has no startTime, so there is nothing to stop.
             if force or (kind == kinds.POD and "startTime" not in item["status"]):
                 self._client.delete(path, gracePeriodSeconds=0)
             elif not objects.is_terminating(item):
                 self._client.delete(path)
             kept = [each for each in finalizers if not (force or each.startswith(_OWN_FINALIZERS))]
             if kept != finalizers:
-                # A finalizer that has gone meanwhile cannot be put back, and the next look sees that.
+                # The patch is refused if a finalizer has gone meanwhile. The next pass tries again.
                 with suppress(ApiError):
                     self._client.patch(path, {"metadata": {"finalizers": kept}})
 
-    def _left(self, kind: Kind, items: list[Object]) -> SetupError:
+    def _leftover_error(self, kind: Kind, items: list[Object]) -> SetupError:
         names = ", ".join(map(objects.name, items))
         return SetupError(
             f"These {kind.plural} of the run are still there after {self._timeout_s:g} s: {names}. "
@@ -168,15 +168,15 @@ class Sweep:
 
 
 def _is_for_claim(volume: Object) -> bool:
-    """Whether it was made for its claim. One made by hand is not, whichever claim has taken it."""
+    """Return whether the volume was provisioned for its claim, and not created by someone beforehand."""
     notes, uid = objects.annotations(volume), volume["spec"]["claimRef"].get("uid")
     # A provisioner writes the claimRef itself, and may name the volume as it likes.
     is_provisioned = objects.PROVISIONED_BY in notes and _BOUND_BY_CONTROLLER not in notes
     return bool(uid) and (is_provisioned or objects.name(volume).endswith(uid))
 
 
-def _each_of(*steps: Callable[[], None]) -> None:
-    """One that fails must not keep the others from removing what they can."""
+def _run_all(*steps: Callable[[], None]) -> None:
+    """Run every step even if one fails, and then raise all of their errors together."""
     errors = []
     for step in steps:
         try:

@@ -1,6 +1,6 @@
-"""A loopback relay between a component and its API server, through which a fault acts.
+"""Relays requests from a component to its API server on loopback, so that a fault can disturb them.
 
-It asks for the component's own certificate or passes on its token, so it lends nobody an identity.
+It uses the component's identity only for a client that shows the component's certificate.
 """
 
 import re
@@ -21,7 +21,7 @@ import orjson
 from conformance.api.kinds import Object
 
 JSON = "application/json"
-"""The component has to be told to send this, and not protobuf."""
+"""A relayed component must be configured to send this content type, and not protobuf."""
 
 _IS_WATCH = re.compile(r"(^|&)watch=(true|1)")
 
@@ -48,25 +48,25 @@ Send = Callable[[ApiRequest], ApiResponse]
 
 
 class WatchExpired(Exception):
-    """Ends a watch with 410, after which the component lists again."""
+    """A fault raises this to end a watch with 410 Gone, after which the component lists again."""
 
 
 class Fault:
-    """The base changes nothing. Any method may block, which holds up only that request or watch."""
+    """Changes nothing, as the base of all faults. A method that blocks delays only its request or watch."""
 
     def answers(self, request: ApiRequest, send: Send) -> ApiResponse:
-        """Of every request but a watch."""
+        """Return the response to any request that is not a watch. `send` passes a request on."""
         return send(request)
 
     def sees(self, kind: str, change: str, item: Object) -> bool | str | None:
-        """Change a listed or watched object in place. Return False to hide the change, or another change."""
+        """Edit a listed or watched object in place. Return False to hide it, or another type of change."""
         return None
 
     def hears(self, resource: str, change: str, item: Object) -> None:
-        """A watch is about to pass on a change that is not part of its first listing."""
+        """Called before a watch passes on a change that is not part of its first listing."""
 
     def watches(self, resource: str) -> None:
-        """The component has listed a resource, and begun to watch it."""
+        """Called when the component has listed a resource and begun to watch it."""
 
 
 class ApiRelay(ThreadingHTTPServer):
@@ -74,7 +74,7 @@ class ApiRelay(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self, server: str, authority: Path, identity: Path, serving: Path) -> None:
-        """`identity` is the component's. `serving` is a certificate for loopback from that authority."""
+        """Start serving. `identity` is the component's certificate, and `serving` is the relay's own."""
         super().__init__(("127.0.0.1", 0), _RelayHandler)
         self.url, self.upstream = f"https://127.0.0.1:{self.server_port}", urlsplit(server).netloc
         self.fault = Fault()
@@ -104,7 +104,7 @@ class ApiRelay(ThreadingHTTPServer):
 
 
 class _RelayHandler(BaseHTTPRequestHandler):
-    """Each connection has one of its own to the API server. If either breaks, so does the other."""
+    """Serves one connection through its own connection to the API server. If either breaks, both end."""
 
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -145,7 +145,7 @@ class _RelayHandler(BaseHTTPRequestHandler):
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay
 
     def log_message(self, format: str, *arguments: object) -> None:
-        """The component's own log is the evidence."""
+        """Log nothing, since the component's own log shows its requests."""
 
     def _open(self, request: ApiRequest) -> HTTPResponse:
         headers = {

@@ -1,7 +1,7 @@
-"""A relay between one provisioner and its driver, at which a call to create a volume can be held.
+"""Relays calls from one provisioner to its CSI driver, so that a scenario can hold a CreateVolume call.
 
-It also sizes the pools of a driver that has some. CSI has no call for that, so a ballast volume takes up the
-rest. For any other driver a pool only tells one class's calls from another's.
+It also sets the size of a driver's storage pools. CSI has no call for that, so a ballast volume fills the
+rest of the pool. For a driver without pools, a pool only tells one StorageClass's calls from another's.
 """
 
 import os
@@ -29,7 +29,7 @@ _CREATE, _DELETE, _CAPACITY = (
 )
 _PLUGIN_INFO, _NODE_INFO = "/csi.v1.Identity/GetPluginInfo", "/csi.v1.Node/NodeGetInfo"
 _OWN_PARAMETER = "conformance.test/pool"
-# As many as the provisioner has workers, each of which may be held.
+# Every worker of the provisioner may be held in a call at the same time.
 _MOST_CALLS = 128
 _SINGLE_NODE_WRITER = 1
 _CHANNEL = {
@@ -49,7 +49,7 @@ class Refused(SetupError):
 
 
 Answer = Callable[[str, bytes], bytes]
-"""From a volume's name and the request to create it, to the response."""
+"""Takes a volume's name and its CreateVolume request, and returns the response."""
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Relay(grpc.GenericRpcHandler):
         self._driver, self._timeout_s = driver, timeout_s
         self._descriptor = os.open(folder, os.O_DIRECTORY)
         self.sockets = f"/proc/{os.getpid()}/fd/{self._descriptor}"
-        """The folder, by a path that is short enough for a socket however deep it lies."""
+        """A path to the folder that is short enough for a Unix socket, however deep the folder lies."""
         self._pools: dict[str, _Pool] = {}
         self._lock = threading.RLock()
         self._channel = grpc.insecure_channel(f"unix:{self.sockets}/{DRIVER_SOCKET}", list(_CHANNEL.items()))
@@ -85,7 +85,7 @@ class Relay(grpc.GenericRpcHandler):
         os.close(self._descriptor)
 
     def plugin_info(self) -> tuple[str, str]:
-        """The driver's name and version."""
+        """Return the driver's name and version."""
         info = decode("GetPluginInfoResponse", self._call(_PLUGIN_INFO, b""))
         return info.name, info.vendor_version
 
@@ -94,14 +94,14 @@ class Relay(grpc.GenericRpcHandler):
         return {each.key: each.value for each in info.accessible_topology.segments}
 
     def delete_volumes(self, *pools: str) -> None:
-        """By default, those of every pool."""
+        """Delete the volumes of these pools, by default of every pool."""
         with self._lock:
             for state in map(self._pools.__getitem__, pools or self._pools):
                 while state.volumes:
                     self._call(_DELETE, encode("DeleteVolumeRequest", volume_id=state.volumes.popitem()[0]))
 
     def serve(self, pool: str, answer: Answer) -> None:
-        """Until then the node does not have the pool. Whatever an earlier world has left in it is deleted."""
+        """Make a pool available on this node, and delete any volumes that an earlier world left in it."""
         with self._lock:
             state = self._pools.setdefault(pool, _Pool())
             self.delete_volumes(pool)
@@ -142,7 +142,7 @@ class Relay(grpc.GenericRpcHandler):
             return response
 
     def create_while_full(self, pool: str, request: bytes) -> bytes:
-        """The pool is full for this call alone."""
+        """Try to create a volume while the pool is full, and then restore the pool's size."""
         if not self._driver.pools:
             raise Refused("ResourceExhausted", "as scripted")
         with self._lock:
@@ -199,7 +199,7 @@ class Relay(grpc.GenericRpcHandler):
 
 
 def _without_own_parameter(message: str, request: bytes) -> bytes:
-    """A driver may refuse one that it does not know."""
+    """Remove the suite's pool parameter from a request, since a driver may refuse an unknown parameter."""
     decoded = decode(message, request)
     for pair in [each for each in decoded.parameters if each.key == _OWN_PARAMETER]:
         decoded.parameters.remove(pair)

@@ -1,4 +1,4 @@
-"""The few fields of CSI's messages that the relay reads or writes. Any others pass through it untouched."""
+"""Encodes and decodes the few CSI fields that the relay uses. Other fields pass through unchanged."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Where and how a case can be disturbed, and the ids of those points."""
+"""Defines the points at which a case can be disturbed, and their ids."""
 
 import re
 from enum import StrEnum
@@ -31,21 +31,21 @@ CHANGES = ("added", "modified", "deleted")
 
 _VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 _PATH = re.compile(r"/apis?(?:/[^/]+)??/v\d\w*(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?(/[^/]+)?")
-# UUIDs, digests, and the letters of generated names and of hashes of templates.
+# This matches UUIDs, digests, the suffixes of generated names, and pod template hashes.
 _RANDOM = re.compile(r"-([0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{64}|[b-df-hj-np-tv-xz24-9]{5,10})(?=-|$)")
 _POINT = re.compile(rf"({'|'.join(FaultName)}):([\w.-]+):([a-z]+):([a-z/]+):([\w.-]*):([1-9][0-9]{{0,5}})")
 
 
 class Site(NamedTuple):
-    """A write, or a change that a watch passes on, in words that are the same in every play of a case."""
+    """Names a write or a watch event in a way that is the same in every run of a case."""
 
     actor: str
-    """The program, or for a write by a controller, that one's service account."""
+    """The component, or the service account of the controller that makes the write."""
     verb: str
     resource: str
     name: str
     number: int = 1
-    """Among those that are alike in the other fields. Only writes that succeed are counted."""
+    """Counts from 1 among the sites whose other fields are equal. Only writes that succeed count."""
 
     @property
     def component(self) -> str:
@@ -79,7 +79,7 @@ class Point(NamedTuple):
 
 
 def write_of(component: str, request: ApiRequest) -> tuple[Site, str] | None:
-    """With the object's whole name, and its namespace. None if the request only reads."""
+    """Return a write's site, with the object's full name, and its namespace. Return None for a read."""
     if request.method not in _VERBS or not (match := _PATH.fullmatch(request.path)):
         return None
     namespace, resource, name, subresource = match.groups(default="")
@@ -93,5 +93,5 @@ def write_of(component: str, request: ApiRequest) -> tuple[Site, str] | None:
 
 
 def stable_name(name: str, namespace: str) -> str:
-    """Without what differs from play to play."""
+    """Return an object's name without the parts that differ from run to run."""
     return _RANDOM.sub("", name.replace(f"-{namespace}", "").replace(namespace, "")).strip("-.")

@@ -1,4 +1,4 @@
-"""The programs and sockets around a real CSI driver."""
+"""Names the programs and sockets around a real CSI driver."""
 
 from conformance.base.data import CLUSTERS, cluster_data
 
@@ -10,7 +10,7 @@ CAPACITY_NAMESPACE = "kube-system"
 
 
 def provisioner_arguments(sockets: str, publishes: bool, has_pools: bool) -> list[str]:
-    """It also needs NODE_NAME and NAMESPACE in its environment."""
+    """Return csi-provisioner's arguments. It also needs NODE_NAME and NAMESPACE in its environment."""
     data = cluster_data("csi-provisioner")
     arguments = [*data["always"], f"--csi-address={sockets}/{RELAY_SOCKET}"]
     if publishes:

@@ -7,7 +7,7 @@ import yaml
 
 from conformance.base.errors import UsageError
 from conformance.plugin.config import RunConfig
-from conformance.providers.flag_check import check_flags
+from conformance.providers.settings_check import check_flags
 from tests.support.runs import CONFORMANCE, ROOT, TESTED, conformance_run, execute
 
 SECRET = "s3cr3t"

@@ -68,4 +68,4 @@ def test_ubuntus_inotify_instances_are_too_few(tmp_path):
     )
 
     assert run.status == 3, run.output
-    assert "only 128 are to be had. Run: sudo sysctl fs.inotify.max_user_instances=" in run.output
+    assert "only 128 are available. Run: sudo sysctl fs.inotify.max_user_instances=" in run.output

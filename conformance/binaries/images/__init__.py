@@ -1,1 +1,1 @@
-"""Node images for kind: building one with no registry, and taking the programs out of one."""
+"""Builds node images for kind without a registry, and takes the programs out of a node image."""

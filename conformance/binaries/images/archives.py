@@ -1,4 +1,4 @@
-"""Images as the archives that `docker load` and `ctr images import` read."""
+"""Writes images as the archives that `docker load` and `ctr images import` read."""
 
 import hashlib
 import io
@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from conformance.base.data import cluster_data
 from conformance.base.images import Images
-from conformance.binaries.images.docker import packed
+from conformance.binaries.images.docker import output_of
 from conformance.binaries.release import architecture
 
 _PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -38,7 +38,7 @@ class Image:
 
 
 def write_layer(file: Path, contents: Mapping[str, Content]) -> Path:
-    """Programs, and whatever starts like a script, are executable."""
+    """Write a tar file. ELF programs and scripts that begin with #! are made executable."""
     folders = {str(parent) for name in contents for parent in PurePosixPath(name).parents[:-1]}
     with tarfile.open(file, "w") as layer:
         for name in sorted(folders):
@@ -51,15 +51,15 @@ def write_layer(file: Path, contents: Mapping[str, Content]) -> Path:
 
 
 def write_userland(file: Path, node_image: str, part: str = "userland") -> Path:
-    """A layer of the node image's own programs, so that the images inside it need nothing from elsewhere."""
+    """Write a layer with the node image's own shell and tools, so that inner images need no download."""
     script = _WITH_LIBRARIES.format(" ".join(cluster_data("node-image")[part]))
-    with packed(node_image, script) as layer, file.open("wb") as output:
+    with output_of(node_image, script) as layer, file.open("wb") as output:
         shutil.copyfileobj(layer, output)
     return file
 
 
 def csi_image(folder: Path, userland: Path, programs: Mapping[str, Path], images: Images) -> Image:
-    """One image with all of the programs, under the names of the published ones that it stands in for."""
+    """Return one image with all the CSI programs, tagged with the names of their published images."""
     return Image(list(map(images.csi, programs)), [userland, write_layer(folder / "csi.layer", programs)])
 
 

@@ -1,4 +1,4 @@
-"""The container engine's command line."""
+"""Runs the `docker` command, and pulls images with it."""
 
 import shutil
 import subprocess
@@ -49,8 +49,8 @@ def image_id(image: str) -> str | None:
 
 
 @contextmanager
-def packed(image: str, script: str) -> Iterator[IO[bytes]]:
-    """What a script writes, in an unprivileged container of this image."""
+def output_of(image: str, script: str) -> Iterator[IO[bytes]]:
+    """Run a script in an unprivileged container of this image, and yield its standard output."""
     argv = ["docker", "run", "--rm", "--pull=never", "--network=none", "--entrypoint=sh", image, "-ec"]
     with tempfile.TemporaryFile() as output:
         done = subprocess.run(
@@ -86,11 +86,11 @@ def pull(image: str, say: Say, otherwise: str = "have one built with --node-imag
 
 
 def pinned_or_tagged(image: str, say: Say) -> str:
-    """`docker push` to a mirror, and `docker load`, keep a node image's tag but not its digest."""
+    """Return the image by digest, or else by tag. `docker push` and `docker load` lose the digest."""
     tagged = image.partition("@")[0]
     if tagged == image or image_id(image):
         return image
-    # One that has been loaded must do without a network.
+    # An image from `docker load` must work offline, so nothing is pulled if the tag is there.
     if not image_id(tagged):
         with suppress(SetupError):
             pull(image, say)

@@ -1,4 +1,4 @@
-"""The images that a node image carries, and the control-plane programs in their layers."""
+"""Lists the images inside a node image, and extracts the control-plane programs from their layers."""
 
 import json
 import shutil
@@ -11,10 +11,10 @@ from typing import IO
 from conformance.base.components import ETCD, KUBE_COMPONENTS
 from conformance.base.errors import SetupError
 from conformance.binaries.cache import Cache, Say
-from conformance.binaries.images.docker import image_id, packed, pull
+from conformance.binaries.images.docker import image_id, output_of, pull
 
 _WANTED = {f"usr/local/bin/{name}": name for name in (*KUBE_COMPONENTS, ETCD)}
-# kind's images have theirs in containerd's store, and the suite's in archives.
+# kind's node images keep their inner images in containerd's store, and the suite's keep them in archives.
 _STORES = "tar --create --ignore-failed-read /var/lib/containerd /kind/images/control-plane"
 _MANIFESTS = """
 for archive in /kind/images/node/*.tar; do
@@ -25,14 +25,14 @@ _SMALLEST_LAYER = 2**20
 
 
 def programs_folder(image: str, say: Say) -> Path:
-    """Pulls the image if the engine lacks it."""
+    """Return a cached folder with the image's control-plane programs. Pull the image if it is missing."""
     pull(image, say)
     cache = Cache("node-image", say)
     folder = cache.root / f"programs-{image_id(image)}"
 
     def add(scratch: Path) -> None:
         (scratch / "bin").mkdir()
-        with packed(image, _STORES) as stores:
+        with output_of(image, _STORES) as stores:
             missing = sorted(set(_WANTED.values()) - set(extract(stores, scratch / "bin")))
         if missing:
             raise SetupError(f"{image} holds no image of {', '.join(missing)}. Name a node image of kind.")
@@ -43,13 +43,13 @@ def programs_folder(image: str, say: Say) -> Path:
 
 
 def carried_images(image: str) -> set[str]:
-    """Those that the nodes of an image that the suite has built import as they boot."""
-    with packed(image, _MANIFESTS) as manifests:
+    """Return the images that a node imports as it boots, if the suite has built its node image."""
+    with output_of(image, _MANIFESTS) as manifests:
         return {name for line in manifests for each in json.loads(line) for name in each["RepoTags"]}
 
 
 def extract(archive: IO[bytes], folder: Path) -> Iterator[str]:
-    """Copy the programs out, however deep in archives they lie, and yield their names."""
+    """Copy the programs out of an archive and the archives inside it, and yield their names."""
     with suppress(tarfile.ReadError), tarfile.open(fileobj=archive) as members:
         for member in members:
             name = _WANTED.get(member.name.lstrip("./"))

@@ -1,4 +1,4 @@
-"""A node image made with no registry: Debian's packages, one release's programs, and our own files."""
+"""Builds a node image without a registry, from Debian's packages, one release's programs and our files."""
 
 import hashlib
 import json
@@ -30,9 +30,9 @@ _BOOT = {"Entrypoint": ["/usr/local/bin/entrypoint"], "StopSignal": "SIGRTMIN+3"
 
 
 def build(programs: Programs, bin_dir: Path | None, source: str, csi: Mapping[str, Path], say: Say) -> str:
-    """Return the image's name, which follows from its contents, so that it is built only once.
+    """Build the image if it is missing, and return its name, which is a digest of its contents.
 
-    The kubelet and its kin come from the same folder or source as the programs.
+    The kubelet, kubeadm, kubectl and kube-proxy come from the same folder or source as the programs.
     """
     version = programs[SCHEDULER].version
     if bin_dir:
@@ -68,7 +68,7 @@ def build(programs: Programs, bin_dir: Path | None, source: str, csi: Mapping[st
 def _inner_images(
     folder: Path, system: Path, programs: Programs, proxy: Path, csi: Mapping[str, Path]
 ) -> dict[str, Path]:
-    """The archives that a node imports as it boots, by their place in the image."""
+    """Write the archives that a node imports as it boots, and return them by their path in the image."""
     donor = f"{_REPOSITORY}:{folder.name}"
     with children.Watchdog(["docker", "image", "rm", donor]):
         _load(folder, Image([donor], [system]))

@@ -1,4 +1,4 @@
-"""What must hold in every scenario, as a pure function of its history."""
+"""Checks what must hold in every scenario, as a pure function of its history."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -28,7 +28,7 @@ class Violation:
     invariant: str
     text: str
     is_failure: bool
-    """False when the suite is to blame, or could not judge."""
+    """True if Kubernetes is at fault. False if the suite is, or if the invariant could not be judged."""
 
     def __str__(self) -> str:
         first, newline, rest = self.text.partition("\n")
@@ -36,7 +36,7 @@ class Violation:
 
 
 def check(history: Iterable[Entry], own: Sequence[type[Invariant]] = ()) -> list[Violation]:
-    """Run every invariant, and the user's `own`, in one pass. No findings means that all of them hold."""
+    """Run the suite's invariants and the user's `own` in one pass. An empty list means that all hold."""
     invariants: list[Invariant | UsersInvariant] = [
         *(invariant() for invariant in INVARIANTS),
         *map(UsersInvariant, own),

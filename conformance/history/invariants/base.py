@@ -1,8 +1,8 @@
-"""What an invariant is, and the bookkeeping that several share.
+"""Defines an invariant, and the bookkeeping that several invariants share.
 
 Watches of different kinds arrive in any order. So an invariant gathers small facts in one pass, each with
 its resource version, and compares across kinds only at the end. One etcd makes those versions one clock.
-Where that is not known, whatever another kind has ever shown counts as what the scheduler may have seen.
+On a cluster that may have several, the scheduler is assumed to have seen any version of another kind.
 """
 
 import sys
@@ -23,13 +23,13 @@ T = TypeVar("T")
 class Invariant:
     name: ClassVar[str]
     demand: ClassVar[str]
-    """Words that all its violations have. A known defect excuses one only if it quotes these, or the name."""
+    """Words in all of its violations. A known defect must quote them, or the name, to excuse a violation."""
     reads: ClassVar[tuple[Kind, ...]] = ()
-    """A gap in one of these kinds leaves the invariant undecided."""
+    """The kinds that `on_change` gets. If the record of one has a gap, the invariant cannot be judged."""
     keeps: ClassVar[Rule] = None
-    """Further fields of those kinds that a bundle is to store, as in {"spec": {"size": True}}."""
+    """Further fields of those kinds that a bundle must store, as in {"spec": {"size": True}}."""
     judges_suite: ClassVar[bool] = False
-    """A violation is the suite's own error, not a failure of Kubernetes."""
+    """True if a violation is the suite's own error, and not a failure of Kubernetes."""
 
     def __init__(self) -> None:
         self.found: list[str] = []
@@ -41,12 +41,12 @@ class Invariant:
         """Called for each entry that is not a change."""
 
     def violations(self) -> Iterator[str]:
-        """Sentences that say what was expected and seen."""
+        """Yield a sentence for each violation, which says what was expected and what was seen."""
         yield from self.found
 
 
 class Versioned(Generic[T]):
-    """The values that something took, by resource version."""
+    """Keeps the values that one field has had, by resource version."""
 
     def __init__(self) -> None:
         self._values: list[tuple[int, T]] = []
@@ -56,7 +56,7 @@ class Versioned(Generic[T]):
             self._values.append((version, value))
 
     def between(self, first: int, last: int) -> list[T]:
-        """Every value that held at some moment of the span. The scheduler may have acted on any."""
+        """Return every value that the field had between two versions. The scheduler may have seen any."""
         before = [value for version, value in self._values if version <= first]
         return before[-1:] + [value for version, value in self._values if first < version <= last]
 
@@ -89,7 +89,7 @@ class BindingInvariant(Invariant):
             self._one_clock = entry.get("one_clock", True)
 
     def span(self, binding: Binding) -> tuple[int, int]:
-        """The versions of other kinds that the scheduler may have acted on."""
+        """Return the range of resource versions that the scheduler may have seen when it bound the pod."""
         return (binding.created_at, binding.bound_at) if self._one_clock else (0, sys.maxsize)
 
     def on_change(self, kind: Kind, change: str, item: Object) -> None:

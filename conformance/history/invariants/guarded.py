@@ -1,4 +1,4 @@
-"""Running a user's invariant, so that a mistake in it is an error and never a pass."""
+"""Runs a user's invariant so that a mistake in it, or reading a withheld field, is an error and no pass."""
 
 import inspect
 import traceback
@@ -23,13 +23,13 @@ class UsersInvariant:
         self.trouble = ""
         self._asserted: list[str] = []
         self._further: dict[str, Rule] | None = None
-        """What a stored history has kept for the user's invariants. None if its objects are whole."""
+        """The further fields that a stored history has kept. It is None if the objects are whole."""
         self._missed: list[str] = []
         with self._guard():
             self._invariant = invariant()
 
     def on_change(self, kind: Kind, change: str, item: Object) -> None:
-        # A copy, since the other invariants keep parts of it.
+        # The user's code gets a copy, since the other invariants keep parts of the object.
         self._call(
             "on_change",
             kind,
@@ -115,7 +115,7 @@ class _PartialMap(NotingMap):
         self._rule, self._missed, self._path = rule, missed, path
 
     def __bool__(self) -> bool:
-        """It may be empty only because all of it was withheld."""
+        """Return True, since the map may be empty only because all its fields were withheld."""
         return True
 
     __iter__, __len__, __repr__ = map(_reading_all, (dict.__iter__, dict.__len__, dict.__repr__))

@@ -1,4 +1,4 @@
-"""--invariants: the user's own."""
+"""Loads and checks the user's own invariants from the files that --invariants names."""
 
 import re
 import runpy
@@ -38,7 +38,7 @@ def _defined_in(file: Path) -> list[type[Invariant]]:
         ]
         raise UsageError(f"{file}:{lines[-1] if lines else 1}: {type(error).__name__}: {error}") from None
     classes = [each for each in dict.fromkeys(filter(_is_invariant, defined)) if each is not Invariant]
-    # One that others build on need have no name.
+    # A base class of other invariants needs no name.
     found = [each for each in classes if hasattr(each, "name") or not each.__subclasses__()]
     if not found:
         raise UsageError(
@@ -60,7 +60,7 @@ def _is_rule(value: object) -> bool:
 
 
 def _check(file: Path, invariant: type[Invariant]) -> None:
-    """One that could never see anything would always hold."""
+    """Refuse an invariant that is malformed, or that could never see anything and so would always hold."""
     place, name = f"{file}: {invariant.__name__}", getattr(invariant, "name", None)
     if not (isinstance(name, str) and re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name)):
         raise UsageError(f'{place} needs a name in lower case, as in name = "no-pod-on-spare-nodes".')

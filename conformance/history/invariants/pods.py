@@ -70,7 +70,7 @@ class NodesNotOvercommitted(BindingInvariant):
             }
 
     def _load_known_to(self, binding: Binding, wanted: Resources) -> Resources:
-        """Leaves out pods that were bound by hand so late that the scheduler may not have seen them."""
+        """Sum the node's requests, without pods that a scenario bound too late for the scheduler to see."""
         known = [
             requests
             for uid, requests in self._residents[binding.node].items()
@@ -91,7 +91,7 @@ class NodesNotOvercommitted(BindingInvariant):
 
 
 def _asked_of_node(pod: Object) -> Resources:
-    """Leaves out the extended resources that a device claim serves."""
+    """Return a pod's requests, without the extended resources that a ResourceClaim provides."""
     mappings = pod.get("status", {}).get("extendedResourceClaimStatus", {}).get("requestMappings", [])
     served = {each["resourceName"] for each in mappings}
     return {name: amount for name, amount in pod_requests(pod).items() if name not in served}
@@ -109,7 +109,7 @@ class BoundPodsNotNominated(Invariant):
         self._clearing: dict[str, bool] = {}
         self._restarting: set[str] = set()
         self._suspect: list[str] = []
-        """Seen during a restart: an API server serves for a moment before its new gates are known."""
+        """Violations seen during a restart. An API server serves for a moment before its gates are known."""
         self._leftovers: dict[str, str | None] = {}
 
     def on_entry(self, entry: Entry) -> None:

@@ -26,7 +26,7 @@ class _ClaimInvariant(BindingInvariant):
             self._volume_of[objects.namespace(item), objects.name(item)].set(objects.version(item), volume)
 
     def volumes_before(self, binding: Binding, claim: str) -> list[str]:
-        """More than one only if claims of that name have followed each other."""
+        """Return the claim's volumes up to the binding. There are several only if the claim was recreated."""
         return list(filter(None, self._volume_of[binding.namespace, claim].between(*self.span(binding))))
 
 
@@ -124,7 +124,7 @@ class PoolsNotOverdrawn(Invariant):
 
     def __init__(self) -> None:
         super().__init__()
-        # The largest that each pool has been: shrinking one takes no volume back.
+        # This is the largest size that each pool has had, since shrinking a pool deletes no volume.
         self._size: dict[tuple[str, str], int] = {}
         self._drawn: dict[str, int] = {}
         self._used: Counter[tuple[str, str]] = Counter()

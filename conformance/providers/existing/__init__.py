@@ -1,1 +1,1 @@
-"""The user's own cluster, which others use too."""
+"""The `existing` provider runs scenarios on the user's own cluster, which other people use too."""

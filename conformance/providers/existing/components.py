@@ -29,7 +29,7 @@ def is_static(pod: Object) -> bool:
 
 
 def read_metrics(client: Client, component: str, pods: list[Object]) -> list[str]:
-    """Those of each instance, or nothing if one cannot be read."""
+    """Return the /metrics page of each instance, or an empty list if any of them cannot be read."""
     from kubernetes.client.exceptions import ApiException
 
     try:
@@ -44,9 +44,9 @@ def read_metrics(client: Client, component: str, pods: list[Object]) -> list[str
 
 
 def _through_tunnel(client: Client, pod: Object, port: int) -> str:
-    """It listens on its node's loopback, with a certificate that nobody has signed.
+    """Read /metrics through a port forward, since the component listens only on its node's loopback.
 
-    So it is shown the user's certificate, which gives nothing away, and never a token.
+    Its certificate is self-signed, so it is sent the user's client certificate, and never a token.
     """
     from kubernetes.stream.ws_client import portforward_call
 
@@ -89,7 +89,7 @@ class Outage:
         self._instances, self._leader = len(pods), self._holder()
         labels = {"pod-security.kubernetes.io/enforce": "privileged"}
         self._client.create(kinds.NAMESPACE, {"metadata": {"name": self._namespace, "labels": labels}})
-        # The controller manager, which would make it, may be stopped. Or it may be quicker.
+        # The controller manager creates this account too, but it may be the component that is stopped.
         with suppress(ApiError):
             self._client.create(kinds.SERVICE_ACCOUNT, {"metadata": {"name": "default"}}, self._namespace)
         for pod in pods:

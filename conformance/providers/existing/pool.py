@@ -1,6 +1,6 @@
 """Lends the user's cluster to one world after another, and removes the run's objects on every way out.
 
-Run as a program, it is that removal for a run that was killed:
+The watchdog runs this module as a program, to remove the objects of a run that was killed:
 
     python -m conformance.providers.existing.pool KUBECONFIG CONTEXT RUN TIMEOUT_S
 """
@@ -56,7 +56,7 @@ class ExistingCluster(Cluster):
         self._watch: Watch | None = None
 
     def on_crash(self, callback: Callable[[str, str], None]) -> None:
-        """Only a component that runs as a pod can be seen to crash."""
+        """Watch for container restarts. A crash can be seen only in a component that runs as a pod."""
 
         def on_change(kind: Kind, change: str, pod: Object) -> None:
             component = objects.labels(pod).get(COMPONENT_LABEL, "")
@@ -78,7 +78,7 @@ class ExistingCluster(Cluster):
     def stop(self, component: str) -> None:
         require([Ability.RESTART_COMPONENT], self.spec.lacks)
         if component not in (SCHEDULER, CONTROLLER_MANAGER):
-            raise CannotRun(f"Stops {component}, without which the suite could not start it again here.")
+            raise CannotRun(f"Stops {component}, and the suite needs that to start a component again here.")
         if component not in self._outages:
             namespace = f"{namespace_prefix(self.client.labels[objects.RUN])}outage-{secrets.token_hex(2)}"
             image, timeout_s = self.spec.options.images.shell, self.spec.options.timeouts.start_s
@@ -133,7 +133,7 @@ class ExistingPool:
             self._sweep.world()
 
     def discard(self) -> None:
-        """If this fails or is interrupted, the watchdog tries again."""
+        """Delete the run's objects. If this fails or is interrupted, the watchdog tries again."""
         with self._scratch, closing(self._client):
             self._sweep.everything()
             self._watchdog.dismiss()

@@ -1,4 +1,4 @@
-"""The user's own cluster, whose version and gates are what they are."""
+"""Admits cases to the user's own cluster, whose version and gates the suite cannot change."""
 
 from conformance.api import kubeconfig
 from conformance.base.errors import CannotRun, UsageError
@@ -83,14 +83,14 @@ class ExistingProvider(Provider):
         return {}
 
     def _conflict(self, needed: Gates) -> str | None:
-        """Where a gate cannot be read, the user's word is taken for it."""
+        """Return why the cluster lacks these gates, if it does. --feature-gates states unreadable gates."""
         for component, facts in self._survey.components.items():
             is_readable = self._survey.is_readable(component)
             actual = facts.gates if is_readable else gates_of(component, self._options.gates)
             for gate, on in gates_of(component, needed).items():
                 wanted = format_gates({f"{component}:{gate}": on})
                 if gate not in actual and not is_readable:
-                    return f"Needs {wanted}, and that gate is unknown here. --feature-gates can vouch for it."
+                    return f"Needs {wanted}, and that gate is unknown here. State it in --feature-gates."
                 if actual.get(gate) != on:
                     state = f"it {'on' if actual[gate] else 'off'}" if gate in actual else "no such gate"
                     return f"Needs {wanted}, and this cluster has {state}."

@@ -1,4 +1,4 @@
-"""What can be learnt of the user's cluster, and what must hold of it, before anything is written there."""
+"""Learns about the user's cluster and checks that the suite can use it, before anything is written there."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -35,10 +35,10 @@ _REVIEW = Kind("SelfSubjectAccessReview", "authorization.k8s.io/v1", "selfsubjec
 @dataclass(frozen=True)
 class Survey:
     version: Version
-    """The scheduler's if that can be read, else the API server's."""
+    """The scheduler's version if it can be read, or else the API server's."""
     components: Mapping[str, ComponentFacts]
     flagged: Mapping[str, frozenset[str]]
-    """The gates on each component's command line, where that can be seen."""
+    """The gates on the command line of each component that runs as a pod."""
     is_static: bool
     """Whether the scheduler and the controller manager run as static pods."""
     nodes: tuple[str, ...]
@@ -118,7 +118,7 @@ def _check_access(client: Client, is_disruptive: bool) -> None:
 
 
 def _facts(client: Client, component: str, pods: list[Object], api_version: str) -> ComponentFacts:
-    """Instances that differ are as good as unread: there is no telling which one will act."""
+    """Return what a component reports. It is unknown if its instances differ, since any of them may act."""
     try:
         found = [
             ComponentFacts.from_metrics(component, each) for each in read_metrics(client, component, pods)
@@ -131,7 +131,7 @@ def _facts(client: Client, component: str, pods: list[Object], api_version: str)
 
 
 def _unread(component: str, version: str) -> ComponentFacts:
-    # It has many more, but these are the ones that every report shows.
+    # A component has many more gates, but every report shows these two.
     gates = {gate_name(gate): UNKNOWN for gate in (NOMINATE, CLEAR) if component in gate_components(gate)}
     return ComponentFacts(version, gates)
 

@@ -1,1 +1,1 @@
-"""Clusters of containers, with real kubelets."""
+"""The `kind` provider runs scenarios on nodes that are containers with real kubelets."""

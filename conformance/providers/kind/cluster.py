@@ -1,4 +1,4 @@
-"""A kind cluster. Making one takes a minute, so other gates mean other static pods, not another cluster."""
+"""Runs a kind cluster. Creating one takes a minute, so a change of gates replaces only its static pods."""
 
 import json
 import secrets
@@ -71,13 +71,13 @@ class KindCluster(ControlPlane):
             self.start(name, launch)
         self._plane_key, self._disturbed = plane_key, False
         if is_new or not known:
-            # It reports itself, and places the pods of the DaemonSets.
+            # This scheduler reports its version and gates, and places the pods of the DaemonSets.
             self.start(SCHEDULER, BETWEEN_WORLDS)
             if is_new:
                 self._reconnect_workers()
             self.stop(SCHEDULER)
         self._wait("The workers were not ready for pods", lambda: all(map(objects.is_open, self._workers())))
-        self.facts = known or self._facts(identifier, {}, self._others())
+        self.facts = known or self._facts(identifier, {}, self._other_versions())
 
     def end_lease(self, created: Sequence[str]) -> bool:
         self._on_crash = None
@@ -161,7 +161,7 @@ class KindCluster(ControlPlane):
     def _workers(self) -> list[Object]:
         return [node for node in self.client.items(kinds.NODE) if objects.name(node) in self._nodes.workers]
 
-    def _others(self) -> Mapping[str, str]:
+    def _other_versions(self) -> Mapping[str, str]:
         found = {
             "kubelet": self._workers()[0]["status"]["nodeInfo"]["kubeletVersion"],
             "node image": self.spec.node_image,

@@ -1,6 +1,6 @@
-"""The only code that loads pytest-kind, run as a program of its own.
+"""Creates a kind cluster. This is the only code that loads pytest-kind, and it runs as a program.
 
-Its KindCluster writes to the current folder and the terminal, and cannot be interrupted.
+It is a separate process because pytest-kind writes to the current folder and cannot be interrupted.
 
     helper.py NAME IMAGE KIND KUBECONFIG CONFIG
 """

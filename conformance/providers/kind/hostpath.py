@@ -1,4 +1,4 @@
-"""The real driver as DaemonSets. Its sockets lie in a folder that each node shares with the suite."""
+"""Runs the real CSI driver as DaemonSets, with its sockets in a folder that a node shares with the host."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -35,11 +35,11 @@ class DaemonSets:
         self._relays: dict[tuple[str, str], Relay] = {}
 
     def relay(self, node: str, publishes: bool, on_trouble: Callable[[str], None]) -> "Relay":
-        """A container that ends is started again by its kubelet, so there is no trouble to tell of."""
+        """Return a node's relay. `on_trouble` is not used, since the kubelet restarts a failed container."""
         return self._relays[self.description.name_for(publishes), node]
 
     def renew(self, timeout_s: float) -> None:
-        """Install the drivers, or replace their pods. It needs a scheduler."""
+        """Install the drivers, or replace their pods. A scheduler must be running."""
         old = self._pods()
         if not self._relays:
             self._install(timeout_s)

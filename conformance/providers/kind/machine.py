@@ -32,7 +32,7 @@ def require_tools() -> None:
 
 
 def require_bind_mounts() -> None:
-    """The nodes share folders with the suite. Trying one takes no registry, and starts no container."""
+    """Check that the engine can mount local folders. This needs no registry and starts no container."""
     name = f"conformance-{secrets.token_hex(4)}"
     with (
         children.Scratch() as scratch,
@@ -59,14 +59,14 @@ def require_inotify(profile: str, clusters: int) -> None:
         for opened in range(needed):
             if (instance := libc.inotify_init()) < 0:
                 raise SetupError(
-                    f"{nodes} nodes need {needed} inotify instances, and only {opened} are to be had. "
+                    f"{nodes} nodes need {needed} inotify instances, and only {opened} are available. "
                     f"Run: sudo sysctl fs.inotify.max_user_instances={max(512, 2 * needed)}"
                 )
             instances.callback(os.close, instance)
 
 
 def find_kind(say: Say) -> Path:
-    """The user's own, or else that of kind.yaml, or else an older one that conda-forge has."""
+    """Return the kind on the PATH, or else the release in kind.yaml, or else conda-forge's older one."""
     require_tools()
     if own := shutil.which("kind"):
         return Path(own).absolute()
@@ -89,7 +89,7 @@ def check_can_start(kind: Path, release: Version) -> None:
 
 
 def published_release(kind: Path, minor: Version | None) -> Version:
-    """Of the node images that the suite knows: that of the minor, or the newest that this kind can start."""
+    """Return the release of a known node image of this minor, or the newest one that this kind can start."""
     listed = sorted(map(Version.parse, cluster_data("images")["node_digests"]), key=lambda each: each.rank)
     if not (wanted := [each for each in listed if not minor or minor.covers(each)]):
         raise UsageError(

@@ -1,4 +1,4 @@
-"""The containers of one kind cluster, which are deleted on every way out."""
+"""Creates the containers of one kind cluster, and deletes them however the run ends."""
 
 import json
 import os
@@ -24,10 +24,10 @@ from conformance.providers.credentials import LOOPBACK
 from conformance.providers.plane import StartFailed
 
 SHARED = "/conformance"
-"""Where a node sees its own folder of the host."""
+"""The path at which each node mounts its own folder of the host."""
 
 _ARCHIVE = "images.tar"
-# Twice, since a kind that was killed may have been starting a container.
+# The loop runs twice, since a kind that was killed may have been starting a container.
 _DELETE = """
 for _ in 1 2; do
   docker ps --all --quiet --filter "label=io.x-k8s.kind.cluster=$1" | xargs -r docker rm --force --volumes
@@ -39,7 +39,7 @@ _RETAINING = """#!/bin/sh
 [ "$1" != create ] || set -- "$@" --retain
 exec {} "$@"
 """
-# The token by which nodes join, and the password of a proxy, which kind hands on to its nodes.
+# This matches the nodes' join token, and the password of a proxy, which kind passes on to its nodes.
 _SECRET = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b|(?<=[/=])[^\s/:=@\"]+:[^\s/\"]+(?=@(?!sha256:))")
 
 
@@ -48,13 +48,13 @@ def without_secrets(text: str) -> str:
 
 
 def deletion(name: str) -> list[str]:
-    """The command that deletes a cluster's containers and network."""
+    """Return the command that deletes a cluster's containers and network."""
     return ["/bin/sh", "-c", _DELETE, "conformance-watchdog", name]
 
 
 class KindNodes:
     def __init__(self, kind: Path, profile: str, image: str, timeouts: Timeouts) -> None:
-        """Raises StartFailed with the nodes' logs, and leaves nothing, if they do not come up."""
+        """Create the nodes. If that fails, delete them and raise StartFailed with their logs."""
         self.name = f"conformance-{secrets.token_hex(4)}"
         self._timeouts = timeouts
         self._scratch = children.Scratch()
@@ -93,7 +93,7 @@ class KindNodes:
         self._import(nodes, self.signals / _ARCHIVE)
 
     def exported_logs(self) -> dict[str, str]:
-        """All that kind exports, by relative path."""
+        """Return the files of `kind export logs`, by relative path."""
         with children.Scratch() as scratch, suppress(SetupError):
             argv = [str(self._kind), "export", "logs", f"--name={self.name}", str(scratch.path)]
             children.run(argv, self._timeouts.start_s, self._environment())

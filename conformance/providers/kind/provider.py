@@ -1,4 +1,4 @@
-"""A node image, and the programs that run on its control plane: its own, unless the user names others."""
+"""Chooses a node image and the control-plane programs: those in the image, unless the user names others."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -43,14 +43,14 @@ class KindProvider(OwnClusterProvider):
         self._pulled: dict[str, tuple[str, ...]] = {}
         super().__init__(options, wanted, say)
         check_can_start(self._kind, self.version)
-        # Here, so that no case's time limit has to cover a download.
+        # The driver is pulled now, so that no case's time limit has to cover a download.
         self._pull_driver(self._images[Release.CURRENT])
 
     def pool(self, owner: str) -> ClusterPool:
         return ClusterPool(partial(KindCluster, self._kind), owner, restarts_for_gates=True)
 
     def _complete(self, spec: ClusterSpec) -> ClusterSpec:
-        """A kubelet must not be newer than its API server, so an upgrade runs on the older nodes."""
+        """Add the images. An upgrade runs on the older nodes, as no kubelet may be newer than its server."""
         spec = super()._complete(spec)
         image = self._images[spec.starts_on]
         return dataclasses.replace(
@@ -58,7 +58,7 @@ class KindProvider(OwnClusterProvider):
         )
 
     def _pull_driver(self, node_image: str) -> tuple[str, ...]:
-        """Those of its images that the nodes would lack."""
+        """Pull the CSI driver's images that this node image lacks, and return their names."""
         if node_image not in self._pulled:
             names = set(map(self._options.images.csi, ALL)) if self._driver and not self._csi else set()
             lacking = sorted(names and names - carried_images(node_image))
@@ -85,7 +85,7 @@ class KindProvider(OwnClusterProvider):
             return _programs_of(self._images[release], wanted, self._say)
         programs = resolve_kubernetes(wanted, folder, self._say, options.source, option)
         self._images[release] = self._image_for(programs[SCHEDULER].version.whole_minor(), is_previous)
-        # kubeadm has started etcd's data with the image's own.
+        # etcd must be the image's own, because kubeadm has already written its data with that one.
         return {**programs, ETCD: Program.probe(programs_folder(self._images[release], self._say) / ETCD)}
 
     def _image_for(self, wanted: Version | None, is_previous: bool) -> str:
@@ -100,7 +100,7 @@ class KindProvider(OwnClusterProvider):
 
 
 def build_images(options: ClusterOptions, say: Say) -> Iterator[str]:
-    """Afterwards a run on one of them needs no network."""
+    """Build a node image for each release and yield its name. A run on such an image needs no network."""
     csi = CsiPrograms.probe(options.csi_bin_dir, ALL).paths if options.csi_bin_dir else {}
     find_kind(say)
     for wanted in options.versions:

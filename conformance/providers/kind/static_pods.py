@@ -1,4 +1,4 @@
-"""The control plane's static pods, which the suite takes over from kubeadm and writes anew for each start."""
+"""Takes the control plane's static pods over from kubeadm, and writes a new manifest for each start."""
 
 import json
 import os
@@ -93,6 +93,6 @@ class StaticPod:
 
 
 def _pipe(path: Path) -> int:
-    """Open both ways, so that opening the other end never waits."""
+    """Create a named pipe. It is open for reading and writing, so opening the other end never waits."""
     os.mkfifo(path, 0o600)
     return os.open(path, os.O_RDWR)

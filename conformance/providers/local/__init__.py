@@ -1,1 +1,1 @@
-"""The `local` provider: a real control plane as child processes on loopback."""
+"""The `local` provider runs a real control plane as child processes on loopback."""

@@ -1,4 +1,4 @@
-"""The fake load balancer in front of two API servers. It passes bytes on, so TLS stays end to end."""
+"""Fakes the load balancer in front of two API servers. It passes bytes on, so TLS stays end to end."""
 
 import socket
 import socketserver

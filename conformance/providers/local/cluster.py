@@ -1,4 +1,4 @@
-"""A control plane of child processes on loopback."""
+"""Runs a control plane as child processes on loopback."""
 
 import os
 from collections.abc import Sequence
@@ -26,12 +26,12 @@ from conformance.providers.pool import ClusterKeys, keys
 from conformance.providers.spec import ClusterSpec
 from conformance.relay.api import ApiRelay
 
-# etcd is up before the API server has loaded. The last two would back off for a second if they came early.
-_STEPS = ((ETCD, API_SERVER), (second(API_SERVER),), (CONTROLLER_MANAGER, SCHEDULER))
+# Each group starts in parallel. The last one would back off for a second if it started with the API server.
+_START_ORDER = ((ETCD, API_SERVER), (second(API_SERVER),), (CONTROLLER_MANAGER, SCHEDULER))
 _INTERVAL_S = 0.1
-# Fields of a scheduler's configuration that change nothing which is read from its port.
+# These fields of a scheduler's configuration change nothing that the suite reads from the scheduler's port.
 _NOT_REPORTED = {"extenders", "percentageOfNodesToScore"}
-# Most of a scheduler's start goes into making keys for its port. Where it has none, its log stands in.
+# A scheduler starts much faster with no port, for which it would make keys. It is then ready at this line.
 _IS_READY = '"Handlers synced"'
 
 
@@ -43,7 +43,10 @@ class LocalCluster(ControlPlane):
         self.client = self._wiring.client(self._wiring.front)
         self._balancer = None
         if self._wiring.front == BALANCER:
-            self._balancer = Balancer(self._wiring.port(BALANCER), self._serving_api_ports)
+            port = self._wiring.port
+            self._balancer = Balancer(
+                port(BALANCER), lambda: [port(each.name) for each in self._serving_api_servers()]
+            )
         kubeconfig = self._wiring.kubeconfig(self._wiring.credentials.admin)
         self._csi = None
         if spec.driver and spec.csi:
@@ -53,16 +56,16 @@ class LocalCluster(ControlPlane):
         self._manager_set_up: tuple[object, ...] = ()
         self._is_wiped = False
         self._portless_backoffs_s: dict[ClusterKeys, float] = {}
-        """Of the set-ups whose scheduler can do without a port, as it reported while it had one."""
+        """The longest backoff of each set-up whose scheduler can run with no port. It was read with one."""
         self._scheduler_has_port = True
 
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
         if self._manager_set_up != _manager_set_up(spec, Launch()):
             self.stop(CONTROLLER_MANAGER)
         self._is_wiped = False
-        # The scheduler is only to report itself.
+        # For a new set-up, a scheduler starts only to report its version and gates.
         missing = self._begin(spec) | ({} if known else {SCHEDULER: BETWEEN_WORLDS})
-        for step in _STEPS:
+        for step in _START_ORDER:
             self._start_together({name: missing[name] for name in step if name in missing})
         if not known and SCHEDULER in self._groups and self._debugger().pid:
             self._portless_backoffs_s[keys(spec)] = super().longest_backoff_s()
@@ -84,7 +87,7 @@ class LocalCluster(ControlPlane):
         if found := debugger.mismatches(self.client, name, timeout_s):
             return found
         self._stop_storage()
-        # These go first, or the scheduler would place them in the room that the others leave.
+        # Pending pods are deleted first, or the scheduler would bind them as the other pods go.
         waiting = [each for each in self.client.items(kinds.POD) if not objects.bound_node(each)]
         self._is_wiped = self._wipe([*created, *map(kinds.POD.path_of, waiting)])
         return debugger.pods_left(timeout_s) if self._is_wiped else []
@@ -99,7 +102,7 @@ class LocalCluster(ControlPlane):
         return wipe(self.client, created, self.spec.options.configuration.is_stock, self.spec.takes_questions)
 
     def _stop_storage(self) -> None:
-        """Stop what must not see the world go."""
+        """Stop the CSI driver, and the controller manager if it has seen attachments, before a wipe."""
         if self._csi:
             self._csi.stop()
         # The attach/detach controller would list this world's volumes on the next one's nodes.
@@ -192,9 +195,6 @@ class LocalCluster(ControlPlane):
             child = Child([str(program.path), *arguments], log, variables, self._scratch.path)
         self._groups[instance] = child.group
         return child
-
-    def _serving_api_ports(self) -> list[int]:
-        return [self._wiring.port(each.name) for each in self._serving_api_servers()]
 
 
 def _manager_set_up(spec: ClusterSpec, launch: Launch) -> tuple[object, ...]:

@@ -1,4 +1,4 @@
-"""A real driver and its provisioner as plain processes: a pair for each node that a world uses them on."""
+"""Runs a real CSI driver and its provisioner as processes, one pair for each node that needs them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -91,10 +91,10 @@ def _wait_listening(driver: RunningProgram, socket: Path, node: str, timeout_s: 
 
 
 def _check_identity(driver: CsiDriver, name: str, node: str, relay: "Relay") -> None:
-    """With another name or topology, no claim would ever be bound, and Kubernetes would get the blame."""
+    """Check the driver's name and topology. With wrong ones no claim binds, and Kubernetes is blamed."""
     if (reported := relay.plugin_info()[0]) != name:
         raise SetupError(
-            f"The CSI driver calls itself {reported}, not {name}. Mend the name in {driver.file}."
+            f"The CSI driver calls itself {reported}, not {name}. Correct the name in {driver.file}."
         )
     wanted = {driver.topology_key: node} if driver.topology_key else {}
     if (topology := relay.topology()) != wanted:
@@ -105,7 +105,7 @@ def _check_identity(driver: CsiDriver, name: str, node: str, relay: "Relay") -> 
 
 
 def _delete_volumes(relay: "Relay", driver: RunningProgram) -> None:
-    """They may lie elsewhere than in its folder."""
+    """Have the driver delete its volumes, since it may keep them outside its temporary folder."""
     if driver.status is None:
         with suppress(SetupError):
             relay.delete_volumes()

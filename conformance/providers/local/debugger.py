@@ -1,4 +1,4 @@
-"""The scheduler's own cache debugger: on SIGUSR2 it compares its cache with its informers, and logs both."""
+"""Uses the scheduler's cache debugger, which on SIGUSR2 compares the cache with the informers and logs it."""
 
 import contextlib
 import os
@@ -41,7 +41,7 @@ class Debugger:
                 self.pid = int(logged[1])
 
     def queued_pods(self) -> int:
-        """How many it is going to try without being woken."""
+        """Return the number of pods in the scheduler's active and backoff queues."""
         if not (queue := _QUEUE.search(self._dump())):
             raise SetupError(
                 f"{self._scheduler.name} did not log its queue on SIGUSR2, so a stall cannot be judged."
@@ -49,7 +49,7 @@ class Debugger:
         return sum(map(int, queue.groups()))
 
     def mismatches(self, client: Client, scheduler_name: str, timeout_s: float) -> list[Violation]:
-        """Those that last. The comparer also sees every pod that is on its way from one to the other."""
+        """Return the mismatches that last. A short one is only an update that has not reached the cache."""
 
         def find() -> Iterator[str]:
             dump = self._dump()
@@ -57,7 +57,7 @@ class Debugger:
                 for key in re.findall(r"[\w.-]+", listed):
                     if what == "Pods":
                         yield from _describe_pod(key, how == "missed", dump, client, scheduler_name)
-                    # It rightly keeps a deleted node for as long as pods are bound to that.
+                    # The scheduler rightly keeps a deleted node for as long as pods are bound to it.
                     elif not re.search(rf"Node name: {re.escape(key)}\s+Deleted: true", dump):
                         yield f"{'lacked' if how == 'missed' else 'still had'} node {key}"
 
@@ -98,7 +98,7 @@ class Debugger:
 
 
 def _pods_in(dump: str) -> Iterator[tuple[str, str, str]]:
-    """Each pod's name and UID, and where the scheduler has it."""
+    """Yield each pod's name and UID, and whether it is in the cache, the queue or the nominations."""
     place = "cache"
     for heading, name, uid in _HELD.findall(dump):
         place = _PLACES.get(heading, place)
@@ -113,7 +113,7 @@ def _is_to_be_placed(pod: Object, scheduler_name: str) -> bool:
 def _describe_pod(uid: str, is_missed: bool, dump: str, client: Client, scheduler_name: str) -> Iterator[str]:
     pod = next((each for each in client.items(kinds.POD) if objects.uid(each) == uid), None)
     if pod and objects.condition(pod, "PodResizePending") and not is_missed:
-        # It is rightly on its node, and queued to make room there.
+        # A pod with a pending resize is rightly both on its node and in the queue.
         return
     if not is_missed:
         held = [each for each in _pods_in(dump) if each[1] == uid]

@@ -1,4 +1,4 @@
-"""Programs that run on this machine. Its clusters start so quickly that other gates get another one."""
+"""Supplies clusters of programs on this machine. They start quickly, so other gates get a new cluster."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +20,7 @@ from conformance.providers.spec import ClusterSpec
 from conformance.relay.sidecars import HOSTPATH_PLUGIN, PROVISIONER
 
 _REAL_DRIVER_LACKS = because(
-    "each real provisioner serves one node, so none answers for a node that is gone or has no driver",
+    "each real provisioner runs for one node, so none would handle a node that is gone or has no driver",
     *(Ability.DELETE_NODE, Ability.INSTALL_DRIVER, Ability.AUTOSCALE, Ability.RUN_STEPS),
 )
 

@@ -1,4 +1,4 @@
-"""Emptying a local cluster between two worlds."""
+"""Empties a local cluster between two worlds."""
 
 from collections.abc import Sequence
 
@@ -17,20 +17,20 @@ _MOST_PASSES = 5
 def wipe(
     client: Client, created: Sequence[str], has_leases: bool = False, events_expire: bool = False
 ) -> bool:
-    """Remove the objects at these paths and all that came of them, and return whether nothing is left."""
+    """Delete the objects at these paths and all that were made from them. Return whether nothing is left."""
     has_workloads = any(path.startswith("/apis/apps/") for path in created)
     unclean = [*_OF_WORKLOADS, *_SWEPT] if has_workloads else list(_SWEPT)
     try:
         lingering = {path: left for path in reversed(created) if (left := _remove(client, path))}
         for _ in range(_MOST_PASSES):
             unclean = [kind for kind in unclean if _sweep(client, kind)]
-        # Last, since nothing in a namespace that has gone can be rid of its finalizers.
+        # Namespaces go last, since no finalizer can be removed in a namespace that is gone.
         for path, left in lingering.items():
             if left["kind"] == kinds.NAMESPACE.name:
                 if not events_expire:
                     client.delete(kinds.EVENT.path(objects.name(left)))
                 client.request("PUT", f"{path}/finalize", {**left, "spec": {"finalizers": []}})
-        # Those about nodes and volumes, which every later world would have to list.
+        # Events about nodes and volumes are in `default`, and every later world would have to list them.
         client.delete(kinds.EVENT.path("default"))
         if has_leases:
             client.delete(kinds.LEASE.path(objects.NODE_LEASES))
@@ -40,7 +40,7 @@ def wipe(
 
 
 def _sweep(client: Client, kind: Kind) -> bool:
-    """Whether there was anything to remove."""
+    """Delete all objects of a kind, and return whether there were any."""
     items = client.items(kind)
     for item in items:
         _remove(client, kind.path_of(item))
@@ -48,7 +48,7 @@ def _sweep(client: Client, kind: Kind) -> bool:
 
 
 def _remove(client: Client, path: str) -> Object | None:
-    """Return it if it may still be there. Finalizers are stripped: whoever answers for them has stopped."""
+    """Delete an object, and return it if it may remain. Finalizers go too, as their owners have stopped."""
     left = client.delete(path, gracePeriodSeconds=0, propagationPolicy="Background")
     if left and left["metadata"].get("finalizers"):
         return client.patch(path, {"metadata": {"finalizers": None}})

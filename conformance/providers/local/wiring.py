@@ -1,4 +1,4 @@
-"""The ports, files and command lines that join four programs into one control plane."""
+"""Sets up the ports, files and command lines that join four programs into one control plane."""
 
 import json
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ from conformance.relay.api import ApiRelay
 BALANCER = "balancer"
 
 _ETCD_PEER = "etcd-peer"
-# It spares etcd the cost of TLS. It is in the programs' working folder, which is private.
+# A Unix socket spares etcd the cost of TLS. It is in the programs' working folder, which is private.
 # The name is relative because a socket's path must be short, and has a port because etcd 3.4 wants one.
 _ETCD_SOCKET = "unix://etcd.sock:0"
 
@@ -35,7 +35,7 @@ class Wiring:
         self._folder = folder
         self.credentials = Credentials(folder)
         self.front = BALANCER if API_SERVER in replicated else API_SERVER
-        """What clients of the API connect to."""
+        """The name of the server that API clients connect to."""
         names = {*KUBE_COMPONENTS, *map(second, replicated), self.front, ETCD, _ETCD_PEER}
         self._ports = {name: reserve_port() for name in names}
         self.relays: dict[str, ApiRelay] = {}

@@ -34,10 +34,10 @@ _OWN_PLUGINS = " For plugins of your own, name your build in --scheduler-command
 
 
 def check_flags(options: ClusterOptions, programs: Programs) -> None:
-    """Raise a UsageError with what each program refuses."""
+    """Raise a UsageError if a program refuses a flag of the user's, even one that the suite replaces."""
     configuration = options.configuration
     refusals = [each for name in KUBE_COMPONENTS for each in _refusals(programs[name], options)]
-    # Only the etcd that kubeadm installs with this release can speak for the user's.
+    # Only the etcd that kubeadm installs with this release has the same flags as the user's etcd.
     if shipped_with(programs[API_SERVER].version).whole_minor().covers(programs[ETCD].version):
         refusals += _unknown_flags(programs[ETCD], configuration)
     if refusals:
@@ -45,7 +45,7 @@ def check_flags(options: ClusterOptions, programs: Programs) -> None:
 
 
 def _refusals(program: Program, options: ClusterOptions) -> list[str]:
-    """A program stops at the first of these checks that fails, so the later ones would tell nothing."""
+    """Return the errors of the first check that fails, since the program itself would stop there."""
     return (
         list(_unknown_flags(program, options.configuration))
         or list(_unknown_admission_plugins(program, options.configuration))
@@ -84,7 +84,7 @@ def _bad_values(program: Program, options: ClusterOptions) -> Iterator[str]:
     if objection := program.objection_to(_arguments(taken | withheld)):
         unparsed = _UNPARSED.search(objection)
         if unparsed and unparsed[1] in withheld:
-            yield f"{program} cannot parse your value of --{unparsed[1]}. Its --help has the form."
+            yield f"{program} cannot parse your value of --{unparsed[1]}. Its --help shows the format."
         else:
             yield f"{program} refuses a flag. It says:\n{error_lines(objection)}"
         return
@@ -125,13 +125,13 @@ def _profile(fields: Object, name: str) -> Object:
 
 
 def _with_defaults(scheduler: Program, options: ClusterOptions, fields: Object) -> Object:
-    """With its defaults filled in. The scheduler builds its plugins first, and so finds what is wrong."""
+    """Have the scheduler validate a configuration, plugins included, and return it with its defaults."""
     gates = format_gates(gates_of(SCHEDULER, options.all_gates))
-    with children.Scratch() as scratch, closing(reserve_port()) as nobody:
+    with children.Scratch() as scratch, closing(reserve_port()) as unused_port:
         given, written = scratch.path / "given.json", scratch.path / "completed.yaml"
         given.write_text(json.dumps(merged(fields, cluster_data("control-plane")["scheduler"])))
         flags = [f"--config={given}", f"--write-config-to={written}", "--secure-port=0"]
-        flags += [f"--master=https://{LOOPBACK}:{nobody.getsockname()[1]}", f"--feature-gates={gates}"]
+        flags += [f"--master=https://{LOOPBACK}:{unused_port.getsockname()[1]}", f"--feature-gates={gates}"]
         status, printed = run_briefly(scheduler.path, *flags)
         if status or not written.exists():
             hint = _OWN_PLUGINS if "not exist" in printed else ""
