@@ -1,4 +1,4 @@
-"""Downloads from an address that the user can replace with a mirror's."""
+"""Downloads and verifies files from an address that the user can replace with a mirror's."""
 
 import hashlib
 import os

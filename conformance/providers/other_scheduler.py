@@ -78,10 +78,10 @@ def spawn(spec: ClusterSpec, launch: Launch, kubeconfig: Path, log: Path) -> Chi
 
 def check_binds(client: Client, scheduler: ComponentProcess, spec: ClusterSpec, has_nodes: bool) -> None:
     """Check that the scheduler binds a simple pod. Otherwise every case would fail, and not be an error."""
-    timeout_s, name = spec.options.timeouts.start_s, f"probe-{secrets.token_hex(3)}"
-    pod = {**manifests.pod_spec(millicores=10), "schedulerName": spec.options.configuration.scheduler_name}
+    options, name = spec.options, f"probe-{secrets.token_hex(3)}"
+    pod = {**manifests.pod_spec(millicores=10), "schedulerName": options.configuration.scheduler_name}
     pod["tolerations"] = [{"operator": "Exists"}]
-    path = kinds.POD.path(_NAMESPACE, name)
+    path, timeout_s = kinds.POD.path(_NAMESPACE, name), options.timeouts.start_s
 
     def is_bound() -> bool:
         # A new cluster refuses pods until it has made their service account.

@@ -1,18 +1,17 @@
-"""Runs a user's invariant so that a mistake in it, or reading a withheld field, is an error and no pass."""
+"""Runs a user's invariant so that a mistake in it is an error, and never a pass."""
 
 import inspect
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any
 
 from conformance.api.kinds import Kind, Object
-from conformance.base.noting_map import NotingMap
 from conformance.history import format as entries
-from conformance.history.fields import Rule, object_in, rule_for, rule_of, widened
+from conformance.history.fields import Rule, object_in, rule_of, widened
 from conformance.history.format import Entry
 from conformance.history.invariants.base import Invariant
+from conformance.history.invariants.partial import watched
 
 
 class UsersInvariant:
@@ -31,10 +30,7 @@ class UsersInvariant:
     def on_change(self, kind: Kind, change: str, item: Object) -> None:
         # The user's code gets a copy, since the other invariants keep parts of the object.
         self._call(
-            "on_change",
-            kind,
-            change,
-            self._noting_withheld(deepcopy(item), kind.name, rule_of(kind.name, item)),
+            "on_change", kind, change, self._watched(deepcopy(item), kind.name, rule_of(kind.name, item))
         )
 
     def on_entry(self, entry: Entry) -> None:
@@ -43,7 +39,7 @@ class UsersInvariant:
             self._further = entry.get("further_fields")
         elif found := object_in(entry):
             key, kind, rule = found
-            entry[key] = self._noting_withheld(entry[key], kind, rule)
+            entry[key] = self._watched(entry[key], kind, rule)
         self._call("on_entry", entry)
 
     def violations(self) -> list[str]:
@@ -58,10 +54,10 @@ class UsersInvariant:
             )
         return self._asserted
 
-    def _noting_withheld(self, item: Object, kind: str, rule: Rule) -> object:
+    def _watched(self, item: Object, kind: str, rule: Rule) -> object:
         if self._further is None:
             return item
-        return _watched(item, widened(rule, self._further.get(kind)), self._missed)
+        return watched(item, widened(rule, self._further.get(kind)), self._missed)
 
     def _call(self, method: str, *arguments: object) -> None:
         with self._guard():
@@ -81,51 +77,3 @@ class UsersInvariant:
                 self._asserted.append(str(error) or f"The assertion at {place} does not hold.")
             else:
                 self.trouble = f"Cannot judge, since {place} has raised {type(error).__name__}: {error}"
-
-
-def _watched(value: Any, rule: Rule, missed: list[str], path: str = "") -> Any:
-    """Return the value with maps that add to `missed` the path of each withheld field that is asked for."""
-    if isinstance(value, list):
-        return [_watched(each, rule, missed, path) for each in value]
-    if isinstance(value, dict) and isinstance(rule, Mapping):
-        return _PartialMap(value, rule, missed, path)
-    return value
-
-
-def _reading_all(method: Callable[..., Any]) -> Any:
-    """Wrap a method of dict whose result depends on every key."""
-
-    def wrapper(self: "_PartialMap", *arguments: object) -> Any:
-        self.note_all()
-        return method(self, *arguments)
-
-    return wrapper
-
-
-class _PartialMap(NotingMap):
-    def __init__(
-        self, content: dict[str, Any], rule: Mapping[str, Rule], missed: list[str], path: str
-    ) -> None:
-        super().__init__(
-            {
-                key: _watched(each, rule_for(rule, key), missed, f"{path}{key}.")
-                for key, each in content.items()
-            }
-        )
-        self._rule, self._missed, self._path = rule, missed, path
-
-    def __bool__(self) -> bool:
-        """Return True, since the map may be empty only because all its fields were withheld."""
-        return True
-
-    __iter__, __len__, __repr__ = map(_reading_all, (dict.__iter__, dict.__len__, dict.__repr__))
-    __eq__, __ne__ = map(_reading_all, (dict.__eq__, dict.__ne__))
-    keys, values, items = map(_reading_all, (dict.keys, dict.values, dict.items))
-
-    def note_all(self) -> None:
-        for key in ("*", *self._rule) if "*" in self._rule else ("*",):
-            self._note(key)
-
-    def _note(self, key: str) -> None:
-        if rule_for(self._rule, key) in (False, None):
-            self._missed.append(f"{self._path}{key}")

@@ -1,4 +1,4 @@
-"""What must hold of a rollout's course."""
+"""Checks that a rollout stayed within its limits."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,21 +21,21 @@ class Checker(StrEnum):
 
 @dataclass(frozen=True)
 class Limits:
-    """For each drain that may run at once. The defaults are those of moving one pod at a time."""
+    """The limits for each drain that may run at once. The defaults allow moving one pod at a time."""
 
     unavailable: int = 2
-    """The pod that is moving, and the one before it, which may still be starting."""
+    """Two pods may be unavailable: the one that is moving, and the last one, which may be starting."""
     detaches: int = 1
     calls_per_s: int = 3
     throttled: int = 0
-    """Other retries are the storage API's fault, not the drainer's."""
+    """Only throttled calls count. Other retries are the storage API's fault, not the drainer's."""
 
     def times(self, drains: int) -> "Limits":
         return Limits(*(drains * limit for limit in vars(self).values()))
 
 
 def breaches(course: RolloutHistory, limits: Limits) -> dict[Checker, str]:
-    """The first sentence of each checker that does not hold."""
+    """Return the first violation of each checker that does not hold."""
     found: dict[Checker, str] = {}
     for checker, expected, seen in _findings(course, limits):
         found.setdefault(checker, f"Expected {expected}, but {seen}. (checker {checker})")
@@ -52,11 +52,8 @@ def _findings(course: RolloutHistory, limits: Limits) -> Iterator[tuple[Checker,
         (Checker.DETACHES, course.detaching, limits.detaches, "detaches in flight"),
     ):
         if gauge.peak > most:
-            yield (
-                checker,
-                f"{what} to peak at {most} or fewer",
-                f"there were {gauge.peak} at {gauge.peak_at:.1f} s",
-            )
+            seen = f"there were {gauge.peak} at {gauge.peak_at:.1f} s"
+            yield checker, f"{what} to peak at {most} or fewer", seen
     if course.peak_calls_per_s > limits.calls_per_s:
         expected = f"at most {limits.calls_per_s} calls a second to the storage API"
         yield Checker.CALL_RATE, expected, f"there were {course.peak_calls_per_s}"

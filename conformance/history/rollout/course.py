@@ -1,4 +1,4 @@
-"""The course of a rollout, from one pass over its history."""
+"""Measures a rollout in one pass over its history."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -40,17 +40,17 @@ class RolloutHistory:
         self.seconds = 0.0
         self.unavailable, self.detaching = Gauge(), Gauge()
         self.unavailable_of: dict[str, Gauge] = defaultdict(Gauge)
-        """By set."""
+        """The number of unavailable pods of each workload, by the workload's name."""
         self.budget = 0
         self.old_nodes: set[str] = set()
-        """Those that are left."""
+        """The old nodes that have not been deleted yet."""
         self.called_at: list[float] = []
         self.retries = 0
         self.errors: Counter[str] = Counter()
         self.removed_while_attached: list[tuple[str, list[str]]] = []
-        """A node and its volumes."""
+        """Each entry is a node, and the volumes that were still attached when it was removed."""
         self.attached_twice: list[tuple[str, str, str]] = []
-        """A volume and its two nodes."""
+        """Each entry is a volume, the node that it was on, and the second node that it was attached to."""
         self._began: float | None = None
         self._sets: Mapping[str, list[str]] = {}
         self._available: set[str] = set()
@@ -91,8 +91,10 @@ class RolloutHistory:
         self.detaching.set(self.seconds, len(self._detaching))
 
     def _on_pod(self, pod: Object, gone: bool) -> None:
-        is_available = not gone and objects.is_available(pod)
-        (self._available.add if is_available else self._available.discard)(objects.name(pod))
+        if not gone and objects.is_available(pod):
+            self._available.add(objects.name(pod))
+        else:
+            self._available.discard(objects.name(pod))
         missing = {name: len(set(pods) - self._available) for name, pods in self._sets.items()}
         for name, count in missing.items():
             self.unavailable_of[name].set(self.seconds, count)
