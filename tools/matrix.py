@@ -1,7 +1,7 @@
 """Runs a profile across releases. Each RELEASE is SOURCE:VERSION, or a folder of programs.
 
-matrix.py core RELEASE...        on each, and writes the page of scenario by version
-matrix.py lifecycle RELEASE...   from each to the next
+matrix.py core RELEASE...        runs on each release, and writes docs/matrix.md
+matrix.py lifecycle RELEASE...   upgrades from each release to the next
 """
 
 import subprocess
@@ -14,7 +14,7 @@ from pathlib import Path
 from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
-from conformance.binaries.resolve import SOURCES
+from conformance.binaries.resolve import SOURCES, resolve
 from conformance.results.model import RED, CaseResult, ExitCode, Outcome
 from conformance.results.reading import read_report
 
@@ -70,12 +70,11 @@ def _options(release: str) -> list[str]:
 
 
 def _folder(release: str) -> str:
-    """--upgrade-from takes a version only from the source of the release under test."""
+    """Return a release's folder. --upgrade-from could take a version only from the new release's source."""
     source, _, version = release.partition(":")
     if source not in SOURCES:
         return str(Path(release).absolute())
-    _, paths = SOURCES[source](print).kubernetes(Version.parse(version))
-    return str(paths[SCHEDULER].parent)
+    return str(resolve(Version.parse(version), None, print, source)[SCHEDULER].path.parent)
 
 
 def _run(options: Sequence[str], out: Path) -> list[CaseResult]:

@@ -1,23 +1,28 @@
-"""etcd and kind. Their releases follow from that of Kubernetes, so any source that has them will do."""
+"""Gets etcd and kind. The Kubernetes release decides their versions, so any source that has them will do."""
 
 import hashlib
 import os
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from conformance.base import timeouts
+from conformance.base.components import ETCD
+from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
+from conformance.base.etcd import reports_progress
 from conformance.base.versions import Version, newest
 from conformance.binaries.cache import PROGRAMS, Cache, Say
-from conformance.binaries.conda import CHANNEL_VARIABLE
+from conformance.binaries.conda import CHANNEL_VARIABLE, CondaSource
+from conformance.binaries.programs import Program
 from conformance.binaries.release import ETCD_MIRROR_VARIABLE
-from conformance.binaries.source import Source
+from conformance.binaries.source import NEWEST, Source
 
 _ASK_AGAIN_S = 24 * 3600
+_OLDEST_ETCD = Version(3, 4, 16)
 
 
 @dataclass(frozen=True)
@@ -25,12 +30,12 @@ class Pinned:
     package: str
     release: Version
     fits: Callable[[Version], bool]
-    """Which other releases are as good."""
+    """Returns whether another release is as good as the pinned one."""
     sources: Sequence[type[Source]]
     say: Say
 
     def fetch(self) -> Path:
-        """A cached one, or else that of the first source that has one."""
+        """Return a program that fits, from the cache or else from the first source that has one."""
         if cached := self._cached():
             return cached
         causes = [f"No source has {self._name} {self.release}."]
@@ -44,18 +49,18 @@ class Pinned:
                 causes.append(f"{source.name}: {error}")
         raise SetupError("\n".join(causes))
 
-    def fetch_or(self, another: Callable[[], Path | None]) -> Path:
+    def fetch_or(self, fallback: Callable[[], Path | None]) -> Path:
         if cached := self._cached():
             return cached
         note = self._note()
         with suppress(OSError):
-            if time.time() - note.stat().st_mtime < _ASK_AGAIN_S and (other := another()):
+            if time.time() - note.stat().st_mtime < _ASK_AGAIN_S and (other := fallback()):
                 self.say(f"Using {other}, since no source had {self.release}. To ask again, remove {note}.")
                 return other
         try:
             return self.fetch()
         except SetupError as error:
-            if not (other := another()):
+            if not (other := fallback()):
                 raise SetupError(f"{error}\nInstall Go, or put {self._name} on the PATH.") from None
             self.say(f"{error}\nUsing {other} instead.")
             with suppress(OSError):
@@ -74,10 +79,55 @@ class Pinned:
         return None
 
     def _note(self) -> Path:
-        """It spares each worker of each run the wait for every source, for a day and these settings."""
-        settings = [
-            shutil.which("go"),
-            *map(os.environ.get, ("GOPROXY", CHANNEL_VARIABLE, ETCD_MIRROR_VARIABLE)),
-        ]
+        """Return the file that notes that no source had the program, so that none is asked for a day."""
+        variables = ("GOPROXY", CHANNEL_VARIABLE, ETCD_MIRROR_VARIABLE)
+        settings = [shutil.which("go"), *map(os.environ.get, variables)]
         key = hashlib.sha256(ascii(settings).encode()).hexdigest()[:8]
         return Cache("missing", self.say).root / f"{self._name}-{self.release}-{key}.txt"
+
+
+def pinned_for(kubernetes: Version, by_minor: Mapping[str, str]) -> Version:
+    """Look up a release in a table whose keys are the Kubernetes minors from which each entry applies."""
+    reached = [minor for minor in by_minor if kubernetes.at_least(Version.parse(minor))]
+    return Version.parse(by_minor[reached[-1] if reached else next(iter(by_minor))])
+
+
+def from_conda(package: str, oldest: Version, latest: Version, say: Say) -> Path | None:
+    """Return the newest build in this range from the cache or from conda-forge, if there is one."""
+
+    def fits(release: Version) -> bool:
+        return release.at_least(oldest) and release.at_most(latest)
+
+    with suppress(SetupError):
+        return Pinned(package, oldest, fits, [CondaSource], say).fetch()
+    return None
+
+
+def shipped_with(kubernetes: Version) -> Version:
+    """Return the etcd that kubeadm installs with this release."""
+    return pinned_for(kubernetes, cluster_data("versions")["etcd"])
+
+
+def etcd_for(kubernetes: Version, sources: Sequence[type[Source]], say: Say) -> Program:
+    shipped = shipped_with(kubernetes)
+
+    def fits(release: Version) -> bool:
+        return shipped.whole_minor().covers(release) and reports_progress(release)
+
+    return Program.probe(Pinned(ETCD, shipped, fits, sources, say).fetch_or(lambda: _fallback_etcd(say)))
+
+
+def _fallback_etcd(say: Say) -> Path | None:
+    """Return the etcd on the PATH, or conda-forge's if only that one is usable or reports watch progress."""
+    latest, installed = shipped_with(NEWEST).whole_minor(), None
+    if path := shutil.which(ETCD):
+        with suppress(SetupError):
+            etcd = Program.probe(Path(path).absolute())
+            if etcd.version.at_least(_OLDEST_ETCD) and etcd.version.at_most(latest):
+                if reports_progress(etcd.version):
+                    return etcd.path
+                installed = etcd.path
+    packaged = from_conda(ETCD, _OLDEST_ETCD, latest, say)
+    if packaged and (not installed or reports_progress(Version.parse(packaged.parents[1].name))):
+        return packaged
+    return installed

@@ -1,11 +1,9 @@
-"""Ports, certificates and keys for one cluster. There are no tokens, so none can leak into a log."""
+"""Makes the ports, certificates and keys of one cluster. There are no tokens, so none can leak into a log."""
 
 import socket
 from pathlib import Path
 
 import trustme
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from conformance.base.components import CONTROLLER_MANAGER, SCHEDULER
 
@@ -13,7 +11,7 @@ LOOPBACK = "127.0.0.1"
 
 
 def reserve_port() -> socket.socket:
-    """Bound but never listening: Go can share such a port, and the kernel offers it to nobody else."""
+    """Bind a port without listening. A Go program can still use it, but the kernel offers it to nobody."""
     reservation = socket.socket()
     reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     reservation.bind((LOOPBACK, 0))
@@ -21,7 +19,7 @@ def reserve_port() -> socket.socket:
 
 
 class Credentials:
-    """Files in a private folder. Each identity is one PEM file with the key and the certificate."""
+    """Writes PEM files into a private folder. Each identity is one file with its key and certificate."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -37,12 +35,20 @@ class Credentials:
         etcd_authority = trustme.CA()
         self.etcd_authority = self._write("etcd-ca", etcd_authority.cert_pem.bytes())
         self.etcd = self._issue(etcd_authority, "etcd", "etcd")
-        signing_key = ec.generate_private_key(ec.SECP256R1()).private_bytes(
-            serialization.Encoding.PEM,
-            serialization.PrivateFormat.TraditionalOpenSSL,
-            serialization.NoEncryption(),
-        )
-        self.service_account_key = self._write("service-account", signing_key)
+        self.service_account_key = self._write("service-account", trustme.CA().private_key_pem.bytes())
+
+    def serving_flags(self, address: str, port: int, folder: Path) -> dict[str, object]:
+        """Return the flags for a port that only this cluster's certificates open.
+
+        `folder` is the path at which the program sees these files.
+        """
+        return {
+            "bind-address": address,
+            "secure-port": port,
+            "tls-cert-file": folder / self.serving.name,
+            "tls-private-key-file": folder / self.serving.name,
+            "client-ca-file": folder / self.authority.name,
+        }
 
     def _issue(self, authority: trustme.CA, file: str, user: str, group: str = "conformance") -> Path:
         leaf = authority.issue_cert(LOOPBACK, common_name=user, organization_name=group)

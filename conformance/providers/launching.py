@@ -1,4 +1,4 @@
-"""Which program an instance of a component runs, and what it is told on any provider."""
+"""Decides which program a component runs and with which flags, and checks that the running one obeys."""
 
 import dataclasses
 import os
@@ -12,19 +12,21 @@ from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SC
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.gates import format_gates, gates_of
+from conformance.base.versions import Version
 from conformance.binaries.programs import Program
 from conformance.configuration.profiles import DEFAULT_SCHEDULER, with_scenarios
-from conformance.providers.cluster import Launch
+from conformance.providers.cluster import ComponentFacts, Launch
 from conformance.providers.spec import ClusterSpec, Release
 from conformance.relay.api import JSON
 
 _DEFAULT_PARALLELISM = 16
+_REPORTS_EMULATION = Version(1, 34)
 
 
 def completed(instance: str, spec: ClusterSpec, launch: Launch) -> tuple[Program, Launch]:
-    """The program, and the launch with the spec's gates added to its own.
+    """Return the program to run, and the launch with the spec's gates added to its own.
 
-    Like an operator, it leaves out the spec's gates where another release or an emulated one refuses them.
+    As an operator would, it leaves out a gate of the spec that another release or an emulated one refuses.
     """
     component, emulating = program_of(instance), launch.emulated_version
     program = _program(component, spec, launch.release or spec.starts_on)
@@ -33,19 +35,16 @@ def completed(instance: str, spec: ClusterSpec, launch: Launch) -> tuple[Program
     for gate, on in launch.gates.items():
         if refusal := program.refusal(gate, on, emulating):
             raise SetupError(refusal)
-    standing = gates_of(component, spec.gates)
+    inherited = gates_of(component, spec.gates)
     if emulating or program != spec.programs[component]:
-        standing = {gate: on for gate, on in standing.items() if not program.refusal(gate, on, emulating)}
-    return program, dataclasses.replace(launch, gates={**standing, **launch.gates})
+        inherited = {gate: on for gate, on in inherited.items() if not program.refusal(gate, on, emulating)}
+    return program, dataclasses.replace(launch, gates={**inherited, **launch.gates})
 
 
 def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[str, object]) -> list[str]:
-    """`own` are the provider's flags. The launch has all of the gates, those of the spec included."""
-    component, data, configuration = (
-        program_of(instance),
-        cluster_data("control-plane"),
-        spec.options.configuration,
-    )
+    """Return a component's arguments. `own` has the provider's flags, and `launch` comes from `completed`."""
+    component, configuration = program_of(instance), spec.options.configuration
+    data = cluster_data("control-plane")
     flags = {**own, **data["flags"][component]}
     if not configuration.is_stock:
         flags |= data["tuning"]["flags"].get(component, {})
@@ -61,9 +60,8 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
     if launch.emulated_version:
         flags["emulated-version"] = launch.emulated_version
     if component == API_SERVER and spec.serves_all_apis:
-        flags["runtime-config"] = ",".join(
-            ["api/all=true", *configuration.listed(component, "runtime-config")]
-        )
+        users = configuration.listed(component, "runtime-config")
+        flags["runtime-config"] = ",".join(["api/all=true", *users])
     if component == CONTROLLER_MANAGER and spec.is_relayed:
         flags["kube-api-content-type"] = JSON
     further = spec.controller_manager if component == CONTROLLER_MANAGER else launch.flags
@@ -71,7 +69,7 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
 
 
 def environment(instance: str, spec: ClusterSpec) -> dict[str, str]:
-    """With this, a program panics if it has changed an object that its informers share."""
+    """Return the variables that make a program panic if it changes an object in its informers' cache."""
     has_informers = program_of(instance) in (SCHEDULER, CONTROLLER_MANAGER)
     return {"KUBE_CACHE_MUTATION_DETECTOR": "true"} if has_informers and spec.detects_mutations else {}
 
@@ -104,3 +102,30 @@ def _program(component: str, spec: ClusterSpec, release: Release | Path) -> Prog
     if spec.previous is None:
         raise SetupError("The previous release has to be declared: needs=[Ability.CHANGE_RELEASE].")
     return spec.previous[component]
+
+
+def verify(component: str, facts: ComponentFacts, program: Program, launch: Launch) -> None:
+    version = program.version
+    # A vendor may add its suffix with the flag --version=, which the metrics do not follow.
+    if facts.version not in (str(version), ".".join(map(str, version.numbers))):
+        raise SetupError(f"{component} was to be {version}, but the running one reports {facts.version}.")
+    for gate, on in launch.gates.items():
+        if facts.gates.get(gate) != on:
+            seen = str(facts.gates.get(gate, "no such gate")).lower()
+            raise SetupError(
+                f"{component} was asked for {gate}={str(on).lower()}, but the running one reports {seen}. "
+                "If it is a wrapper, check that it passes --feature-gates on."
+            )
+    emulated = launch.emulated_version
+    if emulated and not emulated.covers(version) and not _emulates(facts, program, emulated):
+        raise SetupError(
+            f"{component} was asked to emulate {emulated}, but the running one does not. "
+            "If it is a wrapper, check that it passes --emulated-version on."
+        )
+
+
+def _emulates(facts: ComponentFacts, program: Program, minor: Version) -> bool:
+    if program.version.at_least(_REPORTS_EMULATION):
+        return facts.emulated_version == str(minor)
+    # Before 1.34, the only sign of emulation is that the gates of the program's own release are missing.
+    return bool(program.gate_defaults.keys() - facts.gates.keys() - {"AllAlpha", "AllBeta"})

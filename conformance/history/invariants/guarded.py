@@ -1,4 +1,4 @@
-"""Running a user's invariant, so that a mistake in it is an error and never a pass."""
+"""Runs a user's invariant so that a mistake in it is an error, and never a pass."""
 
 import inspect
 import traceback
@@ -23,13 +23,13 @@ class UsersInvariant:
         self.trouble = ""
         self._asserted: list[str] = []
         self._further: dict[str, Rule] | None = None
-        """What a stored history has kept for the user's invariants. None if its objects are whole."""
+        """The further fields that a stored history has kept. It is None if the objects are whole."""
         self._missed: list[str] = []
         with self._guard():
             self._invariant = invariant()
 
     def on_change(self, kind: Kind, change: str, item: Object) -> None:
-        # A copy, since the other invariants keep parts of it.
+        # The user's code gets a copy, since the other invariants keep parts of the object.
         self._call(
             "on_change", kind, change, self._watched(deepcopy(item), kind.name, rule_of(kind.name, item))
         )

@@ -1,6 +1,6 @@
-"""Telling when a user's invariant asks a stored object for a field that was withheld from it."""
+"""Notices when a user's invariant asks a stored object for a field that was withheld from it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from conformance.api.fields import Rule, rule_for
@@ -16,6 +16,16 @@ def watched(value: Any, rule: Rule, missed: list[str], path: str = "") -> Any:
     return value
 
 
+def _reading_all(method: Callable[..., Any]) -> Any:
+    """Wrap a method of dict whose result depends on every key."""
+
+    def wrapper(self: "_PartialMap", *arguments: object) -> Any:
+        self.note_all()
+        return method(self, *arguments)
+
+    return wrapper
+
+
 class _PartialMap(NotingMap):
     def __init__(
         self, content: dict[str, Any], rule: Mapping[str, Rule], missed: list[str], path: str
@@ -29,44 +39,17 @@ class _PartialMap(NotingMap):
         self._rule, self._missed, self._path = rule, missed, path
 
     def __bool__(self) -> bool:
-        """It may be empty only because all of it was withheld."""
+        """Return True, since the map may be empty only because all its fields were withheld."""
         return True
 
-    def __iter__(self) -> Iterator[str]:
-        self._note_all()
-        return super().__iter__()
+    __iter__, __len__, __repr__ = map(_reading_all, (dict.__iter__, dict.__len__, dict.__repr__))
+    __eq__, __ne__ = map(_reading_all, (dict.__eq__, dict.__ne__))
+    keys, values, items = map(_reading_all, (dict.keys, dict.values, dict.items))
 
-    def keys(self) -> Any:
-        self._note_all()
-        return super().keys()
-
-    def values(self) -> Any:
-        self._note_all()
-        return super().values()
-
-    def items(self) -> Any:
-        self._note_all()
-        return super().items()
-
-    def __len__(self) -> int:
-        self._note_all()
-        return super().__len__()
-
-    def __eq__(self, other: object) -> bool:
-        self._note_all()
-        return super().__eq__(other)
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    def __repr__(self) -> str:
-        self._note_all()
-        return super().__repr__()
+    def note_all(self) -> None:
+        for key in ("*", *self._rule) if "*" in self._rule else ("*",):
+            self._note(key)
 
     def _note(self, key: str) -> None:
         if rule_for(self._rule, key) in (False, None):
             self._missed.append(f"{self._path}{key}")
-
-    def _note_all(self) -> None:
-        for key in ("*", *self._rule) if "*" in self._rule else ("*",):
-            self._note(key)

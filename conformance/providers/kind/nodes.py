@@ -1,4 +1,4 @@
-"""The containers of one kind cluster, which are deleted on every way out."""
+"""Creates the containers of one kind cluster, and deletes them however the run ends."""
 
 import json
 import os
@@ -24,10 +24,10 @@ from conformance.providers.credentials import LOOPBACK
 from conformance.providers.plane import StartFailed
 
 SHARED = "/conformance"
-"""Where a node sees its own folder of the host."""
+"""The path at which each node mounts its own folder of the host."""
 
 _ARCHIVE = "images.tar"
-# Twice, since a kind that was killed may have been starting a container.
+# The loop runs twice, since a kind that was killed may have been starting a container.
 _DELETE = """
 for _ in 1 2; do
   docker ps --all --quiet --filter "label=io.x-k8s.kind.cluster=$1" | xargs -r docker rm --force --volumes
@@ -39,7 +39,7 @@ _RETAINING = """#!/bin/sh
 [ "$1" != create ] || set -- "$@" --retain
 exec {} "$@"
 """
-# The token by which nodes join, and the password of a proxy, which kind hands on to its nodes.
+# This matches the nodes' join token, and the password of a proxy, which kind passes on to its nodes.
 _SECRET = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b|(?<=[/=])[^\s/:=@\"]+:[^\s/\"]+(?=@(?!sha256:))")
 
 
@@ -48,13 +48,13 @@ def without_secrets(text: str) -> str:
 
 
 def deletion(name: str) -> list[str]:
-    """The command that deletes a cluster's containers and network."""
+    """Return the command that deletes a cluster's containers and network."""
     return ["/bin/sh", "-c", _DELETE, "conformance-watchdog", name]
 
 
 class KindNodes:
     def __init__(self, kind: Path, profile: str, image: str, timeouts: Timeouts) -> None:
-        """Raises StartFailed with the nodes' logs, and leaves nothing, if they do not come up."""
+        """Create the nodes. If that fails, delete them and raise StartFailed with their logs."""
         self.name = f"conformance-{secrets.token_hex(4)}"
         self._timeouts = timeouts
         self._scratch = children.Scratch()
@@ -64,9 +64,9 @@ class KindNodes:
         self._kind = kind
         self._profile = cluster_data(f"kind-profiles/{profile}")
         self.control_plane = f"{self.name}-control-plane"
-        self.workers = [
-            f"{self.name}-worker{n if n > 1 else ''}" for n in range(1, len(self._profile["nodes"]))
-        ]
+        numbers = range(1, len(self._profile["nodes"]))
+        self.workers = [f"{self.name}-worker{n if n > 1 else ''}" for n in numbers]
+        self.names = [self.control_plane, *self.workers]
         self._scratch.note(kind=self.name)
         self._watchdog = children.Watchdog(deletion(self.name))
         try:
@@ -93,7 +93,7 @@ class KindNodes:
         self._import(nodes, self.signals / _ARCHIVE)
 
     def exported_logs(self) -> dict[str, str]:
-        """All that kind exports, by relative path."""
+        """Return the files of `kind export logs`, by relative path."""
         with children.Scratch() as scratch, suppress(SetupError):
             argv = [str(self._kind), "export", "logs", f"--name={self.name}", str(scratch.path)]
             children.run(argv, self._timeouts.start_s, self._environment())
@@ -112,7 +112,7 @@ class KindNodes:
         archive.unlink()
 
     def _create(self, image: str) -> None:
-        for folder in (self.signals, *map(self.shared, (self.control_plane, *self.workers))):
+        for folder in (self.signals, *map(self.shared, self.names)):
             folder.mkdir()
         configuration, retaining = self.folder / "kind.json", self.folder / "kind"
         configuration.write_text(json.dumps(self._configuration()))
@@ -128,25 +128,19 @@ class KindNodes:
             status, printed = 1, f"It did not end within {self._timeouts.kind_create_s:g} s."
         if status:
             printed = without_secrets(printed)
-            said = (
-                "\n".join(line for line in printed.splitlines() if line.lower().startswith("error"))
-                or printed
-            )
+            errors = "\n".join(line for line in printed.splitlines() if line.lower().startswith("error"))
+            said = error_lines(errors or printed)
             logs = {"kind.log": printed, **self.exported_logs()}
-            raise StartFailed(
-                f"kind could not create a cluster from {image}. It said:\n{error_lines(said)}", logs
-            )
+            raise StartFailed(f"kind could not create a cluster from {image}. It said:\n{said}", logs)
 
     def _configuration(self) -> Object:
         nodes = []
-        for name, node in zip((self.control_plane, *self.workers), self._profile["nodes"], strict=True):
+        for name, node in zip(self.names, self._profile["nodes"], strict=True):
             mounts = {SHARED: self.shared(name), SIGNALS: self.signals}
             extra = [{"containerPath": at, "hostPath": str(of)} for at, of in mounts.items()]
             nodes.append({**node, "extraMounts": extra})
-        nodes[0]["extraPortMappings"] = [
-            {"containerPort": port, "listenAddress": LOOPBACK}
-            for port in cluster_data("kind")["ports"].values()
-        ]
+        ports = cluster_data("kind")["ports"].values()
+        nodes[0]["extraPortMappings"] = [{"containerPort": port, "listenAddress": LOOPBACK} for port in ports]
         kubelet = {"kind": "KubeletConfiguration", **cluster_data("kind")["kubelet"]}
         return {**self._profile, "nodes": nodes, "kubeadmConfigPatches": [json.dumps(kubelet)]}
 

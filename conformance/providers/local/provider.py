@@ -1,4 +1,4 @@
-"""Programs that run on this machine. Its clusters start so quickly that other gates get another one."""
+"""Supplies clusters of programs on this machine. They start quickly, so other gates get a new cluster."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +8,7 @@ from conformance.base.versions import Version
 from conformance.binaries.autoscaler import AutoscalerProgram
 from conformance.binaries.cache import Say
 from conformance.binaries.commands import DRAIN_COMMAND
-from conformance.binaries.csi import CsiPrograms
+from conformance.binaries.folder import CsiPrograms
 from conformance.binaries.programs import Programs
 from conformance.binaries.resolve import resolve
 from conformance.providers.abilities import Ability, because, require
@@ -20,7 +20,7 @@ from conformance.providers.spec import ClusterSpec
 from conformance.relay.sidecars import HOSTPATH_PLUGIN, PROVISIONER
 
 _REAL_DRIVER_LACKS = because(
-    "each real provisioner serves one node, so none answers for a node that is gone or has no driver",
+    "each real provisioner runs for one node, so none would handle a node that is gone or has no driver",
     *(Ability.DELETE_NODE, Ability.INSTALL_DRIVER, Ability.AUTOSCALE, Ability.RUN_STEPS),
 )
 

@@ -1,0 +1,143 @@
+"""Asks the programs, before any cluster starts, whether they accept the user's flags and configuration."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import closing
+
+import yaml
+
+from conformance.api.kinds import Object
+from conformance.api.manifests import merged
+from conformance.base import children
+from conformance.base.components import API_SERVER, ETCD, KUBE_COMPONENTS, SCHEDULER
+from conformance.base.data import cluster_data
+from conformance.base.errors import UsageError, did_you_mean
+from conformance.base.gates import format_gates, gates_of
+from conformance.base.logs import error_lines
+from conformance.binaries.pinned import shipped_with
+from conformance.binaries.programs import Program, Programs, run_briefly
+from conformance.configuration.model import Configuration
+from conformance.configuration.profiles import name_of
+from conformance.configuration.restrictions import (
+    Restriction,
+    other_scores,
+    restrictions_of_flags,
+    restrictions_of_profile,
+    restrictions_of_scores,
+)
+from conformance.providers.credentials import LOOPBACK, reserve_port
+from conformance.providers.options import ClusterOptions
+
+_UNPARSED = re.compile(r'invalid argument ".*" for "(?:-\w, )?--([\w-]+)" flag')
+_OWN_PLUGINS = " For plugins of your own, name your build in --scheduler-command."
+
+
+def check_flags(options: ClusterOptions, programs: Programs) -> None:
+    """Raise a UsageError if a program refuses a flag of the user's, even one that the suite replaces."""
+    configuration = options.configuration
+    refusals = [each for name in KUBE_COMPONENTS for each in _refusals(programs[name], options)]
+    # Only the etcd that kubeadm installs with this release has the same flags as the user's etcd.
+    if shipped_with(programs[API_SERVER].version).whole_minor().covers(programs[ETCD].version):
+        refusals += _unknown_flags(programs[ETCD], configuration)
+    if refusals:
+        raise UsageError("\n".join(refusals))
+
+
+def _refusals(program: Program, options: ClusterOptions) -> list[str]:
+    """Return the errors of the first check that fails, since the program itself would stop there."""
+    return (
+        list(_unknown_flags(program, options.configuration))
+        or list(_unknown_admission_plugins(program, options.configuration))
+        or list(_bad_values(program, options))
+    )
+
+
+def _unknown_flags(program: Program, configuration: Configuration) -> Iterator[str]:
+    for name in {**configuration.flags(program.name), **configuration.withheld_flags(program.name)}:
+        if not program.has_flag(name):
+            hint = did_you_mean(f"--{name}", [f"--{each}" for each in program.listed_flags])
+            yield (
+                f"{program} has no flag --{name}, so it would not start with your "
+                f"settings. Take that out.{hint}"
+            )
+
+
+def _unknown_admission_plugins(program: Program, configuration: Configuration) -> Iterator[str]:
+    for flag in ("enable-admission-plugins", "disable-admission-plugins"):
+        line = next((each for each in program.help_text.splitlines() if f" --{flag} " in each), "")
+        known = re.findall(r"\b[A-Z]\w+", line)
+        for plugin in configuration.listed(program.name, flag):
+            if known and plugin not in known:
+                yield (
+                    f"{program} has no admission plugin {plugin}. Take it out of "
+                    f"--{flag}.{did_you_mean(plugin, known)}"
+                )
+
+
+def _bad_values(program: Program, options: ClusterOptions) -> Iterator[str]:
+    taken = options.configuration.flags(program.name)
+    given = options.configuration.withheld_flags(program.name)
+    withheld = {name: value for name, value in given.items() if value is not None}
+    if not (taken or withheld):
+        return
+    if objection := program.objection_to(_arguments(taken | withheld)):
+        unparsed = _UNPARSED.search(objection)
+        if unparsed and unparsed[1] in withheld:
+            yield f"{program} cannot parse your value of --{unparsed[1]}. Its --help shows the format."
+        else:
+            yield f"{program} refuses a flag. It says:\n{error_lines(objection)}"
+        return
+    validated = {
+        name: withheld[name] for name in withheld.keys() & cluster_data("settings")["validated_flags"]
+    }
+    # A flag may be valid only with a gate.
+    gates = {"feature-gates": format_gates(gates_of(program.name, options.all_gates))}
+    if (taken or validated) and (errors := program.validation_errors(_arguments(taken | validated | gates))):
+        said = ", ".join(errors)
+        for name, value in validated.items():
+            said = said.replace(f'"{value}"', f"(your --{name})")
+        yield f"{program} would not start with your settings. It says:\n    {said}"
+
+
+def _arguments(flags: dict[str, str]) -> list[str]:
+    return [f"--{name}={value}" for name, value in flags.items()]
+
+
+def restrictions_of(options: ClusterOptions, scheduler: Program) -> list[Restriction]:
+    configuration = options.configuration
+    fields, name = configuration.settings.scheduler, configuration.scheduler_name
+    written, default, scores = _profile(fields, name), None, list[Restriction]()
+    if options.scheduler_command and written.keys() & {"plugins", "pluginConfig"}:
+        # That build may have other plugins and other defaults, so kube-scheduler cannot be asked.
+        scores = [other_scores(f"your profile {name} configures the plugins of --scheduler-command")]
+    elif fields and not options.scheduler_command:
+        default, own = (_profile(_with_defaults(scheduler, options, each), name) for each in ({}, fields))
+        scores = list(restrictions_of_scores(own, default))
+    of_profile = restrictions_of_profile(written, default, options.timeouts.wait_s)
+    return [*restrictions_of_flags(configuration), *of_profile, *scores]
+
+
+def _profile(fields: Object, name: str) -> Object:
+    profiles = fields.get("profiles") or [{}]
+    named = next((each for each in profiles if name_of(each) == name), profiles[0])
+    return {**named, "schedulerName": name}
+
+
+def _with_defaults(scheduler: Program, options: ClusterOptions, fields: Object) -> Object:
+    """Have the scheduler validate a configuration, plugins included, and return it with its defaults."""
+    gates = format_gates(gates_of(SCHEDULER, options.all_gates))
+    with children.Scratch() as scratch, closing(reserve_port()) as unused_port:
+        given, written = scratch.path / "given.json", scratch.path / "completed.yaml"
+        given.write_text(json.dumps(merged(fields, cluster_data("control-plane")["scheduler"])))
+        flags = [f"--config={given}", f"--write-config-to={written}", "--secure-port=0"]
+        flags += [f"--master=https://{LOOPBACK}:{unused_port.getsockname()[1]}", f"--feature-gates={gates}"]
+        status, printed = run_briefly(scheduler.path, *flags)
+        if status or not written.exists():
+            hint = _OWN_PLUGINS if "not exist" in printed else ""
+            raise UsageError(
+                f"{SCHEDULER} {scheduler.version} refuses your configuration.{hint} It says:\n"
+                + error_lines(printed.replace(str(given), "the file"))
+            )
+        completed: Object = yaml.safe_load(written.read_bytes())
+        return completed
