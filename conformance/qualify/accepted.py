@@ -18,7 +18,7 @@ class _Entry(FileModel, frozen=True):
     reason: Annotated[Line, NOT_EMPTY]
 
 
-class _File(FileModel, frozen=True):
+class _AcceptedFile(FileModel, frozen=True):
     hint = (
         "An --accepted file has `schema: 1`, and under `accepted:` an `id` and a `reason` for each blocker."
     )
@@ -28,8 +28,8 @@ class _File(FileModel, frozen=True):
 
 def read_accepted(file: Path, listed: Collection[str]) -> dict[str, str]:
     """Return the reasons, by id or pattern. `listed` are the ids of the known defects."""
-    content, root = read_yaml(file, _MOST_MIB, _File.hint)
-    entries = _File.of_file(file, content, root).accepted
+    content, root = read_yaml(file, _MOST_MIB, _AcceptedFile.hint)
+    entries = _AcceptedFile.of_file(file, content, root).accepted
     for index, entry in enumerate(entries):
         if _is_too_wide(entry.id, listed):
             raise UsageError(
