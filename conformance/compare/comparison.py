@@ -12,7 +12,7 @@ from conformance.compare.comparison_figures import ComparedFigure, Judgement, co
 from conformance.results.model import FAILING, UNJUDGED, CaseResult, ExitCode, Report
 
 
-class Section(StrEnum):
+class Heading(StrEnum):
     REGRESSIONS = "Regressions"
     CHANGED_FAILURES = "Red in both runs, in different ways"
     TOO_FEW_RUNS = "Measurements with too few runs to judge"
@@ -28,25 +28,25 @@ class Section(StrEnum):
 
 
 _SECTIONS = {
-    Change.REGRESSED: Section.REGRESSIONS,
-    Change.FAILS_DIFFERENTLY: Section.CHANGED_FAILURES,
-    Change.STILL_RED: Section.STILL_RED,
-    Change.UNTRIED_DEFECT: Section.NEW_DEFECTS,
-    Change.LISTED_RACE: Section.RACES,
-    Change.FIXED: Section.FIXES,
-    Change.NEWLY_SKIPPED: Section.NEW_SKIPS,
-    Change.MISSING: Section.MISSING,
-    Change.OTHER: Section.OTHERS,
-    Judgement.REGRESSED: Section.REGRESSIONS,
-    Judgement.TOO_FEW_RUNS: Section.TOO_FEW_RUNS,
-    Judgement.TOO_NOISY: Section.TOO_NOISY,
+    Change.REGRESSED: Heading.REGRESSIONS,
+    Change.FAILS_DIFFERENTLY: Heading.CHANGED_FAILURES,
+    Change.STILL_RED: Heading.STILL_RED,
+    Change.UNTRIED_DEFECT: Heading.NEW_DEFECTS,
+    Change.LISTED_RACE: Heading.RACES,
+    Change.FIXED: Heading.FIXES,
+    Change.NEWLY_SKIPPED: Heading.NEW_SKIPS,
+    Change.MISSING: Heading.MISSING,
+    Change.OTHER: Heading.OTHERS,
+    Judgement.REGRESSED: Heading.REGRESSIONS,
+    Judgement.TOO_FEW_RUNS: Heading.TOO_FEW_RUNS,
+    Judgement.TOO_NOISY: Heading.TOO_NOISY,
 }
-NOT_JUDGED = (Section.CHANGED_FAILURES, Section.TOO_FEW_RUNS, Section.TOO_NOISY)
+NOT_JUDGED = (Heading.CHANGED_FAILURES, Heading.TOO_FEW_RUNS, Heading.TOO_NOISY)
 FAIL_ON = ("missing", "skipped", "known-defect", "error", "failed")
-_FAILED_ON = {Section.MISSING: "missing", Section.NEW_SKIPS: "skipped", Section.NEW_DEFECTS: "known-defect"}
+_FAILED_ON = {Heading.MISSING: "missing", Heading.NEW_SKIPS: "skipped", Heading.NEW_DEFECTS: "known-defect"}
 
 
-class Difference(NamedTuple):
+class Compared(NamedTuple):
     """One case, or one of its measurements, in both runs."""
 
     name: str
@@ -61,19 +61,19 @@ class Comparison:
     after: Report
     fail_on: Collection[str] = ()
     judged_in_both: int = 0
-    sections: dict[Section, list[Difference]] = field(default_factory=lambda: {each: [] for each in Section})
+    sections: dict[Heading, list[Compared]] = field(default_factory=lambda: {each: [] for each in Heading})
 
     @property
     def tripped(self) -> list[str]:
         """Return those of `fail_on` that occur."""
         occurring = {name for section, name in _FAILED_ON.items() if self.sections[section]}
-        for each in (*self.sections[Section.STILL_RED], *self.sections[Section.CHANGED_FAILURES]):
+        for each in (*self.sections[Heading.STILL_RED], *self.sections[Heading.CHANGED_FAILURES]):
             occurring.add("failed" if each.new and each.new.outcome in FAILING else "error")
         return [name for name in FAIL_ON if name in self.fail_on and name in occurring]
 
     @property
     def has_failed(self) -> bool:
-        return bool(self.sections[Section.REGRESSIONS] or self.tripped)
+        return bool(self.sections[Heading.REGRESSIONS] or self.tripped)
 
     @property
     def exit_code(self) -> ExitCode:
@@ -95,13 +95,13 @@ def compare(
     for name in sorted(old_cases.keys() | new_cases.keys()):
         old, new = old_cases.get(name), new_cases.get(name)
         if section := _SECTIONS.get(change_of(old, new)):
-            comparison.sections[section].append(Difference(name, old, new))
+            comparison.sections[section].append(Compared(name, old, new))
         if old and new:
             comparison.judged_in_both += old.outcome not in UNJUDGED and new.outcome not in UNJUDGED
             for figure in compared_figures(old, new, tolerance_percent):
                 if figure.judgement in _SECTIONS or figure.has_changed:
-                    section = _SECTIONS.get(figure.judgement, Section.MEASUREMENTS)
-                    comparison.sections[section].append(Difference(name, old, new, figure))
+                    section = _SECTIONS.get(figure.judgement, Heading.MEASUREMENTS)
+                    comparison.sections[section].append(Compared(name, old, new, figure))
     return comparison
 
 

@@ -17,7 +17,7 @@ from conformance.qualify.readiness import ReadinessCheck
 from conformance.qualify.upgrade import UpgradeCheck
 from conformance.results.model import ExitCode
 from conformance.runner.commands import Commands
-from conformance.verdict.evidence import Cause, NotRun
+from conformance.verdict.evidence import NotRun, Why
 
 
 def qualify(options: QualifyOptions, values: Values, unused_settings: Sequence[str], say: Say) -> ExitCode:
@@ -48,6 +48,6 @@ def qualify(options: QualifyOptions, values: Values, unused_settings: Sequence[s
         for so_far in check.steps(commands, evidence):
             evidence = so_far
     except (KeyboardInterrupt, SetupError) as error:
-        early_end = NotRun(Cause.UNFINISHED, str(error) or "It was interrupted.")
+        early_end = NotRun(Why.UNFINISHED, str(error) or "It was interrupted.")
     evidence = replace(evidence, early_end=early_end, seconds=commands.spent_s)
     return conclude(config.out, Stored(evidence, inputs.workloads, inputs.accepted), say)

@@ -7,7 +7,7 @@ from conformance.base.text import count_of
 from conformance.results.model import Outcome, Report
 from conformance.runner.commands import Commands
 from conformance.runner.side import Side
-from conformance.verdict.evidence import Cause, Evidence, NotRun
+from conformance.verdict.evidence import Evidence, NotRun, Why
 
 # The undisturbed runs, the end of the last round, and the repeats of a failure need time too.
 _KEPT_S, _SHARE_FOR_POINTS = 45, 0.6
@@ -18,7 +18,7 @@ _LONGEST_CASE_S = 10
 
 def disturb(commands: Commands, side: Side, evidence: Evidence) -> Report | NotRun:
     if (seconds := (commands.left_s - _KEPT_S) * _SHARE_FOR_POINTS) < _LEAST_S:
-        return NotRun(Cause.NO_TIME)
+        return NotRun(Why.NO_TIME)
     seconds = _LEAST_S if evidence.only else seconds
     passed = [
         case
@@ -26,7 +26,7 @@ def disturb(commands: Commands, side: Side, evidence: Evidence) -> Report | NotR
         if case.outcome == Outcome.PASSED and not case.intermittent and case.duration_s < _LONGEST_CASE_S
     ]
     if not passed:
-        return NotRun(Cause.NO_CASE_PASSED)
+        return NotRun(Why.NO_CASE_PASSED)
     # Each qualification takes other cases, so that repeated ones add up.
     Random().shuffle(passed)
     fitting = sum(total <= seconds / 2 for total in accumulate(case.duration_s for case in passed))
@@ -34,5 +34,5 @@ def disturb(commands: Commands, side: Side, evidence: Evidence) -> Report | NotR
     doing = f"Disturbing {count_of(len(only))} on {side.name}"
     report = commands.run("disturbed", doing, [*side.arguments, f"--disturb-seconds={seconds:.0f}", *only])
     if isinstance(report, Report) and not (report.disturbance and report.disturbance["fired"]):
-        return NotRun(Cause.NO_FAULT_FIRED)
+        return NotRun(Why.NO_FAULT_FIRED)
     return report

@@ -14,7 +14,7 @@ from conformance.results.defects_file import read_with_the_suites
 from conformance.runner import driver
 from conformance.runner.side import Side
 from conformance.verdict.cases import core_pair
-from conformance.verdict.evidence import Cause, Evidence, ListedDefect, Listing, NotRun
+from conformance.verdict.evidence import Evidence, ListedDefect, Listing, NotRun, Why
 from conformance.workloads.matching import read_workloads
 
 
@@ -40,7 +40,7 @@ class Inputs:
             old.provider.read_gates_back()
             new.provider.read_gates_back()
         except SetupError as error:
-            return NotRun(Cause.ERROR, str(error))
+            return NotRun(Why.ERROR, str(error))
         cases = {name: self.cases[each.id] for side in core_pair(evidence) for name, each in side.items()}
         entries: dict[str, list[Defect]] = {}
         names: dict[str, dict[str, None]] = {}

@@ -11,12 +11,12 @@ from conformance.explore.findings import Findings, read_findings
 from conformance.explore.options import DIFFERS
 from conformance.runner.commands import Commands
 from conformance.runner.side import Side
-from conformance.verdict.evidence import MovedWorkload, NotRun, Search, SearchFinding, SnapshotAnswers
+from conformance.verdict.evidence import MovedWorkload, NotRun, SearchFinding, SearchResult, SnapshotAnswers
 
 _SHARE_OF_TIME, _LEAST_S, _MOST_S = 0.3, 20, 600
 
 
-def search(commands: Commands, old: Side, new: Side, is_brief: bool) -> Search | NotRun:
+def search(commands: Commands, old: Side, new: Side, is_brief: bool) -> SearchResult | NotRun:
     seconds = _LEAST_S if is_brief else min(max(commands.left_s * _SHARE_OF_TIME, _LEAST_S), _MOST_S)
     arguments = _comparing(old, new)
     result = _explore(
@@ -33,7 +33,7 @@ def search(commands: Commands, old: Side, new: Side, is_brief: bool) -> Search |
         findings.append(
             SearchFinding(each.id, each.summary, each.steps, upstream, command, each.known_as, repeats)
         )
-    return Search(result.questions, findings, result.seen_once, result.complete)
+    return SearchResult(result.questions, findings, result.seen_once, result.complete)
 
 
 def ask_about_snapshot(commands: Commands, old: Side, new: Side, file: Path) -> SnapshotAnswers | NotRun:

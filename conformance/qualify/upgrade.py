@@ -17,7 +17,7 @@ from conformance.runner.commands import Commands
 from conformance.runner.repeating import repeat_suspects
 from conformance.runner.side import Side, at, without_settings
 from conformance.verdict.cases import disturbed_pair, suspected_failures
-from conformance.verdict.evidence import NOT_REACHED, SKEW, UPGRADE, Cause, Evidence, NotRun
+from conformance.verdict.evidence import NOT_REACHED, SKEW, UPGRADE, Evidence, NotRun, Why
 from conformance.verdict.judging import suspects
 
 
@@ -66,7 +66,7 @@ class UpgradeCheck:
             yield (evidence := replace(evidence, repeats=repeats))
         yield (evidence := replace(evidence, lifecycle=self._upgrade(commands)))
         if inputs.config.cluster.scheduler_command:
-            skipped = NotRun(Cause.OWN_SCHEDULER)
+            skipped = NotRun(Why.OWN_SCHEDULER)
             yield replace(evidence, search=skipped, snapshot=skipped if inputs.options.snapshot else None)
             return
         if file := inputs.options.snapshot:
@@ -83,9 +83,9 @@ class UpgradeCheck:
     def _upgrade(self, commands: Commands) -> Report | NotRun:
         earlier, later = sorted((self._old, self._new), key=lambda side: side.version.rank)
         if later.has_programs_of(earlier):
-            return NotRun(Cause.SAME_PROGRAMS)
+            return NotRun(Why.SAME_PROGRAMS)
         if later.version.minor - earlier.version.minor > 1:
-            return NotRun(Cause.NOT_ADJACENT)
+            return NotRun(Why.NOT_ADJACENT)
         arguments = [
             *later.arguments,
             f"--upgrade-from={earlier.place}",

@@ -8,18 +8,18 @@ from typing import NamedTuple
 from rich.text import Text
 
 from conformance.base.text import count_of, one_line, without_links
-from conformance.compare.comparison import Comparison, Difference, Section
+from conformance.compare.comparison import Compared, Comparison, Heading
 from conformance.compare.comparison_figures import LEAST_RUNS, ComparedFigure
 from conformance.render.markdown import code, escaped, links, table_lines
 from conformance.results.model import FAILING, GREEN, Outcome
 
-_STYLES = {Section.REGRESSIONS: "bold red", Section.STILL_RED: "red", Section.FIXES: "green"}
+_STYLES = {Heading.REGRESSIONS: "bold red", Heading.STILL_RED: "red", Heading.FIXES: "green"}
 _ADVICE = {
-    Section.CHANGED_FAILURES: "the first run's failure may hide a regression. Read both reports.",
-    Section.TOO_FEW_RUNS: (
+    Heading.CHANGED_FAILURES: "the first run's failure may hide a regression. Read both reports.",
+    Heading.TOO_FEW_RUNS: (
         f"that needs {LEAST_RUNS} runs on each side. Make both runs again with --repeat {LEAST_RUNS} or more."
     ),
-    Section.TOO_NOISY: (
+    Heading.TOO_NOISY: (
         "the runs neither show nor rule out a change beyond the tolerance. "
         "Use a higher --repeat, idle cores or a wider --tolerance."
     ),
@@ -57,11 +57,11 @@ def as_markdown(comparison: Comparison) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _filled(comparison: Comparison) -> list[tuple[Section, list[_Row]]]:
+def _filled(comparison: Comparison) -> list[tuple[Heading, list[_Row]]]:
     return [(section, list(map(_row, own))) for section, own in comparison.sections.items() if own]
 
 
-def _row(difference: Difference) -> _Row:
+def _row(difference: Compared) -> _Row:
     name, old, new, figure = difference
     if figure:
         return _row_of_figure(name, figure)
@@ -99,13 +99,13 @@ def _title(comparison: Comparison) -> str:
 
 
 def _verdict(comparison: Comparison) -> str:
-    counted = [Section.REGRESSIONS, Section.FIXES, Section.NEW_SKIPS]
-    counted += filter(comparison.sections.get, (Section.STILL_RED, Section.NEW_DEFECTS, Section.MISSING))
+    counted = [Heading.REGRESSIONS, Heading.FIXES, Heading.NEW_SKIPS]
+    counted += filter(comparison.sections.get, (Heading.STILL_RED, Heading.NEW_DEFECTS, Heading.MISSING))
     counts = "; ".join(f"{section.lower()}: {len(comparison.sections[section])}" for section in counted)
     tripped = " and ".join(comparison.tripped)
     why = f" It fails because --fail-on names {tripped}." if tripped else ""
     for section, advice in _ADVICE.items():
         if unjudged := comparison.sections[section]:
-            noun = "case" if section == Section.CHANGED_FAILURES else "measurement"
+            noun = "case" if section == Heading.CHANGED_FAILURES else "measurement"
             why += f" {count_of(len(unjudged), noun)} could not be judged: {advice}"
     return f"Cases judged in both runs: {comparison.judged_in_both}; {counts}.{why}"

@@ -13,7 +13,7 @@ from conformance.verdict.evidence import (
     SKEW,
     UPGRADE,
     Evidence,
-    Search,
+    SearchResult,
     Section,
     SnapshotAnswers,
 )
@@ -53,7 +53,7 @@ def checked(verdict: Verdict) -> Iterator[Item]:
     if isinstance(answers := evidence.snapshot, SnapshotAnswers):
         compared = f"{answers.compared} of your {count_of(answers.asked, 'workload')}"
         yield Item("snapshot", f"{compared} could be compared: {len(answers.moved)} may go elsewhere.")
-    if isinstance(search := evidence.search, Search) and search.questions:
+    if isinstance(search := evidence.search, SearchResult) and search.questions:
         differences = count_of(len(search.findings), "difference")
         summary = f"Both schedulers were asked where {search.questions:,} pods may go: {differences}."
         yield Item("search", summary)
@@ -82,7 +82,7 @@ def limits(evidence: Evidence) -> Iterator[Item]:
     if isinstance(report := evidence.lifecycle, Report) and report.flips_without_gate:
         programs = ", ".join(sorted({each for own in report.flips_without_gate.values() for each in own}))
         yield Item("upgrade", f"In upgrades, these programs could not have the gate as asked: {programs}.")
-    if isinstance(search := evidence.search, Search) and search.seen_once:
+    if isinstance(search := evidence.search, SearchResult) and search.seen_once:
         summary = f"The search saw {count_of(len(search.seen_once), 'symptom')} that it could not reproduce."
         yield Item("seen-once", summary, " ".join(search.seen_once[:3]))
     disturbed = evidence.disturbed if isinstance(evidence.disturbed, Report) else Report()

@@ -8,7 +8,6 @@ from conformance.compare.cases import Change
 from conformance.compare.races import Confirmation
 from conformance.results.model import FAILING
 from conformance.verdict.evidence import (
-    Cause,
     DeliberateChange,
     GateChange,
     LostWorkaround,
@@ -16,6 +15,7 @@ from conformance.verdict.evidence import (
     NotRun,
     SearchFinding,
     Section,
+    Why,
     Worded,
 )
 from conformance.verdict.findings import (
@@ -25,7 +25,7 @@ from conformance.verdict.findings import (
     DefectFinding,
     Finding,
     RedCase,
-    Refusal,
+    RefusedSettings,
     Unchecked,
     Verdict,
 )
@@ -55,13 +55,13 @@ _CASES_LEFT_OPEN = {
     Check.DEFECTS: "{cases} showed a listed defect only on {new}, and it is not clear whether that is new.",
 }
 _CAUSES = {
-    Cause.NO_TIME: "The time ran out. Give more --minutes.",
-    Cause.TOO_FEW_QUESTIONS: f"It has to compare at least {LEAST_QUESTIONS} pods. Give more --minutes.",
-    Cause.NOT_ADJACENT: "Kubernetes supports upgrades of only one minor at a time. Qualify each step.",
-    Cause.SAME_PROGRAMS: "Both sides are the same programs.",
-    Cause.OWN_SCHEDULER: "Differential testing and fault injection do not support --scheduler-command.",
-    Cause.NO_CASE_PASSED: "Faults are injected only into short cases that passed, and there was none.",
-    Cause.NO_FAULT_FIRED: "No fault fired in the time that was left. See disturbed.log.",
+    Why.NO_TIME: "The time ran out. Give more --minutes.",
+    Why.TOO_FEW_QUESTIONS: f"It has to compare at least {LEAST_QUESTIONS} pods. Give more --minutes.",
+    Why.NOT_ADJACENT: "Kubernetes supports upgrades of only one minor at a time. Qualify each step.",
+    Why.SAME_PROGRAMS: "Both sides are the same programs.",
+    Why.OWN_SCHEDULER: "Differential testing and fault injection do not support --scheduler-command.",
+    Why.NO_CASE_PASSED: "Faults are injected only into short cases that passed, and there was none.",
+    Why.NO_FAULT_FIRED: "No fault fired in the time that was left. See disturbed.log.",
 }
 _GATE_CHANGES = {
     "default-on": "is now on by default.",
@@ -124,7 +124,7 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
             if id in (Check.REPEATS, Check.DEFECTS):
                 return Item(id, summary, f"{_some(cases)}. {_why(why)}", facts={"cases": cases})
             return Item(id, summary, _why(why))
-        case Refusal(message, id):
+        case RefusedSettings(message, id):
             return Item(id, f"{new} refuses your settings.", message)
         case RedCase():
             return _of_case(finding, old)
@@ -181,7 +181,7 @@ def _why(not_run: NotRun) -> str:
 def _of_case(finding: RedCase, old: str) -> Item:
     case, repeats = finding.case, finding.repeats
     if case.outcome not in FAILING:
-        detail = _CAUSES[Cause.NO_TIME] if case.is_unfinished else case.headline
+        detail = _CAUSES[Why.NO_TIME] if case.is_unfinished else case.headline
         return Item(finding.id, f"This could not be checked: {case.meaning}", detail, command=case.rerun)
     comparison = ""
     if repeats:

@@ -10,7 +10,7 @@ from conformance.render.findings import Item, item_of
 from conformance.render.html import rendered
 from conformance.render.markdown import code, escaped, links
 from conformance.verdict.evidence import Section
-from conformance.verdict.findings import Answer, Verdict
+from conformance.verdict.findings import Decision, Verdict
 
 SCHEMA = 1
 
@@ -61,16 +61,16 @@ class Page:
 
     @property
     def explanation(self) -> str:
-        if self.verdict.answer == Answer.NO_GO:
+        if self.verdict.answer == Decision.NO_GO:
             blockers = count_of(len(self.items[Section.BLOCKERS]), "blocker")
             text = f"{blockers}. Resolve each, or accept its id in --accepted."
-        elif self.verdict.answer == Answer.UNKNOWN:
+        elif self.verdict.answer == Decision.UNKNOWN:
             text = "Nothing is known to block, but too little was checked."
         elif self.items[Section.ACCEPTED]:
             text = "Nothing got worse, apart from what you have accepted."
         else:
             text = "Nothing got worse."
-        if self.verdict.answer == Answer.GO and self.evidence.only:
+        if self.verdict.answer == Decision.GO and self.evidence.only:
             text += " This covers only the cases that --only selected."
         sections = (Section.NEW_DEFECTS, Section.FIXED_DEFECTS, Section.REMAINING_DEFECTS)
         new, fixed, remaining = (len(self.items[each]) for each in sections)

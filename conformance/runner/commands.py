@@ -16,7 +16,7 @@ from conformance.binaries.cache import Say
 from conformance.output.folder import LOG_START, plain_write_errors
 from conformance.results.model import Report
 from conformance.results.reading import read_report
-from conformance.verdict.evidence import Cause, NotRun
+from conformance.verdict.evidence import NotRun, Why
 
 _STOPPING_S = 15
 _LEAST_S = 5
@@ -61,7 +61,7 @@ class Commands:
     def call(self, name: str, doing: str, arguments: Sequence[str], result: str) -> Path | NotRun:
         """Run a command in the folder `name`, and return its file `result`."""
         if self.left_s < _LEAST_S:
-            return NotRun(Cause.NO_TIME)
+            return NotRun(Why.NO_TIME)
         self.say(f"{self._clock} {doing}")
         argv = [sys.executable, "-P", "-m", "conformance", *arguments, f"--out={self.out / name}"]
         with plain_write_errors(self.out), self.begin_log(name, shlex.join(arguments)).open("ab") as log:
@@ -78,8 +78,8 @@ class Commands:
     def failure_of(self, name: str) -> NotRun:
         """Return why a command that has ended left no result."""
         if self.left_s <= 0:
-            return NotRun(Cause.NO_TIME)
-        return NotRun(Cause.ERROR, f"{name}.log ends: {self._last_line(name)}")
+            return NotRun(Why.NO_TIME)
+        return NotRun(Why.ERROR, f"{name}.log ends: {self._last_line(name)}")
 
     def _follow(self, child: Child, name: str) -> None:
         while self.left_s > 0:

@@ -9,7 +9,7 @@ from conformance.compare.cases import Change, change_of
 from conformance.compare.flips import flip_differences
 from conformance.compare.races import Confirmation, Suspect
 from conformance.results.model import FAILING, GREEN, CaseResult, Outcome, Report, SkipKind
-from conformance.verdict.evidence import Cause, Evidence, NotRun, Section
+from conformance.verdict.evidence import Evidence, NotRun, Section, Why
 from conformance.verdict.findings import CaseChange, ChangedCase, Check, Judged, RedCase, Unchecked
 
 Cases = Mapping[str, CaseResult]
@@ -88,14 +88,14 @@ def judge_failures(pair: Pair, evidence: Evidence) -> Iterator[Judged]:
         else:
             yield Section.REMAINING_DEFECTS if found.change == Change.STILL_RED else Section.DOUBTS, found
     if not_repeated := sorted(suspects - evidence.repeats.keys()):
-        yield Section.DOUBTS, Unchecked(Check.REPEATS, NotRun(Cause.NO_TIME), tuple(not_repeated))
+        yield Section.DOUBTS, Unchecked(Check.REPEATS, NotRun(Why.NO_TIME), tuple(not_repeated))
 
 
 def judge_run(id: Check, report: Report | NotRun) -> Iterator[Judged]:
     if isinstance(report, NotRun):
         yield Section.DOUBTS, Unchecked(id, report)
     elif errors := [case for case in report.scenarios if case.outcome == Outcome.ERROR]:
-        why = NotRun(Cause.NO_TIME) if report.unfinished else NotRun(Cause.ERROR, errors[0].headline)
+        why = NotRun(Why.NO_TIME) if report.unfinished else NotRun(Why.ERROR, errors[0].headline)
         yield Section.DOUBTS, Unchecked(id, why, tuple(case.id for case in errors))
 
 
@@ -104,7 +104,7 @@ def judge_coverage(report: Report) -> Iterator[Judged]:
     cases = [each for each in report.scenarios if not each.is_of_other_release] or report.scenarios
     others = tuple(each.id for each in cases if each.outcome not in (*GREEN, Outcome.KNOWN_DEFECT))
     if 2 * len(others) > len(cases) or not cases:
-        yield Section.DOUBTS, Unchecked(Check.COVERAGE, NotRun(Cause.SKIPPED), others)
+        yield Section.DOUBTS, Unchecked(Check.COVERAGE, NotRun(Why.SKIPPED), others)
 
 
 def judge_lifecycle(cases: list[CaseResult]) -> Iterator[Judged]:

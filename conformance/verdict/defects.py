@@ -7,7 +7,7 @@ from conformance.compare.races import Confirmation, Suspect
 from conformance.results.defect_notes import rank_of
 from conformance.results.model import GREEN, UNJUDGED, CaseResult, Outcome
 from conformance.verdict.cases import Cases, core_pair
-from conformance.verdict.evidence import Cause, Evidence, ListedDefect, Listing, NotRun, Section
+from conformance.verdict.evidence import Evidence, ListedDefect, Listing, NotRun, Section, Why
 from conformance.verdict.findings import Check, DefectFinding, Judged, Unchecked
 from conformance.workloads.matching import Workloads
 
@@ -85,7 +85,7 @@ def judge_defects(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
         elif not repeats or (repeats.confirmation == Confirmation.OPEN and not repeats.is_whole):
             still_open.append(suspect.name)
     if still_open:
-        yield Section.DOUBTS, Unchecked(Check.DEFECTS, NotRun(Cause.NO_TIME), tuple(sorted(still_open)))
+        yield Section.DOUBTS, Unchecked(Check.DEFECTS, NotRun(Why.NO_TIME), tuple(sorted(still_open)))
     found: list[tuple[Section, DefectFinding]] = []
     for id, old, new in _on_both(evidence):
         needs_the_gate = evidence.gate and new.shown and old.is_skipped

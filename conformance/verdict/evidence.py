@@ -32,7 +32,7 @@ class Section(StrEnum):
     CHECKED = auto()
 
 
-class Cause(StrEnum):
+class Why(StrEnum):
     """Why something was not checked."""
 
     UNFINISHED = auto()
@@ -52,12 +52,12 @@ class Cause(StrEnum):
 class NotRun:
     """Stands in place of the result of a step."""
 
-    cause: Cause
+    cause: Why
     message: str = ""
     """What the failing program or case said, for people to read."""
 
 
-NOT_REACHED = NotRun(Cause.UNFINISHED)
+NOT_REACHED = NotRun(Why.UNFINISHED)
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class SearchFinding:
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchResult:
     questions: int
     findings: list[SearchFinding]
     seen_once: list[str]
@@ -176,7 +176,7 @@ class Evidence:
     repeats: dict[str, Repeats] = field(default_factory=dict)
     lifecycle: NotRun | Report = NOT_REACHED
     snapshot: NotRun | SnapshotAnswers | None = None
-    search: NotRun | Search | None = None
+    search: NotRun | SearchResult | None = None
     disturbed: NotRun | Report | None = None
     early_end: NotRun | None = NOT_REACHED
     seconds: float = 0

@@ -22,7 +22,7 @@ from conformance.workloads.gaps import Gap
 from conformance.workloads.matching import Workloads
 
 
-class Answer(StrEnum):
+class Decision(StrEnum):
     GO = "go"
     NO_GO = "no-go"
     UNKNOWN = "unknown"
@@ -58,7 +58,7 @@ class Unchecked:
 
 
 @dataclass(frozen=True)
-class Refusal:
+class RefusedSettings:
     """The new side does not start with the user's settings."""
 
     message: str
@@ -102,7 +102,7 @@ class ChangedCase:
 
 Finding = (
     Unchecked
-    | Refusal
+    | RefusedSettings
     | RedCase
     | DefectFinding
     | ChangedCase
@@ -116,7 +116,7 @@ Finding = (
 )
 Judged = tuple[Section, Finding]
 
-_EXIT_CODES = {Answer.GO: ExitCode.OK, Answer.NO_GO: ExitCode.FAILED, Answer.UNKNOWN: ExitCode.SETUP}
+_EXIT_CODES = {Decision.GO: ExitCode.OK, Decision.NO_GO: ExitCode.FAILED, Decision.UNKNOWN: ExitCode.SETUP}
 
 
 @dataclass(frozen=True)
@@ -129,10 +129,10 @@ class Verdict:
     unused_patterns: list[str]
 
     @property
-    def answer(self) -> Answer:
+    def answer(self) -> Decision:
         if self.findings[Section.BLOCKERS]:
-            return Answer.NO_GO
-        return Answer.UNKNOWN if self.findings[Section.DOUBTS] else Answer.GO
+            return Decision.NO_GO
+        return Decision.UNKNOWN if self.findings[Section.DOUBTS] else Decision.GO
 
     @property
     def exit_code(self) -> ExitCode:

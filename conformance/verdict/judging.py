@@ -8,13 +8,13 @@ from conformance.verdict import cases
 from conformance.verdict.defects import judge_defects, suspected_defects
 from conformance.verdict.evidence import (
     OF_A_GATE,
-    Cause,
     Evidence,
     NotRun,
-    Search,
     SearchFinding,
+    SearchResult,
     Section,
     SnapshotAnswers,
+    Why,
 )
 from conformance.verdict.findings import (
     Check,
@@ -22,7 +22,7 @@ from conformance.verdict.findings import (
     Finding,
     Judged,
     RedCase,
-    Refusal,
+    RefusedSettings,
     Unchecked,
     Verdict,
 )
@@ -73,8 +73,8 @@ def _judged(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
     yield from ((Section.LOST_CURES, each) for each in evidence.lost_workarounds)
     yield from ((Section.CHANGES, each) for each in evidence.deliberate_changes)
     if evidence.refusal:
-        yield Section.BLOCKERS, Refusal(evidence.refusal)
-        yield Section.DOUBTS, Unchecked(Check.EVERYTHING, NotRun(Cause.REFUSED))
+        yield Section.BLOCKERS, RefusedSettings(evidence.refusal)
+        yield Section.DOUBTS, Unchecked(Check.EVERYTHING, NotRun(Why.REFUSED))
         return
     yield from _of_core_profile(evidence, workloads)
     yield from ((Section.DOUBTS, gap) for gap in workloads.gaps)
@@ -110,7 +110,7 @@ def _of_core_profile(evidence: Evidence, workloads: Workloads) -> Iterator[Judge
 def _of_lifecycle(evidence: Evidence) -> Iterator[Judged]:
     report, check = evidence.lifecycle, Check.GATE if evidence.gate else Check.UPGRADE
     if isinstance(report, NotRun):
-        section = Section.NOT_CHECKED if report.cause == Cause.SAME_PROGRAMS else Section.DOUBTS
+        section = Section.NOT_CHECKED if report.cause == Why.SAME_PROGRAMS else Section.DOUBTS
         yield section, Unchecked(check, report)
         return
     groups = [report.cases_of(scenario) for scenario in OF_A_GATE] if evidence.gate else [report.scenarios]
@@ -118,7 +118,7 @@ def _of_lifecycle(evidence: Evidence) -> Iterator[Judged]:
         if group:
             yield from cases.judge_lifecycle(group)
         else:
-            yield Section.DOUBTS, Unchecked(check, NotRun(Cause.SKIPPED))
+            yield Section.DOUBTS, Unchecked(check, NotRun(Why.SKIPPED))
 
 
 def _of_snapshot(answers: SnapshotAnswers | NotRun) -> Iterator[Judged]:
@@ -134,12 +134,12 @@ def _of_snapshot(answers: SnapshotAnswers | NotRun) -> Iterator[Judged]:
         elif gap.cause == gaps.Cause.FITS_NOWHERE:
             yield Section.DOUBTS, gap
     if refusals := [gap.summary for gap in answers.gaps if gap.cause == gaps.Cause.REFUSED]:
-        yield Section.DOUBTS, Unchecked(Check.SNAPSHOT_OBJECTS, NotRun(Cause.REFUSED, " ".join(refusals[:3])))
+        yield Section.DOUBTS, Unchecked(Check.SNAPSHOT_OBJECTS, NotRun(Why.REFUSED, " ".join(refusals[:3])))
 
 
-def _of_search(search: Search | NotRun) -> Iterator[Judged]:
+def _of_search(search: SearchResult | NotRun) -> Iterator[Judged]:
     if isinstance(search, NotRun):
-        section = Section.NOT_CHECKED if search.cause == Cause.OWN_SCHEDULER else Section.DOUBTS
+        section = Section.NOT_CHECKED if search.cause == Why.OWN_SCHEDULER else Section.DOUBTS
         yield section, Unchecked(Check.SEARCH, search)
         return
     for each in search.findings:
@@ -148,6 +148,6 @@ def _of_search(search: Search | NotRun) -> Iterator[Judged]:
         else:
             yield cases.SECTION_OF[each.repeats.confirmation] if each.repeats else Section.BLOCKERS, each
     if not search.is_complete:
-        yield Section.DOUBTS, Unchecked(Check.SEARCH, NotRun(Cause.NO_TIME))
+        yield Section.DOUBTS, Unchecked(Check.SEARCH, NotRun(Why.NO_TIME))
     elif search.questions < LEAST_QUESTIONS:
-        yield Section.DOUBTS, Unchecked(Check.SEARCH, NotRun(Cause.TOO_FEW_QUESTIONS))
+        yield Section.DOUBTS, Unchecked(Check.SEARCH, NotRun(Why.TOO_FEW_QUESTIONS))

@@ -53,7 +53,7 @@ def test_a_stall_that_the_flush_passes_over_is_said_to_last(release, is_for_good
     stalls = (each for each in DEFECTS if each.scenario.startswith("preemption.vanished-victims"))
     (stall,) = (each for each in stalls if each.affects(Version.parse(release)))
 
-    assert note_on(stall, None, features()).lasts.startswith("for good") == is_for_good
+    assert note_on(stall, None, features()).lasts.startswith("indefinitely") == is_for_good
 
 
 @pytest.mark.parametrize(("release", "fix"), [("1.34.7", "1.34.8"), ("1.34.8", None), ("1.35.4", "1.35.5")])

@@ -1,22 +1,10 @@
 """What `qualify` reads of the user's manifests and snapshot, and what it concludes."""
 
-import json
-from types import SimpleNamespace
-
 import pytest
 import yaml
-from conformance.qualify.builds import Build
-from conformance.qualify.defects import DefectLedger
-from conformance.qualify.inquiry import Inquiry
-from conformance.qualify.model import Qualification
-from conformance.qualify.pages import as_html
-from conformance.qualify.regressions import Outcomes
 from pydantic import TypeAdapter
 
 from conformance.base.errors import UsageError
-from conformance.plugin.config import RunConfig
-from conformance.qualify.options import QualifyOptions
-from conformance.qualify.searching import ask_about_snapshot
 from conformance.workloads.matching import Workloads, read_workloads
 from tests.support.snapshots import HIDDEN, node, pod, pod_spec, using
 
@@ -246,7 +234,6 @@ def test_what_may_be_a_workload_and_was_not_read_is_named(tmp_path, name, text, 
     (doubt,) = workloads.gaps
     assert doubt.id == f"manifests.unread:{subject or name}"
     assert HIDDEN not in repr(doubt)
-    assert "None of your" not in "".join(DefectLedger([], {}, workloads)._who(None))
 
 
 def test_manifests_of_which_nothing_can_be_read_are_refused_with_the_cause(tmp_path):
@@ -256,33 +243,6 @@ def test_manifests_of_which_nothing_can_be_read_are_refused_with_the_cause(tmp_p
         read_workloads(None, tmp_path)
 
     assert "snapshot" not in str(refusal.value)
-
-
-def test_unread_input_is_on_the_page_and_keeps_the_verdict_from_go(tmp_path):
-    read(tmp_path, {"kafka.yaml": manifest("Kafka", "kafka.strimzi.io/v1", spec={"replicas": 3})})
-    inquiry = Inquiry(RunConfig(only=("score.*",)), QualifyOptions(manifests=tmp_path), (said := []).append)
-    provider = SimpleNamespace(read_gates_back=lambda: None)
-    found, side = Qualification("old", "new"), Outcomes(Build("side", RunConfig(), provider), {})
-
-    inquiry.weigh(side, side, inquiry.regressions(None, found), found)
-
-    assert found.verdict == "unknown"
-    for text in (as_html(found), json.dumps(found.to_json()), "".join(said)):
-        assert "manifests.unread:default/Kafka/web" in text
-
-
-def test_a_workload_that_fits_nowhere_on_both_sides_does_not_count_as_checked(tmp_path):
-    gap = {"cause": "fits-nowhere", "subject": WEB, "summary": f"{WEB} fits nowhere on both sides."}
-    result = {"complete": True, "questions": 3, "compared": 2, "workloads": [], "gaps": [gap]}
-    commands = SimpleNamespace(explore=lambda *_: result)
-    build, found = SimpleNamespace(config=RunConfig(), place="1.33"), Qualification("old", "new")
-
-    ask_about_snapshot(commands, build, build, tmp_path, found)
-
-    assert [(each.id, each.can_be_accepted) for each in found.doubts] == [
-        (f"snapshot.fits-nowhere:{WEB}", True)
-    ]
-    assert found.checked[0].summary.startswith("2 of your 3 workloads")
 
 
 BARE = {"head": {"template": {"spec": pod_spec()}}, "worker": {"podSpec": pod_spec(**SPREAD)}}

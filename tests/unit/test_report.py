@@ -5,6 +5,7 @@ import pytest
 
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.text import printable
+from conformance.compare.flips import flip_pairs
 from conformance.output.bundle import bundle_name, write_bundle
 from conformance.output.reports import begin_run
 from conformance.render.html import html_page
@@ -105,4 +106,4 @@ def test_the_case_that_flip_gate_adds_does_not_make_up_for_a_skipped_selection()
 
     report = Report([], [*sides, CaseResult("lifecycle.gate-flip[flipped=G]", outcome="passed")])
 
-    assert (report.exit_code, report.to_json()["flip"]["compared"]) == (2, 0)
+    assert (report.exit_code, flip_pairs(report)) == (2, {})

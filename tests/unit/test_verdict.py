@@ -19,7 +19,6 @@ from conformance.results.repeats import folded
 from conformance.runner.repeating import repeat_suspects
 from conformance.verdict.evidence import (
     OF_A_GATE,
-    Cause,
     Evidence,
     GateChange,
     ListedDefect,
@@ -27,9 +26,10 @@ from conformance.verdict.evidence import (
     LostWorkaround,
     MovedWorkload,
     NotRun,
-    Search,
     SearchFinding,
+    SearchResult,
     SnapshotAnswers,
+    Why,
 )
 from conformance.verdict.judging import suspects, verdict
 from conformance.workloads import gaps
@@ -37,7 +37,7 @@ from conformance.workloads.matching import Workloads, WorkloadSource, WorkloadTr
 
 RAIN, KNOWN = "Expected rain, but it was dry.", "known-defect"
 NEW = {"new_defects", "blockers"}
-NO_TIME = NotRun(Cause.NO_TIME)
+NO_TIME = NotRun(Why.NO_TIME)
 
 
 def case(outcome="passed", id="a.b", message=RAIN, **fields):
@@ -59,7 +59,7 @@ CLEAN = Evidence(
     after=run(),
     defects=[],
     lifecycle=run(),
-    search=Search(300, [], [], True),
+    search=SearchResult(300, [], [], True),
     early_end=None,
 )
 OF_GATE = replace(CLEAN, gate="A", lifecycle=run(*(case(id=id) for id in OF_A_GATE)), search=None)
@@ -99,7 +99,9 @@ def filled(evidence, *arguments):
 
 
 def found(repeats=None, known_as=None):
-    return Search(300, [SearchFinding("crash.x", "It crashed", [], "", "", known_as, repeats)], [], True)
+    return SearchResult(
+        300, [SearchFinding("crash.x", "It crashed", [], "", "", known_as, repeats)], [], True
+    )
 
 
 def answers(*moved, cause=None):
@@ -109,10 +111,10 @@ def answers(*moved, cause=None):
 # Each row has what differs from a clean upgrade, the verdict, and any id whose acceptance makes it go.
 STEPS = [
     ({}, "go", None),
-    ({"early_end": NotRun(Cause.UNFINISHED)}, "unknown", None),
+    ({"early_end": NotRun(Why.UNFINISHED)}, "unknown", None),
     ({"refusal": "No such flag."}, "no-go", None),
     ({"before": NO_TIME}, "unknown", None),
-    ({"after": NotRun(Cause.ERROR, "The disk is full.")}, "unknown", None),
+    ({"after": NotRun(Why.ERROR, "The disk is full.")}, "unknown", None),
     ({"before": run(case("error"))}, "unknown", None),
     ({"after": run(case("skipped"), case("skipped", "a.c"))}, "unknown", None),
     (
@@ -123,7 +125,7 @@ STEPS = [
     ({"after": Report(scenarios=[case("skipped", skip=Skip(SkipKind.RELEASE))])}, "unknown", None),
     ({"before": run(case("skipped")), "after": run(case("failed"))}, "no-go", "a.b"),
     ({"before": run(case()), "after": run(case("failed"))}, "unknown", None),
-    ({"defects": NotRun(Cause.ERROR, "No metrics.")}, "unknown", None),
+    ({"defects": NotRun(Why.ERROR, "No metrics.")}, "unknown", None),
     (
         {
             "gates": [GateChange("A", "removed", True, True)],
@@ -135,18 +137,18 @@ STEPS = [
     ({"lifecycle": run(case("failed"))}, "no-go", "a.b"),
     ({"lifecycle": run(case("error"))}, "unknown", None),
     ({"lifecycle": Report(scenarios=[case("skipped")])}, "unknown", None),
-    ({"lifecycle": NotRun(Cause.NOT_ADJACENT)}, "unknown", None),
-    ({"lifecycle": NotRun(Cause.SAME_PROGRAMS)}, "go", None),
-    ({"snapshot": NotRun(Cause.OWN_SCHEDULER)}, "unknown", None),
+    ({"lifecycle": NotRun(Why.NOT_ADJACENT)}, "unknown", None),
+    ({"lifecycle": NotRun(Why.SAME_PROGRAMS)}, "go", None),
+    ({"snapshot": NotRun(Why.OWN_SCHEDULER)}, "unknown", None),
     ({"snapshot": answers(MovedWorkload("ns/Pod/p", ["a"], []))}, "no-go", "ns/Pod/p"),
     ({"snapshot": answers(MovedWorkload("ns/Pod/p", ["a"], ["b"]))}, "go", None),
     ({"snapshot": answers(cause=gaps.Cause.FITS_NOWHERE)}, "unknown", "snapshot.fits-nowhere:ns/Pod/p"),
     ({"snapshot": answers(cause=gaps.Cause.REFUSED)}, "unknown", "snapshot.refused"),
     ({"snapshot": answers(cause=gaps.Cause.DEVICES)}, "go", None),
     ({"search": NO_TIME}, "unknown", None),
-    ({"search": NotRun(Cause.OWN_SCHEDULER)}, "go", None),
-    ({"search": Search(299, [], [], True)}, "unknown", None),
-    ({"search": Search(300, [], ["Once."], False)}, "unknown", None),
+    ({"search": NotRun(Why.OWN_SCHEDULER)}, "go", None),
+    ({"search": SearchResult(299, [], [], True)}, "unknown", None),
+    ({"search": SearchResult(300, [], ["Once."], False)}, "unknown", None),
     ({"search": found()}, "no-go", "crash.x"),
     ({"search": found(known_as="a.b")}, "go", None),
     ({"search": found(Repeats(Tally(5, 5), Tally(0, 2)))}, "no-go", "crash.x"),
@@ -324,6 +326,8 @@ def test_workloads_are_named_and_unread_ones_are_a_doubt(triggers, unread, affec
     result = judged(with_defect(LISTED, LISTED, KNOWN, KNOWN), (), Workloads(manifests=source))
 
     assert (result.findings["remaining_defects"][0].workloads, result.answer) == (affected, answer)
+    html = Page(result, "").as_html()
+    assert ("None of your workloads" in html, "manifests.unread:x.yaml" in html) == (affected == [], unread)
 
 
 def flipped(outcome, on, **fields):
@@ -367,8 +371,8 @@ def test_a_scenario_that_ends_with_its_gate_is_no_change_of_behaviour(gates, kin
 def test_no_field_becomes_markup():
     text = "<b>x</b> [y](http://127.0.0.1/) `z` {new}"
     findings = [SearchFinding(f"a.{text}", text, [text], "javascript:x", text, None, None)] * 9
-    evidence = replace(OF_GATE, old=text, new=text, gate=text, search=Search(0, findings, [text], True))
-    page = Page(judged(replace(evidence, before=NotRun(Cause.ERROR, text), rejudged_from=text)), "")
+    evidence = replace(OF_GATE, old=text, new=text, gate=text, search=SearchResult(0, findings, [text], True))
+    page = Page(judged(replace(evidence, before=NotRun(Why.ERROR, text), rejudged_from=text)), "")
 
     for html in (page.as_html(), MarkdownIt("commonmark").render(page.as_markdown())):
         assert not any(each in html for each in ("<b>", 'href="http', "javascript:"))
