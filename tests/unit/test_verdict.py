@@ -99,7 +99,8 @@ def filled(evidence, *arguments):
 
 
 def found(repeats=None, known_as=None):
-    return SearchResult(
+    findings = [SearchFinding("crash.x", "It crashed", [], "", "", known_as, repeats)]
+    return SearchResult(300, findings, [], True)
         300, [SearchFinding("crash.x", "It crashed", [], "", "", known_as, repeats)], [], True
     )
 
