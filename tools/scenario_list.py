@@ -8,8 +8,7 @@ from pathlib import Path
 from conformance.base.gates import gate_name
 from conformance.base.text import count_of
 from conformance.plugin.case import Case, spelled
-from conformance.plugin.config import RunConfig
-from conformance.plugin.declaration import PROFILES
+from conformance.plugin.config import PROFILES, RunConfig
 from conformance.render.markdown import links
 from conformance.runner import driver
 

@@ -1,4 +1,4 @@
-"""Child processes and scratch folders that cannot outlive this process, even if it is killed.
+"""Starts child processes and makes scratch folders that cannot outlive this process, even if it is killed.
 
 Each has a watchdog, a shell that reads a pipe whose other end only this process holds. The kernel closes
 that end however we die, and the watchdog then cleans up. A parent-death signal would not do: it misses
@@ -42,7 +42,7 @@ class Watched:
 
     @property
     def descriptors(self) -> list[int]:
-        """It is cleaned up once nobody holds these."""
+        """Return the file descriptors that delay the cleanup for as long as any process holds them."""
         return [self._pipe.fileno()]
 
     def close(self) -> None:
@@ -72,7 +72,7 @@ class Child(Watched):
         return self._process.wait(timeout_s)
 
     def interrupt(self) -> None:
-        """As Ctrl-C would, but it leaves the program to stop whatever it has started."""
+        """Send SIGINT to the program alone, which must stop its own children."""
         self._process.send_signal(signal.SIGINT)
 
     def close(self) -> None:
@@ -128,7 +128,7 @@ class Watchdog(Watched):
         super().__init__(_RUN_WHEN_ORPHANED, "conformance-watchdog", argv, stdout=nowhere, stderr=nowhere)
 
     def dismiss(self) -> None:
-        """Its work has been done, so it is not to run."""
+        """End the watchdog without running its command."""
         self._process.kill()
         self.close()
 
@@ -159,7 +159,7 @@ class Scratch(Watchdog):
         return [*super().descriptors, *self._claims]
 
     def note(self, **facts: str) -> None:
-        """Tell `clean` what else is to go if it finds this folder abandoned."""
+        """Tell `clean` what else to remove if it finds this folder abandoned."""
         owners.write_note(self.path, facts)
 
     def close(self) -> None:
@@ -169,9 +169,9 @@ class Scratch(Watchdog):
             os.close(self._claims.pop())
 
 
-# In order of creation.
+# A dict keeps the order of creation.
 _open: dict[Watched, None] = {}
-# They are not to be closed, nor collected with a warning that they still run.
+# These references keep Python from collecting the processes and warning that they still run.
 _handed_over: list[object] = []
 
 
@@ -180,7 +180,7 @@ def opened() -> set[Watched]:
 
 
 def hand_over(resources: Collection[Watched], further_descriptors: Collection[int]) -> None:
-    """Let these outlive this process. A keeper holds their pipes, so they go when it ends or is killed."""
+    """Let the resources outlive this process. A keeper process holds their pipes until it ends."""
     keeper = subprocess.Popen(
         ["/bin/sh", "-c", 'sleep "$1" &', "conformance-keeper", str(timeouts.KEPT_HOURS * 3600)],
         stdin=subprocess.DEVNULL,
@@ -220,7 +220,7 @@ def run(
 
 
 def ask(argv: Sequence[str], timeout_s: float) -> tuple[int, str]:
-    """The same for output that is to be parsed: if the program succeeds, its warnings are left out."""
+    """Like `run`, for output that will be parsed. Standard error is included only if the program fails."""
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         status = _finish(Child(argv, output, errors=errors), argv, timeout_s)
         return status, _text(output) + (_text(errors) if status else "")

@@ -10,7 +10,7 @@ _SECOND = "-2"
 
 
 def second(component: str) -> str:
-    """The name of a component's second instance."""
+    """Return the name of a component's second instance."""
     return component + _SECOND
 
 

@@ -1,4 +1,4 @@
-"""Knowing a full disk from a fault of Kubernetes."""
+"""Tells a full disk from a fault of Kubernetes."""
 
 import errno
 import os
@@ -14,7 +14,7 @@ _LEAST_FREE = 8 * 2**20
 
 
 def full_disk(said: str = "") -> SetupError | None:
-    """About the folder for temporary files, if it is full or a program has said so."""
+    """Return an error if the disk of TMPDIR is full, or if a program's output says that a disk is."""
     folder = tempfile.gettempdir()
     if NO_SPACE.lower() not in said.lower() and shutil.disk_usage(folder).free >= _LEAST_FREE:
         return None

@@ -7,17 +7,17 @@ _BEFORE_POINT = re.compile(r"@(?=[^\]]*$)")
 
 
 def split_point(id: str) -> tuple[str, str]:
-    """An id or a pattern: what is about the case, and what follows its @, if anything."""
+    """Split an id or a pattern into the case and the fault after its @, which may be empty."""
     case, *point = _BEFORE_POINT.split(id, maxsplit=1)
     return case, "".join(point)
 
 
 def is_match(text: str, pattern: str) -> bool:
-    """Only * and ? are special."""
+    """Return whether the text matches the pattern, in which only * and ? are wildcards."""
     return bool(_expression(pattern).fullmatch(text))
 
 
 @cache
 def _expression(pattern: str) -> re.Pattern[str]:
-    """Cached, since each worker matches every case against every known defect."""
+    # This is cached, since each worker matches every case against every known defect.
     return re.compile("".join({"*": ".*", "?": "."}.get(each) or re.escape(each) for each in pattern))

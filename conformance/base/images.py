@@ -9,7 +9,7 @@ from conformance.base.versions import Version
 @dataclass(frozen=True)
 class Images:
     registry: str | None = None
-    """A mirror of all of them."""
+    """A registry that mirrors all the images."""
 
     @property
     def pause(self) -> str:
@@ -23,7 +23,7 @@ class Images:
         return self._named(cluster_data("images")["csi"][program])
 
     def node(self, version: Version) -> str:
-        """With its digest, if that is known."""
+        """Return the name of kind's node image, with its digest if that is known."""
         name = "/".join(filter(None, (self.registry, f"{cluster_data('images')['node']}:{tag(version)}")))
         return "@".join(filter(None, (name, cluster_data("images")["node_digests"].get(str(version)))))
 

@@ -1,4 +1,4 @@
-"""Picking the lines of a Go program's log that say why it died."""
+"""Picks the lines of a Go program's log that say why it died."""
 
 import re
 
@@ -11,13 +11,13 @@ _WIDEST = 400
 
 
 def error_lines(log: str) -> str:
-    """An indented quotation: the first fatal lines, else the last errors, else the end of the log."""
+    """Quote the first fatal lines, or else the last errors, or else the end of the log."""
     lines = [line.strip() for line in log.splitlines()]
     chosen = list(filter(_FATAL.search, lines))[:_MOST_LINES] or list(filter(_ERROR.search, lines)) or lines
     return last_lines("\n".join(chosen))
 
 
 def last_lines(log: str) -> str:
-    """An indented quotation."""
+    """Quote the end of the log, indented."""
     lines = [line.strip() for line in log.splitlines() if line.strip()] or ["(it wrote nothing)"]
     return "\n".join(f"    {line[:_WIDEST]}" for line in lines[-_MOST_LINES:])

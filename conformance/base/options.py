@@ -1,10 +1,11 @@
-"""Options as annotations on the fields of a frozen dataclass: from the command line to the class and back."""
+"""Declares options as annotations on a frozen dataclass, and converts between it and a command line."""
 
 import dataclasses
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
@@ -21,14 +22,17 @@ class Option:
     help: str
     metavar: str = ""
     parse: Callable[[Any], object] = str.strip
-    """Of the text, or if the option is repeatable of the list of them. A ValueError says what it is not."""
+    """Parses the text, or the list of texts if the option is repeatable.
+
+    The message of its ValueError follows the flag and the text, as in "is not a number."
+    """
     spell: Callable[[Any], str] = str
-    """The reverse, for one value."""
+    """Turns one value back into text."""
     choices: Sequence[str] = ()
     repeatable: bool = False
     may_be_empty: bool = False
     providers: Sequence[str] = ()
-    """Those that take it, if not all do."""
+    """The providers that accept the option. If this is empty, all do."""
 
     @property
     def is_switch(self) -> bool:
@@ -38,10 +42,19 @@ class Option:
     def key(self) -> str:
         return self.flag.removeprefix("--").replace("-", "_")
 
+    @property
+    def placeholder(self) -> str:
+        return self.metavar or "|".join(self.choices)
+
+    @property
+    def full_help(self) -> str:
+        return f"{self.help} Repeatable." if self.repeatable else self.help
+
     def given(self, values: Values) -> list[str]:
+        """Return the texts that were given for this option. A switch that is on gives its flag."""
         value = values.get(self.key)
         if isinstance(value, bool):
-            return [self.flag] * value
+            return [self.flag] if value else []
         # `$(cat file)` keeps a byte-order mark and a carriage return.
         texts = [each.strip("\ufeff\r\n") for each in ([value] if isinstance(value, str) else value or ())]
         texts = [each.strip().lower() for each in texts] if self.choices else texts
@@ -60,7 +73,7 @@ class Option:
 
 
 def options_of(cls: type) -> Iterator[Option]:
-    """Also those of its fields that are such classes themselves."""
+    """Yield the options of a dataclass, including those of the dataclasses nested in it."""
     for option in _declared(cls).values():
         yield from [option] if isinstance(option, Option) else options_of(option)
 
@@ -78,20 +91,33 @@ def from_values(cls: type[T], values: Values) -> T:
     return cls(**fields)
 
 
-def to_arguments(config: Any, *, joined: bool = False) -> list[str]:
-    """The command line that gives it, without what is at its default. `joined` writes --flag=value."""
-    words, defaults = [], type(config)()
+def to_values(config: Any) -> dict[str, bool | list[str]]:
+    """Return the values from which `from_values` makes this configuration. Defaults are left out."""
+    values: dict[str, bool | list[str]] = {}
+    defaults = type(config)()
     for name, option in _declared(type(config)).items():
         if (value := getattr(config, name)) == getattr(defaults, name):
             continue
         if not isinstance(option, Option):
-            words += to_arguments(value, joined=joined)
+            values |= to_values(value)
         elif option.is_switch:
-            words.append(option.flag)
+            values[option.key] = True
         else:
-            for each in value if isinstance(value, tuple) and option.repeatable else [value]:
-                pair = [option.flag, option.spell(each)]
-                words += ["=".join(pair)] if joined else pair
+            several = value if isinstance(value, tuple) and option.repeatable else [value]
+            values[option.key] = [option.spell(each) for each in several]
+    return values
+
+
+def to_arguments(config: Any, *, joined: bool = False) -> list[str]:
+    """Return the command line that gives this configuration. `joined` writes --flag=value as one word."""
+    words = []
+    for key, texts in to_values(config).items():
+        flag = f"--{key.replace('_', '-')}"
+        if isinstance(texts, bool):
+            words.append(flag)
+            continue
+        for text in texts:
+            words += [f"{flag}={text}"] if joined else [flag, text]
     return words
 
 
@@ -119,6 +145,7 @@ def number_between(least: float, most: float, unit: str) -> Callable[[str], floa
     return parse
 
 
+@cache
 def _declared(cls: type) -> dict[str, Option | type]:
     hints = get_type_hints(cls, include_extras=True).items()
     found = ((name, getattr(hint, "__metadata__", [hint])[0]) for name, hint in hints)

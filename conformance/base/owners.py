@@ -1,6 +1,6 @@
-"""Marks on folders and processes, by which `clean` tells what a killed run has left from everything else.
+"""Marks folders and processes, so that `clean` can recognise what a killed run has left.
 
-Watchdogs normally leave it nothing to do. It is for when they were killed too.
+Watchdogs normally clean up. The marks are for the case that the watchdogs were killed too.
 """
 
 import fcntl
@@ -14,44 +14,44 @@ from pathlib import Path
 import psutil
 
 OWNER = "CONFORMANCE_OWNER"
-"""In a program's environment: the process that started it."""
+"""This environment variable of a child names the process that started it."""
 KEEPS = "CONFORMANCE_KEEPS"
-"""In a keeper's environment: the process whose cluster it has taken over."""
+"""This variable of a keeper names the process whose cluster it has taken over."""
 HOLDS = "CONFORMANCE_HOLDS"
-"""Also there: the processes that end once the keeper has, with commas between."""
+"""This variable of a keeper lists the processes that end when it does, separated by commas."""
 FOLDER_PREFIX = "conformance-"
 MARK = ".conformance-scratch"
 
 _PLACE = "folder"
 
 Note = Mapping[str, str]
-"""What else a run had made, outside this machine's files and processes."""
+"""Describes what a run made besides files and processes, such as a kind cluster."""
 
 
 def identity(pid: int) -> str | None:
-    """None for a process that has ended. Unlike its number, this is never another's."""
+    """Return a name for the process that, unlike its pid, is never reused. Return None if it has ended."""
     with suppress(psutil.Error):
         if (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
-            # Counted from boot, so that setting the clock does not make a live process a stranger.
+            # Counted from boot, so that setting the clock does not change a live process's identity.
             ticks = round((process.create_time() - psutil.boot_time()) * os.sysconf("SC_CLK_TCK"))
             return f"{_namespace()}/{pid}/{ticks}"
     return None
 
 
 def mark(*pids: int) -> str:
-    """With the temporary folder, so that jobs which each have their own never clean up each other's."""
+    """Return the processes' identities and TMPDIR. Jobs with different TMPDIRs never clean up each other."""
     return f"{','.join(filter(None, map(identity, pids)))} {tempfile.gettempdir()}"
 
 
 def has_ended(owner: str) -> bool:
-    """False too where that cannot be known, as of a run in a container."""
+    """Return whether the process is known to have ended. One in another pid namespace is not."""
     namespace, _, rest = owner.partition("/")
     pid = rest.partition("/")[0]
     return namespace == _namespace() and pid.isdecimal() and identity(int(pid)) != owner
 
 
 def marked_processes(variable: str) -> dict[int, str]:
-    """Those of this user and this temporary folder, with the identity that the variable holds."""
+    """Return the identity in that variable, by pid, for the processes of this user and this TMPDIR."""
     found = {}
     for process in psutil.process_iter():
         with suppress(psutil.Error):
@@ -63,7 +63,7 @@ def marked_processes(variable: str) -> dict[int, str]:
 
 
 def claim(folder: Path) -> int:
-    """The folder is in use while the returned descriptor is open. One that cannot be locked gets no mark."""
+    """Lock and mark the folder, if it can be locked. It is in use while the returned descriptor is open."""
     descriptor = os.open(folder, os.O_DIRECTORY)
     with suppress(OSError):
         fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -98,7 +98,7 @@ def _locked(folder: Path) -> Iterator[int]:
 
 
 def _place(folder: Path) -> str:
-    """Whoever has copied or renamed a folder wants to keep it."""
+    """Return the folder's name and inode, so that a folder which the user copied or renamed is kept."""
     return f"{folder.name}/{folder.stat().st_ino}"
 
 

@@ -1,4 +1,4 @@
-"""Waiting outside a scenario's record: for health endpoints, admission caches, set-up and clean-up."""
+"""Polls for what no watch reports, such as health endpoints, admission caches, setup and cleanup."""
 
 import time
 from collections.abc import Callable

@@ -5,14 +5,14 @@ from dataclasses import astuple, dataclass, replace
 
 @dataclass(frozen=True)
 class Timeouts:
-    """Those that --timeout-scale multiplies, in seconds."""
+    """The time limits that --timeout-scale multiplies, in seconds."""
 
     wait_s: float = 20
-    """Of a scenario's wait."""
+    """The limit of one wait in a scenario."""
     real_nodes_s: float = 20
-    """Added to it where kubelets start containers, and the scheduler may back off for longer."""
+    """This is added to `wait_s` where real kubelets start containers and backoffs may be longer."""
     start_s: float = 90
-    """For a component to start, or the objects of a case to go."""
+    """The limit for a component to start, or for a case's objects to be deleted."""
     kind_create_s: float = 540
     quiet_s: float = 1
     """With no write for this long, a cluster counts as quiet."""
@@ -22,16 +22,16 @@ class Timeouts:
     fast_wait_s: float = 5
     """These two replace `quiet_s` and `wait_s` while `explore` searches and shrinks."""
     stale_capacity_s: float = 10
-    """For the scheduler to act on a published capacity."""
+    """The limit for the scheduler to act on a published capacity."""
     case_s: float = 900
     long_case_s: float = 4 * 3600
-    """Without --case-timeout: of a core case, and of one that is `slow` or of another profile."""
+    """The defaults of --case-timeout: for a core case, and for one that is `slow` or in another profile."""
 
     def scaled(self, factor: float) -> "Timeouts":
         return Timeouts(*(factor * seconds for seconds in astuple(self)))
 
     def following(self, timers_s: float) -> "Timeouts":
-        """Where Kubernetes' own timers may add this much to any wait. A case grows with its waits."""
+        """Return limits that allow for Kubernetes' own timers, which may add this much to any wait."""
         waits = {"wait_s": self.wait_s + timers_s, "fast_wait_s": self.fast_wait_s + timers_s}
         return replace(self, **waits, case_s=self.case_s * (1 + timers_s / self.wait_s))
 
@@ -42,7 +42,7 @@ DRAIN_WAITS, SCAN_WAITS = 3, 2
 # Added to every wait after an outage: informers that have lost the API server back off for up to this long.
 RECONNECT_S = 60
 
-# For an answer.
+# Limits for getting an answer.
 API_REQUEST_S = 30
 PORT_FORWARD_S = 10
 PROGRAM_PROBE_S = 20
@@ -50,13 +50,13 @@ AUTOSCALER_PROBE_S = 60
 DOCKER_PROBE_S = 10
 DOWNLOAD_SILENCE_S = 60
 LIST_RELEASES_S = 300
-# Of a source that is asked for etcd or kind, since another may have it.
+# This is shorter, since another source may have the etcd or kind that is looked for.
 LIST_ELSEWHERE_S = 60
 DOCTOR_LIST_RELEASES_S = 30
 # The run has already failed, and asking other sources only improves its message.
 HINT_LIST_RELEASES_S = 15
 
-# For a job to end.
+# Limits for a job to end.
 CONDA_INSTALL_S = 1800
 GO_STEP_S = 3 * 3600
 DOCKER_COMMAND_S = 1800

@@ -16,7 +16,7 @@ class Usage(NamedTuple):
 
 
 def of_groups(groups: Collection[int]) -> Usage:
-    """The sum over these process groups, so that a program behind a wrapper counts."""
+    """Sum the usage of these process groups, so that a program behind a wrapper script counts."""
     members = []
     for pid in psutil.pids():
         # Any process may end while it is being read.
@@ -34,6 +34,6 @@ def of_process(pid: int) -> Usage:
 
 
 def reset_own_peak() -> None:
-    """Where the kernel refuses, the peak may be that of an earlier case."""
+    """Reset this process's peak memory. If the kernel refuses, the peak may be an earlier case's."""
     with suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")

@@ -1,7 +1,4 @@
-"""The `conformance` command, a thin layer over pytest.
-
-What is slow to load is imported by the command that needs it, so that `--help` and `list` answer at once.
-"""
+"""The `conformance` command. It imports only the module of the subcommand that the user names."""
 
 from conformance.cli.loading import exiting_if_interrupted
 

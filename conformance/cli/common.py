@@ -1,14 +1,12 @@
-"""What the commands share: options, the terminal, and how errors are told."""
+"""Holds what the commands share: their options, and how an error becomes a message and an exit code."""
 
-import io
-import os
 import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import click
 
@@ -16,11 +14,7 @@ from conformance.base import children
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.options import Option, Values
 from conformance.plugin.config import OPTIONS, RunConfig
-from conformance.render.output import guarded
 from conformance.results.model import ExitCode
-
-if TYPE_CHECKING:
-    from conformance.render.terminal import Terminal
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -50,20 +44,6 @@ def run_config_from(values: Values) -> RunConfig:
     return replace(config, fail_on=tuple(options_named("fail_on")[0].choices)) if values["strict"] else config
 
 
-@contextmanager
-def terminal_on_screen() -> Iterator["Terminal"]:
-    from rich.console import Console
-
-    from conformance.render.terminal import Terminal
-
-    with ExitStack() as stack:
-        screen = sys.stdout
-        # pytest redirects the descriptor itself while a test runs.
-        with suppress(io.UnsupportedOperation):
-            screen = stack.enter_context(os.fdopen(os.dup(sys.stdout.fileno()), "w"))
-        yield Terminal(Console(file=guarded(screen, is_styled=True)))
-
-
 def with_options(options: Sequence[Option]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for option in reversed(options):
@@ -71,8 +51,8 @@ def with_options(options: Sequence[Option]) -> Callable[[Command], Command]:
                 option.flag,
                 is_flag=option.is_switch,
                 multiple=option.repeatable,
-                metavar=option.metavar or "|".join(option.choices),
-                help=option.help + " Repeatable." * option.repeatable,
+                metavar=option.placeholder,
+                help=option.full_help,
             )(command)
         return command
 
@@ -81,18 +61,17 @@ def with_options(options: Sequence[Option]) -> Callable[[Command], Command]:
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """Turn what can go wrong into a message and an exit code, and clean up whichever way it ends."""
+    """Turn any error into a message and an exit code, and stop all child processes however the block ends."""
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.default_int_handler)
     try:
-        with plain_interrupt():
-            yield
+        yield
     except (UsageError, SetupError) as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(ExitCode.USAGE if isinstance(error, UsageError) else ExitCode.SETUP)
     except MemoryError:
         click.echo(
-            "Error: The memory ran out. Free some, raise the limit, or give a smaller input.", err=True
+            "Error: The memory ran out. Free some, raise the memory limit, or give a smaller input.", err=True
         )
         sys.exit(ExitCode.SETUP)
     except click.ClickException:
@@ -103,12 +82,3 @@ def plain_errors() -> Iterator[None]:
         sys.exit(ExitCode.SETUP)
     finally:
         children.close_all()
-
-
-@contextmanager
-def plain_interrupt() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        click.echo("Interrupted.", err=True)
-        sys.exit(ExitCode.SETUP)

@@ -1,4 +1,4 @@
-"""`drain`."""
+"""The `drain` command."""
 
 import sys
 from dataclasses import replace
@@ -13,20 +13,20 @@ from conformance.drainer.rules import GaveUp, Rules
 from conformance.results.model import ExitCode
 
 _RULES = [
-    replace(each, help=f"{each.help} Default {each.spell(getattr(Rules, each.key))}.")
+    replace(each, help=f"{each.help} The default is {each.spell(getattr(Rules, each.key))}.")
     for each in options_of(Rules)
 ]
-_UNSAFE = "Trust a volume's first absence, and nothing else. Unsafe: it is for seeing a check fail."
+_UNSAFE = "Go on as soon as a volume first seems detached. This is unsafe, and meant for testing the checks."
 
 
 @click.command("drain")
 @click.argument("node")
-@click.option("--kubeconfig", "file", metavar="FILE", envvar="KUBECONFIG", help="Default $KUBECONFIG.")
-@click.option("--context", metavar="NAME", help="Default that file's current context.")
+@click.option("--kubeconfig", "file", metavar="FILE", envvar="KUBECONFIG", help="The default is $KUBECONFIG.")
+@click.option("--context", metavar="NAME", help="The default is the kubeconfig's current context.")
 @with_options(_RULES)
 @click.option("--first-absence", is_flag=True, help=_UNSAFE)
 def drain_node(node: str, file: str | None, context: str | None, first_absence: bool, **values: Any) -> None:
-    """The reference drainer: empty NODE, moving pods with volumes one at a time.
+    """Empty NODE with the reference drainer, which moves pods with volumes one at a time.
 
     It exits 0 when the node is safe to remove, and 1 if it gives up.
     """

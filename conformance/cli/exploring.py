@@ -1,4 +1,4 @@
-"""`explore`."""
+"""The `explore` command."""
 
 import os
 import sys
@@ -10,36 +10,28 @@ import click
 
 from conformance.base.errors import UsageError
 from conformance.base.options import options_of
-from conformance.cli.common import OutCommand, plain_errors, with_options
+from conformance.cli.common import OutCommand, options_named, plain_errors, with_options
+from conformance.explore import command
 from conformance.explore.options import ExploreOptions
+from conformance.explore.snapshot.command import ask_about
 from conformance.output.folder import named_folder, taken
 from conformance.output.layouts import SEARCH
-from conformance.plugin.config import OPTIONS
 from conformance.plugin.settings_file import with_settings
 
-_EXPLORE_HELP = {
-    "provider": "Only local can explore.",
-    "storage": "Only scripted can be explored.",
-    "kube_version": "Such as 1.34 or 1.34.3. Default as for run, or the replay file's.",
-    "feature_gates": "For every world.",
+_OWN_HELP = {
+    "provider": "Only the local provider can be used.",
+    "storage": "Only scripted storage can be used.",
+    "kube_version": "The release, such as 1.34. The default is as for run, or the one in the replay file.",
+    "feature_gates": "Set these feature gates in every case.",
 }
-_OF_THE_CLUSTER = (
-    "stock",
-    "cluster_config",
-    "scheduler_config",
-    "component_flag",
-    "scheduler_name",
-    "scheduler_command",
+_SHARED_WITH_RUN = options_named(
+    *_OWN_HELP,
+    *("stock", "cluster_config", "scheduler_config", "component_flag", "scheduler_name", "scheduler_command"),
+    *("source", "race", "bin_dir", "timeout_scale", "known_defects", "invariants", "settings", "out"),
 )
-_OF_THE_RUN = ("known_defects", "invariants", "settings", "out")
-# A replay file has these, and only the command line overrules it.
-_OF_A_REPLAY = ("kube_version", "source", "feature_gates")
-_OF_EXPLORE = [
-    replace(each, help=_EXPLORE_HELP.get(each.key, each.help))
-    for each in OPTIONS
-    if each.key
-    in (*_EXPLORE_HELP, *_OF_THE_CLUSTER, "source", "race", "bin_dir", "timeout_scale", *_OF_THE_RUN)
-]
+_RUN_OPTIONS = [replace(each, help=_OWN_HELP.get(each.key, each.help)) for each in _SHARED_WITH_RUN]
+# A replay file sets these. The command line overrules it, but the settings file does not.
+_SET_BY_A_REPLAY = ("kube_version", "source", "feature_gates")
 _EXPLORE_S = 600
 
 
@@ -52,17 +44,17 @@ def _out_folder(out: str | None, replay: str | None) -> Path | None:
 
 
 @click.command("explore", cls=OutCommand)
-@click.option("--seconds", type=float, metavar="N", help=f"Start cases for so long; default {_EXPLORE_S}.")
-@click.option("--seed", type=int, metavar="N", help="The same seed gives the same cases; default a new one.")
+@click.option("--seconds", type=float, metavar="N", help=f"Search for N seconds (default {_EXPLORE_S}).")
+@click.option("--seed", type=int, metavar="N", help="The same seed gives the same cases (default random).")
 @click.option("--replay", metavar="FILE", help="Run a finding's replay.json, and do not search.")
 @click.option(
     "-n",
     "worlds",
     type=click.IntRange(1),
     metavar="N",
-    help="Worlds at once; default 9 a core, or 2 with another side.",
+    help="Run this many cases at once. The default is 9 per core, or 2 when two sides are compared.",
 )
-@with_options([*options_of(ExploreOptions), *_OF_EXPLORE])
+@with_options([*options_of(ExploreOptions), *_RUN_OPTIONS])
 def explore(
     seconds: float | None, seed: int | None, replay: str | None, worlds: int | None, **values: Any
 ) -> None:
@@ -80,8 +72,6 @@ def explore(
         taken(_out_folder(values["out"], replay), SEARCH),
         with_settings(values) as (settled, file),
     ):
-        from conformance.explore import command
-
         if file:
             click.echo(str(file))
         if values["snapshot"] is not None:
@@ -89,8 +79,6 @@ def explore(
                 raise UsageError(
                     "--snapshot does not search. Leave out --seconds, --seed, --oracle, --replay and -n."
                 )
-            from conformance.explore.snapshot.command import ask_about
-
             sys.exit(ask_about(settled, click.echo))
         if replay is None:
             sys.exit(
@@ -102,6 +90,6 @@ def explore(
             raise UsageError("A replay file says which oracle it needs. Leave out --oracle.")
         sys.exit(
             command.replay(
-                {**settled, **{key: values[key] for key in _OF_A_REPLAY}}, Path(replay), click.echo
+                {**settled, **{key: values[key] for key in _SET_BY_A_REPLAY}}, Path(replay), click.echo
             )
         )

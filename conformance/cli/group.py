@@ -1,56 +1,77 @@
-"""The commands as one group, and what holds for all of them."""
+"""Joins the commands into one group, and loads each only when it is used."""
 
+import pkgutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
-from conformance.cli import draining, exploring, listing, machine, qualifying, results, running
-from conformance.cli.common import plain_interrupt
+from conformance.cli.loading import INTERRUPTED, exiting_if_interrupted
 from conformance.plugin.exits import exit_if_threads_linger
 from conformance.render.output import guarded_standard_streams
 
-_COMMANDS = [
-    running.run,
-    qualifying.qualify_upgrade_or_gate,
-    qualifying.bisect_builds,
-    qualifying.export_bundle,
-    listing.list_cases,
-    exploring.explore,
-    results.merge_runs,
-    results.compare_runs,
-    results.check_history,
-    machine.doctor,
-    machine.clean,
-    machine.build_node_image,
-    draining.drain_node,
-]
+# Each command's place in this package, and its line in `conformance --help`.
+_COMMANDS = {
+    "run": ("running:run", "Run the scenarios and print a verdict."),
+    "qualify": ("qualifying:qualify_upgrade_or_gate", "Decide whether to upgrade or to turn on a gate."),
+    "bisect": ("qualifying:bisect_builds", "Find the first release or build on which a case fails."),
+    "export": ("qualifying:export_bundle", "Turn a failure into manifests, a script and an issue."),
+    "list": ("listing:list_cases", "Show the cases, or the feature gates that they cover."),
+    "explore": ("exploring:explore", "Search for bugs that no scenario describes."),
+    "merge": ("results:merge_runs", "Join shards, or runs on different versions, into one report."),
+    "compare": ("results:compare_runs", "Show what changed between two runs."),
+    "check": ("results:check_history", "Check the invariants on a stored history."),
+    "doctor": ("machine:doctor", "Show what this machine can run, and how to fix the rest."),
+    "clean": ("machine:clean", "Remove what killed runs have left behind."),
+    "node-image": ("machine:build_node_image", "Build a node image for kind without a registry."),
+    "drain": ("draining:drain_node", "Drain a node with the reference drainer."),
+}
+
+
+@contextmanager
+def _plain_interrupt() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        click.echo("Interrupted.", err=True)
+        sys.exit(INTERRUPTED)
 
 
 class _Commands(click.Group):
-    """Left alone, click exits 1 on Ctrl-C and on a closed pipe, as if a scenario had failed."""
+    """Handles Ctrl-C and a closed pipe, on which click would exit 1 as if a scenario had failed."""
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, _, rest = super().resolve_command(ctx, args)
+        with exiting_if_interrupted():
+            command = pkgutil.resolve_name(f"conformance.cli.{_COMMANDS[name][0]}") if name else None
+        return name, command, rest
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         try:
-            with guarded_standard_streams(), plain_interrupt():
+            with guarded_standard_streams(), _plain_interrupt():
                 return super().main(*arguments, **options)
         except SystemExit as ending:
-            # With arguments it is another program that calls, and the threads are that one's.
+            # If arguments are passed, another Python program is the caller, and the threads are its own.
             if isinstance(ending.code, int) and not (arguments or "args" in options):
                 exit_if_threads_linger(ending.code)
             raise
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        with plain_interrupt():
+        with _plain_interrupt():
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with plain_interrupt():
+        with _plain_interrupt():
             return super().invoke(ctx)
 
 
 @click.group(
     cls=_Commands,
-    commands=_COMMANDS,
+    commands=[click.Command(name, short_help=summary) for name, (_, summary) in _COMMANDS.items()],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="kube-scheduling-conformance")

@@ -1,4 +1,4 @@
-"""`list`."""
+"""The `list` command."""
 
 import json
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ _RELEASE_OPTIONS = options_named("kube_version", "source", "bin_dir")
 @click.option("--gates", is_flag=True, help="Show a release's feature gates, and which have no scenario.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
 def list_cases(paths: tuple[str, ...], gates: bool, as_json: bool, **values: Any) -> None:
-    """Show each case's id, meaning and requirements; by default of all profiles."""
+    """Show each case's id, meaning and requirements. By default all profiles are listed."""
     with plain_errors():
         if not gates and (given := [each.flag for each in _RELEASE_OPTIONS if values[each.key]]):
             raise UsageError(f"{given[0]} is for `list --gates`. The cases are the same on every release.")
@@ -65,12 +65,14 @@ def _state(gate: GateCoverage) -> str:
 def _scenarios(gate: GateCoverage) -> str:
     if not gate.scenarios:
         return "NO SCENARIO" if gate.in_scope else "NO SCENARIO; newer than the suite, so it may be unrelated"
-    more = f" and {len(gate.scenarios) - 1} more" * (len(gate.scenarios) > 1)
-    return f"{gate.scenarios[0]}{more}" + "".join(f"; NEVER {value.upper()}" for value in gate.untested)
+    text, *others = gate.scenarios
+    if others:
+        text += f" and {len(others)} more"
+    return text + "".join(f"; NEVER {value.upper()}" for value in gate.untested)
 
 
 def _print_json(items: Sequence[object]) -> None:
-    # Spelled so, a job command need not be broken up, which would change the value.
+    # Some CI systems take ## for a command. This JSON escape hides it without changing the value.
     click.echo(json.dumps(items, indent=1).replace("##", r"#\u0023"))
 
 

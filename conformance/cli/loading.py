@@ -1,16 +1,16 @@
-"""Ctrl-C while the command loads. This file imports nothing slow, and so nothing of the suite's."""
+"""Handles Ctrl-C while a command loads. This module must load at once, so it imports nothing of ours."""
 
 import os
 import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-_INTERRUPTED = 3
+INTERRUPTED = 3
 
 
 @contextmanager
 def exiting_if_interrupted() -> Iterator[None]:
-    """A KeyboardInterrupt would not do: an import may swallow it, or turn it into another error."""
+    """Exit directly on a signal, since an import may swallow a KeyboardInterrupt or turn it into an error."""
     with ExitStack() as stack:
         # Only the main thread may set handlers.
         with suppress(ValueError):
@@ -22,4 +22,4 @@ def exiting_if_interrupted() -> Iterator[None]:
 def _exit(*_: object) -> None:
     with suppress(OSError):
         os.write(2, b"Interrupted.\n")
-    os._exit(_INTERRUPTED)
+    os._exit(INTERRUPTED)

@@ -1,4 +1,4 @@
-"""`doctor`, `clean` and `node-image`, which look after this machine."""
+"""The `doctor`, `clean` and `node-image` commands, which look after this machine."""
 
 import re
 import sys
@@ -12,29 +12,30 @@ from conformance.base.options import path_of
 from conformance.cli.common import options_named, plain_errors, with_options
 from conformance.plugin.config import RunConfig
 from conformance.plugin.settings_file import with_settings
+from conformance.providers.kind.provider import build_images
 from conformance.providers.options import KIND, OWN, PROVIDERS
 from conformance.results.model import ExitCode
+from conformance.upkeep.doctor import examine
+from conformance.upkeep.leftovers import NamedCluster, clean_up
 
 _PROVIDER = replace(*options_named("provider"), choices=OWN)
 
 
 @click.command("doctor")
 @with_options([_PROVIDER, *options_named("kube_version", "source", "bin_dir", "timeout_scale", "settings")])
-@click.option("-n", "workers", type=click.IntRange(1), metavar="N", help="Workers; default as for run.")
+@click.option("-n", "workers", type=click.IntRange(1), metavar="N", help="The number of workers, as for run.")
 def doctor(workers: int | None, **values: Any) -> None:
     """Show what this machine can run, and the fix for what it cannot.
 
     It exits 0 if a run with the same options could start, and 3 if not.
     """
-    from conformance.upkeep.doctor import examine
-
     with plain_errors(), with_settings(values) as (settled, _):
         _PROVIDER.given(settled)
         options, can_run = RunConfig.from_options(settled).cluster, True
         for each in examine(options, workers or PROVIDERS[options.provider].default_workers):
-            word = "ok" if each.is_well else "PROBLEM" if each.is_needed else "note"
+            word = "ok" if each.is_ok else "PROBLEM" if each.is_needed else "note"
             click.echo(f"{word:8}{each.subject}: {each.text}".replace("\n", "\n        "))
-            can_run &= each.is_well or not each.is_needed
+            can_run &= each.is_ok or not each.is_needed
     click.echo(f"\nThis machine {'can' if can_run else 'cannot'} run --provider {options.provider}.")
     sys.exit(ExitCode.OK if can_run else ExitCode.SETUP)
 
@@ -43,21 +44,18 @@ def doctor(workers: int | None, **values: Any) -> None:
 @click.option("--dry-run", is_flag=True, help="Only show what would be removed.")
 @click.option("--kept", is_flag=True, help="Also end the clusters that --keep-on-failure has kept.")
 @click.option("--kubeconfig", metavar="FILE", help="With --context: also clean that existing cluster.")
-@click.option("--context", metavar="NAME", help="The context in that file.")
-@click.option("--run-id", metavar="ID", help="There, also remove the objects of this run, which has ended.")
+@click.option("--context", metavar="NAME", help="The context to use in --kubeconfig.")
+@click.option("--run-id", metavar="ID", help="Also remove this ended run's objects from that cluster.")
 def clean(dry_run: bool, kept: bool, kubeconfig: str | None, context: str | None, run_id: str | None) -> None:
     """Remove the processes, folders and containers that killed runs have left, and only those.
 
     Runs that are going on, results and cached programs are left alone.
     """
-    from conformance.upkeep.cleaning import clean_up
-    from conformance.upkeep.leftovers import NamedCluster
-
     with plain_errors():
         if bool(kubeconfig) != bool(context) or (run_id is not None and not context):
             raise UsageError("To clean an existing cluster, give both --kubeconfig FILE and --context NAME.")
         if run_id is not None and not re.fullmatch("[0-9a-f]{6}", run_id):
-            raise UsageError(f"--run-id {run_id} is no run's id. Leave it out to see those on the cluster.")
+            raise UsageError(f"--run-id {run_id} is no run's id. Leave it out to list the cluster's runs.")
         named = NamedCluster(path_of(kubeconfig), context) if kubeconfig and context else None
         clean_up(dry_run, kept, named, run_id, click.echo)
 
@@ -69,8 +67,6 @@ def build_node_image(**values: Any) -> None:
 
     With --csi-bin-dir, it also holds those programs under the names of the published images.
     """
-    from conformance.providers.kind.provider import build_images
-
     with plain_errors():
         options = RunConfig.from_options(values | {"provider": KIND}).cluster
         for image in build_images(options, lambda message: click.echo(message, err=True)):

@@ -1,4 +1,4 @@
-"""`merge`, `compare` and `check`, which work on what runs have stored."""
+"""The `merge`, `compare` and `check` commands, which work on what runs have stored."""
 
 import math
 import sys
@@ -7,26 +7,35 @@ from pathlib import Path
 from typing import Any
 
 import click
+from rich.console import Console
 
 from conformance.base.errors import UsageError
 from conformance.base.options import Option
 from conformance.cli import common
 from conformance.cli.common import OutCommand, options_named, plain_errors, with_options
 from conformance.compare.comparison import FAIL_ON, compare
+from conformance.history.invariants import INVARIANTS
 from conformance.history.invariants.own import read_invariants
+from conformance.history.stored import check_file
+from conformance.output import merging
 from conformance.output.folder import named_folder, taken
 from conformance.output.layouts import RUN
 from conformance.plugin.config import RunConfig
 from conformance.plugin.settings_file import with_settings
+from conformance.render.comparison_text import as_markdown, for_terminal
 from conformance.render.output import guarded
+from conformance.render.terminal import Terminal
 from conformance.results.model import ExitCode
+from conformance.results.reading import read_report
 
-_FAIL_ON = Option("--fail-on", "Exit 1 on such cases in B too.", choices=tuple(FAIL_ON), repeatable=True)
+_FAIL_ON = Option(
+    "--fail-on", "Also exit 1 if B has cases of this kind.", choices=tuple(FAIL_ON), repeatable=True
+)
 
 
 @click.command("merge", cls=OutCommand)
 @click.argument("folders", nargs=-1, required=True, metavar="DIR...")
-@click.option("--out", required=True, metavar="DIR", help="Where the merged run goes.")
+@click.option("--out", required=True, metavar="DIR", help="The folder for the merged run.")
 @with_options(options_named("fail_on"))
 @common.STRICT
 def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
@@ -35,15 +44,13 @@ def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
     It refuses a missing or doubled shard, and parts with different programs or gates, with exit code 2.
     Otherwise it exits as the whole run would have.
     """
-    from conformance.output.merging import check_parts_are_kept, merge
-
-    with plain_errors(), common.terminal_on_screen() as terminal:
+    with plain_errors():
         out, places = named_folder(values["out"]), list(map(Path, folders))
         assert out
-        check_parts_are_kept(places, out)
+        merging.check_parts_are_kept(places, out)
         with taken(out, RUN):
-            report = merge(places, out, common.run_config_from(values).fail_on)
-        terminal.verdict(report, out, None)
+            report = merging.merge(places, out, common.run_config_from(values).fail_on)
+        Terminal(_console()).verdict(report, out, None)
     sys.exit(report.exit_code)
 
 
@@ -60,15 +67,12 @@ def check_history(history: str, **values: Any) -> None:
       2  the file is not a history, or is damaged
       3  the record cannot be judged: it has a gap, is cut short, or shows a fault of the suite
     """
-    from conformance.history.invariants import INVARIANTS
-    from conformance.history.stored import check_file
-
     with plain_errors(), with_settings(values) as (settled, _):
         own = read_invariants(RunConfig.from_options(settled).invariant_files)
         read, findings = check_file(Path(history), own)
     lines = [f"{read.scenario}: {read.count} entries"]
     if not read.is_whole:
-        # Without the rest, a claim's binding may merely be missing.
+        # The missing end of the history may hold a claim's binding, so an invariant could fail falsely.
         lines.append("Cannot judge: the history is cut short, or its case was never judged.")
         code = ExitCode.SETUP
     elif findings:
@@ -87,18 +91,13 @@ def check_history(history: str, **values: Any) -> None:
 @click.argument("before", metavar="A")
 @click.argument("after", metavar="B")
 @click.option("--tolerance", metavar="PERCENT", help="A measurement that worsens by more is a regression.")
-@click.option("--markdown", metavar="FILE", help="Write Markdown there too; with -, print only that.")
+@click.option("--markdown", metavar="FILE", help="Also write Markdown to FILE. With -, print only Markdown.")
 @with_options([_FAIL_ON])
 def compare_runs(before: str, after: str, tolerance: str | None, markdown: str | None, **values: Any) -> None:
     """Show what changed from the run in folder A to that in B, and exit 1 on a regression.
 
     With --tolerance, make both runs with --repeat 5 or more. It exits 3 if a measurement cannot be judged.
     """
-    from rich.console import Console
-
-    from conformance.render.comparison_text import as_markdown, for_terminal
-    from conformance.results.reading import read_report
-
     with plain_errors():
         percent = None if tolerance is None else _percent(tolerance)
         fail_on = _FAIL_ON.given(values)
@@ -106,7 +105,7 @@ def compare_runs(before: str, after: str, tolerance: str | None, markdown: str |
         if markdown == "-":
             click.echo(as_markdown(comparison), nl=False)
         else:
-            console = Console(file=guarded(sys.stdout, is_styled=True))
+            console = _console()
             for line in for_terminal(comparison):
                 console.print(line, soft_wrap=True)
             if markdown is not None:
@@ -116,6 +115,10 @@ def compare_runs(before: str, after: str, tolerance: str | None, markdown: str |
                 "Every case was skipped or an error in one of the runs. Compare runs that worked."
             )
     sys.exit(comparison.exit_code)
+
+
+def _console() -> Console:
+    return Console(file=guarded(sys.stdout, is_styled=True))
 
 
 def _percent(text: str) -> float:

@@ -1,14 +1,17 @@
-"""`run`."""
+"""The `run` command."""
 
+import io
+import os
 import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+from rich.console import Console
 
 from conformance.base.components import SCHEDULER
 from conformance.base.errors import CannotRun, SetupError, UsageError
@@ -31,11 +34,10 @@ from conformance.providers.abilities import Ability
 from conformance.providers.options import KIND, LOCAL, PROVIDERS, ClusterOptions
 from conformance.providers.provider import Provider, provider_for
 from conformance.render.advice import not_checked
+from conformance.render.output import guarded
+from conformance.render.terminal import Terminal
 from conformance.results.model import UNFINISHED, ExitCode, Report
 from conformance.runner import driver
-
-if TYPE_CHECKING:
-    from conformance.render.terminal import Terminal
 
 
 @click.command(cls=OutCommand)
@@ -47,8 +49,8 @@ if TYPE_CHECKING:
     "workers",
     type=click.IntRange(0),
     metavar="N",
-    help=f"Run this many cases at once, each worker with its own cluster. "
-    f"Default {PROVIDERS[LOCAL].default_workers}, and {PROVIDERS[KIND].default_workers} on kind.",
+    help=f"Run this many cases at once, each on its own cluster. "
+    f"The default is {PROVIDERS[LOCAL].default_workers}, and {PROVIDERS[KIND].default_workers} on kind.",
 )
 @click.option(
     "--tx",
@@ -67,7 +69,7 @@ def run(paths: tuple[str, ...], workers: int | None, remote: tuple[str, ...], **
       2  bad usage, nothing selected, or everything skipped
       3  a cluster or scenario could not be set up, or the run was interrupted
     """
-    with plain_errors(), taken(named_folder(values["out"]), RUN), common.terminal_on_screen() as terminal:
+    with plain_errors(), taken(named_folder(values["out"]), RUN), _terminal_on_screen() as terminal:
         _check_remote(remote, workers)
         with with_settings({**values, "workers": workers}) as (settled, file):
             if file:
@@ -80,7 +82,7 @@ def _run(
     run_config: RunConfig,
     workers: int | None,
     remote: Sequence[str],
-    terminal: "Terminal",
+    terminal: Terminal,
 ) -> ExitCode:
     began, options = time.monotonic(), run_config.cluster
     workers = PROVIDERS[options.provider].default_workers if workers is None else workers
@@ -90,7 +92,7 @@ def _run(
     for flag, profile in _unused_options(run_config, cases):
         terminal.say(f"Warning: no selected case uses {flag}. It is for --profile {profile}.")
     try:
-        # Done once, here, so that bad input is refused before any worker starts.
+        # The programs are fetched here, so that bad input is refused before any worker starts.
         providers = [_prepared(options, wanted, cases, terminal) for wanted in options.versions]
         check_gates_exist(cases, providers)
     except KeyboardInterrupt:
@@ -120,6 +122,16 @@ def _run(
     return report.exit_code
 
 
+@contextmanager
+def _terminal_on_screen() -> Iterator[Terminal]:
+    with ExitStack() as stack:
+        screen = sys.stdout
+        # pytest redirects the descriptor itself while a test runs.
+        with suppress(io.UnsupportedOperation):
+            screen = stack.enter_context(os.fdopen(os.dup(sys.stdout.fileno()), "w"))
+        yield Terminal(Console(file=guarded(screen, is_styled=True)))
+
+
 def _check_remote(specs: Sequence[str], workers: int | None) -> None:
     if specs and workers is not None:
         raise UsageError("--tx names every worker, so leave out -n. For two more here, add --tx '2*popen'.")
@@ -141,7 +153,7 @@ def _unused_options(run_config: RunConfig, cases: Sequence[Case]) -> Iterator[tu
 
 
 def _prepared(
-    options: ClusterOptions, wanted: Version | None, cases: Sequence[Case], terminal: "Terminal"
+    options: ClusterOptions, wanted: Version | None, cases: Sequence[Case], terminal: Terminal
 ) -> Provider:
     provider = provider_for(options, wanted, terminal.say)
     version = provider.version
@@ -158,7 +170,7 @@ def _prepared(
 
 
 def _pinned(options: ClusterOptions, providers: Sequence[Provider]) -> ClusterOptions:
-    """With the releases that have been found, so that no worker asks a source again."""
+    """Return the options with the exact releases filled in, so that no worker looks them up again."""
     if not options.bin_dir:
         options = replace(options, versions=tuple(dict.fromkeys(each.version for each in providers)))
     if len(providers) == 1 and providers[0].upgrade_from:

@@ -1,4 +1,4 @@
-"""The folder of evidence for a case that failed, as a known defect or not, or could not be set up."""
+"""Writes a bundle: the folder of evidence for a case that failed or could not be set up."""
 
 import hashlib
 import os
@@ -23,7 +23,7 @@ _TAKEN = re.compile(r"\.*|report\.(json|html)|junit\.xml|summary\.md|allure-(res
 
 
 def bundle_name(case: CaseResult, in_matrix: bool) -> str:
-    """The id, in characters that shells and artifact stores leave alone."""
+    """Return the case's id, in characters that shells and artifact stores leave alone."""
     name = case.id.replace("[", ".").removesuffix("]") + (f".{case.version}" if in_matrix else "")
     safe = re.sub(r"[^\w.,=+-]", "_", name, flags=re.ASCII)[:_LONGEST_NAME]
     is_kept = safe == name and not _TAKEN.fullmatch(name)
@@ -31,9 +31,9 @@ def bundle_name(case: CaseResult, in_matrix: bool) -> str:
 
 
 def is_bundle(folder: Path, reported: Collection[str]) -> bool:
-    """Whether a run wrote this folder under this name. A copy that the user has made is the user's.
+    """Return whether a run wrote this folder under this name. A copy that the user made does not count.
 
-    One that lacks its list of files counts if it is among the bundles that the folder's report names.
+    A folder that lacks its list of files counts if the report names it as a bundle.
     """
     if folder.is_symlink() or not os.path.isfile(folder / MARKER):  # noqa: PTH113 - never raises
         return False

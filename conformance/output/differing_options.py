@@ -1,28 +1,22 @@
-"""Which options the parts of a merge must share."""
+"""Checks that the parts of a merge were run with the same options."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from conformance.results.model import Report
 
-_OF_A_REPORT = ("--feature-gates", "--flip-gate")
-"""A report's pages take these to hold for all of its cases."""
-_OF_A_VERSION = (
+_SAME_IN_ALL = ("--feature-gates", "--flip-gate")
+"""A report shows these options once, for all of its cases."""
+_SAME_PER_VERSION = (
     *("--bin-dir", "--csi-bin-dir", "--upgrade-from", "--drain-command", "--autoscaler", "--csi-driver"),
-    *(
-        "--stock",
-        "--cluster-config",
-        "--scheduler-config",
-        "--component-flag",
-        "--scheduler-name",
-        "--scheduler-command",
-    ),
+    *("--stock", "--cluster-config", "--scheduler-config", "--component-flag"),
+    *("--scheduler-name", "--scheduler-command"),
 )
-"""A report could not show that two builds, or two configurations, stand behind one version."""
+"""A report cannot show two builds, or two configurations, of one version."""
 
 
 def differing_options(reports: Mapping[Path, Report]) -> Iterator[str]:
-    """Shards of one run must share all. A report that does not record an option goes with any."""
+    """Describe each conflict. A report that does not record an option conflicts with no other."""
     first: dict[tuple[str, object], tuple[Path, str]] = {}
     for folder, report in reports.items():
         versions = report.versions
@@ -46,11 +40,11 @@ def shared_options(reports: Mapping[Path, Report]) -> dict[str, str]:
 
 
 def _groups(report: Report, versions: list[str], flag: str, value: str) -> Iterator[object]:
-    """Those of its groups within which that option must be the same."""
+    """Yield a key for each group of reports within which this option must be the same."""
     # A run that flips no gate does not get in the way of one that does.
-    if flag in _OF_A_REPORT and (value or flag != "--flip-gate"):
+    if flag in _SAME_IN_ALL and (value or flag != "--flip-gate"):
         yield None
-    if flag in _OF_A_VERSION:
+    if flag in _SAME_PER_VERSION:
         yield from versions
     if shard := report.shard:
         yield (*shard["versions"], shard["count"], shard["selection"])

@@ -1,4 +1,4 @@
-"""Shards, and runs on several versions, as one run's folder."""
+"""Merges shards, and runs on several versions, into one results folder."""
 
 import dataclasses
 import os
@@ -69,7 +69,7 @@ def merge(places: Sequence[Path], out: Path, fail_on: Collection[str]) -> Report
 
 
 def _shard_problems(parts: Sequence[_Part]) -> Iterator[str]:
-    """Each version, or set of versions, may have been split by itself."""
+    """Describe missing and doubled shards. Each version may have been sharded separately."""
     runs: dict[tuple[object, ...], list[_Part]] = defaultdict(list)
     for part in parts:
         if shard := part.report.shard:
@@ -109,7 +109,7 @@ def _doubled_cases(parts: Sequence[_Part]) -> Iterator[str]:
 
 
 def _bundle_of(part: _Part, case: CaseResult) -> Path | None:
-    """A report is only data: it must not make us copy anything from outside its folder."""
+    """Return the case's bundle, unless the report names a place outside its own folder."""
     if not case.bundle or Path(case.bundle).name != case.bundle or case.bundle == "..":
         return None
     folder = part.folder / case.bundle

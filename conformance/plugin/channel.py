@@ -1,9 +1,8 @@
-"""Ties xdist's workers to their controller.
+"""Connects each xdist worker to the controller by a channel of its own.
 
-Each worker gets a channel of its own. It sends its planned cases down it, then the progress of long ones
-and, from another machine, its files.
-When the channel closes, because the controller was interrupted or killed, it stops its cluster and exits at
-once. xdist by itself would let it go on for many seconds. On the user's own cluster it first cleans up.
+The worker sends its planned cases, the progress of long cases, and its files if it is on another machine.
+The channel closes when the controller is interrupted or killed. The worker then stops its cluster and exits
+at once, where xdist would let it go on for many seconds. On an existing cluster it first removes its objects.
 """
 
 import contextlib
@@ -34,7 +33,7 @@ from conformance.providers.options import EXISTING
 from conformance.results.model import CaseResult, ExitCode, Report
 
 _CHANNEL, _STACK_DUMP = "conformance_channel", "conformance_stack_dump"
-_PROGRESS, _STEP, _FILE, _LAST_WORDS = "progress", "step", "file", "last words"
+_PROGRESS, _STEP, _FILE, _EXIT_REASON = "progress", "step", "file", "exit reason"
 
 
 class ControllerChannel:
@@ -42,8 +41,8 @@ class ControllerChannel:
         self._run_config = run_config
         self._collector = collector
         self._channels: list[Any] = []
-        self._last_words: dict[object, str] = {}
-        """By worker."""
+        self._exit_reasons: dict[object, str] = {}
+        """Why a worker has ended its own process, by worker."""
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, config: pytest.Config, specs: Sequence[Any]) -> None:
@@ -56,7 +55,7 @@ class ControllerChannel:
         node.workerinput[WORKER_INPUT] = for_worker(self._run_config)
         node.workerinput[remote.IS_REMOTE] = not node.gateway.spec.popen
         self._channels.append(channel)
-        # Plain pytest has a use of its own for faulthandler's one timer.
+        # faulthandler has only one timer, and plain pytest uses it itself.
         if self._run_config.is_command and node.gateway.spec.popen:
             node.workerinput[_STACK_DUMP] = str(Path(node.config.option.basetemp).with_name(node.gateway.id))
         if self._run_config.cluster.provider == EXISTING:
@@ -80,7 +79,7 @@ class ControllerChannel:
         if dump := node.workerinput.get(_STACK_DUMP):
             reason = reason_from(Path(dump).read_text(errors="replace"), node.config.rootpath / report.fspath)
         died = f"The worker that ran this case died: {report.longrepr}"
-        report.longrepr = self._last_words.pop(node, reason or died)
+        report.longrepr = self._exit_reasons.pop(node, reason or died)
 
     def pytest_keyboard_interrupt(self) -> None:
         for channel in self._channels:
@@ -88,19 +87,18 @@ class ControllerChannel:
                 channel.close()
 
     def _receive(self, node: Any, message: tuple[Any, ...]) -> None:
-        if message[0] == _LAST_WORDS:
-            self._last_words[node] = message[1]
-            return
-        if message[0] == _PROGRESS:
-            self._collector.progress(*message[1:])
-            return
-        if message[0] == _STEP:
-            self._collector.step(*message[1:])
-            return
-        try:
-            remote.deliver(message[1], message[2], node.config, self._run_config.out)
-        except OSError as error:
-            self._collector.problem = f"A worker's files could not be written: {error}."
+        kind, *details = message
+        if kind == _EXIT_REASON:
+            self._exit_reasons[node] = details[0]
+        elif kind == _PROGRESS:
+            self._collector.progress(*details)
+        elif kind == _STEP:
+            self._collector.step(*details)
+        else:
+            try:
+                remote.deliver(details[0], details[1], node.config, self._run_config.out)
+            except OSError as error:
+                self._collector.problem = f"A worker's files could not be written: {error}."
 
 
 class WorkerChannel:
@@ -127,7 +125,7 @@ class WorkerChannel:
         self._channel.send(json.dumps([dataclasses.asdict(self._collection.blank_report()), planned]))
         if planned:
             self._has_work = True
-            # Or each full collection would go through all the cases, while fakes and relays stand still.
+            # Otherwise each full garbage collection would visit every case, and pause the fakes and relays.
             gc.freeze()
             self._channel.setcallback(self._on_close, endmarker=None)
             # Ctrl-C reaches the whole process group, and the controller answers it for all of us.
@@ -135,22 +133,19 @@ class WorkerChannel:
                 signal.signal(signal.SIGINT, self._on_interrupt)
 
     def end_process(self, reason: str) -> None:
-        """The controller gives the running case this reason, and starts another worker."""
+        """End this worker. The controller gives the running case this reason, and starts another worker."""
         self._has_work = False
-        with contextlib.suppress(OSError):
-            self._channel.send((_LAST_WORDS, printable(reason)))
+        self._send(_EXIT_REASON, printable(reason))
         exit_now(ExitCode.SETUP)
 
     def pytest_keyboard_interrupt(self) -> None:
         self._is_interrupted.set()
 
     def progress(self, case_id: str, done: int, total: int) -> None:
-        with contextlib.suppress(OSError):
-            self._channel.send((_PROGRESS, case_id, done, total))
+        self._send(_PROGRESS, case_id, done, total)
 
     def step(self, case_id: str, text: str) -> None:
-        with contextlib.suppress(OSError):
-            self._channel.send((_STEP, case_id, one_line(text)))
+        self._send(_STEP, case_id, one_line(text))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self) -> Generator[None, object, object]:
@@ -164,6 +159,10 @@ class WorkerChannel:
     def pytest_unconfigure(self) -> None:
         self._has_work = False
         self._has_ended.set()
+
+    def _send(self, *message: object) -> None:
+        with contextlib.suppress(OSError):
+            self._channel.send(message)
 
     def _on_interrupt(self, *_: object) -> None:
         if self._is_closed:
@@ -183,5 +182,5 @@ class WorkerChannel:
 
 
 def _cleaning_s(run_config: RunConfig) -> float:
-    """To end an outage, and to remove a world's objects and then the run's."""
+    """Return the time allowed for ending an outage, removing a case's objects, and removing the run's."""
     return 3 * run_config.cluster.timeouts.start_s

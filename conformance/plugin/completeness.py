@@ -1,6 +1,6 @@
-"""Every call of `scenario` ends as a case, a skip with its reason, or a refusal.
+"""Makes sure that every declared scenario becomes a case, a skip with a reason, or a usage error.
 
-pytest by itself passes over whatever it does not recognise as a test.
+pytest itself silently ignores whatever it does not recognise as a test.
 """
 
 import os
@@ -18,13 +18,13 @@ from conformance.plugin.pytest_options import usage_errors_for_pytest
 from conformance.plugin.scenario_source import Written, written_in
 
 _DROPPED = "A conftest.py or a plugin has dropped it from the run."
-_NEVER_HOLD_ANY = ("conftest.py", "__init__.py")
+_FILES_WITHOUT_SCENARIOS = ("conftest.py", "__init__.py")
 _SIGNS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 
 
 class Completeness:
     def __init__(self, is_command: bool) -> None:
-        """Plain pytest has ways of its own to leave files and tests out, which a user may mean."""
+        # Plain pytest has its own ways to leave out files and tests, which its user may use on purpose.
         self._is_command = is_command
         self._calls: list[Call] = []
         self._modules: set[Path] = set()
@@ -61,7 +61,7 @@ class Completeness:
                 yield module
 
     def _written_in(self, file: Path) -> list[Written]:
-        """Under plain pytest, a test that takes a `world` may be another plugin's."""
+        # Under plain pytest, a test that takes a `world` may belong to another plugin.
         written = written_in(file)
         return written if self._is_command or any(each.id for each in written) else []
 
@@ -72,7 +72,8 @@ class Completeness:
             self._files_with_tests.add(declared.call.module)
 
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
-        self._deselected.update(() if self._is_command else items)
+        if not self._is_command:
+            self._deselected.update(items)
 
     def restore(self, items: list[pytest.Item]) -> None:
         """Put back, as skips, the scenarios that a hook has dropped."""
@@ -88,7 +89,7 @@ class Completeness:
         if self._has_failed or (picks_tests and not self._is_command):
             return
         named = [Path(each).resolve() for each in config.args] if self._is_command else []
-        # A library elsewhere offers its scenarios, and a file takes those that it imports by name.
+        # Scenarios of a library outside the named paths run only if a file imports them, so none is lost.
         own = (
             call
             for call in calls
@@ -100,15 +101,15 @@ class Completeness:
             (each.id, each.call.place) for each in {id(each): each for each in self._items.values()}.values()
         )
         lost = [call for call, count in Counter(own).items() if collected[call.id, call.place] < count]
-        refusals = [*map(_not_found, lost), *(each for path in named for each in self._unread(path))]
-        if refusals := refusals or list(self._empty(named)):
+        refusals = [*map(_not_found, lost), *(each for path in named for each in self._unread_files(path))]
+        if refusals := refusals or list(self._paths_without_scenarios(named)):
             raise UsageError("\n".join(refusals))
 
-    def _unread(self, folder: Path) -> Iterator[str]:
+    def _unread_files(self, folder: Path) -> Iterator[str]:
         ids = {declared.id for declared in self._items.values()}
         for file in _python_files(folder):
             written = written_in(file) if file.resolve() not in self._modules else []
-            # Editors and builds leave copies, whose scenarios do run.
+            # Editors and builds leave copies of files. The scenarios in the originals do run.
             is_copy = bool(written) and _is_copy(file, self._modules)
             lost = [each for each in written if each.id not in ids and (each.id or not is_copy)]
             if lost and not _is_imported(file):
@@ -118,10 +119,10 @@ class Completeness:
                     "or dist/, or ignored by a conftest.py. Rename the file or its folder, or move it away."
                 )
 
-    def _empty(self, named: Sequence[Path]) -> Iterator[str]:
+    def _paths_without_scenarios(self, named: Sequence[Path]) -> Iterator[str]:
         holding = {place for file in self._files_with_tests for place in (file, *file.parents)}
         for path in named:
-            if path not in holding and path.name not in _NEVER_HOLD_ANY:
+            if path not in holding and path.name not in _FILES_WITHOUT_SCENARIOS:
                 yield (
                     f'There is no scenario in {path}. Declare one with @scenario("area.name"), or leave it '
                     "out. In a folder, only files named test_*.py are read."
@@ -155,7 +156,7 @@ def _python_files(folder: Path) -> Iterator[Path]:
 
 
 def _skipping(file: Path, scenarios: Sequence[Written], reason: str) -> ModuleType:
-    """A module to stand in for one that has skipped its own import, with a skip for each of its scenarios."""
+    """Return a stand-in for a module that skipped its own import, with a skip for each of its scenarios."""
     module = ModuleType(file.stem)
     for number, written in enumerate(scenarios):
         if not (written.id and written.profile):

@@ -1,4 +1,4 @@
-"""The one description of a run. It is made once from the options, and handed down, to workers too."""
+"""Describes a run. The options become one frozen RunConfig, which everything else reads."""
 
 import hashlib
 from collections import defaultdict
@@ -23,72 +23,74 @@ from conformance.base.options import (
 from conformance.base.timeouts import Timeouts
 from conformance.history.invariants.own import read_invariants
 from conformance.output.folder import OUT, default_folder
-from conformance.plugin.declaration import PROFILES
 from conformance.plugin.shards import Shard
 from conformance.profiles.scale.rows import RowOptions
 from conformance.providers.options import EXISTING, LOCAL, OWN, ClusterOptions
 from conformance.relay.points import Point
 from conformance.results.model import Outcome
 
+PROFILES = ("core", "lifecycle", "rollout", "autoscaling", "scale")
+
 
 @dataclass(frozen=True)
 class Round:
-    """A pytest session of --disturb that tries points. It selects these ids and no others."""
+    """One pytest session of --disturb. It runs exactly these cases, each with its fault."""
 
     number: int
     ids: frozenset[str]
     deadline: float
-    """By `time.time`."""
+    """When to stop starting cases, as a value of `time.time`."""
 
 
 @dataclass(frozen=True)
 class RunConfig:
     # fmt: off
     named_profiles: Annotated[tuple[str, ...], Option(
-        "--profile", "Which scenarios; default core.",
+        "--profile", "The group of scenarios to run. The default is core.",
         parse=tuple, choices=(*PROFILES, "all"), repeatable=True)] = ()
     only: Annotated[tuple[str, ...], Option(
-        "--only", "By scenario id, across profiles; only * and ? are special.",
+        "--only", "Select cases by id, from any profile. Only * and ? are wildcards.",
         "GLOB", lambda texts: tuple(map(str.strip, texts)), repeatable=True)] = ()
     shard: Annotated[Shard | None, Option(
-        "--shard", "Only this part of the selection; `conformance merge` joins the parts.",
+        "--shard", "Run only part I of N of the selection. `conformance merge` joins the parts.",
         "I/N", Shard.parse)] = None
     cluster: ClusterOptions = field(default_factory=ClusterOptions)
     rows: RowOptions = field(default_factory=RowOptions)
     repeat: Annotated[int, Option(
-        "--repeat", "Run each case so many times; mixed outcomes make it flaky.", "N", count_up_to(1000))] = 1
+        "--repeat", "Run each case N times. A case with mixed outcomes is flaky.",
+        "N", count_up_to(1000))] = 1
     disturbs: Annotated[bool, Option(
-        "--disturb", "Play each case that passes again, with a fault at each write.",
+        "--disturb", "Repeat each passing case with a fault injected at each API write in turn.",
         providers=[LOCAL])] = False
     disturb_s: Annotated[float | None, Option(
-        "--disturb-seconds", "Try points for only so long, untried ones first. It implies --disturb.",
+        "--disturb-seconds", "Inject faults for N seconds, untried ones first. This implies --disturb.",
         "N", number_between(1, 10**7, "s"), "{:.10g}".format, providers=[LOCAL])] = None
     case_timeout_s: Annotated[float | None, Option(
         "--case-timeout",
         f"A case that runs longer is an error, and the run goes on. Default {Timeouts.case_s:g} s, and "
-        f"{Timeouts.long_case_s / 3600:g} hours for slow cases and other profiles than core.",
+        f"{Timeouts.long_case_s / 3600:g} hours for slow cases and for profiles other than core.",
         "SECONDS", number_between(1, 10**7, "s"), "{:.10g}".format)] = None
     keeps_on_failure: Annotated[bool, Option(
         "--keep-on-failure",
         "Leave the cluster of each worker's first failure running, and print a kubectl command.",
         providers=OWN)] = False
     defects_files: Annotated[tuple[Path, ...], Option(
-        "--known-defects", "A file of your own, added to the suite's.",
+        "--known-defects", "A file of your own known defects, which are added to the suite's.",
         "FILE", lambda texts: tuple(map(path_of, texts)), repeatable=True)] = ()
     invariant_files: Annotated[tuple[Path, ...], Option(
         "--invariants", "A Python file with invariants of your own, checked after every case.",
         "FILE", lambda texts: tuple(dict.fromkeys(map(path_of, texts))), repeatable=True)] = ()
     settings_file: Annotated[Path | None, Option(
-        "--settings", "Defaults for these options; default ./conformance.toml, or ./pyproject.toml.",
+        "--settings", "A file of option values. The default is ./conformance.toml or ./pyproject.toml.",
         "FILE", path_of)] = None
     out: Annotated[Path, OUT] = Path()
     fail_on: Annotated[tuple[str, ...], Option(
-        "--fail-on", "Exit 1 on this outcome too.", parse=lambda texts: tuple(sorted(set(texts))),
+        "--fail-on", "Also exit 1 on this outcome.", parse=lambda texts: tuple(sorted(set(texts))),
         choices=(Outcome.KNOWN_DEFECT.value, Outcome.SKIPPED.value), repeatable=True)] = ()
     # fmt: on
     out_is_default: bool = False
     is_command: bool = False
-    """The `conformance` command has started the run, and not plain pytest."""
+    """Whether the `conformance` command started the run, as opposed to plain pytest."""
     round: Round | None = None
 
     @classmethod
@@ -115,10 +117,10 @@ class RunConfig:
 
     @cached_property
     def points(self) -> Mapping[str, Sequence[Point]]:
-        """Those to be tried in this session, by the id of the scenario, or "" for any."""
+        """Return the faults to inject in this session, by scenario id. The key "" stands for any scenario."""
         points: dict[str, dict[Point, None]] = defaultdict(dict)
-        named = self.round.ids if self.round else () if self.disturbs else self.only
-        for case, point in sorted(map(split_point, named)):
+        selected = () if self.disturbs else self.only
+        for case, point in sorted(map(split_point, self.round.ids if self.round else selected)):
             if point:
                 points[case.partition("[")[0] if self.round else ""][Point.parse(point)] = None
         return {scenario: list(each) for scenario, each in points.items()}
@@ -140,7 +142,7 @@ class RunConfig:
             )
 
     def fingerprint(self, case_ids: set[str]) -> str:
-        """Lets `merge` see that shards belong together. Paths are left out, as they differ by machine."""
+        """Return a hash that shards of one run share. It leaves out paths, which differ by machine."""
         cluster = self.cluster
         options = [cluster.provider, cluster.storage, cluster.source, self.repeat, self.rows]
         options += [format_gates(cluster.gates), [file.read_bytes() for file in self.defects_files]]

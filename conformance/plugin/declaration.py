@@ -14,11 +14,10 @@ from conformance.api.kinds import Object
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.gates import Gates, gate_components, gate_name
 from conformance.base.versions import Version
+from conformance.plugin.config import PROFILES
 from conformance.profiles.scale.rows import Row
 from conformance.providers.abilities import Ability
 from conformance.providers.spec import Release
-
-PROFILES = ("core", "lifecycle", "rollout", "autoscaling", "scale")
 
 Function = TypeVar("Function", bound=Callable[..., None])
 
@@ -42,7 +41,7 @@ _calls: list[Call] = []
 
 
 def take_calls() -> list[Call]:
-    """Those that were made since this was last called."""
+    """Return the calls of `scenario` that were made since this function was last called."""
     taken, _calls[:] = _calls[:], []
     return taken
 
@@ -70,13 +69,13 @@ class Scenario:
 
     @property
     def gate_names(self) -> list[str]:
-        """Of the gates that it declares in any way."""
+        """Return the names of all the gates that the scenario declares in any way."""
         flipped = _several(self.flips or ())
         return list(map(gate_name, (*self.gates, *self.vary.values(), *self.default_gates, *flipped)))
 
     @property
     def runs_alone(self) -> bool:
-        """Its figures would be worth nothing with other cases beside it."""
+        """Return whether the scenario takes measurements, which other cases would distort."""
         return self.profile == "scale"
 
     def describes(self, version: Version) -> bool:
@@ -85,7 +84,7 @@ class Scenario:
         )
 
     def sets(self, gate: str) -> bool:
-        """Whether it decides on this gate itself, whatever the user asks."""
+        """Return whether the scenario sets this gate itself, whatever the user asks."""
         return gate_name(gate) in map(gate_name, (*self.gates, *self.vary.values(), *self.default_gates))
 
 
@@ -138,9 +137,12 @@ def scenario(
     abilities = frozenset(_ability(id, need) for need in _several(needs))
     if starts_on == Release.PREVIOUS or Ability.CHANGE_MINOR in abilities:
         abilities |= {Ability.CHANGE_RELEASE}
-    abilities |= {Ability.DEFAULT_SCORES} if Ability.EVEN_NODES in abilities else set()
-    abilities |= {Ability.CONFIGURE_SCHEDULER} if scheduler else set()
-    abilities |= {Ability.CONFIGURE_CONTROLLER_MANAGER} if flags else set()
+    if Ability.EVEN_NODES in abilities:
+        abilities |= {Ability.DEFAULT_SCORES}
+    if scheduler:
+        abilities |= {Ability.CONFIGURE_SCHEDULER}
+    if flags:
+        abilities |= {Ability.CONFIGURE_CONTROLLER_MANAGER}
     _calls.append(call := _call(id))
 
     def declare(function: Function) -> Function:
@@ -191,7 +193,7 @@ def _call(id: str) -> Call:
 
 
 def _check_gates_agree(id: str, gates: Gates, vary: Mapping[str, str], at_default: Iterable[str]) -> None:
-    """One of two settings would win, and the case's id or meaning would claim the other."""
+    """Refuse a gate that is set twice, since the case's id could then name the value that lost."""
     varied = list(vary.values())
     if twice := [gate for gate in varied if varied.count(gate) > 1]:
         raise UsageError(f"{id} varies {twice[0]} under two names. Keep one.")

@@ -1,4 +1,4 @@
-"""Only the suite decides when its process ends, and with which status."""
+"""Makes sure that only the suite decides when its process ends, and with which status."""
 
 import os
 import sys
@@ -29,7 +29,7 @@ def refusing_exit() -> Iterator[None]:
 
 
 def exit_if_threads_linger(status: int) -> None:
-    """Python would wait for them, and those that a scenario file has started may never end."""
+    """Exit at once if other threads still run. Python would wait, and a scenario's thread may never end."""
     if any(not each.daemon for each in threading.enumerate() if each is not threading.current_thread()):
         exit_now(status)
 

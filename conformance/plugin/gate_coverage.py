@@ -1,4 +1,4 @@
-"""Which of a release's feature gates the scenarios set, and to which values."""
+"""Finds which of a release's feature gates the scenarios set, and to which values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,15 +15,15 @@ from conformance.plugin.case import Case, spelled
 class GateCoverage:
     name: str
     stage: str
-    """alpha, beta, stable or locked."""
+    """The stage is alpha, beta, stable or locked."""
     default: bool | None
-    """A program tells it only of alpha and beta gates."""
+    """A program reports the default only for alpha and beta gates."""
     in_scope: bool
-    """If not, it is newer than the suite's list, and may be about anything."""
+    """This is False for a gate that is newer than the suite's list, and so may be unrelated to scheduling."""
     scenarios: list[str]
-    """Those that set it on this release. The first is one that varies it, if any does."""
+    """The scenarios that set the gate on this release. Those that run with both values come first."""
     untested: list[str]
-    """Of `on` and `off`, those that it can be and that no case has."""
+    """The values, `on` or `off`, that the gate can have and that no case gives it."""
 
 
 def gate_coverage(programs: Programs, cases: Sequence[Case]) -> tuple[Version, list[GateCoverage]]:
@@ -35,7 +35,7 @@ def gate_coverage(programs: Programs, cases: Sequence[Case]) -> tuple[Version, l
 
 
 def _coverage(name: str, program: Program, cases: Sequence[Case], in_scope: bool) -> GateCoverage | None:
-    """None if the release lacks the gate."""
+    """Return the gate's coverage, or None if the release lacks the gate."""
     possible = [on for on in (True, False) if not program.refusal(name, on)]
     if not possible:
         return None

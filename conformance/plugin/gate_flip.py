@@ -1,4 +1,4 @@
-"""All that --flip-gate does to a selection.
+"""Applies --flip-gate to a selection.
 
 Each case runs with the gate off and on, unless its scenario sets that gate. A scenario that declares `flips`
 runs once and is given the gate. The suite's own live flip is added to every run.
@@ -15,7 +15,7 @@ FLIPPED = "flipped"
 SIDE = "flip_gate"
 """The parameter that is off in one run of any other case, and on in the other."""
 COST = "scale.gate-cost"
-"""It takes minutes and the whole machine, so it has to be selected."""
+"""This scenario takes minutes and the whole machine, so it runs only if the user selects it."""
 _FILE = SCENARIOS / "lifecycle/test_any_gate.py"
 
 

@@ -1,4 +1,4 @@
-"""--keep-on-failure: leaving a cluster as a failed case left it."""
+"""Leaves a failed case's cluster running, for --keep-on-failure."""
 
 import shlex
 import shutil

@@ -1,4 +1,4 @@
-"""Telling a misspelt feature gate from one that this release merely lacks."""
+"""Tells a misspelt feature gate from one that this release merely lacks."""
 
 from collections.abc import Iterable, Sequence
 

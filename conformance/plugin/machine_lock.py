@@ -1,4 +1,4 @@
-"""Lets a case have the machine to itself, as far as the run's other workers go."""
+"""Lets a case run while the run's other workers wait."""
 
 import fcntl
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 @contextmanager
 def machine_lock(folder: Path, exclusive: bool) -> Iterator[None]:
-    """Workers meet at a lock on the run's first report, which stays until the last case has ended.
+    """Lock the run's first report.json, which all workers see and which stays until the last case ends.
 
     The folder's own lock keeps other runs out. Where nothing can be locked, workers run side by side.
     """

@@ -1,25 +1,25 @@
-"""The options of a run as pytest's own, and how pytest comes by the run's description."""
+"""Adds the options of a run to pytest, and gets the RunConfig for a pytest session."""
 
-import io
-import pickle
+import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from dataclasses import replace
+from typing import Any
 
 import pytest
 
 from conformance.base.errors import UsageError
-from conformance.base.options import path_of
+from conformance.base.options import from_values, to_values
 from conformance.base.text import inert
 from conformance.output.folder import named_folder, taken
 from conformance.output.layouts import RUN
-from conformance.plugin.config import OPTIONS, RunConfig
+from conformance.plugin.config import OPTIONS, Round, RunConfig
 from conformance.plugin.settings_file import with_settings
 from conformance.providers.options import EXISTING
 
 PYTEST_KIND = "pytest-kind"
 RUN_CONFIG = pytest.StashKey[RunConfig]()
-"""Where the `conformance` command puts the one that it has made."""
+"""The `conformance` command puts its RunConfig under this key."""
 WORKER_INPUT = "conformance_config"
 
 _ONLY_SHOWING = ("collectonly", "help", "version", "markers", "showfixtures", "show_fixtures_per_test")
@@ -41,13 +41,11 @@ def add_options(parser: pytest.Parser, plugins: pytest.PytestPluginManager) -> N
     for option in OPTIONS:
         if option.key == "kubeconfig" and plugins.has_plugin(PYTEST_KIND):
             continue
-        value = {
-            "action": "append" if option.repeatable else "store",
-            "metavar": option.metavar or "|".join(option.choices),
-        }
-        how = {"action": "store_true"} if option.is_switch else value
-        # Prefixed, so that another plugin's option of a like name cannot be mistaken for ours.
-        group.addoption(option.flag, dest=f"conformance_{option.key}", help=option.help, **how)
+        how: dict[str, Any] = {"action": "store_true"}
+        if not option.is_switch:
+            how = {"action": "append" if option.repeatable else "store", "metavar": option.placeholder}
+        # The prefix keeps our value apart from that of another plugin's option with a similar name.
+        group.addoption(option.flag, dest=f"conformance_{option.key}", help=option.full_help, **how)
 
 
 def take_out_folder(config: pytest.Config) -> None:
@@ -63,24 +61,34 @@ def take_out_folder(config: pytest.Config) -> None:
     stack.callback(restore)
 
 
-def for_worker(run_config: RunConfig) -> bytes:
-    pickler = pickle.Pickler(file := io.BytesIO())
-    # A worker's Python may be another minor, and pathlib's classes have moved between those.
-    pickler.dispatch_table = {type(Path()): lambda path: (path_of, (str(path),))}
-    pickler.dump(run_config)
-    return file.getvalue()
+def for_worker(run_config: RunConfig) -> str:
+    """Return the options as a child command would get them, and the state that no option sets."""
+    round_ = run_config.round and [
+        run_config.round.number,
+        [*run_config.round.ids],
+        run_config.round.deadline,
+    ]
+    return json.dumps([to_values(run_config), run_config.is_command, round_])
+
+
+def from_controller(sent: str) -> RunConfig:
+    values, is_command, round_ = json.loads(sent)
+    run_config = replace(from_values(RunConfig, values), is_command=is_command)
+    if round_:
+        number, ids, deadline = round_
+        return replace(run_config, round=Round(number, frozenset(ids), deadline))
+    return run_config
 
 
 def run_config_of(config: pytest.Config) -> RunConfig:
-    """A worker's is its controller's. Only plain pytest makes one from its own options."""
-    if handed_down := getattr(config, "workerinput", {}).get(WORKER_INPUT):
-        received: RunConfig = pickle.loads(handed_down)
-        return received
+    """Return the controller's or the command's RunConfig. Plain pytest makes one from its own options."""
+    if sent := getattr(config, "workerinput", {}).get(WORKER_INPUT):
+        return from_controller(sent)
     if RUN_CONFIG in config.stash:
         return config.stash[RUN_CONFIG]
     values = {option.key: config.getoption(option.flag) for option in OPTIONS}
     if values["provider"] != EXISTING and config.pluginmanager.has_plugin(PYTEST_KIND):
-        # It is then meant for that plugin's own fixture.
+        # --kubeconfig is then meant for pytest-kind's own fixture.
         values["kubeconfig"] = None
     with with_settings(values) as (settled, _):
         made = RunConfig.from_options(settled)

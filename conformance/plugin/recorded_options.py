@@ -1,4 +1,4 @@
-"""The options that decide outcomes, in a form that is the same on every machine. `merge` compares them."""
+"""Records the options that decide outcomes for `merge`, in a form that is the same on every machine."""
 
 import hashlib
 import os
@@ -19,7 +19,7 @@ from conformance.providers.abilities import Ability
 from conformance.providers.options import HOSTPATH
 from conformance.relay import sidecars
 
-# They say which cases run, where, and what becomes of the results. Any other option is recorded.
+# These only say which cases run, where they run, and what becomes of the results.
 _NOT_RECORDED = (
     *("--profile", "--only", "--shard", "--kube-version"),
     *("--kubeconfig", "--context", "--registry"),
@@ -29,24 +29,24 @@ _PROGRAMS = (*KUBE_COMPONENTS, ETCD)
 
 
 def recorded_options(run_config: RunConfig, cases: Collection[Case]) -> dict[str, str]:
-    """By flag, with "" for the default. A default that none of these cases uses is left out."""
+    """Return each option's value by flag, with "" for a default. Unused defaults are left out."""
     cluster = run_config.cluster
     spelled_out = replace(cluster, named_source=cluster.source, named_storage=cluster.storage)
     words = to_arguments(replace(run_config, cluster=spelled_out), joined=True)
     given = {flag: value or "on" for flag, _, value in (word.partition("=") for word in words)}
     contents = {
-        "--bin-dir": _of_programs(cluster.bin_dir, _PROGRAMS),
-        "--upgrade-from": _of_programs(cluster.upgrade_from, _PROGRAMS),
-        "--csi-bin-dir": _of_programs(cluster.csi_bin_dir, sidecars.ALL),
-        "--csi-driver": [_of_file(cluster.csi_driver)] if cluster.csi_driver else [],
-        "--invariants": list(map(_of_file, run_config.invariant_files)),
-        "--autoscaler": [_of_file(cluster.autoscaler)] if cluster.autoscaler else [],
-        "--drain-command": _of_command(DRAIN_COMMAND, cluster.drain_command),
-        "--scheduler-command": _of_command(SCHEDULER_COMMAND, cluster.scheduler_command),
-        "--cluster-config": _of_settings([cluster.cluster_config] if cluster.cluster_config else []),
-        "--scheduler-config": _of_settings([cluster.scheduler_config] if cluster.scheduler_config else []),
-        "--component-flag": _of_settings(cluster.component_flags),
-        "--known-defects": list(map(_of_file, run_config.defects_files)),
+        "--bin-dir": _program_hashes(cluster.bin_dir, _PROGRAMS),
+        "--upgrade-from": _program_hashes(cluster.upgrade_from, _PROGRAMS),
+        "--csi-bin-dir": _program_hashes(cluster.csi_bin_dir, sidecars.ALL),
+        "--csi-driver": [_file_hash(cluster.csi_driver)] if cluster.csi_driver else [],
+        "--invariants": list(map(_file_hash, run_config.invariant_files)),
+        "--autoscaler": [_file_hash(cluster.autoscaler)] if cluster.autoscaler else [],
+        "--drain-command": _hashed_command(DRAIN_COMMAND, cluster.drain_command),
+        "--scheduler-command": _hashed_command(SCHEDULER_COMMAND, cluster.scheduler_command),
+        "--cluster-config": _settings_used([cluster.cluster_config] if cluster.cluster_config else []),
+        "--scheduler-config": _settings_used([cluster.scheduler_config] if cluster.scheduler_config else []),
+        "--component-flag": _settings_used(cluster.component_flags),
+        "--known-defects": list(map(_file_hash, run_config.defects_files)),
     }
     given |= {flag: _digest(parts) for flag, parts in contents.items() if parts}
     needs = {need for case in cases for need in case.scenario.needs}
@@ -56,33 +56,33 @@ def recorded_options(run_config: RunConfig, cases: Collection[Case]) -> dict[str
         "--csi-bin-dir": cluster.storage == HOSTPATH,
     }
     left_out = {*_NOT_RECORDED, *(flag for flag, used in is_used.items() if not (used or flag in given))}
-    # It is pinned to a patch release only in a shard that has an upgrade.
+    # --upgrade-from is pinned to a patch release only in a shard that has an upgrade.
     if Ability.CHANGE_RELEASE not in needs and not contents["--upgrade-from"]:
         left_out.add("--upgrade-from")
     return {each.flag: given.get(each.flag, "") for each in OPTIONS if each.flag not in left_out}
 
 
-def _of_programs(folder: object, names: Sequence[str]) -> list[str]:
-    return [_of_file(folder / name) for name in names] if isinstance(folder, Path) else []
+def _program_hashes(folder: object, names: Sequence[str]) -> list[str]:
+    return [_file_hash(folder / name) for name in names] if isinstance(folder, Path) else []
 
 
-def _of_settings(given: Sequence[Settings]) -> list[str]:
-    """What is taken of them."""
+def _settings_used(given: Sequence[Settings]) -> list[str]:
+    """Return the parts of the user's configuration that the cluster is given."""
     later = [each.superseded[1] for each in given if each.superseded]
     return [repr([each.flags, each.gates, each.scheduler]) for each in (*given, *later)]
 
 
-def _of_command(option: CommandOption, command: Sequence[str]) -> list[str]:
-    """A script, or a file of settings, may be an argument."""
+def _hashed_command(option: CommandOption, command: Sequence[str]) -> list[str]:
+    """Return the command's words, with a hash in place of each that names a file, such as a script."""
     with suppress(UsageError):
         command = option.located(command)
     parts = (word.rpartition("=") if word.startswith("-") else ("", "", word) for word in command)
-    return [flag + sign + (_of_file(Path(value)) or value) for flag, sign, value in parts]
+    return [flag + sign + (_file_hash(Path(value)) or value) for flag, sign, value in parts]
 
 
 @cache
-def _of_file(file: Path) -> str:
-    """Nothing, if it is no file. The provider says what is wrong with an option."""
+def _file_hash(file: Path) -> str:
+    """Return the file's hash, or "" if it cannot be read. The provider reports a missing file."""
     if os.path.isfile(file):  # noqa: PTH113 - never raises
         with suppress(OSError), file.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,6 +1,6 @@
-"""Workers on other machines, which xdist's --tx starts.
+"""Supports workers on other machines, which xdist's --tx starts.
 
-Each has the suite and the run's input files at the same paths as the controller. What it writes, it sends.
+Each has the suite and the input files at the same paths as the controller, and sends back what it writes.
 """
 
 import dataclasses
@@ -16,12 +16,12 @@ IS_REMOTE = "conformance_is_remote"
 
 _MOST_RESTARTS = "8"
 _BUNDLES, _ALLURE = "bundles", "allure"
-# xdist refuses an argument that names a file which it has not copied. This hides one; pytest drops it again.
+# xdist refuses an argument that names a file which it has not copied. This prefix gets past that check.
 _DETOUR = "/not-copied-by-xdist/.."
 
 
 def limit_restarts(config: pytest.Config) -> None:
-    """xdist would wait for ever to replace a socket worker, and try for ever to replace any other."""
+    """Limit restarts, since xdist would otherwise try for ever to replace a remote worker that has died."""
     specs = config.getoption("tx", None) or ()
     if specs and not config.option.numprocesses and config.option.maxworkerrestart is None:
         config.option.maxworkerrestart = "0" if any("socket=" in spec for spec in specs) else _MOST_RESTARTS
@@ -38,12 +38,13 @@ def keep_paths(config: pytest.Config) -> None:
         elif argument in config.args:
             arguments.append(f"{_DETOUR}{path}{separator}{test}")
         else:
-            arguments[-1] += f"{'=' * arguments[-1].startswith('--')}{path}"
+            # It is an option's value. Joined to its flag, xdist no longer takes it for a file.
+            arguments[-1] += f"={path}" if arguments[-1].startswith("--") else str(path)
     config.invocation_params = dataclasses.replace(config.invocation_params, args=tuple(arguments))
 
 
 class Outbox:
-    """Where a remote worker puts its bundles and Allure's results."""
+    """Holds a remote worker's bundles and Allure results until they are sent to the controller."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._scratch = Scratch()

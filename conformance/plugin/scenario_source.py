@@ -1,4 +1,4 @@
-"""The scenarios that a file declares, as far as that can be told without importing it."""
+"""Finds the scenarios that a file declares, as far as that is possible without importing it."""
 
 import ast
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ class Written:
     line: int
     id: str | None
     profile: str | None
-    """Each is None unless it is written as a plain string."""
+    """The id and the profile are None unless they are written as plain strings."""
 
 
 def written_in(file: Path) -> list[Written]:
@@ -23,13 +23,15 @@ def written_in(file: Path) -> list[Written]:
     # Other plugins, such as pytest-bdd, have a `scenario` too.
     spellings = {spelling for node in nodes for spelling in _spellings(node)}
     calls = [node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) in spellings]
-    # Where a helper of the user's calls it.
-    others = (node for node in nodes if _looks_like_one(node) and not set(node.decorator_list) & set(calls))
+    # A user's own decorator may call `scenario` indirectly.
+    others = (
+        node for node in nodes if _looks_like_a_scenario(node) and not set(node.decorator_list) & set(calls)
+    )
     indirect = [Written(node.lineno, None, None) for node in others]
     return sorted([*map(_written, calls), *indirect], key=lambda each: each.line)
 
 
-def _looks_like_one(node: ast.AST) -> TypeGuard[ast.FunctionDef]:
+def _looks_like_a_scenario(node: ast.AST) -> TypeGuard[ast.FunctionDef]:
     if not (isinstance(node, ast.FunctionDef) and any(each.arg == "world" for each in node.args.args)):
         return False
     called = (ast.unparse(each.func) for each in node.decorator_list if isinstance(each, ast.Call))
@@ -37,7 +39,7 @@ def _looks_like_one(node: ast.AST) -> TypeGuard[ast.FunctionDef]:
 
 
 def _spellings(node: ast.AST) -> list[str]:
-    """How an import lets the file call our `scenario`."""
+    """Return the names under which this import statement makes our `scenario` available."""
     if isinstance(node, ast.ImportFrom) and node.module == "conformance":
         return [each.asname or "scenario" for each in node.names if each.name in ("scenario", "*")]
     if isinstance(node, ast.Import):

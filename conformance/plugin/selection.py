@@ -1,4 +1,4 @@
-"""--profile and --only: which of the cases run."""
+"""Selects the cases that run, by --profile and --only."""
 
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -7,15 +7,14 @@ from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.ids import split_point
 from conformance.plugin import gate_flip
 from conformance.plugin.case import Case
-from conformance.plugin.config import RunConfig
-from conformance.plugin.declaration import PROFILES
+from conformance.plugin.config import PROFILES, RunConfig
 
 
 def select(cases: Sequence[Case], run_config: RunConfig) -> list[bool]:
-    """Which cases run. A pattern or profile that finds nothing is an error, lest a typo shrink a run."""
+    """Return whether each case runs. A pattern or profile that matches nothing is refused as a typo."""
     if run_config.round:
         return [case.id in run_config.round.ids for case in cases]
-    # Under --disturb, the case runs first, and the point then chooses among those that it has.
+    # Under --disturb a case first runs undisturbed. The part after @ later selects among its faults.
     patterns = [split_point(each)[0] if run_config.disturbs else each for each in run_config.only]
     for pattern in patterns:
         matching = [case for case in cases if case.matches(pattern)]

@@ -1,16 +1,17 @@
-"""--shard: the same split of a selection on every machine."""
+"""Splits a selection for --shard, in the same way on every machine."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from conformance.base.errors import UsageError
+from conformance.base.text import count_of
 
 
 @dataclass(frozen=True)
 class Shard:
     index: int
-    """From 1."""
+    """The first shard is 1."""
     count: int
 
     @classmethod
@@ -27,12 +28,12 @@ class Shard:
         return f"{self.index}/{self.count}"
 
     def takes(self, sort_keys: Sequence[tuple[object, ...]]) -> list[bool]:
-        """For each case, whether it is this shard's. Cases are dealt out round-robin, in that order."""
+        """Return whether each case is in this shard. Cases are sorted by key and dealt out in turn."""
         ordered = sorted(set(sort_keys))
         if len(ordered) < self.count:
             raise UsageError(
                 f"--shard {self} would leave a shard empty: the selection has only "
-                f"{len(ordered)} case{'s' * (len(ordered) != 1)}. Use fewer shards."
+                f"{count_of(len(ordered))}. Use fewer shards."
             )
         own = set(ordered[self.index - 1 :: self.count])
         return [key in own for key in sort_keys]

@@ -1,4 +1,4 @@
-"""The providers, and what the user may say about the clusters that they make."""
+"""Lists the providers, and the options that describe the clusters which they make."""
 
 import os
 import re
@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
+from conformance.base.children import Scratch
 from conformance.base.components import SCHEDULER
 from conformance.base.data import CLUSTERS, cluster_data
 from conformance.base.errors import UsageError
@@ -40,7 +41,7 @@ _CORES = os.cpu_count() or 1
 
 class ProviderEntry(NamedTuple):
     import_name: str
-    """Only the provider in use is imported, and by `--help` and `list` none."""
+    """A provider is imported only when it is used."""
     default_workers: int
 
 
@@ -51,7 +52,7 @@ PROVIDERS = {
     EXISTING: ProviderEntry("conformance.providers.existing.provider:ExistingProvider", 1),
 }
 OWN = (LOCAL, KIND)
-"""Those that start the control plane themselves."""
+"""The providers that start the control plane themselves."""
 _KIND_PROFILES = tuple(sorted(file.stem for file in (CLUSTERS / "kind-profiles").glob("*.yaml")))
 
 
@@ -76,7 +77,7 @@ def _image(text: str) -> str:
 
 def _registry(text: str) -> str:
     registry = re.sub("^https?://", "", text.strip()).rstrip("/")
-    # It is not quoted, since what is wrong with it may be a password.
+    # The error does not quote the text, since it may hold a password.
     if not re.fullmatch(r"[\w.-]+(:\d+)?(/[\w.-]+)*", registry):
         raise UsageError(
             "--registry must be a host and maybe a path, such as mirror.example.com/k8s, with no password."
@@ -105,6 +106,16 @@ def _scheduler_name(text: str) -> str:
     return text.strip()
 
 
+def _rereadable(text: str) -> str:
+    """Copy a pipe, as in <(kubectl get ...), to a file, since workers and child commands read it again."""
+    with suppress(OSError):
+        if (file := path_of(text)).is_fifo() or file == Path("/dev/stdin"):
+            copy = Scratch().path / file.name
+            copy.write_bytes(file.read_bytes())
+            return str(copy)
+    return text
+
+
 def _factor(text: str) -> float:
     with suppress(ValueError):
         if 0 < (factor := float(text)) <= 1000:
@@ -112,7 +123,7 @@ def _factor(text: str) -> float:
     raise ValueError("is not a number above 0 and up to 1000. Write one like 2.5.")
 
 
-_PROVIDER = Option("--provider", f"What makes the cluster; default {LOCAL}.", choices=tuple(PROVIDERS))
+_PROVIDER = Option("--provider", f"What makes the cluster. The default is {LOCAL}.", choices=tuple(PROVIDERS))
 
 
 @dataclass(frozen=True)
@@ -123,78 +134,80 @@ class ClusterOptions:
     provider: Annotated[str, _PROVIDER] = LOCAL
     versions: Annotated[tuple[Version | None, ...], Option(
         "--kube-version",
-        f"Such as 1.34 or 1.34.3; several make a matrix. Default the source's newest up to {NEWEST}.",
+        f"The release to test, such as 1.34 or 1.34.3. The default is the newest up to {NEWEST}.",
         "VERSION", _versions, repeatable=True)] = (None,)
     """None stands for the default, or for whatever `bin_dir` holds."""
     named_source: Annotated[str | None, Option(
-        "--source", f"Where programs come from; default {DEFAULT_SOURCE}.",
+        "--source", f"Where the programs come from. The default is {DEFAULT_SOURCE}.",
         choices=tuple(SOURCES), providers=OWN)] = None
     detects_races: Annotated[bool, Option(
         "--race", "With --source go: build the scheduler and the controllers with Go's race detector.",
         providers=[LOCAL])] = False
     bin_dir: Annotated[Path | None, Option(
-        "--bin-dir", "Your own kube-apiserver, kube-scheduler, kube-controller-manager and maybe etcd.",
+        "--bin-dir",
+        "A folder with your own kube-apiserver, kube-scheduler, kube-controller-manager and optionally etcd.",
         "DIR", path_of, providers=OWN)] = None
     upgrade_from: Annotated[Version | Path | None, Option(
-        "--upgrade-from", "Where upgrades start; default the minor before.",
+        "--upgrade-from", "The release that upgrades start from. The default is the previous minor.",
         "VERSION|DIR", version_or_folder, providers=OWN)] = None
     named_storage: Annotated[str | None, Option(
-        "--storage", f"Default {HOSTPATH} on kind, else {SCRIPTED}.", choices=(SCRIPTED, HOSTPATH))] = None
+        "--storage", f"What provides the volumes. The default is {HOSTPATH} on kind, otherwise {SCRIPTED}.",
+        choices=(SCRIPTED, HOSTPATH))] = None
     csi_bin_dir: Annotated[Path | None, Option(
-        "--csi-bin-dir", "Your own hostpathplugin, csi-provisioner and, for kind, csi-node-driver-registrar.",
+        "--csi-bin-dir", "A folder with hostpathplugin, csi-provisioner and (kind) csi-node-driver-registrar.",
         "DIR", path_of, providers=OWN)] = None
     csi_driver: Annotated[Path | None, Option(
         "--csi-driver", "A file that says how to start your own CSI driver.",
         "FILE", path_of, providers=[LOCAL])] = None
     node_image: Annotated[str, Option(
-        "--node-image", f"kind: in place of the published one; `{BUILD}` makes one from --source.",
+        "--node-image", f"kind: the node image to use. `{BUILD}` builds one from --source.",
         "IMAGE", _image, providers=[KIND])] = ""
     kind_profile: Annotated[str, Option(
-        "--kind-profile", "kind: the nodes; default three-zones.",
+        "--kind-profile", "kind: which nodes the cluster has. The default is three-zones.",
         choices=_KIND_PROFILES, providers=[KIND])] = "three-zones"
     registry: Annotated[str | None, Option(
-        "--registry", "A mirror of the published images.",
+        "--registry", "A registry that mirrors the published images.",
         "HOST[/PATH]", _registry, providers=(KIND, EXISTING))] = None
     kubeconfig: Annotated[Path | None, Option(
-        "--kubeconfig", "existing: the file. It is required, and only read.",
+        "--kubeconfig", "existing: the kubeconfig file. It is required, and never changed.",
         "FILE", path_of, providers=[EXISTING])] = None
     context: Annotated[str, Option(
-        "--context", "existing: the context in that file. It is required.",
+        "--context", "existing: the context in --kubeconfig. It is required.",
         "NAME", providers=[EXISTING])] = ""
     node_selector: Annotated[str, Option(
         "--node-selector", "existing: use only nodes with these labels.",
         "KEY=VALUE", _selector, providers=[EXISTING])] = ""
     storage_class: Annotated[str | None, Option(
-        "--storage-class", "existing: use this where no control over storage is needed.",
+        "--storage-class", "existing: the StorageClass for cases that need no control over storage.",
         "NAME", providers=[EXISTING])] = None
     is_disruptive: Annotated[bool, Option(
         "--disruptive", "existing: allow changing nodes, and stopping or crashing components.",
         providers=[EXISTING])] = False
     gates: Annotated[Gates, Option(
-        "--feature-gates", "For scenarios that do not set that gate.", "A=true,B=false",
+        "--feature-gates", "Set these gates, except in scenarios that set them themselves.", "A=true,B=false",
         parse_gates, format_gates, repeatable=True, may_be_empty=True)] = field(default_factory=dict)
     flip_gate: Annotated[str | None, Option(
         "--flip-gate", "Run each case with this gate off and on, and flip it on a live cluster.",
         "NAME", _gate, providers=OWN)] = None
     is_stock: Annotated[bool, Option(
-        "--stock", "Kubernetes' own defaults in place of the suite's tuning. The next three imply it.",
+        "--stock", "Use Kubernetes' defaults, not the suite's tuning. Your own configuration implies this.",
         providers=OWN)] = False
     cluster_config: Annotated[Settings | None, Option(
         "--cluster-config", "Your kubeadm ClusterConfiguration, kind config, or folder of static pods.",
-        "PATH", read_cluster_config, providers=OWN)] = None
+        "PATH", lambda text: read_cluster_config(_rereadable(text)), providers=OWN)] = None
     scheduler_config: Annotated[Settings | None, Option(
-        "--scheduler-config", "Your KubeSchedulerConfiguration.", "FILE", read_scheduler_config,
-        providers=OWN)] = None
+        "--scheduler-config", "Your KubeSchedulerConfiguration.",
+        "FILE", lambda text: read_scheduler_config(_rereadable(text)), providers=OWN)] = None
     component_flags: Annotated[tuple[Settings, ...], Option(
         "--component-flag", "A flag for kube-apiserver, kube-scheduler or kube-controller-manager.",
         "COMPONENT:--flag=value", parse_component_flags, repeatable=True, providers=OWN)] = ()
     scheduler_name: Annotated[str, Option(
-        "--scheduler-name", "The scheduler or profile that pods ask for.", "NAME", _scheduler_name)] = ""
+        "--scheduler-name", "The schedulerName that pods ask for.", "NAME", _scheduler_name)] = ""
     scheduler_command: Annotated[tuple[str, ...], Option(
-        "--scheduler-command", "Your own scheduler in place of kube-scheduler, run with no shell.",
+        "--scheduler-command", "Run your own scheduler instead of kube-scheduler. No shell is used.",
         "'CMD {kubeconfig}'", SCHEDULER_COMMAND.parse, SCHEDULER_COMMAND.as_written, providers=OWN)] = ()
     drain_command: Annotated[tuple[str, ...], Option(
-        "--drain-command", "rollout: your own drainer, run with no shell; default the reference.",
+        "--drain-command", "rollout: run your own drainer instead of the reference one. No shell is used.",
         "'CMD {node}'", DRAIN_COMMAND.parse, DRAIN_COMMAND.as_written, providers=[LOCAL])] = ()
     autoscaler: Annotated[Path | None, Option(
         "--autoscaler", "autoscaling: your Cluster Autoscaler, built with its kwok provider.",
@@ -227,7 +240,7 @@ class ClusterOptions:
         return Images(self.registry)
 
     def for_release(self, version: Version) -> "ClusterOptions":
-        """Return these options with the reading of --cluster-config that holds for this release."""
+        """Return these options with --cluster-config as this release would read it."""
         if self.cluster_config and self.cluster_config.superseded:
             since, later = self.cluster_config.superseded
             if version.at_least(since):
@@ -248,7 +261,7 @@ class ClusterOptions:
 
     @property
     def all_gates(self) -> Gates:
-        """Those of the user's settings and of --feature-gates."""
+        """Return the gates from the user's configuration and from --feature-gates."""
         return {**self.configuration.settings.gates, **self.gates}
 
     @property
@@ -268,7 +281,7 @@ class ClusterOptions:
             raise UsageError("--bin-dir holds one release. Give at most one --kube-version with it.")
         if self.detects_races and self.bin_dir:
             raise UsageError(
-                "--race builds nothing in --bin-dir. Leave it out: your own race build is read anyway."
+                "--race builds nothing in --bin-dir. Leave it out: your build's race reports are read anyway."
             )
         if self.detects_races and self.named_source != GoSource.name:
             raise UsageError("--race builds Kubernetes from its Go modules. Add --source go.")

@@ -29,6 +29,8 @@ from conformance.plugin.pytest_options import PYTEST_KIND, RUN_CONFIG
 from conformance.plugin.results import Observer, ResultCollector, Rounds
 from conformance.results.model import Report
 
+# Given the whole package, pytest would rewrite the asserts of all its modules again in every worker.
+_PLUGIN = "-pconformance.plugin.hooks"
 _ENDINGS = (SystemExit, TimedOut, pytest.exit.Exception, pytest.skip.Exception)
 _DISK_FULL = f"The run stopped: {NO_SPACE}. Free some, or name other folders in --out and TMPDIR."
 
@@ -181,7 +183,7 @@ def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> li
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "ALLURE_TESTPLAN_PATH"):
         os.environ.pop(variable, None)
     isolation = ["-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "--disable-plugin-autoload"]
-    plugins = ["-pconformance.plugin", "-pxdist.plugin", "-pallure_pytest.plugin", "-pno:cacheprovider"]
+    plugins = [_PLUGIN, "-pxdist.plugin", "-pallure_pytest.plugin", "-pno:cacheprovider"]
     plugins.insert(0, f"-pno:{PYTEST_KIND}")
     # Nothing is written beside the user's files, or into an installed package.
     sys.dont_write_bytecode = True

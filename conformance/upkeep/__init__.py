@@ -1,1 +1,1 @@
-"""Looking after the machine that runs the suite."""
+"""Checks and cleans the machine that runs the suite."""

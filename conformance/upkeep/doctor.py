@@ -1,4 +1,4 @@
-"""`doctor`: what this machine can run, found by trying, and the fix for what it cannot."""
+"""Tries what this machine can run and says how to fix the rest, for `conformance doctor`."""
 
 import os
 import platform
@@ -26,16 +26,16 @@ from conformance.upkeep.leftovers import kept_clusters, of_killed_runs
 
 _GIB = 2**30
 _WORKER_GIB = 0.6
-_ROOM_GIB = 1
+_LEAST_FREE_GIB = 1
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     subject: str
     text: str
-    is_well: bool
+    is_ok: bool
     is_needed: bool
-    """By a run with the options that were given."""
+    """Whether a run with the given options needs this check to pass."""
 
 
 def examine(options: ClusterOptions, workers: int) -> Iterator[Diagnosis]:
@@ -81,7 +81,7 @@ def _memory(workers: int) -> str:
 
 def _temporary_folder() -> str:
     with children.Scratch():
-        return _room(Path(tempfile.gettempdir()), "TMPDIR")
+        return _free_space(Path(tempfile.gettempdir()), "TMPDIR")
 
 
 def _cache(source: str) -> str:
@@ -91,21 +91,21 @@ def _cache(source: str) -> str:
     folder = next(each for each in (cache.root, *cache.root.parents) if os.path.lexists(each))
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise SetupError(f"{folder} is not a writable folder. Name another in {CACHE_VARIABLE}. {held}")
-    return f"{_room(folder, CACHE_VARIABLE)} {held}"
+    return f"{_free_space(folder, CACHE_VARIABLE)} {held}"
 
 
-def _room(folder: Path, variable: str) -> str:
+def _free_space(folder: Path, variable: str) -> str:
     free = shutil.disk_usage(folder).free / _GIB
-    if free < _ROOM_GIB:
+    if free < _LEAST_FREE_GIB:
         raise SetupError(
-            f"{folder} has {free:.2f} GiB free, and a run needs {_ROOM_GIB}. "
+            f"{folder} has {free:.2f} GiB free, and a run needs {_LEAST_FREE_GIB}. "
             f"Free some, or name another folder in {variable}."
         )
     return f"{folder} has {free:.0f} GiB free."
 
 
 def _local(options: ClusterOptions) -> str:
-    """It downloads no Kubernetes, so it can start only one that is here already."""
+    """Start a control plane, but only if its programs are already on this machine."""
     wanted = options.versions[0]
     if not options.bin_dir:
         source = SOURCES[options.source](lambda _: None, timeouts.DOCTOR_LIST_RELEASES_S)

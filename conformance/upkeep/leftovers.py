@@ -1,4 +1,4 @@
-"""What killed runs of this user have left, and how each thing is removed."""
+"""Finds and removes what this user's killed runs have left behind, for `conformance clean`."""
 
 import os
 import re
@@ -18,6 +18,7 @@ from conformance.api import kinds, kubeconfig, objects
 from conformance.base import children, owners, timeouts
 from conformance.base.errors import SetupError
 from conformance.base.polling import poll
+from conformance.base.text import count_of
 from conformance.binaries.cache import Say, cache_home
 from conformance.binaries.images.docker import docker
 from conformance.providers.kind.nodes import deletion
@@ -39,6 +40,30 @@ class NamedCluster:
     context: str
 
 
+def clean_up(is_dry: bool, ends_kept: bool, named: NamedCluster | None, run_id: str | None, say: Say) -> None:
+    kept = kept_clusters()
+    found = [*(kept if ends_kept else ()), *of_killed_runs(named, say)]
+    if run_id and named:
+        found.append(_objects_of(run_id, named))
+    errors = []
+    for each in found:
+        try:
+            if not is_dry:
+                each.remove()
+        except SetupError as error:
+            errors.append(f"Could not remove {each.what}. {error}")
+        else:
+            say(f"{'Would remove' if is_dry else 'Removed'} {each.what}.")
+    if not found:
+        say("Nothing to remove.")
+    if kept and not ends_kept:
+        say(f"Left running: {count_of(len(kept), 'cluster')} of --keep-on-failure. --kept ends them.")
+    if errors:
+        raise SetupError("\n".join(errors))
+    for remark in _possible_leftovers(named):
+        say(remark)
+
+
 def kept_clusters() -> list[Leftover]:
     return [
         Leftover("a kept cluster", partial(_end_kept, pid, owners.identity(pid), held.split(",")))
@@ -47,7 +72,7 @@ def kept_clusters() -> list[Leftover]:
 
 
 def of_killed_runs(named: NamedCluster | None, say: Say) -> Iterator[Leftover]:
-    """Processes come first, since they would go on writing to the folders."""
+    """Yield the leftovers of killed runs. Processes come first, since they would go on writing to folders."""
     kept = set(owners.marked_processes(owners.KEEPS).values())
     for pid, owner in owners.marked_processes(owners.OWNER).items():
         if owner not in kept and owners.has_ended(owner):
@@ -66,7 +91,7 @@ def of_killed_runs(named: NamedCluster | None, say: Say) -> Iterator[Leftover]:
                 yield Leftover(f"folder {folder}", partial(_remove, folder))
 
 
-def objects_of(run: str, named: NamedCluster, folder: Path | None = None) -> Leftover:
+def _objects_of(run: str, named: NamedCluster, folder: Path | None = None) -> Leftover:
     def remove() -> None:
         with kubeconfig.connected(named.kubeconfig, named.context) as client:
             Sweep(client, run, timeouts.CLEAN_S).everything()
@@ -76,8 +101,8 @@ def objects_of(run: str, named: NamedCluster, folder: Path | None = None) -> Lef
     return Leftover(f"the objects of run {run} in context {named.context}", remove)
 
 
-def of_unknown_runs(named: NamedCluster | None) -> Iterator[str]:
-    """What may be left over, or may belong to a run on another machine or in a container."""
+def _possible_leftovers(named: NamedCluster | None) -> Iterator[str]:
+    """Describe what may be left over, but may also belong to a run on another machine or in a container."""
     if named:
         with kubeconfig.connected(named.kubeconfig, named.context) as client:
             found = client.items(kinds.NAMESPACE, labels=objects.RUN)
@@ -97,20 +122,20 @@ def of_unknown_runs(named: NamedCluster | None) -> Iterator[str]:
 
 
 def _on_cluster(folder: Path, note: owners.Note, named: NamedCluster | None, say: Say) -> Iterator[Leftover]:
-    """A cluster is touched only if the user names it."""
+    """Yield a killed run's objects on an existing cluster, but only if the user has named that cluster."""
     noted = NamedCluster(Path(note["kubeconfig"]).resolve(), note["context"])
     if named and NamedCluster(named.kubeconfig.resolve(), named.context) == noted:
-        yield objects_of(note["run"], noted, folder)
+        yield _objects_of(note["run"], noted, folder)
     else:
         options = shlex.join(["--kubeconfig", note["kubeconfig"], "--context", note["context"]])
         say(f"A killed run may have left objects on a cluster. To remove them: conformance clean {options}")
 
 
 def _end_kept(keeper: int, identity: str | None, held: list[str]) -> None:
-    """The watchdogs do the rest."""
+    """Kill the keeper process, and wait for the watchdogs to stop the cluster's programs."""
     _kill(keeper, identity)
     if not poll(lambda: all(map(owners.has_ended, held)), timeouts.CLEAN_S):
-        raise SetupError(f"It has not gone after {timeouts.CLEAN_S} s. Run this again.")
+        raise SetupError(f"It is still running after {timeouts.CLEAN_S} s. Run this command again.")
 
 
 def _kill(pid: int, identity: str | None) -> None:
@@ -118,7 +143,7 @@ def _kill(pid: int, identity: str | None) -> None:
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
         if not poll(lambda: owners.identity(pid) != identity, timeouts.KILL_S):
-            raise SetupError("It does not end.")
+            raise SetupError("The process is still running after SIGKILL.")
 
 
 def _delete_kind(name: str, folder: Path) -> None:

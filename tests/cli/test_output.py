@@ -173,7 +173,7 @@ def test_a_closed_pipe_loses_no_report(tmp_path, programs, command):
     assert json.loads((tmp_path / "out/report.json").read_text())["scenarios"][0]["outcome"] == "skipped"
 
 
-@pytest.mark.parametrize("module", ["pytest", "conformance.upkeep.cleaning"])
+@pytest.mark.parametrize("module", ["click", "conformance.upkeep.leftovers"])
 def test_ctrl_c_while_the_command_loads(tmp_path, module):
     run = execute([sys.executable, "-c", INTERRUPTING.format(module=module), "clean", "--dry-run"], tmp_path)
 

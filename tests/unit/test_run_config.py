@@ -1,14 +1,14 @@
 """Every option reaches the run's description, a worker and the command that reruns a case."""
 
-import pickle
-from dataclasses import replace
+import math
+import os
 
 import pytest
 
 from conformance.base.options import from_values, to_arguments
 from conformance.cli.running import run
-from conformance.plugin.config import OPTIONS, RunConfig
-from conformance.plugin.pytest_options import for_worker
+from conformance.plugin.config import OPTIONS, Round, RunConfig
+from conformance.plugin.pytest_options import for_worker, from_controller
 from tests.support.runs import ROOT
 
 EXAMPLES = {
@@ -32,6 +32,23 @@ def described(arguments):
     return from_values(RunConfig, run.make_context("run", list(arguments)).params)
 
 
+def test_a_worker_gets_a_configuration_that_came_through_a_pipe():
+    reading, writing = os.pipe()
+    os.write(writing, (ROOT / "examples/bin-packing.yaml").read_bytes())
+    os.close(writing)
+    config = described(["--scheduler-config", f"/dev/fd/{reading}"])
+    os.close(reading)
+
+    assert config.cluster.scheduler_config.scheduler
+    assert from_controller(for_worker(config)) == config
+
+
+def test_a_worker_gets_the_round_of_a_disturbed_run():
+    config = RunConfig(is_command=True, round=Round(2, frozenset({"a.b@x"}), math.inf))
+
+    assert from_controller(for_worker(config)) == config
+
+
 @pytest.mark.parametrize("option", OPTIONS, ids=lambda option: option.flag)
 def test_option(option):
     values = [EXAMPLES[option.flag]] if option.flag in EXAMPLES else option.choices or ["7"]
@@ -40,7 +57,5 @@ def test_option(option):
     configs = list(map(described, lines))
 
     assert any(config != RunConfig() for config in configs)
-    sent = [replace(config, out=config.out.absolute()) for config in configs]
-    assert [pickle.loads(for_worker(config)) for config in sent] == sent
-    assert not any(b"pathlib" in for_worker(config) for config in sent)
+    assert [from_controller(for_worker(config)) for config in configs] == configs
     assert [described(to_arguments(config)) for config in configs] == configs
