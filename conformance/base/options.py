@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
@@ -145,7 +144,6 @@ def number_between(least: float, most: float, unit: str) -> Callable[[str], floa
     return parse
 
 
-@cache
 def _declared(cls: type) -> dict[str, Option | type]:
     hints = get_type_hints(cls, include_extras=True).items()
     found = ((name, getattr(hint, "__metadata__", [hint])[0]) for name, hint in hints)

@@ -1,8 +1,8 @@
 """The `conformance` command. It imports only the module of the subcommand that the user names."""
 
-from conformance.cli.loading import exiting_if_interrupted
+from conformance.cli.interrupts import exit_at_once, on_interrupt
 
-with exiting_if_interrupted():
+with on_interrupt(exit_at_once):
     from conformance.cli.group import main
 
 __all__ = ["main"]

@@ -13,6 +13,7 @@ import click
 from conformance.base import children
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.options import Option, Values
+from conformance.cli.interrupts import on_interrupt
 from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.results.model import ExitCode
 
@@ -62,10 +63,12 @@ def with_options(options: Sequence[Option]) -> Callable[[Command], Command]:
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """Turn any error into a message and an exit code, and stop all child processes however the block ends."""
-    for ending in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(ending, signal.default_int_handler)
     try:
-        yield
+        with on_interrupt(signal.default_int_handler):
+            yield
+    except KeyboardInterrupt:
+        click.echo("Interrupted.", err=True)
+        sys.exit(ExitCode.SETUP)
     except (UsageError, SetupError) as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(ExitCode.USAGE if isinstance(error, UsageError) else ExitCode.SETUP)

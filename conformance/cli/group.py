@@ -1,14 +1,11 @@
 """Joins the commands into one group, and loads each only when it is used."""
 
 import pkgutil
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import click
 
-from conformance.cli.loading import INTERRUPTED, exiting_if_interrupted
+from conformance.cli.interrupts import exit_at_once, on_interrupt
 from conformance.plugin.exits import exit_if_threads_linger
 from conformance.render.output import guarded_standard_streams
 
@@ -30,15 +27,6 @@ _COMMANDS = {
 }
 
 
-@contextmanager
-def _plain_interrupt() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        click.echo("Interrupted.", err=True)
-        sys.exit(INTERRUPTED)
-
-
 class _Commands(click.Group):
     """Handles Ctrl-C and a closed pipe, on which click would exit 1 as if a scenario had failed."""
 
@@ -46,27 +34,18 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, _, rest = super().resolve_command(ctx, args)
-        with exiting_if_interrupted():
-            command = pkgutil.resolve_name(f"conformance.cli.{_COMMANDS[name][0]}") if name else None
+        command = pkgutil.resolve_name(f"conformance.cli.{_COMMANDS[name][0]}") if name else None
         return name, command, rest
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         try:
-            with guarded_standard_streams(), _plain_interrupt():
+            with guarded_standard_streams(), on_interrupt(exit_at_once):
                 return super().main(*arguments, **options)
         except SystemExit as ending:
             # If arguments are passed, another Python program is the caller, and the threads are its own.
             if isinstance(ending.code, int) and not (arguments or "args" in options):
                 exit_if_threads_linger(ending.code)
             raise
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        with _plain_interrupt():
-            return super().parse_args(ctx, args)
-
-    def invoke(self, ctx: click.Context) -> Any:
-        with _plain_interrupt():
-            return super().invoke(ctx)
 
 
 @click.group(

@@ -154,7 +154,8 @@ class ClusterOptions:
         "--storage", f"What provides the volumes. The default is {HOSTPATH} on kind, otherwise {SCRIPTED}.",
         choices=(SCRIPTED, HOSTPATH))] = None
     csi_bin_dir: Annotated[Path | None, Option(
-        "--csi-bin-dir", "A folder with hostpathplugin, csi-provisioner and (kind) csi-node-driver-registrar.",
+        "--csi-bin-dir",
+        "A folder with your own hostpathplugin, csi-provisioner and, for kind, csi-node-driver-registrar.",
         "DIR", path_of, providers=OWN)] = None
     csi_driver: Annotated[Path | None, Option(
         "--csi-driver", "A file that says how to start your own CSI driver.",

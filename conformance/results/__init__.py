@@ -1,0 +1,1 @@
+"""The results of a run as typed values, and the files that store them."""
