@@ -1,11 +1,8 @@
-"""The `conformance` command, a thin layer over pytest.
+"""The `conformance` command. It imports only the module of the subcommand that the user names."""
 
-What is slow to load is imported by the command that needs it, so that `--help` and `list` answer at once.
-"""
+from conformance.cli.interrupts import exit_at_once, on_interrupt
 
-from conformance.cli.loading import exiting_if_interrupted
-
-with exiting_if_interrupted():
+with on_interrupt(exit_at_once):
     from conformance.cli.group import main
 
 __all__ = ["main"]

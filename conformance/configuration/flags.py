@@ -56,8 +56,10 @@ def _component_flag(text: str) -> Settings:
     if (component, name) == (SCHEDULER, "config"):
         raise UsageError("Name the scheduler's configuration file in --scheduler-config.")
     settings = settings_of(component, [(name, value)])
-    is_taken = settings.flags or settings.gates or settings.scheduler
-    return replace(settings, origin=f"{component}:--{name}={value if is_taken else '/replaced'}")
+    if not (settings.flags or settings.gates or settings.scheduler):
+        # Workers and reruns get a stand-in that is left out for the same reason, as the value may be secret.
+        value = "$replaced" if "$" in value else "/replaced"
+    return replace(settings, origin=f"{component}:--{name}={value}")
 
 
 def _setting(component: str, name: str, value: str) -> Settings:

@@ -9,6 +9,7 @@ from conformance.api import kinds
 from conformance.base.errors import CannotRun, UsageError
 from conformance.base.options import to_arguments
 from conformance.base.versions import Version
+from conformance.configuration.flags import parse_component_flags
 from conformance.configuration.profiles import with_scenarios
 from conformance.configuration.restrictions import is_use, restrictions_of_flags
 from conformance.plugin.config import RunConfig
@@ -304,3 +305,10 @@ def test_a_scenarios_profile_is_laid_over_the_users():
     assert tested["pluginConfig"] == [{"name": "B", "args": {"x": 1, "y": 2}}]
     with pytest.raises(CannotRun, match="by the name of yours"):
         with_scenarios(users, [{"schedulerName": "mine"}], "mine")
+
+
+def test_a_worker_names_a_flag_that_is_left_out_as_the_controller_does():
+    (given,) = parse_component_flags(["kube-apiserver:--runtime-config=$(APIS)"])
+
+    assert parse_component_flags([str(given)]) == (given,)
+    assert given.left_out
