@@ -39,10 +39,5 @@ def is_link(text: str) -> bool:
     return text.startswith(("https://", "http://"))
 
 
-def without_links(headline: str) -> str:
-    """Remove the link in brackets at the end of a known defect's headline."""
-    return re.sub(r" \(https?://\S+\)$", "", headline)
-
-
 def count_of(count: int, noun: str = "case") -> str:
     return f"1 {noun}" if count == 1 else f"{count} {noun}s"

@@ -11,8 +11,7 @@ from conformance.cli.common import OutCommand, options_named, plain_errors, with
 from conformance.output.folder import default_folder, named_folder, taken
 from conformance.output.layouts import QUALIFICATION
 from conformance.plugin.settings_file import with_settings
-from conformance.qualify.options import BisectOptions, QualifyOptions, checked_options
-from conformance.qualify.settings import unused_settings
+from conformance.qualify.options import BisectOptions, QualifyOptions, checked_options, unused_settings
 
 _OF_BOTH = options_named(
     *("only", "source", "feature_gates", "stock", "cluster_config", "scheduler_config", "component_flag"),

@@ -1,1 +1,1 @@
-"""`run --disturb`: each case that passes is played again, with a fault at one point at a time."""
+"""`run --disturb`: each case that passes runs again, with a fault at one point at a time."""

@@ -1,4 +1,4 @@
-"""Which points come first, and the file that says which have been tried."""
+"""Orders the fault points to try, and keeps points.json, which counts how often each was tried."""
 
 import hashlib
 import json
@@ -24,7 +24,7 @@ _SLOW_S = 15
 
 class Candidate(NamedTuple):
     case: CaseResult
-    """As it went undisturbed."""
+    """The result of the case without a fault."""
     point: Point
 
     @property
@@ -33,7 +33,7 @@ class Candidate(NamedTuple):
 
 
 def in_order(candidates: Iterable[Candidate], tried: Counter[str]) -> list[Candidate]:
-    """Those that earlier runs have tried least; and of them, one of each sort before a second of any."""
+    """Put the least tried points first, and among those one of each sort before a second of any."""
     seen: Counter[tuple[str, ...]] = Counter()
     ranks = {}
     shuffled = sorted(candidates, key=lambda each: hashlib.sha256(ascii(each.id).encode()).digest())
@@ -45,7 +45,7 @@ def in_order(candidates: Iterable[Candidate], tried: Counter[str]) -> list[Candi
 
 
 def read_tried(folder: Path) -> dict[str, Counter[str]]:
-    """By release, how often the runs in this folder have tried each id."""
+    """Return how often the runs in this folder have tried each point, by release."""
     file, hint = folder / _FILE, "Remove it, or give another --out."
     if not file.exists():
         return {}

@@ -1,4 +1,4 @@
-"""One pytest session that notes the points, then sessions that try them, and one report of all."""
+"""Runs one pytest session to find the fault points and further sessions to try them, with one report."""
 
 import math
 import time
@@ -15,7 +15,7 @@ from conformance.plugin.results import Rounds
 from conformance.relay.points import Point, Site
 from conformance.results.model import CaseResult, Disturbed, Outcome, Report
 
-# What a point is taken to add to its case, until a round has shown the true pace.
+# A fault is assumed to add this much time to its case, until a round has shown the true pace.
 _ADDED_S = 3
 # A round first starts its workers and their clusters.
 _LEAST_ROUND_S = 30
@@ -55,7 +55,7 @@ class DisturbedRun(Rounds):
     def note(self, case: CaseResult, sites: Mapping[str, Site]) -> None:
         if case.outcome != Outcome.PASSED or case.intermittent:
             return
-        scenario = case.id.partition("[")[0]
+        scenario = case.scenario_id
         patterns = [
             point or "*"
             for cases, point in map(split_point, self._run_config.only or ["*"])
@@ -65,12 +65,12 @@ class DisturbedRun(Rounds):
             for candidate in (Candidate(case, Point(fault, site)) for fault in site.faults):
                 if any(is_match(str(candidate.point), pattern) for pattern in patterns):
                     equal = scenario, format_gates(case.gates), candidate.point.fault, digest
-                    # By id, so that the order in which workers end does not choose among them.
+                    # The lowest id stands for equal points, so that the choice does not depend on timing.
                     known = self._candidates.get(equal, candidate)
                     self._candidates[equal] = min(known, candidate, key=lambda each: each.id)
 
     def joined(self, report: Report) -> Report:
-        """Of the points, only those that fired are cases, and those where something else went wrong."""
+        """Add a round to the report. A point whose fault never fired is counted, but is not a case."""
         earlier = self._earlier
         if not earlier:
             return replace(report, disturbance=Disturbed(points=len(self._candidates), tried=0, fired=0))
@@ -86,7 +86,7 @@ class DisturbedRun(Rounds):
         return replace(earlier, clusters=clusters, scenarios=scenarios, disturbance=counts)
 
     def _fitting(self, left: list[Candidate], tried: Counter[str], seconds: float) -> list[Candidate]:
-        """A round runs in the order of its clusters, so it has only points that were tried equally often."""
+        """Choose the next round. pytest reorders it, so it has only points that were tried equally often."""
         due = [each for each in left[:_MOST_IN_A_ROUND] if tried[each.id] == tried[left[0].id]]
         count = sum(total_s <= seconds for total_s in accumulate(map(self._cost_s, due)))
         return due[: max(count, self._workers)]

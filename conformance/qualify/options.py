@@ -1,4 +1,4 @@
-"""The options that only `qualify` and `bisect` have."""
+"""The options that only `qualify` and `bisect` have, and the settings that they refuse."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,10 +7,17 @@ from typing import Annotated
 from conformance.base.errors import UsageError
 from conformance.base.gates import gate_components
 from conformance.base.options import Option, Values, count_up_to, from_values, number_between, path_of
-from conformance.providers.options import Place, version_or_folder
+from conformance.plugin.settings_file import SettingsFile
+from conformance.providers.options import LOCAL, Place, version_or_folder
 
 MINUTES, MINUTES_FOR_A_GATE = 20, 30
 OF_A_GATE_ALONE = ("kube_version", "bin_dir", "upgrade_from")
+# These settings would change what is tested or how it is judged, unless they have the value given here.
+_DECIDING: dict[str, object] = {
+    "provider": LOCAL,
+    "profile": ["core"],
+    **dict.fromkeys(("fail-on", "strict", "flip-gate", "disturb", "disturb-seconds", "race")),
+}
 
 
 def _gate(text: str) -> str:
@@ -83,3 +90,16 @@ class BisectOptions:
     repeat: Annotated[int, Option(
         "--repeat", "Run the case N times on each build, to catch a race.", "N", count_up_to(1000))] = 1
     # fmt: on
+
+
+def unused_settings(file: SettingsFile | None, command: str) -> list[str]:
+    """Return the settings that the command leaves out. Refuse those that would change its answer."""
+    if not file:
+        return []
+    unused = {key: value for key, value in file.unused.items() if value != _DECIDING.get(key)}
+    if deciding := [key for key in unused if key in _DECIDING]:
+        raise UsageError(
+            f"{file.path} sets {', '.join(deciding)}, which {command} cannot follow. Take that out and give "
+            f"it to `run` on the command line, or give {command} a file of its own with --settings."
+        )
+    return list(unused)

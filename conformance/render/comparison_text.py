@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from conformance.base.text import count_of, one_line, without_links
+from conformance.base.text import count_of, one_line
 from conformance.compare.comparison import Compared, Comparison, Heading
 from conformance.compare.comparison_figures import LEAST_RUNS, ComparedFigure
 from conformance.render.markdown import code, escaped, links, table_lines
@@ -49,7 +49,7 @@ def as_markdown(comparison: Comparison) -> str:
     lines = [f"# {escaped(_title(comparison))}", "", f"**{_verdict(comparison)}**"]
     for section, changes in _filled(comparison):
         rows = (
-            [code(case), before, after, " ".join([escaped(without_links(note)), *links(upstream)]).strip()]
+            [code(case), before, after, " ".join([escaped(note), *links(upstream)]).strip()]
             for case, before, after, note, upstream in changes
         )
         lines += ["", f"## {section} ({len(changes)})", ""]
@@ -66,7 +66,12 @@ def _row(difference: Compared) -> _Row:
     if figure:
         return _row_of_figure(name, figure)
     cases = [case for case in (new, old) if case]
-    note = next((case.headline for case in cases if case.headline and case.outcome not in GREEN), "")
+    notes = (
+        case.defect["summary"] if case.defect else case.headline
+        for case in cases
+        if case.outcome not in GREEN
+    )
+    note = next(filter(None, notes), "")
     if new and new.outcome in GREEN and not (old and old.outcome in (*FAILING, Outcome.KNOWN_DEFECT)):
         note = new.meaning
     elif new and old and new.is_of_other_release and old.outcome in GREEN:
