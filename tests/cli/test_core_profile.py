@@ -4,6 +4,8 @@ import json
 from collections import Counter
 from xml.etree import ElementTree
 
+import pytest
+
 from tests.support import installs
 from tests.support.runs import CONFORMANCE, ROOT, TESTED, conformance_run, execute, pytest_run
 
@@ -13,6 +15,7 @@ def allure_results(folder):
     return {result["name"]: result for result in results}
 
 
+@pytest.mark.busy
 def test_core_profile_is_green(tmp_path, programs):
     for name in ("tmp", "home"):
         (tmp_path / name).mkdir()

@@ -45,7 +45,7 @@ def test_each_write_gets_each_fault_and_the_next_run_goes_on(tmp_path):
     assert_no_leftover(tmp_path)
 
     earlier = set(run.cases)
-    later = conformance_run(tmp_path, file, "--disturb-seconds=29", "--only=*@*:kube-scheduler:*", "-n2")
+    later = conformance_run(tmp_path, file, "--disturb-seconds=29", "--only=*@*:kube-scheduler:*", "-n1")
 
     assert set(later.cases) & earlier == {"mine.plain"} < set(later.cases)
     (tried,) = json.loads((run.out / "points.json").read_text())["tried"].values()
@@ -146,7 +146,7 @@ def test_faults_in_a_scenario(tmp_path):
         """,
     )
     file.write_text(file.read_text() + example)
-    run = conformance_run(tmp_path, file, "-n2", "--timeout-scale=0.5")
+    run = conformance_run(tmp_path, file, "-n1", "--timeout-scale=0.5")
 
     assert run.outcomes == {
         **dict.fromkeys(["acme.lost-answer-keeps-the-room", "mine.holds", "mine.controllers"], "passed"),

@@ -73,6 +73,7 @@ def test_the_docs_examples_run_from_a_git_install_for_an_ordinary_user_behind_a_
 
 
 @pytest.mark.long
+@pytest.mark.busy
 def test_a_git_install_runs_the_core_profile(tmp_path, programs):
     command = installs.installed(tmp_path / "venv", installs.repository(tmp_path / "clone.git"))
     (empty := tmp_path / "empty").mkdir()

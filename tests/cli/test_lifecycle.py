@@ -9,6 +9,15 @@ from tests.support.mirrors import ReleaseMirror
 from tests.support.runs import NEWEST, bin_dir, conformance_run, when_serving, write_scenarios
 
 NOMINATE = "NominatedNodeNameForExpectation"
+# The two areas with the most cases that the tested release skips, and the newer cases of two more.
+NEWER_AREAS = [
+    "devices.*",
+    "gang.*",
+    "capacity.scoring-on-by-default",
+    "capacity.scoring-survives-missing-capacity",
+    "nomination.on-by-default",
+    "nomination.cleared-after-rejection",
+]
 
 
 def dropping(flag):
@@ -39,16 +48,16 @@ def test_lifecycle_profile_is_green(tmp_path, programs):
     assert "load balancer" in run.output
 
 
+@pytest.mark.busy
 @pytest.mark.parametrize(
-    "areas",
+    "patterns",
     [
-        # Those with the most cases that the tested release skips.
-        pytest.param(["capacity", "devices", "gang", "nomination"], id="newer-areas"),
+        pytest.param(NEWER_AREAS, id="newer-areas"),
         pytest.param([], id="core", marks=pytest.mark.long),
     ],
 )
-def test_newest_release_is_green(tmp_path, newest_programs, areas):
-    only = [f"--only={area}.*" for area in areas]
+def test_newest_release_is_green(tmp_path, newest_programs, patterns):
+    only = [f"--only={pattern}" for pattern in patterns]
 
     core = conformance_run(
         tmp_path, "--source=go", f"--kube-version={NEWEST}", "--profile=core", "-n4", *only

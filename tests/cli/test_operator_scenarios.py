@@ -257,7 +257,7 @@ def _incident(tmp_path):
 
 
 def test_incidents_can_be_written(tmp_path, programs):
-    run = conformance_run(tmp_path, write_scenarios(tmp_path, PASSING), "-n2")
+    run = conformance_run(tmp_path, write_scenarios(tmp_path, PASSING), "-n1")
 
     assert (run.status, set(run.outcomes.values())) == (0, {"passed"}), run.output
 

@@ -179,6 +179,28 @@ def test_an_interrupted_one_is_unknown_and_leaves_nothing(tmp_path, programs):
     assert_no_leftover(tmp_path)
 
 
+def test_a_release_against_itself_is_go(tmp_path, programs):
+    # The search counts only the questions that are answered in time, so it gets longer waits.
+    options = [f"--only={PLAIN}", "-n1", "--timeout-scale=2"]
+
+    run, found = qualify(tmp_path, f"--from={TESTED}", f"--to={TESTED}", *options)
+
+    assert (run.status, found["verdict"], found["blockers"]) == (0, "go", []), run.output
+    assert {"from", "to", "search"} <= set(ids(found, "checked"))
+    assert all((run.out / f"qualification.{suffix}").exists() for suffix in ("html", "md"))
+
+
+def test_a_faulty_controller_manager_is_no_go(tmp_path, programs):
+    """The scheduler is given as the user's own, which leaves out the search and the disturbances."""
+    faulty = bin_dir(tmp_path, programs, kube_controller_manager=with_fault("BlindTo Pod.spec.nodeName"))
+    scheduler = f"--scheduler-command={programs['kube-scheduler'].path} --secure-port=0 --config={{config}}"
+    case = "volumes.claim-is-kept-for-its-pod"
+
+    run, found = qualify(tmp_path, f"--from={TESTED}", f"--to={faulty}", f"--only={case}", "-n1", scheduler)
+
+    assert (run.status, found["verdict"], ids(found, "blockers")) == (1, "no-go", [case]), run.output
+
+
 @pytest.mark.long
 def test_a_release_against_itself_is_go_by_the_workflow(tmp_path, programs):
     job = yaml.safe_load((ROOT / "examples/github-actions.yml").read_text())["jobs"]["qualify"]

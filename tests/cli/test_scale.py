@@ -1,4 +1,4 @@
-"""The scale profile's smallest rows, for real. `make scale` runs the others."""
+"""The scale profile's smallest rows, for real. `--profile scale` runs the others."""
 
 import pytest
 

@@ -61,16 +61,17 @@ def controls_on(release):
 
 
 def parts():
-    """CI has time for every fifth control of the releases that it has anyway."""
+    """CI has time for every tenth control of the releases that it has anyway."""
     for release in sorted({control.release for control in CONTROLS.values()}):
         controls = controls_on(release)
-        sample = list(controls)[::5] if release in (TESTED, NEWEST) else []
+        sample = list(controls)[::10] if release in (TESTED, NEWEST) else []
         rest = [id for id in controls if id not in sample]
         for name, ids, marks in (("sample", sample, []), ("rest", rest, [pytest.mark.controls])):
             if ids:
                 yield pytest.param(release, ids, marks=marks, id=f"{release}-{name}")
 
 
+@pytest.mark.busy
 @pytest.mark.parametrize(("release", "ids"), list(parts()))
 def test_every_scenario_fails_under_its_fault(tmp_path, request, release, ids):
     if source_of(release) == "go":
@@ -84,8 +85,9 @@ def test_every_autoscaler_scenario_fails_under_its_fault(tmp_path, autoscaler, a
     assert_each_fails(tmp_path, autoscaler_programs, WITH_AUTOSCALER, autoscaler=autoscaler)
 
 
+@pytest.mark.controls
 def test_a_refusal_alone_passes_no_scenario(tmp_path, programs):
-    """A sample of test_useless_schedulers.py that CI has time for."""
+    """This is a short sample of test_useless_schedulers.py."""
     folder = bin_dir(tmp_path, programs, kube_scheduler=with_fault("RefusesEveryPod"))
     second_halves = {
         "binding.preselected-node-unusable[node=full]": "Expected claim claim-2 to be selected for node-2",

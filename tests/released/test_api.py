@@ -39,7 +39,7 @@ def test_scenario_ids_are_kept(released, scenario_files, tmp_path):
     "selection",
     [
         pytest.param([f"--only={id}" for id in SAMPLE], id="sample"),
-        pytest.param(["--profile=core"], id="core", marks=pytest.mark.long),
+        pytest.param(["--profile=core"], id="core", marks=[pytest.mark.long, pytest.mark.busy]),
     ],
 )
 def test_released_scenario_files_run(scenario_files, tmp_path, programs, selection):

@@ -14,10 +14,12 @@ import psutil
 
 from conformance.base.polling import poll
 from conformance.base.versions import Version
+from tests.support.preloaded import run_preloaded
 
 TESTED, NEWEST, OF_AUTOSCALER = "1.34.3", "1.38.0-rc.0", "1.36.3"
 ROOT = Path(__file__).parents[2]
 CONFORMANCE = str(Path(sys.executable).with_name("conformance"))
+COMMAND_LIMIT_S = 1800
 FAULTY = shlex.join([sys.executable, "-B", str(Path(__file__).with_name("faulty.py"))])
 
 
@@ -47,17 +49,23 @@ def environment(**changes):
 
 
 def execute(argv, folder, **variables):
-    done = subprocess.run(
-        [str(each) for each in argv],
-        cwd=folder,
-        env=environment(**variables),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=1800,
-    )
-    assert "Traceback" not in done.stdout, done.stdout
-    return Run(done.returncode, done.stdout, folder / "out")
+    argv = [str(each) for each in argv]
+    # Python reads some variables only as it starts, and `processes_of` sees only those of a new program.
+    if argv[0] == CONFORMANCE and not variables:
+        status, output = run_preloaded(argv, folder, environment(), COMMAND_LIMIT_S)
+    else:
+        done = subprocess.run(
+            argv,
+            cwd=folder,
+            env=environment(**variables),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=COMMAND_LIMIT_S,
+        )
+        status, output = done.returncode, done.stdout
+    assert "Traceback" not in output, output
+    return Run(status, output, folder / "out")
 
 
 def processes_of(folder):
