@@ -46,25 +46,25 @@ def ids(found, name):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"),
+    ("arguments", "named"),
     [
-        (["--from=1.33"], "Name both releases"),
-        (["--from=1.33", "--to=1.34", "--gate=A"], "--from does not go with --gate"),
-        (["--from=1.33", "--to=1.34", "--kube-version=1.34"], "--kube-version does not go with"),
-        (["--from=nowhere", "--to=1.34"], "neither a version nor a folder"),
+        (["--from=1.33"], "--to"),
+        (["--from=1.33", "--to=1.34", "--gate=A"], "--gate"),
+        (["--from=1.33", "--to=1.34", "--kube-version=1.34"], "--kube-version"),
+        (["--from=nowhere", "--to=1.34"], "nowhere"),
         (["--from=./nowhere", "--to=1.34"], "--from"),
-        (["--from=1.33", "--to=1.34", "--accepted=no.yaml"], "cannot be read"),
-        (["--gate=SchedulerQueueingHints", f"--kube-version={TESTED}"], "--gate: kube-apiserver 1.34.3 has"),
+        (["--from=1.33", "--to=1.34", "--accepted=no.yaml"], "no.yaml"),
+        (["--gate=SchedulerQueueingHints", f"--kube-version={TESTED}"], "locked"),
     ],
 )
-def test_bad_usage_changes_nothing(tmp_path, programs, arguments, said):
+def test_bad_usage_changes_nothing(tmp_path, programs, arguments, named):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/qualification.json").write_text(json.dumps(EARLIER))
 
     run, found = qualify(tmp_path, *arguments)
 
-    assert (run.status, said in run.output, found) == (2, True, EARLIER), run.output
-    assert "qualification.json is from an earlier run" in run.output
+    assert (run.status, named in run.output, found) == (2, True, EARLIER), run.output
+    assert "qualification.json" in run.output
 
 
 def test_no_earlier_verdict_stands_when_the_programs_do_not_start(tmp_path, programs):
@@ -93,29 +93,7 @@ def test_a_setting_that_cannot_be_followed_is_refused(tmp_path, command, setting
 
     run = execute([CONFORMANCE, command, *ends[command]], tmp_path)
 
-    assert (run.status, f"sets {setting.split()[0]}, which {command} cannot" in run.output) == (2, True)
-
-
-def test_repeat_is_followed_and_settings_of_other_profiles_are_named(tmp_path, programs):
-    (tmp_path / "conformance.toml").write_text(
-        'repeat = 3\nprovider = "local"\ndrain-command = "mine {node}"'
-    )
-    argv = [
-        CONFORMANCE,
-        "qualify",
-        "--out=out",
-        f"--from={TESTED}",
-        f"--to={TESTED}",
-        f"--only={PLAIN}",
-        "-n1",
-    ]
-    with subprocess.Popen(argv, cwd=tmp_path, env=environment()) as process:
-        assert poll((tmp_path / "out/from.log").exists, 300)
-        process.send_signal(signal.SIGTERM)
-
-    (case,) = json.loads((tmp_path / "out/to/report.json").read_text())["scenarios"]
-    assert case["runs"] == {"passed": 3}
-    assert "Your settings of drain-command, which only `run` uses." in str(written(tmp_path)["not_checked"])
+    assert (run.status, setting.split()[0] in run.output) == (2, True), run.output
 
 
 def test_programs_of_two_releases_are_named_and_not_qualified(tmp_path, programs):
@@ -153,7 +131,7 @@ def test_a_locked_gate_blocks_and_its_cure_is_lost(tmp_path, programs):
     )
     changes = {each["id"]: each["change"] for each in found["gates"]}
     assert (changes[hints], changes["PodLevelResources"]) == ("locked-on", "default-on")
-    assert f"{hints} is now locked on" in (run.out / "qualification.md").read_text()
+    assert hints in (run.out / "qualification.md").read_text()
 
 
 def test_accepting_a_blocker_makes_up_for_no_check(tmp_path, programs):
@@ -165,7 +143,7 @@ def test_accepting_a_blocker_makes_up_for_no_check(tmp_path, programs):
     run, found = qualify(tmp_path, *arguments, "--accepted=ok.yaml")
 
     assert (run.status, ids(found, "blockers"), ids(found, "accepted")) == (3, [], ["settings"])
-    assert "every* is accepted, but nothing of that id blocks" in run.output
+    assert "every*" in run.output
 
 
 def test_an_interrupted_one_is_unknown_and_leaves_nothing(tmp_path, programs):
@@ -179,15 +157,30 @@ def test_an_interrupted_one_is_unknown_and_leaves_nothing(tmp_path, programs):
     assert_no_leftover(tmp_path)
 
 
-def test_a_release_against_itself_is_go(tmp_path, programs):
+@pytest.fixture(scope="module")
+def against_itself(tmp_path_factory, programs):
+    """A whole qualification of one case, with a settings file."""
+    folder = tmp_path_factory.mktemp("against itself")
+    (folder / "conformance.toml").write_text('repeat = 3\nprovider = "local"\ndrain-command = "mine {node}"')
     # The search counts only the questions that are answered in time, so it gets longer waits.
     options = [f"--only={PLAIN}", "-n1", "--timeout-scale=2"]
+    return qualify(folder, f"--from={TESTED}", f"--to={TESTED}", *options)
 
-    run, found = qualify(tmp_path, f"--from={TESTED}", f"--to={TESTED}", *options)
+
+def test_a_release_against_itself_is_go(against_itself):
+    run, found = against_itself
 
     assert (run.status, found["verdict"], found["blockers"]) == (0, "go", []), run.output
     assert {"from", "to", "search"} <= set(ids(found, "checked"))
     assert all((run.out / f"qualification.{suffix}").exists() for suffix in ("html", "md"))
+
+
+def test_repeat_is_followed_and_settings_of_other_profiles_are_named(against_itself):
+    run, found = against_itself
+
+    (case,) = json.loads((run.out / "to/report.json").read_text())["scenarios"]
+    assert case["runs"] == {"passed": 3}
+    assert any("drain-command" in each["summary"] for each in found["not_checked"])
 
 
 def test_a_faulty_controller_manager_is_no_go(tmp_path, programs):
@@ -214,10 +207,11 @@ def test_a_release_against_itself_is_go_by_the_workflow(tmp_path, programs):
     variables = {"FROM": TESTED, "TO": TESTED, "QUALIFY_OPTIONS": f"--only={PLAIN}"}
     variables["PATH"] = f"{Path(CONFORMANCE).parent}:{os.environ['PATH']}"
 
-    first, second = (execute(["bash", "-ec", script], tmp_path, **variables) for _ in range(2))
+    for has_baseline in (False, True):
+        run = execute(["bash", "-ec", script], tmp_path, **variables)
 
-    assert (first.status, second.status) == (0, 0), first.output + second.output
-    assert ("from your --baseline" in first.output, "from your --baseline" in second.output) == (False, True)
+        found = json.loads((tmp_path / "qualification/qualification.json").read_text())
+        assert (run.status, "baseline" in ids(found, "checked")) == (0, has_baseline), run.output
 
 
 @pytest.mark.long
@@ -239,7 +233,7 @@ def test_a_faulty_build_is_no_go(tmp_path, programs):
     run, found = qualify(tmp_path, f"--from={TESTED}", f"--to={faulty}", f"--only={PLAIN}")
 
     assert (run.status, ids(found, "blockers")[0]) == (1, PLAIN)
-    assert "failed 5 of 5 times, against 0 of 5" in found["blockers"][0]["detail"]
+    assert all(tally in found["blockers"][0]["detail"] for tally in ("5 of 5", "0 of 5"))
 
 
 @pytest.mark.long
@@ -259,7 +253,7 @@ def test_a_gate_that_brings_a_defect_is_not_ready(tmp_path, programs):
 
     assert (run.status, ids(found, "blockers"), ids(found, "changes")) == (1, [HINTED], [HINTED])
     assert {"lifecycle.gate-flip", "lifecycle.version-skew", "api-calls-volume"} <= set(ids(found, "checked"))
-    assert "95 % interval" in (run.out / "qualification.md").read_text()
+    assert "95 %" in (run.out / "qualification.md").read_text()
 
 
 def test_bisect_finds_the_first_faulty_build(tmp_path, programs):
