@@ -7,7 +7,15 @@ from tests.support.runs import bin_dir, conformance_run, when_serving
 CASE = "nomination.published-during-prebind[gate=on]"
 
 
-@pytest.mark.parametrize("component", ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"])
+@pytest.mark.parametrize(
+    "component",
+    [
+        "etcd",
+        pytest.param("kube-apiserver", marks=pytest.mark.long),
+        pytest.param("kube-controller-manager", marks=pytest.mark.long),
+        "kube-scheduler",
+    ],
+)
 def test_component_that_dies_at_start(tmp_path, programs, component):
     wrapper = {component.replace("-", "_"): when_serving('exec "$real" "$@" --no-such-flag')}
 

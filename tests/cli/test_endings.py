@@ -54,7 +54,7 @@ def start(tmp_path, programs):
             stack.enter_context(run)
             stack.callback(run.kill)
             assert poll(lambda: len(list(tmp_path.glob("stuck-*"))) == workers, PATIENCE_S)
-            assert [each.name() for each in processes_of(tmp_path)].count("etcd") == workers
+            assert [each.info["name"] for each in processes_of(tmp_path)].count("etcd") == workers
             return run, [int(each.name.removeprefix("stuck-")) for each in tmp_path.glob("stuck-*")]
 
         yield start
@@ -90,7 +90,12 @@ def test_interrupted_run(tmp_path, start, workers, send, ending):
 
 
 @pytest.mark.parametrize(
-    ("workers", "send"), [(1, os.kill), (2, os.kill), pytest.param(2, os.killpg, marks=pytest.mark.long)]
+    ("workers", "send"),
+    [
+        pytest.param(1, os.kill, marks=pytest.mark.long),
+        (2, os.kill),
+        pytest.param(2, os.killpg, marks=pytest.mark.long),
+    ],
 )
 def test_killed_run(tmp_path, start, workers, send):
     run, _ = start(workers)

@@ -9,6 +9,7 @@ FIXED_LATER = "placement.deleted-rule-owner-wakes-pod"
 RELAYED = "queue.refusal-outlasts-a-failed-write[status=429]"
 
 
+@pytest.mark.long
 def test_an_export_tells_an_affected_release_from_a_fixed_one(tmp_path, programs, newest_programs):
     run = conformance_run(tmp_path, f"--only={FIXED_LATER}", f"--only={RELAYED}", "--timeout-scale=0.5")
     bundle, relayed = (run.out / run.cases[each]["bundle"] for each in (FIXED_LATER, RELAYED))

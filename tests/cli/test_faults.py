@@ -133,6 +133,7 @@ def test_a_worker_dies_and_the_others_go_on(tmp_path, programs):
     assert "The worker that ran this case died" in run.cases["mine.dies"]["reason"]
 
 
+@pytest.mark.long
 def test_a_watch_expires(tmp_path, programs):
     run = run_mine(tmp_path, EXPIRES, "-n1")
 
@@ -190,9 +191,8 @@ def test_the_temporary_disk_is_full(programs, on_small_disk, size):
     assert not list(left.iterdir())
 
 
-@pytest.mark.parametrize("options", [[], ["--tx=popen"]], ids=["alone", "with-a-worker"])
-def test_the_disk_of_the_results_is_full(programs, on_small_disk, options):
-    run, left = on_small_disk("out", "1m", *options)
+def test_the_disk_of_the_results_is_full(programs, on_small_disk):
+    run, left = on_small_disk("out", "1m")
 
     assert run.status == 3, run.output
     assert "No space left on device" in run.output

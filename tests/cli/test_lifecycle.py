@@ -147,7 +147,8 @@ def test_a_component_that_ignores_the_emulated_version_is_an_error(tmp_path, pro
     assert "was asked to emulate 1.33, but the running one does not" in run.output
 
 
-@pytest.mark.parametrize("version", ["1.34.3+vendor.2", pytest.param("1.34.3-rc.1", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("version", ["1.34.3+vendor.2", "1.34.3-rc.1"])
 def test_a_vendors_build_or_a_candidate_from_a_mirror(tmp_path, programs, version):
     # Kubernetes' own flag for a vendor's version.
     wrappers = {

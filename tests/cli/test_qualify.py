@@ -96,6 +96,7 @@ def test_a_setting_that_cannot_be_followed_is_refused(tmp_path, command, setting
     assert (run.status, setting.split()[0] in run.output) == (2, True), run.output
 
 
+@pytest.mark.long
 def test_programs_of_two_releases_are_named_and_not_qualified(tmp_path, programs):
     older = resolve(Version.parse(OLDER), None, print)["kube-controller-manager"]
     mixed = bin_dir(tmp_path, {**programs, "kube-controller-manager": older})

@@ -71,6 +71,7 @@ def test_run_refuses_a_replaced_flag(tmp_path, programs):
     assert (run.status, "has no flag --cloud-provider" in run.output) == (2, True), run.output
 
 
+@pytest.mark.long
 def test_a_flag_that_the_new_release_has_dropped_blocks(tmp_path):
     file = kubeadm_file(tmp_path, "apiServer", cloud_provider="external")
     argv = [

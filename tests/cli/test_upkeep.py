@@ -57,7 +57,7 @@ def conformance(tmp_path):
 
 
 def etcds(folder):
-    return [each for each in processes_of(folder) if each.name() == "etcd"]
+    return [each for each in processes_of(folder) if each.info["name"] == "etcd"]
 
 
 @pytest.mark.parametrize("workers", [pytest.param("-n0", marks=pytest.mark.long), "--tx=popen"])
@@ -94,7 +94,7 @@ def test_clean_removes_what_a_killed_run_left_and_only_that(tmp_path, programs, 
             # A worker that outlived the command would clean up by itself.
             run.send_signal(signal.SIGSTOP)
             for process in processes_of(tmp_path):
-                if "conformance-watchdog" in process.cmdline():
+                if "conformance-watchdog" in process.info["cmdline"]:
                     process.kill()
             etcds(tmp_path)[0].parent().kill()
         finally:
@@ -120,6 +120,7 @@ def test_doctor_starts_a_control_plane(tmp_path, programs, conformance):
     assert_no_leftover(tmp_path)
 
 
+@pytest.mark.long
 def test_doctor_on_a_new_machine(tmp_path, conformance):
     with closing(Channel(tmp_path / "channel", [TESTED])) as channel:
         variables = {

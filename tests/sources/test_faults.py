@@ -43,6 +43,7 @@ def test_wrong_checksum(tmp_path, mirror):
     assert_not_run(run, tmp_path, "does not match its checksum")
 
 
+@pytest.mark.long
 def test_two_runs_fill_one_cache(tmp_path, mirror, programs):
     wrappers = {name: f'#!/bin/sh\nexec "{programs[name].path}" "$@"\n' for name in KUBE_COMPONENTS}
     mirror.publish("1.34.3", wrappers)

@@ -69,9 +69,12 @@ def execute(argv, folder, **variables):
 
 
 def processes_of(folder):
-    """Orphans have lost their parent, but not their environment."""
+    """Return the processes of a run with `private_tmp`, found by their environment so that orphans count.
+
+    Read a process's name and command line from its `info`, since it may have ended by then.
+    """
     found = []
-    for process in psutil.process_iter():
+    for process in psutil.process_iter(["name", "cmdline"], ad_value=""):
         with contextlib.suppress(psutil.Error):
             if process.environ().get("TMPDIR") == str(folder / "tmp"):
                 found.append(process)
