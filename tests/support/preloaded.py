@@ -12,7 +12,7 @@ from pathlib import Path
 
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
-    ["conformance.cli", "conformance._public", "conformance.runner.driver", "conformance.render.terminal"]
+    ["conformance.cli.running", "conformance._public", "conformance.render.terminal"]
 )
 
 
