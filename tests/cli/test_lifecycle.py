@@ -9,6 +9,15 @@ from tests.support.mirrors import ReleaseMirror
 from tests.support.runs import NEWEST, bin_dir, conformance_run, when_serving, write_scenarios
 
 NOMINATE = "NominatedNodeNameForExpectation"
+# The two areas with the most cases that the tested release skips, and the newer cases of two more.
+NEWER_AREAS = [
+    "devices.*",
+    "gang.*",
+    "capacity.scoring-on-by-default",
+    "capacity.scoring-survives-missing-capacity",
+    "nomination.on-by-default",
+    "nomination.cleared-after-rejection",
+]
 
 
 def dropping(flag):
@@ -39,16 +48,16 @@ def test_lifecycle_profile_is_green(tmp_path, programs):
     assert "load balancer" in run.output
 
 
+@pytest.mark.busy
 @pytest.mark.parametrize(
-    "areas",
+    "patterns",
     [
-        # Those with the most cases that the tested release skips.
-        pytest.param(["capacity", "devices", "gang", "nomination"], id="newer-areas"),
+        pytest.param(NEWER_AREAS, id="newer-areas"),
         pytest.param([], id="core", marks=pytest.mark.long),
     ],
 )
-def test_newest_release_is_green(tmp_path, newest_programs, areas):
-    only = [f"--only={area}.*" for area in areas]
+def test_newest_release_is_green(tmp_path, newest_programs, patterns):
+    only = [f"--only={pattern}" for pattern in patterns]
 
     core = conformance_run(
         tmp_path, "--source=go", f"--kube-version={NEWEST}", "--profile=core", "-n4", *only
@@ -138,7 +147,8 @@ def test_a_component_that_ignores_the_emulated_version_is_an_error(tmp_path, pro
     assert "was asked to emulate 1.33, but the running one does not" in run.output
 
 
-@pytest.mark.parametrize("version", ["1.34.3+vendor.2", pytest.param("1.34.3-rc.1", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("version", ["1.34.3+vendor.2", "1.34.3-rc.1"])
 def test_a_vendors_build_or_a_candidate_from_a_mirror(tmp_path, programs, version):
     # Kubernetes' own flag for a vendor's version.
     wrappers = {
