@@ -15,17 +15,15 @@ from conformance.world.attachment import (
     ScriptedAttachableStorage,
 )
 from conformance.world.claim import Claim, Volume
-from conformance.world.component import Component
+from conformance.world.component import Component, InjectedFault
 from conformance.world.device import DeviceClaim, Devices, DeviceSlice
-from conformance.world.faults import InjectedFault
 from conformance.world.gang import Gang
 from conformance.world.handle import Handle, Namespace
-from conformance.world.held_filter import HeldFilter
 from conformance.world.node import CsiNode, Node
 from conformance.world.pod import Pod
 from conformance.world.questions import Answer, Questions
-from conformance.world.scripted_storage import Provisioner, ScriptedStorage
-from conformance.world.storage import Capacity, Storage
+from conformance.world.scheduler import HeldFilter
+from conformance.world.storage import Capacity, Provisioner, ScriptedStorage, Storage
 from conformance.world.workload import Budget, DaemonSet, Deployment, Job, ReplicaSet, StatefulSet
 from conformance.world.world import World
 

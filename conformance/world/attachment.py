@@ -7,7 +7,7 @@ from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.backends.storage.attacher import Answer, Attacher
 from conformance.backends.storage.protocol import StorageClass
-from conformance.backends.storage.storage_api import ApiAttacher, StorageApi
+from conformance.backends.storage.storage_api import ApiAttacher
 from conformance.base.errors import SetupError, failure
 from conformance.base.text import count_of
 from conformance.history.format import ATTACH, DETACH
@@ -15,8 +15,7 @@ from conformance.world.claim import Claim
 from conformance.world.context import Context
 from conformance.world.handle import Handle
 from conformance.world.node import Node
-from conformance.world.scripted_storage import ScriptedStorage
-from conformance.world.storage import Storage
+from conformance.world.storage import ScriptedStorage, Storage
 
 
 class Attachment(Handle):
@@ -128,13 +127,13 @@ class AttachableStorage(Storage):
         if not context.scope.cluster.spec.attaches:
             raise SetupError("Attachable storage has to be declared: needs=[Ability.SCRIPT_ATTACHER].")
         super().__init__(context, storage_class)
-        self._attacher = attacher
+        self.attacher = attacher
 
     def attachment(self, claim: Claim, node: Node) -> Attachment:
         volume = self._context.recorder.latest(kinds.VOLUME, objects.bound_volume(claim.latest) or "")
         if not volume:
             raise SetupError(f"Claim {claim} has no volume to attach. Wait until it is bound.")
-        return Attachment(self._context, self._attacher, claim, volume, node)
+        return Attachment(self._context, self.attacher, claim, volume, node)
 
 
 class ScriptedAttachableStorage(ScriptedStorage, AttachableStorage):
@@ -142,22 +141,9 @@ class ScriptedAttachableStorage(ScriptedStorage, AttachableStorage):
 
 
 class CloudStorage(AttachableStorage):
-    """Storage whose attacher calls a fake storage API, which answers at once until `use` is called."""
+    """Storage whose attacher calls a fake storage API, which answers at once until `attacher.use`."""
 
-    _attacher: ApiAttacher
-
-    def use(self, api: StorageApi) -> None:
-        self._attacher.use(api)
-
-    @property
-    def busy_until(self) -> float:
-        """When the last of the calls that are running will end, by `time.monotonic`."""
-        return self._attacher.busy_until
-
-    @property
-    def flaps(self) -> int:
-        """How often a volume has come back into a node's volumesAttached."""
-        return self._attacher.flaps
+    attacher: ApiAttacher
 
 
 def _is_wanted(attachment: Object) -> bool:

@@ -11,7 +11,7 @@ from conformance.api.rules import container
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.errors import SetupError
 from conformance.providers.abilities import Ability
-from conformance.world import creation, stored
+from conformance.world import creation
 from conformance.world.attachment import AttachableStorage, Attachment
 from conformance.world.claim import Claim
 from conformance.world.cluster_builder import ClusterBuilder
@@ -20,13 +20,11 @@ from conformance.world.context import Context
 from conformance.world.device import DeviceClaim
 from conformance.world.gang import Gang
 from conformance.world.handle import Namespace, key_in
-from conformance.world.held_filter import HeldFilter
 from conformance.world.node import Node, NodeOrName
 from conformance.world.pod import Pod
 from conformance.world.questions import Questions
-from conformance.world.scheduler import Scheduler
-from conformance.world.scripted_storage import ScriptedStorage
-from conformance.world.storage import Storage
+from conformance.world.scheduler import HeldFilter, Scheduler
+from conformance.world.storage import ScriptedStorage, Storage
 from conformance.world.workload import Budget, Deployment, Job, StatefulSet
 
 
@@ -48,7 +46,7 @@ class WorldBuilder(ClusterBuilder):
         self._priority_classes: dict[tuple[int, bool], str] = {}
         self.client.before_create.append(partial(creation.prepare_for, context))
         self.client.after_create.append(partial(creation.wait_enforced, context))
-        self.scheduler = Scheduler(context)
+        self.scheduler = Scheduler(context, SCHEDULER)
         self.controller_manager = Component(context, CONTROLLER_MANAGER)
         self.api_server = Component(context, API_SERVER)
         self.etcd = Component(context, ETCD)
@@ -295,7 +293,7 @@ class WorldBuilder(ClusterBuilder):
 
     def keeping_objects(self) -> AbstractContextManager[None]:
         """Expect that after this block every kind can be listed and no object of the world is lost."""
-        return stored.keeping(self._context)
+        return creation.keeping_objects(self._context)
 
     def _template(
         self, labels: Mapping[str, str] | None, rules: Sequence[Object], claims: Sequence[Claim] = ()

@@ -16,8 +16,7 @@ from conformance.world.attachment import AttachableStorage, CloudStorage, Script
 from conformance.world.core import WorldCore
 from conformance.world.device import DeviceClaim, Devices
 from conformance.world.node import Node, NodeOrName
-from conformance.world.scripted_storage import Provisioner, ScriptedStorage, size_in_bytes
-from conformance.world.storage import Storage
+from conformance.world.storage import Provisioner, ScriptedStorage, Storage, size_in_bytes
 
 _POOL = "100Gi"
 

@@ -1,29 +1,53 @@
-"""The control plane's programs, as a scenario sees them."""
+"""The control plane's programs, as a scenario restarts them and injects faults into their requests."""
 
 import dataclasses
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from http import HTTPStatus
 from pathlib import Path
 
-from conformance.api.kinds import Object
+from conformance.api.kinds import Kind, Object
 from conformance.api.manifests import merged
+from conformance.backends.injector import Injection
 from conformance.base import timeouts
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of
 from conformance.base.errors import CannotRun, SetupError
 from conformance.base.gates import Gates, format_gates, gate_components, gates_of
 from conformance.base.versions import Version
 from conformance.history import format as entries
+from conformance.providers.abilities import Ability
 from conformance.providers.cluster import UNKNOWN, ComponentFacts
 from conformance.providers.spec import Release
+from conformance.relay.points import CHANGES, OF_WATCHES, REFUSALS, FaultName, Site, stable_name
 from conformance.results.model import Restart
 from conformance.world.context import Context
-from conformance.world.faults import Faults
 
 
-class Component(Faults):
+class InjectedFault:
+    def __init__(self, context: Context, injection: Injection, aim: str) -> None:
+        self._context, self._injection, self._aim = context, injection, aim
+
+    def wait_fired(self) -> None:
+        problem = f"The fault never fired: there was no {self._aim}"
+        self._context.scope.wait_for(lambda: self._injection.told, problem)
+
+
+FaultBlock = AbstractContextManager[InjectedFault]
+
+
+class Component:
+    """One program of the control plane.
+
+    A method that returns a `FaultBlock` needs `Ability.INJECT_FAULT`. Its fault fires once in the block, and
+    leaving the block waits for the fault and ends it. A write is named by its resource, such as
+    "pods/binding", and optionally by its object and its verb.
+    """
+
     def __init__(self, context: Context, name: str) -> None:
         self._context, self._cluster = context, context.scope.cluster
         self.name = name
+        self._is_untouched = True
+        """The scenario has neither started nor stopped the component, nor given it a pod to place."""
 
     def __str__(self) -> str:
         return self.name
@@ -31,9 +55,8 @@ class Component(Faults):
     @property
     def version(self) -> Version:
         """The version that the component reported when it last started."""
-        facts = (
-            dict(self._context.starts).get(self.name) or self._cluster.facts.components[program_of(self.name)]
-        )
+        started = dict(self._context.starts)
+        facts = started.get(self.name) or self._cluster.facts.components[program_of(self.name)]
         if facts.version == UNKNOWN:
             raise CannotRun(f"Needs the version of {self}, which is unknown here.")
         return Version.parse(facts.version)
@@ -53,6 +76,7 @@ class Component(Faults):
 
     def stop(self) -> None:
         """Kill the component without warning. This does not count as a crash."""
+        self._is_untouched = False
         with self._context.action(f"stop {self}"):
             self._context.wait_undisturbed()
             self._kill()
@@ -70,21 +94,36 @@ class Component(Faults):
 
         `release` may be the path of a program. To end an emulation, emulate the program's own minor version.
         """
-        launch, how = self._context.launches[self.name], []
+        context, how = self._context, []
         if release:
             is_named = release in tuple(Release)
-            launch = dataclasses.replace(launch, release=Release(str(release)) if is_named else Path(release))
+            context.change_launch(self.name, release=Release(str(release)) if is_named else Path(release))
             how.append(f"from the {release} release" if is_named else f"from {release}")
         if emulated_version:
             minor = Version.parse(str(emulated_version)).whole_minor()
-            launch = dataclasses.replace(launch, emulated_version=minor)
+            context.change_launch(self.name, emulated_version=minor)
             how.append(f"emulating {minor}")
         if gates:
             own = self._own(gates)
-            launch = dataclasses.replace(launch, gates={**launch.gates, **own})
+            context.change_launch(self.name, gates={**context.launches[self.name].gates, **own})
             how.append(f"with {format_gates(own)}")
-        self._context.launches[self.name] = launch
-        self._start(", ".join(how))
+        self._is_untouched = False
+        context.wait_undisturbed()
+        if self.is_running:
+            self.stop()
+        with context.action(f"start {self} {', '.join(how)}".strip()):
+            facts = self._cluster.start(self.name, context.launches[self.name])
+            # Changes from before the restart must not be judged by the new gates.
+            for kind in context.recorder.recorded_kinds if program_of(self.name) == API_SERVER else ():
+                context.catch_up(kind)
+            self._record_running(facts)
+        if how:
+            reported = {gate: facts.gates[gate] is True for gate in context.launches[self.name].gates}
+            emulated = facts.emulated_version
+            restart = Restart(
+                component=self.name, version=facts.version, emulated_version=emulated, gates=reported
+            )
+            context.report.restarts.append(restart)
 
     def restart(
         self,
@@ -102,25 +141,63 @@ class Component(Faults):
         yield
         self.start()
 
-    def _start(self, how: str) -> None:
-        """`how` describes what has changed in the launch. A start with a change is listed in the report."""
-        self._context.wait_undisturbed()
-        if self.is_running:
-            self.stop()
-        context, launch = self._context, self._context.launches[self.name]
-        with context.action(f"start {self} {how}".strip()):
-            facts = self._cluster.start(self.name, launch)
-            # Changes from before the restart must not be judged by the new gates.
-            for kind in context.recorder.recorded_kinds if program_of(self.name) == API_SERVER else ():
-                context.catch_up(kind)
-            self._record_running(facts)
-        if how:
-            gates = {gate: facts.gates[gate] is True for gate in launch.gates}
-            emulated = facts.emulated_version
-            restart = Restart(
-                component=self.name, version=facts.version, emulated_version=emulated, gates=gates
-            )
-            context.report.restarts.append(restart)
+    def being_refused(
+        self, resource: str, of: object = None, *, verb: str = "", status: int = 500
+    ) -> FaultBlock:
+        """The write is refused with 500, with 429, or (if it is an update) with 409."""
+        if status not in REFUSALS:
+            raise SetupError(f"The relay does not refuse with {status}. Write 500, 429 or 409.")
+        return self._injecting(REFUSALS[HTTPStatus(status)], resource, of, verb)
+
+    def losing_answer(self, resource: str, of: object = None, *, verb: str = "") -> FaultBlock:
+        """The write is applied at once, and answered with a time-out when the block ends."""
+        return self._injecting(FaultName.ANSWER_LOST, resource, of, verb)
+
+    def writing_late(self, resource: str, of: object = None, *, verb: str = "") -> FaultBlock:
+        """The write reaches the API server when the block ends."""
+        return self._injecting(FaultName.DELAYED, resource, of, verb)
+
+    def killed_after(self, resource: str, of: object = None, *, verb: str = "") -> FaultBlock:
+        """The write is applied and the program killed. It starts again when the block ends."""
+        return self._injecting(FaultName.KILLED, resource, of, verb)
+
+    def hearing_late(self, kind: Kind, of: object = None) -> FaultBlock:
+        """The watch is paused from the next change of this kind or object until the block ends."""
+        return self._injecting(FaultName.WATCH_HELD, kind.plural, of, "")
+
+    def missing_changes(self, kind: Kind, of: object = None) -> FaultBlock:
+        """The watch is paused likewise and then ends with 410, so the program sees only the end state."""
+        return self._injecting(FaultName.WATCH_EXPIRED, kind.plural, of, "")
+
+    @contextmanager
+    def _injecting(self, fault: FaultName, resource: str, of: object, verb: str) -> Iterator[InjectedFault]:
+        context, scope = self._context, self._context.scope
+        scope.require(Ability.INJECT_FAULT, declared_as="[Ability.INJECT_FAULT]")
+        if not (injector := context.injectors.get(self.name)):
+            raise SetupError("Faults can be injected only into world.scheduler and world.controller_manager.")
+        name, is_watch = stable_name(str(of), scope.namespace) if of else None, fault in OF_WATCHES
+
+        def aims_at(site: Site) -> bool:
+            is_apt = site.verb in CHANGES if is_watch else fault in site.faults
+            is_named = site.resource == resource and name in (None, site.name)
+            return is_apt and is_named and verb in ("", site.verb)
+
+        what = f"{resource} {of or ''}".strip()
+        aim = f"change of {what} for {self}" if is_watch else f"write of {what} by {self}"
+        injected = InjectedFault(context, injection := Injection(fault, aims_at), aim)
+        with context.action(f"inject {fault} at the next {aim}"):
+            injector.injections.append(injection)
+        try:
+            yield injected
+            injected.wait_fired()
+        finally:
+            injector.release(injection)
+            injector.injections.remove(injection)
+            context.recorder.wait(lambda: not injection.is_active, scope.timeouts.start_s)
+        if injection.is_active:
+            context.recorder.raise_if_aborted()
+            raise SetupError(f"{self.name} has not recovered from the fault. {injection.told}")
+        context.recorder.action("scenario", f"end the fault {fault}")
 
     def _kill(self) -> None:
         self._cluster.stop(self.name)

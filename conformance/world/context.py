@@ -5,8 +5,8 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
-from typing import Protocol, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import allure
 
@@ -19,6 +19,7 @@ from conformance.base.errors import Details, SetupError, Stalled, failure
 from conformance.history import format as entries
 from conformance.providers.cluster import ComponentFacts, Launch
 from conformance.results.model import Chart, Measurement, Restart
+from conformance.world.disturbance import Disturbance
 
 T = TypeVar("T")
 
@@ -47,19 +48,6 @@ class CaseReport:
     """These are called last, so that they can measure the cost of checking the history too."""
 
 
-class Disturbing(Protocol):
-    """The fault of --disturb, which the scenario knows nothing of."""
-
-    excused: list[str]
-
-    @property
-    def told(self) -> str: ...
-
-    def wait_over(self) -> None: ...
-
-    def is_cured_by_restart(self, find: Callable[[], object]) -> bool: ...
-
-
 class Context:
     def __init__(self, scope: Scope, report: CaseReport) -> None:
         self.scope, self.recorder, self.report = scope, scope.recorder, report
@@ -71,7 +59,7 @@ class Context:
         self.starts: list[tuple[str, ComponentFacts]] = []
         """What each component has reported, at each of its starts."""
         self.injectors: dict[str, Injector] = {}
-        self.disturbance: Disturbing | None = None
+        self.disturbance: Disturbance | None = None
         self.actions: list[str] = []
         self._is_in_step = self._may_be_excused = False
         self._tell_step_at: float = _LONG_CASE_S
@@ -79,6 +67,9 @@ class Context:
         self.expected_elsewhere: list[str] = []
         self.unmet_elsewhere: list[AssertionError] = []
         """What threads other than the scenario's are waiting for, and their failed expectations."""
+
+    def change_launch(self, component: str, **changes: Any) -> None:
+        self.launches[component] = replace(self.launches[component], **changes)
 
     @property
     def is_disturbed(self) -> bool:

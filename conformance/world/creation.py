@@ -1,18 +1,22 @@
-"""Makes sure that a scenario's own manifests are never accepted and then silently without effect."""
+"""Makes sure that a scenario's objects are never accepted and then silently without effect, or lost."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import contextmanager
+from http import HTTPStatus
 
 from conformance.api import kinds, objects
+from conformance.api.client import ApiError, Client
 from conformance.api.kinds import Kind, Object
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER
-from conformance.base.errors import CannotRun
+from conformance.base.errors import CannotRun, failure
 from conformance.world.component import Component
 from conformance.world.context import Context
 
 # The scheduler reads pods and these. Other kinds, such as a Service, lose fields that do not apply.
 _GROUPS = ("storage.k8s.io", "resource.k8s.io", "scheduling.k8s.io")
 _KINDS = (kinds.CLAIM.name, kinds.VOLUME.name, kinds.NODE.name)
+_MADE_FOR_THE_WORLD = {each.name for each in (kinds.NODE, kinds.CSI_NODE, kinds.VOLUME, kinds.ATTACHMENT)}
+_MOST_NAMED = 5
 
 
 def has_pods(item: Object) -> bool:
@@ -26,10 +30,9 @@ def prepare_for(context: Context, kind: Kind) -> None:
     if kind == kinds.BUDGET:
         # Fake nodes and `drain` read the budgets from the history.
         context.recorder.include(kind)
-    launch = context.launches[CONTROLLER_MANAGER]
-    if missing := set(context.scope.cluster.idle_controllers(kind)) - set(launch.controllers):
-        further = (*launch.controllers, *sorted(missing))
-        context.launches[CONTROLLER_MANAGER] = replace(launch, controllers=further)
+    running = context.launches[CONTROLLER_MANAGER].controllers
+    if missing := set(context.scope.cluster.idle_controllers(kind)) - set(running):
+        context.change_launch(CONTROLLER_MANAGER, controllers=(*running, *sorted(missing)))
         if (manager := Component(context, CONTROLLER_MANAGER)).is_running:
             manager.restart()
 
@@ -77,3 +80,44 @@ def _lost(sent: object, stored: object, path: str = "") -> Iterator[str]:
             yield from _lost(*pair, f"{path}[{number}]")
     elif sent and stored is None:
         yield path.removeprefix(".")
+
+
+@contextmanager
+def keeping_objects(context: Context) -> Iterator[None]:
+    """Expect that everything in etcd is still there and readable after this block."""
+    with context.given():
+        before = _own_objects(context)
+    yield
+    expected = "every stored object to be kept"
+    with context.expectation(expected):
+        after = _own_objects(context)
+        if lost := sorted(title for uid, title in before.items() if uid not in after):
+            raise failure(expected, f"{len(lost)} were lost, such as {', '.join(lost[:_MOST_NAMED])}")
+
+
+def _own_objects(context: Context) -> dict[str, str]:
+    """Return the world's objects by uid. Others are only read, since a release may remove its own."""
+    return {
+        objects.uid(item): f"{kind.name} {objects.name(item)}"
+        # What cannot be watched is computed, not stored.
+        for kind in context.scope.client.served_kinds("list", "watch", every_version=True)
+        for item in _read(context.scope.client, kind)
+        if _is_own(context, kind, item)
+    }
+
+
+def _is_own(context: Context, kind: Kind, item: Object) -> bool:
+    if kind.namespaced:
+        # Events expire.
+        return item["metadata"]["namespace"] == context.scope.namespace and kind.name != kinds.EVENT.name
+    return kind.name in _MADE_FOR_THE_WORLD or kind.path(name=objects.name(item)) in context.client.created
+
+
+def _read(client: Client, kind: Kind) -> list[Object]:
+    try:
+        return list((client.get(kind.path()) or {}).get("items") or [])
+    except ApiError as error:
+        # A watch cache answers 429 when it cannot decode the stored objects.
+        if error.status not in (HTTPStatus.INTERNAL_SERVER_ERROR, HTTPStatus.TOO_MANY_REQUESTS):
+            raise
+        raise failure(f"every stored {kind.name} to be readable", str(error)) from None

@@ -6,16 +6,16 @@ docs/disturbing.md has the rules. A fault may change the steps that Kubernetes t
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
-from conformance.backends.injector import Injection
+from conformance.backends.injector import Injection, Injector
+from conformance.backends.scope import Scope
 from conformance.base.components import CONTROLLER_MANAGER, SCHEDULER
 from conformance.base.errors import CannotRun, ExpectationFailed, SetupError, SkipKind, Stalled
+from conformance.providers.cluster import Launch
 from conformance.relay.points import OF_WATCHES, FaultName, Point, Site
-from conformance.world.component import Component
-from conformance.world.context import Context
 
 # How long each fault lasts. A lost answer is reported after the writer's watch has shown the write.
 _MOMENTS_S = {FaultName.ANSWER_LOST: 0.3, FaultName.KILLED: 0}
@@ -26,27 +26,27 @@ _MOST_ALIKE = 2
 _NOT_FIRED = "The fault never fired: this run of the case did not reach that point."
 
 
-class SiteNotes:
-    """Collects the sites for faults. Two count as one if, ignoring numbers, the same steps lead to them."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self.sites: dict[str, Site] = {}
-        """The first site of each set of equal sites, by a digest of what they share."""
-        for injector in context.injectors.values():
-            injector.on_site = self._note
-
-    def _note(self, site: Site) -> None:
-        steps = Counter(re.sub(r"[\w-]*\d[\w-]*", "", each) for each in list(self._context.actions))
-        before = sorted((text, min(count, _MOST_ALIKE)) for text, count in steps.items())
-        alike = site._replace(name=re.sub(r"\d", "", site.name), number=min(site.number, _MOST_ALIKE + 1))
-        self.sites.setdefault(hashlib.sha256(ascii([alike, before]).encode()).hexdigest()[:16], site)
+def site_digest(site: Site, actions: Iterable[str]) -> str:
+    """Return a digest that two sites share if, ignoring numbers, the same steps lead to them."""
+    steps = Counter(re.sub(r"[\w-]*\d[\w-]*", "", each) for each in actions)
+    before = sorted((text, min(count, _MOST_ALIKE)) for text, count in steps.items())
+    alike = site._replace(name=re.sub(r"\d", "", site.name), number=min(site.number, _MOST_ALIKE + 1))
+    return hashlib.sha256(ascii([alike, before]).encode()).hexdigest()[:16]
 
 
 class Disturbance:
-    def __init__(self, context: Context, point: Point) -> None:
-        self._context, self._scope, self._recorder = context, context.scope, context.recorder
-        self._point, self._injector = point, context.injectors[point.site.component]
+    """The fault of --disturb, which the scenario knows nothing of. `restart` restarts its component."""
+
+    def __init__(
+        self,
+        scope: Scope,
+        point: Point,
+        injector: Injector,
+        launches: Mapping[str, Launch],
+        restart: Callable[[], None],
+    ) -> None:
+        self._scope, self._recorder, self._launches = scope, scope.recorder, launches
+        self._point, self._injector, self._restart = point, injector, restart
         moment_s = _MOMENTS_S.get(point.fault, _MOMENT_S)
         self._injection = Injection(point.fault, lambda site: site == point.site, moment_s)
         self._injector.injections.append(self._injection)
@@ -76,10 +76,10 @@ class Disturbance:
 
     def is_cured_by_restart(self, find: Callable[[], object]) -> bool:
         """Restart the component. If `find` then succeeds, the component had lost track of an object."""
-        component = Component(self._context, self._point.site.component)
-        if not self.told or not component.is_running or self._may_lose_reservation() or self._backs_off():
+        is_running = self._scope.cluster.is_running(self._point.site.component)
+        if not self.told or not is_running or self._may_lose_reservation() or self._backs_off():
             return False
-        component.restart()
+        self._restart()
         return bool(self._recorder.wait(find, self._scope.timeouts.wait_s / 2))
 
     def weighed(self, raised: BaseException | None) -> BaseException | None:
@@ -126,10 +126,8 @@ class Disturbance:
         return any(objects.bound_node(each) in nominees for each in leaving)
 
     def _backs_off(self) -> bool:
-        configuration = {**self._scope.cluster.spec.scheduler, **self._context.launches[SCHEDULER].scheduler}
-        has_failed = any(
-            objects.unscheduled_reason(each) == "SchedulerError" for each in self._waiting_pods()
-        )
+        configuration = {**self._scope.cluster.spec.scheduler, **self._launches[SCHEDULER].scheduler}
+        has_failed = "SchedulerError" in map(objects.unscheduled_reason, self._waiting_pods())
         return has_failed and configuration.get("podInitialBackoffSeconds", 0) >= self._scope.timeout_s
 
     def _may_lose_reservation(self) -> bool:

@@ -1,7 +1,8 @@
 """A scenario's handle for one API object: its past states, waits for new ones, and common changes."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import cache
 from itertools import groupby
 from typing import ClassVar, Self
@@ -9,14 +10,15 @@ from typing import ClassVar, Self
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
 from conformance.base.errors import Details, SetupError, failure
+from conformance.base.noting_map import NotingMap
 from conformance.base.text import count_of
 from conformance.history import narrative
 from conformance.history.recorder import Snapshot
 from conformance.world.context import Context, truth_of
 from conformance.world.creation import check_kept
-from conformance.world.predicates import fields_read
 
 _MOST_DETAILS = 5
+_LONGEST = 120
 
 
 class Handle:
@@ -70,7 +72,7 @@ class Handle:
         """Wait for a state. `expected` follows the name in a failure, as in "to be labelled"."""
 
         def read() -> str:
-            return fields_read(holds, self.latest) if self._trail else ""
+            return _fields_read(holds, self.latest) if self._trail else ""
 
         return self._wait(expected, lambda state: truth_of(holds(state), expected), preface=read).object
 
@@ -112,7 +114,7 @@ class Handle:
             if state := find():
                 seen = f"it was {narrative.state_of(self.kind.name, state)}"
                 is_own = getattr(holds, "__module__", "").partition(".")[0] != "conformance"
-                raise failure(expected, seen, self._details(fields_read(holds, state) if is_own else ""))
+                raise failure(expected, seen, self._details(_fields_read(holds, state) if is_own else ""))
 
     def patch(self, changes: Mapping[str, object]) -> None:
         """Apply a JSON merge patch. Its `status` goes to that subresource."""
@@ -151,10 +153,8 @@ class Handle:
     def _skip_to(self, written: Object) -> None:
         """Make later waits start from this write, not from the state that it replaced."""
         self._context.client.wait_recorded(self.kind, written)
-        self._cursor = next(
-            (i for i, each in self._ahead() if objects.version(each.object) >= objects.version(written)),
-            self._cursor,
-        )
+        since = (i for i, each in self._ahead() if objects.version(each.object) >= objects.version(written))
+        self._cursor = next(since, self._cursor)
 
     def _ahead(self) -> Iterator[tuple[int, Snapshot]]:
         return enumerate(self._trail[self._cursor :], self._cursor)
@@ -166,14 +166,12 @@ class Handle:
         hopeless: Callable[[], bool] = bool,
         preface: Callable[[], str] = str,
     ) -> Snapshot:
+        def find() -> tuple[int, Snapshot] | None:
+            matching = ((i, each) for i, each in self._ahead() if not each.gone and holds(each.object))
+            return next(matching, None)
+
         self._cursor, snapshot = self._context.wait(
-            f"{self._title} {expected}",
-            lambda: next(
-                ((i, each) for i, each in self._ahead() if not each.gone and holds(each.object)), None
-            ),
-            self._seen,
-            lambda: self._details(preface()),
-            hopeless,
+            f"{self._title} {expected}", find, self._seen, lambda: self._details(preface()), hopeless
         )
         return snapshot
 
@@ -209,9 +207,8 @@ class Handle:
         return sum((event.get("series") or event).get("count") or 1 for event in events)
 
     def _details(self, facts: str = "") -> Details:
-        changes = [
-            f"  {next(run).t:7.3f}s  {state}" for state, run in groupby(list(self._trail), self._state)
-        ]
+        runs = groupby(list(self._trail), self._state)
+        changes = [f"  {next(run).t:7.3f}s  {state}" for state, run in runs]
         events = [f"  {narrative.event_line(event)}" for event in self._events()]
         lines = [f"Last changes of {self._title}:", *changes[-_MOST_DETAILS:]]
         if events:
@@ -231,3 +228,32 @@ class Namespace(Handle):
 
 def key_in(namespace: Namespace | None, name: str) -> str:
     return f"{namespace}/{name}" if namespace else name
+
+
+class _Noting(NotingMap):
+    """A copy of a map that notes in `read` each field that is asked for, by its path."""
+
+    def __init__(self, content: Object, path: str, read: dict[str, str]) -> None:
+        super().__init__({key: _noting(value, f"{path}.{key}", read) for key, value in content.items()})
+        self._content, self._path, self._read = content, path, read
+
+    def _note(self, key: str) -> None:
+        text = f"is {json.dumps(self._content[key])}" if key in self._content else "is absent"
+        self._read[f"{self._path}.{key}"] = text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
+
+
+def _noting(value: object, path: str, read: dict[str, str]) -> object:
+    if isinstance(value, list):
+        return [_noting(each, f"{path}[{number}]", read) for number, each in enumerate(value)]
+    return _Noting(value, path, read) if isinstance(value, dict) else value
+
+
+def _fields_read(holds: Callable[[Object], object], item: Object) -> str:
+    """Return a sentence with the innermost fields that the condition reads of this state, or ""."""
+    read: dict[str, str] = {}
+    # This only explains a failure, and must not replace it with another.
+    with suppress(Exception):
+        holds(_Noting(item, "", read))
+    innermost = [path for path in read if not any(each.startswith((f"{path}.", f"{path}[")) for each in read)]
+    told = [f"{path.removeprefix('.')} {read[path]}" for path in innermost]
+    return f"The condition read: {'; '.join(told)}.\n" if told else ""

@@ -1,10 +1,13 @@
-"""A node, as a scenario sees it."""
+"""A node, as a scenario sees it, with the evictions that drain it."""
 
 from collections.abc import Mapping, Sequence
+from http import HTTPStatus
 
 from conformance.api import kinds, manifests, objects
+from conformance.api.client import ApiError
+from conformance.api.kinds import Object
 from conformance.providers.abilities import Ability
-from conformance.world import eviction
+from conformance.world.context import Context
 from conformance.world.handle import Handle
 
 
@@ -49,7 +52,21 @@ class Node(Handle):
         """Cordon the node, evict the world's pods as their budgets allow, and wait until they are gone."""
         self.cordon()
         with self._context.action(f"drain {self.name}"):
-            eviction.drain(self._context, self.name)
+            self._context.catch_up(kinds.POD)
+            residents = [
+                pod
+                for pod in self._context.recorder.all(kinds.POD)
+                if objects.bound_node(pod) == self.name and objects.controller(pod) != kinds.DAEMON_SET.name
+            ]
+            waiting = sorted(residents, key=objects.name)
+            while waiting:
+                waiting = self._evict_some(waiting)
+
+            def left() -> str:
+                present = set(map(objects.uid, self._context.recorder.all(kinds.POD)))
+                return ", ".join(objects.name(pod) for pod in residents if objects.uid(pod) in present)
+
+            self._context.wait(f"{self} to be drained", lambda: not left(), lambda: f"it still had {left()}")
 
     def delete(self, force: bool = False) -> None:
         """Take the node away for good, with its CSINode and its pools."""
@@ -74,6 +91,19 @@ class Node(Handle):
     def uncordon(self) -> None:
         self._patch(f"uncordon {self.name}", {"spec": {"unschedulable": None}})
 
+    def _evict_some(self, pods: list[Object]) -> list[Object]:
+        """Evict the pods, and return the refused ones once a budget has changed so that a retry can work."""
+
+        def budgets() -> list[int]:
+            return sorted(map(objects.version, self._context.recorder.all(kinds.BUDGET)))
+
+        before = budgets()
+        refused = [(pod, refusal) for pod in pods if (refusal := refusal_to_evict(self._context, pod))]
+        if refused:
+            seen = f"the eviction of pod {objects.name(refused[0][0])} was refused ({refused[0][1]})"
+            self._context.wait(f"{self} to be drained", lambda: budgets() != before, lambda: seen)
+        return [pod for pod, _ in refused]
+
     def _set_ready(self, action: str, is_ready: bool) -> None:
         with self._context.action(action):
             if written := self._context.nodes.set_ready(self.name, is_ready):
@@ -85,3 +115,15 @@ NodeOrName = Node | str
 
 def name_of(node: NodeOrName | None) -> str | None:
     return None if node is None else str(node)
+
+
+def refusal_to_evict(context: Context, pod: Object) -> str | None:
+    """Ask the Eviction API once. Return a budget's refusal, or None if the pod is leaving or has left."""
+    try:
+        context.scope.client.evict(pod)
+    except ApiError as error:
+        if error.status == HTTPStatus.TOO_MANY_REQUESTS:
+            return error.message.rstrip(".")
+        if error.status != HTTPStatus.NOT_FOUND:
+            raise
+    return None

@@ -16,10 +16,10 @@ from conformance.api.manifests import merged, timestamp
 from conformance.base.errors import Stalled, failure
 from conformance.history import format as entries
 from conformance.providers.abilities import Ability
-from conformance.world import eviction, stalls
+from conformance.world import stalls
 from conformance.world.context import Context
 from conformance.world.handle import Handle
-from conformance.world.node import Node, NodeOrName, name_of
+from conformance.world.node import Node, NodeOrName, name_of, refusal_to_evict
 
 _CHURN_INTERVAL_S = 0.02
 _RESIZE_PENDING = "PodResizePending"
@@ -233,12 +233,12 @@ class Pod(Handle):
         """Evict the pod through the API, as a drain does. A budget's refusal is a failure."""
         expected = f"the eviction of {self._title} to be allowed"
         with self._context.action(f"evict {self._title}"):
-            refusal = eviction.refusal_to_evict(self._context, self.latest)
+            refusal = refusal_to_evict(self._context, self.latest)
             self._expect(not refusal, expected, f"it was refused: {refusal}", excusable=False)
 
     def expect_eviction_refused(self) -> None:
         expected = f"the eviction of {self._title} to be refused"
-        refusal = eviction.refusal_to_evict(self._context, self.latest)
+        refusal = refusal_to_evict(self._context, self.latest)
         self._expect(refusal, expected, "it was allowed", excusable=False)
 
     def ungate(self) -> None:

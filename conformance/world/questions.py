@@ -13,7 +13,7 @@ from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError
 from conformance.providers.abilities import Ability
 from conformance.world.context import Context
-from conformance.world.held_filter import add_extender
+from conformance.world.scheduler import add_extender
 
 Answer = dict[str, Any]
 """docs/exploring.md lists the keys. An answer has nothing that depends on how a tie was broken."""

@@ -1,10 +1,11 @@
-"""The scheduler, as a scenario sees it."""
+"""The scheduler, as a scenario sees it, and the extenders that a scenario can give it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
-from conformance.api import kinds, objects
+from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
 from conformance.api.metrics import Samples
 from conformance.backends.extender import Extender, ExtenderScript
@@ -16,7 +17,6 @@ from conformance.providers.abilities import Ability
 from conformance.world import stalls
 from conformance.world.component import Component
 from conformance.world.context import Context
-from conformance.world.held_filter import add_extender
 from conformance.world.node import NodeOrName
 from conformance.world.pod import Pod
 
@@ -39,10 +39,6 @@ class Scheduler(Component):
     Otherwise its watches would race, and it might judge the pod before it had seen the pod's claim.
     """
 
-    def __init__(self, context: Context, name: str = SCHEDULER) -> None:
-        super().__init__(context, name)
-        self._awaits_first_pod = True
-
     @property
     def is_missing(self) -> bool:
         """Whether pods are waiting, although the scenario has neither started nor stopped any scheduler."""
@@ -53,13 +49,13 @@ class Scheduler(Component):
             for pod in self._context.recorder.all(kinds.POD)
             if not objects.bound_node(pod) and pod["spec"].get("schedulerName") == name
         )
-        return self._awaits_first_pod and not has_run and any(waiting)
+        return self._is_untouched and not has_run and any(waiting)
 
     def before_pod(self) -> None:
-        if self._awaits_first_pod and self.is_running:
-            self._awaits_first_pod = False
+        if self._is_untouched and self.is_running:
+            self._is_untouched = False
             stalls.let_settle(self._context)
-        elif self._awaits_first_pod:
+        elif self._is_untouched:
             self.start()
 
     @contextmanager
@@ -74,28 +70,17 @@ class Scheduler(Component):
         elif not self.is_running or self.version.at_least(_ONE_POD_HANDLER):
             yield
         else:
-            times_before = self._times_heard_of(pod)
+            heard_of = partial(self._cluster.inspect().scheduler_bound_pods, self.name)
+            times_before, timeout_s = heard_of().count(pod), self._context.scope.timeout_s
             yield
             # This is not an error: if the scheduler never sees the pod, the scenario judges that.
-            timeout_s = self._context.scope.timeout_s
-            if not poll(lambda: self._times_heard_of(pod) > times_before or not self.is_running, timeout_s):
+            if not poll(lambda: heard_of().count(pod) > times_before or not self.is_running, timeout_s):
                 self._context.recorder.action("scenario", f"go on, although {self} has not logged pod {pod}")
-
-    def _times_heard_of(self, pod: str) -> int:
-        return self._cluster.inspect().scheduler_bound_pods(self.name).count(pod)
-
-    def _start(self, how: str) -> None:
-        self._awaits_first_pod = False
-        super()._start(how)
-
-    def stop(self) -> None:
-        self._awaits_first_pod = False
-        super().stop()
 
     def configure(self, fields: Object) -> None:
         """Merge these fields into the KubeSchedulerConfiguration, from the scheduler's next start on."""
         self._context.scope.require(Ability.CONFIGURE_SCHEDULER)
-        self._context.launches[self.name] = replace(self._context.launches[self.name], scheduler=fields)
+        self._context.change_launch(self.name, scheduler=fields)
 
     def flush_after(self, seconds: int) -> None:
         """From its next start on, the scheduler retries an unschedulable pod after `seconds`, not 300.
@@ -104,7 +89,7 @@ class Scheduler(Component):
         and `Ability.TRACE_SCHEDULER`.
         """
         self._context.scope.require(Ability.TRACE_SCHEDULER)
-        self._context.launches[self.name] = replace(self._context.launches[self.name], flush_after_s=seconds)
+        self._context.change_launch(self.name, flush_after_s=seconds)
 
     def add_extender(
         self,
@@ -150,12 +135,9 @@ class Scheduler(Component):
         return self._cluster.inspect().scheduler_attempts(self.name)
 
     def first_attempted(self) -> str:
-        attempts = self.attempted()
-        if not attempts:
-            raise SetupError(
-                "The scheduler's log shows no attempt. A wrapper must pass on -v=3 and the output."
-            )
-        return attempts[0]
+        if attempts := self.attempted():
+            return attempts[0]
+        raise SetupError("The scheduler's log shows no attempt. A wrapper must pass on -v=3 and the output.")
 
     def writes_about(self, pod: Pod) -> Writes:
         """Count the scheduler's writes about a pod. Call it once the pod is bound."""
@@ -169,3 +151,54 @@ class Scheduler(Component):
             claim_updates=sum(w.resource == kinds.CLAIM.plural and w.name in claims for w in writes),
             bindings=sum(write.resource == "pods/binding" for write in own),
         )
+
+
+def add_extender(context: Context, extender: Extender, entry: Object, configuration: Object) -> None:
+    """Append an extender. `entry` is merged into its entry, and `configuration` into the scheduler's."""
+    if context.scope.cluster.is_running(SCHEDULER):
+        raise SetupError(
+            "The scheduler is already running. Add a held filter or an extender before the first pod."
+        )
+    fields = context.launches[SCHEDULER].scheduler
+    extenders = [*fields.get("extenders", []), extender.configuration | entry]
+    context.change_launch(SCHEDULER, scheduler={**fields, **configuration, "extenders": extenders})
+
+
+class HeldFilter:
+    """Holds the scheduler between its snapshot of the cluster and Reserve, which no API object can do."""
+
+    def __init__(self, context: Context) -> None:
+        context.scope.require(Ability.HOLD_FILTER, declared_as="[Ability.HOLD_FILTER]")
+        self._context, self._extender = context, Extender(context.scope, ExtenderScript())
+        add_extender(context, self._extender, {}, {})
+
+    @contextmanager
+    def holding(self, pod_name: str) -> Iterator[None]:
+        """In this block the pod's attempt does not get past its filters, and no other attempt begins.
+
+        A preemptor is held after it has found its candidates, and before it evicts any pod.
+        Before the attempt goes on, the scheduler has heard of every change to a pod made in the block.
+        """
+        with self._context.action(f"hold the filter of pod {pod_name}"):
+            self._extender.hold(pod_name)
+        yield
+        self.wait_reached()
+        # Once the scheduler has queued a new pod, it has seen every earlier change to a pod.
+        # The new pod has a scheduling gate, because binding it could wake another pod.
+        scope = self._context.scope
+        marker = scope.name("marker")
+        spec = manifests.pod_spec() | {"schedulingGates": [{"name": "conformance.test/marker"}]}
+        with self._context.action(f"create pod {marker}"):
+            self._context.client.create(kinds.POD, {"metadata": {"name": marker}, "spec": spec})
+        scope.poll_for(
+            lambda: marker in scope.cluster.inspect().scheduler_pending_pods(SCHEDULER),
+            f"The scheduler did not queue pod {marker}",
+        )
+        with self._context.action(f"release the filter of pod {pod_name}"):
+            self._extender.release()
+
+    def wait_reached(self) -> None:
+        with self._context.given():
+            self._context.wait(
+                "the held attempt to begin", lambda: self._extender.is_holding, lambda: "it had not"
+            )

@@ -25,7 +25,7 @@ from conformance.relay.points import Point, Site
 from conformance.results.model import MOST_FAILURES
 from conformance.world.component import Component
 from conformance.world.context import CaseReport, Context, StartingStateError
-from conformance.world.disturbance import Disturbance, SiteNotes
+from conformance.world.disturbance import Disturbance, site_digest
 from conformance.world.world import World
 
 _NO_SCHEDULER = (
@@ -106,9 +106,8 @@ class WorldSession:
         """Write the history to store, and return its file, which is removed with the world."""
         file = self.history.with_name("stored.jsonl")
         with file.open("wb") as lines:
-            lines.writelines(
-                entries.as_line(self.redaction.entry(each)) for each in read_history(self.history)
-            )
+            for entry in read_history(self.history):
+                lines.write(entries.as_line(self.redaction.entry(entry)))
         return file
 
     def open(self) -> None:
@@ -124,19 +123,26 @@ class WorldSession:
             self._record_for(invariant)
         self._context.client.uses.start()
         for name in (SCHEDULER, CONTROLLER_MANAGER) if self.cluster.spec.is_relayed else ():
-            relay, restart = (
-                self.cluster.inspect().relay(name),
-                Component(self._context, name)._restart_unasked,
-            )
+            relay = self.cluster.inspect().relay(name)
+            restart = Component(self._context, name)._restart_unasked
             relay.fault = self._context.injectors[name] = Injector(self._scope, name, restart)
             self._scope.cleanup.callback(setattr, relay, "fault", Fault())
         self._context.nodes.start()
 
     def note_sites(self) -> None:
-        self.sites = SiteNotes(self._context).sites
+        """Collect in `sites` where --disturb could inject a fault. Of equal sites, the first is kept."""
+
+        def note(site: Site) -> None:
+            self.sites.setdefault(site_digest(site, list(self._context.actions)), site)
+
+        for injector in self._context.injectors.values():
+            injector.on_site = note
 
     def disturb(self, point: Point) -> None:
-        self.disturbance = self._context.disturbance = Disturbance(self._context, point)
+        context, name = self._context, point.site.component
+        injector, restart = context.injectors[name], Component(context, name).restart
+        context.disturbance = Disturbance(self._scope, point, injector, context.launches, restart)
+        self.disturbance = context.disturbance
 
     def without_gate(self, gate: str, on: bool) -> list[str]:
         """Return the programs that the gate is addressed to, and that at some time ran without that value."""
@@ -177,12 +183,15 @@ class WorldSession:
         is_clean = not (findings or self._recorder.abort_reason)
         has_run = raised is None or (isinstance(raised, CannotRun) and self._context.is_disturbed)
         if checks_scheduler and is_clean and has_run:
-            self._detected += self._check_scheduler()
+            try:
+                self._detected += self.cluster.check_scheduler(self.created, self._scope.timeout_s)
+            except SetupError as error:
+                doubt = Violation("scheduler-cache-matches", f"Cannot judge. {error}", is_failure=False)
+                self._detected.append(doubt)
         self._detected += self.cluster.detected()
         findings += self._detected
-        failures = [
-            each for each in findings if each.is_failure and each.invariant not in self._scope.excused
-        ]
+        excused = self._scope.excused
+        failures = [each for each in findings if each.is_failure and each.invariant not in excused]
         aborted = self._recorder.abort_reason
         if reason := self._scope.skip_reason:
             return all_failed(*failures) if failures else CannotRun(reason)
@@ -222,12 +231,6 @@ class WorldSession:
         self.stop_recording()
         self._scratch.close()
 
-    def _check_scheduler(self) -> list[Violation]:
-        try:
-            return self.cluster.check_scheduler(self.created, self._scope.timeout_s)
-        except SetupError as error:
-            return [Violation("scheduler-cache-matches", f"Cannot judge. {error}", is_failure=False)]
-
     def _record_for(self, invariant: type[Invariant]) -> None:
         for kind in invariant.reads if invariant.keeps else ():
             self.redaction.keep_too(kind, invariant.keeps)
@@ -238,9 +241,8 @@ class WorldSession:
                     raise SetupError(f"This cluster serves that kind as {served}.")
                 self._recorder.include(kind)
             except SetupError as error:
-                raise SetupError(
-                    f"Invariant {invariant.name} reads {kind.plural}, which are not recorded. {error}"
-                ) from None
+                problem = f"Invariant {invariant.name} reads {kind.plural}, which are not recorded. {error}"
+                raise SetupError(problem) from None
 
     def _stopped_essentials(self) -> list[str]:
         instances = self.cluster.facts.components
@@ -258,10 +260,10 @@ def all_failed(*parts: object) -> ExpectationFailed:
     for part in parts:
         if isinstance(part, ExpectationFailed):
             failures += part.failures
+        elif isinstance(part, Violation):
+            failures.append(Failure(str(part), invariant=part.invariant))
         elif part is not None:
-            failures.append(
-                Failure(str(part), invariant=part.invariant if isinstance(part, Violation) else "")
-            )
+            failures.append(Failure(str(part)))
     return ExpectationFailed(_joined(*failures[:MOST_FAILURES]), failures)
 
 

@@ -1,20 +1,24 @@
-"""A storage class and its driver, with claims, volumes and capacity objects made by hand."""
+"""A storage class and its driver: what a scenario creates by hand, and how the provisioner answers."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
-from conformance.backends.storage.protocol import StorageClass
-from conformance.base.errors import CannotRun
+from conformance.backends.storage.pools import Pools
+from conformance.backends.storage.protocol import StorageClass, StorageRequest
+from conformance.backends.storage.provisioner import FakeProvisioner
+from conformance.backends.storage.scripts import ERROR_CODES, RESOURCE_EXHAUSTED
+from conformance.base.errors import CannotRun, SetupError, did_you_mean
 from conformance.providers.abilities import Ability
 from conformance.world.claim import Claim, Volume
 from conformance.world.context import Context
 from conformance.world.creation import check_kept
 from conformance.world.handle import Handle, Namespace, key_in
-from conformance.world.node import NodeOrName
+from conformance.world.node import NodeOrName, name_of
 
-_TOUCHED = "conformance.test/touched"
+_TOUCH = {"metadata": {"annotations": {"conformance.test/touched": "true"}}}
+_AMPLE_BYTES = 2**40
 
 
 class Capacity(Handle):
@@ -98,10 +102,8 @@ class Storage:
             # The controller's claim and volume workers race. If the former loses, only a change wakes it.
             self._context.recorder.wait(lambda: objects.phase(made.latest) == "Bound", self._scope.timeout_s)
             if objects.phase(claim.latest) != "Bound":
-                self._context.client.patch(
-                    kinds.CLAIM, claim.key, {"metadata": {"annotations": {_TOUCHED: "true"}}}
-                )
-            claim.wait_until("to be Bound", lambda each: objects.phase(each) == "Bound")
+                self._context.client.patch(kinds.CLAIM, claim.key, _TOUCH)
+            claim.wait_phase("Bound")
         return claim
 
     def publish(
@@ -125,9 +127,8 @@ class Storage:
         namespace = self._scope.unique_name("elsewhere")
         with self._controlling(f"publish {capacity} on {on}, in namespace {namespace}"):
             self._context.client.create(kinds.NAMESPACE, {"metadata": {"name": namespace}})
-            self._context.client.create(
-                kinds.CAPACITY, self._capacity("capacity", capacity, on), namespace=namespace
-            )
+            manifest = self._capacity("capacity", capacity, on)
+            self._context.client.create(kinds.CAPACITY, manifest, namespace=namespace)
 
     def delete_driver_object(self) -> None:
         with self._controlling(f"delete CSIDriver {self.driver}"):
@@ -164,7 +165,7 @@ class Storage:
         if self._class.is_read_only:
             raise CannotRun(
                 f"Needs control of its storage, but {self.name} is the cluster's own. "
-                " Declare Ability.SCRIPT_PROVISIONER."
+                "Declare Ability.SCRIPT_PROVISIONER."
             )
         return self._context.action(text)
 
@@ -190,3 +191,78 @@ class Storage:
 
 def _is_past_pending(volume: Object) -> bool:
     return objects.phase(volume) != "Pending"
+
+
+class ScriptedStorage(Storage):
+    """A class with a pool on each node, whose provisioner, fake or real, answers as the scenario decides."""
+
+    def hold(self, claim: Claim) -> None:
+        """Leave the claim unanswered. Call it before a pod uses the claim."""
+        self._context.scope.require(Ability.HOLD_PREBIND)
+        with self._context.action(f"hold claim {claim}"):
+            self._class.scripts.hold(claim.key)
+
+    def release(self, claim: Claim, *, on: NodeOrName | None = None) -> None:
+        """Provision the claim if its pool has room. `on` overrides the selected node."""
+        text = f"release claim {claim}"
+        with self._controlling(f"{text}, to be placed on {on}") if on else self._context.action(text):
+            self._class.scripts.release(claim.key, name_of(on))
+
+    def reject(self, claim: Claim) -> None:
+        """Answer a held claim's request with "no room on that node", which removes its selected node."""
+        self._refuse(claim, RESOURCE_EXHAUSTED, f"reject claim {claim}")
+
+    def fail(self, claim: Claim, code: str = "Internal") -> None:
+        """Answer a held claim's request with another gRPC error, which keeps its selected node."""
+        if code not in ERROR_CODES:
+            raise SetupError(f"{code} is not an error to fail a claim with.{did_you_mean(code, ERROR_CODES)}")
+        self._refuse(claim, code, f"fail claim {claim} with {code}")
+
+    def set_pool(self, node: NodeOrName, size: str) -> None:
+        with self._controlling(f"set the pool on {node} to {size}"):
+            self._class.resize(str(node), size_in_bytes(size))
+
+    def _refuse(self, claim: Claim, code: str, action: str) -> None:
+        """Refuse the claim's request, waiting for it if it has not come yet. The claim stays held."""
+        with self._controlling(action):
+            if not self._class.scripts.of(claim.key).held:
+                raise SetupError(f"Cannot {action}, which is not held. Use world.storage(hold=True).")
+            refusal = self._class.scripts.refuse(claim.key, code)
+            self._context.wait(
+                f"the provisioner to be asked for claim {claim}",
+                lambda: refusal.given,
+                lambda: f"no request had come and {claim._seen()}",
+                claim._details,
+            )
+            if refusal.claim:
+                claim._skip_to(refusal.claim)
+
+
+class Provisioner:
+    """A fake provisioner with room for any claim. Its methods take claim names, and never wait."""
+
+    def __init__(self, context: Context, manifest: Object, request: StorageRequest) -> None:
+        self._context, nodes, served = context, context.nodes, StorageClass(manifest, manifest["provisioner"])
+        pools = Pools(context.scope, nodes, served, tracking=False)
+        nodes.on_change(lambda node: pools.resize(node, _AMPLE_BYTES), pools.remove)
+        self._fake = FakeProvisioner(context.scope, nodes, served, pools, request)
+
+    def release(self, claim: str) -> None:
+        with self._context.action(f"release claim {claim}"):
+            self._fake.scripts.release(claim)
+
+    def reject(self, claim: str) -> None:
+        """Answer the claim's present or next request with "no room on that node"."""
+        with self._context.action(f"reject claim {claim}"):
+            self._fake.scripts.refuse(claim, RESOURCE_EXHAUSTED)
+
+    def stop(self) -> None:
+        with self._context.action("stop the provisioner"):
+            self._fake.stop()
+
+
+def size_in_bytes(size: str) -> int:
+    try:
+        return int(objects.quantity(size))
+    except ValueError:
+        raise SetupError(f"{size!r} is not a size. Write one like 10Gi.") from None

@@ -18,8 +18,7 @@ from conformance.world.claim import Claim
 from conformance.world.context import Context
 from conformance.world.handle import Handle, Namespace
 from conformance.world.node import Node
-from conformance.world.scripted_storage import ScriptedStorage
-from conformance.world.storage import Storage
+from conformance.world.storage import ScriptedStorage, Storage
 
 _SENTINEL = "conformance.test/sentinel"
 # The change under test may have been a taint.

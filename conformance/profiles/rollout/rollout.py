@@ -52,7 +52,7 @@ class Rollout:
             raise SetupError("No node could be replaced. Set max_surge or max_unavailable above 0.")
         command = [*command_of(self._world, Drainer(drainer)), *arguments]
         limits = (limits or Limits()).times(min(max_surge + max_unavailable, len(self._old)))
-        self._storage.use(self._api)
+        self._storage.attacher.use(self._api)
         if self._api.flaps:
             self._world.report.faked.append(_FLAP)
         self._world.history.record(
@@ -131,7 +131,7 @@ class Rollout:
             if recorder.wait(holds, remaining_s):
                 return True
             recorder.raise_if_aborted()
-            remaining_s = self._storage.busy_until + patience_s - time.monotonic()
+            remaining_s = self._storage.attacher.busy_until + patience_s - time.monotonic()
         return False
 
     def _wait_all_available(self) -> None:
@@ -157,7 +157,7 @@ class Rollout:
             "calls": len(course.called_at),
             "retries": course.retries,
             "throttled": course.errors[entries.THROTTLED],
-            **({"flaps": self._storage.flaps} if self._api.flaps else {}),
+            **({"flaps": self._storage.attacher.flaps} if self._api.flaps else {}),
         }
         for name, figure in figures.items():
             self._world.measure(name, figure)
