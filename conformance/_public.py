@@ -9,11 +9,9 @@ from conformance.base.versions import Version
 from conformance.history.invariants.base import Invariant
 from conformance.history.rollout.checkers import Checker, Limits
 from conformance.plugin.declaration import scenario
-from conformance.profiles.autoscaling.autoscaler import Autoscaler
-from conformance.profiles.lifecycle.short_gang import ShortGang
-from conformance.profiles.lifecycle.traffic import Traffic
-from conformance.profiles.rollout.drains import Drainer
-from conformance.profiles.rollout.rollout import Rollout
+from conformance.profiles.autoscaling import Autoscaler
+from conformance.profiles.lifecycle import ShortGang, Traffic
+from conformance.profiles.rollout import Drainer, Rollout
 from conformance.profiles.scale.experiment import Experiment
 from conformance.profiles.scale.rounds import compare_on_and_off
 from conformance.profiles.scale.rows import GIB, Row

@@ -8,23 +8,24 @@ from conformance.providers.abilities import Ability
 from conformance.providers.spec import Release
 from conformance.results.model import Chart
 from conformance.world.applying import Applied
-from conformance.world.attachment import (
-    AttachableStorage,
-    Attachment,
-    CloudStorage,
-    ScriptedAttachableStorage,
-)
-from conformance.world.claim import Claim, Volume
+from conformance.world.claim import Attachment, Claim, Volume
 from conformance.world.component import Component, InjectedFault
 from conformance.world.device import DeviceClaim, Devices, DeviceSlice
-from conformance.world.gang import Gang
 from conformance.world.handle import Handle, Namespace
 from conformance.world.node import CsiNode, Node
 from conformance.world.pod import Pod
 from conformance.world.questions import Answer, Questions
 from conformance.world.scheduler import HeldFilter
-from conformance.world.storage import Capacity, Provisioner, ScriptedStorage, Storage
-from conformance.world.workload import Budget, DaemonSet, Deployment, Job, ReplicaSet, StatefulSet
+from conformance.world.storage import (
+    AttachableStorage,
+    Capacity,
+    CloudStorage,
+    Provisioner,
+    ScriptedAttachableStorage,
+    ScriptedStorage,
+    Storage,
+)
+from conformance.world.workload import Budget, DaemonSet, Deployment, Gang, Job, ReplicaSet, StatefulSet
 from conformance.world.world import World
 
 # fmt: off

@@ -1,31 +1,30 @@
 """The part of a world that makes pods, workloads and what governs them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial, reduce
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from functools import reduce
+from typing import Any, NamedTuple, TypeVar, overload
 
 from conformance.api import kinds, manifests
-from conformance.api.kinds import Object
+from conformance.api.kinds import Kind, Object
 from conformance.api.rules import container
-from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.errors import SetupError
-from conformance.providers.abilities import Ability
 from conformance.world import creation
-from conformance.world.attachment import AttachableStorage, Attachment
-from conformance.world.claim import Claim
+from conformance.world.claim import Attachment, Claim, Volume
 from conformance.world.cluster_builder import ClusterBuilder
-from conformance.world.component import Component
-from conformance.world.context import Context
 from conformance.world.device import DeviceClaim
-from conformance.world.gang import Gang
-from conformance.world.handle import Namespace, key_in
-from conformance.world.node import Node, NodeOrName
+from conformance.world.handle import Handle, Namespace, key_in, plain_handle_class
+from conformance.world.node import CsiNode, Node, NodeOrName
 from conformance.world.pod import Pod
-from conformance.world.questions import Questions
-from conformance.world.scheduler import HeldFilter, Scheduler
-from conformance.world.storage import ScriptedStorage, Storage
-from conformance.world.workload import Budget, Deployment, Job, StatefulSet
+from conformance.world.storage import AttachableStorage, Capacity, ScriptedStorage, Storage
+from conformance.world.workload import Budget, DaemonSet, Deployment, Gang, Job, ReplicaSet, StatefulSet
+
+H = TypeVar("H", bound=Handle)
+
+_HANDLE_CLASSES: tuple[type[Handle], ...] = (
+    *(Budget, Capacity, Claim, CsiNode, DaemonSet, Deployment, DeviceClaim),
+    *(Job, Namespace, Node, Pod, ReplicaSet, StatefulSet, Volume),
+)
 
 
 class HeldPod(NamedTuple):
@@ -41,39 +40,6 @@ class AttachedPod(NamedTuple):
 
 
 class WorldBuilder(ClusterBuilder):
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._priority_classes: dict[tuple[int, bool], str] = {}
-        self.client.before_create.append(partial(creation.prepare_for, context))
-        self.client.after_create.append(partial(creation.wait_enforced, context))
-        self.scheduler = Scheduler(context, SCHEDULER)
-        self.controller_manager = Component(context, CONTROLLER_MANAGER)
-        self.api_server = Component(context, API_SERVER)
-        self.etcd = Component(context, ETCD)
-        self.second_scheduler = Scheduler(context, second(SCHEDULER))
-        """The second scheduler runs only once the scenario starts it."""
-        self.second_api_server = Component(context, second(API_SERVER))
-
-    @property
-    def control_plane(self) -> list[Component]:
-        """The components in the order of an upgrade. A downgrade takes them in reverse."""
-        return [self.api_server, self.controller_manager, self.scheduler]
-
-    def namespaces(self, count: int, *, labels: Mapping[str, str] | None = None) -> list[Namespace]:
-        """Create namespaces in addition to `world.namespace`."""
-        added = []
-        for _ in range(count):
-            self.require(Ability.ADD_NAMESPACE)
-            # The name begins with that of the world's namespace, so that the cluster's clean-up finds it.
-            name = f"{self.namespace}-{len(self.history.namespaces) + 1}"
-            added.append(Namespace(self._context, name))
-            with self._context.action(f"create namespace {name}"):
-                self.history.namespaces.add(name)
-                metadata = {"name": name, "labels": dict(labels or {})}
-                self.client.create(kinds.NAMESPACE, {"metadata": metadata})
-                self._scope.wait_pods_admitted(namespace=name)
-        return added
-
     def gang(
         self,
         size: int | None,
@@ -104,17 +70,6 @@ class WorldBuilder(ClusterBuilder):
         if parent or composite:
             own["workloadRef"] = {"workloadName": "workload", "templateName": name}
         return Gang(self._context, size, own, name, composite)
-
-    def held_filter(self) -> HeldFilter:
-        """Give the scheduler an extender that can hold an attempt. Call it before the first pod."""
-        return HeldFilter(self._context)
-
-    def questions(self, *, scores: bool = False) -> Questions:
-        """Return a way to ask the scheduler about pods. Call it before the scheduler starts.
-
-        With `scores`, an extender binds every pod in the scheduler's place.
-        """
-        return Questions(self._context, scores)
 
     def priority_class(self, value: int, *, preempts: bool = True) -> str:
         """Return the name of a class with this priority, which is created on first use."""
@@ -211,10 +166,8 @@ class WorldBuilder(ClusterBuilder):
         self, replicas: int, *, labels: Mapping[str, str] | None = None, rules: Sequence[Object] = ()
     ) -> Deployment:
         """Create a Deployment that rolls by adding one pod before it takes one away."""
-        deployment = Deployment(self._context, self.name("deployment"))
-        strategy = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
-        deployment._create(self._template(labels, rules), {"replicas": replicas, "strategy": strategy})
-        return deployment
+        spec = {"replicas": replicas, "strategy": {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}}
+        return self._workload(Deployment, "deployment", spec, labels or {}, _pod_spec(rules))
 
     def stateful_set(
         self,
@@ -226,24 +179,16 @@ class WorldBuilder(ClusterBuilder):
         claims: Sequence[Claim] = (),
     ) -> StatefulSet:
         """Create a StatefulSet whose pods start in parallel. Each gets its own claim from `storage`."""
-        stateful_set = StatefulSet(self._context, self.name("set"))
-        spec = {
-            "replicas": replicas,
-            "podManagementPolicy": "Parallel",
-            "volumeClaimTemplates": [manifests.claim("data", storage.name, "1Gi")] if storage else [],
-        }
-        template = self._template(labels, rules, claims)
+        spec: Object = {"replicas": replicas, "podManagementPolicy": "Parallel"}
+        pod = _pod_spec(rules, claims)
         if storage:
-            template["spec"]["containers"][0].setdefault("volumeMounts", []).append(
-                {"name": "data", "mountPath": "/data"}
-            )
-        stateful_set._create(template, spec)
-        return stateful_set
+            spec["volumeClaimTemplates"] = [manifests.claim("data", storage.name, "1Gi")]
+            pod["containers"][0].setdefault("volumeMounts", []).append({"name": "data", "mountPath": "/data"})
+        return self._workload(StatefulSet, "set", spec, labels or {}, pod)
 
     def job(self, *, claims: Sequence[Claim] = (), backoff_limit: int = 0) -> Job:
-        job = Job(self._context, self.name("job"))
-        job._create(self._template({}, [{"restartPolicy": "Never"}], claims), {"backoffLimit": backoff_limit})
-        return job
+        pod = _pod_spec([{"restartPolicy": "Never"}], claims)
+        return self._workload(Job, "job", {"backoffLimit": backoff_limit}, {}, pod)
 
     def budget(
         self,
@@ -276,31 +221,37 @@ class WorldBuilder(ClusterBuilder):
             creation.check_kept(self._context, sent, created)
         return created
 
-    @contextmanager
-    def denying(self, resource: str, name: str) -> Iterator[None]:
-        """In this block the API server refuses writes to one object's resource, such as `pods/binding`."""
-        denial = self._scope.unique_name("denial")
-        # The webhook also denies a ConfigMap of that name, so a dry run can tell when it has taken effect.
-        resources, probe = [resource, kinds.CONFIG_MAP.plural], {"metadata": {"name": name}}
-        manifest = manifests.denial(denial, self.namespace, resources, f'request.name == "{name}"')
-        with self._context.action(f"deny writes to {resource} of {name}"):
-            self.client.create(kinds.WEBHOOK, manifest)
-            self._scope.wait_admission(kinds.CONFIG_MAP, probe, False, f"deny writes to {name}")
-        yield
-        with self._context.action(f"allow writes to {resource} of {name} again"):
-            self.client.delete(kinds.WEBHOOK, denial)
-            self._scope.wait_admission(kinds.CONFIG_MAP, probe, True, f"allow writes to {name} again")
+    @overload
+    def handle(self, of: type[H], name: str) -> H: ...
 
-    def keeping_objects(self) -> AbstractContextManager[None]:
-        """Expect that after this block every kind can be listed and no object of the world is lost."""
-        return creation.keeping_objects(self._context)
+    @overload
+    def handle(self, of: Object | Kind, name: str = "") -> Any: ...
 
-    def _template(
-        self, labels: Mapping[str, str] | None, rules: Sequence[Object], claims: Sequence[Claim] = ()
-    ) -> Object:
+    def handle(self, of: type[Handle] | Object | Kind, name: str = "") -> Handle:
+        """Return a handle for what `create` returned, or for a name, as in `handle(Pod, "web-0")`."""
+        if isinstance(of, dict):
+            name = self.history.key(of)
+            of = self._scope.client.discover(of["apiVersion"], of["kind"])
+        if isinstance(of, Kind):
+            of = next((each for each in _HANDLE_CLASSES if each.kind == of), None) or plain_handle_class(of)
+        if not name:
+            raise SetupError(f'A handle needs a name, as in world.handle({of.__name__}, "web-0").')
+        self.history.include(of.kind)
+        item = self.history.latest(of.kind, self._scope.key(name))
+        return of.existing(self._context, item) if item and issubclass(of, Pod) else of(self._context, name)
+
+    def _workload(self, of: type[H], stem: str, spec: Object, labels: Mapping[str, str], pod: Object) -> H:
+        workload = of(self._context, self.name(stem))
+        own = {"conformance.test/workload": workload.name}
+        spec = {"template": {"metadata": {"labels": {**labels, **own}}, "spec": pod}, **spec}
+        # The API server gives a Job its selector.
+        if of is not Job:
+            spec["selector"] = {"matchLabels": own}
         self.scheduler.before_pod()
-        spec = reduce(manifests.merged, rules, manifests.pod_spec([claim.name for claim in claims]))
-        return {"metadata": {"labels": dict(labels or {})}, "spec": spec}
+        with self._context.action(f"create {workload._title}"):
+            manifest = {"metadata": {"name": workload.name}, "spec": spec}
+            creation.check_kept(self._context, manifest, self.client.create(of.kind, manifest))
+        return workload
 
     def _millicores(self, share: float, on: NodeOrName | None) -> int:
         if not share:
@@ -310,3 +261,7 @@ class WorldBuilder(ClusterBuilder):
             raise SetupError("A pod's share is of a node's room, so call world.nodes() first.")
         cores = min(map(self._context.nodes.room, [str(on)] if str(on) in nodes else nodes))
         return round(float(cores) * 1000 * share)
+
+
+def _pod_spec(rules: Sequence[Object], claims: Sequence[Claim] = ()) -> Object:
+    return reduce(manifests.merged, rules, manifests.pod_spec([claim.name for claim in claims]))

@@ -1,8 +1,17 @@
-"""Claims and volumes, as a scenario sees them."""
+"""Claims, volumes and their attachments to nodes, as a scenario sees them."""
+
+import hashlib
+from collections.abc import Callable
+from itertools import groupby
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
+from conformance.backends.storage.attacher import Answer, Attacher
+from conformance.base.errors import failure
+from conformance.base.text import count_of
+from conformance.history.format import ATTACH, DETACH
 from conformance.relay.sidecars import PROVISIONER
+from conformance.world.context import Context
 from conformance.world.handle import Handle
 from conformance.world.node import Node, NodeOrName, name_of
 
@@ -21,27 +30,19 @@ class Claim(_Phased):
 
     def wait_selected_node(self, node: NodeOrName | None = None) -> Node:
         """Wait until the scheduler has selected a node for the claim, this node if one is given."""
-        snapshot = self._wait(
-            f"to be selected for {node}" if node else "to have a node selected",
-            lambda claim: (
-                objects.selected_node(claim) and name_of(node) in (None, objects.selected_node(claim))
-            ),
-        )
-        return Node(self._context, objects.annotations(snapshot.object)[objects.SELECTED_NODE])
+        expected = f"to be selected for {node}" if node else "to have a node selected"
+        return Node(self._context, self._wait_set(expected, objects.selected_node, node))
 
     def wait_unselected(self) -> None:
         self._wait("to lose its selected node", lambda claim: not objects.selected_node(claim))
 
     def wait_bound(self, volume: "Volume | None" = None) -> "Volume":
         """Wait until the claim is fully bound, to this volume if one is given."""
-        snapshot = self._wait(
-            f"to be bound to {volume}" if volume else "to be bound",
-            lambda claim: (
-                objects.bound_volume(claim) and (volume is None or objects.bound_volume(claim) == volume.name)
-            ),
-            hopeless=lambda: objects.bound_volume(self.latest) is not None,
+        expected = f"to be bound to {volume}" if volume else "to be bound"
+        name = self._wait_set(
+            expected, objects.bound_volume, volume, lambda: objects.bound_volume(self.latest)
         )
-        return Volume(self._context, snapshot.object["spec"]["volumeName"])
+        return Volume(self._context, name)
 
     def expect_selections(self, *nodes: NodeOrName | None) -> None:
         """Expect the selected node to have been exactly these in turn, where None means cleared."""
@@ -54,10 +55,8 @@ class Claim(_Phased):
 
     def select(self, node: NodeOrName | None) -> None:
         """Write the selected-node annotation as an outsider would, or with None remove it."""
-        annotations = {objects.SELECTED_NODE: name_of(node)}
-        self._patch(
-            f"select {node or 'no node'} for {self._title}", {"metadata": {"annotations": annotations}}
-        )
+        changes = {"metadata": {"annotations": {objects.SELECTED_NODE: name_of(node)}}}
+        self._patch(f"select {node or 'no node'} for {self._title}", changes)
 
     def name_volume(self, volume_name: str) -> None:
         """Set `spec.volumeName`, which asks for that volume but binds nothing."""
@@ -83,3 +82,108 @@ class Volume(_Phased):
         """Overwrite the volume's claimRef, or with None remove it."""
         reference = manifests.claim_reference(claim.latest) | {"resourceVersion": None} if claim else None
         self._patch(f"reserve {self._title} for {claim or 'nobody'}", {"spec": {"claimRef": reference}})
+
+
+class Attachment(Handle):
+    """A VolumeAttachment, which can be scripted before it exists. "Listed" means in volumesAttached."""
+
+    kind = kinds.ATTACHMENT
+
+    def __init__(
+        self, context: Context, attacher: Attacher, claim: Claim, volume: Object, node: Node
+    ) -> None:
+        source = volume["spec"]["csi"]
+        digest = hashlib.sha256(f"{source['volumeHandle']}{source['driver']}{node}".encode())
+        super().__init__(context, f"csi-{digest.hexdigest()}")
+        self._attacher = attacher
+        self._claim = claim
+        self._node = Node(context, node.name)
+        self._node._skip_to_present()
+        self._name_on_node = objects.name_on_node(volume)
+
+    def hold_attach(self) -> None:
+        self._script("hold", Answer.HOLD, ATTACH)
+
+    def hold_detach(self) -> None:
+        self._script("hold", Answer.HOLD, DETACH)
+
+    def fail_attach(self) -> None:
+        self._script("fail", Answer.FAIL, ATTACH)
+
+    def fail_detach(self) -> None:
+        self._script("fail", Answer.FAIL, DETACH)
+
+    def allow_attach(self) -> None:
+        self._script("allow", Answer.SUCCEED, ATTACH)
+
+    def allow_detach(self) -> None:
+        self._script("allow", Answer.SUCCEED, DETACH)
+
+    def hold_unmount(self) -> None:
+        """Make the node go on reporting the volume in use after its pod has gone."""
+        with self._context.action(f"hold the unmount of {self._claim} on {self._node}"):
+            self._context.nodes.hold_unmount(self._node.name, self._name_on_node, True)
+
+    def finish_unmount(self) -> None:
+        with self._context.action(f"let {self._node} unmount {self._claim}"):
+            self._context.nodes.hold_unmount(self._node.name, self._name_on_node, False)
+
+    def wait_requested(self) -> None:
+        """Wait until the VolumeAttachment exists, and the attacher has taken it up."""
+        self._wait_wanted("to be requested", lambda each: each["metadata"].get("finalizers"))
+
+    def wait_attached(self) -> None:
+        self._wait_wanted("to be attached", objects.is_attached)
+
+    def wait_detaching(self) -> Object:
+        """Wait until the VolumeAttachment is being deleted, and return that state of it."""
+        return self._wait("to be detaching", objects.is_terminating).object
+
+    def wait_detach_failed(self) -> None:
+        self._wait("to have a detach error", lambda each: "detachError" in each["status"])
+
+    def wait_listed(self) -> None:
+        self._node._wait(f"to list {self._claim} as attached", self._is_listed)
+
+    def wait_unlisted(self) -> Object:
+        """Wait until the volume leaves volumesAttached, and return that state of the node."""
+        expected = f"to stop listing {self._claim} as attached"
+        return self._node._wait(expected, lambda node: not self._is_listed(node)).object
+
+    def expect_never_requested(self, for_s: float = 0) -> None:
+        self._expect_never("to be requested", bool, for_s)
+
+    def expect_detach_requested(self) -> None:
+        """Expect that a detach has been requested by now. Pass a barrier first."""
+        expected = f"{self._title} to be detaching"
+        self._expect(any(map(objects.is_terminating, self.past())), expected, self._seen())
+
+    def expect_never_detaching(self, for_s: float = 0) -> None:
+        self._expect_never("to be detaching", objects.is_terminating, for_s)
+
+    def expect_times_listed(self, times: int, for_s: float = 0) -> None:
+        """Expect the volume to have entered volumesAttached this often, after watching for `for_s`."""
+
+        def count() -> int:
+            states = (self._is_listed(each.object) for each in list(self._node._trail))
+            return sum(listed for listed, _ in groupby(states))
+
+        expected = f"{self._node} to have listed {self._claim} as attached {count_of(times, 'time')}"
+        with self._context.unless_disturbed(), self._context.expectation(expected):
+            self._context.observe(kinds.NODE, for_s, lambda: count() > times)
+            if count() != times:
+                raise failure(expected, f"the count was {count()}", self._node._details())
+
+    @property
+    def _title(self) -> str:
+        return f"the attachment of {self._claim} to {self._node}"
+
+    def _wait_wanted(self, expected: str, holds: Callable[[Object], object]) -> None:
+        self._wait(expected, lambda each: holds(each) and not objects.is_terminating(each))
+
+    def _is_listed(self, node: Object) -> bool:
+        return self._name_on_node in objects.volumes_attached(node)
+
+    def _script(self, verb: str, answer: Answer, operation: str) -> None:
+        with self._context.action(f"{verb} the {operation} of {self._claim} on {self._node}"):
+            self._attacher.script(self.name, operation, answer)

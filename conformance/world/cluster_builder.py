@@ -1,7 +1,8 @@
-"""The part of a world that makes nodes, storage and devices."""
+"""The part of a world that has the control plane, and makes namespaces, nodes, storage and devices."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
@@ -9,19 +10,86 @@ from conformance.backends.nodes.node_group import NodeGroup
 from conformance.backends.storage.attacher import Attacher
 from conformance.backends.storage.protocol import NO_PROVISIONER, Pacing, StorageClass, StorageRequest
 from conformance.backends.storage.storage_api import ApiAttacher
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.errors import SetupError
 from conformance.base.text import count_of
 from conformance.providers.abilities import Ability
-from conformance.world.attachment import AttachableStorage, CloudStorage, ScriptedAttachableStorage
-from conformance.world.core import WorldCore
+from conformance.world import creation
+from conformance.world.component import Component
+from conformance.world.context import Context
 from conformance.world.device import DeviceClaim, Devices
+from conformance.world.handle import Namespace
 from conformance.world.node import Node, NodeOrName
-from conformance.world.storage import Provisioner, ScriptedStorage, Storage, size_in_bytes
+from conformance.world.questions import Questions
+from conformance.world.scheduler import HeldFilter, Scheduler
+from conformance.world.storage import (
+    AttachableStorage,
+    CloudStorage,
+    Provisioner,
+    ScriptedAttachableStorage,
+    ScriptedStorage,
+    Storage,
+    size_in_bytes,
+)
 
-_POOL = "100Gi"
 
+class ClusterBuilder:
+    def __init__(self, context: Context) -> None:
+        self._context, self._scope = context, context.scope
+        self.namespace = context.scope.namespace
+        self.topology_key = context.nodes.topology_key
+        """The label that identifies a node, for use in a driver's topology."""
+        self.timeouts = context.scope.timeouts
+        self.tools = context.scope.cluster.spec.tools
+        self.client = context.client
+        self.history = context.recorder
+        self.report = context.report
+        self.measurements = context.report.measurements
+        self.name, self.require = context.scope.name, context.scope.require
+        self.step, self.expectation = context.step, context.expectation
+        self.given, self.unless_disturbed = context.given, context.unless_disturbed
+        self._priority_classes: dict[tuple[int, bool], str] = {}
+        self.client.before_create.append(partial(creation.prepare_for, context))
+        self.client.after_create.append(partial(creation.wait_enforced, context))
+        self.scheduler = Scheduler(context, SCHEDULER)
+        self.controller_manager = Component(context, CONTROLLER_MANAGER)
+        self.api_server = Component(context, API_SERVER)
+        self.etcd = Component(context, ETCD)
+        self.second_scheduler = Scheduler(context, second(SCHEDULER))
+        """The second scheduler runs only once the scenario starts it."""
+        self.second_api_server = Component(context, second(API_SERVER))
 
-class ClusterBuilder(WorldCore):
+    @property
+    def control_plane(self) -> list[Component]:
+        """The components in the order of an upgrade. A downgrade takes them in reverse."""
+        return [self.api_server, self.controller_manager, self.scheduler]
+
+    def namespaces(self, count: int, *, labels: Mapping[str, str] | None = None) -> list[Namespace]:
+        """Create namespaces in addition to `world.namespace`."""
+        added = []
+        for _ in range(count):
+            self.require(Ability.ADD_NAMESPACE)
+            # The name begins with that of the world's namespace, so that the cluster's clean-up finds it.
+            name = f"{self.namespace}-{len(self.history.namespaces) + 1}"
+            added.append(Namespace(self._context, name))
+            with self._context.action(f"create namespace {name}"):
+                self.history.namespaces.add(name)
+                metadata = {"name": name, "labels": dict(labels or {})}
+                self.client.create(kinds.NAMESPACE, {"metadata": metadata})
+                self._scope.wait_pods_admitted(namespace=name)
+        return added
+
+    def held_filter(self) -> HeldFilter:
+        """Give the scheduler an extender that can hold an attempt. Call it before the first pod."""
+        return HeldFilter(self._context)
+
+    def questions(self, *, scores: bool = False) -> Questions:
+        """Return a way to ask the scheduler about pods. Call it before the scheduler starts.
+
+        With `scores`, an extender binds every pod in the scheduler's place.
+        """
+        return Questions(self._context, scores)
+
     def nodes(
         self,
         count: int,
@@ -71,7 +139,7 @@ class ClusterBuilder(WorldCore):
         self,
         *,
         hold: bool = False,
-        pool: str = _POOL,
+        pool: str = "100Gi",
         tracking: bool = False,
         publish: bool = True,
         immediate: bool = False,
@@ -92,10 +160,8 @@ class ClusterBuilder(WorldCore):
 
     def bulk_storage(self, delay_s: float, writes_per_s: float, *, pool: str, tracking: bool) -> Storage:
         """Create storage for thousands of claims. `delay_s` and `writes_per_s` pace its capacity updates."""
-        pacing = Pacing(delay_s, writes_per_s)
-        request = StorageRequest(
-            tracking=tracking, publishes=tracking, pool_bytes=size_in_bytes(pool), bulk=pacing
-        )
+        pacing, pool_bytes = Pacing(delay_s, writes_per_s), size_in_bytes(pool)
+        request = StorageRequest(tracking=tracking, publishes=tracking, pool_bytes=pool_bytes, bulk=pacing)
         return Storage(self._context, self._dynamic_class(request))
 
     def static_storage(
@@ -109,9 +175,8 @@ class ClusterBuilder(WorldCore):
         self, storage_class: Object, *, hold: bool = False, topology_keys: Sequence[str] = ()
     ) -> Provisioner:
         """Start a fake provisioner for a class that the scenario has created itself."""
-        return Provisioner(
-            self._context, storage_class, StorageRequest(hold=hold, topology_keys=topology_keys)
-        )
+        request = StorageRequest(hold=hold, topology_keys=topology_keys)
+        return Provisioner(self._context, storage_class, request)
 
     def attacher(self, driver: str) -> None:
         """Start a fake attacher for a driver that the scenario has created itself. It answers at once."""

@@ -94,7 +94,7 @@ class Component:
 
         `release` may be the path of a program. To end an emulation, emulate the program's own minor version.
         """
-        context, how = self._context, []
+        context, own, how = self._context, self._own(gates or {}), []
         if release:
             is_named = release in tuple(Release)
             context.change_launch(self.name, release=Release(str(release)) if is_named else Path(release))
@@ -104,7 +104,6 @@ class Component:
             context.change_launch(self.name, emulated_version=minor)
             how.append(f"emulating {minor}")
         if gates:
-            own = self._own(gates)
             context.change_launch(self.name, gates={**context.launches[self.name].gates, **own})
             how.append(f"with {format_gates(own)}")
         self._is_untouched = False

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from http import HTTPStatus
 
 from conformance.api import kinds, objects
-from conformance.api.client import ApiError, Client
+from conformance.api.client import ApiError
 from conformance.api.kinds import Kind, Object
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER
 from conformance.base.errors import CannotRun, failure
@@ -97,13 +97,20 @@ def keeping_objects(context: Context) -> Iterator[None]:
 
 def _own_objects(context: Context) -> dict[str, str]:
     """Return the world's objects by uid. Others are only read, since a release may remove its own."""
-    return {
-        objects.uid(item): f"{kind.name} {objects.name(item)}"
-        # What cannot be watched is computed, not stored.
-        for kind in context.scope.client.served_kinds("list", "watch", every_version=True)
-        for item in _read(context.scope.client, kind)
-        if _is_own(context, kind, item)
-    }
+    client = context.scope.client
+    found: dict[str, str] = {}
+    # What cannot be watched is computed, not stored.
+    for kind in client.served_kinds("list", "watch", every_version=True):
+        try:
+            items = (client.get(kind.path()) or {}).get("items") or []
+        except ApiError as error:
+            # A watch cache answers 429 when it cannot decode the stored objects.
+            if error.status not in (HTTPStatus.INTERNAL_SERVER_ERROR, HTTPStatus.TOO_MANY_REQUESTS):
+                raise
+            raise failure(f"every stored {kind.name} to be readable", str(error)) from None
+        own = (item for item in items if _is_own(context, kind, item))
+        found |= {objects.uid(item): f"{kind.name} {objects.name(item)}" for item in own}
+    return found
 
 
 def _is_own(context: Context, kind: Kind, item: Object) -> bool:
@@ -111,13 +118,3 @@ def _is_own(context: Context, kind: Kind, item: Object) -> bool:
         # Events expire.
         return item["metadata"]["namespace"] == context.scope.namespace and kind.name != kinds.EVENT.name
     return kind.name in _MADE_FOR_THE_WORLD or kind.path(name=objects.name(item)) in context.client.created
-
-
-def _read(client: Client, kind: Kind) -> list[Object]:
-    try:
-        return list((client.get(kind.path()) or {}).get("items") or [])
-    except ApiError as error:
-        # A watch cache answers 429 when it cannot decode the stored objects.
-        if error.status not in (HTTPStatus.INTERNAL_SERVER_ERROR, HTTPStatus.TOO_MANY_REQUESTS):
-            raise
-        raise failure(f"every stored {kind.name} to be readable", str(error)) from None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from functools import cache
 from itertools import groupby
-from typing import ClassVar, Self
+from typing import ClassVar
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
@@ -41,11 +41,6 @@ class Handle:
         self._first = self._cursor = 0
         """Indexes into the trail. States before `_first` belong to an earlier object of this name."""
         context.scope.before_action.append(self._skip_to_present)
-
-    @classmethod
-    def existing(cls, context: Context, item: Object) -> Self:
-        """Return a handle for an object that someone else has created."""
-        return cls(context, context.recorder.key(item))
 
     def __repr__(self) -> str:
         return self.name
@@ -163,7 +158,7 @@ class Handle:
         self,
         expected: str,
         holds: Callable[[Object], object],
-        hopeless: Callable[[], bool] = bool,
+        hopeless: Callable[[], object] = bool,
         preface: Callable[[], str] = str,
     ) -> Snapshot:
         def find() -> tuple[int, Snapshot] | None:
@@ -174,6 +169,19 @@ class Handle:
             f"{self._title} {expected}", find, self._seen, lambda: self._details(preface()), hopeless
         )
         return snapshot
+
+    def _wait_set(
+        self,
+        expected: str,
+        read: Callable[[Object], object],
+        to: object,
+        hopeless: Callable[[], object] = bool,
+    ) -> str:
+        """Wait until the field that `read` returns is set, `to` this name if one is given, and return it."""
+        found = self._wait(
+            expected, lambda state: read(state) if to is None else read(state) == str(to), hopeless
+        )
+        return str(read(found.object))
 
     def _expect(self, holds: object, expected: str, seen: str, *, excusable: bool = True) -> None:
         """Fail with this object's details unless `holds` is true. `excusable` is as in `unless_disturbed`."""

@@ -1,8 +1,13 @@
-"""Reads the manifests that a scenario applies, and removes what another cluster has added to them."""
+"""Reads manifests for a world, drops what another cluster has added to them, and renames references."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
-from conformance.api.kinds import Object
+from conformance.api import kinds
+from conformance.api.kinds import Kind, Object
 from conformance.base.errors import SetupError, UsageError
 from conformance.workloads.documents import objects_in
 
@@ -15,38 +20,54 @@ _SERVER_METADATA = (
 _NOTES = ("kubectl.kubernetes.io/last-applied", "pv.kubernetes.io/", "deployment.kubernetes.io/")
 _OLD_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 _CLAIM_NOTES = ("/storage-provisioner", "/selected-node")
+NAME_LABEL = "kubernetes.io/metadata.name"
+# The keys of these maps are chosen by the user, so they are not API fields.
+_FREE_FORM = (
+    "labels",
+    "annotations",
+    "matchLabels",
+    "nodeSelector",
+    "data",
+    "stringData",
+    "volumeAttributes",
+)
+_REFERS_TO = {
+    "namespace": kinds.NAMESPACE,
+    "namespaces": kinds.NAMESPACE,
+    "storageClassName": kinds.STORAGE_CLASS,
+    "driver": kinds.CSI_DRIVER,
+    "volumeName": kinds.VOLUME,
+    "priorityClassName": kinds.PRIORITY_CLASS,
+}
+
+Names = defaultdict[Kind, dict[str, str]]
+"""For each kind, this maps the names in the manifests to the names in the world."""
 
 
 def read_manifests(source: Path | str) -> list[Object]:
     """Return the objects in a file, a folder or a string. One line is taken for a path, unless it is JSON."""
-    if isinstance(source, str) and ("\n" in source or source.startswith("{")):
-        texts = {Path("<text>"): source.encode()}
-    else:
-        texts = _contents(Path(source))
     try:
+        if isinstance(source, str) and ("\n" in source or source.startswith("{")):
+            texts = {Path("<text>"): source.encode()}
+        elif (path := Path(source)).is_dir():
+            texts = {file: file.read_bytes() for file in sorted(path.iterdir()) if file.suffix in _SUFFIXES}
+        else:
+            texts = {path: path.read_bytes()}
         found = [
-            _without_server_fields(_checked(item, f"Object {number} of {path}"))
-            for path, content in texts.items()
-            for number, item in enumerate(objects_in(path, content), 1)
+            _without_server_fields(_checked(item, f"Object {number} of {file}"))
+            for file, content in texts.items()
+            for number, item in enumerate(objects_in(file, content), 1)
         ]
+    except OSError as error:
+        raise SetupError(
+            f"{Path(source).absolute()} cannot be read: {error.strerror}. "
+            'For a file beside the scenario, write Path(__file__).with_name("name.yaml").'
+        ) from None
     except UsageError as error:
         raise SetupError(str(error)) from None
     if not found:
         raise SetupError(f"There is no manifest in {', '.join(map(str, texts)) or source}.")
     return found
-
-
-def _contents(path: Path) -> dict[Path, bytes]:
-    try:
-        files = (
-            sorted(each for each in path.iterdir() if each.suffix in _SUFFIXES) if path.is_dir() else [path]
-        )
-        return {file: file.read_bytes() for file in files}
-    except OSError as error:
-        raise SetupError(
-            f"{path.absolute()} cannot be read: {error.strerror}. "
-            'For a file beside the scenario, write Path(__file__).with_name("name.yaml").'
-        ) from None
 
 
 def _checked(item: object, place: str) -> Object:
@@ -77,14 +98,43 @@ def _without_server_fields(item: Object) -> Object:
     if storage_class := metadata["annotations"].pop(_OLD_CLASS_ANNOTATION, None):
         spec["storageClassName"] = storage_class
     if item["kind"] == "Service" and spec.get("clusterIP") != "None":
-        _drop(spec, "clusterIP", "clusterIPs")
+        spec.pop("clusterIP", None)
+        spec.pop("clusterIPs", None)
     if item["kind"] == "Job" and not spec.get("manualSelector"):
-        _drop(spec, "selector")
+        spec.pop("selector", None)
         for holder in (metadata, spec.get("template", {}).get("metadata", {})):
-            _drop(holder.get("labels", {}), "controller-uid", "batch.kubernetes.io/controller-uid")
+            for label in ("controller-uid", "batch.kubernetes.io/controller-uid"):
+                holder.get("labels", {}).pop(label, None)
     return {**item, "metadata": metadata}
 
 
-def _drop(holder: Object, *keys: str) -> None:
-    for key in keys:
-        holder.pop(key, None)
+def renamed(value: Any, names: Names, key: str = "") -> Any:
+    """Return a copy of the value of field `key`, in which every reference has its name in the world."""
+    if key == "namespaceSelector" and isinstance(value, dict):
+        selector = deepcopy(value)
+        if NAME_LABEL in (labels := selector.get("matchLabels") or {}):
+            labels[NAME_LABEL] = renamed(labels[NAME_LABEL], names, "namespace")
+        for each in selector.get("matchExpressions") or []:
+            if each.get("key") == NAME_LABEL:
+                each["values"] = renamed(each.get("values"), names, "namespace")
+        return selector
+    if isinstance(value, list):
+        return [renamed(each, names, key) for each in value]
+    if isinstance(value, dict) and key not in _FREE_FORM:
+        return {inner: renamed(each, names, inner) for inner, each in value.items()}
+    return names[_REFERS_TO[key]].get(value, value) if key in _REFERS_TO and isinstance(value, str) else value
+
+
+def parts_with(value: object, *fields: str) -> Iterator[Object]:
+    """Yield the maps, at any depth, that have all of these fields."""
+    if isinstance(value, dict) and all(each in value for each in fields):
+        yield value
+    elif isinstance(value, Mapping):
+        yield from parts_with([each for key, each in value.items() if key not in _FREE_FORM], *fields)
+    elif isinstance(value, list):
+        for each in value:
+            yield from parts_with(each, *fields)
+
+
+def by_name(items: Sequence[Object], kind: Kind) -> dict[str, Object]:
+    return {item["metadata"].get("name", ""): item for item in items if item["kind"] == kind.name}

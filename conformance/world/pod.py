@@ -44,6 +44,7 @@ class Pod(Handle):
 
     @classmethod
     def existing(cls, context: Context, item: Object) -> Self:
+        """Return a handle for a pod that someone else has created."""
         pod = cls(context, context.recorder.key(item))
         own = (i for i, each in enumerate(list(pod._trail)) if objects.uid(each.object) == objects.uid(item))
         pod._first = pod._cursor = next(own, pod._first)
@@ -64,12 +65,8 @@ class Pod(Handle):
 
     def wait_bound(self, node: NodeOrName | None = None) -> Node:
         """Wait until the pod is bound, to this node if one is given."""
-        snapshot = self._wait(
-            f"to be bound to {node}" if node else "to be bound",
-            lambda pod: objects.bound_node(pod) and name_of(node) in (None, objects.bound_node(pod)),
-            self._is_settled,
-        )
-        return Node(self._context, snapshot.object["spec"]["nodeName"])
+        expected = f"to be bound to {node}" if node else "to be bound"
+        return Node(self._context, self._wait_set(expected, objects.bound_node, node, self._is_settled))
 
     def wait_accepted(self, node: NodeOrName | None = None) -> Node:
         """Wait like `wait_bound`, but fail at once if the pod is reported Unschedulable."""
@@ -177,9 +174,8 @@ class Pod(Handle):
         """Wait until the scheduler reports an error, as it does when PreBind fails."""
         with self._context.unless_disturbed():
             return self._wait_reported("SchedulerError")
-        return FailedAttempt(
-            self._context.recorder.now() - self._born_at, objects.nominated_node(self.latest)
-        )
+        after_s = self._context.recorder.now() - self._born_at
+        return FailedAttempt(after_s, objects.nominated_node(self.latest))
 
     def expect_never_bound(self) -> None:
         self._expect_never("to be bound", lambda pod: objects.bound_node(pod) is not None)
@@ -225,9 +221,8 @@ class Pod(Handle):
 
     def nominate(self, node: NodeOrName) -> None:
         """Write the nomination as an outsider would."""
-        self._patch(
-            f"nominate {self._title} to {node}", {"status": {"nominatedNodeName": str(node)}}, "status"
-        )
+        changes = {"status": {"nominatedNodeName": str(node)}}
+        self._patch(f"nominate {self._title} to {node}", changes, "status")
 
     def evict(self) -> None:
         """Evict the pod through the API, as a drain does. A budget's refusal is a failure."""
@@ -338,11 +333,8 @@ class Pod(Handle):
         return self._trail[-1].gone or self.is_bound
 
     def _wait_reported(self, reason: str) -> FailedAttempt:
-        snapshot = self._wait(
-            f"to be reported {reason}",
-            lambda pod: objects.unscheduled_reason(pod) == reason,
-            self._is_settled,
-        )
+        self._wait_set(f"to be reported {reason}", objects.unscheduled_reason, reason, self._is_settled)
+        snapshot = self._trail[self._cursor]
         return FailedAttempt(round(snapshot.t - self._born_at, 3), objects.nominated_node(snapshot.object))
 
 

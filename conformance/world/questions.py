@@ -18,9 +18,9 @@ from conformance.world.scheduler import add_extender
 Answer = dict[str, Any]
 """docs/exploring.md lists the keys. An answer has nothing that depends on how a tie was broken."""
 
-NEW_VOLUME = "a new volume"
-
+_NEW_VOLUME = "a new volume"
 _QUESTION = "conformance.test/question"
+_EVERY_QUESTION = {"labelSelector": _QUESTION}
 _UNANSWERED = "The scheduler did not answer a question"
 _INVALID = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
 
@@ -46,7 +46,8 @@ class Questions:
         with self._context.action(f"ask where {len(pods)} pods may go"):
             names = [self._create(pod, Depth.ASK) for pod in pods]
             self._wait_judged()
-            self._remove(pods)
+            for namespace in {objects.namespace(pod) or self._scope.namespace for pod in pods}:
+                self._scope.client.read("DELETE", kinds.POD.path(namespace), None, _EVERY_QUESTION)
         return list(map(self._answer, names))
 
     def score(self, pods: Sequence[Object]) -> list[Answer]:
@@ -72,10 +73,8 @@ class Questions:
             claims = objects.claim_names(pod)
 
             def is_decided() -> bool:
-                is_in_prebind = (
-                    claims and name in self._extender.feasible and all(map(self._volume_of, claims))
-                )
-                return bool(is_in_prebind) or not self._open
+                is_in_prebind = name in self._extender.feasible and all(map(self._volume_of, claims))
+                return bool(claims and is_in_prebind) or not self._open
 
             self._scope.wait_for(is_decided, _UNANSWERED)
         answer = self._with_best(name, self._scope.cluster.inspect().scheduler_scores(SCHEDULER))
@@ -117,10 +116,6 @@ class Questions:
         while waiting := len(self._open):
             self._scope.wait_for(lambda: len(self._open) < waiting, _UNANSWERED)
 
-    def _remove(self, pods: Sequence[Object]) -> None:
-        for namespace in {objects.namespace(pod) or self._scope.namespace for pod in pods}:
-            self._scope.client.read("DELETE", kinds.POD.path(namespace), None, {"labelSelector": _QUESTION})
-
     def _answer(self, name: str | None) -> Answer:
         if not name:
             return {"admitted": False}
@@ -158,5 +153,5 @@ class Questions:
         for volume in self._recorder.all(kinds.VOLUME) if found else ():
             if found and volume["spec"].get("claimRef", {}).get("uid") == objects.uid(found):
                 is_new = objects.PROVISIONED_BY in objects.annotations(volume)
-                return NEW_VOLUME if is_new else objects.name(volume)
-        return NEW_VOLUME if found and objects.selected_node(found) else None
+                return _NEW_VOLUME if is_new else objects.name(volume)
+        return _NEW_VOLUME if found and objects.selected_node(found) else None

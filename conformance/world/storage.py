@@ -5,17 +5,19 @@ from contextlib import AbstractContextManager
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
+from conformance.backends.storage.attacher import Attacher
 from conformance.backends.storage.pools import Pools
 from conformance.backends.storage.protocol import StorageClass, StorageRequest
 from conformance.backends.storage.provisioner import FakeProvisioner
 from conformance.backends.storage.scripts import ERROR_CODES, RESOURCE_EXHAUSTED
+from conformance.backends.storage.storage_api import ApiAttacher
 from conformance.base.errors import CannotRun, SetupError, did_you_mean
 from conformance.providers.abilities import Ability
-from conformance.world.claim import Claim, Volume
+from conformance.world.claim import Attachment, Claim, Volume
 from conformance.world.context import Context
 from conformance.world.creation import check_kept
 from conformance.world.handle import Handle, Namespace, key_in
-from conformance.world.node import NodeOrName, name_of
+from conformance.world.node import Node, NodeOrName, name_of
 
 _TOUCH = {"metadata": {"annotations": {"conformance.test/touched": "true"}}}
 _AMPLE_BYTES = 2**40
@@ -236,6 +238,32 @@ class ScriptedStorage(Storage):
             )
             if refusal.claim:
                 claim._skip_to(refusal.claim)
+
+
+class AttachableStorage(Storage):
+    """Network storage, with the fake attacher behind it. Get volumes from `bound_claim`."""
+
+    def __init__(self, context: Context, storage_class: StorageClass, attacher: Attacher) -> None:
+        if not context.scope.cluster.spec.attaches:
+            raise SetupError("Attachable storage has to be declared: needs=[Ability.SCRIPT_ATTACHER].")
+        super().__init__(context, storage_class)
+        self.attacher = attacher
+
+    def attachment(self, claim: Claim, node: Node) -> Attachment:
+        volume = self._context.recorder.latest(kinds.VOLUME, objects.bound_volume(claim.latest) or "")
+        if not volume:
+            raise SetupError(f"Claim {claim} has no volume to attach. Wait until it is bound.")
+        return Attachment(self._context, self.attacher, claim, volume, node)
+
+
+class ScriptedAttachableStorage(ScriptedStorage, AttachableStorage):
+    """Storage whose volumes are provisioned and then attached, as a cloud's disks are."""
+
+
+class CloudStorage(AttachableStorage):
+    """Storage whose attacher calls a fake storage API, which answers at once until `attacher.use`."""
+
+    attacher: ApiAttacher
 
 
 class Provisioner:

@@ -1,25 +1,27 @@
-"""Workloads, whose pods the real controllers create, and their disruption budgets."""
+"""Groups of pods: workloads, whose pods the real controllers create, disruption budgets and gangs."""
 
-from conformance.api import kinds, manifests, objects
+from typing import ClassVar
+
+from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.api.selectors import matches_labels
 from conformance.base.errors import SetupError, failure
+from conformance.base.gates import Gates
 from conformance.base.text import count_of
 from conformance.history.skew import worst_spread
-from conformance.world import creation
+from conformance.providers.abilities import Ability
 from conformance.world.context import Context
-from conformance.world.handle import Handle
+from conformance.world.handle import Handle, plain_handle_class
 from conformance.world.node import NodeOrName
 from conformance.world.pod import Pod
 
-_OWNER = "conformance.test/workload"
 _REVISION = "conformance.test/revision"
+_COMPOSITE = "CompositePodGroup"
 
 
 class Workload(Handle):
     def __init__(self, context: Context, name: str) -> None:
         super().__init__(context, name)
-        self._labels = {_OWNER: name}
         self._handed_out: dict[str, Pod] = {}
 
     def wait_new_pod(self) -> Pod:
@@ -58,12 +60,6 @@ class Workload(Handle):
         selector = self.latest["spec"]["selector"]
         return objects.namespace(pod) == self.namespace and matches_labels(selector, objects.labels(pod))
 
-    def _create(self, template: Object, spec: Object) -> None:
-        template = manifests.merged(template, {"metadata": {"labels": self._labels}})
-        with self._context.action(f"create {self._title}"):
-            manifest = {"metadata": {"name": self.name}, "spec": {"template": template, **spec}}
-            creation.check_kept(self._context, manifest, self._context.client.create(self.kind, manifest))
-
     def _live(self) -> list[Object]:
         own = filter(self._is_own, self._context.recorder.all(kinds.POD))
         return sorted((pod for pod in own if not objects.is_terminating(pod)), key=objects.name)
@@ -101,9 +97,6 @@ class Replicated(Workload):
         """Start a rolling update."""
         metadata = {"annotations": {_REVISION: self._context.scope.name("revision")}}
         self._patch(f"roll {self._title}", {"spec": {"template": {"metadata": metadata}}})
-
-    def _create(self, template: Object, spec: Object) -> None:
-        super()._create(template, {"selector": {"matchLabels": self._labels}, **spec})
 
 
 class Deployment(Replicated):
@@ -147,3 +140,60 @@ class Budget(Handle):
             )
 
         self._wait(f"to allow {count_of(disruptions, 'disruption')}", holds)
+
+
+class Gang:
+    """A gang of pods, in whichever form the cluster's release has for one."""
+
+    NEEDS = (Ability.SERVE_ALL_APIS,)
+    GATES: ClassVar[Gates] = {"GenericWorkload": True, "GangScheduling": True}
+    EVERY_FIELD: ClassVar[Gates] = {
+        **GATES,
+        "kube-apiserver:TopologyAwareWorkloadScheduling": True,
+        "kube-apiserver:CompositePodGroup": True,
+        "kube-apiserver:DRAWorkloadResourceClaims": True,
+    }
+    """From 1.37, these make the API server keep every field of a group. The scheduler needs its own."""
+
+    def __init__(self, context: Context, size: int | None, spec: Object, name: str, composite: bool) -> None:
+        self.name = name
+        # 1.35 has only Workloads. Later releases have PodGroups, in various versions.
+        choices = [_COMPOSITE] if composite else ["PodGroup", "Workload"]
+        served = (context.scope.client.served_kind(each, "scheduling.k8s.io") for each in choices)
+        if not (kind := next(filter(None, served), None)):
+            gate = _COMPOSITE if composite else "GenericWorkload"
+            raise SetupError(f"A gang has to be declared: the gate {gate}, and needs=Gang.NEEDS.")
+        self._context, self._kind = context, kind
+        self.rule: Object
+        """Put this in a pod's `rules` to make the pod a member."""
+        if self._kind.name == "Workload":
+            own: Object = {"podGroups": [{"name": self.name, "policy": self._policy(size)}]}
+            self.rule = {"workloadRef": {"name": self.name, "podGroup": self.name}}
+        else:
+            own = {"schedulingPolicy": self._policy(size), **spec}
+            self.rule = {"schedulingGroup": {"podGroupName": self.name}}
+            self.rule |= {key: own[key] for key in ("priorityClassName", "resourceClaims") if key in own}
+        with context.action(f"create {self._kind.name} {name}" + (f", a gang of {size}" if size else "")):
+            context.client.create(self._kind, {"metadata": {"name": self.name}, "spec": own})
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def group(self) -> Handle:
+        """The handle of the gang's API object."""
+        return plain_handle_class(self._kind)(self._context, self.name)
+
+    def resize(self, size: int) -> None:
+        self.group.patch({"spec": {"schedulingPolicy": self._policy(size)}})
+
+    def wait_reported(self, reason: str) -> None:
+        """Wait until the scheduler gives this reason, such as Scheduled, in the group's own status."""
+        self.group.wait_until(
+            f"to be reported {reason}",
+            lambda group: any(each["reason"] == reason for each in group["status"].get("conditions", [])),
+        )
+
+    def _policy(self, size: int | None) -> Object:
+        field = "minGroupCount" if self._kind.name == _COMPOSITE else "minCount"
+        return {"basic": {}} if size is None else {"gang": {field: size}}

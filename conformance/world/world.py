@@ -1,24 +1,30 @@
-"""The one object that a scenario is given, with the barriers that show that a controller has seen a change.
+"""The one object that a scenario is given, with its waits, expectations and barriers.
 
-A controller's watch delivers the changes of one kind in order. So once the controller has acted on a
-sentinel object of that kind, it has also seen every change that came before the sentinel.
+A barrier shows that a controller has seen a change. Its watch delivers the changes of one kind in order, so
+once it has acted on a sentinel object of that kind, it has also seen every change that came before.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from conformance.api import kinds, objects
+from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Kind, Object
-from conformance.base.errors import failure
+from conformance.base.children import RunningProgram
+from conformance.base.errors import SetupError, failure
 from conformance.base.polling import poll
+from conformance.base.usage import Usage
+from conformance.providers.credentials import LOOPBACK
+from conformance.world import creation, stalls
 from conformance.world.applying import Applied, Applier
-from conformance.world.attachment import AttachableStorage
 from conformance.world.builder import WorldBuilder
 from conformance.world.claim import Claim
-from conformance.world.context import Context
+from conformance.world.context import Context, truth_of
 from conformance.world.handle import Handle, Namespace
 from conformance.world.node import Node
-from conformance.world.storage import ScriptedStorage, Storage
+from conformance.world.storage import AttachableStorage, ScriptedStorage, Storage
 
 _SENTINEL = "conformance.test/sentinel"
 # The change under test may have been a taint.
@@ -26,9 +32,11 @@ _ANYWHERE: Object = {"tolerations": [{"operator": "Exists"}]}
 
 
 class World(WorldBuilder):
+    """An empty, real cluster that fits the scenario's declaration."""
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._applier = Applier(self, context)
+        self._applier = Applier(self)
 
     def apply(self, source: Path | str, *, storage: Mapping[str, Storage] | None = None) -> Applied:
         """Create the objects of a file, a folder or a text of ordinary manifests.
@@ -36,6 +44,103 @@ class World(WorldBuilder):
         `storage` says what serves the classes that they name. Any other class gets storage of its own.
         """
         return self._applier.apply(source, storage or {})
+
+    @property
+    def timeout_s(self) -> float:
+        """The time limit of a wait that begins now."""
+        return self._scope.timeout_s
+
+    def addfinalizer(self, finalizer: Callable[[], object]) -> None:
+        """Call `finalizer` when the scenario has ended, before the invariants run."""
+        self._scope.cleanup.callback(finalizer)
+
+    @contextmanager
+    def patience(self, extra_s: float) -> Iterator[None]:
+        """Give the waits in this block `extra_s` more seconds, for what Kubernetes does on a slow timer."""
+        self._scope.extra_s += extra_s
+        try:
+            yield
+        finally:
+            self._scope.extra_s -= extra_s
+
+    def expect(self, holds: bool, expected: str, seen: str, details: str = "") -> None:
+        with self.unless_disturbed(), self.expectation(expected):
+            if not truth_of(holds, expected):
+                raise failure(expected, seen, details)
+
+    def wait_until(
+        self,
+        expected: str,
+        holds: Callable[[], bool],
+        seen: Callable[[], str],
+        details: Callable[[], str] = str,
+    ) -> None:
+        """Wait for something about several objects. A failure reads "Expected ..., but ..."."""
+        self._context.wait(expected, lambda: truth_of(holds(), expected), seen, details)
+
+    def wait_at_rest(self, quiet_s: float | None = None, timeout_s: float | None = None) -> None:
+        """Wait until nothing has been written for `quiet_s`, and the scheduler has nothing queued."""
+        with self.expectation("the cluster to fall quiet"):
+            stalls.wait_quiet(self._context, quiet_s, timeout_s)
+
+    def race(self, rounds: int, one_round: Callable[[], object]) -> None:
+        """Repeat a round that calls `wait_woken`. A stall in every round gets another message than a race."""
+        stalls.race(rounds, lambda: truth_of(one_round(), "a round"))
+
+    def measure(self, name: str, value: float | Mapping[str, float]) -> None:
+        """Put a figure in the report, or a map from names to figures."""
+        parts = value if isinstance(value, Mapping) else {name: value}
+        for part, figure in parts.items():
+            if not (isinstance(part, str) and isinstance(figure, int | float) and math.isfinite(figure)):
+                raise SetupError(f"Measurement {name} is {value!r}. Give a finite number.")
+        self.measurements[name] = dict(value) if isinstance(value, Mapping) else value
+
+    def usage(self) -> dict[str, Usage]:
+        """Return the CPU time and peak memory of each running program of the cluster."""
+        return self._scope.cluster.inspect().usage()
+
+    def kubeconfig(self) -> Path:
+        """Return an administrator's kubeconfig, for a program under test."""
+        if not self._scope.cluster.spec.is_exclusive:
+            raise SetupError("To run a program on its cluster, declare needs=[Ability.OWN_CLUSTER].")
+        return self._scope.cluster.inspect().admin_kubeconfig()
+
+    def start_program(
+        self,
+        name: str,
+        argv: Sequence[str],
+        on_exit: Callable[[int], None],
+        env: Mapping[str, str] | None = None,
+    ) -> RunningProgram:
+        """Run a program against this cluster only. It ends with the world, and its log is in the bundle."""
+        log = self.history.path.with_name(f"{name}.log")
+        unproxied = ",".join(filter(None, (LOOPBACK, os.environ.get("NO_PROXY"), os.environ.get("no_proxy"))))
+        # Inside a pod, these would lead a client to the cluster that the pod is in.
+        own = {key: value for key, value in os.environ.items() if not key.startswith("KUBERNETES_")}
+        own |= {"KUBECONFIG": str(self.kubeconfig()), "KUBECACHEDIR": str(log.parent / "kubectl-cache")}
+        own |= {"NO_PROXY": unproxied, "no_proxy": unproxied, **(env or {})}
+        program = RunningProgram(argv, log, own, on_exit)
+        self.addfinalizer(program.stop)
+        return program
+
+    @contextmanager
+    def denying(self, resource: str, name: str) -> Iterator[None]:
+        """In this block the API server refuses writes to one object's resource, such as `pods/binding`."""
+        denial = self._scope.unique_name("denial")
+        # The webhook also denies a ConfigMap of that name, so a dry run can tell when it has taken effect.
+        resources, probe = [resource, kinds.CONFIG_MAP.plural], {"metadata": {"name": name}}
+        manifest = manifests.denial(denial, self.namespace, resources, f'request.name == "{name}"')
+        with self._context.action(f"deny writes to {resource} of {name}"):
+            self.client.create(kinds.WEBHOOK, manifest)
+            self._scope.wait_admission(kinds.CONFIG_MAP, probe, False, f"deny writes to {name}")
+        yield
+        with self._context.action(f"allow writes to {resource} of {name} again"):
+            self.client.delete(kinds.WEBHOOK, denial)
+            self._scope.wait_admission(kinds.CONFIG_MAP, probe, True, f"allow writes to {name} again")
+
+    def keeping_objects(self) -> AbstractContextManager[None]:
+        """Expect that after this block every kind can be listed and no object of the world is lost."""
+        return creation.keeping_objects(self._context)
 
     def wait_for_attach_sentinel(self, storage: AttachableStorage, node: Node) -> None:
         """Attach and detach a new volume, which outlasts one poll of every other volume."""

@@ -5,7 +5,7 @@ from rich.console import Console
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.metrics import Samples
-from conformance.profiles.scale.stats import ScaleStats
+from conformance.profiles.scale.meter import ScaleStats
 from conformance.render.terminal import Terminal
 
 

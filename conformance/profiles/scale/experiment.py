@@ -1,29 +1,137 @@
-"""A scale experiment: many pods, their meter, and what may be expected once they have settled."""
+"""A scale experiment: thousands of pods, with one volume each or none, that a scenario handles as one."""
 
+import gc
 import math
-from collections.abc import Iterator
-from functools import cached_property
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 
-from conformance.api import kinds, objects
+from conformance.api import kinds, manifests, objects
+from conformance.api.kinds import Kind, Object
+from conformance.base.errors import SetupError
 from conformance.history import narrative
-from conformance.profiles.scale.bulk_pods import IN_FLIGHT, BulkPods
-from conformance.profiles.scale.meter import Meter
-from conformance.profiles.scale.rows import GIB, POOL_BYTES
+from conformance.profiles.scale.meter import Meter, ScaleStats
+from conformance.profiles.scale.rows import GIB, POOL_BYTES, Row
+from conformance.world import Ability, World
+
+IN_FLIGHT = 150
+"""The most pods that wait at once. PreBind polls once a second, so this also caps pods per second."""
+
+_WRITERS = 8
+# A batch's claims are created before its pods, so that the scheduler has seen them by then.
+_BATCH = 10
+_PROGRESS_S = 0.5
+_COLLECT_AFTER = 100_000
+_NAME_LENGTHS = 16
+_VOLUME = "v"
 
 
-class Experiment(BulkPods):
-    @cached_property
-    def meter(self) -> Meter:
-        return Meter(self)
+class Experiment:
+    """The constructor adds the row's nodes, and storage with a pool of 100Gi on each."""
+
+    NEEDS = (Ability.BEAR_LOAD,)
+
+    def __init__(self, world: World, row: Row, *, tracking: bool = True, volumes: bool = True) -> None:
+        self.world, self.row = world, row
+        world.require(Ability.BEAR_LOAD, declared_as="Experiment.NEEDS")
+        # The history holds every object, so frequent garbage collection would make large runs slower per pod.
+        world.addfinalizer(partial(gc.set_threshold, *gc.get_threshold()))
+        gc.set_threshold(_COLLECT_AFTER)
+        self.tally = ScaleStats()
+        self.sizes: dict[str, int] = {}
+        """The volume size of every current pod, in bytes."""
+        self.waiting: set[str] = set()
+        """The current pods that are not bound."""
+        self.planned = row.pods
+        """How many bindings the progress bar counts up to."""
+        self.has_stalled = False
+        self._changed = threading.Condition()
+        self._moved_at = self._reported_at = 0.0
+        for kind in (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.CAPACITY):
+            self.world.history.subscribe(kind, partial(self._on_change, kind))
+        with world.step(f"add {row.nodes} nodes"):
+            self.nodes = [world.node(fields=_node_fields(row, number)).name for number in range(row.nodes)]
+        self.meter = Meter(world, self.tally, row.nodes, self.add)
+        self._class = ""
+        if volumes:
+            pacing = row.capacity_delay_s, row.capacity_writes_per_s
+            self._class = world.bulk_storage(*pacing, pool=str(POOL_BYTES), tracking=tracking).name
+        self.patience_s = self.world.timeout_s + (row.staleness_s if volumes and tracking else 0)
+        """A wait gives up when no pod has been bound for this long."""
+
+    @property
+    def bound(self) -> list[str]:
+        with self._changed:
+            return [pod for pod in self.sizes if pod not in self.waiting]
+
+    def free(self, node: str) -> int:
+        return POOL_BYTES - self.tally.used[node]
+
+    def claim_of(self, pod: str) -> str:
+        return f"{pod}-{_VOLUME}" if self.row.ephemeral else pod
+
+    def add(self, sizes: Sequence[int], *, in_flight: int = IN_FLIGHT) -> None:
+        """Add a pod for each volume size (0 for none), and wait until all that fit are bound, or stall."""
+        self.world.scheduler.before_pod()
+        self.create(sizes, in_flight=in_flight)
+        self.settle()
+
+    def create(self, sizes: Sequence[int], *, in_flight: int) -> None:
+        """Create the pods like `add`, without the wait at the end."""
+        self.tally.asked += len(sizes)
+        batch = min(_BATCH, in_flight)
+        with self._writing(f"create {len(sizes)} pods") as write:
+            for first in range(0, len(sizes), batch):
+                if not self.wait(lambda: len(self.placeable()) + batch <= in_flight):
+                    return
+                pods = [self._register_pod(size) for size in sizes[first : first + batch]]
+                write(partial(self._create, pods))
+
+    def settle(self) -> None:
+        self._moved_at = self.world.history.now()
+        self.wait(lambda: not self.placeable())
+
+    def delete(self, pods: Sequence[str]) -> None:
+        """Force-delete these pods and their claims, and return once their room is free."""
+        claims = {self.claim_of(pod) for pod in pods if self.sizes[pod]}
+        with self._writing(f"delete {len(pods)} pods") as write:
+            for pod in pods:
+                with self._changed:
+                    self.waiting.discard(pod)
+                    write(partial(self._delete, pod, self.sizes.pop(pod)))
+        self._moved_at = self.world.history.now()
+        if not self.wait(lambda: claims.isdisjoint(self.tally.provided)):
+            raise SetupError(f"The volumes of {len(pods)} deleted pods were not all released in time.")
+
+    def wait(self, holds: Callable[[], bool]) -> bool:
+        """Wait until `holds` is true. Return False if the pods stall first."""
+        recorder = self.world.history
+        with self._changed:
+            while not holds():
+                recorder.raise_if_aborted()
+                self.has_stalled |= recorder.now() - self._moved_at > self.patience_s
+                if self.has_stalled:
+                    return False
+                self._changed.wait(_PROGRESS_S)
+                if recorder.now() - self._reported_at >= _PROGRESS_S:
+                    self._reported_at = recorder.now()
+                    self.world.report.progress(len(self.tally.bound_at), self.planned)
+        return True
+
+    def placeable(self) -> list[str]:
+        """Return the unbound pods that have their volume, or for which some node has room."""
+        most, provided = max(map(self.free, self.nodes)), self.tally.provided
+        return [pod for pod in self.waiting if self.sizes[pod] <= most or self.claim_of(pod) in provided]
 
     def expect_placed(self) -> None:
         """Expect every pod to be bound, unless no node has room for it."""
         with self._changed:
-            stuck = min(self.placeable(), key=lambda pod: self.tally.pending.get(pod, math.inf), default=None)
-        seen = (
-            f"{len(self.tally.bound_at)} of {self.asked} were, and then none for {self.patience_s:g} s, "
-            f"after {len(self.tally.rejected_at)} rejections"
-        )
+            stuck = sorted(self.placeable(), key=lambda pod: self.tally.pending.get(pod, math.inf))
+        bound, rejections = len(self.tally.bound_at), len(self.tally.rejected_at)
+        seen = f"{bound} of {self.tally.asked} were, and then none for {self.patience_s:g} s"
+        seen += f", after {rejections} rejections"
         self._expect(not (stuck or self.has_stalled), "every pod that has room to be bound", seen, stuck)
 
     def expect_placed_but_for_chance(self) -> None:
@@ -36,15 +144,11 @@ class Experiment(BulkPods):
         # room on w/10 nodes or more, and their ten tries each all miss with a chance of exp(-w * w / nodes).
         unlucky = math.isqrt(100 * self.row.nodes) + 1
         # No node can reject a claim before its pool is full.
-        least = max(self.asked - unlucky, min(self.asked, POOL_BYTES // self.row.volume_bytes))
-        expected = f"at least {least} of {self.asked} pods to be bound"
-        self._expect(
-            bound >= least or not self.has_stalled, expected, f"{bound} were", next(iter(left), None)
-        )
+        least = max(self.tally.asked - unlucky, min(self.tally.asked, POOL_BYTES // self.row.volume_bytes))
+        expected = f"at least {least} of {self.tally.asked} pods to be bound"
+        self._expect(bound >= least or not self.has_stalled, expected, f"{bound} were", left)
         seen = f"{len(untried)} had no rejection in the last {self.patience_s:g} s"
-        self._expect(
-            not untried, "the pods that are left to be tried again and again", seen, next(iter(untried), None)
-        )
+        self._expect(not untried, "the pods that are left to be tried again and again", seen, untried)
 
     def expect_beside_volumes(self) -> None:
         """Expect each bound pod on its volume's node. Unlike the invariant, this needs a volume."""
@@ -58,8 +162,7 @@ class Experiment(BulkPods):
             if objects.bound_node(recorder.latest(kinds.POD, pod) or {"spec": {}})
             != homes.get(self.claim_of(pod))
         ]
-        seen = f"{len(astray)} were not"
-        self._expect(not astray, "every bound pod to be beside its volume", seen, next(iter(astray), None))
+        self._expect(not astray, "every bound pod to be beside its volume", f"{len(astray)} were not", astray)
 
     def expect_few_rejections(self) -> None:
         """Expect rejections to be few, and to stop once a node is published as lacking room."""
@@ -76,7 +179,7 @@ class Experiment(BulkPods):
         expected = f"no node to be selected once its lack of room had been published for {grace_s:g} s"
         self._expect(not needless, expected, seen)
         # While a capacity is stale, each pod in flight can be rejected about once a second.
-        most = max(self.asked, round(IN_FLIGHT * (1 + self.row.staleness_s)))
+        most = max(self.tally.asked, round(IN_FLIGHT * (1 + self.row.staleness_s)))
         count = len(self.tally.rejected_at)
         self._expect(count <= most, f"at most {most} rejections", f"there were {count}")
 
@@ -93,12 +196,12 @@ class Experiment(BulkPods):
             return f"{node} published {offer} with {self.free(node) / GIB:g}Gi free"
 
         with self.world.patience(self.row.staleness_s):
-            self.world.wait_until(
-                "the published capacities to end as what is free", lambda: not untrue(), seen
-            )
+            expected = "the published capacities to end as what is free"
+            self.world.wait_until(expected, lambda: not untrue(), seen)
 
-    def _expect(self, holds: bool, expected: str, seen: str, example: str | None = None) -> None:
-        self.world.expect(holds, expected, seen, "\n".join(self._states(example)) if example else "")
+    def _expect(self, holds: bool, expected: str, seen: str, pods: Sequence[str] = ()) -> None:
+        """A failure shows the first of `pods` as an example."""
+        self.world.expect(holds, expected, seen, "\n".join(self._states(pods[0])) if pods else "")
 
     def _states(self, pod: str) -> Iterator[str]:
         yield "One of them:"
@@ -107,3 +210,75 @@ class Experiment(BulkPods):
                 yield f"  {narrative.noun(kind.name)} {name}: {narrative.state_of(kind.name, item)}"
                 if why := (objects.condition(item, "PodScheduled") or {}).get("message"):
                     yield f"    {why}"
+
+    @contextmanager
+    def _writing(self, action: str) -> Iterator[Callable[[Callable[[], None]], object]]:
+        recorder = self.world.history
+
+        def guarded(request: Callable[[], None]) -> None:
+            try:
+                request()
+            except Exception as error:
+                recorder.abort(f"Could not {action}: {error}")
+
+        self._moved_at = recorder.now()
+        with self.world.step(action):
+            writers = ThreadPoolExecutor(_WRITERS, "pods")
+            try:
+                yield lambda request: writers.submit(guarded, request)
+                writers.shutdown()
+            finally:
+                writers.shutdown(wait=False, cancel_futures=True)
+        recorder.raise_if_aborted()
+
+    def _register_pod(self, size: int) -> str:
+        # The scheduler compares claim names very often, and names of different lengths compare fastest.
+        name = f"p{self.tally.created}" + "x" * (self.tally.created % _NAME_LENGTHS)
+        with self._changed:
+            self.tally.created += 1
+            self.sizes[name] = size
+            self.waiting.add(name)
+        return name
+
+    def _create(self, pods: Sequence[str]) -> None:
+        client = self.world.client
+        sources: dict[str, Object] = {}
+        for pod in filter(self.sizes.get, pods):
+            claim = manifests.claim(pod, self._class, str(self.sizes[pod]))
+            if self.row.ephemeral:
+                sources[pod] = {"ephemeral": {"volumeClaimTemplate": {"spec": claim["spec"]}}}
+            else:
+                client.create(kinds.CLAIM, claim, wait=False)
+                sources[pod] = {"persistentVolumeClaim": {"claimName": pod}}
+        for pod in pods:
+            spec = manifests.pod_spec()
+            spec["volumes"] = [{"name": _VOLUME, **sources[pod]}] if pod in sources else []
+            client.create(kinds.POD, {"metadata": {"name": pod}, "spec": spec}, wait=False)
+
+    def _delete(self, pod: str, size: int) -> None:
+        self.world.client.delete(kinds.POD, pod, force=True)
+        if size:
+            # No garbage collector is running, so an ephemeral claim needs this too.
+            self.world.client.delete(kinds.CLAIM, self.claim_of(pod))
+
+    def _on_change(self, kind: Kind, item: Object) -> None:
+        recorder, name = self.world.history, objects.name(item)
+        gone = recorder.latest(kind, name) is None
+        with self._changed:
+            self.tally.on_change(recorder.now(), kind, item, gone)
+            if kind == kinds.POD and objects.bound_node(item) and name in self.waiting:
+                self.waiting.remove(name)
+                self._moved_at = recorder.now()
+                # Only now is there room for another batch. Other waits notice at their next poll.
+                if len(self.waiting) % _BATCH == 0:
+                    self._changed.notify()
+            elif objects.is_terminating(item) or gone:
+                self._changed.notify()
+
+
+def _node_fields(row: Row, number: int) -> Object:
+    """Size a node for all the pods that it could get, plus the usual tenth."""
+    pods = max(POOL_BYTES // row.volume_bytes, row.pods // row.nodes + 1)
+    room = {"cpu": "64", "memory": "256Gi", "pods": str(max(110, pods + pods // 10))}
+    labels = {objects.ZONE: f"zone-{'abc'[number % 3]}"}
+    return {"metadata": {"labels": labels}, "status": {"capacity": room, "allocatable": room}}

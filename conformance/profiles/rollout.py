@@ -1,22 +1,136 @@
 """A node rollout, which has a drainer empty old nodes that are full of volumes, and judges the result."""
 
+import sys
 import time
 from collections.abc import Callable, Sequence
+from enum import StrEnum
 from itertools import pairwise
+from pathlib import Path
 
 from conformance.api import kinds, objects
+from conformance.base.children import describe_exit
 from conformance.base.errors import ExpectationFailed, SetupError
+from conformance.base.logs import last_lines
+from conformance.base.timeouts import DRAIN_WAITS
+from conformance.binaries.commands import NODE
 from conformance.history import format as entries
 from conformance.history.rollout.checkers import Checker, Limits, breaches
 from conformance.history.rollout.course import RolloutHistory
-from conformance.profiles.rollout.drains import Drainer, Drains, command_of
-from conformance.world import Ability, Chart, Node, StatefulSet, StorageApi, World
+from conformance.world import Ability, Chart, Node, RunningProgram, StatefulSet, StorageApi, World
 
+_DRAINER = "drainer"
+_NOT_RUN = (126, 127)
 # With two pods of each set on a node, a drainer that ignores budgets breaks them.
 _PER_SET_AND_NODE = 2
 _BUDGET = 1
 _CHART_POINTS = 240
-_FLAP = "return of a volume to volumesAttached"
+
+
+class Drainer(StrEnum):
+    UNDER_TEST = "under-test"
+    """The drainer of --drain-command, or else the reference drainer."""
+    REFERENCE = "reference"
+    KUBECTL = "kubectl"
+    FIRST_ABSENCE = "first-absence"
+    """Evicts one pod at a time, but treats a volume's first absence from its node as the detach."""
+
+
+def _command_of(world: World, drainer: Drainer) -> tuple[str, list[str]]:
+    """Return the drainer's name for the report, and its command line."""
+    tools = world.tools
+    if drainer == Drainer.UNDER_TEST and tools.drain_command:
+        return Path(tools.drain_command[0]).name, list(tools.drain_command)
+    if drainer == Drainer.KUBECTL:
+        assert tools.kubectl
+        kubectl, version = tools.kubectl()
+        return f"kubectl {version}", [str(kubectl), "drain", NODE, "--ignore-daemonsets"]
+    reference = [sys.executable, "-P", "-m", "conformance", "drain", NODE]
+    if drainer == Drainer.FIRST_ABSENCE:
+        return drainer.value, [*reference, "--first-absence"]
+    return Drainer.REFERENCE.value, reference
+
+
+class Drains:
+    """Removes a node as soon as its drainer has succeeded, as a machine controller does."""
+
+    def __init__(
+        self, world: World, old: Sequence[Node], command: Sequence[str], surge: int, unavailable: int
+    ) -> None:
+        self._world, self._command = world, command
+        self._size, self._surge, self._unavailable = len(old), surge, unavailable
+        self._waiting, self._new = list(old), 0
+        self._running: dict[Node, RunningProgram] = {}
+        self._fewest_pods: dict[Node, int] = {}
+
+    def run(self, wait: Callable[[Callable[[], bool], float], bool]) -> str | None:
+        """Replace every node. Return None on success, or else a description of what went wrong."""
+        patience_s = self._world.timeout_s * DRAIN_WAITS
+        try:
+            while self._start_allowed_drains():
+                if not wait(self._has_progressed, patience_s):
+                    node = next(iter(self._running))
+                    return self._problem(node, f"neither ended nor moved a pod for {patience_s:g} s")
+                for node, drainer in list(self._running.items()):
+                    self._fewest_pods[node] = min(self._fewest_pods[node], self._pods_on(node))
+                    if drainer.status is not None and (obstacle := self._finish(node, drainer.status)):
+                        return obstacle
+            return None
+        finally:
+            for drainer in self._running.values():
+                drainer.stop()
+
+    def _start_allowed_drains(self) -> bool:
+        """Add nodes and start drains as the limits allow. Return whether any drain is running."""
+        old = len(self._waiting) + len(self._running)
+        if joining := min(self._size, self._size + self._surge - old) - self._new:
+            self._new += len(self._world.nodes(joining))
+        while self._waiting and len(self._waiting) + self._new > self._size - self._unavailable:
+            self._drain(self._waiting.pop(0))
+        return bool(self._running)
+
+    def _drain(self, node: Node) -> None:
+        def on_exit(status: int) -> None:
+            if status:
+                self._world.history.action(_DRAINER, f"{describe_exit(status)} for {node}")
+            else:
+                self._world.history.record(entries.DRAINED, node=node.name)
+
+        argv = [word.replace(NODE, node.name) for word in self._command]
+        self._fewest_pods[node] = self._pods_on(node)
+        with self._world.step(f"drain {node}"):
+            self._running[node] = self._world.start_program(f"{_DRAINER}-{node}", argv, on_exit)
+
+    def _finish(self, node: Node, status: int) -> str | None:
+        def is_unmounted() -> bool:
+            return not objects.volumes_in_use(self._world.history.latest(kinds.NODE, node.name) or {})
+
+        if status in _NOT_RUN:
+            raise SetupError(self._problem(node, f"could not be run: it {describe_exit(status)}"))
+        if status:
+            return self._problem(node, describe_exit(status))
+        self._world.history.catch_up(kinds.POD, self._world.timeout_s)
+        if left := self._pods_on(node):
+            return self._problem(node, f"exited with status 0, but left {left} of its pods there")
+        if (current := self._world.client.get(kinds.NODE, node.name)) and objects.is_open(current):
+            return self._problem(node, "exited with status 0, but did not cordon the node")
+        self._running.pop(node).stop()
+        # A machine unmounts as it shuts down. Otherwise each of its volumes would wait six minutes.
+        with self._world.given():
+            self._world.wait_until(f"{node} to unmount its volumes", is_unmounted, lambda: "it had not")
+        node.delete()
+        return None
+
+    def _has_progressed(self) -> bool:
+        return any(
+            drainer.status is not None or self._pods_on(node) < self._fewest_pods[node]
+            for node, drainer in self._running.items()
+        )
+
+    def _pods_on(self, node: Node) -> int:
+        return sum(objects.bound_node(pod) == node.name for pod in self._world.history.all(kinds.POD))
+
+    def _problem(self, node: Node, what: str) -> str:
+        return f"The drainer of {node} {what}. Its output ends:\n{last_lines(self._running[node].output)}"
 
 
 class Rollout:
@@ -37,7 +151,9 @@ class Rollout:
         self._pods = {each.name: [f"{each}-{n}" for n in range(nodes * _PER_SET_AND_NODE)] for each in sets}
         with world.given():
             self._old = self._fill(sets, nodes)
-            self._add_budgets(sets)
+            for each in sets:
+                labels = each.latest["spec"]["selector"]["matchLabels"]
+                world.budget(labels, max_unavailable=_BUDGET).wait_allows(_BUDGET)
 
     def run(
         self,
@@ -50,11 +166,12 @@ class Rollout:
         """Replace every old node, and put the figures and the chart in the report."""
         if min(max_surge, max_unavailable) < 0 or not max_surge + max_unavailable:
             raise SetupError("No node could be replaced. Set max_surge or max_unavailable above 0.")
-        command = [*command_of(self._world, Drainer(drainer)), *arguments]
+        self._world.report.versions[_DRAINER], command = _command_of(self._world, Drainer(drainer))
+        command += arguments
         limits = (limits or Limits()).times(min(max_surge + max_unavailable, len(self._old)))
         self._storage.attacher.use(self._api)
         if self._api.flaps:
-            self._world.report.faked.append(_FLAP)
+            self._world.report.faked.append("return of a volume to volumesAttached")
         self._world.history.record(
             entries.ROLLOUT, old_nodes=list(map(str, self._old)), pods=self._pods, budget=_BUDGET
         )
@@ -108,21 +225,6 @@ class Rollout:
             node.taint("conformance.test/old", "PreferNoSchedule")
             node.uncordon()
         return nodes
-
-    def _add_budgets(self, sets: Sequence[StatefulSet]) -> None:
-        recorder = self._world.history
-        for each in sets:
-            spec = {"maxUnavailable": _BUDGET, "selector": each.latest["spec"]["selector"]}
-            self._world.client.create(kinds.BUDGET, {"metadata": {"name": each.name}, "spec": spec})
-
-        def allowed() -> int:
-            return sum(each["status"]["disruptionsAllowed"] for each in recorder.all(kinds.BUDGET))
-
-        self._world.wait_until(
-            "each budget to allow a disruption",
-            lambda: allowed() == _BUDGET * len(sets),
-            lambda: f"{allowed()} of {len(sets)} did",
-        )
 
     def _wait(self, holds: Callable[[], bool], patience_s: float) -> bool:
         """Wait for `holds`. The time limit counts from when the storage API has answered all calls."""

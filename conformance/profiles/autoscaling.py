@@ -18,6 +18,7 @@ from conformance.world import Ability, Devices, Node, NodeGroup, RunningProgram,
 # These appear in the autoscaler's log.
 _SCAN, _ROUND = "Starting main loop", "] Scale-up: setting group"
 _TURNED_DOWN, _SENTINEL = "NotTriggerScaleUp", "sentinel"
+_KWOK_VARIABLES = {"KWOK_PROVIDER_MODE": "local", "KWOK_PROVIDER_CONFIGMAP": ""}
 _REMOVAL_TAINTS = ("DeletionCandidateOfClusterAutoscaler", "ToBeDeletedByClusterAutoscaler")
 
 
@@ -44,7 +45,7 @@ class Autoscaler:
     @property
     def rounds(self) -> int:
         """How often the autoscaler has scaled up since it last started."""
-        if not (count := self._log.count(_ROUND)) and self.added:
+        if not (count := self._started.output.count(_ROUND)) and self.added:
             raise SetupError(f"The log of {AUTOSCALER} shows no scale-up. A wrapper must pass on the output.")
         return count
 
@@ -54,10 +55,7 @@ class Autoscaler:
             raise SetupError("Once the autoscaler has started, only it adds nodes to its group.")
         names = [self._world.name(NodeGroup.NAME) for _ in range(count)]
         self._leased += count
-        with (
-            self._world.step(f"put {' and '.join(names)} in the autoscaler's group"),
-            self._world.given(),
-        ):
+        with self._world.step(f"put {' and '.join(names)} in the autoscaler's group"), self._world.given():
             for name in names:
                 self._world.client.create(kinds.NODE, self._group.node(name))
             self._wait_ready(self._leased, "the group's nodes to be ready")
@@ -74,21 +72,14 @@ class Autoscaler:
 
         The object is meant for the autoscaler's template nodes, so its topology excludes every real node.
         """
-
         published: list[Object] = []
 
         def publish(_: str = "") -> None:
             # A topology cannot be changed, and the list in it cannot be empty.
             real = {"key": objects.HOSTNAME, "operator": "NotIn", "values": ["none", *self._group.adopted]}
-            manifest = {
-                "metadata": {"name": self._world.name("promise")},
-                "storageClassName": storage.name,
-                "capacity": size,
-                "nodeTopology": {
-                    "matchLabels": {NodeGroup.LABEL: NodeGroup.NAME},
-                    "matchExpressions": [real],
-                },
-            }
+            topology = {"matchLabels": {NodeGroup.LABEL: NodeGroup.NAME}, "matchExpressions": [real]}
+            offer = {"storageClassName": storage.name, "capacity": size, "nodeTopology": topology}
+            manifest = {"metadata": {"name": self._world.name("promise")}, **offer}
             published.append(self._world.client.create(kinds.CAPACITY, manifest))
             if len(published) > 1:
                 self._world.client.delete(kinds.CAPACITY, objects.name(published.pop(0)))
@@ -109,11 +100,7 @@ class Autoscaler:
             if not self._process:
                 for manifest in self._group.config_maps():
                     self._world.client.create(kinds.CONFIG_MAP, manifest)
-            variables = {
-                "KWOK_PROVIDER_MODE": "local",
-                "KWOK_PROVIDER_CONFIGMAP": "",
-                "POD_NAMESPACE": self._world.namespace,
-            }
+            variables = {**_KWOK_VARIABLES, "POD_NAMESPACE": self._world.namespace}
             self._process = self._world.start_program(AUTOSCALER, argv, self._on_exit, variables)
             self.wait_scans(1)
             self._is_scanning = True
@@ -125,15 +112,12 @@ class Autoscaler:
 
     def wait_scans(self, count: int) -> None:
         """Wait until the autoscaler has begun and ended `count` more scans of the cluster."""
-        process, wanted = self._started, self._log.count(_SCAN) + count + 1
-        poll(
-            lambda: process.status is not None or self._log.count(_SCAN) >= wanted,
-            self._world.timeout_s * SCAN_WAITS,
-            0.1,
-        )
-        if process.status is not None or self._log.count(_SCAN) < wanted:
+        process, timeout_s = self._started, self._world.timeout_s * SCAN_WAITS
+        wanted = process.output.count(_SCAN) + count + 1
+        poll(lambda: process.status is not None or process.output.count(_SCAN) >= wanted, timeout_s, 0.1)
+        if process.status is not None or process.output.count(_SCAN) < wanted:
             what = "is not scanning the cluster" if process.status is None else describe_exit(process.status)
-            raise SetupError(f"{AUTOSCALER} {what}. Its log says:\n{error_lines(self._log)}")
+            raise SetupError(f"{AUTOSCALER} {what}. Its log says:\n{error_lines(process.output)}")
 
     def wait_for_sentinel(self) -> None:
         """Wait until the autoscaler turns down a new pod, and so has judged every earlier pod."""
@@ -171,16 +155,11 @@ class Autoscaler:
             raise SetupError("The autoscaler is not running. Call its start() first.")
         return self._process
 
-    @property
-    def _log(self) -> str:
-        return self._started.output
-
     def _expect_count(self, expected: str, holds: Callable[[int], bool]) -> None:
         self.wait_for_sentinel()
         self._world.history.catch_up(kinds.NODE, self._world.timeout_s)
-        present = (
-            each for each in self._world.history.all(kinds.NODE) if NodeGroup.LABEL in objects.labels(each)
-        )
+        nodes = self._world.history.all(kinds.NODE)
+        present = (each for each in nodes if NodeGroup.LABEL in objects.labels(each))
         made = len({*self._group.adopted, *map(objects.name, present)}) - self._leased
         with self._world.expectation(expected):
             if not holds(made):
@@ -201,13 +180,12 @@ class Autoscaler:
             for event in self._world.history.all(kinds.EVENT)
             if event.get("reason") == _TURNED_DOWN
         }
-        return "\n".join(
-            f"It said of {pod}: {why}" for pod, why in said.items() if not pod.startswith(_SENTINEL)
-        )
+        lines = (f"It said of {pod}: {why}" for pod, why in said.items() if not pod.startswith(_SENTINEL))
+        return "\n".join(lines)
 
     def _on_exit(self, status: int) -> None:
         if self._is_scanning:
-            detail = f"{describe_exit(status)}.\nIts log says:\n{error_lines(self._log)}"
+            detail = f"{describe_exit(status)}.\nIts log says:\n{error_lines(self._started.output)}"
             self._world.history.record(
                 entries.COMPONENT, name=AUTOSCALER, state=entries.CRASHED, detail=detail
             )

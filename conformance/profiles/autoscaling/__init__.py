@@ -1,1 +1,0 @@
-"""The Cluster Autoscaler under test."""

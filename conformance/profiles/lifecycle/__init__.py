@@ -1,1 +1,0 @@
-"""Work that is in flight while components restart."""

@@ -1,1 +1,0 @@
-"""Node rollouts, and the drainers under test."""
