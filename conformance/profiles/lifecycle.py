@@ -34,6 +34,7 @@ class Traffic:
     def __init__(self, world: World) -> None:
         self._world = world
         self._node, self._other = world.nodes(2)
+        self._pin = {"nodeSelector": {objects.HOSTNAME: self._node.name}}
         self._slow = world.storage(hold=True)
         self._untracked = world.storage(pool="0")
         self._tracked = world.storage(pool="0", tracking=True)
@@ -93,7 +94,7 @@ class Traffic:
         victim = world.pod(f"victim-{batch}", host_port=port, on=node)
         victim.hold_termination()
         victim.wait_running()
-        preemptor = world.pod(f"preemptor-{batch}", host_port=port, priority=_PREEMPTOR, spec=_only(node))
+        preemptor = world.pod(f"preemptor-{batch}", host_port=port, priority=_PREEMPTOR, spec=self._pin)
         pods.append(preemptor)
         preemptor.wait_nominated(node)
         victim.wait_terminating()
@@ -108,7 +109,7 @@ class Traffic:
     def _without_room(self, storage: ScriptedStorage, size_mi: int, name: str, pods: list[Pod]) -> _Work:
         """A pod waits for a full pool, which then grows by just the size of its claim."""
         claim = storage.claim(f"{size_mi}Mi")
-        pod = self._world.pod(name, claims=[claim], spec=_only(self._node))
+        pod = self._world.pod(name, claims=[claim], spec=self._pin)
         pods.append(pod)
         if storage is self._tracked:
             pod.wait_refused()
@@ -148,10 +149,6 @@ class Traffic:
 def _run_next_phase(works: list[_Work]) -> None:
     for work in works:
         next(work, None)
-
-
-def _only(node: Node) -> dict[str, object]:
-    return {"nodeSelector": {objects.HOSTNAME: node.name}}
 
 
 class ShortGang:

@@ -16,7 +16,7 @@ from conformance.binaries.commands import NODE
 from conformance.history import format as entries
 from conformance.history.rollout.checkers import Checker, Limits, breaches
 from conformance.history.rollout.course import RolloutHistory
-from conformance.world import Ability, Chart, Node, RunningProgram, StatefulSet, StorageApi, World
+from conformance.world import Ability, Chart, Node, StatefulSet, StorageApi, World
 
 _DRAINER = "drainer"
 _NOT_RUN = (126, 127)
@@ -50,87 +50,52 @@ def _command_of(world: World, drainer: Drainer) -> tuple[str, list[str]]:
     return Drainer.REFERENCE.value, reference
 
 
-class Drains:
-    """Removes a node as soon as its drainer has succeeded, as a machine controller does."""
+class _Drain:
+    """One run of the drainer. The constructor starts it."""
 
-    def __init__(
-        self, world: World, old: Sequence[Node], command: Sequence[str], surge: int, unavailable: int
-    ) -> None:
-        self._world, self._command = world, command
-        self._size, self._surge, self._unavailable = len(old), surge, unavailable
-        self._waiting, self._new = list(old), 0
-        self._running: dict[Node, RunningProgram] = {}
-        self._fewest_pods: dict[Node, int] = {}
+    def __init__(self, world: World, node: Node, command: Sequence[str]) -> None:
+        self._world, self._node = world, node
+        self.fewest_pods = self.pods_left()
+        argv = [word.replace(NODE, node.name) for word in command]
+        with world.step(f"drain {node}"):
+            self.program = world.start_program(f"{_DRAINER}-{node}", argv, self._on_exit)
 
-    def run(self, wait: Callable[[Callable[[], bool], float], bool]) -> str | None:
-        """Replace every node. Return None on success, or else a description of what went wrong."""
-        patience_s = self._world.timeout_s * DRAIN_WAITS
-        try:
-            while self._start_allowed_drains():
-                if not wait(self._has_progressed, patience_s):
-                    node = next(iter(self._running))
-                    return self._problem(node, f"neither ended nor moved a pod for {patience_s:g} s")
-                for node, drainer in list(self._running.items()):
-                    self._fewest_pods[node] = min(self._fewest_pods[node], self._pods_on(node))
-                    if drainer.status is not None and (obstacle := self._finish(node, drainer.status)):
-                        return obstacle
-            return None
-        finally:
-            for drainer in self._running.values():
-                drainer.stop()
+    def pods_left(self) -> int:
+        return sum(objects.bound_node(pod) == self._node.name for pod in self._world.history.all(kinds.POD))
 
-    def _start_allowed_drains(self) -> bool:
-        """Add nodes and start drains as the limits allow. Return whether any drain is running."""
-        old = len(self._waiting) + len(self._running)
-        if joining := min(self._size, self._size + self._surge - old) - self._new:
-            self._new += len(self._world.nodes(joining))
-        while self._waiting and len(self._waiting) + self._new > self._size - self._unavailable:
-            self._drain(self._waiting.pop(0))
-        return bool(self._running)
+    def has_progressed(self) -> bool:
+        return self.program.status is not None or self.pods_left() < self.fewest_pods
 
-    def _drain(self, node: Node) -> None:
-        def on_exit(status: int) -> None:
-            if status:
-                self._world.history.action(_DRAINER, f"{describe_exit(status)} for {node}")
-            else:
-                self._world.history.record(entries.DRAINED, node=node.name)
-
-        argv = [word.replace(NODE, node.name) for word in self._command]
-        self._fewest_pods[node] = self._pods_on(node)
-        with self._world.step(f"drain {node}"):
-            self._running[node] = self._world.start_program(f"{_DRAINER}-{node}", argv, on_exit)
-
-    def _finish(self, node: Node, status: int) -> str | None:
-        def is_unmounted() -> bool:
-            return not objects.volumes_in_use(self._world.history.latest(kinds.NODE, node.name) or {})
-
+    def finish(self, status: int) -> str | None:
+        """Remove the node if the drainer has succeeded, as a machine controller does, or else say why not."""
+        world, node = self._world, self._node
         if status in _NOT_RUN:
-            raise SetupError(self._problem(node, f"could not be run: it {describe_exit(status)}"))
+            raise SetupError(self.problem(f"could not be run: it {describe_exit(status)}"))
         if status:
-            return self._problem(node, describe_exit(status))
-        self._world.history.catch_up(kinds.POD, self._world.timeout_s)
-        if left := self._pods_on(node):
-            return self._problem(node, f"exited with status 0, but left {left} of its pods there")
-        if (current := self._world.client.get(kinds.NODE, node.name)) and objects.is_open(current):
-            return self._problem(node, "exited with status 0, but did not cordon the node")
-        self._running.pop(node).stop()
+            return self.problem(describe_exit(status))
+        world.history.catch_up(kinds.POD, world.timeout_s)
+        if left := self.pods_left():
+            return self.problem(f"exited with status 0, but left {left} of its pods there")
+        if (current := world.client.get(kinds.NODE, node.name)) and objects.is_open(current):
+            return self.problem("exited with status 0, but did not cordon the node")
+        self.program.stop()
         # A machine unmounts as it shuts down. Otherwise each of its volumes would wait six minutes.
-        with self._world.given():
-            self._world.wait_until(f"{node} to unmount its volumes", is_unmounted, lambda: "it had not")
+        with world.given():
+            world.wait_until(f"{node} to unmount its volumes", self._has_unmounted, lambda: "it had not")
         node.delete()
         return None
 
-    def _has_progressed(self) -> bool:
-        return any(
-            drainer.status is not None or self._pods_on(node) < self._fewest_pods[node]
-            for node, drainer in self._running.items()
-        )
+    def problem(self, what: str) -> str:
+        return f"The drainer of {self._node} {what}. Its output ends:\n{last_lines(self.program.output)}"
 
-    def _pods_on(self, node: Node) -> int:
-        return sum(objects.bound_node(pod) == node.name for pod in self._world.history.all(kinds.POD))
+    def _has_unmounted(self) -> bool:
+        return not objects.volumes_in_use(self._world.history.latest(kinds.NODE, self._node.name) or {})
 
-    def _problem(self, node: Node, what: str) -> str:
-        return f"The drainer of {node} {what}. Its output ends:\n{last_lines(self._running[node].output)}"
+    def _on_exit(self, status: int) -> None:
+        if status:
+            self._world.history.action(_DRAINER, f"{describe_exit(status)} for {self._node}")
+        else:
+            self._world.history.record(entries.DRAINED, node=self._node.name)
 
 
 class Rollout:
@@ -175,7 +140,7 @@ class Rollout:
         self._world.history.record(
             entries.ROLLOUT, old_nodes=list(map(str, self._old)), pods=self._pods, budget=_BUDGET
         )
-        obstacle = Drains(self._world, self._old, command, max_surge, max_unavailable).run(self._wait)
+        obstacle = self._replace_nodes(command, max_surge, max_unavailable)
         if not obstacle:
             self._wait_all_available()
         for kind in (kinds.POD, kinds.NODE):
@@ -225,6 +190,31 @@ class Rollout:
             node.taint("conformance.test/old", "PreferNoSchedule")
             node.uncordon()
         return nodes
+
+    def _replace_nodes(self, command: Sequence[str], surge: int, unavailable: int) -> str | None:
+        """Add nodes and drain old ones as the limits allow. Return what went wrong, or None."""
+        size, waiting, new = len(self._old), list(self._old), 0
+        running: list[_Drain] = []
+        patience_s = self._world.timeout_s * DRAIN_WAITS
+        try:
+            while True:
+                if joining := min(size, size + surge - len(waiting) - len(running)) - new:
+                    new += len(self._world.nodes(joining))
+                while waiting and len(waiting) + new > size - unavailable:
+                    running.append(_Drain(self._world, waiting.pop(0), command))
+                if not running:
+                    return None
+                if not self._wait(lambda: any(drain.has_progressed() for drain in running), patience_s):
+                    return running[0].problem(f"neither ended nor moved a pod for {patience_s:g} s")
+                for drain in list(running):
+                    drain.fewest_pods = min(drain.fewest_pods, drain.pods_left())
+                    if (status := drain.program.status) is not None:
+                        if obstacle := drain.finish(status):
+                            return obstacle
+                        running.remove(drain)
+        finally:
+            for drain in running:
+                drain.program.stop()
 
     def _wait(self, holds: Callable[[], bool], patience_s: float) -> bool:
         """Wait for `holds`. The time limit counts from when the storage API has answered all calls."""

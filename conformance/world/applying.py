@@ -15,9 +15,8 @@ from conformance.base.errors import SetupError, did_you_mean
 from conformance.providers.abilities import Ability
 from conformance.world import creation
 from conformance.world.builder import WorldBuilder
-from conformance.world.handle import Handle, Namespace
+from conformance.world.handle import Handle
 from conformance.world.manifest_files import NAME_LABEL, Names, by_name, parts_with, read_manifests, renamed
-from conformance.world.node import CsiNode
 from conformance.world.storage import Storage
 
 _SAFE_CLUSTER_KINDS = (kinds.NAMESPACE, kinds.STORAGE_CLASS, kinds.PRIORITY_CLASS)
@@ -184,10 +183,9 @@ class Applier:
         for name, volume in volumes.items():
             self._names[kinds.VOLUME][name] = self._scope.unique_name(name)
             spec = volume.get("spec") or {}
-            if driver := (spec.get("csi") or {}).get("driver"):
+            if (driver := (spec.get("csi") or {}).get("driver")) and driver not in drivers:
                 storage = self._storage.get(spec.get("storageClassName", ""))
-                if driver not in drivers:
-                    drivers[driver] = (storage or self._world.static_storage(immediate=True)).driver
+                drivers[driver] = (storage or self._world.static_storage(immediate=True)).driver
         for name in by_name(items, kinds.CSI_DRIVER):
             drivers.setdefault(name, f"{self._scope.unique_name('driver')}.conformance.test")
         for claim in parts_with(items, "accessModes", "resources", "volumeName"):
@@ -200,7 +198,7 @@ class Applier:
     def _make(self, kind: Kind, item: Object, items: Sequence[Object]) -> Any:
         world, names, name = self._world, self._names, item["metadata"].get("name", "")
         if kind == kinds.NAMESPACE:
-            namespace = world.handle(Namespace, names[kind][name])
+            namespace = world.handle(kind, names[kind][name])
             given = objects.labels(item)
             labels = {key: value for key, value in given.items() if not key.startswith(_RESERVED_LABELS)}
             namespace.patch({"metadata": {"labels": labels}})
@@ -209,7 +207,7 @@ class Applier:
             return self._node(item, items)
         if kind == kinds.CSI_NODE and name in by_name(items, kinds.NODE):
             # The fake node has come with its CSINode.
-            return world.handle(CsiNode, name)
+            return world.handle(kind, name)
         # The storage that replaces a class or a driver has come with these objects.
         served = [each.driver for each in self._storage.values()]
         if kind == kinds.STORAGE_CLASS or (kind == kinds.CSI_DRIVER and names[kind][name] in served):

@@ -47,11 +47,8 @@ class Claim(_Phased):
     def expect_selections(self, *nodes: NodeOrName | None) -> None:
         """Expect the selected node to have been exactly these in turn, where None means cleared."""
         own = self._selected_by_provisioner()
-
-        def selected(claim: Object) -> str | None:
-            return None if objects.selected_node(claim) == own else objects.selected_node(claim)
-
-        self._expect_values("selected node", map(selected, self.past()), list(map(name_of, nodes)))
+        selected = (None if node == own else node for node in map(objects.selected_node, self.past()))
+        self._expect_values("selected node", selected, list(map(name_of, nodes)))
 
     def select(self, node: NodeOrName | None) -> None:
         """Write the selected-node annotation as an outsider would, or with None remove it."""
@@ -82,6 +79,9 @@ class Volume(_Phased):
         """Overwrite the volume's claimRef, or with None remove it."""
         reference = manifests.claim_reference(claim.latest) | {"resourceVersion": None} if claim else None
         self._patch(f"reserve {self._title} for {claim or 'nobody'}", {"spec": {"claimRef": reference}})
+
+    def _wait_past_pending(self) -> None:
+        self._wait("to leave Pending", lambda volume: objects.phase(volume) != "Pending")
 
 
 class Attachment(Handle):

@@ -1,12 +1,12 @@
 """The control plane's programs, as a scenario restarts them and injects faults into their requests."""
 
-import dataclasses
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import asdict
 from http import HTTPStatus
 from pathlib import Path
 
-from conformance.api.kinds import Kind, Object
+from conformance.api.kinds import Kind
 from conformance.api.manifests import merged
 from conformance.backends.injector import Injection
 from conformance.base import timeouts
@@ -94,7 +94,12 @@ class Component:
 
         `release` may be the path of a program. To end an emulation, emulate the program's own minor version.
         """
-        context, own, how = self._context, self._own(gates or {}), []
+        for gate, on in (gates or {}).items():
+            if not self.takes(gate):
+                raise SetupError(f"{gate} does not apply to {self}. Restart the component that it names.")
+            if not isinstance(on, bool):
+                raise SetupError(f"{gate} is set to {on!r}. Write True or False, without quotes.")
+        context, how = self._context, []
         if release:
             is_named = release in tuple(Release)
             context.change_launch(self.name, release=Release(str(release)) if is_named else Path(release))
@@ -103,7 +108,7 @@ class Component:
             minor = Version.parse(str(emulated_version)).whole_minor()
             context.change_launch(self.name, emulated_version=minor)
             how.append(f"emulating {minor}")
-        if gates:
+        if own := gates_of(program_of(self.name), gates or {}):
             context.change_launch(self.name, gates={**context.launches[self.name].gates, **own})
             how.append(f"with {format_gates(own)}")
         self._is_untouched = False
@@ -209,17 +214,7 @@ class Component:
         self._record_running(self._cluster.start(self.name, self._context.launches[self.name]))
 
     def _record_running(self, facts: ComponentFacts) -> None:
-        self._context.starts.append((self.name, facts))
-        self._context.recorder.record(
-            entries.COMPONENT,
-            name=self.name,
-            state=entries.RUNNING,
-            settings=self._settings(),
-            **dataclasses.asdict(facts),
-        )
-
-    def _settings(self) -> Object:
-        """Return the gates that were set, and whatever else the scenario has asked for."""
+        """Record the start with the gates that were set, and whatever else the scenario has asked for."""
         spec, program = self._cluster.spec, program_of(self.name)
         launch = self._context.launches[self.name]
         configuration = merged(spec.scheduler, launch.scheduler) if program == SCHEDULER else {}
@@ -229,12 +224,6 @@ class Component:
             "extenders": len(configuration.pop("extenders", ())),
             "configuration": configuration,
         }
-        return {key: value for key, value in settings.items() if value}
-
-    def _own(self, gates: Gates) -> dict[str, bool]:
-        for gate, on in gates.items():
-            if not self.takes(gate):
-                raise SetupError(f"{gate} does not apply to {self}. Restart the component that it names.")
-            if not isinstance(on, bool):
-                raise SetupError(f"{gate} is set to {on!r}. Write True or False, without quotes.")
-        return gates_of(program_of(self.name), gates)
+        fields = {"settings": {key: value for key, value in settings.items() if value}, **asdict(facts)}
+        self._context.starts.append((self.name, facts))
+        self._context.recorder.record(entries.COMPONENT, name=self.name, state=entries.RUNNING, **fields)

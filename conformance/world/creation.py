@@ -1,7 +1,6 @@
 """Makes sure that a scenario's objects are never accepted and then silently without effect, or lost."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from http import HTTPStatus
 
 from conformance.api import kinds, objects
@@ -16,7 +15,6 @@ from conformance.world.context import Context
 _GROUPS = ("storage.k8s.io", "resource.k8s.io", "scheduling.k8s.io")
 _KINDS = (kinds.CLAIM.name, kinds.VOLUME.name, kinds.NODE.name)
 _MADE_FOR_THE_WORLD = {each.name for each in (kinds.NODE, kinds.CSI_NODE, kinds.VOLUME, kinds.ATTACHMENT)}
-_MOST_NAMED = 5
 
 
 def has_pods(item: Object) -> bool:
@@ -82,20 +80,7 @@ def _lost(sent: object, stored: object, path: str = "") -> Iterator[str]:
         yield path.removeprefix(".")
 
 
-@contextmanager
-def keeping_objects(context: Context) -> Iterator[None]:
-    """Expect that everything in etcd is still there and readable after this block."""
-    with context.given():
-        before = _own_objects(context)
-    yield
-    expected = "every stored object to be kept"
-    with context.expectation(expected):
-        after = _own_objects(context)
-        if lost := sorted(title for uid, title in before.items() if uid not in after):
-            raise failure(expected, f"{len(lost)} were lost, such as {', '.join(lost[:_MOST_NAMED])}")
-
-
-def _own_objects(context: Context) -> dict[str, str]:
+def own_objects(context: Context) -> dict[str, str]:
     """Return the world's objects by uid. Others are only read, since a release may remove its own."""
     client = context.scope.client
     found: dict[str, str] = {}

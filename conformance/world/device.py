@@ -15,7 +15,6 @@ from conformance.world.node import NodeOrName
 from conformance.world.pod import Pod
 
 _TEMPLATE = Kind("ResourceClaimTemplate", kinds.DEVICE_CLAIM.api_version, "resourceclaimtemplates", True)
-_TAINT_RULE = "DeviceTaintRule"
 _COUNTER_SET = "shared"
 # Earlier releases want a pool's counters in the slice of its devices, and later ones refuse that.
 _COUNTERS_IN_OWN_SLICE = Version(1, 35)
@@ -113,12 +112,10 @@ class Devices:
         """Publish the node's pool of device-1, device-2 and so on. `spec` is merged into the slice's."""
         own: Object = {}
         if counters:
-            shared = {"sharedCounters": [{"name": _COUNTER_SET, "counters": _counters(counters)}]}
+            own = {"sharedCounters": [{"name": _COUNTER_SET, "counters": _counters(counters)}]}
             if Component(self._context, API_SERVER).version.at_least(_COUNTERS_IN_OWN_SLICE):
+                self._slice(node, {**own, "pool": {"resourceSliceCount": 2}})
                 own = {"pool": {"resourceSliceCount": 2}}
-                self._slice(node, own | shared)
-            else:
-                own = shared
         own["devices"] = manifests.numbered("device", devices or [{}])
         self._slices[str(node)] = self._slice(node, manifests.merged(own, spec or {}))
 
@@ -161,7 +158,7 @@ class Devices:
             "taint": {"key": "acme.test/broken", "effect": effect},
             "deviceSelector": None if selector is None else {"driver": self.driver, **selector},
         }
-        if not (kind := self._context.scope.client.served_kind(_TAINT_RULE, "resource.k8s.io")):
+        if not (kind := self._context.scope.client.served_kind("DeviceTaintRule", "resource.k8s.io")):
             raise SetupError(
                 "Before 1.37 a taint rule has to be declared: the gate DRADeviceTaintRules, "
                 "and needs=[Ability.SERVE_ALL_APIS]."

@@ -97,7 +97,7 @@ class Handle:
         with self._context.unless_disturbed():
             self._expect_never(unwanted, holds, for_s)
 
-    def _expect_never(self, unwanted: str, holds: Callable[[Object], bool], for_s: float = 0) -> None:
+    def _expect_never(self, unwanted: str, holds: Callable[[Object], object], for_s: float = 0) -> None:
         """Check like `expect_never`, for a state that no fault of --disturb excuses."""
 
         def find() -> Object | None:

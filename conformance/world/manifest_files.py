@@ -18,7 +18,6 @@ _SERVER_METADATA = (
 )
 # Annotations that kubectl and controllers added in the cluster that an object was exported from.
 _NOTES = ("kubectl.kubernetes.io/last-applied", "pv.kubernetes.io/", "deployment.kubernetes.io/")
-_OLD_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 _CLAIM_NOTES = ("/storage-provisioner", "/selected-node")
 NAME_LABEL = "kubernetes.io/metadata.name"
 # The keys of these maps are chosen by the user, so they are not API fields.
@@ -95,7 +94,7 @@ def _without_server_fields(item: Object) -> Object:
         if not (key.startswith(_NOTES) or key.endswith(_CLAIM_NOTES))
     }
     spec = item.get("spec", {})
-    if storage_class := metadata["annotations"].pop(_OLD_CLASS_ANNOTATION, None):
+    if storage_class := metadata["annotations"].pop("volume.beta.kubernetes.io/storage-class", None):
         spec["storageClassName"] = storage_class
     if item["kind"] == "Service" and spec.get("clusterIP") != "None":
         spec.pop("clusterIP", None)

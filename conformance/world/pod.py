@@ -127,7 +127,7 @@ class Pod(Handle):
 
     def wait_evicted(self) -> None:
         """Wait until preemption or an eviction has marked the pod as a DisruptionTarget and deleted it."""
-        self._wait("to be a DisruptionTarget", _is_disruption_target)
+        self._wait("to be a DisruptionTarget", _disruption)
         self._context.wait(f"{self._title} to be deleted", self._is_leaving, self._seen, self._details)
 
     def wait_preempting(
@@ -178,12 +178,10 @@ class Pod(Handle):
         return FailedAttempt(after_s, objects.nominated_node(self.latest))
 
     def expect_never_bound(self) -> None:
-        self._expect_never("to be bound", lambda pod: objects.bound_node(pod) is not None)
+        self._expect_never("to be bound", objects.bound_node)
 
     def expect_never_evicted(self) -> None:
-        self._expect_never(
-            "to be evicted", lambda pod: _is_disruption_target(pod) or objects.is_terminating(pod)
-        )
+        self._expect_never("to be evicted", lambda pod: _disruption(pod) or objects.is_terminating(pod))
 
     def expect_never_failed(self) -> None:
         self._expect_never(
@@ -343,8 +341,8 @@ def _said(pod: Object) -> str:
     return message.rstrip(".")
 
 
-def _is_disruption_target(pod: Object) -> bool:
-    return objects.condition(pod, "DisruptionTarget") is not None
+def _disruption(pod: Object) -> Object | None:
+    return objects.condition(pod, "DisruptionTarget")
 
 
 def _granted(resources: Object) -> Object:

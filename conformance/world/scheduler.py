@@ -44,12 +44,9 @@ class Scheduler(Component):
         """Whether pods are waiting, although the scenario has neither started nor stopped any scheduler."""
         has_run = any(program_of(name) == SCHEDULER for name, _ in self._context.starts)
         name = self._context.scope.configuration.scheduler_name
-        waiting = (
-            pod
-            for pod in self._context.recorder.all(kinds.POD)
-            if not objects.bound_node(pod) and pod["spec"].get("schedulerName") == name
-        )
-        return self._is_untouched and not has_run and any(waiting)
+        waiting = (pod for pod in self._context.recorder.all(kinds.POD) if not objects.bound_node(pod))
+        has_work = any(pod["spec"].get("schedulerName") == name for pod in waiting)
+        return self._is_untouched and not has_run and has_work
 
     def before_pod(self) -> None:
         if self._is_untouched and self.is_running:

@@ -146,11 +146,10 @@ class WorldSession:
 
     def without_gate(self, gate: str, on: bool) -> list[str]:
         """Return the programs that the gate is addressed to, and that at some time ran without that value."""
-        seen = (each for each in self._context.starts if program_of(each[0]) in gate_components(gate))
         found = (
             f"{program_of(name)} {facts.emulated_version or facts.version}"
-            for name, facts in seen
-            if facts.gates.get(gate_name(gate)) is not on
+            for name, facts in self._context.starts
+            if program_of(name) in gate_components(gate) and facts.gates.get(gate_name(gate)) is not on
         )
         return list(dict.fromkeys(found))
 

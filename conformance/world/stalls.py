@@ -35,11 +35,8 @@ def race(rounds: int, one_round: Callable[[], object]) -> None:
         if woken >= rounds:
             return
     first = stalled[0].failures[0]
-    raise failure(
-        "a wake-up in some round",
-        "every one stalled, so this is no race",
-        Details(first.message, first.trail),
-    )
+    details = Details(first.message, first.trail)
+    raise failure("a wake-up in some round", "every one stalled, so this is no race", details)
 
 
 def wait_quiet(context: Context, quiet_s: float | None = None, timeout_s: float | None = None) -> None:

@@ -78,7 +78,7 @@ class Storage:
         with action, self._context.given():
             manifest = manifests.csi_volume(volume.name, self.name, size, self.driver, topology)
             self._create(volume, manifest, metadata, spec)
-            volume.wait_until("to leave Pending", _is_past_pending)
+            volume._wait_past_pending()
         return volume
 
     def bound_claim(
@@ -91,18 +91,17 @@ class Storage:
     ) -> Claim:
         """Set up a claim that is bound to a new volume of 1Gi, which by default every node can use."""
         claim = Claim(self._context, key_in(namespace, name or self._scope.name("claim")))
-        volume = manifests.csi_volume(self._scope.unique_name("volume"), self.name, "1Gi", self.driver, {})
-        volume["spec"] = manifests.merged(volume["spec"], {"accessModes": [mode], **(volume_spec or {})})
-        manifest = manifests.claim(claim.name, self.name, "1Gi", mode)
-        manifest["spec"]["volumeName"] = objects.name(volume)
+        volume = Volume(self._context, self._scope.unique_name("volume"))
+        manifest = manifests.csi_volume(volume.name, self.name, "1Gi", self.driver, {})
+        manifest["spec"] = manifests.merged(manifest["spec"], {"accessModes": [mode], **(volume_spec or {})})
         with self._controlling(f"create claim {claim}, bound to a {mode} volume"), self._context.given():
-            self._context.client.create(kinds.VOLUME, volume)
+            self._create(volume, manifest)
             # A controller that saw the claim first would come back to it only at its next sync.
-            made = Volume(self._context, objects.name(volume))
-            made.wait_until("to leave Pending", _is_past_pending)
-            self._create(claim, manifest)
+            volume._wait_past_pending()
+            manifest = manifests.claim(claim.name, self.name, "1Gi", mode)
+            self._create(claim, manifest, spec={"volumeName": volume.name})
             # The controller's claim and volume workers race. If the former loses, only a change wakes it.
-            self._context.recorder.wait(lambda: objects.phase(made.latest) == "Bound", self._scope.timeout_s)
+            self._scope.recorder.wait(lambda: objects.phase(volume.latest) == "Bound", self._scope.timeout_s)
             if objects.phase(claim.latest) != "Bound":
                 self._context.client.patch(kinds.CLAIM, claim.key, _TOUCH)
             claim.wait_phase("Bound")
@@ -189,10 +188,6 @@ class Storage:
             probe.delete()
             probe.wait_gone()
         self._known_to_controller = True
-
-
-def _is_past_pending(volume: Object) -> bool:
-    return objects.phase(volume) != "Pending"
 
 
 class ScriptedStorage(Storage):

@@ -46,11 +46,8 @@ class Workload(Handle):
         with self._context.expectation(expected):
             self._context.catch_up(kinds.POD)
             nodes = (self._context.recorder.latest(kinds.NODE, name) for name in self._context.nodes.names)
-            zone_of = {
-                objects.name(node): zone
-                for node in nodes
-                if node and (zone := objects.labels(node).get(objects.ZONE))
-            }
+            labels = {objects.name(node): objects.labels(node) for node in nodes if node}
+            zone_of = {name: each[objects.ZONE] for name, each in labels.items() if each.get(objects.ZONE)}
             worst = worst_spread(self._context.recorder.so_far(), self._is_own, zone_of)
             if worst.skew > most:
                 counts = ", ".join(f"{count} in {zone}" for zone, count in worst.pods_by_zone.items())
@@ -133,11 +130,9 @@ class Budget(Handle):
 
         def holds(budget: Object) -> bool:
             status = budget["status"]
-            return bool(
-                status.get("observedGeneration") == budget["metadata"]["generation"]
-                and status["disruptionsAllowed"] == disruptions
-                and of in (None, status["currentHealthy"])
-            )
+            is_current = status.get("observedGeneration") == budget["metadata"]["generation"]
+            allows = is_current and status["disruptionsAllowed"] == disruptions
+            return allows and of in (None, status["currentHealthy"])
 
         self._wait(f"to allow {count_of(disruptions, 'disruption')}", holds)
 

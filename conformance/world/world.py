@@ -7,7 +7,7 @@ once it has acted on a sentinel object of that kind, it has also seen every chan
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from conformance.api import kinds, manifests, objects
@@ -138,9 +138,17 @@ class World(WorldBuilder):
             self.client.delete(kinds.WEBHOOK, denial)
             self._scope.wait_admission(kinds.CONFIG_MAP, probe, True, f"allow writes to {name} again")
 
-    def keeping_objects(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def keeping_objects(self) -> Iterator[None]:
         """Expect that after this block every kind can be listed and no object of the world is lost."""
-        return creation.keeping_objects(self._context)
+        with self.given():
+            before = creation.own_objects(self._context)
+        yield
+        expected = "every stored object to be kept"
+        with self.expectation(expected):
+            after = creation.own_objects(self._context)
+            if lost := sorted(title for uid, title in before.items() if uid not in after):
+                raise failure(expected, f"{len(lost)} were lost, such as {', '.join(lost[:5])}")
 
     def wait_for_attach_sentinel(self, storage: AttachableStorage, node: Node) -> None:
         """Attach and detach a new volume, which outlasts one poll of every other volume."""

@@ -129,9 +129,10 @@ class Experiment:
         """Expect every pod to be bound, unless no node has room for it."""
         with self._changed:
             stuck = sorted(self.placeable(), key=lambda pod: self.tally.pending.get(pod, math.inf))
-        bound, rejections = len(self.tally.bound_at), len(self.tally.rejected_at)
-        seen = f"{bound} of {self.tally.asked} were, and then none for {self.patience_s:g} s"
-        seen += f", after {rejections} rejections"
+        seen = (
+            f"{len(self.tally.bound_at)} of {self.tally.asked} were, and then none for "
+            f"{self.patience_s:g} s, after {len(self.tally.rejected_at)} rejections"
+        )
         self._expect(not (stuck or self.has_stalled), "every pod that has room to be bound", seen, stuck)
 
     def expect_placed_but_for_chance(self) -> None:
@@ -156,12 +157,8 @@ class Experiment:
         recorder.catch_up(kinds.VOLUME, self.world.timeout_s)
         with self._changed:
             homes = {placed.claim: placed.node for placed in self.tally.volumes.values()}
-        astray = [
-            pod
-            for pod in self.bound
-            if objects.bound_node(recorder.latest(kinds.POD, pod) or {"spec": {}})
-            != homes.get(self.claim_of(pod))
-        ]
+        nodes = {objects.name(pod): objects.bound_node(pod) for pod in recorder.all(kinds.POD)}
+        astray = [pod for pod in self.bound if nodes.get(pod) != homes.get(self.claim_of(pod))]
         self._expect(not astray, "every bound pod to be beside its volume", f"{len(astray)} were not", astray)
 
     def expect_few_rejections(self) -> None:

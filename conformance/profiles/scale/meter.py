@@ -18,6 +18,7 @@ from conformance.base.polling import poll
 from conformance.world import Chart, World
 
 _CHART_POINTS = 120
+_SHARES = {"p50": 0.5, "p90": 0.9, "p99": 0.99, "max": 1}
 _WRITES = ("POST", "PUT", "PATCH", "APPLY", "DELETE")
 _DURATION = "apiserver_request_duration_seconds"
 
@@ -121,6 +122,8 @@ class ScaleStats:
 
 
 class Meter:
+    """Measures an experiment. `add` adds a pod for each volume size, and waits for them."""
+
     def __init__(
         self, world: World, tally: ScaleStats, nodes: int, add: Callable[[Sequence[int]], None]
     ) -> None:
@@ -172,9 +175,8 @@ class Meter:
 
     def scheduler_mean_s(self, histogram: str, **labels: str) -> float:
         page = self._world.scheduler.metrics()
-        total, count = (
-            Samples.read(page, f"{histogram}_{part}").total(**labels) for part in ("sum", "count")
-        )
+        total = Samples.read(page, f"{histogram}_sum").total(**labels)
+        count = Samples.read(page, f"{histogram}_count").total(**labels)
         if not count:
             raise SetupError(f"The scheduler's /metrics have no {histogram} for {labels}.")
         return total / count
@@ -206,8 +208,9 @@ class Meter:
         self._measure("pods_per_s", round(len(bound_at) / wall_s, 2) if wall_s else 0)
         if len(bound_at) >= (most := math.ceil(0.99 * tally.asked)) > 0:
             self._measure("to_99_percent_s", round(bound_at[most - 1] - began, 2))
-        if bound_at:
-            self._measure("binding_latency_s", _percentiles(tally.latencies_s))
+        if waits := sorted(tally.latencies_s):
+            latency_s = {name: waits[math.ceil(share * len(waits)) - 1] for name, share in _SHARES.items()}
+            self._measure("binding_latency_s", {name: round(each, 3) for name, each in latency_s.items()})
         offers = sum(offer.t > began for each in tally.offers.values() for offer in each)
         self._measure("capacity_writes_per_s", round(offers / wall_s, 2) if wall_s else 0)
 
@@ -253,9 +256,3 @@ def _writes(page: str) -> Samples:
 
 def _is_answered_at_once(labels: Labels) -> bool:
     return bool(labels["resource"]) and labels["verb"] != "WATCH"
-
-
-def _percentiles(values: Sequence[float]) -> dict[str, float]:
-    ordered = sorted(values)
-    shares = {"p50": 0.5, "p90": 0.9, "p99": 0.99, "max": 1}
-    return {name: round(ordered[math.ceil(share * len(ordered)) - 1], 3) for name, share in shares.items()}
