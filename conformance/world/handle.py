@@ -18,7 +18,7 @@ from conformance.world.context import Context, truth_of
 from conformance.world.creation import check_kept
 
 _MOST_DETAILS = 5
-_LONGEST = 120
+_LONGEST_VALUE = 120
 
 
 class Handle:
@@ -247,7 +247,9 @@ class _Noting(NotingMap):
 
     def _note(self, key: str) -> None:
         text = f"is {json.dumps(self._content[key])}" if key in self._content else "is absent"
-        self._read[f"{self._path}.{key}"] = text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
+        self._read[f"{self._path}.{key}"] = (
+            text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+        )
 
 
 def _noting(value: object, path: str, read: dict[str, str]) -> object:
