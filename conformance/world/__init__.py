@@ -8,25 +8,24 @@ from conformance.providers.abilities import Ability
 from conformance.providers.spec import Release
 from conformance.results.model import Chart
 from conformance.world.applying import Applied
-from conformance.world.attachment import (
-    AttachableStorage,
-    Attachment,
-    CloudStorage,
-    ScriptedAttachableStorage,
-)
-from conformance.world.claim import Claim, Volume
-from conformance.world.component import Component
+from conformance.world.claim import Attachment, Claim, Volume
+from conformance.world.component import Component, InjectedFault
 from conformance.world.device import DeviceClaim, Devices, DeviceSlice
-from conformance.world.faults import InjectedFault
-from conformance.world.gang import Gang
 from conformance.world.handle import Handle, Namespace
-from conformance.world.held_filter import HeldFilter
 from conformance.world.node import CsiNode, Node
 from conformance.world.pod import Pod
 from conformance.world.questions import Answer, Questions
-from conformance.world.scripted_storage import Provisioner, ScriptedStorage
-from conformance.world.storage import Capacity, Storage
-from conformance.world.workload import Budget, DaemonSet, Deployment, Job, ReplicaSet, StatefulSet
+from conformance.world.scheduler import HeldFilter
+from conformance.world.storage import (
+    AttachableStorage,
+    Capacity,
+    CloudStorage,
+    Provisioner,
+    ScriptedAttachableStorage,
+    ScriptedStorage,
+    Storage,
+)
+from conformance.world.workload import Budget, DaemonSet, Deployment, Gang, Job, ReplicaSet, StatefulSet
 from conformance.world.world import World
 
 # fmt: off

@@ -1,18 +1,20 @@
-"""Makes sure that a scenario's own manifests are never accepted and then silently without effect."""
+"""Makes sure that a scenario's objects are never accepted and then silently without effect, or lost."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from http import HTTPStatus
 
 from conformance.api import kinds, objects
+from conformance.api.client import ApiError
 from conformance.api.kinds import Kind, Object
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER
-from conformance.base.errors import CannotRun
+from conformance.base.errors import CannotRun, failure
 from conformance.world.component import Component
 from conformance.world.context import Context
 
 # The scheduler reads pods and these. Other kinds, such as a Service, lose fields that do not apply.
 _GROUPS = ("storage.k8s.io", "resource.k8s.io", "scheduling.k8s.io")
 _KINDS = (kinds.CLAIM.name, kinds.VOLUME.name, kinds.NODE.name)
+_MADE_FOR_THE_WORLD = {each.name for each in (kinds.NODE, kinds.CSI_NODE, kinds.VOLUME, kinds.ATTACHMENT)}
 
 
 def has_pods(item: Object) -> bool:
@@ -26,10 +28,9 @@ def prepare_for(context: Context, kind: Kind) -> None:
     if kind == kinds.BUDGET:
         # Fake nodes and `drain` read the budgets from the history.
         context.recorder.include(kind)
-    launch = context.launches[CONTROLLER_MANAGER]
-    if missing := set(context.scope.cluster.idle_controllers(kind)) - set(launch.controllers):
-        further = (*launch.controllers, *sorted(missing))
-        context.launches[CONTROLLER_MANAGER] = replace(launch, controllers=further)
+    running = context.launches[CONTROLLER_MANAGER].controllers
+    if missing := set(context.scope.cluster.idle_controllers(kind)) - set(running):
+        context.change_launch(CONTROLLER_MANAGER, controllers=(*running, *sorted(missing)))
         if (manager := Component(context, CONTROLLER_MANAGER)).is_running:
             manager.restart()
 
@@ -77,3 +78,28 @@ def _lost(sent: object, stored: object, path: str = "") -> Iterator[str]:
             yield from _lost(*pair, f"{path}[{number}]")
     elif sent and stored is None:
         yield path.removeprefix(".")
+
+
+def own_objects(context: Context) -> dict[str, str]:
+    """Return the world's objects by uid. Others are only read, since a release may remove its own."""
+    client = context.scope.client
+    found: dict[str, str] = {}
+    # What cannot be watched is computed, not stored.
+    for kind in client.served_kinds("list", "watch", every_version=True):
+        try:
+            items = (client.get(kind.path()) or {}).get("items") or []
+        except ApiError as error:
+            # A watch cache answers 429 when it cannot decode the stored objects.
+            if error.status not in (HTTPStatus.INTERNAL_SERVER_ERROR, HTTPStatus.TOO_MANY_REQUESTS):
+                raise
+            raise failure(f"every stored {kind.name} to be readable", str(error)) from None
+        own = (item for item in items if _is_own(context, kind, item))
+        found |= {objects.uid(item): f"{kind.name} {objects.name(item)}" for item in own}
+    return found
+
+
+def _is_own(context: Context, kind: Kind, item: Object) -> bool:
+    if kind.namespaced:
+        # Events expire.
+        return item["metadata"]["namespace"] == context.scope.namespace and kind.name != kinds.EVENT.name
+    return kind.name in _MADE_FOR_THE_WORLD or kind.path(name=objects.name(item)) in context.client.created

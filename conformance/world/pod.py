@@ -16,10 +16,10 @@ from conformance.api.manifests import merged, timestamp
 from conformance.base.errors import Stalled, failure
 from conformance.history import format as entries
 from conformance.providers.abilities import Ability
-from conformance.world import eviction, stalls
+from conformance.world import stalls
 from conformance.world.context import Context
 from conformance.world.handle import Handle
-from conformance.world.node import Node, NodeOrName, name_of
+from conformance.world.node import Node, NodeOrName, name_of, refusal_to_evict
 
 _CHURN_INTERVAL_S = 0.02
 _RESIZE_PENDING = "PodResizePending"
@@ -44,6 +44,7 @@ class Pod(Handle):
 
     @classmethod
     def existing(cls, context: Context, item: Object) -> Self:
+        """Return a handle for a pod that someone else has created."""
         pod = cls(context, context.recorder.key(item))
         own = (i for i, each in enumerate(list(pod._trail)) if objects.uid(each.object) == objects.uid(item))
         pod._first = pod._cursor = next(own, pod._first)
@@ -64,12 +65,8 @@ class Pod(Handle):
 
     def wait_bound(self, node: NodeOrName | None = None) -> Node:
         """Wait until the pod is bound, to this node if one is given."""
-        snapshot = self._wait(
-            f"to be bound to {node}" if node else "to be bound",
-            lambda pod: objects.bound_node(pod) and name_of(node) in (None, objects.bound_node(pod)),
-            self._is_settled,
-        )
-        return Node(self._context, snapshot.object["spec"]["nodeName"])
+        expected = f"to be bound to {node}" if node else "to be bound"
+        return Node(self._context, self._wait_set(expected, objects.bound_node, node, self._is_settled))
 
     def wait_accepted(self, node: NodeOrName | None = None) -> Node:
         """Wait like `wait_bound`, but fail at once if the pod is reported Unschedulable."""
@@ -130,7 +127,7 @@ class Pod(Handle):
 
     def wait_evicted(self) -> None:
         """Wait until preemption or an eviction has marked the pod as a DisruptionTarget and deleted it."""
-        self._wait("to be a DisruptionTarget", _is_disruption_target)
+        self._wait("to be a DisruptionTarget", _disruption)
         self._context.wait(f"{self._title} to be deleted", self._is_leaving, self._seen, self._details)
 
     def wait_preempting(
@@ -177,17 +174,14 @@ class Pod(Handle):
         """Wait until the scheduler reports an error, as it does when PreBind fails."""
         with self._context.unless_disturbed():
             return self._wait_reported("SchedulerError")
-        return FailedAttempt(
-            self._context.recorder.now() - self._born_at, objects.nominated_node(self.latest)
-        )
+        after_s = self._context.recorder.now() - self._born_at
+        return FailedAttempt(after_s, objects.nominated_node(self.latest))
 
     def expect_never_bound(self) -> None:
-        self._expect_never("to be bound", lambda pod: objects.bound_node(pod) is not None)
+        self._expect_never("to be bound", objects.bound_node)
 
     def expect_never_evicted(self) -> None:
-        self._expect_never(
-            "to be evicted", lambda pod: _is_disruption_target(pod) or objects.is_terminating(pod)
-        )
+        self._expect_never("to be evicted", lambda pod: _disruption(pod) or objects.is_terminating(pod))
 
     def expect_never_failed(self) -> None:
         self._expect_never(
@@ -225,20 +219,19 @@ class Pod(Handle):
 
     def nominate(self, node: NodeOrName) -> None:
         """Write the nomination as an outsider would."""
-        self._patch(
-            f"nominate {self._title} to {node}", {"status": {"nominatedNodeName": str(node)}}, "status"
-        )
+        changes = {"status": {"nominatedNodeName": str(node)}}
+        self._patch(f"nominate {self._title} to {node}", changes, "status")
 
     def evict(self) -> None:
         """Evict the pod through the API, as a drain does. A budget's refusal is a failure."""
         expected = f"the eviction of {self._title} to be allowed"
         with self._context.action(f"evict {self._title}"):
-            refusal = eviction.refusal_to_evict(self._context, self.latest)
+            refusal = refusal_to_evict(self._context, self.latest)
             self._expect(not refusal, expected, f"it was refused: {refusal}", excusable=False)
 
     def expect_eviction_refused(self) -> None:
         expected = f"the eviction of {self._title} to be refused"
-        refusal = eviction.refusal_to_evict(self._context, self.latest)
+        refusal = refusal_to_evict(self._context, self.latest)
         self._expect(refusal, expected, "it was allowed", excusable=False)
 
     def ungate(self) -> None:
@@ -338,11 +331,8 @@ class Pod(Handle):
         return self._trail[-1].gone or self.is_bound
 
     def _wait_reported(self, reason: str) -> FailedAttempt:
-        snapshot = self._wait(
-            f"to be reported {reason}",
-            lambda pod: objects.unscheduled_reason(pod) == reason,
-            self._is_settled,
-        )
+        self._wait_set(f"to be reported {reason}", objects.unscheduled_reason, reason, self._is_settled)
+        snapshot = self._trail[self._cursor]
         return FailedAttempt(round(snapshot.t - self._born_at, 3), objects.nominated_node(snapshot.object))
 
 
@@ -351,8 +341,8 @@ def _said(pod: Object) -> str:
     return message.rstrip(".")
 
 
-def _is_disruption_target(pod: Object) -> bool:
-    return objects.condition(pod, "DisruptionTarget") is not None
+def _disruption(pod: Object) -> Object | None:
+    return objects.condition(pod, "DisruptionTarget")
 
 
 def _granted(resources: Object) -> Object:

@@ -1,22 +1,101 @@
 """A node rollout, which has a drainer empty old nodes that are full of volumes, and judges the result."""
 
+import sys
 import time
 from collections.abc import Callable, Sequence
+from enum import StrEnum
 from itertools import pairwise
+from pathlib import Path
 
 from conformance.api import kinds, objects
+from conformance.base.children import describe_exit
 from conformance.base.errors import ExpectationFailed, SetupError
+from conformance.base.logs import last_lines
+from conformance.base.timeouts import DRAIN_WAITS
+from conformance.binaries.commands import NODE
 from conformance.history import format as entries
 from conformance.history.rollout.checkers import Checker, Limits, breaches
 from conformance.history.rollout.course import RolloutHistory
-from conformance.profiles.rollout.drains import Drainer, Drains, command_of
 from conformance.world import Ability, Chart, Node, StatefulSet, StorageApi, World
 
+_DRAINER = "drainer"
+_NOT_RUN = (126, 127)
 # With two pods of each set on a node, a drainer that ignores budgets breaks them.
 _PER_SET_AND_NODE = 2
 _BUDGET = 1
 _CHART_POINTS = 240
-_FLAP = "return of a volume to volumesAttached"
+
+
+class Drainer(StrEnum):
+    UNDER_TEST = "under-test"
+    """The drainer of --drain-command, or else the reference drainer."""
+    REFERENCE = "reference"
+    KUBECTL = "kubectl"
+    FIRST_ABSENCE = "first-absence"
+    """Evicts one pod at a time, but treats a volume's first absence from its node as the detach."""
+
+
+def _command_of(world: World, drainer: Drainer) -> tuple[str, list[str]]:
+    """Return the drainer's name for the report, and its command line."""
+    tools = world.tools
+    if drainer == Drainer.UNDER_TEST and tools.drain_command:
+        return Path(tools.drain_command[0]).name, list(tools.drain_command)
+    if drainer == Drainer.KUBECTL:
+        assert tools.kubectl
+        kubectl, version = tools.kubectl()
+        return f"kubectl {version}", [str(kubectl), "drain", NODE, "--ignore-daemonsets"]
+    reference = [sys.executable, "-P", "-m", "conformance", "drain", NODE]
+    if drainer == Drainer.FIRST_ABSENCE:
+        return drainer.value, [*reference, "--first-absence"]
+    return Drainer.REFERENCE.value, reference
+
+
+class _Drain:
+    """One run of the drainer. The constructor starts it."""
+
+    def __init__(self, world: World, node: Node, command: Sequence[str]) -> None:
+        self._world, self._node = world, node
+        self.fewest_pods = self.pods_left()
+        argv = [word.replace(NODE, node.name) for word in command]
+        with world.step(f"drain {node}"):
+            self.program = world.start_program(f"{_DRAINER}-{node}", argv, self._on_exit)
+
+    def pods_left(self) -> int:
+        return sum(objects.bound_node(pod) == self._node.name for pod in self._world.history.all(kinds.POD))
+
+    def has_progressed(self) -> bool:
+        return self.program.status is not None or self.pods_left() < self.fewest_pods
+
+    def finish(self, status: int) -> str | None:
+        """Remove the node if the drainer has succeeded, as a machine controller does, or else say why not."""
+        world, node = self._world, self._node
+        if status in _NOT_RUN:
+            raise SetupError(self.problem(f"could not be run: it {describe_exit(status)}"))
+        if status:
+            return self.problem(describe_exit(status))
+        world.history.catch_up(kinds.POD, world.timeout_s)
+        if left := self.pods_left():
+            return self.problem(f"exited with status 0, but left {left} of its pods there")
+        if (current := world.client.get(kinds.NODE, node.name)) and objects.is_open(current):
+            return self.problem("exited with status 0, but did not cordon the node")
+        self.program.stop()
+        # A machine unmounts as it shuts down. Otherwise each of its volumes would wait six minutes.
+        with world.given():
+            world.wait_until(f"{node} to unmount its volumes", self._has_unmounted, lambda: "it had not")
+        node.delete()
+        return None
+
+    def problem(self, what: str) -> str:
+        return f"The drainer of {self._node} {what}. Its output ends:\n{last_lines(self.program.output)}"
+
+    def _has_unmounted(self) -> bool:
+        return not objects.volumes_in_use(self._world.history.latest(kinds.NODE, self._node.name) or {})
+
+    def _on_exit(self, status: int) -> None:
+        if status:
+            self._world.history.action(_DRAINER, f"{describe_exit(status)} for {self._node}")
+        else:
+            self._world.history.record(entries.DRAINED, node=self._node.name)
 
 
 class Rollout:
@@ -37,7 +116,9 @@ class Rollout:
         self._pods = {each.name: [f"{each}-{n}" for n in range(nodes * _PER_SET_AND_NODE)] for each in sets}
         with world.given():
             self._old = self._fill(sets, nodes)
-            self._add_budgets(sets)
+            for each in sets:
+                labels = each.latest["spec"]["selector"]["matchLabels"]
+                world.budget(labels, max_unavailable=_BUDGET).wait_allows(_BUDGET)
 
     def run(
         self,
@@ -50,15 +131,16 @@ class Rollout:
         """Replace every old node, and put the figures and the chart in the report."""
         if min(max_surge, max_unavailable) < 0 or not max_surge + max_unavailable:
             raise SetupError("No node could be replaced. Set max_surge or max_unavailable above 0.")
-        command = [*command_of(self._world, Drainer(drainer)), *arguments]
+        self._world.report.versions[_DRAINER], command = _command_of(self._world, Drainer(drainer))
+        command += arguments
         limits = (limits or Limits()).times(min(max_surge + max_unavailable, len(self._old)))
-        self._storage.use(self._api)
+        self._storage.attacher.use(self._api)
         if self._api.flaps:
-            self._world.report.faked.append(_FLAP)
+            self._world.report.faked.append("return of a volume to volumesAttached")
         self._world.history.record(
             entries.ROLLOUT, old_nodes=list(map(str, self._old)), pods=self._pods, budget=_BUDGET
         )
-        obstacle = Drains(self._world, self._old, command, max_surge, max_unavailable).run(self._wait)
+        obstacle = self._replace_nodes(command, max_surge, max_unavailable)
         if not obstacle:
             self._wait_all_available()
         for kind in (kinds.POD, kinds.NODE):
@@ -109,20 +191,30 @@ class Rollout:
             node.uncordon()
         return nodes
 
-    def _add_budgets(self, sets: Sequence[StatefulSet]) -> None:
-        recorder = self._world.history
-        for each in sets:
-            spec = {"maxUnavailable": _BUDGET, "selector": each.latest["spec"]["selector"]}
-            self._world.client.create(kinds.BUDGET, {"metadata": {"name": each.name}, "spec": spec})
-
-        def allowed() -> int:
-            return sum(each["status"]["disruptionsAllowed"] for each in recorder.all(kinds.BUDGET))
-
-        self._world.wait_until(
-            "each budget to allow a disruption",
-            lambda: allowed() == _BUDGET * len(sets),
-            lambda: f"{allowed()} of {len(sets)} did",
-        )
+    def _replace_nodes(self, command: Sequence[str], surge: int, unavailable: int) -> str | None:
+        """Add nodes and drain old ones as the limits allow. Return what went wrong, or None."""
+        size, waiting, new = len(self._old), list(self._old), 0
+        running: list[_Drain] = []
+        patience_s = self._world.timeout_s * DRAIN_WAITS
+        try:
+            while True:
+                if joining := min(size, size + surge - len(waiting) - len(running)) - new:
+                    new += len(self._world.nodes(joining))
+                while waiting and len(waiting) + new > size - unavailable:
+                    running.append(_Drain(self._world, waiting.pop(0), command))
+                if not running:
+                    return None
+                if not self._wait(lambda: any(drain.has_progressed() for drain in running), patience_s):
+                    return running[0].problem(f"neither ended nor moved a pod for {patience_s:g} s")
+                for drain in list(running):
+                    drain.fewest_pods = min(drain.fewest_pods, drain.pods_left())
+                    if (status := drain.program.status) is not None:
+                        if obstacle := drain.finish(status):
+                            return obstacle
+                        running.remove(drain)
+        finally:
+            for drain in running:
+                drain.program.stop()
 
     def _wait(self, holds: Callable[[], bool], patience_s: float) -> bool:
         """Wait for `holds`. The time limit counts from when the storage API has answered all calls."""
@@ -131,7 +223,7 @@ class Rollout:
             if recorder.wait(holds, remaining_s):
                 return True
             recorder.raise_if_aborted()
-            remaining_s = self._storage.busy_until + patience_s - time.monotonic()
+            remaining_s = self._storage.attacher.busy_until + patience_s - time.monotonic()
         return False
 
     def _wait_all_available(self) -> None:
@@ -157,7 +249,7 @@ class Rollout:
             "calls": len(course.called_at),
             "retries": course.retries,
             "throttled": course.errors[entries.THROTTLED],
-            **({"flaps": self._storage.flaps} if self._api.flaps else {}),
+            **({"flaps": self._storage.attacher.flaps} if self._api.flaps else {}),
         }
         for name, figure in figures.items():
             self._world.measure(name, figure)
