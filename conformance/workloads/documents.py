@@ -1,17 +1,20 @@
 """Reads Kubernetes objects from JSON or YAML one at a time, so that a long List needs little memory."""
 
+import codecs
 import io
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, BinaryIO
 
 import ijson
 import orjson
 import yaml
 
 from conformance.base.errors import UsageError
+from conformance.base.text_files import open_text
 from conformance.base.yaml_files import TextLoader, invalid_yaml, manifest_scalar
 
 # The API server stores no object of more than 1.5 MiB.
@@ -38,8 +41,13 @@ def read_objects(file: Path) -> Iterator[Any]:
     try:
         with file.open("rb", buffering=2**16) as stream:
             start = stream.peek()  # type: ignore[attr-defined]
-            # The YAML parser reads JSON too, and UTF-16. But the JSON parser is five times as fast.
-            yield from _Reader(file, stream, start).objects(is_json=bool(_JSON_START.match(start)))
+            encoding = json.detect_encoding(start)
+            start = start.decode(encoding, "ignore").encode()
+            reader = _Reader(file, codecs.EncodedFile(stream, "utf-8", encoding), start)
+            # The YAML parser reads JSON too, but the JSON parser is five times as fast.
+            yield from reader.objects(is_json=bool(_JSON_START.match(start)))
+    except UnicodeError:
+        raise UsageError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise UsageError(f"{file} cannot be read: {error.strerror}.") from None
 
@@ -61,7 +69,7 @@ def as_json(value: object) -> bytes:
 class _Reader:
     """Builds objects from the events of either parser. No error quotes the file, which may hold secrets."""
 
-    def __init__(self, file: Path, stream: IO[bytes], start: bytes, keep_nulls: bool = False) -> None:
+    def __init__(self, file: Path, stream: BinaryIO, start: bytes, keep_nulls: bool = False) -> None:
         self._file, self._stream, self._start, self._keep_nulls = file, stream, start, keep_nulls
         self._object_size = 0
         self._mark: Any = None
@@ -92,8 +100,6 @@ class _Reader:
                 self._object_size = 0
         except yaml.YAMLError as error:
             advice = " If it is a template, render it." if b"{{" in self._start else ""
-            if "<document start>" in str(error):
-                advice += " Save a series of JSON documents as UTF-8, with no byte order mark."
             raise UsageError(f"{invalid_yaml(self._file, error, self._start)}{advice}") from None
         except ijson.JSONError:
             place = _place_of_json_error(self._file)
@@ -222,13 +228,13 @@ def _place_of_json_error(file: Path) -> str:
         return str(file)
     number = 1
 
-    def lines(stream: IO[bytes]) -> Iterator[bytes]:
+    def lines() -> Iterator[bytes]:
         nonlocal number
         while line := stream.readline(2**16):
-            yield line
-            number += line.endswith(b"\n")
+            yield line.encode()
+            number += line.endswith("\n")
 
-    with file.open("rb") as stream, suppress(ijson.JSONError):
-        for _ in ijson.basic_parse(ijson.from_iter(lines(stream)), multiple_values=True):
+    with open_text(file) as stream, suppress(ijson.JSONError):
+        for _ in ijson.basic_parse(ijson.from_iter(lines()), multiple_values=True):
             pass
     return f"{file}:{number}"

@@ -4,7 +4,6 @@ import json
 import os
 import threading
 import tracemalloc
-from itertools import product
 
 import pytest
 import yaml
@@ -35,11 +34,8 @@ def read(folder, text, encoding="utf-8"):
     return read_snapshot(file)
 
 
-JSON_SERIES = ["JSON documents", "a List and a document", "lists of one kind"]
-AS_WINDOWS_SAVES = list(product([each for each in FORMS if each not in JSON_SERIES], ["utf-8-sig", "utf-16"]))
-
-
-@pytest.mark.parametrize(("form", "encoding"), [*product(FORMS, ["utf-8"]), *AS_WINDOWS_SAVES])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("form", FORMS)
 def test_every_form_is_read_without_its_secrets(tmp_path, form, encoding):
     snapshot = read(tmp_path, FORMS[form](shop()), encoding)
 
@@ -47,9 +43,14 @@ def test_every_form_is_read_without_its_secrets(tmp_path, form, encoding):
     assert HIDDEN not in json.dumps(snapshot)
 
 
-def test_a_series_of_json_documents_in_utf_16_is_refused_with_the_fix(tmp_path):
-    with pytest.raises(UsageError, match=r"snapshot:2: .* Save a series of JSON documents as UTF-8"):
-        read(tmp_path, FORMS["JSON documents"](shop()), "utf-16")
+def test_an_error_in_utf_16_has_its_line(tmp_path):
+    with pytest.raises(UsageError, match="snapshot:3: This is not JSON"):
+        read(tmp_path, '{\r\n"kind": "Node",\r\n"data": x\r\n}', "utf-16")
+
+
+def test_another_encoding_is_refused_with_the_fix(tmp_path):
+    with pytest.raises(UsageError, match="Save it as UTF-8"):
+        read(tmp_path, "# café\nkind: Node\n", "latin-1")
 
 
 def test_a_tab_gets_the_parsers_error_with_its_line(tmp_path):
