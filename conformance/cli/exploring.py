@@ -89,7 +89,7 @@ def explore(
                 raise UsageError(
                     "--snapshot does not search. Leave out --seconds, --seed, --oracle, --replay and -n."
                 )
-            from conformance.explore.snapshot.command import ask_about
+            from conformance.explore.snapshot import ask_about
 
             sys.exit(ask_about(settled, click.echo))
         if replay is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import count
+from itertools import chain, count
 from random import Random
 from typing import Any
 
@@ -22,10 +22,12 @@ def possible_changes(inventory: Inventory, random: Random, release: Version) -> 
     for name, traits in inventory.present.items():
         kind = kind_of(name)
         for key, trait in traits_of(kind, release).items():
-            values = [
-                each for each in values_of(trait, inventory) if table.can_change(name, key, traits[key], each)
-            ]
-            if values and _applies(key, trait, traits):
+            values = _values_of(trait, inventory)
+            values = [each for each in values if table.can_change(name, key, traits[key], each)]
+            modifies_nothing = trait.of and not any(traits[each] for each in trait.of)
+            # A nomination or a toleration has no effect on a bound pod.
+            is_too_late = key in ("nominee", "tolerant") and traits["on"]
+            if values and not (modifies_nothing or is_too_late):
                 yield Step.of(model.UPDATE, name, **{key: random.choice(values)})
         for word, verb in model.PLAIN_VERBS.items():
             if kind in verb.kinds and verb.is_worth_trying(inventory, name):
@@ -36,20 +38,14 @@ def possible_changes(inventory: Inventory, random: Random, release: Version) -> 
 @cache
 def traits_of(kind: str, release: Version) -> dict[str, Trait]:
     """Return the traits of this kind that the release has. There are none if it lacks the kind."""
-
-    def has(since: str) -> bool:
-        return not since or release.at_least(Version.parse(since))
-
-    return {key: each for key, each in TRAITS[kind].items() if has(each.since or table.SINCE.get(kind, ""))}
-
-
-def _applies(key: str, trait: Trait, traits: table.Traits) -> bool:
-    """Return whether the trait would have an effect. A nomination or a toleration has none on a bound pod."""
-    is_idle = trait.of and not any(traits[each] for each in trait.of)
-    return not (is_idle or (key in ("nominee", "tolerant") and traits["on"]))
+    return {
+        key: trait
+        for key, trait in TRAITS[kind].items()
+        if not (since := trait.since or table.SINCE.get(kind)) or release.at_least(Version.parse(since))
+    }
 
 
-def values_of(trait: Trait, inventory: Inventory) -> list[Any]:
+def _values_of(trait: Trait, inventory: Inventory) -> list[Any]:
     values = inventory.of_kind(trait.names) if trait.names else list(trait.values)
     if trait.is_list:
         return [*[()] * len(values), *((each,) for each in values), tuple(values)]
@@ -58,9 +54,8 @@ def values_of(trait: Trait, inventory: Inventory) -> list[Any]:
 
 def drawn(trait: Trait, inventory: Inventory, random: Random) -> Any:
     """Return a random value of the trait that is not its default, if there is one."""
-    values = (
-        inventory.of_kind(trait.names) if trait.names else [e for e in trait.values if e != trait.default]
-    )
+    values = inventory.of_kind(trait.names) if trait.names else list(trait.values)
+    values = [each for each in values if each != trait.default]
     # No node is in a rack, so a term about racks usually makes a pod fit nowhere, which tells little.
     if trait.values is table.TERMS and random.random() > 0.15:
         values = [each for each in values if not each.endswith("rack")]
@@ -87,13 +82,9 @@ def varied(
 
 
 def creation(kind: str, inventory: Inventory, random: Random, release: Version) -> Step | None:
-    if kind in table.SINGLE:
-        name = kind
-    else:
-        unused = (f"{kind}-{number}" for number in count(1) if f"{kind}-{number}" not in inventory.present)
-        name = next((each for each in _missing_objects(inventory) if kind_of(each) == kind), None) or next(
-            unused
-        )
+    # An object that others name already, and that does not exist, is created first.
+    names = chain(_named_by_others(kind, inventory), (f"{kind}-{number}" for number in count(1)))
+    name = kind if kind in table.SINGLE else next(each for each in names if each not in inventory.present)
     required, known = table.REQUIRED.get(kind, ()), traits_of(kind, release)
     traits = {}
     for key, trait in known.items():
@@ -109,9 +100,8 @@ def creation(kind: str, inventory: Inventory, random: Random, release: Version) 
     return step if is_possible and not inventory.lacks(step) else None
 
 
-def _missing_objects(inventory: Inventory) -> Iterator[str]:
-    """Yield the objects that other objects name, and that do not exist."""
+def _named_by_others(kind: str, inventory: Inventory) -> Iterator[str]:
     for name, traits in inventory.present.items():
         for key, trait in TRAITS[kind_of(name)].items():
-            named = traits[key] if trait.is_list else (traits[key],)
-            yield from (each for each in named if trait.names and each and each not in inventory.present)
+            if trait.names == kind and traits[key]:
+                yield from traits[key] if trait.is_list else [traits[key]]

@@ -17,7 +17,7 @@ from conformance.base.errors import SetupError, UsageError
 from conformance.base.options import from_values
 from conformance.binaries.cache import Say
 from conformance.explore import generator
-from conformance.explore.folder import Folder, story
+from conformance.explore.folder import story
 from conformance.explore.options import DIFFERS, ORACLES, STALE, STRANDED, UNSETTLED
 from conformance.explore.question_cases import question_cases
 from conformance.explore.replay_file import read_replay
@@ -36,7 +36,7 @@ _WORLDS_PER_CORE = 9
 _COMPARISONS_PER_CORE = 2
 _MOST_WORLDS = 24
 _BYTES_PER_WORLD = 2**30
-_PROGRESS_S = 30
+_PROGRESS_S = 30.0
 # A case for stranded pods is cheap, so with this many of them each oracle gets about as much CPU.
 _STRANDING_PER_OTHER = 12
 _MOST_CHANGES = {DIFFERS: 5, STALE: 24}
@@ -51,13 +51,26 @@ def search(
     setting = Setting(values, seed, say)
     width = width or _default_width(len(setting.sides))
     say(f"Exploring {setting} for {seconds:g} s with seed {seed}, {width} worlds at once.")
-    stats, progress = SearchStats(), _Progress(setting.folder, say)
+    stats, is_complete = SearchStats(), False
+    reported, due_s = 0, _PROGRESS_S
+
+    def tell_progress() -> None:
+        nonlocal reported, due_s
+        for finding in stats.findings[reported:]:
+            setting.folder.write(stats, is_complete=False)
+            mark = "NOT KNOWN"
+            if entry := finding.known_as:
+                mark = f"{'deliberate' if entry.is_deliberate else 'known'}, as {entry.scenario}"
+            say(f"Found, in {len(finding.trial.case.steps)} steps ({mark}): {finding.symptom.summary}")
+        reported = len(stats.findings)
+        if stats.seconds >= due_s:
+            due_s = stats.seconds + _PROGRESS_S
+            say(_progress_line(stats))
+
     setting.folder.begin()
-    is_complete = False
     try:
         with closing(setting.trials(width)) as trials:
-            cases = _cases(setting, seed, stats)
-            Search(trials, setting.listed, stats, lambda: progress.tell(stats)).run(cases, seconds)
+            Search(trials, setting.listed, stats, tell_progress).run(_cases(setting, seed, stats), seconds)
         is_complete = True
     except (KeyboardInterrupt, SetupError) as error:
         if all(each.known_as for each in stats.findings):
@@ -71,7 +84,12 @@ def search(
     for finding in new:
         file = setting.folder.path / finding.id / REPLAY
         command = ["conformance", "explore", "--replay", str(file), *setting.replay_arguments]
-        say(f"\n{story(finding)}{_hint_about_entry(finding, setting)}Replay: {shlex.join(command)}")
+        text, traits = story(finding), ", ".join(sorted(finding.symptom.traits))
+        # An entry with this id does not explain the finding unless it lists traits or a gate.
+        entries = setting.listed.with_id(finding.symptom.id)
+        if bare := [each for each in entries if not (each.traits or each.gate)]:
+            text += f"{bare[0].place} has this id. If it is that defect, give it `traits` from: {traits}.\n"
+        say(f"\n{text}Replay: {shlex.join(command)}")
     say(f"\n{_progress_line(stats)}; {len(new)} not known. Nodes and storage were fake.")
     say(f"Findings: {setting.folder.path}")
     return ExitCode.FAILED if new else ExitCode.OK
@@ -85,10 +103,8 @@ def replay(values: Mapping[str, Any], file: Path, say: Say) -> ExitCode:
     if not (values["kube_version"] or values["bin_dir"]):
         fallbacks |= {"kube_version": stored.version or None, "source": stored.source or None}
     if DIFFERS in case.oracles:
-        fallbacks |= {
-            "against": stored.against or None,
-            "against_feature_gates": stored.against_feature_gates or None,
-        }
+        fallbacks["against"] = stored.against or None
+        fallbacks["against_feature_gates"] = stored.against_feature_gates or None
     setting = Setting({**values, **{key: values[key] or each for key, each in fallbacks.items()}}, None, say)
 
     def is_same(symptom: Symptom) -> bool:
@@ -130,38 +146,10 @@ def _cases(setting: Setting, seed: int, stats: SearchStats) -> Iterator[SearchCa
         sources.append(SearchCase(steps, (DIFFERS,)) for steps in compared)
     if own := tuple(each for each in (STALE, UNSETTLED) if each in wanted):
         changed = question_cases(seed, release, _MOST_CHANGES[STALE], stats.is_spent)
-        sources.append(
-            SearchCase(tuple(e for e in steps if STALE in own or not e.is_question), own) for steps in changed
-        )
+        if STALE not in own:
+            changed = (tuple(each for each in steps if not each.is_question) for steps in changed)
+        sources.append(SearchCase(steps, own) for steps in changed)
     return map(next, cycle(sources))
-
-
-def _hint_about_entry(finding: Finding, setting: Setting) -> str:
-    """Point to an entry that has the finding's id, but does not explain it because it lists no traits."""
-    for entry in setting.listed.with_id(finding.symptom.id):
-        if not (entry.traits or entry.gate):
-            traits = ", ".join(sorted(finding.symptom.traits))
-            return f"{entry.place} has this id. If it is that defect, give it `traits` from: {traits}.\n"
-    return ""
-
-
-class _Progress:
-    def __init__(self, folder: Folder, say: Say) -> None:
-        self._folder, self._say = folder, say
-        self._reported = 0
-        self._due_s: float = _PROGRESS_S
-
-    def tell(self, stats: SearchStats) -> None:
-        for finding in stats.findings[self._reported :]:
-            self._folder.write(stats, is_complete=False)
-            mark = "NOT KNOWN"
-            if entry := finding.known_as:
-                mark = f"{'deliberate' if entry.is_deliberate else 'known'}, as {entry.scenario}"
-            self._say(f"Found, in {len(finding.trial.case.steps)} steps ({mark}): {finding.symptom.summary}")
-        self._reported = len(stats.findings)
-        if stats.seconds >= self._due_s:
-            self._due_s = stats.seconds + _PROGRESS_S
-            self._say(_progress_line(stats))
 
 
 def _progress_line(stats: SearchStats) -> str:

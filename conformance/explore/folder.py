@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from conformance.base.errors import Failure, SetupError
 from conformance.base.text import printable
 from conformance.explore.findings import Findings, StoredFinding
-from conformance.explore.options import DIFFERS, ORACLES, STALE, UNSETTLED
+from conformance.explore.options import DIFFERS, ORACLES, STALE, STRANDED, UNSETTLED
 from conformance.explore.replay_file import Replay
-from conformance.explore.scenario_file import scenario_file
 from conformance.explore.search import SearchStats
 from conformance.explore.symptoms import INVARIANT
 from conformance.explore.triage import Finding
@@ -20,25 +20,38 @@ from conformance.output.layouts import REPLAY, SEARCH
 from conformance.output.own_files import list_as_own
 from conformance.results.defects import UNREPORTED
 from conformance.results.model import CaseResult, Outcome
-from conformance.steps.model import in_words
+from conformance.steps.model import Step, in_words
+
+_SCENARIO = """from conformance import {imports}StepRunner, World, scenario
 
 
+@scenario("explored.{id}", needs={needs}{gates})
+def test_finding(world: World) -> None:
+    {meaning}
+{body}
+"""
+_ENDINGS = {
+    STRANDED: "runner.expect_nobody_stranded()",
+    STALE: "runner.expect_nothing_stale()",
+    UNSETTLED: "runner.expect_settled()",
+    DIFFERS: "runner.answers()",
+}
+
+
+@dataclass
 class Folder:
-    def __init__(
-        self, path: Path, origin: Mapping[str, str], gates: Mapping[str, bool], seed: int | None
-    ) -> None:
-        """`origin` has the fields of a replay file that say where the findings were made."""
-        self.path = path
-        self._origin, self._gates, self._seed = origin, gates, seed
-        self._written: set[str] = set()
+    path: Path
+    origin: Mapping[str, str]
+    """The fields of a replay file that say where the findings were made."""
+    gates: Mapping[str, bool]
+    seed: int | None
+    _written: set[str] = field(default_factory=set)
 
     def begin(self) -> None:
         remove_earlier(self.path, SEARCH)
         self.write(SearchStats(), is_complete=False)
 
-    def write(
-        self, stats: SearchStats, is_complete: bool, of_snapshot: Mapping[str, Any] | None = None
-    ) -> None:
+    def write(self, stats: SearchStats, is_complete: bool, **of_snapshot: Any) -> None:
         index = Findings(
             schema=1,
             cases=stats.cases,
@@ -46,14 +59,14 @@ class Folder:
             findings=list(map(_entry, stats.findings)),
             complete=is_complete,
             written=timestamp(),
-            seed=self._seed,
+            seed=self.seed,
             seconds=round(stats.seconds, 1),
             undecided=stats.undecided,
             unconfirmed=len(stats.unconfirmed),
             seen_once=[printable(each.summary) for each in stats.unconfirmed],
             cluster=stats.cluster,
             against=stats.against,
-            **(of_snapshot or {}),
+            **of_snapshot,
         ).as_json()
         try:
             for finding in stats.findings:
@@ -74,23 +87,19 @@ class Folder:
             "oracle": "" if symptom.kind in ORACLES else finding.trial.case.oracles[0],
             "replays": finding.replays if finding.shown < finding.replays else 1,
         }
+        race = f"It showed in {finding.shown} of {finding.replays} replays."
+        failure = Failure(printable(symptom.seen), race, symptom.subject if symptom.kind == INVARIANT else "")
+        case = CaseResult(finding.id, outcome=Outcome.FAILED, meaning=symptom.summary, failures=[failure])
         files = {
-            REPLAY: Replay.model_validate({**found, **self._origin}).as_text(),
+            REPLAY: Replay.model_validate({**found, **self.origin}).as_text(),
             "steps.txt": story(finding),
-            RESULT: result_text(_as_case(finding)),
-            "test_finding.py": scenario_file(finding, self._gates),
+            RESULT: result_text(case),
+            "test_finding.py": _scenario_file(finding, self.gates),
             **finding.trial.evidence,
         }
         list_as_own(self.path / finding.id, files)
         write_files(self.path / finding.id, files)
         self._written.add(finding.id)
-
-
-def _as_case(finding: Finding) -> CaseResult:
-    symptom = finding.symptom
-    race = f"It showed in {finding.shown} of {finding.replays} replays."
-    failure = Failure(printable(symptom.seen), race, symptom.subject if symptom.kind == INVARIANT else "")
-    return CaseResult(finding.id, outcome=Outcome.FAILED, meaning=symptom.summary, failures=[failure])
 
 
 def _entry(finding: Finding) -> StoredFinding:
@@ -124,3 +133,32 @@ def story(finding: Finding) -> str:
     if finding.shown < finding.replays:
         lines.append(f"It is a race: it showed in {finding.shown} of {finding.replays} replays.")
     return printable("\n".join(lines) + "\n")
+
+
+def _scenario_file(finding: Finding, gates: Mapping[str, bool]) -> str:
+    symptom, case = finding.symptom, finding.trial.case
+    oracle = symptom.kind if symptom.kind in ORACLES else case.oracles[0]
+    ending = _ENDINGS[oracle]
+    if symptom.kind == DIFFERS and (difference := symptom.difference):
+        ending = f"runner.expect_answer({difference.name!r}, {difference.part!r}, {difference.there!r})"
+    body = ["runner = StepRunner(world, asks=True)" if case.asks else "runner = StepRunner(world)"]
+    if oracle == STALE:
+        body.append("world.scheduler.start()")
+    body += [*map(_call, case.steps), ending]
+    needs = "StepRunner.NEEDS_TO_ASK" if case.asks else "StepRunner.NEEDS"
+    return _SCENARIO.format(
+        imports="Ability, " if case.attaches else "",
+        id=finding.id,
+        needs=f"[*{needs}, Ability.SCRIPT_ATTACHER]" if case.attaches else needs,
+        gates=f", gates={dict(gates)!r}" if gates else "",
+        meaning=json.dumps(f"This must not happen: {printable(symptom.summary)}"),
+        body="\n".join(f"    {line}" for line in body),
+    )
+
+
+def _call(step: Step) -> str:
+    def literal(value: object) -> str:
+        return json.dumps(value) if isinstance(value, str | tuple) else repr(value)
+
+    arguments = [literal(step.name), *(f"{key}={literal(value)}" for key, value in step.items)]
+    return f"runner.{step.verb}({', '.join(arguments)})"

@@ -1,6 +1,6 @@
 """The options that only `explore` has."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +9,7 @@ from conformance.base.options import Option, path_of
 from conformance.base.versions import Version
 from conformance.configuration.scheduler_file import read_scheduler_config
 from conformance.configuration.settings import Settings
-from conformance.providers.options import ClusterOptions, version_or_folder
+from conformance.providers.options import version_or_folder
 
 STRANDED, STALE, UNSETTLED, DIFFERS = ORACLES = ("stranded", "stale", "unsettled", "differs")
 """What a search can look for. Every case also looks for broken invariants and crashes."""
@@ -38,21 +38,3 @@ class ExploreOptions:
     @property
     def compares(self) -> bool:
         return bool(self.against or self.against_gates or self.against_scheduler_config)
-
-    def sides(self, options: ClusterOptions) -> list[ClusterOptions]:
-        """Return the options of the side under test, and of the other side if there is one."""
-        if not self.compares:
-            return [options]
-        # A scheduler configuration replaces the suite's tuning, so neither side may have that tuning.
-        options = replace(options, is_stock=options.is_stock or bool(self.against_scheduler_config))
-        other = replace(
-            options,
-            gates={**options.gates, **self.against_gates},
-            scheduler_config=self.against_scheduler_config or options.scheduler_config,
-        )
-        if isinstance(self.against, Path):
-            other = replace(other, versions=(None,), bin_dir=self.against)
-        elif self.against:
-            other = replace(other, versions=(self.against,), bin_dir=None)
-        other.check()
-        return [options, other]

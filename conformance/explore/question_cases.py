@@ -90,28 +90,27 @@ class _World:
             if (each.verb, kind_of(each.name)) != (CREATE, POD):
                 by_kind.setdefault(kind_of(each.name), []).append(each)
         # Kinds with many objects change more often, but not in proportion.
-        (group,) = self._random.choices(
-            list(by_kind.values()), [len(each) ** 0.5 for each in by_kind.values()]
-        )
+        groups = list(by_kind.values())
+        (group,) = self._random.choices(groups, [len(each) ** 0.5 for each in groups])
         self._add(self._random.choice(group))
 
     def questions(self) -> Iterator[Step]:
+        random = self._random
         verbs = [*[ASK] * _ASKED, *[SCORE] * _SCORED, PLACE]
         for number, verb in enumerate(verbs, _FIRST_QUESTION):
             if verb == SCORE:
-                traits = self._scored()
+                # Several nodes must pass, so the pod has few rules, and mostly a preference.
+                preference = random.choice(_PREFERENCES)
+                added = [preference] if random.random() < 0.7 else []
+                traits = self._requests() | self._pod(self._draw_rules(0, 0, 1, 2) + added, NOT_ASKED[verb])
             else:
                 traits = self._pod(self._draw_rules(1, 1, 2, 2, 3), NOT_ASKED[verb])
-            if verb == PLACE:
-                traits = self._worth_placing(traits)
+            # Placing a pod tells more than asking about it only if it binds claims or preempts.
+            if verb == PLACE and self._inventory.of_kind(CLAIM) and random.random() < 0.6:
+                traits = {"claims": drawn(self._traits["claims"], self._inventory, random)}
+            elif verb == PLACE:
+                traits |= {"priority": 2, "cpu": random.choice((3, 4))}
             yield Step.of(verb, f"{POD}-{number}", **traits)
-
-    def _scored(self) -> dict[str, Any]:
-        """Return a pod to score. Several nodes must pass, so it has few rules, and mostly a preference."""
-        preferences = [self._random.choice(_PREFERENCES)]
-        if self._random.random() >= 0.7:
-            preferences = []
-        return self._requests() | self._pod([*self._draw_rules(0, 0, 1, 2), *preferences], NOT_ASKED[SCORE])
 
     def _draw_rules(self, *counts: int) -> list[str]:
         random = self._random
@@ -120,17 +119,10 @@ class _World:
             for _ in range(random.choice(counts))
         ]
 
-    def _worth_placing(self, traits: dict[str, Any]) -> dict[str, Any]:
-        if self._inventory.of_kind(CLAIM) and self._random.random() < 0.6:
-            return {"claims": drawn(self._traits["claims"], self._inventory, self._random)}
-        return traits | {"priority": 2, "cpu": self._random.choice((3, 4))}
-
     def _requests(self) -> dict[str, Any]:
         """Return random requests for CPU and memory, on which several scores depend."""
-        amounts = {"cpu": (1, 2), "memory": (1, 2, 4, 8)}
-        return {
-            key: self._random.choice(each) for key, each in amounts.items() if self._random.random() < 0.4
-        }
+        amounts, random = {"cpu": (1, 2), "memory": (1, 2, 4, 8)}, self._random
+        return {key: random.choice(each) for key, each in amounts.items() if random.random() < 0.4}
 
     def _bound_pod(self) -> Step:
         name = f"{POD}-{1 + sum(each.verb == CREATE and kind_of(each.name) == POD for each in self.steps)}"
@@ -144,9 +136,8 @@ class _World:
         keys = [key for key, chance in _COMMON.items() if random.random() < chance] + rules
         if table.NAMESPACE not in self._inventory.present or "device_claims" in keys:
             without = (*without, "elsewhere")
-        traits = {
-            key: drawn(self._traits[key], self._inventory, random) for key in keys if key not in without
-        }
+        keys = [key for key in keys if key not in without]
+        traits = {key: drawn(self._traits[key], self._inventory, random) for key in keys}
         return varied(POD, {key: each for key, each in traits.items() if each}, self._inventory, random, 0.35)
 
     def _add_some(self, kinds: Mapping[str, tuple[float, int]]) -> None:
@@ -160,34 +151,26 @@ class _World:
             self._inventory.apply(step)
             self.steps.append(step)
 
-    def _is_refused_by_provisioner(self, step: Step) -> bool:
-        """Return whether the provisioner could refuse a claim, which would then be retried at any time."""
-        storage_class = self._inventory.present.get(CLASS, {})
-        if kind_of(step.name) == CLASS:
-            changed = {**storage_class, **step.traits}
-            return bool(changed.get("immediate") and changed.get("zone"))
-        has_provisioner = storage_class.get("provisioner") == table.SERVES
-        return has_provisioner and bool(step.traits.get("selector"))
-
     def _is_race(self, step: Step) -> bool:
         """Return whether the step would have more than one correct outcome."""
-        kind, traits, present = kind_of(step.name), step.traits, self._inventory.present
-        claims = len(self._inventory.of_kind(CLAIM)) + sum(
-            each.traits.get("ephemeral", 0) for each in self.steps
-        )
-        attaches = any(each.traits.get("attaches") for each in (*self.steps, step))
-        if traits.get("provisioner") == table.HOLDS or self._is_refused_by_provisioner(step):
+        kind, traits, inventory = kind_of(step.name), step.traits, self._inventory
+        earlier = [each.traits for each in self.steps]
+        # A claim that the provisioner holds or refuses could be retried at any time.
+        of_class = inventory.present.get(CLASS, {}) | (traits if kind == CLASS else {})
+        if of_class.get("provisioner") == table.HOLDS or (of_class.get("immediate") and of_class.get("zone")):
             return True
+        if of_class.get("provisioner") == table.SERVES and traits.get("selector"):
+            return True
+        claims = len(inventory.of_kind(CLAIM)) + sum(each.get("ephemeral", 0) for each in earlier)
         if kind in (VOLUME, CLASS) and claims:
             # Claims would compete for a volume, or the provisioner with a volume for a claim.
-            return (
-                step.verb == CREATE or kind == CLASS or "reserved" in traits or (claims > 1 and bool(traits))
-            )
-        if attaches and (kind == table.ATTACHMENT or self._inventory.of_kind(table.ATTACHMENT)):
+            is_contested = "reserved" in traits or (claims > 1 and bool(traits))
+            return step.verb == CREATE or kind == CLASS or is_contested
+        if not any(each.get("attaches") for each in (*earlier, traits)):
+            return False
+        if kind == table.ATTACHMENT or inventory.of_kind(table.ATTACHMENT):
             # The attach/detach controller would treat the attachments that steps make as its own.
             return True
-        used = {claim for each in self.steps for claim in each.traits.get("claims", ())}
+        used = {claim for each in earlier for claim in each.get("claims", ())}
         # Of two nodes that wait for a volume, either may get it.
-        return attaches and bool(
-            used & set(traits.get("claims", ())) or (kind == table.DRIVER and POD in map(kind_of, present))
-        )
+        return bool(used & set(traits.get("claims", ())) or (kind == table.DRIVER and inventory.of_kind(POD)))

@@ -69,12 +69,7 @@ def read_replay(file: Path, own_invariants: Sequence[str] = ()) -> Replay:
             inventory.apply(step)
         except UsageError as error:
             raise UsageError(f"{file}: step {number}: {error}") from None
-    _check_subject(file, replay, own_invariants)
-    return replay
-
-
-def _check_subject(file: Path, replay: Replay, own_invariants: Sequence[str]) -> None:
-    """Refuse a finding that these steps can never show, since every replay of it would pass."""
+    # Refuse a finding that these steps can never show, since every replay of it would pass.
     questions = [step.name for step in replay.steps if step.is_question]
     storage = [step.name for step in replay.steps if kind_of(step.name) in (CLAIM, VOLUME)]
     storage += (f"{step.name}-scratch" for step in replay.steps if step.traits.get("ephemeral"))
@@ -98,3 +93,4 @@ def _check_subject(file: Path, replay: Replay, own_invariants: Sequence[str]) ->
     if replay.subject not in subjects[replay.kind]:
         hint = did_you_mean(replay.subject, subjects[replay.kind]) or " Create that pod in a step."
         raise UsageError(f"{file}: subject {replay.subject!r} can give no {replay.kind} finding here.{hint}")
+    return replay

@@ -3,14 +3,14 @@
 import queue
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
 from conformance.base.errors import SetupError
-from conformance.explore.causes import BEST_EFFORT, Listed, has_all, traits_in
+from conformance.explore.causes import Listed, traits_in
 from conformance.explore.symptoms import Symptom
 from conformance.explore.triage import Finding, Triage
 from conformance.explore.trial import SearchCase, Trial, Trials
@@ -50,7 +50,7 @@ class SearchStats:
     def is_spent(self, world: Steps, question: Step) -> bool:
         """Return whether the question's nodes would differ for a known cause, which would hide any other."""
         found = [each for each in self.findings if each.symptom.difference and "nodes" in each.symptom.causes]
-        return bool(found) and any(_has_cause(traits_in((*world, question)), each) for each in found)
+        return bool(found) and any(each.has_cause_in(traits_in((*world, question))) for each in found)
 
 
 class Search:
@@ -59,11 +59,11 @@ class Search:
     def __init__(
         self, trials: Trials, listed: Listed, stats: SearchStats, on_change: Callable[[], None]
     ) -> None:
-        self._trials, self._listed = trials, listed
-        self._stats = stats
-        self._on_change = on_change
+        self._trials, self._listed, self._stats, self._on_change = trials, listed, stats, on_change
         self._began = time.monotonic()
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        # The end of a triage's trial frees a world too, so it wakes `run`.
+        trials.on_trial_end = lambda _: self._events.put(lambda: None)
         self._searching = 0
         self._candidates: list[Triage] = []
         self._open: set[Triage] = set()
@@ -113,15 +113,12 @@ class Search:
         # The symptom with the fewest traits shrinks fastest, and its cause may explain the others.
         for symptom in sorted(trial.symptoms, key=lambda each: len(each.traits)):
             if not self._is_duplicate(symptom):
-                self._candidates.append(Triage(self._trials, self._listed, trial.case, symptom, self._wake))
-
-    def _wake(self) -> None:
-        self._events.put(lambda: None)
+                self._candidates.append(Triage(self._trials, self._listed, trial.case, symptom))
 
     def _is_duplicate(self, symptom: Symptom) -> bool:
         """Return whether an earlier finding covers the symptom, and if so count it as a duplicate."""
-        alike = [each for each in self._stats.findings if _is_alike(symptom, each)]
-        same = [each for each in alike if _has_cause(symptom.traits, each)]
+        alike = [each for each in self._stats.findings if each.is_like(symptom)]
+        same = [each for each in alike if each.has_cause_in(symptom.traits)]
         new = [each for each in alike if not each.known_as]
         if len(new) >= (_MOST_NEW_OF_AN_ID if symptom.difference else 1):
             same += new
@@ -157,17 +154,3 @@ class Search:
         elif not self._is_duplicate(finding.symptom):
             finding.after_s = time.monotonic() - self._began
             self._stats.add(finding)
-
-
-def _is_alike(symptom: Symptom, finding: Finding) -> bool:
-    """Return whether the symptom repeats the finding, or is another symptom that its entry lists."""
-    entry = finding.known_as if symptom.difference and symptom.kind == finding.symptom.kind else None
-    return symptom.repeats(finding.symptom) or bool(entry and entry.is_found_as(symptom.id))
-
-
-def _has_cause(traits: Set[str], finding: Finding) -> bool:
-    entry = finding.known_as
-    if entry and entry.traits:
-        return has_all(traits, entry.traits)
-    # Shrinking removes every request that the cause does not need, so a shrunk pod is often best-effort.
-    return finding.symptom.traits - {BEST_EFFORT} <= traits

@@ -40,9 +40,7 @@ class Setting:
             raise UsageError("explore takes one --kube-version. Name the other in --against.")
         self.oracles = _oracles(own, can_be_asked=not config.cluster.scheduler_command)
         entries = read_with_the_suites(config.defects_files)
-        if isinstance(own.against, Path):
-            programs_in(own.against, "--against")
-        self.sides = _sides(config, own.sides(config.cluster), say)
+        self.sides = _sides(config, own, say)
         here, there = self.sides[0].version, self.sides[-1].version
         ours, theirs = (
             {gate_name(gate): on for gate, on in each.spec.run_gates.items()}.items()
@@ -58,9 +56,8 @@ class Setting:
             "against_feature_gates": format_gates(own.against_gates),
         }
         self.folder = Folder(config.out, origin, config.cluster.gates, seed)
-        for line in not_checked(
-            described(self.sides[0].spec.options.configuration, self.sides[0].provider.restrictions)
-        ):
+        side = self.sides[0]
+        for line in not_checked(described(side.spec.options.configuration, side.provider.restrictions)):
             say(f"Not checked: {line}")
 
     def __str__(self) -> str:
@@ -75,10 +72,7 @@ class Setting:
             cluster=cluster, invariant_files=config.invariant_files, settings_file=config.settings_file
         )
         folder = own.against if isinstance(own.against, Path) else None
-        return [
-            *to_arguments(of_run),
-            *to_arguments(replace(own, oracles=(), against=folder, against_gates={})),
-        ]
+        return to_arguments(of_run) + to_arguments(replace(own, oracles=(), against=folder, against_gates={}))
 
     def trials(self, width: int) -> Trials:
         return Trials(self.sides, width, read_invariants(self._config.invariant_files))
@@ -101,18 +95,30 @@ def _oracles(own: ExploreOptions, can_be_asked: bool) -> set[str]:
     return oracles
 
 
-def _sides(config: RunConfig, clusters: list[ClusterOptions], say: Say) -> list[Side]:
-    """Make the sides, with names that tell them apart."""
-    providers = [LocalProvider(each, each.versions[0], say) for each in clusters]
-    sides = [
-        Side(provider.release_name, replace(config, cluster=each), provider)
-        for each, provider in zip(clusters, providers, strict=True)
-    ]
-    if len(sides) == 1 or sides[0].name != sides[1].name:
-        return sides
-    for index, (own, other) in enumerate((sides, sides[::-1])):
-        if gates := dict(own.spec.options.gates.items() - other.spec.options.gates.items()):
-            sides[index] = replace(own, name=f"{own.name} with {format_gates(gates)}")
+def _sides(config: RunConfig, own: ExploreOptions, say: Say) -> list[Side]:
+    """Return the side under test, and the other side if there is one, with names that tell them apart."""
+
+    def side_of(options: ClusterOptions) -> Side:
+        provider = LocalProvider(options, options.versions[0], say)
+        return Side(provider.release_name, replace(config, cluster=options), provider)
+
+    if not own.compares:
+        return [side_of(config.cluster)]
+    # A scheduler configuration replaces the suite's tuning, so neither side may have that tuning.
+    ours = replace(config.cluster, is_stock=config.cluster.is_stock or bool(own.against_scheduler_config))
+    scheduler_config = own.against_scheduler_config or ours.scheduler_config
+    theirs = replace(ours, gates={**ours.gates, **own.against_gates}, scheduler_config=scheduler_config)
+    if isinstance(own.against, Path):
+        programs_in(own.against, "--against")
+        theirs = replace(theirs, versions=(None,), bin_dir=own.against)
+    elif own.against:
+        theirs = replace(theirs, versions=(own.against,), bin_dir=None)
+    theirs.check()
+    sides = [side_of(ours), side_of(theirs)]
+    if sides[0].name == sides[1].name:
+        for index, (side, other) in enumerate((sides, sides[::-1])):
+            if gates := dict(side.spec.options.gates.items() - other.spec.options.gates.items()):
+                sides[index] = replace(side, name=f"{side.name} with {format_gates(gates)}")
     if sides[0].name == sides[1].name:
         sides[1] = replace(sides[1], name=f"the other {sides[1].name}")
     return sides

@@ -9,8 +9,7 @@ from conformance.explore.causes import traits_in
 from conformance.explore.options import STRANDED, UNSETTLED
 from conformance.steps import model, traits
 from conformance.steps.asking import Difference, as_text
-from conformance.steps.effects import StepResult
-from conformance.steps.oracle import Stranded
+from conformance.steps.pod_states import StepResult, Stranded
 from conformance.steps.storage_state import Unsettled
 
 INVARIANT, CRASH = "invariant", "crash"
@@ -84,11 +83,15 @@ def of_stranded(stranded: Stranded, results: Sequence[StepResult]) -> Symptom:
     if stranded.preempted:
         causes |= {_PREEMPTION}
     creations = {each.step.name: i for i, each in enumerate(results) if each.step.verb == model.CREATE}
-    since = results[creations[stranded.pod] :]
-    triggers = tuple(trigger for each in since for trigger in _triggers(each, stranded.pod))[1:]
+    # Each step is followed by its effects on other pods. The last trigger is the likeliest missed event.
+    triggers: tuple[str, ...] = ()
+    for result in results[creations[stranded.pod] :]:
+        effects = (f"{each.role}-pod-{each.outcome}" for each in result.effects if each.pod != stranded.pod)
+        triggers += (_action(result, stranded.pod), *effects)
     seen = f"Only after a scheduler restart was {stranded.pod} {stranded.progress}.\n"
     seen += f"The scheduler had said: {stranded.refusal}"
-    return Symptom(STRANDED, stranded.pod, causes, triggers, seen, traits_in(each.step for each in results))
+    own = traits_in(each.step for each in results)
+    return Symptom(STRANDED, stranded.pod, causes, triggers[1:], seen, own)
 
 
 def of_difference(kind: str, difference: Difference, steps: model.Steps, sides: tuple[str, str]) -> Symptom:
@@ -100,28 +103,20 @@ def of_difference(kind: str, difference: Difference, steps: model.Steps, sides: 
 
 def of_unsettled(unsettled: Unsettled, steps: model.Steps) -> Symptom:
     own = traits_in(step for step in steps if not step.is_question)
-    return Symptom(
-        UNSETTLED, unsettled.name, frozenset({unsettled.cause}), (), f"At rest, {unsettled.seen}.", own
-    )
+    name, cause, seen = unsettled
+    return Symptom(UNSETTLED, name, frozenset({cause}), (), f"At rest, {seen}.", own)
 
 
 def of_invariant(name: str, text: str, results: Sequence[StepResult]) -> Symptom:
     triggers = tuple(_action(each, "") for each in results[-1:])
-    return Symptom(
-        INVARIANT, name, frozenset({name}), triggers, text, traits_in(each.step for each in results)
-    )
+    own = traits_in(each.step for each in results)
+    return Symptom(INVARIANT, name, frozenset({name}), triggers, text, own)
 
 
 def of_crash(component: str, text: str, log: str) -> Symptom:
     frame = _FRAME.search(log.rpartition("\npanic: ")[2]) if "\npanic: " in log else None
     place = "-".join(re.findall(r"[a-z0-9]+", f"{component} {frame[1] if frame else ''}".lower()))
     return Symptom(CRASH, component, frozenset({place}), (), text)
-
-
-def _triggers(result: StepResult, stranded: str) -> list[str]:
-    """Return the step and then its effects on other pods. The last is the likeliest missed event."""
-    effects = (f"{each.role}-pod-{each.outcome}" for each in result.effects if each.pod != stranded)
-    return [_action(result, stranded), *effects]
 
 
 def _action(result: StepResult, stranded: str) -> str:

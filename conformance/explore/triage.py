@@ -1,20 +1,37 @@
-"""Follows one symptom up: shrinks its case with short waits, then confirms it with the usual waits."""
+"""Follows one symptom up: shrinks its case with short waits, then confirms it with the usual waits.
 
-from collections.abc import Callable, Sequence
+Shrinking is delta debugging. A trial mostly waits, so all single cuts are tried in parallel, and then the
+successful ones are combined. A large case would need too many trials for that, so whole kinds of object and
+runs of steps are cut first.
+"""
+
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
+from itertools import product
+from typing import NamedTuple
 
 from conformance.compare.races import ROUNDS, Tally, is_worse
-from conformance.explore.causes import Listed
+from conformance.explore.causes import BEST_EFFORT, Listed, has_all
 from conformance.explore.options import DIFFERS, ORACLES
-from conformance.explore.shrink import fewest_steps, fewest_traits, without_bystanders
 from conformance.explore.symptoms import Symptom
 from conformance.explore.trial import SearchCase, Trial, Trials
 from conformance.results.defects import Defect
-from conformance.steps.model import Steps
-from conformance.steps.runner import STORAGE
+from conformance.steps.asking import Difference
+from conformance.steps.model import Step, Steps, valid_steps
+from conformance.steps.traits import BUDGET, NAMESPACE, NODE, POD, SINGLE, TRAITS, kind_of
 
 # A search sees many ties between equal nodes, so it needs more certainty than a single repeated case does.
 _CHANCE_OF_A_TIE = 0.005
+Judge = Callable[[Sequence[Steps]], list[bool]]
+"""Says for each case whether it shows the symptom."""
+
+_FEW_STEPS = 8
+# Storage comes first, since its steps take longest.
+_GROUPS: tuple[Callable[[Step], bool], ...] = (
+    lambda step: kind_of(step.name) not in (NODE, POD, NAMESPACE, BUDGET),
+    lambda step: kind_of(step.name) in (POD, BUDGET),
+    lambda step: not step.describes_object,
+)
 
 
 @dataclass
@@ -30,23 +47,25 @@ class Finding:
     after_s: float = 0
     duplicates: int = 0
 
+    def is_like(self, symptom: Symptom) -> bool:
+        """Return whether the symptom repeats this finding, or is another symptom that its entry lists."""
+        entry = self.known_as if symptom.difference and symptom.kind == self.symptom.kind else None
+        return symptom.repeats(self.symptom) or bool(entry and entry.is_found_as(symptom.id))
+
+    def has_cause_in(self, traits: Set[str]) -> bool:
+        if self.known_as and self.known_as.traits:
+            return has_all(traits, self.known_as.traits)
+        # Shrinking removes every request that the cause does not need, so a shrunk pod is often best-effort.
+        return self.symptom.traits - {BEST_EFFORT} <= traits
+
 
 class Triage:
-    def __init__(
-        self,
-        trials: Trials,
-        listed: Listed,
-        case: SearchCase,
-        symptom: Symptom,
-        on_trial_end: Callable[[], None],
-    ) -> None:
-        self._trials, self._listed, self._on_trial_end = trials, listed, on_trial_end
+    def __init__(self, trials: Trials, listed: Listed, case: SearchCase, symptom: Symptom) -> None:
+        self._trials, self._listed = trials, listed
         self._case = replace(case, oracles=(symptom.kind,)) if symptom.kind in case.oracles else case
         self._steps = case.steps
         if symptom.kind in ORACLES:
-            self._steps = tuple(
-                each for each in case.steps if not each.is_question or each.name == symptom.subject
-            )
+            self._steps = tuple(s for s in case.steps if not s.is_question or s.name == symptom.subject)
         self._tried: dict[Steps, Trial] = {}
         self.symptom = symptom
         """The symptom as the smallest case so far has shown it."""
@@ -59,7 +78,7 @@ class Triage:
                 return None
             self._tried[self._steps] = shown[0]
         if difference := self.symptom.difference:
-            self._steps = without_bystanders(self._steps, difference.nodes[:1], self._judge)
+            self._steps = _without_bystanders(self._steps, difference, self._judge)
         self._steps = fewest_steps(self._steps, self._judge)
         self._judge([self._steps])
         return self._tried[self._steps].find(self.symptom)
@@ -79,9 +98,8 @@ class Triage:
         if not shown or (self.symptom.difference and _may_be_a_tie([each for each, _ in shown], judged)):
             return None
         symptom, trial = shown[-1]
-        return Finding(
-            symptom, trial, len(shown), len(judged), explanation(self._trials, self._listed, symptom, trial)
-        )
+        known_as = explanation(self._trials, self._listed, symptom, trial)
+        return Finding(symptom, trial, len(shown), len(judged), known_as)
 
     def _judge(self, cases: Sequence[Steps]) -> list[bool]:
         new = [case for case in dict.fromkeys(cases) if case not in self._tried and self._has_subject(case)]
@@ -89,15 +107,13 @@ class Triage:
         return [case in self._tried and bool(self._tried[case].find(self.symptom)) for case in cases]
 
     def _has_subject(self, steps: Steps) -> bool:
-        is_pod = self.symptom.kind in ORACLES and self.symptom.subject.startswith("pod-")
-        return bool(steps) and (
-            not is_pod or any(f"{self.symptom.subject}-".startswith(f"{step.name}-") for step in steps)
-        )
+        subject = self.symptom.subject
+        if self.symptom.kind in ORACLES and subject.startswith("pod-"):
+            return any(f"{subject}-".startswith(f"{step.name}-") for step in steps)
+        return bool(steps)
 
     def _run(self, cases: Sequence[Steps], fast: bool) -> list[Trial]:
         futures = [self._trials.submit(replace(self._case, steps=steps), fast=fast) for steps in cases]
-        for future in futures:
-            future.add_done_callback(lambda _: self._on_trial_end())
         return [future.result() for future in futures]
 
 
@@ -120,21 +136,102 @@ def _may_be_a_tie(shown: Sequence[Symptom], replays: Sequence[Trial]) -> bool:
     """
     differences = [each.difference for each in shown if each.difference]
     if len(shown) == len(replays):
-        return not {repr(each.here) for each in differences}.isdisjoint(
-            repr(each.there) for each in differences
-        )
-    name, part = differences[0].name, differences[0].part
-
-    def is_steady(trials: Sequence[Trial]) -> bool:
-        said = (
-            each.storage.get(name) if part == STORAGE else each.answers.get(name, {}).get(part)
-            for each in trials
-        )
-        return len(set(map(repr, said))) == 1
-
+        return any(one.here == other.there for one, other in product(differences, repeat=2))
     # A running and a restarted scheduler are asked about the same objects, so no tie can make them differ.
     if shown[0].kind != DIFFERS:
         return False
+    name, part = differences[0].name, differences[0].part
+
+    def is_steady(trials: Sequence[Trial]) -> bool:
+        return len({repr(each.answers.get(name, {}).get(part)) for each in trials}) == 1
+
     others = [each.other for each in replays if each.other]
     departs = is_worse(Tally(len(shown), len(replays)), Tally(0, len(replays)), _CHANCE_OF_A_TIE)
     return not (departs and (is_steady(replays) or is_steady(others)))
+
+
+class _Cut(NamedTuple):
+    step: int
+    trait: str | None = None
+    element: str | None = None
+
+
+def _without_bystanders(steps: Steps, difference: Difference, judge: Judge) -> Steps:
+    """Try two large cuts first: the nodes that do not matter with their pods, and then unused objects."""
+
+    def without(names: Set[str]) -> Steps:
+        smaller = _cut(steps, [_Cut(index) for index, step in enumerate(steps) if step.name in names])
+        return smaller if judge([smaller])[0] else steps
+
+    _, part, here, there = difference
+    if part in ("nodes", "victims") and (disputed := set(here or ()) ^ set(there or ())):
+        # One node that only one of the answers names is enough to show the difference.
+        others = {step.name for step in steps if kind_of(step.name) == NODE} - {min(disputed)}
+        steps = without(others | {step.name for step in steps if step.traits.get("on") in others})
+    # A pod may use a storage or device object directly, or through a claim.
+    used = {step.name for step in steps if kind_of(step.name) in (NODE, POD, BUDGET, *SINGLE)}
+    for _ in range(2):
+        values = [value for step in steps if step.name in used for _, value in step.items]
+        used |= {each for value in values for each in (value if isinstance(value, tuple) else [value])}
+    return without({step.name for step in steps} - used)
+
+
+def fewest_steps(steps: Steps, judge: Judge) -> Steps:
+    for is_cut in _GROUPS if len(steps) > _FEW_STEPS else ():
+        cuts = [_Cut(index) for index, step in enumerate(steps) if is_cut(step) and not step.is_question]
+        if cuts and judge([smaller := _cut(steps, cuts)])[0]:
+            steps = smaller
+    size = len(steps)
+    while len(steps) > _FEW_STEPS and (size := (size + 1) // 2) > 1:
+        # Cut from the end, so that a cut never invalidates the steps that are still to be tried.
+        for end in range(len(steps) - steps[-1].is_question, 0, -size):
+            smaller = _cut(steps, [_Cut(index) for index in range(max(end - size, 0), end)])
+            steps = smaller if judge([smaller])[0] else steps
+    return _shrunk(steps, [_Cut(index) for index in reversed(range(len(steps)))], judge)
+
+
+def fewest_traits(steps: Steps, judge: Judge) -> Steps:
+    if len(list(_traits(steps))) > _FEW_STEPS:
+        # Most objects only need to exist, so first try each with no traits at all.
+        for index in range(len(steps)):
+            cuts = [each for each in _traits(steps) if each.step == index]
+            if len(cuts) > 1 and len(plain := _cut(steps, cuts)) == len(steps) and judge([plain])[0]:
+                steps = plain
+    return _shrunk(steps, list(_traits(steps)), judge)
+
+
+def _shrunk(steps: Steps, cuts: list[_Cut], judge: Judge) -> Steps:
+    """Make as many of the cuts as keep the symptom. A cut that has failed once is not tried again."""
+    made: list[_Cut] = []
+    while cuts:
+        verdicts = judge([_cut(steps, [*made, each]) for each in cuts])
+        cuts = [cut for cut, works in zip(cuts, verdicts, strict=True) if works]
+        count = len(cuts)
+        while count > 1 and not judge([_cut(steps, made + cuts[:count])])[0]:
+            count //= 2
+        made, cuts = made + cuts[:count], cuts[count:]
+    return _cut(steps, made)
+
+
+def _traits(steps: Steps) -> Iterator[_Cut]:
+    for index, step in enumerate(steps):
+        for key, value in step.items:
+            if isinstance(value, tuple):
+                yield from (_Cut(index, key, each) for each in value)
+            # Left to the scheduler, a pod might land on another node in each replay.
+            elif step.describes_object and key != "on":
+                yield _Cut(index, key)
+
+
+def _cut(steps: Steps, cuts: Sequence[_Cut]) -> Steps:
+    def rest(index: int, step: Step) -> Step:
+        items = []
+        for key, value in step.items:
+            if isinstance(value, tuple):
+                value = tuple(each for each in value if _Cut(index, key, each) not in cuts)
+            is_default = step.describes_object and value == TRAITS[kind_of(step.name)][key].default
+            if not is_default and _Cut(index, key) not in cuts:
+                items.append((key, value))
+        return Step(step.verb, step.name, tuple(items))
+
+    return valid_steps(rest(index, step) for index, step in enumerate(steps) if _Cut(index) not in cuts)

@@ -2,7 +2,7 @@
 
 import queue
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from importlib import import_module
@@ -19,11 +19,11 @@ from conformance.history.narrative import timeline
 from conformance.providers.abilities import Ability
 from conformance.providers.cluster import ClusterFacts, Pool
 from conformance.providers.plane import StartFailed
-from conformance.providers.spec import ClusterSpec
 from conformance.runner.side import Side
-from conformance.steps.asking import Answers, Difference, differences
+from conformance.steps.asking import STORAGE, Answers, differences
 from conformance.steps.model import Steps
-from conformance.steps.runner import STORAGE, StepRunner
+from conformance.steps.runner import StepRunner
+from conformance.world import Answer
 from conformance.world.session import WorldSession
 
 
@@ -55,25 +55,11 @@ class Trial:
     questions: int = 0
     """How many questions were put to both sides, or to both the running and a new scheduler."""
     answers: Answers = field(default_factory=dict)
-    storage: Mapping[str, str] = field(default_factory=dict)
     other: "Trial | None" = None
     """The same case on the other side of a comparison."""
 
     def find(self, wanted: Symptom) -> Symptom | None:
         return next(filter(wanted.resembles, self.symptoms), None)
-
-
-def _can_be_asked(side: Side) -> bool:
-    return Ability.ASK_SCHEDULER not in side.provider.lacks
-
-
-def _spec_for(side: Side, case: SearchCase) -> ClusterSpec:
-    needs = {Ability.ASK_SCHEDULER} if _can_be_asked(side) else set()
-    if case.attaches:
-        needs.add(Ability.SCRIPT_ATTACHER)
-    gates = {gate: on for gate, on in case.gates if side.provider.has_gate(gate)}
-    spec = replace(side.spec, needs=needs, case_gates=gates, declares_all_needs=True)
-    return side.provider.admit(replace(spec, is_compared=DIFFERS in case.oracles))
 
 
 class Trials:
@@ -82,16 +68,14 @@ class Trials:
         # The client would import this module in many threads at once, and its circular imports then deadlock.
         import_module("kubernetes.client.api_client")
         self.width, self._invariants, self._sides = width, invariants, sides
-        self._pools: list[list[Pool]] = [
-            [each.provider.pool(f"world{number}") for each in sides] for number in range(width)
-        ]
         # The last one used comes first, so that a cluster is started only when all others are busy.
         self._idle: queue.LifoQueue[list[Pool]] = queue.LifoQueue()
-        for each in self._pools:
-            self._idle.put(each)
+        for number in range(width):
+            self._idle.put([each.provider.pool(f"world{number}") for each in sides])
         self._threads = ThreadPoolExecutor(width, "world")
         self._pending: set[Future[Trial]] = set()
         self._closing = threading.Event()
+        self.on_trial_end: Callable[[object], None] = lambda _: None
 
     @property
     def has_room(self) -> bool:
@@ -102,12 +86,13 @@ class Trials:
         future = self._threads.submit(self._run, case, fast)
         self._pending.add(future)
         future.add_done_callback(self._pending.discard)
+        future.add_done_callback(self.on_trial_end)
         return future
 
     def close(self) -> None:
         self._closing.set()
         self._threads.shutdown(cancel_futures=True)
-        for pools in self._pools:
+        for pools in self._idle.queue:
             for pool in pools:
                 pool.discard()
 
@@ -128,22 +113,24 @@ class Trials:
         names = self._sides[0].name, self._sides[1].name
         if trouble := there.undecided or next((each.summary for each in there.symptoms), None):
             return replace(here, undecided=f"On {names[1]}: {trouble}", questions=0)
-        of_storage = [
-            Difference(name, STORAGE, here.storage.get(name), there.storage.get(name))
-            for name in sorted({*here.storage, *there.storage})
-            if here.storage.get(name) != there.storage.get(name)
-        ]
+        found = list(differences(here.answers, there.answers))
         # If the storage differs, any answer may differ as a result, so only the storage is reported.
-        found = of_storage or differences(here.answers, there.answers)
+        found = [each for each in found if each.part == STORAGE] or found
         own = [symptoms.of_difference(DIFFERS, each, here.case.steps, names) for each in found]
         evidence = here.evidence | {f"against-{name}": text for name, text in there.evidence.items()}
         return replace(here, symptoms=own, evidence=evidence, other=there)
 
     def _run_on(self, side: Side, pool: Pool, case: SearchCase, fast: bool) -> Trial:
+        needs = {Ability.ASK_SCHEDULER}.difference(side.provider.lacks)
+        if case.attaches:
+            needs.add(Ability.SCRIPT_ATTACHER)
+        gates = {gate: on for gate, on in case.gates if side.provider.has_gate(gate)}
+        spec = replace(side.spec, needs=needs, case_gates=gates, declares_all_needs=True)
         try:
-            session = WorldSession(pool.lease(_spec_for(side, case)), "explore", invariants=self._invariants)
+            spec = side.provider.admit(replace(spec, is_compared=DIFFERS in case.oracles))
+            session = WorldSession(pool.lease(spec), "explore", invariants=self._invariants)
             try:
-                return self._run_steps(session, case, fast, _can_be_asked(side))
+                return self._run_steps(session, case, fast, Ability.ASK_SCHEDULER in needs)
             finally:
                 session.close()
                 pool.release(session.created)
@@ -184,20 +171,19 @@ class Trials:
 
 def _judged(runner: StepRunner, case: SearchCase) -> Trial:
     found: list[Symptom] = []
-    trial, count = Trial(case, found, None), sum(step.is_question for step in case.steps)
+    answers: dict[str, Answer] = {}
+    questions = sum(step.is_question for step in case.steps) if {STALE, DIFFERS} & set(case.oracles) else 0
     if STRANDED in case.oracles:
         found += (symptoms.of_stranded(each, runner.results) for each in runner.stranded())
     if STALE in case.oracles:
         names = "the running scheduler", "a new one"
         found += (symptoms.of_difference(STALE, each, case.steps, names) for each in runner.stale())
-        trial = replace(trial, questions=count)
     if UNSETTLED in case.oracles:
         found += (symptoms.of_unsettled(each, case.steps) for each in runner.unsettled())
     if DIFFERS in case.oracles:
-        trial = replace(
-            trial, storage=runner.storage(), answers=runner.answers() if count else {}, questions=count
-        )
-    return trial
+        answers = {name: {STORAGE: state} for name, state in runner.storage().items()}
+        answers |= runner.answers() if questions else {}
+    return Trial(case, found, None, questions=questions, answers=answers)
 
 
 def _violations_and_crashes(session: WorldSession, runner: StepRunner) -> list[Symptom]:

@@ -1,23 +1,28 @@
 """`conformance export`: turns a bundle or a finding into a bug report and a kubectl script."""
 
 import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
+import yaml
+
+from conformance.base.components import SCHEDULER
 from conformance.base.errors import UsageError
+from conformance.base.gates import format_gates
 from conformance.base.text_files import read_text
-from conformance.export.issue import SCHEDULER_CONFIG, issue_text, scheduler_configuration
-from conformance.export.record import NotExportable, record_of
-from conformance.export.script import KubectlScript
-from conformance.export.sign import sign_of
+from conformance.export.record import NotExportable, Record
+from conformance.export.script import KubectlScript, Sign, sign_of
 from conformance.history.redaction import Redaction
 from conformance.history.stored import HISTORY, HistoryReader, check_file
 from conformance.output.bundle import MARKER, RESULT
 from conformance.output.folder import plain_write_errors, write_into_empty
+from conformance.render.markdown import block, code, escaped
 from conformance.results.migration import case_of_bundle, case_of_finding
 from conformance.results.model import CaseResult
 from conformance.results.reading import read_report
 
-SCRIPT, ISSUE = "reproduce.sh", "issue.md"
+SCRIPT, ISSUE, SCHEDULER_CONFIG = "reproduce.sh", "issue.md", "scheduler-config.yaml"
 
 _STEPS = "steps.txt"
 _MOST_MIB = 16
@@ -35,11 +40,15 @@ def export(folder: Path, out: Path) -> None:
         history, redaction = list(HistoryReader(folder / HISTORY)), Redaction()
         redaction.note_history(history)
         case.rewrite_texts(redaction.text)
-        record = record_of(list(map(redaction.entry, history)), is_finding)
+        record = Record(list(map(redaction.entry, history)), is_finding)
         sign = sign_of(case.failures[0], record)
         script = KubectlScript(record, sign)
-        title, expected = map(redaction.text, _title_and_expected(case, is_finding))
-        issue = issue_text(title, expected, case, sign, record)
+        title, expected = f"This does not hold: {case.meaning}", case.meaning
+        if is_finding:
+            title, expected = case.meaning, "A pod that fits is scheduled, and nothing crashes."
+        elif case.defect:
+            title = case.defect["summary"]
+        issue = _issue_text(redaction.text(title), redaction.text(expected), case, sign, record)
     except NotExportable as error:
         if "further_fields" in history[0]:
             raise UsageError(f"{error} Send the folder itself instead.") from None
@@ -50,8 +59,9 @@ def export(folder: Path, out: Path) -> None:
     except (LookupError, TypeError, ValueError, AttributeError, AssertionError):
         raise UsageError(f"{folder / HISTORY} is damaged. Use the file as the run wrote it.") from None
     files = {**script.files, SCRIPT: script.text, ISSUE: issue}
-    if configuration := scheduler_configuration(record):
-        files[SCHEDULER_CONFIG] = configuration
+    if own := record.components.get(SCHEDULER, {}).get("settings", {}).get("configuration"):
+        head = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
+        files[SCHEDULER_CONFIG] = yaml.safe_dump(head | own, sort_keys=False)
     write_into_empty(out, files)
     with plain_write_errors(out):
         (out / SCRIPT).chmod(0o755)
@@ -67,7 +77,38 @@ def _read_case(folder: Path, is_finding: bool) -> CaseResult:
     raise UsageError(f"{folder} has neither {MARKER} nor {_STEPS}. {_HINT}")
 
 
-def _title_and_expected(case: CaseResult, is_finding: bool) -> tuple[str, str]:
-    if is_finding:
-        return case.meaning, "A pod that fits is scheduled, and nothing crashes."
-    return case.defect["summary"] if case.defect else f"This does not hold: {case.meaning}", case.meaning
+def _issue_text(title: str, expected: str, case: CaseResult, sign: Sign, record: Record) -> str:
+    """Return the text of the bug report, under the headings of Kubernetes' own form."""
+    restarts = (f"start {SCHEDULER}", f"stop {SCHEDULER}")
+    steps = (re.sub("^lease ", "create ", each) for each in record.actions if not each.startswith(restarts))
+    versions = (f"- {name} {escaped(each['version'])}" for name, each in record.components.items())
+    parts = [
+        f"# {escaped(title)}",
+        "### What happened?",
+        block("\n".join(map(str, case.failures))),
+        "### What did you expect to happen?",
+        escaped(expected),
+        "### How can we reproduce it?",
+        "Use a throwaway control plane whose own nodes, if it has any, are cordoned. "
+        "No kubelet or CSI driver is needed.",
+        *_settings(record),
+        block("KUBECONFIG=/path/to/its/kubeconfig ./reproduce.sh"),
+        f"The script applies the files in `manifests/` in order. "
+        "They have only the objects and fields that scheduling and storage read. "
+        f"It exits 1 if {escaped(str(sign))}, which is the bug, and 0 if not. The steps are:",
+        "\n".join(f"{number}. {escaped(each)}" for number, each in enumerate(steps, 1)),
+        "### Kubernetes version",
+        "\n".join(versions),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _settings(record: Record) -> Iterator[str]:
+    for name, component in record.components.items():
+        settings = component.get("settings", {})
+        flags = [f"--feature-gates={format_gates(settings['gates'])}"] if "gates" in settings else []
+        flags += settings.get("flags", ())
+        if "configuration" in settings:
+            flags.append(f"--config={SCHEDULER_CONFIG}")
+        if flags:
+            yield f"Start {name} with {code(' '.join(flags))}."

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from conformance.api import kinds, objects
@@ -42,50 +41,41 @@ class Sighting(NamedTuple):
     state: str
 
 
-@dataclass(frozen=True)
 class Record:
-    writes: Sequence[Entry]
-    sightings: Sequence[Sighting]
-    """The states of the objects, in the order in which etcd stored them."""
-    components: dict[str, Entry]
-    """The history's entry for the last start of each component."""
-    actions: Sequence[str]
-    refs: dict[str, Ref]
-    """Every object, by its uid."""
-    has_crashed: bool
+    def __init__(self, history: Sequence[Entry], ends_at_last_restart: bool) -> None:
+        history = _up_to_failure(history, ends_at_last_restart)
+        self.writes = _of_listed_kinds([each for each in history if each["type"] == entries.WRITE])
+        _check_replayable(history, self.writes)
+        self.sightings: list[Sighting] = []
+        """The states of the objects, in the order in which etcd stored them."""
+        self.components: dict[str, Entry] = {}
+        """The history's entry for the last start of each component."""
+        self.refs: dict[str, Ref] = {}
+        """Every object, by its uid."""
+        self.actions: list[str] = []
+        self.has_crashed = False
+        for entry in history:
+            self._note(entry)
+        self.sightings.sort(key=lambda each: each.version)
+        for answer in (each["answer"] for each in self.writes):
+            if "uid" in answer["metadata"]:
+                self.refs[objects.uid(answer)] = Ref.of(answer["kind"], answer)
 
-
-def record_of(history: Sequence[Entry], ends_at_last_restart: bool) -> Record:
-    history = _up_to_failure(history, ends_at_last_restart)
-    writes = _of_listed_kinds([each for each in history if each["type"] == entries.WRITE])
-    _check_replayable(history, writes)
-    changes = [
-        each for each in history if each["type"] == entries.CHANGE and each["kind"] != kinds.EVENT.name
-    ]
-    changes = [each for each in changes if is_listed(each["kind"], each["object"])]
-    changes.sort(key=lambda each: objects.version(each["object"]))
-    named = [(each["kind"], each["object"]) for each in changes]
-    named += [
-        (each["answer"]["kind"], each["answer"]) for each in writes if "uid" in each["answer"]["metadata"]
-    ]
-    of_components = [each for each in history if each["type"] == entries.COMPONENT]
-    return Record(
-        writes,
-        [_sighting(each) for each in changes if each["kind"] in _AWAITED],
-        {
-            each["name"]: each
-            for each in of_components
-            if each["state"] == entries.RUNNING and each["name"] != ETCD
-        },
-        [
+    def _note(self, entry: Entry) -> None:
+        if entry["type"] == entries.CHANGE:
+            kind, item = entry["kind"], entry["object"]
+            if kind != kinds.EVENT.name and is_listed(kind, item):
+                self.refs[objects.uid(item)] = Ref.of(kind, item)
+                if kind in _AWAITED:
+                    state = GONE if entry["change"] == DELETED else _state_of(kind, item)
+                    self.sightings.append(Sighting(objects.version(item), Ref.of(kind, item), state))
+        elif entry["type"] == entries.COMPONENT:
+            self.has_crashed |= (entry["name"], entry["state"]) == (SCHEDULER, entries.CRASHED)
+            if entry["state"] == entries.RUNNING and entry["name"] != ETCD:
+                self.components[entry["name"]] = entry
+        elif entry["type"] == entries.ACTION and entry["actor"] == "scenario":
             # The manifests have each patch. An earlier release has also put all of it in the step's text.
-            _PATCH_CONTENT.sub("", each["text"])
-            for each in history
-            if each["type"] == entries.ACTION and each["actor"] == "scenario"
-        ],
-        {objects.uid(item): Ref.of(kind, item) for kind, item in named},
-        any(each["state"] == entries.CRASHED and each["name"] == SCHEDULER for each in of_components),
-    )
+            self.actions.append(_PATCH_CONTENT.sub("", entry["text"]))
 
 
 def _of_listed_kinds(writes: Sequence[Entry]) -> list[Entry]:
@@ -98,12 +88,6 @@ def _of_listed_kinds(writes: Sequence[Entry]) -> list[Entry]:
         and not is_listed(each["answer"]["kind"], each["answer"])
     }
     return [each for each in writes if not f"{each['path']}/".startswith(tuple(unlisted))]
-
-
-def _sighting(change: Entry) -> Sighting:
-    kind, item = change["kind"], change["object"]
-    state = GONE if change["change"] == DELETED else _state_of(kind, item)
-    return Sighting(objects.version(item), Ref.of(kind, item), state)
 
 
 def _state_of(kind: str, item: Object) -> str:
@@ -122,13 +106,10 @@ def _state_of(kind: str, item: Object) -> str:
 
 def _up_to_failure(history: Sequence[Entry], ends_at_last_restart: bool) -> Sequence[Entry]:
     """Cut the history at the failure, or before the scheduler restart by which the suite proved a stall."""
-    unmet = next(
-        (each for each in history if each["type"] == entries.UNMET), {"since": math.inf, "t": math.inf}
-    )
-    of_scheduler = (
-        each for each in history if each["type"] == entries.COMPONENT and each["name"] == SCHEDULER
-    )
-    stops = [each["t"] for each in of_scheduler if each["state"] == entries.STOPPED]
+    never = {"since": math.inf, "t": math.inf}
+    unmet = next((each for each in history if each["type"] == entries.UNMET), never)
+    changes = (each for each in history if each["type"] == entries.COMPONENT)
+    stops = [each["t"] for each in changes if (each["name"], each["state"]) == (SCHEDULER, entries.STOPPED)]
     proofs = stops[-1:] if ends_at_last_restart else [each for each in stops if each >= unmet["since"]]
     if proofs and proofs[0] <= unmet["t"]:
         return [each for each in history if each["t"] < proofs[0]]
@@ -144,10 +125,9 @@ def _check_replayable(history: Sequence[Entry], writes: Sequence[Entry]) -> None
     has_pods = False
     for entry in history:
         if entry["type"] == entries.CHANGE and entry["kind"] == kinds.POD.name:
-            has_pods |= not objects.bound_node(entry["object"])
-            if entry["object"]["metadata"].get("generateName") and not re.search(
-                r"-\d+$", objects.name(entry["object"])
-            ):
+            pod = entry["object"]
+            has_pods |= not objects.bound_node(pod)
+            if pod["metadata"].get("generateName") and not re.search(r"-\d+$", objects.name(pod)):
                 raise NotExportable("its pods have random names.")
         elif entry["type"] == entries.ACTION and entry["actor"] == "relay":
             raise NotExportable("it needs a fault between a component and the API server.")

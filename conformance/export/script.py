@@ -1,28 +1,76 @@
-"""Turns the suite's writes into kubectl commands, with a wait wherever Kubernetes acted between two."""
+"""Writes the kubectl script: the suite's writes, the waits between them, and a check for the bug."""
 
 import json
 import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import yaml
 
 from conformance.api import kinds
 from conformance.api.kinds import Object
+from conformance.base.errors import Failure
 from conformance.configuration.profiles import DEFAULT_SCHEDULER
-from conformance.export.record import GONE, Record, Ref
-from conformance.export.sign import Sign
+from conformance.export.record import GONE, NotExportable, Record, Ref
 from conformance.history.format import Entry
 
+# Like `fails:` patterns, these match a scenario's own assertion. Each row also has the states of the pod
+# that show such a failure, and whether the state has to last.
+_SIGNS = (
+    (
+        r"it stalled|stuck for good|it was refused|it chose no node|Only after a scheduler restart",
+        r"Unschedulable.*",
+        True,
+    ),
+    (
+        r"Expected the nomination of .*, but it was \S+\.$|to preempt on .*, but it chose node-",
+        r".*nominated to.*",
+        False,
+    ),
+    (r"but it was bound|never to be bound", r"bound to .*", False),
+    (r"but .*reported SchedulerError", r"SchedulerError.*", False),
+    (r"but the scheduler said", r"(Unschedulable|SchedulerError).*", True),
+)
 _FRAME = Path(__file__).with_name("reproduce.sh")
-_STEPS = "# STEPS\n"
 _PATH = re.compile(
     r"/(?:api|apis/(?P<group>[^/]+))/[^/]+(?:/namespaces/(?P<namespace>[^/]+))?"
     r"/(?P<plural>[^/]+)(?:/(?P<name>[^/]+))?(?:/(?P<subresource>[^/]+))?"
 )
 _AS_CREATED = ("untried", "Pending")
+
+
+class Sign(NamedTuple):
+    """The state of a pod by which the script can tell that the bug has shown."""
+
+    ref: Ref
+    state: str
+    version: int
+    """The resource version at which the pod reached the state."""
+    has_to_last: bool
+    """Whether the bug is that the pod stays in this state, although later writes should end it."""
+
+    def __str__(self) -> str:
+        return f"pod {self.ref.name} {'stays' if self.has_to_last else 'becomes'} {self.state}"
+
+
+def sign_of(failure: Failure, record: Record) -> Sign:
+    pods = [each for each in record.sightings if each.ref.kind == kinds.POD.name]
+    latest = {each.ref: each for each in pods}.values()
+    if record.has_crashed and (untried := [each for each in latest if each.state == "untried"]):
+        return Sign(untried[-1].ref, untried[-1].state, untried[-1].version, has_to_last=True)
+    if failure.invariant:
+        raise NotExportable("an invariant is about the order of changes, and not about one state.")
+    headline = failure.message.partition("\n")[0]
+    refs = {each.ref.name: each.ref for each in pods}
+    ref = next((refs[word] for word in re.findall(r"[\w-]+", headline) if word in refs), None)
+    own = [each for each in pods if each.ref == ref]
+    for pattern, states, has_to_last in _SIGNS:
+        seen = [each for each in (own[-1:] if has_to_last else own) if re.fullmatch(states, each.state)]
+        if seen and re.search(pattern, headline):
+            return Sign(seen[0].ref, seen[0].state, seen[0].version, has_to_last)
+    raise NotExportable("its failure is not about where a pod goes.")
 
 
 class KubectlScript:
@@ -36,16 +84,12 @@ class KubectlScript:
         lines = [line for write in writes for line in (*self._waits(write["after"]), *self._commands(write))]
         verdict = "shows_if_lasting" if sign.has_to_last else "shows_if_reached"
         lines += ["", f"{verdict} {_named(sign.ref)} {shlex.quote(sign.state)}"]
-        self.text = _FRAME.read_text(encoding="utf-8").replace(_STEPS, "\n".join(lines) + "\n")
+        self.text = _FRAME.read_text(encoding="utf-8").replace("# STEPS\n", "\n".join(lines) + "\n")
 
-    @property
     def _scheduler_name(self) -> str:
-        """The schedulerName of the pod that shows the bug."""
-        own = (
-            each
-            for each in self._record.writes
-            if each["answer"]["metadata"].get("name") == self._sign.ref.name
-        )
+        """Return the schedulerName of the pod that shows the bug."""
+        name = self._sign.ref.name
+        own = (each for each in self._record.writes if each["answer"]["metadata"].get("name") == name)
         return str(next(own, {}).get("body", {}).get("spec", {}).get("schedulerName", DEFAULT_SCHEDULER))
 
     def _waits(self, after: int) -> Iterator[str]:
@@ -91,7 +135,7 @@ class KubectlScript:
             if answer["kind"] == kinds.NAMESPACE.name:
                 yield f"await_service_account {shlex.quote(name)}"
                 if (self._sign.state, self._sign.ref.namespace) == ("untried", name):
-                    yield f"probe_scheduler {shlex.join([name, self._scheduler_name])}"
+                    yield f"probe_scheduler {shlex.join([name, self._scheduler_name()])}"
             elif answer["kind"] == kinds.NODE.name:
                 yield f"keep_alive {shlex.quote(name)}"
 
@@ -99,9 +143,8 @@ class KubectlScript:
         """Add a manifest, and return the command that prints it with the uids of the reader's cluster."""
         safe = re.sub(r"[^\w.-]", "_", stem, flags=re.ASCII)[:100]
         path = f"manifests/{len(self.files) + 1:03}-{safe}.{'json' if as_json else 'yaml'}"
-        self.files[path] = (
-            json.dumps(content, indent=2) + "\n" if as_json else yaml.safe_dump(content, sort_keys=False)
-        )
+        text = json.dumps(content, indent=2) + "\n" if as_json else yaml.safe_dump(content, sort_keys=False)
+        self.files[path] = text
         uids = dict.fromkeys(re.findall(r'"uid": "([\w-]+)"', json.dumps(content)))
         known = (f" {uid} {_named(self._record.refs[uid])}" for uid in uids if uid in self._record.refs)
         return f"manifest {path}{''.join(known)}"
@@ -114,11 +157,9 @@ def _named(ref: Ref) -> str:
 def _portable(body: Object) -> Object:
     """Remove the uid and the resource versions, which only the recorded cluster would accept."""
 
-    def without_versions(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: without_versions(each) for key, each in value.items() if key != "resourceVersion"}
-        return list(map(without_versions, value)) if isinstance(value, list) else value
+    def without_version(fields: Object) -> Object:
+        return {key: value for key, value in fields.items() if key != "resourceVersion"}
 
-    portable: Object = without_versions(body)
+    portable: Object = json.loads(json.dumps(body), object_hook=without_version)
     portable.get("metadata", {}).pop("uid", None)
     return {key: value for key, value in portable.items() if (key, value) != ("metadata", {})}

@@ -12,8 +12,6 @@ from conformance.steps.model import Step
 from conformance.steps.traits import Traits, kind_of
 from conformance.world import Node, Pod, Provisioner, World
 
-_OF_CSI_NODE = ("volume_limit", "lacks_driver")
-
 
 class Actions:
     def __init__(self, world: World, manifests: Manifests) -> None:
@@ -57,9 +55,8 @@ class Actions:
             world.attacher(self._manifests.driver)
         created = world.client.create(KINDS[kind], manifest)
         if kind == table.CLASS and traits["provisioner"] != table.ABSENT:
-            self._provisioner = world.provisioner(
-                created, hold=traits["provisioner"] == table.HOLDS, topology_keys=[objects.ZONE]
-            )
+            hold = traits["provisioner"] == table.HOLDS
+            self._provisioner = world.provisioner(created, hold=hold, topology_keys=[objects.ZONE])
 
     def _update(self, name: str, before: Traits, change: Traits) -> None:
         (key,), after = change, {**before, **change}
@@ -71,7 +68,7 @@ class Actions:
         elif key == "resized":
             if live and before["cpu"] and not (before["pod_cpu"] or objects.has_ended(live)):
                 self._resize(address, live, after["resized"])
-        elif key in _OF_CSI_NODE:
+        elif key in ("volume_limit", "lacks_driver"):
             # A driver's entry cannot change, so it registers anew, as after a restart.
             for drivers in ([], self._manifests.csi_drivers(name, after)):
                 self._world.client.patch(kinds.CSI_NODE, name, {"spec": {"drivers": drivers}})
@@ -88,13 +85,11 @@ class Actions:
     def _resize(self, key: str, pod: Object, cpus: int) -> None:
         """Resize the pod's spec, and leave the old size in its status, as during a resize in progress."""
         (main,) = pod["spec"]["containers"]
-        resized = {
-            "spec": {"containers": [manifests.merged(main, {"resources": {"requests": {"cpu": str(cpus)}}})]}
-        }
-        if node := objects.bound_node(pod):
-            room = (
-                (self._world.history.latest(kinds.NODE, node) or {}).get("status", {}).get("allocatable", {})
-            )
+        container = manifests.merged(main, {"resources": {"requests": {"cpu": str(cpus)}}})
+        resized = {"spec": {"containers": [container]}}
+        if node_name := objects.bound_node(pod):
+            node = self._world.history.latest(kinds.NODE, node_name) or {}
+            room = node.get("status", {}).get("allocatable", {})
             asked = pod_requests(manifests.merged(pod, resized))
             # Newer API servers refuse a resize beyond the node's allocatable resources.
             if any(amount > objects.quantity(room.get(name, 0)) for name, amount in asked.items()):

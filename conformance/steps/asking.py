@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
@@ -10,12 +10,14 @@ from conformance.steps import model
 from conformance.steps import traits as table
 from conformance.steps.manifests import Manifests
 from conformance.steps.model import Inventory
-from conformance.steps.oracle import PodStates, Stranded, refusal_of
+from conformance.steps.pod_states import PodStates, Stranded
 from conformance.steps.traits import Traits
 from conformance.world import Answer, World
 
 Answers = Mapping[str, Answer]
 """The answer to each question, by the name of its pod."""
+STORAGE = "storage"
+"""The state of a claim or a volume is compared as an answer that has only this part."""
 
 # If one of these parts differs, the later parts differ as a result, so only the first is reported.
 _DECISIVE = ("admitted", "nodes", "best")
@@ -25,18 +27,8 @@ class Difference(NamedTuple):
     name: str
     part: str
     """The part of the answer that differs."""
-    here: object
-    there: object
-
-    @property
-    def nodes(self) -> list[str]:
-        """The nodes that one answer names and the other does not."""
-        if self.part not in ("nodes", "victims"):
-            return []
-        here, there = (
-            set(each) if isinstance(each, list | dict) else set() for each in (self.here, self.there)
-        )
-        return sorted(here ^ there)
+    here: Any
+    there: Any
 
 
 class Asking:
@@ -55,10 +47,8 @@ class Asking:
 
     def answers(self, places: bool) -> Answers:
         def pods(verb: str) -> dict[str, Object]:
-            steps = (each for each in self._inventory.questions.values() if each.verb == verb)
-            return {
-                each.name: self._pod(each.name, table.completed(each.name, each.traits)) for each in steps
-            }
+            questions = self._inventory.questions.values()
+            return {each.name: self._pod(each.name, each.traits) for each in questions if each.verb == verb}
 
         asked, scored = pods(model.ASK), pods(model.SCORE)
         answers = dict(zip(asked, self._questions.ask(list(asked.values())), strict=True))
@@ -66,37 +56,29 @@ class Asking:
         for name, pod in pods(model.PLACE).items() if places else ():
             answer = answers[name] = self._questions.place(pod)
             if volumes := answer.get("volumes"):
-                answer["volumes"] = {
-                    key: each and self._manifests.step_name(each) for key, each in volumes.items()
-                }
+                step_name = self._manifests.step_name
+                answer["volumes"] = {key: each and step_name(each) for key, each in volumes.items()}
         return answers
 
     def with_room_for_a_twin(self, states: PodStates) -> Iterator[Stranded]:
         """Yield the unschedulable pods of which a new copy (a twin) would be placed."""
-        twins = [self._twin(name) for name in states.suspects]
+        twins = []
+        for name in states.suspects:
+            traits = self._inventory.present[name]
+            claims = (*traits["claims"], f"{name}-scratch") if traits["ephemeral"] else traits["claims"]
+            own = {"claims": claims, "cpu": traits["resized"] or traits["cpu"]}
+            twins.append(self._pod(name, traits | own | {"ephemeral": False, "finalizer": False}))
         for name, answer in zip(states.suspects, self._questions.ask(twins), strict=True):
             if places := answer.get("nodes") or list(answer.get("victims", ())):
-                yield Stranded(
-                    name, refusal_of(states.pods[name]), f"offered {places[0]}", not answer["nodes"]
-                )
-
-    def _twin(self, name: str) -> Object:
-        traits = self._inventory.present[name]
-        own = {
-            "claims": (*traits["claims"], f"{name}-scratch") if traits["ephemeral"] else traits["claims"],
-            "cpu": traits["resized"] or traits["cpu"],
-            "ephemeral": False,
-            "finalizer": False,
-        }
-        return self._pod(name, traits | own)
+                yield Stranded(name, states.refusal(name), f"offered {places[0]}", not answer["nodes"])
 
     def _pod(self, name: str, traits: Traits) -> Object:
-        return {**self._manifests.of(name, traits), "status": None}
+        return {**self._manifests.of(name, table.completed(name, traits)), "status": None}
 
 
 def differences(here: Answers, there: Answers) -> Iterator[Difference]:
-    for name, answer in here.items():
-        other = there[name]
+    for name in sorted({*here, *there}):
+        answer, other = here.get(name, {}), there.get(name, {})
         parts = sorted(each for each in {*answer, *other} if answer.get(each) != other.get(each))
         decisive = [each for each in _DECISIVE if each in parts]
         for part in decisive[:1] or parts:

@@ -4,10 +4,8 @@ from collections.abc import Callable
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
-from conformance.steps import selectors
+from conformance.steps import pod_manifests as parts
 from conformance.steps import traits as table
-from conformance.steps.pod_manifests import KEEP, TAINT, WIDGET, pod_manifest
-from conformance.steps.selectors import flag_label, zone_label
 from conformance.steps.traits import Traits, kind_of
 from conformance.world import World
 
@@ -53,9 +51,8 @@ class Manifests:
 
     def of(self, name: str, traits: Traits) -> Object:
         build: Callable[[str, Traits], Object] = getattr(self, f"_{kind_of(name)}_object")
-        return manifests.merged(
-            build(self.real_name(name), traits), {"metadata": {"name": self.real_name(name)}}
-        )
+        name = self.real_name(name)
+        return manifests.merged(build(name, traits), {"metadata": {"name": name}})
 
     def csi_drivers(self, node: str, traits: Traits) -> list[Object]:
         driver = manifests.csi_node_driver(
@@ -64,46 +61,44 @@ class Manifests:
         return [] if traits["lacks_driver"] else [driver]
 
     def _node_object(self, name: str, traits: Traits) -> Object:
-        amounts = {"cpu": traits["cpu"], "memory": _gib(traits["memory"]), "pods": traits["pods"]}
-        room = {resource: str(amount) for resource, amount in (amounts | {WIDGET: traits["widgets"]}).items()}
-        labels = zone_label(traits["zone"]) | flag_label(traits, "special")
+        room = {"cpu": str(traits["cpu"]), "memory": _gib(traits["memory"]), "pods": str(traits["pods"])}
+        room[parts.WIDGET] = str(traits["widgets"])
+        images = [_IMAGE] if traits["has_image"] else []
+        labels = parts.zone_label(traits["zone"]) | parts.flag_label(traits, "special")
         return {
             "metadata": {"labels": labels | ({"rank": str(traits["rank"])} if traits["rank"] else {})},
             "spec": {
-                "taints": [{**TAINT, "effect": traits["effect"]}] if traits["tainted"] else [],
+                "taints": [{**parts.TAINT, "effect": traits["effect"]}] if traits["tainted"] else [],
                 "unschedulable": traits["cordoned"],
             },
-            "status": {
-                "capacity": room,
-                "allocatable": room,
-                "images": [_IMAGE] if traits["has_image"] else [],
-            },
+            "status": {"capacity": room, "allocatable": room, "images": images},
         }
 
     def _pod_object(self, name: str, traits: Traits) -> Object:
         priority, preempts = traits["priority"], not traits["never_preempts"]
         priority_class = self._world.priority_class(priority, preempts=preempts) if priority else None
-        pod = pod_manifest(traits, self.second_namespace, self._class)
+        pod = parts.pod_manifest(traits, self.second_namespace, self._class)
         return manifests.merged(pod, {"spec": {"priorityClassName": priority_class}})
 
     def _claim_object(self, name: str, traits: Traits) -> Object:
+        selected = {objects.SELECTED_NODE: traits["selected"]} if traits["selected"] else {}
         own = {
-            "metadata": {
-                "annotations": {objects.SELECTED_NODE: traits["selected"]} if traits["selected"] else {}
-            },
+            "metadata": {"annotations": selected},
             "spec": {
                 "volumeName": traits["volume"] and self.real_name(traits["volume"]),
                 "volumeMode": "Block" if traits["block"] else None,
                 "storageClassName": None if traits["classless"] else self._class,
-                "selector": selectors.by_label(traits["selector"], "special"),
+                "selector": parts.by_label(traits["selector"], "special"),
             },
         }
         return manifests.merged(manifests.claim(name, self._class, _gib(traits["size"]), _mode(traits)), own)
 
     def _volume_object(self, name: str, traits: Traits) -> Object:
-        claim, nodes = traits["reserved"], selectors.of_nodes(traits["zone"], traits["node_terms"])
+        claim, nodes = traits["reserved"], parts.node_selector(traits["zone"], traits["node_terms"])
         own = {
-            "metadata": {"labels": zone_label(traits["zone_label"]) | flag_label(traits, "special")},
+            "metadata": {
+                "labels": parts.zone_label(traits["zone_label"]) | parts.flag_label(traits, "special")
+            },
             "spec": {
                 "accessModes": [_mode(traits)],
                 "volumeMode": "Block" if traits["block"] else None,
@@ -117,17 +112,13 @@ class Manifests:
         return manifests.merged(manifests.csi_volume(name, self._class, size, self.driver, {}), own)
 
     def _class_object(self, name: str, traits: Traits) -> Object:
-        allowed = [
-            {"matchLabelExpressions": [{"key": key, "values": [zone]}]}
-            for key, zone in zone_label(traits["zone"]).items()
-        ]
+        in_zone = [{"key": objects.ZONE, "values": [traits["zone"]]}]
+        has_provisioner = traits["provisioner"] != table.ABSENT
         return {
             "metadata": {"annotations": {objects.DEFAULT_CLASS: "true" if traits["default"] else "false"}},
-            "provisioner": "kubernetes.io/no-provisioner"
-            if traits["provisioner"] == table.ABSENT
-            else self.driver,
+            "provisioner": self.driver if has_provisioner else "kubernetes.io/no-provisioner",
             "volumeBindingMode": "Immediate" if traits["immediate"] else "WaitForFirstConsumer",
-            "allowedTopologies": allowed,
+            "allowedTopologies": [{"matchLabelExpressions": in_zone}] if traits["zone"] else [],
             "reclaimPolicy": traits["reclaim"],
         }
 
@@ -138,16 +129,16 @@ class Manifests:
         zone = traits["zone"]
         return {
             "storageClassName": self._class,
-            "nodeTopology": selectors.by_label(traits["operator"], objects.ZONE, zone) if zone else {},
+            "nodeTopology": parts.by_label(traits["operator"], objects.ZONE, zone) if zone else {},
             "capacity": None if traits["size"] is None else _gib(traits["size"]),
             "maximumVolumeSize": None if traits["maximum"] is None else _gib(traits["maximum"]),
         }
 
     def _namespace_object(self, name: str, traits: Traits) -> Object:
-        return {"metadata": {"labels": flag_label(traits, "red")}}
+        return {"metadata": {"labels": parts.flag_label(traits, "red")}}
 
     def _budget_object(self, name: str, traits: Traits) -> Object:
-        selector = selectors.by_label(traits["operator"], traits["label"])
+        selector = parts.by_label(traits["operator"], traits["label"])
         return {"spec": {"selector": selector, "minAvailable": traits["min_available"]}}
 
     def _slice_object(self, name: str, traits: Traits) -> Object:
@@ -162,7 +153,7 @@ class Manifests:
         source = {"persistentVolumeName": self.real_name(traits["volume"])}
         return {
             # Like an attacher's finalizer, this keeps a deleted attachment until the detach has ended.
-            "metadata": {"finalizers": KEEP},
+            "metadata": {"finalizers": parts.KEEP},
             "spec": {"attacher": self.driver, "nodeName": traits["node"], "source": source},
             "status": {"attached": traits["attached"]},
         }

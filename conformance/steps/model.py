@@ -100,7 +100,11 @@ class Inventory:
         if lacking := self.lacks(step):
             raise UsageError(f"There is no {lacking} for {name}. Create it first.")
         if step.is_question:
-            self._add_question(step)
+            if name in self.present or name in self.questions:
+                raise UsageError(f"There is a {name} already. Give the question another number.")
+            if self.questions and next(reversed(self.questions.values())).verb == PLACE:
+                raise UsageError(f"{name} follows a `{PLACE}`, which changes the cluster. Put that last.")
+            self.questions[name] = step
         elif self.questions:
             raise UsageError(f"A step about {name} follows a question. Put the questions last.")
         elif step.verb == CREATE:
@@ -130,13 +134,6 @@ class Inventory:
             needed = [table.NAMESPACE, *(f"{each} in the second namespace" for each in needed)]
         return next((each for each in needed if each not in self.present), None)
 
-    def _add_question(self, step: Step) -> None:
-        if step.name in self.present or step.name in self.questions:
-            raise UsageError(f"There is a {step.name} already. Give the question another number.")
-        if self.questions and next(reversed(self.questions.values())).verb == PLACE:
-            raise UsageError(f"{step.name} follows a `{PLACE}`, which changes the cluster. Put that last.")
-        self.questions[step.name] = step
-
 
 def valid_steps(steps: Iterable[Step]) -> Steps:
     """Leave out each step that is not valid after the earlier ones, such as an update of a missing pod."""
@@ -159,26 +156,24 @@ def in_words(steps: Iterable[Step]) -> Iterator[str]:
 
 def sentence(step: Step, before: Traits) -> str:
     known = TRAITS[kind_of(step.name)]
+
+    def phrase(key: str, value: Any) -> str:
+        if value is None:
+            return f"with no {key}"
+        return known[key].phrase.format(" and ".join(value) if known[key].is_list else value)
+
     name = f"the {step.name}" if step.name in table.SINGLE else step.name
     if step.describes_object:
-        phrases = (
-            _phrase(key, known[key], value) for key, value in step.items if value != known[key].default
-        )
+        phrases = (phrase(key, value) for key, value in step.items if value != known[key].default)
         return ", ".join([QUESTIONS.get(step.verb, "Create {}").format(name), *phrases]) + "."
     if step.verb == UPDATE:
         ((key, value),) = step.items
         if table.is_unset(value):
-            return f"Update {name}: no longer {_phrase(key, known[key], before[key])}."
-        return f"Update {name}: now {_phrase(key, known[key], value)}."
+            return f"Update {name}: no longer {phrase(key, before[key])}."
+        return f"Update {name}: now {phrase(key, value)}."
     if step.verb == DELETE and kind_of(step.name) == table.POD:
         return f"Delete {name} gracefully, and let no kubelet finish that."
     return PLAIN_VERBS[step.verb].sentence.format(name)
-
-
-def _phrase(key: str, trait: Trait, value: Any) -> str:
-    if value is None:
-        return f"with no {key}"
-    return trait.phrase.format(" and ".join(value) if trait.is_list else value)
 
 
 def _check_form(step: Step) -> None:
@@ -218,8 +213,7 @@ def _check_value(what: str, trait: Trait, value: Any) -> None:
     values = value if isinstance(value, tuple) else (value,)
     if isinstance(value, tuple) != trait.is_list or not all(map(is_allowed, values)):
         choices = f"names like {trait.names}-1" if trait.names else ", ".join(map(repr, trait.values))
-        raise UsageError(
-            f"{what} is {value!r}. Give {'a list from' if trait.is_list else 'one of'}: {choices}."
-        )
+        form = "a list from" if trait.is_list else "one of"
+        raise UsageError(f"{what} is {value!r}. Give {form}: {choices}.")
     if len(set(values)) < len(values):
         raise UsageError(f"{what} has a value twice. Keep one.")

@@ -1,10 +1,9 @@
-"""Turns the traits of a pod into its manifest."""
+"""Turns the traits of a pod into its manifest. Other kinds use its labels and selectors too."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from conformance.api import manifests, objects, rules
 from conformance.api.kinds import Object
-from conformance.steps import selectors
 from conformance.steps.traits import Traits
 
 _OURS = "conformance.test/"
@@ -23,27 +22,35 @@ _TOLERATIONS: dict[str, Object] = {
     "nothing": {"operator": "Exists"},
 }
 _DISK = {"targetPortal": "192.0.2.1:3260", "iqn": "iqn.2026-01.test.conformance:disk", "lun": 0}
+_TRUE = "true"
 
 
 def pod_manifest(traits: Traits, second_namespace: str, storage_class: str) -> Object:
-    labels = dict.fromkeys(traits["labels"], selectors.TRUE)
+    labels = dict.fromkeys(traits["labels"], _TRUE)
     if traits[_REVISION]:
         labels[_REVISION] = str(traits[_REVISION])
     amounts = {"cpu": traits["cpu"], "memory": traits["memory"], WIDGET: traits["widgets"]}
     # No container of such a pod ever runs, and a claim may be a block device, so nothing is mounted.
     main = {**_container(traits, "container", amounts), "volumeMounts": []}
+    sidecar = _container(traits, "sidecar", {"cpu": traits["sidecar_cpu"]})
+    init = _container(traits, "init container", {"cpu": traits["init_cpu"]})
+    earlier = [{"name": "sidecar", "restartPolicy": "Always", **sidecar}, {"name": "init", **init}]
+    earlier = [each for each in earlier if each["resources"] or each["ports"]]
     spec = manifests.pod_spec(
-        traits["claims"],
-        main,
-        init=list(_init_containers(traits)),
-        device_claims=traits["device_claims"],
-        gated=traits["gated"],
+        traits["claims"], main, init=earlier, device_claims=traits["device_claims"], gated=traits["gated"]
     )
-    spec["volumes"] += _inline_volumes(traits, storage_class)
+    if traits["ephemeral"]:
+        template = {"spec": manifests.claim("", storage_class, "1Gi")["spec"]}
+        spec["volumes"].append({"name": "scratch", "ephemeral": {"volumeClaimTemplate": template}})
+    if disk := traits["disk"]:
+        spec["volumes"].append({"name": "disk", "iscsi": {**_DISK, "readOnly": disk == "read-only"}})
+    tolerations = [{"operator": "Exists", "effect": "NoSchedule"}] if traits["tolerant"] else []
+    if form := traits["toleration"]:
+        tolerations.append(_TOLERATIONS.get(form, {**TAINT, "effect": form}))
     spec |= {
         "nodeName": traits["on"],
-        "nodeSelector": selectors.flag_label(traits, "special"),
-        "tolerations": list(_tolerations(traits)),
+        "nodeSelector": flag_label(traits, "special"),
+        "tolerations": tolerations,
         "affinity": _affinity(traits, second_namespace),
         "topologySpreadConstraints": _spread(traits),
     }
@@ -64,36 +71,11 @@ def pod_manifest(traits: Traits, second_namespace: str, storage_class: str) -> O
 
 def _container(traits: Traits, role: str, amounts: dict[str, int]) -> Object:
     requests = {key: f"{n}Gi" if key == "memory" else str(n) for key, n in amounts.items() if n}
-    made = rules.container(
-        requests, host_port=_PORT if traits["port"] and traits["port_of"] == role else None
-    )
+    has_port = traits["port"] and traits["port_of"] == role
+    made = rules.container(requests, host_port=_PORT if has_port else None)
     for port in made["ports"]:
         port.update(hostIP=traits["address"], protocol=traits["protocol"])
     return made
-
-
-def _init_containers(traits: Traits) -> Iterator[Object]:
-    sidecar = _container(traits, "sidecar", {"cpu": traits["sidecar_cpu"]})
-    if sidecar["resources"] or sidecar["ports"]:
-        yield {"name": "sidecar", "restartPolicy": "Always", **sidecar}
-    init = _container(traits, "init container", {"cpu": traits["init_cpu"]})
-    if init["resources"] or init["ports"]:
-        yield {"name": "init", **init}
-
-
-def _inline_volumes(traits: Traits, storage_class: str) -> Iterator[Object]:
-    if traits["ephemeral"]:
-        template = {"spec": manifests.claim("", storage_class, "1Gi")["spec"]}
-        yield {"name": "scratch", "ephemeral": {"volumeClaimTemplate": template}}
-    if traits["disk"]:
-        yield {"name": "disk", "iscsi": {**_DISK, "readOnly": traits["disk"] == "read-only"}}
-
-
-def _tolerations(traits: Traits) -> Iterator[Object]:
-    if traits["tolerant"]:
-        yield {"operator": "Exists", "effect": "NoSchedule"}
-    if form := traits["toleration"]:
-        yield _TOLERATIONS.get(form, {**TAINT, "effect": form})
 
 
 def _affinity(traits: Traits, second_namespace: str) -> Object:
@@ -101,7 +83,7 @@ def _affinity(traits: Traits, second_namespace: str) -> Object:
         case "name" | "missing name" as how:
             scope: Object = {"namespaces": [second_namespace if how == "name" else "no-such-namespace"]}
         case operator:
-            scope = {"namespaceSelector": selectors.by_label(operator, "red")}
+            scope = {"namespaceSelector": by_label(operator, "red")}
 
     def between_pods(required: str, preferred: str) -> Object:
         hard, soft = ([_term(each, traits) | scope for each in traits[key]] for key in (required, preferred))
@@ -111,8 +93,8 @@ def _affinity(traits: Traits, second_namespace: str) -> Object:
         "podAffinity": between_pods("affinity", "prefers"),
         "podAntiAffinity": between_pods("anti_affinity", "avoids"),
         "nodeAffinity": {
-            objects.REQUIRED: selectors.of_nodes(traits["zone"], traits["node_terms"]),
-            _PREFERRED: _weighted("preference", list(map(selectors.node_term, traits["preferred_nodes"]))),
+            objects.REQUIRED: node_selector(traits["zone"], traits["node_terms"]),
+            _PREFERRED: _weighted("preference", list(map(_node_term, traits["preferred_nodes"]))),
         },
     }
     return {field: rule for field, rule in affinity.items() if any(rule.values())}
@@ -142,8 +124,48 @@ def _spread(traits: Traits) -> list[Object]:
 
 def _term(text: str, traits: Traits) -> Object:
     label, _, domain = text.partition(" by ")
-    selector = selectors.by_label(traits["operator"], label)
+    selector = by_label(traits["operator"], label)
     term: Object = {"labelSelector": selector, "topologyKey": _DOMAINS[domain]}
     if traits["label_keys"] and selector is not None:
         term[f"{traits['label_keys']}LabelKeys"] = [_REVISION]
     return term
+
+
+def flag_label(traits: Traits, name: str) -> dict[str, str]:
+    """Return a label of this name if the trait of this name is set."""
+    return {name: _TRUE} if traits[name] else {}
+
+
+def zone_label(zone: str | None) -> dict[str, str]:
+    return {objects.ZONE: zone} if zone else {}
+
+
+def by_label(operator: str | None, key: str, value: str = _TRUE) -> Object | None:
+    match operator:
+        case None | "absent":
+            return None
+        case "empty":
+            return {}
+        case "matchLabels":
+            return {"matchLabels": {key: value}}
+    values = [value] if operator in ("In", "NotIn") else []
+    return {"matchExpressions": [{"key": key, "operator": operator, "values": values}]}
+
+
+def _node_term(text: str) -> Object:
+    if text == "empty":
+        return {}
+    key, operator, *values = text.split()
+    keys = {"name": "metadata.name", "zone": objects.ZONE}
+    requirement = {"key": keys.get(key, key), "operator": operator, "values": values}
+    return {"matchFields" if key == "name" else "matchExpressions": [requirement]}
+
+
+def node_selector(zone: str | None, terms: Sequence[str]) -> Object | None:
+    """Return a selector of the nodes that are in the zone and match one of the terms."""
+    in_zone = _node_term(f"zone In {zone}")["matchExpressions"] if zone else []
+    alternatives = [
+        {**each, "matchExpressions": [*each.get("matchExpressions", ()), *in_zone]}
+        for each in list(map(_node_term, terms)) or [{}]
+    ]
+    return {"nodeSelectorTerms": alternatives} if zone or terms else None

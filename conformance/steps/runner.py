@@ -1,24 +1,26 @@
-"""Carries steps out in a world, one at a time."""
+"""Carries steps out in a world, one at a time, and waits for Kubernetes to finish reacting to each."""
 
+from collections.abc import Callable
 from typing import Any
 
 from conformance.api import kinds, objects
 from conformance.base.errors import SetupError, failure
-from conformance.steps import model, oracle
+from conformance.steps import model, pod_states
 from conformance.steps import traits as table
 from conformance.steps.actions import Actions
-from conformance.steps.asking import Answers, Asking, Difference, as_text, differences
-from conformance.steps.effects import StepResult
+from conformance.steps.asking import STORAGE, Answers, Asking, Difference, as_text, differences
 from conformance.steps.manifests import Manifests
 from conformance.steps.model import Inventory, Step
-from conformance.steps.oracle import PodStates, Stranded
+from conformance.steps.pod_states import PodStates, StepResult, Stranded
 from conformance.steps.storage_state import StorageState, Unsettled
-from conformance.steps.traits import Traits, kind_of
-from conformance.steps.waits import Waits
+from conformance.steps.traits import kind_of
 from conformance.world import Ability, Pod, World
 
-STORAGE = "storage"
 _OF_STORAGE = (table.CLASS, table.CLAIM, table.VOLUME)
+# PreBind looks again after a second, and so does the volume controller with the suite's tuning.
+_POLL_S = 1.2
+# The attach/detach controller looks every tenth of a second, and an attachment takes it several looks.
+_ATTACH_S = 0.6
 
 
 class StepRunner:
@@ -35,10 +37,11 @@ class StepRunner:
 
     def __init__(self, world: World, *, fast: bool = False, asks: bool = False, twins: bool = False) -> None:
         world.require(Ability.RUN_STEPS)
-        self._world, self._waits, self._manifests = world, Waits(world, fast), Manifests(world)
+        self._world, self._history, self._manifests = world, world.history, Manifests(world)
         self._inventory, self._actions = Inventory(), Actions(world, self._manifests)
         self._asking = Asking(world, self._manifests, self._inventory, asks) if asks or twins else None
-        self._twins = twins
+        self._fast, self._twins = fast, twins
+        self._quiet_s = world.timeouts.fast_quiet_s if fast else world.timeouts.quiet_s
         self.results: list[StepResult] = []
 
     def create(self, name: str, /, **traits: Any) -> None:
@@ -86,30 +89,36 @@ class StepRunner:
         if step.is_question:
             return
         kind, is_creation = kind_of(step.name), step.verb == model.CREATE
-        if is_creation and kind == table.POD and not (step.traits.get("on") or world.scheduler.is_running):
-            self._waits.settle()
+        is_new_pod = is_creation and kind == table.POD
+        if is_new_pod and not (step.traits.get("on") or world.scheduler.is_running):
+            self._settle()
             world.scheduler.start()
-        states = PodStates.now(world.history)
+        states = self._states()
         with world.step(model.sentence(step, before)):
             self._actions.carry_out(step, before)
-            if is_creation and kind == table.POD:
-                self._waits.for_verdict(step.name)
-            takes_questions = self._asking and not self._twins
+            if is_new_pod:
+                self._wait_for(lambda: self._states().has_verdict(step.name))
+            traits, takes_questions = before or step.traits, self._asking and not self._twins
+            # With no pod pending, only the volume controllers and the kubelets can race with the next step.
             if takes_questions and all(map(objects.bound_node, world.history.all(kinds.POD))):
-                self._wait_for_controllers(step, before or self._inventory.present[step.name])
+                if kind in _OF_STORAGE or traits.get("claims") or traits.get("ephemeral"):
+                    self._wait_for_storage()
+                elif is_new_pod and traits.get("on") in self._inventory.present:
+                    key, latest = self._manifests.key(step.name, traits), world.history.latest
+                    self._wait_for(lambda: objects.phase(latest(kinds.POD, key) or {}) != "Pending")
             # Until the scheduler runs, only the volume controller cares about the order of the steps.
             elif world.scheduler.is_running or kind == table.CLASS or not is_creation:
-                self._waits.settle()
-        self.results.append(StepResult.between(step, states, PodStates.now(world.history)))
+                self._settle()
+        self.results.append(StepResult.between(step, states, self._states()))
 
     def stranded(self) -> list[Stranded]:
         """Return the stranded pods. If a pod is refused and twins cannot tell, restart the scheduler."""
-        done, states = [each.step for each in self.results], PodStates.now(self._world.history)
+        done, states = [each.step for each in self.results], self._states()
         if self._asking and self._twins and not states.has_reservations:
             found = list(self._asking.with_room_for_a_twin(states))
         else:
-            found = self._waits.moved_by_restart()
-        return [each for each in found if not oracle.is_miscount(each, done)]
+            found = self._moved_by_restart()
+        return [each for each in found if not pod_states.is_miscount(each, done)]
 
     def answers(self) -> Answers:
         """Put the questions and return the answers. This starts the scheduler if it is not running."""
@@ -138,15 +147,11 @@ class StepRunner:
         self._world.controller_manager.restart()
         self._world.wait_seen_by_volume_controller()
         after = self.storage()
-        return [
-            Unsettled(
-                name,
-                "changed-by-restart",
-                f"{name} was {old}, and after a restart of the controller manager {new}",
-            )
-            for name in sorted({*before, *after})
-            if (old := before.get(name, "absent")) != (new := after.get(name, "absent"))
-        ]
+        for name in sorted({*before, *after}):
+            if (old := before.get(name, "absent")) != (new := after.get(name, "absent")):
+                seen = f"{name} was {old}, and after a restart of the controller manager {new}"
+                found.append(Unsettled(name, "changed-by-restart", seen))
+        return found
 
     def expect_nobody_stranded(self) -> None:
         with self._world.expectation("no pod to be stranded"):
@@ -157,10 +162,10 @@ class StepRunner:
     def expect_nothing_stale(self) -> None:
         with self._world.expectation("the scheduler to answer as a new one does"):
             if each := next(iter(self.stale()), None):
-                expected = (
-                    f"`{each.part}` of {each.name} to be {as_text(each.there)}, as a new scheduler says"
+                expected = f"`{each.part}` of {each.name} to be {as_text(each.there)}"
+                raise failure(
+                    f"{expected}, as a new scheduler says", f"the running one said {as_text(each.here)}"
                 )
-                raise failure(expected, f"the running one said {as_text(each.here)}")
 
     def expect_settled(self) -> None:
         with self._world.expectation("the volume controllers to finish"):
@@ -178,19 +183,87 @@ class StepRunner:
         if not self._asking:
             raise SetupError("To put questions, write StepRunner(world, asks=True).")
         self._asking.fix_start_times()
-        self._waits.before_asking()
+        scheduler = self._world.scheduler
+        if scheduler.is_running:
+            # The scheduler needs time to receive every event.
+            self._wait_quiet(self._quiet_s if self._fast else scheduler.stall_after_s())
+        else:
+            self._wait_quiet(self._quiet_s)
+            scheduler.start()
         return self._asking
 
-    def _wait_for_controllers(self, step: Step, traits: Traits) -> None:
-        """Wait for the volume controllers and the kubelets. With no pod pending, nothing else can race."""
-        kind = kind_of(step.name)
-        if kind in _OF_STORAGE or traits.get("claims") or traits.get("ephemeral"):
-            self._wait_for_storage()
-        elif (step.verb, kind) == (model.CREATE, table.POD) and traits["on"] in self._inventory.present:
-            self._waits.for_start(self._manifests.key(step.name, traits))
+    def _moved_by_restart(self) -> list[Stranded]:
+        scheduler = self._world.scheduler
+        if not scheduler.is_running:
+            return []
+        if not self._fast and self._latest_states().suspects:
+            self._wait_quiet(scheduler.stall_after_s())
+        before = self._latest_states()
+        if not before.suspects:
+            return []
+        scheduler.stop()
+        old_events = {objects.uid(event) for event in self._history.all(kinds.EVENT)}
+
+        def are_judged_again() -> bool:
+            new = (each for each in self._history.all(kinds.EVENT) if objects.uid(each) not in old_events)
+            refusals = (each for each in new if each.get("reason") == "FailedScheduling")
+            refused = {each["involvedObject"]["name"] for each in refusals}
+            moved = {each.pod for each in pod_states.stranded(before, self._states())}
+            return set(before.suspects) <= refused | moved
+
+        scheduler.start()
+        self._wait_for(are_judged_again)
+        self._settle()
+        if not self._fast:
+            self._wait_quiet(self._quiet_s + _POLL_S)
+        return list(pod_states.stranded(before, self._latest_states()))
+
+    def _settle(self) -> None:
+        self._wait_quiet(self._quiet_s)
+        if self._is_mid_binding():
+            self._history.wait(lambda: not self._is_mid_binding(), self._world.timeout_s)
+            self._wait_quiet(self._quiet_s)
+        states = self._states()
+        if self._world.scheduler.is_running and any(map(states.may_be_polled, states.pods)):
+            self._wait_quiet(_POLL_S)
+
+    def _is_mid_binding(self) -> bool:
+        """Return whether a claim is half bound. The next sync finishes that, and would wake the pod."""
+        taken = {each["spec"].get("claimRef", {}).get("uid") for each in self._history.all(kinds.VOLUME)}
+        claims = self._history.all(kinds.CLAIM)
+        return any(objects.uid(each) in taken and objects.phase(each) == "Pending" for each in claims)
 
     def _wait_for_storage(self) -> list[Unsettled]:
-        return self._waits.for_storage(self._storage_state, self._actions.attaches)
+        """Wait for the volume controllers to finish, and return what they have not done in time."""
+        quiet_s = max(self._quiet_s, _ATTACH_S if self._actions.attaches else 0)
+        self._wait_quiet(quiet_s)
+        if any(self._storage_state().unsettled()):
+            self._wait_for(lambda: not any(self._storage_state().unsettled()))
+            self._wait_quiet(quiet_s)
+        return list(self._storage_state().unsettled())
+
+    def _wait_quiet(self, quiet_s: float) -> None:
+        self._world.wait_at_rest(quiet_s, self._timeout_s)
+
+    def _wait_for(self, is_done: Callable[[], bool]) -> None:
+        """Wait for the condition, since on a busy machine a quiet time can end before the scheduler acts.
+
+        Running out of time is no error: a pod can enter PreBind with nothing to show for it.
+        """
+        self._history.wait(is_done, self._timeout_s)
+
+    @property
+    def _timeout_s(self) -> float:
+        return self._world.timeouts.fast_wait_s if self._fast else self._world.timeout_s
+
+    def _states(self) -> PodStates:
+        return PodStates.now(self._history)
+
+    def _latest_states(self) -> PodStates:
+        if not self._fast:
+            for kind in (kinds.POD, kinds.CLAIM):
+                self._history.catch_up(kind, self._world.timeout_s)
+        return self._states()
 
     def _storage_state(self) -> StorageState:
-        return StorageState.now(self._world.history, self._manifests.step_name)
+        return StorageState.now(self._history, self._manifests.step_name)

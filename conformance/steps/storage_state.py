@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from conformance.api import kinds, objects
-from conformance.api.kinds import Object
+from conformance.api.kinds import Kind, Object
 from conformance.api.selectors import matches_labels
 from conformance.history.recorder import Recorder
 
@@ -38,15 +38,11 @@ class StorageState:
 
     @classmethod
     def now(cls, recorder: Recorder, step_name: Callable[[str], str]) -> "StorageState":
-        claims, volumes, classes, nodes = (
-            {objects.name(each): each for each in recorder.all(kind)}
-            for kind in (kinds.CLAIM, kinds.VOLUME, kinds.STORAGE_CLASS, kinds.NODE)
-        )
-        attachments = [
-            each for each in recorder.all(kinds.ATTACHMENT) if objects.name(each).startswith("csi-")
-        ]
+        of_kinds = (kinds.CLAIM, kinds.VOLUME, kinds.STORAGE_CLASS, kinds.ATTACHMENT, kinds.NODE)
+        claims, volumes, classes, attachments, nodes = (by_name(recorder, kind) for kind in of_kinds)
+        of_controller = [each for name, each in attachments.items() if name.startswith("csi-")]
         pods = list(filter(objects.bound_node, recorder.all(kinds.POD)))
-        return cls(claims, volumes, classes, attachments, pods, set(nodes), step_name)
+        return cls(claims, volumes, classes, of_controller, pods, set(nodes), step_name)
 
     def in_words(self) -> dict[str, str]:
         """Return the state of each claim and volume, under a name that is the same in every world."""
@@ -55,10 +51,9 @@ class StorageState:
             bound = objects.bound_volume(claim)
             states[name] = _phase(claim) + (f" with {self._volume_name(bound)}" if bound else "")
         for name, volume in self.volumes.items():
-            nodes = (
-                each["spec"]["nodeName"] for each in self.attachments if objects.attached_volume(each) == name
-            )
-            states[self._volume_name(name)] = ", attached to ".join([_phase(volume), *sorted(nodes)])
+            own = (each for each in self.attachments if objects.attached_volume(each) == name)
+            nodes = sorted(each["spec"]["nodeName"] for each in own)
+            states[self._volume_name(name)] = ", attached to ".join([_phase(volume), *nodes])
         return states
 
     def unsettled(self) -> Iterator[Unsettled]:
@@ -69,14 +64,12 @@ class StorageState:
             volume, node = objects.attached_volume(attachment), attachment["spec"]["nodeName"]
             if volume in self.volumes and node in self.nodes and not self._may_be_used(volume, node):
                 name = self._volume_name(volume)
-                yield Unsettled(
-                    name, "attachment-without-owner", f"{name} stays attached to {node} with no pod"
-                )
+                seen = f"{name} stays attached to {node} with no pod"
+                yield Unsettled(name, "attachment-without-owner", seen)
 
     def _of_claims(self) -> Iterator[Unsettled]:
-        has_default = any(
-            objects.annotations(each).get(objects.DEFAULT_CLASS) == "true" for each in self.classes.values()
-        )
+        annotations = map(objects.annotations, self.classes.values())
+        has_default = any(each.get(objects.DEFAULT_CLASS) == "true" for each in annotations)
         used = {claim for pod in self.pods for claim in objects.claim_names(pod)}
         for name, claim in self.claims.items():
             if objects.is_terminating(claim):
@@ -90,9 +83,8 @@ class StorageState:
                     yield Unsettled(name, "claim-not-bound", seen)
 
     def _of_volumes(self) -> Iterator[Unsettled]:
-        holders = Counter(
-            objects.bound_volume(each) for each in self.claims.values() if objects.phase(each) == "Bound"
-        )
+        bound = (each for each in self.claims.values() if objects.phase(each) == "Bound")
+        holders = Counter(map(objects.bound_volume, bound))
         uids = set(map(objects.uid, self.claims.values()))
         for real_name, volume in self.volumes.items():
             name, phase = self._volume_name(real_name), objects.phase(volume)
@@ -114,23 +106,21 @@ class StorageState:
         else:
             mode = self.classes.get(wanted.get("storageClassName"), {}).get("volumeBindingMode")
             is_for_it = "volumeName" in wanted or mode != "WaitForFirstConsumer"
-        return bool(
+            if "selector" in wanted and "volumeName" not in wanted:
+                is_for_it &= matches_labels(wanted["selector"], objects.labels(volume))
+        must_be_equal = ("storageClassName", "volumeMode", "accessModes")
+        return (
             is_for_it
             and wanted.get("volumeName") in (None, objects.name(volume))
             and not objects.is_terminating(volume)
-            and ("selector" not in wanted or reference or "volumeName" in wanted or _selects(claim, volume))
-            and all(
-                wanted.get(key) == offered.get(key)
-                for key in ("storageClassName", "volumeMode", "accessModes")
-            )
+            and all(wanted.get(key) == offered.get(key) for key in must_be_equal)
             and objects.quantity(offered["capacity"]["storage"])
             >= objects.quantity(wanted["resources"]["requests"]["storage"])
         )
 
     def _may_be_used(self, volume: str, node: str) -> bool:
-        residents = (
-            pod for pod in self.pods if objects.bound_node(pod) == node and not objects.has_ended(pod)
-        )
+        running = (pod for pod in self.pods if not objects.has_ended(pod))
+        residents = (pod for pod in running if objects.bound_node(pod) == node)
         claims = [self.claims.get(name) for pod in residents for name in objects.claim_names(pod)]
         # A claim that was force-deleted or created again may have been bound to the volume before.
         return any(not claim or objects.bound_volume(claim) in (volume, None) for claim in claims)
@@ -142,8 +132,8 @@ class StorageState:
         return "a volume that is gone" if name.startswith("pvc-") else self.step_name(name)
 
 
-def _selects(claim: Object, volume: Object) -> bool:
-    return matches_labels(claim["spec"]["selector"], objects.labels(volume))
+def by_name(recorder: Recorder, kind: Kind) -> dict[str, Object]:
+    return {objects.name(each): each for each in recorder.all(kind)}
 
 
 def _phase(item: Object) -> str:

@@ -75,7 +75,6 @@ def _node_terms(phrase: str) -> Trait:
 
 _AFFINITIES = ("affinity", "anti_affinity", "prefers", "avoids")
 _SPREADS = ("spread", "soft_spread")
-_BLOCK = _flag("as a block device", changes=False)
 
 TRAITS: Mapping[str, Mapping[str, Trait]] = {
     NODE: {
@@ -146,7 +145,7 @@ TRAITS: Mapping[str, Mapping[str, Trait]] = {
     CLAIM: {
         "size": Trait(1, "of {} GiB", SIZES[1:], changes=False),
         "single_pod": _flag("for one pod at a time", changes=False),
-        "block": _BLOCK,
+        "block": _flag("as a block device", changes=False),
         "classless": _flag("naming no class", changes=False),
         "selector": _mode("selecting special volumes by {}", None, *OPERATORS[:-1]),
         "volume": Trait(None, "naming {}", names=VOLUME),
@@ -155,7 +154,7 @@ TRAITS: Mapping[str, Mapping[str, Trait]] = {
     VOLUME: {
         "size": Trait(1, "of {} GiB", SIZES[1:]),
         "single_pod": _flag("for one pod at a time"),
-        "block": _BLOCK,
+        "block": _flag("as a block device", changes=False),
         "special": _flag("labelled special"),
         "zone": Trait(None, "with node affinity to zone {}", (None, *ZONES), changes=False),
         "node_terms": _node_terms("with the node terms {}"),

@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -226,15 +226,11 @@ def _place_of_json_error(file: Path) -> str:
     """Parse the file again line by line, since the parser does not count lines. A pipe cannot be reread."""
     if not file.is_file():
         return str(file)
-    number = 1
-
-    def lines() -> Iterator[bytes]:
-        nonlocal number
+    number, events = 1, ijson.sendable_list()
+    parser = ijson.basic_parse_coro(events, multiple_values=True)
+    with suppress(ijson.JSONError), closing(parser), open_text(file) as stream:
         while line := stream.readline(2**16):
-            yield line.encode()
+            parser.send(line.encode())
+            events.clear()
             number += line.endswith("\n")
-
-    with open_text(file) as stream, suppress(ijson.JSONError):
-        for _ in ijson.basic_parse(ijson.from_iter(lines()), multiple_values=True):
-            pass
     return f"{file}:{number}"

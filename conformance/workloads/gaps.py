@@ -8,8 +8,7 @@ from typing import Literal
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind
 from conformance.workloads.grouping import grouped, pod_terms
-from conformance.workloads.pruning import CONTROLLERS
-from conformance.workloads.reading import RUNTIME_CLASS, Snapshot
+from conformance.workloads.reading import CONTROLLERS, RUNTIME_CLASS, Snapshot
 
 _NODE_DRIVERS = "csi.volume.kubernetes.io/nodeid"
 

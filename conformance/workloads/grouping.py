@@ -10,11 +10,8 @@ import orjson
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
 from conformance.base.data import cluster_data
-from conformance.workloads.pruning import CONTROLLERS
-from conformance.workloads.reading import Snapshot
+from conformance.workloads.reading import CONTROLLERS, Snapshot
 
-_HASH = "pod-template-hash"
-_WAITS = "WaitForFirstConsumer"
 # An object of these kinds counts as part of the workload that owns it.
 _PARTS = (kinds.POD.name, kinds.REPLICA_SET.name, "ReplicationController")
 _DEEPEST_OWNER = 6
@@ -42,10 +39,7 @@ class NextPod(NamedTuple):
     """The running pods that make way for `replacement`: all of a DaemonSet's, or else the newest."""
     replacement: Object | None
     """A pod like the newest running one, with that one's claims."""
-
-    @property
-    def is_daemon_set(self) -> bool:
-        return _is_daemon_set(self.name)
+    is_daemon_set: bool
 
 
 def grouped(snapshot: Snapshot) -> dict[str, GroupedWorkload]:
@@ -70,30 +64,26 @@ def grouped(snapshot: Snapshot) -> dict[str, GroupedWorkload]:
 def workloads_of(snapshot: Snapshot) -> list[NextPod]:
     """Return each workload's next pod. It copies the newest pod, which has been admitted, or a template."""
     claims = {(namespace_of(each), objects.name(each)): each for each in snapshot[kinds.CLAIM.name]}
-    waiting = {
-        objects.name(each)
-        for each in snapshot[kinds.STORAGE_CLASS.name]
-        if each.get("volumeBindingMode") == _WAITS
-    }
+    modes = {objects.name(each): each.get("volumeBindingMode") for each in snapshot[kinds.STORAGE_CLASS.name]}
+    waiting = {name for name, mode in modes.items() if mode == "WaitForFirstConsumer"}
     found: list[NextPod] = []
     for name, workload in grouped(snapshot).items():
         running = list(filter(is_running, workload.pods))
-        if not _is_daemon_set(name):
-            running = running[-1:]
+        is_daemon_set = name.split("/")[1] == kinds.DAEMON_SET.name
         templates = [each for each in workload.templates if each["spec"].get("containers")]
         models: dict[str, tuple[Object, list[Object]]] = {}
         for number, template in enumerate(templates, 1):
             # Nothing says which pod is of which template, so each of several is asked about by itself.
             models[f"{name}#{number}" if len(templates) > 1 else name] = (template, [])
         if workload.pods:
-            models[name] = (workload.pods[-1], running)
+            models[name] = (workload.pods[-1], running if is_daemon_set else running[-1:])
         for other in _other_roles(name, workload.pods):
             models[f"{name}#{objects.name(other)}"] = (other, [other] if is_running(other) else [])
         for own_name, (like, replaced) in models.items():
             stem = f"next-{len(found) + 1}"
             pod, new_claims = _pod_like(own_name, like, stem, claims, waiting)
             replacement = _pod_like(own_name, replaced[-1], stem, claims, set())[0] if replaced else None
-            found.append(NextPod(own_name, pod, new_claims, replaced, replacement))
+            found.append(NextPod(own_name, pod, new_claims, replaced, replacement, is_daemon_set))
     return found
 
 
@@ -131,10 +121,6 @@ def _other_roles(name: str, pods: list[Object]) -> list[Object]:
     return [each for each in {role(pod): pod for pod in pods}.values() if each is not pods[-1]]
 
 
-def _is_daemon_set(name: str) -> bool:
-    return name.split("/")[1] == kinds.DAEMON_SET.name
-
-
 def _created(item: Object) -> str:
     return str(item["metadata"].get("creationTimestamp", ""))
 
@@ -152,11 +138,10 @@ def _topmost(kind: str, item: Object, owners: dict[str, Object]) -> str:
             break
         kind, owner = references[0]["kind"], references[0]["name"]
         if (name := _name(kind, item, owner)) not in owners:
-            suffix = f"-{objects.labels(item).get(_HASH)}"
-            is_of_deployment = kind == kinds.REPLICA_SET.name and owner.endswith(suffix)
-            return (
-                _name(kinds.DEPLOYMENT.name, item, owner.removesuffix(suffix)) if is_of_deployment else name
-            )
+            suffix = f"-{objects.labels(item).get('pod-template-hash')}"
+            if kind == kinds.REPLICA_SET.name and owner.endswith(suffix):
+                return _name(kinds.DEPLOYMENT.name, item, owner.removesuffix(suffix))
+            break
         item = owners[name]
     return name
 
@@ -189,13 +174,11 @@ def _pod_like(
         claim = volume.get("persistentVolumeClaim", {}).get("claimName", "")
         if template and (namespace, f"{objects.name(like)}-{volume['name']}") in claims:
             claim = f"{objects.name(like)}-{volume['name']}"
-        is_its_own = template or (
-            kind == kinds.STATEFUL_SET.name and claim.endswith(f"-{objects.name(like)}")
-        )
+        is_of_stateful_set = kind == kinds.STATEFUL_SET.name and claim.endswith(f"-{objects.name(like)}")
         old = claims.get((namespace, claim))
         # In a class that binds at once, a new claim would wait for a provisioner, so the old claim is used.
         can_be_new = not old or old["spec"].get("storageClassName") in waiting
-        if is_its_own and can_be_new and (model := old or template):
+        if (template or is_of_stateful_set) and can_be_new and (model := old or template):
             claim = f"{stem}-{volume['name']}"
             own = {key: value for key, value in model.get("spec", {}).items() if key != "volumeName"}
             new.append({"metadata": {"name": claim, "namespace": namespace}, "spec": own})

@@ -13,8 +13,7 @@ from conformance.base.errors import UsageError
 from conformance.workloads.documents import read_objects
 from conformance.workloads.gaps import Cause, Gap
 from conformance.workloads.grouping import namespace_of
-from conformance.workloads.pruning import CONTROLLERS, MALFORMED, Pruner, has_containers
-from conformance.workloads.reading import Snapshot
+from conformance.workloads.reading import CONTROLLERS, MALFORMED, Pruner, Snapshot, has_containers
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _NEED_RENDERING = {*_SUFFIXES, ".cue", ".gotmpl", ".jsonnet", ".tgz", ".zip"}
@@ -78,9 +77,11 @@ class UserManifests:
 
     def _read_object(self, file: Path, item: Any) -> None:
         fields = item if isinstance(item, dict) else {}
+        # A chart's values may have a `kind` too, so that alone does not make a Kubernetes object.
+        own = fields.keys() & {"apiVersion", "kind", "metadata", "spec"}
         if file.stem.lower() == "kustomization" or _KUSTOMIZE_GROUP in str(fields.get("apiVersion")):
             self._kustomizations.append((file, {**item}))
-        elif _is_object(fields):
+        elif len(own) >= 3 or own == {"kind", "metadata"}:
             if pruned := self._pruner.pruned(item):
                 self.objects[pruned[0]].append(pruned[1])
                 if pruned[0] == CONTROLLERS and has_containers(item.get("spec"), outside_templates=True):
@@ -116,12 +117,6 @@ class UserManifests:
 
     def _name(self, path: Path) -> str:
         return path.name if path == self._place else path.relative_to(self._place).as_posix()
-
-
-def _is_object(fields: Object) -> bool:
-    """Return whether this looks like a Kubernetes object. A chart's values may have a `kind` too."""
-    own = fields.keys() & {"apiVersion", "kind", "metadata", "spec"}
-    return len(own) >= 3 or own == {"kind", "metadata"}
 
 
 def _may_make_workloads(file: Path) -> bool:

@@ -12,7 +12,7 @@ from conformance.api.kinds import Object
 from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError
 from conformance.workloads.gaps import Gap, gaps_of, unread_workloads
-from conformance.workloads.grouping import GroupedWorkload, grouped, namespace_of
+from conformance.workloads.grouping import grouped, namespace_of
 from conformance.workloads.manifests import UserManifests
 from conformance.workloads.reading import Snapshot, read_snapshot, refusing_malformed
 
@@ -96,53 +96,42 @@ def read_workloads(snapshot: Path | None, manifests: Path | None) -> Workloads:
     return Workloads(from_snapshot, from_manifests)
 
 
-def _trigger_paths() -> dict[str, list[str]]:
-    """Return the fields of each trigger that can be read from a manifest."""
-    triggers = cluster_data("defect-terms")["triggers"]
-    return {name: each["fields"] for name, each in triggers.items() if "fields" in each}
-
-
 def _source(path: Path, found: Snapshot, gaps: Sequence[Gap]) -> WorkloadSource:
+    # Only some triggers can be read from a manifest.
+    terms = cluster_data("defect-terms")["triggers"]
+    paths = {name: each["fields"] for name, each in terms.items() if "fields" in each}
     claims: dict[tuple[str, str], list[Object]] = defaultdict(list)
     for claim in found[kinds.CLAIM.name]:
         claims[namespace_of(claim), objects.name(claim)].append(claim)
-    workloads = tuple(
-        _triggers_of(name, each, [claims[key] for key in _claims_named(each)])
-        for name, each in grouped(found).items()
-        if each.is_readable
-    )
+    workloads = []
+    for name, workload in grouped(found).items():
+        if workload.is_readable:
+            pods = [*workload.templates, *workload.pods]
+            own_claims = [claims[key] for key in _claims_named(pods)]
+            fields = _fields_of(pods, own_claims)
+            triggers = [key for key in paths if any(has_field(fields, each.split()) for each in paths[key])]
+            workloads.append(WorkloadTriggers(name, tuple(triggers), has_missing_claim=not all(own_claims)))
     if not workloads:
         cause = gaps[0].summary if gaps else "Name rendered manifests."
         raise UsageError(f"{path} has no pods and no workloads that can be read. {cause}")
-    return WorkloadSource(workloads, tuple({gap.id: gap for gap in gaps}.values()), tuple(_trigger_paths()))
+    return WorkloadSource(tuple(workloads), tuple({gap.id: gap for gap in gaps}.values()), tuple(paths))
 
 
-def _triggers_of(name: str, workload: GroupedWorkload, claims: list[list[Object]]) -> WorkloadTriggers:
-    """Match the triggers. `claims` has, for each claim that the workload names, the objects of that name."""
-    fields = _fields_of(workload, claims)
-    triggers = [
-        trigger
-        for trigger, paths in _trigger_paths().items()
-        if any(has_field(fields, path.split()) for path in paths)
-    ]
-    return WorkloadTriggers(name, tuple(triggers), has_missing_claim=not all(claims))
-
-
-def _claims_named(workload: GroupedWorkload) -> set[tuple[str, str]]:
+def _claims_named(pods: list[Object]) -> set[tuple[str, str]]:
     return {
         (namespace_of(pod), volume["persistentVolumeClaim"].get("claimName"))
-        for pod in (*workload.templates, *workload.pods)
+        for pod in pods
         for volume in pod["spec"].get("volumes", ())
         if "persistentVolumeClaim" in volume
     }
 
 
-def _fields_of(workload: GroupedWorkload, claims: list[list[Object]]) -> Object:
+def _fields_of(pods: list[Object], claims: list[list[Object]]) -> Object:
     """Return what the triggers' paths lead into. Each field is a list of its values in all of the pods."""
-    specs = [each["spec"] for each in (*workload.templates, *workload.pods)]
     spec: dict[str, list[Any]] = defaultdict(list)
     # The pods of a workload share their equal parts, so each part is looked at once.
-    for (key, _), value in {(key, id(part)): part for each in specs for key, part in each.items()}.items():
+    parts = {(key, id(part)): part for pod in pods for key, part in pod["spec"].items()}
+    for (key, _), value in parts.items():
         spec[key] += value if isinstance(value, list) else [value]
     templates = [each.get("ephemeral", {}).get("volumeClaimTemplate", {}) for each in spec["volumes"]]
     # A StatefulSet's claim template has been made into an ephemeral volume. Only such a one has metadata.

@@ -1,21 +1,32 @@
-"""Reads a snapshot, which is the output of `kubectl get`."""
+"""Reads a snapshot, which is the output of `kubectl get`.
 
+Of each object it keeps only the fields that the scheduler reads, which clusters/snapshot.yaml lists.
+"""
+
+import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+import orjson
 
 from conformance.api import kinds, objects
+from conformance.api.fields import kept
 from conformance.api.kinds import Kind, Object
 from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError
-from conformance.workloads.documents import read_objects
-from conformance.workloads.pruning import CONTROLLERS, MALFORMED, Pruner, group_of, has_containers
+from conformance.workloads.documents import as_json, read_objects
 
 RUNTIME_CLASS = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
 
+CONTROLLERS = "controllers"
+"""Stands for the kind of every object that has pod templates. Each keeps its `kind` and its `templates`."""
 Snapshot = dict[str, list[Object]]
 """Objects by the name of their kind, with all that have pod templates under CONTROLLERS."""
+MALFORMED = (KeyError, TypeError, AttributeError, RecursionError)
+"""The exceptions that an object of the wrong shape causes."""
 
 # Kubernetes supports 5,000 nodes and 150,000 pods.
 _MOST = {kinds.NODE.name: 6_000, kinds.POD.name: 200_000}
@@ -58,3 +69,104 @@ def refusing_malformed(path: Path) -> Iterator[None]:
         raise UsageError(
             f"{path} has a pod or a workload that Kubernetes would not store. Correct it."
         ) from None
+
+
+class Pruner:
+    """Prunes objects. The results share their equal parts, so they must not be changed in place."""
+
+    def __init__(self) -> None:
+        self._data = cluster_data("snapshot")
+        self._parts: dict[bytes, Any] = {}
+
+    def pruned(self, item: Object) -> tuple[str, Object] | None:
+        """Return the object's kind and what is kept of it, or None if it cannot matter to the scheduler.
+
+        An object of an unknown kind is a controller, whose list of templates may be empty.
+        """
+        data, kind, group = self._data, item["kind"], group_of(item)
+        if group in data["without_pods"] or f"{kind}.{group}" in data["without_pods"]:
+            return None
+        # An operator's kinds can have the same names as those of Kubernetes.
+        if group in data["groups"] and kind in data["ignored_kinds"]:
+            return None
+        if group in data["groups"] and kind in data["kinds"]:
+            pruned = {"spec": {}, **kept(item, data["kinds"][kind])}
+            if kind == kinds.POD.name and not pruned["spec"]["containers"]:
+                raise TypeError
+            pruned = {sys.intern(key): self._with_shared_parts(value) for key, value in pruned.items()}
+            return kind, {**pruned, "metadata": self._metadata(item)}
+        if group in data["groups"] and kind not in data["controller_kinds"]:
+            raise KeyError(kind)
+        templates = self._shared(list(self._templates(item)))
+        status = item["status"] if isinstance(item.get("status"), dict) else {}
+        return CONTROLLERS, {
+            "kind": kind,
+            "metadata": self._metadata(item),
+            "templates": templates,
+            "has_pods": bool(templates and (status.get("replicas") or status.get("currentNumberScheduled"))),
+        }
+
+    def _metadata(self, item: Object) -> Object:
+        metadata = kept(item["metadata"], self._data["metadata"])
+        metadata["name"] = str(metadata.get("name") or item["metadata"]["generateName"])
+        return dict(self._with_shared_parts(metadata))
+
+    def _templates(self, value: Any, claims: Any = ()) -> Iterator[Object]:
+        """Yield every pod template below the value, with the claim templates that stand beside it."""
+        parts = self._data["parts"]
+        if isinstance(value, dict):
+            claims = value.get("volumeClaimTemplates", claims)
+        for key, each in _children(value):
+            if _is_pod_template(key, each):
+                own = {
+                    claim.get("metadata", {}).get("name", f"claim-{number}"): claim
+                    for number, claim in enumerate(kept(claims, parts["claim_template"]), 1)
+                }
+                yield {"metadata": {}, **kept(each, parts["pod_template"]), "claims": own}
+            else:
+                yield from self._templates(each, claims)
+
+    def _with_shared_parts(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {sys.intern(str(key)): self._shared(each) for key, each in value.items()}
+        return self._shared(value)
+
+    def _shared(self, value: Any) -> Any:
+        """Return the stored copy of the value. Pods of one workload differ little, so this saves memory."""
+        if isinstance(value, str):
+            return value
+        text = as_json(value)
+        if text not in self._parts:
+            # orjson's bytes keep the whole buffer that they were written into, so the key is a copy.
+            self._parts[bytes(memoryview(text))] = orjson.loads(text)
+        return self._parts[text]
+
+
+def group_of(item: Object) -> str:
+    return str(item.get("apiVersion", "v1")).rpartition("/")[0]
+
+
+def has_containers(value: Any, outside_templates: bool = False) -> bool:
+    """Return whether the value has a list of containers at any depth."""
+    if isinstance(value, dict) and value.get("containers") and isinstance(value["containers"], list):
+        return True
+    return any(
+        has_containers(each, outside_templates)
+        for key, each in _children(value)
+        if not (outside_templates and _is_pod_template(key, each))
+    )
+
+
+def _is_pod_template(key: object, value: Any) -> bool:
+    """Return whether the value is a pod template. That of a patch may have no containers."""
+    if not isinstance(value, dict) or not isinstance(spec := value.get("spec"), dict):
+        return False
+    return isinstance(spec.get("containers"), list) or (
+        key == "template" and not spec.keys().isdisjoint(cluster_data("snapshot")["parts"]["pod"])
+    )
+
+
+def _children(value: Any) -> Iterable[tuple[object, Any]]:
+    if isinstance(value, dict):
+        return value.items()
+    return enumerate(value) if isinstance(value, list) else ()

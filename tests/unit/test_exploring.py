@@ -13,12 +13,11 @@ from conformance.explore.folder import story
 from conformance.explore.generator import cases
 from conformance.explore.question_cases import question_cases
 from conformance.explore.search import Search, SearchStats
-from conformance.explore.shrink import fewest_steps, fewest_traits
+from conformance.explore.triage import fewest_steps, fewest_traits
 from conformance.explore.trial import SearchCase, Trial
 from conformance.steps.asking import differences
-from conformance.steps.effects import Effect, StepResult
 from conformance.steps.model import PROTECTED, Inventory, Step
-from conformance.steps.oracle import Stranded
+from conformance.steps.pod_states import Effect, StepResult, Stranded
 from conformance.steps.traits import SERVES, TRAITS, kind_of
 
 RELEASE = Version.parse("1.34.3")

@@ -4,7 +4,7 @@ import pytest
 
 from conformance.api import objects
 from conformance.steps.model import Step
-from conformance.steps.oracle import PodStates, Stranded, is_miscount, stranded
+from conformance.steps.pod_states import PodStates, Stranded, is_miscount, stranded
 
 REFUSED = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no room"}
 

@@ -14,7 +14,7 @@ from conformance.base.data import cluster_data
 from conformance.workloads.grouping import NextPod, is_running, namespace_of, pod_terms
 from conformance.workloads.reading import RUNTIME_CLASS, Snapshot
 
-LOADED = (
+_LOADED = (
     *(kinds.NAMESPACE, kinds.SERVICE_ACCOUNT, RUNTIME_CLASS, kinds.NODE, kinds.CSI_NODE, kinds.CSI_DRIVER),
     *(kinds.STORAGE_CLASS, kinds.CAPACITY, kinds.VOLUME, kinds.CLAIM, kinds.ATTACHMENT, kinds.POD),
 )
@@ -25,35 +25,32 @@ _REFUSED = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSAB
 
 def to_load(snapshot: Snapshot, workloads: Sequence[NextPod]) -> dict[Kind, list[Object]]:
     """Return the objects to create, with the namespaces, accounts and RuntimeClasses that they need."""
-    items = {kind: list(snapshot[kind.name]) for kind in LOADED}
+    items = {kind: list(snapshot[kind.name]) for kind in _LOADED}
     pods = [*items[kinds.POD], *(each.pod for each in workloads)]
     items[kinds.POD] = list(filter(is_running, items[kinds.POD]))
     for pod in pods:
         # This raises now for a pod of the wrong shape. Keeping the copies would take most of the memory.
         as_created(pod)
     items[kinds.CLAIM] += (claim for each in workloads for claim in each.claims)
-    items[kinds.VOLUME] = list(map(_with_source, items[kinds.VOLUME]))
+    sources = {"csi", *cluster_data("snapshot")["parts"]["disks"]}
+    for index, volume in enumerate(items[kinds.VOLUME]):
+        # Any other source was dropped on reading. The scheduler treats those as it does a host path.
+        if sources.isdisjoint(volume["spec"]):
+            items[kinds.VOLUME][index] = manifests.merged(volume, {"spec": {"hostPath": {"path": "/fake"}}})
     items[kinds.ATTACHMENT] = [each for each in items[kinds.ATTACHMENT] if each["spec"].get("source")]
-    runtimes = {
-        name: {
-            "metadata": {"name": name},
-            "handler": "fake",
-            "overhead": {"podFixed": pod["spec"].get("overhead")},
-        }
-        for pod in sorted(pods, key=lambda each: "overhead" in each["spec"])
-        if (name := pod["spec"].get("runtimeClassName"))
-    }
-    items[RUNTIME_CLASS] = list(
-        (runtimes | {objects.name(each): each for each in items[RUNTIME_CLASS]}).values()
-    )
-    labels: dict[str, dict[str, str]] = {
-        namespace_of(each): {} for each in (*pods, *items[kinds.CLAIM], *items[kinds.CAPACITY])
-    }
+    runtimes: dict[str, Object] = {}
+    for spec in sorted((each["spec"] for each in pods), key=lambda each: "overhead" in each):
+        if name := spec.get("runtimeClassName"):
+            overhead = {"podFixed": spec.get("overhead")}
+            runtimes[name] = {"metadata": {"name": name}, "handler": "fake", "overhead": overhead}
+    runtimes |= {objects.name(each): each for each in items[RUNTIME_CLASS]}
+    items[RUNTIME_CLASS] = list(runtimes.values())
+    namespaced = (*pods, *items[kinds.CLAIM], *items[kinds.CAPACITY])
+    labels: dict[str, Object] = {namespace_of(each): {} for each in namespaced}
     for each in items[kinds.NAMESPACE]:
         # The pods' security contexts were dropped on reading, so Pod Security admission would refuse them.
-        labels[objects.name(each)] = {
-            k: v for k, v in objects.labels(each).items() if not k.startswith("pod-security.")
-        }
+        own = {key: text for key, text in objects.labels(each).items() if not key.startswith("pod-security.")}
+        labels[objects.name(each)] = own
     items[kinds.NAMESPACE] = [{"metadata": {"name": name, "labels": own}} for name, own in labels.items()]
     items[kinds.SERVICE_ACCOUNT] = [{"metadata": {"name": "default", "namespace": name}} for name in labels]
     return items
@@ -65,9 +62,8 @@ def load(client: Client, items: dict[Kind, list[Object]]) -> dict[str, str]:
     with ThreadPoolExecutor(_WRITERS, "load") as writers:
         for kind, own in items.items():
             for at in range(0, len(own), _BATCH):
-                refused.update(
-                    filter(None, writers.map(partial(_create, client, kind), own[at : at + _BATCH]))
-                )
+                results = writers.map(partial(_create, client, kind), own[at : at + _BATCH])
+                refused.update(filter(None, results))
     return refused
 
 
@@ -87,9 +83,8 @@ def as_created(pod: Object) -> Object:
     for term in pod_terms(spec):
         keys = {*(term.get("matchLabelKeys") or ()), *(term.get("mismatchLabelKeys") or ())}
         if keys and (selector := term.get("labelSelector")):
-            selector["matchExpressions"] = [
-                e for e in selector.get("matchExpressions") or () if e["key"] not in keys
-            ]
+            expressions = selector.get("matchExpressions") or ()
+            selector["matchExpressions"] = [each for each in expressions if each["key"] not in keys]
     for volume in spec.get("volumes", ()):
         # The scheduler would refuse an ephemeral volume whose claim has another owner than this copy.
         if volume.pop("ephemeral", None):
@@ -97,23 +92,15 @@ def as_created(pod: Object) -> Object:
     return {**pod, "spec": spec}
 
 
-def _with_source(volume: Object) -> Object:
-    """Give a volume a host path if its source was dropped on reading. The scheduler treats those alike."""
-    has_source = volume["spec"].keys() & {"csi", *cluster_data("snapshot")["parts"]["disks"]}
-    return volume if has_source else manifests.merged(volume, {"spec": {"hostPath": {"path": "/fake"}}})
-
-
 def _create(client: Client, kind: Kind, item: Object) -> tuple[str, str] | None:
     if kind == kinds.POD:
         item = as_created(item)
     metadata = {key: item["metadata"].get(key) for key in ("name", "labels", "annotations")}
     namespace, name = namespace_of(item), objects.name(item)
-    path = kind.path(namespace, name)
+    path, body = kind.path(namespace, name), {**item, "metadata": metadata}
     try:
         # A release drops the fields that it does not know.
-        created = client.request(
-            "POST", kind.path(namespace), {**item, "metadata": metadata}, {"fieldValidation": "Ignore"}
-        )
+        created = client.request("POST", kind.path(namespace), body, {"fieldValidation": "Ignore"})
         if kind == kinds.NODE and created["spec"].get("taints") != item["spec"].get("taints"):
             client.patch(path, {"spec": {"taints": item["spec"].get("taints")}})
         if kind == kinds.VOLUME and objects.phase(item) not in (None, "Bound"):
