@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
@@ -12,8 +13,7 @@ from conformance.steps.storage_state import by_name
 from conformance.steps.traits import CLAIM, CLASS, VOLUME, kind_of
 
 
-@dataclass(frozen=True)
-class Stranded:
+class Stranded(NamedTuple):
     """A pod that a restart of the scheduler places, although nothing else has changed."""
 
     pod: str
@@ -123,8 +123,7 @@ def is_miscount(pod: Stranded, steps: Iterable[Step]) -> bool:
     return "max volume count" in pod.refusal and bool(deleted & {CLAIM, VOLUME, CLASS})
 
 
-@dataclass(frozen=True)
-class Effect:
+class Effect(NamedTuple):
     pod: str
     role: str
     """The pod's role before the step."""
