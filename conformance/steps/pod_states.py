@@ -13,17 +13,6 @@ from conformance.steps.storage_state import by_name
 from conformance.steps.traits import CLAIM, CLASS, VOLUME, kind_of
 
 
-class Stranded(NamedTuple):
-    """A pod that a restart of the scheduler places, although nothing else has changed."""
-
-    pod: str
-    refusal: str
-    """The last message of the old scheduler about the pod."""
-    progress: str
-    """What the new scheduler did, in words that follow "it was"."""
-    preempted: bool
-
-
 @dataclass(frozen=True)
 class PodStates:
     """The pods and claims at one moment, by name."""
@@ -87,6 +76,17 @@ class PodStates:
             if objects.unscheduled_reason(pod) == "Unschedulable"
             and not (objects.bound_node(pod) or objects.is_terminating(pod) or holders - {name})
         ]
+
+
+class Stranded(NamedTuple):
+    """A pod that a restart of the scheduler places, although nothing else has changed."""
+
+    pod: str
+    refusal: str
+    """The last message of the old scheduler about the pod."""
+    progress: str
+    """What the new scheduler did, in words that follow "it was"."""
+    preempted: bool
 
 
 def stranded(before: PodStates, after: PodStates) -> Iterator[Stranded]:
