@@ -13,7 +13,7 @@ from conformance.base.options import options_of
 from conformance.cli.common import OutCommand, options_named, plain_errors, with_options
 from conformance.explore import command
 from conformance.explore.options import ExploreOptions
-from conformance.explore.snapshot.command import ask_about
+from conformance.explore.snapshot import ask_about
 from conformance.output.folder import named_folder, taken
 from conformance.output.layouts import SEARCH
 from conformance.plugin.settings_file import with_settings
