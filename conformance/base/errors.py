@@ -3,12 +3,21 @@
 import difflib
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
 # What a parser expected is its own text. Any other quotation is the file's.
 _QUOTATION = re.compile(r"""(, but \w+)?(?<![Ee]xpected)(?<! or):? [(b]?['"].*""", re.DOTALL)
+
+
+class PodSign(StrEnum):
+    """The state of a pod that shows a failure. An exported script looks for it."""
+
+    STUCK = "stuck"
+    NOMINATED = "nominated"
+    BOUND = "bound"
+    SCHEDULER_ERROR = "scheduler-error"
 
 
 @dataclass(frozen=True)
@@ -21,19 +30,24 @@ class Failure:
     """The last changes and events of the object, which differ from run to run."""
     invariant: str = ""
     """The name of the invariant that was broken, if any."""
+    pod: str = ""
+    sign: PodSign | None = None
+    """If the failure is about where a pod goes, these are that pod's name and its wrong state."""
 
     def rewritten(self, rewrite: Callable[[str], str]) -> "Failure":
-        return Failure(rewrite(self.message), rewrite(self.trail), self.invariant)
+        return replace(self, message=rewrite(self.message), trail=rewrite(self.trail), pod=rewrite(self.pod))
 
     def __str__(self) -> str:
         return f"{self.message}\n{self.trail}" if self.trail else self.message
 
 
 class Details(NamedTuple):
-    """What follows the first sentence of a failure: more of its message, and its trail."""
+    """What follows a failure's first sentence: more of its message, and the other fields of `Failure`."""
 
     facts: str
-    trail: str
+    trail: str = ""
+    pod: str = ""
+    sign: PodSign | None = None
 
 
 class ExpectationFailed(AssertionError):
@@ -54,8 +68,8 @@ class Stalled(ExpectationFailed):
 def failure(
     expected: str, seen: str, details: str | Details = "", kind: type[ExpectationFailed] = ExpectationFailed
 ) -> ExpectationFailed:
-    facts, trail = details if isinstance(details, Details) else (details, "")
-    found = Failure(f"Expected {expected}, but {seen}.\n{facts}".strip(), trail)
+    facts, trail, pod, sign = details if isinstance(details, Details) else Details(details)
+    found = Failure(f"Expected {expected}, but {seen}.\n{facts}".strip(), trail, pod=pod, sign=sign)
     return kind(str(found), [found])
 
 

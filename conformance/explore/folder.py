@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from conformance.base.errors import Failure, SetupError
+from conformance.base.errors import Failure, PodSign, SetupError
 from conformance.base.text import printable
 from conformance.explore.findings import Findings, StoredFinding
 from conformance.explore.options import DIFFERS, ORACLES, STALE, STRANDED, UNSETTLED
@@ -89,6 +89,8 @@ class Folder:
         }
         race = f"It showed in {finding.shown} of {finding.replays} replays."
         failure = Failure(printable(symptom.seen), race, symptom.subject if symptom.kind == INVARIANT else "")
+        if symptom.kind == STRANDED:
+            failure = replace(failure, pod=symptom.subject, sign=PodSign.STUCK)
         case = CaseResult(finding.id, outcome=Outcome.FAILED, meaning=symptom.summary, failures=[failure])
         files = {
             REPLAY: Replay.model_validate({**found, **self.origin}).as_text(),

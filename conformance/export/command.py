@@ -43,7 +43,7 @@ def export(folder: Path, out: Path) -> None:
         record = Record(list(map(redaction.entry, history)), is_finding)
         sign = sign_of(case.failures[0], record)
         script = KubectlScript(record, sign)
-        title, expected = f"This does not hold: {case.meaning}", case.meaning
+        title, expected = f"This check fails: {case.meaning}", case.meaning
         if is_finding:
             title, expected = case.meaning, "A pod that fits is scheduled, and nothing crashes."
         elif case.defect:

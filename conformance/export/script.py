@@ -11,28 +11,18 @@ import yaml
 
 from conformance.api import kinds
 from conformance.api.kinds import Object
-from conformance.base.errors import Failure
+from conformance.base.errors import Failure, PodSign
 from conformance.configuration.profiles import DEFAULT_SCHEDULER
 from conformance.export.record import GONE, NotExportable, Record, Ref
 from conformance.history.format import Entry
 
-# Like `fails:` patterns, these match a scenario's own assertion. Each row also has the states of the pod
-# that show such a failure, and whether the state has to last.
-_SIGNS = (
-    (
-        r"it stalled|stuck for good|it was refused|it chose no node|Only after a scheduler restart",
-        r"Unschedulable.*",
-        True,
-    ),
-    (
-        r"Expected the nomination of .*, but it was \S+\.$|to preempt on .*, but it chose node-",
-        r".*nominated to.*",
-        False,
-    ),
-    (r"but it was bound|never to be bound", r"bound to .*", False),
-    (r"but .*reported SchedulerError", r"SchedulerError.*", False),
-    (r"but the scheduler said", r"(Unschedulable|SchedulerError).*", True),
-)
+_STATES = {
+    PodSign.STUCK: r"(Unschedulable|SchedulerError).*",
+    PodSign.NOMINATED: r".*nominated to.*",
+    PodSign.BOUND: r"bound to .*",
+    PodSign.SCHEDULER_ERROR: r"SchedulerError.*",
+}
+"""The states that show each sign, as `state` in reproduce.sh prints them."""
 _FRAME = Path(__file__).with_name("reproduce.sh")
 _PATH = re.compile(
     r"/(?:api|apis/(?P<group>[^/]+))/[^/]+(?:/namespaces/(?P<namespace>[^/]+))?"
@@ -62,14 +52,10 @@ def sign_of(failure: Failure, record: Record) -> Sign:
         return Sign(untried[-1].ref, untried[-1].state, untried[-1].version, has_to_last=True)
     if failure.invariant:
         raise NotExportable("an invariant is about the order of changes, and not about one state.")
-    headline = failure.message.partition("\n")[0]
-    refs = {each.ref.name: each.ref for each in pods}
-    ref = next((refs[word] for word in re.findall(r"[\w-]+", headline) if word in refs), None)
-    own = [each for each in pods if each.ref == ref]
-    for pattern, states, has_to_last in _SIGNS:
-        seen = [each for each in (own[-1:] if has_to_last else own) if re.fullmatch(states, each.state)]
-        if seen and re.search(pattern, headline):
-            return Sign(seen[0].ref, seen[0].state, seen[0].version, has_to_last)
+    own, has_to_last = [each for each in pods if each.ref.name == failure.pod], failure.sign == PodSign.STUCK
+    for each in own[-1:] if has_to_last else own:
+        if failure.sign and re.fullmatch(_STATES[failure.sign], each.state):
+            return Sign(each.ref, each.state, each.version, has_to_last)
     raise NotExportable("its failure is not about where a pod goes.")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from conformance.api import kinds, objects
-from conformance.base.errors import SetupError, failure
+from conformance.base.errors import Details, PodSign, SetupError, failure
 from conformance.steps import model, pod_states
 from conformance.steps import traits as table
 from conformance.steps.actions import Actions
@@ -157,7 +157,11 @@ class StepRunner:
         with self._world.expectation("no pod to be stranded"):
             if each := next(iter(self.stranded()), None):
                 seen = f"it stalled: only after a scheduler restart was it {each.progress}"
-                raise failure(f"{each.pod} to be woken", seen, f"The scheduler had said: {each.refusal}")
+                raise failure(
+                    f"{each.pod} to be woken",
+                    seen,
+                    Details(f"The scheduler had said: {each.refusal}", pod=each.pod, sign=PodSign.STUCK),
+                )
 
     def expect_nothing_stale(self) -> None:
         with self._world.expectation("the scheduler to answer as a new one does"):

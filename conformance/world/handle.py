@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
-from conformance.base.errors import Details, SetupError, failure
+from conformance.base.errors import Details, PodSign, SetupError, failure
 from conformance.base.noting_map import NotingMap
 from conformance.base.text import count_of
 from conformance.history import narrative
@@ -109,7 +109,8 @@ class Handle:
             if state := find():
                 seen = f"it was {narrative.state_of(self.kind.name, state)}"
                 is_own = getattr(holds, "__module__", "").partition(".")[0] != "conformance"
-                raise failure(expected, seen, self._details(_fields_read(holds, state) if is_own else ""))
+                facts = _fields_read(holds, state) if is_own else ""
+                raise failure(expected, seen, self._details(facts, self._sign_in(state)))
 
     def patch(self, changes: Mapping[str, object]) -> None:
         """Apply a JSON merge patch. Its `status` goes to that subresource."""
@@ -165,8 +166,11 @@ class Handle:
             matching = ((i, each) for i, each in self._ahead() if not each.gone and holds(each.object))
             return next(matching, None)
 
+        def details() -> Details:
+            return self._details(preface(), self._sign_in(self._trail[-1].object) if self._trail else None)
+
         self._cursor, snapshot = self._context.wait(
-            f"{self._title} {expected}", find, self._seen, lambda: self._details(preface()), hopeless
+            f"{self._title} {expected}", find, self._seen, details, hopeless
         )
         return snapshot
 
@@ -183,22 +187,31 @@ class Handle:
         )
         return str(read(found.object))
 
-    def _expect(self, holds: object, expected: str, seen: str, *, excusable: bool = True) -> None:
+    def _expect(
+        self, holds: object, expected: str, seen: str, *, excusable: bool = True, sign: PodSign | None = None
+    ) -> None:
         """Fail with this object's details unless `holds` is true. `excusable` is as in `unless_disturbed`."""
         excuse = self._context.unless_disturbed() if excusable else nullcontext()
         with excuse, self._context.expectation(expected):
             if not holds:
-                raise failure(expected, seen, self._details())
+                raise failure(expected, seen, self._details(sign=sign))
 
-    def _expect_values(self, what: str, taken: Iterable[str | None], wanted: list[str | None]) -> None:
-        """Expect that a field has had exactly the `wanted` values in turn, after starting out empty."""
+    def _expect_values(
+        self, what: str, taken: Iterable[str | None], wanted: list[str | None], sign: PodSign | None = None
+    ) -> None:
+        """Expect that a field has had exactly the `wanted` values in turn, after starting out empty.
+
+        `sign` shows the failure only if the field has had a single value.
+        """
 
         def spelled(values: list[str | None]) -> str:
             return ", then ".join(value or "cleared" for value in values) or "never set"
 
         expected = f"the {what} of {self._title} to have been {spelled(wanted)}"
         values = [value for value, _ in groupby([None, *taken])][1:]
-        self._expect(values == wanted, expected, f"it was {spelled(values)}")
+        self._expect(
+            values == wanted, expected, f"it was {spelled(values)}", sign=sign if len(values) == 1 else None
+        )
 
     def _state(self, snapshot: Snapshot) -> str:
         return narrative.state_of(self.kind.name, snapshot.object, snapshot.gone)
@@ -214,14 +227,18 @@ class Handle:
         events = (event for event in self._events() if event.get("reason") == reason)
         return sum((event.get("series") or event).get("count") or 1 for event in events)
 
-    def _details(self, facts: str = "") -> Details:
+    def _sign_in(self, state: Object) -> PodSign | None:
+        """Return what this unexpected state shows about where a pod goes. Only `Pod` returns anything."""
+        return None
+
+    def _details(self, facts: str = "", sign: PodSign | None = None) -> Details:
         runs = groupby(list(self._trail), self._state)
         changes = [f"  {next(run).t:7.3f}s  {state}" for state, run in runs]
         events = [f"  {narrative.event_line(event)}" for event in self._events()]
         lines = [f"Last changes of {self._title}:", *changes[-_MOST_DETAILS:]]
         if events:
             lines += ["Its last events:", *events[-_MOST_DETAILS:]]
-        return Details(facts, "\n".join(lines))
+        return Details(facts, "\n".join(lines), self.name if sign else "", sign)
 
 
 @cache

@@ -13,7 +13,7 @@ from conformance.api import kinds, objects
 from conformance.api.client import ApiError
 from conformance.api.kinds import Object
 from conformance.api.manifests import merged, timestamp
-from conformance.base.errors import Stalled, failure
+from conformance.base.errors import PodSign, Stalled, failure
 from conformance.history import format as entries
 from conformance.providers.abilities import Ability
 from conformance.world import stalls
@@ -79,7 +79,7 @@ class Pod(Handle):
         with self._context.unless_disturbed():
             if not objects.bound_node(verdict.object):
                 seen = f"it was refused: {_said(verdict.object)}"
-                raise failure(f"{self._title} {expected}", seen, self._details())
+                raise failure(f"{self._title} {expected}", seen, self._details(sign=PodSign.STUCK))
         return self.wait_bound(node)
 
     def wait_attempted(self) -> None:
@@ -98,11 +98,11 @@ class Pod(Handle):
         with self._context.expectation(expected):
             seen = stalls.lack_of_progress(self._context, self._is_settled, self._seen)
             if seen and not self._is_settled():
-                raise failure(expected, seen, self._details())
+                raise failure(expected, seen, self._details(sign=PodSign.STUCK))
             # The pod counts as stalled only if the restart got it bound to the expected node.
             landed = self.wait_bound(node)
             if seen:
-                raise failure(expected, seen, self._details(), Stalled)
+                raise failure(expected, seen, self._details(sign=PodSign.STUCK), Stalled)
         return landed
 
     def wait_running(self) -> None:
@@ -137,7 +137,9 @@ class Pod(Handle):
         nominated = self.wait_refused().nominated
         expected = f"{self._title} to preempt on {node}"
         seen = f"it chose {nominated}" if nominated else f"it chose no node: {self.scheduler_said}"
-        self._expect(nominated == str(node), expected, seen)
+        self._expect(
+            nominated == str(node), expected, seen, sign=PodSign.NOMINATED if nominated else PodSign.STUCK
+        )
 
         def evicted() -> str:
             return " and ".join(each.name for each in (*victims, *spared) if each._is_leaving()) or "nobody"
@@ -203,7 +205,8 @@ class Pod(Handle):
             for pod in past
             if pod is binding or objects.nominated_node(pod) or not objects.bound_node(pod)
         ]
-        self._expect_values("nomination", map(objects.nominated_node, counted), list(map(name_of, nodes)))
+        taken = map(objects.nominated_node, counted)
+        self._expect_values("nomination", taken, list(map(name_of, nodes)), PodSign.NOMINATED)
 
     def expect_nomination_refused(self, node: NodeOrName) -> None:
         expected = f"the API server to refuse to nominate {self._title} to {node}"
@@ -320,6 +323,11 @@ class Pod(Handle):
                 return error.message
             raise
         return None
+
+    def _sign_in(self, state: Object) -> PodSign | None:
+        if objects.bound_node(state):
+            return PodSign.BOUND
+        return PodSign.SCHEDULER_ERROR if objects.unscheduled_reason(state) == "SchedulerError" else None
 
     def _has_gone(self) -> bool:
         return any(each.gone for each in self._trail[self._first :])

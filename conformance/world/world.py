@@ -13,7 +13,7 @@ from pathlib import Path
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Kind, Object
 from conformance.base.children import RunningProgram
-from conformance.base.errors import SetupError, failure
+from conformance.base.errors import Details, PodSign, SetupError, failure
 from conformance.base.polling import poll
 from conformance.base.usage import Usage
 from conformance.providers.credentials import LOOPBACK
@@ -24,6 +24,7 @@ from conformance.world.claim import Claim
 from conformance.world.context import Context, truth_of
 from conformance.world.handle import Handle, Namespace
 from conformance.world.node import Node
+from conformance.world.pod import Pod
 from conformance.world.storage import AttachableStorage, ScriptedStorage, Storage
 
 _SENTINEL = "conformance.test/sentinel"
@@ -63,10 +64,17 @@ class World(WorldBuilder):
         finally:
             self._scope.extra_s -= extra_s
 
-    def expect(self, holds: bool, expected: str, seen: str, details: str = "") -> None:
+    def expect(
+        self, holds: bool, expected: str, seen: str, details: str = "", about: Pod | None = None
+    ) -> None:
+        """Fail unless `holds` is true. `about` names a pod whose placement is wrong, for `export`."""
         with self.unless_disturbed(), self.expectation(expected):
-            if not truth_of(holds, expected):
+            if truth_of(holds, expected):
+                return
+            if not about:
                 raise failure(expected, seen, details)
+            sign = PodSign.BOUND if about.is_bound else PodSign.STUCK
+            raise failure(expected, seen, Details(details, pod=about.name, sign=sign))
 
     def wait_until(
         self,

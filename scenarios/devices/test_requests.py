@@ -115,7 +115,9 @@ def test_all_devices_of_one_node(world: World, pool: str) -> None:
     pod = world.pod(device_claims=[claim], rules=[prefers(other)])
 
     pod.wait_attempted()
-    world.expect(pod.is_bound, f"{pod} to be bound at once", f"the scheduler said: {pod.scheduler_said}")
+    world.expect(
+        pod.is_bound, f"{pod} to be bound at once", f"the scheduler said: {pod.scheduler_said}", about=pod
+    )
     pod.wait_bound(node)
     claim.wait_allocated("device-1", "device-2")
 

@@ -93,7 +93,7 @@ def test_pod_names_its_node(world: World, rule: str) -> None:
     pod = world.pod(rules=[BY_NAME[rule](wrong, right), prefers(wrong)])
 
     pod.wait_attempted()
-    world.expect(pod.is_bound, f"{pod} to be bound", f"the scheduler said: {pod.scheduler_said}")
+    world.expect(pod.is_bound, f"{pod} to be bound", f"the scheduler said: {pod.scheduler_said}", about=pod)
     pod.wait_bound(right)
 
 
@@ -124,7 +124,9 @@ def test_no_node_can_match(world: World, rule: str) -> None:
     pod = world.pod(rules=[NOWHERE[rule](node)])
 
     pod.wait_attempted()
-    world.expect(pod.is_refused, f"{pod} to be refused", f"the scheduler said: {pod.scheduler_said}")
+    world.expect(
+        pod.is_refused, f"{pod} to be refused", f"the scheduler said: {pod.scheduler_said}", about=pod
+    )
     world.pod("plain").wait_accepted(node)
 
 

@@ -34,7 +34,9 @@ def test_claim_is_restored_after_the_pod(world: World, refused_by: str) -> None:
     volumes = [{"name": "scratch"}, {"name": "data", "persistentVolumeClaim": {"claimName": "late"}}]
     pod = world.pod(spec={"volumes": volumes})
     pod.wait_attempted()
-    world.expect(pod.is_refused, f"{pod} to be refused", f"the scheduler said: {pod.scheduler_said}")
+    world.expect(
+        pod.is_refused, f"{pod} to be refused", f"the scheduler said: {pod.scheduler_said}", about=pod
+    )
 
     # As from a backup: it is bound from the start, so its creation is the only change that counts.
     storage.claim(name="late", metadata=BOUND, spec={"volumeName": volume.name})

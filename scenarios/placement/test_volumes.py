@@ -47,7 +47,9 @@ def test_hostname_label_need_not_be_the_node_name(world: World) -> None:
     pod = world.pod(claims=[claim])
 
     pod.wait_attempted()
-    world.expect(pod.is_bound, f"{pod} to be bound to {node}", f"the scheduler said: {pod.scheduler_said}")
+    world.expect(
+        pod.is_bound, f"{pod} to be bound to {node}", f"the scheduler said: {pod.scheduler_said}", about=pod
+    )
     world.pod(claims=[by_name]).wait_refused()
 
 

@@ -4,6 +4,7 @@ import random
 import pytest
 from click.testing import CliRunner
 
+from conformance.base.errors import Failure
 from conformance.cli import main
 from conformance.results.model import CaseResult, Report
 from conformance.results.repeats import folded
@@ -77,7 +78,10 @@ def test_a_failure_that_has_changed_is_not_judged(compare, before, after):
 
 
 def test_a_race_that_has_become_the_rule_is_a_regression(compare):
-    rarely, always = ([folded([case("failed")] * count + [case()] * (9 - count))] for count in (1, 9))
+    rarely, always = (
+        [folded([case("failed", failures=[Failure("It rains.")])] * count + [case()] * (9 - count))]
+        for count in (1, 9)
+    )
 
     assert (compare(rarely, always).exit_code, compare(always, rarely).exit_code) == (1, 0)
 

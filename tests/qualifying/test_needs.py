@@ -14,7 +14,6 @@ from conformance.base.gates import format_gates, gate_name
 from conformance.base.versions import Version
 from conformance.binaries.programs import broken_dependency, gate_refusal
 from conformance.binaries.resolve import resolve
-from conformance.compare.races import Tally, is_worse
 from conformance.plugin.config import RunConfig
 from conformance.plugin.defect_needs import with_needs
 from conformance.results.defects_file import read_defects
