@@ -38,5 +38,5 @@ def _differs(off: CaseResult, on: CaseResult) -> bool:
     """A listed race shows on either side by chance, so it counts only if its defect needs the gate."""
     change = change_of(off, on)
     if change == Change.LISTED_RACE:
-        return bool(on.flip and on.defect and gate_name(on.flip["gate"]) in on.defect.get("gates", []))
+        return bool(on.flip and on.defect and gate_name(on.flip["gate"]) in on.defect.gates)
     return change not in (Change.SAME, Change.STILL_RED) and not {off.outcome, on.outcome} <= GREEN

@@ -70,4 +70,4 @@ def _read_case(folder: Path, is_finding: bool) -> CaseResult:
 def _title_and_expected(case: CaseResult, is_finding: bool) -> tuple[str, str]:
     if is_finding:
         return case.meaning, "A pod that fits is scheduled, and nothing crashes."
-    return case.defect["summary"] if case.defect else f"This does not hold: {case.meaning}", case.meaning
+    return case.defect.summary if case.defect else f"This does not hold: {case.meaning}", case.meaning

@@ -11,12 +11,13 @@ from pathlib import Path
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.text import count_of
 from conformance.output.bundle import MARKER, bundle_name
+from conformance.output.combining import without_false_fixes
 from conformance.output.differing_options import differing_options, shared_options
 from conformance.output.layouts import ALLURE_RESULTS
 from conformance.output.own_files import LIST, list_as_own
 from conformance.output.reports import begin_run, write_report
-from conformance.results.defects import without_false_fixes
-from conformance.results.model import UNFINISHED, CaseResult, Disturbed, Report
+from conformance.render.reasons import UNFINISHED
+from conformance.results.model import CaseResult, Disturbed, Report
 from conformance.results.reading import read_report, report_file
 
 

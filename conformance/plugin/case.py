@@ -23,7 +23,8 @@ from conformance.providers.abilities import Ability
 from conformance.providers.options import ClusterOptions
 from conformance.providers.spec import ClusterSpec
 from conformance.relay.points import Point
-from conformance.results.model import UNFINISHED, CaseResult, Flip
+from conformance.render.reasons import UNFINISHED
+from conformance.results.model import CaseResult, Flip
 
 UNKNOWN_VERSION = "unknown"
 """The version in a report if the programs could not be obtained and the user named no version."""

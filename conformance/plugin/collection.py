@@ -23,9 +23,9 @@ from conformance.providers.abilities import Ability
 from conformance.providers.provider import Provider, provider_for
 from conformance.providers.spec import ClusterSpec
 from conformance.render.output import warn
-from conformance.results.defect_notes import DefectNote, note_on
+from conformance.render.reasons import note_on
 from conformance.results.defects import UNREPORTED, Defect
-from conformance.results.model import CaseResult, Report, ShardOf
+from conformance.results.model import CaseResult, DefectNote, Report, ShardOf
 
 _VERSION_PARAMETER = "kube_version"
 _ROW_PARAMETER = "row"

@@ -228,7 +228,7 @@ def _result_of(plan: Plan, judged: Ending, session: WorldSession | None) -> Case
         is_unfinished=False,
     )
     if defect and outcome == Outcome.KNOWN_DEFECT:
-        result.defect = plan.note_on(defect).in_brief()
+        result.defect = plan.note_on(defect)
     if session and session.disturbance and session.disturbance.told:
         result.fault = session.disturbance.told
         result.reason = with_fault(result.reason, result.fault, session.disturbance.excused)

@@ -11,6 +11,7 @@ import pytest
 
 from conformance.base.errors import Failure, SetupError
 from conformance.base.text import printable
+from conformance.output.combining import folded, without_false_fixes
 from conformance.output.folder import locked, plain_write_errors
 from conformance.output.own_files import remove_own_files
 from conformance.output.reports import begin_run, write_report
@@ -19,9 +20,7 @@ from conformance.plugin.config import RunConfig
 from conformance.plugin.execution import RESULT_ATTRIBUTE, Listener
 from conformance.plugin.pytest_options import usage_errors_for_pytest
 from conformance.relay.points import Site
-from conformance.results.defects import without_false_fixes
 from conformance.results.model import RED, UNJUDGED, CaseResult, ExitCode, Outcome, Report
-from conformance.results.repeats import folded
 
 _PYTEST_VERDICTS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 

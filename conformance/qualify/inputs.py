@@ -8,7 +8,7 @@ from conformance.plugin.config import RunConfig
 from conformance.plugin.defect_needs import with_needs
 from conformance.qualify.accepted import read_accepted
 from conformance.qualify.options import QualifyOptions
-from conformance.results.defect_notes import can_be_met, note_on
+from conformance.render.reasons import note_on
 from conformance.results.defects import Defect
 from conformance.results.defects_file import read_with_the_suites
 from conformance.runner import driver
@@ -61,10 +61,11 @@ def _listing(entries: Sequence[Defect], side: Side) -> Listing | None:
     affecting = [each for each in entries if each.affects(side.version)]
     if not affecting:
         return None
+    notes = [note_on(each, side.version, side.provider) for each in affecting]
     return Listing(
-        note_on(affecting[0], side.version, side.provider),
+        notes[0],
         affecting[0].earlier_id,
         affecting[0].triggers,
         is_race=any(each.intermittent for each in affecting),
-        can_be_met=any(can_be_met(each, side.provider) for each in affecting),
+        can_be_met=any(not note.features_off for note in notes),
     )

@@ -9,8 +9,7 @@ from conformance.base.errors import UsageError
 from conformance.base.etcd import reports_progress
 from conformance.base.text import count_of
 from conformance.base.versions import Version
-from conformance.results.defect_notes import rank_of
-from conformance.results.model import CaseResult, ExitCode, KnownAs, Outcome, Report
+from conformance.results.model import CaseResult, DefectNote, ExitCode, Outcome, Report
 
 SETTINGS_TITLES = {
     "taken": "Your settings that applied",
@@ -107,18 +106,13 @@ def good_news(report: Report) -> str:
     return news
 
 
-def by_defect(report: Report) -> list[tuple[KnownAs, list[CaseResult]]]:
+def by_defect(report: Report) -> list[tuple[DefectNote, list[CaseResult]]]:
     """Group cases by known defect: the worst first, and those that need a disabled feature last."""
-    groups: dict[tuple[str, str], tuple[KnownAs, list[CaseResult]]] = {}
+    groups: dict[tuple[str, str], tuple[DefectNote, list[CaseResult]]] = {}
     for case in sorted(report.scenarios, key=lambda case: (case.id, case.version)):
         if case.outcome == Outcome.KNOWN_DEFECT and case.defect:
-            groups.setdefault((case.defect["id"], case.version), (case.defect, []))[1].append(case)
-    return sorted(groups.values(), key=lambda each: (bool(needs_off(each[0])), rank_of(each[0]["severity"])))
-
-
-def needs_off(defect: KnownAs) -> list[str]:
-    """Return the gates and controllers that the defect needs, and that are off for this user."""
-    return [*defect["gates_off"], *defect.get("controllers_off", [])]
+            groups.setdefault((case.defect.id, case.version), (case.defect, []))[1].append(case)
+    return sorted(groups.values(), key=lambda each: (bool(each[0].features_off), each[0].rank))
 
 
 def to_do(report: Report) -> Iterator[str]:

@@ -209,7 +209,8 @@ def _of_defect(finding: DefectFinding, verdict: Verdict) -> Item:
         sentences.append("Manifests do not show which workloads it affects.")
     elif len(verdict.workloads):
         sentences.append(f"None of your workloads has that trigger ({len(verdict.workloads)} were read).")
-    facts = {name: value for name, value in asdict(note).items() if name not in ("id", "summary", "upstream")}
+    in_item = ("id", "summary", "upstream", "advice")
+    facts = {name: value for name, value in asdict(note).items() if name not in in_item}
     facts |= {"shown": bool(finding.shown_by), "workloads": affected}
     command = finding.shown_by.rerun if finding.shown_by else ""
     return Item(

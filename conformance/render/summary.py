@@ -80,9 +80,9 @@ def _passed_both_ways(report: Report) -> list[str]:
 def _defects(report: Report) -> list[str]:
     rows = [
         [
-            _cell(defect["severity"]),
-            _cell(defect["summary"], [defect["upstream"]]),
-            escaped(defect["advice"]),
+            _cell(defect.severity),
+            _cell(defect.summary, [defect.upstream]),
+            escaped(defect.advice),
             f"{code(case.id)} on {code(case.version)}" + (f" and {len(others)} more" if others else ""),
         ]
         for defect, (case, *others) in advice.by_defect(report)

@@ -141,8 +141,8 @@ class Terminal:
             "\n", _styled(Outcome.KNOWN_DEFECT), f" in {count_of(report.counts['known-defect'])}{worst}:"
         )
         for defect, (case, *_) in defects[:_MOST_DEFECTS]:
-            off = advice.needs_off(defect)
-            mark = f"needs {off[0]}, which is off" if off else defect["severity"]
+            off = defect.features_off
+            mark = f"needs {off[0]}, which is off" if off else defect.severity
             self.say(f"  {self._name(case)} ({mark}): ", (case.headline, "dim"))
 
     def _fixed(self, cases: list[CaseResult]) -> None:

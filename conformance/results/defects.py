@@ -1,17 +1,16 @@
 """Known defects, and the outcome that they give a case."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from conformance.base.components import ETCD, KUBE_COMPONENTS
 from conformance.base.errors import Failure
-from conformance.base.gates import Gates, format_gates
+from conformance.base.gates import Gates
 from conformance.base.versions import Version
 from conformance.history.invariants import INVARIANTS
-from conformance.results.model import CaseResult, Outcome
+from conformance.results.model import Outcome
 
 UNREPORTED = "unreported"
 
@@ -40,12 +39,12 @@ class Defect:
     """An id, with or without parameters, or a pattern as for --only."""
     affected: tuple[ReleaseRange, ...]
     upstream: str
-    fails: tuple[str, ...]
-    """How each expected failure begins; * stands for any text."""
-    intermittent: bool
     summary: str
     place: str
     """The file and line that list it."""
+    fails: tuple[str, ...] = ()
+    """How each expected failure begins; * stands for any text."""
+    intermittent: bool = False
     of_autoscaler: bool = False
     """Whether `affected` lists releases of the autoscaler instead of Kubernetes."""
     found_as: tuple[str, ...] = ()
@@ -80,10 +79,11 @@ class Defect:
     def explains(self, text: str, invariant: str = "") -> bool:
         """Return whether a pattern matches the failure. For an invariant, it must also name or quote that."""
         # Users copy whole messages into patterns, including how long a wait happened to take.
-        patterns = (re.sub(r"\bafter [0-9.]+ s\b", "after * s", pattern) for pattern in self.fails)
-        patterns = (each for pattern in patterns for each in (pattern, _in_todays_words(pattern)))
+        patterns = [re.sub(r"\bafter [0-9.]+ s\b", "after * s", pattern) for pattern in self.fails]
+        # A pattern may quote a failure as an earlier release worded it.
+        patterns += [each.replace("witness", "sentinel").replace("played", "fake") for each in patterns]
         if broken := next((each for each in INVARIANTS if each.name == invariant), None):
-            patterns = (each for each in patterns if broken.name in each or broken.demand in each)
+            patterns = [each for each in patterns if broken.name in each or broken.demand in each]
         expressions = (".*?".join(map(re.escape, pattern.split("*"))) for pattern in patterns)
         return any(re.match(expression, text, re.DOTALL) for expression in expressions)
 
@@ -99,11 +99,6 @@ class Defect:
 
     def __str__(self) -> str:
         return f"{self.summary} ({self.upstream})" if self.summary else self.upstream
-
-
-def _in_todays_words(pattern: str) -> str:
-    """Update the words in a pattern that quotes a failure as an earlier release worded it."""
-    return pattern.replace("witness", "sentinel").replace("played", "fake")
 
 
 def apply_known_defects(
@@ -123,20 +118,3 @@ def apply_known_defects(
         for each in failures
     ]
     return (Outcome.KNOWN_DEFECT, causes[0]) if causes and all(causes) else (outcome, listed[0])
-
-
-def without_false_fixes(cases: Sequence[CaseResult]) -> list[CaseResult]:
-    """Turn `fixed` into `passed` if the same scenario still shows the defect with other gates."""
-    shown: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for case in cases:
-        if case.outcome == Outcome.KNOWN_DEFECT:
-            shown[case.id.partition("[")[0], case.version].add(format_gates(case.gates))
-
-    def settled(case: CaseResult) -> CaseResult:
-        others = shown[case.id.partition("[")[0], case.version] - {format_gates(case.gates)}
-        if case.outcome != Outcome.FIXED or not others:
-            return case
-        reason = f"This case's gates avoid a listed defect, which shows with {min(others)}."
-        return replace(case, outcome=Outcome.PASSED.value, reason=reason)
-
-    return list(map(settled, cases))

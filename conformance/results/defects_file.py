@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Self
@@ -45,8 +45,24 @@ def read_with_the_suites(files: Sequence[Path]) -> list[Defect]:
 def read_entries(*files: Path) -> list[Defect]:
     """Return the defects and deliberate changes of these files, each with its id."""
     entries = _with_ids([entry for file in files for entry in _read_file(file)])
-    _check_ids(entries)
+    # Two defects must not have one id, since accepting one of them would accept both.
+    last = {(_kind(entry), entry.id): entry for entry in entries if entry.summary}
+    for entry in entries:
+        other = last.get((_kind(entry), entry.id), entry)
+        if entry.summary and entry.summary != other.summary:
+            raise UsageError(
+                f"{entry.place}: The id {entry.id} also names the defect at {other.place}, which has another "
+                "summary. Choose another id, or leave out `summary` if both entries describe one defect."
+            )
     return entries
+
+
+def _read_file(file: Path) -> Iterator[Defect]:
+    content, root = read_yaml(file, _MOST_MIB, _File.hint, TextLoader)
+    for section, entries in _File.of_file(file, content, root):
+        for index, entry in enumerate(entries):
+            place = place_of(file, root, [section, index])
+            yield Defect(**dict(entry), is_deliberate=section == "changes", place=place)
 
 
 def _with_ids(entries: Sequence[Defect]) -> list[Defect]:
@@ -70,43 +86,11 @@ def _with_ids(entries: Sequence[Defect]) -> list[Defect]:
     return identified
 
 
-def _check_ids(entries: Sequence[Defect]) -> None:
-    """Refuse two defects with one id, since accepting one of them would accept both."""
-    last = {(_kind(entry), entry.id): entry for entry in entries if entry.summary}
-    for entry in entries:
-        other = last.get((_kind(entry), entry.id), entry)
-        if entry.summary and entry.summary != other.summary:
-            raise UsageError(
-                f"{entry.place}: The id {entry.id} also names the defect at {other.place}, which has another "
-                "summary. Choose another id, or leave out `summary` if both entries describe one defect."
-            )
-
-
 def _kind(entry: Defect) -> str:
     """Return the list that an entry belongs to. Each list has its own ids."""
     if entry.is_deliberate:
         return "changes"
     return "autoscaler defects" if entry.of_autoscaler else "Kubernetes defects"
-
-
-def _read_file(file: Path) -> list[Defect]:
-    content, root = read_yaml(file, _MOST_MIB, _File.hint, TextLoader)
-    written = _File.of_file(file, content, root)
-    defects = [
-        Defect(**dict(entry), place=place_of(file, root, ["defects", index]))
-        for index, entry in enumerate(written.defects)
-    ]
-    changes = [
-        Defect(
-            **dict(entry),
-            fails=(),
-            intermittent=False,
-            is_deliberate=True,
-            place=place_of(file, root, ["changes", index]),
-        )
-        for index, entry in enumerate(written.changes)
-    ]
-    return defects + changes
 
 
 def _version(text: str) -> Version:

@@ -3,8 +3,7 @@
 import re
 
 from conformance.base.errors import Failure, SkipKind
-from conformance.results.defect_notes import UNRATED
-from conformance.results.model import FAILING, CaseResult, KnownAs, Outcome, Skip
+from conformance.results.model import FAILING, CaseResult, DefectNote, Outcome, Skip
 
 _SKIPS = {
     SkipKind.RELEASE: r"^Describes Kubernetes ",
@@ -26,12 +25,9 @@ def add_typed_fields(case: CaseResult) -> None:
     if case.outcome == Outcome.KNOWN_DEFECT:
         text = text.partition("\n")[2]
         summary = re.sub(r" \((unreported|https?://\S+)\)$", "", case.headline)
-        link = "".join(case.upstream[-1:])
-        case.defect = case.defect or KnownAs(
-            id="", summary=summary, severity=UNRATED, advice="", upstream=link, gates_off=[]
-        )
+        case.defect = case.defect or DefectNote("", summary, upstream="".join(case.upstream[-1:]))
     if case.defect:
-        case.defect["id"] = case.defect["summary"]
+        case.defect.id = case.defect.summary
     if case.outcome in (*FAILING, Outcome.KNOWN_DEFECT):
         trail, invariant = "".join(_TRAIL.findall(text)).strip(), re.match(r".*\(invariant (\S+)\)", text)
         case.failures = [Failure(_TRAIL.sub("", text), trail, invariant[1] if invariant else "")]

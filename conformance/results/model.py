@@ -12,8 +12,7 @@ from pydantic import Field, FiniteFloat
 from typing_extensions import TypedDict
 
 from conformance.base.components import ETCD
-from conformance.base.errors import Failure
-from conformance.base.errors import SkipKind as SkipKind
+from conformance.base.errors import Failure, SkipKind
 from conformance.base.ids import split_point
 
 SCHEMA = 1
@@ -44,12 +43,13 @@ RED = (*FAILING, Outcome.ERROR)
 UNJUDGED = (Outcome.SKIPPED, Outcome.ERROR)
 GREEN = {Outcome.PASSED, Outcome.FIXED}
 
-UNFINISHED = "The run ended before this case did."
+UNRATED = "unrated"
 MOST_FAILURES = 5
 """How many of a case's failures are shown and stored."""
 
+# The worst comes first. An unrated defect ranks high, since it is not known to be harmless.
+_SEVERITIES = ("critical", "high", UNRATED, "medium", "low")
 _OMITTED_IF_EMPTY = ("options", "disturbance", "mixed_programs", "written")
-_GATE_FLIP = "lifecycle.gate-flip["
 
 
 class Restart(TypedDict):
@@ -138,22 +138,37 @@ class Disturbed(TypedDict):
     fired: int
 
 
-class KnownAs(TypedDict):
-    """The defect that a case has shown."""
+@dataclass
+class DefectNote:
+    """Describes a known defect for an operator: its severity, its trigger, and what to do about it."""
 
     id: Annotated[str, Field(default="")]
     """Earlier releases stored none, so the reader puts the summary in its place."""
     summary: str
-    severity: str
-    advice: str
-    upstream: str
+    severity: str = UNRATED
+    effect: str = ""
+    trigger: str = ""
+    lasts: str = ""
+    workaround: str = ""
+    fixed_in: str = ""
+    upstream: str = ""
     """The link to the upstream bug report, if there is one."""
-    gates_off: list[str]
-    """The gates that the defect needs, and that are off unless a scenario turns them on."""
-    controllers_off: NotRequired[list[str]]
-    """The controllers that the defect needs, and that run only if a scenario asks for them."""
-    gates: NotRequired[list[str]]
-    """All gates that the defect needs. Earlier releases stored neither this nor `controllers_off`."""
+    gates: list[str] = field(default_factory=list)
+    gates_off: list[str] = field(default_factory=list)
+    """The needed gates that are off unless a scenario turns them on."""
+    controllers_off: list[str] = field(default_factory=list)
+    """The needed controllers that run only if a scenario asks for them."""
+    advice: str = ""
+    """The other fields as a paragraph for people."""
+
+    @property
+    def features_off(self) -> list[str]:
+        """The needed gates and controllers that are off. If there are any, the defect cannot be met."""
+        return [*self.gates_off, *self.controllers_off]
+
+    @property
+    def rank(self) -> int:
+        return _SEVERITIES.index(self.severity if self.severity in _SEVERITIES else UNRATED)
 
 
 @dataclass(frozen=True)
@@ -193,7 +208,7 @@ class CaseResult:
     """Under --keep-on-failure, a command that shows the cluster as the case left it."""
     fault: str | None = None
     """Under --disturb, a description of the fault that was injected."""
-    defect: KnownAs | None = None
+    defect: DefectNote | None = None
     samples: dict[str, list[FiniteFloat]] = field(default_factory=dict)
     """Under --repeat, the value of each of `figures` in every run."""
     failures: list[Failure] = field(default_factory=list)
@@ -207,6 +222,7 @@ class CaseResult:
         case = cls(**fields)
         case.failures = [Failure(**each) for each in fields["failures"]]
         case.skip = fields["skip"] and Skip(SkipKind(fields["skip"]["kind"]))
+        case.defect = fields["defect"] and DefectNote(**fields["defect"])
         return case
 
     @property
@@ -227,7 +243,7 @@ class CaseResult:
     @property
     def links(self) -> list[str]:
         """The upstream links. A known defect has only its own, since the scenario's may be a KEP."""
-        return list(filter(None, [self.defect["upstream"]])) if self.defect else self.upstream
+        return list(filter(None, [self.defect.upstream])) if self.defect else self.upstream
 
     @property
     def scenario_id(self) -> str:
@@ -236,7 +252,7 @@ class CaseResult:
     @property
     def is_live_flip(self) -> bool:
         """Whether this is the case that --flip-gate adds, which flips the gate on a running cluster."""
-        return self.id.startswith(_GATE_FLIP)
+        return self.id.startswith("lifecycle.gate-flip[")
 
     @property
     def is_of_other_release(self) -> bool:

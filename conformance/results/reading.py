@@ -59,10 +59,6 @@ def report_file(place: Path) -> Path:
 def read_report(place: Path) -> Report:
     """Read a report from its file or from a run's folder. Fields that a later release added are ignored."""
     file = report_file(place)
-    if not os.path.lexists(file):
-        runs = sorted(str(each.parent) for each in file.parent.glob("*/report.json"))
-        nearby = f" These are runs: {', '.join(runs[-5:])}." if runs else ""
-        raise UsageError(f"There is no {file}. {_HINT}{nearby}")
     content = read_json(file, _MOST_MIB, _HINT)
     if not isinstance(content, dict) or not content.keys() >= {"schema", "scenarios"}:
         raise UsageError(f"{file} is not a report of this suite. {_HINT}")

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from conformance.base.errors import SkipKind
 from conformance.base.ids import split_point
 from conformance.compare.cases import Change, change_of
 from conformance.compare.flips import flip_differences
 from conformance.compare.races import Confirmation, Suspect
-from conformance.results.model import FAILING, GREEN, CaseResult, Outcome, Report, SkipKind
+from conformance.results.model import FAILING, GREEN, CaseResult, Outcome, Report
 from conformance.verdict.evidence import Evidence, NotRun, Section, Why
 from conformance.verdict.findings import CaseChange, ChangedCase, Check, Judged, RedCase, Unchecked
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from conformance.compare.races import Confirmation, Suspect
-from conformance.results.defect_notes import rank_of
 from conformance.results.model import GREEN, UNJUDGED, CaseResult, Outcome
 from conformance.verdict.cases import Cases, core_pair
 from conformance.verdict.evidence import Evidence, ListedDefect, Listing, NotRun, Section, Why
@@ -51,7 +50,7 @@ def _on_side(defect: ListedDefect, listing: Listing | None, cases: Cases) -> _On
 
 def _shows(case: CaseResult, listing: Listing) -> bool:
     # A baseline from before defects had ids names them by their summaries.
-    return bool(case.defect and case.defect["id"] in (listing.note.id, listing.note.summary))
+    return bool(case.defect and case.defect.id in (listing.note.id, listing.note.summary))
 
 
 def _on_both(evidence: Evidence) -> Iterator[tuple[str, _OnSide, _OnSide]]:
@@ -98,7 +97,7 @@ def judge_defects(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
         else:
             section = Section.REMAINING_DEFECTS if could_be_met else Section.NEW_DEFECTS
             found.append((section, _finding(id, new, workloads)))
-    found.sort(key=lambda each: (each[1].workloads == [], rank_of(each[1].listing.note.severity)))
+    found.sort(key=lambda each: (each[1].workloads == [], each[1].listing.note.rank))
     yield from found
     yield from ((Section.BLOCKERS, each) for section, each in found if section == Section.NEW_DEFECTS)
 

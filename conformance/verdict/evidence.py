@@ -5,8 +5,7 @@ from enum import StrEnum, auto
 from typing import Any
 
 from conformance.compare.races import Repeats
-from conformance.results.defect_notes import DefectNote
-from conformance.results.model import Report
+from conformance.results.model import DefectNote, Report
 from conformance.workloads.gaps import Gap
 
 GATE_FLIP, UPGRADE = "lifecycle.gate-flip", "lifecycle.upgrade-downgrade-upgrade"

@@ -5,8 +5,8 @@ import pytest
 from click.testing import CliRunner
 
 from conformance.cli import main
+from conformance.output.combining import folded
 from conformance.results.model import CaseResult, Report
-from conformance.results.repeats import folded
 from tests.support.runs import CONFORMANCE, bin_dir, conformance_run, execute, with_fault
 
 

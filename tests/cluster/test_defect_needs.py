@@ -10,7 +10,7 @@ from conformance.base.versions import Version
 from conformance.plugin.config import RunConfig
 from conformance.plugin.defect_needs import with_needs
 from conformance.providers.local.provider import LocalProvider
-from conformance.results.defect_notes import can_be_met, note_on
+from conformance.render.reasons import note_on
 from conformance.results.defects_file import read_defects
 from conformance.runner import driver
 from tests.support.runs import TESTED, conformance_run
@@ -22,6 +22,10 @@ SCORING = "capacity.scoring-survives-missing-capacity"
 SELINUX = "volumes.selinux-warns-of-nothing-else[pods=first-finished]"
 OF_CONTROLLER = "devices.finished-pod-leaves-a-shared-claim"
 WITH_SELINUX = "kube-controller-manager:--controllers=*,selinux-warning-controller"
+
+
+def can_be_met(defect, provider):
+    return not note_on(defect, None, provider).features_off
 
 
 @pytest.fixture(scope="module")

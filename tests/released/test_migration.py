@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from conformance.base.errors import Details, failure
+from conformance.base.errors import Details, SkipKind, failure
 from conformance.compare.failures import signature
 from conformance.results.migration import case_of_bundle, case_of_finding
-from conformance.results.model import CaseResult, Report, SkipKind
+from conformance.results.model import CaseResult, DefectNote, Report
 from conformance.results.reading import read_report
 
 TRAIL = "Last changes of pod db:\n    0.886s  unbound\nIts last events:\n  Scheduled on pod db"
@@ -24,8 +24,8 @@ def test_the_released_report():
     passed, known, skipped = read_report(Path(__file__).with_name("schema-1")).scenarios
 
     assert (passed.failures, passed.skip, passed.defect, passed.is_unfinished) == ([], None, None, False)
-    assert known.defect["summary"] == "The claims of one pod are checked one by one, not together"
-    assert known.defect["upstream"].endswith("/111755")
+    assert known.defect.summary == "The claims of one pod are checked one by one, not together"
+    assert known.defect.upstream.endswith("/111755")
     assert known.failures[0].message.startswith("Expected both claims")
     assert [step["text"][:18] for step in known.timeline["steps"] if step.get("has_failed")] == [
         "expect both claims"
@@ -55,7 +55,7 @@ def test_an_unfinished_case(tmp_path):
 def test_a_defect_without_an_id_goes_by_its_summary(tmp_path):
     defect = {"summary": "It is dry", "severity": "low", "advice": "", "upstream": "", "gates_off": []}
 
-    assert read(tmp_path, outcome="known-defect", defect=defect).defect == {"id": "It is dry", **defect}
+    assert read(tmp_path, outcome="known-defect", defect=defect).defect == DefectNote("It is dry", **defect)
 
 
 @pytest.mark.parametrize(

@@ -8,13 +8,13 @@ import pytest
 from rich.console import Console
 
 from conformance.base.data import KNOWN_DEFECTS, cluster_data
-from conformance.base.errors import UsageError
+from conformance.base.errors import SkipKind, UsageError
 from conformance.base.versions import Version
+from conformance.render.reasons import note_on
 from conformance.render.summary import summary
 from conformance.render.terminal import Terminal
-from conformance.results.defect_notes import note_on
 from conformance.results.defects_file import read_defects
-from conformance.results.model import CaseResult, Report, Skip, SkipKind
+from conformance.results.model import CaseResult, Report, Skip
 
 DEFECTS = read_defects(KNOWN_DEFECTS)
 
@@ -66,7 +66,7 @@ def test_a_backport_is_the_fix_of_its_own_minor(release, fix):
 def test_a_run_with_only_known_defects_is_good_news(tmp_path):
     notes = {each.summary: note_on(each, None, features()) for each in DEFECTS}.values()
     cases = [
-        CaseResult(f"a.b{n}", outcome="known-defect", reason=each.summary, defect=each.in_brief())
+        CaseResult(f"a.b{n}", outcome="known-defect", reason=each.summary, defect=each)
         for n, each in enumerate(notes)
     ]
     cases.append(CaseResult("a.c", outcome="skipped", skip=Skip(SkipKind.RELEASE)))

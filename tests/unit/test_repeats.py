@@ -1,7 +1,7 @@
 import pytest
 
+from conformance.output.combining import folded
 from conformance.results.model import CaseResult, Report
-from conformance.results.repeats import folded
 
 
 def runs(outcomes, intermittent=False):

@@ -6,7 +6,7 @@ from rich.console import Console
 
 from conformance.render.summary import summary
 from conformance.render.terminal import Terminal
-from conformance.results.model import CaseResult, Report
+from conformance.results.model import CaseResult, DefectNote, Report
 
 MARKUP = "<b>x</b> | `a` ````\n```\n# [y](http://127.0.0.1/) *z* \x1b[2J"
 
@@ -16,9 +16,7 @@ def test_no_field_of_a_stored_report_becomes_markup(tmp_path):
         CaseResult(MARKUP + outcome, outcome=outcome, reason=MARKUP, version=MARKUP + outcome, rerun=MARKUP)
         for outcome in ("failed", "known-defect", "skipped")
     ]
-    cases[1].defect = dict.fromkeys(("id", "summary", "severity", "advice", "upstream"), MARKUP) | {
-        "gates_off": [MARKUP]
-    }
+    cases[1].defect = DefectNote(MARKUP, MARKUP, MARKUP, upstream=MARKUP, gates_off=[MARKUP], advice=MARKUP)
     report, screen = Report([{"simulated": [MARKUP]}], cases), io.StringIO()
 
     rendered = MarkdownIt("commonmark").enable("table").render(summary(report))

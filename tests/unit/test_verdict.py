@@ -13,9 +13,10 @@ from conformance.compare.flips import flip_differences
 from conformance.compare.races import Repeats, Tally
 from conformance.qualify.folder import Stored, read_qualification, write_qualification
 from conformance.render.qualification import Page
-from conformance.results.defect_notes import DefectNote
-from conformance.results.model import CaseResult, Report, Skip, SkipKind
-from conformance.results.repeats import folded
+from conformance.results.model import DefectNote
+from conformance.base.errors import SkipKind
+from conformance.results.model import CaseResult, Report, Skip
+from conformance.output.combining import folded
 from conformance.runner.repeating import repeat_suspects
 from conformance.verdict.evidence import (
     OF_A_GATE,
@@ -44,7 +45,7 @@ def case(outcome="passed", id="a.b", message=RAIN, **fields):
     if outcome in ("failed", "flaky", KNOWN):
         fields = {"reason": message, "failures": [Failure(message)]} | fields
     if outcome == KNOWN:
-        fields["defect"] = DefectNote("dry", "It is dry").in_brief()
+        fields["defect"] = DefectNote("dry", "It is dry")
     return CaseResult(id, outcome=outcome, **fields)
 
 
@@ -344,7 +345,7 @@ def test_a_listed_race_is_a_difference_only_if_it_needs_the_gate(intermittent, o
         flipped("passed", False, intermittent=intermittent),
         flipped(on, True, intermittent=intermittent),
     ]
-    cases[1].defect = {"gates": needs}
+    cases[1].defect = DefectNote("dry", "It is dry", gates=needs)
 
     assert len(flip_differences(Report(scenarios=cases))) == count
 
