@@ -17,7 +17,7 @@ from conformance.base.versions import Version
 from conformance.binaries.source import NEWEST
 from conformance.cli import common
 from conformance.cli.common import OutCommand, plain_errors, with_options
-from conformance.configuration.description import described
+from conformance.configuration.restrictions import described
 from conformance.disturb.rounds import DisturbedRun
 from conformance.output.folder import check_folder, named_folder, taken
 from conformance.output.layouts import ALLURE_RESULTS, RUN

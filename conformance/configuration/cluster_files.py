@@ -2,33 +2,47 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from conformance.api.kinds import Object
-from conformance.base.components import KUBE_COMPONENTS
+from conformance.base.components import ETCD, KUBE_COMPONENTS
 from conformance.base.data import cluster_data
-from conformance.base.errors import UsageError
+from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.options import path_of
 from conformance.base.versions import Version
 from conformance.configuration import scheduler_file
-from conformance.configuration.documents import documents_in, maps_in, part
+from conformance.configuration.documents import documents_in, embedded, maps_in, part
 from conformance.configuration.flags import flags_in, settings_of
-from conformance.configuration.kubeadm import CLUSTER_CONFIGURATION, kind_settings, kubeadm_settings
 from conformance.configuration.settings import Settings
 
 _WHOLE = "the control plane"
+_SUFFIXES = (".yaml", ".yml", ".json", ".manifest")
 _IN_A_SCRIPT = re.compile(rf"(^|[\s/])({'|'.join(KUBE_COMPONENTS)})\s")
 _SHELL_OPERATOR = re.compile(r"\d*[<>|&;]")
 _VARIABLE = re.compile(r"\$[({]?[\w@*]+[)}]?")
+_KUBEADM_KIND = "ClusterConfiguration"
+
+_HEAD = ("apiVersion", "kind", "metadata")
+_KUBEADM_KEYS = (
+    *("caCertificateValidityPeriod", "certificateValidityPeriod", "certificatesDir", "clusterName"),
+    *("controlPlaneEndpoint", "dns", "encryptionAlgorithm", "etcd", "featureGates", "imageRepository"),
+    *("kubernetesVersion", "networking", "proxy"),
+)
+_SECTION_KEYS = ("certSANs", "extraEnvs", "extraVolumes", "timeoutForControlPlane")
+_PATCHES, _JSON_PATCHES = "kubeadmConfigPatches", "kubeadmConfigPatchesJSON6902"
+_KIND_KEYS = ("name", "nodes", "networking", "containerdConfigPatches", "containerdConfigPatchesJSON6902")
 
 
 def read_cluster_config(text: str) -> Settings:
     """Return the settings. They may differ by release, since kind applies a patch only to its apiVersion."""
     place, kubeadm = path_of(text), cluster_data("settings")["kubeadm"]
-    documents = [(file, each) for file in _files(place) for each in documents_in(file, "--cluster-config")]
+    files = [place]
+    if place.is_dir():
+        files = sorted(each for each in place.glob("[!.]*") if each.suffix.lower() in _SUFFIXES)
+    documents = [(file, each) for file in files for each in documents_in(file, "--cluster-config")]
     earlier, later = (_settings_in(place, documents, version) for version in kubeadm["versions"])
     if earlier == later:
         return earlier
@@ -65,24 +79,15 @@ def _settings_in(place: Path, documents: list[tuple[Path, Object]], kubeadm_vers
     return settings + Settings(replaced=tuple(others), left_out=tuple(left_out))
 
 
-def _files(place: Path) -> list[Path]:
-    if not place.is_dir():
-        return [place]
-    files = (
-        each for each in place.glob("[!.]*") if each.suffix.lower() in (".yaml", ".yml", ".json", ".manifest")
-    )
-    return sorted(files)
-
-
 def _parts(document: Object, file: Path, kubeadm_version: str) -> list[tuple[str, Settings]]:
     """Return each part of the control plane that the document configures, with its settings."""
     match document.get("kind"):
         case "Pod":
             return list(_pod_settings(document, file))
         case "Cluster" if str(document.get("apiVersion")).startswith("kind."):
-            return [(_WHOLE, kind_settings(document, file, kubeadm_version))]
-        case kind if kind == CLUSTER_CONFIGURATION:
-            return [(_WHOLE, kubeadm_settings(document, file))]
+            return [(_WHOLE, _kind_settings(document, file, kubeadm_version))]
+        case kind if kind == _KUBEADM_KIND:
+            return [(_WHOLE, _kubeadm_settings(document, file))]
         case scheduler_file.KIND:
             return [(scheduler_file.KIND, scheduler_file.scheduler_settings(document, file))]
     return []
@@ -100,14 +105,10 @@ def _pod_settings(pod: Object, file: Path) -> Iterator[tuple[str, Settings]]:
             after = words[programs.index(component) + 1 :] if component in programs else words
             own = list(takewhile(lambda word: not _SHELL_OPERATOR.match(word), after))
             flags = flags_in([each for each in own if not _VARIABLE.fullmatch(each)])
-            unknown = [
-                f"whatever {each} adds to {component}'s flags" for each in own if _VARIABLE.fullmatch(each)
-            ]
+            variables = filter(_VARIABLE.fullmatch, own)
+            unknown = tuple(f"whatever {each} adds to {component}'s flags" for each in variables)
             env = [f"{component} variable {each.get('name')}" for each in maps_in(container, "env", file)]
-            yield (
-                component,
-                settings_of(component, flags) + Settings(replaced=tuple(env), left_out=tuple(unknown)),
-            )
+            yield component, settings_of(component, flags) + Settings(replaced=tuple(env), left_out=unknown)
 
 
 def _split(word: str, file: Path) -> Sequence[str]:
@@ -125,7 +126,7 @@ def _check_parts(place: Path, found: dict[str, tuple[Path, Settings]]) -> None:
     if not pods and _WHOLE not in found:
         fix = "Name it in --scheduler-config." if found else "Give one, such as /etc/kubernetes/manifests."
         raise UsageError(
-            f"--cluster-config {place} has no {CLUSTER_CONFIGURATION} for kubeadm, no Cluster for kind and "
+            f"--cluster-config {place} has no {_KUBEADM_KIND} for kubeadm, no Cluster for kind and "
             f"no control-plane pod. {fix}"
         )
     if pods and _WHOLE in found:
@@ -138,3 +139,109 @@ def _check_parts(place: Path, found: dict[str, tuple[Path, Settings]]) -> None:
 def _title(document: Object) -> str:
     name = document["metadata"].get("name") if isinstance(document.get("metadata"), dict) else None
     return " ".join(map(str, filter(None, (document.get("kind") or "a document with no kind", name))))
+
+
+def _kubeadm_settings(document: Object, file: Path) -> Settings:
+    versions = cluster_data("settings")["kubeadm"]["versions"]
+    if document.get("apiVersion") not in versions:
+        raise UsageError(
+            f"{file}: Its {_KUBEADM_KIND} must have apiVersion {' or '.join(versions)}. "
+            "`kubeadm config migrate` converts an older one."
+        )
+    return _patched([document], {}, file)
+
+
+def _kind_settings(document: Object, file: Path, kubeadm_version: str) -> Settings:
+    """Return the settings for the releases on which kind uses this version of kubeadm's API."""
+    taken = ("featureGates", "runtimeConfig", _PATCHES, _JSON_PATCHES)
+    replaced = _other_keys(document, taken, _KIND_KEYS, file)
+    nodes = [each for each in maps_in(document, "nodes", file) if each.get("role") != "worker"]
+    patches: list[Object] = []
+    for owner in (document, *nodes[:1]):
+        if any(_applies(_target_of(each), kubeadm_version) for each in maps_in(owner, _JSON_PATCHES, file)):
+            raise UsageError(
+                f"{file}: The suite does not apply {_JSON_PATCHES}. Write the change under {_PATCHES}, or "
+                "name the cluster's static pod manifests."
+            )
+        for text in part(owner, _PATCHES, list, file):
+            patches += embedded(Path(f"{file}, {_PATCHES}"), str(text).encode())
+    gates, served = (_pairs(part(document, key, dict, file)) for key in ("featureGates", "runtimeConfig"))
+    common = {
+        section: {"feature-gates": gates} for section in cluster_data("settings")["kubeadm"]["sections"]
+    }
+    if served:
+        common["apiServer"]["runtime-config"] = served
+    own = [each for each in patches if _applies(each, kubeadm_version)]
+    replaced += [_patch_title(each) for each in patches if each not in own]
+    return _patched(own, common, file) + Settings(replaced=tuple(f"kind {each}" for each in replaced))
+
+
+def _applies(patch: Object, kubeadm_version: str) -> bool:
+    """Tell whether kind would apply the patch. A patch with no apiVersion applies to every version."""
+    is_for_version = not patch.get("apiVersion") or patch["apiVersion"] == kubeadm_version
+    return patch.get("kind") == _KUBEADM_KIND and is_for_version
+
+
+def _target_of(json_patch: Object) -> Object:
+    parts = (str(json_patch[key]) for key in ("group", "version") if json_patch.get(key))
+    return {"kind": json_patch.get("kind"), "apiVersion": "/".join(parts)}
+
+
+def _patch_title(patch: Object) -> str:
+    if patch.get("kind") != _KUBEADM_KIND:
+        return f"patch of {patch.get('kind')}"
+    return f"patch for {patch['apiVersion']}, which kind does not apply to this release"
+
+
+def _patched(documents: list[Object], common: Mapping[str, Mapping[str, str]], file: Path) -> Settings:
+    """Return the settings of all documents. An extra argument overrides kubeadm's flag, and earlier ones."""
+    data, settings = cluster_data("settings")["kubeadm"], Settings()
+    replaced = [key for each in documents for key in _other_keys(each, data["sections"], _KUBEADM_KEYS, file)]
+    for section, component in data["sections"].items():
+        flags = list({**data["flags"][component], **common.get(section, {})}.items())
+        for own in (part(each, section, dict, file) for each in documents):
+            replaced += [f"{section}.{key}" for key in _other_keys(own, ("extraArgs",), _SECTION_KEYS, file)]
+            extra = list(_extra_arguments(own, file))
+            flags = [each for each in flags if each[0] not in dict(extra)] + extra
+        settings += settings_of(component, flags)
+    of_etcd = {(ETCD, name): None for each in documents for name in _etcd_flags(each, file)}
+    return settings + Settings(replaced=tuple(f"kubeadm {each}" for each in replaced), withheld=of_etcd)
+
+
+def _etcd_flags(document: Object, file: Path) -> list[str]:
+    """Return the names of etcd's extra flags, unless the file pins an etcd that an upgrade would keep."""
+    local = part(part(document, "etcd", dict, file), "local", dict, file)
+    return [] if local.get("imageTag") else [name for name, _ in _extra_arguments(local, file)]
+
+
+def _extra_arguments(section: Object, file: Path) -> Iterator[tuple[str, str]]:
+    """Yield the names and values in `extraArgs`, which is a map in v1beta3 and a list in v1beta4."""
+    if isinstance(section.get("extraArgs"), dict):
+        entries = [{"name": name, "value": value} for name, value in section["extraArgs"].items()]
+    else:
+        entries = maps_in(section, "extraArgs", file)
+    for entry in entries:
+        is_nested = isinstance(entry.get("value"), dict | list)
+        if is_nested or entry.keys() - {"value"} != {"name"}:
+            raise UsageError(f'{file}: Write each of extraArgs like `- {{name: kube-api-qps, value: "50"}}`.')
+        yield str(entry["name"]).lstrip("-"), _text(entry.get("value"))
+
+
+def _other_keys(parent: Object, taken: Collection[str], known: Collection[str], file: Path) -> list[str]:
+    """Return the keys that the suite does not take. Refuse a misspelt key, whose settings would be lost."""
+    others = [key for key, value in parent.items() if key not in (*taken, *_HEAD) and value]
+    if unknown := [str(key) for key in others if key not in known]:
+        raise UsageError(
+            f"{file}: There is no field {unknown[0]}.{did_you_mean(unknown[0], [*taken, *known])}"
+        )
+    return others
+
+
+def _pairs(values: Object) -> str:
+    return ",".join(f"{key}={_text(value)}" for key, value in values.items())
+
+
+def _text(value: object) -> str:
+    if value is None:
+        return ""
+    return str(value).lower() if isinstance(value, bool) else str(value)

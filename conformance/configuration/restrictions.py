@@ -8,8 +8,8 @@ from conformance.api.fields import has_field
 from conformance.api.kinds import Kind, Object
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, SCHEDULER
 from conformance.base.data import cluster_data
-from conformance.configuration.model import Configuration
 from conformance.configuration.profiles import by_name, name_of
+from conformance.configuration.settings import Configuration
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,18 @@ class Restriction:
     """True if the whole part is turned off, so that no run with these settings can be a success."""
     breaks: Sequence[str] = ()
     """The invariants that cannot hold without the part."""
+
+
+def described(configuration: Configuration, restrictions: Sequence[Restriction]) -> dict[str, object]:
+    """Describe a cluster's configuration and its restrictions, as report.json stores them."""
+    return {
+        "base": "stock" if configuration.is_stock else "tuned",
+        "taken": configuration.taken,
+        "replaced": list(configuration.settings.replaced),
+        "scheduler_name": configuration.scheduler_name,
+        "turned_off": [f"{each.part}, since {each.why}" for each in restrictions if each.is_off],
+        "left_out": list(configuration.settings.left_out),
+    }
 
 
 def is_use(use: str, kind: Kind, item: Object) -> bool:

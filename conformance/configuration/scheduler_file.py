@@ -6,13 +6,12 @@ from pathlib import Path
 from conformance.api.kinds import Object
 from conformance.api.objects import REQUIRED
 from conformance.base.components import SCHEDULER
-from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError
 from conformance.base.options import path_of
 from conformance.base.text import count_of
 from conformance.configuration.documents import documents_in, maps_in, part
 from conformance.configuration.flags import is_machine_specific
-from conformance.configuration.settings import Settings
+from conformance.configuration.settings import Settings, in_tree_plugins
 
 KIND, API_VERSION = "KubeSchedulerConfiguration", "kubescheduler.config.k8s.io/v1"
 
@@ -45,29 +44,21 @@ def scheduler_settings(document: Object, file: Path) -> Settings:
     for profile in maps_in(fields, "profiles", file):
         _check_plugins(profile, file)
         for plugin in maps_in(profile, "pluginConfig", file):
-            arguments = part(plugin, "args", dict, file)
+            name, arguments = plugin["name"], part(plugin, "args", dict, file)
             if part(arguments, "addedAffinity", dict, file).pop(REQUIRED, None):
-                replaced.append(f"{plugin.get('name')} addedAffinity.{REQUIRED}")
+                replaced.append(f"{name} addedAffinity.{REQUIRED}")
                 left_out.append(
                     "a profile's required addedAffinity, since the suite's nodes lack your labels"
                 )
-            for key in [key for key, value in arguments.items() if _has_address(plugin["name"], value)]:
+            for key in [key for key, value in arguments.items() if _has_address(name, value)]:
                 del arguments[key]
-                replaced.append(f"{plugin.get('name')} {key}")
-                left_out.append(
-                    f"argument {key} of plugin {plugin.get('name')}, which has an address or a path"
-                )
+                replaced.append(f"{name} {key}")
+                left_out.append(f"argument {key} of plugin {name}, which has an address or a path")
     return Settings(
         scheduler={key: value for key, value in fields.items() if value is not None},
         replaced=tuple(f"{SCHEDULER} {each}" for each in replaced),
         left_out=tuple(left_out),
     )
-
-
-def in_tree_plugins() -> set[str]:
-    """Return the plugins whose arguments are known to hold no address and no secret."""
-    uses = cluster_data("uses")
-    return {*uses["plugins"], *uses["scores"]["arguments"]}
 
 
 def _has_address(plugin: str, value: object) -> bool:

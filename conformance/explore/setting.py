@@ -10,7 +10,7 @@ from conformance.base.gates import format_gates, gate_name
 from conformance.base.options import from_values, to_arguments
 from conformance.binaries.cache import Say
 from conformance.binaries.folder import programs_in
-from conformance.configuration.description import described
+from conformance.configuration.restrictions import described
 from conformance.explore.causes import Listed
 from conformance.explore.folder import Folder
 from conformance.explore.options import DIFFERS, STALE, STRANDED, UNSETTLED, ExploreOptions

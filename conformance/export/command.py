@@ -13,9 +13,8 @@ from conformance.history.redaction import Redaction
 from conformance.history.stored import HISTORY, HistoryReader, check_file
 from conformance.output.bundle import MARKER, RESULT
 from conformance.output.folder import plain_write_errors, write_into_empty
-from conformance.results.migration import case_of_bundle, case_of_finding
 from conformance.results.model import CaseResult
-from conformance.results.reading import read_report
+from conformance.results.reading import case_of_bundle, case_of_finding, read_report
 
 SCRIPT, ISSUE = "reproduce.sh", "issue.md"
 

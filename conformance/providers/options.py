@@ -23,9 +23,8 @@ from conformance.binaries.resolve import DEFAULT_SOURCE, SOURCES
 from conformance.binaries.source import NEWEST
 from conformance.configuration.cluster_files import read_cluster_config
 from conformance.configuration.flags import parse_component_flags
-from conformance.configuration.model import Configuration
 from conformance.configuration.scheduler_file import read_scheduler_config
-from conformance.configuration.settings import Settings
+from conformance.configuration.settings import Configuration, Settings
 from conformance.relay.sidecars import HOSTPATH_FILE
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from conformance.api.client import Client
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of, second
 from conformance.base.errors import CannotRun, SetupError
 from conformance.binaries.programs import Program
-from conformance.configuration.description import described
+from conformance.configuration.restrictions import described
 from conformance.history.invariants import Violation
 from conformance.providers import other_scheduler
 from conformance.providers.cluster import UNKNOWN, Cluster, ClusterFacts, ComponentFacts, Launch

@@ -17,7 +17,6 @@ from conformance.base.gates import format_gates, gates_of
 from conformance.base.logs import error_lines
 from conformance.binaries.pinned import shipped_with
 from conformance.binaries.programs import Program, Programs, run_briefly
-from conformance.configuration.model import Configuration
 from conformance.configuration.profiles import name_of
 from conformance.configuration.restrictions import (
     Restriction,
@@ -26,6 +25,7 @@ from conformance.configuration.restrictions import (
     restrictions_of_profile,
     restrictions_of_scores,
 )
+from conformance.configuration.settings import Configuration
 from conformance.providers.credentials import LOOPBACK, reserve_port
 from conformance.providers.options import ClusterOptions
 

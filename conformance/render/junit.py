@@ -1,6 +1,5 @@
 """Writes junit.xml, with a suite for each Kubernetes version and scenario ids as test names."""
 
-from collections import defaultdict
 from xml.etree import ElementTree
 
 from conformance.base.text import printable
@@ -18,18 +17,17 @@ _TAGS: dict[str, str] = {
 
 def junit_xml(report: Report) -> bytes:
     root = ElementTree.Element("testsuites", _totals("conformance", report.scenarios))
-    by_version = defaultdict(list)
-    for case in report.scenarios:
-        by_version[case.version].append(case)
-    for version, cases in by_version.items():
-        name = f"Kubernetes {report.release_name if len(by_version) == 1 else version}"
+    versions = report.versions
+    for version in versions:
+        cases = [case for case in report.scenarios if case.version == version]
+        name = f"Kubernetes {report.release_name if len(versions) == 1 else version}"
         suite = ElementTree.SubElement(root, "testsuite", _totals(name, cases))
         if report.written:
             suite.set("timestamp", report.written)
         for case in cases:
             area = case.id.partition(".")[0]
             # Most CI pages key a test by class and name alone, so a matrix needs the version there.
-            classname = area if len(by_version) == 1 else f"{version}.{area}"
+            classname = area if len(versions) == 1 else f"{version}.{area}"
             test = ElementTree.SubElement(
                 suite, "testcase", classname=classname, name=case.id, time=f"{case.duration_s:.3f}"
             )

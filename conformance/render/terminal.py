@@ -41,8 +41,7 @@ class Terminal:
             redirect_stdout=False,
             redirect_stderr=False,
         )
-        self._done = 0
-        self._total = 0
+        self._done = self._total = 0
         self._in_matrix = False
         self._task = TaskID(0)
         self._running: dict[str, TaskID] = {}
@@ -101,15 +100,23 @@ class Terminal:
         self._in_matrix = len(report.versions) > 1
         shown = Path(os.path.relpath(folder)) if folder.is_relative_to(Path.cwd()) else folder
         self._defects(report)
-        self._fixed([case for case in report.scenarios if case.outcome == Outcome.FIXED])
+        if fixed := [case for case in report.scenarios if case.outcome == Outcome.FIXED]:
+            self.say("\n", _styled(Outcome.FIXED), f" in {count_of(len(fixed))}:")
+            for case in fixed:
+                self.say(f"  {self._name(case)}: ", (case.headline, "dim"))
         for table in tables(report):
             self._table(table)
         # Failures come last, nearest to the verdict.
-        for cases in advice.by_reason(report, *reversed(RED)):
+        for case, *others in advice.by_reason(report, *reversed(RED)):
             # The verdict counts the cases that never ran, so they need no entry of their own.
-            if cases[0].runs or not cases[0].is_unfinished:
-                self._explain(cases, shown)
-        self._kept([case for case in report.scenarios if case.kubectl])
+            if case.runs or not case.is_unfinished:
+                more = f" and {count_of(len(others))} more, for the same reason" if others else ""
+                self.say("\n", _styled(case.outcome), " ", (self._name(case), "bold"), more)
+                self.say(indent(explanation(case, shown), "  "))
+        if kept := [case for case in report.scenarios if case.kubectl]:
+            for case in kept:
+                self.say(f"\nThe cluster of {self._name(case)} is still running:\n  {case.kubectl}")
+            self.say(f"Kept clusters end after {KEPT_HOURS} hours, or with: conformance clean --kept")
         result, took = report.result, "" if seconds is None else f" in {seconds:.0f} s"
         style = _STYLES["success" if advice.is_as_expected(report) else result]
         self.say("\nVerdict: ", (result, style), f". {report.tally}{took}.")
@@ -127,12 +134,6 @@ class Terminal:
             for name, *cells in lines:
                 self.say("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]))
 
-    def _kept(self, cases: list[CaseResult]) -> None:
-        for case in cases:
-            self.say(f"\nThe cluster of {self._name(case)} is still running:\n  {case.kubectl}")
-        if cases:
-            self.say(f"Kept clusters end after {KEPT_HOURS} hours, or with: conformance clean --kept")
-
     def _defects(self, report: Report) -> None:
         if not (defects := advice.by_defect(report)):
             return
@@ -144,18 +145,6 @@ class Terminal:
             off = defect.features_off
             mark = f"needs {off[0]}, which is off" if off else defect.severity
             self.say(f"  {self._name(case)} ({mark}): ", (case.headline, "dim"))
-
-    def _fixed(self, cases: list[CaseResult]) -> None:
-        if cases:
-            self.say("\n", _styled(Outcome.FIXED), f" in {count_of(len(cases))}:")
-        for case in cases:
-            self.say(f"  {self._name(case)}: ", (case.headline, "dim"))
-
-    def _explain(self, cases: list[CaseResult], folder: Path) -> None:
-        case, *others = cases
-        more = f" and {count_of(len(others))} more, for the same reason" if others else ""
-        self.say("\n", _styled(case.outcome), " ", (self._name(case), "bold"), more)
-        self.say(indent(explanation(case, folder), "  "))
 
     def _name(self, case: CaseResult) -> str:
         return case_name(case.id, case.version, self._in_matrix)

@@ -43,11 +43,7 @@ def timeline_of(history: Iterable[Entry], failure: str) -> Timeline:
                 # A VolumeAttachment's own name is a hash, so it is named after its volume.
                 titles[name] = f"of {entry['object']['spec']['source'].get('persistentVolumeName', name)}"
             state = None if entry["change"] == DELETED else describe(entry["object"])
-            if (
-                state
-                and entry["kind"] in (kinds.POD.name, kinds.CLAIM.name)
-                and objects.is_terminating(entry["object"])
-            ):
+            if state and describe in (_pod, _claim) and objects.is_terminating(entry["object"]):
                 state = state[0], f"{state[1]}, terminating"
             _enter(lanes.setdefault((entry["kind"], name), []), seconds, state)
         elif entry["type"] == entries.COMPONENT:
@@ -64,15 +60,10 @@ def timeline_of(history: Iterable[Entry], failure: str) -> Timeline:
         earlier = [step for step in steps if step["t"] <= marked["since"]]
         if earlier and marked["since"] < seconds:
             earlier[-1]["has_failed"] = True
+    is_cut |= len(shown) > _MOST_LANES or len(steps) > _MOST_STEPS
+    is_cut |= any(len(spans) > _MOST_SPANS for spans in lanes.values())
     return Timeline(
-        seconds=seconds,
-        lanes=shown[:_MOST_LANES],
-        steps=steps[-_MOST_STEPS:],
-        unmet=marked,
-        is_cut=is_cut
-        or len(shown) > _MOST_LANES
-        or len(steps) > _MOST_STEPS
-        or any(len(spans) > _MOST_SPANS for spans in lanes.values()),
+        seconds=seconds, lanes=shown[:_MOST_LANES], steps=steps[-_MOST_STEPS:], unmet=marked, is_cut=is_cut
     )
 
 

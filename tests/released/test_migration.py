@@ -7,9 +7,8 @@ import pytest
 
 from conformance.base.errors import Details, SkipKind, failure
 from conformance.compare.failures import signature
-from conformance.results.migration import case_of_bundle, case_of_finding
 from conformance.results.model import CaseResult, DefectNote, Report
-from conformance.results.reading import read_report
+from conformance.results.reading import case_of_bundle, case_of_finding, read_report
 
 TRAIL = "Last changes of pod db:\n    0.886s  unbound\nIts last events:\n  Scheduled on pod db"
 FAILURE = failure("pod db to wait", "it was bound", Details("The condition read: spec.nodeName.\n", TRAIL))
