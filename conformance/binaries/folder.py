@@ -1,25 +1,35 @@
-"""Finds the user's own builds: of Kubernetes, and of a CSI driver and its sidecars."""
+"""Finds and checks the user's own builds: of Kubernetes, a CSI driver's programs, and an autoscaler."""
 
 import os
+import re
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from conformance.base import children, timeouts
 from conformance.base.components import ETCD, KUBE_COMPONENTS
-from conformance.base.errors import UsageError, did_you_mean, nearest
+from conformance.base.errors import UsageError, nearest
+from conformance.base.logs import error_lines
+from conformance.base.versions import Version
 from conformance.binaries.programs import ask
+
+AUTOSCALER = "cluster-autoscaler"
+SAFE_FLAGS = ("--cloud-provider=kwok", "--address=127.0.0.1:0", "--leader-elect=false")
+"""Without these flags, the autoscaler talks to a real cloud and listens on every interface."""
 
 
 def programs_in(
     folder: Path, option: str, required: Sequence[str] = KUBE_COMPONENTS, optional: Sequence[str] = (ETCD,)
 ) -> dict[str, Path]:
-    if not os.path.isdir(folder):  # noqa: PTH112 - unlike Path.is_dir, it never raises
-        raise UsageError(f"{option} {folder} is not a folder.{_nearest_folder(folder)}")
     try:
         present = {entry.name for entry in folder.iterdir()}
     except OSError as error:
-        raise UsageError(f"{option} {folder} cannot be read: {error.strerror}.") from None
+        raise UsageError(
+            f"{option} {folder} is not a folder that can be read: {error.strerror}. "
+            f"Name the folder that holds {', '.join(required)}."
+        ) from None
     if missing := [name for name in required if name not in present]:
         raise UsageError(
             f"{option} {folder} lacks {', '.join(missing)}. It must hold {', '.join(required)}."
@@ -27,25 +37,21 @@ def programs_in(
         )
     paths = {name: folder / name for name in (*required, *optional) if name in present}
     for path in paths.values():
-        if not path.is_file():
-            raise UsageError(f"{path} is a folder or a broken link. Put the program itself there.")
-        if not os.access(path, os.X_OK):
-            raise UsageError(f"{path} is not executable. Run: chmod +x '{path}'")
+        _check_program(path, option)
     return paths
 
 
-def _nearest_folder(folder: Path) -> str:
-    if os.path.isfile(folder):  # noqa: PTH113
-        return f" Did you mean {folder.parent}?"
-    siblings = {entry.name: entry for entry in folder.parent.glob("*/")}
-    match = nearest(folder.name, siblings)
-    return f" Did you mean {siblings[match]}?" if match else ""
+def _check_program(path: Path, option: str) -> None:
+    if not os.path.isfile(path):  # noqa: PTH113 - unlike Path.is_file, it never raises
+        raise UsageError(f"{option}: {path} is not a file. It must be the program itself.")
+    if not os.access(path, os.X_OK):
+        raise UsageError(f"{option}: {path} is not executable. Run: chmod +x '{path}'")
 
 
 def _hint(option: str, folder: Path, missing: str, others: set[str]) -> str:
     for pattern in (f"*/{missing}", f"*/*/{missing}", f"*/*/*/{missing}"):
         if below := next(folder.glob(pattern), None):
-            return did_you_mean("", [f"{option} {below.parent}"])
+            return f" Did you mean {option} {below.parent}?"
     strays = [name for name in others if name.startswith(missing[:4])]
     match = nearest(missing, strays)
     return f" The nearest name there is {match}." if match else ""
@@ -82,3 +88,36 @@ def _version(path: Path) -> str:
     """Return the version from `--version`, which prints the program's name or path and then its version."""
     line = next((each for each in ask(path, "--version").splitlines() if path.name in each), "")
     return line.rpartition(path.name)[2].strip() or "unknown"
+
+
+@dataclass(frozen=True)
+class AutoscalerProgram:
+    """The user's own build of Cluster Autoscaler."""
+
+    path: Path
+    stamp: str
+    """The version that the autoscaler logs."""
+
+    @property
+    def version(self) -> Version | None:
+        with suppress(UsageError):
+            return Version.parse(self.stamp)
+        return None
+
+    @classmethod
+    def probe(cls, path: Path) -> "AutoscalerProgram":
+        _check_program(path, "--autoscaler")
+        _, usage = children.run([str(path), "--help"], timeouts.AUTOSCALER_PROBE_S)
+        if not (providers := re.search(r"--cloud-provider .*", usage)):
+            raise UsageError(
+                f"--autoscaler {path} is not Cluster Autoscaler: it has no --cloud-provider. "
+                f"Name that program. This one wrote:\n{error_lines(usage)}"
+            )
+        if "kwok" not in providers[0]:
+            raise UsageError(f"--autoscaler {path} lacks the kwok cloud provider. Name a build that has it.")
+        # It has no --version, but it logs its version as it starts. It then ends, having no kubeconfig.
+        nowhere = f"{os.devnull}/kubeconfig"
+        argv = [str(path), *SAFE_FLAGS, "--v=1", f"--kubeconfig={nowhere}"]
+        _, log = children.run(argv, timeouts.AUTOSCALER_PROBE_S, {**os.environ, "KUBECONFIG": nowhere})
+        stamp = re.search(r"\] Cluster Autoscaler (\S+)", log)
+        return cls(path, stamp[1] if stamp else "unknown")

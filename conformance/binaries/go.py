@@ -21,7 +21,7 @@ from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.logs import error_lines
 from conformance.base.versions import Version
-from conformance.binaries.cache import KIND, KUBERNETES, PROGRAMS, releases_among
+from conformance.binaries.cache import KIND, KUBERNETES, PROGRAMS, Say, releases_among
 from conformance.binaries.source import Source
 
 _KUBERNETES = "k8s.io/kubernetes"
@@ -29,14 +29,6 @@ _OWN_MODULES = {ETCD: "go.etcd.io/etcd/server/v3", KIND: "sigs.k8s.io/kind"}
 _STAMPED = ("k8s.io/component-base/version", "k8s.io/client-go/pkg/version")
 _PROGRESS_S = 20
 _TOO_OLD = re.compile(r"requires go >= ((\d+\.\d+)\S*) \(running")
-
-
-class _TooOld(SetupError):
-    """The go command is older than a module asks for."""
-
-    def __init__(self, message: str, needed: re.Match[str]) -> None:
-        super().__init__(message)
-        self.version, self.minor = needed.groups()
 
 
 class GoSource(Source):
@@ -51,18 +43,16 @@ class GoSource(Source):
         "GOOS": "",
         "GOARCH": "",
     }
-    _toolchain: str | None = None
-    """The toolchain for the build in progress, if the installed Go is too old."""
 
     def _offered(self, wanted: Version | None) -> list[Version]:
         with self._cache.scratch() as scratch:
-            (scratch / "go.mod").write_text("module conformance.test/build\n")
-            listing = self._go(scratch, "list the releases", ["list", "-m", "-versions", _KUBERNETES])
+            go = _Module(scratch, self.settings, self._list_timeout_s, self._say).go
+            listing = go("list the releases", ["list", "-m", "-versions", _KUBERNETES])
             releases = releases_among(listing.split())
             # A proxy's list has only what it has been asked for before.
             if wanted and wanted.patch is not None and wanted not in releases and "+" not in wanted.suffix:
                 asked = ["list", "-m", "-e", "-f", "{{if not .Error}}{{.Version}}{{end}}"]
-                found = self._go(scratch, f"look for {wanted}", [*asked, f"{_KUBERNETES}@v{wanted}"])
+                found = go(f"look for {wanted}", [*asked, f"{_KUBERNETES}@v{wanted}"])
                 releases += releases_among(found.split())
             return releases
 
@@ -70,14 +60,13 @@ class GoSource(Source):
         if module := _OWN_MODULES.get(package):
             (name,) = PROGRAMS[package]
             self._say(f"Building {name} {release} from its Go modules")
-            self._build(
-                scratch, module, release, [module], ["-ldflags=-s -w", f"-o={scratch}/prefix/bin/{name}"]
-            )
-            return
-        what = "Kubernetes" if package == KUBERNETES else package
-        self._say(f"Building {what} {release} from its Go modules. That takes minutes, once.")
-        commands = [f"{_KUBERNETES}/cmd/{name}" for name in PROGRAMS[package]]
-        self.build_kubernetes(scratch, release, commands)
+            flags = ["-ldflags=-s -w", f"-o={scratch}/prefix/bin/{name}"]
+            self._build(scratch, module, release, [module], flags)
+        else:
+            what = "Kubernetes" if package == KUBERNETES else package
+            self._say(f"Building {what} {release} from its Go modules. That takes minutes, once.")
+            commands = [f"{_KUBERNETES}/cmd/{name}" for name in PROGRAMS[package]]
+            self.build_kubernetes(scratch, release, commands)
 
     def build_kubernetes(
         self, scratch: Path, release: Version, commands: Sequence[str], flags: Sequence[str] = ()
@@ -92,29 +81,11 @@ class GoSource(Source):
         self, scratch: Path, module: str, release: Version, commands: Sequence[str], flags: Sequence[str]
     ) -> None:
         (scratch / "prefix/bin").mkdir(parents=True)
-        try:
-            self._compile(scratch, module, release, commands, flags)
-        except _TooOld as needed:
-            # A toolchain that the user has named stays. `local` is merely what many installations set.
-            if os.environ.get("GOTOOLCHAIN", "").startswith("go"):
-                raise
-            wanted = cluster_data("versions")["go_toolchains"].get(needed.minor, needed.version)
-            self._toolchain = f"go{wanted}.0" if wanted == needed.minor else f"go{wanted}"
-            self._say(f"That needs Go {needed.version}, so go fetches {self._toolchain} into its cache.")
-            self._compile(scratch, module, release, commands, flags)
-        finally:
-            self._toolchain = None
-
-    def _compile(
-        self, scratch: Path, module: str, release: Version, commands: Sequence[str], flags: Sequence[str]
-    ) -> None:
-        go_mod, what = scratch / "go.mod", f"{module} {release}"
-        go_mod.write_text("module conformance.test/build\n")
-        path = self._go(scratch, f"fetch {what}", ["list", "-m", "-f", "{{.GoMod}}", f"{module}@v{release}"])
-        upstream = self._go(scratch, f"read {what}", ["mod", "edit", "-json", path.splitlines()[-1]])
-        go_mod.write_text(_depending_on(module, release, json.loads(upstream)))
-        listed = self._go(
-            scratch,
+        go, what = _Module(scratch, self.settings, self._list_timeout_s, self._say).go, f"{module} {release}"
+        path = go(f"fetch {what}", ["list", "-m", "-f", "{{.GoMod}}", f"{module}@v{release}"])
+        upstream = go(f"read {what}", ["mod", "edit", "-json", path.splitlines()[-1]])
+        (scratch / "go.mod").write_text(_depending_on(module, release, json.loads(upstream)))
+        listed = go(
             f"fetch {what} and its dependencies",
             ["list", "-deps", "-f", "{{if .Stale}}stale{{end}}", *commands],
             lambda log: f"fetching module {log.count('go: downloading')}",
@@ -125,52 +96,54 @@ class GoSource(Source):
             done = len(log.splitlines())
             return f"compiling package {done} of {stale}" if done < stale else "linking"
 
-        self._go(scratch, f"build {what}", ["build", "-v", *flags, *commands], progress)
+        go(f"build {what}", ["build", "-v", *flags, *commands], progress)
 
-    def _go(
-        self,
-        folder: Path,
-        purpose: str,
-        arguments: Sequence[str],
-        progress: Callable[[str], str] | None = None,
-    ) -> str:
-        go = shutil.which("go")
-        if not go:
+
+class _Module:
+    """A generated module in a scratch folder, in which go commands run."""
+
+    def __init__(self, folder: Path, settings: dict[str, str], timeout_s: float, say: Say) -> None:
+        self._folder, self._timeout_s, self._say = folder, timeout_s, say
+        # Go's temporary files go with the scratch folder, even if the run is killed.
+        self._environment = os.environ | settings | {"GOTMPDIR": str(folder)}
+        (folder / "go.mod").write_text("module conformance.test/build\n")
+
+    def go(self, purpose: str, arguments: Sequence[str], progress: Callable[[str], str] | None = None) -> str:
+        """Run go and return its output. `progress` describes a long step from its output so far."""
+        if not (go := shutil.which("go")):
             raise SetupError("--source go needs the go command. Install Go, and put it on the PATH.")
-        log, began = folder / "go.log", time.monotonic()
-        limit_s = timeouts.GO_STEP_S if progress else self._list_timeout_s
-        with log.open("wb") as output:
-            # Go's temporary files go with the scratch folder, even if the run is killed.
-            environment = os.environ | self.settings | {"GOTMPDIR": str(folder)}
-            environment |= {"GOTOOLCHAIN": self._toolchain} if self._toolchain else {}
-            child = children.Child([go, "-C", str(folder), *arguments], output, environment)
-        with closing(child):
-            while (status := _wait(child, min(_PROGRESS_S, limit_s))) is None:
-                spent_s = int(time.monotonic() - began)
-                if spent_s >= limit_s:
-                    raise SetupError(f"Go did not {purpose} in {limit_s:g} s. Check the network and GOPROXY.")
-                if progress:
-                    stage = progress(log.read_text(errors="replace"))
-                    self._say(f"  {spent_s // 60}:{spent_s % 60:02} {stage}")
+        log, began, status = self._folder / "go.log", time.monotonic(), None
+        limit_s = timeouts.GO_STEP_S if progress else self._timeout_s
+        argv = [go, "-C", str(self._folder), *arguments]
+        with log.open("wb") as output, closing(children.Child(argv, output, self._environment)) as child:
+            while status is None:
+                try:
+                    status = child.wait(min(_PROGRESS_S, limit_s))
+                except subprocess.TimeoutExpired:
+                    if (spent_s := int(time.monotonic() - began)) >= limit_s:
+                        late = f"Go did not {purpose} in {limit_s:g} s. Check the network and GOPROXY."
+                        raise SetupError(late) from None
+                    if progress:
+                        stage = progress(log.read_text(errors="replace"))
+                        self._say(f"  {spent_s // 60}:{spent_s % 60:02} {stage}")
         printed = log.read_text(errors="replace")
-        if status != 0:
-            causes = "\n".join(
-                line for line in printed.splitlines() if " " in line and "go: downloading" not in line
-            )
-            needed = _TOO_OLD.search(causes)
-            hint = "Check GOPROXY, or name another release"
-            if needed or "toolchain" in causes:
-                hint = "Install a newer Go, or name one that GOPROXY has in GOTOOLCHAIN"
-            message = f"Go could not {purpose}. {hint}. It said:\n{error_lines(causes)}"
-            raise _TooOld(message, needed) if needed else SetupError(message)
-        return printed
-
-
-def _wait(child: children.Child, timeout_s: float) -> int | None:
-    try:
-        return child.wait(timeout_s)
-    except subprocess.TimeoutExpired:
-        return None
+        if status == 0:
+            return printed
+        lines = printed.splitlines()
+        causes = "\n".join(line for line in lines if " " in line and "go: downloading" not in line)
+        too_old = _TOO_OLD.search(causes)
+        # A toolchain that the user has named stays. `local` is merely what many installations set.
+        if too_old and not self._environment.get("GOTOOLCHAIN", "").startswith("go"):
+            needed, minor = too_old.groups()
+            wanted = cluster_data("versions")["go_toolchains"].get(minor, needed)
+            toolchain = f"go{wanted}.0" if wanted == minor else f"go{wanted}"
+            self._environment["GOTOOLCHAIN"] = toolchain
+            self._say(f"That needs Go {needed}, so go fetches {toolchain} into its cache.")
+            return self.go(purpose, arguments, progress)
+        hint = "Check GOPROXY, or name another release"
+        if too_old or "toolchain" in causes:
+            hint = "Install a newer Go, or name one that GOPROXY has in GOTOOLCHAIN"
+        raise SetupError(f"Go could not {purpose}. {hint}. It said:\n{error_lines(causes)}")
 
 
 def _depending_on(module: str, release: Version, own: dict[str, Any]) -> str:

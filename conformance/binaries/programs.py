@@ -97,7 +97,8 @@ class Program:
         """Return why this program cannot run with the gate at this value, or None if it can."""
         if not emulating and (gate in self.gate_defaults or (on and self.is_stable_and_on(gate))):
             return None
-        printed = self._objection({gate: on}, emulating)
+        emulation = [f"--emulated-version={emulating}"] if emulating else []
+        printed = self.objection_to([f"--feature-gates={format_gates({gate: on})}", *emulation])
         # A missing dependency is not a refusal, since another gate of the run may supply it.
         if printed is None or _DEPENDENCY.search(printed):
             return None
@@ -106,11 +107,6 @@ class Program:
         if "locked" in printed:
             return f"{self} has feature gate {gate} locked to {str(not on).lower()}."
         return f"{self} has no feature gate {gate}.{did_you_mean(gate, self.gate_defaults)}"
-
-    def broken_dependency(self, gates: Gates) -> str | None:
-        """Return the error if one of these gates needs another that is off. Programs check this from 1.35."""
-        broken = _DEPENDENCY.search(self._objection(gates, None) or "") if gates else None
-        return broken and f"{self} says that {broken[0]}. Set those in --feature-gates."
 
     def objection_to(self, flags: Sequence[str]) -> str | None:
         """Return the program's error if it cannot parse these flags. It parses them before `--version`."""
@@ -125,10 +121,6 @@ class Program:
             return failure[1].replace('\\"', '"').split(", ") if failure else []
 
         return [each for each in errors(*flags) if each not in errors()]
-
-    def _objection(self, gates: Gates, emulating: Version | None) -> str | None:
-        emulation = [f"--emulated-version={emulating}"] if emulating else []
-        return self.objection_to([f"--feature-gates={format_gates(gates)}", *emulation])
 
 
 Programs = Mapping[str, Program]
@@ -156,8 +148,13 @@ def gate_refusal(programs: Programs, gates: Gates, emulating: Version | None = N
 
 
 def broken_dependency(programs: Programs, gates: Gates) -> str | None:
-    found = (programs[name].broken_dependency(gates_of(name, gates)) for name in KUBE_COMPONENTS)
-    return next(filter(None, found), None)
+    """Return the error if one of these gates needs another that is off. Programs check this from 1.35."""
+    for component in KUBE_COMPONENTS:
+        if own := gates_of(component, gates):
+            printed = programs[component].objection_to([f"--feature-gates={format_gates(own)}"])
+            if broken := _DEPENDENCY.search(printed or ""):
+                return f"{programs[component]} says that {broken[0]}. Set those in --feature-gates."
+    return None
 
 
 def run_briefly(path: Path, *flags: str) -> tuple[int, str]:

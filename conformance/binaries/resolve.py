@@ -50,7 +50,13 @@ def resolve_kubernetes(
     if bin_dir:
         paths = programs_in(bin_dir, folder_option)
     else:
-        wanted, paths = _from_source(source, wanted, say, folder_option)
+        supplier = _BY_NAME[source](say)
+        try:
+            wanted = supplier.choose(wanted)
+        except (NotOffered, SetupError) as error:
+            found = " ".join(_other_sources(source, wanted)) or "No other source that could be asked has it."
+            raise type(error)(f"{error}\n{found} Your own programs go in {folder_option} DIR.") from None
+        paths = supplier.fetch(wanted)
     programs = {name: Program.probe(path) for name, path in paths.items()}
     for program in (programs[name] for name in KUBE_COMPONENTS):
         if wanted and not wanted.covers(program.version):
@@ -73,18 +79,6 @@ def kubectl(release: Version, bin_dir: Path | None, say: Say, source: str) -> tu
     except NotOffered:
         release = supplier.choose(None)
     return supplier.fetch(release, CLIENT)[KUBECTL], str(release)
-
-
-def _from_source(
-    name: str, wanted: Version | None, say: Say, folder_option: str
-) -> tuple[Version, dict[str, Path]]:
-    source = _BY_NAME[name](say)
-    try:
-        release = source.choose(wanted)
-    except (NotOffered, SetupError) as error:
-        found = " ".join(_other_sources(name, wanted)) or "No other source that could be asked has it."
-        raise type(error)(f"{error}\n{found} Your own programs go in {folder_option} DIR.") from None
-    return release, source.fetch(release)
 
 
 def _other_sources(name: str, wanted: Version | None) -> Iterator[str]:

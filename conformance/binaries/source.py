@@ -72,9 +72,8 @@ class Source(ABC):
                 )
                 return release
             lacking = f"Kubernetes {wanted}" if wanted else "Kubernetes"
-            raise SetupError(
-                f"{lacking} is not in the cache (which has {_listed(cached)}). {error}"
-            ) from None
+            listed = ", ".join(map(str, sorted(cached, key=lambda each: each.rank))) or "none"
+            raise SetupError(f"{lacking} is not in the cache (which has {listed}). {error}") from None
         if release := _best(wanted, offered):
             return release
         lack = f"{self.title} has no Kubernetes {wanted or f'from {OLDEST} to {NEWEST}'}."
@@ -88,7 +87,3 @@ def _best(wanted: Version | None, releases: Iterable[Version]) -> Version | None
         return wanted if wanted in releases else None
     finals = (each for each in releases if not each.is_pre_release)
     return newest(each for each in finals if (wanted.covers(each) if wanted else each.at_most(NEWEST)))
-
-
-def _listed(releases: list[Version]) -> str:
-    return ", ".join(map(str, sorted(releases, key=lambda release: release.rank))) or "none"

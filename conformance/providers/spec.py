@@ -8,8 +8,7 @@ from pathlib import Path
 from conformance.api.kinds import Object
 from conformance.base.components import API_SERVER, SCHEDULER
 from conformance.base.gates import Gates
-from conformance.binaries.autoscaler import AutoscalerProgram
-from conformance.binaries.folder import CsiPrograms
+from conformance.binaries.folder import AutoscalerProgram, CsiPrograms
 from conformance.binaries.programs import Programs
 from conformance.configuration.restrictions import Restriction
 from conformance.providers.abilities import Ability, Lacks

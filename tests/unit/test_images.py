@@ -10,7 +10,7 @@ from conformance.base.data import cluster_data
 from conformance.base.images import Images
 from conformance.base.versions import Version
 from conformance.binaries.images.archives import Image, write_archive, write_layer
-from conformance.binaries.images.image_programs import extract
+from conformance.binaries.images.docker import extract
 from conformance.binaries.source import NEWEST, OLDEST
 
 PROGRAM = b"\x7fELF" + os.urandom(2**20)

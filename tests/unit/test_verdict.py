@@ -7,16 +7,14 @@ from types import SimpleNamespace
 import pytest
 from markdown_it import MarkdownIt
 
-from conformance.base.errors import Failure
+from conformance.base.errors import Failure, SkipKind
 from conformance.compare.comparison import compare
 from conformance.compare.flips import flip_differences
 from conformance.compare.races import Repeats, Tally
+from conformance.output.combining import folded
 from conformance.qualify.folder import Stored, read_qualification, write_qualification
 from conformance.render.qualification import Page
-from conformance.results.model import DefectNote
-from conformance.base.errors import SkipKind
-from conformance.results.model import CaseResult, Report, Skip
-from conformance.output.combining import folded
+from conformance.results.model import CaseResult, DefectNote, Report, Skip
 from conformance.runner.repeating import repeat_suspects
 from conformance.verdict.evidence import (
     OF_A_GATE,
@@ -102,8 +100,6 @@ def filled(evidence, *arguments):
 def found(repeats=None, known_as=None):
     findings = [SearchFinding("crash.x", "It crashed", [], "", "", known_as, repeats)]
     return SearchResult(300, findings, [], True)
-        300, [SearchFinding("crash.x", "It crashed", [], "", "", known_as, repeats)], [], True
-    )
 
 
 def answers(*moved, cause=None):

@@ -1,7 +1,8 @@
-"""Runs the `docker` command, and pulls images with it."""
+"""Runs the `docker` command: to pull an image, and to read the programs and images inside a node image."""
 
-import shutil
+import json
 import subprocess
+import tarfile
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,25 +10,30 @@ from pathlib import Path
 from typing import IO
 
 from conformance.base import children, timeouts
+from conformance.base.components import ETCD, KUBE_COMPONENTS
 from conformance.base.errors import SetupError
 from conformance.base.logs import error_lines
 from conformance.binaries.cache import Cache, Say
 
-_OTHERWISE = "--provider local needs no container engine."
+_WANTED = {f"usr/local/bin/{name}": name for name in (*KUBE_COMPONENTS, ETCD)}
+# kind's node images keep their inner images in containerd's store, and the suite's keep them in archives.
+_STORES = "tar --create --ignore-failed-read /var/lib/containerd /kind/images/control-plane"
+_MANIFESTS = """
+for archive in /kind/images/node/*.tar; do
+  [ ! -f "$archive" ] || { tar -xOf "$archive" manifest.json; echo; }
+done
+"""
+_SMALLEST_LAYER = 2**20
 
 
 def require_engine() -> None:
-    if not shutil.which("docker"):
-        raise SetupError(
-            "kind needs Docker, and there is no docker command. Install Docker Engine (on Debian or Ubuntu: "
-            f"apt install docker.io). {_OTHERWISE}"
-        )
     try:
         docker("version", "--format={{.Server.Version}}", timeout_s=timeouts.DOCKER_PROBE_S)
     except SetupError as error:
         raise SetupError(
-            "kind needs Docker, and no engine answers. Install Docker Engine (on Debian or Ubuntu: "
-            f"apt install docker.io), start it, and join the group docker. {_OTHERWISE}\n{error}"
+            "kind needs Docker, and no engine answers. Install Docker Engine (on Debian or Ubuntu: apt "
+            "install docker.io), start it, and join the group docker. --provider local needs no container "
+            f"engine.\n{error}"
         ) from None
 
 
@@ -98,3 +104,47 @@ def pinned_or_tagged(image: str, say: Say) -> str:
         pull(tagged, say)
     say(f"Warning: using {tagged}, which may be another build than the one that the suite pins: {image}")
     return tagged
+
+
+def programs_folder(image: str, say: Say) -> Path:
+    """Return a cached folder with the image's control-plane programs. Pull the image if it is missing."""
+    pull(image, say)
+    cache = Cache("node-image", say)
+    folder = cache.root / f"programs-{image_id(image)}"
+
+    def add(scratch: Path) -> None:
+        (scratch / "bin").mkdir()
+        with output_of(image, _STORES) as stores:
+            missing = sorted(set(_WANTED.values()) - set(extract(stores, scratch / "bin")))
+        if missing:
+            raise SetupError(f"{image} holds no image of {', '.join(missing)}. Name a node image of kind.")
+        (scratch / "bin").rename(folder)
+
+    cache.ensure(folder, folder.exists, add)
+    return folder
+
+
+def carried_images(image: str) -> set[str]:
+    """Return the images that a node imports as it boots, if the suite has built its node image."""
+    with output_of(image, _MANIFESTS) as manifests:
+        return {name for line in manifests for each in json.loads(line) for name in each["RepoTags"]}
+
+
+def extract(archive: IO[bytes], folder: Path) -> Iterator[str]:
+    """Copy the programs out of an archive and the archives inside it, and yield their names."""
+    with suppress(tarfile.ReadError), tarfile.open(fileobj=archive) as members:
+        for member in members:
+            name = _WANTED.get(member.name.lstrip("./"))
+            if not name and member.size < _SMALLEST_LAYER:
+                continue
+            try:
+                content = members.extractfile(member)
+            except KeyError:
+                # A link into another layer cannot be followed.
+                continue
+            if content and name:
+                (folder / name).write_bytes(content.read())
+                (folder / name).chmod(0o755)
+                yield name
+            elif content:
+                yield from extract(content, folder)

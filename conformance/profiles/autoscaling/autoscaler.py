@@ -11,7 +11,7 @@ from conformance.base.logs import error_lines
 from conformance.base.polling import poll
 from conformance.base.text import count_of
 from conformance.base.timeouts import SCAN_WAITS
-from conformance.binaries.autoscaler import AUTOSCALER, SAFE_FLAGS
+from conformance.binaries.folder import AUTOSCALER, SAFE_FLAGS
 from conformance.history import format as entries
 from conformance.world import Ability, Devices, Node, NodeGroup, RunningProgram, Storage, World
 

@@ -18,7 +18,7 @@ from conformance.binaries.conda import CondaSource
 from conformance.binaries.go import GoSource
 from conformance.binaries.images.archives import write_layer
 from conformance.binaries.images.docker import docker, require_engine
-from conformance.binaries.pinned import Pinned, from_conda, pinned_for
+from conformance.binaries.pinned import fetch_pinned, from_conda, pinned_for
 from conformance.binaries.programs import ask
 from conformance.providers.options import BUILD
 
@@ -73,8 +73,8 @@ def find_kind(say: Say) -> Path:
     data = cluster_data("kind")
     pinned, oldest = Version.parse(data["kind"]), Version.parse(next(iter(data["needs_kind"].values())))
 
-    best = Pinned(KIND, pinned, pinned.whole_minor().covers, [CondaSource, GoSource], say)
-    return best.fetch_or(lambda: from_conda(KIND, oldest, pinned, say))
+    fits, sources = pinned.whole_minor().covers, [CondaSource, GoSource]
+    return fetch_pinned(KIND, pinned, fits, sources, say, lambda: from_conda(KIND, oldest, pinned, say))
 
 
 def check_can_start(kind: Path, release: Version) -> None:

@@ -11,8 +11,7 @@ from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.folder import CsiPrograms
 from conformance.binaries.images import node_image
-from conformance.binaries.images.docker import pinned_or_tagged, pull
-from conformance.binaries.images.image_programs import carried_images, programs_folder
+from conformance.binaries.images.docker import carried_images, pinned_or_tagged, programs_folder, pull
 from conformance.binaries.programs import Program, Programs
 from conformance.binaries.resolve import resolve, resolve_kubernetes
 from conformance.providers.abilities import REAL_NODES_LACK

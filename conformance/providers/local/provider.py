@@ -5,10 +5,9 @@ from pathlib import Path
 
 from conformance.base.components import ETCD
 from conformance.base.versions import Version
-from conformance.binaries.autoscaler import AutoscalerProgram
 from conformance.binaries.cache import Say
 from conformance.binaries.commands import DRAIN_COMMAND
-from conformance.binaries.folder import CsiPrograms
+from conformance.binaries.folder import AutoscalerProgram, CsiPrograms
 from conformance.binaries.programs import Programs
 from conformance.binaries.resolve import resolve
 from conformance.providers.abilities import Ability, because, require
