@@ -46,29 +46,7 @@ class Cache:
     def releases(self, package: str) -> list[Version]:
         with self._explaining_errors():
             folders = self.root.glob(f"{package}/*/")
-            return releases_among(folder.name for folder in folders if _complete(package, folder))
-
-    def programs(self, package: str, release: Version, make: Callable[[Path], None]) -> dict[str, Path]:
-        """Return a package's programs. If they are missing, `make` puts them in prefix/bin of its folder."""
-        folder = self.root / package / str(release)
-
-        def add(scratch: Path) -> None:
-            make(scratch)
-            prefix = scratch / "prefix"
-            if not _complete(package, prefix):
-                raise SetupError(f"{package} {release} lacks one of {', '.join(PROGRAMS[package])}.")
-            # The package's other programs, such as the kubelet, would double the size of the cache.
-            for program in (prefix / "bin").iterdir():
-                if program.name not in PROGRAMS[package]:
-                    program.unlink()
-            if folder.exists():
-                folder.rename(scratch / "damaged")
-            # One rename, so that a reader without the lock sees all of it or nothing.
-            prefix.rename(folder)
-            self._say(f"{package} {release} is now in {folder / 'bin'}")
-
-        self.ensure(folder, lambda: _complete(package, folder), add)
-        return {name: folder / "bin" / name for name in PROGRAMS[package]}
+            return releases_among(folder.name for folder in folders if is_complete(package, folder))
 
     def ensure(self, path: Path, is_there: Callable[[], bool], add: Callable[[Path], None]) -> None:
         """If something is missing, call `add` with a scratch folder. Of parallel runs, only one adds it."""
@@ -114,5 +92,5 @@ def releases_among(texts: Iterable[str]) -> list[Version]:
     return releases
 
 
-def _complete(package: str, folder: Path) -> bool:
+def is_complete(package: str, folder: Path) -> bool:
     return all(os.access(folder / "bin" / name, os.X_OK) for name in PROGRAMS[package])

@@ -56,12 +56,10 @@ class CommandOption:
             return str(Path(found).absolute())
         if "=" in program:
             hint = "To set a variable, begin the command with `env`."
-        elif not os.path.isfile(program):  # noqa: PTH113 - never raises
-            hint = "Give its path, or put it on PATH."
-        elif os.access(program, os.X_OK):
-            hint = f"Write ./{program}."
-        else:
+        elif os.path.isfile(program) and not os.access(program, os.X_OK):  # noqa: PTH113 - never raises
             hint = f"Run: chmod +x {shlex.quote(program)}"
+        else:
+            hint = "Give its path, as in ./NAME, or put it on PATH."
         raise UsageError(
             f"{self.flag} names {program.partition('=')[0]}, which is not a program here. {hint}"
         )

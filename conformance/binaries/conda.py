@@ -13,8 +13,6 @@ from conformance.binaries.source import Source
 
 CHANNEL_VARIABLE = "CONFORMANCE_CONDA_CHANNEL"
 
-_FURTHER_PACKAGES = {NODE: (CLIENT,)}
-
 
 class CondaSource(Source):
     name = "conda"
@@ -35,7 +33,7 @@ class CondaSource(Source):
 
     def _make(self, package: str, release: Version, scratch: Path) -> None:
         self._say(f"Fetching {package} {release} from {self.title}")
-        specs = " ".join(f"{name}=={release}" for name in (package, *_FURTHER_PACKAGES.get(package, ())))
+        specs = f"{NODE}=={release} {CLIENT}=={release}" if package == NODE else f"{package}=={release}"
         self._rattler("install", specs, scratch, timeouts.CONDA_INSTALL_S)
 
     def _rattler(self, command: str, specs: str, scratch: Path, timeout_s: float) -> str:

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from conformance.base.components import ETCD, KUBE_COMPONENTS
 from conformance.base.errors import UsageError, nearest
 from conformance.base.logs import error_lines
 from conformance.base.versions import Version
+from conformance.binaries.cache import releases_among
 from conformance.binaries.programs import ask
 
 AUTOSCALER = "cluster-autoscaler"
@@ -100,9 +100,7 @@ class AutoscalerProgram:
 
     @property
     def version(self) -> Version | None:
-        with suppress(UsageError):
-            return Version.parse(self.stamp)
-        return None
+        return next(iter(releases_among([self.stamp])), None)
 
     @classmethod
     def probe(cls, path: Path) -> "AutoscalerProgram":

@@ -1,23 +1,32 @@
-"""Turns the user's options into programs that are ready to start."""
+"""Chooses and gets the programs of a run.
 
+Kubernetes comes from the user's folder or chosen source. Its release decides the versions of etcd and kind,
+so any source that has those will do.
+"""
+
+import hashlib
+import os
 import platform
+import shutil
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from conformance.base import timeouts
 from conformance.base.components import API_SERVER, ETCD, KUBE_COMPONENTS
+from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.versions import Version
-from conformance.binaries.cache import CLIENT, KUBECTL, Say
-from conformance.binaries.conda import CondaSource
+from conformance.base.etcd import reports_progress
+from conformance.base.versions import Version, newest
+from conformance.binaries.cache import CLIENT, KUBECTL, PROGRAMS, Cache, Say
+from conformance.binaries.conda import CHANNEL_VARIABLE, CondaSource
 from conformance.binaries.folder import programs_in
 from conformance.binaries.go import GoSource, RaceSource
-from conformance.binaries.pinned import etcd_for
 from conformance.binaries.programs import Program, Programs
-from conformance.binaries.release import ReleaseSource
-from conformance.binaries.source import OLDEST, NotOffered, Source
+from conformance.binaries.release import ETCD_MIRROR_VARIABLE, ReleaseSource
+from conformance.binaries.source import NEWEST, OLDEST, NotOffered, Source
 
 SOURCES: dict[str, type[Source]] = {each.name: each for each in (CondaSource, ReleaseSource, GoSource)}
 # conda-forge has no Kubernetes for the other architectures of Linux.
@@ -25,6 +34,8 @@ DEFAULT_SOURCE = (
     ReleaseSource if sys.platform == "linux" and platform.machine() != "x86_64" else CondaSource
 ).name
 _BY_NAME: dict[str, type[Source]] = {**SOURCES, RaceSource.name: RaceSource}
+_ASK_AGAIN_S = 24 * 3600
+_OLDEST_ETCD = Version(3, 4, 16)
 
 
 def resolve(
@@ -87,3 +98,84 @@ def _other_sources(name: str, wanted: Version | None) -> Iterator[str]:
             with suppress(UsageError, SetupError):
                 release = other(lambda _: None, timeouts.HINT_LIST_RELEASES_S).choose(wanted)
                 yield f"--source {other.name} has {release}."
+
+
+def fetch_pinned(
+    package: str,
+    pinned: Version,
+    fits: Callable[[Version], bool],
+    sources: Sequence[type[Source]],
+    say: Say,
+    fallback: Callable[[], Path | None] = lambda: None,
+) -> Path:
+    """Return a program whose release fits: from the cache, the first source that has one, or `fallback`."""
+    (name,) = PROGRAMS[package]
+    for source in sources:
+        if release := newest(filter(fits, Cache(source.name, say).releases(package))):
+            return source(say).fetch(release, package)[name]
+    # This file notes that no source had the program with these settings, so that none is asked for a day.
+    settings = [shutil.which("go"), *map(os.environ.get, ("GOPROXY", CHANNEL_VARIABLE, ETCD_MIRROR_VARIABLE))]
+    key = hashlib.sha256(ascii(settings).encode()).hexdigest()[:8]
+    note = Cache("missing", say).root / f"{name}-{pinned}-{key}.txt"
+    with suppress(OSError):
+        if time.time() - note.stat().st_mtime < _ASK_AGAIN_S and (other := fallback()):
+            say(f"Using {other}, since no source had {pinned}. To ask again, remove {note}.")
+            return other
+    causes = f"No source has {name} {pinned}.\n"
+    for source in sources:
+        try:
+            supplier = source(say, timeouts.LIST_ELSEWHERE_S)
+            if release := newest(filter(fits, supplier.candidates(package, pinned))):
+                return supplier.fetch(release, package)[name]
+            causes += f"{source.name}: It has none that will do.\n"
+        except SetupError as error:
+            causes += f"{source.name}: {error}\n"
+    if not (other := fallback()):
+        raise SetupError(f"{causes}Install Go, or put {name} on the PATH.")
+    say(f"{causes}Using {other} instead.")
+    with suppress(OSError):
+        note.parent.mkdir(parents=True, exist_ok=True)
+        note.write_text(causes, encoding="utf-8")
+    return other
+
+
+def pinned_for(kubernetes: Version, by_minor: Mapping[str, str]) -> Version:
+    """Look up a release in a table whose keys are the Kubernetes minors from which each entry applies."""
+    reached = [minor for minor in by_minor if kubernetes.at_least(Version.parse(minor))]
+    return Version.parse(by_minor[reached[-1] if reached else next(iter(by_minor))])
+
+
+def from_conda(package: str, oldest: Version, latest: Version, say: Say) -> Path | None:
+    """Return the newest build in this range from the cache or from conda-forge, if there is one."""
+
+    def fits(release: Version) -> bool:
+        return release.at_least(oldest) and release.at_most(latest)
+
+    with suppress(SetupError):
+        return fetch_pinned(package, oldest, fits, [CondaSource], say)
+    return None
+
+
+def shipped_with(kubernetes: Version) -> Version:
+    """Return the etcd that kubeadm installs with this release."""
+    return pinned_for(kubernetes, cluster_data("versions")["etcd"])
+
+
+def etcd_for(kubernetes: Version, sources: Sequence[type[Source]], say: Say) -> Program:
+    shipped = shipped_with(kubernetes)
+
+    def fits(release: Version) -> bool:
+        return shipped.whole_minor().covers(release) and reports_progress(release)
+
+    return Program.probe(fetch_pinned(ETCD, shipped, fits, sources, say, lambda: _fallback_etcd(say)))
+
+
+def _fallback_etcd(say: Say) -> Path | None:
+    """Return the etcd on the PATH if it is usable, or else conda-forge's newest."""
+    latest = shipped_with(NEWEST).whole_minor()
+    if path := shutil.which(ETCD):
+        with suppress(SetupError):
+            etcd = Program.probe(Path(path).absolute())
+            if etcd.version.at_least(_OLDEST_ETCD) and etcd.version.at_most(latest):
+                return etcd.path
+    return from_conda(ETCD, _OLDEST_ETCD, latest, say)

@@ -9,7 +9,7 @@ from conformance.base import timeouts
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version, closest, newest
-from conformance.binaries.cache import KUBERNETES, Cache, Say
+from conformance.binaries.cache import KUBERNETES, PROGRAMS, Cache, Say, is_complete
 
 OLDEST = Version.parse(cluster_data("versions")["oldest"])
 NEWEST = Version.parse(cluster_data("versions")["newest"])
@@ -43,7 +43,25 @@ class Source(ABC):
 
     def fetch(self, release: Version, package: str = KUBERNETES) -> dict[str, Path]:
         """Return the programs of a release that `choose` has picked. Fetch them if they are not cached."""
-        return self._cache.programs(package, release, lambda scratch: self._make(package, release, scratch))
+        folder = self._cache.root / package / str(release)
+
+        def add(scratch: Path) -> None:
+            self._make(package, release, scratch)
+            prefix = scratch / "prefix"
+            if not is_complete(package, prefix):
+                raise SetupError(f"{package} {release} lacks one of {', '.join(PROGRAMS[package])}.")
+            # The package's other programs, such as the kubelet, would double the size of the cache.
+            for program in (prefix / "bin").iterdir():
+                if program.name not in PROGRAMS[package]:
+                    program.unlink()
+            if folder.exists():
+                folder.rename(scratch / "damaged")
+            # One rename, so that a reader without the lock sees all of it or nothing.
+            prefix.rename(folder)
+            self._say(f"{package} {release} is now in {folder / 'bin'}")
+
+        self._cache.ensure(folder, lambda: is_complete(package, folder), add)
+        return {name: folder / "bin" / name for name in PROGRAMS[package]}
 
     def candidates(self, package: str, pinned: Version) -> list[Version]:
         """Return the releases of etcd or kind that this source may have."""

@@ -81,16 +81,21 @@ def _settings_in(place: Path, documents: list[tuple[Path, Object]], kubeadm_vers
 
 def _parts(document: Object, file: Path, kubeadm_version: str) -> list[tuple[str, Settings]]:
     """Return each part of the control plane that the document configures, with its settings."""
-    match document.get("kind"):
-        case "Pod":
-            return list(_pod_settings(document, file))
-        case "Cluster" if str(document.get("apiVersion")).startswith("kind."):
-            return [(_WHOLE, _kind_settings(document, file, kubeadm_version))]
-        case kind if kind == _KUBEADM_KIND:
-            return [(_WHOLE, _kubeadm_settings(document, file))]
-        case scheduler_file.KIND:
-            return [(scheduler_file.KIND, scheduler_file.scheduler_settings(document, file))]
-    return []
+    kind, api_version = document.get("kind"), str(document.get("apiVersion"))
+    if kind == "Pod":
+        return list(_pod_settings(document, file))
+    if kind == scheduler_file.KIND:
+        return [(scheduler_file.KIND, scheduler_file.scheduler_settings(document, file))]
+    if kind == "Cluster" and api_version.startswith("kind."):
+        return [(_WHOLE, _kind_settings(document, file, kubeadm_version))]
+    if kind != _KUBEADM_KIND:
+        return []
+    if api_version not in (versions := cluster_data("settings")["kubeadm"]["versions"]):
+        raise UsageError(
+            f"{file}: Its {_KUBEADM_KIND} must have apiVersion {' or '.join(versions)}. "
+            "`kubeadm config migrate` converts an older one."
+        )
+    return [(_WHOLE, _patched([document], {}, file))]
 
 
 def _pod_settings(pod: Object, file: Path) -> Iterator[tuple[str, Settings]]:
@@ -141,16 +146,6 @@ def _title(document: Object) -> str:
     return " ".join(map(str, filter(None, (document.get("kind") or "a document with no kind", name))))
 
 
-def _kubeadm_settings(document: Object, file: Path) -> Settings:
-    versions = cluster_data("settings")["kubeadm"]["versions"]
-    if document.get("apiVersion") not in versions:
-        raise UsageError(
-            f"{file}: Its {_KUBEADM_KIND} must have apiVersion {' or '.join(versions)}. "
-            "`kubeadm config migrate` converts an older one."
-        )
-    return _patched([document], {}, file)
-
-
 def _kind_settings(document: Object, file: Path, kubeadm_version: str) -> Settings:
     """Return the settings for the releases on which kind uses this version of kubeadm's API."""
     taken = ("featureGates", "runtimeConfig", _PATCHES, _JSON_PATCHES)
@@ -158,17 +153,18 @@ def _kind_settings(document: Object, file: Path, kubeadm_version: str) -> Settin
     nodes = [each for each in maps_in(document, "nodes", file) if each.get("role") != "worker"]
     patches: list[Object] = []
     for owner in (document, *nodes[:1]):
-        if any(_applies(_target_of(each), kubeadm_version) for each in maps_in(owner, _JSON_PATCHES, file)):
-            raise UsageError(
-                f"{file}: The suite does not apply {_JSON_PATCHES}. Write the change under {_PATCHES}, or "
-                "name the cluster's static pod manifests."
-            )
+        for each in maps_in(owner, _JSON_PATCHES, file):
+            version = "/".join(str(each[key]) for key in ("group", "version") if each.get(key))
+            if _applies({"kind": each.get("kind"), "apiVersion": version}, kubeadm_version):
+                raise UsageError(
+                    f"{file}: The suite does not apply {_JSON_PATCHES}. Write the change under {_PATCHES}, "
+                    "or name the cluster's static pod manifests."
+                )
         for text in part(owner, _PATCHES, list, file):
             patches += embedded(Path(f"{file}, {_PATCHES}"), str(text).encode())
     gates, served = (_pairs(part(document, key, dict, file)) for key in ("featureGates", "runtimeConfig"))
-    common = {
-        section: {"feature-gates": gates} for section in cluster_data("settings")["kubeadm"]["sections"]
-    }
+    sections = cluster_data("settings")["kubeadm"]["sections"]
+    common = {section: {"feature-gates": gates} for section in sections}
     if served:
         common["apiServer"]["runtime-config"] = served
     own = [each for each in patches if _applies(each, kubeadm_version)]
@@ -180,11 +176,6 @@ def _applies(patch: Object, kubeadm_version: str) -> bool:
     """Tell whether kind would apply the patch. A patch with no apiVersion applies to every version."""
     is_for_version = not patch.get("apiVersion") or patch["apiVersion"] == kubeadm_version
     return patch.get("kind") == _KUBEADM_KIND and is_for_version
-
-
-def _target_of(json_patch: Object) -> Object:
-    parts = (str(json_patch[key]) for key in ("group", "version") if json_patch.get(key))
-    return {"kind": json_patch.get("kind"), "apiVersion": "/".join(parts)}
 
 
 def _patch_title(patch: Object) -> str:
@@ -204,14 +195,12 @@ def _patched(documents: list[Object], common: Mapping[str, Mapping[str, str]], f
             extra = list(_extra_arguments(own, file))
             flags = [each for each in flags if each[0] not in dict(extra)] + extra
         settings += settings_of(component, flags)
-    of_etcd = {(ETCD, name): None for each in documents for name in _etcd_flags(each, file)}
-    return settings + Settings(replaced=tuple(f"kubeadm {each}" for each in replaced), withheld=of_etcd)
-
-
-def _etcd_flags(document: Object, file: Path) -> list[str]:
-    """Return the names of etcd's extra flags, unless the file pins an etcd that an upgrade would keep."""
-    local = part(part(document, "etcd", dict, file), "local", dict, file)
-    return [] if local.get("imageTag") else [name for name, _ in _extra_arguments(local, file)]
+    for document in documents:
+        local = part(part(document, "etcd", dict, file), "local", dict, file)
+        # An upgrade keeps an etcd that the file pins, so its flags need no check.
+        if not local.get("imageTag"):
+            settings += Settings(withheld={(ETCD, name): None for name, _ in _extra_arguments(local, file)})
+    return settings + Settings(replaced=tuple(f"kubeadm {each}" for each in replaced))
 
 
 def _extra_arguments(section: Object, file: Path) -> Iterator[tuple[str, str]]:
@@ -231,9 +220,8 @@ def _other_keys(parent: Object, taken: Collection[str], known: Collection[str], 
     """Return the keys that the suite does not take. Refuse a misspelt key, whose settings would be lost."""
     others = [key for key, value in parent.items() if key not in (*taken, *_HEAD) and value]
     if unknown := [str(key) for key in others if key not in known]:
-        raise UsageError(
-            f"{file}: There is no field {unknown[0]}.{did_you_mean(unknown[0], [*taken, *known])}"
-        )
+        hint = did_you_mean(unknown[0], [*taken, *known])
+        raise UsageError(f"{file}: There is no field {unknown[0]}.{hint}")
     return others
 
 

@@ -15,8 +15,8 @@ from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.gates import format_gates, gates_of
 from conformance.base.logs import error_lines
-from conformance.binaries.pinned import shipped_with
 from conformance.binaries.programs import Program, Programs, run_briefly
+from conformance.binaries.resolve import shipped_with
 from conformance.configuration.profiles import name_of
 from conformance.configuration.restrictions import (
     Restriction,

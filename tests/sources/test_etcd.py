@@ -8,9 +8,8 @@ import pytest
 from conformance.base.errors import SetupError
 from conformance.base.etcd import reports_progress
 from conformance.base.versions import Version
-from conformance.binaries.pinned import etcd_for
 from conformance.binaries.release import ETCD_MIRROR_VARIABLE
-from conformance.binaries.resolve import SOURCES
+from conformance.binaries.resolve import SOURCES, etcd_for
 from tests.support.mirrors import ARCHITECTURE, publish_module, saying
 
 GO = shutil.which("go")

@@ -46,7 +46,16 @@ def write_layer(file: Path, contents: Mapping[str, Content]) -> Path:
             entry.type, entry.mode = tarfile.DIRTYPE, 0o755
             layer.addfile(entry)
         for name, content in contents.items():
-            _add(layer, name, content)
+            entry = tarfile.TarInfo(name)
+            if isinstance(content, Link):
+                entry.type, entry.linkname = tarfile.SYMTYPE, content.target
+                layer.addfile(entry)
+                continue
+            with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as stream:
+                entry.mode = 0o755 if stream.read(4).startswith((b"#!", b"\x7fELF")) else 0o644
+                entry.size = stream.seek(0, io.SEEK_END)
+                stream.seek(0)
+                layer.addfile(entry, stream)
     return file
 
 
@@ -85,16 +94,3 @@ def write_archive(file: Path, images: Iterable[Image]) -> Path:
 def digest_of(file: Path) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def _add(layer: tarfile.TarFile, name: str, content: Content) -> None:
-    entry = tarfile.TarInfo(name)
-    if isinstance(content, Link):
-        entry.type, entry.linkname = tarfile.SYMTYPE, content.target
-        layer.addfile(entry)
-        return
-    with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as stream:
-        entry.mode = 0o755 if stream.read(4).startswith((b"#!", b"\x7fELF")) else 0o644
-        entry.size = stream.seek(0, io.SEEK_END)
-        stream.seek(0)
-        layer.addfile(entry, stream)

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -102,10 +101,6 @@ def _debian(say: Say) -> Path:
     file = cache.root / f"{suite}-{_short(packages)}.tar"
 
     def add(scratch: Path) -> None:
-        if not shutil.which("mmdebstrap"):
-            raise SetupError(
-                "Building a node image needs mmdebstrap. On Debian or Ubuntu: apt install mmdebstrap"
-            )
         say(f"Installing Debian {suite} for node images. That takes a minute or two, once.")
         made, mirror = scratch / file.name, filter(None, [os.environ.get(MIRROR_VARIABLE)])
         argv = ["mmdebstrap", "--variant=essential", f"--include={','.join(packages)}", suite, str(made)]
@@ -114,8 +109,8 @@ def _debian(say: Say) -> Path:
         status, printed = children.run(argv, timeouts.DEBIAN_BOOTSTRAP_S)
         if status:
             raise SetupError(
-                f"mmdebstrap {children.describe_exit(status)}. Check the network, or name a mirror in "
-                f"{MIRROR_VARIABLE}. It said:\n{error_lines(printed)}"
+                f"mmdebstrap {children.describe_exit(status)}. Install it (apt install mmdebstrap), check "
+                f"the network, or name a mirror in {MIRROR_VARIABLE}. It said:\n{error_lines(printed)}"
             )
         made.rename(file)
 

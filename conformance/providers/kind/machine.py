@@ -18,8 +18,8 @@ from conformance.binaries.conda import CondaSource
 from conformance.binaries.go import GoSource
 from conformance.binaries.images.archives import write_layer
 from conformance.binaries.images.docker import docker, require_engine
-from conformance.binaries.pinned import fetch_pinned, from_conda, pinned_for
 from conformance.binaries.programs import ask
+from conformance.binaries.resolve import fetch_pinned, from_conda, pinned_for
 from conformance.providers.options import BUILD
 
 _REMOVE = 'docker rm --force "$1"; docker image rm "$1"'
