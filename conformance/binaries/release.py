@@ -12,7 +12,7 @@ import urllib.error
 import urllib.parse
 import urllib.request
 from collections.abc import Generator, Iterable
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from http import HTTPStatus
 from http.client import HTTPException
@@ -53,26 +53,24 @@ class ReleaseSource(Source):
         return self._mirror.address
 
     def fetch(self, release: Version, package: str = KUBERNETES) -> dict[str, Path]:
+        """Return the programs. Refuse cached ones from another mirror if this one has other builds."""
         paths = super().fetch(release, package)
         folder = next(iter(paths.values())).parents[1]
-        with suppress(OSError, ValueError):
-            origin = json.loads((folder / _ORIGIN).read_bytes())
-            if origin["mirror"] != self.title:
-                self._check_same(release, origin["sha256"], folder)
-        return paths
-
-    def _check_same(self, release: Version, cached: dict[str, str], folder: Path) -> None:
-        """Check the cache against this mirror. A vendor's mirror may have other builds of one version."""
         try:
-            published = self._checksums(release, cached)
+            origin = json.loads((folder / _ORIGIN).read_bytes())
+            cached = origin["sha256"]
+            is_same = origin["mirror"] == self.title or cached == self._checksums(release, cached)
+        except (OSError, ValueError):
+            return paths
         except SetupError:
             self._say(f"{self.title} cannot confirm {release}; using the cached one, from another mirror.")
-            return
-        if published != cached:
+            return paths
+        if not is_same:
             raise SetupError(
                 f"The cached {release} came from another mirror, and differs from that of {self.title}. "
                 f"Remove {folder}, or name another cache in {CACHE_VARIABLE}."
             )
+        return paths
 
     def _offered(self, wanted: Version | None) -> list[Version]:
         scheme, _, path, _, _ = urllib.parse.urlsplit(self._mirror.url(""))

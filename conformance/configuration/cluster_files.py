@@ -23,8 +23,8 @@ _SUFFIXES = (".yaml", ".yml", ".json", ".manifest")
 _IN_A_SCRIPT = re.compile(rf"(^|[\s/])({'|'.join(KUBE_COMPONENTS)})\s")
 _SHELL_OPERATOR = re.compile(r"\d*[<>|&;]")
 _VARIABLE = re.compile(r"\$[({]?[\w@*]+[)}]?")
-_KUBEADM_KIND = "ClusterConfiguration"
 
+_KUBEADM_KIND = "ClusterConfiguration"
 _HEAD = ("apiVersion", "kind", "metadata")
 _KUBEADM_KEYS = (
     *("caCertificateValidityPeriod", "certificateValidityPeriod", "certificatesDir", "clusterName"),
@@ -73,9 +73,8 @@ def _settings_in(place: Path, documents: list[tuple[Path, Object]], kubeadm_vers
     settings = sum((each for _, each in found.values()), Settings(str(place)))
     if scheduler_file.KIND in found:
         # A scheduler that has a file ignores the flags that would set its fields.
-        settings = replace(
-            settings, scheduler=found[scheduler_file.KIND][1].scheduler, names_scheduler_file=False
-        )
+        _, of_file = found[scheduler_file.KIND]
+        settings = replace(settings, scheduler=of_file.scheduler, names_scheduler_file=False)
     return settings + Settings(replaced=tuple(others), left_out=tuple(left_out))
 
 
@@ -167,8 +166,14 @@ def _kind_settings(document: Object, file: Path, kubeadm_version: str) -> Settin
     common = {section: {"feature-gates": gates} for section in sections}
     if served:
         common["apiServer"]["runtime-config"] = served
-    own = [each for each in patches if _applies(each, kubeadm_version)]
-    replaced += [_patch_title(each) for each in patches if each not in own]
+    own = []
+    for patch in patches:
+        if _applies(patch, kubeadm_version):
+            own.append(patch)
+        elif patch.get("kind") == _KUBEADM_KIND:
+            replaced.append(f"patch for {patch['apiVersion']}, which kind does not apply to this release")
+        else:
+            replaced.append(f"patch of {patch.get('kind')}")
     return _patched(own, common, file) + Settings(replaced=tuple(f"kind {each}" for each in replaced))
 
 
@@ -176,12 +181,6 @@ def _applies(patch: Object, kubeadm_version: str) -> bool:
     """Tell whether kind would apply the patch. A patch with no apiVersion applies to every version."""
     is_for_version = not patch.get("apiVersion") or patch["apiVersion"] == kubeadm_version
     return patch.get("kind") == _KUBEADM_KIND and is_for_version
-
-
-def _patch_title(patch: Object) -> str:
-    if patch.get("kind") != _KUBEADM_KIND:
-        return f"patch of {patch.get('kind')}"
-    return f"patch for {patch['apiVersion']}, which kind does not apply to this release"
 
 
 def _patched(documents: list[Object], common: Mapping[str, Mapping[str, str]], file: Path) -> Settings:

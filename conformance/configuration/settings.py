@@ -19,8 +19,6 @@ from conformance.base.gates import Gates, format_gates, gate_components, gate_na
 from conformance.base.versions import Version
 from conformance.configuration.profiles import DEFAULT_SCHEDULER, name_of
 
-Flags = Mapping[tuple[str, str], str]
-"""The value of each flag, by component and flag name."""
 _SHOWN_FIELDS = (
     *("clientConnection", "delayCacheUntilActive", "enableContentionProfiling", "enableProfiling"),
     *("parallelism", "percentageOfNodesToScore", "plugins"),
@@ -36,7 +34,8 @@ _SPELLINGS = {
 class Settings:
     origin: str = ""
     """The option's value that gives these settings, for the command that reruns a case."""
-    flags: Flags = field(default_factory=dict)
+    flags: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """The value of each flag, by component and flag name."""
     gates: Gates = field(default_factory=dict)
     scheduler: Object = field(default_factory=dict)
     """The fields of a KubeSchedulerConfiguration."""
@@ -143,9 +142,7 @@ class Configuration:
 
     def without(self, gates: Iterable[str], admission_plugins: Mapping[str, str]) -> Self:
         """Return a copy without these gates and admission plugins. Each plugin maps to the reason why."""
-        overruled = {
-            f"{component}:{gate_name(gate)}" for gate in gates for component in gate_components(gate)
-        }
+        overruled = {f"{each}:{gate_name(gate)}" for gate in gates for each in gate_components(gate)}
         kept_gates = {gate: on for gate, on in self.settings.gates.items() if gate not in overruled}
         settings = replace(self.settings, gates=kept_gates)
         flag = (API_SERVER, "enable-admission-plugins")
@@ -166,9 +163,9 @@ class Configuration:
         is_collector = name == _full_name("garbagecollector")
         if is_collector and self.has(CONTROLLER_MANAGER, "enable-garbage-collector", "false"):
             return False
-        naming = [each for each in self.controllers if _full_name(each.lstrip("-")) == name]
-        if naming:
-            return not naming[0].startswith("-")
+        for entry in self.controllers:
+            if _full_name(entry.lstrip("-")) == name:
+                return not entry.startswith("-")
         return "*" in self.controllers and name not in disabled_by_default
 
     @property
@@ -181,7 +178,8 @@ class Configuration:
     @property
     def longest_backoff_s(self) -> float:
         backoff = self.settings.scheduler.get("podMaxBackoffSeconds")
-        return float(backoff if isinstance(backoff, int) else _default_s("podMaxBackoffSeconds"))
+        default = cluster_data("settings")["timers"]["podMaxBackoffSeconds"]
+        return float(backoff if isinstance(backoff, int) else default)
 
     @property
     def claim_sync_s(self) -> float:
@@ -206,11 +204,7 @@ class Configuration:
         except durationpy.DurationError:
             # The controller manager refuses such a value itself, with its own message.
             seconds = 0
-        return seconds if seconds > 0 else _default_s(flag)
-
-
-def _default_s(timer: str) -> float:
-    return float(cluster_data("settings")["timers"][timer])
+        return seconds if seconds > 0 else float(cluster_data("settings")["timers"][flag])
 
 
 def in_tree_plugins() -> set[str]:
@@ -229,9 +223,9 @@ def _scheduler_lines(fields: Object) -> Iterator[str]:
     def shown(name: str, value: object) -> str:
         return json.dumps(value) if name in (*_SHOWN_FIELDS, *in_tree_plugins()) else "(not shown)"
 
-    yield from (
-        f"{key}: {shown(key, value)}" for key, value in fields.items() if key != "profiles" and value != {}
-    )
+    for key, value in fields.items():
+        if key != "profiles" and value != {}:
+            yield f"{key}: {shown(key, value)}"
     for profile in fields.get("profiles") or ():
         title = f"profile {name_of(profile)}"
         yield title

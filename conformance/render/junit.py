@@ -37,8 +37,7 @@ def junit_xml(report: Report) -> bytes:
         element.attrib = {name: printable(value) for name, value in element.attrib.items()}
         element.text = element.text and printable(element.text)
     ElementTree.indent(root)
-    document: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
-    return document
+    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
 
 
 def _totals(name: str, cases: list[CaseResult]) -> dict[str, str]:

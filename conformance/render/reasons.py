@@ -30,6 +30,7 @@ class Features(Protocol):
 
 
 def note_on(defect: Defect, release: Version | None, features: Features) -> DefectNote:
+    """Describe a defect for an operator who runs this release with these features."""
     terms = cluster_data("defect-terms")
     effect = terms["effects"].get(defect.effect, {})
     triggers = [terms["triggers"][each]["words"] for each in defect.triggers]

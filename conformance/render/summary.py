@@ -18,12 +18,11 @@ _MOST_FAILURES, _MOST_ROWS, _LONGEST_REASON, _LONGEST_CELL = 25, 100, 3000, 300
 
 def summary(report: Report) -> str:
     written = f" Written {escaped(report.written)}." if report.written else ""
+    lines = (*advice.to_do(report), *advice.faked(report))
     parts = [
         f"## Kubernetes {escaped(report.release_name)}: {report.result}",
         f"**{report.tally}.**{written}",
-        "\n".join(
-            f"- {escaped_around_code(line)}" for line in (*advice.to_do(report), *advice.faked(report))
-        ),
+        "\n".join(f"- {escaped_around_code(line)}" for line in lines),
         *_by_version(report),
         *_failures(report),
     ]
@@ -37,9 +36,8 @@ def summary(report: Report) -> str:
         if case.outcome == Outcome.FIXED
     ]
     parts += _folded(f"fixed: {count_of(len(rows))}", ["Case", "Version", "Bug"], rows)
-    rows = [
-        [str(len(cases)), _cell(cases[0].headline)] for cases in advice.by_reason(report, Outcome.SKIPPED)
-    ]
+    skips = advice.by_reason(report, Outcome.SKIPPED)
+    rows = [[str(len(cases)), _cell(cases[0].headline)] for cases in skips]
     parts += _folded(f"skipped: {count_of(report.counts[Outcome.SKIPPED])}", ["Cases", "Reason"], rows)
     for field, title in advice.SETTINGS_TITLES.items():
         rows = [[code(line[:_LONGEST_CELL])] for line in report.configured(field)]

@@ -64,17 +64,13 @@ def tables(report: Report) -> Iterator[Table]:
     ordered = sorted(report.scenarios, key=lambda case: (case.version, case.figures.get("pods", 0), case.id))
     for key, (title, note, columns) in _MEASURED.items():
         if cases := [case for case in ordered if key in case.figures]:
-            lines = [
-                [
-                    case_name(case.id, case.version, in_matrix),
-                    *(f"{case.figures[name]:.10g}" if name in case.figures else "-" for name in columns),
-                ]
-                for case in cases
-            ]
+            lines = []
+            for case in cases:
+                cells = (f"{case.figures[name]:.10g}" if name in case.figures else "-" for name in columns)
+                lines.append([case_name(case.id, case.version, in_matrix), *cells])
             yield Table(title, note, ["Case", *columns.values()], lines, cases)
     if report.flipped_gate:
-        lines = [
-            [case_name(id, version, in_matrix), off, on] for id, version, off, on in flip_differences(report)
-        ]
+        differences = flip_differences(report)
+        lines = [[case_name(id, version, in_matrix), off, on] for id, version, off, on in differences]
         note = f"{count_of(len(flip_pairs(report)))} ran both ways. Outcomes differ in {len(lines)}."
         yield Table(f"{report.flipped_gate} off and on", note, ["Case", "Off", "On"], lines)

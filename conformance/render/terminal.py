@@ -101,7 +101,7 @@ class Terminal:
         shown = Path(os.path.relpath(folder)) if folder.is_relative_to(Path.cwd()) else folder
         self._defects(report)
         if fixed := [case for case in report.scenarios if case.outcome == Outcome.FIXED]:
-            self.say("\n", _styled(Outcome.FIXED), f" in {count_of(len(fixed))}:")
+            self.say("\n", (Outcome.FIXED, _STYLES[Outcome.FIXED]), f" in {count_of(len(fixed))}:")
             for case in fixed:
                 self.say(f"  {self._name(case)}: ", (case.headline, "dim"))
         for table in tables(report):
@@ -111,7 +111,7 @@ class Terminal:
             # The verdict counts the cases that never ran, so they need no entry of their own.
             if case.runs or not case.is_unfinished:
                 more = f" and {count_of(len(others))} more, for the same reason" if others else ""
-                self.say("\n", _styled(case.outcome), " ", (self._name(case), "bold"), more)
+                self.say("\n", (case.outcome, _STYLES[case.outcome]), " ", (self._name(case), "bold"), more)
                 self.say(indent(explanation(case, shown), "  "))
         if kept := [case for case in report.scenarios if case.kubectl]:
             for case in kept:
@@ -138,9 +138,8 @@ class Terminal:
         if not (defects := advice.by_defect(report)):
             return
         worst = f"; the worst {_MOST_DEFECTS} of {len(defects)} defects" if defects[_MOST_DEFECTS:] else ""
-        self.say(
-            "\n", _styled(Outcome.KNOWN_DEFECT), f" in {count_of(report.counts['known-defect'])}{worst}:"
-        )
+        count = count_of(report.counts[Outcome.KNOWN_DEFECT])
+        self.say("\n", (Outcome.KNOWN_DEFECT, _STYLES[Outcome.KNOWN_DEFECT]), f" in {count}{worst}:")
         for defect, (case, *_) in defects[:_MOST_DEFECTS]:
             off = defect.features_off
             mark = f"needs {off[0]}, which is off" if off else defect.severity
@@ -148,7 +147,3 @@ class Terminal:
 
     def _name(self, case: CaseResult) -> str:
         return case_name(case.id, case.version, self._in_matrix)
-
-
-def _styled(outcome: str) -> tuple[str, str]:
-    return outcome, _STYLES[outcome]

@@ -44,7 +44,7 @@ def read_with_the_suites(files: Sequence[Path]) -> list[Defect]:
 
 def read_entries(*files: Path) -> list[Defect]:
     """Return the defects and deliberate changes of these files, each with its id."""
-    entries = _with_ids([entry for file in files for entry in _read_file(file)])
+    entries = list(_with_ids([entry for file in files for entry in _read_file(file)]))
     # Two defects must not have one id, since accepting one of them would accept both.
     last = {(_kind(entry), entry.id): entry for entry in entries if entry.summary}
     for entry in entries:
@@ -65,7 +65,7 @@ def _read_file(file: Path) -> Iterator[Defect]:
             yield Defect(**dict(entry), is_deliberate=section == "changes", place=place)
 
 
-def _with_ids(entries: Sequence[Defect]) -> list[Defect]:
+def _with_ids(entries: Sequence[Defect]) -> Iterator[Defect]:
     """Give each entry without an `id` that of the entries with the same summary, or else a default one.
 
     The default is the entry's scenario, with a digest of its summary if another defect has that scenario too.
@@ -76,14 +76,12 @@ def _with_ids(entries: Sequence[Defect]) -> list[Defect]:
         summaries[_kind(entry), entry.scenario].add(entry.summary or entry.scenario)
         if entry.id:
             ids.setdefault((_kind(entry), entry.summary or entry.scenario), entry.id)
-    identified = []
     for entry in entries:
         summary, default = entry.summary or entry.scenario, entry.scenario
         if len(summaries[_kind(entry), entry.scenario]) > 1:
             default += ":" + hashlib.sha256(summary.encode()).hexdigest()[:6]
         id = entry.id or ids.setdefault((_kind(entry), summary), default)
-        identified.append(replace(entry, id=id, earlier_id=default))
-    return identified
+        yield replace(entry, id=id, earlier_id=default)
 
 
 def _kind(entry: Defect) -> str:

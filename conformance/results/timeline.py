@@ -68,6 +68,8 @@ def timeline_of(history: Iterable[Entry], failure: str) -> Timeline:
 
 
 def _enter(spans: list[Span], t: float, state: State | None) -> None:
+    if state:
+        state = state[0], printable(state[1])
     if spans and spans[-1]["until"] is None:
         if state == (spans[-1]["phase"], spans[-1]["text"]):
             return
@@ -92,9 +94,8 @@ def _lanes_to_show(
 ) -> list[Lane]:
     """Leave out nodes and components that never change. The objects that the failure names come first."""
     named = set(re.findall(r"\w+(?:[.-]\w+)*", failure))
-    first_pod = min(
-        (spans[0]["since"] for key, spans in lanes.items() if spans and key[0] == kinds.POD.name), default=0
-    )
+    pods = (spans for (kind, _), spans in lanes.items() if spans and kind == kinds.POD.name)
+    first_pod = min((spans[0]["since"] for spans in pods), default=0)
 
     def is_of_interest(kind: str, name: str, spans: list[Span]) -> bool:
         has_changed = len(spans) > 1 or spans[0]["until"] is not None
@@ -108,16 +109,12 @@ def _lanes_to_show(
     turn = {key: next(turns[key[0]]) for key in chosen}
     chosen.sort(key=lambda key: (key[1] not in named, key[0] != _COMPONENT, turn[key]))
     chosen[:_MOST_LANES] = sorted(chosen[:_MOST_LANES], key=lambda key: _ORDER.index(key[0]))
-    return [
-        Lane(
-            name=printable(
-                name if kind == _COMPONENT else f"{narrative.noun(kind)} {titles.get(name, name)}"
-            ),
-            is_named=name in named,
-            spans=[{**span, "text": printable(span["text"])} for span in lanes[kind, name][-_MOST_SPANS:]],
-        )
-        for kind, name in chosen
-    ]
+    shown = []
+    for kind, name in chosen:
+        title = name if kind == _COMPONENT else f"{narrative.noun(kind)} {titles.get(name, name)}"
+        spans = lanes[kind, name][-_MOST_SPANS:]
+        shown.append(Lane(name=printable(title), is_named=name in named, spans=spans))
+    return shown
 
 
 def _pod(pod: Object) -> State:

@@ -76,7 +76,7 @@ class KindProvider(OwnClusterProvider):
         options, release = self._options, Release.PREVIOUS if is_previous else Release.CURRENT
         option = "--upgrade-from" if is_previous else "--bin-dir"
         if options.node_image == BUILD:
-            programs = resolve(wanted, folder, self._say, options.source, None, option)
+            programs = resolve(wanted, folder, self._say, options.source, option)
             self._images[release] = node_image.build(programs, folder, options.source, {}, self._say)
             return programs
         if not (folder or options.named_source):
