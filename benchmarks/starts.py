@@ -13,7 +13,7 @@ from conformance.base.errors import SetupError
 from conformance.base.polling import poll
 from conformance.base.timeouts import Timeouts
 from conformance.binaries.cache import Say
-from conformance.binaries.images import node_image
+from conformance.binaries.images import building
 from conformance.binaries.programs import Programs
 from conformance.binaries.resolve import DEFAULT_SOURCE
 from conformance.providers.cluster import Launch
@@ -42,7 +42,7 @@ def starts(programs: Programs, say: Say) -> Iterator[Figure]:
         yield Figure(sooner, None, str(error).splitlines()[0], least=8)
         yield Figure(core, None, f"{core_s:.0f} s for {report.tally}", most=3)
         return
-    image = node_image.build(programs, None, DEFAULT_SOURCE, {}, say)
+    image = building.node_image(programs, None, DEFAULT_SOURCE, {}, say)
     created, ready = [], []
     for _ in range(_KIND_ROUNDS):
         began = time.monotonic()

@@ -43,13 +43,14 @@ def resolve(
     bin_dir: Path | None,
     say: Say,
     source: str = DEFAULT_SOURCE,
+    etcd: Program | None = None,
     folder_option: str = "--bin-dir",
 ) -> Programs:
-    """Return the four programs. etcd is the folder's, or else the one for this release."""
+    """Return the four programs. etcd is the folder's, or else `etcd`, or else the one for this release."""
     programs = resolve_kubernetes(wanted, bin_dir, say, source, folder_option)
     if ETCD not in programs:
         own_first = sorted(SOURCES.values(), key=lambda each: not issubclass(_BY_NAME[source], each))
-        programs[ETCD] = etcd_for(programs[API_SERVER].version, own_first, say)
+        programs[ETCD] = etcd or etcd_for(programs[API_SERVER].version, own_first, say)
     return programs
 
 

@@ -44,11 +44,10 @@ def without_false_fixes(cases: Sequence[CaseResult]) -> list[CaseResult]:
     for case in cases:
         if case.outcome == Outcome.KNOWN_DEFECT:
             shown[case.scenario_id, case.version].add(format_gates(case.gates))
-
-    def settled(case: CaseResult) -> CaseResult:
+    settled = list(cases)
+    for index, case in enumerate(cases):
         others = shown[case.scenario_id, case.version] - {format_gates(case.gates)}
-        if case.outcome != Outcome.FIXED or not others:
-            return case
-        return replace(case, outcome=Outcome.PASSED.value, reason=AVOIDED_BY_GATES.format(gates=min(others)))
-
-    return list(map(settled, cases))
+        if case.outcome == Outcome.FIXED and others:
+            reason = AVOIDED_BY_GATES.format(gates=min(others))
+            settled[index] = replace(case, outcome=Outcome.PASSED.value, reason=reason)
+    return settled

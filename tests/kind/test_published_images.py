@@ -9,7 +9,7 @@ from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.images import Images
 from conformance.base.versions import Version
-from conformance.binaries.images.archives import Image, write_archive, write_layer, write_userland
+from conformance.binaries.images.building import Image, write_archive, write_layer, write_userland
 from conformance.binaries.images.docker import docker, image_id, pinned_or_tagged, shell
 from conformance.providers.kind.cluster import KindCluster
 from conformance.providers.kind.machine import find_kind

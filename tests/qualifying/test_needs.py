@@ -13,9 +13,9 @@ from conformance.base.gates import format_gates, gate_name
 from conformance.base.versions import Version
 from conformance.binaries.programs import broken_dependency, gate_refusal
 from conformance.binaries.resolve import resolve
+from conformance.compare.races import Tally, is_worse
 from conformance.plugin.config import RunConfig
 from conformance.plugin.defect_needs import with_needs
-from conformance.qualify.regressions import Tally, is_worse
 from conformance.results.defects_file import read_defects
 from conformance.runner import driver
 from tests.support.runs import NEWEST, TESTED, conformance_run, source_of
@@ -81,7 +81,7 @@ def tally(trial, defect, off):
 def is_avoided(trial, race, off):
     """Whether these gates keep a race from showing. Of a rare one, so few runs cannot tell."""
     usual = tally(trial, race, ())
-    return is_worse(Tally(0, usual.judged), usual) and is_worse(tally(trial, race, off), usual)
+    return is_worse(usual, Tally(0, usual.judged)) and is_worse(usual, tally(trial, race, off))
 
 
 def test_a_defect_shows_with_every_gate_off_that_it_does_not_need(release, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from conformance.base.data import cluster_data
 from conformance.base.images import Images
 from conformance.base.versions import Version
-from conformance.binaries.images.archives import Image, write_archive, write_layer
+from conformance.binaries.images.building import Image, write_archive, write_layer
 from conformance.binaries.images.docker import extract
 from conformance.binaries.source import NEWEST, OLDEST
 

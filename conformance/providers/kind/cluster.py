@@ -14,7 +14,7 @@ from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SC
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.polling import poll
-from conformance.binaries.images import archives
+from conformance.binaries.images import building
 from conformance.binaries.images.docker import shell
 from conformance.binaries.programs import Program
 from conformance.providers.cluster import ClusterFacts, Infrastructure, Launch, Workers
@@ -120,10 +120,10 @@ class KindCluster(ControlPlane):
 
     def _take_over(self, spec: ClusterSpec) -> None:
         nodes = self._nodes
-        userland = archives.write_userland(nodes.folder / "userland.layer", spec.node_image)
-        nodes.load(nodes.names, [archives.Image([_USERLAND], [userland])])
+        userland = building.write_userland(nodes.folder / "userland.layer", spec.node_image)
+        nodes.load(nodes.names, [building.Image([_USERLAND], [userland])])
         if spec.csi:
-            image = archives.csi_image(nodes.folder, userland, spec.csi.paths, spec.options.images)
+            image = building.csi_image(nodes.folder, userland, spec.csi.paths, spec.options.images)
             nodes.load(nodes.workers, [image])
         if spec.pulled_images:
             nodes.load_from_engine(nodes.workers, spec.pulled_images)

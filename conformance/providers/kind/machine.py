@@ -16,7 +16,7 @@ from conformance.base.versions import Version
 from conformance.binaries.cache import KIND, Say
 from conformance.binaries.conda import CondaSource
 from conformance.binaries.go import GoSource
-from conformance.binaries.images.archives import write_layer
+from conformance.binaries.images.building import write_layer
 from conformance.binaries.images.docker import docker, require_engine
 from conformance.binaries.programs import ask
 from conformance.binaries.resolve import fetch_pinned, from_conda, pinned_for

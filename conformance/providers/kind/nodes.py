@@ -17,7 +17,7 @@ from conformance.base.errors import SetupError
 from conformance.base.logs import error_lines
 from conformance.base.owners import MARK
 from conformance.base.timeouts import Timeouts
-from conformance.binaries.images.archives import Image, write_archive
+from conformance.binaries.images.building import Image, write_archive
 from conformance.binaries.images.docker import docker, shell
 from conformance.providers.cluster import SIGNALS
 from conformance.providers.credentials import LOOPBACK

@@ -10,7 +10,7 @@ from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.folder import CsiPrograms
-from conformance.binaries.images import node_image
+from conformance.binaries.images import building
 from conformance.binaries.images.docker import carried_images, pinned_or_tagged, programs_folder, pull
 from conformance.binaries.programs import Program, Programs
 from conformance.binaries.resolve import resolve, resolve_kubernetes
@@ -76,8 +76,8 @@ class KindProvider(OwnClusterProvider):
         options, release = self._options, Release.PREVIOUS if is_previous else Release.CURRENT
         option = "--upgrade-from" if is_previous else "--bin-dir"
         if options.node_image == BUILD:
-            programs = resolve(wanted, folder, self._say, options.source, option)
-            self._images[release] = node_image.build(programs, folder, options.source, {}, self._say)
+            programs = resolve(wanted, folder, self._say, options.source, None, option)
+            self._images[release] = building.node_image(programs, folder, options.source, {}, self._say)
             return programs
         if not (folder or options.named_source):
             self._images[release] = self._image_for(wanted, is_previous)
@@ -104,7 +104,7 @@ def build_images(options: ClusterOptions, say: Say) -> Iterator[str]:
     find_kind(say)
     for wanted in options.versions:
         programs = resolve(wanted, options.bin_dir, say, options.source)
-        yield node_image.build(programs, options.bin_dir, options.source, csi, say)
+        yield building.node_image(programs, options.bin_dir, options.source, csi, say)
 
 
 def _programs_of(image: str, wanted: Version | None, say: Say) -> Programs:

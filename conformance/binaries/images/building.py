@@ -1,10 +1,17 @@
-"""Builds a node image without a registry, from Debian's packages, one release's programs and our files."""
+"""Builds images without a registry, as the archives that `docker load` and `ctr images import` read.
+
+A node image is made from Debian's packages, one release's programs and the suite's own files.
+"""
 
 import hashlib
+import io
 import json
 import os
-from collections.abc import Mapping
-from pathlib import Path
+import shutil
+import tarfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
 
 from conformance.base import children, timeouts
 from conformance.base.components import ETCD, SCHEDULER
@@ -14,10 +21,9 @@ from conformance.base.images import Images, tag
 from conformance.base.logs import error_lines
 from conformance.binaries.cache import NODE, PROGRAMS, Cache, Say
 from conformance.binaries.folder import programs_in
-from conformance.binaries.images import archives
-from conformance.binaries.images.archives import Content, Image, Link, write_archive, write_layer
-from conformance.binaries.images.docker import docker, ensure_image
+from conformance.binaries.images.docker import docker, ensure_image, output_of
 from conformance.binaries.programs import Programs
+from conformance.binaries.release import architecture
 from conformance.binaries.resolve import SOURCES
 
 MIRROR_VARIABLE = "CONFORMANCE_DEBIAN_MIRROR"
@@ -26,10 +32,33 @@ _REPOSITORY = "conformance.test/node"
 _FILES = CLUSTERS / "node-image"
 _PAUSE = ["/bin/sh", "-c", "trap exit TERM; while :; do sleep 3600 & wait; done"]
 _BOOT = {"Entrypoint": ["/usr/local/bin/entrypoint"], "StopSignal": "SIGRTMIN+3"}
+_PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_WITH_LIBRARIES = """
+set -- {}
+{{ printf '%s\\n' "$@"; ldd "$@" 2>/dev/null | grep -o '/[^ ]* (' | tr -d ' ('; }} | sort -u |
+  tar --create --dereference --hard-dereference --files-from=- 2>/dev/null
+"""
 
 
-def build(programs: Programs, bin_dir: Path | None, source: str, csi: Mapping[str, Path], say: Say) -> str:
-    """Build the image if it is missing, and return its name, which is a digest of its contents.
+@dataclass(frozen=True)
+class Link:
+    target: str
+
+
+Content = Path | bytes | Link
+
+
+@dataclass(frozen=True)
+class Image:
+    names: Sequence[str]
+    layers: Sequence[Path]
+    settings: Mapping[str, object] = field(default_factory=dict)
+
+
+def node_image(
+    programs: Programs, bin_dir: Path | None, source: str, csi: Mapping[str, Path], say: Say
+) -> str:
+    """Build a node image if it is missing, and return its name, which is a digest of its contents.
 
     The kubelet, kubeadm, kubectl and kube-proxy come from the same folder or source as the programs.
     """
@@ -40,7 +69,7 @@ def build(programs: Programs, bin_dir: Path | None, source: str, csi: Mapping[st
         node = SOURCES[source](say).fetch(version, NODE)
     own = {str(file.relative_to(_FILES)): file for file in sorted(_FILES.rglob("*")) if file.is_file()}
     inputs = {**own, **{name: each.path for name, each in programs.items()}, **node, **csi}
-    digests = {name: archives.digest_of(file) for name, file in inputs.items()}
+    digests = {name: digest_of(file) for name, file in inputs.items()}
     recipe = [digests, cluster_data("node-image"), cluster_data("images")]
     name = f"{_REPOSITORY}:{tag(version)}-{_short(recipe)}"
 
@@ -71,8 +100,8 @@ def _inner_images(
     donor = f"{_REPOSITORY}:{folder.name}"
     with children.Watchdog(["docker", "image", "rm", donor]):
         _load(folder, Image([donor], [system]))
-        userland = archives.write_userland(folder / "userland.layer", donor)
-        iptables = archives.write_userland(folder / "iptables.layer", donor, "kube-proxy")
+        userland = write_userland(folder / "userland.layer", donor)
+        iptables = write_userland(folder / "iptables.layer", donor, "kube-proxy")
 
     def under_kubeadms_name(name: str, program: Path, *layers: Path) -> Image:
         version = _etcd_tag(programs) if name == ETCD else tag(programs[SCHEDULER].version)
@@ -86,7 +115,7 @@ def _inner_images(
             Image([images.pause], [userland], {"Entrypoint": _PAUSE}),
             Image([images.shell], [userland]),
             under_kubeadms_name("kube-proxy", proxy, iptables),
-            *([archives.csi_image(folder, userland, csi, images)] if csi else []),
+            *([csi_image(folder, userland, csi, images)] if csi else []),
         ],
     }
     return {
@@ -128,3 +157,62 @@ def _etcd_tag(programs: Programs) -> str:
 
 def _short(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def write_layer(file: Path, contents: Mapping[str, Content]) -> Path:
+    """Write a tar file. ELF programs and scripts that begin with #! are made executable."""
+    folders = {str(parent) for name in contents for parent in PurePosixPath(name).parents[:-1]}
+    with tarfile.open(file, "w") as layer:
+        for name in sorted(folders):
+            entry = tarfile.TarInfo(name)
+            entry.type, entry.mode = tarfile.DIRTYPE, 0o755
+            layer.addfile(entry)
+        for name, content in contents.items():
+            entry = tarfile.TarInfo(name)
+            if isinstance(content, Link):
+                entry.type, entry.linkname = tarfile.SYMTYPE, content.target
+                layer.addfile(entry)
+                continue
+            with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as stream:
+                entry.mode = 0o755 if stream.read(4).startswith((b"#!", b"\x7fELF")) else 0o644
+                entry.size = stream.seek(0, io.SEEK_END)
+                stream.seek(0)
+                layer.addfile(entry, stream)
+    return file
+
+
+def write_userland(file: Path, image: str, part: str = "userland") -> Path:
+    """Write a layer with a node image's own shell and tools, so that inner images need no download."""
+    script = _WITH_LIBRARIES.format(" ".join(cluster_data("node-image")[part]))
+    with output_of(image, script) as layer, file.open("wb") as output:
+        shutil.copyfileobj(layer, output)
+    return file
+
+
+def csi_image(folder: Path, userland: Path, programs: Mapping[str, Path], images: Images) -> Image:
+    """Return one image with all the CSI programs, tagged with the names of their published images."""
+    return Image(list(map(images.csi, programs)), [userland, write_layer(folder / "csi.layer", programs)])
+
+
+def write_archive(file: Path, images: Iterable[Image]) -> Path:
+    contents: dict[str, Content] = {}
+    manifest = []
+    for image in images:
+        layers = {digest_of(layer): layer for layer in image.layers}
+        configuration = {
+            "os": "linux",
+            "architecture": architecture(),
+            "config": {"Env": [_PATH, "container=docker"], **image.settings},
+            "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}" for digest in layers]},
+        }
+        written = json.dumps(configuration).encode()
+        name = f"{hashlib.sha256(written).hexdigest()}.json"
+        paths = {f"{digest}/layer.tar": layer for digest, layer in layers.items()}
+        contents |= {name: written, **paths}
+        manifest.append({"Config": name, "RepoTags": list(image.names), "Layers": list(paths)})
+    return write_layer(file, {**contents, "manifest.json": json.dumps(manifest).encode()})
+
+
+def digest_of(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
