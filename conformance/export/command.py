@@ -18,9 +18,8 @@ from conformance.history.stored import HISTORY, HistoryReader, check_file
 from conformance.output.bundle import MARKER, RESULT
 from conformance.output.folder import plain_write_errors, write_into_empty
 from conformance.render.markdown import block, code, escaped
-from conformance.results.migration import case_of_bundle, case_of_finding
 from conformance.results.model import CaseResult
-from conformance.results.reading import read_report
+from conformance.results.reading import case_of_bundle, case_of_finding, read_report
 
 SCRIPT, ISSUE, SCHEDULER_CONFIG = "reproduce.sh", "issue.md", "scheduler-config.yaml"
 
@@ -47,7 +46,7 @@ def export(folder: Path, out: Path) -> None:
         if is_finding:
             title, expected = case.meaning, "A pod that fits is scheduled, and nothing crashes."
         elif case.defect:
-            title = case.defect["summary"]
+            title = case.defect.summary
         issue = _issue_text(redaction.text(title), redaction.text(expected), case, sign, record)
     except NotExportable as error:
         if "further_fields" in history[0]:

@@ -67,9 +67,7 @@ def _row(difference: Compared) -> _Row:
         return _row_of_figure(name, figure)
     cases = [case for case in (new, old) if case]
     notes = (
-        case.defect["summary"] if case.defect else case.headline
-        for case in cases
-        if case.outcome not in GREEN
+        case.defect.summary if case.defect else case.headline for case in cases if case.outcome not in GREEN
     )
     note = next(filter(None, notes), "")
     if new and new.outcome in GREEN and not (old and old.outcome in (*FAILING, Outcome.KNOWN_DEFECT)):

@@ -6,8 +6,8 @@ from click.testing import CliRunner
 
 from conformance.base.errors import Failure
 from conformance.cli import main
+from conformance.output.combining import folded
 from conformance.results.model import CaseResult, Report
-from conformance.results.repeats import folded
 from tests.support.runs import CONFORMANCE, bin_dir, conformance_run, execute, with_fault
 
 

@@ -6,8 +6,7 @@ import shutil
 import pytest
 
 from conformance.qualify.folder import Stored, write_qualification
-from conformance.results.defect_notes import DefectNote
-from conformance.results.model import CaseResult, Report
+from conformance.results.model import CaseResult, DefectNote, Report
 from conformance.verdict.evidence import Evidence, ListedDefect, Listing, SearchResult
 from conformance.workloads.matching import Workloads
 from tests.support.runs import CONFORMANCE, ROOT, execute
