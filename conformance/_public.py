@@ -2,12 +2,12 @@
 
 import conformance.world as _world
 from conformance.api import kinds
-from conformance.api.rules import affinity, anti_affinity, container, prefers, sidecar, spread
+from conformance.api.manifests import affinity, anti_affinity, container, prefers, sidecar, spread
 from conformance.base.errors import ExpectationFailed, SetupError
 from conformance.base.gates import CLEAR, NOMINATE
 from conformance.base.versions import Version
 from conformance.history.invariants.base import Invariant
-from conformance.history.rollout.checkers import Checker, Limits
+from conformance.history.rollout import Checker, Limits
 from conformance.plugin.declaration import scenario
 from conformance.profiles.autoscaling.autoscaler import Autoscaler
 from conformance.profiles.lifecycle.short_gang import ShortGang

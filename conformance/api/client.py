@@ -4,6 +4,7 @@ import json
 import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self
@@ -46,6 +47,16 @@ class Unreachable(SetupError):
 
 class TlsFailed(Unreachable):
     """A connection was made, but could not be secured."""
+
+
+@contextmanager
+def ignoring(status: HTTPStatus) -> Iterator[None]:
+    """Leave the block quietly if the server refuses a request in it with this status."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status != status:
+            raise
 
 
 def is_outage(error: Exception) -> bool:
@@ -133,11 +144,18 @@ class Client:
         if method in ("POST", "PATCH"):
             # By default the API server drops a field that it does not know, such as a misspelt one.
             query = {"fieldValidation": "Strict", **(query or {})}
-        response = self._open_when_ready(method, path, body, query)
-        try:
-            return response.data
-        except urllib3.exceptions.HTTPError as error:
-            raise Unreachable(f"{method} {path} was cut short: {error}") from None
+        deadline, failures = time.monotonic() + timeouts.API_REQUEST_S, 0
+        while True:
+            try:
+                return self.open(method, path, body, query).data
+            except urllib3.exceptions.HTTPError as error:
+                raise Unreachable(f"{method} {path} was cut short: {error}") from None
+            except ApiError as error:
+                # An API server answers 429 when it is busy or is still filling its cache.
+                pause_s = self.pause_s(INTERVAL_S, failures := failures + 1, error)
+                if error.status != HTTPStatus.TOO_MANY_REQUESTS or time.monotonic() + pause_s > deadline:
+                    raise
+            time.sleep(pause_s)
 
     def request(
         self, method: str, path: str, body: Object | None = None, query: Mapping[str, str] | None = None
@@ -195,15 +213,11 @@ class Client:
                 return None
             change(changed := orjson.loads(orjson.dumps(current)))
             answered = self.on_write and self.on_write("PATCH", path, create_patch(current, changed))
-            try:
+            with ignoring(HTTPStatus.CONFLICT):
                 written = self._unless_gone("PUT", path, changed)
-            except ApiError as error:
-                if error.status != HTTPStatus.CONFLICT:
-                    raise
-                continue
-            if answered and written:
-                answered(written)
-            return written
+                if answered and written:
+                    answered(written)
+                return written
         raise SetupError(f"PUT {path} met a conflict {_MOST_CONFLICTS} times in a row.")
 
     def evict(self, pod: Object) -> None:
@@ -233,12 +247,10 @@ class Client:
 
     def served_kinds(self, *verbs: str, every_version: bool = False) -> Iterator[Kind]:
         """Yield the kinds that support these verbs, by default only in each group's preferred version."""
-        groups = self.request("GET", "/apis")["groups"]
-        versions = [
-            each for g in groups for each in (g["versions"] if every_version else [g["preferredVersion"]])
-        ]
-        for api_version in ["v1", *(each["groupVersion"] for each in versions)]:
-            yield from self._kinds_of(api_version, *verbs)
+        yield from self._kinds_of("v1", *verbs)
+        for group in self.request("GET", "/apis")["groups"]:
+            for each in group["versions"] if every_version else [group["preferredVersion"]]:
+                yield from self._kinds_of(each["groupVersion"], *verbs)
 
     def _kinds_of(self, api_version: str, *verbs: str) -> Iterator[Kind]:
         try:
@@ -257,30 +269,16 @@ class Client:
         headers = {**self._api.default_headers, "Content-Type": content_type}
         for token in self.configuration.auth_settings().values():
             if token["value"]:
-                headers[token["key"]] = _trimmed(token["value"])
+                # A token file ends in a newline, and the transport's error for that would quote the token.
+                trimmed = headers[token["key"]] = " ".join(token["value"].split(maxsplit=1)).rstrip()
+                if not (trimmed.isascii() and trimmed.isprintable()):
+                    raise UsageError("The context's token has characters that no token has. Log in again.")
         return headers
 
-    def _open_when_ready(
-        self, method: str, path: str, body: Object | None, query: Mapping[str, str] | None
-    ) -> urllib3.HTTPResponse:
-        """Retry on 429, which an API server answers when it is busy or is still filling its cache."""
-        deadline, failures = time.monotonic() + timeouts.API_REQUEST_S, 0
-        while True:
-            try:
-                return self.open(method, path, body, query)
-            except ApiError as error:
-                pause_s = self.pause_s(INTERVAL_S, failures := failures + 1, error)
-                if error.status != HTTPStatus.TOO_MANY_REQUESTS or time.monotonic() + pause_s > deadline:
-                    raise
-            time.sleep(pause_s)
-
     def _unless_gone(self, method: str, path: str, body: Object | None = None) -> Object | None:
-        try:
+        with ignoring(HTTPStatus.NOT_FOUND):
             return self.request(method, path, body)
-        except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
-                raise
-            return None
+        return None
 
 
 def transport(configuration: Any, tls: ssl.SSLContext | None) -> Any:
@@ -293,14 +291,6 @@ def transport(configuration: Any, tls: ssl.SSLContext | None) -> Any:
         options = api.rest_client.pool_manager.connection_pool_kw
         options.update(ssl_context=tls, ca_certs=None, cert_file=None, key_file=None)
     return api
-
-
-def _trimmed(authorization: str) -> str:
-    """Strip the newline that a token file ends in. The transport's error for it would quote the token."""
-    trimmed = " ".join(authorization.split(maxsplit=1)).rstrip()
-    if not (trimmed.isascii() and trimmed.isprintable()):
-        raise UsageError("The context's token has characters that no token has. Log in again.")
-    return trimmed
 
 
 def _refusal(body: bytes) -> str:

@@ -6,10 +6,8 @@ import math
 import ssl
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
-from functools import partial
 from http import HTTPStatus
 from logging.handlers import BufferingHandler
 from pathlib import Path
@@ -18,7 +16,7 @@ from urllib.parse import quote, urlsplit
 
 import urllib3
 
-from conformance.api.client import ApiError, Client, transport
+from conformance.api.client import ApiError, Client, ignoring, transport
 from conformance.api.kinds import Object
 from conformance.base import timeouts
 from conformance.base.children import Scratch
@@ -33,23 +31,14 @@ _TOKEN_FILE_S = 60
 _MOST_DOUBLINGS = 6
 
 
-@dataclass(frozen=True)
-class _Login:
-    transport: Any
-    expires: float
-    """When the credentials expire, on the clock of `time.time()`."""
-    impersonation: list[tuple[str, str]]
-    """The Impersonate-* headers for every request."""
-
-
 class _ContextClient(Client):
     """A client that logs in again when its credentials have expired or are refused."""
 
-    def __init__(self, log_in: Callable[[], _Login], is_shared: bool) -> None:
-        self._log_in, self._is_shared = log_in, is_shared
-        self._login, self._renewing = log_in(), threading.Lock()
-        super().__init__(self._login.transport)
-        self.is_impersonating = bool(self._login.impersonation)
+    def __init__(self, file: Path, content: Object, context: str, folder: Path, is_shared: bool) -> None:
+        self._file, self._content, self._context, self._folder = file, content, context, folder
+        self._is_shared, self._renewing = is_shared, threading.Lock()
+        super().__init__(self._log_in())
+        self.is_impersonating = bool(self._impersonation)
 
     def open(
         self,
@@ -59,14 +48,11 @@ class _ContextClient(Client):
         query: Mapping[str, str] | None = None,
         read_timeout_s: float | None = timeouts.API_REQUEST_S,
     ) -> urllib3.HTTPResponse:
-        login = self._login
-        if time.time() < login.expires:
-            try:
+        used = self._api
+        if time.time() < self._expires:
+            with ignoring(HTTPStatus.UNAUTHORIZED):
                 return super().open(method, path, body, query, read_timeout_s)
-            except ApiError as error:
-                if error.status != HTTPStatus.UNAUTHORIZED:
-                    raise
-        self._renew(login)
+        self._renew(used)
         return super().open(method, path, body, query, read_timeout_s)
 
     def pause_s(self, least_s: float, failures: int, error: Exception | None) -> float:
@@ -78,19 +64,53 @@ class _ContextClient(Client):
 
     def _headers(self, content_type: str) -> Mapping[str, str]:
         headers = urllib3.HTTPHeaderDict(super()._headers(content_type))
-        headers.extend(self._login.impersonation)
+        headers.extend(self._impersonation)
         return headers
 
-    def _renew(self, expired: _Login) -> None:
+    def _renew(self, expired: Any) -> None:
         with self._renewing:
-            if self._login is not expired:
-                return
             try:
-                login = self._log_in()
+                if self._api is expired:
+                    # Connections keep the old certificate. The transport closes them once no request has one.
+                    self._api = self._log_in()
             except UsageError as error:
                 raise SetupError(str(error)) from None
-            # Connections keep the old certificate. The transport closes them once no request has one.
-            self._api, self._login = login.transport, login
+
+    def _log_in(self) -> Any:
+        """Get credentials, note when they expire, and return a transport that has them."""
+        from kubernetes.client.configuration import Configuration
+        from kubernetes.config.config_exception import ConfigException
+        from kubernetes.config.kube_config import KubeConfigLoader
+
+        configuration, content = Configuration(), self._content
+        place = f"{self._context} in {self._file}"
+        base, folder = str(self._file.parent), str(self._folder)
+        try:
+            loader = KubeConfigLoader(content, self._context, config_base_path=base, temp_file_path=folder)
+            with _logged_errors() as complaints:
+                loader.load_and_set(configuration)
+            name = loader.current_context["context"].get("user")
+            user = (
+                next((each["user"] for each in content.get("users") or [] if each["name"] == name), None)
+                or {}
+            )
+            self._impersonation, tls = _impersonation(user), _tls(configuration)
+        except (ConfigException, ValueError, TypeError, AttributeError, KeyError, OSError) as error:
+            raise UsageError(f"Context {place} cannot be used: {error}. Check it with kubectl.") from None
+        if complaints:
+            raise UsageError(
+                f"The exec plugin of context {place} gave no credentials. Install it, or log in. "
+                f"The cause:\n{last_lines(complaints[0].getMessage())}"
+            )
+        if not hasattr(loader, "host"):
+            raise UsageError(f"Context {place} names no server. Check it with kubectl.")
+        if _is_loopback(urlsplit(configuration.host).hostname or "") and not hasattr(loader, "proxy"):
+            configuration.proxy = None
+        # The package's hook would run the exec plugin for every request in a token's last five minutes.
+        configuration.refresh_api_key_hook = None
+        expires = time.time() + _TOKEN_FILE_S if "tokenFile" in user else math.inf
+        self._expires: float = loader.expiry.timestamp() if getattr(loader, "expiry", None) else expires
+        return transport(configuration, tls)
 
 
 def connect(file: Path, context: str | None, private_folder: Path, is_shared: bool = True) -> Client:
@@ -104,49 +124,13 @@ def connect(file: Path, context: str | None, private_folder: Path, is_shared: bo
         raise UsageError(f"{file} has no current context. Name one in --context.")
     if context not in contexts:
         raise UsageError(f"{file} has no context {context}.{did_you_mean(context, contexts)}")
-    return _ContextClient(partial(_log_in, file, content, context, private_folder), is_shared)
+    return _ContextClient(file, content, context, private_folder, is_shared)
 
 
 @contextmanager
 def connected(file: Path, context: str | None) -> Iterator[Client]:
     with Scratch() as scratch, closing(connect(file, context, scratch.path)) as client:
         yield client
-
-
-def _log_in(file: Path, content: Object, context: str, private_folder: Path) -> _Login:
-    from kubernetes.client.configuration import Configuration
-    from kubernetes.config.config_exception import ConfigException
-    from kubernetes.config.kube_config import KubeConfigLoader
-
-    configuration = Configuration()
-    try:
-        loader = KubeConfigLoader(
-            content, context, config_base_path=str(file.parent), temp_file_path=str(private_folder)
-        )
-        with _logged_errors() as complaints:
-            loader.load_and_set(configuration)
-        name = loader.current_context["context"].get("user")
-        user = next((each["user"] for each in content.get("users") or [] if each["name"] == name), None) or {}
-        impersonation, tls = _impersonation(user), _tls(configuration)
-    except (ConfigException, ValueError, TypeError, AttributeError, KeyError, OSError) as error:
-        raise UsageError(
-            f"Context {context} in {file} cannot be used: {error}. Check it with kubectl."
-        ) from None
-    if complaints:
-        raise UsageError(
-            f"The exec plugin of context {context} in {file} gave no credentials. Install it, or log in. "
-            f"The cause:\n{last_lines(complaints[0].getMessage())}"
-        )
-    if not hasattr(loader, "host"):
-        raise UsageError(f"Context {context} in {file} names no server. Check it with kubectl.")
-    if _is_loopback(urlsplit(configuration.host).hostname or "") and not hasattr(loader, "proxy"):
-        configuration.proxy = None
-    # The package's hook would run the exec plugin for every request in a token's last five minutes.
-    configuration.refresh_api_key_hook = None
-    expires = time.time() + _TOKEN_FILE_S if "tokenFile" in user else math.inf
-    if expiry := getattr(loader, "expiry", None):
-        expires = expiry.timestamp()
-    return _Login(transport(configuration, tls), expires, impersonation)
 
 
 def _impersonation(user: Object) -> list[tuple[str, str]]:

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Self
 
 from conformance.base.errors import SetupError
@@ -10,11 +11,11 @@ from conformance.base.errors import SetupError
 Labels = Mapping[str, str]
 
 
+@dataclass(frozen=True)
 class Samples:
     """The series of one metric. Subtracting an earlier reading gives what happened in between."""
 
-    def __init__(self, series: Mapping[frozenset[tuple[str, str]], float]) -> None:
-        self.series = series
+    series: Mapping[frozenset[tuple[str, str]], float]
 
     @classmethod
     def read(cls, page: str, name: str) -> Self:
@@ -55,8 +56,7 @@ class Samples:
         lower, below = 0.0, 0.0
         for bound, count in buckets:
             if count >= rank > below:
-                return (
-                    lower if math.isinf(bound) else lower + (bound - lower) * (rank - below) / (count - below)
-                )
+                into_bucket = (rank - below) / (count - below)
+                return lower if math.isinf(bound) else lower + (bound - lower) * into_bucket
             lower, below = bound, count
         return 0

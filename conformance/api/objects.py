@@ -1,5 +1,6 @@
 """Reads the fields that the suite needs from API objects."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from decimal import Decimal
 from functools import lru_cache
@@ -24,6 +25,7 @@ UNDO = "conformance.test/undo"
 """The annotation of such a node, which holds a merge patch that undoes the changes."""
 
 _PROVISIONERS = ("volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner")
+Resources = dict[str, Decimal]
 
 
 def name(item: Object) -> str:
@@ -129,6 +131,10 @@ def reserved_for(volume: Object) -> str | None:
     return volume["spec"].get("claimRef", {}).get("name") or None
 
 
+def node_affinity(volume: Object) -> Object | None:
+    return volume["spec"].get("nodeAffinity", {}).get("required") or None
+
+
 def claim_namespace(volume: Object) -> str:
     return str(volume["spec"].get("claimRef", {}).get("namespace", ""))
 
@@ -181,3 +187,26 @@ def free_volumes(volumes: Iterable[Object], storage_class: str) -> list[str]:
         for volume in volumes
         if volume["spec"].get("storageClassName") == storage_class and not volume["spec"].get("claimRef")
     ]
+
+
+def pod_requests(pod: Object) -> Resources:
+    """Return the non-zero requests and `pods: 1`, counting init containers, sidecars and overhead."""
+    spec = pod["spec"]
+    running: Resources = defaultdict(Decimal)
+    peak: Resources = defaultdict(Decimal)
+    for container in spec.get("initContainers") or []:
+        for name, amount in _requests(container).items():
+            peak[name] = max(peak[name], running[name] + amount)
+            if container.get("restartPolicy") == "Always":
+                running[name] += amount
+    for container in spec["containers"]:
+        for name, amount in _requests(container).items():
+            running[name] += amount
+    total = {name: max(running[name], peak[name]) for name in {*running, *peak}} | _requests(spec)
+    for name, amount in (spec.get("overhead") or {}).items():
+        total[name] = total.get(name, Decimal()) + quantity(amount)
+    return {name: amount for name, amount in total.items() if amount} | {"pods": Decimal(1)}
+
+
+def _requests(holder: Object) -> Resources:
+    return {name: quantity(text) for name, text in holder.get("resources", {}).get("requests", {}).items()}

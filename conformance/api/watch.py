@@ -4,12 +4,13 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from http import HTTPStatus
 
 import orjson
 import urllib3
 
-from conformance.api.client import ApiError, Client, Unreachable
+from conformance.api.client import ApiError, Client, Unreachable, ignoring
 from conformance.api.kinds import Kind, Object
 from conformance.api.manifests import merged
 from conformance.api.objects import uid, version
@@ -20,27 +21,23 @@ _RECONNECT_S = 0.1
 _SHORT_WATCH_S = 1
 
 
+@dataclass
 class Watch:
     """Reports every change from a thread of its own, starting with the objects that already exist."""
 
-    def __init__(
-        self,
-        client: Client,
-        kind: Kind,
-        namespace: str | None,
-        on_change: Callable[[Kind, str, Object], None],
-        on_gap: Callable[[Kind, str], None],
-    ) -> None:
-        self._client = client
-        self._kind = kind
-        self._path = kind.path(namespace)
-        self._on_change = on_change
-        self._on_gap = on_gap
+    client: Client
+    kind: Kind
+    namespace: str | None
+    on_change: Callable[[Kind, str, Object], None]
+    on_gap: Callable[[Kind, str], None]
+
+    def __post_init__(self) -> None:
+        self._path = self.kind.path(self.namespace)
         self._known: dict[str, Object] = {}
         self._stopping = threading.Event()
         self._response: urllib3.HTTPResponse | None = None
-        self._advance_to(client.request("GET", self._path))
-        self._thread = threading.Thread(target=self._run, name=f"watch {kind.plural}", daemon=True)
+        self._advance_to(self.client.request("GET", self._path))
+        self._thread = threading.Thread(target=self._run, name=f"watch {self.kind.plural}", daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
@@ -53,21 +50,19 @@ class Watch:
 
     def _recover(self) -> None:
         """Replay the missed changes, which etcd still has even if a restarted API server does not."""
-        present = self._client.request("GET", self._path)
-        try:
+        present = self.client.request("GET", self._path)
+        with ignoring(HTTPStatus.GONE):
             self._replay_to(present)
-        except ApiError as error:
-            if error.status != HTTPStatus.GONE:
-                raise
-            if self._advance_to(present):
-                self._on_gap(self._kind, "its watch expired and objects changed meanwhile")
+            return
+        if self._advance_to(present):
+            self.on_gap(self.kind, "its watch expired and objects changed meanwhile")
 
     def _replay_to(self, listing: Object) -> None:
         """Report each write up to the listing, by halving the span of versions until one write is left."""
         while self._differences(listing) and version(listing) - self._resume_from > 1:
             middle = (self._resume_from + version(listing)) // 2
             exactly = {"resourceVersion": str(middle), "resourceVersionMatch": "Exact"}
-            earlier = self._client.request("GET", self._path, None, exactly)
+            earlier = self.client.request("GET", self._path, None, exactly)
             # The span must shrink, whatever version the answer names.
             self._replay_to({"metadata": {"resourceVersion": str(middle)}, "items": earlier["items"]})
         self._advance_to(listing)
@@ -83,10 +78,8 @@ class Watch:
     def _differences(self, listing: Object) -> list[tuple[str, Object]]:
         listed = {uid(item): item for item in listing["items"]}
         # As in a watch, a deleted object has the version of its deletion.
-        deleted_at = {"metadata": {"resourceVersion": str(version(listing))}}
-        changes = [
-            (DELETED, merged(old, deleted_at)) for key, old in self._known.items() if key not in listed
-        ]
+        gone = {"metadata": {"resourceVersion": str(version(listing))}}
+        changes = [(DELETED, merged(old, gone)) for key, old in self._known.items() if key not in listed]
         for key, item in listed.items():
             if key not in self._known:
                 changes.append((ADDED, item))
@@ -100,7 +93,7 @@ class Watch:
             self._known.pop(uid(item), None)
         else:
             self._known[uid(item)] = item
-        self._on_change(self._kind, change, item)
+        self.on_change(self.kind, change, item)
 
     def _run(self) -> None:
         failures = 0
@@ -108,29 +101,25 @@ class Watch:
             while not self._stopping.is_set():
                 began, refusal = time.monotonic(), None
                 try:
-                    if self._follow_until_expired():
-                        self._recover()
+                    self._follow()
                 except (Unreachable, ApiError, urllib3.exceptions.HTTPError) as error:
                     # Nothing is lost: the next watch resumes at the last version seen, or expires.
                     refusal = error
                 failures = failures + 1 if time.monotonic() - began < _SHORT_WATCH_S else 0
                 if refusal or failures > 1:
-                    self._stopping.wait(self._client.pause_s(_RECONNECT_S, failures, refusal))
+                    self._stopping.wait(self.client.pause_s(_RECONNECT_S, failures, refusal))
         except Exception as error:
-            self._on_gap(self._kind, f"its watch broke: {error!r}")
+            self.on_gap(self.kind, f"its watch broke: {error!r}")
 
-    def _follow_until_expired(self) -> bool:
+    def _follow(self) -> None:
         query = {"watch": "true", "resourceVersion": str(self._resume_from), "allowWatchBookmarks": "true"}
-        try:
-            response = self._response = self._client.open("GET", self._path, None, query, None)
+        with ignoring(HTTPStatus.GONE):
+            response = self._response = self.client.open("GET", self._path, None, query, None)
             with contextlib.closing(response):
                 if not self._stopping.is_set():
                     self._consume(response)
-        except ApiError as error:
-            if error.status == HTTPStatus.GONE:
-                return True
-            raise
-        return False
+            return
+        self._recover()
 
     def _consume(self, response: urllib3.HTTPResponse) -> None:
         unfinished = b""
@@ -144,9 +133,8 @@ class Watch:
                 item = event["object"]
                 if event["type"] == "ERROR":
                     pause_s = (item.get("details") or {}).get("retryAfterSeconds", 0)
-                    raise ApiError(
-                        f"watch {self._path}", item.get("code", 0), item.get("message", ""), pause_s
-                    )
+                    request = f"watch {self._path}"
+                    raise ApiError(request, item.get("code", 0), item.get("message", ""), pause_s)
                 if event["type"] != "BOOKMARK":
                     self._report(event["type"], item)
                 self._resume_from = version(item)

@@ -14,7 +14,7 @@ from conformance.explore.symptoms import Symptom
 from conformance.history import format as entries
 from conformance.history.format import read_history
 from conformance.history.invariants.base import Invariant
-from conformance.history.invariants.components import NoComponentCrashed
+from conformance.history.invariants.builtin import NoComponentCrashed
 from conformance.history.narrative import timeline
 from conformance.providers.abilities import Ability
 from conformance.providers.cluster import ClusterFacts, Pool

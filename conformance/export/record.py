@@ -12,8 +12,8 @@ from conformance.api.watch import DELETED
 from conformance.base.components import ETCD, SCHEDULER, program_of
 from conformance.base.errors import UsageError
 from conformance.history import format as entries
-from conformance.history.fields import is_listed
 from conformance.history.format import Entry
+from conformance.history.redaction import is_listed
 
 GONE = "gone"
 

@@ -21,43 +21,21 @@ COMPONENT = "component"  # name, state; when running version, emulated_version a
 WRITE = "write"  # method, path, body, after: the newest version seen before it, answer: what names its object
 HAND_BINDING = "hand-binding"  # uid of a pod that the scenario binds itself
 POOL = "pool"  # storage_class, node, bytes
-ROLLOUT = "rollout"  # old_nodes, pods: by the name of their set; budget: how many of a set may be unavailable
-DRAINED = "drained"  # node: its drainer has succeeded, so it may go from now on
-CALL = "call"  # operation, volume, node, attempt: a call to the fake storage API begins
-ANSWER = "answer"  # operation, volume, node, error: empty if it succeeded
 UNMET = "unmet"  # text of an expectation that has failed, since: when the scenario began to expect it
 GAP = "gap"  # kind, reason
 END = "end"  # kinds: those that were recorded. The record has caught up with the cluster, and is whole
 
-TYPES = frozenset(
-    {
-        HEADER,
-        CHANGE,
-        ACTION,
-        WRITE,
-        COMPONENT,
-        HAND_BINDING,
-        POOL,
-        ROLLOUT,
-        DRAINED,
-        CALL,
-        ANSWER,
-        UNMET,
-        GAP,
-        END,
-    }
-)
+# Only the history of a rollout has these.
+ROLLOUT = "rollout"  # old_nodes, pods: by the name of their set; budget: how many of a set may be unavailable
+DRAINED = "drained"  # node: its drainer has succeeded, so it may go from now on
+CALL = "call"  # operation, volume, node, attempt: a call to the fake storage API begins
+ANSWER = "answer"  # operation, volume, node, error: empty if it succeeded
 
-# Pods come first: see `Recorder.finish`.
-ALWAYS_RECORDED = (
-    kinds.POD,
-    kinds.CLAIM,
-    kinds.VOLUME,
-    kinds.NODE,
-    kinds.ATTACHMENT,
-    kinds.CAPACITY,
-    kinds.EVENT,
-)
+_OF_ROLLOUTS = {ROLLOUT, DRAINED, CALL, ANSWER}
+TYPES = {HEADER, CHANGE, ACTION, COMPONENT, WRITE, HAND_BINDING, POOL, UNMET, GAP, END} | _OF_ROLLOUTS
+
+# Pods come first: see `Recorder.finish`. Events are recorded too, except under load.
+ALWAYS_RECORDED = (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.NODE, kinds.ATTACHMENT, kinds.CAPACITY)
 
 ATTACH, DETACH = "attach", "detach"
 THROTTLED = "throttled"

@@ -26,8 +26,7 @@ def state_of(kind_name: str, item: Object, gone: bool = False) -> str:
     """Return the object's state as a phrase that follows "it was"."""
     if gone:
         return "gone"
-    describe = _DESCRIBERS.get(kind_name, lambda _: ["present"])
-    return ", ".join([*describe(item), *(["terminating"] if objects.is_terminating(item) else [])])
+    return ", ".join(_facts(kind_name, item)) + (", terminating" if objects.is_terminating(item) else "")
 
 
 def event_line(event: Object) -> str:
@@ -75,78 +74,46 @@ def _line(entry: Entry) -> str:
     return ""
 
 
-def _pod(pod: Object) -> list[str]:
-    node, nominee = objects.bound_node(pod), objects.nominated_node(pod)
-    parts = [f"bound to {node}" if node else "unbound"]
-    parts.append(f"nominated to {nominee}" if nominee else "not nominated")
-    if reason := objects.unscheduled_reason(pod):
-        parts.append(f"reported {reason}")
-    if node:
-        parts.append(objects.phase(pod) or "Pending")
-    return parts
-
-
-def _claim(claim: Object) -> list[str]:
-    volume, named = objects.bound_volume(claim), claim["spec"].get("volumeName")
-    node = objects.selected_node(claim)
-    return [
-        f"bound to {volume}" if volume else f"unbound but naming {named}" if named else "unbound",
-        f"selected for {node}" if node else "with no selected node",
-    ]
-
-
-def _volume(volume: Object) -> list[str]:
-    claim = objects.reserved_for(volume)
-    return [objects.phase(volume) or "Pending", f"reserved for {claim}" if claim else "not reserved"]
-
-
-def _node(node: Object) -> list[str]:
-    ready = (objects.condition(node, "Ready") or {}).get("status") == "True"
-    parts = ["Ready" if ready else "not Ready", *(["cordoned"] if node["spec"].get("unschedulable") else [])]
-    for verb, volumes in (
-        ("listing", objects.volumes_attached(node)),
-        ("using", objects.volumes_in_use(node)),
-    ):
-        if volumes:
-            parts.append(f"{verb} {' and '.join(sorted(each.rpartition('^')[2] for each in volumes))}")
-    return parts
-
-
-def _attachment(attachment: Object) -> list[str]:
-    spec = attachment["spec"]
-    verb = "attached" if objects.is_attached(attachment) else "requested"
-    errors = [f"with {key}" for key in ("attachError", "detachError") if key in attachment.get("status", {})]
-    return [f"{verb} for {spec['source'].get('persistentVolumeName')} on {spec['nodeName']}", *errors]
-
-
-def _device_claim(claim: Object) -> list[str]:
-    return ["allocated" if "allocation" in claim.get("status", {}) else "not allocated"]
-
-
-def _job(job: Object) -> list[str]:
-    return [f"{job.get('status', {}).get(state, 0)} {state}" for state in ("active", "succeeded", "failed")]
-
-
-def _budget(budget: Object) -> list[str]:
-    status = budget.get("status", {})
-    return [
-        f"allowing {status.get('disruptionsAllowed', 0)} of {status.get('currentHealthy', 0)} healthy pods"
-    ]
-
-
-def _capacity(capacity: Object) -> list[str]:
-    where = ", ".join(capacity.get("nodeTopology", {}).get("matchLabels", {}).values())
-    return [f"offering {capacity.get('capacity', 'nothing')}" + (f" on {where}" if where else "")]
-
-
-_DESCRIBERS = {
-    kinds.POD.name: _pod,
-    kinds.CLAIM.name: _claim,
-    kinds.VOLUME.name: _volume,
-    kinds.NODE.name: _node,
-    kinds.CAPACITY.name: _capacity,
-    kinds.ATTACHMENT.name: _attachment,
-    kinds.DEVICE_CLAIM.name: _device_claim,
-    kinds.JOB.name: _job,
-    kinds.BUDGET.name: _budget,
-}
+def _facts(kind_name: str, item: Object) -> Iterator[str]:
+    status = item.get("status") or {}
+    match kind_name:
+        case kinds.POD.name:
+            node, nominee = objects.bound_node(item), objects.nominated_node(item)
+            yield f"bound to {node}" if node else "unbound"
+            yield f"nominated to {nominee}" if nominee else "not nominated"
+            if reason := objects.unscheduled_reason(item):
+                yield f"reported {reason}"
+            if node:
+                yield objects.phase(item) or "Pending"
+        case kinds.CLAIM.name:
+            volume, named = objects.bound_volume(item), item["spec"].get("volumeName")
+            yield f"bound to {volume}" if volume else f"unbound but naming {named}" if named else "unbound"
+            node = objects.selected_node(item)
+            yield f"selected for {node}" if node else "with no selected node"
+        case kinds.VOLUME.name:
+            yield objects.phase(item) or "Pending"
+            claim = objects.reserved_for(item)
+            yield f"reserved for {claim}" if claim else "not reserved"
+        case kinds.NODE.name:
+            yield "Ready" if objects.holds(item, "Ready") else "not Ready"
+            if item["spec"].get("unschedulable"):
+                yield "cordoned"
+            for verb, read in (("listing", objects.volumes_attached), ("using", objects.volumes_in_use)):
+                if handles := sorted(each.rpartition("^")[2] for each in read(item)):
+                    yield f"{verb} {' and '.join(handles)}"
+        case kinds.ATTACHMENT.name:
+            verb, spec = "attached" if objects.is_attached(item) else "requested", item["spec"]
+            yield f"{verb} for {spec['source'].get('persistentVolumeName')} on {spec['nodeName']}"
+            yield from (f"with {key}" for key in ("attachError", "detachError") if key in status)
+        case kinds.CAPACITY.name:
+            where = ", ".join(item.get("nodeTopology", {}).get("matchLabels", {}).values())
+            yield f"offering {item.get('capacity', 'nothing')}" + (f" on {where}" if where else "")
+        case kinds.DEVICE_CLAIM.name:
+            yield "allocated" if "allocation" in status else "not allocated"
+        case kinds.JOB.name:
+            yield from (f"{status.get(state, 0)} {state}" for state in ("active", "succeeded", "failed"))
+        case kinds.BUDGET.name:
+            allowed, healthy = status.get("disruptionsAllowed", 0), status.get("currentHealthy", 0)
+            yield f"allowing {allowed} of {healthy} healthy pods"
+        case _:
+            yield "present"

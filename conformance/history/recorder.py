@@ -72,8 +72,9 @@ class Recorder:
 
     def start(self, with_events: bool = True) -> None:
         for kind in entries.ALWAYS_RECORDED:
-            if with_events or kind != kinds.EVENT:
-                self.include(kind)
+            self.include(kind)
+        if with_events:
+            self.include(kinds.EVENT)
 
     def include(self, kind: Kind) -> None:
         """Record this kind from now on. A kind that a release may lack is recorded only on demand."""
@@ -133,11 +134,7 @@ class Recorder:
             if not _NOT_REPLAYED.search(path):
                 metadata = answer.get("metadata", {})
                 named = {key: metadata[key] for key in _NAMING if key in metadata}
-                brief = {
-                    "apiVersion": answer.get("apiVersion"),
-                    "kind": answer.get("kind"),
-                    "metadata": named,
-                }
+                brief = {key: answer.get(key) for key in ("apiVersion", "kind")} | {"metadata": named}
                 self.record(entries.WRITE, method=method, path=path, body=body, after=after, answer=brief)
 
         return answered
@@ -167,9 +164,8 @@ class Recorder:
         With `name`, return the key of the object of that name in the item's namespace, such as a pod's claim.
         """
         namespace, name = objects.namespace(item), name or objects.name(item)
-        return (
-            f"{namespace}/{name}" if namespace != self._namespace and namespace in self.namespaces else name
-        )
+        is_further = namespace != self._namespace and namespace in self.namespaces
+        return f"{namespace}/{name}" if is_further else name
 
     def follow(self, kind: Kind, name: str) -> list[Snapshot]:
         """Return a list that grows with every change to the object of this name."""
@@ -207,10 +203,8 @@ class Recorder:
     def wait_recorded(self, kind: Kind, item: Object, timeout_s: float) -> None:
         """Wait until the record has this version of the object, which a request has just returned."""
         if not self.wait(lambda: self._seen_up_to[kind] >= objects.version(item), timeout_s):
-            raise SetupError(
-                self.abort_reason
-                or f"The watch did not show {kind.name} {objects.name(item)} in {timeout_s:g} s."
-            )
+            self.raise_if_aborted()
+            raise SetupError(f"The watch did not show {kind.name} {objects.name(item)} in {timeout_s:g} s.")
 
     def catch_up(self, kind: Kind, timeout_s: float) -> None:
         """Wait until the record of this kind is at least as new as the cluster is now."""

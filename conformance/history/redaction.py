@@ -1,6 +1,6 @@
 """Removes what scheduling and storage do not read from everything that a case stores.
 
-An object keeps only the listed fields. Text has no fields, and an API server's refusal, an event or a log may
+An object keeps only the fields in clusters/stored-fields.yaml. A refusal, an event or a log is text, and may
 quote any value. So the values that the objects have lost are masked wherever text has them.
 """
 
@@ -19,7 +19,6 @@ from conformance.api.kinds import Object
 from conformance.api.manifests import merged
 from conformance.base.data import cluster_data
 from conformance.history import format as entries
-from conformance.history.fields import object_in, rule_of
 from conformance.history.format import Entry
 
 MASK = "[withheld]"
@@ -38,6 +37,45 @@ _FRAGMENT = re.compile(r"""(?<![^\s'"])[^\s'"]{4,}?(?=\.\.\.)|(?<=\.\.\.)[^\s'"]
 _DUMP = re.compile(
     r'(patch: Invalid value:) "(?:[^"\\\n]|\\.)*"|(pod updates may not change fields.*)(?:\n[-+@ \xa0].*)+'
 )
+
+
+def is_listed(kind: str, item: Object) -> bool:
+    """Return whether scheduling or storage reads this kind. An item of a built-in list has no apiVersion."""
+    data = cluster_data("stored-fields")
+    return kind in data["kinds"] and _group(item) in data["groups"]
+
+
+def rule_of(kind: str, item: Object, further: Mapping[str, Rule]) -> Rule:
+    """Return the fields to store of an object. `further` has, by kind, what users' invariants ask for."""
+    data = cluster_data("stored-fields")
+    rule: dict[str, Rule] = {"apiVersion": True, "kind": True, "metadata": data["metadata"]}
+    if is_listed(kind, item):
+        rule |= data["kinds"][kind]
+    elif kind in data["kinds_without_values"] and _group(item) in data["groups"]:
+        rule["*"] = None
+    if kind == kinds.EVENT.name:
+        about = item.get("involvedObject") or item.get("regarding") or {}
+        # An event about a container has the output of its probes and hooks.
+        if about.get("fieldPath") or not is_listed(about.get("kind", ""), about):
+            rule |= {"message": False, "note": False}
+    return widened(rule, further.get(kind))
+
+
+def object_in(entry: Entry, further: Mapping[str, Rule]) -> tuple[str, str, Rule] | None:
+    """Return the key under which this entry has an object, that object's kind, and its rule."""
+    if entry["type"] == entries.CHANGE:
+        return "object", entry["kind"], rule_of(entry["kind"], entry["object"], further)
+    if entry["type"] != entries.WRITE or not entry["body"]:
+        return None
+    typed = entry["body"] if "kind" in entry["body"] else entry["answer"]
+    # The answer to a binding is a Status.
+    if entry["path"].endswith("/binding"):
+        typed = {"kind": "Binding"}
+    return "body", typed["kind"], rule_of(typed["kind"], typed, further)
+
+
+def _group(item: Object) -> str:
+    return str(item.get("apiVersion", "")).rpartition("/")[0]
 
 
 class Redaction:
@@ -64,8 +102,7 @@ class Redaction:
     def note_sent(self, kind: kinds.Kind, body: Object) -> None:
         """Note the values to mask in a request. The history lacks a refused request, and any Secret."""
         withheld: list[object] = []
-        rule = rule_of(kind.name, {**body, "apiVersion": kind.api_version})
-        kept(body, self._rule(kind.name, rule), withheld)
+        kept(body, rule_of(kind.name, {**body, "apiVersion": kind.api_version}, self._further), withheld)
         values = set(_strings(withheld))
         if kind == kinds.SECRET:
             values |= {other for each in values for other in _in_and_out_of_base64(each)}
@@ -75,12 +112,10 @@ class Redaction:
 
     def note_history(self, history: Iterable[Entry]) -> None:
         for entry in history:
-            if found := object_in(entry):
-                key, kind, rule = found
+            if found := object_in(entry, self._further):
+                key, _, rule = found
                 withheld: list[object] = []
-                self._public.update(
-                    _strings(kept(entry[key], self._rule(kind, rule), withheld), _TEXT_FIELDS)
-                )
+                self._public.update(_strings(kept(entry[key], rule, withheld), _TEXT_FIELDS))
                 self._withheld.update(_strings(withheld))
             elif entry["type"] == entries.COMPONENT:
                 self._public.add(entry["name"])
@@ -99,16 +134,16 @@ class Redaction:
         return self.text(value) if is_text and isinstance(value, str) else value
 
     def item(self, kind: str, item: Object) -> Object:
-        stored: Object = self.data(kept(item, self._rule(kind, rule_of(kind, item)), []), is_text=False)
+        stored: Object = self.data(kept(item, rule_of(kind, item, self._further), []), is_text=False)
         return stored
 
     def entry(self, entry: Entry) -> Entry:
         if entry["type"] == entries.HEADER:
             return {**entry, "further_fields": self._further}
-        if found := object_in(entry):
+        if found := object_in(entry, self._further):
             key, kind, rule = found
             withheld: list[object] = []
-            entry = {**entry, key: kept(entry[key], self._rule(kind, rule), withheld)}
+            entry = {**entry, key: kept(entry[key], rule, withheld)}
             if withheld and entry["type"] == entries.WRITE:
                 entry["body"] = merged(entry["body"], _stand_in(entry, kind))
         stored: Entry = self.data(entry, is_text=False)
@@ -128,9 +163,6 @@ class Redaction:
                 record["requestObject"] = self.item(kind, body)
             lines.append(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE).decode())
         return "".join(lines)
-
-    def _rule(self, kind: str, rule: Rule) -> Rule:
-        return widened(rule, self._further.get(kind))
 
 
 def masked(text: str, spellings: Iterable[str]) -> str:

@@ -4,7 +4,7 @@ from json_merge_patch import create_patch
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
-from conformance.api.resources import pod_requests
+from conformance.api.objects import pod_requests
 from conformance.steps import model
 from conformance.steps import traits as table
 from conformance.steps.manifests import DEVICE_CLASS, KINDS, Manifests

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from conformance.api import manifests, objects, rules
+from conformance.api import manifests, objects
 from conformance.api.kinds import Object
 from conformance.steps import selectors
 from conformance.steps.traits import Traits
@@ -64,7 +64,7 @@ def pod_manifest(traits: Traits, second_namespace: str, storage_class: str) -> O
 
 def _container(traits: Traits, role: str, amounts: dict[str, int]) -> Object:
     requests = {key: f"{n}Gi" if key == "memory" else str(n) for key, n in amounts.items() if n}
-    made = rules.container(
+    made = manifests.container(
         requests, host_port=_PORT if traits["port"] and traits["port_of"] == role else None
     )
     for port in made["ports"]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from conformance.api import kinds, manifests
 from conformance.api.kinds import Object
-from conformance.api.rules import container
+from conformance.api.manifests import container
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.errors import SetupError
 from conformance.providers.abilities import Ability

@@ -6,6 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
+from conformance.qualify.regressions import Tally, is_worse
 
 from conformance.base.components import API_SERVER, SCHEDULER
 from conformance.base.data import KNOWN_DEFECTS, cluster_data
@@ -15,7 +16,6 @@ from conformance.binaries.programs import broken_dependency, gate_refusal
 from conformance.binaries.resolve import resolve
 from conformance.plugin.config import RunConfig
 from conformance.plugin.defect_needs import with_needs
-from conformance.qualify.regressions import Tally, is_worse
 from conformance.results.defects_file import read_defects
 from conformance.runner import driver
 from tests.support.runs import NEWEST, TESTED, conformance_run, source_of

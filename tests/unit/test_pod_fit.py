@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from conformance.api.resources import pod_requests
+from conformance.api.objects import pod_requests
 from conformance.api.selectors import matches_node
 
 

@@ -101,8 +101,6 @@ def filled(evidence, *arguments):
 def found(repeats=None, known_as=None):
     findings = [SearchFinding("crash.x", "It crashed", [], "", "", known_as, repeats)]
     return SearchResult(300, findings, [], True)
-        300, [SearchFinding("crash.x", "It crashed", [], "", "", known_as, repeats)], [], True
-    )
 
 
 def answers(*moved, cause=None):

@@ -14,7 +14,7 @@ from itertools import islice, zip_longest
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
 from conformance.api.manifests import PAUSE_IMAGE, merged, undoing, with_pods
-from conformance.api.resources import pod_requests
+from conformance.api.objects import pod_requests
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
 from conformance.base.errors import CannotRun

@@ -2,7 +2,7 @@
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Kind, Object
-from conformance.api.resources import pod_requests
+from conformance.api.objects import pod_requests
 from conformance.backends.nodes.real import RealNodes
 from conformance.backends.scope import Scope
 from conformance.base.components import SCHEDULER

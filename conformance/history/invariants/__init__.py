@@ -4,23 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from conformance.api import kinds
 from conformance.history import format as entries
 from conformance.history.format import Entry
-from conformance.history.invariants import components, pods, volumes
 from conformance.history.invariants.base import Invariant
-from conformance.history.invariants.guarded import UsersInvariant
-
-INVARIANTS: tuple[type[Invariant], ...] = (
-    components.NoComponentCrashed,
-    volumes.ClaimsBoundFirst,
-    volumes.PodBesideVolumes,
-    volumes.VolumeGivenOnce,
-    volumes.VolumeAttachedOnce,
-    pods.BoundOnce,
-    pods.NodesNotOvercommitted,
-    pods.BoundPodsNotNominated,
-    volumes.PoolsNotOverdrawn,
-)
+from conformance.history.invariants.builtin import INVARIANTS as INVARIANTS
+from conformance.history.invariants.own import UsersInvariant
 
 
 @dataclass(frozen=True)
@@ -37,12 +26,10 @@ class Violation:
 
 def check(history: Iterable[Entry], own: Sequence[type[Invariant]] = ()) -> list[Violation]:
     """Run the suite's invariants and the user's `own` in one pass. An empty list means that all hold."""
-    invariants: list[Invariant | UsersInvariant] = [
-        *(invariant() for invariant in INVARIANTS),
-        *map(UsersInvariant, own),
-    ]
+    invariants: list[Invariant | UsersInvariant] = [each() for each in INVARIANTS]
+    invariants += map(UsersInvariant, own)
     gaps: dict[str, str] = {}
-    recorded = {kind.name for kind in entries.ALWAYS_RECORDED}
+    recorded = {kind.name for kind in (*entries.ALWAYS_RECORDED, kinds.EVENT)}
     readers = defaultdict(list)
     for invariant in invariants:
         for kind in invariant.reads:

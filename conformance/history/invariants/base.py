@@ -6,18 +6,17 @@ On a cluster that may have several, the scheduler is assumed to have seen any ve
 """
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from conformance.api import kinds, objects
 from conformance.api.fields import Rule
 from conformance.api.kinds import Kind, Object
-from conformance.api.watch import ADDED
+from conformance.api.watch import ADDED, DELETED
 from conformance.history import format as entries
 from conformance.history.format import Entry
-
-T = TypeVar("T")
 
 
 class Invariant:
@@ -45,22 +44,6 @@ class Invariant:
         yield from self.found
 
 
-class Versioned(Generic[T]):
-    """Keeps the values that one field has had, by resource version."""
-
-    def __init__(self) -> None:
-        self._values: list[tuple[int, T]] = []
-
-    def set(self, version: int, value: T) -> None:
-        if not self._values or self._values[-1][1] != value:
-            self._values.append((version, value))
-
-    def between(self, first: int, last: int) -> list[T]:
-        """Return every value that the field had between two versions. The scheduler may have seen any."""
-        before = [value for version, value in self._values if version <= first]
-        return before[-1:] + [value for version, value in self._values if first < version <= last]
-
-
 @dataclass(frozen=True)
 class Binding:
     namespace: str
@@ -80,6 +63,8 @@ class BindingInvariant(Invariant):
         self._created_at: dict[str, int] = {}
         self._by_hand: set[str] = set()
         self._one_clock = True
+        self._values: dict[str, list[tuple[int, Any]]] = defaultdict(list)
+        """For the path of each object, the values that were remembered, with their resource versions."""
         self.bindings: dict[str, Binding] = {}
 
     def on_entry(self, entry: Entry) -> None:
@@ -88,11 +73,9 @@ class BindingInvariant(Invariant):
         elif entry["type"] == entries.HEADER:
             self._one_clock = entry.get("one_clock", True)
 
-    def span(self, binding: Binding) -> tuple[int, int]:
-        """Return the range of resource versions that the scheduler may have seen when it bound the pod."""
-        return (binding.created_at, binding.bound_at) if self._one_clock else (0, sys.maxsize)
-
     def on_change(self, kind: Kind, change: str, item: Object) -> None:
+        if kind == kinds.CLAIM:
+            self.remember(kind, item, None if change == DELETED else objects.bound_volume(item))
         if kind != kinds.POD:
             return
         uid, version, node = objects.uid(item), objects.version(item), objects.bound_node(item)
@@ -106,3 +89,20 @@ class BindingInvariant(Invariant):
 
     def scheduler_bindings(self) -> Iterator[Binding]:
         return (binding for binding in self.bindings.values() if binding.by_scheduler)
+
+    def remember(self, kind: Kind, item: Object, value: object) -> None:
+        """Keep the one value that this invariant needs from this version of an object."""
+        values = self._values[kind.path_of(item)]
+        if not values or values[-1][1] != value:
+            values.append((objects.version(item), value))
+
+    def possibly_seen(self, binding: Binding, kind: Kind, name: str) -> list[Any]:
+        """Return each remembered value of an object that the scheduler may have seen when it bound a pod."""
+        first, last = (binding.created_at, binding.bound_at) if self._one_clock else (0, sys.maxsize)
+        values = self._values[kind.path(binding.namespace, name)]
+        before = [value for version, value in values if version <= first]
+        return before[-1:] + [value for version, value in values if first < version <= last]
+
+    def volumes_before(self, binding: Binding, claim: str) -> list[str]:
+        """Return the claim's volumes up to the binding. There are several only if the claim was recreated."""
+        return list(filter(None, self.possibly_seen(binding, kinds.CLAIM, claim)))

@@ -7,8 +7,7 @@ from itertools import pairwise
 from conformance.api import kinds, objects
 from conformance.base.errors import ExpectationFailed, SetupError
 from conformance.history import format as entries
-from conformance.history.rollout.checkers import Checker, Limits, breaches
-from conformance.history.rollout.course import RolloutHistory
+from conformance.history.rollout import Checker, Limits, RolloutHistory, breaches
 from conformance.profiles.rollout.drains import Drainer, Drains, command_of
 from conformance.world import Ability, Chart, Node, StatefulSet, StorageApi, World
 

@@ -14,7 +14,7 @@ from conformance.base.errors import SetupError
 from conformance.base.logs import error_lines
 from conformance.base.polling import poll
 from conformance.history.invariants import Violation
-from conformance.history.invariants.components import NoComponentCrashed
+from conformance.history.invariants.builtin import NoComponentCrashed
 from conformance.providers.component import ComponentProcess
 
 CACHE_MATCHES, NO_POD_LEFT = "scheduler-cache-matches", "no-pod-left-in-scheduler"

@@ -1,9 +1,10 @@
-"""Measures a rollout in one pass over its history."""
+"""Measures a node rollout in one pass over its history, and checks that it stayed within its limits."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
@@ -58,11 +59,8 @@ class RolloutHistory:
         self._detaching: set[tuple[str, str]] = set()
         for entry in history:
             self._read(entry)
-
-    @property
-    def peak_calls_per_s(self) -> int:
-        times = self.called_at
-        return max((bisect_left(times, t + 1) - index for index, t in enumerate(times)), default=0)
+        in_next_second = (bisect_left(self.called_at, t + 1) - n for n, t in enumerate(self.called_at))
+        self.peak_calls_per_s = max(in_next_second, default=0)
 
     def _read(self, entry: Entry) -> None:
         if self._began is not None:
@@ -86,8 +84,11 @@ class RolloutHistory:
                     self._detaching.add((entry["volume"], entry["node"]))
             case entries.ANSWER if entry["error"]:
                 self.errors[entry["error"]] += 1
+            case entries.ANSWER if entry["operation"] == entries.DETACH:
+                self._attached.discard((entry["volume"], entry["node"]))
+                self._detaching.discard((entry["volume"], entry["node"]))
             case entries.ANSWER:
-                self._on_success(entry["operation"], entry["volume"], entry["node"])
+                self._on_attach(entry["volume"], entry["node"])
         self.detaching.set(self.seconds, len(self._detaching))
 
     def _on_pod(self, pod: Object, gone: bool) -> None:
@@ -104,11 +105,74 @@ class RolloutHistory:
         if volumes := sorted(volume for volume, home in self._attached if home == node):
             self.removed_while_attached.append((node, volumes))
 
-    def _on_success(self, operation: str, volume: str, node: str) -> None:
-        if operation == entries.DETACH:
-            self._attached.discard((volume, node))
-            self._detaching.discard((volume, node))
-            return
+    def _on_attach(self, volume: str, node: str) -> None:
         homes = [home for each, home in self._attached if each == volume and home != node]
         self.attached_twice += [(volume, home, node) for home in homes]
         self._attached.add((volume, node))
+
+
+class Checker(StrEnum):
+    FINISHES = "finishes"
+    PILE_UP = "pile-up"
+    DETACHES = "detaches-in-flight"
+    CALL_RATE = "call-rate"
+    RETRIES = "retries"
+    DETACHED_FIRST = "detached-before-removal"
+    ATTACHED_ONCE = "attached-once"
+    BUDGETS = "budgets"
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The limits for each drain that may run at once. The defaults allow moving one pod at a time."""
+
+    unavailable: int = 2
+    """Two pods may be unavailable: the one that is moving, and the last one, which may be starting."""
+    detaches: int = 1
+    calls_per_s: int = 3
+    throttled: int = 0
+    """Only throttled calls count. Other retries are the storage API's fault, not the drainer's."""
+
+    def times(self, drains: int) -> "Limits":
+        return Limits(*(drains * limit for limit in vars(self).values()))
+
+
+def breaches(course: RolloutHistory, limits: Limits) -> dict[Checker, str]:
+    """Return the first violation of each checker that does not hold."""
+    found: dict[Checker, str] = {}
+
+    def note(checker: Checker, expected: str, seen: str) -> None:
+        found.setdefault(checker, f"Expected {expected}, but {seen}. (checker {checker})")
+
+    left, missing = sorted(course.old_nodes), course.unavailable.steps[-1][1]
+    if left or missing:
+        seen = f"{' and '.join(left) or 'no old node'} remained, and {_pods(missing)} unavailable"
+        note(Checker.FINISHES, "the rollout to finish", seen)
+    for checker, gauge, most, what in (
+        (Checker.PILE_UP, course.unavailable, limits.unavailable, "unavailable pods"),
+        (Checker.DETACHES, course.detaching, limits.detaches, "detaches in flight"),
+    ):
+        if gauge.peak > most:
+            seen = f"there were {gauge.peak} at {gauge.peak_at:.1f} s"
+            note(checker, f"{what} to peak at {most} or fewer", seen)
+    if course.peak_calls_per_s > limits.calls_per_s:
+        expected = f"at most {limits.calls_per_s} calls a second to the storage API"
+        note(Checker.CALL_RATE, expected, f"there were {course.peak_calls_per_s}")
+    if (throttled := course.errors[entries.THROTTLED]) > limits.throttled:
+        expected = f"at most {limits.throttled} calls to be throttled and retried"
+        note(Checker.RETRIES, expected, f"{throttled} of {len(course.called_at)} were")
+    for node, volumes in course.removed_while_attached:
+        seen = f"{node} still had {len(volumes)}, such as {volumes[0]}"
+        note(Checker.DETACHED_FIRST, "no node to be removed with a volume attached", seen)
+    for volume, first, second in course.attached_twice:
+        seen = f"{volume} was attached to {second} while still on {first}"
+        note(Checker.ATTACHED_ONCE, "no single-node volume to be attached twice", seen)
+    for name, gauge in course.unavailable_of.items():
+        if gauge.peak > course.budget:
+            seen = f"{_pods(gauge.peak)} unavailable at {gauge.peak_at:.1f} s"
+            note(Checker.BUDGETS, f"{name} to keep its budget of {course.budget}", seen)
+    return found
+
+
+def _pods(count: int) -> str:
+    return "1 pod was" if count == 1 else f"{count} pods were"
