@@ -16,10 +16,6 @@ def timestamp() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def micro_time() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-
-
 def with_pods(item: Object, change: Callable[[Object], Object]) -> Object:
     """Return a copy of the object in which `change` was applied to the pod, or to every pod template."""
     if isinstance(spec := item.get("spec"), dict) and "containers" in spec:

@@ -1,14 +1,19 @@
-"""The client behind `world.client`, which makes requests in a world's namespace."""
+"""The client behind `world.client`, which checks, adapts and records a scenario's requests."""
 
 from collections.abc import Callable
+from functools import partial
 
-from conformance.api import objects
+from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
 from conformance.api.manifests import merged, with_pods
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
-from conformance.backends.uses import Uses
+from conformance.base.errors import CannotRun
 from conformance.configuration.profiles import DEFAULT_SCHEDULER
+from conformance.configuration.restrictions import is_use
+
+# Controllers and fakes write these kinds too, so checking the scenario's requests is not enough.
+_WATCHED = (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.NODE, kinds.CSI_NODE)
 
 
 class NamespacedClient:
@@ -26,7 +31,9 @@ class NamespacedClient:
         self, kind: Kind, manifest: Object, *, namespace: str | None = None, wait: bool = True
     ) -> Object:
         """Create an object. With `wait`, return only once the history shows it."""
-        namespace = namespace or self._own_namespace(manifest) or self._scope.namespace
+        named = manifest.get("metadata", {}).get("namespace")
+        is_own = named in self._scope.recorder.namespaces
+        namespace = namespace or (named if is_own else self._scope.namespace)
         self._scope.redaction.note_sent(kind, manifest)
         self.uses.check(kind, manifest)
         for prepare in self.before_create:
@@ -68,11 +75,38 @@ class NamespacedClient:
             return pod
         return merged(pod, {"spec": {"schedulerName": self._scope.configuration.scheduler_name}})
 
-    def _own_namespace(self, manifest: Object) -> str | None:
-        """Return the manifest's namespace, but only if it is one of the world's."""
-        named: str | None = manifest.get("metadata", {}).get("namespace")
-        return named if named in self._scope.recorder.namespaces else None
-
     def wait_recorded(self, kind: Kind, item: Object) -> None:
         if kind in self._scope.recorder.recorded_kinds:
             self._scope.recorder.wait_recorded(kind, item, self._scope.timeout_s)
+
+
+class Uses:
+    """Skips a case that uses a part of Kubernetes which the user's settings have turned off."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._restrictions = [each for each in scope.cluster.spec.restrictions if each.uses]
+        self._sought = {use for each in self._restrictions for uses in each.uses for use in uses}
+        self._seen: set[str] = set()
+
+    def start(self) -> None:
+        for kind in _WATCHED:
+            if any(use.split()[0] == kind.name for use in self._sought):
+                self._scope.recorder.subscribe(kind, partial(self._notice, kind))
+                self._scope.recorder.include(kind)
+
+    def check(self, kind: Kind, manifest: Object) -> None:
+        """Raise CannotRun if an object that is about to be created needs such a part."""
+        self._notice(kind, manifest)
+        if self._scope.skip_reason:
+            raise CannotRun(self._scope.skip_reason)
+
+    def _notice(self, kind: Kind, item: Object) -> None:
+        self._seen.update([use for use in self._sought if is_use(use, kind, item)])
+        for each in self._restrictions:
+            if not all(self._seen.intersection(uses) for uses in each.uses):
+                continue
+            if self._scope.cluster.spec.is_compared:
+                self._scope.excused.update(each.breaks)
+            else:
+                self._scope.skip(f"Needs {each.part}, but {each.why}.", each.breaks)

@@ -17,7 +17,7 @@ from conformance.backends.loop import reporting_errors
 from conformance.backends.scope import Scope
 
 _LOOPBACK = "127.0.0.1"
-_STOP_CHECK_S = 0.05
+_POLL_S = 0.05
 
 ONLY_ASKED = "only asked"
 """The reason with which `QuestionExtender` refuses the nodes that have passed the filters."""
@@ -52,9 +52,7 @@ class Extender(ThreadingHTTPServer):
             "nodeCacheCapable": True,
             "httpTimeout": "1h",
         }
-        threading.Thread(
-            target=self.serve_forever, args=[_STOP_CHECK_S], name="extender", daemon=True
-        ).start()
+        threading.Thread(target=self.serve_forever, args=[_POLL_S], name="extender", daemon=True).start()
         scope.cleanup.callback(self.stop)
 
     def hold(self, pod: str) -> None:
@@ -69,25 +67,23 @@ class Extender(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def answer(self, verb: str, question: Object) -> tuple[HTTPStatus, object]:
-        with reporting_errors("extender", f"a call to {verb}", self._recorder):
-            return self._answer(verb, question)
-        return HTTPStatus.INTERNAL_SERVER_ERROR, {}
-
-    def _answer(self, verb: str, question: Object) -> tuple[HTTPStatus, object]:
+    def answer(self, verb: str, question: Object) -> object:
+        """Return the answer to a call, or None if the call is to fail."""
         if verb == self._failing:
             self._failing = ""
             self._recorder.action("extender", f"fail a call to {verb}")
-            return HTTPStatus.INTERNAL_SERVER_ERROR, {}
-        if verb == "bind":
-            return HTTPStatus.OK, self._bind(question)
-        pod, released = objects.name(question["Pod"]), self._released
-        if pod == self._held:
-            self.is_holding = True
-            self._recorder.action("extender", f"hold the attempt of pod {pod}")
-            released.wait()
-        verbs = {"filter": self._filter, "prioritize": self._prioritize, "preempt": self._preempt}
-        return HTTPStatus.OK, verbs[verb](question)
+            return None
+        with reporting_errors("extender", f"a call to {verb}", self._recorder):
+            if verb == "bind":
+                return self._bind(question)
+            pod, released = objects.name(question["Pod"]), self._released
+            if pod == self._held:
+                self.is_holding = True
+                self._recorder.action("extender", f"hold the attempt of pod {pod}")
+                released.wait()
+            verbs = {"filter": self._filter, "prioritize": self._prioritize, "preempt": self._preempt}
+            return verbs[verb](question)
+        return None
 
     def _filter(self, question: Object) -> Object:
         # The history may lag behind the scheduler.
@@ -138,8 +134,8 @@ class _Handler(BaseHTTPRequestHandler):
         # The scenario may kill the scheduler at any moment.
         with contextlib.suppress(OSError, orjson.JSONDecodeError):
             question = orjson.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            status, answer = self.server.answer(self.path.strip("/"), question)
-            self.send_response(status)
+            answer = self.server.answer(self.path.strip("/"), question)
+            self.send_response(HTTPStatus.INTERNAL_SERVER_ERROR if answer is None else HTTPStatus.OK)
             self.end_headers()
             self.wfile.write(orjson.dumps(answer))
 

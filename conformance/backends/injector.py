@@ -178,6 +178,5 @@ class Injector(Fault):
             self._recorder.abort(f"The relay could not inject its fault. {error}")
 
     def _revision(self) -> int:
-        return objects.version(
-            self._scope.fakes_client.request("GET", kinds.NAMESPACE.path(), query={"limit": "1"})
-        )
+        listing = self._scope.fakes_client.request("GET", kinds.NAMESPACE.path(), query={"limit": "1"})
+        return objects.version(listing)

@@ -1,12 +1,11 @@
-"""The work loop of a fake: names are queued, now or after a delay, and handled one at a time."""
+"""The base of every fake controller, and how it retries and reports errors."""
 
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from http import HTTPStatus
 
-from conformance.api.client import ApiError
+from conformance.api.kinds import Kind
 from conformance.backends.retrying_client import FAKE_STOPPING, Stopped
 from conformance.backends.scope import Scope
 from conformance.history.recorder import Recorder
@@ -16,15 +15,17 @@ Task = tuple[Callable[[str], None], str]
 LONGEST_RETRY_S = 300
 
 
-class Loop:
-    def __init__(self, name: str, recorder: Recorder) -> None:
-        self._name = name
-        self._recorder = recorder
+class Fake:
+    """Handles queued names one at a time, in a thread of its own that stops with the world."""
+
+    def __init__(self, scope: Scope, name: str) -> None:
+        self._scope, self._client, self._recorder = scope, scope.fakes_client, scope.recorder
         self._due: dict[Task, float] = {}
         self._queued = threading.Condition()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._thread.start()
+        scope.cleanup.callback(self.stop)
 
     def queue(self, handle: Callable[[str], None], name: str, delay_s: float = 0) -> None:
         due = time.monotonic() + delay_s
@@ -32,11 +33,18 @@ class Loop:
             self._due[handle, name] = min(due, self._due.get((handle, name), due))
             self._queued.notify()
 
+    def pause(self, seconds: float) -> None:
+        self._stopping.wait(seconds)
+
     def stop(self) -> None:
         with self._queued:
             self._stopping.set()
             self._queued.notify()
         self._thread.join()
+
+    def _follow(self, kind: Kind, handle: Callable[[str], None]) -> None:
+        """Queue the key of each object of this kind that changes."""
+        self._recorder.subscribe(kind, lambda item: self.queue(handle, self._recorder.key(item)))
 
     def _next(self) -> Task | None:
         with self._queued:
@@ -52,34 +60,13 @@ class Loop:
         FAKE_STOPPING.set(self._stopping)
         while task := self._next():
             handle, name = task
-            with reporting_errors(self._name, name, self._recorder):
+            with reporting_errors(self._thread.name, name, self._recorder):
                 handle(name)
-
-
-class Fake:
-    """The base of a fake controller: its client, the history, and a work loop that stops with the world."""
-
-    def __init__(self, scope: Scope, name: str) -> None:
-        self._scope, self._client, self._recorder = scope, scope.fakes_client, scope.recorder
-        self._loop = Loop(name, scope.recorder)
-        scope.cleanup.callback(self.stop)
-
-    def stop(self) -> None:
-        self._loop.stop()
 
 
 def retry_delay_s(earlier_failures: int) -> float:
     """Return the default backoff of external-provisioner and external-attacher."""
     return min(2.0**earlier_failures, LONGEST_RETRY_S)
-
-
-@contextmanager
-def ignoring_conflict() -> Iterator[None]:
-    try:
-        yield
-    except ApiError as error:
-        if error.status != HTTPStatus.CONFLICT:
-            raise
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from conformance.backends.client import NamespacedClient
 from conformance.backends.nodes.node_group import NodeGroup
-from conformance.backends.storage.storage_api import StorageApi
+from conformance.backends.storage.attacher import StorageApi
 from conformance.base.children import RunningProgram
 from conformance.providers.abilities import Ability
 from conformance.providers.spec import Release

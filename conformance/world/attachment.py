@@ -5,9 +5,8 @@ from itertools import groupby
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
-from conformance.backends.storage.attacher import Answer, Attacher
+from conformance.backends.storage.attacher import Answer, ApiAttacher, Attacher, StorageApi
 from conformance.backends.storage.protocol import StorageClass
-from conformance.backends.storage.storage_api import ApiAttacher, StorageApi
 from conformance.base.errors import SetupError, failure
 from conformance.base.text import count_of
 from conformance.history.format import ATTACH, DETACH

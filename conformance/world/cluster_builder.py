@@ -6,9 +6,8 @@ from dataclasses import replace
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.backends.nodes.node_group import NodeGroup
-from conformance.backends.storage.attacher import Attacher
+from conformance.backends.storage.attacher import ApiAttacher, Attacher
 from conformance.backends.storage.protocol import NO_PROVISIONER, Pacing, StorageClass, StorageRequest
-from conformance.backends.storage.storage_api import ApiAttacher
 from conformance.base.errors import SetupError
 from conformance.base.text import count_of
 from conformance.providers.abilities import Ability

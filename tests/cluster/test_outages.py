@@ -9,7 +9,7 @@ import pytest
 from conformance import Ability, Experiment, Row, SetupError
 from conformance.api import kinds, objects
 from conformance.api.client import Client
-from conformance.backends.nodes.heartbeats import Heartbeats
+from conformance.backends.nodes.kubelet import Heartbeats
 from conformance.providers.spec import ClusterSpec
 from conformance.relay.api import ApiRelay, ApiResponse, Fault
 

@@ -1,9 +1,11 @@
 """An error in a fake is an error of the case."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from conformance.api.client import ApiError
-from conformance.backends.loop import Loop
+from conformance.backends.loop import Fake
 from conformance.history.recorder import Recorder
 
 
@@ -16,7 +18,7 @@ def recorder(tmp_path):
 
 @pytest.fixture
 def loop(recorder):
-    loop = Loop("provisioner", recorder)
+    loop = Fake(Mock(recorder=recorder), "provisioner")
     yield loop
     loop.stop()
 

@@ -6,13 +6,14 @@ from itertools import count
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
-from conformance.backends.nodes.fake_pods import FakePods
-from conformance.backends.nodes.heartbeats import Heartbeats
+from conformance.backends.nodes.kubelet import FakePods, Heartbeats
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
+from conformance.base.components import CONTROLLER_MANAGER
 
 TOPOLOGY_KEY = "conformance.test/node"
 CAPACITY = {"cpu": "4", "memory": "16Gi", "ephemeral-storage": "100Gi", "pods": "110"}
+NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
 _MIGRATED = ("aws-ebs", "azure-disk", "azure-file", "cinder", "gce-pd", "portworx-volume", "vsphere-volume")
 _MANAGED = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
 _ZONES = ("zone-a", "zone-b", "zone-c")
@@ -21,6 +22,18 @@ _ZONES = ("zone-a", "zone-b", "zone-c")
 def _readiness(is_ready: bool) -> Object:
     status, reason = ("True", "KubeletReady") if is_ready else ("Unknown", "NodeStatusUnknown")
     return {"type": "Ready", "status": status, "reason": reason, "lastHeartbeatTime": manifests.timestamp()}
+
+
+def _is_not_ready(taint: Object) -> bool:
+    return NOT_READY.items() <= taint.items()
+
+
+def _is_tainted(node: Object) -> bool:
+    return any(map(_is_not_ready, node["spec"].get("taints", [])))
+
+
+def lift_not_ready(node: Object) -> None:
+    node["spec"]["taints"] = [each for each in node["spec"].get("taints", []) if not _is_not_ready(each)]
 
 
 class FakeNodes(Nodes):
@@ -37,7 +50,8 @@ class FakeNodes(Nodes):
         self._new_names = (f"{self._stem}{number}" for number in count(1))
         self._is_down: dict[str, bool] = {}
         self._pods = FakePods(scope, self._is_up)
-        self._heartbeats = Heartbeats(scope, self._is_up) if scope.configuration.is_stock else None
+        # Only a cluster that runs every controller reads Leases.
+        self._heartbeats = Heartbeats(scope, lambda node: scope.configuration.is_stock and self._is_up(node))
 
     def start(self) -> None:
         self._pods.start()
@@ -89,7 +103,7 @@ class FakeNodes(Nodes):
         self._client.patch(kinds.NODE.path(name=name), {"metadata": self._metadata(name)})
         self._create_csi_node(name)
         self.names.append(name)
-        self._renew_lease(name)
+        self._heartbeats.renew(name)
         self._announce(name)
 
     def remove(self, node: str) -> None:
@@ -101,7 +115,7 @@ class FakeNodes(Nodes):
 
     def set_ready(self, node: str, is_ready: bool) -> Object | None:
         self._is_down[node] = not is_ready
-        self._renew_lease(node)
+        self._heartbeats.renew(node)
         self._pods.report_mounts(node)
         status = {"status": {"conditions": [_readiness(is_ready)]}}
         return self._client.patch(f"{kinds.NODE.path(name=node)}/status", status)
@@ -132,12 +146,20 @@ class FakeNodes(Nodes):
     def _is_up(self, node: str | None) -> bool:
         return node is not None and node in self.names and not self._is_down.get(node)
 
-    def _renew_lease(self, node: str) -> None:
-        if self._heartbeats:
-            self._heartbeats.renew(node)
+    def _untainted(self, created: Object) -> Object:
+        """Wait until the node lifecycle controller has lifted the taint that admission puts on a new node."""
+        scope, name = self._scope, objects.name(created)
+        if not (scope.configuration.is_stock and objects.holds(created, "Ready") and _is_tainted(created)):
+            return created
+        if not (scope.configuration.runs("nodelifecycle") and scope.cluster.is_running(CONTROLLER_MANAGER)):
+            return self._client.update(kinds.NODE.path(name=name), lift_not_ready) or created
 
-    def _untainted(self, node: Object) -> Object:
-        return self._heartbeats.wait_untainted(node) if self._heartbeats else node
+        def untainted() -> Object | None:
+            node = scope.recorder.latest(kinds.NODE, name)
+            is_same = node and objects.uid(node) == objects.uid(created)
+            return node if node and is_same and not _is_tainted(node) else None
+
+        return scope.wait_for(untainted, f"The controller manager did not lift the not-ready taint of {name}")
 
     def _wait_service_account(self) -> None:
         """Admission refuses pods until a controller has created the namespace's service account."""
@@ -147,11 +169,10 @@ class FakeNodes(Nodes):
 
     def _create(self, name: str, fields: Object) -> Object:
         self.names.append(name)
-        self._renew_lease(name)
+        self._heartbeats.renew(name)
         status = {"capacity": self._capacity, "allocatable": self._capacity, "conditions": [_readiness(True)]}
-        node = self._client.create(
-            kinds.NODE, manifests.merged({"metadata": self._metadata(name), "status": status}, fields)
-        )
+        manifest = manifests.merged({"metadata": self._metadata(name), "status": status}, fields)
+        node = self._client.create(kinds.NODE, manifest)
         self._announce(name)
         return node
 

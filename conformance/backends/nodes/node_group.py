@@ -6,8 +6,7 @@ from collections.abc import Callable
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
 from conformance.backends.loop import Fake
-from conformance.backends.nodes.fake import CAPACITY
-from conformance.backends.nodes.heartbeats import NOT_READY, lift_not_ready
+from conformance.backends.nodes.fake import CAPACITY, NOT_READY, lift_not_ready
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
 
@@ -36,7 +35,7 @@ class NodeGroup(Fake):
             "spec": {"taints": [NOT_READY]},
             "status": {"capacity": CAPACITY, "allocatable": CAPACITY},
         }
-        scope.recorder.subscribe(kinds.NODE, lambda node: self._loop.queue(self._sync, objects.name(node)))
+        self._follow(kinds.NODE, self._sync)
 
     def config_maps(self) -> list[Object]:
         """Return the kwok provider's ConfigMaps, under the names that it looks for."""
@@ -55,9 +54,8 @@ class NodeGroup(Fake):
     def node(self, name: str) -> Object:
         """Return the manifest of a Node that the kwok provider treats as its own."""
         metadata = {"name": name, "annotations": {"kwok.x-k8s.io/node": "fake", f"{_KWOK}/name": self.NAME}}
-        return manifests.merged(
-            self._template, {"metadata": metadata, "spec": {"providerID": f"kwok:{name}"}}
-        )
+        own = {"metadata": metadata, "spec": {"providerID": f"kwok:{name}"}}
+        return manifests.merged(self._template, own)
 
     def _sync(self, name: str) -> None:
         node = self._recorder.latest(kinds.NODE, name)

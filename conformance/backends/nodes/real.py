@@ -112,11 +112,9 @@ class RealNodes(Nodes):
         if any("hostPort" in port for each in spec["containers"] for port in each.get("ports", [])):
             self._scope.require(Ability.CHANGE_NODE)
         spec, main = {"automountServiceAccountToken": False, **self._confined(spec)}, spec["containers"][0]
-        return (
-            self._with_main(spec, {**main, "image": self._workers.image})
-            if main["image"] == PAUSE_IMAGE
-            else spec
-        )
+        if main["image"] != PAUSE_IMAGE:
+            return spec
+        return self._with_main(spec, {**main, "image": self._workers.image})
 
     def _confined(self, spec: Object) -> Object:
         """Confine a pod by node affinity, since topology spread would still count a tainted node's zone."""
@@ -142,15 +140,12 @@ class RealNodes(Nodes):
         if not driver.endswith(".conformance.test") or driver in self._attaching_drivers:
             return manifest
         if manifest["spec"].get("volumeAttributesClassName"):
-            reason = (
-                "Needs a CSI volume for its attributes class, and on real nodes a fake one is a host path."
-            )
+            why = "Needs a CSI volume for its attributes class, and on real nodes a fake one is a host path."
             # This may run in the fake provisioner's thread, where raising would not skip the case.
-            self._scope.skip(reason)
-            raise CannotRun(reason)
-        return merged(
-            manifest, {"spec": {"csi": None, "hostPath": self._volume_source(objects.name(manifest))}}
-        )
+            self._scope.skip(why)
+            raise CannotRun(why)
+        source = self._volume_source(objects.name(manifest))
+        return merged(manifest, {"spec": {"csi": None, "hostPath": source}})
 
     def _choose(self, count: int) -> list[Object]:
         """Choose nodes round-robin over three zones, like fake nodes, and return them sorted by name."""

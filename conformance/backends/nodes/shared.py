@@ -32,9 +32,8 @@ class SharedNodes(RealNodes):
         if kind == kinds.NAMESPACE and manifest["metadata"].get("name") == self._scope.namespace:
             # A stricter default of the cluster's would refuse the pods.
             level = "baseline" if Ability.CHANGE_NODE in self._scope.cluster.spec.lacks else "privileged"
-            return manifests.merged(
-                manifest, {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": level}}}
-            )
+            labels = {"pod-security.kubernetes.io/enforce": level}
+            return manifests.merged(manifest, {"metadata": {"labels": labels}})
         if kind == kinds.PRIORITY_CLASS:
             return self._priority_class(manifest)
         return super().mutate(kind, manifest)

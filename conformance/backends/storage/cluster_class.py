@@ -91,7 +91,7 @@ class ClusterClassStorage(FakeStorage):
             raise CannotRun(f"Its claims could take {free[0]}, an unclaimed volume of {self._class.name}.")
 
     def _check_node_local(self, volume: Object) -> None:
-        name, required = self._class.name, volume["spec"].get("nodeAffinity", {}).get("required")
+        name, required = self._class.name, objects.node_affinity(volume)
         usable = sum(
             not required or matches_node(required, objects.name(node), objects.labels(node))
             for node in self._scope.recorder.all(kinds.NODE)

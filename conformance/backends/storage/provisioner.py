@@ -1,11 +1,13 @@
 """The `scripted` provisioner. It does external-provisioner's API writes, as the scenario directs."""
 
 from collections import Counter
+from functools import partial
+from http import HTTPStatus
 
 from conformance.api import kinds, manifests, objects
+from conformance.api.client import ignoring
 from conformance.api.kinds import Object
-from conformance.api.manifests import timestamp
-from conformance.backends.loop import LONGEST_RETRY_S, Fake, ignoring_conflict, retry_delay_s
+from conformance.backends.loop import LONGEST_RETRY_S, Fake, retry_delay_s
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
 from conformance.backends.storage.pools import Pools
@@ -24,25 +26,21 @@ class FakeProvisioner(Fake):
         self._nodes, self._pools, self._further_keys = nodes, pools, request.topology_keys
         self._class, self._driver = storage_class.manifest, storage_class.driver
         self._waits_for_consumer = not storage_class.is_immediate
-        self.scripts = Scripts(request.hold, self._queue)
+        self.scripts = Scripts(request.hold, partial(self.queue, self._sync))
         self._failures: Counter[str] = Counter()
         self._paused: set[str] = set()
         self._provisioned: set[str] = set()
         self._unsupported: dict[str, str] = {}
         """Maps a claim's uid to why its last attempt had to fail, whatever Kubernetes did."""
         self._topology_cache: dict[tuple[str, str | None], dict[str, str]] = {}
-        recorder = scope.recorder
-        recorder.subscribe(kinds.CLAIM, lambda claim: self._queue(recorder.key(claim)))
-        recorder.subscribe(kinds.VOLUME, lambda volume: self._loop.queue(self._reclaim, objects.name(volume)))
-        for claim in recorder.all(kinds.CLAIM):
-            self._queue(recorder.key(claim))
+        self._follow(kinds.CLAIM, self._sync)
+        self._follow(kinds.VOLUME, self._reclaim)
+        for claim in scope.recorder.all(kinds.CLAIM):
+            self.queue(self._sync, scope.recorder.key(claim))
 
     def stop(self) -> None:
         super().stop()
         self._scope.unfit = self._scope.unfit or next(iter(self._unsupported.values()), None)
-
-    def _queue(self, claim: str) -> None:
-        self._loop.queue(self._sync, claim)
 
     def _wants_volume(self, claim: Object) -> bool:
         return (
@@ -60,7 +58,10 @@ class FakeProvisioner(Fake):
         claim = self._client.get(kinds.CLAIM.path_of(seen))
         if not claim or not self._wants_volume(claim):
             return
-        node, storage_class = objects.selected_node(claim), self._current_class(claim)
+        # The class is read anew, since its allowedTopologies can change.
+        class_name = claim["spec"].get("storageClassName") or objects.name(self._class)
+        storage_class = self._client.get(kinds.STORAGE_CLASS.path(name=class_name)) or self._class
+        node = objects.selected_node(claim)
         if not self._may_call_driver(claim, storage_class, node):
             return
         self._event(claim, "Normal", "Provisioning", "The scripted provisioner is making the volume")
@@ -70,39 +71,27 @@ class FakeProvisioner(Fake):
         else:
             self._provision(claim, script.misplace_on or node or self._choose_node(claim, storage_class))
 
-    def _current_class(self, claim: Object) -> Object:
-        """Read the claim's class anew, since its allowedTopologies can change."""
-        name = claim["spec"].get("storageClassName") or objects.name(self._class)
-        return self._client.get(kinds.STORAGE_CLASS.path(name=name)) or self._class
-
     def _may_call_driver(self, claim: Object, storage_class: Object, node: str | None) -> bool:
         """Make external-provisioner's own checks, and report or retry a claim that fails one."""
-        self._unsupported.pop(objects.uid(claim), None)
+        uid = objects.uid(claim)
+        self._unsupported.pop(uid, None)
         if unmet := unmet_by_claim(self._client, claim, self._driver):
-            self._refuse_unsupported(claim, unmet)
-            return False
-        if not node:
+            self._unsupported[uid] = unmet
+            self._back_off(claim, unmet)
+        elif not node:
             return True
-        topology = self._topology(claim, node)
-        if topology is None:
-            self._report_failure(claim, f"{node} has no CSINode")
-            self._unselect(claim)
+        elif (topology := self._topology(claim, node)) is None:
+            self._unselect(claim, f"{node} has no CSINode")
         elif not topology:
-            self._report_failure(claim, f"{node} has no topology for {self._driver}")
-            self._back_off(claim)
+            self._back_off(claim, f"{node} has no topology for {self._driver}")
         elif unmet := unmet_by_class(storage_class, [*topology, *self._further_keys]):
-            self._refuse_unsupported(claim, unmet)
+            self._unsupported[uid] = unmet
+            self._back_off(claim, unmet)
         elif not allows(storage_class, self._further_topology(node) | topology):
-            self._report_failure(claim, f"{node} is not in the allowedTopologies of the class")
-            self._back_off(claim)
+            self._back_off(claim, f"{node} is not in the allowedTopologies of the class")
         else:
             return True
         return False
-
-    def _refuse_unsupported(self, claim: Object, unmet: str) -> None:
-        self._unsupported[objects.uid(claim)] = unmet
-        self._report_failure(claim, unmet)
-        self._back_off(claim)
 
     def _topology(self, claim: Object, node: str) -> dict[str, str] | None:
         """Return the selected node's topology, which is cached per claim as in external-provisioner."""
@@ -139,20 +128,16 @@ class FakeProvisioner(Fake):
             return
         self._recorder.action("provisioner", f"provision claim {objects.name(claim)} for {node}")
         # A scenario may run two provisioners for one driver.
-        with ignoring_conflict():
+        with ignoring(HTTPStatus.CONFLICT):
             self._client.create(kinds.VOLUME, self._completed(volume, claim))
         self._provisioned.add(objects.uid(claim))
         self._event(claim, "Normal", "ProvisioningSucceeded", f"Made volume {objects.name(volume)}")
 
     def _completed(self, volume: Object, claim: Object) -> Object:
         policy = self._class["reclaimPolicy"]
-        metadata = {
-            "annotations": {
-                "volume.kubernetes.io/provisioner-deletion-secret-name": "",
-                "volume.kubernetes.io/provisioner-deletion-secret-namespace": "",
-            },
-            "finalizers": [FINALIZER] if policy == "Delete" else [],
-        }
+        secret = "volume.kubernetes.io/provisioner-deletion-secret"
+        annotations = {f"{secret}-name": "", f"{secret}-namespace": ""}
+        metadata = {"annotations": annotations, "finalizers": [FINALIZER] if policy == "Delete" else []}
         spec = {
             "accessModes": claim["spec"]["accessModes"],
             "volumeMode": claim["spec"]["volumeMode"],
@@ -165,14 +150,15 @@ class FakeProvisioner(Fake):
 
     def _refuse(self, claim: Object, code: str, why: str) -> Object | None:
         """Act on a CreateVolume error, and return the claim as that leaves it."""
-        self._report_failure(claim, f"{code}, {why}")
+        why = f"{code}, {why}"
         if code == RESOURCE_EXHAUSTED and objects.selected_node(claim):
-            return self._unselect(claim)
+            return self._unselect(claim, why)
         if code == INVALID_ARGUMENT:
+            self._report_failure(claim, why)
             self._paused.add(objects.uid(claim))
-            self._loop.queue(self._resume, self._recorder.key(claim), LONGEST_RETRY_S)
+            self.queue(self._resume, self._recorder.key(claim), LONGEST_RETRY_S)
         else:
-            self._back_off(claim)
+            self._back_off(claim, why)
         return claim
 
     def _resume(self, name: str) -> None:
@@ -180,7 +166,8 @@ class FakeProvisioner(Fake):
             self._paused.discard(objects.uid(claim))
             self._sync(name)
 
-    def _unselect(self, claim: Object) -> Object | None:
+    def _unselect(self, claim: Object, why: str) -> Object | None:
+        self._report_failure(claim, why)
         self._failures.pop(objects.uid(claim), None)
         self._topology_cache.pop((objects.uid(claim), objects.selected_node(claim)), None)
 
@@ -190,10 +177,11 @@ class FakeProvisioner(Fake):
 
         return self._client.update(kinds.CLAIM.path_of(claim), remove_selection)
 
-    def _back_off(self, claim: Object) -> None:
+    def _back_off(self, claim: Object, why: str) -> None:
+        self._report_failure(claim, why)
         delay_s = retry_delay_s(self._failures[objects.uid(claim)])
         self._failures[objects.uid(claim)] += 1
-        self._loop.queue(self._sync, self._recorder.key(claim), delay_s)
+        self.queue(self._sync, self._recorder.key(claim), delay_s)
 
     def _reclaim(self, name: str) -> None:
         volume = self._recorder.latest(kinds.VOLUME, name)
@@ -224,7 +212,7 @@ class FakeProvisioner(Fake):
             "metadata": {"generateName": f"{objects.name(claim)}."},
             "involvedObject": manifests.claim_reference(claim),
             "source": {"component": self._driver},
-            "lastTimestamp": timestamp(),
+            "lastTimestamp": manifests.timestamp(),
             "type": event_type,
             "reason": reason,
             "message": message,

@@ -1,19 +1,23 @@
-"""Starts the pods on fake nodes once their volumes are ready, and ends them when they are deleted."""
+"""The fake kubelet's loops. They start pods whose volumes are ready, end deleted pods, and renew Leases."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from datetime import UTC, datetime
+from http import HTTPStatus
 
-from conformance.api import kinds, objects
+from conformance.api import kinds, manifests, objects
+from conformance.api.client import ignoring
 from conformance.api.kinds import Object
-from conformance.api.manifests import timestamp
-from conformance.backends.loop import Fake, ignoring_conflict
+from conformance.backends.loop import Fake
 from conformance.backends.scope import Scope
 
 _READINESS = ("ContainersReady", "Ready")
+# These are a kubelet's defaults for its Lease.
+_DURATION_S, _RENEWALS = 40, 4
 
 
 class FakePods(Fake):
-    """A volume is identified here by the name that a node's status has for it."""
+    """Runs the pods of fake nodes. A volume is identified by the name that a node's status has for it."""
 
     def __init__(self, scope: Scope, is_up: Callable[[str | None], bool]) -> None:
         super().__init__(scope, "nodes")
@@ -24,36 +28,36 @@ class FakePods(Fake):
         self.attaching_drivers: set[str] = set()
 
     def start(self) -> None:
-        self._recorder.subscribe(kinds.POD, self._queue)
+        self._recorder.subscribe(kinds.POD, self._queue_pod)
         self._recorder.subscribe(kinds.CLAIM, self._queue_users)
-        self._recorder.subscribe(kinds.NODE, lambda node: self._queue_residents(objects.name(node)))
+        self._recorder.subscribe(kinds.NODE, self._queue_residents)
         self._recorder.subscribe(kinds.BUDGET, self._queue_terminating)
 
     def hold_termination(self, pod: str, is_held: bool) -> None:
         self._is_termination_held[pod] = is_held
-        self._loop.queue(self._sync, pod)
+        self.queue(self._sync, pod)
 
     def hold_unmount(self, node: str, volume: str, is_held: bool) -> None:
         self._is_unmount_held[node, volume] = is_held
         self.report_mounts(node)
 
     def report_mounts(self, node: str) -> None:
-        self._loop.queue(self._report_mounts, node)
+        self.queue(self._report_mounts, node)
 
     def _queue_terminating(self, _: Object) -> None:
         for pod in filter(objects.is_terminating, self._recorder.all(kinds.POD)):
-            self._queue(pod)
+            self._queue_pod(pod)
 
-    def _queue(self, pod: Object) -> None:
+    def _queue_pod(self, pod: Object) -> None:
         if node := objects.bound_node(pod):
-            self._loop.queue(self._sync, self._recorder.key(pod))
+            self.queue(self._sync, self._recorder.key(pod))
             if self.attaching_drivers:
-                self._loop.queue(self._report_mounts, node)
+                self.queue(self._report_mounts, node)
 
-    def _queue_residents(self, node: str) -> None:
+    def _queue_residents(self, node: Object) -> None:
         for pod in self._recorder.all(kinds.POD):
-            if objects.bound_node(pod) == node:
-                self._queue(pod)
+            if objects.bound_node(pod) == objects.name(node):
+                self._queue_pod(pod)
 
     def _report_mounts(self, node: str) -> None:
         if not self._is_up(node):
@@ -71,14 +75,14 @@ class FakePods(Fake):
         if objects.bound_volume(claim):
             for pod in self._recorder.all(kinds.POD):
                 if objects.name(claim) in objects.claim_names(pod):
-                    self._queue(pod)
+                    self._queue_pod(pod)
 
     def _sync(self, name: str) -> None:
         pod = self._recorder.latest(kinds.POD, name)
         if not pod or not self._is_up(objects.bound_node(pod)):
             return
         # After a conflict, the watch shows the changed pod and queues it again.
-        with ignoring_conflict():
+        with ignoring(HTTPStatus.CONFLICT):
             if objects.is_terminating(pod):
                 self._terminate(pod)
             elif objects.phase(pod) == "Pending" and self._can_mount(pod):
@@ -104,41 +108,30 @@ class FakePods(Fake):
         return self._volumes_to_attach(pod) <= objects.volumes_attached(node) & objects.volumes_in_use(node)
 
     def _start(self, pod: Object) -> None:
-        now = timestamp()
-        running = {"ready": True, "started": True, "state": {"running": {"startedAt": now}}}
-        met = dict.fromkeys(("Initialized", *_READINESS), "True")
+        now, met = manifests.timestamp(), dict.fromkeys(("Initialized", *_READINESS), "True")
+        running = {"running": {"startedAt": now}}
         self._report(pod, "Running", met, running, startTime=pod["status"].get("startTime", now))
 
     def _end(self, pod: Object) -> None:
         """Report that the containers exited with 0 on SIGTERM, or were killed if they never ran."""
         has_run = objects.phase(pod) == "Running"
-        exited = {"exitCode": 0 if has_run else 137, "finishedAt": timestamp()}
-        ended = {"ready": False, "started": False, "state": {"terminated": exited}}
+        ended = {"terminated": {"exitCode": 0 if has_run else 137, "finishedAt": manifests.timestamp()}}
         self._report(pod, "Succeeded" if has_run else "Failed", dict.fromkeys(_READINESS, "False"), ended)
 
-    def _report(
-        self, pod: Object, phase: str, states: Mapping[str, str], container: Object, **more: str
-    ) -> None:
-        now = timestamp()
+    def _report(self, pod: Object, phase: str, states: dict[str, str], state: Object, **more: str) -> None:
+        """Write the pod's phase, the states of some conditions, and one state for all its containers."""
+        now = manifests.timestamp()
         conditions = [each for each in pod["status"].get("conditions", []) if each["type"] not in states]
         conditions += [{"type": each, "status": states[each], "lastTransitionTime": now} for each in states]
-        status = {
-            "phase": phase,
-            # A kubelet's report replaces the whole status, and has no nomination.
-            "nominatedNodeName": None,
-            "conditions": conditions,
-            "containerStatuses": [
-                {
-                    "name": each["name"],
-                    "image": each["image"],
-                    "imageID": each["image"],
-                    "restartCount": 0,
-                    **container,
-                }
-                for each in pod["spec"]["containers"]
-            ],
-            **more,
-        }
+        is_running = phase == "Running"
+        common = {"restartCount": 0, "ready": is_running, "started": is_running, "state": state}
+        containers = [
+            {"name": each["name"], "image": each["image"], "imageID": each["image"], **common}
+            for each in pod["spec"]["containers"]
+        ]
+        status: Object = {"phase": phase, "conditions": conditions, "containerStatuses": containers, **more}
+        # A kubelet's report replaces the whole status, and has no nomination.
+        status["nominatedNodeName"] = None
         unchanged = {"resourceVersion": pod["metadata"]["resourceVersion"]}
         self._client.patch(f"{kinds.POD.path_of(pod)}/status", {"metadata": unchanged, "status": status})
 
@@ -159,3 +152,20 @@ class FakePods(Fake):
             self._client.delete(kinds.POD.path_of(pod), gracePeriodSeconds=0, preconditions=same_pod)
         else:
             self._end(pod)
+
+
+class Heartbeats(Fake):
+    def __init__(self, scope: Scope, is_up: Callable[[str], bool]) -> None:
+        super().__init__(scope, "heartbeats")
+        self._is_up = is_up
+        self._interval_s = min(scope.configuration.node_grace_s, _DURATION_S) / _RENEWALS
+
+    def renew(self, node: str) -> None:
+        """Renew the node's Lease now, and periodically for as long as the node is up."""
+        if not self._is_up(node):
+            return
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        spec = {"holderIdentity": node, "leaseDurationSeconds": _DURATION_S, "renewTime": now}
+        if not self._client.patch(kinds.LEASE.path(objects.NODE_LEASES, node), {"spec": spec}):
+            self._client.create(kinds.LEASE, {"metadata": {"name": node}, "spec": spec}, objects.NODE_LEASES)
+        self.queue(self.renew, node, self._interval_s)
