@@ -23,8 +23,6 @@ from conformance.base.polling import INTERVAL_S
 
 _MOST_CONFLICTS = 20
 _PAGE = 500
-# The API server passes on these messages of its etcd client.
-_ETCD_OUTAGE_MESSAGES = ("code = Unavailable", "etcdserver: request timed out", "etcdserver: leader changed")
 
 
 OnWrite = Callable[[str, str, Object | None], Callable[[Object], None]]
@@ -57,15 +55,6 @@ def ignoring(status: HTTPStatus) -> Iterator[None]:
     except ApiError as error:
         if error.status != status:
             raise
-
-
-def is_outage(error: Exception) -> bool:
-    """Tell whether the API server or etcd was down, so that the same request may succeed later."""
-    if not isinstance(error, ApiError):
-        return isinstance(error, Unreachable)
-    if error.status == HTTPStatus.INTERNAL_SERVER_ERROR:
-        return any(sign in error.message for sign in _ETCD_OUTAGE_MESSAGES)
-    return error.status in (HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT)
 
 
 class Client:
@@ -175,7 +164,7 @@ class Client:
         if not self.labels:
             return self.request("POST", kind.path(namespace), manifest)
         labelled = merged(manifest, {"metadata": {"labels": self.labels}})
-        query = {"fieldManager": objects.field_manager(self.labels[objects.RUN])}
+        query = {"fieldManager": objects.FIELD_MANAGER_PREFIX + self.labels[objects.RUN]}
         return self.request("POST", kind.path(namespace), labelled, query)
 
     def items(

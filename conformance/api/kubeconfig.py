@@ -52,7 +52,13 @@ class _ContextClient(Client):
         if time.time() < self._expires:
             with ignoring(HTTPStatus.UNAUTHORIZED):
                 return super().open(method, path, body, query, read_timeout_s)
-        self._renew(used)
+        with self._renewing:
+            try:
+                if self._api is used:
+                    # Connections keep the old certificate. The transport closes them once no request has one.
+                    self._api = self._log_in()
+            except UsageError as error:
+                raise SetupError(str(error)) from None
         return super().open(method, path, body, query, read_timeout_s)
 
     def pause_s(self, least_s: float, failures: int, error: Exception | None) -> float:
@@ -66,15 +72,6 @@ class _ContextClient(Client):
         headers = urllib3.HTTPHeaderDict(super()._headers(content_type))
         headers.extend(self._impersonation)
         return headers
-
-    def _renew(self, expired: Any) -> None:
-        with self._renewing:
-            try:
-                if self._api is expired:
-                    # Connections keep the old certificate. The transport closes them once no request has one.
-                    self._api = self._log_in()
-            except UsageError as error:
-                raise SetupError(str(error)) from None
 
     def _log_in(self) -> Any:
         """Get credentials, note when they expire, and return a transport that has them."""
@@ -90,10 +87,8 @@ class _ContextClient(Client):
             with _logged_errors() as complaints:
                 loader.load_and_set(configuration)
             name = loader.current_context["context"].get("user")
-            user = (
-                next((each["user"] for each in content.get("users") or [] if each["name"] == name), None)
-                or {}
-            )
+            users = (each["user"] for each in content.get("users") or [] if each["name"] == name)
+            user = next(users, None) or {}
             self._impersonation, tls = _impersonation(user), _tls(configuration)
         except (ConfigException, ValueError, TypeError, AttributeError, KeyError, OSError) as error:
             raise UsageError(f"Context {place} cannot be used: {error}. Check it with kubectl.") from None

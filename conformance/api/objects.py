@@ -19,6 +19,7 @@ ZONE = "topology.kubernetes.io/zone"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 RUN = "conformance.test/run"
 """The label of every object that a run creates on a cluster with real nodes."""
+FIELD_MANAGER_PREFIX = "conformance-"
 CHANGED_BY = "conformance.test/changed-by"
 """The label of a real node that a run has changed."""
 UNDO = "conformance.test/undo"
@@ -170,14 +171,10 @@ def quantity(text: str | int) -> Decimal:
     return Decimal(parse_quantity(text))
 
 
-def field_manager(run: str) -> str:
-    return f"conformance-{run}"
-
-
 def is_made_by(item: Object, run: str) -> bool:
     """Tell whether the run created the object. The label is no proof, since operators copy labels."""
     managers = (entry.get("manager") for entry in item["metadata"].get("managedFields") or [])
-    return labels(item).get(RUN) == run and field_manager(run) in managers
+    return labels(item).get(RUN) == run and FIELD_MANAGER_PREFIX + run in managers
 
 
 def free_volumes(volumes: Iterable[Object], storage_class: str) -> list[str]:

@@ -3,6 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from http import HTTPStatus
 
@@ -76,13 +77,10 @@ class Injector(Fault):
         if refusal := self._fire(site, what, *_REASONS):
             self._end(refusal)
             return ApiResponse.of_failure(*_REASONS[refusal.fault])
-        if early := self._fire(site, what, FaultName.CONFLICT, FaultName.DELAYED):
-            try:
+        with ExitStack() as stack:
+            if early := self._fire(site, what, FaultName.CONFLICT, FaultName.DELAYED):
+                stack.callback(self._end, early)
                 self._let_another_write(early, request)
-                response = send(request)
-            finally:
-                self._end(early)
-        else:
             response = send(request)
         if response.status >= HTTPStatus.MULTIPLE_CHOICES:
             return response

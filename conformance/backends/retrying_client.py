@@ -5,11 +5,12 @@ import secrets
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from http import HTTPStatus
 
 from conformance.api import objects
-from conformance.api.client import ApiError, Client, Unreachable, is_outage
+from conformance.api.client import ApiError, Client, Unreachable
 from conformance.api.kinds import Object
 from conformance.api.manifests import merged
 from conformance.base.errors import SetupError
@@ -17,6 +18,10 @@ from conformance.base.timeouts import Timeouts
 from conformance.history.recorder import Recorder
 
 _RETRY_S = 0.2
+# An API server can give these answers, and any 5xx, while its caches are still filling.
+_EARLY = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS)
+# The API server passes on these messages of its etcd client.
+_ETCD_OUTAGE_MESSAGES = ("code = Unavailable", "etcdserver: request timed out", "etcdserver: leader changed")
 # With the random suffix, a name has at most 63 characters.
 _LONGEST_PREFIX, _SUFFIX_BYTES = 51, 6
 
@@ -57,14 +62,15 @@ class RetryingClient(Client):
             try:
                 return self._send(method, path, body, query, is_repeat=failures > 0)
             except (Unreachable, ApiError) as error:
-                if is_outage(error):
+                if isinstance(error, Unreachable) or _is_outage(error):
                     was_ready, answering_since = False, math.inf
                     self._check_worth_waiting(error, began)
                 else:
                     # A refusal is real if it comes from a server that was ready before it was asked.
                     answering_since = min(answering_since, time.monotonic())
                     is_overdue = time.monotonic() - answering_since > self._timeouts.start_s
-                    if was_ready or is_overdue or not _may_be_starting(error):
+                    is_final = error.status < HTTPStatus.INTERNAL_SERVER_ERROR and error.status not in _EARLY
+                    if was_ready or is_overdue or is_final:
                         raise
                     was_ready = self._is_ready()
                     if not was_ready and self._is_stopping():
@@ -101,19 +107,17 @@ class RetryingClient(Client):
             return b"{}"
 
     def _is_ready(self) -> bool:
-        try:
+        with suppress(Unreachable, ApiError):
             self._client.read("GET", "/readyz")
-        except (Unreachable, ApiError):
-            return False
-        return True
+            return True
+        return False
 
 
-def _may_be_starting(error: SetupError) -> bool:
-    """Return whether an API server can give this answer while its caches are still filling."""
-    return isinstance(error, ApiError) and (
-        error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS)
-        or error.status >= HTTPStatus.INTERNAL_SERVER_ERROR
-    )
+def _is_outage(error: ApiError) -> bool:
+    """Tell whether the API server or etcd was down, so that the same request may succeed later."""
+    if error.status == HTTPStatus.INTERNAL_SERVER_ERROR:
+        return any(sign in error.message for sign in _ETCD_OUTAGE_MESSAGES)
+    return error.status in (HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT)
 
 
 def _with_name(manifest: Object) -> Object:

@@ -1,7 +1,7 @@
 """Finds how unevenly a set of pods was ever spread over zones."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
@@ -10,14 +10,10 @@ from conformance.history import format as entries
 from conformance.history.format import Entry
 
 
-@dataclass(frozen=True)
-class Spread:
+class Spread(NamedTuple):
+    skew: int
     t: float
     pods_by_zone: Mapping[str, int]
-
-    @property
-    def skew(self) -> int:
-        return max(self.pods_by_zone.values(), default=0) - min(self.pods_by_zone.values(), default=0)
 
 
 def worst_spread(
@@ -25,7 +21,7 @@ def worst_spread(
 ) -> Spread:
     """Return the first moment of greatest skew. As in the scheduler, terminating pods do not count."""
     residents: dict[str, set[str]] = {zone: set() for zone in sorted(zone_of.values())}
-    worst = Spread(0, dict.fromkeys(residents, 0))
+    worst = Spread(0, 0, dict.fromkeys(residents, 0))
     for entry in history:
         if entry["type"] != entries.CHANGE or entry["kind"] != kinds.POD.name:
             continue
@@ -37,7 +33,7 @@ def worst_spread(
             residents[zone].discard(objects.uid(pod))
         else:
             residents[zone].add(objects.uid(pod))
-        now = Spread(entry["t"], {zone: len(pods) for zone, pods in residents.items()})
-        if now.skew > worst.skew:
-            worst = now
+        counts = {zone: len(pods) for zone, pods in residents.items()}
+        if (skew := max(counts.values()) - min(counts.values())) > worst.skew:
+            worst = Spread(skew, entry["t"], counts)
     return worst

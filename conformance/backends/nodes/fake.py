@@ -54,8 +54,12 @@ class FakeNodes(Nodes):
         self._heartbeats = Heartbeats(scope, lambda node: scope.configuration.is_stock and self._is_up(node))
 
     def start(self) -> None:
-        self._pods.start()
-        self._wait_service_account()
+        if not self._scope.cluster.spec.is_under_load:
+            self._pods.start()
+        # Admission refuses pods until a controller has created the namespace's service account.
+        if self._scope.configuration.is_stock and self._scope.configuration.runs("serviceaccount"):
+            path = kinds.SERVICE_ACCOUNT.path(self._scope.namespace, "default")
+            self._scope.poll_for(lambda: self._scope.client.get(path), "The namespace got no service account")
 
     def lease(self, count: int, labels: Mapping[str, str], resources: Mapping[str, str]) -> list[Object]:
         leased, status = [], dict.fromkeys(("capacity", "allocatable"), resources)
@@ -161,12 +165,6 @@ class FakeNodes(Nodes):
 
         return scope.wait_for(untainted, f"The controller manager did not lift the not-ready taint of {name}")
 
-    def _wait_service_account(self) -> None:
-        """Admission refuses pods until a controller has created the namespace's service account."""
-        if self._scope.configuration.is_stock and self._scope.configuration.runs("serviceaccount"):
-            path = kinds.SERVICE_ACCOUNT.path(self._scope.namespace, "default")
-            self._scope.poll_for(lambda: self._scope.client.get(path), "The namespace got no service account")
-
     def _create(self, name: str, fields: Object) -> Object:
         self.names.append(name)
         self._heartbeats.renew(name)
@@ -199,9 +197,6 @@ class BulkNodes(FakeNodes):
     # The key and names are short, as the scheduler runs a regex on them for each pod and capacity object.
     topology_key = "n"
     _stem = "n"
-
-    def start(self) -> None:
-        self._wait_service_account()
 
     def register(self, name: str | None, fields: Object, csi_drivers: Sequence[Object] | None) -> Object:
         # Nodes that are leased later get the same capacity.

@@ -7,7 +7,7 @@ from http import HTTPStatus
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.client import ignoring
-from conformance.api.kinds import Object
+from conformance.api.kinds import Kind, Object
 from conformance.backends.loop import Fake
 from conformance.backends.scope import Scope
 
@@ -29,9 +29,9 @@ class FakePods(Fake):
 
     def start(self) -> None:
         self._recorder.subscribe(kinds.POD, self._queue_pod)
-        self._recorder.subscribe(kinds.CLAIM, self._queue_users)
-        self._recorder.subscribe(kinds.NODE, self._queue_residents)
-        self._recorder.subscribe(kinds.BUDGET, self._queue_terminating)
+        self._queue_on(kinds.CLAIM, lambda pod, claim: objects.name(claim) in objects.claim_names(pod))
+        self._queue_on(kinds.NODE, lambda pod, node: objects.name(node) == objects.bound_node(pod))
+        self._queue_on(kinds.BUDGET, lambda pod, budget: objects.is_terminating(pod))
 
     def hold_termination(self, pod: str, is_held: bool) -> None:
         self._is_termination_held[pod] = is_held
@@ -44,20 +44,19 @@ class FakePods(Fake):
     def report_mounts(self, node: str) -> None:
         self.queue(self._report_mounts, node)
 
-    def _queue_terminating(self, _: Object) -> None:
-        for pod in filter(objects.is_terminating, self._recorder.all(kinds.POD)):
-            self._queue_pod(pod)
+    def _queue_on(self, kind: Kind, is_affected: Callable[[Object, Object], bool]) -> None:
+        def queue_affected(changed: Object) -> None:
+            for pod in self._recorder.all(kinds.POD):
+                if is_affected(pod, changed):
+                    self._queue_pod(pod)
+
+        self._recorder.subscribe(kind, queue_affected)
 
     def _queue_pod(self, pod: Object) -> None:
         if node := objects.bound_node(pod):
             self.queue(self._sync, self._recorder.key(pod))
             if self.attaching_drivers:
                 self.queue(self._report_mounts, node)
-
-    def _queue_residents(self, node: Object) -> None:
-        for pod in self._recorder.all(kinds.POD):
-            if objects.bound_node(pod) == objects.name(node):
-                self._queue_pod(pod)
 
     def _report_mounts(self, node: str) -> None:
         if not self._is_up(node):
@@ -70,12 +69,6 @@ class FakePods(Fake):
             status = {"status": {"volumesInUse": sorted(in_use)}}
             self._client.patch(f"{kinds.NODE.path(name=node)}/status", status)
             self._in_use[node] = in_use
-
-    def _queue_users(self, claim: Object) -> None:
-        if objects.bound_volume(claim):
-            for pod in self._recorder.all(kinds.POD):
-                if objects.name(claim) in objects.claim_names(pod):
-                    self._queue_pod(pod)
 
     def _sync(self, name: str) -> None:
         pod = self._recorder.latest(kinds.POD, name)

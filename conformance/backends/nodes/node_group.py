@@ -59,12 +59,10 @@ class NodeGroup(Fake):
 
     def _sync(self, name: str) -> None:
         node = self._recorder.latest(kinds.NODE, name)
-        if node and self.LABEL in objects.labels(node) and name not in self.adopted:
-            self._adopt(name)
-        elif not node and name in self.adopted and name in self._nodes.names:
+        if not node and name in self.adopted and name in self._nodes.names:
             self._nodes.remove(name)
-
-    def _adopt(self, name: str) -> None:
+        if not node or self.LABEL not in objects.labels(node) or name in self.adopted:
+            return
         self.adopted.append(name)
         self._nodes.adopt(name)
         for step in self.before_ready:

@@ -90,7 +90,10 @@ class RealNodes(Nodes):
     def mutate(self, kind: Kind, manifest: Object) -> Object:
         if kind == kinds.NODE:
             raise CannotRun("Needs fake nodes, because it creates a Node object.")
-        return self._volume(manifest) if kind == kinds.VOLUME else with_pods(manifest, self._labelled_pod)
+        if kind == kinds.VOLUME:
+            return self._volume(manifest)
+        labels = {"metadata": {"labels": self._scope.client.labels}}
+        return with_pods(manifest, lambda pod: merged(pod, labels) | {"spec": self._pod(pod["spec"])})
 
     def mutate_patch(self, kind: Kind, name: str, changes: Object) -> Object:
         if kind != kinds.NODE:
@@ -103,10 +106,6 @@ class RealNodes(Nodes):
             "annotations": {objects.UNDO: json.dumps(merged(undoing(current, changes), earlier))},
         }
         return merged(changes, {"metadata": marks})
-
-    def _labelled_pod(self, pod: Object) -> Object:
-        labelled = merged(pod, {"metadata": {"labels": self._scope.client.labels}})
-        return {**labelled, "spec": self._pod(pod["spec"])}
 
     def _pod(self, spec: Object) -> Object:
         if any("hostPort" in port for each in spec["containers"] for port in each.get("ports", [])):

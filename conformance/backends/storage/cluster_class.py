@@ -71,19 +71,17 @@ class ClusterClassStorage(FakeStorage):
     def _copy(self, request: StorageRequest) -> StorageClass:
         metadata = {"name": self._scope.unique_name("class")}
         made = self._create_class_object({**self._class.manifest, "metadata": metadata}, request)
-        if not request.immediate and self._is_tracked():
-            self._wait_published(objects.name(made))
-        return replace(self._class, manifest=made)
-
-    def _wait_published(self, copy: str) -> None:
-        """Wait for the copy's capacity objects, without which the scheduler finds no room."""
+        copy = replace(self._class, manifest=made)
 
         def is_published() -> bool:
             classes = [each["storageClassName"] for each in self._scope.client.items(kinds.CAPACITY)]
-            return classes.count(copy) >= max(classes.count(self._class.name), 1)
+            return classes.count(copy.name) >= max(classes.count(self._class.name), 1)
 
-        problem = f"{self._class.driver} published no capacity for {copy}, a copy of {self._class.name},"
-        self._scope.poll_for(is_published, problem, _INTERVAL_S)
+        # The scheduler finds no room for the copy until it has capacity objects of its own.
+        if not request.immediate and self._is_tracked():
+            problem = f"{copy.driver} published no capacity for {copy.name}, a copy of {self._class.name},"
+            self._scope.poll_for(is_published, problem, _INTERVAL_S)
+        return copy
 
     def _check_no_free_volume(self) -> None:
         """Skip the case if a claim could be bound to someone else's unclaimed volume."""
@@ -143,9 +141,8 @@ class HeldHandover(Scripts):
             f'("{_HELD}" in {notes} ? {notes}["{_HELD}"] == "true" : {str(self._holds_all).lower()})',
         )
         name, namespace = self._scope.unique_name("hold"), self._scope.namespace
-        self._client.create(
-            kinds.WEBHOOK, manifests.denial(name, namespace, [kinds.CLAIM.plural], " && ".join(conditions))
-        )
+        webhook = manifests.denial(name, namespace, [kinds.CLAIM.plural], " && ".join(conditions))
+        self._client.create(kinds.WEBHOOK, webhook)
         probe = manifests.claim(name, self._class, "1Gi")
         probe["metadata"]["annotations"] = {_HANDED_OVER: "probe", _HELD: "true"}
         self._scope.wait_admission(kinds.CLAIM, probe, False, f"hold the claims of {self._class}")

@@ -1,17 +1,17 @@
-"""The `scripted` provisioner. It does external-provisioner's API writes, as the scenario directs."""
+"""The `scripted` provisioner. It does external-provisioner's checks and writes, as the scenario directs."""
 
 from collections import Counter
+from collections.abc import Collection, Mapping
 from functools import partial
 from http import HTTPStatus
 
 from conformance.api import kinds, manifests, objects
-from conformance.api.client import ignoring
+from conformance.api.client import Client, ignoring
 from conformance.api.kinds import Object
 from conformance.backends.loop import LONGEST_RETRY_S, Fake, retry_delay_s
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
 from conformance.backends.storage.pools import Pools
-from conformance.backends.storage.preconditions import allows, unmet_by_claim, unmet_by_class
 from conformance.backends.storage.protocol import StorageClass, StorageRequest
 from conformance.backends.storage.scripts import INVALID_ARGUMENT, RESOURCE_EXHAUSTED, Scripts
 
@@ -87,7 +87,7 @@ class FakeProvisioner(Fake):
         elif unmet := unmet_by_class(storage_class, [*topology, *self._further_keys]):
             self._unsupported[uid] = unmet
             self._back_off(claim, unmet)
-        elif not allows(storage_class, self._further_topology(node) | topology):
+        elif not _allows(storage_class, self._further_topology(node) | topology):
             self._back_off(claim, f"{node} is not in the allowedTopologies of the class")
         else:
             return True
@@ -119,7 +119,7 @@ class FakeProvisioner(Fake):
         keys = {key for topology in reported.values() for key in topology}.union(self._further_keys)
         if reported and (unmet := unmet_by_class(storage_class, keys)):
             self._unsupported[objects.uid(claim)] = unmet
-        return self._pools.emptiest([node for node in reported if allows(storage_class, reported[node])])
+        return self._pools.emptiest([node for node in reported if _allows(storage_class, reported[node])])
 
     def _provision(self, claim: Object, node: str | None) -> None:
         if not (volume := self._pools.take(claim, node) if node else None):
@@ -218,3 +218,50 @@ class FakeProvisioner(Fake):
             "message": message,
         }
         self._client.create(kinds.EVENT, event, objects.namespace(claim))
+
+
+def _allows(storage_class: Object, topology: Mapping[str, str]) -> bool:
+    """Return whether the labels match a term of the class's allowedTopologies, or it has none."""
+    terms = _terms(storage_class)
+    return not terms or any(all(topology.get(key) in term[key] for key in term) for term in terms)
+
+
+def unmet_by_class(storage_class: Object, reported_keys: Collection[str]) -> str | None:
+    """Say why no node can get a volume of this class from a driver that reports these topology keys."""
+    terms = _terms(storage_class)
+    if not terms or any(term.keys() <= set(reported_keys) for term in terms):
+        return None
+    lacking = sorted({key for term in terms for key in term}.difference(reported_keys))
+    return (
+        f"Needs a driver that reports {' and '.join(lacking)}, since external-provisioner refuses "
+        "allowedTopologies on other keys than its driver's. Use storage.topology(node), or topology_keys."
+    )
+
+
+def unmet_by_claim(client: Client, claim: Object, driver: str) -> str | None:
+    """Say why this claim gets no volume from the driver, whichever node is selected for it."""
+    spec, name = claim["spec"], objects.name(claim)
+    if "selector" in spec:
+        return f"Needs a volume for claim {name}, but external-provisioner refuses a claim with a selector."
+    if source := spec.get("dataSourceRef") or spec.get("dataSource"):
+        needs = f"Needs a volume for claim {name} from {source['kind']} {source['name']}"
+        if source["kind"] != kinds.CLAIM.name:
+            return f"{needs}, but the suite runs no snapshotter and no volume populator."
+        if not client.get(kinds.CLAIM.path(objects.namespace(claim), source["name"])):
+            return f"{needs}, which does not exist. Create it."
+    if wanted := spec.get("volumeAttributesClassName"):
+        kind = client.served_kind("VolumeAttributesClass", "storage.k8s.io")
+        found = client.get(kind.path(name=wanted)) if kind else None
+        if not found or found["driverName"] != driver:
+            return (
+                f"Needs VolumeAttributesClass {wanted} for the driver of claim {name}, or "
+                "external-provisioner refuses the claim. Create it with storage.driver as its driverName."
+            )
+    return None
+
+
+def _terms(storage_class: Object) -> list[dict[str, list[str]]]:
+    return [
+        {each["key"]: each["values"] for each in term.get("matchLabelExpressions") or []}
+        for term in storage_class.get("allowedTopologies") or []
+    ]

@@ -10,8 +10,8 @@ from conformance.api.kinds import Object
 from conformance.backends.client import NamespacedClient
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
-from conformance.backends.storage.preconditions import unmet_by_claim, unmet_by_class
 from conformance.backends.storage.protocol import POOL_BYTES, StorageBackend, StorageClass, StorageRequest
+from conformance.backends.storage.provisioner import unmet_by_claim, unmet_by_class
 from conformance.backends.storage.scripts import RESOURCE_EXHAUSTED, Script, Scripts
 from conformance.base.errors import CannotRun, SetupError
 from conformance.history import format as entries
@@ -27,16 +27,13 @@ class RealDriverStorage(StorageBackend):
     def __init__(self, scope: Scope, nodes: Nodes, client: NamespacedClient, real: RealDriver) -> None:
         super().__init__(scope, nodes, client)
         self._real, self._driver = real, real.description
-        self._requests: dict[str, list[StorageRequest]] = {}
-        """Keyed by the driver name under which they were served."""
         self._provisioners: list[RelayedProvisioner] = []
 
     def storage_class(self, request: StorageRequest) -> StorageClass:
         scope, driver, name = self._scope, self._driver, self._driver.name_for(request.publishes)
-        earlier = self._requests.setdefault(name, [])
+        earlier = [each.request for each in self._provisioners if each.driver_name == name]
         self._check(request, earlier)
         pool = driver.pools.names[len(earlier)] if driver.pools else scope.name("pool")
-        earlier.append(request)
         key, parameters = driver.topology_key, {**driver.parameters, pool_parameter(driver): pool}
         made = self.create_class(request, driver=name, topology_key=key, parameters=parameters)
         self._provisioners.append(provisioner := RelayedProvisioner(scope, self._real, made, pool, request))
@@ -116,7 +113,7 @@ class RelayedProvisioner:
     ) -> None:
         self._scope, self._recorder = scope, scope.recorder
         self._real, self._driver, self._pool = real, real.description, pool
-        self._class, self._request = storage_class.name, request
+        self._class, self.driver_name, self.request = storage_class.name, storage_class.driver, request
         self.version: str | None = None
         """The driver's version, once the driver has run."""
         self.scripts = Scripts(request.hold)
@@ -134,14 +131,14 @@ class RelayedProvisioner:
     def resize(self, node: str, size: int) -> None:
         """Set the size of a node's pool, and wait until it is published if the class publishes capacity."""
         if node not in self._relays:
-            relay = self._real.relay(node, self._request.publishes, self._recorder.abort)
+            relay = self._real.relay(node, self.request.publishes, self._recorder.abort)
             self.version = relay.plugin_info()[1]
             relay.serve(self._pool, partial(self._answer, node))
             self._relays[node] = relay
         if self._driver.pools:
             self._recorder.record(entries.POOL, storage_class=self._class, node=node, bytes=size)
             self._relays[node].resize(self._pool, size)
-        if self._request.publishes and not self._request.immediate:
+        if self.request.publishes and not self.request.immediate:
             problem = f"The provisioner on {node} published no capacity"
             self._scope.wait_for(lambda: self._is_published(node), problem)
 
@@ -156,7 +153,7 @@ class RelayedProvisioner:
 
     def _answer(self, node: str, volume: str, request: bytes) -> bytes:
         # In bulk, calls pass at once: finding a call's claim takes a list of all claims.
-        if self._request.bulk:
+        if self.request.bulk:
             return self._relays[node].create(self._pool, request)
         try:
             claim, script = self._wait_until_due(node, volume.removeprefix("pvc-"))
