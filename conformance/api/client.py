@@ -1,6 +1,5 @@
 """A dict-based client on the transport of the `kubernetes` package."""
 
-import json
 import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -22,6 +21,7 @@ from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.base.polling import INTERVAL_S
 
 _MOST_CONFLICTS = 20
+_MOST_DOUBLINGS = 6
 _PAGE = 500
 
 
@@ -58,7 +58,7 @@ def ignoring(status: HTTPStatus) -> Iterator[None]:
 
 
 class Client:
-    is_impersonating = False
+    is_impersonating = is_shared = False
 
     def __init__(self, api: Any) -> None:
         self._api = api
@@ -124,8 +124,11 @@ class Client:
         return response
 
     def pause_s(self, least_s: float, failures: int, error: Exception | None) -> float:
-        """Return the pause before a retry. It is short, since our own server refuses only while it starts."""
-        return least_s
+        """Return the pause before a retry. On a shared cluster it keeps doubling, and obeys Retry-After."""
+        if not self.is_shared:
+            return least_s
+        asked_s = error.retry_after_s if isinstance(error, ApiError) else 0
+        return max(asked_s, least_s * 2.0 ** min(failures, _MOST_DOUBLINGS))
 
     def read(
         self, method: str, path: str, body: Object | None = None, query: Mapping[str, str] | None = None
@@ -284,6 +287,6 @@ def transport(configuration: Any, tls: ssl.SSLContext | None) -> Any:
 
 def _refusal(body: bytes) -> str:
     try:
-        return str(json.loads(body)["message"])
+        return str(orjson.loads(body)["message"])
     except (ValueError, KeyError, TypeError):
         return body.decode(errors="replace").strip()

@@ -16,7 +16,7 @@ from urllib.parse import quote, urlsplit
 
 import urllib3
 
-from conformance.api.client import ApiError, Client, ignoring, transport
+from conformance.api.client import Client, ignoring, transport
 from conformance.api.kinds import Object
 from conformance.base import timeouts
 from conformance.base.children import Scratch
@@ -28,7 +28,6 @@ _MOST_MIB = 16
 _HINT = "Name one file in --kubeconfig: the one that kubectl uses."
 # client-go reads a token file again this often.
 _TOKEN_FILE_S = 60
-_MOST_DOUBLINGS = 6
 
 
 class _ContextClient(Client):
@@ -36,7 +35,7 @@ class _ContextClient(Client):
 
     def __init__(self, file: Path, content: Object, context: str, folder: Path, is_shared: bool) -> None:
         self._file, self._content, self._context, self._folder = file, content, context, folder
-        self._is_shared, self._renewing = is_shared, threading.Lock()
+        self.is_shared, self._renewing = is_shared, threading.Lock()
         super().__init__(self._log_in())
         self.is_impersonating = bool(self._impersonation)
 
@@ -60,13 +59,6 @@ class _ContextClient(Client):
             except UsageError as error:
                 raise SetupError(str(error)) from None
         return super().open(method, path, body, query, read_timeout_s)
-
-    def pause_s(self, least_s: float, failures: int, error: Exception | None) -> float:
-        """Return the pause before a retry. On a shared cluster it keeps doubling, and obeys Retry-After."""
-        if not self._is_shared:
-            return least_s
-        asked_s = error.retry_after_s if isinstance(error, ApiError) else 0
-        return max(asked_s, least_s * 2.0 ** min(failures, _MOST_DOUBLINGS))
 
     def _headers(self, content_type: str) -> Mapping[str, str]:
         headers = urllib3.HTTPHeaderDict(super()._headers(content_type))

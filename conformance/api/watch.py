@@ -112,6 +112,7 @@ class Watch:
             self.on_gap(self.kind, f"its watch broke: {error!r}")
 
     def _follow(self) -> None:
+        """Follow one watch to its end. If it has expired, recover the changes that it missed."""
         query = {"watch": "true", "resourceVersion": str(self._resume_from), "allowWatchBookmarks": "true"}
         with ignoring(HTTPStatus.GONE):
             response = self._response = self.client.open("GET", self._path, None, query, None)

@@ -22,7 +22,7 @@ class Fake:
         self._scope, self._client, self._recorder = scope, scope.fakes_client, scope.recorder
         self._due: dict[Task, float] = {}
         self._queued = threading.Condition()
-        self._stopping = threading.Event()
+        self.stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._thread.start()
         scope.cleanup.callback(self.stop)
@@ -33,12 +33,9 @@ class Fake:
             self._due[handle, name] = min(due, self._due.get((handle, name), due))
             self._queued.notify()
 
-    def pause(self, seconds: float) -> None:
-        self._stopping.wait(seconds)
-
     def stop(self) -> None:
         with self._queued:
-            self._stopping.set()
+            self.stopping.set()
             self._queued.notify()
         self._thread.join()
 
@@ -48,7 +45,7 @@ class Fake:
 
     def _next(self) -> Task | None:
         with self._queued:
-            while not self._stopping.is_set():
+            while not self.stopping.is_set():
                 task = min(self._due, key=self._due.__getitem__, default=None)
                 if task and self._due[task] <= time.monotonic():
                     del self._due[task]
@@ -57,7 +54,7 @@ class Fake:
             return None
 
     def _run(self) -> None:
-        FAKE_STOPPING.set(self._stopping)
+        FAKE_STOPPING.set(self.stopping)
         while task := self._next():
             handle, name = task
             with reporting_errors(self._thread.name, name, self._recorder):

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 
 from conformance.api import kinds, objects
@@ -13,23 +13,18 @@ from conformance.history import format as entries
 from conformance.history.format import Entry
 
 
-@dataclass
 class Gauge:
     """A count over the seconds since the rollout began."""
 
-    steps: list[tuple[float, int]] = field(default_factory=lambda: [(0, 0)])
+    def __init__(self) -> None:
+        self.steps: list[tuple[float, int]] = [(0, 0)]
+        self.peak_at, self.peak = self.steps[0]
 
     def set(self, t: float, count: int) -> None:
         if count != self.steps[-1][1]:
             self.steps.append((t, count))
-
-    @property
-    def peak(self) -> int:
-        return max(count for _, count in self.steps)
-
-    @property
-    def peak_at(self) -> float:
-        return max(self.steps, key=lambda step: step[1])[0]
+        if count > self.peak:
+            self.peak_at, self.peak = t, count
 
     def highest(self, after: float, until: float) -> int:
         before = [count for t, count in self.steps if t <= after]
@@ -92,10 +87,9 @@ class RolloutHistory:
         self.detaching.set(self.seconds, len(self._detaching))
 
     def _on_pod(self, pod: Object, gone: bool) -> None:
+        self._available.discard(objects.name(pod))
         if not gone and objects.is_available(pod):
             self._available.add(objects.name(pod))
-        else:
-            self._available.discard(objects.name(pod))
         missing = {name: len(set(pods) - self._available) for name, pods in self._sets.items()}
         for name, count in missing.items():
             self.unavailable_of[name].set(self.seconds, count)

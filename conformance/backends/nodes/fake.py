@@ -24,16 +24,13 @@ def _readiness(is_ready: bool) -> Object:
     return {"type": "Ready", "status": status, "reason": reason, "lastHeartbeatTime": manifests.timestamp()}
 
 
-def _is_not_ready(taint: Object) -> bool:
-    return NOT_READY.items() <= taint.items()
-
-
-def _is_tainted(node: Object) -> bool:
-    return any(map(_is_not_ready, node["spec"].get("taints", [])))
+def _not_ready_taints(node: Object) -> list[Object]:
+    return [each for each in node["spec"].get("taints", []) if NOT_READY.items() <= each.items()]
 
 
 def lift_not_ready(node: Object) -> None:
-    node["spec"]["taints"] = [each for each in node["spec"].get("taints", []) if not _is_not_ready(each)]
+    for taint in _not_ready_taints(node):
+        node["spec"]["taints"].remove(taint)
 
 
 class FakeNodes(Nodes):
@@ -43,7 +40,7 @@ class FakeNodes(Nodes):
 
     def __init__(self, scope: Scope) -> None:
         super().__init__(scope)
-        self._client = scope.fakes_client
+        self._client, self._is_stock = scope.fakes_client, scope.configuration.is_stock
         self._drivers: dict[str, tuple[str, int | None]] = {}
         """Maps each driver to its topology key and volume limit."""
         self._is_installed: dict[tuple[str, str], bool] = {}
@@ -51,13 +48,13 @@ class FakeNodes(Nodes):
         self._is_down: dict[str, bool] = {}
         self._pods = FakePods(scope, self._is_up)
         # Only a cluster that runs every controller reads Leases.
-        self._heartbeats = Heartbeats(scope, lambda node: scope.configuration.is_stock and self._is_up(node))
+        self._heartbeats = Heartbeats(scope, lambda node: self._is_stock and self._is_up(node))
 
     def start(self) -> None:
         if not self._scope.cluster.spec.is_under_load:
             self._pods.start()
         # Admission refuses pods until a controller has created the namespace's service account.
-        if self._scope.configuration.is_stock and self._scope.configuration.runs("serviceaccount"):
+        if self._is_stock and self._scope.configuration.runs("serviceaccount"):
             path = kinds.SERVICE_ACCOUNT.path(self._scope.namespace, "default")
             self._scope.poll_for(lambda: self._scope.client.get(path), "The namespace got no service account")
 
@@ -74,9 +71,6 @@ class FakeNodes(Nodes):
     def room(self, node: str) -> Decimal:
         found = self._scope.recorder.latest(kinds.NODE, node)
         return objects.quantity(found["status"]["allocatable"]["cpu"] if found else 0)
-
-    def topology(self, node: str) -> dict[str, str]:
-        return {self.topology_key: node}
 
     def reported_topology(self, driver: str, node: str) -> dict[str, str] | None:
         csi_node = self._client.get(kinds.CSI_NODE.path(name=node))
@@ -120,7 +114,7 @@ class FakeNodes(Nodes):
     def set_ready(self, node: str, is_ready: bool) -> Object | None:
         self._is_down[node] = not is_ready
         self._heartbeats.renew(node)
-        self._pods.report_mounts(node)
+        self._pods.queue(self._pods.report_mounts, node)
         status = {"status": {"conditions": [_readiness(is_ready)]}}
         return self._client.patch(f"{kinds.NODE.path(name=node)}/status", status)
 
@@ -138,10 +132,12 @@ class FakeNodes(Nodes):
         self._client.update(kinds.CSI_NODE.path(name=node), change_own_entry)
 
     def hold_unmount(self, node: str, volume: str, is_held: bool) -> None:
-        self._pods.hold_unmount(node, volume, is_held)
+        self._pods.is_unmount_held[node, volume] = is_held
+        self._pods.queue(self._pods.report_mounts, node)
 
     def hold_termination(self, pod: str, is_held: bool) -> None:
-        self._pods.hold_termination(pod, is_held)
+        self._pods.is_termination_held[pod] = is_held
+        self._pods.queue(self._pods.sync, pod)
 
     def end_pod(self, pod: str) -> None:
         path = kinds.POD.path(self._scope.namespace, pod)
@@ -153,7 +149,7 @@ class FakeNodes(Nodes):
     def _untainted(self, created: Object) -> Object:
         """Wait until the node lifecycle controller has lifted the taint that admission puts on a new node."""
         scope, name = self._scope, objects.name(created)
-        if not (scope.configuration.is_stock and objects.holds(created, "Ready") and _is_tainted(created)):
+        if not (self._is_stock and objects.holds(created, "Ready") and _not_ready_taints(created)):
             return created
         if not (scope.configuration.runs("nodelifecycle") and scope.cluster.is_running(CONTROLLER_MANAGER)):
             return self._client.update(kinds.NODE.path(name=name), lift_not_ready) or created
@@ -161,7 +157,7 @@ class FakeNodes(Nodes):
         def untainted() -> Object | None:
             node = scope.recorder.latest(kinds.NODE, name)
             is_same = node and objects.uid(node) == objects.uid(created)
-            return node if node and is_same and not _is_tainted(node) else None
+            return node if node and is_same and not _not_ready_taints(node) else None
 
         return scope.wait_for(untainted, f"The controller manager did not lift the not-ready taint of {name}")
 

@@ -22,8 +22,8 @@ class FakePods(Fake):
     def __init__(self, scope: Scope, is_up: Callable[[str | None], bool]) -> None:
         super().__init__(scope, "nodes")
         self._is_up = is_up
-        self._is_termination_held: dict[str, bool] = {}
-        self._is_unmount_held: dict[tuple[str, str], bool] = {}
+        self.is_termination_held: dict[str, bool] = {}
+        self.is_unmount_held: dict[tuple[str, str], bool] = {}
         self._in_use: dict[str, set[str]] = defaultdict(set)
         self.attaching_drivers: set[str] = set()
 
@@ -32,17 +32,6 @@ class FakePods(Fake):
         self._queue_on(kinds.CLAIM, lambda pod, claim: objects.name(claim) in objects.claim_names(pod))
         self._queue_on(kinds.NODE, lambda pod, node: objects.name(node) == objects.bound_node(pod))
         self._queue_on(kinds.BUDGET, lambda pod, budget: objects.is_terminating(pod))
-
-    def hold_termination(self, pod: str, is_held: bool) -> None:
-        self._is_termination_held[pod] = is_held
-        self.queue(self._sync, pod)
-
-    def hold_unmount(self, node: str, volume: str, is_held: bool) -> None:
-        self._is_unmount_held[node, volume] = is_held
-        self.report_mounts(node)
-
-    def report_mounts(self, node: str) -> None:
-        self.queue(self._report_mounts, node)
 
     def _queue_on(self, kind: Kind, is_affected: Callable[[Object, Object], bool]) -> None:
         def queue_affected(changed: Object) -> None:
@@ -54,14 +43,14 @@ class FakePods(Fake):
 
     def _queue_pod(self, pod: Object) -> None:
         if node := objects.bound_node(pod):
-            self.queue(self._sync, self._recorder.key(pod))
+            self.queue(self.sync, self._recorder.key(pod))
             if self.attaching_drivers:
-                self.queue(self._report_mounts, node)
+                self.queue(self.report_mounts, node)
 
-    def _report_mounts(self, node: str) -> None:
+    def report_mounts(self, node: str) -> None:
         if not self._is_up(node):
             return
-        in_use = {volume for volume in self._in_use[node] if self._is_unmount_held.get((node, volume))}
+        in_use = {volume for volume in self._in_use[node] if self.is_unmount_held.get((node, volume))}
         for pod in self._recorder.all(kinds.POD):
             if objects.bound_node(pod) == node and not objects.has_ended(pod):
                 in_use |= self._volumes_to_attach(pod)
@@ -70,7 +59,7 @@ class FakePods(Fake):
             self._client.patch(f"{kinds.NODE.path(name=node)}/status", status)
             self._in_use[node] = in_use
 
-    def _sync(self, name: str) -> None:
+    def sync(self, name: str) -> None:
         pod = self._recorder.latest(kinds.POD, name)
         if not pod or not self._is_up(objects.bound_node(pod)):
             return
@@ -133,7 +122,7 @@ class FakePods(Fake):
         # A budget remembers evicted pods by name. A replacement of the same name that came within
         # milliseconds would count as evicted for two minutes. So a pod waits until its budget has noticed.
         budgets = self._client.items(kinds.BUDGET, objects.namespace(pod)) if has_budgets else []
-        is_held = self._is_termination_held.get(self._recorder.key(pod)) or any(
+        is_held = self.is_termination_held.get(self._recorder.key(pod)) or any(
             name in each["status"].get("disruptedPods", {}) for each in budgets
         )
         if is_held or not pod["metadata"].get("deletionGracePeriodSeconds"):

@@ -11,7 +11,6 @@ from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
 
 _KWOK = "cluster-autoscaler.kwok.nodegroup"
-_MOST_NODES = 20
 
 
 class NodeGroup(Fake):
@@ -27,7 +26,7 @@ class NodeGroup(Fake):
         self.ready: list[str] = []
         self.before_ready: list[Callable[[str], None]] = []
         labels = {self.LABEL: self.NAME, objects.ZONE: zone, objects.OS: "linux"}
-        annotations = {f"{_KWOK}/min-count": "0", f"{_KWOK}/max-count": str(_MOST_NODES)}
+        annotations = {f"{_KWOK}/min-count": "0", f"{_KWOK}/max-count": "20"}
         self._template: Object = {
             "apiVersion": "v1",
             "kind": "Node",

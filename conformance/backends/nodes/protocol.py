@@ -38,16 +38,16 @@ class Nodes(ABC):
         """Return the cores that the world's pods can use on this node."""
 
     @abstractmethod
-    def topology(self, node: str) -> dict[str, str]:
-        """Return the label that identifies this node."""
-
-    @abstractmethod
     def reported_topology(self, driver: str, node: str) -> dict[str, str] | None:
         """Return the node's labels for the driver's keys: {} if one is missing, and None with no CSINode."""
 
     @abstractmethod
     def register_driver(self, driver: str, attach: bool, limit: int | None, topology_key: str) -> None:
         """Install a CSI driver on every node, present or future."""
+
+    def topology(self, node: str) -> dict[str, str]:
+        """Return the label that identifies this node."""
+        return {self.topology_key: node}
 
     def on_change(self, added: Listener, removed: Listener = lambda node: None) -> None:
         """Call `added` for each node, present or future, and `removed` when a node is removed."""

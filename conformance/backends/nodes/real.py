@@ -14,7 +14,6 @@ from itertools import islice, zip_longest
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
 from conformance.api.manifests import PAUSE_IMAGE, merged, undoing, with_pods
-from conformance.api.objects import pod_requests
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
 from conformance.base.errors import CannotRun
@@ -168,7 +167,7 @@ class RealNodes(Nodes):
         name, allocatable = objects.name(node), node["status"]["allocatable"]
         pods = self._scope.client.items(kinds.POD, fields=f"spec.nodeName={name}")
         residents = [pod for pod in pods if not objects.has_ended(pod)]
-        taken = sum(pod_requests(pod).get("cpu", Decimal()) for pod in residents)
+        taken = sum(objects.pod_requests(pod).get("cpu", Decimal()) for pod in residents)
         self._room[name] = objects.quantity(allocatable["cpu"]) - taken
         slots = objects.quantity(allocatable["pods"]) - len(residents)
         return self._room[name] >= _LEAST_ROOM and slots >= _LEAST_POD_SLOTS

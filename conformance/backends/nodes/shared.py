@@ -2,7 +2,6 @@
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Kind, Object
-from conformance.api.objects import pod_requests
 from conformance.backends.nodes.real import RealNodes
 from conformance.backends.scope import Scope
 from conformance.base.components import SCHEDULER
@@ -46,7 +45,7 @@ class SharedNodes(RealNodes):
 
     def check_admitted(self, manifest: Object, admitted: Object) -> None:
         """Skip a case that fills nodes by shares if admission changes its pods' CPU requests."""
-        asked, given = (pod_requests(each).get("cpu") for each in (manifest, admitted))
+        asked, given = (objects.pod_requests(each).get("cpu") for each in (manifest, admitted))
         self._counts_cpu |= bool(asked)
         self._was_changed |= asked != given
         if self._counts_cpu and self._was_changed:
@@ -64,7 +63,7 @@ class SharedNodes(RealNodes):
 
     def _pod(self, spec: Object) -> Object:
         spec = super()._pod(spec)
-        if spec.get("nodeName") and pod_requests({"spec": spec}).keys() != {"pods"}:
+        if spec.get("nodeName") and objects.pod_requests({"spec": spec}).keys() != {"pods"}:
             raise CannotRun("Bypasses the scheduler, so its pod could take resources given to another pod.")
         name = spec.get("priorityClassName", self._priority_classes[0])
         if name not in self._priority_classes:

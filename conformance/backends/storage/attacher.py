@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -30,7 +30,7 @@ class Attacher(Fake):
         super().__init__(scope, "attacher")
         self._driver, self._delay_s = driver, delay_s
         self._finalizer = f"external-attacher/{driver.replace('.', '-')}"
-        self._answers: dict[tuple[str, str], Answer] = defaultdict(lambda: Answer.SUCCEED)
+        self._answers: dict[tuple[str, str], Answer] = {}
         self._ends_at: dict[tuple[str, str], float] = {}
         scope.recorder.subscribe(kinds.ATTACHMENT, self._queue_with_volume)
         self._follow(kinds.VOLUME, self._sync_volume)
@@ -93,7 +93,7 @@ class Attacher(Fake):
         if now < due:
             self.queue(self._sync, name, due - now)
             return False
-        answer = self._answers[name, operation]
+        answer = self._answers.get((name, operation), Answer.SUCCEED)
         if answer is Answer.FAIL and f"{operation}Error" not in attachment["status"]:
             self._report_error(attachment, operation, f"The fake attacher failed to {operation}")
         return answer is Answer.SUCCEED

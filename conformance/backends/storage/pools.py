@@ -15,7 +15,7 @@ from conformance.history import format as entries
 
 
 class Pools:
-    """As with the real provisioner, the pool of a zone is published once the zone has had a node."""
+    """The pools of one class. As with the real provisioner, a zone is published once it has had a node."""
 
     def __init__(self, scope: Scope, nodes: Nodes, storage_class: StorageClass, tracking: bool) -> None:
         self._scope, self._client, self._namespace = scope, scope.fakes_client, scope.namespace
@@ -36,7 +36,7 @@ class Pools:
         def write(pool: str) -> None:
             next_at = time.monotonic() + 1 / pacing.writes_per_s
             self._write_capacity(pool)
-            publisher.pause(next_at - time.monotonic())
+            publisher.stopping.wait(next_at - time.monotonic())
 
         self._publish = lambda pool: publisher.queue(write, pool, pacing.delay_s)
 

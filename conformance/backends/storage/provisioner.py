@@ -32,7 +32,7 @@ class FakeProvisioner(Fake):
         self._provisioned: set[str] = set()
         self._unsupported: dict[str, str] = {}
         """Maps a claim's uid to why its last attempt had to fail, whatever Kubernetes did."""
-        self._topology_cache: dict[tuple[str, str | None], dict[str, str]] = {}
+        self._topology_cache: dict[tuple[str, str | None], dict[str, str] | None] = {}
         self._follow(kinds.CLAIM, self._sync)
         self._follow(kinds.VOLUME, self._reclaim)
         for claim in scope.recorder.all(kinds.CLAIM):
@@ -96,10 +96,8 @@ class FakeProvisioner(Fake):
     def _topology(self, claim: Object, node: str) -> dict[str, str] | None:
         """Return the selected node's topology, which is cached per claim as in external-provisioner."""
         key = objects.uid(claim), node
-        if key not in self._topology_cache:
-            if not (topology := self._nodes.reported_topology(self._driver, node)):
-                return topology
-            self._topology_cache[key] = topology
+        if not self._topology_cache.get(key):
+            self._topology_cache[key] = self._nodes.reported_topology(self._driver, node)
         return self._topology_cache[key]
 
     def _further_topology(self, node: str) -> dict[str, str]:

@@ -6,7 +6,6 @@ from decimal import Decimal
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
-from conformance.api.objects import Resources, pod_requests
 from conformance.api.selectors import matches_node, pinned_values
 from conformance.api.watch import ADDED, DELETED
 from conformance.base.components import API_SERVER, program_of
@@ -55,8 +54,8 @@ class NodesNotOvercommitted(BindingInvariant):
 
     def __init__(self) -> None:
         super().__init__()
-        self._residents: dict[str, dict[str, Resources]] = defaultdict(dict)
-        self._loads: list[tuple[Binding, Resources]] = []
+        self._residents: dict[str, dict[str, objects.Resources]] = defaultdict(dict)
+        self._loads: list[tuple[Binding, objects.Resources]] = []
 
     def on_change(self, kind: Kind, change: str, item: Object) -> None:
         if kind == kinds.NODE:
@@ -79,7 +78,7 @@ class NodesNotOvercommitted(BindingInvariant):
             old, new = residents[uid], _asked_of_node(item)
             residents[uid] = {name: min(old[name], new.get(name, Decimal())) for name in old}
 
-    def _load_known_to(self, binding: Binding, wanted: Resources) -> Resources:
+    def _load_known_to(self, binding: Binding, wanted: objects.Resources) -> objects.Resources:
         """Sum the node's requests, without pods that a scenario bound too late for the scheduler to see."""
         known = [
             requests
@@ -100,11 +99,11 @@ class NodesNotOvercommitted(BindingInvariant):
                     )
 
 
-def _asked_of_node(pod: Object) -> Resources:
+def _asked_of_node(pod: Object) -> objects.Resources:
     """Return a pod's requests, without the extended resources that a ResourceClaim provides."""
     mappings = pod.get("status", {}).get("extendedResourceClaimStatus", {}).get("requestMappings", [])
     served = {each["resourceName"] for each in mappings}
-    return {name: amount for name, amount in pod_requests(pod).items() if name not in served}
+    return {name: amount for name, amount in objects.pod_requests(pod).items() if name not in served}
 
 
 class BoundPodsNotNominated(Invariant):
