@@ -83,7 +83,10 @@ class RolloutHistory:
                 self._attached.discard((entry["volume"], entry["node"]))
                 self._detaching.discard((entry["volume"], entry["node"]))
             case entries.ANSWER:
-                self._on_attach(entry["volume"], entry["node"])
+                volume, node = entry["volume"], entry["node"]
+                homes = [home for each, home in self._attached if each == volume and home != node]
+                self.attached_twice += [(volume, home, node) for home in homes]
+                self._attached.add((volume, node))
         self.detaching.set(self.seconds, len(self._detaching))
 
     def _on_pod(self, pod: Object, gone: bool) -> None:
@@ -98,11 +101,6 @@ class RolloutHistory:
     def _on_removal(self, node: str) -> None:
         if volumes := sorted(volume for volume, home in self._attached if home == node):
             self.removed_while_attached.append((node, volumes))
-
-    def _on_attach(self, volume: str, node: str) -> None:
-        homes = [home for each, home in self._attached if each == volume and home != node]
-        self.attached_twice += [(volume, home, node) for home in homes]
-        self._attached.add((volume, node))
 
 
 class Checker(StrEnum):

@@ -183,18 +183,16 @@ class FakeProvisioner(Fake):
 
     def _reclaim(self, name: str) -> None:
         volume = self._recorder.latest(kinds.VOLUME, name)
-        if (
-            not volume
-            or objects.annotations(volume).get(objects.PROVISIONED_BY) != self._driver
-            or objects.phase(volume) != "Released"
-            or volume["spec"]["persistentVolumeReclaimPolicy"] != "Delete"
-            or FINALIZER not in volume["metadata"].get("finalizers", [])
-        ):
+        if not volume or objects.annotations(volume).get(objects.PROVISIONED_BY) != self._driver:
+            return
+        is_deletable = volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete"
+        is_protected = FINALIZER in volume["metadata"].get("finalizers", [])
+        if not (objects.phase(volume) == "Released" and is_deletable and is_protected):
             return
 
         def remove_finalizer(current: Object) -> None:
-            metadata = current["metadata"]
-            metadata["finalizers"] = [each for each in metadata.get("finalizers", []) if each != FINALIZER]
+            if FINALIZER in (finalizers := current["metadata"].get("finalizers", [])):
+                finalizers.remove(FINALIZER)
 
         self._recorder.action("provisioner", f"delete volume {name}")
         self._client.delete(kinds.VOLUME.path(name=name))
