@@ -14,8 +14,7 @@ from conformance.base.logs import last_lines
 from conformance.base.timeouts import DRAIN_WAITS
 from conformance.binaries.commands import NODE
 from conformance.history import format as entries
-from conformance.history.rollout.checkers import Checker, Limits, breaches
-from conformance.history.rollout.course import RolloutHistory
+from conformance.history.rollout import Checker, Limits, RolloutHistory, breaches
 from conformance.world import Ability, Chart, Node, StatefulSet, StorageApi, World
 
 _DRAINER = "drainer"

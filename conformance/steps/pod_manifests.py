@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from conformance.api import manifests, objects, rules
+from conformance.api import manifests, objects
 from conformance.api.kinds import Object
 from conformance.steps.traits import Traits
 
@@ -72,7 +72,7 @@ def pod_manifest(traits: Traits, second_namespace: str, storage_class: str) -> O
 def _container(traits: Traits, role: str, amounts: dict[str, int]) -> Object:
     requests = {key: f"{n}Gi" if key == "memory" else str(n) for key, n in amounts.items() if n}
     has_port = traits["port"] and traits["port_of"] == role
-    made = rules.container(requests, host_port=_PORT if has_port else None)
+    made = manifests.container(requests, host_port=_PORT if has_port else None)
     for port in made["ports"]:
         port.update(hostIP=traits["address"], protocol=traits["protocol"])
     return made

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar, overload
 
 from conformance.api import kinds, manifests
 from conformance.api.kinds import Kind, Object
-from conformance.api.rules import container
+from conformance.api.manifests import container
 from conformance.base.errors import SetupError
 from conformance.world import creation
 from conformance.world.claim import Attachment, Claim, Volume

@@ -7,9 +7,8 @@ from functools import partial
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.backends.nodes.node_group import NodeGroup
-from conformance.backends.storage.attacher import Attacher
+from conformance.backends.storage.attacher import ApiAttacher, Attacher
 from conformance.backends.storage.protocol import NO_PROVISIONER, Pacing, StorageClass, StorageRequest
-from conformance.backends.storage.storage_api import ApiAttacher
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.errors import SetupError
 from conformance.base.text import count_of

@@ -5,12 +5,11 @@ from contextlib import AbstractContextManager
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
-from conformance.backends.storage.attacher import Attacher
+from conformance.backends.storage.attacher import ApiAttacher, Attacher
 from conformance.backends.storage.pools import Pools
 from conformance.backends.storage.protocol import StorageClass, StorageRequest
 from conformance.backends.storage.provisioner import FakeProvisioner
 from conformance.backends.storage.scripts import ERROR_CODES, RESOURCE_EXHAUSTED
-from conformance.backends.storage.storage_api import ApiAttacher
 from conformance.base.errors import CannotRun, SetupError, did_you_mean
 from conformance.providers.abilities import Ability
 from conformance.world.claim import Attachment, Claim, Volume

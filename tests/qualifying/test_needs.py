@@ -6,7 +6,6 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
-from conformance.qualify.regressions import Tally, is_worse
 
 from conformance.base.components import API_SERVER, SCHEDULER
 from conformance.base.data import KNOWN_DEFECTS, cluster_data

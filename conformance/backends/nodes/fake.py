@@ -6,13 +6,14 @@ from itertools import count
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
-from conformance.backends.nodes.fake_pods import FakePods
-from conformance.backends.nodes.heartbeats import Heartbeats
+from conformance.backends.nodes.kubelet import FakePods, Heartbeats
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
+from conformance.base.components import CONTROLLER_MANAGER
 
 TOPOLOGY_KEY = "conformance.test/node"
 CAPACITY = {"cpu": "4", "memory": "16Gi", "ephemeral-storage": "100Gi", "pods": "110"}
+NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
 _MIGRATED = ("aws-ebs", "azure-disk", "azure-file", "cinder", "gce-pd", "portworx-volume", "vsphere-volume")
 _MANAGED = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
 _ZONES = ("zone-a", "zone-b", "zone-c")
@@ -23,6 +24,15 @@ def _readiness(is_ready: bool) -> Object:
     return {"type": "Ready", "status": status, "reason": reason, "lastHeartbeatTime": manifests.timestamp()}
 
 
+def _not_ready_taints(node: Object) -> list[Object]:
+    return [each for each in node["spec"].get("taints", []) if NOT_READY.items() <= each.items()]
+
+
+def lift_not_ready(node: Object) -> None:
+    for taint in _not_ready_taints(node):
+        node["spec"]["taints"].remove(taint)
+
+
 class FakeNodes(Nodes):
     topology_key = TOPOLOGY_KEY
     _stem = "node-"
@@ -30,18 +40,23 @@ class FakeNodes(Nodes):
 
     def __init__(self, scope: Scope) -> None:
         super().__init__(scope)
-        self._client = scope.fakes_client
+        self._client, self._is_stock = scope.fakes_client, scope.configuration.is_stock
         self._drivers: dict[str, tuple[str, int | None]] = {}
         """Maps each driver to its topology key and volume limit."""
         self._is_installed: dict[tuple[str, str], bool] = {}
         self._new_names = (f"{self._stem}{number}" for number in count(1))
         self._is_down: dict[str, bool] = {}
         self._pods = FakePods(scope, self._is_up)
-        self._heartbeats = Heartbeats(scope, self._is_up) if scope.configuration.is_stock else None
+        # Only a cluster that runs every controller reads Leases.
+        self._heartbeats = Heartbeats(scope, lambda node: self._is_stock and self._is_up(node))
 
     def start(self) -> None:
-        self._pods.start()
-        self._wait_service_account()
+        if not self._scope.cluster.spec.is_under_load:
+            self._pods.start()
+        # Admission refuses pods until a controller has created the namespace's service account.
+        if self._is_stock and self._scope.configuration.runs("serviceaccount"):
+            path = kinds.SERVICE_ACCOUNT.path(self._scope.namespace, "default")
+            self._scope.poll_for(lambda: self._scope.client.get(path), "The namespace got no service account")
 
     def lease(self, count: int, labels: Mapping[str, str], resources: Mapping[str, str]) -> list[Object]:
         leased, status = [], dict.fromkeys(("capacity", "allocatable"), resources)
@@ -56,9 +71,6 @@ class FakeNodes(Nodes):
     def room(self, node: str) -> Decimal:
         found = self._scope.recorder.latest(kinds.NODE, node)
         return objects.quantity(found["status"]["allocatable"]["cpu"] if found else 0)
-
-    def topology(self, node: str) -> dict[str, str]:
-        return {self.topology_key: node}
 
     def reported_topology(self, driver: str, node: str) -> dict[str, str] | None:
         csi_node = self._client.get(kinds.CSI_NODE.path(name=node))
@@ -89,7 +101,7 @@ class FakeNodes(Nodes):
         self._client.patch(kinds.NODE.path(name=name), {"metadata": self._metadata(name)})
         self._create_csi_node(name)
         self.names.append(name)
-        self._renew_lease(name)
+        self._heartbeats.renew(name)
         self._announce(name)
 
     def remove(self, node: str) -> None:
@@ -101,8 +113,8 @@ class FakeNodes(Nodes):
 
     def set_ready(self, node: str, is_ready: bool) -> Object | None:
         self._is_down[node] = not is_ready
-        self._renew_lease(node)
-        self._pods.report_mounts(node)
+        self._heartbeats.renew(node)
+        self._pods.queue(self._pods.report_mounts, node)
         status = {"status": {"conditions": [_readiness(is_ready)]}}
         return self._client.patch(f"{kinds.NODE.path(name=node)}/status", status)
 
@@ -120,10 +132,12 @@ class FakeNodes(Nodes):
         self._client.update(kinds.CSI_NODE.path(name=node), change_own_entry)
 
     def hold_unmount(self, node: str, volume: str, is_held: bool) -> None:
-        self._pods.hold_unmount(node, volume, is_held)
+        self._pods.is_unmount_held[node, volume] = is_held
+        self._pods.queue(self._pods.report_mounts, node)
 
     def hold_termination(self, pod: str, is_held: bool) -> None:
-        self._pods.hold_termination(pod, is_held)
+        self._pods.is_termination_held[pod] = is_held
+        self._pods.queue(self._pods.sync, pod)
 
     def end_pod(self, pod: str) -> None:
         path = kinds.POD.path(self._scope.namespace, pod)
@@ -132,26 +146,27 @@ class FakeNodes(Nodes):
     def _is_up(self, node: str | None) -> bool:
         return node is not None and node in self.names and not self._is_down.get(node)
 
-    def _renew_lease(self, node: str) -> None:
-        if self._heartbeats:
-            self._heartbeats.renew(node)
+    def _untainted(self, created: Object) -> Object:
+        """Wait until the node lifecycle controller has lifted the taint that admission puts on a new node."""
+        scope, name = self._scope, objects.name(created)
+        if not (self._is_stock and objects.holds(created, "Ready") and _not_ready_taints(created)):
+            return created
+        if not (scope.configuration.runs("nodelifecycle") and scope.cluster.is_running(CONTROLLER_MANAGER)):
+            return self._client.update(kinds.NODE.path(name=name), lift_not_ready) or created
 
-    def _untainted(self, node: Object) -> Object:
-        return self._heartbeats.wait_untainted(node) if self._heartbeats else node
+        def untainted() -> Object | None:
+            node = scope.recorder.latest(kinds.NODE, name)
+            is_same = node and objects.uid(node) == objects.uid(created)
+            return node if node and is_same and not _not_ready_taints(node) else None
 
-    def _wait_service_account(self) -> None:
-        """Admission refuses pods until a controller has created the namespace's service account."""
-        if self._scope.configuration.is_stock and self._scope.configuration.runs("serviceaccount"):
-            path = kinds.SERVICE_ACCOUNT.path(self._scope.namespace, "default")
-            self._scope.poll_for(lambda: self._scope.client.get(path), "The namespace got no service account")
+        return scope.wait_for(untainted, f"The controller manager did not lift the not-ready taint of {name}")
 
     def _create(self, name: str, fields: Object) -> Object:
         self.names.append(name)
-        self._renew_lease(name)
+        self._heartbeats.renew(name)
         status = {"capacity": self._capacity, "allocatable": self._capacity, "conditions": [_readiness(True)]}
-        node = self._client.create(
-            kinds.NODE, manifests.merged({"metadata": self._metadata(name), "status": status}, fields)
-        )
+        manifest = manifests.merged({"metadata": self._metadata(name), "status": status}, fields)
+        node = self._client.create(kinds.NODE, manifest)
         self._announce(name)
         return node
 
@@ -178,9 +193,6 @@ class BulkNodes(FakeNodes):
     # The key and names are short, as the scheduler runs a regex on them for each pod and capacity object.
     topology_key = "n"
     _stem = "n"
-
-    def start(self) -> None:
-        self._wait_service_account()
 
     def register(self, name: str | None, fields: Object, csi_drivers: Sequence[Object] | None) -> Object:
         # Nodes that are leased later get the same capacity.

@@ -6,13 +6,11 @@ from collections.abc import Callable
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
 from conformance.backends.loop import Fake
-from conformance.backends.nodes.fake import CAPACITY
-from conformance.backends.nodes.heartbeats import NOT_READY, lift_not_ready
+from conformance.backends.nodes.fake import CAPACITY, NOT_READY, lift_not_ready
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
 
 _KWOK = "cluster-autoscaler.kwok.nodegroup"
-_MOST_NODES = 20
 
 
 class NodeGroup(Fake):
@@ -28,7 +26,7 @@ class NodeGroup(Fake):
         self.ready: list[str] = []
         self.before_ready: list[Callable[[str], None]] = []
         labels = {self.LABEL: self.NAME, objects.ZONE: zone, objects.OS: "linux"}
-        annotations = {f"{_KWOK}/min-count": "0", f"{_KWOK}/max-count": str(_MOST_NODES)}
+        annotations = {f"{_KWOK}/min-count": "0", f"{_KWOK}/max-count": "20"}
         self._template: Object = {
             "apiVersion": "v1",
             "kind": "Node",
@@ -36,7 +34,7 @@ class NodeGroup(Fake):
             "spec": {"taints": [NOT_READY]},
             "status": {"capacity": CAPACITY, "allocatable": CAPACITY},
         }
-        scope.recorder.subscribe(kinds.NODE, lambda node: self._loop.queue(self._sync, objects.name(node)))
+        self._follow(kinds.NODE, self._sync)
 
     def config_maps(self) -> list[Object]:
         """Return the kwok provider's ConfigMaps, under the names that it looks for."""
@@ -55,18 +53,15 @@ class NodeGroup(Fake):
     def node(self, name: str) -> Object:
         """Return the manifest of a Node that the kwok provider treats as its own."""
         metadata = {"name": name, "annotations": {"kwok.x-k8s.io/node": "fake", f"{_KWOK}/name": self.NAME}}
-        return manifests.merged(
-            self._template, {"metadata": metadata, "spec": {"providerID": f"kwok:{name}"}}
-        )
+        own = {"metadata": metadata, "spec": {"providerID": f"kwok:{name}"}}
+        return manifests.merged(self._template, own)
 
     def _sync(self, name: str) -> None:
         node = self._recorder.latest(kinds.NODE, name)
-        if node and self.LABEL in objects.labels(node) and name not in self.adopted:
-            self._adopt(name)
-        elif not node and name in self.adopted and name in self._nodes.names:
+        if not node and name in self.adopted and name in self._nodes.names:
             self._nodes.remove(name)
-
-    def _adopt(self, name: str) -> None:
+        if not node or self.LABEL not in objects.labels(node) or name in self.adopted:
+            return
         self.adopted.append(name)
         self._nodes.adopt(name)
         for step in self.before_ready:

@@ -14,7 +14,6 @@ from itertools import islice, zip_longest
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
 from conformance.api.manifests import PAUSE_IMAGE, merged, undoing, with_pods
-from conformance.api.resources import pod_requests
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
 from conformance.base.errors import CannotRun
@@ -90,7 +89,10 @@ class RealNodes(Nodes):
     def mutate(self, kind: Kind, manifest: Object) -> Object:
         if kind == kinds.NODE:
             raise CannotRun("Needs fake nodes, because it creates a Node object.")
-        return self._volume(manifest) if kind == kinds.VOLUME else with_pods(manifest, self._labelled_pod)
+        if kind == kinds.VOLUME:
+            return self._volume(manifest)
+        labels = {"metadata": {"labels": self._scope.client.labels}}
+        return with_pods(manifest, lambda pod: merged(pod, labels) | {"spec": self._pod(pod["spec"])})
 
     def mutate_patch(self, kind: Kind, name: str, changes: Object) -> Object:
         if kind != kinds.NODE:
@@ -104,19 +106,13 @@ class RealNodes(Nodes):
         }
         return merged(changes, {"metadata": marks})
 
-    def _labelled_pod(self, pod: Object) -> Object:
-        labelled = merged(pod, {"metadata": {"labels": self._scope.client.labels}})
-        return {**labelled, "spec": self._pod(pod["spec"])}
-
     def _pod(self, spec: Object) -> Object:
         if any("hostPort" in port for each in spec["containers"] for port in each.get("ports", [])):
             self._scope.require(Ability.CHANGE_NODE)
         spec, main = {"automountServiceAccountToken": False, **self._confined(spec)}, spec["containers"][0]
-        return (
-            self._with_main(spec, {**main, "image": self._workers.image})
-            if main["image"] == PAUSE_IMAGE
-            else spec
-        )
+        if main["image"] != PAUSE_IMAGE:
+            return spec
+        return self._with_main(spec, {**main, "image": self._workers.image})
 
     def _confined(self, spec: Object) -> Object:
         """Confine a pod by node affinity, since topology spread would still count a tainted node's zone."""
@@ -142,15 +138,12 @@ class RealNodes(Nodes):
         if not driver.endswith(".conformance.test") or driver in self._attaching_drivers:
             return manifest
         if manifest["spec"].get("volumeAttributesClassName"):
-            reason = (
-                "Needs a CSI volume for its attributes class, and on real nodes a fake one is a host path."
-            )
+            why = "Needs a CSI volume for its attributes class, and on real nodes a fake one is a host path."
             # This may run in the fake provisioner's thread, where raising would not skip the case.
-            self._scope.skip(reason)
-            raise CannotRun(reason)
-        return merged(
-            manifest, {"spec": {"csi": None, "hostPath": self._volume_source(objects.name(manifest))}}
-        )
+            self._scope.skip(why)
+            raise CannotRun(why)
+        source = self._volume_source(objects.name(manifest))
+        return merged(manifest, {"spec": {"csi": None, "hostPath": source}})
 
     def _choose(self, count: int) -> list[Object]:
         """Choose nodes round-robin over three zones, like fake nodes, and return them sorted by name."""
@@ -174,7 +167,7 @@ class RealNodes(Nodes):
         name, allocatable = objects.name(node), node["status"]["allocatable"]
         pods = self._scope.client.items(kinds.POD, fields=f"spec.nodeName={name}")
         residents = [pod for pod in pods if not objects.has_ended(pod)]
-        taken = sum(pod_requests(pod).get("cpu", Decimal()) for pod in residents)
+        taken = sum(objects.pod_requests(pod).get("cpu", Decimal()) for pod in residents)
         self._room[name] = objects.quantity(allocatable["cpu"]) - taken
         slots = objects.quantity(allocatable["pods"]) - len(residents)
         return self._room[name] >= _LEAST_ROOM and slots >= _LEAST_POD_SLOTS

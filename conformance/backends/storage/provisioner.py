@@ -1,15 +1,17 @@
-"""The `scripted` provisioner. It does external-provisioner's API writes, as the scenario directs."""
+"""The `scripted` provisioner. It does external-provisioner's checks and writes, as the scenario directs."""
 
 from collections import Counter
+from collections.abc import Collection, Mapping
+from functools import partial
+from http import HTTPStatus
 
 from conformance.api import kinds, manifests, objects
+from conformance.api.client import Client, ignoring
 from conformance.api.kinds import Object
-from conformance.api.manifests import timestamp
-from conformance.backends.loop import LONGEST_RETRY_S, Fake, ignoring_conflict, retry_delay_s
+from conformance.backends.loop import LONGEST_RETRY_S, Fake, retry_delay_s
 from conformance.backends.nodes.protocol import Nodes
 from conformance.backends.scope import Scope
 from conformance.backends.storage.pools import Pools
-from conformance.backends.storage.preconditions import allows, unmet_by_claim, unmet_by_class
 from conformance.backends.storage.protocol import StorageClass, StorageRequest
 from conformance.backends.storage.scripts import INVALID_ARGUMENT, RESOURCE_EXHAUSTED, Scripts
 
@@ -24,25 +26,21 @@ class FakeProvisioner(Fake):
         self._nodes, self._pools, self._further_keys = nodes, pools, request.topology_keys
         self._class, self._driver = storage_class.manifest, storage_class.driver
         self._waits_for_consumer = not storage_class.is_immediate
-        self.scripts = Scripts(request.hold, self._queue)
+        self.scripts = Scripts(request.hold, partial(self.queue, self._sync))
         self._failures: Counter[str] = Counter()
         self._paused: set[str] = set()
         self._provisioned: set[str] = set()
         self._unsupported: dict[str, str] = {}
         """Maps a claim's uid to why its last attempt had to fail, whatever Kubernetes did."""
-        self._topology_cache: dict[tuple[str, str | None], dict[str, str]] = {}
-        recorder = scope.recorder
-        recorder.subscribe(kinds.CLAIM, lambda claim: self._queue(recorder.key(claim)))
-        recorder.subscribe(kinds.VOLUME, lambda volume: self._loop.queue(self._reclaim, objects.name(volume)))
-        for claim in recorder.all(kinds.CLAIM):
-            self._queue(recorder.key(claim))
+        self._topology_cache: dict[tuple[str, str | None], dict[str, str] | None] = {}
+        self._follow(kinds.CLAIM, self._sync)
+        self._follow(kinds.VOLUME, self._reclaim)
+        for claim in scope.recorder.all(kinds.CLAIM):
+            self.queue(self._sync, scope.recorder.key(claim))
 
     def stop(self) -> None:
         super().stop()
         self._scope.unfit = self._scope.unfit or next(iter(self._unsupported.values()), None)
-
-    def _queue(self, claim: str) -> None:
-        self._loop.queue(self._sync, claim)
 
     def _wants_volume(self, claim: Object) -> bool:
         return (
@@ -60,7 +58,10 @@ class FakeProvisioner(Fake):
         claim = self._client.get(kinds.CLAIM.path_of(seen))
         if not claim or not self._wants_volume(claim):
             return
-        node, storage_class = objects.selected_node(claim), self._current_class(claim)
+        # The class is read anew, since its allowedTopologies can change.
+        class_name = claim["spec"].get("storageClassName") or objects.name(self._class)
+        storage_class = self._client.get(kinds.STORAGE_CLASS.path(name=class_name)) or self._class
+        node = objects.selected_node(claim)
         if not self._may_call_driver(claim, storage_class, node):
             return
         self._event(claim, "Normal", "Provisioning", "The scripted provisioner is making the volume")
@@ -70,47 +71,33 @@ class FakeProvisioner(Fake):
         else:
             self._provision(claim, script.misplace_on or node or self._choose_node(claim, storage_class))
 
-    def _current_class(self, claim: Object) -> Object:
-        """Read the claim's class anew, since its allowedTopologies can change."""
-        name = claim["spec"].get("storageClassName") or objects.name(self._class)
-        return self._client.get(kinds.STORAGE_CLASS.path(name=name)) or self._class
-
     def _may_call_driver(self, claim: Object, storage_class: Object, node: str | None) -> bool:
         """Make external-provisioner's own checks, and report or retry a claim that fails one."""
-        self._unsupported.pop(objects.uid(claim), None)
+        uid = objects.uid(claim)
+        self._unsupported.pop(uid, None)
         if unmet := unmet_by_claim(self._client, claim, self._driver):
-            self._refuse_unsupported(claim, unmet)
-            return False
-        if not node:
+            self._unsupported[uid] = unmet
+            self._back_off(claim, unmet)
+        elif not node:
             return True
-        topology = self._topology(claim, node)
-        if topology is None:
-            self._report_failure(claim, f"{node} has no CSINode")
-            self._unselect(claim)
+        elif (topology := self._topology(claim, node)) is None:
+            self._unselect(claim, f"{node} has no CSINode")
         elif not topology:
-            self._report_failure(claim, f"{node} has no topology for {self._driver}")
-            self._back_off(claim)
+            self._back_off(claim, f"{node} has no topology for {self._driver}")
         elif unmet := unmet_by_class(storage_class, [*topology, *self._further_keys]):
-            self._refuse_unsupported(claim, unmet)
-        elif not allows(storage_class, self._further_topology(node) | topology):
-            self._report_failure(claim, f"{node} is not in the allowedTopologies of the class")
-            self._back_off(claim)
+            self._unsupported[uid] = unmet
+            self._back_off(claim, unmet)
+        elif not _allows(storage_class, self._further_topology(node) | topology):
+            self._back_off(claim, f"{node} is not in the allowedTopologies of the class")
         else:
             return True
         return False
 
-    def _refuse_unsupported(self, claim: Object, unmet: str) -> None:
-        self._unsupported[objects.uid(claim)] = unmet
-        self._report_failure(claim, unmet)
-        self._back_off(claim)
-
     def _topology(self, claim: Object, node: str) -> dict[str, str] | None:
         """Return the selected node's topology, which is cached per claim as in external-provisioner."""
         key = objects.uid(claim), node
-        if key not in self._topology_cache:
-            if not (topology := self._nodes.reported_topology(self._driver, node)):
-                return topology
-            self._topology_cache[key] = topology
+        if not self._topology_cache.get(key):
+            self._topology_cache[key] = self._nodes.reported_topology(self._driver, node)
         return self._topology_cache[key]
 
     def _further_topology(self, node: str) -> dict[str, str]:
@@ -130,7 +117,7 @@ class FakeProvisioner(Fake):
         keys = {key for topology in reported.values() for key in topology}.union(self._further_keys)
         if reported and (unmet := unmet_by_class(storage_class, keys)):
             self._unsupported[objects.uid(claim)] = unmet
-        return self._pools.emptiest([node for node in reported if allows(storage_class, reported[node])])
+        return self._pools.emptiest([node for node in reported if _allows(storage_class, reported[node])])
 
     def _provision(self, claim: Object, node: str | None) -> None:
         if not (volume := self._pools.take(claim, node) if node else None):
@@ -139,20 +126,16 @@ class FakeProvisioner(Fake):
             return
         self._recorder.action("provisioner", f"provision claim {objects.name(claim)} for {node}")
         # A scenario may run two provisioners for one driver.
-        with ignoring_conflict():
+        with ignoring(HTTPStatus.CONFLICT):
             self._client.create(kinds.VOLUME, self._completed(volume, claim))
         self._provisioned.add(objects.uid(claim))
         self._event(claim, "Normal", "ProvisioningSucceeded", f"Made volume {objects.name(volume)}")
 
     def _completed(self, volume: Object, claim: Object) -> Object:
         policy = self._class["reclaimPolicy"]
-        metadata = {
-            "annotations": {
-                "volume.kubernetes.io/provisioner-deletion-secret-name": "",
-                "volume.kubernetes.io/provisioner-deletion-secret-namespace": "",
-            },
-            "finalizers": [FINALIZER] if policy == "Delete" else [],
-        }
+        secret = "volume.kubernetes.io/provisioner-deletion-secret"
+        annotations = {f"{secret}-name": "", f"{secret}-namespace": ""}
+        metadata = {"annotations": annotations, "finalizers": [FINALIZER] if policy == "Delete" else []}
         spec = {
             "accessModes": claim["spec"]["accessModes"],
             "volumeMode": claim["spec"]["volumeMode"],
@@ -165,14 +148,15 @@ class FakeProvisioner(Fake):
 
     def _refuse(self, claim: Object, code: str, why: str) -> Object | None:
         """Act on a CreateVolume error, and return the claim as that leaves it."""
-        self._report_failure(claim, f"{code}, {why}")
+        why = f"{code}, {why}"
         if code == RESOURCE_EXHAUSTED and objects.selected_node(claim):
-            return self._unselect(claim)
+            return self._unselect(claim, why)
         if code == INVALID_ARGUMENT:
+            self._report_failure(claim, why)
             self._paused.add(objects.uid(claim))
-            self._loop.queue(self._resume, self._recorder.key(claim), LONGEST_RETRY_S)
+            self.queue(self._resume, self._recorder.key(claim), LONGEST_RETRY_S)
         else:
-            self._back_off(claim)
+            self._back_off(claim, why)
         return claim
 
     def _resume(self, name: str) -> None:
@@ -180,7 +164,8 @@ class FakeProvisioner(Fake):
             self._paused.discard(objects.uid(claim))
             self._sync(name)
 
-    def _unselect(self, claim: Object) -> Object | None:
+    def _unselect(self, claim: Object, why: str) -> Object | None:
+        self._report_failure(claim, why)
         self._failures.pop(objects.uid(claim), None)
         self._topology_cache.pop((objects.uid(claim), objects.selected_node(claim)), None)
 
@@ -190,25 +175,24 @@ class FakeProvisioner(Fake):
 
         return self._client.update(kinds.CLAIM.path_of(claim), remove_selection)
 
-    def _back_off(self, claim: Object) -> None:
+    def _back_off(self, claim: Object, why: str) -> None:
+        self._report_failure(claim, why)
         delay_s = retry_delay_s(self._failures[objects.uid(claim)])
         self._failures[objects.uid(claim)] += 1
-        self._loop.queue(self._sync, self._recorder.key(claim), delay_s)
+        self.queue(self._sync, self._recorder.key(claim), delay_s)
 
     def _reclaim(self, name: str) -> None:
         volume = self._recorder.latest(kinds.VOLUME, name)
-        if (
-            not volume
-            or objects.annotations(volume).get(objects.PROVISIONED_BY) != self._driver
-            or objects.phase(volume) != "Released"
-            or volume["spec"]["persistentVolumeReclaimPolicy"] != "Delete"
-            or FINALIZER not in volume["metadata"].get("finalizers", [])
-        ):
+        if not volume or objects.annotations(volume).get(objects.PROVISIONED_BY) != self._driver:
+            return
+        is_deletable = volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete"
+        is_protected = FINALIZER in volume["metadata"].get("finalizers", [])
+        if not (objects.phase(volume) == "Released" and is_deletable and is_protected):
             return
 
         def remove_finalizer(current: Object) -> None:
-            metadata = current["metadata"]
-            metadata["finalizers"] = [each for each in metadata.get("finalizers", []) if each != FINALIZER]
+            if FINALIZER in (finalizers := current["metadata"].get("finalizers", [])):
+                finalizers.remove(FINALIZER)
 
         self._recorder.action("provisioner", f"delete volume {name}")
         self._client.delete(kinds.VOLUME.path(name=name))
@@ -224,9 +208,56 @@ class FakeProvisioner(Fake):
             "metadata": {"generateName": f"{objects.name(claim)}."},
             "involvedObject": manifests.claim_reference(claim),
             "source": {"component": self._driver},
-            "lastTimestamp": timestamp(),
+            "lastTimestamp": manifests.timestamp(),
             "type": event_type,
             "reason": reason,
             "message": message,
         }
         self._client.create(kinds.EVENT, event, objects.namespace(claim))
+
+
+def _allows(storage_class: Object, topology: Mapping[str, str]) -> bool:
+    """Return whether the labels match a term of the class's allowedTopologies, or it has none."""
+    terms = _terms(storage_class)
+    return not terms or any(all(topology.get(key) in term[key] for key in term) for term in terms)
+
+
+def unmet_by_class(storage_class: Object, reported_keys: Collection[str]) -> str | None:
+    """Say why no node can get a volume of this class from a driver that reports these topology keys."""
+    terms = _terms(storage_class)
+    if not terms or any(term.keys() <= set(reported_keys) for term in terms):
+        return None
+    lacking = sorted({key for term in terms for key in term}.difference(reported_keys))
+    return (
+        f"Needs a driver that reports {' and '.join(lacking)}, since external-provisioner refuses "
+        "allowedTopologies on other keys than its driver's. Use storage.topology(node), or topology_keys."
+    )
+
+
+def unmet_by_claim(client: Client, claim: Object, driver: str) -> str | None:
+    """Say why this claim gets no volume from the driver, whichever node is selected for it."""
+    spec, name = claim["spec"], objects.name(claim)
+    if "selector" in spec:
+        return f"Needs a volume for claim {name}, but external-provisioner refuses a claim with a selector."
+    if source := spec.get("dataSourceRef") or spec.get("dataSource"):
+        needs = f"Needs a volume for claim {name} from {source['kind']} {source['name']}"
+        if source["kind"] != kinds.CLAIM.name:
+            return f"{needs}, but the suite runs no snapshotter and no volume populator."
+        if not client.get(kinds.CLAIM.path(objects.namespace(claim), source["name"])):
+            return f"{needs}, which does not exist. Create it."
+    if wanted := spec.get("volumeAttributesClassName"):
+        kind = client.served_kind("VolumeAttributesClass", "storage.k8s.io")
+        found = client.get(kind.path(name=wanted)) if kind else None
+        if not found or found["driverName"] != driver:
+            return (
+                f"Needs VolumeAttributesClass {wanted} for the driver of claim {name}, or "
+                "external-provisioner refuses the claim. Create it with storage.driver as its driverName."
+            )
+    return None
+
+
+def _terms(storage_class: Object) -> list[dict[str, list[str]]]:
+    return [
+        {each["key"]: each["values"] for each in term.get("matchLabelExpressions") or []}
+        for term in storage_class.get("allowedTopologies") or []
+    ]
