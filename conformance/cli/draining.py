@@ -8,7 +8,7 @@ import click
 
 from conformance.base.options import from_values, options_of
 from conformance.cli.common import plain_errors, with_options
-from conformance.drainer import command as drainer
+from conformance.drainer import drainer
 from conformance.drainer.rules import GaveUp, Rules
 from conformance.results.model import ExitCode
 

@@ -1,8 +1,8 @@
 """Measures how many drained pods have not come back. It only watches, and knows nothing of the drainer."""
 
 import threading
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from conformance.api import kinds, objects
 from conformance.api.client import Client
@@ -20,14 +20,11 @@ class Detector:
 
     def __init__(self) -> None:
         self._down: set[str] = set()
-        self._down_at_first = 0
         self._evicted: set[str] = set()
-        self._evicted_at_first = 0
-        self.score = 0.0
+        self.begin()
 
-    def begin(self, pods: Iterable[Object]) -> None:
-        for pod in pods:
-            self.on_pod(pod, False)
+    def begin(self) -> None:
+        """Count from the pods that have been seen so far."""
         self._down_at_first, self._evicted_at_first = len(self._down), len(self._evicted)
         self.score = 0.0
 
@@ -49,34 +46,31 @@ class Detector:
         self.score = max(len(self._down) - self._down_at_first, 0) / drained if drained else 0
 
 
-class Publisher:
-    """Keeps the score in an annotation of the node, for people and other tools."""
+@contextmanager
+def publishing(client: Client, node: str, detector: Detector) -> Iterator[None]:
+    """Keep the score in an annotation of the node, for people and other tools."""
+    ended = threading.Event()
 
-    def __init__(self, client: Client, node: str, detector: Detector) -> None:
-        self._client, self._node, self._detector = client, node, detector
-        self._closed = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="score", daemon=True)
-        self._thread.start()
-
-    def close(self) -> None:
-        self._closed.set()
-        self._thread.join()
-        self._write(None)
-
-    def _run(self) -> None:
-        published = None
-        while True:
-            if (score := f"{self._detector.score:.2f}") != published and self._write(score):
-                published = score
-            # Once a second is often enough for a reader, and spares the API server.
-            if self._closed.wait(1):
-                return
-
-    def _write(self, score: str | None) -> bool:
+    def write(score: str | None) -> bool:
         # The drain does not depend on the annotation, so a failed write is ignored.
         with suppress(SetupError):
-            self._client.patch(
-                kinds.NODE.path(name=self._node), {"metadata": {"annotations": {SCORE: score}}}
-            )
+            client.patch(kinds.NODE.path(name=node), {"metadata": {"annotations": {SCORE: score}}})
             return True
         return False
+
+    def publish() -> None:
+        published = None
+        while not ended.is_set():
+            if (score := f"{detector.score:.2f}") != published and write(score):
+                published = score
+            # Once a second is often enough for a reader, and spares the API server.
+            ended.wait(1)
+
+    thread = threading.Thread(target=publish, name="score", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+        write(None)

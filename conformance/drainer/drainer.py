@@ -1,15 +1,20 @@
-"""Empties one node by evicting its pods. Pods with volumes go one at a time."""
+"""Empties one node by evicting its pods, paced by the score. Pods with volumes go one at a time."""
 
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
 from http import HTTPStatus
 
-from conformance.api import kinds, objects
+import click
+
+from conformance.api import kinds, kubeconfig, objects
 from conformance.api.client import ApiError, Client
 from conformance.api.kinds import Object
 from conformance.base.errors import UsageError, did_you_mean
-from conformance.drainer.pace import Pace
+from conformance.base.options import path_of
+from conformance.drainer.detector import Detector, publishing
 from conformance.drainer.rules import GaveUp, Rules
 from conformance.drainer.view import View
 from conformance.drainer.volumes import PodVolume, Volumes
@@ -19,33 +24,72 @@ _MOST_NEWCOMERS = 3
 _MIRROR = "kubernetes.io/config.mirror"
 
 
+def drain(node: str, file: str | None, context: str | None, first_absence: bool, rules: Rules) -> None:
+    """Return only when the node is safe to remove."""
+    if not file:
+        raise UsageError("Name the cluster in --kubeconfig FILE or KUBECONFIG. The default is never used.")
+    drainer = FirstAbsenceDrainer if first_absence else NodeDrainer
+    with kubeconfig.connected(path_of(file), context) as client, closing(View(client)) as view:
+        drainer(client, view, node.strip().removeprefix("node/"), rules).drain()
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Decides from the score alone when the drainer may evict again."""
+
+    rules: Rules
+    score: Callable[[], float]
+    wait: Callable[[Callable[[], object], float], bool]
+    say: Callable[[str], None]
+
+    def wait_to_evict(self) -> None:
+        """Wait longer as the score rises, up to --slowest at the threshold. Above the threshold, pause."""
+        rules, began = self.rules, time.monotonic()
+
+        def is_due() -> bool:
+            return time.monotonic() - began >= rules.slowest * self.score() / rules.threshold
+
+        self.wait(lambda: self.score() > rules.threshold or is_due(), rules.slowest)
+        self.wait_recovered()
+
+    def wait_recovered(self) -> None:
+        if self.score() <= self.rules.threshold:
+            return
+        self.say(f"Paused: {self._standing()}.")
+        if not self.wait(lambda: self.score() <= self.rules.threshold, self.rules.pause_timeout):
+            raise GaveUp(
+                f"The cluster has not recovered in {self.rules.pause_timeout:g} s: {self._standing()}. "
+                "Find out why the drained pods are not running, and then drain again."
+            )
+        self.say(f"Resumed: {self._standing()}.")
+
+    def _standing(self) -> str:
+        return f"the score is {100 * self.score():.0f} %, and the threshold {100 * self.rules.threshold:g} %"
+
+
 class NodeDrainer:
-    def __init__(
-        self,
-        client: Client,
-        view: View,
-        node: str,
-        rules: Rules,
-        score: Callable[[], float],
-        say: Callable[[str], None],
-    ) -> None:
-        self._client, self._view, self._node, self._rules, self._say = client, view, node, rules, say
-        self._deadline = time.monotonic() + rules.timeout
-        self._pace = Pace(rules, score, self._wait, say)
+    is_paced = True
+
+    def __init__(self, client: Client, view: View, node: str, rules: Rules) -> None:
+        self._client, self._view, self._node, self._rules = client, view, node, rules
+        self._began, self._detector = time.monotonic(), Detector()
+        self._pace = Pace(rules, lambda: self._detector.score if self.is_paced else 0, self._wait, self._say)
         self._volumes = Volumes(client, view, node, rules.settle)
         self._there_at_first = set(map(objects.uid, self._pods_on_node()))
         self._newcomers: Counter[str] = Counter()
 
-    def check(self) -> None:
-        """Refuse a drain that cannot be done safely, before anything is changed."""
+    def drain(self) -> None:
+        """Refuse a drain that cannot be done safely, before anything is changed. Otherwise empty the node."""
         nodes = [objects.name(node) for node in self._view.all(kinds.NODE)]
         if self._node not in nodes:
             raise UsageError(f"The cluster has no node {self._node}.{did_you_mean(self._node, nodes)}")
         if refusal := self._refusal_of_bare_pods():
             raise UsageError(refusal)
+        self._view.listen(kinds.POD, self._detector.on_pod, self._detector.begin)
+        with publishing(self._client, self._node, self._detector):
+            self._empty_node()
 
-    def drain(self) -> None:
-        """Return only when the node is safe to remove."""
+    def _empty_node(self) -> None:
         self._client.patch(kinds.NODE.path(name=self._node), {"spec": {"unschedulable": True}})
         self._say(f"Cordoned {self._node}.")
         self._wait_for_earlier_moves()
@@ -61,6 +105,9 @@ class NodeDrainer:
         self._pace.wait_recovered()
         self._say(f"Drained {self._node}.")
 
+    def _say(self, text: str) -> None:
+        click.echo(f"{time.monotonic() - self._began:7.1f}s  {text}")
+
     def _pods_on_node(self) -> list[Object]:
         pods = self._view.all(kinds.POD)
         return [pod for pod in pods if objects.bound_node(pod) == self._node and not objects.has_ended(pod)]
@@ -73,12 +120,8 @@ class NodeDrainer:
         ]
 
     def _refusal_of_bare_pods(self) -> str:
-        pods = (
-            pod
-            for pod in self._pods_to_move()
-            if not (objects.is_terminating(pod) or objects.controller(pod))
-        )
-        bare = ", ".join(map(_title, pods))
+        running = (pod for pod in self._pods_to_move() if not objects.is_terminating(pod))
+        bare = ", ".join(_title(pod) for pod in running if not objects.controller(pod))
         return f"No controller would replace {bare}. Delete or move that by hand." if bare else ""
 
     def _candidates(self) -> list[Object]:
@@ -98,7 +141,7 @@ class NodeDrainer:
             self._pace.wait_to_evict()
             refusal = ""
             for pod in self._candidates():
-                volumes = self._own_volumes(pod)
+                volumes = self._volumes.of(pod, but_for=self._pods_on_node())
                 if not (refusal := self._try_to_evict(pod)):
                     self._note_if_newcomer(pod)
                     self._wait_for_move(pod, volumes)
@@ -110,10 +153,6 @@ class NodeDrainer:
                 raise GaveUp(f"No pod could be evicted for {self._rules.pause_timeout:g} s. {refusal}")
             # The API gives no sign when an eviction would be allowed.
             self._wait(lambda: False, _ASK_AGAIN_S)
-
-    def _own_volumes(self, pod: Object) -> list[PodVolume]:
-        others = [each for each in self._pods_on_node() if objects.uid(each) != objects.uid(pod)]
-        return self._volumes.of(pod, but_for=others)
 
     def _note_if_newcomer(self, pod: Object) -> None:
         """Give up if an owner keeps adding pods. A few may arrive before the scheduler sees the cordon."""
@@ -161,7 +200,7 @@ class NodeDrainer:
     def _wait_for_earlier_moves(self) -> None:
         """Wait for the moves that someone else has begun, such as an earlier drain that gave up."""
         for pod in filter(objects.is_terminating, self._pods_to_move()):
-            self._wait_for_move(pod, self._own_volumes(pod))
+            self._wait_for_move(pod, self._volumes.of(pod, but_for=self._pods_on_node()))
         staying = {volume.name for pod in self._pods_on_node() for volume in self._volumes.of(pod)}
         if left := self._volumes.attached() - staying:
             self._require(
@@ -175,17 +214,20 @@ class NodeDrainer:
             raise GaveUp(f"{otherwise} in {timeout_s:g} s. Find out why, and then drain again.")
 
     def _wait(self, holds: Callable[[], object], timeout_s: float) -> bool:
-        is_met = self._view.wait(holds, min(timeout_s, self._deadline - time.monotonic()))
+        deadline = self._began + self._rules.timeout
+        is_met = self._view.wait(holds, min(timeout_s, deadline - time.monotonic()))
         if not is_met:
             # A watch stays silent when the API server is down, but this request fails.
             self._client.get(kinds.NODE.path(name=self._node))
-        if time.monotonic() >= self._deadline:
+        if time.monotonic() >= deadline:
             raise GaveUp(f"The drain has used up its --timeout of {self._rules.timeout:g} s.")
         return is_met
 
 
 class FirstAbsenceDrainer(NodeDrainer):
     """An unsafe drainer, which takes a volume for detached as soon as it leaves volumesAttached."""
+
+    is_paced = False
 
     def _wait_for_volumes(self, volumes: Sequence[PodVolume], names: str) -> None:
         self._require(
@@ -199,7 +241,7 @@ class FirstAbsenceDrainer(NodeDrainer):
 
 
 def _title(pod: Object) -> str:
-    return f"pod {pod['metadata']['namespace']}/{objects.name(pod)}"
+    return f"pod {objects.namespace(pod)}/{objects.name(pod)}"
 
 
 def _grace_s(pod: Object) -> float:

@@ -39,10 +39,12 @@ class View:
     def current(self, kind: Kind, item: Object) -> Object | None:
         return self._items[kind].get(objects.uid(item))
 
-    def listen(self, kind: Kind, listener: Listener, first: Callable[[list[Object]], None]) -> None:
-        """Call `first` with the objects as they are now, and then `listener` with each change."""
+    def listen(self, kind: Kind, listener: Listener, then: Callable[[], None] = lambda: None) -> None:
+        """Call `listener` with each present object, call `then`, and call `listener` with each change."""
         with self._changed:
-            first(self.all(kind))
+            for item in self.all(kind):
+                listener(item, False)
+            then()
             self._listeners[kind].append(listener)
 
     def wait(self, holds: Callable[[], object], timeout_s: float) -> bool:

@@ -24,13 +24,13 @@ class Volumes:
         self._client, self._view, self._node, self._settle_s = client, view, node, settle_s
         self._listed: set[str] = set()
         self._unlisted_at: dict[str | None, float] = {}
-        view.listen(kinds.NODE, self._on_node, self._on_nodes)
+        view.listen(kinds.NODE, self._on_node)
 
     def of(self, pod: Object, but_for: Iterable[Object] = ()) -> list[PodVolume]:
-        """Return the pod's volumes, except those that a pod in `but_for` also uses."""
-        namespace = pod["metadata"]["namespace"]
-        neighbours = (each for each in but_for if each["metadata"]["namespace"] == namespace)
-        shared = {name for each in neighbours for name in objects.claim_names(each)}
+        """Return the pod's volumes, except those that another pod in `but_for` also uses."""
+        namespace, uid = objects.namespace(pod), objects.uid(pod)
+        others = (one for one in but_for if objects.namespace(one) == namespace and objects.uid(one) != uid)
+        shared = {name for each in others for name in objects.claim_names(each)}
         found = []
         for name in set(objects.claim_names(pod)) - shared:
             claim = self._client.get(kinds.CLAIM.path(namespace, name))
@@ -72,10 +72,6 @@ class Volumes:
             for node in self._view.all(kinds.NODE)
             if objects.name(node) in homes - {self._node}
         )
-
-    def _on_nodes(self, nodes: list[Object]) -> None:
-        for node in nodes:
-            self._on_node(node, False)
 
     def _on_node(self, node: Object, gone: bool) -> None:
         if objects.name(node) == self._node:

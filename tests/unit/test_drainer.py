@@ -3,9 +3,9 @@
 import pytest
 
 from conformance.base.errors import UsageError
-from conformance.drainer import pace as pace_module
+from conformance.drainer import drainer
 from conformance.drainer.detector import Detector
-from conformance.drainer.pace import Pace
+from conformance.drainer.drainer import Pace
 from conformance.drainer.rules import GaveUp, Rules, duration, share
 
 
@@ -55,13 +55,20 @@ def pod(name, phase="Running", *, uid=None, owner="StatefulSet", evicted=False):
     return {"metadata": metadata, "status": status}
 
 
+def begun_with(*pods):
+    detector = Detector()
+    for each in pods:
+        detector.on_pod(each, False)
+    detector.begin()
+    return detector
+
+
 def scores(detector, *changes):
     return [detector.on_pod(*change) or detector.score for change in changes]
 
 
 def test_the_score_is_the_rise_over_the_pods_drained():
-    detector = Detector()
-    detector.begin([pod("a"), pod("b"), pod("broken", "Pending"), pod("done", "Succeeded")])
+    detector = begun_with(pod("a"), pod("b"), pod("broken", "Pending"), pod("done", "Succeeded"))
 
     assert scores(
         detector,
@@ -75,8 +82,7 @@ def test_the_score_is_the_rise_over_the_pods_drained():
 
 
 def test_a_pod_and_its_replacement_count_once():
-    detector = Detector()
-    detector.begin([pod("a", owner="ReplicaSet")])
+    detector = begun_with(pod("a", owner="ReplicaSet"))
 
     assert scores(
         detector,
@@ -106,7 +112,7 @@ class Clock:
 def turn(monkeypatch):
     def turn(score_at):
         clock, said = Clock(), []
-        monkeypatch.setattr(pace_module, "time", clock)
+        monkeypatch.setattr(drainer, "time", clock)
         Pace(Rules(), lambda: score_at(clock.now), clock.wait, said.append).wait_to_evict()
         return clock.now, [line.partition(":")[0] for line in said]
 
