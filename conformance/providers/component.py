@@ -111,7 +111,8 @@ class ComponentProcess:
 
     def _is_healthy(self) -> bool:
         try:
-            self.client.read("GET", self._health_path)
+            self.read(self._health_path)
+            return True
         except Unreachable:
             self._why_not_ready = "it does not answer on its port"
         except ApiError as error:
@@ -120,8 +121,6 @@ class ComponentProcess:
             if error.status == HTTPStatus.NOT_FOUND:
                 # The scheduler has /readyz only from 1.31.
                 self._health_path = "/healthz"
-        else:
-            return True
         return False
 
     def _watch_exit(self, process: Process) -> None:

@@ -22,15 +22,12 @@ from conformance.relay.api import ApiRelay
 
 NO_PANIC, NO_RACE = "no-panic-observed", "no-data-race"
 
-_BOUND_POD = re.compile(r'"Add event for scheduled pod".*? pod="[^/"]*/([^"]+)"')
-_PENDING_POD = re.compile(r'"Add event for unscheduled pod".*? pod="[^/"]*/([^"]+)"')
-_ATTEMPT = re.compile(r'"Attempting to schedule pod".*? pod="[^/"]*/([^"]+)"')
-_SCORE = re.compile(r'final score for pod".*? pod="[^/"]*/([^"]+)" node="([^"]+)" score=(-?\d+)')
+_POD = r'.*? pod="[^/"]*/([^"]+)"'
+_SCORE = re.compile(rf'final score for pod"{_POD} node="([^"]+)" score=(-?\d+)')
 _BACKOFF = re.compile(r'"podMaxBackoffSeconds":\s*(\d+)', re.IGNORECASE)
 _PANIC = re.compile(r"^.*Observed a panic.*(\n(?![IWEF]\d{4} ).*){0,30}", re.MULTILINE)
 _RACE = re.compile(r"^WARNING: DATA RACE\n(.*?)^(?:Goroutine \d+ |=+$)", re.MULTILINE | re.DOTALL)
 _FRAME = re.compile(r"^ +(k8s\.io/\S+)\(\)$", re.MULTILINE)
-_WIDEST = 300
 
 
 @dataclass(frozen=True)
@@ -69,15 +66,15 @@ class Inspection(ABC):
 
     def scheduler_attempts(self, instance: str) -> list[str]:
         """Return the pods that the scheduler has taken from its queue since it last started, in order."""
-        return _ATTEMPT.findall(self._scheduler_log(instance))
+        return re.findall(f'"Attempting to schedule pod"{_POD}', self._scheduler_log(instance))
 
     def scheduler_bound_pods(self, instance: str) -> list[str]:
         """Return the bound pods that the scheduler has seen added since it last started, in order."""
-        return _BOUND_POD.findall(self._scheduler_log(instance))
+        return re.findall(f'"Add event for scheduled pod"{_POD}', self._scheduler_log(instance))
 
     def scheduler_pending_pods(self, instance: str) -> list[str]:
         """Return the unbound pods that the scheduler has seen added since it last started, in order."""
-        return _PENDING_POD.findall(self._scheduler_log(instance))
+        return re.findall(f'"Add event for unscheduled pod"{_POD}', self._scheduler_log(instance))
 
     def scheduler_scores(self, instance: str) -> dict[str, dict[str, int]]:
         """Return each node's total score, by pod. Scores are logged only with `Ability.ASK_SCHEDULER`."""
@@ -101,14 +98,12 @@ class Inspection(ABC):
     def scheduler_writes(self) -> list[SchedulerWrite]:
         require([Ability.TRACE_SCHEDULER], self.spec.lacks)
         *whole_lines, _ = self._audit_log.since_lease().split("\n")
-        return [
-            SchedulerWrite(
-                "/".join(filter(None, map(entry["objectRef"].get, ("resource", "subresource")))),
-                entry["objectRef"].get("name", ""),
-                entry.get("requestObject", {}),
-            )
-            for entry in map(orjson.loads, whole_lines)
-        ]
+        writes = []
+        for entry in map(orjson.loads, whole_lines):
+            target = entry["objectRef"]
+            resource = "/".join(target[part] for part in ("resource", "subresource") if target.get(part))
+            writes.append(SchedulerWrite(resource, target.get("name", ""), entry.get("requestObject", {})))
+        return writes
 
     def _scheduler_log(self, instance: str) -> str:
         require([Ability.TRACE_SCHEDULER], self.spec.lacks)
@@ -136,4 +131,4 @@ def panics_and_races(name: str, log: str) -> Iterator[Violation]:
 
 
 def _quoted(lines: str) -> str:
-    return indent("\n".join(line[:_WIDEST] for line in lines.strip().splitlines()), "    ")
+    return indent("\n".join(line[:300] for line in lines.strip().splitlines()), "    ")

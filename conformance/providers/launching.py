@@ -1,8 +1,8 @@
 """Decides which program a component runs and with which flags, and checks that the running one obeys."""
 
-import dataclasses
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
@@ -20,7 +20,6 @@ from conformance.providers.spec import ClusterSpec, Release
 from conformance.relay.api import JSON
 
 _DEFAULT_PARALLELISM = 16
-_REPORTS_EMULATION = Version(1, 34)
 
 
 def completed(instance: str, spec: ClusterSpec, launch: Launch) -> tuple[Program, Launch]:
@@ -29,7 +28,15 @@ def completed(instance: str, spec: ClusterSpec, launch: Launch) -> tuple[Program
     As an operator would, it leaves out a gate of the spec that another release or an emulated one refuses.
     """
     component, emulating = program_of(instance), launch.emulated_version
-    program = _program(component, spec, launch.release or spec.starts_on)
+    release = launch.release or spec.starts_on
+    if isinstance(release, Path):
+        program = Program.probe(release.absolute(), component)
+    elif release == Release.CURRENT:
+        program = spec.programs[component]
+    elif spec.previous:
+        program = spec.previous[component]
+    else:
+        raise SetupError("The previous release has to be declared: needs=[Ability.CHANGE_RELEASE].")
     if component == ETCD and (launch.gates or emulating):
         raise SetupError("etcd takes neither Kubernetes' feature gates nor an emulated version.")
     for gate, on in launch.gates.items():
@@ -38,7 +45,7 @@ def completed(instance: str, spec: ClusterSpec, launch: Launch) -> tuple[Program
     inherited = gates_of(component, spec.gates)
     if emulating or program != spec.programs[component]:
         inherited = {gate: on for gate, on in inherited.items() if not program.refusal(gate, on, emulating)}
-    return program, dataclasses.replace(launch, gates={**inherited, **launch.gates})
+    return program, replace(launch, gates={**inherited, **launch.gates})
 
 
 def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[str, object]) -> list[str]:
@@ -70,8 +77,9 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
 
 def environment(instance: str, spec: ClusterSpec) -> dict[str, str]:
     """Return the variables that make a program panic if it changes an object in its informers' cache."""
+    is_too_costly = spec.is_under_load or spec.takes_questions
     has_informers = program_of(instance) in (SCHEDULER, CONTROLLER_MANAGER)
-    return {"KUBE_CACHE_MUTATION_DETECTOR": "true"} if has_informers and spec.detects_mutations else {}
+    return {"KUBE_CACHE_MUTATION_DETECTOR": "true"} if has_informers and not is_too_costly else {}
 
 
 def scheduler_configuration(spec: ClusterSpec, launch: Launch, kubeconfig: object) -> Object:
@@ -94,16 +102,6 @@ def scheduler_configuration(spec: ClusterSpec, launch: Launch, kubeconfig: objec
     return reduce(merged, layers)
 
 
-def _program(component: str, spec: ClusterSpec, release: Release | Path) -> Program:
-    if isinstance(release, Path):
-        return Program.probe(release.absolute(), component)
-    if release == Release.CURRENT:
-        return spec.programs[component]
-    if spec.previous is None:
-        raise SetupError("The previous release has to be declared: needs=[Ability.CHANGE_RELEASE].")
-    return spec.previous[component]
-
-
 def verify(component: str, facts: ComponentFacts, program: Program, launch: Launch) -> None:
     version = program.version
     # A vendor may add its suffix with the flag --version=, which the metrics do not follow.
@@ -117,15 +115,15 @@ def verify(component: str, facts: ComponentFacts, program: Program, launch: Laun
                 "If it is a wrapper, check that it passes --feature-gates on."
             )
     emulated = launch.emulated_version
-    if emulated and not emulated.covers(version) and not _emulates(facts, program, emulated):
+    if not emulated or emulated.covers(version):
+        return
+    if version.at_least(Version(1, 34)):
+        emulates = facts.emulated_version == str(emulated)
+    else:
+        # Before 1.34, the only sign of emulation is that the gates of the program's own release are missing.
+        emulates = bool(program.gate_defaults.keys() - facts.gates.keys() - {"AllAlpha", "AllBeta"})
+    if not emulates:
         raise SetupError(
             f"{component} was asked to emulate {emulated}, but the running one does not. "
             "If it is a wrapper, check that it passes --emulated-version on."
         )
-
-
-def _emulates(facts: ComponentFacts, program: Program, minor: Version) -> bool:
-    if program.version.at_least(_REPORTS_EMULATION):
-        return facts.emulated_version == str(minor)
-    # Before 1.34, the only sign of emulation is that the gates of the program's own release are missing.
-    return bool(program.gate_defaults.keys() - facts.gates.keys() - {"AllAlpha", "AllBeta"})

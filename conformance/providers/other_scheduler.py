@@ -24,23 +24,21 @@ from conformance.providers.spec import ClusterSpec
 
 _NAMESPACE = "default"
 _ROOM = {"cpu": "4", "memory": "16Gi", "pods": "110"}
-_READY = {"type": "Ready", "status": "True"}
-_INTERVAL_S = 0.1
-_LACKS = {
-    **because(
-        "that reads kube-scheduler's log or metrics, and --scheduler-command starts another scheduler",
-        *(Ability.TRACE_SCHEDULER, Ability.HOLD_FILTER, Ability.ASK_SCHEDULER, Ability.BEAR_LOAD),
-    ),
-    Ability.SECOND_SCHEDULER: "--scheduler-command starts only one instance",
-    Ability.CHANGE_RELEASE: "--scheduler-command names only one build",
-    Ability.INJECT_FAULT: "the relay reads only JSON, and the suite cannot make your scheduler send JSON",
-}
+_NODE_STATUS = {"capacity": _ROOM, "allocatable": _ROOM, "conditions": [{"type": "Ready", "status": "True"}]}
 
 
 def lacks_of(options: ClusterOptions) -> Lacks:
     if not options.scheduler_command:
         return {}
-    lacks = dict(_LACKS)
+    lacks = {
+        **because(
+            "that reads kube-scheduler's log or metrics, and --scheduler-command starts another scheduler",
+            *(Ability.TRACE_SCHEDULER, Ability.HOLD_FILTER, Ability.ASK_SCHEDULER, Ability.BEAR_LOAD),
+        ),
+        Ability.SECOND_SCHEDULER: "--scheduler-command starts only one instance",
+        Ability.CHANGE_RELEASE: "--scheduler-command names only one build",
+        Ability.INJECT_FAULT: "the relay reads only JSON, and the suite cannot make your scheduler send JSON",
+    }
     if not options.writes_scheduler_config:
         lacks[Ability.CONFIGURE_SCHEDULER] = f"--scheduler-command has no {CONFIG}"
     return lacks
@@ -80,26 +78,22 @@ def check_binds(client: Client, scheduler: ComponentProcess, spec: ClusterSpec, 
     """Check that the scheduler binds a simple pod. Otherwise every case would fail, and not be an error."""
     options, name = spec.options, f"probe-{secrets.token_hex(3)}"
     pod = manifests.pod_spec(main={"resources": {"requests": {"cpu": "10m"}}})
-    pod["schedulerName"] = options.configuration.scheduler_name
-    pod["tolerations"] = [{"operator": "Exists"}]
+    pod |= {"schedulerName": options.configuration.scheduler_name, "tolerations": [{"operator": "Exists"}]}
+    probe = {"metadata": {"name": name}, "spec": pod}
     path, timeout_s = kinds.POD.path(_NAMESPACE, name), options.timeouts.start_s
 
     def is_bound() -> bool:
         # A new cluster refuses pods until it has made their service account.
         with suppress(ApiError):
-            found = client.get(path) or client.create(
-                kinds.POD, {"metadata": {"name": name}, "spec": pod}, _NAMESPACE
-            )
-            return bool(objects.bound_node(found))
+            return bool(objects.bound_node(client.get(path) or client.create(kinds.POD, probe, _NAMESPACE)))
         return False
 
     with ExitStack() as made:
         if not has_nodes:
-            status = {"capacity": _ROOM, "allocatable": _ROOM, "conditions": [_READY]}
-            client.create(kinds.NODE, {"metadata": {"name": name}, "status": status})
+            client.create(kinds.NODE, {"metadata": {"name": name}, "status": _NODE_STATUS})
             made.callback(client.delete, kinds.NODE.path(name=name))
         made.callback(client.delete, path, gracePeriodSeconds=0)
-        scheduler.poll(is_bound, timeout_s, _INTERVAL_S)
+        scheduler.poll(is_bound, timeout_s, interval_s=0.1)
         if not objects.bound_node(client.get(path) or {"spec": {}}):
             what = f"bound no pod in {timeout_s:g} s" if scheduler.is_running else "ended at start"
             raise SetupError(

@@ -36,8 +36,7 @@ _NO_PREVIOUS = "The release to upgrade from is not available."
 
 class OwnClusterProvider(Provider):
     def __init__(self, options: ClusterOptions, wanted: Version | None, say: Say) -> None:
-        self._options = options
-        self._say = say
+        self._options, self._say = options, say
         self._previous: Programs | SetupError | None = None
         self.programs = self._resolve(wanted, options.bin_dir, is_previous=False)
         self.version = self._version_of(SCHEDULER)
@@ -99,13 +98,11 @@ class OwnClusterProvider(Provider):
         return not gate_refusal(self.programs, gates)
 
     def changed_gates(self, spec: ClusterSpec) -> list[str]:
-        changed = (
-            gate
-            for component in KUBE_COMPONENTS
-            for gate, on in gates_of(component, spec.run_gates).items()
-            if self.programs[component].gate_defaults.get(gate, on) != on
-        )
-        return sorted(set(changed))
+        changed: set[str] = set()
+        for component in KUBE_COMPONENTS:
+            defaults, given = self.programs[component].gate_defaults, gates_of(component, spec.run_gates)
+            changed |= {gate for gate, on in given.items() if defaults.get(gate, on) != on}
+        return sorted(changed)
 
     def _gates_with(self, given: Gates) -> dict[str, dict[str, bool]]:
         return {each: self.programs[each].gates_with(gates_of(each, given)) for each in KUBE_COMPONENTS}
@@ -123,16 +120,14 @@ class OwnClusterProvider(Provider):
         previous = self._previous_for(spec) if Ability.CHANGE_RELEASE in spec.needs else None
         restrictions = list(self.restrictions)
         if spec.is_for_scenario:
-            restrictions += restrictions_of_gates(self._turned_off(spec))
+            # These gates are off for this case only because of the user's settings.
+            usual = self._gates_with(spec.case_gates)
+            turned_off = {
+                component: [gate for gate, on in gates.items() if not on and usual[component].get(gate, True)]
+                for component, gates in self._gates_with(spec.gates).items()
+            }
+            restrictions += restrictions_of_gates(turned_off)
         return replace(spec, programs=self.programs, previous=previous, restrictions=restrictions)
-
-    def _turned_off(self, spec: ClusterSpec) -> dict[str, list[str]]:
-        """Return, by component, the gates that are off for this case only because of the user's settings."""
-        usual, own = self._gates_with(spec.case_gates), self._gates_with(spec.gates)
-        return {
-            component: [gate for gate, on in gates.items() if not on and usual[component].get(gate, True)]
-            for component, gates in own.items()
-        }
 
     def _check_settings_allow(self, spec: ClusterSpec) -> None:
         configuration = self._options.configuration
@@ -156,9 +151,8 @@ class OwnClusterProvider(Provider):
         for side in ({flipped: False}, {flipped: True}) if flipped else ({},):
             refusal = gate_refusal(self.programs, side) or broken_dependency(self.programs, {**gates, **side})
             if refusal:
-                raise UsageError(
-                    f"{'The gate cannot be flipped' if flipped else '--feature-gates'}: {refusal}"
-                )
+                what = "The gate cannot be flipped" if flipped else "--feature-gates"
+                raise UsageError(f"{what}: {refusal}")
 
     def _previous_for(self, spec: ClusterSpec) -> Programs:
         """Return the release that a case upgrades from. It is fetched once, whether or not that succeeds."""

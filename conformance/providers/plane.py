@@ -44,6 +44,8 @@ class ControlPlane(Cluster, Inspection):
         self._logs = [self._audit_log, *(each.log for each in self._components.values())]
         self._on_crash: Callable[[str, str], None] | None = None
         self._reported: dict[str, ComponentFacts] = {}
+        self.known: dict[tuple[str, ...], ClusterFacts] = {}
+        """The facts of earlier leases, by the pool's key for their specs."""
         self._created_at = time.monotonic()
         self._startup_s: float | None = None
         self._disturbed = False
@@ -82,12 +84,21 @@ class ControlPlane(Cluster, Inspection):
         self._on_crash = callback
 
     def start(self, component: str, launch: Launch) -> ComponentFacts:
-        return self._await(component, *self._launch(component, launch))
+        self._start_together({component: launch})
+        return self._reported[component]
 
     def _start_together(self, launches: Mapping[str, Launch]) -> None:
         """Start components in parallel. If several fail, raise the error of the first."""
-        for name, launched in {name: self._launch(name, each) for name, each in launches.items()}.items():
-            self._await(name, *launched)
+        launched = {self._instance(name): self._launch(name, launch) for name, launch in launches.items()}
+        for instance, (program, launch) in launched.items():
+            try:
+                self._reported[instance.name] = self._wait_started(instance, program, launch)
+            except BaseException:
+                instance.stop()
+                raise
+            if instance.name == ETCD:
+                for api_server in self._serving_api_servers():
+                    self._components[api_server].wait_healthy_again(self._start_timeout_s)
 
     def _launch(self, component: str, launch: Launch) -> tuple[Program, Launch]:
         self._disturbed |= component != SCHEDULER and replace(launch, controllers=()) != Launch()
@@ -102,18 +113,6 @@ class ControlPlane(Cluster, Inspection):
         else:
             instance.launch(lambda: self._spawn(component, program, launch))
         return program, launch
-
-    def _await(self, component: str, program: Program, launch: Launch) -> ComponentFacts:
-        instance = self._instance(component)
-        try:
-            self._reported[component] = self._wait_started(instance, program, launch)
-        except BaseException:
-            instance.stop()
-            raise
-        if component == ETCD:
-            for api_server in self._serving_api_servers():
-                api_server.wait_healthy_again(self._start_timeout_s)
-        return self._reported[component]
 
     def _wait_started(self, instance: ComponentProcess, program: Program, launch: Launch) -> ComponentFacts:
         if self._is_other_scheduler(instance.name):
@@ -163,7 +162,7 @@ class ControlPlane(Cluster, Inspection):
     def _facts(self, identifier: str, faked: Mapping[str, object], others: Mapping[str, str]) -> ClusterFacts:
         """Describe the cluster for the report. `faked` says which of the provider's own parts are fake."""
         self._startup_s = self._startup_s or round(time.monotonic() - self._created_at, 2)
-        provider, is_real = self.spec.options.provider, self.infrastructure.driver is not None
+        options, is_real = self.spec.options, self.infrastructure.driver is not None
         parts = {**faked, "provisioner": not is_real, "relay on the driver's socket": is_real}
         parts |= {"attacher": self.spec.attaches, "extender": self.spec.has_extender}
         parts |= {"relay to the API server": self.spec.is_relayed}
@@ -171,22 +170,16 @@ class ControlPlane(Cluster, Inspection):
         storage = SCRIPTED
         if driver := self.spec.driver:
             storage = HOSTPATH if driver.is_hostpath else f"driver {driver.name}"
-        if command := self.spec.options.scheduler_command:
+        if command := options.scheduler_command:
             others = {**others, f"{Path(command[0]).name}, in place of {SCHEDULER}": UNKNOWN}
+        reported, settings = dict(self._reported), described(options.configuration, self.spec.restrictions)
         return ClusterFacts(
-            identifier,
-            provider,
-            storage,
-            dict(self._reported),
-            simulated,
-            self._startup_s,
-            others,
-            described(self.spec.options.configuration, self.spec.restrictions),
+            identifier, options.provider, storage, reported, simulated, self._startup_s, others, settings
         )
 
-    def _serving_api_servers(self) -> list[ComponentProcess]:
-        serving = (each for each in self._components.values() if each.is_serving)
-        return [each for each in serving if program_of(each.name) == API_SERVER]
+    def _serving_api_servers(self) -> list[str]:
+        serving = (name for name, each in self._components.items() if each.is_serving)
+        return [name for name in serving if program_of(name) == API_SERVER]
 
     def _crashed(self, component: str, detail: str) -> None:
         self._disturbed = True

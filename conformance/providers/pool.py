@@ -9,12 +9,10 @@ from conformance.base import children
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, KUBE_COMPONENTS, SCHEDULER
 from conformance.base.errors import SetupError
 from conformance.base.gates import format_gates, gates_of
-from conformance.providers.cluster import ClusterFacts
 from conformance.providers.plane import ControlPlane, StartFailed
 from conformance.providers.spec import ClusterSpec
 
 Key = tuple[str, ...]
-_PORT_TAKEN = "address already in use"
 
 
 class ClusterKeys(NamedTuple):
@@ -47,7 +45,6 @@ class ClusterPool:
         self._create, self._owner, self._restarts_for_gates = create, owner, restarts_for_gates
         self._cluster: ControlPlane | None = None
         self._kept_for: Key = ()
-        self._known: dict[Key, ClusterFacts] = {}
         self._failures: dict[Key, StartFailed] = {}
         self._count = 0
         self._opened_before: set[children.Watched] = set()
@@ -62,34 +59,33 @@ class ClusterPool:
         if self._cluster and not (self._kept_for == fixed and self._cluster.is_reusable):
             self.discard()
         if not self._cluster:
-            self._opened_before = children.opened()
-        try:
-            cluster = self._cluster = self._cluster or self._create(spec)
-        except StartFailed as error:
-            self._failures[fixed] = error
-            raise
-        self._kept_for = fixed
-        if key not in self._known:
+            self._opened_before, self._kept_for = children.opened(), fixed
+            try:
+                self._cluster = self._create(spec)
+            except StartFailed as error:
+                self._failures[fixed] = error
+                raise
+        cluster = self._cluster
+        if key not in cluster.known:
             self._count += 1
         identifier = f"{spec.options.provider}-{spec.programs[SCHEDULER].version}-{self._owner}-{self._count}"
         try:
-            cluster.begin_lease(spec, identifier, self._known.get(key))
+            cluster.begin_lease(spec, identifier, cluster.known.get(key))
         except SetupError as error:
             failure = StartFailed(str(error), cluster.logs() | cluster.export_logs())
             self.discard()
             # A port clash is not remembered, since the next cluster gets other ports.
-            if _PORT_TAKEN not in str(error):
+            if "address already in use" not in str(error):
                 self._failures[key] = failure
             raise failure from None
-        self._known[key] = cluster.facts
+        cluster.known[key] = cluster.facts
         return cluster
 
     def release(self, created: Sequence[str]) -> None:
         """Take the cluster back, and discard it if it cannot be emptied."""
-        cluster, emptied = self._cluster, False
+        emptied = False
         try:
-            if cluster:
-                emptied = cluster.end_lease(created)
+            emptied = self._cluster is not None and self._cluster.end_lease(created)
         finally:
             if not emptied:
                 self.discard()
@@ -98,14 +94,12 @@ class ClusterPool:
         """Let the leased cluster outlive this process, and return its administrator's kubeconfig."""
         cluster, self._cluster = self._cluster, None
         assert cluster
-        self._known.clear()
         kubeconfig = cluster.admin_kubeconfig()
         children.hand_over(children.opened() - self._opened_before, cluster.descriptors)
         return kubeconfig
 
     def discard(self) -> None:
         cluster, self._cluster = self._cluster, None
-        self._known.clear()
         if cluster:
             cluster.close()
 

@@ -92,23 +92,15 @@ class Provider(ABC):
 
     def _must_set(self, gate: str, on: bool) -> bool:
         """Return whether this release has the gate. Skip the case if it does not, and behaves otherwise."""
-        versions = cluster_data("versions")
-        since, until = (versions[bound].get(gate_name(gate)) for bound in ("gates_since", "gates_until"))
-        version = self._version_of(gate_components(gate)[0])
-        if since and not version.at_least(Version.parse(since)):
-            if on:
-                raise CannotRun(
-                    f"Needs {gate_name(gate)}, which came in {since}; this is {version}.", SkipKind.GATE
-                )
-            return False
-        if until and not version.at_most(Version.parse(until)):
-            if not on:
-                raise CannotRun(
-                    f"Needs {gate_name(gate)} off, which went after {until}; this is {version}.",
-                    SkipKind.GATE,
-                )
-            return False
-        return True
+        name, version = gate_name(gate), self._version_of(gate_components(gate)[0])
+        since, until = (cluster_data("versions")[bound].get(name) for bound in ("gates_since", "gates_until"))
+        is_too_old = since and not version.at_least(Version.parse(since))
+        is_too_new = until and not version.at_most(Version.parse(until))
+        if is_too_old and on:
+            raise CannotRun(f"Needs {name}, which came in {since}; this is {version}.", SkipKind.GATE)
+        if is_too_new and not on:
+            raise CannotRun(f"Needs {name} off, which went after {until}; this is {version}.", SkipKind.GATE)
+        return not (is_too_old or is_too_new)
 
 
 def provider_for(options: ClusterOptions, wanted: Version | None, say: Say) -> Provider:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from contextlib import closing
 
 import yaml
@@ -36,7 +35,14 @@ _OWN_PLUGINS = " For plugins of your own, name your build in --scheduler-command
 def check_flags(options: ClusterOptions, programs: Programs) -> None:
     """Raise a UsageError if a program refuses a flag of the user's, even one that the suite replaces."""
     configuration = options.configuration
-    refusals = [each for name in KUBE_COMPONENTS for each in _refusals(programs[name], options)]
+    refusals: list[str] = []
+    for program in (programs[name] for name in KUBE_COMPONENTS):
+        # Only the first check that fails counts, since the program itself would stop there.
+        refusals += (
+            _unknown_flags(program, configuration)
+            or _unknown_admission_plugins(program, configuration)
+            or _bad_values(program, options)
+        )
     # Only the etcd that kubeadm installs with this release has the same flags as the user's etcd.
     if shipped_with(programs[API_SERVER].version).whole_minor().covers(programs[ETCD].version):
         refusals += _unknown_flags(programs[ETCD], configuration)
@@ -44,60 +50,46 @@ def check_flags(options: ClusterOptions, programs: Programs) -> None:
         raise UsageError("\n".join(refusals))
 
 
-def _refusals(program: Program, options: ClusterOptions) -> list[str]:
-    """Return the errors of the first check that fails, since the program itself would stop there."""
-    return (
-        list(_unknown_flags(program, options.configuration))
-        or list(_unknown_admission_plugins(program, options.configuration))
-        or list(_bad_values(program, options))
-    )
+def _unknown_flags(program: Program, configuration: Configuration) -> list[str]:
+    return [
+        f"{program} has no flag --{name}, so it would not start with your settings. Take that out."
+        + did_you_mean(f"--{name}", [f"--{each}" for each in program.listed_flags])
+        for name in {**configuration.flags(program.name), **configuration.withheld_flags(program.name)}
+        if not program.has_flag(name)
+    ]
 
 
-def _unknown_flags(program: Program, configuration: Configuration) -> Iterator[str]:
-    for name in {**configuration.flags(program.name), **configuration.withheld_flags(program.name)}:
-        if not program.has_flag(name):
-            hint = did_you_mean(f"--{name}", [f"--{each}" for each in program.listed_flags])
-            yield (
-                f"{program} has no flag --{name}, so it would not start with your "
-                f"settings. Take that out.{hint}"
-            )
-
-
-def _unknown_admission_plugins(program: Program, configuration: Configuration) -> Iterator[str]:
+def _unknown_admission_plugins(program: Program, configuration: Configuration) -> list[str]:
+    errors = []
     for flag in ("enable-admission-plugins", "disable-admission-plugins"):
         line = next((each for each in program.help_text.splitlines() if f" --{flag} " in each), "")
         known = re.findall(r"\b[A-Z]\w+", line)
         for plugin in configuration.listed(program.name, flag):
             if known and plugin not in known:
-                yield (
-                    f"{program} has no admission plugin {plugin}. Take it out of "
-                    f"--{flag}.{did_you_mean(plugin, known)}"
-                )
+                hint = did_you_mean(plugin, known)
+                errors.append(f"{program} has no admission plugin {plugin}. Take it out of --{flag}.{hint}")
+    return errors
 
 
-def _bad_values(program: Program, options: ClusterOptions) -> Iterator[str]:
+def _bad_values(program: Program, options: ClusterOptions) -> list[str]:
     taken = options.configuration.flags(program.name)
     given = options.configuration.withheld_flags(program.name)
     withheld = {name: value for name, value in given.items() if value is not None}
-    if not (taken or withheld):
-        return
-    if objection := program.objection_to(_arguments(taken | withheld)):
+    if (taken or withheld) and (objection := program.objection_to(_arguments(taken | withheld))):
         unparsed = _UNPARSED.search(objection)
         if unparsed and unparsed[1] in withheld:
-            yield f"{program} cannot parse your value of --{unparsed[1]}. Its --help shows the format."
-        else:
-            yield f"{program} refuses a flag. It says:\n{error_lines(objection)}"
-        return
-    validated = {
-        name: withheld[name] for name in withheld.keys() & cluster_data("settings")["validated_flags"]
-    }
+            return [f"{program} cannot parse your value of --{unparsed[1]}. Its --help shows the format."]
+        return [f"{program} refuses a flag. It says:\n{error_lines(objection)}"]
+    names = cluster_data("settings")["validated_flags"]
+    validated = {name: value for name, value in withheld.items() if name in names}
     # A flag may be valid only with a gate.
     gates = {"feature-gates": format_gates(gates_of(program.name, options.all_gates))}
     if (taken or validated) and (errors := program.validation_errors(_arguments(taken | validated | gates))):
         said = ", ".join(errors)
         for name, value in validated.items():
             said = said.replace(f'"{value}"', f"(your --{name})")
-        yield f"{program} would not start with your settings. It says:\n    {said}"
+        return [f"{program} would not start with your settings. It says:\n    {said}"]
+    return []
 
 
 def _arguments(flags: dict[str, str]) -> list[str]:

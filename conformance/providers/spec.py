@@ -101,11 +101,6 @@ class ClusterSpec:
         return Ability.ASK_SCHEDULER in self.needs
 
     @property
-    def detects_mutations(self) -> bool:
-        """Whether the cache mutation detector runs. It costs too much under load and for many questions."""
-        return not self.needs & {Ability.BEAR_LOAD, Ability.ASK_SCHEDULER}
-
-    @property
     def replicated(self) -> list[str]:
         """The components that have a second instance."""
         return [component for ability, component in _REPLICATED.items() if ability in self.needs]
@@ -114,10 +109,6 @@ class ClusterSpec:
     def is_exclusive(self) -> bool:
         """Whether the cluster serves one case and is then deleted."""
         return bool(self.needs & _EXCLUSIVE or self.replicated)
-
-    @property
-    def may_read_scheduler_metrics(self) -> bool:
-        return not self.declares_all_needs or self.is_exclusive or Ability.TRACE_SCHEDULER in self.needs
 
     @property
     def is_under_load(self) -> bool:

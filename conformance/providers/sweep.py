@@ -16,7 +16,6 @@ from conformance.api.manifests import merged
 from conformance.base.errors import SetupError
 from conformance.base.polling import poll
 
-_INTERVAL_S = 0.2
 _OWN_FINALIZERS = "conformance.test/"
 _BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 _USUAL = (
@@ -29,38 +28,51 @@ def namespace_prefix(run: str) -> str:
     return f"conformance-{run}-"
 
 
+class _Leftovers(SetupError):
+    """Some objects are still there at the time limit."""
+
+
 class Sweep:
     def __init__(self, client: Client, run: str, timeout_s: float) -> None:
-        self._client = client
-        self._run = run
+        self._client, self._run, self._timeout_s = client, run, timeout_s
         self._own = f"{objects.RUN}={run}"
-        self._timeout_s = timeout_s
 
     def world(self) -> None:
         """Delete a case's objects. It does not wait for the namespaces, which take seconds to go."""
         _run_all(self._restore_nodes, self._empty_namespaces, self._remove_volumes, self._remove_the_rest)
 
     def everything(self) -> None:
-        _run_all(
-            self.world,
-            partial(self._empty, kinds.NAMESPACE, lambda: self._made(kinds.NAMESPACE)),
-            # A real driver may have been in the middle of making one.
-            self._reclaim_volumes,
-        )
+        # A real driver may have been in the middle of making a volume, so volumes are reclaimed again.
+        _run_all(self.world, partial(self._empty, kinds.NAMESPACE, self._made), self._reclaim_volumes)
 
     def _empty_namespaces(self) -> None:
         namespaces = self._made(kinds.NAMESPACE)
+
+        def within(kind: Kind) -> list[Object]:
+            return [item for each in namespaces for item in self._client.items(kind, objects.name(each))]
+
         # The namespaces are deleted first, so that nothing more can be created in them.
         self._delete(kinds.NAMESPACE, namespaces)
-        names = list(map(objects.name, namespaces))
-        # A kubelet gets time to unmount. Pods are force-deleted only if it does not finish.
-        if not self._becomes_empty(kinds.POD, lambda: self._within(kinds.POD, names)):
-            self._empty(kinds.POD, lambda: self._within(kinds.POD, names), force=True)
-        self._empty(kinds.CLAIM, lambda: self._within(kinds.CLAIM, names))
+        try:
+            self._empty(kinds.POD, within)
+        except _Leftovers:
+            # A kubelet has had time to unmount, and has not finished.
+            self._empty(kinds.POD, within, force=True)
+        self._empty(kinds.CLAIM, within)
 
     def _remove_volumes(self) -> None:
         volumes = {objects.name(each) for each in self._volumes()}
-        self._empty(kinds.ATTACHMENT, lambda: self._attachments(volumes), force=True)
+
+        def of_fake_drivers(kind: Kind) -> list[Object]:
+            return [
+                each
+                for each in self._listed(kind)
+                if each["spec"]["source"].get("persistentVolumeName") in volumes
+                and each["spec"]["attacher"].endswith(".conformance.test")
+            ]
+
+        # A real attacher must remove its own attachments.
+        self._empty(kinds.ATTACHMENT, of_fake_drivers, force=True)
         # The fake provisioner has stopped, so nothing else would remove its finalizer.
         self._delete(kinds.VOLUME, self._made(kinds.VOLUME), force=True)
         self._reclaim_volumes()
@@ -86,37 +98,27 @@ class Sweep:
     def _reclaim_volumes(self) -> None:
         """Wait for a real driver to delete its volumes. Only the driver can free the storage behind them."""
 
-        def are_gone() -> bool:
-            volumes = self._volumes()
+        def reclaim(volumes: list[Object]) -> None:
             for volume in volumes:
                 is_real = objects.PROVISIONED_BY in objects.annotations(volume)
                 if is_real and volume["spec"]["persistentVolumeReclaimPolicy"] != "Delete":
                     policy = {"spec": {"persistentVolumeReclaimPolicy": "Delete"}}
                     self._client.patch(kinds.VOLUME.path_of(volume), policy)
-            return not volumes
 
-        if not poll(are_gone, self._timeout_s, _INTERVAL_S):
-            raise self._leftover_error(kinds.VOLUME, self._volumes())
+        self._until_gone(kinds.VOLUME, self._volumes, reclaim)
 
     def _volumes(self) -> list[Object]:
-        return [
-            volume
-            for volume in self._client.items(kinds.VOLUME)
-            if objects.is_made_by(volume, self._run)
-            or (
-                objects.claim_namespace(volume).startswith(namespace_prefix(self._run))
-                and _is_for_claim(volume)
-            )
-        ]
+        volumes = self._client.items(kinds.VOLUME)
+        return [each for each in volumes if objects.is_made_by(each, self._run) or self._is_for_claim(each)]
 
-    def _attachments(self, volumes: set[str]) -> list[Object]:
-        """Return the attachments of the suite's fake drivers. A real attacher must remove its own."""
-        return [
-            each
-            for each in self._listed(kinds.ATTACHMENT)
-            if each["spec"]["source"].get("persistentVolumeName") in volumes
-            and each["spec"]["attacher"].endswith(".conformance.test")
-        ]
+    def _is_for_claim(self, volume: Object) -> bool:
+        """Return whether the volume was provisioned for a claim of the run, and not created beforehand."""
+        if not objects.claim_namespace(volume).startswith(namespace_prefix(self._run)):
+            return False
+        notes, uid = objects.annotations(volume), volume["spec"]["claimRef"].get("uid")
+        # A provisioner writes the claimRef itself, and may name the volume as it likes.
+        is_provisioned = objects.PROVISIONED_BY in notes and _BOUND_BY_CONTROLLER not in notes
+        return bool(uid) and (is_provisioned or objects.name(volume).endswith(uid))
 
     def _made(self, kind: Kind) -> list[Object]:
         return [each for each in self._listed(kind, self._own) if objects.is_made_by(each, self._run)]
@@ -130,20 +132,22 @@ class Sweep:
                 raise
             return []
 
-    def _within(self, kind: Kind, namespaces: list[str]) -> list[Object]:
-        return [item for namespace in namespaces for item in self._client.items(kind, namespace)]
+    def _empty(self, kind: Kind, find: Callable[[Kind], list[Object]], force: bool = False) -> None:
+        self._until_gone(kind, partial(find, kind), partial(self._delete, kind, force=force))
 
-    def _empty(self, kind: Kind, find: Callable[[], list[Object]], force: bool = False) -> None:
-        if not self._becomes_empty(kind, find, force):
-            raise self._leftover_error(kind, find())
-
-    def _becomes_empty(self, kind: Kind, find: Callable[[], list[Object]], force: bool = False) -> bool:
-        def is_empty() -> bool:
+    def _until_gone(
+        self, kind: Kind, find: Callable[[], list[Object]], remove: Callable[[list[Object]], None]
+    ) -> None:
+        def are_gone() -> bool:
             items = find()
-            self._delete(kind, items, force)
+            remove(items)
             return not items
 
-        return poll(is_empty, self._timeout_s, _INTERVAL_S)
+        if not poll(are_gone, self._timeout_s, interval_s=0.2):
+            raise _Leftovers(
+                f"These {kind.plural} of the run are still there after {self._timeout_s:g} s: "
+                f"{', '.join(map(objects.name, find()))}. Whatever else is left has the label {self._own}."
+            )
 
     def _delete(self, kind: Kind, items: list[Object], force: bool = False) -> None:
         for item in items:
@@ -158,21 +162,6 @@ class Sweep:
                 # The patch is refused if a finalizer has gone meanwhile. The next pass tries again.
                 with suppress(ApiError):
                     self._client.patch(path, {"metadata": {"finalizers": kept}})
-
-    def _leftover_error(self, kind: Kind, items: list[Object]) -> SetupError:
-        names = ", ".join(map(objects.name, items))
-        return SetupError(
-            f"These {kind.plural} of the run are still there after {self._timeout_s:g} s: {names}. "
-            f"Whatever else is left has the label {self._own}."
-        )
-
-
-def _is_for_claim(volume: Object) -> bool:
-    """Return whether the volume was provisioned for its claim, and not created by someone beforehand."""
-    notes, uid = objects.annotations(volume), volume["spec"]["claimRef"].get("uid")
-    # A provisioner writes the claimRef itself, and may name the volume as it likes.
-    is_provisioned = objects.PROVISIONED_BY in notes and _BOUND_BY_CONTROLLER not in notes
-    return bool(uid) and (is_provisioned or objects.name(volume).endswith(uid))
 
 
 def _run_all(*steps: Callable[[], None]) -> None:

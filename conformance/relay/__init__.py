@@ -1,1 +1,1 @@
-"""Relays that stand between two real programs: so far, a CSI driver and its provisioner."""
+"""Relays between two real programs: a component and its API server, or a provisioner and its CSI driver."""

@@ -7,7 +7,7 @@ import re
 import socket
 import ssl
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse, HTTPSConnection
@@ -81,24 +81,21 @@ class ApiRelay(ThreadingHTTPServer):
         self.anonymous = ssl.create_default_context(cafile=authority)
         self.identified = ssl.create_default_context(cafile=authority)
         self.identified.load_cert_chain(identity)
-        self.certificate = ssl.PEM_cert_to_DER_cert(_first_certificate(identity))
+        first, *_ = re.findall(f"{ssl.PEM_HEADER}.*?{ssl.PEM_FOOTER}", identity.read_text(), re.DOTALL)
+        self.certificate = ssl.PEM_cert_to_DER_cert(first)
         self.sockets: set[socket.socket] = set()
         tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=authority)
         tls.load_cert_chain(serving)
         tls.verify_mode = ssl.CERT_OPTIONAL
         self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
-        self._thread = threading.Thread(target=self.serve_forever, args=[0.1], name="relay", daemon=True)
-        self._thread.start()
+        threading.Thread(target=self.serve_forever, args=[0.1], name="relay", daemon=True).start()
 
     def drop(self) -> None:
         """End every connection. A watch would not notice by itself that its component has gone."""
-        for each in list(self.sockets):
-            with suppress(OSError):
-                socket.socket.shutdown(each, socket.SHUT_RDWR)
+        shut(*self.sockets)
 
     def close(self) -> None:
         self.shutdown()
-        self._thread.join()
         self.server_close()
         self.drop()
 
@@ -148,11 +145,8 @@ class _RelayHandler(BaseHTTPRequestHandler):
         """Log nothing, since the component's own log shows its requests."""
 
     def _open(self, request: ApiRequest) -> HTTPResponse:
-        headers = {
-            name: self.headers[name]
-            for name in ("Authorization", "Content-Type", "User-Agent")
-            if name in self.headers
-        }
+        passed_on = ("Authorization", "Content-Type", "User-Agent")
+        headers = {name: self.headers[name] for name in passed_on if name in self.headers}
         accepted = self.headers.get("Accept", "").split(",")
         headers["Accept"] = ",".join(each for each in accepted if each.strip().startswith(JSON)) or JSON
         if request.method != self.command:
@@ -187,10 +181,10 @@ class _RelayHandler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", response.headers["Content-Type"])
         self.send_header("Connection", "close")
         self.end_headers()
-        for event in self._events(request, response):
-            self.wfile.write(orjson.dumps(event, option=orjson.OPT_APPEND_NEWLINE))
 
-    def _events(self, request: ApiRequest, response: HTTPResponse) -> Iterator[Object]:
+        def send(change: str, item: Object) -> None:
+            self.wfile.write(orjson.dumps({"type": change, "object": item}) + b"\n")
+
         resource, is_listing = request.path.rpartition("/")[2], "sendInitialEvents=true" in request.query
         if not is_listing:
             self.server.fault.watches(resource)
@@ -200,7 +194,7 @@ class _RelayHandler(BaseHTTPRequestHandler):
             event = orjson.loads(line)
             change, item = event["type"], event["object"]
             if change in ("BOOKMARK", "ERROR"):
-                yield event
+                send(change, item)
                 if is_listing and item.get("metadata", {}).get("annotations"):
                     is_listing = False
                     self.server.fault.watches(resource)
@@ -209,10 +203,17 @@ class _RelayHandler(BaseHTTPRequestHandler):
                 if not is_listing:
                     self.server.fault.hears(resource, change, item)
             except WatchExpired:
-                yield {"type": "ERROR", "object": _failure(HTTPStatus.GONE, "Expired")}
+                send("ERROR", _failure(HTTPStatus.GONE, "Expired"))
                 return
             if (seen := self.server.fault.sees(item["kind"], change, item)) is not False:
-                yield {"type": seen if isinstance(seen, str) else change, "object": item}
+                send(seen if isinstance(seen, str) else change, item)
+
+
+def shut(*connections: socket.socket) -> None:
+    """End these connections, which also wakes the threads that read from them."""
+    for each in connections:
+        with suppress(OSError):
+            socket.socket.shutdown(each, socket.SHUT_RDWR)
 
 
 def _whole(response: HTTPResponse) -> ApiResponse:
@@ -223,8 +224,3 @@ def _whole(response: HTTPResponse) -> ApiResponse:
 def _failure(status: int, reason: str) -> Object:
     outcome = {"status": "Failure", "code": status, "reason": reason, "message": f"{reason}, by the relay"}
     return {"kind": "Status", "apiVersion": "v1", "metadata": {}, **outcome}
-
-
-def _first_certificate(file: Path) -> str:
-    text = file.read_text()
-    return text[text.index(ssl.PEM_HEADER) : text.index(ssl.PEM_FOOTER)] + ssl.PEM_FOOTER

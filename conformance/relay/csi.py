@@ -11,6 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 # Otherwise gRPC writes to the terminal whenever a program is started.
@@ -18,16 +19,13 @@ os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
 
 import grpc
+from google.protobuf import descriptor_pb2, message_factory
 
 from conformance.base.errors import SetupError
-from conformance.relay.csi_messages import decode, encode
 from conformance.relay.driver_file import CsiDriver
 from conformance.relay.sidecars import DRIVER_SOCKET, RELAY_SOCKET
 
-_CREATE, _DELETE, _CAPACITY = (
-    f"/csi.v1.Controller/{call}" for call in ("CreateVolume", "DeleteVolume", "GetCapacity")
-)
-_PLUGIN_INFO, _NODE_INFO = "/csi.v1.Identity/GetPluginInfo", "/csi.v1.Node/NodeGetInfo"
+_CREATE, _DELETE = "/csi.v1.Controller/CreateVolume", "/csi.v1.Controller/DeleteVolume"
 _OWN_PARAMETER = "conformance.test/pool"
 # Every worker of the provisioner may be held in a call at the same time.
 _MOST_CALLS = 128
@@ -38,6 +36,48 @@ _CHANNEL = {
     "grpc.initial_reconnect_backoff_ms": 100,
     "grpc.max_reconnect_backoff_ms": 100,
 }
+_Field = descriptor_pb2.FieldDescriptorProto
+_SCALARS = {str: _Field.TYPE_STRING, int: _Field.TYPE_INT64}
+# The few CSI fields that the relay uses, each with its number in the specification and its type. A list is a
+# repeated field. Other fields pass through unchanged.
+_FIELDS: dict[str, dict[str, tuple[int, Any]]] = {
+    "Pair": {"key": (1, str), "value": (2, str)},
+    "Range": {"required_bytes": (1, int)},
+    "Mount": {},
+    "AccessMode": {"mode": (1, int)},
+    "Capability": {"mount": (2, "Mount"), "access_mode": (3, "AccessMode")},
+    "Volume": {"capacity_bytes": (1, int), "volume_id": (2, str)},
+    "CreateVolumeRequest": {
+        "name": (1, str),
+        "capacity_range": (2, "Range"),
+        "volume_capabilities": (3, ["Capability"]),
+        "parameters": (4, ["Pair"]),
+    },
+    "CreateVolumeResponse": {"volume": (1, "Volume")},
+    "DeleteVolumeRequest": {"volume_id": (1, str)},
+    "GetCapacityRequest": {"parameters": (2, ["Pair"])},
+    "GetPluginInfoResponse": {"name": (1, str), "vendor_version": (2, str)},
+    "Topology": {"segments": (1, ["Pair"])},
+    "NodeGetInfoResponse": {"accessible_topology": (3, "Topology")},
+}
+
+
+def _message_classes() -> SimpleNamespace:
+    file = descriptor_pb2.FileDescriptorProto(name="csi.proto", syntax="proto3")
+    for name, fields in _FIELDS.items():
+        message = file.message_type.add(name=name)
+        for field_name, (number, of) in fields.items():
+            field = message.field.add(name=field_name, number=number, label=_Field.LABEL_OPTIONAL)
+            if isinstance(of, list):
+                field.label, of = _Field.LABEL_REPEATED, of[0]
+            if isinstance(of, str):
+                field.type, field.type_name = _Field.TYPE_MESSAGE, f".{of}"
+            else:
+                field.type = _SCALARS[of]
+    return SimpleNamespace(**message_factory.GetMessages([file]))
+
+
+_CSI = _message_classes()
 
 
 class Refused(SetupError):
@@ -86,11 +126,11 @@ class Relay(grpc.GenericRpcHandler):
 
     def plugin_info(self) -> tuple[str, str]:
         """Return the driver's name and version."""
-        info = decode("GetPluginInfoResponse", self._call(_PLUGIN_INFO, b""))
+        info = _CSI.GetPluginInfoResponse.FromString(self._call("/csi.v1.Identity/GetPluginInfo"))
         return info.name, info.vendor_version
 
     def topology(self) -> dict[str, str]:
-        info = decode("NodeGetInfoResponse", self._call(_NODE_INFO, b""))
+        info = _CSI.NodeGetInfoResponse.FromString(self._call("/csi.v1.Node/NodeGetInfo"))
         return {each.key: each.value for each in info.accessible_topology.segments}
 
     def delete_volumes(self, *pools: str) -> None:
@@ -98,7 +138,7 @@ class Relay(grpc.GenericRpcHandler):
         with self._lock:
             for state in map(self._pools.__getitem__, pools or self._pools):
                 while state.volumes:
-                    self._call(_DELETE, encode("DeleteVolumeRequest", volume_id=state.volumes.popitem()[0]))
+                    self._delete(state.volumes.popitem()[0])
 
     def serve(self, pool: str, answer: Answer) -> None:
         """Make a pool available on this node, and delete any volumes that an earlier world left in it."""
@@ -119,16 +159,16 @@ class Relay(grpc.GenericRpcHandler):
         with self._lock:
             state = self._pools[pool]
             if state.ballast:
-                self._call(_DELETE, encode("DeleteVolumeRequest", volume_id=state.ballast))
+                self._delete(state.ballast)
             parameters = {**self._driver.parameters, pools.parameter: pool}
-            request = encode(
-                "CreateVolumeRequest",
+            request = _CSI.CreateVolumeRequest(
                 name=f"ballast-{pool}",
                 capacity_range={"required_bytes": pools.bytes - max(size, sum(state.volumes.values()))},
                 volume_capabilities=[{"mount": {}, "access_mode": {"mode": _SINGLE_NODE_WRITER}}],
                 parameters=[{"key": key, "value": value} for key, value in parameters.items()],
             )
-            state.size, state.ballast = size, _volume(self._call(_CREATE, request)).volume_id
+            response = self._call(_CREATE, request.SerializeToString())
+            state.size, state.ballast = size, _CSI.CreateVolumeResponse.FromString(response).volume.volume_id
 
     def free(self, pool: str) -> int:
         state = self._pools[pool]
@@ -136,8 +176,8 @@ class Relay(grpc.GenericRpcHandler):
 
     def create(self, pool: str, request: bytes) -> bytes:
         with self._lock:
-            response = self._call(_CREATE, _without_own_parameter("CreateVolumeRequest", request))
-            volume = _volume(response)
+            response = self._call(_CREATE, _without_own_parameter(_CSI.CreateVolumeRequest, request))
+            volume = _CSI.CreateVolumeResponse.FromString(response).volume
             self._pools[pool].volumes[volume.volume_id] = volume.capacity_bytes
             return response
 
@@ -165,30 +205,32 @@ class Relay(grpc.GenericRpcHandler):
 
     def _relay(self, method: str, request: bytes) -> bytes:
         if method == _CREATE:
-            decoded = decode("CreateVolumeRequest", request)
+            decoded = _CSI.CreateVolumeRequest.FromString(request)
             if answer := self._answer_for(decoded):
                 return answer(decoded.name, request)
             raise Refused("Internal", "No world has leased this pool on this node.")
-        if method == _CAPACITY:
-            if self._driver.pools and not self._answer_for(decode("GetCapacityRequest", request)):
+        if method == "/csi.v1.Controller/GetCapacity":
+            if self._driver.pools and not self._answer_for(_CSI.GetCapacityRequest.FromString(request)):
                 return b""
-            request = _without_own_parameter("GetCapacityRequest", request)
+            request = _without_own_parameter(_CSI.GetCapacityRequest, request)
         with self._lock:
             response = self._call(method, request)
             if method == _DELETE:
-                deleted = decode("DeleteVolumeRequest", request).volume_id
+                deleted = _CSI.DeleteVolumeRequest.FromString(request).volume_id
                 for pool, state in self._pools.items():
                     if state.volumes.pop(deleted, None):
                         self.resize(pool, state.size)
             return response
 
     def _answer_for(self, request: Any) -> Answer | None:
-        pool = next(
-            (each.value for each in request.parameters if each.key == pool_parameter(self._driver)), ""
-        )
+        parameters = {each.key: each.value for each in request.parameters}
+        pool = parameters.get(pool_parameter(self._driver), "")
         return self._pools.get(pool, _Pool()).answer
 
-    def _call(self, method: str, request: bytes) -> bytes:
+    def _delete(self, volume_id: str) -> None:
+        self._call(_DELETE, _CSI.DeleteVolumeRequest(volume_id=volume_id).SerializeToString())
+
+    def _call(self, method: str, request: bytes = b"") -> bytes:
         try:
             call: Any = self._channel.unary_unary(method)
             return bytes(call(request, self._timeout_s, wait_for_ready=True))
@@ -198,13 +240,9 @@ class Relay(grpc.GenericRpcHandler):
             raise Refused("Unavailable", "The relay has been closed.") from None
 
 
-def _without_own_parameter(message: str, request: bytes) -> bytes:
+def _without_own_parameter(message: Any, request: bytes) -> bytes:
     """Remove the suite's pool parameter from a request, since a driver may refuse an unknown parameter."""
-    decoded = decode(message, request)
+    decoded = message.FromString(request)
     for pair in [each for each in decoded.parameters if each.key == _OWN_PARAMETER]:
         decoded.parameters.remove(pair)
     return bytes(decoded.SerializeToString())
-
-
-def _volume(response: bytes) -> Any:
-    return decode("CreateVolumeResponse", response).volume

@@ -52,11 +52,7 @@ class CsiDriver(FileModel, frozen=True, str_strip_whitespace=True):
 
     @property
     def placeholders(self) -> set[str]:
-        return {
-            name
-            for text in (*self.command, *self.environment.values())
-            for name in _PLACEHOLDER.findall(text)
-        }
+        return set(_PLACEHOLDER.findall(" ".join([*self.command, *self.environment.values()])))
 
     def name_for(self, publishes: bool) -> str:
         """Return the driver's name. There are two, since a CSIDriver tracks all capacity or none."""

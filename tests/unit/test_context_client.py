@@ -22,8 +22,7 @@ from conformance.api.client import ApiError
 from conformance.api.kubeconfig import connected
 from conformance.api.watch import Watch
 from conformance.base.errors import SetupError
-from conformance.providers.existing.survey import Survey
-from conformance.providers.options import ClusterOptions
+from conformance.providers.existing.survey import api_version
 
 EXEC = "client.authentication.k8s.io/v1"
 ROOT = trustme.CA()
@@ -220,4 +219,4 @@ def test_older_authority_is_trusted_although_python_3_13_is_strict(cluster, monk
 
 def test_other_authority_is_told_as_a_failure_of_tls(cluster):
     with cluster(echo, authority=trustme.CA()) as client, pytest.raises(SetupError, match="TLS connection"):
-        Survey.take(client, ClusterOptions())
+        api_version(client)

@@ -8,28 +8,23 @@ The watchdog runs this module as a program, to remove the objects of a run that 
 import secrets
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from conformance.api import kinds, kubeconfig, objects
-from conformance.api.client import Client
+from conformance.api import kinds, kubeconfig, manifests, objects
+from conformance.api.client import ApiError
 from conformance.api.kinds import Kind, Object
 from conformance.api.watch import Watch
+from conformance.base import timeouts
 from conformance.base.children import Scratch, Watchdog
 from conformance.base.components import CONTROLLER_MANAGER, SCHEDULER
 from conformance.base.errors import CannotRun, SetupError
 from conformance.base.logs import error_lines
+from conformance.base.polling import poll
 from conformance.providers.abilities import Ability, require
-from conformance.providers.cluster import (
-    Cluster,
-    ClusterFacts,
-    ComponentFacts,
-    Infrastructure,
-    Launch,
-    Workers,
-)
-from conformance.providers.existing.components import COMPONENT_LABEL, SYSTEM, Outage
-from conformance.providers.existing.survey import Survey
+from conformance.providers.cluster import Cluster, ClusterFacts, ComponentFacts, Infrastructure, Launch
+from conformance.providers.existing.survey import COMPONENT_LABEL, SYSTEM, pods_of
 from conformance.providers.inspection import Inspection
 from conformance.providers.options import ClusterOptions
 from conformance.providers.spec import ClusterSpec
@@ -40,55 +35,109 @@ _CONTROLS_STORAGE = {Ability.SCRIPT_PROVISIONER, Ability.PUBLISH_CAPACITY}
 
 
 class ExistingCluster(Cluster):
-    def __init__(self, client: Client, survey: Survey, spec: ClusterSpec) -> None:
-        self.client, self.spec = client, spec
+    """The user's cluster. It is its own `Pool`, since there is no other cluster to lend."""
+
+    def __init__(self, options: ClusterOptions, facts: ClusterFacts, real: Infrastructure) -> None:
+        assert options.kubeconfig
+        self.facts, self._real, timeout_s = facts, real, options.timeouts.start_s
+        run, self._scratch = secrets.token_hex(3), Scratch()
+        self.client = kubeconfig.connect(options.kubeconfig, options.context, self._scratch.path)
+        self._scratch.note(kubeconfig=str(options.kubeconfig), context=options.context, run=run)
+        self.client.labels = {objects.RUN: run}
+        self._sweep = Sweep(self.client, run, timeout_s)
+        arguments = map(str, (options.kubeconfig, options.context, run, timeout_s))
+        self._watchdog = Watchdog([sys.executable, "-P", "-B", "-m", __name__, *arguments])
+        self._outages: dict[str, ExitStack] = {}
+        """Closing a stopped component's stack starts it again."""
+        self._watch: Watch | None = None
+
+    def lease(self, spec: ClusterSpec) -> Cluster:
         # A user's scenario that holds one claim may go on to reject it, without having said so.
         needs_control = _CONTROLS_STORAGE | (set() if spec.declares_all_needs else {Ability.HOLD_ONE_CLAIM})
-        self.infrastructure = Infrastructure(
-            Workers(survey.nodes, spec.options.images.pause),
-            storage_class=None if spec.needs & needs_control else survey.storage_class,
-        )
-        self.facts = ClusterFacts(
-            f"existing-{survey.version}", "existing", "scripted", survey.components, ["provisioner"], 0
-        )
-        self._outages: dict[str, Outage] = {}
-        self._restarts: dict[str, int] = {}
-        self._watch: Watch | None = None
+        own_class = None if spec.needs & needs_control else self._real.storage_class
+        self.spec, self.infrastructure = spec, replace(self._real, storage_class=own_class)
+        return self
+
+    def release(self, created: Sequence[str]) -> None:
+        watch, self._watch = self._watch, None
+        # Every step is taken even if one fails, and the sweep comes last.
+        with ExitStack() as steps:
+            steps.callback(self._sweep.world)
+            if watch:
+                watch.stop()
+            for component in list(self._outages):
+                steps.push(self._outages.pop(component))
+
+    def discard(self) -> None:
+        """Delete the run's objects. If this fails or is interrupted, the watchdog tries again."""
+        with self._scratch, closing(self.client):
+            self._sweep.everything()
+            self._watchdog.dismiss()
 
     def on_crash(self, callback: Callable[[str, str], None]) -> None:
         """Watch for container restarts. A crash can be seen only in a component that runs as a pod."""
+        restarts: dict[str, int] = {}
 
         def on_change(kind: Kind, change: str, pod: Object) -> None:
             component = objects.labels(pod).get(COMPONENT_LABEL, "")
             statuses = pod["status"].get("containerStatuses")
             if component in self.facts.components and component not in self._outages and statuses:
                 count = statuses[0]["restartCount"]
-                if count > self._restarts.setdefault(objects.uid(pod), count):
-                    self._restarts[objects.uid(pod)] = count
+                if count > restarts.setdefault(objects.uid(pod), count):
+                    restarts[objects.uid(pod)] = count
                     callback(component, f"was restarted.\nIts log says:\n{self._previous_log(pod)}")
 
         self._watch = Watch(self.client, kinds.POD, SYSTEM, on_change, lambda *_: None)
-
-    def end_lease(self) -> None:
-        if self._watch:
-            self._watch.stop()
-        while self._outages:
-            self._outages.popitem()[1].end()
 
     def stop(self, component: str) -> None:
         require([Ability.RESTART_COMPONENT], self.spec.lacks)
         if component not in (SCHEDULER, CONTROLLER_MANAGER):
             raise CannotRun(f"Stops {component}, and the suite needs that to start a component again here.")
         if component not in self._outages:
-            namespace = f"{namespace_prefix(self.client.labels[objects.RUN])}outage-{secrets.token_hex(2)}"
-            image, timeout_s = self.spec.options.images.shell, self.spec.options.timeouts.start_s
-            self._outages[component] = Outage(self.client, component, namespace, image, timeout_s)
-            self._outages[component].begin()
+            self._begin_outage(component, self._outages.setdefault(component, ExitStack()))
+
+    def _begin_outage(self, component: str, undo: ExitStack) -> None:
+        """Stop a static pod with a helper pod on its node, which moves the manifest away while it runs.
+
+        So the component comes back when anything deletes the run's objects, or at the helper's own deadline.
+        """
+        client, options = self.client, self.spec.options
+        image, timeout_s = options.images.shell, options.timeouts.start_s
+
+        def leader() -> str | None:
+            lease = client.get(kinds.LEASE.path(SYSTEM, component))
+            return lease["spec"].get("holderIdentity") if lease else None
+
+        def serves() -> bool:
+            ready = [pod for pod in pods_of(client, component) if objects.holds(pod, "Ready")]
+            return len(ready) == len(pods) and (not old_leader or leader() not in (None, "", old_leader))
+
+        def wait(what: str, holds: Callable[[], bool]) -> None:
+            if not poll(holds, timeout_s, interval_s=0.3):
+                raise SetupError(
+                    f"{component} did not {what} in {timeout_s:g} s. Its manifest must be "
+                    f"/etc/kubernetes/manifests/{component}.yaml, and its node must be able to run {image}."
+                )
+
+        pods, old_leader = pods_of(client, component), leader()
+        undo.callback(wait, "start again", serves)
+        namespace = f"{namespace_prefix(client.labels[objects.RUN])}outage-{secrets.token_hex(2)}"
+        labels = {"pod-security.kubernetes.io/enforce": "privileged"}
+        client.create(kinds.NAMESPACE, {"metadata": {"name": namespace, "labels": labels}})
+        # The controller manager creates this account too, but it may be the component that is stopped.
+        with suppress(ApiError):
+            client.create(kinds.SERVICE_ACCOUNT, {"metadata": {"name": "default"}}, namespace)
+        for node in map(objects.bound_node, pods):
+            helper = manifests.template("outage_helper")
+            helper["spec"] |= {"nodeName": node, "activeDeadlineSeconds": timeouts.OUTAGE_S}
+            helper["spec"]["containers"][0] |= {"image": image, "args": [component]}
+            undo.callback(client.delete, kinds.POD.path_of(client.create(kinds.POD, helper, namespace)))
+        wait("stop", lambda: not pods_of(client, component))
 
     def start(self, component: str, launch: Launch) -> ComponentFacts:
         if launch != Launch():
             raise CannotRun(f"Changes how {component} runs, but {NOT_OURS}.")
-        self._outages[component].end()
+        self._outages[component].close()
         del self._outages[component]
         return self.facts.components[component]
 
@@ -107,42 +156,7 @@ class ExistingCluster(Cluster):
         return error_lines(log.decode(errors="replace"))
 
 
-class ExistingPool:
-    def __init__(self, options: ClusterOptions, survey: Survey) -> None:
-        assert options.kubeconfig
-        self._survey, timeout_s = survey, options.timeouts.start_s
-        run, self._scratch = secrets.token_hex(3), Scratch()
-        self._client = kubeconfig.connect(options.kubeconfig, options.context, self._scratch.path)
-        self._scratch.note(kubeconfig=str(options.kubeconfig), context=options.context, run=run)
-        self._client.labels = {objects.RUN: run}
-        self._sweep = Sweep(self._client, run, timeout_s)
-        arguments = map(str, (options.kubeconfig, options.context, run, timeout_s))
-        self._watchdog = Watchdog([sys.executable, "-P", "-B", "-m", __name__, *arguments])
-        self._cluster: ExistingCluster | None = None
-
-    def lease(self, spec: ClusterSpec) -> ExistingCluster:
-        self._cluster = ExistingCluster(self._client, self._survey, spec)
-        return self._cluster
-
-    def release(self, created: Sequence[str]) -> None:
-        cluster, self._cluster = self._cluster, None
-        try:
-            if cluster:
-                cluster.end_lease()
-        finally:
-            self._sweep.world()
-
-    def discard(self) -> None:
-        """Delete the run's objects. If this fails or is interrupted, the watchdog tries again."""
-        with self._scratch, closing(self._client):
-            self._sweep.everything()
-            self._watchdog.dismiss()
-
-
-def _main(file: str, context: str, run: str, timeout_s: str) -> None:
-    with kubeconfig.connected(Path(file), context) as client:
-        Sweep(client, run, float(timeout_s)).everything()
-
-
 if __name__ == "__main__":
-    _main(*sys.argv[1:])
+    file, context, run, timeout = sys.argv[1:]
+    with kubeconfig.connected(Path(file), context) as client:
+        Sweep(client, run, float(timeout)).everything()

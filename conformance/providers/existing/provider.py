@@ -1,16 +1,19 @@
 """Admits cases to the user's own cluster, whose version and gates the suite cannot change."""
 
-from conformance.api import kubeconfig
+from conformance.api import kubeconfig, objects
+from conformance.api.client import Client
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, KUBE_COMPONENTS, SCHEDULER
 from conformance.base.errors import CannotRun, UsageError
-from conformance.base.gates import Gates, format_gates, gate_components, gate_name, gates_of
+from conformance.base.gates import Gates, format_gates, gate_components, gate_name, gates_in, gates_of
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.source import OLDEST
 from conformance.configuration.profiles import DEFAULT_SCHEDULER
 from conformance.providers.abilities import REAL_NODES_LACK, Ability, Lacks, because
-from conformance.providers.existing.pool import NOT_OURS, ExistingPool
-from conformance.providers.existing.survey import Survey
-from conformance.providers.options import ClusterOptions
+from conformance.providers.cluster import UNKNOWN, ClusterFacts, Infrastructure, Workers
+from conformance.providers.existing import survey
+from conformance.providers.existing.pool import NOT_OURS, ExistingCluster
+from conformance.providers.options import EXISTING, SCRIPTED, ClusterOptions
 from conformance.providers.provider import Provider
 from conformance.providers.spec import ClusterSpec
 
@@ -36,8 +39,11 @@ class ExistingProvider(Provider):
         assert options.kubeconfig
         self._options = options
         with kubeconfig.connected(options.kubeconfig, options.context) as client:
-            self._survey = Survey.take(client, options)
-        self.version, self.lacks = self._survey.version, {**_ALWAYS_LACKS, **self._disruptions_lacking()}
+            self._read_components(client)
+            workers = Workers(survey.usable_nodes(client, options.node_selector), options.images.pause)
+            own_class = survey.usable_class(client, options.storage_class) if options.storage_class else None
+        self._real = Infrastructure(workers, storage_class=own_class)
+        self.lacks = {**_ALWAYS_LACKS, **self._disruptions_lacking()}
         if wanted and not wanted.covers(self.version):
             raise UsageError(
                 f"Kubernetes {wanted} was asked for, but this cluster runs {self.version}. "
@@ -50,22 +56,50 @@ class ExistingProvider(Provider):
                 f"--feature-gates says what an existing cluster has, and changes nothing. {conflict}"
             )
 
-    def pool(self, owner: str) -> ExistingPool:
-        return ExistingPool(self._options, self._survey)
+    def _read_components(self, client: Client) -> None:
+        api_version = survey.api_version(client)
+        survey.check_access(client, self._options.is_disruptive)
+        pods = self._pods = {name: survey.pods_of(client, name) for name in KUBE_COMPONENTS}
+        self._components = {
+            name: survey.reported_facts(client, name, pods[name])
+            or survey.unread_facts(name, api_version if name == API_SERVER else UNKNOWN)
+            for name in KUBE_COMPONENTS
+        }
+        scheduler = self._components[SCHEDULER].version
+        self.version = Version.parse(api_version if scheduler == UNKNOWN else scheduler)
+        if self._options.configuration.scheduler_name != DEFAULT_SCHEDULER:
+            # What kube-scheduler reports need not hold for a scheduler of another name.
+            pods[SCHEDULER], self._components[SCHEDULER] = [], survey.unread_facts(SCHEDULER, UNKNOWN)
+
+    def _flagged_gates(self, component: str) -> set[str]:
+        """Return the gates on the command lines of a component's pods."""
+        containers = (pod["spec"]["containers"][0] for pod in self._pods[component])
+        lines = ([*each.get("command", []), *each.get("args", [])] for each in containers)
+        return {gate for line in lines for gate in gates_in(line)}
+
+    def pool(self, owner: str) -> ExistingCluster:
+        name = f"{EXISTING}-{self.version}"
+        facts = ClusterFacts(name, EXISTING, SCRIPTED, self._components, ["provisioner"], 0)
+        return ExistingCluster(self._options, facts, self._real)
 
     def has_gate(self, name: str) -> bool:
-        reported = (gate for facts in self._survey.components.values() for gate in facts.gates)
+        reported = (gate for facts in self._components.values() for gate in facts.gates)
         return name in (*reported, *map(gate_name, self._options.gates))
 
     def changed_gates(self, spec: ClusterSpec) -> list[str]:
-        flagged = (gate for gates in self._survey.flagged.values() for gate in gates)
+        flagged = (gate for component in KUBE_COMPONENTS for gate in self._flagged_gates(component))
         return sorted({*map(gate_name, (*flagged, *spec.run_gates))} - {*map(gate_name, spec.case_gates)})
 
     def _complete(self, spec: ClusterSpec) -> ClusterSpec:
         if conflict := self._conflict(spec.case_gates):
             raise CannotRun(conflict)
         for gate in spec.default_gates:
-            self._check_untouched(gate)
+            needs = f"Needs {gate_name(gate)} at its default"
+            for component in gate_components(gate):
+                if not self._pods[component]:
+                    raise CannotRun(f"{needs}, and it is unknown whether this cluster sets it.")
+                if self._flagged_gates(component) & {gate_name(gate), "AllAlpha", "AllBeta"}:
+                    raise CannotRun(f"{needs}, and this cluster sets it.")
         return spec
 
     def _disruptions_lacking(self) -> Lacks:
@@ -78,14 +112,15 @@ class ExistingProvider(Provider):
             }
         if self._options.configuration.scheduler_name != DEFAULT_SCHEDULER:
             return {Ability.RESTART_COMPONENT: "the suite cannot tell which program --scheduler-name names"}
-        if not self._survey.is_static:
-            return {Ability.RESTART_COMPONENT: "this control plane does not run as static pods"}
+        for pods in (self._pods[SCHEDULER], self._pods[CONTROLLER_MANAGER]):
+            if not (pods and all("kubernetes.io/config.mirror" in objects.annotations(pod) for pod in pods)):
+                return {Ability.RESTART_COMPONENT: "this control plane does not run as static pods"}
         return {}
 
     def _conflict(self, needed: Gates) -> str | None:
         """Return why the cluster lacks these gates, if it does. --feature-gates states unreadable gates."""
-        for component, facts in self._survey.components.items():
-            is_readable = self._survey.is_readable(component)
+        for component, facts in self._components.items():
+            is_readable = any(isinstance(on, bool) for on in facts.gates.values())
             actual = facts.gates if is_readable else gates_of(component, self._options.gates)
             for gate, on in gates_of(component, needed).items():
                 wanted = format_gates({f"{component}:{gate}": on})
@@ -95,12 +130,3 @@ class ExistingProvider(Provider):
                     state = f"it {'on' if actual[gate] else 'off'}" if gate in actual else "no such gate"
                     return f"Needs {wanted}, and this cluster has {state}."
         return None
-
-    def _check_untouched(self, gate: str) -> None:
-        for component in gate_components(gate):
-            flagged = self._survey.flagged.get(component)
-            needs = f"Needs {gate_name(gate)} at its default"
-            if flagged is None:
-                raise CannotRun(f"{needs}, and it is unknown whether this cluster sets it.")
-            if flagged & {gate_name(gate), "AllAlpha", "AllBeta"}:
-                raise CannotRun(f"{needs}, and this cluster sets it.")

@@ -1,21 +1,23 @@
 """Learns about the user's cluster and checks that the suite can use it, before anything is written there."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+import http.client
+import ssl
+from contextlib import closing
+from dataclasses import replace
 from http import HTTPStatus
 
 from conformance.api import kinds, objects
 from conformance.api.client import ApiError, Client, TlsFailed, Unreachable
 from conformance.api.kinds import Kind, Object
-from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, KUBE_COMPONENTS, SCHEDULER
+from conformance.base import timeouts
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, SCHEDULER
 from conformance.base.errors import SetupError, UsageError, did_you_mean
-from conformance.base.gates import CLEAR, NOMINATE, gate_components, gate_name, gates_in
-from conformance.base.versions import Version
-from conformance.configuration.profiles import DEFAULT_SCHEDULER
+from conformance.base.gates import CLEAR, NOMINATE, gate_components, gate_name
 from conformance.providers.cluster import UNKNOWN, ComponentFacts
-from conformance.providers.existing.components import is_static, pods_of, read_metrics
-from conformance.providers.options import ClusterOptions
 
+SYSTEM, COMPONENT_LABEL = "kube-system", "component"
+
+_PORTS = {SCHEDULER: 10259, CONTROLLER_MANAGER: 10257}
 _READ, _WRITE = ("list", "watch"), ("list", "watch", "get", "create", "patch", "delete")
 _ACCESS: dict[Kind, tuple[str, ...]] = {
     **dict.fromkeys((kinds.NODE, kinds.ATTACHMENT), _READ),
@@ -29,51 +31,15 @@ _ACCESS: dict[Kind, tuple[str, ...]] = {
     replace(kinds.POD, plural="pods/binding"): ("create",),
     replace(kinds.POD, plural="pods/status"): ("patch",),
 }
+_USER_REFUSED = "does not accept the context's user. Log in again."
 _REVIEW = Kind("SelfSubjectAccessReview", "authorization.k8s.io/v1", "selfsubjectaccessreviews")
 
 
-@dataclass(frozen=True)
-class Survey:
-    version: Version
-    """The scheduler's version if it can be read, or else the API server's."""
-    components: Mapping[str, ComponentFacts]
-    flagged: Mapping[str, frozenset[str]]
-    """The gates on the command line of each component that runs as a pod."""
-    is_static: bool
-    """Whether the scheduler and the controller manager run as static pods."""
-    nodes: tuple[str, ...]
-    storage_class: Object | None
-
-    @classmethod
-    def take(cls, client: Client, options: ClusterOptions) -> "Survey":
-        api_version = _api_version(client)
-        _check_access(client, options.is_disruptive)
-        pods = {name: pods_of(client, name) for name in KUBE_COMPONENTS}
-        components = {name: _facts(client, name, pods[name], api_version) for name in KUBE_COMPONENTS}
-        scheduler = components[SCHEDULER].version
-        version = Version.parse(api_version if scheduler == UNKNOWN else scheduler)
-        if options.configuration.scheduler_name != DEFAULT_SCHEDULER:
-            # What kube-scheduler reports need not hold for a scheduler of another name.
-            pods[SCHEDULER], components[SCHEDULER] = [], _unread(SCHEDULER, UNKNOWN)
-        flagged = {
-            name: frozenset(gate for pod in own for gate in gates_in(_command_line(pod)))
-            for name, own in pods.items()
-            if own
-        }
-        return cls(
-            version,
-            components,
-            flagged,
-            all(pods[name] and all(map(is_static, pods[name])) for name in (SCHEDULER, CONTROLLER_MANAGER)),
-            _nodes(client, options.node_selector),
-            _storage_class(client, options.storage_class) if options.storage_class else None,
-        )
-
-    def is_readable(self, component: str) -> bool:
-        return any(isinstance(on, bool) for on in self.components[component].gates.values())
+def pods_of(client: Client, component: str) -> list[Object]:
+    return client.items(kinds.POD, SYSTEM, labels=f"{COMPONENT_LABEL}={component}")
 
 
-def _api_version(client: Client) -> str:
+def api_version(client: Client) -> str:
     server = client.configuration.host
     try:
         return str(client.request("GET", "/version")["gitVersion"]).removeprefix("v")
@@ -89,16 +55,10 @@ def _api_version(client: Client) -> str:
     except Unreachable as error:
         raise SetupError(f"{server} does not answer. Check the context with kubectl. {error}") from None
     except ApiError as error:
-        raise _user_refused(client, error) from None
+        raise SetupError(f"{server} {_USER_REFUSED} {error}") from None
 
 
-def _user_refused(client: Client, error: ApiError) -> SetupError:
-    return SetupError(
-        f"{client.configuration.host} does not accept the context's user. Log in again. {error}"
-    )
-
-
-def _check_access(client: Client, is_disruptive: bool) -> None:
+def check_access(client: Client, is_disruptive: bool) -> None:
     def may(kind: Kind, verb: str) -> bool:
         group, (resource, _, subresource) = kind.api_version.rpartition("/")[0], kind.plural.partition("/")
         attributes = {"group": group, "resource": resource, "subresource": subresource, "verb": verb}
@@ -109,7 +69,7 @@ def _check_access(client: Client, is_disruptive: bool) -> None:
     try:
         denied = {kind: [verb for verb in verbs if not may(kind, verb)] for kind, verbs in needed.items()}
     except ApiError as error:
-        raise _user_refused(client, error) from None
+        raise SetupError(f"{client.configuration.host} {_USER_REFUSED} {error}") from None
     if lines := [f"    {kind.plural}: {', '.join(verbs)}" for kind, verbs in denied.items() if verbs]:
         raise SetupError(
             "The context's user lacks rights that the suite needs, in all namespaces. Nothing was changed. "
@@ -117,31 +77,57 @@ def _check_access(client: Client, is_disruptive: bool) -> None:
         )
 
 
-def _facts(client: Client, component: str, pods: list[Object], api_version: str) -> ComponentFacts:
-    """Return what a component reports. It is unknown if its instances differ, since any of them may act."""
+def reported_facts(client: Client, component: str, pods: list[Object]) -> ComponentFacts | None:
+    """Return what a component reports. Return None if its instances differ, since any of them may act."""
+    from kubernetes.client.exceptions import ApiException
+
     try:
-        found = [
-            ComponentFacts.from_metrics(component, each) for each in read_metrics(client, component, pods)
-        ]
-    except SetupError:
-        found = []
-    if found and all(each == found[0] for each in found):
-        return found[0]
-    return _unread(component, api_version if component == API_SERVER else UNKNOWN)
+        if component == API_SERVER:
+            pages = [client.read("GET", "/metrics").decode()]
+        # The package's tunnel cannot impersonate, so it would go beyond such a context's rights.
+        elif client.is_impersonating or not client.configuration.cert_file:
+            return None
+        else:
+            pages = [_through_tunnel(client, pod, _PORTS[component]) for pod in pods]
+        found = [ComponentFacts.from_metrics(component, page) for page in pages]
+    except (SetupError, ApiException, OSError, http.client.HTTPException):
+        return None
+    return found[0] if found and all(each == found[0] for each in found) else None
 
 
-def _unread(component: str, version: str) -> ComponentFacts:
+def _through_tunnel(client: Client, pod: Object, port: int) -> str:
+    """Read /metrics through a port forward, since the component listens only on its node's loopback.
+
+    Its certificate is self-signed, so it is sent the user's client certificate, and never a token.
+    """
+    from kubernetes.stream.ws_client import portforward_call
+
+    configuration = client.configuration
+    url = f"{configuration.host}{kinds.POD.path_of(pod)}/portforward"
+    protocol = {"sec-websocket-protocol": "v4.channel.k8s.io"}
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    context.load_cert_chain(configuration.cert_file, configuration.key_file)
+    query = [("ports", str(port))]
+    tunnel = portforward_call(configuration, "GET", url, query_params=query, headers=protocol)
+    with closing(tunnel), closing(http.client.HTTPConnection("localhost")) as connection:
+        plain = tunnel.socket(port).dup()
+        plain.settimeout(timeouts.PORT_FORWARD_S)
+        connection.sock = context.wrap_socket(plain)
+        connection.request("GET", "/metrics")
+        with connection.getresponse() as response:
+            if response.status != http.client.OK:
+                raise http.client.HTTPException(response.reason)
+            return response.read().decode()
+
+
+def unread_facts(component: str, version: str) -> ComponentFacts:
     # A component has many more gates, but every report shows these two.
     gates = {gate_name(gate): UNKNOWN for gate in (NOMINATE, CLEAR) if component in gate_components(gate)}
     return ComponentFacts(version, gates)
 
 
-def _command_line(pod: Object) -> list[str]:
-    container = pod["spec"]["containers"][0]
-    return [*container.get("command", []), *container.get("args", [])]
-
-
-def _nodes(client: Client, selector: str) -> tuple[str, ...]:
+def usable_nodes(client: Client, selector: str) -> tuple[str, ...]:
     try:
         selected = client.items(kinds.NODE, labels=selector)
     except ApiError as error:
@@ -164,7 +150,7 @@ def _nodes(client: Client, selector: str) -> tuple[str, ...]:
     return tuple(map(objects.name, usable))
 
 
-def _storage_class(client: Client, name: str) -> Object:
+def usable_class(client: Client, name: str) -> Object:
     classes = {objects.name(each): each for each in client.items(kinds.STORAGE_CLASS)}
     if name not in classes:
         raise UsageError(

@@ -1,27 +1,35 @@
-"""Runs a kind cluster. Creating one takes a minute, so a change of gates replaces only its static pods."""
+"""Runs the control plane of a kind cluster as static pods, which it takes over from kubeadm.
+
+Creating a cluster takes a minute, so a change of gates replaces only these pods.
+"""
 
 import json
+import os
 import secrets
+import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from itertools import count
 from pathlib import Path
 
-from conformance.api import kinds, kubeconfig, objects
+import yaml
+
+from conformance.api import kinds, kubeconfig, manifests, objects
 from conformance.api.client import Client
 from conformance.api.kinds import Object
+from conformance.base import timeouts
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.polling import poll
 from conformance.binaries.images import archives
-from conformance.binaries.images.docker import shell
+from conformance.binaries.images.docker import docker, shell
 from conformance.binaries.programs import Program
 from conformance.providers.cluster import ClusterFacts, Infrastructure, Launch, Workers
 from conformance.providers.credentials import LOOPBACK, Credentials
 from conformance.providers.kind.hostpath import DaemonSets
 from conformance.providers.kind.nodes import SHARED, KindNodes
-from conformance.providers.kind.static_pods import StaticPod, StaticPods
 from conformance.providers.launching import command_line, environment, scheduler_configuration
 from conformance.providers.plane import AUDIT_LOG, BETWEEN_WORLDS, ControlPlane, StartFailed
 from conformance.providers.pool import Key, keys
@@ -31,7 +39,43 @@ from conformance.relay import sidecars
 
 _USERLAND = "conformance.test/userland:node"
 _SYSTEM = "kube-system"
-_INTERVAL_S = 0.3
+_MANIFESTS = "/etc/kubernetes/manifests"
+_PROGRAMS = "/opt/conformance"
+_KILL_CONTROL_PLANE = "pkill -KILL -x 'etcd|kube-apiserver|kube-scheduler|kube-controller' || echo none"
+# The kubelet ignores a file whose name starts with a dot.
+_PLACE = f'cp "{SHARED}/$1" "{_MANIFESTS}/.$1"; mv "{_MANIFESTS}/.$1" "{_MANIFESTS}/$1"'
+_SIGNALLED = 128
+
+
+class StaticPod:
+    """One start of a component. Two named pipes beside its manifest kill it and report its exit status."""
+
+    def __init__(self, node: str, manifest: Path) -> None:
+        self._node, self._manifest = node, manifest.name
+        self._ended = threading.Event()
+        pipes = [manifest.with_suffix(".kill"), manifest.with_suffix(".status")]
+        for pipe in pipes:
+            os.mkfifo(pipe, 0o600)
+        # They are open for reading and writing, so opening the other end never waits.
+        self._kill, self._status = (os.open(pipe, os.O_RDWR) for pipe in pipes)
+        self.descriptors = [self._kill]
+        shell(node, _PLACE, self._manifest)
+
+    def wait(self) -> int:
+        status = int(os.read(self._status, 16).split()[0])
+        self._ended.set()
+        return _SIGNALLED - status if status > _SIGNALLED else status
+
+    def close(self) -> None:
+        os.write(self._kill, b"\n")
+        if not self._ended.wait(timeouts.KILL_S):
+            # The pod never started, or its node has gone.
+            os.write(self._status, b"1\n")
+            self._ended.wait()
+        os.close(self._kill)
+        os.close(self._status)
+        with suppress(SetupError):
+            shell(self._node, f"rm {_MANIFESTS}/{self._manifest}")
 
 
 class KindCluster(ControlPlane):
@@ -40,8 +84,12 @@ class KindCluster(ControlPlane):
         with ExitStack() as parts:
             nodes = self._nodes = KindNodes(kind, options.kind_profile, spec.node_image, options.timeouts)
             parts.callback(nodes.close)
+            self._shared = nodes.shared(nodes.control_plane)
+            self._credentials = Credentials(self._shared)
             try:
-                self._take_over(spec)
+                super().__init__(spec, self._shared, self._client)
+                self._load_images()
+                self._take_over()
             except SetupError as error:
                 raise StartFailed(str(error), nodes.exported_logs()) from None
             self.client = self._client(API_SERVER)
@@ -54,6 +102,8 @@ class KindCluster(ControlPlane):
         self.client.labels = {objects.RUN: self._run}
         self.infrastructure = Infrastructure(Workers(nodes.workers, _USERLAND, nodes.signals), self._drivers)
         self._plane_key: Key | None = None
+        self._copied: dict[Path, str] = {}
+        self._starts = count(1)
 
     @property
     def is_reusable(self) -> bool:
@@ -110,27 +160,34 @@ class KindCluster(ControlPlane):
             for node in self._nodes.names:
                 found[f"kubelet.{node}.log"] = shell(node, journal)
             if self._drivers:
-                found |= self._drivers.logs(
-                    time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self._lease_began))
-                )
+                found |= self._drivers.logs(self._lease_began)
         return found
 
     def export_logs(self) -> dict[str, str]:
         return {f"kind/{name}": log for name, log in self._nodes.exported_logs().items()}
 
-    def _take_over(self, spec: ClusterSpec) -> None:
-        nodes = self._nodes
+    def _load_images(self) -> None:
+        nodes, spec = self._nodes, self.spec
+        archive = nodes.signals / "images.tar"
         userland = archives.write_userland(nodes.folder / "userland.layer", spec.node_image)
-        nodes.load(nodes.names, [archives.Image([_USERLAND], [userland])])
+        nodes.load(nodes.names, archives.write_archive(archive, [archives.Image([_USERLAND], [userland])]))
         if spec.csi:
             image = archives.csi_image(nodes.folder, userland, spec.csi.paths, spec.options.images)
-            nodes.load(nodes.workers, [image])
+            nodes.load(nodes.workers, archives.write_archive(archive, [image]))
         if spec.pulled_images:
-            nodes.load_from_engine(nodes.workers, spec.pulled_images)
-        self._shared = nodes.shared(nodes.control_plane)
-        self._credentials = Credentials(self._shared)
-        self._pods = StaticPods(nodes, _USERLAND, spec.options.timeouts.start_s)
-        super().__init__(spec, self._shared, self._client)
+            docker("save", f"--output={archive}", *spec.pulled_images)
+            nodes.load(nodes.workers, archive)
+
+    def _take_over(self) -> None:
+        """Read the flags of the control plane that kubeadm has started, and then stop it."""
+        node = self._nodes.control_plane
+        self._kubeadms_flags: dict[str, dict[str, object]] = {}
+        for component in (ETCD, API_SERVER, CONTROLLER_MANAGER, SCHEDULER):
+            pod = yaml.safe_load(shell(node, f"cat {_MANIFESTS}/{component}.yaml"))
+            flags = (each.partition("=") for each in pod["spec"]["containers"][0]["command"][1:])
+            self._kubeadms_flags[component] = {flag.lstrip("-"): value for flag, _, value in flags}
+        shell(node, f"mkdir {_PROGRAMS}; rm {_MANIFESTS}/*")
+        self._wait("kubeadm's control plane still ran", lambda: "none" in shell(node, _KILL_CONTROL_PLANE))
 
     def _reconnect_workers(self) -> None:
         """Restart the kubelets and drivers, which back off for up to a minute after losing the API server."""
@@ -138,7 +195,12 @@ class KindCluster(ControlPlane):
             shell(node, "systemctl restart kubelet")
         account = kinds.SERVICE_ACCOUNT.path(_SYSTEM, "default")
         self._wait("kube-system had no service account", lambda: self.client.get(account))
-        probes = [self._create_probe(node) for node in self._nodes.workers]
+        container = {"name": "probe", "image": _USERLAND, "command": ["/bin/sh", "-c", ":"]}
+        spec = {"containers": [container], "restartPolicy": "Never", "automountServiceAccountToken": False}
+        probes = []
+        for node in self._nodes.workers:
+            pod = {"metadata": {"generateName": "probe-"}, "spec": {**spec, "nodeName": node}}
+            probes.append(kinds.POD.path_of(self.client.create(kinds.POD, pod, _SYSTEM)))
         self._wait(
             "The workers had not run a pod",
             lambda: all(objects.phase(self.client.get(probe) or {}) == "Succeeded" for probe in probes),
@@ -148,32 +210,44 @@ class KindCluster(ControlPlane):
         if self._drivers:
             self._drivers.renew(self._start_timeout_s)
 
-    def _create_probe(self, node: str) -> str:
-        container = {"name": "probe", "image": _USERLAND, "command": ["/bin/sh", "-c", ":"]}
-        spec = {"containers": [container], "restartPolicy": "Never", "automountServiceAccountToken": False}
-        pod = {"metadata": {"generateName": "probe-"}, "spec": {**spec, "nodeName": node}}
-        return kinds.POD.path_of(self.client.create(kinds.POD, pod, _SYSTEM))
-
     def _wait(self, what: str, holds: Callable[[], object]) -> None:
-        if not poll(lambda: bool(holds()), self._start_timeout_s, _INTERVAL_S):
+        if not poll(lambda: bool(holds()), self._start_timeout_s, interval_s=0.3):
             raise SetupError(f"{what} after {self._start_timeout_s:g} s.")
 
     def _workers(self) -> list[Object]:
         return [node for node in self.client.items(kinds.NODE) if objects.name(node) in self._nodes.workers]
 
-    def _other_versions(self) -> Mapping[str, str]:
-        found = {
-            "kubelet": self._workers()[0]["status"]["nodeInfo"]["kubeletVersion"],
-            "node image": self.spec.node_image,
-        }
+    def _other_versions(self) -> dict[str, str]:
+        kubelet = self._workers()[0]["status"]["nodeInfo"]["kubeletVersion"]
+        found = {"kubelet": kubelet, "node image": self.spec.node_image}
         if self.spec.csi:
             return found | dict(self.spec.csi.versions)
         programs = sidecars.ALL if self._drivers else ()
         return found | {name: self.spec.options.images.csi(name) for name in programs}
 
     def _spawn(self, instance: str, program: Program, launch: Launch) -> StaticPod:
+        # A kubelet holds back a pod that has the name of one that it is still stopping.
+        name, variables = f"{instance}-start-{next(self._starts)}", environment(instance, self.spec)
+        pod = manifests.merged(manifests.template("static_pod"), {"metadata": {"name": name}})
+        (container,) = pod["spec"]["containers"]
+        container |= {"name": program_of(instance), "image": _USERLAND}
+        container["env"] = [{"name": key, "value": value} for key, value in variables.items()]
+        command = [self._copy_to_node(program.path), *self._arguments(instance, launch)]
+        container["args"] = [f"{SHARED}/{name}", f"{SHARED}/{instance}.log", *command]
+        self._write(name, pod)
+        return StaticPod(self._nodes.control_plane, self._shared / f"{name}.json")
+
+    def _copy_to_node(self, program: Path) -> str:
+        if program not in self._copied:
+            folder = f"{_PROGRAMS}/{len(self._copied)}"
+            shell(self._nodes.control_plane, f"mkdir {folder}")
+            docker("cp", "--follow-link", program, f"{self._nodes.control_plane}:{folder}/{program.name}")
+            self._copied[program] = f"{folder}/{program.name}"
+        return self._copied[program]
+
+    def _arguments(self, instance: str, launch: Launch) -> list[str]:
         component, ports = program_of(instance), cluster_data("kind")["ports"]
-        flags: dict[str, object] = dict(self._pods.kubeadms_flags[component])
+        flags = dict(self._kubeadms_flags[component])
         if component == ETCD:
             flags["listen-metrics-urls"] = f"http://0.0.0.0:{ports[ETCD]}"
         elif component == API_SERVER:
@@ -186,15 +260,14 @@ class KindCluster(ControlPlane):
             flags["controllers"] = ",".join(controllers)
         if component in (SCHEDULER, CONTROLLER_MANAGER):
             flags |= self._credentials.serving_flags("0.0.0.0", ports[instance], Path(SHARED))
-        arguments = command_line(instance, self.spec, launch, flags)
-        return self._pods.start(instance, program.path, arguments, environment(instance, self.spec))
+        return command_line(instance, self.spec, launch, flags)
 
     def _client(self, instance: str) -> Client:
         if instance == API_SERVER:
             context = f"kind-{self._nodes.name}"
             return kubeconfig.connect(self._nodes.kubeconfig, context, self._nodes.folder, is_shared=False)
-        port = self._nodes.published_port(cluster_data("kind")["ports"][instance])
-        url = f"{'http' if instance == ETCD else 'https'}://{LOOPBACK}:{port}"
+        published = docker("port", self._nodes.control_plane, cluster_data("kind")["ports"][instance])
+        url = f"{'http' if instance == ETCD else 'https'}://{LOOPBACK}:{int(published.split(':')[-1])}"
         return Client.with_certificate(url, self._credentials.authority, self._credentials.admin)
 
     def _write(self, name: str, content: Object) -> str:

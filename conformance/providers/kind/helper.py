@@ -11,13 +11,9 @@ from pathlib import Path
 
 from pytest_kind import KindCluster
 
-
-def _main(name: str, image: str, kind: str, kubeconfig: str, config: str) -> None:
+if __name__ == "__main__":
+    name, image, kind, kubeconfig, config = sys.argv[1:]
     try:
         KindCluster(name, Path(kubeconfig), image, Path(kind)).create(config)
     except subprocess.CalledProcessError as error:
         sys.exit(error.returncode)
-
-
-if __name__ == "__main__":
-    _main(*sys.argv[1:])

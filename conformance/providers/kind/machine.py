@@ -72,16 +72,14 @@ def find_kind(say: Say) -> Path:
         return Path(own).absolute()
     data = cluster_data("kind")
     pinned, oldest = Version.parse(data["kind"]), Version.parse(next(iter(data["needs_kind"].values())))
-
     best = Pinned(KIND, pinned, pinned.whole_minor().covers, [CondaSource, GoSource], say)
     return best.fetch_or(lambda: from_conda(KIND, oldest, pinned, say))
 
 
 def check_can_start(kind: Path, release: Version) -> None:
-    if not (own := re.search(r"\d+\.\d+\.\d+", ask(kind, "--version"))):
-        return
+    own = re.search(r"\d+\.\d+\.\d+", ask(kind, "--version"))
     oldest = pinned_for(release, cluster_data("kind")["needs_kind"])
-    if not Version.parse(own[0]).at_least(oldest):
+    if own and not Version.parse(own[0]).at_least(oldest):
         raise SetupError(
             f"Kubernetes {release} needs kind {oldest} or later, and {kind} is {own[0]}. "
             "Put a newer one on the PATH."

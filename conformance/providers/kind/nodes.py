@@ -17,8 +17,7 @@ from conformance.base.errors import SetupError
 from conformance.base.logs import error_lines
 from conformance.base.owners import MARK
 from conformance.base.timeouts import Timeouts
-from conformance.binaries.images.archives import Image, write_archive
-from conformance.binaries.images.docker import docker, shell
+from conformance.binaries.images.docker import shell
 from conformance.providers.cluster import SIGNALS
 from conformance.providers.credentials import LOOPBACK
 from conformance.providers.plane import StartFailed
@@ -26,7 +25,6 @@ from conformance.providers.plane import StartFailed
 SHARED = "/conformance"
 """The path at which each node mounts its own folder of the host."""
 
-_ARCHIVE = "images.tar"
 # The loop runs twice, since a kind that was killed may have been starting a container.
 _DELETE = """
 for _ in 1 2; do
@@ -56,12 +54,14 @@ class KindNodes:
     def __init__(self, kind: Path, profile: str, image: str, timeouts: Timeouts) -> None:
         """Create the nodes. If that fails, delete them and raise StartFailed with their logs."""
         self.name = f"conformance-{secrets.token_hex(4)}"
-        self._timeouts = timeouts
+        self._kind, self._timeouts = kind, timeouts
         self._scratch = children.Scratch()
         self.folder = self._scratch.path
         self.kubeconfig = self.folder / "kubeconfig"
         self.signals = self.folder / "signals"
-        self._kind = kind
+        # The network that kind's clusters share by default would stay behind.
+        own = {"KIND_EXPERIMENTAL_PROVIDER": "docker", "KIND_EXPERIMENTAL_DOCKER_NETWORK": self.name}
+        self._environment = {**os.environ, **own, "KUBECONFIG": str(self.kubeconfig)}
         self._profile = cluster_data(f"kind-profiles/{profile}")
         self.control_plane = f"{self.name}-control-plane"
         numbers = range(1, len(self._profile["nodes"]))
@@ -82,21 +82,18 @@ class KindNodes:
     def shared(self, node: str) -> Path:
         return self.folder / node.removeprefix(f"{self.name}-")
 
-    def published_port(self, port: int) -> int:
-        return int(docker("port", self.control_plane, port).split(":")[-1])
-
-    def load(self, nodes: Sequence[str], images: Sequence[Image]) -> None:
-        self._import(nodes, write_archive(self.signals / _ARCHIVE, images))
-
-    def load_from_engine(self, nodes: Sequence[str], names: Sequence[str]) -> None:
-        docker("save", f"--output={self.signals / _ARCHIVE}", *names)
-        self._import(nodes, self.signals / _ARCHIVE)
+    def load(self, nodes: Sequence[str], archive: Path) -> None:
+        """Import an image archive that is in the `signals` folder, and delete it."""
+        for node in nodes:
+            # containerd unpacks it on first use, with whichever snapshotter the node has.
+            shell(node, 'ctr --namespace k8s.io images import --no-unpack "$1"', f"{SIGNALS}/{archive.name}")
+        archive.unlink()
 
     def exported_logs(self) -> dict[str, str]:
         """Return the files of `kind export logs`, by relative path."""
         with children.Scratch() as scratch, suppress(SetupError):
             argv = [str(self._kind), "export", "logs", f"--name={self.name}", str(scratch.path)]
-            children.run(argv, self._timeouts.start_s, self._environment())
+            children.run(argv, self._timeouts.start_s, self._environment)
             return {
                 str(file.relative_to(scratch.path)): without_secrets(file.read_text(errors="replace"))
                 for file in scratch.path.rglob("*")
@@ -104,12 +101,6 @@ class KindNodes:
                 if file.is_file() and file.parent.name != "containers" and file.name != MARK
             }
         return {}
-
-    def _import(self, nodes: Sequence[str], archive: Path) -> None:
-        for node in nodes:
-            # containerd unpacks it on first use, with whichever snapshotter the node has.
-            shell(node, 'ctr --namespace k8s.io images import --no-unpack "$1"', f"{SIGNALS}/{archive.name}")
-        archive.unlink()
 
     def _create(self, image: str) -> None:
         for folder in (self.signals, *map(self.shared, self.names)):
@@ -119,11 +110,9 @@ class KindNodes:
         retaining.write_text(_RETAINING.format(shlex.quote(str(self._kind))))
         retaining.chmod(0o700)
         helper = [sys.executable, "-P", "-B", Path(__file__).with_name("helper.py")]
-        argv = [*helper, self.name, image, retaining, self.kubeconfig, configuration]
+        argv = list(map(str, [*helper, self.name, image, retaining, self.kubeconfig, configuration]))
         try:
-            status, printed = children.run(
-                list(map(str, argv)), self._timeouts.kind_create_s, self._environment(), self.folder
-            )
+            status, printed = children.run(argv, self._timeouts.kind_create_s, self._environment, self.folder)
         except SetupError:
             status, printed = 1, f"It did not end within {self._timeouts.kind_create_s:g} s."
         if status:
@@ -134,17 +123,12 @@ class KindNodes:
             raise StartFailed(f"kind could not create a cluster from {image}. It said:\n{said}", logs)
 
     def _configuration(self) -> Object:
-        nodes = []
+        nodes, data = [], cluster_data("kind")
         for name, node in zip(self.names, self._profile["nodes"], strict=True):
             mounts = {SHARED: self.shared(name), SIGNALS: self.signals}
             extra = [{"containerPath": at, "hostPath": str(of)} for at, of in mounts.items()]
             nodes.append({**node, "extraMounts": extra})
-        ports = cluster_data("kind")["ports"].values()
+        ports = data["ports"].values()
         nodes[0]["extraPortMappings"] = [{"containerPort": port, "listenAddress": LOOPBACK} for port in ports]
-        kubelet = {"kind": "KubeletConfiguration", **cluster_data("kind")["kubelet"]}
+        kubelet = {"kind": "KubeletConfiguration", **data["kubelet"]}
         return {**self._profile, "nodes": nodes, "kubeadmConfigPatches": [json.dumps(kubelet)]}
-
-    def _environment(self) -> dict[str, str]:
-        # The network that kind's clusters share by default would stay behind.
-        own = {"KIND_EXPERIMENTAL_PROVIDER": "docker", "KIND_EXPERIMENTAL_DOCKER_NETWORK": self.name}
-        return {**os.environ, **own, "KUBECONFIG": str(self.kubeconfig)}

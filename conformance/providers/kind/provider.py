@@ -1,8 +1,8 @@
 """Chooses a node image and the control-plane programs: those in the image, unless the user names others."""
 
-import dataclasses
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from conformance.base.components import ETCD, SCHEDULER
@@ -16,13 +16,8 @@ from conformance.binaries.images.image_programs import carried_images, programs_
 from conformance.binaries.programs import Program, Programs
 from conformance.binaries.resolve import resolve, resolve_kubernetes
 from conformance.providers.abilities import REAL_NODES_LACK
+from conformance.providers.kind import machine
 from conformance.providers.kind.cluster import KindCluster
-from conformance.providers.kind.machine import (
-    check_can_start,
-    find_kind,
-    published_release,
-    require_bind_mounts,
-)
 from conformance.providers.options import BUILD, ClusterOptions
 from conformance.providers.own import OwnClusterProvider
 from conformance.providers.pool import ClusterPool
@@ -37,14 +32,14 @@ class KindProvider(OwnClusterProvider):
 
     def __init__(self, options: ClusterOptions, wanted: Version | None, say: Say) -> None:
         self._csi = CsiPrograms.probe(options.csi_bin_dir, ALL) if options.csi_bin_dir else None
-        self._driver, self._kind = options.read_driver(), find_kind(say)
-        require_bind_mounts()
+        self._driver, self._kind = options.read_driver(), machine.find_kind(say)
+        machine.require_bind_mounts()
         self._images: dict[Release, str] = {}
-        self._pulled: dict[str, tuple[str, ...]] = {}
+        self._pull_once = cache(self._pull_driver)
         super().__init__(options, wanted, say)
-        check_can_start(self._kind, self.version)
+        machine.check_can_start(self._kind, self.version)
         # The driver is pulled now, so that no case's time limit has to cover a download.
-        self._pull_driver(self._images[Release.CURRENT])
+        self._pull_once(self._images[Release.CURRENT])
 
     def pool(self, owner: str) -> ClusterPool:
         return ClusterPool(partial(KindCluster, self._kind), owner, restarts_for_gates=True)
@@ -53,66 +48,62 @@ class KindProvider(OwnClusterProvider):
         """Add the images. An upgrade runs on the older nodes, as no kubelet may be newer than its server."""
         spec = super()._complete(spec)
         image = self._images[spec.starts_on]
-        return dataclasses.replace(
-            spec, driver=self._driver, csi=self._csi, node_image=image, pulled_images=self._pull_driver(image)
-        )
+        pulled = self._pull_once(image)
+        return replace(spec, driver=self._driver, csi=self._csi, node_image=image, pulled_images=pulled)
 
     def _pull_driver(self, node_image: str) -> tuple[str, ...]:
         """Pull the CSI driver's images that this node image lacks, and return their names."""
-        if node_image not in self._pulled:
-            names = set(map(self._options.images.csi, ALL)) if self._driver and not self._csi else set()
-            lacking = sorted(names and names - carried_images(node_image))
-            try:
-                for name in lacking:
-                    pull(name, self._say, "give --csi-bin-dir or --storage scripted")
-            except SetupError as error:
-                if self._options.node_image in ("", BUILD):
-                    raise
-                self._say(f"Warning: {error}\nUnless {node_image} holds the driver, it will not start.")
-                lacking = []
-            self._pulled[node_image] = tuple(lacking)
-        return self._pulled[node_image]
+        if self._csi or not self._driver:
+            return ()
+        lacking = sorted(set(map(self._options.images.csi, ALL)) - carried_images(node_image))
+        try:
+            for name in lacking:
+                pull(name, self._say, "give --csi-bin-dir or --storage scripted")
+        except SetupError as error:
+            if self._options.node_image in ("", BUILD):
+                raise
+            self._say(f"Warning: {error}\nUnless {node_image} holds the driver, it will not start.")
+            return ()
+        return tuple(lacking)
 
     def _resolve(self, wanted: Version | None, folder: Path | None, is_previous: bool) -> Programs:
-        options, release = self._options, Release.PREVIOUS if is_previous else Release.CURRENT
+        options, say = self._options, self._say
         option = "--upgrade-from" if is_previous else "--bin-dir"
         if options.node_image == BUILD:
-            programs = resolve(wanted, folder, self._say, options.source, None, option)
-            self._images[release] = node_image.build(programs, folder, options.source, {}, self._say)
-            return programs
-        if not (folder or options.named_source):
-            self._images[release] = self._image_for(wanted, is_previous)
-            return _programs_of(self._images[release], wanted, self._say)
-        programs = resolve_kubernetes(wanted, folder, self._say, options.source, option)
-        self._images[release] = self._image_for(programs[SCHEDULER].version.whole_minor(), is_previous)
-        # etcd must be the image's own, because kubeadm has already written its data with that one.
-        return {**programs, ETCD: Program.probe(programs_folder(self._images[release], self._say) / ETCD)}
+            programs = resolve(wanted, folder, say, options.source, None, option)
+            image = node_image.build(programs, folder, options.source, {}, say)
+        elif folder or options.named_source:
+            programs = resolve_kubernetes(wanted, folder, say, options.source, option)
+            image = self._image_for(programs[SCHEDULER].version.whole_minor(), is_previous)
+            # etcd must be the image's own, because kubeadm has already written its data with that one.
+            programs = {**programs, ETCD: Program.probe(programs_folder(image, say) / ETCD)}
+        else:
+            image = self._image_for(wanted, is_previous)
+            programs = resolve(None, programs_folder(image, say), say)
+            if wanted and not wanted.covers(programs[SCHEDULER].version):
+                raise UsageError(
+                    f"Kubernetes {wanted} was asked for, but {image} has {programs[SCHEDULER].version}. "
+                    "Leave out --kube-version to test what the image holds."
+                )
+        self._images[Release.PREVIOUS if is_previous else Release.CURRENT] = image
+        return programs
 
     def _image_for(self, wanted: Version | None, is_previous: bool) -> str:
         given = self._options.node_image
         if given and _VERSION not in given and not is_previous:
             return given
-        version = wanted if wanted and wanted.patch is not None else published_release(self._kind, wanted)
-        check_can_start(self._kind, version)
+        if not wanted or wanted.patch is None:
+            wanted = machine.published_release(self._kind, wanted)
+        machine.check_can_start(self._kind, wanted)
         if _VERSION in given:
-            return given.replace(_VERSION, str(version))
-        return pinned_or_tagged(self._options.images.node(version), self._say)
+            return given.replace(_VERSION, str(wanted))
+        return pinned_or_tagged(self._options.images.node(wanted), self._say)
 
 
 def build_images(options: ClusterOptions, say: Say) -> Iterator[str]:
     """Build a node image for each release and yield its name. A run on such an image needs no network."""
     csi = CsiPrograms.probe(options.csi_bin_dir, ALL).paths if options.csi_bin_dir else {}
-    find_kind(say)
+    machine.find_kind(say)
     for wanted in options.versions:
         programs = resolve(wanted, options.bin_dir, say, options.source)
         yield node_image.build(programs, options.bin_dir, options.source, csi, say)
-
-
-def _programs_of(image: str, wanted: Version | None, say: Say) -> Programs:
-    programs = resolve(None, programs_folder(image, say), say)
-    if wanted and not wanted.covers(programs[SCHEDULER].version):
-        raise UsageError(
-            f"Kubernetes {wanted} was asked for, but {image} has {programs[SCHEDULER].version}. "
-            "Leave out --kube-version to test what the image holds."
-        )
-    return programs

@@ -1,4 +1,4 @@
-"""Runs a control plane as child processes on loopback."""
+"""Runs a control plane as child processes on loopback, and empties it between two worlds."""
 
 import os
 from collections.abc import Sequence
@@ -6,21 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from conformance.api import kinds, objects
-from conformance.api.kinds import Kind
+from conformance.api.kinds import Kind, Object
 from conformance.base.children import Child, Scratch
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.data import cluster_data
+from conformance.base.errors import SetupError
 from conformance.base.usage import Usage, of_groups
 from conformance.binaries.programs import Program, clean_environment
 from conformance.history.invariants import Violation
+from conformance.providers.abilities import Ability
 from conformance.providers.cluster import ClusterFacts, ComponentFacts, Infrastructure, Launch
 from conformance.providers.component import ComponentProcess
 from conformance.providers.launching import environment
-from conformance.providers.local.balancer import Balancer
-from conformance.providers.local.csi_processes import CsiProcesses
 from conformance.providers.local.debugger import Debugger
-from conformance.providers.local.wipe import wipe
-from conformance.providers.local.wiring import BALANCER, Wiring, controllers
+from conformance.providers.local.wiring import Wiring, controllers
 from conformance.providers.plane import BETWEEN_WORLDS, ControlPlane
 from conformance.providers.pool import ClusterKeys, keys
 from conformance.providers.spec import ClusterSpec
@@ -28,28 +27,29 @@ from conformance.relay.api import ApiRelay
 
 # Each group starts in parallel. The last one would back off for a second if it started with the API server.
 _START_ORDER = ((ETCD, API_SERVER), (second(API_SERVER),), (CONTROLLER_MANAGER, SCHEDULER))
-_INTERVAL_S = 0.1
 # These fields of a scheduler's configuration change nothing that the suite reads from the scheduler's port.
 _NOT_REPORTED = {"extenders", "percentageOfNodesToScore"}
 # A scheduler starts much faster with no port, for which it would make keys. It is then ready at this line.
 _IS_READY = '"Handlers synced"'
+# Controllers and back ends make these too, so the world's own list of what it created is not enough.
+_SWEPT = (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.ATTACHMENT, kinds.CAPACITY, kinds.NODE, kinds.CSI_NODE)
+_OF_WORKLOADS = (kinds.REPLICA_SET, kinds.REVISION)
+# A controller that has not yet heard of its owner's deletion replaces what a pass has removed.
+_MOST_PASSES = 5
 
 
 class LocalCluster(ControlPlane):
     def __init__(self, spec: ClusterSpec) -> None:
         self._scratch = Scratch()
-        self._wiring = Wiring(self._scratch.path, spec.replicated)
-        super().__init__(spec, self._scratch.path, self._wiring.client)
-        self.client = self._wiring.client(self._wiring.front)
-        self._balancer = None
-        if self._wiring.front == BALANCER:
-            port = self._wiring.port
-            self._balancer = Balancer(
-                port(BALANCER), lambda: [port(each.name) for each in self._serving_api_servers()]
-            )
-        kubeconfig = self._wiring.kubeconfig(self._wiring.credentials.admin)
+        wiring = self._wiring = Wiring(self._scratch.path, spec.replicated, self._serving_api_servers)
+        super().__init__(spec, self._scratch.path, wiring.client)
+        self.client = wiring.client(wiring.front)
         self._csi = None
         if spec.driver and spec.csi:
+            # gRPC takes a time to load that only runs with a real driver should pay.
+            from conformance.providers.local.csi_processes import CsiProcesses
+
+            kubeconfig = wiring.kubeconfig(wiring.credentials.admin)
             self._csi = CsiProcesses(spec.driver, spec.csi, kubeconfig, self._start_timeout_s)
         self.infrastructure = Infrastructure(driver=self._csi)
         self._groups: dict[str, int] = {}
@@ -70,7 +70,7 @@ class LocalCluster(ControlPlane):
         if not known and SCHEDULER in self._groups and self._debugger().pid:
             self._portless_backoffs_s[keys(spec)] = super().longest_backoff_s()
         self.stop(SCHEDULER)
-        faked = {"nodes": True, "load balancer": self._balancer}
+        faked = {"nodes": True, "load balancer": self._wiring.balancer}
         self.facts = known or self._facts(identifier, faked, spec.csi.versions if spec.csi else {})
 
     def end_lease(self, created: Sequence[str]) -> bool:
@@ -99,7 +99,41 @@ class LocalCluster(ControlPlane):
         return Debugger(self._components[SCHEDULER], self._groups[SCHEDULER])
 
     def _wipe(self, created: Sequence[str]) -> bool:
-        return wipe(self.client, created, self.spec.options.configuration.is_stock, self.spec.takes_questions)
+        """Delete the objects at these paths and all that were made from them. Return whether all are gone."""
+        client, has_workloads = self.client, any(path.startswith("/apis/apps/") for path in created)
+        unclean = [*_OF_WORKLOADS, *_SWEPT] if has_workloads else list(_SWEPT)
+        try:
+            lingering = {path: left for path in reversed(created) if (left := self._remove(path))}
+            for _ in range(_MOST_PASSES):
+                unclean = [kind for kind in unclean if self._remove_all(kind)]
+            # Namespaces go last, since no finalizer can be removed in a namespace that is gone.
+            for path, left in lingering.items():
+                if left["kind"] == kinds.NAMESPACE.name:
+                    # The events of questions expire by themselves.
+                    if not self.spec.takes_questions:
+                        client.delete(kinds.EVENT.path(objects.name(left)))
+                    client.request("PUT", f"{path}/finalize", {**left, "spec": {"finalizers": []}})
+            # Events about nodes and volumes are in `default`, and every later world would have to list them.
+            client.delete(kinds.EVENT.path("default"))
+            if self.spec.options.configuration.is_stock:
+                client.delete(kinds.LEASE.path(objects.NODE_LEASES))
+            return not unclean and not any(map(client.get, lingering))
+        except SetupError:
+            return False
+
+    def _remove_all(self, kind: Kind) -> bool:
+        """Delete all objects of a kind, and return whether there were any."""
+        items = self.client.items(kind)
+        for item in items:
+            self._remove(kind.path_of(item))
+        return bool(items)
+
+    def _remove(self, path: str) -> Object | None:
+        """Delete an object, and return it if it may remain. Finalizers go too: their owners have stopped."""
+        left = self.client.delete(path, gracePeriodSeconds=0, propagationPolicy="Background")
+        if left and left["metadata"].get("finalizers"):
+            return self.client.patch(path, {"metadata": {"finalizers": None}})
+        return left if left and left["kind"] == kinds.NAMESPACE.name else None
 
     def _stop_storage(self) -> None:
         """Stop the CSI driver, and the controller manager if it has seen attachments, before a wipe."""
@@ -114,15 +148,14 @@ class LocalCluster(ControlPlane):
         if self._csi:
             self._csi.stop()
         super().close()
-        if self._balancer:
-            self._balancer.close()
         self._wiring.close()
         self._scratch.close()
 
     def start(self, component: str, launch: Launch) -> ComponentFacts:
         is_usual = replace(launch, scheduler={}) == Launch() and launch.scheduler.keys() <= _NOT_REPORTED
         is_known = component == SCHEDULER and is_usual and keys(self.spec) in self._portless_backoffs_s
-        if is_known and not self.spec.may_read_scheduler_metrics:
+        may_read_metrics = Ability.TRACE_SCHEDULER in self.spec.needs or not self.spec.declares_all_needs
+        if is_known and not may_read_metrics and not self.spec.is_exclusive:
             launch = replace(launch, has_port=False)
         return super().start(component, launch)
 
@@ -138,10 +171,7 @@ class LocalCluster(ControlPlane):
 
     def stop(self, component: str) -> None:
         super().stop(component)
-        if relay := self._wiring.relays.get(component):
-            relay.drop()
-        if self._balancer:
-            self._balancer.drop(self._wiring.port(component))
+        self._wiring.drop(component)
 
     def idle_controllers(self, kind: Kind) -> Sequence[str]:
         needed = cluster_data("local")["controllers"]["by_kind"].get(kind.name, ())
@@ -149,8 +179,8 @@ class LocalCluster(ControlPlane):
         return [each for each in needed if not (is_stock or each in controllers(self.spec))]
 
     def admin_kubeconfig(self) -> Path:
-        serving = self._serving_api_servers()
-        return self._wiring.kubeconfig(self._wiring.credentials.admin, self._wiring.url(serving[0].name))
+        wiring = self._wiring
+        return wiring.kubeconfig(wiring.credentials.admin, wiring.url(self._serving_api_servers()[0]))
 
     def logs(self) -> dict[str, str]:
         return super().logs() | (self._csi.logs() if self._csi else {})
@@ -164,25 +194,16 @@ class LocalCluster(ControlPlane):
         if not launch.has_port:
             instance.wait_started(self._start_timeout_s, logged=_IS_READY)
             return self.facts.components[instance.name]
-        facts, configuration = (
-            super()._wait_started(instance, program, launch),
-            self.spec.options.configuration,
-        )
-        if (
-            instance.name == CONTROLLER_MANAGER
-            and configuration.is_stock
-            and configuration.runs("serviceaccount")
-        ):
-            self._wait_for_controllers(instance)
+        facts = super()._wait_started(instance, program, launch)
+        settings = self.spec.options.configuration
+        if instance.name == CONTROLLER_MANAGER and settings.is_stock and settings.runs("serviceaccount"):
+            # The manager is healthy before its controllers run. Once they do, a deleted account comes back.
+            account = kinds.SERVICE_ACCOUNT.path("kube-public", "default")
+            self.client.delete(account)
+            instance.poll(lambda: self.client.get(account), self._start_timeout_s, interval_s=0.1)
+            if not self.client.get(account):
+                raise instance.error("did not start its controllers")
         return facts
-
-    def _wait_for_controllers(self, manager: ComponentProcess) -> None:
-        """Wait until a deleted service account is back. The manager is healthy before its controllers run."""
-        account = kinds.SERVICE_ACCOUNT.path("kube-public", "default")
-        self.client.delete(account)
-        manager.poll(lambda: self.client.get(account), self._start_timeout_s, _INTERVAL_S)
-        if not self.client.get(account):
-            raise manager.error("did not start its controllers")
 
     def _spawn(self, instance: str, program: Program, launch: Launch) -> Child:
         arguments = self._wiring.arguments(instance, self.spec, launch)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from conformance.base.children import RunningProgram, Scratch, describe_exit
 from conformance.base.errors import SetupError
@@ -13,45 +12,26 @@ from conformance.base.polling import poll
 from conformance.binaries.folder import CsiPrograms
 from conformance.binaries.programs import clean_environment
 from conformance.relay import sidecars
+from conformance.relay.csi import Relay
 from conformance.relay.driver_file import CsiDriver
-
-if TYPE_CHECKING:
-    from conformance.relay.csi import Relay
 
 
 class CsiProcesses:
     def __init__(self, driver: CsiDriver, programs: CsiPrograms, kubeconfig: Path, timeout_s: float) -> None:
-        self.description = driver
-        self._programs = programs
-        self._kubeconfig = kubeconfig
-        self._timeout_s = timeout_s
+        self.description, self._programs = driver, programs
+        self._kubeconfig, self._timeout_s = kubeconfig, timeout_s
         self._running = ExitStack()
         self._relays: dict[tuple[str, str], Relay] = {}
         self._logs: list[Path] = []
         self.groups: dict[str, list[int]] = {}
         """The process groups of each program."""
 
-    def relay(self, node: str, publishes: bool, on_trouble: Callable[[str], None]) -> "Relay":
-        key = self.description.name_for(publishes), node
-        if key not in self._relays:
-            self._relays[key] = self._start_pair(*key, publishes, on_trouble)
-        return self._relays[key]
-
-    def logs(self) -> dict[str, str]:
-        return {log.name: log.read_text(errors="replace") for log in self._logs}
-
-    def stop(self) -> None:
-        self._relays.clear()
-        self._logs.clear()
-        self.groups.clear()
-        self._running.close()
-
-    def _start_pair(
-        self, name: str, node: str, publishes: bool, on_trouble: Callable[[str], None]
-    ) -> "Relay":
-        from conformance.relay.csi import Relay
-
-        driver, folder = self.description, self._running.enter_context(Scratch()).path
+    def relay(self, node: str, publishes: bool, on_trouble: Callable[[str], None]) -> Relay:
+        """Return the relay of a node's pair, which starts on first use."""
+        driver, name = self.description, self.description.name_for(publishes)
+        if (name, node) in self._relays:
+            return self._relays[name, node]
+        folder = self._running.enter_context(Scratch()).path
         relay = self._running.enter_context(closing(Relay(driver, folder, self._timeout_s)))
         state = folder / "state"
         state.mkdir()
@@ -75,22 +55,29 @@ class CsiProcesses:
         filled = partial(driver.filled, name=name, node=node, sockets=relay.sockets, state=str(state))
         own = {"TMPDIR": str(state)} | {key: filled(value) for key, value in driver.environment.items()}
         plugin = start(driver.command[0], list(map(filled, driver.command[1:])), own)
-        _wait_listening(plugin, folder / sidecars.DRIVER_SOCKET, node, self._timeout_s)
+        socket = folder / sidecars.DRIVER_SOCKET
+        poll(lambda: plugin.status is not None or socket.exists(), self._timeout_s)
+        if not socket.exists():
+            what = "did not listen at {socket}" if plugin.status is None else describe_exit(plugin.status)
+            raise SetupError(f"The CSI driver on {node} {what}. Its log says:\n{error_lines(plugin.output)}")
         _check_identity(driver, name, node, relay)
         self._running.callback(_delete_volumes, relay, plugin)
         arguments = sidecars.provisioner_arguments(relay.sockets, publishes, bool(driver.pools))
         start(sidecars.PROVISIONER, arguments, {"NODE_NAME": node, "NAMESPACE": sidecars.CAPACITY_NAMESPACE})
+        self._relays[name, node] = relay
         return relay
 
+    def logs(self) -> dict[str, str]:
+        return {log.name: log.read_text(errors="replace") for log in self._logs}
 
-def _wait_listening(driver: RunningProgram, socket: Path, node: str, timeout_s: float) -> None:
-    poll(lambda: driver.status is not None or socket.exists(), timeout_s)
-    if not socket.exists():
-        what = "did not listen at {socket}" if driver.status is None else describe_exit(driver.status)
-        raise SetupError(f"The CSI driver on {node} {what}. Its log says:\n{error_lines(driver.output)}")
+    def stop(self) -> None:
+        self._relays.clear()
+        self._logs.clear()
+        self.groups.clear()
+        self._running.close()
 
 
-def _check_identity(driver: CsiDriver, name: str, node: str, relay: "Relay") -> None:
+def _check_identity(driver: CsiDriver, name: str, node: str, relay: Relay) -> None:
     """Check the driver's name and topology. With wrong ones no claim binds, and Kubernetes is blamed."""
     if (reported := relay.plugin_info()[0]) != name:
         raise SetupError(
@@ -104,7 +91,7 @@ def _check_identity(driver: CsiDriver, name: str, node: str, relay: "Relay") -> 
         )
 
 
-def _delete_volumes(relay: "Relay", driver: RunningProgram) -> None:
+def _delete_volumes(relay: Relay, driver: RunningProgram) -> None:
     """Have the driver delete its volumes, since it may keep them outside its temporary folder."""
     if driver.status is None:
         with suppress(SetupError):

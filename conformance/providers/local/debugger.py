@@ -1,14 +1,13 @@
 """Uses the scheduler's cache debugger, which on SIGUSR2 compares the cache with the informers and logs it."""
 
-import contextlib
 import os
 import re
 import signal
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from conformance.api import kinds, objects
 from conformance.api.client import Client
-from conformance.api.kinds import Object
 from conformance.base import timeouts
 from conformance.base.errors import SetupError
 from conformance.base.logs import error_lines
@@ -34,18 +33,15 @@ class Debugger:
         self._scheduler = scheduler
         self.pid: int | None = None
         """The pid in the scheduler's log. None if a wrapper hides the log or leaves the process group."""
-        with contextlib.suppress(OSError):
-            if (logged := _VERBOSE.search(scheduler.log_since_start())) and os.getpgid(
-                int(logged[1])
-            ) == group:
+        logged = _VERBOSE.search(scheduler.log_since_start())
+        with suppress(OSError):
+            if logged and os.getpgid(int(logged[1])) == group:
                 self.pid = int(logged[1])
 
     def queued_pods(self) -> int:
         """Return the number of pods in the scheduler's active and backoff queues."""
         if not (queue := _QUEUE.search(self._dump())):
-            raise SetupError(
-                f"{self._scheduler.name} did not log its queue on SIGUSR2, so a stall cannot be judged."
-            )
+            raise SetupError(f"{self._scheduler.name} did not log its queue, so a stall cannot be judged.")
         return sum(map(int, queue.groups()))
 
     def mismatches(self, client: Client, scheduler_name: str, timeout_s: float) -> list[Violation]:
@@ -88,11 +84,10 @@ class Debugger:
     def _dump(self) -> str:
         scheduler, offset = self._scheduler, self._scheduler.log.size
         if self.pid:
-            with contextlib.suppress(ProcessLookupError):
+            with suppress(ProcessLookupError):
                 os.kill(self.pid, signal.SIGUSR2)
-        if not scheduler.poll(
-            lambda: _QUEUE.search(scheduler.log.since(offset)), timeouts.API_REQUEST_S, _ANSWER_S
-        ):
+        timeout_s = timeouts.API_REQUEST_S
+        if not scheduler.poll(lambda: _QUEUE.search(scheduler.log.since(offset)), timeout_s, _ANSWER_S):
             raise SetupError(f"{scheduler.name} did not log its cache and queue on SIGUSR2.")
         return scheduler.log.since(offset)
 
@@ -106,18 +101,14 @@ def _pods_in(dump: str) -> Iterator[tuple[str, str, str]]:
             yield name, uid, place
 
 
-def _is_to_be_placed(pod: Object, scheduler_name: str) -> bool:
-    return pod["spec"]["schedulerName"] == scheduler_name and not objects.is_terminating(pod)
-
-
 def _describe_pod(uid: str, is_missed: bool, dump: str, client: Client, scheduler_name: str) -> Iterator[str]:
     pod = next((each for each in client.items(kinds.POD) if objects.uid(each) == uid), None)
-    if pod and objects.condition(pod, "PodResizePending") and not is_missed:
-        # A pod with a pending resize is rightly both on its node and in the queue.
-        return
-    if not is_missed:
+    if is_missed:
+        is_due = pod and pod["spec"]["schedulerName"] == scheduler_name and not objects.is_terminating(pod)
+        if not pod or objects.bound_node(pod) or is_due:
+            yield f"had lost pod {objects.name(pod) if pod else uid}"
+    # A pod with a pending resize is rightly both on its node and in the queue.
+    elif not (pod and objects.condition(pod, "PodResizePending")):
         held = [each for each in _pods_in(dump) if each[1] == uid]
         places = " and ".join(place for _, _, place in held)
         yield f"had {'pod' if pod else 'the deleted pod'} {held[0][0] if held else uid} in its {places}"
-    elif not pod or objects.bound_node(pod) or _is_to_be_placed(pod, scheduler_name):
-        yield f"had lost pod {objects.name(pod) if pod else uid}"

@@ -37,9 +37,8 @@ class LocalProvider(OwnClusterProvider):
         autoscaler = AutoscalerProgram.probe(options.autoscaler) if options.autoscaler else None
         self.lacks = _REAL_DRIVER_LACKS if self._csi else {}
         super().__init__(options, wanted, say)
-        self.tools = replace(
-            self.tools, drain_command=DRAIN_COMMAND.located(options.drain_command), autoscaler=autoscaler
-        )
+        drain_command = DRAIN_COMMAND.located(options.drain_command)
+        self.tools = replace(self.tools, drain_command=drain_command, autoscaler=autoscaler)
 
     def pool(self, owner: str) -> ClusterPool:
         return ClusterPool(LocalCluster, owner)
@@ -50,8 +49,5 @@ class LocalProvider(OwnClusterProvider):
         return replace(super()._complete(spec), driver=self._driver, csi=self._csi)
 
     def _resolve(self, wanted: Version | None, folder: Path | None, is_previous: bool) -> Programs:
-        if is_previous:
-            return resolve(
-                wanted, folder, self._say, self._options.source, self.programs[ETCD], "--upgrade-from"
-            )
-        return resolve(wanted, folder, self._say, self._options.source)
+        etcd, option = (self.programs[ETCD], "--upgrade-from") if is_previous else (None, "--bin-dir")
+        return resolve(wanted, folder, self._say, self._options.source, etcd, option)

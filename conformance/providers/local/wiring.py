@@ -1,69 +1,77 @@
-"""Sets up the ports, files and command lines that join four programs into one control plane."""
+"""Joins four programs into one control plane: their ports, files and flags, and what stands between them."""
 
 import json
-from collections.abc import Sequence
+import socket
+import socketserver
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from conformance.api.client import Client
 from conformance.api.kinds import Object
-from conformance.base.components import (
-    API_SERVER,
-    CONTROLLER_MANAGER,
-    ETCD,
-    KUBE_COMPONENTS,
-    program_of,
-    second,
-)
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of, second
 from conformance.base.data import cluster_data
 from conformance.providers.cluster import Launch
 from conformance.providers.credentials import LOOPBACK, Credentials, reserve_port
 from conformance.providers.launching import command_line, scheduler_configuration
 from conformance.providers.plane import AUDIT_LOG
 from conformance.providers.spec import ClusterSpec
-from conformance.relay.api import ApiRelay
+from conformance.relay.api import ApiRelay, shut
 
-BALANCER = "balancer"
-
-_ETCD_PEER = "etcd-peer"
+_BALANCER, _ETCD_PEER = "balancer", "etcd-peer"
 # A Unix socket spares etcd the cost of TLS. It is in the programs' working folder, which is private.
 # The name is relative because a socket's path must be short, and has a port because etcd 3.4 wants one.
 _ETCD_SOCKET = "unix://etcd.sock:0"
 
 
 class Wiring:
-    def __init__(self, folder: Path, replicated: Sequence[str]) -> None:
+    def __init__(self, folder: Path, replicated: Sequence[str], serving: Callable[[], list[str]]) -> None:
+        """`serving` returns the names of the API servers that are ready."""
         self._folder = folder
         self.credentials = Credentials(folder)
-        self.front = BALANCER if API_SERVER in replicated else API_SERVER
+        self.front = _BALANCER if API_SERVER in replicated else API_SERVER
         """The name of the server that API clients connect to."""
-        names = {*KUBE_COMPONENTS, *map(second, replicated), self.front, ETCD, _ETCD_PEER}
-        self._ports = {name: reserve_port() for name in names}
-        self.relays: dict[str, ApiRelay] = {}
+        names = {ETCD, _ETCD_PEER, API_SERVER, self.front, CONTROLLER_MANAGER, SCHEDULER}
+        self._ports = {name: reserve_port() for name in (*names, *map(second, replicated))}
+        self._relays: dict[str, ApiRelay] = {}
+        self.balancer = None
+        if API_SERVER in replicated:
+            self.balancer = _Balancer(self._port(_BALANCER), lambda: list(map(self._port, serving())))
 
     def relay(self, component: str) -> ApiRelay:
-        if component not in self.relays:
-            own = self.credentials
-            self.relays[component] = ApiRelay(
-                self.url(self.front), own.authority, own.users[component], own.serving
-            )
-        return self.relays[component]
+        if component not in self._relays:
+            own, url = self.credentials, self.url(self.front)
+            self._relays[component] = ApiRelay(url, own.authority, own.users[component], own.serving)
+        return self._relays[component]
+
+    def drop(self, component: str) -> None:
+        """End the connections of a component that has stopped, so that no new request is sent down one."""
+        if relay := self._relays.get(component):
+            relay.drop()
+        if self.balancer:
+            shut(*(each for each, to in list(self.balancer.clients.items()) if to == self._port(component)))
 
     def close(self) -> None:
-        for relay in self.relays.values():
+        if self.balancer:
+            self.balancer.shutdown()
+            self.balancer.server_close()
+        for relay in self._relays.values():
             relay.close()
         for reservation in self._ports.values():
             reservation.close()
 
     def url(self, component: str) -> str:
-        return f"https://{LOOPBACK}:{self.port(component)}"
+        return f"https://{LOOPBACK}:{self._port(component)}"
 
     def arguments(self, instance: str, spec: ClusterSpec, launch: Launch) -> list[str]:
+        flags = self.credentials.serving_flags(LOOPBACK, self._port(instance), self._folder)
         if instance == ETCD:
             # A killed etcd leaves its socket behind, and 3.4 then cannot listen there.
             (self._folder / _ETCD_SOCKET.removeprefix("unix://")).unlink(missing_ok=True)
-            return command_line(instance, spec, launch, self._etcd_flags())
-        flags = self.credentials.serving_flags(LOOPBACK, self.port(instance), self._folder)
-        if program_of(instance) == API_SERVER:
+            flags = self._etcd_flags()
+        elif program_of(instance) == API_SERVER:
             flags |= self._api_server_flags(spec)
         elif instance == CONTROLLER_MANAGER:
             flags |= self._controller_manager_flags(spec, launch)
@@ -74,7 +82,7 @@ class Wiring:
             flags["config"] = self._write(instance, configuration)
         return command_line(instance, spec, launch, flags)
 
-    def port(self, name: str) -> int:
+    def _port(self, name: str) -> int:
         return int(self._ports[name].getsockname()[1])
 
     def _etcd_flags(self) -> dict[str, object]:
@@ -125,10 +133,8 @@ class Wiring:
         return self.kubeconfig(self.credentials.users[component], url)
 
     def kubeconfig(self, user: Path, url: str | None = None) -> Path:
-        server = {
-            "server": url or self.url(self.front),
-            "certificate-authority": str(self.credentials.authority),
-        }
+        authority = str(self.credentials.authority)
+        server = {"server": url or self.url(self.front), "certificate-authority": authority}
         config = {
             "apiVersion": "v1",
             "kind": "Config",
@@ -162,3 +168,35 @@ def controllers(spec: ClusterSpec) -> list[str]:
         usual = [*sets["always"], *sets["workloads"], *(sets["attaching"] if spec.attaches else ())]
     asked = (sets["short_names"].get(name, name) for name in spec.controllers)
     return list(dict.fromkeys([*usual, *asked]))
+
+
+class _Balancer(socketserver.ThreadingTCPServer):
+    """A fake load balancer, which passes a new connection's bytes to the first API server that is ready."""
+
+    allow_reuse_address = daemon_threads = True
+    request_queue_size = 256
+
+    def __init__(self, port: int, ready_ports: Callable[[], list[int]]) -> None:
+        super().__init__((LOOPBACK, port), socketserver.BaseRequestHandler)
+        self._ready_ports = ready_ports
+        self.clients: dict[socket.socket, int] = {}
+        threading.Thread(target=self.serve_forever, args=[0.1], name="balancer", daemon=True).start()
+
+    def finish_request(self, request: Any, client_address: object) -> None:
+        if not (ports := self._ready_ports()):
+            return
+        with suppress(OSError), socket.create_connection((LOOPBACK, ports[0])) as server:
+            self.clients[request] = ports[0]
+            answers = threading.Thread(target=_pass_on, args=[server, request], daemon=True)
+            answers.start()
+            _pass_on(request, server)
+            answers.join()
+            del self.clients[request]
+
+
+def _pass_on(source: socket.socket, sink: socket.socket) -> None:
+    with suppress(OSError):
+        sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while chunk := source.recv(1 << 16):
+            sink.sendall(chunk)
+    shut(source, sink)
