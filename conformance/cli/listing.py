@@ -1,23 +1,40 @@
-"""The `list` command."""
+"""The `list` command, which shows the cases, or the feature gates that they set."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import click
 
+from conformance.base.components import SCHEDULER
+from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError
-from conformance.base.gates import format_gates
+from conformance.base.gates import format_gates, gate_name
+from conformance.binaries.programs import Program
 from conformance.binaries.resolve import resolve
 from conformance.cli.common import options_named, plain_errors, with_options
-from conformance.plugin.case import Case
+from conformance.plugin.case import Case, spelled
 from conformance.plugin.config import RunConfig
-from conformance.plugin.gate_coverage import GateCoverage, gate_coverage
 from conformance.render.output import warn
 from conformance.runner import driver
 
 _RELEASE_OPTIONS = options_named("kube_version", "source", "bin_dir")
+
+
+@dataclass(frozen=True)
+class GateCoverage:
+    name: str
+    stage: str
+    """The stage is alpha, beta, stable or locked."""
+    default: bool | None
+    """A program reports the default only for alpha and beta gates."""
+    in_scope: bool
+    """This is False for a gate that is newer than the suite's list, and so may be unrelated to scheduling."""
+    scenarios: list[str]
+    """The scenarios that set the gate on this release. Those that run with both values come first."""
+    untested: list[str]
+    """The values, `on` or `off`, that the gate can have and that no case gives it."""
 
 
 @click.command("list")
@@ -45,21 +62,22 @@ def _list_gates(run_config: RunConfig, cases: Sequence[Case], as_json: bool) -> 
     options = run_config.cluster
     if len(options.versions) > 1:
         raise UsageError("`list --gates` shows one release at a time. Give --kube-version once.")
-    version, gates = gate_coverage(resolve(options.versions[0], options.bin_dir, warn, options.source), cases)
+    scheduler = resolve(options.versions[0], options.bin_dir, warn, options.source)[SCHEDULER]
+    version, known = scheduler.version, cluster_data("gates")
+    cases = [case for case in cases if not case.scenario.why_not_on(version)]
+    names = sorted({*known["in_scope"], *(scheduler.gate_defaults.keys() - set(known["names"]))})
+    gates = [gate for name in names if (gate := _coverage(name, scheduler, cases, name in known["in_scope"]))]
     if as_json:
         _print_json(list(map(asdict, gates)))
         return
     click.echo(f"The gates of Kubernetes {version} that the scheduler or the volume controllers read:")
     width = max((len(gate.name) for gate in gates), default=0)
     for gate in gates:
-        click.echo(f"{gate.name:{width}}  {_state(gate):10}  {_scenarios(gate)}")
+        state = gate.stage if gate.default is None else f"{gate.stage}, {spelled(gate.default)}"
+        click.echo(f"{gate.name:{width}}  {state:10}  {_scenarios(gate)}")
     due = [gate for gate in gates if gate.stage != "alpha" and gate.in_scope]
     lacking = [gate.name for gate in due if gate.untested]
     click.echo(f"Of {len(due)} that are beta or later, {len(lacking)} lack a scenario for a value.")
-
-
-def _state(gate: GateCoverage) -> str:
-    return gate.stage if gate.default is None else f"{gate.stage}, {'on' if gate.default else 'off'}"
 
 
 def _scenarios(gate: GateCoverage) -> str:
@@ -100,3 +118,25 @@ def _requirements(case: Case) -> str:
         scenario.needs and f"needs {', '.join(sorted(scenario.needs))}",
     ]
     return "; ".join(str(part) for part in parts if part)
+
+
+def _coverage(name: str, program: Program, cases: Sequence[Case], in_scope: bool) -> GateCoverage | None:
+    """Return the gate's coverage, or None if the release lacks the gate."""
+    possible = [on for on in (True, False) if not program.refusal(name, on)]
+    if not possible:
+        return None
+    setting = [
+        (case.scenario, on)
+        for case in cases
+        for gate, on in case.gates.items()
+        if gate_name(gate) == name and on in possible
+    ]
+    setting.sort(key=lambda each: (name not in map(gate_name, each[0].vary.values()), each[0].id))
+    return GateCoverage(
+        name,
+        program.gate_stages.get(name, "stable" if len(possible) > 1 else "locked"),
+        program.gate_defaults.get(name),
+        in_scope,
+        list(dict.fromkeys(scenario.id for scenario, _ in setting)),
+        [spelled(on) for on in possible if on not in (value for _, value in setting)],
+    )

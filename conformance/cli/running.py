@@ -27,8 +27,8 @@ from conformance.output.layouts import ALLURE_RESULTS, RUN
 from conformance.output.reports import begin_run
 from conformance.plugin.case import Case
 from conformance.plugin.config import OPTIONS, RunConfig
-from conformance.plugin.known_gates import check_gates_exist
 from conformance.plugin.results import Rounds
+from conformance.plugin.selection import check_gates_exist
 from conformance.plugin.settings_file import with_settings
 from conformance.providers.abilities import Ability
 from conformance.providers.options import KIND, LOCAL, PROVIDERS, ClusterOptions
@@ -106,7 +106,7 @@ def _run(
             terminal.say(f"Not checked: {line}")
         pinned = replace(run_config, cluster=_pinned(options, providers))
 
-        def execute(config: RunConfig, rounds: Rounds | None = None) -> Report:
+        def execute(config: RunConfig, rounds: Rounds) -> Report:
             shared = sum(not case.scenario.runs_alone for case in cases) * config.repeat
             count = len(config.round.ids) if config.round else len(cases) * config.repeat
             # Even one case runs in a worker, so that nothing it does can end or hold up this process.
@@ -117,7 +117,10 @@ def _run(
             with closing(terminal):
                 return driver.execute(paths, config, arguments, terminal, rounds)
 
-        report = DisturbedRun(pinned, max(workers, 1)).run(execute) if pinned.disturbs else execute(pinned)
+        if pinned.disturbs:
+            report = DisturbedRun(pinned, max(workers, 1)).run(execute)
+        else:
+            report = execute(pinned, Rounds())
     terminal.verdict(report, run_config.out, time.monotonic() - began)
     return report.exit_code
 

@@ -52,7 +52,7 @@ class AllureResults:
         """Label the case. Teardown is the only phase that every case reaches."""
         if not (plan := self._collection.plans.get(item.nodeid)):
             return
-        case = self._collection.cases[item.nodeid]
+        case = plan.case
         allure.dynamic.title(case.id)
         allure.dynamic.parent_suite(case.scenario.profile)
         allure.dynamic.suite(case.id.partition(".")[0])

@@ -17,7 +17,6 @@ from conformance.base.text import printable
 from conformance.base.versions import Version
 from conformance.plugin.config import RunConfig
 from conformance.plugin.declaration import Scenario
-from conformance.plugin.gate_flip import FLIPPED
 from conformance.profiles.scale.rows import RowOptions
 from conformance.providers.abilities import Ability
 from conformance.providers.options import ClusterOptions
@@ -27,7 +26,8 @@ from conformance.results.model import UNFINISHED, CaseResult, Flip
 
 UNKNOWN_VERSION = "unknown"
 """The version in a report if the programs could not be obtained and the user named no version."""
-
+FLIPPED = "flipped"
+"""The parameter that names the gate for a scenario which flips one itself."""
 
 _NOT_DISTURBED = {
     Ability.INJECT_FAULT,
@@ -68,15 +68,10 @@ class Case:
         flipped = {str(self.parameters[FLIPPED]): True} if self.scenario.flips else {}
         return {**self.scenario.gates, **varied, **flipped}
 
-    @property
-    def shard_order(self) -> tuple[object, ...]:
-        """A sort key that puts slow cases first, so that each shard gets its share of them."""
-        return not self.scenario.runs_alone, not self.scenario.slow, self.id, str(self.wanted)
-
     def cluster_spec(self, options: ClusterOptions, version: Version) -> ClusterSpec:
         """Describe the cluster that the case needs, or raise CannotRun if it is not about this version."""
         scenario, options = self.scenario, options.for_release(version)
-        if reason := _outside_range(scenario, version, options.configuration.emulated_version):
+        if reason := scenario.why_not_on(version, options.configuration.emulated_version):
             raise CannotRun(reason, SkipKind.RELEASE)
         return ClusterSpec(
             options,
@@ -92,10 +87,6 @@ class Case:
             declares_all_needs=scenario.profile == "core" and self.file.is_relative_to(SCENARIOS),
             is_for_scenario=True,
         )
-
-    def flipped(self, gate: str) -> Gates:
-        """Return the setting of the flipped gate in this case, with the component that it is addressed to."""
-        return self.side or {own: on for own, on in self.gates.items() if gate_name(own) == gate_name(gate)}
 
     def matches(self, pattern: str) -> bool:
         """Return whether an --only pattern selects the case. Without an @, it matches every fault point."""
@@ -145,11 +136,10 @@ class Case:
             drain_command=options.drain_command if Ability.DRAIN in needs else (),
             autoscaler=options.autoscaler if Ability.AUTOSCALE in needs else None,
         )
-        rows = run_config.rows if self.scenario.rows else RowOptions()
         rerun = RunConfig(
             only=(self.id,),
             cluster=cluster,
-            rows=rows,
+            rows=run_config.rows if self.scenario.rows else RowOptions(),
             repeat=run_config.repeat,
             case_timeout_s=run_config.case_timeout_s,
             defects_files=run_config.defects_files,
@@ -158,17 +148,6 @@ class Case:
         )
         paths = [] if self.file.is_relative_to(SCENARIOS) else [str(self.file)]
         return shlex.join([_own_command(), "run", *paths, *to_arguments(rerun)])
-
-
-def _outside_range(scenario: Scenario, version: Version, emulated: Version | None) -> str | None:
-    """Return the reason for a skip if the scenario's `since` or `until` excludes this release."""
-    if scenario.since and not version.at_least(scenario.since):
-        return f"Describes Kubernetes {scenario.since} and later; this is {version}."
-    if scenario.since and emulated and not emulated.at_least(scenario.since):
-        return f"Describes Kubernetes {scenario.since} and later; your --emulated-version is {emulated}."
-    if scenario.until and not version.at_most(scenario.until):
-        return f"Describes Kubernetes up to {scenario.until}; this is {version}."
-    return None
 
 
 def spelled(value: object) -> str:

@@ -18,15 +18,11 @@ from conformance.base import timeouts
 from conformance.plugin.config import RunConfig
 from conformance.plugin.declaration import Scenario
 from conformance.plugin.exits import exit_now
-from conformance.plugin.places import place_in
+from conformance.plugin.judging import TimedOut, place_in
 from conformance.render.output import warn
 from conformance.results.model import ExitCode
 
 _ENDED = "It could not be interrupted, so its process was ended."
-
-
-class TimedOut(pytest.fail.Exception):  # type: ignore[misc,name-defined]
-    """The case ran out of time. `except Exception` misses this, but pytest still ends all fixtures."""
 
 
 class CaseTimeout:
@@ -38,7 +34,7 @@ class CaseTimeout:
         """`stack_dump` is a file descriptor that gets the stack if the code never releases the GIL."""
         self._run_config, self.end_process, self._stack_dump = run_config, end_process, stack_dump
         self._has_alarm, self._deadline = False, 0.0
-        self._file, self._what, self._limit_s = Path(), "", 0.0
+        self._file, self._message = Path(), ""
         self._last_resort: threading.Timer | None = None
         self._expired: TimedOut | None = None
 
@@ -48,11 +44,18 @@ class CaseTimeout:
         if threading.current_thread() is not threading.main_thread():
             yield
             return
-        self._what, self._file, self._limit_s, self._expired = what, file, self._limit_of(scenario), None
+        limits = self._run_config.cluster.timeouts
+        is_long = scenario and (scenario.slow or scenario.profile != "core")
+        limit_s = self._run_config.case_timeout_s or (limits.long_case_s if is_long else limits.case_s)
+        if not scenario:
+            # Loading every file of a folder takes less than a wait, however short the limit is.
+            limit_s = max(limit_s, timeouts.Timeouts.wait_s)
+        self._file, self._expired = file, None
+        self._message = f"{what} did not end within {limit_s:g} s. If it needs longer, raise --case-timeout."
         # pytest-timeout, if it is in use, keeps its alarm.
         self._has_alarm = not signal.getitimer(signal.ITIMER_REAL)[0]
         outer = signal.signal(signal.SIGALRM, self._expire) if self._has_alarm else None
-        self._arm(self._limit_s)
+        self._arm(limit_s)
         try:
             yield
         except KeyboardInterrupt:
@@ -85,13 +88,6 @@ class CaseTimeout:
             return (yield)
         with self.limiting("Loading a file", collector.path):
             return (yield)
-
-    def _limit_of(self, scenario: Scenario | None) -> float:
-        limits = self._run_config.cluster.timeouts
-        is_long = scenario and (scenario.slow or scenario.profile != "core")
-        usual_s = limits.long_case_s if is_long else limits.case_s
-        # Loading every file of a folder takes less than a wait, however short the limit is.
-        return max(self._run_config.case_timeout_s or usual_s, 0 if scenario else timeouts.Timeouts.wait_s)
 
     def _arm(self, seconds: float) -> None:
         self._deadline = time.monotonic() + seconds
@@ -126,10 +122,7 @@ class CaseTimeout:
         self.end_process(f"{self._reason(frame)}\n{_ENDED}")
 
     def _reason(self, frame: FrameType | None) -> str:
-        told = (
-            f"{self._what} did not end within {self._limit_s:g} s. If it needs longer, raise --case-timeout."
-        )
-        return told + place_in(traceback.extract_stack(frame), self._file)
+        return self._message + place_in(traceback.extract_stack(frame), self._file)
 
 
 def reason_from(stack_dump: str, file: Path) -> str | None:

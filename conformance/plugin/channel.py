@@ -3,6 +3,8 @@
 The worker sends its planned cases, the progress of long cases, and its files if it is on another machine.
 The channel closes when the controller is interrupted or killed. The worker then stops its cluster and exits
 at once, where xdist would let it go on for many seconds. On an existing cluster it first removes its objects.
+
+A worker on another machine, which xdist's --tx starts, has the suite and the input files at the same paths.
 """
 
 import contextlib
@@ -14,26 +16,32 @@ import signal
 import threading
 from collections.abc import Generator, Sequence
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import pytest
 
 from conformance.base import timeouts
-from conformance.base.text import one_line, printable
-from conformance.plugin import remote
+from conformance.base.children import Scratch
+from conformance.base.options import from_values, to_values
+from conformance.base.text import one_line, printable_data
 from conformance.plugin.case_timeout import reason_from
 from conformance.plugin.collection import Collection
-from conformance.plugin.config import RunConfig
-from conformance.plugin.execution import PROBLEM
+from conformance.plugin.config import Round, RunConfig
 from conformance.plugin.exits import exit_now
-from conformance.plugin.pytest_options import WORKER_INPUT, for_worker
 from conformance.plugin.results import ResultCollector
 from conformance.providers.options import EXISTING
 from conformance.results.model import CaseResult, ExitCode, Report
 
-_CHANNEL, _STACK_DUMP = "conformance_channel", "conformance_stack_dump"
-_PROGRESS, _STEP, _FILE, _EXIT_REASON = "progress", "step", "file", "exit reason"
+WORKER_INPUT = "conformance_config"
+PROGRESS, STEP, PROBLEM = "progress", "step", "problem"
+
+_FILE, _EXIT_REASON = "file", "exit reason"
+_CHANNEL, _STACK_DUMP, _IS_REMOTE = "conformance_channel", "conformance_stack_dump", "conformance_is_remote"
+_MOST_RESTARTS = "8"
+_BUNDLES, _ALLURE = "bundles", "allure"
+# xdist refuses an argument that names a file which it has not copied. This prefix gets past that check.
+_DETOUR = "/not-copied-by-xdist/.."
 
 
 class ControllerChannel:
@@ -47,13 +55,13 @@ class ControllerChannel:
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, config: pytest.Config, specs: Sequence[Any]) -> None:
         if not all(spec.popen for spec in specs) and not config.getoption("rsyncdir"):
-            remote.keep_paths(config)
+            _keep_paths(config)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         channel = node.workerinput[_CHANNEL] = node.gateway.newchannel()
         node.workerinput[WORKER_INPUT] = for_worker(self._run_config)
-        node.workerinput[remote.IS_REMOTE] = not node.gateway.spec.popen
+        node.workerinput[_IS_REMOTE] = not node.gateway.spec.popen
         self._channels.append(channel)
         # faulthandler has only one timer, and plain pytest uses it itself.
         if self._run_config.is_command and node.gateway.spec.popen:
@@ -67,11 +75,6 @@ class ControllerChannel:
         results = {nodeid: CaseResult(**result) for nodeid, result in planned.items()}
         self._collector.expect(Report(**blank), results)
         node.workerinput[_CHANNEL].setcallback(partial(self._receive, node))
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, node: Any) -> None:
-        if problem := getattr(node, "workeroutput", {}).get(PROBLEM):
-            self._collector.problem = problem
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, report: pytest.TestReport) -> None:
@@ -90,34 +93,44 @@ class ControllerChannel:
         kind, *details = message
         if kind == _EXIT_REASON:
             self._exit_reasons[node] = details[0]
-        elif kind == _PROGRESS:
-            self._collector.progress(*details)
-        elif kind == _STEP:
-            self._collector.step(*details)
-        else:
+        elif kind == PROBLEM:
+            self._collector.problem = details[0]
+        elif kind == _FILE:
+            self._deliver(node.config, *details)
+        elif kind == PROGRESS and self._collector.terminal:
+            self._collector.terminal.progress(*details)
+        elif kind == STEP and self._collector.terminal:
+            self._collector.terminal.step(details[0], one_line(details[1]))
+
+    def _deliver(self, config: pytest.Config, name: str, content: bytes) -> None:
+        """Put a remote worker's file where a worker on this machine would have."""
+        kind, *parts = PurePosixPath(name).parts
+        folders = {_BUNDLES: self._run_config.out, _ALLURE: config.getoption("allure_report_dir", None)}
+        if (folder := folders.get(kind)) and ".." not in parts:
+            file = Path(folder, *parts)
             try:
-                remote.deliver(details[0], details[1], node.config, self._run_config.out)
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
             except OSError as error:
                 self._collector.problem = f"A worker's files could not be written: {error}."
 
 
 class WorkerChannel:
-    def __init__(
-        self,
-        config: pytest.Config,
-        run_config: RunConfig,
-        collection: Collection,
-        outbox: remote.Outbox | None,
-    ) -> None:
-        self._run_config = run_config
-        self._is_closed = False
+    def __init__(self, config: pytest.Config, run_config: RunConfig, collection: Collection) -> None:
+        self._run_config, self._collection = run_config, collection
+        self._has_work = self._is_closed = False
         self._is_interrupted, self._has_ended = threading.Event(), threading.Event()
-        self._outbox = outbox
-        self._collection = collection
-        self._channel = config.workerinput[_CHANNEL]  # type: ignore[attr-defined]
-        self._has_work = False
-        dump = config.workerinput.get(_STACK_DUMP)  # type: ignore[attr-defined]
+        given = config.workerinput  # type: ignore[attr-defined]
+        self._channel, dump = given[_CHANNEL], given.get(_STACK_DUMP)
         self.stack_dump = os.open(dump, os.O_WRONLY | os.O_CREAT) if dump else None
+        self.bundles = run_config.out
+        self._outbox = Scratch() if given[_IS_REMOTE] else None
+        """Holds a remote worker's bundles and Allure results until they are sent to the controller."""
+        if self._outbox:
+            config.add_cleanup(self._outbox.close)
+            self.bundles = self._outbox.path / _BUNDLES
+            if config.getoption("allure_report_dir", None):
+                config.option.allure_report_dir = str(self._outbox.path / _ALLURE)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self) -> None:
@@ -135,34 +148,30 @@ class WorkerChannel:
     def end_process(self, reason: str) -> None:
         """End this worker. The controller gives the running case this reason, and starts another worker."""
         self._has_work = False
-        self._send(_EXIT_REASON, printable(reason))
+        self.send(_EXIT_REASON, reason)
         exit_now(ExitCode.SETUP)
 
     def pytest_keyboard_interrupt(self) -> None:
         self._is_interrupted.set()
-
-    def progress(self, case_id: str, done: int, total: int) -> None:
-        self._send(_PROGRESS, case_id, done, total)
-
-    def step(self, case_id: str, text: str) -> None:
-        self._send(_STEP, case_id, one_line(text))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self) -> Generator[None, object, object]:
         try:
             return (yield)
         finally:
-            for name, content in self._outbox.take() if self._outbox else ():
-                self._channel.send((_FILE, name, content))
+            if self._outbox:
+                for file in filter(Path.is_file, sorted(self._outbox.path.glob("*/**/*"))):
+                    self._channel.send((_FILE, str(file.relative_to(self._outbox.path)), file.read_bytes()))
+                    file.unlink()
 
     @pytest.hookimpl(trylast=True)
     def pytest_unconfigure(self) -> None:
         self._has_work = False
         self._has_ended.set()
 
-    def _send(self, *message: object) -> None:
+    def send(self, *message: object) -> None:
         with contextlib.suppress(OSError):
-            self._channel.send(message)
+            self._channel.send(printable_data(message))
 
     def _on_interrupt(self, *_: object) -> None:
         if self._is_closed:
@@ -184,3 +193,40 @@ class WorkerChannel:
 def _cleaning_s(run_config: RunConfig) -> float:
     """Return the time allowed for ending an outage, removing a case's objects, and removing the run's."""
     return 3 * run_config.cluster.timeouts.start_s
+
+
+def limit_restarts(config: pytest.Config) -> None:
+    """Limit restarts, since xdist would otherwise try for ever to replace a remote worker that has died."""
+    specs = config.getoption("tx", None) or ()
+    if specs and not config.option.numprocesses and config.option.maxworkerrestart is None:
+        config.option.maxworkerrestart = "0" if any("socket=" in spec for spec in specs) else _MOST_RESTARTS
+
+
+def _keep_paths(config: pytest.Config) -> None:
+    """Have remote workers use the paths of the command line as they are."""
+    arguments: list[str] = []
+    for argument in map(str, config.invocation_params.args):
+        file, separator, test = argument.partition("::")
+        path = config.invocation_params.dir / file
+        if argument.startswith("-") or not os.path.exists(path):  # noqa: PTH110 - it never raises
+            arguments.append(argument)
+        elif argument in config.args:
+            arguments.append(f"{_DETOUR}{path}{separator}{test}")
+        else:
+            # It is an option's value. Joined to its flag, xdist no longer takes it for a file.
+            arguments[-1] += f"={path}" if arguments[-1].startswith("--") else str(path)
+    config.invocation_params = dataclasses.replace(config.invocation_params, args=tuple(arguments))
+
+
+def for_worker(run_config: RunConfig) -> str:
+    """Return the options as a child command would get them, and the state that no option sets."""
+    round_ = run_config.round and dataclasses.astuple(run_config.round)
+    return json.dumps([to_values(run_config), run_config.is_command, round_], default=list)
+
+
+def from_controller(sent: str) -> RunConfig:
+    values, is_command, round_ = json.loads(sent)
+    if round_:
+        number, ids, deadline = round_
+        round_ = Round(number, frozenset(ids), deadline)
+    return dataclasses.replace(from_values(RunConfig, values), is_command=is_command, round=round_)

@@ -9,26 +9,24 @@ import pytest
 from conformance.base.data import SCENARIOS
 from conformance.base.errors import CannotRun, SetupError, UsageError
 from conformance.base.versions import Version
-from conformance.plugin import gate_flip
-from conformance.plugin.case import UNKNOWN_VERSION, Case, spelled
+from conformance.plugin.case import FLIPPED, UNKNOWN_VERSION, Case, spelled
 from conformance.plugin.completeness import Completeness
 from conformance.plugin.config import RunConfig
 from conformance.plugin.declaration import declaration_of
-from conformance.plugin.known_gates import check_gates_exist
+from conformance.plugin.judging import usage_errors_for_pytest
 from conformance.plugin.listed import ListedDefects
-from conformance.plugin.pytest_options import usage_errors_for_pytest
 from conformance.plugin.recorded_options import recorded_options
-from conformance.plugin.selection import select
+from conformance.plugin.selection import check_gates_exist, in_shard, select
 from conformance.providers.abilities import Ability
 from conformance.providers.provider import Provider, provider_for
 from conformance.providers.spec import ClusterSpec
 from conformance.render.output import warn
-from conformance.results.defect_notes import DefectNote, note_on
 from conformance.results.defects import UNREPORTED, Defect
 from conformance.results.model import CaseResult, Report, ShardOf
 
 _VERSION_PARAMETER = "kube_version"
 _ROW_PARAMETER = "row"
+_SIDE_PARAMETER = "flip_gate"
 _RUN_PARAMETER = "repeat_run"
 _POINT_PARAMETER = "disturbed_at"
 
@@ -37,17 +35,13 @@ _POINT_PARAMETER = "disturbed_at"
 class Plan:
     """Either a cluster to run a case on, or why there is none."""
 
+    case: Case
     result: CaseResult
     run_on: tuple[Provider, ClusterSpec] | CannotRun | SetupError
     defects: tuple[Defect, ...] = ()
     """The defects that are listed for this case on this release."""
     departures: Sequence[str] = ()
     """The gates and options that the user changed from their defaults, which may avoid such a defect."""
-
-    def note_on(self, defect: Defect) -> DefectNote:
-        assert isinstance(self.run_on, tuple)
-        provider = self.run_on[0]
-        return note_on(defect, _release_of(defect, provider), provider)
 
     @property
     def order(self) -> tuple[str, ...]:
@@ -78,7 +72,12 @@ class Collection:
             axes[_VERSION_PARAMETER] = self._run_config.cluster.versions
         if declared.rows:
             axes[_ROW_PARAMETER] = tuple(self._run_config.rows.applied_to(declared.rows))
-        axes |= gate_flip.parameters(self._run_config.cluster.flip_gate, declared)
+        # Under --flip-gate a case runs with the gate off and on, unless its scenario flips or sets that gate.
+        gate = self._run_config.cluster.flip_gate
+        if declared.flips:
+            axes[FLIPPED] = (gate or declared.flips,)
+        elif gate and not declared.sets(gate):
+            axes[_SIDE_PARAMETER] = (False, True)
         if self._run_config.repeat > 1:
             axes[_RUN_PARAMETER] = tuple(range(1, self._run_config.repeat + 1))
         if points := self._run_config.points.get(declared.id if self._run_config.round else ""):
@@ -102,16 +101,13 @@ class Collection:
             _refuse_duplicates(self.found)
             is_whole_suite = SCENARIOS in (Path(each).resolve() for each in config.args)
             self.remarks = self._defects.remarks(self.found, is_whole_suite)
-            chosen = dict(zip(found, select(self.found, self._run_config), strict=True))
-            selected = [item for item in found if chosen[item]]
-            self._selected = [found[item] for item in selected]
-            if (shard := self._run_config.shard) and not self._run_config.round:
-                chosen |= zip(
-                    selected, shard.takes([case.shard_order for case in self._selected]), strict=True
-                )
-            config.hook.pytest_deselected(items=[item for item in found if not chosen[item]])
-            items[:] = [item for item in items if chosen.get(item, True)]
-            self.cases = {item.nodeid: case for item, case in found.items() if chosen[item]}
+            chosen = select(found, self._run_config)
+            self._selected = list(chosen.values())
+            if self._run_config.shard and not self._run_config.round:
+                chosen = in_shard(chosen, self._run_config.shard)
+            config.hook.pytest_deselected(items=[item for item in found if item not in chosen])
+            items[:] = [item for item in items if item in chosen or item not in found]
+            self.cases = {item.nodeid: case for item, case in chosen.items()}
             if config.option.collectonly:
                 return
             providers = map(self._provider, self._run_config.cluster.versions)
@@ -150,7 +146,7 @@ class Collection:
         if declared.rows:
             parameters["pods"] = parameters.pop(_ROW_PARAMETER).pods
         gate = self._run_config.cluster.flip_gate
-        side = {gate: parameters.pop(gate_flip.SIDE)} if gate and gate_flip.SIDE in parameters else {}
+        side = {gate: parameters.pop(_SIDE_PARAMETER)} if gate and _SIDE_PARAMETER in parameters else {}
         run = parameters.pop(_RUN_PARAMETER, 1)
         point = parameters.pop(_POINT_PARAMETER, None)
         return Case(declared, parameters, wanted, item.path, side, run, point)
@@ -158,7 +154,7 @@ class Collection:
     def _plan(self, case: Case) -> Plan:
         provider = self._provider(case.wanted)
         if isinstance(provider, SetupError):
-            return Plan(case.unfinished(self._run_config, case.wanted), provider)
+            return Plan(case, case.unfinished(self._run_config, case.wanted), provider)
         run_on: tuple[Provider, ClusterSpec] | CannotRun | SetupError
         try:
             spec = case.cluster_spec(self._run_config.cluster, provider.version)
@@ -168,17 +164,16 @@ class Collection:
         except (CannotRun, SetupError) as obstacle:
             run_on = obstacle
         # The rerun command has to name the release that this run upgrades from.
-        pinned = replace(
-            self._run_config.cluster,
-            upgrade_from=provider.upgrade_from or self._run_config.cluster.upgrade_from,
-        )
+        options = self._run_config.cluster
+        pinned = replace(options, upgrade_from=provider.upgrade_from or options.upgrade_from)
         result = case.unfinished(replace(self._run_config, cluster=pinned), provider.version)
         listed = self._defects.of(case)
         links = (defect.upstream for defect in listed if defect.upstream != UNREPORTED)
         result.upstream = list(dict.fromkeys([*result.upstream, *links]))
-        due = tuple(each for each in listed if each.affects(_release_of(each, provider)))
+        due = tuple(each for each in listed if each.affects(release_of(each, provider)))
         result.intermittent = not case.point and any(defect.intermittent for defect in due)
-        return Plan(result, run_on, due, provider.departures(run_on[1]) if isinstance(run_on, tuple) else ())
+        departures = provider.departures(run_on[1]) if isinstance(run_on, tuple) else ()
+        return Plan(case, result, run_on, due, departures)
 
     def _provider(self, wanted: Version | None) -> Provider | SetupError:
         if wanted not in self._providers:
@@ -189,7 +184,8 @@ class Collection:
         return self._providers[wanted]
 
 
-def _release_of(defect: Defect, provider: Provider) -> Version | None:
+def release_of(defect: Defect, provider: Provider) -> Version | None:
+    """Return the release of the program that has the defect."""
     autoscaler = provider.tools.autoscaler
     return (autoscaler.version if autoscaler else None) if defect.of_autoscaler else provider.version
 

@@ -3,23 +3,39 @@
 pytest itself silently ignores whatever it does not recognise as a test.
 """
 
+import ast
 import os
 import sys
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
+from typing import TypeGuard
 
 import pytest
 
 from conformance.base.errors import UsageError
 from conformance.plugin.declaration import Call, Scenario, declaration_of, scenario, take_calls
-from conformance.plugin.pytest_options import usage_errors_for_pytest
-from conformance.plugin.scenario_source import Written, written_in
+from conformance.plugin.judging import usage_errors_for_pytest
 
 _DROPPED = "A conftest.py or a plugin has dropped it from the run."
+_NOT_FOUND = (
+    "pytest does not find it. Declare it with @scenario on a function with a name of its own, at the top "
+    "level of a file named test_*.py or in a class named Test* that has no __init__."
+)
 _FILES_WITHOUT_SCENARIOS = ("conftest.py", "__init__.py")
 _SIGNS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
+
+
+@dataclass(frozen=True)
+class Written:
+    """A scenario as it stands in a file that has not been imported."""
+
+    line: int
+    id: str | None
+    profile: str | None
+    """The id and the profile are None unless they are written as plain strings."""
 
 
 class Completeness:
@@ -101,16 +117,18 @@ class Completeness:
             (each.id, each.call.place) for each in {id(each): each for each in self._items.values()}.values()
         )
         lost = [call for call, count in Counter(own).items() if collected[call.id, call.place] < count]
-        refusals = [*map(_not_found, lost), *(each for path in named for each in self._unread_files(path))]
+        refusals = [f"{call.place}: {call.id} would never run, since {_NOT_FOUND}" for call in lost]
+        refusals += [each for path in named for each in self._unread_files(path)]
         if refusals := refusals or list(self._paths_without_scenarios(named)):
             raise UsageError("\n".join(refusals))
 
     def _unread_files(self, folder: Path) -> Iterator[str]:
         ids = {declared.id for declared in self._items.values()}
+        names = {module.name for module in self._modules}
         for file in _python_files(folder):
             written = written_in(file) if file.resolve() not in self._modules else []
             # Editors and builds leave copies of files. The scenarios in the originals do run.
-            is_copy = bool(written) and _is_copy(file, self._modules)
+            is_copy = file.name.replace("-checkpoint.", ".") in names
             lost = [each for each in written if each.id not in ids and (each.id or not is_copy)]
             if lost and not _is_imported(file):
                 yield (
@@ -129,21 +147,9 @@ class Completeness:
                 )
 
 
-def _not_found(call: Call) -> str:
-    return (
-        f"{call.place}: {call.id} would never run, since pytest does not find it. Declare it with @scenario "
-        "on a function with a name of its own, at the top level of a file named test_*.py or in a class "
-        "named Test* that has no __init__."
-    )
-
-
 def _is_imported(file: Path) -> bool:
     imported = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
     return file.resolve() in (Path(each).resolve() for each in imported if isinstance(each, str))
-
-
-def _is_copy(file: Path, originals: Iterable[Path]) -> bool:
-    return any(each.name == file.name.replace("-checkpoint.", ".") for each in originals)
 
 
 def _python_files(folder: Path) -> Iterator[Path]:
@@ -170,3 +176,47 @@ def _skipping(file: Path, scenarios: Sequence[Written], reason: str) -> ModuleTy
         marked = pytest.mark.skip(reason=f"Its whole file is skipped: {reason}")(skipped)
         setattr(module, f"test_{number}", scenario(written.id, profile=written.profile)(marked))
     return module
+
+
+def written_in(file: Path) -> list[Written]:
+    """Find the scenarios that a file declares, as far as that is possible without importing it."""
+    try:
+        source = file.read_bytes()
+        nodes = list(ast.walk(ast.parse(source))) if b"scenario" in source or b"world" in source else []
+    except (OSError, SyntaxError, ValueError):
+        return []
+    # Other plugins, such as pytest-bdd, have a `scenario` too.
+    spellings = {spelling for node in nodes for spelling in _spellings(node)}
+    calls = [node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) in spellings]
+    # A user's own decorator may call `scenario` indirectly.
+    others = (
+        node for node in nodes if _looks_like_a_scenario(node) and not set(node.decorator_list) & set(calls)
+    )
+    indirect = [Written(node.lineno, None, None) for node in others]
+    return sorted([*map(_written, calls), *indirect], key=lambda each: each.line)
+
+
+def _looks_like_a_scenario(node: ast.AST) -> TypeGuard[ast.FunctionDef]:
+    if not (isinstance(node, ast.FunctionDef) and any(each.arg == "world" for each in node.args.args)):
+        return False
+    called = (ast.unparse(each.func) for each in node.decorator_list if isinstance(each, ast.Call))
+    return any(not name.endswith(("fixture", "wraps")) and ".mark." not in name for name in called)
+
+
+def _spellings(node: ast.AST) -> list[str]:
+    """Return the names under which this import statement makes our `scenario` available."""
+    if isinstance(node, ast.ImportFrom) and node.module == "conformance":
+        return [each.asname or "scenario" for each in node.names if each.name in ("scenario", "*")]
+    if isinstance(node, ast.Import):
+        return [f"{each.asname or each.name}.scenario" for each in node.names if each.name == "conformance"]
+    return []
+
+
+def _written(call: ast.Call) -> Written:
+    arguments = {each.arg: each.value for each in call.keywords} | dict(zip(["id"], call.args, strict=False))
+    id, profile = arguments.get("id"), arguments.get("profile", ast.Constant("core"))
+    return Written(call.lineno, _text(id), _text(profile))
+
+
+def _text(node: ast.expr | None) -> str | None:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None

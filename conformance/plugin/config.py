@@ -1,6 +1,7 @@
 """Describes a run. The options become one frozen RunConfig, which everything else reads."""
 
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,13 +24,33 @@ from conformance.base.options import (
 from conformance.base.timeouts import Timeouts
 from conformance.history.invariants.own import read_invariants
 from conformance.output.folder import OUT, default_folder
-from conformance.plugin.shards import Shard
 from conformance.profiles.scale.rows import RowOptions
 from conformance.providers.options import EXISTING, LOCAL, OWN, ClusterOptions
 from conformance.relay.points import Point
 from conformance.results.model import Outcome
 
 PROFILES = ("core", "lifecycle", "rollout", "autoscaling", "scale")
+
+
+@dataclass(frozen=True)
+class Shard:
+    """The value of --shard. The first shard has the index 1."""
+
+    index: int
+    count: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Shard":
+        match = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([0-9]{1,6})\s*", text)
+        if not match:
+            raise ValueError("is not a shard. Write one like 2/4, for the second of four.")
+        index, count = map(int, match.groups())
+        if not 1 <= index <= count:
+            raise ValueError(f"does not exist. Shards count from 1, as in 1/{count or 1}.")
+        return cls(index, count)
+
+    def __str__(self) -> str:
+        return f"{self.index}/{self.count}"
 
 
 @dataclass(frozen=True)
@@ -105,7 +126,14 @@ class RunConfig:
                 )
         config = replace(config, disturbs=config.disturbs or bool(config.disturb_s))
         config.cluster.check()
-        config.check_disturbance()
+        clashes = {
+            "--repeat": config.repeat > 1,
+            "--flip-gate": config.cluster.flip_gate,
+            "--scheduler-command": config.cluster.scheduler_command,
+            "a second --kube-version": len(config.cluster.versions) > 1,
+        }
+        if not config.points and config.disturbs and (given := [flag for flag, on in clashes.items() if on]):
+            raise UsageError(f"--disturb does not go with {given[0]}. Leave out one of them.")
         config.rows.check(is_driver_real=bool(config.cluster.csi_bin_dir or config.cluster.csi_driver))
         read_invariants(config.invariant_files)
         return config if values.get("out") else replace(config, out=default_folder(), out_is_default=True)
@@ -124,16 +152,6 @@ class RunConfig:
             if point:
                 points[case.partition("[")[0] if self.round else ""][Point.parse(point)] = None
         return {scenario: list(each) for scenario, each in points.items()}
-
-    def check_disturbance(self) -> None:
-        clashes = {
-            "--repeat": self.repeat > 1,
-            "--flip-gate": self.cluster.flip_gate,
-            "--scheduler-command": self.cluster.scheduler_command,
-            "a second --kube-version": len(self.cluster.versions) > 1,
-        }
-        if not self.points and self.disturbs and (given := [flag for flag, on in clashes.items() if on]):
-            raise UsageError(f"--disturb does not go with {given[0]}. Leave out one of them.")
 
     def check_workers(self, are_several: bool) -> None:
         if are_several and self.cluster.provider == EXISTING:

@@ -78,10 +78,15 @@ class Scenario:
         """Return whether the scenario takes measurements, which other cases would distort."""
         return self.profile == "scale"
 
-    def describes(self, version: Version) -> bool:
-        return (not self.since or version.at_least(self.since)) and (
-            not self.until or version.at_most(self.until)
-        )
+    def why_not_on(self, version: Version, emulated: Version | None = None) -> str | None:
+        """Return the reason for a skip if `since` or `until` excludes this release."""
+        if self.since and not version.at_least(self.since):
+            return f"Describes Kubernetes {self.since} and later; this is {version}."
+        if self.since and emulated and not emulated.at_least(self.since):
+            return f"Describes Kubernetes {self.since} and later; your --emulated-version is {emulated}."
+        if self.until and not version.at_most(self.until):
+            return f"Describes Kubernetes up to {self.until}; this is {version}."
+        return None
 
     def sets(self, gate: str) -> bool:
         """Return whether the scenario sets this gate itself, whatever the user asks."""
@@ -122,19 +127,28 @@ def scenario(
         )
     if profile not in PROFILES:
         raise UsageError(f"{id} names an unknown profile, {profile}.{did_you_mean(profile, PROFILES)}")
+    gates, vary = dict(gates or {}), dict(vary or {})
     at_default, flags = _several(default_gates), _several(controller_manager)
-    for gate in (*(gates or {}), *(vary or {}).values(), *at_default, *_several(flips or ())):
+    varied = list(vary.values())
+    for gate in (*gates, *varied, *at_default, *_several(flips or ())):
         gate_components(gate)
-    for gate, on in (gates or {}).items():
+    for gate, on in gates.items():
         if not isinstance(on, bool):
             raise UsageError(f"{id} sets {gate} to {on!r}. Write True or False, without quotes.")
-    _check_gates_agree(id, gates or {}, vary or {}, at_default)
+    # If a gate were set twice, the case's id could name the value that lost.
+    if twice := [gate for gate in varied if varied.count(gate) > 1]:
+        raise UsageError(f"{id} varies {twice[0]} under two names. Keep one.")
+    if both := [gate for gate in at_default if gate in (*gates, *varied)]:
+        raise UsageError(f"{id} sets {both[0]}, and also wants it at its default. Keep one.")
     first, last = _bound(id, "since", since), _bound(id, "until", until)
     if first and last and not first.at_most(last):
         raise UsageError(f"{id} has since={since!r} after until={until!r}, so no release runs it. Swap them.")
     if starts_on not in tuple(Release):
         raise UsageError(f"{id} has starts_on={starts_on!r}. Write Release.PREVIOUS, or leave it out.")
-    abilities = frozenset(_ability(id, need) for need in _several(needs))
+    named = _several(needs)
+    if unknown := [need for need in named if need not in tuple(Ability)]:
+        raise UsageError(f"{id} needs an unknown ability, {unknown[0]}.{did_you_mean(unknown[0], Ability)}")
+    abilities = frozenset(map(Ability, named))
     if starts_on == Release.PREVIOUS or Ability.CHANGE_MINOR in abilities:
         abilities |= {Ability.CHANGE_RELEASE}
     if Ability.EVEN_NODES in abilities:
@@ -153,8 +167,8 @@ def scenario(
             slow=slow,
             since=first,
             until=last,
-            gates=dict(gates or {}),
-            vary=dict(vary or {}),
+            gates=gates,
+            vary=vary,
             default_gates=at_default,
             flips=flips,
             starts_on=Release(starts_on),
@@ -192,15 +206,6 @@ def _call(id: str) -> Call:
     return Call(id, place, Path(module.f_code.co_filename).resolve(), module.f_globals.get("__name__", ""))
 
 
-def _check_gates_agree(id: str, gates: Gates, vary: Mapping[str, str], at_default: Iterable[str]) -> None:
-    """Refuse a gate that is set twice, since the case's id could then name the value that lost."""
-    varied = list(vary.values())
-    if twice := [gate for gate in varied if varied.count(gate) > 1]:
-        raise UsageError(f"{id} varies {twice[0]} under two names. Keep one.")
-    if both := [gate for gate in at_default if gate in (*gates, *varied)]:
-        raise UsageError(f"{id} sets {both[0]}, and also wants it at its default. Keep one.")
-
-
 def _check_function(id: str, function: Callable[..., None]) -> None:
     name = function.__name__
     for mark in getattr(function, "pytestmark", ()):
@@ -218,13 +223,6 @@ def _check_function(id: str, function: Callable[..., None]) -> None:
 
 def _several(values: Iterable[str]) -> tuple[str, ...]:
     return (values,) if isinstance(values, str) else tuple(values)
-
-
-def _ability(id: str, need: str) -> Ability:
-    try:
-        return Ability(need)
-    except ValueError:
-        raise UsageError(f"{id} needs an unknown ability, {need}.{did_you_mean(need, Ability)}") from None
 
 
 def _bound(id: str, argument: str, text: object) -> Version | None:

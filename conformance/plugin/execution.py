@@ -1,50 +1,43 @@
 """Gives a case its world, and attaches its result to pytest's report."""
 
 import dataclasses
+import fcntl
 import json
+import os
+import shlex
+import shutil
 import time
-from collections.abc import Generator
-from contextlib import ExitStack
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 import pytest
 
-from conformance.base.errors import CannotRun, SetupError, SkipKind
+from conformance.base.errors import CannotRun, SetupError, SkipKind, UsageError
+from conformance.base.gates import gate_name
 from conformance.base.text import printable, printable_data
 from conformance.history.invariants.own import read_invariants
 from conformance.output.bundle import bundle_name
-from conformance.plugin.collection import Collection, Plan
+from conformance.plugin.case import Case
+from conformance.plugin.channel import PROBLEM, PROGRESS, STEP, WorkerChannel
+from conformance.plugin.collection import Collection, Plan, release_of
 from conformance.plugin.config import RunConfig
 from conformance.plugin.evidence import add_bundle, add_record
 from conformance.plugin.exits import exit_if_threads_linger
 from conformance.plugin.guard import SESSION, Guard
 from conformance.plugin.judging import Ending, Skipped, judge
-from conformance.plugin.keeping import keep
-from conformance.plugin.machine_lock import machine_lock
+from conformance.plugin.results import RESULT_ATTRIBUTE
 from conformance.providers.cluster import Pool
 from conformance.providers.pool import ClusterPool
+from conformance.providers.spec import Tools
 from conformance.render.output import warn
 from conformance.render.reasons import explanation, with_defect, with_fault
+from conformance.results.defect_notes import note_on
 from conformance.results.defects import apply_known_defects
 from conformance.results.model import MOST_FAILURES, RED, CaseResult, ExitCode, Outcome
 from conformance.world.session import WorldSession
 from conformance.world.world import World
-
-RESULT_ATTRIBUTE = "conformance"
-"""The attribute of a test report in which xdist carries the result, as JSON, to the controller."""
-
-PROBLEM = "conformance_problem"
-"""The key of a clean-up error in a worker's last message to the controller."""
-
-
-class Listener(Protocol):
-    """Receives the progress of a long case."""
-
-    def progress(self, case_id: str, done: int, total: int) -> None: ...
-
-    def step(self, case_id: str, text: str) -> None: ...
 
 
 class Execution:
@@ -52,19 +45,15 @@ class Execution:
         self,
         run_config: RunConfig,
         collection: Collection,
-        bundles: Path,
-        listener: Listener,
         guard: Guard,
+        channel: WorkerChannel | None = None,
     ) -> None:
-        self._guard = guard
-        self._listener = listener
-        self._run_config = run_config
-        self._collection = collection
-        self._bundles = bundles
+        self._run_config, self._collection = run_config, collection
+        self._guard, self._channel = guard, channel
         self._pool: Pool | None = None
         self._has_kept = False
         self._earlier_values: set[str] = set()
-        self.problem: str | None = None
+        self._problem: str | None = None
         """The error message, if the clusters could not be cleaned up."""
         self._session: pytest.Session | None = None
 
@@ -79,20 +68,18 @@ class Execution:
                 if self._pool:
                     self._pool.discard()
             except SetupError as error:
-                self.problem = f"The run could not clean up. {error}"
-                getattr(session.config, "workeroutput", {})[PROBLEM] = self.problem
+                self._problem = f"The run could not clean up. {error}"
+                self._send(PROBLEM, self._problem)
                 session.exitstatus = session.exitstatus or ExitCode.SETUP
 
     def pytest_unconfigure(self, config: pytest.Config) -> None:
         if self._session is None:
             return
         # A controller that was interrupted no longer listens.
-        controller_reports_it = (
-            hasattr(config, "workerinput") and self._session.exitstatus != pytest.ExitCode.INTERRUPTED
-        )
-        if self.problem and not controller_reports_it:
-            warn(self.problem)
-        if self._guard.has_left_thread or (self._run_config.is_command and hasattr(config, "workerinput")):
+        controller_reports_it = self._channel and self._session.exitstatus != pytest.ExitCode.INTERRUPTED
+        if self._problem and not controller_reports_it:
+            warn(self._problem)
+        if self._guard.has_left_thread or (self._run_config.is_command and self._channel):
             config.add_cleanup(partial(exit_if_threads_linger, self._session.exitstatus))
 
     @pytest.fixture
@@ -105,27 +92,26 @@ class Execution:
             raise Skipped(plan.run_on)
         if isinstance(plan.run_on, SetupError):
             raise plan.run_on.with_traceback(None)
-        provider, spec = plan.run_on
-        case = self._collection.cases[request.node.nodeid]
+        case, (provider, spec) = plan.case, plan.run_on
         owner = getattr(request.config, "workerinput", {}).get("workerid", "main")
         if points := self._run_config.round:
             owner += f"-round{points.number}"
             if time.time() > points.deadline:
                 raise Skipped(CannotRun("--disturb-seconds ran out before this point.", SkipKind.NO_TIME))
         pool = self._pool = self._pool or provider.pool(owner)
-        held, runs_alone = ExitStack(), case.scenario.runs_alone
+        held = ExitStack()
         request.addfinalizer(held.close)
-        on_progress = partial(self._listener.progress, plan.result.id)
         with self._guard.timeout.paused():
-            if self._guard.take_needs_new_cluster() and isinstance(pool, ClusterPool):
+            is_spoiled, self._guard.needs_new_cluster = self._guard.needs_new_cluster, False
+            if is_spoiled and isinstance(pool, ClusterPool):
                 pool.discard()
-            held.enter_context(machine_lock(self._run_config.out, exclusive=runs_alone))
+            held.enter_context(machine_lock(self._run_config.out, exclusive=case.scenario.runs_alone))
             session = request.node.stash[SESSION] = WorldSession(
                 pool.lease(spec),
-                plan.result.id,
-                on_progress,
+                case.id,
+                partial(self._send, PROGRESS, case.id),
                 read_invariants(self._run_config.invariant_files),
-                partial(self._listener.step, plan.result.id),
+                partial(self._send, STEP, case.id),
             )
             request.addfinalizer(lambda: self._end(session, pool))
             session.open()
@@ -146,13 +132,9 @@ class Execution:
             session = item.stash.get(SESSION, None) if call.when != "teardown" else None
             result = _result_of(plan, judge(error, call.when, item.path), session)
             result.duration_s = round(call.duration, 2)
-            if session and result.flip:
-                sides = self._collection.cases[item.nodeid].flipped(result.flip["gate"]).items()
-                if without := [each for gate, on in sides for each in session.without_gate(gate, on)]:
-                    result.flip = {**result.flip, "without": without}
             if call.when == "teardown" and (ended := item.stash.get(SESSION, None)):
                 result.rewrite_texts(ended.redaction.text)
-            self._publish(report, result, session, error)
+            self._publish(report, plan.case, result, session, error)
         return report
 
     @pytest.hookimpl(specname="pytest_runtest_makereport", wrapper=True, tryfirst=True)
@@ -168,6 +150,10 @@ class Execution:
                 setattr(report, name, printable_data(value))
         return report
 
+    def _send(self, *message: object) -> None:
+        if self._channel:
+            self._channel.send(*message)
+
     def _end(self, session: WorldSession, pool: Pool) -> None:
         with self._guard.timeout.paused():
             try:
@@ -179,6 +165,7 @@ class Execution:
     def _publish(
         self,
         report: pytest.TestReport,
+        case: Case,
         result: CaseResult,
         session: WorldSession | None,
         error: BaseException | None,
@@ -192,8 +179,9 @@ class Execution:
         if result.outcome in (*RED, Outcome.KNOWN_DEFECT):
             name = bundle_name(result, in_matrix=len(self._run_config.cluster.versions) > 1)
             if self._run_config.repeat > 1:
-                name += f".run-{self._collection.cases[report.nodeid].run}"
-            add_bundle(result, self._bundles / name, session, error, self._earlier_values)
+                name += f".run-{case.run}"
+            bundles = self._channel.bundles if self._channel else self._run_config.out
+            add_bundle(result, bundles / name, session, error, self._earlier_values)
             if session and result.outcome in (*RED, *self._run_config.fail_on):
                 self._keep(result, session)
             kept = f"\nIts cluster is kept: {result.kubectl}" if result.kubectl else ""
@@ -209,8 +197,11 @@ class Execution:
         if not session.api_is_up:
             result.reason += "\nIts cluster is not kept, since its API server or etcd is not running."
             return
-        assert self._pool
-        result.kubectl, self._has_kept = keep(session, self._pool), True
+        assert isinstance(self._pool, ClusterPool)
+        session.close()
+        kubeconfig, self._has_kept = str(self._pool.keep()), True
+        look = ["--namespace", session.namespace, "get", "pods,pvc,pv,nodes", "-o", "wide"]
+        result.kubectl = shlex.join([_kubectl(session.cluster.spec.tools), "--kubeconfig", kubeconfig, *look])
 
 
 def _result_of(plan: Plan, judged: Ending, session: WorldSession | None) -> CaseResult:
@@ -228,9 +219,38 @@ def _result_of(plan: Plan, judged: Ending, session: WorldSession | None) -> Case
         is_unfinished=False,
     )
     if defect and outcome == Outcome.KNOWN_DEFECT:
-        result.defect = plan.note_on(defect).in_brief()
+        assert isinstance(plan.run_on, tuple)
+        provider = plan.run_on[0]
+        result.defect = note_on(defect, release_of(defect, provider), provider).in_brief()
+    if session and result.flip:
+        case, name = plan.case, gate_name(result.flip["gate"])
+        sides = case.side or {gate: on for gate, on in case.gates.items() if gate_name(gate) == name}
+        if without := [each for gate, on in sides.items() for each in session.without_gate(gate, on)]:
+            result.flip = {**result.flip, "without": without}
     if session and session.disturbance and session.disturbance.told:
         result.fault = session.disturbance.told
         result.reason = with_fault(result.reason, result.fault, session.disturbance.excused)
     result.rewrite_texts(printable)
     return result
+
+
+def _kubectl(tools: Tools) -> str:
+    if not shutil.which("kubectl") and tools.kubectl:
+        with suppress(SetupError, UsageError):
+            return str(tools.kubectl()[0])
+    return "kubectl"
+
+
+@contextmanager
+def machine_lock(folder: Path, exclusive: bool) -> Iterator[None]:
+    """Wait for the other workers if this case, or one of theirs, has to run alone.
+
+    The lock is on the run's first report.json, which all workers see and which stays until the run ends.
+    The folder's own lock keeps other runs out. Where nothing can be locked, workers run side by side.
+    """
+    with ExitStack() as held:
+        with suppress(OSError):
+            descriptor = os.open(folder / "report.json", os.O_RDONLY)
+            held.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
+        yield

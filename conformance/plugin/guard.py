@@ -1,18 +1,19 @@
 """Runs a scenario and its fixtures, so that nothing they do goes unnoticed or outlasts the case."""
 
-from collections.abc import Generator, Iterator
+import functools
+import inspect
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 import allure
 import pytest
 
 from conformance.base.errors import CannotRun, SetupError
-from conformance.plugin.calling import checked_call
-from conformance.plugin.case_timeout import CaseTimeout, TimedOut
+from conformance.plugin.case_timeout import CaseTimeout
 from conformance.plugin.config import RunConfig
-from conformance.plugin.declaration import declaration_of
+from conformance.plugin.declaration import declaration_of, take_calls
 from conformance.plugin.exits import refusing_exit
-from conformance.plugin.judging import Skipped, judge, most_serious
+from conformance.plugin.judging import Skipped, TimedOut, judge, most_serious
 from conformance.plugin.threads import ScenarioThreads
 from conformance.world.session import WorldSession
 
@@ -21,6 +22,7 @@ SESSION = pytest.StashKey[WorldSession]()
 _ENDING = pytest.StashKey[BaseException | None]()
 _THREADS = pytest.StashKey[ScenarioThreads]()
 _NO_WORLD = "The scenario did not run on a cluster. Remove the other fixture or parameter named `world`."
+_LAZY = (inspect.isgenerator, inspect.isasyncgen, inspect.isawaitable, callable)
 
 
 class Guard:
@@ -31,12 +33,8 @@ class Guard:
         self.is_calling = False
         """Whether a scenario is running. Any report that pytest makes meanwhile belongs to a subtest."""
         self._in_subtests: list[BaseException] = []
-        self._needs_new_cluster = False
-
-    def take_needs_new_cluster(self) -> bool:
-        """Return whether the last case timed out or left a thread running, and reset the flag."""
-        needed, self._needs_new_cluster = self._needs_new_cluster, False
-        return needed
+        self.needs_new_cluster = False
+        """Whether the last case timed out or left a thread running."""
 
     def ending(self, item: pytest.Item, call: pytest.CallInfo[None]) -> BaseException | None:
         """Return what a phase raised, even if a conftest.py swallowed it."""
@@ -66,7 +64,7 @@ class Guard:
         try:
             with self._users_code(pyfuncitem), threads.in_scenario(), ExitStack() as finalizers:
                 finalizers.callback(session.finalize)
-                with checked_call(pyfuncitem):
+                with _checked_call(pyfuncitem):
                     yield
         except KeyboardInterrupt:
             raise
@@ -114,7 +112,7 @@ class Guard:
             with self.timeout.limiting("The case", item.path, declared), refusing_exit():
                 yield
         except TimedOut:
-            self._needs_new_cluster = True
+            self.needs_new_cluster = True
             raise
         except pytest.exit.Exception as error:
             # pytest.exit() would end the whole run, and not only this case.
@@ -122,5 +120,52 @@ class Guard:
 
     def _note_left_thread(self, left: SetupError | None) -> SetupError | None:
         if left:
-            self.has_left_thread = self._needs_new_cluster = True
+            self.has_left_thread = self.needs_new_cluster = True
         return left
+
+
+@contextmanager
+def _checked_call(item: pytest.Function) -> Iterator[None]:
+    """Check that pytest calls the scenario within the block, and check what the scenario returns."""
+    function: Callable[..., object] = item.obj
+    results: list[object] = []
+
+    @functools.wraps(function)
+    def call(**fixtures: object) -> None:
+        results.append(function(**fixtures))
+
+    item.obj = call
+    try:
+        yield
+    finally:
+        item.obj = function
+    if not results:
+        raise SetupError("The scenario did not run to its end: a conftest.py or a plugin intercepted it.")
+    _check_result(results[0])
+    if late := [each for each in take_calls() if each.place.startswith(f"{item.path}:")]:
+        raise SetupError(
+            f"{late[0].id} would never run, since it is declared inside a scenario. Move it to the top level."
+            f"\n  at {late[0].place}"
+        )
+
+
+def _check_result(result: object) -> None:
+    if any(is_lazy(result) for is_lazy in _LAZY):
+        if inspect.iscoroutine(result):
+            result.close()
+        raise SetupError(
+            f"The scenario has returned a {type(result).__name__}, which nothing runs. "
+            "Make it a plain function, with no async and no yield."
+        )
+    if result is not None and not _is_from_a_wait(result):
+        raise SetupError(
+            f"The scenario has returned {result!r:.80}, which nothing checks. Use assert or world.expect."
+        )
+
+
+def _is_from_a_wait(result: object) -> bool:
+    """Return whether a wait made this value, as in `return pod.wait_bound()`, and so has checked it."""
+    if type(result) in (list, tuple) and isinstance(result, Sequence):
+        return all(map(_is_from_a_wait, result))
+    is_object = isinstance(result, dict) and "metadata" in result
+    return is_object or type(result).__module__.startswith("conformance.")

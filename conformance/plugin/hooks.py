@@ -1,59 +1,109 @@
-"""Registers the parts of the plugin with pytest. They leave tests that are not scenarios alone.
+"""Registers the plugin's options and parts with pytest. They leave tests that are not scenarios alone.
 
 PYTEST_DONT_REWRITE: the command line runs several pytest sessions, and only the first imports this.
 """
 
+from contextlib import ExitStack
 from functools import partial
+from typing import Any
 
 import pytest
 
+from conformance.base.errors import UsageError
+from conformance.output.folder import named_folder, taken
+from conformance.output.layouts import RUN
 from conformance.plugin.allure_results import AllureResults
 from conformance.plugin.case_timeout import CaseTimeout, end_run
-from conformance.plugin.channel import ControllerChannel, WorkerChannel
+from conformance.plugin.channel import (
+    WORKER_INPUT,
+    ControllerChannel,
+    WorkerChannel,
+    from_controller,
+    limit_restarts,
+)
 from conformance.plugin.collection import Collection
 from conformance.plugin.completeness import Completeness
+from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.plugin.execution import Execution
 from conformance.plugin.guard import Guard
-from conformance.plugin.pytest_options import (
-    add_options,
-    run_config_of,
-    take_out_folder,
-    usage_errors_for_pytest,
-)
-from conformance.plugin.remote import IS_REMOTE, Outbox, limit_restarts
+from conformance.plugin.judging import usage_errors_for_pytest
 from conformance.plugin.results import ResultCollector
+from conformance.plugin.settings_file import with_settings
+from conformance.providers.options import EXISTING
 from conformance.render.output import guarded
+
+PYTEST_KIND = "pytest-kind"
+RUN_CONFIG = pytest.StashKey[RunConfig]()
+"""The `conformance` command puts its RunConfig under this key."""
+
+_ONLY_SHOWING = ("collectonly", "help", "version", "markers", "showfixtures", "show_fixtures_per_test")
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
-    add_options(parser, pluginmanager)
+    # pytest-kind has a --kubeconfig too, and whichever plugin came second would crash pytest. So that one is
+    # loaded first, and its option is shared.
+    pluginmanager.load_setuptools_entrypoints("pytest11", PYTEST_KIND)
+    group = parser.getgroup("conformance")
+    for option in OPTIONS:
+        if option.key == "kubeconfig" and pluginmanager.has_plugin(PYTEST_KIND):
+            continue
+        how: dict[str, Any] = {"action": "store_true"}
+        if not option.is_switch:
+            how = {"action": "append" if option.repeatable else "store", "metavar": option.placeholder}
+        # The prefix keeps our value apart from that of another plugin's option with a similar name.
+        group.addoption(option.flag, dest=f"conformance_{option.key}", help=option.full_help, **how)
 
 
-# Before Allure's and xdist's, which read options that are changed here.
+def _take_out_folder(config: pytest.Config) -> None:
+    """Take --out under plain pytest, as `conformance run` does."""
+    out = config.getoption("--out")
+    is_taken = hasattr(config, "workerinput") or RUN_CONFIG in config.stash
+    if out is None or is_taken or any(config.getoption(name, None) for name in _ONLY_SHOWING):
+        return
+    stack = ExitStack()
+    config.add_cleanup(stack.close)
+    # A session that plans no scenario counts as refused. Any other has replaced the hidden report by its end.
+    restore = stack.enter_context(taken(named_folder(out), RUN))
+    stack.callback(restore)
+
+
+def _run_config_of(config: pytest.Config) -> RunConfig:
+    """Return the controller's or the command's RunConfig. Plain pytest makes one from its own options."""
+    if sent := getattr(config, "workerinput", {}).get(WORKER_INPUT):
+        return from_controller(sent)
+    if RUN_CONFIG in config.stash:
+        return config.stash[RUN_CONFIG]
+    values = {option.key: config.getoption(option.flag) for option in OPTIONS}
+    if values["provider"] != EXISTING and config.pluginmanager.has_plugin(PYTEST_KIND):
+        # --kubeconfig is then meant for pytest-kind's own fixture.
+        values["kubeconfig"] = None
+    with with_settings(values) as (settled, _):
+        made = RunConfig.from_options(settled)
+    if made.disturbs:
+        raise UsageError("--disturb takes several pytest sessions. Write `conformance run --disturb`.")
+    made.check_workers(are_several=len(config.getoption("tx", None) or ()) > 1)
+    return made
+
+
+# This runs before Allure's and xdist's hooks, which read options that are changed here.
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "scenario(declaration): set by conformance.scenario")
     with usage_errors_for_pytest():
-        take_out_folder(config)
-        run_config = run_config_of(config)
+        _take_out_folder(config)
+        run_config = _run_config_of(config)
         completeness = Completeness(run_config.is_command)
         collection = Collection(run_config, completeness)
-    plugins: list[object] = [
-        completeness,
-        collection,
-        AllureResults(collection),
-    ]
+    plugins: list[object] = [completeness, collection, AllureResults(collection)]
     if hasattr(config, "workerinput"):
-        outbox = Outbox(config) if config.workerinput.get(IS_REMOTE) else None
-        channel = WorkerChannel(config, run_config, collection, outbox)
+        channel = WorkerChannel(config, run_config, collection)
         guard = Guard(run_config, CaseTimeout(run_config, channel.end_process, channel.stack_dump))
-        bundles = outbox.bundles if outbox else run_config.out
-        plugins += [Execution(run_config, collection, bundles, channel, guard), channel]
+        plugins += [Execution(run_config, collection, guard, channel), channel]
     else:
         limit_restarts(config)
         collector = ResultCollector(run_config, collection)
         guard = Guard(run_config, CaseTimeout(run_config, partial(end_run, config)))
-        plugins.append(Execution(run_config, collection, run_config.out, collector, guard))
+        plugins.append(Execution(run_config, collection, guard))
         plugins += [] if config.option.collectonly else [collector, ControllerChannel(run_config, collector)]
     for plugin in (*plugins, guard, guard.timeout):
         config.pluginmanager.register(plugin, f"conformance-{type(plugin).__name__.lower()}")

@@ -1,9 +1,12 @@
-"""Turns what a scenario raised into an outcome."""
+"""Turns what a user's code raised into an outcome or an error, with the line that raised it."""
 
+import sysconfig
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from http import HTTPStatus
 from pathlib import Path
+from traceback import FrameSummary
 from typing import NamedTuple
 
 import pytest
@@ -19,13 +22,14 @@ from conformance.base.errors import (
     TempFolderError,
     UsageError,
 )
-from conformance.plugin.case_timeout import TimedOut
-from conformance.plugin.places import place_in
+from conformance.base.text import inert
 from conformance.results.model import Outcome, Skip
 from conformance.world.session import all_failed
 
 _BAD_MANIFEST = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 _SKIPS = (pytest.skip.Exception, CannotRun)
+SUITE = Path(__file__).parents[1]
+_NOT_THE_USERS = (SUITE, *map(Path, map(sysconfig.get_path, ("stdlib", "purelib"))))
 
 
 class Ending(NamedTuple):
@@ -41,6 +45,18 @@ class Skipped(pytest.skip.Exception):  # type: ignore[misc,name-defined]
     def __init__(self, cause: CannotRun) -> None:
         super().__init__(str(cause))
         self.kind = cause.kind
+
+
+class TimedOut(pytest.fail.Exception):  # type: ignore[misc,name-defined]
+    """The case ran out of time. `except Exception` misses this, but pytest still ends all fixtures."""
+
+
+@contextmanager
+def usage_errors_for_pytest() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise pytest.UsageError(inert(str(error))) from None
 
 
 def most_serious(raised: Sequence[BaseException | None]) -> BaseException | None:
@@ -76,3 +92,16 @@ def judge(error: BaseException | None, phase: str, file: Path) -> Ending:
     if not isinstance(error, TempFolderError) and (full := full_disk(message)):
         message = str(full)
     return Ending(Outcome.ERROR, message)
+
+
+def users_frames(frames: Sequence[FrameSummary], file: Path) -> list[FrameSummary]:
+    """Return the frames in this file or, if there are none, those in the user's other files."""
+    paths = [(frame, Path(frame.filename)) for frame in frames if frame.filename.endswith(".py")]
+    own = [frame for frame, path in paths if path == file]
+    return own or [frame for frame, path in paths if not any(map(path.is_relative_to, _NOT_THE_USERS))]
+
+
+def place_in(frames: Sequence[FrameSummary], file: Path) -> str:
+    """Return an "at FILE:LINE" line for the innermost frame of the user's code, to add to a message."""
+    innermost = (users_frames(frames, file) or frames)[-1:]
+    return "".join(f"\n  at {frame.filename}:{frame.lineno}: {frame.line}" for frame in innermost)

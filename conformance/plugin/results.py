@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from typing import Any, Protocol
+from typing import Any
 
 import pytest
 
@@ -16,20 +16,17 @@ from conformance.output.own_files import remove_own_files
 from conformance.output.reports import begin_run, write_report
 from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig
-from conformance.plugin.execution import RESULT_ATTRIBUTE, Listener
-from conformance.plugin.pytest_options import usage_errors_for_pytest
+from conformance.plugin.judging import usage_errors_for_pytest
 from conformance.relay.points import Site
+from conformance.render.terminal import Terminal
 from conformance.results.defects import without_false_fixes
 from conformance.results.model import RED, UNJUDGED, CaseResult, ExitCode, Outcome, Report
 from conformance.results.repeats import folded
 
+RESULT_ATTRIBUTE = "conformance"
+"""The attribute of a test report in which xdist carries the result, as JSON, to the controller."""
+
 _PYTEST_VERDICTS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
-
-
-class Observer(Listener, Protocol):
-    def begin(self, report: Report) -> None: ...
-
-    def advance(self, case: CaseResult) -> None: ...
 
 
 class Rounds:
@@ -57,7 +54,7 @@ class ResultCollector:
         self._clusters: dict[str, dict[str, Any]] = {}
         self._other_tests_failed = False
         self._lock = ExitStack()
-        self.observer: Observer | None = None
+        self.terminal: Terminal | None = None
         self.rounds = Rounds()
         self.problem: str | None = None
         """Why the results could not be written."""
@@ -73,34 +70,25 @@ class ResultCollector:
 
     def expect(self, blank: Report, results: Mapping[str, CaseResult]) -> None:
         """Take the planned cases, by node id. Every worker has the same list."""
-        if results and not self._results:
-            self._blank, self._results = blank, dict(results)
-            for nodeid, result in results.items():
-                self._runs[result.id, result.version].append(nodeid)
-            try:
-                with usage_errors_for_pytest():
-                    self._lock.enter_context(locked(self._run_config.out))
-                    if self._run_config.round:
-                        with plain_write_errors(self._run_config.out):
-                            write_report(self._run_config.out, self.report)
-                    else:
-                        begin_run(self._run_config.out, self.report, self._run_config.out_is_default)
-            except (pytest.UsageError, SetupError):
-                # The folder was refused, so nothing may be written there at the end either.
-                self._results.clear()
-                self._runs.clear()
-                raise
-            if self.observer:
-                self.observer.begin(self._own_report)
-
-    def progress(self, case_id: str, done: int, total: int) -> None:
-        """Pass on how many pods of a running case are bound."""
-        if self.observer:
-            self.observer.progress(case_id, done, total)
-
-    def step(self, case_id: str, text: str) -> None:
-        if self.observer:
-            self.observer.step(case_id, text)
+        if self._results or not results:
+            return
+        self._blank, self._results, out = blank, dict(results), self._run_config.out
+        for nodeid, result in results.items():
+            self._runs[result.id, result.version].append(nodeid)
+        try:
+            with usage_errors_for_pytest(), plain_write_errors(out):
+                self._lock.enter_context(locked(out))
+                if self._run_config.round:
+                    write_report(out, self.report)
+                else:
+                    begin_run(out, self.report, self._run_config.out_is_default)
+        except (pytest.UsageError, SetupError):
+            # The folder was refused, so nothing may be written there at the end either.
+            self._results.clear()
+            self._runs.clear()
+            raise
+        if self.terminal:
+            self.terminal.begin(self._own_report)
 
     def pytest_collection_finish(self) -> None:
         planned = {nodeid: plan.result for nodeid, plan in self._collection.plans.items()}
@@ -132,8 +120,8 @@ class ResultCollector:
             result.skip, result.defect, result.is_unfinished = None, None, False
         self._reported.add(report.nodeid)
         runs = self._runs[result.id, result.version]
-        if first and self.observer and self._reported.issuperset(runs):
-            self.observer.advance(self._folded(runs))
+        if first and self.terminal and self._reported.issuperset(runs):
+            self.terminal.advance(self._folded(runs))
 
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
         """Make plain pytest show a scenario that could not be set up as an error, and not as a failure."""
@@ -146,7 +134,12 @@ class ResultCollector:
         if not self._results:
             return
         _add_slowdowns(self.report)
-        self._drop_spare_bundles()
+        # Under --repeat, a known defect keeps only the bundle that the report names.
+        named = {case.bundle for case in self.report.scenarios}
+        for run in self._results.values():
+            if run.outcome == Outcome.KNOWN_DEFECT and run.bundle and run.bundle not in named:
+                with suppress(OSError):
+                    remove_own_files(self._run_config.out / run.bundle)
         code = self.report.exit_code
         try:
             write_report(self._run_config.out, self.report)
@@ -167,14 +160,6 @@ class ResultCollector:
 
     def _folded(self, nodeids: list[str]) -> CaseResult:
         return folded([self._results[nodeid] for nodeid in nodeids])
-
-    def _drop_spare_bundles(self) -> None:
-        """Under --repeat, remove all bundles of a known defect but the one that the report names."""
-        named = {case.bundle for case in self.report.scenarios}
-        for run in self._results.values():
-            if run.outcome == Outcome.KNOWN_DEFECT and run.bundle and run.bundle not in named:
-                with suppress(OSError):
-                    remove_own_files(self._run_config.out / run.bundle)
 
 
 def _add_slowdowns(report: Report) -> None:

@@ -1,19 +1,29 @@
-"""Selects the cases that run, by --profile and --only."""
+"""Selects the cases that run, and refuses a selection that has a misspelt name in it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 
+import pytest
+
+from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.ids import split_point
-from conformance.plugin import gate_flip
+from conformance.base.text import count_of
 from conformance.plugin.case import Case
-from conformance.plugin.config import PROFILES, RunConfig
+from conformance.plugin.config import PROFILES, RunConfig, Shard
+from conformance.providers.provider import Provider
+
+Cases = Mapping[pytest.Item, Case]
+
+# This scenario takes minutes and the whole machine, so --flip-gate does not select it.
+_GATE_COST = "scale.gate-cost"
 
 
-def select(cases: Sequence[Case], run_config: RunConfig) -> list[bool]:
-    """Return whether each case runs. A pattern or profile that matches nothing is refused as a typo."""
+def select(found: Cases, run_config: RunConfig) -> Cases:
+    """Return the cases that --profile, --only and --flip-gate select."""
     if run_config.round:
-        return [case.id in run_config.round.ids for case in cases]
+        return {item: case for item, case in found.items() if case.id in run_config.round.ids}
+    cases = found.values()
     # Under --disturb a case first runs undisturbed. The part after @ later selects among its faults.
     patterns = [split_point(each)[0] if run_config.disturbs else each for each in run_config.only]
     for pattern in patterns:
@@ -30,17 +40,33 @@ def select(cases: Sequence[Case], run_config: RunConfig) -> list[bool]:
             f"Profile {min(empty)} has no scenarios here. These have: {', '.join(sorted(present))}."
         )
     for_points = [each for each in patterns if split_point(each)[1]]
-    return [
-        (
-            case.scenario.profile in run_config.profiles
-            and any(map(case.matches, for_points if case.point else patterns or ["*"]))
+
+    def is_selected(case: Case) -> bool:
+        if run_config.cluster.flip_gate and case.scenario.flips and case.scenario.id != _GATE_COST:
+            return True
+        wanted = for_points if case.point else patterns or ["*"]
+        return case.scenario.profile in run_config.profiles and any(map(case.matches, wanted))
+
+    return {item: case for item, case in found.items() if is_selected(case)}
+
+
+def in_shard(selected: Cases, shard: Shard) -> Cases:
+    """Deal the cases out to the shards in turn, slow ones first, and return those that this shard gets."""
+    keys = {
+        item: (not case.scenario.runs_alone, not case.scenario.slow, case.id, str(case.wanted))
+        for item, case in selected.items()
+    }
+    ordered = sorted(set(keys.values()))
+    if len(ordered) < shard.count:
+        raise UsageError(
+            f"--shard {shard} would leave a shard empty: the selection has only "
+            f"{count_of(len(ordered))}. Use fewer shards."
         )
-        or gate_flip.selects(run_config.cluster.flip_gate, case.scenario)
-        for case in cases
-    ]
+    own = set(ordered[shard.index - 1 :: shard.count])
+    return {item: case for item, case in selected.items() if keys[item] in own}
 
 
-def suggestion(pattern: str, cases: Sequence[Case]) -> str:
+def suggestion(pattern: str, cases: Collection[Case]) -> str:
     if "," in pattern and "[" not in pattern:
         return " Give one pattern at a time."
     ids = {case.id if "[" in pattern else case.scenario.id for case in cases}
@@ -50,3 +76,18 @@ def suggestion(pattern: str, cases: Sequence[Case]) -> str:
     if "." in pattern and not get_close_matches(f"{pattern.partition('.')[0]}.*", areas, cutoff=0.75):
         return " If it is your own, name its file too."
     return did_you_mean(pattern, ids | areas)
+
+
+def check_gates_exist(cases: Iterable[Case], providers: Sequence[Provider]) -> None:
+    """Refuse a misspelt feature gate, which would otherwise look like one that this release lacks."""
+    known = set(cluster_data("gates")["names"])
+    for scenario in (case.scenario for case in cases):
+        # A scenario about other releases may name a gate that only those have.
+        if not all(scenario.why_not_on(provider.version) for provider in providers):
+            for gate in scenario.gate_names:
+                if gate not in known and not any(provider.has_gate(gate) for provider in providers):
+                    raise UsageError(
+                        f"{scenario.call.place}: {scenario.id} names the feature gate {gate}, which neither "
+                        f"a known release nor the programs under test have.{did_you_mean(gate, known)} "
+                        "If it is of a later release, say so with since=."
+                    )

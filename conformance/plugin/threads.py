@@ -13,7 +13,7 @@ from typing import Any, Self
 import pytest
 
 from conformance.base.errors import ExpectationFailed, SetupError
-from conformance.plugin.places import SUITE, place_in, users_frames
+from conformance.plugin.judging import SUITE, place_in, users_frames
 
 _LEFT = "The scenario has ended while a thread of its own"
 _IDLE_EXECUTOR = ("thread.py", "_worker")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from conformance.base.errors import SetupError
 from conformance.plugin.config import RunConfig
-from conformance.plugin.defect_needs import with_needs
+from conformance.plugin.listed import with_needs
 from conformance.qualify.accepted import read_accepted
 from conformance.qualify.options import QualifyOptions
 from conformance.results.defect_notes import can_be_met, note_on

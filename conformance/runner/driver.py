@@ -18,25 +18,25 @@ from conformance.base.data import SCENARIOS
 from conformance.base.disk import NO_SPACE
 from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.base.text import printable
-from conformance.plugin import gate_flip
 from conformance.plugin.case import Case
-from conformance.plugin.case_timeout import TimedOut
 from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig
 from conformance.plugin.exits import refusing_exit
-from conformance.plugin.places import place_in
-from conformance.plugin.pytest_options import PYTEST_KIND, RUN_CONFIG
-from conformance.plugin.results import Observer, ResultCollector, Rounds
+from conformance.plugin.hooks import PYTEST_KIND, RUN_CONFIG
+from conformance.plugin.judging import TimedOut, place_in
+from conformance.plugin.results import ResultCollector, Rounds
+from conformance.render.terminal import Terminal
 from conformance.results.model import Report
 
 # Given the whole package, pytest would rewrite the asserts of all its modules again in every worker.
 _PLUGIN = "-pconformance.plugin.hooks"
+_LIVE_FLIP = SCENARIOS / "lifecycle/test_any_gate.py"
 _ENDINGS = (SystemExit, TimedOut, pytest.exit.Exception, pytest.skip.Exception)
 _DISK_FULL = f"The run stopped: {NO_SPACE}. Free some, or name other folders in --out and TMPDIR."
 
 
 def collect(paths: Sequence[str], run_config: RunConfig) -> tuple[list[Case], Report]:
-    """The selected cases, and a report that is yet to hold them. Nothing is fetched or started."""
+    """Return the selected cases, and a report without them. Nothing is fetched or started."""
     probe = _Probe(run_config)
     added = _pytest(paths, ["--collect-only", "--assert=plain"], probe)
     if probe.broken:
@@ -63,14 +63,10 @@ def collect(paths: Sequence[str], run_config: RunConfig) -> tuple[list[Case], Re
 
 
 def execute(
-    paths: Sequence[str],
-    run_config: RunConfig,
-    arguments: Sequence[str],
-    observer: Observer,
-    rounds: Rounds | None = None,
+    paths: Sequence[str], run_config: RunConfig, arguments: Sequence[str], terminal: Terminal, rounds: Rounds
 ) -> Report:
-    """`arguments` are for pytest's other plugins."""
-    probe = _Probe(run_config, observer, rounds)
+    """Run the selected cases. `arguments` are for pytest's other plugins."""
+    probe = _Probe(run_config, terminal, rounds)
     _pytest(paths, arguments, probe)
     if probe.crash:
         raise SetupError(probe.crash)
@@ -87,10 +83,10 @@ class _Probe:
     """Gives a pytest run its description, and takes from it what the command line needs."""
 
     def __init__(
-        self, run_config: RunConfig, observer: Observer | None = None, rounds: Rounds | None = None
+        self, run_config: RunConfig, terminal: Terminal | None = None, rounds: Rounds | None = None
     ) -> None:
         self.run_config = replace(run_config, is_command=True)
-        self._observer, self._rounds = observer, rounds or Rounds()
+        self._terminal, self._rounds = terminal, rounds
         self.items: list[pytest.Item] = []
         self.broken: list[str] = []
         self.is_interrupted = False
@@ -106,9 +102,9 @@ class _Probe:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         plugins = session.config.pluginmanager.get_plugins()
         self.collection = next(each for each in plugins if isinstance(each, Collection))
-        if self._observer:
+        if self._rounds:
             self.collector = next(each for each in plugins if isinstance(each, ResultCollector))
-            self.collector.observer, self.collector.rounds = self._observer, self._rounds
+            self.collector.terminal, self.collector.rounds = self._terminal, self._rounds
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
@@ -165,26 +161,25 @@ def _load_error(file: Path, error: BaseException) -> str:
         return _ending(error)
     if isinstance(error, SyntaxError):
         return f"{error.filename or file}:{error.lineno or 1}: {error.msg}"
-    lines = [
-        frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == file
-    ]
-    place = f"{file}:{lines[-1]}" if lines else str(file)
-    return (
-        f"{place}: {error}" if isinstance(error, UsageError) else f"{place}: {type(error).__name__}: {error}"
-    )
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if Path(each.filename) == file]
+    place = f"{file}:{frames[-1].lineno}" if frames else file
+    kind = "" if isinstance(error, UsageError) else f"{type(error).__name__}: "
+    return f"{place}: {kind}{error}"
 
 
 def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> list[Path]:
-    """Return the files that it has added to those paths."""
+    """Run pytest, and return the files that were added to the user's paths."""
     files = [_existing(path) for path in paths] or [SCENARIOS]
     root = Path(os.path.commonpath([file if file.is_dir() else file.parent for file in files]))
-    files += (added := gate_flip.added_files(probe.run_config.cluster.flip_gate, files))
+    # --flip-gate adds the suite's own live flip to every run.
+    lacks_flip = probe.run_config.cluster.flip_gate and not any(map(_LIVE_FLIP.is_relative_to, files))
+    files += (added := [_LIVE_FLIP] if lacks_flip else [])
     # The user's own pytest settings could deselect or rerun cases behind the report's back.
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "ALLURE_TESTPLAN_PATH"):
         os.environ.pop(variable, None)
     isolation = ["-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "--disable-plugin-autoload"]
-    plugins = [_PLUGIN, "-pxdist.plugin", "-pallure_pytest.plugin", "-pno:cacheprovider"]
-    plugins.insert(0, f"-pno:{PYTEST_KIND}")
+    isolation += ["-pno:cacheprovider", "--import-mode=importlib", "--color=no"]
+    plugins = [f"-pno:{PYTEST_KIND}", _PLUGIN, "-pxdist.plugin", "-pallure_pytest.plugin"]
     # Nothing is written beside the user's files, or into an installed package.
     sys.dont_write_bytecode = True
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
@@ -193,10 +188,7 @@ def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> li
         # Left alone, pytest keeps the temporary folders of its last three runs.
         isolation.append(f"--basetemp={scratch.path / 'pytest'}")
         try:
-            status = pytest.main(
-                [*map(str, files), *isolation, *plugins, "--import-mode=importlib", "--color=no", *arguments],
-                [probe],
-            )
+            status = pytest.main([*map(str, files), *isolation, *plugins, *arguments], [probe])
         except _ENDINGS as ending:
             raise UsageError(_ending(ending)) from None
         except OSError as error:
@@ -212,12 +204,10 @@ def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> li
 def _existing(path: str) -> Path:
     file = Path(path).absolute()
     if not os.path.exists(file):  # noqa: PTH110 - unlike Path.exists, it never raises
-        siblings = [str(Path(path).parent / each.name) for each in file.parent.glob("*")]
-        hint = f" To choose a scenario by id, write --only {path}." if "/" not in path else ""
-        is_id = hint and "." in path and not path.endswith(".py")
-        raise UsageError(
-            f"There is no file or folder {path}.{hint if is_id else did_you_mean(path, siblings)}"
-        )
+        hint = did_you_mean(path, [str(Path(path).parent / each.name) for each in file.parent.glob("*")])
+        if "." in path and "/" not in path and not path.endswith(".py"):
+            hint = f" To choose a scenario by id, write --only {path}."
+        raise UsageError(f"There is no file or folder {path}.{hint}")
     if file.is_file() and file.suffix != ".py":
         raise UsageError(f"{path} is not a Python file. Name a scenario file that ends in .py, or a folder.")
     return file.resolve()

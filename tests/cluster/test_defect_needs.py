@@ -8,7 +8,7 @@ import yaml
 from conformance.base.data import KNOWN_DEFECTS
 from conformance.base.versions import Version
 from conformance.plugin.config import RunConfig
-from conformance.plugin.defect_needs import with_needs
+from conformance.plugin.listed import with_needs
 from conformance.providers.local.provider import LocalProvider
 from conformance.results.defect_notes import can_be_met, note_on
 from conformance.results.defects_file import read_defects

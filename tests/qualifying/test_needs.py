@@ -15,7 +15,7 @@ from conformance.binaries.programs import broken_dependency, gate_refusal
 from conformance.binaries.resolve import resolve
 from conformance.compare.races import Tally, is_worse
 from conformance.plugin.config import RunConfig
-from conformance.plugin.defect_needs import with_needs
+from conformance.plugin.listed import with_needs
 from conformance.results.defects_file import read_defects
 from conformance.runner import driver
 from tests.support.runs import NEWEST, TESTED, conformance_run, source_of

@@ -2,7 +2,7 @@ import fcntl
 
 from conformance.output.folder import locked
 from conformance.output.reports import begin_run
-from conformance.plugin.machine_lock import machine_lock
+from conformance.plugin.execution import machine_lock
 from conformance.results.model import Report
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from conformance.base.options import from_values, to_arguments
 from conformance.cli.running import run
+from conformance.plugin.channel import for_worker, from_controller
 from conformance.plugin.config import OPTIONS, Round, RunConfig
-from conformance.plugin.pytest_options import for_worker, from_controller
 from tests.support.runs import ROOT
 
 EXAMPLES = {
