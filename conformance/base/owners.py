@@ -7,8 +7,8 @@ import fcntl
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
@@ -77,35 +77,23 @@ def write_note(folder: Path, note: Note) -> None:
 
 
 def abandoned_folders(parent: Path) -> dict[Path, Note]:
-    found = {}
+    found: dict[Path, Note] = {}
     for folder in sorted(parent.glob(f"{FOLDER_PREFIX}*")):
-        with suppress(OSError), _locked(folder) as descriptor:
+        # A folder that is locked is in use, and one whose mark cannot be read is not ours.
+        with suppress(OSError, ValueError, AttributeError), ExitStack() as stack:
+            descriptor = os.open(folder, os.O_DIRECTORY | os.O_NOFOLLOW)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if os.fstat(descriptor).st_uid == os.geteuid():
-                note = _note((folder / MARK).read_bytes())
+                note = {key: str(value) for key, value in json.loads((folder / MARK).read_bytes()).items()}
                 if note.get(_PLACE) == _place(folder):
                     found[folder] = note
     return found
 
 
-@contextmanager
-def _locked(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
 def _place(folder: Path) -> str:
     """Return the folder's name and inode, so that a folder which the user copied or renamed is kept."""
     return f"{folder.name}/{folder.stat().st_ino}"
-
-
-def _note(content: bytes) -> Note:
-    with suppress(ValueError, AttributeError):
-        return {key: str(value) for key, value in json.loads(content).items()}
-    return {}
 
 
 def _namespace() -> str:

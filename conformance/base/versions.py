@@ -89,3 +89,8 @@ def closest(wanted: Version, releases: Iterable[Version]) -> Version | None:
         )
 
     return min(sorted(releases, key=lambda release: release.rank, reverse=True), key=distance, default=None)
+
+
+def reports_progress(etcd: Version) -> bool:
+    """Return whether etcd reports watch progress, which streamed lists and consistent cache reads need."""
+    return etcd.at_least(Version(3, 5, 13) if etcd.at_least(Version(3, 5)) else Version(3, 4, 31))

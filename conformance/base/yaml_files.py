@@ -88,9 +88,7 @@ def invalid_yaml(path: Path, error: yaml.YAMLError, content: bytes = b"") -> Usa
     if "nesting" in str(error.problem):
         return UsageError(f"{place}: {_TOO_DEEP}")
     fix = "Indent with spaces, not tabs, and quote text that has a : or begins with a sign such as * or !."
-    if content.lstrip().startswith(b"```"):
-        fix = "Remove the lines of backticks."
-    elif ":\N{NO-BREAK SPACE}".encode() in content:
+    if ":\N{NO-BREAK SPACE}".encode() in content:
         fix = "A colon is followed by a no-break space. Type a plain one."
     return UsageError(f"{place}: This is not valid YAML: {without_quotation(str(error.problem))}. {fix}")
 

@@ -13,8 +13,7 @@ from conformance.base import timeouts
 from conformance.base.components import ETCD
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
-from conformance.base.etcd import reports_progress
-from conformance.base.versions import Version, newest
+from conformance.base.versions import Version, newest, reports_progress
 from conformance.binaries.cache import PROGRAMS, Cache, Say
 from conformance.binaries.conda import CHANNEL_VARIABLE, CondaSource
 from conformance.binaries.programs import Program

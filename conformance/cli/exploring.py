@@ -81,15 +81,11 @@ def explore(
                 )
             sys.exit(ask_about(settled, click.echo))
         if replay is None:
-            sys.exit(
-                command.search(settled, _EXPLORE_S if seconds is None else seconds, seed, worlds, click.echo)
-            )
+            seconds = _EXPLORE_S if seconds is None else seconds
+            sys.exit(command.search(settled, seconds, seed, worlds, click.echo))
         if (seconds, seed) != (None, None):
             raise UsageError("--replay runs one case, and does not search. Leave out --seconds and --seed.")
         if values["oracle"]:
             raise UsageError("A replay file says which oracle it needs. Leave out --oracle.")
-        sys.exit(
-            command.replay(
-                {**settled, **{key: values[key] for key in _SET_BY_A_REPLAY}}, Path(replay), click.echo
-            )
-        )
+        overruling = {key: values[key] for key in _SET_BY_A_REPLAY}
+        sys.exit(command.replay({**settled, **overruling}, Path(replay), click.echo))

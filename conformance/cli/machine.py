@@ -31,11 +31,8 @@ def doctor(workers: int | None, **values: Any) -> None:
     """
     with plain_errors(), with_settings(values) as (settled, _):
         _PROVIDER.given(settled)
-        options, can_run = RunConfig.from_options(settled).cluster, True
-        for each in examine(options, workers or PROVIDERS[options.provider].default_workers):
-            word = "ok" if each.is_ok else "PROBLEM" if each.is_needed else "note"
-            click.echo(f"{word:8}{each.subject}: {each.text}".replace("\n", "\n        "))
-            can_run &= each.is_ok or not each.is_needed
+        options = RunConfig.from_options(settled).cluster
+        can_run = examine(options, workers or PROVIDERS[options.provider].default_workers, click.echo)
     click.echo(f"\nThis machine {'can' if can_run else 'cannot'} run --provider {options.provider}.")
     sys.exit(ExitCode.OK if can_run else ExitCode.SETUP)
 

@@ -11,8 +11,14 @@ from rich.console import Console
 
 from conformance.base.errors import UsageError
 from conformance.base.options import Option
-from conformance.cli import common
-from conformance.cli.common import OutCommand, options_named, plain_errors, with_options
+from conformance.cli.common import (
+    STRICT,
+    OutCommand,
+    options_named,
+    plain_errors,
+    run_config_from,
+    with_options,
+)
 from conformance.compare.comparison import FAIL_ON, compare
 from conformance.history.invariants import INVARIANTS
 from conformance.history.invariants.own import read_invariants
@@ -37,7 +43,7 @@ _FAIL_ON = Option(
 @click.argument("folders", nargs=-1, required=True, metavar="DIR...")
 @click.option("--out", required=True, metavar="DIR", help="The folder for the merged run.")
 @with_options(options_named("fail_on"))
-@common.STRICT
+@STRICT
 def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
     """Join shards, or runs on different versions, into one report.
 
@@ -49,14 +55,14 @@ def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
         assert out
         merging.check_parts_are_kept(places, out)
         with taken(out, RUN):
-            report = merging.merge(places, out, common.run_config_from(values).fail_on)
+            report = merging.merge(places, out, run_config_from(values).fail_on)
         Terminal(_console()).verdict(report, out, None)
     sys.exit(report.exit_code)
 
 
 @click.command("check")
 @click.argument("history")
-@with_options(common.options_named("invariants", "settings"))
+@with_options(options_named("invariants", "settings"))
 def check_history(history: str, **values: Any) -> None:
     """Run the invariants over a bundle's history.jsonl, with no cluster.
 
@@ -70,21 +76,16 @@ def check_history(history: str, **values: Any) -> None:
     with plain_errors(), with_settings(values) as (settled, _):
         own = read_invariants(RunConfig.from_options(settled).invariant_files)
         read, findings = check_file(Path(history), own)
-    lines = [f"{read.scenario}: {read.count} entries"]
+    click.echo(f"{read.scenario}: {read.count} entries")
     if not read.is_whole:
         # The missing end of the history may hold a claim's binding, so an invariant could fail falsely.
-        lines.append("Cannot judge: the history is cut short, or its case was never judged.")
-        code = ExitCode.SETUP
-    elif findings:
-        lines += map(str, findings)
-        code = ExitCode.FAILED if any(each.is_failure for each in findings) else ExitCode.SETUP
-    else:
-        lines.append(
-            f"All {len(INVARIANTS + own)} invariants hold. The scenario's own expectations are not checked."
-        )
-        code = ExitCode.OK
-    click.echo("\n".join(lines))
-    sys.exit(code)
+        click.echo("Cannot judge: the history is cut short, or its case was never judged.")
+        sys.exit(ExitCode.SETUP)
+    if findings:
+        click.echo("\n".join(map(str, findings)))
+        sys.exit(ExitCode.FAILED if any(each.is_failure for each in findings) else ExitCode.SETUP)
+    count = len(INVARIANTS + own)
+    click.echo(f"All {count} invariants hold. The scenario's own expectations are not checked.")
 
 
 @click.command("compare")

@@ -18,8 +18,7 @@ from conformance.base.errors import CannotRun, SetupError, UsageError
 from conformance.base.options import to_arguments
 from conformance.base.versions import Version
 from conformance.binaries.source import NEWEST
-from conformance.cli import common
-from conformance.cli.common import OutCommand, plain_errors, with_options
+from conformance.cli.common import STRICT, OutCommand, plain_errors, run_config_from, with_options
 from conformance.configuration.description import described
 from conformance.disturb.rounds import DisturbedRun
 from conformance.output.folder import check_folder, named_folder, taken
@@ -43,7 +42,7 @@ from conformance.runner import driver
 @click.command(cls=OutCommand)
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @with_options(OPTIONS)
-@common.STRICT
+@STRICT
 @click.option(
     "-n",
     "workers",
@@ -74,7 +73,7 @@ def run(paths: tuple[str, ...], workers: int | None, remote: tuple[str, ...], **
         with with_settings({**values, "workers": workers}) as (settled, file):
             if file:
                 terminal.say(str(file))
-            sys.exit(_run(paths, common.run_config_from(settled), settled["workers"], remote, terminal))
+            sys.exit(_run(paths, run_config_from(settled), settled["workers"], remote, terminal))
 
 
 def _run(

@@ -14,10 +14,9 @@ from conformance.explore.scenario_file import scenario_file
 from conformance.explore.search import SearchStats
 from conformance.explore.symptoms import INVARIANT
 from conformance.explore.triage import Finding
-from conformance.output.bundle import RESULT, result_text
+from conformance.output.bundle import RESULT, list_as_own, result_text
 from conformance.output.folder import remove_earlier, timestamp, write_files
 from conformance.output.layouts import REPLAY, SEARCH
-from conformance.output.own_files import list_as_own
 from conformance.results.defects import UNREPORTED
 from conformance.results.model import CaseResult, Outcome
 from conformance.steps.model import in_words

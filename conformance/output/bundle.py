@@ -1,11 +1,15 @@
-"""Writes a bundle: the folder of evidence for a case that failed or could not be set up."""
+"""Writes and removes a bundle: the folder of evidence for a case that failed or could not be set up.
+
+A bundle, like a finding's folder, lists the suite's files in it, so that the user's notes there can stay.
+"""
 
 import hashlib
 import json
 import os
 import re
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import orjson
@@ -13,7 +17,6 @@ import orjson
 from conformance.api.kinds import Object
 from conformance.history.format import read_history
 from conformance.history.narrative import timeline
-from conformance.output.own_files import list_as_own, listed_as_own
 from conformance.results.model import CaseResult, Report
 
 MARKER, RESULT = "failure.txt", "result.json"
@@ -21,6 +24,16 @@ MARKER, RESULT = "failure.txt", "result.json"
 _LONGEST_NAME = 200
 _RUN = re.compile(r"\.run-\d+$")
 _TAKEN = re.compile(r"\.*|report\.(json|html)|junit\.xml|summary\.md|allure-(results|report)")
+LIST = ".written"
+"""The list holds the folder's own name with a slash, and then the names of the suite's files there."""
+
+# A folder has no list if an earlier release wrote it, or if it was copied without its hidden files.
+_USUAL_NAMES = re.compile(
+    r"failure\.txt|objects\.json|replay\.json|steps\.txt|test_finding\.py"
+    r"|(against-)?(history\.jsonl|timeline\.txt)"
+    r"|(logs/|against-)?(etcd|kube-apiserver|kube-scheduler|kube-controller-manager|audit)(-\d+)?\.log"
+    r"|logs/(kind|cluster-autoscaler|drainer-[\w-]+|(kubelet|csi-provisioner|hostpathplugin)\.[\w.-]+)\.log"
+)
 
 
 def bundle_name(case: CaseResult, in_matrix: bool) -> str:
@@ -69,3 +82,34 @@ def write_bundle(
         with (folder / "timeline.txt").open("w", encoding="utf-8") as file:
             file.writelines(f"{line}\n" for line in timeline(read_history(history)))
         (folder / "objects.json").write_bytes(orjson.dumps(objects, option=orjson.OPT_INDENT_2))
+
+
+def list_as_own(folder: Path, names: Iterable[str]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / LIST).open("a", encoding="utf-8") as file:
+        file.writelines(f"{name}\n" for name in (f"{folder.name}/", *names))
+
+
+def listed_as_own(folder: Path) -> set[str]:
+    with suppress(FileNotFoundError):
+        return set((folder / LIST).read_text(encoding="utf-8", errors="replace").splitlines())
+    return set()
+
+
+def remove_own_files(folder: Path) -> None:
+    """Remove the suite's files from a bundle or a finding's folder, and the folder if that empties it."""
+    listed = listed_as_own(folder)
+    # The list only selects among what is in the folder, so it cannot lead anywhere else.
+    for parent, _, names in os.walk(folder):
+        for file in (Path(parent, name) for name in names):
+            name = file.relative_to(folder).as_posix()
+            if name in listed or (not listed and _USUAL_NAMES.fullmatch(name)):
+                file.unlink()
+    (folder / LIST).unlink(missing_ok=True)
+    remove_empty_folders(folder)
+
+
+def remove_empty_folders(folder: Path) -> None:
+    for parent, _, _ in os.walk(folder, topdown=False):
+        with suppress(OSError):
+            Path(parent).rmdir()

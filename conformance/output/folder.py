@@ -12,14 +12,14 @@ import re
 import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.options import Option, path_of
+from conformance.output.bundle import remove_empty_folders, remove_own_files
 from conformance.output.layouts import RUN, SEARCH, Layout
-from conformance.output.own_files import remove_empty_folders, remove_own_files
 
 OUT = Option("--out", "The folder for the results. The default is results/<timestamp>.", "DIR", path_of)
 LATEST = Path("results/latest")
@@ -48,16 +48,31 @@ def timestamp() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def taken(folder: Path | None, layout: Layout) -> AbstractContextManager[Restore]:
+@contextmanager
+def taken(folder: Path | None, layout: Layout) -> Iterator[Restore]:
     """Lock the folder and hide its earlier verdict. A UsageError in the block puts that verdict back.
 
     Without --out the folder will be new. The link results/latest then counts as a run's earlier verdict.
     """
-    if folder:
-        return _taken(folder, layout)
-    if layout is RUN and os.path.islink(LATEST) and _own_subfolders(LATEST, RUN) is not None:  # noqa: PTH114
-        return _hiding([LATEST])
-    return nullcontext(list)
+    with locked(folder) if folder else nullcontext():
+        verdicts = []
+        if folder:
+            check_folder(folder, layout)
+            verdicts = [folder / name for name in layout.verdicts]
+        elif layout is RUN and os.path.islink(LATEST) and _own_subfolders(LATEST, RUN) is not None:  # noqa: PTH114
+            verdicts = [LATEST]
+        moved = [file for file in reversed(verdicts) if _rename(file, _hidden(file))]
+
+        def restore() -> list[Path]:
+            vacant = [file for file in reversed(moved) if not os.path.lexists(file)]
+            return [file for file in vacant if _rename(_hidden(file), file)]
+
+        try:
+            yield restore
+        except UsageError as error:
+            if not (restored := restore()):
+                raise
+            raise UsageError(f"{error}\nNothing was changed: {restored[0]} is from an earlier run.") from None
 
 
 @contextmanager
@@ -183,30 +198,6 @@ def plain_write_errors(folder: Path) -> Iterator[None]:
         raise kind(f"Cannot write results to {folder}: {error.strerror}. Give another --out.") from None
 
 
-@contextmanager
-def _taken(folder: Path, layout: Layout) -> Iterator[Restore]:
-    with locked(folder):
-        check_folder(folder, layout)
-        with _hiding([folder / name for name in layout.verdicts]) as restore:
-            yield restore
-
-
-@contextmanager
-def _hiding(verdicts: list[Path]) -> Iterator[Restore]:
-    moved = [file for file in reversed(verdicts) if _rename(file, _hidden(file))]
-
-    def restore() -> list[Path]:
-        vacant = [file for file in reversed(moved) if not os.path.lexists(file)]
-        return [file for file in vacant if _rename(_hidden(file), file)]
-
-    try:
-        yield restore
-    except UsageError as error:
-        if restored := restore():
-            raise UsageError(f"{error}\nNothing was changed: {restored[0]} is from an earlier run.") from None
-        raise
-
-
 def _hidden(file: Path) -> Path:
     """Return the name that an earlier verdict has while the new command may still be refused."""
     return file.with_name(f".{file.name}.earlier")
@@ -231,10 +222,9 @@ def _own_subfolders(folder: Path, layout: Layout) -> list[Path] | None:
 
 def _check_writable(folder: Path) -> None:
     existing = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
-    if not existing.is_dir():
-        raise UsageError(f"Cannot write results to {folder}: {existing} is not a folder. Give another --out.")
-    if not os.access(existing, os.W_OK | os.X_OK):
-        raise UsageError(f"Cannot write results to {folder}: {existing} is not writable. Give another --out.")
+    if not (existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
+        problem = "is not writable" if existing.is_dir() else "is not a folder"
+        raise UsageError(f"Cannot write results to {folder}: {existing} {problem}. Give another --out.")
 
 
 def _would_be_lost(file: Path) -> UsageError:

@@ -1,27 +1,33 @@
 """Merges shards, and runs on several versions, into one results folder."""
 
-import dataclasses
 import os
 import shutil
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.text import count_of
-from conformance.output.bundle import MARKER, bundle_name
-from conformance.output.differing_options import differing_options, shared_options
+from conformance.output.bundle import LIST, MARKER, bundle_name, list_as_own
 from conformance.output.layouts import ALLURE_RESULTS
-from conformance.output.own_files import LIST, list_as_own
 from conformance.output.reports import begin_run, write_report
 from conformance.results.defects import without_false_fixes
 from conformance.results.model import UNFINISHED, CaseResult, Disturbed, Report
 from conformance.results.reading import read_report, report_file
 
+_SAME_IN_ALL = ("--feature-gates", "--flip-gate")
+"""A report shows these options once, for all of its cases."""
+_SAME_PER_VERSION = (
+    *("--bin-dir", "--csi-bin-dir", "--upgrade-from", "--drain-command", "--autoscaler", "--csi-driver"),
+    *("--stock", "--cluster-config", "--scheduler-config", "--component-flag"),
+    *("--scheduler-name", "--scheduler-command"),
+)
+"""A report cannot show two builds, or two configurations, of one version."""
 
-@dataclass(frozen=True)
-class _Part:
+
+class _Part(NamedTuple):
     folder: Path
     report: Report
 
@@ -37,22 +43,24 @@ def check_parts_are_kept(places: Sequence[Path], out: Path) -> None:
 def merge(places: Sequence[Path], out: Path, fail_on: Collection[str]) -> Report:
     """Write the parts to `out` as one run. Nothing is written unless they make a whole."""
     parts = [_Part(report_file(place).parent, read_report(place)) for place in places]
-    reports = {place: part.report for place, part in zip(places, parts, strict=True)}
-    if problems := [*differing_options(reports)] or [*_shard_problems(parts)] or [*_doubled_cases(parts)][:1]:
+    if problems := [*_differing_options(parts)] or [*_shard_problems(parts)] or [*_doubled_cases(parts)][:1]:
         raise UsageError("\n".join(problems))
     parts.sort(
         key=lambda part: (part.report.versions, part.report.shard["index"] if part.report.shard else 0)
     )
-    merged = Report(fail_on=sorted({*fail_on, *(each for part in parts for each in part.report.fail_on)}))
-    merged.mixed_programs = "; ".join(sorted({part.report.mixed_programs for part in parts} - {""}))
-    merged.options = shared_options(reports)
-    if counts := [part.report.disturbance for part in parts if part.report.disturbance]:
+    reports = [part.report for part in parts]
+    merged = Report(fail_on=sorted({*fail_on, *(each for report in reports for each in report.fail_on)}))
+    merged.mixed_programs = "; ".join(sorted({report.mixed_programs for report in reports} - {""}))
+    for flag, value in (option for report in reports for option in report.options.items()):
+        if all(other.options.get(flag, value) == value for other in reports):
+            merged.options[flag] = value
+    if counts := [report.disturbance for report in reports if report.disturbance]:
         merged.disturbance = Disturbed(
             points=sum(each["points"] for each in counts),
             tried=sum(each["tried"] for each in counts),
             fired=sum(each["fired"] for each in counts),
         )
-    in_matrix = len({version for part in parts for version in part.report.versions}) > 1
+    in_matrix = len({version for report in reports for version in report.versions}) > 1
     copies: dict[str, Path] = {}
     for number, part in enumerate(parts, 1):
         # Each run numbers its own clusters.
@@ -62,7 +70,7 @@ def merge(places: Sequence[Path], out: Path, fail_on: Collection[str]) -> Report
             if source := _bundle_of(part, case):
                 copies[bundle := bundle_name(case, in_matrix)] = source
             cluster = case.cluster and f"{case.cluster}-part-{number}"
-            merged.scenarios.append(dataclasses.replace(case, cluster=cluster, bundle=bundle, kubectl=None))
+            merged.scenarios.append(replace(case, cluster=cluster, bundle=bundle, kubectl=None))
     merged.scenarios = without_false_fixes(merged.scenarios)
     _write(out, merged, copies, [part.folder / ALLURE_RESULTS for part in parts])
     return merged
@@ -70,31 +78,29 @@ def merge(places: Sequence[Path], out: Path, fail_on: Collection[str]) -> Report
 
 def _shard_problems(parts: Sequence[_Part]) -> Iterator[str]:
     """Describe missing and doubled shards. Each version may have been sharded separately."""
-    runs: dict[tuple[object, ...], list[_Part]] = defaultdict(list)
+    runs: dict[tuple[str, int, str, int], list[tuple[int, _Part]]] = defaultdict(list)
     for part in parts:
         if shard := part.report.shard:
-            runs[", ".join(shard["versions"]), shard["count"], shard["selection"], shard["cases"]].append(
-                part
-            )
-    for (versions, count, _, cases), members in runs.items():
-        others = [each[0].folder for key, each in runs.items() if key[0] == versions and each is not members]
-        assert isinstance(count, int)
+            run = ", ".join(shard["versions"]), shard["count"], shard["selection"], shard["cases"]
+            runs[run].append((shard["index"], part))
+    firsts = {run: members[0][1].folder for run, members in runs.items()}
+    for run, members in runs.items():
+        versions, count, _, cases = run
         holders = defaultdict(list)
-        for part in members:
-            assert part.report.shard
-            holders[part.report.shard["index"]].append(str(part.folder))
-        run = f"of Kubernetes {versions}"
+        for index, part in members:
+            holders[index].append(str(part.folder))
+        of = f"of Kubernetes {versions}"
         for index, folders in holders.items():
             if len(folders) > 1:
-                yield f"Shard {index}/{count} {run} is given twice: {' and '.join(folders)}. Leave one out."
-        found = sum(len(part.report.undisturbed) for part in members)
+                yield f"Shard {index}/{count} {of} is given twice: {' and '.join(folders)}. Leave one out."
+        found = sum(len(part.report.undisturbed) for _, part in members)
         if missing := [f"{index}/{count}" for index in range(1, count + 1) if index not in holders]:
             hint = "Run it with the same options, and name its folder too."
-            if others:
+            if others := [firsts[other] for other in runs if other[0] == versions and other != run]:
                 hint = f"{others[0]} has other options, scenarios or shard count. Give all shards the same."
-            yield f"Shard {', '.join(missing[:10])} {run} is missing, to go with {members[0].folder}. {hint}"
+            yield f"Shard {', '.join(missing[:10])} {of} is missing, to go with {firsts[run]}. {hint}"
         elif len(members) == count and found != cases:
-            yield f"The shards {run} hold {count_of(found)}, not {cases}. Run them all with the same options."
+            yield f"The shards {of} hold {count_of(found)}, not {cases}. Run them all with the same options."
 
 
 def _doubled_cases(parts: Sequence[_Part]) -> Iterator[str]:
@@ -124,34 +130,53 @@ def _write(out: Path, report: Report, bundles: dict[str, Path], allure_folders: 
     begin_run(out, Report([], unfinished), link_as_latest=False)
     try:
         for name, source in bundles.items():
-            _copy_bundle(source, out / name)
+            _copy(source, out / name, is_bundle=True)
         for source in allure_folders:
             if source.is_dir() and not source.is_symlink():
-                shutil.copytree(
-                    source,
-                    out / ALLURE_RESULTS,
-                    ignore=_links,
-                    copy_function=_copy_if_new,
-                    dirs_exist_ok=True,
-                )
+                _copy(source, out / ALLURE_RESULTS, is_bundle=False)
         write_report(out, report)
     except OSError as error:
         raise SetupError(f"The merged run could not be written to {out}: {str(error)[:400]}") from None
 
 
-def _copy_bundle(source: Path, bundle: Path) -> None:
+def _copy(source: Path, folder: Path, is_bundle: bool) -> None:
+    """Copy a folder without its links. No file is overwritten, and a bundle lists what it gets."""
+
     def copy(file: str, target: str) -> None:
         if Path(file).name != LIST and not os.path.lexists(target):
-            list_as_own(bundle, [Path(target).relative_to(bundle).as_posix()])
+            if is_bundle:
+                list_as_own(folder, [Path(target).relative_to(folder).as_posix()])
             shutil.copy2(file, target)
 
-    shutil.copytree(source, bundle, ignore=_links, copy_function=copy, dirs_exist_ok=True)
-
-
-def _copy_if_new(source: str, target: str) -> None:
-    if not os.path.lexists(target):
-        shutil.copy2(source, target)
+    shutil.copytree(source, folder, ignore=_links, copy_function=copy, dirs_exist_ok=True)
 
 
 def _links(folder: str, names: list[str]) -> list[str]:
     return [name for name in names if Path(folder, name).is_symlink()]
+
+
+def _differing_options(parts: Sequence[_Part]) -> Iterator[str]:
+    """Describe each conflict. A report that does not record an option conflicts with no other."""
+    first: dict[tuple[str, object], tuple[Path, str]] = {}
+    for folder, report in parts:
+        versions = report.versions
+        for flag, value in report.options.items():
+            for group in _groups(report, versions, flag, value):
+                other, its_value = first.setdefault((flag, group), (folder, value))
+                if its_value != value:
+                    yield (
+                        f"{other} and {folder} differ in {flag}: {its_value or 'the default'} against "
+                        f"{value or 'the default'}. Give both the same, or use `conformance compare`."
+                    )
+                    break
+
+
+def _groups(report: Report, versions: list[str], flag: str, value: str) -> Iterator[object]:
+    """Yield a key for each group of reports within which this option must be the same."""
+    # A run that flips no gate does not get in the way of one that does.
+    if flag in _SAME_IN_ALL and (value or flag != "--flip-gate"):
+        yield None
+    if flag in _SAME_PER_VERSION:
+        yield from versions
+    if shard := report.shard:
+        yield (*shard["versions"], shard["count"], shard["selection"])

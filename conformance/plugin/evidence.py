@@ -11,8 +11,7 @@ import allure
 from conformance.history.format import read_history
 from conformance.history.narrative import timeline
 from conformance.history.redaction import masked
-from conformance.output.bundle import RESULT, write_bundle
-from conformance.output.own_files import listed_as_own
+from conformance.output.bundle import RESULT, listed_as_own, write_bundle
 from conformance.providers.plane import StartFailed
 from conformance.results.model import RED, CaseResult, Outcome
 from conformance.results.timeline import timeline_of
@@ -37,7 +36,10 @@ def add_record(result: CaseResult, session: WorldSession, error: BaseException |
         result.timeline = session.redaction.data(
             timeline_of(read_history(session.history), failure), is_text=False
         )
-        allure.attach(_timeline_text(session.history), "timeline", allure.attachment_type.TEXT)
+        lines = list(islice(timeline(read_history(session.history)), _MOST_LINES + 1))
+        if len(lines) > _MOST_LINES:
+            lines[-1] = "The rest is left out."
+        allure.attach("\n".join(lines), "timeline", allure.attachment_type.TEXT)
     return cluster
 
 
@@ -64,10 +66,3 @@ def add_bundle(
     for file in (*folder.glob("*.json*"), *sorted(folder.glob("logs/*.log"))):
         if file.relative_to(folder).as_posix() in own and file.name != RESULT:
             allure.attach.file(file, file.name, allure.attachment_type.TEXT)
-
-
-def _timeline_text(history: Path) -> str:
-    lines = list(islice(timeline(read_history(history)), _MOST_LINES + 1))
-    if len(lines) > _MOST_LINES:
-        lines[-1] = "The rest is left out."
-    return "\n".join(lines)

@@ -18,8 +18,9 @@ def refusing_exit() -> Iterator[None]:
     process = os.getpid()
 
     def refuse(status: int) -> NoReturn:
-        (sys.exit if os.getpid() == process else _exit)(status)
-        raise AssertionError
+        if os.getpid() != process:
+            _exit(status)
+        sys.exit(status)
 
     outer, os._exit = os._exit, refuse
     try:

@@ -2,27 +2,123 @@
 
 import functools
 import inspect
+import sys
+import threading
+import time
+import traceback
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Self
 
 import allure
 import pytest
 
-from conformance.base.errors import CannotRun, SetupError
+from conformance.base.errors import CannotRun, ExpectationFailed, SetupError
 from conformance.plugin.case_timeout import CaseTimeout
 from conformance.plugin.config import RunConfig
 from conformance.plugin.declaration import declaration_of, take_calls
 from conformance.plugin.exits import refusing_exit
-from conformance.plugin.judging import Skipped, TimedOut, judge, most_serious
-from conformance.plugin.threads import ScenarioThreads
+from conformance.plugin.judging import SUITE, Skipped, TimedOut, judge, most_serious, place_in, users_frames
 from conformance.world.session import WorldSession
 
+_LEFT = "The scenario has ended while a thread of its own"
+_IDLE_EXECUTOR = ("thread.py", "_worker")
 SESSION = pytest.StashKey[WorldSession]()
 
 _ENDING = pytest.StashKey[BaseException | None]()
-_THREADS = pytest.StashKey[ScenarioThreads]()
+_THREADS = pytest.StashKey["ScenarioThreads"]()
 _NO_WORLD = "The scenario did not run on a cluster. Remove the other fixture or parameter named `world`."
 _LAZY = (inspect.isgenerator, inspect.isasyncgen, inspect.isawaitable, callable)
+
+
+class ScenarioThreads(ExitStack):
+    """Catches errors in the threads of a case, which Python would only print or drop."""
+
+    def __init__(self, file: Path) -> None:
+        super().__init__()
+        self._file = file
+        self._earlier = set(threading.enumerate())
+        self._is_in_scenario = False
+        self._started: set[threading.Thread] = set()
+        """The threads that the scenario itself started. A fixture's threads may serve later cases too."""
+        self._unread: dict[object, BaseException] = {}
+        """The errors that no code has seen, by thread or future."""
+        self._read: list[BaseException] = []
+
+    def __enter__(self) -> Self:
+        patch = self.enter_context(pytest.MonkeyPatch.context())
+        patch.setattr(threading, "excepthook", lambda event: self._note(event.thread, event.exc_value))
+        set_exception = Future.set_exception
+
+        def noting(future: Future[Any], error: BaseException) -> None:
+            self._note(future, error)
+            set_exception(future, error)
+
+        patch.setattr(Future, "set_exception", noting)
+        for name in ("result", "exception"):
+            patch.setattr(Future, name, self._reading(getattr(Future, name)))
+        return self
+
+    @contextmanager
+    def in_scenario(self) -> Iterator[None]:
+        before, self._is_in_scenario = set(threading.enumerate()), True
+        try:
+            yield
+        finally:
+            self._started, self._is_in_scenario = set(threading.enumerate()) - before, False
+
+    def take_errors(self, unmet: Sequence[BaseException] = ()) -> list[BaseException]:
+        """Return the errors that ended a thread, or a future whose result nobody read, and forget them.
+
+        `unmet` are the expectations that failed in other threads. A thread pool may have swallowed them.
+        """
+        errors, self._unread = list(self._unread.values()), {}
+        # A traceback begins at the frame that has caught the exception.
+        kept = [error for error in unmet if not users_frames(_frames(error)[:1], self._file)]
+        return errors or [error for error in kept if error not in self._read]
+
+    def left_running(self, grace_s: float) -> SetupError | None:
+        """Return an error if a non-daemon thread is still busy, since it may have a check to make."""
+        deadline = time.monotonic() + grace_s
+        for thread in self._started:
+            if not thread.daemon and self._busy_at(thread):
+                thread.join(deadline - time.monotonic())
+                if frames := self._busy_at(thread):
+                    return SetupError(f"{_LEFT} is running. Join that thread.{place_in(frames, self._file)}")
+        return None
+
+    def _busy_at(self, thread: threading.Thread) -> list[traceback.FrameSummary]:
+        frame = sys._current_frames().get(thread.ident or 0)  # noqa: SLF001 - it is documented
+        frames = traceback.extract_stack(frame) if frame and thread.is_alive() else []
+        is_idle = frames and (Path(frames[-1].filename).name, frames[-1].name) == _IDLE_EXECUTOR
+        is_a_fake = any(Path(each.filename).is_relative_to(SUITE) for each in frames)
+        return [] if is_idle or (is_a_fake and not users_frames(frames, self._file)) else frames
+
+    def _note(self, source: object, error: BaseException | None) -> None:
+        # sys.exit() is a normal way to end a thread.
+        if error is None or isinstance(error, SystemExit):
+            return
+        is_new = threading.current_thread() not in self._earlier
+        # An older thread may be one that an earlier case has left, waiting in a world that is gone.
+        is_check = isinstance(error, AssertionError) and (is_new or not isinstance(error, ExpectationFailed))
+        if is_check or (is_new and (self._is_in_scenario or users_frames(_frames(error), self._file))):
+            self._unread[source] = error
+
+    def _reading(self, read: Any) -> Any:
+        def reading(future: Future[Any], timeout: float | None = None) -> object:
+            try:
+                return read(future, timeout)
+            finally:
+                if future.done() and future in self._unread:
+                    self._read.append(self._unread.pop(future))
+
+        return reading
+
+
+def _frames(error: BaseException) -> list[traceback.FrameSummary]:
+    return traceback.extract_tb(error.__traceback__)
 
 
 class Guard:
@@ -72,10 +168,11 @@ class Guard:
             raised = error
         finally:
             self.is_calling = False
-        left = self._note_left_thread(threads.left_expecting(session.expected_elsewhere))
-        raised = most_serious(
-            [raised, *self._in_subtests, *threads.take_errors(session.unmet_elsewhere), left]
-        )
+        errors = [raised, *self._in_subtests, *threads.take_errors(session.unmet_elsewhere)]
+        if expected := list(session.expected_elsewhere):
+            self.has_left_thread = self.needs_new_cluster = True
+            errors.append(SetupError(f"{_LEFT} expects {expected[0]}. Join that thread."))
+        raised = most_serious(errors)
         with allure.step("check the invariants"):
             verdict = session.conclude(raised, checks_scheduler=True)
             verdict = Skipped(verdict) if isinstance(verdict, CannotRun) else verdict
@@ -95,7 +192,8 @@ class Guard:
                 # pytest has not torn down the other fixtures, and would hand them to the next case.
                 self.timeout.end_process(judge(error, "teardown", item.path).message)
         if threads := item.stash.get(_THREADS, None):
-            left = self._note_left_thread(threads.left_running(self._grace_s))
+            if left := threads.left_running(self._grace_s):
+                self.has_left_thread = self.needs_new_cluster = True
             if late := most_serious([*threads.take_errors(), left]):
                 raise late
 
@@ -117,11 +215,6 @@ class Guard:
         except pytest.exit.Exception as error:
             # pytest.exit() would end the whole run, and not only this case.
             raise SystemExit(error.msg).with_traceback(error.__traceback__) from None
-
-    def _note_left_thread(self, left: SetupError | None) -> SetupError | None:
-        if left:
-            self.has_left_thread = self.needs_new_cluster = True
-        return left
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -48,7 +48,9 @@ def recorded_options(run_config: RunConfig, cases: Collection[Case]) -> dict[str
         "--component-flag": _settings_used(cluster.component_flags),
         "--known-defects": list(map(_file_hash, run_config.defects_files)),
     }
-    given |= {flag: _digest(parts) for flag, parts in contents.items() if parts}
+    for flag, parts in contents.items():
+        if parts:
+            given[flag] = "sha256:" + hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
     needs = {need for case in cases for need in case.scenario.needs}
     is_used = {
         "--drain-command": Ability.DRAIN in needs,
@@ -87,7 +89,3 @@ def _file_hash(file: Path) -> str:
         with suppress(OSError), file.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
     return ""
-
-
-def _digest(parts: Iterable[str]) -> str:
-    return "sha256:" + hashlib.sha256(ascii(list(parts)).encode()).hexdigest()[:16]

@@ -11,8 +11,8 @@ import pytest
 
 from conformance.base.errors import Failure, SetupError
 from conformance.base.text import printable
+from conformance.output.bundle import remove_own_files
 from conformance.output.folder import locked, plain_write_errors
-from conformance.output.own_files import remove_own_files
 from conformance.output.reports import begin_run, write_report
 from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig

@@ -67,8 +67,7 @@ def in_shard(selected: Cases, shard: Shard) -> Cases:
 
 
 def suggestion(pattern: str, cases: Collection[Case]) -> str:
-    if "," in pattern and "[" not in pattern:
-        return " Give one pattern at a time."
+    """Return a sentence that suggests what a pattern which matches no case may have meant."""
     ids = {case.id if "[" in pattern else case.scenario.id for case in cases}
     areas = {f"{id.partition('.')[0]}.*" for id in ids}
     if "." not in pattern and any(case.matches(f"*{pattern}*") for case in cases):

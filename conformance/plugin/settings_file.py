@@ -42,7 +42,7 @@ class SettingsFile:
 def with_settings(values: Values) -> Iterator[tuple[Values, SettingsFile | None]]:
     """Yield the command line's values, completed from the settings file, and that file if it adds anything.
 
-    If the block raises an error that names an option from the file, the error also names the file.
+    If the block raises a UsageError, that error also says which settings came from the file.
     """
     file, table = _find(values.get("settings"))
     given = {key for key, value in values.items() if value or value == "" or type(value) is int}
@@ -50,11 +50,8 @@ def with_settings(values: Values) -> Iterator[tuple[Values, SettingsFile | None]
         given |= set(_SELECTION)
     written = _values(file, table) if table else {}
     taken = {key: value for key, value in written.items() if key in values}
-    unused = {
-        key.replace("_", "-"): value
-        for key, value in written.items()
-        if value and key not in {*values, *given}
-    }
+    left = [key for key, value in written.items() if value and key not in {*values, *given}]
+    unused = {key.replace("_", "-"): written[key] for key in left}
     added = {key: value for key, value in taken.items() if key not in given}
     added |= {key: [*taken[key], *values[key]] for key in _ADDED_UP if key in taken and key in given}
     # A command that reruns a case spells every option out, and must get no other from the file.
@@ -62,31 +59,30 @@ def with_settings(values: Values) -> Iterator[tuple[Values, SettingsFile | None]
     try:
         yield {**values, **added, **no_file}, SettingsFile(file, unused) if added or unused else None
     except UsageError as error:
-        if flags := [_BY_KEY[key].flag for key in added if _BY_KEY[key].flag in str(error)]:
-            raise UsageError(f"{error}\n{' and '.join(flags)} came from {file}.") from None
-        raise
+        if not added:
+            raise
+        names = ", ".join(added).replace("_", "-")
+        raise UsageError(f"{error}\nThese settings came from {file}: {names}.") from None
 
 
 def _find(named: str | None) -> tuple[Path, dict[str, Any]]:
     """Return the file and its settings. Parent folders are not searched: their files could name a cluster."""
-    if named and named.strip():
-        file = path_of(named)
-        content = _read(file)
-        return file, _section(file, content) if "tool" in content or file.name == _PYPROJECT else content
-    own, pyproject = Path(_OWN), Path(_PYPROJECT)
-    shared = _section(pyproject, _read(pyproject)) if _has_section(pyproject) else {}
-    if not os.path.lexists(own):
-        return pyproject, shared
-    if shared:
-        raise UsageError(
-            f"There are settings in both {own} and {pyproject}. Keep one, or name it in --settings."
-        )
-    return _find(_OWN)
-
-
-def _has_section(pyproject: Path) -> bool:
-    """Tell without parsing the file, so that another project's broken pyproject.toml does not stop a run."""
-    return os.access(pyproject, os.R_OK) and pyproject.is_file() and b"conformance" in pyproject.read_bytes()
+    if not (named and named.strip()):
+        pyproject = Path(_PYPROJECT)
+        # Another project's pyproject.toml is not parsed, so that it cannot stop a run if it is broken.
+        is_readable = os.access(pyproject, os.R_OK) and pyproject.is_file()
+        is_ours = is_readable and b"conformance" in pyproject.read_bytes()
+        shared = _section(pyproject, _read(pyproject)) if is_ours else {}
+        if not os.path.lexists(_OWN):
+            return pyproject, shared
+        if shared:
+            raise UsageError(
+                f"There are settings in both {_OWN} and {pyproject}. Keep one, or name it in --settings."
+            )
+        named = _OWN
+    file = path_of(named)
+    content = _read(file)
+    return file, _section(file, content) if "tool" in content or file.name == _PYPROJECT else content
 
 
 def _read(file: Path) -> dict[str, Any]:
@@ -107,9 +103,7 @@ def _read(file: Path) -> dict[str, Any]:
 def _section(file: Path, content: dict[str, Any]) -> dict[str, Any]:
     section = content["tool"].get("conformance", {}) if isinstance(content.get("tool"), dict) else {}
     if not isinstance(section, dict):
-        raise UsageError(
-            f"{file}: tool.conformance must be a table. Begin it with the line [tool.conformance]."
-        )
+        raise UsageError(f"{file}: tool.conformance must be a table. Begin it with [tool.conformance].")
     if file.name != _PYPROJECT and (strays := content.keys() - {"tool"}):
         raise UsageError(f"{file}: {min(strays)} stands outside [tool.conformance]. Move it there.")
     if file.name != _PYPROJECT and not section:
@@ -137,9 +131,8 @@ def _values(file: Path, table: dict[str, Any]) -> dict[str, Any]:
         key: (_type_of(file, option), Field(None, alias=option.flag.removeprefix("--")))
         for key, option in sorted(_BY_KEY.items())
     }
-    settings = create_model("Settings", __base__=_Settings, **fields).of_file(
-        file, {"schema": SCHEMA} | content
-    )
+    model = create_model("Settings", __base__=_Settings, **fields)
+    settings = model.of_file(file, {"schema": SCHEMA} | content)
     return {key: value for key, value in settings if value is not None}
 
 

@@ -88,10 +88,6 @@ def _registry(text: str) -> str:
     return registry
 
 
-def _selector(text: str) -> str:
-    return text.strip().rstrip(", ")
-
-
 def _gate(text: str) -> str:
     gate = text.strip()
     if "=" in gate or "," in gate:
@@ -126,15 +122,13 @@ def _factor(text: str) -> float:
     raise ValueError("is not a number above 0 and up to 1000. Write one like 2.5.")
 
 
-_PROVIDER = Option("--provider", f"What makes the cluster. The default is {LOCAL}.", choices=tuple(PROVIDERS))
-
-
 @dataclass(frozen=True)
 class ClusterOptions:
     """A field added here is an option of `run` and of pytest, and providers find it in `spec.options`."""
 
     # fmt: off
-    provider: Annotated[str, _PROVIDER] = LOCAL
+    provider: Annotated[str, Option(
+        "--provider", f"What makes the cluster. The default is {LOCAL}.", choices=tuple(PROVIDERS))] = LOCAL
     versions: Annotated[tuple[Version | None, ...], Option(
         "--kube-version",
         f"The release to test, such as 1.34 or 1.34.3. The default is the newest up to {NEWEST}.",
@@ -180,7 +174,7 @@ class ClusterOptions:
         "NAME", providers=[EXISTING])] = ""
     node_selector: Annotated[str, Option(
         "--node-selector", "existing: use only nodes with these labels.",
-        "KEY=VALUE", _selector, providers=[EXISTING])] = ""
+        "KEY=VALUE", lambda text: text.strip().rstrip(", "), providers=[EXISTING])] = ""
     storage_class: Annotated[str | None, Option(
         "--storage-class", "existing: the StorageClass for cases that need no control over storage.",
         "NAME", providers=[EXISTING])] = None

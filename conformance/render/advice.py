@@ -6,9 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from conformance.base.errors import UsageError
-from conformance.base.etcd import reports_progress
 from conformance.base.text import count_of
-from conformance.base.versions import Version
+from conformance.base.versions import Version, reports_progress
 from conformance.results.defect_notes import rank_of
 from conformance.results.model import CaseResult, ExitCode, KnownAs, Outcome, Report
 

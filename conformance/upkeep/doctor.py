@@ -5,15 +5,14 @@ import platform
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from conformance.base import children, timeouts
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.text import count_of
-from conformance.binaries.cache import CACHE_VARIABLE, KUBERNETES, Cache
+from conformance.binaries.cache import CACHE_VARIABLE, KUBERNETES, Cache, Say
 from conformance.binaries.go import GoSource
 from conformance.binaries.resolve import SOURCES
 from conformance.binaries.source import OLDEST
@@ -33,16 +32,8 @@ _WORKER_GIB = 0.6
 _LEAST_FREE_GIB = 1
 
 
-@dataclass(frozen=True)
-class Diagnosis:
-    subject: str
-    text: str
-    is_ok: bool
-    is_needed: bool
-    """Whether a run with the given options needs this check to pass."""
-
-
-def examine(options: ClusterOptions, workers: int) -> Iterator[Diagnosis]:
+def examine(options: ClusterOptions, workers: int, say: Say) -> bool:
+    """Report on each check, and return whether all passed that a run with these options needs."""
     is_kind, is_local = options.provider == KIND, options.provider == LOCAL
     checks: list[tuple[str, bool, Callable[[], str]]] = [
         ("system", True, _system),
@@ -57,11 +48,15 @@ def examine(options: ClusterOptions, workers: int) -> Iterator[Diagnosis]:
         ("Allure's report", False, partial(_command, "npx", "it comes with Node.js")),
         ("leftovers", False, _leftovers),
     ]
+    can_run = True
     for subject, is_needed, check in checks:
         try:
-            yield Diagnosis(subject, check(), True, is_needed)
+            word, text = "ok", check()
         except (SetupError, UsageError, OSError) as error:
-            yield Diagnosis(subject, str(error), False, is_needed)
+            word, text = "PROBLEM" if is_needed else "note", str(error)
+            can_run &= not is_needed
+        say(f"{word:8}{subject}: {text}".replace("\n", "\n        "))
+    return can_run
 
 
 def _system() -> str:

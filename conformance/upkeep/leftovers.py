@@ -8,9 +8,9 @@ import signal
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -28,14 +28,12 @@ _KIND_LABEL = "io.x-k8s.kind.cluster"
 _KIND_NAME = re.compile(r"conformance-[0-9a-f]{8}")
 
 
-@dataclass(frozen=True)
-class Leftover:
+class Leftover(NamedTuple):
     what: str
     remove: Callable[[], None]
 
 
-@dataclass(frozen=True)
-class NamedCluster:
+class NamedCluster(NamedTuple):
     kubeconfig: Path
     context: str
 
@@ -60,8 +58,7 @@ def clean_up(is_dry: bool, ends_kept: bool, named: NamedCluster | None, run_id: 
         say(f"Left running: {count_of(len(kept), 'cluster')} of --keep-on-failure. --kept ends them.")
     if errors:
         raise SetupError("\n".join(errors))
-    for remark in _possible_leftovers(named):
-        say(remark)
+    _mention_uncertain(named, say)
 
 
 def kept_clusters() -> list[Leftover]:
@@ -82,9 +79,8 @@ def of_killed_runs(named: NamedCluster | None, say: Say) -> Iterator[Leftover]:
     for parent in (Path(tempfile.gettempdir()), *cache_home().glob("*/")):
         for folder, note in owners.abandoned_folders(parent).items():
             if _KIND_NAME.fullmatch(name := note.get("kind", "")):
-                yield Leftover(
-                    f"kind cluster {name}, and folder {folder}", partial(_delete_kind, name, folder)
-                )
+                what = f"kind cluster {name}, and folder {folder}"
+                yield Leftover(what, partial(_delete_kind, name, folder))
             elif note.keys() >= {"kubeconfig", "context", "run"}:
                 yield from _on_cluster(folder, note, named, say)
             else:
@@ -101,24 +97,20 @@ def _objects_of(run: str, named: NamedCluster, folder: Path | None = None) -> Le
     return Leftover(f"the objects of run {run} in context {named.context}", remove)
 
 
-def _possible_leftovers(named: NamedCluster | None) -> Iterator[str]:
+def _mention_uncertain(named: NamedCluster | None, say: Say) -> None:
     """Describe what may be left over, but may also belong to a run on another machine or in a container."""
     if named:
         with kubeconfig.connected(named.kubeconfig, named.context) as client:
             found = client.items(kinds.NAMESPACE, labels=objects.RUN)
         for run in sorted({objects.labels(each)[objects.RUN] for each in found}):
-            yield f"Run {run} has objects in context {named.context}. If it has ended, add: --run-id {run}"
+            say(f"Run {run} has objects in context {named.context}. If it has ended, add: --run-id {run}")
     if shutil.which("docker"):
         with suppress(SetupError):
-            form = f'--format={{{{.Label "{_KIND_LABEL}"}}}}'
-            names = docker(
-                "ps", "--all", f"--filter=label={_KIND_LABEL}", form, timeout_s=timeouts.DOCKER_PROBE_S
-            ).split()
+            listing = [f"--filter=label={_KIND_LABEL}", f'--format={{{{.Label "{_KIND_LABEL}"}}}}']
+            names = docker("ps", "--all", *listing, timeout_s=timeouts.DOCKER_PROBE_S).split()
             for name in sorted(set(filter(_KIND_NAME.fullmatch, names))):
-                yield (
-                    f"kind cluster {name} may be in use. If not: kind delete cluster --name {name} && "
-                    f"docker network rm {name}"
-                )
+                removal = f"kind delete cluster --name {name} && docker network rm {name}"
+                say(f"kind cluster {name} may be in use. If not: {removal}")
 
 
 def _on_cluster(folder: Path, note: owners.Note, named: NamedCluster | None, say: Say) -> Iterator[Leftover]:

@@ -9,7 +9,7 @@ import pytest
 from conformance import NOMINATE
 from conformance.api import kinds
 from conformance.base.errors import ExpectationFailed, SetupError
-from conformance.base.etcd import reports_progress
+from conformance.base.versions import reports_progress
 from conformance.history.format import read_history
 from conformance.providers.spec import ClusterSpec
 

@@ -6,8 +6,7 @@ from functools import partial
 import pytest
 
 from conformance.base.errors import SetupError
-from conformance.base.etcd import reports_progress
-from conformance.base.versions import Version
+from conformance.base.versions import Version, reports_progress
 from conformance.binaries.pinned import etcd_for
 from conformance.binaries.release import ETCD_MIRROR_VARIABLE
 from conformance.binaries.resolve import SOURCES

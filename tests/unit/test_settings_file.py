@@ -79,7 +79,7 @@ def test_file_further_up_and_another_projects_are_left_alone(tmp_path, monkeypat
         ("schema = 2", "reads schema 1"),
         ("stock = true\n[tool.conformance]", "stands outside"),
         ("[tool.conformnce]\nstock = true", "Check that line's spelling"),
-        ('context = "prod"', "--context came from .*conformance.toml"),
+        ('context = "prod"', "These settings came from .*conformance.toml: context"),
     ],
 )
 def test_what_cannot_be_read(tmp_path, text, says):
