@@ -1,7 +1,7 @@
 """The ids of cases, as in area.name[gate=on]@point, and the patterns that match them."""
 
 import re
-from functools import cache
+from fnmatch import fnmatchcase
 
 _BEFORE_POINT = re.compile(r"@(?=[^\]]*$)")
 
@@ -14,10 +14,5 @@ def split_point(id: str) -> tuple[str, str]:
 
 def is_match(text: str, pattern: str) -> bool:
     """Return whether the text matches the pattern, in which only * and ? are wildcards."""
-    return bool(_expression(pattern).fullmatch(text))
-
-
-@cache
-def _expression(pattern: str) -> re.Pattern[str]:
-    # This is cached, since each worker matches every case against every known defect.
-    return re.compile("".join({"*": ".*", "?": "."}.get(each) or re.escape(each) for each in pattern))
+    # fnmatch would take [ for the start of a set, and [[] is its way to write the bracket itself.
+    return fnmatchcase(text, pattern.replace("[", "[[]"))

@@ -11,10 +11,9 @@ def read_bytes(file: Path, most_mib: int, hint: str) -> bytes:
     try:
         with file.open("rb") as stream:
             content = stream.read(most_mib * 2**20 + 1)
-    except FileNotFoundError as error:
-        near = did_you_mean(str(file), map(str, file.parent.glob(f"*.{file.suffix[1:]}")))
-        raise UsageError(f"{file} cannot be read: {error.strerror}. {hint}{near}") from None
     except OSError as error:
+        if isinstance(error, FileNotFoundError):
+            hint += did_you_mean(str(file), map(str, file.parent.glob(f"*.{file.suffix[1:]}")))
         raise UsageError(f"{file} cannot be read: {error.strerror}. {hint}") from None
     if len(content) > most_mib * 2**20:
         raise UsageError(f"{file} is over {most_mib} MiB, which is too large for such a file. {hint}")

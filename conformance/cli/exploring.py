@@ -14,8 +14,7 @@ from conformance.cli.common import OutCommand, options_named, plain_errors, with
 from conformance.explore import command
 from conformance.explore.options import ExploreOptions
 from conformance.explore.snapshot.command import ask_about
-from conformance.output.folder import named_folder, taken
-from conformance.output.layouts import SEARCH
+from conformance.output.folder import SEARCH, named_folder, taken
 from conformance.plugin.settings_file import with_settings
 
 _OWN_HELP = {

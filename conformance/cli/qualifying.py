@@ -8,8 +8,7 @@ import click
 
 from conformance.base.options import Option, options_of, path_of
 from conformance.cli.common import OutCommand, options_named, plain_errors, with_options
-from conformance.output.folder import default_folder, named_folder, taken
-from conformance.output.layouts import QUALIFICATION
+from conformance.output.folder import QUALIFICATION, default_folder, named_folder, taken
 from conformance.plugin.settings_file import with_settings
 from conformance.qualify.options import BisectOptions, QualifyOptions, checked_options
 from conformance.qualify.settings import unused_settings

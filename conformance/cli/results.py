@@ -24,8 +24,7 @@ from conformance.history.invariants import INVARIANTS
 from conformance.history.invariants.own import read_invariants
 from conformance.history.stored import check_file
 from conformance.output import merging
-from conformance.output.folder import named_folder, taken
-from conformance.output.layouts import RUN
+from conformance.output.folder import RUN, named_folder, taken
 from conformance.plugin.config import RunConfig
 from conformance.plugin.settings_file import with_settings
 from conformance.render.comparison_text import as_markdown, for_terminal

@@ -21,8 +21,7 @@ from conformance.binaries.source import NEWEST
 from conformance.cli.common import STRICT, OutCommand, plain_errors, run_config_from, with_options
 from conformance.configuration.description import described
 from conformance.disturb.rounds import DisturbedRun
-from conformance.output.folder import check_folder, named_folder, taken
-from conformance.output.layouts import ALLURE_RESULTS, RUN
+from conformance.output.folder import ALLURE_RESULTS, RUN, check_folder, named_folder, taken
 from conformance.output.reports import begin_run
 from conformance.plugin.case import Case
 from conformance.plugin.config import OPTIONS, RunConfig

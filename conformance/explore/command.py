@@ -27,7 +27,7 @@ from conformance.explore.symptoms import Symptom
 from conformance.explore.triage import Finding, explanation
 from conformance.explore.trial import SearchCase
 from conformance.history.invariants.own import read_invariants
-from conformance.output.layouts import REPLAY
+from conformance.output.folder import REPLAY
 from conformance.plugin.config import RunConfig
 from conformance.results.model import ExitCode
 

@@ -15,8 +15,7 @@ from conformance.explore.search import SearchStats
 from conformance.explore.symptoms import INVARIANT
 from conformance.explore.triage import Finding
 from conformance.output.bundle import RESULT, list_as_own, result_text
-from conformance.output.folder import remove_earlier, timestamp, write_files
-from conformance.output.layouts import REPLAY, SEARCH
+from conformance.output.folder import REPLAY, SEARCH, remove_earlier, timestamp, write_files
 from conformance.results.defects import UNREPORTED
 from conformance.results.model import CaseResult, Outcome
 from conformance.steps.model import in_words

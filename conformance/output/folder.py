@@ -13,14 +13,20 @@ import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.options import Option, path_of
-from conformance.output.bundle import remove_empty_folders, remove_own_files
-from conformance.output.layouts import RUN, SEARCH, Layout
+from conformance.output.bundle import is_bundle, remove_empty_folders, remove_own_files
 
+ALLURE_RESULTS = "allure-results"
+REPLAY = "replay.json"
+EVIDENCE = "qualification-evidence.json"
+
+_BY_ALLURE = re.compile(r"[0-9a-f-]{36}-((result|container|globals)\.json|attachment\..*)(\.tmp)?")
 OUT = Option("--out", "The folder for the results. The default is results/<timestamp>.", "DIR", path_of)
 LATEST = Path("results/latest")
 LOG_START = "A part of a qualification or a bisection: "
@@ -31,6 +37,54 @@ Restore = Callable[[], list[Path]]
 
 _locked_here: set[Path] = set()
 """The folders that this process has locked. A command and its pytest plugin both ask for the lock."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    verdicts: tuple[str, ...]
+    """The files that state the result. The first is the index, a JSON object."""
+    index_keys: set[str]
+    """An index with these keys shows that the suite wrote the folder's result."""
+    subfolders: Callable[[Path, Any], list[Path]] = lambda _folder, _index: []
+    """Finds the result's bundles or findings. Each of them lists its own files."""
+    other_files: Callable[[Path], list[Path]] = lambda _folder: []
+    """Finds the result's files that state no verdict, and so are never hidden."""
+    rendered_later: tuple[str, ...] = ()
+    """Pages that another tool makes from the result. They would go on showing it after it is replaced."""
+
+    @property
+    def index(self) -> str:
+        return self.verdicts[0]
+
+
+def _bundles(folder: Path, report: Any) -> list[Path]:
+    reported = [case["bundle"] for case in report["scenarios"] if case.get("bundle")]
+    return [each for each in folder.iterdir() if is_bundle(each, reported)]
+
+
+def _allure_files(folder: Path) -> list[Path]:
+    # Users put files of their own beside Allure's, such as categories.json.
+    return [file for file in folder.glob(f"{ALLURE_RESULTS}/*") if _BY_ALLURE.fullmatch(file.name)]
+
+
+def _findings(folder: Path, index: Any) -> list[Path]:
+    listed = {each["replay"] for each in index["findings"]}
+    return [file.parent for file in folder.glob(f"*/{REPLAY}") if f"{file.parent.name}/{REPLAY}" in listed]
+
+
+RUN = Layout(
+    ("report.json", "report.html", "junit.xml", "summary.md"),
+    {"schema", "result", "clusters", "scenarios"},
+    _bundles,
+    _allure_files,
+    rendered_later=("allure-report/index.html",),
+)
+SEARCH = Layout(("findings.json",), {"findings"}, _findings)
+QUALIFICATION = Layout(
+    ("qualification.json", "qualification.html", "qualification.md"),
+    {"schema", "verdict", "blockers"},
+    other_files=lambda folder: list(folder.glob(EVIDENCE)),
+)
 
 
 def named_folder(out: str | None) -> Path | None:

@@ -11,14 +11,12 @@ from typing import NamedTuple
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.text import count_of
 from conformance.output.bundle import LIST, MARKER, bundle_name, list_as_own
-from conformance.output.layouts import ALLURE_RESULTS
+from conformance.output.folder import ALLURE_RESULTS
 from conformance.output.reports import begin_run, write_report
 from conformance.results.defects import without_false_fixes
 from conformance.results.model import UNFINISHED, CaseResult, Disturbed, Report
 from conformance.results.reading import read_report, report_file
 
-_SAME_IN_ALL = ("--feature-gates", "--flip-gate")
-"""A report shows these options once, for all of its cases."""
 _SAME_PER_VERSION = (
     *("--bin-dir", "--csi-bin-dir", "--upgrade-from", "--drain-command", "--autoscaler", "--csi-driver"),
     *("--stock", "--cluster-config", "--scheduler-config", "--component-flag"),
@@ -161,7 +159,14 @@ def _differing_options(parts: Sequence[_Part]) -> Iterator[str]:
     for folder, report in parts:
         versions = report.versions
         for flag, value in report.options.items():
-            for group in _groups(report, versions, flag, value):
+            # Each key stands for a group of reports within which this option must be the same.
+            groups: list[object] = [*versions] if flag in _SAME_PER_VERSION else []
+            # A report shows its gates once for all cases. A run that flips none can join one that does.
+            if flag == "--feature-gates" or (flag == "--flip-gate" and value):
+                groups.append("all")
+            if shard := report.shard:
+                groups.append((*shard["versions"], shard["count"], shard["selection"]))
+            for group in groups:
                 other, its_value = first.setdefault((flag, group), (folder, value))
                 if its_value != value:
                     yield (
@@ -169,14 +174,3 @@ def _differing_options(parts: Sequence[_Part]) -> Iterator[str]:
                         f"{value or 'the default'}. Give both the same, or use `conformance compare`."
                     )
                     break
-
-
-def _groups(report: Report, versions: list[str], flag: str, value: str) -> Iterator[object]:
-    """Yield a key for each group of reports within which this option must be the same."""
-    # A run that flips no gate does not get in the way of one that does.
-    if flag in _SAME_IN_ALL and (value or flag != "--flip-gate"):
-        yield None
-    if flag in _SAME_PER_VERSION:
-        yield from versions
-    if shard := report.shard:
-        yield (*shard["versions"], shard["count"], shard["selection"])

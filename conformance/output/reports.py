@@ -7,13 +7,13 @@ from pathlib import Path
 from conformance.base.text import printable_data
 from conformance.compare.flips import flip_differences, flip_pairs
 from conformance.output.folder import (
+    RUN,
     plain_write_errors,
     point_latest_at,
     remove_earlier,
     timestamp,
     write_files,
 )
-from conformance.output.layouts import RUN
 from conformance.render.html import html_page
 from conformance.render.junit import junit_xml
 from conformance.render.summary import summary

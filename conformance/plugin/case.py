@@ -51,16 +51,13 @@ class Case:
 
     @cached_property
     def id(self) -> str:
-        return f"{self._undisturbed_id}@{self.point}" if self.point else self._undisturbed_id
+        id = self._id_with({**self.parameters, **{gate_name(gate): on for gate, on in self.side.items()}})
+        return f"{id}@{self.point}" if self.point else id
 
     @property
     def can_be_disturbed(self) -> bool:
         """Whether --disturb can judge the case. It assumes one fault and one instance of each program."""
         return not self.scenario.needs & _NOT_DISTURBED
-
-    @cached_property
-    def _undisturbed_id(self) -> str:
-        return self._id_with({**self.parameters, **{gate_name(gate): on for gate, on in self.side.items()}})
 
     @property
     def gates(self) -> Gates:
@@ -96,7 +93,7 @@ class Case:
 
     @cached_property
     def _ids(self) -> set[str]:
-        return {self._undisturbed_id, self._id_with(self.parameters), self.scenario.id}
+        return {self.id.removesuffix(f"@{self.point}"), self._id_with(self.parameters), self.scenario.id}
 
     def unfinished(self, run_config: RunConfig, version: Version | None, error: str = "") -> CaseResult:
         """Return the result that stands until the case has run. `error` says why it never will."""
@@ -147,14 +144,11 @@ class Case:
             settings_file=run_config.settings_file,
         )
         paths = [] if self.file.is_relative_to(SCENARIOS) else [str(self.file)]
-        return shlex.join([_own_command(), "run", *paths, *to_arguments(rerun)])
+        # The program is not on PATH under `make conformance`.
+        installed = Path(sys.executable).with_name("conformance")
+        program = "conformance" if shutil.which("conformance") or not installed.exists() else str(installed)
+        return shlex.join([program, "run", *paths, *to_arguments(rerun)])
 
 
 def spelled(value: object) -> str:
     return ("on" if value else "off") if isinstance(value, bool) else str(value)
-
-
-def _own_command() -> str:
-    """Return the name of this program, or its path if it is not on PATH, as under `make conformance`."""
-    installed = Path(sys.executable).with_name("conformance")
-    return "conformance" if shutil.which("conformance") or not installed.exists() else str(installed)

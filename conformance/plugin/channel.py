@@ -38,7 +38,6 @@ PROGRESS, STEP, PROBLEM = "progress", "step", "problem"
 
 _FILE, _EXIT_REASON = "file", "exit reason"
 _CHANNEL, _STACK_DUMP, _IS_REMOTE = "conformance_channel", "conformance_stack_dump", "conformance_is_remote"
-_MOST_RESTARTS = "8"
 _BUNDLES, _ALLURE = "bundles", "allure"
 # xdist refuses an argument that names a file which it has not copied. This prefix gets past that check.
 _DETOUR = "/not-copied-by-xdist/.."
@@ -193,13 +192,6 @@ class WorkerChannel:
 def _cleaning_s(run_config: RunConfig) -> float:
     """Return the time allowed for ending an outage, removing a case's objects, and removing the run's."""
     return 3 * run_config.cluster.timeouts.start_s
-
-
-def limit_restarts(config: pytest.Config) -> None:
-    """Limit restarts, since xdist would otherwise try for ever to replace a remote worker that has died."""
-    specs = config.getoption("tx", None) or ()
-    if specs and not config.option.numprocesses and config.option.maxworkerrestart is None:
-        config.option.maxworkerrestart = "0" if any("socket=" in spec for spec in specs) else _MOST_RESTARTS
 
 
 def _keep_paths(config: pytest.Config) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from conformance.base.data import SCENARIOS
-from conformance.base.errors import CannotRun, SetupError, UsageError
+from conformance.base.errors import CannotRun, SetupError
 from conformance.base.versions import Version
 from conformance.plugin.case import FLIPPED, UNKNOWN_VERSION, Case, spelled
 from conformance.plugin.completeness import Completeness
@@ -16,7 +16,7 @@ from conformance.plugin.declaration import declaration_of
 from conformance.plugin.judging import usage_errors_for_pytest
 from conformance.plugin.listed import ListedDefects
 from conformance.plugin.recorded_options import recorded_options
-from conformance.plugin.selection import check_gates_exist, in_shard, select
+from conformance.plugin.selection import check_gates_exist, in_shard, refuse_duplicates, select
 from conformance.providers.abilities import Ability
 from conformance.providers.provider import Provider, provider_for
 from conformance.providers.spec import ClusterSpec
@@ -42,11 +42,6 @@ class Plan:
     """The defects that are listed for this case on this release."""
     departures: Sequence[str] = ()
     """The gates and options that the user changed from their defaults, which may avoid such a defect."""
-
-    @property
-    def order(self) -> tuple[str, ...]:
-        """A sort key that puts the cases that can share a cluster next to each other."""
-        return self.run_on[0].order(self.run_on[1]) if isinstance(self.run_on, tuple) else ()
 
 
 class Collection:
@@ -98,7 +93,7 @@ class Collection:
         if not found:
             return
         with usage_errors_for_pytest():
-            _refuse_duplicates(self.found)
+            refuse_duplicates(self.found)
             is_whole_suite = SCENARIOS in (Path(each).resolve() for each in config.args)
             self.remarks = self._defects.remarks(self.found, is_whole_suite)
             chosen = select(found, self._run_config)
@@ -113,9 +108,7 @@ class Collection:
             providers = map(self._provider, self._run_config.cluster.versions)
             check_gates_exist(self.cases.values(), [each for each in providers if isinstance(each, Provider)])
             self.plans = {nodeid: self._plan(case) for nodeid, case in self.cases.items()}
-        items.sort(key=lambda item: self.plans[item.nodeid].order if item in found else ())
-        items.sort(key=lambda item: not (item in found and found[item].scenario.slow))
-        items.sort(key=lambda item: item in found and found[item].scenario.runs_alone)
+        items.sort(key=lambda item: _order(self.plans.get(item.nodeid)))
 
     def blank_report(self) -> Report:
         """Return a report without cases, with what is known of the run once it is planned."""
@@ -184,16 +177,15 @@ class Collection:
         return self._providers[wanted]
 
 
+def _order(plan: Plan | None) -> tuple[bool, bool, tuple[str, ...]]:
+    """Put slow cases first, those that run alone last, and those that can share a cluster side by side."""
+    if not plan:
+        return False, True, ()
+    cluster = plan.run_on[0].order(plan.run_on[1]) if isinstance(plan.run_on, tuple) else ()
+    return plan.case.scenario.runs_alone, not plan.case.scenario.slow, cluster
+
+
 def release_of(defect: Defect, provider: Provider) -> Version | None:
     """Return the release of the program that has the defect."""
     autoscaler = provider.tools.autoscaler
     return (autoscaler.version if autoscaler else None) if defect.of_autoscaler else provider.version
-
-
-def _refuse_duplicates(cases: list[Case]) -> None:
-    seen: dict[tuple[str, Version | None, int], Case] = {}
-    for case in cases:
-        first = seen.setdefault((case.id, case.wanted, case.run), case)
-        if first is not case:
-            places = " and ".join(dict.fromkeys((str(first.file), str(case.file))))
-            raise UsageError(f"Scenario id {case.id} is used twice, in {places}. Rename one.")

@@ -234,15 +234,7 @@ def _checked_call(item: pytest.Function) -> Iterator[None]:
         item.obj = function
     if not results:
         raise SetupError("The scenario did not run to its end: a conftest.py or a plugin intercepted it.")
-    _check_result(results[0])
-    if late := [each for each in take_calls() if each.place.startswith(f"{item.path}:")]:
-        raise SetupError(
-            f"{late[0].id} would never run, since it is declared inside a scenario. Move it to the top level."
-            f"\n  at {late[0].place}"
-        )
-
-
-def _check_result(result: object) -> None:
+    result = results[0]
     if any(is_lazy(result) for is_lazy in _LAZY):
         if inspect.iscoroutine(result):
             result.close()
@@ -253,6 +245,11 @@ def _check_result(result: object) -> None:
     if result is not None and not _is_from_a_wait(result):
         raise SetupError(
             f"The scenario has returned {result!r:.80}, which nothing checks. Use assert or world.expect."
+        )
+    if late := [each for each in take_calls() if each.place.startswith(f"{item.path}:")]:
+        raise SetupError(
+            f"{late[0].id} would never run, since it is declared inside a scenario. Move it to the top level."
+            f"\n  at {late[0].place}"
         )
 
 

@@ -10,8 +10,7 @@ from typing import Any
 import pytest
 
 from conformance.base.errors import UsageError
-from conformance.output.folder import named_folder, taken
-from conformance.output.layouts import RUN
+from conformance.output.folder import RUN, named_folder, taken
 from conformance.plugin.allure_results import AllureResults
 from conformance.plugin.case_timeout import CaseTimeout, end_run
 from conformance.plugin.channel import (
@@ -19,7 +18,6 @@ from conformance.plugin.channel import (
     ControllerChannel,
     WorkerChannel,
     from_controller,
-    limit_restarts,
 )
 from conformance.plugin.collection import Collection
 from conformance.plugin.completeness import Completeness
@@ -100,7 +98,10 @@ def pytest_configure(config: pytest.Config) -> None:
         guard = Guard(run_config, CaseTimeout(run_config, channel.end_process, channel.stack_dump))
         plugins += [Execution(run_config, collection, guard, channel), channel]
     else:
-        limit_restarts(config)
+        specs = config.getoption("tx", None) or ()
+        if specs and not config.option.numprocesses and config.option.maxworkerrestart is None:
+            # xdist would otherwise try for ever to replace a remote worker that has died.
+            config.option.maxworkerrestart = "0" if any("socket=" in spec for spec in specs) else "8"
         collector = ResultCollector(run_config, collection)
         guard = Guard(run_config, CaseTimeout(run_config, partial(end_run, config)))
         plugins.append(Execution(run_config, collection, guard))

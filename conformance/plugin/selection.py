@@ -1,4 +1,4 @@
-"""Selects the cases that run, and refuses a selection that has a misspelt name in it."""
+"""Selects the cases that run, and refuses a selection that has a misspelt name or a doubled id in it."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
@@ -90,3 +90,11 @@ def check_gates_exist(cases: Iterable[Case], providers: Sequence[Provider]) -> N
                         f"a known release nor the programs under test have.{did_you_mean(gate, known)} "
                         "If it is of a later release, say so with since=."
                     )
+
+
+def refuse_duplicates(cases: Iterable[Case]) -> None:
+    seen: dict[tuple[object, ...], Case] = {}
+    for case in cases:
+        if (first := seen.setdefault((case.id, case.wanted, case.run), case)) is not case:
+            places = " and ".join(dict.fromkeys((str(first.file), str(case.file))))
+            raise UsageError(f"Scenario id {case.id} is used twice, in {places}. Rename one.")

@@ -15,7 +15,7 @@ from conformance.base.data import CLUSTERS, cluster_data
 from conformance.base.errors import UsageError
 from conformance.base.gates import Gates, format_gates, gate_components, gate_name, parse_gates
 from conformance.base.images import Images
-from conformance.base.options import Option, path_of
+from conformance.base.options import Option, number_between, path_of
 from conformance.base.timeouts import Timeouts
 from conformance.base.versions import Version
 from conformance.binaries.commands import CONFIG, DRAIN_COMMAND, SCHEDULER_COMMAND
@@ -115,13 +115,6 @@ def _rereadable(text: str) -> str:
     return text
 
 
-def _factor(text: str) -> float:
-    with suppress(ValueError):
-        if 0 < (factor := float(text)) <= 1000:
-            return factor
-    raise ValueError("is not a number above 0 and up to 1000. Write one like 2.5.")
-
-
 @dataclass(frozen=True)
 class ClusterOptions:
     """A field added here is an option of `run` and of pytest, and providers find it in `spec.options`."""
@@ -212,7 +205,7 @@ class ClusterOptions:
         "FILE", path_of, providers=[LOCAL])] = None
     timeout_scale: Annotated[float, Option(
         "--timeout-scale", f"Multiply every time limit, such as the {Timeouts.wait_s} s of a wait.",
-        "X", _factor, "{:g}".format)] = 1
+        "X", number_between(0.001, 1000, ""), "{:g}".format)] = 1
     # fmt: on
 
     @property
@@ -287,8 +280,16 @@ class ClusterOptions:
             raise UsageError(
                 f"{self.flip_gate} is to be flipped, so --feature-gates cannot set it. Take it out there."
             )
-        if self.scheduler_command:
-            self._check_other_scheduler()
+        if self.scheduler_config and not self.writes_scheduler_config:
+            raise UsageError(
+                f"--scheduler-command has no {CONFIG}, so your scheduler would not get --scheduler-config. "
+                f"Add --config={CONFIG} to it."
+            )
+        origins = [each.origin for each in self.component_flags]
+        if self.scheduler_command and any(origin.startswith(f"{SCHEDULER}:") for origin in origins):
+            raise UsageError(f"{SCHEDULER} does not run. Put its --component-flag in --scheduler-command.")
+        if self.scheduler_command and self.flip_gate:
+            raise UsageError("The suite cannot flip a gate of --scheduler-command. Run once for each value.")
         self.configuration.check()
         if self.csi_driver and self.named_storage:
             raise UsageError("--csi-driver says what the storage is. Leave out --storage.")
@@ -314,14 +315,3 @@ class ClusterOptions:
             raise UsageError(
                 "The suite installs no driver on an existing cluster. Name one of its own in --storage-class."
             )
-
-    def _check_other_scheduler(self) -> None:
-        if self.scheduler_config and not self.writes_scheduler_config:
-            raise UsageError(
-                f"--scheduler-command has no {CONFIG}, so your scheduler would not get --scheduler-config. "
-                f"Add --config={CONFIG} to it."
-            )
-        if any(each.origin.startswith(f"{SCHEDULER}:") for each in self.component_flags):
-            raise UsageError(f"{SCHEDULER} does not run. Put its --component-flag in --scheduler-command.")
-        if self.flip_gate:
-            raise UsageError("The suite cannot flip a gate of --scheduler-command. Run once for each value.")

@@ -11,8 +11,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from conformance.base.errors import UsageError
 from conformance.base.text import printable_data
 from conformance.base.text_files import read_json
-from conformance.output.folder import plain_write_errors, timestamp, write_files
-from conformance.output.layouts import EVIDENCE, QUALIFICATION
+from conformance.output.folder import EVIDENCE, QUALIFICATION, plain_write_errors, timestamp, write_files
 from conformance.render.qualification import Page
 from conformance.results.model import ExitCode
 from conformance.verdict.evidence import Evidence, Section, Worded

@@ -5,8 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from conformance.base.errors import UsageError
-from conformance.output.folder import remove_parts, taken
-from conformance.output.layouts import QUALIFICATION
+from conformance.output.folder import QUALIFICATION, remove_parts, taken
 from conformance.qualify.accepted import read_accepted
 from conformance.qualify.folder import QUALIFICATION_PARTS, conclude, read_qualification
 from conformance.qualify.options import QualifyOptions

@@ -15,7 +15,7 @@ from conformance.base.errors import UsageError
 from conformance.cli import main
 from conformance.explore.folder import Folder
 from conformance.output.bundle import write_bundle
-from conformance.output.layouts import RUN
+from conformance.output.folder import RUN
 from conformance.output.reports import begin_run
 from conformance.results.model import CaseResult, Report
 from tests.support.runs import CONFORMANCE, bin_dir, conformance_run, environment, execute, write_scenarios

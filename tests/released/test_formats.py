@@ -12,8 +12,7 @@ from conformance.explore.findings import read_findings
 from conformance.explore.replay_file import read_replay
 from conformance.history.format import read_history
 from conformance.history.stored import HistoryReader
-from conformance.output.folder import check_folder
-from conformance.output.layouts import SEARCH
+from conformance.output.folder import SEARCH, check_folder
 from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.plugin.settings_file import with_settings
 from conformance.qualify.accepted import read_accepted
