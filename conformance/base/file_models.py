@@ -48,7 +48,7 @@ class FileModel(BaseModel, frozen=True):
         if first["type"] == "value_error":
             problem = str(first["ctx"]["error"])
         else:
-            problem = _FIXES.get(first["type"], f"{first['msg']}. {cls.hint}")
+            problem = _FIXES.get(first["type"], f"{first['msg']}. {cls.hint}".strip())
         keys = [f"entry {key + 1}" if isinstance(key, int) else key for key in first["loc"]]
         if root:
             # The line already tells which entry it is.

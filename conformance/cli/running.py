@@ -104,7 +104,7 @@ def _run(
             terminal.say(f"Not checked: {line}")
         pinned = replace(run_config, cluster=_pinned(options, providers))
 
-        def execute(config: RunConfig, rounds: Rounds) -> Report:
+        def execute(config: RunConfig, rounds: Rounds | None = None) -> Report:
             shared = sum(not case.scenario.runs_alone for case in cases) * config.repeat
             count = len(config.round.ids) if config.round else len(cases) * config.repeat
             # Even one case runs in a worker, so that nothing it does can end or hold up this process.
@@ -113,12 +113,9 @@ def _run(
             arguments = [f"--alluredir={config.out / ALLURE_RESULTS}", "--allure-no-capture"]
             arguments += [*([f"--tx={spec}" for spec in remote] or here), "--dist=worksteal"]
             with closing(terminal):
-                return driver.execute(paths, config, arguments, terminal, rounds)
+                return driver.execute(paths, config, arguments, terminal, rounds or Rounds())
 
-        if pinned.disturbs:
-            report = DisturbedRun(pinned, max(workers, 1)).run(execute)
-        else:
-            report = execute(pinned, Rounds())
+        report = DisturbedRun(pinned, max(workers, 1)).run(execute) if pinned.disturbs else execute(pinned)
     terminal.verdict(report, run_config.out, time.monotonic() - began)
     return report.exit_code
 

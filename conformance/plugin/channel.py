@@ -53,8 +53,21 @@ class ControllerChannel:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, config: pytest.Config, specs: Sequence[Any]) -> None:
-        if not all(spec.popen for spec in specs) and not config.getoption("rsyncdir"):
-            _keep_paths(config)
+        """Have remote workers use the paths of the command line as they are."""
+        if all(spec.popen for spec in specs) or config.getoption("rsyncdir"):
+            return
+        arguments: list[str] = []
+        for argument in map(str, config.invocation_params.args):
+            file, separator, test = argument.partition("::")
+            path = config.invocation_params.dir / file
+            if argument.startswith("-") or not os.path.exists(path):  # noqa: PTH110 - it never raises
+                arguments.append(argument)
+            elif argument in config.args:
+                arguments.append(f"{_DETOUR}{path}{separator}{test}")
+            else:
+                # It is an option's value. Joined to its flag, xdist no longer takes it for a file.
+                arguments[-1] += f"={path}" if arguments[-1].startswith("--") else str(path)
+        config.invocation_params = dataclasses.replace(config.invocation_params, args=tuple(arguments))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -192,22 +205,6 @@ class WorkerChannel:
 def _cleaning_s(run_config: RunConfig) -> float:
     """Return the time allowed for ending an outage, removing a case's objects, and removing the run's."""
     return 3 * run_config.cluster.timeouts.start_s
-
-
-def _keep_paths(config: pytest.Config) -> None:
-    """Have remote workers use the paths of the command line as they are."""
-    arguments: list[str] = []
-    for argument in map(str, config.invocation_params.args):
-        file, separator, test = argument.partition("::")
-        path = config.invocation_params.dir / file
-        if argument.startswith("-") or not os.path.exists(path):  # noqa: PTH110 - it never raises
-            arguments.append(argument)
-        elif argument in config.args:
-            arguments.append(f"{_DETOUR}{path}{separator}{test}")
-        else:
-            # It is an option's value. Joined to its flag, xdist no longer takes it for a file.
-            arguments[-1] += f"={path}" if arguments[-1].startswith("--") else str(path)
-    config.invocation_params = dataclasses.replace(config.invocation_params, args=tuple(arguments))
 
 
 def for_worker(run_config: RunConfig) -> str:

@@ -1,4 +1,4 @@
-"""Gives a case its world, and attaches its result to pytest's report."""
+"""Gives a case its world, and attaches its result and evidence to pytest's report."""
 
 import dataclasses
 import fcntl
@@ -10,25 +10,31 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
+import allure
 import pytest
 
 from conformance.base.errors import CannotRun, SetupError, SkipKind, UsageError
 from conformance.base.gates import gate_name
 from conformance.base.text import printable, printable_data
+from conformance.history.format import read_history
 from conformance.history.invariants.own import read_invariants
-from conformance.output.bundle import bundle_name
+from conformance.history.narrative import timeline
+from conformance.history.redaction import masked
+from conformance.output.bundle import RESULT, bundle_name, listed_as_own, write_bundle
 from conformance.plugin.case import Case
 from conformance.plugin.channel import PROBLEM, PROGRESS, STEP, WorkerChannel
 from conformance.plugin.collection import Collection, Plan, release_of
 from conformance.plugin.config import RunConfig
-from conformance.plugin.evidence import add_bundle, add_record
 from conformance.plugin.exits import exit_if_threads_linger
 from conformance.plugin.guard import SESSION, Guard
 from conformance.plugin.judging import Ending, Skipped, judge
 from conformance.plugin.results import RESULT_ATTRIBUTE
 from conformance.providers.cluster import Pool
+from conformance.providers.plane import StartFailed
 from conformance.providers.pool import ClusterPool
 from conformance.providers.spec import Tools
 from conformance.render.output import warn
@@ -36,8 +42,11 @@ from conformance.render.reasons import explanation, with_defect, with_fault
 from conformance.results.defect_notes import note_on
 from conformance.results.defects import apply_known_defects
 from conformance.results.model import MOST_FAILURES, RED, CaseResult, ExitCode, Outcome
+from conformance.results.timeline import timeline_of
 from conformance.world.session import WorldSession
 from conformance.world.world import World
+
+_MOST_LINES = 5000
 
 
 class Execution:
@@ -53,14 +62,13 @@ class Execution:
         self._pool: Pool | None = None
         self._has_kept = False
         self._earlier_values: set[str] = set()
-        self._problem: str | None = None
-        """The error message, if the clusters could not be cleaned up."""
-        self._session: pytest.Session | None = None
+        """The secrets of earlier cases, which the cluster may still log."""
 
     # This runs inside xdist's hook, which tells the controller that this worker has finished.
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
-        self._session = session
+        if self._guard.has_left_thread or (self._run_config.is_command and self._channel):
+            session.config.add_cleanup(lambda: exit_if_threads_linger(session.exitstatus))
         try:
             return (yield)
         finally:
@@ -68,19 +76,13 @@ class Execution:
                 if self._pool:
                     self._pool.discard()
             except SetupError as error:
-                self._problem = f"The run could not clean up. {error}"
-                self._send(PROBLEM, self._problem)
+                problem = f"The run could not clean up. {error}"
+                # A controller that was interrupted no longer listens.
+                if self._channel and session.exitstatus != pytest.ExitCode.INTERRUPTED:
+                    self._channel.send(PROBLEM, problem)
+                else:
+                    session.config.add_cleanup(partial(warn, problem))
                 session.exitstatus = session.exitstatus or ExitCode.SETUP
-
-    def pytest_unconfigure(self, config: pytest.Config) -> None:
-        if self._session is None:
-            return
-        # A controller that was interrupted no longer listens.
-        controller_reports_it = self._channel and self._session.exitstatus != pytest.ExitCode.INTERRUPTED
-        if self._problem and not controller_reports_it:
-            warn(self._problem)
-        if self._guard.has_left_thread or (self._run_config.is_command and self._channel):
-            config.add_cleanup(partial(exit_if_threads_linger, self._session.exitstatus))
 
     @pytest.fixture
     def world(self, request: pytest.FixtureRequest) -> World:
@@ -170,18 +172,14 @@ class Execution:
         session: WorldSession | None,
         error: BaseException | None,
     ) -> None:
-        cluster = add_record(result, session, error) if session else None
+        cluster = _add_record(result, session, error) if session else None
         if result.outcome in RED:
             report.outcome = "failed"
         if result.outcome == Outcome.KNOWN_DEFECT:
             # pytest shows a known defect as xfailed.
             report.outcome, report.wasxfail = "skipped", result.headline
         if result.outcome in (*RED, Outcome.KNOWN_DEFECT):
-            name = bundle_name(result, in_matrix=len(self._run_config.cluster.versions) > 1)
-            if self._run_config.repeat > 1:
-                name += f".run-{case.run}"
-            bundles = self._channel.bundles if self._channel else self._run_config.out
-            add_bundle(result, bundles / name, session, error, self._earlier_values)
+            self._add_bundle(case, result, session, error)
             if session and result.outcome in (*RED, *self._run_config.fail_on):
                 self._keep(result, session)
             kept = f"\nIts cluster is kept: {result.kubectl}" if result.kubectl else ""
@@ -189,6 +187,29 @@ class Execution:
         sites = dict(session.sites) if session else {}
         carried = {"case": dataclasses.asdict(result), "cluster": cluster, "sites": sites}
         setattr(report, RESULT_ATTRIBUTE, json.dumps(carried))
+
+    def _add_bundle(
+        self, case: Case, result: CaseResult, session: WorldSession | None, error: BaseException | None
+    ) -> None:
+        name = bundle_name(result, in_matrix=len(self._run_config.cluster.versions) > 1)
+        if self._run_config.repeat > 1:
+            name += f".run-{case.run}"
+        folder = (self._channel.bundles if self._channel else self._run_config.out) / name
+        try:
+            if session:
+                logs = session.logs(with_exported=result.outcome in RED)
+                logs = {program: masked(log, self._earlier_values) for program, log in logs.items()}
+                history = session.stored_history() if session.has_history else None
+                write_bundle(folder, result, logs, history, session.objects())
+            else:
+                write_bundle(folder, result, error.logs if isinstance(error, StartFailed) else {}, None, {})
+        except OSError as trouble:
+            result.reason += f"\nThe bundle could not be written: {trouble}"
+            return
+        result.bundle, own = name, listed_as_own(folder)
+        for file in (*folder.glob("*.json*"), *sorted(folder.glob("logs/*.log"))):
+            if file.relative_to(folder).as_posix() in own and file.name != RESULT:
+                allure.attach.file(file, file.name, allure.attachment_type.TEXT)
 
     def _keep(self, result: CaseResult, session: WorldSession) -> None:
         """Keep the cluster of a failed case. Each worker keeps only one, to save memory."""
@@ -254,3 +275,26 @@ def machine_lock(folder: Path, exclusive: bool) -> Iterator[None]:
             held.callback(os.close, descriptor)
             fcntl.flock(descriptor, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
         yield
+
+
+def _add_record(result: CaseResult, session: WorldSession, error: BaseException | None) -> dict[str, Any]:
+    """Add what the session recorded to the result, and return the facts of the cluster that it ran on."""
+    session.stop_recording()
+    # The history of a case under load takes seconds to read, and nothing of it is stored if the case passes.
+    if error is not None or not session.cluster.spec.is_under_load:
+        session.note_withheld()
+    result.rewrite_texts(session.redaction.text)
+    cluster = dataclasses.asdict(session.facts)
+    result.cluster, result.measurements = cluster["id"], session.world.measurements
+    result.restarts, result.chart = session.report.restarts, session.report.chart
+    if session.has_history:
+        has_failed = error is not None and result.outcome != Outcome.SKIPPED
+        failure = (str(error) or result.reason) if has_failed else ""
+        result.timeline = session.redaction.data(
+            timeline_of(read_history(session.history), failure), is_text=False
+        )
+        lines = list(islice(timeline(read_history(session.history)), _MOST_LINES + 1))
+        if len(lines) > _MOST_LINES:
+            lines[-1] = "The rest is left out."
+        allure.attach("\n".join(lines), "timeline", allure.attachment_type.TEXT)
+    return cluster

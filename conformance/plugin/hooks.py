@@ -52,25 +52,19 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
         group.addoption(option.flag, dest=f"conformance_{option.key}", help=option.full_help, **how)
 
 
-def _take_out_folder(config: pytest.Config) -> None:
-    """Take --out under plain pytest, as `conformance run` does."""
-    out = config.getoption("--out")
-    is_taken = hasattr(config, "workerinput") or RUN_CONFIG in config.stash
-    if out is None or is_taken or any(config.getoption(name, None) for name in _ONLY_SHOWING):
-        return
-    stack = ExitStack()
-    config.add_cleanup(stack.close)
-    # A session that plans no scenario counts as refused. Any other has replaced the hidden report by its end.
-    restore = stack.enter_context(taken(named_folder(out), RUN))
-    stack.callback(restore)
-
-
 def _run_config_of(config: pytest.Config) -> RunConfig:
-    """Return the controller's or the command's RunConfig. Plain pytest makes one from its own options."""
+    """Return the controller's or the command's RunConfig. Plain pytest makes one, and takes its --out."""
     if sent := getattr(config, "workerinput", {}).get(WORKER_INPUT):
         return from_controller(sent)
     if RUN_CONFIG in config.stash:
         return config.stash[RUN_CONFIG]
+    out = config.getoption("--out")
+    if out is not None and not any(config.getoption(name, None) for name in _ONLY_SHOWING):
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        # A session that plans no scenario counts as refused. Any other replaces the hidden report.
+        restore = stack.enter_context(taken(named_folder(out), RUN))
+        stack.callback(restore)
     values = {option.key: config.getoption(option.flag) for option in OPTIONS}
     if values["provider"] != EXISTING and config.pluginmanager.has_plugin(PYTEST_KIND):
         # --kubeconfig is then meant for pytest-kind's own fixture.
@@ -88,7 +82,6 @@ def _run_config_of(config: pytest.Config) -> RunConfig:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "scenario(declaration): set by conformance.scenario")
     with usage_errors_for_pytest():
-        _take_out_folder(config)
         run_config = _run_config_of(config)
         completeness = Completeness(run_config.is_command)
         collection = Collection(run_config, completeness)

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import pytest
 
 from conformance.api.client import ApiError
-from conformance.base.disk import full_disk
 from conformance.base.errors import (
     CannotRun,
     ExpectationFailed,
@@ -23,6 +22,7 @@ from conformance.base.errors import (
     UsageError,
 )
 from conformance.base.text import inert
+from conformance.base.usage import full_disk
 from conformance.results.model import Outcome, Skip
 from conformance.world.session import all_failed
 

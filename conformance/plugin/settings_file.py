@@ -111,12 +111,6 @@ def _section(file: Path, content: dict[str, Any]) -> dict[str, Any]:
     return section
 
 
-class _Settings(FileModel, frozen=True):
-    """The base of the file's model, whose fields are made from the options."""
-
-    hint = "docs/configuration.md describes the settings file."
-
-
 def _values(file: Path, table: dict[str, Any]) -> dict[str, Any]:
     """Return the file's settings as click would have read them, by `Option.key`."""
     content: dict[str, Any] = {}
@@ -131,7 +125,7 @@ def _values(file: Path, table: dict[str, Any]) -> dict[str, Any]:
         key: (_type_of(file, option), Field(None, alias=option.flag.removeprefix("--")))
         for key, option in sorted(_BY_KEY.items())
     }
-    model = create_model("Settings", __base__=_Settings, **fields)
+    model = create_model("Settings", __base__=FileModel, **fields)
     settings = model.of_file(file, {"schema": SCHEMA} | content)
     return {key: value for key, value in settings if value is not None}
 

@@ -15,9 +15,9 @@ import pytest
 
 from conformance.base.children import Scratch
 from conformance.base.data import SCENARIOS
-from conformance.base.disk import NO_SPACE
 from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.base.text import printable
+from conformance.base.usage import NO_SPACE
 from conformance.plugin.case import Case
 from conformance.plugin.collection import Collection
 from conformance.plugin.config import RunConfig

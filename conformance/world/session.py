@@ -11,9 +11,9 @@ from conformance.backends.injector import Injector
 from conformance.backends.scope import Scope
 from conformance.base.children import Scratch
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of
-from conformance.base.disk import full_disk
 from conformance.base.errors import CannotRun, ExpectationFailed, Failure, SetupError
 from conformance.base.gates import gate_components, gate_name
+from conformance.base.usage import full_disk
 from conformance.history import format as entries
 from conformance.history.format import read_history
 from conformance.history.invariants import Violation, check
