@@ -24,7 +24,7 @@ from conformance.base import timeouts
 from conformance.base.children import Scratch
 from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.base.logs import last_lines
-from conformance.base.yaml_files import read_yaml
+from conformance.base.text_files import read_yaml
 
 _MOST_MIB = 16
 _HINT = "Name one file in --kubeconfig: the one that kubectl uses."

@@ -11,14 +11,8 @@ from rich.console import Console
 
 from conformance.base.errors import UsageError
 from conformance.base.options import Option
-from conformance.cli.common import (
-    STRICT,
-    OutCommand,
-    options_named,
-    plain_errors,
-    run_config_from,
-    with_options,
-)
+from conformance.cli import common
+from conformance.cli.common import OutCommand, options_named, plain_errors, with_options
 from conformance.compare.comparison import FAIL_ON, compare
 from conformance.history.invariants import INVARIANTS
 from conformance.history.invariants.own import read_invariants
@@ -42,7 +36,7 @@ _FAIL_ON = Option(
 @click.argument("folders", nargs=-1, required=True, metavar="DIR...")
 @click.option("--out", required=True, metavar="DIR", help="The folder for the merged run.")
 @with_options(options_named("fail_on"))
-@STRICT
+@common.STRICT
 def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
     """Join shards, or runs on different versions, into one report.
 
@@ -54,7 +48,7 @@ def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
         assert out
         merging.check_parts_are_kept(places, out)
         with taken(out, RUN):
-            report = merging.merge(places, out, run_config_from(values).fail_on)
+            report = merging.merge(places, out, common.run_config_from(values).fail_on)
         Terminal(_console()).verdict(report, out, None)
     sys.exit(report.exit_code)
 

@@ -25,8 +25,6 @@ from conformance.output.bundle import is_bundle, remove_empty_folders, remove_ow
 ALLURE_RESULTS = "allure-results"
 REPLAY = "replay.json"
 EVIDENCE = "qualification-evidence.json"
-
-_BY_ALLURE = re.compile(r"[0-9a-f-]{36}-((result|container|globals)\.json|attachment\..*)(\.tmp)?")
 OUT = Option("--out", "The folder for the results. The default is results/<timestamp>.", "DIR", path_of)
 LATEST = Path("results/latest")
 LOG_START = "A part of a qualification or a bisection: "
@@ -35,6 +33,7 @@ LOG_START = "A part of a qualification or a bisection: "
 Restore = Callable[[], list[Path]]
 """Puts back the hidden files that have not been replaced yet, and returns them."""
 
+_BY_ALLURE = re.compile(r"[0-9a-f-]{36}-((result|container|globals)\.json|attachment\..*)(\.tmp)?")
 _locked_here: set[Path] = set()
 """The folders that this process has locked. A command and its pytest plugin both ask for the lock."""
 
@@ -113,7 +112,7 @@ def taken(folder: Path | None, layout: Layout) -> Iterator[Restore]:
         if folder:
             check_folder(folder, layout)
             verdicts = [folder / name for name in layout.verdicts]
-        elif layout is RUN and os.path.islink(LATEST) and _own_subfolders(LATEST, RUN) is not None:  # noqa: PTH114
+        elif layout is RUN and _own_subfolders(LATEST, RUN) is not None and LATEST.is_symlink():
             verdicts = [LATEST]
         moved = [file for file in reversed(verdicts) if _rename(file, _hidden(file))]
 

@@ -24,6 +24,10 @@ _NOT_FOUND = (
     "pytest does not find it. Declare it with @scenario on a function with a name of its own, at the top "
     "level of a file named test_*.py or in a class named Test* that has no __init__."
 )
+_DECLARE_ONE = (
+    'Declare one with @scenario("area.name"), or leave it out. '
+    "In a folder, only files named test_*.py are read."
+)
 _FILES_WITHOUT_SCENARIOS = ("conftest.py", "__init__.py")
 _SIGNS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 
@@ -119,7 +123,9 @@ class Completeness:
         lost = [call for call, count in Counter(own).items() if collected[call.id, call.place] < count]
         refusals = [f"{call.place}: {call.id} would never run, since {_NOT_FOUND}" for call in lost]
         refusals += [each for path in named for each in self._unread_files(path)]
-        if refusals := refusals or list(self._paths_without_scenarios(named)):
+        holding = {place for file in self._files_with_tests for place in (file, *file.parents)}
+        empty = [path for path in named if path not in holding and path.name not in _FILES_WITHOUT_SCENARIOS]
+        if refusals := refusals or [f"There is no scenario in {path}. {_DECLARE_ONE}" for path in empty]:
             raise UsageError("\n".join(refusals))
 
     def _unread_files(self, folder: Path) -> Iterator[str]:
@@ -135,15 +141,6 @@ class Completeness:
                     f"{file}:{lost[0].line}: {lost[0].id or 'a scenario'} would never run, since this file "
                     "is not read. In a folder, only test_*.py is, and nothing that is hidden, under build/ "
                     "or dist/, or ignored by a conftest.py. Rename the file or its folder, or move it away."
-                )
-
-    def _paths_without_scenarios(self, named: Sequence[Path]) -> Iterator[str]:
-        holding = {place for file in self._files_with_tests for place in (file, *file.parents)}
-        for path in named:
-            if path not in holding and path.name not in _FILES_WITHOUT_SCENARIOS:
-                yield (
-                    f'There is no scenario in {path}. Declare one with @scenario("area.name"), or leave it '
-                    "out. In a folder, only files named test_*.py are read."
                 )
 
 

@@ -36,7 +36,6 @@ from conformance.plugin.results import RESULT_ATTRIBUTE
 from conformance.providers.cluster import Pool
 from conformance.providers.plane import StartFailed
 from conformance.providers.pool import ClusterPool
-from conformance.providers.spec import Tools
 from conformance.render.output import warn
 from conformance.render.reasons import explanation, with_defect, with_fault
 from conformance.results.defect_notes import note_on
@@ -221,8 +220,12 @@ class Execution:
         assert isinstance(self._pool, ClusterPool)
         session.close()
         kubeconfig, self._has_kept = str(self._pool.keep()), True
+        kubectl, tools = "kubectl", session.cluster.spec.tools
+        if not shutil.which(kubectl) and tools.kubectl:
+            with suppress(SetupError, UsageError):
+                kubectl = str(tools.kubectl()[0])
         look = ["--namespace", session.namespace, "get", "pods,pvc,pv,nodes", "-o", "wide"]
-        result.kubectl = shlex.join([_kubectl(session.cluster.spec.tools), "--kubeconfig", kubeconfig, *look])
+        result.kubectl = shlex.join([kubectl, "--kubeconfig", kubeconfig, *look])
 
 
 def _result_of(plan: Plan, judged: Ending, session: WorldSession | None) -> CaseResult:
@@ -253,13 +256,6 @@ def _result_of(plan: Plan, judged: Ending, session: WorldSession | None) -> Case
         result.reason = with_fault(result.reason, result.fault, session.disturbance.excused)
     result.rewrite_texts(printable)
     return result
-
-
-def _kubectl(tools: Tools) -> str:
-    if not shutil.which("kubectl") and tools.kubectl:
-        with suppress(SetupError, UsageError):
-            return str(tools.kubectl()[0])
-    return "kubectl"
 
 
 @contextmanager

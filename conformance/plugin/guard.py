@@ -23,13 +23,13 @@ from conformance.plugin.exits import refusing_exit
 from conformance.plugin.judging import SUITE, Skipped, TimedOut, judge, most_serious, place_in, users_frames
 from conformance.world.session import WorldSession
 
-_LEFT = "The scenario has ended while a thread of its own"
-_IDLE_EXECUTOR = ("thread.py", "_worker")
 SESSION = pytest.StashKey[WorldSession]()
 
 _ENDING = pytest.StashKey[BaseException | None]()
 _THREADS = pytest.StashKey["ScenarioThreads"]()
 _NO_WORLD = "The scenario did not run on a cluster. Remove the other fixture or parameter named `world`."
+_LEFT = "The scenario has ended while a thread of its own"
+_IDLE_EXECUTOR = ("thread.py", "_worker")
 _LAZY = (inspect.isgenerator, inspect.isasyncgen, inspect.isawaitable, callable)
 
 

@@ -13,12 +13,7 @@ from conformance.base.errors import UsageError
 from conformance.output.folder import RUN, named_folder, taken
 from conformance.plugin.allure_results import AllureResults
 from conformance.plugin.case_timeout import CaseTimeout, end_run
-from conformance.plugin.channel import (
-    WORKER_INPUT,
-    ControllerChannel,
-    WorkerChannel,
-    from_controller,
-)
+from conformance.plugin.channel import WORKER_INPUT, ControllerChannel, WorkerChannel, from_controller
 from conformance.plugin.collection import Collection
 from conformance.plugin.completeness import Completeness
 from conformance.plugin.config import OPTIONS, RunConfig

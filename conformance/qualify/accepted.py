@@ -8,7 +8,7 @@ from typing import Annotated
 from conformance.base.errors import UsageError
 from conformance.base.file_models import NOT_EMPTY, FileModel, Line, Several, place_of
 from conformance.base.ids import is_match
-from conformance.base.yaml_files import read_yaml
+from conformance.base.text_files import read_yaml
 
 _MOST_MIB = 1
 

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from conformance.base.errors import did_you_mean
 from conformance.base.file_models import FileModel, Several, from_text, one_of
-from conformance.base.yaml_files import read_yaml
+from conformance.base.text_files import read_yaml
 from conformance.relay.sidecars import DRIVER_SOCKET, HOSTPATH_FILE
 
 _ABILITIES = ("capacity", "MODIFY_VOLUME", "Block", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod")

@@ -24,8 +24,8 @@ from conformance.base.file_models import (
     place_of,
 )
 from conformance.base.gates import Gates, gate_components, parse_gates
+from conformance.base.text_files import TextLoader, read_yaml
 from conformance.base.versions import Version
-from conformance.base.yaml_files import TextLoader, read_yaml
 from conformance.results.defects import UNREPORTED, Defect, ReleaseRange
 
 _MOST_MIB = 1

@@ -16,12 +16,7 @@ from conformance.binaries.cache import CACHE_VARIABLE, KUBERNETES, Cache, Say
 from conformance.binaries.go import GoSource
 from conformance.binaries.resolve import SOURCES
 from conformance.binaries.source import OLDEST
-from conformance.providers.kind.machine import (
-    check_can_start,
-    require_bind_mounts,
-    require_inotify,
-    require_tools,
-)
+from conformance.providers.kind import machine
 from conformance.providers.local.provider import LocalProvider
 from conformance.providers.options import KIND, LOCAL, ClusterOptions
 from conformance.providers.spec import ClusterSpec
@@ -122,16 +117,16 @@ def _local(options: ClusterOptions) -> str:
 
 
 def _kind(options: ClusterOptions) -> str:
-    require_tools()
-    require_bind_mounts()
+    machine.require_tools()
+    machine.require_bind_mounts()
     if kind := shutil.which("kind"):
-        check_can_start(Path(kind), options.versions[0] or OLDEST)
+        machine.check_can_start(Path(kind), options.versions[0] or OLDEST)
     return f"Docker answers, and mounts this machine's folders. kind is {kind or 'fetched on first use'}."
 
 
 def _inotify(options: ClusterOptions, clusters: int) -> str:
     _system()
-    require_inotify(options.kind_profile, clusters)
+    machine.require_inotify(options.kind_profile, clusters)
     return f"There are enough instances for {count_of(clusters, 'cluster')}."
 
 

@@ -76,15 +76,21 @@ def of_killed_runs(named: NamedCluster | None, say: Say) -> Iterator[Leftover]:
             with suppress(psutil.Error):
                 name = psutil.Process(pid).name()
                 yield Leftover(f"process {pid} ({name})", partial(_kill, pid, owners.identity(pid)))
+    resolved = named and NamedCluster(named.kubeconfig.resolve(), named.context)
     for parent in (Path(tempfile.gettempdir()), *cache_home().glob("*/")):
         for folder, note in owners.abandoned_folders(parent).items():
             if _KIND_NAME.fullmatch(name := note.get("kind", "")):
                 what = f"kind cluster {name}, and folder {folder}"
                 yield Leftover(what, partial(_delete_kind, name, folder))
-            elif note.keys() >= {"kubeconfig", "context", "run"}:
-                yield from _on_cluster(folder, note, named, say)
-            else:
+            elif not note.keys() >= {"kubeconfig", "context", "run"}:
                 yield Leftover(f"folder {folder}", partial(_remove, folder))
+            elif resolved and resolved == (Path(note["kubeconfig"]).resolve(), note["context"]):
+                # An existing cluster is touched only if the user has named it.
+                yield _objects_of(note["run"], resolved, folder)
+            else:
+                options = shlex.join(["--kubeconfig", note["kubeconfig"], "--context", note["context"]])
+                command = f"conformance clean {options}"
+                say(f"A killed run may have left objects on a cluster. To remove them: {command}")
 
 
 def _objects_of(run: str, named: NamedCluster, folder: Path | None = None) -> Leftover:
@@ -111,16 +117,6 @@ def _mention_uncertain(named: NamedCluster | None, say: Say) -> None:
             for name in sorted(set(filter(_KIND_NAME.fullmatch, names))):
                 removal = f"kind delete cluster --name {name} && docker network rm {name}"
                 say(f"kind cluster {name} may be in use. If not: {removal}")
-
-
-def _on_cluster(folder: Path, note: owners.Note, named: NamedCluster | None, say: Say) -> Iterator[Leftover]:
-    """Yield a killed run's objects on an existing cluster, but only if the user has named that cluster."""
-    noted = NamedCluster(Path(note["kubeconfig"]).resolve(), note["context"])
-    if named and NamedCluster(named.kubeconfig.resolve(), named.context) == noted:
-        yield _objects_of(note["run"], noted, folder)
-    else:
-        options = shlex.join(["--kubeconfig", note["kubeconfig"], "--context", note["context"]])
-        say(f"A killed run may have left objects on a cluster. To remove them: conformance clean {options}")
 
 
 def _end_kept(keeper: int, identity: str | None, held: list[str]) -> None:

@@ -12,7 +12,7 @@ import orjson
 import yaml
 
 from conformance.base.errors import UsageError
-from conformance.base.yaml_files import TextLoader, invalid_yaml, manifest_scalar
+from conformance.base.text_files import TextLoader, invalid_yaml, manifest_scalar
 
 # The API server stores no object of more than 1.5 MiB.
 _MOST_OBJECT_MIB = 16

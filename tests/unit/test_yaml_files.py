@@ -5,7 +5,7 @@ import yaml
 
 from conformance.api.kubeconfig import connect
 from conformance.base.errors import UsageError
-from conformance.base.yaml_files import invalid_yaml, read_yaml
+from conformance.base.text_files import invalid_yaml, read_yaml
 from conformance.results.defects_file import read_defects
 from conformance.workloads.documents import objects_in
 
