@@ -129,6 +129,8 @@ def test_a_new_run_removes_only_the_suites_files(tmp_path, has_list):
     out, kept = green_run(tmp_path / "out"), set(FOREIGN)
     if not has_list:
         (out / "a.b/.written").unlink()
+        # The release wrote no result.json, so in its bundles a file of that name is the user's.
+        (out / "a.b/result.json").unlink()
         kept.add("a.b/logs/node-1/journal.txt")
     copy = shutil.copytree(out / "a.b", out / "a.b.kept")
     kept |= {f"a.b.kept/{name}" for name in files_in(copy)}
