@@ -18,8 +18,7 @@ from conformance.base import timeouts
 from conformance.base.components import API_SERVER, ETCD, KUBE_COMPONENTS
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError, UsageError
-from conformance.base.etcd import reports_progress
-from conformance.base.versions import Version, newest
+from conformance.base.versions import Version, newest, reports_progress
 from conformance.binaries.cache import CLIENT, KUBECTL, PROGRAMS, Cache, Say
 from conformance.binaries.conda import CHANNEL_VARIABLE, CondaSource
 from conformance.binaries.folder import programs_in

@@ -14,8 +14,7 @@ from conformance.cli.common import OutCommand, options_named, plain_errors, with
 from conformance.explore import command
 from conformance.explore.options import ExploreOptions
 from conformance.explore.snapshot import ask_about
-from conformance.output.folder import named_folder, taken
-from conformance.output.layouts import SEARCH
+from conformance.output.folder import SEARCH, named_folder, taken
 from conformance.plugin.settings_file import with_settings
 
 _OWN_HELP = {
@@ -81,15 +80,11 @@ def explore(
                 )
             sys.exit(ask_about(settled, click.echo))
         if replay is None:
-            sys.exit(
-                command.search(settled, _EXPLORE_S if seconds is None else seconds, seed, worlds, click.echo)
-            )
+            seconds = _EXPLORE_S if seconds is None else seconds
+            sys.exit(command.search(settled, seconds, seed, worlds, click.echo))
         if (seconds, seed) != (None, None):
             raise UsageError("--replay runs one case, and does not search. Leave out --seconds and --seed.")
         if values["oracle"]:
             raise UsageError("A replay file says which oracle it needs. Leave out --oracle.")
-        sys.exit(
-            command.replay(
-                {**settled, **{key: values[key] for key in _SET_BY_A_REPLAY}}, Path(replay), click.echo
-            )
-        )
+        overruling = {key: values[key] for key in _SET_BY_A_REPLAY}
+        sys.exit(command.replay({**settled, **overruling}, Path(replay), click.echo))

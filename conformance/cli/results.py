@@ -18,8 +18,7 @@ from conformance.history.invariants import INVARIANTS
 from conformance.history.invariants.own import read_invariants
 from conformance.history.stored import check_file
 from conformance.output import merging
-from conformance.output.folder import named_folder, taken
-from conformance.output.layouts import RUN
+from conformance.output.folder import RUN, named_folder, taken
 from conformance.plugin.config import RunConfig
 from conformance.plugin.settings_file import with_settings
 from conformance.render.comparison_text import as_markdown, for_terminal
@@ -56,7 +55,7 @@ def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
 
 @click.command("check")
 @click.argument("history")
-@with_options(common.options_named("invariants", "settings"))
+@with_options(options_named("invariants", "settings"))
 def check_history(history: str, **values: Any) -> None:
     """Run the invariants over a bundle's history.jsonl, with no cluster.
 
@@ -70,21 +69,16 @@ def check_history(history: str, **values: Any) -> None:
     with plain_errors(), with_settings(values) as (settled, _):
         own = read_invariants(RunConfig.from_options(settled).invariant_files)
         read, findings = check_file(Path(history), own)
-    lines = [f"{read.scenario}: {read.count} entries"]
+    click.echo(f"{read.scenario}: {read.count} entries")
     if not read.is_whole:
         # The missing end of the history may hold a claim's binding, so an invariant could fail falsely.
-        lines.append("Cannot judge: the history is cut short, or its case was never judged.")
-        code = ExitCode.SETUP
-    elif findings:
-        lines += map(str, findings)
-        code = ExitCode.FAILED if any(each.is_failure for each in findings) else ExitCode.SETUP
-    else:
-        lines.append(
-            f"All {len(INVARIANTS + own)} invariants hold. The scenario's own expectations are not checked."
-        )
-        code = ExitCode.OK
-    click.echo("\n".join(lines))
-    sys.exit(code)
+        click.echo("Cannot judge: the history is cut short, or its case was never judged.")
+        sys.exit(ExitCode.SETUP)
+    if findings:
+        click.echo("\n".join(map(str, findings)))
+        sys.exit(ExitCode.FAILED if any(each.is_failure for each in findings) else ExitCode.SETUP)
+    count = len(INVARIANTS + own)
+    click.echo(f"All {count} invariants hold. The scenario's own expectations are not checked.")
 
 
 @click.command("compare")

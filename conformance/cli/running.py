@@ -18,17 +18,15 @@ from conformance.base.errors import CannotRun, SetupError, UsageError
 from conformance.base.options import to_arguments
 from conformance.base.versions import Version
 from conformance.binaries.source import NEWEST
-from conformance.cli import common
-from conformance.cli.common import OutCommand, plain_errors, with_options
+from conformance.cli.common import STRICT, OutCommand, plain_errors, run_config_from, with_options
 from conformance.configuration.restrictions import described
 from conformance.disturb.rounds import DisturbedRun
-from conformance.output.folder import check_folder, named_folder, taken
-from conformance.output.layouts import ALLURE_RESULTS, RUN
+from conformance.output.folder import ALLURE_RESULTS, RUN, check_folder, named_folder, taken
 from conformance.output.reports import begin_run
 from conformance.plugin.case import Case
 from conformance.plugin.config import OPTIONS, RunConfig
-from conformance.plugin.known_gates import check_gates_exist
 from conformance.plugin.results import Rounds
+from conformance.plugin.selection import check_gates_exist
 from conformance.plugin.settings_file import with_settings
 from conformance.providers.abilities import Ability
 from conformance.providers.options import KIND, LOCAL, PROVIDERS, ClusterOptions
@@ -43,7 +41,7 @@ from conformance.runner import driver
 @click.command(cls=OutCommand)
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @with_options(OPTIONS)
-@common.STRICT
+@STRICT
 @click.option(
     "-n",
     "workers",
@@ -74,7 +72,7 @@ def run(paths: tuple[str, ...], workers: int | None, remote: tuple[str, ...], **
         with with_settings({**values, "workers": workers}) as (settled, file):
             if file:
                 terminal.say(str(file))
-            sys.exit(_run(paths, common.run_config_from(settled), settled["workers"], remote, terminal))
+            sys.exit(_run(paths, run_config_from(settled), settled["workers"], remote, terminal))
 
 
 def _run(
@@ -115,7 +113,7 @@ def _run(
             arguments = [f"--alluredir={config.out / ALLURE_RESULTS}", "--allure-no-capture"]
             arguments += [*([f"--tx={spec}" for spec in remote] or here), "--dist=worksteal"]
             with closing(terminal):
-                return driver.execute(paths, config, arguments, terminal, rounds)
+                return driver.execute(paths, config, arguments, terminal, rounds or Rounds())
 
         report = DisturbedRun(pinned, max(workers, 1)).run(execute) if pinned.disturbs else execute(pinned)
     terminal.verdict(report, run_config.out, time.monotonic() - began)

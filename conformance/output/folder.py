@@ -12,15 +12,19 @@ import re
 import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.options import Option, path_of
-from conformance.output.layouts import RUN, SEARCH, Layout
-from conformance.output.own_files import remove_empty_folders, remove_own_files
+from conformance.output.bundle import is_bundle, remove_empty_folders, remove_own_files
 
+ALLURE_RESULTS = "allure-results"
+REPLAY = "replay.json"
+EVIDENCE = "qualification-evidence.json"
 OUT = Option("--out", "The folder for the results. The default is results/<timestamp>.", "DIR", path_of)
 LATEST = Path("results/latest")
 LOG_START = "A part of a qualification or a bisection: "
@@ -29,8 +33,57 @@ LOG_START = "A part of a qualification or a bisection: "
 Restore = Callable[[], list[Path]]
 """Puts back the hidden files that have not been replaced yet, and returns them."""
 
+_BY_ALLURE = re.compile(r"[0-9a-f-]{36}-((result|container|globals)\.json|attachment\..*)(\.tmp)?")
 _locked_here: set[Path] = set()
 """The folders that this process has locked. A command and its pytest plugin both ask for the lock."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    verdicts: tuple[str, ...]
+    """The files that state the result. The first is the index, a JSON object."""
+    index_keys: set[str]
+    """An index with these keys shows that the suite wrote the folder's result."""
+    subfolders: Callable[[Path, Any], list[Path]] = lambda _folder, _index: []
+    """Finds the result's bundles or findings. Each of them lists its own files."""
+    other_files: Callable[[Path], list[Path]] = lambda _folder: []
+    """Finds the result's files that state no verdict, and so are never hidden."""
+    rendered_later: tuple[str, ...] = ()
+    """Pages that another tool makes from the result. They would go on showing it after it is replaced."""
+
+    @property
+    def index(self) -> str:
+        return self.verdicts[0]
+
+
+def _bundles(folder: Path, report: Any) -> list[Path]:
+    reported = [case["bundle"] for case in report["scenarios"] if case.get("bundle")]
+    return [each for each in folder.iterdir() if is_bundle(each, reported)]
+
+
+def _allure_files(folder: Path) -> list[Path]:
+    # Users put files of their own beside Allure's, such as categories.json.
+    return [file for file in folder.glob(f"{ALLURE_RESULTS}/*") if _BY_ALLURE.fullmatch(file.name)]
+
+
+def _findings(folder: Path, index: Any) -> list[Path]:
+    listed = {each["replay"] for each in index["findings"]}
+    return [file.parent for file in folder.glob(f"*/{REPLAY}") if f"{file.parent.name}/{REPLAY}" in listed]
+
+
+RUN = Layout(
+    ("report.json", "report.html", "junit.xml", "summary.md"),
+    {"schema", "result", "clusters", "scenarios"},
+    _bundles,
+    _allure_files,
+    rendered_later=("allure-report/index.html",),
+)
+SEARCH = Layout(("findings.json",), {"findings"}, _findings)
+QUALIFICATION = Layout(
+    ("qualification.json", "qualification.html", "qualification.md"),
+    {"schema", "verdict", "blockers"},
+    other_files=lambda folder: list(folder.glob(EVIDENCE)),
+)
 
 
 def named_folder(out: str | None) -> Path | None:
@@ -48,16 +101,31 @@ def timestamp() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def taken(folder: Path | None, layout: Layout) -> AbstractContextManager[Restore]:
+@contextmanager
+def taken(folder: Path | None, layout: Layout) -> Iterator[Restore]:
     """Lock the folder and hide its earlier verdict. A UsageError in the block puts that verdict back.
 
     Without --out the folder will be new. The link results/latest then counts as a run's earlier verdict.
     """
-    if folder:
-        return _taken(folder, layout)
-    if layout is RUN and os.path.islink(LATEST) and _own_subfolders(LATEST, RUN) is not None:  # noqa: PTH114
-        return _hiding([LATEST])
-    return nullcontext(list)
+    with locked(folder) if folder else nullcontext():
+        verdicts = []
+        if folder:
+            check_folder(folder, layout)
+            verdicts = [folder / name for name in layout.verdicts]
+        elif layout is RUN and _own_subfolders(LATEST, RUN) is not None and LATEST.is_symlink():
+            verdicts = [LATEST]
+        moved = [file for file in reversed(verdicts) if _rename(file, _hidden(file))]
+
+        def restore() -> list[Path]:
+            vacant = [file for file in reversed(moved) if not os.path.lexists(file)]
+            return [file for file in vacant if _rename(_hidden(file), file)]
+
+        try:
+            yield restore
+        except UsageError as error:
+            if not (restored := restore()):
+                raise
+            raise UsageError(f"{error}\nNothing was changed: {restored[0]} is from an earlier run.") from None
 
 
 @contextmanager
@@ -183,30 +251,6 @@ def plain_write_errors(folder: Path) -> Iterator[None]:
         raise kind(f"Cannot write results to {folder}: {error.strerror}. Give another --out.") from None
 
 
-@contextmanager
-def _taken(folder: Path, layout: Layout) -> Iterator[Restore]:
-    with locked(folder):
-        check_folder(folder, layout)
-        with _hiding([folder / name for name in layout.verdicts]) as restore:
-            yield restore
-
-
-@contextmanager
-def _hiding(verdicts: list[Path]) -> Iterator[Restore]:
-    moved = [file for file in reversed(verdicts) if _rename(file, _hidden(file))]
-
-    def restore() -> list[Path]:
-        vacant = [file for file in reversed(moved) if not os.path.lexists(file)]
-        return [file for file in vacant if _rename(_hidden(file), file)]
-
-    try:
-        yield restore
-    except UsageError as error:
-        if restored := restore():
-            raise UsageError(f"{error}\nNothing was changed: {restored[0]} is from an earlier run.") from None
-        raise
-
-
 def _hidden(file: Path) -> Path:
     """Return the name that an earlier verdict has while the new command may still be refused."""
     return file.with_name(f".{file.name}.earlier")
@@ -231,10 +275,9 @@ def _own_subfolders(folder: Path, layout: Layout) -> list[Path] | None:
 
 def _check_writable(folder: Path) -> None:
     existing = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
-    if not existing.is_dir():
-        raise UsageError(f"Cannot write results to {folder}: {existing} is not a folder. Give another --out.")
-    if not os.access(existing, os.W_OK | os.X_OK):
-        raise UsageError(f"Cannot write results to {folder}: {existing} is not writable. Give another --out.")
+    if not (existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
+        problem = "is not writable" if existing.is_dir() else "is not a folder"
+        raise UsageError(f"Cannot write results to {folder}: {existing} {problem}. Give another --out.")
 
 
 def _would_be_lost(file: Path) -> UsageError:

@@ -17,7 +17,6 @@ from conformance.base.text import printable
 from conformance.base.versions import Version
 from conformance.plugin.config import RunConfig
 from conformance.plugin.declaration import Scenario
-from conformance.plugin.gate_flip import FLIPPED
 from conformance.profiles.scale.rows import RowOptions
 from conformance.providers.abilities import Ability
 from conformance.providers.options import ClusterOptions
@@ -28,7 +27,8 @@ from conformance.results.model import CaseResult, Flip
 
 UNKNOWN_VERSION = "unknown"
 """The version in a report if the programs could not be obtained and the user named no version."""
-
+FLIPPED = "flipped"
+"""The parameter that names the gate for a scenario which flips one itself."""
 
 _NOT_DISTURBED = {
     Ability.INJECT_FAULT,
@@ -52,16 +52,13 @@ class Case:
 
     @cached_property
     def id(self) -> str:
-        return f"{self._undisturbed_id}@{self.point}" if self.point else self._undisturbed_id
+        id = self._id_with({**self.parameters, **{gate_name(gate): on for gate, on in self.side.items()}})
+        return f"{id}@{self.point}" if self.point else id
 
     @property
     def can_be_disturbed(self) -> bool:
         """Whether --disturb can judge the case. It assumes one fault and one instance of each program."""
         return not self.scenario.needs & _NOT_DISTURBED
-
-    @cached_property
-    def _undisturbed_id(self) -> str:
-        return self._id_with({**self.parameters, **{gate_name(gate): on for gate, on in self.side.items()}})
 
     @property
     def gates(self) -> Gates:
@@ -69,15 +66,10 @@ class Case:
         flipped = {str(self.parameters[FLIPPED]): True} if self.scenario.flips else {}
         return {**self.scenario.gates, **varied, **flipped}
 
-    @property
-    def shard_order(self) -> tuple[object, ...]:
-        """A sort key that puts slow cases first, so that each shard gets its share of them."""
-        return not self.scenario.runs_alone, not self.scenario.slow, self.id, str(self.wanted)
-
     def cluster_spec(self, options: ClusterOptions, version: Version) -> ClusterSpec:
         """Describe the cluster that the case needs, or raise CannotRun if it is not about this version."""
         scenario, options = self.scenario, options.for_release(version)
-        if reason := _outside_range(scenario, version, options.configuration.emulated_version):
+        if reason := scenario.why_not_on(version, options.configuration.emulated_version):
             raise CannotRun(reason, SkipKind.RELEASE)
         return ClusterSpec(
             options,
@@ -94,10 +86,6 @@ class Case:
             is_for_scenario=True,
         )
 
-    def flipped(self, gate: str) -> Gates:
-        """Return the setting of the flipped gate in this case, with the component that it is addressed to."""
-        return self.side or {own: on for own, on in self.gates.items() if gate_name(own) == gate_name(gate)}
-
     def matches(self, pattern: str) -> bool:
         """Return whether an --only pattern selects the case. Without an @, it matches every fault point."""
         case, point = split_point(pattern)
@@ -106,7 +94,7 @@ class Case:
 
     @cached_property
     def _ids(self) -> set[str]:
-        return {self._undisturbed_id, self._id_with(self.parameters), self.scenario.id}
+        return {self.id.removesuffix(f"@{self.point}"), self._id_with(self.parameters), self.scenario.id}
 
     def unfinished(self, run_config: RunConfig, version: Version | None, error: str = "") -> CaseResult:
         """Return the result that stands until the case has run. `error` says why it never will."""
@@ -146,11 +134,10 @@ class Case:
             drain_command=options.drain_command if Ability.DRAIN in needs else (),
             autoscaler=options.autoscaler if Ability.AUTOSCALE in needs else None,
         )
-        rows = run_config.rows if self.scenario.rows else RowOptions()
         rerun = RunConfig(
             only=(self.id,),
             cluster=cluster,
-            rows=rows,
+            rows=run_config.rows if self.scenario.rows else RowOptions(),
             repeat=run_config.repeat,
             case_timeout_s=run_config.case_timeout_s,
             defects_files=run_config.defects_files,
@@ -158,25 +145,11 @@ class Case:
             settings_file=run_config.settings_file,
         )
         paths = [] if self.file.is_relative_to(SCENARIOS) else [str(self.file)]
-        return shlex.join([_own_command(), "run", *paths, *to_arguments(rerun)])
-
-
-def _outside_range(scenario: Scenario, version: Version, emulated: Version | None) -> str | None:
-    """Return the reason for a skip if the scenario's `since` or `until` excludes this release."""
-    if scenario.since and not version.at_least(scenario.since):
-        return f"Describes Kubernetes {scenario.since} and later; this is {version}."
-    if scenario.since and emulated and not emulated.at_least(scenario.since):
-        return f"Describes Kubernetes {scenario.since} and later; your --emulated-version is {emulated}."
-    if scenario.until and not version.at_most(scenario.until):
-        return f"Describes Kubernetes up to {scenario.until}; this is {version}."
-    return None
+        # The program is not on PATH under `make conformance`.
+        installed = Path(sys.executable).with_name("conformance")
+        program = "conformance" if shutil.which("conformance") or not installed.exists() else str(installed)
+        return shlex.join([program, "run", *paths, *to_arguments(rerun)])
 
 
 def spelled(value: object) -> str:
     return ("on" if value else "off") if isinstance(value, bool) else str(value)
-
-
-def _own_command() -> str:
-    """Return the name of this program, or its path if it is not on PATH, as under `make conformance`."""
-    installed = Path(sys.executable).with_name("conformance")
-    return "conformance" if shutil.which("conformance") or not installed.exists() else str(installed)

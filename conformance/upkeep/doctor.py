@@ -5,24 +5,18 @@ import platform
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from conformance.base import children, timeouts
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.text import count_of
-from conformance.binaries.cache import CACHE_VARIABLE, KUBERNETES, Cache
+from conformance.binaries.cache import CACHE_VARIABLE, KUBERNETES, Cache, Say
 from conformance.binaries.go import GoSource
 from conformance.binaries.resolve import SOURCES
 from conformance.binaries.source import OLDEST
-from conformance.providers.kind.machine import (
-    check_can_start,
-    require_bind_mounts,
-    require_inotify,
-    require_tools,
-)
+from conformance.providers.kind import machine
 from conformance.providers.local.provider import LocalProvider
 from conformance.providers.options import KIND, LOCAL, ClusterOptions
 from conformance.providers.spec import ClusterSpec
@@ -33,16 +27,8 @@ _WORKER_GIB = 0.6
 _LEAST_FREE_GIB = 1
 
 
-@dataclass(frozen=True)
-class Diagnosis:
-    subject: str
-    text: str
-    is_ok: bool
-    is_needed: bool
-    """Whether a run with the given options needs this check to pass."""
-
-
-def examine(options: ClusterOptions, workers: int) -> Iterator[Diagnosis]:
+def examine(options: ClusterOptions, workers: int, say: Say) -> bool:
+    """Report on each check, and return whether all passed that a run with these options needs."""
     is_kind, is_local = options.provider == KIND, options.provider == LOCAL
     checks: list[tuple[str, bool, Callable[[], str]]] = [
         ("system", True, _system),
@@ -57,11 +43,15 @@ def examine(options: ClusterOptions, workers: int) -> Iterator[Diagnosis]:
         ("Allure's report", False, partial(_command, "npx", "it comes with Node.js")),
         ("leftovers", False, _leftovers),
     ]
+    can_run = True
     for subject, is_needed, check in checks:
         try:
-            yield Diagnosis(subject, check(), True, is_needed)
+            word, text = "ok", check()
         except (SetupError, UsageError, OSError) as error:
-            yield Diagnosis(subject, str(error), False, is_needed)
+            word, text = "PROBLEM" if is_needed else "note", str(error)
+            can_run &= not is_needed
+        say(f"{word:8}{subject}: {text}".replace("\n", "\n        "))
+    return can_run
 
 
 def _system() -> str:
@@ -127,16 +117,16 @@ def _local(options: ClusterOptions) -> str:
 
 
 def _kind(options: ClusterOptions) -> str:
-    require_tools()
-    require_bind_mounts()
+    machine.require_tools()
+    machine.require_bind_mounts()
     if kind := shutil.which("kind"):
-        check_can_start(Path(kind), options.versions[0] or OLDEST)
+        machine.check_can_start(Path(kind), options.versions[0] or OLDEST)
     return f"Docker answers, and mounts this machine's folders. kind is {kind or 'fetched on first use'}."
 
 
 def _inotify(options: ClusterOptions, clusters: int) -> str:
     _system()
-    require_inotify(options.kind_profile, clusters)
+    machine.require_inotify(options.kind_profile, clusters)
     return f"There are enough instances for {count_of(clusters, 'cluster')}."
 
 

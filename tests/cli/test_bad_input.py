@@ -44,7 +44,7 @@ def assert_refused(run, says):
         ("--autoscaler nowhere --profile autoscaling", "is not a file"),
         ("--provider kind --autoscaler x", "is for --provider local"),
         ("--profile cor", "Did you mean core?"),
-        ("--timeout-scale 0", "above 0"),
+        ("--timeout-scale 0", "from 0.001 to 1000"),
         ("--repeat 0", "from 1 to 1000"),
         ("--shard 0/2", "Shards count from 1"),
         ("--shard 3/3 --only binding.waits-for-volume", "only 2 cases"),
