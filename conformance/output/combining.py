@@ -35,6 +35,8 @@ def folded(runs: Sequence[CaseResult]) -> CaseResult:
     if len(finished) < len(runs) and result.outcome not in FAILING:
         result.reason = RUNS_MISSING.format(made=len(finished), planned=len(runs), case=result).strip()
         result.outcome, result.skip, result.is_unfinished = Outcome.ERROR.value, None, True
+    if result.outcome != Outcome.KNOWN_DEFECT:
+        result.defect = None
     return result
 
 

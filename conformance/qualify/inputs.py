@@ -24,10 +24,10 @@ class Inputs:
     def __init__(self, config: RunConfig, options: QualifyOptions) -> None:
         self.config, self.options = config, options
         entries = read_with_the_suites(config.defects_files)
-        self.listed_ids = tuple(sorted({id for each in entries for id in (each.id, each.scenario)}))
+        self.defects = [each for each in entries if not (each.is_deliberate or each.of_autoscaler)]
+        self.listed_ids = tuple(sorted({id for each in self.defects for id in (each.id, each.scenario)}))
         self.accepted = read_accepted(options.accepted, self.listed_ids) if options.accepted else {}
         self.workloads = read_workloads(options.snapshot, options.manifests)
-        self.defects = [each for each in entries if not (each.is_deliberate or each.of_autoscaler)]
         self.deliberate_changes = [each for each in entries if each.is_deliberate]
         cases, _ = driver.collect((), replace(config, named_profiles=("core",)))
         self.cases = {case.id: case for case in cases}

@@ -31,7 +31,7 @@ def rejudge(options: QualifyOptions, out: Path, say: Callable[[str], None]) -> E
         if options.accepted:
             listed = stored.evidence.listed_ids or [each.id for each in read_with_the_suites(())]
             stored = replace(stored, accepted=read_accepted(options.accepted, listed))
-        if not out.samefile(folder):
-            remove_parts(out, QUALIFICATION_PARTS)
         evidence = replace(stored.evidence, rejudged_from=stored.evidence.rejudged_from or str(folder))
+        if out.resolve() not in (folder.resolve(), Path(evidence.rejudged_from).resolve()):
+            remove_parts(out, QUALIFICATION_PARTS)
         return conclude(out, replace(stored, evidence=evidence), say)

@@ -39,7 +39,7 @@ _NOT_CHECKED = {
     **dict.fromkeys((Check.OLD, Check.GATE_OFF), "The core profile did not run on {old}."),
     **dict.fromkeys((Check.NEW, Check.GATE_ON), "The core profile did not run on {new}."),
     Check.COVERAGE: "No case ran on {new}.",
-    Check.GATES: "Known defects were not judged, since the components did not report their feature gates.",
+    Check.GATES: "Known defects were not judged, since the feature gates of both sides were not read.",
     Check.GATE: "The gate was not flipped under traffic, and its cost was not measured.",
     Check.UPGRADE: "The upgrade and its rollback were not tried.",
     Check.SNAPSHOT: "The schedulers were not asked where your workloads may go.",

@@ -50,7 +50,8 @@ def _on_side(defect: ListedDefect, listing: Listing | None, cases: Cases) -> _On
 
 def _shows(case: CaseResult, listing: Listing) -> bool:
     # A baseline from before defects had ids names them by their summaries.
-    return bool(case.defect and case.defect.id in (listing.note.id, listing.note.summary))
+    names = (listing.note.id, listing.note.summary)
+    return case.outcome == Outcome.KNOWN_DEFECT and case.defect is not None and case.defect.id in names
 
 
 def _on_both(evidence: Evidence) -> Iterator[tuple[str, _OnSide, _OnSide]]:

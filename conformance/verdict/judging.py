@@ -15,6 +15,7 @@ from conformance.verdict.evidence import (
     Section,
     SnapshotAnswers,
     Why,
+    Worded,
 )
 from conformance.verdict.findings import (
     Check,
@@ -54,6 +55,8 @@ def can_be_accepted(doubt: Finding) -> bool:
     """A user can accept a failure that may be a race, or a gap in their input, but never a lack of checks."""
     if isinstance(doubt, RedCase):
         return doubt.change is not None
+    if isinstance(doubt, Worded) and doubt.id not in (*Check, "cases"):
+        return doubt.id.partition("[")[0] not in OF_A_GATE
     return isinstance(doubt, SearchFinding | gaps.Gap) or doubt.id == Check.SNAPSHOT_OBJECTS
 
 
@@ -134,7 +137,7 @@ def _of_snapshot(answers: SnapshotAnswers | NotRun) -> Iterator[Judged]:
         elif gap.cause == gaps.Cause.FITS_NOWHERE:
             yield Section.DOUBTS, gap
     if refusals := [gap.summary for gap in answers.gaps if gap.cause == gaps.Cause.REFUSED]:
-        yield Section.DOUBTS, Unchecked(Check.SNAPSHOT_OBJECTS, NotRun(Why.REFUSED, " ".join(refusals[:3])))
+        yield Section.DOUBTS, Unchecked(Check.SNAPSHOT_OBJECTS, NotRun(Why.REFUSED, " ".join(refusals)))
 
 
 def _of_search(search: SearchResult | NotRun) -> Iterator[Judged]:

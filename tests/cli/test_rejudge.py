@@ -68,6 +68,8 @@ def test_other_manifests_are_matched_in_place(stored):
     assert (run.status, found["blockers"][0]["workloads"]) == (1, ["default/Deployment/web"]), run.output
     assert (stored / "to.log").exists()
     assert rejudge(stored)[1]["blockers"] == found["blockers"]
+    assert rejudge(stored.parent / "out", out="stored")[0].status == 1
+    assert (stored / "to.log").exists()
 
 
 @pytest.mark.parametrize(

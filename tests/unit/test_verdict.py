@@ -27,8 +27,10 @@ from conformance.verdict.evidence import (
     NotRun,
     SearchFinding,
     SearchResult,
+    Section,
     SnapshotAnswers,
     Why,
+    Worded,
 )
 from conformance.verdict.judging import suspects, verdict
 from conformance.workloads import gaps
@@ -298,6 +300,31 @@ def test_defects_are_new_fixed_or_remaining(old, new, before, after, where):
 )
 def test_a_race_that_only_a_gate_brings_is_new_though_its_entry_lacks_the_gate(off, repeats_off, where):
     assert filled(with_defect(RACE, RACE, off, KNOWN, repeats_off, OF_GATE)) == where
+
+
+def test_a_defect_shows_only_in_a_case_whose_outcome_is_known_defect():
+    cut_short, flaky = (replace(case(KNOWN), outcome=each) for each in ("error", "flaky"))
+
+    assert filled(with_defect(LISTED, LISTED, KNOWN, cut_short)) == {"remaining_defects", "doubts"}
+    assert filled(with_defect(LISTED, LISTED, flaky, KNOWN, ["passed"])) == NEW
+
+
+def test_a_case_that_needs_the_gate_does_not_show_its_defect_with_the_gate_off():
+    defects = [ListedDefect("dry", ["a.b", "a.c"], LISTED, LISTED)]
+    evidence = replace(
+        OF_GATE, before=run(case()), after=run(case(KNOWN), case(KNOWN, "a.c")), defects=defects
+    )
+
+    assert [each.name for each in suspects(evidence)] == ["a.b"]
+
+
+@pytest.mark.parametrize(
+    ("id", "answer"), [("a.b", "go"), ("search", "unknown"), ("lifecycle.version-skew[a=b]", "unknown")]
+)
+def test_a_released_page_lets_the_same_doubts_be_accepted(id, answer):
+    evidence = Evidence("old", "new", worded=[Worded(id, Section.DOUBTS, {"summary": "It is open."})])
+
+    assert judged(evidence, ["*"]).answer == answer
 
 
 @pytest.mark.parametrize("id", ["dry", "a.b"])
