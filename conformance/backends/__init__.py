@@ -1,1 +1,1 @@
-"""Nodes and storage, fake or real, each behind one base class. docs/architecture.md orders the locks."""
+"""Fake and real nodes and storage for a case. docs/architecture.md gives the order of taking locks."""

@@ -23,14 +23,14 @@ class NamespacedClient:
         self._scope, self._nodes = scope, nodes
         self.uses = Uses(scope)
         self.created: list[str] = []
-        """The paths of the objects that are to be removed with the world."""
+        """The API paths of the objects to delete when the case ends."""
         self.before_create: list[Callable[[Kind], None]] = []
         self.after_create: list[Callable[[Kind, Object], None]] = []
 
     def create(
         self, kind: Kind, manifest: Object, *, namespace: str | None = None, wait: bool = True
     ) -> Object:
-        """Create an object. With `wait`, return only once the history shows it."""
+        """Create an object. With `wait`, return only once the recorded history has it."""
         named = manifest.get("metadata", {}).get("namespace")
         is_own = named in self._scope.recorder.namespaces
         namespace = namespace or (named if is_own else self._scope.namespace)
@@ -60,7 +60,7 @@ class NamespacedClient:
         if written and "status" in changes and not subresource:
             # The main resource ignores `status`. A custom resource may lack the status subresource.
             written = self._scope.client.patch(f"{path}/status", {"status": changes["status"]}) or written
-        # The answer may have no version if the patch has ended a deletion.
+        # The response may have no resourceVersion if the patch removed the last finalizer.
         if written and "resourceVersion" in written["metadata"]:
             self.wait_recorded(kind, written)
         return written
@@ -96,7 +96,7 @@ class Uses:
                 self._scope.recorder.include(kind)
 
     def check(self, kind: Kind, manifest: Object) -> None:
-        """Raise CannotRun if an object that is about to be created needs such a part."""
+        """Raise CannotRun if an object about to be created needs a feature that the user turned off."""
         self._notice(kind, manifest)
         if self._scope.skip_reason:
             raise CannotRun(self._scope.skip_reason)

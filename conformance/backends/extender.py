@@ -20,7 +20,7 @@ _LOOPBACK = "127.0.0.1"
 _POLL_S = 0.05
 
 ONLY_ASKED = "only asked"
-"""The reason with which `QuestionExtender` refuses the nodes that have passed the filters."""
+"""The reason that `QuestionExtender` gives when it rejects nodes only to keep a test pod from binding."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Extender(ThreadingHTTPServer):
         return None
 
     def _filter(self, question: Object) -> Object:
-        # The history may lag behind the scheduler.
+        # Ask the API server, since the recorded history may lag behind the scheduler.
         present = [pod for pod in self._script.blockers if self._client.get(kinds.POD.path_of(pod))]
         refused = {*self._script.refuses, *map(objects.bound_node, present)}
         names = _node_names(question)
@@ -144,7 +144,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Depth(StrEnum):
-    """How far the scheduler may go with a pod that is only a question."""
+    """How far the scheduler may take a test pod: through filtering, through scoring, or to a binding."""
 
     ASK = "ask"
     SCORE = "score"
@@ -152,12 +152,12 @@ class Depth(StrEnum):
 
 
 class QuestionExtender(Extender):
-    """Records what the scheduler would do with a question's pod, and stops it at that pod's depth."""
+    """Records what the scheduler would do with a test pod (a "question"), and stops it at its `Depth`."""
 
     def __init__(self, scope: Scope, binds: bool) -> None:
         self.depths: dict[str, Depth] = {}
         self.unanswered: set[str] = set()
-        """Only these pods' attempts are recorded: a retry may find another question's pod on a node."""
+        """The test pods whose attempts are still recorded. A later retry could see other test pods."""
         self.feasible: dict[str, list[str]] = {}
         self.candidates: dict[str, Object] = {}
         """For each pod that could preempt, the victims on each node."""
@@ -170,7 +170,7 @@ class QuestionExtender(Extender):
             self.feasible[pod] = nodes
         if pod not in self.depths or (is_first and self.depths[pod] != Depth.ASK):
             return {"NodeNames": nodes}
-        # Unresolvable, so that preemption looks only at the other nodes.
+        # These nodes are marked unresolvable, so that preemption looks only at the other nodes.
         return {"NodeNames": [], "FailedAndUnresolvableNodes": dict.fromkeys(nodes, ONLY_ASKED)}
 
     def _preempt(self, question: Object) -> Object:

@@ -1,4 +1,4 @@
-"""Watches a component's writes and watch events in its relay, and injects faults there."""
+"""Injects faults into a component's writes and watch events, in its relay (a proxy to the API server)."""
 
 import threading
 from collections import Counter
@@ -21,7 +21,7 @@ _IGNORED_RESOURCES = {
 }
 _REASONS = {
     FaultName.ERROR: (HTTPStatus.INTERNAL_SERVER_ERROR, "InternalError"),
-    # With no Retry-After, so that it reaches the caller as it would after client-go's ten tries.
+    # The 429 has no Retry-After, so the caller gets it at once, as it would after client-go's ten tries.
     FaultName.TOO_MANY_REQUESTS: (HTTPStatus.TOO_MANY_REQUESTS, "TooManyRequests"),
 }
 _DESCRIPTIONS = {
@@ -44,7 +44,7 @@ class Injection:
     fault: FaultName
     aims_at: Callable[[Site], bool]
     moment_s: float | None = None
-    """The seconds for which the fault delays things. None means until it is released."""
+    """How many seconds the fault lasts. With None, it lasts until `Injector.release` is called."""
     told: str = ""
     """A description of what happened, which is empty until the fault has fired."""
     is_released: bool = False
@@ -164,7 +164,7 @@ class Injector(Fault):
             self._recorder.wait(lambda: injection.is_released or is_enough(), injection.moment_s)
 
     def _let_another_write(self, injection: Injection, request: ApiRequest) -> None:
-        """Let another write come first. A conflict must be real, as a controller may wait for its event."""
+        """Let another write come first. A conflict needs a real one: a controller may await its event."""
         try:
             if injection.fault == FaultName.CONFLICT:
                 touch = {"metadata": {"annotations": {_TOUCHED: str(self._recorder.now())}}}

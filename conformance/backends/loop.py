@@ -16,7 +16,7 @@ LONGEST_RETRY_S = 300
 
 
 class Fake:
-    """Handles queued names one at a time, in a thread of its own that stops with the world."""
+    """A fake controller. It handles queued object names one at a time in a thread, until the case ends."""
 
     def __init__(self, scope: Scope, name: str) -> None:
         self._scope, self._client, self._recorder = scope, scope.fakes_client, scope.recorder

@@ -1,4 +1,4 @@
-"""The client of every fake. Like a real controller, it survives a dropped connection and a restart."""
+"""The API client of the fake controllers. It survives a dropped connection and an API server restart."""
 
 import math
 import secrets
@@ -20,13 +20,13 @@ from conformance.history.recorder import Recorder
 _RETRY_S = 0.2
 # An API server can give these answers, and any 5xx, while its caches are still filling.
 _EARLY = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS)
-# The API server passes on these messages of its etcd client.
+# When etcd is down, the API server's error contains one of these messages from its etcd client.
 _ETCD_OUTAGE_MESSAGES = ("code = Unavailable", "etcdserver: request timed out", "etcdserver: leader changed")
 # With the random suffix, a name has at most 63 characters.
 _LONGEST_PREFIX, _SUFFIX_BYTES = 51, 6
 
 FAKE_STOPPING: ContextVar[threading.Event | None] = ContextVar("fake_stopping", default=None)
-"""A fake that can be stopped before its world ends sets this in its own thread."""
+"""A fake controller that can be stopped before its case ends puts its stop event here, in its thread."""
 
 
 class Stopped(SetupError):

@@ -1,4 +1,4 @@
-"""One world's part of a cluster: its namespace, its history and its time limits."""
+"""One case's part of a cluster: its namespace, its history (a record of all changes) and its timeouts."""
 
 import secrets
 from collections import Counter
@@ -32,16 +32,16 @@ class Scope:
         self.redaction = Redaction()
         self.fakes_client = RetryingClient(cluster.client, self.recorder, self.timeouts)
         self.extra_s = self.reconnect_s = 0.0
-        """Seconds that are added to each wait: for real nodes or by the scenario, and after an outage."""
+        """Each wait gets `extra_s` more for real nodes or slow timers, `reconnect_s` after an outage."""
         self.cleanup = ExitStack()
-        """Closing this stack stops every thread and program that works for the world."""
+        """Closing this stack stops every thread and program that was started for the case."""
         self.before_action: list[Callable[[], None]] = []
         self.configuration = cluster.spec.options.configuration
         self.skip_reason: str | None = None
         self.unfit: str | None = None
-        """If set, a failure of the case says nothing about Kubernetes, so it is a skip with this reason."""
+        """Why the test set-up does not suit the case. If it is set, a failure becomes a skip."""
         self.excused: set[str] = set()
-        """The invariants that cannot hold in a skipped case. Any other invariant still fails the case."""
+        """The invariants that may break because of what the case is skipped for. Others still fail it."""
         self._counts: Counter[str] = Counter()
 
     @property
@@ -49,7 +49,7 @@ class Scope:
         return self.timeouts.wait_s + self.extra_s + self.reconnect_s
 
     def record_writes(self) -> None:
-        """Record our own writes for `export`, which can replay them only if nothing real writes too."""
+        """Record the suite's writes for `conformance export`, if no real kubelet or driver also writes."""
         real = self.cluster.infrastructure
         if not (real.workers or real.driver or self.cluster.spec.is_under_load):
             for client in (self.client, self.fakes_client):
@@ -61,7 +61,7 @@ class Scope:
         self.cleanup.close()
 
     def require(self, ability: Ability, declared_as: str = "") -> None:
-        """Skip the case if the cluster lacks the ability. With `declared_as`, it must also be declared."""
+        """Skip the case if the cluster lacks the ability. With `declared_as`, require it in `needs` too."""
         require([ability], self.cluster.spec.lacks)
         if declared_as and ability not in self.cluster.spec.needs:
             raise SetupError(f"This scenario has to declare needs={declared_as}.")
@@ -78,7 +78,7 @@ class Scope:
         return f"{stem}-{self._counts[stem]}"
 
     def key(self, name: str) -> str:
-        """Return the history's key for `name` or `namespace/name`. The namespace must be the world's."""
+        """Return the recorder's key for `name` or `namespace/name`. The case must own the namespace."""
         namespace, _, bare = name.rpartition("/")
         if namespace and namespace not in self.recorder.namespaces:
             raise SetupError(
@@ -88,7 +88,7 @@ class Scope:
         return bare if namespace == self.namespace else name
 
     def unique_name(self, stem: str) -> str:
-        """Return a name for a cluster-scoped object, which no earlier world on this cluster has used."""
+        """Return a name for a cluster-scoped object that no earlier case on this cluster has used."""
         return f"{self.name(stem)}-{self.namespace}"
 
     def wait_for(self, find: Callable[[], T | None], problem: str) -> T:
@@ -106,7 +106,7 @@ class Scope:
     def wait_admission(
         self, kind: Kind, probe: Object, admitted: bool, what: str, namespace: str | None = None
     ) -> None:
-        """Repeat a dry run until it gets the wanted answer, since no watch shows admission's caches."""
+        """Repeat a dry-run create until admission allows or denies it, as `admitted` says it should."""
 
         def refusal() -> str:
             try:
@@ -125,7 +125,7 @@ class Scope:
         self.wait_admission(kinds.POD, probe, True, f"admit pods {which}", namespace)
 
     def _is_own(self, kind: Kind, item: Object) -> bool:
-        """Return whether an object is the run's. Other people's objects must not be judged or published."""
+        """Return whether this run owns the object. Other people's objects are not checked or stored."""
         if kind == kinds.NODE and (workers := self.cluster.infrastructure.workers):
             return objects.name(item) in workers.names
         is_claimed = kind == kinds.VOLUME and objects.claim_namespace(item) == self.namespace

@@ -1,1 +1,1 @@
-"""What each profile adds to a world. It uses only what `conformance.world` exports, as a scenario could."""
+"""Helpers for the scenarios of each --profile. They use only what `conformance.world` exports."""

@@ -23,14 +23,16 @@ _REMOVAL_TAINTS = ("DeletionCandidateOfClusterAutoscaler", "ToBeDeletedByCluster
 
 
 class Autoscaler:
-    """Runs the autoscaler from `start` on, so that its first scan sees what the scenario has arranged."""
+    """Runs Cluster Autoscaler. Call `start` after the set-up, so that its first scan sees all of it."""
 
     NEEDS = (Ability.AUTOSCALE,)
 
     def __init__(self, world: World, *, zone: str = "zone-a") -> None:
         world.require(Ability.AUTOSCALE)
         if not world.tools.autoscaler:
-            raise SetupError("An autoscaler needs --autoscaler FILE, and needs=Autoscaler.NEEDS declared.")
+            raise SetupError(
+                "No autoscaler is set. Pass --autoscaler FILE and declare needs=Autoscaler.NEEDS."
+            )
         self._world, self._program, self._group = world, world.tools.autoscaler, world.node_group(zone)
         self._leased = 0
         self._process: RunningProgram | None = None
@@ -46,13 +48,13 @@ class Autoscaler:
     def rounds(self) -> int:
         """How often the autoscaler has scaled up since it last started."""
         if not (count := self._started.output.count(_ROUND)) and self.added:
-            raise SetupError(f"The log of {AUTOSCALER} shows no scale-up. A wrapper must pass on the output.")
+            raise SetupError(f"{AUTOSCALER} logged no scale-up. If a script starts it, forward its output.")
         return count
 
     def nodes(self, count: int) -> list[Node]:
         """Put nodes in the group before the autoscaler starts."""
         if self._process:
-            raise SetupError("Once the autoscaler has started, only it adds nodes to its group.")
+            raise SetupError("The autoscaler has already started. Call its nodes() before its start().")
         names = [self._world.name(NodeGroup.NAME) for _ in range(count)]
         self._leased += count
         with self._world.step(f"put {' and '.join(names)} in the autoscaler's group"), self._world.given():
@@ -62,7 +64,7 @@ class Autoscaler:
         return [self._world.handle(Node, name) for name in names]
 
     def devices(self) -> Devices:
-        """Return a device class with one device on each node of the group. Call it before any node exists."""
+        """Return a DeviceClass with one device on each node of the group. Call it before adding nodes."""
         devices = self._world.devices()
         self._group.before_ready.append(devices.publish)
         return devices
@@ -120,7 +122,7 @@ class Autoscaler:
             raise SetupError(f"{AUTOSCALER} {what}. Its log says:\n{error_lines(process.output)}")
 
     def wait_for_sentinel(self) -> None:
-        """Wait until the autoscaler turns down a new pod, and so has judged every earlier pod."""
+        """Wait until a new pod that fits nowhere gets NotTriggerScaleUp. Earlier pods are then decided."""
         with self._world.given():
             unfit = {"nodeSelector": {"conformance.test/no-node": "has-this"}}
             sentinel = self._world.pod(self._world.name(_SENTINEL), spec=unfit)
@@ -141,7 +143,7 @@ class Autoscaler:
         self._expect_count("the autoscaler to add a node", bool)
 
     def expect_kept(self, node: Node) -> None:
-        """Expect that the node was never marked for removal. Pass a barrier first."""
+        """Expect that the node still exists after two more scans, and was never tainted for removal."""
         self.wait_scans(2)
         taints = {taint["key"] for state in node.past() for taint in state["spec"].get("taints", [])}
         marks = " and ".join(sorted(taints.intersection(_REMOVAL_TAINTS)))
@@ -174,7 +176,7 @@ class Autoscaler:
         self._world.wait_until(expected, lambda: len(self._group.ready) >= count, seen, self._refusals)
 
     def _refusals(self) -> str:
-        """Return the autoscaler's reasons for adding no node for each pod."""
+        """Return the message of each pod's NotTriggerScaleUp event, one on each line."""
         said = {
             event["involvedObject"]["name"]: event["message"]
             for event in self._world.history.all(kinds.EVENT)

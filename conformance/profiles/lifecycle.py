@@ -1,4 +1,4 @@
-"""Work that is in flight while a component restarts, and that must all end well afterwards."""
+"""Scheduling and storage work that is in progress while a component restarts, and must finish afterwards."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from conformance.world import Ability, DeviceClaim, Gang, Node, Pod, ScriptedSto
 
 _PREEMPTOR = 100
 _FIRST_PORT = 20000
-# An inner batch has far smaller claims, so that room made for it never frees an outer one.
+# Claim sizes by nesting depth of `in_flight`. Room made for an inner claim never fits an outer one.
 _SIZES_MI = (2**18, 2**12, 2**6, 1)
 
 _Work = Iterator[None]
@@ -21,7 +21,7 @@ that it is still waiting and unblock it; wait until it is done. It lists the pod
 
 
 class Traffic:
-    """Create this before the first pod, in a scenario that declares `Traffic.NEEDS`."""
+    """Keeps pods and volumes mid-operation. Create it before the first pod, and declare `Traffic.NEEDS`."""
 
     NEEDS = (
         Ability.HOLD_DETACH,
@@ -70,7 +70,7 @@ class Traffic:
         sentinel.wait_bound()
         _run_next_phase(works)
         _run_next_phase(works)
-        # A node takes only so many pods.
+        # Delete the pods, so that later batches stay within the node's pod limit.
         for pod in (sentinel, *pods):
             pod.delete(force=True)
 
@@ -89,7 +89,7 @@ class Traffic:
             pod.wait_running()
 
     def _preempting(self, batch: int, pods: list[Pod]) -> _Work:
-        """The two pods contend for a host port, which leaves the node's CPU to the other work."""
+        """Keep a preemptor waiting for its victim. They contend for a host port, so they use no CPU."""
         world, node, port = self._world, self._node, _FIRST_PORT + batch
         victim = world.pod(f"victim-{batch}", host_port=port, on=node)
         victim.hold_termination()
@@ -107,7 +107,7 @@ class Traffic:
         preemptor.wait_bound(node)
 
     def _without_room(self, storage: ScriptedStorage, size_mi: int, name: str, pods: list[Pod]) -> _Work:
-        """A pod waits for a full pool, which then grows by just the size of its claim."""
+        """Keep a pod waiting for storage capacity, and then add exactly the size of its claim."""
         claim = storage.claim(f"{size_mi}Mi")
         pod = self._world.pod(name, claims=[claim], spec=self._pin)
         pods.append(pod)
@@ -128,7 +128,7 @@ class Traffic:
         pod.wait_running()
 
     def _detaching(self, batch: int) -> _Work:
-        """A volume is detaching, and afterwards it must be free to move to another node."""
+        """Keep a volume detaching, and afterwards expect it to attach to another node."""
         pod, claim, attachment = self._world.pod_with_attachment(self._disks, self._node, f"leaving-{batch}")
         attachment.hold_detach()
         pod.delete()
@@ -152,10 +152,10 @@ def _run_next_phase(works: list[_Work]) -> None:
 
 
 class ShortGang:
-    """A gang of two, of which one waits at Permit. No other plugin of the scheduler holds a pod there.
+    """A gang of two that lacks one pod, so its member waits at Permit. Only gang scheduling waits there.
 
-    From 1.36 a gang that does not fit as a whole never gets that far. So the peer is there when the member's
-    attempt begins, and is deleted before that attempt reaches Permit. From 1.38 the member is then bound.
+    From 1.36 a gang that does not fit as a whole never reaches Permit. So a second pod exists when the
+    member's attempt begins, and is deleted before it reaches Permit. From 1.38 the member is then bound.
     """
 
     GATES: ClassVar[Gates] = {**Gang.GATES, NOMINATE: True}

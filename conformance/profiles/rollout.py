@@ -1,4 +1,4 @@
-"""A node rollout, which has a drainer empty old nodes that are full of volumes, and judges the result."""
+"""Replaces nodes that are full of volumes (a node rollout) using a drain command, and checks the result."""
 
 import sys
 import time
@@ -19,7 +19,7 @@ from conformance.world import Ability, Chart, Node, StatefulSet, StorageApi, Wor
 
 _DRAINER = "drainer"
 _NOT_RUN = (126, 127)
-# With two pods of each set on a node, a drainer that ignores budgets breaks them.
+# With two pods of each StatefulSet on a node, a drainer that ignores PodDisruptionBudgets violates them.
 _PER_SET_AND_NODE = 2
 _BUDGET = 1
 _CHART_POINTS = 240
@@ -27,11 +27,11 @@ _CHART_POINTS = 240
 
 class Drainer(StrEnum):
     UNDER_TEST = "under-test"
-    """The drainer of --drain-command, or else the reference drainer."""
+    """The program given by --drain-command, or else `conformance drain`."""
     REFERENCE = "reference"
     KUBECTL = "kubectl"
     FIRST_ABSENCE = "first-absence"
-    """Evicts one pod at a time, but treats a volume's first absence from its node as the detach."""
+    """Evicts one pod at a time, but takes a volume as detached when it first leaves volumesAttached."""
 
 
 def _command_of(world: World, drainer: Drainer) -> tuple[str, list[str]]:
@@ -66,7 +66,7 @@ class _Drain:
         return self.program.status is not None or self.pods_left() < self.fewest_pods
 
     def finish(self, status: int) -> str | None:
-        """Remove the node if the drainer has succeeded, as a machine controller does, or else say why not."""
+        """Delete the node if the drain succeeded, as a machine controller does. Else return the problem."""
         world, node = self._world, self._node
         if status in _NOT_RUN:
             raise SetupError(self.problem(f"could not be run: it {describe_exit(status)}"))
@@ -78,7 +78,7 @@ class _Drain:
         if (current := world.client.get(kinds.NODE, node.name)) and objects.is_open(current):
             return self.problem("exited with status 0, but did not cordon the node")
         self.program.stop()
-        # A machine unmounts as it shuts down. Otherwise each of its volumes would wait six minutes.
+        # A real machine unmounts as it shuts down. Without that, each detach would wait six minutes.
         with world.given():
             world.wait_until(f"{node} to unmount its volumes", self._has_unmounted, lambda: "it had not")
         node.delete()
@@ -98,7 +98,10 @@ class _Drain:
 
 
 class Rollout:
-    """Each old node has `volumes` pods with a volume each, in StatefulSets that may lose one at a time."""
+    """A rollout of nodes that each run `volumes` StatefulSet pods, with one volume for each pod.
+
+    Each StatefulSet has a PodDisruptionBudget that allows one unavailable pod.
+    """
 
     NEEDS = (Ability.DRAIN, Ability.SCRIPT_ATTACHER, Ability.DELETE_NODE)
 
@@ -108,7 +111,7 @@ class Rollout:
         self._world, self._api = world, api or StorageApi()
         world.require(Ability.DRAIN, declared_as="Rollout.NEEDS")
         if nodes < 1 or volumes < 1 or volumes % _PER_SET_AND_NODE:
-            raise SetupError("A rollout needs a node or more, and an even number of volumes on each.")
+            raise SetupError("A Rollout needs at least one node and a positive, even number of volumes.")
         self._storage = world.cloud_storage()
         self._breaches: dict[Checker, str] | None = None
         sets = [world.stateful_set(0, storage=self._storage) for _ in range(volumes // _PER_SET_AND_NODE)]
@@ -152,7 +155,7 @@ class Rollout:
         self._measure(course, limits)
 
     def expect_safe(self) -> None:
-        """Expect every checker to hold."""
+        """Expect the rollout to have passed every safety check in `Checker`."""
         self.expect_held(*Checker)
 
     def expect_held(self, *checkers: Checker) -> None:
@@ -161,24 +164,24 @@ class Rollout:
                 raise ExpectationFailed("\n".join(found), found)
 
     def expect_tripped(self, *checkers: Checker) -> None:
-        """Expect these checkers to fail, for a drainer that is known to be unsafe."""
+        """Expect these safety checks to fail, for a drainer that is known to be unsafe."""
         for checker in checkers:
             self._world.expect(checker in self._judged(), f"the drainer to trip checker {checker}", "it held")
 
     def _judged(self) -> dict[Checker, str]:
         if self._breaches is None:
-            raise SetupError("There is nothing to judge yet. Call the rollout's run() first.")
+            raise SetupError("The rollout has not run, so there is nothing to judge. Call its run() first.")
         return self._breaches
 
     def _fill(self, sets: Sequence[StatefulSet], count: int) -> list[Node]:
-        """Fill the nodes with only one uncordoned at a time, so that each gets its share of every set."""
+        """Add and fill nodes one at a time, cordoning the others, so that each StatefulSet spreads evenly."""
         for pods in self._pods.values():
             for pod in pods:
                 self._storage.bound_claim(name=f"data-{pod}")
         nodes: list[Node] = []
         for number in range(1, count + 1):
             nodes += self._world.nodes(1)
-            # Only a new scheduler is sure to know of every cordon.
+            # Only a restarted scheduler is sure to have seen every cordon.
             self._world.scheduler.restart()
             for each in sets:
                 each.scale(number * _PER_SET_AND_NODE)
@@ -226,7 +229,7 @@ class Rollout:
         return False
 
     def _wait_all_available(self) -> None:
-        """Wait for all pods, or until none has come back for one time limit. The checkers judge."""
+        """Wait until all pods are available. Give up silently if their count stops rising for a timeout."""
         recorder, wanted = self._world.history, sum(map(len, self._pods.values()))
 
         def available() -> int:

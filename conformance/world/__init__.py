@@ -1,4 +1,7 @@
-"""What a scenario touches. `conformance` exports all of this, and profiles and steps may use nothing else."""
+"""The API of a scenario: its `World` (its view of the cluster) and the handles of objects in it.
+
+The `conformance` package exports all of this. Code in profiles/ and steps/ may use only these names.
+"""
 
 from conformance.backends.client import NamespacedClient
 from conformance.backends.nodes.node_group import NodeGroup

@@ -1,4 +1,4 @@
-"""Creates a world's objects from ordinary manifests. Cluster-scoped objects get names of the world's."""
+"""Implements `world.apply`, which creates objects from manifests. Cluster-scoped ones get unique names."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ _SAFE_CLUSTER_KINDS = (kinds.NAMESPACE, kinds.STORAGE_CLASS, kinds.PRIORITY_CLAS
 # The API server or the suite sets these labels of a namespace.
 _RESERVED_LABELS = (NAME_LABEL, "pod-security.kubernetes.io/", "conformance.test/")
 _NODE_STATUS = ("capacity", "allocatable", "declaredFeatures", "images")
-# These fields of a StorageClass are dropped, since its real back end is not here.
+# These fields of a StorageClass are dropped, since the test cluster does not run its real driver.
 _REPLACED = ("apiVersion", "kind", "metadata", "provisioner", "parameters")
 
 
@@ -33,7 +33,7 @@ class Applied:
     def __init__(self, handles: Mapping[str, Handle], storage: Mapping[str, Storage]) -> None:
         self._handles = handles
         self.storage: Mapping[str, Any] = storage
-        """Maps each storage class name in the manifests to the storage that serves it."""
+        """Maps each StorageClass name in the manifests to the `Storage` that replaces it."""
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._handles.values())
@@ -51,14 +51,14 @@ class Applied:
 
 
 class Applier:
-    """Remembers the names that it has given, so that manifests may refer to those of an earlier call."""
+    """Applies manifests. It remembers how it renamed objects, so that a later call can refer to them."""
 
     def __init__(self, world: WorldBuilder) -> None:
         self._world, self._scope = world, world._scope
         self._names: Names = defaultdict(dict)
         self._storage: dict[str, Storage] = {}
         self._provisioners: dict[str, str] = {}
-        """These two are keyed by the name of a storage class in the manifests."""
+        """`_storage` and `_provisioners` are keyed by the name of a StorageClass in the manifests."""
         self._default_class = "<default>"
 
     def apply(self, source: Path | str, storage: Mapping[str, Storage]) -> Applied:
@@ -84,7 +84,7 @@ class Applier:
         return Applied({id: handles[id] for id in found}, dict(self._storage))
 
     def _check_allowed(self, items: Sequence[Object], of: Sequence[Kind]) -> None:
-        """Refuse manifests that reach outside the world, before anything is created."""
+        """Refuse manifests that could affect objects or nodes outside the case, before creating any."""
         claims = parts_with(items, "accessModes", "resources")
         has_classless_claim = any(claim.get("storageClassName") == "" for claim in claims)
         if has_classless_claim or any(not kind.namespaced and kind not in _SAFE_CLUSTER_KINDS for kind in of):
@@ -98,7 +98,7 @@ class Applier:
                 )
 
     def _name_namespaces(self, items: Sequence[Object], namespaced: Sequence[Object]) -> None:
-        """Map the first namespace that has an object to the world's own, and others to new ones."""
+        """Map the first namespace that has an object to `world.namespace`, and the others to new ones."""
         names = self._names[kinds.NAMESPACE]
         for name in [*map(_namespace, namespaced), *by_name(items, kinds.NAMESPACE)]:
             if name in self._world.history.namespaces:
@@ -115,7 +115,7 @@ class Applier:
             name = spec["priorityClassName"]
             if not name or name in names or name.startswith("system-"):
                 continue
-            # An exported pod has the value of its priority class.
+            # A pod from `kubectl get -o yaml` has spec.priority, from which its PriorityClass can be rebuilt.
             if "priority" not in spec:
                 raise SetupError(
                     f"The manifests use priority class {name}, and do not have it. Add its manifest."
@@ -123,13 +123,13 @@ class Applier:
                 )
             preempts = spec.get("preemptionPolicy") != "Never"
             names[name] = self._world.priority_class(spec["priority"], preempts=preempts)
-        # Admission fills these in from the class, and refuses a pod that says otherwise.
+        # Admission fills these in from the PriorityClass, and refuses a pod that has other values.
         for spec in parts_with(items, "containers", "priority"):
             del spec["priority"]
             spec.pop("preemptionPolicy", None)
 
     def _prepare_storage(self, items: Sequence[Object], given: Mapping[str, Storage]) -> None:
-        """Create the missing storage, and fill in the class of claims that rely on the default one."""
+        """Create the missing StorageClasses, and set storageClassName in claims that use the default."""
         classes, volumes = (by_name(items, kind) for kind in (kinds.STORAGE_CLASS, kinds.VOLUME))
         for name, item in classes.items():
             if objects.annotations(item).get(objects.DEFAULT_CLASS) == "true":
@@ -154,7 +154,7 @@ class Applier:
                 self._provisioners[name] = classes[name].get("provisioner", "")
                 self._names[kinds.CSI_DRIVER].setdefault(self._provisioners[name], self._storage[name].driver)
         self._name_volumes(volumes, items)
-        # A provisioner refuses a claim whose attributes class is for another driver.
+        # A provisioner refuses a claim whose VolumeAttributesClass is for another driver.
         attributes = {objects.name(item): item for item in items if item["kind"] == "VolumeAttributesClass"}
         for claim in claims:
             wanted = attributes.get(claim.get("volumeAttributesClassName", ""))
@@ -170,7 +170,7 @@ class Applier:
         if declared.get("provisioner") == NO_PROVISIONER:
             return self._world.static_storage(immediate=immediate, fields=fields)
         driver = by_name(items, kinds.CSI_DRIVER).get(declared.get("provisioner", ""), {}).get("spec") or {}
-        # The driver that the manifests were written for reports the keys that its class names.
+        # Assume that the original driver reports the topology keys in the class's allowedTopologies.
         keys = [each["key"] for each in parts_with(fields, "key")]
         zonal, tracking = objects.ZONE in keys, bool(driver.get("storageCapacity"))
         return self._world.storage(
@@ -208,18 +208,18 @@ class Applier:
         if kind == kinds.CSI_NODE and name in by_name(items, kinds.NODE):
             # The fake node has come with its CSINode.
             return world.handle(kind, name)
-        # The storage that replaces a class or a driver has come with these objects.
+        # `_prepare_storage` has already created the replacements of these StorageClasses and CSIDrivers.
         served = [each.driver for each in self._storage.values()]
         if kind == kinds.STORAGE_CLASS or (kind == kinds.CSI_DRIVER and names[kind][name] in served):
             return world.handle(kind, names[kind][name])
         item["metadata"]["namespace"] = _namespace(item) if kind.namespaced else None
         if kind == kinds.VOLUME and (item.get("spec") or {}).get("claimRef"):
-            # An exported volume knows its claim by a uid that the new one will not have.
+            # The claimRef of a PV from another cluster has a uid that the new claim will not have.
             item = manifests.merged(item, {"spec": {"claimRef": {"uid": None, "resourceVersion": None}}})
         manifest = renamed(item, names)
         if name and name in names[kind]:
             manifest["metadata"]["name"] = names[kind][name]
-        # The handle comes first, so that it has every state of the object.
+        # The handle is created before the object, so that it sees every version of the object.
         handle = world.handle(kind, world.history.key(manifest)) if name else None
         is_bound = kind == kinds.POD and manifest.get("spec", {}).get("nodeName")
         if is_bound:
@@ -251,6 +251,6 @@ def _namespace(item: Object) -> str:
 
 
 def _creation_order(item: Object) -> tuple[bool, bool]:
-    """Pods come last, since the scheduler starts with the first pod. Bound pods precede pending ones."""
+    """Return a sort key: other objects, bound pods, pending pods. The first pod starts the scheduler."""
     has_pods = creation.has_pods(item)
     return has_pods, has_pods and not (item.get("spec") or {}).get("nodeName")

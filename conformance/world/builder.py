@@ -1,4 +1,4 @@
-"""The part of a world that makes pods, workloads and what governs them."""
+"""The methods of `World` that create pods, workloads, gangs, PriorityClasses and PodDisruptionBudgets."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -72,7 +72,7 @@ class WorldBuilder(ClusterBuilder):
         return Gang(self._context, size, own, name, composite)
 
     def priority_class(self, value: int, *, preempts: bool = True) -> str:
-        """Return the name of a class with this priority, which is created on first use."""
+        """Return the name of a PriorityClass with this value, which is created on first use."""
         if (value, preempts) not in self._priority_classes:
             name = self._priority_classes[value, preempts] = self._scope.unique_name("priority")
             self.client.create(kinds.PRIORITY_CLASS, manifests.priority_class(name, value, preempts))
@@ -100,7 +100,7 @@ class WorldBuilder(ClusterBuilder):
         containers: Sequence[Object] = (),
         namespace: Namespace | None = None,
     ) -> Pod:
-        """Create a pod that asks for `share` of a node's room. `on` bypasses the scheduler.
+        """Create a pod that requests the fraction `share` of a node's CPU. `on` pins it to that node.
 
         A `gated` pod waits for `ungate`. `rules`, `metadata` and `spec` are merged into the manifest.
         `requests` go to the main container. Make `init` and `containers` with `container` and `sidecar`.
@@ -138,7 +138,7 @@ class WorldBuilder(ClusterBuilder):
     def pod_in_prebind(
         self, storage: ScriptedStorage, name: str | None = None, *, share: float = 0
     ) -> HeldPod:
-        """Set up a pod whose new claim is held, and return both with the node that was selected."""
+        """Set up a pod that waits in PreBind for its new claim. Return both, and the selected node."""
         claim = storage.claim()
         storage.hold(claim)
         pod = self.pod(name, claims=[claim], share=share)
@@ -210,13 +210,13 @@ class WorldBuilder(ClusterBuilder):
         return budget
 
     def create(self, manifest: Object) -> Object:
-        """Create any object, in the world's namespace if it has one. It is removed with the world."""
+        """Create any object, by default in `world.namespace`. It is deleted when the case ends."""
         kind = self._scope.client.discover(manifest["apiVersion"], manifest["kind"])
         if creation.has_pods(manifest):
             self.scheduler.before_pod()
         with self._context.action(f"create {kind.name} {manifest['metadata'].get('name', '')}"):
             created = self.client.create(kind, manifest)
-            # As with kubectl, the status of an exported object is ignored.
+            # As with kubectl, a status in the manifest is ignored.
             sent = {**self._context.nodes.mutate(kind, manifest), "status": None}
             creation.check_kept(self._context, sent, created)
         return created
@@ -258,7 +258,9 @@ class WorldBuilder(ClusterBuilder):
             return 0
         nodes = self._context.nodes.names
         if not nodes:
-            raise SetupError("A pod's share is of a node's room, so call world.nodes() first.")
+            raise SetupError(
+                "`share` is a fraction of a node's CPU, but there is no node. Call world.nodes()."
+            )
         cores = min(map(self._context.nodes.room, [str(on)] if str(on) in nodes else nodes))
         return round(float(cores) * 1000 * share)
 

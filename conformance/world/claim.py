@@ -51,7 +51,7 @@ class Claim(_Phased):
         self._expect_values("selected node", selected, list(map(name_of, nodes)))
 
     def select(self, node: NodeOrName | None) -> None:
-        """Write the selected-node annotation as an outsider would, or with None remove it."""
+        """Set the selected-node annotation in the scheduler's place, or with None remove it."""
         changes = {"metadata": {"annotations": {objects.SELECTED_NODE: name_of(node)}}}
         self._patch(f"select {node or 'no node'} for {self._title}", changes)
 
@@ -60,7 +60,7 @@ class Claim(_Phased):
         self._patch(f"make {self._title} name volume {volume_name}", {"spec": {"volumeName": volume_name}})
 
     def _selected_by_provisioner(self) -> str | None:
-        """Return the node if a per-node provisioner selected it, to take an Immediate claim."""
+        """Return the selected node if a per-node provisioner set it, as it does for an Immediate claim."""
         claim = self._context.client.get(self.kind, self.key)
         for entry in claim["metadata"].get("managedFields", []) if claim else ():
             written = entry["fieldsV1"].get("f:metadata", {}).get("f:annotations", {})
@@ -85,7 +85,7 @@ class Volume(_Phased):
 
 
 class Attachment(Handle):
-    """A VolumeAttachment, which can be scripted before it exists. "Listed" means in volumesAttached."""
+    """A VolumeAttachment, which need not exist yet. "Listed" means in the node's volumesAttached."""
 
     kind = kinds.ATTACHMENT
 
@@ -129,14 +129,14 @@ class Attachment(Handle):
             self._context.nodes.hold_unmount(self._node.name, self._name_on_node, False)
 
     def wait_requested(self) -> None:
-        """Wait until the VolumeAttachment exists, and the attacher has taken it up."""
+        """Wait until the VolumeAttachment exists, and the attacher has added its finalizer."""
         self._wait_wanted("to be requested", lambda each: each["metadata"].get("finalizers"))
 
     def wait_attached(self) -> None:
         self._wait_wanted("to be attached", objects.is_attached)
 
     def wait_detaching(self) -> Object:
-        """Wait until the VolumeAttachment is being deleted, and return that state of it."""
+        """Wait until the VolumeAttachment is being deleted, and return the object as it was then."""
         return self._wait("to be detaching", objects.is_terminating).object
 
     def wait_detach_failed(self) -> None:
@@ -146,7 +146,7 @@ class Attachment(Handle):
         self._node._wait(f"to list {self._claim} as attached", self._is_listed)
 
     def wait_unlisted(self) -> Object:
-        """Wait until the volume leaves volumesAttached, and return that state of the node."""
+        """Wait until the volume leaves volumesAttached, and return the Node as it was then."""
         expected = f"to stop listing {self._claim} as attached"
         return self._node._wait(expected, lambda node: not self._is_listed(node)).object
 
@@ -154,7 +154,7 @@ class Attachment(Handle):
         self._expect_never("to be requested", bool, for_s)
 
     def expect_detach_requested(self) -> None:
-        """Expect that a detach has been requested by now. Pass a barrier first."""
+        """Expect that a detach has been requested by now. Call `world.wait_for_attach_sentinel` first."""
         expected = f"{self._title} to be detaching"
         self._expect(any(map(objects.is_terminating, self.past())), expected, self._seen())
 

@@ -1,4 +1,4 @@
-"""The part of a world that has the control plane, and makes namespaces, nodes, storage and devices."""
+"""The part of `World` that exposes the control plane, and creates namespaces, nodes, storage and devices."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -79,13 +79,13 @@ class ClusterBuilder:
         return added
 
     def held_filter(self) -> HeldFilter:
-        """Give the scheduler an extender that can hold an attempt. Call it before the first pod."""
+        """Add an extender that can pause a pod's scheduling attempt. Call it before the first pod."""
         return HeldFilter(self._context)
 
     def questions(self, *, scores: bool = False) -> Questions:
-        """Return a way to ask the scheduler about pods. Call it before the scheduler starts.
+        """Return an object that asks the scheduler where test pods may go. Call it before the first pod.
 
-        With `scores`, an extender binds every pod in the scheduler's place.
+        With `scores`, it can also ask which nodes score best, and an extender does every binding.
         """
         return Questions(self._context, scores)
 
@@ -96,7 +96,7 @@ class ClusterBuilder:
         labels: Mapping[str, str] | None = None,
         resources: Mapping[str, str] | None = None,
     ) -> list[Node]:
-        """Lease Ready nodes, spread round-robin over three zones.
+        """Give the case `count` more Ready nodes, spread round-robin over three zones.
 
         `resources` override the defaults: 4 CPUs, 16Gi of memory, 100Gi of ephemeral storage and 110 pods.
         """
@@ -131,7 +131,7 @@ class ClusterBuilder:
     def node_other_than(self, node: NodeOrName) -> Node:
         others = [name for name in self._context.nodes.names if name != str(node)]
         if not others:
-            raise SetupError(f"There is no node but {node}. Lease more with world.nodes().")
+            raise SetupError(f"There is no node but {node}. Add more with world.nodes().")
         return Node(self._context, others[0])
 
     def storage(
@@ -147,18 +147,19 @@ class ClusterBuilder:
         fields: Object | None = None,
         topology_keys: Sequence[str] = (),
     ) -> ScriptedStorage:
-        """Create storage with a pool on each node, or if `zonal` in each zone. `hold` holds every claim.
+        """Create a StorageClass whose provisioner has `pool` of space per node, or if `zonal` per zone.
 
-        `tracking` turns on capacity tracking, and unless `publish` is off publishes the pools. A node takes
-        `limit` volumes. `fields` are merged into the StorageClass. Its allowedTopologies may name the
-        driver's own key, and the labels in `topology_keys`, which only a fake driver reports.
+        With `hold`, each claim waits for `release`. `tracking` turns on capacity tracking, and
+        `publish=False` omits its CSIStorageCapacity objects. `limit` is the volume limit per node. `fields`
+        are merged into the StorageClass. Its allowedTopologies may name the driver's own key, and the labels
+        in `topology_keys`, which only a fake driver reports.
         """
         request = StorageRequest(immediate, tracking, tracking and publish, hold, size_in_bytes(pool), zonal)
         request = replace(request, limit=limit, fields=fields or {}, topology_keys=topology_keys)
         return ScriptedStorage(self._context, self._dynamic_class(request))
 
     def bulk_storage(self, delay_s: float, writes_per_s: float, *, pool: str, tracking: bool) -> Storage:
-        """Create storage for thousands of claims. `delay_s` and `writes_per_s` pace its capacity updates."""
+        """Create a StorageClass for thousands of claims. The first two arguments pace capacity updates."""
         pacing, pool_bytes = Pacing(delay_s, writes_per_s), size_in_bytes(pool)
         request = StorageRequest(tracking=tracking, publishes=tracking, pool_bytes=pool_bytes, bulk=pacing)
         return Storage(self._context, self._dynamic_class(request))
@@ -166,14 +167,14 @@ class ClusterBuilder:
     def static_storage(
         self, *, immediate: bool = False, limit: int | None = None, fields: Object | None = None
     ) -> Storage:
-        """Create storage with no provisioner, for volumes that the scenario creates."""
+        """Create a StorageClass with no provisioner, for volumes that the scenario creates."""
         request = StorageRequest(immediate, limit=limit, fields=fields or {})
         return Storage(self._context, self._static_class(request))
 
     def provisioner(
         self, storage_class: Object, *, hold: bool = False, topology_keys: Sequence[str] = ()
     ) -> Provisioner:
-        """Start a fake provisioner for a class that the scenario has created itself."""
+        """Start a fake provisioner for a StorageClass that the scenario has created itself."""
         request = StorageRequest(hold=hold, topology_keys=topology_keys)
         return Provisioner(self._context, storage_class, request)
 
@@ -183,20 +184,20 @@ class ClusterBuilder:
         Attacher(self._scope, driver)
 
     def attachable_storage(self, *, limit: int | None = None, delay_s: float = 0) -> AttachableStorage:
-        """Create storage that attaches `limit` volumes to a node. An attach or detach takes `delay_s`."""
+        """Create a StorageClass with `limit` attachments per node. An attach or detach takes `delay_s`."""
         made = self._static_class(StorageRequest(immediate=True, attach=True, limit=limit))
         return AttachableStorage(self._context, made, Attacher(self._scope, made.driver, delay_s))
 
     def zonal_disks(
         self, *, limit: int | None = None, hold: bool = False, fields: Object | None = None
     ) -> ScriptedAttachableStorage:
-        """Create storage whose volumes are provisioned in a zone, and attached to any node of that zone."""
+        """Create a StorageClass whose volumes are provisioned in a zone, and attach to any node there."""
         request = StorageRequest(hold=hold, zonal=True, attach=True, limit=limit, fields=fields or {})
         made = self._dynamic_class(request)
         return ScriptedAttachableStorage(self._context, made, Attacher(self._scope, made.driver))
 
     def cloud_storage(self) -> CloudStorage:
-        """Create attachable storage behind a fake storage API, whose calls are all recorded."""
+        """Create a StorageClass whose volumes attach through a fake storage API that records each call."""
         made = self._static_class(StorageRequest(immediate=True, attach=True))
         return CloudStorage(self._context, made, ApiAttacher(self._scope, made.driver))
 

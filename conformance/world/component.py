@@ -47,7 +47,7 @@ class Component:
         self._context, self._cluster = context, context.scope.cluster
         self.name = name
         self._is_untouched = True
-        """The scenario has neither started nor stopped the component, nor given it a pod to place."""
+        """True until the scenario starts or stops the component, or gives it a pod to place."""
 
     def __str__(self) -> str:
         return self.name
@@ -90,13 +90,13 @@ class Component:
         release: Release | Path | None = None,
         emulated_version: Version | str | None = None,
     ) -> None:
-        """Start the component on the same address and data. A change also holds for its later starts.
+        """Start the component on the same address and data. The arguments also apply to later starts.
 
         `release` may be the path of a program. To end an emulation, emulate the program's own minor version.
         """
         for gate, on in (gates or {}).items():
             if not self.takes(gate):
-                raise SetupError(f"{gate} does not apply to {self}. Restart the component that it names.")
+                raise SetupError(f"{gate} does not apply to {self}. Set it on the component in its prefix.")
             if not isinstance(on, bool):
                 raise SetupError(f"{gate} is set to {on!r}. Write True or False, without quotes.")
         context, how = self._context, []
@@ -148,29 +148,29 @@ class Component:
     def being_refused(
         self, resource: str, of: object = None, *, verb: str = "", status: int = 500
     ) -> FaultBlock:
-        """The write is refused with 500, with 429, or (if it is an update) with 409."""
+        """Refuse the component's next such write with 500, with 429, or (if it is an update) with 409."""
         if status not in REFUSALS:
-            raise SetupError(f"The relay does not refuse with {status}. Write 500, 429 or 409.")
+            raise SetupError(f"Status {status} cannot be injected. Write 500, 429 or 409.")
         return self._injecting(REFUSALS[HTTPStatus(status)], resource, of, verb)
 
     def losing_answer(self, resource: str, of: object = None, *, verb: str = "") -> FaultBlock:
-        """The write is applied at once, and answered with a time-out when the block ends."""
+        """Apply the component's next such write at once, but answer with a timeout when the block ends."""
         return self._injecting(FaultName.ANSWER_LOST, resource, of, verb)
 
     def writing_late(self, resource: str, of: object = None, *, verb: str = "") -> FaultBlock:
-        """The write reaches the API server when the block ends."""
+        """Keep the component's next such write from the API server until the block ends."""
         return self._injecting(FaultName.DELAYED, resource, of, verb)
 
     def killed_after(self, resource: str, of: object = None, *, verb: str = "") -> FaultBlock:
-        """The write is applied and the program killed. It starts again when the block ends."""
+        """Apply the component's next such write, then kill it. It starts again when the block ends."""
         return self._injecting(FaultName.KILLED, resource, of, verb)
 
     def hearing_late(self, kind: Kind, of: object = None) -> FaultBlock:
-        """The watch is paused from the next change of this kind or object until the block ends."""
+        """Pause the component's watch from the next change to this kind or object until the block ends."""
         return self._injecting(FaultName.WATCH_HELD, kind.plural, of, "")
 
     def missing_changes(self, kind: Kind, of: object = None) -> FaultBlock:
-        """The watch is paused likewise and then ends with 410, so the program sees only the end state."""
+        """Pause the watch like `hearing_late`, then end it with 410, so the component has to list again."""
         return self._injecting(FaultName.WATCH_EXPIRED, kind.plural, of, "")
 
     @contextmanager
@@ -208,13 +208,13 @@ class Component:
         self._context.recorder.record(entries.COMPONENT, name=self.name, state=entries.STOPPED)
 
     def _restart_unasked(self, meanwhile: Callable[[], None]) -> None:
-        """Restart the component for a fault, from the relay's thread. The report shows no step."""
+        """Restart the component for an injected fault, from the proxy's thread. The report shows no step."""
         self._kill()
         meanwhile()
         self._record_running(self._cluster.start(self.name, self._context.launches[self.name]))
 
     def _record_running(self, facts: ComponentFacts) -> None:
-        """Record the start with the gates that were set, and whatever else the scenario has asked for."""
+        """Record in the history that the component runs, with its gates, flags and configuration."""
         spec, program = self._cluster.spec, program_of(self.name)
         launch = self._context.launches[self.name]
         configuration = merged(spec.scheduler, launch.scheduler) if program == SCHEDULER else {}

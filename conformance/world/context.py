@@ -1,4 +1,4 @@
-"""What the parts of a world share: its back ends, the steps of its report, and the rules of waiting."""
+"""What the parts of a `World` share: its node and storage back ends, its report steps and its waits."""
 
 import threading
 import time
@@ -45,7 +45,7 @@ class CaseReport:
     versions: dict[str, str] = field(default_factory=dict)
     """`faked` and `versions` describe the cluster, so use them only if the case has its own cluster."""
     after_invariants: list[Callable[[], None]] = field(default_factory=list)
-    """These are called last, so that they can measure the cost of checking the history too."""
+    """Callbacks that run after the invariants are checked, so that they can measure that cost too."""
 
 
 class Context:
@@ -55,9 +55,9 @@ class Context:
         self.client = NamespacedClient(scope, self.nodes)
         self.storage = storage_backend(scope, self.nodes, self.client)
         self.launches: dict[str, Launch] = defaultdict(Launch)
-        """How each component was last started, or will next be started."""
+        """The settings with which each component was last started, or will next be started."""
         self.starts: list[tuple[str, ComponentFacts]] = []
-        """What each component has reported, at each of its starts."""
+        """The version and gates that each component reported, at each of its starts."""
         self.injectors: dict[str, Injector] = {}
         self.disturbance: Disturbance | None = None
         self.actions: list[str] = []
@@ -182,7 +182,7 @@ class Context:
 
 
 def truth_of(holds: object, expected: object) -> bool:
-    """Return a condition's truth. A function, generator or coroutine is refused, as it is always true."""
+    """Return bool(holds). Refuse a function, generator or coroutine, since those are always true."""
     if isinstance(expected, bool):
         raise SetupError(
             f"{holds!r} is given as the condition, and {expected} as its description. Swap them."

@@ -1,4 +1,4 @@
-"""Makes sure that a scenario's objects are never accepted and then silently without effect, or lost."""
+"""Makes sure that a scenario's objects take effect: their controllers run, and no field or object is lost."""
 
 from collections.abc import Iterator
 from http import HTTPStatus
@@ -11,7 +11,7 @@ from conformance.base.errors import CannotRun, failure
 from conformance.world.component import Component
 from conformance.world.context import Context
 
-# The scheduler reads pods and these. Other kinds, such as a Service, lose fields that do not apply.
+# `check_kept` checks pods and these, which the scheduler reads. A Service, say, may rightly lose fields.
 _GROUPS = ("storage.k8s.io", "resource.k8s.io", "scheduling.k8s.io")
 _KINDS = (kinds.CLAIM.name, kinds.VOLUME.name, kinds.NODE.name)
 _MADE_FOR_THE_WORLD = {each.name for each in (kinds.NODE, kinds.CSI_NODE, kinds.VOLUME, kinds.ATTACHMENT)}
@@ -81,10 +81,10 @@ def _lost(sent: object, stored: object, path: str = "") -> Iterator[str]:
 
 
 def own_objects(context: Context) -> dict[str, str]:
-    """Return the world's objects by uid. Others are only read, since a release may remove its own."""
+    """Return the kind and name of the case's objects, by uid. List all kinds, to see that they decode."""
     client = context.scope.client
     found: dict[str, str] = {}
-    # What cannot be watched is computed, not stored.
+    # A kind that cannot be watched is computed on request, not stored in etcd.
     for kind in client.served_kinds("list", "watch", every_version=True):
         try:
             items = (client.get(kind.path()) or {}).get("items") or []

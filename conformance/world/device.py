@@ -1,4 +1,4 @@
-"""Devices and the claims on them, as a scenario sees them."""
+"""DRA devices, ResourceSlices and ResourceClaims, as a scenario sees them."""
 
 from collections.abc import Mapping, Sequence
 
@@ -63,7 +63,7 @@ class DeviceClaim(Handle):
 
 
 class Devices:
-    """A class of devices, with no driver behind them."""
+    """A DeviceClass and its devices, with no DRA driver behind them."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -109,7 +109,7 @@ class Devices:
         counters: Mapping[str, str] | None = None,
         spec: Object | None = None,
     ) -> None:
-        """Publish the node's pool of device-1, device-2 and so on. `spec` is merged into the slice's."""
+        """Publish a ResourceSlice for the node with device-1, device-2 and so on, and merge in `spec`."""
         own: Object = {}
         if counters:
             own = {"sharedCounters": [{"name": _COUNTER_SET, "counters": _counters(counters)}]}
@@ -120,13 +120,16 @@ class Devices:
         self._slices[str(node)] = self._slice(node, manifests.merged(own, spec or {}))
 
     def slice_on(self, node: NodeOrName) -> DeviceSlice:
-        """Return the last slice that was published for this node."""
+        """Return the last ResourceSlice that was published for this node."""
         return DeviceSlice(self._context, self._slices[str(node)])
 
     def claim(
         self, *requests: Object, constraints: Sequence[Object] = (), name: str | None = None
     ) -> DeviceClaim:
-        """Create a claim, by default for one device. A request has `firstAvailable` or `exactly`'s fields."""
+        """Create a ResourceClaim, by default for one device.
+
+        Each request is either a map with `firstAvailable`, or the fields that go under `exactly`.
+        """
         name = name or self._context.scope.name("devices")
         spec = manifests.device_claim_spec(self.name, requests, constraints)
         with self._context.action(f"create device claim {name}"):
@@ -134,7 +137,7 @@ class Devices:
         return DeviceClaim(self._context, name)
 
     def template(self, *requests: Object) -> Object:
-        """Create a claim template, and return a rule that gives a pod its own claim from it."""
+        """Create a ResourceClaimTemplate, and return an entry for `world.pod(rules=...)` that uses it."""
         name = self._context.scope.name("template")
         spec = {"spec": manifests.device_claim_spec(self.name, requests)}
         with self._context.action(f"create device claim template {name}"):

@@ -1,6 +1,7 @@
-"""Notes the points at which --disturb can inject a fault into a case, and judges the case with one.
+"""Injects one fault of --disturb into a case, and decides whether a failure after it counts.
 
-docs/disturbing.md has the rules. A fault may change the steps that Kubernetes takes, but not the end state.
+A site is one write or watch event of a component, and a point is a site with the fault to inject there. A
+fault may change the steps that Kubernetes takes, but not the end state. docs/disturbing.md has the rules.
 """
 
 import hashlib
@@ -23,11 +24,11 @@ _MOMENT_S = 2
 # The pod garbage collector tries again only at its next round.
 _CONTROLLERS_RETRY_S = 20
 _MOST_ALIKE = 2
-_NOT_FIRED = "The fault never fired: this run of the case did not reach that point."
+_NOT_FIRED = "The fault never fired: this run of the case did not have that write or watch event."
 
 
 def site_digest(site: Site, actions: Iterable[str]) -> str:
-    """Return a digest that two sites share if, ignoring numbers, the same steps lead to them."""
+    """Return a digest that is equal for two writes or events after the same steps, ignoring numbers."""
     steps = Counter(re.sub(r"[\w-]*\d[\w-]*", "", each) for each in actions)
     before = sorted((text, min(count, _MOST_ALIKE)) for text, count in steps.items())
     alike = site._replace(name=re.sub(r"\d", "", site.name), number=min(site.number, _MOST_ALIKE + 1))
@@ -53,7 +54,7 @@ class Disturbance:
         self._has_rivals = self._had_rivals = False
         self._nominees: dict[str, str] = {}
         self.excused: list[str] = []
-        """The expectations that were not met, and do not count."""
+        """The expectations that failed after the fault, but do not fail the case."""
         for kind in (kinds.POD, kinds.CLAIM):
             self._recorder.subscribe(kind, self._note_rivals)
         if point.fault == FaultName.KILLED:
@@ -83,7 +84,7 @@ class Disturbance:
         return bool(self._recorder.wait(find, self._scope.timeouts.wait_s / 2))
 
     def weighed(self, raised: BaseException | None) -> BaseException | None:
-        """Return what the case ends with, given what it raised. An invariant may still fail it."""
+        """Return the exception that the case ends with: a skip if the fault may explain `raised`."""
         if not self.told:
             return raised or CannotRun(_NOT_FIRED, SkipKind.NOT_FIRED)
         if not isinstance(raised, AssertionError | SetupError) or self._recorder.abort_reason:

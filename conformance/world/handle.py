@@ -22,9 +22,9 @@ _LONGEST_VALUE = 120
 
 
 class Handle:
-    """A wait sees every state of the object from the scenario's last action on, however short-lived.
+    """Refers to one API object. Its waits see every version of it since the scenario's last action.
 
-    A wait never goes back before the state that ended the previous wait on this object.
+    Each version is called a state. A wait never sees states older than the one that ended the previous wait.
     """
 
     kind: ClassVar[Kind]
@@ -39,7 +39,7 @@ class Handle:
         context.recorder.include(self.kind)
         self._trail = context.recorder.follow(self.kind, name)
         self._first = self._cursor = 0
-        """Indexes into the trail. States before `_first` belong to an earlier object of this name."""
+        """Indexes into `_trail`. Versions before `_first` belong to an earlier object of this name."""
         context.scope.before_action.append(self._skip_to_present)
 
     def __repr__(self) -> str:
@@ -53,18 +53,18 @@ class Handle:
 
     @property
     def latest(self) -> Object:
-        """The last recorded state. Do not change it."""
+        """The last recorded version of the object. Do not modify it."""
         if not self._trail:
             raise SetupError(f"There has never been a {self._title}.")
         return self._trail[-1].object
 
     def past(self) -> list[Object]:
-        """Return every state that the object has had, up to this moment."""
+        """Return every version of the object up to this moment, oldest first."""
         self._context.catch_up(self.kind)
         return [snapshot.object for snapshot in self._trail[self._first :]]
 
     def wait_until(self, expected: str, holds: Callable[[Object], bool]) -> Object:
-        """Wait for a state. `expected` follows the name in a failure, as in "to be labelled"."""
+        """Wait until `holds` is true of the object. `expected` is failure text like "to be labelled"."""
 
         def read() -> str:
             return _fields_read(holds, self.latest) if self._trail else ""
@@ -84,21 +84,22 @@ class Handle:
             )
 
     def expect_no_event(self, reason: str) -> None:
-        """Expect that the object has had no event with this reason. Pass a barrier first."""
+        """Expect no Event with this reason so far. First wait until the controller has had its chance."""
         self._context.catch_up(kinds.EVENT)
         count = self._count_events(reason)
         self._expect(not count, f"{self._title} to have no {reason} event", f"it had {count}")
 
     def expect_never(self, unwanted: str, holds: Callable[[Object], bool], for_s: float = 0) -> None:
-        """Expect that `holds` was false for every state so far. `unwanted` reads like "to be bound".
+        """Expect that `holds` was false for every version so far. `unwanted` reads like "to be bound".
 
-        Pass a barrier first. Only where there is no barrier, as for a timer, watch for `for_s` more seconds.
+        First call a barrier, such as `world.wait_for_sentinel`, which shows that the controller has had its
+        chance to act. Only where there is none, as for a timer, watch for `for_s` more seconds.
         """
         with self._context.unless_disturbed():
             self._expect_never(unwanted, holds, for_s)
 
     def _expect_never(self, unwanted: str, holds: Callable[[Object], object], for_s: float = 0) -> None:
-        """Check like `expect_never`, for a state that no fault of --disturb excuses."""
+        """Check like `expect_never`, but fail even after --disturb has injected a fault."""
 
         def find() -> Object | None:
             return next((each.object for each in self._trail[self._first :] if holds(each.object)), None)
@@ -190,7 +191,7 @@ class Handle:
     def _expect(
         self, holds: object, expected: str, seen: str, *, excusable: bool = True, sign: PodSign | None = None
     ) -> None:
-        """Fail with this object's details unless `holds` is true. `excusable` is as in `unless_disturbed`."""
+        """Fail with this object's details if `holds` is false. If `excusable`, --disturb may excuse it."""
         excuse = self._context.unless_disturbed() if excusable else nullcontext()
         with excuse, self._context.expectation(expected):
             if not holds:
@@ -201,7 +202,7 @@ class Handle:
     ) -> None:
         """Expect that a field has had exactly the `wanted` values in turn, after starting out empty.
 
-        `sign` shows the failure only if the field has had a single value.
+        `sign` (the pod state that an exported script looks for) is used only if the field had one value.
         """
 
         def spelled(values: list[str | None]) -> str:
@@ -228,7 +229,7 @@ class Handle:
         return sum((event.get("series") or event).get("count") or 1 for event in events)
 
     def _sign_in(self, state: Object) -> PodSign | None:
-        """Return what this unexpected state shows about where a pod goes. Only `Pod` returns anything."""
+        """Return the pod state by which an exported script can detect this failure. Only `Pod` has one."""
         return None
 
     def _details(self, facts: str = "", sign: PodSign | None = None) -> Details:
@@ -276,7 +277,7 @@ def _noting(value: object, path: str, read: dict[str, str]) -> object:
 
 
 def _fields_read(holds: Callable[[Object], object], item: Object) -> str:
-    """Return a sentence with the innermost fields that the condition reads of this state, or ""."""
+    """Return a sentence that lists the innermost fields of `item` that `holds` reads, or ""."""
     read: dict[str, str] = {}
     # This only explains a failure, and must not replace it with another.
     with suppress(Exception):

@@ -1,4 +1,4 @@
-"""Reads manifests for a world, drops what another cluster has added to them, and renames references."""
+"""Reads manifests for `world.apply`, drops what another cluster added to them, and renames references."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -40,11 +40,11 @@ _REFERS_TO = {
 }
 
 Names = defaultdict[Kind, dict[str, str]]
-"""For each kind, this maps the names in the manifests to the names in the world."""
+"""For each kind, this maps the names in the manifests to the names in the test cluster."""
 
 
 def read_manifests(source: Path | str) -> list[Object]:
-    """Return the objects in a file, a folder or a string. One line is taken for a path, unless it is JSON."""
+    """Return the objects in a file, a folder or a string. A one-line string that is not JSON is a path."""
     try:
         if isinstance(source, str) and ("\n" in source or source.startswith("{")):
             texts = {Path("<text>"): source.encode()}
@@ -108,7 +108,7 @@ def _without_server_fields(item: Object) -> Object:
 
 
 def renamed(value: Any, names: Names, key: str = "") -> Any:
-    """Return a copy of the value of field `key`, in which every reference has its name in the world."""
+    """Return a copy of the value of field `key`, with references to objects renamed as `names` says."""
     if key == "namespaceSelector" and isinstance(value, dict):
         selector = deepcopy(value)
         if NAME_LABEL in (labels := selector.get("matchLabels") or {}):

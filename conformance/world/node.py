@@ -49,7 +49,7 @@ class Node(Handle):
         self._patch(f"resize {self.name} to {dict(resources)}", {"status": status}, "status")
 
     def drain(self) -> None:
-        """Cordon the node, evict the world's pods as their budgets allow, and wait until they are gone."""
+        """Cordon the node, evict the case's pods as their PDBs allow, and wait until they are gone."""
         self.cordon()
         with self._context.action(f"drain {self.name}"):
             self._context.catch_up(kinds.POD)
@@ -69,7 +69,7 @@ class Node(Handle):
             self._context.wait(f"{self} to be drained", lambda: not left(), lambda: f"it still had {left()}")
 
     def delete(self, force: bool = False) -> None:
-        """Take the node away for good, with its CSINode and its pools."""
+        """Delete the Node, with its CSINode and its storage capacity."""
         self._context.scope.require(Ability.DELETE_NODE)
         with self._context.action(f"delete {self.name}"):
             self._context.nodes.remove(self.name)
@@ -92,7 +92,7 @@ class Node(Handle):
         self._patch(f"uncordon {self.name}", {"spec": {"unschedulable": None}})
 
     def _evict_some(self, pods: list[Object]) -> list[Object]:
-        """Evict the pods, and return the refused ones once a budget has changed so that a retry can work."""
+        """Try to evict the pods. If some are refused, wait until a PDB changes, and return those pods."""
 
         def budgets() -> list[int]:
             return sorted(map(objects.version, self._context.recorder.all(kinds.BUDGET)))
@@ -118,7 +118,7 @@ def name_of(node: NodeOrName | None) -> str | None:
 
 
 def refusal_to_evict(context: Context, pod: Object) -> str | None:
-    """Ask the Eviction API once. Return a budget's refusal, or None if the pod is leaving or has left."""
+    """Ask the Eviction API once. Return the message if a PodDisruptionBudget refuses, or else None."""
     try:
         context.scope.client.evict(pod)
     except ApiError as error:

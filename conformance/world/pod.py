@@ -86,14 +86,14 @@ class Pod(Handle):
         self._wait("to be attempted", lambda pod: objects.condition(pod, "PodScheduled"))
 
     def wait_parked(self) -> None:
-        """Wait until the pod is Unschedulable and the cluster is quiet, so only a new change can wake it."""
+        """Wait until the pod is Unschedulable and nothing is written, so only a new change requeues it."""
         self.wait_refused()
         with self._context.expectation(f"{self._title} to be parked"):
             stalls.wait_quiet(self._context)
         self.expect_never_bound()
 
     def wait_woken(self, node: NodeOrName | None = None) -> Node:
-        """Wait like `wait_bound`, but say in a failure whether the scheduler missed a wake-up."""
+        """Wait like `wait_bound`. If the pod is stuck, restart the scheduler to detect a missed requeue."""
         expected = f"{self._title} to be woken and bound"
         with self._context.expectation(expected):
             seen = stalls.lack_of_progress(self._context, self._is_settled, self._seen)
@@ -133,7 +133,7 @@ class Pod(Handle):
     def wait_preempting(
         self, node: NodeOrName, victims: Sequence["Pod"], spared: Sequence["Pod"] = ()
     ) -> None:
-        """Wait until the pod's next refusal nominates it to this node, and the victims are evicted."""
+        """Wait until the pod's next failed attempt nominates it to this node, and the victims are evicted."""
         nominated = self.wait_refused().nominated
         expected = f"{self._title} to preempt on {node}"
         seen = f"it chose {nominated}" if nominated else f"it chose no node: {self.scheduler_said}"
@@ -159,7 +159,7 @@ class Pod(Handle):
     ) -> None:
         """Wait like `wait_preempting`, let the victims end, and expect the pod bound with no other evicted.
 
-        Hold the victims' termination first: before 1.38, a victim that goes at once can strand its preemptor.
+        First call `hold_termination` on each victim: before 1.38, a quick exit can strand the preemptor.
         """
         self.wait_preempting(node, victims, spared)
         for victim in victims:
@@ -196,7 +196,7 @@ class Pod(Handle):
     def expect_nominations(self, *nodes: NodeOrName | None) -> None:
         """Expect the pod's nominated node to have been exactly these in turn, where None means cleared.
 
-        A clearing after the binding does not count: a kubelet's first report on a pod does that.
+        A clearing after the binding does not count: a kubelet's first status update clears it.
         """
         past = self.past()
         binding = next(filter(objects.bound_node, past), None)
@@ -221,12 +221,12 @@ class Pod(Handle):
         self._expect(holds, expected, f"it refused: {refusal}" if refusal else self._seen(), excusable=False)
 
     def nominate(self, node: NodeOrName) -> None:
-        """Write the nomination as an outsider would."""
+        """Set status.nominatedNodeName, as a component other than the scheduler would."""
         changes = {"status": {"nominatedNodeName": str(node)}}
         self._patch(f"nominate {self._title} to {node}", changes, "status")
 
     def evict(self) -> None:
-        """Evict the pod through the API, as a drain does. A budget's refusal is a failure."""
+        """Evict the pod as a drain does. The case fails if a PodDisruptionBudget refuses."""
         expected = f"the eviction of {self._title} to be allowed"
         with self._context.action(f"evict {self._title}"):
             refusal = refusal_to_evict(self._context, self.latest)
@@ -259,7 +259,7 @@ class Pod(Handle):
         self._patch(f"resize {self._title} to {dict(requests)}", {"spec": spec}, "resize")
 
     def postpone_resize(self, reason: str = "Deferred") -> None:
-        """Have the fake kubelet report that the resize does not fit now, or with "Infeasible", ever."""
+        """Have the fake kubelet set PodResizePending, with the reason Deferred or Infeasible."""
         pending = {"type": _RESIZE_PENDING, "status": "True", "reason": reason}
         conditions = [*_other_conditions(self.latest), {**pending, "lastTransitionTime": timestamp()}]
         action = f"report the resize of {self._title} as {reason}"

@@ -1,4 +1,4 @@
-"""Asks the scheduler what it would do with a pod."""
+"""Asks the scheduler what it would do with a pod, by creating a test pod (a "question") for it to try."""
 
 from collections.abc import Sequence
 from http import HTTPStatus
@@ -16,23 +16,23 @@ from conformance.world.context import Context
 from conformance.world.scheduler import add_extender
 
 Answer = dict[str, Any]
-"""docs/exploring.md lists the keys. An answer has nothing that depends on how a tie was broken."""
+"""What the scheduler decided for one pod, apart from tie-breaks. docs/exploring.md lists the keys."""
 
 _NEW_VOLUME = "a new volume"
 _QUESTION = "conformance.test/question"
 _EVERY_QUESTION = {"labelSelector": _QUESTION}
-_UNANSWERED = "The scheduler did not answer a question"
+_UNANSWERED = "The scheduler did not try a test pod"
 _INVALID = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
 class Questions:
-    """Each method takes manifests of pods, and needs the scheduler to be running."""
+    """Asks the scheduler about test pods. Each method takes pod manifests, and needs a running scheduler."""
 
     def __init__(self, context: Context, scores: bool) -> None:
         context.scope.require(Ability.ASK_SCHEDULER, declared_as="[Ability.ASK_SCHEDULER]")
         self._context, self._scope, self._recorder = context, context.scope, context.recorder
         self._extender, self._scores = QuestionExtender(context.scope, binds=scores), scores
-        # In a large cluster the scheduler would stop at a share of the nodes.
+        # By default, the scheduler of a large cluster stops filtering once it has found enough nodes.
         every_node = {"percentageOfNodesToScore": 100}
         has_profiles = self._scope.configuration.settings.scheduler.get("profiles")
         configuration = {"profiles": [every_node]} if has_profiles else every_node
@@ -42,7 +42,7 @@ class Questions:
         self._recorder.subscribe(kinds.POD, self._note)
 
     def ask(self, pods: Sequence[Object]) -> list[Answer]:
-        """Return which nodes pass, why the others do not, and the possible victims. Nothing is changed."""
+        """Return each pod's feasible nodes, why the others fail, and possible victims. No pod is bound."""
         with self._context.action(f"ask where {len(pods)} pods may go"):
             names = [self._create(pod, Depth.ASK) for pod in pods]
             self._wait_judged()
@@ -51,7 +51,7 @@ class Questions:
         return list(map(self._answer, names))
 
     def score(self, pods: Sequence[Object]) -> list[Answer]:
-        """Answer like `ask`, and add the best nodes. Nothing is changed, unless a claim is still unbound."""
+        """Answer like `ask`, and add the best-scoring nodes. No pod is bound, but an unbound claim may be."""
         if pods and not self._scores:
             raise SetupError("To ask for scores, write world.questions(scores=True).")
         names = []
@@ -87,7 +87,7 @@ class Questions:
         return answer
 
     def _create(self, pod: Object, depth: Depth) -> str | None:
-        """Create a question's pod, and return its name, or None if the API server refuses it."""
+        """Create a test pod, and return its name, or None if the API server refuses it."""
         name = self._scope.name("question")
         own = {
             "metadata": {"name": name, "labels": {_QUESTION: ""}},
@@ -112,7 +112,7 @@ class Questions:
             self._open.remove(objects.name(pod))
 
     def _wait_judged(self) -> None:
-        """Wait until every question is answered. The time limit starts again with each answer."""
+        """Wait until the scheduler has tried every test pod. The time limit starts again after each."""
         while waiting := len(self._open):
             self._scope.wait_for(lambda: len(self._open) < waiting, _UNANSWERED)
 
@@ -144,7 +144,7 @@ class Questions:
             answer.setdefault("reasons", {"error": 0})
         if len(nodes) > 1 and not totals and "reasons" not in answer:
             self._recorder.raise_if_aborted()
-            raise SetupError("The scheduler's log shows no scores. A wrapper must pass on --vmodule.")
+            raise SetupError("The scheduler's log shows no scores. If a script starts it, forward --vmodule.")
         best = max(totals.values(), default=0)
         return answer | {"best": [node for node in nodes if totals.get(node, 0) == best]}
 

@@ -59,7 +59,7 @@ class Scheduler(Component):
     def _hearing_of_bound(self, pod: str) -> Iterator[None]:
         """After a block that creates a bound pod, wait until the scheduler knows of that pod.
 
-        Before 1.35 bound and pending pods reach the scheduler through two handlers that overtake each other.
+        Before 1.35 bound and pending pods reach the scheduler through two handlers, in either order.
         """
         if Ability.TRACE_SCHEDULER in self._cluster.spec.lacks:
             yield
@@ -100,10 +100,10 @@ class Scheduler(Component):
     ) -> None:
         """Give the scheduler a fake extender, before it starts. Declare `Ability.HOLD_FILTER`.
 
-        The extender `refuses` some nodes, for preemption too, and `scores` others by name, from 0 to 10. It
-        refuses the node of a blocker while that pod exists, and makes it a victim. If it `binds`, the pod
-        gets the annotation conformance.test/bound-by. `fails_once` is a verb: filter, preempt or bind.
-        `fields` are merged into its entry in the configuration.
+        The extender `refuses` some nodes, for preemption too, and `scores` others by name, from 0 to 10.
+        While a pod in `blockers` exists, it refuses that pod's node and adds the pod to the victims there.
+        If it `binds`, the pod gets the annotation conformance.test/bound-by. `fails_once` names the call
+        that fails once: filter, preempt or bind. `fields` are merged into its entry in the configuration.
         """
         self._context.scope.require(Ability.HOLD_FILTER, declared_as="[Ability.HOLD_FILTER]")
         blocking = [each.latest for each in blockers]
@@ -122,7 +122,7 @@ class Scheduler(Component):
                 raise failure(expected, "it counted none")
 
     def stall_after_s(self) -> float:
-        """Return the quiet time after which a pending pod has missed its wake-up, or does not fit."""
+        """Return how many idle seconds show that a pending pod does not fit, or was never requeued."""
         return stalls.past_backoff_s(self._context)
 
     def attempted(self) -> list[str]:
@@ -134,7 +134,9 @@ class Scheduler(Component):
     def first_attempted(self) -> str:
         if attempts := self.attempted():
             return attempts[0]
-        raise SetupError("The scheduler's log shows no attempt. A wrapper must pass on -v=3 and the output.")
+        raise SetupError(
+            "The scheduler's log shows no attempt. If a script starts it, forward -v=3 and its output."
+        )
 
     def writes_about(self, pod: Pod) -> Writes:
         """Count the scheduler's writes about a pod. Call it once the pod is bound."""
@@ -162,7 +164,7 @@ def add_extender(context: Context, extender: Extender, entry: Object, configurat
 
 
 class HeldFilter:
-    """Holds the scheduler between its snapshot of the cluster and Reserve, which no API object can do."""
+    """An extender that pauses a scheduling attempt between the scheduler's snapshot and Reserve."""
 
     def __init__(self, context: Context) -> None:
         context.scope.require(Ability.HOLD_FILTER, declared_as="[Ability.HOLD_FILTER]")
@@ -173,7 +175,7 @@ class HeldFilter:
     def holding(self, pod_name: str) -> Iterator[None]:
         """In this block the pod's attempt does not get past its filters, and no other attempt begins.
 
-        A preemptor is held after it has found its candidates, and before it evicts any pod.
+        A preemptor is paused after it has found its candidates, and before it evicts any pod.
         Before the attempt goes on, the scheduler has heard of every change to a pod made in the block.
         """
         with self._context.action(f"hold the filter of pod {pod_name}"):

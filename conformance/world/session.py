@@ -1,4 +1,4 @@
-"""Runs one world from beginning to end: records it, judges it, and keeps the evidence."""
+"""Runs one case's `World`: records every change, checks the invariants, and collects logs and objects."""
 
 import dataclasses
 import re
@@ -29,8 +29,8 @@ from conformance.world.disturbance import Disturbance, site_digest
 from conformance.world.world import World
 
 _NO_SCHEDULER = (
-    "There were pods to place, but the scheduler was never started. It starts with world.pod and the "
-    "like; for pods that come another way, call world.scheduler.start()."
+    "There were pods to place, but the scheduler was never started. world.pod() and similar methods "
+    "start it. If you create pods in another way, call world.scheduler.start()."
 )
 
 
@@ -43,7 +43,7 @@ class WorldSession:
         invariants: Sequence[type[Invariant]] = (),
         on_step: Callable[[str], None] = lambda text: None,
     ) -> None:
-        """`invariants` are the user's own."""
+        """`invariants` are the user's own, which are checked in addition to the built-in ones."""
         self._invariants = invariants
         self._scratch = Scratch()
         self._scope = Scope(cluster, self._scratch.path / "history.jsonl", case_id)
@@ -69,7 +69,7 @@ class WorldSession:
 
     @property
     def facts(self) -> ClusterFacts:
-        """The cluster's facts, with the programs, fakes and storage that this world has really used."""
+        """The cluster's description, with the programs, fakes and storage that this case really used."""
         facts, report = self.cluster.facts, self.report
         simulated, others = [*facts.simulated, *report.faked], {**facts.others, **report.versions}
         return self._context.storage.describe(dataclasses.replace(facts, simulated=simulated, others=others))
@@ -82,7 +82,7 @@ class WorldSession:
         return re.sub(names, lambda name: aliases[name[0]], text)
 
     def logs(self, with_exported: bool = False) -> dict[str, str]:
-        """Return the logs to store, by file name. `with_exported` adds the provider's, which is slow."""
+        """Return redacted logs by file name. `with_exported` adds the logs that kind exports (slow)."""
         tools = {log.name: log.read_text(errors="replace") for log in self._scratch.path.glob("*.log")}
         logs = self.cluster.logs() | tools | (self.cluster.export_logs() if with_exported else {})
         if AUDIT_LOG in logs:
@@ -96,14 +96,14 @@ class WorldSession:
         }
 
     def objects(self) -> dict[str, list[Object]]:
-        """Return the objects to store, as they were last recorded."""
+        """Return the last recorded version of every object, redacted, by resource name."""
         return {
             kind.plural: [self.redaction.item(kind.name, item) for item in self._recorder.all(kind)]
             for kind in self._recorder.recorded_kinds
         }
 
     def stored_history(self) -> Path:
-        """Write the history to store, and return its file, which is removed with the world."""
+        """Write a redacted copy of the history, and return its file, which `close` removes."""
         file = self.history.with_name("stored.jsonl")
         with file.open("wb") as lines:
             for entry in read_history(self.history):
@@ -130,7 +130,7 @@ class WorldSession:
         self._context.nodes.start()
 
     def note_sites(self) -> None:
-        """Collect in `sites` where --disturb could inject a fault. Of equal sites, the first is kept."""
+        """Collect in `sites` the writes and watch events that --disturb could hit, one of each sort."""
 
         def note(site: Site) -> None:
             self.sites.setdefault(site_digest(site, list(self._context.actions)), site)
@@ -145,7 +145,7 @@ class WorldSession:
         self.disturbance = context.disturbance
 
     def without_gate(self, gate: str, on: bool) -> list[str]:
-        """Return the programs that the gate is addressed to, and that at some time ran without that value."""
+        """Return the components that should have had the gate set to `on`, but at some time did not."""
         found = (
             f"{program_of(name)} {facts.emulated_version or facts.version}"
             for name, facts in self._context.starts
@@ -154,7 +154,7 @@ class WorldSession:
         return list(dict.fromkeys(found))
 
     def violations(self) -> list[Violation]:
-        """Return what the invariants and the detectors found. Call it once the history is complete."""
+        """Return the violations of invariants and the other problems found. Call it after recording ends."""
         return check(read_history(self.history), self._invariants) + self._detected
 
     def finalize(self) -> None:
@@ -194,7 +194,7 @@ class WorldSession:
         aborted = self._recorder.abort_reason
         if reason := self._scope.skip_reason:
             return all_failed(*failures) if failures else CannotRun(reason)
-        # A gap leaves several invariants undecided, for one reason.
+        # A gap in the history leaves several invariants undecided for one reason, so only one is reported.
         doubts: list[Violation | str] = [each for each in findings if not each.is_failure]
         del doubts[1:]
         if not doubts and not failures and aborted:
@@ -221,7 +221,7 @@ class WorldSession:
         self._recorder.close()
 
     def note_withheld(self) -> None:
-        """Stop recording, and learn which values to mask. Call it before anything is stored."""
+        """Stop recording, and find in the history the values to redact. Call it before storing anything."""
         self.stop_recording()
         if self.has_history:
             self.redaction.note_history(read_history(self.history))

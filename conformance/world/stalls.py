@@ -1,8 +1,8 @@
-"""Tells a missed wake-up from slowness.
+"""Tells a stall (the scheduler never requeues, or "wakes", a pod that now fits) from mere slowness.
 
-No event marks a wake-up that did not come, and a sentinel pod could itself wake the pod. So these are the
-only waits that end by the clock: after a time in which nothing was written and the scheduler had nothing
-queued.
+No event marks a missed requeue, and creating another pod as a probe could itself requeue the pod. So these
+are the only waits that end by the clock: after a quiet time, in which nothing was written and the scheduler
+had nothing queued.
 """
 
 import time
@@ -21,7 +21,7 @@ _FLUSH_PERIOD_S = 30
 
 
 def race(rounds: int, one_round: Callable[[], object]) -> None:
-    """Fail with the first stall, but only once another round has shown that a wake-up can come at all."""
+    """Repeat `one_round`. If a round stalls, fail with that once another round has not stalled."""
     stalled: list[Stalled] = []
     woken = 0
     while len(stalled) < _STALLS_THAT_ARE_NO_RACE:
@@ -67,7 +67,7 @@ def past_backoff_s(context: Context) -> float:
 def lack_of_progress(
     context: Context, has_progressed: Callable[[], bool], seen: Callable[[], str]
 ) -> str | None:
-    """Return None if progress comes by itself, or else what was seen instead, for a failure."""
+    """Return None if `has_progressed` becomes true unaided. Else return the text for a failure."""
     quiet_s, timeout_s = past_backoff_s(context), context.scope.timeout_s
     is_stuck = _becomes_quiet(context, quiet_s, has_progressed, timeout_s)
     if _has_come(context, has_progressed):
@@ -89,7 +89,7 @@ def _has_come(context: Context, has_progressed: Callable[[], bool]) -> bool:
 
 
 def _is_quiet_for(context: Context, quiet_s: float, timeout_s: float, unless: Callable[[], bool]) -> bool:
-    """Wait for a quiet time. Time in which a fault of --disturb delays something does not count."""
+    """Return whether `quiet_s` pass with no write. Time during a fault of --disturb does not count."""
     while True:
         context.wait_undisturbed()
         had_fired = context.is_disturbed

@@ -1,4 +1,4 @@
-"""A storage class and its driver: what a scenario creates by hand, and how the provisioner answers."""
+"""A StorageClass and its driver: the claims and volumes that a scenario creates, and their provisioning."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -99,7 +99,8 @@ class Storage:
             volume._wait_past_pending()
             manifest = manifests.claim(claim.name, self.name, "1Gi", mode)
             self._create(claim, manifest, spec={"volumeName": volume.name})
-            # The controller's claim and volume workers race. If the former loses, only a change wakes it.
+            # The controller's claim and volume workers race. If the claim worker loses, only an update wakes
+            # it.
             self._scope.recorder.wait(lambda: objects.phase(volume.latest) == "Bound", self._scope.timeout_s)
             if objects.phase(claim.latest) != "Bound":
                 self._context.client.patch(kinds.CLAIM, claim.key, _TOUCH)
@@ -140,7 +141,7 @@ class Storage:
             self._context.client.create(kinds.CSI_DRIVER, {"metadata": {"name": self.driver}, "spec": spec})
 
     def uninstall(self, node: NodeOrName) -> None:
-        """Take the driver out of the node's CSINode. Its capacity objects stay behind."""
+        """Remove the driver from the node's CSINode. Its CSIStorageCapacity objects stay."""
         self._scope.require(Ability.INSTALL_DRIVER)
         with self._controlling(f"uninstall the driver from {node}"):
             self._context.nodes.set_installed(self.driver, str(node), False)
@@ -161,10 +162,10 @@ class Storage:
         check_kept(self._context, {"spec": dict(spec or {})}, created)
 
     def _controlling(self, text: str) -> AbstractContextManager[None]:
-        """Begin an action that changes the driver or offers storage, which the user's class forbids."""
+        """Begin a step that changes the driver or its volumes. Skip the case on the user's StorageClass."""
         if self._class.is_read_only:
             raise CannotRun(
-                f"Needs control of its storage, but {self.name} is the cluster's own. "
+                f"Needs control of its storage, but StorageClass {self.name} is the cluster's own. "
                 "Declare Ability.SCRIPT_PROVISIONER."
             )
         return self._context.action(text)
@@ -178,7 +179,7 @@ class Storage:
         }
 
     def _wait_known_to_controller(self) -> None:
-        """Until the volume controller has seen the class, it binds the class's claims as Immediate ones."""
+        """Wait until the volume controller knows the StorageClass, or it would treat it as Immediate."""
         if self._class.is_immediate or self._known_to_controller:
             return
         with self._context.given():
@@ -190,10 +191,10 @@ class Storage:
 
 
 class ScriptedStorage(Storage):
-    """A class with a pool on each node, whose provisioner, fake or real, answers as the scenario decides."""
+    """A StorageClass with limited space (a pool) on each node, whose provisioner the scenario controls."""
 
     def hold(self, claim: Claim) -> None:
-        """Leave the claim unanswered. Call it before a pod uses the claim."""
+        """Do not provision the claim until `release` is called. Call this before a pod uses the claim."""
         self._context.scope.require(Ability.HOLD_PREBIND)
         with self._context.action(f"hold claim {claim}"):
             self._class.scripts.hold(claim.key)
@@ -211,7 +212,7 @@ class ScriptedStorage(Storage):
     def fail(self, claim: Claim, code: str = "Internal") -> None:
         """Answer a held claim's request with another gRPC error, which keeps its selected node."""
         if code not in ERROR_CODES:
-            raise SetupError(f"{code} is not an error to fail a claim with.{did_you_mean(code, ERROR_CODES)}")
+            raise SetupError(f"{code} is no gRPC error that fail() takes.{did_you_mean(code, ERROR_CODES)}")
         self._refuse(claim, code, f"fail claim {claim} with {code}")
 
     def set_pool(self, node: NodeOrName, size: str) -> None:
@@ -255,7 +256,7 @@ class ScriptedAttachableStorage(ScriptedStorage, AttachableStorage):
 
 
 class CloudStorage(AttachableStorage):
-    """Storage whose attacher calls a fake storage API, which answers at once until `attacher.use`."""
+    """Storage whose attacher calls a fake storage API. Calls are instant until `attacher.use` is called."""
 
     attacher: ApiAttacher
 

@@ -148,7 +148,7 @@ class Gang:
         "kube-apiserver:CompositePodGroup": True,
         "kube-apiserver:DRAWorkloadResourceClaims": True,
     }
-    """From 1.37, these make the API server keep every field of a group. The scheduler needs its own."""
+    """From 1.37, these gates make the API server keep every PodGroup field. Only it gets the last three."""
 
     def __init__(self, context: Context, size: int | None, spec: Object, name: str, composite: bool) -> None:
         self.name = name
@@ -157,7 +157,7 @@ class Gang:
         served = (context.scope.client.served_kind(each, "scheduling.k8s.io") for each in choices)
         if not (kind := next(filter(None, served), None)):
             gate = _COMPOSITE if composite else "GenericWorkload"
-            raise SetupError(f"A gang has to be declared: the gate {gate}, and needs=Gang.NEEDS.")
+            raise SetupError(f"No API for gangs is served. Declare the gate {gate}, and needs=Gang.NEEDS.")
         self._context, self._kind = context, kind
         self.rule: Object
         """Put this in a pod's `rules` to make the pod a member."""

@@ -1,7 +1,8 @@
-"""The one object that a scenario is given, with its waits, expectations and barriers.
+"""`World`, the object through which a scenario uses its cluster, with its waits, expectations and barriers.
 
-A barrier shows that a controller has seen a change. Its watch delivers the changes of one kind in order, so
-once it has acted on a sentinel object of that kind, it has also seen every change that came before.
+A barrier is a wait that shows that a controller has seen a change. It creates a sentinel: a throwaway object
+of the same kind. A watch delivers the changes of one kind in order, so once the controller has acted on the
+sentinel, it has also seen every change that came before.
 """
 
 import math
@@ -28,12 +29,12 @@ from conformance.world.pod import Pod
 from conformance.world.storage import AttachableStorage, ScriptedStorage, Storage
 
 _SENTINEL = "conformance.test/sentinel"
-# The change under test may have been a taint.
+# A sentinel pod tolerates every taint, since the change under test may have been a taint.
 _ANYWHERE: Object = {"tolerations": [{"operator": "Exists"}]}
 
 
 class World(WorldBuilder):
-    """An empty, real cluster that fits the scenario's declaration."""
+    """A scenario's view of an empty, real cluster that has the gates and abilities that it declared."""
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -42,7 +43,7 @@ class World(WorldBuilder):
     def apply(self, source: Path | str, *, storage: Mapping[str, Storage] | None = None) -> Applied:
         """Create the objects of a file, a folder or a text of ordinary manifests.
 
-        `storage` says what serves the classes that they name. Any other class gets storage of its own.
+        `storage` maps their StorageClass names to a `Storage` to use. Any other name gets a new one.
         """
         return self._applier.apply(source, storage or {})
 
@@ -67,7 +68,7 @@ class World(WorldBuilder):
     def expect(
         self, holds: bool, expected: str, seen: str, details: str = "", about: Pod | None = None
     ) -> None:
-        """Fail unless `holds` is true. `about` names a pod whose placement is wrong, for `export`."""
+        """Fail if `holds` is false. `about` is the misplaced pod that an exported script should check."""
         with self.unless_disturbed(), self.expectation(expected):
             if truth_of(holds, expected):
                 return
@@ -92,7 +93,7 @@ class World(WorldBuilder):
             stalls.wait_quiet(self._context, quiet_s, timeout_s)
 
     def race(self, rounds: int, one_round: Callable[[], object]) -> None:
-        """Repeat a round that calls `wait_woken`. A stall in every round gets another message than a race."""
+        """Repeat `one_round`, which calls `wait_woken`, to catch a race in which a pod is not requeued."""
         stalls.race(rounds, lambda: truth_of(one_round(), "a round"))
 
     def measure(self, name: str, value: float | Mapping[str, float]) -> None:
@@ -120,7 +121,7 @@ class World(WorldBuilder):
         on_exit: Callable[[int], None],
         env: Mapping[str, str] | None = None,
     ) -> RunningProgram:
-        """Run a program against this cluster only. It ends with the world, and its log is in the bundle."""
+        """Run a program against this cluster until the case ends. A failed case's evidence has its log."""
         log = self.history.path.with_name(f"{name}.log")
         unproxied = ",".join(filter(None, (LOOPBACK, os.environ.get("NO_PROXY"), os.environ.get("no_proxy"))))
         # Inside a pod, these would lead a client to the cluster that the pod is in.
@@ -148,7 +149,7 @@ class World(WorldBuilder):
 
     @contextmanager
     def keeping_objects(self) -> Iterator[None]:
-        """Expect that after this block every kind can be listed and no object of the world is lost."""
+        """Expect that after this block every kind can be listed and no object of the case is lost."""
         with self.given():
             before = creation.own_objects(self._context)
         yield
@@ -159,7 +160,7 @@ class World(WorldBuilder):
                 raise failure(expected, f"{len(lost)} were lost, such as {', '.join(lost[:5])}")
 
     def wait_for_attach_sentinel(self, storage: AttachableStorage, node: Node) -> None:
-        """Attach and detach a new volume, which outlasts one poll of every other volume."""
+        """Attach and detach a new volume. By then, the controller has also looked at every other volume."""
         pod, _, attachment = self.pod_with_attachment(storage, node, self.name("sentinel"))
         pod.delete()
         with self.given():
@@ -168,9 +169,9 @@ class World(WorldBuilder):
     def wait_for_sentinel(self, storage: ScriptedStorage | None = None) -> None:
         """Wait until a new pod is bound, which shows that the scheduler has seen every earlier pod change.
 
-        Before 1.35, a change to a bound pod goes through another handler, so this only gives that change
-        time. With `storage`, the sentinel waits for a volume, which outlasts one poll of every pod in
-        PreBind.
+        Before 1.35, a change to a bound pod goes through another handler, so it is likely but not sure
+        to have been seen. With `storage`, the new pod also waits for a volume. By then, every pod in PreBind
+        has checked its own claims once more.
         """
         claims = [storage.claim("1Mi", name=self.name("sentinel-claim"))] if storage else []
         with self.given():
@@ -179,11 +180,11 @@ class World(WorldBuilder):
             self.pod(self.name("sentinel"), claims=claims).wait_bound()
 
     def wait_seen_by_scheduler(self, changed: Handle | Storage, *others: Handle | Storage) -> None:
-        """Wait until the scheduler knows these objects as they are now. This may wake any waiting pod.
+        """Wait until the scheduler knows these objects as they are now. This may requeue any waiting pod.
 
-        Sentinels are used for pods, nodes, namespaces, claims, volumes and storage classes. For any other
-        kind the scheduler is restarted. Storage stands for its class alone, not for its capacity or driver.
-        Before 1.35, a change to a bound pod is only given the time that one binding takes.
+        For pods, nodes, namespaces, PVCs, PVs and StorageClasses, this schedules a throwaway pod. For any
+        other kind it restarts the scheduler. A `Storage` means only its StorageClass, not its capacity or
+        driver. Before 1.35, a change to a bound pod is only given the time that one binding takes.
         """
         every = (changed, *others)
         of = [each.kind if isinstance(each, Handle) else kinds.STORAGE_CLASS for each in every]
@@ -220,7 +221,7 @@ class World(WorldBuilder):
                 each.wait_gone()
 
     def _place_sentinel(self, *rules: Object, claims: Sequence[Claim] = ()) -> None:
-        """Create pods until one is bound. Each try is a new pod, so that no requeueing is relied on."""
+        """Create throwaway pods until one is bound. Each try is a new pod, so none has to be requeued."""
 
         def is_placed() -> bool:
             pod = self.pod(self.name("sentinel"), rules=[_ANYWHERE, *rules], claims=claims)

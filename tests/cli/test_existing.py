@@ -150,7 +150,7 @@ def test_run_leaves_the_cluster_as_it_was(tmp_path, theirs):
     }, run.output
     for id, says in {
         "capacity.exact-fit": "Needs 3 nodes",
-        "mine.attributes-class": "on real nodes a fake one is a host path",
+        "mine.attributes-class": "fake volumes on real nodes are hostPath",
         "mine.many-nodes": "and there are 2",
         "mine.system-priority": "could preempt someone else's",
         "mine.bypass": "could take resources given to another pod",

@@ -1,1 +1,1 @@
-"""Node back ends: fake nodes, kind's, and those of a shared cluster."""
+"""Node back ends: fake nodes, the nodes of a kind cluster, and the nodes of a shared cluster."""

@@ -1,4 +1,4 @@
-"""Real nodes that belong to the run, as on kind. Pods write to their volumes and obey signal files."""
+"""Real nodes that only this run uses, as on kind. Files on the host tell a pod to exit or to linger."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +10,7 @@ from conformance.base.errors import CannotRun
 from conformance.providers.cluster import SIGNALS
 
 _LEASE = "conformance.test/leased-to"
-# The suffixes of a pod's signal files.
+# A pod does not exit on SIGTERM while its .hold file exists, and exits once its .end file exists.
 _HOLD, _END = ".hold", ".end"
 _VOLUMES = "/var/lib/conformance-volumes"
 _MAIN_SCRIPT = f"""
@@ -22,7 +22,7 @@ _WRITE_SCRIPT = (
     'for folder; do echo "$POD" >"$folder/$POD"; read -r back <"$folder/$POD"; [ "$back" = "$POD" ]; done'
 )
 _POD_NAME = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
-# This is longer than any scenario holds a termination.
+# This grace period is longer than any scenario keeps a pod terminating.
 _GRACE_S = 3600
 
 
@@ -46,12 +46,12 @@ class DedicatedNodes(RealNodes):
 
     def _signal(self, pod: str, ending: str) -> Path:
         if "/" in pod:
-            raise CannotRun("Needs a fake node, because it holds or ends a pod in a second namespace.")
+            raise CannotRun("Needs a fake node, because it controls when a pod in a second namespace exits.")
         assert self._workers.signals
         return self._workers.signals / f"{self._scope.namespace}.{pod}{ending}"
 
     def _confinement(self) -> tuple[str, list[str]]:
-        """Confine pods by a label of our own, so that more nodes can join later."""
+        """Confine pods to the case's nodes by a label that we set, so that more nodes can join later."""
         return _LEASE, [self._scope.namespace]
 
     def _volume_source(self, name: str) -> Object:

@@ -188,13 +188,13 @@ class FakeNodes(Nodes):
 
 
 class BulkNodes(FakeNodes):
-    """Fake nodes for thousands of pods. They start no pod."""
+    """Fake nodes for thousands of pods. The pods that are bound to them never become Running."""
 
     # The key and names are short, as the scheduler runs a regex on them for each pod and capacity object.
     topology_key = "n"
     _stem = "n"
 
     def register(self, name: str | None, fields: Object, csi_drivers: Sequence[Object] | None) -> Object:
-        # Nodes that are leased later get the same capacity.
+        # Nodes that `lease` adds later get the same capacity.
         self._capacity = fields.get("status", {}).get("capacity", self._capacity)
         return super().register(name, fields, csi_drivers)

@@ -83,7 +83,7 @@ class FakePods(Fake):
         return found
 
     def _can_mount(self, pod: Object) -> bool:
-        """A kubelet mounts only what it has reported in use and the controller lists as attached."""
+        """Return whether every claim is bound, and each volume to attach is attached and in use."""
         if not all(claim and objects.bound_volume(claim) for claim in self._claims(pod)):
             return False
         node = self._recorder.latest(kinds.NODE, pod["spec"]["nodeName"]) or {}
@@ -101,7 +101,7 @@ class FakePods(Fake):
         self._report(pod, "Succeeded" if has_run else "Failed", dict.fromkeys(_READINESS, "False"), ended)
 
     def _report(self, pod: Object, phase: str, states: dict[str, str], state: Object, **more: str) -> None:
-        """Write the pod's phase, the states of some conditions, and one state for all its containers."""
+        """Write the pod's phase, the conditions in `states`, and `state` as each container's state."""
         now = manifests.timestamp()
         conditions = [each for each in pod["status"].get("conditions", []) if each["type"] not in states]
         conditions += [{"type": each, "status": states[each], "lastTransitionTime": now} for each in states]
@@ -112,15 +112,15 @@ class FakePods(Fake):
             for each in pod["spec"]["containers"]
         ]
         status: Object = {"phase": phase, "conditions": conditions, "containerStatuses": containers, **more}
-        # A kubelet's report replaces the whole status, and has no nomination.
+        # A kubelet's status update replaces the whole status, and has no nominatedNodeName.
         status["nominatedNodeName"] = None
         unchanged = {"resourceVersion": pod["metadata"]["resourceVersion"]}
         self._client.patch(f"{kinds.POD.path_of(pod)}/status", {"metadata": unchanged, "status": status})
 
     def _terminate(self, pod: Object) -> None:
         name, has_budgets = objects.name(pod), kinds.BUDGET in self._recorder.recorded_kinds
-        # A budget remembers evicted pods by name. A replacement of the same name that came within
-        # milliseconds would count as evicted for two minutes. So a pod waits until its budget has noticed.
+        # A PodDisruptionBudget lists evicted pods by name. A replacement of the same name that came within
+        # milliseconds would count as evicted for two minutes. So a pod stays until it is off that list.
         budgets = self._client.items(kinds.BUDGET, objects.namespace(pod)) if has_budgets else []
         is_held = self.is_termination_held.get(self._recorder.key(pod)) or any(
             name in each["status"].get("disruptedPods", {}) for each in budgets

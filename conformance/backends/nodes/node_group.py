@@ -14,7 +14,7 @@ _KWOK = "cluster-autoscaler.kwok.nodegroup"
 
 
 class NodeGroup(Fake):
-    """A Node of the group is not ready until the fake nodes have adopted it."""
+    """Gives each new Node of the group a fake kubelet ("adopts" it), and then makes it Ready."""
 
     LABEL, NAME = "conformance.test/group", "group"
 
@@ -22,7 +22,7 @@ class NodeGroup(Fake):
         super().__init__(scope, "node group")
         self._nodes = nodes
         self.adopted: list[str] = []
-        """Every node that was ever adopted, including those that have been removed."""
+        """Every node that was ever given a fake kubelet, including those that have been removed."""
         self.ready: list[str] = []
         self.before_ready: list[Callable[[str], None]] = []
         labels = {self.LABEL: self.NAME, objects.ZONE: zone, objects.OS: "linux"}

@@ -14,7 +14,7 @@ Listener = Callable[[str], None]
 
 
 class Nodes(ABC):
-    """A world's nodes. If a back end does not override one of the kubelet's actions, using it is a skip."""
+    """The nodes of one case. A case is skipped if it uses a kubelet action that the subclass lacks."""
 
     topology_key: str
 
@@ -22,7 +22,7 @@ class Nodes(ABC):
         self._scope = scope
         self.names: list[str] = []
         self.aliases: dict[str, str] = {}
-        """Maps a real node's name to the name that known defects use for it, such as node-1."""
+        """Maps a real node's name to the name that known-defects.yaml uses for it, such as node-1."""
         self._listeners: list[tuple[Listener, Listener]] = []
 
     @abstractmethod
@@ -31,15 +31,15 @@ class Nodes(ABC):
 
     @abstractmethod
     def lease(self, count: int, labels: Mapping[str, str], resources: Mapping[str, str]) -> list[Object]:
-        """Give the world more nodes. `resources` is empty unless the cluster has Ability.SIZE_NODE."""
+        """Give the case more nodes. `resources` is empty on a cluster without Ability.SIZE_NODE."""
 
     @abstractmethod
     def room(self, node: str) -> Decimal:
-        """Return the cores that the world's pods can use on this node."""
+        """Return the CPU cores that the case's pods can use on this node."""
 
     @abstractmethod
     def reported_topology(self, driver: str, node: str) -> dict[str, str] | None:
-        """Return the node's labels for the driver's keys: {} if one is missing, and None with no CSINode."""
+        """Return the node's labels for the driver's topology keys: {} if one is unset, None if no CSINode."""
 
     @abstractmethod
     def register_driver(self, driver: str, attach: bool, limit: int | None, topology_key: str) -> None:
@@ -67,7 +67,7 @@ class Nodes(ABC):
         return {"nodeName": node}
 
     def check_admitted(self, manifest: Object, admitted: Object) -> None:  # noqa: B027
-        """Raise CannotRun if the cluster has changed a pod so that the scenario would mean nothing."""
+        """Raise CannotRun if admission has changed a pod in a way that invalidates the scenario."""
 
     def register(self, name: str | None, fields: Object, csi_drivers: Sequence[Object] | None) -> Object:
         """Add a node with these fields, and then its CSINode."""
@@ -97,7 +97,7 @@ class Nodes(ABC):
         self._refuse(Ability.END_POD)
 
     def _refuse(self, ability: Ability) -> NoReturn:
-        # If the provider lacks the ability, its reason is more precise.
+        # If the cluster lacks the ability, `require` raises with a more precise reason than the one below.
         self._scope.require(ability)
         raise CannotRun(f"Needs {ability}, which these nodes do not offer.")
 

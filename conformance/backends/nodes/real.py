@@ -1,7 +1,7 @@
-"""What all real nodes have in common: leasing them to a world, and adapting a scenario's objects to them.
+"""The base of the real node back ends, which reserve ("lease") nodes for a case and adapt its objects.
 
-Pods are confined to the leased nodes, volumes of fake drivers become host paths, and a change to a node is
-stored with a patch that undoes it.
+Pods are confined to the leased nodes, and volumes of fake drivers become hostPath volumes. When a node is
+changed, a patch that undoes the change is stored in an annotation of the node.
 """
 
 import json
@@ -21,7 +21,7 @@ from conformance.providers.abilities import Ability
 from conformance.providers.cluster import Workers
 
 _ZONES = 3
-# A tenth of this many cores must still be a request that tells nodes apart.
+# A node needs this many free cores, so that a request for a tenth of them still affects scoring.
 _LEAST_ROOM = Decimal("0.2")
 _LEAST_POD_SLOTS = 10
 
@@ -53,7 +53,7 @@ class RealNodes(Nodes):
         return leased
 
     def room(self, node: str) -> Decimal:
-        """Return the cores that other pods had left free when the node was leased."""
+        """Return the CPU cores that other pods had left free when the node was reserved for the case."""
         return self._room.get(node, Decimal())
 
     def topology(self, node: str) -> dict[str, str]:
@@ -62,7 +62,7 @@ class RealNodes(Nodes):
         return {objects.HOSTNAME: objects.labels(found).get(objects.HOSTNAME, node) if found else node}
 
     def reported_topology(self, driver: str, node: str) -> dict[str, str] | None:
-        """Treat a fake driver as installed on every leased node, as only a kubelet writes a CSINode."""
+        """Treat a fake driver as installed on all the case's nodes: only a kubelet writes a CSINode."""
         return self.topology(node) if node in self.names else None
 
     def register_driver(self, driver: str, attach: bool, limit: int | None, topology_key: str) -> None:
@@ -76,7 +76,7 @@ class RealNodes(Nodes):
 
     @abstractmethod
     def _confinement(self) -> tuple[str, list[str]]:
-        """Return a label key, and the values that only leased nodes have for it."""
+        """Return a node label key, and the values that only the case's nodes have for it."""
 
     @abstractmethod
     def _volume_source(self, name: str) -> Object:
@@ -115,7 +115,7 @@ class RealNodes(Nodes):
         return self._with_main(spec, {**main, "image": self._workers.image})
 
     def _confined(self, spec: Object) -> Object:
-        """Confine a pod by node affinity, since topology spread would still count a tainted node's zone."""
+        """Keep a pod on the case's nodes by affinity. With taints, topology spread counts other zones."""
         if any(each["topologyKey"] == objects.ZONE for each in spec.get("topologySpreadConstraints", [])):
             nodes = (self._scope.recorder.latest(kinds.NODE, name) for name in self.names)
             zones = {objects.labels(node).get(objects.ZONE) for node in nodes if node} - {None}
@@ -138,7 +138,9 @@ class RealNodes(Nodes):
         if not driver.endswith(".conformance.test") or driver in self._attaching_drivers:
             return manifest
         if manifest["spec"].get("volumeAttributesClassName"):
-            why = "Needs a CSI volume for its attributes class, and on real nodes a fake one is a host path."
+            why = (
+                "Needs a CSI volume for a VolumeAttributesClass, but fake volumes on real nodes are hostPath."
+            )
             # This may run in the fake provisioner's thread, where raising would not skip the case.
             self._scope.skip(why)
             raise CannotRun(why)

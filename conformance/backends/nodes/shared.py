@@ -1,4 +1,4 @@
-"""Real nodes that other people use too. A world's pods have the lowest priority and store nothing."""
+"""Real nodes that other people use too. A case's pods have the lowest priority and store no data."""
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Kind, Object
@@ -17,7 +17,7 @@ class SharedNodes(RealNodes):
         super().__init__(scope, workers)
         self._highest_priority_seen = _LOWEST_PRIORITY
         self._priority_classes: list[str] = []
-        """The first class is given to pods that name none."""
+        """The PriorityClasses of the case. A pod that names none gets the first."""
         self._counts_cpu = self._was_changed = False
 
     def start(self) -> None:
@@ -29,7 +29,7 @@ class SharedNodes(RealNodes):
 
     def mutate(self, kind: Kind, manifest: Object) -> Object:
         if kind == kinds.NAMESPACE and manifest["metadata"].get("name") == self._scope.namespace:
-            # A stricter default of the cluster's would refuse the pods.
+            # If the cluster's default Pod Security level is stricter than this, it would refuse the pods.
             level = "baseline" if Ability.CHANGE_NODE in self._scope.cluster.spec.lacks else "privileged"
             labels = {"pod-security.kubernetes.io/enforce": level}
             return manifests.merged(manifest, {"metadata": {"labels": labels}})
@@ -38,13 +38,13 @@ class SharedNodes(RealNodes):
         return super().mutate(kind, manifest)
 
     def pin(self, node: str, has_requests: bool) -> Object:
-        """Let the scheduler place a pod with requests, as only it knows what it has just given to others."""
+        """Use a nodeSelector for a pod with requests: only the scheduler knows if the node has room."""
         if not (has_requests and self._scope.cluster.is_running(SCHEDULER)):
             return super().pin(node, has_requests)
         return {"nodeSelector": self.topology(node)}
 
     def check_admitted(self, manifest: Object, admitted: Object) -> None:
-        """Skip a case that fills nodes by shares if admission changes its pods' CPU requests."""
+        """Skip a case whose pods request CPU, if admission changes the CPU requests of any of them."""
         asked, given = (objects.pod_requests(each).get("cpu") for each in (manifest, admitted))
         self._counts_cpu |= bool(asked)
         self._was_changed |= asked != given
@@ -71,17 +71,17 @@ class SharedNodes(RealNodes):
         return {**spec, "priorityClassName": name}
 
     def _priority_class(self, manifest: Object) -> Object:
-        """Map priority 0 to the lowest possible value, so that the world's pods preempt only each other."""
+        """Shift priority 0 to the lowest possible value, so that the case's pods preempt only each other."""
         value, namespace = _LOWEST_PRIORITY + manifest["value"], self._scope.namespace
         if manifest["value"] < 0 or manifest.get("globalDefault"):
             raise CannotRun(
-                "Needs a priority below 0 or a default class, which is not safe on a shared cluster."
+                "Needs a priority below 0 or a default PriorityClass, which is not safe on a shared cluster."
             )
         for node in self.names if manifest["value"] else ():
             for pod in self._scope.client.items(kinds.POD, fields=f"spec.nodeName={node}"):
                 if pod["spec"].get("priority", 0) < value and pod["metadata"]["namespace"] != namespace:
                     raise CannotRun(
-                        f"Its pods could preempt someone else's on {node}, whose priority is that low."
+                        f"Its pods could preempt someone else's pod on {node}, which has a lower priority."
                     )
         self._priority_classes.append(objects.name(manifest))
         return {**manifest, "value": value}

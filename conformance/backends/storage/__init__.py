@@ -1,1 +1,1 @@
-"""Storage back ends: fake, the host-path driver, and a class of the user's cluster."""
+"""Storage back ends: fake storage, a real CSI driver, and a StorageClass of the user's cluster."""

@@ -58,7 +58,7 @@ class Attacher(Fake):
             self._write(kinds.ATTACHMENT, attachment, {"status": {"attached": True, "attachError": None}})
 
     def _may_attach(self, attachment: Object) -> bool:
-        """Return whether an attach may begin. The volume first gets the finalizer, or is refused."""
+        """Return whether an attach may begin. First add the PV's finalizer, or report an attachError."""
         name = attachment["spec"]["source"].get("persistentVolumeName")
         if not name or objects.is_attached(attachment) or self._has_begun(attachment):
             return True
@@ -124,15 +124,15 @@ class StorageApi:
     attach_s: float = 0.2
     detach_s: float = 1.5
     calls_per_s: float = math.inf
-    """The rate limit, with a burst of one more call. Further calls are throttled."""
+    """The rate limit. A burst may have one call more than this, and further calls are throttled."""
     failures: int = 0
     """How often each detach fails before it succeeds."""
     outage_s: float = 0
     """From the second attach on, no attach ends for this long."""
     slow_detaches: Mapping[int, float] = field(default_factory=dict)
-    """Maps the number of a detach call, counted from 1, to its seconds."""
+    """Maps the number of a detach call, counted from 1, to how many seconds that call takes."""
     flaps: bool = False
-    """Between a failed detach and its retry, the volume is back in volumesAttached, as before 1.29."""
+    """If true, a volume returns to volumesAttached between a failed detach and its retry, as before 1.29."""
 
 
 @dataclass
@@ -151,7 +151,7 @@ class _Job:
 
 
 class ApiAttacher(Attacher):
-    """Answers at once until `use` is called. Every call and answer is recorded in the history."""
+    """An attacher that calls a fake storage API and records each call. Calls are instant until `use`."""
 
     def __init__(self, scope: Scope, driver: str) -> None:
         self._api = StorageApi(attach_s=0, detach_s=0)
@@ -175,7 +175,7 @@ class ApiAttacher(Attacher):
         uid, name = objects.uid(attachment), objects.name(attachment)
         new = _Job(name, objects.attached_volume(attachment), attachment["spec"]["nodeName"], operation)
         job = self._jobs.setdefault((uid, operation), new)
-        # Like the real one, it makes one call at a time for a VolumeAttachment.
+        # Like external-attacher, this makes one call at a time for a VolumeAttachment.
         if job.is_done or job.is_running or self._jobs.get((uid, ATTACH), job).is_running:
             return job.is_done
         if (wait_s := job.due - time.monotonic()) > 0:
@@ -204,7 +204,8 @@ class ApiAttacher(Attacher):
             self._served[DETACH] += 1
             seconds = self._api.slow_detaches.get(self._served[DETACH], self._api.detach_s)
             return ("failed" if job.failures <= self._api.failures else ""), seconds
-        # After a detach error Kubernetes may attach a volume that is in use, so an API that can fail refuses.
+        # After a detach error, Kubernetes may attach a volume that is still attached to another node. So a
+        # storage API whose calls can fail refuses such an attach.
         can_fail = self._api.failures or math.isfinite(self._api.calls_per_s)
         if can_fail and any(each[0] == job.volume and each[1] != job.node for each in self._attached):
             return "in use on another node", 0

@@ -1,4 +1,4 @@
-"""Uses a storage class of the user's cluster, or fake storage if the scenario must control the driver."""
+"""Uses a StorageClass of the user's cluster, or fake storage if the scenario must control the driver."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ from conformance.backends.storage.scripts import Scripts
 from conformance.base.errors import CannotRun
 from conformance.providers.cluster import ClusterFacts
 
-# A copy of the class may differ in these fields. Any other field is specific to the driver.
+# A copy of the user's StorageClass may differ in these fields. Any other field is specific to the driver.
 _FREE_FIELDS = {"reclaimPolicy", "allowVolumeExpansion"}
 _INTERVAL_S = 0.2
 _HANDED_OVER = "volume.kubernetes.io/storage-provisioner"
@@ -26,7 +26,7 @@ class ClusterClassStorage(FakeStorage):
         super().__init__(scope, nodes, client)
         self._class = StorageClass(manifest, manifest["provisioner"], is_read_only=True)
         self._used: dict[str, HeldHandover] = {}
-        """Keyed by the name of the user's class, or of a copy of it."""
+        """The StorageClasses that the case has used, by name: the user's own, and copies of it."""
         self._has_fallen_back = False
         scope.recorder.subscribe(kinds.VOLUME, self._check_node_local)
 
@@ -59,7 +59,7 @@ class ClusterClassStorage(FakeStorage):
             return False
         if request.pool_bytes != POOL_BYTES or request.topology_keys or request.fields.keys() - _FREE_FIELDS:
             return False
-        # A user's scenario may go on to reject a held claim, or to size a pool, without having said so.
+        # A user's scenario may later reject a claim or resize a pool without declaring that in `needs`.
         if (request.hold or request.tracking) and not self._scope.cluster.spec.declares_all_needs:
             return False
         return not request.tracking or (request.publishes and self._is_tracked())
@@ -77,7 +77,7 @@ class ClusterClassStorage(FakeStorage):
             classes = [each["storageClassName"] for each in self._scope.client.items(kinds.CAPACITY)]
             return classes.count(copy.name) >= max(classes.count(self._class.name), 1)
 
-        # The scheduler finds no room for the copy until it has capacity objects of its own.
+        # The scheduler finds no room for the copy until it has CSIStorageCapacity objects of its own.
         if not request.immediate and self._is_tracked():
             problem = f"{copy.driver} published no capacity for {copy.name}, a copy of {self._class.name},"
             self._scope.poll_for(is_published, problem, _INTERVAL_S)
@@ -102,7 +102,7 @@ class ClusterClassStorage(FakeStorage):
 
 
 class HeldHandover(Scripts):
-    """Holds a claim by a webhook, which denies the annotation that hands the claim to its provisioner.
+    """Delays a claim's provisioning with a webhook that denies its storage-provisioner annotation.
 
     The driver is therefore never asked for a volume that it could leak.
     """
@@ -118,13 +118,13 @@ class HeldHandover(Scripts):
         self._deny()
         if not self.of(claim).held:
             self._mark(claim, "true")
-            # A scheduler that had not yet heard of the mark would meet a conflict in PreBind.
+            # A scheduler that had not yet seen the new annotation would get a conflict in PreBind.
             self._scope.recorder.wait_quiet(self._scope.timeouts.quiet_s, self._scope.timeout_s, bool)
         super().hold(claim)
 
     def release(self, claim: str, on: str | None = None) -> None:
         if self.of(claim).held:
-            # This write also brings the controller back to the claim.
+            # This write also makes the volume controller process the claim again.
             self._mark(claim, "false")
         super().release(claim)
 

@@ -1,4 +1,4 @@
-"""Fake storage: a pool on each node or in each zone, and a fake provisioner."""
+"""Fake storage: a fake provisioner, and a pool (an amount of free space) on each node or in each zone."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -36,7 +36,7 @@ class FakeStorage(StorageBackend):
 
 
 class BulkProvisioner:
-    """Serves thousands of claims, at a constant cost for each. It follows no script and writes no events."""
+    """Provisions thousands of claims at a constant cost each. It cannot be scripted and writes no Events."""
 
     def __init__(self, scope: Scope, driver: str, pools: Pools) -> None:
         self._client, self._recorder = scope.fakes_client, scope.recorder

@@ -1,4 +1,4 @@
-"""The pools of fake storage, one on each node or in each zone, and their CSIStorageCapacity objects."""
+"""Fake storage's pools (the space on one node or in one zone), and their CSIStorageCapacity objects."""
 
 import threading
 import time
@@ -15,7 +15,7 @@ from conformance.history import format as entries
 
 
 class Pools:
-    """The pools of one class. As with the real provisioner, a zone is published once it has had a node."""
+    """The pools of one StorageClass. A zone's capacity is published once the zone has had a node."""
 
     def __init__(self, scope: Scope, nodes: Nodes, storage_class: StorageClass, tracking: bool) -> None:
         self._scope, self._client, self._namespace = scope, scope.fakes_client, scope.namespace
@@ -62,7 +62,7 @@ class Pools:
             return max(pools, key=self._free, default=None)
 
     def take(self, claim: Object, place: str) -> Object | None:
-        """Return the claim's volume for a node or pool, or None if there is no room. This is idempotent."""
+        """Reserve space once per claim, and return its PV manifest. Return None if the pool lacks room."""
         name, size = f"pvc-{objects.uid(claim)}", claim["spec"]["resources"]["requests"]["storage"]
         pool = self._pool_of(place) or place
         with self._lock:

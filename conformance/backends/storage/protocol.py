@@ -1,4 +1,4 @@
-"""The base class of the storage back ends, each of which offers classes with a provisioner."""
+"""The base class of the storage back ends, each of which offers StorageClasses with a provisioner."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ NO_PROVISIONER = "kubernetes.io/no-provisioner"
 
 
 class Pacing(NamedTuple):
-    """How changes of capacity are published."""
+    """How late and how often CSIStorageCapacity objects are updated."""
 
     delay_s: float
     writes_per_s: float
@@ -34,12 +34,12 @@ class StorageRequest:
     pool_bytes: int = POOL_BYTES
     zonal: bool = False
     bulk: Pacing | None = None
-    """If set, the class serves thousands of claims on the existing nodes, and follows no script."""
+    """If set, the provisioner serves thousands of claims on the existing nodes, and cannot be scripted."""
     attach: bool = False
     limit: int | None = None
-    """The most volumes of the driver on one node."""
+    """The driver's volume limit on each node."""
     fields: Object = field(default_factory=dict)
-    """These are merged into the StorageClass."""
+    """These fields are merged into the StorageClass."""
     topology_keys: Sequence[str] = ()
     """Node labels that the driver reports besides its own key."""
 
@@ -52,9 +52,9 @@ class StorageClass:
     """The driver's own topology key, if the suite has registered the driver."""
     scripts: Scripts = field(default_factory=Scripts)
     resize: Callable[[str, int], None] = lambda node, size: None
-    """Set the bytes of a node's pool."""
+    """Sets the size of a node's storage pool, in bytes."""
     is_read_only: bool = False
-    """The class is the user's, so a scenario may only create claims of it."""
+    """Whether the StorageClass is the user's own. If so, a scenario may only create claims with it."""
 
     @property
     def name(self) -> str:
@@ -71,16 +71,16 @@ class StorageBackend(ABC):
 
     @abstractmethod
     def storage_class(self, request: StorageRequest) -> StorageClass:
-        """Return a class with a provisioner, once each node's capacity is published if that was asked for."""
+        """Return a StorageClass with a provisioner. With `request.publishes`, publish its capacity first."""
 
     def describe(self, facts: ClusterFacts) -> ClusterFacts:
-        """Return the cluster's facts, with the storage that this world has really used."""
+        """Return the cluster's description for the report, with the storage that this case really used."""
         return facts
 
     def create_class(
         self, request: StorageRequest, *, driver: str = "", topology_key: str = "", **fields: object
     ) -> StorageClass:
-        """Create a class with these fields and register its driver, by default a new fake one."""
+        """Create a StorageClass with these fields and register its driver, by default a new fake one."""
         name = self._scope.unique_name("class")
         driver = driver or f"{name}.conformance.test"
         if kinds.CSI_DRIVER.path(name=driver) not in self._client.created:

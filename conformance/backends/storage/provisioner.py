@@ -31,7 +31,7 @@ class FakeProvisioner(Fake):
         self._paused: set[str] = set()
         self._provisioned: set[str] = set()
         self._unsupported: dict[str, str] = {}
-        """Maps a claim's uid to why its last attempt had to fail, whatever Kubernetes did."""
+        """Maps a claim's uid to why external-provisioner would refuse it, whatever Kubernetes did."""
         self._topology_cache: dict[tuple[str, str | None], dict[str, str] | None] = {}
         self._follow(kinds.CLAIM, self._sync)
         self._follow(kinds.VOLUME, self._reclaim)
@@ -58,7 +58,7 @@ class FakeProvisioner(Fake):
         claim = self._client.get(kinds.CLAIM.path_of(seen))
         if not claim or not self._wants_volume(claim):
             return
-        # The class is read anew, since its allowedTopologies can change.
+        # The StorageClass is read again, since its allowedTopologies can change.
         class_name = claim["spec"].get("storageClassName") or objects.name(self._class)
         storage_class = self._client.get(kinds.STORAGE_CLASS.path(name=class_name)) or self._class
         node = objects.selected_node(claim)
@@ -72,7 +72,7 @@ class FakeProvisioner(Fake):
             self._provision(claim, script.misplace_on or node or self._choose_node(claim, storage_class))
 
     def _may_call_driver(self, claim: Object, storage_class: Object, node: str | None) -> bool:
-        """Make external-provisioner's own checks, and report or retry a claim that fails one."""
+        """Return whether the claim passes external-provisioner's checks. If not, handle the failure."""
         uid = objects.uid(claim)
         self._unsupported.pop(uid, None)
         if unmet := unmet_by_claim(self._client, claim, self._driver):
@@ -106,7 +106,7 @@ class FakeProvisioner(Fake):
         return {key: labels[key] for key in self._further_keys if key in labels}
 
     def _choose_node(self, claim: Object, storage_class: Object) -> str | None:
-        """Choose a node for an Immediate claim, among those that the class allows."""
+        """Choose a node for an Immediate claim, among those in the StorageClass's allowedTopologies."""
         if not storage_class.get("allowedTopologies"):
             return self._pools.emptiest()
         reported = {
@@ -147,7 +147,7 @@ class FakeProvisioner(Fake):
         return self._nodes.mutate(kinds.VOLUME, completed)
 
     def _refuse(self, claim: Object, code: str, why: str) -> Object | None:
-        """Act on a CreateVolume error, and return the claim as that leaves it."""
+        """Handle a CreateVolume error as external-provisioner does, and return the claim afterwards."""
         why = f"{code}, {why}"
         if code == RESOURCE_EXHAUSTED and objects.selected_node(claim):
             return self._unselect(claim, why)
@@ -223,19 +223,19 @@ def _allows(storage_class: Object, topology: Mapping[str, str]) -> bool:
 
 
 def unmet_by_class(storage_class: Object, reported_keys: Collection[str]) -> str | None:
-    """Say why no node can get a volume of this class from a driver that reports these topology keys."""
+    """Return why a driver with these topology keys can never satisfy the StorageClass, or None."""
     terms = _terms(storage_class)
     if not terms or any(term.keys() <= set(reported_keys) for term in terms):
         return None
     lacking = sorted({key for term in terms for key in term}.difference(reported_keys))
     return (
         f"Needs a driver that reports {' and '.join(lacking)}, since external-provisioner refuses "
-        "allowedTopologies on other keys than its driver's. Use storage.topology(node), or topology_keys."
+        "allowedTopologies with keys that the driver lacks. Use storage.topology(node), or topology_keys."
     )
 
 
 def unmet_by_claim(client: Client, claim: Object, driver: str) -> str | None:
-    """Say why this claim gets no volume from the driver, whichever node is selected for it."""
+    """Return why the driver can never provision this claim, on any node, or None."""
     spec, name = claim["spec"], objects.name(claim)
     if "selector" in spec:
         return f"Needs a volume for claim {name}, but external-provisioner refuses a claim with a selector."

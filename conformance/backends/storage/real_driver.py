@@ -1,4 +1,4 @@
-"""A real CSI driver and its provisioner on every node, which a scenario directs through a relay."""
+"""Runs a real CSI driver and provisioner per node. A scenario controls the relay (proxy) between them."""
 
 import math
 from contextlib import suppress
@@ -73,7 +73,7 @@ class RealDriverStorage(StorageBackend):
             raise CannotRun(f"Needs more than the {len(earlier)} pools that {driver.name} has here.")
         if any((each.tracking, each.publishes) != (request.tracking, request.publishes) for each in earlier):
             raise CannotRun(
-                "Needs two classes that differ in capacity tracking, but they would share one CSIDriver."
+                "Needs two StorageClasses that differ in capacity tracking, but they share one CSIDriver."
             )
 
     def _refuse_sizing(self) -> None:
@@ -85,7 +85,7 @@ class RealDriverStorage(StorageBackend):
         for claim in scope.recorder.all(kinds.CLAIM):
             is_waiting = objects.asked_provisioner(claim) and not claim["spec"].get("volumeName")
             if is_waiting and claim["spec"].get("storageClassName") == made.name and not scope.unfit:
-                # If the API server is away, the gap in the history makes the case an error.
+                # If the API server is down, the gap in the recorded history already makes the case an error.
                 with suppress(SetupError):
                     current = scope.client.get(kinds.STORAGE_CLASS.path(name=made.name)) or made.manifest
                     of_class = unmet_by_class(current, [key]) if key else None
@@ -103,9 +103,9 @@ class RealDriverStorage(StorageBackend):
 
 
 class RelayedProvisioner:
-    """Holds each CreateVolume in the relay until its script allows it, and then lets the driver answer.
+    """Delays each CreateVolume in the relay until the scenario allows it, and then lets the driver answer.
 
-    If the driver has pools, it also makes the rejections.
+    If the driver has storage pools, a claim is rejected by filling its pool, so the error is the driver's.
     """
 
     def __init__(
@@ -129,7 +129,7 @@ class RelayedProvisioner:
         self.scripts.close()
 
     def resize(self, node: str, size: int) -> None:
-        """Set the size of a node's pool, and wait until it is published if the class publishes capacity."""
+        """Set the size of a node's pool. With capacity tracking, wait for its CSIStorageCapacity."""
         if node not in self._relays:
             relay = self._real.relay(node, self.request.publishes, self._recorder.abort)
             self.version = relay.plugin_info()[1]
@@ -152,13 +152,13 @@ class RelayedProvisioner:
         return published == {self._relays[node].free(self._pool)} if self._driver.pools else bool(published)
 
     def _answer(self, node: str, volume: str, request: bytes) -> bytes:
-        # In bulk, calls pass at once: finding a call's claim takes a list of all claims.
+        # With thousands of claims, calls are not delayed: finding a call's claim means scanning them all.
         if self.request.bulk:
             return self._relays[node].create(self._pool, request)
         try:
             claim, script = self._wait_until_due(node, volume.removeprefix("pvc-"))
         except SetupError as error:
-            # After this code the provisioner forgets the call, and starts again from the claim.
+            # After an Internal error the provisioner forgets the call, and starts again from the claim.
             raise Refused("Internal", str(error)) from None
         name, refusal = self._recorder.key(claim), script.refusal
         if refusal and refusal.code != RESOURCE_EXHAUSTED:
@@ -178,7 +178,8 @@ class RelayedProvisioner:
         name = self._recorder.key(self._current_claim(uid))
         while True:
             self.scripts.wait_due(name)
-            # This also settles a rejection that has taken effect, which must not hit the next selection too.
+            # Catching up also marks an earlier rejection as done, so that the next selected node is spared
+            # it.
             claim = self._current_claim(uid)
             if objects.selected_node(claim) != node or claim["spec"].get("volumeName"):
                 raise SetupError("The claim has moved on while the call was held.")
@@ -194,7 +195,7 @@ class RelayedProvisioner:
         raise SetupError("The claim is gone, or its world has ended.")
 
     def _notice_rejection(self, claim: Object) -> None:
-        """A rejection counts once the claim loses its node, since that write can meet a conflict."""
+        """Mark a rejection as done only once selected-node is removed, since that write can conflict."""
         name = self._recorder.key(claim)
         is_newer = objects.version(claim) > self._rejected_at.get(name, math.inf)
         if is_newer and not objects.selected_node(claim):

@@ -1,4 +1,4 @@
-"""What a scenario wants a provisioner to do about each claim. The scenario's thread writes, others read."""
+"""Scripts: whether a provisioner is to serve, delay ("hold") or refuse each claim. Scenarios set them."""
 
 import threading
 from collections.abc import Callable
@@ -18,7 +18,7 @@ ERROR_CODES = (
 
 @dataclass
 class Refusal:
-    """A scripted CreateVolume error. Once it is `given`, `claim` is the claim's state after it."""
+    """A CreateVolume error that a scenario asked for. Once it is `given`, `claim` is the resulting PVC."""
 
     code: str
     given: bool = False
@@ -33,7 +33,7 @@ class Script:
 
     @property
     def is_due(self) -> bool:
-        """Whether the provisioner should act. It ignores a held claim, except to refuse it."""
+        """Whether the provisioner should act: the claim is not held back, or it is to be refused."""
         return not self.held or self.refusal is not None
 
 

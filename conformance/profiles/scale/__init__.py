@@ -1,1 +1,1 @@
-"""Thousands of pods, and what they cost."""
+"""Scale experiments, which schedule thousands of pods and measure the time, CPU and API calls."""

@@ -1,4 +1,4 @@
-"""A scale experiment: thousands of pods, with one volume each or none, that a scenario handles as one."""
+"""A scale experiment, which creates, awaits and checks thousands of pods with at most one volume each."""
 
 import gc
 import math
@@ -29,7 +29,7 @@ _VOLUME = "v"
 
 
 class Experiment:
-    """The constructor adds the row's nodes, and storage with a pool of 100Gi on each."""
+    """A scale experiment of the size in `row`. The constructor adds its nodes, with 100Gi of storage each."""
 
     NEEDS = (Ability.BEAR_LOAD,)
 
@@ -73,7 +73,7 @@ class Experiment:
         return f"{pod}-{_VOLUME}" if self.row.ephemeral else pod
 
     def add(self, sizes: Sequence[int], *, in_flight: int = IN_FLIGHT) -> None:
-        """Add a pod for each volume size (0 for none), and wait until all that fit are bound, or stall."""
+        """Add a pod per volume size (0 for none). Wait until all that fit are bound, or binding stops."""
         self.world.scheduler.before_pod()
         self.create(sizes, in_flight=in_flight)
         self.settle()
@@ -94,7 +94,7 @@ class Experiment:
         self.wait(lambda: not self.placeable())
 
     def delete(self, pods: Sequence[str]) -> None:
-        """Force-delete these pods and their claims, and return once their room is free."""
+        """Force-delete these pods and their claims, and wait until their volumes are deleted."""
         claims = {self.claim_of(pod) for pod in pods if self.sizes[pod]}
         with self._writing(f"delete {len(pods)} pods") as write:
             for pod in pods:
@@ -106,7 +106,7 @@ class Experiment:
             raise SetupError(f"The volumes of {len(pods)} deleted pods were not all released in time.")
 
     def wait(self, holds: Callable[[], bool]) -> bool:
-        """Wait until `holds` is true. Return False if the pods stall first."""
+        """Wait until `holds` is true. Return False if no pod is bound for `patience_s` before that."""
         recorder = self.world.history
         with self._changed:
             while not holds():
@@ -126,7 +126,7 @@ class Experiment:
         return [pod for pod in self.waiting if self.sizes[pod] <= most or self.claim_of(pod) in provided]
 
     def expect_placed(self) -> None:
-        """Expect every pod to be bound, unless no node has room for it."""
+        """Expect every pod to be bound that some node has enough storage for."""
         with self._changed:
             stuck = sorted(self.placeable(), key=lambda pod: self.tally.pending.get(pod, math.inf))
         seen = (
@@ -136,7 +136,7 @@ class Experiment:
         self._expect(not (stuck or self.has_stalled), "every pod that has room to be bound", seen, stuck)
 
     def expect_placed_but_for_chance(self) -> None:
-        """Without capacity tracking, expect only a few pods left, and those still being retried."""
+        """Without capacity tracking, expect that only a few pods are unbound, and that they are retried."""
         with self._changed:
             left, bound = sorted(self.placeable()), len(self.tally.bound_at)
             since = self.world.history.now() - self.patience_s
@@ -152,7 +152,7 @@ class Experiment:
         self._expect(not untried, "the pods that are left to be tried again and again", seen, untried)
 
     def expect_beside_volumes(self) -> None:
-        """Expect each bound pod on its volume's node. Unlike the invariant, this needs a volume."""
+        """Expect each bound pod to be on its volume's node. A pod that has no volume fails this too."""
         recorder = self.world.history
         recorder.catch_up(kinds.VOLUME, self.world.timeout_s)
         with self._changed:
@@ -162,7 +162,7 @@ class Experiment:
         self._expect(not astray, "every bound pod to be beside its volume", f"{len(astray)} were not", astray)
 
     def expect_few_rejections(self) -> None:
-        """Expect rejections to be few, and to stop once a node is published as lacking room."""
+        """Expect few rejected claims, and none on a node whose CSIStorageCapacity has long been too small."""
         grace_s = self.world.timeouts.stale_capacity_s
         with self._changed:
             needless = list(self.tally.needless_rejections(grace_s))
@@ -197,7 +197,7 @@ class Experiment:
             self.world.wait_until(expected, lambda: not untrue(), seen)
 
     def _expect(self, holds: bool, expected: str, seen: str, pods: Sequence[str] = ()) -> None:
-        """A failure shows the first of `pods` as an example."""
+        """Fail if `holds` is false, and show the first of `pods` as an example."""
         self.world.expect(holds, expected, seen, "\n".join(self._states(pods[0])) if pods else "")
 
     def _states(self, pod: str) -> Iterator[str]:
@@ -274,7 +274,7 @@ class Experiment:
 
 
 def _node_fields(row: Row, number: int) -> Object:
-    """Size a node for all the pods that it could get, plus the usual tenth."""
+    """Return a Node's zone and capacity, with 10 % more pod slots than the most pods it could get."""
     pods = max(POOL_BYTES // row.volume_bytes, row.pods // row.nodes + 1)
     room = {"cpu": "64", "memory": "256Gi", "pods": str(max(110, pods + pods // 10))}
     labels = {objects.ZONE: f"zone-{'abc'[number % 3]}"}

@@ -24,7 +24,7 @@ _DURATION = "apiserver_request_duration_seconds"
 
 
 class Placement(NamedTuple):
-    """A claim's size on a node, since the node was selected or the volume was created."""
+    """A claim's bytes on a node. `t` is when the node was selected or the volume was created."""
 
     t: float
     claim: str
@@ -76,7 +76,7 @@ class ScaleStats:
         return any(selection.claim == claim for selection in recent)
 
     def needless_rejections(self, grace_s: float) -> Iterator[tuple[Placement, float]]:
-        """Yield each rejection on a node long published as too small, with how long that was."""
+        """Yield each rejection on a node published as too small for over `grace_s`, and for how long."""
         for selection in self._rejected:
             offers = self.offers.get(selection.node, [])
             known = bisect_right(offers, selection.t, key=lambda offer: offer.t)
@@ -151,17 +151,17 @@ class Meter:
             peaks = sorted((spent | {"harness": now}).items())
             self._measure("peak_mb", {name: round(each.peak_mb) for name, each in peaks})
 
-        # Judging the history is part of the harness's cost.
+        # Checking the invariants is part of the suite's own cost, so usage is measured after that.
         self._world.report.after_invariants.append(measure_usage)
 
     def writes_per_pod(self, sizes: Sequence[int]) -> dict[str, float]:
-        """Add these pods, and count what the API server is sent meanwhile, by resource."""
+        """Add a pod for each volume size, and return the API writes per pod, by resource."""
         before = self.api_writes()
         self._add(sizes)
         return _per_pod(self.api_writes() - before, len(sizes))
 
     def calls_per_pod(self, sizes: Sequence[int]) -> dict[str, float]:
-        """Add these pods, and count reads and writes by verb and resource. The API server may restart."""
+        """Add a pod per size, and return API calls per pod. The API server may restart between uses."""
         bound, before = len(self._tally.bound_at), _calls(self._world.api_server.metrics())
         self._add(sizes)
         bindings = before.total(subresource="binding", code="201") + len(self._tally.bound_at) - bound

@@ -1,4 +1,4 @@
-"""Compares a feature on and off in alternating rounds, so that a drift of the machine hits both alike."""
+"""Measures with a feature on and off in alternating rounds, so that changes in machine speed affect both."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from conformance.world import World
 
 NOTICEABLE = 1.2
-"""A result is clear once its interval lies wholly on one side of this ratio."""
+"""A result is clear once the confidence interval of its on/off ratio is wholly above or below this."""
 
 _SIGNIFICANCE = 0.05
 

@@ -1,4 +1,4 @@
-"""The size of a scale experiment, and how the user's options change it."""
+"""The size of a scale experiment (a `Row`: nodes, pods and volume size), and the options that change it."""
 
 import dataclasses
 import math
@@ -13,11 +13,11 @@ from conformance.base.options import Option, count_up_to, number_between
 
 GIB = 2**30
 POOL_BYTES = 100 * GIB
-"""The size of each node's pool."""
+"""The storage capacity of each node."""
 
 _MIB = 2**20
 _USUAL_NODES = 10
-# Kubernetes supports no more.
+# These are the largest cluster sizes that Kubernetes supports.
 _MOST_NODES, _MOST_PODS = 5000, 150_000
 _CLAIMS = ("separate", "ephemeral")
 
@@ -28,7 +28,7 @@ class Row:
     pods: int
     volume: str = "1Gi"
     ephemeral: bool = False
-    """Claims are generic ephemeral volumes, not objects that the suite creates."""
+    """If true, pods use generic ephemeral volumes. Otherwise the suite creates their claims."""
     capacity_delay_s: float = 0
     capacity_writes_per_s: float = 10
 
@@ -42,7 +42,7 @@ class Row:
 
     @property
     def staleness_s(self) -> float:
-        """The longest that a change of a pool can wait to be published."""
+        """The longest time for which a node's CSIStorageCapacity can be out of date."""
         return self.capacity_delay_s + self.nodes / self.capacity_writes_per_s
 
 
@@ -73,7 +73,7 @@ class RowOptions:
         parse=lambda text: text == "ephemeral", spell=lambda on: "ephemeral" if on else "separate",
         providers=["local"])] = None
     capacity_delay_s: Annotated[float | None, Option(
-        "--capacity-delay", "scale: how long a pool's change waits to be published; default 0.",
+        "--capacity-delay", "scale: the delay of each CSIStorageCapacity update; default 0.",
         "SECONDS", number_between(0, 600, "s"), providers=["local"])] = None
     capacity_writes_per_s: Annotated[float | None, Option(
         "--capacity-qps", "scale: the most capacity updates a second; default 10.",
@@ -93,14 +93,14 @@ class RowOptions:
             )
 
     def applied_to(self, rows: Sequence[Row]) -> list[Row]:
-        """Return the rows with these options. Any of the three sizes replaces them with a single row."""
+        """Apply these options to the rows. A given node count, pod count or volume size leaves one row."""
         if own := self.own_row():
             rows = [own]
         given = {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
         return [dataclasses.replace(row, **given) for row in rows]
 
     def own_row(self) -> Row | None:
-        """Return the row that the user has sized. A missing size is chosen so that the pools are filled."""
+        """Return the size that the user asked for, or None. Missing values are chosen to fill the storage."""
         if not (self.nodes or self.pods or self.volume):
             return None
         volume = self.volume or "1Gi"
@@ -112,6 +112,6 @@ class RowOptions:
         if pods > nodes * per_node:
             raise UsageError(
                 f"{nodes} nodes of 100Gi hold {nodes * per_node} volumes of {volume}, not {pods}. "
-                "Leave out one of --scale-nodes, --scale-pods and --scale-volume-size, and it is worked out."
+                "Leave out one of --scale-nodes, --scale-pods and --scale-volume-size to have it calculated."
             )
         return Row(nodes, pods, volume)
