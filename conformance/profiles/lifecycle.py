@@ -1,4 +1,7 @@
-"""Scheduling and storage work that is in progress while a component restarts, and must finish afterwards."""
+"""Scheduling and storage work that is in progress while a component restarts, and must finish afterwards.
+
+`Traffic` makes that work from pods and volumes, and `ShortGang` adds a pod that waits at Permit.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -68,8 +71,10 @@ class Traffic:
         # This is outside `given`: a scheduler that binds nothing after a restart has failed.
         sentinel = world.pod(f"sentinel-{batch}")
         sentinel.wait_bound()
+        # All work is released first, and only then does each piece wait for its end.
         _run_next_phase(works)
-        _run_next_phase(works)
+        for work in works:
+            list(work)
         # Delete the pods, so that later batches stay within the node's pod limit.
         for pod in (sentinel, *pods):
             pod.delete(force=True)

@@ -70,6 +70,8 @@ class _Reader:
 
     def __init__(self, file: Path, stream: BinaryIO, start: bytes, keep_nulls: bool = False) -> None:
         self._file, self._stream, self._start, self._keep_nulls = file, stream, start, keep_nulls
+        # Text that goes to the API server keeps the positions in its lists. A file is only searched.
+        self._keeps_null_items = isinstance(stream, io.BytesIO)
         self._object_size = 0
         self._mark: Any = None
         self._anchors: dict[str, tuple[str, Any, int]] = {}
@@ -160,7 +162,7 @@ class _Reader:
             for event, value in events:
                 if event == "end_array":
                     break
-                if event in _COLLECTIONS or value is not None or self._keep_nulls:
+                if event in _COLLECTIONS or value is not None or self._keeps_null_items:
                     items.append(self._value(event, value, events))
             return items
         return value

@@ -45,8 +45,10 @@ class ClusterBuilder:
         self.report = context.report
         self.measurements = context.report.measurements
         self.name, self.require = context.scope.name, context.scope.require
+        """These two are methods of `Scope`, in backends/scope.py, which describes them."""
         self.step, self.expectation = context.step, context.expectation
         self.given, self.unless_disturbed = context.given, context.unless_disturbed
+        """These four are methods of `Context`, which describes them."""
         self._priority_classes: dict[tuple[int, bool], str] = {}
         self.client.before_create.append(partial(creation.prepare_for, context))
         self.client.after_create.append(partial(creation.wait_enforced, context))
@@ -213,11 +215,17 @@ class ClusterBuilder:
         return devices.claim()
 
     def _dynamic_class(self, request: StorageRequest) -> StorageClass:
+        self._check_declared(request)
         if request.hold:
             self.require(Ability.HOLD_PREBIND)
         with self._context.action("set up storage"):
             return self._context.storage.storage_class(request)
 
+    def _check_declared(self, request: StorageRequest) -> None:
+        if request.attach and not self._scope.cluster.spec.attaches:
+            raise SetupError("Attachable storage has to be declared: needs=[Ability.SCRIPT_ATTACHER].")
+
     def _static_class(self, request: StorageRequest) -> StorageClass:
+        self._check_declared(request)
         with self._context.action("set up storage"):
             return self._context.storage.create_class(request, provisioner=NO_PROVISIONER)

@@ -239,8 +239,6 @@ class AttachableStorage(Storage):
     """Network storage, with the fake attacher behind it. Get volumes from `bound_claim`."""
 
     def __init__(self, context: Context, storage_class: StorageClass, attacher: Attacher) -> None:
-        if not context.scope.cluster.spec.attaches:
-            raise SetupError("Attachable storage has to be declared: needs=[Ability.SCRIPT_ATTACHER].")
         super().__init__(context, storage_class)
         self.attacher = attacher
 
