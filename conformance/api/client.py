@@ -26,11 +26,11 @@ _PAGE = 500
 
 
 OnWrite = Callable[[str, str, Object | None], Callable[[Object], None]]
-"""A hook that gets a write's method, path and body first, and returns a hook for the successful answer."""
+"""A hook called with a write's method, path and body. It returns a hook for the successful response."""
 
 
 class ApiError(SetupError):
-    """The server answered with a refusal."""
+    """The server answered with an HTTP error status."""
 
     def __init__(self, request: str, status: int, message: str, retry_after_s: float = 0) -> None:
         super().__init__(f"{request} was refused with {status}: {message}")
@@ -44,7 +44,7 @@ class Unreachable(SetupError):
 
 
 class TlsFailed(Unreachable):
-    """A connection was made, but could not be secured."""
+    """The server was reached, but TLS failed."""
 
 
 @contextmanager
@@ -104,7 +104,7 @@ class Client:
         """Send a request, and return a successful response with its body unread."""
         headers = self._headers("application/merge-patch+json" if method == "PATCH" else "application/json")
         try:
-            # The package's own `call_api` walks every body in Python, which doubles a request's cost.
+            # The `kubernetes` package's `call_api` walks each body in Python, which doubles the cost.
             response: urllib3.HTTPResponse = self._api.rest_client.pool_manager.urlopen(
                 method,
                 self.configuration.host + path + (f"?{urlencode(query)}" if query else ""),
@@ -124,7 +124,7 @@ class Client:
         return response
 
     def pause_s(self, least_s: float, failures: int, error: Exception | None) -> float:
-        """Return the pause before a retry. On a shared cluster it keeps doubling, and obeys Retry-After."""
+        """Return the pause before a retry. On a cluster that others use, back off and obey Retry-After."""
         if not self.is_shared:
             return least_s
         asked_s = error.retry_after_s if isinstance(error, ApiError) else 0
@@ -152,13 +152,13 @@ class Client:
     def request(
         self, method: str, path: str, body: Object | None = None, query: Mapping[str, str] | None = None
     ) -> Object:
-        # `update` reports its own PUT, since only it knows what has changed.
+        # `update` calls `on_write` for its own PUT, since only it knows which fields have changed.
         is_reported = method not in ("GET", "PUT") and "dryRun" not in (query or {})
         answered = self.on_write(method, path, body) if self.on_write and is_reported else None
         try:
             answer: Object = orjson.loads(self.read(method, path, body, query))
         except orjson.JSONDecodeError:
-            raise Unreachable(f"{method} {path} was answered, but not as an API server would.") from None
+            raise Unreachable(f"{method} {path} was answered, but not with an API server's JSON.") from None
         if answered:
             answered(answer)
         return answer
@@ -194,7 +194,7 @@ class Client:
         return self._unless_gone("PATCH", path, changes)
 
     def delete(self, path: str, **options: object) -> Object | None:
-        """Delete the object. Return its last state or a Status, or None if it was already gone."""
+        """Delete the object. Return it as it last was, or a Status, or None if it was already gone."""
         return self._unless_gone("DELETE", path, {"apiVersion": "v1", "kind": "DeleteOptions", **options})
 
     def update(self, path: str, change: Callable[[Object], object]) -> Object | None:
@@ -213,7 +213,7 @@ class Client:
         raise SetupError(f"PUT {path} met a conflict {_MOST_CONFLICTS} times in a row.")
 
     def evict(self, pod: Object) -> None:
-        """Ask once to evict the pod. `request` would repeat the call when a budget refuses with 429."""
+        """Send one Eviction. This avoids `request`, which would retry on a PodDisruptionBudget's 429."""
         eviction = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
@@ -264,7 +264,9 @@ class Client:
                 # A token file ends in a newline, and the transport's error for that would quote the token.
                 trimmed = headers[token["key"]] = " ".join(token["value"].split(maxsplit=1)).rstrip()
                 if not (trimmed.isascii() and trimmed.isprintable()):
-                    raise UsageError("The context's token has characters that no token has. Log in again.")
+                    raise UsageError(
+                        "The context's token has unprintable or non-ASCII characters. Log in again."
+                    )
         return headers
 
     def _unless_gone(self, method: str, path: str, body: Object | None = None) -> Object | None:

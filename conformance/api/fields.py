@@ -26,7 +26,7 @@ def has_field(value: object, path: Sequence[str]) -> bool:
 
 
 def rule_for(rule: Rule, key: str) -> Rule:
-    """Return the rule for one field of a map."""
+    """Return the part of the rule that applies to the field `key` of a map."""
     if rule is None or isinstance(rule, bool):
         return rule
     if key in rule:
@@ -44,9 +44,9 @@ def widened(rule: Rule, more: Rule) -> Rule:
 
 
 def kept(value: Any, rule: Rule, withheld: list[object] | None = None) -> Any:
-    """Return what the rule keeps of a value, and add what has to be masked in text to `withheld`.
+    """Return the fields of `value` that the rule keeps. Append the values to redact to `withheld`.
 
-    Without that list, a plain value where the rule expects a map raises TypeError.
+    If `withheld` is None, a scalar where the rule expects a map raises TypeError.
     """
     if rule is True or value is None:
         return value

@@ -54,7 +54,7 @@ class _ContextClient(Client):
         with self._renewing:
             try:
                 if self._api is used:
-                    # Connections keep the old certificate. The transport closes them once no request has one.
+                    # Open connections keep the old certificate. The old transport closes them once idle.
                     self._api = self._log_in()
             except UsageError as error:
                 raise SetupError(str(error)) from None
@@ -93,7 +93,7 @@ class _ContextClient(Client):
             raise UsageError(f"Context {place} names no server. Check it with kubectl.")
         if _is_loopback(urlsplit(configuration.host).hostname or "") and not hasattr(loader, "proxy"):
             configuration.proxy = None
-        # The package's hook would run the exec plugin for every request in a token's last five minutes.
+        # The `kubernetes` package's hook reruns the exec plugin for each request in a token's last 5 minutes.
         configuration.refresh_api_key_hook = None
         expires = time.time() + _TOKEN_FILE_S if "tokenFile" in user else math.inf
         self._expires: float = loader.expiry.timestamp() if getattr(loader, "expiry", None) else expires
@@ -121,7 +121,7 @@ def connected(file: Path, context: str | None) -> Iterator[Client]:
 
 
 def _impersonation(user: Object) -> list[tuple[str, str]]:
-    """Return the headers for `as` and its like. The package omits them, which would grant full rights."""
+    """Return the Impersonate-* headers. The `kubernetes` package omits them, which grants full rights."""
     groups, extras = user.get("as-groups") or [], user.get("as-user-extra") or {}
     if not all(isinstance(each, list) for each in (groups, *extras.values())):
         raise ValueError("as-groups, and each value of as-user-extra, must be a list")
@@ -139,7 +139,7 @@ def _tls(configuration: Any) -> ssl.SSLContext | None:
     if not configuration.verify_ssl:
         return None
     tls = urllib3.util.create_urllib3_context()
-    # Go trusts any certificate that it is given, root or not, and asks for no key identifiers.
+    # Verify as kubectl does: trust any given certificate, root or not, and require no key identifiers.
     tls.verify_flags = tls.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
     if configuration.ssl_ca_cert:
         tls.load_verify_locations(configuration.ssl_ca_cert)
@@ -152,7 +152,7 @@ def _tls(configuration: Any) -> ssl.SSLContext | None:
 
 @contextmanager
 def _logged_errors() -> Iterator[list[logging.LogRecord]]:
-    """Collect the package's errors: if an exec plugin fails, it only logs that and goes on anonymously."""
+    """Collect the errors that the `kubernetes` package logs. It raises none when an exec plugin fails."""
     handler = BufferingHandler(capacity=100)
     handler.addFilter(lambda record: record.levelno >= logging.ERROR and record.module == "kube_config")
     logging.getLogger().addHandler(handler)

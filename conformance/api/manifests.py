@@ -43,7 +43,7 @@ def template(name: str) -> Object:
 
 
 def undoing(item: Object, changes: Mapping[str, object]) -> Object:
-    """Return the merge patch that takes `changes` back."""
+    """Return the merge patch that restores `item` after `changes` have been applied to it."""
     return {
         key: undoing(item.get(key) or {}, value) if isinstance(value, Mapping) else item.get(key)
         for key, value in changes.items()
@@ -59,7 +59,7 @@ def pod_spec(
     device_claims: Sequence[str] = (),
     gated: bool = False,
 ) -> Object:
-    """Return the spec of every pod that the suite builds. `main` has further fields of its main container."""
+    """Return a pod spec. `main` holds extra fields for the pod's main container."""
     mounts = [{"name": claim, "mountPath": f"/{claim}"} for claim in claims]
     main = {"name": "main", "image": PAUSE_IMAGE, "volumeMounts": mounts, **(main or {})}
     return {
@@ -116,7 +116,7 @@ def priority_class(name: str, value: int, preempts: bool) -> Object:
 
 
 def denial(name: str, namespace: str, resources: Sequence[str], condition: str) -> Object:
-    """Return a webhook that denies the requests that match `condition`, which is in CEL."""
+    """Return a ValidatingWebhookConfiguration that denies requests that match the CEL `condition`."""
     webhook = template("denying_webhook")
     webhook["clientConfig"]["service"]["namespace"], webhook["rules"][0]["resources"] = namespace, resources
     webhook["namespaceSelector"] = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
@@ -131,7 +131,7 @@ def device_class(name: str) -> Object:
 
 
 def device_slice(name: str, of_class: str, node: str, spec: Object) -> Object:
-    """Return a ResourceSlice that is a whole pool named after its node, unless `spec` says otherwise."""
+    """Return a ResourceSlice that by default is the only slice of a pool named after its node."""
     pool = {"name": node, "generation": 1, "resourceSliceCount": 1}
     own = {"driver": device_driver(of_class), "nodeName": node, "pool": pool}
     return {"metadata": {"name": name}, "spec": merged(own, spec)}
@@ -161,7 +161,7 @@ def device_driver(of_class: str) -> str:
 
 
 def spread(labels: Mapping[str, str], *, match_label_keys: Sequence[str] = ()) -> Object:
-    """Return a rule that spreads pods with these labels over zones, with a skew of at most one."""
+    """Return pod spec fields that spread the pods with these labels over zones, with a maxSkew of 1."""
     constraint = {
         "maxSkew": 1,
         "topologyKey": objects.ZONE,
@@ -173,24 +173,24 @@ def spread(labels: Mapping[str, str], *, match_label_keys: Sequence[str] = ()) -
 
 
 def affinity(labels: Mapping[str, str]) -> Object:
-    """Return a rule that requires a node which has a pod with these labels."""
+    """Return a required podAffinity: the node must have a pod with these labels."""
     return {"affinity": {"podAffinity": _same_node_as(labels)}}
 
 
 def anti_affinity(labels: Mapping[str, str]) -> Object:
-    """Return a rule that forbids any node which has a pod with these labels."""
+    """Return a required podAntiAffinity: the node must have no pod with these labels."""
     return {"affinity": {"podAntiAffinity": _same_node_as(labels)}}
 
 
 def prefers(node: object) -> Object:
-    """Return a strong preference for this node, so that scoring cannot explain any other placement."""
+    """Return a preferred nodeAffinity for this node, with the highest weight so that it decides scoring."""
     term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [str(node)]}]}
     preferred = [{"weight": 100, "preference": term}]
     return {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}}
 
 
 def container(requests: Mapping[str, str] | None = None, *, host_port: int | None = None) -> Object:
-    """Return a container for a pod's `init` or `containers`. The pod gives it a name."""
+    """Return a container for the `init` or `containers` argument of `pod_spec`, which names it."""
     requests = dict(requests or {})
     # Extended resources and huge pages cannot be overcommitted, so the API server requires their limits.
     limits = {name: requests[name] for name in requests if "/" in name or name.startswith("hugepages-")}
@@ -200,7 +200,7 @@ def container(requests: Mapping[str, str] | None = None, *, host_port: int | Non
 
 
 def sidecar(requests: Mapping[str, str] | None = None, *, host_port: int | None = None) -> Object:
-    """Return a container for a pod's `init` that keeps running beside the later ones."""
+    """Return a sidecar: an init container with restartPolicy Always, for the `init` of `pod_spec`."""
     return {**container(requests, host_port=host_port), "restartPolicy": "Always"}
 
 

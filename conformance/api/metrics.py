@@ -22,7 +22,7 @@ class Samples:
         # Imported here because `--help` and `list` should not pay for it.
         from prometheus_client.parser import text_fd_to_metric_families
 
-        # An API server's page has tens of thousands of other lines.
+        # Parse only this metric's lines: an API server's /metrics has tens of thousands of others.
         lines = (line for line in page.splitlines() if line.startswith((f"{name}{{", f"{name} ")))
         try:
             samples = [each for family in text_fd_to_metric_families(lines) for each in family.samples]  # type: ignore[arg-type]

@@ -23,7 +23,7 @@ FIELD_MANAGER_PREFIX = "conformance-"
 CHANGED_BY = "conformance.test/changed-by"
 """The label of a real node that a run has changed."""
 UNDO = "conformance.test/undo"
-"""The annotation of such a node, which holds a merge patch that undoes the changes."""
+"""The annotation of a real node that a run has changed. It holds a merge patch that undoes the changes."""
 
 _PROVISIONERS = ("volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner")
 Resources = dict[str, Decimal]
@@ -99,7 +99,7 @@ def condition(item: Object, condition_type: str) -> Object | None:
 
 
 def unscheduled_reason(pod: Object) -> str | None:
-    """Return the reason why the scheduler's last reported attempt did not place the pod."""
+    """Return the reason of the pod's PodScheduled condition if that is False, and otherwise None."""
     scheduled = condition(pod, "PodScheduled")
     return scheduled.get("reason") if scheduled and scheduled["status"] == "False" else None
 
@@ -123,12 +123,12 @@ def asked_provisioner(claim: Object) -> str | None:
 
 
 def bound_volume(claim: Object) -> str | None:
-    """Return the claim's volume once the binding is complete. A volumeName alone is not enough."""
+    """Return a PVC's volumeName, but only once the PVC has the bind-completed annotation."""
     return (claim["spec"].get("volumeName") or None) if BIND_COMPLETED in annotations(claim) else None
 
 
 def reserved_for(volume: Object) -> str | None:
-    """Return the name of the claim that the volume refers to."""
+    """Return the name of the PVC in a PersistentVolume's claimRef."""
     return volume["spec"].get("claimRef", {}).get("name") or None
 
 
@@ -145,12 +145,12 @@ def is_attached(attachment: Object) -> bool:
 
 
 def attached_volume(attachment: Object) -> str:
-    """Return the name of the attachment's volume, or for an inline volume the attachment's own name."""
+    """Return a VolumeAttachment's PersistentVolume name, or its own name if the volume is inline."""
     return attachment["spec"]["source"].get("persistentVolumeName") or name(attachment)
 
 
 def name_on_node(volume: Object) -> str:
-    """Return the name that a CSI volume has in a node's status."""
+    """Return the name that a CSI volume has in a node's volumesAttached and volumesInUse."""
     source = volume["spec"]["csi"]
     return f"kubernetes.io/csi/{source['driver']}^{source['volumeHandle']}"
 
@@ -172,13 +172,13 @@ def quantity(text: str | int) -> Decimal:
 
 
 def is_made_by(item: Object, run: str) -> bool:
-    """Tell whether the run created the object. The label is no proof, since operators copy labels."""
+    """Tell whether this run created the object. Operators copy labels, so check managedFields too."""
     managers = (entry.get("manager") for entry in item["metadata"].get("managedFields") or [])
     return labels(item).get(RUN) == run and FIELD_MANAGER_PREFIX + run in managers
 
 
 def free_volumes(volumes: Iterable[Object], storage_class: str) -> list[str]:
-    """Return the volumes that a new claim of this class could be bound to."""
+    """Return the names of the PersistentVolumes of this StorageClass that have no claimRef."""
     return [
         name(volume)
         for volume in volumes

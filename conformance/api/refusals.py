@@ -8,11 +8,11 @@ from conformance.base.data import cluster_data
 
 REASONS: dict[str, str] = cluster_data("refusal-reasons")
 EVERY_NODE = 0
-"""The count of a reason that refused the pod before any node was looked at."""
+"""Stands in for the node count when the scheduler rejected the pod before it looked at any node."""
 
 
 def counted_reasons(message: str) -> dict[str, int]:
-    """Return the number of nodes for each reason. A reason that is not in REASONS keeps its wording."""
+    """Return how many nodes each reason in the message rejected, by its name in REASONS or its wording."""
     said = re.sub(r"^0/\d+ nodes are available: *", "", message).partition("preemption:")[0]
     counts: Counter[str] = Counter()
     for part in filter(None, re.split(r", (?=\d+ )", re.split(r"\.(?: |$)", said)[0].strip())):

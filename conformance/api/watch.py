@@ -23,7 +23,7 @@ _SHORT_WATCH_S = 1
 
 @dataclass
 class Watch:
-    """Reports every change from a thread of its own, starting with the objects that already exist."""
+    """Calls `on_change` for each existing object, and then from its own thread for each change."""
 
     client: Client
     kind: Kind
@@ -43,7 +43,7 @@ class Watch:
     def stop(self) -> None:
         self._stopping.set()
         if response := self._response:
-            # It raises when the stream has just ended by itself.
+            # `shutdown` raises if the stream has just ended by itself.
             with contextlib.suppress(ValueError, RuntimeError, OSError):
                 response.shutdown()
         self._thread.join()
@@ -58,17 +58,17 @@ class Watch:
             self.on_gap(self.kind, "its watch expired and objects changed meanwhile")
 
     def _replay_to(self, listing: Object) -> None:
-        """Report each write up to the listing, by halving the span of versions until one write is left."""
+        """Pass each write up to `listing` to `on_change`. Find them by bisecting the resourceVersions."""
         while self._differences(listing) and version(listing) - self._resume_from > 1:
             middle = (self._resume_from + version(listing)) // 2
             exactly = {"resourceVersion": str(middle), "resourceVersionMatch": "Exact"}
             earlier = self.client.request("GET", self._path, None, exactly)
-            # The span must shrink, whatever version the answer names.
+            # Use `middle`, whatever resourceVersion the response has, so that the range always shrinks.
             self._replay_to({"metadata": {"resourceVersion": str(middle)}, "items": earlier["items"]})
         self._advance_to(listing)
 
     def _advance_to(self, listing: Object) -> bool:
-        """Report what differs from the objects known so far, and return whether anything did."""
+        """Pass the listing's differences from the known objects to `on_change`. Return True if any."""
         changes = self._differences(listing)
         for change, item in changes:
             self._report(change, item)
@@ -125,7 +125,7 @@ class Watch:
     def _consume(self, response: urllib3.HTTPResponse) -> None:
         unfinished = b""
         for chunk in response.stream(None):
-            # A TLS socket that has been shut down hands over what is left undecrypted.
+            # After shutdown, a TLS socket returns its remaining bytes still encrypted, so do not parse them.
             if self._stopping.is_set():
                 return
             *lines, unfinished = (unfinished + chunk).split(b"\n")

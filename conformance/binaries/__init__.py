@@ -1,1 +1,1 @@
-"""Gets the programs from conda-forge, the official downloads, Go modules or a folder."""
+"""Gets Kubernetes, etcd and kind binaries from conda-forge, official downloads, Go modules or a folder."""

@@ -1,4 +1,4 @@
-"""Keeps one source's programs on disk. Parallel runs share the cache, and it works offline."""
+"""Caches the binaries from one --source on disk. Parallel runs share the cache, and it works offline."""
 
 import os
 import platform
@@ -49,7 +49,7 @@ class Cache:
             return releases_among(folder.name for folder in folders if is_complete(package, folder))
 
     def ensure(self, path: Path, is_there: Callable[[], bool], add: Callable[[Path], None]) -> None:
-        """If something is missing, call `add` with a scratch folder. Of parallel runs, only one adds it."""
+        """Call `add` with a scratch folder if `is_there()` is false. A lock makes parallel runs wait."""
         with self._explaining_errors():
             if is_there():
                 return
@@ -86,7 +86,7 @@ class Cache:
 def releases_among(texts: Iterable[str]) -> list[Version]:
     releases = []
     for text in texts:
-        # conda, for one, spells pre-releases its own way; they are not offered.
+        # Skip a version that cannot be parsed, such as a pre-release in conda's own spelling.
         with suppress(UsageError):
             releases.append(Version.parse(text))
     return releases

@@ -37,7 +37,7 @@ class CommandOption:
             )
         if operators := _SHELL_OPERATORS.intersection(arguments):
             raise UsageError(
-                f"{self.flag} has {min(operators)} in it. It runs with no shell. For one, write "
+                f"{self.flag} has {min(operators)} in it. It runs with no shell. To use a shell, write "
                 f"\"sh -c 'COMMANDS' sh {first}\", where $1 is {self.meaning}."
             )
         found = self._path_of(os.path.expanduser(program))  # noqa: PTH111 - never raises
@@ -51,7 +51,7 @@ class CommandOption:
         return " ".join(word if word in self.placeholders else shlex.quote(word) for word in command)
 
     def _path_of(self, program: str) -> str:
-        # `make` runs the suite from an environment that is not on the user's PATH.
+        # `make` runs the suite from a virtual environment that is not on the PATH, so look there too.
         if found := shutil.which(program) or shutil.which(program, path=Path(sys.executable).parent):
             return str(Path(found).absolute())
         if "=" in program:

@@ -69,7 +69,7 @@ class CsiPrograms:
 
     @classmethod
     def find(cls, file: Path, driver: str, provisioner: str, folder: Path | None) -> "CsiPrograms":
-        """Find the programs for a --csi-driver file. The driver may have no --version, so it is not asked."""
+        """Find the programs for a --csi-driver file. Only the provisioner is asked for its --version."""
         places = os.pathsep.join(map(str, filter(None, (folder, file.parent, os.environ.get("PATH")))))
         paths = {}
         for name in (driver, provisioner):
@@ -113,7 +113,7 @@ class AutoscalerProgram:
             )
         if "kwok" not in providers[0]:
             raise UsageError(f"--autoscaler {path} lacks the kwok cloud provider. Name a build that has it.")
-        # It has no --version, but it logs its version as it starts. It then ends, having no kubeconfig.
+        # The autoscaler has no --version, but logs its version at start. With no kubeconfig, it then exits.
         nowhere = f"{os.devnull}/kubeconfig"
         argv = [str(path), *SAFE_FLAGS, "--v=1", f"--kubeconfig={nowhere}"]
         _, log = children.run(argv, timeouts.AUTOSCALER_PROBE_S, {**os.environ, "KUBECONFIG": nowhere})

@@ -34,7 +34,7 @@ _TOO_OLD = re.compile(r"requires go >= ((\d+\.\d+)\S*) \(running")
 class GoSource(Source):
     name = "go"
     title = "The Go module proxy"
-    # The user's own cross-compiling or workspace must not reach this build. Proxy and cache settings do.
+    # These override the user's cross-compiling and workspace settings. Proxy and cache settings still apply.
     settings: ClassVar[dict[str, str]] = {
         "CGO_ENABLED": "0",
         "GO111MODULE": "on",
@@ -49,7 +49,7 @@ class GoSource(Source):
             go = _Module(scratch, self.settings, self._list_timeout_s, self._say).go
             listing = go("list the releases", ["list", "-m", "-versions", _KUBERNETES])
             releases = releases_among(listing.split())
-            # A proxy's list has only what it has been asked for before.
+            # A Go proxy lists only the versions that it has served before, so ask for this one by name.
             if wanted and wanted.patch is not None and wanted not in releases and "+" not in wanted.suffix:
                 asked = ["list", "-m", "-e", "-f", "{{if not .Error}}{{.Version}}{{end}}"]
                 found = go(f"look for {wanted}", [*asked, f"{_KUBERNETES}@v{wanted}"])
@@ -64,7 +64,7 @@ class GoSource(Source):
             self._build(scratch, module, release, [module], flags)
         else:
             what = "Kubernetes" if package == KUBERNETES else package
-            self._say(f"Building {what} {release} from its Go modules. That takes minutes, once.")
+            self._say(f"Building {what} {release} from its Go modules. That takes minutes, but is cached.")
             commands = [f"{_KUBERNETES}/cmd/{name}" for name in PROGRAMS[package]]
             self.build_kubernetes(scratch, release, commands)
 
@@ -132,7 +132,7 @@ class _Module:
         lines = printed.splitlines()
         causes = "\n".join(line for line in lines if " " in line and "go: downloading" not in line)
         too_old = _TOO_OLD.search(causes)
-        # A toolchain that the user has named stays. `local` is merely what many installations set.
+        # Keep a GOTOOLCHAIN that names a version. Override `local`, which many installations set by default.
         if too_old and not self._environment.get("GOTOOLCHAIN", "").startswith("go"):
             needed, minor = too_old.groups()
             wanted = cluster_data("versions")["go_toolchains"].get(minor, needed)
@@ -142,7 +142,7 @@ class _Module:
             return self.go(purpose, arguments, progress)
         hint = "Check GOPROXY, or name another release"
         if too_old or "toolchain" in causes:
-            hint = "Install a newer Go, or name one that GOPROXY has in GOTOOLCHAIN"
+            hint = "Install a newer Go, or set GOTOOLCHAIN to a version that GOPROXY has"
         raise SetupError(f"Go could not {purpose}. {hint}. It said:\n{error_lines(causes)}")
 
 
@@ -178,7 +178,7 @@ class RaceSource(GoSource):
         if not (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")):
             raise SetupError("--race needs a C compiler. Install gcc or clang, or name one in CC.")
         api_server = GoSource(self._say).fetch(release)[API_SERVER]
-        self._say(f"Building Kubernetes {release} with the race detector. That takes minutes, once.")
+        self._say(f"Building Kubernetes {release} with the race detector. That takes minutes, but is cached.")
         commands = [f"{_KUBERNETES}/cmd/{name}" for name in (SCHEDULER, CONTROLLER_MANAGER)]
         self.build_kubernetes(scratch, release, commands, ["-race"])
         (scratch / "prefix/bin" / API_SERVER).hardlink_to(api_server)

@@ -15,7 +15,7 @@ from conformance.base.logs import error_lines
 from conformance.base.versions import Version
 
 _VERSION = re.compile(r"^(?:Kubernetes v|etcd Version: )(\S+)", re.MULTILINE)
-# A second default on the line is for a later --min-compatibility-version.
+# This takes a gate's first default in --help. A second one is for a later --min-compatibility-version.
 _GATE = re.compile(r"^\s+(?:kube:)?(\w+)=true\|false \((\w+).*?default=(true|false)", re.MULTILINE)
 _DISABLED_CONTROLLERS = re.compile(r"Disabled-by-default controllers: ([\w, -]+)")
 _DEPENDENCY = re.compile(r"\w+ is enabled, but depends on features that are disabled: \[[\w ]+\]")
@@ -37,7 +37,7 @@ class Program:
     path: Path
     version: Version
     gate_defaults: Gates
-    """The gates that `--help` lists, with their defaults. It leaves out locked gates."""
+    """The default of each feature gate that `--help` lists. `--help` leaves out locked gates."""
     gate_stages: Mapping[str, str] = field(default_factory=dict)
     """The stage of each gate that `--help` lists: alpha or beta."""
     help_text: str = field(default="", repr=False)
@@ -79,7 +79,7 @@ class Program:
         return " ".join(_DISABLED_CONTROLLERS.findall(self.help_text)).replace(",", " ").split()
 
     def gates_with(self, given: Gates) -> dict[str, bool]:
-        """Return the gates that `--help` offers and those given, as `--feature-gates` would leave them."""
+        """Return the value that each feature gate has when `given` is passed in `--feature-gates`."""
         by_stage = {"alpha": given.get("AllAlpha"), "beta": given.get("AllBeta")}
         together = {
             gate: on for gate, stage in self.gate_stages.items() if (on := by_stage.get(stage)) is not None
@@ -99,7 +99,7 @@ class Program:
             return None
         emulation = [f"--emulated-version={emulating}"] if emulating else []
         printed = self.objection_to([f"--feature-gates={format_gates({gate: on})}", *emulation])
-        # A missing dependency is not a refusal, since another gate of the run may supply it.
+        # A missing dependency is no reason to refuse: the run may turn on the gate that this one needs.
         if printed is None or _DEPENDENCY.search(printed):
             return None
         if emulating and gate in self.gate_defaults:
@@ -114,7 +114,7 @@ class Program:
         return printed if status else None
 
     def validation_errors(self, flags: Sequence[str]) -> list[str]:
-        """Return the errors that validating these flags adds to those that it reports without them."""
+        """Return the program's validation errors for these flags, except those that it has without them."""
 
         def errors(*given: str) -> list[str]:
             failure = _FAILURE.search(_run_once(self.path, *given, *_ONLY_VALIDATE)[1])
@@ -127,7 +127,7 @@ Programs = Mapping[str, Program]
 
 
 def release_name(programs: Programs) -> str:
-    """Return the version of the three programs, or each one's if they differ."""
+    """Return the version of the three kube-* programs, or a list of their versions if they differ."""
     versions = {name: programs[name].version for name in KUBE_COMPONENTS}
     if len(set(versions.values())) == 1:
         return str(versions[SCHEDULER])
@@ -135,7 +135,7 @@ def release_name(programs: Programs) -> str:
 
 
 def is_one_release(programs: Programs) -> bool:
-    """Return whether the programs have one version. A suffix is ignored, so one can be the user's build."""
+    """Return whether the kube-* programs have the same version, ignoring a custom build's suffix."""
     return len({programs[name].version.numbers for name in KUBE_COMPONENTS}) == 1
 
 
@@ -162,7 +162,7 @@ def run_briefly(path: Path, *flags: str) -> tuple[int, str]:
     return children.run([str(path), *flags], timeouts.PROGRAM_PROBE_S, clean_environment())
 
 
-# Many cases ask a program the same question.
+# Many cases run a program with the same flags, so the result is cached.
 _run_once = cache(run_briefly)
 
 

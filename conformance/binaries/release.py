@@ -43,7 +43,7 @@ class ReleaseSource(Source):
         if sys.platform != "linux":
             raise SetupError(
                 "--source release has programs for Linux only, which is also all that the suite runs on. "
-                "Run it in a Linux virtual machine or container. arm64 will do."
+                "Run the suite in a Linux virtual machine or container, on amd64 or arm64."
             )
         super().__init__(say, list_timeout_s)
         self._mirror = _Mirror(MIRROR_VARIABLE, "https://dl.k8s.io", "release", list_timeout_s)
@@ -53,7 +53,7 @@ class ReleaseSource(Source):
         return self._mirror.address
 
     def fetch(self, release: Version, package: str = KUBERNETES) -> dict[str, Path]:
-        """Return the programs. Refuse cached ones from another mirror if this one has other builds."""
+        """Return the programs. Raise if cached ones from another mirror fail this mirror's checksums."""
         paths = super().fetch(release, package)
         folder = next(iter(paths.values())).parents[1]
         try:
@@ -63,11 +63,11 @@ class ReleaseSource(Source):
         except (OSError, ValueError):
             return paths
         except SetupError:
-            self._say(f"{self.title} cannot confirm {release}; using the cached one, from another mirror.")
+            self._say(f"{self.title} cannot confirm {release}; using the copy cached from another mirror.")
             return paths
         if not is_same:
             raise SetupError(
-                f"The cached {release} came from another mirror, and differs from that of {self.title}. "
+                f"The cached {release} came from another mirror, and differs from the build at {self.title}. "
                 f"Remove {folder}, or name another cache in {CACHE_VARIABLE}."
             )
         return paths

@@ -1,7 +1,7 @@
 """Chooses and gets the programs of a run.
 
-Kubernetes comes from the user's folder or chosen source. Its release decides the versions of etcd and kind,
-so any source that has those will do.
+Kubernetes comes from --bin-dir or --source (conda-forge, the official downloads or Go modules). Its release
+decides the versions of etcd and kind, which may come from any source.
 """
 
 import hashlib
@@ -45,7 +45,7 @@ def resolve(
     etcd: Program | None = None,
     folder_option: str = "--bin-dir",
 ) -> Programs:
-    """Return the four programs. etcd is the folder's, or else `etcd`, or else the one for this release."""
+    """Return the control-plane programs. etcd comes from `bin_dir`, or else `etcd`, or else is fetched."""
     programs = resolve_kubernetes(wanted, bin_dir, say, source, folder_option)
     if ETCD not in programs:
         own_first = sorted(SOURCES.values(), key=lambda each: not issubclass(_BY_NAME[source], each))
@@ -56,7 +56,7 @@ def resolve(
 def resolve_kubernetes(
     wanted: Version | None, bin_dir: Path | None, say: Say, source: str, folder_option: str
 ) -> dict[str, Program]:
-    """Return the programs in the folder, or else the source's. No version means its default release."""
+    """Return the programs in `bin_dir`, or else fetch `wanted` (None: the default release) from `source`."""
     if bin_dir:
         paths = programs_in(bin_dir, folder_option)
     else:
@@ -107,12 +107,12 @@ def fetch_pinned(
     say: Say,
     fallback: Callable[[], Path | None] = lambda: None,
 ) -> Path:
-    """Return a program whose release fits: from the cache, the first source that has one, or `fallback`."""
+    """Return a program whose release passes `fits`. Try the cache, then each source, then `fallback`."""
     (name,) = PROGRAMS[package]
     for source in sources:
         if release := newest(filter(fits, Cache(source.name, say).releases(package))):
             return source(say).fetch(release, package)[name]
-    # This file notes that no source had the program with these settings, so that none is asked for a day.
+    # This file records that no source had the program with these settings. For a day, `fallback` comes first.
     settings = [shutil.which("go"), *map(os.environ.get, ("GOPROXY", CHANNEL_VARIABLE, ETCD_MIRROR_VARIABLE))]
     key = hashlib.sha256(ascii(settings).encode()).hexdigest()[:8]
     note = Cache("missing", say).root / f"{name}-{pinned}-{key}.txt"
@@ -126,7 +126,7 @@ def fetch_pinned(
             supplier = source(say, timeouts.LIST_ELSEWHERE_S)
             if release := newest(filter(fits, supplier.candidates(package, pinned))):
                 return supplier.fetch(release, package)[name]
-            causes += f"{source.name}: It has none that will do.\n"
+            causes += f"{source.name}: It has no suitable release.\n"
         except SetupError as error:
             causes += f"{source.name}: {error}\n"
     if not (other := fallback()):

@@ -1,4 +1,4 @@
-"""Defines a source of programs, which decides what release a version stands for, online and offline."""
+"""Defines a source of binaries (--source). It resolves a version like 1.34 to a release, even offline."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -35,7 +35,7 @@ class Source(ABC):
 
     @abstractmethod
     def _offered(self, wanted: Version | None) -> list[Version]:
-        """Return releases of Kubernetes. A source that cannot list all returns those near `wanted`."""
+        """Return the Kubernetes releases on offer, or only those near `wanted` if there is no full list."""
 
     @abstractmethod
     def _make(self, package: str, release: Version, scratch: Path) -> None:
@@ -72,7 +72,7 @@ class Source(ABC):
         return [*self._offered(None), *self._cache.releases(KUBERNETES)]
 
     def choose(self, wanted: Version | None) -> Version:
-        """Return the release that `wanted` stands for, by default the newest that the known defects cover."""
+        """Resolve `wanted` to an exact release. None means the newest release up to the minor NEWEST."""
         if wanted and not wanted.at_least(OLDEST):
             raise UsageError(
                 f"Kubernetes {wanted} is older than {OLDEST}, the oldest that the suite runs on. "
@@ -100,7 +100,7 @@ class Source(ABC):
 
 
 def _best(wanted: Version | None, releases: Iterable[Version]) -> Version | None:
-    """Return the newest release that fits. A pre-release fits only if it is named in full."""
+    """Return the newest release that matches `wanted`. A pre-release matches only its full version."""
     if wanted and wanted.patch is not None:
         return wanted if wanted in releases else None
     finals = (each for each in releases if not each.is_pre_release)

@@ -57,7 +57,7 @@ def _settings_in(place: Path, documents: list[tuple[Path, Object]], kubeadm_vers
         if not parts:
             others.append(_title(document))
         if document.get("kind") in ("InitConfiguration", "JoinConfiguration") and document.get("patches"):
-            left_out.append("kubeadm's folder of patches, whose effect the static pod manifests have")
+            left_out.append("kubeadm's folder of patches (to cover them, give the static pod manifests)")
         if part(document, "nodeRegistration", dict, file).get("kubeletExtraArgs"):
             left_out.append("your kubeletExtraArgs, since no kubelet is asked whether it accepts them")
         for what, settings in parts:
@@ -65,14 +65,14 @@ def _settings_in(place: Path, documents: list[tuple[Path, Object]], kubeadm_vers
             if replace(same, replaced=()) != replace(settings, replaced=()):
                 places = " and ".join(dict.fromkeys(map(str, (first, file))))
                 raise UsageError(f"There are two different settings of {what} in {places}. Keep one.")
-            # Another control-plane node's manifest may have replaced flags that the first one lacks.
+            # Control-plane nodes may differ in the flags that the suite replaces, so collect them from all.
             found[what] = (first, same + Settings(replaced=settings.replaced, withheld=settings.withheld))
     _check_parts(place, found)
     missing = [each for each in KUBE_COMPONENTS if not found.keys() & {each, _WHOLE}]
     left_out += [f"your settings of {each}, which --cluster-config lacks" for each in missing]
     settings = sum((each for _, each in found.values()), Settings(str(place)))
     if scheduler_file.KIND in found:
-        # A scheduler that has a file ignores the flags that would set its fields.
+        # With a --config file, kube-scheduler ignores the flags that would set the same fields.
         _, of_file = found[scheduler_file.KIND]
         settings = replace(settings, scheduler=of_file.scheduler, names_scheduler_file=False)
     return settings + Settings(replaced=tuple(others), left_out=tuple(left_out))
@@ -116,7 +116,7 @@ def _pod_settings(pod: Object, file: Path) -> Iterator[tuple[str, Settings]]:
 
 
 def _split(word: str, file: Path) -> Sequence[str]:
-    """Split a line of shell, from which some installers start the program. Keep any other word whole."""
+    """Split `word` if it is a shell script that starts a component, as some installers write it."""
     try:
         return shlex.split(word.replace("\\\n", " "), comments=True) if _IN_A_SCRIPT.search(word) else [word]
     except ValueError as error:
@@ -146,7 +146,7 @@ def _title(document: Object) -> str:
 
 
 def _kind_settings(document: Object, file: Path, kubeadm_version: str) -> Settings:
-    """Return the settings for the releases on which kind uses this version of kubeadm's API."""
+    """Return a kind Cluster's settings, for the releases on which kind uses this kubeadm apiVersion."""
     taken = ("featureGates", "runtimeConfig", _PATCHES, _JSON_PATCHES)
     replaced = _other_keys(document, taken, _KIND_KEYS, file)
     nodes = [each for each in maps_in(document, "nodes", file) if each.get("role") != "worker"]
@@ -184,7 +184,7 @@ def _applies(patch: Object, kubeadm_version: str) -> bool:
 
 
 def _patched(documents: list[Object], common: Mapping[str, Mapping[str, str]], file: Path) -> Settings:
-    """Return the settings of all documents. An extra argument overrides kubeadm's flag, and earlier ones."""
+    """Merge ClusterConfigurations into settings. Later extraArgs override earlier ones and the defaults."""
     data, settings = cluster_data("settings")["kubeadm"], Settings()
     replaced = [key for each in documents for key in _other_keys(each, data["sections"], _KUBEADM_KEYS, file)]
     for section, component in data["sections"].items():
@@ -196,7 +196,7 @@ def _patched(documents: list[Object], common: Mapping[str, Mapping[str, str]], f
         settings += settings_of(component, flags)
     for document in documents:
         local = part(part(document, "etcd", dict, file), "local", dict, file)
-        # An upgrade keeps an etcd that the file pins, so its flags need no check.
+        # An upgrade does not change an etcd whose imageTag is pinned, so its flags need no check.
         if not local.get("imageTag"):
             settings += Settings(withheld={(ETCD, name): None for name, _ in _extra_arguments(local, file)})
     return settings + Settings(replaced=tuple(f"kubeadm {each}" for each in replaced))
@@ -216,7 +216,7 @@ def _extra_arguments(section: Object, file: Path) -> Iterator[tuple[str, str]]:
 
 
 def _other_keys(parent: Object, taken: Collection[str], known: Collection[str], file: Path) -> list[str]:
-    """Return the keys that the suite does not take. Refuse a misspelt key, whose settings would be lost."""
+    """Return the keys that are set but not in `taken`. Raise if one is not `known`: it may be misspelt."""
     others = [key for key, value in parent.items() if key not in (*taken, *_HEAD) and value]
     if unknown := [str(key) for key in others if key not in known]:
         hint = did_you_mean(unknown[0], [*taken, *known])

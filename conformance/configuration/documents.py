@@ -18,7 +18,7 @@ def documents_in(file: Path, option: str) -> list[Object]:
 
 
 def embedded(file: Path, content: bytes) -> Iterator[Object]:
-    """Yield the objects in `content`, and in place of a ConfigMap those in its data. `file` is for errors."""
+    """Yield the objects in `content`, and those in a ConfigMap's data. `file` is only named in errors."""
     for item in objects_in(file, content, keep_nulls=True):
         if isinstance(item, dict) and item.get("kind") == "ConfigMap":
             for key, text in part(item, "data", dict, file).items():

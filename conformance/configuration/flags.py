@@ -1,4 +1,4 @@
-"""Reads a component's flags. The suite takes those that change behaviour, but no address or path."""
+"""Reads a component's flags. The suite uses those that change behaviour, and replaces addresses and paths."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -40,7 +40,7 @@ def settings_of(component: str, flags: Iterable[tuple[str, str]]) -> Settings:
 
 def _component_flag(text: str) -> Settings:
     component, _, flag = (part.strip() for part in text.partition(":"))
-    # Nothing after the flag's name is quoted, since that may be a secret.
+    # The errors never quote the flag's value, since it may be a secret.
     if not (written := re.fullmatch(r"--?(\w[\w.-]*)(?:[= ](.*))?", flag, re.DOTALL)):
         raise UsageError(f"--component-flag takes COMPONENT:--flag=value, as in {_EXAMPLE}.")
     if component not in KUBE_COMPONENTS:
@@ -57,7 +57,7 @@ def _component_flag(text: str) -> Settings:
         raise UsageError("Name the scheduler's configuration file in --scheduler-config.")
     settings = settings_of(component, [(name, value)])
     if not (settings.flags or settings.gates or settings.scheduler):
-        # Workers and reruns get a stand-in that is left out for the same reason, as the value may be secret.
+        # The value may be secret, so workers and rerun commands get a dummy that is ignored likewise.
         value = "$replaced" if "$" in value else "/replaced"
     return replace(settings, origin=f"{component}:--{name}={value}")
 

@@ -1,4 +1,4 @@
-"""Merges a scenario's scheduler profiles into the user's."""
+"""Merges a scenario's scheduler profiles into the profiles of the user's KubeSchedulerConfiguration."""
 
 from collections.abc import Sequence
 
@@ -17,13 +17,15 @@ def by_name(entries: Sequence[Object] | None) -> dict[str, Object]:
 
 
 def with_scenarios(users: Sequence[Object], scenarios: Sequence[Object], tested: str) -> list[Object]:
-    """Apply the scenario's default profile to the user's profile under test, and add its other profiles."""
+    """Merge the scenario's default profile into the user's profile named `tested`, and add the others."""
     profiles = {name_of(each): each for each in users} or {tested: {}}
     for profile in scenarios:
         if name_of(profile) == DEFAULT_SCHEDULER:
             profiles[tested] = _laid_over(profiles[tested], profile)
         elif name_of(profile) == tested:
-            raise CannotRun(f"Needs a profile of its own by the name of yours, {tested}.")
+            raise CannotRun(
+                f"Needs its own scheduler profile named {tested}, but your profile has that name."
+            )
         else:
             profiles[name_of(profile)] = profile
     return [{**profile, "schedulerName": name} for name, profile in profiles.items()]

@@ -1,4 +1,7 @@
-"""Finds the parts of Kubernetes that the user's settings turn off, and how to tell that a case needs one."""
+"""Finds restrictions: parts of Kubernetes that the user's settings turn off or change.
+
+A case that needs such a part is skipped. A "use" is an API field that shows the need: see clusters/uses.yaml.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,9 +20,9 @@ class Restriction:
     part: str
     """The part of Kubernetes that is missing, as a noun phrase."""
     why: str
-    """A clause that names the setting."""
+    """A clause that names the user's setting, such as "your kube-scheduler has it off"."""
     uses: Sequence[Sequence[str]] = ()
-    """A case needs the part if it has one use from each list. clusters/uses.yaml gives the form of a use."""
+    """A case needs the part if the objects that it writes match at least one use from each list."""
     abilities: Sequence[str] = ()
     is_off: bool = False
     """True if the whole part is turned off, so that no run with these settings can be a success."""
@@ -64,7 +67,7 @@ def restrictions_of_flags(configuration: Configuration) -> Iterator[Restriction]
 
 
 def restrictions_of_gates(turned_off: Mapping[str, Sequence[str]]) -> Iterator[Restriction]:
-    """Yield a restriction for each needed gate in `turned_off`, which lists the gates by component."""
+    """Yield a restriction for each gate in clusters/uses.yaml that `turned_off` lists for a component."""
     for gate, rule in cluster_data("uses")["gates"].items():
         for component in rule.get("components", (API_SERVER, SCHEDULER)):
             if gate in turned_off[component]:
@@ -74,12 +77,12 @@ def restrictions_of_gates(turned_off: Mapping[str, Sequence[str]]) -> Iterator[R
 def restrictions_of_profile(
     written: Object, default: Object | None, longest_hold_s: float
 ) -> Iterator[Restriction]:
-    """Judge the profile as the user wrote it. A plugin that the scheduler drops by itself excuses nothing."""
+    """Yield the restrictions that the user wrote into a scheduler profile, not those from defaulting."""
     data, yours = cluster_data("uses"), f"your profile {name_of(written)}"
     for name, rule in data["plugins"].items():
         if points := [point for point in rule["points"] if _is_off(written, name, point)]:
             where = "" if points == rule["points"] else f" at {points[0]}"
-            # A plugin that needs a gate is not missed where that gate is off.
+            # A plugin that the default profile lacks too, because its gate is off, is not counted as off.
             is_usual = default is None or name in _entries(default, "multiPoint", "enabled")
             yield replace(_turned_off(name, f"{yours} turns {name} off{where}", rule), is_off=is_usual)
     if _is_off(written, "NodeAffinity", "score"):
@@ -96,7 +99,7 @@ def restrictions_of_profile(
 
 
 def restrictions_of_scores(profile: Object, default: Object) -> Iterator[Restriction]:
-    """Compare two profiles that the scheduler has defaulted, so that a written default changes nothing."""
+    """Yield how a profile's scoring differs from the default. kube-scheduler must have defaulted both."""
     scores, yours = cluster_data("uses")["scores"], f"your profile {name_of(profile)}"
     if difference := next(_score_differences(profile, default), None):
         yield other_scores(f"{yours} {difference}")

@@ -33,24 +33,24 @@ _SPELLINGS = {
 @dataclass(frozen=True)
 class Settings:
     origin: str = ""
-    """The option's value that gives these settings, for the command that reruns a case."""
+    """The command-line value that these settings were read from. The command to rerun a case repeats it."""
     flags: Mapping[tuple[str, str], str] = field(default_factory=dict)
     """The value of each flag, by component and flag name."""
     gates: Gates = field(default_factory=dict)
     scheduler: Object = field(default_factory=dict)
     """The fields of a KubeSchedulerConfiguration."""
     replaced: tuple[str, ...] = ()
-    """The names of the settings that the suite replaces. Their values may be secrets."""
+    """The names of the user's settings that the suite replaces with its own. Values could be secrets."""
     left_out: tuple[str, ...] = ()
-    """What affects the user's cluster but not the suite's, in words that follow "Not checked:"."""
+    """The user's settings that the run cannot reproduce. The output lists them after "Not checked:"."""
     names_scheduler_file: bool = False
     withheld: Mapping[tuple[str, str], str | None] = field(default_factory=dict, compare=False, repr=False)
-    """The user's flags that no cluster is given. They are kept to ask the programs whether they accept them.
+    """The user's flags that are not passed to a test cluster, and only checked against each program.
 
     A value is None if it is an address or a path. No output shows a value.
     """
     superseded: "tuple[Version, Settings] | None" = None
-    """A release, and the settings that apply from it on. `ClusterOptions.for_release` chooses."""
+    """A release, and other settings for it and later releases. See `ClusterOptions.for_release`."""
 
     def __str__(self) -> str:
         return self.origin
@@ -117,7 +117,7 @@ class Configuration:
         name = name or (names[0] if names and DEFAULT_SCHEDULER not in names else DEFAULT_SCHEDULER)
         left_out = [f"profile {each}, which --scheduler-name can choose" for each in names if each != name]
         if settings.names_scheduler_file:
-            left_out.append(f"the file in {SCHEDULER}'s --config, a copy of which --scheduler-config takes")
+            left_out.append(f"the file in {SCHEDULER}'s --config (give a copy of it in --scheduler-config)")
         return cls(is_stock or bool(given), settings + Settings(left_out=tuple(left_out)), name)
 
     def check(self) -> None:
@@ -141,7 +141,7 @@ class Configuration:
         return bool(set(_SPELLINGS.get(value, [value])) & set(self.listed(component, flag)))
 
     def without(self, gates: Iterable[str], admission_plugins: Mapping[str, str]) -> Self:
-        """Return a copy without these gates and admission plugins. Each plugin maps to the reason why."""
+        """Return a copy without these gates and admission plugins. A plugin's value says why it goes."""
         overruled = {f"{each}:{gate_name(gate)}" for gate in gates for each in gate_components(gate)}
         kept_gates = {gate: on for gate, on in self.settings.gates.items() if gate not in overruled}
         settings = replace(self.settings, gates=kept_gates)
@@ -183,7 +183,7 @@ class Configuration:
 
     @property
     def claim_sync_s(self) -> float:
-        """Return how long the volume controller's sync may delay a wait. The suite's tuning makes it tiny."""
+        """Return the PV controller's sync period, or 0 if the suite's tuning has made it negligible."""
         return self._timer_s("pvclaimbinder-sync-period") if self.is_stock else 0
 
     @property

@@ -1,1 +1,1 @@
-"""The reference drainer, `conformance drain`. It needs nothing of the suite but the API client."""
+"""`conformance drain`, the suite's own node drainer. Of the suite, it needs only the API client."""

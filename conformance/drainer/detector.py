@@ -13,7 +13,7 @@ SCORE = "conformance.test/drain-score"
 
 
 class Detector:
-    """Keeps the score: the rise in pods that are not running, divided by the number of pods evicted.
+    """Keeps the drain score: the rise in pods that are not running, divided by the pods evicted.
 
     Both numbers cover the whole cluster, so that drains which run at the same time count each other's pods.
     """
@@ -24,7 +24,7 @@ class Detector:
         self.begin()
 
     def begin(self) -> None:
-        """Count from the pods that have been seen so far."""
+        """Reset the score, and take the pods that have been seen so far as its baseline."""
         self._down_at_first, self._evicted_at_first = len(self._down), len(self._evicted)
         self.score = 0.0
 
@@ -34,7 +34,7 @@ class Detector:
         if is_evicted := is_leaving and reason == "EvictionByEvictionAPI":
             self._evicted.add(objects.uid(pod))
         if is_leaving:
-            # Other controllers replace a pod at once, and the replacement is what counts.
+            # Only a StatefulSet waits until its pod is gone. With other owners, the replacement is counted.
             is_down = is_evicted and objects.controller(pod) == kinds.STATEFUL_SET.name
         else:
             is_down = objects.phase(pod) != "Running" and not objects.has_ended(pod)
@@ -48,7 +48,7 @@ class Detector:
 
 @contextmanager
 def publishing(client: Client, node: str, detector: Detector) -> Iterator[None]:
-    """Keep the score in an annotation of the node, for people and other tools."""
+    """Keep the drain score in an annotation of the node while the block runs, for others to read."""
     ended = threading.Event()
 
     def write(score: str | None) -> bool:

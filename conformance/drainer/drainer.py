@@ -1,4 +1,7 @@
-"""Empties one node by evicting its pods, paced by the score. Pods with volumes go one at a time."""
+"""Empties one node by evicting its pods. Pods with volumes go one at a time.
+
+Evictions slow down as the score rises: the share of evicted pods that are not yet running again.
+"""
 
 import time
 from collections import Counter
@@ -35,7 +38,7 @@ def drain(node: str, file: str | None, context: str | None, first_absence: bool,
 
 @dataclass(frozen=True)
 class Pace:
-    """Decides from the score alone when the drainer may evict again."""
+    """Decides when to evict again, from the score: the share of evicted pods that are still down."""
 
     rules: Rules
     score: Callable[[], float]
@@ -43,7 +46,7 @@ class Pace:
     say: Callable[[str], None]
 
     def wait_to_evict(self) -> None:
-        """Wait longer as the score rises, up to --slowest at the threshold. Above the threshold, pause."""
+        """Wait in proportion to the score, at most --slowest. Then pause while it is above --threshold."""
         rules, began = self.rules, time.monotonic()
 
         def is_due() -> bool:
@@ -55,7 +58,7 @@ class Pace:
     def wait_recovered(self) -> None:
         if self.score() <= self.rules.threshold:
             return
-        self.say(f"Paused: {self._standing()}.")
+        self.say(f"Paused: {self._standing()}. The score is the share of evicted pods that are still down.")
         if not self.wait(lambda: self.score() <= self.rules.threshold, self.rules.pause_timeout):
             raise GaveUp(
                 f"The cluster has not recovered in {self.rules.pause_timeout:g} s: {self._standing()}. "
@@ -79,7 +82,7 @@ class NodeDrainer:
         self._newcomers: Counter[str] = Counter()
 
     def drain(self) -> None:
-        """Refuse a drain that cannot be done safely, before anything is changed. Otherwise empty the node."""
+        """Empty the node. If it has a pod with no controller, raise UsageError and change nothing."""
         nodes = [objects.name(node) for node in self._view.all(kinds.NODE)]
         if self._node not in nodes:
             raise UsageError(f"The cluster has no node {self._node}.{did_you_mean(self._node, nodes)}")
@@ -122,7 +125,7 @@ class NodeDrainer:
     def _refusal_of_bare_pods(self) -> str:
         running = (pod for pod in self._pods_to_move() if not objects.is_terminating(pod))
         bare = ", ".join(_title(pod) for pod in running if not objects.controller(pod))
-        return f"No controller would replace {bare}. Delete or move that by hand." if bare else ""
+        return f"No controller would replace {bare}. Delete or move each such pod by hand." if bare else ""
 
     def _candidates(self) -> list[Object]:
         """Return the pods to evict in order: those without claims first, and then by highest priority."""
@@ -166,7 +169,7 @@ class NodeDrainer:
                 )
 
     def _try_to_evict(self, pod: Object) -> str:
-        """Evict the pod. Return the API server's reason if it refuses for now, and otherwise nothing."""
+        """Evict the pod and return "". If the API server refuses with 429 or 409, return its message."""
         try:
             self._client.evict(pod)
         except ApiError as error:
@@ -195,10 +198,10 @@ class NodeDrainer:
         )
         self._say(f"Detached {names}.")
         if not self._wait(lambda: all(map(self._volumes.is_reattached, volumes)), rules.reattach_timeout):
-            self._say(f"{names} has not reattached in {rules.reattach_timeout:g} s, so the score decides.")
+            self._say(f"{names} has not reattached in {rules.reattach_timeout:g} s, so the drain goes on.")
 
     def _wait_for_earlier_moves(self) -> None:
-        """Wait for the moves that someone else has begun, such as an earlier drain that gave up."""
+        """Wait for pods that were already terminating, and volumes still detaching, as after a retry."""
         for pod in filter(objects.is_terminating, self._pods_to_move()):
             self._wait_for_move(pod, self._volumes.of(pod, but_for=self._pods_on_node()))
         staying = {volume.name for pod in self._pods_on_node() for volume in self._volumes.of(pod)}
@@ -225,7 +228,7 @@ class NodeDrainer:
 
 
 class FirstAbsenceDrainer(NodeDrainer):
-    """An unsafe drainer, which takes a volume for detached as soon as it leaves volumesAttached."""
+    """An unsafe drainer, which treats a volume as detached as soon as it leaves volumesAttached."""
 
     is_paced = False
 

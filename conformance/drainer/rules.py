@@ -14,7 +14,7 @@ _NUMBER = r"(?:[0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+)"
 
 
 class GaveUp(Exception):
-    """The node is not safe to remove: exit code 1."""
+    """The drain stopped before the node was safe to remove. The command exits with code 1."""
 
 
 def duration(text: str) -> float:
@@ -48,14 +48,15 @@ class Rules:
         "--settle", "How long a volume with no VolumeAttachment must stay out of volumesAttached.")] = 10
     detach_timeout: Annotated[float, _time("--detach-timeout", "Give up if a detach takes longer.")] = 120
     reattach_timeout: Annotated[float, _time(
-        "--reattach-timeout", "Wait this long for a reattach, and then go by the score.")] = 90
+        "--reattach-timeout", "Wait this long for a reattach, and then go on with the drain.")] = 90
     slowest: Annotated[float, _time(
-        "--slowest", "The delay before an eviction when the score is at the threshold.")] = 10
+        "--slowest", "The longest delay before an eviction, reached at --threshold.")] = 10
     pause_timeout: Annotated[float, _time(
-        "--pause-timeout", "Give up after being paused, or refused by budgets, for this long.")] = 600
+        "--pause-timeout", "Give up after being paused, or blocked by a PDB, for this long.")] = 600
     timeout: Annotated[float, _time("--timeout", "Give up if the whole drain takes longer.")] = 7200
     threshold: Annotated[float, Option(
-        "--threshold", "Pause while the score is above this.", "PERCENT", share, "{:.0%}".format)] = 0.3
+        "--threshold", "Pause while the score (the share of evicted pods that are still down) is above this.",
+        "PERCENT", share, "{:.0%}".format)] = 0.3
     # fmt: on
 
     def __post_init__(self) -> None:

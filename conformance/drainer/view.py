@@ -13,7 +13,7 @@ from conformance.api.watch import DELETED, Watch
 Listener = Callable[[Object, bool], None]
 """A listener is called with an object, and with whether that object has been deleted."""
 
-# Some conditions come true by the clock alone.
+# Some conditions depend only on time, so `wait` checks them this often even without a watch event.
 _TICK_S = 0.1
 
 
@@ -22,7 +22,7 @@ class View:
         self._changed = threading.Condition()
         self._items: dict[Kind, dict[str, Object]] = defaultdict(dict)
         self._listeners: dict[Kind, list[Listener]] = defaultdict(list)
-        # After a gap a watch reports the present state, which is all that is needed here.
+        # A watch that has missed changes still delivers the current objects, so `on_gap` does nothing.
         self._watches = [
             Watch(client, kind, None, self._on_change, lambda kind, reason: None)
             for kind in (kinds.POD, kinds.NODE, kinds.ATTACHMENT)

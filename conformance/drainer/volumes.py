@@ -42,7 +42,7 @@ class Volumes:
         return found
 
     def attached(self) -> set[str]:
-        """Return the volumes that have a VolumeAttachment to the node, in any state."""
+        """Return the volumes that have a VolumeAttachment to the node, whatever its status.attached."""
         own = (each for each in self._view.all(kinds.ATTACHMENT) if each["spec"]["nodeName"] == self._node)
         return {objects.attached_volume(each) for each in own}
 
@@ -50,7 +50,7 @@ class Volumes:
         return volume.name_on_node in self._listed
 
     def is_detached(self, volume: PodVolume, pod_gone_at: float) -> bool:
-        """Tell whether the volume has detached. It leaves volumesAttached earlier, and may return."""
+        """Tell whether the volume has detached. Leaving volumesAttached is no proof: it may reappear."""
         if volume.name in self.attached():
             return False
         if volume.had_attachment:

@@ -10,17 +10,17 @@ class Ability(StrEnum):
     """Something that a scenario needs and that not every provider can give."""
 
     HOLD_ONE_CLAIM = "hold-one-claim"
-    """Provision one claim while another claim of the same storage stays held."""
+    """Provision one PVC while the provisioning of another PVC of the same StorageClass stays blocked."""
     SCRIPT_PROVISIONER = "script-provisioner"
-    """Make the provisioner reject, fail or misplace a claim, or set the size of its pools."""
+    """Make the provisioner reject or fail a PVC, or use the wrong topology, or set its capacity."""
     PUBLISH_CAPACITY = "publish-capacity"
-    """Write or withhold a driver's CSIStorageCapacity objects."""
+    """Control whether a driver has CSIStorageCapacity objects, and what they say."""
     INSTALL_DRIVER = "install-driver"
     """Remove a CSI driver from a node, and install it again."""
     HOLD_DETACH = "hold-detach"
-    """Attach volumes and hold a detach, whether or not a node mounts them."""
+    """Attach volumes and block a detach, whether or not a node mounts them."""
     SCRIPT_ATTACHER = "script-attacher"
-    """Attach volumes, and hold or fail an attach, an unmount or a detach."""
+    """Attach volumes, and block or fail an attach, an unmount or a detach."""
     CHANGE_NODE = "change-node"
     """Cordon, taint or label a node, or use one of its host ports."""
     ADD_NODE = "add-node"
@@ -29,13 +29,13 @@ class Ability(StrEnum):
     """Set a node's resources, so that pods can request amounts and not fractions of a node."""
     ADD_NAMESPACE = "add-namespace"
     APPLY_CLUSTER_WIDE = "apply-cluster-wide"
-    """Apply manifests that reach beyond a namespace: volumes, claims with no class, webhooks and the like."""
+    """Apply manifests that act beyond a namespace, such as PVs, webhooks and PVCs with no StorageClass."""
     EVEN_NODES = "even-nodes"
     """Use nodes that are identical and empty, so that a small difference decides their scores."""
     DEFAULT_SCORES = "default-scores"
     """The scheduler scores nodes with its default plugins and weights."""
     HOLD_PREBIND = "hold-prebind"
-    """A pod stays in PreBind for as long as its claim is held."""
+    """A pod stays in PreBind for as long as the scenario blocks the provisioning of its PVC."""
     FORCE_DETACH = "force-detach"
     """A volume is detached from a dead node after six minutes."""
     VERIFY_ATTACHMENTS = "verify-attachments"
@@ -50,7 +50,7 @@ class Ability(StrEnum):
     CHANGE_RELEASE = "change-release"
     """Run a component from the release that --upgrade-from names."""
     CHANGE_MINOR = "change-minor"
-    """Run a component from an earlier minor. Another build of the same minor would prove nothing."""
+    """Run a component from an earlier minor release, and not just another build of the same minor."""
     SECOND_SCHEDULER = "second-scheduler"
     """Run two schedulers that elect a leader."""
     SECOND_API_SERVER = "second-api-server"
@@ -58,9 +58,9 @@ class Ability(StrEnum):
     SERVE_ALL_APIS = "serve-all-apis"
     """The API server also serves its alpha and beta APIs."""
     HOLD_FILTER = "hold-filter"
-    """Hold the scheduler in the middle of an attempt, through an extender."""
+    """Block the scheduler in the middle of a scheduling attempt, through an extender."""
     ASK_SCHEDULER = "ask-scheduler"
-    """Learn what the scheduler would do with a pod, through an extender and its log."""
+    """Learn where the scheduler would put a test pod, which an extender stops before it is bound."""
     CONFIGURE_SCHEDULER = "configure-scheduler"
     CONFIGURE_CONTROLLER_MANAGER = "configure-controller-manager"
     DETECT_STALL = "detect-stall"
@@ -70,7 +70,7 @@ class Ability(StrEnum):
     TRACE_SCHEDULER = "trace-scheduler"
     """Read the scheduler's attempts, API writes and metrics."""
     INJECT_FAULT = "inject-fault"
-    """Disturb the writes and watches of the scheduler and the controllers, through a relay."""
+    """Fail or delay the API writes and watches of the scheduler and the controllers, through a proxy."""
     BEAR_LOAD = "bear-load"
     """Use a separate cluster that is tuned for thousands of pods. Its nodes do not start the pods."""
     DRAIN = "drain"
@@ -94,7 +94,7 @@ def require(needs: Iterable[Ability], lacks: Lacks) -> None:
         raise CannotRun(" ".join(f"Needs {need}, but {lacks[need]}." for need in unmet))
 
 
-# Both kind and existing clusters lack these.
+# The abilities that both --provider kind and --provider existing lack.
 REAL_NODES_LACK = {
     **because("only --provider local can add any number of nodes", Ability.BEAR_LOAD, Ability.AUTOSCALE),
     **because(

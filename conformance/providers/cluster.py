@@ -1,4 +1,7 @@
-"""Defines the interface that every provider's cluster offers."""
+"""Defines the interface that every provider's cluster offers.
+
+A lease is one case's use of a cluster, not a Lease object. A world is all that one case creates.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -18,7 +21,7 @@ from conformance.providers.spec import ClusterSpec, Release
 from conformance.relay.driver_file import CsiDriver
 
 if TYPE_CHECKING:
-    # gRPC takes a time to load that only runs with the real driver should pay.
+    # gRPC is slow to import, so only runs with a real CSI driver import it.
     from conformance.relay.csi import Relay
 
 UNKNOWN = "unknown"
@@ -27,7 +30,7 @@ UNKNOWN = "unknown"
 
 @dataclass(frozen=True)
 class Launch:
-    """Says how one instance of a component differs from the cluster's spec."""
+    """The settings for one start of a component, where they differ from the `ClusterSpec`."""
 
     release: Release | Path | None = None
     """The release to run, or the path of a program."""
@@ -81,7 +84,7 @@ class ClusterFacts:
     simulated: Sequence[str]
     startup_s: float
     others: Mapping[str, str] = field(default_factory=dict)
-    """The versions of the real programs around the control plane."""
+    """The versions of the other real programs, such as the kubelet and the CSI driver, by name."""
     configuration: Mapping[str, object] | None = None
     """Describes the user's settings. It is None if the suite did not set up the control plane."""
 
@@ -92,9 +95,9 @@ class Workers:
 
     names: Sequence[str]
     image: str
-    """The image that pods run. It has a shell if `signals` is set."""
+    """The image that the scenarios' pods run. It has a shell if `signals` is set."""
     signals: Path | None = None
-    """A local folder that the nodes mount at SIGNALS. It is None if other people use these nodes too."""
+    """A host folder, mounted at SIGNALS, whose files tell pods to exit. None on an existing cluster."""
 
     @property
     def are_shared(self) -> bool:
@@ -108,7 +111,7 @@ class RealDriver(Protocol):
     description: CsiDriver
 
     def relay(self, node: str, publishes: bool, on_trouble: Callable[[str], None]) -> "Relay":
-        """Return the relay to the driver on a node. `publishes` says whether it publishes capacity."""
+        """Return the proxy to a node's CSI driver. `publishes` picks the driver with CSIStorageCapacity."""
 
 
 @dataclass(frozen=True)
@@ -122,9 +125,9 @@ class Infrastructure:
 
 
 class Cluster(ABC):
-    """A cluster that is leased to one world. Unless others use it too, the world starts its scheduler.
+    """A cluster that one case is using. Except on an existing cluster, the case starts the scheduler.
 
-    The defaults are for a control plane that the suite does not run, whose logs cover other people's objects.
+    The default methods suit an existing cluster. They return no logs, since those show others' objects.
     """
 
     client: Client
@@ -138,11 +141,11 @@ class Cluster(ABC):
 
     @abstractmethod
     def on_crash(self, callback: Callable[[str, str], None]) -> None:
-        """Call back with a component's name and how it ended, whenever one ends without being stopped."""
+        """Have `callback` called with a component's name and how it ended, whenever one crashes."""
 
     @abstractmethod
     def start(self, component: str, launch: Launch) -> ComponentFacts:
-        """Return when the component serves and reports the version and gates that were asked for."""
+        """Start the component, and wait until it is ready with the version and gates that were asked for."""
 
     @abstractmethod
     def stop(self, component: str) -> None: ...
@@ -151,19 +154,19 @@ class Cluster(ABC):
     def is_running(self, component: str) -> bool: ...
 
     def idle_controllers(self, kind: Kind) -> Sequence[str]:
-        """Return the controllers that act on this kind of object, and run only if a `Launch` names them."""
+        """Return the controllers for this kind of object that are off until a `Launch` names them."""
         return ()
 
     def logs(self) -> dict[str, str]:
-        """Return what each component has logged during this lease, by file name."""
+        """Return what each component has logged during the current case, by file name."""
         return {}
 
     def detected(self) -> list[Violation]:
-        """Return the panics and data races that the components have logged during this lease."""
+        """Return the panics and data races that the components have logged during the current case."""
         return []
 
     def check_scheduler(self, created: Sequence[str], timeout_s: float) -> list[Violation]:
-        """Check the scheduler's cache, then delete the world's objects and check that it forgets each pod."""
+        """Check the scheduler's cache. Then delete the case's objects, and check that no pod is cached."""
         return []
 
     def export_logs(self) -> dict[str, str]:
@@ -172,12 +175,12 @@ class Cluster(ABC):
 
 
 class Pool(Protocol):
-    """Gives one worker's cases their clusters."""
+    """Supplies a cluster to each case that one pytest worker runs."""
 
     def lease(self, spec: ClusterSpec) -> Cluster: ...
 
     def release(self, created: Sequence[str]) -> None:
-        """Take the cluster back, and delete the objects at these paths and all that were made from them."""
+        """End a case's use of the cluster. Delete the objects at these API paths, and their dependents."""
 
     def discard(self) -> None:
         """Delete everything that the pool has made."""

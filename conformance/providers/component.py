@@ -19,7 +19,7 @@ _HEALTH_PATHS = {ETCD: "/health", API_SERVER: "/readyz", SCHEDULER: "/readyz"}
 class Process(Protocol):
     @property
     def descriptors(self) -> list[int]:
-        """The process is killed when the last holder closes these file descriptors."""
+        """The file descriptors that keep the process alive. It is killed when their last copy is closed."""
 
     def wait(self) -> int: ...
 
@@ -81,7 +81,7 @@ class ComponentProcess:
         self._monitor.start()
 
     def wait_started(self, timeout_s: float, logged: str | None = None) -> None:
-        """Wait until the health check passes, or for a program with no port, until it has `logged` a text."""
+        """Wait until the health check passes or, if `logged` is given, until the log has that text."""
         self._why_not_ready = f"it has not logged {logged}"
         is_ready = self._is_healthy if logged is None else lambda: logged in self.log_since_start()
         if not self.poll(is_ready, timeout_s):

@@ -11,7 +11,7 @@ LOOPBACK = "127.0.0.1"
 
 
 def reserve_port() -> socket.socket:
-    """Bind a port without listening. A Go program can still use it, but the kernel offers it to nobody."""
+    """Reserve a port: bind it without listening. A Go program can still bind it by its number."""
     reservation = socket.socket()
     reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     reservation.bind((LOOPBACK, 0))
@@ -31,14 +31,14 @@ class Credentials:
         self.users = {
             name: self._issue(authority, name, f"system:{name}") for name in (SCHEDULER, CONTROLLER_MANAGER)
         }
-        # etcd trusts whoever its authority signed, so it cannot share the one above.
+        # etcd gives full access to any certificate from its CA, so it gets a CA of its own.
         etcd_authority = trustme.CA()
         self.etcd_authority = self._write("etcd-ca", etcd_authority.cert_pem.bytes())
         self.etcd = self._issue(etcd_authority, "etcd", "etcd")
         self.service_account_key = self._write("service-account", trustme.CA().private_key_pem.bytes())
 
     def serving_flags(self, address: str, port: int, folder: Path) -> dict[str, object]:
-        """Return the flags for a port that only this cluster's certificates open.
+        """Return the flags that make a component serve TLS on this port, with this cluster's own CA.
 
         `folder` is the path at which the program sees these files.
         """

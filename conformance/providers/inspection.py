@@ -41,7 +41,7 @@ class SchedulerWrite:
 
 
 class Inspection(ABC):
-    """The part of a control plane that reads its components. An existing cluster has no such part."""
+    """Reads the components' logs and metrics. It is not available on an existing cluster."""
 
     spec: ClusterSpec
     _components: dict[str, ComponentProcess]
@@ -52,7 +52,7 @@ class Inspection(ABC):
         """Return an administrator's kubeconfig that still works after this process has ended."""
 
     def relay(self, component: str) -> ApiRelay:
-        """Return the relay between a component and the API server. It needs `Ability.INJECT_FAULT`."""
+        """Return the proxy between a component and the API server. Needs `Ability.INJECT_FAULT`."""
         raise CannotRun("Needs --provider local, because it injects a fault through a relay.")
 
     def usage(self) -> dict[str, Usage]:
@@ -69,11 +69,11 @@ class Inspection(ABC):
         return re.findall(f'"Attempting to schedule pod"{_POD}', self._scheduler_log(instance))
 
     def scheduler_bound_pods(self, instance: str) -> list[str]:
-        """Return the bound pods that the scheduler has seen added since it last started, in order."""
+        """Return the bound pods for which the scheduler has logged an Add event since it last started."""
         return re.findall(f'"Add event for scheduled pod"{_POD}', self._scheduler_log(instance))
 
     def scheduler_pending_pods(self, instance: str) -> list[str]:
-        """Return the unbound pods that the scheduler has seen added since it last started, in order."""
+        """Return the unbound pods for which the scheduler has logged an Add event since it last started."""
         return re.findall(f'"Add event for unscheduled pod"{_POD}', self._scheduler_log(instance))
 
     def scheduler_scores(self, instance: str) -> dict[str, dict[str, int]]:
@@ -93,7 +93,9 @@ class Inspection(ABC):
             return self.spec.options.configuration.longest_backoff_s
         if backoff := _BACKOFF.search(self._components[SCHEDULER].read("/configz")):
             return float(backoff[1])
-        raise SetupError("The scheduler does not give its backoff at /configz, so a stall cannot be judged.")
+        raise SetupError(
+            "The scheduler shows no backoff at /configz, so the suite cannot tell if a pod is stuck."
+        )
 
     def scheduler_writes(self) -> list[SchedulerWrite]:
         require([Ability.TRACE_SCHEDULER], self.spec.lacks)
@@ -117,7 +119,7 @@ class Inspection(ABC):
 
 
 def panics_and_races(name: str, log: str) -> Iterator[Violation]:
-    """Yield the recovered panics and the data races in one program's log. Nothing else would show them."""
+    """Yield the recovered panics and the data races in one program's log. Neither crashes the program."""
     # A panic that ends the program is already reported as a crash.
     if "Observed a panic" in log and "\npanic: " not in log and (panic := _PANIC.search(log)):
         text = f"Expected {name} not to panic, but it recovered from a panic.\n{_quoted(panic[0])}"

@@ -1,4 +1,4 @@
-"""Decides which program a component runs and with which flags, and checks that the running one obeys."""
+"""Chooses a component's program and flags, and checks its version and feature gates once it runs."""
 
 import os
 from collections.abc import Mapping
@@ -23,9 +23,9 @@ _DEFAULT_PARALLELISM = 16
 
 
 def completed(instance: str, spec: ClusterSpec, launch: Launch) -> tuple[Program, Launch]:
-    """Return the program to run, and the launch with the spec's gates added to its own.
+    """Return the program to run, and a copy of `launch` that also has the spec's feature gates.
 
-    As an operator would, it leaves out a gate of the spec that another release or an emulated one refuses.
+    If the program is of another release or emulates one, the spec's gates that it refuses are left out.
     """
     component, emulating = program_of(instance), launch.emulated_version
     release = launch.release or spec.starts_on
@@ -36,7 +36,7 @@ def completed(instance: str, spec: ClusterSpec, launch: Launch) -> tuple[Program
     elif spec.previous:
         program = spec.previous[component]
     else:
-        raise SetupError("The previous release has to be declared: needs=[Ability.CHANGE_RELEASE].")
+        raise SetupError("The scenario runs the previous release. Declare needs=[Ability.CHANGE_RELEASE].")
     if component == ETCD and (launch.gates or emulating):
         raise SetupError("etcd takes neither Kubernetes' feature gates nor an emulated version.")
     for gate, on in launch.gates.items():
@@ -60,7 +60,7 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
     if spec.takes_questions:
         tuning = cluster_data("load") if spec.is_under_load else data
         flags |= tuning["flags_for_questions"].get(component, {})
-    # The provider has added the scenario's controllers to the user's.
+    # Skip the user's --controllers: `own` already has them, together with those that the scenario needs.
     flags |= {flag: value for flag, value in configuration.flags(component).items() if flag != "controllers"}
     if launch.gates:
         flags["feature-gates"] = format_gates(launch.gates)
@@ -76,7 +76,7 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
 
 
 def environment(instance: str, spec: ClusterSpec) -> dict[str, str]:
-    """Return the variables that make a program panic if it changes an object in its informers' cache."""
+    """Return the environment variables that make a program panic if it mutates its informers' cache."""
     is_too_costly = spec.is_under_load or spec.takes_questions
     has_informers = program_of(instance) in (SCHEDULER, CONTROLLER_MANAGER)
     return {"KUBE_CACHE_MUTATION_DETECTOR": "true"} if has_informers and not is_too_costly else {}
@@ -89,7 +89,7 @@ def scheduler_configuration(spec: ClusterSpec, launch: Launch, kubeconfig: objec
         data["scheduler"],
         {} if configuration.is_stock else data["tuning"]["scheduler"],
         {"leaderElection": {"leaderElect": SCHEDULER in spec.replicated}},
-        # With more goroutines than cores, filtering only pays for switching between them.
+        # More filtering goroutines than cores would only add the cost of switching between them.
         {"parallelism": min(os.cpu_count() or 1, _DEFAULT_PARALLELISM)} if spec.is_under_load else {},
         users,
         scenarios,
@@ -104,7 +104,7 @@ def scheduler_configuration(spec: ClusterSpec, launch: Launch, kubeconfig: objec
 
 def verify(component: str, facts: ComponentFacts, program: Program, launch: Launch) -> None:
     version = program.version
-    # A vendor may add its suffix with the flag --version=, which the metrics do not follow.
+    # A vendor may add a version suffix with the flag --version=, and /metrics does not show that suffix.
     if facts.version not in (str(version), ".".join(map(str, version.numbers))):
         raise SetupError(f"{component} was to be {version}, but the running one reports {facts.version}.")
     for gate, on in launch.gates.items():
@@ -112,7 +112,7 @@ def verify(component: str, facts: ComponentFacts, program: Program, launch: Laun
             seen = str(facts.gates.get(gate, "no such gate")).lower()
             raise SetupError(
                 f"{component} was asked for {gate}={str(on).lower()}, but the running one reports {seen}. "
-                "If it is a wrapper, check that it passes --feature-gates on."
+                "If you start it from a script, check that the script forwards --feature-gates."
             )
     emulated = launch.emulated_version
     if not emulated or emulated.covers(version):
@@ -125,5 +125,5 @@ def verify(component: str, facts: ComponentFacts, program: Program, launch: Laun
     if not emulates:
         raise SetupError(
             f"{component} was asked to emulate {emulated}, but the running one does not. "
-            "If it is a wrapper, check that it passes --emulated-version on."
+            "If you start it from a script, check that the script forwards --emulated-version."
         )

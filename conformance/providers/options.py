@@ -39,7 +39,7 @@ _CORES = os.cpu_count() or 1
 
 class ProviderEntry(NamedTuple):
     import_name: str
-    """A provider is imported only when it is used."""
+    """The provider's class as module:name, so that it is imported only when it is used."""
     default_workers: int
 
 
@@ -105,7 +105,7 @@ def _scheduler_name(text: str) -> str:
 
 
 def _rereadable(text: str) -> str:
-    """Copy a pipe, as in <(kubectl get ...), to a file, since workers and child commands read it again."""
+    """Return a path that workers can read again. A pipe, as in <(kubectl get ...), is copied to a file."""
     with suppress(OSError):
         if (file := path_of(text)).is_fifo() or file == Path("/dev/stdin"):
             copy = Scratch().path / file.name
@@ -116,7 +116,7 @@ def _rereadable(text: str) -> str:
 
 @dataclass(frozen=True)
 class ClusterOptions:
-    """A field added here is an option of `run` and of pytest, and providers find it in `spec.options`."""
+    """The options that describe a cluster. Each field is an option of `conformance run` and of pytest."""
 
     # fmt: off
     provider: Annotated[str, Option(
@@ -125,7 +125,7 @@ class ClusterOptions:
         "--kube-version",
         f"The release to test, such as 1.34 or 1.34.3. The default is the newest up to {NEWEST}.",
         "VERSION", _versions, repeatable=True)] = (None,)
-    """None stands for the default, or for whatever `bin_dir` holds."""
+    """The releases to test. None stands for the default release, or for the one in `bin_dir`."""
     named_source: Annotated[str | None, Option(
         "--source", f"Where the programs come from. The default is {DEFAULT_SOURCE}.",
         choices=tuple(SOURCES), providers=OWN)] = None
@@ -168,7 +168,7 @@ class ClusterOptions:
         "--node-selector", "existing: use only nodes with these labels.",
         "KEY=VALUE", lambda text: text.strip().rstrip(", "), providers=[EXISTING])] = ""
     storage_class: Annotated[str | None, Option(
-        "--storage-class", "existing: the StorageClass for cases that need no control over storage.",
+        "--storage-class", "existing: the StorageClass for cases that need not control provisioning.",
         "NAME", providers=[EXISTING])] = None
     is_disruptive: Annotated[bool, Option(
         "--disruptive", "existing: allow changing nodes, and stopping or crashing components.",
@@ -197,7 +197,7 @@ class ClusterOptions:
         "--scheduler-command", "Run your own scheduler instead of kube-scheduler. No shell is used.",
         "'CMD {kubeconfig}'", SCHEDULER_COMMAND.parse, SCHEDULER_COMMAND.as_written, providers=OWN)] = ()
     drain_command: Annotated[tuple[str, ...], Option(
-        "--drain-command", "rollout: run your own drainer instead of the reference one. No shell is used.",
+        "--drain-command", "rollout: drain nodes with this, not `conformance drain`. No shell is used.",
         "'CMD {node}'", DRAIN_COMMAND.parse, DRAIN_COMMAND.as_written, providers=[LOCAL])] = ()
     autoscaler: Annotated[Path | None, Option(
         "--autoscaler", "autoscaling: your Cluster Autoscaler, built with its kwok provider.",
@@ -220,7 +220,7 @@ class ClusterOptions:
     def read_driver(self) -> "CsiDriver | None":
         if self.storage == SCRIPTED:
             return None
-        # Imported here because other runs should not pay for its model.
+        # Imported here so that runs with no real CSI driver do not spend time building its pydantic model.
         from conformance.relay.driver_file import read_driver
 
         return read_driver(self.csi_driver or HOSTPATH_FILE)
@@ -271,13 +271,14 @@ class ClusterOptions:
             raise UsageError("--bin-dir holds one release. Give at most one --kube-version with it.")
         if self.detects_races and self.bin_dir:
             raise UsageError(
-                "--race builds nothing in --bin-dir. Leave it out: your build's race reports are read anyway."
+                "--race builds nothing in --bin-dir. Leave out --race: if your programs were built with the "
+                "race detector, the suite reports their data races anyway."
             )
         if self.detects_races and self.named_source != GoSource.name:
             raise UsageError("--race builds Kubernetes from its Go modules. Add --source go.")
         if self.flip_gate and gate_name(self.flip_gate) in map(gate_name, self.gates):
             raise UsageError(
-                f"{self.flip_gate} is to be flipped, so --feature-gates cannot set it. Take it out there."
+                f"{self.flip_gate} is in --flip-gate, so --feature-gates cannot set it. Take it out there."
             )
         if self.scheduler_config and not self.writes_scheduler_config:
             raise UsageError(
@@ -286,12 +287,15 @@ class ClusterOptions:
             )
         origins = [each.origin for each in self.component_flags]
         if self.scheduler_command and any(origin.startswith(f"{SCHEDULER}:") for origin in origins):
-            raise UsageError(f"{SCHEDULER} does not run. Put its --component-flag in --scheduler-command.")
+            raise UsageError(
+                f"{SCHEDULER} does not run, since --scheduler-command replaces it. Move the flag from "
+                "--component-flag into that command."
+            )
         if self.scheduler_command and self.flip_gate:
             raise UsageError("The suite cannot flip a gate of --scheduler-command. Run once for each value.")
         self.configuration.check()
         if self.csi_driver and self.named_storage:
-            raise UsageError("--csi-driver says what the storage is. Leave out --storage.")
+            raise UsageError("--csi-driver already chooses what provides the volumes. Leave out --storage.")
         if self.storage == SCRIPTED and self.csi_bin_dir:
             raise UsageError(
                 "--csi-bin-dir is for --storage hostpath or --csi-driver. Add one, or leave it out."
@@ -312,5 +316,5 @@ class ClusterOptions:
             raise UsageError("An existing cluster runs one release. Give at most one --kube-version with it.")
         if self.storage == HOSTPATH:
             raise UsageError(
-                "The suite installs no driver on an existing cluster. Name one of its own in --storage-class."
+                "The suite installs no driver on an existing cluster. Name a StorageClass in --storage-class."
             )

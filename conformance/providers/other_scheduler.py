@@ -51,7 +51,7 @@ def check_gates(spec: ClusterSpec, kube_scheduler: Program) -> None:
         if stated.get(gate, kube_scheduler.gate_defaults.get(gate, on)) != on:
             raise CannotRun(
                 f"Needs {format_gates({f'{SCHEDULER}:{gate}': on})}, which the suite cannot set for "
-                "--scheduler-command. If your scheduler has it so, say that in --feature-gates."
+                "--scheduler-command. If your scheduler already has that value, state it in --feature-gates."
             )
     if changed := stated.keys() & set(map(gate_name, spec.default_gates)):
         raise CannotRun(
@@ -60,7 +60,7 @@ def check_gates(spec: ClusterSpec, kube_scheduler: Program) -> None:
 
 
 def spawn(spec: ClusterSpec, launch: Launch, kubeconfig: Path, log: Path) -> Child:
-    """Start the scheduler. It can find no other cluster, and its temporary files go with this one."""
+    """Start --scheduler-command, with KUBECONFIG set to this cluster and TMPDIR in the cluster's folder."""
     folder = log.parent / "own"
     folder.mkdir(exist_ok=True)
     config = folder / "scheduler.json"
@@ -75,7 +75,7 @@ def spawn(spec: ClusterSpec, launch: Launch, kubeconfig: Path, log: Path) -> Chi
 
 
 def check_binds(client: Client, scheduler: ComponentProcess, spec: ClusterSpec, has_nodes: bool) -> None:
-    """Check that the scheduler binds a simple pod. Otherwise every case would fail, and not be an error."""
+    """Raise SetupError if the scheduler binds no simple pod, so that cases end as errors, not failures."""
     options, name = spec.options, f"probe-{secrets.token_hex(3)}"
     pod = manifests.pod_spec(main={"resources": {"requests": {"cpu": "10m"}}})
     pod |= {"schedulerName": options.configuration.scheduler_name, "tolerations": [{"operator": "Exists"}]}

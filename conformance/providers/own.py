@@ -42,7 +42,7 @@ class OwnClusterProvider(Provider):
         self.version = self._version_of(SCHEDULER)
         self._options = options = options.for_release(self.version)
         self._gates = self._gates_with(options.all_gates)
-        """The gates of each component, unless a scenario sets them."""
+        """The feature gates of each component. A scenario may override them."""
         self.tools = Tools(
             scheduler_command=SCHEDULER_COMMAND.located(options.scheduler_command),
             kubectl=partial(kubectl, self.version, options.bin_dir, say, options.source),
@@ -79,7 +79,7 @@ class OwnClusterProvider(Provider):
     def read_gates_back(self) -> None:
         """Start a cluster with the user's settings, so that `is_off` uses the gates that it reports.
 
-        `--help` is not enough: it ignores emulation, and any flags that a wrapper adds.
+        `--help` is not enough: it ignores --emulated-version, and any flags that a start script adds.
         """
         pool = self.pool("gates")
         try:
@@ -88,7 +88,7 @@ class OwnClusterProvider(Provider):
         finally:
             pool.discard()
         for name in KUBE_COMPONENTS:
-            # A --scheduler-command reports nothing.
+            # The gates of a --scheduler-command cannot be read, so it is skipped.
             if name in components and (reported := components[name].gates):
                 # A program does not report the gates that came after the release that it emulates.
                 later = dict.fromkeys(self._gates[name], False)
@@ -147,7 +147,7 @@ class OwnClusterProvider(Provider):
         if refusal := gate_refusal(self.programs, self._options.gates):
             raise UsageError(f"--feature-gates: {refusal}")
         if refusal := gate_refusal(self.programs, gates):
-            raise UsageError(f"{refusal} It would not start with your settings. Take that gate out of them.")
+            raise UsageError(f"{refusal} It would not start with your settings. Remove that gate from them.")
         for side in ({flipped: False}, {flipped: True}) if flipped else ({},):
             refusal = gate_refusal(self.programs, side) or broken_dependency(self.programs, {**gates, **side})
             if refusal:
@@ -202,5 +202,5 @@ class OwnClusterProvider(Provider):
         if previous.whole_minor() not in (before, self.version.whole_minor()):
             raise UsageError(
                 f"--upgrade-from is {previous}, but Kubernetes supports an upgrade to {self.version} only "
-                f"from {before} or from its own minor. Downgrades are part of every such run."
+                f"from {before} or from its own minor. Name one of those: the run also tests the downgrade."
             )

@@ -1,4 +1,4 @@
-"""Runs a control plane whose programs the suite starts and stops. It serves one world after another."""
+"""Runs a control plane whose programs the suite starts and stops. It is leased to one case at a time."""
 
 import time
 from abc import abstractmethod
@@ -21,7 +21,7 @@ from conformance.providers.options import HOSTPATH, SCRIPTED
 from conformance.providers.spec import ClusterSpec
 
 AUDIT_LOG = "audit.log"
-# This scheduler elects no leader, or the next one would have to wait for its lease to expire.
+# The scheduler that runs between cases elects no leader, or the next would wait for its Lease to expire.
 BETWEEN_WORLDS = Launch(scheduler={"leaderElection": {"leaderElect": False}})
 
 
@@ -45,18 +45,18 @@ class ControlPlane(Cluster, Inspection):
         self._on_crash: Callable[[str, str], None] | None = None
         self._reported: dict[str, ComponentFacts] = {}
         self.known: dict[tuple[str, ...], ClusterFacts] = {}
-        """The facts of earlier leases, by the pool's key for their specs."""
+        """The versions and gates that were read for earlier cases, by the `ClusterKeys` of their specs."""
         self._created_at = time.monotonic()
         self._startup_s: float | None = None
         self._disturbed = False
 
     @abstractmethod
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
-        """Get ready for a world. `known` has the facts from an earlier lease with the same keys, if any."""
+        """Prepare the cluster for a case. `known` has the facts from an earlier case with equal settings."""
 
     @abstractmethod
     def end_lease(self, created: Sequence[str]) -> bool:
-        """Remove what the world has made, and return whether the cluster can serve another."""
+        """Delete the case's objects, and return whether the cluster can serve another case."""
 
     @abstractmethod
     def _spawn(self, instance: str, program: Program, launch: Launch) -> Process: ...
@@ -116,7 +116,7 @@ class ControlPlane(Cluster, Inspection):
 
     def _wait_started(self, instance: ComponentProcess, program: Program, launch: Launch) -> ComponentFacts:
         if self._is_other_scheduler(instance.name):
-            # It has no health check. It lists the cluster once it is ready, so it misses no pod.
+            # --scheduler-command has no health check. It lists pods when it is ready, so it misses none.
             instance.wait_started(self._start_timeout_s, logged="")
             if launch.scheduler == BETWEEN_WORLDS.scheduler:
                 has_nodes = self.infrastructure.workers is not None
@@ -131,7 +131,7 @@ class ControlPlane(Cluster, Inspection):
         return component == SCHEDULER and bool(self.spec.options.scheduler_command)
 
     def stop(self, component: str) -> None:
-        # Clients of these two back off for many seconds, which the next scenario would pay for.
+        # Their clients then back off for many seconds, so the next case must not reuse them as they are.
         self._disturbed |= component in (ETCD, API_SERVER)
         self._instance(component).stop()
 
@@ -153,14 +153,14 @@ class ControlPlane(Cluster, Inspection):
         self.spec = spec
         for log in self._logs:
             log.lease_offset = log.size
-        # Each world starts a scheduler of its own, so that nothing it remembers can leak.
+        # Each case starts its own scheduler, so that no cached or queued pod carries over to the next.
         needed = [name for name in self._components if program_of(name) != SCHEDULER]
         for name in filter(self.is_running, needed):
             verify(name, self._reported[name], *completed(name, spec, Launch()))
         return {name: Launch() for name in needed if not self.is_running(name)}
 
     def _facts(self, identifier: str, faked: Mapping[str, object], others: Mapping[str, str]) -> ClusterFacts:
-        """Describe the cluster for the report. `faked` says which of the provider's own parts are fake."""
+        """Describe the cluster for report.json. `faked` says whether each part, such as nodes, is fake."""
         self._startup_s = self._startup_s or round(time.monotonic() - self._created_at, 2)
         options, is_real = self.spec.options, self.infrastructure.driver is not None
         parts = {**faked, "provisioner": not is_real, "relay on the driver's socket": is_real}

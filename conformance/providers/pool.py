@@ -1,4 +1,4 @@
-"""Lends clusters that the run has made to one worker's cases, and reuses a cluster for as long as it fits."""
+"""Creates clusters for one pytest worker's cases, and reuses a cluster while the next case's spec allows."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ Key = tuple[str, ...]
 
 
 class ClusterKeys(NamedTuple):
-    """Tells specs apart by how much of a cluster has to be replaced between them. Cases are sorted by it."""
+    """Three keys that say how much of a cluster must be replaced between two specs. Cases sort by them."""
 
     cluster: Key
     """Specs that differ here need different clusters."""
@@ -53,7 +53,7 @@ class ClusterPool:
         cluster_key, plane_key, set_up_key = keys(spec)
         key = cluster_key + plane_key + set_up_key
         fixed = cluster_key if self._restarts_for_gates else cluster_key + plane_key
-        # Every scenario that needs this cluster would wait for the same failure again.
+        # If such a cluster has already failed to start, fail at once and do not wait for that again.
         if failure := self._failures.get(key) or self._failures.get(fixed):
             raise StartFailed(str(failure), failure.logs)
         if self._cluster and not (self._kept_for == fixed and self._cluster.is_reusable):
@@ -91,7 +91,7 @@ class ClusterPool:
                 self.discard()
 
     def keep(self) -> Path:
-        """Let the leased cluster outlive this process, and return its administrator's kubeconfig."""
+        """Let the current cluster outlive this process, and return its administrator's kubeconfig."""
         cluster, self._cluster = self._cluster, None
         assert cluster
         kubeconfig = cluster.admin_kubeconfig()
@@ -105,7 +105,7 @@ class ClusterPool:
 
 
 def _changed_gates(component: str, spec: ClusterSpec) -> str:
-    """Return the gates that differ from the program's defaults. A default needs no separate cluster."""
+    """Return the gates that differ from the program's defaults. Only these need a separate cluster."""
     gates = gates_of(component, spec.gates)
     if "AllAlpha" in gates or "AllBeta" in gates or spec.options.configuration.emulated_version:
         return format_gates(gates)

@@ -1,4 +1,4 @@
-"""Defines a provider, which knows one Kubernetes under test, what it cannot do, and how to get clusters."""
+"""Defines a provider, which supplies clusters of one Kubernetes release and decides which cases can run."""
 
 import pkgutil
 from abc import ABC, abstractmethod
@@ -26,7 +26,7 @@ class Provider(ABC):
     restrictions: Sequence[Restriction] = ()
     tools = Tools()
     upgrade_from: Version | Path | None = None
-    """The exact value for --upgrade-from. It is set once a case has needed the previous release."""
+    """The exact release or folder that upgrades start from. It is None until a case has needed it."""
 
     @abstractmethod
     def __init__(self, options: ClusterOptions, wanted: Version | None, say: Say) -> None: ...
@@ -49,11 +49,11 @@ class Provider(ABC):
         return str(self.version)
 
     def is_off(self, gate: str) -> bool:
-        """Return whether the gate is known to be off, unless a scenario sets it."""
+        """Return whether the gate is known to be off in the cases that do not set it themselves."""
         return False
 
     def is_disabled(self, controller: str) -> bool:
-        """Return whether the controller is known not to run, unless a scenario asks for it."""
+        """Return whether the controller is known to be off in the cases that do not ask for it."""
         return False
 
     def takes(self, gates: Gates) -> bool:
@@ -78,20 +78,20 @@ class Provider(ABC):
         """Return the spec with the programs and images that its cluster needs, or raise CannotRun."""
 
     def admit(self, spec: ClusterSpec) -> ClusterSpec:
-        """Return a spec that the pool can lease, or raise CannotRun with the reason to skip the case."""
+        """Return the spec, completed for `Pool.lease`. Raise CannotRun if the case must be skipped."""
         gates = {gate: on for gate, on in spec.case_gates.items() if self._must_set(gate, on)}
         require(spec.needs, self.lacks)
         return self._complete(replace(spec, case_gates=gates, lacks=self.lacks, tools=self.tools))
 
     def order(self, spec: ClusterSpec) -> tuple[str, ...]:
-        """Return a sort key that puts admitted specs together if one cluster can serve them."""
+        """Return a sort key that puts specs next to each other if one cluster can serve them."""
         return ()
 
     def _version_of(self, component: str) -> Version:
         return self.version
 
     def _must_set(self, gate: str, on: bool) -> bool:
-        """Return whether this release has the gate. Skip the case if it does not, and behaves otherwise."""
+        """Return whether this release has the gate. If not, raise CannotRun unless it acts as `on` asks."""
         name, version = gate_name(gate), self._version_of(gate_components(gate)[0])
         since, until = (cluster_data("versions")[bound].get(name) for bound in ("gates_since", "gates_until"))
         is_too_old = since and not version.at_least(Version.parse(since))
@@ -99,7 +99,10 @@ class Provider(ABC):
         if is_too_old and on:
             raise CannotRun(f"Needs {name}, which came in {since}; this is {version}.", SkipKind.GATE)
         if is_too_new and not on:
-            raise CannotRun(f"Needs {name} off, which went after {until}; this is {version}.", SkipKind.GATE)
+            raise CannotRun(
+                f"Needs {name} off, but that gate was removed after {until}; this is {version}.",
+                SkipKind.GATE,
+            )
         return not (is_too_old or is_too_new)
 
 

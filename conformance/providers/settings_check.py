@@ -37,7 +37,7 @@ def check_flags(options: ClusterOptions, programs: Programs) -> None:
     configuration = options.configuration
     refusals: list[str] = []
     for program in (programs[name] for name in KUBE_COMPONENTS):
-        # Only the first check that fails counts, since the program itself would stop there.
+        # Show only the first check that fails for each program, since the program itself would stop there.
         refusals += (
             _unknown_flags(program, configuration)
             or _unknown_admission_plugins(program, configuration)
@@ -82,7 +82,7 @@ def _bad_values(program: Program, options: ClusterOptions) -> list[str]:
         return [f"{program} refuses a flag. It says:\n{error_lines(objection)}"]
     names = cluster_data("settings")["validated_flags"]
     validated = {name: value for name, value in withheld.items() if name in names}
-    # A flag may be valid only with a gate.
+    # Pass the feature gates too, since some flags are valid only while a gate is on.
     gates = {"feature-gates": format_gates(gates_of(program.name, options.all_gates))}
     if (taken or validated) and (errors := program.validation_errors(_arguments(taken | validated | gates))):
         said = ", ".join(errors)
@@ -101,7 +101,7 @@ def restrictions_of(options: ClusterOptions, scheduler: Program) -> list[Restric
     fields, name = configuration.settings.scheduler, configuration.scheduler_name
     written, default, scores = _profile(fields, name), None, list[Restriction]()
     if options.scheduler_command and written.keys() & {"plugins", "pluginConfig"}:
-        # That build may have other plugins and other defaults, so kube-scheduler cannot be asked.
+        # The user's scheduler may have other plugins and defaults, so kube-scheduler cannot check this.
         scores = [other_scores(f"your profile {name} configures the plugins of --scheduler-command")]
     elif fields and not options.scheduler_command:
         default, own = (_profile(_with_defaults(scheduler, options, each), name) for each in ({}, fields))

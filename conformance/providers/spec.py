@@ -1,4 +1,4 @@
-"""Defines the one description of a cluster, from which every provider starts."""
+"""Defines `ClusterSpec`, which describes the cluster that a case needs, for every provider."""
 
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field
@@ -63,9 +63,9 @@ class ClusterSpec:
     declares_all_needs: bool = False
     """True for the suite's scenarios. A user's scenario may use an ability without declaring it."""
     is_for_scenario: bool = False
-    """A scenario is skipped if the user has turned off a gate that it uses. A search compares such states."""
+    """True for a scenario, which is skipped if it uses a gate that the user has turned off."""
     is_compared: bool = False
-    """Its answers are wanted even about a part of Kubernetes that the user's settings have turned off."""
+    """True in differential testing, which goes on even if it uses a feature that the user turned off."""
 
     # Added by `Provider.admit`.
     lacks: Lacks = field(default_factory=dict)
@@ -115,5 +115,5 @@ class ClusterSpec:
 
     @property
     def serves_all_apis(self) -> bool:
-        # A flipped gate may bring an API of its own, without which the scheduler never gets ready.
+        # The gate of --flip-gate may need an alpha or beta API, without which the scheduler never gets ready.
         return Ability.SERVE_ALL_APIS in self.needs or bool(self.options.flip_gate)

@@ -38,7 +38,7 @@ class Sweep:
         self._own = f"{objects.RUN}={run}"
 
     def world(self) -> None:
-        """Delete a case's objects. It does not wait for the namespaces, which take seconds to go."""
+        """Delete one case's objects. Do not wait for its namespaces, which take seconds to go."""
         _run_all(self._restore_nodes, self._empty_namespaces, self._remove_volumes, self._remove_the_rest)
 
     def everything(self) -> None:
@@ -56,7 +56,7 @@ class Sweep:
         try:
             self._empty(kinds.POD, within)
         except _Leftovers:
-            # A kubelet has had time to unmount, and has not finished.
+            # A kubelet has not finished unmounting within the time limit, so force-delete the pods.
             self._empty(kinds.POD, within, force=True)
         self._empty(kinds.CLAIM, within)
 
@@ -85,7 +85,7 @@ class Sweep:
             served = self._client.served_kinds("list", "delete")
             _run_all(*(partial(remove, kind) for kind in served if not (kind.namespaced or kind in _USUAL)))
 
-        # The usual kinds go even if an add-on has broken discovery.
+        # The kinds in _USUAL are deleted even if an add-on has broken API discovery.
         _run_all(*(partial(remove, kind) for kind in _USUAL), remove_unusual)
 
     def _restore_nodes(self) -> None:
@@ -127,7 +127,7 @@ class Sweep:
         try:
             return self._client.items(kind, labels=labels)
         except ApiError as error:
-            # An add-on's kind may be broken, or closed to this user.
+            # An add-on's API may be broken, or forbidden to this user, so its errors are ignored.
             if kind in _USUAL and error.status != HTTPStatus.NOT_FOUND:
                 raise
             return []

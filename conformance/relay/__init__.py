@@ -1,1 +1,1 @@
-"""Relays between two real programs: a component and its API server, or a provisioner and its CSI driver."""
+"""Relays are proxies between a component and its API server, or between a provisioner and its CSI driver."""

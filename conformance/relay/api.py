@@ -1,6 +1,6 @@
-"""Relays requests from a component to its API server on loopback, so that a fault can disturb them.
+"""Proxies a component's requests to its API server on loopback, so that a `Fault` can fail or delay them.
 
-It uses the component's identity only for a client that shows the component's certificate.
+The proxy authenticates as the component only for a client that presents the component's certificate.
 """
 
 import re
@@ -52,21 +52,21 @@ class WatchExpired(Exception):
 
 
 class Fault:
-    """Changes nothing, as the base of all faults. A method that blocks delays only its request or watch."""
+    """The base of all faults, which changes nothing. A method that blocks delays only its own request."""
 
     def answers(self, request: ApiRequest, send: Send) -> ApiResponse:
-        """Return the response to any request that is not a watch. `send` passes a request on."""
+        """Return the response to a request other than a watch. `send` forwards it to the API server."""
         return send(request)
 
     def sees(self, kind: str, change: str, item: Object) -> bool | str | None:
-        """Edit a listed or watched object in place. Return False to hide it, or another type of change."""
+        """Edit a listed or watched object in place. Return False to hide it, or a new watch event type."""
         return None
 
     def hears(self, resource: str, change: str, item: Object) -> None:
-        """Called before a watch passes on a change that is not part of its first listing."""
+        """React to a watch event before the component gets it. A watch's initial events are left out."""
 
     def watches(self, resource: str) -> None:
-        """Called when the component has listed a resource and begun to watch it."""
+        """React when the component has listed a resource and begun to watch it."""
 
 
 class ApiRelay(ThreadingHTTPServer):

@@ -1,4 +1,4 @@
-"""Relays calls from one provisioner to its CSI driver, so that a scenario can hold a CreateVolume call.
+"""Proxies calls from one provisioner to its CSI driver, so that a scenario can block a CreateVolume call.
 
 It also sets the size of a driver's storage pools. CSI has no call for that, so a ballast volume fills the
 rest of the pool. For a driver without pools, a pool only tells one StorageClass's calls from another's.
@@ -27,7 +27,7 @@ from conformance.relay.sidecars import DRIVER_SOCKET, RELAY_SOCKET
 
 _CREATE, _DELETE = "/csi.v1.Controller/CreateVolume", "/csi.v1.Controller/DeleteVolume"
 _OWN_PARAMETER = "conformance.test/pool"
-# Every worker of the provisioner may be held in a call at the same time.
+# A scenario may block a call from every worker of the provisioner at the same time.
 _MOST_CALLS = 128
 _SINGLE_NODE_WRITER = 1
 _CHANNEL = {
@@ -141,7 +141,7 @@ class Relay(grpc.GenericRpcHandler):
                     self._delete(state.volumes.popitem()[0])
 
     def serve(self, pool: str, answer: Answer) -> None:
-        """Make a pool available on this node, and delete any volumes that an earlier world left in it."""
+        """Have `answer` handle a storage pool's CreateVolume calls. Delete the pool's old volumes."""
         with self._lock:
             state = self._pools.setdefault(pool, _Pool())
             self.delete_volumes(pool)
@@ -208,7 +208,7 @@ class Relay(grpc.GenericRpcHandler):
             decoded = _CSI.CreateVolumeRequest.FromString(request)
             if answer := self._answer_for(decoded):
                 return answer(decoded.name, request)
-            raise Refused("Internal", "No world has leased this pool on this node.")
+            raise Refused("Internal", "No case is using this storage pool on this node.")
         if method == "/csi.v1.Controller/GetCapacity":
             if self._driver.pools and not self._answer_for(_CSI.GetCapacityRequest.FromString(request)):
                 return b""

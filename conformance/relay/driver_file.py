@@ -55,7 +55,7 @@ class CsiDriver(FileModel, frozen=True, str_strip_whitespace=True):
         return set(_PLACEHOLDER.findall(" ".join([*self.command, *self.environment.values()])))
 
     def name_for(self, publishes: bool) -> str:
-        """Return the driver's name. There are two, since a CSIDriver tracks all capacity or none."""
+        """Return the driver's name with or without storageCapacity. That is set for a whole CSIDriver."""
         if "driver" not in self.placeholders:
             return self.name
         return f"publishing.{self.name}" if publishes else f"silent.{self.name}"

@@ -1,4 +1,7 @@
-"""Defines the points at which a case can be disturbed, and their ids."""
+"""Defines the points of --disturb, and their ids.
+
+A site is one API write or watch event in a case. A point is one fault to inject at one site.
+"""
 
 import re
 from enum import StrEnum
@@ -45,7 +48,7 @@ class Site(NamedTuple):
     resource: str
     name: str
     number: int = 1
-    """Counts from 1 among the sites whose other fields are equal. Only writes that succeed count."""
+    """Which occurrence of this write or event it is, counting from 1. Failed writes do not count."""
 
     @property
     def component(self) -> str:
@@ -71,15 +74,15 @@ class Point(NamedTuple):
     def parse(cls, text: str) -> "Point":
         if not (match := _POINT.fullmatch(text)):
             raise UsageError(
-                f"@{text} is not a point. Copy the id of a disturbed case, or add --disturb, with which "
-                "this may be a pattern."
+                f"@{text} is not a point at which to inject a fault. Copy the id of a case from a --disturb "
+                "run, or add --disturb to use it as a pattern."
             )
         fault, actor, verb, resource, name, number = match.groups()
         return cls(FaultName(fault), Site(actor, verb, resource, name, int(number)))
 
 
 def write_of(component: str, request: ApiRequest) -> tuple[Site, str] | None:
-    """Return a write's site, with the object's full name, and its namespace. Return None for a read."""
+    """Return a write's `Site`, whose name still has its random parts, and its namespace. None for a read."""
     if request.method not in _VERBS or not (match := _PATH.fullmatch(request.path)):
         return None
     namespace, resource, name, subresource = match.groups(default="")

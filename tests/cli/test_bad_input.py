@@ -28,7 +28,7 @@ def assert_refused(run, says):
         ("--profile lifecycle --upgrade-from previous", "neither a version nor a folder"),
         ("--profile lifecycle --upgrade-from ./nowhere", "nowhere is not a folder"),
         ("--profile lifecycle --upgrade-from 1.32", "only from 1.33"),
-        ("--profile lifecycle --upgrade-from 1.35", "Downgrades are part of every such run"),
+        ("--profile lifecycle --upgrade-from 1.35", "the run also tests the downgrade"),
         ("--profile lifecycle --upgrade-from 1.34.3", "nothing would be upgraded"),
         (". --profile all --flip-gate SchedulerAsyncPreemption", "There is no scenario in"),
         ("--provider existing --context mine", "needs both --kubeconfig FILE and --context NAME"),

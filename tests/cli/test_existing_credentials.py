@@ -37,7 +37,7 @@ def test_impersonating_context_has_only_the_rights_that_it_asks_for(tmp_path, th
 
 @pytest.mark.parametrize(
     ("token", "status", "says"),
-    [("s3cret\n", 3, "does not accept the context's user"), ("s3c\nret", 2, "characters that no token has")],
+    [("s3cret\n", 3, "does not accept the context's user"), ("s3c\nret", 2, "unprintable or non-ASCII")],
 )
 def test_token_file_is_never_quoted(tmp_path, theirs, token, status, says):
     content = yaml.safe_load(theirs.kubeconfig.read_text())

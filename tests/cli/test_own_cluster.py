@@ -156,7 +156,7 @@ def test_another_scheduler(tmp_path, programs):
     chosen = {
         "binding.waits-for-volume[gate=off]": "",
         "filter.larger-node-wakes-pod[resource=extended]": "",
-        "binding.waits-for-volume[gate=on]": "say that in --feature-gates",
+        "binding.waits-for-volume[gate=on]": "state it in --feature-gates",
         "queue.extender-overrules-preference[by=filter,sent=nodes]": "reads kube-scheduler's log",
     }
     options = ["--scheduler-name=mine", "-n1", *(f"--only={id}" for id in chosen)]

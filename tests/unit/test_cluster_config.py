@@ -303,7 +303,7 @@ def test_a_scenarios_profile_is_laid_over_the_users():
     assert (tested["schedulerName"], added) == ("mine", {"schedulerName": "other"})
     assert tested["plugins"]["multiPoint"]["disabled"] == [{"name": "A"}, {"name": "C"}]
     assert tested["pluginConfig"] == [{"name": "B", "args": {"x": 1, "y": 2}}]
-    with pytest.raises(CannotRun, match="by the name of yours"):
+    with pytest.raises(CannotRun, match="your profile has that name"):
         with_scenarios(users, [{"schedulerName": "mine"}], "mine")
 
 

@@ -60,7 +60,7 @@ def node_image(
 ) -> str:
     """Build a node image if it is missing, and return its name, which is a digest of its contents.
 
-    The kubelet, kubeadm, kubectl and kube-proxy come from the same folder or source as the programs.
+    The kubelet, kubeadm, kubectl and kube-proxy come from `bin_dir` if it is given, or else from `source`.
     """
     version = programs[SCHEDULER].version
     if bin_dir:
@@ -130,10 +130,10 @@ def _debian(say: Say) -> Path:
     file = cache.root / f"{suite}-{_short(packages)}.tar"
 
     def add(scratch: Path) -> None:
-        say(f"Installing Debian {suite} for node images. That takes a minute or two, once.")
+        say(f"Installing Debian {suite} for node images. That takes a minute or two, but is cached.")
         made, mirror = scratch / file.name, filter(None, [os.environ.get(MIRROR_VARIABLE)])
         argv = ["mmdebstrap", "--variant=essential", f"--include={','.join(packages)}", suite, str(made)]
-        # A mirror that is a snapshot has release files that have expired.
+        # A snapshot mirror's Release files have expired, so apt must not check their dates.
         argv += ['--aptopt=Acquire::Check-Valid-Until "false"', *mirror]
         status, printed = children.run(argv, timeouts.DEBIAN_BOOTSTRAP_S)
         if status:
@@ -182,7 +182,7 @@ def write_layer(file: Path, contents: Mapping[str, Content]) -> Path:
 
 
 def write_userland(file: Path, image: str, part: str = "userland") -> Path:
-    """Write a layer with a node image's own shell and tools, so that inner images need no download."""
+    """Write a layer with a node image's shell and tools. Pod images built on it need no download."""
     script = _WITH_LIBRARIES.format(" ".join(cluster_data("node-image")[part]))
     with output_of(image, script) as layer, file.open("wb") as output:
         shutil.copyfileobj(layer, output)

@@ -16,7 +16,7 @@ from conformance.base.logs import error_lines
 from conformance.binaries.cache import Cache, Say
 
 _WANTED = {f"usr/local/bin/{name}": name for name in (*KUBE_COMPONENTS, ETCD)}
-# kind's node images keep their inner images in containerd's store, and the suite's keep them in archives.
+# kind's node images keep pod images in containerd's store. Those that the suite builds keep tar archives.
 _STORES = "tar --create --ignore-failed-read /var/lib/containerd /kind/images/control-plane"
 _MANIFESTS = """
 for archive in /kind/images/node/*.tar; do
@@ -70,13 +70,13 @@ def output_of(image: str, script: str) -> Iterator[IO[bytes]]:
 
 
 def ensure_image(image: str, add: Callable[[Path], None], say: Say) -> None:
-    """Call `add` with a scratch folder if the engine lacks the image. Parallel runs take turns."""
+    """Call `add` with a scratch folder if Docker lacks the image. Parallel runs take turns."""
     cache = Cache("node-image", say)
     cache.ensure(cache.root / "engine", lambda: image_id(image) is not None, add)
 
 
 def pull(image: str, say: Say, otherwise: str = "have one built with --node-image build") -> None:
-    """Pull a missing image with the user's logins and mirrors. `otherwise` says how to do without it."""
+    """Pull the image if Docker lacks it. `otherwise` is the alternative that the error message suggests."""
 
     def add(_: Path) -> None:
         say(f"Pulling {image}")
@@ -92,11 +92,11 @@ def pull(image: str, say: Say, otherwise: str = "have one built with --node-imag
 
 
 def pinned_or_tagged(image: str, say: Say) -> str:
-    """Return the image by digest, or else by tag. `docker push` and `docker load` lose the digest."""
+    """Return the image's name with its digest if Docker has or can pull that, or else with only its tag."""
     tagged = image.partition("@")[0]
     if tagged == image or image_id(image):
         return image
-    # An image from `docker load` must work offline, so nothing is pulled if the tag is there.
+    # `docker load` loses the digest. Such an image must work offline, so pull nothing if the tag exists.
     if not image_id(tagged):
         with suppress(SetupError):
             pull(image, say)
@@ -125,13 +125,13 @@ def programs_folder(image: str, say: Say) -> Path:
 
 
 def carried_images(image: str) -> set[str]:
-    """Return the images that a node imports as it boots, if the suite has built its node image."""
+    """Return the images that a node imports as it boots. Only node images built by the suite have any."""
     with output_of(image, _MANIFESTS) as manifests:
         return {name for line in manifests for each in json.loads(line) for name in each["RepoTags"]}
 
 
 def extract(archive: IO[bytes], folder: Path) -> Iterator[str]:
-    """Copy the programs out of an archive and the archives inside it, and yield their names."""
+    """Copy the control-plane programs out of an archive and its nested archives, and yield their names."""
     with suppress(tarfile.ReadError), tarfile.open(fileobj=archive) as members:
         for member in members:
             name = _WANTED.get(member.name.lstrip("./"))

@@ -1,6 +1,6 @@
-"""Lends the user's cluster to one world after another, and removes the run's objects on every way out.
+"""Runs one case after another on the user's cluster, and removes the run's objects however the run ends.
 
-The watchdog runs this module as a program, to remove the objects of a run that was killed:
+If the run is killed, a watchdog process that outlives it runs this module to remove the objects:
 
     python -m conformance.providers.existing.pool KUBECONFIG CONTEXT RUN TIMEOUT_S
 """
@@ -52,7 +52,7 @@ class ExistingCluster(Cluster):
         self._watch: Watch | None = None
 
     def lease(self, spec: ClusterSpec) -> Cluster:
-        # A user's scenario that holds one claim may go on to reject it, without having said so.
+        # A user's scenario that blocks one PVC may also make the provisioner reject it, without declaring so.
         needs_control = _CONTROLS_STORAGE | (set() if spec.declares_all_needs else {Ability.HOLD_ONE_CLAIM})
         own_class = None if spec.needs & needs_control else self._real.storage_class
         self.spec, self.infrastructure = spec, replace(self._real, storage_class=own_class)
@@ -60,7 +60,7 @@ class ExistingCluster(Cluster):
 
     def release(self, created: Sequence[str]) -> None:
         watch, self._watch = self._watch, None
-        # Every step is taken even if one fails, and the sweep comes last.
+        # Every step runs even if one fails. The case's objects are deleted last.
         with ExitStack() as steps:
             steps.callback(self._sweep.world)
             if watch:
@@ -69,7 +69,7 @@ class ExistingCluster(Cluster):
                 steps.push(self._outages.pop(component))
 
     def discard(self) -> None:
-        """Delete the run's objects. If this fails or is interrupted, the watchdog tries again."""
+        """Delete the run's objects. If that fails or is interrupted, the watchdog process tries again."""
         with self._scratch, closing(self.client):
             self._sweep.everything()
             self._watchdog.dismiss()
@@ -92,14 +92,16 @@ class ExistingCluster(Cluster):
     def stop(self, component: str) -> None:
         require([Ability.RESTART_COMPONENT], self.spec.lacks)
         if component not in (SCHEDULER, CONTROLLER_MANAGER):
-            raise CannotRun(f"Stops {component}, and the suite needs that to start a component again here.")
+            raise CannotRun(
+                f"Stops {component}, without which the suite cannot restart anything on this cluster."
+            )
         if component not in self._outages:
             self._begin_outage(component, self._outages.setdefault(component, ExitStack()))
 
     def _begin_outage(self, component: str, undo: ExitStack) -> None:
         """Stop a static pod with a helper pod on its node, which moves the manifest away while it runs.
 
-        So the component comes back when anything deletes the run's objects, or at the helper's own deadline.
+        The component starts again when the helper pod is deleted or reaches its activeDeadlineSeconds.
         """
         client, options = self.client, self.spec.options
         image, timeout_s = options.images.shell, options.timeouts.start_s

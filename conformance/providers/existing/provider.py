@@ -1,4 +1,4 @@
-"""Admits cases to the user's own cluster, whose version and gates the suite cannot change."""
+"""Decides which cases can run on the user's own cluster, whose version and gates the suite cannot change."""
 
 from conformance.api import kubeconfig, objects
 from conformance.api.client import Client
@@ -23,7 +23,7 @@ _ALWAYS_LACKS = {
     Ability.ADD_NAMESPACE: "the suite watches only one namespace on an existing cluster",
     Ability.APPLY_CLUSTER_WIDE: "cluster-wide objects could affect other people's storage or requests",
     Ability.DETECT_STALL: "anyone's write to this cluster can make the scheduler retry a pod",
-    Ability.ADD_NODE: "on an existing cluster, a pod's node affinity allows only the nodes leased before it",
+    Ability.ADD_NODE: "on an existing cluster, a pod's node affinity allows only the case's earlier nodes",
     Ability.HOLD_DETACH: "a fake attachment would be written into a real node's status",
     **because("the suite cannot signal a pod's container here", Ability.HOLD_TERMINATION, Ability.END_POD),
     **because(
@@ -68,7 +68,7 @@ class ExistingProvider(Provider):
         scheduler = self._components[SCHEDULER].version
         self.version = Version.parse(api_version if scheduler == UNKNOWN else scheduler)
         if self._options.configuration.scheduler_name != DEFAULT_SCHEDULER:
-            # What kube-scheduler reports need not hold for a scheduler of another name.
+            # --scheduler-name may be another program, so kube-scheduler's version and gates do not apply.
             pods[SCHEDULER], self._components[SCHEDULER] = [], survey.unread_facts(SCHEDULER, UNKNOWN)
 
     def _flagged_gates(self, component: str) -> set[str]:
@@ -118,7 +118,7 @@ class ExistingProvider(Provider):
         return {}
 
     def _conflict(self, needed: Gates) -> str | None:
-        """Return why the cluster lacks these gates, if it does. --feature-gates states unreadable gates."""
+        """Return how the cluster's gates differ from `needed`. If unreadable, trust --feature-gates."""
         for component, facts in self._components.items():
             is_readable = any(isinstance(on, bool) for on in facts.gates.values())
             actual = facts.gates if is_readable else gates_of(component, self._options.gates)

@@ -78,13 +78,13 @@ def check_access(client: Client, is_disruptive: bool) -> None:
 
 
 def reported_facts(client: Client, component: str, pods: list[Object]) -> ComponentFacts | None:
-    """Return what a component reports. Return None if its instances differ, since any of them may act."""
+    """Return a component's version and gates, or None if they are unreadable or differ between its pods."""
     from kubernetes.client.exceptions import ApiException
 
     try:
         if component == API_SERVER:
             pages = [client.read("GET", "/metrics").decode()]
-        # The package's tunnel cannot impersonate, so it would go beyond such a context's rights.
+        # The `kubernetes` package's port forward cannot impersonate, so it would exceed the context's rights.
         elif client.is_impersonating or not client.configuration.cert_file:
             return None
         else:
@@ -98,7 +98,7 @@ def reported_facts(client: Client, component: str, pods: list[Object]) -> Compon
 def _through_tunnel(client: Client, pod: Object, port: int) -> str:
     """Read /metrics through a port forward, since the component listens only on its node's loopback.
 
-    Its certificate is self-signed, so it is sent the user's client certificate, and never a token.
+    The component's self-signed certificate cannot be verified, so send a client certificate, never a token.
     """
     from kubernetes.stream.ws_client import portforward_call
 
@@ -122,7 +122,7 @@ def _through_tunnel(client: Client, pod: Object, port: int) -> str:
 
 
 def unread_facts(component: str, version: str) -> ComponentFacts:
-    # A component has many more gates, but every report shows these two.
+    # A component has many more feature gates, but a run's results always show these two.
     gates = {gate_name(gate): UNKNOWN for gate in (NOMINATE, CLEAR) if component in gate_components(gate)}
     return ComponentFacts(version, gates)
 
@@ -138,7 +138,7 @@ def usable_nodes(client: Client, selector: str) -> tuple[str, ...]:
         ) from None
     if selector and not selected:
         raise UsageError(
-            f"--node-selector {selector} matches no node. `kubectl get nodes --show-labels` shows what does."
+            f"--node-selector {selector} matches no node. `kubectl get nodes --show-labels` lists labels."
         )
     usable = [
         node for node in selected if objects.is_open(node) and objects.labels(node).get(objects.OS) == "linux"
@@ -157,10 +157,10 @@ def usable_class(client: Client, name: str) -> Object:
             f"--storage-class {name} is not on this cluster.{did_you_mean(name, classes) or ' It has none.'}"
         )
     if classes[name]["provisioner"] == "kubernetes.io/no-provisioner":
-        raise UsageError(f"--storage-class {name} has no provisioner. Name a class that makes volumes.")
+        raise UsageError(f"--storage-class {name} has no provisioner. Name a StorageClass that has one.")
     if free := objects.free_volumes(client.items(kinds.VOLUME), name):
         raise UsageError(
             f"--storage-class {name} has an unclaimed volume, {free[0]}, which a scenario's claim could take "
-            "and then delete. Name a class that has none."
+            "and then delete. Name a StorageClass with no unclaimed volume."
         )
     return classes[name]

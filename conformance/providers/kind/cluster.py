@@ -48,7 +48,7 @@ _SIGNALLED = 128
 
 
 class StaticPod:
-    """One start of a component. Two named pipes beside its manifest kill it and report its exit status."""
+    """A component that runs as a static pod. One named pipe kills it, and another gives its exit status."""
 
     def __init__(self, node: str, manifest: Path) -> None:
         self._node, self._manifest = node, manifest.name
@@ -56,7 +56,7 @@ class StaticPod:
         pipes = [manifest.with_suffix(".kill"), manifest.with_suffix(".status")]
         for pipe in pipes:
             os.mkfifo(pipe, 0o600)
-        # They are open for reading and writing, so opening the other end never waits.
+        # Both pipes are opened for reading and writing, so that opening the other end never blocks.
         self._kill, self._status = (os.open(pipe, os.O_RDWR) for pipe in pipes)
         self.descriptors = [self._kill]
         shell(node, _PLACE, self._manifest)
@@ -121,7 +121,7 @@ class KindCluster(ControlPlane):
             self.start(name, launch)
         self._plane_key, self._disturbed = plane_key, False
         if is_new or not known:
-            # This scheduler reports its version and gates, and places the pods of the DaemonSets.
+            # Start a scheduler briefly, to read its version and gates and to schedule the DaemonSets' pods.
             self.start(SCHEDULER, BETWEEN_WORLDS)
             if is_new:
                 self._reconnect_workers()
@@ -131,7 +131,7 @@ class KindCluster(ControlPlane):
 
     def end_lease(self, created: Sequence[str]) -> bool:
         self._on_crash = None
-        # The attach/detach controller would go on listing this world's volumes on the nodes.
+        # The attach/detach controller would keep this case's volumes in the nodes' volumesAttached.
         if not self.is_reusable or self.spec.attaches:
             return False
         self.stop(SCHEDULER)
@@ -226,7 +226,7 @@ class KindCluster(ControlPlane):
         return found | {name: self.spec.options.images.csi(name) for name in programs}
 
     def _spawn(self, instance: str, program: Program, launch: Launch) -> StaticPod:
-        # A kubelet holds back a pod that has the name of one that it is still stopping.
+        # Each start gets a new name: a kubelet delays a pod while it is stopping another of the same name.
         name, variables = f"{instance}-start-{next(self._starts)}", environment(instance, self.spec)
         pod = manifests.merged(manifests.template("static_pod"), {"metadata": {"name": name}})
         (container,) = pod["spec"]["containers"]

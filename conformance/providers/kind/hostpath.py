@@ -32,7 +32,7 @@ class DaemonSets:
         self._relays: dict[tuple[str, str], Relay] = {}
 
     def relay(self, node: str, publishes: bool, on_trouble: Callable[[str], None]) -> Relay:
-        """Return a node's relay. `on_trouble` is not used, since the kubelet restarts a failed container."""
+        """Return the proxy to a node's driver. `on_trouble` is unused: the kubelet restarts containers."""
         return self._relays[self.description.name_for(publishes), node]
 
     def renew(self, timeout_s: float) -> None:

@@ -32,7 +32,7 @@ def require_tools() -> None:
 
 
 def require_bind_mounts() -> None:
-    """Check that the engine can mount local folders. This needs no registry and starts no container."""
+    """Check that Docker can bind-mount local folders. This needs no registry and starts no container."""
     name = f"conformance-{secrets.token_hex(4)}"
     with (
         children.Scratch() as scratch,
@@ -47,8 +47,8 @@ def require_bind_mounts() -> None:
         except SetupError as error:
             raise SetupError(
                 f"Nodes mount folders in {scratch.path.parent}, which this Docker engine does not see. "
-                "That is so with a remote DOCKER_HOST, docker-in-docker and the snap. Use an engine on this "
-                f"machine, or name a folder that both see in TMPDIR.\n{error}"
+                "This happens with a remote DOCKER_HOST, docker-in-docker and Docker's snap. Use an engine "
+                f"on this machine, or set TMPDIR to a folder that Docker can see too.\n{error}"
             ) from None
 
 
@@ -66,7 +66,7 @@ def require_inotify(profile: str, clusters: int) -> None:
 
 
 def find_kind(say: Say) -> Path:
-    """Return the kind on the PATH, or else the release in kind.yaml, or else conda-forge's older one."""
+    """Return the kind on the PATH. Otherwise fetch the release in clusters/kind.yaml, or an older one."""
     require_tools()
     if own := shutil.which("kind"):
         return Path(own).absolute()
@@ -88,7 +88,7 @@ def check_can_start(kind: Path, release: Version) -> None:
 
 
 def published_release(kind: Path, minor: Version | None) -> Version:
-    """Return the release of a known node image of this minor, or the newest one that this kind can start."""
+    """Return the newest release with a published node image that `kind` can start, in `minor` if given."""
     listed = sorted(map(Version.parse, cluster_data("images")["node_digests"]), key=lambda each: each.rank)
     if not (wanted := [each for each in listed if not minor or minor.covers(each)]):
         raise UsageError(

@@ -32,12 +32,12 @@ for _ in 1 2; do
   docker network rm "$1"
 done
 """
-# KindCluster has no way to pass --retain, without which a failure takes the logs with it.
+# pytest-kind cannot pass --retain, so this script adds it. Without it, a failed start loses the nodes' logs.
 _RETAINING = """#!/bin/sh
 [ "$1" != create ] || set -- "$@" --retain
 exec {} "$@"
 """
-# This matches the nodes' join token, and the password of a proxy, which kind passes on to its nodes.
+# This matches kubeadm's join token, and a proxy's password, which kind copies into its nodes.
 _SECRET = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b|(?<=[/=])[^\s/:=@\"]+:[^\s/\"]+(?=@(?!sha256:))")
 
 

@@ -1,4 +1,4 @@
-"""Chooses a node image and the control-plane programs: those in the image, unless the user names others."""
+"""Chooses kind's node image. The control plane comes from that image, or from --bin-dir or --source."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -44,7 +44,7 @@ class KindProvider(OwnClusterProvider):
         return ClusterPool(partial(KindCluster, self._kind), owner, restarts_for_gates=True)
 
     def _complete(self, spec: ClusterSpec) -> ClusterSpec:
-        """Add the images. An upgrade runs on the older nodes, as no kubelet may be newer than its server."""
+        """Add the images. An upgrade uses the old node image: no kubelet may be newer than the API server."""
         spec = super()._complete(spec)
         image = self._images[spec.starts_on]
         pulled = self._pull_once(image)

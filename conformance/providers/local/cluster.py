@@ -1,4 +1,4 @@
-"""Runs a control plane as child processes on loopback, and empties it between two worlds."""
+"""Runs a control plane as child processes on loopback, and deletes each case's objects before the next."""
 
 import os
 from collections.abc import Sequence
@@ -25,16 +25,16 @@ from conformance.providers.pool import ClusterKeys, keys
 from conformance.providers.spec import ClusterSpec
 from conformance.relay.api import ApiRelay
 
-# Each group starts in parallel. The last one would back off for a second if it started with the API server.
+# A group's members start in parallel. The last group would back off for 1 s if the API server were not ready.
 _START_ORDER = ((ETCD, API_SERVER), (second(API_SERVER),), (CONTROLLER_MANAGER, SCHEDULER))
 # These fields of a scheduler's configuration change nothing that the suite reads from the scheduler's port.
 _NOT_REPORTED = {"extenders", "percentageOfNodesToScore"}
-# A scheduler starts much faster with no port, for which it would make keys. It is then ready at this line.
+# With no port, a scheduler generates no keys and starts much faster. It is ready when it logs this line.
 _IS_READY = '"Handlers synced"'
-# Controllers and back ends make these too, so the world's own list of what it created is not enough.
+# Controllers and the suite's fakes also create these kinds, so a case's list of created objects misses some.
 _SWEPT = (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.ATTACHMENT, kinds.CAPACITY, kinds.NODE, kinds.CSI_NODE)
 _OF_WORKLOADS = (kinds.REPLICA_SET, kinds.REVISION)
-# A controller that has not yet heard of its owner's deletion replaces what a pass has removed.
+# Cleanup takes several passes, since a controller recreates objects until it sees that their owner is gone.
 _MOST_PASSES = 5
 
 
@@ -56,14 +56,14 @@ class LocalCluster(ControlPlane):
         self._manager_set_up: tuple[object, ...] = ()
         self._is_wiped = False
         self._portless_backoffs_s: dict[ClusterKeys, float] = {}
-        """The longest backoff of each set-up whose scheduler can run with no port. It was read with one."""
+        """podMaxBackoffSeconds for each configuration, saved for later schedulers that have no /configz."""
         self._scheduler_has_port = True
 
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
         if self._manager_set_up != _manager_set_up(spec, Launch()):
             self.stop(CONTROLLER_MANAGER)
         self._is_wiped = False
-        # For a new set-up, a scheduler starts only to report its version and gates.
+        # For a configuration not seen before, start a scheduler only to read its version and gates.
         missing = self._begin(spec) | ({} if known else {SCHEDULER: BETWEEN_WORLDS})
         for step in _START_ORDER:
             self._start_together({name: missing[name] for name in step if name in missing})
@@ -99,7 +99,7 @@ class LocalCluster(ControlPlane):
         return Debugger(self._components[SCHEDULER], self._groups[SCHEDULER])
 
     def _wipe(self, created: Sequence[str]) -> bool:
-        """Delete the objects at these paths and all that were made from them. Return whether all are gone."""
+        """Delete the objects at these API paths and their dependents. Return whether all are gone."""
         client, has_workloads = self.client, any(path.startswith("/apis/apps/") for path in created)
         unclean = [*_OF_WORKLOADS, *_SWEPT] if has_workloads else list(_SWEPT)
         try:
@@ -109,11 +109,11 @@ class LocalCluster(ControlPlane):
             # Namespaces go last, since no finalizer can be removed in a namespace that is gone.
             for path, left in lingering.items():
                 if left["kind"] == kinds.NAMESPACE.name:
-                    # The events of questions expire by themselves.
+                    # With ASK_SCHEDULER, Events have a short TTL, so they need no deleting.
                     if not self.spec.takes_questions:
                         client.delete(kinds.EVENT.path(objects.name(left)))
                     client.request("PUT", f"{path}/finalize", {**left, "spec": {"finalizers": []}})
-            # Events about nodes and volumes are in `default`, and every later world would have to list them.
+            # Events about nodes and volumes are in `default`, and every later case would have to list them.
             client.delete(kinds.EVENT.path("default"))
             if self.spec.options.configuration.is_stock:
                 client.delete(kinds.LEASE.path(objects.NODE_LEASES))
@@ -129,17 +129,17 @@ class LocalCluster(ControlPlane):
         return bool(items)
 
     def _remove(self, path: str) -> Object | None:
-        """Delete an object, and return it if it may remain. Finalizers go too: their owners have stopped."""
+        """Delete an object and strip its finalizers. Return it if it may still exist, or else None."""
         left = self.client.delete(path, gracePeriodSeconds=0, propagationPolicy="Background")
         if left and left["metadata"].get("finalizers"):
             return self.client.patch(path, {"metadata": {"finalizers": None}})
         return left if left and left["kind"] == kinds.NAMESPACE.name else None
 
     def _stop_storage(self) -> None:
-        """Stop the CSI driver, and the controller manager if it has seen attachments, before a wipe."""
+        """Before a cleanup, stop the CSI driver. If volumes were attached, stop the controller manager."""
         if self._csi:
             self._csi.stop()
-        # The attach/detach controller would list this world's volumes on the next one's nodes.
+        # The attach/detach controller would list this case's volumes on the next case's nodes.
         is_stock = self.spec.options.configuration.is_stock
         if self.spec.attaches or (is_stock and self.is_reusable and self.client.items(kinds.ATTACHMENT)):
             self.stop(CONTROLLER_MANAGER)
@@ -219,7 +219,7 @@ class LocalCluster(ControlPlane):
 
 
 def _manager_set_up(spec: ClusterSpec, launch: Launch) -> tuple[object, ...]:
-    """Return what the controller manager must be restarted for, if it differs from its last start."""
+    """Return the controller manager's settings. If they differ from its last start, it must restart."""
     return (*controllers(spec), *launch.controllers, *spec.controller_manager, spec.is_relayed)
 
 

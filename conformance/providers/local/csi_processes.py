@@ -27,7 +27,7 @@ class CsiProcesses:
         """The process groups of each program."""
 
     def relay(self, node: str, publishes: bool, on_trouble: Callable[[str], None]) -> Relay:
-        """Return the relay of a node's pair, which starts on first use."""
+        """Return the proxy between a node's provisioner and CSI driver, and start them on first use."""
         driver, name = self.description, self.description.name_for(publishes)
         if (name, node) in self._relays:
             return self._relays[name, node]
@@ -78,7 +78,7 @@ class CsiProcesses:
 
 
 def _check_identity(driver: CsiDriver, name: str, node: str, relay: Relay) -> None:
-    """Check the driver's name and topology. With wrong ones no claim binds, and Kubernetes is blamed."""
+    """Check the driver's name and topology. If either is wrong no PVC binds, as if Kubernetes had a bug."""
     if (reported := relay.plugin_info()[0]) != name:
         raise SetupError(
             f"The CSI driver calls itself {reported}, not {name}. Correct the name in {driver.file}."
@@ -87,7 +87,7 @@ def _check_identity(driver: CsiDriver, name: str, node: str, relay: Relay) -> No
     if (topology := relay.topology()) != wanted:
         raise SetupError(
             f"The CSI driver on {node} reports the topology {topology}, not {wanted}. In {driver.file}, name "
-            "its one key in topology_key, and tell the driver its {node}."
+            "the driver's one key in topology_key, and pass {node} in its command or environment."
         )
 
 

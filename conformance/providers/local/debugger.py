@@ -41,11 +41,13 @@ class Debugger:
     def queued_pods(self) -> int:
         """Return the number of pods in the scheduler's active and backoff queues."""
         if not (queue := _QUEUE.search(self._dump())):
-            raise SetupError(f"{self._scheduler.name} did not log its queue, so a stall cannot be judged.")
+            raise SetupError(
+                f"{self._scheduler.name} did not log its queue, so stuck pods cannot be detected."
+            )
         return sum(map(int, queue.groups()))
 
     def mismatches(self, client: Client, scheduler_name: str, timeout_s: float) -> list[Violation]:
-        """Return the mismatches that last. A short one is only an update that has not reached the cache."""
+        """Return the differences between the cache and the informers that remain after `timeout_s`."""
 
         def find() -> Iterator[str]:
             dump = self._dump()

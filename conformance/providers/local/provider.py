@@ -1,4 +1,4 @@
-"""Supplies clusters of programs on this machine. They start quickly, so other gates get a new cluster."""
+"""Supplies clusters of local processes. They start quickly, so a change of gates gets a new cluster."""
 
 from dataclasses import replace
 from pathlib import Path

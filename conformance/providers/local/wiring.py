@@ -1,4 +1,4 @@
-"""Joins four programs into one control plane: their ports, files and flags, and what stands between them."""
+"""Connects etcd and the three kube-* programs: their ports, files, flags, proxies and load balancer."""
 
 import json
 import socket
@@ -28,7 +28,7 @@ _ETCD_SOCKET = "unix://etcd.sock:0"
 
 class Wiring:
     def __init__(self, folder: Path, replicated: Sequence[str], serving: Callable[[], list[str]]) -> None:
-        """`serving` returns the names of the API servers that are ready."""
+        """Reserve the ports and make the credentials. `serving` returns the API servers that are ready."""
         self._folder = folder
         self.credentials = Credentials(folder)
         self.front = _BALANCER if API_SERVER in replicated else API_SERVER
@@ -158,7 +158,7 @@ class Wiring:
 
 
 def controllers(spec: ClusterSpec) -> list[str]:
-    """Return the controllers that run from the start of a lease."""
+    """Return the controllers that the controller manager runs from the start of a case."""
     sets, configuration = cluster_data("local")["controllers"], spec.options.configuration
     if configuration.is_stock:
         usual = configuration.controllers
