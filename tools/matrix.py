@@ -14,7 +14,7 @@ from pathlib import Path
 from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
-from conformance.binaries.resolve import SOURCES, resolve
+from conformance.binaries.resolve import SOURCES
 from conformance.results.model import RED, CaseResult, ExitCode, Outcome
 from conformance.results.reading import read_report
 
@@ -74,7 +74,8 @@ def _folder(release: str) -> str:
     source, _, version = release.partition(":")
     if source not in SOURCES:
         return str(Path(release).absolute())
-    return str(resolve(Version.parse(version), None, print, source)[SCHEDULER].path.parent)
+    releases = SOURCES[source](print)
+    return str(releases.fetch(releases.choose(Version.parse(version)))[SCHEDULER].parent)
 
 
 def _run(options: Sequence[str], out: Path) -> list[CaseResult]:

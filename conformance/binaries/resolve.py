@@ -170,11 +170,16 @@ def etcd_for(kubernetes: Version, sources: Sequence[type[Source]], say: Say) -> 
 
 
 def _fallback_etcd(say: Say) -> Path | None:
-    """Return the etcd on the PATH if it is usable, or else conda-forge's newest."""
-    latest = shipped_with(NEWEST).whole_minor()
+    """Return the etcd on the PATH, unless it is unusable or only conda-forge's reports watch progress."""
+    latest, own = shipped_with(NEWEST).whole_minor(), None
     if path := shutil.which(ETCD):
         with suppress(SetupError):
             etcd = Program.probe(Path(path).absolute())
             if etcd.version.at_least(_OLDEST_ETCD) and etcd.version.at_most(latest):
-                return etcd.path
-    return from_conda(ETCD, _OLDEST_ETCD, latest, say)
+                own = etcd
+    if own and reports_progress(own.version):
+        return own.path
+    other = from_conda(ETCD, _OLDEST_ETCD, latest, say)
+    if own and not (other and reports_progress(Program.probe(other).version)):
+        return own.path
+    return other

@@ -56,7 +56,7 @@ def _component_flag(text: str) -> Settings:
     if (component, name) == (SCHEDULER, "config"):
         raise UsageError("Name the scheduler's configuration file in --scheduler-config.")
     settings = settings_of(component, [(name, value)])
-    if not (settings.flags or settings.gates or settings.scheduler):
+    if settings.replaced:
         # The value may be secret, so workers and rerun commands get a dummy that is ignored likewise.
         value = "$replaced" if "$" in value else "/replaced"
     return replace(settings, origin=f"{component}:--{name}={value}")

@@ -105,10 +105,12 @@ def _scheduler_name(text: str) -> str:
 
 
 def _rereadable(text: str) -> str:
-    """Return a path that workers can read again. A pipe, as in <(kubectl get ...), is copied to a file."""
+    """Copy a pipe, as in <(kubectl get ...), to a file, since workers and child commands read it again."""
+    file = path_of(text)
     with suppress(OSError):
-        if (file := path_of(text)).is_fifo() or file == Path("/dev/stdin"):
-            copy = Scratch().path / file.name
+        if file.is_fifo() or str(file).startswith(("/dev/stdin", "/dev/fd/", "/proc/self/fd/")):
+            # An error about the content names this file.
+            copy = Scratch().path / "copy-of-your-pipe"
             copy.write_bytes(file.read_bytes())
             return str(copy)
     return text

@@ -312,3 +312,9 @@ def test_a_worker_names_a_flag_that_is_left_out_as_the_controller_does():
 
     assert parse_component_flags([str(given)]) == (given,)
     assert given.left_out
+
+
+def test_a_worker_can_read_a_flag_that_sets_nothing():
+    (given,) = parse_component_flags(["kube-scheduler:--feature-gates="])
+
+    assert parse_component_flags([str(given)]) == (given,)

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from conformance.api import kinds, kubeconfig, manifests, objects
@@ -47,8 +48,8 @@ class ExistingCluster(Cluster):
         self._sweep = Sweep(self.client, run, timeout_s)
         arguments = map(str, (options.kubeconfig, options.context, run, timeout_s))
         self._watchdog = Watchdog([sys.executable, "-P", "-B", "-m", __name__, *arguments])
-        self._outages: dict[str, ExitStack] = {}
-        """Closing a stopped component's stack starts it again."""
+        self._outages: dict[str, list[Callable[[], object]]] = {}
+        """The steps that start each stopped component again, in reverse order. They can be repeated."""
         self._watch: Watch | None = None
 
     def lease(self, spec: ClusterSpec) -> Cluster:
@@ -66,7 +67,8 @@ class ExistingCluster(Cluster):
             if watch:
                 watch.stop()
             for component in list(self._outages):
-                steps.push(self._outages.pop(component))
+                for step in self._outages.pop(component):
+                    steps.callback(step)
 
     def discard(self) -> None:
         """Delete the run's objects. If that fails or is interrupted, the watchdog process tries again."""
@@ -96,9 +98,9 @@ class ExistingCluster(Cluster):
                 f"Stops {component}, without which the suite cannot restart anything on this cluster."
             )
         if component not in self._outages:
-            self._begin_outage(component, self._outages.setdefault(component, ExitStack()))
+            self._begin_outage(component, self._outages.setdefault(component, []))
 
-    def _begin_outage(self, component: str, undo: ExitStack) -> None:
+    def _begin_outage(self, component: str, undo: list[Callable[[], object]]) -> None:
         """Stop a static pod with a helper pod on its node, which moves the manifest away while it runs.
 
         The component starts again when the helper pod is deleted or reaches its activeDeadlineSeconds.
@@ -122,7 +124,7 @@ class ExistingCluster(Cluster):
                 )
 
         pods, old_leader = pods_of(client, component), leader()
-        undo.callback(wait, "start again", serves)
+        undo.append(partial(wait, "start again", serves))
         namespace = f"{namespace_prefix(client.labels[objects.RUN])}outage-{secrets.token_hex(2)}"
         labels = {"pod-security.kubernetes.io/enforce": "privileged"}
         client.create(kinds.NAMESPACE, {"metadata": {"name": namespace, "labels": labels}})
@@ -133,13 +135,16 @@ class ExistingCluster(Cluster):
             helper = manifests.template("outage_helper")
             helper["spec"] |= {"nodeName": node, "activeDeadlineSeconds": timeouts.OUTAGE_S}
             helper["spec"]["containers"][0] |= {"image": image, "args": [component]}
-            undo.callback(client.delete, kinds.POD.path_of(client.create(kinds.POD, helper, namespace)))
+            undo.append(
+                partial(client.delete, kinds.POD.path_of(client.create(kinds.POD, helper, namespace)))
+            )
         wait("stop", lambda: not pods_of(client, component))
 
     def start(self, component: str, launch: Launch) -> ComponentFacts:
         if launch != Launch():
             raise CannotRun(f"Changes how {component} runs, but {NOT_OURS}.")
-        self._outages[component].close()
+        for step in reversed(self._outages[component]):
+            step()
         del self._outages[component]
         return self.facts.components[component]
 

@@ -1,13 +1,8 @@
 """Connects etcd and the three kube-* programs: their ports, files, flags, proxies and load balancer."""
 
 import json
-import socket
-import socketserver
-import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from conformance.api.client import Client
 from conformance.api.kinds import Object
@@ -16,9 +11,10 @@ from conformance.base.data import cluster_data
 from conformance.providers.cluster import Launch
 from conformance.providers.credentials import LOOPBACK, Credentials, reserve_port
 from conformance.providers.launching import command_line, scheduler_configuration
+from conformance.providers.local.balancer import Balancer
 from conformance.providers.plane import AUDIT_LOG
 from conformance.providers.spec import ClusterSpec
-from conformance.relay.api import ApiRelay, shut
+from conformance.relay.api import ApiRelay
 
 _BALANCER, _ETCD_PEER = "balancer", "etcd-peer"
 # A Unix socket spares etcd the cost of TLS. It is in the programs' working folder, which is private.
@@ -38,7 +34,7 @@ class Wiring:
         self._relays: dict[str, ApiRelay] = {}
         self.balancer = None
         if API_SERVER in replicated:
-            self.balancer = _Balancer(self._port(_BALANCER), lambda: list(map(self._port, serving())))
+            self.balancer = Balancer(self._port(_BALANCER), lambda: list(map(self._port, serving())))
 
     def relay(self, component: str) -> ApiRelay:
         if component not in self._relays:
@@ -51,7 +47,7 @@ class Wiring:
         if relay := self._relays.get(component):
             relay.drop()
         if self.balancer:
-            shut(*(each for each, to in list(self.balancer.clients.items()) if to == self._port(component)))
+            self.balancer.drop(self._port(component))
 
     def close(self) -> None:
         if self.balancer:
@@ -168,35 +164,3 @@ def controllers(spec: ClusterSpec) -> list[str]:
         usual = [*sets["always"], *sets["workloads"], *(sets["attaching"] if spec.attaches else ())]
     asked = (sets["short_names"].get(name, name) for name in spec.controllers)
     return list(dict.fromkeys([*usual, *asked]))
-
-
-class _Balancer(socketserver.ThreadingTCPServer):
-    """A fake load balancer, which passes a new connection's bytes to the first API server that is ready."""
-
-    allow_reuse_address = daemon_threads = True
-    request_queue_size = 256
-
-    def __init__(self, port: int, ready_ports: Callable[[], list[int]]) -> None:
-        super().__init__((LOOPBACK, port), socketserver.BaseRequestHandler)
-        self._ready_ports = ready_ports
-        self.clients: dict[socket.socket, int] = {}
-        threading.Thread(target=self.serve_forever, args=[0.1], name="balancer", daemon=True).start()
-
-    def finish_request(self, request: Any, client_address: object) -> None:
-        if not (ports := self._ready_ports()):
-            return
-        with suppress(OSError), socket.create_connection((LOOPBACK, ports[0])) as server:
-            self.clients[request] = ports[0]
-            answers = threading.Thread(target=_pass_on, args=[server, request], daemon=True)
-            answers.start()
-            _pass_on(request, server)
-            answers.join()
-            del self.clients[request]
-
-
-def _pass_on(source: socket.socket, sink: socket.socket) -> None:
-    with suppress(OSError):
-        sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        while chunk := source.recv(1 << 16):
-            sink.sendall(chunk)
-    shut(source, sink)
