@@ -2,7 +2,7 @@
 
 Each has a watchdog, a shell that reads a pipe whose other end only this process holds. The kernel closes
 that end however we die, and the watchdog then cleans up. A parent-death signal would not do: it misses
-what a wrapper script starts.
+the processes that a child starts in turn.
 """
 
 import contextlib
@@ -52,7 +52,7 @@ class Watched:
 
 
 class Child(Watched):
-    """A program, with its output going to `log`, or to that and `errors`."""
+    """A child process. Its stdout goes to `log`, and its stderr to `errors` if given, or else to `log`."""
 
     def __init__(
         self,
@@ -72,21 +72,21 @@ class Child(Watched):
         return self._process.wait(timeout_s)
 
     def interrupt(self) -> None:
-        """Send SIGINT to the program alone, which must stop its own children."""
+        """Send SIGINT to the child, but not to its process group. The child must stop its own children."""
         self._process.send_signal(signal.SIGINT)
 
     def close(self) -> None:
         with self._closing:
             if self not in _open:
                 return
-            # The watchdog keeps the group alive until now, so its number cannot be someone else's.
+            # The watchdog has kept the process group alive, so its id cannot have been reused.
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
             super().close()
 
 
 class RunningProgram:
-    """A child with a log file. `on_exit` is called from another thread, unless the program is stopped."""
+    """A child with a log file. If it exits before `stop`, another thread calls `on_exit` with its status."""
 
     def __init__(
         self,
@@ -121,7 +121,7 @@ class RunningProgram:
 
 
 class Watchdog(Watched):
-    """A command that runs once, when this is closed or this process has died."""
+    """Runs a cleanup command once: when `close` is called, or when this process dies."""
 
     def __init__(self, argv: Sequence[str]) -> None:
         nowhere = subprocess.DEVNULL
@@ -140,7 +140,7 @@ class Watchdog(Watched):
 
 
 class Scratch(Watchdog):
-    """A private folder that is removed on every way out."""
+    """A private temporary folder that is removed however this process ends, even by SIGKILL."""
 
     def __init__(self, parent: Path | None = None) -> None:
         try:
@@ -180,7 +180,7 @@ def opened() -> set[Watched]:
 
 
 def hand_over(resources: Collection[Watched], further_descriptors: Collection[int]) -> None:
-    """Let the resources outlive this process. A keeper process holds their pipes until it ends."""
+    """Let the resources outlive this process: a `sleep` process, the keeper, holds their pipes open."""
     keeper = subprocess.Popen(
         ["/bin/sh", "-c", 'sleep "$1" &', "conformance-keeper", str(timeouts.KEPT_HOURS * 3600)],
         stdin=subprocess.DEVNULL,
@@ -199,14 +199,14 @@ def hand_over(resources: Collection[Watched], further_descriptors: Collection[in
     for resource in resources:
         _handed_over.append(resource)
         del _open[resource]
-        # Only the keeper is to hold them now. The numbers stay taken, as file objects still own them.
+        # Release our pipes. File objects still own the descriptors, so point those at /dev/null.
         with Path(os.devnull).open("wb") as nothing:
             for descriptor in resource.descriptors:
                 os.dup2(nothing.fileno(), descriptor, inheritable=False)
 
 
 def close_all() -> None:
-    """Clean up now, for a process that is about to exit without unwinding."""
+    """Stop all children and remove all scratch folders. Call this before an exit that skips `finally`."""
     for resource in reversed(list(_open)):
         resource.close()
 
@@ -220,7 +220,7 @@ def run(
 
 
 def ask(argv: Sequence[str], timeout_s: float) -> tuple[int, str]:
-    """Like `run`, for output that will be parsed. Standard error is included only if the program fails."""
+    """Run a program, and return its exit status and stdout. If it fails, stderr is appended."""
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         status = _finish(Child(argv, output, errors=errors), argv, timeout_s)
         return status, _text(output) + (_text(errors) if status else "")

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
-# What a parser expected is its own text. Any other quotation is the file's.
+# Matches from the first quotation of the user's file. A quotation after "expected" is the parser's own.
 _QUOTATION = re.compile(r"""(, but \w+)?(?<![Ee]xpected)(?<! or):? [(b]?['"].*""", re.DOTALL)
 
 
 class PodSign(StrEnum):
-    """The state of a pod that shows a failure. An exported script looks for it."""
+    """What is wrong with the pod in a failure. The script that `conformance export` writes checks for it."""
 
     STUCK = "stuck"
     NOMINATED = "nominated"
@@ -22,7 +22,7 @@ class PodSign(StrEnum):
 
 @dataclass(frozen=True)
 class Failure:
-    """One thing that Kubernetes did wrong. `fails:` patterns match its text."""
+    """One thing that Kubernetes did wrong. The `fails:` patterns of known defects match its text."""
 
     message: str
     """What was expected and what was seen."""
@@ -32,7 +32,7 @@ class Failure:
     """The name of the invariant that was broken, if any."""
     pod: str = ""
     sign: PodSign | None = None
-    """If the failure is about where a pod goes, these are that pod's name and its wrong state."""
+    """For a failure about a pod's placement, `pod` is its name and `sign` is what is wrong with it."""
 
     def rewritten(self, rewrite: Callable[[str], str]) -> "Failure":
         return replace(self, message=rewrite(self.message), trail=rewrite(self.trail), pod=rewrite(self.pod))
@@ -51,7 +51,7 @@ class Details(NamedTuple):
 
 
 class ExpectationFailed(AssertionError):
-    """Kubernetes did not behave: outcome `failed`, exit code 1."""
+    """Kubernetes did not do what the scenario expected: outcome `failed`, exit code 1."""
 
     def __init__(self, message: str, failures: Sequence[Failure | str] = ()) -> None:
         """`failures` lists everything that went wrong, even if the message has only the first few."""
@@ -62,7 +62,7 @@ class ExpectationFailed(AssertionError):
 
 
 class Stalled(ExpectationFailed):
-    """The expectation was met only after a restart, so the running program had lost track of something."""
+    """The expectation was met only after a component was restarted, so that component had been stuck."""
 
 
 def failure(
@@ -93,7 +93,7 @@ class SkipKind(StrEnum):
     NO_TIME = "no-time"
     """--disturb-seconds ran out before the case began."""
     NOT_FIRED = "not-fired"
-    """The case never reached the point at which --disturb was to inject its fault."""
+    """The case never made the API write or watch event at which --disturb was to inject its fault."""
     OTHER = "other"
 
 

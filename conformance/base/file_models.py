@@ -24,7 +24,7 @@ _FIXES = {
 
 
 class FileModel(BaseModel, frozen=True):
-    """A user's file, or a map in one. A validator refuses a value with a ValueError that says the fix."""
+    """The model of a user's file, or of a map in it. Validators raise a ValueError that says the fix."""
 
     hint: ClassVar[str] = ""
     """A sentence that says what a correct file looks like."""
@@ -107,7 +107,7 @@ def one_of(choices: Collection[str], text: str) -> str:
 
 
 def as_list(written: object) -> list[Any]:
-    """Let one value stand for a list of one, and an empty value for an empty list."""
+    """Return a list as it is, a single value as a list of one, and an empty value as an empty list."""
     if isinstance(written, list):
         return written
     return [] if not written or str(written).strip() in ("", "~", "null") else [written]

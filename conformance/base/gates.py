@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from conformance.base.components import API_SERVER, KUBE_COMPONENTS, SCHEDULER
 from conformance.base.errors import UsageError, did_you_mean
 
-# Kubernetes accepts all of these but `on` and `off`, which the ids of cases use.
+# Kubernetes accepts these spellings, except `on` and `off`. Those are added because case ids use them.
 _TRUTHS = dict.fromkeys(("true", "t", "1", "on"), True) | dict.fromkeys(("false", "f", "0", "off"), False)
 
 NOMINATE = f"{SCHEDULER}:NominatedNodeNameForExpectation"

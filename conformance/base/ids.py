@@ -1,4 +1,4 @@
-"""The ids of cases, as in area.name[gate=on]@point, and the patterns that match them."""
+"""Splits and matches case ids, such as area.name[gate=on]@point. A point names a fault to inject."""
 
 import re
 from fnmatch import fnmatchcase
@@ -7,7 +7,7 @@ _BEFORE_POINT = re.compile(r"@(?=[^\]]*$)")
 
 
 def split_point(id: str) -> tuple[str, str]:
-    """Split an id or a pattern into the case and the fault after its @, which may be empty."""
+    """Split an id or a pattern at its @ into the case and the fault point. With no @, the point is ""."""
     case, *point = _BEFORE_POINT.split(id, maxsplit=1)
     return case, "".join(point)
 

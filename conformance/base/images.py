@@ -1,4 +1,4 @@
-"""The names of published images."""
+"""The names of the container images that the suite uses."""
 
 from dataclasses import dataclass
 

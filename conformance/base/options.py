@@ -23,7 +23,7 @@ class Option:
     parse: Callable[[Any], object] = str.strip
     """Parses the text, or the list of texts if the option is repeatable.
 
-    The message of its ValueError follows the flag and the text, as in "is not a number."
+    The message of its ValueError is printed after the flag and the text, so write it like "is not a number."
     """
     spell: Callable[[Any], str] = str
     """Turns one value back into text."""
@@ -50,11 +50,11 @@ class Option:
         return f"{self.help} Repeatable." if self.repeatable else self.help
 
     def given(self, values: Values) -> list[str]:
-        """Return the texts that were given for this option. A switch that is on gives its flag."""
+        """Return the values that the user gave for this option. For a switch that is on, return its flag."""
         value = values.get(self.key)
         if isinstance(value, bool):
             return [self.flag] if value else []
-        # `$(cat file)` keeps a carriage return.
+        # A value from `$(cat file)` ends in a carriage return if the file has Windows line endings.
         texts = [each.strip("\r\n") for each in ([value] if isinstance(value, str) else value or ())]
         texts = [each.strip().lower() for each in texts] if self.choices else texts
         for each in texts:

@@ -1,6 +1,7 @@
 """Marks folders and processes, so that `clean` can recognise what a killed run has left.
 
-Watchdogs normally clean up. The marks are for the case that the watchdogs were killed too.
+Normally the watchdog shells of children.py clean up. The marks help if those shells were killed too.
+A keeper is a process that keeps a cluster running after its run has ended, for --keep-on-failure.
 """
 
 import fcntl
@@ -14,11 +15,11 @@ from pathlib import Path
 import psutil
 
 OWNER = "CONFORMANCE_OWNER"
-"""This environment variable of a child names the process that started it."""
+"""The environment variable, set in each child process, that names the process which started it."""
 KEEPS = "CONFORMANCE_KEEPS"
-"""This variable of a keeper names the process whose cluster it has taken over."""
+"""The environment variable, set in a keeper, that names the process whose cluster it has taken over."""
 HOLDS = "CONFORMANCE_HOLDS"
-"""This variable of a keeper lists the processes that end when it does, separated by commas."""
+"""The environment variable, set in a keeper, that lists the processes which end when the keeper ends."""
 FOLDER_PREFIX = "conformance-"
 MARK = ".conformance-scratch"
 
@@ -39,19 +40,19 @@ def identity(pid: int) -> str | None:
 
 
 def mark(*pids: int) -> str:
-    """Return the processes' identities and TMPDIR. Jobs with different TMPDIRs never clean up each other."""
+    """Return the processes' identities and TMPDIR. `clean` ignores marks that have another TMPDIR."""
     return f"{','.join(filter(None, map(identity, pids)))} {tempfile.gettempdir()}"
 
 
 def has_ended(owner: str) -> bool:
-    """Return whether the process is known to have ended. One in another pid namespace is not."""
+    """Return whether the process is known to have ended. Return False for one in another PID namespace."""
     namespace, _, rest = owner.partition("/")
     pid = rest.partition("/")[0]
     return namespace == _namespace() and pid.isdecimal() and identity(int(pid)) != owner
 
 
 def marked_processes(variable: str) -> dict[int, str]:
-    """Return the identity in that variable, by pid, for the processes of this user and this TMPDIR."""
+    """Return the identities in an environment variable, by pid, for this user's processes with our TMPDIR."""
     found = {}
     for process in psutil.process_iter():
         with suppress(psutil.Error):
@@ -63,7 +64,7 @@ def marked_processes(variable: str) -> dict[int, str]:
 
 
 def claim(folder: Path) -> int:
-    """Lock and mark the folder, if it can be locked. It is in use while the returned descriptor is open."""
+    """Lock and mark the folder, where locks work. It counts as in use while the returned fd is open."""
     descriptor = os.open(folder, os.O_DIRECTORY)
     with suppress(OSError):
         fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -35,7 +35,7 @@ def one_line(text: str) -> str:
 
 
 def is_link(text: str) -> bool:
-    """Return whether a page may link to this text. `upstream` can be anything, even a javascript: URL."""
+    """Return whether HTML may link to this text. A user's `upstream` value could be a javascript: URL."""
     return text.startswith(("https://", "http://"))
 
 

@@ -136,7 +136,7 @@ def _error_at(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
 
 
 def _check_limits(path: Path, content: bytes) -> None:
-    """Refuse a file that is too deep, or too large once its aliases are expanded, before it is built."""
+    """Refuse YAML that is nested too deeply, or is too large with its aliases expanded, before loading it."""
     count, sizes = 0, dict[str | None, int]()
     enclosing: list[tuple[str | None, int]] = []
     for event in yaml.parse(content, _Loader):
@@ -151,5 +151,5 @@ def _check_limits(path: Path, content: bytes) -> None:
         if len(enclosing) > _DEEPEST or count > _MOST_NODES:
             place = f"{path}:{event.start_mark.line + 1 if event.start_mark else 1}"
             if count > _MOST_NODES:
-                raise UsageError(f"{place}: This makes over {_MOST_NODES:,} values. Use fewer aliases.")
+                raise UsageError(f"{place}: This makes over {_MOST_NODES:,} values. Use fewer YAML aliases.")
             raise UsageError(f"{place}: {_TOO_DEEP}")

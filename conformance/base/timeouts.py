@@ -1,4 +1,4 @@
-"""Every time limit of the suite. Polling intervals, and timers that copy a real program's, are not limits."""
+"""Defines every time limit of the suite. Polling intervals and the timers of fakes are defined elsewhere."""
 
 from dataclasses import astuple, dataclass, replace
 
@@ -15,14 +15,14 @@ class Timeouts:
     """The limit for a component to start, or for a case's objects to be deleted."""
     kind_create_s: float = 540
     quiet_s: float = 1
-    """With no write for this long, a cluster counts as quiet."""
+    """A cluster counts as quiet once no object has changed for this long."""
     past_backoff_s: float = 5
-    """A pod has stalled once the cluster has been quiet for the longest backoff and this."""
+    """A pod has stalled once the cluster has been quiet for the scheduler's longest backoff plus this."""
     fast_quiet_s: float = 0.15
     fast_wait_s: float = 5
-    """These two replace `quiet_s` and `wait_s` while `explore` searches and shrinks."""
+    """The two `fast_` limits replace `quiet_s` and `wait_s` while `explore` searches and minimizes."""
     stale_capacity_s: float = 10
-    """The limit for the scheduler to act on a published capacity."""
+    """The limit for the scheduler to act on a published CSIStorageCapacity."""
     case_s: float = 900
     long_case_s: float = 4 * 3600
     """The defaults of --case-timeout: for a core case, and for one that is `slow` or in another profile."""
@@ -31,12 +31,12 @@ class Timeouts:
         return Timeouts(*(factor * seconds for seconds in astuple(self)))
 
     def following(self, timers_s: float) -> "Timeouts":
-        """Return limits that allow for Kubernetes' own timers, which may add this much to any wait."""
+        """Return longer limits, for a cluster whose own timers can add `timers_s` to any wait."""
         waits = {"wait_s": self.wait_s + timers_s, "fast_wait_s": self.fast_wait_s + timers_s}
         return replace(self, **waits, case_s=self.case_s * (1 + timers_s / self.wait_s))
 
 
-# In multiples of a wait's limit: for a drainer to move a pod, and for an autoscaler's scans.
+# Multiples of `wait_s`: the time for a drainer to move a pod, and the time for an autoscaler's scans.
 DRAIN_WAITS, SCAN_WAITS = 3, 2
 
 # Added to every wait after an outage: informers that have lost the API server back off for up to this long.
@@ -50,10 +50,10 @@ AUTOSCALER_PROBE_S = 60
 DOCKER_PROBE_S = 10
 DOWNLOAD_SILENCE_S = 60
 LIST_RELEASES_S = 300
-# This is shorter, since another source may have the etcd or kind that is looked for.
+# For listing a source's etcd or kind releases. It is shorter, since another source may have them.
 LIST_ELSEWHERE_S = 60
 DOCTOR_LIST_RELEASES_S = 30
-# The run has already failed, and asking other sources only improves its message.
+# For listing other sources after a fetch has failed. It is short, since it only adds a hint to the error.
 HINT_LIST_RELEASES_S = 15
 
 # Limits for a job to end.
@@ -64,6 +64,6 @@ DEBIAN_BOOTSTRAP_S = 3600
 KILL_S = 10
 CLEAN_S = 90
 
-# After these, what the suite has left running ends by itself.
+# After these times, an outage and a cluster that --keep-on-failure has kept end by themselves.
 OUTAGE_S = 600
 KEPT_HOURS = 8

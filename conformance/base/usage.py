@@ -1,4 +1,4 @@
-"""Measures what is used of this machine: the CPU time and peak memory of programs, and the disk."""
+"""Measures the CPU time and peak memory of processes, and detects a full disk."""
 
 import errno
 import os
@@ -16,7 +16,7 @@ from conformance.base.errors import SetupError, TempFolderError
 
 NO_SPACE = os.strerror(errno.ENOSPC)
 
-# Below this, a program may already have lost part of a log that a scenario reads.
+# With fewer free bytes than this, a component may have lost part of a log that a scenario reads.
 _LEAST_FREE = 8 * 2**20
 
 
@@ -26,7 +26,7 @@ class Usage(NamedTuple):
 
 
 def of_groups(groups: Collection[int]) -> Usage:
-    """Sum the usage of these process groups, so that a program behind a wrapper script counts."""
+    """Sum the usage of whole process groups, so that a binary that a shell script starts is counted too."""
     members = []
     for pid in psutil.pids():
         # Any process may end while it is being read.
@@ -38,19 +38,19 @@ def of_groups(groups: Collection[int]) -> Usage:
 
 def of_process(pid: int) -> Usage:
     times = psutil.Process(pid).cpu_times()
-    # psutil has no peak on Linux.
+    # psutil does not report peak memory on Linux.
     peak_kb = re.search(rb"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_bytes())
     return Usage(times.user + times.system, int(peak_kb[1]) / 1024 if peak_kb else 0)
 
 
 def reset_own_peak() -> None:
-    """Reset this process's peak memory. If the kernel refuses, the peak may be an earlier case's."""
+    """Reset this process's peak memory. If the kernel refuses, an earlier case's peak may be reported."""
     with suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")
 
 
 def full_disk(said: str = "") -> SetupError | None:
-    """Return an error if the disk of TMPDIR is full, or if a program's output says that a disk is."""
+    """Return an error if the disk of TMPDIR is full, or if the output in `said` reports a full disk."""
     folder = tempfile.gettempdir()
     if NO_SPACE.lower() not in said.lower() and shutil.disk_usage(folder).free >= _LEAST_FREE:
         return None

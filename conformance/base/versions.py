@@ -61,11 +61,11 @@ class Version:
         return self.patch is None or not release.is_pre_release
 
     def at_least(self, bound: "Version") -> bool:
-        """Compare only the numbers, since a release candidate behaves like its release."""
+        """Return whether this is `bound` or later. Suffixes are ignored: 1.34.0-rc.1 counts as 1.34.0."""
         return self.numbers >= bound.numbers
 
     def at_most(self, bound: "Version") -> bool:
-        """Compare only the numbers that the bound has, so that 1.34.3 is at most 1.34."""
+        """Return whether this is `bound` or earlier. 1.34.3 is at most 1.34, which has no patch number."""
         return self.numbers[: len(bound.numbers)] <= bound.numbers
 
 
@@ -74,7 +74,7 @@ def newest(releases: Iterable[Version]) -> Version | None:
 
 
 def closest(wanted: Version, releases: Iterable[Version]) -> Version | None:
-    """Return the nearest patch of the same minor version, or else the newest patch of the nearest one."""
+    """Return the nearest patch of the wanted minor version, or else the newest patch of the nearest minor."""
 
     def distance(release: Version) -> tuple[int, ...]:
         patch = release.patch or 0

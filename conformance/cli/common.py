@@ -23,7 +23,7 @@ STRICT = click.option("--strict", is_flag=True, help="The same as --fail-on know
 
 
 class OutCommand(click.Command):
-    """A command with --out. If click refuses the command line, the error says that results there are old."""
+    """A command with --out. Its usage errors add that any results in --out are from an earlier run."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         has_out = any(word.partition("=")[0] == "--out" for word in args)
@@ -80,7 +80,7 @@ def plain_errors() -> Iterator[None]:
     except click.ClickException:
         raise
     except Exception:
-        # Python would exit with 1, which says that Kubernetes has failed.
+        # Python would exit with 1, which is the suite's code for a failed scenario.
         click.echo(f"{traceback.format_exc()}Error: This is a bug in the suite. Please report it.", err=True)
         sys.exit(ExitCode.SETUP)
     finally:

@@ -16,7 +16,7 @@ _RULES = [
     replace(each, help=f"{each.help} The default is {each.spell(getattr(Rules, each.key))}.")
     for each in options_of(Rules)
 ]
-_UNSAFE = "Go on as soon as a volume first seems detached. This is unsafe, and meant for testing the checks."
+_UNSAFE = "Continue as soon as a volume first seems detached. This is unsafe: use it only to test the suite."
 
 
 @click.command("drain")
@@ -26,7 +26,7 @@ _UNSAFE = "Go on as soon as a volume first seems detached. This is unsafe, and m
 @with_options(_RULES)
 @click.option("--first-absence", is_flag=True, help=_UNSAFE)
 def drain_node(node: str, file: str | None, context: str | None, first_absence: bool, **values: Any) -> None:
-    """Empty NODE with the reference drainer, which moves pods with volumes one at a time.
+    """Drain NODE with the suite's own drainer, which evicts pods that have volumes one at a time.
 
     It exits 0 when the node is safe to remove, and 1 if it gives up.
     """

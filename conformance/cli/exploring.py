@@ -19,8 +19,8 @@ from conformance.plugin.settings_file import with_settings
 
 _OWN_HELP = {
     "provider": "Only the local provider can be used.",
-    "storage": "Only scripted storage can be used.",
-    "kube_version": "The release, such as 1.34. The default is as for run, or the one in the replay file.",
+    "storage": "Only `scripted`, the suite's fake provisioner, can be used.",
+    "kube_version": "The release, such as 1.34. The default is the replay file's release, or as for `run`.",
     "feature_gates": "Set these feature gates in every case.",
 }
 _SHARED_WITH_RUN = options_named(
@@ -38,7 +38,7 @@ def _out_folder(out: str | None, replay: str | None) -> Path | None:
     folder = named_folder(out)
     has_replay = replay and os.path.isfile(replay)  # noqa: PTH113 - never raises
     if folder and has_replay and Path(str(replay)).resolve().is_relative_to(folder.resolve()):
-        raise UsageError(f"--out would replace the search that {replay} is from. Give another, or none.")
+        raise UsageError(f"--out would replace the search that {replay} is from. Give another --out.")
     return folder
 
 
@@ -51,7 +51,7 @@ def _out_folder(out: str | None, replay: str | None) -> Path | None:
     "worlds",
     type=click.IntRange(1),
     metavar="N",
-    help="Run this many cases at once. The default is 9 per core, or 2 when two sides are compared.",
+    help="Run this many cases at once. The default is 9 per core, or 2 when comparing two setups.",
 )
 @with_options([*options_of(ExploreOptions), *_RUN_OPTIONS])
 def explore(
@@ -61,8 +61,8 @@ def explore(
 
     \b
     Exit codes:
-      0  every finding is a known defect or a deliberate change, or the replay does not reproduce
-      1  a finding is not known, the replay reproduces, or a workload may go elsewhere
+      0  every finding is a known defect or an intended change in Kubernetes, or the replay does not reproduce
+      1  a finding is new, the replay reproduces, or a --snapshot workload may be placed differently
       2  bad usage
       3  nothing could be judged, or the search was interrupted with no new finding
     """
@@ -85,6 +85,6 @@ def explore(
         if (seconds, seed) != (None, None):
             raise UsageError("--replay runs one case, and does not search. Leave out --seconds and --seed.")
         if values["oracle"]:
-            raise UsageError("A replay file says which oracle it needs. Leave out --oracle.")
+            raise UsageError("A replay file already names the check (oracle) to run. Leave out --oracle.")
         overruling = {key: values[key] for key in _SET_BY_A_REPLAY}
         sys.exit(command.replay({**settled, **overruling}, Path(replay), click.echo))

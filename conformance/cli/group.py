@@ -9,7 +9,7 @@ from conformance.cli.interrupts import exit_at_once, on_interrupt
 from conformance.plugin.exits import exit_if_threads_linger
 from conformance.render.output import guarded_standard_streams
 
-# Each command's place in this package, and its line in `conformance --help`.
+# Each command's module and function, and its line in `conformance --help`.
 _COMMANDS = {
     "run": ("running:run", "Run the scenarios and print a verdict."),
     "qualify": ("qualifying:qualify_upgrade_or_gate", "Decide whether to upgrade or to turn on a gate."),
@@ -23,7 +23,7 @@ _COMMANDS = {
     "doctor": ("machine:doctor", "Show what this machine can run, and how to fix the rest."),
     "clean": ("machine:clean", "Remove what killed runs have left behind."),
     "node-image": ("machine:build_node_image", "Build a node image for kind without a registry."),
-    "drain": ("draining:drain_node", "Drain a node with the reference drainer."),
+    "drain": ("draining:drain_node", "Drain a node, moving pods with volumes one at a time."),
 }
 
 
@@ -42,7 +42,7 @@ class _Commands(click.Group):
             with guarded_standard_streams(), on_interrupt(exit_at_once):
                 return super().main(*arguments, **options)
         except SystemExit as ending:
-            # If arguments are passed, another Python program is the caller, and the threads are its own.
+            # With arguments, the caller is another Python program, whose threads must keep running.
             if isinstance(ending.code, int) and not (arguments or "args" in options):
                 exit_if_threads_linger(ending.code)
             raise

@@ -1,4 +1,4 @@
-"""Decides what Ctrl-C and SIGTERM do. This module must load at once, so it imports nothing of ours."""
+"""Handles Ctrl-C and SIGTERM. To load quickly, this module imports nothing else from the suite."""
 
 import os
 import signal

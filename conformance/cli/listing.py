@@ -28,7 +28,7 @@ class GateCoverage:
     stage: str
     """The stage is alpha, beta, stable or locked."""
     default: bool | None
-    """A program reports the default only for alpha and beta gates."""
+    """The default, or None. kube-scheduler prints the default only for alpha and beta gates."""
     in_scope: bool
     """This is False for a gate that is newer than the suite's list, and so may be unrelated to scheduling."""
     scenarios: list[str]
@@ -77,7 +77,7 @@ def _list_gates(run_config: RunConfig, cases: Sequence[Case], as_json: bool) -> 
         click.echo(f"{gate.name:{width}}  {state:10}  {_scenarios(gate)}")
     due = [gate for gate in gates if gate.stage != "alpha" and gate.in_scope]
     lacking = [gate.name for gate in due if gate.untested]
-    click.echo(f"Of {len(due)} that are beta or later, {len(lacking)} lack a scenario for a value.")
+    click.echo(f"Of {len(due)} that are beta or later, {len(lacking)} lack a scenario for on or off.")
 
 
 def _scenarios(gate: GateCoverage) -> str:

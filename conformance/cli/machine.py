@@ -40,13 +40,13 @@ def doctor(workers: int | None, **values: Any) -> None:
 @click.command("clean")
 @click.option("--dry-run", is_flag=True, help="Only show what would be removed.")
 @click.option("--kept", is_flag=True, help="Also end the clusters that --keep-on-failure has kept.")
-@click.option("--kubeconfig", metavar="FILE", help="With --context: also clean that existing cluster.")
+@click.option("--kubeconfig", metavar="FILE", help="With --context: also clean up an existing cluster.")
 @click.option("--context", metavar="NAME", help="The context to use in --kubeconfig.")
-@click.option("--run-id", metavar="ID", help="Also remove this ended run's objects from that cluster.")
+@click.option("--run-id", metavar="ID", help="With --context: remove the objects of this finished run.")
 def clean(dry_run: bool, kept: bool, kubeconfig: str | None, context: str | None, run_id: str | None) -> None:
     """Remove the processes, folders and containers that killed runs have left, and only those.
 
-    Runs that are going on, results and cached programs are left alone.
+    It does not touch runs in progress, results or cached binaries.
     """
     with plain_errors():
         if bool(kubeconfig) != bool(context) or (run_id is not None and not context):
@@ -62,7 +62,7 @@ def clean(dry_run: bool, kept: bool, kubeconfig: str | None, context: str | None
 def build_node_image(**values: Any) -> None:
     """Build a node image for kind with no registry, and print its name.
 
-    With --csi-bin-dir, it also holds those programs under the names of the published images.
+    With --csi-bin-dir, the node image also contains those CSI binaries, under their published image names.
     """
     with plain_errors():
         options = RunConfig.from_options(values | {"provider": KIND}).cluster

@@ -1,4 +1,4 @@
-"""`qualify`, `bisect` and `export`."""
+"""The `qualify`, `bisect` and `export` commands."""
 
 import sys
 from dataclasses import replace
@@ -29,9 +29,9 @@ _OUT = Option("--out", "The folder to write, which must be new or empty.", "DIR"
 @with_options(list(options_of(QualifyOptions)))
 @with_options([replace(each, help=_OF_A_GATE[each.key]) for each in options_named(*_OF_A_GATE)])
 @with_options([*_OF_BOTH, *options_named("repeat")])
-@click.option("-n", "workers", type=click.IntRange(1), metavar="N", help="Cases at once, as for run.")
+@click.option("-n", "workers", type=click.IntRange(1), metavar="N", help="Run this many cases at once.")
 def qualify_upgrade_or_gate(**values: Any) -> None:
-    """Answer "may we upgrade?" or "is this gate ready?" on one page.
+    """Decide whether to upgrade or to turn on a feature gate, and write the verdict to qualification.html.
 
     \b
     Exit codes:
@@ -62,9 +62,9 @@ def bisect_builds(**values: Any) -> None:
 
     \b
     Exit codes:
-      0  it was found
+      0  the first failing build was found
       2  bad usage, or the case does not pass on --good and fail on --bad
-      3  the case could not be judged on a build that may be the first
+      3  the case could not be judged on a build that may be the first to fail
     """
     with plain_errors(), with_settings(values) as (settled, file):
         from conformance.qualify.bisecting import bisect
@@ -79,7 +79,7 @@ def bisect_builds(**values: Any) -> None:
 @click.argument("bundle")
 @click.option(_OUT.flag, required=True, metavar=_OUT.metavar, help=_OUT.help)
 def export_bundle(bundle: str, **values: Any) -> None:
-    """Turn a bundle or a finding into manifests, a kubectl script and the text of an issue."""
+    """Turn the folder of a failed case or an `explore` finding into manifests, a script and an issue text."""
     with plain_errors():
         from conformance.export.command import ISSUE, export
 

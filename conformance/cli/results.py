@@ -40,7 +40,7 @@ _FAIL_ON = Option(
 def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
     """Join shards, or runs on different versions, into one report.
 
-    It refuses a missing or doubled shard, and parts with different programs or gates, with exit code 2.
+    It exits 2 if a shard is missing or given twice, or if the runs used different binaries or gates.
     Otherwise it exits as the whole run would have.
     """
     with plain_errors():
@@ -57,14 +57,14 @@ def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
 @click.argument("history")
 @with_options(options_named("invariants", "settings"))
 def check_history(history: str, **values: Any) -> None:
-    """Run the invariants over a bundle's history.jsonl, with no cluster.
+    """Check the invariants on the history.jsonl that a failed case has stored. This needs no cluster.
 
     \b
     Exit codes:
       0  every invariant holds
-      1  one is broken
+      1  an invariant is violated
       2  the file is not a history, or is damaged
-      3  the record cannot be judged: it has a gap, is cut short, or shows a fault of the suite
+      3  the history cannot be judged: it has a gap, is cut short, or shows a bug in the suite
     """
     with plain_errors(), with_settings(values) as (settled, _):
         own = read_invariants(RunConfig.from_options(settled).invariant_files)
@@ -84,7 +84,7 @@ def check_history(history: str, **values: Any) -> None:
 @click.command("compare")
 @click.argument("before", metavar="A")
 @click.argument("after", metavar="B")
-@click.option("--tolerance", metavar="PERCENT", help="A measurement that worsens by more is a regression.")
+@click.option("--tolerance", metavar="PERCENT", help="How much a measurement may worsen and still pass.")
 @click.option("--markdown", metavar="FILE", help="Also write Markdown to FILE. With -, print only Markdown.")
 @with_options([_FAIL_ON])
 def compare_runs(before: str, after: str, tolerance: str | None, markdown: str | None, **values: Any) -> None:
@@ -106,7 +106,7 @@ def compare_runs(before: str, after: str, tolerance: str | None, markdown: str |
                 _write_markdown(Path(markdown), as_markdown(comparison))
         if not (comparison.judged_in_both or comparison.has_failed):
             raise UsageError(
-                "Every case was skipped or an error in one of the runs. Compare runs that worked."
+                "Every case was skipped or had an error in at least one run. Compare runs that worked."
             )
     sys.exit(comparison.exit_code)
 

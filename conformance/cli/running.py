@@ -124,7 +124,7 @@ def _run(
 def _terminal_on_screen() -> Iterator[Terminal]:
     with ExitStack() as stack:
         screen = sys.stdout
-        # pytest redirects the descriptor itself while a test runs.
+        # Write to a copy of stdout's file descriptor, since pytest redirects the original during a test.
         with suppress(io.UnsupportedOperation):
             screen = stack.enter_context(os.fdopen(os.dup(sys.stdout.fileno()), "w"))
         yield Terminal(Console(file=guarded(screen, is_styled=True)))
@@ -132,7 +132,7 @@ def _terminal_on_screen() -> Iterator[Terminal]:
 
 def _check_remote(specs: Sequence[str], workers: int | None) -> None:
     if specs and workers is not None:
-        raise UsageError("--tx names every worker, so leave out -n. For two more here, add --tx '2*popen'.")
+        raise UsageError("--tx replaces -n, so leave out -n. For two local workers, add --tx '2*popen'.")
     for spec in specs:
         if not re.fullmatch(r"([1-9][0-9]*\*)?[a-z].*", spec):
             raise UsageError(f"--tx {spec!r} names no worker. Write one like socket=127.0.0.1:8888.")
@@ -177,7 +177,7 @@ def _pinned(options: ClusterOptions, providers: Sequence[Provider]) -> ClusterOp
 
 
 def _begin(run_config: RunConfig, cases: Sequence[Case], blank: Report, error: str = "") -> Report:
-    """Write a report in which every case is unfinished, or has this error."""
+    """Write a first report.json, in which every case is unfinished or, if `error` is given, an error."""
     results = [case.unfinished(run_config, case.wanted, error) for case in cases]
     report = replace(blank, scenarios=results)
     begin_run(run_config.out, report, run_config.out_is_default)

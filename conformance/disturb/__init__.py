@@ -1,1 +1,4 @@
-"""`run --disturb`: each case that passes runs again, with a fault at one point at a time."""
+"""Implements `run --disturb`, which reruns each case that passes, with one injected fault each time.
+
+A point is a fault together with the API write or watch event (the site) at which it is injected.
+"""

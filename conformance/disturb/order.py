@@ -1,4 +1,4 @@
-"""Orders the fault points to try, and keeps points.json, which counts how often each was tried."""
+"""Orders the faults that --disturb injects, and keeps points.json, which counts how often each was tried."""
 
 import hashlib
 import json
@@ -33,7 +33,7 @@ class Candidate(NamedTuple):
 
 
 def in_order(candidates: Iterable[Candidate], tried: Counter[str]) -> list[Candidate]:
-    """Put the least tried points first, and among those one of each sort before a second of any."""
+    """Put the least tried faults first. Among those, take turns by area, fault, actor, verb and resource."""
     seen: Counter[tuple[str, ...]] = Counter()
     ranks = {}
     shuffled = sorted(candidates, key=lambda each: hashlib.sha256(ascii(each.id).encode()).digest())
@@ -45,7 +45,7 @@ def in_order(candidates: Iterable[Candidate], tried: Counter[str]) -> list[Candi
 
 
 def read_tried(folder: Path) -> dict[str, Counter[str]]:
-    """Return how often the runs in this folder have tried each point, by release."""
+    """Return how often the earlier runs in this --out folder have tried each fault, by release."""
     file, hint = folder / _FILE, "Remove it, or give another --out."
     if not file.exists():
         return {}

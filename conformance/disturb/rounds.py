@@ -1,4 +1,4 @@
-"""Runs one pytest session to find the fault points and further sessions to try them, with one report."""
+"""Runs --disturb: one pytest session finds the faults to try, and later sessions (rounds) inject them."""
 
 import math
 import time
@@ -17,7 +17,7 @@ from conformance.results.model import CaseResult, Disturbed, Outcome, Report
 
 # A fault is assumed to add this much time to its case, until a round has shown the true pace.
 _ADDED_S = 3
-# A round first starts its workers and their clusters.
+# No further round begins with less time left than this, since it must first start workers and clusters.
 _LEAST_ROUND_S = 30
 _MOST_IN_A_ROUND = 2000
 
@@ -65,12 +65,12 @@ class DisturbedRun(Rounds):
             for candidate in (Candidate(case, Point(fault, site)) for fault in site.faults):
                 if any(is_match(str(candidate.point), pattern) for pattern in patterns):
                     equal = scenario, format_gates(case.gates), candidate.point.fault, digest
-                    # The lowest id stands for equal points, so that the choice does not depend on timing.
+                    # Of equivalent faults, keep the lowest id, so that the choice does not depend on timing.
                     known = self._candidates.get(equal, candidate)
                     self._candidates[equal] = min(known, candidate, key=lambda each: each.id)
 
     def joined(self, report: Report) -> Report:
-        """Add a round to the report. A point whose fault never fired is counted, but is not a case."""
+        """Add a round's results to the earlier ones. A fault that never fired is counted, but not listed."""
         earlier = self._earlier
         if not earlier:
             return replace(report, disturbance=Disturbed(points=len(self._candidates), tried=0, fired=0))
@@ -86,7 +86,7 @@ class DisturbedRun(Rounds):
         return replace(earlier, clusters=clusters, scenarios=scenarios, disturbance=counts)
 
     def _fitting(self, left: list[Candidate], tried: Counter[str], seconds: float) -> list[Candidate]:
-        """Choose the next round. pytest reorders it, so it has only points that were tried equally often."""
+        """Choose faults that fit in `seconds`, only from the least tried, since pytest reorders a round."""
         due = [each for each in left[:_MOST_IN_A_ROUND] if tried[each.id] == tried[left[0].id]]
         count = sum(total_s <= seconds for total_s in accumulate(map(self._cost_s, due)))
         return due[: max(count, self._workers)]

@@ -1,1 +1,1 @@
-"""Records what happens in a scenario, and judges the invariants from that record."""
+"""Records a scenario's history (object changes and its own actions), and checks the invariants on it."""

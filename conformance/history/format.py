@@ -13,21 +13,21 @@ SCHEMA = 1
 
 Entry = dict[str, Any]
 
-# A stored header also has further_fields: what the objects have kept beyond clusters/stored-fields.yaml.
+# A redacted copy's header also has further_fields: the fields kept beyond clusters/stored-fields.yaml.
 HEADER = "header"  # schema, scenario, one_clock: whether resource versions order changes across kinds
 CHANGE = "change"  # kind, change, object
 ACTION = "action"  # actor, text
 COMPONENT = "component"  # name, state; when running version, emulated_version and gates, when crashed detail
-WRITE = "write"  # method, path, body, after: the newest version seen before it, answer: what names its object
+WRITE = "write"  # method, path, body, after: last resource version seen, answer: the response's kind and name
 HAND_BINDING = "hand-binding"  # uid of a pod that the scenario binds itself
 POOL = "pool"  # storage_class, node, bytes
 UNMET = "unmet"  # text of an expectation that has failed, since: when the scenario began to expect it
 GAP = "gap"  # kind, reason
-END = "end"  # kinds: those that were recorded. The record has caught up with the cluster, and is whole
+END = "end"  # kinds: those that were recorded. It is the last entry of a complete history
 
-# Only the history of a rollout has these.
-ROLLOUT = "rollout"  # old_nodes, pods: by the name of their set; budget: how many of a set may be unavailable
-DRAINED = "drained"  # node: its drainer has succeeded, so it may go from now on
+# Only the history of a node rollout has these.
+ROLLOUT = "rollout"  # old_nodes, pods: names by workload, budget: the unavailable pods allowed per workload
+DRAINED = "drained"  # node: its drainer has succeeded, so the node may now be deleted
 CALL = "call"  # operation, volume, node, attempt: a call to the fake storage API begins
 ANSWER = "answer"  # operation, volume, node, error: empty if it succeeded
 
@@ -52,5 +52,5 @@ def as_line(entry: Entry) -> bytes:
     try:
         return orjson.dumps(entry, str, orjson.OPT_APPEND_NEWLINE)
     except orjson.JSONEncodeError:
-        # A scenario's own words may hold half of a surrogate pair, which UTF-8 cannot.
+        # Text from a scenario may contain a lone surrogate, which UTF-8 cannot encode.
         return json.dumps(entry, ensure_ascii=False, default=str).encode(errors="replace") + b"\n"

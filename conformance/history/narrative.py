@@ -23,7 +23,7 @@ def noun(kind_name: str) -> str:
 
 
 def state_of(kind_name: str, item: Object, gone: bool = False) -> str:
-    """Return the object's state as a phrase that follows "it was"."""
+    """Describe the object's status in a phrase that can follow "it was", such as "Ready, cordoned"."""
     if gone:
         return "gone"
     return ", ".join(_facts(kind_name, item)) + (", terminating" if objects.is_terminating(item) else "")
@@ -35,7 +35,7 @@ def event_line(event: Object) -> str:
 
 
 def timeline(history: Iterable[Entry]) -> Iterator[str]:
-    """Yield a line for each entry, except for a change that reads the same as the object's last one."""
+    """Yield a line for each history entry. Skip a change whose line equals that object's previous line."""
     last_lines: dict[str, str] = {}
     for entry in history:
         line = _line(entry)

@@ -1,6 +1,6 @@
-"""Records a scenario as it happens, and wakes whoever waits for a change.
+"""Watches the cluster during a case, writes each change to a history file, and wakes the waiting threads.
 
-The file has whole objects, and is deleted with the world. A stored copy passes through redaction.py.
+The file has unredacted objects, and is deleted when the case ends. redaction.py makes the copy that is kept.
 """
 
 import re
@@ -29,7 +29,7 @@ _NAMING = ("name", "namespace", "uid", "resourceVersion")
 
 @dataclass(frozen=True)
 class Snapshot:
-    """An object as one change left it."""
+    """An object as it was after one watch event."""
 
     t: float
     object: Object
@@ -45,13 +45,13 @@ class Recorder:
         scenario: str,
         is_own: Callable[[Kind, Object], bool] | None = None,
     ) -> None:
-        """On a cluster that others use too, `is_own` picks what is recorded from outside the namespace."""
+        """On a shared cluster, `is_own` selects which objects outside `namespace` are recorded."""
         self._is_own = is_own
         self.path = path
         self._client = client
         self._namespace = namespace
         self.namespaces = {namespace}
-        """The world's namespaces. Add one while it is still empty. An existing cluster allows only one."""
+        """The case's namespaces. Add a namespace before it has objects. An existing cluster allows one."""
         self._file = path.open("wb")
         self._started = time.monotonic()
         self._changed = threading.Condition()
@@ -59,8 +59,8 @@ class Recorder:
         self._seen_up_to: dict[Kind, int] = {}
         self._last_write_at = 0.0
         self.last_write = 0
-        """The resource version of the newest change that is not of an event."""
-        # Only followed objects keep their past in memory; the rest of it is on disk.
+        """The resource version of the newest change to any object other than an Event."""
+        # Earlier versions stay in memory only for objects passed to `follow`. The rest are on disk.
         self._trails: dict[tuple[Kind, str], list[Snapshot]] = {}
         self._subscribers: dict[Kind, list[Callable[[Object], None]]] = defaultdict(list)
         self._watches: dict[Kind, Watch] = {}
@@ -93,9 +93,9 @@ class Recorder:
             yield from entries.read_history(self.path)
 
     def finish(self, timeout_s: float, unreadable: str | None = None) -> None:
-        """Catch up with the cluster and stop. `unreadable` says why there is no point in trying.
+        """Record the remaining changes, and stop. If the API server cannot be read, `unreadable` says why.
 
-        Pods stop first, so that whatever preceded a recorded binding is recorded too.
+        The watch on pods stops first, so that every change before a recorded binding is recorded too.
         """
         for kind in list(self._watches):
             if not unreadable:
@@ -154,12 +154,12 @@ class Recorder:
             raise SetupError(self.abort_reason)
 
     def subscribe(self, kind: Kind, callback: Callable[[Object], None]) -> None:
-        """Call back on every change, deletions included. The callback holds the lock and must not block."""
+        """Call `callback` on each change or deletion. It runs under a lock, and so must not block."""
         with self._changed:
             self._subscribers[kind].append(callback)
 
     def key(self, item: Object, name: str | None = None) -> str:
-        """Return the key for `follow` and `latest`: the name, or in a further namespace, namespace/name.
+        """Return the key for `follow` and `latest`: the name, or namespace/name in an added namespace.
 
         With `name`, return the key of the object of that name in the item's namespace, such as a pod's claim.
         """
@@ -181,13 +181,13 @@ class Recorder:
             return list(self._latest[kind].values())
 
     def wait(self, find: Callable[[], T | None], timeout_s: float) -> T | None:
-        """Call `find` after each entry until its result is true, an abort or a timeout. Return the result."""
+        """Call `find` after each entry, and return its result once it is true, or on an abort or timeout."""
         with self._changed:
             self._changed.wait_for(lambda: find() or self.abort_reason, timeout_s)
             return find()
 
     def wait_quiet(self, quiet_s: float, timeout_s: float, unless: Callable[[], bool]) -> bool:
-        """Wait until nothing but events has been written for `quiet_s`, and return whether that happened."""
+        """Wait until no object other than an Event has changed for `quiet_s`. Return False if cut short."""
         began = self.now()
         with self._changed:
             while not unless() and not self.abort_reason:
@@ -274,5 +274,5 @@ class Recorder:
 
 
 def _is_in_world_namespace(kind: Kind) -> bool:
-    """Return False also for CSIStorageCapacity, which a real provisioner publishes in its own namespace."""
+    """Return whether the kind lives in the case's namespaces. A CSIStorageCapacity may live elsewhere."""
     return kind.namespaced and kind != kinds.CAPACITY

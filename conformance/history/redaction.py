@@ -1,7 +1,8 @@
-"""Removes what scheduling and storage do not read from everything that a case stores.
+"""Redacts the files that a case stores, so that they hold only the fields that scheduling and storage read.
 
-An object keeps only the fields in clusters/stored-fields.yaml. A refusal, an event or a log is text, and may
-quote any value. So the values that the objects have lost are masked wherever text has them.
+An object keeps only the fields in clusters/stored-fields.yaml. The values of its other fields are "withheld".
+An API error, an event or a log may quote such a value, so withheld values are also masked in all text.
+A rule is a nested map that says which fields of an object to keep.
 """
 
 import base64
@@ -33,20 +34,20 @@ _SHORTEST_BARE = 6
 _NO_SECRET = re.compile(r".?.?|true|false", re.IGNORECASE)
 # This matches what is left of a value that pytest or the suite has shortened with "...".
 _FRAGMENT = re.compile(r"""(?<![^\s'"])[^\s'"]{4,}?(?=\.\.\.)|(?<=\.\.\.)[^\s'"]{4,}""")
-# The API server quotes a whole object if a patch does not fit it, and a diff of a pod that may not change.
+# The API server's errors quote the whole object for an invalid patch, and a diff for a forbidden pod update.
 _DUMP = re.compile(
     r'(patch: Invalid value:) "(?:[^"\\\n]|\\.)*"|(pod updates may not change fields.*)(?:\n[-+@ \xa0].*)+'
 )
 
 
 def is_listed(kind: str, item: Object) -> bool:
-    """Return whether scheduling or storage reads this kind. An item of a built-in list has no apiVersion."""
+    """Return whether stored-fields.yaml lists the kind. A missing apiVersion counts as the core group."""
     data = cluster_data("stored-fields")
     return kind in data["kinds"] and _group(item) in data["groups"]
 
 
 def rule_of(kind: str, item: Object, further: Mapping[str, Rule]) -> Rule:
-    """Return the fields to store of an object. `further` has, by kind, what users' invariants ask for."""
+    """Return the rule for which fields of an object to store. `further` adds those of users' invariants."""
     data = cluster_data("stored-fields")
     rule: dict[str, Rule] = {"apiVersion": True, "kind": True, "metadata": data["metadata"]}
     if is_listed(kind, item):
@@ -62,7 +63,7 @@ def rule_of(kind: str, item: Object, further: Mapping[str, Rule]) -> Rule:
 
 
 def object_in(entry: Entry, further: Mapping[str, Rule]) -> tuple[str, str, Rule] | None:
-    """Return the key under which this entry has an object, that object's kind, and its rule."""
+    """Return the key, kind and rule of the object in a history entry, or None if the entry has none."""
     if entry["type"] == entries.CHANGE:
         return "object", entry["kind"], rule_of(entry["kind"], entry["object"], further)
     if entry["type"] != entries.WRITE or not entry["body"]:
@@ -87,7 +88,7 @@ class Redaction:
 
     @property
     def masked(self) -> set[str]:
-        """Every spelling of the withheld values, except values that a name or a label shows anyway."""
+        """The withheld values to mask, in every quoted form. A value that a kept field shows is left out."""
         if self._masked is None:
             public = "\n".join(self._public)
             values = {part for each in self._withheld.copy() for part in _parts(each)}
@@ -100,7 +101,7 @@ class Redaction:
         self._further[kind.name] = widened(self._further.get(kind.name), fields)
 
     def note_sent(self, kind: kinds.Kind, body: Object) -> None:
-        """Note the values to mask in a request. The history lacks a refused request, and any Secret."""
+        """Note the values to mask in a request, since the history omits rejected requests and Secret data."""
         withheld: list[object] = []
         kept(body, rule_of(kind.name, {**body, "apiVersion": kind.api_version}, self._further), withheld)
         values = set(_strings(withheld))
@@ -182,7 +183,7 @@ def _pattern(value: str) -> str:
 
 
 def _stand_in(write: Entry, kind: str) -> Object:
-    """Return fields to replace the withheld ones, so that a create stays valid and a patch still changes."""
+    """Return placeholders for withheld fields, so that a replayed create or patch still has an effect."""
     if write["method"] == "PATCH":
         return {"metadata": {"annotations": {_TOUCHED: str(write["t"])}}}
     return dict(cluster_data("stored-fields")["stand_ins"].get(kind, {}))
@@ -206,7 +207,7 @@ def _parts(value: str) -> Iterator[str]:
 
 
 def _spellings(value: str) -> set[str]:
-    """Return a value as Python, JSON and Go quote it, once and twice."""
+    """Return the value, and the forms that it takes when Python, JSON or Go quotes it once or twice."""
     quoted = {repr(value)[1:-1], json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]}
     quoted |= {re.sub("[<>&]", lambda sign: f"\\u{ord(sign[0]):04x}", each) for each in quoted}
     return {value, *quoted, *(json.dumps(each, ensure_ascii=False)[1:-1] for each in quoted)}

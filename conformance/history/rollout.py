@@ -1,4 +1,4 @@
-"""Measures a node rollout in one pass over its history, and checks that it stayed within its limits."""
+"""Measures a node rollout (draining and replacing every node) from its history, and checks its limits."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -14,7 +14,7 @@ from conformance.history.format import Entry
 
 
 class Gauge:
-    """A count over the seconds since the rollout began."""
+    """A count that changes over time, which is measured in seconds since the node rollout began."""
 
     def __init__(self) -> None:
         self.steps: list[tuple[float, int]] = [(0, 0)]
@@ -70,7 +70,7 @@ class RolloutHistory:
                 self.old_nodes.discard(objects.name(entry["object"]))
                 self._on_removal(objects.name(entry["object"]))
             case entries.DRAINED:
-                # The time that the suite takes to remove the node must not count for the drainer.
+                # Count the node as removed once the drainer ends, though the suite deletes it a bit later.
                 self._on_removal(entry["node"])
             case entries.CALL if self._began is not None:
                 self.called_at.append(self.seconds)
@@ -116,14 +116,14 @@ class Checker(StrEnum):
 
 @dataclass(frozen=True)
 class Limits:
-    """The limits for each drain that may run at once. The defaults allow moving one pod at a time."""
+    """The limits for one drain, which `times` scales up. The defaults allow moving one pod at a time."""
 
     unavailable: int = 2
-    """Two pods may be unavailable: the one that is moving, and the last one, which may be starting."""
+    """Two pods may be unavailable: the one that is moving, and the previous one, which may be starting."""
     detaches: int = 1
     calls_per_s: int = 3
     throttled: int = 0
-    """Only throttled calls count. Other retries are the storage API's fault, not the drainer's."""
+    """How many calls the storage API may throttle. Other retries are not the drainer's fault."""
 
     def times(self, drains: int) -> "Limits":
         return Limits(*(drains * limit for limit in vars(self).values()))

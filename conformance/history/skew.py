@@ -1,4 +1,4 @@
-"""Finds how unevenly a set of pods was ever spread over zones."""
+"""Finds the greatest skew between zones that a set of pods had at any time in a history."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple

@@ -17,11 +17,11 @@ HISTORY = "history.jsonl"
 
 _MOST_GIB = 4
 _LONGEST_LINE = 16 * 2**20
-_HINT = f"Name the {HISTORY} of a bundle."
+_HINT = f"Name the {HISTORY} in a case's results folder."
 
 
 def check_file(place: Path, own: Sequence[type[Invariant]] = ()) -> tuple["HistoryReader", list[Violation]]:
-    """Run the invariants over a history. `place` is the file, or the bundle that holds it."""
+    """Run the invariants over a history. `place` is a history.jsonl, or the folder that contains it."""
     file = place / HISTORY if os.path.isdir(place) else place  # noqa: PTH112 - never raises
     if not os.path.lexists(file):
         near = did_you_mean(str(file), map(str, file.parent.glob(f"*/{HISTORY}")))
@@ -71,7 +71,9 @@ class HistoryReader:
             ) from None
         if not self.count:
             if not isinstance(entry, dict) or entry.get("type") != entries.HEADER:
-                raise UsageError(f"{place}: A history begins with a header, and this is none. {_HINT}")
+                raise UsageError(
+                    f"{place}: A history begins with a header, but this line is not one. {_HINT}"
+                )
             if entry["schema"] != entries.SCHEMA:
                 raise UsageError(
                     f"{self._file} has schema {entry['schema']!r}, and this release reads schema "

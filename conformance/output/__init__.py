@@ -1,1 +1,1 @@
-"""Owns the folder that --out names."""
+"""Writes, locks and replaces the results in the folder that --out names."""

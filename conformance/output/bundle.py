@@ -1,6 +1,6 @@
 """Writes and removes a bundle: the folder of evidence for a case that failed or could not be set up.
 
-A bundle, like a finding's folder, lists the suite's files in it, so that the user's notes there can stay.
+The file .written in a bundle lists the suite's files. Only those are ever removed, so the user's notes stay.
 """
 
 import hashlib
@@ -25,9 +25,9 @@ _LONGEST_NAME = 200
 _RUN = re.compile(r"\.run-\d+$")
 _TAKEN = re.compile(r"\.*|report\.(json|html)|junit\.xml|summary\.md|allure-(results|report)")
 LIST = ".written"
-"""The list holds the folder's own name with a slash, and then the names of the suite's files there."""
+"""The file that lists the folder's own name with a slash, and then the files that the suite wrote there."""
 
-# A folder has no list if an earlier release wrote it, or if it was copied without its hidden files.
+# The files to remove if .written is missing: in a folder from an older suite, or a copy without dotfiles.
 _USUAL_NAMES = re.compile(
     r"failure\.txt|objects\.json|replay\.json|steps\.txt|test_finding\.py"
     r"|(against-)?(history\.jsonl|timeline\.txt)"
@@ -37,7 +37,7 @@ _USUAL_NAMES = re.compile(
 
 
 def bundle_name(case: CaseResult, in_matrix: bool) -> str:
-    """Return the case's id, in characters that shells and artifact stores leave alone."""
+    """Return the bundle's folder name: the case's id, made safe for shells and CI artifact stores."""
     name = case.id.replace("[", ".").removesuffix("]") + (f".{case.version}" if in_matrix else "")
     safe = re.sub(r"[^\w.,=+-]", "_", name, flags=re.ASCII)[:_LONGEST_NAME]
     is_kept = safe == name and not _TAKEN.fullmatch(name)
@@ -47,7 +47,7 @@ def bundle_name(case: CaseResult, in_matrix: bool) -> str:
 def is_bundle(folder: Path, reported: Collection[str]) -> bool:
     """Return whether a run wrote this folder under this name. A copy that the user made does not count.
 
-    A folder that lacks its list of files counts if the report names it as a bundle.
+    A folder without .written counts if it is in `reported`, the bundle names from report.json.
     """
     if folder.is_symlink() or not os.path.isfile(folder / MARKER):  # noqa: PTH113 - never raises
         return False
@@ -97,9 +97,9 @@ def listed_as_own(folder: Path) -> set[str]:
 
 
 def remove_own_files(folder: Path) -> None:
-    """Remove the suite's files from a bundle or a finding's folder, and the folder if that empties it."""
+    """Remove the files that the suite wrote in the folder, and then the folder itself if it is empty."""
     listed = listed_as_own(folder)
-    # The list only selects among what is in the folder, so it cannot lead anywhere else.
+    # Walk the folder and not .written, so that an edited list cannot delete files elsewhere.
     for parent, _, names in os.walk(folder):
         for file in (Path(parent, name) for name in names):
             name = file.relative_to(folder).as_posix()

@@ -8,7 +8,7 @@ from conformance.base.gates import format_gates
 from conformance.render.reasons import AVOIDED_BY_GATES, RUNS_DIFFER, RUNS_MISSING
 from conformance.results.model import FAILING, UNJUDGED, CaseResult, Outcome
 
-# The run whose outcome comes first here gives the result its reason and its bundle.
+# Among a case's repeats, the one whose outcome is first in this list supplies the reason and evidence.
 _PRIORITY = ("failed", "error", "known-defect", "skipped", "fixed", "passed")
 
 

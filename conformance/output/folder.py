@@ -1,7 +1,8 @@
-"""Owns --out for every command.
+"""Locks, checks and replaces the results in the --out folder, for every command.
 
-One command at a time writes there. No file of the user's is lost, a refused command changes nothing, and a
-killed command leaves no earlier verdict that could pass for its own.
+One command at a time writes there, and it never overwrites a user's file. A command first hides the earlier
+verdict (files such as report.json) by renaming it, so that a killed command leaves no stale result. After a
+usage error, the verdict is put back. A result's index is its main JSON file.
 """
 
 import errno
@@ -28,10 +29,10 @@ EVIDENCE = "qualification-evidence.json"
 OUT = Option("--out", "The folder for the results. The default is results/<timestamp>.", "DIR", path_of)
 LATEST = Path("results/latest")
 LOG_START = "A part of a qualification or a bisection: "
-"""A log that begins with this shows that the suite wrote the folder of the same name."""
+"""If NAME.log begins with this text, then `qualify` or `bisect` wrote the folder NAME beside it."""
 
 Restore = Callable[[], list[Path]]
-"""Puts back the hidden files that have not been replaced yet, and returns them."""
+"""Restores the hidden verdict files that have not been replaced yet, and returns their paths."""
 
 _BY_ALLURE = re.compile(r"[0-9a-f-]{36}-((result|container|globals)\.json|attachment\..*)(\.tmp)?")
 _locked_here: set[Path] = set()
@@ -45,11 +46,11 @@ class Layout:
     index_keys: set[str]
     """An index with these keys shows that the suite wrote the folder's result."""
     subfolders: Callable[[Path, Any], list[Path]] = lambda _folder, _index: []
-    """Finds the result's bundles or findings. Each of them lists its own files."""
+    """Finds the evidence folders of failed cases or `explore` findings. Each lists its files in .written."""
     other_files: Callable[[Path], list[Path]] = lambda _folder: []
     """Finds the result's files that state no verdict, and so are never hidden."""
     rendered_later: tuple[str, ...] = ()
-    """Pages that another tool makes from the result. They would go on showing it after it is replaced."""
+    """HTML files that Allure makes from the result later. They are removed together with the result."""
 
     @property
     def index(self) -> str:
@@ -105,7 +106,7 @@ def timestamp() -> str:
 def taken(folder: Path | None, layout: Layout) -> Iterator[Restore]:
     """Lock the folder and hide its earlier verdict. A UsageError in the block puts that verdict back.
 
-    Without --out the folder will be new. The link results/latest then counts as a run's earlier verdict.
+    Without --out, `folder` is None. For a run, the symlink results/latest is then hidden instead.
     """
     with locked(folder) if folder else nullcontext():
         verdicts = []
@@ -159,14 +160,14 @@ def locked(folder: Path) -> Iterator[None]:
 def check_folder(folder: Path, layout: Layout) -> list[Path] | None:
     """Refuse a folder that is not writable, or in which the command would overwrite a file of the user's.
 
-    Return the bundles or findings of the earlier result, or None if the folder holds no such result.
+    Return the evidence folders of the earlier result, or None if the folder holds no earlier result.
     """
     _check_writable(folder)
     subfolders = _own_subfolders(folder, layout)
     verdicts = [folder / name for name in layout.verdicts if (folder / name).exists()]
     if subfolders is None and (in_the_way := [*verdicts, *layout.other_files(folder)]):
         raise _would_be_lost(in_the_way[0])
-    # The index is written first and hidden last, so a verdict that stands without it is the user's.
+    # The suite writes the index first and hides it last, so it did not write these verdict files.
     if verdicts and folder / layout.index not in verdicts:
         raise _would_be_lost(verdicts[0])
     return subfolders
@@ -188,7 +189,7 @@ def remove_earlier(folder: Path, layout: Layout) -> None:
 
 
 def remove_parts(folder: Path, pattern: str) -> None:
-    """Remove the runs, searches and logs that an earlier qualification or bisection left under such names."""
+    """Remove the subfolders and logs that an earlier `qualify` or `bisect` left, if they match `pattern`."""
     names = {each.name.removesuffix(".log") for each in folder.glob("*")}
     logs = {folder / name: folder / f"{name}.log" for name in sorted(names) if re.fullmatch(pattern, name)}
     with plain_write_errors(folder):
@@ -210,7 +211,7 @@ def remove_parts(folder: Path, pattern: str) -> None:
 
 
 def write_files(folder: Path, contents: Mapping[str, str | bytes]) -> None:
-    """Write the files in order. A reader, or a full disk, finds the old file or the new one, never half."""
+    """Write the files in order, each atomically, so that even a full disk leaves no half-written file."""
     for name, content in contents.items():
         file = folder / name
         partial = file.with_name(f".{file.name}.partial")
@@ -224,7 +225,7 @@ def write_files(folder: Path, contents: Mapping[str, str | bytes]) -> None:
 
 
 def write_into_empty(folder: Path, contents: Mapping[str, str | bytes]) -> None:
-    """Write the files of an export, which has no index and so never replaces an earlier one."""
+    """Write the files of `conformance export`. The folder must be empty, since no index lists its files."""
     with locked(folder), plain_write_errors(folder):
         if any(folder.iterdir()):
             raise UsageError(f"{folder} is not empty, and its files could be lost. Give another --out.")
@@ -243,7 +244,7 @@ def point_latest_at(folder: Path) -> None:
 
 @contextmanager
 def plain_write_errors(folder: Path) -> Iterator[None]:
-    """Report a full disk as a failure of setup, and any other error in writing as a wrong --out."""
+    """Turn a full disk into a SetupError, and any other OSError into a UsageError about --out."""
     try:
         yield
     except OSError as error:
@@ -252,7 +253,7 @@ def plain_write_errors(folder: Path) -> Iterator[None]:
 
 
 def _hidden(file: Path) -> Path:
-    """Return the name that an earlier verdict has while the new command may still be refused."""
+    """Return the path under which an earlier verdict file is hidden until it is replaced or restored."""
     return file.with_name(f".{file.name}.earlier")
 
 

@@ -23,7 +23,7 @@ _SAME_PER_VERSION = (
     *("--stock", "--cluster-config", "--scheduler-config", "--component-flag"),
     *("--scheduler-name", "--scheduler-command"),
 )
-"""A report cannot show two builds, or two configurations, of one version."""
+"""The options that must be equal in runs of one version, since a report shows one build of each version."""
 
 
 class _Part(NamedTuple):
@@ -32,15 +32,17 @@ class _Part(NamedTuple):
 
 
 def check_parts_are_kept(places: Sequence[Path], out: Path) -> None:
-    """Refuse an --out that is one of the parts, or that has one of the parts as a bundle."""
+    """Refuse an --out where writing would delete one of the folders that are to be merged."""
     for folder in (report_file(place).parent for place in places if os.path.exists(place)):  # noqa: PTH110
         is_bundle_in_out = folder.resolve().is_relative_to(out.resolve()) and (folder / MARKER).exists()
         if is_bundle_in_out or folder.resolve() == out.resolve():
-            raise UsageError(f"--out {out} would replace {folder}, which is to be merged. Name another.")
+            raise UsageError(
+                f"--out {out} would replace {folder}, which is to be merged. Give another --out."
+            )
 
 
 def merge(places: Sequence[Path], out: Path, fail_on: Collection[str]) -> Report:
-    """Write the parts to `out` as one run. Nothing is written unless they make a whole."""
+    """Write the runs in `places` to `out` as one run. If they conflict or lack a shard, write nothing."""
     parts = [_Part(report_file(place).parent, read_report(place)) for place in places]
     if problems := [*_differing_options(parts)] or [*_shard_problems(parts)] or [*_doubled_cases(parts)][:1]:
         raise UsageError("\n".join(problems))
@@ -96,7 +98,7 @@ def _shard_problems(parts: Sequence[_Part]) -> Iterator[str]:
         if missing := [f"{index}/{count}" for index in range(1, count + 1) if index not in holders]:
             hint = "Run it with the same options, and name its folder too."
             if others := [firsts[other] for other in runs if other[0] == versions and other != run]:
-                hint = f"{others[0]} has other options, scenarios or shard count. Give all shards the same."
+                hint = f"{others[0]} has other options, scenarios or shard count. Run all shards alike."
             yield f"Shard {', '.join(missing[:10])} {of} is missing, to go with {firsts[run]}. {hint}"
         elif len(members) == count and found != cases:
             yield f"The shards {of} hold {count_of(found)}, not {cases}. Run them all with the same options."
@@ -114,7 +116,7 @@ def _doubled_cases(parts: Sequence[_Part]) -> Iterator[str]:
 
 
 def _bundle_of(part: _Part, case: CaseResult) -> Path | None:
-    """Return the case's bundle, unless the report names a place outside its own folder."""
+    """Return the case's evidence folder, or None if it is missing or lies outside the run's folder."""
     if not case.bundle or Path(case.bundle).name != case.bundle or case.bundle == "..":
         return None
     folder = part.folder / case.bundle
@@ -139,7 +141,7 @@ def _write(out: Path, report: Report, bundles: dict[str, Path], allure_folders: 
 
 
 def _copy(source: Path, folder: Path, is_bundle: bool) -> None:
-    """Copy a folder without its links. No file is overwritten, and a bundle lists what it gets."""
+    """Copy a folder, but no symlinks, and overwrite no file. A bundle's files are added to its .written."""
 
     def copy(file: str, target: str) -> None:
         if Path(file).name != LIST and not os.path.lexists(target):
@@ -155,14 +157,14 @@ def _links(folder: str, names: list[str]) -> list[str]:
 
 
 def _differing_options(parts: Sequence[_Part]) -> Iterator[str]:
-    """Describe each conflict. A report that does not record an option conflicts with no other."""
+    """Yield a message for each option in which the runs conflict. An unrecorded option never conflicts."""
     first: dict[tuple[str, object], tuple[Path, str]] = {}
     for folder, report in parts:
         versions = report.versions
         for flag, value in report.options.items():
             # Each key stands for a group of reports within which this option must be the same.
             groups: list[object] = [*versions] if flag in _SAME_PER_VERSION else []
-            # A report shows its gates once for all cases. A run that flips none can join one that does.
+            # A report shows one set of gates for all cases. Runs with and without --flip-gate can be merged.
             if flag == "--feature-gates" or (flag == "--flip-gate" and value):
                 groups.append("all")
             if shard := report.shard:
@@ -172,6 +174,6 @@ def _differing_options(parts: Sequence[_Part]) -> Iterator[str]:
                 if its_value != value:
                     yield (
                         f"{other} and {folder} differ in {flag}: {its_value or 'the default'} against "
-                        f"{value or 'the default'}. Give both the same, or use `conformance compare`."
+                        f"{value or 'the default'}. Run both alike, or use `conformance compare`."
                     )
                     break

@@ -1,4 +1,4 @@
-"""Describes each case to Allure, with withheld values masked and in text that Allure can write."""
+"""Adds each case to Allure's results. Redacted values are masked, and unprintable text is escaped."""
 
 import re
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from conformance.render.markdown import escaped
 
 # A link with no scheme, such as an issue's number, is harmless.
 _OTHER_SCHEME = re.compile(r"(?!https?:|mailto:)[^/]*:", re.IGNORECASE)
-# The other fields hold Allure's own words, such as the status "failed".
+# Fields that are not listed here hold Allure's own keywords, such as the status "failed".
 _MASKED_FIELDS = (
     "steps",
     "befores",
@@ -64,7 +64,7 @@ class AllureResults:
         allure.dynamic.description(escaped(case.scenario.meaning))
         for link in filter(is_link, plan.result.upstream):
             allure.dynamic.link(link)
-        # Allure goes on to hash the parameters as UTF-8.
+        # Allure later hashes the parameters as UTF-8, which fails on a lone surrogate.
         if hasattr(item, "callspec"):
             texts = {name: each for name, each in item.callspec.params.items() if isinstance(each, str)}
             item.callspec.params.update(printable_data(texts))
@@ -73,7 +73,7 @@ class AllureResults:
 
 
 class _TextOnlyLogger:
-    """Stands in for Allure's writer, which crashes the whole run on a lone UTF-16 surrogate."""
+    """Wraps Allure's file logger, which would crash the whole run on a lone UTF-16 surrogate."""
 
     def __init__(self, logger: AllureFileLogger, mask: Callable[[str], str]) -> None:
         self._logger, self._mask = logger, mask
@@ -81,7 +81,7 @@ class _TextOnlyLogger:
         allure_commons.plugin_manager.register(self)
 
     def step_aside(self) -> None:
-        """Put Allure's own writer back, since Allure unregisters it next."""
+        """Register Allure's own file logger again, since Allure's cleanup expects to unregister it."""
         allure_commons.plugin_manager.unregister(self)
         allure_commons.plugin_manager.register(self._logger)
 

@@ -26,9 +26,9 @@ from conformance.render.reasons import UNFINISHED
 from conformance.results.model import CaseResult, Flip
 
 UNKNOWN_VERSION = "unknown"
-"""The version in a report if the programs could not be obtained and the user named no version."""
+"""The version that report.json shows if the user named none and Kubernetes could not be fetched."""
 FLIPPED = "flipped"
-"""The parameter that names the gate for a scenario which flips one itself."""
+"""The name of the argument that tells a scenario with `flips` which feature gate to switch."""
 
 _NOT_DISTURBED = {
     Ability.INJECT_FAULT,
@@ -45,7 +45,7 @@ class Case:
     wanted: Version | None
     file: Path
     side: Gates = field(default_factory=dict)
-    """What --flip-gate sets for this run of the case."""
+    """The gate that --flip-gate names, with its value (off or on) in this case."""
     run: int = 1
     """The number of this run under --repeat."""
     point: Point | None = None
@@ -57,7 +57,7 @@ class Case:
 
     @property
     def can_be_disturbed(self) -> bool:
-        """Whether --disturb can judge the case. It assumes one fault and one instance of each program."""
+        """Whether --disturb applies. It excludes cases with their own faults, second instances or load."""
         return not self.scenario.needs & _NOT_DISTURBED
 
     @property
@@ -67,7 +67,7 @@ class Case:
         return {**self.scenario.gates, **varied, **flipped}
 
     def cluster_spec(self, options: ClusterOptions, version: Version) -> ClusterSpec:
-        """Describe the cluster that the case needs, or raise CannotRun if it is not about this version."""
+        """Describe the cluster that the case needs. Raise CannotRun if the scenario excludes `version`."""
         scenario, options = self.scenario, options.for_release(version)
         if reason := scenario.why_not_on(version, options.configuration.emulated_version):
             raise CannotRun(reason, SkipKind.RELEASE)
@@ -87,7 +87,7 @@ class Case:
         )
 
     def matches(self, pattern: str) -> bool:
-        """Return whether an --only pattern selects the case. Without an @, it matches every fault point."""
+        """Return whether an --only pattern selects the case. A pattern with no @FAULT matches any fault."""
         case, point = split_point(pattern)
         is_at_point = not point or bool(self.point and is_match(str(self.point), point))
         return is_at_point and any(is_match(each, case) for each in self._ids)
@@ -97,7 +97,7 @@ class Case:
         return {self.id.removesuffix(f"@{self.point}"), self._id_with(self.parameters), self.scenario.id}
 
     def unfinished(self, run_config: RunConfig, version: Version | None, error: str = "") -> CaseResult:
-        """Return the result that stands until the case has run. `error` says why it never will."""
+        """Return a placeholder result for a case that has not run. If it never will, `error` says why."""
         return CaseResult(
             id=self.id,
             reason=printable(error) or UNFINISHED,
@@ -115,7 +115,7 @@ class Case:
         return f"{self.scenario.id}[{printable(written)}]" if written else self.scenario.id
 
     def _flip(self, gate: str) -> Flip | None:
-        """Return which side of --flip-gate the case is. A scenario that varies the gate has its own sides."""
+        """Return the value of the --flip-gate gate in this case, whether that option or `vary` set it."""
         if self.side:
             return Flip(gate=gate, on=self.side[gate], case=self._id_with(self.parameters))
         for name, varied in self.scenario.vary.items():
@@ -145,7 +145,7 @@ class Case:
             settings_file=run_config.settings_file,
         )
         paths = [] if self.file.is_relative_to(SCENARIOS) else [str(self.file)]
-        # The program is not on PATH under `make conformance`.
+        # The `conformance` command is not on PATH under `make conformance`.
         installed = Path(sys.executable).with_name("conformance")
         program = "conformance" if shutil.which("conformance") or not installed.exists() else str(installed)
         return shlex.join([program, "run", *paths, *to_arguments(rerun)])

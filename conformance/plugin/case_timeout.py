@@ -26,7 +26,7 @@ _ENDED = "It could not be interrupted, so its process was ended."
 
 
 class CaseTimeout:
-    """Raises TimedOut from an alarm at the limit, and ends the process if the code still goes on."""
+    """Raises TimedOut from SIGALRM at the time limit, and ends the process if the code keeps running."""
 
     def __init__(
         self, run_config: RunConfig, end_process: Callable[[str], object], stack_dump: int | None = None
@@ -40,7 +40,7 @@ class CaseTimeout:
 
     @contextmanager
     def limiting(self, what: str, file: Path, scenario: Scenario | None = None) -> Iterator[None]:
-        """Raise TimedOut if the block reaches the limit, even if the code in it catches the first one."""
+        """Raise TimedOut if the block reaches the time limit, even if the block catches that exception."""
         if threading.current_thread() is not threading.main_thread():
             yield
             return
@@ -48,11 +48,11 @@ class CaseTimeout:
         is_long = scenario and (scenario.slow or scenario.profile != "core")
         limit_s = self._run_config.case_timeout_s or (limits.long_case_s if is_long else limits.case_s)
         if not scenario:
-            # Loading every file of a folder takes less than a wait, however short the limit is.
+            # Importing files gets at least the time of one wait, even under a shorter --case-timeout.
             limit_s = max(limit_s, timeouts.Timeouts.wait_s)
         self._file, self._expired = file, None
         self._message = f"{what} did not end within {limit_s:g} s. If it needs longer, raise --case-timeout."
-        # pytest-timeout, if it is in use, keeps its alarm.
+        # If pytest-timeout has already set an alarm, leave that alarm in place.
         self._has_alarm = not signal.getitimer(signal.ITIMER_REAL)[0]
         outer = signal.signal(signal.SIGALRM, self._expire) if self._has_alarm else None
         self._arm(limit_s)
@@ -70,7 +70,7 @@ class CaseTimeout:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Stop the clock while a cluster is started or emptied, which has time limits of its own."""
+        """Pause the timeout while a cluster is started or emptied. Those steps have their own limits."""
         was_armed, left_s = self._last_resort is not None, self._disarm()
         try:
             yield
@@ -83,7 +83,7 @@ class CaseTimeout:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, object, object]:
-        """Limit the import of a scenario file or a conftest.py, which runs the user's code too."""
+        """Apply the timeout to importing a scenario file or a conftest.py, which runs user code too."""
         if not self._run_config.is_command or isinstance(collector, pytest.Session):
             return (yield)
         with self.limiting("Loading a file", collector.path):
@@ -117,7 +117,7 @@ class CaseTimeout:
 
     def _give_up(self) -> None:
         frame = sys._current_frames()[threading.main_thread().ident or 0]  # noqa: SLF001 - it is documented
-        # Ending the process removes a cluster, which takes its time.
+        # Ending the process also removes its cluster. faulthandler must not cut that short.
         faulthandler.cancel_dump_traceback_later()
         self.end_process(f"{self._reason(frame)}\n{_ENDED}")
 
@@ -126,7 +126,7 @@ class CaseTimeout:
 
 
 def reason_from(stack_dump: str, file: Path) -> str | None:
-    """Return the reason for a case whose worker faulthandler ended, or None if the dump has no stack."""
+    """Build a timeout message from faulthandler's dump of a worker. Return None if it has no stack."""
     frames = re.findall(r'File "(.*)", line (\d+) in (.*)', stack_dump.rpartition("\nThread ")[2])
     stack = [traceback.FrameSummary(name, int(line), function) for name, line, function in reversed(frames)]
     told = f"The case did not end in time. If it needs longer, raise --case-timeout.{place_in(stack, file)}"
@@ -134,7 +134,7 @@ def reason_from(stack_dump: str, file: Path) -> str | None:
 
 
 def end_run(config: pytest.Config, reason: str) -> None:
-    """Print the reason and exit. Without workers, no other process can run the remaining cases."""
+    """Print why the case was stopped, and exit. Without xdist workers, nothing can run the other cases."""
     try:
         if capture := config.pluginmanager.get_plugin("capturemanager"):
             capture.suspend_global_capture()

@@ -1,10 +1,10 @@
-"""Connects each xdist worker to the controller by a channel of its own.
+"""Connects each pytest-xdist worker to the controller (xdist's main process) by an execnet channel.
 
 The worker sends its planned cases, the progress of long cases, and its files if it is on another machine.
 The channel closes when the controller is interrupted or killed. The worker then stops its cluster and exits
-at once, where xdist would let it go on for many seconds. On an existing cluster it first removes its objects.
+at once, though xdist would let it run for many seconds. On an existing cluster it first removes its objects.
 
-A worker on another machine, which xdist's --tx starts, has the suite and the input files at the same paths.
+A worker on another machine, which --tx starts, must have the suite and the input files at the same paths.
 """
 
 import contextlib
@@ -53,7 +53,7 @@ class ControllerChannel:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, config: pytest.Config, specs: Sequence[Any]) -> None:
-        """Have remote workers use the paths of the command line as they are."""
+        """Make xdist pass the command line's paths to remote workers without copying the files."""
         if all(spec.popen for spec in specs) or config.getoption("rsyncdir"):
             return
         arguments: list[str] = []
@@ -115,7 +115,7 @@ class ControllerChannel:
             self._collector.terminal.step(details[0], one_line(details[1]))
 
     def _deliver(self, config: pytest.Config, name: str, content: bytes) -> None:
-        """Put a remote worker's file where a worker on this machine would have."""
+        """Write a file that a remote worker has sent, in the place where a local worker would write it."""
         kind, *parts = PurePosixPath(name).parts
         folders = {_BUNDLES: self._run_config.out, _ALLURE: config.getoption("allure_report_dir", None)}
         if (folder := folders.get(kind)) and ".." not in parts:
@@ -137,7 +137,7 @@ class WorkerChannel:
         self.stack_dump = os.open(dump, os.O_WRONLY | os.O_CREAT) if dump else None
         self.bundles = run_config.out
         self._outbox = Scratch() if given[_IS_REMOTE] else None
-        """Holds a remote worker's bundles and Allure results until they are sent to the controller."""
+        """Holds a remote worker's failure evidence and Allure results until they go to the controller."""
         if self._outbox:
             config.add_cleanup(self._outbox.close)
             self.bundles = self._outbox.path / _BUNDLES
@@ -153,7 +153,7 @@ class WorkerChannel:
             # Otherwise each full garbage collection would visit every case, and pause the fakes and relays.
             gc.freeze()
             self._channel.setcallback(self._on_close, endmarker=None)
-            # Ctrl-C reaches the whole process group, and the controller answers it for all of us.
+            # Ctrl-C reaches the whole process group. Only the controller acts on it, and stops the workers.
             if threading.current_thread() is threading.main_thread():
                 signal.signal(signal.SIGINT, self._on_interrupt)
 
@@ -203,12 +203,12 @@ class WorkerChannel:
 
 
 def _cleaning_s(run_config: RunConfig) -> float:
-    """Return the time allowed for ending an outage, removing a case's objects, and removing the run's."""
+    """Return the seconds that a worker gets to restart stopped components and delete what it created."""
     return 3 * run_config.cluster.timeouts.start_s
 
 
 def for_worker(run_config: RunConfig) -> str:
-    """Return the options as a child command would get them, and the state that no option sets."""
+    """Serialize a RunConfig to JSON for an xdist worker. `from_controller` reads it back."""
     round_ = run_config.round and dataclasses.astuple(run_config.round)
     return json.dumps([to_values(run_config), run_config.is_command, round_], default=list)
 

@@ -33,7 +33,7 @@ _POINT_PARAMETER = "disturbed_at"
 
 @dataclass(frozen=True)
 class Plan:
-    """Either a cluster to run a case on, or why there is none."""
+    """A case with the cluster that it will run on, or with the reason why it cannot run."""
 
     case: Case
     result: CaseResult
@@ -41,7 +41,7 @@ class Plan:
     defects: tuple[Defect, ...] = ()
     """The defects that are listed for this case on this release."""
     departures: Sequence[str] = ()
-    """The gates and options that the user changed from their defaults, which may avoid such a defect."""
+    """The gates and options that the user changed from their defaults. They may hide one of `defects`."""
 
 
 class Collection:
@@ -67,7 +67,7 @@ class Collection:
             axes[_VERSION_PARAMETER] = self._run_config.cluster.versions
         if declared.rows:
             axes[_ROW_PARAMETER] = tuple(self._run_config.rows.applied_to(declared.rows))
-        # Under --flip-gate a case runs with the gate off and on, unless its scenario flips or sets that gate.
+        # --flip-gate runs a case with the gate off and on, except if the scenario flips or sets the gate.
         gate = self._run_config.cluster.flip_gate
         if declared.flips:
             axes[FLIPPED] = (gate or declared.flips,)
@@ -111,7 +111,7 @@ class Collection:
         items.sort(key=lambda item: _order(self.plans.get(item.nodeid)))
 
     def blank_report(self) -> Report:
-        """Return a report without cases, with what is known of the run once it is planned."""
+        """Return a Report that has the run's options and shard, but no cases yet."""
         report = Report(fail_on=sorted(self._run_config.fail_on))
         report.options = recorded_options(self._run_config, self.cases.values())
         for provider in self._providers.values():
@@ -178,7 +178,7 @@ class Collection:
 
 
 def _order(plan: Plan | None) -> tuple[bool, bool, tuple[str, ...]]:
-    """Put slow cases first, those that run alone last, and those that can share a cluster side by side."""
+    """Return a sort key: slow cases first, those that run alone last, and equal clusters together."""
     if not plan:
         return False, True, ()
     cluster = plan.run_on[0].order(plan.run_on[1]) if isinstance(plan.run_on, tuple) else ()

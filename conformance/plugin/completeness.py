@@ -19,7 +19,7 @@ from conformance.base.errors import UsageError
 from conformance.plugin.declaration import Call, Scenario, declaration_of, scenario, take_calls
 from conformance.plugin.judging import usage_errors_for_pytest
 
-_DROPPED = "A conftest.py or a plugin has dropped it from the run."
+_DROPPED = "A conftest.py or a pytest plugin has dropped this scenario from the run."
 _NOT_FOUND = (
     "pytest does not find it. Declare it with @scenario on a function with a name of its own, at the top "
     "level of a file named test_*.py or in a class named Test* that has no __init__."
@@ -34,7 +34,7 @@ _SIGNS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 
 @dataclass(frozen=True)
 class Written:
-    """A scenario as it stands in a file that has not been imported."""
+    """A scenario that was found by parsing a file's source, without importing the file."""
 
     line: int
     id: str | None
@@ -96,20 +96,20 @@ class Completeness:
             self._deselected.update(items)
 
     def restore(self, items: list[pytest.Item]) -> None:
-        """Put back, as skips, the scenarios that a hook has dropped."""
+        """Add the scenarios that another pytest hook has removed back to `items`, marked as skipped."""
         accounted = {*items, *self._deselected}
         for item in (item for item in self._items if item not in accounted and not self._has_failed):
             item.add_marker(pytest.mark.skip(reason=_DROPPED))
             items.append(item)
 
     def check(self, config: pytest.Config) -> None:
-        """Refuse a run from which a scenario would be missing."""
+        """Raise UsageError if pytest did not collect a declared scenario, or a named path has none."""
         calls, self._calls = self._calls + take_calls(), []
         picks_tests = config.getoption("lf", False) or any("::" in each for each in config.args)
         if self._has_failed or (picks_tests and not self._is_command):
             return
         named = [Path(each).resolve() for each in config.args] if self._is_command else []
-        # Scenarios of a library outside the named paths run only if a file imports them, so none is lost.
+        # A scenario in a library outside the named paths is optional: it runs only if a file imports it.
         own = (
             call
             for call in calls
@@ -139,8 +139,9 @@ class Completeness:
             if lost and not _is_imported(file):
                 yield (
                     f"{file}:{lost[0].line}: {lost[0].id or 'a scenario'} would never run, since this file "
-                    "is not read. In a folder, only test_*.py is, and nothing that is hidden, under build/ "
-                    "or dist/, or ignored by a conftest.py. Rename the file or its folder, or move it away."
+                    "is not read. In a folder, pytest reads only files named test_*.py. It skips those that "
+                    "are hidden, under build/ or dist/, or ignored by a conftest.py. "
+                    "Rename the file or its folder, or move it away."
                 )
 
 
@@ -159,7 +160,7 @@ def _python_files(folder: Path) -> Iterator[Path]:
 
 
 def _skipping(file: Path, scenarios: Sequence[Written], reason: str) -> ModuleType:
-    """Return a stand-in for a module that skipped its own import, with a skip for each of its scenarios."""
+    """Replace a module that skipped itself on import with one that has a skipped test for each scenario."""
     module = ModuleType(file.stem)
     for number, written in enumerate(scenarios):
         if not (written.id and written.profile):

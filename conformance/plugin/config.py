@@ -55,7 +55,7 @@ class Shard:
 
 @dataclass(frozen=True)
 class Round:
-    """One pytest session of --disturb. It runs exactly these cases, each with its fault."""
+    """One pytest session of --disturb. It runs only the cases in `ids`, and each id names a fault."""
 
     number: int
     ids: frozenset[str]
@@ -84,7 +84,7 @@ class RunConfig:
         "--disturb", "Repeat each passing case with a fault injected at each API write in turn.",
         providers=[LOCAL])] = False
     disturb_s: Annotated[float | None, Option(
-        "--disturb-seconds", "Inject faults for N seconds, untried ones first. This implies --disturb.",
+        "--disturb-seconds", "Run --disturb for N seconds. Faults that were never tried go first.",
         "N", number_between(1, 10**7, "s"), "{:.10g}".format, providers=[LOCAL])] = None
     case_timeout_s: Annotated[float | None, Option(
         "--case-timeout",
@@ -96,7 +96,7 @@ class RunConfig:
         "Leave the cluster of each worker's first failure running, and print a kubectl command.",
         providers=OWN)] = False
     defects_files: Annotated[tuple[Path, ...], Option(
-        "--known-defects", "A file of your own known defects, which are added to the suite's.",
+        "--known-defects", "A file of your own known defects, which are added to the built-in list.",
         "FILE", lambda texts: tuple(map(path_of, texts)), repeatable=True)] = ()
     invariant_files: Annotated[tuple[Path, ...], Option(
         "--invariants", "A Python file with invariants of your own, checked after every case.",
@@ -156,11 +156,11 @@ class RunConfig:
     def check_workers(self, are_several: bool) -> None:
         if are_several and self.cluster.provider == EXISTING:
             raise UsageError(
-                "A cluster runs one scenario at a time, and --provider existing has only one. Leave out -n."
+                "--provider existing has only one cluster, which runs one scenario at a time. Leave out -n."
             )
 
     def fingerprint(self, case_ids: set[str]) -> str:
-        """Return a hash that shards of one run share. It leaves out paths, which differ by machine."""
+        """Return a hash of the case ids and options, equal for all shards of a run on any machine."""
         cluster = self.cluster
         options = [cluster.provider, cluster.storage, cluster.source, self.repeat, self.rows]
         options += [format_gates(cluster.gates), [file.read_bytes() for file in self.defects_files]]

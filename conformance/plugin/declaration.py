@@ -30,11 +30,11 @@ class Call:
 
     id: str
     place: str
-    """The file and line."""
+    """The file and line of the call."""
     module: Path
-    """The file whose import has led to it."""
+    """The file that was being imported when the call was made."""
     module_name: str
-    """A file may be imported under two names, and then makes each of its calls twice."""
+    """The module's name. A file that is imported under two names makes each of its calls twice."""
 
 
 _calls: list[Call] = []
@@ -89,7 +89,7 @@ class Scenario:
         return None
 
     def sets(self, gate: str) -> bool:
-        """Return whether the scenario sets this gate itself, whatever the user asks."""
+        """Return whether the scenario decides this feature gate's value, and so ignores the user's value."""
         return gate_name(gate) in map(gate_name, (*self.gates, *self.vary.values(), *self.default_gates))
 
 
@@ -112,14 +112,17 @@ def scenario(
     rows: Iterable[Row] = (),
     controllers: Iterable[str] = (),
 ) -> Callable[[Function], Function]:
-    """Declare a scenario. The first line of its docstring is its meaning.
+    """Declare a scenario. The first line of the function's docstring describes it in the reports.
 
-    `since` and `until` are inclusive. `gates` are fixed; `vary` maps a parameter name to a gate, and gives
-    a case with it on and one with it off; `default_gates` keep the release's default whatever the user
-    asks. `scheduler` is laid over the KubeSchedulerConfiguration, and `controller_manager` are further flags.
-    `flips` is the gate that the scenario gets as `flipped`, turned on, unless --flip-gate names another.
-    A `slow` scenario starts first, so that the others run beside it. `rows` gives a case for each, named by
-    its `pods`, which gets it as `row`. `controllers` run too, where the cluster does not run all of them.
+    `since` and `until` are the first and the last Kubernetes release that the scenario runs on.
+    `gates` sets feature gates. `default_gates` keep the release's default, even if the user sets them.
+    `vary` maps a parameter name to a gate, and gives one case with the gate on and one with it off.
+    `flips` names a gate that is enabled at first and that the scenario switches. The function gets its
+    name as the argument `flipped`. --flip-gate replaces it with another gate.
+    `scheduler` is merged into the KubeSchedulerConfiguration. `controller_manager` lists extra flags for
+    kube-controller-manager, and `controllers` lists controllers to enable on a cluster that runs only some.
+    A `slow` scenario starts first, so that the others run in parallel with it.
+    `rows` lists sizes of load. Each gives a case, named by its pod count, that gets it as the argument `row`.
     """
     if not isinstance(id, str) or not _ID.fullmatch(id):
         raise UsageError(
@@ -135,11 +138,11 @@ def scenario(
     for gate, on in gates.items():
         if not isinstance(on, bool):
             raise UsageError(f"{id} sets {gate} to {on!r}. Write True or False, without quotes.")
-    # If a gate were set twice, the case's id could name the value that lost.
+    # If a gate were set twice, the case's id could show a value that the cluster does not have.
     if twice := [gate for gate in varied if varied.count(gate) > 1]:
         raise UsageError(f"{id} varies {twice[0]} under two names. Keep one.")
     if both := [gate for gate in at_default if gate in (*gates, *varied)]:
-        raise UsageError(f"{id} sets {both[0]}, and also wants it at its default. Keep one.")
+        raise UsageError(f"{id} sets {both[0]}, and also lists it in default_gates. Keep one.")
     first, last = _bound(id, "since", since), _bound(id, "until", until)
     if first and last and not first.at_most(last):
         raise UsageError(f"{id} has since={since!r} after until={until!r}, so no release runs it. Swap them.")
@@ -218,7 +221,7 @@ def _check_function(id: str, function: Callable[..., None]) -> None:
     # Python would let the second replace the first, which would then silently never run.
     namesake = inspect.unwrap(function).__globals__.get(function.__qualname__)
     if getattr(namesake, "__test__", False):
-        raise UsageError(f"The function {name} is defined twice. Rename the one of {id}.")
+        raise UsageError(f"The function {name} is defined twice. Rename the one that declares {id}.")
 
 
 def _several(values: Iterable[str]) -> tuple[str, ...]:
@@ -227,5 +230,5 @@ def _several(values: Iterable[str]) -> tuple[str, ...]:
 
 def _bound(id: str, argument: str, text: object) -> Version | None:
     if text is not None and not isinstance(text, str):
-        raise UsageError(f'{id} has {argument}={text!r}. Quote it, as in "1.30": as a number that is 1.3.')
+        raise UsageError(f'{id} has {argument}={text!r}. Quote it, as in "1.30". Unquoted, 1.30 means 1.3.')
     return None if text is None else Version.parse(text)

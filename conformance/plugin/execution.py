@@ -1,4 +1,4 @@
-"""Gives a case its world, and attaches its result and evidence to pytest's report."""
+"""Provides the `world` fixture (a case's access to its cluster), and adds results to pytest's reports."""
 
 import dataclasses
 import fcntl
@@ -60,7 +60,7 @@ class Execution:
         self._pool: Pool | None = None
         self._has_kept = False
         self._earlier_values: set[str] = set()
-        """The secrets of earlier cases, which the cluster may still log."""
+        """The values that were redacted in earlier cases. A reused cluster may still log them."""
 
     # This runs inside xdist's hook, which tells the controller that this worker has finished.
     @pytest.hookimpl(wrapper=True, trylast=True)
@@ -75,7 +75,7 @@ class Execution:
                     self._pool.discard()
             except SetupError as error:
                 problem = f"The run could not clean up. {error}"
-                # A controller that was interrupted no longer listens.
+                # After an interrupt, xdist's controller process no longer reads the channel.
                 if self._channel and session.exitstatus != pytest.ExitCode.INTERRUPTED:
                     self._channel.send(PROBLEM, problem)
                 else:
@@ -87,7 +87,7 @@ class Execution:
         """An empty cluster that fits the scenario's declaration."""
         plan = self._collection.plans.get(request.node.nodeid)
         if plan is None:
-            pytest.fail('Only a function declared with @scenario("area.name") gets a world.', pytrace=False)
+            pytest.fail('Only a scenario can use `world`. Add @scenario("area.name").', pytrace=False)
         if isinstance(plan.run_on, CannotRun):
             raise Skipped(plan.run_on)
         if isinstance(plan.run_on, SetupError):
@@ -97,7 +97,9 @@ class Execution:
         if points := self._run_config.round:
             owner += f"-round{points.number}"
             if time.time() > points.deadline:
-                raise Skipped(CannotRun("--disturb-seconds ran out before this point.", SkipKind.NO_TIME))
+                raise Skipped(
+                    CannotRun("--disturb-seconds ran out before this case began.", SkipKind.NO_TIME)
+                )
         pool = self._pool = self._pool or provider.pool(owner)
         held = ExitStack()
         request.addfinalizer(held.close)
@@ -139,7 +141,7 @@ class Execution:
 
     @pytest.hookimpl(specname="pytest_runtest_makereport", wrapper=True, tryfirst=True)
     def pytest_mask_report(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        """Mask withheld values in pytest's own report, and leave only text that xdist can send."""
+        """Mask redacted values in pytest's test report, and escape text that xdist could not send."""
         report = yield
         if item.nodeid in self._collection.plans:
             for name in vars(report).keys() & {"longrepr", "sections", "user_properties", "wasxfail"}:
@@ -228,7 +230,7 @@ class Execution:
 
 
 def _result_of(plan: Plan, judged: Ending, session: WorldSession | None) -> CaseResult:
-    """Return the planned result with its outcome, after the listed defects have been applied to it."""
+    """Return the case's result. A failure that matches a listed defect becomes `known-defect`."""
     failures = judged.failures
     if session:
         failures = [each.rewritten(session.with_node_aliases) for each in failures]
@@ -261,8 +263,8 @@ def _result_of(plan: Plan, judged: Ending, session: WorldSession | None) -> Case
 def machine_lock(folder: Path, exclusive: bool) -> Iterator[None]:
     """Wait for the other workers if this case, or one of theirs, has to run alone.
 
-    The lock is on the run's first report.json, which all workers see and which stays until the run ends.
-    The folder's own lock keeps other runs out. Where nothing can be locked, workers run side by side.
+    The lock is on the report.json that was written at the start, which stays in place until the run ends.
+    A separate lock on the folder keeps other runs out. If the file cannot be locked, no worker waits.
     """
     with ExitStack() as held:
         with suppress(OSError):
@@ -273,7 +275,7 @@ def machine_lock(folder: Path, exclusive: bool) -> Iterator[None]:
 
 
 def _add_record(result: CaseResult, session: WorldSession, error: BaseException | None) -> dict[str, Any]:
-    """Add what the session recorded to the result, and return the facts of the cluster that it ran on."""
+    """Add the case's timeline and measurements to `result`, and return a description of its cluster."""
     session.stop_recording()
     # The history of a case under load takes seconds to read, and nothing of it is stored if the case passes.
     if error is not None or not session.cluster.spec.is_under_load:

@@ -14,7 +14,7 @@ _exit = os._exit
 
 @contextmanager
 def refusing_exit() -> Iterator[None]:
-    """In this block `os._exit` raises as `sys.exit` does, except in a forked child."""
+    """Make `os._exit` raise SystemExit within the block. A forked child process still exits."""
     process = os.getpid()
 
     def refuse(status: int) -> NoReturn:

@@ -1,4 +1,4 @@
-"""Runs a scenario and its fixtures, so that nothing they do goes unnoticed or outlasts the case."""
+"""Runs a scenario and its fixtures, and catches swallowed errors, exits, timeouts and leftover threads."""
 
 import functools
 import inspect
@@ -42,7 +42,7 @@ class ScenarioThreads(ExitStack):
         self._earlier = set(threading.enumerate())
         self._is_in_scenario = False
         self._started: set[threading.Thread] = set()
-        """The threads that the scenario itself started. A fixture's threads may serve later cases too."""
+        """The threads that the scenario started. Those of fixtures are left out: later cases may use them."""
         self._unread: dict[object, BaseException] = {}
         """The errors that no code has seen, by thread or future."""
         self._read: list[BaseException] = []
@@ -80,7 +80,7 @@ class ScenarioThreads(ExitStack):
         return errors or [error for error in kept if error not in self._read]
 
     def left_running(self, grace_s: float) -> SetupError | None:
-        """Return an error if a non-daemon thread is still busy, since it may have a check to make."""
+        """Return an error if a non-daemon thread is still busy after `grace_s`. It might yet fail a check."""
         deadline = time.monotonic() + grace_s
         for thread in self._started:
             if not thread.daemon and self._busy_at(thread):
@@ -101,7 +101,7 @@ class ScenarioThreads(ExitStack):
         if error is None or isinstance(error, SystemExit):
             return
         is_new = threading.current_thread() not in self._earlier
-        # An older thread may be one that an earlier case has left, waiting in a world that is gone.
+        # An older thread may be left from an earlier case, and still wait for that case's objects.
         is_check = isinstance(error, AssertionError) and (is_new or not isinstance(error, ExpectationFailed))
         if is_check or (is_new and (self._is_in_scenario or users_frames(_frames(error), self._file))):
             self._unread[source] = error
@@ -133,7 +133,7 @@ class Guard:
         """Whether the last case timed out or left a thread running."""
 
     def ending(self, item: pytest.Item, call: pytest.CallInfo[None]) -> BaseException | None:
-        """Return what a phase raised, even if a conftest.py swallowed it."""
+        """Return what pytest's setup, call or teardown raised, even if a conftest.py swallowed it."""
         raised = call.excinfo.value if call.excinfo else None
         if call.when != "call":
             return raised
@@ -254,7 +254,7 @@ def _checked_call(item: pytest.Function) -> Iterator[None]:
 
 
 def _is_from_a_wait(result: object) -> bool:
-    """Return whether a wait made this value, as in `return pod.wait_bound()`, and so has checked it."""
+    """Return whether the value seems to come from a wait, as in `return pod.wait_bound()`."""
     if type(result) in (list, tuple) and isinstance(result, Sequence):
         return all(map(_is_from_a_wait, result))
     is_object = isinstance(result, dict) and "metadata" in result

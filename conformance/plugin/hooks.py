@@ -1,4 +1,4 @@
-"""Registers the plugin's options and parts with pytest. They leave tests that are not scenarios alone.
+"""Registers the plugin's options and hooks with pytest. Tests that are not scenarios are not affected.
 
 PYTEST_DONT_REWRITE: the command line runs several pytest sessions, and only the first imports this.
 """
@@ -48,7 +48,7 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
 
 
 def _run_config_of(config: pytest.Config) -> RunConfig:
-    """Return the controller's or the command's RunConfig. Plain pytest makes one, and takes its --out."""
+    """Return the RunConfig that xdist or our command passed in. Otherwise build one, and lock --out."""
     if sent := getattr(config, "workerinput", {}).get(WORKER_INPUT):
         return from_controller(sent)
     if RUN_CONFIG in config.stash:
@@ -57,7 +57,7 @@ def _run_config_of(config: pytest.Config) -> RunConfig:
     if out is not None and not any(config.getoption(name, None) for name in _ONLY_SHOWING):
         stack = ExitStack()
         config.add_cleanup(stack.close)
-        # A session that plans no scenario counts as refused. Any other replaces the hidden report.
+        # If the session plans no scenario, the earlier report.json is restored. Otherwise it is replaced.
         restore = stack.enter_context(taken(named_folder(out), RUN))
         stack.callback(restore)
     values = {option.key: config.getoption(option.flag) for option in OPTIONS}
@@ -67,7 +67,7 @@ def _run_config_of(config: pytest.Config) -> RunConfig:
     with with_settings(values) as (settled, _):
         made = RunConfig.from_options(settled)
     if made.disturbs:
-        raise UsageError("--disturb takes several pytest sessions. Write `conformance run --disturb`.")
+        raise UsageError("--disturb does not work in plain pytest. Use `conformance run --disturb`.")
     made.check_workers(are_several=len(config.getoption("tx", None) or ()) > 1)
     return made
 

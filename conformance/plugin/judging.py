@@ -40,7 +40,7 @@ class Ending(NamedTuple):
 
 
 class Skipped(pytest.skip.Exception):  # type: ignore[misc,name-defined]
-    """A CannotRun in the form that pytest takes for a skip."""
+    """Wraps a CannotRun in pytest's skip exception."""
 
     def __init__(self, cause: CannotRun) -> None:
         super().__init__(str(cause))
@@ -48,7 +48,7 @@ class Skipped(pytest.skip.Exception):  # type: ignore[misc,name-defined]
 
 
 class TimedOut(pytest.fail.Exception):  # type: ignore[misc,name-defined]
-    """The case ran out of time. `except Exception` misses this, but pytest still ends all fixtures."""
+    """The case ran out of time. `except Exception` does not catch this, and pytest tears down fixtures."""
 
 
 @contextmanager
@@ -68,7 +68,7 @@ def most_serious(raised: Sequence[BaseException | None]) -> BaseException | None
 
 
 def judge(error: BaseException | None, phase: str, file: Path) -> Ending:
-    """Return the outcome of a pytest phase that raised `error`. `file` is the scenario's."""
+    """Return the outcome of a pytest phase that raised `error`. `file` is the scenario's source file."""
     if error is None:
         return Ending(Outcome.PASSED, "")
     if isinstance(error, pytest.skip.Exception):
@@ -95,7 +95,7 @@ def judge(error: BaseException | None, phase: str, file: Path) -> Ending:
 
 
 def users_frames(frames: Sequence[FrameSummary], file: Path) -> list[FrameSummary]:
-    """Return the frames in this file or, if there are none, those in the user's other files."""
+    """Return the stack frames in `file` or, if there are none, those in the user's other files."""
     paths = [(frame, Path(frame.filename)) for frame in frames if frame.filename.endswith(".py")]
     own = [frame for frame, path in paths if path == file]
     return own or [frame for frame, path in paths if not any(map(path.is_relative_to, _NOT_THE_USERS))]

@@ -21,15 +21,15 @@ class ListedDefects:
         self._all = read_defects(*run_config.defects_files, KNOWN_DEFECTS)
 
     def of(self, case: Case) -> list[Defect]:
-        """Return the entries that are listed for the case, whichever releases they affect."""
+        """Return the known defects that are listed for the case, whichever releases they affect."""
         listed = [with_needs(defect, case) for defect in self._all if case.matches(defect.scenario)]
-        # A pattern covers many points, and a pass at one of them is no sign of a fix.
+        # A defect's pattern covers many injected faults, so a pass with one of them does not show a fix.
         return [replace(each, intermittent=True) for each in listed] if case.point else listed
 
     def remarks(self, cases: Sequence[Case], is_whole_suite: bool) -> list[str]:
-        """Return a warning for each entry of the user's that matches no case. It may be for another file.
+        """Return a warning for each --known-defects entry that matches no collected case.
 
-        If the whole suite is loaded and the entry names one of its areas, it is a mistake and an error.
+        Raise UsageError instead if the whole suite is loaded and has the entry's area (an id's first part).
         """
         areas = {case.id.partition(".")[0] for case in cases}
         remarks = []
@@ -44,9 +44,9 @@ class ListedDefects:
 
 
 def with_needs(defect: Defect, case: Case | None) -> Defect:
-    """Return the entry with what its triggers and `case`, one of the cases that it matches, add to its needs.
+    """Return the defect with the gates and controllers that its `triggers` and a matching `case` require.
 
-    Each gate is addressed to the component in which it has to be on, where that is known.
+    A gate is written as `component:Name` if it is known in which component it has to be on.
     """
     gates, controllers = list(defect.gates), defect.controllers
     for trigger in defect.triggers:

@@ -1,4 +1,4 @@
-"""Records the options that decide outcomes for `merge`, in a form that is the same on every machine."""
+"""Records the options that affect outcomes, so that `merge` can compare runs from different machines."""
 
 import hashlib
 import os
@@ -29,7 +29,7 @@ _PROGRAMS = (*KUBE_COMPONENTS, ETCD)
 
 
 def recorded_options(run_config: RunConfig, cases: Collection[Case]) -> dict[str, str]:
-    """Return each option's value by flag, with "" for a default. Unused defaults are left out."""
+    """Return each option's value by flag, or "" for a default. Defaults that no case uses are left out."""
     cluster = run_config.cluster
     spelled_out = replace(cluster, named_source=cluster.source, named_storage=cluster.storage)
     words = to_arguments(replace(run_config, cluster=spelled_out), joined=True)
@@ -69,13 +69,13 @@ def _program_hashes(folder: object, names: Sequence[str]) -> list[str]:
 
 
 def _settings_used(given: Sequence[Settings]) -> list[str]:
-    """Return the parts of the user's configuration that the cluster is given."""
+    """Return, as text, the flags, feature gates and scheduler configuration that the user has set."""
     later = [each.superseded[1] for each in given if each.superseded]
     return [repr([each.flags, each.gates, each.scheduler]) for each in (*given, *later)]
 
 
 def _hashed_command(option: CommandOption, command: Sequence[str]) -> list[str]:
-    """Return the command's words, with a hash in place of each that names a file, such as a script."""
+    """Return the command's arguments. Each that names a file is replaced by the hash of that file."""
     with suppress(UsageError):
         command = option.located(command)
     parts = (word.rpartition("=") if word.startswith("-") else ("", "", word) for word in command)
@@ -84,7 +84,7 @@ def _hashed_command(option: CommandOption, command: Sequence[str]) -> list[str]:
 
 @cache
 def _file_hash(file: Path) -> str:
-    """Return the file's hash, or "" if it cannot be read. The provider reports a missing file."""
+    """Return the file's hash, or "" if it cannot be read. The code that uses the file reports that."""
     if os.path.isfile(file):  # noqa: PTH113 - never raises
         with suppress(OSError), file.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()

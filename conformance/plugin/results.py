@@ -1,4 +1,4 @@
-"""Gathers the results of all workers into the report, and sets the exit code."""
+"""Gathers the results of all xdist workers into the run's Report, and sets the exit code."""
 
 import dataclasses
 import json
@@ -32,7 +32,7 @@ class Rounds:
     """Joins several pytest sessions into one run. This base class stands for a run with a single session."""
 
     def note(self, case: CaseResult, sites: Mapping[str, Site]) -> None:
-        """Note the sites at which a fault can be injected into the case. Equal sites have the same key."""
+        """Note the case's sites: the API writes and watch events at which a fault can be injected."""
 
     def joined(self, report: Report) -> Report:
         """Return this session's report joined with the reports of the earlier sessions."""
@@ -40,14 +40,14 @@ class Rounds:
 
 
 class ResultCollector:
-    """Every case starts as an error, and only its own result can change that."""
+    """Collects each case's result. A case counts as an error until its own result arrives."""
 
     def __init__(self, run_config: RunConfig, collection: Collection) -> None:
         self._run_config = run_config
         self._collection = collection
         self._results: dict[str, CaseResult] = {}
         self._runs: dict[tuple[str, str], list[str]] = defaultdict(list)
-        """The node ids of each case, of which --repeat makes several."""
+        """The pytest node ids of each case. Under --repeat a case has several."""
         self._blank = Report()
         self._reported: set[str] = set()
         self._clusters: dict[str, dict[str, Any]] = {}
@@ -68,7 +68,7 @@ class ResultCollector:
         return dataclasses.replace(self._blank, clusters=list(self._clusters.values()), scenarios=cases)
 
     def expect(self, blank: Report, results: Mapping[str, CaseResult]) -> None:
-        """Take the planned cases, by node id. Every worker has the same list."""
+        """Register the planned cases, by pytest node id, and write the first report.json. This runs once."""
         if self._results or not results:
             return
         self._blank, self._results, out = blank, dict(results), self._run_config.out
@@ -133,7 +133,7 @@ class ResultCollector:
         if not self._results:
             return
         _add_slowdowns(self.report)
-        # Under --repeat, a known defect keeps only the bundle that the report names.
+        # Under --repeat, a known defect keeps only one bundle (evidence folder): the one in report.json.
         named = {case.bundle for case in self.report.scenarios}
         for run in self._results.values():
             if run.outcome == Outcome.KNOWN_DEFECT and run.bundle and run.bundle not in named:
@@ -162,7 +162,7 @@ class ResultCollector:
 
 
 def _add_slowdowns(report: Report) -> None:
-    """Give each `scale.fill` case its slowdown against the `scale.no-volumes` case of the same size."""
+    """Add `slowdown` to each `scale.fill` case: how many times slower it was than `scale.no-volumes`."""
 
     def size(case: CaseResult) -> tuple[object, ...]:
         return case.version, case.figures["nodes"], case.figures["pods"], case.flip and case.flip["on"]

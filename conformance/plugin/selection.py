@@ -37,7 +37,7 @@ def select(found: Cases, run_config: RunConfig) -> Cases:
     present = {case.scenario.profile for case in cases}
     if (empty := run_config.profiles - present) and run_config.profiles != set(PROFILES):
         raise UsageError(
-            f"Profile {min(empty)} has no scenarios here. These have: {', '.join(sorted(present))}."
+            f"Profile {min(empty)} has no scenarios here. Choose from: {', '.join(sorted(present))}."
         )
     for_points = [each for each in patterns if split_point(each)[1]]
 
@@ -51,7 +51,7 @@ def select(found: Cases, run_config: RunConfig) -> Cases:
 
 
 def in_shard(selected: Cases, shard: Shard) -> Cases:
-    """Deal the cases out to the shards in turn, slow ones first, and return those that this shard gets."""
+    """Assign the cases to the shards round-robin, slow ones first, and return the cases of `shard`."""
     keys = {
         item: (not case.scenario.runs_alone, not case.scenario.slow, case.id, str(case.wanted))
         for item, case in selected.items()
@@ -67,18 +67,18 @@ def in_shard(selected: Cases, shard: Shard) -> Cases:
 
 
 def suggestion(pattern: str, cases: Collection[Case]) -> str:
-    """Return a sentence that suggests what a pattern which matches no case may have meant."""
+    """Return a hint, such as "Did you mean ...?", for a pattern that matches no case."""
     ids = {case.id if "[" in pattern else case.scenario.id for case in cases}
     areas = {f"{id.partition('.')[0]}.*" for id in ids}
     if "." not in pattern and any(case.matches(f"*{pattern}*") for case in cases):
         return did_you_mean("", [f"{pattern}.*" if f"{pattern}.*" in areas else f"*{pattern.strip('*')}*"])
     if "." in pattern and not get_close_matches(f"{pattern.partition('.')[0]}.*", areas, cutoff=0.75):
-        return " If it is your own, name its file too."
+        return " If it is your own scenario, name its file too."
     return did_you_mean(pattern, ids | areas)
 
 
 def check_gates_exist(cases: Iterable[Case], providers: Sequence[Provider]) -> None:
-    """Refuse a misspelt feature gate, which would otherwise look like one that this release lacks."""
+    """Refuse a misspelt feature gate. Otherwise its case would be skipped as if the release lacked it."""
     known = set(cluster_data("gates")["names"])
     for scenario in (case.scenario for case in cases):
         # A scenario about other releases may name a gate that only those have.
@@ -88,7 +88,7 @@ def check_gates_exist(cases: Iterable[Case], providers: Sequence[Provider]) -> N
                     raise UsageError(
                         f"{scenario.call.place}: {scenario.id} names the feature gate {gate}, which neither "
                         f"a known release nor the programs under test have.{did_you_mean(gate, known)} "
-                        "If it is of a later release, say so with since=."
+                        "If a later release adds the gate, name that release in since=."
                     )
 
 

@@ -19,7 +19,7 @@ from conformance.plugin.config import OPTIONS
 
 _OWN, _PYPROJECT = "conformance.toml", "pyproject.toml"
 _OF_ONE_RUN = ("out", "shard", "settings")
-# The options that the command has and the pytest plugin lacks.
+# The options that the `conformance` command has and the pytest plugin lacks.
 _OF_THE_COMMAND = (Option("--strict", ""), Option("--workers", "", "N"))
 _BY_KEY = {each.key: each for each in (*OPTIONS, *_OF_THE_COMMAND) if each.key not in _OF_ONE_RUN}
 _ADDED_UP = ("component_flag", "invariants", "known_defects")
@@ -30,17 +30,17 @@ _SELECTION = ("profile", "only")
 class SettingsFile:
     path: Path
     unused: Mapping[str, object]
-    """The settings that the command has no option for, by their name in the file."""
+    """The settings that the current subcommand has no option for, by their name in the file."""
 
     def __str__(self) -> str:
         if self.unused:
-            return f"Settings: {self.path}. This command does not use its {', '.join(self.unused)}."
+            return f"Settings: {self.path}. This command does not use these: {', '.join(self.unused)}."
         return f"Settings: {self.path}"
 
 
 @contextmanager
 def with_settings(values: Values) -> Iterator[tuple[Values, SettingsFile | None]]:
-    """Yield the command line's values, completed from the settings file, and that file if it adds anything.
+    """Yield the command line's values merged with the settings file, and that file (None if it adds nothing).
 
     If the block raises a UsageError, that error also says which settings came from the file.
     """
@@ -54,7 +54,7 @@ def with_settings(values: Values) -> Iterator[tuple[Values, SettingsFile | None]
     unused = {key.replace("_", "-"): written[key] for key in left}
     added = {key: value for key, value in taken.items() if key not in given}
     added |= {key: [*taken[key], *values[key]] for key in _ADDED_UP if key in taken and key in given}
-    # A command that reruns a case spells every option out, and must get no other from the file.
+    # A rerun command lists every option itself, so it gets --settings=/dev/null and reads no file.
     no_file = {"settings": os.devnull} if taken else {}
     try:
         yield {**values, **added, **no_file}, SettingsFile(file, unused) if added or unused else None
@@ -66,7 +66,7 @@ def with_settings(values: Values) -> Iterator[tuple[Values, SettingsFile | None]
 
 
 def _find(named: str | None) -> tuple[Path, dict[str, Any]]:
-    """Return the file and its settings. Parent folders are not searched: their files could name a cluster."""
+    """Return the settings file and its content. Parent folders, which may name a cluster, are ignored."""
     if not (named and named.strip()):
         pyproject = Path(_PYPROJECT)
         # Another project's pyproject.toml is not parsed, so that it cannot stop a run if it is broken.
@@ -117,7 +117,7 @@ def _values(file: Path, table: dict[str, Any]) -> dict[str, Any]:
     for written, value in table.items():
         name = written.replace("_", "-")
         if name in _OF_ONE_RUN:
-            raise UsageError(f"{file}: {name} differs from run to run. Give --{name} on the command line.")
+            raise UsageError(f"{file}: {name} cannot be set in a file. Give --{name} on the command line.")
         if name in content:
             raise UsageError(f"{file}: {written} is there twice, with - and with _. Keep one.")
         content[name] = value
@@ -139,7 +139,7 @@ def _type_of(file: Path, option: Option) -> object:
 
 
 def _text_of(file: Path, option: Option, written: object) -> str | list[str]:
-    """Return the value as it would stand on a command line, or a list of such if the option is repeatable."""
+    """Return a TOML value as command-line text, or as a list of texts if the option is repeatable."""
     if option.key == "feature_gates" and isinstance(written, dict):
         written = [f"{gate}={on}" for gate, on in written.items()]
     if "CMD" in option.metavar and isinstance(written, list):
@@ -147,7 +147,7 @@ def _text_of(file: Path, option: Option, written: object) -> str | list[str]:
     texts = written if isinstance(written, list) and option.repeatable else [written]
     for each in texts:
         if isinstance(each, float) and "VERSION" in option.metavar:
-            raise ValueError('This is a number. Quote it, as in "1.30": as a number that is 1.3.')
+            raise ValueError('This is a number. Quote it, as in "1.30". Unquoted, 1.30 means 1.3.')
         if type(each) not in (str, int, float):
             raise ValueError("This must be text. Put it in quotes.")
     found = [_from_folder_of(file, option, str(each)) for each in texts]
@@ -155,7 +155,7 @@ def _text_of(file: Path, option: Option, written: object) -> str | list[str]:
 
 
 def _from_folder_of(file: Path, option: Option, text: str) -> str:
-    """Make a relative path start at the folder of the settings file."""
+    """Resolve a relative path against the folder that contains the settings file."""
     folder, is_relative = file.absolute().parent, text.startswith(("./", "../"))
     if "CMD" in option.metavar and is_relative:
         return f"{shlex.quote(str(folder))}/{text}"

@@ -1,1 +1,1 @@
-"""Runs cases on one side, in this process or in a child."""
+"""Runs cases for the commands: with pytest in this process, or with `conformance` in a child process."""

@@ -59,7 +59,7 @@ class Commands:
         return self._log(name)
 
     def call(self, name: str, doing: str, arguments: Sequence[str], result: str) -> Path | NotRun:
-        """Run a command in the folder `name`, and return its file `result`."""
+        """Run a subcommand with its --out in the subfolder `name`, and return the path of `result` there."""
         if self.left_s < _LEAST_S:
             return NotRun(Why.NO_TIME)
         self.say(f"{self._clock} {doing}")

@@ -32,11 +32,11 @@ from conformance.results.model import Report
 _PLUGIN = "-pconformance.plugin.hooks"
 _LIVE_FLIP = SCENARIOS / "lifecycle/test_any_gate.py"
 _ENDINGS = (SystemExit, TimedOut, pytest.exit.Exception, pytest.skip.Exception)
-_DISK_FULL = f"The run stopped: {NO_SPACE}. Free some, or name other folders in --out and TMPDIR."
+_DISK_FULL = f"The run stopped: {NO_SPACE}. Free some space, or name other folders in --out and TMPDIR."
 
 
 def collect(paths: Sequence[str], run_config: RunConfig) -> tuple[list[Case], Report]:
-    """Return the selected cases, and a report without them. Nothing is fetched or started."""
+    """Return the selected cases, and a Report that has no cases yet. Nothing is fetched or started."""
     probe = _Probe(run_config)
     added = _pytest(paths, ["--collect-only", "--assert=plain"], probe)
     if probe.broken:
@@ -48,7 +48,7 @@ def collect(paths: Sequence[str], run_config: RunConfig) -> tuple[list[Case], Re
     cases = probe.collection.cases
     if strays := [item for item in probe.items if item.nodeid not in cases]:
         raise UsageError(
-            f"{strays[0].name} in {strays[0].path} is not a scenario, so the report could not speak for it. "
+            f"{strays[0].name} in {strays[0].path} is not a scenario, so the report would leave it out. "
             'Declare it with @scenario("area.name"), or run it with pytest.'
         )
     if not cases or all(case.file in added for case in probe.collection.found):
@@ -56,7 +56,9 @@ def collect(paths: Sequence[str], run_config: RunConfig) -> tuple[list[Case], Re
             f"There is no scenario in {', '.join(paths)}. In a folder, only files named test_*.py are read."
         )
     if sys.flags.optimize and not all(case.file.is_relative_to(SCENARIOS) for case in cases.values()):
-        raise UsageError("Python runs with -O, which removes asserts from helpers. Unset PYTHONOPTIMIZE.")
+        raise UsageError(
+            "Python runs with -O, which removes asserts from imported code. Unset PYTHONOPTIMIZE."
+        )
     for remark in probe.collection.remarks:
         print(f"Warning: {printable(remark)}", file=sys.stderr)
     return [case for case in cases.values() if case.run == 1], probe.collection.blank_report()
@@ -80,7 +82,7 @@ def execute(
 
 
 class _Probe:
-    """Gives a pytest run its description, and takes from it what the command line needs."""
+    """A pytest plugin that passes the RunConfig in, and collects the session's cases, results and errors."""
 
     def __init__(
         self, run_config: RunConfig, terminal: Terminal | None = None, rounds: Rounds | None = None
@@ -92,7 +94,7 @@ class _Probe:
         self.is_interrupted = False
         self.lost_workers: list[str] = []
         self.crash: str | None = None
-        """Why pytest itself gave up."""
+        """The message for an internal error of pytest, if there was one."""
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> None:
@@ -108,7 +110,7 @@ class _Probe:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
-        # A file that does not load explains any pattern that then matches nothing.
+        # If a file failed to load, report that error, and not that an --only pattern matches nothing.
         if self.broken:
             items.clear()
         yield
@@ -152,7 +154,7 @@ def _ending(error: BaseException) -> str:
         return str(error)
     verb = "skips" if isinstance(error, pytest.skip.Exception) else "ends"
     place = place_in(traceback.extract_tb(error.__traceback__), Path())
-    return f"A file {verb} the whole run while it is loaded. Move that into a scenario, or remove it.{place}"
+    return f"A file {verb} the whole run on import. Move that call into a scenario, or remove it.{place}"
 
 
 def _load_error(file: Path, error: BaseException) -> str:
@@ -168,13 +170,13 @@ def _load_error(file: Path, error: BaseException) -> str:
 
 
 def _pytest(paths: Sequence[str], arguments: Sequence[str], probe: _Probe) -> list[Path]:
-    """Run pytest, and return the files that were added to the user's paths."""
+    """Run pytest on `paths`, and return the scenario files that --flip-gate added to them."""
     files = [_existing(path) for path in paths] or [SCENARIOS]
     root = Path(os.path.commonpath([file if file.is_dir() else file.parent for file in files]))
-    # --flip-gate adds the suite's own live flip to every run.
+    # --flip-gate always adds the suite's scenario that switches the gate on a running cluster.
     lacks_flip = probe.run_config.cluster.flip_gate and not any(map(_LIVE_FLIP.is_relative_to, files))
     files += (added := [_LIVE_FLIP] if lacks_flip else [])
-    # The user's own pytest settings could deselect or rerun cases behind the report's back.
+    # The user's own pytest settings could deselect or rerun cases without report.json showing it.
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "ALLURE_TESTPLAN_PATH"):
         os.environ.pop(variable, None)
     isolation = ["-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "--disable-plugin-autoload"]

@@ -1,4 +1,4 @@
-"""Repeats suspected cases on both sides, until it is clear whether each is a race or the time runs out."""
+"""Repeats suspects (cases that failed on only one of two releases) on both, to tell races from changes."""
 
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
@@ -16,7 +16,7 @@ _AT_ONCE = 4
 def repeat_suspects(
     commands: Commands, old: Side, new: Side, suspects: Sequence[Suspect]
 ) -> dict[str, Repeats]:
-    """Return the repeats of as many suspects as there is time for, by name."""
+    """Repeat as many suspects as the deadline allows, and return the counts of their outcomes by name."""
     found: dict[str, Repeats] = {}
     for batch in _batches(suspects):
         for count in ROUNDS:
@@ -48,7 +48,7 @@ def _repeat(commands: Commands, side: Side, ids: Sequence[str], count: int) -> d
 
 
 def _batches(suspects: Sequence[Suspect]) -> Iterator[list[Suspect]]:
-    """One case of each kind of failure comes first, so that a short time still covers every kind."""
+    """Split the suspects into batches. One of each kind of failure comes first, in case time runs out."""
     kinds: dict[str, list[Suspect]] = {}
     for each in suspects:
         kinds.setdefault(signature(each.result), []).append(each)

@@ -1,4 +1,4 @@
-"""One side of a comparison: a Kubernetes release or build under the user's settings."""
+"""Defines a side: one of the two Kubernetes releases or builds in a comparison, with the user's settings."""
 
 import os
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ from conformance.providers.spec import ClusterSpec
 class Side:
     name: str
     config: RunConfig
-    """The options that make this side. They select no case and name no folder for results."""
+    """The options for this side's clusters. They include no case selection and no --out."""
     provider: LocalProvider
 
     @classmethod
@@ -36,7 +36,7 @@ class Side:
             defects_files=config.defects_files,
             invariant_files=config.invariant_files,
             case_timeout_s=config.case_timeout_s,
-            # The command line spells every option out.
+            # `arguments` lists every option, so a child command must read no settings file.
             settings_file=Path(os.devnull),
         )
         if not is_one_release(provider.programs):
@@ -61,7 +61,7 @@ class Side:
 
     @property
     def spec(self) -> ClusterSpec:
-        """The cluster of a case that has no needs of its own."""
+        """The ClusterSpec for a case that needs no gates or configuration beyond the user's settings."""
         options = self.config.cluster.for_release(self.version)
         return ClusterSpec(options, run_gates=options.all_gates)
 
@@ -83,7 +83,7 @@ def with_gates(config: RunConfig, gates: Gates) -> RunConfig:
 
 
 def without_settings(config: RunConfig, place: Place, option: str, say: Say) -> RunConfig:
-    """Fetch the programs that `option` names, and return options that have only those."""
+    """Fetch the release or folder `place`, given as `option`. Return its RunConfig, without user settings."""
     options = at(RunConfig(cluster=ClusterOptions(named_source=config.cluster.named_source)), place).cluster
     programs = resolve(options.versions[0], options.bin_dir, say, options.source, folder_option=option)
     found = options.bin_dir or programs[KUBE_COMPONENTS[0]].version

@@ -1,4 +1,4 @@
-"""Tries what this machine can run and says how to fix the rest, for `conformance doctor`."""
+"""Implements `conformance doctor`: checks what this machine can run, and says how to fix each problem."""
 
 import os
 import platform
@@ -28,7 +28,7 @@ _LEAST_FREE_GIB = 1
 
 
 def examine(options: ClusterOptions, workers: int, say: Say) -> bool:
-    """Report on each check, and return whether all passed that a run with these options needs."""
+    """Print the result of each check, and return whether a run with these options could start."""
     is_kind, is_local = options.provider == KIND, options.provider == LOCAL
     checks: list[tuple[str, bool, Callable[[], str]]] = [
         ("system", True, _system),
@@ -81,7 +81,7 @@ def _temporary_folder() -> str:
 def _cache(source: str) -> str:
     cache = Cache(source, print)
     releases = sorted(cache.releases(KUBERNETES), key=lambda release: release.rank)
-    held = f"From {source} it has {', '.join(map(str, releases)) or 'no release yet'}."
+    held = f"Cached from {source}: {', '.join(map(str, releases)) or 'no release yet'}."
     folder = next(each for each in (cache.root, *cache.root.parents) if os.path.lexists(each))
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise SetupError(f"{folder} is not a writable folder. Name another in {CACHE_VARIABLE}. {held}")
@@ -93,7 +93,7 @@ def _free_space(folder: Path, variable: str) -> str:
     if free < _LEAST_FREE_GIB:
         raise SetupError(
             f"{folder} has {free:.2f} GiB free, and a run needs {_LEAST_FREE_GIB}. "
-            f"Free some, or name another folder in {variable}."
+            f"Free some space, or name another folder in {variable}."
         )
     return f"{folder} has {free:.0f} GiB free."
 
@@ -127,7 +127,7 @@ def _kind(options: ClusterOptions) -> str:
 def _inotify(options: ClusterOptions, clusters: int) -> str:
     _system()
     machine.require_inotify(options.kind_profile, clusters)
-    return f"There are enough instances for {count_of(clusters, 'cluster')}."
+    return f"There are enough inotify instances for {count_of(clusters, 'cluster')}."
 
 
 def _command(name: str, hint: str) -> str:

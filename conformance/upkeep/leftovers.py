@@ -55,7 +55,7 @@ def clean_up(is_dry: bool, ends_kept: bool, named: NamedCluster | None, run_id: 
     if not found:
         say("Nothing to remove.")
     if kept and not ends_kept:
-        say(f"Left running: {count_of(len(kept), 'cluster')} of --keep-on-failure. --kept ends them.")
+        say(f"Left running: {count_of(len(kept), 'cluster')} of --keep-on-failure. Add --kept to end them.")
     if errors:
         raise SetupError("\n".join(errors))
     _mention_uncertain(named, say)
@@ -104,7 +104,7 @@ def _objects_of(run: str, named: NamedCluster, folder: Path | None = None) -> Le
 
 
 def _mention_uncertain(named: NamedCluster | None, say: Say) -> None:
-    """Describe what may be left over, but may also belong to a run on another machine or in a container."""
+    """Print the objects and kind clusters that may be leftovers, but that a run elsewhere may be using."""
     if named:
         with kubeconfig.connected(named.kubeconfig, named.context) as client:
             found = client.items(kinds.NAMESPACE, labels=objects.RUN)
@@ -116,11 +116,11 @@ def _mention_uncertain(named: NamedCluster | None, say: Say) -> None:
             names = docker("ps", "--all", *listing, timeout_s=timeouts.DOCKER_PROBE_S).split()
             for name in sorted(set(filter(_KIND_NAME.fullmatch, names))):
                 removal = f"kind delete cluster --name {name} && docker network rm {name}"
-                say(f"kind cluster {name} may be in use. If not: {removal}")
+                say(f"kind cluster {name} may be in use. If it is not, remove it with: {removal}")
 
 
 def _end_kept(keeper: int, identity: str | None, held: list[str]) -> None:
-    """Kill the keeper process, and wait for the watchdogs to stop the cluster's programs."""
+    """Kill the process that keeps a cluster alive for --keep-on-failure, and wait for the cluster to stop."""
     _kill(keeper, identity)
     if not poll(lambda: all(map(owners.has_ended, held)), timeouts.CLEAN_S):
         raise SetupError(f"It is still running after {timeouts.CLEAN_S} s. Run this command again.")

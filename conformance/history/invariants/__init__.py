@@ -53,7 +53,7 @@ def _findings(
 ) -> list[Violation]:
     for kind in invariant.reads:
         if kind.name not in recorded:
-            text = f"Cannot judge, since {kind.plural} were not recorded. Run the case with this invariant."
+            text = f"Cannot judge, since {kind.plural} were not recorded. Rerun the case with --invariants."
             return [Violation(invariant.name, text, is_failure=False)]
         if kind.name in gaps:
             text = f"Cannot judge, since the record of {kind.plural} has a gap: {gaps[kind.name]}"

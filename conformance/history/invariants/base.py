@@ -1,8 +1,9 @@
-"""Defines an invariant, and the bookkeeping that several invariants share.
+"""Defines the base classes of invariants: rules that must hold in the recorded history of every case.
 
 Watches of different kinds arrive in any order. So an invariant gathers small facts in one pass, each with
-its resource version, and compares across kinds only at the end. One etcd makes those versions one clock.
-On a cluster that may have several, the scheduler is assumed to have seen any version of another kind.
+its resource version, and compares across kinds only at the end. With one etcd, resource versions order
+changes across kinds. An existing cluster may have several etcds, so there an invariant assumes that the
+scheduler may have seen any version of an object of another kind.
 """
 
 import sys
@@ -22,11 +23,11 @@ from conformance.history.format import Entry
 class Invariant:
     name: ClassVar[str]
     demand: ClassVar[str]
-    """Words in all of its violations. A known defect must quote them, or the name, to excuse a violation."""
+    """A phrase in each violation's text. A known defect matches only if it quotes this phrase or `name`."""
     reads: ClassVar[tuple[Kind, ...]] = ()
-    """The kinds that `on_change` gets. If the record of one has a gap, the invariant cannot be judged."""
+    """The kinds that `on_change` gets. If the watch on one of them missed changes, the case is an error."""
     keeps: ClassVar[Rule] = None
-    """Further fields of those kinds that a bundle must store, as in {"spec": {"size": True}}."""
+    """Extra fields of those kinds to keep in the redacted history.jsonl, as in {"spec": {"size": True}}."""
     judges_suite: ClassVar[bool] = False
     """True if a violation is the suite's own error, and not a failure of Kubernetes."""
 
@@ -34,10 +35,10 @@ class Invariant:
         self.found: list[str] = []
 
     def on_change(self, kind: Kind, change: str, item: Object) -> None:
-        """Called for each change to a kind in `reads`."""
+        """Handle one watch event for an object whose kind is in `reads`."""
 
     def on_entry(self, entry: Entry) -> None:
-        """Called for each entry that is not a change."""
+        """Handle one history entry that is not a watch event. history/format.py lists the types."""
 
     def violations(self) -> Iterator[str]:
         """Yield a sentence for each violation, which says what was expected and what was seen."""
@@ -104,5 +105,5 @@ class BindingInvariant(Invariant):
         return before[-1:] + [value for version, value in values if first < version <= last]
 
     def volumes_before(self, binding: Binding, claim: str) -> list[str]:
-        """Return the claim's volumes up to the binding. There are several only if the claim was recreated."""
+        """Return the PVs that the PVC had until the pod was bound. Only a recreated PVC has several."""
         return list(filter(None, self.possibly_seen(binding, kinds.CLAIM, claim)))

@@ -18,7 +18,7 @@ _MANY_NODES = {"ReadWriteMany", "ReadOnlyMany"}
 
 
 class NoComponentCrashed(Invariant):
-    """No control-plane process ends unless the scenario stops it."""
+    """A control-plane process ends only when the scenario stops it."""
 
     name = "no-component-crashed"
     demand = "to keep running"
@@ -46,7 +46,7 @@ class BoundOnce(BindingInvariant):
 
 
 class NodesNotOvercommitted(BindingInvariant):
-    """The scheduler never takes a node's requests past what it can allocate."""
+    """The scheduler never binds a pod that takes a node's total requests above its allocatable."""
 
     name = "nodes-not-overcommitted"
     demand = "to be given at most"
@@ -74,7 +74,7 @@ class NodesNotOvercommitted(BindingInvariant):
             if binding.by_scheduler:
                 self._loads.append((binding, self._load_known_to(binding, residents[uid])))
         elif uid in residents and item["metadata"].get("generation") != 1:
-            # The scheduler may not have heard that a pod has grown, but it may know that one has shrunk.
+            # After an in-place resize, the scheduler may know either size, so count the smaller one.
             old, new = residents[uid], _asked_of_node(item)
             residents[uid] = {name: min(old[name], new.get(name, Decimal())) for name in old}
 
@@ -107,7 +107,7 @@ def _asked_of_node(pod: Object) -> objects.Resources:
 
 
 class BoundPodsNotNominated(Invariant):
-    """While every API server's clearing gate is on, no bound pod comes to have a nomination."""
+    """While ClearingNominatedNodeNameAfterBinding is on everywhere, no bound pod gets a nominatedNodeName."""
 
     name = "bound-pods-not-nominated"
     demand = "to have no nomination once bound"
@@ -153,7 +153,7 @@ class BoundPodsNotNominated(Invariant):
 
 
 class ClaimsBoundFirst(BindingInvariant):
-    """No pod is bound before all its claims are."""
+    """The scheduler binds a pod only after all of the pod's PVCs are bound."""
 
     name = "claims-bound-first"
     demand = "to stay unbound until claim"
@@ -228,7 +228,7 @@ class VolumeGivenOnce(Invariant):
 
 
 class PoolsNotOverdrawn(Invariant):
-    """A provisioner that the suite controls hands out no more than a node's pool holds."""
+    """The suite's own provisioner never exceeds a pool: the capacity of one StorageClass on one node."""
 
     name = "pools-not-overdrawn"
     demand = "to give at most"
@@ -266,10 +266,10 @@ class PoolsNotOverdrawn(Invariant):
 
 
 class VolumeAttachedOnce(Invariant):
-    """A single-node volume is not sent to a second node before its detach from the first was asked for.
+    """A single-node volume gets no second VolumeAttachment until the deletion of the first was requested.
 
-    It does not demand that the detach has ended. After a detach error, a timeout or a restart the
-    controller leaves exclusivity to the driver, and that may be deliberate.
+    The detach need not have finished. After a detach error, a timeout or a restart, the attach/detach
+    controller relies on the CSI driver to refuse a second attach, and that may be deliberate.
     """
 
     name = "volume-attached-once"

@@ -79,7 +79,7 @@ def _check(file: Path, invariant: type[Invariant]) -> None:
 
 
 class UsersInvariant:
-    """Runs a user's invariant so that a mistake in it, or a withheld field, is an error and never a pass."""
+    """Runs a user's invariant. If it has a bug or reads a redacted field, the result is an error."""
 
     judges_suite = False
 
@@ -88,7 +88,7 @@ class UsersInvariant:
         self.trouble = ""
         self._asserted: list[str] = []
         self._further: dict[str, Rule] | None = None
-        """The further fields that a stored history has kept. It is None if the objects are whole."""
+        """The extra fields that a redacted history has kept, by kind. It is None if nothing was redacted."""
         self._missed: list[str] = []
         with self._guard():
             self._invariant = invariant()
@@ -126,7 +126,10 @@ class UsersInvariant:
             if not self.trouble and (result := getattr(self._invariant, method)(*arguments)) is not None:
                 if inspect.iscoroutine(result):
                     result.close()
-                self.trouble = f"Cannot judge, since {method} has returned something. Append to self.found."
+                self.trouble = (
+                    f"Cannot judge, since {method} has returned something. "
+                    "Append each violation to self.found instead."
+                )
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
@@ -142,7 +145,7 @@ class UsersInvariant:
 
 
 def _watched(value: Any, rule: Rule, missed: list[str], path: str = "") -> Any:
-    """Return the value with maps that add to `missed` the path of each withheld field that is asked for."""
+    """Wrap the maps in `value`, so that reading a redacted field adds its path to `missed`."""
     if isinstance(value, list):
         return [_watched(each, rule, missed, path) for each in value]
     if isinstance(value, dict) and isinstance(rule, Mapping):
@@ -167,7 +170,7 @@ class _PartialMap(NotingMap):
         self._rule, self._missed, self._path = rule, missed, path
 
     def __bool__(self) -> bool:
-        """Return True, since the map may be empty only because all its fields were withheld."""
+        """Return True even for an empty map, since it may have had fields before they were redacted."""
         return True
 
     __iter__, __len__, __repr__ = map(_reading_all, (dict.__iter__, dict.__len__, dict.__repr__))
