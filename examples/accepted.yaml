@@ -1,4 +1,4 @@
-# For `conformance qualify --accepted`. Copy each id from the page, and say why it does not block you.
+# For `conformance qualify --accepted`. Copy each id from qualification.html, and say why it does not block you.
 schema: 1
 accepted:
   - id: score.pod-level-requests-of-pod

@@ -1,1 +1,1 @@
-"""Compares two sides, and tells a race from a regression."""
+"""Compares the results of two releases or configurations (the sides), and tells a race from a regression."""

@@ -1,4 +1,4 @@
-"""Says how one case differs between two sides. `compare`, `qualify` and --flip-gate all go by this."""
+"""Classifies how a case differs between an old and a new run, for `compare`, `qualify` and --flip-gate."""
 
 from enum import Enum, auto
 
@@ -10,14 +10,14 @@ from conformance.results.model import FAILING, GREEN, RED, CaseResult, Outcome
 class Change(Enum):
     SAME = auto()
     REGRESSED = auto()
-    """The case is red on the new side only, fails more often there, or has begun to show a listed defect."""
+    """The case fails or errors only in the new run, fails more often there, or newly shows a known defect."""
     FAILS_DIFFERENTLY = auto()
-    """The case is red on both sides, but the old side's failure does not explain the new side's."""
+    """The case fails or has an error in both runs, but not in the same way."""
     STILL_RED = auto()
     UNTRIED_DEFECT = auto()
-    """A listed defect shows in a case that the old side has not judged."""
+    """A known defect shows in a case that the old run skipped, lacked or could not judge."""
     LISTED_RACE = auto()
-    """A race that is listed for both sides has shown on one of them."""
+    """A race that is a known defect of both releases has shown in only one of the runs."""
     FIXED = auto()
     NEWLY_SKIPPED = auto()
     MISSING = auto()
@@ -28,7 +28,7 @@ def change_of(old: CaseResult | None, new: CaseResult | None) -> Change:
     if new is None:
         return Change.MISSING
     if new.outcome in RED:
-        # An error counts, or a run that was killed would compare clean.
+        # An error counts as a regression. Otherwise a run that was killed would seem to have none.
         return _change_of_red(old, new) if old and old.outcome in RED else Change.REGRESSED
     before, after = old.outcome if old else None, new.outcome
     if before == after:

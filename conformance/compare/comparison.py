@@ -65,7 +65,7 @@ class Comparison:
 
     @property
     def tripped(self) -> list[str]:
-        """Return those of `fail_on` that occur."""
+        """Return the values of --fail-on that apply to at least one case."""
         occurring = {name for section, name in _FAILED_ON.items() if self.sections[section]}
         for each in (*self.sections[Heading.STILL_RED], *self.sections[Heading.CHANGED_FAILURES]):
             occurring.add("failed" if each.new and each.new.outcome in FAILING else "error")
@@ -90,7 +90,7 @@ def compare(
     if not old_cases.keys() & new_cases.keys():
         raise UsageError(
             "The two runs have no case in common. Compare runs of the same selection; "
-            "where one is a matrix, both must have some minor."
+            "if one tested several releases, both must have some minor version in common."
         )
     for name in sorted(old_cases.keys() | new_cases.keys()):
         old, new = old_cases.get(name), new_cases.get(name)
@@ -106,7 +106,7 @@ def compare(
 
 
 def _by_name(*reports: Report) -> Iterator[dict[str, CaseResult]]:
-    """Name the cases of each run. In a matrix a name has the minor, or the patch if a minor has several."""
+    """Key each run's cases by id. With several releases, add the minor, or the patch if that is ambiguous."""
     is_matrix = any(len(report.versions) > 1 for report in reports)
     patches: dict[tuple[int, str], set[str]] = defaultdict(set)
     for side, report in enumerate(reports):

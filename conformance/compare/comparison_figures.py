@@ -16,12 +16,12 @@ from conformance.results.model import UNJUDGED, CaseResult
 LEAST_RUNS = 5
 """Each side needs this many runs. With fewer, even the clearest difference is too likely by chance."""
 
-# Any one of a case's dozens of figures raises an alarm, so that needs more certainty than clearing one does.
+# A case has dozens of measurements, so a false alarm is likely. A regression therefore needs more certainty.
 _SURE_OF_REGRESSION, _SURE_OF_NONE = 0.995, 0.95
 _MORE_IS_BETTER = re.compile(r"(?<!writes)_per_(s|second|min|minute)($|\.)|^throughput|^bound$")
 # The scenario fixes these counts, unless rejections leave it to chance which pods are bound.
 _STEADY = re.compile(r"nodes|pods|bound|api_writes_per_pod\.(.+\.)?pods(/binding)?")
-# These describe the suite or the noise, or follow from other figures.
+# These are shown but not judged: they describe the suite or the noise, or follow from other measurements.
 _ONLY_SHOWN = re.compile(r"(cpu_s|peak_mb)\.harness|.+_ratio\.(min|max|low|high)|pairs|slowdown")
 # A run leaves out a kind of request that it has not seen.
 _ZERO_IF_ABSENT = ("api_writes_per_pod.", "api_calls_per_pod.")
@@ -39,7 +39,7 @@ class ComparedFigure(NamedTuple):
     name: str
     before: Sequence[float]
     after: Sequence[float]
-    """These hold one value for each run that has measured the figure."""
+    """`before` and `after` hold one value for each run that made this measurement."""
     judgement: Judgement
 
     @property

@@ -25,7 +25,7 @@ _NODE = re.compile(r"\bnode-\d+\b")
 def signature(case: CaseResult) -> str:
     """Return the messages of the case's failures, without what is known to vary between runs of one failure.
 
-    An error has no failures, so its reason stands for them.
+    A case whose outcome is `error` has no failures, so its `reason` is used instead.
     The scheduler chooses at random among equal nodes, so nodes are numbered in the order of their mention.
     """
     text = _VARYING.sub("*", "\n".join(each.message for each in case.failures) or case.reason)

@@ -35,7 +35,7 @@ def flip_differences(report: Report) -> list[FlipPair]:
 
 
 def _differs(off: CaseResult, on: CaseResult) -> bool:
-    """A listed race shows on either side by chance, so it counts only if its defect needs the gate."""
+    """Return whether the gate changes the outcome. A known race counts only if it needs this gate."""
     change = change_of(off, on)
     if change == Change.LISTED_RACE:
         return bool(on.flip and on.defect and gate_name(on.flip["gate"]) in on.defect.gates)

@@ -1,4 +1,4 @@
-"""Tells a race from a regression, by how often a failure shows when both sides are repeated."""
+"""Tells a race from a regression, by repeating a case on both sides (the two releases or gate settings)."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from conformance.compare.failures import signature
 from conformance.results.model import FAILING, GREEN, CaseResult, Outcome
 
 ROUNDS = (5, 20)
-"""How many repeats each round has. The second round runs only if the first leaves the question open."""
+"""How many repeats each round has. The second round runs only if the first is inconclusive."""
 
 _CHANCE = 0.05
 
@@ -84,6 +84,6 @@ class Suspect:
     old_id: str
     new_id: str
     result: CaseResult
-    """The run that raised the suspicion. It does not count among the repeats."""
+    """The run that first showed the failure. It does not count among the repeats."""
     failure: Outcome
     is_on_old: bool = False

@@ -1,4 +1,7 @@
-"""Lists the traits of a finding's case, and finds the known defect or deliberate change that has them."""
+"""Matches a finding to a known defect or an intended change in Kubernetes, by the traits of its case.
+
+A trait is a field that a step sets, or an action that it takes. A question is a test pod for the scheduler.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from fnmatch import fnmatchcase
@@ -70,12 +73,12 @@ def _every_trait() -> Iterator[str]:
 
 
 class Listed:
-    """The known defects and deliberate changes that can explain a finding."""
+    """The known defects, and the intended changes between releases, that can explain a finding."""
 
     def __init__(
         self, entries: Sequence[Defect], here: Version, there: Version, differing_gates: Collection[str] = ()
     ) -> None:
-        """`here` is the release under test. `there` is that of the other side, or the same one."""
+        """`here` is the release under test, and `there` the one it is compared with, or `here` again."""
         for entry in entries:
             for pattern in (each for trait in entry.traits for each in trait.split(_ALTERNATIVE)):
                 if not _traits_matching(pattern):
@@ -93,7 +96,7 @@ class Listed:
         return [each for each in entries if each.is_found_as(id)]
 
     def with_cause(self, id: str, traits: Set[str]) -> list[Defect]:
-        """Return the entries whose id and traits match. The caller still has to test an entry's gate.
+        """Return the known-defects entries that match the id and traits. The caller must test their `gate`.
 
         A crash needs no traits, because its id names the function that crashed.
         """

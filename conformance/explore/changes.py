@@ -1,4 +1,4 @@
-"""Generates the steps that could change a world, from the table of traits."""
+"""Generates random steps that create, update or delete objects, from the fields (traits) in `TRAITS`."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -14,7 +14,7 @@ from conformance.steps.traits import TRAITS, Trait, kind_of
 
 _TRAIT_IS_SET = 0.25
 _TRAITS_SET = 2.2
-"""How many traits a new object gets on average, if its kind has many."""
+"""How many fields (traits) are set on a new object on average, if its kind has many."""
 
 
 def possible_changes(inventory: Inventory, random: Random, release: Version) -> Iterator[Step]:
@@ -37,7 +37,7 @@ def possible_changes(inventory: Inventory, random: Random, release: Version) -> 
 
 @cache
 def traits_of(kind: str, release: Version) -> dict[str, Trait]:
-    """Return the traits of this kind that the release has. There are none if it lacks the kind."""
+    """Return the fields (traits) of this kind that the release's API has, or none if it lacks the kind."""
     return {
         key: trait
         for key, trait in TRAITS[kind].items()
@@ -64,7 +64,7 @@ def drawn(trait: Trait, inventory: Inventory, random: Random) -> Any:
     if trait.is_list:
         return tuple(random.sample(values, min(random.choice((1, 1, 2)), len(values))))
     if trait.default == 0:
-        # Large amounts fit nowhere, which tells little.
+        # Prefer small amounts: a pod with large requests fits on no node, which tests little.
         return min(random.choices(values, k=2))
     return random.choice(values)
 
@@ -72,7 +72,7 @@ def drawn(trait: Trait, inventory: Inventory, random: Random) -> Any:
 def varied(
     kind: str, traits: table.Traits, inventory: Inventory, random: Random, chance: float
 ) -> dict[str, Any]:
-    """Return the traits, and with this chance each further trait that modifies one of them."""
+    """Return `traits`, and add each trait that modifies one of them with the probability `chance`."""
     variations = {
         key: drawn(trait, inventory, random)
         for key, trait in TRAITS[kind].items()
@@ -82,7 +82,7 @@ def varied(
 
 
 def creation(kind: str, inventory: Inventory, random: Random, release: Version) -> Step | None:
-    # An object that others name already, and that does not exist, is created first.
+    # Prefer a name that another object already refers to, but that does not exist yet.
     names = chain(_named_by_others(kind, inventory), (f"{kind}-{number}" for number in count(1)))
     name = kind if kind in table.SINGLE else next(each for each in names if each not in inventory.present)
     required, known = table.REQUIRED.get(kind, ()), traits_of(kind, release)

@@ -32,12 +32,12 @@ from conformance.plugin.config import RunConfig
 from conformance.results.model import ExitCode
 
 _WORLDS_PER_CORE = 9
-# A world that is asked questions keeps the cores busy, where others mostly wait.
+# A case that compares two schedulers keeps the cores busy, whereas other cases mostly wait.
 _COMPARISONS_PER_CORE = 2
 _MOST_WORLDS = 24
 _BYTES_PER_WORLD = 2**30
 _PROGRESS_S = 30.0
-# A case for stranded pods is cheap, so with this many of them each oracle gets about as much CPU.
+# A case that looks for stranded pods is cheap. At this ratio, each kind of check gets about the same CPU.
 _STRANDING_PER_OTHER = 12
 _MOST_CHANGES = {DIFFERS: 5, STALE: 24}
 
@@ -50,7 +50,7 @@ def search(
     seed = secrets.randbelow(10**6) if seed is None else seed
     setting = Setting(values, seed, say)
     width = width or _default_width(len(setting.sides))
-    say(f"Exploring {setting} for {seconds:g} s with seed {seed}, {width} worlds at once.")
+    say(f"Exploring {setting} for {seconds:g} s with seed {seed}, {width} cases at once.")
     stats, is_complete = SearchStats(), False
     reported, due_s = 0, _PROGRESS_S
 
@@ -85,10 +85,11 @@ def search(
         file = setting.folder.path / finding.id / REPLAY
         command = ["conformance", "explore", "--replay", str(file), *setting.replay_arguments]
         text, traits = story(finding), ", ".join(sorted(finding.symptom.traits))
-        # An entry with this id does not explain the finding unless it lists traits or a gate.
+        # A known-defects entry with this id explains the finding only if it lists traits or a gate.
         entries = setting.listed.with_id(finding.symptom.id)
         if bare := [each for each in entries if not (each.traits or each.gate)]:
-            text += f"{bare[0].place} has this id. If it is that defect, give it `traits` from: {traits}.\n"
+            text += f"The known defect at {bare[0].place} has this id, but no `traits` to match by. "
+            text += f"If this is that defect, add some of these: {traits}.\n"
         say(f"\n{text}Replay: {shlex.join(command)}")
     say(f"\n{_progress_line(stats)}; {len(new)} not known. Nodes and storage were fake.")
     say(f"Findings: {setting.folder.path}")
@@ -130,7 +131,7 @@ def replay(values: Mapping[str, Any], file: Path, say: Say) -> ExitCode:
         setting.folder.write(stats, is_complete=True)
     same = [each for each in stats.findings if is_same(each.symptom)]
     for finding in same or stats.findings:
-        say(("" if same else "Something else showed: ") + story(finding))
+        say(("" if same else "A different symptom showed: ") + story(finding))
     say(f"It {'reproduces' if same else 'does not reproduce'} on {setting}.")
     return ExitCode.FAILED if same else ExitCode.OK
 
@@ -160,7 +161,7 @@ def _progress_line(stats: SearchStats) -> str:
     return (
         f"{stats.seconds:.0f} s: {with_rate(stats.cases, 'cases')}{questions}"
         f"{stats.undecided.total()} more cases not judged, "
-        f"{len(stats.unconfirmed)} candidates not confirmed, {len(stats.findings)} findings"
+        f"{len(stats.unconfirmed)} symptoms not reproduced, {len(stats.findings)} findings"
     )
 
 

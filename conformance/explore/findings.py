@@ -42,7 +42,7 @@ class WorkloadAnswer(BaseModel, frozen=True):
 
 
 class WorkloadChange(BaseModel, frozen=True):
-    """A workload whose next pod fits on different nodes on the two sides."""
+    """A workload whose next pod fits on different nodes in the two releases or configurations compared."""
 
     name: str
     before: list[str]

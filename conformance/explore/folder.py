@@ -40,7 +40,7 @@ _ENDINGS = {
 class Folder:
     path: Path
     origin: Mapping[str, str]
-    """The fields of a replay file that say where the findings were made."""
+    """The fields of replay.json that name the releases and feature gates that were tested."""
     gates: Mapping[str, bool]
     seed: int | None
     _written: set[str] = field(default_factory=set)

@@ -1,4 +1,7 @@
-"""Generates cases for the `stranded` oracle: a world with unschedulable pods, and then a few changes."""
+"""Generates cases that look for stranded pods: pods that stay unschedulable although they now fit.
+
+A case blocks a few pods (the subjects), each with one constraint (an obstacle), and then changes objects.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -16,12 +19,12 @@ Draft = dict[str, Any]
 
 OPEN, OTHER, RIVAL = "node-1", "node-2", "pod-1"
 _MOST_SUBJECTS = 3
-# A change costs a twentieth of a case, and most free no pod. But a later change can wake a stranded pod.
+# A change adds only 5 % to a case's time, and most unblock no pod. But a later one may hide a stranded pod.
 _CHANGES = (1, 2, 3, 3, 4)
 
 
 class Sketch:
-    """A world being planned: a schedulable node, maybe a second node, storage, and a rival pod."""
+    """The planned objects of a case: one or two nodes, any storage objects, and a pod in the way (rival)."""
 
     def __init__(self, random: Random) -> None:
         self.random = random
@@ -46,7 +49,7 @@ class Sketch:
             self.objects[OTHER] = {"zone": self.random.choice(table.ZONES), **barrier}
 
     def terms(self) -> list[str]:
-        """Return affinity terms. Labels are used in turn, so one pod's obstacle seldom blocks another."""
+        """Return affinity terms. Labels are used in turn, so that two pods' terms seldom share a label."""
         count = self.random.choice((1, 1, 2))
         labels, self._labels = self._labels[:count], self._labels[count:] + self._labels[:count]
         return [f"{label} by {self.random.choice(('node', 'zone'))}" for label in labels]
@@ -55,7 +58,7 @@ class Sketch:
         return self.random.sample(terms, self.random.randint(1, len(terms)))
 
     def steps(self, obstacles: Sequence["Obstacle"]) -> list[Step]:
-        """Return the steps that make the world. They end with one pod for each obstacle."""
+        """Return the steps that create the objects. The last steps create one blocked pod per obstacle."""
         if self.chance(0.3):
             self.fence()
             if self.chance(0.6):
@@ -252,7 +255,7 @@ def cases(seed: int, release: Version) -> Iterator[Steps]:
         steps = Sketch(random).steps(obstacles)
         subjects = {step.name: each for step, each in zip(steps[-len(obstacles) :], obstacles, strict=True)}
         for _ in range(random.choice(_CHANGES)):
-            # Each case with an attacher costs a start of the controller manager.
+            # Leave out CSI attachers, since each case with one has to start kube-controller-manager.
             changes = possible_changes(Inventory(steps), random, release)
             cheap = [each for each in changes if not each.traits.get("attaches")]
             steps.append(_least_tried(cheap, subjects, tried, random))
@@ -260,7 +263,7 @@ def cases(seed: int, release: Version) -> Iterator[Steps]:
 
 
 def _obstacles(random: Random) -> list[Obstacle]:
-    """Choose the obstacles of one case. With several blocked pods, each change is tested against several."""
+    """Choose the constraints that block a case's pods. With several, each change tests several at once."""
 
     def draw(among: Sequence[Obstacle]) -> Obstacle:
         return random.choices(among, [each.weight for each in among])[0]
@@ -280,7 +283,7 @@ def _least_tried(
     def pairs(change: Step) -> list[tuple[object, ...]]:
         trait = change.items[0][0] if change.verb == UPDATE else ""
         is_deletion = change.verb in (DELETE, FORCE_DELETE)
-        # It tells nothing to end a blocked pod's wait, or to close the only node that it could get.
+        # Skip changes that test nothing: binding or removing a blocked pod, or closing its only node.
         if change.name in subjects:
             ends_wait = is_deletion or trait in ("on", "ended")
             return [] if ends_wait else [(subjects[change.name], change.verb, "subject", trait)]

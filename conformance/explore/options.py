@@ -12,26 +12,26 @@ from conformance.configuration.settings import Settings
 from conformance.providers.options import version_or_folder
 
 STRANDED, STALE, UNSETTLED, DIFFERS = ORACLES = ("stranded", "stale", "unsettled", "differs")
-"""What a search can look for. Every case also looks for broken invariants and crashes."""
+"""The checks (oracles) that a search can run. Every case also looks for broken invariants and crashes."""
 
 
 @dataclass(frozen=True)
 class ExploreOptions:
     # fmt: off
     oracles: Annotated[tuple[str, ...], Option(
-        "--oracle", "What to look for; default differs if there is another side, else the others.",
+        "--oracle", "What to look for. Default: `differs` with an --against option, else all the rest.",
         parse=tuple, choices=ORACLES, repeatable=True)] = ()
     against: Annotated[Version | Path | None, Option(
-        "--against", "The other side: a release from the same --source, or a folder of programs.",
+        "--against", "Compare with this release from the same --source, or this folder of programs.",
         "VERSION|DIR", version_or_folder)] = None
     against_gates: Annotated[Gates, Option(
-        "--against-feature-gates", "The other side has these, over --feature-gates.", "A=true,B=false",
+        "--against-feature-gates", "Compare with these gates added to --feature-gates.", "A=true,B=false",
         parse_gates, format_gates, repeatable=True)] = field(default_factory=dict)
     against_scheduler_config: Annotated[Settings | None, Option(
-        "--against-scheduler-config", "The other side has this KubeSchedulerConfiguration.",
+        "--against-scheduler-config", "Compare with a scheduler that has this KubeSchedulerConfiguration.",
         "FILE", read_scheduler_config)] = None
     snapshot: Annotated[Path | None, Option(
-        "--snapshot", "Ask where the workloads of this `kubectl get` may go, and do not search.",
+        "--snapshot", "Do not search: list the nodes that fit each workload in this `kubectl get` output.",
         "FILE", path_of)] = None
     # fmt: on
 

@@ -1,6 +1,7 @@
-"""Generates cases that have a world of bound pods and storage, some changes to it, and many questions.
+"""Generates cases that create nodes, bound pods and volumes (a world), change them, and then ask questions.
 
-Nothing in such a world is left to a tie or a race, so the same steps always give the same world.
+A question is a test pod that shows where the scheduler would place it. No step depends on a tie or a race,
+so the same steps always give the same objects.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -15,10 +16,10 @@ from conformance.steps.traits import CLAIM, CLASS, NODE, POD, VOLUME, kind_of
 
 _ASKED, _SCORED = 130, 30
 _FIRST_QUESTION = 100
-# The chance of each trait that restricts nothing by itself, and so is added to a pod's other traits.
+# The probability of each pod field that restricts nothing by itself, and so is added to the constraints.
 _COMMON = {"labels": 0.75, "revision": 0.5, "elsewhere": 0.2, "priority": 0.25}
 _PREFERENCES = ("preferred_nodes", "prefers", "avoids", "soft_spread")
-# By kind, in the order of their creation: the chance that a world has any, and then how many at most.
+# For each kind, in order of creation: the probability that a case has any such object, and the most it has.
 _STORAGE = {
     CLASS: (0.9, 1),
     table.CAPACITY: (0.5, 2),
@@ -29,7 +30,7 @@ _STORAGE = {
 _DEVICES = {table.SLICE: (1, 3), table.DEVICE_CLAIM: (1, 3)}
 
 IsSpent = Callable[[Steps, Step], bool]
-"""Says whether a question, after these steps, could only repeat an earlier finding."""
+"""Says whether asking about this test pod, after these steps, could only repeat an earlier finding."""
 
 
 def question_cases(seed: int, release: Version, most_changes: int, is_spent: IsSpent) -> Iterator[Steps]:
@@ -54,7 +55,7 @@ class _World:
             for key, trait in self._traits.items()
             if trait.at_creation and not trait.of and key not in (*_COMMON, "on", "gated", "finalizer")
         ]
-        # Most pods take their rules from a few, so that they get in each other's way.
+        # Most pods draw their constraints from the same few, so that they get in each other's way.
         self._favourite_rules = random.sample(self._rules, 5)
 
     def build(self) -> None:
@@ -70,7 +71,7 @@ class _World:
                 own["volume_limit"] = random.choice((None, 1, 1, 2))
             self._add(Step.of(CREATE, f"{NODE}-{number}", **(node.traits if node else {}) | own))
         if has_storage:
-            # A world has only one driver, so its traits are set more often than those of a pod.
+            # A case has only one CSIDriver, so its fields are set more often than those of a pod.
             switches = {"tracking": random.random() < 0.6, "attaches": random.random() < 0.2}
             if random.random() < 0.85:
                 self._add(Step.of(CREATE, table.DRIVER, **{key: True for key in switches if switches[key]}))
@@ -99,7 +100,7 @@ class _World:
         verbs = [*[ASK] * _ASKED, *[SCORE] * _SCORED, PLACE]
         for number, verb in enumerate(verbs, _FIRST_QUESTION):
             if verb == SCORE:
-                # Several nodes must pass, so the pod has few rules, and mostly a preference.
+                # Scoring needs several feasible nodes, so the pod has few constraints and often a preference.
                 preference = random.choice(_PREFERENCES)
                 added = [preference] if random.random() < 0.7 else []
                 traits = self._requests() | self._pod(self._draw_rules(0, 0, 1, 2) + added, NOT_ASKED[verb])
@@ -155,7 +156,7 @@ class _World:
         """Return whether the step would have more than one correct outcome."""
         kind, traits, inventory = kind_of(step.name), step.traits, self._inventory
         earlier = [each.traits for each in self.steps]
-        # A claim that the provisioner holds or refuses could be retried at any time.
+        # The provisioner could retry, at any time, a claim that it delays or refuses.
         of_class = inventory.present.get(CLASS, {}) | (traits if kind == CLASS else {})
         if of_class.get("provisioner") == table.HOLDS or (of_class.get("immediate") and of_class.get("zone")):
             return True
@@ -163,7 +164,7 @@ class _World:
             return True
         claims = len(inventory.of_kind(CLAIM)) + sum(each.get("ephemeral", 0) for each in earlier)
         if kind in (VOLUME, CLASS) and claims:
-            # Claims would compete for a volume, or the provisioner with a volume for a claim.
+            # Claims would compete for one volume, or an existing volume would race with the provisioner.
             is_contested = "reserved" in traits or (claims > 1 and bool(traits))
             return step.verb == CREATE or kind == CLASS or is_contested
         if not any(each.get("attaches") for each in (*earlier, traits)):

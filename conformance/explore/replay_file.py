@@ -1,4 +1,4 @@
-"""Reads and writes a replay file, which has the steps of a finding and the cluster that showed it."""
+"""Reads and writes replay.json: the steps that reproduce a finding, and the release and gates to use."""
 
 import json
 from collections.abc import Sequence
@@ -37,16 +37,16 @@ class Replay(FileModel, frozen=True, str_strip_whitespace=True):
 
     kind: str
     subject: str
-    """The pod, question, claim or volume, the invariant that broke or the component that crashed."""
+    """The name of the affected pod, claim or volume, the broken invariant or the crashed component."""
     steps: tuple[Annotated[Step, PlainValidator(_step)], ...] = Field(min_length=1, max_length=_MOST_STEPS)
     summary: str = ""
     version: str = ""
     source: str = ""
     feature_gates: str = ""
     part: str = ""
-    """The part of the answer that differs, or the work that a controller left undone."""
+    """The key of the scheduler's answer that differs, such as `nodes`, or what a controller left undone."""
     oracle: str = ""
-    """The oracle that was running when an invariant broke or a component crashed."""
+    """The check (--oracle) that was running when an invariant broke or a component crashed."""
     against: str = ""
     against_feature_gates: str = ""
     replays: int = Field(1, ge=1, le=_MOST_REPLAYS)

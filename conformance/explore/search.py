@@ -1,4 +1,4 @@
-"""Runs cases with short waits, and has each new symptom shrunk and then confirmed."""
+"""Runs random cases with short waits, and starts a triage (shrink, then confirm) for each new symptom."""
 
 import queue
 import time
@@ -22,7 +22,7 @@ T = TypeVar("T")
 _WORLDS_PER_TRIAGE = 2
 _WORLDS_PER_DIFFERENCE = 4
 _HOPELESS_AFTER = 20
-# Differences with one id can have several causes. But one cause can also show in endless forms.
+# Differences with one id can have several causes, but one cause can take endless forms. So report only a few.
 _MOST_NEW_OF_AN_ID = 3
 
 
@@ -48,7 +48,7 @@ class SearchStats:
         self.against = self.against or (trial.other.cluster if trial.other else None)
 
     def is_spent(self, world: Steps, question: Step) -> bool:
-        """Return whether the question's nodes would differ for a known cause, which would hide any other."""
+        """Return whether an earlier finding already makes this test pod's feasible nodes differ."""
         found = [each for each in self.findings if each.symptom.difference and "nodes" in each.symptom.causes]
         return bool(found) and any(each.has_cause_in(traits_in((*world, question))) for each in found)
 
@@ -62,7 +62,7 @@ class Search:
         self._trials, self._listed, self._stats, self._on_change = trials, listed, stats, on_change
         self._began = time.monotonic()
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        # The end of a triage's trial frees a world too, so it wakes `run`.
+        # A case that a triage ran also frees a control plane when it ends, so it must wake `run`.
         trials.on_trial_end = lambda _: self._events.put(lambda: None)
         self._searching = 0
         self._candidates: list[Triage] = []
@@ -87,7 +87,7 @@ class Search:
             self._triages.shutdown(wait=False, cancel_futures=True)
 
     def _has_room(self) -> bool:
-        """Return whether a world is free. Some are kept for triages, whose short trials must not queue."""
+        """Return whether a control plane is free. Some are reserved, so that shrinking never has to queue."""
         kept = sum(_WORLDS_PER_DIFFERENCE if each.symptom.difference else 1 for each in self._open)
         busy = max(self._searching + kept, len(self._candidates))
         return busy < self._trials.width and self._trials.has_room
@@ -127,7 +127,7 @@ class Search:
         return bool(same)
 
     def _triage_candidates(self) -> None:
-        """Start the triage of waiting symptoms. One that resembles an open triage waits for its outcome."""
+        """Start shrinking the waiting symptoms. One that resembles a symptom in progress keeps waiting."""
         for triage in list(self._candidates):
             symptom = triage.symptom
             if len(self._open) >= self._most_open:

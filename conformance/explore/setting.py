@@ -1,4 +1,4 @@
-"""Turns the options of `explore` into the sides to test and the folder to write."""
+"""Turns the options of `explore` into one or two control planes to test (sides) and an output folder."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -25,7 +25,7 @@ from conformance.runner.side import Side
 
 
 class Setting:
-    """The setup of one `explore` command. The constructor gets the programs, but starts no process."""
+    """The setup of one `explore` command. The constructor downloads the programs but starts no cluster."""
 
     def __init__(self, values: Mapping[str, Any], seed: int | None, say: Say) -> None:
         for option, only in (("provider", LOCAL), ("storage", SCRIPTED)):
@@ -37,7 +37,7 @@ class Setting:
         self._config = config = RunConfig.from_options(values)
         self._own = own = from_values(ExploreOptions, values)
         if len(config.cluster.versions) > 1:
-            raise UsageError("explore takes one --kube-version. Name the other in --against.")
+            raise UsageError("explore takes one --kube-version. Name the second release in --against.")
         self.oracles = _oracles(own, can_be_asked=not config.cluster.scheduler_command)
         entries = read_with_the_suites(config.defects_files)
         self.sides = _sides(config, own, say)
@@ -82,21 +82,21 @@ def _oracles(own: ExploreOptions, can_be_asked: bool) -> set[str]:
     of_one_side = {STRANDED, UNSETTLED, STALE} if can_be_asked else {STRANDED, UNSETTLED}
     oracles = set(own.oracles) or ({DIFFERS} if own.compares else of_one_side)
     if DIFFERS in oracles and not own.compares:
-        raise UsageError(f"`{DIFFERS}` needs another side. Name one in --against.")
+        raise UsageError(f"--oracle {DIFFERS} needs a second release to compare with. Name it in --against.")
     if own.compares and DIFFERS not in oracles:
         raise UsageError(
-            f"Only `{DIFFERS}` uses the other side. Add --oracle {DIFFERS}, or leave that side out."
+            f"Only `{DIFFERS}` uses the --against options. Add --oracle {DIFFERS}, or leave them out."
         )
     if not can_be_asked and (oracles & {DIFFERS, STALE} or own.snapshot):
         raise UsageError(
-            "Questions need an extender and the log of kube-scheduler, which --scheduler-command replaces. "
-            "For a build of kube-scheduler, use --bin-dir."
+            "--snapshot and the oracles `differs` and `stale` need an extender and the log of "
+            "kube-scheduler, which --scheduler-command replaces. For your own kube-scheduler, use --bin-dir."
         )
     return oracles
 
 
 def _sides(config: RunConfig, own: ExploreOptions, say: Say) -> list[Side]:
-    """Return the side under test, and the other side if there is one, with names that tell them apart."""
+    """Return the control plane under test, and the one to compare it with if any, with distinct names."""
 
     def side_of(options: ClusterOptions) -> Side:
         provider = LocalProvider(options, options.versions[0], say)

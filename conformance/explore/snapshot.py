@@ -37,9 +37,9 @@ _BATCH = 500
 
 class SideAnswers(NamedTuple):
     for_one_more: dict[str, Answer]
-    """Where one more pod of each workload may go."""
+    """The nodes that fit one additional pod of each workload."""
     for_replacement: dict[str, Answer]
-    """Where a pod may go in place of a running one, for the workloads whose own pods may be in the way."""
+    """The nodes that fit a replacement for a running pod, if the workload's own pods may be in the way."""
     refusals: list[Gap]
     cluster: ClusterFacts
 
@@ -52,7 +52,7 @@ def ask_about(values: Values, say: Say) -> ExitCode:
         workloads = workloads_of(snapshot)
         items, gaps = to_load(snapshot, workloads), gaps_of(snapshot)
     if not workloads:
-        raise UsageError(f"{file} has no pods and no workloads to ask about. Export those too.")
+        raise UsageError(f"{file} has no pods and no workloads to check. Add them to your `kubectl get`.")
     setting = Setting(values, None, say)
     setting.folder.begin()
     sides = [_ask_side(each, items, workloads, say) for each in setting.sides]
@@ -68,7 +68,7 @@ def ask_about(values: Values, say: Say) -> ExitCode:
         summary = f"{answer.name} fits nowhere on both sides: {as_text(answer.reasons)}."
         gaps.append(Gap(Cause.FITS_NOWHERE, answer.name, summary))
     gaps += (
-        Gap(Cause.DEVICES, each.name, f"{each.name} was asked about without its device claims.")
+        Gap(Cause.DEVICES, each.name, f"{each.name} was checked without its ResourceClaims.")
         for each in workloads
         if each.pod["spec"].get("resourceClaims")
     )
@@ -96,7 +96,7 @@ def ask_about(values: Values, say: Say) -> ExitCode:
 
 
 def _answer(name: str, side: SideAnswers, sides: Sequence[SideAnswers]) -> WorkloadAnswer:
-    """Return one side's answer. That for a replacement is used only if every side has one to compare."""
+    """Return the nodes that fit a workload on one side: for a replacement pod if every side tried one."""
     replaces = all(name in each.for_replacement for each in sides)
     answer = side.for_replacement[name] if replaces else side.for_one_more[name]
     nodes, reasons = answer.get("nodes", []), answer.get("reasons", {})
@@ -143,14 +143,14 @@ def _ask_side(
         for kind in items:
             world.history.include(kind)
             world.history.catch_up(kind, world.timeouts.start_s)
-        # Record these namespaces only now, so that the history has the questions but not the snapshot's pods.
+        # Record these namespaces only now, so that the history has the test pods but not the loaded pods.
         world.history.namespaces.update(objects.namespace(each.pod) for each in workloads)
         world.scheduler.start()
         answers = _asked_once_each(questions, {each.name: as_created(each.pod) for each in workloads})
         for_replacement = {}
         for each in workloads:
             if each.replacement and _may_be_in_its_own_way(each, answers[each.name]):
-                # Take the workload's own pods away, as in a rollout or a drain, and put them back afterwards.
+                # Delete the workload's own pods, as a rolling update or a drain does. Restore them later.
                 remove(client, each.replaced)
                 # A barrier: this returns once the scheduler has heard of the pod, and so of every earlier
                 # change to a bound pod. Its node does not exist, so it takes no room.

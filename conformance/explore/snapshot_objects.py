@@ -24,17 +24,17 @@ _REFUSED = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSAB
 
 
 def to_load(snapshot: Snapshot, workloads: Sequence[NextPod]) -> dict[Kind, list[Object]]:
-    """Return the objects to create, with the namespaces, accounts and RuntimeClasses that they need."""
+    """Return the objects to create, with the namespaces, ServiceAccounts and RuntimeClasses they need."""
     items = {kind: list(snapshot[kind.name]) for kind in _LOADED}
     pods = [*items[kinds.POD], *(each.pod for each in workloads)]
     items[kinds.POD] = list(filter(is_running, items[kinds.POD]))
     for pod in pods:
-        # This raises now for a pod of the wrong shape. Keeping the copies would take most of the memory.
+        # Call this only to detect a malformed pod early. Keeping its results would take most of the memory.
         as_created(pod)
     items[kinds.CLAIM] += (claim for each in workloads for claim in each.claims)
     sources = {"csi", *cluster_data("snapshot")["parts"]["disks"]}
     for index, volume in enumerate(items[kinds.VOLUME]):
-        # Any other source was dropped on reading. The scheduler treats those as it does a host path.
+        # Other volume sources were dropped on reading. The scheduler treats them like a hostPath.
         if sources.isdisjoint(volume["spec"]):
             items[kinds.VOLUME][index] = manifests.merged(volume, {"spec": {"hostPath": {"path": "/fake"}}})
     items[kinds.ATTACHMENT] = [each for each in items[kinds.ATTACHMENT] if each["spec"].get("source")]
@@ -57,7 +57,7 @@ def to_load(snapshot: Snapshot, workloads: Sequence[NextPod]) -> dict[Kind, list
 
 
 def load(client: Client, items: dict[Kind, list[Object]]) -> dict[str, str]:
-    """Create the objects. Return the API server's words for each that it refuses, by kind and name."""
+    """Create the objects. Return the API server's message for each that it refuses, by kind and name."""
     refused: dict[str, str] = {}
     with ThreadPoolExecutor(_WRITERS, "load") as writers:
         for kind, own in items.items():
@@ -99,7 +99,7 @@ def _create(client: Client, kind: Kind, item: Object) -> tuple[str, str] | None:
     namespace, name = namespace_of(item), objects.name(item)
     path, body = kind.path(namespace, name), {**item, "metadata": metadata}
     try:
-        # A release drops the fields that it does not know.
+        # Let an older API server drop the fields that it does not know.
         created = client.request("POST", kind.path(namespace), body, {"fieldValidation": "Ignore"})
         if kind == kinds.NODE and created["spec"].get("taints") != item["spec"].get("taints"):
             client.patch(path, {"spec": {"taints": item["spec"].get("taints")}})

@@ -14,7 +14,7 @@ from conformance.steps.storage_state import Unsettled
 
 INVARIANT, CRASH = "invariant", "crash"
 
-# Cases use these to keep a pod off the second node, so any other reason is the likelier cause.
+# Cases use these reasons to keep a pod off the second node, so any other reason is the likelier cause.
 _FENCES = frozenset({"taint", "cordon", "resources", "node-affinity"})
 _PREEMPTION = "preemption"
 _IN_WORDS = {
@@ -44,12 +44,12 @@ class Symptom:
     subject: str
     """A pod, a claim, a volume, an invariant or a component."""
     causes: frozenset[str]
-    """The scheduler's reasons, the differing part, the unfinished work, the invariant or the crash site."""
+    """Why the scheduler refused the pod, or what differs, was left undone, broke or crashed."""
     triggers: tuple[str, ...]
-    """What changed while the pod was refused."""
+    """The changes that were made while the pod was unschedulable."""
     seen: str
     traits: frozenset[str] = frozenset()
-    """The traits of the case, without those of its other questions."""
+    """The fields and actions that the case's steps use, leaving out all test pods but the subject."""
     difference: Difference | None = None
 
     @property

@@ -1,8 +1,8 @@
-"""Follows one symptom up: shrinks its case with short waits, then confirms it with the usual waits.
+"""Shrinks the case that showed a symptom, using short waits, and then confirms it with the usual waits.
 
-Shrinking is delta debugging. A trial mostly waits, so all single cuts are tried in parallel, and then the
-successful ones are combined. A large case would need too many trials for that, so whole kinds of object and
-runs of steps are cut first.
+Shrinking is delta debugging. A cut removes one step or field. A run mostly waits, so all cuts are tried in
+parallel, and those that keep the symptom are combined. A large case would need too many runs for that, so
+whole kinds of object and sequences of steps are cut first.
 """
 
 from collections.abc import Callable, Iterator, Sequence, Set
@@ -48,7 +48,7 @@ class Finding:
     duplicates: int = 0
 
     def is_like(self, symptom: Symptom) -> bool:
-        """Return whether the symptom repeats this finding, or is another symptom that its entry lists."""
+        """Return whether the symptom repeats this finding, or matches the same known-defects entry."""
         entry = self.known_as if symptom.difference and symptom.kind == self.symptom.kind else None
         return symptom.repeats(self.symptom) or bool(entry and entry.is_found_as(symptom.id))
 
@@ -157,7 +157,7 @@ class _Cut(NamedTuple):
 
 
 def _without_bystanders(steps: Steps, difference: Difference, judge: Judge) -> Steps:
-    """Try two large cuts first: the nodes that do not matter with their pods, and then unused objects."""
+    """Try to remove the nodes that the difference does not involve, with their pods, then unused objects."""
 
     def without(names: Set[str]) -> Steps:
         smaller = _cut(steps, [_Cut(index) for index, step in enumerate(steps) if step.name in names])
@@ -201,7 +201,7 @@ def fewest_traits(steps: Steps, judge: Judge) -> Steps:
 
 
 def _shrunk(steps: Steps, cuts: list[_Cut], judge: Judge) -> Steps:
-    """Make as many of the cuts as keep the symptom. A cut that has failed once is not tried again."""
+    """Remove as many of the steps or fields in `cuts` as the symptom allows. A failed cut is not retried."""
     made: list[_Cut] = []
     while cuts:
         verdicts = judge([_cut(steps, [*made, each]) for each in cuts])

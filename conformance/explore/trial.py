@@ -1,4 +1,4 @@
-"""Runs cases side by side, each on a control plane of its own, so that no world wakes another's pods."""
+"""Runs cases in parallel, each on its own control plane, so that no case's events requeue another's pods."""
 
 import queue
 import threading
@@ -32,7 +32,7 @@ class SearchCase:
     steps: Steps
     oracles: tuple[str, ...]
     gates: tuple[tuple[str, bool], ...] = ()
-    """Feature gates for this case. A side that lacks one of them ignores it."""
+    """Feature gates for this case. A release that lacks one of them ignores it."""
 
     @property
     def asks(self) -> bool:
@@ -51,12 +51,12 @@ class Trial:
     """Why the case could not be judged."""
     cluster: ClusterFacts | None = None
     evidence: dict[str, str] = field(default_factory=dict)
-    """The text of each log and history, by file name. A fast trial keeps none."""
+    """The text of each log and history, by file name. It is empty for a run with short waits."""
     questions: int = 0
-    """How many questions were put to both sides, or to both the running and a new scheduler."""
+    """How many test pods were put to both releases, or to both the running and a restarted scheduler."""
     answers: Answers = field(default_factory=dict)
     other: "Trial | None" = None
-    """The same case on the other side of a comparison."""
+    """The result of the same case on the release or configuration that --against options name."""
 
     def find(self, wanted: Symptom) -> Symptom | None:
         return next(filter(wanted.resembles, self.symptoms), None)
@@ -64,11 +64,11 @@ class Trial:
 
 class Trials:
     def __init__(self, sides: Sequence[Side], width: int, invariants: Sequence[type[Invariant]] = ()) -> None:
-        """A second side is the other side of a comparison."""
-        # The client would import this module in many threads at once, and its circular imports then deadlock.
+        """`sides` has the control plane under test, then any to compare with. `width` cases run at once."""
+        # The Kubernetes client would import this in many threads at once, and its circular imports deadlock.
         import_module("kubernetes.client.api_client")
         self.width, self._invariants, self._sides = width, invariants, sides
-        # The last one used comes first, so that a cluster is started only when all others are busy.
+        # The most recently used cluster is reused first, so a new one starts only when all others are busy.
         self._idle: queue.LifoQueue[list[Pool]] = queue.LifoQueue()
         for number in range(width):
             self._idle.put([each.provider.pool(f"world{number}") for each in sides])
@@ -82,7 +82,7 @@ class Trials:
         return len(self._pending) < self.width
 
     def submit(self, case: SearchCase, *, fast: bool) -> Future[Trial]:
-        """Run the case when a world is free. The future raises only if a cluster cannot be started."""
+        """Run the case when a control plane is free. The future raises only if a cluster cannot start."""
         future = self._threads.submit(self._run, case, fast)
         self._pending.add(future)
         future.add_done_callback(self._pending.discard)
@@ -114,7 +114,7 @@ class Trials:
         if trouble := there.undecided or next((each.summary for each in there.symptoms), None):
             return replace(here, undecided=f"On {names[1]}: {trouble}", questions=0)
         found = list(differences(here.answers, there.answers))
-        # If the storage differs, any answer may differ as a result, so only the storage is reported.
+        # If a claim or a volume differs, the scheduler's answers may differ too, so those are not reported.
         found = [each for each in found if each.part == STORAGE] or found
         own = [symptoms.of_difference(DIFFERS, each, here.case.steps, names) for each in found]
         evidence = here.evidence | {f"against-{name}": text for name, text in there.evidence.items()}

@@ -1,1 +1,1 @@
-"""Turns a bundle or a finding into a bug report that needs only kubectl to reproduce."""
+"""Turns a failed case, or a finding of `explore`, into a bug report that needs only kubectl to reproduce."""

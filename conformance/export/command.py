@@ -1,4 +1,4 @@
-"""`conformance export`: turns a bundle or a finding into a bug report and a kubectl script."""
+"""`conformance export`: turns a failed case's evidence (a bundle) or a finding into a report and a script."""
 
 import os
 import re
@@ -25,7 +25,7 @@ SCRIPT, ISSUE, SCHEDULER_CONFIG = "reproduce.sh", "issue.md", "scheduler-config.
 
 _STEPS = "steps.txt"
 _MOST_MIB = 16
-_HINT = "Name the bundle of a case that failed, or the folder of a finding."
+_HINT = "Name the bundle (evidence folder) of a case that failed, or the folder of a finding of `explore`."
 
 
 def export(folder: Path, out: Path) -> None:
@@ -35,7 +35,7 @@ def export(folder: Path, out: Path) -> None:
         raise UsageError(f"That case could not be set up or judged, so it shows no Kubernetes bug. {_HINT}")
     check_file(folder)
     try:
-        # A bundle has whole objects if an earlier release wrote it, or more fields for a user's invariants.
+        # Redact again: older versions of the suite stored whole objects, and user invariants add fields.
         history, redaction = list(HistoryReader(folder / HISTORY)), Redaction()
         redaction.note_history(history)
         case.rewrite_texts(redaction.text)
@@ -52,8 +52,8 @@ def export(folder: Path, out: Path) -> None:
         if "further_fields" in history[0]:
             raise UsageError(f"{error} Send the folder itself instead.") from None
         raise UsageError(
-            f"{error} Do not send this folder: an earlier release wrote it, so it has environment values "
-            "and other fields that may be secret. Run the case again, and send its new bundle."
+            f"{error} Do not send this folder: an older version of the suite wrote it, so it has "
+            "environment values and other possible secrets. Run the case again, and send the new folder."
         ) from None
     except (LookupError, TypeError, ValueError, AttributeError, AssertionError):
         raise UsageError(f"{folder / HISTORY} is damaged. Use the file as the run wrote it.") from None
@@ -77,7 +77,7 @@ def _read_case(folder: Path, is_finding: bool) -> CaseResult:
 
 
 def _issue_text(title: str, expected: str, case: CaseResult, sign: Sign, record: Record) -> str:
-    """Return the text of the bug report, under the headings of Kubernetes' own form."""
+    """Return the text of the bug report, under the headings of Kubernetes' issue template."""
     restarts = (f"start {SCHEDULER}", f"stop {SCHEDULER}")
     steps = (re.sub("^lease ", "create ", each) for each in record.actions if not each.startswith(restarts))
     versions = (f"- {name} {escaped(each['version'])}" for name, each in record.components.items())

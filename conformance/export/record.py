@@ -1,4 +1,4 @@
-"""The part of a history that leads up to a failure."""
+"""Extracts from a case's history the API writes and object states (sightings) that led to its failure."""
 
 import math
 import re
@@ -74,7 +74,7 @@ class Record:
             if entry["state"] == entries.RUNNING and entry["name"] != ETCD:
                 self.components[entry["name"]] = entry
         elif entry["type"] == entries.ACTION and entry["actor"] == "scenario":
-            # The manifests have each patch. An earlier release has also put all of it in the step's text.
+            # The manifests hold each patch, so drop the copy that older versions put in the step's text.
             self.actions.append(_PATCH_CONTENT.sub("", entry["text"]))
 
 
@@ -105,7 +105,7 @@ def _state_of(kind: str, item: Object) -> str:
 
 
 def _up_to_failure(history: Sequence[Entry], ends_at_last_restart: bool) -> Sequence[Entry]:
-    """Cut the history at the failure, or before the scheduler restart by which the suite proved a stall."""
+    """Cut the history at the failure, or before the scheduler restart that proved a pod was stuck."""
     never = {"since": math.inf, "t": math.inf}
     unmet = next((each for each in history if each["type"] == entries.UNMET), never)
     changes = (each for each in history if each["type"] == entries.COMPONENT)
@@ -119,8 +119,8 @@ def _up_to_failure(history: Sequence[Entry], ends_at_last_restart: bool) -> Sequ
 def _check_replayable(history: Sequence[Entry], writes: Sequence[Entry]) -> None:
     if not writes:
         raise UsageError(
-            "This history does not have the suite's writes. Run the case again with this release, on the "
-            "local provider with scripted storage, and outside the scale profile."
+            "This history does not have the suite's writes. Run the case again with this version of the "
+            "suite, on the local provider with scripted storage, and outside the scale profile."
         )
     has_pods = False
     for entry in history:

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Exits 1 if the bug shows, 0 if it does not, and 2 if that cannot be told. issue.md says which cluster it needs.
-# Its nodes have no kubelet: this script makes their writes. It removes what it has created.
+# Its nodes have no kubelet, so this script updates their status and Leases. It removes what it has created.
 set -Eeuo pipefail
 shopt -s lastpipe || { echo "Cannot tell: this needs bash 4.4 or later." >&2; exit 2; }
 cd "$(dirname "$0")"
@@ -27,7 +27,7 @@ clean_up() {
   done >/dev/null 2>&1
 }
 
-# In each of these, the first two arguments are a namespace, which may be empty, and kind/name.
+# In each function below, the first two arguments are a namespace, which may be empty, and kind/name.
 k() { kubectl --namespace="${1:-default}" "${@:2}"; }
 change() { k "$1" patch "$2" --type=merge --patch="$(cat)" "${@:3}"; }
 remove() { k "$1" delete "$2" --wait=false --ignore-not-found "${@:3}" 2>/dev/null; }

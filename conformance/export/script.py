@@ -22,7 +22,7 @@ _STATES = {
     PodSign.BOUND: r"bound to .*",
     PodSign.SCHEDULER_ERROR: r"SchedulerError.*",
 }
-"""The states that show each sign, as `state` in reproduce.sh prints them."""
+"""For each kind of failure, the pod states that show it, as `state` in reproduce.sh prints them."""
 _FRAME = Path(__file__).with_name("reproduce.sh")
 _PATH = re.compile(
     r"/(?:api|apis/(?P<group>[^/]+))/[^/]+(?:/namespaces/(?P<namespace>[^/]+))?"
@@ -51,7 +51,7 @@ def sign_of(failure: Failure, record: Record) -> Sign:
     if record.has_crashed and (untried := [each for each in latest if each.state == "untried"]):
         return Sign(untried[-1].ref, untried[-1].state, untried[-1].version, has_to_last=True)
     if failure.invariant:
-        raise NotExportable("an invariant is about the order of changes, and not about one state.")
+        raise NotExportable("it broke an invariant, and the script can only check the state of one pod.")
     own, has_to_last = [each for each in pods if each.ref.name == failure.pod], failure.sign == PodSign.STUCK
     for each in own[-1:] if has_to_last else own:
         if failure.sign and re.fullmatch(_STATES[failure.sign], each.state):
@@ -79,7 +79,7 @@ class KubectlScript:
         return str(next(own, {}).get("body", {}).get("spec", {}).get("schedulerName", DEFAULT_SCHEDULER))
 
     def _waits(self, after: int) -> Iterator[str]:
-        """Yield the waits before a write. A state may not last, so each wait accepts the later states too."""
+        """Yield the `await` commands before a write. Each also accepts later states, as one may be brief."""
         sightings = self._record.sightings
         for ref, last in {each.ref: each for each in sightings if each.version <= after}.items():
             is_new = self._awaited.get(ref) != last.state and last.state not in _AS_CREATED
@@ -126,7 +126,7 @@ class KubectlScript:
                 yield f"keep_alive {shlex.quote(name)}"
 
     def _file(self, stem: str, content: Object, as_json: bool = False) -> str:
-        """Add a manifest, and return the command that prints it with the uids of the reader's cluster."""
+        """Add a manifest file. Return the shell command that prints it with live uids for recorded ones."""
         safe = re.sub(r"[^\w.-]", "_", stem, flags=re.ASCII)[:100]
         path = f"manifests/{len(self.files) + 1:03}-{safe}.{'json' if as_json else 'yaml'}"
         text = json.dumps(content, indent=2) + "\n" if as_json else yaml.safe_dump(content, sort_keys=False)

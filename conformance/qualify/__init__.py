@@ -1,1 +1,4 @@
-"""May we upgrade, is this gate ready, and since when does a case fail?"""
+"""Checks whether an upgrade is safe or a feature gate is ready, and finds the release that broke a case.
+
+The old and the new side are the two releases that are compared, or one release with the gate off and on.
+"""

@@ -1,4 +1,4 @@
-"""Reads the file in which a user accepts blockers."""
+"""Reads the --accepted file, which lists the blocking findings (blockers) that a user accepts."""
 
 import re
 from collections.abc import Collection
@@ -27,20 +27,20 @@ class _AcceptedFile(FileModel, frozen=True):
 
 
 def read_accepted(file: Path, listed: Collection[str]) -> dict[str, str]:
-    """Return the reasons, by id or pattern. `listed` are the ids of the known defects."""
+    """Return the user's reason for each accepted id or pattern. `listed` has the known defects' ids."""
     content, root = read_yaml(file, _MOST_MIB, _AcceptedFile.hint)
     entries = _AcceptedFile.of_file(file, content, root).accepted
     for index, entry in enumerate(entries):
         if _is_too_wide(entry.id, listed):
             raise UsageError(
                 f"{place_of(file, root, ['accepted', index])}: This id would accept anything, or nearly so. "
-                "Copy a blocker's id from the page, or name an area, as in `devices.*`."
+                "Copy a blocker's id from qualification.html, or name an area, as in `devices.*`."
             )
     return {entry.id: entry.reason for entry in entries}
 
 
 def _is_too_wide(pattern: str, listed: Collection[str]) -> bool:
-    """Tell whether a pattern has neither an area or namespace first, nor a word that few defects have."""
+    """Return whether a wildcard pattern is too broad: it has no prefix like `devices.` and no rare word."""
     if re.fullmatch(r"[^*?]+|[\w-]+[./].*", pattern):
         return False
     return not re.search(r"\w{3}", pattern) or sum(is_match(id, pattern) for id in listed) > len(listed) / 5

@@ -1,4 +1,4 @@
-"""--baseline: takes the results of the old side from an earlier run."""
+"""Implements --baseline, which reuses an earlier run's results for the --from release."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from conformance.runner.side import Side
 
 
 def _stored_reports(folder: Path | None, say: Say) -> list[Report]:
-    """Return the runs in the folder. It may have none, since a pipeline's cache is empty at first."""
+    """Return the reports in the folder. An empty folder is no error, since a CI cache starts empty."""
     reports = []
     for place in (folder, folder / OLD, folder / NEW) if folder else ():
         try:
@@ -28,7 +28,7 @@ def _stored_reports(folder: Path | None, say: Say) -> list[Report]:
 
 
 def reusable(folder: Path | None, old: Side, config: RunConfig, say: Say) -> Report | None:
-    """Return an earlier run of the selected cases that had the same programs and options as the old side."""
+    """Return an earlier run of the selected cases with the same programs and options as --from, if any."""
     if not (reports := _stored_reports(folder, say)):
         return None
     cases, blank = driver.collect(

@@ -1,4 +1,4 @@
-"""`conformance bisect`: the first build on which a case fails, and the gate that makes the difference."""
+"""`conformance bisect`: finds the first build on which a case fails, and the feature gate that causes it."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -33,7 +33,7 @@ Fails = bool | None
 def bisect(values: Values, say: Say) -> ExitCode:
     own, config = from_values(BisectOptions, values), RunConfig.from_options(values)
     if not (own.good and own.bad and config.only):
-        raise UsageError("Name a case and two ends, as in --only ID --good 1.31 --bad 1.34.")
+        raise UsageError("bisect needs a case and two releases, as in --only ID --good 1.31 --bad 1.34.")
     cases, _ = driver.collect((), config)
     if len(scenarios := sorted({case.scenario.id for case in cases})) > 1:
         raise UsageError(f"--only selects {len(scenarios)} scenarios. Name one, such as {scenarios[0]}.")
@@ -58,7 +58,7 @@ def bisect(values: Values, say: Say) -> ExitCode:
             f"\nThe first build on which it fails is {first_bad}. The last on which it passes is {last_good}."
         )
         if unjudged:
-            say(f"It may have begun on these, which could not be judged: {', '.join(map(str, unjudged))}.")
+            say(f"These builds could not be judged, and may be the first: {', '.join(map(str, unjudged))}.")
         fixed = {gate_name(gate) for case in cases for gate in (*case.gates, *case.scenario.default_gates)}
         say(_gate_in_words(trials, last_good, first_bad, fixed))
         say(f"Runs: {config.out}")
@@ -80,7 +80,7 @@ def narrowed(places: Sequence[Place], fails: Callable[[Place], Fails]) -> list[P
 def ancestors(good: Version, bad: Version, releases: Sequence[Version]) -> list[Version]:
     """Return the first release of each minor, then the patches of the bad release's minor.
 
-    The patches of other minors are left out, since they have backports and so are no ancestors.
+    The patches of other minors are left out, since with their backports they are not ancestors of `bad`.
     """
     inside = {each for each in releases if good.rank < each.rank < bad.rank and not each.is_pre_release}
     found: list[Version] = []

@@ -1,4 +1,4 @@
-"""`conformance qualify`: runs the steps, stores their evidence, and has it judged."""
+"""`conformance qualify`: runs each check, stores the results (the evidence), and prints the verdict."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -9,9 +9,9 @@ from conformance.runner.commands import Commands
 from conformance.runner.side import Side
 from conformance.verdict.evidence import Evidence, NotRun, Why
 
-# The undisturbed runs, the end of the last round, and the repeats of a failure need time too.
+# Time is kept back for the runs without a fault, for finishing the last round, and for repeating a failure.
 _KEPT_S, _SHARE_FOR_POINTS = 45, 0.6
-# A round first starts its workers and their clusters.
+# A shorter round of fault injection would be spent on starting its workers and their clusters.
 _LEAST_S = 30
 _LONGEST_CASE_S = 10
 
@@ -27,11 +27,11 @@ def disturb(commands: Commands, side: Side, evidence: Evidence) -> Report | NotR
     ]
     if not passed:
         return NotRun(Why.NO_CASE_PASSED)
-    # Each qualification takes other cases, so that repeated ones add up.
+    # Each qualification samples different cases, so that repeated qualifications cover more of them.
     Random().shuffle(passed)
     fitting = sum(total <= seconds / 2 for total in accumulate(case.duration_s for case in passed))
     only = [f"--only={case.id}" for case in passed[: max(fitting, 1)]]
-    doing = f"Disturbing {count_of(len(only))} on {side.name}"
+    doing = f"Injecting faults into {count_of(len(only))} on {side.name}"
     report = commands.run("disturbed", doing, [*side.arguments, f"--disturb-seconds={seconds:.0f}", *only])
     if isinstance(report, Report) and not (report.disturbance and report.disturbance["fired"]):
         return NotRun(Why.NO_FAULT_FIRED)

@@ -47,7 +47,7 @@ def conclude(folder: Path, stored: Stored, say: Callable[[str], None]) -> ExitCo
 
 
 def write_qualification(folder: Path, stored: Stored) -> Page:
-    """Judge the evidence, and write it and its page."""
+    """Compute the verdict, and write the evidence file and qualification.json, .html and .md."""
     stored = replace(stored, written=timestamp())
     page = Page(verdict(stored.evidence, stored.workloads, stored.accepted), stored.written)
     evidence = TypeAdapter(Stored).dump_python(stored)
@@ -67,7 +67,7 @@ def read_qualification(folder: Path) -> Stored:
     try:
         if file.exists():
             stored = TypeAdapter(Stored).validate_python(read_json(file, _MOST_MIB, _HINT))
-            # An earlier release may have replaced the page since, and left this file beside it.
+            # An older version of the suite may have rewritten qualification.json and left this file stale.
             if isinstance(page, dict) and stored.written == page.get("written"):
                 return stored
         file = folder / JSON
@@ -92,7 +92,7 @@ class _WrittenPage(BaseModel, extra="allow"):
 
 
 def _from_page(page: _WrittenPage) -> Stored:
-    """Read a qualification whose release stored no evidence. What it accepted counts as a blocker again."""
+    """Read an old qualification.json that has no evidence file. Accepted findings become blockers again."""
     worded, accepted = [], {}
     for section in Section:
         written = [] if section == Section.DOUBTS else getattr(page, section, None)

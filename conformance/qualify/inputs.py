@@ -1,4 +1,4 @@
-"""The user's files and selection, which qualifying an upgrade and qualifying a gate share."""
+"""Reads the files and selects the cases that `qualify` needs, both for an upgrade and for a feature gate."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,7 +19,7 @@ from conformance.workloads.matching import read_workloads
 
 
 class Inputs:
-    """The constructor reads every file of the user's, so that none is refused after minutes."""
+    """The user's input. The constructor reads every file, so a bad one is refused before any case runs."""
 
     def __init__(self, config: RunConfig, options: QualifyOptions) -> None:
         self.config, self.options = config, options
@@ -35,7 +35,7 @@ class Inputs:
         self.selection = ["--profile=core", *only, f"--repeat={config.repeat}"]
 
     def listed_defects(self, evidence: Evidence, old: Side, new: Side) -> list[ListedDefect] | NotRun:
-        """Return the defects of the selected cases, as each side's running gates make them apply."""
+        """Return the known defects of the selected cases, given the gates that each control plane reports."""
         try:
             old.provider.read_gates_back()
             new.provider.read_gates_back()
@@ -57,7 +57,7 @@ class Inputs:
 
 
 def _listing(entries: Sequence[Defect], side: Side) -> Listing | None:
-    """Describe a defect by the first of its entries that affects the side."""
+    """Describe a defect by its first known-defects entry that affects this release, if any does."""
     affecting = [each for each in entries if each.affects(side.version)]
     if not affecting:
         return None

@@ -12,7 +12,7 @@ from conformance.providers.options import LOCAL, Place, version_or_folder
 
 MINUTES, MINUTES_FOR_A_GATE = 20, 30
 OF_A_GATE_ALONE = ("kube_version", "bin_dir", "upgrade_from")
-# These settings would change what is tested or how it is judged, unless they have the value given here.
+# A settings file may give these only the value shown. Another would change what is tested or the verdict.
 _DECIDING: dict[str, object] = {
     "provider": LOCAL,
     "profile": ["core"],
@@ -42,13 +42,13 @@ class QualifyOptions:
         "--minutes", f"The time limit; default {MINUTES}, and {MINUTES_FOR_A_GATE} with --gate.",
         "N", number_between(0.01, 10_000, "m"))] = None
     snapshot: Annotated[Path | None, Option(
-        "--snapshot", "Your cluster, as `kubectl get` prints it. Its workloads are checked on both sides.",
+        "--snapshot", "Your cluster, as `kubectl get` prints it. Both releases schedule its workloads.",
         "FILE", path_of)] = None
     manifests: Annotated[Path | None, Option(
         "--manifests", "A file or a folder of your manifests, to find the workloads that a defect affects.",
         "PATH", path_of)] = None
     accepted: Annotated[Path | None, Option(
-        "--accepted", "A file of the blockers that you accept.", "FILE", path_of)] = None
+        "--accepted", "A file of the blocking findings that you accept.", "FILE", path_of)] = None
     baseline: Annotated[Path | None, Option(
         "--baseline", "An earlier run or qualification, whose results for --from are reused if they fit.",
         "DIR", path_of)] = None
@@ -59,7 +59,7 @@ class QualifyOptions:
 
 
 def checked_options(command_line: Values) -> QualifyOptions:
-    """Refuse options that do not go together. A settings file is not checked: `run` shares it."""
+    """Refuse command-line options that conflict. The settings file is not checked, as `run` uses it too."""
     options = from_values(QualifyOptions, command_line)
     if options.rejudge:
         mode = "--rejudge, which runs nothing"
@@ -93,13 +93,13 @@ class BisectOptions:
 
 
 def unused_settings(file: SettingsFile | None, command: str) -> list[str]:
-    """Return the settings that the command leaves out. Refuse those that would change its answer."""
+    """Return the keys of the settings file that the command ignores. Refuse any that affect its result."""
     if not file:
         return []
     unused = {key: value for key, value in file.unused.items() if value != _DECIDING.get(key)}
     if deciding := [key for key in unused if key in _DECIDING]:
         raise UsageError(
-            f"{file.path} sets {', '.join(deciding)}, which {command} cannot follow. Take that out and give "
-            f"it to `run` on the command line, or give {command} a file of its own with --settings."
+            f"{file.path} sets {', '.join(deciding)}, which {command} does not support. Move that to the "
+            f"command line of `run`, or give {command} a file of its own with --settings."
         )
     return list(unused)

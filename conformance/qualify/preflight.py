@@ -1,4 +1,4 @@
-"""What differs between two sides before any case runs: gates, workarounds and deliberate changes."""
+"""Lists what differs between two releases without running a case: gates, workarounds, intended changes."""
 
 from collections.abc import Iterator, Sequence
 
@@ -17,7 +17,7 @@ def defaults_of(programs: Programs) -> dict[str, bool]:
 
 
 def is_in_scope(gate: str) -> bool:
-    """A gate that is newer than the suite's list may be about anything, so it counts as in scope."""
+    """Return whether the gate is about scheduling or storage. One that gates.yaml lacks counts as such."""
     known = cluster_data("gates")
     return gate in known["in_scope"] or gate not in known["names"]
 
@@ -32,7 +32,7 @@ def gate_changes(old: Side, new: Side) -> Iterator[GateChange]:
 
 
 def lost_workarounds(defects: Sequence[Defect], old: Side, new: Side) -> Iterator[LostWorkaround]:
-    """Yield the gate settings that avoid a defect of the new side, and that only the old side accepts."""
+    """Yield the gate settings that avoid a defect of the new release, but that only the old one accepts."""
     avoided: dict[str, dict[str, Defect]] = {}
     for each in defects:
         if each.cure and each.affects(new.version):
@@ -55,7 +55,7 @@ def _is_stable(gate: str, side: Side) -> bool:
 
 
 def _after_beta(gate: str, new: Side) -> str:
-    """Return what has become of a gate that the new side no longer lists as alpha or beta."""
+    """Return what has become of a gate that the new release no longer lists as alpha or beta."""
     match [on for on in (True, False) if new.provider.takes({gate: on})]:
         case []:
             return "removed"

@@ -22,7 +22,7 @@ class ReadinessCheck:
         flipping = replace(config.cluster, flip_gate=gate)
         flipping.check()
         self._flipping = Side.of(replace(config, cluster=flipping), say)
-        # Repeats use these two sides, since --flip-gate would add its slow live flip to each.
+        # Repeats pin the gate instead, since --flip-gate would add the slow lifecycle.gate-flip case to each.
         pinned = replace(
             self._flipping.config, cluster=replace(self._flipping.config.cluster, flip_gate=None)
         )
@@ -33,7 +33,7 @@ class ReadinessCheck:
     def steps(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
         """Yield the evidence so far after each step, so that an interruption loses only one step."""
         arguments = [*self._flipping.arguments, *(f"--only={each}" for each in OF_A_GATE)]
-        report = commands.run("gate", "Flipping, upgrading and measuring", arguments)
+        report = commands.run("gate", "Flipping the gate, upgrading and measuring its cost", arguments)
         yield (evidence := replace(evidence, lifecycle=report))
         arguments = [*self._flipping.arguments, *self._inputs.selection]
         report = commands.run("cases", "Running the core profile off and on", arguments)
@@ -49,7 +49,7 @@ class ReadinessCheck:
         yield replace(evidence, repeats=repeat_suspects(commands, self._off, self._on, suspects(evidence)))
 
     def _half(self, report: Report, on: bool) -> Report:
-        """Return the cases that ran with the gate in one state, under their ids without --flip-gate."""
+        """Return the cases that ran with the gate set to `on`, under their ids without --flip-gate."""
         cases = []
         for case in report.scenarios:
             if not case.is_live_flip and case.gates.get(self._gate, on) == on:

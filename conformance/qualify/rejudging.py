@@ -1,4 +1,4 @@
-"""`qualify --rejudge DIR`: judges stored evidence again, with other accepted blockers or manifests."""
+"""`qualify --rejudge DIR`: recomputes a stored verdict with another --accepted file or other --manifests."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,7 +17,7 @@ from conformance.workloads.matching import read_workloads
 def rejudge(options: QualifyOptions, out: Path, say: Callable[[str], None]) -> ExitCode:
     folder = options.rejudge
     assert folder
-    # The folder is read first, since taking it as --out hides its verdict.
+    # Read the folder first: if it is also --out, `taken` hides its verdict files.
     stored = read_qualification(folder)
     with taken(out, QUALIFICATION):
         if options.manifests and stored.evidence.worded is not None:

@@ -1,4 +1,4 @@
-"""Has `explore` compare the two sides: in random worlds, and in a snapshot of the user's cluster."""
+"""Runs `explore` to compare two releases, on random objects and on a snapshot of the user's cluster."""
 
 import shlex
 from collections.abc import Sequence
@@ -48,7 +48,7 @@ def ask_about_snapshot(commands: Commands, old: Side, new: Side, file: Path) -> 
 
 
 def _replay_on_old(commands: Commands, old: Side, id: str, replay: str, suspected: Tally) -> Repeats:
-    """Replay a crash or a broken invariant on the old side, until it is clear whether that has it too."""
+    """Replay a crash or a broken invariant on the old release, until it is clear whether it occurs there."""
     repeats = Repeats(suspected)
     while repeats.confirmation == Confirmation.OPEN and repeats.other.judged < suspected.judged:
         doing = f"Replaying a finding on {old.name}"
@@ -66,7 +66,7 @@ def _explore(commands: Commands, name: str, doing: str, arguments: Sequence[str]
 
 
 def _comparing(old: Side, new: Side) -> list[str]:
-    """Return the options of `explore` for two sides. It always fakes the storage."""
+    """Return the `explore` options that compare the releases. Storage options are dropped: it fakes CSI."""
     cluster = replace(new.config.cluster, named_storage=None, csi_bin_dir=None, csi_driver=None)
     config = replace(new.config, cluster=cluster, case_timeout_s=None)
     return [*to_arguments(config, joined=True), f"--against={old.place}"]

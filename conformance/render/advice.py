@@ -1,4 +1,4 @@
-"""What a verdict means and what to do about it, in the words that every form of the report shares."""
+"""The sentences that explain a run's verdict and what to do, for the terminal, summary.md and report.html."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -17,15 +17,15 @@ SETTINGS_TITLES = {
 
 _MOST_NAMED = 10
 _TO_DO = {
-    Outcome.FAILED: "Kubernetes did not behave in {}. Read what was expected, and confirm it with the rerun "
-    "command. Then report the bug, or list it in a file for `--known-defects`.",
-    Outcome.FLAKY: "Repeated runs gave different outcomes in {}. Look for a race: the bundle comes from a "
-    "run that did not pass.",
+    Outcome.FAILED: "Kubernetes did not behave as expected in {}. Read the failure, and confirm it with the "
+    "rerun command. Then report the bug, or list it in a file for `--known-defects`.",
+    Outcome.FLAKY: "Repeated runs gave different outcomes in {}. Look for a race in the bundle (the "
+    "folder of evidence), which comes from a run that did not pass.",
     Outcome.ERROR: "{} could not be set up or judged, which says nothing about Kubernetes. Fix the cause "
     "and run again. `conformance doctor` checks this machine.",
     Outcome.KNOWN_DEFECT: "{} showed a bug that this release is known to have. The list of known defects "
     "says what each does, and what triggers it.",
-    Outcome.FIXED: "{} passed although a bug is listed for this release. The listing may be out of date.",
+    Outcome.FIXED: "{} passed although a bug is listed for this release. Check its known-defects entry.",
 }
 
 
@@ -36,7 +36,7 @@ def not_checked(configuration: Mapping[str, Any]) -> Iterator[str]:
 
 
 def of_old_etcd(report: Report) -> Iterator[str]:
-    """Yield a warning for each etcd that is too old for the API server's newer ways of reading."""
+    """Yield a warning for each etcd that is too old for streamed lists and consistent reads from cache."""
     for version in report.etcd_versions:
         # A stored report may have any text in place of a version.
         with suppress(UsageError):
@@ -48,7 +48,7 @@ def of_old_etcd(report: Report) -> Iterator[str]:
 
 
 def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
-    """Yield what the counts of outcomes do not show. `may_go_on` is for files that are read during a run."""
+    """Yield warnings that the outcome counts do not show. With `may_go_on`, the run may not have ended."""
     for line in not_checked({field: report.configured(field) for field in ("turned_off", "left_out")}):
         yield f"Not checked: {line}"
     yield from of_old_etcd(report)
@@ -74,8 +74,8 @@ def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
         cases = sorted({case for case, _ in without})
         named = ", ".join(cases[:_MOST_NAMED]) + (" and more" if len(cases) > _MOST_NAMED else "")
         yield (
-            f"Not compared, since {', '.join(programs)} did not have {report.flipped_gate} in the state that "
-            f"was asked for: {named}."
+            f"Not compared, since {', '.join(programs)} could not run with {report.flipped_gate} set as "
+            f"--flip-gate asked: {named}."
         )
     if counts := report.disturbance:
         yield (
@@ -83,7 +83,7 @@ def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
             f"injected. {counts['tried']} were tried, and the fault fired at {counts['fired']}."
         )
     if report.exit_code == ExitCode.USAGE and counts:
-        yield "No fault fired, so fault handling was not tested. Select cases that pass and reach that point."
+        yield "No fault fired, so fault handling was not tested. Select passing cases that reach a fault."
     elif report.exit_code == ExitCode.USAGE:
         yield "Every selected case was skipped, so none of them was tested."
     elif tripped := [outcome for outcome in report.fail_on if report.counts[outcome]]:
@@ -91,7 +91,7 @@ def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
 
 
 def is_as_expected(report: Report) -> bool:
-    """Return whether only known defects, and cases for other releases, keep the run from `success`."""
+    """Return whether at most known defects, and skipped cases for other releases, prevent `success`."""
     skipped = (case for case in report.scenarios if case.outcome == Outcome.SKIPPED)
     is_whole = not (report.disturbance or report.configured("turned_off"))
     return report.exit_code == ExitCode.OK and is_whole and all(case.is_of_other_release for case in skipped)

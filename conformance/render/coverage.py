@@ -26,7 +26,7 @@ _OF_A_GATE = {
     GATE_COST: "Scheduling is slowed by less than 20 %",
 }
 _PODS = {"no_volume": "without volumes", "volume": "with a volume"}
-# A smaller difference for each pod comes from timers and conflicts.
+# A smaller difference in API calls per pod is noise from timers and write conflicts.
 _LEAST_CALLS = 0.5
 
 
@@ -66,7 +66,7 @@ def checked(verdict: Verdict) -> Iterator[Item]:
 def limits(evidence: Evidence) -> Iterator[Item]:
     if evidence.unused_settings:
         names = ", ".join(evidence.unused_settings)
-        yield Item("settings", f"Your settings of {names}, which only `run` uses.")
+        yield Item("settings", f"These settings were ignored, since only `run` uses them: {names}.")
     if isinstance(after := evidence.after, Report):
         configured = {field: after.configured(field) for field in ("turned_off", "left_out")}
         yield from (Item("settings", line) for line in advice.not_checked(configured))
@@ -75,13 +75,13 @@ def limits(evidence: Evidence) -> Iterator[Item]:
             if not cases[0].is_of_other_release:
                 yield Item("skipped", f"{count_of(len(cases))} skipped: {cases[0].headline}", is_minor=True)
     if evidence.only:
-        yield Item("selection", f"Cases other than {', '.join(evidence.only)}.")
+        yield Item("selection", f"Cases other than {', '.join(evidence.only)} were not run.")
     if evidence.is_tuned:
-        summary = "Your settings, since the control plane was tuned. Give --cluster-config or --stock."
+        summary = "The control plane had tuned settings, not yours. Give --cluster-config or --stock."
         yield Item("settings", summary)
     if isinstance(report := evidence.lifecycle, Report) and report.flips_without_gate:
         programs = ", ".join(sorted({each for own in report.flips_without_gate.values() for each in own}))
-        yield Item("upgrade", f"In upgrades, these programs could not have the gate as asked: {programs}.")
+        yield Item("upgrade", f"During upgrades, these programs could not set the gate as asked: {programs}.")
     if isinstance(search := evidence.search, SearchResult) and search.seen_once:
         summary = f"The search saw {count_of(len(search.seen_once), 'symptom')} that it could not reproduce."
         yield Item("seen-once", summary, " ".join(search.seen_once[:3]))

@@ -56,9 +56,9 @@ _CASES_LEFT_OPEN = {
 }
 _CAUSES = {
     Why.NO_TIME: "The time ran out. Give more --minutes.",
-    Why.TOO_FEW_QUESTIONS: f"It has to compare at least {LEAST_QUESTIONS} pods. Give more --minutes.",
-    Why.NOT_ADJACENT: "Kubernetes supports upgrades of only one minor at a time. Qualify each step.",
-    Why.SAME_PROGRAMS: "Both sides are the same programs.",
+    Why.TOO_FEW_QUESTIONS: f"The search has to compare at least {LEAST_QUESTIONS} pods. Give more --minutes.",
+    Why.NOT_ADJACENT: "Kubernetes supports upgrades of only one minor at a time. Qualify each in turn.",
+    Why.SAME_PROGRAMS: "--from and --to name the same programs.",
     Why.OWN_SCHEDULER: "Differential testing and fault injection do not support --scheduler-command.",
     Why.NO_CASE_PASSED: "Faults are injected only into short cases that passed, and there was none.",
     Why.NO_FAULT_FIRED: "No fault fired in the time that was left. See disturbed.log.",
@@ -88,7 +88,7 @@ _REPEATED = {
 
 @dataclass(frozen=True)
 class Item:
-    """One entry of a qualification's page."""
+    """One list item in qualification.html, .md and .json."""
 
     id: str
     summary: str
@@ -99,7 +99,7 @@ class Item:
     facts: dict[str, Any] = field(default_factory=dict)
     """Further keys of the item in qualification.json."""
     is_minor: bool = False
-    """A page shows a minor item only when the reader unfolds its list."""
+    """Whether qualification.html and .md hide the item until its list is expanded."""
     can_be_accepted: bool = False
 
 
@@ -151,9 +151,11 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
         case gaps.Gap(gaps.Cause.DEVICES):
             return Item("snapshot", finding.summary, is_minor=True)
         case gaps.Gap(gaps.Cause.FITS_NOWHERE):
-            return Item(finding.id, finding.summary, "So it is not known where it may go after the upgrade.")
+            return Item(finding.id, finding.summary, "So it is not known whether the upgrade affects it.")
         case gaps.Gap():
-            detail = "So it is not known which defects affect your workloads. Correct it, or accept this id."
+            detail = (
+                "So it is not known which defects affect your workloads. Fix the file, or accept this id."
+            )
             return Item(finding.id, finding.summary, detail)
         case GateChange(id, change, was_on, is_in_scope):
             was = "" if was_on is None else f" It was {'on' if was_on else 'off'} by default."

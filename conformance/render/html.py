@@ -79,7 +79,7 @@ def _rows(report: Report) -> dict[str, list[CaseResult]]:
 
 
 def _columns(report: Report) -> list[tuple[str, str]]:
-    """Return each version and gate state that some case has, the oldest version first."""
+    """Return the grid's columns: each pair of version and gate setting that a case has, oldest first."""
     used = {(case.version, gate_state(case)) for case in report.scenarios}
     versions = sorted(report.versions, key=lambda text: list(map(int, re.findall("[0-9]{1,9}", text))))
     return [(version, state) for version in versions for state in STATES if (version, state) in used]
@@ -93,7 +93,7 @@ def gate_state(case: CaseResult) -> str:
 
 
 def case_label(case: CaseResult) -> str:
-    """Return the parameters and the fault point that tell the case from the others in its cell."""
+    """Return the parameters and injected fault that tell the case from the others in its grid cell."""
     undisturbed, point = split_point(case.id)
     return " ".join(filter(None, [undisturbed.partition("[")[2].removesuffix("]"), point]))
 
@@ -123,7 +123,7 @@ def x_positions(timeline: Timeline, left: int, right: int) -> dict[float, float]
 
 
 def with_room(times: Iterable[float], x_of: dict[float, float], room: int) -> Iterator[tuple[int, float]]:
-    """Yield each time that can have a label, with its index, if labels must be this far apart."""
+    """Yield the index and value of each time that gets a label, keeping labels `room` pixels apart."""
     last = -math.inf
     for index, t in enumerate(times):
         if x_of[t] - last >= room:

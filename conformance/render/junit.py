@@ -26,7 +26,7 @@ def junit_xml(report: Report) -> bytes:
             suite.set("timestamp", report.written)
         for case in cases:
             area = case.id.partition(".")[0]
-            # Most CI pages key a test by class and name alone, so a matrix needs the version there.
+            # Most CI systems identify a test by classname and name, so the classname has the release.
             classname = area if len(versions) == 1 else f"{version}.{area}"
             test = ElementTree.SubElement(
                 suite, "testcase", classname=classname, name=case.id, time=f"{case.duration_s:.3f}"

@@ -20,7 +20,7 @@ def escaped_around_code(text: str) -> str:
 
 
 def code(text: str) -> str:
-    """Return inline code that fits a table's cell. A CI job's page never makes it a mention or a link."""
+    """Return the text as inline code that is safe in a table cell, and never becomes a mention or a link."""
     return "`" + (one_line(text).replace("`", "'").replace("|", "\\|") or " ") + "`"
 
 

@@ -29,7 +29,7 @@ def guarded_standard_streams() -> Iterator[None]:
 
 
 def warn(message: str) -> None:
-    """Print to a guarded stderr. Under plain pytest and in a worker, nothing else has guarded it."""
+    """Print to stderr with control characters escaped, even under plain pytest or in an xdist worker."""
     print(message, file=guarded(sys.stderr))
 
 
@@ -40,7 +40,7 @@ class _Guarded:
         self._line = ""
         """The unfinished last line. It is kept because a CI command may be written in pieces."""
         self._encoding = stream.encoding or "utf-8"
-        # click would write past a stream that says it is ASCII.
+        # click would bypass this wrapper if its encoding were ASCII.
         self.encoding = self._encoding if is_styled else "utf-8"
 
     def write(self, text: str) -> int:

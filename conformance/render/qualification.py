@@ -1,4 +1,4 @@
-"""A qualification's page, in JSON, HTML, Markdown and the terminal."""
+"""Renders the result of `qualify` as qualification.json, .html and .md, and for the terminal."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,10 +16,10 @@ SCHEMA = 1
 
 _MOST_FOLDED = 200
 _FAKED = "The control plane was real. Nodes were fake, and so was storage unless you named a driver."
-# Each part's title, and how many items it shows unfolded. A new defect is among the first or third part.
+# Each section's title, and how many items it shows unfolded. New defects are under BLOCKERS or ACCEPTED.
 _PARTS = {
     Section.BLOCKERS: ("What blocks", 8),
-    Section.DOUBTS: ("What keeps this from a go", 5),
+    Section.DOUBTS: ("What prevents a go verdict", 5),
     Section.ACCEPTED: ("Accepted", 0),
     Section.LOST_CURES: ("Workarounds that the new side removes", 5),
     Section.CHANGES: ("Changed behaviour", 5),
@@ -63,7 +63,7 @@ class Page:
     def explanation(self) -> str:
         if self.verdict.answer == Decision.NO_GO:
             blockers = count_of(len(self.items[Section.BLOCKERS]), "blocker")
-            text = f"{blockers}. Resolve each, or accept its id in --accepted."
+            text = f"{blockers}. Resolve each, or list its id in an --accepted file."
         elif self.verdict.answer == Decision.UNKNOWN:
             text = "Nothing is known to block, but too little was checked."
         elif self.items[Section.ACCEPTED]:
@@ -78,7 +78,7 @@ class Page:
 
     @property
     def origin(self) -> str:
-        """Say when the page was written, and from what."""
+        """Return the sentences that say when the verdict was written, and from which evidence."""
         text = f"Written {self.written}."
         if self.evidence.rejudged_from:
             text += f" Nothing was run: the evidence is from {self.evidence.rejudged_from}."
@@ -89,7 +89,7 @@ class Page:
     def parts(self) -> Iterator[Part]:
         sections = list(_PARTS)
         if self.evidence.gate:
-            # A readiness review wants its evidence first.
+            # A production readiness review asks what was checked, so that section moves up.
             sections.insert(2, sections.pop())
         for section in filter(self.items.get, sections):
             (title, most), items = _PARTS[section], self.items[section]
@@ -135,7 +135,7 @@ class Page:
 
     def as_lines(self) -> Iterator[str]:
         for pattern in self.verdict.unused_patterns:
-            yield one_line(f"Warning: {pattern} is accepted, but nothing of that id blocks.")
+            yield one_line(f"Warning: {pattern} is accepted, but no blocking finding has that id.")
         for part in self.parts():
             yield f"\n{part.heading}"
             for item in part.shown:

@@ -20,7 +20,7 @@ _MOST_EXCUSED = 3
 
 
 class Features(Protocol):
-    """What is on and off in a release under the user's settings."""
+    """Tells which feature gates and controllers a release has on under the user's settings."""
 
     def is_off(self, gate: str) -> bool: ...
 
@@ -66,7 +66,7 @@ def _advice(note: DefectNote) -> Iterator[str]:
 
 
 def with_defect(message: str, outcome: Outcome, defect: Defect | None, departures: Sequence[str]) -> str:
-    """Add what a listed defect means for this outcome. `departures` names the user's own settings."""
+    """Add to the message what a known defect means for this outcome. `departures` are the user's settings."""
     if not defect:
         return message
     if outcome == Outcome.KNOWN_DEFECT:
@@ -78,12 +78,12 @@ def with_defect(message: str, outcome: Outcome, defect: Defect | None, departure
 
 
 def with_fault(reason: str, fault: str, excused: Sequence[str]) -> str:
-    """Add the fault that --disturb injected, and the unmet expectations that were excused after it."""
+    """Add to `reason` the fault that --disturb injected, and the failed expectations that were ignored."""
     lines = [f"Not counted after it: {each}" for each in excused[:_MOST_EXCUSED]]
     return "\n".join([reason, f"The fault: {fault}", *lines]).strip()
 
 
 def explanation(case: CaseResult, out: Path = Path()) -> str:
-    """Return the case's reason, the command that reruns it, and the path of its bundle under `out`."""
+    """Return the case's reason, its rerun command, and the path of its evidence folder (bundle) in `out`."""
     bundle = f"\nBundle: {out / case.bundle}" if case.bundle else ""
     return f"{case.reason}\nRerun: {case.rerun}{bundle}"

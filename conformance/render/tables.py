@@ -9,17 +9,17 @@ from conformance.results.model import CaseResult, Report
 
 
 class Table(NamedTuple):
-    """Its title and the first cell of each line may quote the user. All other text is the suite's own."""
+    """A table of results. Only its title and first column can hold the user's text, and so need escaping."""
 
     title: str
     note: str
     head: list[str]
     lines: list[list[str]]
     cases: Sequence[CaseResult] = ()
-    """The cases whose charts the page draws below the table."""
+    """The cases whose charts report.html draws below the table."""
 
 
-# By the measurement that puts a case in the table: the title, the note, and each measurement's column.
+# A case that has the measurement in the key gets a row. Each value has the title, the note and the columns.
 _MEASURED = {
     "pods_per_s": (
         "Scale",
@@ -37,7 +37,7 @@ _MEASURED = {
     ),
     "peak_unavailable": (
         "Rollouts",
-        "The first three columns are peaks. Calls are those to the fake storage API.",
+        "These are rollouts of nodes. The first three figures are peaks. Calls go to the fake storage API.",
         {
             "peak_unavailable": "Unavailable",
             "peak_detaches": "Detaching",

@@ -36,7 +36,7 @@ class ReleaseRange:
 @dataclass(frozen=True)
 class Defect:
     scenario: str
-    """An id, with or without parameters, or a pattern as for --only."""
+    """The id of a scenario, with or without parameters, or a pattern as for --only."""
     affected: tuple[ReleaseRange, ...]
     upstream: str
     summary: str
@@ -50,18 +50,18 @@ class Defect:
     found_as: tuple[str, ...] = ()
     """The ids under which `explore` finds it; * stands for any text."""
     traits: tuple[str, ...] = ()
-    """A finding matches this entry only if its shrunk case has all of these traits."""
+    """A finding of `explore` matches only if its shrunk case uses all of these fields and actions."""
     gate: str = ""
-    """A difference matches this entry only if it goes away once both sides set this gate alike."""
+    """A difference between two releases matches only if it goes away when both set this gate alike."""
     is_deliberate: bool = False
-    """Whether this is a deliberate change, and no defect. `affected` then has the new behaviour."""
+    """Whether Kubernetes made this change on purpose. If so, `affected` lists the releases that have it."""
     effect: str = ""
     triggers: tuple[str, ...] = ()
     """The effect and the triggers are names in defect-terms.yaml."""
     gates: tuple[str, ...] = ()
-    """The gates that must be on for the defect to show. `with_needs` adds those of its triggers and case."""
+    """The gates that the defect needs on. `with_needs` adds the gates that its triggers and its case need."""
     component: str = ""
-    """The program that has the defect, if the entry says."""
+    """The component that has the defect, if the known-defects file names one."""
     controllers: tuple[str, ...] = ()
     """The controllers that must run for the defect to show. `with_needs` takes them from its case."""
     cure: Gates = field(default_factory=dict, hash=False)
@@ -73,14 +73,14 @@ class Defect:
     """The id that release 0.1.0 showed for this entry, which users' --accepted files may still have."""
 
     def affects(self, release: Version | None) -> bool:
-        """Return whether the release has this defect. An unknown version has only those of every release."""
+        """Return whether the release has this defect. For None, only a defect of all releases counts."""
         return any(release in span if release else span == ReleaseRange(None, None) for span in self.affected)
 
     def explains(self, text: str, invariant: str = "") -> bool:
-        """Return whether a pattern matches the failure. For an invariant, it must also name or quote that."""
+        """Return whether a `fails` pattern matches. If an invariant broke, it must name or quote that one."""
         # Users copy whole messages into patterns, including how long a wait happened to take.
         patterns = [re.sub(r"\bafter [0-9.]+ s\b", "after * s", pattern) for pattern in self.fails]
-        # A pattern may quote a failure as an earlier release worded it.
+        # A pattern may quote a failure as an older version of the suite worded it.
         patterns += [each.replace("witness", "sentinel").replace("played", "fake") for each in patterns]
         if broken := next((each for each in INVARIANTS if each.name == invariant), None):
             patterns = [each for each in patterns if broken.name in each or broken.demand in each]
@@ -88,7 +88,7 @@ class Defect:
         return any(re.match(expression, text, re.DOTALL) for expression in expressions)
 
     def is_found_as(self, id: str) -> bool:
-        """Return whether a pattern matches a finding's id. It must name what crashed or broke."""
+        """Return whether a `found_as` pattern matches the id. The pattern must name what crashed or broke."""
         kind, _, cause = id.partition(".")
         named = {"crash": [ETCD, *KUBE_COMPONENTS], "invariant": [cause.partition(".")[0]]}.get(kind, [""])
         return any(fnmatchcase(id, each) and any(name in each for name in named) for each in self.found_as)
@@ -106,8 +106,8 @@ def apply_known_defects(
 ) -> tuple[Outcome, Defect | None]:
     """Return a case's outcome given the defects that are listed for it, and the defect that bears on it.
 
-    A failure is a known defect only if a listed defect explains every part of it. A pass is a fix only
-    with default settings, since the user's own may avoid the defect.
+    A failed case is `known-defect` only if listed defects explain all of its failures. A pass is `fixed` only
+    with default settings, since the user's settings may avoid the defect.
     """
     if outcome == Outcome.PASSED and (due := [defect for defect in listed if not defect.intermittent]):
         return outcome if has_own_settings else Outcome.FIXED, due[0]

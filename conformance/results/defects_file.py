@@ -33,17 +33,17 @@ _COMMON_WORDS = "Expected to be, but it was"
 
 
 def read_defects(*files: Path) -> list[Defect]:
-    """Return the defects of these files, without their deliberate changes."""
+    """Return the `defects` entries of these files, without the intended changes under `changes`."""
     return [each for each in read_entries(*files) if not each.is_deliberate]
 
 
 def read_with_the_suites(files: Sequence[Path]) -> list[Defect]:
-    """Return the defects and deliberate changes of these files, followed by the suite's own."""
+    """Return the `defects` and `changes` entries of these files, followed by those of the suite's files."""
     return read_entries(*files, KNOWN_DEFECTS, DELIBERATE_CHANGES)
 
 
 def read_entries(*files: Path) -> list[Defect]:
-    """Return the defects and deliberate changes of these files, each with its id."""
+    """Return the `defects` and `changes` entries of these files, each with its id."""
     entries = list(_with_ids([entry for file in files for entry in _read_file(file)]))
     # Two defects must not have one id, since accepting one of them would accept both.
     last = {(_kind(entry), entry.id): entry for entry in entries if entry.summary}
@@ -66,7 +66,7 @@ def _read_file(file: Path) -> Iterator[Defect]:
 
 
 def _with_ids(entries: Sequence[Defect]) -> Iterator[Defect]:
-    """Give each entry without an `id` that of the entries with the same summary, or else a default one.
+    """Fill in each missing `id`: copy it from an entry with the same summary, or else use a default.
 
     The default is the entry's scenario, with a digest of its summary if another defect has that scenario too.
     """
@@ -95,7 +95,7 @@ def _version(text: str) -> Version:
     try:
         return Version.parse(text)
     except UsageError as error:
-        raise ValueError(f"{error} A span is written {{from: 1.32.0, fixed: 1.34.2}}.") from None
+        raise ValueError(f"{error} Write a range as {{from: 1.32.0, fixed: 1.34.2}}.") from None
 
 
 def _releases(written: object) -> ReleaseRange:
@@ -160,7 +160,7 @@ class _Span(FileModel, frozen=True):
     def _check_bounds(self) -> Self:
         ranks = [replace(each, patch=each.patch or 0).rank for each in (self.first, self.fixed) if each]
         if not ranks:
-            raise ValueError("This span has no bound. Give `from` or `fixed`, or write all.")
+            raise ValueError("This range of releases has no bound. Give `from` or `fixed`, or write all.")
         if self.first and self.fixed and ranks[0] >= ranks[1]:
             raise ValueError(
                 f"No release is from {self.first} and before {self.fixed}. `fixed` is the first good release."
@@ -169,7 +169,7 @@ class _Span(FileModel, frozen=True):
 
 
 class _Defect(FileModel, frozen=True):
-    """An entry under `defects`. Its fields have the names of those of `Defect`."""
+    """An entry under `defects`. Its fields have the same names as in `Defect`."""
 
     id: Line = ""
     scenario: Annotated[Line, NOT_EMPTY]
@@ -190,7 +190,7 @@ class _Defect(FileModel, frozen=True):
 
 
 class _Change(FileModel, frozen=True):
-    """An entry under `changes`. Its fields have the names of those of `Defect`."""
+    """An entry under `changes`: an intended change in Kubernetes. Its fields are named as in `Defect`."""
 
     scenario: Annotated[Line, NOT_EMPTY]
     summary: Annotated[Line, NOT_EMPTY]

@@ -53,7 +53,7 @@ _OMITTED_IF_EMPTY = ("options", "disturbance", "mixed_programs", "written")
 
 
 class Restart(TypedDict):
-    """What a component reported after a scenario had changed how it runs."""
+    """The version and gates that a component reported after a scenario restarted it with new settings."""
 
     component: str
     version: str
@@ -63,14 +63,14 @@ class Restart(TypedDict):
 
 
 class Flip(TypedDict):
-    """One side of a case that ran with a gate off and on."""
+    """One of the two runs of a case under --flip-gate: with the gate off, or with it on."""
 
     gate: str
     on: bool
     case: str
-    """The case's id without the gate's parameter, so that both sides share it."""
+    """The case's id without the gate's parameter, so that both runs share it."""
     without: NotRequired[list[str]]
-    """The programs that at some time ran without the gate in that state, as an older release may."""
+    """The programs that at some time ran without this gate setting, as an older release may have to."""
 
 
 class Chart(TypedDict):
@@ -111,7 +111,7 @@ class Unmet(TypedDict):
 
 
 class Timeline(TypedDict):
-    """What happened in a case, for a picture. Times are seconds from its start."""
+    """The data for a case's timeline in report.html. Times are seconds from the start of the case."""
 
     seconds: Seconds
     lanes: list[Lane]
@@ -131,7 +131,7 @@ class ShardOf(TypedDict):
 
 
 class Disturbed(TypedDict):
-    """How many fault points --disturb found and tried, and at how many the fault fired."""
+    """How many places for a fault (points) --disturb found and tried, and at how many the fault fired."""
 
     points: int
     tried: int
@@ -143,7 +143,7 @@ class DefectNote:
     """Describes a known defect for an operator: its severity, its trigger, and what to do about it."""
 
     id: Annotated[str, Field(default="")]
-    """Earlier releases stored none, so the reader puts the summary in its place."""
+    """Older versions of the suite stored no id, so `read_report` fills in the summary."""
     summary: str
     severity: str = UNRATED
     effect: str = ""
@@ -155,15 +155,15 @@ class DefectNote:
     """The link to the upstream bug report, if there is one."""
     gates: list[str] = field(default_factory=list)
     gates_off: list[str] = field(default_factory=list)
-    """The needed gates that are off unless a scenario turns them on."""
+    """The gates that the defect needs, and that are off unless a scenario turns them on."""
     controllers_off: list[str] = field(default_factory=list)
-    """The needed controllers that run only if a scenario asks for them."""
+    """The controllers that the defect needs, and that run only if a scenario asks for them."""
     advice: str = ""
     """The other fields as a paragraph for people."""
 
     @property
     def features_off(self) -> list[str]:
-        """The needed gates and controllers that are off. If there are any, the defect cannot be met."""
+        """The gates and controllers that the defect needs and that are off. With any, it cannot occur."""
         return [*self.gates_off, *self.controllers_off]
 
     @property
@@ -189,13 +189,13 @@ class CaseResult:
     upstream: list[str] = field(default_factory=list)
     measurements: dict[str, Measurement] = field(default_factory=dict)
     version: str = ""
-    """The Kubernetes release that the case was meant for, which tells the cases of a matrix apart."""
+    """The Kubernetes release that the case was meant for, since one run may test several."""
     meaning: str = ""
     rerun: str = ""
     bundle: str | None = None
     """The name of the folder with the evidence, beside report.json."""
     intermittent: bool = False
-    """A race is listed for this case on this release, so that a pass proves little."""
+    """Whether a known defect of this case is a race on this release, so that a pass proves little."""
     restarts: list[Restart] = field(default_factory=list)
     flip: Flip | None = None
     chart: Chart | None = None
@@ -214,7 +214,7 @@ class CaseResult:
     failures: list[Failure] = field(default_factory=list)
     skip: Skip | None = None
     is_unfinished: bool = False
-    """The run ended before this case, or one of its repeats, did. Its outcome is `error`."""
+    """Whether the run ended before this case or one of its repeats did. If so, its outcome is `error`."""
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "CaseResult":
@@ -242,7 +242,7 @@ class CaseResult:
 
     @property
     def links(self) -> list[str]:
-        """The upstream links. A known defect has only its own, since the scenario's may be a KEP."""
+        """The upstream links: only the known defect's link if there is one, as a scenario may link a KEP."""
         return list(filter(None, [self.defect.upstream])) if self.defect else self.upstream
 
     @property
@@ -286,7 +286,7 @@ class Report:
     """The options that decide outcomes, by flag. A program or a file appears as a digest of its content."""
     disturbance: Disturbed | None = None
     mixed_programs: str = ""
-    """Each program with its version, if they do not all have the one that the cases name."""
+    """Each program with its version, if the programs are not all of the same Kubernetes release."""
     written: str = ""
     """When the report was written, in ISO 8601."""
 
@@ -343,7 +343,7 @@ class Report:
 
     @property
     def flips_without_gate(self) -> dict[tuple[str, str], list[str]]:
-        """The programs that ran without the wanted state of the flipped gate, by case and version."""
+        """The programs that ran without the setting that --flip-gate asked for, by case id and version."""
         flips = ((case.flip, case.version) for case in self.scenarios if case.flip)
         return {(flip["case"], version): flip["without"] for flip, version in flips if "without" in flip}
 

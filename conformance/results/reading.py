@@ -1,4 +1,4 @@
-"""Reads stored results: report.json, and the text files that earlier releases wrote in its place."""
+"""Reads report.json, and the text files in which older versions of the suite stored a result."""
 
 import os
 import re
@@ -61,7 +61,7 @@ class _Case(TypedDict):
 
 
 class _Required(TypedDict, total=False):
-    """What the pages need of a report, beyond what the types of Report demand."""
+    """The keys that report.html and summary.md need, beyond what the types of `Report` check."""
 
     clusters: list[_Cluster]
     scenarios: list[_Case]
@@ -72,7 +72,7 @@ def report_file(place: Path) -> Path:
 
 
 def read_report(place: Path) -> Report:
-    """Read a report from its file or from a run's folder. Fields that a later release added are ignored."""
+    """Read a report from its file or a run's folder. Fields from newer versions of the suite are ignored."""
     file = report_file(place)
     content = read_json(file, _MOST_MIB, _HINT)
     if not isinstance(content, dict) or not content.keys() >= {"schema", "scenarios"}:
@@ -105,7 +105,7 @@ def _damaged(file: Path, cause: str) -> UsageError:
 
 
 def _add_typed_fields(case: CaseResult) -> None:
-    """Recover the typed fields from the sentences of an earlier release. No other code reads those."""
+    """Fill in `failures`, `skip` and `defect` by parsing the `reason` that an older suite version wrote."""
     case.is_unfinished = case.headline == "The run ended before this case did."
     if case.outcome == Outcome.SKIPPED:
         kinds = (kind for kind, pattern in _SKIPS.items() if re.search(pattern, case.headline))
@@ -130,7 +130,7 @@ def _add_typed_fields(case: CaseResult) -> None:
 
 
 def case_of_bundle(failure_txt: str) -> CaseResult:
-    """Return the result that a bundle's failure.txt describes."""
+    """Return the result that the failure.txt in a failed case's evidence folder (bundle) describes."""
     head, _, rest = failure_txt.partition("\n\n")
     title, _, meaning = head.partition("\n")
     id, _, outcome = title.rpartition(": ")

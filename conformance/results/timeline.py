@@ -1,4 +1,4 @@
-"""Reduces a history to the lanes and steps that the report draws."""
+"""Reduces a case's history to the timeline in report.html: one row (lane) per object, and the steps."""
 
 import itertools
 import re

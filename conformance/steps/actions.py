@@ -39,7 +39,7 @@ class Actions:
             # This creates the CSINode after the node. Only that event wakes a pod at a volume limit.
             world.node(name, fields=manifest, csi_drivers=self._manifests.csi_drivers(name, traits))
             return
-        # With a watch, a step ends only when the API server's cache, which a new scheduler reads, has it.
+        # Watch this kind, so that a step ends only when the API server's cache has the new object.
         world.history.include(KINDS[kind])
         if kind == table.NAMESPACE:
             (made,) = world.namespaces(1, labels=objects.labels(manifest))
@@ -69,7 +69,7 @@ class Actions:
             if live and before["cpu"] and not (before["pod_cpu"] or objects.has_ended(live)):
                 self._resize(address, live, after["resized"])
         elif key in ("volume_limit", "lacks_driver"):
-            # A driver's entry cannot change, so it registers anew, as after a restart.
+            # A driver's entry in a CSINode is immutable, so remove it and add it again, as a restart does.
             for drivers in ([], self._manifests.csi_drivers(name, after)):
                 self._world.client.patch(kinds.CSI_NODE, name, {"spec": {"drivers": drivers}})
         elif not _is_outdated(key, live):

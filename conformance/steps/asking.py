@@ -1,4 +1,4 @@
-"""Puts the questions of a case to the scheduler, and finds the differences between two answers."""
+"""Asks the scheduler where it would place a case's test pods (questions), and compares its answers."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -15,18 +15,18 @@ from conformance.steps.traits import Traits
 from conformance.world import Answer, World
 
 Answers = Mapping[str, Answer]
-"""The answer to each question, by the name of its pod."""
+"""The scheduler's answer for each test pod, by the pod's name."""
 STORAGE = "storage"
-"""The state of a claim or a volume is compared as an answer that has only this part."""
+"""The key under which a claim's or a volume's phase and binding are compared, as if they were an answer."""
 
-# If one of these parts differs, the later parts differ as a result, so only the first is reported.
+# If one of these keys of an answer differs, the others differ as a result, so only the first is reported.
 _DECISIVE = ("admitted", "nodes", "best")
 
 
 class Difference(NamedTuple):
     name: str
     part: str
-    """The part of the answer that differs."""
+    """The key of the answer that differs, such as `nodes` or `victims`."""
     here: Any
     there: Any
 
@@ -61,7 +61,7 @@ class Asking:
         return answers
 
     def with_room_for_a_twin(self, states: PodStates) -> Iterator[Stranded]:
-        """Yield the unschedulable pods of which a new copy (a twin) would be placed."""
+        """Yield each unschedulable pod for which the scheduler would place a new copy (a twin)."""
         twins = []
         for name in states.suspects:
             traits = self._inventory.present[name]

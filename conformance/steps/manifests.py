@@ -1,4 +1,4 @@
-"""Turns the traits of a step into an API object."""
+"""Builds the manifest of an object from the fields (traits) that a step gives it."""
 
 from collections.abc import Callable
 
@@ -36,7 +36,7 @@ class Manifests:
         self.second_namespace = "not-yet-made"
 
     def real_name(self, name: str) -> str:
-        """Return the name in the API. Some are unique, since controllers remember those of earlier worlds."""
+        """Return the object's name in the API. Kinds that controllers remember get a suffix for each case."""
         if name == table.NAMESPACE:
             return self.second_namespace
         is_remembered = kind_of(name) in (table.VOLUME, table.CLASS, table.DRIVER)

@@ -13,7 +13,7 @@ CREATE, UPDATE, DELETE, FORCE_DELETE = "create", "update", "delete", "force_dele
 RELEASE, REJECT = "release", "reject"
 ASK, SCORE, PLACE = "ask", "score", "place"
 QUESTIONS = {ASK: "Ask about {}", SCORE: "Ask for the scores of {}", PLACE: "Let the scheduler place {}"}
-"""Questions take the traits of a pod, and are put after all other steps."""
+"""The sentence for each verb that asks the scheduler about a test pod. Such steps come after all others."""
 _NOT_OF_QUESTIONS = ("on", "gated", "finalizer", "ephemeral")
 NOT_ASKED = {
     ASK: _NOT_OF_QUESTIONS,
@@ -81,7 +81,7 @@ Steps = tuple[Step, ...]
 
 
 class Inventory:
-    """Tracks the objects that steps have made and their traits, and refuses a step that is not valid."""
+    """Tracks the objects that steps have created and their fields, and refuses a step that is not valid."""
 
     def __init__(self, steps: Iterable[Step] = ()) -> None:
         self.present: dict[str, dict[str, Any]] = {}
@@ -101,12 +101,12 @@ class Inventory:
             raise UsageError(f"There is no {lacking} for {name}. Create it first.")
         if step.is_question:
             if name in self.present or name in self.questions:
-                raise UsageError(f"There is a {name} already. Give the question another number.")
+                raise UsageError(f"There is a {name} already. Give the test pod another number.")
             if self.questions and next(reversed(self.questions.values())).verb == PLACE:
                 raise UsageError(f"{name} follows a `{PLACE}`, which changes the cluster. Put that last.")
             self.questions[name] = step
         elif self.questions:
-            raise UsageError(f"A step about {name} follows a question. Put the questions last.")
+            raise UsageError(f"A step about {name} follows ask, score or place. Put those steps last.")
         elif step.verb == CREATE:
             if name in self.present:
                 raise UsageError(f"{name} is created twice. Force-delete it first, or take another number.")
@@ -184,7 +184,7 @@ def _check_form(step: Step) -> None:
     if (verb := PLAIN_VERBS.get(step.verb)) and kind not in verb.kinds:
         raise UsageError(f"No step can {step.verb} {step.name}. Name a {' or '.join(verb.kinds)}.")
     if step.verb == UPDATE and len(step.items) != 1:
-        raise UsageError(f"An update changes one trait, not {len(step.items)}. Write a step for each.")
+        raise UsageError(f"An update changes one field, not {len(step.items)}. Write a step for each.")
     if step.is_question and kind != table.POD:
         raise UsageError(f"No step can {step.verb} {step.name}. Name a pod.")
     if step.verb in PLAIN_VERBS and step.items:
@@ -199,7 +199,7 @@ def _check_form(step: Step) -> None:
         _check_value(f"{key} of {step.name}", TRAITS[kind][key], value)
     for key in table.REQUIRED.get(kind, ()):
         if step.verb == CREATE and not step.traits.get(key):
-            raise UsageError(f"{step.name} lacks {key}. Name one.")
+            raise UsageError(f"{step.name} cannot be created without `{key}`. Add it to the step.")
 
 
 def _check_value(what: str, trait: Trait, value: Any) -> None:

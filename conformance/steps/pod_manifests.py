@@ -1,4 +1,4 @@
-"""Turns the traits of a pod into its manifest. Other kinds use its labels and selectors too."""
+"""Builds a pod's manifest from the fields (traits) of a step. Other kinds reuse the selector helpers."""
 
 from collections.abc import Sequence
 

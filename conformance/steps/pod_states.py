@@ -25,7 +25,7 @@ class PodStates:
         return cls(by_name(recorder, kinds.POD), by_name(recorder, kinds.CLAIM))
 
     def is_in_prebind(self, pod: str) -> bool:
-        """Return whether the pod seems to be in PreBind. One refused on its selected node looks the same."""
+        """Return whether the pod seems to be in PreBind. A pod refused on its claim's node looks the same."""
         return not objects.bound_node(self.pods[pod]) and any(
             objects.selected_node(claim) and not objects.bound_volume(claim) for claim in self.claims_of(pod)
         )
@@ -53,7 +53,7 @@ class PodStates:
 
     @property
     def has_reservations(self) -> bool:
-        """Whether a pending pod may have reserved room on a node, which would make a twin's answer wrong."""
+        """Whether a pending pod may have reserved room on a node, so that a copy of it would not fit."""
         return any(self.role(pod) in ("held", "nominated") for pod in self.pods)
 
     def refusal(self, pod: str) -> str:
@@ -64,7 +64,7 @@ class PodStates:
 
     @property
     def suspects(self) -> list[str]:
-        """The unschedulable pods that were stranded if a restart places them.
+        """The unschedulable pods to check. Each was stranded if a restart of the scheduler then places it.
 
         A new scheduler forgets the reservation of a pod in PreBind, which through affinity and spread
         affects other nodes too. So while there is such a pod, no other pod is judged.
@@ -116,8 +116,8 @@ def stranded(before: PodStates, after: PodStates) -> Iterator[Stranded]:
 def is_miscount(pod: Stranded, steps: Iterable[Step]) -> bool:
     """Return whether the pod only moved because the volume limit stopped counting a deleted volume.
 
-    That happens when a volume, its claim or its class is deleted. The volume is still on the node, so it
-    is no bug to leave the pod waiting.
+    That happens when a volume, its claim or its StorageClass is deleted. The volume is still on the node,
+    so it is not a bug to leave the pod waiting.
     """
     deleted = {kind_of(step.name) for step in steps if step.verb in (DELETE, FORCE_DELETE)}
     return "max volume count" in pod.refusal and bool(deleted & {CLAIM, VOLUME, CLASS})
@@ -126,7 +126,7 @@ def is_miscount(pod: Stranded, steps: Iterable[Step]) -> bool:
 class Effect(NamedTuple):
     pod: str
     role: str
-    """The pod's role before the step."""
+    """The pod's state before the step: bound, held (in PreBind), nominated or pending."""
     outcome: str
     """What became of the pod: gone, terminating, placed or displaced."""
 
@@ -135,7 +135,7 @@ class Effect(NamedTuple):
 class StepResult:
     step: Step
     role: str = ""
-    """The role of the pod that the step names."""
+    """If the step names a pod, its state: bound, held (in PreBind), nominated or pending."""
     effects: tuple[Effect, ...] = ()
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Carries steps out in a world, one at a time, and waits for Kubernetes to finish reacting to each."""
+"""Applies steps to a cluster, one at a time, and waits for Kubernetes to finish reacting to each."""
 
 from collections.abc import Callable
 from typing import Any
@@ -17,9 +17,9 @@ from conformance.steps.traits import kind_of
 from conformance.world import Ability, Pod, World
 
 _OF_STORAGE = (table.CLASS, table.CLAIM, table.VOLUME)
-# PreBind looks again after a second, and so does the volume controller with the suite's tuning.
+# PreBind polls claims every second, and so does the volume controller with the suite's tuning.
 _POLL_S = 1.2
-# The attach/detach controller looks every tenth of a second, and an attachment takes it several looks.
+# The attach/detach controller syncs every 0.1 s, and needs several syncs to attach a volume.
 _ATTACH_S = 0.6
 
 
@@ -28,7 +28,7 @@ class StepRunner:
 
     Create it before any other object, in a scenario that declares `NEEDS`. A step does nothing if Kubernetes
     has made it pointless, for example by removing a victim or binding a claim. With `fast` the waits are so
-    short that a slow pod may be taken for a stranded one. With `asks` the runner takes questions. With
+    short that a slow pod may be taken for a stranded one. `asks` enables `ask`, `score` and `place`. With
     `twins` it finds stranded pods by asking about copies of them. For either, declare `NEEDS_TO_ASK`.
     """
 
@@ -74,7 +74,7 @@ class StepRunner:
         self.step(Step(model.REJECT, claim))
 
     def ask(self, name: str, /, **traits: Any) -> None:
-        """Note a question, as `score` and `place` do. `answers` puts them all to the scheduler."""
+        """Queue a test pod, as `score` and `place` do. `answers` then asks the scheduler about them all."""
         self.step(Step.of(model.ASK, name, **traits))
 
     def score(self, name: str, /, **traits: Any) -> None:
@@ -112,7 +112,7 @@ class StepRunner:
         self.results.append(StepResult.between(step, states, self._states()))
 
     def stranded(self) -> list[Stranded]:
-        """Return the stranded pods. If a pod is refused and twins cannot tell, restart the scheduler."""
+        """Return the pods that stay unschedulable although they fit. This may restart the scheduler."""
         done, states = [each.step for each in self.results], self._states()
         if self._asking and self._twins and not states.has_reservations:
             found = list(self._asking.with_room_for_a_twin(states))
@@ -121,20 +121,20 @@ class StepRunner:
         return [each for each in found if not pod_states.is_miscount(each, done)]
 
     def answers(self) -> Answers:
-        """Put the questions and return the answers. This starts the scheduler if it is not running."""
+        """Return the scheduler's answer for each queued test pod. This starts a stopped scheduler."""
         return self._ready_to_ask().answers(places=True)
 
     def stale(self) -> list[Difference]:
         """Return the answers in which the scheduler that ran through the steps differs from a new one."""
         if not self._world.scheduler.is_running:
-            raise SetupError("Only a running scheduler can be stale. Start it before the steps.")
+            raise SetupError("A stopped scheduler has no cache to check. Start it before the steps.")
         asking = self._ready_to_ask()
         running = asking.answers(places=False)
         self._world.scheduler.restart()
         return list(differences(running, asking.answers(places=False)))
 
     def storage(self) -> dict[str, str]:
-        """Return the state of each claim and volume, once the controllers have finished."""
+        """Describe the phase and binding of each claim and volume, once the controllers have finished."""
         self._wait_for_storage()
         return self._storage_state().in_words()
 
@@ -177,7 +177,7 @@ class StepRunner:
                 raise failure("the volume controllers to finish", each.seen)
 
     def expect_answer(self, name: str, part: str, expected: object) -> None:
-        """Fail unless this part of the answer is as expected. For `storage`, name a claim or a volume."""
+        """Fail if key `part` of pod `name`'s answer is not `expected`. `storage` takes a claim or volume."""
         seen = self.storage().get(name) if part == STORAGE else self.answers()[name].get(part)
         self._world.expect(
             seen == expected, f"`{part}` of {name} to be {as_text(expected)}", f"it was {as_text(seen)}"
@@ -185,7 +185,7 @@ class StepRunner:
 
     def _ready_to_ask(self) -> Asking:
         if not self._asking:
-            raise SetupError("To put questions, write StepRunner(world, asks=True).")
+            raise SetupError("This runner cannot query the scheduler. Write StepRunner(world, asks=True).")
         self._asking.fix_start_times()
         scheduler = self._world.scheduler
         if scheduler.is_running:
@@ -232,7 +232,7 @@ class StepRunner:
             self._wait_quiet(_POLL_S)
 
     def _is_mid_binding(self) -> bool:
-        """Return whether a claim is half bound. The next sync finishes that, and would wake the pod."""
+        """Return whether a volume is bound to a claim that is still Pending. The next sync binds that too."""
         taken = {each["spec"].get("claimRef", {}).get("uid") for each in self._history.all(kinds.VOLUME)}
         claims = self._history.all(kinds.CLAIM)
         return any(objects.uid(each) in taken and objects.phase(each) == "Pending" for each in claims)

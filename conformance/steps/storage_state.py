@@ -45,7 +45,7 @@ class StorageState:
         return cls(claims, volumes, classes, of_controller, pods, set(nodes), step_name)
 
     def in_words(self) -> dict[str, str]:
-        """Return the state of each claim and volume, under a name that is the same in every world."""
+        """Describe each claim's and volume's phase and binding, under a name that is the same in each run."""
         states = {}
         for name, claim in self.claims.items():
             bound = objects.bound_volume(claim)
@@ -57,7 +57,7 @@ class StorageState:
         return states
 
     def unsettled(self) -> Iterator[Unsettled]:
-        """Yield what any correct controller would have finished. A doubtful state is not reported."""
+        """Yield the work that any correct volume controller would have finished, omitting unclear cases."""
         yield from self._of_claims()
         yield from self._of_volumes()
         for attachment in self.attachments:

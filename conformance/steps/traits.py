@@ -11,7 +11,7 @@ NODE, POD, CLAIM, VOLUME = "node", "pod", "claim", "volume"
 CLASS, DRIVER, CAPACITY, ATTACHMENT = "class", "driver", "capacity", "attachment"
 NAMESPACE, BUDGET, SLICE, DEVICE_CLAIM = "namespace", "budget", "slice", "deviceclaim"
 SINGLE = (CLASS, DRIVER, NAMESPACE)
-"""A world has one of each, so their names have no number. The namespace is in addition to the world's own."""
+"""A case has at most one of each, so their names have no number. NAMESPACE is the case's second namespace."""
 SINCE = {SLICE: "1.34", DEVICE_CLAIM: "1.34"}
 
 ZONES = ("a", "b")
@@ -43,7 +43,7 @@ class Trait:
     of: tuple[str, ...] = ()
     """The traits that this one modifies. It has no effect unless one of them is set."""
     is_mode: bool = False
-    """Whether each value takes a different path through Kubernetes, as a size or a name does not."""
+    """Whether each value takes a different code path in Kubernetes. Sizes and names do not."""
     since: str = ""
     """The first release whose API has the field."""
 

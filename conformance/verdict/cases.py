@@ -1,4 +1,4 @@
-"""Judges the cases that ran on both sides, apart from their listed defects."""
+"""Judges the cases that ran on both the old and the new release. defects.py judges their known defects."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -24,7 +24,7 @@ SECTION_OF = {
 
 
 class Pair(NamedTuple):
-    """The cases of both sides, by a name that the sides share."""
+    """The results on the old and the new release, keyed by a case name that is the same on both."""
 
     old: Cases
     new: Cases
@@ -45,7 +45,7 @@ def core_pair(evidence: Evidence) -> Pair:
 
 
 def disturbed_pair(evidence: Evidence) -> Pair:
-    """Only the new side is disturbed. Of the old side it matters whether it skips the undisturbed case."""
+    """Pair the new release's fault-injection cases with any that the old release skipped without a fault."""
     core, new = core_pair(evidence), _by_name(evidence.disturbed)
     skipped = {name for name, case in core.old.items() if case.outcome == Outcome.SKIPPED}
     return Pair({name: core.old[id] for name in new if (id := split_point(name)[0]) in skipped}, new)
@@ -101,7 +101,7 @@ def judge_run(id: Check, report: Report | NotRun) -> Iterator[Judged]:
 
 
 def judge_coverage(report: Report) -> Iterator[Judged]:
-    """A failure on both sides blocks nothing, but a side on which little works proves nothing either."""
+    """Make the verdict `unknown` if most cases on the new release failed, had errors or were skipped."""
     cases = [each for each in report.scenarios if not each.is_of_other_release] or report.scenarios
     others = tuple(each.id for each in cases if each.outcome not in (*GREEN, Outcome.KNOWN_DEFECT))
     if 2 * len(others) > len(cases) or not cases:
@@ -109,7 +109,7 @@ def judge_coverage(report: Report) -> Iterator[Judged]:
 
 
 def judge_lifecycle(cases: list[CaseResult]) -> Iterator[Judged]:
-    """Judge cases that involve both sides, so that a failure blocks by itself. One of them has to run."""
+    """Judge upgrade, skew and gate cases. Any failure blocks, and skipping them all gives `unknown`."""
     for case in cases:
         if case.outcome in FAILING:
             yield Section.BLOCKERS, RedCase(case.id, case)
@@ -120,7 +120,7 @@ def judge_lifecycle(cases: list[CaseResult]) -> Iterator[Judged]:
 
 
 def changes_between_releases(pair: Pair) -> Iterator[ChangedCase]:
-    """A deliberate change is one scenario that ends with a release, and another that begins with the next."""
+    """Yield each scenario that passes on one release and is skipped on the other, as behaviour changed."""
     told: set[str] = set()
     turn_gates_off = {case.scenario_id for case in pair.old.values() if not all(case.gates.values())}
     for name, new in pair.new.items():

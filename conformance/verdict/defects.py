@@ -1,4 +1,4 @@
-"""Judges which listed defects are new, fixed and remaining for this user."""
+"""Judges which known defects an upgrade adds, fixes or keeps, under the user's settings."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from conformance.workloads.matching import Workloads
 
 @dataclass(frozen=True)
 class _OnSide:
-    """One defect on one side: what the list says, and what its cases did there."""
+    """One defect on one release: its known-defects entry, and the results of the cases that can show it."""
 
     listing: Listing | None
     judged: Cases
@@ -29,12 +29,12 @@ class _OnSide:
         return bool(self.judged) and all(case.outcome in GREEN for case in self.judged.values())
 
     def has_defect(self, other: "_OnSide") -> bool:
-        """For a race, or for cases that did not run, the list decides."""
+        """Return whether this release has the defect. For a race or unrun cases, its entry alone decides."""
         if not self.listing:
             return False
         if self.shown or self.listing.is_race or not self.has_passed:
             return True
-        # The user's settings avoid the defect, unless it shows with the same settings on the other side.
+        # Its cases passed, so the user's settings avoid it. Trust the entry if the other release shows it.
         return bool(other.shown) and all(case.outcome != Outcome.FIXED for case in self.judged.values())
 
 
@@ -49,7 +49,7 @@ def _on_side(defect: ListedDefect, listing: Listing | None, cases: Cases) -> _On
 
 
 def _shows(case: CaseResult, listing: Listing) -> bool:
-    # A baseline from before defects had ids names them by their summaries.
+    # A --baseline from an older version of the suite names a defect by its summary, not by an id.
     return bool(case.defect and case.defect.id in (listing.note.id, listing.note.summary))
 
 
@@ -60,9 +60,9 @@ def _on_both(evidence: Evidence) -> Iterator[tuple[str, _OnSide, _OnSide]]:
 
 
 def suspected_defects(evidence: Evidence) -> dict[str, Suspect]:
-    """Return one case of each defect that is listed for both sides but has shown only on the new one.
+    """Return one case of each defect that is listed for both releases but has shown only on the new one.
 
-    A listed race is left out, unless the sides differ by a gate, which its entry may have failed to name.
+    A known race is included only under --gate, because it may need that gate although its entry omits it.
     """
     pair, suspects = core_pair(evidence), {}
     for id, old, new in _on_both(evidence):

@@ -1,4 +1,4 @@
-"""What the steps of a qualification have seen. It is stored, so that it can be judged again."""
+"""The results of each check that `qualify` runs (the evidence). They are stored for --rejudge."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
@@ -15,7 +15,7 @@ OF_A_GATE = (GATE_FLIP, UPGRADE, SKEW, GATE_COST)
 
 
 class Section(StrEnum):
-    """The lists of qualification.json. The doubts are written as part of `not_checked`."""
+    """The lists of qualification.json. DOUBTS, which make the verdict `unknown`, go into `not_checked`."""
 
     BLOCKERS = auto()
     ACCEPTED = auto()
@@ -49,7 +49,7 @@ class Why(StrEnum):
 
 @dataclass(frozen=True)
 class NotRun:
-    """Stands in place of the result of a step."""
+    """Replaces the result of a check that did not run or did not finish, and says why."""
 
     cause: Why
     message: str = ""
@@ -72,7 +72,7 @@ class GateChange:
 @dataclass(frozen=True)
 class LostWorkaround:
     id: str
-    """The gate setting that only the old side accepts."""
+    """The gate setting that only the old release accepts."""
     defects: list[str]
 
 
@@ -82,12 +82,12 @@ class DeliberateChange:
     summary: str
     upstream: str
     is_undone: bool
-    """Only the old side behaves so, as in a downgrade."""
+    """Whether only the --from release has the changed behaviour, as in a downgrade."""
 
 
 @dataclass(frozen=True)
 class Listing:
-    """What the known-defects files say of a defect on one side, under the user's settings."""
+    """What the known-defects files say about a defect on one release, under the user's settings."""
 
     note: DefectNote
     earlier_id: str
@@ -114,7 +114,7 @@ class SearchFinding:
     command: str
     known_as: str | None
     repeats: Repeats | None
-    """Its replays on both sides. A difference between the sides has none, since it needs both."""
+    """How often replays showed it on each release. None if it is known, or is a difference between them."""
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ class MovedWorkload:
     id: str
     before: list[str]
     after: list[str]
-    """The nodes that its next pod may go to."""
+    """The nodes that fit the workload's next pod, before and after the upgrade."""
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ class SnapshotAnswers:
 
 @dataclass(frozen=True)
 class Worded:
-    """An item of a qualification.json that was written without evidence, so that only its words are left."""
+    """An item read from an old qualification.json that has no evidence file, so only its text is known."""
 
     id: str
     section: Section
@@ -152,7 +152,7 @@ class Worded:
 
 @dataclass(frozen=True)
 class Evidence:
-    """A step that does not apply has None."""
+    """Everything that one qualification has observed. The field of a check that does not apply is None."""
 
     old: str
     new: str
@@ -161,17 +161,17 @@ class Evidence:
     is_tuned: bool = False
     unused_settings: tuple[str, ...] = ()
     refusal: str = ""
-    """What the new side said when it refused the user's settings."""
+    """The error with which the new release refused the user's settings."""
     gates: list[GateChange] = field(default_factory=list)
     lost_workarounds: list[LostWorkaround] = field(default_factory=list)
     deliberate_changes: list[DeliberateChange] = field(default_factory=list)
     before: NotRun | Report = NOT_REACHED
     after: NotRun | Report = NOT_REACHED
-    """The core profile on the old and on the new side."""
+    """The results of the core profile on the old and on the new release."""
     has_baseline: bool = False
     defects: NotRun | list[ListedDefect] = NOT_REACHED
     listed_ids: tuple[str, ...] = ()
-    """Accepting a listed defect must not accept another failure of the case whose id it has."""
+    """The known defects' ids. Another failure of a case with such an id gets the suffix `:unlisted`."""
     repeats: dict[str, Repeats] = field(default_factory=dict)
     lifecycle: NotRun | Report = NOT_REACHED
     snapshot: NotRun | SnapshotAnswers | None = None

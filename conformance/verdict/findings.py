@@ -29,7 +29,7 @@ class Decision(StrEnum):
 
 
 class Check(StrEnum):
-    """What can be left unchecked. Each value is the id on the page."""
+    """The checks that may be missing or incomplete. Each value is an id in qualification.json."""
 
     UNFINISHED = "unfinished"
     EVERYTHING = "everything"
@@ -54,12 +54,12 @@ class Unchecked:
     id: Check
     why: NotRun
     cases: tuple[str, ...] = ()
-    """If the step ran, these are the cases that it left open."""
+    """If the check ran, the cases that it could not decide."""
 
 
 @dataclass(frozen=True)
 class RefusedSettings:
-    """The new side does not start with the user's settings."""
+    """The new release does not start with the user's settings."""
 
     message: str
     id: str = "settings"
@@ -72,7 +72,7 @@ class RedCase:
     id: str
     case: CaseResult
     change: Change | None = None
-    """None for a case that involves both sides, such as an upgrade."""
+    """How the outcome changed from the old release. None for a case that runs both, such as an upgrade."""
     repeats: Repeats | None = None
 
 
@@ -82,7 +82,7 @@ class DefectFinding:
     listing: Listing
     shown_by: CaseResult | None
     workloads: list[str] | None
-    """The user's workloads that have its triggers, or None if that is not known."""
+    """The user's workloads with the fields that trigger the defect, or None if that is not known."""
 
 
 class CaseChange(StrEnum):

@@ -33,7 +33,7 @@ LEAST_QUESTIONS = 300
 
 
 def verdict(evidence: Evidence, workloads: Workloads, accepted: Mapping[str, str]) -> Verdict:
-    """Judge a qualification. `accepted` has the user's reasons, by id or pattern."""
+    """Judge a qualification. `accepted` maps each id or pattern of --accepted to the user's reason."""
     findings: dict[Section, list[Finding]] = {section: [] for section in Section}
     reasons, used = {}, set()
     for section, finding in _judged(evidence, workloads):
@@ -51,7 +51,7 @@ def verdict(evidence: Evidence, workloads: Workloads, accepted: Mapping[str, str
 
 
 def can_be_accepted(doubt: Finding) -> bool:
-    """A user can accept a failure that may be a race, or a gap in their input, but never a lack of checks."""
+    """Return whether --accepted may waive this: a possible race or unread input, but no missing check."""
     if isinstance(doubt, RedCase):
         return doubt.change is not None
     return isinstance(doubt, SearchFinding | gaps.Gap) or doubt.id == Check.SNAPSHOT_OBJECTS
@@ -122,7 +122,7 @@ def _of_lifecycle(evidence: Evidence) -> Iterator[Judged]:
 
 
 def _of_snapshot(answers: SnapshotAnswers | NotRun) -> Iterator[Judged]:
-    """The gaps in the file itself are left out here, since `workloads` has them."""
+    """Judge where the snapshot's workloads fit. What the file lacks is judged from `workloads.gaps`."""
     if isinstance(answers, NotRun):
         yield Section.DOUBTS, Unchecked(Check.SNAPSHOT, answers)
         return

@@ -52,7 +52,7 @@ def read_objects(file: Path) -> Iterator[Any]:
 
 
 def objects_in(name: Path, content: bytes, *, keep_nulls: bool = False) -> list[Any]:
-    """Return the objects in this text, with strings for keys and no shared parts. `name` is for errors."""
+    """Return the objects in this YAML, with string keys and aliases copied. Errors cite the file `name`."""
     found = list(_Reader(name, io.BytesIO(content), content, keep_nulls).objects(is_json=False))
     try:
         return list(orjson.loads(as_json(found)))
@@ -66,7 +66,7 @@ def as_json(value: object) -> bytes:
 
 
 class _Reader:
-    """Builds objects from the events of either parser. No error quotes the file, which may hold secrets."""
+    """Builds objects from JSON or YAML parser events. No error quotes the file, which may hold secrets."""
 
     def __init__(self, file: Path, stream: BinaryIO, start: bytes, keep_nulls: bool = False) -> None:
         self._file, self._stream, self._start, self._keep_nulls = file, stream, start, keep_nulls
@@ -79,7 +79,7 @@ class _Reader:
         """Give the parser more bytes, and refuse an object that is too large before it is built."""
         chunk = self._stream.read(size)
         self._object_size += len(chunk)
-        # A long file may have aliases in proportion.
+        # A longer file may expand more aliases: ten bytes for each byte that is read.
         self._alias_allowance += 10 * len(chunk)
         if self._object_size > _MOST_OBJECT_MIB * 2**20:
             raise UsageError(f"{self._file} has an object of over {_MOST_OBJECT_MIB} MiB.")
@@ -110,7 +110,7 @@ class _Reader:
         """Yield the map that has just started, or its items if it is a List."""
         fields: dict[Any, Any] = {}
         has_items = False
-        # The items of a list such as a PodList have no kind, and the list's own may come after them.
+        # The items of a list such as a PodList have no kind, and the list's `kind` may come after them.
         kindless: list[bytes] = []
         for event, key in iter(events.__next__, ("end_map", None)):
             if event in _COLLECTIONS:

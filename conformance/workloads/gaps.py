@@ -59,7 +59,7 @@ def unread_workloads(found: Snapshot) -> list[Gap]:
 
 
 def _needed_kinds(snapshot: Snapshot) -> Iterator[tuple[Kind, str]]:
-    """Yield each kind that an object refers to and that an answer depends on, with the reference in words."""
+    """Yield each kind that scheduling needs and the snapshot refers to, with words for that reference."""
     claims = list(snapshot[kinds.CLAIM.name])
     for name, workload in grouped(snapshot).items():
         for pod in workload.pods[-1:] or workload.templates:
@@ -70,7 +70,7 @@ def _needed_kinds(snapshot: Snapshot) -> Iterator[tuple[Kind, str]]:
                     claims.append({"metadata": {"name": name}, **volume["ephemeral"]["volumeClaimTemplate"]})
             if any(term.get("namespaceSelector") for term in pod_terms(pod["spec"])):
                 yield kinds.NAMESPACE, f"{name} selects namespaces by their labels"
-            # Admission has already copied the class's overhead and node selector into a pod.
+            # Admission has already copied the RuntimeClass's overhead and node selector into a pod.
             if pod["spec"].get("runtimeClassName") and not workload.pods:
                 yield RUNTIME_CLASS, f"{name} names one"
     for claim in claims:

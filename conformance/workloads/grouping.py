@@ -36,9 +36,9 @@ class NextPod(NamedTuple):
     claims: list[Object]
     """The claims that would be created for that pod."""
     replaced: list[Object]
-    """The running pods that make way for `replacement`: all of a DaemonSet's, or else the newest."""
+    """The running pods to delete before trying `replacement`: all pods of a DaemonSet, or else the newest."""
     replacement: Object | None
-    """A pod like the newest running one, with that one's claims."""
+    """A copy of the newest running pod, which uses the same claims."""
     is_daemon_set: bool
 
 
@@ -55,14 +55,14 @@ def grouped(snapshot: Snapshot) -> dict[str, GroupedWorkload]:
             # The file lacks the owner's template, so the newest revision stands for it.
             found[name].templates = templates
     for pod in sorted(snapshot[kinds.POD.name], key=_created):
-        # A kubelet's own pods are never scheduled.
+        # Static pods, which a node owns, are never scheduled.
         if objects.controller(pod) != kinds.NODE.name:
             found[_topmost(kinds.POD.name, pod, owners)].pods.append(pod)
     return dict(sorted(found.items()))
 
 
 def workloads_of(snapshot: Snapshot) -> list[NextPod]:
-    """Return each workload's next pod. It copies the newest pod, which has been admitted, or a template."""
+    """Return the pod that each workload would create next: a copy of its newest pod, or of its template."""
     claims = {(namespace_of(each), objects.name(each)): each for each in snapshot[kinds.CLAIM.name]}
     modes = {objects.name(each): each.get("volumeBindingMode") for each in snapshot[kinds.STORAGE_CLASS.name]}
     waiting = {name for name, mode in modes.items() if mode == "WaitForFirstConsumer"}
@@ -73,7 +73,7 @@ def workloads_of(snapshot: Snapshot) -> list[NextPod]:
         templates = [each for each in workload.templates if each["spec"].get("containers")]
         models: dict[str, tuple[Object, list[Object]]] = {}
         for number, template in enumerate(templates, 1):
-            # Nothing says which pod is of which template, so each of several is asked about by itself.
+            # A pod does not name its template, so each of several templates is checked separately.
             models[f"{name}#{number}" if len(templates) > 1 else name] = (template, [])
         if workload.pods:
             models[name] = (workload.pods[-1], running if is_daemon_set else running[-1:])
@@ -130,7 +130,7 @@ def _name(kind: str, item: Object, name: str = "") -> str:
 
 
 def _topmost(kind: str, item: Object, owners: dict[str, Object]) -> str:
-    """Name the object's workload. The Deployments and DaemonSets of one operator are each their own."""
+    """Return the name of the object's workload. An operator's Deployments and DaemonSets stay separate."""
     name = _name(kind, item)
     for _ in range(_DEEPEST_OWNER):
         references = [each for each in item["metadata"].get("ownerReferences", ()) if each.get("controller")]
@@ -159,7 +159,7 @@ def _as_pod(controller: Object, template: Object) -> Object:
 def _pod_like(
     name: str, like: Object, stem: str, claims: dict[tuple[str, str], Object], waiting: set[str]
 ) -> tuple[Object, list[Object]]:
-    """Return a pod like this one, and its new claims. `waiting` has the WaitForFirstConsumer classes."""
+    """Return a copy of `like` and its new claims. `waiting` has the WaitForFirstConsumer StorageClasses."""
     namespace, kind, _ = name.split("/", 2)
     spec, new = orjson.loads(orjson.dumps(like["spec"])), []
     spec.pop("nodeName", None)
@@ -176,7 +176,7 @@ def _pod_like(
             claim = f"{objects.name(like)}-{volume['name']}"
         is_of_stateful_set = kind == kinds.STATEFUL_SET.name and claim.endswith(f"-{objects.name(like)}")
         old = claims.get((namespace, claim))
-        # In a class that binds at once, a new claim would wait for a provisioner, so the old claim is used.
+        # In an Immediate StorageClass a new claim would wait for a provisioner, so the old claim is used.
         can_be_new = not old or old["spec"].get("storageClassName") in waiting
         if (template or is_of_stateful_set) and can_be_new and (model := old or template):
             claim = f"{stem}-{volume['name']}"

@@ -73,7 +73,7 @@ class UserManifests:
             except MALFORMED:
                 self._note(file, f"was not read whole: object {number} has a wrong kind, name or field.")
         if types == {str}:
-            self._note(file, "has only text, as a Git LFS pointer or a link that was saved as a file has.")
+            self._note(file, "has only text and no objects. It may be a Git LFS pointer or a broken link.")
 
     def _read_object(self, file: Path, item: Any) -> None:
         fields = item if isinstance(item, dict) else {}
@@ -96,7 +96,7 @@ class UserManifests:
             )
 
     def _not_applied(self, file: Path, kustomization: Object) -> Iterator[str]:
-        """Yield why the kustomization's result is unknown. A patch in a file of its own has been read."""
+        """Yield each reason why the kustomization's output cannot be told from the files that were read."""
         for key in _KUSTOMIZE_RULES:
             if kustomization.get(key):
                 yield f"it has {key}"

@@ -19,7 +19,7 @@ from conformance.workloads.reading import Snapshot, read_snapshot, refusing_malf
 
 @dataclass(frozen=True)
 class WorkloadTriggers:
-    """One workload's triggers. A base and its patches, or a template and its pods, are one workload."""
+    """The defect triggers in one workload. A kustomize base and its patches count as one workload."""
 
     name: str
     triggers: tuple[str, ...]
@@ -29,7 +29,7 @@ class WorkloadTriggers:
 
 @dataclass(frozen=True)
 class WorkloadSource:
-    """What was found in a snapshot, or in manifests."""
+    """The workloads, and the parts that could not be read (gaps), of a snapshot or of --manifests."""
 
     workloads: tuple[WorkloadTriggers, ...]
     gaps: tuple[Gap, ...]
@@ -127,14 +127,14 @@ def _claims_named(pods: list[Object]) -> set[tuple[str, str]]:
 
 
 def _fields_of(pods: list[Object], claims: list[list[Object]]) -> Object:
-    """Return what the triggers' paths lead into. Each field is a list of its values in all of the pods."""
+    """Return the object in which triggers are looked up. Each field lists its values in all of the pods."""
     spec: dict[str, list[Any]] = defaultdict(list)
     # The pods of a workload share their equal parts, so each part is looked at once.
     parts = {(key, id(part)): part for pod in pods for key, part in pod["spec"].items()}
     for (key, _), value in parts.items():
         spec[key] += value if isinstance(value, list) else [value]
     templates = [each.get("ephemeral", {}).get("volumeClaimTemplate", {}) for each in spec["volumes"]]
-    # A StatefulSet's claim template has been made into an ephemeral volume. Only such a one has metadata.
+    # A StatefulSet's claim template became an ephemeral volume. It differs from real ones by its metadata.
     spec["volumes"] = [
         {"persistentVolumeClaim": True} if "metadata" in template else volume
         for volume, template in zip(spec["volumes"], templates, strict=True)

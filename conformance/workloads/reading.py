@@ -22,7 +22,7 @@ from conformance.workloads.documents import as_json, read_objects
 RUNTIME_CLASS = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
 
 CONTROLLERS = "controllers"
-"""Stands for the kind of every object that has pod templates. Each keeps its `kind` and its `templates`."""
+"""The key for all objects with pod templates, such as Deployments. Each keeps its `kind` and `templates`."""
 Snapshot = dict[str, list[Object]]
 """Objects by the name of their kind, with all that have pod templates under CONTROLLERS."""
 MALFORMED = (KeyError, TypeError, AttributeError, RecursionError)
@@ -33,11 +33,11 @@ _MOST = {kinds.NODE.name: 6_000, kinds.POD.name: 200_000}
 _MOST_OF_OTHERS = 300_000
 _MOST_GIB = 8
 _HINT = "Make one with the kubectl command in docs/snapshots.md."
-_TOO_LARGE = "Take one pool of nodes, with its pods."
+_TOO_LARGE = "Export only one node pool and its pods."
 
 
 def read_snapshot(file: Path) -> Snapshot:
-    """Read the file up to the first object past a limit. Of two objects with one name, the later counts."""
+    """Read a snapshot, and refuse one with too many objects. Of two objects with one name, the later wins."""
     if file.is_file() and file.stat().st_size > _MOST_GIB * 2**30:
         raise UsageError(f"{file} is over {_MOST_GIB} GiB, which is the limit. {_TOO_LARGE}")
     found: dict[str, dict[tuple[str, str, str], Object]] = defaultdict(dict)
@@ -72,7 +72,7 @@ def refusing_malformed(path: Path) -> Iterator[None]:
 
 
 class Pruner:
-    """Prunes objects. The results share their equal parts, so they must not be changed in place."""
+    """Drops the fields that the scheduler does not read. Results share equal parts, so never modify them."""
 
     def __init__(self) -> None:
         self._data = cluster_data("snapshot")
@@ -158,7 +158,7 @@ def has_containers(value: Any, outside_templates: bool = False) -> bool:
 
 
 def _is_pod_template(key: object, value: Any) -> bool:
-    """Return whether the value is a pod template. That of a patch may have no containers."""
+    """Return whether the value is a pod template. A template in a kustomize patch may have no containers."""
     if not isinstance(value, dict) or not isinstance(spec := value.get("spec"), dict):
         return False
     return isinstance(spec.get("containers"), list) or (

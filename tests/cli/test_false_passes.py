@@ -353,7 +353,7 @@ def test_a_flip_counts_only_where_the_component_has_the_gate(tmp_path, programs)
     run = conformance_run(tmp_path, write_scenarios(tmp_path, source), *options)
 
     assert run.report["flip"]["compared"] == 1
-    assert "Not compared, since kube-scheduler 1.33.4 did not have" in " ".join(run.output.split())
+    assert "Not compared, since kube-scheduler 1.33.4 could not run with" in " ".join(run.output.split())
     assert "mine.older" in (run.out / "summary.md").read_text()
 
 

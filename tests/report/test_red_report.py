@@ -32,7 +32,7 @@ def opens_on_the_verdict(page, run):
     verdict = page.locator("#verdict")
     assert verdict.bounding_box()["y"] < 50
     assert page.inner_text("h1") == "Kubernetes 1.34.3: failure"
-    for said in ("Kubernetes did not behave in 2 cases", run.cases[LOST]["reason"].splitlines()[0]):
+    for said in ("did not behave as expected in 2 cases", run.cases[LOST]["reason"].splitlines()[0]):
         assert said in verdict.inner_text()
     assert "nodes, provisioner" in page.inner_text("#simulated")
     page.click("#skipped summary")

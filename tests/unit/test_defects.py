@@ -62,7 +62,7 @@ def test_an_autoscaler_with_no_version_has_only_the_defects_of_all(tmp_path):
         ({"affected": "[{}]"}, "has no bound"),
         ({"fails": "'*'"}, "would excuse any failure"),
         ({"affected": "{from: 1.34, fixed: 1.33}"}, ":4: affected: No release is from 1.34 and before 1.33"),
-        ({"affected": "1.32-1.34"}, "A span is written {from:"),
+        ({"affected": "1.32-1.34"}, "Write a range as {from:"),
         ({"affected": "{until: 1.34}"}, ":4: There is no key until"),
         ({"summary": "one\n    summary: two"}, ":8: This is not valid YAML: a key is given twice"),
         ({"fails": ""}, ":6: fails: This is empty"),
