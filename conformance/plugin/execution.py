@@ -1,17 +1,14 @@
 """Provides the `world` fixture (a case's access to its cluster), and adds results to pytest's reports."""
 
 import dataclasses
-import fcntl
 import json
-import os
 import shlex
 import shutil
 import time
-from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Generator
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import allure
@@ -257,21 +254,6 @@ def _result_of(plan: Plan, judged: Ending, session: WorldSession | None) -> Case
         result.reason = with_fault(result.reason, result.fault, session.disturbance.excused)
     result.rewrite_texts(printable)
     return result
-
-
-@contextmanager
-def machine_lock(folder: Path, exclusive: bool) -> Iterator[None]:
-    """Wait for the other workers if this case, or one of theirs, has to run alone.
-
-    The lock is on the report.json that was written at the start, which stays in place until the run ends.
-    A separate lock on the folder keeps other runs out. If the file cannot be locked, no worker waits.
-    """
-    with ExitStack() as held:
-        with suppress(OSError):
-            descriptor = os.open(folder / "report.json", os.O_RDONLY)
-            held.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
-        yield
 
 
 def _add_record(result: CaseResult, session: WorldSession, error: BaseException | None) -> dict[str, Any]:

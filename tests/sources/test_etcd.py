@@ -66,9 +66,12 @@ def test_it_is_built_where_it_cannot_be_downloaded(proxy, conda_has, tmp_path):
     assert str(etcd_of("1.34.3").version) == "3.6.17"
 
 
-@pytest.mark.parametrize(("installed", "used"), [("3.5.16", "3.5.16"), ("3.3.25", "3.4.16")])
-def test_the_distributions_comes_before_an_old_package(conda_has, tmp_path, installed, used):
-    conda_has("3.4.16")
+@pytest.mark.parametrize(
+    ("installed", "package", "used"),
+    [("3.5.16", "3.4.16", "3.5.16"), ("3.3.25", "3.4.16", "3.4.16"), ("3.4.23", "3.5.21", "3.5.21")],
+)
+def test_the_distributions_comes_before_an_old_package(conda_has, tmp_path, installed, package, used):
+    conda_has(package)
     install(tmp_path, installed)
 
     assert str(etcd_of("1.34.3").version) == used
