@@ -29,6 +29,7 @@ from conformance.plugin.config import RunConfig
 from conformance.plugin.exits import exit_if_threads_linger
 from conformance.plugin.guard import SESSION, Guard
 from conformance.plugin.judging import Ending, Skipped, judge
+from conformance.plugin.machine_lock import machine_lock
 from conformance.plugin.results import RESULT_ATTRIBUTE
 from conformance.providers.cluster import Pool
 from conformance.providers.plane import StartFailed
