@@ -2,8 +2,8 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from http import HTTPStatus
 
@@ -63,6 +63,7 @@ class Injector(Fault):
         self._counts: Counter[Site] = Counter()
         self._lock = threading.Lock()
         self._expired: list[tuple[str, Injection]] = []
+        self._writes_under_way = 0
         self._began_at = self._revision()
         self.injections: list[Injection] = []
         self.on_site: Callable[[Site], None] = lambda site: None
@@ -77,15 +78,15 @@ class Injector(Fault):
         if refusal := self._fire(site, what, *_REASONS):
             self._end(refusal)
             return ApiResponse.of_failure(*_REASONS[refusal.fault])
-        with ExitStack() as stack:
+        with self._awaiting_response(), ExitStack() as stack:
             if early := self._fire(site, what, FaultName.CONFLICT, FaultName.DELAYED):
                 stack.callback(self._end, early)
                 self._let_another_write(early, request)
             response = send(request)
-        if response.status >= HTTPStatus.MULTIPLE_CHOICES:
-            return response
-        if not (late := self._fire(self._counted(named), what, FaultName.ANSWER_LOST, FaultName.KILLED)):
-            return response
+            if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+                return response
+            if not (late := self._fire(self._counted(named), what, FaultName.ANSWER_LOST, FaultName.KILLED)):
+                return response
         try:
             if late.fault == FaultName.KILLED:
                 self._restart(lambda: self._hold(late))
@@ -128,6 +129,21 @@ class Injector(Fault):
     def release(self, injection: Injection) -> None:
         injection.is_released = True
         self._recorder.wake()
+
+    def wait_for_responses(self) -> None:
+        """Wait for the writes under way. A watch can show a write, and end the case, before its response."""
+        self._recorder.wait(lambda: not self._writes_under_way, self._scope.timeout_s)
+
+    @contextmanager
+    def _awaiting_response(self) -> Iterator[None]:
+        with self._lock:
+            self._writes_under_way += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._writes_under_way -= 1
+            self._recorder.wake()
 
     def _belongs_to_world(self, resource: str, namespace: str) -> bool:
         is_elsewhere = namespace and namespace not in self._recorder.namespaces

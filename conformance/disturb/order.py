@@ -33,7 +33,7 @@ class Candidate(NamedTuple):
 
 
 def in_order(candidates: Iterable[Candidate], tried: Counter[str]) -> list[Candidate]:
-    """Put the least tried faults first. Among those, take turns by area, fault, actor, verb and resource."""
+    """Put the least tried faults first. Among those, try one of each kind before a second of any kind."""
     seen: Counter[tuple[str, ...]] = Counter()
     ranks = {}
     shuffled = sorted(candidates, key=lambda each: hashlib.sha256(ascii(each.id).encode()).digest())

@@ -201,7 +201,7 @@ class Recorder:
         return False
 
     def wait_recorded(self, kind: Kind, item: Object, timeout_s: float) -> None:
-        """Wait until the record has this version of the object, which a request has just returned."""
+        """Wait until the watch has shown this version of the object, which a request has just returned."""
         if not self.wait(lambda: self._seen_up_to[kind] >= objects.version(item), timeout_s):
             self.raise_if_aborted()
             raise SetupError(f"The watch did not show {kind.name} {objects.name(item)} in {timeout_s:g} s.")

@@ -279,9 +279,7 @@ class ClusterOptions:
         if self.detects_races and self.named_source != GoSource.name:
             raise UsageError("--race builds Kubernetes from its Go modules. Add --source go.")
         if self.flip_gate and gate_name(self.flip_gate) in map(gate_name, self.gates):
-            raise UsageError(
-                f"{self.flip_gate} is in --flip-gate, so --feature-gates cannot set it. Take it out there."
-            )
+            raise UsageError(f"{self.flip_gate} is to be turned off and on. Take it out of --feature-gates.")
         if self.scheduler_config and not self.writes_scheduler_config:
             raise UsageError(
                 f"--scheduler-command has no {CONFIG}, so your scheduler would not get --scheduler-config. "

@@ -45,7 +45,7 @@ def lacks_of(options: ClusterOptions) -> Lacks:
 
 
 def check_gates(spec: ClusterSpec, kube_scheduler: Program) -> None:
-    """Skip a case whose gates differ from kube-scheduler's defaults, or from what --feature-gates states."""
+    """Skip a case that needs another state of a gate than --feature-gates, or else its default, gives."""
     stated = gates_of(SCHEDULER, spec.options.gates)
     for gate, on in gates_of(SCHEDULER, spec.case_gates).items():
         if stated.get(gate, kube_scheduler.gate_defaults.get(gate, on)) != on:

@@ -96,7 +96,7 @@ def ancestors(good: Version, bad: Version, releases: Sequence[Version]) -> list[
 def deciding_gate(gates: Sequence[str], decides: Callable[[Sequence[str]], bool | None]) -> str | None:
     """Return the one gate that changes the outcome, by halving the list.
 
-    The halves are tried even if the whole list is refused, as happens with gates that depend on each other.
+    `decides` returns None if Kubernetes refuses the gates, as when they conflict. The halves are still tried.
     """
     if not gates or (is_decisive := decides(gates)) is False:
         return None

@@ -155,7 +155,7 @@ class Relay(grpc.GenericRpcHandler):
         if not (pools := self._driver.pools):
             return
         if size > pools.bytes:
-            raise SetupError(f"A pool of {self._driver.name} holds at most {pools.bytes} bytes.")
+            raise SetupError(f"{self._driver.name} has {pools.bytes} bytes on a node. Ask for less capacity.")
         with self._lock:
             state = self._pools[pool]
             if state.ballast:

@@ -14,7 +14,7 @@ _NOBODY_READS = (errno.EPIPE, errno.ECONNRESET, errno.EIO, errno.EBADF)
 
 
 def guarded(stream: TextIO, *, is_styled: bool = False) -> TextIO:
-    """Return a stream that escapes control characters and CI commands, and drops output that nobody reads.
+    """Return a stream that escapes control characters and CI commands, and ignores a closed pipe.
 
     A styled stream lets control characters through, for a writer that adds colours to printable text.
     """

@@ -28,8 +28,11 @@ class StepRunner:
 
     Create it before any other object, in a scenario that declares `NEEDS`. A step does nothing if Kubernetes
     has made it pointless, for example by removing a victim or binding a claim. With `fast` the waits are so
-    short that a slow pod may be taken for a stranded one. `asks` enables `ask`, `score` and `place`. With
-    `twins` it finds stranded pods by asking about copies of them. For either, declare `NEEDS_TO_ASK`.
+    short that a slow pod may be taken for one that the scheduler has failed to wake.
+
+    `asks` allows the steps `ask`, `score` and `place`, which ask the scheduler where it would put a test pod.
+    With `twins`, a waiting pod counts as forgotten if the scheduler would place a new copy of it. For either,
+    declare `NEEDS_TO_ASK` instead.
     """
 
     NEEDS = (Ability.DETECT_STALL, Ability.RUN_STEPS)

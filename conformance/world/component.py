@@ -96,7 +96,9 @@ class Component:
         """
         for gate, on in (gates or {}).items():
             if not self.takes(gate):
-                raise SetupError(f"{gate} does not apply to {self}. Set it on the component in its prefix.")
+                raise SetupError(
+                    f"{gate} names another component than {self}. Set it when you start that one."
+                )
             if not isinstance(on, bool):
                 raise SetupError(f"{gate} is set to {on!r}. Write True or False, without quotes.")
         context, how = self._context, []

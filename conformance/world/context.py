@@ -190,6 +190,6 @@ def truth_of(holds: object, expected: object) -> bool:
     if callable(holds) or isinstance(holds, Iterator | Awaitable):
         raise SetupError(
             f"The condition for {expected!r} is a {type(holds).__name__}, which is always true. "
-            "Use a plain function, call it, and put a generator in all() or any()."
+            "Pass True or False: call the function, or put the generator in all() or any()."
         )
     return bool(holds)

@@ -158,6 +158,8 @@ class WorldSession:
         return check(read_history(self.history), self._invariants) + self._detected
 
     def finalize(self) -> None:
+        for injector in self._context.injectors.values():
+            injector.wait_for_responses()
         if self.disturbance:
             self.disturbance.end()
         self._scope.close()

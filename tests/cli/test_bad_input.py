@@ -24,7 +24,7 @@ def assert_refused(run, says):
         ("--flip-gate SchedulerAsyncPremption", "Did you mean SchedulerAsyncPreemption?"),
         ("--flip-gate SchedulerQueueingHints", "locked to true"),
         ("--flip-gate A=true", "Write --flip-gate A."),
-        ("--flip-gate A --feature-gates kube-scheduler:A=true", "Take it out there"),
+        ("--flip-gate A --feature-gates kube-scheduler:A=true", "Take it out of --feature-gates"),
         ("--profile lifecycle --upgrade-from previous", "neither a version nor a folder"),
         ("--profile lifecycle --upgrade-from ./nowhere", "nowhere is not a folder"),
         ("--profile lifecycle --upgrade-from 1.32", "only from 1.33"),

@@ -9,9 +9,8 @@ from tests.support.mirrors import ReleaseMirror
 from tests.support.runs import NEWEST, bin_dir, conformance_run, when_serving, write_scenarios
 
 NOMINATE = "NominatedNodeNameForExpectation"
-# The two areas with the most cases that the tested release skips, and the newer cases of two more.
+# An area that the tested release skips, and the newer cases of two more.
 NEWER_AREAS = [
-    "devices.*",
     "gang.*",
     "capacity.scoring-on-by-default",
     "capacity.scoring-survives-missing-capacity",

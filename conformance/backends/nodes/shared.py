@@ -64,10 +64,12 @@ class SharedNodes(RealNodes):
     def _pod(self, spec: Object) -> Object:
         spec = super()._pod(spec)
         if spec.get("nodeName") and objects.pod_requests({"spec": spec}).keys() != {"pods"}:
-            raise CannotRun("Bypasses the scheduler, so its pod could take resources given to another pod.")
+            raise CannotRun("The case binds a pod itself, which could take resources given to another pod.")
         name = spec.get("priorityClassName", self._priority_classes[0])
         if name not in self._priority_classes:
-            raise CannotRun(f"Gives a pod priority class {name}, with which it could preempt someone else's.")
+            raise CannotRun(
+                f"The case gives a pod priority class {name}, which could preempt someone else's."
+            )
         return {**spec, "priorityClassName": name}
 
     def _priority_class(self, manifest: Object) -> Object:

@@ -60,7 +60,7 @@ class RealDriverStorage(StorageBackend):
         if lacking := set(request.topology_keys) - {driver.topology_key}:
             raise CannotRun(f"Needs a driver that reports {min(lacking)}, which {driver.name} does not.")
         if request.attach or request.limit is not None:
-            raise CannotRun("Needs volumes that are both provisioned and attached, which only fakes offer.")
+            raise CannotRun("Needs volumes that are both provisioned and attached. Use --storage scripted.")
         if request.bulk and (count := len(self._nodes.names)) > _MOST_BULK_NODES:
             raise CannotRun(
                 f"Needs {count} nodes, but one machine runs the real driver for at most {_MOST_BULK_NODES}."

@@ -126,7 +126,7 @@ class Experiment:
         return [pod for pod in self.waiting if self.sizes[pod] <= most or self.claim_of(pod) in provided]
 
     def expect_placed(self) -> None:
-        """Expect every pod to be bound that some node has enough storage for."""
+        """Expect that a pod is bound whenever some node has enough storage for it."""
         with self._changed:
             stuck = sorted(self.placeable(), key=lambda pod: self.tally.pending.get(pod, math.inf))
         seen = (
