@@ -176,6 +176,15 @@ class WorkerChannel:
                     self._channel.send((_FILE, str(file.relative_to(self._outbox.path)), file.read_bytes()))
                     file.unlink()
 
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self) -> Generator[None, None, None]:
+        try:
+            return (yield)
+        except OSError:
+            # xdist could not reach a killed controller. pytest then skips `pytest_unconfigure`.
+            self._has_ended.set()
+            raise
+
     @pytest.hookimpl(trylast=True)
     def pytest_unconfigure(self) -> None:
         self._has_work = False
