@@ -9,6 +9,8 @@ import pytest
 from tests.support import installs
 from tests.support.runs import CONFORMANCE, ROOT, TESTED, conformance_run, execute, pytest_run
 
+MAIN_AREAS = ["attachment", "binding", "capacity", "limits", "nomination", "placement"]
+
 
 def allure_results(folder):
     results = [json.loads(file.read_text()) for file in folder.glob("*-result.json")]
@@ -16,7 +18,15 @@ def allure_results(folder):
 
 
 @pytest.mark.busy
-def test_core_profile_is_green(tmp_path, programs):
+@pytest.mark.parametrize(
+    ("areas", "least_passed"),
+    [
+        pytest.param(MAIN_AREAS, 190, id="main-areas"),
+        pytest.param([], 500, id="whole", marks=pytest.mark.long),
+    ],
+)
+def test_core_profile_is_green(tmp_path, programs, areas, least_passed):
+    selection = ["--profile=core", *(f"--only={area}.*" for area in areas)]
     for name in ("tmp", "home"):
         (tmp_path / name).mkdir()
     kubeconfig = tmp_path / "home/config"
@@ -25,10 +35,12 @@ def test_core_profile_is_green(tmp_path, programs):
     (empty := tmp_path / "my work").mkdir()
     variables = {"TMPDIR": tmp_path / "tmp", "KUBECONFIG": kubeconfig, "HTTPS_PROXY": "http://127.0.0.1:9"}
 
-    run = execute([command, "run", "--out=out", f"--kube-version={TESTED}", "-n6"], empty, **variables)
+    run = execute(
+        [command, "run", "--out=out", f"--kube-version={TESTED}", "-n4", *selection], empty, **variables
+    )
 
     assert run.status == 0, run.output
-    listed = json.loads(execute([CONFORMANCE, "list", "--json", "--profile=core"], tmp_path).output)
+    listed = json.loads(execute([CONFORMANCE, "list", "--json", *selection], tmp_path).output)
     assert run.cases.keys() == {case["id"] for case in listed}
     assert all(f" {id} " in run.output for id in run.cases)
     assert not list((tmp_path / "tmp").iterdir())
@@ -36,7 +48,7 @@ def test_core_profile_is_green(tmp_path, programs):
 
     outcomes = Counter(run.outcomes.values())
     assert outcomes.keys() == {"passed", "known-defect", "skipped"}
-    assert outcomes["passed"] >= 500
+    assert outcomes["passed"] >= least_passed
     defect = run.cases["placement.deleted-rule-owner-wakes-pod"]
     assert defect["outcome"] == "known-defect"
     assert defect["upstream"] == ["https://github.com/kubernetes/kubernetes/issues/134393"]

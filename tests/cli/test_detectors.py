@@ -52,6 +52,7 @@ exec "$real" "$@"
     ],
     ids=["logs", "left-over"],
 )
+@pytest.mark.long
 def test_a_detector_speaks(tmp_path, programs, script, says):
     faulty = bin_dir(tmp_path, programs, kube_scheduler=script)
     run = conformance_run(

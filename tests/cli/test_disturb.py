@@ -62,6 +62,7 @@ def test_a_fault_that_never_fires_is_no_pass(tmp_path):
     assert "never fired" in run.cases[point]["reason"]
 
 
+@pytest.mark.long
 def test_a_scheduler_that_never_retries_is_found_and_can_be_listed(tmp_path, programs):
     # It passes every case in which no attempt fails.
     faulty = bin_dir(tmp_path, programs, kube_scheduler=with_fault("BacksOffFor 3600"))

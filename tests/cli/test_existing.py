@@ -263,6 +263,7 @@ def test_node_without_pod_slots_is_not_leased(tmp_path, lone_node):
         ("stranger", "was preempted"),
     ],
 )
+@pytest.mark.long
 def test_outside_cause_is_an_error(tmp_path, theirs, lone_node, mishap, says):
     client, node, options = theirs.client, kinds.NODE.path(name="lone"), lone_node(slots=110)
     stranger = manifests.pod_spec(main=container({"cpu": "2"})) | {"nodeSelector": {"lone": ""}}
@@ -314,6 +315,7 @@ def their_class(theirs):
     client.delete(kinds.STORAGE_CLASS.path(name="theirs"))
 
 
+@pytest.mark.long
 def test_their_class_serves_held_and_immediate_claims(tmp_path, theirs, their_class):
     before = census(theirs.client)
     vouched = "--feature-gates=kube-scheduler:NominatedNodeNameForExpectation=false"
@@ -340,6 +342,7 @@ def test_class_with_an_unclaimed_volume_is_refused(tmp_path, theirs):
     assert "has an unclaimed volume, spare" in run.output
 
 
+@pytest.mark.long
 def test_clean_touches_a_cluster_only_if_it_is_named(tmp_path, theirs):
     own = Client(transport(theirs.client.configuration, None))
     for run in ("aaaaaa", "bbbbbb"):

@@ -3,6 +3,8 @@
 import re
 from xml.etree import ElementTree
 
+import pytest
+
 from tests.support.runs import ROOT, conformance_run, write_scenarios
 
 SCENARIOS = """
@@ -72,6 +74,7 @@ def test_entry_for_no_scenario_of_the_suite_is_refused(tmp_path, programs):
     assert "Did you mean capacity.exact-fit?" in run.output
 
 
+@pytest.mark.long
 def test_example_in_the_manual_is_accepted(tmp_path, programs):
     example = "".join(
         re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/known-defects.md").read_text(), re.DOTALL)

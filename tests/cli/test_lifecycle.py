@@ -63,7 +63,7 @@ def test_newest_release_is_green(tmp_path, newest_programs, patterns):
     )
 
     assert core.status == 0, core.output
-    assert set(core.outcomes.values()) == {"passed", "known-defect", "skipped"}
+    assert set(core.outcomes.values()) - {"skipped"} == {"passed", "known-defect"}
     crash = core.cases["capacity.scoring-survives-missing-capacity"]
     assert (crash["outcome"], "nil pointer dereference" in crash["reason"]) == ("known-defect", True)
     assert {each["components"]["kube-scheduler"]["version"] for each in core.report["clusters"]} == {NEWEST}

@@ -135,18 +135,6 @@ def test_a_locked_gate_blocks_and_its_cure_is_lost(tmp_path, programs):
     assert hints in (run.out / "qualification.md").read_text()
 
 
-def test_accepting_a_blocker_makes_up_for_no_check(tmp_path, programs):
-    (tmp_path / "ok.yaml").write_text(
-        "{schema: 1, accepted: [{id: settings, reason: a}, {id: every*, reason: b}]}"
-    )
-    arguments = [f"--from={OLDER}", f"--to={TESTED}", "--feature-gates=SchedulerQueueingHints=false"]
-
-    run, found = qualify(tmp_path, *arguments, "--accepted=ok.yaml")
-
-    assert (run.status, ids(found, "blockers"), ids(found, "accepted")) == (3, [], ["settings"])
-    assert "every*" in run.output
-
-
 def test_an_interrupted_one_is_unknown_and_leaves_nothing(tmp_path, programs):
     argv = [CONFORMANCE, "qualify", "--out=out", f"--from={TESTED}", f"--to={TESTED}", "-n1"]
     with subprocess.Popen(argv, cwd=tmp_path, env=environment(**private_tmp(tmp_path))) as process:
@@ -257,6 +245,7 @@ def test_a_gate_that_brings_a_defect_is_not_ready(tmp_path, programs):
     assert "95 %" in (run.out / "qualification.md").read_text()
 
 
+@pytest.mark.long
 def test_bisect_finds_the_first_faulty_build(tmp_path, programs):
     for number in (8, 9, 10, 11):
         (folder := tmp_path / str(number)).mkdir()

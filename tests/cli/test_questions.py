@@ -71,6 +71,7 @@ def test_answers(tmp_path, programs):
     assert list(run.outcomes.values()) == ["passed"] * 3, run.output
 
 
+@pytest.mark.long
 def test_a_difference_is_explained_only_if_it_goes_away_with_the_gate(tmp_path, programs):
     steps = [NODE, {"ask": "pod-1", "pod_cpu": 8}]
     gate_off = {"part": "nodes", "against_feature_gates": "PodLevelResources=false"}

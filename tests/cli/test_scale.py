@@ -7,6 +7,7 @@ from tests.support.runs import conformance_run
 PROGRAMS = {"etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "harness"}
 
 
+@pytest.mark.long
 def test_the_200_pod_row(tmp_path, programs):
     run = conformance_run(tmp_path, "--only=scale.fill[pods=200,*", "--only=scale.no-volumes[pods=200]")
 

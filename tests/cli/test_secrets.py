@@ -173,6 +173,7 @@ def test_an_export_has_no_value_and_reproduces(run, tmp_path):
     assert (shown.status, "The bug shows" in shown.output) == (1, True), shown.output
 
 
+@pytest.mark.long
 def test_own_invariants_see_whole_objects_and_check_says_what_it_lacks(tmp_path, programs):
     (tmp_path / "own.py").write_text(INVARIANTS)
 

@@ -60,7 +60,8 @@ def etcds(folder):
     return [each for each in processes_of(folder) if each.info["name"] == "etcd"]
 
 
-@pytest.mark.parametrize("workers", [pytest.param("-n0", marks=pytest.mark.long), "--tx=popen"])
+@pytest.mark.parametrize("workers", ["-n0", "--tx=popen"])
+@pytest.mark.long
 def test_a_kept_cluster_answers_the_printed_command(tmp_path, programs, conformance, workers):
     run = conformance_run(
         tmp_path, write_scenarios(tmp_path, RED), "--keep-on-failure", workers, **private_tmp(tmp_path)

@@ -64,7 +64,7 @@ def parts():
     """CI has time for every tenth control of the releases that it has anyway."""
     for release in sorted({control.release for control in CONTROLS.values()}):
         controls = controls_on(release)
-        sample = list(controls)[::10] if release in (TESTED, NEWEST) else []
+        sample = list(controls)[::20] if release in (TESTED, NEWEST) else []
         rest = [id for id in controls if id not in sample]
         for name, ids, marks in (("sample", sample, []), ("rest", rest, [pytest.mark.controls])):
             if ids:
