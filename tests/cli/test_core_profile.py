@@ -9,7 +9,7 @@ import pytest
 from tests.support import installs
 from tests.support.runs import CONFORMANCE, ROOT, TESTED, conformance_run, execute, pytest_run
 
-MAIN_AREAS = ["attachment", "binding", "capacity", "limits", "nomination", "placement"]
+MAIN_AREAS = ["attachment", "binding", "nomination", "placement"]
 
 
 def allure_results(folder):
@@ -21,7 +21,7 @@ def allure_results(folder):
 @pytest.mark.parametrize(
     ("areas", "least_passed"),
     [
-        pytest.param(MAIN_AREAS, 190, id="main-areas"),
+        pytest.param(MAIN_AREAS, 130, id="main-areas"),
         pytest.param([], 500, id="whole", marks=pytest.mark.long),
     ],
 )
@@ -86,6 +86,7 @@ def test_plain_pytest_works_too(tmp_path, programs):
     assert allure_results(tmp_path / "d").keys() == run.cases.keys()
 
 
+@pytest.mark.long
 def test_skips(tmp_path, programs):
     skipped, passing = "--only=nomination.cleared-after-rejection", "--only=binding.claim-deleted[gate=off]"
 

@@ -99,6 +99,7 @@ def test_shards_divide_the_points(tmp_path):
     assert merged.report["disturbance"] == {"points": 2, "tried": 2, "fired": 2}
 
 
+@pytest.mark.long
 def test_faults_in_a_scenario(tmp_path):
     example = (ROOT / "docs/disturbing.md").read_text().partition("```python\n")[2].partition("```")[0]
     file = write_scenarios(

@@ -114,6 +114,7 @@ def test_interrupted_before_the_programs_are_ready(tmp_path, programs):
     assert_says_interrupted(tmp_path)
 
 
+@pytest.mark.long
 def test_killed_workers(tmp_path, start):
     run, workers = start(2)
 

@@ -303,6 +303,7 @@ def killed(world, entry):
 """
 
 
+@pytest.mark.long
 def test_only_an_entry_that_names_an_invariant_excuses_it(tmp_path, programs):
     (tmp_path / "mine.yaml").write_text(DEFECTS)
 

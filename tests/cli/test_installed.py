@@ -41,6 +41,7 @@ def as_ordinary_user(home):
     return ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", *may_read]
 
 
+@pytest.mark.long
 def test_the_docs_examples_run_from_a_git_install_for_an_ordinary_user_behind_a_proxy(home, programs):
     command = installs.installed(home / "my venv", installs.repository(home / "clone.git"))
     (work := home / "my work").mkdir()

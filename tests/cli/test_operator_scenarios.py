@@ -256,6 +256,7 @@ def _incident(tmp_path):
     shutil.copy(Path(__file__).with_name("incident.yaml"), tmp_path)
 
 
+@pytest.mark.long
 def test_incidents_can_be_written(tmp_path, programs):
     run = conformance_run(tmp_path, write_scenarios(tmp_path, PASSING), "-n1")
 

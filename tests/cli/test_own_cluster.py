@@ -108,6 +108,7 @@ def test_settings_take_effect_and_nothing_of_a_machine_does(tmp_path, programs):
     ]
 
 
+@pytest.mark.long
 def test_plugin_that_is_off_skips_its_cases_and_excuses_no_other(tmp_path, programs):
     off = SCHEDULER | {"profiles": [{"plugins": {"multiPoint": {"disabled": [{"name": "VolumeBinding"}]}}}]}
     option = f"--scheduler-config={written(tmp_path / 'off.yaml', off)}"

@@ -13,7 +13,6 @@ from tests.controls.running import assert_each_fails
 from tests.controls.table import CONTROLS, SCENARIO_CONTROLS, WITH_AUTOSCALER
 from tests.support.runs import (
     CONFORMANCE,
-    NEWEST,
     TESTED,
     bin_dir,
     conformance_run,
@@ -61,10 +60,10 @@ def controls_on(release):
 
 
 def parts():
-    """CI has time for every tenth control of the releases that it has anyway."""
+    """CI has time for every twentieth control of the release that most tests use."""
     for release in sorted({control.release for control in CONTROLS.values()}):
         controls = controls_on(release)
-        sample = list(controls)[::20] if release in (TESTED, NEWEST) else []
+        sample = list(controls)[::20] if release == TESTED else []
         rest = [id for id in controls if id not in sample]
         for name, ids, marks in (("sample", sample, []), ("rest", rest, [pytest.mark.controls])):
             if ids:
