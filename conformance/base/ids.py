@@ -5,6 +5,9 @@ from fnmatch import fnmatchcase
 
 _BEFORE_POINT = re.compile(r"@(?=[^\]]*$)")
 
+GATE_FLIP, GATE_COST = "lifecycle.gate-flip", "scale.gate-cost"
+"""The scenarios that flip any feature gate on a running cluster, and that measure its cost."""
+
 
 def split_point(id: str) -> tuple[str, str]:
     """Split an id or a pattern at its @ into the case and the fault point. With no @, the point is ""."""

@@ -7,7 +7,7 @@ import pytest
 
 from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError, did_you_mean
-from conformance.base.ids import split_point
+from conformance.base.ids import GATE_COST, split_point
 from conformance.base.text import count_of
 from conformance.plugin.case import Case
 from conformance.plugin.config import PROFILES, RunConfig, Shard
@@ -16,7 +16,6 @@ from conformance.providers.provider import Provider
 Cases = Mapping[pytest.Item, Case]
 
 # This scenario takes minutes and the whole machine, so --flip-gate does not select it.
-_GATE_COST = "scale.gate-cost"
 
 
 def select(found: Cases, run_config: RunConfig) -> Cases:
@@ -42,7 +41,7 @@ def select(found: Cases, run_config: RunConfig) -> Cases:
     for_points = [each for each in patterns if split_point(each)[1]]
 
     def is_selected(case: Case) -> bool:
-        if run_config.cluster.flip_gate and case.scenario.flips and case.scenario.id != _GATE_COST:
+        if run_config.cluster.flip_gate and case.scenario.flips and case.scenario.id != GATE_COST:
             return True
         wanted = for_points if case.point else patterns or ["*"]
         return case.scenario.profile in run_config.profiles and any(map(case.matches, wanted))

@@ -9,6 +9,7 @@ from conformance.base.options import to_arguments
 from conformance.compare.races import Confirmation, Repeats, Tally
 from conformance.explore.findings import Findings, read_findings
 from conformance.explore.options import DIFFERS
+from conformance.output.folder import SEARCH
 from conformance.runner.commands import Commands
 from conformance.runner.side import Side
 from conformance.verdict.evidence import MovedWorkload, NotRun, SearchFinding, SearchResult, SnapshotAnswers
@@ -65,7 +66,7 @@ def _replay_on_old(commands: Commands, old: Side, id: str, replay: str, suspecte
 
 
 def _explore(commands: Commands, name: str, doing: str, arguments: Sequence[str]) -> Findings | NotRun:
-    file = commands.call(name, doing, ["explore", *arguments], "findings.json")
+    file = commands.call(name, doing, ["explore", *arguments], SEARCH.index)
     return file if isinstance(file, NotRun) else read_findings(file.parent)
 
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
+from conformance.base.ids import GATE_COST, GATE_FLIP
 from conformance.base.text import count_of
 from conformance.compare.flips import flip_pairs
 from conformance.render import advice
 from conformance.render.findings import Item
 from conformance.results.model import Outcome, Report
 from conformance.verdict.evidence import (
-    GATE_COST,
-    GATE_FLIP,
     SKEW,
     UPGRADE,
     Evidence,

@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from conformance.base.components import ETCD
 from conformance.base.errors import Failure, SkipKind
-from conformance.base.ids import split_point
+from conformance.base.ids import GATE_FLIP, split_point
 
 SCHEMA = 1
 
@@ -252,7 +252,7 @@ class CaseResult:
     @property
     def is_live_flip(self) -> bool:
         """Whether this is the case that --flip-gate adds, which flips the gate on a running cluster."""
-        return self.id.startswith("lifecycle.gate-flip[")
+        return self.id.startswith(f"{GATE_FLIP}[")
 
     @property
     def is_of_other_release(self) -> bool:

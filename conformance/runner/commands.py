@@ -13,7 +13,7 @@ from pathlib import Path
 from conformance.base.children import Child
 from conformance.base.text import one_line
 from conformance.binaries.cache import Say
-from conformance.output.folder import LOG_START, plain_write_errors
+from conformance.output.folder import LOG_START, RUN, plain_write_errors
 from conformance.results.model import Report
 from conformance.results.reading import read_report
 from conformance.verdict.evidence import NotRun, Why
@@ -46,7 +46,7 @@ class Commands:
 
     def run(self, name: str, doing: str, arguments: Sequence[str]) -> Report | NotRun:
         """Run `conformance run`. If the deadline cuts it short, its report has unfinished cases."""
-        file = self.call(name, doing, ["run", *arguments, *self._workers], "report.json")
+        file = self.call(name, doing, ["run", *arguments, *self._workers], RUN.index)
         if isinstance(file, NotRun):
             return file
         report = read_report(file)

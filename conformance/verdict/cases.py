@@ -58,12 +58,12 @@ def _by_name(report: Report | NotRun | None) -> dict[str, CaseResult]:
 
 def suspected_failures(pair: Pair) -> list[Suspect]:
     """Return the failures on the new side that may be races, so that only repeats can tell."""
-    names = []
+    suspects = []
     for name, case in pair.new.items():
         before = pair.old[name].outcome if name in pair.old else None
         if case.outcome in FAILING and before not in (Outcome.SKIPPED, Outcome.FAILED):
-            names.append(name)
-    return [pair.suspect(name, Outcome.FAILED) for name in names]
+            suspects.append(pair.suspect(name, Outcome.FAILED))
+    return suspects
 
 
 def suspected_fixes(evidence: Evidence) -> list[Suspect]:

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Any
 
+from conformance.base.ids import GATE_COST, GATE_FLIP
 from conformance.compare.races import Repeats
 from conformance.results.model import DefectNote, Report
 from conformance.workloads.gaps import Gap
 
-GATE_FLIP, UPGRADE = "lifecycle.gate-flip", "lifecycle.upgrade-downgrade-upgrade"
-SKEW, GATE_COST = "lifecycle.version-skew", "scale.gate-cost"
+UPGRADE, SKEW = "lifecycle.upgrade-downgrade-upgrade", "lifecycle.version-skew"
 OF_A_GATE = (GATE_FLIP, UPGRADE, SKEW, GATE_COST)
 """The scenarios that a production readiness review asks for."""
 
