@@ -1,0 +1,152 @@
+"""Builds the evidence of a qualification, for tests that need no cluster."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+from conformance.base.errors import Failure, SkipKind
+from conformance.compare.races import Repeats, Tally
+from conformance.output.combining import folded
+from conformance.results.model import CaseResult, DefectNote, Report, Skip
+from conformance.runner.repeating import repeat_suspects
+from conformance.verdict.evidence import (
+    OF_A_GATE,
+    Evidence,
+    GateChange,
+    LostWorkaround,
+    MovedWorkload,
+    NotRun,
+    SearchFinding,
+    SearchResult,
+    SnapshotAnswers,
+    Why,
+)
+from conformance.verdict.judging import suspects, verdict
+from conformance.workloads import gaps
+from conformance.workloads.matching import Workloads
+
+RAIN, KNOWN = "Expected rain, but it was dry.", "known-defect"
+NEW = {"new_defects", "blockers"}
+NO_TIME = NotRun(Why.NO_TIME)
+
+
+def case(outcome="passed", id="a.b", message=RAIN, **fields):
+    if outcome in ("failed", "flaky", KNOWN):
+        fields = {"reason": message, "failures": [Failure(message)]} | fields
+    if outcome == KNOWN:
+        fields["defect"] = DefectNote("dry", "It is dry")
+    return CaseResult(id, outcome=outcome, **fields)
+
+
+def run(*cases):
+    return Report(scenarios=[*cases, case(id="a.steady")])
+
+
+CLEAN = Evidence(
+    "old",
+    "new",
+    before=run(),
+    after=run(),
+    defects=[],
+    lifecycle=run(),
+    search=SearchResult(300, [], [], True),
+    early_end=None,
+)
+OF_GATE = replace(CLEAN, gate="A", lifecycle=run(*(case(id=id) for id in OF_A_GATE)), search=None)
+
+
+class Scripted:
+    """Stands for the commands that repeat a case. Each side gives its results in turn, or has no time."""
+
+    def __init__(self, old, new):
+        self._results = {"old": old, "new": new}
+
+    def numbered(self, stem):
+        return stem
+
+    def run(self, name, doing, arguments):
+        side, repeat, _ = arguments
+        if not (results := self._results[side]):
+            return NO_TIME
+        results = [case(each) if isinstance(each, str) else each for each in results]
+        return run(folded([results[each % len(results)] for each in range(int(repeat.partition("=")[2]))]))
+
+
+def sides(before, after, old=None, new=None, base=CLEAN, **fields):
+    """Return the evidence of one case that had these results, and then these in its repeats."""
+    before, after = (case(each) if isinstance(each, str) else each for each in (before, after))
+    evidence = replace(base, before=run(before), after=run(after), **fields)
+    both = (SimpleNamespace(name=name, arguments=[name]) for name in ("old", "new"))
+    return replace(evidence, repeats=repeat_suspects(Scripted(old, new), *both, suspects(evidence)))
+
+
+def judged(evidence, accepted=(), workloads=None):
+    return verdict(evidence, workloads or Workloads(), dict.fromkeys(accepted, "We know."))
+
+
+def filled(evidence, *arguments):
+    return {section for section, findings in judged(evidence, *arguments).findings.items() if findings}
+
+
+def found(repeats=None, known_as=None):
+    findings = [SearchFinding("crash.x", "It crashed", [], "", "", known_as, repeats)]
+    return SearchResult(300, findings, [], True)
+
+
+def answers(*moved, cause=None):
+    return SnapshotAnswers(1, 1, list(moved), [gaps.Gap(cause, "ns/Pod/p", "A gap.")] if cause else [])
+
+
+# Each row has what differs from a clean upgrade, the verdict, and any id whose acceptance makes it go.
+STEPS = [
+    ({}, "go", None),
+    ({"early_end": NotRun(Why.UNFINISHED)}, "unknown", None),
+    ({"refusal": "No such flag."}, "no-go", None),
+    ({"before": NO_TIME}, "unknown", None),
+    ({"after": NotRun(Why.ERROR, "The disk is full.")}, "unknown", None),
+    ({"before": run(case("error"))}, "unknown", None),
+    ({"after": run(case("skipped"), case("skipped", "a.c"))}, "unknown", None),
+    (
+        {"after": run(*(case("skipped", id, skip=Skip(SkipKind.RELEASE)) for id in ("a.b", "a.c")))},
+        "go",
+        None,
+    ),
+    ({"after": Report(scenarios=[case("skipped", skip=Skip(SkipKind.RELEASE))])}, "unknown", None),
+    ({"before": run(case("skipped")), "after": run(case("failed"))}, "no-go", "a.b"),
+    ({"before": run(case()), "after": run(case("failed"))}, "unknown", None),
+    ({"defects": NotRun(Why.ERROR, "No metrics.")}, "unknown", None),
+    (
+        {
+            "gates": [GateChange("A", "removed", True, True)],
+            "lost_workarounds": [LostWorkaround("A=false", ["It is dry"])],
+        },
+        "go",
+        None,
+    ),
+    ({"lifecycle": run(case("failed"))}, "no-go", "a.b"),
+    ({"lifecycle": run(case("error"))}, "unknown", None),
+    ({"lifecycle": Report(scenarios=[case("skipped")])}, "unknown", None),
+    ({"lifecycle": NotRun(Why.NOT_ADJACENT)}, "unknown", None),
+    ({"lifecycle": NotRun(Why.SAME_PROGRAMS)}, "go", None),
+    ({"snapshot": NotRun(Why.OWN_SCHEDULER)}, "unknown", None),
+    ({"snapshot": answers(MovedWorkload("ns/Pod/p", ["a"], []))}, "no-go", "ns/Pod/p"),
+    ({"snapshot": answers(MovedWorkload("ns/Pod/p", ["a"], ["b"]))}, "go", None),
+    ({"snapshot": answers(cause=gaps.Cause.FITS_NOWHERE)}, "unknown", "snapshot.fits-nowhere:ns/Pod/p"),
+    ({"snapshot": answers(cause=gaps.Cause.REFUSED)}, "unknown", "snapshot.refused"),
+    ({"snapshot": answers(cause=gaps.Cause.DEVICES)}, "go", None),
+    ({"search": NO_TIME}, "unknown", None),
+    ({"search": NotRun(Why.OWN_SCHEDULER)}, "go", None),
+    ({"search": SearchResult(299, [], [], True)}, "unknown", None),
+    ({"search": SearchResult(300, [], ["Once."], False)}, "unknown", None),
+    ({"search": found()}, "no-go", "crash.x"),
+    ({"search": found(known_as="a.b")}, "go", None),
+    ({"search": found(Repeats(Tally(5, 5), Tally(0, 2)))}, "no-go", "crash.x"),
+    ({"search": found(Repeats(Tally(5, 5), Tally(1, 1)))}, "go", None),
+    ({"search": found(Repeats(Tally(2, 25), Tally(0, 25)))}, "unknown", "crash.x"),
+    ({"disturbed": NO_TIME}, "go", None),
+    ({"disturbed": run(case("failed", "a.b@p"))}, "unknown", None),
+    (
+        {"disturbed": run(case("failed", "a.b@p")), "repeats": {"a.b@p": Repeats(Tally(5, 5), Tally(0, 5))}},
+        "no-go",
+        "a.b@p",
+    ),
+]
