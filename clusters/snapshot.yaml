@@ -1,12 +1,13 @@
 # All that is kept of a snapshot's objects. Anything else, such as a Secret, an environment value or a command, is
 # dropped on reading. The notation is that of stored-fields.yaml.
 metadata: {name: true, namespace: true, labels: true, creationTimestamp: true, deletionTimestamp: true,
-           ownerReferences: {kind: true, name: true, controller: true},
+           ownerReferences: {apiVersion: true, kind: true, name: true, controller: true},
            annotations: {
              pv.kubernetes.io/bind-completed: true, pv.kubernetes.io/bound-by-controller: true,
              volume.kubernetes.io/selected-node: true, volume.beta.kubernetes.io/storage-class: true,
              storage.alpha.kubernetes.io/migrated-plugins: true, storageclass.kubernetes.io/is-default-class: true,
-             csi.volume.kubernetes.io/nodeid: true}}
+             csi.volume.kubernetes.io/nodeid: true, deployment.kubernetes.io/revision: true,
+             resource.kubernetes.io/pod-claim-name: true}}
 
 parts:
   # Volumes that conflict, or count against a limit.
@@ -23,7 +24,13 @@ parts:
     {accessModes: true, resources: true, selector: true, storageClassName: true, volumeMode: true, volumeName: true,
      volumeAttributesClassName: true}
   container: &container
-    {name: true, ports: true, restartPolicy: true, resources: {requests: true, limits: true}}
+    {name: true, ports: true, restartPolicy: true, restartPolicyRules: true,
+     resources: {requests: true, limits: true}}
+  # After a resize in place, the scheduler counts the larger of these and the spec's requests.
+  container_status: &container_status
+    {name: true, allocatedResources: true, resources: {requests: true, limits: true}}
+  # Only a device's driver reads its `config`.
+  devices: &devices {"*": true, config: false}
   pod: &pod
     containers: *container
     initContainers: *container
@@ -33,25 +40,37 @@ parts:
       name: true
       persistentVolumeClaim: true
       ephemeral: {volumeClaimTemplate: {spec: *claim}}
-    resourceClaims: {name: true}
+    resourceClaims: true
     affinity: true
     hostNetwork: true
+    hostUsers: true
     nodeName: true
     nodeSelector: true
     os: true
     overhead: true
+    preemptionPolicy: true
+    priority: true
+    priorityClassName: true
+    restartPolicy: true
     runtimeClassName: true
+    schedulerName: true
+    schedulingGates: true
     tolerations: true
     topologySpreadConstraints: true
   # These two are looked for at any depth of any kind that is not listed below.
   pod_template: {metadata: {labels: true}, spec: *pod}
   claim_template: {metadata: {name: true}, spec: *claim}
+  # A copy of the cluster runs the real controllers of the apps group, which read these fields besides the templates.
+  apps_spec: {replicas: true, selector: true, strategy: true, updateStrategy: true, podManagementPolicy: true,
+              ordinals: true, paused: true, serviceName: true}
 
 groups: ["", apps, batch, node.k8s.io, storage.k8s.io]
+# Of these groups, only what `kinds` lists is read.
+partly_read_groups: [policy, resource.k8s.io, scheduling.k8s.io]
 # With `kinds`, these two lists are all kinds of those groups. So a misspelt one is not quietly left out.
 controller_kinds: [CronJob, DaemonSet, Deployment, Job, PodTemplate, ReplicaSet, ReplicationController, StatefulSet]
 ignored_kinds: [ComponentStatus, ConfigMap, ControllerRevision, Endpoints, Event, LimitRange, ResourceQuota, Secret,
-                Service, ServiceAccount, VolumeAttributesClass]
+                ServiceAccount, VolumeAttributesClass]
 
 # API groups, and kinds as Kind.group, that make no pods of the user's. Among manifests, any other kind with no pod
 # template may be a workload that an operator runs, and is reported as not read.
@@ -67,10 +86,7 @@ without_pods:
   - events.k8s.io
   - flowcontrol.apiserver.k8s.io
   - networking.k8s.io
-  - policy
   - rbac.authorization.k8s.io
-  - resource.k8s.io
-  - scheduling.k8s.io
   # Common add-ons
   - autoscaling.k8s.io
   - cert-manager.io
@@ -95,7 +111,8 @@ kinds:
   RuntimeClass: {handler: true, overhead: true, scheduling: true}
   Node:
     spec: {taints: true, unschedulable: true}
-    status: {allocatable: true, capacity: true, declaredFeatures: true}
+    status: {allocatable: true, capacity: true, declaredFeatures: true, nodeInfo: {kubeletVersion: true},
+             conditions: {type: true, status: true}}
   CSINode: {spec: true}
   CSIDriver: {spec: {attachRequired: true, storageCapacity: true, preventPodSchedulingIfMissing: true}}
   StorageClass: {provisioner: true, volumeBindingMode: true, allowedTopologies: true}
@@ -114,4 +131,21 @@ kinds:
     status: {phase: true}
   PersistentVolumeClaim: {spec: *claim}
   VolumeAttachment: {spec: {attacher: true, nodeName: true, source: {persistentVolumeName: true}}}
-  Pod: {spec: *pod, status: {phase: true}}
+  Pod:
+    spec: *pod
+    status: {phase: true, nominatedNodeName: true, conditions: {type: true, status: true, reason: true},
+             containerStatuses: *container_status, initContainerStatuses: *container_status,
+             resize: true, resourceClaimStatuses: true}
+  # The scheduler spreads the pods of a Service.
+  Service: {spec: {selector: true}}
+  PriorityClass: {value: true, globalDefault: true, preemptionPolicy: true}
+  PodDisruptionBudget:
+    spec: true
+    status: {desiredHealthy: true, expectedPods: true}
+  DeviceClass: {apiVersion: true, spec: *devices}
+  ResourceSlice: {apiVersion: true, spec: true}
+  ResourceClaimTemplate: {apiVersion: true, spec: {spec: {devices: *devices}}}
+  ResourceClaim:
+    apiVersion: true
+    spec: {devices: *devices}
+    status: {allocation: {nodeSelector: true, devices: *devices}, reservedFor: {resource: true, name: true}}

@@ -46,8 +46,12 @@ SERVICE_ACCOUNT = Kind("ServiceAccount", "v1", "serviceaccounts", namespaced=Tru
 LEASE = Kind("Lease", "coordination.k8s.io/v1", "leases", namespaced=True)
 DAEMON_SET = Kind("DaemonSet", "apps/v1", "daemonsets", namespaced=True)
 CONFIG_MAP = Kind("ConfigMap", "v1", "configmaps", namespaced=True)
+SERVICE = Kind("Service", "v1", "services", namespaced=True)
 SECRET = Kind("Secret", "v1", "secrets", namespaced=True)
 DEVICE_CLAIM = Kind("ResourceClaim", "resource.k8s.io/v1", "resourceclaims", namespaced=True)
+DEVICE_TEMPLATE = Kind(
+    "ResourceClaimTemplate", "resource.k8s.io/v1", "resourceclaimtemplates", namespaced=True
+)
 DEVICE_CLASS = Kind("DeviceClass", "resource.k8s.io/v1", "deviceclasses")
 DEVICE_SLICE = Kind("ResourceSlice", "resource.k8s.io/v1", "resourceslices")
 DEPLOYMENT = Kind("Deployment", "apps/v1", "deployments", namespaced=True)

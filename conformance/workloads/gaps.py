@@ -19,6 +19,13 @@ class Cause(StrEnum):
     REFUSED = "refused"
     FITS_NOWHERE = "fits-nowhere"
     DEVICES = "devices"
+    NOT_LISTED = "not-listed"
+    """The snapshot may lack a kind, since nothing shows that it was asked for."""
+    NOT_ADJACENT = "not-adjacent"
+    CHANGED = "changed"
+    """The controllers changed a workload as soon as it was loaded."""
+    LEFT_OUT = "left-out"
+    """A step does not apply to something, or took a sample of a large cluster."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,12 @@ class Gap:
     subject: str
     """The file, kind, object or workload that was not checked."""
     summary: str
-    source: Literal["snapshot", "manifests"] = "snapshot"
+    source: Literal["snapshot", "manifests", "rehearsal"] = "snapshot"
+
+    @property
+    def decides(self) -> bool:
+        """Whether the gap keeps a result from being green. The other gaps are only noted."""
+        return self.cause not in (Cause.DEVICES, Cause.NOT_LISTED, Cause.CHANGED, Cause.LEFT_OUT)
 
     @property
     def id(self) -> str:

@@ -22,7 +22,7 @@ from conformance.workloads.documents import as_json, read_objects
 RUNTIME_CLASS = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
 
 CONTROLLERS = "controllers"
-"""The key for all objects with pod templates, such as Deployments. Each keeps its `kind` and `templates`."""
+"""The key for all objects with pod templates. Each keeps its `kind`, `templates` and `apps_spec`."""
 Snapshot = dict[str, list[Object]]
 """Objects by the name of their kind, with all that have pod templates under CONTROLLERS."""
 MALFORMED = (KeyError, TypeError, AttributeError, RecursionError)
@@ -89,7 +89,9 @@ class Pruner:
         # An operator's kinds can have the same names as those of Kubernetes.
         if group in data["groups"] and kind in data["ignored_kinds"]:
             return None
-        if group in data["groups"] and kind in data["kinds"]:
+        if group in data["partly_read_groups"] and kind not in data["kinds"]:
+            return None
+        if group in (*data["groups"], *data["partly_read_groups"]) and kind in data["kinds"]:
             pruned = {"spec": {}, **kept(item, data["kinds"][kind])}
             if kind == kinds.POD.name and not pruned["spec"]["containers"]:
                 raise TypeError
@@ -103,6 +105,7 @@ class Pruner:
             "kind": kind,
             "metadata": self._metadata(item),
             "templates": templates,
+            "apps_spec": kept(item.get("spec"), data["parts"]["apps_spec"]) if group == "apps" else None,
             "has_pods": bool(templates and (status.get("replicas") or status.get("currentNumberScheduled"))),
         }
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from conformance.api import kinds, manifests
-from conformance.api.kinds import Kind, Object
+from conformance.api.kinds import Object
 from conformance.base.components import API_SERVER
 from conformance.base.errors import SetupError
 from conformance.base.versions import Version
@@ -14,7 +14,6 @@ from conformance.world.handle import Handle
 from conformance.world.node import NodeOrName
 from conformance.world.pod import Pod
 
-_TEMPLATE = Kind("ResourceClaimTemplate", kinds.DEVICE_CLAIM.api_version, "resourceclaimtemplates", True)
 _COUNTER_SET = "shared"
 # Earlier releases want a pool's counters in the slice of its devices, and later ones refuse that.
 _COUNTERS_IN_OWN_SLICE = Version(1, 35)
@@ -141,7 +140,7 @@ class Devices:
         name = self._context.scope.name("template")
         spec = {"spec": manifests.device_claim_spec(self.name, requests)}
         with self._context.action(f"create device claim template {name}"):
-            self._context.client.create(_TEMPLATE, {"metadata": {"name": name}, "spec": spec})
+            self._context.client.create(kinds.DEVICE_TEMPLATE, {"metadata": {"name": name}, "spec": spec})
         return {"resourceClaims": [{"name": name, "resourceClaimTemplateName": name}]}
 
     def claim_of(self, pod: Pod) -> DeviceClaim:
