@@ -75,6 +75,7 @@ ignored_kinds: [ComponentStatus, ConfigMap, ControllerRevision, Endpoints, Event
 # API groups, and kinds as Kind.group, that make no pods of the user's. Among manifests, any other kind with no pod
 # template may be a workload that an operator runs, and is reported as not read.
 without_pods:
+  - SnapshotHeader.conformance.test
   # Kubernetes itself
   - admissionregistration.k8s.io
   - apiextensions.k8s.io

@@ -1,16 +1,23 @@
 """Gaps: the parts of a snapshot or of manifests that could not be checked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind
-from conformance.workloads.grouping import grouped, pod_terms
-from conformance.workloads.reading import CONTROLLERS, RUNTIME_CLASS, Snapshot
+from conformance.workloads.grouping import grouped, namespace_of, pod_terms
+from conformance.workloads.reading import CONTROLLERS, RUNTIME_CLASS, Snapshot, header_of
 
 _NODE_DRIVERS = "csi.volume.kubernetes.io/nodeid"
+_DEVICE_KINDS = (kinds.DEVICE_CLAIM, kinds.DEVICE_SLICE, kinds.DEVICE_CLASS)
+# A snapshot's other objects do not show whether these kinds are missing. Each has the effect of its absence.
+_NOT_REFERRED_TO = {
+    kinds.BUDGET: "no budget limits the drain",
+    kinds.PRIORITY_CLASS: "the classes are derived from the pods' priorities",
+    kinds.SERVICE: "the scheduler does not spread pods by their Services",
+}
 
 
 class Cause(StrEnum):
@@ -48,18 +55,22 @@ class Gap:
 
 
 def gaps_of(snapshot: Snapshot) -> list[Gap]:
-    """Return the kinds that the snapshot refers to and lacks, and the workloads that cannot be read."""
-    gaps = [
-        Gap(
-            Cause.INCOMPLETE,
-            kind.name,
-            f"The snapshot is incomplete: it has no {kind.name}, although {reason}. "
-            f"Export it again with {kind.plural} among the kinds of `kubectl get -A -o json`.",
-        )
-        for kind, reason in dict(_needed_kinds(snapshot)).items()
-        if not snapshot[kind.name]
-    ]
-    return gaps + unread_workloads(snapshot)
+    """Return the kinds that the scheduler's filters need and the snapshot lacks, and unreadable workloads."""
+    only_rehearsed = [each.name for each in (*_NOT_REFERRED_TO, *_DEVICE_KINDS, kinds.DEVICE_TEMPLATE)]
+    forbidden = [each for each in _forbidden(snapshot) if each.subject not in only_rehearsed]
+    lacking = _lacking(snapshot, _needed_kinds(snapshot))
+    return _each_once(*forbidden, *lacking, *unread_workloads(snapshot))
+
+
+def gaps_for_rehearsal(snapshot: Snapshot) -> list[Gap]:
+    """Return `gaps_of`, and what else the controllers and the Eviction API need and the snapshot may lack."""
+    return _each_once(
+        *gaps_of(snapshot),
+        *_forbidden(snapshot),
+        *_lacking(snapshot, _needed_device_kinds(snapshot)),
+        *_lacking_replica_sets(snapshot),
+        *_perhaps_not_listed(snapshot),
+    )
 
 
 def unread_workloads(found: Snapshot) -> list[Gap]:
@@ -68,6 +79,85 @@ def unread_workloads(found: Snapshot) -> list[Gap]:
         for name, workload in grouped(found).items()
         if not workload.is_readable
     ]
+
+
+def _each_once(*gaps: Gap) -> list[Gap]:
+    """Return the first gap about each subject."""
+    first: dict[str, Gap] = {}
+    for gap in gaps:
+        first.setdefault(gap.subject, gap)
+    return list(first.values())
+
+
+def _was_listed(snapshot: Snapshot, kind: Kind) -> bool:
+    return (header := header_of(snapshot)) is not None and kind.name in header.listed
+
+
+def _is_absent(snapshot: Snapshot, kind: Kind) -> bool:
+    return not (snapshot[kind.name] or _was_listed(snapshot, kind))
+
+
+def _export_again(kind: Kind) -> str:
+    return f"Export it again with {kind.plural} among kubectl's kinds, or use `conformance snapshot`."
+
+
+def _incomplete(kind: Kind, problem: str) -> Gap:
+    return Gap(Cause.INCOMPLETE, kind.name, f"The snapshot is incomplete: {problem}. {_export_again(kind)}")
+
+
+def _forbidden(snapshot: Snapshot) -> Iterator[Gap]:
+    for name in header.forbidden if (header := header_of(snapshot)) else ():
+        yield Gap(
+            Cause.INCOMPLETE,
+            name,
+            f"The snapshot is incomplete: its user had no right to list the kind {name}. "
+            "Grant the ClusterRole in docs/snapshots.md, and take the snapshot again.",
+        )
+
+
+def _lacking(snapshot: Snapshot, needed: Iterable[tuple[Kind, str]]) -> Iterator[Gap]:
+    for kind, reason in dict(needed).items():
+        if _is_absent(snapshot, kind):
+            yield _incomplete(kind, f"it has no {kind.name}, although {reason}")
+
+
+def _lacking_replica_sets(snapshot: Snapshot) -> Iterator[Gap]:
+    kind = kinds.REPLICA_SET
+    if _was_listed(snapshot, kind):
+        return
+    present = {(namespace_of(e), objects.name(e)) for e in snapshot[CONTROLLERS] if e["kind"] == kind.name}
+    for pod in snapshot[kinds.POD.name]:
+        if objects.has_ended(pod) or objects.is_terminating(pod):
+            continue
+        for owner in pod["metadata"].get("ownerReferences", ()):
+            is_replica_set = owner["kind"] == kind.name and owner.get("controller")
+            if is_replica_set and (namespace_of(pod), owner["name"]) not in present:
+                name = f"{namespace_of(pod)}/{owner['name']}"
+                yield _incomplete(kind, f"it lacks ReplicaSet {name}, which owns pod {objects.name(pod)}")
+                return
+
+
+def _perhaps_not_listed(snapshot: Snapshot) -> Iterator[Gap]:
+    """Yield the absent kinds that no object refers to, so that the cluster may or may not have them."""
+    absent = [kind for kind in _NOT_REFERRED_TO if _is_absent(snapshot, kind)]
+    for kind in absent:
+        problem = f"it has no {kind.name}, so {_NOT_REFERRED_TO[kind]}"
+        # Every cluster has a Service and two PriorityClasses, so none of the three kinds was asked for.
+        if kind == kinds.BUDGET and len(absent) == len(_NOT_REFERRED_TO):
+            yield _incomplete(kind, problem)
+        else:
+            summary = f"The snapshot may be incomplete: {problem}. {_export_again(kind)}"
+            yield Gap(Cause.NOT_LISTED, kind.name, summary)
+
+
+def _needed_device_kinds(snapshot: Snapshot) -> Iterator[tuple[Kind, str]]:
+    for pod in snapshot[kinds.POD.name]:
+        for claim in () if objects.has_ended(pod) else pod["spec"].get("resourceClaims", ()):
+            name = f"pod {namespace_of(pod)}/{objects.name(pod)}"
+            yield from ((kind, f"{name} claims a device") for kind in _DEVICE_KINDS)
+            # Up to 1.30, the name was inside `source`.
+            if claim.get("source", claim).get("resourceClaimTemplateName"):
+                yield kinds.DEVICE_TEMPLATE, f"{name} names one"
 
 
 def _needed_kinds(snapshot: Snapshot) -> Iterator[tuple[Kind, str]]:

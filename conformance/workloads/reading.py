@@ -1,6 +1,6 @@
-"""Reads a snapshot, which is the output of `kubectl get`.
+"""Reads a snapshot, which is the output of `conformance snapshot` or of `kubectl get`.
 
-Of each object it keeps only the fields that the scheduler reads, which clusters/snapshot.yaml lists.
+Of each object it keeps only the fields that clusters/snapshot.yaml lists.
 """
 
 import sys
@@ -18,13 +18,14 @@ from conformance.api.kinds import Kind, Object
 from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError
 from conformance.workloads.documents import as_json, read_objects
+from conformance.workloads.header import HEADER, SnapshotHeader, checked_header, is_header
 
 RUNTIME_CLASS = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
 
 CONTROLLERS = "controllers"
 """The key for all objects with pod templates. Each keeps its `kind`, `templates` and `apps_spec`."""
 Snapshot = dict[str, list[Object]]
-"""Objects by the name of their kind, with all that have pod templates under CONTROLLERS."""
+"""Objects by the name of their kind, with all that have pod templates under CONTROLLERS. See also `header_of`."""
 MALFORMED = (KeyError, TypeError, AttributeError, RecursionError)
 """The exceptions that an object of the wrong shape causes."""
 
@@ -32,7 +33,7 @@ MALFORMED = (KeyError, TypeError, AttributeError, RecursionError)
 _MOST = {kinds.NODE.name: 6_000, kinds.POD.name: 200_000}
 _MOST_OF_OTHERS = 300_000
 _MOST_GIB = 8
-_HINT = "Make one with the kubectl command in docs/snapshots.md."
+_HINT = "Make one with `conformance snapshot`, as docs/snapshots.md describes."
 _TOO_LARGE = "Export only one node pool and its pods."
 
 
@@ -43,6 +44,11 @@ def read_snapshot(file: Path) -> Snapshot:
     found: dict[str, dict[tuple[str, str, str], Object]] = defaultdict(dict)
     pruner, own_groups = Pruner(), cluster_data("snapshot")["groups"]
     for number, item in enumerate(read_objects(file), 1):
+        if is_header(item):
+            if found[HEADER]:
+                raise UsageError(f"{file} holds two snapshots. Keep each in a file of its own.")
+            found[HEADER][HEADER, "", ""] = checked_header(file, item).as_item()
+            continue
         try:
             if not (pruned := pruner.pruned(item)):
                 continue
@@ -58,6 +64,21 @@ def read_snapshot(file: Path) -> Snapshot:
     if not found[kinds.NODE.name]:
         raise UsageError(f"{file} has no nodes. {_HINT}")
     return defaultdict(list, {kind: list(own.values()) for kind, own in found.items()})
+
+
+def header_of(snapshot: Snapshot) -> SnapshotHeader | None:
+    """Return the header that `conformance snapshot` wrote, or None for the output of kubectl."""
+    return next(map(SnapshotHeader.model_validate, snapshot.get(HEADER, ())), None)
+
+
+def server_version(snapshot: Snapshot) -> str | None:
+    """Return the API server's gitVersion, such as v1.33.4-eks-a737599, if the file records it."""
+    return header.server_version if (header := header_of(snapshot)) else None
+
+
+def cluster_name(snapshot: Snapshot) -> str | None:
+    """Return the name of the kubeconfig's context, if the file records it."""
+    return header.context if (header := header_of(snapshot)) else None
 
 
 @contextmanager

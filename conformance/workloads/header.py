@@ -1,0 +1,46 @@
+"""The first object in a file that `conformance snapshot` wrote. The output of kubectl has none."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from conformance.base.errors import UsageError
+
+HEADER = "SnapshotHeader"
+_API_VERSION = "conformance.test/v1"
+_FORMAT = 1
+
+
+class SnapshotHeader(BaseModel, frozen=True):
+    """Says where a snapshot is from, and which kinds were asked for. It has no address and no credentials."""
+
+    context: str
+    time: str
+    server_version: str = Field(alias="serverVersion")
+    listed: tuple[str, ...]
+    """The kinds whose objects are all in the file, even if there are none."""
+    forbidden: tuple[str, ...]
+    """The kinds that the user had no right to list."""
+    format: Literal[1]
+
+    def as_item(self) -> dict[str, Any]:
+        fields = self.model_dump(mode="json", by_alias=True)
+        return {"apiVersion": _API_VERSION, "kind": HEADER, "metadata": {"name": "header"}, **fields}
+
+
+def is_header(item: Any) -> bool:
+    return isinstance(item, dict) and item.get("kind") == HEADER
+
+
+def checked_header(file: Path, item: dict[str, Any]) -> SnapshotHeader:
+    if isinstance(version := item.get("format"), int) and version > _FORMAT:
+        raise UsageError(
+            f"{file} is a snapshot of format {version}, and this suite reads format {_FORMAT}. "
+            "Upgrade the suite, or take the snapshot again with this one."
+        )
+    try:
+        return SnapshotHeader.model_validate(item)
+    except ValidationError as error:
+        field = error.errors()[0]["loc"][0]
+        raise UsageError(f"{file}: its header has no valid `{field}`. Take the snapshot again.") from None
