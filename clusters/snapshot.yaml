@@ -1,5 +1,6 @@
 # All that is kept of a snapshot's objects. Anything else, such as a Secret, an environment value or a command, is
-# dropped on reading. The notation is that of stored-fields.yaml.
+# dropped on reading, and `conformance snapshot` never writes it.
+# The notation is that of stored-fields.yaml.
 metadata: {name: true, namespace: true, labels: true, creationTimestamp: true, deletionTimestamp: true,
            ownerReferences: {apiVersion: true, kind: true, name: true, controller: true},
            annotations: {
@@ -7,7 +8,9 @@ metadata: {name: true, namespace: true, labels: true, creationTimestamp: true, d
              volume.kubernetes.io/selected-node: true, volume.beta.kubernetes.io/storage-class: true,
              storage.alpha.kubernetes.io/migrated-plugins: true, storageclass.kubernetes.io/is-default-class: true,
              csi.volume.kubernetes.io/nodeid: true, deployment.kubernetes.io/revision: true,
-             resource.kubernetes.io/pod-claim-name: true}}
+             resource.kubernetes.io/pod-claim-name: true, resource.kubernetes.io/extended-resource-claim: true,
+             storageclass.beta.kubernetes.io/is-default-class: true, kubernetes.io/config.mirror: true,
+             controller.kubernetes.io/pod-deletion-cost: true}}
 
 parts:
   # Volumes that conflict, or count against a limit.
@@ -40,6 +43,8 @@ parts:
       name: true
       persistentVolumeClaim: true
       ephemeral: {volumeClaimTemplate: {spec: *claim}}
+      # `kubectl drain` asks whether a pod has one.
+      emptyDir: {}
     resourceClaims: true
     affinity: true
     hostNetwork: true
@@ -58,11 +63,22 @@ parts:
     tolerations: true
     topologySpreadConstraints: true
   # These two are looked for at any depth of any kind that is not listed below.
-  pod_template: {metadata: {labels: true}, spec: *pod}
-  claim_template: {metadata: {name: true}, spec: *claim}
+  pod_template: &pod_template {metadata: {labels: true}, spec: *pod}
+  claim_template: &claim_template
+    {metadata: {name: true, labels: true, annotations: {volume.beta.kubernetes.io/storage-class: true}}, spec: *claim}
   # A copy of the cluster runs the real controllers of the apps group, which read these fields besides the templates.
-  apps_spec: {replicas: true, selector: true, strategy: true, updateStrategy: true, podManagementPolicy: true,
-              ordinals: true, paused: true, serviceName: true}
+  # minReadySeconds is left out, since it would only make a rehearsal wait.
+  apps_spec: &apps_spec
+    {replicas: true, selector: true, strategy: true, updateStrategy: true, podManagementPolicy: true, ordinals: true,
+     paused: true, serviceName: true, revisionHistoryLimit: true, persistentVolumeClaimRetentionPolicy: true}
+  # What `conformance snapshot` writes of a Deployment, ReplicaSet, StatefulSet, DaemonSet, Job or CronJob.
+  controller:
+    spec:
+      <<: *apps_spec
+      template: *pod_template
+      volumeClaimTemplates: *claim_template
+      jobTemplate: {spec: {template: *pod_template}}
+    status: {replicas: true, currentNumberScheduled: true}
 
 groups: ["", apps, batch, node.k8s.io, storage.k8s.io]
 # Of these groups, only what `kinds` lists is read.
@@ -111,7 +127,7 @@ kinds:
   Namespace: {}
   RuntimeClass: {handler: true, overhead: true, scheduling: true}
   Node:
-    spec: {taints: true, unschedulable: true}
+    spec: {taints: true, unschedulable: true, podPreemptionPolicy: true}
     status: {allocatable: true, capacity: true, declaredFeatures: true, nodeInfo: {kubeletVersion: true},
              conditions: {type: true, status: true}}
   CSINode: {spec: true}
@@ -131,12 +147,17 @@ kinds:
       volumeMode: true
     status: {phase: true}
   PersistentVolumeClaim: {spec: *claim}
-  VolumeAttachment: {spec: {attacher: true, nodeName: true, source: {persistentVolumeName: true}}}
+  VolumeAttachment:
+    spec: {attacher: true, nodeName: true, source: {persistentVolumeName: true}}
+    status: {attached: true}
   Pod:
     spec: *pod
     status: {phase: true, nominatedNodeName: true, conditions: {type: true, status: true, reason: true},
              containerStatuses: *container_status, initContainerStatuses: *container_status,
-             resize: true, resourceClaimStatuses: true}
+             resize: true, allocatedResources: true, resources: {requests: true, limits: true},
+             resourceClaimStatuses: true, extendedResourceClaimStatus: true, extraNodeAllocatableResources: true,
+             # Among pods of equal priority, preemption spares those that started first.
+             startTime: true}
   # The scheduler spreads the pods of a Service.
   Service: {spec: {selector: true}}
   PriorityClass: {value: true, globalDefault: true, preemptionPolicy: true}
@@ -149,4 +170,5 @@ kinds:
   ResourceClaim:
     apiVersion: true
     spec: {devices: *devices}
-    status: {allocation: {nodeSelector: true, devices: *devices}, reservedFor: {resource: true, name: true}}
+    status: {allocation: {nodeSelector: true, devices: *devices},
+             reservedFor: {apiGroup: true, resource: true, name: true}}

@@ -3,7 +3,7 @@
 import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self
@@ -31,6 +31,9 @@ OnWrite = Callable[[str, str, Object | None], Callable[[Object], None]]
 
 class ApiError(SetupError):
     """The server answered with an HTTP error status."""
+
+    continue_token = ""
+    """If a list's continue token has expired, the token that goes on at the newest resourceVersion."""
 
     def __init__(self, request: str, status: int, message: str, retry_after_s: float = 0) -> None:
         super().__init__(f"{request} was refused with {status}: {message}")
@@ -116,7 +119,10 @@ class Client:
             if response.status >= HTTPStatus.MULTIPLE_CHOICES:
                 asked = response.headers.get("Retry-After", "")
                 pause_s = int(asked) if asked.isdecimal() else 0
-                raise ApiError(f"{method} {path}", response.status, _refusal(response.data), pause_s)
+                refusal = ApiError(f"{method} {path}", response.status, _refusal(response.data), pause_s)
+                with suppress(ValueError, KeyError, TypeError):
+                    refusal.continue_token = orjson.loads(response.data)["metadata"]["continue"]
+                raise refusal
         except urllib3.exceptions.SSLError as error:
             raise TlsFailed(f"{method} {path} failed in TLS: {error}") from None
         except urllib3.exceptions.HTTPError as error:
@@ -177,11 +183,20 @@ class Client:
         query = {key: value for key, value in (("labelSelector", labels), ("fieldSelector", fields)) if value}
         return self.request("GET", kind.path(namespace), None, query).get("items") or []
 
-    def pages(self, path: str) -> Iterator[Object]:
-        """Yield a list page by page, all at one resourceVersion, so that a long list needs little memory."""
+    def pages(self, path: str, outlast_expiry: bool = False) -> Iterator[Object]:
+        """Yield a list page by page, all at one resourceVersion, so that a long list needs little memory.
+
+        With `outlast_expiry`, the list goes on at a newer resourceVersion once etcd has compacted that one.
+        """
         query = {"limit": str(_PAGE)}
         while True:
-            yield (page := self.request("GET", path, None, query))
+            try:
+                page = self.request("GET", path, None, query)
+            except ApiError as error:
+                if not (outlast_expiry and error.continue_token):
+                    raise
+                page = self.request("GET", path, None, query | {"continue": error.continue_token})
+            yield page
             if not page["metadata"].get("continue"):
                 return
             query["continue"] = page["metadata"]["continue"]

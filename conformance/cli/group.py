@@ -16,6 +16,7 @@ _COMMANDS = {
     "bisect": ("qualifying:bisect_builds", "Find the first release or build on which a case fails."),
     "export": ("qualifying:export_bundle", "Turn a failure into manifests, a script and an issue."),
     "list": ("listing:list_cases", "Show the cases, or the feature gates that they cover."),
+    "snapshot": ("snapshotting:take_snapshot", "Write what decides scheduling in your cluster to a file."),
     "explore": ("exploring:explore", "Search for bugs that no scenario describes."),
     "merge": ("results:merge_runs", "Join shards, or runs on different versions, into one report."),
     "compare": ("results:compare_runs", "Show what changed between two runs."),

@@ -210,14 +210,16 @@ def remove_parts(folder: Path, pattern: str) -> None:
                 log.unlink()
 
 
-def write_files(folder: Path, contents: Mapping[str, str | bytes]) -> None:
+def write_files(folder: Path, contents: Mapping[str, str | bytes | Iterator[bytes]]) -> None:
     """Write the files in order, each atomically, so that even a full disk leaves no half-written file."""
     for name, content in contents.items():
         file = folder / name
         partial = file.with_name(f".{file.name}.partial")
         file.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_bytes(content.encode() if isinstance(content, str) else content)
+            data = content.encode() if isinstance(content, str) else content
+            with partial.open("wb") as stream:
+                stream.writelines([data] if isinstance(data, bytes) else data)
             partial.replace(file)
         finally:
             partial.unlink(missing_ok=True)

@@ -152,11 +152,11 @@ def _perhaps_not_listed(snapshot: Snapshot) -> Iterator[Gap]:
 
 def _needed_device_kinds(snapshot: Snapshot) -> Iterator[tuple[Kind, str]]:
     for pod in snapshot[kinds.POD.name]:
-        for claim in () if objects.has_ended(pod) else pod["spec"].get("resourceClaims", ()):
+        claims = pod["spec"].get("resourceClaims", ())
+        if (claims or "extendedResourceClaimStatus" in pod.get("status", ())) and not objects.has_ended(pod):
             name = f"pod {namespace_of(pod)}/{objects.name(pod)}"
             yield from ((kind, f"{name} claims a device") for kind in _DEVICE_KINDS)
-            # Up to 1.30, the name was inside `source`.
-            if claim.get("source", claim).get("resourceClaimTemplateName"):
+            if any("resourceClaimTemplateName" in each for each in claims):
                 yield kinds.DEVICE_TEMPLATE, f"{name} names one"
 
 

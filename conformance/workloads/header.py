@@ -9,12 +9,13 @@ from conformance.base.errors import UsageError
 
 HEADER = "SnapshotHeader"
 _API_VERSION = "conformance.test/v1"
-_FORMAT = 1
+FORMAT = 1
 
 
 class SnapshotHeader(BaseModel, frozen=True):
     """Says where a snapshot is from, and which kinds were asked for. It has no address and no credentials."""
 
+    format: Literal[1]
     context: str
     time: str
     server_version: str = Field(alias="serverVersion")
@@ -22,7 +23,6 @@ class SnapshotHeader(BaseModel, frozen=True):
     """The kinds whose objects are all in the file, even if there are none."""
     forbidden: tuple[str, ...]
     """The kinds that the user had no right to list."""
-    format: Literal[1]
 
     def as_item(self) -> dict[str, Any]:
         fields = self.model_dump(mode="json", by_alias=True)
@@ -34,9 +34,9 @@ def is_header(item: Any) -> bool:
 
 
 def checked_header(file: Path, item: dict[str, Any]) -> SnapshotHeader:
-    if isinstance(version := item.get("format"), int) and version > _FORMAT:
+    if isinstance(version := item.get("format"), int) and version > FORMAT:
         raise UsageError(
-            f"{file} is a snapshot of format {version}, and this suite reads format {_FORMAT}. "
+            f"{file} is a snapshot of format {version}, and this suite reads format {FORMAT}. "
             "Upgrade the suite, or take the snapshot again with this one."
         )
     try:

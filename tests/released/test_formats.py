@@ -19,6 +19,9 @@ from conformance.qualify.accepted import read_accepted
 from conformance.relay.driver_file import read_driver
 from conformance.results.defects_file import read_defects, read_with_the_suites
 from conformance.results.reading import read_report
+from conformance.workloads.documents import read_objects
+from conformance.workloads.gaps import gaps_for_rehearsal
+from conformance.workloads.reading import CONTROLLERS, cluster_name, read_snapshot, server_version
 from tests.support.runs import CONFORMANCE, execute
 
 
@@ -49,6 +52,24 @@ def test_report(stored, tmp_path):
     merged = json.loads((tmp_path / "out/report.json").read_text().replace("-part-1", ""))
     assert is_kept(before | {"written": merged["written"]}, merged)
     assert execute([CONFORMANCE, "compare", stored, "out"], tmp_path).status == 0
+
+
+def test_snapshot(stored):
+    _, *items = read_objects(stored / "snapshot.json")
+
+    snapshot = read_snapshot(stored / "snapshot.json")
+
+    assert (cluster_name(snapshot), server_version(snapshot)) == ("local", "v1.34.3")
+    assert gaps_for_rehearsal(snapshot) == []
+    controllers = {(each["kind"], each["metadata"]["name"]): each for each in snapshot[CONTROLLERS]}
+    for each in items:
+        if controller := controllers.get((each["kind"], each["metadata"]["name"])):
+            assert controller["templates"][0]["spec"]["containers"]
+        else:
+            typed = (
+                {"apiVersion": each["apiVersion"], "kind": each["kind"], **e} for e in snapshot[each["kind"]]
+            )
+            assert any(is_kept(each, own) for own in typed), each
 
 
 def test_history(stored):

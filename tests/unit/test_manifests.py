@@ -266,3 +266,21 @@ def test_a_workload_in_a_damaged_or_unknown_shape_is_named(tmp_path, text, subje
 
     assert [each.id for each in workloads.gaps] == [f"manifests.unread:{subject}"]
     assert workloads.with_all(["spread"]) is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "api", "spec"),
+    [
+        ("Service", "v1", {"selector": {"app": "web"}, "ports": [{"port": 80}]}),
+        ("PodDisruptionBudget", "policy/v1beta1", {"minAvailable": "50%"}),
+        ("PodSecurityPolicy", "policy/v1beta1", {"privileged": False}),
+        ("PriorityClass", "scheduling.k8s.io/v1", {"value": 1}),
+        ("ResourceClaimTemplate", "resource.k8s.io/v1alpha2", {"spec": {"resourceClassName": "gpu"}}),
+        ("DeviceTaintRule", "resource.k8s.io/v1alpha3", {"taint": {"key": "broken"}}),
+        ("SnapshotHeader", "conformance.test/v1", {"format": 1}),
+    ],
+)
+def test_a_kind_that_only_a_rehearsal_reads_is_no_workload_and_no_gap(tmp_path, kind, api, spec):
+    workloads = read(tmp_path, {"a.yaml": manifest(kind, api, spec=spec)})
+
+    assert (len(workloads), workloads.gaps) == (1, [])

@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from conformance.base.errors import UsageError
-from conformance.workloads.gaps import gaps_of
+from conformance.workloads.gaps import gaps_for_rehearsal, gaps_of
 from conformance.workloads.grouping import workloads_of
-from conformance.workloads.reading import read_snapshot
+from conformance.workloads.reading import cluster_name, read_snapshot, server_version
 from tests.support.snapshots import HIDDEN, apart, item, node, pod, pod_spec, shop
 
 FORMS = {
@@ -221,3 +221,104 @@ def test_an_operators_odd_object_spoils_no_snapshot(tmp_path, fields):
     snapshot = read(tmp_path, yaml.safe_dump_all([*shop(), odd]))
 
     assert (len(snapshot["Pod"]), gaps_of(snapshot)) == (4, [])
+
+
+def header(listed=(), forbidden=(), **fields):
+    own = {
+        "format": 1,
+        "context": "prod",
+        "time": "2026-01-02T03:04:05+00:00",
+        "serverVersion": "v1.33.4-eks",
+    }
+    return item("SnapshotHeader", "header", listed=[*listed], forbidden=[*forbidden], **own | fields)
+
+
+def test_only_a_header_tells_the_clusters_name_and_version(tmp_path):
+    ours, kubectls = (read(tmp_path, yaml.safe_dump_all([*first, *shop()])) for first in ([header()], []))
+
+    assert (cluster_name(ours), server_version(ours)) == ("prod", "v1.33.4-eks")
+    assert (cluster_name(kubectls), server_version(kubectls)) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("headers", "says"),
+    [
+        ([header(format=2, context=None)], "format 2, and this suite reads format 1. Upgrade"),
+        ([header(format=None)], "no valid `format`"),
+        ([header() | {"forbidden": "Pod"}], "no valid `forbidden`"),
+        ([header(), header()], "two snapshots"),
+    ],
+    ids=range(4),
+)
+def test_a_bad_header_is_refused(tmp_path, headers, says):
+    with pytest.raises(UsageError, match=says):
+        read(tmp_path, yaml.safe_dump_all([*headers, *shop()]))
+
+
+BUDGET = item("PodDisruptionBudget", "all", "shop", spec={"selector": {}}) | {"apiVersion": "policy/v1"}
+THREE = [BUDGET, item("PriorityClass", "high", value=9), item("Service", "web", "shop")]
+THREE_KINDS = [each["kind"] for each in THREE]
+DEVICE_KINDS = ["ResourceClaim", "ResourceSlice", "DeviceClass", "ResourceClaimTemplate"]
+OWNED = pod("web-5d-x", "n1", "ReplicaSet/web-5d")
+WITH_DEVICE = pod("train", "n1", resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": "gpu"}])
+
+
+def replica_set(name):
+    return item("ReplicaSet", name, "shop", spec={"template": {"spec": pod_spec()}})
+
+
+@pytest.mark.parametrize(
+    ("items", "incomplete", "not_listed", "for_explore"),
+    [
+        ([], THREE_KINDS[:1], THREE_KINDS[1:], []),
+        (THREE[2:], [], THREE_KINDS[:2], []),
+        (THREE, [], [], []),
+        ([header(THREE_KINDS)], [], [], []),
+        ([header(THREE_KINDS[:2], ["Service"])], ["Service"], [], []),
+        ([header(THREE_KINDS, ["Pod"]), deployment({"replicas": 2})], ["Pod"], [], ["Pod"]),
+        ([header(THREE_KINDS, ["VolumeAttachment"])], ["VolumeAttachment"], [], ["VolumeAttachment"]),
+        ([header([*THREE_KINDS, "RuntimeClass"]), deployment(runtimeClassName="kata")], [], [], []),
+        ([*THREE, WITH_DEVICE], DEVICE_KINDS, [], []),
+        ([*THREE, WITH_DEVICE | {"status": {"phase": "Succeeded"}}], [], [], []),
+        ([header(THREE_KINDS + DEVICE_KINDS), WITH_DEVICE], [], [], []),
+        ([*THREE, OWNED, replica_set("other")], ["ReplicaSet"], [], []),
+        ([*THREE, OWNED, replica_set("web-5d")], [], [], []),
+        ([header([*THREE_KINDS, "ReplicaSet"]), OWNED], [], [], []),
+    ],
+    ids=range(14),
+)
+def test_what_a_rehearsal_lacks(tmp_path, items, incomplete, not_listed, for_explore):
+    snapshot = read(tmp_path, yaml.safe_dump_all([*items, node("n1")]))
+
+    found = [(each.subject, each.cause) for each in gaps_for_rehearsal(snapshot)]
+
+    assert found == [(e, "incomplete") for e in incomplete] + [(e, "not-listed") for e in not_listed]
+    assert [each.subject for each in gaps_of(snapshot)] == for_explore
+
+
+def test_what_the_scheduler_and_the_controllers_read_is_kept(tmp_path):
+    cpu = {"cpu": "2"}
+    resized = {"allocatedResources": cpu, "resources": {"requests": cpu}}
+    status = resized | {"containerStatuses": [{"name": "main", **resized}], "startTime": "2026-01-02"}
+    labelled = {"metadata": {"labels": {"app": "db"}}}
+    spec = {"template": labelled | {"spec": pod_spec()}, "volumeClaimTemplates": [labelled]}
+    cached = pod("p", "n1", volumes=[{"name": "cache", "emptyDir": {"medium": "Memory"}}])
+    items = [node("n1"), BUDGET, cached | {"status": status}, item("StatefulSet", "db", "shop", spec=spec)]
+
+    snapshot = read(tmp_path, yaml.safe_dump_all(items))
+
+    (template,) = snapshot["controllers"][0]["templates"]
+    assert snapshot["PodDisruptionBudget"][0]["spec"] == {"selector": {}}
+    assert snapshot["Pod"][0]["status"] == status
+    assert snapshot["Pod"][0]["spec"]["volumes"] == [{"name": "token"}, {"name": "cache", "emptyDir": {}}]
+    assert (template["metadata"], template["claims"]) == (labelled["metadata"], {"claim-1": labelled})
+
+
+def test_an_allocations_config_is_dropped(tmp_path):
+    results = [{"request": "gpu", "driver": "gpu.example.com", "pool": "n1", "device": "gpu-0"}]
+    devices = {"results": results, "config": [{"opaque": {"parameters": {"key": HIDDEN}}}]}
+    status = {"allocation": {"devices": devices}, "devices": [{"data": HIDDEN}]}
+
+    snapshot = read(tmp_path, yaml.safe_dump_all([node("n1"), item("ResourceClaim", "c", status=status)]))
+
+    assert snapshot["ResourceClaim"][0]["status"] == {"allocation": {"devices": {"results": results}}}
