@@ -36,7 +36,7 @@ class Watch:
         self._known: dict[str, Object] = {}
         self._stopping = threading.Event()
         self._response: urllib3.HTTPResponse | None = None
-        self._advance_to(self.client.request("GET", self._path))
+        self._advance_to(self._list())
         self._thread = threading.Thread(target=self._run, name=f"watch {self.kind.plural}", daemon=True)
         self._thread.start()
 
@@ -48,9 +48,13 @@ class Watch:
                 response.shutdown()
         self._thread.join()
 
+    def _list(self) -> Object:
+        pages = list(self.client.pages(self._path))
+        return {"metadata": pages[-1]["metadata"], "items": [each for page in pages for each in page["items"]]}
+
     def _recover(self) -> None:
         """Replay the missed changes, which etcd still has even if a restarted API server does not."""
-        present = self.client.request("GET", self._path)
+        present = self._list()
         with ignoring(HTTPStatus.GONE):
             self._replay_to(present)
             return

@@ -23,8 +23,7 @@ from conformance.drainer.view import View
 from conformance.drainer.volumes import PodVolume, Volumes
 
 _ASK_AGAIN_S = 1
-_MOST_NEWCOMERS = 3
-_MIRROR = "kubernetes.io/config.mirror"
+MOST_NEWCOMERS = 3
 
 
 def drain(node: str, file: str | None, context: str | None, first_absence: bool, rules: Rules) -> None:
@@ -116,11 +115,7 @@ class NodeDrainer:
         return [pod for pod in pods if objects.bound_node(pod) == self._node and not objects.has_ended(pod)]
 
     def _pods_to_move(self) -> list[Object]:
-        return [
-            pod
-            for pod in self._pods_on_node()
-            if objects.controller(pod) != kinds.DAEMON_SET.name and _MIRROR not in objects.annotations(pod)
-        ]
+        return list(filter(is_to_evict, self._pods_on_node()))
 
     def _refusal_of_bare_pods(self) -> str:
         running = (pod for pod in self._pods_to_move() if not objects.is_terminating(pod))
@@ -162,7 +157,7 @@ class NodeDrainer:
         if objects.uid(pod) not in self._there_at_first:
             owner = pod["metadata"]["ownerReferences"][0]
             self._newcomers[owner["uid"]] += 1
-            if self._newcomers[owner["uid"]] > _MOST_NEWCOMERS:
+            if self._newcomers[owner["uid"]] > MOST_NEWCOMERS:
                 raise GaveUp(
                     f"{owner['kind']} {owner['name']} keeps putting pods on the cordoned node. "
                     "Change its tolerations or its nodeName, and then drain again."
@@ -241,6 +236,11 @@ class FirstAbsenceDrainer(NodeDrainer):
 
     def _wait_for_earlier_moves(self) -> None:
         """Do nothing, since this drainer does not look at VolumeAttachments."""
+
+
+def is_to_evict(pod: Object) -> bool:
+    """Return whether a drain evicts the pod. It leaves the pods of DaemonSets, and static pods."""
+    return objects.controller(pod) != kinds.DAEMON_SET.name and objects.MIRROR not in objects.annotations(pod)
 
 
 def _title(pod: Object) -> str:

@@ -62,6 +62,8 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
         flags |= tuning["flags_for_questions"].get(component, {})
     # Skip the user's --controllers: `own` already has them, together with those that the scenario needs.
     flags |= {flag: value for flag, value in configuration.flags(component).items() if flag != "controllers"}
+    if spec.holds_copy:
+        flags |= cluster_data("copy")["flags"].get(component, {})
     if launch.gates:
         flags["feature-gates"] = format_gates(launch.gates)
     if launch.emulated_version:
@@ -92,6 +94,7 @@ def scheduler_configuration(spec: ClusterSpec, launch: Launch, kubeconfig: objec
         # More filtering goroutines than cores would only add the cost of switching between them.
         {"parallelism": min(os.cpu_count() or 1, _DEFAULT_PARALLELISM)} if spec.is_under_load else {},
         users,
+        cluster_data("copy")["scheduler"] if spec.holds_copy else {},
         scenarios,
         {"clientConnection": {"kubeconfig": str(kubeconfig)}},
         {"clientConnection": {"contentType": JSON}} if spec.is_relayed else {},

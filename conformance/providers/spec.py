@@ -66,6 +66,8 @@ class ClusterSpec:
     """True for a scenario, which is skipped if it uses a gate that the user has turned off."""
     is_compared: bool = False
     """True in differential testing, which goes on even if it uses a feature that the user turned off."""
+    holds_copy: bool = False
+    """True for a copy of the user's cluster. clusters/copy.yaml has its settings."""
 
     # Added by `Provider.admit`.
     lacks: Lacks = field(default_factory=dict)

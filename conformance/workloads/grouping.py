@@ -42,12 +42,16 @@ class NextPod(NamedTuple):
     is_daemon_set: bool
 
 
+def controllers_by_name(snapshot: Snapshot) -> dict[str, Object]:
+    return {_name(each["kind"], each): each for each in snapshot[CONTROLLERS]}
+
+
 def grouped(snapshot: Snapshot) -> dict[str, GroupedWorkload]:
     """Return the workloads by namespace/Kind/name. Objects that share a name are one workload."""
-    owners = {_name(each["kind"], each): each for each in snapshot[CONTROLLERS]}
+    owners = controllers_by_name(snapshot)
     found: dict[str, GroupedWorkload] = defaultdict(GroupedWorkload)
     for each in sorted(snapshot[CONTROLLERS], key=_created):
-        name = _topmost(each["kind"], each, owners)
+        name = workload_name(each["kind"], each, owners)
         templates = [_as_pod(each, template) for template in each["templates"]]
         if name == _name(each["kind"], each):
             found[name].templates += templates
@@ -57,7 +61,7 @@ def grouped(snapshot: Snapshot) -> dict[str, GroupedWorkload]:
     for pod in sorted(snapshot[kinds.POD.name], key=_created):
         # Static pods, which a node owns, are never scheduled.
         if objects.controller(pod) != kinds.NODE.name:
-            found[_topmost(kinds.POD.name, pod, owners)].pods.append(pod)
+            found[workload_name(kinds.POD.name, pod, owners)].pods.append(pod)
     return dict(sorted(found.items()))
 
 
@@ -129,7 +133,7 @@ def _name(kind: str, item: Object, name: str = "") -> str:
     return f"{namespace_of(item)}/{kind}/{name or objects.name(item)}"
 
 
-def _topmost(kind: str, item: Object, owners: dict[str, Object]) -> str:
+def workload_name(kind: str, item: Object, owners: dict[str, Object]) -> str:
     """Return the name of the object's workload. An operator's Deployments and DaemonSets stay separate."""
     name = _name(kind, item)
     for _ in range(_DEEPEST_OWNER):

@@ -46,12 +46,12 @@ class WorldSession:
         """`invariants` are the user's own, which are checked in addition to the built-in ones."""
         self._invariants = invariants
         self._scratch = Scratch()
-        self._scope = Scope(cluster, self._scratch.path / "history.jsonl", case_id)
-        self._context = Context(self._scope, CaseReport(on_progress, on_step))
-        self._recorder = self._scope.recorder
+        self.scope = Scope(cluster, self._scratch.path / "history.jsonl", case_id)
+        self._context = Context(self.scope, CaseReport(on_progress, on_step))
+        self._recorder = self.scope.recorder
         self.cluster, self.world = cluster, World(self._context)
-        self.history, self.namespace = self._recorder.path, self._scope.namespace
-        self.redaction = self._scope.redaction
+        self.history, self.namespace = self._recorder.path, self.scope.namespace
+        self.redaction = self.scope.redaction
         self.created, self.report = self._context.client.created, self._context.report
         self.expected_elsewhere = self._context.expected_elsewhere
         self.unmet_elsewhere = self._context.unmet_elsewhere
@@ -112,7 +112,7 @@ class WorldSession:
 
     def open(self) -> None:
         self.cluster.on_crash(self._record_crash)
-        self._scope.record_writes()
+        self.scope.record_writes()
         for component, facts in self.cluster.facts.components.items():
             if self.cluster.is_running(component):
                 Component(self._context, component)._record_running(facts)
@@ -125,8 +125,8 @@ class WorldSession:
         for name in (SCHEDULER, CONTROLLER_MANAGER) if self.cluster.spec.is_relayed else ():
             relay = self.cluster.inspect().relay(name)
             restart = Component(self._context, name)._restart_unasked
-            relay.fault = self._context.injectors[name] = Injector(self._scope, name, restart)
-            self._scope.cleanup.callback(setattr, relay, "fault", Fault())
+            relay.fault = self._context.injectors[name] = Injector(self.scope, name, restart)
+            self.scope.cleanup.callback(setattr, relay, "fault", Fault())
         self._context.nodes.start()
 
     def note_sites(self) -> None:
@@ -141,7 +141,7 @@ class WorldSession:
     def disturb(self, point: Point) -> None:
         context, name = self._context, point.site.component
         injector, restart = context.injectors[name], Component(context, name).restart
-        context.disturbance = Disturbance(self._scope, point, injector, context.launches, restart)
+        context.disturbance = Disturbance(self.scope, point, injector, context.launches, restart)
         self.disturbance = context.disturbance
 
     def without_gate(self, gate: str, on: bool) -> list[str]:
@@ -162,7 +162,7 @@ class WorldSession:
             injector.wait_for_responses()
         if self.disturbance:
             self.disturbance.end()
-        self._scope.close()
+        self.scope.close()
 
     def conclude(self, raised: BaseException | None, checks_scheduler: bool = False) -> BaseException | None:
         """Weigh what the scenario raised against the invariants, and return what the case ends with.
@@ -173,7 +173,7 @@ class WorldSession:
         if self.disturbance:
             raised = self.disturbance.weighed(raised)
         down = self._stopped_essentials()
-        self._recorder.finish(self._scope.timeout_s, f"{down[0]} is not running." if down else None)
+        self._recorder.finish(self.scope.timeout_s, f"{down[0]} is not running." if down else None)
         if full := full_disk(self._recorder.abort_reason or ""):
             return full
         if not self.has_history:
@@ -185,16 +185,16 @@ class WorldSession:
         has_run = raised is None or (isinstance(raised, CannotRun) and self._context.is_disturbed)
         if checks_scheduler and is_clean and has_run:
             try:
-                self._detected += self.cluster.check_scheduler(self.created, self._scope.timeout_s)
+                self._detected += self.cluster.check_scheduler(self.created, self.scope.timeout_s)
             except SetupError as error:
                 doubt = Violation("scheduler-cache-matches", f"Cannot judge. {error}", is_failure=False)
                 self._detected.append(doubt)
         self._detected += self.cluster.detected()
         findings += self._detected
-        excused = self._scope.excused
+        excused = self.scope.excused
         failures = [each for each in findings if each.is_failure and each.invariant not in excused]
         aborted = self._recorder.abort_reason
-        if reason := self._scope.skip_reason:
+        if reason := self.scope.skip_reason:
             return all_failed(*failures) if failures else CannotRun(reason)
         # A gap in the history leaves several invariants undecided for one reason, so only one is reported.
         doubts: list[Violation | str] = [each for each in findings if not each.is_failure]
@@ -202,7 +202,7 @@ class WorldSession:
         if not doubts and not failures and aborted:
             doubts = [aborted]
 
-        unfit = self._scope.unfit
+        unfit = self.scope.unfit
         if isinstance(raised, AssertionError | StartingStateError) and unfit and not failures:
             return CannotRun(unfit)
         if isinstance(raised, AssertionError | None) and not failures and self.world.scheduler.is_missing:

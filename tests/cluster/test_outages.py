@@ -139,7 +139,7 @@ def test_node_group_and_its_capacity(world, session, relay, fault):
 
 def test_heartbeats_go_on_after_a_refusal_at_start(world, session, relay):
     relay.fault = fault = IsStarting()
-    scope, renewals = session._scope, threading.Semaphore(0)
+    scope, renewals = session.scope, threading.Semaphore(0)
     heartbeats = Heartbeats(scope, lambda node: renewals.release() or True)
     heartbeats._interval_s = 0
 
@@ -227,7 +227,7 @@ def test_waiting_fake_can_be_stopped(world, relay):
 
 
 def test_scenario_does_not_wait_for_a_server_that_it_has_stopped(session):
-    client = session._scope.fakes_client
+    client = session.scope.fakes_client
     client._timeouts = replace(client._timeouts, wait_s=0.5)
     session.world.api_server.stop()
 

@@ -130,7 +130,7 @@ def test_claim_is_refused_until_it_has_what_it_lacks(world, session, lacking):
     claim.wait_bound()
     claim.expect_selections(node)
     session.finalize()
-    assert session._scope.unfit is None
+    assert session.scope.unfit is None
 
 
 def test_failure_after_a_forbidden_selection_is_kubernetes_own(session):

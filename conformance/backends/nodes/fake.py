@@ -15,7 +15,7 @@ TOPOLOGY_KEY = "conformance.test/node"
 CAPACITY = {"cpu": "4", "memory": "16Gi", "ephemeral-storage": "100Gi", "pods": "110"}
 NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
 _MIGRATED = ("aws-ebs", "azure-disk", "azure-file", "cinder", "gce-pd", "portworx-volume", "vsphere-volume")
-_MANAGED = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
+_MANAGED = {objects.MANAGED_ATTACH: "true"}
 _ZONES = ("zone-a", "zone-b", "zone-c")
 
 
@@ -54,7 +54,8 @@ class FakeNodes(Nodes):
         if not self._scope.cluster.spec.is_under_load:
             self._pods.start()
         # Admission refuses pods until a controller has created the namespace's service account.
-        if self._is_stock and self._scope.configuration.runs("serviceaccount"):
+        runs_all = self._is_stock and not self._scope.cluster.spec.holds_copy
+        if runs_all and self._scope.configuration.runs("serviceaccount"):
             path = kinds.SERVICE_ACCOUNT.path(self._scope.namespace, "default")
             self._scope.poll_for(lambda: self._scope.client.get(path), "The namespace got no service account")
 

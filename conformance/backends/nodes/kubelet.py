@@ -12,6 +12,8 @@ from conformance.backends.loop import Fake
 from conformance.backends.scope import Scope
 
 _READINESS = ("ContainersReady", "Ready")
+# These controllers give a pod's replacement another name.
+_RENAMING = (kinds.REPLICA_SET.name, kinds.DAEMON_SET.name)
 # These are a kubelet's defaults for its Lease.
 _DURATION_S, _RENEWALS = 40, 4
 
@@ -26,33 +28,53 @@ class FakePods(Fake):
         self.is_unmount_held: dict[tuple[str, str], bool] = {}
         self._in_use: dict[str, set[str]] = defaultdict(set)
         self.attaching_drivers: set[str] = set()
+        self.never_started: set[str] = set()
+        """The uids of the pods that stay Pending on their nodes."""
+        self.on_node: dict[str, dict[str, Object]] = defaultdict(dict)
+        """The pods of each node, by the recorder's key."""
+        self.unsettled: dict[str, Object] = {}
+        """The bound pods that have yet to start or to end."""
 
     def start(self) -> None:
-        self._recorder.subscribe(kinds.POD, self._queue_pod)
+        for node in self._recorder.all(kinds.NODE):
+            self._in_use[objects.name(node)] = objects.volumes_in_use(node)
+        self._recorder.subscribe(kinds.POD, self._on_pod, with_present=True)
         self._queue_on(kinds.CLAIM, lambda pod, claim: objects.name(claim) in objects.claim_names(pod))
         self._queue_on(kinds.NODE, lambda pod, node: objects.name(node) == objects.bound_node(pod))
         self._queue_on(kinds.BUDGET, lambda pod, budget: objects.is_terminating(pod))
 
     def _queue_on(self, kind: Kind, is_affected: Callable[[Object, Object], bool]) -> None:
         def queue_affected(changed: Object) -> None:
-            for pod in self._recorder.all(kinds.POD):
+            for pod in list(self.unsettled.values()):
                 if is_affected(pod, changed):
-                    self._queue_pod(pod)
+                    self._on_pod(pod)
 
         self._recorder.subscribe(kind, queue_affected)
 
-    def _queue_pod(self, pod: Object) -> None:
-        if node := objects.bound_node(pod):
-            self.queue(self.sync, self._recorder.key(pod))
-            if self.attaching_drivers:
-                self.queue(self.report_mounts, node)
+    def _on_pod(self, pod: Object) -> None:
+        if not (node := objects.bound_node(pod)):
+            return
+        key = self._recorder.key(pod)
+        self.unsettled.pop(key, None)
+        if self._recorder.latest(kinds.POD, key):
+            self.on_node[node][key] = pod
+            if objects.is_terminating(pod) or self._is_to_start(pod):
+                self.unsettled[key] = pod
+                self.queue(self.sync, key)
+        else:
+            self.on_node[node].pop(key, None)
+        if self.attaching_drivers and objects.claim_names(pod):
+            self.queue(self.report_mounts, node)
+
+    def _is_to_start(self, pod: Object) -> bool:
+        return objects.phase(pod) == "Pending" and objects.uid(pod) not in self.never_started
 
     def report_mounts(self, node: str) -> None:
         if not self._is_up(node):
             return
         in_use = {volume for volume in self._in_use[node] if self.is_unmount_held.get((node, volume))}
-        for pod in self._recorder.all(kinds.POD):
-            if objects.bound_node(pod) == node and not objects.has_ended(pod):
+        for pod in list(self.on_node[node].values()):
+            if not objects.has_ended(pod):
                 in_use |= self._volumes_to_attach(pod)
         if in_use != self._in_use[node]:
             status = {"status": {"volumesInUse": sorted(in_use)}}
@@ -67,7 +89,7 @@ class FakePods(Fake):
         with ignoring(HTTPStatus.CONFLICT):
             if objects.is_terminating(pod):
                 self._terminate(pod)
-            elif objects.phase(pod) == "Pending" and self._can_mount(pod):
+            elif self._is_to_start(pod) and self._can_mount(pod):
                 self._start(pod)
 
     def _claims(self, pod: Object) -> list[Object | None]:
@@ -118,7 +140,8 @@ class FakePods(Fake):
         self._client.patch(f"{kinds.POD.path_of(pod)}/status", {"metadata": unchanged, "status": status})
 
     def _terminate(self, pod: Object) -> None:
-        name, has_budgets = objects.name(pod), kinds.BUDGET in self._recorder.recorded_kinds
+        name, keeps_name = objects.name(pod), objects.controller(pod) not in _RENAMING
+        has_budgets = keeps_name and kinds.BUDGET in self._recorder.recorded_kinds
         # A PodDisruptionBudget lists evicted pods by name. A replacement of the same name that came within
         # milliseconds would count as evicted for two minutes. So a pod stays until it is off that list.
         budgets = self._client.items(kinds.BUDGET, objects.namespace(pod)) if has_budgets else []

@@ -1,6 +1,7 @@
 """Runs a control plane as child processes on loopback, and deletes each case's objects before the next."""
 
 import os
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -36,6 +37,7 @@ _SWEPT = (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.ATTACHMENT, kinds.CAPACITY
 _OF_WORKLOADS = (kinds.REPLICA_SET, kinds.REVISION)
 # Cleanup takes several passes, since a controller recreates objects until it sees that their owner is gone.
 _MOST_PASSES = 5
+_SAVED = "etcd-saved"
 
 
 class LocalCluster(ControlPlane):
@@ -91,6 +93,24 @@ class LocalCluster(ControlPlane):
         waiting = [each for each in self.client.items(kinds.POD) if not objects.bound_node(each)]
         self._is_wiped = self._wipe([*created, *map(kinds.POD.path_of, waiting)])
         return debugger.pods_left(timeout_s) if self._is_wiped else []
+
+    def save(self) -> None:
+        """Stop every component, and keep a copy of etcd's data for `restore`."""
+        self._copy_data(self._wiring.etcd_data, self._scratch.path / _SAVED)
+
+    def restore(self, api_server: Launch) -> None:
+        """Stop every component, and start etcd and the API server on the data that `save` kept."""
+        self._copy_data(self._scratch.path / _SAVED, self._wiring.etcd_data)
+        self._start_together({ETCD: Launch(), API_SERVER: api_server})
+
+    def _copy_data(self, source: Path, target: Path) -> None:
+        for name in reversed(self._components):
+            self.stop(name)
+        shutil.rmtree(target, ignore_errors=True)
+        try:
+            shutil.copytree(source, target)
+        except OSError:
+            raise SetupError(f"etcd's data cannot be copied to {target}. Free some disk space.") from None
 
     def relay(self, component: str) -> ApiRelay:
         return self._wiring.relay(component)
@@ -196,7 +216,8 @@ class LocalCluster(ControlPlane):
             return self.facts.components[instance.name]
         facts = super()._wait_started(instance, program, launch)
         settings = self.spec.options.configuration
-        if instance.name == CONTROLLER_MANAGER and settings.is_stock and settings.runs("serviceaccount"):
+        runs_all = settings.is_stock and not self.spec.holds_copy
+        if instance.name == CONTROLLER_MANAGER and runs_all and settings.runs("serviceaccount"):
             # The manager is healthy before its controllers run. Once they do, a deleted account comes back.
             account = kinds.SERVICE_ACCOUNT.path("kube-public", "default")
             self.client.delete(account)

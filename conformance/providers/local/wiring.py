@@ -25,7 +25,7 @@ _ETCD_SOCKET = "unix://etcd.sock:0"
 class Wiring:
     def __init__(self, folder: Path, replicated: Sequence[str], serving: Callable[[], list[str]]) -> None:
         """Reserve the ports and make the credentials. `serving` returns the API servers that are ready."""
-        self._folder = folder
+        self._folder, self.etcd_data = folder, folder / "etcd"
         self.credentials = Credentials(folder)
         self.front = _BALANCER if API_SERVER in replicated else API_SERVER
         """The name of the server that API clients connect to."""
@@ -84,7 +84,7 @@ class Wiring:
     def _etcd_flags(self) -> dict[str, object]:
         flags: dict[str, object] = {
             "name": "only",
-            "data-dir": self._folder / "etcd",
+            "data-dir": self.etcd_data,
             "listen-client-urls": f"{self.url(ETCD)},{_ETCD_SOCKET}",
             "advertise-client-urls": self.url(ETCD),
             "listen-peer-urls": self.url(_ETCD_PEER),
@@ -156,7 +156,7 @@ class Wiring:
 def controllers(spec: ClusterSpec) -> list[str]:
     """Return the controllers that the controller manager runs from the start of a case."""
     sets, configuration = cluster_data("local")["controllers"], spec.options.configuration
-    if configuration.is_stock:
+    if configuration.is_stock and not spec.holds_copy:
         usual = configuration.controllers
     elif spec.is_under_load:
         usual = sets["always"]

@@ -1,0 +1,17 @@
+# How a control plane that holds a copy of a user's cluster departs from load.yaml. These settings overrule the
+# user's own. They change how soon something happens, and not what happens.
+flags:
+  kube-controller-manager:
+    kube-api-qps: 5000
+    kube-api-burst: 5000
+scheduler:
+  clientConnection: {qps: 5000, burst: 5000}
+  podInitialBackoffSeconds: 1
+  podMaxBackoffSeconds: 1
+
+# These run unless the user has turned them off. The node lifecycle controller does not, so nodes need no heartbeats.
+controllers:
+  always: [replicaset, deployment, statefulset, daemonset, disruption, attachdetach]
+  # Each of these costs time for every pod, so it runs only if the snapshot needs it.
+  for_claims_of_pods: [garbagecollector]
+  for_devices: [resource-claim-controller]
