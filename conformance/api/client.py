@@ -212,7 +212,7 @@ class Client:
                 return written
         raise SetupError(f"PUT {path} met a conflict {_MOST_CONFLICTS} times in a row.")
 
-    def evict(self, pod: Object) -> None:
+    def evict(self, pod: Object, is_dry_run: bool = False) -> None:
         """Send one Eviction. This avoids `request`, which would retry on a PodDisruptionBudget's 429."""
         eviction = {
             "apiVersion": "policy/v1",
@@ -220,7 +220,8 @@ class Client:
             "metadata": {"name": objects.name(pod)},
             "deleteOptions": {"preconditions": {"uid": objects.uid(pod)}},
         }
-        self.open("POST", f"{POD.path_of(pod)}/eviction", eviction).drain_conn()
+        query = {"dryRun": "All"} if is_dry_run else None
+        self.open("POST", f"{POD.path_of(pod)}/eviction", eviction, query).drain_conn()
 
     def discover(self, api_version: str, name: str) -> Kind:
         group = self.get(group_path(api_version))

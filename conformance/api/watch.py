@@ -50,7 +50,10 @@ class Watch:
 
     def _list(self) -> Object:
         pages = list(self.client.pages(self._path))
-        return {"metadata": pages[-1]["metadata"], "items": [each for page in pages for each in page["items"]]}
+        return {
+            "metadata": pages[-1]["metadata"],
+            "items": [each for page in pages for each in page["items"]],
+        }
 
     def _recover(self) -> None:
         """Replay the missed changes, which etcd still has even if a restarted API server does not."""

@@ -22,6 +22,7 @@ class Fake:
         self._scope, self._client, self._recorder = scope, scope.fakes_client, scope.recorder
         self._due: dict[Task, float] = {}
         self._queued = threading.Condition()
+        self._is_handling = False
         self.stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._thread.start()
@@ -32,6 +33,11 @@ class Fake:
         with self._queued:
             self._due[handle, name] = min(due, self._due.get((handle, name), due))
             self._queued.notify()
+
+    @property
+    def is_busy(self) -> bool:
+        with self._queued:
+            return self._is_handling or bool(self._due)
 
     def stop(self) -> None:
         with self._queued:
@@ -45,10 +51,12 @@ class Fake:
 
     def _next(self) -> Task | None:
         with self._queued:
+            self._is_handling = False
             while not self.stopping.is_set():
                 task = min(self._due, key=self._due.__getitem__, default=None)
                 if task and self._due[task] <= time.monotonic():
                     del self._due[task]
+                    self._is_handling = True
                     return task
                 self._queued.wait(self._due[task] - time.monotonic() if task else None)
             return None

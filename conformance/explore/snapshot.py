@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
-from dataclasses import replace
+from contextlib import closing
 from typing import NamedTuple
 
 import orjson
 
 from conformance.api import kinds, objects
-from conformance.api.kinds import Kind, Object
+from conformance.api.kinds import Object
 from conformance.base.errors import UsageError
 from conformance.base.options import Values, from_values
 from conformance.base.text import printable
@@ -18,17 +17,18 @@ from conformance.explore.findings import WorkloadAnswer, WorkloadChange
 from conformance.explore.options import ExploreOptions
 from conformance.explore.search import SearchStats
 from conformance.explore.setting import Setting
-from conformance.explore.snapshot_objects import as_created, load, remove, to_load
-from conformance.providers.abilities import Ability
 from conformance.providers.cluster import ClusterFacts
+from conformance.rehearse.blueprint import Blueprint
+from conformance.rehearse.copy import ClusterCopy
+from conformance.rehearse.pods import as_question
+from conformance.rehearse.progress import Progress
 from conformance.results.model import ExitCode
 from conformance.runner.side import Side
 from conformance.steps.asking import as_text
 from conformance.workloads.gaps import Cause, Gap, gaps_of
-from conformance.workloads.grouping import NextPod, workloads_of
+from conformance.workloads.grouping import NextPod, is_running, workloads_of
 from conformance.workloads.reading import read_snapshot, refusing_malformed
 from conformance.world import Answer, Questions
-from conformance.world.session import WorldSession
 
 _MOST_LINES_SHOWN = 20
 _MOST_NODES_SHOWN = 4
@@ -50,12 +50,16 @@ def ask_about(values: Values, say: Say) -> ExitCode:
     snapshot = read_snapshot(file)
     with refusing_malformed(file):
         workloads = workloads_of(snapshot)
-        items, gaps = to_load(snapshot, workloads), gaps_of(snapshot)
+        gaps = gaps_of(snapshot)
+        # The scheduler would bind Pending pods, each side to other nodes.
+        snapshot[kinds.POD.name] = list(filter(is_running, snapshot[kinds.POD.name]))
+        snapshot[kinds.CLAIM.name] += (claim for each in workloads for claim in each.claims)
+        blueprint = Blueprint(snapshot, tuple(each.pod for each in workloads))
     if not workloads:
         raise UsageError(f"{file} has no pods and no workloads to check. Add them to your `kubectl get`.")
     setting = Setting(values, None, say)
     setting.folder.begin()
-    sides = [_ask_side(each, items, workloads, say) for each in setting.sides]
+    sides = [_ask_side(each, blueprint, workloads, say) for each in setting.sides]
     answers, *others = ([_answer(each.name, side, sides) for each in workloads] for side in sides)
     pairs = list(zip(others[0], answers, strict=True)) if others else []
     changed = [
@@ -127,41 +131,29 @@ def _first_nodes(nodes: Sequence[str]) -> str:
     return f"{shown} and {rest} more" if rest > 0 else shown
 
 
-def _ask_side(
-    side: Side, items: dict[Kind, list[Object]], workloads: Sequence[NextPod], say: Say
-) -> SideAnswers:
-    say(f"Loading {sum(map(len, items.values())):,} objects into {side.name}.")
-    needs = {Ability.ASK_SCHEDULER, Ability.BEAR_LOAD}
-    spec = side.provider.admit(replace(side.spec, needs=needs, is_compared=True))
-    with ExitStack() as stack:
-        stack.callback((pool := side.provider.pool("snapshot")).discard)
-        session = stack.enter_context(closing(WorldSession(pool.lease(spec), "snapshot")))
-        session.open()
-        world, questions, client = session.world, session.world.questions(), session.cluster.client
-        world.controller_manager.stop()
-        refused = load(client, items)
-        for kind in items:
-            world.history.include(kind)
-            world.history.catch_up(kind, world.timeouts.start_s)
-        # Record these namespaces only now, so that the history has the test pods but not the loaded pods.
-        world.history.namespaces.update(objects.namespace(each.pod) for each in workloads)
+def _ask_side(side: Side, blueprint: Blueprint, workloads: Sequence[NextPod], say: Say) -> SideAnswers:
+    with (
+        closing(ClusterCopy(blueprint, side, None, Progress(say))) as copy,
+        copy.session(records_pods=False) as session,
+    ):
+        world, questions = session.world, session.world.questions()
         world.scheduler.start()
-        answers = _asked_once_each(questions, {each.name: as_created(each.pod) for each in workloads})
+        answers = _asked_once_each(questions, {each.name: as_question(each.pod) for each in workloads})
         for_replacement = {}
         for each in workloads:
             if each.replacement and _may_be_in_its_own_way(each, answers[each.name]):
                 # Delete the workload's own pods, as a rolling update or a drain does. Restore them later.
-                remove(client, each.replaced)
+                copy.loader.remove(kinds.POD, each.replaced)
                 # A barrier: this returns once the scheduler has heard of the pod, and so of every earlier
                 # change to a bound pod. Its node does not exist, so it takes no room.
                 world.pod(on=world.name("no-node"))
-                (for_replacement[each.name],) = questions.ask([as_created(each.replacement)])
-                load(client, {kinds.POD: each.replaced})
-        summaries = {name: f"{name} was refused: {words}" for name, words in refused.items()}
-        for name, answer in answers.items():
-            if not answer["admitted"]:
-                summaries[name] = f"The next pod of {name} was refused."
-        refusals = [Gap(Cause.REFUSED, name, f"On {side.name}: {each}") for name, each in summaries.items()]
+                (for_replacement[each.name],) = questions.ask([as_question(each.replacement)])
+                copy.loader.create(kinds.POD, each.replaced)
+        refusals = copy.refusals + [
+            Gap(Cause.REFUSED, name, f"On {side.name}: The next pod of {name} was refused.")
+            for name, answer in answers.items()
+            if not answer["admitted"]
+        ]
         return SideAnswers(answers, for_replacement, refusals, session.facts)
 
 

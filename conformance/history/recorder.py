@@ -153,7 +153,9 @@ class Recorder:
         if self.abort_reason:
             raise SetupError(self.abort_reason)
 
-    def subscribe(self, kind: Kind, callback: Callable[[Object], None], *, with_present: bool = False) -> None:
+    def subscribe(
+        self, kind: Kind, callback: Callable[[Object], None], *, with_present: bool = False
+    ) -> None:
         """Call `callback` on each change or deletion. It runs under a lock, and so must not block."""
         with self._changed:
             for item in self.all(kind) if with_present else ():

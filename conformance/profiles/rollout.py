@@ -18,7 +18,8 @@ from conformance.history.rollout import Checker, Limits, RolloutHistory, breache
 from conformance.world import Ability, Chart, Node, StatefulSet, StorageApi, World
 
 _DRAINER = "drainer"
-_NOT_RUN = (126, 127)
+NOT_RUN = (126, 127)
+"""A shell exits with one of these if it cannot run a program."""
 # With two pods of each StatefulSet on a node, a drainer that ignores PodDisruptionBudgets violates them.
 _PER_SET_AND_NODE = 2
 _BUDGET = 1
@@ -68,7 +69,7 @@ class _Drain:
     def finish(self, status: int) -> str | None:
         """Delete the node if the drain succeeded, as a machine controller does. Else return the problem."""
         world, node = self._world, self._node
-        if status in _NOT_RUN:
+        if status in NOT_RUN:
             raise SetupError(self.problem(f"could not be run: it {describe_exit(status)}"))
         if status:
             return self.problem(describe_exit(status))

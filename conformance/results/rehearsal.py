@@ -83,7 +83,7 @@ class RehearsalFinding:
     def blocks(self) -> bool:
         if self.kind == Harm.RESTARTED:
             return self.step == RehearsalStep.CONTROL_PLANE
-        if self.kind == Harm.STRANDED:
+        if self.kind in (Harm.STRANDED, Harm.UNMANAGED):
             return self.step != RehearsalStep.ZONE_LOSS
         return self.kind != Harm.PENDING
 

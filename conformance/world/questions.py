@@ -47,7 +47,11 @@ class Questions:
             names = [self._create(pod, Depth.ASK) for pod in pods]
             self._wait_judged()
             for namespace in {objects.namespace(pod) or self._scope.namespace for pod in pods}:
-                self._scope.client.read("DELETE", kinds.POD.path(namespace), None, _EVERY_QUESTION)
+                # Deleting by label lists the whole namespace, which costs more than one pod's deletion.
+                if len(names) > 1:
+                    self._scope.client.read("DELETE", kinds.POD.path(namespace), None, _EVERY_QUESTION)
+                elif names[0]:
+                    self._scope.client.delete(kinds.POD.path(namespace, names[0]))
         return list(map(self._answer, names))
 
     def score(self, pods: Sequence[Object]) -> list[Answer]:

@@ -1,0 +1,123 @@
+"""Does to a copy's nodes what an operator and a cloud would: cordon, replace and lose them."""
+
+import re
+from collections import defaultdict
+from typing import Any
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Kind, Object
+from conformance.rehearse.live import LiveCopy
+
+CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
+_UNREACHABLE = [
+    {"key": "node.kubernetes.io/unreachable", "effect": each} for each in ("NoSchedule", "NoExecute")
+]
+# These taints describe a node's state, and not its pool, so a new node does not have them.
+_OF_STATE = (
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "karpenter.sh/disrupt",
+    "ToBeDeleted",
+)
+# The pool labels of GKE, EKS, AKS, Karpenter, kOps and Gardener all end like this.
+_POOL_LABEL = re.compile(r"(pool|nodegroup|nodegroup-name|instancegroup)$")
+_INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+_NEW = "-new"
+
+
+def pool_of(node: Object) -> str:
+    """Return the node's pool. Without a label that names one, nodes of one role and type are a pool."""
+    labels = objects.labels(node)
+    named = [labels[key] for key in sorted(labels) if _POOL_LABEL.search(key)]
+    roles = [key.partition("/")[2] for key in sorted(labels) if key.startswith("node-role.kubernetes.io/")]
+    return "/".join(named[:1] or filter(None, [*roles, labels.get(_INSTANCE_TYPE)])) or "nodes"
+
+
+class Machines:
+    def __init__(self, live: LiveCopy) -> None:
+        self._live, self._client = live, live.client
+        self._nodes = {objects.name(each): each for each in live.blueprint.items[kinds.NODE]}
+        self._parts: dict[str, list[tuple[Kind, Object]]] = defaultdict(list)
+        """The objects that exist once for each node: its CSINode, its devices and its storage capacity."""
+        for kind, items in live.blueprint.items.items():
+            if kind.name in (kinds.CSI_NODE.name, kinds.DEVICE_SLICE.name, kinds.CAPACITY.name):
+                for each in items:
+                    topology = each.get("nodeTopology", {}).get("matchLabels", {}).values()
+                    for name in {
+                        objects.name(each),
+                        each.get("spec", {}).get("nodeName"),
+                        *topology,
+                    } & self._nodes.keys():
+                        self._parts[name].append((kind, each))
+        self._static_pods: dict[str | None, list[Object]] = defaultdict(list)
+        for pod in live.blueprint.pods:
+            if objects.controller(pod) == kinds.NODE.name:
+                self._static_pods[objects.bound_node(pod)].append(pod)
+        self.original: dict[str, str] = {}
+        """The snapshot's name for each new node."""
+
+    def cordon(self, name: str, is_cordoned: bool = True) -> None:
+        """Also set the taint, which the node lifecycle controller would add and a spread constraint can read."""
+        taints = [each for each in self._taints(name) if each["key"] != CORDON["key"]]
+        self._set_spec(name, unschedulable=is_cordoned, taints=[*taints, CORDON] if is_cordoned else taints)
+
+    def make_unreachable(self, name: str) -> None:
+        keys = {each["key"] for each in _UNREACHABLE}
+        self._set_spec(
+            name, taints=[*(one for one in self._taints(name) if one["key"] not in keys), *_UNREACHABLE]
+        )
+
+    def add_like(self, old: str, is_cordoned: bool) -> str:
+        """Add a new machine of the same pool and zone, with its static pods. Return its name."""
+        model, loader, name = self._nodes[old], self._live.copy.loader, old + _NEW
+        self.original[name] = old
+        node = _renamed(model, old, name)
+        taints = [each for each in model["spec"].get("taints", ()) if not each["key"].startswith(_OF_STATE)]
+        node["metadata"]["labels"] = objects.labels(node) | {objects.HOSTNAME: name[-63:].lstrip("-.")}
+        node["spec"] = {"taints": taints or None, "unschedulable": is_cordoned}
+        kubelet = {"kubeletVersion": f"v{self._live.copy.new.version}"}
+        ready = [{"type": "Ready", "status": "True"}]
+        node["status"] |= {
+            "volumesInUse": [],
+            "volumesAttached": [],
+            "conditions": ready,
+            "nodeInfo": kubelet,
+        }
+        for kind, each in self._parts[old]:
+            part = _renamed(each, old, name)
+            part["metadata"]["name"] = objects.name(each) + _NEW
+            loader.create(kind, [part])
+        loader.create(kinds.NODE, [node])
+        static = [_renamed(each, old, name) for each in self._static_pods[old]]
+        for pod in static:
+            pod["metadata"]["name"] += _NEW
+        loader.create(kinds.POD, static)
+        return name
+
+    def remove(self, names: list[str]) -> None:
+        """Shut the machines down. Their volumes are unmounted, or each detach would wait for six minutes."""
+        loader = self._live.copy.loader
+        for name in names:
+            if objects.volumes_in_use(self._live.recorder.latest(kinds.NODE, name) or {}):
+                self._client.patch(f"{kinds.NODE.path(name=name)}/status", {"status": {"volumesInUse": None}})
+            for kind, each in self._parts[name]:
+                loader.remove(kind, [each])
+        loader.remove(kinds.NODE, [self._nodes[name] for name in names])
+        loader.remove(kinds.POD, [pod for name in names for pod in self._live.pods_on(name)])
+
+    def _taints(self, name: str) -> list[Object]:
+        node = self._client.request("GET", kinds.NODE.path(name=name))
+        return list(node["spec"].get("taints", ()))
+
+    def _set_spec(self, name: str, **spec: object) -> None:
+        if written := self._client.patch(kinds.NODE.path(name=name), {"spec": spec}):
+            self._live.recorder.wait_recorded(kinds.NODE, written, self._live.timeouts.wait_s)
+
+
+def _renamed(value: Any, old: str, new: str) -> Any:
+    """Return a deep copy in which each string that equals `old`, such as a topology label, is `new`."""
+    if isinstance(value, dict):
+        return {key: _renamed(each, old, new) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_renamed(each, old, new) for each in value]
+    return new if value == old else value

@@ -1,0 +1,163 @@
+"""Turns what happened to a copy's pods during one run of a step into findings."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from conformance.api import kinds, objects
+from conformance.api.kinds import Object
+from conformance.api.refusals import counted_reasons
+from conformance.api.selectors import matches_node, pinned_values
+from conformance.rehearse.live import LiveCopy
+from conformance.rehearse.machines import Machines
+from conformance.results.rehearsal import Harm, Hindrance, RehearsalFinding, RehearsalStep
+
+# A node gives the reason of the first filter that refuses it. These are in the reverse order of the filters,
+# so the first that a message has is what stopped the pod on the node that suited it best.
+_HINDRANCES = (
+    (Hindrance.RULE, {"spread", "affinity", "anti-affinity", "repulsion"}),
+    (Hindrance.VOLUME, {"volume-affinity", "volume-zone", "no-volume", "single-pod-claim", "disk"}),
+    (Hindrance.VOLUME, {"missing-claim", "unbound-claim"}),
+    (Hindrance.ROOM, {"resources", "capacity", "volume-limit", "no-nodes", "cannot allocate all claims"}),
+    (Hindrance.RULE, {"ports", "node-affinity", "taint"}),
+)
+
+
+class Observer:
+    """Collects the findings of one run of a step: one for each workload and kind of harm."""
+
+    def __init__(self, live: LiveCopy, step: RehearsalStep, lost: str = "") -> None:
+        self._live, self._tally, self._step, self._lost = live, live.tally, step, lost
+        self.machines = Machines(live)
+        self._found: dict[tuple[Harm, str], RehearsalFinding] = {}
+        self.tied: dict[str, dict[str, str]] = defaultdict(dict)
+        """For each workload, the volumes that only one node can use, and that node."""
+        for workload, pods in list(live.tally.placed.items()):
+            for pod in list(pods.values()):
+                for volume in filter(self._is_tied, live.volumes_of(pod)):
+                    self.tied[workload][objects.name(volume)] = pod["spec"]["nodeName"]
+
+    @property
+    def findings(self) -> list[RehearsalFinding]:
+        self._note_preemptions()
+        return list(self._found.values())
+
+    def note(self, kind: Harm, workload: str, nodes: Iterable[str], pods: int = 1, **more: Any) -> None:
+        """Add a finding, or add these nodes to the one that the workload already has."""
+        names = {self.machines.original.get(each, each) for each in nodes}
+        if earlier := self._found.get((kind, workload)):
+            merged = replace(earlier, nodes=sorted({*earlier.nodes, *names}), pods=max(earlier.pods, pods))
+        else:
+            volumes = sorted(self.tied.get(workload, ()))
+            merged = RehearsalFinding(
+                self._step, kind, workload, sorted(names), pods, volumes=volumes, lost=self._lost, **more
+            )
+        self._found[kind, workload] = merged
+
+    def wait_placed(self, ignored: tuple[str, ...] = ()) -> dict[str, int]:
+        """Wait until every pod that was lost since `tally.mark` is replaced, and return those that are not."""
+
+        def short() -> dict[str, int]:
+            return {one: count for one, count in self._tally.short().items() if kind_of(one) not in ignored}
+
+        if not self._live.settle(lambda: not short(), is_brief=True):
+            # If a workload has no Pending pod to show for its loss, its controller may only be slow.
+            self._live.settle(lambda: short().keys() <= self._tally.waiting().keys())
+        return short()
+
+    def note_short(self, kind: Harm, short: dict[str, int], nodes: Sequence[str] | None = None) -> None:
+        """Note these workloads. By default the nodes are those that their lost pods were on."""
+        waiting, left = self._tally.waiting(), self._nodes_left() if nodes is None else {}
+        for workload, count in short.items():
+            hindrance, message = self._hindrance(workload, waiting.get(workload))
+            self.note(
+                kind, workload, nodes or left.get(workload, ()), count, hindrance=hindrance, message=message
+            )
+
+    def note_stranded(self, ignored: tuple[str, ...] = ()) -> None:
+        """At the end of a step, note each workload that has fewer pods on nodes than it had at first."""
+
+        def short() -> dict[str, int]:
+            lacking = self._tally.short_of_first()
+            unmanaged = {workload for kind, workload in self._found if kind == Harm.UNMANAGED}
+            return {
+                one: n for one, n in lacking.items() if kind_of(one) not in ignored and one not in unmanaged
+            }
+
+        if self._live.settle(lambda: not short()):
+            return
+        before, left = short(), self._nodes_left()
+        self.retry_pending(lambda: not short())
+        for workload in before.keys() - short().keys():
+            self._found.pop((Harm.PENDING, workload), None)
+            self.note(
+                Harm.PENDING, workload, left[workload], before[workload], hindrance=Hindrance.NOT_RETRIED
+            )
+        for workload, count in short().items():
+            earlier = self._found.pop((Harm.PENDING, workload), None)
+            self.note_short(
+                Harm.STRANDED, {workload: count}, earlier.nodes if earlier else sorted(left[workload])
+            )
+
+    def retry_pending(self, goal: Any) -> None:
+        """Restart the scheduler, so that it tries every Pending pod again, as it would after five minutes."""
+        if self._tally.unbound:
+            self._live.world.scheduler.restart()
+            self._live.settle(goal)
+
+    def _nodes_left(self) -> dict[str, set[str]]:
+        left = defaultdict(set)
+        for move in list(self._tally.moves):
+            if move.kind == kinds.POD and move.before:
+                left[self._live.blueprint.workload_of(move.before)].add(move.before["spec"]["nodeName"])
+        return left
+
+    def _hindrance(self, workload: str, pod: Object | None) -> tuple[Hindrance | None, str]:
+        """Return why the workload lacks a pod, and what the scheduler said of `pod`, which has no node."""
+        if not pod:
+            placed = list(self._tally.placed[workload].values())
+            if any(not objects.is_available(one) and self._live.is_held_by_attachment(one) for one in placed):
+                return Hindrance.ATTACHMENT, ""
+            return (None if all(map(objects.is_available, placed)) else Hindrance.UNREADY), ""
+        message = (objects.condition(pod, "PodScheduled") or {}).get("message", "")
+        reasons = counted_reasons(message).keys()
+        affinities = list(filter(None, map(objects.node_affinity, self._live.volumes_of(pod))))
+        open_nodes = (
+            one for one in self._live.recorder.all(kinds.NODE) if not one["spec"].get("unschedulable")
+        )
+        if affinities and not any(all(_matches(each, node) for each in affinities) for node in open_nodes):
+            return Hindrance.VOLUME, message
+        return next((hindrance for hindrance, own in _HINDRANCES if own & reasons), Hindrance.ROOM), message
+
+    def _note_preemptions(self) -> None:
+        victims = defaultdict(list)
+        for pod in list(self._tally.victims.values()):
+            victims[self._live.blueprint.workload_of(pod)].append(pod["spec"].get("nodeName", ""))
+        for workload, nodes in victims.items():
+            preemptors = sorted(
+                {each for node in nodes for each in self._tally.preemptors[node]} - {workload}
+            )
+            self.note(Harm.RESTARTED, workload, nodes, len(nodes), preempted_by=preemptors)
+
+    def _is_tied(self, volume: Object) -> bool:
+        """Return whether the volume's node affinity names nodes by a label that each machine has its own of."""
+        return not self._names.isdisjoint(pinned_values(objects.node_affinity(volume) or {}))
+
+    @cached_property
+    def _names(self) -> set[str | None]:
+        nodes = self._live.blueprint.items[kinds.NODE]
+        return {
+            name
+            for each in nodes
+            for name in (objects.name(each), objects.labels(each).get(objects.HOSTNAME))
+        }
+
+
+def kind_of(workload: str) -> str:
+    return workload.split("/")[1]
+
+
+def _matches(affinity: Object, node: Object) -> bool:
+    return matches_node(affinity, objects.name(node), objects.labels(node))
