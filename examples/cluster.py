@@ -6,12 +6,11 @@ import hashlib
 import itertools
 import json
 import math
-import sys
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 Object = dict[str, Any]
 
@@ -20,7 +19,7 @@ ZONES = ("zone-a", "zone-b", "zone-c")
 DRIVER, STORAGE, NODE = "disk.csi.example.com", "storage.k8s.io/v1", "node.kubernetes.io"
 REQUIRED, REVISION = "requiredDuringSchedulingIgnoredDuringExecution", "deployment.kubernetes.io/revision"
 EARLIER, CREATED = "2025-08-18T09:00:00Z", "2025-09-01T09:00:00Z"
-NODE_CPU = 8000  # CPU is counted in millicores, and each comes with 2 MiB of memory.
+NODE_CPU = 8000  # In millicores. Nodes and pods have 2 MiB of memory for each.
 PRIORITIES = {"low": -10, "high": 1000, "system-cluster-critical": 2 * 10**9}
 PRIORITIES["system-node-critical"] = 2 * 10**9 + 1000
 DISK = {"accessModes": ["ReadWriteOnce"], "volumeMode": "Filesystem"}
@@ -28,14 +27,14 @@ DISK = {"accessModes": ["ReadWriteOnce"], "volumeMode": "Filesystem"}
 
 @dataclass(frozen=True)
 class App:
-    """A workload. `rule` names the hard rule of its pods, and `surge` is (maxSurge, maxUnavailable)."""
+    """A workload. `surge` is its maxSurge and maxUnavailable, or None for the Recreate strategy."""
 
     name: str
     replicas: int
     cpu: int
     pool: str = "general"
     kind: str = "Deployment"
-    rule: str = ""
+    rule: Literal["", "spread", "apart", "one-zone", "not-in"] = ""
     budget: Object = field(default_factory=dict)
     surge: tuple[int | str, int | str] | None = ("25%", "25%")
     priority: str = ""
@@ -83,9 +82,7 @@ def digest(text: str, length: int) -> str:
     return base64.b32encode(hashlib.sha256(text.encode()).digest()).decode().lower()[:length]
 
 
-def new(
-    api: str, kind: str, name: str, namespace: str = "", owner: Object | None = None, **rest: Any
-) -> Object:
+def new(api: str, kind: str, name: str, namespace: str = "", owner: Any = None, **rest: Any) -> Object:
     uid = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{kind}/{namespace}/{name}"))
     metadata: Object = {"name": name, "uid": uid, "creationTimestamp": CREATED}
     if namespace:
@@ -97,9 +94,8 @@ def new(
 
 
 def reference(to: Object) -> Object:
-    return {key: to[key] for key in ("apiVersion", "kind")} | {
-        key: to["metadata"][key] for key in ("name", "uid")
-    }
+    fields = to | to["metadata"]
+    return {key: fields[key] for key in ("apiVersion", "kind", "name", "uid")}
 
 
 def match(key: str, value: str, by: str = "matchExpressions", operator: str = "In") -> Object:
@@ -180,14 +176,15 @@ class Builder:
     def pod(self, app: App, name: str, owner: Object | None, labels: Object, node: str) -> Object:
         pod = template(app, labels)
         spec = pod["spec"] | {"priority": PRIORITIES.get(app.priority, 0)}
-        lost = [{"key": f"{NODE}/{key}", "effect": "NoExecute"} for key in ("not-ready", "unreachable")]
+        keys: tuple[str, ...] = ("not-ready", "unreachable")
+        added: list[Object] = [{"key": f"{NODE}/{key}", "effect": "NoExecute"} for key in keys]
         if app.kind == "DaemonSet":
             keys = ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
-            added = lost + [{"key": f"{NODE}/{key}", "effect": "NoSchedule"} for key in keys]
+            added += [{"key": f"{NODE}/{key}", "effect": "NoSchedule"} for key in keys]
             terms = [match("metadata.name", node, "matchFields")]
             spec["affinity"] = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}
         else:
-            added = [each | {"tolerationSeconds": 300} for each in lost]
+            added = [each | {"tolerationSeconds": 300} for each in added]
         spec["tolerations"] = spec.get("tolerations", []) + [each | {"operator": "Exists"} for each in added]
         if app.storage:
             spec["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": f"data-{name}"}}]
@@ -212,9 +209,8 @@ class Builder:
         is_local = app.storage == "local"
         term = match(HOST, node) if is_local else match(ZONE, zone)
         spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [term]}}
-        spec |= (
-            {"local": {"path": "/data"}} if is_local else {"csi": {"driver": DRIVER, "volumeHandle": handle}}
-        )
+        csi = {"driver": DRIVER, "volumeHandle": handle}
+        spec |= {"local": {"path": "/data"}} if is_local else {"csi": csi}
         self.add("v1", "PersistentVolume", name, spec=spec, status={"phase": "Bound"})
         if node and not is_local:
             spec = {"attacher": DRIVER, "nodeName": node, "source": {"persistentVolumeName": name}}
@@ -241,13 +237,12 @@ class Builder:
         for revision, replicas, created in ((1, 0, EARLIER), (2, app.replicas, CREATED)):
             labels = {"pod-template-hash": digest(f"{app.namespace}/{app.name}/{revision}", 10)}
             name = f"{app.name}-{labels['pod-template-hash']}"
-            owner = self.controller(
-                replace(app, kind="ReplicaSet", replicas=replicas), name, labels, deployment
-            )
+            replica_set = replace(app, kind="ReplicaSet", replicas=replicas)
+            owner = self.controller(replica_set, name, labels, deployment)
             owner["metadata"] |= {"annotations": {REVISION: str(revision)}, "creationTimestamp": created}
             owner["spec"]["template"] = template(app, labels, revision)
             for number in range(replicas):
-                self.pod(app, f"{name}-{digest(f'{name}/{number}', 5)}", owner, labels, self.place(app)[1])
+                self.pod(app, f"{name}-{digest(name, 3)}{number:02}", owner, labels, self.place(app)[1])
 
     def stateful(self, app: App) -> None:
         """Add a StatefulSet, or the pods of an operator, whose own object a snapshot does not list."""
@@ -282,7 +277,8 @@ class Builder:
 
     def finished_job(self, app: App) -> None:
         job = self.add("batch/v1", "Job", app.name, app.namespace, spec={"template": template(app, {})})
-        job["status"] = {"succeeded": 1, "conditions": [{"type": "Complete", "status": "True"}]}
+        met = [{"type": each, "status": "True"} for each in ("SuccessCriteriaMet", "Complete")]
+        job["status"] = {"succeeded": 1, "startTime": CREATED, "completionTime": CREATED, "conditions": met}
         self.pod(app, f"{app.name}-{digest(app.name, 5)}", job, {}, self.place(app)[1])
 
     def workload(self, app: App) -> None:
@@ -332,8 +328,8 @@ def cluster(nodes: int = 60, pods: int | None = None, traps: Collection[str] = (
         raise ValueError("--nodes must be 6, or at least 18, so that each pool has two nodes in each zone.")
     if pods is None:
         pods = 30 if nodes == 6 else 10 * nodes
-    if not 5 * nodes <= pods <= 40 * nodes:
-        raise ValueError(f"--pods must be from {5 * nodes} to {40 * nodes} for {nodes} nodes.")
+    if not 5 * nodes <= pods <= 32 * nodes:
+        raise ValueError(f"--pods must be from {5 * nodes} to {32 * nodes} for {nodes} nodes.")
     build = Builder()
     names = ("general",) if nodes == 6 else ("general", "web", "data")
     pools = [names[number // 3 % len(names)] for number in range(nodes)]
@@ -355,9 +351,9 @@ def cluster(nodes: int = 60, pods: int | None = None, traps: Collection[str] = (
         build.add(STORAGE, "StorageClass", name, provisioner=driver, volumeBindingMode="WaitForFirstConsumer")
     for app in DAEMONS:
         build.daemon_set(app)
+    build.finished_job(App("migrate", 1, 10, kind="Job", namespace="team-1"))
     for app in apps:
         build.workload(app)
-    build.finished_job(App("migrate", 1, 10, kind="Job", namespace="team-1"))
     return build.items
 
 
@@ -383,7 +379,7 @@ def main() -> None:
     except ValueError as error:
         parser.error(str(error))
     items = manifests(items) if options.manifests else items
-    sys.stdout.write(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}) + "\n")
+    print(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
 
 
 if __name__ == "__main__":
