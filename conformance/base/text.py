@@ -1,6 +1,7 @@
 """Makes text from a cluster or a log harmless in a terminal, XML or HTML."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -41,3 +42,8 @@ def is_link(text: str) -> bool:
 
 def count_of(count: int, noun: str = "case") -> str:
     return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    named = ", ".join(names[:most])
+    return f"{named} and {len(names) - most} more" if len(names) > most else named

@@ -80,6 +80,7 @@ RUN = Layout(
     rendered_later=("allure-report/index.html",),
 )
 SEARCH = Layout(("findings.json",), {"findings"}, _findings)
+REHEARSAL = Layout(("rehearsal.json", "rehearsal.html"), {"schema", "findings", "not_checked"})
 QUALIFICATION = Layout(
     ("qualification.json", "qualification.html", "qualification.md"),
     {"schema", "verdict", "blockers"},
@@ -196,12 +197,12 @@ def remove_parts(folder: Path, pattern: str) -> None:
         for part, log in logs.items():
             if not (log.is_file() and log.read_text(errors="replace").startswith(LOG_START)):
                 raise _would_be_lost(part if part.exists() else log)
-            check_folder(part, RUN)
-            check_folder(part, SEARCH)
+            for layout in (RUN, SEARCH, REHEARSAL):
+                check_folder(part, layout)
         for part, log in logs.items():
             with locked(part):
-                remove_earlier(part, SEARCH)
-                remove_earlier(part, RUN)
+                for layout in (REHEARSAL, SEARCH, RUN):
+                    remove_earlier(part, layout)
             remove_empty_folders(part)
             # The log shows that the folder is ours, so it stays as long as the folder does.
             if part.exists():

@@ -21,7 +21,9 @@ from conformance.workloads.matching import Workloads
 OLD, NEW = "from", "to"
 JSON, HTML, MARKDOWN = QUALIFICATION.verdicts
 
-QUALIFICATION_PARTS = rf"{OLD}|{NEW}|upgrade|search|snapshot|disturbed|gate|cases|repeat-\d+|replay-.+"
+QUALIFICATION_PARTS = (
+    rf"{OLD}|{NEW}|upgrade|rehearsal|search|snapshot|disturbed|gate|cases|repeat-\d+|replay-.+"
+)
 BISECTION_PARTS = r"try-\d+"
 
 _MOST_MIB = 256
@@ -95,7 +97,9 @@ def _from_page(page: _WrittenPage) -> Stored:
     """Read an old qualification.json that has no evidence file. Accepted findings become blockers again."""
     worded, accepted = [], {}
     for section in Section:
-        written = [] if section == Section.DOUBTS else getattr(page, section, None)
+        # A file that is this old has no `warnings`.
+        absent = () if section == Section.WARNINGS else None
+        written = [] if section == Section.DOUBTS else getattr(page, section, absent)
         for item in TypeAdapter(list[_WrittenItem]).validate_python(written):
             fields = item.model_dump()
             own = Section.DOUBTS if fields.pop("decides", False) else section

@@ -13,7 +13,7 @@ from conformance.output.folder import SEARCH
 from conformance.runner.commands import Commands
 from conformance.runner.side import Side
 from conformance.verdict.evidence import MovedWorkload, NotRun, SearchFinding, SearchResult, SnapshotAnswers
-from conformance.workloads.gaps import Cause
+from conformance.workloads.gaps import Cause, Gap
 
 _SHARE_OF_TIME, _LEAST_S, _MOST_S = 0.3, 20, 600
 
@@ -46,10 +46,13 @@ def ask_about_snapshot(commands: Commands, old: Side, new: Side, file: Path) -> 
     if not result.complete:
         return commands.failure_of("snapshot")
     moved = [MovedWorkload(each.name, each.before, each.after) for each in result.workloads]
-    # The API server's refusal may quote a field's value, so the evidence keeps only a few as examples.
-    refused = [each for each in result.gaps if each.cause == Cause.REFUSED]
-    others = [each for each in result.gaps if each.cause != Cause.REFUSED]
-    return SnapshotAnswers(result.questions, result.compared, moved, [*others, *refused[:3]])
+    return SnapshotAnswers(result.questions, result.compared, moved, with_few_refusals(result.gaps))
+
+
+def with_few_refusals(gaps: Sequence[Gap]) -> list[Gap]:
+    """Keep only a few refusals as examples, since the API server may quote a field's value in each."""
+    refused = [each for each in gaps if each.cause == Cause.REFUSED]
+    return [*(each for each in gaps if each.cause != Cause.REFUSED), *refused[:3]]
 
 
 def _replay_on_old(commands: Commands, old: Side, id: str, replay: str, suspected: Tally) -> Repeats:

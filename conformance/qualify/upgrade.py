@@ -11,6 +11,7 @@ from conformance.qualify import baseline, preflight
 from conformance.qualify.disturbing import disturb
 from conformance.qualify.folder import NEW, OLD
 from conformance.qualify.inputs import Inputs
+from conformance.qualify.rehearsing import rehearse
 from conformance.qualify.searching import ask_about_snapshot, search
 from conformance.results.model import Report
 from conformance.runner.commands import Commands
@@ -39,6 +40,7 @@ class UpgradeCheck:
             self._new.name,
             refusal=refusal,
             snapshot=NOT_REACHED if inputs.options.snapshot else None,
+            rehearsal=NOT_REACHED if inputs.options.snapshot else None,
             search=NOT_REACHED,
         )
 
@@ -65,6 +67,8 @@ class UpgradeCheck:
             repeats = repeat_suspects(commands, old, new, suspects(evidence))
             yield (evidence := replace(evidence, repeats=repeats))
         yield (evidence := replace(evidence, lifecycle=self._upgrade(commands)))
+        if file := inputs.options.snapshot:
+            yield (evidence := replace(evidence, rehearsal=rehearse(commands, old, new, file)))
         if inputs.config.cluster.scheduler_command:
             skipped = NotRun(Why.OWN_SCHEDULER)
             yield replace(evidence, search=skipped, snapshot=skipped if inputs.options.snapshot else None)

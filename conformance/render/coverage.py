@@ -7,7 +7,9 @@ from conformance.base.text import count_of
 from conformance.compare.flips import flip_pairs
 from conformance.render import advice
 from conformance.render.findings import Item
+from conformance.render.rehearsal import RehearsalPage
 from conformance.results.model import Outcome, Report
+from conformance.results.rehearsal import Rehearsal
 from conformance.verdict.evidence import (
     SKEW,
     UPGRADE,
@@ -52,6 +54,9 @@ def checked(verdict: Verdict) -> Iterator[Item]:
     if isinstance(answers := evidence.snapshot, SnapshotAnswers):
         compared = f"{answers.compared} of your {count_of(answers.asked, 'workload')}"
         yield Item("snapshot", f"{compared} could be compared: {len(answers.moved)} may go elsewhere.")
+    if isinstance(rehearsal := evidence.rehearsal, Rehearsal) and rehearsal.finished:
+        page = RehearsalPage(rehearsal, "")
+        yield Item("rehearsal", f"{page.subject}. {page.answer}. {page.tally}", page.faked)
     if isinstance(search := evidence.search, SearchResult) and search.questions:
         differences = count_of(len(search.findings), "difference")
         summary = f"Both schedulers were asked where {search.questions:,} pods may go: {differences}."

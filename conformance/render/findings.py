@@ -3,10 +3,12 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, assert_never
 
-from conformance.base.text import count_of
+from conformance.base.text import count_of, some_of
 from conformance.compare.cases import Change
 from conformance.compare.races import Confirmation
+from conformance.render.rehearsal_findings import advice_of, summary_of
 from conformance.results.model import FAILING
+from conformance.results.rehearsal import Rehearsal, RehearsalFinding
 from conformance.verdict.evidence import (
     DeliberateChange,
     GateChange,
@@ -32,7 +34,6 @@ from conformance.verdict.findings import (
 from conformance.verdict.judging import LEAST_QUESTIONS, can_be_accepted
 from conformance.workloads import gaps
 
-_MOST_NAMED = 5
 _NOT_CHECKED = {
     Check.UNFINISHED: "The qualification ended early, or is still going.",
     Check.EVERYTHING: "Nothing was run. Correct the settings, and qualify again.",
@@ -44,6 +45,7 @@ _NOT_CHECKED = {
     Check.UPGRADE: "The upgrade and its rollback were not tried.",
     Check.SNAPSHOT: "The schedulers were not asked where your workloads may go.",
     Check.SNAPSHOT_OBJECTS: "The API server refused part of the snapshot, so the answers may be wrong.",
+    Check.REHEARSAL: "The upgrade was not rehearsed to its end on a copy of your cluster.",
     Check.SEARCH: "The search for differences between the two schedulers was not completed.",
     Check.DISTURBANCES: "No case was run with an injected fault.",
 }
@@ -59,7 +61,7 @@ _CAUSES = {
     Why.TOO_FEW_QUESTIONS: f"The search has to compare at least {LEAST_QUESTIONS} pods. Give more --minutes.",
     Why.NOT_ADJACENT: "Kubernetes supports upgrades of only one minor at a time. Qualify each in turn.",
     Why.SAME_PROGRAMS: "--from and --to name the same programs.",
-    Why.OWN_SCHEDULER: "Differential testing and fault injection do not support --scheduler-command.",
+    Why.OWN_SCHEDULER: "The rehearsal, the search and fault injection do not support --scheduler-command.",
     Why.NO_CASE_PASSED: "Faults are injected only into short cases that passed, and there was none.",
     Why.NO_FAULT_FIRED: "No fault fired in the time that was left. See disturbed.log.",
 }
@@ -122,7 +124,7 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
             summary = (_CASES_LEFT_OPEN if cases else _NOT_CHECKED)[id]
             summary = summary.format(old=old, new=new, cases=count_of(len(cases)))
             if id in (Check.REPEATS, Check.DEFECTS):
-                return Item(id, summary, f"{_some(cases)}. {_why(why)}", facts={"cases": cases})
+                return Item(id, summary, f"{some_of(cases)}. {_why(why)}", facts={"cases": cases})
             return Item(id, summary, _why(why))
         case RefusedSettings(message, id):
             return Item(id, f"{new} refuses your settings.", message)
@@ -148,10 +150,17 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
             if not after:
                 summary = f"{id} would fit nowhere. Today it fits on {count_of(len(before), 'node')}."
             return Item(id, summary, facts={"before": before, "after": after})
+        case RehearsalFinding(step, kind, workload, nodes):
+            rehearsal = verdict.evidence.rehearsal
+            assert isinstance(rehearsal, Rehearsal)
+            facts = {"step": step, "kind": kind, "workload": workload, "nodes": nodes}
+            return Item(finding.id, summary_of(finding), advice_of(finding, rehearsal), facts=facts)
         case gaps.Gap(gaps.Cause.DEVICES):
             return Item("snapshot", finding.summary, is_minor=True)
         case gaps.Gap(gaps.Cause.FITS_NOWHERE):
             return Item(finding.id, finding.summary, "So it is not known whether the upgrade affects it.")
+        case gaps.Gap() if finding.source == "rehearsal" or not finding.decides:
+            return Item(finding.id, finding.summary)
         case gaps.Gap():
             detail = (
                 "So it is not known which defects affect your workloads. Fix the file, or accept this id."
@@ -204,7 +213,7 @@ def _of_defect(finding: DefectFinding, verdict: Verdict) -> Item:
     note, affected = finding.listing.note, finding.workloads
     sentences = [note.advice]
     if affected:
-        sentences.append(f"It can affect these of your workloads: {_some(affected)}.")
+        sentences.append(f"It can affect these of your workloads: {some_of(affected)}.")
     elif verdict.workloads.gaps:
         sentences.append("Part of your input was not read, so it is not known whether it affects you.")
     elif len(verdict.workloads) and affected is None:
@@ -218,8 +227,3 @@ def _of_defect(finding: DefectFinding, verdict: Verdict) -> Item:
     return Item(
         finding.id, f"{note.summary}.", " ".join(sentences), note.upstream, command, facts, affected == []
     )
-
-
-def _some(names: tuple[str, ...] | list[str]) -> str:
-    named = ", ".join(names[:_MOST_NAMED])
-    return f"{named} and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else named

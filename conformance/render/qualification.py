@@ -9,6 +9,7 @@ from conformance.render import coverage
 from conformance.render.findings import Item, item_of
 from conformance.render.html import rendered
 from conformance.render.markdown import code, escaped, links
+from conformance.results.rehearsal import Rehearsal
 from conformance.verdict.evidence import Section
 from conformance.verdict.findings import Decision, Verdict
 
@@ -20,6 +21,7 @@ _FAKED = "The control plane was real. Nodes were fake, and so was storage unless
 _PARTS = {
     Section.BLOCKERS: ("What blocks", 8),
     Section.DOUBTS: ("What prevents a go verdict", 5),
+    Section.WARNINGS: ("Warnings", 5),
     Section.ACCEPTED: ("Accepted", 0),
     Section.LOST_CURES: ("Workarounds that the new side removes", 5),
     Section.CHANGES: ("Changed behaviour", 5),
@@ -85,6 +87,11 @@ class Page:
         if self.evidence.gate:
             text += f" Compared: {self.evidence.old}, and {self.evidence.new}."
         return text
+
+    @property
+    def links_to_rehearsal(self) -> bool:
+        """Whether rehearsal/rehearsal.html is beside the page. --rejudge does not copy it."""
+        return isinstance(self.evidence.rehearsal, Rehearsal) and not self.evidence.rejudged_from
 
     def parts(self) -> Iterator[Part]:
         sections = list(_PARTS)

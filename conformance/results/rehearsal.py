@@ -140,3 +140,7 @@ class Rehearsal:
     error: str = ""
     """Why the rehearsal ended before every step in `asked` had finished."""
     seconds: float = 0
+
+    @property
+    def unfinished(self) -> list[RehearsalStep]:
+        return [step for step in self.asked if all(each.step != step for each in self.finished)]

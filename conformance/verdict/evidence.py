@@ -7,6 +7,7 @@ from typing import Any
 from conformance.base.ids import GATE_COST, GATE_FLIP
 from conformance.compare.races import Repeats
 from conformance.results.model import DefectNote, Report
+from conformance.results.rehearsal import Rehearsal
 from conformance.workloads.gaps import Gap
 
 UPGRADE, SKEW = "lifecycle.upgrade-downgrade-upgrade", "lifecycle.version-skew"
@@ -20,6 +21,7 @@ class Section(StrEnum):
     BLOCKERS = auto()
     ACCEPTED = auto()
     DOUBTS = auto()
+    WARNINGS = auto()
     NOT_CHECKED = auto()
     NEW_DEFECTS = auto()
     FIXED_DEFECTS = auto()
@@ -175,6 +177,7 @@ class Evidence:
     repeats: dict[str, Repeats] = field(default_factory=dict)
     lifecycle: NotRun | Report = NOT_REACHED
     snapshot: NotRun | SnapshotAnswers | None = None
+    rehearsal: NotRun | Rehearsal | None = None
     search: NotRun | SearchResult | None = None
     disturbed: NotRun | Report | None = None
     early_end: NotRun | None = NOT_REACHED

@@ -6,6 +6,7 @@ from enum import StrEnum, auto
 from conformance.compare.cases import Change
 from conformance.compare.races import Repeats
 from conformance.results.model import CaseResult, ExitCode
+from conformance.results.rehearsal import RehearsalFinding
 from conformance.verdict.evidence import (
     DeliberateChange,
     Evidence,
@@ -45,6 +46,7 @@ class Check(StrEnum):
     UPGRADE = "upgrade"
     SNAPSHOT = "snapshot"
     SNAPSHOT_OBJECTS = "snapshot.refused"
+    REHEARSAL = "rehearsal"
     SEARCH = "search"
     DISTURBANCES = "disturbances"
 
@@ -108,6 +110,7 @@ Finding = (
     | ChangedCase
     | SearchFinding
     | MovedWorkload
+    | RehearsalFinding
     | Gap
     | GateChange
     | LostWorkaround

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from conformance.base.ids import is_match
 from conformance.compare.races import Confirmation, Suspect
+from conformance.results.rehearsal import Rehearsal
 from conformance.verdict import cases
 from conformance.verdict.defects import judge_defects, suspected_defects
 from conformance.verdict.evidence import (
@@ -84,6 +85,9 @@ def _judged(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
     yield from _of_lifecycle(evidence)
     if evidence.snapshot:
         yield from _of_snapshot(evidence.snapshot)
+    if evidence.rehearsal:
+        yield from _of_rehearsal(evidence.rehearsal)
+    yield from _of_copies(evidence, workloads)
     if evidence.search:
         yield from _of_search(evidence.search)
     if isinstance(evidence.disturbed, NotRun):
@@ -125,18 +129,33 @@ def _of_lifecycle(evidence: Evidence) -> Iterator[Judged]:
 
 
 def _of_snapshot(answers: SnapshotAnswers | NotRun) -> Iterator[Judged]:
-    """Judge where the snapshot's workloads fit. What the file lacks is judged from `workloads.gaps`."""
     if isinstance(answers, NotRun):
         yield Section.DOUBTS, Unchecked(Check.SNAPSHOT, answers)
         return
     for workload in answers.moved:
         yield Section.CHANGES if workload.after else Section.BLOCKERS, workload
-    for gap in answers.gaps:
-        if gap.cause == gaps.Cause.DEVICES:
-            yield Section.NOT_CHECKED, gap
-        elif gap.cause == gaps.Cause.FITS_NOWHERE:
-            yield Section.DOUBTS, gap
-    if refusals := [gap.summary for gap in answers.gaps if gap.cause == gaps.Cause.REFUSED]:
+
+
+def _of_rehearsal(rehearsal: Rehearsal | NotRun) -> Iterator[Judged]:
+    if isinstance(rehearsal, NotRun):
+        yield Section.DOUBTS, Unchecked(Check.REHEARSAL, rehearsal)
+        return
+    for finding in rehearsal.findings:
+        yield Section.BLOCKERS if finding.blocks else Section.WARNINGS, finding
+    if rehearsal.unfinished or rehearsal.error:
+        yield Section.DOUBTS, Unchecked(Check.REHEARSAL, NotRun(Why.UNFINISHED, rehearsal.error))
+
+
+def _of_copies(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
+    """Judge the gaps of the steps that load the snapshot. Each counts once, though several steps find it."""
+    steps = (evidence.snapshot, evidence.rehearsal)
+    found = {gap.id: gap for each in steps if each and not isinstance(each, NotRun) for gap in each.gaps}
+    for gap in workloads.gaps:
+        found.pop(gap.id, None)
+    for gap in found.values():
+        if gap.cause != gaps.Cause.REFUSED:
+            yield Section.DOUBTS if gap.decides else Section.NOT_CHECKED, gap
+    if refusals := [gap.summary for gap in found.values() if gap.cause == gaps.Cause.REFUSED]:
         yield Section.DOUBTS, Unchecked(Check.SNAPSHOT_OBJECTS, NotRun(Why.REFUSED, " ".join(refusals)))
 
 

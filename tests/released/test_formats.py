@@ -16,6 +16,7 @@ from conformance.output.folder import SEARCH, check_folder
 from conformance.plugin.config import OPTIONS, RunConfig
 from conformance.plugin.settings_file import with_settings
 from conformance.qualify.accepted import read_accepted
+from conformance.rehearse.folder import read_rehearsal, write_rehearsal
 from conformance.relay.driver_file import read_driver
 from conformance.results.defects_file import read_defects, read_with_the_suites
 from conformance.results.reading import read_report
@@ -122,6 +123,17 @@ def test_a_qualification_is_known_as_the_suites(stored):
 
     assert "qualification.json is from an earlier run" in refused.output
     assert (stored / "qualification.json").read_bytes() == before
+
+
+def test_rehearsal(stored, tmp_path):
+    before = json.loads((stored / "rehearsal.json").read_text())
+
+    write_rehearsal(tmp_path, read_rehearsal(stored))
+
+    after = json.loads((tmp_path / "rehearsal.json").read_text())
+    for finding in before["findings"]:
+        del finding["summary"], finding["advice"]
+    assert is_kept(before, after | {"written": before["written"]})
 
 
 def test_points(stored):

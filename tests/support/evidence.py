@@ -7,6 +7,15 @@ from conformance.base.errors import Failure, SkipKind
 from conformance.compare.races import Repeats, Tally
 from conformance.output.combining import folded
 from conformance.results.model import CaseResult, DefectNote, Report, Skip
+from conformance.results.rehearsal import (
+    DrainPlan,
+    FinishedStep,
+    Harm,
+    Hindrance,
+    Rehearsal,
+    RehearsalFinding,
+    RehearsalStep,
+)
 from conformance.runner.repeating import repeat_suspects
 from conformance.verdict.evidence import (
     OF_A_GATE,
@@ -96,6 +105,21 @@ def answers(*moved, cause=None):
     return SnapshotAnswers(1, 1, list(moved), [gaps.Gap(cause, "ns/Pod/p", "A gap.")] if cause else [])
 
 
+def rehearsed(*findings, **fields):
+    finished = [FinishedStep(step, 3, 10, 10) for step in RehearsalStep]
+    whole = Rehearsal("prod.json", "1.33.4", "1.34.3", 6, 40, DrainPlan(), list(RehearsalStep), finished)
+    return replace(whole, findings=list(findings), **fields)
+
+
+def harmed(step="drain", kind="stranded", hindrance=None, workload="ns/Deployment/d", **fields):
+    hindrance = hindrance and Hindrance(hindrance)
+    return RehearsalFinding(RehearsalStep(step), Harm(kind), workload, ["n1"], hindrance=hindrance, **fields)
+
+
+def gap(cause):
+    return gaps.Gap(gaps.Cause(cause), "ns/Pod/p", "A gap.")
+
+
 # Each row has what differs from a clean upgrade, the verdict, and any id whose acceptance makes it go.
 STEPS = [
     ({}, "go", None),
@@ -133,6 +157,15 @@ STEPS = [
     ({"snapshot": answers(cause=gaps.Cause.FITS_NOWHERE)}, "unknown", "snapshot.fits-nowhere:ns/Pod/p"),
     ({"snapshot": answers(cause=gaps.Cause.REFUSED)}, "unknown", "snapshot.refused"),
     ({"snapshot": answers(cause=gaps.Cause.DEVICES)}, "go", None),
+    ({"rehearsal": rehearsed()}, "go", None),
+    ({"rehearsal": NotRun(Why.OWN_SCHEDULER)}, "unknown", None),
+    ({"rehearsal": rehearsed(finished=[])}, "unknown", None),
+    ({"rehearsal": rehearsed(error="etcd ended.")}, "unknown", None),
+    ({"rehearsal": rehearsed(harmed())}, "no-go", "rehearsal.drain.stranded:ns/Deployment/d"),
+    ({"rehearsal": rehearsed(harmed(kind="pending"), harmed("zone-loss", lost="zone=a"))}, "go", None),
+    ({"rehearsal": rehearsed(gaps=[gap("unread")])}, "unknown", "snapshot.unread:ns/Pod/p"),
+    ({"rehearsal": rehearsed(gaps=[gap("refused")])}, "unknown", "snapshot.refused"),
+    ({"rehearsal": rehearsed(gaps=[gap("left-out")])}, "go", None),
     ({"search": NO_TIME}, "unknown", None),
     ({"search": NotRun(Why.OWN_SCHEDULER)}, "go", None),
     ({"search": SearchResult(299, [], [], True)}, "unknown", None),
