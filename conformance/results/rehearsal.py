@@ -83,7 +83,7 @@ class RehearsalFinding:
     def blocks(self) -> bool:
         if self.kind == Harm.RESTARTED:
             return self.step == RehearsalStep.CONTROL_PLANE
-        if self.kind == Harm.STRANDED:
+        if self.kind in (Harm.STRANDED, Harm.UNMANAGED):
             return self.step != RehearsalStep.ZONE_LOSS
         return self.kind != Harm.PENDING
 
@@ -140,3 +140,7 @@ class Rehearsal:
     error: str = ""
     """Why the rehearsal ended before every step in `asked` had finished."""
     seconds: float = 0
+
+    @property
+    def unfinished(self) -> list[RehearsalStep]:
+        return [step for step in self.asked if all(each.step != step for each in self.finished)]
