@@ -1,7 +1,7 @@
 """The first object in a file that `conformance snapshot` wrote. The output of kubectl has none."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -9,7 +9,7 @@ from conformance.base.errors import UsageError
 
 HEADER = "SnapshotHeader"
 _API_VERSION = "conformance.test/v1"
-FORMAT = 1
+FORMAT: Final = 1
 
 
 class SnapshotHeader(BaseModel, frozen=True):

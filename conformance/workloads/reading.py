@@ -121,12 +121,13 @@ class Pruner:
         if group in data["groups"] and kind not in data["controller_kinds"]:
             raise KeyError(kind)
         templates = self._shared(list(self._templates(item)))
+        apps_spec = kept(item.get("spec"), data["parts"]["apps_spec"]) if group == "apps" else None
         status = item["status"] if isinstance(item.get("status"), dict) else {}
         return CONTROLLERS, {
             "kind": kind,
             "metadata": self._metadata(item),
             "templates": templates,
-            "apps_spec": kept(item.get("spec"), data["parts"]["apps_spec"]) if group == "apps" else None,
+            "apps_spec": self._shared(apps_spec),
             "has_pods": bool(templates and (status.get("replicas") or status.get("currentNumberScheduled"))),
         }
 
