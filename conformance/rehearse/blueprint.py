@@ -1,4 +1,4 @@
-"""Derives from a snapshot the objects of its copy, in such a form that the real controllers change nothing."""
+"""Derives from a snapshot the objects of its copy, in a form that the real controllers do not change."""
 
 import math
 from collections import defaultdict
@@ -46,7 +46,7 @@ class Blueprint:
             each for each in snapshot[kinds.POD.name] if not objects.has_ended(each)
         ]
         for pod in (*self.pods, *more_pods):
-            # Call this only to detect a malformed pod early. Keeping its results would take most of the memory.
+            # Call this only to detect a malformed pod early. Its results would take most of the memory.
             as_created(pod)
         self._add_apps([each for each in snapshot[CONTROLLERS] if each["apps_spec"]])
         self._apps = {key_of(kind.name, each) for kind in APPS for each in self.items[kind]}
@@ -163,7 +163,7 @@ class Blueprint:
             items[kinds.NODE][index] = manifests.merged(node, {"metadata": managed, "status": status})
 
     def _without_need_of_scale(self, budget: Object) -> Object:
-        """Give a budget of an operator's pods a plain number, since the copy lacks the operator's scale API."""
+        """Give a budget of an operator's pods a plain number, since the copy cannot read their scale."""
         spec, status = budget["spec"], budget.get("status", {})
         if isinstance(spec.get("minAvailable"), int) or spec.get("selector") is None:
             return budget
@@ -186,7 +186,7 @@ class Blueprint:
         namespaced = [each for kind, own in self.items.items() if kind.namespaced for each in own]
         labels: dict[str, Object] = {namespace_of(each): {} for each in (*namespaced, *more_pods)}
         for each in snapshot[kinds.NAMESPACE.name]:
-            # The pods' security contexts were dropped on reading, so Pod Security admission would refuse them.
+            # Security contexts were dropped on reading, so Pod Security admission would refuse pods.
             own = {
                 key: text for key, text in objects.labels(each).items() if not key.startswith("pod-security.")
             }

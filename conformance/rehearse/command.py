@@ -55,7 +55,7 @@ def rehearse(values: Values, say: Say) -> ExitCode:
     sizes = len(nodes), len(blueprint.pods)
     result = Rehearsal(
         options.snapshot.name,
-        old and old.name,
+        old.name if old else None,
         new.name,
         *sizes,
         plan,
@@ -74,8 +74,8 @@ def rehearse(values: Values, say: Say) -> ExitCode:
                 try:
                     result.finished.append(rehearser.run(step))
                 finally:
-                    found = {"findings": rehearser.findings, "drains": rehearser.drains}
-                    result = replace(result, **found, gaps=[*gaps, *rehearser.gaps], seconds=progress.seconds)
+                    result = replace(result, findings=rehearser.findings, drains=rehearser.drains)
+                    result = replace(result, gaps=[*gaps, *rehearser.gaps], seconds=progress.seconds)
                 write_rehearsal(config.out, result)
     except (KeyboardInterrupt, SetupError) as error:
         result = replace(result, error=str(error) or "It was interrupted.")

@@ -18,7 +18,7 @@ from conformance.runner.side import Side
 from conformance.workloads.gaps import Cause, Gap
 from conformance.world.session import WorldSession
 
-# Listing and syncing take longer in a large copy, so each time limit grows by its own length for so many pods.
+# Listing and syncing take longer in a large copy. With this many pods, every time limit is twice as long.
 _PODS_PER_TIMEOUT = 10_000
 
 

@@ -25,7 +25,7 @@ class NodeReplacement:
         self.drains: list[NodeDrain] = []
 
     def sample(self) -> list[Object]:
-        """Return one node of each pool, zone and size, and one for each workload that is likely to be in the way."""
+        """Return one node of each pool, zone and size, and one for each workload that may block."""
         live, nodes = self._live, self._live.blueprint.items[kinds.NODE]
         names = {name for own in self._observer.tied.values() for name in list(own.values())[:1]}
         tight = [

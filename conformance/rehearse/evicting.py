@@ -26,8 +26,8 @@ class Evictor:
         self._live, self._observer, self._command = live, observer, command
         self._workload_of = live.blueprint.workload_of
         self._blocked_workloads: set[str] = set()
-        self._budgets_allowing = 0
-        """How often a budget has been seen to allow an eviction. Each time is a reason to ask again."""
+        self._has_budget_allowed = False
+        """Whether any budget has come to allow an eviction since the last request, which is then repeated."""
         live.recorder.subscribe(kinds.BUDGET, self._on_budget)
 
     def empty(self, nodes: list[str]) -> set[str]:
@@ -60,7 +60,7 @@ class Evictor:
             ]
             if not pods:
                 return set()
-            allowing = self._budgets_allowing
+            self._has_budget_allowed = False
             refusals = self._ask_for(pods)
             for pod in pods:
                 if objects.uid(pod) not in refusals:
@@ -72,9 +72,7 @@ class Evictor:
                 return self._note_blocked(pods, refusals)
             else:
                 is_known = self._blocked_workloads.issuperset(map(self._workload_of, pods))
-                is_at_rest = not self._live.settle(
-                    lambda: self._budgets_allowing > allowing, is_brief=is_known
-                )  # noqa: B023
+                is_at_rest = not self._live.settle(lambda: self._has_budget_allowed, is_brief=is_known)
 
     def _run_command(self, nodes: list[str]) -> set[str]:
         live, blocked = self._live, set()
@@ -114,15 +112,16 @@ class Evictor:
 
     def _wait_for(self, node: str, program: RunningProgram) -> dict[str, str]:
         """Wait until the command ends or stalls. If every pod that is left cannot be evicted, return why."""
-        live = self._live
+        live, written = self._live, 0
+
+        def has_gone_on() -> bool:
+            return program.status is not None or live.recorder.last_write > written
+
         while not live.settle(lambda: program.status is not None):
             pods, written = self._to_evict([node]), live.recorder.last_write
             if pods and len(refusals := self._ask_for(pods, is_dry_run=True)) == len(pods):
                 return refusals
-            patience_s = live.timeouts.wait_s * DRAIN_WAITS
-            if not live.recorder.wait(
-                lambda: program.status is not None or live.recorder.last_write > written, patience_s
-            ):  # noqa: B023
+            if not live.recorder.wait(has_gone_on, live.timeouts.wait_s * DRAIN_WAITS):
                 break
         if program.status:
             live.settle()
@@ -170,4 +169,4 @@ class Evictor:
         return [each for each in pods if is_to_evict(each) and not objects.is_terminating(each)]
 
     def _on_budget(self, budget: Object) -> None:
-        self._budgets_allowing += bool(budget["status"].get("disruptionsAllowed"))
+        self._has_budget_allowed |= bool(budget["status"].get("disruptionsAllowed"))

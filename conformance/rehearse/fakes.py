@@ -1,4 +1,4 @@
-"""The fakes that only a copy needs: the controller of an operator's pods, and a provisioner for any driver."""
+"""The fakes that only a copy needs: an operator's controller, and a provisioner for any CSI driver."""
 
 from http import HTTPStatus
 

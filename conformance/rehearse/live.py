@@ -23,6 +23,7 @@ from conformance.world.session import WorldSession
 _QUEUES = {**{kind: kind.name.lower() for kind in APPS}, kinds.BUDGET: "disruption"}
 # A cluster that is still changing after this many time limits is taken to be in a loop.
 _MOST_WAITS = 20
+_SHORT_WAIT_S = 10
 
 
 @contextmanager
@@ -76,31 +77,34 @@ class LiveCopy:
         """Wait until `goal` holds and return True, or until nothing is left to happen and return False.
 
         The copy is at rest if no program or fake has work to do, before and after a time with no change.
-        That time covers the controllers' own timers, unless `is_brief`. So no brief rest may decide a blocker.
+        That time is longer than the controllers' own timers. With `is_brief` it is not, so a brief rest must
+        never decide a finding that blocks.
         """
         patience_s = self.timeouts.wait_s * DRAIN_WAITS
         began = changed_at = time.monotonic()
-        idle_at_write, last_write = None, self.recorder.last_write
+        seen, idle_at = self.recorder.last_write, None
+
+        def is_over() -> bool:
+            # A change ends a long quiet time early, since the copy has to be found idle again first.
+            return bool(goal()) or (idle_at is not None and self.recorder.last_write != idle_at)
+
         while not goal():
-            is_confirming = idle_at_write == self.recorder.last_write and not is_brief
-            quiet_s = self.timeouts.quiet_s if is_confirming else self.timeouts.fast_quiet_s
-            written = self.recorder.last_write
-            self._wait_quiet(
-                quiet_s, lambda: goal() or (is_confirming and self.recorder.last_write != written)
-            )  # noqa: B023
-            if self.recorder.last_write != last_write:
-                changed_at, last_write = time.monotonic(), self.recorder.last_write
+            is_long = idle_at is not None and not is_brief
+            self._wait_quiet(self.timeouts.quiet_s if is_long else self.timeouts.fast_quiet_s, is_over)
+            if self.recorder.last_write != seen:
+                changed_at, seen = time.monotonic(), self.recorder.last_write
             if goal():
                 break
             busy = self._busy()
-            if not busy and self.recorder.last_write == idle_at_write:
+            if not busy and self.recorder.last_write == idle_at:
                 return bool(goal())
-            idle_at_write = None if busy else last_write
+            idle_at = None if busy else seen
             if busy and time.monotonic() - changed_at > patience_s:
                 raise SetupError(f"Nothing changed in the copy for {patience_s:g} s, although {busy}.")
             if time.monotonic() - began > patience_s * _MOST_WAITS:
                 raise SetupError(f"The copy was still changing after {patience_s * _MOST_WAITS:g} s.")
-            self.copy.progress.now_and_then(f"Waiting: {len(self.tally.unbound):,} pods have no node.")
+            if time.monotonic() - began > _SHORT_WAIT_S:
+                self.copy.progress.now_and_then(f"{len(self.tally.unbound):,} pods have no node yet.")
         return True
 
     def pods_on(self, node: str) -> list[Object]:

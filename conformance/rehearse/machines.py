@@ -57,7 +57,7 @@ class Machines:
         """The snapshot's name for each new node."""
 
     def cordon(self, name: str, is_cordoned: bool = True) -> None:
-        """Also set the taint, which the node lifecycle controller would add and a spread constraint can read."""
+        """Cordon the node, with the taint that the node lifecycle controller would add."""
         taints = [each for each in self._taints(name) if each["key"] != CORDON["key"]]
         self._set_spec(name, unschedulable=is_cordoned, taints=[*taints, CORDON] if is_cordoned else taints)
 

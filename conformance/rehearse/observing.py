@@ -1,7 +1,7 @@
 """Turns what happened to a copy's pods during one run of a step into findings."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -57,7 +57,7 @@ class Observer:
         self._found[kind, workload] = merged
 
     def wait_placed(self, ignored: tuple[str, ...] = ()) -> dict[str, int]:
-        """Wait until every pod that was lost since `tally.mark` is replaced, and return those that are not."""
+        """Wait for a replacement of each pod lost since `tally.mark`. Return how many each workload lacks."""
 
         def short() -> dict[str, int]:
             return {one: count for one, count in self._tally.short().items() if kind_of(one) not in ignored}
@@ -101,7 +101,7 @@ class Observer:
                 Harm.STRANDED, {workload: count}, earlier.nodes if earlier else sorted(left[workload])
             )
 
-    def retry_pending(self, goal: Any) -> None:
+    def retry_pending(self, goal: Callable[[], object]) -> None:
         """Restart the scheduler, so that it tries every Pending pod again, as it would after five minutes."""
         if self._tally.unbound:
             self._live.world.scheduler.restart()
@@ -142,7 +142,7 @@ class Observer:
             self.note(Harm.RESTARTED, workload, nodes, len(nodes), preempted_by=preemptors)
 
     def _is_tied(self, volume: Object) -> bool:
-        """Return whether the volume's node affinity names nodes by a label that each machine has its own of."""
+        """Return whether the volume's node affinity names a node, or a node's hostname."""
         return not self._names.isdisjoint(pinned_values(objects.node_affinity(volume) or {}))
 
     @cached_property

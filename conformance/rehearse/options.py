@@ -42,7 +42,7 @@ class RehearseOptions:
         parse=lambda texts: tuple(each for each in RehearsalStep if each in texts),
         choices=tuple(RehearsalStep), repeatable=True)] = tuple(RehearsalStep)
     surge: Annotated[int, Option(
-        "--surge", "drain: add this many new nodes to a pool before their old ones are drained. The default is 0.",
+        "--surge", "drain: add this many new nodes before their old ones are drained. The default is 0.",
         "N", _nodes)] = 0
     max_unavailable: Annotated[int | None, Option(
         "--max-unavailable", "drain: how many nodes a pool may lack. The default is 1, or 0 with --surge.",

@@ -10,7 +10,7 @@ _CONTAINERS = ("containers", "initContainers")
 
 
 def as_created(pod: Object) -> Object:
-    """Return the pod or template without the fields that the API server adds itself, and refuses in a new pod."""
+    """Return the pod or template without the fields that admission adds, and refuses in a new pod."""
     spec = orjson.loads(orjson.dumps(pod["spec"]))
     spec["priorityClassName"], spec["automountServiceAccountToken"] = priority_class_of(spec), False
     for key in ("overhead", "priority", "preemptionPolicy"):
@@ -26,7 +26,7 @@ def as_created(pod: Object) -> Object:
 
 
 def as_question(pod: Object) -> Object:
-    """Return a pod to ask the scheduler about. It has another name, so it cannot own the original's claims."""
+    """Return a pod to ask the scheduler about. It has another name, so it cannot own the pod's claims."""
     spec = as_created(pod)["spec"]
     for key in ("nodeName", "resourceClaims", "schedulingGates"):
         spec.pop(key, None)
@@ -63,7 +63,7 @@ def as_admitted(template: Object, pod: Object) -> Object:
 
 
 def status_of(pod: Object) -> Object:
-    """Return the parts of a pod's status that a new pod lacks. A Running pod is ready unless it says otherwise."""
+    """Return the status to write for a loaded pod. A Running pod is ready unless it says otherwise."""
     given = pod.get("status", {})
     status = {key: value for key, value in given.items() if key != "conditions"}
     conditions = {

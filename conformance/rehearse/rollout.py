@@ -55,7 +55,7 @@ def left_out(workloads: Sequence[Restartable]) -> Iterator[Gap]:
 
 
 def one_of_each_shape(workloads: Sequence[Restartable], most_pods: int) -> list[Restartable]:
-    """Return one workload of each kind, strategy, size and placement, until they have `most_pods` replicas."""
+    """Return one workload of each kind, strategy, size and placement, up to `most_pods` replicas."""
     shapes = {}
     for each in workloads:
         spec, pod = each.item["spec"], each.item["spec"]["template"]["spec"]
@@ -102,7 +102,7 @@ class Restarts:
             return tally.ready[name] >= ready[name] and old[name].isdisjoint(tally.placed[name].keys())
 
         def are_finished() -> bool:
-            # This runs after every change in the cluster, so it looks only as far as the first unfinished one.
+            # This runs after every change in the cluster, so it stops at the first unfinished rollout.
             while unfinished and is_finished(unfinished[-1]):
                 unfinished.pop()
             return not unfinished

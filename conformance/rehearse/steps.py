@@ -36,7 +36,7 @@ _RUNS = 3
 
 
 class Rehearser:
-    """The constructor lets the loaded copy come to rest, and saves that state for every step to start from."""
+    """The constructor lets the loaded copy come to rest, and saves that state for each step."""
 
     def __init__(self, copy: ClusterCopy, plan: DrainPlan, losses: Sequence[str]) -> None:
         self._copy, self._plan, self._losses, self._say = copy, plan, losses, copy.progress.say
@@ -101,8 +101,8 @@ class Rehearser:
         found = self._judged(partial(drain, self._plan, None))
         if len(nodes) < len(self._nodes):
             summary = (
-                f"Only {len(nodes)} of {len(self._nodes):,} nodes were drained: one of each pool, zone and size, and "
-                "those with a bare pod, a local volume or a budget that allows nothing."
+                f"Only {len(nodes)} of {len(self._nodes):,} nodes were drained: one of each pool, zone and "
+                "size, and those with a bare pod, a local volume or a budget that allows nothing."
             )
             self._gap(Cause.LEFT_OUT, summary)
         mendable = [each for each in found if each.kind != Harm.UNMANAGED]
@@ -167,7 +167,7 @@ class Rehearser:
         self._lost = ""
 
     def _judged(self, run: Callable[[Release], Findings]) -> Findings:
-        """Run a step on the new release. With two releases, repeat it on both until it is clear what is new."""
+        """Run a step on the new release. With two releases, repeat it on both to see what is new."""
         self._is_first_run = True
         found = run(Release.CURRENT)
         self._is_first_run = False
@@ -186,7 +186,7 @@ class Rehearser:
 
     @contextmanager
     def _from_snapshot(self, release: Release) -> Iterator[LiveCopy]:
-        """Run a release on the saved state. After a step's first run, ask the old scheduler about its moves."""
+        """Run a release on the saved state. After a step's first run, check its placements."""
         copy = self._copy
         copy.restore(release)
         with running(copy, release) as live:
@@ -208,7 +208,7 @@ class Rehearser:
         check = PlacementCheck(self._copy, live.tally.moves)
         self._checked += check.checked
         if check.checked < placed:
-            summary = f"The old scheduler was asked only about the last {check.checked:,} placements of {self._step}."
+            summary = f"Only the last {check.checked:,} placements of {self._step} were checked."
             self._gap(Cause.LEFT_OUT, summary, f"{self._step}-placements")
         for workload, (node, answer) in check.misplaced.items():
             reasons = as_text(answer.get("reasons", {}))
@@ -239,8 +239,8 @@ class Rehearser:
         differences = places(blueprint.pods).items() ^ places(live.recorder.all(kinds.POD)).items()
         for workload in sorted({workload for (workload, _), _ in differences}):
             summary = (
-                f"Pods of {workload} were created, deleted or bound as soon as the copy was loaded, so the steps "
-                "started from another state than the snapshot's. It may have been taken during a change."
+                f"Pods of {workload} were created, deleted or bound as soon as the copy was loaded, so the "
+                "steps started from another state than the snapshot's. Was it taken during a change?"
             )
             self.gaps.append(Gap(Cause.CHANGED, workload, summary, "rehearsal"))
 

@@ -25,7 +25,7 @@ RUNTIME_CLASS = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
 CONTROLLERS = "controllers"
 """The key for all objects with pod templates. Each keeps its `kind`, `templates` and `apps_spec`."""
 Snapshot = dict[str, list[Object]]
-"""Objects by the name of their kind, with all that have pod templates under CONTROLLERS. See also `header_of`."""
+"""Objects by the name of their kind, with all that have pod templates under CONTROLLERS."""
 MALFORMED = (KeyError, TypeError, AttributeError, RecursionError)
 """The exceptions that an object of the wrong shape causes."""
 
