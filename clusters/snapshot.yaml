@@ -9,7 +9,7 @@ metadata: {name: true, namespace: true, labels: true, creationTimestamp: true, d
              storage.alpha.kubernetes.io/migrated-plugins: true, storageclass.kubernetes.io/is-default-class: true,
              csi.volume.kubernetes.io/nodeid: true, deployment.kubernetes.io/revision: true,
              resource.kubernetes.io/pod-claim-name: true, resource.kubernetes.io/extended-resource-claim: true,
-             storageclass.beta.kubernetes.io/is-default-class: true, kubernetes.io/config.mirror: true,
+             storageclass.beta.kubernetes.io/is-default-class: true,
              controller.kubernetes.io/pod-deletion-cost: true}}
 
 parts:
