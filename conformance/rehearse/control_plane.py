@@ -29,7 +29,7 @@ def upgrade_and_roll_back(live: LiveCopy) -> list[RehearsalFinding]:
             # In a real cluster, both lose their leases while the API server is down, and restart too.
             live.start(releases[CONTROLLER_MANAGER], releases[SCHEDULER])
         live.settle()
-        left = [each.before for each in live.tally.moves if each.kind == kinds.POD and each.before]
+        left = [each.before for each in live.census.moves if each.kind == kinds.POD and each.before]
         workloads = list(map(live.blueprint.workload_of, left))
         for pod, workload in zip(left, workloads, strict=True):
             observer.note(
@@ -40,5 +40,5 @@ def upgrade_and_roll_back(live: LiveCopy) -> list[RehearsalFinding]:
                 versions={name: versions[each] for name, each in releases.items()},
                 is_rollback=number >= len(order),
             )
-        live.tally.begin()
+        live.census.begin()
     return observer.findings

@@ -18,7 +18,7 @@ _DAEMON_SETS = (kinds.DAEMON_SET.name,)
 
 class NodeReplacement:
     def __init__(self, live: LiveCopy, plan: DrainPlan) -> None:
-        self._live, self._plan, self._tally = live, plan, live.tally
+        self._live, self._plan, self._census = live, plan, live.census
         self._observer = Observer(live, RehearsalStep.DRAIN)
         self._machines, self._evictor = self._observer.machines, Evictor(live, self._observer, plan.command)
         self._began = time.monotonic()
@@ -31,7 +31,7 @@ class NodeReplacement:
         tight = [
             one for one in live.recorder.all(kinds.BUDGET) if not one["status"].get("disruptionsAllowed")
         ]
-        for pods in list(self._tally.placed.values()):
+        for pods in list(self._census.placed.values()):
             pod = next(iter(pods.values()), None)
             if pod and (not objects.controller(pod) or self._evictor.budgets_of(pod, tight)):
                 names.add(pod["spec"]["nodeName"])
@@ -64,7 +64,7 @@ class NodeReplacement:
         daemons = {name: self._daemon_sets_on(name) for name in names}
         for name in surged:
             self._add_like(name, daemons[name])
-        self._tally.mark()
+        self._census.mark()
         to_evict = {name: sum(map(is_to_evict, self._live.pods_on(name))) for name in names}
         were_cordoned = [name for name in names if self._is_cordoned(name)]
         for name in names:
@@ -90,7 +90,7 @@ class NodeReplacement:
 
     def _add_like(self, old: str, daemons: set[str]) -> None:
         """Add the new node, and let its DaemonSets' pods take their room before any Pending pod can."""
-        is_cordoned = bool(self._tally.unbound)
+        is_cordoned = bool(self._census.unbound)
         name = self._machines.add_like(old, is_cordoned)
         self._live.settle(lambda: daemons <= self._daemon_sets_on(name))
         if is_cordoned:

@@ -14,9 +14,9 @@ from conformance.base.errors import SetupError
 from conformance.base.timeouts import DRAIN_WAITS
 from conformance.providers.spec import Release
 from conformance.rehearse.blueprint import APPS
+from conformance.rehearse.census import Census
 from conformance.rehearse.copy import ClusterCopy
 from conformance.rehearse.fakes import AnyProvisioner, FakeOperator
-from conformance.rehearse.tally import Tally
 from conformance.world.session import WorldSession
 
 # The controller manager's name for the work queue of each kind.
@@ -33,7 +33,7 @@ def running(copy: ClusterCopy, release: Release) -> Iterator["LiveCopy"]:
         live = LiveCopy(copy, session)
         live.start(release, release)
         live.settle(is_brief=True)
-        live.tally.begin()
+        live.census.begin()
         yield live
 
 
@@ -43,7 +43,7 @@ class LiveCopy:
         scope = session.scope
         self.client, self.recorder, self.timeouts = scope.client, scope.recorder, scope.timeouts
         self.recorder.include(kinds.BUDGET)
-        self.tally = Tally(self.recorder, self.blueprint)
+        self.census = Census(self.recorder, self.blueprint)
         self.kubelet = FakePods(scope, lambda node: self.recorder.latest(kinds.NODE, node or "") is not None)
         pods = self.recorder.all(kinds.POD)
         # A pod that had not started in the snapshot may never do so, for example if its image is missing.
@@ -104,7 +104,7 @@ class LiveCopy:
             if time.monotonic() - began > patience_s * _MOST_WAITS:
                 raise SetupError(f"The copy was still changing after {patience_s * _MOST_WAITS:g} s.")
             if time.monotonic() - began > _SHORT_WAIT_S:
-                self.copy.progress.now_and_then(f"{len(self.tally.unbound):,} pods have no node yet.")
+                self.copy.progress.now_and_then(f"{len(self.census.unbound):,} pods have no node yet.")
         return True
 
     def pods_on(self, node: str) -> list[Object]:
@@ -149,7 +149,7 @@ class LiveCopy:
         # The scheduler retries a pod for ever after an error, so such a pod is never among those that wait.
         unbound = [
             one
-            for one in list(self.tally.unbound.values())
+            for one in list(self.census.unbound.values())
             if objects.unscheduled_reason(one) != "SchedulerError"
         ]
         if unbound:

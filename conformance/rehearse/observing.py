@@ -29,12 +29,12 @@ class Observer:
     """Collects the findings of one run of a step: one for each workload and kind of harm."""
 
     def __init__(self, live: LiveCopy, step: RehearsalStep, lost: str = "") -> None:
-        self._live, self._tally, self._step, self._lost = live, live.tally, step, lost
+        self._live, self._census, self._step, self._lost = live, live.census, step, lost
         self.machines = Machines(live)
         self._found: dict[tuple[Harm, str], RehearsalFinding] = {}
         self.tied: dict[str, dict[str, str]] = defaultdict(dict)
         """For each workload, the volumes that only one node can use, and that node."""
-        for workload, pods in list(live.tally.placed.items()):
+        for workload, pods in list(live.census.placed.items()):
             for pod in list(pods.values()):
                 for volume in filter(self._is_tied, live.volumes_of(pod)):
                     self.tied[workload][objects.name(volume)] = pod["spec"]["nodeName"]
@@ -57,19 +57,19 @@ class Observer:
         self._found[kind, workload] = merged
 
     def wait_placed(self, ignored: tuple[str, ...] = ()) -> dict[str, int]:
-        """Wait for a replacement of each pod lost since `tally.mark`. Return how many each workload lacks."""
+        """Wait for a replacement of each pod lost since `census.mark`. Return how many each workload lacks."""
 
         def short() -> dict[str, int]:
-            return {one: count for one, count in self._tally.short().items() if kind_of(one) not in ignored}
+            return {one: count for one, count in self._census.short().items() if kind_of(one) not in ignored}
 
         if not self._live.settle(lambda: not short(), is_brief=True):
             # If a workload has no Pending pod to show for its loss, its controller may only be slow.
-            self._live.settle(lambda: short().keys() <= self._tally.waiting().keys())
+            self._live.settle(lambda: short().keys() <= self._census.waiting().keys())
         return short()
 
     def note_short(self, kind: Harm, short: dict[str, int], nodes: Sequence[str] | None = None) -> None:
         """Note these workloads. By default the nodes are those that their lost pods were on."""
-        waiting, left = self._tally.waiting(), self._nodes_left() if nodes is None else {}
+        waiting, left = self._census.waiting(), self._nodes_left() if nodes is None else {}
         for workload, count in short.items():
             hindrance, message = self._hindrance(workload, waiting.get(workload))
             self.note(
@@ -80,7 +80,7 @@ class Observer:
         """At the end of a step, note each workload that has fewer pods on nodes than it had at first."""
 
         def short() -> dict[str, int]:
-            lacking = self._tally.short_of_first()
+            lacking = self._census.short_of_first()
             unmanaged = {workload for kind, workload in self._found if kind == Harm.UNMANAGED}
             return {
                 one: n for one, n in lacking.items() if kind_of(one) not in ignored and one not in unmanaged
@@ -103,13 +103,13 @@ class Observer:
 
     def retry_pending(self, goal: Callable[[], object]) -> None:
         """Restart the scheduler, so that it tries every Pending pod again, as it would after five minutes."""
-        if self._tally.unbound:
+        if self._census.unbound:
             self._live.world.scheduler.restart()
             self._live.settle(goal)
 
     def _nodes_left(self) -> dict[str, set[str]]:
         left = defaultdict(set)
-        for move in list(self._tally.moves):
+        for move in list(self._census.moves):
             if move.kind == kinds.POD and move.before:
                 left[self._live.blueprint.workload_of(move.before)].add(move.before["spec"]["nodeName"])
         return left
@@ -117,7 +117,7 @@ class Observer:
     def _hindrance(self, workload: str, pod: Object | None) -> tuple[Hindrance | None, str]:
         """Return why the workload lacks a pod, and what the scheduler said of `pod`, which has no node."""
         if not pod:
-            placed = list(self._tally.placed[workload].values())
+            placed = list(self._census.placed[workload].values())
             if any(not objects.is_available(one) and self._live.is_held_by_attachment(one) for one in placed):
                 return Hindrance.ATTACHMENT, ""
             return (None if all(map(objects.is_available, placed)) else Hindrance.UNREADY), ""
@@ -133,11 +133,11 @@ class Observer:
 
     def _note_preemptions(self) -> None:
         victims = defaultdict(list)
-        for pod in list(self._tally.victims.values()):
+        for pod in list(self._census.victims.values()):
             victims[self._live.blueprint.workload_of(pod)].append(pod["spec"].get("nodeName", ""))
         for workload, nodes in victims.items():
             preemptors = sorted(
-                {each for node in nodes for each in self._tally.preemptors[node]} - {workload}
+                {each for node in nodes for each in self._census.preemptors[node]} - {workload}
             )
             self.note(Harm.RESTARTED, workload, nodes, len(nodes), preempted_by=preemptors)
 

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.providers.spec import Release
+from conformance.rehearse.census import Move
 from conformance.rehearse.copy import ClusterCopy
 from conformance.rehearse.fakes import as_new
 from conformance.rehearse.pods import as_question
-from conformance.rehearse.tally import Move
 from conformance.world import Answer
 
 MOST_CHECKED = 2000

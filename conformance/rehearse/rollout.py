@@ -74,7 +74,7 @@ def in_groups(workloads: Sequence[Restartable]) -> list[list[Restartable]]:
 
 class Restarts:
     def __init__(self, live: LiveCopy) -> None:
-        self._live, self._tally = live, live.tally
+        self._live, self._census = live, live.census
         self._observer = Observer(live, RehearsalStep.ROLLOUT)
 
     @property
@@ -83,14 +83,14 @@ class Restarts:
 
     def restart(self, group: Sequence[Restartable]) -> list[Restartable]:
         """Restart these workloads, and return those whose rollout never finishes."""
-        tally, live = self._tally, self._live
+        census, live = self._census, self._live
         old = {
             each.workload: {
-                uid for uid, pod in list(tally.placed[each.workload].items()) if each.is_restarted(pod)
+                uid for uid, pod in list(census.placed[each.workload].items()) if each.is_restarted(pod)
             }
             for each in group
         }
-        ready = {each.workload: tally.ready[each.workload] for each in group}
+        ready = {each.workload: census.ready[each.workload] for each in group}
         annotations = {"kubectl.kubernetes.io/restartedAt": manifests.timestamp()}
         for each in group:
             path = each.kind.path(namespace_of(each.item), objects.name(each.item))
@@ -99,7 +99,7 @@ class Restarts:
 
         def is_finished(each: Restartable) -> bool:
             name = each.workload
-            return tally.ready[name] >= ready[name] and old[name].isdisjoint(tally.placed[name].keys())
+            return census.ready[name] >= ready[name] and old[name].isdisjoint(census.placed[name].keys())
 
         def are_finished() -> bool:
             # This runs after every change in the cluster, so it stops at the first unfinished rollout.
@@ -112,7 +112,7 @@ class Restarts:
         stuck = [each for each in unfinished if not is_finished(each)]
         if len(group) == 1 and stuck:
             name = group[0].workload
-            left = [pod["spec"]["nodeName"] for uid, pod in tally.placed[name].items() if uid in old[name]]
+            left = [pod["spec"]["nodeName"] for uid, pod in census.placed[name].items() if uid in old[name]]
             self._observer.note_short(Harm.STRANDED, {name: max(len(left), 1)}, left or None)
         return stuck
 

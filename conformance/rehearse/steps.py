@@ -195,7 +195,7 @@ class Rehearser:
             live.settle(lambda: not live.kubelet.unsettled, is_brief=True)
         if not self._is_first_run:
             return
-        placed = sum(move.kind == kinds.POD and move.after is not None for move in live.tally.moves)
+        placed = sum(move.kind == kinds.POD and move.after is not None for move in live.census.moves)
         self._moved += placed
         if (
             placed
@@ -205,7 +205,7 @@ class Rehearser:
             self._check_placements(live, placed)
 
     def _check_placements(self, live: LiveCopy, placed: int) -> None:
-        check = PlacementCheck(self._copy, live.tally.moves)
+        check = PlacementCheck(self._copy, live.census.moves)
         self._checked += check.checked
         if check.checked < placed:
             summary = f"Only the last {check.checked:,} placements of {self._step} were checked."

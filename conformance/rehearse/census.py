@@ -17,7 +17,7 @@ class Move(NamedTuple):
     after: Object | None
 
 
-class Tally:
+class Census:
     """A pod counts as placed while it has a node and is not terminating. Read this in a recorder's wait."""
 
     def __init__(self, recorder: Recorder, blueprint: Blueprint) -> None:
