@@ -137,8 +137,10 @@ class Loader:
         if kind == kinds.POD:
             body = self._for_our_scheduler(as_created(body))
             if revision := self._revisions.get(owner):
-                labels = {key: text for key, text in objects.labels(item).items() if key != _GENERATION}
-                metadata["labels"] = labels | {_REVISION_HASH: revision}
+                metadata["labels"] = objects.labels(item) | {_REVISION_HASH: revision}
+            if revision and owner and owner[0] == kinds.DAEMON_SET.name:
+                # This label keeps a DaemonSet's pod current when a new release hashes the template otherwise.
+                metadata["labels"][_GENERATION] = "1"
             if owner and owner[0] == kinds.NODE.name:
                 metadata["annotations"] = {objects.MIRROR: "static"}
         elif kind in APPS:

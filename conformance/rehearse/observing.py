@@ -57,7 +57,7 @@ class Observer:
         self._found[kind, workload] = merged
 
     def wait_placed(self, ignored: tuple[str, ...] = ()) -> dict[str, int]:
-        """Wait for a replacement of each pod lost since `census.mark`. Return how many each workload lacks."""
+        """Wait for a replacement of each pod lost since `census.mark`. Return what each workload lacks."""
 
         def short() -> dict[str, int]:
             return {one: count for one, count in self._census.short().items() if kind_of(one) not in ignored}

@@ -15,6 +15,8 @@ def as_created(pod: Object) -> Object:
     spec["priorityClassName"], spec["automountServiceAccountToken"] = priority_class_of(spec), False
     for key in ("overhead", "priority", "preemptionPolicy"):
         spec.pop(key, None)
+    # A volume whose source was dropped on reading would become an emptyDir, which `kubectl drain` refuses.
+    spec["volumes"] = [each for each in spec.get("volumes", ()) if each.keys() != {"name"}]
     for container in (*spec["containers"], *spec.get("initContainers", ())):
         container["image"] = manifests.PAUSE_IMAGE
     for term in pod_terms(spec):
