@@ -71,6 +71,9 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
     if component == API_SERVER and spec.serves_all_apis:
         users = configuration.listed(component, "runtime-config")
         flags["runtime-config"] = ",".join(["api/all=true", *users])
+    if component == API_SERVER and spec.holds_copy:
+        users = configuration.listed(component, "runtime-config")
+        flags["runtime-config"] = ",".join([*users, *cluster_data("copy")["unserved_apis"]])
     if component == CONTROLLER_MANAGER and spec.is_relayed:
         flags["kube-api-content-type"] = JSON
     further = spec.controller_manager if component == CONTROLLER_MANAGER else launch.flags

@@ -37,6 +37,8 @@ _OWNERS = {each.name: each for each in (*APPS, kinds.NODE, kinds.POD)}
 _FAKED_OWNER = "faked.conformance.test/v1"
 _REVISION_HASH, _GENERATION = "controller-revision-hash", "pod-template-generation"
 _LENIENT = {"fieldValidation": "Ignore"}
+# This clears managedFields. The API server then stops tracking them, which makes each status update cheaper.
+_UNTRACKED: Object = {"metadata": {"managedFields": [{}]}}
 _METADATA = ("name", "labels", "annotations")
 
 
@@ -111,8 +113,11 @@ class Loader:
             # Let an older API server drop the fields that it does not know.
             created = self._client.request("POST", kind.path(namespace), body, _LENIENT)
             self._uids[key_of(kind.name, item)] = objects.uid(created)
-            if kind == kinds.NODE and created["spec"].get("taints") != item["spec"].get("taints"):
-                self._client.patch(path, {"spec": {"taints": item["spec"].get("taints")}})
+            if kind == kinds.NODE:
+                # Admission may have added the not-ready taint.
+                self._client.patch(path, {**_UNTRACKED, "spec": {"taints": item["spec"].get("taints")}})
+            elif kind in (*APPS, kinds.BUDGET):
+                self._client.patch(path, _UNTRACKED)
             if status := self._status(kind, item):
                 self._client.read("PATCH", f"{path}/status", {"status": status}, _LENIENT)
             if kind == kinds.POD and objects.is_terminating(item):

@@ -151,7 +151,8 @@ class FakePods(Fake):
         if is_held or not pod["metadata"].get("deletionGracePeriodSeconds"):
             return
         # A kubelet deletes a pod only once it has seen its terminal phase, at which the scheduler drops it.
-        if objects.has_ended(pod):
+        # Under load that write is left out.
+        if objects.has_ended(pod) or self._scope.cluster.spec.is_under_load:
             self._recorder.action("nodes", f"finish terminating pod {name}")
             same_pod = {"uid": objects.uid(pod)}
             self._client.delete(kinds.POD.path_of(pod), gracePeriodSeconds=0, preconditions=same_pod)
