@@ -30,6 +30,7 @@ TIER_BY_PATH = {
     "searches": "alone",
     "qualifying/test_gate_cost.py": "alone",
     "qualifying": "long",
+    "rehearsing": "long",
     ".": "ci",
 }
 

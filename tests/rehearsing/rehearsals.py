@@ -1,0 +1,102 @@
+"""Builds small clusters, and runs `conformance rehearse` on them."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+
+from conformance.api.manifests import merged
+from examples.cluster import DAEMONS, ZONES, App, Builder, cluster
+from tests.support.runs import CONFORMANCE, ROOT, TESTED, execute
+
+_COMMON = ("Namespace", "PriorityClass", "CSIDriver", "StorageClass")
+
+
+@dataclass
+class Rehearsed:
+    status: int
+    output: str
+    result: dict
+
+    def found(self, kind):
+        """Return the findings of this kind, by the last part of the workload's name."""
+        own = (each for each in self.result["findings"] if each["kind"] == kind)
+        return {each["workload"].rpartition("/")[2]: each for each in own}
+
+    @property
+    def gaps(self):
+        return [each["id"] for each in self.result["not_checked"]]
+
+    @property
+    def drained(self):
+        """Whether each node was emptied, by its name."""
+        return {each["node"]: not each["is_blocked"] for each in self.result["drains"]}
+
+    def assert_clean(self):
+        assert (self.status, self.result["findings"], self.gaps) == (0, [], []), self.output
+
+
+def rehearse(folder, items, *arguments, to=TESTED):
+    file = folder / "cluster.json"
+    file.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+    command = [CONFORMANCE, "rehearse", f"--snapshot={file}", f"--to={to}", f"--out={folder / 'out'}"]
+    run = execute([*command, *arguments], folder)
+    (folder / "output.txt").write_text(run.output)
+    assert (run.out / "rehearsal.json").exists(), run.output
+    result = json.loads((run.out / "rehearsal.json").read_text())
+    assert not result["error"], run.output
+    return Rehearsed(run.status, run.output, result)
+
+
+def example(*traps):
+    command = [sys.executable, ROOT / "examples/cluster.py", "--nodes=6", *(f"--trap={one}" for one in traps)]
+    return json.loads(subprocess.check_output(command))["items"]
+
+
+def of(kind, items):
+    return [each for each in items if each["kind"] == kind]
+
+
+def name(item):
+    return item["metadata"]["name"]
+
+
+def make_unready(pod):
+    pod["status"]["conditions"] = [{"type": "Ready", "status": "False"}]
+
+
+class Small(Builder):
+    """One node in each zone, named general-a1, general-b1 and general-c1. Pods go to them in turn."""
+
+    def __init__(self):
+        super().__init__()
+        self.items += (each for each in cluster(6, traps=["budget"]) if each["kind"] in _COMMON)
+        self.add("v1", "Service", "kubernetes", "default", spec={"ports": [{"port": 443}]})
+        self.add("policy/v1", "PodDisruptionBudget", "of-nothing", "default", spec={"minAvailable": 1})
+        for zone in ZONES:
+            self.node("general", zone)
+
+    def app(self, name, replicas=1, cpu=10, spec=None, admitted=None, zone=0, **fields):
+        """Add a workload and return its objects. Its templates get `spec`, and its pods `admitted` too."""
+        app, first = App(name, replicas, cpu, **fields), len(self.items)
+        self.turns[app.pool] = zone
+        (self.daemon_set if app.kind == "DaemonSet" else self.workload)(app)
+        for item in self.items[first:]:
+            if item["kind"] == "Pod":
+                item["spec"] = merged(merged(item["spec"], spec or {}), admitted or {})
+            elif "template" in item["spec"]:
+                item["spec"] = merged(item["spec"], {"template": {"spec": spec or {}}})
+        return self.items[first:]
+
+    def with_daemons(self):
+        for app in DAEMONS:
+            self.daemon_set(app)
+        return self
+
+    def with_one_claim(self, name, replicas, **fields):
+        """Add a Deployment whose pods are all on general-a1, and use one ReadWriteOnce volume of no zone."""
+        self.volume(App(name, replicas, 10, storage="zonal"), name, ZONES[0], "general-a1")
+        del of("PersistentVolume", self.items)[-1]["spec"]["nodeAffinity"]
+        volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": f"data-{name}"}}]
+        spec = {"volumes": volumes} | fields.pop("spec", {})
+        return self.app(name, replicas, spec=spec, admitted={"nodeName": "general-a1"}, **fields)
