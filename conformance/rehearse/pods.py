@@ -2,11 +2,12 @@
 
 import orjson
 
-from conformance.api import manifests, objects
+from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
 from conformance.workloads.grouping import pod_terms
 
 _CONTAINERS = ("containers", "initContainers")
+_MAY_BE_ADDED = ("affinity", "topologySpreadConstraints", "priorityClassName", "runtimeClassName")
 
 
 def as_created(pod: Object) -> Object:
@@ -50,16 +51,29 @@ def as_admitted(template: Object, pod: Object) -> Object:
     The copy has neither the user's webhooks nor their LimitRanges, so a replacement would be too small.
     """
     spec, admitted = dict(template["spec"]), pod["spec"]
+    for key in _MAY_BE_ADDED:
+        # A DaemonSet's controller gives each pod an affinity for its own node.
+        if key in admitted and (key, objects.controller(pod)) != ("affinity", kinds.DAEMON_SET.name):
+            spec[key] = spec.get(key) or admitted[key]
     for key in _CONTAINERS:
         own = {each["name"]: each for each in spec.get(key, ())}
         added = {each["name"]: each for each in admitted.get(key, ())}
-        spec[key] = [manifests.merged(added.get(name, {}), own.get(name, {})) for name in added | own]
+        spec[key] = [_larger(own.get(name, {}), added.get(name, {})) for name in added | own]
     tolerations = spec.get("tolerations", [])
     spec["tolerations"] = tolerations + [
         one for one in admitted.get("tolerations", ()) if one not in tolerations
     ]
     spec["nodeSelector"] = admitted.get("nodeSelector", {}) | spec.get("nodeSelector", {})
     return {**template, "spec": spec}
+
+
+def _larger(container: Object, admitted: Object) -> Object:
+    """Merge a template's container and a pod's. A webhook, as of an autoscaler, may have raised a request."""
+    own, raised = (objects.pod_requests({"spec": {"containers": [each]}}) for each in (container, admitted))
+    merged = manifests.merged(admitted, container)
+    if any(amount > own.get(name, 0) for name, amount in raised.items()):
+        merged["resources"] = admitted["resources"]
+    return merged
 
 
 def status_of(pod: Object) -> Object:
