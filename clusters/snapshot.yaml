@@ -39,6 +39,8 @@ parts:
       <<: *disks
       name: true
       persistentVolumeClaim: true
+      # `kubectl drain` refuses a pod that has one, unless it may delete the data.
+      emptyDir: {}
       ephemeral: {volumeClaimTemplate: {spec: *claim}}
     resourceClaims: true
     affinity: true
