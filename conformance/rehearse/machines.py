@@ -103,7 +103,24 @@ class Machines:
             for kind, each in self._parts[name]:
                 loader.remove(kind, [each])
         loader.remove(kinds.NODE, [self._nodes[name] for name in names])
-        loader.remove(kinds.POD, [pod for name in names for pod in self._live.pods_on(name)])
+        # Otherwise the fake kubelet could start a pod on one of these nodes, or a lost pod count as placed.
+        self._wait_gone(kinds.NODE, [self._nodes[name] for name in names])
+        loader.remove(kinds.POD, pods := [pod for name in names for pod in self._live.pods_on(name)])
+        self._wait_gone(kinds.POD, pods)
+
+    def _wait_gone(self, kind: Kind, items: list[Object]) -> None:
+        recorder, left = self._live.recorder, list(items)
+
+        def is_gone(item: Object) -> bool:
+            latest = recorder.latest(kind, recorder.key(item))
+            return not latest or (kind == kinds.POD and objects.uid(latest) != objects.uid(item))
+
+        def are_gone() -> bool:
+            while left and is_gone(left[-1]):
+                left.pop()
+            return not left
+
+        self._live.settle(are_gone)
 
     def _taints(self, name: str) -> list[Object]:
         node = self._client.request("GET", kinds.NODE.path(name=name))

@@ -1,6 +1,6 @@
 """Turns what happened to a copy's pods during one run of a step into findings."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -77,10 +77,12 @@ class Observer:
             )
 
     def note_stranded(self, ignored: tuple[str, ...] = ()) -> None:
-        """At the end of a step, note each workload that has fewer pods on nodes than it had at first."""
+        """At the end of a step, note each workload that has lost pods, or whose new pods cannot start."""
 
         def short() -> dict[str, int]:
-            lacking = self._tally.short_of_first()
+            unsettled = list(self._live.kubelet.unsettled.values())
+            starting = (each for each in unsettled if not objects.is_terminating(each))
+            lacking = self._tally.short_of_first(Counter(map(self._live.blueprint.workload_of, starting)))
             unmanaged = {workload for kind, workload in self._found if kind == Harm.UNMANAGED}
             return {
                 one: n for one, n in lacking.items() if kind_of(one) not in ignored and one not in unmanaged
@@ -118,6 +120,8 @@ class Observer:
         """Return why the workload lacks a pod, and what the scheduler said of `pod`, which has no node."""
         if not pod:
             placed = list(self._tally.placed[workload].values())
+            if any(not self._live.recorder.latest(kinds.NODE, one["spec"]["nodeName"]) for one in placed):
+                return Hindrance.RULE, "The pod's nodeName names a node that is gone."
             if any(not objects.is_available(one) and self._live.is_held_by_attachment(one) for one in placed):
                 return Hindrance.ATTACHMENT, ""
             return (None if all(map(objects.is_available, placed)) else Hindrance.UNREADY), ""

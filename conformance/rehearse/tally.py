@@ -53,8 +53,9 @@ class Tally:
             {one: min(had, self.at_first.get(one, 0)) for one, had in list(self._touched.items())}
         )
 
-    def short_of_first(self) -> dict[str, int]:
-        return self._lacking(self.at_first)
+    def short_of_first(self, not_started: Counter[str]) -> dict[str, int]:
+        """Return how many pods each workload has lost. A placed pod that has not started counts as lost."""
+        return self._lacking({one: had + not_started[one] for one, had in self.at_first.items()})
 
     def waiting(self) -> dict[str, Object]:
         """Return the newest unbound pod of each workload that has one."""
