@@ -8,6 +8,7 @@ from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.drainer.drainer import is_to_evict
 from conformance.rehearse.evicting import Evictor
+from conformance.rehearse.fakes import LastingFailures
 from conformance.rehearse.live import LiveCopy
 from conformance.rehearse.machines import pool_of
 from conformance.rehearse.observing import Observer, kind_of
@@ -21,6 +22,7 @@ class NodeReplacement:
         self._live, self._plan, self._tally = live, plan, live.tally
         self._observer = Observer(live, RehearsalStep.DRAIN)
         self._machines, self._evictor = self._observer.machines, Evictor(live, self._observer, plan.command)
+        LastingFailures(live.recorder, live.blueprint, live.kubelet)
         self._began = time.monotonic()
         self.drains: list[NodeDrain] = []
 

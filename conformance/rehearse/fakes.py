@@ -1,12 +1,15 @@
 """The fakes that only a copy needs: an operator's controller, and a provisioner for any CSI driver."""
 
+from collections import Counter
 from http import HTTPStatus
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.client import ignoring
 from conformance.api.kinds import Object
 from conformance.backends.loop import Fake
+from conformance.backends.nodes.kubelet import FakePods
 from conformance.backends.scope import Scope
+from conformance.history.recorder import Recorder
 from conformance.rehearse.blueprint import Blueprint
 from conformance.rehearse.pods import as_created
 
@@ -44,6 +47,38 @@ class FakeOperator(Fake):
     def _create_again(self, key: str) -> None:
         pod = self._gone[key]
         self._client.create(kinds.POD, as_new(pod), objects.namespace(pod))
+
+
+class LastingFailures:
+    """Keeps the replacement of a pod that was not ready from starting, since moving a pod does not mend it.
+
+    Otherwise the order of the nodes would decide whether that pod holds a budget.
+    """
+
+    def __init__(self, recorder: Recorder, blueprint: Blueprint, kubelet: FakePods) -> None:
+        self._recorder, self._workload_of, self._kubelet = recorder, blueprint.workload_of, kubelet
+        pods = [each for each in recorder.all(kinds.POD) if not objects.is_terminating(each)]
+        # On a node that is not ready, the fault is the node's.
+        nodes = {objects.name(each) for each in recorder.all(kinds.NODE) if objects.holds(each, "Ready")}
+        unready = (one for one in pods if objects.bound_node(one) in nodes and not objects.is_available(one))
+        self._failing = set(map(objects.uid, unready))
+        self._known = set(map(objects.uid, pods))
+        self._unreplaced: Counter[str] = Counter()
+        if self._failing:
+            recorder.subscribe(kinds.POD, self._on_pod)
+
+    def _on_pod(self, pod: Object) -> None:
+        uid = objects.uid(pod)
+        if objects.is_terminating(pod) or not self._recorder.latest(kinds.POD, self._recorder.key(pod)):
+            if uid in self._failing:
+                self._failing.remove(uid)
+                self._unreplaced[self._workload_of(pod)] += 1
+        elif uid not in self._known:
+            self._known.add(uid)
+            if self._unreplaced[workload := self._workload_of(pod)]:
+                self._unreplaced[workload] -= 1
+                self._failing.add(uid)
+                self._kubelet.never_started.add(uid)
 
 
 class AnyProvisioner(Fake):
