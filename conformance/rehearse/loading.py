@@ -115,7 +115,7 @@ class Loader:
                 self._client.patch(path, {"spec": {"taints": item["spec"].get("taints")}})
             if status := self._status(kind, item):
                 self._client.read("PATCH", f"{path}/status", {"status": status}, _LENIENT)
-            if kind == kinds.POD and objects.is_terminating(item):
+            if kind in (kinds.POD, kinds.CLAIM) and objects.is_terminating(item):
                 self._client.delete(path)
         except ApiError as error:
             if error.status == HTTPStatus.CONFLICT:

@@ -127,6 +127,9 @@ class Observer:
             return (None if all(map(objects.is_available, placed)) else Hindrance.UNREADY), ""
         message = (objects.condition(pod, "PodScheduled") or {}).get("message", "")
         reasons = counted_reasons(message).keys()
+        claims = (self._live.recorder.key(pod, name) for name in objects.claim_names(pod))
+        if not all(self._live.recorder.latest(kinds.CLAIM, key) for key in claims):
+            return Hindrance.VOLUME, message
         affinities = list(filter(None, map(objects.node_affinity, self._live.volumes_of(pod))))
         open_nodes = (
             one for one in self._live.recorder.all(kinds.NODE) if not one["spec"].get("unschedulable")
