@@ -19,6 +19,7 @@ _AS_THEY_ARE = (
     *(kinds.STORAGE_CLASS, kinds.CSI_DRIVER, kinds.CSI_NODE, kinds.CAPACITY, kinds.CLAIM),
     *(kinds.VOLUME, kinds.ATTACHMENT, kinds.NODE, kinds.SERVICE, kinds.BUDGET),
 )
+_CLASS_FIELDS = {kinds.PRIORITY_CLASS: "priorityClassName", RUNTIME_CLASS: "runtimeClassName"}
 _HASH, _REVISION = "pod-template-hash", "deployment.kubernetes.io/revision"
 # Without their images, the templates of a Deployment's ReplicaSets would be equal. This keeps them apart.
 _TEMPLATE_OF = "conformance.test/template-of"
@@ -52,6 +53,8 @@ class Blueprint:
         self._apps = {key_of(kind.name, each) for kind in APPS for each in self.items[kind]}
         templates = [template for each in snapshot[CONTROLLERS] for template in each["templates"]]
         specs = [each["spec"] for each in (*self.pods, *more_pods, *templates)]
+        self.deleted_classes: dict[Kind, dict[str, Object]] = {}
+        """The classes that pods name but the cluster no longer has, by name. Loading those pods needs them."""
         self._add_classes(snapshot, specs)
         self._complete_storage()
         self.faked_pods: dict[str, list[Object]] = defaultdict(list)
@@ -80,6 +83,11 @@ class Blueprint:
             return False
         # A rollout in the copy makes ReplicaSets that the snapshot does not have.
         return _TEMPLATE_OF not in objects.annotations(pod)
+
+    def deleted_class_of(self, pod: Object) -> str | None:
+        """Return the kind and name of a class that the pod names, if the cluster no longer has it."""
+        named = ((kind, pod["spec"].get(field)) for kind, field in _CLASS_FIELDS.items())
+        return next((f"{kind.name} {name}" for kind, name in named if name in self.deleted_classes[kind]), None)
 
     def _add_apps(self, controllers: list[Object]) -> None:
         newest_pod = {owner_of(each): each for each in sorted(self.pods, key=_created)}
@@ -124,12 +132,16 @@ class Blueprint:
                 overhead = {"podFixed": spec.get("overhead")}
                 runtimes[name] = {"metadata": {"name": name}, "handler": "fake", "overhead": overhead}
         for kind, derived in ((kinds.PRIORITY_CLASS, priorities), (RUNTIME_CLASS, runtimes)):
-            self.items[kind] = list(
-                (derived | {objects.name(one): one for one in snapshot[kind.name]}).values()
-            )
-        # The API server creates its own PriorityClasses.
-        classes = self.items[kinds.PRIORITY_CLASS]
-        classes[:] = [each for each in classes if not objects.name(each).startswith("system-")]
+            listed = {objects.name(one): one for one in snapshot[kind.name]}
+            classes = derived | listed
+            if kind == kinds.PRIORITY_CLASS:
+                # The API server creates its own PriorityClasses.
+                classes = {name: one for name, one in classes.items() if not name.startswith("system-")}
+            self.items[kind] = list(classes.values())
+            named = {spec.get(_CLASS_FIELDS[kind]) for spec in specs} if listed else set()
+            self.deleted_classes[kind] = {
+                name: one for name, one in classes.items() if name in named and name not in listed
+            }
 
     def _complete_storage(self) -> None:
         """Give volumes a source, and nodes and claims the status that the attach/detach controller reads."""

@@ -46,7 +46,8 @@ class FakeOperator(Fake):
 
     def _create_again(self, key: str) -> None:
         pod = self._gone[key]
-        self._client.create(kinds.POD, as_new(pod), objects.namespace(pod))
+        with ignoring(*[HTTPStatus.FORBIDDEN] if self._blueprint.deleted_class_of(pod) else ()):
+            self._client.create(kinds.POD, as_new(pod), objects.namespace(pod))
 
 
 class LastingFailures:

@@ -119,7 +119,10 @@ class Observer:
     def _hindrance(self, workload: str, pod: Object | None) -> tuple[Hindrance | None, str]:
         """Return why the workload lacks a pod, and what the scheduler said of `pod`, which has no node."""
         if not pod:
-            placed = list(self._tally.placed[workload].values())
+            blueprint, placed = self._live.blueprint, list(self._tally.placed[workload].values())
+            for each in blueprint.pods if any(blueprint.deleted_classes.values()) else ():
+                if (deleted := blueprint.deleted_class_of(each)) and blueprint.workload_of(each) == workload:
+                    return Hindrance.DELETED_CLASS, f"The cluster has no {deleted}."
             if any(not self._live.recorder.latest(kinds.NODE, one["spec"]["nodeName"]) for one in placed):
                 return Hindrance.RULE, "The pod's nodeName names a node that is gone."
             if any(not objects.is_available(one) and self._live.is_held_by_attachment(one) for one in placed):

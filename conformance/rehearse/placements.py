@@ -31,6 +31,8 @@ class PlacementCheck:
             # No controller runs, so Pending pods would take room, and attachments would never go.
             copy.loader.remove(kinds.POD, self._client.items(kinds.POD, fields="spec.nodeName="))
             self._client.delete(kinds.ATTACHMENT.path())
+            for kind, classes in copy.blueprint.deleted_classes.items():
+                copy.loader.create(kind, list(classes.values()))
             self._world.scheduler.start(release=Release.PREVIOUS)
             for done, move in enumerate(reversed(moves)):
                 if self.checked >= MOST_CHECKED:

@@ -50,6 +50,8 @@ class Rehearser:
         self._is_first_run = False
         with running(copy, copy.first_release) as live:
             self._note_changes(live)
+        for kind, classes in copy.blueprint.deleted_classes.items():
+            copy.loader.remove(kind, list(classes.values()))
         copy.cluster.save()
 
     def run(self, step: RehearsalStep) -> FinishedStep:

@@ -13,6 +13,7 @@ _BECAUSE = {
     Hindrance.ATTACHMENT: "its volume is still attached to the old pod's node",
     Hindrance.UNREADY: "its controller waits for a pod that is not ready",
     Hindrance.NOT_RETRIED: "the scheduler did not try the pod again, although it fitted",
+    Hindrance.DELETED_CLASS: "its pods name a PriorityClass or RuntimeClass that does not exist",
     Hindrance.BUDGET: "a PodDisruptionBudget refuses the eviction",
     Hindrance.DRAIN_COMMAND: "your --drain-command failed",
 }
@@ -23,6 +24,7 @@ _REMEDIES = {
     Hindrance.ATTACHMENT: "Stop the old pod first, as the Recreate strategy does.",
     Hindrance.UNREADY: "Repair the pod that is not ready first.",
     Hindrance.NOT_RETRIED: "Restart the scheduler if this happens, and report it as a Kubernetes bug.",
+    Hindrance.DELETED_CLASS: "Create that class again, or remove its name from the pod template.",
     Hindrance.BUDGET: "Let the budget allow one disruption, or add a ready replica.",
     Hindrance.DRAIN_COMMAND: "Correct the command, or whatever it stopped at.",
 }

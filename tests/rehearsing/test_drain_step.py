@@ -143,7 +143,7 @@ def test_a_pod_that_is_not_ready_holds_its_budget_although_it_is_replaced(subtle
 
 @pytest.mark.parametrize(
     ("app", "hindrance"),
-    [("pinned", "rule"), ("shared-disk", "attachment"), ("deleted-claim", "volume"), ("deleted-class", "refused")],
+    [("pinned", "rule"), ("shared-disk", "attachment"), ("deleted-claim", "volume"), ("deleted-class", "deleted-class")],
 )
 def test_a_replacement_that_can_never_run_is_stranded(subtle, app, hindrance):
     assert subtle.found("stranded")[app]["hindrance"] == hindrance
