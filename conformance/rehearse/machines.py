@@ -1,11 +1,13 @@
 """Does to a copy's nodes what an operator and a cloud would: cordon, replace and lose them."""
 
 import re
+import zlib
 from collections import defaultdict
 from typing import Any
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
+from conformance.base.errors import SetupError
 from conformance.rehearse.live import LiveCopy
 
 CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
@@ -22,7 +24,7 @@ _OF_STATE = (
 # The pool labels of GKE, EKS, AKS, Karpenter, kOps and Gardener all end like this.
 _POOL_LABEL = re.compile(r"(pool|nodegroup|nodegroup-name|instancegroup)$")
 _INSTANCE_TYPE = "node.kubernetes.io/instance-type"
-_NEW = "-new"
+_NEW, _LONGEST_LABEL = "-new", 63
 
 
 def pool_of(node: Object) -> str:
@@ -39,15 +41,13 @@ class Machines:
         self._nodes = {objects.name(each): each for each in live.blueprint.items[kinds.NODE]}
         self._parts: dict[str, list[tuple[Kind, Object]]] = defaultdict(list)
         """The objects that exist once for each node: its CSINode, its devices and its storage capacity."""
+        known = {one: name for name, node in self._nodes.items() for one in _names_of(node)}
         for kind, items in live.blueprint.items.items():
             if kind.name in (kinds.CSI_NODE.name, kinds.DEVICE_SLICE.name, kinds.CAPACITY.name):
                 for each in items:
                     topology = each.get("nodeTopology", {}).get("matchLabels", {}).values()
-                    for name in {
-                        objects.name(each),
-                        each.get("spec", {}).get("nodeName"),
-                        *topology,
-                    } & self._nodes.keys():
+                    named = (objects.name(each), each.get("spec", {}).get("nodeName"), *topology)
+                    for name in {known[one] for one in named if one in known}:
                         self._parts[name].append((kind, each))
         self._static_pods: dict[str | None, list[Object]] = defaultdict(list)
         for pod in live.blueprint.pods:
@@ -69,11 +69,11 @@ class Machines:
 
     def add_like(self, old: str, is_cordoned: bool) -> str:
         """Add a new machine of the same pool and zone, with its static pods. Return its name."""
-        model, loader, name = self._nodes[old], self._live.copy.loader, old + _NEW
-        self.original[name] = old
-        node = _renamed(model, old, name)
+        model, loader = self._nodes[old], self._live.copy.loader
+        names, refused = {each: _new_name(each) for each in _names_of(model)}, len(loader.refused)
+        self.original[name := names[old]] = old
+        node = _renamed(model, names)
         taints = [each for each in model["spec"].get("taints", ()) if not each["key"].startswith(_OF_STATE)]
-        node["metadata"]["labels"] = objects.labels(node) | {objects.HOSTNAME: name[-63:].lstrip("-.")}
         node["spec"] = {"taints": taints or None, "unschedulable": is_cordoned}
         kubelet = {"kubeletVersion": f"v{self._live.copy.new.version}"}
         ready = [{"type": "Ready", "status": "True"}]
@@ -84,14 +84,16 @@ class Machines:
             "nodeInfo": kubelet,
         }
         for kind, each in self._parts[old]:
-            part = _renamed(each, old, name)
-            part["metadata"]["name"] = objects.name(each) + _NEW
+            part = _renamed(each, names)
+            part["metadata"]["name"] = _new_name(objects.name(each))
             loader.create(kind, [part])
         loader.create(kinds.NODE, [node])
-        static = [_renamed(each, old, name) for each in self._static_pods[old]]
+        static = [_renamed(each, names) for each in self._static_pods[old]]
         for pod in static:
-            pod["metadata"]["name"] += _NEW
+            pod["metadata"]["name"] = _new_name(objects.name(pod))
         loader.create(kinds.POD, static)
+        for subject, words in list(loader.refused.items())[refused:]:
+            raise SetupError(f"No node could replace {old}, since {subject} was refused: {words}")
         return name
 
     def remove(self, names: list[str]) -> None:
@@ -131,10 +133,22 @@ class Machines:
             self._live.recorder.wait_recorded(kinds.NODE, written, self._live.timeouts.wait_s)
 
 
-def _renamed(value: Any, old: str, new: str) -> Any:
-    """Return a deep copy in which each string that equals `old`, such as a topology label, is `new`."""
+def _names_of(node: Object) -> set[str]:
+    """Return the node's name and its hostname, which may differ."""
+    return {objects.name(node), objects.labels(node).get(objects.HOSTNAME) or objects.name(node)}
+
+
+def _new_name(old: str) -> str:
+    """Return a name that is also a valid label value, and so has at most 63 characters."""
+    if len(old + _NEW) <= _LONGEST_LABEL:
+        return old + _NEW
+    return f"{old[:40].rstrip('-.')}-{zlib.crc32(old.encode()):08x}{_NEW}"
+
+
+def _renamed(value: Any, names: dict[str, str]) -> Any:
+    """Return a deep copy in which each string that is an old name, such as a topology label, is the new."""
     if isinstance(value, dict):
-        return {key: _renamed(each, old, new) for key, each in value.items()}
+        return {key: _renamed(each, names) for key, each in value.items()}
     if isinstance(value, list):
-        return [_renamed(each, old, new) for each in value]
-    return new if value == old else value
+        return [_renamed(each, names) for each in value]
+    return names.get(value, value)
