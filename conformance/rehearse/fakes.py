@@ -1,6 +1,7 @@
 """The fakes that only a copy needs: an operator's controller, and a provisioner for any CSI driver."""
 
 from collections import Counter
+from contextlib import nullcontext
 from http import HTTPStatus
 
 from conformance.api import kinds, manifests, objects
@@ -46,7 +47,7 @@ class FakeOperator(Fake):
 
     def _create_again(self, key: str) -> None:
         pod = self._gone[key]
-        with ignoring(*[HTTPStatus.FORBIDDEN] if self._blueprint.deleted_class_of(pod) else ()):
+        with ignoring(HTTPStatus.FORBIDDEN) if self._blueprint.deleted_class_of(pod) else nullcontext():
             self._client.create(kinds.POD, as_new(pod), objects.namespace(pod))
 
 

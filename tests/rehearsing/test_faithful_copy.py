@@ -108,7 +108,8 @@ def add_what_admission_changes(build):
         pod["spec"]["affinity"] = {"podAntiAffinity": {REQUIRED: [stored]}}
     container = {"name": "edge", "ports": [{"containerPort": 443}]}
     stored = container | {"ports": [{"containerPort": 443, "hostPort": 443, "protocol": "TCP"}]}
-    build.app("edge", 2, spec={"hostNetwork": True, "containers": [container]}, admitted={"containers": [stored]})
+    spec = {"hostNetwork": True, "containers": [container]}
+    build.app("edge", 2, priority="high", spec=spec, admitted={"containers": [stored]})
 
 
 def add_devices(build):
