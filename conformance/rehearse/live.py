@@ -43,6 +43,7 @@ class LiveCopy:
         scope = session.scope
         self.client, self.recorder, self.timeouts = scope.client, scope.recorder, scope.timeouts
         self.recorder.include(kinds.BUDGET)
+        self._failing_since: dict[str, float] = {}
         self.tally = Tally(self.recorder, self.blueprint)
         self.kubelet = FakePods(scope, lambda node: self.recorder.latest(kinds.NODE, node or "") is not None)
         pods = self.recorder.all(kinds.POD)
@@ -146,12 +147,7 @@ class LiveCopy:
                 objects.is_terminating(pod) or (has_volumes and not self.is_held_by_attachment(pod))
             ):
                 return f"pod {key} has yet to start or to end"
-        # The scheduler retries a pod for ever after an error, so such a pod is never among those that wait.
-        unbound = [
-            one
-            for one in list(self.tally.unbound.values())
-            if objects.unscheduled_reason(one) != "SchedulerError"
-        ]
+        unbound = [one for one in list(self.tally.unbound.values()) if not self._keeps_failing(one)]
         if unbound:
             queued = Samples.read(self.world.scheduler.metrics(), "scheduler_pending_pods")
             if queued.total(queue="unschedulable") + queued.total(queue="gated") < len(unbound):
@@ -162,6 +158,16 @@ class LiveCopy:
             if added > done.get(name, 0):
                 return f"the controller manager's queue {name} has work to do"
         return None
+
+    def _keeps_failing(self, pod: Object) -> bool:
+        """Return whether the pod's scheduler error has outlasted the backoff. It is then retried for ever.
+
+        Most errors pass at once, as when the scheduler has not yet seen a new pod's claim.
+        """
+        if objects.unscheduled_reason(pod) != "SchedulerError":
+            return False
+        since = self._failing_since.setdefault(objects.uid(pod), time.monotonic())
+        return time.monotonic() - since > self.timeouts.past_backoff_s
 
     def _work_done(self, metrics: str) -> dict[str, float]:
         return Samples.read(metrics, "workqueue_work_duration_seconds_count").by_label("name")
