@@ -54,7 +54,7 @@ class Blueprint:
         templates = [template for each in snapshot[CONTROLLERS] for template in each["templates"]]
         specs = [each["spec"] for each in (*self.pods, *more_pods, *templates)]
         self.deleted_classes: dict[Kind, dict[str, Object]] = {}
-        """The classes that pods name but the cluster no longer has, by name. Loading those pods needs them."""
+        """The classes that pods name but the cluster no longer has. Loading those pods needs them."""
         self._add_classes(snapshot, specs)
         self._complete_storage()
         self.faked_pods: dict[str, list[Object]] = defaultdict(list)
@@ -87,7 +87,9 @@ class Blueprint:
     def deleted_class_of(self, pod: Object) -> str | None:
         """Return the kind and name of a class that the pod names, if the cluster no longer has it."""
         named = ((kind, pod["spec"].get(field)) for kind, field in _CLASS_FIELDS.items())
-        return next((f"{kind.name} {name}" for kind, name in named if name in self.deleted_classes[kind]), None)
+        return next(
+            (f"{kind.name} {name}" for kind, name in named if name in self.deleted_classes[kind]), None
+        )
 
     def _add_apps(self, controllers: list[Object]) -> None:
         newest_pod = {owner_of(each): each for each in sorted(self.pods, key=_created)}

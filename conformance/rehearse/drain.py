@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
@@ -13,8 +13,19 @@ from conformance.rehearse.live import LiveCopy
 from conformance.rehearse.machines import pool_of
 from conformance.rehearse.observing import Observer, kind_of
 from conformance.results.rehearsal import DrainPlan, Harm, NodeDrain, RehearsalFinding, RehearsalStep
+from conformance.workloads.gaps import Cause, Gap
 
 _DAEMON_SETS = (kinds.DAEMON_SET.name,)
+
+
+def unready_nodes(nodes: Sequence[Object]) -> Iterator[Gap]:
+    for node in nodes:
+        if objects.condition(node, "Ready") and not objects.holds(node, "Ready"):
+            summary = (
+                f"Node {objects.name(node)} is not ready. In the copy its pods end at once, but a real drain "
+                "waits for them until the kubelet is back. Repair or delete that node first."
+            )
+            yield Gap(Cause.LEFT_OUT, f"-/Node/{objects.name(node)}", summary, "rehearsal")
 
 
 class NodeReplacement:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Kind, Object
-from conformance.rehearse.blueprint import Blueprint
+from conformance.rehearse.blueprint import APPS, Blueprint
 from conformance.rehearse.live import LiveCopy
 from conformance.rehearse.observing import Observer
 from conformance.results.rehearsal import Harm, RehearsalFinding, RehearsalStep
@@ -25,7 +25,8 @@ class Restartable(NamedTuple):
 
     @property
     def never_rolls(self) -> bool:
-        return bool(self.item["spec"].get("paused")) or self._strategy.get("type") == "OnDelete"
+        is_held = bool(self.item["spec"].get("paused")) or self._strategy.get("type") == "OnDelete"
+        return is_held or self.kind == kinds.REPLICA_SET
 
     @property
     def surges(self) -> bool:
@@ -40,17 +41,21 @@ class Restartable(NamedTuple):
 
 
 def restartables(blueprint: Blueprint) -> list[Restartable]:
-    return [
-        Restartable(blueprint.workload_of(each, kind.name), kind, each)
-        for kind in (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
-        for each in blueprint.items[kind]
-    ]
+    """Return each workload of the apps group. A ReplicaSet stands for one that no Deployment owns."""
+    found: dict[str, Restartable] = {}
+    for kind in APPS:
+        for each in blueprint.items[kind]:
+            workload = blueprint.workload_of(each, kind.name)
+            found.setdefault(workload, Restartable(workload, kind, each))
+    return list(found.values())
 
 
 def left_out(workloads: Sequence[Restartable]) -> Iterator[Gap]:
     for each in workloads:
         if each.never_rolls:
-            summary = f"{each.workload} was not restarted, since it is paused or its strategy is OnDelete."
+            is_foreign = each.kind == kinds.REPLICA_SET
+            cause = "no Deployment rolls it out" if is_foreign else "it is paused or its strategy is OnDelete"
+            summary = f"{each.workload} was not restarted, since {cause}."
             yield Gap(Cause.LEFT_OUT, each.workload, summary, "rehearsal")
 
 

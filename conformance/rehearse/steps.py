@@ -12,7 +12,7 @@ from conformance.providers.spec import Release
 from conformance.rehearse import rollout, zone_loss
 from conformance.rehearse.control_plane import upgrade_and_roll_back
 from conformance.rehearse.copy import ClusterCopy
-from conformance.rehearse.drain import NodeReplacement
+from conformance.rehearse.drain import NodeReplacement, unready_nodes
 from conformance.rehearse.live import LiveCopy, running
 from conformance.rehearse.machines import pool_of
 from conformance.rehearse.placements import PlacementCheck
@@ -100,6 +100,7 @@ class Rehearser:
                 return replacement.run(only or nodes)
 
         self._say("Draining the nodes.")
+        self.gaps += unready_nodes(nodes)
         found = self._judged(partial(drain, self._plan, None))
         if len(nodes) < len(self._nodes):
             summary = (

@@ -26,7 +26,7 @@ CONTROLLERS = "controllers"
 """The key for all objects with pod templates. Each keeps its `kind`, `templates` and `apps_spec`."""
 Snapshot = dict[str, list[Object]]
 """Objects by the name of their kind, with all that have pod templates under CONTROLLERS."""
-MALFORMED = (KeyError, TypeError, AttributeError, RecursionError)
+MALFORMED = (KeyError, TypeError, AttributeError, ValueError, RecursionError)
 """The exceptions that an object of the wrong shape causes."""
 
 # Kubernetes supports 5,000 nodes and 150,000 pods.

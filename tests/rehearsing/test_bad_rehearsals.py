@@ -28,7 +28,7 @@ def refusal(folder, content, *arguments):
         (["--snapshot=absent.json", GOOD[1]], "absent.json"),
         ([GOOD[0], "--to=banana"], "banana"),
         ([*GOOD, "--step=dance"], "dance"),
-        ([*GOOD, "--surge=-1"], "is not a number of nodes"),
+        ([*GOOD, "--surge=many"], "is not a number of nodes"),
         ([*GOOD, "--max-unavailable=25%"], "is not a number of nodes"),
         ([*GOOD, "--max-unavailable=0"], "No node could be drained"),
         ([*GOOD, "--surge=1", "--in-place"], "does not go with --surge"),

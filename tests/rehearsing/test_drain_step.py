@@ -33,7 +33,9 @@ def subtle(tmp_path_factory):
     of("Pod", items)[1]["spec"]["nodeName"] = "general-c1"
     build.app("pinned", spec={"nodeName": "general-a1"})
     apart = {"topologyKey": HOST, "labelSelector": {"matchLabels": {"app": "shared-disk"}}}
-    preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}]}
+    preferred = {
+        "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}]
+    }
     build.with_one_claim("shared-disk", 2, spec={"affinity": {"podAntiAffinity": preferred}})
     build.with_one_claim("deleted-claim", 1)
     of("PersistentVolumeClaim", build.items)[-1]["metadata"]["deletionTimestamp"] = CREATED
@@ -143,7 +145,12 @@ def test_a_pod_that_is_not_ready_holds_its_budget_although_it_is_replaced(subtle
 
 @pytest.mark.parametrize(
     ("app", "hindrance"),
-    [("pinned", "rule"), ("shared-disk", "attachment"), ("deleted-claim", "volume"), ("deleted-class", "deleted-class")],
+    [
+        ("pinned", "rule"),
+        ("shared-disk", "attachment"),
+        ("deleted-claim", "volume"),
+        ("deleted-class", "deleted-class"),
+    ],
 )
 def test_a_replacement_that_can_never_run_is_stranded(subtle, app, hindrance):
     assert subtle.found("stranded")[app]["hindrance"] == hindrance
@@ -200,7 +207,10 @@ def test_our_own_drainer_drains_a_healthy_cluster(tmp_path):
 
 @pytest.mark.parametrize(
     ("script", "blocked"),
-    [("echo no credit; exit 1", ["general-a1", "general-b1", "general-c1"]), ("true", ["general-a1", "general-b1"])],
+    [
+        ("echo no credit; exit 1", ["general-a1", "general-b1", "general-c1"]),
+        ("true", ["general-a1", "general-b1"]),
+    ],
 )
 def test_a_command_that_fails_or_does_nothing_blocks(tmp_path, script, blocked):
     run = drained_by(tmp_path, "sh", "-c", script, "sh", "{node}")

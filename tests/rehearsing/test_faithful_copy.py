@@ -5,8 +5,19 @@ import json
 
 import pytest
 
-from examples.cluster import CREATED, HOST, REQUIRED, STORAGE, ZONE, ZONES, App, amounts, claim_spec
-from examples.cluster import match, reference
+from examples.cluster import (
+    CREATED,
+    HOST,
+    REQUIRED,
+    STORAGE,
+    ZONE,
+    ZONES,
+    App,
+    amounts,
+    claim_spec,
+    match,
+    reference,
+)
 from tests.rehearsing.rehearsals import Small, example, make_unready, name, of, rehearse
 from tests.support.runs import NEWEST
 
@@ -159,7 +170,9 @@ def with_long_names(items):
 
 
 def test_objects_as_real_clusters_have_them(tmp_path):
-    run = rehearse(tmp_path, varied(add_what_admission_changes, add_devices), "--step=drain", "--step=rollout")
+    run = rehearse(
+        tmp_path, varied(add_what_admission_changes, add_devices), "--step=drain", "--step=rollout"
+    )
 
     run.assert_clean()
     assert list(run.drained.values()) == [True] * 4
@@ -198,6 +211,18 @@ def test_the_scheduler_counts_what_a_shrinking_pod_still_holds(tmp_path):
 
     assert {app: each["hindrance"] for app, each in run.found("stranded").items()} == {"large": "room"}
     assert run.gaps == []
+
+
+def test_what_the_copy_cannot_show_is_named(tmp_path):
+    build = Small()
+    build.items.remove(of("Deployment", items := build.app("canary"))[0])
+    for each in of("ReplicaSet", items):
+        each["metadata"]["ownerReferences"][0]["kind"] = "Rollout"
+    of("Node", build.items)[0]["status"]["conditions"] = [{"type": "Ready", "status": "Unknown"}]
+
+    run = rehearse(tmp_path, build.items, "--step=drain", "--step=rollout")
+
+    assert run.gaps == ["rehearsal.left-out:-/Node/general-a1", "rehearsal.left-out:traps/Rollout/canary"]
 
 
 def test_a_file_from_the_released_kubectl_line_loads_and_what_it_lacks_is_named(tmp_path):

@@ -106,7 +106,9 @@ def test_a_finding_is_new_only_if_the_old_release_lacks_it(tmp_path, programs):
     build.app("one-zone", rule="one-zone")
     to = bin_dir(tmp_path, programs, kube_scheduler=with_fault("Without DefaultPreemption"))
 
-    run = rehearse(tmp_path, build.items, "--step=zone-loss", f"--lose={ZONE}=zone-a", f"--from={TESTED}", to=to)
+    run = rehearse(
+        tmp_path, build.items, "--step=zone-loss", f"--lose={ZONE}=zone-a", f"--from={TESTED}", to=to
+    )
 
     is_new = {app: each["is_new"] for app, each in run.found("stranded").items()}
     assert is_new == {"urgent": True, "one-zone": False}
