@@ -6,7 +6,7 @@ import pytest
 
 from conformance.base.versions import Version
 from conformance.binaries.resolve import kubectl
-from examples.cluster import CREATED, HOST, REQUIRED, amounts
+from examples.cluster import CREATED, HOST, REQUIRED, amounts, match
 from tests.rehearsing.rehearsals import Small, example, make_unready, name, of, rehearse
 from tests.support.runs import CONFORMANCE, TESTED
 
@@ -160,14 +160,14 @@ def test_a_replacement_gets_what_admission_gave_to_the_old_pod(tmp_path):
     build = Small()
     container = {"name": "enlarged", "resources": {"requests": amounts(5000)}}
     build.app("enlarged", 3, admitted={"containers": [container]})
-    apart = {"topologyKey": HOST, "labelSelector": {"matchLabels": {"app": "kept-apart"}}}
-    build.app("kept-apart", 3, admitted={"affinity": {"podAntiAffinity": {REQUIRED: [apart]}}})
+    required = {REQUIRED: {"nodeSelectorTerms": [match(HOST, "general-a1")]}}
+    build.app("confined", admitted={"affinity": {"nodeAffinity": required}})
     build.app("unchanged", 3)
 
     run = rehearse(tmp_path, build.items, "--step=zone-loss", f"--lose={HOST}=general-a1")
 
     hindrances = {app: each["hindrance"] for app, each in run.found("stranded").items()}
-    assert hindrances == {"enlarged": "room", "kept-apart": "rule"}
+    assert hindrances == {"enlarged": "room", "confined": "rule"}
 
 
 def drained_by(folder, *command, budget=1, volumes=()):
