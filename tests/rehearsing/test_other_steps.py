@@ -91,7 +91,7 @@ def test_a_scheduler_with_no_spread_filter_misplaces_pods(tmp_path, programs, is
     fault = with_fault("Without PodTopologySpread")
     to = bin_dir(tmp_path, programs, kube_scheduler=fault) if is_broken else TESTED
 
-    run = rehearse(tmp_path, build.items, "--step=drain", f"--from={OLDER}", "--surge=0", to=to)
+    run = rehearse(tmp_path, build.items, "--step=drain", f"--from={OLDER}", to=to)
 
     new = [(each["kind"], each["workload"]) for each in run.result["findings"] if each["is_new"]]
     assert new == ([("misplaced", "traps/Deployment/spread")] if is_broken else []), run.output
@@ -101,14 +101,11 @@ def test_a_scheduler_with_no_spread_filter_misplaces_pods(tmp_path, programs, is
 
 def test_a_finding_is_new_only_if_the_old_release_lacks_it(tmp_path, programs):
     build = Small()
-    build.app("urgent", 1, 5000, priority="high")
-    build.app("filler", 2, 5000, priority="low", zone=1)
+    build.app("spread", 3, rule="spread")
     build.app("one-zone", rule="one-zone")
-    to = bin_dir(tmp_path, programs, kube_scheduler=with_fault("Without DefaultPreemption"))
+    old = bin_dir(tmp_path, programs, kube_scheduler=with_fault("Without PodTopologySpread"))
 
-    run = rehearse(
-        tmp_path, build.items, "--step=zone-loss", f"--lose={ZONE}=zone-a", f"--from={TESTED}", to=to
-    )
+    run = rehearse(tmp_path, build.items, "--step=zone-loss", f"--lose={ZONE}=zone-a", f"--from={old}")
 
-    is_new = {app: each["is_new"] for app, each in run.found("stranded").items()}
-    assert is_new == {"urgent": True, "one-zone": False}
+    is_new = {each["workload"]: each["is_new"] for each in run.result["findings"]}
+    assert is_new == {"traps/Deployment/spread": True, "traps/Deployment/one-zone": False}
