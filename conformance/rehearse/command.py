@@ -1,27 +1,28 @@
 """`conformance rehearse`: upgrades a copy of the user's cluster, and says what would break."""
 
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from conformance.api import kinds
-from conformance.base.errors import SetupError, UsageError
+from conformance.base.errors import UsageError
 from conformance.base.options import Values, from_values
 from conformance.binaries.cache import Say
-from conformance.configuration.profiles import DEFAULT_SCHEDULER
 from conformance.plugin.config import RunConfig
 from conformance.providers.options import Place
+from conformance.rehearse import steps
 from conformance.rehearse.blueprint import Blueprint
 from conformance.rehearse.copy import ClusterCopy
 from conformance.rehearse.folder import conclude, write_rehearsal
 from conformance.rehearse.options import RehearseOptions
 from conformance.rehearse.progress import Progress
-from conformance.rehearse.steps import Rehearser
+from conformance.rehearse.rehearser import Rehearser
+from conformance.rehearse.runs import StepRuns
 from conformance.rehearse.zone_loss import nodes_with
 from conformance.results.model import ExitCode
-from conformance.results.rehearsal import Rehearsal
+from conformance.results.rehearsal import Rehearsal, RehearsalStep
 from conformance.runner.side import Side, at, without_settings
-from conformance.workloads.gaps import Cause, Gap, gaps_for_rehearsal
+from conformance.workloads.gaps import gaps_for_rehearsal
 from conformance.workloads.reading import read_snapshot, refusing_malformed
 
 
@@ -53,7 +54,7 @@ def rehearse(values: Values, say: Say) -> ExitCode:
 
     old, new = side_at(options.old, "--from") if options.old else None, side_at(options.new, "--to")
     sizes = len(nodes), len(blueprint.pods)
-    result = Rehearsal(
+    blank = Rehearsal(
         options.snapshot.name,
         old.name if old else None,
         new.name,
@@ -63,29 +64,13 @@ def rehearse(values: Values, say: Say) -> ExitCode:
         gaps=gaps,
         faked=faked,
     )
-    write_rehearsal(config.out, result)
-    try:
-        with closing(ClusterCopy(blueprint, new, old, progress)) as copy:
-            gaps = [*gaps, *copy.refusals, *_other_schedulers(copy)]
-            rehearser = Rehearser(
-                copy, replace(plan, command=tuple(new.provider.tools.drain_command)), options.lose
-            )
-            for step in options.steps:
-                try:
-                    result.finished.append(rehearser.run(step))
-                finally:
-                    result = replace(result, findings=rehearser.findings, drains=rehearser.drains)
-                    result = replace(result, gaps=[*gaps, *rehearser.gaps], seconds=progress.seconds)
-                write_rehearsal(config.out, result)
-    except (KeyboardInterrupt, SetupError) as error:
-        result = replace(result, error=str(error) or "It was interrupted.")
-    return conclude(config.out, replace(result, seconds=round(progress.seconds, 1)), say)
-
-
-def _other_schedulers(copy: ClusterCopy) -> Iterator[Gap]:
-    names = {each["spec"].get("schedulerName", DEFAULT_SCHEDULER) for each in copy.blueprint.pods}
-    for name in sorted(names - {DEFAULT_SCHEDULER, *copy.loader.schedulers}):
-        summary = (
-            f"The pods of the scheduler {name} were placed by kube-scheduler, which may choose otherwise."
-        )
-        yield Gap(Cause.LEFT_OUT, name, summary, "rehearsal")
+    write_rehearsal(config.out, blank)
+    located = replace(plan, command=tuple(new.provider.tools.drain_command))
+    actions: dict[RehearsalStep, Callable[[StepRuns], None]] = {
+        RehearsalStep.CONTROL_PLANE: steps.control_plane,
+        RehearsalStep.DRAIN: partial(steps.drain, plan=located),
+        RehearsalStep.ROLLOUT: steps.restart_workloads,
+        RehearsalStep.ZONE_LOSS: partial(steps.lose_zones, labels=options.lose),
+    }
+    rehearser = Rehearser(blank, actions, partial(write_rehearsal, config.out), progress)
+    return conclude(config.out, rehearser.run(partial(ClusterCopy, blueprint, new, old, progress)), say)

@@ -1,7 +1,7 @@
 """A copy of the user's cluster: a real control plane that holds a snapshot's objects, with no real nodes."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
 from conformance.api import kinds, objects
@@ -48,12 +48,14 @@ class ClusterCopy:
         cluster = self._pool.lease(replace(new.provider.admit(spec), previous=previous))
         assert isinstance(cluster, LocalCluster)
         self.cluster = cluster
-        with closing(WorldSession(cluster, "load")) as session:
+        with ExitStack() as on_error, closing(WorldSession(cluster, "load")) as session:
+            on_error.callback(self.close)
             session.scope.extra_s = cluster.spec.options.timeouts.start_s
             self.loader = Loader(session.scope, blueprint)
             self.loader.load(
                 lambda done, total: progress.now_and_then(f"Loaded {done:,} of {total:,} objects.")
             )
+            on_error.pop_all()
 
     @property
     def refusals(self) -> list[Gap]:

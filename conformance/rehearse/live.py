@@ -104,8 +104,8 @@ class LiveCopy:
                 raise SetupError(f"Nothing changed in the copy for {patience_s:g} s, although {busy}.")
             if time.monotonic() - began > patience_s * _MOST_WAITS:
                 raise SetupError(f"The copy was still changing after {patience_s * _MOST_WAITS:g} s.")
-            if time.monotonic() - began > _SHORT_WAIT_S:
-                self.copy.progress.now_and_then(f"{len(self.census.unbound):,} pods have no node yet.")
+            if self.census.unbound and time.monotonic() - began > _SHORT_WAIT_S:
+                self.copy.progress.now_and_then(f"Pods with no node yet: {len(self.census.unbound):,}.")
         return True
 
     def pods_on(self, node: str) -> list[Object]:
@@ -133,8 +133,9 @@ class LiveCopy:
         return list(filter(None, volumes))
 
     def _wait_quiet(self, quiet_s: float, unless: Callable[[], object]) -> None:
-        self.recorder.wait_quiet(quiet_s, self.timeouts.wait_s, lambda: bool(unless()))
+        self.recorder.wait_quiet(quiet_s, max(quiet_s, _SHORT_WAIT_S), lambda: bool(unless()))
         self.recorder.raise_if_aborted()
+        self.copy.progress.raise_if_cancelled()
 
     def _busy(self) -> str | None:
         """Return what is still under way, or None. The cheapest checks come first."""

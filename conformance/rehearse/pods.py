@@ -20,8 +20,6 @@ def as_created(pod: Object) -> Object:
     spec["volumes"] = [each for each in spec.get("volumes", ()) if each.keys() != {"name"}]
     for container in (*spec["containers"], *spec.get("initContainers", ())):
         container["image"] = manifests.PAUSE_IMAGE
-    # The API server takes a volume whose source was dropped for an emptyDir, which `kubectl drain` refuses.
-    spec["volumes"] = [each for each in spec.get("volumes", ()) if each.keys() - {"name"}]
     for term in pod_terms(spec):
         keys = {*(term.get("matchLabelKeys") or ()), *(term.get("mismatchLabelKeys") or ())}
         if keys and (selector := term.get("labelSelector")):

@@ -248,4 +248,6 @@ def _tuning(program: str, spec: ClusterSpec) -> dict[str, str]:
     data = cluster_data("load" if spec.is_under_load else "local")
     variables = cluster_data("load")["environment"] if spec.takes_questions else data["environment"]
     half = {"GOMAXPROCS": str(max((os.cpu_count() or 1) // 2, 1))}
+    if spec.holds_copy:
+        variables = {**variables, "GOMEMLIMIT": cluster_data("copy")["memory_limits"][program]}
     return {**variables, **(half if program in data["sharing_cores"] else {})}
