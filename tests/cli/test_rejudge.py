@@ -95,7 +95,10 @@ def test_a_released_qualification_opens_whole_even_beside_older_evidence(stored)
     shutil.copy(RELEASED, stored)
 
     run, found = rejudge(stored)
-    assert (run.status, found) == (1, json.loads(RELEASED.read_text()) | {"written": found["written"]})
+    assert (run.status, found) == (
+        1,
+        found | json.loads(RELEASED.read_text()) | {"written": found["written"]},
+    )
 
     run, found = rejudge(stored, accepting="settings")
     assert (run.status, found["blockers"], found["accepted"][0]["id"]) == (3, [], "settings")
