@@ -122,7 +122,7 @@ class Observer:
             blueprint, placed = self._live.blueprint, list(self._census.placed[workload].values())
             for each in blueprint.pods if any(blueprint.deleted_classes.values()) else ():
                 if (deleted := blueprint.deleted_class_of(each)) and blueprint.workload_of(each) == workload:
-                    return Hindrance.DELETED_CLASS, f"The cluster has no {deleted}."
+                    return Hindrance.DELETED, f"The cluster has no {deleted}."
             if any(not self._live.recorder.latest(kinds.NODE, one["spec"]["nodeName"]) for one in placed):
                 return Hindrance.RULE, "The pod's nodeName names a node that is gone."
             if any(not objects.is_available(one) and self._live.is_held_by_attachment(one) for one in placed):
@@ -132,7 +132,7 @@ class Observer:
         reasons = counted_reasons(message).keys()
         claims = (self._live.recorder.key(pod, name) for name in objects.claim_names(pod))
         if not all(self._live.recorder.latest(kinds.CLAIM, key) for key in claims):
-            return Hindrance.VOLUME, message
+            return Hindrance.DELETED, message
         affinities = list(filter(None, map(objects.node_affinity, self._live.volumes_of(pod))))
         open_nodes = (
             one for one in self._live.recorder.all(kinds.NODE) if not one["spec"].get("unschedulable")

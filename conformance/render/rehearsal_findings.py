@@ -13,7 +13,7 @@ _BECAUSE = {
     Hindrance.ATTACHMENT: "its volume is still attached to the old pod's node",
     Hindrance.UNREADY: "its controller waits for a pod that is not ready",
     Hindrance.NOT_RETRIED: "the scheduler did not try the pod again, although it fitted",
-    Hindrance.DELETED_CLASS: "its pods name a PriorityClass or RuntimeClass that does not exist",
+    Hindrance.DELETED: "its claim, PriorityClass or RuntimeClass has been deleted",
     Hindrance.BUDGET: "a PodDisruptionBudget refuses the eviction",
     Hindrance.DRAIN_COMMAND: "your --drain-command failed",
 }
@@ -24,11 +24,12 @@ _REMEDIES = {
     Hindrance.ATTACHMENT: "Stop the old pod first, as the Recreate strategy does.",
     Hindrance.UNREADY: "Repair the pod that is not ready first.",
     Hindrance.NOT_RETRIED: "Restart the scheduler if this happens, and report it as a Kubernetes bug.",
-    Hindrance.DELETED_CLASS: "Create that class again, or remove its name from the pod template.",
+    Hindrance.DELETED: "Create that object again, or remove its name from the pod template.",
     Hindrance.BUDGET: "Let the budget allow one disruption, or add a ready replica.",
     Hindrance.DRAIN_COMMAND: "Correct the command, or whatever it stopped at.",
 }
 _REMEDIES_IN_A_STEP = {
+    (RehearsalStep.DRAIN, Hindrance.ATTACHMENT): "Keep the pods that share the volume on one node.",
     (RehearsalStep.ROLLOUT, Hindrance.ROOM): "Add a node, or set maxUnavailable to 1 or more.",
     (RehearsalStep.ROLLOUT, Hindrance.RULE): "Relax the rule, or set maxUnavailable to 1 or more.",
     (RehearsalStep.ZONE_LOSS, Hindrance.ROOM): "Keep enough spare room on the other nodes.",

@@ -43,8 +43,8 @@ class Hindrance(StrEnum):
     """The controller waits for another pod of the workload, which is not ready."""
     NOT_RETRIED = "not-retried"
     """The pod fitted, but the scheduler tried it again only after a restart."""
-    DELETED_CLASS = "deleted-class"
-    """The API server refuses a new pod, since its PriorityClass or RuntimeClass has been deleted."""
+    DELETED = "deleted"
+    """A new pod needs a claim, a PriorityClass or a RuntimeClass that has been deleted."""
     BUDGET = "budget"
     DRAIN_COMMAND = "drain-command"
 

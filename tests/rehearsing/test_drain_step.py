@@ -148,8 +148,8 @@ def test_a_pod_that_is_not_ready_holds_its_budget_although_it_is_replaced(subtle
     [
         ("pinned", "rule"),
         ("shared-disk", "attachment"),
-        ("deleted-claim", "volume"),
-        ("deleted-class", "deleted-class"),
+        ("deleted-claim", "deleted"),
+        ("deleted-class", "deleted"),
     ],
 )
 def test_a_replacement_that_can_never_run_is_stranded(subtle, app, hindrance):
