@@ -74,13 +74,18 @@ class LastingFailures:
         if objects.is_terminating(pod) or not self._recorder.latest(kinds.POD, self._recorder.key(pod)):
             if uid in self._failing:
                 self._failing.remove(uid)
-                self._unreplaced[self._workload_of(pod)] += 1
+                self._unreplaced[self._role(pod)] += 1
         elif uid not in self._known:
             self._known.add(uid)
-            if self._unreplaced[workload := self._workload_of(pod)]:
-                self._unreplaced[workload] -= 1
+            if self._unreplaced[role := self._role(pod)]:
+                self._unreplaced[role] -= 1
                 self._failing.add(uid)
                 self._kubelet.never_started.add(uid)
+
+    def _role(self, pod: Object) -> str:
+        """Return what a pod and its replacement have in common. A StatefulSet's pod keeps its name."""
+        is_named = objects.controller(pod) == kinds.STATEFUL_SET.name
+        return self._recorder.key(pod) if is_named else self._workload_of(pod)
 
 
 class AnyProvisioner(Fake):

@@ -80,7 +80,7 @@ class Small(Builder):
         """Add a workload and return its objects. Its templates get `spec`, and its pods `admitted` too."""
         app, first = App(name, replicas, cpu, **fields), len(self.items)
         self.turns[app.pool] = zone
-        (self.daemon_set if app.kind == "DaemonSet" else self.workload)(app)
+        self.workload(app)
         for item in self.items[first:]:
             if item["kind"] == "Pod":
                 item["spec"] = merged(merged(item["spec"], spec or {}), admitted or {})

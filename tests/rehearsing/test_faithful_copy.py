@@ -74,6 +74,14 @@ def add_in_tree_disk(build):
     attachment["metadata"]["name"] = f"csi-{hashlib.sha256(key.encode()).hexdigest()}"
 
 
+def add_stateful_set_with_last_pod_unready(build):
+    """Its first pod is on the same node, and must come back ready."""
+    items = build.app("ordered", 4, kind="StatefulSet", storage="zonal")
+    make_unready(of("Pod", items)[-1])
+    for volume in of("PersistentVolume", items):
+        del volume["spec"]["nodeAffinity"]
+
+
 def add_static_pods(build):
     build.node("control", ZONES[0])
     node, role = of("Node", build.items)[-1], "node-role.kubernetes.io/control-plane"
@@ -188,7 +196,7 @@ def test_the_oldest_release_and_long_names(tmp_path):
 
 
 def test_the_newest_release(tmp_path, newest_programs):
-    items = varied(add_what_admission_changes, add_devices)
+    items = varied(add_what_admission_changes, add_devices, add_stateful_set_with_last_pod_unready)
 
     rehearse(tmp_path, items, "--step=drain", "--source=go", to=NEWEST).assert_clean()
 
