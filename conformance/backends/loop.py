@@ -53,12 +53,12 @@ class Fake:
         with self._queued:
             self._is_handling = False
             while not self.stopping.is_set():
-                task = min(self._due, key=self._due.__getitem__, default=None)
-                if task and self._due[task] <= time.monotonic():
+                now = time.monotonic()
+                if task := next((each for each, due in self._due.items() if due <= now), None):
                     del self._due[task]
                     self._is_handling = True
                     return task
-                self._queued.wait(self._due[task] - time.monotonic() if task else None)
+                self._queued.wait(min(self._due.values()) - now if self._due else None)
             return None
 
     def _run(self) -> None:

@@ -24,6 +24,7 @@ _QUEUES = {**{kind: kind.name.lower() for kind in APPS}, kinds.BUDGET: "disrupti
 # A cluster that is still changing after this many time limits is taken to be in a loop.
 _MOST_WAITS = 20
 _SHORT_WAIT_S = 10
+_CHEAP_S, _GOAL_PAUSE = 0.001, 20
 
 
 @contextmanager
@@ -85,9 +86,20 @@ class LiveCopy:
         began = changed_at = time.monotonic()
         seen, idle_at = self.recorder.last_write, None
 
+        look_at = 0.0
+
         def is_over() -> bool:
-            # A change ends a long quiet time early, since the copy has to be found idle again first.
-            return bool(goal()) or (idle_at is not None and self.recorder.last_write != idle_at)
+            """Tell whether to end a quiet time early. This runs after every change in the cluster."""
+            nonlocal look_at
+            if idle_at is not None and self.recorder.last_write != idle_at:
+                return True
+            if (now := time.monotonic()) < look_at:
+                return False
+            is_met = bool(goal())
+            # In a large cluster a goal can be slow to check, so the checks get a limited share of the time.
+            if (cost_s := time.monotonic() - now) > _CHEAP_S:
+                look_at = now + cost_s * _GOAL_PAUSE
+            return is_met
 
         while not goal():
             is_long = idle_at is not None and not is_brief

@@ -32,6 +32,7 @@ class FakePods(Fake):
         """The uids of the pods that stay Pending on their nodes."""
         self.on_node: dict[str, dict[str, Object]] = defaultdict(dict)
         """The pods of each node, by the recorder's key."""
+        self._waiting_for_budgets: set[str] = set()
         self.unsettled: dict[str, Object] = {}
         """The bound pods that have yet to start or to end."""
 
@@ -39,17 +40,23 @@ class FakePods(Fake):
         for node in self._recorder.all(kinds.NODE):
             self._in_use[objects.name(node)] = objects.volumes_in_use(node)
         self._recorder.subscribe(kinds.POD, self._on_pod, with_present=True)
-        self._queue_on(kinds.CLAIM, lambda pod, claim: objects.name(claim) in objects.claim_names(pod))
-        self._queue_on(kinds.NODE, lambda pod, node: objects.name(node) == objects.bound_node(pod))
-        self._queue_on(kinds.BUDGET, lambda pod, budget: objects.is_terminating(pod))
+        self._recorder.subscribe(kinds.CLAIM, self._on_claim)
+        self._recorder.subscribe(kinds.NODE, self._on_node)
+        self._recorder.subscribe(kinds.BUDGET, self._on_budget)
 
-    def _queue_on(self, kind: Kind, is_affected: Callable[[Object, Object], bool]) -> None:
-        def queue_affected(changed: Object) -> None:
-            for pod in list(self.unsettled.values()):
-                if is_affected(pod, changed):
-                    self._on_pod(pod)
+    def _on_claim(self, claim: Object) -> None:
+        for pod in list(self.unsettled.values()):
+            if objects.name(claim) in objects.claim_names(pod):
+                self._on_pod(pod)
 
-        self._recorder.subscribe(kind, queue_affected)
+    def _on_node(self, node: Object) -> None:
+        for key, pod in list(self.on_node[objects.name(node)].items()):
+            if key in self.unsettled:
+                self._on_pod(pod)
+
+    def _on_budget(self, budget: Object) -> None:
+        while self._waiting_for_budgets:
+            self.queue(self.sync, self._waiting_for_budgets.pop())
 
     def _on_pod(self, pod: Object) -> None:
         if not (node := objects.bound_node(pod)):
@@ -142,6 +149,9 @@ class FakePods(Fake):
     def _terminate(self, pod: Object) -> None:
         name, keeps_name = objects.name(pod), objects.controller(pod) not in _RENAMING
         has_budgets = keeps_name and kinds.BUDGET in self._recorder.recorded_kinds
+        if has_budgets:
+            # This comes before the budgets are read, so that no later change of one is missed.
+            self._waiting_for_budgets.add(self._recorder.key(pod))
         # A PodDisruptionBudget lists evicted pods by name. A replacement of the same name that came within
         # milliseconds would count as evicted for two minutes. So a pod stays until it is off that list.
         budgets = self._client.items(kinds.BUDGET, objects.namespace(pod)) if has_budgets else []
