@@ -9,6 +9,7 @@ from benchmarks.commands import answers
 from benchmarks.costs import costs
 from benchmarks.figures import HEADER, Figure
 from benchmarks.fills import fills
+from benchmarks.rehearsals import largest, rehearsals
 from benchmarks.reports import reports
 from benchmarks.searches import searches
 from benchmarks.starts import starts
@@ -17,7 +18,7 @@ from conformance.base.versions import Version
 from conformance.binaries.resolve import resolve
 from conformance.results.model import ExitCode
 
-_PARTS = ("answers", "reports", "starts", "costs", "searches", "fills")
+_PARTS = ("answers", "reports", "starts", "costs", "searches", "fills", "rehearsals", "largest")
 
 
 def _words(context: click.Context, parameter: click.Parameter, command: str) -> list[str]:
@@ -56,6 +57,8 @@ def main(parts: tuple[str, ...], kube_version: str, plain_driver: list[str], pla
             "costs": partial(costs, programs),
             "searches": partial(searches, programs, plain_asker),
             "fills": partial(fills, programs, plain_driver),
+            "rehearsals": partial(rehearsals, programs),
+            "largest": partial(largest, programs),
         }
         click.echo(HEADER)
         for part in parts or _PARTS:

@@ -84,7 +84,7 @@ class NodeReplacement:
             self._machines.cordon(name)
         blocked = self._evictor.empty(names)
         short = self._observer.wait_placed((*_DAEMON_SETS, kinds.POD.name))
-        self._observer.note_short(Harm.PENDING, short, names)
+        self._observer.note_short(Harm.PENDING, short, dict.fromkeys(short, names))
         for name in names:
             is_kept = self._plan.in_place or name in blocked
             # A blocked node's new node has taken over, so the old one stays cordoned and adds no room.

@@ -1,7 +1,7 @@
 """Turns what happened to a copy's pods during one run of a step into findings."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -67,14 +67,18 @@ class Observer:
             self._live.settle(lambda: short().keys() <= self._census.waiting().keys())
         return short()
 
-    def note_short(self, kind: Harm, short: dict[str, int], nodes: Sequence[str] | None = None) -> None:
-        """Note these workloads. By default the nodes are those that their lost pods were on."""
-        waiting, left = self._census.waiting(), self._nodes_left() if nodes is None else {}
+    def note_short(
+        self, kind: Harm, short: dict[str, int], nodes: Mapping[str, Iterable[str]] | None = None
+    ) -> None:
+        """Note these workloads. Unless `nodes` has a workload, its nodes are those that its pods have left."""
+        if not short:
+            return
+        waiting, nodes = self._census.waiting(), nodes or {}
+        left = {} if short.keys() <= nodes.keys() else self._nodes_left()
         for workload, count in short.items():
             hindrance, message = self._hindrance(workload, waiting.get(workload))
-            self.note(
-                kind, workload, nodes or left.get(workload, ()), count, hindrance=hindrance, message=message
-            )
+            own = nodes.get(workload) or left.get(workload, ())
+            self.note(kind, workload, own, count, hindrance=hindrance, message=message)
 
     def note_stranded(self, ignored: tuple[str, ...] = ()) -> None:
         """At the end of a step, note each workload that has lost pods, or whose new pods cannot start."""
@@ -97,17 +101,19 @@ class Observer:
             self.note(
                 Harm.PENDING, workload, left[workload], before[workload], hindrance=Hindrance.NOT_RETRIED
             )
-        for workload, count in short().items():
-            earlier = self._found.pop((Harm.PENDING, workload), None)
-            self.note_short(
-                Harm.STRANDED, {workload: count}, earlier.nodes if earlier else sorted(left[workload])
-            )
+        earlier = filter(None, (self._found.pop((Harm.PENDING, workload), None) for workload in short()))
+        self.note_short(Harm.STRANDED, short(), {each.workload: each.nodes for each in earlier})
 
     def retry_pending(self, goal: Callable[[], object]) -> None:
         """Restart the scheduler, so that it tries every Pending pod again, as it would after five minutes."""
-        if self._census.unbound:
+        if not all(map(self._has_no_node_for_volumes, list(self._census.unbound.values()))):
             self._live.world.scheduler.restart()
             self._live.settle(goal)
+
+    def _has_no_node_for_volumes(self, pod: Object) -> bool:
+        affinities = list(filter(None, map(objects.node_affinity, self._live.volumes_of(pod))))
+        nodes = (one for one in self._live.recorder.all(kinds.NODE) if not one["spec"].get("unschedulable"))
+        return bool(affinities) and not any(all(_matches(one, node) for one in affinities) for node in nodes)
 
     def _nodes_left(self) -> dict[str, set[str]]:
         left = defaultdict(set)
@@ -133,11 +139,7 @@ class Observer:
         claims = (self._live.recorder.key(pod, name) for name in objects.claim_names(pod))
         if not all(self._live.recorder.latest(kinds.CLAIM, key) for key in claims):
             return Hindrance.DELETED, message
-        affinities = list(filter(None, map(objects.node_affinity, self._live.volumes_of(pod))))
-        open_nodes = (
-            one for one in self._live.recorder.all(kinds.NODE) if not one["spec"].get("unschedulable")
-        )
-        if affinities and not any(all(_matches(each, node) for each in affinities) for node in open_nodes):
+        if self._has_no_node_for_volumes(pod):
             return Hindrance.VOLUME, message
         return next((hindrance for hindrance, own in _HINDRANCES if own & reasons), Hindrance.ROOM), message
 

@@ -118,7 +118,9 @@ class Restarts:
         if len(group) == 1 and stuck:
             name = group[0].workload
             left = [pod["spec"]["nodeName"] for uid, pod in census.placed[name].items() if uid in old[name]]
-            self._observer.note_short(Harm.STRANDED, {name: max(len(left), 1)}, left or None)
+            self._observer.note_short(
+                Harm.STRANDED, {name: max(len(left), 1)}, {name: left} if left else None
+            )
         return stuck
 
     def finish(self) -> None:

@@ -17,7 +17,7 @@ from conformance.results.rehearsal import DrainPlan, Harm
 from conformance.workloads.gaps import Cause
 
 MOST_NODES, MOST_PODS = 500, 15_000
-"""In a larger cluster, the drain and the rollout take a sample."""
+"""In a larger cluster, the drain and the rollout take a sample, and a lost zone's nodes go at once."""
 
 
 def control_plane(runs: StepRuns) -> None:
@@ -98,14 +98,20 @@ def restart_workloads(runs: StepRuns) -> None:
 
 
 def lose_zones(runs: StepRuns, labels: Sequence[str]) -> None:
+    at_once = _is_large(runs.copy.blueprint)
+
     def lose(label: str, release: Release) -> Findings:
         with runs.from_snapshot(release, label) as live:
-            return zone_loss.lose(live, label)
+            return zone_loss.lose(live, label, at_once)
 
     zones = zone_loss.zones_of(runs.copy.blueprint.items[kinds.NODE])
     if not labels and len(zones) < 2:
         runs.leave_out(f"No zone was lost, since the nodes lack two values of {objects.ZONE}. Give --lose.")
         return
+    if at_once:
+        runs.leave_out(
+            "The lost nodes were deleted at once, so pods that are Pending until then are not named."
+        )
     for label in labels or zones:
         runs.say(f"Losing the nodes with {label}.")
         runs.judge(partial(lose, label))

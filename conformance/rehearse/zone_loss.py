@@ -24,25 +24,29 @@ def nodes_with(label: str, nodes: Sequence[Object]) -> list[str]:
     return [objects.name(each) for each in nodes if objects.labels(each).get(key) == value]
 
 
-def lose(live: LiveCopy, label: str) -> list[RehearsalFinding]:
+def lose(live: LiveCopy, label: str, at_once: bool) -> list[RehearsalFinding]:
     """First the nodes are unreachable and their pods are deleted. Then the Node objects are deleted too.
 
-    In between, a spread constraint still counts the lost zone, and so may keep pods Pending.
+    In between, a spread constraint still counts the lost zone, and so may keep pods Pending. With `at_once`
+    there is no such time.
     """
-    observer, names = (
-        Observer(live, RehearsalStep.ZONE_LOSS, label),
-        nodes_with(label, live.blueprint.items[kinds.NODE]),
-    )
-    in_parallel(observer.machines.make_unreachable, names)
-    # Only a restarted scheduler is sure to have seen every taint.
-    live.world.scheduler.restart()
+    observer = Observer(live, RehearsalStep.ZONE_LOSS, label)
+    names = nodes_with(label, live.blueprint.items[kinds.NODE])
     pods = [pod for name in names for pod in live.pods_on(name) if is_to_evict(pod)]
     for pod in pods:
         if not objects.controller(pod):
             observer.note(Harm.UNMANAGED, live.blueprint.workload_of(pod), [pod["spec"]["nodeName"]])
-    live.copy.loader.remove(kinds.POD, pods)
+    # Only a scheduler that starts afterwards is sure to have seen that every one of these nodes is lost.
+    live.world.scheduler.stop()
+    if at_once:
+        observer.machines.remove(names)
+    else:
+        in_parallel(observer.machines.make_unreachable, names)
+        live.copy.loader.remove(kinds.POD, pods)
+    live.world.scheduler.start()
     live.recorder.catch_up(kinds.POD, live.timeouts.start_s)
-    observer.note_short(Harm.PENDING, observer.wait_placed(_NOT_REPLACED))
-    observer.machines.remove(names)
+    if not at_once:
+        observer.note_short(Harm.PENDING, observer.wait_placed(_NOT_REPLACED))
+        observer.machines.remove(names)
     observer.note_stranded(_NOT_REPLACED)
     return observer.findings

@@ -7,7 +7,7 @@ from http import HTTPStatus
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.client import ignoring
-from conformance.api.kinds import Kind, Object
+from conformance.api.kinds import Object
 from conformance.backends.loop import Fake
 from conformance.backends.scope import Scope
 
