@@ -51,6 +51,7 @@ class LiveCopy:
         # A pod that had not started in the snapshot may never do so, for example if its image is missing.
         self.kubelet.never_started = {objects.uid(each) for each in pods if objects.bound_node(each)}
         self.kubelet.attaching_drivers = drivers = self._attaching_drivers()
+        self.kubelet.waits_for_disk = self._waits_for_in_tree_disk
         self.kubelet.start()
         self._fakes: list[Fake] = [self.kubelet, FakeOperator(scope, self.blueprint), AnyProvisioner(scope)]
         self._fakes += (Attacher(scope, driver) for driver in drivers)
@@ -143,6 +144,10 @@ class LiveCopy:
         claims = filter(None, (self.recorder.latest(kinds.CLAIM, key) for key in keys))
         volumes = (self.recorder.latest(kinds.VOLUME, objects.bound_volume(each) or "") for each in claims)
         return list(filter(None, volumes))
+
+    def _waits_for_in_tree_disk(self, pod: Object) -> bool:
+        has_one = any("csi" not in each["spec"] for each in self.volumes_of(pod))
+        return has_one and self.is_held_by_attachment(pod)
 
     def _wait_quiet(self, quiet_s: float, unless: Callable[[], object]) -> None:
         self.recorder.wait_quiet(quiet_s, max(quiet_s, _SHORT_WAIT_S), lambda: bool(unless()))

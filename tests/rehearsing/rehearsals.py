@@ -1,5 +1,6 @@
 """Builds small clusters, and runs `conformance rehearse` on them."""
 
+import hashlib
 import json
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from conformance.api.manifests import merged
 from examples.cluster import DAEMONS, ZONES, App, Builder, cluster
 from tests.support.runs import CONFORMANCE, ROOT, TESTED, execute
 
+_EBS = "ebs.csi.aws.com"
 _COMMON = ("Namespace", "PriorityClass", "CSIDriver", "StorageClass")
 
 
@@ -92,6 +94,20 @@ class Small(Builder):
         for app in DAEMONS:
             self.daemon_set(app)
         return self
+
+    def make_last_volume_in_tree(self):
+        """Make it an EBS volume of no zone, which is attached through CSI migration."""
+        for each in of("CSINode", self.items):
+            migrated = {"storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/aws-ebs"}
+            each["metadata"]["annotations"] = migrated
+            each["spec"]["drivers"].append({"name": _EBS, "nodeID": name(each), "allocatable": {"count": 25}})
+        volume, attachment = of("PersistentVolume", self.items)[-1], of("VolumeAttachment", self.items)[-1]
+        volume["spec"].pop("nodeAffinity", None)
+        del volume["spec"]["csi"]
+        volume["spec"]["awsElasticBlockStore"] = {"volumeID": "vol-0a1b"}
+        attachment["spec"]["attacher"] = _EBS
+        key = f"vol-0a1b{_EBS}{attachment['spec']['nodeName']}"
+        attachment["metadata"]["name"] = f"csi-{hashlib.sha256(key.encode()).hexdigest()}"
 
     def with_one_claim(self, name, replicas, **fields):
         """Add a Deployment whose pods are all on general-a1, and use one ReadWriteOnce volume of no zone."""

@@ -1,6 +1,5 @@
 """The real controllers change nothing in the copy of a healthy cluster, and its drain finds nothing."""
 
-import hashlib
 import json
 
 import pytest
@@ -21,7 +20,7 @@ from examples.cluster import (
 from tests.rehearsing.rehearsals import Small, example, make_unready, name, of, rehearse
 from tests.support.runs import NEWEST
 
-DEVICES, EBS = "resource.k8s.io/v1", "ebs.csi.aws.com"
+DEVICES = "resource.k8s.io/v1"
 KUBEADM = """
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
@@ -60,18 +59,8 @@ def add_ephemeral_volumes(build):
 
 
 def add_in_tree_disk(build):
-    for each in of("CSINode", build.items):
-        migrated = {"storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/aws-ebs"}
-        each["metadata"]["annotations"] = migrated
-        each["spec"]["drivers"].append({"name": EBS, "nodeID": name(each), "allocatable": {"count": 25}})
-    build.add(STORAGE, "StorageClass", "gp2", provisioner="kubernetes.io/aws-ebs")
-    items = build.app("legacy", kind="StatefulSet", storage="gp2")
-    (volume,), (attachment,) = of("PersistentVolume", items), of("VolumeAttachment", items)
-    del volume["spec"]["csi"], volume["spec"]["nodeAffinity"]
-    volume["spec"]["awsElasticBlockStore"] = {"volumeID": "vol-0a1b"}
-    attachment["spec"]["attacher"] = EBS
-    key = f"vol-0a1b{EBS}{attachment['spec']['nodeName']}"
-    attachment["metadata"]["name"] = f"csi-{hashlib.sha256(key.encode()).hexdigest()}"
+    build.app("legacy", kind="StatefulSet", storage="zonal")
+    build.make_last_volume_in_tree()
 
 
 def add_stateful_set_with_last_pod_unready(build):

@@ -25,12 +25,14 @@ def test_a_rollout_whose_volume_is_attached_elsewhere_never_finishes(tmp_path):
     elsewhere = [{"weight": 100, "preference": match(ZONE, ZONES[1])}]
     spec = {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": elsewhere}}}
     build.with_one_claim("surging", 1, surge=(1, 0), spec=spec)
+    build.with_one_claim("in-tree", 1, surge=(1, 0), spec=spec)
+    build.make_last_volume_in_tree()
     build.with_one_claim("recreated", 1, surge=None, spec=spec)
 
     run = rehearse(tmp_path, build.items, "--step=rollout")
 
-    assert (run.status, len(run.result["findings"])) == (1, 1), run.output
-    assert hindrances(run, "stranded") == {"surging": "attachment"}
+    assert (run.status, len(run.result["findings"])) == (1, 2), run.output
+    assert hindrances(run, "stranded") == {"surging": "attachment", "in-tree": "attachment"}
 
 
 def test_the_loss_of_each_zone_says_why_workloads_stay_down(tmp_path):

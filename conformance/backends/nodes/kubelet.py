@@ -7,7 +7,7 @@ from http import HTTPStatus
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.client import ignoring
-from conformance.api.kinds import Kind, Object
+from conformance.api.kinds import Object
 from conformance.backends.loop import Fake
 from conformance.backends.scope import Scope
 
@@ -30,6 +30,8 @@ class FakePods(Fake):
         self.attaching_drivers: set[str] = set()
         self.never_started: set[str] = set()
         """The uids of the pods that stay Pending on their nodes."""
+        self.waits_for_disk: Callable[[Object], bool] = lambda pod: False
+        """Whether the pod cannot start yet because of a volume that is not a CSI volume."""
         self.on_node: dict[str, dict[str, Object]] = defaultdict(dict)
         """The pods of each node, by the recorder's key."""
         self._waiting_for_budgets: set[str] = set()
@@ -114,6 +116,8 @@ class FakePods(Fake):
     def _can_mount(self, pod: Object) -> bool:
         """Return whether every claim is bound, and each volume to attach is attached and in use."""
         if not all(claim and objects.bound_volume(claim) for claim in self._claims(pod)):
+            return False
+        if self.waits_for_disk(pod):
             return False
         node = self._recorder.latest(kinds.NODE, pod["spec"]["nodeName"]) or {}
         return self._volumes_to_attach(pod) <= objects.volumes_attached(node) & objects.volumes_in_use(node)
