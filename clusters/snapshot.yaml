@@ -163,7 +163,7 @@ kinds:
   PriorityClass: {value: true, globalDefault: true, preemptionPolicy: true}
   PodDisruptionBudget:
     spec: true
-    status: {desiredHealthy: true, expectedPods: true}
+    status: {desiredHealthy: true, expectedPods: true, disruptionsAllowed: true}
   DeviceClass: {apiVersion: true, spec: *devices}
   ResourceSlice: {apiVersion: true, spec: true}
   ResourceClaimTemplate: {apiVersion: true, spec: {spec: {devices: *devices}}}

@@ -14,6 +14,7 @@ _COMMANDS = {
     "run": ("running:run", "Run the scenarios and print a verdict."),
     "qualify": ("qualifying:qualify_upgrade_or_gate", "Decide whether to upgrade or to turn on a gate."),
     "rehearse": ("rehearsing:rehearse_upgrade", "Upgrade a copy of your cluster, and say what would break."),
+    "explain": ("rehearsing:explain_pod", "Say why each node of a snapshot takes or refuses one pod."),
     "bisect": ("qualifying:bisect_builds", "Find the first release or build on which a case fails."),
     "export": ("qualifying:export_bundle", "Turn a failure into manifests, a script and an issue."),
     "list": ("listing:list_cases", "Show the cases, or the feature gates that they cover."),

@@ -81,6 +81,11 @@ class Workloads:
         return [each for each in (self.snapshot, self.manifests) if each]
 
 
+def workloads_in(file: Path, found: Snapshot) -> Workloads:
+    """Return the workloads among these objects, which were read from the file."""
+    return Workloads(_source(file, found, ()))
+
+
 def read_workloads(snapshot: Path | None, manifests: Path | None) -> Workloads:
     """Read the files that --snapshot and --manifests name."""
     from_snapshot = from_manifests = None

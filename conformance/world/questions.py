@@ -54,6 +54,33 @@ class Questions:
                     self._scope.client.delete(kinds.POD.path(namespace, names[0]))
         return list(map(self._answer, names))
 
+    def ask_profiles(
+        self, profiles: Sequence[Object], pods: Sequence[Object]
+    ) -> list[tuple[list[str], str, Object]]:
+        """Start the scheduler with these profiles, ask about each pod the one that it names, and stop it.
+
+        Return each pod's feasible nodes, the scheduler's message, and the victims as an extender gets them.
+        """
+        fields = self._context.launches[SCHEDULER].scheduler
+        self._context.change_launch(SCHEDULER, scheduler={**fields, "profiles": list(profiles)})
+        self._scope.cluster.start(SCHEDULER, self._context.launches[SCHEDULER])
+        names = [self._create(pod, Depth.ASK, pod["spec"]["schedulerName"]) or "" for pod in pods]
+        if not all(names):
+            raise SetupError(f"The API server refused a test pod like {objects.name(pods[0])}.")
+        self._wait_judged()
+        self._scope.cluster.stop(SCHEDULER)
+        self._context.change_launch(SCHEDULER, scheduler=fields)
+        for namespace in set(map(objects.namespace, pods)):
+            self._scope.client.read("DELETE", kinds.POD.path(namespace), None, _EVERY_QUESTION)
+        return [
+            (
+                sorted(self._extender.feasible.get(name, ())),
+                (objects.condition(self._judged[name], "PodScheduled") or {})["message"],
+                self._extender.candidates.get(name, {}),
+            )
+            for name in names
+        ]
+
     def score(self, pods: Sequence[Object]) -> list[Answer]:
         """Answer like `ask`, and add the best-scoring nodes. No pod is bound, but an unbound claim may be."""
         if pods and not self._scores:
@@ -90,12 +117,12 @@ class Questions:
             answer["volumes"] = {claim: self._volume_of(claim) for claim in claims}
         return answer
 
-    def _create(self, pod: Object, depth: Depth) -> str | None:
+    def _create(self, pod: Object, depth: Depth, profile: str = "") -> str | None:
         """Create a test pod, and return its name, or None if the API server refuses it."""
         name = self._scope.name("question")
         own = {
             "metadata": {"name": name, "labels": {_QUESTION: ""}},
-            "spec": {"schedulerName": self._scope.configuration.scheduler_name},
+            "spec": {"schedulerName": profile or self._scope.configuration.scheduler_name},
         }
         self._extender.depths[name] = depth
         self._open.add(name)
