@@ -17,7 +17,7 @@ from conformance.binaries.resolve import SOURCES
 from conformance.configuration.profiles import DEFAULT_SCHEDULER, name_of
 from conformance.plugin.config import RunConfig
 from conformance.plugin.listed import with_needs
-from conformance.rehearse.blueprint import DEVICE_KINDS, Blueprint
+from conformance.rehearse.blueprint import DEVICE_KINDS, Blueprint, key_of, owner_of
 from conformance.rehearse.copy import ClusterCopy
 from conformance.rehearse.explain_asking import PodInquiry
 from conformance.rehearse.options import RehearseOptions
@@ -57,6 +57,10 @@ def explain(name: str, values: Values, say: Say) -> PodExplanation:
         others = [each for each in snapshot[kinds.POD.name] if each is not pod]
         nominated = list(filter(_holds_nomination, others))
         snapshot[kinds.POD.name] = list(filter(objects.bound_node, others))
+        # No controller runs, and the scheduler reads only the pod's own, for its default spread.
+        snapshot[CONTROLLERS] = [
+            each for each in snapshot[CONTROLLERS] if key_of(each["kind"], each) == owner_of(pod)
+        ]
         # Admission has run already, so a pod with no PriorityClass must not get today's default.
         for each in snapshot[kinds.PRIORITY_CLASS.name]:
             each.pop("globalDefault", None)
