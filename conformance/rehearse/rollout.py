@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Kind, Object
-from conformance.rehearse.blueprint import Blueprint
+from conformance.rehearse.blueprint import APPS, Blueprint
 from conformance.rehearse.live import LiveCopy
 from conformance.rehearse.observing import Observer
 from conformance.results.rehearsal import Harm, RehearsalFinding, RehearsalStep
@@ -25,7 +25,8 @@ class Restartable(NamedTuple):
 
     @property
     def never_rolls(self) -> bool:
-        return bool(self.item["spec"].get("paused")) or self._strategy.get("type") == "OnDelete"
+        is_held = bool(self.item["spec"].get("paused")) or self._strategy.get("type") == "OnDelete"
+        return is_held or self.kind == kinds.REPLICA_SET
 
     @property
     def surges(self) -> bool:
@@ -40,17 +41,21 @@ class Restartable(NamedTuple):
 
 
 def restartables(blueprint: Blueprint) -> list[Restartable]:
-    return [
-        Restartable(blueprint.workload_of(each, kind.name), kind, each)
-        for kind in (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
-        for each in blueprint.items[kind]
-    ]
+    """Return each workload of the apps group. A ReplicaSet stands for one that no Deployment owns."""
+    found: dict[str, Restartable] = {}
+    for kind in APPS:
+        for each in blueprint.items[kind]:
+            workload = blueprint.workload_of(each, kind.name)
+            found.setdefault(workload, Restartable(workload, kind, each))
+    return list(found.values())
 
 
 def left_out(workloads: Sequence[Restartable]) -> Iterator[Gap]:
     for each in workloads:
         if each.never_rolls:
-            summary = f"{each.workload} was not restarted, since it is paused or its strategy is OnDelete."
+            is_foreign = each.kind == kinds.REPLICA_SET
+            cause = "no Deployment rolls it out" if is_foreign else "it is paused or its strategy is OnDelete"
+            summary = f"{each.workload} was not restarted, since {cause}."
             yield Gap(Cause.LEFT_OUT, each.workload, summary, "rehearsal")
 
 
@@ -74,7 +79,7 @@ def in_groups(workloads: Sequence[Restartable]) -> list[list[Restartable]]:
 
 class Restarts:
     def __init__(self, live: LiveCopy) -> None:
-        self._live, self._tally = live, live.tally
+        self._live, self._census = live, live.census
         self._observer = Observer(live, RehearsalStep.ROLLOUT)
 
     @property
@@ -83,14 +88,14 @@ class Restarts:
 
     def restart(self, group: Sequence[Restartable]) -> list[Restartable]:
         """Restart these workloads, and return those whose rollout never finishes."""
-        tally, live = self._tally, self._live
+        census, live = self._census, self._live
         old = {
             each.workload: {
-                uid for uid, pod in list(tally.placed[each.workload].items()) if each.is_restarted(pod)
+                uid for uid, pod in list(census.placed[each.workload].items()) if each.is_restarted(pod)
             }
             for each in group
         }
-        ready = {each.workload: tally.ready[each.workload] for each in group}
+        ready = {each.workload: census.ready[each.workload] for each in group}
         annotations = {"kubectl.kubernetes.io/restartedAt": manifests.timestamp()}
         for each in group:
             path = each.kind.path(namespace_of(each.item), objects.name(each.item))
@@ -99,7 +104,7 @@ class Restarts:
 
         def is_finished(each: Restartable) -> bool:
             name = each.workload
-            return tally.ready[name] >= ready[name] and old[name].isdisjoint(tally.placed[name].keys())
+            return census.ready[name] >= ready[name] and old[name].isdisjoint(census.placed[name].keys())
 
         def are_finished() -> bool:
             # This runs after every change in the cluster, so it stops at the first unfinished rollout.
@@ -112,7 +117,7 @@ class Restarts:
         stuck = [each for each in unfinished if not is_finished(each)]
         if len(group) == 1 and stuck:
             name = group[0].workload
-            left = [pod["spec"]["nodeName"] for uid, pod in tally.placed[name].items() if uid in old[name]]
+            left = [pod["spec"]["nodeName"] for uid, pod in census.placed[name].items() if uid in old[name]]
             self._observer.note_short(Harm.STRANDED, {name: max(len(left), 1)}, left or None)
         return stuck
 

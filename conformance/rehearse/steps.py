@@ -12,7 +12,7 @@ from conformance.providers.spec import Release
 from conformance.rehearse import rollout, zone_loss
 from conformance.rehearse.control_plane import upgrade_and_roll_back
 from conformance.rehearse.copy import ClusterCopy
-from conformance.rehearse.drain import NodeReplacement
+from conformance.rehearse.drain import NodeReplacement, unready_nodes
 from conformance.rehearse.live import LiveCopy, running
 from conformance.rehearse.machines import pool_of
 from conformance.rehearse.placements import PlacementCheck
@@ -50,6 +50,8 @@ class Rehearser:
         self._is_first_run = False
         with running(copy, copy.first_release) as live:
             self._note_changes(live)
+        for kind, classes in copy.blueprint.deleted_classes.items():
+            copy.loader.remove(kind, list(classes.values()))
         copy.cluster.save()
 
     def run(self, step: RehearsalStep) -> FinishedStep:
@@ -98,6 +100,7 @@ class Rehearser:
                 return replacement.run(only or nodes)
 
         self._say("Draining the nodes.")
+        self.gaps += unready_nodes(nodes)
         found = self._judged(partial(drain, self._plan, None))
         if len(nodes) < len(self._nodes):
             summary = (
@@ -195,7 +198,7 @@ class Rehearser:
             live.settle(lambda: not live.kubelet.unsettled, is_brief=True)
         if not self._is_first_run:
             return
-        placed = sum(move.kind == kinds.POD and move.after is not None for move in live.tally.moves)
+        placed = sum(move.kind == kinds.POD and move.after is not None for move in live.census.moves)
         self._moved += placed
         if (
             placed
@@ -205,7 +208,7 @@ class Rehearser:
             self._check_placements(live, placed)
 
     def _check_placements(self, live: LiveCopy, placed: int) -> None:
-        check = PlacementCheck(self._copy, live.tally.moves)
+        check = PlacementCheck(self._copy, live.census.moves)
         self._checked += check.checked
         if check.checked < placed:
             summary = f"Only the last {check.checked:,} placements of {self._step} were checked."
