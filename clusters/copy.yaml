@@ -16,7 +16,8 @@ memory_limits: {etcd: 1GiB, kube-apiserver: 6GiB, kube-controller-manager: 3GiB,
 
 # These run unless the user has turned them off. The node lifecycle controller does not, so nodes need no heartbeats.
 controllers:
-  always: [replicaset, deployment, statefulset, daemonset, disruption, attachdetach]
+  always: [replicaset, deployment, statefulset, daemonset, disruption]
+  attaching: [attachdetach]
   # Each of these costs time for every pod, so it runs only if the snapshot needs it.
   for_claims_of_pods: [garbagecollector]
   for_devices: [resource-claim-controller]

@@ -15,6 +15,8 @@ from conformance.workloads.reading import CONTROLLERS, RUNTIME_CLASS, Snapshot
 APPS = (kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.STATEFUL_SET, kinds.DAEMON_SET)
 """The kinds whose real controllers run in the copy. The controller of any other pod is faked."""
 DEVICE_KINDS = (kinds.DEVICE_CLASS, kinds.DEVICE_SLICE, kinds.DEVICE_TEMPLATE, kinds.DEVICE_CLAIM)
+MOST_NODES, MOST_PODS = 500, 15_000
+"""A larger cluster is rehearsed with shortcuts, each of which the result names."""
 _AS_THEY_ARE = (
     *(kinds.STORAGE_CLASS, kinds.CSI_DRIVER, kinds.CSI_NODE, kinds.CAPACITY, kinds.CLAIM),
     *(kinds.VOLUME, kinds.ATTACHMENT, kinds.NODE, kinds.SERVICE, kinds.BUDGET),
@@ -40,12 +42,18 @@ def owner_of(item: Object) -> Key | None:
 class Blueprint:
     """The objects to create, by kind. `more_pods` are not created, but what they refer to is."""
 
-    def __init__(self, snapshot: Snapshot, more_pods: tuple[Object, ...] = ()) -> None:
+    def __init__(
+        self, snapshot: Snapshot, more_pods: tuple[Object, ...] = (), *, for_steps: bool = False
+    ) -> None:
         self._owners = controllers_by_name(snapshot)
         self.items: dict[Kind, list[Object]] = {kind: list(snapshot[kind.name]) for kind in _AS_THEY_ARE}
         self.pods = self.items[kinds.POD] = [
             each for each in snapshot[kinds.POD.name] if not objects.has_ended(each)
         ]
+        self.is_large = len(self.items[kinds.NODE]) > MOST_NODES or len(self.pods) > MOST_PODS
+        if self.is_large and for_steps:
+            # For each pod and node the scheduler reads every VolumeAttachment, which would take hours.
+            self.items[kinds.ATTACHMENT] = []
         for pod in (*self.pods, *more_pods):
             # Call this only to detect a malformed pod early. Its results would take most of the memory.
             as_created(pod)

@@ -22,7 +22,7 @@ from conformance.rehearse.zone_loss import nodes_with
 from conformance.results.model import ExitCode
 from conformance.results.rehearsal import Rehearsal, RehearsalStep
 from conformance.runner.side import Side, at, without_settings
-from conformance.workloads.gaps import gaps_for_rehearsal
+from conformance.workloads.gaps import Cause, Gap, gaps_for_rehearsal
 from conformance.workloads.reading import read_snapshot, refusing_malformed
 
 
@@ -38,10 +38,13 @@ def rehearse(values: Values, say: Say) -> ExitCode:
     progress, plan = Progress(say), options.plan(config.cluster.drain_command)
     snapshot = read_snapshot(options.snapshot)
     with refusing_malformed(options.snapshot):
-        blueprint, gaps = Blueprint(snapshot), gaps_for_rehearsal(snapshot)
+        blueprint, gaps = Blueprint(snapshot, for_steps=True), gaps_for_rehearsal(snapshot)
         faked = sorted({blueprint.workload_of(pod) for own in blueprint.faked_pods.values() for pod in own})
     if not blueprint.pods:
         raise UsageError(f"{options.snapshot} has no pods to move. Make it with `conformance snapshot`.")
+    if blueprint.is_large:
+        summary = "The cluster is large, so no volume was attached. A pod that waits for one is not found."
+        gaps.append(Gap(Cause.LEFT_OUT, "attachments", summary, "rehearsal"))
     nodes = blueprint.items[kinds.NODE]
     for label in options.lose:
         if not nodes_with(label, nodes):

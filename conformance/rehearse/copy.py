@@ -94,7 +94,7 @@ class ClusterCopy:
 def _controllers(blueprint: Blueprint) -> list[str]:
     sets = cluster_data("copy")["controllers"]
     claims = [each for kind, own in blueprint.items.items() if kind.name.endswith("Claim") for each in own]
-    names = list(sets["always"])
+    names = [*sets["always"], *(() if blueprint.is_large else sets["attaching"])]
     if any((owner := owner_of(each)) and owner[0] == kinds.POD.name for each in claims):
         names += sets["for_claims_of_pods"]
     if any(each["spec"].get("resourceClaims") for each in blueprint.pods):

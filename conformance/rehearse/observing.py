@@ -70,7 +70,7 @@ class Observer:
     def note_short(
         self, kind: Harm, short: dict[str, int], nodes: Mapping[str, Iterable[str]] | None = None
     ) -> None:
-        """Note these workloads. Unless `nodes` has a workload, its nodes are those that its pods have left."""
+        """Note these workloads. For one that `nodes` lacks, note the nodes that its pods have left."""
         if not short:
             return
         waiting, nodes = self._census.waiting(), nodes or {}

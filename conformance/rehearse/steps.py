@@ -8,16 +8,13 @@ from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.providers.spec import Release
 from conformance.rehearse import rollout, zone_loss
-from conformance.rehearse.blueprint import Blueprint
+from conformance.rehearse.blueprint import MOST_PODS
 from conformance.rehearse.control_plane import upgrade_and_roll_back
 from conformance.rehearse.drain import NodeReplacement, unready_nodes
 from conformance.rehearse.machines import pool_of
 from conformance.rehearse.runs import Findings, StepRuns
 from conformance.results.rehearsal import DrainPlan, Harm
 from conformance.workloads.gaps import Cause
-
-MOST_NODES, MOST_PODS = 500, 15_000
-"""In a larger cluster, the drain and the rollout take a sample, and a lost zone's nodes go at once."""
 
 
 def control_plane(runs: StepRuns) -> None:
@@ -45,7 +42,7 @@ def drain(runs: StepRuns, plan: DrainPlan) -> None:
             replacement = NodeReplacement(live, plan)
             if runs.is_first_run:
                 runs.drains = replacement.drains
-                if _is_large(live.blueprint):
+                if live.blueprint.is_large:
                     nodes = replacement.sample()
             return replacement.run(only or nodes)
 
@@ -71,7 +68,7 @@ def drain(runs: StepRuns, plan: DrainPlan) -> None:
 def restart_workloads(runs: StepRuns) -> None:
     workloads = every_workload = rollout.restartables(runs.copy.blueprint)
     runs.gaps += rollout.left_out(workloads)
-    if _is_large(runs.copy.blueprint):
+    if runs.copy.blueprint.is_large:
         workloads = rollout.one_of_each_shape(workloads, MOST_PODS)
     if len(workloads) < len(every_workload):
         runs.leave_out(
@@ -98,7 +95,7 @@ def restart_workloads(runs: StepRuns) -> None:
 
 
 def lose_zones(runs: StepRuns, labels: Sequence[str]) -> None:
-    at_once = _is_large(runs.copy.blueprint)
+    at_once = runs.copy.blueprint.is_large
 
     def lose(label: str, release: Release) -> Findings:
         with runs.from_snapshot(release, label) as live:
@@ -115,7 +112,3 @@ def lose_zones(runs: StepRuns, labels: Sequence[str]) -> None:
     for label in labels or zones:
         runs.say(f"Losing the nodes with {label}.")
         runs.judge(partial(lose, label))
-
-
-def _is_large(blueprint: Blueprint) -> bool:
-    return len(blueprint.items[kinds.NODE]) > MOST_NODES or len(blueprint.pods) > MOST_PODS
