@@ -42,6 +42,7 @@ class Inputs:
         except SetupError as error:
             return NotRun(Why.ERROR, str(error))
         cases = {name: self.cases[each.id] for side in core_pair(evidence) for name, each in side.items()}
+        cases = cases or self.cases
         entries: dict[str, list[Defect]] = {}
         names: dict[str, dict[str, None]] = {}
         for entry in self.defects:

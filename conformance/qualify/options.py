@@ -9,9 +9,11 @@ from conformance.base.gates import gate_components
 from conformance.base.options import Option, Values, count_up_to, from_values, number_between, path_of
 from conformance.plugin.settings_file import SettingsFile
 from conformance.providers.options import LOCAL, Place, version_or_folder
+from conformance.verdict.evidence import QualifyStep
 
 MINUTES, MINUTES_FOR_A_GATE = 20, 30
 OF_A_GATE_ALONE = ("kube_version", "bin_dir", "upgrade_from")
+_STEPS_OF_A_GATE = (QualifyStep.PREFLIGHT, QualifyStep.SCENARIOS, QualifyStep.UPGRADE)
 # A settings file may give these only the value shown. Another would change what is tested or the verdict.
 _DECIDING: dict[str, object] = {
     "provider": LOCAL,
@@ -38,6 +40,10 @@ class QualifyOptions:
     gate: Annotated[str | None, Option(
         "--gate", "Qualify this feature gate on --kube-version or --bin-dir, instead of an upgrade.",
         "NAME", _gate)] = None
+    steps: Annotated[tuple[QualifyStep, ...], Option(
+        "--step", "Run only this step, and give a verdict on it alone. The default is all that apply.",
+        parse=lambda names: tuple(each for each in QualifyStep if each in names),
+        choices=[each.value for each in QualifyStep], repeatable=True)] = ()
     minutes: Annotated[float | None, Option(
         "--minutes", f"The time limit; default {MINUTES}, and {MINUTES_FOR_A_GATE} with --gate.",
         "N", number_between(0.01, 10_000, "m"))] = None
@@ -73,7 +79,18 @@ def checked_options(command_line: Values) -> QualifyOptions:
     if given := [key for key in others if command_line[key]]:
         flag = "-n" if given[0] == "workers" else f"--{given[0].replace('_', '-')}"
         raise UsageError(f"{flag} does not go with {mode}. Leave it out.")
+    if options.gate:
+        refuse_steps(options, "does not go with --gate", *{*QualifyStep} - {*_STEPS_OF_A_GATE})
+    if not options.snapshot:
+        refuse_steps(options, "needs your cluster in --snapshot", QualifyStep.REHEARSAL)
     return options
+
+
+def refuse_steps(options: QualifyOptions, reason: str, *steps: QualifyStep) -> None:
+    """Raise a UsageError if --step names one of these steps, which cannot apply."""
+    for step in options.steps:
+        if step in steps:
+            raise UsageError(f"--step {step} {reason}. Change that, or leave the step out.")
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from conformance.results.model import Report
 from conformance.runner.commands import Commands
 from conformance.runner.repeating import repeat_suspects
 from conformance.runner.side import Side, with_gates
-from conformance.verdict.evidence import OF_A_GATE, Evidence, NotRun
+from conformance.verdict.evidence import OF_A_GATE, Evidence, NotRun, QualifyStep
 from conformance.verdict.judging import suspects
 
 
@@ -28,13 +28,19 @@ class ReadinessCheck:
         )
         self._off = Side.of(with_gates(pinned, {gate: False}), say, f"{self._flipping.name} with it off")
         self._on = Side.of(with_gates(pinned, {gate: True}), say, f"{self._flipping.name} with it on")
-        self.blank = Evidence(self._off.name, self._on.name, self._gate)
+        self.blank = Evidence(self._off.name, self._on.name, self._gate, inputs.options.steps)
 
     def steps(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
         """Yield the evidence so far after each step, so that an interruption loses only one step."""
-        arguments = [*self._flipping.arguments, *(f"--only={each}" for each in OF_A_GATE)]
-        report = commands.run("gate", "Flipping the gate, upgrading and measuring its cost", arguments)
-        yield (evidence := replace(evidence, lifecycle=report))
+        if evidence.asks_for(QualifyStep.PREFLIGHT):
+            defects = self._inputs.listed_defects(evidence, self._off, self._on)
+            yield (evidence := replace(evidence, defects=defects))
+        if evidence.asks_for(QualifyStep.UPGRADE):
+            arguments = [*self._flipping.arguments, *(f"--only={each}" for each in OF_A_GATE)]
+            report = commands.run("gate", "Flipping the gate, upgrading and measuring its cost", arguments)
+            yield (evidence := replace(evidence, lifecycle=report))
+        if not evidence.asks_for(QualifyStep.SCENARIOS):
+            return
         arguments = [*self._flipping.arguments, *self._inputs.selection]
         report = commands.run("cases", "Running the core profile off and on", arguments)
         if isinstance(report, NotRun):

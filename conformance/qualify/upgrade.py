@@ -11,14 +11,17 @@ from conformance.qualify import baseline, preflight
 from conformance.qualify.disturbing import disturb
 from conformance.qualify.folder import NEW, OLD
 from conformance.qualify.inputs import Inputs
+from conformance.qualify.options import refuse_steps
 from conformance.qualify.searching import ask_about_snapshot, search
 from conformance.results.model import Report
 from conformance.runner.commands import Commands
 from conformance.runner.repeating import repeat_suspects
 from conformance.runner.side import Side, at, without_settings
 from conformance.verdict.cases import disturbed_pair, suspected_failures
-from conformance.verdict.evidence import NOT_REACHED, SKEW, UPGRADE, Evidence, NotRun, Why
+from conformance.verdict.evidence import NOT_REACHED, SKEW, UPGRADE, Evidence, NotRun, QualifyStep, Why
 from conformance.verdict.judging import suspects
+
+_NEED_KUBE_SCHEDULER = (QualifyStep.SEARCH, QualifyStep.DISTURB)
 
 
 class UpgradeCheck:
@@ -33,14 +36,19 @@ class UpgradeCheck:
             self._new = Side.of(at(config, self._new.place), say)
         except UsageError as error:
             refusal = str(error)
-        self._baseline = baseline.reusable(inputs.options.baseline, self._old, config, say)
-        self.blank = Evidence(
-            self._old.name,
-            self._new.name,
-            refusal=refusal,
-            snapshot=NOT_REACHED if inputs.options.snapshot else None,
-            search=NOT_REACHED,
+        options = inputs.options
+        if config.cluster.scheduler_command:
+            refuse_steps(options, "does not support --scheduler-command", *_NEED_KUBE_SCHEDULER)
+        if self._new.has_programs_of(self._old):
+            refuse_steps(options, "needs other programs in --to than in --from", QualifyStep.UPGRADE)
+        blank = Evidence(self._old.name, self._new.name, steps=options.steps, refusal=refusal)
+        self.blank = replace(
+            blank,
+            snapshot=NOT_REACHED if options.snapshot and blank.asks_for(QualifyStep.REHEARSAL) else None,
+            search=NOT_REACHED if blank.asks_for(QualifyStep.SEARCH) else None,
         )
+        folder = options.baseline if blank.asks_for(QualifyStep.SCENARIOS) else None
+        self._baseline = baseline.reusable(folder, self._old, config, say)
 
     def steps(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
         """Yield the evidence so far after each step, so that an interruption loses only one step."""
@@ -51,28 +59,58 @@ class UpgradeCheck:
             lost_workarounds=list(preflight.lost_workarounds(inputs.defects, old, new)),
             deliberate_changes=list(preflight.deliberate_changes(inputs.deliberate_changes, old, new)),
         )
+        yield evidence
+        steps = {
+            QualifyStep.PREFLIGHT: self._preflight,
+            QualifyStep.SCENARIOS: self._scenarios,
+            QualifyStep.UPGRADE: self._lifecycle,
+            QualifyStep.REHEARSAL: self._rehearsal,
+            QualifyStep.SEARCH: self._search,
+            QualifyStep.DISTURB: self._disturb,
+        }
+        for step in filter(evidence.asks_for, steps):
+            if evidence.refusal:
+                return
+            for so_far in steps[step](commands, evidence):
+                yield (evidence := so_far)
+
+    def _preflight(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
+        yield replace(evidence, defects=self._inputs.listed_defects(evidence, self._old, self._new))
+
+    def _scenarios(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
+        old, new = self._old, self._new
         if self._baseline:
             commands.begin_log(OLD, "It is from --baseline.")
             begin_run(commands.out / OLD, self._baseline, link_as_latest=False)
-            evidence = replace(evidence, before=self._baseline, has_baseline=True)
-        yield evidence
-        if evidence.refusal:
-            return
+            yield (evidence := replace(evidence, before=self._baseline, has_baseline=True))
         yield (evidence := replace(evidence, after=self._core_profile(commands, NEW, new)))
         yield (evidence := replace(evidence, before=self._baseline or self._core_profile(commands, OLD, old)))
         if isinstance(evidence.after, Report):
-            yield (evidence := replace(evidence, defects=inputs.listed_defects(evidence, old, new)))
-            repeats = repeat_suspects(commands, old, new, suspects(evidence))
-            yield (evidence := replace(evidence, repeats=repeats))
-        yield (evidence := replace(evidence, lifecycle=self._upgrade(commands)))
-        if inputs.config.cluster.scheduler_command:
-            skipped = NotRun(Why.OWN_SCHEDULER)
-            yield replace(evidence, search=skipped, snapshot=skipped if inputs.options.snapshot else None)
+            yield (evidence := replace(evidence, defects=self._inputs.listed_defects(evidence, old, new)))
+            yield replace(evidence, repeats=repeat_suspects(commands, old, new, suspects(evidence)))
+
+    def _lifecycle(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
+        yield replace(evidence, lifecycle=self._upgrade(commands))
+
+    def _rehearsal(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
+        if not (file := self._inputs.options.snapshot):
             return
-        if file := inputs.options.snapshot:
-            yield (evidence := replace(evidence, snapshot=ask_about_snapshot(commands, old, new, file)))
-        yield (evidence := replace(evidence, search=search(commands, old, new, is_brief=bool(evidence.only))))
-        yield (evidence := replace(evidence, disturbed=disturb(commands, new, evidence)))
+        if self._inputs.config.cluster.scheduler_command:
+            yield replace(evidence, snapshot=NotRun(Why.OWN_SCHEDULER))
+        else:
+            yield replace(evidence, snapshot=ask_about_snapshot(commands, self._old, self._new, file))
+
+    def _search(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
+        if self._inputs.config.cluster.scheduler_command:
+            yield replace(evidence, search=NotRun(Why.OWN_SCHEDULER))
+        else:
+            yield replace(evidence, search=search(commands, self._old, self._new, bool(evidence.only)))
+
+    def _disturb(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
+        if self._inputs.config.cluster.scheduler_command:
+            return
+        old, new = self._old, self._new
+        yield (evidence := replace(evidence, disturbed=disturb(commands, new, evidence, self._inputs.cases)))
         repeats = repeat_suspects(commands, old, new, suspected_failures(disturbed_pair(evidence)))
         yield replace(evidence, repeats=evidence.repeats | repeats)
 

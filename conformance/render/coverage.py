@@ -73,6 +73,8 @@ def limits(evidence: Evidence) -> Iterator[Item]:
         for cases in advice.by_reason(after, Outcome.SKIPPED):
             if not cases[0].is_of_other_release:
                 yield Item("skipped", f"{count_of(len(cases))} skipped: {cases[0].headline}", is_minor=True)
+    if evidence.steps:
+        yield Item("steps", f"Steps other than {', '.join(evidence.steps)} were not run.")
     if evidence.only:
         yield Item("selection", f"Cases other than {', '.join(evidence.only)} were not run.")
     if evidence.is_tuned:

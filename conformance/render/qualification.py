@@ -72,6 +72,8 @@ class Page:
             text = "Nothing got worse."
         if self.verdict.answer == Decision.GO and self.evidence.only:
             text += " This covers only the cases that --only selected."
+        if self.evidence.steps:
+            text += f" This covers only these steps: {', '.join(self.evidence.steps)}."
         sections = (Section.NEW_DEFECTS, Section.FIXED_DEFECTS, Section.REMAINING_DEFECTS)
         new, fixed, remaining = (len(self.items[each]) for each in sections)
         return f"{text} Defects: {new} new, {fixed} fixed, {remaining} remaining."

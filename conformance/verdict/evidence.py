@@ -14,6 +14,17 @@ OF_A_GATE = (GATE_FLIP, UPGRADE, SKEW, GATE_COST)
 """The scenarios that a production readiness review asks for."""
 
 
+class QualifyStep(StrEnum):
+    """The names that `qualify --step` takes, in the order in which the steps of an upgrade run."""
+
+    PREFLIGHT = auto()
+    SCENARIOS = auto()
+    UPGRADE = auto()
+    REHEARSAL = auto()
+    SEARCH = auto()
+    DISTURB = auto()
+
+
 class Section(StrEnum):
     """The lists of qualification.json. DOUBTS, which make the verdict `unknown`, go into `not_checked`."""
 
@@ -157,6 +168,8 @@ class Evidence:
     old: str
     new: str
     gate: str | None = None
+    steps: tuple[QualifyStep, ...] = ()
+    """The steps that --step named. If it named none, all that apply were asked for."""
     only: tuple[str, ...] = ()
     is_tuned: bool = False
     unused_settings: tuple[str, ...] = ()
@@ -182,3 +195,6 @@ class Evidence:
     rejudged_from: str = ""
     """The folder in which the evidence was gathered, if it is now being judged again."""
     worded: list[Worded] | None = None
+
+    def asks_for(self, step: QualifyStep) -> bool:
+        return not self.steps or step in self.steps

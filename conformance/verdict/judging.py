@@ -10,6 +10,7 @@ from conformance.verdict.evidence import (
     OF_A_GATE,
     Evidence,
     NotRun,
+    QualifyStep,
     SearchFinding,
     SearchResult,
     Section,
@@ -79,15 +80,21 @@ def _judged(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
         yield Section.BLOCKERS, RefusedSettings(evidence.refusal)
         yield Section.DOUBTS, Unchecked(Check.EVERYTHING, NotRun(Why.REFUSED))
         return
-    yield from _of_core_profile(evidence, workloads)
+    if evidence.asks_for(QualifyStep.SCENARIOS):
+        yield from _of_core_profile(evidence, workloads)
+    elif evidence.asks_for(QualifyStep.PREFLIGHT):
+        yield from judge_defects(evidence, workloads)
     yield from ((Section.DOUBTS, gap) for gap in workloads.gaps)
-    yield from _of_lifecycle(evidence)
+    if evidence.asks_for(QualifyStep.UPGRADE):
+        yield from _of_lifecycle(evidence)
     if evidence.snapshot:
         yield from _of_snapshot(evidence.snapshot)
     if evidence.search:
         yield from _of_search(evidence.search)
     if isinstance(evidence.disturbed, NotRun):
-        yield Section.NOT_CHECKED, Unchecked(Check.DISTURBANCES, evidence.disturbed)
+        # By default this step only fills the time that is left.
+        section = Section.DOUBTS if QualifyStep.DISTURB in evidence.steps else Section.NOT_CHECKED
+        yield section, Unchecked(Check.DISTURBANCES, evidence.disturbed)
     yield from cases.judge_failures(cases.disturbed_pair(evidence), evidence)
 
 
