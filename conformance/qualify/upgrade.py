@@ -12,6 +12,7 @@ from conformance.qualify.disturbing import disturb
 from conformance.qualify.folder import NEW, OLD
 from conformance.qualify.inputs import Inputs
 from conformance.qualify.options import refuse_steps
+from conformance.qualify.rehearsing import rehearse
 from conformance.qualify.searching import ask_about_snapshot, search
 from conformance.results.model import Report
 from conformance.runner.commands import Commands
@@ -21,7 +22,7 @@ from conformance.verdict.cases import disturbed_pair, suspected_failures
 from conformance.verdict.evidence import NOT_REACHED, SKEW, UPGRADE, Evidence, NotRun, QualifyStep, Why
 from conformance.verdict.judging import suspects
 
-_NEED_KUBE_SCHEDULER = (QualifyStep.SEARCH, QualifyStep.DISTURB)
+_NEED_KUBE_SCHEDULER = (QualifyStep.REHEARSAL, QualifyStep.SEARCH, QualifyStep.DISTURB)
 
 
 class UpgradeCheck:
@@ -42,9 +43,11 @@ class UpgradeCheck:
         if self._new.has_programs_of(self._old):
             refuse_steps(options, "needs other programs in --to than in --from", QualifyStep.UPGRADE)
         blank = Evidence(self._old.name, self._new.name, steps=options.steps, refusal=refusal)
+        of_snapshot = NOT_REACHED if options.snapshot and blank.asks_for(QualifyStep.REHEARSAL) else None
         self.blank = replace(
             blank,
-            snapshot=NOT_REACHED if options.snapshot and blank.asks_for(QualifyStep.REHEARSAL) else None,
+            snapshot=of_snapshot,
+            rehearsal=of_snapshot,
             search=NOT_REACHED if blank.asks_for(QualifyStep.SEARCH) else None,
         )
         folder = options.baseline if blank.asks_for(QualifyStep.SCENARIOS) else None
@@ -95,6 +98,7 @@ class UpgradeCheck:
     def _rehearsal(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
         if not (file := self._inputs.options.snapshot):
             return
+        yield (evidence := replace(evidence, rehearsal=rehearse(commands, self._old, self._new, file)))
         if self._inputs.config.cluster.scheduler_command:
             yield replace(evidence, snapshot=NotRun(Why.OWN_SCHEDULER))
         else:
