@@ -1,6 +1,8 @@
 """Defines the base of the providers that start the control plane, and so choose its gates and releases."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,7 +25,7 @@ from conformance.binaries.source import OLDEST, NotOffered
 from conformance.configuration.restrictions import restrictions_of_gates
 from conformance.providers import other_scheduler
 from conformance.providers.abilities import Ability
-from conformance.providers.cluster import Launch
+from conformance.providers.cluster import Cluster, Launch
 from conformance.providers.launching import scheduler_configuration
 from conformance.providers.options import ClusterOptions
 from conformance.providers.pool import keys
@@ -43,6 +45,7 @@ class OwnClusterProvider(Provider):
         self._options = options = options.for_release(self.version)
         self._gates = self._gates_with(options.all_gates)
         """The feature gates of each component. A scenario may override them."""
+        self._has_read_gates = False
         self.tools = Tools(
             scheduler_command=SCHEDULER_COMMAND.located(options.scheduler_command),
             kubectl=partial(kubectl, self.version, options.bin_dir, say, options.source),
@@ -81,12 +84,22 @@ class OwnClusterProvider(Provider):
 
         `--help` is not enough: it ignores --emulated-version, and any flags that a start script adds.
         """
-        pool = self.pool("gates")
+        if not self._has_read_gates:
+            with self.started(ClusterSpec(self._options, run_gates=self._options.all_gates)) as cluster:
+                self.take_gates_from(cluster)
+
+    @contextmanager
+    def started(self, spec: ClusterSpec) -> Iterator[Cluster]:
+        """Start a cluster for no case, and delete it afterwards."""
+        pool = self.pool("own")
         try:
-            spec = ClusterSpec(self._options, run_gates=self._options.all_gates)
-            components = pool.lease(self.admit(spec)).facts.components
+            yield pool.lease(self.admit(spec))
         finally:
             pool.discard()
+
+    def take_gates_from(self, cluster: Cluster) -> None:
+        """Do what `read_gates_back` does, with a cluster that runs with the user's settings already."""
+        components, self._has_read_gates = cluster.facts.components, True
         for name in KUBE_COMPONENTS:
             # The gates of a --scheduler-command cannot be read, so it is skipped.
             if name in components and (reported := components[name].gates):

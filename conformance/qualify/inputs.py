@@ -15,7 +15,7 @@ from conformance.runner import driver
 from conformance.runner.side import Side
 from conformance.verdict.cases import core_pair
 from conformance.verdict.evidence import Evidence, ListedDefect, Listing, NotRun, Why
-from conformance.workloads.matching import read_workloads
+from conformance.workloads.matching import read_cluster_files
 
 
 class Inputs:
@@ -27,7 +27,8 @@ class Inputs:
         self.defects = [each for each in entries if not (each.is_deliberate or each.of_autoscaler)]
         self.listed_ids = tuple(sorted({id for each in self.defects for id in (each.id, each.scenario)}))
         self.accepted = read_accepted(options.accepted, self.listed_ids) if options.accepted else {}
-        self.workloads = read_workloads(options.snapshot, options.manifests)
+        self.read = read_cluster_files(options.snapshot, options.manifests)
+        self.workloads = self.read.workloads
         self.deliberate_changes = [each for each in entries if each.is_deliberate]
         cases, _ = driver.collect((), replace(config, named_profiles=("core",)))
         self.cases = {case.id: case for case in cases}

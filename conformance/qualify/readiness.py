@@ -6,11 +6,12 @@ from dataclasses import replace
 from conformance.base.gates import gate_name
 from conformance.binaries.cache import Say
 from conformance.qualify.inputs import Inputs
+from conformance.qualify.preflight_step import PreflightStep
 from conformance.results.model import Report
 from conformance.runner.commands import Commands
 from conformance.runner.repeating import repeat_suspects
 from conformance.runner.side import Side, with_gates
-from conformance.verdict.evidence import OF_A_GATE, Evidence, NotRun, QualifyStep
+from conformance.verdict.evidence import NOT_REACHED, OF_A_GATE, Evidence, NotRun, QualifyStep
 from conformance.verdict.judging import suspects
 
 
@@ -33,8 +34,11 @@ class ReadinessCheck:
     def steps(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
         """Yield the evidence so far after each step, so that an interruption loses only one step."""
         if evidence.asks_for(QualifyStep.PREFLIGHT):
-            defects = self._inputs.listed_defects(evidence, self._off, self._on)
-            yield (evidence := replace(evidence, defects=defects))
+            yield (evidence := replace(evidence, preflight=NOT_REACHED))
+            for so_far in PreflightStep(self._inputs, self._off, self._on, commands).run(evidence):
+                yield (evidence := so_far)
+        if evidence.refusal:
+            return
         if evidence.asks_for(QualifyStep.UPGRADE):
             arguments = [*self._flipping.arguments, *(f"--only={each}" for each in OF_A_GATE)]
             report = commands.run("gate", "Flipping the gate, upgrading and measuring its cost", arguments)

@@ -12,6 +12,7 @@ from conformance.qualify.disturbing import disturb
 from conformance.qualify.folder import NEW, OLD
 from conformance.qualify.inputs import Inputs
 from conformance.qualify.options import refuse_steps
+from conformance.qualify.preflight_step import PreflightStep
 from conformance.qualify.rehearsing import rehearse
 from conformance.qualify.searching import ask_about_snapshot, search
 from conformance.results.model import Report
@@ -46,6 +47,7 @@ class UpgradeCheck:
         of_snapshot = NOT_REACHED if options.snapshot and blank.asks_for(QualifyStep.REHEARSAL) else None
         self.blank = replace(
             blank,
+            preflight=NOT_REACHED if blank.asks_for(QualifyStep.PREFLIGHT) else None,
             snapshot=of_snapshot,
             rehearsal=of_snapshot,
             search=NOT_REACHED if blank.asks_for(QualifyStep.SEARCH) else None,
@@ -72,13 +74,13 @@ class UpgradeCheck:
             QualifyStep.DISTURB: self._disturb,
         }
         for step in filter(evidence.asks_for, steps):
-            if evidence.refusal:
+            if evidence.refusal and step != QualifyStep.PREFLIGHT:
                 return
             for so_far in steps[step](commands, evidence):
                 yield (evidence := so_far)
 
     def _preflight(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
-        yield replace(evidence, defects=self._inputs.listed_defects(evidence, self._old, self._new))
+        return PreflightStep(self._inputs, self._old, self._new, commands).run(evidence)
 
     def _scenarios(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
         old, new = self._old, self._new

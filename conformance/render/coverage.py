@@ -7,6 +7,7 @@ from conformance.base.text import count_of
 from conformance.compare.flips import flip_pairs
 from conformance.render import advice
 from conformance.render.findings import Item
+from conformance.render.preflight import preflight_summary
 from conformance.render.rehearsal import RehearsalPage
 from conformance.results.model import Outcome, Report
 from conformance.results.rehearsal import Rehearsal
@@ -14,6 +15,8 @@ from conformance.verdict.evidence import (
     SKEW,
     UPGRADE,
     Evidence,
+    PreflightResult,
+    QualifyStep,
     SearchResult,
     Section,
     SnapshotAnswers,
@@ -34,6 +37,9 @@ _LEAST_CALLS = 0.5
 def checked(verdict: Verdict) -> Iterator[Item]:
     evidence = verdict.evidence
     before, after, lifecycle = evidence.before, evidence.after, evidence.lifecycle
+    result = evidence.preflight
+    if isinstance(result, PreflightResult) and (summary := preflight_summary(evidence, result)):
+        yield Item("preflight", summary)
     if evidence.has_baseline:
         yield Item("baseline", f"The results of {evidence.old} are from your --baseline.")
     ids = ("on", "off") if evidence.gate else ("to", "from")
@@ -82,7 +88,7 @@ def limits(evidence: Evidence) -> Iterator[Item]:
         yield Item("steps", f"Steps other than {', '.join(evidence.steps)} were not run.")
     if evidence.only:
         yield Item("selection", f"Cases other than {', '.join(evidence.only)} were not run.")
-    if evidence.is_tuned:
+    if evidence.is_tuned and evidence.steps != (QualifyStep.PREFLIGHT,):
         summary = "The control plane had tuned settings, not yours. Give --cluster-config or --stock."
         yield Item("settings", summary)
     if isinstance(report := evidence.lifecycle, Report) and report.flips_without_gate:

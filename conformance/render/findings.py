@@ -6,12 +6,14 @@ from typing import Any, assert_never
 from conformance.base.text import count_of, some_of
 from conformance.compare.cases import Change
 from conformance.compare.races import Confirmation
+from conformance.render.preflight import preflight_facts, preflight_words
 from conformance.render.rehearsal_findings import advice_of, summary_of
 from conformance.results.model import FAILING
 from conformance.results.rehearsal import Rehearsal, RehearsalFinding
 from conformance.verdict.evidence import (
     DeliberateChange,
     GateChange,
+    Kubelets,
     LostWorkaround,
     MovedWorkload,
     NotRun,
@@ -26,6 +28,7 @@ from conformance.verdict.findings import (
     Check,
     DefectFinding,
     Finding,
+    ManifestFinding,
     RedCase,
     RefusedSettings,
     Unchecked,
@@ -36,7 +39,9 @@ from conformance.workloads import gaps
 
 _NOT_CHECKED = {
     Check.UNFINISHED: "The qualification ended early, or is still going.",
-    Check.EVERYTHING: "Nothing was run. Correct the settings, and qualify again.",
+    Check.EVERYTHING: "No case can run with refused settings. Correct them, and qualify again.",
+    Check.PREFLIGHT: "The preflight did not finish trying your settings and manifests on {new}.",
+    Check.OTHER_MANIFESTS: "The manifests given to --rejudge had no dry run. --step preflight does one.",
     **dict.fromkeys((Check.OLD, Check.GATE_OFF), "The core profile did not run on {old}."),
     **dict.fromkeys((Check.NEW, Check.GATE_ON), "The core profile did not run on {new}."),
     Check.COVERAGE: "No case ran on {new}.",
@@ -126,8 +131,9 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
             if id in (Check.REPEATS, Check.DEFECTS):
                 return Item(id, summary, f"{some_of(cases)}. {_why(why)}", facts={"cases": cases})
             return Item(id, summary, _why(why))
-        case RefusedSettings(message, id):
-            return Item(id, f"{new} refuses your settings.", message)
+        case RefusedSettings() | ManifestFinding() | Kubelets():
+            summary, detail = preflight_words(finding, verdict.evidence)
+            return Item(finding.id, summary, detail, facts=preflight_facts(finding))
         case RedCase():
             return _of_case(finding, old)
         case DefectFinding():

@@ -53,6 +53,9 @@ class Commands:
         self.say(f"  {report.tally}.")
         return report
 
+    def announce(self, doing: str) -> None:
+        self.say(f"{self._clock} {doing}")
+
     def begin_log(self, name: str, origin: str) -> Path:
         with plain_write_errors(self.out):
             self._log(name).write_text(f"{LOG_START}{origin}\n", encoding="utf-8", errors="replace")
@@ -62,7 +65,7 @@ class Commands:
         """Run a subcommand with its --out in the subfolder `name`, and return the path of `result` there."""
         if self.left_s < _LEAST_S:
             return NotRun(Why.NO_TIME)
-        self.say(f"{self._clock} {doing}")
+        self.announce(doing)
         argv = [sys.executable, "-P", "-m", "conformance", *arguments, f"--out={self.out / name}"]
         with plain_write_errors(self.out), self.begin_log(name, shlex.join(arguments)).open("ab") as log:
             child = Child(argv, log)

@@ -99,6 +99,55 @@ class DeliberateChange:
 
 
 @dataclass(frozen=True)
+class Reply:
+    """What an API server said to the dry run of one object. The object's values are masked."""
+
+    refusal: str = ""
+    warnings: tuple[str, ...] = ()
+    is_served: bool = True
+    """Whether it serves the object's kind in that API version."""
+    has_group: bool = True
+    """Whether it serves any version of the object's API group without a CustomResourceDefinition."""
+
+    @property
+    def is_accepted(self) -> bool:
+        return self.is_served and not self.refusal
+
+
+@dataclass(frozen=True)
+class ManifestReplies:
+    name: str
+    file: str
+    api_version: str
+    kind: str
+    has_definition: bool
+    """Whether a CustomResourceDefinition among the manifests defines the kind."""
+    before: Reply
+    after: Reply
+
+
+@dataclass(frozen=True)
+class PreflightResult:
+    objects: int = 0
+    replies: list[ManifestReplies] = field(default_factory=list)
+    """The objects that the new API server did not accept, or warned about."""
+
+
+@dataclass(frozen=True)
+class Kubelets:
+    """The nodes of the snapshot whose kubelets have one version."""
+
+    version: str
+    nodes: list[str]
+    minors_behind: int | None
+    """Negative if they are ahead of the new release, and None if the version cannot be read."""
+
+    @property
+    def id(self) -> str:
+        return f"kubelets.skew:{self.version or 'none'}"
+
+
+@dataclass(frozen=True)
 class Listing:
     """What the known-defects files say about a defect on one release, under the user's settings."""
 
@@ -177,6 +226,8 @@ class Evidence:
     unused_settings: tuple[str, ...] = ()
     refusal: str = ""
     """The error with which the new release refused the user's settings."""
+    preflight: NotRun | PreflightResult | None = None
+    kubelets: list[Kubelets] = field(default_factory=list)
     gates: list[GateChange] = field(default_factory=list)
     lost_workarounds: list[LostWorkaround] = field(default_factory=list)
     deliberate_changes: list[DeliberateChange] = field(default_factory=list)

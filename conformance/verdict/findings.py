@@ -11,8 +11,10 @@ from conformance.verdict.evidence import (
     DeliberateChange,
     Evidence,
     GateChange,
+    Kubelets,
     Listing,
     LostWorkaround,
+    ManifestReplies,
     MovedWorkload,
     NotRun,
     SearchFinding,
@@ -34,6 +36,8 @@ class Check(StrEnum):
 
     UNFINISHED = "unfinished"
     EVERYTHING = "everything"
+    PREFLIGHT = "preflight"
+    OTHER_MANIFESTS = "other-manifests"
     OLD = "from"
     NEW = "to"
     GATE_OFF = "off"
@@ -65,6 +69,30 @@ class RefusedSettings:
 
     message: str
     id: str = "settings"
+
+
+class Objection(StrEnum):
+    """What the dry run says of an object. Each value is part of an id in qualification.json."""
+
+    REMOVED_API = "removed-api"
+    REFUSED = "refused"
+    REFUSED_BY_BOTH = "refused-by-both"
+    SERVED_BY_NEITHER = "not-served"
+    NO_DEFINITION = "no-definition"
+    UNUSABLE_DEFINITION = "unusable-definition"
+    NEW_WARNING = "new-warning"
+    WARNING = "warning"
+
+
+@dataclass(frozen=True)
+class ManifestFinding:
+    id: str
+    objection: Objection
+    message: str
+    objects: list[ManifestReplies]
+
+
+PreflightFinding = RefusedSettings | ManifestFinding | Kubelets
 
 
 @dataclass(frozen=True)
@@ -104,7 +132,7 @@ class ChangedCase:
 
 Finding = (
     Unchecked
-    | RefusedSettings
+    | PreflightFinding
     | RedCase
     | DefectFinding
     | ChangedCase

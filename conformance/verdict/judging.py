@@ -10,6 +10,7 @@ from conformance.verdict.defects import judge_defects, suspected_defects
 from conformance.verdict.evidence import (
     OF_A_GATE,
     Evidence,
+    Kubelets,
     NotRun,
     QualifyStep,
     SearchFinding,
@@ -25,10 +26,10 @@ from conformance.verdict.findings import (
     Finding,
     Judged,
     RedCase,
-    RefusedSettings,
     Unchecked,
     Verdict,
 )
+from conformance.verdict.preflight import judge_preflight
 from conformance.workloads import gaps
 from conformance.workloads.matching import Workloads
 
@@ -59,7 +60,7 @@ def can_be_accepted(doubt: Finding) -> bool:
         return doubt.change is not None
     if isinstance(doubt, Worded) and doubt.id not in (*Check, "cases"):
         return doubt.id.partition("[")[0] not in OF_A_GATE
-    return isinstance(doubt, SearchFinding | gaps.Gap) or doubt.id == Check.SNAPSHOT_OBJECTS
+    return isinstance(doubt, SearchFinding | Kubelets | gaps.Gap) or doubt.id == Check.SNAPSHOT_OBJECTS
 
 
 def suspects(evidence: Evidence) -> list[Suspect]:
@@ -77,8 +78,12 @@ def _judged(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
     yield from ((Section.GATES, each) for each in evidence.gates)
     yield from ((Section.LOST_CURES, each) for each in evidence.lost_workarounds)
     yield from ((Section.CHANGES, each) for each in evidence.deliberate_changes)
+    yield from judge_preflight(evidence)
+    if isinstance(evidence.preflight, NotRun):
+        yield Section.DOUBTS, Unchecked(Check.PREFLIGHT, evidence.preflight)
+    elif evidence.preflight and workloads.has_later_manifests:
+        yield Section.NOT_CHECKED, Unchecked(Check.OTHER_MANIFESTS, NotRun(Why.SKIPPED))
     if evidence.refusal:
-        yield Section.BLOCKERS, RefusedSettings(evidence.refusal)
         yield Section.DOUBTS, Unchecked(Check.EVERYTHING, NotRun(Why.REFUSED))
         return
     if evidence.asks_for(QualifyStep.SCENARIOS):

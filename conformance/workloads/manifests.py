@@ -13,6 +13,7 @@ from conformance.base.errors import UsageError
 from conformance.workloads.documents import read_objects
 from conformance.workloads.gaps import Cause, Gap
 from conformance.workloads.grouping import namespace_of
+from conformance.workloads.originals import Original
 from conformance.workloads.reading import CONTROLLERS, MALFORMED, Pruner, Snapshot, has_containers
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -29,6 +30,7 @@ class UserManifests:
     """The objects in a file or folder. Objects that share a name are all kept, as in prod/ and staging/."""
 
     def __init__(self, place: Path) -> None:
+        self.originals: list[Original] = []
         self.objects: Snapshot = defaultdict(list)
         self.gaps: list[Gap] = []
         self._place, self._pruner = place, Pruner()
@@ -82,6 +84,7 @@ class UserManifests:
         if file.stem.lower() == "kustomization" or _KUSTOMIZE_GROUP in str(fields.get("apiVersion")):
             self._kustomizations.append((file, {**item}))
         elif len(own) >= 3 or own == {"kind", "metadata"}:
+            self.originals.append(Original.of(self._name(file), item))
             if pruned := self._pruner.pruned(item):
                 self.objects[pruned[0]].append(pruned[1])
                 if pruned[0] == CONTROLLERS and has_containers(item.get("spec"), outside_templates=True):

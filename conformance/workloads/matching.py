@@ -14,6 +14,7 @@ from conformance.base.errors import UsageError
 from conformance.workloads.gaps import Gap, gaps_of, unread_workloads
 from conformance.workloads.grouping import grouped, namespace_of
 from conformance.workloads.manifests import UserManifests
+from conformance.workloads.originals import Original
 from conformance.workloads.reading import Snapshot, read_snapshot, refusing_malformed
 
 
@@ -43,6 +44,8 @@ class Workloads:
 
     snapshot: WorkloadSource | None = None
     manifests: WorkloadSource | None = None
+    has_later_manifests: bool = False
+    """Whether the manifests were given to --rejudge, and so not to any API server."""
 
     def __len__(self) -> int:
         return len({each.name for source in self._sources for each in source.workloads})
@@ -50,11 +53,11 @@ class Workloads:
     @property
     def gaps(self) -> list[Gap]:
         """The parts of the input that may be workloads and were not read."""
-        return [gap for source in self._sources for gap in source.gaps]
+        return [gap for source in (self.snapshot, self.manifests) if source for gap in source.gaps]
 
     def with_manifests_of(self, other: "Workloads") -> "Workloads":
         """Return a copy that keeps this snapshot and takes its manifests from `other`."""
-        return replace(self, manifests=other.manifests)
+        return replace(self, manifests=other.manifests, has_later_manifests=True)
 
     def with_all(self, triggers: Sequence[str]) -> list[str] | None:
         """Return the workloads that have every trigger, or None if it is not known whether any does.
@@ -78,25 +81,52 @@ class Workloads:
 
     @property
     def _sources(self) -> list[WorkloadSource]:
-        return [each for each in (self.snapshot, self.manifests) if each]
+        return [each for each in (self.snapshot, self.manifests) if each and each.workloads]
+
+
+@dataclass(frozen=True)
+class ClusterFiles:
+    """What --snapshot and --manifests hold. Each is read only once, since it may be a pipe."""
+
+    workloads: Workloads
+    originals: list[Original]
+    kubelets: dict[str, list[str]]
+    """The names of the snapshot's nodes, by their kubelet's version. That is empty if a node has none."""
 
 
 def read_workloads(snapshot: Path | None, manifests: Path | None) -> Workloads:
-    """Read the files that --snapshot and --manifests name."""
+    return read_cluster_files(snapshot, manifests).workloads
+
+
+def read_cluster_files(snapshot: Path | None, manifests: Path | None) -> ClusterFiles:
+    originals, kubelets = [], defaultdict(list)
     from_snapshot = from_manifests = None
     if snapshot:
         with refusing_malformed(snapshot):
             found = read_snapshot(snapshot)
-            from_snapshot = _source(snapshot, found, gaps_of(found))
+            from_snapshot = _source(found, gaps_of(found))
+            for node in found["Node"]:
+                version = node.get("status", {}).get("nodeInfo", {}).get("kubeletVersion", "")
+                kubelets[str(version)].append(node["metadata"]["name"])
+        if not from_snapshot.workloads:
+            raise _without_workloads(snapshot, from_snapshot)
     if manifests:
         with refusing_malformed(manifests):
             read = UserManifests(manifests)
             gaps = [replace(each, source="manifests") for each in read.gaps + unread_workloads(read.objects)]
-            from_manifests = _source(manifests, read.objects, gaps)
-    return Workloads(from_snapshot, from_manifests)
+            from_manifests = _source(read.objects, gaps)
+        # Manifests with no workload still have their dry run, but they rule out no defect.
+        if not (originals := read.originals):
+            raise _without_workloads(manifests, from_manifests)
+    return ClusterFiles(Workloads(from_snapshot, from_manifests), originals, kubelets)
 
 
-def _source(path: Path, found: Snapshot, gaps: Sequence[Gap]) -> WorkloadSource:
+def _without_workloads(path: Path, source: WorkloadSource) -> UsageError:
+    cause = source.gaps[0].summary if source.gaps else "Name rendered manifests."
+    return UsageError(f"{path} has no pods and no workloads that can be read. {cause}")
+
+
+def _source(found: Snapshot, gaps: Sequence[Gap]) -> WorkloadSource:
     # Only some triggers can be read from a manifest.
     terms = cluster_data("defect-terms")["triggers"]
     paths = {name: each["fields"] for name, each in terms.items() if "fields" in each}
@@ -111,9 +141,6 @@ def _source(path: Path, found: Snapshot, gaps: Sequence[Gap]) -> WorkloadSource:
             fields = _fields_of(pods, own_claims)
             triggers = [key for key in paths if any(has_field(fields, each.split()) for each in paths[key])]
             workloads.append(WorkloadTriggers(name, tuple(triggers), has_missing_claim=not all(own_claims)))
-    if not workloads:
-        cause = gaps[0].summary if gaps else "Name rendered manifests."
-        raise UsageError(f"{path} has no pods and no workloads that can be read. {cause}")
     return WorkloadSource(tuple(workloads), tuple({gap.id: gap for gap in gaps}.values()), tuple(paths))
 
 
