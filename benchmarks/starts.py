@@ -13,9 +13,9 @@ from conformance.base.errors import SetupError
 from conformance.base.polling import poll
 from conformance.base.timeouts import Timeouts
 from conformance.binaries.cache import Say
+from conformance.binaries.choosing import DEFAULT_SOURCE
 from conformance.binaries.images import building
 from conformance.binaries.programs import Programs
-from conformance.binaries.resolve import DEFAULT_SOURCE
 from conformance.providers.cluster import Launch
 from conformance.providers.kind.machine import find_kind
 from conformance.providers.kind.nodes import KindNodes

@@ -5,12 +5,13 @@ from pathlib import Path
 import pytest
 
 from conformance.base.versions import Version
-from conformance.binaries.release import ETCD_MIRROR_VARIABLE
+from conformance.binaries.release import ETCD_MIRROR_VARIABLE, MIRROR_VARIABLE
 from conformance.binaries.resolve import resolve
 from tests.support.runs import NEWEST, OF_AUTOSCALER, TESTED
 
-# Of all sources, only etcd's own downloads are asked without being named. No test may reach for them.
+# The official downloads are asked for whatever another source lacks. No test may reach for them.
 os.environ.setdefault(ETCD_MIRROR_VARIABLE, "file:///nowhere")
+os.environ.setdefault(MIRROR_VARIABLE, "file:///nowhere")
 
 TESTS = Path(__file__).parent
 SLOWEST_FILE = TESTS / "cli/test_qualify.py"

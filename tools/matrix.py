@@ -14,7 +14,7 @@ from pathlib import Path
 from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
-from conformance.binaries.resolve import SOURCES
+from conformance.binaries.choosing import SOURCES
 from conformance.results.model import RED, CaseResult, ExitCode, Outcome
 from conformance.results.reading import read_report
 

@@ -53,8 +53,8 @@ LIST_RELEASES_S = 300
 # For listing a source's etcd or kind releases. It is shorter, since another source may have them.
 LIST_ELSEWHERE_S = 60
 DOCTOR_LIST_RELEASES_S = 30
-# For listing other sources after a fetch has failed. It is short, since it only adds a hint to the error.
-HINT_LIST_RELEASES_S = 15
+# For asking the other sources for a release. It is short, since a firewall may drop requests to any of them.
+OTHER_LIST_RELEASES_S = 15
 
 # Limits for a job to end.
 CONDA_INSTALL_S = 1800

@@ -11,7 +11,7 @@ from conformance.base.errors import UsageError
 _PATTERN = re.compile(
     r"[vV]?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4})([-+][0-9A-Za-z][0-9A-Za-z.+_-]*)?)?", re.ASCII
 )
-_PRE_RELEASE = re.compile(r"-(alpha|beta|rc)\.\d")
+_PRE_RELEASE = re.compile(r"-(alpha|beta|rc)\.\d+")
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,12 @@ class Version:
     def is_pre_release(self) -> bool:
         """Tell whether this is an alpha, beta or rc. A vendor's suffix, such as -gke.100, is none of them."""
         return bool(_PRE_RELEASE.match(self.suffix))
+
+    @property
+    def upstream(self) -> "Version":
+        """Return the release that a vendor's build is made from: 1.34.2 for 1.34.2-gke.1000 or +k3s1."""
+        pre_release = _PRE_RELEASE.match(self.suffix)
+        return Version(self.major, self.minor, self.patch, pre_release[0] if pre_release else "")
 
     @property
     def rank(self) -> tuple[object, ...]:
@@ -89,6 +95,12 @@ def closest(wanted: Version, releases: Iterable[Version]) -> Version | None:
         )
 
     return min(sorted(releases, key=lambda release: release.rank, reverse=True), key=distance, default=None)
+
+
+def minors_between(first: Version, last: Version) -> list[Version]:
+    """Return the minors that an upgrade or a downgrade passes through, in that order, without its ends."""
+    step = 1 if last.minor >= first.minor else -1
+    return [Version(first.major, minor) for minor in range(first.minor + step, last.minor, step)]
 
 
 def reports_progress(etcd: Version) -> bool:

@@ -41,6 +41,8 @@ class Program:
     gate_stages: Mapping[str, str] = field(default_factory=dict)
     """The stage of each gate that `--help` lists: alpha or beta."""
     help_text: str = field(default="", repr=False)
+    source: str = ""
+    """The --source that supplied it. It is empty for a program from a folder."""
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"

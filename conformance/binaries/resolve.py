@@ -6,12 +6,11 @@ decides the versions of etcd and kind, which may come from any source.
 
 import hashlib
 import os
-import platform
 import shutil
-import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from conformance.base import timeouts
@@ -20,19 +19,13 @@ from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version, newest, reports_progress
 from conformance.binaries.cache import CLIENT, KUBECTL, PROGRAMS, Cache, Say
+from conformance.binaries.choosing import BY_NAME, DEFAULT_SOURCE, SOURCES, choose
 from conformance.binaries.conda import CHANNEL_VARIABLE, CondaSource
 from conformance.binaries.folder import programs_in
-from conformance.binaries.go import GoSource, RaceSource
 from conformance.binaries.programs import Program, Programs
-from conformance.binaries.release import ETCD_MIRROR_VARIABLE, ReleaseSource
+from conformance.binaries.release import ETCD_MIRROR_VARIABLE
 from conformance.binaries.source import NEWEST, OLDEST, NotOffered, Source
 
-SOURCES: dict[str, type[Source]] = {each.name: each for each in (CondaSource, ReleaseSource, GoSource)}
-# conda-forge has no Kubernetes for the other architectures of Linux.
-DEFAULT_SOURCE = (
-    ReleaseSource if sys.platform == "linux" and platform.machine() != "x86_64" else CondaSource
-).name
-_BY_NAME: dict[str, type[Source]] = {**SOURCES, RaceSource.name: RaceSource}
 _ASK_AGAIN_S = 24 * 3600
 _OLDEST_ETCD = Version(3, 4, 16)
 
@@ -41,33 +34,32 @@ def resolve(
     wanted: Version | None,
     bin_dir: Path | None,
     say: Say,
-    source: str = DEFAULT_SOURCE,
+    source: str | None = None,
     etcd: Program | None = None,
     folder_option: str = "--bin-dir",
 ) -> Programs:
     """Return the control-plane programs. etcd comes from `bin_dir`, or else `etcd`, or else is fetched."""
     programs = resolve_kubernetes(wanted, bin_dir, say, source, folder_option)
     if ETCD not in programs:
-        own_first = sorted(SOURCES.values(), key=lambda each: not issubclass(_BY_NAME[source], each))
+        own = BY_NAME[source_of(programs, source)]
+        own_first = sorted(SOURCES.values(), key=lambda each: not issubclass(own, each))
         programs[ETCD] = etcd or etcd_for(programs[API_SERVER].version, own_first, say)
     return programs
 
 
 def resolve_kubernetes(
-    wanted: Version | None, bin_dir: Path | None, say: Say, source: str, folder_option: str
+    wanted: Version | None, bin_dir: Path | None, say: Say, source: str | None, folder_option: str
 ) -> dict[str, Program]:
-    """Return the programs in `bin_dir`, or else fetch `wanted` (None: the default release) from `source`."""
+    """Return the programs in `bin_dir`, or else fetch `wanted` (None: the default release) from a source."""
     if bin_dir:
-        paths = programs_in(bin_dir, folder_option)
+        source, paths = "", programs_in(bin_dir, folder_option)
     else:
-        supplier = _BY_NAME[source](say)
         try:
-            wanted = supplier.choose(wanted)
+            source, wanted = choose(wanted, source, say)
         except (NotOffered, SetupError) as error:
-            found = " ".join(_other_sources(source, wanted)) or "No other source that could be asked has it."
-            raise type(error)(f"{error}\n{found} Your own programs go in {folder_option} DIR.") from None
-        paths = supplier.fetch(wanted)
-    programs = {name: Program.probe(path) for name, path in paths.items()}
+            raise type(error)(f"{error} Your own programs go in {folder_option} DIR.") from None
+        paths = BY_NAME[source](say).fetch(wanted)
+    programs = {name: replace(Program.probe(path), source=source) for name, path in paths.items()}
     for program in (programs[name] for name in KUBE_COMPONENTS):
         if wanted and not wanted.covers(program.version):
             raise SetupError(
@@ -79,24 +71,21 @@ def resolve_kubernetes(
     return programs
 
 
+def source_of(programs: Programs, named: str | None) -> str:
+    """Return the source for whatever goes with these programs, such as their kubectl."""
+    return programs[API_SERVER].source or named or DEFAULT_SOURCE
+
+
 def kubectl(release: Version, bin_dir: Path | None, say: Say, source: str) -> tuple[Path, str]:
     """Return a kubectl and its version: from the folder, or else of this release, or else the newest."""
     if bin_dir and (bin_dir / KUBECTL).exists():
         return bin_dir / KUBECTL, "from --bin-dir"
-    supplier = _BY_NAME[source](say)
+    supplier = BY_NAME[source](say)
     try:
         release = supplier.choose(release)
     except NotOffered:
         release = supplier.choose(None)
     return supplier.fetch(release, CLIENT)[KUBECTL], str(release)
-
-
-def _other_sources(name: str, wanted: Version | None) -> Iterator[str]:
-    for other in SOURCES.values():
-        if not issubclass(_BY_NAME[name], other):
-            with suppress(UsageError, SetupError):
-                release = other(lambda _: None, timeouts.HINT_LIST_RELEASES_S).choose(wanted)
-                yield f"--source {other.name} has {release}."
 
 
 def fetch_pinned(

@@ -1,7 +1,7 @@
 """Defines a source of binaries (--source). It resolves a version like 1.34 to a release, even offline."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 from typing import ClassVar
 
@@ -71,7 +71,12 @@ class Source(ABC):
         """Return the releases that the source lists, and those in its cache."""
         return [*self._offered(None), *self._cache.releases(KUBERNETES)]
 
-    def choose(self, wanted: Version | None) -> Version:
+    @classmethod
+    def cached(cls, wanted: Version | None, or_nearest: bool = False) -> Version | None:
+        """Return the release in this source's cache that `choose` would pick if it had no others."""
+        return _best(wanted, Cache(cls.name, print).releases(KUBERNETES), or_nearest)
+
+    def choose(self, wanted: Version | None, or_nearest: bool = False) -> Version:
         """Resolve `wanted` to an exact release. None means the newest release up to the minor NEWEST."""
         if wanted and not wanted.at_least(OLDEST):
             raise UsageError(
@@ -84,7 +89,7 @@ class Source(ABC):
         try:
             offered = [each for each in self._offered(wanted) if each.at_least(OLDEST)]
         except SetupError as error:
-            if release := _best(wanted, cached):
+            if release := _best(wanted, cached, or_nearest):
                 self._say(
                     f"{self.title} is out of reach; using {release}, the newest that fits in the cache."
                 )
@@ -92,15 +97,19 @@ class Source(ABC):
             lacking = f"Kubernetes {wanted}" if wanted else "Kubernetes"
             listed = ", ".join(map(str, sorted(cached, key=lambda each: each.rank))) or "none"
             raise SetupError(f"{lacking} is not in the cache (which has {listed}). {error}") from None
-        if release := _best(wanted, offered):
+        if release := _best(wanted, offered, or_nearest):
             return release
         lack = f"{self.title} has no Kubernetes {wanted or f'from {OLDEST} to {NEWEST}'}."
         nearest = closest(wanted, offered) if wanted else None
         raise NotOffered(f"{lack} Did you mean {nearest}?" if nearest else lack)
 
 
-def _best(wanted: Version | None, releases: Iterable[Version]) -> Version | None:
+def _best(wanted: Version | None, releases: Collection[Version], or_nearest: bool) -> Version | None:
     """Return the newest release that matches `wanted`. A pre-release matches only its full version."""
+    if wanted and or_nearest and not wanted.suffix:
+        return closest(
+            wanted, (each for each in releases if wanted.whole_minor().covers(each) and not each.suffix)
+        )
     if wanted and wanted.patch is not None:
         return wanted if wanted in releases else None
     finals = (each for each in releases if not each.is_pre_release)

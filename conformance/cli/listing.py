@@ -62,7 +62,7 @@ def _list_gates(run_config: RunConfig, cases: Sequence[Case], as_json: bool) -> 
     options = run_config.cluster
     if len(options.versions) > 1:
         raise UsageError("`list --gates` shows one release at a time. Give --kube-version once.")
-    scheduler = resolve(options.versions[0], options.bin_dir, warn, options.source)[SCHEDULER]
+    scheduler = resolve(options.versions[0], options.bin_dir, warn, options.required_source)[SCHEDULER]
     version, known = scheduler.version, cluster_data("gates")
     cases = [case for case in cases if not case.scenario.why_not_on(version)]
     names = sorted({*known["in_scope"], *(scheduler.gate_defaults.keys() - set(known["names"]))})

@@ -22,7 +22,7 @@ class ExploreOptions:
         "--oracle", "What to look for. Default: `differs` with an --against option, else all the rest.",
         parse=tuple, choices=ORACLES, repeatable=True)] = ()
     against: Annotated[Version | Path | None, Option(
-        "--against", "Compare with this release from the same --source, or this folder of programs.",
+        "--against", "Compare with this release, or this folder of programs.",
         "VERSION|DIR", version_or_folder)] = None
     against_gates: Annotated[Gates, Option(
         "--against-feature-gates", "Compare with these gates added to --feature-gates.", "A=true,B=false",

@@ -50,7 +50,7 @@ class Setting:
         self.oldest = min(here, there, key=lambda each: each.rank)
         origin = {
             "version": str(here),
-            "source": config.cluster.source,
+            "source": config.cluster.required_source or "",
             "feature_gates": format_gates(config.cluster.gates),
             "against": str(there) if own.against else "",
             "against_feature_gates": format_gates(own.against_gates),

@@ -52,6 +52,7 @@ def merge(places: Sequence[Path], out: Path, fail_on: Collection[str]) -> Report
     reports = [part.report for part in parts]
     merged = Report(fail_on=sorted({*fail_on, *(each for report in reports for each in report.fail_on)}))
     merged.mixed_programs = "; ".join(sorted({report.mixed_programs for report in reports} - {""}))
+    merged.sources = {release: source for report in reports for release, source in report.sources.items()}
     for flag, value in (option for report in reports for option in report.options.items()):
         if all(other.options.get(flag, value) == value for other in reports):
             merged.options[flag] = value

@@ -114,9 +114,13 @@ class Collection:
         """Return a Report that has the run's options and shard, but no cases yet."""
         report = Report(fail_on=sorted(self._run_config.fail_on))
         report.options = recorded_options(self._run_config, self.cases.values())
-        for provider in self._providers.values():
-            if isinstance(provider, Provider) and provider.release_name != str(provider.version):
+        providers = [each for each in self._providers.values() if isinstance(each, Provider)]
+        for provider in providers:
+            report.sources |= provider.sources
+            if provider.release_name != str(provider.version):
                 report.mixed_programs = provider.release_name
+        if used := {report.sources.get(str(each.version), "") for each in providers} - {""}:
+            report.options["--source"] = ",".join(sorted(used))
         if shard := self._run_config.shard:
             report.shard = ShardOf(
                 index=shard.index,

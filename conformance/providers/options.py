@@ -18,9 +18,9 @@ from conformance.base.images import Images
 from conformance.base.options import Option, number_between, path_of
 from conformance.base.timeouts import Timeouts
 from conformance.base.versions import Version
+from conformance.binaries.choosing import DEFAULT_SOURCE, SOURCES
 from conformance.binaries.commands import CONFIG, DRAIN_COMMAND, SCHEDULER_COMMAND
 from conformance.binaries.go import GoSource, RaceSource
-from conformance.binaries.resolve import DEFAULT_SOURCE, SOURCES
 from conformance.binaries.source import NEWEST
 from conformance.configuration.cluster_files import read_cluster_config
 from conformance.configuration.flags import parse_component_flags
@@ -129,7 +129,7 @@ class ClusterOptions:
         "VERSION", _versions, repeatable=True)] = (None,)
     """The releases to test. None stands for the default release, or for the one in `bin_dir`."""
     named_source: Annotated[str | None, Option(
-        "--source", f"Where the programs come from. The default is {DEFAULT_SOURCE}.",
+        "--source", f"Where the programs come from. Without it, {DEFAULT_SOURCE} is asked first.",
         choices=tuple(SOURCES), providers=OWN)] = None
     detects_races: Annotated[bool, Option(
         "--race", "With --source go: build the scheduler and the controllers with Go's race detector.",
@@ -210,8 +210,14 @@ class ClusterOptions:
     # fmt: on
 
     @property
+    def required_source(self) -> str | None:
+        """The only source that may supply Kubernetes, or None if any may."""
+        return RaceSource.name if self.detects_races else self.named_source
+
+    @property
     def source(self) -> str:
-        return RaceSource.name if self.detects_races else self.named_source or DEFAULT_SOURCE
+        """The source that is asked first."""
+        return self.required_source or DEFAULT_SOURCE
 
     @property
     def storage(self) -> str:

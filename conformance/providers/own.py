@@ -1,6 +1,7 @@
 """Defines the base of the providers that start the control plane, and so choose its gates and releases."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,7 +19,7 @@ from conformance.binaries.programs import (
     is_one_release,
     release_name,
 )
-from conformance.binaries.resolve import kubectl
+from conformance.binaries.resolve import kubectl, source_of
 from conformance.binaries.source import OLDEST, NotOffered
 from conformance.configuration.restrictions import restrictions_of_gates
 from conformance.providers import other_scheduler
@@ -45,7 +46,9 @@ class OwnClusterProvider(Provider):
         """The feature gates of each component. A scenario may override them."""
         self.tools = Tools(
             scheduler_command=SCHEDULER_COMMAND.located(options.scheduler_command),
-            kubectl=partial(kubectl, self.version, options.bin_dir, say, options.source),
+            kubectl=partial(
+                kubectl, self.version, options.bin_dir, say, source_of(self.programs, options.source)
+            ),
         )
         self._check_gates()
         check_flags(options, self.programs)
@@ -59,6 +62,13 @@ class OwnClusterProvider(Provider):
     @property
     def release_name(self) -> str:
         return release_name(self.programs)
+
+    @property
+    def sources(self) -> dict[str, str]:
+        sides = [each for each in (self._previous, self.programs) if isinstance(each, Mapping)]
+        return {
+            str(each[SCHEDULER].version): each[SCHEDULER].source for each in sides if each[SCHEDULER].source
+        }
 
     def order(self, spec: ClusterSpec) -> tuple[str, ...]:
         return tuple(part for key in keys(spec) for part in key)

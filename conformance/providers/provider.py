@@ -48,6 +48,11 @@ class Provider(ABC):
         """The version under test, or each program's if they differ."""
         return str(self.version)
 
+    @property
+    def sources(self) -> dict[str, str]:
+        """The source that supplied each release, including the one that upgrades start from."""
+        return {}
+
     def is_off(self, gate: str) -> bool:
         """Return whether the gate is known to be off in the cases that do not set it themselves."""
         return False

@@ -34,6 +34,8 @@ def reusable(folder: Path | None, old: Side, config: RunConfig, say: Say) -> Rep
     cases, blank = driver.collect(
         (), replace(old.config, named_profiles=("core",), only=config.only, repeat=config.repeat)
     )
+    if old.source:
+        blank.options["--source"] = old.source
     wanted = {(case.id, case.scenario.meaning) for case in cases}
     why, etcd = f"it has not run {old.version}", old.programs[ETCD].version.whole_minor()
     for report in (each for each in reports if each.versions == [str(old.version)]):

@@ -13,7 +13,7 @@ from conformance.base.gates import Gates, format_gates, gate_name
 from conformance.base.options import Values, from_values
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
-from conformance.binaries.resolve import SOURCES
+from conformance.binaries.choosing import SOURCES
 from conformance.output.folder import locked, remove_parts
 from conformance.plugin.config import RunConfig
 from conformance.providers.options import Place
@@ -43,7 +43,11 @@ def bisect(values: Values, say: Say) -> ExitCode:
     )
     if good.version.rank > bad.version.rank:
         raise UsageError(f"--good {good.version} is later than --bad {bad.version}. Name an earlier one.")
-    places = [good.place, *(own.between or _between(good.place, bad.place, config, say)), bad.place]
+    places = [
+        good.place,
+        *(own.between or _between(good.place, bad.place, {good.source, bad.source}, say)),
+        bad.place,
+    ]
     with locked(config.out):
         remove_parts(config.out, BISECTION_PARTS)
         trials = _Attempts(config, say)
@@ -132,9 +136,9 @@ class _Attempts:
         return False if outcomes and outcomes <= GREEN else None
 
 
-def _between(good: Place, bad: Place, config: RunConfig, say: Say) -> Sequence[Place]:
+def _between(good: Place, bad: Place, sources: set[str], say: Say) -> Sequence[Place]:
     if isinstance(good, Version) and isinstance(bad, Version):
-        return ancestors(good, bad, SOURCES[config.cluster.source](say).releases())
+        return ancestors(good, bad, [each for name in sources for each in SOURCES[name](say).releases()])
     if not (isinstance(good, Path) and isinstance(bad, Path) and good.parent == bad.parent):
         return []
     order = natsort_keygen(lambda folder: folder.name)

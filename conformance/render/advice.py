@@ -8,6 +8,7 @@ from typing import Any
 from conformance.base.errors import UsageError
 from conformance.base.text import count_of
 from conformance.base.versions import Version, reports_progress
+from conformance.binaries.choosing import DEFAULT_SOURCE
 from conformance.results.model import CaseResult, DefectNote, ExitCode, Outcome, Report
 
 SETTINGS_TITLES = {
@@ -129,6 +130,9 @@ def faked(report: Report) -> Iterator[str]:
         yield f"The control plane was real. Faked by the suite: {', '.join(simulated)}."
     elif report.clusters:
         yield "Nothing was faked by the suite."
+    if set(report.sources.values()) - {DEFAULT_SOURCE}:
+        origins = ", ".join(f"{release} from {source}" for release, source in report.sources.items())
+        yield f"The sources of Kubernetes were: {origins}."
     if any((cluster.get("configuration") or {}).get("base") == "stock" for cluster in report.clusters):
         taken, replaced = len(report.configured("taken")), len(report.configured("replaced"))
         yours = f" Of your settings, {taken} applied and {replaced} had to be replaced."

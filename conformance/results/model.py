@@ -49,7 +49,7 @@ MOST_FAILURES = 5
 
 # The worst comes first. An unrated defect ranks high, since it is not known to be harmless.
 _SEVERITIES = ("critical", "high", UNRATED, "medium", "low")
-_OMITTED_IF_EMPTY = ("options", "disturbance", "mixed_programs", "written")
+_OMITTED_IF_EMPTY = ("options", "disturbance", "mixed_programs", "sources", "written")
 
 
 class Restart(TypedDict):
@@ -287,6 +287,8 @@ class Report:
     disturbance: Disturbed | None = None
     mixed_programs: str = ""
     """Each program with its version, if the programs are not all of the same Kubernetes release."""
+    sources: dict[str, str] = field(default_factory=dict)
+    """The source that supplied each release. Programs from a folder, an image or a cluster have none."""
     written: str = ""
     """When the report was written, in ISO 8601."""
 

@@ -11,6 +11,7 @@ from conformance.base.gates import Gates
 from conformance.base.options import to_arguments
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
+from conformance.binaries.choosing import stand_in_for
 from conformance.binaries.programs import Programs, is_one_release
 from conformance.binaries.resolve import resolve
 from conformance.plugin.config import RunConfig
@@ -25,6 +26,8 @@ class Side:
     config: RunConfig
     """The options for this side's clusters. They include no case selection and no --out."""
     provider: LocalProvider
+    asked: Place | None = None
+    """What the user named, where that may differ from what runs."""
 
     @classmethod
     def of(cls, config: RunConfig, say: Say, name: str = "") -> Self:
@@ -50,6 +53,17 @@ class Side:
     @property
     def version(self) -> Version:
         return self.provider.version
+
+    @property
+    def stands_for(self) -> Version:
+        """The upstream release that the user has or will have. Its listed defects are the ones that count."""
+        if isinstance(self.asked, Version) and not self.asked.covers(self.version):
+            return self.asked.upstream
+        return self.version
+
+    @property
+    def source(self) -> str:
+        return self.provider.sources.get(str(self.version), "")
 
     @property
     def programs(self) -> Programs:
@@ -83,8 +97,16 @@ def with_gates(config: RunConfig, gates: Gates) -> RunConfig:
 
 
 def without_settings(config: RunConfig, place: Place, option: str, say: Say) -> RunConfig:
-    """Fetch the release or folder `place`, given as `option`. Return its RunConfig, without user settings."""
-    options = at(RunConfig(cluster=ClusterOptions(named_source=config.cluster.named_source)), place).cluster
-    programs = resolve(options.versions[0], options.bin_dir, say, options.source, folder_option=option)
+    """Fetch the release or folder `place`, given as `option`. Return its RunConfig, without user settings.
+
+    A vendor's version, such as 1.34.2-gke.1000, gives the release that stands in for it.
+    """
+    source = config.cluster.named_source
+    if isinstance(place, Version) and place != place.upstream:
+        asked, place = place, stand_in_for(place, source, say)
+        if place != asked:
+            say(f"{option} {asked} runs as upstream Kubernetes {place}.")
+    options = at(RunConfig(cluster=ClusterOptions(named_source=source)), place).cluster
+    programs = resolve(options.versions[0], options.bin_dir, say, source, folder_option=option)
     found = options.bin_dir or programs[KUBE_COMPONENTS[0]].version
     return at(RunConfig(cluster=options), found)

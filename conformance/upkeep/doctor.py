@@ -13,8 +13,8 @@ from conformance.base import children, timeouts
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.text import count_of
 from conformance.binaries.cache import CACHE_VARIABLE, KUBERNETES, Cache, Say
+from conformance.binaries.choosing import choose
 from conformance.binaries.go import GoSource
-from conformance.binaries.resolve import SOURCES
 from conformance.binaries.source import OLDEST
 from conformance.providers.kind import machine
 from conformance.providers.local.provider import LocalProvider
@@ -102,11 +102,12 @@ def _local(options: ClusterOptions) -> str:
     """Start a control plane, but only if its programs are already on this machine."""
     wanted = options.versions[0]
     if not options.bin_dir:
-        source = SOURCES[options.source](lambda _: None, timeouts.DOCTOR_LIST_RELEASES_S)
-        wanted = source.choose(wanted)
-        if wanted not in Cache(options.source, print).releases(KUBERNETES):
-            _cache(options.source)
-            return f"--source {options.source} offers Kubernetes {wanted}. The first run will fetch it."
+        source, wanted = choose(
+            wanted, options.required_source, lambda _: None, timeout_s=timeouts.DOCTOR_LIST_RELEASES_S
+        )
+        if wanted not in Cache(source, print).releases(KUBERNETES):
+            _cache(source)
+            return f"--source {source} offers Kubernetes {wanted}. The first run will fetch it."
     provider = LocalProvider(options, wanted, lambda _: None)
     pool = provider.pool("doctor")
     try:

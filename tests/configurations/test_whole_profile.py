@@ -6,7 +6,7 @@ import pytest
 
 from conformance.base.versions import Version
 from conformance.binaries.cache import NODE
-from conformance.binaries.resolve import SOURCES
+from conformance.binaries.choosing import SOURCES
 from tests.support.runs import NEWEST, ROOT, TESTED, conformance_run, execute, source_of
 
 

@@ -7,8 +7,9 @@ import pytest
 
 from conformance.base.errors import SetupError
 from conformance.base.versions import Version, reports_progress
+from conformance.binaries.choosing import SOURCES
 from conformance.binaries.release import ETCD_MIRROR_VARIABLE
-from conformance.binaries.resolve import SOURCES, etcd_for
+from conformance.binaries.resolve import etcd_for
 from tests.support.mirrors import ARCHITECTURE, publish_module, saying
 
 GO = shutil.which("go")

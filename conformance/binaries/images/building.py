@@ -20,11 +20,11 @@ from conformance.base.errors import SetupError
 from conformance.base.images import Images, tag
 from conformance.base.logs import error_lines
 from conformance.binaries.cache import NODE, PROGRAMS, Cache, Say
+from conformance.binaries.choosing import SOURCES
 from conformance.binaries.folder import programs_in
 from conformance.binaries.images.docker import docker, ensure_image, output_of
 from conformance.binaries.programs import Programs
 from conformance.binaries.release import architecture
-from conformance.binaries.resolve import SOURCES
 
 MIRROR_VARIABLE = "CONFORMANCE_DEBIAN_MIRROR"
 

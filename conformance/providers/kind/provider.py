@@ -13,7 +13,7 @@ from conformance.binaries.folder import CsiPrograms
 from conformance.binaries.images import building
 from conformance.binaries.images.docker import carried_images, pinned_or_tagged, programs_folder, pull
 from conformance.binaries.programs import Program, Programs
-from conformance.binaries.resolve import resolve, resolve_kubernetes
+from conformance.binaries.resolve import resolve, resolve_kubernetes, source_of
 from conformance.providers.abilities import REAL_NODES_LACK
 from conformance.providers.kind import machine
 from conformance.providers.kind.cluster import KindCluster
@@ -69,10 +69,10 @@ class KindProvider(OwnClusterProvider):
         options, say = self._options, self._say
         option = "--upgrade-from" if is_previous else "--bin-dir"
         if options.node_image == BUILD:
-            programs = resolve(wanted, folder, say, options.source, None, option)
-            image = building.node_image(programs, folder, options.source, {}, say)
+            programs = resolve(wanted, folder, say, options.required_source, None, option)
+            image = building.node_image(programs, folder, source_of(programs, options.source), {}, say)
         elif folder or options.named_source:
-            programs = resolve_kubernetes(wanted, folder, say, options.source, option)
+            programs = resolve_kubernetes(wanted, folder, say, options.required_source, option)
             image = self._image_for(programs[SCHEDULER].version.whole_minor(), is_previous)
             # etcd must be the image's own, because kubeadm has already written its data with that one.
             programs = {**programs, ETCD: Program.probe(programs_folder(image, say) / ETCD)}
@@ -104,5 +104,5 @@ def build_images(options: ClusterOptions, say: Say) -> Iterator[str]:
     csi = CsiPrograms.probe(options.csi_bin_dir, ALL).paths if options.csi_bin_dir else {}
     machine.find_kind(say)
     for wanted in options.versions:
-        programs = resolve(wanted, options.bin_dir, say, options.source)
-        yield building.node_image(programs, options.bin_dir, options.source, csi, say)
+        programs = resolve(wanted, options.bin_dir, say, options.required_source)
+        yield building.node_image(programs, options.bin_dir, source_of(programs, options.source), csi, say)

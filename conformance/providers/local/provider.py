@@ -49,4 +49,4 @@ class LocalProvider(OwnClusterProvider):
 
     def _resolve(self, wanted: Version | None, folder: Path | None, is_previous: bool) -> Programs:
         etcd, option = (self.programs[ETCD], "--upgrade-from") if is_previous else (None, "--bin-dir")
-        return resolve(wanted, folder, self._say, self._options.source, etcd, option)
+        return resolve(wanted, folder, self._say, self._options.required_source, etcd, option)
