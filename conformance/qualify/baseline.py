@@ -7,7 +7,7 @@ from conformance.base.components import ETCD
 from conformance.base.errors import UsageError
 from conformance.binaries.cache import Say
 from conformance.plugin.config import RunConfig
-from conformance.qualify.folder import NEW, OLD
+from conformance.qualify.folder import HOP, NEW, OLD
 from conformance.results.model import Outcome, Report
 from conformance.results.reading import read_report, report_file
 from conformance.runner import driver
@@ -17,7 +17,10 @@ from conformance.runner.side import Side
 def _stored_reports(folder: Path | None, say: Say) -> list[Report]:
     """Return the reports in the folder. An empty folder is no error, since a CI cache starts empty."""
     reports = []
-    for place in (folder, folder / OLD, folder / NEW) if folder else ():
+    hops = sorted(folder.glob(f"{HOP}[0-9]/")) if folder else []
+    for place in (
+        (folder, *(each / side for each in (folder, *hops) for side in (OLD, NEW))) if folder else ()
+    ):
         try:
             reports += [read_report(place)] if report_file(place).is_file() else []
         except UsageError as error:

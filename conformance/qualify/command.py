@@ -8,16 +8,16 @@ from conformance.base.ids import is_match
 from conformance.base.options import Values
 from conformance.base.text import one_line
 from conformance.binaries.cache import Say
-from conformance.output.folder import remove_parts
 from conformance.plugin.config import RunConfig
-from conformance.qualify.folder import QUALIFICATION_PARTS, Stored, conclude, write_qualification
+from conformance.qualify.folder import Stored, conclude, remove_earlier_runs, write_qualification
+from conformance.qualify.hops import HopsCheck, route
 from conformance.qualify.inputs import Inputs
 from conformance.qualify.options import MINUTES, MINUTES_FOR_A_GATE, OF_A_GATE_ALONE, QualifyOptions
 from conformance.qualify.readiness import ReadinessCheck
 from conformance.qualify.upgrade import UpgradeCheck
 from conformance.results.model import ExitCode
 from conformance.runner.commands import Commands
-from conformance.verdict.evidence import NotRun, Why
+from conformance.verdict.evidence import Evidence, NotRun, Why
 
 
 def qualify(options: QualifyOptions, values: Values, unused_settings: Sequence[str], say: Say) -> ExitCode:
@@ -28,21 +28,22 @@ def qualify(options: QualifyOptions, values: Values, unused_settings: Sequence[s
     for gap in inputs.workloads.gaps:
         if not any(is_match(gap.id, pattern) for pattern in inputs.accepted):
             say(one_line(f"Warning: {gap.summary} [{gap.id}]"))
-    check: UpgradeCheck | ReadinessCheck
-    if options.old and options.new:
-        check = UpgradeCheck(inputs, options.old, options.new, say)
-    else:
-        check = ReadinessCheck(inputs, str(options.gate), say)
-    evidence = replace(
-        check.blank,
-        only=config.only,
-        is_tuned=not config.cluster.configuration.is_stock,
-        unused_settings=tuple(unused_settings),
-        listed_ids=inputs.listed_ids,
-    )
-    remove_parts(config.out, QUALIFICATION_PARTS)
+    check = _check_for(inputs, say)
+
+    def described(blank: Evidence) -> Evidence:
+        return replace(
+            blank,
+            only=config.only,
+            is_tuned=not config.cluster.configuration.is_stock,
+            unused_settings=tuple(unused_settings),
+            listed_ids=inputs.listed_ids,
+            hops=list(map(described, blank.hops)),
+        )
+
+    evidence = described(check.blank)
+    remove_earlier_runs(config.out)
     write_qualification(config.out, Stored(evidence, inputs.workloads, inputs.accepted))
-    minutes = options.minutes or (MINUTES_FOR_A_GATE if options.gate else MINUTES)
+    minutes = options.minutes or (MINUTES_FOR_A_GATE if options.gate else MINUTES * (len(evidence.hops) or 1))
     commands, early_end = Commands(config.out, 60 * minutes, values["workers"], say), None
     try:
         for so_far in check.steps(commands, evidence):
@@ -51,3 +52,12 @@ def qualify(options: QualifyOptions, values: Values, unused_settings: Sequence[s
         early_end = NotRun(Why.UNFINISHED, str(error) or "It was interrupted.")
     evidence = replace(evidence, early_end=early_end, seconds=commands.spent_s)
     return conclude(config.out, Stored(evidence, inputs.workloads, inputs.accepted), say)
+
+
+def _check_for(inputs: Inputs, say: Say) -> ReadinessCheck | UpgradeCheck | HopsCheck:
+    if inputs.options.gate:
+        return ReadinessCheck(inputs, inputs.options.gate, say)
+    old, *between, new = route(inputs, say)
+    if between:
+        return HopsCheck(inputs, [old, *between, new], say)
+    return UpgradeCheck(inputs, old, new, inputs.options.baseline, say)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -11,14 +12,21 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from conformance.base.errors import UsageError
 from conformance.base.text import printable_data
 from conformance.base.text_files import read_json
-from conformance.output.folder import EVIDENCE, QUALIFICATION, plain_write_errors, timestamp, write_files
+from conformance.output.folder import (
+    EVIDENCE,
+    QUALIFICATION,
+    plain_write_errors,
+    remove_parts,
+    timestamp,
+    write_files,
+)
 from conformance.render.qualification import Page
 from conformance.results.model import ExitCode
 from conformance.verdict.evidence import Evidence, Section, Worded
 from conformance.verdict.judging import verdict
 from conformance.workloads.matching import Workloads
 
-OLD, NEW = "from", "to"
+OLD, NEW, HOP = "from", "to", "hop-"
 JSON, HTML, MARKDOWN = QUALIFICATION.verdicts
 
 QUALIFICATION_PARTS = rf"{OLD}|{NEW}|upgrade|search|snapshot|disturbed|gate|cases|repeat-\d+|replay-.+"
@@ -37,6 +45,15 @@ class Stored:
     accepted: dict[str, str]
     written: str = ""
     schema: Literal[1] = 1
+
+
+def remove_earlier_runs(folder: Path) -> None:
+    """Remove the runs and logs of an earlier qualification, including those of its hops."""
+    for hop in folder.glob(f"{HOP}[0-9]/"):
+        remove_parts(hop, QUALIFICATION_PARTS)
+        with suppress(OSError):
+            hop.rmdir()
+    remove_parts(folder, QUALIFICATION_PARTS)
 
 
 def conclude(folder: Path, stored: Stored, say: Callable[[str], None]) -> ExitCode:

@@ -48,7 +48,9 @@ def _version_in(snapshot: Path | None, say: Say) -> Version:
     try:
         version = Version.parse(text)
     except UsageError:
-        raise UsageError(f"The version in {snapshot}, {text!r}, cannot be read. Name one in --from.") from None
+        raise UsageError(
+            f"The version in {snapshot}, {text!r}, cannot be read. Name one in --from."
+        ) from None
     say(f"--from is {version}, the version in {snapshot}.")
     return version
 
@@ -68,13 +70,13 @@ class HopsCheck:
         self.blank = Evidence(sides[0].name, sides[-1].name, steps=inputs.options.steps, hops=hops)
 
     def steps(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
-        """Run the preflight of every hop first. Then each hop gets an equal share of the time that is left."""
+        """Run every hop's preflight first. Then give each hop an equal share of the time that is left."""
         hops = list(evidence.hops)
         for steps in ([QualifyStep.PREFLIGHT], _AFTER_PREFLIGHT):
             for index, check in enumerate(self._checks):
                 hop, share = hops[index], 1.0
                 if steps == _AFTER_PREFLIGHT:
-                    share = 1 / sum(not each.refusal for each in hops[index + 1 :] + [replace(hop, refusal="")])
+                    share /= 1 + sum(not later.refusal for later in hops[index + 1 :])
                     hop = replace(hop, before=hops[index - 1].after) if index else hop
                 if any(map(hop.asks_for, steps)):
                     commands.say(f"Hop {index + 1} of {len(hops)}: {hop.old} to {hop.new}")

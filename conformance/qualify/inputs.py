@@ -59,14 +59,15 @@ class Inputs:
 
 def _listing(entries: Sequence[Defect], side: Side) -> Listing | None:
     """Describe a defect by its first known-defects entry that affects this release, if any does."""
-    affecting = [each for each in entries if each.affects(side.version)]
+    affecting = [each for each in entries if each.affects(side.stands_for)]
     if not affecting:
         return None
-    notes = [note_on(each, side.version, side.provider) for each in affecting]
+    notes = [note_on(each, side.stands_for, side.provider) for each in affecting]
     return Listing(
         notes[0],
         affecting[0].earlier_id,
         affecting[0].triggers,
         is_race=any(each.intermittent for each in affecting),
         can_be_met=any(not note.features_off for note in notes),
+        is_of_other_patch=not any(each.affects(side.version) for each in entries),
     )

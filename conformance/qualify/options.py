@@ -33,7 +33,7 @@ def _gate(text: str) -> str:
 class QualifyOptions:
     # fmt: off
     old: Annotated[Place | None, Option(
-        "--from", "What you run today: a release, or a folder of programs.",
+        "--from", "What you run today: a release or a folder of programs. The default is in --snapshot.",
         "VERSION|DIR", version_or_folder)] = None
     new: Annotated[Place | None, Option(
         "--to", "What you want to run.", "VERSION|DIR", version_or_folder)] = None
@@ -45,7 +45,7 @@ class QualifyOptions:
         parse=lambda names: tuple(each for each in QualifyStep if each in names),
         choices=[each.value for each in QualifyStep], repeatable=True)] = ()
     minutes: Annotated[float | None, Option(
-        "--minutes", f"The time limit; default {MINUTES}, and {MINUTES_FOR_A_GATE} with --gate.",
+        "--minutes", f"The time limit; default {MINUTES} for each minor, and {MINUTES_FOR_A_GATE} with --gate.",
         "N", number_between(0.01, 10_000, "m"))] = None
     snapshot: Annotated[Path | None, Option(
         "--snapshot", "Your cluster, as `kubectl get` prints it. Both releases schedule its workloads.",
@@ -72,7 +72,7 @@ def checked_options(command_line: Values) -> QualifyOptions:
         others = sorted(command_line.keys() - {"rejudge", "accepted", "manifests", "out"})
     elif options.gate:
         mode, others = "--gate", ["from", "to", "baseline"]
-    elif options.old and options.new:
+    elif options.new and (options.old or options.snapshot):
         mode, others = "--from and --to", list(OF_A_GATE_ALONE)
     else:
         raise UsageError("Name both releases, as in --from 1.33 --to 1.34, or a gate in --gate.")

@@ -35,7 +35,7 @@ def lost_workarounds(defects: Sequence[Defect], old: Side, new: Side) -> Iterato
     """Yield the gate settings that avoid a defect of the new release, but that only the old one accepts."""
     avoided: dict[str, dict[str, Defect]] = {}
     for each in defects:
-        if each.cure and each.affects(new.version):
+        if each.cure and each.affects(new.stands_for):
             avoided.setdefault(format_gates(each.cure), {})[each.id] = each
     for setting, own in avoided.items():
         gates = next(iter(own.values())).cure
@@ -45,9 +45,9 @@ def lost_workarounds(defects: Sequence[Defect], old: Side, new: Side) -> Iterato
 
 def deliberate_changes(changes: Sequence[Defect], old: Side, new: Side) -> Iterator[DeliberateChange]:
     for each in changes:
-        if each.affects(old.version) != each.affects(new.version):
+        if each.affects(old.stands_for) != each.affects(new.stands_for):
             upstream = "" if each.upstream == UNREPORTED else each.upstream
-            yield DeliberateChange(each.scenario, each.summary, upstream, each.affects(old.version))
+            yield DeliberateChange(each.scenario, each.summary, upstream, each.affects(old.stands_for))
 
 
 def _is_stable(gate: str, side: Side) -> bool:

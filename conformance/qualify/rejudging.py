@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from conformance.base.errors import UsageError
-from conformance.output.folder import QUALIFICATION, remove_parts, taken
+from conformance.output.folder import QUALIFICATION, taken
 from conformance.qualify.accepted import read_accepted
-from conformance.qualify.folder import QUALIFICATION_PARTS, conclude, read_qualification
+from conformance.qualify.folder import conclude, read_qualification, remove_earlier_runs
 from conformance.qualify.options import QualifyOptions
 from conformance.results.defects_file import read_with_the_suites
 from conformance.results.model import ExitCode
@@ -33,5 +33,5 @@ def rejudge(options: QualifyOptions, out: Path, say: Callable[[str], None]) -> E
             stored = replace(stored, accepted=read_accepted(options.accepted, listed))
         evidence = replace(stored.evidence, rejudged_from=stored.evidence.rejudged_from or str(folder))
         if out.resolve() not in (folder.resolve(), Path(evidence.rejudged_from).resolve()):
-            remove_parts(out, QUALIFICATION_PARTS)
+            remove_earlier_runs(out)
         return conclude(out, replace(stored, evidence=evidence), say)

@@ -1,12 +1,12 @@
 """Gathers the evidence for `qualify --from A --to B`."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from conformance.base.errors import UsageError
 from conformance.binaries.cache import Say
 from conformance.output.reports import begin_run
-from conformance.providers.options import Place
 from conformance.qualify import baseline, preflight
 from conformance.qualify.disturbing import disturb
 from conformance.qualify.folder import NEW, OLD
@@ -16,24 +16,32 @@ from conformance.qualify.searching import ask_about_snapshot, search
 from conformance.results.model import Report
 from conformance.runner.commands import Commands
 from conformance.runner.repeating import repeat_suspects
-from conformance.runner.side import Side, at, without_settings
+from conformance.runner.side import Side, at
 from conformance.verdict.cases import disturbed_pair, suspected_failures
-from conformance.verdict.evidence import NOT_REACHED, SKEW, UPGRADE, Evidence, NotRun, QualifyStep, Why
+from conformance.verdict.evidence import (
+    NOT_REACHED,
+    SKEW,
+    UPGRADE,
+    Evidence,
+    NotRun,
+    QualifyStep,
+    UsedRelease,
+    Why,
+)
 from conformance.verdict.judging import suspects
 
 _NEED_KUBE_SCHEDULER = (QualifyStep.SEARCH, QualifyStep.DISTURB)
 
 
 class UpgradeCheck:
-    """Checks one upgrade. The constructor downloads both releases but starts no cluster."""
+    """Checks one hop. The constructor gives both sides the user's settings, but starts no cluster."""
 
-    def __init__(self, inputs: Inputs, old: Place, new: Place, say: Say) -> None:
+    def __init__(self, inputs: Inputs, old: Side, new: Side, baseline_folder: Path | None, say: Say) -> None:
         self._inputs, config = inputs, inputs.config
-        old_place = Side.of(without_settings(config, old, "--from", say), say).place
-        self._new = Side.of(without_settings(config, new, "--to", say), say)
-        self._old, refusal = Side.of(at(config, old_place), say), ""
+        self._old = Side.of(at(config, old.place), say).named_as(old.vendors_version)
+        self._new, refusal = new, ""
         try:
-            self._new = Side.of(at(config, self._new.place), say)
+            self._new = Side.of(at(config, new.place), say).named_as(new.vendors_version)
         except UsageError as error:
             refusal = str(error)
         options = inputs.options
@@ -44,13 +52,19 @@ class UpgradeCheck:
         blank = Evidence(self._old.name, self._new.name, steps=options.steps, refusal=refusal)
         self.blank = replace(
             blank,
+            releases=[
+                UsedRelease(str(each.version), each.source, str(each.vendors_version or ""))
+                for each in (old, new)
+            ],
             snapshot=NOT_REACHED if options.snapshot and blank.asks_for(QualifyStep.REHEARSAL) else None,
             search=NOT_REACHED if blank.asks_for(QualifyStep.SEARCH) else None,
         )
-        folder = options.baseline if blank.asks_for(QualifyStep.SCENARIOS) else None
+        folder = baseline_folder if blank.asks_for(QualifyStep.SCENARIOS) else None
         self._baseline = baseline.reusable(folder, self._old, config, say)
 
-    def steps(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
+    def steps(
+        self, commands: Commands, evidence: Evidence, among: Collection[QualifyStep] = tuple(QualifyStep)
+    ) -> Iterator[Evidence]:
         """Yield the evidence so far after each step, so that an interruption loses only one step."""
         inputs, old, new = self._inputs, self._old, self._new
         evidence = replace(
@@ -68,7 +82,7 @@ class UpgradeCheck:
             QualifyStep.SEARCH: self._search,
             QualifyStep.DISTURB: self._disturb,
         }
-        for step in filter(evidence.asks_for, steps):
+        for step in (each for each in steps if each in among and evidence.asks_for(each)):
             if evidence.refusal:
                 return
             for so_far in steps[step](commands, evidence):
@@ -79,12 +93,14 @@ class UpgradeCheck:
 
     def _scenarios(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
         old, new = self._old, self._new
+        # In a later hop, `before` already has the results of the hop before it.
+        reused = evidence.before if isinstance(evidence.before, Report) else None
         if self._baseline:
             commands.begin_log(OLD, "It is from --baseline.")
-            begin_run(commands.out / OLD, self._baseline, link_as_latest=False)
+            begin_run(commands.out / OLD, reused := self._baseline, link_as_latest=False)
             yield (evidence := replace(evidence, before=self._baseline, has_baseline=True))
         yield (evidence := replace(evidence, after=self._core_profile(commands, NEW, new)))
-        yield (evidence := replace(evidence, before=self._baseline or self._core_profile(commands, OLD, old)))
+        yield (evidence := replace(evidence, before=reused or self._core_profile(commands, OLD, old)))
         if isinstance(evidence.after, Report):
             yield (evidence := replace(evidence, defects=self._inputs.listed_defects(evidence, old, new)))
             yield replace(evidence, repeats=repeat_suspects(commands, old, new, suspects(evidence)))
@@ -122,8 +138,6 @@ class UpgradeCheck:
         earlier, later = sorted((self._old, self._new), key=lambda side: side.version.rank)
         if later.has_programs_of(earlier):
             return NotRun(Why.SAME_PROGRAMS)
-        if later.version.minor - earlier.version.minor > 1:
-            return NotRun(Why.NOT_ADJACENT)
         arguments = [
             *later.arguments,
             f"--upgrade-from={earlier.place}",

@@ -32,6 +32,10 @@ _LEAST_CALLS = 0.5
 def checked(verdict: Verdict) -> Iterator[Item]:
     evidence = verdict.evidence
     before, after, lifecycle = evidence.before, evidence.after, evidence.lifecycle
+    for each in evidence.releases:
+        if each.source:
+            facts = {"release": each.id, "source": each.source}
+            yield Item("source", f"Kubernetes {each.id} came from --source {each.source}.", facts=facts)
     if evidence.has_baseline:
         yield Item("baseline", f"The results of {evidence.old} are from your --baseline.")
     ids = ("on", "off") if evidence.gate else ("to", "from")

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, assert_never
 
 from conformance.base.text import count_of
+from conformance.base.versions import Version
 from conformance.compare.cases import Change
 from conformance.compare.races import Confirmation
 from conformance.results.model import FAILING
@@ -15,6 +16,7 @@ from conformance.verdict.evidence import (
     NotRun,
     SearchFinding,
     Section,
+    UsedRelease,
     Why,
     Worded,
 )
@@ -38,6 +40,8 @@ _NOT_CHECKED = {
     Check.EVERYTHING: "Nothing was run. Correct the settings, and qualify again.",
     **dict.fromkeys((Check.OLD, Check.GATE_OFF), "The core profile did not run on {old}."),
     **dict.fromkeys((Check.NEW, Check.GATE_ON), "The core profile did not run on {new}."),
+    Check.LATER_HOPS: "The hops after the release that refuses your settings were not checked.",
+    Check.PATCHES: "The two patches were not compared, since the same release ran in place of both.",
     Check.COVERAGE: "No case ran on {new}.",
     Check.GATES: "Known defects were not judged, since the feature gates of both sides were not read.",
     Check.GATE: "The gate was not flipped under traffic, and its cost was not measured.",
@@ -58,6 +62,7 @@ _CAUSES = {
     Why.NO_TIME: "The time ran out. Give more --minutes.",
     Why.TOO_FEW_QUESTIONS: f"The search has to compare at least {LEAST_QUESTIONS} pods. Give more --minutes.",
     Why.NOT_ADJACENT: "Kubernetes supports upgrades of only one minor at a time. Qualify each in turn.",
+    Why.ONE_STAND_IN: "Name a --source that has both, or folders of their programs.",
     Why.SAME_PROGRAMS: "--from and --to name the same programs.",
     Why.OWN_SCHEDULER: "Differential testing and fault injection do not support --scheduler-command.",
     Why.NO_CASE_PASSED: "Faults are injected only into short cases that passed, and there was none.",
@@ -169,11 +174,24 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
             return Item(
                 id, f"True only of {old}: {summary}." if is_undone else f"{summary}.", upstream=upstream
             )
+        case UsedRelease():
+            return _of_stand_in(finding)
         case Worded(id, _, fields):
             own = {name: str(fields.get(name, "")) for name in ("summary", "detail", "upstream", "command")}
             facts = {name: value for name, value in fields.items() if name not in own}
             return Item(id, own["summary"], own["detail"], own["upstream"], own["command"], facts)
     assert_never(finding)
+
+
+def _of_stand_in(release: UsedRelease) -> Item:
+    summary = (
+        f"Upstream {release.id} ran in place of {release.stands_in_for}, "
+        "without the vendor's flags, feature gates, scheduler configuration and patches."
+    )
+    detail = "A managed control plane hides those. Give any that you know, as in --feature-gates."
+    if (upstream := str(Version.parse(release.stands_in_for).upstream)) != release.id:
+        detail += f" The listed defects are those of {upstream}; other differences from it were not seen."
+    return Item("stand-in", summary, detail, facts={"asked": release.stands_in_for, "ran": release.id})
 
 
 def _why(not_run: NotRun) -> str:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from conformance.base.text import count_of, one_line
 from conformance.render import coverage
 from conformance.render.findings import Item, item_of
+from conformance.render.hops import Items, items_by_hop
 from conformance.render.html import rendered
 from conformance.render.markdown import code, escaped, links
 from conformance.verdict.evidence import Section
@@ -46,12 +47,7 @@ class Part(NamedTuple):
 class Page:
     def __init__(self, verdict: Verdict, written: str) -> None:
         self.verdict, self.evidence, self.written = verdict, verdict.evidence, written
-        self.items = {
-            section: [item_of(each, section, verdict) for each in findings]
-            for section, findings in verdict.findings.items()
-        }
-        self.items[Section.CHECKED] += coverage.checked(verdict)
-        self.items[Section.NOT_CHECKED] += coverage.limits(self.evidence)
+        self.items = items_by_hop(verdict, _items_of)
 
     @property
     def question(self) -> str:
@@ -114,6 +110,10 @@ class Page:
             "from": self.evidence.old,
             "to": self.evidence.new,
             "gate": self.evidence.gate,
+            "hops": [
+                {"from": hop.evidence.old, "to": hop.evidence.new, "verdict": hop.answer.value}
+                for hop in self.verdict.hops
+            ],
             "seconds": round(self.evidence.seconds),
             "written": self.written,
             **lists,
@@ -146,6 +146,16 @@ class Page:
                     yield f"    {one_line(item.detail)}"
         yield f"\nVerdict: {self.verdict.answer}. {self.explanation}"
         yield _FAKED
+
+
+def _items_of(verdict: Verdict) -> Items:
+    items = {
+        section: [item_of(each, section, verdict) for each in findings]
+        for section, findings in verdict.findings.items()
+    }
+    items[Section.CHECKED] += coverage.checked(verdict)
+    items[Section.NOT_CHECKED] += coverage.limits(verdict.evidence)
+    return items
 
 
 def _as_json(item: Item) -> dict[str, Any]:

@@ -8,7 +8,9 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from copy import copy
 from pathlib import Path
+from typing import Self
 
 from conformance.base.children import Child
 from conformance.base.text import one_line
@@ -29,7 +31,7 @@ class Commands:
         self._workers = [] if workers is None else [f"-n{workers}"]
         self._counts: Counter[str] = Counter()
         self._began = time.monotonic()
-        self._deadline = self._began + seconds - _STOPPING_S
+        self.deadline = self._began + seconds - _STOPPING_S
 
     @property
     def spent_s(self) -> float:
@@ -37,7 +39,14 @@ class Commands:
 
     @property
     def left_s(self) -> float:
-        return self._deadline - time.monotonic()
+        return self.deadline - time.monotonic()
+
+    def part(self, name: str, share: float) -> Self:
+        """Return commands that write to the subfolder `name`, with this share of the time that is left."""
+        part = copy(self)
+        part.out = self.out / name
+        part.deadline -= (1 - share) * max(self.left_s, 0)
+        return part
 
     def numbered(self, stem: str) -> str:
         """Return a new name for a command's folder, such as repeat-3."""
@@ -55,6 +64,7 @@ class Commands:
 
     def begin_log(self, name: str, origin: str) -> Path:
         with plain_write_errors(self.out):
+            self.out.mkdir(exist_ok=True)
             self._log(name).write_text(f"{LOG_START}{origin}\n", encoding="utf-8", errors="replace")
         return self._log(name)
 

@@ -26,8 +26,8 @@ class Side:
     config: RunConfig
     """The options for this side's clusters. They include no case selection and no --out."""
     provider: LocalProvider
-    asked: Place | None = None
-    """What the user named, where that may differ from what runs."""
+    vendors_version: Version | None = None
+    """The version that the user named, if an upstream release runs in its place."""
 
     @classmethod
     def of(cls, config: RunConfig, say: Say, name: str = "") -> Self:
@@ -57,9 +57,7 @@ class Side:
     @property
     def stands_for(self) -> Version:
         """The upstream release that the user has or will have. Its listed defects are the ones that count."""
-        if isinstance(self.asked, Version) and not self.asked.covers(self.version):
-            return self.asked.upstream
-        return self.version
+        return self.vendors_version.upstream if self.vendors_version else self.version
 
     @property
     def source(self) -> str:
@@ -82,6 +80,12 @@ class Side:
     @property
     def arguments(self) -> list[str]:
         return to_arguments(self.config, joined=True)
+
+    def named_as(self, asked: Place | None) -> Self:
+        """Record the version that the user named, if this side only stands in for it."""
+        if not isinstance(asked, Version) or asked.covers(self.version):
+            return self
+        return replace(self, name=f"{asked} (run as {self.version})", vendors_version=asked)
 
     def has_programs_of(self, other: "Side") -> bool:
         return all(self.programs[name].path.samefile(other.programs[name].path) for name in KUBE_COMPONENTS)

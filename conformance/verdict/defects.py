@@ -32,7 +32,7 @@ class _OnSide:
         """Return whether this release has the defect. For a race or unrun cases, its entry alone decides."""
         if not self.listing:
             return False
-        if self.shown or self.listing.is_race or not self.has_passed:
+        if self.shown or self.listing.is_race or self.listing.is_of_other_patch or not self.has_passed:
             return True
         # Its cases passed, so the user's settings avoid it. Trust the entry if the other release shows it.
         return bool(other.shown) and all(case.outcome != Outcome.FIXED for case in self.judged.values())
@@ -67,7 +67,9 @@ def suspected_defects(evidence: Evidence) -> dict[str, Suspect]:
     """
     pair, suspects = core_pair(evidence), {}
     for id, old, new in _on_both(evidence):
-        is_left_out = old.listing and old.listing.is_race and not evidence.gate
+        is_left_out = old.listing and (
+            old.listing.is_of_other_patch or (old.listing.is_race and not evidence.gate)
+        )
         names = [name for name in new.shown if name in old.judged]
         if names and old.can_be_met and not (old.shown or is_left_out):
             suspects[id] = pair.suspect(names[0], Outcome.KNOWN_DEFECT)

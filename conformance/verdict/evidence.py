@@ -52,6 +52,8 @@ class Why(StrEnum):
     SKIPPED = auto()
     TOO_FEW_QUESTIONS = auto()
     NOT_ADJACENT = auto()
+    """Only stored qualifications have this, from before an upgrade was split into hops."""
+    ONE_STAND_IN = auto()
     SAME_PROGRAMS = auto()
     OWN_SCHEDULER = auto()
     NO_CASE_PASSED = auto()
@@ -68,6 +70,18 @@ class NotRun:
 
 
 NOT_REACHED = NotRun(Why.UNFINISHED)
+
+
+@dataclass(frozen=True)
+class UsedRelease:
+    """The programs that ran as one side."""
+
+    id: str
+    """Their version."""
+    source: str
+    """The --source that supplied them. It is empty for a folder."""
+    stands_in_for: str = ""
+    """The vendor's version that the user named, such as 1.34.2-gke.1000."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +119,8 @@ class Listing:
     triggers: tuple[str, ...]
     is_race: bool
     can_be_met: bool
+    is_of_other_patch: bool = False
+    """Whether only the patch that the user named has it, and not the one that ran in its place."""
 
 
 @dataclass(frozen=True)
@@ -195,6 +211,10 @@ class Evidence:
     rejudged_from: str = ""
     """The folder in which the evidence was gathered, if it is now being judged again."""
     worded: list[Worded] | None = None
+    releases: list[UsedRelease] = field(default_factory=list)
+    """The old side's and the new side's."""
+    hops: list["Evidence"] = field(default_factory=list)
+    """The evidence of each minor of an upgrade over several. Only those have results then."""
 
     def asks_for(self, step: QualifyStep) -> bool:
         return not self.steps or step in self.steps

@@ -1,5 +1,6 @@
 """What a verdict consists of. render/ puts these values into words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
@@ -16,6 +17,7 @@ from conformance.verdict.evidence import (
     NotRun,
     SearchFinding,
     Section,
+    UsedRelease,
     Worded,
 )
 from conformance.workloads.gaps import Gap
@@ -37,6 +39,8 @@ class Check(StrEnum):
     NEW = "to"
     GATE_OFF = "off"
     GATE_ON = "on"
+    LATER_HOPS = "later-hops"
+    PATCHES = "patches"
     COVERAGE = "coverage"
     GATES = "gates"
     REPEATS = "not-repeated"
@@ -112,6 +116,7 @@ Finding = (
     | GateChange
     | LostWorkaround
     | DeliberateChange
+    | UsedRelease
     | Worded
 )
 Judged = tuple[Section, Finding]
@@ -127,6 +132,8 @@ class Verdict:
     reasons: dict[str, str]
     """The user's reason for each accepted finding, by its id."""
     unused_patterns: list[str]
+    hops: Sequence["Verdict"] = ()
+    """The verdict on each minor of an upgrade over several."""
 
     @property
     def answer(self) -> Decision:

@@ -1,8 +1,10 @@
 """The verdict: a pure function of the evidence, the user's workloads and what the user accepts."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from conformance.base.ids import is_match
+from conformance.base.versions import Version
 from conformance.compare.races import Confirmation, Suspect
 from conformance.verdict import cases
 from conformance.verdict.defects import judge_defects, suspected_defects
@@ -15,6 +17,7 @@ from conformance.verdict.evidence import (
     SearchResult,
     Section,
     SnapshotAnswers,
+    UsedRelease,
     Why,
     Worded,
 )
@@ -28,6 +31,7 @@ from conformance.verdict.findings import (
     Unchecked,
     Verdict,
 )
+from conformance.verdict.hops import joined
 from conformance.workloads import gaps
 from conformance.workloads.matching import Workloads
 
@@ -36,6 +40,9 @@ LEAST_QUESTIONS = 300
 
 def verdict(evidence: Evidence, workloads: Workloads, accepted: Mapping[str, str]) -> Verdict:
     """Judge a qualification. `accepted` maps each id or pattern of --accepted to the user's reason."""
+    if evidence.hops:
+        hops = (replace(each, early_end=evidence.early_end) for each in evidence.hops)
+        return joined(evidence, [verdict(each, workloads, accepted) for each in hops])
     findings: dict[Section, list[Finding]] = {section: [] for section in Section}
     reasons, used = {}, set()
     for section, finding in _judged(evidence, workloads):
@@ -73,6 +80,7 @@ def _judged(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
         return
     if evidence.early_end:
         yield Section.DOUBTS, Unchecked(Check.UNFINISHED, evidence.early_end)
+    yield from _of_stand_ins(evidence.releases)
     yield from ((Section.GATES, each) for each in evidence.gates)
     yield from ((Section.LOST_CURES, each) for each in evidence.lost_workarounds)
     yield from ((Section.CHANGES, each) for each in evidence.deliberate_changes)
@@ -96,6 +104,13 @@ def _judged(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
         section = Section.DOUBTS if QualifyStep.DISTURB in evidence.steps else Section.NOT_CHECKED
         yield section, Unchecked(Check.DISTURBANCES, evidence.disturbed)
     yield from cases.judge_failures(cases.disturbed_pair(evidence), evidence)
+
+
+def _of_stand_ins(releases: list[UsedRelease]) -> Iterator[Judged]:
+    yield from ((Section.NOT_CHECKED, each) for each in releases if each.stands_in_for)
+    meant = {Version.parse(each.stands_in_for or each.id).upstream for each in releases}
+    if len(meant) > len({each.id for each in releases}):
+        yield Section.DOUBTS, Unchecked(Check.PATCHES, NotRun(Why.ONE_STAND_IN))
 
 
 def _of_core_profile(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:

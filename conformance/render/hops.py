@@ -1,0 +1,28 @@
+"""Puts the findings of an upgrade over several minors into one list, and says which hop each belongs to."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from conformance.render.findings import Item
+from conformance.verdict.evidence import Section
+from conformance.verdict.findings import Verdict
+
+Items = dict[Section, list[Item]]
+
+
+def items_by_hop(verdict: Verdict, items_of: Callable[[Verdict], Items]) -> Items:
+    """Return the items of every hop. One that several hops have stands once, and names them unless all do."""
+    if not verdict.hops:
+        return items_of(verdict)
+    hops = [(f"{hop.evidence.old} to {hop.evidence.new}", items_of(hop)) for hop in verdict.hops]
+    joined: Items = {}
+    for section in Section:
+        joined[section], seen = [], []
+        for item in (item for _, items in hops for item in items[section]):
+            if item not in seen:
+                seen.append(item)
+                names = [name for name, items in hops if item in items[section]]
+                label = f"From {' and '.join(names)}: " if len(names) < len(hops) else ""
+                facts = {**item.facts, "hops": names}
+                joined[section].append(replace(item, summary=label + item.summary, facts=facts))
+    return joined
