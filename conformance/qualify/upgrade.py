@@ -12,6 +12,7 @@ from conformance.qualify.disturbing import disturb
 from conformance.qualify.folder import NEW, OLD
 from conformance.qualify.inputs import Inputs
 from conformance.qualify.options import refuse_steps
+from conformance.qualify.rehearsing import rehearse
 from conformance.qualify.searching import ask_about_snapshot, search
 from conformance.results.model import Report
 from conformance.runner.commands import Commands
@@ -30,7 +31,7 @@ from conformance.verdict.evidence import (
 )
 from conformance.verdict.judging import suspects
 
-_NEED_KUBE_SCHEDULER = (QualifyStep.SEARCH, QualifyStep.DISTURB)
+_NEED_KUBE_SCHEDULER = (QualifyStep.REHEARSAL, QualifyStep.SEARCH, QualifyStep.DISTURB)
 
 
 class UpgradeCheck:
@@ -50,13 +51,15 @@ class UpgradeCheck:
         if self._new.has_programs_of(self._old):
             refuse_steps(options, "needs other programs in --to than in --from", QualifyStep.UPGRADE)
         blank = Evidence(self._old.name, self._new.name, steps=options.steps, refusal=refusal)
+        of_snapshot = NOT_REACHED if options.snapshot and blank.asks_for(QualifyStep.REHEARSAL) else None
         self.blank = replace(
             blank,
             releases=[
                 UsedRelease(str(each.version), each.source, str(each.vendors_version or ""))
                 for each in (old, new)
             ],
-            snapshot=NOT_REACHED if options.snapshot and blank.asks_for(QualifyStep.REHEARSAL) else None,
+            snapshot=of_snapshot,
+            rehearsal=of_snapshot,
             search=NOT_REACHED if blank.asks_for(QualifyStep.SEARCH) else None,
         )
         folder = baseline_folder if blank.asks_for(QualifyStep.SCENARIOS) else None
@@ -111,6 +114,7 @@ class UpgradeCheck:
     def _rehearsal(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
         if not (file := self._inputs.options.snapshot):
             return
+        yield (evidence := replace(evidence, rehearsal=rehearse(commands, self._old, self._new, file)))
         if self._inputs.config.cluster.scheduler_command:
             yield replace(evidence, snapshot=NotRun(Why.OWN_SCHEDULER))
         else:

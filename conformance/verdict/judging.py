@@ -6,6 +6,7 @@ from dataclasses import replace
 from conformance.base.ids import is_match
 from conformance.base.versions import Version
 from conformance.compare.races import Confirmation, Suspect
+from conformance.results.rehearsal import Rehearsal
 from conformance.verdict import cases
 from conformance.verdict.defects import judge_defects, suspected_defects
 from conformance.verdict.evidence import (
@@ -97,6 +98,9 @@ def _judged(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
         yield from _of_lifecycle(evidence)
     if evidence.snapshot:
         yield from _of_snapshot(evidence.snapshot)
+    if evidence.rehearsal:
+        yield from _of_rehearsal(evidence.rehearsal)
+    yield from _of_copies(evidence, workloads)
     if evidence.search:
         yield from _of_search(evidence.search)
     if isinstance(evidence.disturbed, NotRun):
@@ -107,7 +111,7 @@ def _judged(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
 
 
 def _of_stand_ins(releases: list[UsedRelease]) -> Iterator[Judged]:
-    yield from ((Section.NOT_CHECKED, each) for each in releases if each.stands_in_for)
+    yield from ((Section.WARNINGS, each) for each in releases if each.stands_in_for)
     meant = {Version.parse(each.stands_in_for or each.id).upstream for each in releases}
     if len(meant) > len({each.id for each in releases}):
         yield Section.DOUBTS, Unchecked(Check.PATCHES, NotRun(Why.ONE_STAND_IN))
@@ -147,18 +151,33 @@ def _of_lifecycle(evidence: Evidence) -> Iterator[Judged]:
 
 
 def _of_snapshot(answers: SnapshotAnswers | NotRun) -> Iterator[Judged]:
-    """Judge where the snapshot's workloads fit. What the file lacks is judged from `workloads.gaps`."""
     if isinstance(answers, NotRun):
         yield Section.DOUBTS, Unchecked(Check.SNAPSHOT, answers)
         return
     for workload in answers.moved:
         yield Section.CHANGES if workload.after else Section.BLOCKERS, workload
-    for gap in answers.gaps:
-        if gap.cause == gaps.Cause.DEVICES:
-            yield Section.NOT_CHECKED, gap
-        elif gap.cause == gaps.Cause.FITS_NOWHERE:
-            yield Section.DOUBTS, gap
-    if refusals := [gap.summary for gap in answers.gaps if gap.cause == gaps.Cause.REFUSED]:
+
+
+def _of_rehearsal(rehearsal: Rehearsal | NotRun) -> Iterator[Judged]:
+    if isinstance(rehearsal, NotRun):
+        yield Section.DOUBTS, Unchecked(Check.REHEARSAL, rehearsal)
+        return
+    for finding in rehearsal.findings:
+        yield Section.BLOCKERS if finding.blocks else Section.WARNINGS, finding
+    if rehearsal.unfinished or rehearsal.error:
+        yield Section.DOUBTS, Unchecked(Check.REHEARSAL, NotRun(Why.UNFINISHED, rehearsal.error))
+
+
+def _of_copies(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
+    """Judge the gaps of the steps that load the snapshot. Each counts once, though several steps find it."""
+    steps = (evidence.snapshot, evidence.rehearsal)
+    found = {gap.id: gap for each in steps if each and not isinstance(each, NotRun) for gap in each.gaps}
+    for gap in workloads.gaps:
+        found.pop(gap.id, None)
+    for gap in found.values():
+        if gap.cause != gaps.Cause.REFUSED:
+            yield Section.DOUBTS if gap.decides else Section.NOT_CHECKED, gap
+    if refusals := [gap.summary for gap in found.values() if gap.cause == gaps.Cause.REFUSED]:
         yield Section.DOUBTS, Unchecked(Check.SNAPSHOT_OBJECTS, NotRun(Why.REFUSED, " ".join(refusals)))
 
 
