@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from conformance.base.versions import Version
 from conformance.render.findings import Item
 from conformance.verdict.evidence import Section
 from conformance.verdict.findings import Verdict
@@ -10,11 +11,23 @@ from conformance.verdict.findings import Verdict
 Items = dict[Section, list[Item]]
 
 
+def name_of(hop: Verdict) -> str:
+    """Name a hop by its minors, as in "1.33 to 1.34"."""
+    return " to ".join(str(Version.parse(each.id).whole_minor()) for each in hop.evidence.releases)
+
+
+def hops_as_json(verdict: Verdict) -> list[dict[str, str]]:
+    return [
+        {"id": name_of(hop), "from": hop.evidence.old, "to": hop.evidence.new, "verdict": hop.answer.value}
+        for hop in verdict.hops
+    ]
+
+
 def items_by_hop(verdict: Verdict, items_of: Callable[[Verdict], Items]) -> Items:
     """Return the items of every hop. One that several hops have stands once, and names them unless all do."""
     if not verdict.hops:
         return items_of(verdict)
-    hops = [(f"{hop.evidence.old} to {hop.evidence.new}", items_of(hop)) for hop in verdict.hops]
+    hops = [(name_of(hop), items_of(hop)) for hop in verdict.hops]
     joined: Items = {}
     for section in Section:
         joined[section], seen = [], []
@@ -22,7 +35,7 @@ def items_by_hop(verdict: Verdict, items_of: Callable[[Verdict], Items]) -> Item
             if item not in seen:
                 seen.append(item)
                 names = [name for name, items in hops if item in items[section]]
-                label = f"From {' and '.join(names)}: " if len(names) < len(hops) else ""
+                label = f"{', '.join(names)}: " if len(names) < len(hops) else ""
                 facts = {**item.facts, "hops": names}
                 joined[section].append(replace(item, summary=label + item.summary, facts=facts))
     return joined

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from conformance.base.text import count_of, one_line
 from conformance.render import coverage
 from conformance.render.findings import Item, item_of
-from conformance.render.hops import Items, items_by_hop
+from conformance.render.hops import Items, hops_as_json, items_by_hop
 from conformance.render.html import rendered
 from conformance.render.markdown import code, escaped, links
 from conformance.results.rehearsal import Rehearsal
@@ -117,10 +117,7 @@ class Page:
             "from": self.evidence.old,
             "to": self.evidence.new,
             "gate": self.evidence.gate,
-            "hops": [
-                {"from": hop.evidence.old, "to": hop.evidence.new, "verdict": hop.answer.value}
-                for hop in self.verdict.hops
-            ],
+            "hops": hops_as_json(self.verdict),
             "seconds": round(self.evidence.seconds),
             "written": self.written,
             **lists,

@@ -19,8 +19,11 @@ NOT_IN_WHAT_RAN = replace(LISTED, is_of_other_patch=True)
 
 
 def way(first, second):
-    hops = [replace(first, old="1.32", new="1.33"), replace(second, old="1.33", new="1.34")]
-    return Evidence("1.32", "1.34", hops=hops, early_end=first.early_end or second.early_end)
+    hops = [
+        replace(hop, old=old, new=new, releases=[UsedRelease(old, "conda"), UsedRelease(new, "conda")])
+        for hop, old, new in ((first, "1.32.3", "1.33.4"), (second, "1.33.4", "1.34.3"))
+    ]
+    return Evidence("1.32.3", "1.34.3", hops=hops, early_end=first.early_end or second.early_end)
 
 
 def with_defect(old, new, before, after):
@@ -60,7 +63,7 @@ def test_a_defect_of_the_middle_release_alone_blocks():
 
     assert [each["verdict"] for each in (found, *found["hops"])] == ["no-go", "no-go", "go"]
     assert [(each["id"], each["hops"]) for each in found["blockers"]] == [("dry", ["1.32 to 1.33"])]
-    assert found["blockers"][0]["summary"].startswith("From 1.32 to 1.33: It is dry")
+    assert found["blockers"][0]["summary"].startswith("1.32 to 1.33: It is dry")
     assert found["fixed_defects"][0]["hops"] == ["1.33 to 1.34"]
     accepted = judged(evidence, ["dry", "wet"])
     assert (accepted.answer, accepted.unused_patterns) == ("go", ["wet"])
