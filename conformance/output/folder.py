@@ -107,14 +107,14 @@ def timestamp() -> str:
 def taken(folder: Path | None, layout: Layout) -> Iterator[Restore]:
     """Lock the folder and hide its earlier verdict. A UsageError in the block puts that verdict back.
 
-    Without --out, `folder` is None. For a run, the symlink results/latest is then hidden instead.
+    Without --out, `folder` is None. The symlink results/latest is then hidden, if its result is of this kind.
     """
     with locked(folder) if folder else nullcontext():
         verdicts = []
         if folder:
             check_folder(folder, layout)
             verdicts = [folder / name for name in layout.verdicts]
-        elif layout is RUN and _own_subfolders(LATEST, RUN) is not None and LATEST.is_symlink():
+        elif _own_subfolders(LATEST, layout) is not None and LATEST.is_symlink():
             verdicts = [LATEST]
         moved = [file for file in reversed(verdicts) if _rename(file, _hidden(file))]
 

@@ -77,7 +77,7 @@ def limits(evidence: Evidence) -> Iterator[Item]:
         yield from (Item("etcd", line) for line in advice.of_old_etcd(after))
         for cases in advice.by_reason(after, Outcome.SKIPPED):
             if not cases[0].is_of_other_release:
-                yield Item("skipped", f"{count_of(len(cases))} skipped: {cases[0].headline}", is_minor=True)
+                yield Item("skipped", f"{count_of(len(cases))} skipped: {cases[0].headline}")
     if evidence.only:
         yield Item("selection", f"Cases other than {', '.join(evidence.only)} were not run.")
     if evidence.is_tuned:

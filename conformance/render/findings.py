@@ -1,12 +1,13 @@
 """Puts each finding of a verdict into words."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, assert_never
 
 from conformance.base.text import count_of, some_of
 from conformance.compare.cases import Change
 from conformance.compare.races import Confirmation
-from conformance.render.rehearsal_findings import advice_of, summary_of
+from conformance.render.rehearsal_findings import advice_of, headline_of, summary_of
 from conformance.results.model import FAILING
 from conformance.results.rehearsal import Rehearsal, RehearsalFinding
 from conformance.verdict.evidence import (
@@ -75,9 +76,7 @@ _GATE_CHANGES = {
     "removed": "is removed, and a component that is given it does not start.",
 }
 _CASE_CHANGES = {
-    CaseChange.BEGINS: "Checked only on the new side: {new.meaning}",
     CaseChange.ENDS: "True only of the old side: {new.meaning}",
-    CaseChange.ENDS_WITH_GATE: "No longer checked, since its feature gate is locked or gone: {new.meaning}",
     CaseChange.FLIPS: "{old.outcome} when off, {new.outcome} when on: {new.meaning}",
 }
 _REPEATED = {
@@ -100,9 +99,12 @@ class Item:
     """A command that reproduces the finding."""
     facts: dict[str, Any] = field(default_factory=dict)
     """Further keys of the item in qualification.json."""
-    is_minor: bool = False
-    """Whether qualification.html and .md hide the item until its list is expanded."""
+    is_only_in_json: bool = False
     can_be_accepted: bool = False
+    headline: str = ""
+    """A shorter sentence for the top of the page, where the items that have the same one share a line."""
+    workloads: Sequence[str] = ()
+    """The user's workloads that this line names after the sentence."""
 
 
 def item_of(finding: Finding, section: Section, verdict: Verdict) -> Item:
@@ -113,7 +115,7 @@ def item_of(finding: Finding, section: Section, verdict: Verdict) -> Item:
     if section == Section.FIXED_DEFECTS:
         return replace(item, detail="", command="")
     if section == Section.BLOCKERS or (section == Section.DOUBTS and can_be_accepted(finding)):
-        return replace(item, is_minor=False, can_be_accepted=True)
+        return replace(item, can_be_accepted=True)
     return item
 
 
@@ -135,13 +137,11 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
         case ChangedCase(id, change, before, after):
             summary = _CASE_CHANGES[change].format(old=before, new=after)
             detail = after.headline if after.skip and change != CaseChange.FLIPS else ""
-            return Item(
-                id, summary, detail, is_minor=change in (CaseChange.BEGINS, CaseChange.ENDS_WITH_GATE)
-            )
+            return Item(id, summary, detail)
         case SearchFinding(id, summary, steps, upstream, command, known_as):
             if known_as:
                 summary = f"The search saw this, which {known_as} explains: {summary}"
-                return Item(id, summary, upstream=upstream, is_minor=True)
+                return Item(id, summary, upstream=upstream)
             summary = f"The search saw this, which no listed defect or change explains: {summary}"
             return Item(id, summary, " ".join(steps), upstream, command)
         case MovedWorkload(id, before, after):
@@ -149,14 +149,16 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
             summary = f"{id} loses {count_of(len(lost), 'node')} and gains {len(gained)}."
             if not after:
                 summary = f"{id} would fit nowhere. Today it fits on {count_of(len(before), 'node')}."
-            return Item(id, summary, facts={"before": before, "after": after})
+            item = Item(id, summary, facts={"before": before, "after": after})
+            return item if after else replace(item, headline="New pods would fit on no node.", workloads=[id])
         case RehearsalFinding(step, kind, workload, nodes):
             rehearsal = verdict.evidence.rehearsal
             assert isinstance(rehearsal, Rehearsal)
             facts = {"step": step, "kind": kind, "workload": workload, "nodes": nodes}
-            return Item(finding.id, summary_of(finding), advice_of(finding, rehearsal), facts=facts)
+            item = Item(finding.id, summary_of(finding), advice_of(finding, rehearsal), facts=facts)
+            return replace(item, headline=headline_of(finding), workloads=[workload.removeprefix("-/")])
         case gaps.Gap(gaps.Cause.DEVICES):
-            return Item("snapshot", finding.summary, is_minor=True)
+            return Item("snapshot", finding.summary)
         case gaps.Gap(gaps.Cause.FITS_NOWHERE):
             return Item(finding.id, finding.summary, "So it is not known whether the upgrade affects it.")
         case gaps.Gap() if finding.source == "rehearsal" or not finding.decides:
@@ -169,7 +171,10 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
         case GateChange(id, change, was_on, is_in_scope):
             was = "" if was_on is None else f" It was {'on' if was_on else 'off'} by default."
             return Item(
-                id, f"{id} {_GATE_CHANGES[change]}{was}", facts={"change": change}, is_minor=not is_in_scope
+                id,
+                f"{id} {_GATE_CHANGES[change]}{was}",
+                facts={"change": change},
+                is_only_in_json=not is_in_scope,
             )
         case LostWorkaround(id, defects):
             summary = f"{new} refuses {id}, the workaround for {len(defects)} of its defects."
@@ -225,5 +230,11 @@ def _of_defect(finding: DefectFinding, verdict: Verdict) -> Item:
     facts |= {"shown": bool(finding.shown_by), "workloads": affected}
     command = finding.shown_by.rerun if finding.shown_by else ""
     return Item(
-        finding.id, f"{note.summary}.", " ".join(sentences), note.upstream, command, facts, affected == []
+        finding.id,
+        f"{note.summary}.",
+        " ".join(sentences),
+        note.upstream,
+        command,
+        facts,
+        workloads=affected or (),
     )

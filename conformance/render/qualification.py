@@ -1,48 +1,50 @@
 """Renders the result of `qualify` as qualification.json, .html and .md, and for the terminal."""
 
+import json
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
-from conformance.base.text import count_of, one_line
+from conformance.base.text import one_line
 from conformance.render import coverage
 from conformance.render.findings import Item, item_of
 from conformance.render.html import rendered
-from conformance.render.markdown import code, escaped, links
+from conformance.render.markdown import block, code, escaped, links
+from conformance.render.overview import Headline, Overview, headlines
 from conformance.results.rehearsal import Rehearsal
 from conformance.verdict.evidence import Section
-from conformance.verdict.findings import Decision, Verdict
+from conformance.verdict.findings import Verdict
 
 SCHEMA = 1
 
-_MOST_FOLDED = 200
+_MOST_WARNINGS, _MOST_IN_TERMINAL, _MOST_IN_MARKDOWN = 8, 8, 200
 _FAKED = "The control plane was real. Nodes were fake, and so was storage unless you named a driver."
-# Each section's title, and how many items it shows unfolded. New defects are under BLOCKERS or ACCEPTED.
-_PARTS = {
-    Section.BLOCKERS: ("What blocks", 8),
-    Section.DOUBTS: ("What prevents a go verdict", 5),
-    Section.WARNINGS: ("Warnings", 5),
-    Section.ACCEPTED: ("Accepted", 0),
-    Section.LOST_CURES: ("Workarounds that the new side removes", 5),
-    Section.CHANGES: ("Changed behaviour", 5),
-    Section.GATES: ("Feature gates", 12),
-    Section.REMAINING_DEFECTS: ("Remaining defects, worst first", 3),
-    Section.FIXED_DEFECTS: ("Fixed defects", 3),
-    Section.DORMANT_DEFECTS: ("Defects that need a gate or a controller that is off", 0),
-    Section.NOT_CHECKED: ("Not checked", 5),
-    Section.CHECKED: ("What was checked", 20),
+_TO_ACCEPT = (
+    "Save this as accepted.yaml. Remove what you do not accept, and give your reasons. Then run "
+    "conformance qualify --rejudge DIR --accepted accepted.yaml, where DIR is this page's folder."
+)
+# New defects have no part of their own, since each is a blocker, accepted or a warning.
+_TITLES = {
+    Section.BLOCKERS: "What blocks",
+    Section.DOUBTS: "What prevents a go verdict",
+    Section.WARNINGS: "Every warning",
+    Section.ACCEPTED: "Accepted",
+    Section.LOST_CURES: "Workarounds that the new side removes",
+    Section.CHANGES: "Changed behaviour",
+    Section.GATES: "Feature gates of scheduling, storage and your settings",
+    Section.REMAINING_DEFECTS: "Remaining defects, worst first",
+    Section.FIXED_DEFECTS: "Fixed defects",
+    Section.DORMANT_DEFECTS: "Defects that need a gate or a controller that is off",
+    Section.CHECKED: "What was checked",
+    Section.NOT_CHECKED: "Not checked",
 }
 
 
 class Part(NamedTuple):
-    heading: str
-    shown: list[Item]
-    folded: list[Item]
-    shows_details: bool
+    """One folded list of the page."""
 
-    @property
-    def folding(self) -> str:
-        return f"{len(self.folded)} more" if self.shown else "Show"
+    section: Section
+    heading: str
+    items: list[Item]
 
 
 class Page:
@@ -54,61 +56,49 @@ class Page:
         }
         self.items[Section.CHECKED] += coverage.checked(verdict)
         self.items[Section.NOT_CHECKED] += coverage.limits(self.evidence)
+        self.overview = Overview(verdict, self.items)
 
     @property
-    def question(self) -> str:
-        if self.evidence.gate:
-            return f"Is {self.evidence.gate} ready?"
-        return f"May we upgrade from {self.evidence.old} to {self.evidence.new}?"
+    def warnings(self) -> list[Headline]:
+        lines = list(headlines(Section.WARNINGS, self.items[Section.WARNINGS]))
+        if not (rest := lines[_MOST_WARNINGS:]):
+            return lines
+        more = sum(each.findings for each in rest)
+        return [
+            *lines[:_MOST_WARNINGS],
+            Headline(f"The page's details have {more} more.", rest[0].anchor, more),
+        ]
 
     @property
-    def explanation(self) -> str:
-        if self.verdict.answer == Decision.NO_GO:
-            blockers = count_of(len(self.items[Section.BLOCKERS]), "blocker")
-            text = f"{blockers}. Resolve each, or list its id in an --accepted file."
-        elif self.verdict.answer == Decision.UNKNOWN:
-            text = "Nothing is known to block, but too little was checked."
-        elif self.items[Section.ACCEPTED]:
-            text = "Nothing got worse, apart from what you have accepted."
-        else:
-            text = "Nothing got worse."
-        if self.verdict.answer == Decision.GO and self.evidence.only:
-            text += " This covers only the cases that --only selected."
-        sections = (Section.NEW_DEFECTS, Section.FIXED_DEFECTS, Section.REMAINING_DEFECTS)
-        new, fixed, remaining = (len(self.items[each]) for each in sections)
-        return f"{text} Defects: {new} new, {fixed} fixed, {remaining} remaining."
-
-    @property
-    def origin(self) -> str:
-        """Return the sentences that say when the verdict was written, and from which evidence."""
-        text = f"Written {self.written}."
-        if self.evidence.rejudged_from:
-            text += f" Nothing was run: the evidence is from {self.evidence.rejudged_from}."
-        if self.evidence.gate:
-            text += f" Compared: {self.evidence.old}, and {self.evidence.new}."
-        return text
+    def footer(self) -> str:
+        text = f"{_FAKED} The checks took {self.evidence.seconds / 60:.1f} minutes. Written {self.written}."
+        if folder := self.evidence.rejudged_from:
+            return f"{text} Nothing was run again: the evidence and each run's report are in {folder}."
+        return f"{text} Each run's own report is in a folder beside this page."
 
     @property
     def links_to_rehearsal(self) -> bool:
         """Whether rehearsal/rehearsal.html is beside the page. --rejudge does not copy it."""
         return isinstance(self.evidence.rehearsal, Rehearsal) and not self.evidence.rejudged_from
 
+    @property
+    def accepted_file(self) -> str:
+        """Return an --accepted file with all that may be accepted, and all that is. It is "" if none may."""
+        open_items = (*self.items[Section.BLOCKERS], *self.items[Section.DOUBTS])
+        if not (wanted := {each.id: each for each in open_items if each.can_be_accepted}):
+            return ""
+        lines = ["schema: 1", "accepted:"]
+        for id, reason in self.verdict.reasons.items():
+            lines += [f"  - id: {_quoted(id)}", f"    reason: {_quoted(reason)}"]
+        for id, item in wanted.items():
+            lines += [f"  # {one_line(item.summary)}", f"  - id: {_quoted(id)}"]
+            lines.append('    reason: "No reason was given."')
+        return "\n".join(lines)
+
     def parts(self) -> Iterator[Part]:
-        sections = list(_PARTS)
-        if self.evidence.gate:
-            # A production readiness review asks what was checked, so that section moves up.
-            sections.insert(2, sections.pop())
-        for section in filter(self.items.get, sections):
-            (title, most), items = _PARTS[section], self.items[section]
-            first = [index for index, each in enumerate(items) if not each.is_minor][:most]
-            rest = [replace(each, command="") for index, each in enumerate(items) if index not in first]
-            shows_details = section in (
-                Section.BLOCKERS,
-                Section.DOUBTS,
-                Section.CHECKED,
-                Section.NOT_CHECKED,
-            )
-            yield Part(f"{title} ({len(items)})", [items[index] for index in first], rest, shows_details)
+        for section, title in _TITLES.items():
+            if items := [each for each in self.items[section] if not each.is_only_in_json]:
+                yield Part(section, f"{title} ({len(items)})", items)
 
     def as_json(self) -> dict[str, Any]:
         lists = {section.value: list(map(_as_json, items)) for section, items in self.items.items()}
@@ -121,42 +111,69 @@ class Page:
             "gate": self.evidence.gate,
             "seconds": round(self.evidence.seconds),
             "written": self.written,
+            "cluster": self.evidence.cluster or None,
+            "inputs": self.evidence.inputs,
+            "next_step": self.overview.next_step,
             **lists,
             "not_checked": [*doubts, *lists[Section.NOT_CHECKED]],
         }
 
     def as_html(self) -> str:
-        return rendered("qualification.html.j2", page=self, faked=_FAKED)
+        return rendered("qualification.html.j2", page=self, overview=self.overview, to_accept=_TO_ACCEPT)
 
     def as_markdown(self) -> str:
-        blocks = [f"# {escaped(self.question)} {self.verdict.answer}", escaped(self.explanation)]
-        blocks.append(escaped(self.origin))
+        overview = self.overview
+        blocks = [f"# {escaped(overview.question)} {self.verdict.answer}", escaped(overview.subject)]
+        blocks += [escaped(overview.explanation), _list_of(overview.reasons)]
+        blocks.append(f"**Next step:** {escaped(overview.next_step)}")
+        if warnings := self.warnings:
+            blocks += ["## Warnings", _list_of(warnings)]
+        blocks.append("## Details")
         for part in self.parts():
-            blocks += [f"## {part.heading}", "\n".join(map(_bullet, part.shown))]
-            if part.folded:
-                bullets = list(map(_bullet, part.folded[:_MOST_FOLDED]))
-                if len(part.folded) > _MOST_FOLDED:
-                    bullets.append(f"- The HTML page has {len(part.folded) - _MOST_FOLDED} more.")
-                blocks += [f"<details><summary>{part.folding}</summary>", "\n".join(bullets), "</details>"]
-        return "\n\n".join(filter(None, [*blocks, _FAKED])) + "\n"
+            bullets = list(map(_bullet, part.items[:_MOST_IN_MARKDOWN]))
+            if more := len(part.items[_MOST_IN_MARKDOWN:]):
+                bullets.append(f"- The HTML page has {more} more.")
+            blocks += [f"<details><summary>{part.heading}</summary>", "\n".join(bullets), "</details>"]
+        if file := self.accepted_file:
+            blocks += ["<details><summary>An accepted file to paste</summary>", _TO_ACCEPT, block(file)]
+            blocks.append("</details>")
+        return "\n\n".join(filter(None, [*blocks, escaped(self.footer)])) + "\n"
 
     def as_lines(self) -> Iterator[str]:
+        """Yield the lines for the terminal, where the last are the ones that stay in view."""
         for pattern in self.verdict.unused_patterns:
             yield one_line(f"Warning: {pattern} is accepted, but no blocking finding has that id.")
-        for part in self.parts():
-            yield f"\n{part.heading}"
-            for item in part.shown:
+        if warnings := self.warnings:
+            yield f"\nWarnings ({len(self.items[Section.WARNINGS])})"
+            yield from (f"  {one_line(each.text)}" for each in warnings)
+        for section in (Section.DOUBTS, Section.BLOCKERS):
+            if items := self.items[section]:
+                yield f"\n{_TITLES[section]} ({len(items)})"
+            for item in items[:_MOST_IN_TERMINAL]:
                 yield "  " + one_line(f"{item.summary} [{item.id}]" if item.can_be_accepted else item.summary)
-                if item.detail and part.shows_details:
+                if item.detail:
                     yield f"    {one_line(item.detail)}"
-        yield f"\nVerdict: {self.verdict.answer}. {self.explanation}"
+            if more := len(items[_MOST_IN_TERMINAL:]):
+                yield f"  The page has {more} more."
+        yield "\n" + one_line(f"{self.overview.question} {self.overview.subject}")
+        yield f"Verdict: {self.verdict.answer}. {one_line(self.overview.explanation)}"
+        yield f"Next step: {one_line(self.overview.next_step)}"
         yield _FAKED
+
+
+def _quoted(text: str) -> str:
+    """Return the text as a quoted YAML string."""
+    return json.dumps(str(text), ensure_ascii=False)
 
 
 def _as_json(item: Item) -> dict[str, Any]:
     optional = {"detail": item.detail, "upstream": item.upstream, "command": item.command}
     given = {name: value for name, value in optional.items() if value}
     return {"id": str(item.id), "summary": item.summary, **given, **item.facts}
+
+
+def _list_of(lines: list[Headline]) -> str:
+    return "\n".join(f"- {escaped(each.text)}" for each in lines)
 
 
 def _bullet(item: Item) -> str:

@@ -32,6 +32,35 @@ _REMEDIES_IN_A_STEP = {
     (RehearsalStep.ZONE_LOSS, Hindrance.ROOM): "Keep enough spare room on the other nodes.",
     (RehearsalStep.ZONE_LOSS, Hindrance.VOLUME): "Keep a replica elsewhere, or use replicated storage.",
 }
+_IN_A_STEP = {
+    RehearsalStep.CONTROL_PLANE: "When the control plane changes",
+    RehearsalStep.DRAIN: "When nodes are drained",
+    RehearsalStep.ROLLOUT: "In a rollout",
+    RehearsalStep.ZONE_LOSS: "If a zone is lost",
+}
+_HARMS = {
+    Harm.RESTARTED: "pods are preempted",
+    Harm.DRAIN_BLOCKED: "the drain never finishes",
+    Harm.UNMANAGED: "pods without a controller are lost",
+    Harm.PENDING: "pods are Pending for a while",
+    Harm.STRANDED: "pods stay down",
+    Harm.MISPLACED: "pods are placed against their own rules",
+}
+_HEADLINES = {
+    (RehearsalStep.CONTROL_PLANE, Harm.RESTARTED): "Changing the control plane restarts pods",
+    (RehearsalStep.DRAIN, Harm.DRAIN_BLOCKED): "The drain never finishes",
+    (RehearsalStep.ROLLOUT, Harm.STRANDED): "A rollout never finishes",
+}
+_BRIEFLY = {
+    Hindrance.ROOM: "for lack of room",
+    Hindrance.VOLUME: "because of a volume",
+    Hindrance.RULE: "because of a placement rule",
+    Hindrance.ATTACHMENT: "because a volume is still in use",
+    Hindrance.UNREADY: "because a pod is not ready",
+    Hindrance.NOT_RETRIED: "because the scheduler does not retry",
+    Hindrance.BUDGET: "because of a disruption budget",
+    Hindrance.DRAIN_COMMAND: "because your drain command fails",
+}
 _LABELS = {
     Harm.RESTARTED: "preempted",
     Harm.DRAIN_BLOCKED: "blocks the drain",
@@ -49,6 +78,16 @@ def label_of(finding: RehearsalFinding) -> str:
     if finding.kind == Harm.STRANDED and finding.step == RehearsalStep.ROLLOUT:
         return "never finishes"
     return _LABELS[finding.kind]
+
+
+def headline_of(finding: RehearsalFinding) -> str:
+    """Return a short sentence that names no workload and no node, so that alike findings can share it."""
+    harm = (
+        _HEADLINES.get((finding.step, finding.kind)) or f"{_IN_A_STEP[finding.step]}, {_HARMS[finding.kind]}"
+    )
+    if finding.hindrance and finding.kind in (Harm.STRANDED, Harm.DRAIN_BLOCKED):
+        return f"{harm} {_BRIEFLY[finding.hindrance]}."
+    return f"{harm}."
 
 
 def summary_of(finding: RehearsalFinding) -> str:

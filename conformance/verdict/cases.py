@@ -120,23 +120,18 @@ def judge_lifecycle(cases: list[CaseResult]) -> Iterator[Judged]:
 
 
 def changes_between_releases(pair: Pair) -> Iterator[ChangedCase]:
-    """Yield each scenario that passes on one release and is skipped on the other, as behaviour changed."""
+    """Yield each scenario that passes on the old release and no longer applies to the new one."""
     told: set[str] = set()
     turn_gates_off = {case.scenario_id for case in pair.old.values() if not all(case.gates.values())}
     for name, new in pair.new.items():
         if name not in pair.old or new.scenario_id in told:
             continue
         old = pair.old[name]
-        if old.outcome in GREEN and new.outcome == Outcome.SKIPPED:
-            # A scenario also ends when a gate that it turns off is locked, which changes no default.
-            is_of_gate = (new.skip and new.skip.kind == SkipKind.GATE) or new.scenario_id in turn_gates_off
-            change = CaseChange.ENDS_WITH_GATE if is_of_gate else CaseChange.ENDS
-        elif old.outcome == Outcome.SKIPPED and new.outcome in GREEN:
-            change = CaseChange.BEGINS
-        else:
-            continue
-        told.add(new.scenario_id)
-        yield ChangedCase(name, change, old, new)
+        # A scenario also ends when a gate that it turns off is locked, which changes no behaviour.
+        is_of_gate = (new.skip and new.skip.kind == SkipKind.GATE) or new.scenario_id in turn_gates_off
+        if old.outcome in GREEN and new.outcome == Outcome.SKIPPED and not is_of_gate:
+            told.add(new.scenario_id)
+            yield ChangedCase(name, CaseChange.ENDS, old, new)
 
 
 def changes_by_gate(pair: Pair, unconfirmed: set[str]) -> Iterator[ChangedCase]:

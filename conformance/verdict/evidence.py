@@ -182,6 +182,11 @@ class Evidence:
     disturbed: NotRun | Report | None = None
     early_end: NotRun | None = NOT_REACHED
     seconds: float = 0
+    began: str = ""
+    cluster: str = ""
+    """The name of the cluster that the snapshot was taken from, if the file records it."""
+    inputs: dict[str, str] = field(default_factory=dict)
+    """The name of each file of the user's, by its kind, such as `snapshot`."""
     rejudged_from: str = ""
     """The folder in which the evidence was gathered, if it is now being judged again."""
     worded: list[Worded] | None = None

@@ -88,9 +88,7 @@ class DefectFinding:
 
 
 class CaseChange(StrEnum):
-    BEGINS = auto()
     ENDS = auto()
-    ENDS_WITH_GATE = auto()
     FLIPS = auto()
 
 
