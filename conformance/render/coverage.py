@@ -34,6 +34,10 @@ _LEAST_CALLS = 0.5
 def checked(verdict: Verdict) -> Iterator[Item]:
     evidence = verdict.evidence
     before, after, lifecycle = evidence.before, evidence.after, evidence.lifecycle
+    for each in evidence.releases:
+        if each.source:
+            facts = {"release": each.id, "source": each.source}
+            yield Item("source", f"Kubernetes {each.id} came from --source {each.source}.", facts=facts)
     if evidence.has_baseline:
         yield Item("baseline", f"The results of {evidence.old} are from your --baseline.")
     ids = ("on", "off") if evidence.gate else ("to", "from")
@@ -78,6 +82,8 @@ def limits(evidence: Evidence) -> Iterator[Item]:
         for cases in advice.by_reason(after, Outcome.SKIPPED):
             if not cases[0].is_of_other_release:
                 yield Item("skipped", f"{count_of(len(cases))} skipped: {cases[0].headline}")
+    if evidence.steps:
+        yield Item("steps", f"Steps other than {', '.join(evidence.steps)} were not run.")
     if evidence.only:
         yield Item("selection", f"Cases other than {', '.join(evidence.only)} were not run.")
     if evidence.is_tuned:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from conformance.base.text import one_line
 from conformance.render import coverage
 from conformance.render.findings import Item, item_of
+from conformance.render.hops import Items, items_by_hop
 from conformance.render.html import rendered
 from conformance.render.markdown import block, code, escaped, links
 from conformance.render.overview import Headline, Overview, headlines
@@ -50,12 +51,7 @@ class Part(NamedTuple):
 class Page:
     def __init__(self, verdict: Verdict, written: str) -> None:
         self.verdict, self.evidence, self.written = verdict, verdict.evidence, written
-        self.items = {
-            section: [item_of(each, section, verdict) for each in findings]
-            for section, findings in verdict.findings.items()
-        }
-        self.items[Section.CHECKED] += coverage.checked(verdict)
-        self.items[Section.NOT_CHECKED] += coverage.limits(self.evidence)
+        self.items = items_by_hop(verdict, _items_of)
         self.overview = Overview(verdict, self.items)
 
     @property
@@ -109,6 +105,10 @@ class Page:
             "from": self.evidence.old,
             "to": self.evidence.new,
             "gate": self.evidence.gate,
+            "hops": [
+                {"from": hop.evidence.old, "to": hop.evidence.new, "verdict": hop.answer.value}
+                for hop in self.verdict.hops
+            ],
             "seconds": round(self.evidence.seconds),
             "written": self.written,
             "cluster": self.evidence.cluster or None,
@@ -164,6 +164,16 @@ class Page:
 def _quoted(text: str) -> str:
     """Return the text as a quoted YAML string."""
     return json.dumps(str(text), ensure_ascii=False)
+
+
+def _items_of(verdict: Verdict) -> Items:
+    items = {
+        section: [item_of(each, section, verdict) for each in findings]
+        for section, findings in verdict.findings.items()
+    }
+    items[Section.CHECKED] += coverage.checked(verdict)
+    items[Section.NOT_CHECKED] += coverage.limits(verdict.evidence)
+    return items
 
 
 def _as_json(item: Item) -> dict[str, Any]:

@@ -15,6 +15,17 @@ OF_A_GATE = (GATE_FLIP, UPGRADE, SKEW, GATE_COST)
 """The scenarios that a production readiness review asks for."""
 
 
+class QualifyStep(StrEnum):
+    """The names that `qualify --step` takes, in the order in which the steps of an upgrade run."""
+
+    PREFLIGHT = auto()
+    SCENARIOS = auto()
+    UPGRADE = auto()
+    REHEARSAL = auto()
+    SEARCH = auto()
+    DISTURB = auto()
+
+
 class Section(StrEnum):
     """The lists of qualification.json. DOUBTS, which make the verdict `unknown`, go into `not_checked`."""
 
@@ -43,6 +54,8 @@ class Why(StrEnum):
     SKIPPED = auto()
     TOO_FEW_QUESTIONS = auto()
     NOT_ADJACENT = auto()
+    """Only stored qualifications have this, from before an upgrade was split into hops."""
+    ONE_STAND_IN = auto()
     SAME_PROGRAMS = auto()
     OWN_SCHEDULER = auto()
     NO_CASE_PASSED = auto()
@@ -59,6 +72,18 @@ class NotRun:
 
 
 NOT_REACHED = NotRun(Why.UNFINISHED)
+
+
+@dataclass(frozen=True)
+class UsedRelease:
+    """The programs that ran as one side."""
+
+    id: str
+    """Their version."""
+    source: str
+    """The --source that supplied them. It is empty for a folder."""
+    stands_in_for: str = ""
+    """The vendor's version that the user named, such as 1.34.2-gke.1000."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +121,8 @@ class Listing:
     triggers: tuple[str, ...]
     is_race: bool
     can_be_met: bool
+    is_of_other_patch: bool = False
+    """Whether only the patch that the user named has it, and not the one that ran in its place."""
 
 
 @dataclass(frozen=True)
@@ -159,6 +186,8 @@ class Evidence:
     old: str
     new: str
     gate: str | None = None
+    steps: tuple[QualifyStep, ...] = ()
+    """The steps that --step named. If it named none, all that apply were asked for."""
     only: tuple[str, ...] = ()
     is_tuned: bool = False
     unused_settings: tuple[str, ...] = ()
@@ -190,3 +219,10 @@ class Evidence:
     rejudged_from: str = ""
     """The folder in which the evidence was gathered, if it is now being judged again."""
     worded: list[Worded] | None = None
+    releases: list[UsedRelease] = field(default_factory=list)
+    """The old side's and the new side's."""
+    hops: list["Evidence"] = field(default_factory=list)
+    """The evidence of each minor of an upgrade over several. Only those have results then."""
+
+    def asks_for(self, step: QualifyStep) -> bool:
+        return not self.steps or step in self.steps
