@@ -8,7 +8,7 @@ import click
 
 from conformance.base.options import Option, options_of, path_of
 from conformance.cli.common import OutCommand, options_named, plain_errors, with_options
-from conformance.output.folder import QUALIFICATION, default_folder, named_folder, taken
+from conformance.output.folder import QUALIFICATION, named_folder, taken
 from conformance.plugin.settings_file import with_settings
 from conformance.qualify.options import BisectOptions, QualifyOptions, checked_options, unused_settings
 
@@ -45,7 +45,10 @@ def qualify_upgrade_or_gate(**values: Any) -> None:
         if values["rejudge"] is not None:
             from conformance.qualify.rejudging import rejudge
 
-            sys.exit(rejudge(checked_options(values), out or default_folder(), click.echo))
+            sys.exit(rejudge(checked_options(values), out, click.echo))
+        if values["baseline"]:
+            # It may be results/latest, which `taken` hides.
+            values["baseline"] = str(path_of(values["baseline"]).resolve())
         with taken(out, QUALIFICATION), with_settings(values) as (settled, file):
             from conformance.qualify.command import qualify
 

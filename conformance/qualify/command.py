@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.ids import is_match
 from conformance.base.options import Values
 from conformance.base.text import one_line
 from conformance.binaries.cache import Say
+from conformance.output.folder import point_latest_at, timestamp
 from conformance.plugin.config import RunConfig
 from conformance.qualify.folder import Stored, conclude, remove_earlier_runs, write_qualification
 from conformance.qualify.hops import HopsCheck, route
@@ -40,9 +42,11 @@ def qualify(options: QualifyOptions, values: Values, unused_settings: Sequence[s
             hops=list(map(described, blank.hops)),
         )
 
-    evidence = described(check.blank)
+    evidence = replace(described(check.blank), began=timestamp(), inputs=_names_of_files(inputs))
     remove_earlier_runs(config.out)
     write_qualification(config.out, Stored(evidence, inputs.workloads, inputs.accepted))
+    if config.out_is_default:
+        point_latest_at(config.out)
     minutes = options.minutes or (MINUTES_FOR_A_GATE if options.gate else MINUTES * (len(evidence.hops) or 1))
     commands, early_end = Commands(config.out, 60 * minutes, values["workers"], say), None
     try:
@@ -52,6 +56,18 @@ def qualify(options: QualifyOptions, values: Values, unused_settings: Sequence[s
         early_end = NotRun(Why.UNFINISHED, str(error) or "It was interrupted.")
     evidence = replace(evidence, early_end=early_end, seconds=commands.spent_s)
     return conclude(config.out, Stored(evidence, inputs.workloads, inputs.accepted), say)
+
+
+def _names_of_files(inputs: Inputs) -> dict[str, str]:
+    """Return the last part of each input's path, since the page is handed on to others."""
+    cluster = inputs.config.cluster
+    files = {
+        "snapshot": inputs.options.snapshot,
+        "manifests": inputs.options.manifests,
+        "cluster-config": cluster.cluster_config.origin if cluster.cluster_config else None,
+        "scheduler-config": cluster.scheduler_config.origin if cluster.scheduler_config else None,
+    }
+    return {kind: Path(file).name for kind, file in files.items() if file}
 
 
 def _check_for(inputs: Inputs, say: Say) -> ReadinessCheck | UpgradeCheck | HopsCheck:

@@ -1,6 +1,7 @@
 """Stores a qualification in --out, and reads a stored one back."""
 
 import json
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -22,11 +23,11 @@ from conformance.output.folder import (
 )
 from conformance.render.qualification import Page
 from conformance.results.model import ExitCode
-from conformance.verdict.evidence import Evidence, Section, Worded
+from conformance.verdict.evidence import HOP, Evidence, Section, Worded
 from conformance.verdict.judging import verdict
 from conformance.workloads.matching import Workloads
 
-OLD, NEW, HOP = "from", "to", "hop-"
+OLD, NEW = "from", "to"
 JSON, HTML, MARKDOWN = QUALIFICATION.verdicts
 
 QUALIFICATION_PARTS = (
@@ -68,7 +69,8 @@ def conclude(folder: Path, stored: Stored, say: Callable[[str], None]) -> ExitCo
 def write_qualification(folder: Path, stored: Stored) -> Page:
     """Compute the verdict, and write the evidence file and qualification.json, .html and .md."""
     stored = replace(stored, written=timestamp())
-    page = Page(verdict(stored.evidence, stored.workloads, stored.accepted), stored.written)
+    runs = os.path.relpath(Path(stored.evidence.rejudged_from or folder).resolve(), folder.resolve())
+    page = Page(verdict(stored.evidence, stored.workloads, stored.accepted), stored.written, runs)
     evidence = TypeAdapter(Stored).dump_python(stored)
     contents = {
         JSON: json.dumps(printable_data(page.as_json()), indent=1) + "\n",
@@ -108,6 +110,7 @@ class _WrittenPage(BaseModel, extra="allow"):
     new: str = Field(alias="to")
     gate: str | None
     seconds: float
+    written: str = ""
 
 
 def _from_page(page: _WrittenPage) -> Stored:
@@ -125,4 +128,4 @@ def _from_page(page: _WrittenPage) -> Stored:
                 fields.pop("detail", None)
             worded.append(Worded(item.id, own, fields))
     evidence = Evidence(page.old, page.new, page.gate, seconds=page.seconds, worded=worded)
-    return Stored(evidence, Workloads(), accepted)
+    return Stored(evidence, Workloads(), accepted, page.written)

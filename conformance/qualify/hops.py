@@ -10,12 +10,11 @@ from conformance.base.versions import Version, minors_between
 from conformance.binaries.cache import Say
 from conformance.plugin.config import RunConfig
 from conformance.providers.options import Place
-from conformance.qualify.folder import HOP
 from conformance.qualify.inputs import Inputs
 from conformance.qualify.upgrade import UpgradeCheck
 from conformance.runner.commands import Commands
 from conformance.runner.side import Side, without_settings
-from conformance.verdict.evidence import Evidence, QualifyStep
+from conformance.verdict.evidence import HOP, Evidence, QualifyStep
 from conformance.workloads.reading import read_snapshot, server_version
 
 _AFTER_PREFLIGHT = [step for step in QualifyStep if step != QualifyStep.PREFLIGHT]

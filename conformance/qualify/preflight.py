@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from conformance.base.components import KUBE_COMPONENTS
 from conformance.base.data import cluster_data
-from conformance.base.gates import format_gates
+from conformance.base.gates import format_gates, gate_name
 from conformance.binaries.programs import Programs
 from conformance.results.defects import UNREPORTED, Defect
 from conformance.runner.side import Side
@@ -24,11 +24,13 @@ def is_in_scope(gate: str) -> bool:
 
 def gate_changes(old: Side, new: Side) -> Iterator[GateChange]:
     before, after = defaults_of(old.programs), defaults_of(new.programs)
+    users = set(map(gate_name, old.spec.run_gates))
     for gate in sorted({*before, *after}):
+        matters = is_in_scope(gate) or gate in users
         if gate not in after:
-            yield GateChange(gate, _after_beta(gate, new), before[gate], is_in_scope(gate))
+            yield GateChange(gate, _after_beta(gate, new), before[gate], matters)
         elif after[gate] != (before[gate] if gate in before else _is_stable(gate, old)):
-            yield GateChange(gate, "default-on" if after[gate] else "default-off", None, is_in_scope(gate))
+            yield GateChange(gate, "default-on" if after[gate] else "default-off", None, matters)
 
 
 def lost_workarounds(defects: Sequence[Defect], old: Side, new: Side) -> Iterator[LostWorkaround]:

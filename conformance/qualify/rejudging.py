@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from conformance.base.errors import UsageError
-from conformance.output.folder import QUALIFICATION, taken
+from conformance.output.folder import QUALIFICATION, default_folder, point_latest_at, taken
 from conformance.qualify.accepted import read_accepted
 from conformance.qualify.folder import conclude, read_qualification, remove_earlier_runs
 from conformance.qualify.options import QualifyOptions
@@ -14,12 +14,13 @@ from conformance.results.model import ExitCode
 from conformance.workloads.matching import read_workloads
 
 
-def rejudge(options: QualifyOptions, out: Path, say: Callable[[str], None]) -> ExitCode:
-    folder = options.rejudge
-    assert folder
+def rejudge(options: QualifyOptions, named: Path | None, say: Callable[[str], None]) -> ExitCode:
+    assert options.rejudge
+    # results/latest is about to point to another folder.
+    folder, out = options.rejudge.resolve(), named or default_folder()
     # Read the folder first: if it is also --out, `taken` hides its verdict files.
     stored = read_qualification(folder)
-    with taken(out, QUALIFICATION):
+    with taken(named, QUALIFICATION):
         if options.manifests and stored.evidence.worded is not None:
             raise UsageError(
                 f"{folder} has no stored evidence, so only --accepted can change its verdict. "
@@ -27,11 +28,19 @@ def rejudge(options: QualifyOptions, out: Path, say: Callable[[str], None]) -> E
             )
         if options.manifests:
             workloads = stored.workloads.with_manifests_of(read_workloads(None, options.manifests))
-            stored = replace(stored, workloads=workloads)
+            inputs = {**stored.evidence.inputs, "manifests": options.manifests.name}
+            stored = replace(stored, workloads=workloads, evidence=replace(stored.evidence, inputs=inputs))
         if options.accepted:
             listed = stored.evidence.listed_ids or [each.id for each in read_with_the_suites(())]
             stored = replace(stored, accepted=read_accepted(options.accepted, listed))
-        evidence = replace(stored.evidence, rejudged_from=stored.evidence.rejudged_from or str(folder))
+        evidence = replace(
+            stored.evidence,
+            rejudged_from=stored.evidence.rejudged_from or str(folder),
+            began=stored.evidence.began or stored.written,
+        )
         if out.resolve() not in (folder.resolve(), Path(evidence.rejudged_from).resolve()):
             remove_earlier_runs(out)
-        return conclude(out, replace(stored, evidence=evidence), say)
+        code = conclude(out, replace(stored, evidence=evidence), say)
+        if not named:
+            point_latest_at(out)
+        return code

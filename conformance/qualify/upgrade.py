@@ -17,7 +17,7 @@ from conformance.qualify.searching import ask_about_snapshot, search
 from conformance.results.model import Report
 from conformance.runner.commands import Commands
 from conformance.runner.repeating import repeat_suspects
-from conformance.runner.side import Side, at
+from conformance.runner.side import Side, at, names_of
 from conformance.verdict.cases import disturbed_pair, suspected_failures
 from conformance.verdict.evidence import (
     NOT_REACHED,
@@ -50,7 +50,7 @@ class UpgradeCheck:
             refuse_steps(options, "does not support --scheduler-command", *_NEED_KUBE_SCHEDULER)
         if self._new.has_programs_of(self._old):
             refuse_steps(options, "needs other programs in --to than in --from", QualifyStep.UPGRADE)
-        blank = Evidence(self._old.name, self._new.name, steps=options.steps, refusal=refusal)
+        blank = Evidence(*names_of(self._old, self._new), steps=options.steps, refusal=refusal)
         of_snapshot = NOT_REACHED if options.snapshot and blank.asks_for(QualifyStep.REHEARSAL) else None
         self.blank = replace(
             blank,

@@ -24,5 +24,8 @@ def items_by_hop(verdict: Verdict, items_of: Callable[[Verdict], Items]) -> Item
                 names = [name for name, items in hops if item in items[section]]
                 label = f"From {' and '.join(names)}: " if len(names) < len(hops) else ""
                 facts = {**item.facts, "hops": names}
-                joined[section].append(replace(item, summary=label + item.summary, facts=facts))
+                headline = item.headline and label + item.headline
+                joined[section].append(
+                    replace(item, summary=label + item.summary, headline=headline, facts=facts)
+                )
     return joined

@@ -56,11 +56,10 @@ class Overview:
 
     @property
     def question(self) -> str:
-        evidence = self._evidence
+        evidence, cluster = self._evidence, self._verdict.workloads.cluster
         if evidence.gate:
-            return f"Is {evidence.gate} ready{f' for {evidence.cluster}' if evidence.cluster else ''}?"
-        cluster = f" {evidence.cluster}" if evidence.cluster else ""
-        return f"May we upgrade{cluster} from {evidence.old} to {evidence.new}?"
+            return f"Is {evidence.gate} ready{f' for {cluster}' if cluster else ''}?"
+        return f"May we upgrade{f' {cluster}' if cluster else ''} from {evidence.old} to {evidence.new}?"
 
     @property
     def subject(self) -> str:
@@ -93,13 +92,15 @@ class Overview:
             sentences.append(f"There {'is' if warnings == 1 else 'are'} {count_of(warnings, 'warning')}.")
         if self._evidence.only:
             sentences.append("This covers only the cases that --only selected.")
+        if self._evidence.steps:
+            sentences.append(f"This covers only these steps: {', '.join(self._evidence.steps)}.")
         return " ".join(sentences)
 
     @property
     def next_step(self) -> str:
         verdict, evidence = self._verdict, self._evidence
         if verdict.answer == Decision.NO_GO:
-            if evidence.refusal:
+            if any(each.refusal for each in (evidence, *evidence.hops)):
                 return "Correct your settings, and qualify again."
             if evidence.gate:
                 return "Leave the gate off, or accept each blocker with the file at the end of the page."
@@ -110,7 +111,7 @@ class Overview:
             if causes & {Why.NO_TIME, Why.TOO_FEW_QUESTIONS}:
                 return "Qualify again with more --minutes."
             return "Resolve what prevented each check, and qualify again."
-        if evidence.only:
+        if evidence.only or evidence.steps:
             return "Run the whole qualification before you decide."
         action = "turn the gate on" if evidence.gate else f"upgrade to {evidence.new}"
         text = (

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from conformance.base.text import one_line
 from conformance.render import coverage
@@ -12,7 +13,7 @@ from conformance.render.html import rendered
 from conformance.render.markdown import block, code, escaped, links
 from conformance.render.overview import Headline, Overview, headlines
 from conformance.results.rehearsal import Rehearsal
-from conformance.verdict.evidence import Section
+from conformance.verdict.evidence import HOP, Section
 from conformance.verdict.findings import Verdict
 
 SCHEMA = 1
@@ -49,7 +50,9 @@ class Part(NamedTuple):
 
 
 class Page:
-    def __init__(self, verdict: Verdict, written: str) -> None:
+    def __init__(self, verdict: Verdict, written: str, runs: str = ".") -> None:
+        """`runs` is the path from the page to the folders of the runs, which --rejudge does not copy."""
+        self._runs = runs
         self.verdict, self.evidence, self.written = verdict, verdict.evidence, written
         self.items = items_by_hop(verdict, _items_of)
         self.overview = Overview(verdict, self.items)
@@ -72,10 +75,13 @@ class Page:
             return f"{text} Nothing was run again: the evidence and each run's report are in {folder}."
         return f"{text} Each run's own report is in a folder beside this page."
 
-    @property
-    def links_to_rehearsal(self) -> bool:
-        """Whether rehearsal/rehearsal.html is beside the page. --rejudge does not copy it."""
-        return isinstance(self.evidence.rehearsal, Rehearsal) and not self.evidence.rejudged_from
+    def rehearsals(self) -> Iterator[tuple[str, str]]:
+        """Yield the text and the address of a link to each rehearsal's page."""
+        hops = {f"{HOP}{number}/": each for number, each in enumerate(self.evidence.hops, 1)}
+        for folder, each in (hops or {"": self.evidence}).items():
+            if isinstance(each.rehearsal, Rehearsal):
+                address = quote(f"{self._runs}/{folder}rehearsal/rehearsal.html", errors="surrogateescape")
+                yield f"The rehearsal from {each.old} to {each.new}", address
 
     @property
     def accepted_file(self) -> str:
@@ -111,7 +117,7 @@ class Page:
             ],
             "seconds": round(self.evidence.seconds),
             "written": self.written,
-            "cluster": self.evidence.cluster or None,
+            "cluster": self.verdict.workloads.cluster,
             "inputs": self.evidence.inputs,
             "next_step": self.overview.next_step,
             **lists,

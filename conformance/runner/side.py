@@ -91,6 +91,16 @@ class Side:
         return all(self.programs[name].path.samefile(other.programs[name].path) for name in KUBE_COMPONENTS)
 
 
+def names_of(old: Side, new: Side) -> tuple[str, str]:
+    """Return the sides' names. Two builds of one version are named by as much of their folders as differs."""
+    folders = [each.place for each in (old, new) if isinstance(each.place, Path)]
+    if old.version != new.version or len(set(folders)) < 2:
+        return old.name, new.name
+    common = Path(os.path.commonpath(folders)).parent
+    first, second = (f"{old.version} in {each.relative_to(common)}" for each in folders)
+    return first, second
+
+
 def at(config: RunConfig, place: Place) -> RunConfig:
     wanted, folder = (None, place) if isinstance(place, Path) else (place, None)
     return replace(config, cluster=replace(config.cluster, versions=(wanted,), bin_dir=folder))

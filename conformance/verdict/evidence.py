@@ -13,6 +13,8 @@ from conformance.workloads.gaps import Gap
 UPGRADE, SKEW = "lifecycle.upgrade-downgrade-upgrade", "lifecycle.version-skew"
 OF_A_GATE = (GATE_FLIP, UPGRADE, SKEW, GATE_COST)
 """The scenarios that a production readiness review asks for."""
+HOP = "hop-"
+"""With a number, the name of the folder that has the runs of one hop."""
 
 
 class QualifyStep(StrEnum):
@@ -94,6 +96,7 @@ class GateChange:
     was_on: bool | None
     """The old default of a gate that has left alpha or beta."""
     is_in_scope: bool
+    """Whether scheduling, storage or the user's own settings use the gate."""
 
 
 @dataclass(frozen=True)
@@ -212,8 +215,6 @@ class Evidence:
     early_end: NotRun | None = NOT_REACHED
     seconds: float = 0
     began: str = ""
-    cluster: str = ""
-    """The name of the cluster that the snapshot was taken from, if the file records it."""
     inputs: dict[str, str] = field(default_factory=dict)
     """The name of each file of the user's, by its kind, such as `snapshot`."""
     rejudged_from: str = ""

@@ -14,7 +14,7 @@ from conformance.base.errors import UsageError
 from conformance.workloads.gaps import Gap, gaps_of, unread_workloads
 from conformance.workloads.grouping import grouped, namespace_of
 from conformance.workloads.manifests import UserManifests
-from conformance.workloads.reading import Snapshot, read_snapshot, refusing_malformed
+from conformance.workloads.reading import Snapshot, cluster_name, read_snapshot, refusing_malformed
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class WorkloadSource:
     gaps: tuple[Gap, ...]
     checked_triggers: tuple[str, ...]
     """The triggers that were looked for. A later version of the suite may know more."""
+    cluster: str | None = None
+    """The name of the cluster that a snapshot was taken from, if the file records it."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ class Workloads:
     def gaps(self) -> list[Gap]:
         """The parts of the input that may be workloads and were not read."""
         return [gap for source in self._sources for gap in source.gaps]
+
+    @property
+    def cluster(self) -> str | None:
+        return self.snapshot.cluster if self.snapshot else None
 
     def with_manifests_of(self, other: "Workloads") -> "Workloads":
         """Return a copy that keeps this snapshot and takes its manifests from `other`."""
@@ -88,6 +94,7 @@ def read_workloads(snapshot: Path | None, manifests: Path | None) -> Workloads:
         with refusing_malformed(snapshot):
             found = read_snapshot(snapshot)
             from_snapshot = _source(snapshot, found, gaps_of(found))
+            from_snapshot = replace(from_snapshot, cluster=cluster_name(found))
     if manifests:
         with refusing_malformed(manifests):
             read = UserManifests(manifests)

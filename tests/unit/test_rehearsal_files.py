@@ -135,7 +135,7 @@ def test_a_qualification_lists_warnings_and_each_gap_once():
 
     assert [each["workload"] for each in page.as_json()["warnings"]] == ["ns/Deployment/d"]
     assert len(page.items[Section.DOUBTS]) == 1
-    assert 'href="rehearsal/rehearsal.html"' in page.as_html()
+    assert 'href="./rehearsal/rehearsal.html"' in page.as_html()
 
 
 def test_a_qualification_passes_on_only_the_options_that_rehearse_takes(tmp_path):
