@@ -1,7 +1,7 @@
 """Defines the base of the providers that start the control plane, and so choose its gates and releases."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -20,7 +20,7 @@ from conformance.binaries.programs import (
     is_one_release,
     release_name,
 )
-from conformance.binaries.resolve import kubectl
+from conformance.binaries.resolve import kubectl, source_of
 from conformance.binaries.source import OLDEST, NotOffered
 from conformance.configuration.restrictions import restrictions_of_gates
 from conformance.providers import other_scheduler
@@ -48,7 +48,9 @@ class OwnClusterProvider(Provider):
         self._has_read_gates = False
         self.tools = Tools(
             scheduler_command=SCHEDULER_COMMAND.located(options.scheduler_command),
-            kubectl=partial(kubectl, self.version, options.bin_dir, say, options.source),
+            kubectl=partial(
+                kubectl, self.version, options.bin_dir, say, source_of(self.programs, options.source)
+            ),
         )
         self._check_gates()
         check_flags(options, self.programs)
@@ -62,6 +64,13 @@ class OwnClusterProvider(Provider):
     @property
     def release_name(self) -> str:
         return release_name(self.programs)
+
+    @property
+    def sources(self) -> dict[str, str]:
+        sides = [each for each in (self._previous, self.programs) if isinstance(each, Mapping)]
+        return {
+            str(each[SCHEDULER].version): each[SCHEDULER].source for each in sides if each[SCHEDULER].source
+        }
 
     def order(self, spec: ClusterSpec) -> tuple[str, ...]:
         return tuple(part for key in keys(spec) for part in key)

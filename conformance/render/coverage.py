@@ -37,6 +37,10 @@ _LEAST_CALLS = 0.5
 def checked(verdict: Verdict) -> Iterator[Item]:
     evidence = verdict.evidence
     before, after, lifecycle = evidence.before, evidence.after, evidence.lifecycle
+    for each in evidence.releases:
+        if each.source:
+            facts = {"release": each.id, "source": each.source}
+            yield Item("source", f"Kubernetes {each.id} came from --source {each.source}.", facts=facts)
     result = evidence.preflight
     if isinstance(result, PreflightResult) and (summary := preflight_summary(evidence, result)):
         yield Item("preflight", summary)
@@ -83,7 +87,7 @@ def limits(evidence: Evidence) -> Iterator[Item]:
         yield from (Item("etcd", line) for line in advice.of_old_etcd(after))
         for cases in advice.by_reason(after, Outcome.SKIPPED):
             if not cases[0].is_of_other_release:
-                yield Item("skipped", f"{count_of(len(cases))} skipped: {cases[0].headline}", is_minor=True)
+                yield Item("skipped", f"{count_of(len(cases))} skipped: {cases[0].headline}")
     if evidence.steps:
         yield Item("steps", f"Steps other than {', '.join(evidence.steps)} were not run.")
     if evidence.only:

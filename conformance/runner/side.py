@@ -11,6 +11,7 @@ from conformance.base.gates import Gates
 from conformance.base.options import to_arguments
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
+from conformance.binaries.choosing import stand_in_for
 from conformance.binaries.programs import Programs, is_one_release
 from conformance.binaries.resolve import resolve
 from conformance.plugin.config import RunConfig
@@ -25,6 +26,8 @@ class Side:
     config: RunConfig
     """The options for this side's clusters. They include no case selection and no --out."""
     provider: LocalProvider
+    vendors_version: Version | None = None
+    """The version that the user named, if an upstream release runs in its place."""
 
     @classmethod
     def of(cls, config: RunConfig, say: Say, name: str = "") -> Self:
@@ -52,6 +55,15 @@ class Side:
         return self.provider.version
 
     @property
+    def stands_for(self) -> Version:
+        """The upstream release that the user has or will have. Its listed defects are the ones that count."""
+        return self.vendors_version.upstream if self.vendors_version else self.version
+
+    @property
+    def source(self) -> str:
+        return self.provider.sources.get(str(self.version), "")
+
+    @property
     def programs(self) -> Programs:
         return self.provider.programs
 
@@ -69,8 +81,24 @@ class Side:
     def arguments(self) -> list[str]:
         return to_arguments(self.config, joined=True)
 
+    def named_as(self, asked: Place | None) -> Self:
+        """Record the version that the user named, if this side only stands in for it."""
+        if not isinstance(asked, Version) or asked.covers(self.version):
+            return self
+        return replace(self, name=f"{asked} (run as {self.version})", vendors_version=asked)
+
     def has_programs_of(self, other: "Side") -> bool:
         return all(self.programs[name].path.samefile(other.programs[name].path) for name in KUBE_COMPONENTS)
+
+
+def names_of(old: Side, new: Side) -> tuple[str, str]:
+    """Return the sides' names. Two builds of one version are named by as much of their folders as differs."""
+    folders = [each.place for each in (old, new) if isinstance(each.place, Path)]
+    if old.version != new.version or len(set(folders)) < 2:
+        return old.name, new.name
+    common = Path(os.path.commonpath(folders)).parent
+    first, second = (f"{old.version} in {each.relative_to(common)}" for each in folders)
+    return first, second
 
 
 def at(config: RunConfig, place: Place) -> RunConfig:
@@ -83,8 +111,16 @@ def with_gates(config: RunConfig, gates: Gates) -> RunConfig:
 
 
 def without_settings(config: RunConfig, place: Place, option: str, say: Say) -> RunConfig:
-    """Fetch the release or folder `place`, given as `option`. Return its RunConfig, without user settings."""
-    options = at(RunConfig(cluster=ClusterOptions(named_source=config.cluster.named_source)), place).cluster
-    programs = resolve(options.versions[0], options.bin_dir, say, options.source, folder_option=option)
+    """Fetch the release or folder `place`, given as `option`. Return its RunConfig, without user settings.
+
+    A vendor's version, such as 1.34.2-gke.1000, gives the release that stands in for it.
+    """
+    source = config.cluster.named_source
+    if isinstance(place, Version) and place != place.upstream:
+        asked, place = place, stand_in_for(place, source, say)
+        if place != asked:
+            say(f"{option} {asked} runs as upstream Kubernetes {place}.")
+    options = at(RunConfig(cluster=ClusterOptions(named_source=source)), place).cluster
+    programs = resolve(options.versions[0], options.bin_dir, say, source, folder_option=option)
     found = options.bin_dir or programs[KUBE_COMPONENTS[0]].version
     return at(RunConfig(cluster=options), found)

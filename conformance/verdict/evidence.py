@@ -13,6 +13,8 @@ from conformance.workloads.gaps import Gap
 UPGRADE, SKEW = "lifecycle.upgrade-downgrade-upgrade", "lifecycle.version-skew"
 OF_A_GATE = (GATE_FLIP, UPGRADE, SKEW, GATE_COST)
 """The scenarios that a production readiness review asks for."""
+HOP = "hop-"
+"""With a number, the name of the folder that has the runs of one hop."""
 
 
 class QualifyStep(StrEnum):
@@ -54,6 +56,8 @@ class Why(StrEnum):
     SKIPPED = auto()
     TOO_FEW_QUESTIONS = auto()
     NOT_ADJACENT = auto()
+    """Only stored qualifications have this, from before an upgrade was split into hops."""
+    ONE_STAND_IN = auto()
     SAME_PROGRAMS = auto()
     OWN_SCHEDULER = auto()
     NO_CASE_PASSED = auto()
@@ -73,6 +77,18 @@ NOT_REACHED = NotRun(Why.UNFINISHED)
 
 
 @dataclass(frozen=True)
+class UsedRelease:
+    """The programs that ran as one side."""
+
+    id: str
+    """Their version."""
+    source: str
+    """The --source that supplied them. It is empty for a folder."""
+    stands_in_for: str = ""
+    """The vendor's version that the user named, such as 1.34.2-gke.1000."""
+
+
+@dataclass(frozen=True)
 class GateChange:
     id: str
     change: str
@@ -80,6 +96,7 @@ class GateChange:
     was_on: bool | None
     """The old default of a gate that has left alpha or beta."""
     is_in_scope: bool
+    """Whether scheduling, storage or the user's own settings use the gate."""
 
 
 @dataclass(frozen=True)
@@ -156,6 +173,8 @@ class Listing:
     triggers: tuple[str, ...]
     is_race: bool
     can_be_met: bool
+    is_of_other_patch: bool = False
+    """Whether only the patch that the user named has it, and not the one that ran in its place."""
 
 
 @dataclass(frozen=True)
@@ -246,9 +265,16 @@ class Evidence:
     disturbed: NotRun | Report | None = None
     early_end: NotRun | None = NOT_REACHED
     seconds: float = 0
+    began: str = ""
+    inputs: dict[str, str] = field(default_factory=dict)
+    """The name of each file of the user's, by its kind, such as `snapshot`."""
     rejudged_from: str = ""
     """The folder in which the evidence was gathered, if it is now being judged again."""
     worded: list[Worded] | None = None
+    releases: list[UsedRelease] = field(default_factory=list)
+    """The old side's and the new side's."""
+    hops: list["Evidence"] = field(default_factory=list)
+    """The evidence of each minor of an upgrade over several. Only those have results then."""
 
     def asks_for(self, step: QualifyStep) -> bool:
         return not self.steps or step in self.steps
