@@ -76,11 +76,7 @@ class DryRun:
             reply = replace(reply, refusal=self._send(kinds.POD, original.namespace, pod)[0].refusal)
         if not (reply.refusal or reply.warnings):
             return reply
-        redaction = Redaction()
-        redaction.note_sent(kind, original.body)
-        refusal, *warnings = (
-            redaction.text(_QUOTED_VALUE.sub(MASK, each)) for each in (reply.refusal, *reply.warnings)
-        )
+        refusal, *warnings = masked([reply.refusal, *reply.warnings], original.body)
         return Reply(refusal=refusal, warnings=tuple(warnings))
 
     def _send(self, kind: Kind, namespace: str, body: Object) -> tuple[Reply, Object | None]:
@@ -160,6 +156,14 @@ class DryRun:
 
 def is_prerequisite(original: Original) -> bool:
     return any(map(original.is_of, _PREREQUISITES))
+
+
+def masked(messages: Sequence[str], body: Object) -> list[str]:
+    """Mask the value that each message calls invalid, and every value of the object that may be a secret."""
+    redaction = Redaction()
+    kind = kinds.SECRET if body["kind"] == kinds.SECRET.name else Kind(body["kind"], body["apiVersion"], "")
+    redaction.note_sent(kind, body)
+    return [redaction.text(_QUOTED_VALUE.sub(MASK, each)) for each in messages]
 
 
 def _is_no_answer(error: ApiError) -> bool:

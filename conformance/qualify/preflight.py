@@ -1,6 +1,8 @@
 """Lists what differs between two releases without running a case: gates, workarounds, intended changes."""
 
+import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from conformance.base.components import KUBE_COMPONENTS
 from conformance.base.data import cluster_data
@@ -22,15 +24,21 @@ def is_in_scope(gate: str) -> bool:
     return gate in known["in_scope"] or gate not in known["names"]
 
 
-def gate_changes(old: Side, new: Side) -> Iterator[GateChange]:
+def gate_changes(old: Side, new: Side) -> list[GateChange]:
     before, after = defaults_of(old.programs), defaults_of(new.programs)
     users = set(map(gate_name, old.spec.run_gates))
-    for gate in sorted({*before, *after}):
+
+    def change_of(gate: str) -> GateChange | None:
         matters = is_in_scope(gate) or gate in users
         if gate not in after:
-            yield GateChange(gate, _after_beta(gate, new), before[gate], matters)
-        elif after[gate] != (before[gate] if gate in before else _is_stable(gate, old)):
-            yield GateChange(gate, "default-on" if after[gate] else "default-off", None, matters)
+            return GateChange(gate, _after_beta(gate, new), before[gate], matters)
+        if after[gate] != (before[gate] if gate in before else _is_stable(gate, old)):
+            return GateChange(gate, "default-on" if after[gate] else "default-off", None, matters)
+        return None
+
+    # A gate that only one side lists takes several runs of the programs.
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(filter(None, pool.map(change_of, sorted({*before, *after}))))
 
 
 def lost_workarounds(defects: Sequence[Defect], old: Side, new: Side) -> Iterator[LostWorkaround]:

@@ -45,7 +45,7 @@ class PreflightStep:
         self._commands.announce(f"Preflight: trying your settings and manifests on {self._new.name}")
         if not self._is_of_gate:
             evidence = replace(
-                evidence, kubelets=list(_kubelets(self._inputs.read.kubelets, self._new.version))
+                evidence, kubelets=list(kubelets_against(self._inputs.read.kubelets, self._new.version))
             )
         yield self._showing(evidence)
         try:
@@ -130,7 +130,7 @@ class PreflightStep:
         return evidence
 
 
-def _kubelets(nodes_by_version: Mapping[str, list[str]], new: Version) -> Iterator[Kubelets]:
+def kubelets_against(nodes_by_version: Mapping[str, list[str]], new: Version) -> Iterator[Kubelets]:
     for text, nodes in nodes_by_version.items():
         try:
             version = Version.parse(text)

@@ -72,29 +72,28 @@ class UpgradeCheck:
     ) -> Iterator[Evidence]:
         """Yield the evidence so far after each step, so that an interruption loses only one step."""
         inputs, old, new = self._inputs, self._old, self._new
+        asked = [step for step in among if evidence.asks_for(step)]
+        if QualifyStep.PREFLIGHT in asked:
+            for so_far in PreflightStep(inputs, old, new, commands).run(evidence):
+                yield (evidence := so_far)
         evidence = replace(
             evidence,
-            gates=list(preflight.gate_changes(old, new)),
+            gates=preflight.gate_changes(old, new),
             lost_workarounds=list(preflight.lost_workarounds(inputs.defects, old, new)),
             deliberate_changes=list(preflight.deliberate_changes(inputs.deliberate_changes, old, new)),
         )
         yield evidence
         steps = {
-            QualifyStep.PREFLIGHT: self._preflight,
             QualifyStep.SCENARIOS: self._scenarios,
             QualifyStep.UPGRADE: self._lifecycle,
             QualifyStep.REHEARSAL: self._rehearsal,
             QualifyStep.SEARCH: self._search,
             QualifyStep.DISTURB: self._disturb,
         }
-        for step in (each for each in steps if each in among and evidence.asks_for(each)):
-            if evidence.refusal and step != QualifyStep.PREFLIGHT:
-                return
-            for so_far in steps[step](commands, evidence):
-                yield (evidence := so_far)
-
-    def _preflight(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
-        return PreflightStep(self._inputs, self._old, self._new, commands).run(evidence)
+        for step, run in steps.items():
+            if step in asked and not evidence.refusal:
+                for so_far in run(commands, evidence):
+                    yield (evidence := so_far)
 
     def _scenarios(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
         old, new = self._old, self._new

@@ -8,7 +8,7 @@ from conformance.base.text import count_of, some_of
 from conformance.base.versions import Version
 from conformance.compare.cases import Change
 from conformance.compare.races import Confirmation
-from conformance.render.preflight import preflight_facts, preflight_words
+from conformance.render.preflight import HEADLINES, preflight_facts, preflight_words
 from conformance.render.rehearsal_findings import advice_of, headline_of, summary_of
 from conformance.results.model import FAILING
 from conformance.results.rehearsal import Rehearsal, RehearsalFinding
@@ -140,7 +140,10 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
             return Item(id, summary, _why(why))
         case RefusedSettings() | ManifestFinding() | Kubelets():
             summary, detail = preflight_words(finding, verdict.evidence)
-            return Item(finding.id, summary, detail, facts=preflight_facts(finding))
+            item = Item(finding.id, summary, detail, facts=preflight_facts(finding))
+            if isinstance(finding, ManifestFinding) and (headline := HEADLINES.get(finding.objection)):
+                return replace(item, headline=headline, workloads=[each.name for each in finding.objects])
+            return item
         case RedCase():
             return _of_case(finding, old)
         case DefectFinding():

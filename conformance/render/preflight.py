@@ -10,10 +10,10 @@ _OBJECTIONS = {
         "{new} does not serve {kind}, which your manifests use for {count}.",
         "Move them to an API version that it serves: {objects}.",
     ),
-    Objection.REFUSED: ("{new} refuses {objects}, which {old} accepts.", "The API server says: {message}"),
+    Objection.REFUSED: ("{new} refuses {objects}, which {old} accepts.", "The API server says: {message}."),
     Objection.REFUSED_BY_BOTH: (
         "{objects} was not checked, since neither side accepts it.",
-        "The new API server says: {message}",
+        "The new API server says: {message}.",
     ),
     Objection.SERVED_BY_NEITHER: (
         "{count} of {kind} could not be checked, since neither side serves that API.",
@@ -27,8 +27,13 @@ _OBJECTIONS = {
         "{count} of the custom kind {kind} could not be checked.",
         "Its CustomResourceDefinition was refused, or does not serve that version: {objects}.",
     ),
-    Objection.NEW_WARNING: ("The new API server warns about {count}: {message}", "It concerns {objects}."),
-    Objection.WARNING: ("Both API servers warn about {count}: {message}", "It concerns {objects}."),
+    Objection.NEW_WARNING: ("The new API server warns about {count}: {message}.", "It concerns {objects}."),
+    Objection.WARNING: ("Both API servers warn about {count}: {message}.", "It concerns {objects}."),
+}
+HEADLINES = {
+    Objection.REFUSED: "The new API server refuses manifests that the old one accepts.",
+    Objection.NEW_WARNING: "The API server has new warnings about your manifests.",
+    Objection.WARNING: "Both API servers warn about your manifests.",
 }
 
 
@@ -45,7 +50,7 @@ def preflight_words(finding: PreflightFinding, evidence: Evidence) -> tuple[str,
         "kind": f"{first.api_version} {first.kind}".strip(),
         "count": count_of(len(finding.objects), "object"),
         "objects": some_of([f"{each.name} in {each.file}" for each in finding.objects]),
-        "message": finding.message,
+        "message": finding.message.rstrip("."),
     }
     summary, detail = _OBJECTIONS[finding.objection]
     return summary.format(**words), detail.format(**words)

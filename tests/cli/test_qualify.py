@@ -51,6 +51,9 @@ def ids(found, name):
         (["--from=1.33"], "--to"),
         (["--from=1.33", "--to=1.34", "--gate=A"], "--gate"),
         (["--from=1.33", "--to=1.34", "--kube-version=1.34"], "--kube-version"),
+        (["--from=1.33", "--to=1.34", "--step=rehearsal"], "--snapshot"),
+        (["--gate=A", "--step=search"], "--step search"),
+        ([f"--from={TESTED}", f"--to={TESTED}", "--step=upgrade"], "--step upgrade"),
         (["--from=nowhere", "--to=1.34"], "nowhere"),
         (["--from=./nowhere", "--to=1.34"], "--from"),
         (["--from=1.33", "--to=1.34", "--accepted=no.yaml"], "no.yaml"),
@@ -117,7 +120,9 @@ def test_too_little_time_is_unknown(tmp_path, programs):
     run, found = qualify(tmp_path, f"--from={TESTED}", f"--to={TESTED}", "--minutes=0.1")
 
     assert (run.status, found["verdict"]) == (3, "unknown")
-    assert {"from", "to", "search"} <= {each["id"] for each in found["not_checked"] if each.get("decides")}
+    assert {"preflight", "from", "to", "search"} <= {
+        each["id"] for each in found["not_checked"] if each.get("decides")
+    }
 
 
 def test_a_locked_gate_blocks_and_its_cure_is_lost(tmp_path, programs):

@@ -21,9 +21,13 @@ from conformance.verdict.evidence import (
     OF_A_GATE,
     Evidence,
     GateChange,
+    Kubelets,
     LostWorkaround,
+    ManifestReplies,
     MovedWorkload,
     NotRun,
+    PreflightResult,
+    Reply,
     SearchFinding,
     SearchResult,
     SnapshotAnswers,
@@ -36,6 +40,7 @@ from conformance.workloads.matching import Workloads
 RAIN, KNOWN = "Expected rain, but it was dry.", "known-defect"
 NEW = {"new_defects", "blockers"}
 NO_TIME = NotRun(Why.NO_TIME)
+UNSERVED, UNKNOWN_GROUP = Reply(is_served=False), Reply(is_served=False, has_group=False)
 
 
 def case(outcome="passed", id="a.b", message=RAIN, **fields):
@@ -120,11 +125,32 @@ def gap(cause):
     return gaps.Gap(gaps.Cause(cause), "ns/Pod/p", "A gap.")
 
 
+def dry_run(before, after, api_version="example.com/v1", has_definition=False):
+    replies = ManifestReplies("ns/Widget/w", "w.yaml", api_version, "Widget", has_definition, before, after)
+    return PreflightResult(1, [replies])
+
+
 # Each row has what differs from a clean upgrade, the verdict, and any id whose acceptance makes it go.
 STEPS = [
     ({}, "go", None),
     ({"early_end": NotRun(Why.UNFINISHED)}, "unknown", None),
     ({"refusal": "No such flag."}, "no-go", None),
+    ({"preflight": NO_TIME}, "unknown", None),
+    ({"preflight": dry_run(Reply(), Reply("No."))}, "no-go", "manifests.refused:ns/Widget/w"),
+    ({"preflight": dry_run(Reply("Never."), Reply("No."))}, "go", None),
+    ({"preflight": dry_run(Reply(), UNSERVED)}, "no-go", "manifests.removed-api:example.com/v1/Widget"),
+    ({"preflight": dry_run(Reply(), Reply(warnings=("Old.",)))}, "go", None),
+    ({"kubelets": [Kubelets("v1.31.0", ["a"], 3), Kubelets("v1.34.9", ["b"], 0)]}, "go", None),
+    ({"kubelets": [Kubelets("v1.30.0", ["a"], 4)]}, "no-go", "kubelets.skew:v1.30.0"),
+    ({"kubelets": [Kubelets("v1.35.0", ["a"], -1)]}, "no-go", "kubelets.skew:v1.35.0"),
+    ({"kubelets": [Kubelets("edge", ["a"], None)]}, "unknown", "kubelets.skew:edge"),
+    ({"kubelets": [Kubelets("", ["a"], None)]}, "go", None),
+    ({"steps": ("preflight",), "before": NO_TIME, "after": NO_TIME, "lifecycle": NO_TIME}, "go", None),
+    ({"steps": ("preflight",), "defects": NO_TIME}, "unknown", None),
+    ({"steps": ("upgrade",), "after": NO_TIME, "defects": NO_TIME}, "go", None),
+    ({"steps": ("upgrade",), "lifecycle": NO_TIME}, "unknown", None),
+    ({"steps": ("scenarios",), "after": NO_TIME}, "unknown", None),
+    ({"steps": ("disturb",), "disturbed": NO_TIME}, "unknown", None),
     ({"before": NO_TIME}, "unknown", None),
     ({"after": NotRun(Why.ERROR, "The disk is full.")}, "unknown", None),
     ({"before": run(case("error"))}, "unknown", None),
