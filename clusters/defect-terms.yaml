@@ -56,19 +56,29 @@ effects:
     severity: low
     lasts: until it is next written
 
-# `fields` has paths, in the notation of uses.yaml, into a workload's pod (`spec ...`) and its claims (`claim spec ...`).
-# A workload with any of them has the trigger. Without `fields`, manifests do not tell who can meet the defect.
+# A defect needs all of its triggers. A trigger is there if any of its paths is, in the notation of uses.yaml.
+#
+# `fields` are paths into one workload. They begin with:
+#   spec           its pods and pod templates
+#   controller     the spec of its StatefulSet, Deployment or DaemonSet
+#   claim          its PersistentVolumeClaims and their templates
+#   device_claim   `spec.devices` of its ResourceClaims and their templates. Subrequests count as `requests`
+#   derived        what conformance/workloads/triggers.py works out, because no one field shows it
+# `objects` are paths into the cluster's other objects, and begin with a kind.
+# `affects_others` means that one workload's fields expose the other workloads too.
+# Manifests are only a part of a cluster, so only a snapshot rules out a trigger with `objects` or `affects_others`.
+# `settings` are paths into the scheduler's configuration.
 # `gate` is the feature gate without which the trigger cannot exist.
 triggers:
   any: {words: any pod, fields: [spec]}
   volume: {words: a persistent volume, fields: [spec volumes persistentVolumeClaim, spec volumes ephemeral]}
   ephemeral-volume: {words: a generic ephemeral volume, fields: [spec volumes ephemeral]}
-  single-pod-claim: {words: a ReadWriteOncePod claim, fields: [claim spec accessModes ReadWriteOncePod], of_claim: true}
+  single-pod-claim: {words: a ReadWriteOncePod claim, fields: [claim spec accessModes ReadWriteOncePod]}
   inline-disk:
     words: an in-tree disk in the pod's own spec
-    fields: [spec volumes awsElasticBlockStore, spec volumes azureDisk, spec volumes gcePersistentDisk,
-             spec volumes portworxVolume, spec volumes vsphereVolume, spec volumes cinder, spec volumes iscsi,
-             spec volumes rbd]
+    fields: &disks
+      [spec volumes awsElasticBlockStore, spec volumes azureDisk, spec volumes gcePersistentDisk,
+       spec volumes portworxVolume, spec volumes vsphereVolume, spec volumes cinder, spec volumes iscsi, spec volumes rbd]
   spread: {words: a topology spread constraint, fields: [spec topologySpreadConstraints]}
   empty-spread:
     words: a spread constraint with an empty selector
@@ -104,29 +114,72 @@ triggers:
   sidecar-port: {words: a sidecar's host port, gate: SidecarContainers, fields: [spec initContainers ports hostPort]}
   pod-level-requests: {words: pod-level requests, gate: PodLevelResources, fields: [spec resources]}
   device: {words: a device claim, gate: DynamicResourceAllocation, fields: [spec resourceClaims]}
+  all-devices: {words: a request for all devices, fields: [device_claim requests allocationMode All]}
+  device-choices: {words: a prioritized list of device requests, fields: [device_claim requests firstAvailable]}
+  device-constraint: {words: a constraint between devices, fields: [device_claim constraints]}
+  device-capacity: {words: a request for a device's capacity, fields: [device_claim requests capacity]}
+  device-toleration: {words: a toleration of device taints, fields: [device_claim requests tolerations]}
+  shared-device-claim:
+    words: a ResourceClaim that several pods can name
+    fields: [spec resourceClaims resourceClaimName, spec resourceClaims source resourceClaimName]
+  device-class: {words: a DeviceClass, objects: [DeviceClass]}
   extended-resource:
     words: an extended resource
     fields: [spec containers resources * */*, spec initContainers resources * */*]
-  preemption: {words: preemption}
-  budget: {words: preemption among pods with disruption budgets}
+  preemption: {words: preemption, fields: [spec priority, spec priorityClassName], affects_others: true}
+  priority-conflict:
+    words: a hard rule or an inline disk that keeps pods of different priorities apart
+    fields: [derived priority_conflict, spec volumes awsElasticBlockStore, spec volumes gcePersistentDisk,
+             spec volumes iscsi, spec volumes rbd]
+  budget: {words: a disruption budget, objects: [PodDisruptionBudget]}
+  scheduling-gate: {words: a scheduling gate, gate: PodSchedulingReadiness, fields: [spec schedulingGates]}
+  best-effort: {words: a pod with no requests, fields: [derived best_effort]}
+  image-volume: {words: an image volume, gate: ImageVolume, fields: [spec volumes image, "spec volumes image {}"]}
+  huge-amount:
+    words: an amount that is negative or near the limit of 64 bits
+    fields:
+      - spec *ontainers resources * * huge
+      - spec resources * * huge
+      - spec overhead * huge
+      - claim spec resources * * huge
+      - device_claim requests count huge
+      - device_claim requests capacity requests * huge
+  huge-capacity:
+    words: a size or a capacity near the limit of 64 bits
+    fields: [claim spec resources * * huge]
+    objects:
+      - PersistentVolume spec capacity * huge
+      - CSIStorageCapacity capacity huge
+      - CSIStorageCapacity maximumVolumeSize huge
+      - ResourceSlice spec sharedCounters counters * value huge
+  capacity-tracking: {words: a CSI driver that publishes its capacity, objects: [CSIDriver spec storageCapacity]}
+  volume-limit: {words: a node at its limit of volumes, objects: [CSINode spec drivers allocatable]}
+  in-tree-volume:
+    words: an in-tree volume that is migrated to CSI
+    fields: *disks
+    objects: [PersistentVolume spec awsElasticBlockStore, PersistentVolume spec azureDisk, PersistentVolume spec cinder,
+              PersistentVolume spec gcePersistentDisk, PersistentVolume spec portworxVolume,
+              PersistentVolume spec vsphereVolume]
+  shared-handle: {words: two persistent volumes with one volumeHandle, objects: [PersistentVolume derived shares_handle]}
+  selinux:
+    words: SELinux labels
+    fields: [spec securityContext seLinuxOptions, spec *ontainers securityContext seLinuxOptions]
+  retention-policy:
+    words: a StatefulSet's claim retention policy
+    fields: [controller persistentVolumeClaimRetentionPolicy * Delete]
+  # A controller may put a workload's pods into a group, which its manifest then does not show.
+  gang: {words: a pod group, gate: GenericWorkload, fields: [spec schedulingGroup, spec workloadRef], affects_others: true}
+  scheduler-settings:
+    words: an extender or addedAffinity in the scheduler's configuration
+    settings: [extenders, profiles pluginConfig args addedAffinity]
+
+  # These can happen in any cluster at any time, so no input rules them out.
   nomination: {words: a nominated pod}
   outside-binding: {words: a pod that something other than its scheduler binds}
-  scheduling-gate: {words: a scheduling gate, gate: PodSchedulingReadiness}
-  best-effort: {words: a pod with no requests}
   resize: {words: a pod that is resized in place, gate: InPlacePodVerticalScaling}
-  image-volume: {words: an image volume, gate: ImageVolume}
-  huge-amount: {words: an amount that is negative or near the limit of 64 bits}
-  capacity-tracking: {words: a CSI driver that publishes its capacity}
-  volume-limit: {words: a node at its limit of volumes}
-  in-tree-volume: {words: an in-tree volume that is migrated to CSI}
   driver-change: {words: a change of a CSI driver's registration}
   storage-error: {words: a failed call to the storage back end}
   api-error: {words: a slow or failed call to the API server}
   restart: {words: a restart of the controller manager}
   node-deletion: {words: the deletion of a node}
   taint: {words: a tainted node}
-  selinux: {words: SELinux labels}
-  retention-policy: {words: a StatefulSet's claim retention policy}
-  scheduler-settings: {words: an extender or addedAffinity in the scheduler's configuration}
-  gang: {words: a pod group}
-  shared-handle: {words: two persistent volumes with one volumeHandle}

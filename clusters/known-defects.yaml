@@ -828,7 +828,7 @@ defects:
     scenario: matching.named-volume-must-be-large-enough[sizes=1gi-of-10e]
     summary: A volume of more bytes than an int64 holds is too small for a claim that names it
     effect: refusal
-    trigger: [volume, huge-amount]
+    trigger: [volume, huge-capacity]
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/141617
     fails: Expected claim-1 to be bound, but it was refused
@@ -837,7 +837,7 @@ defects:
     scenario: matching.huge-capacity-is-compared-exactly
     summary: The capacity filter misjudges sizes of more bytes than an int64 holds
     effect: misplacement
-    trigger: [volume, huge-amount]
+    trigger: [volume, huge-capacity]
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/142088
     fails: Expected the selected node of claim claim-1 to have been node-2, but
@@ -1095,7 +1095,7 @@ defects:
     scenario: preemption.budget-decides-the-node[selector=empty]
     summary: Preemption ignores a disruption budget whose selector is empty, though that selects every pod
     effect: wrong-eviction
-    trigger: budget
+    trigger: [preemption, budget]
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141785
     fails: Expected pod preemptor to preempt on node-2, but it chose node-1
@@ -1106,7 +1106,7 @@ defects:
     scenario: preemption.budget-decides-the-node[selector=not-in-unlabelled]
     summary: Preemption takes a pod with no labels to be in no disruption budget
     effect: wrong-eviction
-    trigger: budget
+    trigger: [preemption, budget]
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141785
     fails: Expected pod preemptor to preempt on node-2, but it chose node-1
@@ -1117,7 +1117,7 @@ defects:
     scenario: preemption.budget-decides-the-node[selector=does-not-exist-unlabelled]
     summary: Preemption takes a pod with no labels to be in no disruption budget
     effect: wrong-eviction
-    trigger: budget
+    trigger: [preemption, budget]
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141785
     fails: Expected pod preemptor to preempt on node-2, but it chose node-1
@@ -1128,7 +1128,7 @@ defects:
     scenario: preemption.budget-decides-the-node[selector=empty-unlabelled]
     summary: Preemption takes a pod with no labels to be in no disruption budget
     effect: wrong-eviction
-    trigger: budget
+    trigger: [preemption, budget]
     affected: {fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141785
     fails: Expected pod preemptor to preempt on node-2, but it chose node-1
@@ -1137,7 +1137,7 @@ defects:
     scenario: preemption.equal-breaches-go-by-priority
     summary: A node is ranked by its highest victim that breaches a budget, not by its highest victim
     effect: wrong-eviction
-    trigger: budget
+    trigger: [preemption, budget]
     affected:
       - {fixed: 1.29.11}
       - {from: 1.30.0, fixed: 1.30.7}
@@ -1195,7 +1195,7 @@ defects:
     scenario: preemption.evicts-the-rule-owner
     summary: A preemptor is not woken when its victim, whose anti-affinity repelled it, has gone
     effect: stall
-    trigger: [anti-affinity, preemption]
+    trigger: [anti-affinity, preemption, priority-conflict]
     cure: SchedulerQueueingHints=false
     affected: {from: 1.32.0, fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/issues/134393
@@ -1224,7 +1224,7 @@ defects:
     scenario: devices.request-decides-node[asks=all-as-second-choice]
     summary: A request for all devices is not met when it is a later choice of a prioritized list
     effect: refusal
-    trigger: device
+    trigger: [device, device-choices, all-devices]
     gates: DRAPrioritizedList
     affected: {from: 1.34.0, fixed: 1.36.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/137347
@@ -1234,7 +1234,7 @@ defects:
     scenario: devices.all-of-a-pool[pool=spans-nodes]
     summary: A pool with a slice for another node counts as incomplete, so a request for all devices fails
     effect: refusal
-    trigger: device
+    trigger: [device, all-devices]
     affected: {from: 1.34.0, fixed: 1.35.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/134466
     fails: "Expected pod-1 to be bound at once, but the scheduler said: *is currently being updated"
@@ -1243,7 +1243,7 @@ defects:
     scenario: devices.all-of-a-pool[pool=incomplete-elsewhere]
     summary: An incomplete pool on one node keeps a request for all devices off every node
     effect: refusal
-    trigger: device
+    trigger: [device, all-devices]
     affected: {from: 1.34.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141898
     fails: "Expected pod-1 to be bound at once, but the scheduler said: *is currently being updated"
@@ -1265,7 +1265,7 @@ defects:
     scenario: devices.capacity-by-full-name
     summary: A device's capacity can be asked for only by the name under which it was published
     effect: refusal
-    trigger: device
+    trigger: [device, device-capacity]
     gates: DRAConsumableCapacity
     affected: {from: 1.36.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/142202
@@ -1275,7 +1275,7 @@ defects:
     scenario: devices.share-blocks-conflicting-claim[conflict=all-devices]
     summary: A request for all devices gets only those that have capacity left
     effect: misplacement
-    trigger: device
+    trigger: [device, all-devices]
     gates: DRAConsumableCapacity
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140769
@@ -1315,7 +1315,7 @@ defects:
     scenario: devices.taint-evicts-unless-tolerated[tolerates=any-effect]
     summary: A device toleration with no effect does not prevent eviction
     effect: wrong-eviction
-    trigger: device
+    trigger: [device, device-toleration]
     component: kube-controller-manager
     affected: {from: 1.36.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/143376
@@ -1335,7 +1335,7 @@ defects:
     scenario: devices.rule-evicts-from-extended-resource
     summary: A device taint does not evict a pod that has the device as an extended resource
     effect: wrong-eviction
-    trigger: extended-resource
+    trigger: [extended-resource, device-class]
     component: kube-controller-manager
     gates: [DRADeviceTaints, "kube-scheduler:DRAExtendedResource"]
     affected: {from: 1.37.0, fixed: 1.37.2}
@@ -1356,7 +1356,7 @@ defects:
     scenario: devices.request-decides-node[asks=same-version-of-two-builds]
     summary: Versions that differ only in their build count as different attributes
     effect: refusal
-    trigger: device
+    trigger: [device, device-constraint]
     affected: {from: 1.34.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/142406
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused*cannot allocate all claims
@@ -1365,7 +1365,7 @@ defects:
     scenario: devices.huge-amounts-add-up[of=counters]
     summary: Allocating lowers the scheduler's own copy of a counter that 64 bits cannot hold
     effect: refusal
-    trigger: [device, huge-amount]
+    trigger: [device, huge-capacity]
     gates: DRAPartitionableDevices
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140518
@@ -1421,7 +1421,7 @@ defects:
     scenario: devices.lists-match-after-a-wrong-choice
     summary: A device that the search has given up still narrows a list attribute
     effect: refusal
-    trigger: device
+    trigger: [device, device-constraint]
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140325
     fails: Expected pod pod-1 to be accepted by node-2, but it was refused*cannot allocate all claims
@@ -1430,7 +1430,7 @@ defects:
     scenario: devices.resource-outlives-its-other-class
     summary: Deleting one of two classes of an extended resource leaves that resource with no class
     effect: refusal
-    trigger: extended-resource
+    trigger: [extended-resource, device-class]
     gates: DRAExtendedResource
     affected: {from: 1.36.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141110
@@ -1440,7 +1440,7 @@ defects:
     scenario: devices.extended-resource-takes-node-cpu
     summary: A pod cannot have a device that stands for CPUs as an extended resource
     effect: refusal
-    trigger: extended-resource
+    trigger: [extended-resource, device-class]
     gates: DRAExtendedResource
     affected: {from: 1.37.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141556
@@ -1450,7 +1450,7 @@ defects:
     scenario: devices.finished-pod-leaves-a-shared-claim
     summary: A finished pod is put back on a claim that another pod still uses
     effect: leak
-    trigger: device
+    trigger: [device, shared-device-claim]
     component: kube-controller-manager
     affected: {from: 1.34.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/141276
@@ -1537,7 +1537,7 @@ defects:
     scenario: devices.failed-claim-creation-is-retried[creation=unanswered]
     summary: &leftover-claim A pod is not retried after the scheduler has deleted its leftover extended resource claim
     effect: stall
-    trigger: [extended-resource, api-error]
+    trigger: [extended-resource, device-class, api-error]
     gates: DRAExtendedResource
     affected: {from: 1.36.0}
     upstream: unreported
@@ -1547,7 +1547,7 @@ defects:
     scenario: "*@*:kube-scheduler:create:resourceclaims:*"
     summary: *leftover-claim
     effect: stall
-    trigger: [extended-resource, api-error]
+    trigger: [extended-resource, device-class, api-error]
     gates: DRAExtendedResource
     affected: {from: 1.36.0}
     upstream: unreported
@@ -1667,7 +1667,7 @@ defects:
     scenario: devices.all-partitions-are-allocated
     summary: A request for all devices crashes the scheduler if one of them consumes shared counters
     effect: crash
-    trigger: device
+    trigger: [device, all-devices]
     gates: DRAPartitionableDevices
     affected: [{from: 1.35.0, fixed: 1.35.6}, {from: 1.36.0, fixed: 1.36.2}]
     upstream: https://github.com/kubernetes/kubernetes/pull/138885
@@ -1696,7 +1696,9 @@ defects:
     scenario: preemption.gated-preemptor-is-retried
     summary: The periodic flush passes over a preemptor that was gated during its evictions
     effect: lasting-stall
-    trigger: preemption
+    # The flush matters only if the victims' deletion wakes nobody. It always wakes a preemptor that lacked room
+    # or a port. Victims that go by themselves are preemption.vanished-victims-strand-nobody.
+    trigger: [preemption, priority-conflict]
     gates: SchedulerAsyncPreemption
     # The release notes of 1.34 name no backport.
     affected: [{from: 1.34.0, fixed: 1.35.8}, {from: 1.36.0, fixed: 1.36.4}]

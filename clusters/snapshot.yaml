@@ -24,7 +24,7 @@ parts:
     {accessModes: true, resources: true, selector: true, storageClassName: true, volumeMode: true, volumeName: true,
      volumeAttributesClassName: true}
   container: &container
-    {name: true, ports: true, restartPolicy: true, restartPolicyRules: true,
+    {name: true, ports: true, restartPolicy: true, restartPolicyRules: true, securityContext: {seLinuxOptions: true},
      resources: {requests: true, limits: true}}
   # After a resize in place, the scheduler counts the larger of these and the spec's requests.
   container_status: &container_status
@@ -40,6 +40,7 @@ parts:
       name: true
       persistentVolumeClaim: true
       ephemeral: {volumeClaimTemplate: {spec: *claim}}
+      image: {pullPolicy: true}
     resourceClaims: true
     affinity: true
     hostNetwork: true
@@ -55,14 +56,17 @@ parts:
     runtimeClassName: true
     schedulerName: true
     schedulingGates: true
+    schedulingGroup: true
+    securityContext: {seLinuxOptions: true}
     tolerations: true
     topologySpreadConstraints: true
+    workloadRef: true
   # These two are looked for at any depth of any kind that is not listed below.
   pod_template: {metadata: {labels: true}, spec: *pod}
   claim_template: {metadata: {name: true}, spec: *claim}
   # A copy of the cluster runs the real controllers of the apps group, which read these fields besides the templates.
   apps_spec: {replicas: true, selector: true, strategy: true, updateStrategy: true, podManagementPolicy: true,
-              ordinals: true, paused: true, serviceName: true}
+              ordinals: true, paused: true, serviceName: true, persistentVolumeClaimRetentionPolicy: true}
 
 groups: ["", apps, batch, node.k8s.io, storage.k8s.io]
 # Of these groups, only what `kinds` lists is read.

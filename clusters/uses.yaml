@@ -2,7 +2,8 @@
 #
 # A use is a kind and a path into an object of that kind. Lists are looked through. A word after a plain value is
 # compared with it, and ! before the word turns that round. * in a key stands for any text, and the word {} matches an
-# empty map. `abilities` are those that are lost with the part, and `breaks` the invariants that cannot hold without it.
+# empty map. The word huge matches a quantity that is negative, or 1P or more.
+# `abilities` are those that are lost with the part, and `breaks` the invariants that cannot hold without it.
 
 # A plugin is off if it is off at any of its `points`.
 plugins:

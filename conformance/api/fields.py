@@ -2,10 +2,15 @@
 
 import fnmatch
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
+
+from conformance.api.objects import quantity
 
 Rule = Mapping[str, "Rule"] | bool | None
 """Says which fields to keep. clusters/stored-fields.yaml explains the notation."""
+# Kubernetes multiplies amounts by up to 1,000 and adds them up, so from here on 64 bits may overflow.
+_HUGE = 10**15
 
 
 def has_field(value: object, path: Sequence[str]) -> bool:
@@ -20,9 +25,17 @@ def has_field(value: object, path: Sequence[str]) -> bool:
     if isinstance(value, dict):
         keys = fnmatch.filter(value, word) if "*" in word else [word]
         return any(has_field(value.get(key), path[1:]) for key in keys)
+    if word == "huge":
+        return _is_huge(value)
     if word.startswith("!"):
         return value not in (None, word[1:])
     return value == word
+
+
+def _is_huge(amount: object) -> bool:
+    with suppress(ValueError, ArithmeticError):
+        return amount is not None and not 0 <= quantity(str(amount)) < _HUGE
+    return False
 
 
 def rule_for(rule: Rule, key: str) -> Rule:

@@ -76,7 +76,7 @@ def remove(client: Client, pods: Sequence[Object]) -> None:
 def as_created(pod: Object) -> Object:
     """Return the pod without the fields that the API server adds itself, and refuses in a new pod."""
     spec = orjson.loads(orjson.dumps(pod["spec"]))
-    for key in ("overhead", "resourceClaims"):
+    for key in ("overhead", "resourceClaims", "schedulingGroup", "workloadRef"):
         spec.pop(key, None)
     for container in (*spec["containers"], *spec.get("initContainers", ())):
         container["image"] = manifests.PAUSE_IMAGE
@@ -86,6 +86,8 @@ def as_created(pod: Object) -> Object:
             expressions = selector.get("matchExpressions") or ()
             selector["matchExpressions"] = [each for each in expressions if each["key"] not in keys]
     for volume in spec.get("volumes", ()):
+        # A snapshot does not keep which image a volume has, so it becomes an emptyDir.
+        volume.pop("image", None)
         # The scheduler would refuse an ephemeral volume whose claim has another owner than this copy.
         if volume.pop("ephemeral", None):
             volume["persistentVolumeClaim"] = {"claimName": f"{objects.name(pod)}-{volume['name']}"}

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
+from conformance.base.gates import gate_name
+from conformance.base.versions import Version
 from conformance.plugin.config import RunConfig
 from conformance.plugin.listed import with_needs
 from conformance.qualify.accepted import read_accepted
@@ -16,6 +19,7 @@ from conformance.runner.side import Side
 from conformance.verdict.cases import core_pair
 from conformance.verdict.evidence import Evidence, ListedDefect, Listing, NotRun, Why
 from conformance.workloads.matching import read_workloads
+from conformance.workloads.triggers import paths_of, triggers_in
 
 
 class Inputs:
@@ -49,23 +53,63 @@ class Inputs:
             example = cases[matching[0]] if matching else None
             entries.setdefault(entry.id, []).append(with_needs(entry, example))
             names.setdefault(entry.id, {}).update(dict.fromkeys(matching))
+        patches = list(map(Version.parse, self.later_patches(new)))
         return [
-            ListedDefect(id, list(names[id]), _listing(own, old), _listing(own, new))
-            for id, own in entries.items()
-            if names[id]
+            _listed(id, list(names[id]), own, old, new, patches) for id, own in entries.items() if names[id]
         ]
 
+    def later_patches(self, side: Side) -> tuple[str, ...]:
+        """Return the later patch releases of the side's minor at which a listed defect begins or ends."""
+        bounds = {
+            bound for each in self.defects for span in each.affected for bound in (span.first, span.fixed)
+        }
+        own = {each.numbers for each in bounds if each and side.version.whole_minor().covers(each)}
+        return tuple(str(Version(*each)) for each in sorted(own) if each > side.version.numbers)
 
-def _listing(entries: Sequence[Defect], side: Side) -> Listing | None:
-    """Describe a defect by its first known-defects entry that affects this release, if any does."""
-    affecting = [each for each in entries if each.affects(side.version)]
+
+def _listed(
+    id: str, cases: list[str], entries: Sequence[Defect], old: Side, new: Side, patches: Sequence[Version]
+) -> ListedDefect:
+    # A later patch release is taken to have the gates and controllers of the tested one.
+    on_patches = {
+        str(patch): _listing(entries, patch, new, old)
+        for patch in patches
+        if any(each.affects(patch) != each.affects(new.version) for each in entries)
+    }
+    on_old, on_new = (_listing(entries, side.version, side, old) for side in (old, new))
+    return ListedDefect(id, cases, on_old, on_new, on_patches)
+
+
+def _listing(entries: Sequence[Defect], release: Version, side: Side, old: Side) -> Listing | None:
+    """Describe a defect by the worst of its entries that affect this release, if any does."""
+    affecting = [each for each in entries if each.affects(release)]
     if not affecting:
         return None
-    notes = [note_on(each, side.version, side.provider) for each in affecting]
+    notes = [note_on(each, release, side.provider) for each in affecting]
+    # Any one entry is enough to meet the defect, so only what all of them need can rule it out.
+    triggers = [name for name in affecting[0].triggers if all(name in each.triggers for each in affecting)]
     return Listing(
-        notes[0],
+        min(notes, key=lambda note: (bool(note.features_off), note.rank)),
         affecting[0].earlier_id,
-        affecting[0].triggers,
+        tuple(triggers),
         is_race=any(each.intermittent for each in affecting),
         can_be_met=any(not note.features_off for note in notes),
+        needs_new_feature=all(any(map(old.provider.is_off, _gates_of_fields(each))) for each in affecting),
+        lacks_settings=not _settings_lacked(side).isdisjoint(triggers),
     )
+
+
+def _gates_of_fields(defect: Defect) -> list[str]:
+    """Return the defect's gates that add a field or an API. The other gates act on existing workloads too."""
+    of_triggers = {each.get("gate") for each in cluster_data("defect-terms")["triggers"].values()}
+    return [
+        each for each in defect.gates if gate_name(each) in {*of_triggers, *cluster_data("uses")["gates"]}
+    ]
+
+
+def _settings_lacked(side: Side) -> set[str]:
+    """Return the triggers that the scheduler's configuration is known not to have."""
+    cluster, paths = side.config.cluster, paths_of("settings")
+    if cluster.scheduler_command or cluster.configuration.settings.names_scheduler_file:
+        return set()
+    return paths.keys() - set(triggers_in(cluster.configuration.settings.scheduler, paths))

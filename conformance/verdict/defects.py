@@ -1,13 +1,13 @@
 """Judges which known defects an upgrade adds, fixes or keeps, under the user's settings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from conformance.compare.races import Confirmation, Suspect
 from conformance.results.model import GREEN, UNJUDGED, CaseResult, Outcome
 from conformance.verdict.cases import Cases, core_pair
-from conformance.verdict.evidence import Evidence, ListedDefect, Listing, NotRun, Section, Why
-from conformance.verdict.findings import Check, DefectFinding, Judged, Unchecked
+from conformance.verdict.evidence import Evidence, FailOn, ListedDefect, Listing, NotRun, Section, Why
+from conformance.verdict.findings import Check, DefectFinding, Judged, Spared, Unchecked
 from conformance.workloads.matching import Workloads
 
 
@@ -96,11 +96,35 @@ def judge_defects(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
         elif not new.can_be_met:
             found.append((Section.DORMANT_DEFECTS, _finding(id, new, workloads)))
         else:
-            section = Section.REMAINING_DEFECTS if could_be_met else Section.NEW_DEFECTS
-            found.append((section, _finding(id, new, workloads)))
+            finding = _finding(id, new, workloads)
+            spared = why_spared(finding.listing, evidence, workloads)
+            if not could_be_met:
+                found.append((Section.NEW_DEFECTS, replace(finding, spared=spared)))
+            elif old.listing and finding.listing.note.rank < old.listing.note.rank and not spared:
+                found.append((Section.REMAINING_DEFECTS, replace(finding, spared=Spared.NOT_NEW)))
+            else:
+                found.append((Section.REMAINING_DEFECTS, finding))
     found.sort(key=lambda each: (each[1].workloads == [], each[1].listing.note.rank))
     yield from found
-    yield from ((Section.BLOCKERS, each) for section, each in found if section == Section.NEW_DEFECTS)
+    for section, each in found:
+        if each.spared:
+            yield Section.WARNINGS, each
+        elif section == Section.NEW_DEFECTS:
+            yield Section.BLOCKERS, each
+
+
+def why_spared(listing: Listing, evidence: Evidence, workloads: Workloads) -> Spared | None:
+    """Return why a new defect is only a warning, or None if it blocks. One with no severity blocks."""
+    if evidence.fail_on == FailOn.NEW_DEFECT:
+        return None
+    if workloads.rule_out(listing.triggers):
+        return Spared.NO_WORKLOAD
+    if listing.lacks_settings:
+        return Spared.NO_SETTING
+    # Whoever qualifies a gate means to use it.
+    if listing.needs_new_feature and not (len(workloads) or evidence.gate):
+        return Spared.NEW_FEATURE
+    return Spared.LOW_SEVERITY if listing.note.severity == "low" else None
 
 
 def _finding(id: str, side: _OnSide, workloads: Workloads) -> DefectFinding:

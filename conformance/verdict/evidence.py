@@ -31,6 +31,12 @@ class Section(StrEnum):
     CHECKED = auto()
 
 
+class FailOn(StrEnum):
+    BLOCKER = "blocker"
+    NEW_DEFECT = "new-defect"
+    """Every new defect blocks, whatever its severity and the user's workloads."""
+
+
 class Why(StrEnum):
     """Why something was not checked."""
 
@@ -94,6 +100,11 @@ class Listing:
     triggers: tuple[str, ...]
     is_race: bool
     can_be_met: bool
+    """Whether the gates and controllers that it needs are on."""
+    needs_new_feature: bool = False
+    """Whether it needs a field or an API that the old release had off, so that no workload uses it yet."""
+    lacks_settings: bool = False
+    """Whether it needs something in the scheduler's configuration that the user's does not have."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +114,8 @@ class ListedDefect:
     """The names of the selected cases that can show it."""
     old: Listing | None
     new: Listing | None
+    on_patches: dict[str, Listing | None] = field(default_factory=dict)
+    """Its listing on each of `Evidence.later_patches` for which the files say something else than for `new`."""
 
 
 @dataclass(frozen=True)
@@ -172,6 +185,9 @@ class Evidence:
     defects: NotRun | list[ListedDefect] = NOT_REACHED
     listed_ids: tuple[str, ...] = ()
     """The known defects' ids. Another failure of a case with such an id gets the suffix `:unlisted`."""
+    later_patches: tuple[str, ...] = ()
+    """The patch releases after the new one, of its minor, that the known-defects files name. Oldest first."""
+    fail_on: FailOn = FailOn.BLOCKER
     repeats: dict[str, Repeats] = field(default_factory=dict)
     lifecycle: NotRun | Report = NOT_REACHED
     snapshot: NotRun | SnapshotAnswers | None = None

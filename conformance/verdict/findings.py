@@ -76,6 +76,17 @@ class RedCase:
     repeats: Repeats | None = None
 
 
+class Spared(StrEnum):
+    """Why a defect is a warning, and does not block."""
+
+    LOW_SEVERITY = "low-severity"
+    NO_WORKLOAD = "no-workload"
+    NO_SETTING = "no-setting"
+    NEW_FEATURE = "new-feature"
+    NOT_NEW = "not-new"
+    """The old side has the defect too, but with a milder effect."""
+
+
 @dataclass(frozen=True)
 class DefectFinding:
     id: str
@@ -83,6 +94,7 @@ class DefectFinding:
     shown_by: CaseResult | None
     workloads: list[str] | None
     """The user's workloads with the fields that trigger the defect, or None if that is not known."""
+    spared: Spared | None = None
 
 
 class CaseChange(StrEnum):
@@ -120,6 +132,16 @@ _EXIT_CODES = {Decision.GO: ExitCode.OK, Decision.NO_GO: ExitCode.FAILED, Decisi
 
 
 @dataclass(frozen=True)
+class Recommendation:
+    """A later patch release with fewer blockers than the tested one, by the known-defects files."""
+
+    release: str
+    fixes: list[str]
+    brings: list[str]
+    """The ids of the blockers that only the tested release has, and of those that only this one has."""
+
+
+@dataclass(frozen=True)
 class Verdict:
     evidence: Evidence
     workloads: Workloads
@@ -127,6 +149,7 @@ class Verdict:
     reasons: dict[str, str]
     """The user's reason for each accepted finding, by its id."""
     unused_patterns: list[str]
+    recommended: Recommendation | None = None
 
     @property
     def answer(self) -> Decision:

@@ -44,12 +44,12 @@ class NextPod(NamedTuple):
 
 def grouped(snapshot: Snapshot) -> dict[str, GroupedWorkload]:
     """Return the workloads by namespace/Kind/name. Objects that share a name are one workload."""
-    owners = {_name(each["kind"], each): each for each in snapshot[CONTROLLERS]}
+    owners = {workload_name(each["kind"], each): each for each in snapshot[CONTROLLERS]}
     found: dict[str, GroupedWorkload] = defaultdict(GroupedWorkload)
     for each in sorted(snapshot[CONTROLLERS], key=_created):
         name = _topmost(each["kind"], each, owners)
         templates = [_as_pod(each, template) for template in each["templates"]]
-        if name == _name(each["kind"], each):
+        if name == workload_name(each["kind"], each):
             found[name].templates += templates
         elif not owners.get(name, {}).get("templates"):
             # The file lacks the owner's template, so the newest revision stands for it.
@@ -125,22 +125,22 @@ def _created(item: Object) -> str:
     return str(item["metadata"].get("creationTimestamp", ""))
 
 
-def _name(kind: str, item: Object, name: str = "") -> str:
+def workload_name(kind: str, item: Object, name: str = "") -> str:
     return f"{namespace_of(item)}/{kind}/{name or objects.name(item)}"
 
 
 def _topmost(kind: str, item: Object, owners: dict[str, Object]) -> str:
     """Return the name of the object's workload. An operator's Deployments and DaemonSets stay separate."""
-    name = _name(kind, item)
+    name = workload_name(kind, item)
     for _ in range(_DEEPEST_OWNER):
         references = [each for each in item["metadata"].get("ownerReferences", ()) if each.get("controller")]
         if not references or not (kind in _PARTS or references[0]["kind"] == "CronJob"):
             break
         kind, owner = references[0]["kind"], references[0]["name"]
-        if (name := _name(kind, item, owner)) not in owners:
+        if (name := workload_name(kind, item, owner)) not in owners:
             suffix = f"-{objects.labels(item).get('pod-template-hash')}"
             if kind == kinds.REPLICA_SET.name and owner.endswith(suffix):
-                return _name(kinds.DEPLOYMENT.name, item, owner.removesuffix(suffix))
+                return workload_name(kinds.DEPLOYMENT.name, item, owner.removesuffix(suffix))
             break
         item = owners[name]
     return name

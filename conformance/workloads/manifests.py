@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from conformance.api import objects
 from conformance.api.kinds import Object
 from conformance.base.errors import UsageError
 from conformance.workloads.documents import read_objects
 from conformance.workloads.gaps import Cause, Gap
-from conformance.workloads.grouping import namespace_of
+from conformance.workloads.grouping import workload_name
 from conformance.workloads.reading import CONTROLLERS, MALFORMED, Pruner, Snapshot, has_containers
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -31,6 +30,8 @@ class UserManifests:
     def __init__(self, place: Path) -> None:
         self.objects: Snapshot = defaultdict(list)
         self.gaps: list[Gap] = []
+        self.files: dict[str, list[str]] = defaultdict(list)
+        """The files that define each object, by its namespace/Kind/name."""
         self._place, self._pruner = place, Pruner()
         self._visited: set[Path] = set()
         self._kustomizations: list[tuple[Path, Object]] = []
@@ -84,8 +85,9 @@ class UserManifests:
         elif len(own) >= 3 or own == {"kind", "metadata"}:
             if pruned := self._pruner.pruned(item):
                 self.objects[pruned[0]].append(pruned[1])
+                name = workload_name(item["kind"], pruned[1])
+                self.files[name].append(self._name(file))
                 if pruned[0] == CONTROLLERS and has_containers(item.get("spec"), outside_templates=True):
-                    name = f"{namespace_of(pruned[1])}/{item['kind']}/{objects.name(pruned[1])}"
                     summary = f"{name} has containers outside any pod template, which were not read."
                     self.gaps.append(Gap(Cause.UNREAD, name, summary))
         elif has_containers(item):

@@ -1,20 +1,24 @@
 """Finds out which of the user's workloads have the fields that trigger a known defect."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from conformance.api import kinds, objects
-from conformance.api.fields import has_field
-from conformance.api.kinds import Object
 from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError
 from conformance.workloads.gaps import Gap, gaps_of, unread_workloads
-from conformance.workloads.grouping import grouped, namespace_of
+from conformance.workloads.grouping import grouped
 from conformance.workloads.manifests import UserManifests
-from conformance.workloads.reading import Snapshot, read_snapshot, refusing_malformed
+from conformance.workloads.reading import Snapshot, header_of, read_snapshot, refusing_malformed
+from conformance.workloads.triggers import (
+    CLAIM,
+    DEVICE_CLAIM,
+    WorkloadFields,
+    cluster_triggers,
+    paths_of,
+    triggers_in,
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,14 @@ class WorkloadTriggers:
     triggers: tuple[str, ...]
     has_missing_claim: bool
     """Whether the workload uses a claim that is not in the input, and so may have more triggers."""
+    has_missing_device_claim: bool = False
+    files: tuple[str, ...] = ()
+    """The files of --manifests that define it."""
+
+    def may_have(self, paths: list[list[str]]) -> bool:
+        """Return whether one of these paths leads into a claim that is not in the input."""
+        is_missing = {CLAIM: self.has_missing_claim, DEVICE_CLAIM: self.has_missing_device_claim}
+        return any(is_missing.get(path[0]) for path in paths)
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,8 @@ class WorkloadSource:
     gaps: tuple[Gap, ...]
     checked_triggers: tuple[str, ...]
     """The triggers that were looked for. A later version of the suite may know more."""
+    cluster_triggers: tuple[str, ...] = ()
+    """The triggers that were found in objects other than workloads."""
 
 
 @dataclass(frozen=True)
@@ -56,24 +70,42 @@ class Workloads:
         """Return a copy that keeps this snapshot and takes its manifests from `other`."""
         return replace(self, manifests=other.manifests)
 
+    def files_of(self, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
+        """Return the manifest files of each of these workloads that has any."""
+        known = {each.name: each.files for source in self._sources for each in source.workloads if each.files}
+        return {name: known[name] for name in names if name in known}
+
     def with_all(self, triggers: Sequence[str]) -> list[str] | None:
         """Return the workloads that have every trigger, or None if it is not known whether any does.
 
-        A trigger that cannot be read from a manifest, such as preemption, counts as met.
+        A trigger that cannot be read from the input, such as a failed API call, counts as met.
         """
-        wanted = {each for each in triggers if all(each in s.checked_triggers for s in self._sources)}
-        if not (wanted and self._sources):
-            return None
+        found = self._among_those_read(triggers)
+        return None if found == [] and self.gaps else found
+
+    def rule_out(self, triggers: Sequence[str]) -> bool:
+        """Return whether it is known that none of the workloads that were read has every trigger."""
+        return self._among_those_read(triggers) == []
+
+    def _among_those_read(self, triggers: Sequence[str]) -> list[str] | None:
+        terms, paths = cluster_data("defect-terms")["triggers"], paths_of("fields")
         workloads = [each for source in self._sources for each in source.workloads]
         found: dict[str, set[str]] = defaultdict(set)
         for each in workloads:
             found[each.name].update(each.triggers)
+        of_cluster = {name for name in triggers if {"objects", "affects_others"} & set(terms.get(name, ()))}
+        if self.snapshot:
+            present = set().union(*found.values(), *(each.cluster_triggers for each in self._sources))
+            if (of_cluster & set(self.snapshot.checked_triggers)) - present:
+                return []
+        readable = {name for name in triggers if all(name in each.checked_triggers for each in self._sources)}
+        if not (self._sources and (wanted := (readable & paths.keys()) - of_cluster)):
+            return [name for name, own in found.items() if own & of_cluster] or None
         if meeting := [name for name, own in found.items() if wanted <= own]:
             return meeting
-        terms = cluster_data("defect-terms")["triggers"]
-        of_pod = {each for each in wanted if not terms[each].get("of_claim")}
-        if self.gaps or any(each.has_missing_claim and of_pod <= found[each.name] for each in workloads):
-            return None
+        for each in workloads:
+            if all(each.may_have(paths[name]) for name in wanted - found[each.name]):
+                return None
         return []
 
     @property
@@ -87,60 +119,38 @@ def read_workloads(snapshot: Path | None, manifests: Path | None) -> Workloads:
     if snapshot:
         with refusing_malformed(snapshot):
             found = read_snapshot(snapshot)
-            from_snapshot = _source(snapshot, found, gaps_of(found))
+            from_snapshot = _source(snapshot, found, gaps_of(found), {})
     if manifests:
         with refusing_malformed(manifests):
             read = UserManifests(manifests)
             gaps = [replace(each, source="manifests") for each in read.gaps + unread_workloads(read.objects)]
-            from_manifests = _source(manifests, read.objects, gaps)
+            from_manifests = _source(manifests, read.objects, gaps, read.files)
     return Workloads(from_snapshot, from_manifests)
 
 
-def _source(path: Path, found: Snapshot, gaps: Sequence[Gap]) -> WorkloadSource:
-    # Only some triggers can be read from a manifest.
-    terms = cluster_data("defect-terms")["triggers"]
-    paths = {name: each["fields"] for name, each in terms.items() if "fields" in each}
-    claims: dict[tuple[str, str], list[Object]] = defaultdict(list)
-    for claim in found[kinds.CLAIM.name]:
-        claims[namespace_of(claim), objects.name(claim)].append(claim)
-    workloads = []
-    for name, workload in grouped(found).items():
+def _source(
+    path: Path, found: Snapshot, gaps: Sequence[Gap], files: Mapping[str, list[str]]
+) -> WorkloadSource:
+    groups, paths = grouped(found), paths_of("fields")
+    all_fields, workloads = WorkloadFields(found, groups), []
+    for name, workload in groups.items():
         if workload.is_readable:
-            pods = [*workload.templates, *workload.pods]
-            own_claims = [claims[key] for key in _claims_named(pods)]
-            fields = _fields_of(pods, own_claims)
-            triggers = [key for key in paths if any(has_field(fields, each.split()) for each in paths[key])]
-            workloads.append(WorkloadTriggers(name, tuple(triggers), has_missing_claim=not all(own_claims)))
+            fields, missing = all_fields.of(name, workload)
+            triggers, own_files = triggers_in(fields, paths), tuple(dict.fromkeys(files.get(name, ())))
+            workloads.append(
+                WorkloadTriggers(name, triggers, CLAIM in missing, DEVICE_CLAIM in missing, own_files)
+            )
     if not workloads:
         cause = gaps[0].summary if gaps else "Name rendered manifests."
         raise UsageError(f"{path} has no pods and no workloads that can be read. {cause}")
-    return WorkloadSource(tuple(workloads), tuple({gap.id: gap for gap in gaps}.values()), tuple(paths))
-
-
-def _claims_named(pods: list[Object]) -> set[tuple[str, str]]:
-    return {
-        (namespace_of(pod), volume["persistentVolumeClaim"].get("claimName"))
-        for pod in pods
-        for volume in pod["spec"].get("volumes", ())
-        if "persistentVolumeClaim" in volume
-    }
-
-
-def _fields_of(pods: list[Object], claims: list[list[Object]]) -> Object:
-    """Return the object in which triggers are looked up. Each field lists its values in all of the pods."""
-    spec: dict[str, list[Any]] = defaultdict(list)
-    # The pods of a workload share their equal parts, so each part is looked at once.
-    parts = {(key, id(part)): part for pod in pods for key, part in pod["spec"].items()}
-    for (key, _), value in parts.items():
-        spec[key] += value if isinstance(value, list) else [value]
-    templates = [each.get("ephemeral", {}).get("volumeClaimTemplate", {}) for each in spec["volumes"]]
-    # A StatefulSet's claim template became an ephemeral volume. It differs from real ones by its metadata.
-    spec["volumes"] = [
-        {"persistentVolumeClaim": True} if "metadata" in template else volume
-        for volume, template in zip(spec["volumes"], templates, strict=True)
-    ]
-    for key in ("containers", "initContainers"):
-        # On the host's network, the API server makes every port a host port.
-        if any(spec["hostNetwork"]) and has_field(spec[key], ["ports"]):
-            spec[key].append({"ports": {"hostPort": True}})
-    return {"spec": spec, "claim": [claims, templates]}
+    checked = dict.fromkeys(paths, True)
+    listed = header.listed if (header := header_of(found)) else ()
+    for name, own in paths_of("objects").items():
+        # Whoever exported a file with no object of a kind may not have asked for that kind.
+        checked[name] = all(found[kind] or kind in listed for kind, *_ in own)
+    return WorkloadSource(
+        tuple(workloads),
+        tuple({gap.id: gap for gap in gaps}.values()),
+        tuple(filter(checked.get, checked)),
+        cluster_triggers(found),
+    )
