@@ -85,7 +85,7 @@ class UserManifests:
         elif len(own) >= 3 or own == {"kind", "metadata"}:
             if pruned := self._pruner.pruned(item):
                 self.objects[pruned[0]].append(pruned[1])
-                name = workload_name(item["kind"], pruned[1])
+                name = workload_name(item["kind"], pruned[1], {})
                 self.files[name].append(self._name(file))
                 if pruned[0] == CONTROLLERS and has_containers(item.get("spec"), outside_templates=True):
                     summary = f"{name} has containers outside any pod template, which were not read."

@@ -9,7 +9,7 @@ from conformance.api.fields import has_field
 from conformance.api.kinds import Object
 from conformance.api.selectors import matches_labels
 from conformance.base.data import cluster_data
-from conformance.workloads.grouping import GroupedWorkload, namespace_of, workload_name
+from conformance.workloads.grouping import GroupedWorkload, namespace_of
 from conformance.workloads.reading import CONTROLLERS, Snapshot
 
 CLAIM, DEVICE_CLAIM = "claim", "device_claim"
@@ -45,7 +45,7 @@ class WorkloadFields:
         self._named: dict[str, list[Object]] = defaultdict(list)
         for kind in (CONTROLLERS, *(each.name for each in _CLAIM_KINDS.values())):
             for each in found[kind]:
-                self._named[workload_name(each.get("kind", kind), each)].append(each)
+                self._named[f"{namespace_of(each)}/{each.get('kind', kind)}/{objects.name(each)}"].append(each)
         self._conflicts = _Conflicts(found, workloads)
 
     def of(self, name: str, workload: GroupedWorkload) -> tuple[Object, set[str]]:
@@ -77,7 +77,7 @@ class WorkloadFields:
         """Yield the objects of each name that is referred to. Manifests may have none, or several."""
         for key, kind in _CLAIM_KINDS.items():
             for name in {each[key] for each in references if key in each}:
-                yield self._named[workload_name(kind.name, pod, name)]
+                yield self._named[f"{namespace_of(pod)}/{kind.name}/{name}"]
 
 
 class _Conflicts:
