@@ -46,7 +46,9 @@ def qualify_upgrade_or_gate(**values: Any) -> None:
             from conformance.qualify.rejudging import rejudge
 
             sys.exit(rejudge(checked_options(values), out or default_folder(), click.echo))
-        with taken(out, QUALIFICATION), with_settings(values) as (settled, file):
+        # The `fail-on` of a settings file is that of `run`, which takes other values.
+        shared = {key: value for key, value in values.items() if key != "fail_on"}
+        with taken(out, QUALIFICATION), with_settings(shared) as (settled, file):
             from conformance.qualify.command import qualify
 
             options, unused = checked_options(values), unused_settings(file, "qualify")

@@ -17,7 +17,7 @@ from conformance.qualify.readiness import ReadinessCheck
 from conformance.qualify.upgrade import UpgradeCheck
 from conformance.results.model import ExitCode
 from conformance.runner.commands import Commands
-from conformance.verdict.evidence import NotRun, Why
+from conformance.verdict.evidence import FailOn, NotRun, Why
 
 
 def qualify(options: QualifyOptions, values: Values, unused_settings: Sequence[str], say: Say) -> ExitCode:
@@ -39,6 +39,7 @@ def qualify(options: QualifyOptions, values: Values, unused_settings: Sequence[s
         is_tuned=not config.cluster.configuration.is_stock,
         unused_settings=tuple(unused_settings),
         listed_ids=inputs.listed_ids,
+        fail_on=options.fail_on or FailOn.BLOCKER,
     )
     remove_parts(config.out, QUALIFICATION_PARTS)
     write_qualification(config.out, Stored(evidence, inputs.workloads, inputs.accepted))

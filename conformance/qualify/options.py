@@ -9,7 +9,7 @@ from conformance.base.gates import gate_components
 from conformance.base.options import Option, Values, count_up_to, from_values, number_between, path_of
 from conformance.plugin.settings_file import SettingsFile
 from conformance.providers.options import LOCAL, Place, version_or_folder
-from conformance.verdict.evidence import QualifyStep
+from conformance.verdict.evidence import FailOn, QualifyStep
 
 MINUTES, MINUTES_FOR_A_GATE = 20, 30
 OF_A_GATE_ALONE = ("kube_version", "bin_dir", "upgrade_from")
@@ -55,11 +55,14 @@ class QualifyOptions:
         "PATH", path_of)] = None
     accepted: Annotated[Path | None, Option(
         "--accepted", "A file of the blocking findings that you accept.", "FILE", path_of)] = None
+    fail_on: Annotated[FailOn | None, Option(
+        "--fail-on", "With new-defect, every new defect blocks, whatever your workloads. Default blocker.",
+        parse=FailOn, choices=[each.value for each in FailOn])] = None
     baseline: Annotated[Path | None, Option(
         "--baseline", "An earlier run or qualification, whose results for --from are reused if they fit.",
         "DIR", path_of)] = None
     rejudge: Annotated[Path | None, Option(
-        "--rejudge", "Judge a stored qualification again, with other --accepted or --manifests.",
+        "--rejudge", "Judge a stored qualification again, with other --accepted, --manifests or --fail-on.",
         "DIR", path_of)] = None
     # fmt: on
 
@@ -69,7 +72,7 @@ def checked_options(command_line: Values) -> QualifyOptions:
     options = from_values(QualifyOptions, command_line)
     if options.rejudge:
         mode = "--rejudge, which runs nothing"
-        others = sorted(command_line.keys() - {"rejudge", "accepted", "manifests", "out"})
+        others = sorted(command_line.keys() - {"rejudge", "accepted", "manifests", "fail_on", "out"})
     elif options.gate:
         mode, others = "--gate", ["from", "to", "baseline"]
     elif options.old and options.new:

@@ -28,7 +28,8 @@ class ReadinessCheck:
         )
         self._off = Side.of(with_gates(pinned, {gate: False}), say, f"{self._flipping.name} with it off")
         self._on = Side.of(with_gates(pinned, {gate: True}), say, f"{self._flipping.name} with it on")
-        self.blank = Evidence(self._off.name, self._on.name, self._gate, inputs.options.steps)
+        blank = Evidence(self._off.name, self._on.name, self._gate, inputs.options.steps)
+        self.blank = replace(blank, later_patches=inputs.later_patches(self._on))
 
     def steps(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
         """Yield the evidence so far after each step, so that an interruption loses only one step."""

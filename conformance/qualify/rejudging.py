@@ -1,4 +1,4 @@
-"""`qualify --rejudge DIR`: recomputes a stored verdict with another --accepted file or other --manifests."""
+"""`qualify --rejudge DIR`: recomputes a stored verdict with other --accepted, --manifests or --fail-on."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,10 +20,10 @@ def rejudge(options: QualifyOptions, out: Path, say: Callable[[str], None]) -> E
     # Read the folder first: if it is also --out, `taken` hides its verdict files.
     stored = read_qualification(folder)
     with taken(out, QUALIFICATION):
-        if options.manifests and stored.evidence.worded is not None:
+        if (options.manifests or options.fail_on) and stored.evidence.worded is not None:
             raise UsageError(
                 f"{folder} has no stored evidence, so only --accepted can change its verdict. "
-                "Leave --manifests out, or qualify again."
+                "Leave --manifests and --fail-on out, or qualify again."
             )
         if options.manifests:
             workloads = stored.workloads.with_manifests_of(read_workloads(None, options.manifests))
@@ -32,6 +32,7 @@ def rejudge(options: QualifyOptions, out: Path, say: Callable[[str], None]) -> E
             listed = stored.evidence.listed_ids or [each.id for each in read_with_the_suites(())]
             stored = replace(stored, accepted=read_accepted(options.accepted, listed))
         evidence = replace(stored.evidence, rejudged_from=stored.evidence.rejudged_from or str(folder))
+        evidence = replace(evidence, fail_on=options.fail_on or evidence.fail_on)
         if out.resolve() not in (folder.resolve(), Path(evidence.rejudged_from).resolve()):
             remove_parts(out, QUALIFICATION_PARTS)
         return conclude(out, replace(stored, evidence=evidence), say)

@@ -48,6 +48,7 @@ class UpgradeCheck:
             blank,
             snapshot=of_snapshot,
             rehearsal=of_snapshot,
+            later_patches=inputs.later_patches(self._new),
             search=NOT_REACHED if blank.asks_for(QualifyStep.SEARCH) else None,
         )
         folder = options.baseline if blank.asks_for(QualifyStep.SCENARIOS) else None

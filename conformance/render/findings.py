@@ -28,6 +28,7 @@ from conformance.verdict.findings import (
     Finding,
     RedCase,
     RefusedSettings,
+    Spared,
     Unchecked,
     Verdict,
 )
@@ -79,6 +80,12 @@ _CASE_CHANGES = {
     CaseChange.ENDS: "True only of the old side: {new.meaning}",
     CaseChange.ENDS_WITH_GATE: "No longer checked, since its feature gate is locked or gone: {new.meaning}",
     CaseChange.FLIPS: "{old.outcome} when off, {new.outcome} when on: {new.meaning}",
+}
+_SPARED = {
+    Spared.LOW_SEVERITY: "It does not block, because its severity is low.",
+    Spared.NO_SETTING: "It does not block, because your scheduler's configuration lacks that trigger.",
+    Spared.NEW_FEATURE: "It does not block, because it needs a feature that the old release has off.",
+    Spared.NOT_NEW: "It does not block, because the old release has it too. Its effect is milder there.",
 }
 _REPEATED = {
     Confirmation.WORSE: "",
@@ -211,9 +218,12 @@ def _of_case(finding: RedCase, old: str) -> Item:
 
 def _of_defect(finding: DefectFinding, verdict: Verdict) -> Item:
     note, affected = finding.listing.note, finding.workloads
-    sentences = [note.advice]
+    sentences, files = [note.advice], verdict.workloads.files_of(affected or ())
+    if finding.spared in _SPARED:
+        sentences.append(_SPARED[finding.spared])
     if affected:
-        sentences.append(f"It can affect these of your workloads: {some_of(affected)}.")
+        named = [f"{name} ({', '.join(files[name])})" if name in files else name for name in affected]
+        sentences.append(f"It can affect these of your workloads: {some_of(named)}.")
     elif verdict.workloads.gaps:
         sentences.append("Part of your input was not read, so it is not known whether it affects you.")
     elif len(verdict.workloads) and affected is None:
@@ -222,7 +232,12 @@ def _of_defect(finding: DefectFinding, verdict: Verdict) -> Item:
         sentences.append(f"None of your workloads has that trigger ({len(verdict.workloads)} were read).")
     in_item = ("id", "summary", "upstream", "advice")
     facts = {name: value for name, value in asdict(note).items() if name not in in_item}
-    facts |= {"shown": bool(finding.shown_by), "workloads": affected}
+    facts |= {
+        "shown": bool(finding.shown_by),
+        "workloads": affected,
+        "files": files,
+        "spared": finding.spared,
+    }
     command = finding.shown_by.rerun if finding.shown_by else ""
     return Item(
         finding.id, f"{note.summary}.", " ".join(sentences), note.upstream, command, facts, affected == []

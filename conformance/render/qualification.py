@@ -9,6 +9,7 @@ from conformance.render import coverage
 from conformance.render.findings import Item, item_of
 from conformance.render.html import rendered
 from conformance.render.markdown import code, escaped, links
+from conformance.render.patches import patch_advice
 from conformance.results.rehearsal import Rehearsal
 from conformance.verdict.evidence import Section
 from conformance.verdict.findings import Decision, Verdict
@@ -76,6 +77,7 @@ class Page:
             text += " This covers only the cases that --only selected."
         if self.evidence.steps:
             text += f" This covers only these steps: {', '.join(self.evidence.steps)}."
+        text = " ".join([text, *patch_advice(self.verdict)])
         sections = (Section.NEW_DEFECTS, Section.FIXED_DEFECTS, Section.REMAINING_DEFECTS)
         new, fixed, remaining = (len(self.items[each]) for each in sections)
         return f"{text} Defects: {new} new, {fixed} fixed, {remaining} remaining."
@@ -121,6 +123,7 @@ class Page:
             "from": self.evidence.old,
             "to": self.evidence.new,
             "gate": self.evidence.gate,
+            "recommended": self.verdict.recommended and self.verdict.recommended.release,
             "seconds": round(self.evidence.seconds),
             "written": self.written,
             **lists,

@@ -128,7 +128,7 @@ class ListedDefect:
     old: Listing | None
     new: Listing | None
     on_patches: dict[str, Listing | None] = field(default_factory=dict)
-    """Its listing on each of `Evidence.later_patches` for which the files say something else than for `new`."""
+    """Its listing on each of `Evidence.later_patches` where that differs from `new`."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The verdict: a pure function of the evidence, the user's workloads and what the user accepts."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 from conformance.base.ids import is_match
 from conformance.compare.races import Confirmation, Suspect
@@ -29,6 +30,7 @@ from conformance.verdict.findings import (
     Unchecked,
     Verdict,
 )
+from conformance.verdict.patches import recommend
 from conformance.workloads import gaps
 from conformance.workloads.matching import Workloads
 
@@ -40,17 +42,19 @@ def verdict(evidence: Evidence, workloads: Workloads, accepted: Mapping[str, str
     findings: dict[Section, list[Finding]] = {section: [] for section in Section}
     reasons, used = {}, set()
     for section, finding in _judged(evidence, workloads):
-        if section == Section.BLOCKERS or (section == Section.DOUBTS and can_be_accepted(finding)):
-            ids = (
-                [finding.id, finding.listing.earlier_id]
-                if isinstance(finding, DefectFinding)
-                else [finding.id]
-            )
-            if patterns := [each for each in accepted if any(is_match(id, each) for id in ids)]:
-                section, reasons[finding.id] = Section.ACCEPTED, accepted[patterns[0]]
-                used.update(patterns)
+        is_waivable = section == Section.BLOCKERS or (section == Section.DOUBTS and can_be_accepted(finding))
+        if is_waivable and (patterns := _accepting(finding, accepted)):
+            section, reasons[finding.id] = Section.ACCEPTED, accepted[patterns[0]]
+            used.update(patterns)
         findings[section].append(finding)
-    return Verdict(evidence, workloads, findings, reasons, [each for each in accepted if each not in used])
+    unused = [each for each in accepted if each not in used]
+    patch = recommend(evidence, workloads, findings[Section.BLOCKERS], partial(_accepting, accepted=accepted))
+    return Verdict(evidence, workloads, findings, reasons, unused, recommended=patch)
+
+
+def _accepting(finding: Finding, accepted: Mapping[str, str]) -> list[str]:
+    ids = [finding.id, finding.listing.earlier_id] if isinstance(finding, DefectFinding) else [finding.id]
+    return [each for each in accepted if any(is_match(id, each) for id in ids)]
 
 
 def can_be_accepted(doubt: Finding) -> bool:
@@ -75,7 +79,8 @@ def _judged(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
     if evidence.early_end:
         yield Section.DOUBTS, Unchecked(Check.UNFINISHED, evidence.early_end)
     yield from ((Section.GATES, each) for each in evidence.gates)
-    yield from ((Section.LOST_CURES, each) for each in evidence.lost_workarounds)
+    for section in (Section.LOST_CURES, Section.WARNINGS):
+        yield from ((section, each) for each in evidence.lost_workarounds)
     yield from ((Section.CHANGES, each) for each in evidence.deliberate_changes)
     if evidence.refusal:
         yield Section.BLOCKERS, RefusedSettings(evidence.refusal)

@@ -45,7 +45,9 @@ class WorkloadFields:
         self._named: dict[str, list[Object]] = defaultdict(list)
         for kind in (CONTROLLERS, *(each.name for each in _CLAIM_KINDS.values())):
             for each in found[kind]:
-                self._named[f"{namespace_of(each)}/{each.get('kind', kind)}/{objects.name(each)}"].append(each)
+                self._named[f"{namespace_of(each)}/{each.get('kind', kind)}/{objects.name(each)}"].append(
+                    each
+                )
         self._conflicts = _Conflicts(found, workloads)
 
     def of(self, name: str, workload: GroupedWorkload) -> tuple[Object, set[str]]:
