@@ -107,14 +107,14 @@ def timestamp() -> str:
 def taken(folder: Path | None, layout: Layout) -> Iterator[Restore]:
     """Lock the folder and hide its earlier verdict. A UsageError in the block puts that verdict back.
 
-    Without --out, `folder` is None. For a run, the symlink results/latest is then hidden instead.
+    Without --out, `folder` is None. The symlink results/latest is then hidden, if its result is of this kind.
     """
     with locked(folder) if folder else nullcontext():
         verdicts = []
         if folder:
             check_folder(folder, layout)
             verdicts = [folder / name for name in layout.verdicts]
-        elif layout is RUN and _own_subfolders(LATEST, RUN) is not None and LATEST.is_symlink():
+        elif _own_subfolders(LATEST, layout) is not None and LATEST.is_symlink():
             verdicts = [LATEST]
         moved = [file for file in reversed(verdicts) if _rename(file, _hidden(file))]
 
@@ -211,14 +211,16 @@ def remove_parts(folder: Path, pattern: str) -> None:
                 log.unlink()
 
 
-def write_files(folder: Path, contents: Mapping[str, str | bytes]) -> None:
+def write_files(folder: Path, contents: Mapping[str, str | bytes | Iterator[bytes]]) -> None:
     """Write the files in order, each atomically, so that even a full disk leaves no half-written file."""
     for name, content in contents.items():
         file = folder / name
         partial = file.with_name(f".{file.name}.partial")
         file.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_bytes(content.encode() if isinstance(content, str) else content)
+            data = content.encode() if isinstance(content, str) else content
+            with partial.open("wb") as stream:
+                stream.writelines([data] if isinstance(data, bytes) else data)
             partial.replace(file)
         finally:
             partial.unlink(missing_ok=True)

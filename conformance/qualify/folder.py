@@ -1,7 +1,9 @@
 """Stores a qualification in --out, and reads a stored one back."""
 
 import json
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -11,10 +13,17 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from conformance.base.errors import UsageError
 from conformance.base.text import printable_data
 from conformance.base.text_files import read_json
-from conformance.output.folder import EVIDENCE, QUALIFICATION, plain_write_errors, timestamp, write_files
+from conformance.output.folder import (
+    EVIDENCE,
+    QUALIFICATION,
+    plain_write_errors,
+    remove_parts,
+    timestamp,
+    write_files,
+)
 from conformance.render.qualification import Page
 from conformance.results.model import ExitCode
-from conformance.verdict.evidence import Evidence, Section, Worded
+from conformance.verdict.evidence import HOP, Evidence, Section, Worded
 from conformance.verdict.judging import verdict
 from conformance.workloads.matching import Workloads
 
@@ -41,6 +50,15 @@ class Stored:
     schema: Literal[1] = 1
 
 
+def remove_earlier_runs(folder: Path) -> None:
+    """Remove the runs and logs of an earlier qualification, including those of its hops."""
+    for hop in folder.glob(f"{HOP}[0-9]/"):
+        remove_parts(hop, QUALIFICATION_PARTS)
+        with suppress(OSError):
+            hop.rmdir()
+    remove_parts(folder, QUALIFICATION_PARTS)
+
+
 def conclude(folder: Path, stored: Stored, say: Callable[[str], None]) -> ExitCode:
     page = write_qualification(folder, stored)
     for line in (*page.as_lines(), f"Page: {folder / HTML}"):
@@ -51,7 +69,8 @@ def conclude(folder: Path, stored: Stored, say: Callable[[str], None]) -> ExitCo
 def write_qualification(folder: Path, stored: Stored) -> Page:
     """Compute the verdict, and write the evidence file and qualification.json, .html and .md."""
     stored = replace(stored, written=timestamp())
-    page = Page(verdict(stored.evidence, stored.workloads, stored.accepted), stored.written)
+    runs = os.path.relpath(Path(stored.evidence.rejudged_from or folder).resolve(), folder.resolve())
+    page = Page(verdict(stored.evidence, stored.workloads, stored.accepted), stored.written, runs)
     evidence = TypeAdapter(Stored).dump_python(stored)
     contents = {
         JSON: json.dumps(printable_data(page.as_json()), indent=1) + "\n",
@@ -91,6 +110,7 @@ class _WrittenPage(BaseModel, extra="allow"):
     new: str = Field(alias="to")
     gate: str | None
     seconds: float
+    written: str = ""
 
 
 def _from_page(page: _WrittenPage) -> Stored:
@@ -108,4 +128,4 @@ def _from_page(page: _WrittenPage) -> Stored:
                 fields.pop("detail", None)
             worded.append(Worded(item.id, own, fields))
     evidence = Evidence(page.old, page.new, page.gate, seconds=page.seconds, worded=worded)
-    return Stored(evidence, Workloads(), accepted)
+    return Stored(evidence, Workloads(), accepted, page.written)

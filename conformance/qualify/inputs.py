@@ -18,7 +18,7 @@ from conformance.runner import driver
 from conformance.runner.side import Side
 from conformance.verdict.cases import core_pair
 from conformance.verdict.evidence import Evidence, ListedDefect, Listing, NotRun, Why
-from conformance.workloads.matching import read_workloads
+from conformance.workloads.matching import read_cluster_files
 from conformance.workloads.triggers import paths_of, triggers_in
 
 
@@ -31,7 +31,8 @@ class Inputs:
         self.defects = [each for each in entries if not (each.is_deliberate or each.of_autoscaler)]
         self.listed_ids = tuple(sorted({id for each in self.defects for id in (each.id, each.scenario)}))
         self.accepted = read_accepted(options.accepted, self.listed_ids) if options.accepted else {}
-        self.workloads = read_workloads(options.snapshot, options.manifests)
+        self.read = read_cluster_files(options.snapshot, options.manifests)
+        self.workloads = self.read.workloads
         self.deliberate_changes = [each for each in entries if each.is_deliberate]
         cases, _ = driver.collect((), replace(config, named_profiles=("core",)))
         self.cases = {case.id: case for case in cases}
@@ -64,8 +65,8 @@ class Inputs:
         bounds = {
             bound for each in self.defects for span in each.affected for bound in (span.first, span.fixed)
         }
-        own = {each.numbers for each in bounds if each and side.version.whole_minor().covers(each)}
-        return tuple(str(Version(*each)) for each in sorted(own) if each > side.version.numbers)
+        own = {each.numbers for each in bounds if each and side.stands_for.whole_minor().covers(each)}
+        return tuple(str(Version(*each)) for each in sorted(own) if each > side.stands_for.numbers)
 
 
 def _listed(
@@ -75,9 +76,9 @@ def _listed(
     on_patches = {
         str(patch): _listing(entries, patch, new, old)
         for patch in patches
-        if any(each.affects(patch) != each.affects(new.version) for each in entries)
+        if any(each.affects(patch) != each.affects(new.stands_for) for each in entries)
     }
-    on_old, on_new = (_listing(entries, side.version, side, old) for side in (old, new))
+    on_old, on_new = (_listing(entries, side.stands_for, side, old) for side in (old, new))
     return ListedDefect(id, cases, on_old, on_new, on_patches)
 
 
@@ -95,6 +96,7 @@ def _listing(entries: Sequence[Defect], release: Version, side: Side, old: Side)
         tuple(triggers),
         is_race=any(each.intermittent for each in affecting),
         can_be_met=any(not note.features_off for note in notes),
+        is_of_other_patch=not any(each.affects(side.version) for each in entries),
         needs_new_feature=all(any(map(old.provider.is_off, _gates_of_fields(each))) for each in affecting),
         lacks_settings=not _settings_lacked(side).isdisjoint(triggers),
     )

@@ -1,22 +1,27 @@
 """Puts each finding of a verdict into words."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, assert_never
 
 from conformance.base.text import count_of, some_of
+from conformance.base.versions import Version
 from conformance.compare.cases import Change
 from conformance.compare.races import Confirmation
-from conformance.render.rehearsal_findings import advice_of, summary_of
+from conformance.render.preflight import preflight_facts, preflight_words
+from conformance.render.rehearsal_findings import advice_of, headline_of, summary_of
 from conformance.results.model import FAILING
 from conformance.results.rehearsal import Rehearsal, RehearsalFinding
 from conformance.verdict.evidence import (
     DeliberateChange,
     GateChange,
+    Kubelets,
     LostWorkaround,
     MovedWorkload,
     NotRun,
     SearchFinding,
     Section,
+    UsedRelease,
     Why,
     Worded,
 )
@@ -26,6 +31,7 @@ from conformance.verdict.findings import (
     Check,
     DefectFinding,
     Finding,
+    ManifestFinding,
     RedCase,
     RefusedSettings,
     Spared,
@@ -37,9 +43,13 @@ from conformance.workloads import gaps
 
 _NOT_CHECKED = {
     Check.UNFINISHED: "The qualification ended early, or is still going.",
-    Check.EVERYTHING: "Nothing was run. Correct the settings, and qualify again.",
+    Check.EVERYTHING: "No case can run with refused settings. Correct them, and qualify again.",
+    Check.PREFLIGHT: "The preflight did not finish trying your settings and manifests on {new}.",
+    Check.OTHER_MANIFESTS: "The manifests given to --rejudge had no dry run. --step preflight does one.",
     **dict.fromkeys((Check.OLD, Check.GATE_OFF), "The core profile did not run on {old}."),
     **dict.fromkeys((Check.NEW, Check.GATE_ON), "The core profile did not run on {new}."),
+    Check.LATER_HOPS: "The hops after the release that refuses your settings were not checked.",
+    Check.PATCHES: "The two patches were not compared, since the same release ran in place of both.",
     Check.COVERAGE: "No case ran on {new}.",
     Check.GATES: "Known defects were not judged, since the feature gates of both sides were not read.",
     Check.GATE: "The gate was not flipped under traffic, and its cost was not measured.",
@@ -61,6 +71,7 @@ _CAUSES = {
     Why.NO_TIME: "The time ran out. Give more --minutes.",
     Why.TOO_FEW_QUESTIONS: f"The search has to compare at least {LEAST_QUESTIONS} pods. Give more --minutes.",
     Why.NOT_ADJACENT: "Kubernetes supports upgrades of only one minor at a time. Qualify each in turn.",
+    Why.ONE_STAND_IN: "Name a --source that has both, or folders of their programs.",
     Why.SAME_PROGRAMS: "--from and --to name the same programs.",
     Why.OWN_SCHEDULER: "The rehearsal, the search and fault injection do not support --scheduler-command.",
     Why.NO_CASE_PASSED: "Faults are injected only into short cases that passed, and there was none.",
@@ -76,9 +87,7 @@ _GATE_CHANGES = {
     "removed": "is removed, and a component that is given it does not start.",
 }
 _CASE_CHANGES = {
-    CaseChange.BEGINS: "Checked only on the new side: {new.meaning}",
     CaseChange.ENDS: "True only of the old side: {new.meaning}",
-    CaseChange.ENDS_WITH_GATE: "No longer checked, since its feature gate is locked or gone: {new.meaning}",
     CaseChange.FLIPS: "{old.outcome} when off, {new.outcome} when on: {new.meaning}",
 }
 _SPARED = {
@@ -107,9 +116,12 @@ class Item:
     """A command that reproduces the finding."""
     facts: dict[str, Any] = field(default_factory=dict)
     """Further keys of the item in qualification.json."""
-    is_minor: bool = False
-    """Whether qualification.html and .md hide the item until its list is expanded."""
+    is_only_in_json: bool = False
     can_be_accepted: bool = False
+    headline: str = ""
+    """A shorter sentence for the top of the page, where the items that have the same one share a line."""
+    workloads: Sequence[str] = ()
+    """The user's workloads that this line names after the sentence."""
 
 
 def item_of(finding: Finding, section: Section, verdict: Verdict) -> Item:
@@ -120,7 +132,7 @@ def item_of(finding: Finding, section: Section, verdict: Verdict) -> Item:
     if section == Section.FIXED_DEFECTS:
         return replace(item, detail="", command="")
     if section == Section.BLOCKERS or (section == Section.DOUBTS and can_be_accepted(finding)):
-        return replace(item, is_minor=False, can_be_accepted=True)
+        return replace(item, can_be_accepted=True)
     return item
 
 
@@ -133,8 +145,9 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
             if id in (Check.REPEATS, Check.DEFECTS):
                 return Item(id, summary, f"{some_of(cases)}. {_why(why)}", facts={"cases": cases})
             return Item(id, summary, _why(why))
-        case RefusedSettings(message, id):
-            return Item(id, f"{new} refuses your settings.", message)
+        case RefusedSettings() | ManifestFinding() | Kubelets():
+            summary, detail = preflight_words(finding, verdict.evidence)
+            return Item(finding.id, summary, detail, facts=preflight_facts(finding))
         case RedCase():
             return _of_case(finding, old)
         case DefectFinding():
@@ -142,13 +155,11 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
         case ChangedCase(id, change, before, after):
             summary = _CASE_CHANGES[change].format(old=before, new=after)
             detail = after.headline if after.skip and change != CaseChange.FLIPS else ""
-            return Item(
-                id, summary, detail, is_minor=change in (CaseChange.BEGINS, CaseChange.ENDS_WITH_GATE)
-            )
+            return Item(id, summary, detail)
         case SearchFinding(id, summary, steps, upstream, command, known_as):
             if known_as:
                 summary = f"The search saw this, which {known_as} explains: {summary}"
-                return Item(id, summary, upstream=upstream, is_minor=True)
+                return Item(id, summary, upstream=upstream)
             summary = f"The search saw this, which no listed defect or change explains: {summary}"
             return Item(id, summary, " ".join(steps), upstream, command)
         case MovedWorkload(id, before, after):
@@ -156,14 +167,16 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
             summary = f"{id} loses {count_of(len(lost), 'node')} and gains {len(gained)}."
             if not after:
                 summary = f"{id} would fit nowhere. Today it fits on {count_of(len(before), 'node')}."
-            return Item(id, summary, facts={"before": before, "after": after})
+            item = Item(id, summary, facts={"before": before, "after": after})
+            return item if after else replace(item, headline="New pods would fit on no node.", workloads=[id])
         case RehearsalFinding(step, kind, workload, nodes):
             rehearsal = verdict.evidence.rehearsal
             assert isinstance(rehearsal, Rehearsal)
             facts = {"step": step, "kind": kind, "workload": workload, "nodes": nodes}
-            return Item(finding.id, summary_of(finding), advice_of(finding, rehearsal), facts=facts)
+            item = Item(finding.id, summary_of(finding), advice_of(finding, rehearsal), facts=facts)
+            return replace(item, headline=headline_of(finding), workloads=[workload.removeprefix("-/")])
         case gaps.Gap(gaps.Cause.DEVICES):
-            return Item("snapshot", finding.summary, is_minor=True)
+            return Item("snapshot", finding.summary)
         case gaps.Gap(gaps.Cause.FITS_NOWHERE):
             return Item(finding.id, finding.summary, "So it is not known whether the upgrade affects it.")
         case gaps.Gap() if finding.source == "rehearsal" or not finding.decides:
@@ -176,7 +189,10 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
         case GateChange(id, change, was_on, is_in_scope):
             was = "" if was_on is None else f" It was {'on' if was_on else 'off'} by default."
             return Item(
-                id, f"{id} {_GATE_CHANGES[change]}{was}", facts={"change": change}, is_minor=not is_in_scope
+                id,
+                f"{id} {_GATE_CHANGES[change]}{was}",
+                facts={"change": change},
+                is_only_in_json=not is_in_scope,
             )
         case LostWorkaround(id, defects):
             summary = f"{new} refuses {id}, the workaround for {len(defects)} of its defects."
@@ -185,11 +201,24 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
             return Item(
                 id, f"True only of {old}: {summary}." if is_undone else f"{summary}.", upstream=upstream
             )
+        case UsedRelease():
+            return _of_stand_in(finding)
         case Worded(id, _, fields):
             own = {name: str(fields.get(name, "")) for name in ("summary", "detail", "upstream", "command")}
             facts = {name: value for name, value in fields.items() if name not in own}
             return Item(id, own["summary"], own["detail"], own["upstream"], own["command"], facts)
     assert_never(finding)
+
+
+def _of_stand_in(release: UsedRelease) -> Item:
+    summary = (
+        f"Upstream {release.id} ran in place of {release.stands_in_for}, "
+        "without the vendor's flags, feature gates, scheduler configuration and patches."
+    )
+    detail = "A managed control plane hides those. Give any that you know, as in --feature-gates."
+    if (upstream := str(Version.parse(release.stands_in_for).upstream)) != release.id:
+        detail += f" The listed defects are those of {upstream}; other differences from it were not seen."
+    return Item("stand-in", summary, detail, facts={"asked": release.stands_in_for, "ran": release.id})
 
 
 def _why(not_run: NotRun) -> str:
@@ -240,5 +269,11 @@ def _of_defect(finding: DefectFinding, verdict: Verdict) -> Item:
     }
     command = finding.shown_by.rerun if finding.shown_by else ""
     return Item(
-        finding.id, f"{note.summary}.", " ".join(sentences), note.upstream, command, facts, affected == []
+        finding.id,
+        f"{note.summary}.",
+        " ".join(sentences),
+        note.upstream,
+        command,
+        facts,
+        workloads=affected or (),
     )

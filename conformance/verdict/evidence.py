@@ -13,6 +13,8 @@ from conformance.workloads.gaps import Gap
 UPGRADE, SKEW = "lifecycle.upgrade-downgrade-upgrade", "lifecycle.version-skew"
 OF_A_GATE = (GATE_FLIP, UPGRADE, SKEW, GATE_COST)
 """The scenarios that a production readiness review asks for."""
+HOP = "hop-"
+"""With a number, the name of the folder that has the runs of one hop."""
 
 
 class QualifyStep(StrEnum):
@@ -60,6 +62,8 @@ class Why(StrEnum):
     SKIPPED = auto()
     TOO_FEW_QUESTIONS = auto()
     NOT_ADJACENT = auto()
+    """Only stored qualifications have this, from before an upgrade was split into hops."""
+    ONE_STAND_IN = auto()
     SAME_PROGRAMS = auto()
     OWN_SCHEDULER = auto()
     NO_CASE_PASSED = auto()
@@ -79,6 +83,18 @@ NOT_REACHED = NotRun(Why.UNFINISHED)
 
 
 @dataclass(frozen=True)
+class UsedRelease:
+    """The programs that ran as one side."""
+
+    id: str
+    """Their version."""
+    source: str
+    """The --source that supplied them. It is empty for a folder."""
+    stands_in_for: str = ""
+    """The vendor's version that the user named, such as 1.34.2-gke.1000."""
+
+
+@dataclass(frozen=True)
 class GateChange:
     id: str
     change: str
@@ -86,6 +102,7 @@ class GateChange:
     was_on: bool | None
     """The old default of a gate that has left alpha or beta."""
     is_in_scope: bool
+    """Whether scheduling, storage or the user's own settings use the gate."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +122,55 @@ class DeliberateChange:
 
 
 @dataclass(frozen=True)
+class Reply:
+    """What an API server said to the dry run of one object. The object's values are masked."""
+
+    refusal: str = ""
+    warnings: tuple[str, ...] = ()
+    is_served: bool = True
+    """Whether it serves the object's kind in that API version."""
+    has_group: bool = True
+    """Whether it serves any version of the object's API group without a CustomResourceDefinition."""
+
+    @property
+    def is_accepted(self) -> bool:
+        return self.is_served and not self.refusal
+
+
+@dataclass(frozen=True)
+class ManifestReplies:
+    name: str
+    file: str
+    api_version: str
+    kind: str
+    has_definition: bool
+    """Whether a CustomResourceDefinition among the manifests defines the kind."""
+    before: Reply
+    after: Reply
+
+
+@dataclass(frozen=True)
+class PreflightResult:
+    objects: int = 0
+    replies: list[ManifestReplies] = field(default_factory=list)
+    """The objects that the new API server did not accept, or warned about."""
+
+
+@dataclass(frozen=True)
+class Kubelets:
+    """The nodes of the snapshot whose kubelets have one version."""
+
+    version: str
+    nodes: list[str]
+    minors_behind: int | None
+    """Negative if they are ahead of the new release, and None if the version cannot be read."""
+
+    @property
+    def id(self) -> str:
+        return f"kubelets.skew:{self.version or 'none'}"
+
+
+@dataclass(frozen=True)
 class Listing:
     """What the known-defects files say about a defect on one release, under the user's settings."""
 
@@ -114,6 +180,8 @@ class Listing:
     is_race: bool
     can_be_met: bool
     """Whether the gates and controllers that it needs are on."""
+    is_of_other_patch: bool = False
+    """Whether only the patch that the user named has it, and not the one that ran in its place."""
     needs_new_feature: bool = False
     """Whether it needs a field or an API that the old release had off, so that no workload uses it yet."""
     lacks_settings: bool = False
@@ -190,6 +258,8 @@ class Evidence:
     unused_settings: tuple[str, ...] = ()
     refusal: str = ""
     """The error with which the new release refused the user's settings."""
+    preflight: NotRun | PreflightResult | None = None
+    kubelets: list[Kubelets] = field(default_factory=list)
     gates: list[GateChange] = field(default_factory=list)
     lost_workarounds: list[LostWorkaround] = field(default_factory=list)
     deliberate_changes: list[DeliberateChange] = field(default_factory=list)
@@ -211,9 +281,16 @@ class Evidence:
     disturbed: NotRun | Report | None = None
     early_end: NotRun | None = NOT_REACHED
     seconds: float = 0
+    began: str = ""
+    inputs: dict[str, str] = field(default_factory=dict)
+    """The name of each file of the user's, by its kind, such as `snapshot`."""
     rejudged_from: str = ""
     """The folder in which the evidence was gathered, if it is now being judged again."""
     worded: list[Worded] | None = None
+    releases: list[UsedRelease] = field(default_factory=list)
+    """The old side's and the new side's."""
+    hops: list["Evidence"] = field(default_factory=list)
+    """The evidence of each minor of an upgrade over several. Only those have results then."""
 
     def asks_for(self, step: QualifyStep) -> bool:
         return not self.steps or step in self.steps

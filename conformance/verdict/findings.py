@@ -1,5 +1,6 @@
 """What a verdict consists of. render/ puts these values into words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
@@ -11,12 +12,15 @@ from conformance.verdict.evidence import (
     DeliberateChange,
     Evidence,
     GateChange,
+    Kubelets,
     Listing,
     LostWorkaround,
+    ManifestReplies,
     MovedWorkload,
     NotRun,
     SearchFinding,
     Section,
+    UsedRelease,
     Worded,
 )
 from conformance.workloads.gaps import Gap
@@ -34,10 +38,14 @@ class Check(StrEnum):
 
     UNFINISHED = "unfinished"
     EVERYTHING = "everything"
+    PREFLIGHT = "preflight"
+    OTHER_MANIFESTS = "other-manifests"
     OLD = "from"
     NEW = "to"
     GATE_OFF = "off"
     GATE_ON = "on"
+    LATER_HOPS = "later-hops"
+    PATCHES = "patches"
     COVERAGE = "coverage"
     GATES = "gates"
     REPEATS = "not-repeated"
@@ -65,6 +73,30 @@ class RefusedSettings:
 
     message: str
     id: str = "settings"
+
+
+class Objection(StrEnum):
+    """What the dry run says of an object. Each value is part of an id in qualification.json."""
+
+    REMOVED_API = "removed-api"
+    REFUSED = "refused"
+    REFUSED_BY_BOTH = "refused-by-both"
+    SERVED_BY_NEITHER = "not-served"
+    NO_DEFINITION = "no-definition"
+    UNUSABLE_DEFINITION = "unusable-definition"
+    NEW_WARNING = "new-warning"
+    WARNING = "warning"
+
+
+@dataclass(frozen=True)
+class ManifestFinding:
+    id: str
+    objection: Objection
+    message: str
+    objects: list[ManifestReplies]
+
+
+PreflightFinding = RefusedSettings | ManifestFinding | Kubelets
 
 
 @dataclass(frozen=True)
@@ -100,9 +132,7 @@ class DefectFinding:
 
 
 class CaseChange(StrEnum):
-    BEGINS = auto()
     ENDS = auto()
-    ENDS_WITH_GATE = auto()
     FLIPS = auto()
 
 
@@ -116,7 +146,7 @@ class ChangedCase:
 
 Finding = (
     Unchecked
-    | RefusedSettings
+    | PreflightFinding
     | RedCase
     | DefectFinding
     | ChangedCase
@@ -127,6 +157,7 @@ Finding = (
     | GateChange
     | LostWorkaround
     | DeliberateChange
+    | UsedRelease
     | Worded
 )
 Judged = tuple[Section, Finding]
@@ -152,6 +183,8 @@ class Verdict:
     reasons: dict[str, str]
     """The user's reason for each accepted finding, by its id."""
     unused_patterns: list[str]
+    hops: Sequence["Verdict"] = ()
+    """The verdict on each minor of an upgrade over several."""
     recommended: Recommendation | None = None
 
     @property

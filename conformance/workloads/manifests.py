@@ -12,6 +12,7 @@ from conformance.base.errors import UsageError
 from conformance.workloads.documents import read_objects
 from conformance.workloads.gaps import Cause, Gap
 from conformance.workloads.grouping import workload_name
+from conformance.workloads.originals import Original
 from conformance.workloads.reading import CONTROLLERS, MALFORMED, Pruner, Snapshot, has_containers
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -28,6 +29,7 @@ class UserManifests:
     """The objects in a file or folder. Objects that share a name are all kept, as in prod/ and staging/."""
 
     def __init__(self, place: Path) -> None:
+        self.originals: list[Original] = []
         self.objects: Snapshot = defaultdict(list)
         self.gaps: list[Gap] = []
         self.files: dict[str, list[str]] = defaultdict(list)
@@ -83,6 +85,7 @@ class UserManifests:
         if file.stem.lower() == "kustomization" or _KUSTOMIZE_GROUP in str(fields.get("apiVersion")):
             self._kustomizations.append((file, {**item}))
         elif len(own) >= 3 or own == {"kind", "metadata"}:
+            self.originals.append(Original.of(self._name(file), item))
             if pruned := self._pruner.pruned(item):
                 self.objects[pruned[0]].append(pruned[1])
                 name = workload_name(item["kind"], pruned[1], {})

@@ -10,7 +10,8 @@ from conformance.base.errors import UsageError
 from conformance.workloads.gaps import Gap, gaps_of, unread_workloads
 from conformance.workloads.grouping import grouped
 from conformance.workloads.manifests import UserManifests
-from conformance.workloads.reading import Snapshot, header_of, read_snapshot, refusing_malformed
+from conformance.workloads.originals import Original
+from conformance.workloads.reading import Snapshot, cluster_name, header_of, read_snapshot, refusing_malformed
 from conformance.workloads.triggers import (
     CLAIM,
     DEVICE_CLAIM,
@@ -47,6 +48,8 @@ class WorkloadSource:
     gaps: tuple[Gap, ...]
     checked_triggers: tuple[str, ...]
     """The triggers that were looked for. A later version of the suite may know more."""
+    cluster: str | None = None
+    """The name of the cluster that a snapshot was taken from, if the file records it."""
     cluster_triggers: tuple[str, ...] = ()
     """The triggers that were found in objects other than workloads."""
 
@@ -57,6 +60,8 @@ class Workloads:
 
     snapshot: WorkloadSource | None = None
     manifests: WorkloadSource | None = None
+    has_later_manifests: bool = False
+    """Whether the manifests were given to --rejudge, and so not to any API server."""
 
     def __len__(self) -> int:
         return len({each.name for source in self._sources for each in source.workloads})
@@ -64,11 +69,15 @@ class Workloads:
     @property
     def gaps(self) -> list[Gap]:
         """The parts of the input that may be workloads and were not read."""
-        return [gap for source in self._sources for gap in source.gaps]
+        return [gap for source in (self.snapshot, self.manifests) if source for gap in source.gaps]
+
+    @property
+    def cluster(self) -> str | None:
+        return self.snapshot.cluster if self.snapshot else None
 
     def with_manifests_of(self, other: "Workloads") -> "Workloads":
         """Return a copy that keeps this snapshot and takes its manifests from `other`."""
-        return replace(self, manifests=other.manifests)
+        return replace(self, manifests=other.manifests, has_later_manifests=True)
 
     def files_of(self, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
         """Return the manifest files of each of these workloads that has any."""
@@ -110,27 +119,52 @@ class Workloads:
 
     @property
     def _sources(self) -> list[WorkloadSource]:
-        return [each for each in (self.snapshot, self.manifests) if each]
+        return [each for each in (self.snapshot, self.manifests) if each and each.workloads]
+
+
+@dataclass(frozen=True)
+class ClusterFiles:
+    """What --snapshot and --manifests hold. Each is read only once, since it may be a pipe."""
+
+    workloads: Workloads
+    originals: list[Original]
+    kubelets: dict[str, list[str]]
+    """The names of the snapshot's nodes, by their kubelet's version. That is empty if a node has none."""
 
 
 def read_workloads(snapshot: Path | None, manifests: Path | None) -> Workloads:
-    """Read the files that --snapshot and --manifests name."""
+    return read_cluster_files(snapshot, manifests).workloads
+
+
+def read_cluster_files(snapshot: Path | None, manifests: Path | None) -> ClusterFiles:
+    originals, kubelets = [], defaultdict(list)
     from_snapshot = from_manifests = None
     if snapshot:
         with refusing_malformed(snapshot):
             found = read_snapshot(snapshot)
-            from_snapshot = _source(snapshot, found, gaps_of(found), {})
+            from_snapshot = replace(_source(found, gaps_of(found), {}), cluster=cluster_name(found))
+            for node in found["Node"]:
+                version = node.get("status", {}).get("nodeInfo", {}).get("kubeletVersion", "")
+                kubelets[str(version)].append(node["metadata"]["name"])
+        if not from_snapshot.workloads:
+            raise _without_workloads(snapshot, from_snapshot)
     if manifests:
         with refusing_malformed(manifests):
             read = UserManifests(manifests)
             gaps = [replace(each, source="manifests") for each in read.gaps + unread_workloads(read.objects)]
-            from_manifests = _source(manifests, read.objects, gaps, read.files)
-    return Workloads(from_snapshot, from_manifests)
+            from_manifests = _source(read.objects, gaps, read.files)
+        # Manifests with no workload still have their dry run, but they rule out no defect.
+        if not (originals := read.originals):
+            raise _without_workloads(manifests, from_manifests)
+    return ClusterFiles(Workloads(from_snapshot, from_manifests), originals, kubelets)
 
 
-def _source(
-    path: Path, found: Snapshot, gaps: Sequence[Gap], files: Mapping[str, list[str]]
-) -> WorkloadSource:
+def _without_workloads(path: Path, source: WorkloadSource) -> UsageError:
+    cause = source.gaps[0].summary if source.gaps else "Name rendered manifests."
+    return UsageError(f"{path} has no pods and no workloads that can be read. {cause}")
+
+
+def _source(found: Snapshot, gaps: Sequence[Gap], files: Mapping[str, list[str]]) -> WorkloadSource:
     groups, paths = grouped(found), paths_of("fields")
     all_fields, workloads = WorkloadFields(found, groups), []
     for name, workload in groups.items():
@@ -140,9 +174,6 @@ def _source(
             workloads.append(
                 WorkloadTriggers(name, triggers, CLAIM in missing, DEVICE_CLAIM in missing, own_files)
             )
-    if not workloads:
-        cause = gaps[0].summary if gaps else "Name rendered manifests."
-        raise UsageError(f"{path} has no pods and no workloads that can be read. {cause}")
     checked = dict.fromkeys(paths, True)
     listed = header.listed if (header := header_of(found)) else ()
     for name, own in paths_of("objects").items():
@@ -152,5 +183,5 @@ def _source(
         tuple(workloads),
         tuple({gap.id: gap for gap in gaps}.values()),
         tuple(filter(checked.get, checked)),
-        cluster_triggers(found),
+        cluster_triggers=cluster_triggers(found),
     )
