@@ -59,6 +59,19 @@ def test_accepting_changes_the_verdict_and_not_the_stored_one(stored):
     assert contents(stored) == before
 
 
+def test_without_out_the_result_is_linked_as_latest(stored):
+    latest = stored.parent / "results/latest"
+
+    for folder in (stored, latest):
+        earlier = latest.resolve()
+        run = execute([CONFORMANCE, "qualify", f"--rejudge={folder}"], stored.parent)
+
+        assert (run.status, latest.resolve() != earlier) == (1, True), run.output
+        assert f"are in {stored}." in (latest / "qualification.html").read_text()
+    assert execute([CONFORMANCE, "qualify", "--from=1.33"], stored.parent).status == 2
+    assert (latest / "qualification.json").exists()
+
+
 def test_other_manifests_are_matched_in_place(stored):
     (stored.parent / "web.yaml").write_text(WEB)
     (stored / "to.log").write_text("The log of a run.")
