@@ -8,7 +8,7 @@ from urllib.parse import quote
 from conformance.base.text import one_line
 from conformance.render import coverage
 from conformance.render.findings import Item, item_of
-from conformance.render.hops import Items, items_by_hop
+from conformance.render.hops import Items, hops_as_json, items_by_hop
 from conformance.render.html import rendered
 from conformance.render.markdown import block, code, escaped, links
 from conformance.render.overview import Headline, Overview, headlines
@@ -111,10 +111,7 @@ class Page:
             "from": self.evidence.old,
             "to": self.evidence.new,
             "gate": self.evidence.gate,
-            "hops": [
-                {"from": hop.evidence.old, "to": hop.evidence.new, "verdict": hop.answer.value}
-                for hop in self.verdict.hops
-            ],
+            "hops": hops_as_json(self.verdict),
             "seconds": round(self.evidence.seconds),
             "written": self.written,
             "cluster": self.verdict.workloads.cluster,
