@@ -12,6 +12,7 @@ from conformance.qualify.disturbing import disturb
 from conformance.qualify.folder import NEW, OLD
 from conformance.qualify.inputs import Inputs
 from conformance.qualify.options import refuse_steps
+from conformance.qualify.preflight_step import PreflightStep
 from conformance.qualify.rehearsing import rehearse
 from conformance.qualify.searching import ask_about_snapshot, search
 from conformance.results.model import Report
@@ -58,6 +59,7 @@ class UpgradeCheck:
                 UsedRelease(str(each.version), each.source, str(each.vendors_version or ""))
                 for each in (old, new)
             ],
+            preflight=NOT_REACHED if blank.asks_for(QualifyStep.PREFLIGHT) else None,
             snapshot=of_snapshot,
             rehearsal=of_snapshot,
             search=NOT_REACHED if blank.asks_for(QualifyStep.SEARCH) else None,
@@ -86,13 +88,13 @@ class UpgradeCheck:
             QualifyStep.DISTURB: self._disturb,
         }
         for step in (each for each in steps if each in among and evidence.asks_for(each)):
-            if evidence.refusal:
+            if evidence.refusal and step != QualifyStep.PREFLIGHT:
                 return
             for so_far in steps[step](commands, evidence):
                 yield (evidence := so_far)
 
     def _preflight(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
-        yield replace(evidence, defects=self._inputs.listed_defects(evidence, self._old, self._new))
+        return PreflightStep(self._inputs, self._old, self._new, commands).run(evidence)
 
     def _scenarios(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
         old, new = self._old, self._new
