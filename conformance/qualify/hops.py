@@ -73,6 +73,8 @@ class HopsCheck:
         hops = list(evidence.hops)
         for steps in ([QualifyStep.PREFLIGHT], _AFTER_PREFLIGHT):
             for index, check in enumerate(self._checks):
+                if index == len(hops):
+                    break
                 hop, share = hops[index], 1.0
                 if steps == _AFTER_PREFLIGHT:
                     share /= 1 + sum(not later.refusal for later in hops[index + 1 :])
@@ -81,4 +83,6 @@ class HopsCheck:
                     commands.say(f"Hop {index + 1} of {len(hops)}: {hop.old} to {hop.new}")
                 for so_far in check.steps(commands.part(f"{HOP}{index + 1}", share), hop, steps):
                     hops[index] = so_far
+                    if so_far.refusal:
+                        del hops[index + 1 :]
                     yield replace(evidence, hops=list(hops))
