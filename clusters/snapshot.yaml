@@ -9,7 +9,7 @@ metadata: {name: true, namespace: true, labels: true, creationTimestamp: true, d
              storage.alpha.kubernetes.io/migrated-plugins: true, storageclass.kubernetes.io/is-default-class: true,
              csi.volume.kubernetes.io/nodeid: true, deployment.kubernetes.io/revision: true,
              resource.kubernetes.io/pod-claim-name: true, resource.kubernetes.io/extended-resource-claim: true,
-             storageclass.beta.kubernetes.io/is-default-class: true, kubernetes.io/config.mirror: true,
+             storageclass.beta.kubernetes.io/is-default-class: true,
              controller.kubernetes.io/pod-deletion-cost: true}}
 
 parts:
@@ -27,7 +27,7 @@ parts:
     {accessModes: true, resources: true, selector: true, storageClassName: true, volumeMode: true, volumeName: true,
      volumeAttributesClassName: true}
   container: &container
-    {name: true, ports: true, restartPolicy: true, restartPolicyRules: true,
+    {name: true, ports: true, restartPolicy: true, restartPolicyRules: true, securityContext: {seLinuxOptions: true},
      resources: {requests: true, limits: true}}
   # After a resize in place, the scheduler counts the larger of these and the spec's requests.
   container_status: &container_status
@@ -43,6 +43,7 @@ parts:
       name: true
       persistentVolumeClaim: true
       ephemeral: {volumeClaimTemplate: {spec: *claim}}
+      image: {pullPolicy: true}
       # `kubectl drain` asks whether a pod has one.
       emptyDir: {}
     resourceClaims: true
@@ -60,8 +61,11 @@ parts:
     runtimeClassName: true
     schedulerName: true
     schedulingGates: true
+    schedulingGroup: true
+    securityContext: {seLinuxOptions: true}
     tolerations: true
     topologySpreadConstraints: true
+    workloadRef: true
   # These two are looked for at any depth of any kind that is not listed below.
   pod_template: &pod_template {metadata: {labels: true}, spec: *pod}
   claim_template: &claim_template

@@ -49,7 +49,9 @@ def qualify_upgrade_or_gate(**values: Any) -> None:
         if values["baseline"]:
             # It may be results/latest, which `taken` hides.
             values["baseline"] = str(path_of(values["baseline"]).resolve())
-        with taken(out, QUALIFICATION), with_settings(values) as (settled, file):
+        # The `fail-on` of a settings file is that of `run`, which takes other values.
+        shared = {key: value for key, value in values.items() if key != "fail_on"}
+        with taken(out, QUALIFICATION), with_settings(shared) as (settled, file):
             from conformance.qualify.command import qualify
 
             options, unused = checked_options(values), unused_settings(file, "qualify")

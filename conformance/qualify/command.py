@@ -19,7 +19,7 @@ from conformance.qualify.readiness import ReadinessCheck
 from conformance.qualify.upgrade import UpgradeCheck
 from conformance.results.model import ExitCode
 from conformance.runner.commands import Commands
-from conformance.verdict.evidence import Evidence, NotRun, Why
+from conformance.verdict.evidence import Evidence, FailOn, NotRun, Why
 
 
 def qualify(options: QualifyOptions, values: Values, unused_settings: Sequence[str], say: Say) -> ExitCode:
@@ -43,6 +43,7 @@ def qualify(options: QualifyOptions, values: Values, unused_settings: Sequence[s
         )
 
     evidence = replace(described(check.blank), began=timestamp(), inputs=_names_of_files(inputs))
+    evidence = replace(evidence, fail_on=options.fail_on or FailOn.BLOCKER)
     remove_earlier_runs(config.out)
     write_qualification(config.out, Stored(evidence, inputs.workloads, inputs.accepted))
     if config.out_is_default:

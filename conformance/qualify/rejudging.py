@@ -1,4 +1,4 @@
-"""`qualify --rejudge DIR`: recomputes a stored verdict with another --accepted file or other --manifests."""
+"""`qualify --rejudge DIR`: recomputes a stored verdict with other --accepted, --manifests or --fail-on."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -21,10 +21,10 @@ def rejudge(options: QualifyOptions, named: Path | None, say: Callable[[str], No
     # Read the folder first: if it is also --out, `taken` hides its verdict files.
     stored = read_qualification(folder)
     with taken(named, QUALIFICATION):
-        if options.manifests and stored.evidence.worded is not None:
+        if (options.manifests or options.fail_on) and stored.evidence.worded is not None:
             raise UsageError(
                 f"{folder} has no stored evidence, so only --accepted can change its verdict. "
-                "Leave --manifests out, or qualify again."
+                "Leave --manifests and --fail-on out, or qualify again."
             )
         if options.manifests:
             workloads = stored.workloads.with_manifests_of(read_workloads(None, options.manifests))
@@ -37,6 +37,7 @@ def rejudge(options: QualifyOptions, named: Path | None, say: Callable[[str], No
             stored.evidence,
             rejudged_from=stored.evidence.rejudged_from or str(folder),
             began=stored.evidence.began or stored.written,
+            fail_on=options.fail_on or stored.evidence.fail_on,
         )
         if out.resolve() not in (folder.resolve(), Path(evidence.rejudged_from).resolve()):
             remove_earlier_runs(out)

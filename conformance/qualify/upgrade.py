@@ -62,6 +62,7 @@ class UpgradeCheck:
             preflight=NOT_REACHED if blank.asks_for(QualifyStep.PREFLIGHT) else None,
             snapshot=of_snapshot,
             rehearsal=of_snapshot,
+            later_patches=inputs.later_patches(self._new),
             search=NOT_REACHED if blank.asks_for(QualifyStep.SEARCH) else None,
         )
         folder = baseline_folder if blank.asks_for(QualifyStep.SCENARIOS) else None

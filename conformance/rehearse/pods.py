@@ -15,6 +15,11 @@ def as_created(pod: Object) -> Object:
     spec["priorityClassName"], spec["automountServiceAccountToken"] = priority_class_of(spec), False
     for key in ("overhead", "priority", "preemptionPolicy"):
         spec.pop(key, None)
+    # A snapshot has no pod groups and no images. Without its image, a volume becomes an emptyDir.
+    for key in ("schedulingGroup", "workloadRef"):
+        spec.pop(key, None)
+    for volume in spec.get("volumes", ()):
+        volume.pop("image", None)
     for container in (*spec["containers"], *spec.get("initContainers", ())):
         container["image"] = manifests.PAUSE_IMAGE
     for term in pod_terms(spec):

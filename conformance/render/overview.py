@@ -8,7 +8,7 @@ from typing import NamedTuple
 from conformance.base.text import count_of, some_of
 from conformance.render.findings import Item
 from conformance.verdict.evidence import Section, Why
-from conformance.verdict.findings import Decision, Unchecked, Verdict
+from conformance.verdict.findings import Decision, Recommendation, Unchecked, Verdict
 
 MOST_WORDS = 200
 
@@ -90,6 +90,9 @@ class Overview:
             sentences.append(f"You have accepted {count_of(accepted, 'finding')}.")
         if warnings:
             sentences.append(f"There {'is' if warnings == 1 else 'are'} {count_of(warnings, 'warning')}.")
+        later = (self._evidence.hops or [self._evidence])[-1].later_patches
+        if later:
+            sentences.append(f"The tested patch release is not the newest: the suite knows of {later[-1]}.")
         if self._evidence.only:
             sentences.append("This covers only the cases that --only selected.")
         if self._evidence.steps:
@@ -102,6 +105,8 @@ class Overview:
         if verdict.answer == Decision.NO_GO:
             if any(each.refusal for each in (evidence, *evidence.hops)):
                 return "Correct your settings, and qualify again."
+            if patches := [each.recommended for each in verdict.hops or [verdict] if each.recommended]:
+                return _to_patch(patches, len(self._items[Section.BLOCKERS]))
             if evidence.gate:
                 return "Leave the gate off, or accept each blocker with the file at the end of the page."
             return "Resolve each blocker, or accept it with the file at the end of the page."
@@ -122,3 +127,14 @@ class Overview:
         if not (verdict.workloads.snapshot or evidence.gate or evidence.worded is not None):
             text += " To rehearse that on a copy of your cluster first, give --snapshot."
         return text
+
+
+def _to_patch(patches: Sequence[Recommendation], blockers: int) -> str:
+    """Recommend a patch release for each hop that has a better one."""
+    fixed, brought = sum(len(each.fixes) for each in patches), sum(len(each.brings) for each in patches)
+    text = f"Qualify {' and '.join(each.release for each in patches)} instead. "
+    text += f"By the list of known defects, that removes {count_of(fixed, 'blocker')}"
+    text += f" and adds {brought}." if brought else "."
+    if blockers - fixed + brought:
+        text += " Resolve the rest, or accept it with the file at the end of the page."
+    return text

@@ -111,6 +111,7 @@ class Page:
             "from": self.evidence.old,
             "to": self.evidence.new,
             "gate": self.evidence.gate,
+            "recommended": self.verdict.recommended and self.verdict.recommended.release,
             "hops": hops_as_json(self.verdict),
             "seconds": round(self.evidence.seconds),
             "written": self.written,

@@ -110,6 +110,17 @@ class RedCase:
     repeats: Repeats | None = None
 
 
+class Spared(StrEnum):
+    """Why a defect is a warning, and does not block."""
+
+    LOW_SEVERITY = "low-severity"
+    NO_WORKLOAD = "no-workload"
+    NO_SETTING = "no-setting"
+    NEW_FEATURE = "new-feature"
+    NOT_NEW = "not-new"
+    """The old side has the defect too, but with a milder effect."""
+
+
 @dataclass(frozen=True)
 class DefectFinding:
     id: str
@@ -117,6 +128,7 @@ class DefectFinding:
     shown_by: CaseResult | None
     workloads: list[str] | None
     """The user's workloads with the fields that trigger the defect, or None if that is not known."""
+    spared: Spared | None = None
 
 
 class CaseChange(StrEnum):
@@ -154,6 +166,16 @@ _EXIT_CODES = {Decision.GO: ExitCode.OK, Decision.NO_GO: ExitCode.FAILED, Decisi
 
 
 @dataclass(frozen=True)
+class Recommendation:
+    """A later patch release with fewer blockers than the tested one, by the known-defects files."""
+
+    release: str
+    fixes: list[str]
+    brings: list[str]
+    """The ids of the blockers that only the tested release has, and of those that only this one has."""
+
+
+@dataclass(frozen=True)
 class Verdict:
     evidence: Evidence
     workloads: Workloads
@@ -163,6 +185,7 @@ class Verdict:
     unused_patterns: list[str]
     hops: Sequence["Verdict"] = ()
     """The verdict on each minor of an upgrade over several."""
+    recommended: Recommendation | None = None
 
     @property
     def answer(self) -> Decision:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 from conformance.base.ids import is_match
 from conformance.base.versions import Version
@@ -33,6 +34,7 @@ from conformance.verdict.findings import (
     Verdict,
 )
 from conformance.verdict.hops import joined
+from conformance.verdict.patches import recommend
 from conformance.verdict.preflight import judge_preflight
 from conformance.workloads import gaps
 from conformance.workloads.matching import Workloads
@@ -43,22 +45,26 @@ LEAST_QUESTIONS = 300
 def verdict(evidence: Evidence, workloads: Workloads, accepted: Mapping[str, str]) -> Verdict:
     """Judge a qualification. `accepted` maps each id or pattern of --accepted to the user's reason."""
     if evidence.hops:
-        hops = (replace(each, early_end=evidence.early_end) for each in evidence.hops)
+        hops = (
+            replace(each, early_end=evidence.early_end, fail_on=evidence.fail_on) for each in evidence.hops
+        )
         return joined(evidence, [verdict(each, workloads, accepted) for each in hops])
     findings: dict[Section, list[Finding]] = {section: [] for section in Section}
     reasons, used = {}, set()
     for section, finding in _judged(evidence, workloads):
-        if section == Section.BLOCKERS or (section == Section.DOUBTS and can_be_accepted(finding)):
-            ids = (
-                [finding.id, finding.listing.earlier_id]
-                if isinstance(finding, DefectFinding)
-                else [finding.id]
-            )
-            if patterns := [each for each in accepted if any(is_match(id, each) for id in ids)]:
-                section, reasons[finding.id] = Section.ACCEPTED, accepted[patterns[0]]
-                used.update(patterns)
+        is_waivable = section == Section.BLOCKERS or (section == Section.DOUBTS and can_be_accepted(finding))
+        if is_waivable and (patterns := _accepting(finding, accepted)):
+            section, reasons[finding.id] = Section.ACCEPTED, accepted[patterns[0]]
+            used.update(patterns)
         findings[section].append(finding)
-    return Verdict(evidence, workloads, findings, reasons, [each for each in accepted if each not in used])
+    unused = [each for each in accepted if each not in used]
+    patch = recommend(evidence, workloads, findings[Section.BLOCKERS], partial(_accepting, accepted=accepted))
+    return Verdict(evidence, workloads, findings, reasons, unused, recommended=patch)
+
+
+def _accepting(finding: Finding, accepted: Mapping[str, str]) -> list[str]:
+    ids = [finding.id, finding.listing.earlier_id] if isinstance(finding, DefectFinding) else [finding.id]
+    return [each for each in accepted if any(is_match(id, each) for id in ids)]
 
 
 def can_be_accepted(doubt: Finding) -> bool:
@@ -84,7 +90,8 @@ def _judged(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
         yield Section.DOUBTS, Unchecked(Check.UNFINISHED, evidence.early_end)
     yield from _of_stand_ins(evidence.releases)
     yield from ((Section.GATES, each) for each in evidence.gates)
-    yield from ((Section.LOST_CURES, each) for each in evidence.lost_workarounds)
+    for section in (Section.LOST_CURES, Section.WARNINGS):
+        yield from ((section, each) for each in evidence.lost_workarounds)
     yield from ((Section.CHANGES, each) for each in evidence.deliberate_changes)
     yield from judge_preflight(evidence)
     if isinstance(evidence.preflight, NotRun):
