@@ -69,7 +69,7 @@ class Workloads:
     @property
     def gaps(self) -> list[Gap]:
         """The parts of the input that may be workloads and were not read."""
-        return [gap for source in (self.snapshot, self.manifests) if source for gap in source.gaps]
+        return [gap for source in self._given for gap in source.gaps]
 
     @property
     def cluster(self) -> str | None:
@@ -104,7 +104,7 @@ class Workloads:
             found[each.name].update(each.triggers)
         of_cluster = {name for name in triggers if {"objects", "affects_others"} & set(terms.get(name, ()))}
         if self.snapshot:
-            present = set().union(*found.values(), *(each.cluster_triggers for each in self._sources))
+            present = set().union(*found.values(), *(each.cluster_triggers for each in self._given))
             if (of_cluster & set(self.snapshot.checked_triggers)) - present:
                 return []
         readable = {name for name in triggers if all(name in each.checked_triggers for each in self._sources)}
@@ -118,8 +118,13 @@ class Workloads:
         return []
 
     @property
+    def _given(self) -> list[WorkloadSource]:
+        return [each for each in (self.snapshot, self.manifests) if each]
+
+    @property
     def _sources(self) -> list[WorkloadSource]:
-        return [each for each in (self.snapshot, self.manifests) if each and each.workloads]
+        """Those of the inputs that have workloads."""
+        return [each for each in self._given if each.workloads]
 
 
 @dataclass(frozen=True)
