@@ -85,10 +85,25 @@ def test_other_manifests_are_matched_in_place(stored):
     assert (stored / "to.log").exists()
 
 
+def test_fail_on_is_kept_until_it_is_given_again(stored):
+    (stored.parent / "web.yaml").write_text(WEB.replace("topologySpreadConstraints", "tolerations"))
+
+    steps = (["--manifests=web.yaml"], ["--fail-on=new-defect"], [], ["--fail-on=blocker"])
+    results = [rejudge(stored, *arguments, out="stored") for arguments in steps]
+
+    assert [(run.status, len(found["warnings"])) for run, found in results] == [
+        (0, 1),
+        (1, 0),
+        (1, 0),
+        (0, 1),
+    ]
+
+
 @pytest.mark.parametrize(
     ("damage", "arguments", "said"),
     [
         ({}, ["--to=1.35"], "--to does not go with --rejudge"),
+        ({}, ["--fail-on=known-defect"], "The choices are: blocker, new-defect"),
         ({}, ["--accepted=missing.yaml"], "cannot be read"),
         ({"qualification-evidence.json": '{"schema": 2}'}, [], "damaged, or from a later release"),
         ({"qualification-evidence.json": "{"}, [], "This is not JSON"),

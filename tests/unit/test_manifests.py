@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 
 from conformance.base.errors import UsageError
 from conformance.workloads.matching import Workloads, read_workloads
-from tests.support.snapshots import HIDDEN, node, pod, pod_spec, using
+from tests.support.snapshots import HIDDEN, item, node, pod, pod_spec, using
 
 SPREAD = {"topologySpreadConstraints": [{"topologyKey": "zone"}]}
 WEB = "default/Deployment/web"
@@ -77,7 +77,7 @@ BY_NAME = {"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name"}]}]}
 TRIGGERS = {
     "": {"nodeSelector": {}, "resources": {}, "affinity": {"podAffinity": {}}},
     "volume ephemeral-volume": {"volumes": [{"ephemeral": {"volumeClaimTemplate": {"spec": {}}}}]},
-    "inline-disk": {"volumes": [{"portworxVolume": {"volumeID": "a"}}]},
+    "inline-disk in-tree-volume": {"volumes": [{"portworxVolume": {"volumeID": "a"}}]},
     "spread empty-spread": {"topologySpreadConstraints": [{"labelSelector": {"matchLabels": {}}}]},
     "affinity pod-rule": rule("podAffinity"),
     "anti-affinity pod-rule namespace-selector": rule("podAntiAffinity", namespaceSelector={}),
@@ -89,6 +89,13 @@ TRIGGERS = {
         "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": BY_NAME}}
     },
     "sidecar sidecar-port": {"initContainers": [{"restartPolicy": "Always", "ports": [{"hostPort": 80}]}]},
+    "preemption": {"priorityClassName": "high"},
+    "scheduling-gate": {"schedulingGates": [{"name": "a"}]},
+    "best-effort": {"containers": [{"name": "c", "resources": {"requests": {"ephemeral-storage": "1Gi"}}}]},
+    "image-volume": {"volumes": [{"image": {"reference": "a"}}]},
+    "huge-amount": {"initContainers": [{"resources": {"requests": {"memory": "10E", "cpu": "${CPU}"}}}]},
+    "selinux": {"securityContext": {"seLinuxOptions": {"level": "s0"}}},
+    "gang": {"schedulingGroup": {"podGroupName": "a"}},
     "pod-level-requests": {"resources": {"requests": {"cpu": 1}}},
     "device": {"resourceClaims": [{"name": "gpu"}]},
     "extended-resource": {"initContainers": [{"resources": {"limits": {"example.com/gpu": 1}}}]},
@@ -104,6 +111,47 @@ def test_a_workload_has_just_the_triggers_of_its_fields(tmp_path, triggers):
     assert set(workload.triggers) == {"any", *triggers.split()}
 
 
+@pytest.mark.parametrize(("policy", "meeting"), [("Delete", ["default/StatefulSet/web"]), ("Retain", [])])
+def test_only_a_retention_policy_that_deletes_is_a_trigger(tmp_path, policy, meeting):
+    spec = {"template": {"spec": pod_spec()}, "persistentVolumeClaimRetentionPolicy": {"whenScaled": policy}}
+
+    assert (
+        read(tmp_path, {"a.yaml": manifest("StatefulSet", spec=spec)}).with_all(["retention-policy"])
+        == meeting
+    )
+
+
+def driver(publishes):
+    return item("CSIDriver", "d", apiVersion="storage.k8s.io/v1", spec={"storageCapacity": publishes})
+
+
+def volumes(*handles):
+    specs = [{"csi": {"driver": "d", "volumeHandle": each}} for each in handles]
+    return [item("PersistentVolume", f"v{index}", spec=each) for index, each in enumerate(specs)]
+
+
+@pytest.mark.parametrize(
+    ("trigger", "others", "is_met"),
+    [
+        ("preemption", [], False),
+        ("preemption", [pod("urgent", "n1", priority=5)], True),
+        ("capacity-tracking", [driver(False)], False),
+        ("capacity-tracking", [driver(True)], True),
+        # The export may not have asked for drivers.
+        ("capacity-tracking", [], True),
+        ("shared-handle", volumes("a", "b"), False),
+        ("shared-handle", volumes("a", "a"), True),
+    ],
+)
+def test_only_a_snapshot_rules_out_a_trigger_of_the_whole_cluster(tmp_path, trigger, others, is_met):
+    running = pod("web-x", "n1", "Deployment/web", namespace="default", **SPREAD)
+    (tmp_path / "snapshot").write_text(yaml.safe_dump_all([node("n1"), running, *others]))
+    (tmp_path / "web.yaml").write_text(manifest(**SPREAD))
+
+    assert read_workloads(tmp_path / "snapshot", None).with_all(["spread", trigger]) == [WEB] * is_met
+    assert read_workloads(None, tmp_path / "web.yaml").with_all(["spread", trigger]) == [WEB]
+
+
 def test_the_output_of_helm_may_begin_with_what_it_has_pulled(tmp_path):
     (file := tmp_path / "all").write_text(
         f"Pulled: example.com/web:1\nDigest: sha256:ab\n---\n{manifest(**SPREAD)}"
@@ -116,6 +164,7 @@ def test_a_base_and_its_patch_have_their_triggers_together(tmp_path):
     files = {"base.yaml": manifest(**SPREAD), "patch.yaml": patch(volumes=using("data"))}
 
     assert read(tmp_path, files).with_all(["spread", "volume"]) == [WEB]
+    assert read(tmp_path, files).files_of([WEB]) == {WEB: ("base.yaml", "patch.yaml")}
 
 
 def test_links_are_followed_even_in_a_circle(tmp_path):
