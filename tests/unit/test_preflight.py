@@ -9,6 +9,7 @@ from conformance.base.versions import Version
 from conformance.qualify.dry_run import masked
 from conformance.qualify.preflight_step import kubelets_against
 from conformance.verdict.evidence import Reply
+from conformance.verdict.judging import verdict
 from conformance.workloads.matching import Workloads, read_cluster_files
 from tests.support.evidence import CLEAN, UNKNOWN_GROUP, UNSERVED, dry_run, judged
 
@@ -41,9 +42,9 @@ def test_what_two_replies_mean(result, section, objection):
 def test_other_manifests_do_not_lift_a_refusal():
     evidence = replace(CLEAN, preflight=dry_run(Reply(), Reply("No.")))
 
-    verdict = judged(evidence, workloads=Workloads().with_manifests_of(Workloads()))
+    found = verdict(evidence, Workloads().with_manifests_of(Workloads()), {})
 
-    assert (verdict.answer, verdict.findings["not_checked"][0].id) == ("no-go", "other-manifests")
+    assert (found.answer, found.findings["not_checked"][0].id) == ("no-go", "other-manifests")
 
 
 @pytest.mark.parametrize(
