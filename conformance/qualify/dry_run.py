@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from email.utils import unquote
-from functools import cache
+from functools import cache, partial
 from http import HTTPStatus
 from urllib.parse import quote
 
@@ -90,8 +90,7 @@ class DryRun:
         try:
             response = self._client.open("POST", _path(kind, namespace), body, query)
         except ApiError as error:
-            if _is_no_answer(error):
-                raise SetupError(f"The API server answered {error.status} to a {kind.name}.") from None
+            _raise_unless_refusal(error, kind)
             # A name that is taken is noticed only after validation and admission have passed.
             return Reply(refusal="" if error.status == HTTPStatus.CONFLICT else error.message), None
         warnings = (unquote(each.split(" ", 2)[-1]) for each in response.headers.getlist("Warning"))
@@ -131,26 +130,24 @@ class DryRun:
             conditions.update({each["type"]: each["status"] for each in status.get("conditions") or ()})
             return conditions.get("Established") == "True" or conditions.get("NamesAccepted") == "False"
 
-        if not poll(is_settled, timeouts.API_REQUEST_S):
-            raise SetupError(f"The API server did not begin to serve {objects.name(stored)}.")
-        spec = stored["spec"]
-        names, is_namespaced = spec["names"], spec["scope"] == "Namespaced"
-        for version in spec["versions"]:
-            if version["served"] and conditions["NamesAccepted"] == "True":
-                kind = Kind(
-                    names["kind"], f"{spec['group']}/{version['name']}", names["plural"], is_namespaced
-                )
-                self._served[kind.api_version, kind.name] = kind
-                # The handler of custom kinds learns of the definition a little later than we do.
-                poll(lambda: bool(self._client.get(kind.path())), timeouts.API_REQUEST_S)  # noqa: B023
+        _wait(is_settled, stored)
+        if conditions["NamesAccepted"] != "True":
+            return
+        spec, names = stored["spec"], stored["spec"]["names"]
+        for version in (each["name"] for each in spec["versions"] if each["served"]):
+            kind = Kind(
+                names["kind"], f"{spec['group']}/{version}", names["plural"], spec["scope"] != "Cluster"
+            )
+            self._served[kind.api_version, kind.name] = kind
+            # The handler of custom kinds may learn of the definition a little later than we do.
+            _wait(partial(self._client.get, kind.path()), stored)
 
     def _create(self, kind: Kind, namespace: str, body: Object) -> Object | None:
         """Return the new object, or None if its name is taken or invalid. A dry run reports the latter."""
         try:
             return self._client.request("POST", _path(kind, namespace), body)
         except ApiError as error:
-            if _is_no_answer(error):
-                raise SetupError(f"The API server answered {error.status} to a {kind.name}.") from None
+            _raise_unless_refusal(error, kind)
             return None
 
 
@@ -166,8 +163,15 @@ def masked(messages: Sequence[str], body: Object) -> list[str]:
     return [redaction.text(_QUOTED_VALUE.sub(MASK, each)) for each in messages]
 
 
-def _is_no_answer(error: ApiError) -> bool:
-    return error.status == HTTPStatus.TOO_MANY_REQUESTS or error.status > HTTPStatus.INTERNAL_SERVER_ERROR
+def _wait(condition: Callable[[], object], definition: Object) -> None:
+    if not poll(lambda: bool(condition()), timeouts.API_REQUEST_S):
+        raise SetupError(f"The API server did not begin to serve {objects.name(definition)}.")
+
+
+def _raise_unless_refusal(error: ApiError, kind: Kind) -> None:
+    """Raise SetupError if the API server was only busy or slow. Its unmasked message is left out."""
+    if error.status == HTTPStatus.TOO_MANY_REQUESTS or error.status > HTTPStatus.INTERNAL_SERVER_ERROR:
+        raise SetupError(f"The API server answered {error.status} to a {kind.name}.") from None
 
 
 def _path(kind: Kind, namespace: str) -> str:
