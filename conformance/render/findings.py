@@ -91,10 +91,11 @@ _CASE_CHANGES = {
     CaseChange.FLIPS: "{old.outcome} when off, {new.outcome} when on: {new.meaning}",
 }
 _SPARED = {
-    Spared.LOW_SEVERITY: "It does not block, because its severity is low.",
-    Spared.NO_SETTING: "It does not block, because your scheduler's configuration lacks that trigger.",
-    Spared.NEW_FEATURE: "It does not block, because it needs a feature that the old release has off.",
-    Spared.NOT_NEW: "It does not block, because the old release has it too. Its effect is milder there.",
+    Spared.LOW_SEVERITY: "Its severity is low.",
+    Spared.NO_WORKLOAD: "No workload that was read can meet it.",
+    Spared.NO_SETTING: "Your scheduler's configuration cannot meet it.",
+    Spared.NEW_FEATURE: "It needs a feature that the old release has off.",
+    Spared.NOT_NEW: "The old release has it too, with a milder effect.",
 }
 _REPEATED = {
     Confirmation.WORSE: "",
@@ -251,7 +252,8 @@ def _of_case(finding: RedCase, old: str) -> Item:
 def _of_defect(finding: DefectFinding, verdict: Verdict) -> Item:
     note, affected = finding.listing.note, finding.workloads
     sentences, files = [note.advice], verdict.workloads.files_of(affected or ())
-    if finding.spared in _SPARED:
+    headline = f"{note.summary}. {_SPARED[finding.spared]}" if finding.spared else ""
+    if finding.spared and finding.spared != Spared.NO_WORKLOAD:
         sentences.append(_SPARED[finding.spared])
     if affected:
         named = [f"{name} ({', '.join(files[name])})" if name in files else name for name in affected]
@@ -278,5 +280,6 @@ def _of_defect(finding: DefectFinding, verdict: Verdict) -> Item:
         note.upstream,
         command,
         facts,
+        headline=headline,
         workloads=affected or (),
     )
