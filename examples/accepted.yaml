@@ -1,5 +1,5 @@
 # For `conformance qualify --accepted`. Copy each id from qualification.html, and say why it does not block you.
 schema: 1
 accepted:
-  - id: score.pod-level-requests-of-pod
-    reason: No workload of ours has pod-level requests.
+  - id: preemption.gated-preemptor-is-retried
+    reason: We alert on Pending pods, and restart kube-scheduler if a preemptor is stuck.

@@ -7,11 +7,12 @@ from conformance.base.components import ETCD
 from conformance.base.errors import UsageError
 from conformance.binaries.cache import Say
 from conformance.plugin.config import RunConfig
-from conformance.qualify.folder import HOP, NEW, OLD
+from conformance.qualify.folder import NEW, OLD
 from conformance.results.model import Outcome, Report
 from conformance.results.reading import read_report, report_file
 from conformance.runner import driver
 from conformance.runner.side import Side
+from conformance.verdict.evidence import HOP
 
 
 def _stored_reports(folder: Path | None, say: Say) -> list[Report]:

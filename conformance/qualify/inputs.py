@@ -66,7 +66,7 @@ class Inputs:
             bound for each in self.defects for span in each.affected for bound in (span.first, span.fixed)
         }
         own = {each.numbers for each in bounds if each and side.stands_for.whole_minor().covers(each)}
-        return tuple(str(Version(*each)) for each in sorted(own) if each > side.stands_for.numbers)
+        return tuple(".".join(map(str, each)) for each in sorted(own) if each > side.stands_for.numbers)
 
 
 def _listed(

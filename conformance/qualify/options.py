@@ -45,7 +45,7 @@ class QualifyOptions:
         parse=lambda names: tuple(each for each in QualifyStep if each in names),
         choices=[each.value for each in QualifyStep], repeatable=True)] = ()
     minutes: Annotated[float | None, Option(
-        "--minutes", f"The time limit; default {MINUTES} for each minor, and {MINUTES_FOR_A_GATE} with --gate.",
+        "--minutes", f"The time limit; default {MINUTES} for each minor, {MINUTES_FOR_A_GATE} with --gate.",
         "N", number_between(0.01, 10_000, "m"))] = None
     snapshot: Annotated[Path | None, Option(
         "--snapshot", "Your cluster, as `kubectl get` prints it. Both releases schedule its workloads.",

@@ -212,7 +212,7 @@ def test_a_release_against_itself_is_go_by_the_workflow(tmp_path, programs):
 def test_an_upgrade_names_its_defects(tmp_path, programs):
     only = [f"--only={each}" for each in (PLAIN, HINTED, GATED, NEW_DEFECT, "filter.sidecar-holds-host-port")]
 
-    run, found = qualify(tmp_path, f"--from={OLDER}", f"--to={TESTED}", *only)
+    run, found = qualify(tmp_path, f"--from={OLDER}", f"--to={TESTED}", "--fail-on=new-defect", *only)
 
     assert (run.status, ids(found, "blockers"), ids(found, "new_defects")) == (1, [NEW_DEFECT], [NEW_DEFECT])
     assert (ids(found, "remaining_defects"), ids(found, "dormant_defects")) == ([HINTED], [GATED])
