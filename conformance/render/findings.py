@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from textwrap import shorten
 from typing import Any, assert_never
 
 from conformance.base.text import count_of, some_of
@@ -41,6 +42,7 @@ from conformance.verdict.findings import (
 from conformance.verdict.judging import LEAST_QUESTIONS, can_be_accepted
 from conformance.workloads import gaps
 
+_MOST_QUOTED = 200
 _NOT_CHECKED = {
     Check.UNFINISHED: "The qualification ended early, or is still going.",
     Check.EVERYTHING: "No case can run with refused settings. Correct them, and qualify again.",
@@ -92,10 +94,15 @@ _CASE_CHANGES = {
 }
 _SPARED = {
     Spared.LOW_SEVERITY: "Its severity is low.",
-    Spared.NO_WORKLOAD: "No workload that was read can meet it.",
     Spared.NO_SETTING: "Your scheduler's configuration cannot meet it.",
     Spared.NEW_FEATURE: "It needs a feature that the old release has off.",
     Spared.NOT_NEW: "The old release has it too, with a milder effect.",
+}
+# The defects that the user cannot meet share one line among the warnings.
+_NOT_MET = {
+    Spared.NO_WORKLOAD: "The new side has defects that none of your workloads can trigger.",
+    Spared.NO_SETTING: "The new side has defects that your scheduler's configuration cannot trigger.",
+    Spared.NEW_FEATURE: "The new side has defects in features that the old side has off.",
 }
 _REPEATED = {
     Confirmation.WORSE: "",
@@ -149,6 +156,8 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
         case RefusedSettings() | ManifestFinding() | Kubelets():
             summary, detail = preflight_words(finding, verdict.evidence)
             item = Item(finding.id, summary, detail, facts=preflight_facts(finding))
+            if isinstance(finding, RefusedSettings):
+                return replace(item, headline=f"{summary} {shorten(detail, _MOST_QUOTED)}")
             if isinstance(finding, ManifestFinding) and (headline := HEADLINES.get(finding.objection)):
                 return replace(item, headline=headline, workloads=[each.name for each in finding.objects])
             return item
@@ -252,8 +261,14 @@ def _of_case(finding: RedCase, old: str) -> Item:
 def _of_defect(finding: DefectFinding, verdict: Verdict) -> Item:
     note, affected = finding.listing.note, finding.workloads
     sentences, files = [note.advice], verdict.workloads.files_of(affected or ())
-    headline = f"{note.summary}. {_SPARED[finding.spared]}" if finding.spared else ""
-    if finding.spared and finding.spared != Spared.NO_WORKLOAD:
+    headline, hit = f"{note.summary}.", affected or []
+    if finding.spared in _NOT_MET:
+        headline, hit = _NOT_MET[finding.spared], []
+    elif finding.spared:
+        headline += f" {_SPARED[finding.spared]}"
+    elif affected is None and len(verdict.workloads):
+        headline += " It may affect any workload."
+    if finding.spared in _SPARED:
         sentences.append(_SPARED[finding.spared])
     if affected:
         named = [f"{name} ({', '.join(files[name])})" if name in files else name for name in affected]
@@ -281,5 +296,5 @@ def _of_defect(finding: DefectFinding, verdict: Verdict) -> Item:
         command,
         facts,
         headline=headline,
-        workloads=affected or (),
+        workloads=hit,
     )

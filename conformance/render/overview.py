@@ -24,6 +24,7 @@ class Headline(NamedTuple):
     anchor: str
     """The HTML id of the first of those findings."""
     findings: int
+    names_workloads: bool = False
 
 
 def headlines(section: Section, items: Sequence[Item]) -> Iterator[Headline]:
@@ -35,8 +36,8 @@ def headlines(section: Section, items: Sequence[Item]) -> Iterator[Headline]:
         if workloads:
             text += f" Affects {some_of(workloads, _MOST_NAMED)}."
         elif len(indexes) > 1:
-            text += f" ({len(indexes)})"
-        yield Headline(text, f"{section}-{indexes[0]}", len(indexes))
+            text = f"{text.removesuffix('.')} ({len(indexes)} findings)."
+        yield Headline(text, f"{section}-{indexes[0]}", len(indexes), bool(workloads))
 
 
 class Overview:
@@ -65,15 +66,15 @@ class Overview:
     def subject(self) -> str:
         """Say when the evidence was gathered, and from which of the user's files."""
         evidence, workloads = self._evidence, len(self._verdict.workloads)
-        text = f"Compared {evidence.old} and {evidence.new}" if evidence.gate else "Checked"
+        text = f"Compared {evidence.old} and {evidence.new}. Checked" if evidence.gate else "Checked"
         if evidence.began:
             day = datetime.fromisoformat(evidence.began)
             text += f" on {day.day} {day:%B %Y}"
-        if evidence.inputs:
-            text += " with " + ", ".join(f"{kind} {name}" for kind, name in evidence.inputs.items())
         if workloads:
-            return f"{text} ({count_of(workloads, 'workload')})."
-        return f"{text}." if evidence.worded is not None else f"{text}. No workloads were given."
+            text += f" for {count_of(workloads, 'workload')}"
+        if evidence.inputs:
+            text += ", with " + ", ".join(f"{kind} {name}" for kind, name in evidence.inputs.items())
+        return f"{text}." if workloads or evidence.worded is not None else f"{text}. No workloads were given."
 
     @property
     def explanation(self) -> str:
@@ -118,7 +119,7 @@ class Overview:
             return "Resolve what prevented each check, and qualify again."
         if evidence.only or evidence.steps:
             return "Run the whole qualification before you decide."
-        action = "turn the gate on" if evidence.gate else f"upgrade to {evidence.new}"
+        action = "turn the gate on" if evidence.gate else "upgrade"
         text = (
             f"Read the warnings, and then {action}."
             if self._items[Section.WARNINGS]
@@ -136,5 +137,5 @@ def _to_patch(patches: Sequence[Recommendation], blockers: int) -> str:
     text += f"By the list of known defects, that removes {count_of(fixed, 'blocker')}"
     text += f" and adds {brought}." if brought else "."
     if blockers - fixed + brought:
-        text += " Resolve the rest, or accept it with the file at the end of the page."
+        text += " Resolve the others, or accept them with the file at the end of the page."
     return text

@@ -18,7 +18,7 @@ from conformance.verdict.findings import Verdict
 
 SCHEMA = 1
 
-_MOST_WARNINGS, _MOST_IN_TERMINAL, _MOST_IN_MARKDOWN = 8, 8, 200
+_MOST_WARNINGS, _MOST_IN_TERMINAL, _MOST_IN_MARKDOWN = 12, 8, 200
 _FAKED = "The control plane was real. Nodes were fake, and so was storage unless you named a driver."
 _TO_ACCEPT = (
     "Save this as accepted.yaml. Remove what you do not accept, and give your reasons. Then run "
@@ -60,6 +60,7 @@ class Page:
     @property
     def warnings(self) -> list[Headline]:
         lines = list(headlines(Section.WARNINGS, self.items[Section.WARNINGS]))
+        lines.sort(key=lambda each: not each.names_workloads)
         if not (rest := lines[_MOST_WARNINGS:]):
             return lines
         more = sum(each.findings for each in rest)
@@ -99,6 +100,9 @@ class Page:
 
     def parts(self) -> Iterator[Part]:
         for section, title in _TITLES.items():
+            # Only a stored qualification without evidence has lost workarounds that are not warnings too.
+            if section == Section.LOST_CURES and self.evidence.worded is None:
+                continue
             if items := [each for each in self.items[section] if not each.is_only_in_json]:
                 yield Part(section, f"{title} ({len(items)})", items)
 

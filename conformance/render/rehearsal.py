@@ -124,11 +124,17 @@ class RehearsalPage:
         )
 
     def as_lines(self) -> Iterator[str]:
-        for each in self.findings[:_MOST_FINDINGS]:
+        by_harm = defaultdict(list)
+        for each in self.findings:
+            by_harm[each.step, each.kind, each.workload, each.hindrance].append(each)
+        groups = list(by_harm.values())
+        for each, *others in groups[:_MOST_FINDINGS]:
             new = f" This is new in {self.rehearsal.new}." if each.is_new else ""
-            words = f"{summary_of(each)} {remedy_of(each, self.rehearsal)}{new}"
+            losses = some_of([other.lost.partition("=")[2] for other in others])
+            also = f" The same holds for {losses}." if losses else ""
+            words = f"{summary_of(each)}{also} {remedy_of(each, self.rehearsal)}{new}"
             yield one_line(f"{'Blocks' if each.blocks else 'Warning'}: {words}")
-        if rest := self.findings[_MOST_FINDINGS:]:
+        if rest := [each for group in groups[_MOST_FINDINGS:] for each in group]:
             yield f"The page has {len(rest)} more, of which {sum(each.blocks for each in rest)} block."
         yield from (one_line(f"Not checked: {each.summary}") for each in self.not_checked[:_MOST_GAPS])
         if more := len(self.not_checked[_MOST_GAPS:]):

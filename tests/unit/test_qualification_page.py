@@ -7,8 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from conformance.base.components import KUBE_COMPONENTS
 from conformance.base.errors import SkipKind
 from conformance.qualify.accepted import read_accepted
+from conformance.qualify.preflight import gate_changes
 from conformance.render.overview import MOST_WORDS
 from conformance.render.qualification import Page
 from conformance.results.model import DefectNote, Skip
@@ -45,7 +47,7 @@ def test_the_first_screen_names_the_cluster_inputs_date_and_workloads():
 
     for text in (first_screen(page), page.as_markdown(), " ".join(page.as_lines())):
         assert "May we upgrade prod-eu from old to new?" in text
-        assert "on 4 March 2027 with snapshot prod.json, manifests deploy" in text
+        assert "on 4 March 2027 for 40 workloads, with snapshot prod.json, manifests deploy" in text
         assert "shop/Deployment/web-0" in text
     assert "Defect 0. Affects shop/Deployment/web-0," in first_screen(page)
 
@@ -70,10 +72,21 @@ def test_alike_findings_share_a_line():
     assert page.overview.reasons[0].text.endswith("ns/Deployment/d2 and 27 more.")
 
 
+def test_warnings_about_the_users_workloads_come_first_and_the_others_share_a_line():
+    unmet = [replace(each, new=replace(each.new, lacks_settings=True)) for each in defects(12)]
+
+    page = page_of(defects=unmet, rehearsal=rehearsed(harmed(kind="pending")))
+
+    assert [each.text for each in page.warnings] == [
+        "When nodes are drained, pods are Pending for a while. Affects ns/Deployment/d.",
+        "The new side has defects that your scheduler's configuration cannot trigger (12 findings).",
+    ]
+
+
 @pytest.mark.parametrize(
     ("base", "fields", "words"),
     [
-        (CLEAN, {}, "You may upgrade to new."),
+        (CLEAN, {}, "You may upgrade."),
         (OF_GATE, {}, "You may turn the gate on."),
         (CLEAN, {"rehearsal": rehearsed(harmed(kind="pending"))}, "Read the warnings"),
         (CLEAN, {"only": ("a.b",)}, "Run the whole qualification"),
@@ -122,6 +135,15 @@ def test_only_changed_behaviour_and_relevant_gates_are_listed():
     assert [each["id"] for each in page.as_json()["gates"]] == ["WinDSR", "GangScheduling"]
     for text in (page.as_html(), page.as_markdown()):
         assert ("WinDSR" in text, "GangScheduling" in text) == (False, True)
+
+
+@pytest.mark.parametrize(("users", "is_listed"), [({}, False), ({"kube-apiserver:WinDSR": True}, True)])
+def test_a_gate_that_the_user_sets_is_relevant(users, is_listed):
+    def side(on):
+        programs = dict.fromkeys(KUBE_COMPONENTS, SimpleNamespace(gate_defaults={"WinDSR": on}))
+        return SimpleNamespace(programs=programs, spec=SimpleNamespace(run_gates=users))
+
+    assert [each.is_in_scope for each in gate_changes(side(False), side(True))] == [is_listed]
 
 
 def test_two_builds_of_one_version_are_named_by_their_folders():

@@ -88,6 +88,15 @@ def test_every_finding_has_words_and_the_terminal_gets_the_blocking_ones_first(t
     assert (tmp_path / "rehearsal.html").read_text().count('<li id="finding-') == len(findings)
 
 
+def test_the_terminal_has_one_line_for_a_harm_that_several_losses_do(tmp_path):
+    lines = []
+
+    conclude(tmp_path, rehearsed(*(harmed("zone-loss", lost=f"zone={each}") for each in "abc")), lines.append)
+
+    assert [line for line in lines if "zone=" in line] == lines[:1]
+    assert "The same holds for b, c." in lines[0]
+
+
 def test_no_field_becomes_markup_or_a_control_character(tmp_path):
     text, lines = '"><b>x</b>\n\x1b[2J{new}', []
     finding = harmed("zone-loss", "stranded", "volume", text, message=text, volumes=[text], lost=f"a={text}")

@@ -233,10 +233,10 @@ def test_only_repeats_confirm_what_a_gate_changes(off, on):
 
 
 @pytest.mark.parametrize(
-    ("gates", "kind", "change"),
-    [({}, "release", "ends"), ({"A": False}, "release", "ends_with_gate"), ({}, "gate", "ends_with_gate")],
+    ("gates", "kind", "changes"),
+    [({}, "release", ["ends"]), ({"A": False}, "release", []), ({}, "gate", [])],
 )
-def test_a_scenario_that_ends_with_its_gate_is_no_change_of_behaviour(gates, kind, change):
+def test_a_scenario_that_ends_with_its_gate_is_no_change_of_behaviour(gates, kind, changes):
     evidence = sides(case(gates=gates), case("skipped", reason="No gate.", skip=Skip(SkipKind(kind))))
 
-    assert [each.change for each in judged(evidence).findings["changes"]] == [change]
+    assert [each.change for each in judged(evidence).findings["changes"]] == changes
