@@ -42,6 +42,8 @@ parts:
       <<: *disks
       name: true
       persistentVolumeClaim: true
+      # `kubectl drain` refuses a pod that has one, unless it may delete the data.
+      emptyDir: {}
       ephemeral: {volumeClaimTemplate: {spec: *claim}}
       image: {pullPolicy: true}
       # `kubectl drain` asks whether a pod has one.
