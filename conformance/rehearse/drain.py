@@ -2,25 +2,38 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.drainer.drainer import is_to_evict
 from conformance.rehearse.evicting import Evictor
+from conformance.rehearse.fakes import LastingFailures
 from conformance.rehearse.live import LiveCopy
 from conformance.rehearse.machines import pool_of
 from conformance.rehearse.observing import Observer, kind_of
 from conformance.results.rehearsal import DrainPlan, Harm, NodeDrain, RehearsalFinding, RehearsalStep
+from conformance.workloads.gaps import Cause, Gap
 
 _DAEMON_SETS = (kinds.DAEMON_SET.name,)
 
 
+def unready_nodes(nodes: Sequence[Object]) -> Iterator[Gap]:
+    for node in nodes:
+        if objects.condition(node, "Ready") and not objects.holds(node, "Ready"):
+            summary = (
+                f"Node {objects.name(node)} is not ready. In the copy its pods end at once, but a real drain "
+                "waits for them until the kubelet is back. Repair or delete that node first."
+            )
+            yield Gap(Cause.LEFT_OUT, f"-/Node/{objects.name(node)}", summary, "rehearsal")
+
+
 class NodeReplacement:
     def __init__(self, live: LiveCopy, plan: DrainPlan) -> None:
-        self._live, self._plan, self._tally = live, plan, live.tally
+        self._live, self._plan, self._census = live, plan, live.census
         self._observer = Observer(live, RehearsalStep.DRAIN)
         self._machines, self._evictor = self._observer.machines, Evictor(live, self._observer, plan.command)
+        LastingFailures(live.recorder, live.blueprint, live.kubelet)
         self._began = time.monotonic()
         self.drains: list[NodeDrain] = []
 
@@ -31,7 +44,7 @@ class NodeReplacement:
         tight = [
             one for one in live.recorder.all(kinds.BUDGET) if not one["status"].get("disruptionsAllowed")
         ]
-        for pods in list(self._tally.placed.values()):
+        for pods in list(self._census.placed.values()):
             pod = next(iter(pods.values()), None)
             if pod and (not objects.controller(pod) or self._evictor.budgets_of(pod, tight)):
                 names.add(pod["spec"]["nodeName"])
@@ -64,7 +77,7 @@ class NodeReplacement:
         daemons = {name: self._daemon_sets_on(name) for name in names}
         for name in surged:
             self._add_like(name, daemons[name])
-        self._tally.mark()
+        self._census.mark()
         to_evict = {name: sum(map(is_to_evict, self._live.pods_on(name))) for name in names}
         were_cordoned = [name for name in names if self._is_cordoned(name)]
         for name in names:
@@ -90,7 +103,7 @@ class NodeReplacement:
 
     def _add_like(self, old: str, daemons: set[str]) -> None:
         """Add the new node, and let its DaemonSets' pods take their room before any Pending pod can."""
-        is_cordoned = bool(self._tally.unbound)
+        is_cordoned = bool(self._census.unbound)
         name = self._machines.add_like(old, is_cordoned)
         self._live.settle(lambda: daemons <= self._daemon_sets_on(name))
         if is_cordoned:

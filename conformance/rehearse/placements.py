@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.providers.spec import Release
+from conformance.rehearse.census import Move
 from conformance.rehearse.copy import ClusterCopy
 from conformance.rehearse.fakes import as_new
 from conformance.rehearse.pods import as_question
-from conformance.rehearse.tally import Move
 from conformance.world import Answer
 
 MOST_CHECKED = 2000
@@ -31,6 +31,8 @@ class PlacementCheck:
             # No controller runs, so Pending pods would take room, and attachments would never go.
             copy.loader.remove(kinds.POD, self._client.items(kinds.POD, fields="spec.nodeName="))
             self._client.delete(kinds.ATTACHMENT.path())
+            for kind, classes in copy.blueprint.deleted_classes.items():
+                copy.loader.create(kind, list(classes.values()))
             self._world.scheduler.start(release=Release.PREVIOUS)
             for done, move in enumerate(reversed(moves)):
                 if self.checked >= MOST_CHECKED:
