@@ -13,6 +13,7 @@ from conformance.workloads.grouping import GroupedWorkload, namespace_of
 from conformance.workloads.reading import CONTROLLERS, Snapshot
 
 CLAIM, DEVICE_CLAIM = "claim", "device_claim"
+_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 _CLAIM_KINDS = {
     "claimName": kinds.CLAIM,
     "resourceClaimName": kinds.DEVICE_CLAIM,
@@ -108,6 +109,12 @@ class _Conflicts:
         return False
 
     def _selects(self, term: Object, pod: Object, priority: object) -> bool:
+        # The API server refuses any other operator, so such a rule selects nothing that is known.
+        if any(
+            each.get("operator") not in _OPERATORS
+            for each in term["labelSelector"].get("matchExpressions", ())
+        ):
+            return False
         labels = self._labels[priority]
         is_local = not term.get("namespaces") and "namespaceSelector" not in term
         namespaces = [namespace_of(pod)] if is_local else list(labels)

@@ -89,6 +89,9 @@ TRIGGERS = {
         "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": BY_NAME}}
     },
     "sidecar sidecar-port": {"initContainers": [{"restartPolicy": "Always", "ports": [{"hostPort": 80}]}]},
+    "anti-affinity pod-rule priority-conflict": rule(
+        "podAntiAffinity", labelSelector={"matchExpressions": [{"key": "a", "operator": "Gt"}]}
+    ),
     "preemption": {"priorityClassName": "high"},
     "scheduling-gate": {"schedulingGates": [{"name": "a"}]},
     "best-effort": {"containers": [{"name": "c", "resources": {"requests": {"ephemeral-storage": "1Gi"}}}]},
