@@ -2,18 +2,30 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.drainer.drainer import is_to_evict
 from conformance.rehearse.evicting import Evictor
+from conformance.rehearse.fakes import LastingFailures
 from conformance.rehearse.live import LiveCopy
 from conformance.rehearse.machines import pool_of
 from conformance.rehearse.observing import Observer, kind_of
 from conformance.results.rehearsal import DrainPlan, Harm, NodeDrain, RehearsalFinding, RehearsalStep
+from conformance.workloads.gaps import Cause, Gap
 
 _DAEMON_SETS = (kinds.DAEMON_SET.name,)
+
+
+def unready_nodes(nodes: Sequence[Object]) -> Iterator[Gap]:
+    for node in nodes:
+        if objects.condition(node, "Ready") and not objects.holds(node, "Ready"):
+            summary = (
+                f"Node {objects.name(node)} is not ready. In the copy its pods end at once, but a real drain "
+                "waits for them until the kubelet is back. Repair or delete that node first."
+            )
+            yield Gap(Cause.LEFT_OUT, f"-/Node/{objects.name(node)}", summary, "rehearsal")
 
 
 class NodeReplacement:
@@ -21,6 +33,7 @@ class NodeReplacement:
         self._live, self._plan, self._census = live, plan, live.census
         self._observer = Observer(live, RehearsalStep.DRAIN)
         self._machines, self._evictor = self._observer.machines, Evictor(live, self._observer, plan.command)
+        LastingFailures(live.recorder, live.blueprint, live.kubelet)
         self._began = time.monotonic()
         self.drains: list[NodeDrain] = []
 

@@ -12,7 +12,7 @@ from conformance.providers.spec import Release
 from conformance.rehearse import rollout, zone_loss
 from conformance.rehearse.control_plane import upgrade_and_roll_back
 from conformance.rehearse.copy import ClusterCopy
-from conformance.rehearse.drain import NodeReplacement
+from conformance.rehearse.drain import NodeReplacement, unready_nodes
 from conformance.rehearse.live import LiveCopy, running
 from conformance.rehearse.machines import pool_of
 from conformance.rehearse.placements import PlacementCheck
@@ -50,6 +50,8 @@ class Rehearser:
         self._is_first_run = False
         with running(copy, copy.first_release) as live:
             self._note_changes(live)
+        for kind, classes in copy.blueprint.deleted_classes.items():
+            copy.loader.remove(kind, list(classes.values()))
         copy.cluster.save()
 
     def run(self, step: RehearsalStep) -> FinishedStep:
@@ -98,6 +100,7 @@ class Rehearser:
                 return replacement.run(only or nodes)
 
         self._say("Draining the nodes.")
+        self.gaps += unready_nodes(nodes)
         found = self._judged(partial(drain, self._plan, None))
         if len(nodes) < len(self._nodes):
             summary = (
