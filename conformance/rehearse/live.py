@@ -24,6 +24,7 @@ _QUEUES = {**{kind: kind.name.lower() for kind in APPS}, kinds.BUDGET: "disrupti
 # A cluster that is still changing after this many time limits is taken to be in a loop.
 _MOST_WAITS = 20
 _SHORT_WAIT_S = 10
+_CHEAP_S, _GOAL_PAUSE = 0.001, 20
 
 
 @contextmanager
@@ -50,6 +51,7 @@ class LiveCopy:
         # A pod that had not started in the snapshot may never do so, for example if its image is missing.
         self.kubelet.never_started = {objects.uid(each) for each in pods if objects.bound_node(each)}
         self.kubelet.attaching_drivers = drivers = self._attaching_drivers()
+        self.kubelet.waits_for_disk = self._waits_for_in_tree_disk
         self.kubelet.start()
         self._fakes: list[Fake] = [self.kubelet, FakeOperator(scope, self.blueprint), AnyProvisioner(scope)]
         self._fakes += (Attacher(scope, driver) for driver in drivers)
@@ -85,9 +87,20 @@ class LiveCopy:
         began = changed_at = time.monotonic()
         seen, idle_at = self.recorder.last_write, None
 
+        look_at = 0.0
+
         def is_over() -> bool:
-            # A change ends a long quiet time early, since the copy has to be found idle again first.
-            return bool(goal()) or (idle_at is not None and self.recorder.last_write != idle_at)
+            """Tell whether to end a quiet time early. This runs after every change in the cluster."""
+            nonlocal look_at
+            if idle_at is not None and self.recorder.last_write != idle_at:
+                return True
+            if (now := time.monotonic()) < look_at:
+                return False
+            is_met = bool(goal())
+            # In a large cluster a goal can be slow to check, so the checks get a limited share of the time.
+            if (cost_s := time.monotonic() - now) > _CHEAP_S:
+                look_at = now + cost_s * _GOAL_PAUSE
+            return is_met
 
         while not goal():
             is_long = idle_at is not None and not is_brief
@@ -104,8 +117,8 @@ class LiveCopy:
                 raise SetupError(f"Nothing changed in the copy for {patience_s:g} s, although {busy}.")
             if time.monotonic() - began > patience_s * _MOST_WAITS:
                 raise SetupError(f"The copy was still changing after {patience_s * _MOST_WAITS:g} s.")
-            if time.monotonic() - began > _SHORT_WAIT_S:
-                self.copy.progress.now_and_then(f"{len(self.census.unbound):,} pods have no node yet.")
+            if self.census.unbound and time.monotonic() - began > _SHORT_WAIT_S:
+                self.copy.progress.now_and_then(f"Pods with no node yet: {len(self.census.unbound):,}.")
         return True
 
     def pods_on(self, node: str) -> list[Object]:
@@ -132,9 +145,14 @@ class LiveCopy:
         volumes = (self.recorder.latest(kinds.VOLUME, objects.bound_volume(each) or "") for each in claims)
         return list(filter(None, volumes))
 
+    def _waits_for_in_tree_disk(self, pod: Object) -> bool:
+        has_one = any("csi" not in each["spec"] for each in self.volumes_of(pod))
+        return has_one and self.is_held_by_attachment(pod)
+
     def _wait_quiet(self, quiet_s: float, unless: Callable[[], object]) -> None:
-        self.recorder.wait_quiet(quiet_s, self.timeouts.wait_s, lambda: bool(unless()))
+        self.recorder.wait_quiet(quiet_s, max(quiet_s, _SHORT_WAIT_S), lambda: bool(unless()))
         self.recorder.raise_if_aborted()
+        self.copy.progress.raise_if_cancelled()
 
     def _busy(self) -> str | None:
         """Return what is still under way, or None. The cheapest checks come first."""

@@ -137,6 +137,11 @@ class ClusterFiles:
     """The names of the snapshot's nodes, by their kubelet's version. That is empty if a node has none."""
 
 
+def workloads_in(file: Path, found: Snapshot) -> Workloads:
+    """Return the workloads among these objects, which were read from the file."""
+    return Workloads(_source(file, found, ()))
+
+
 def read_workloads(snapshot: Path | None, manifests: Path | None) -> Workloads:
     return read_cluster_files(snapshot, manifests).workloads
 
