@@ -27,7 +27,7 @@ parts:
     {accessModes: true, resources: true, selector: true, storageClassName: true, volumeMode: true, volumeName: true,
      volumeAttributesClassName: true}
   container: &container
-    {name: true, ports: true, restartPolicy: true, restartPolicyRules: true,
+    {name: true, ports: true, restartPolicy: true, restartPolicyRules: true, securityContext: {seLinuxOptions: true},
      resources: {requests: true, limits: true}}
   # After a resize in place, the scheduler counts the larger of these and the spec's requests.
   container_status: &container_status
@@ -45,6 +45,7 @@ parts:
       # `kubectl drain` refuses a pod that has one, unless it may delete the data.
       emptyDir: {}
       ephemeral: {volumeClaimTemplate: {spec: *claim}}
+      image: {pullPolicy: true}
       # `kubectl drain` asks whether a pod has one.
       emptyDir: {}
     resourceClaims: true
@@ -62,8 +63,11 @@ parts:
     runtimeClassName: true
     schedulerName: true
     schedulingGates: true
+    schedulingGroup: true
+    securityContext: {seLinuxOptions: true}
     tolerations: true
     topologySpreadConstraints: true
+    workloadRef: true
   # These two are looked for at any depth of any kind that is not listed below.
   pod_template: &pod_template {metadata: {labels: true}, spec: *pod}
   claim_template: &claim_template

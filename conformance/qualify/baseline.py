@@ -12,12 +12,16 @@ from conformance.results.model import Outcome, Report
 from conformance.results.reading import read_report, report_file
 from conformance.runner import driver
 from conformance.runner.side import Side
+from conformance.verdict.evidence import HOP
 
 
 def _stored_reports(folder: Path | None, say: Say) -> list[Report]:
     """Return the reports in the folder. An empty folder is no error, since a CI cache starts empty."""
     reports = []
-    for place in (folder, folder / OLD, folder / NEW) if folder else ():
+    hops = sorted(folder.glob(f"{HOP}[0-9]/")) if folder else []
+    for place in (
+        (folder, *(each / side for each in (folder, *hops) for side in (OLD, NEW))) if folder else ()
+    ):
         try:
             reports += [read_report(place)] if report_file(place).is_file() else []
         except UsageError as error:
@@ -34,6 +38,8 @@ def reusable(folder: Path | None, old: Side, config: RunConfig, say: Say) -> Rep
     cases, blank = driver.collect(
         (), replace(old.config, named_profiles=("core",), only=config.only, repeat=config.repeat)
     )
+    if old.source:
+        blank.options["--source"] = old.source
     wanted = {(case.id, case.scenario.meaning) for case in cases}
     why, etcd = f"it has not run {old.version}", old.programs[ETCD].version.whole_minor()
     for report in (each for each in reports if each.versions == [str(old.version)]):

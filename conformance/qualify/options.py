@@ -9,9 +9,11 @@ from conformance.base.gates import gate_components
 from conformance.base.options import Option, Values, count_up_to, from_values, number_between, path_of
 from conformance.plugin.settings_file import SettingsFile
 from conformance.providers.options import LOCAL, Place, version_or_folder
+from conformance.verdict.evidence import FailOn, QualifyStep
 
 MINUTES, MINUTES_FOR_A_GATE = 20, 30
 OF_A_GATE_ALONE = ("kube_version", "bin_dir", "upgrade_from")
+_STEPS_OF_A_GATE = (QualifyStep.PREFLIGHT, QualifyStep.SCENARIOS, QualifyStep.UPGRADE)
 # A settings file may give these only the value shown. Another would change what is tested or the verdict.
 _DECIDING: dict[str, object] = {
     "provider": LOCAL,
@@ -31,15 +33,19 @@ def _gate(text: str) -> str:
 class QualifyOptions:
     # fmt: off
     old: Annotated[Place | None, Option(
-        "--from", "What you run today: a release, or a folder of programs.",
+        "--from", "What you run today: a release or a folder of programs. The default is in --snapshot.",
         "VERSION|DIR", version_or_folder)] = None
     new: Annotated[Place | None, Option(
         "--to", "What you want to run.", "VERSION|DIR", version_or_folder)] = None
     gate: Annotated[str | None, Option(
         "--gate", "Qualify this feature gate on --kube-version or --bin-dir, instead of an upgrade.",
         "NAME", _gate)] = None
+    steps: Annotated[tuple[QualifyStep, ...], Option(
+        "--step", "Run only this step, and give a verdict on it alone. The default is all that apply.",
+        parse=lambda names: tuple(each for each in QualifyStep if each in names),
+        choices=[each.value for each in QualifyStep], repeatable=True)] = ()
     minutes: Annotated[float | None, Option(
-        "--minutes", f"The time limit; default {MINUTES}, and {MINUTES_FOR_A_GATE} with --gate.",
+        "--minutes", f"The time limit; default {MINUTES} for each minor, {MINUTES_FOR_A_GATE} with --gate.",
         "N", number_between(0.01, 10_000, "m"))] = None
     snapshot: Annotated[Path | None, Option(
         "--snapshot", "Your cluster, as `kubectl get` prints it. Both releases schedule its workloads.",
@@ -49,11 +55,14 @@ class QualifyOptions:
         "PATH", path_of)] = None
     accepted: Annotated[Path | None, Option(
         "--accepted", "A file of the blocking findings that you accept.", "FILE", path_of)] = None
+    fail_on: Annotated[FailOn | None, Option(
+        "--fail-on", "With new-defect, every new defect blocks, whatever your workloads. Default blocker.",
+        parse=FailOn, choices=[each.value for each in FailOn])] = None
     baseline: Annotated[Path | None, Option(
         "--baseline", "An earlier run or qualification, whose results for --from are reused if they fit.",
         "DIR", path_of)] = None
     rejudge: Annotated[Path | None, Option(
-        "--rejudge", "Judge a stored qualification again, with other --accepted or --manifests.",
+        "--rejudge", "Judge a stored qualification again, with other --accepted, --manifests or --fail-on.",
         "DIR", path_of)] = None
     # fmt: on
 
@@ -63,17 +72,28 @@ def checked_options(command_line: Values) -> QualifyOptions:
     options = from_values(QualifyOptions, command_line)
     if options.rejudge:
         mode = "--rejudge, which runs nothing"
-        others = sorted(command_line.keys() - {"rejudge", "accepted", "manifests", "out"})
+        others = sorted(command_line.keys() - {"rejudge", "accepted", "manifests", "fail_on", "out"})
     elif options.gate:
         mode, others = "--gate", ["from", "to", "baseline"]
-    elif options.old and options.new:
+    elif options.new and (options.old or options.snapshot):
         mode, others = "--from and --to", list(OF_A_GATE_ALONE)
     else:
         raise UsageError("Name both releases, as in --from 1.33 --to 1.34, or a gate in --gate.")
     if given := [key for key in others if command_line[key]]:
         flag = "-n" if given[0] == "workers" else f"--{given[0].replace('_', '-')}"
         raise UsageError(f"{flag} does not go with {mode}. Leave it out.")
+    if options.gate:
+        refuse_steps(options, "does not go with --gate", *{*QualifyStep} - {*_STEPS_OF_A_GATE})
+    if not options.snapshot:
+        refuse_steps(options, "needs your cluster in --snapshot", QualifyStep.REHEARSAL)
     return options
+
+
+def refuse_steps(options: QualifyOptions, reason: str, *steps: QualifyStep) -> None:
+    """Raise a UsageError if --step names one of these steps, which cannot apply."""
+    for step in options.steps:
+        if step in steps:
+            raise UsageError(f"--step {step} {reason}. Change that, or leave the step out.")
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """Lists what differs between two releases without running a case: gates, workarounds, intended changes."""
 
+import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from conformance.base.components import KUBE_COMPONENTS
 from conformance.base.data import cluster_data
-from conformance.base.gates import format_gates
+from conformance.base.gates import format_gates, gate_name
 from conformance.binaries.programs import Programs
 from conformance.results.defects import UNREPORTED, Defect
 from conformance.runner.side import Side
@@ -22,20 +24,28 @@ def is_in_scope(gate: str) -> bool:
     return gate in known["in_scope"] or gate not in known["names"]
 
 
-def gate_changes(old: Side, new: Side) -> Iterator[GateChange]:
+def gate_changes(old: Side, new: Side) -> list[GateChange]:
     before, after = defaults_of(old.programs), defaults_of(new.programs)
-    for gate in sorted({*before, *after}):
+    users = set(map(gate_name, old.spec.run_gates))
+
+    def change_of(gate: str) -> GateChange | None:
+        matters = is_in_scope(gate) or gate in users
         if gate not in after:
-            yield GateChange(gate, _after_beta(gate, new), before[gate], is_in_scope(gate))
-        elif after[gate] != (before[gate] if gate in before else _is_stable(gate, old)):
-            yield GateChange(gate, "default-on" if after[gate] else "default-off", None, is_in_scope(gate))
+            return GateChange(gate, _after_beta(gate, new), before[gate], matters)
+        if after[gate] != (before[gate] if gate in before else _is_stable(gate, old)):
+            return GateChange(gate, "default-on" if after[gate] else "default-off", None, matters)
+        return None
+
+    # A gate that only one side lists takes several runs of the programs.
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(filter(None, pool.map(change_of, sorted({*before, *after}))))
 
 
 def lost_workarounds(defects: Sequence[Defect], old: Side, new: Side) -> Iterator[LostWorkaround]:
     """Yield the gate settings that avoid a defect of the new release, but that only the old one accepts."""
     avoided: dict[str, dict[str, Defect]] = {}
     for each in defects:
-        if each.cure and each.affects(new.version):
+        if each.cure and each.affects(new.stands_for):
             avoided.setdefault(format_gates(each.cure), {})[each.id] = each
     for setting, own in avoided.items():
         gates = next(iter(own.values())).cure
@@ -45,9 +55,9 @@ def lost_workarounds(defects: Sequence[Defect], old: Side, new: Side) -> Iterato
 
 def deliberate_changes(changes: Sequence[Defect], old: Side, new: Side) -> Iterator[DeliberateChange]:
     for each in changes:
-        if each.affects(old.version) != each.affects(new.version):
+        if each.affects(old.stands_for) != each.affects(new.stands_for):
             upstream = "" if each.upstream == UNREPORTED else each.upstream
-            yield DeliberateChange(each.scenario, each.summary, upstream, each.affects(old.version))
+            yield DeliberateChange(each.scenario, each.summary, upstream, each.affects(old.stands_for))
 
 
 def _is_stable(gate: str, side: Side) -> bool:

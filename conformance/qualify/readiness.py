@@ -6,11 +6,12 @@ from dataclasses import replace
 from conformance.base.gates import gate_name
 from conformance.binaries.cache import Say
 from conformance.qualify.inputs import Inputs
+from conformance.qualify.preflight_step import PreflightStep
 from conformance.results.model import Report
 from conformance.runner.commands import Commands
 from conformance.runner.repeating import repeat_suspects
 from conformance.runner.side import Side, with_gates
-from conformance.verdict.evidence import OF_A_GATE, Evidence, NotRun
+from conformance.verdict.evidence import NOT_REACHED, OF_A_GATE, Evidence, NotRun, QualifyStep
 from conformance.verdict.judging import suspects
 
 
@@ -28,13 +29,23 @@ class ReadinessCheck:
         )
         self._off = Side.of(with_gates(pinned, {gate: False}), say, f"{self._flipping.name} with it off")
         self._on = Side.of(with_gates(pinned, {gate: True}), say, f"{self._flipping.name} with it on")
-        self.blank = Evidence(self._off.name, self._on.name, self._gate)
+        blank = Evidence(self._off.name, self._on.name, self._gate, inputs.options.steps)
+        self.blank = replace(blank, later_patches=inputs.later_patches(self._on))
 
     def steps(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
         """Yield the evidence so far after each step, so that an interruption loses only one step."""
-        arguments = [*self._flipping.arguments, *(f"--only={each}" for each in OF_A_GATE)]
-        report = commands.run("gate", "Flipping the gate, upgrading and measuring its cost", arguments)
-        yield (evidence := replace(evidence, lifecycle=report))
+        if evidence.asks_for(QualifyStep.PREFLIGHT):
+            yield (evidence := replace(evidence, preflight=NOT_REACHED))
+            for so_far in PreflightStep(self._inputs, self._off, self._on, commands).run(evidence):
+                yield (evidence := so_far)
+        if evidence.refusal:
+            return
+        if evidence.asks_for(QualifyStep.UPGRADE):
+            arguments = [*self._flipping.arguments, *(f"--only={each}" for each in OF_A_GATE)]
+            report = commands.run("gate", "Flipping the gate, upgrading and measuring its cost", arguments)
+            yield (evidence := replace(evidence, lifecycle=report))
+        if not evidence.asks_for(QualifyStep.SCENARIOS):
+            return
         arguments = [*self._flipping.arguments, *self._inputs.selection]
         report = commands.run("cases", "Running the core profile off and on", arguments)
         if isinstance(report, NotRun):

@@ -1,5 +1,6 @@
 """What a verdict consists of. render/ puts these values into words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
@@ -11,12 +12,15 @@ from conformance.verdict.evidence import (
     DeliberateChange,
     Evidence,
     GateChange,
+    Kubelets,
     Listing,
     LostWorkaround,
+    ManifestReplies,
     MovedWorkload,
     NotRun,
     SearchFinding,
     Section,
+    UsedRelease,
     Worded,
 )
 from conformance.workloads.gaps import Gap
@@ -34,10 +38,14 @@ class Check(StrEnum):
 
     UNFINISHED = "unfinished"
     EVERYTHING = "everything"
+    PREFLIGHT = "preflight"
+    OTHER_MANIFESTS = "other-manifests"
     OLD = "from"
     NEW = "to"
     GATE_OFF = "off"
     GATE_ON = "on"
+    LATER_HOPS = "later-hops"
+    PATCHES = "patches"
     COVERAGE = "coverage"
     GATES = "gates"
     REPEATS = "not-repeated"
@@ -67,6 +75,30 @@ class RefusedSettings:
     id: str = "settings"
 
 
+class Objection(StrEnum):
+    """What the dry run says of an object. Each value is part of an id in qualification.json."""
+
+    REMOVED_API = "removed-api"
+    REFUSED = "refused"
+    REFUSED_BY_BOTH = "refused-by-both"
+    SERVED_BY_NEITHER = "not-served"
+    NO_DEFINITION = "no-definition"
+    UNUSABLE_DEFINITION = "unusable-definition"
+    NEW_WARNING = "new-warning"
+    WARNING = "warning"
+
+
+@dataclass(frozen=True)
+class ManifestFinding:
+    id: str
+    objection: Objection
+    message: str
+    objects: list[ManifestReplies]
+
+
+PreflightFinding = RefusedSettings | ManifestFinding | Kubelets
+
+
 @dataclass(frozen=True)
 class RedCase:
     """A case whose failure, error or skip no listed defect explains."""
@@ -78,6 +110,17 @@ class RedCase:
     repeats: Repeats | None = None
 
 
+class Spared(StrEnum):
+    """Why a defect is a warning, and does not block."""
+
+    LOW_SEVERITY = "low-severity"
+    NO_WORKLOAD = "no-workload"
+    NO_SETTING = "no-setting"
+    NEW_FEATURE = "new-feature"
+    NOT_NEW = "not-new"
+    """The old side has the defect too, but with a milder effect."""
+
+
 @dataclass(frozen=True)
 class DefectFinding:
     id: str
@@ -85,12 +128,11 @@ class DefectFinding:
     shown_by: CaseResult | None
     workloads: list[str] | None
     """The user's workloads with the fields that trigger the defect, or None if that is not known."""
+    spared: Spared | None = None
 
 
 class CaseChange(StrEnum):
-    BEGINS = auto()
     ENDS = auto()
-    ENDS_WITH_GATE = auto()
     FLIPS = auto()
 
 
@@ -104,7 +146,7 @@ class ChangedCase:
 
 Finding = (
     Unchecked
-    | RefusedSettings
+    | PreflightFinding
     | RedCase
     | DefectFinding
     | ChangedCase
@@ -115,11 +157,22 @@ Finding = (
     | GateChange
     | LostWorkaround
     | DeliberateChange
+    | UsedRelease
     | Worded
 )
 Judged = tuple[Section, Finding]
 
 _EXIT_CODES = {Decision.GO: ExitCode.OK, Decision.NO_GO: ExitCode.FAILED, Decision.UNKNOWN: ExitCode.SETUP}
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """A later patch release with fewer blockers than the tested one, by the known-defects files."""
+
+    release: str
+    fixes: list[str]
+    brings: list[str]
+    """The ids of the blockers that only the tested release has, and of those that only this one has."""
 
 
 @dataclass(frozen=True)
@@ -130,6 +183,9 @@ class Verdict:
     reasons: dict[str, str]
     """The user's reason for each accepted finding, by its id."""
     unused_patterns: list[str]
+    hops: Sequence["Verdict"] = ()
+    """The verdict on each minor of an upgrade over several."""
+    recommended: Recommendation | None = None
 
     @property
     def answer(self) -> Decision:

@@ -1,8 +1,11 @@
 """The verdict: a pure function of the evidence, the user's workloads and what the user accepts."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 
 from conformance.base.ids import is_match
+from conformance.base.versions import Version
 from conformance.compare.races import Confirmation, Suspect
 from conformance.results.rehearsal import Rehearsal
 from conformance.verdict import cases
@@ -10,11 +13,14 @@ from conformance.verdict.defects import judge_defects, suspected_defects
 from conformance.verdict.evidence import (
     OF_A_GATE,
     Evidence,
+    Kubelets,
     NotRun,
+    QualifyStep,
     SearchFinding,
     SearchResult,
     Section,
     SnapshotAnswers,
+    UsedRelease,
     Why,
     Worded,
 )
@@ -24,10 +30,12 @@ from conformance.verdict.findings import (
     Finding,
     Judged,
     RedCase,
-    RefusedSettings,
     Unchecked,
     Verdict,
 )
+from conformance.verdict.hops import joined
+from conformance.verdict.patches import recommend
+from conformance.verdict.preflight import judge_preflight
 from conformance.workloads import gaps
 from conformance.workloads.matching import Workloads
 
@@ -36,20 +44,27 @@ LEAST_QUESTIONS = 300
 
 def verdict(evidence: Evidence, workloads: Workloads, accepted: Mapping[str, str]) -> Verdict:
     """Judge a qualification. `accepted` maps each id or pattern of --accepted to the user's reason."""
+    if evidence.hops:
+        hops = (
+            replace(each, early_end=evidence.early_end, fail_on=evidence.fail_on) for each in evidence.hops
+        )
+        return joined(evidence, [verdict(each, workloads, accepted) for each in hops])
     findings: dict[Section, list[Finding]] = {section: [] for section in Section}
     reasons, used = {}, set()
     for section, finding in _judged(evidence, workloads):
-        if section == Section.BLOCKERS or (section == Section.DOUBTS and can_be_accepted(finding)):
-            ids = (
-                [finding.id, finding.listing.earlier_id]
-                if isinstance(finding, DefectFinding)
-                else [finding.id]
-            )
-            if patterns := [each for each in accepted if any(is_match(id, each) for id in ids)]:
-                section, reasons[finding.id] = Section.ACCEPTED, accepted[patterns[0]]
-                used.update(patterns)
+        is_waivable = section == Section.BLOCKERS or (section == Section.DOUBTS and can_be_accepted(finding))
+        if is_waivable and (patterns := _accepting(finding, accepted)):
+            section, reasons[finding.id] = Section.ACCEPTED, accepted[patterns[0]]
+            used.update(patterns)
         findings[section].append(finding)
-    return Verdict(evidence, workloads, findings, reasons, [each for each in accepted if each not in used])
+    unused = [each for each in accepted if each not in used]
+    patch = recommend(evidence, workloads, findings[Section.BLOCKERS], partial(_accepting, accepted=accepted))
+    return Verdict(evidence, workloads, findings, reasons, unused, recommended=patch)
+
+
+def _accepting(finding: Finding, accepted: Mapping[str, str]) -> list[str]:
+    ids = [finding.id, finding.listing.earlier_id] if isinstance(finding, DefectFinding) else [finding.id]
+    return [each for each in accepted if any(is_match(id, each) for id in ids)]
 
 
 def can_be_accepted(doubt: Finding) -> bool:
@@ -58,7 +73,7 @@ def can_be_accepted(doubt: Finding) -> bool:
         return doubt.change is not None
     if isinstance(doubt, Worded) and doubt.id not in (*Check, "cases"):
         return doubt.id.partition("[")[0] not in OF_A_GATE
-    return isinstance(doubt, SearchFinding | gaps.Gap) or doubt.id == Check.SNAPSHOT_OBJECTS
+    return isinstance(doubt, SearchFinding | Kubelets | gaps.Gap) or doubt.id == Check.SNAPSHOT_OBJECTS
 
 
 def suspects(evidence: Evidence) -> list[Suspect]:
@@ -73,16 +88,26 @@ def _judged(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
         return
     if evidence.early_end:
         yield Section.DOUBTS, Unchecked(Check.UNFINISHED, evidence.early_end)
+    yield from _of_stand_ins(evidence.releases)
     yield from ((Section.GATES, each) for each in evidence.gates)
-    yield from ((Section.LOST_CURES, each) for each in evidence.lost_workarounds)
+    for section in (Section.LOST_CURES, Section.WARNINGS):
+        yield from ((section, each) for each in evidence.lost_workarounds)
     yield from ((Section.CHANGES, each) for each in evidence.deliberate_changes)
+    yield from judge_preflight(evidence)
+    if isinstance(evidence.preflight, NotRun):
+        yield Section.DOUBTS, Unchecked(Check.PREFLIGHT, evidence.preflight)
+    elif evidence.preflight and workloads.has_later_manifests:
+        yield Section.NOT_CHECKED, Unchecked(Check.OTHER_MANIFESTS, NotRun(Why.SKIPPED))
     if evidence.refusal:
-        yield Section.BLOCKERS, RefusedSettings(evidence.refusal)
         yield Section.DOUBTS, Unchecked(Check.EVERYTHING, NotRun(Why.REFUSED))
         return
-    yield from _of_core_profile(evidence, workloads)
+    if evidence.asks_for(QualifyStep.SCENARIOS):
+        yield from _of_core_profile(evidence, workloads)
+    elif evidence.asks_for(QualifyStep.PREFLIGHT):
+        yield from judge_defects(evidence, workloads)
     yield from ((Section.DOUBTS, gap) for gap in workloads.gaps)
-    yield from _of_lifecycle(evidence)
+    if evidence.asks_for(QualifyStep.UPGRADE):
+        yield from _of_lifecycle(evidence)
     if evidence.snapshot:
         yield from _of_snapshot(evidence.snapshot)
     if evidence.rehearsal:
@@ -91,8 +116,17 @@ def _judged(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
     if evidence.search:
         yield from _of_search(evidence.search)
     if isinstance(evidence.disturbed, NotRun):
-        yield Section.NOT_CHECKED, Unchecked(Check.DISTURBANCES, evidence.disturbed)
+        # By default this step only fills the time that is left.
+        section = Section.DOUBTS if QualifyStep.DISTURB in evidence.steps else Section.NOT_CHECKED
+        yield section, Unchecked(Check.DISTURBANCES, evidence.disturbed)
     yield from cases.judge_failures(cases.disturbed_pair(evidence), evidence)
+
+
+def _of_stand_ins(releases: list[UsedRelease]) -> Iterator[Judged]:
+    yield from ((Section.WARNINGS, each) for each in releases if each.stands_in_for)
+    meant = {Version.parse(each.stands_in_for or each.id).upstream for each in releases}
+    if len(meant) > len({each.id for each in releases}):
+        yield Section.DOUBTS, Unchecked(Check.PATCHES, NotRun(Why.ONE_STAND_IN))
 
 
 def _of_core_profile(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:

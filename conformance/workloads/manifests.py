@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from conformance.api import objects
 from conformance.api.kinds import Object
 from conformance.base.errors import UsageError
 from conformance.workloads.documents import read_objects
 from conformance.workloads.gaps import Cause, Gap
-from conformance.workloads.grouping import namespace_of
+from conformance.workloads.grouping import workload_name
+from conformance.workloads.originals import Original
 from conformance.workloads.reading import CONTROLLERS, MALFORMED, Pruner, Snapshot, has_containers
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -29,8 +29,11 @@ class UserManifests:
     """The objects in a file or folder. Objects that share a name are all kept, as in prod/ and staging/."""
 
     def __init__(self, place: Path) -> None:
+        self.originals: list[Original] = []
         self.objects: Snapshot = defaultdict(list)
         self.gaps: list[Gap] = []
+        self.files: dict[str, list[str]] = defaultdict(list)
+        """The files that define each object, by its namespace/Kind/name."""
         self._place, self._pruner = place, Pruner()
         self._visited: set[Path] = set()
         self._kustomizations: list[tuple[Path, Object]] = []
@@ -82,10 +85,12 @@ class UserManifests:
         if file.stem.lower() == "kustomization" or _KUSTOMIZE_GROUP in str(fields.get("apiVersion")):
             self._kustomizations.append((file, {**item}))
         elif len(own) >= 3 or own == {"kind", "metadata"}:
+            self.originals.append(Original.of(self._name(file), item))
             if pruned := self._pruner.pruned(item):
                 self.objects[pruned[0]].append(pruned[1])
+                name = workload_name(item["kind"], pruned[1], {})
+                self.files[name].append(self._name(file))
                 if pruned[0] == CONTROLLERS and has_containers(item.get("spec"), outside_templates=True):
-                    name = f"{namespace_of(pruned[1])}/{item['kind']}/{objects.name(pruned[1])}"
                     summary = f"{name} has containers outside any pod template, which were not read."
                     self.gaps.append(Gap(Cause.UNREAD, name, summary))
         elif has_containers(item):

@@ -51,6 +51,9 @@ def ids(found, name):
         (["--from=1.33"], "--to"),
         (["--from=1.33", "--to=1.34", "--gate=A"], "--gate"),
         (["--from=1.33", "--to=1.34", "--kube-version=1.34"], "--kube-version"),
+        (["--from=1.33", "--to=1.34", "--step=rehearsal"], "--snapshot"),
+        (["--gate=A", "--step=search"], "--step search"),
+        ([f"--from={TESTED}", f"--to={TESTED}", "--step=upgrade"], "--step upgrade"),
         (["--from=nowhere", "--to=1.34"], "nowhere"),
         (["--from=./nowhere", "--to=1.34"], "--from"),
         (["--from=1.33", "--to=1.34", "--accepted=no.yaml"], "no.yaml"),
@@ -117,7 +120,9 @@ def test_too_little_time_is_unknown(tmp_path, programs):
     run, found = qualify(tmp_path, f"--from={TESTED}", f"--to={TESTED}", "--minutes=0.1")
 
     assert (run.status, found["verdict"]) == (3, "unknown")
-    assert {"from", "to", "search"} <= {each["id"] for each in found["not_checked"] if each.get("decides")}
+    assert {"preflight", "from", "to", "search"} <= {
+        each["id"] for each in found["not_checked"] if each.get("decides")
+    }
 
 
 def test_a_locked_gate_blocks_and_its_cure_is_lost(tmp_path, programs):
@@ -207,7 +212,7 @@ def test_a_release_against_itself_is_go_by_the_workflow(tmp_path, programs):
 def test_an_upgrade_names_its_defects(tmp_path, programs):
     only = [f"--only={each}" for each in (PLAIN, HINTED, GATED, NEW_DEFECT, "filter.sidecar-holds-host-port")]
 
-    run, found = qualify(tmp_path, f"--from={OLDER}", f"--to={TESTED}", *only)
+    run, found = qualify(tmp_path, f"--from={OLDER}", f"--to={TESTED}", "--fail-on=new-defect", *only)
 
     assert (run.status, ids(found, "blockers"), ids(found, "new_defects")) == (1, [NEW_DEFECT], [NEW_DEFECT])
     assert (ids(found, "remaining_defects"), ids(found, "dormant_defects")) == ([HINTED], [GATED])

@@ -59,6 +59,19 @@ def test_accepting_changes_the_verdict_and_not_the_stored_one(stored):
     assert contents(stored) == before
 
 
+def test_without_out_the_result_is_linked_as_latest(stored):
+    latest = stored.parent / "results/latest"
+
+    for folder in (stored, latest):
+        earlier = latest.resolve()
+        run = execute([CONFORMANCE, "qualify", f"--rejudge={folder}"], stored.parent)
+
+        assert (run.status, latest.resolve() != earlier) == (1, True), run.output
+        assert f"are in {stored}." in (latest / "qualification.html").read_text()
+    assert execute([CONFORMANCE, "qualify", "--from=1.33"], stored.parent).status == 2
+    assert (latest / "qualification.json").exists()
+
+
 def test_other_manifests_are_matched_in_place(stored):
     (stored.parent / "web.yaml").write_text(WEB)
     (stored / "to.log").write_text("The log of a run.")
@@ -72,10 +85,25 @@ def test_other_manifests_are_matched_in_place(stored):
     assert (stored / "to.log").exists()
 
 
+def test_fail_on_is_kept_until_it_is_given_again(stored):
+    (stored.parent / "web.yaml").write_text(WEB.replace("topologySpreadConstraints", "tolerations"))
+
+    steps = (["--manifests=web.yaml"], ["--fail-on=new-defect"], [], ["--fail-on=blocker"])
+    results = [rejudge(stored, *arguments, out="stored") for arguments in steps]
+
+    assert [(run.status, len(found["warnings"])) for run, found in results] == [
+        (0, 1),
+        (1, 0),
+        (1, 0),
+        (0, 1),
+    ]
+
+
 @pytest.mark.parametrize(
     ("damage", "arguments", "said"),
     [
         ({}, ["--to=1.35"], "--to does not go with --rejudge"),
+        ({}, ["--fail-on=known-defect"], "The choices are: blocker, new-defect"),
         ({}, ["--accepted=missing.yaml"], "cannot be read"),
         ({"qualification-evidence.json": '{"schema": 2}'}, [], "damaged, or from a later release"),
         ({"qualification-evidence.json": "{"}, [], "This is not JSON"),
