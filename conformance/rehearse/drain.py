@@ -67,7 +67,9 @@ class NodeReplacement:
         for pool, names in sorted(pools.items()):
             for at in range(0, len(names), width):
                 self._replace(pool, names[at : at + width])
-                self._live.copy.progress.now_and_then(f"Drained {len(self.drains)} of {len(nodes)} nodes.")
+                self._live.copy.progress.now_and_then(
+                    f"The drain is at node {len(self.drains)} of {len(nodes)}."
+                )
         self._observer.note_stranded()
         return self._observer.findings
 

@@ -101,6 +101,8 @@ def remedy_of(finding: RehearsalFinding, rehearsal: Rehearsal) -> str:
         return "Make sure that something deletes the Node objects of lost machines."
     if _is_tied(finding) and finding.step == RehearsalStep.DRAIN and not rehearsal.plan.in_place:
         return "The drain replaces that node: move the data first, or rehearse keeping it with --in-place."
+    if _is_tied(finding) and finding.step == RehearsalStep.DRAIN:
+        return "Plan for that downtime, or use a volume that other nodes can attach."
     if finding.hindrance == Hindrance.BUDGET and len(finding.budgets) > 1:
         return "Let only one budget select each pod, and let it allow one disruption."
     if not finding.hindrance:
