@@ -13,7 +13,7 @@ from conformance.base.options import Values, from_values
 from conformance.base.text import printable
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
-from conformance.binaries.resolve import SOURCES
+from conformance.binaries.choosing import SOURCES
 from conformance.configuration.profiles import DEFAULT_SCHEDULER, name_of
 from conformance.plugin.config import RunConfig
 from conformance.plugin.listed import with_needs

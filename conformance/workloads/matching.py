@@ -139,7 +139,9 @@ class ClusterFiles:
 
 def workloads_in(file: Path, found: Snapshot) -> Workloads:
     """Return the workloads among these objects, which were read from the file."""
-    return Workloads(_source(file, found, ()))
+    if not (source := _source(found, (), {})).workloads:
+        raise _without_workloads(file, source)
+    return Workloads(source)
 
 
 def read_workloads(snapshot: Path | None, manifests: Path | None) -> Workloads:
