@@ -53,7 +53,8 @@ def rehearse(values: Values, say: Say) -> ExitCode:
             )
 
     def side_at(place: Place, option: str) -> Side:
-        return Side.of(at(config, Side.of(without_settings(config, place, option, say), say).place), say)
+        found = Side.of(without_settings(config, place, option, say), say).place
+        return Side.of(at(config, found), say).named_as(place)
 
     old, new = side_at(options.old, "--from") if options.old else None, side_at(options.new, "--to")
     sizes = len(nodes), len(blueprint.pods)
