@@ -138,10 +138,15 @@ class ClusterFiles:
 
 
 def workloads_in(file: Path, found: Snapshot) -> Workloads:
-    """Return the workloads among these objects, which were read from the file."""
+    """Return the workloads among these objects, which are only some of those in the file."""
     if not (source := _source(found, (), {})).workloads:
         raise _without_workloads(file, source)
-    return Workloads(source)
+    # Other pods decide whether these triggers are there.
+    terms, paths = cluster_data("defect-terms")["triggers"], paths_of("fields")
+    of_others = {
+        name for name, own in paths.items() if terms[name].get("affects_others") or own[0][0] == "derived"
+    }
+    return Workloads(replace(source, checked_triggers=tuple(set(source.checked_triggers) - of_others)))
 
 
 def read_workloads(snapshot: Path | None, manifests: Path | None) -> Workloads:

@@ -22,6 +22,9 @@ class ExpiringOnce:
         self._presents = [FIRST, LAST]
         self.resumed = threading.Event()
 
+    def pages(self, path):
+        yield self.request("GET", path)
+
     def request(self, method, path, body=None, query=None):
         if query and self._is_compacted:
             raise ApiError(path, 410, "too old")
@@ -84,8 +87,8 @@ class EncryptedAfterShutdown:
         self.reading, self._shut = threading.Event(), threading.Event()
         self.shutdown = self.close = self._shut.set
 
-    def request(self, *_):
-        return {"metadata": {"resourceVersion": "1"}, "items": []}
+    def pages(self, _):
+        yield {"metadata": {"resourceVersion": "1"}, "items": []}
 
     def open(self, *_):
         return self
