@@ -71,6 +71,9 @@ class NodeReplacement:
                     f"The drain is at node {len(self.drains)} of {len(nodes)}."
                 )
         self._observer.note_stranded()
+        if not self._plan.in_place:
+            # A blocked node was kept, but will be replaced once the user has mended or accepted the block.
+            self._observer.note_tied_to({each.node for each in self.drains if each.is_blocked})
         return self._observer.findings
 
     def _replace(self, pool: str, names: list[str]) -> None:

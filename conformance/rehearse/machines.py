@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from conformance.api import kinds, objects
@@ -23,6 +24,7 @@ _OF_STATE = (
 )
 # The pool labels of GKE, EKS, AKS, Karpenter, kOps and Gardener all end like this.
 _POOL_LABEL = re.compile(r"(pool|nodegroup|nodegroup-name|instancegroup)$")
+_PLACE_LABEL = re.compile("zone|region|rack")
 _INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 _NEW, _LONGEST_LABEL = "-new", 63
 
@@ -41,7 +43,8 @@ class Machines:
         self._nodes = {objects.name(each): each for each in live.blueprint.items[kinds.NODE]}
         self._parts: dict[str, list[tuple[Kind, Object]]] = defaultdict(list)
         """The objects that exist once for each node: its CSINode, its devices and its storage capacity."""
-        known = {one: name for name, node in self._nodes.items() for one in _names_of(node)}
+        self._labels = _machine_labels(list(self._nodes.values()), live.blueprint.items[kinds.VOLUME])
+        known = self.by_any_name = {one: name for name in self._nodes for one in self._names_of(name)}
         for kind, items in live.blueprint.items.items():
             if kind.name in (kinds.CSI_NODE.name, kinds.DEVICE_SLICE.name, kinds.CAPACITY.name):
                 for each in items:
@@ -70,7 +73,7 @@ class Machines:
     def add_like(self, old: str, is_cordoned: bool) -> str:
         """Add a new machine of the same pool and zone, with its static pods. Return its name."""
         model, loader = self._nodes[old], self._live.copy.loader
-        names, refused = {each: _new_name(each) for each in _names_of(model)}, len(loader.refused)
+        names, refused = {each: _new_name(each) for each in self._names_of(old)}, len(loader.refused)
         self.original[name := names[old]] = old
         node = _renamed(model, names)
         taints = [each for each in model["spec"].get("taints", ()) if not each["key"].startswith(_OF_STATE)]
@@ -110,6 +113,10 @@ class Machines:
         loader.remove(kinds.POD, pods := [pod for name in names for pod in self._live.pods_on(name)])
         self._wait_gone(kinds.POD, pods)
 
+    def _names_of(self, name: str) -> set[str]:
+        labels = objects.labels(self._nodes[name])
+        return {name, *(labels[key] for key in self._labels if labels.get(key))}
+
     def _wait_gone(self, kind: Kind, items: list[Object]) -> None:
         recorder, left = self._live.recorder, list(items)
 
@@ -133,9 +140,21 @@ class Machines:
             self._live.recorder.wait_recorded(kinds.NODE, written, self._live.timeouts.wait_s)
 
 
-def _names_of(node: Object) -> set[str]:
-    """Return the node's name and its hostname, which may differ."""
-    return {objects.name(node), objects.labels(node).get(objects.HOSTNAME) or objects.name(node)}
+def _machine_labels(nodes: Sequence[Object], volumes: Sequence[Object]) -> set[str]:
+    """Return the labels that name one machine: the hostname, and such labels as a local CSI driver's node id.
+
+    Those are the labels that a volume selects and that no two nodes share, other than zones and racks.
+    """
+    terms = (
+        term for each in volumes for term in (objects.node_affinity(each) or {}).get("nodeSelectorTerms", ())
+    )
+    keys = {each["key"] for term in terms for each in term.get("matchExpressions", ())}
+    found = {objects.HOSTNAME}
+    for key in keys:
+        values = [labels[key] for labels in map(objects.labels, nodes) if key in labels]
+        if len(set(values)) == len(values) > 1 and not _PLACE_LABEL.search(key):
+            found.add(key)
+    return found
 
 
 def _new_name(old: str) -> str:

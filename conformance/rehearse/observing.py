@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from conformance.api import kinds, objects
@@ -104,6 +103,13 @@ class Observer:
         earlier = filter(None, (self._found.pop((Harm.PENDING, workload), None) for workload in short()))
         self.note_short(Harm.STRANDED, short(), {each.workload: each.nodes for each in earlier})
 
+    def note_tied_to(self, nodes: set[str]) -> None:
+        """Note the workloads that would be stranded by their volumes if these nodes were replaced."""
+        for workload, volumes in self.tied.items():
+            if own := nodes.intersection(volumes.values()):
+                self._found.pop((Harm.PENDING, workload), None)
+                self.note(Harm.STRANDED, workload, own, len(own), hindrance=Hindrance.VOLUME)
+
     def retry_pending(self, goal: Callable[[], object]) -> None:
         """Restart the scheduler, so that it tries every Pending pod again, as it would after five minutes."""
         if not all(map(self._has_no_node_for_volumes, list(self._census.unbound.values()))):
@@ -154,17 +160,10 @@ class Observer:
             self.note(Harm.RESTARTED, workload, nodes, len(nodes), preempted_by=preemptors)
 
     def _is_tied(self, volume: Object) -> bool:
-        """Return whether the volume's node affinity names a node, or a node's hostname."""
-        return not self._names.isdisjoint(pinned_values(objects.node_affinity(volume) or {}))
-
-    @cached_property
-    def _names(self) -> set[str | None]:
-        nodes = self._live.blueprint.items[kinds.NODE]
-        return {
-            name
-            for each in nodes
-            for name in (objects.name(each), objects.labels(each).get(objects.HOSTNAME))
-        }
+        """Return whether the volume's node affinity names a machine."""
+        return any(
+            each in self.machines.by_any_name for each in pinned_values(objects.node_affinity(volume) or {})
+        )
 
 
 def kind_of(workload: str) -> str:

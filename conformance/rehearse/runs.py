@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 
 from conformance.api import kinds
 from conformance.base.components import SCHEDULER
@@ -49,15 +50,15 @@ class StepRuns:
         if not (old := self.copy.old):
             return found
         # No release would replace a pod that has no controller.
-        suspects = {_sameness(each) for each in found if each.kind != Harm.UNMANAGED}
+        suspects = {self._sameness(each) for each in found if each.kind != Harm.UNMANAGED}
         for release in [Release.PREVIOUS, *[Release.CURRENT, Release.PREVIOUS] * (_RUNS - 1)]:
             if not suspects:
                 break
             side = self.copy.new if release == Release.CURRENT else old
             self.say(f"Repeating that on {side.name}, to see what is new.")
-            shown = set(map(_sameness, run(release)))
+            shown = set(map(self._sameness, run(release)))
             suspects = suspects & shown if release == Release.CURRENT else suspects - shown
-        self.add(found := [replace(each, is_new=_sameness(each) in suspects) for each in found])
+        self.add(found := [replace(each, is_new=self._sameness(each) in suspects) for each in found])
         return found
 
     @contextmanager
@@ -87,10 +88,14 @@ class StepRuns:
             reasons = as_text(answer.get("reasons", {}))
             self.add([replace(finding, hindrance=Hindrance.RULE, message=reasons)])
 
+    def _sameness(self, finding: RehearsalFinding) -> tuple[object, ...]:
+        """Return what two runs can agree on. Among pods of one priority, a tie decides which lacks room."""
+        lacks_room = finding.hindrance == Hindrance.ROOM and finding.step != RehearsalStep.ROLLOUT
+        if lacks_room or finding.kind == Harm.RESTARTED:
+            return finding.kind, self._priorities.get(finding.workload)
+        return finding.kind, finding.workload
 
-def _sameness(finding: RehearsalFinding) -> tuple[object, ...]:
-    """Return what two runs can agree on. When room is short, a tie decides which workload goes without."""
-    lacks_room = finding.hindrance == Hindrance.ROOM and finding.step != RehearsalStep.ROLLOUT
-    if lacks_room or finding.kind == Harm.RESTARTED:
-        return finding.kind, Hindrance.ROOM
-    return finding.kind, finding.workload
+    @cached_property
+    def _priorities(self) -> dict[str, int]:
+        blueprint = self.copy.blueprint
+        return {blueprint.workload_of(each): each["spec"].get("priority", 0) for each in blueprint.pods}

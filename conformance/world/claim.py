@@ -42,6 +42,9 @@ class Claim(_Phased):
         name = self._wait_set(
             expected, objects.bound_volume, volume, lambda: objects.bound_volume(self.latest)
         )
+        # Claims and volumes have a watch each, so the volume may not have been recorded yet.
+        if not self._context.recorder.latest(kinds.VOLUME, name):
+            self._context.catch_up(kinds.VOLUME)
         return Volume(self._context, name)
 
     def expect_selections(self, *nodes: NodeOrName | None) -> None:
