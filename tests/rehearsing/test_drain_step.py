@@ -128,6 +128,27 @@ def test_in_place_a_local_volumes_pod_is_only_pending(tmp_path):
     assert (run.status, finding["kind"], finding["hindrance"]) == (0, "pending", "volume")
 
 
+@pytest.mark.parametrize("hidden_by", ["a blocked node", "a label of its own"])
+def test_a_local_volume_is_found_although_it_is_hidden(tmp_path, hidden_by):
+    build = Small()
+    build.app("local", kind="StatefulSet", storage="local")
+    if hidden_by == "a blocked node":
+        build.app("guarded", budget={"maxUnavailable": 0})
+    else:
+        for number, node in enumerate(of("Node", build.items)):
+            node["metadata"]["labels"]["example.com/machine"] = f"id-{number}"
+        (term,) = of("PersistentVolume", build.items)[0]["spec"]["nodeAffinity"]["required"][
+            "nodeSelectorTerms"
+        ]
+        term["matchExpressions"] = [{"key": "example.com/machine", "operator": "In", "values": ["id-0"]}]
+
+    run = rehearse(tmp_path, build.items, DRAIN)
+
+    finding = run.found("stranded")["local"]
+    assert (finding["hindrance"], finding["nodes"], len(finding["volumes"])) == ("volume", ["general-a1"], 1)
+    assert not run.found("pending")
+
+
 def test_with_a_surge_node_a_full_pool_has_no_finding(tmp_path):
     rehearse(tmp_path, example("full-pool", "preemption"), DRAIN, "--surge=1").assert_clean()
 
