@@ -68,6 +68,7 @@ effects:
 # `affects_others` means that one workload's fields expose the other workloads too.
 # Manifests are only a part of a cluster, so only a snapshot rules out a trigger with `objects` or `affects_others`.
 # `settings` are paths into the scheduler's configuration.
+# `defaults` are paths into that configuration too. They give the trigger to every workload.
 # `gate` is the feature gate without which the trigger cannot exist.
 triggers:
   any: {words: any pod, fields: [spec]}
@@ -79,7 +80,10 @@ triggers:
     fields: &disks
       [spec volumes awsElasticBlockStore, spec volumes azureDisk, spec volumes gcePersistentDisk,
        spec volumes portworxVolume, spec volumes vsphereVolume, spec volumes cinder, spec volumes iscsi, spec volumes rbd]
-  spread: {words: a topology spread constraint, fields: [spec topologySpreadConstraints]}
+  spread:
+    words: a topology spread constraint
+    fields: [spec topologySpreadConstraints]
+    defaults: [profiles pluginConfig args defaultConstraints whenUnsatisfiable DoNotSchedule]
   empty-spread:
     words: a spread constraint with an empty selector
     fields:
@@ -113,7 +117,10 @@ triggers:
   sidecar: {words: a sidecar container, gate: SidecarContainers, fields: [spec initContainers restartPolicy Always]}
   sidecar-port: {words: a sidecar's host port, gate: SidecarContainers, fields: [spec initContainers ports hostPort]}
   pod-level-requests: {words: pod-level requests, gate: PodLevelResources, fields: [spec resources]}
-  device: {words: a device claim, gate: DynamicResourceAllocation, fields: [spec resourceClaims]}
+  device:
+    words: a device claim
+    gate: DynamicResourceAllocation
+    fields: [spec resourceClaims, spec *ontainers resources * deviceclass.resource.kubernetes.io/*]
   all-devices: {words: a request for all devices, fields: [device_claim requests allocationMode All]}
   device-choices: {words: a prioritized list of device requests, fields: [device_claim requests firstAvailable]}
   device-constraint: {words: a constraint between devices, fields: [device_claim constraints]}
@@ -123,10 +130,18 @@ triggers:
     words: a ResourceClaim that several pods can name
     fields: [spec resourceClaims resourceClaimName, spec resourceClaims source resourceClaimName]
   device-class: {words: a DeviceClass, objects: [DeviceClass]}
+  # Unless this is ruled out, a workload with `extended-resource` has `device` too.
+  extended-resource-class:
+    words: a DeviceClass that backs an extended resource
+    objects: [DeviceClass spec extendedResourceName]
   extended-resource:
     words: an extended resource
     fields: [spec containers resources * */*, spec initContainers resources * */*]
   preemption: {words: preemption, fields: [spec priority, spec priorityClassName], affects_others: true}
+  # Without a snapshot, a workload that has this has `priority-conflict` too.
+  hard-rule:
+    words: required pod anti-affinity or a hard spread constraint
+    fields: [spec affinity podAntiAffinity required*, spec topologySpreadConstraints whenUnsatisfiable DoNotSchedule]
   priority-conflict:
     words: a hard rule or an inline disk that keeps pods of different priorities apart
     fields: [derived priority_conflict, spec volumes awsElasticBlockStore, spec volumes gcePersistentDisk,

@@ -60,12 +60,12 @@ def choose(
         raise type(error)(f"{error}\n{found}") from None
 
 
-def stand_in_for(build: Version, source: str | None, say: Say) -> Version:
+def stand_in_for(build: Version, source: str | None, say: Say, may_build: bool = True) -> Version:
     """Return a vendor's build if a source has it, or else its upstream release, or else the nearest patch."""
     for exact in (build, build.upstream):
         with suppress(NotOffered, SetupError):
             return choose(exact, source, say, may_build=False)[1]
-    return choose(build.upstream, source, say, or_nearest=True)[1]
+    return choose(build.upstream, source, say, or_nearest=True, may_build=may_build)[1]
 
 
 def _offers(names: list[str], wanted: Version | None, or_nearest: bool) -> Iterator[tuple[str, Version]]:

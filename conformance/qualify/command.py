@@ -14,7 +14,13 @@ from conformance.plugin.config import RunConfig
 from conformance.qualify.folder import Stored, conclude, remove_earlier_runs, write_qualification
 from conformance.qualify.hops import HopsCheck, route
 from conformance.qualify.inputs import Inputs
-from conformance.qualify.options import MINUTES, MINUTES_FOR_A_GATE, OF_A_GATE_ALONE, QualifyOptions
+from conformance.qualify.options import (
+    MINUTES,
+    MINUTES_FOR_A_GATE,
+    MINUTES_TO_REHEARSE,
+    OF_A_GATE_ALONE,
+    QualifyOptions,
+)
 from conformance.qualify.readiness import ReadinessCheck
 from conformance.qualify.upgrade import UpgradeCheck
 from conformance.results.model import ExitCode
@@ -39,16 +45,20 @@ def qualify(options: QualifyOptions, values: Values, unused_settings: Sequence[s
             is_tuned=not config.cluster.configuration.is_stock,
             unused_settings=tuple(unused_settings),
             listed_ids=inputs.listed_ids,
+            fail_on=options.fail_on or FailOn.BLOCKER,
             hops=list(map(described, blank.hops)),
         )
 
     evidence = replace(described(check.blank), began=timestamp(), inputs=_names_of_files(inputs))
-    evidence = replace(evidence, fail_on=options.fail_on or FailOn.BLOCKER)
+    evidence = replace(evidence, cluster_version=inputs.read.version)
     remove_earlier_runs(config.out)
     write_qualification(config.out, Stored(evidence, inputs.workloads, inputs.accepted))
     if config.out_is_default:
         point_latest_at(config.out)
-    minutes = options.minutes or (MINUTES_FOR_A_GATE if options.gate else MINUTES * (len(evidence.hops) or 1))
+    of_a_hop = MINUTES + (MINUTES_TO_REHEARSE if options.snapshot else 0)
+    minutes = options.minutes or (
+        MINUTES_FOR_A_GATE if options.gate else of_a_hop * (len(evidence.hops) or 1)
+    )
     commands, early_end = Commands(config.out, 60 * minutes, values["workers"], say), None
     try:
         for so_far in check.steps(commands, evidence):

@@ -1,7 +1,7 @@
 """Sends the user's manifests to an API server as dry runs, and records what it refuses or warns about."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from email.utils import unquote
@@ -30,6 +30,7 @@ _AT_ONCE = 8
 _QUOTED_VALUE = re.compile(
     r"""(?<= value: )(?:"(?:[^"\\]|\\.)*"|[^\s:"]*[{\[(].*[}\])]|[^\s:]+)|(?<=character )'.+?'""", re.DOTALL
 )
+_PLAIN_KEY = re.compile(r"[\w./$-]*")
 
 
 class OutOfTime(SetupError):
@@ -160,7 +161,18 @@ def masked(messages: Sequence[str], body: Object) -> list[str]:
     redaction = Redaction()
     kind = kinds.SECRET if body["kind"] == kinds.SECRET.name else Kind(body["kind"], body["apiVersion"], "")
     redaction.note_sent(kind, body)
+    # A typo such as `value:secret` makes a value part of a key, which the API server then quotes.
+    odd_keys = [each for each in _keys(body) if not _PLAIN_KEY.fullmatch(each)]
+    redaction.note_sent(Kind("Keys", "v1", ""), {"keys": odd_keys})
     return [redaction.text(_QUOTED_VALUE.sub(MASK, each)) for each in messages]
+
+
+def _keys(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    for each in value if isinstance(value, list) else ():
+        yield from _keys(each)
 
 
 def _wait(condition: Callable[[], object], definition: Object) -> None:

@@ -8,6 +8,8 @@ from pathlib import Path
 from conformance.base.errors import UsageError
 from conformance.base.versions import Version, minors_between
 from conformance.binaries.cache import Say
+from conformance.binaries.choosing import stand_in_for
+from conformance.binaries.source import NotOffered
 from conformance.plugin.config import RunConfig
 from conformance.providers.options import Place
 from conformance.qualify.inputs import Inputs
@@ -15,7 +17,6 @@ from conformance.qualify.upgrade import UpgradeCheck
 from conformance.runner.commands import Commands
 from conformance.runner.side import Side, without_settings
 from conformance.verdict.evidence import HOP, Evidence, QualifyStep
-from conformance.workloads.reading import read_snapshot, server_version
 
 _AFTER_PREFLIGHT = [step for step in QualifyStep if step != QualifyStep.PREFLIGHT]
 
@@ -24,7 +25,12 @@ def route(inputs: Inputs, say: Say) -> list[Side]:
     """Fetch --from, the newest patch of each minor on the way, and --to. They have no user settings yet."""
     config, options = inputs.config, inputs.options
     assert options.new
-    old = _side(config, options.old or _version_in(options.snapshot, say), "--from", say)
+    if options.old:
+        old = _side(config, options.old, "--from", say)
+    else:
+        asked = _version_in(options.snapshot, inputs.read.version, say)
+        release = release_for_snapshot(asked, config.cluster.named_source, say)
+        old = _side(config, release, "--from", say).named_as(asked)
     new = _side(config, options.new, "--to", say)
     between = minors_between(old.version, new.version)
     try:
@@ -38,8 +44,16 @@ def _side(config: RunConfig, place: Place, option: str, say: Say) -> Side:
     return Side.of(without_settings(config, place, option, say), say).named_as(place)
 
 
-def _version_in(snapshot: Path | None, say: Say) -> Version:
-    if not (snapshot and (text := server_version(read_snapshot(snapshot)))):
+def release_for_snapshot(version: Version, source: str | None, say: Say) -> Version:
+    """Return that release, or else its nearest patch. The user has not asked for a build, so none starts."""
+    try:
+        return stand_in_for(version, source, say, may_build=False)
+    except NotOffered as error:
+        raise UsageError(f"{error} To build {version} with Go, name it in --from.") from None
+
+
+def _version_in(snapshot: Path | None, text: str, say: Say) -> Version:
+    if not text:
         raise UsageError(
             f"{snapshot} does not record its cluster's version, as a file of `conformance snapshot` does. "
             "Name that version in --from."

@@ -90,10 +90,11 @@ def _listing(entries: Sequence[Defect], release: Version, side: Side, old: Side)
     notes = [note_on(each, release, side.provider) for each in affecting]
     # Any one entry is enough to meet the defect, so only what all of them need can rule it out.
     triggers = [name for name in affecting[0].triggers if all(name in each.triggers for each in affecting)]
+    of_every_pod = triggers_in(side.config.cluster.configuration.settings.scheduler, paths_of("defaults"))
     return Listing(
         min(notes, key=lambda note: (bool(note.features_off), note.rank)),
         affecting[0].earlier_id,
-        tuple(triggers),
+        tuple(name for name in triggers if name not in of_every_pod),
         is_race=any(each.intermittent for each in affecting),
         can_be_met=any(not note.features_off for note in notes),
         is_of_other_patch=not any(each.affects(side.version) for each in entries),

@@ -14,7 +14,7 @@ from conformance.providers.plane import StartFailed
 from conformance.providers.spec import ClusterSpec
 from conformance.qualify.dry_run import DryRun, OutOfTime, is_prerequisite
 from conformance.qualify.inputs import Inputs
-from conformance.render.preflight import preflight_words
+from conformance.render.findings import item_of
 from conformance.runner.commands import Commands
 from conformance.runner.side import Side
 from conformance.verdict.evidence import (
@@ -27,7 +27,7 @@ from conformance.verdict.evidence import (
     Section,
     Why,
 )
-from conformance.verdict.preflight import judge_preflight
+from conformance.verdict.judging import verdict
 from conformance.workloads.originals import Original
 
 _MOST_SHOWN_AT_ONCE = 10
@@ -66,7 +66,8 @@ class PreflightStep:
             return
         yield (evidence := self._showing(replace(evidence, preflight=result)))
         if not evidence.refusal:
-            yield replace(evidence, defects=self._inputs.listed_defects(evidence, self._old, self._new))
+            defects = self._inputs.listed_defects(evidence, self._old, self._new)
+            yield self._showing(replace(evidence, defects=defects))
 
     def _refusal(self, failure: StartFailed) -> str:
         """Return the failure's message if the new side fails only with the user's settings. Else raise it."""
@@ -96,6 +97,7 @@ class PreflightStep:
                 (each.group, each.kind) in defined,
                 before[each],
                 reply,
+                each.is_patch,
             )
             for each, reply in doubted.items()
         ]
@@ -121,12 +123,13 @@ class PreflightStep:
             return DryRun(cluster.client, lambda: self._commands.left_s > 0).replies(originals)
 
     def _showing(self, evidence: Evidence) -> Evidence:
-        for section, finding in judge_preflight(evidence):
-            if section == Section.BLOCKERS and finding.id not in self._shown:
+        so_far = verdict(evidence, self._inputs.workloads, self._inputs.accepted)
+        for finding in so_far.findings[Section.BLOCKERS]:
+            if finding.id not in self._shown:
                 self._shown.add(finding.id)
                 if len(self._shown) <= _MOST_SHOWN_AT_ONCE:
-                    words = preflight_words(finding, evidence)
-                    self._commands.say(f"  {one_line(' '.join(words))}")
+                    item = item_of(finding, Section.BLOCKERS, so_far)
+                    self._commands.say("  " + one_line(f"{item.summary} {item.detail}"))
         return evidence
 
 

@@ -58,6 +58,7 @@ _NOT_CHECKED = {
     Check.UPGRADE: "The upgrade and its rollback were not tried.",
     Check.SNAPSHOT: "The schedulers were not asked where your workloads may go.",
     Check.SNAPSHOT_OBJECTS: "The API server refused part of the snapshot, so the answers may be wrong.",
+    Check.SNAPSHOT_VERSION: "The snapshot's cluster runs {cluster}, but the upgrade was checked from {old}.",
     Check.REHEARSAL: "The upgrade was not rehearsed to its end on a copy of your cluster.",
     Check.SEARCH: "The search for differences between the two schedulers was not completed.",
     Check.DISTURBANCES: "No case was run with an injected fault.",
@@ -66,6 +67,7 @@ _CASES_LEFT_OPEN = {
     **dict.fromkeys((Check.OLD, Check.GATE_OFF), "{cases} could not be judged on {old}."),
     **dict.fromkeys((Check.NEW, Check.GATE_ON), "{cases} could not be judged on {new}."),
     Check.COVERAGE: "Fewer than half of the cases work on {new}: {cases} failed, had errors or were skipped.",
+    Check.DISTURBANCES: "{cases} could not be judged while faults were injected.",
     Check.REPEATS: "{cases} failed only on {new}, and were not repeated to rule out a race.",
     Check.DEFECTS: "{cases} showed a listed defect only on {new}, and it is not clear whether that is new.",
 }
@@ -74,6 +76,7 @@ _CAUSES = {
     Why.TOO_FEW_QUESTIONS: f"The search has to compare at least {LEAST_QUESTIONS} pods. Give more --minutes.",
     Why.NOT_ADJACENT: "Kubernetes supports upgrades of only one minor at a time. Qualify each in turn.",
     Why.ONE_STAND_IN: "Name a --source that has both, or folders of their programs.",
+    Why.OTHER_MINOR: "Leave --from out, or accept this id if you qualify the other minors separately.",
     Why.SAME_PROGRAMS: "--from and --to name the same programs.",
     Why.OWN_SCHEDULER: "The rehearsal, the search and fault injection do not support --scheduler-command.",
     Why.NO_CASE_PASSED: "Faults are injected only into short cases that passed, and there was none.",
@@ -149,7 +152,8 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
     match finding:
         case Unchecked(id, why, cases):
             summary = (_CASES_LEFT_OPEN if cases else _NOT_CHECKED)[id]
-            summary = summary.format(old=old, new=new, cases=count_of(len(cases)))
+            cluster = verdict.evidence.cluster_version
+            summary = summary.format(old=old, new=new, cluster=cluster, cases=count_of(len(cases)))
             if id in (Check.REPEATS, Check.DEFECTS):
                 return Item(id, summary, f"{some_of(cases)}. {_why(why)}", facts={"cases": cases})
             return Item(id, summary, _why(why))
@@ -224,14 +228,14 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
 
 
 def _of_stand_in(release: UsedRelease) -> Item:
-    summary = (
-        f"Upstream {release.id} ran in place of {release.stands_in_for}, "
-        "without the vendor's flags, feature gates, scheduler configuration and patches."
-    )
-    detail = "A managed control plane hides those. Give any that you know, as in --feature-gates."
-    if (upstream := str(Version.parse(release.stands_in_for).upstream)) != release.id:
+    summary, detail = f"Upstream {release.id} ran in place of {release.stands_in_for}", ""
+    if (upstream := str(Version.parse(release.stands_in_for).upstream)) != release.stands_in_for:
+        summary += ", without the vendor's flags, feature gates, scheduler configuration and patches"
+        detail = "A managed control plane hides those. Give any that you know, as in --feature-gates."
+    if upstream != release.id:
         detail += f" The listed defects are those of {upstream}; other differences from it were not seen."
-    return Item("stand-in", summary, detail, facts={"asked": release.stands_in_for, "ran": release.id})
+    facts = {"asked": release.stands_in_for, "ran": release.id}
+    return Item("stand-in", f"{summary}.", detail.strip(), facts=facts)
 
 
 def _why(not_run: NotRun) -> str:
@@ -262,7 +266,9 @@ def _of_defect(finding: DefectFinding, verdict: Verdict) -> Item:
     note, affected = finding.listing.note, finding.workloads
     sentences, files = [note.advice], verdict.workloads.files_of(affected or ())
     headline, hit = f"{note.summary}.", affected or []
-    if finding.spared in _NOT_MET:
+    if finding.spared == Spared.NO_WORKLOAD and verdict.workloads.gaps:
+        headline = "The new side has defects that only the unread part of your input could trigger."
+    elif finding.spared in _NOT_MET:
         headline, hit = _NOT_MET[finding.spared], []
     elif finding.spared:
         headline += f" {_SPARED[finding.spared]}"

@@ -91,6 +91,8 @@ class Overview:
             sentences.append(f"You have accepted {count_of(accepted, 'finding')}.")
         if warnings:
             sentences.append(f"There {'is' if warnings == 1 else 'are'} {count_of(warnings, 'warning')}.")
+        if self._verdict.workloads.has_later_manifests:
+            sentences.append("These manifests had no dry run, so the new API server may refuse them.")
         later = (self._evidence.hops or [self._evidence])[-1].later_patches
         if later:
             sentences.append(f"The tested patch release is not the newest: the suite knows of {later[-1]}.")

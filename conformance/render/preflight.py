@@ -15,6 +15,10 @@ _OBJECTIONS = {
         "{objects} was not checked, since neither side accepts it.",
         "The new API server says: {message}.",
     ),
+    Objection.PATCH: (
+        "{objects} was not checked, since it is a kustomize patch.",
+        "To check the patched object, give the output of `kustomize build`.",
+    ),
     Objection.SERVED_BY_NEITHER: (
         "{count} of {kind} could not be checked, since neither side serves that API.",
         "It was removed earlier, is misspelt, or needs settings that --cluster-config can give: {objects}.",
@@ -32,6 +36,7 @@ _OBJECTIONS = {
 }
 HEADLINES = {
     Objection.REFUSED: "The new API server refuses manifests that the old one accepts.",
+    Objection.REFUSED_BY_BOTH: "Both API servers refuse some manifests, which can hide a new refusal.",
     Objection.NEW_WARNING: "The API server has new warnings about your manifests.",
     Objection.WARNING: "Both API servers warn about your manifests.",
 }

@@ -27,7 +27,7 @@ class Side:
     """The options for this side's clusters. They include no case selection and no --out."""
     provider: LocalProvider
     vendors_version: Version | None = None
-    """The version that the user named, if an upstream release runs in its place."""
+    """The version that the user named or the snapshot has, if an upstream release runs in its place."""
 
     @classmethod
     def of(cls, config: RunConfig, say: Say, name: str = "") -> Self:

@@ -64,6 +64,7 @@ class Why(StrEnum):
     NOT_ADJACENT = auto()
     """Only stored qualifications have this, from before an upgrade was split into hops."""
     ONE_STAND_IN = auto()
+    OTHER_MINOR = auto()
     SAME_PROGRAMS = auto()
     OWN_SCHEDULER = auto()
     NO_CASE_PASSED = auto()
@@ -91,7 +92,7 @@ class UsedRelease:
     source: str
     """The --source that supplied them. It is empty for a folder."""
     stands_in_for: str = ""
-    """The vendor's version that the user named, such as 1.34.2-gke.1000."""
+    """The version that was asked for, such as 1.34.2-gke.1000, if it is another."""
 
 
 @dataclass(frozen=True)
@@ -147,6 +148,7 @@ class ManifestReplies:
     """Whether a CustomResourceDefinition among the manifests defines the kind."""
     before: Reply
     after: Reply
+    is_patch: bool = False
 
 
 @dataclass(frozen=True)
@@ -260,6 +262,8 @@ class Evidence:
     """The error with which the new release refused the user's settings."""
     preflight: NotRun | PreflightResult | None = None
     kubelets: list[Kubelets] = field(default_factory=list)
+    cluster_version: str = ""
+    """The API server's version, if the snapshot records it."""
     gates: list[GateChange] = field(default_factory=list)
     lost_workarounds: list[LostWorkaround] = field(default_factory=list)
     deliberate_changes: list[DeliberateChange] = field(default_factory=list)

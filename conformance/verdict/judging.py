@@ -1,9 +1,11 @@
 """The verdict: a pure function of the evidence, the user's workloads and what the user accepts."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from conformance.base.errors import UsageError
 from conformance.base.ids import is_match
 from conformance.base.versions import Version
 from conformance.compare.races import Confirmation, Suspect
@@ -29,6 +31,7 @@ from conformance.verdict.findings import (
     DefectFinding,
     Finding,
     Judged,
+    ManifestFinding,
     RedCase,
     Unchecked,
     Verdict,
@@ -45,9 +48,10 @@ LEAST_QUESTIONS = 300
 def verdict(evidence: Evidence, workloads: Workloads, accepted: Mapping[str, str]) -> Verdict:
     """Judge a qualification. `accepted` maps each id or pattern of --accepted to the user's reason."""
     if evidence.hops:
-        hops = (
+        hops = [
             replace(each, early_end=evidence.early_end, fail_on=evidence.fail_on) for each in evidence.hops
-        )
+        ]
+        hops[0] = replace(hops[0], cluster_version=evidence.cluster_version)
         return joined(evidence, [verdict(each, workloads, accepted) for each in hops])
     findings: dict[Section, list[Finding]] = {section: [] for section in Section}
     reasons, used = {}, set()
@@ -73,7 +77,8 @@ def can_be_accepted(doubt: Finding) -> bool:
         return doubt.change is not None
     if isinstance(doubt, Worded) and doubt.id not in (*Check, "cases"):
         return doubt.id.partition("[")[0] not in OF_A_GATE
-    return isinstance(doubt, SearchFinding | Kubelets | gaps.Gap) or doubt.id == Check.SNAPSHOT_OBJECTS
+    is_of_snapshot = doubt.id in (Check.SNAPSHOT_OBJECTS, Check.SNAPSHOT_VERSION)
+    return is_of_snapshot or isinstance(doubt, SearchFinding | Kubelets | ManifestFinding | gaps.Gap)
 
 
 def suspects(evidence: Evidence) -> list[Suspect]:
@@ -89,6 +94,7 @@ def _judged(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
     if evidence.early_end:
         yield Section.DOUBTS, Unchecked(Check.UNFINISHED, evidence.early_end)
     yield from _of_stand_ins(evidence.releases)
+    yield from _of_cluster_version(evidence)
     yield from ((Section.GATES, each) for each in evidence.gates)
     for section in (Section.LOST_CURES, Section.WARNINGS):
         yield from ((section, each) for each in evidence.lost_workarounds)
@@ -96,8 +102,8 @@ def _judged(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
     yield from judge_preflight(evidence)
     if isinstance(evidence.preflight, NotRun):
         yield Section.DOUBTS, Unchecked(Check.PREFLIGHT, evidence.preflight)
-    elif evidence.preflight and workloads.has_later_manifests:
-        yield Section.NOT_CHECKED, Unchecked(Check.OTHER_MANIFESTS, NotRun(Why.SKIPPED))
+    if workloads.has_later_manifests:
+        yield Section.WARNINGS, Unchecked(Check.OTHER_MANIFESTS, NotRun(Why.SKIPPED))
     if evidence.refusal:
         yield Section.DOUBTS, Unchecked(Check.EVERYTHING, NotRun(Why.REFUSED))
         return
@@ -119,6 +125,8 @@ def _judged(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
         # By default this step only fills the time that is left.
         section = Section.DOUBTS if QualifyStep.DISTURB in evidence.steps else Section.NOT_CHECKED
         yield section, Unchecked(Check.DISTURBANCES, evidence.disturbed)
+    elif evidence.disturbed and QualifyStep.DISTURB in evidence.steps:
+        yield from cases.judge_run(Check.DISTURBANCES, evidence.disturbed)
     yield from cases.judge_failures(cases.disturbed_pair(evidence), evidence)
 
 
@@ -129,10 +137,21 @@ def _of_stand_ins(releases: list[UsedRelease]) -> Iterator[Judged]:
         yield Section.DOUBTS, Unchecked(Check.PATCHES, NotRun(Why.ONE_STAND_IN))
 
 
+def _of_cluster_version(evidence: Evidence) -> Iterator[Judged]:
+    # A snapshot may record no version, or any text in place of one.
+    with suppress(UsageError):
+        minor = Version.parse(evidence.cluster_version).whole_minor()
+        if evidence.releases and Version.parse(evidence.releases[0].id).whole_minor() != minor:
+            yield Section.DOUBTS, Unchecked(Check.SNAPSHOT_VERSION, NotRun(Why.OTHER_MINOR))
+
+
 def _of_core_profile(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
     yield from cases.judge_run(Check.GATE_ON if evidence.gate else Check.NEW, evidence.after)
     yield from cases.judge_run(Check.GATE_OFF if evidence.gate else Check.OLD, evidence.before)
     if isinstance(evidence.after, NotRun):
+        # The preflight has already looked at the list of known defects.
+        if not isinstance(evidence.defects, NotRun):
+            yield from judge_defects(evidence, workloads)
         return
     pair = cases.core_pair(evidence)
     yield from cases.judge_coverage(evidence.after)

@@ -10,8 +10,16 @@ from conformance.verdict.findings import ManifestFinding, Objection, PreflightFi
 MOST_MINORS_BEHIND = 3
 """How much older than the API server a kubelet may be, by Kubernetes' version skew policy."""
 
-_BLOCKING = (Objection.REMOVED_API, Objection.REFUSED)
-_OF_ONE_OBJECT = (Objection.REFUSED, Objection.REFUSED_BY_BOTH)
+_SECTIONS = {
+    Objection.REMOVED_API: Section.BLOCKERS,
+    Objection.REFUSED: Section.BLOCKERS,
+    Objection.REFUSED_BY_BOTH: Section.DOUBTS,
+    Objection.SERVED_BY_NEITHER: Section.DOUBTS,
+    Objection.UNUSABLE_DEFINITION: Section.DOUBTS,
+    Objection.NO_DEFINITION: Section.NOT_CHECKED,
+    Objection.PATCH: Section.NOT_CHECKED,
+}
+_OF_ONE_OBJECT = (Objection.REFUSED, Objection.REFUSED_BY_BOTH, Objection.PATCH)
 
 
 def judge_preflight(evidence: Evidence) -> Iterator[tuple[Section, PreflightFinding]]:
@@ -41,7 +49,7 @@ def _of_manifests(replies: list[ManifestReplies]) -> Iterator[tuple[Section, Man
             warned[warning].append(each)
     for (objection, subject), own in objected.items():
         finding = ManifestFinding(f"manifests.{objection}:{subject}", objection, own[0].after.refusal, own)
-        yield Section.BLOCKERS if objection in _BLOCKING else Section.NOT_CHECKED, finding
+        yield _SECTIONS[objection], finding
     findings = []
     for warning, own in warned.items():
         is_new = any(warning not in each.before.warnings for each in own)
@@ -56,7 +64,9 @@ def _objection(replies: ManifestReplies) -> Objection | None:
     if after.is_accepted:
         return None
     if after.is_served:
-        return Objection.REFUSED if before.is_accepted else Objection.REFUSED_BY_BOTH
+        if before.is_accepted:
+            return Objection.REFUSED
+        return Objection.PATCH if replies.is_patch else Objection.REFUSED_BY_BOTH
     # This comes first, since a custom kind is not served either if only its definition is refused.
     if replies.has_definition:
         return Objection.UNUSABLE_DEFINITION

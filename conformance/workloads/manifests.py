@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ class UserManifests:
         """The files that define each object, by its namespace/Kind/name."""
         self._place, self._pruner = place, Pruner()
         self._visited: set[Path] = set()
+        self._patches: set[Path] = set()
         self._kustomizations: list[tuple[Path, Object]] = []
         if os.path.isdir(place):  # noqa: PTH112 - never raises
             self._read_path(place)
@@ -44,6 +46,11 @@ class UserManifests:
         for file, kustomization in self._kustomizations:
             for reason in self._not_applied(file, kustomization):
                 self._note(file, f"was not applied: {reason}. Give the output of `kustomize build`.")
+        if self._patches:
+            self.originals = [
+                replace(each, is_patch=Path(os.path.realpath(place / each.file)) in self._patches)
+                for each in self.originals
+            ]
 
     def _read_path(self, path: Path) -> None:
         """Read a file or a folder. Symbolic links are followed, and each file is read once."""
@@ -111,9 +118,11 @@ class UserManifests:
                 path = entry["path"] if isinstance(entry, dict) and entry.keys() == {"path"} else entry
                 if not isinstance(path, str) or "\0" in path:
                     yield "it has a patch that is inline or has a target"
-                elif Path(os.path.realpath(file.parent / path)) not in self._visited:
+                elif (real := Path(os.path.realpath(file.parent / path))) not in self._visited:
                     # The entry is not quoted, since a URL may hold a token.
                     yield f"an entry of its {key} is not among the files that were read"
+                elif key.startswith("patches"):
+                    self._patches.add(real)
 
     def _note(self, path: Path, words: str) -> None:
         name = self._name(path)

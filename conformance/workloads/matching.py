@@ -11,7 +11,14 @@ from conformance.workloads.gaps import Gap, gaps_of, unread_workloads
 from conformance.workloads.grouping import grouped
 from conformance.workloads.manifests import UserManifests
 from conformance.workloads.originals import Original
-from conformance.workloads.reading import Snapshot, cluster_name, header_of, read_snapshot, refusing_malformed
+from conformance.workloads.reading import (
+    Snapshot,
+    cluster_name,
+    header_of,
+    read_snapshot,
+    refusing_malformed,
+    server_version,
+)
 from conformance.workloads.triggers import (
     CLAIM,
     DEVICE_CLAIM,
@@ -103,10 +110,16 @@ class Workloads:
         for each in workloads:
             found[each.name].update(each.triggers)
         of_cluster = {name for name in triggers if {"objects", "affects_others"} & set(terms.get(name, ()))}
-        if self.snapshot:
-            present = set().union(*found.values(), *(each.cluster_triggers for each in self._given))
-            if (of_cluster & set(self.snapshot.checked_triggers)) - present:
-                return []
+        present = set().union(*found.values(), *(each.cluster_triggers for each in self._given))
+        absent = set(self.snapshot.checked_triggers) - present if self.snapshot else set()
+        if of_cluster & absent:
+            return []
+        # The other pod of a conflict, and the DeviceClass behind a resource, may be outside the input.
+        for own in found.values():
+            if "hard-rule" in own and not self.snapshot:
+                own.add("priority-conflict")
+            if "extended-resource" in own and "extended-resource-class" not in absent:
+                own.add("device")
         readable = {name for name in triggers if all(name in each.checked_triggers for each in self._sources)}
         if not (self._sources and (wanted := (readable & paths.keys()) - of_cluster)):
             return [name for name, own in found.items() if own & of_cluster] or None
@@ -135,6 +148,8 @@ class ClusterFiles:
     originals: list[Original]
     kubelets: dict[str, list[str]]
     """The names of the snapshot's nodes, by their kubelet's version. That is empty if a node has none."""
+    version: str
+    """The API server's version, if the snapshot records it."""
 
 
 def workloads_in(file: Path, found: Snapshot) -> Workloads:
@@ -154,15 +169,16 @@ def read_workloads(snapshot: Path | None, manifests: Path | None) -> Workloads:
 
 
 def read_cluster_files(snapshot: Path | None, manifests: Path | None) -> ClusterFiles:
-    originals, kubelets = [], defaultdict(list)
+    originals, kubelets, version = [], defaultdict(list), ""
     from_snapshot = from_manifests = None
     if snapshot:
         with refusing_malformed(snapshot):
             found = read_snapshot(snapshot)
             from_snapshot = replace(_source(found, gaps_of(found), {}), cluster=cluster_name(found))
+            version = server_version(found) or ""
             for node in found["Node"]:
-                version = node.get("status", {}).get("nodeInfo", {}).get("kubeletVersion", "")
-                kubelets[str(version)].append(node["metadata"]["name"])
+                kubelet = node.get("status", {}).get("nodeInfo", {}).get("kubeletVersion", "")
+                kubelets[str(kubelet)].append(node["metadata"]["name"])
         if not from_snapshot.workloads:
             raise _without_workloads(snapshot, from_snapshot)
     if manifests:
@@ -173,7 +189,7 @@ def read_cluster_files(snapshot: Path | None, manifests: Path | None) -> Cluster
         # Manifests with no workload still have their dry run, but they rule out no defect.
         if not (originals := read.originals):
             raise _without_workloads(manifests, from_manifests)
-    return ClusterFiles(Workloads(from_snapshot, from_manifests), originals, kubelets)
+    return ClusterFiles(Workloads(from_snapshot, from_manifests), originals, kubelets, version)
 
 
 def _without_workloads(path: Path, source: WorkloadSource) -> UsageError:

@@ -21,6 +21,8 @@ class Original:
     namespace: str
     name: str
     content: bytes = field(repr=False)
+    is_patch: bool = False
+    """Whether a kustomization names its file as a patch, so that it need not be valid by itself."""
 
     @classmethod
     def of(cls, file: str, item: Object) -> Self:

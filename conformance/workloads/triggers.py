@@ -22,7 +22,7 @@ _CLAIM_KINDS = {
 
 
 def paths_of(key: str) -> dict[str, list[list[str]]]:
-    """Return the paths under `fields`, `objects` or `settings` of each trigger that has that key."""
+    """Return the paths under this key, such as `fields`, of each trigger that has it."""
     terms = cluster_data("defect-terms")["triggers"]
     return {name: [path.split() for path in each[key]] for name, each in terms.items() if key in each}
 

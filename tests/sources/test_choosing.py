@@ -6,6 +6,7 @@ from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
 from conformance.binaries.choosing import BY_NAME, choose, stand_in_for
 from conformance.binaries.resolve import resolve, resolve_kubernetes
+from conformance.qualify.hops import release_for_snapshot
 
 
 @pytest.mark.parametrize(
@@ -100,3 +101,15 @@ def test_a_cached_patch_stands_in_before_another_is_built(channel, mirror, proxy
 def test_no_other_minor_or_pre_release_stands_in(channel, mirror, proxy, build):
     with pytest.raises(UsageError, match="has no Kubernetes"):
         stand_in_for(Version.parse(build), None, print)
+
+
+@pytest.mark.parametrize(
+    ("version", "runs"), [("1.33.7", "1.33.4"), ("1.36.1", "1.36.1"), ("1.35.10", "name it in --from")]
+)
+def test_a_snapshots_version_starts_no_build(channel, mirror, proxy, version, runs):
+    try:
+        found = str(release_for_snapshot(Version.parse(version), None, print))
+    except UsageError as error:
+        found = str(error)
+
+    assert runs in found

@@ -133,3 +133,16 @@ def test_a_stand_in_is_named_and_cannot_stand_for_two_patches(old, new, where):
     releases = [UsedRelease(ran, "conda", asked) for ran, asked in (old, new)]
 
     assert filled(replace(CLEAN, releases=releases)) == where
+
+
+@pytest.mark.parametrize(
+    ("version", "answer"),
+    [("v1.32.9-eks-1", "go"), ("", "go"), ("edge", "go"), ("v1.31.4", "unknown"), ("v1.33.4", "unknown")],
+)
+def test_from_must_have_the_minor_of_the_snapshot(version, answer):
+    whole = way(CLEAN, CLEAN)
+
+    for each in (whole, whole.hops[0]):
+        evidence = replace(each, cluster_version=version)
+        assert written(evidence)["verdict"] == answer
+        assert judged(evidence, ["snapshot.version"]).answer == "go"

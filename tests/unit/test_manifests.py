@@ -80,7 +80,7 @@ TRIGGERS = {
     "inline-disk in-tree-volume": {"volumes": [{"portworxVolume": {"volumeID": "a"}}]},
     "spread empty-spread": {"topologySpreadConstraints": [{"labelSelector": {"matchLabels": {}}}]},
     "affinity pod-rule": rule("podAffinity"),
-    "anti-affinity pod-rule namespace-selector": rule("podAntiAffinity", namespaceSelector={}),
+    "anti-affinity pod-rule hard-rule namespace-selector": rule("podAntiAffinity", namespaceSelector={}),
     "namespace-selector negative-namespace-selector": rule(
         "podAffinity", "preferred", namespaceSelector=NOT_IN
     ),
@@ -89,7 +89,7 @@ TRIGGERS = {
         "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": BY_NAME}}
     },
     "sidecar sidecar-port": {"initContainers": [{"restartPolicy": "Always", "ports": [{"hostPort": 80}]}]},
-    "anti-affinity pod-rule priority-conflict": rule(
+    "anti-affinity pod-rule hard-rule priority-conflict": rule(
         "podAntiAffinity", labelSelector={"matchExpressions": [{"key": "a", "operator": "Gt"}]}
     ),
     "preemption": {"priorityClassName": "high"},

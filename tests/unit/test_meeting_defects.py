@@ -12,9 +12,10 @@ from conformance.configuration.settings import Configuration, Settings
 from conformance.plugin.config import RunConfig
 from conformance.qualify.inputs import Inputs
 from conformance.qualify.options import QualifyOptions
+from conformance.qualify.preflight_step import PreflightStep
 from conformance.render.qualification import Page
 from conformance.results.defects_file import read_defects
-from conformance.verdict.evidence import Evidence, FailOn, QualifyStep
+from conformance.verdict.evidence import Evidence, FailOn, PreflightResult, QualifyStep
 from conformance.workloads.matching import read_workloads
 from examples.cluster import HOST, REQUIRED, cluster, manifests, new
 from tests.support.evidence import judged
@@ -44,7 +45,7 @@ def side(release, *also_off, config=None):
         takes=bool,
     )
     return SimpleNamespace(
-        version=version, stands_for=version, provider=provider, config=config or RunConfig()
+        name=release, version=version, stands_for=version, provider=provider, config=config or RunConfig()
     )
 
 
@@ -76,13 +77,11 @@ def app(name, **spec):
     return new("apps/v1", "Deployment", name, "team-1", spec={"template": template})
 
 
-@pytest.mark.parametrize(("has_snapshot", "has_manifests"), [(True, True), (True, False), (False, True)])
-def test_the_healthy_example_may_upgrade(inputs, tmp_path, has_snapshot, has_manifests):
+@pytest.mark.parametrize("has_manifests", [True, False])
+def test_the_healthy_example_may_upgrade(inputs, tmp_path, has_manifests):
     items = cluster(6)
 
-    result = judged(
-        listed(inputs), (), given(tmp_path, items * has_snapshot, manifests(items) * has_manifests)
-    )
+    result = judged(listed(inputs), (), given(tmp_path, items, manifests(items) * has_manifests))
 
     assert (result.answer, result.recommended) == ("go", None)
     # The old release has VANISHED too, but there it ends after five minutes.
@@ -188,8 +187,75 @@ def test_unread_input_is_never_go_and_hides_no_blocker(inputs, tmp_path):
     unread = new("example.com/v1", "Database", "db", spec={})
 
     for traps, answer in (([], "unknown"), (["not-in"], "no-go")):
-        workloads = given(tmp_path, (), [*manifests(cluster(6, traps=traps)), unread])
-        assert judged(listed(inputs), (), workloads).answer == answer
+        workloads = given(tmp_path, cluster(6), [*manifests(cluster(6, traps=traps)), unread])
+        result = judged(listed(inputs), (), workloads)
+        assert result.answer == answer
+        assert "none of your workloads" not in Page(result, "").as_markdown().lower()
+
+
+@pytest.mark.parametrize(
+    ("spec", "blockers"),
+    [
+        ({}, set()),
+        (apart_from("own"), {GATED}),
+        ({"topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]}, {GATED}),
+        ({"topologySpreadConstraints": [{"whenUnsatisfiable": "ScheduleAnyway"}]}, set()),
+    ],
+)
+def test_only_a_snapshot_shows_that_a_hard_rule_meets_no_other_priority(inputs, tmp_path, spec, blockers):
+    alone = given(tmp_path, (), [app("own", **spec)])
+
+    assert ids(judged(listed(inputs), (), alone)) == blockers
+    assert not ids(judged(listed(inputs), (), given(tmp_path, cluster(6)).with_manifests_of(alone)))
+
+
+@pytest.mark.parametrize(
+    ("resource", "device_class", "is_ruled_out"),
+    [
+        ("deviceclass.resource.kubernetes.io/gpu", {}, False),
+        ("example.com/gpu", {"extendedResourceName": "example.com/gpu"}, False),
+        ("example.com/gpu", None, False),
+        ("example.com/gpu", {}, True),
+        ("cpu", {"extendedResourceName": "example.com/gpu"}, True),
+    ],
+)
+def test_an_extended_resource_may_be_a_device(tmp_path, resource, device_class, is_ruled_out):
+    own = app("own", containers=[{"name": "c", "resources": {"limits": {resource: "1"}}}])
+    others = [new("v1", "Node", "a"), app("other")]
+    others.append(new("resource.k8s.io/v1", "DeviceClass", "gpu", spec=device_class))
+
+    workloads = given(tmp_path, () if device_class is None else others, [own])
+
+    assert workloads.with_all(["device"]) == ([] if is_ruled_out else ["team-1/Deployment/own"])
+
+
+@pytest.mark.parametrize(("action", "blocks"), [("DoNotSchedule", True), ("ScheduleAnyway", False)])
+def test_default_constraints_spread_every_workload(inputs, tmp_path, action, blocks):
+    arguments = {"defaultConstraints": [{"whenUnsatisfiable": action}]}
+    scheduler = {"profiles": [{"pluginConfig": [{"name": "PodTopologySpread", "args": arguments}]}]}
+    configuration = Configuration(settings=Settings(scheduler=scheduler))
+    config = SimpleNamespace(cluster=SimpleNamespace(scheduler_command=None, configuration=configuration))
+    evidence = listed(inputs, side("1.31.4"), side("1.32.3", config=config))
+
+    result = judged(evidence, (), given(tmp_path, (), [app("own")]))
+
+    assert any("spread" in each for each in ids(result)) == blocks
+
+
+def test_listed_defects_block_although_the_core_profile_gave_no_report(inputs):
+    assert ids(judged(replace(listed(inputs), steps=()))) == {NOT_IN, GATED}
+
+
+def test_the_preflight_prints_the_defects_that_block(inputs, monkeypatch):
+    said = []
+    commands = SimpleNamespace(say=said.append, announce=print, left_s=60)
+    monkeypatch.setattr(PreflightStep, "_dry_run", lambda *_, **__: PreflightResult())
+    monkeypatch.setattr(inputs, "accepted", {GATED: "We know."})
+
+    *_, evidence = PreflightStep(inputs, side("1.33.4"), side("1.34.3"), commands).run(Evidence("a", "b"))
+
+    (line,) = said
+    assert next(each for each in evidence.defects if each.id == NOT_IN).new.note.summary in line
 
 
 def test_a_gate_is_blamed_for_its_own_defects(inputs, tmp_path):

@@ -8,7 +8,8 @@ import pytest
 from conformance.base.versions import Version
 from conformance.qualify.dry_run import masked
 from conformance.qualify.preflight_step import kubelets_against
-from conformance.verdict.evidence import Reply
+from conformance.render.qualification import Page
+from conformance.verdict.evidence import PreflightResult, Reply
 from conformance.verdict.judging import verdict
 from conformance.workloads.matching import Workloads, read_cluster_files
 from tests.support.evidence import CLEAN, UNKNOWN_GROUP, UNSERVED, dry_run, judged
@@ -21,12 +22,12 @@ WARNED = Reply(warnings=("It is deprecated.",))
     [
         (dry_run(Reply(), UNKNOWN_GROUP), "blockers", "removed-api"),
         (dry_run(Reply("No."), UNSERVED), "blockers", "removed-api"),
-        (dry_run(Reply(), UNKNOWN_GROUP, has_definition=True), "not_checked", "unusable-definition"),
+        (dry_run(Reply(), UNKNOWN_GROUP, has_definition=True), "doubts", "unusable-definition"),
         (dry_run(UNKNOWN_GROUP, UNKNOWN_GROUP), "not_checked", "no-definition"),
-        (dry_run(UNKNOWN_GROUP, UNKNOWN_GROUP, "extensions/v1beta1"), "not_checked", "not-served"),
-        (dry_run(UNKNOWN_GROUP, UNKNOWN_GROUP, "resource.k8s.io/v1beta1"), "not_checked", "not-served"),
-        (dry_run(UNSERVED, UNSERVED), "not_checked", "not-served"),
-        (dry_run(UNSERVED, Reply("No.")), "not_checked", "refused-by-both"),
+        (dry_run(UNKNOWN_GROUP, UNKNOWN_GROUP, "extensions/v1beta1"), "doubts", "not-served"),
+        (dry_run(UNKNOWN_GROUP, UNKNOWN_GROUP, "resource.k8s.io/v1beta1"), "doubts", "not-served"),
+        (dry_run(UNSERVED, UNSERVED), "doubts", "not-served"),
+        (dry_run(UNSERVED, Reply("No.")), "doubts", "refused-by-both"),
         (dry_run(Reply(), WARNED), "warnings", "new-warning"),
         (dry_run(WARNED, WARNED), "warnings", "warning"),
     ],
@@ -44,7 +45,40 @@ def test_other_manifests_do_not_lift_a_refusal():
 
     found = verdict(evidence, Workloads().with_manifests_of(Workloads()), {})
 
-    assert (found.answer, found.findings["not_checked"][0].id) == ("no-go", "other-manifests")
+    assert (found.answer, found.findings["warnings"][0].id) == ("no-go", "other-manifests")
+
+
+@pytest.mark.parametrize("preflight", [None, PreflightResult()])
+def test_the_first_screen_says_that_other_manifests_had_no_dry_run(preflight):
+    found = verdict(replace(CLEAN, preflight=preflight), Workloads().with_manifests_of(Workloads()), {})
+
+    assert (found.answer, "no dry run" in Page(found, "").overview.explanation) == ("go", True)
+
+
+@pytest.mark.parametrize(
+    ("kustomization", "answer"),
+    [
+        ("patches: [{path: more.yaml}]", "go"),
+        ("patchesStrategicMerge: [./more.yaml]", "go"),
+        ("resources: [more.yaml]", "unknown"),
+    ],
+)
+def test_only_a_kustomize_patch_may_be_refused_by_both(tmp_path, kustomization, answer):
+    files = {
+        "kustomization.yaml": kustomization,
+        "more.yaml": "{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {replicas: 2}}",
+        "values.yaml": "{kind: Deployment, replicas: 2}",
+        "kubeadm.yaml": "{apiVersion: kubeadm.k8s.io/v1beta4, kind: ClusterConfiguration}",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+
+    (sent,) = read_cluster_files(None, tmp_path).originals
+
+    (replies,) = dry_run(Reply("No."), Reply("No.")).replies
+    result = PreflightResult(1, [replace(replies, is_patch=sent.is_patch)])
+    page = Page(judged(replace(CLEAN, preflight=result)), "").as_json()
+    assert (page["verdict"], "ns/Widget/w" in page["not_checked"][0]["id"]) == (answer, True)
 
 
 @pytest.mark.parametrize(
@@ -99,3 +133,19 @@ def test_a_quoted_value_is_masked(quotation):
         True,
         True,
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "key", "message", "shown"),
+    [
+        ("Pod", "value:hunter2", 'unknown field "env[0].value:hunter2"', 'unknown field "env[0].[withheld]"'),
+        ("Pod", 'value "pin"', r'unknown field "env[0].value \"pin\""', 'unknown field "env[0].[withheld]"'),
+        ("Secret", "PASSWORD=hunter2", "data[PASSWORD=hunter2]: no", "data[[withheld]]: no"),
+        ("ConfigMap", "PIN=4711", "data[PIN=4711]: no", "data[[withheld]]: no"),
+        ("Pod", "valeuFrom", 'unknown field "env[0].valeuFrom"', 'unknown field "env[0].valeuFrom"'),
+    ],
+)
+def test_a_value_that_ended_up_in_a_key_is_masked(kind, key, message, shown):
+    body = {"apiVersion": "v1", "kind": kind, "metadata": {}, "data": [{key: None}]}
+
+    assert masked([message], body) == [shown]
