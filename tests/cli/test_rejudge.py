@@ -91,12 +91,9 @@ def test_fail_on_is_kept_until_it_is_given_again(stored):
     steps = (["--manifests=web.yaml"], ["--fail-on=new-defect"], [], ["--fail-on=blocker"])
     results = [rejudge(stored, *arguments, out="stored") for arguments in steps]
 
-    assert [(run.status, len(found["warnings"])) for run, found in results] == [
-        (0, 1),
-        (1, 0),
-        (1, 0),
-        (0, 1),
-    ]
+    spared, blocking = (0, ["other-manifests", "a.dry"]), (1, ["other-manifests"])
+    seen = [(run.status, [each["id"] for each in found["warnings"]]) for run, found in results]
+    assert seen == [spared, blocking, blocking, spared]
 
 
 @pytest.mark.parametrize(

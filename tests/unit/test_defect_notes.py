@@ -28,7 +28,9 @@ def test_each_has_an_effect_and_a_trigger_and_each_term_is_used():
 
     assert all(each.triggers for each in DEFECTS)
     assert {each.effect for each in DEFECTS} == set(terms["effects"])
-    assert {trigger for each in DEFECTS for trigger in each.triggers} == set(terms["triggers"])
+    # workloads/matching.py derives other triggers from these two.
+    used = {"extended-resource-class", "hard-rule"}.union(*(each.triggers for each in DEFECTS))
+    assert used == set(terms["triggers"])
 
 
 def test_a_restart_is_advised_only_where_the_case_has_tried_it():
