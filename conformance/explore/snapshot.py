@@ -18,7 +18,7 @@ from conformance.explore.options import ExploreOptions
 from conformance.explore.search import SearchStats
 from conformance.explore.setting import Setting
 from conformance.providers.cluster import ClusterFacts
-from conformance.rehearse.blueprint import Blueprint
+from conformance.rehearse.blueprint import DEVICE_KINDS, Blueprint
 from conformance.rehearse.copy import ClusterCopy
 from conformance.rehearse.pods import as_question
 from conformance.rehearse.progress import Progress
@@ -27,7 +27,7 @@ from conformance.runner.side import Side
 from conformance.steps.asking import as_text
 from conformance.workloads.gaps import Cause, Gap, gaps_of
 from conformance.workloads.grouping import NextPod, is_running, workloads_of
-from conformance.workloads.reading import read_snapshot, refusing_malformed
+from conformance.workloads.reading import CONTROLLERS, read_snapshot, refusing_malformed
 from conformance.world import Answer, Questions
 
 _MOST_LINES_SHOWN = 20
@@ -54,6 +54,14 @@ def ask_about(values: Values, say: Say) -> ExitCode:
         # The scheduler would bind Pending pods, each side to other nodes.
         snapshot[kinds.POD.name] = list(filter(is_running, snapshot[kinds.POD.name]))
         snapshot[kinds.CLAIM.name] += (claim for each in workloads for claim in each.claims)
+        # No filter reads these for a test pod, and an older side may not serve them.
+        for name in (
+            CONTROLLERS,
+            kinds.BUDGET.name,
+            kinds.SERVICE.name,
+            *(each.name for each in DEVICE_KINDS),
+        ):
+            snapshot[name] = []
         blueprint = Blueprint(snapshot, tuple(each.pod for each in workloads))
     if not workloads:
         raise UsageError(f"{file} has no pods and no workloads to check. Add them to your `kubectl get`.")

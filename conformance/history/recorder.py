@@ -8,7 +8,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -183,6 +183,10 @@ class Recorder:
     def all(self, kind: Kind) -> list[Object]:
         with self._changed:
             return list(self._latest[kind].values())
+
+    def paused(self) -> AbstractContextManager[object]:
+        """Return a block in which no change is recorded, and no subscriber runs."""
+        return self._changed
 
     def wait(self, find: Callable[[], T | None], timeout_s: float) -> T | None:
         """Call `find` after each entry, and return its result once it is true, or on an abort or timeout."""

@@ -50,6 +50,13 @@ class Blueprint:
         self.pods = self.items[kinds.POD] = [
             each for each in snapshot[kinds.POD.name] if not objects.has_ended(each)
         ]
+        nodes = {None, *map(objects.name, self.items[kinds.NODE])}
+        self.without_node = [
+            each for each in self.pods if for_steps and objects.bound_node(each) not in nodes
+        ]
+        """The pods whose node is not in the snapshot. They are left out, since no kubelet would end them."""
+        if self.without_node:
+            self.pods[:] = [each for each in self.pods if objects.bound_node(each) in nodes]
         self.is_large = len(self.items[kinds.NODE]) > MOST_NODES or len(self.pods) > MOST_PODS
         if self.is_large and for_steps:
             # For each pod and node the scheduler reads every VolumeAttachment, which would take hours.
@@ -91,6 +98,12 @@ class Blueprint:
             return False
         # A rollout in the copy makes ReplicaSets that the snapshot does not have.
         return _TEMPLATE_OF not in objects.annotations(pod)
+
+    def is_part_of_node(self, pod: Object) -> bool:
+        """Return whether the pod lives and dies with its node: a static pod, or an operator's pod for it."""
+        required = pod["spec"].get("affinity", {}).get("nodeAffinity", {}).get(objects.REQUIRED, {})
+        is_pinned = any("matchFields" in each for each in required.get("nodeSelectorTerms", ()))
+        return objects.controller(pod) == kinds.NODE.name or (is_pinned and self.is_faked(pod))
 
     def deleted_class_of(self, pod: Object) -> str | None:
         """Return the kind and name of a class that the pod names, if the cluster no longer has it."""

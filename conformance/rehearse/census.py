@@ -66,8 +66,7 @@ class Census:
         return {workload: count for workload, count in lacking.items() if count > 0}
 
     def _on_pod(self, pod: Object) -> None:
-        # A static pod lives and dies with its node.
-        if objects.controller(pod) == kinds.NODE.name:
+        if self._blueprint.is_part_of_node(pod):
             return
         uid, node = objects.uid(pod), objects.bound_node(pod)
         workload, earlier = self._pods.pop(uid, None) or (self._blueprint.workload_of(pod), None)

@@ -42,6 +42,9 @@ def rehearse(values: Values, say: Say) -> ExitCode:
         faked = sorted({blueprint.workload_of(pod) for own in blueprint.faked_pods.values() for pod in own})
     if not blueprint.pods:
         raise UsageError(f"{options.snapshot} has no pods to move. Make it with `conformance snapshot`.")
+    for workload in sorted(set(map(blueprint.workload_of, blueprint.without_node))):
+        summary = f"A pod of {workload} was left out, since its node is not in the snapshot."
+        gaps.append(Gap(Cause.LEFT_OUT, f"{workload}@no-node", summary, "rehearsal"))
     if blueprint.is_large:
         summary = "The cluster is large, so no volume was attached. A pod that waits for one is not found."
         gaps.append(Gap(Cause.LEFT_OUT, "attachments", summary, "rehearsal"))

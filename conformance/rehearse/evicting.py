@@ -1,5 +1,6 @@
 """Empties nodes of a copy through the Eviction API, or with the user's --drain-command."""
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from http import HTTPStatus
@@ -25,6 +26,7 @@ class Evictor:
     def __init__(self, live: LiveCopy, observer: Observer, command: Sequence[str]) -> None:
         self._live, self._observer, self._command = live, observer, command
         self._workload_of = live.blueprint.workload_of
+        self._evicted: set[str] = set()
         self._blocked_workloads: set[str] = set()
         self._has_budget_allowed = False
         """Whether any budget has come to allow an eviction since the last request, which is then repeated."""
@@ -32,22 +34,25 @@ class Evictor:
 
     def empty(self, nodes: list[str]) -> set[str]:
         """Move the pods off these cordoned nodes, and return the nodes on which that never finishes."""
-        for pod in self._to_evict(nodes):
+        live, first = self._live, self._to_evict(nodes)
+        for pod in first:
             if not objects.controller(pod):
                 self._observer.note(Harm.UNMANAGED, self._workload_of(pod), [pod["spec"]["nodeName"]])
-        blocked = self._run_command(nodes) if self._command else self._evict_all(nodes)
-        self._live.settle(
-            lambda: not any(objects.is_terminating(pod) for one in nodes for pod in self._live.pods_on(one))
-        )
+        uids, self._evicted = set(map(objects.uid, first)), set()
+        blocked = self._run_command(nodes, uids) if self._command else self._evict_all(nodes, uids)
+
+        def have_left() -> bool:
+            pods = (pod for node in nodes for pod in live.pods_on(node))
+            return not any(objects.is_terminating(pod) or objects.uid(pod) in self._evicted for pod in pods)
+
+        live.settle(have_left)
         return blocked
 
     def budgets_of(self, pod: Object, budgets: Sequence[Object]) -> list[str]:
         return sorted(f"{objects.namespace(one)}/{objects.name(one)}" for one in budgets if selects(one, pod))
 
-    def _evict_all(self, nodes: list[str]) -> set[str]:
+    def _evict_all(self, nodes: list[str], first: set[str]) -> set[str]:
         """Evict as `kubectl drain --force` does: ask again for each refused pod, until nothing can change."""
-        first = set(map(objects.uid, self._to_evict(nodes)))
-        evicted: set[str] = set()
         newcomers: Counter[str] = Counter()
         is_at_rest = False
         while True:
@@ -55,7 +60,7 @@ class Evictor:
             pods = [
                 each
                 for each in self._to_evict(nodes)
-                if objects.uid(each) not in evicted
+                if objects.uid(each) not in self._evicted
                 and (objects.uid(each) in first or newcomers[self._workload_of(each)] < MOST_NEWCOMERS)
             ]
             if not pods:
@@ -64,7 +69,7 @@ class Evictor:
             refusals = self._ask_for(pods)
             for pod in pods:
                 if objects.uid(pod) not in refusals:
-                    evicted.add(objects.uid(pod))
+                    self._evicted.add(objects.uid(pod))
                     newcomers[self._workload_of(pod)] += objects.uid(pod) not in first
             if len(refusals) < len(pods):
                 is_at_rest = False
@@ -73,8 +78,12 @@ class Evictor:
             else:
                 is_known = self._blocked_workloads.issuperset(map(self._workload_of, pods))
                 is_at_rest = not self._live.settle(lambda: self._has_budget_allowed, is_brief=is_known)
+                waiting = self._live.census.waiting() if is_at_rest and not is_known else {}
+                if any(self._workload_of(each) in waiting for each in pods):
+                    # A replacement that the scheduler has not tried again holds its budget only for a time.
+                    self._observer.retry_pending(bool)
 
-    def _run_command(self, nodes: list[str]) -> set[str]:
+    def _run_command(self, nodes: list[str], first: set[str]) -> set[str]:
         live, blocked = self._live, set()
         programs = {
             node: live.world.start_program(
@@ -89,7 +98,8 @@ class Evictor:
             program.stop()
             if program.status in NOT_RUN:
                 raise SetupError(f"--drain-command could not be run:\n{last_lines(program.output)}")
-            pods = self._to_evict([node])
+            # A pod that tolerates the cordon may have come back, which is not the command's fault.
+            pods = [one for one in self._to_evict([node]) if program.status != 0 or objects.uid(one) in first]
             if refusals := refusals or self._ask_for(pods, is_dry_run=True):
                 blocked |= self._note_blocked(
                     [each for each in pods if objects.uid(each) in refusals], refusals
@@ -121,8 +131,11 @@ class Evictor:
             pods, written = self._to_evict([node]), live.recorder.last_write
             if pods and len(refusals := self._ask_for(pods, is_dry_run=True)) == len(pods):
                 return refusals
-            if not live.recorder.wait(has_gone_on, live.timeouts.wait_s * DRAIN_WAITS):
-                break
+            deadline = time.monotonic() + live.timeouts.wait_s * DRAIN_WAITS
+            while not live.recorder.wait(has_gone_on, live.timeouts.quiet_s):
+                live.raise_if_ended()
+                if time.monotonic() > deadline:
+                    return {}
         if program.status:
             live.settle()
         live.recorder.catch_up(kinds.POD, live.timeouts.wait_s)

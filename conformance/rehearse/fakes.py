@@ -41,7 +41,7 @@ class FakeOperator(Fake):
         key = self._recorder.key(pod)
         if self._recorder.latest(kinds.POD, key) or objects.uid(pod) in self._leaving:
             return
-        if self._blueprint.is_faked(pod):
+        if self._blueprint.is_faked(pod) and not self._blueprint.is_part_of_node(pod):
             self._gone[key] = pod
             self.queue(self._create_again, key)
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
@@ -18,6 +19,8 @@ from conformance.rehearse.census import Census
 from conformance.rehearse.copy import ClusterCopy
 from conformance.rehearse.fakes import AnyProvisioner, FakeOperator
 from conformance.world.session import WorldSession
+
+T = TypeVar("T")
 
 # The controller manager's name for the work queue of each kind.
 _QUEUES = {**{kind: kind.name.lower() for kind in APPS}, kinds.BUDGET: "disruption"}
@@ -35,6 +38,7 @@ def running(copy: ClusterCopy, release: Release) -> Iterator["LiveCopy"]:
         live.start(release, release)
         live.settle(is_brief=True)
         live.census.begin()
+        live.forget_extra_daemon_pods()
         yield live
 
 
@@ -85,9 +89,7 @@ class LiveCopy:
         """
         patience_s = self.timeouts.wait_s * DRAIN_WAITS
         began = changed_at = time.monotonic()
-        seen, idle_at = self.recorder.last_write, None
-
-        look_at = 0.0
+        seen, idle_at, look_at = self.recorder.last_write, None, 0.0
 
         def is_over() -> bool:
             """Tell whether to end a quiet time early. This runs after every change in the cluster."""
@@ -102,16 +104,16 @@ class LiveCopy:
                 look_at = now + cost_s * _GOAL_PAUSE
             return is_met
 
-        while not goal():
+        while not self.read(goal):
             is_long = idle_at is not None and not is_brief
             self._wait_quiet(self.timeouts.quiet_s if is_long else self.timeouts.fast_quiet_s, is_over)
             if self.recorder.last_write != seen:
                 changed_at, seen = time.monotonic(), self.recorder.last_write
-            if goal():
+            if self.read(goal):
                 break
             busy = self._busy()
             if not busy and self.recorder.last_write == idle_at:
-                return bool(goal())
+                return bool(self.read(goal))
             idle_at = None if busy else seen
             if busy and time.monotonic() - changed_at > patience_s:
                 raise SetupError(f"Nothing changed in the copy for {patience_s:g} s, although {busy}.")
@@ -120,6 +122,23 @@ class LiveCopy:
             if self.census.unbound and time.monotonic() - began > _SHORT_WAIT_S:
                 self.copy.progress.now_and_then(f"Pods with no node yet: {len(self.census.unbound):,}.")
         return True
+
+    def read(self, look: Callable[[], T]) -> T:
+        """Call `look` while no change is being recorded, so that it sees none half done."""
+        with self.recorder.paused():
+            return look()
+
+    def raise_if_ended(self) -> None:
+        self.recorder.raise_if_aborted()
+        self.copy.progress.raise_if_cancelled()
+
+    def forget_extra_daemon_pods(self) -> None:
+        """Expect no replacement for a DaemonSet's pod on a node that was tainted after the pod came."""
+        for each in self.client.items(kinds.DAEMON_SET):
+            workload = self.blueprint.workload_of(each, kinds.DAEMON_SET.name)
+            if "observedGeneration" in each["status"] and workload in self.census.at_first:
+                wanted = each["status"]["desiredNumberScheduled"]
+                self.census.at_first[workload] = min(self.census.at_first[workload], wanted)
 
     def pods_on(self, node: str) -> list[Object]:
         return list(self.kubelet.on_node[node].values())
@@ -151,8 +170,7 @@ class LiveCopy:
 
     def _wait_quiet(self, quiet_s: float, unless: Callable[[], object]) -> None:
         self.recorder.wait_quiet(quiet_s, max(quiet_s, _SHORT_WAIT_S), lambda: bool(unless()))
-        self.recorder.raise_if_aborted()
-        self.copy.progress.raise_if_cancelled()
+        self.raise_if_ended()
 
     def _busy(self) -> str | None:
         """Return what is still under way, or None. The cheapest checks come first."""

@@ -136,7 +136,7 @@ class Loader:
         """Return the object as it is sent, with the uids and hashes that its owners have in this cluster."""
         metadata = {key: item["metadata"].get(key) for key in _METADATA}
         owner = owner_of(item)
-        if owner and (reference := self._reference(owner, is_for_pod=kind == kinds.POD)):
+        if owner and (reference := self._reference(owner, kind)):
             metadata["ownerReferences"] = [reference]
         body = {**item, "metadata": metadata}
         if kind == kinds.POD:
@@ -159,7 +159,7 @@ class Loader:
             body = manifests.merged(body, {"spec": {"claimRef": {"uid": uid}}})
         return body
 
-    def _reference(self, owner: Key, is_for_pod: bool) -> Object | None:
+    def _reference(self, owner: Key, owned: Kind) -> Object | None:
         kind, _, name = owner
         reference = {"kind": kind, "name": name, "controller": True}
         # A node has no namespace, which `key_of` writes as `default`.
@@ -167,7 +167,10 @@ class Loader:
             return (
                 reference | {"apiVersion": _OWNERS[kind].api_version, "uid": uid} if kind in _OWNERS else None
             )
-        return reference | {"apiVersion": _FAKED_OWNER, "uid": "/".join(owner)} if is_for_pod else None
+        # A Deployment would adopt a ReplicaSet with no owner, such as that of an Argo Rollout.
+        if owned == kinds.POD or (owned == kinds.REPLICA_SET and kind != kinds.DEPLOYMENT.name):
+            return reference | {"apiVersion": _FAKED_OWNER, "uid": "/".join(owner)}
+        return None
 
     def _for_our_scheduler(self, pod: Object) -> Object:
         if pod["spec"].get("schedulerName") in self.schedulers:

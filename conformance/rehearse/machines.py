@@ -54,7 +54,7 @@ class Machines:
                         self._parts[name].append((kind, each))
         self._static_pods: dict[str | None, list[Object]] = defaultdict(list)
         for pod in live.blueprint.pods:
-            if objects.controller(pod) == kinds.NODE.name:
+            if live.blueprint.is_part_of_node(pod):
                 self._static_pods[objects.bound_node(pod)].append(pod)
         self.original: dict[str, str] = {}
         """The snapshot's name for each new node."""

@@ -64,7 +64,7 @@ class Observer:
         if not self._live.settle(lambda: not short(), is_brief=True):
             # If a workload has no Pending pod to show for its loss, its controller may only be slow.
             self._live.settle(lambda: short().keys() <= self._census.waiting().keys())
-        return short()
+        return self._live.read(short)
 
     def note_short(
         self, kind: Harm, short: dict[str, int], nodes: Mapping[str, Iterable[str]] | None = None
@@ -80,16 +80,18 @@ class Observer:
             self.note(kind, workload, own, count, hindrance=hindrance, message=message)
 
     def note_stranded(self, ignored: tuple[str, ...] = ()) -> None:
-        """At the end of a step, note each workload that has lost pods, or whose new pods cannot start."""
+        """At the end of a step, note each workload that has lost pods, or whose new pods cannot start.
+
+        `ignored` has workloads, and kinds of workload.
+        """
 
         def short() -> dict[str, int]:
             unsettled = list(self._live.kubelet.unsettled.values())
             starting = (each for each in unsettled if not objects.is_terminating(each))
             lacking = self._census.short_of_first(Counter(map(self._live.blueprint.workload_of, starting)))
             unmanaged = {workload for kind, workload in self._found if kind == Harm.UNMANAGED}
-            return {
-                one: n for one, n in lacking.items() if kind_of(one) not in ignored and one not in unmanaged
-            }
+            skipped = {*ignored, *unmanaged}
+            return {one: count for one, count in lacking.items() if skipped.isdisjoint((one, kind_of(one)))}
 
         if self._live.settle(lambda: not short()):
             return

@@ -70,16 +70,27 @@ def as_admitted(template: Object, pod: Object) -> Object:
     spec["tolerations"] = tolerations + [
         one for one in admitted.get("tolerations", ()) if one not in tolerations
     ]
-    spec["nodeSelector"] = admitted.get("nodeSelector", {}) | spec.get("nodeSelector", {})
+    # If the pod lacks a part of the template's selector, it is of an earlier revision.
+    if spec.get("nodeSelector", {}).items() <= admitted.get("nodeSelector", {}).items():
+        spec["nodeSelector"] = admitted.get("nodeSelector", {})
     return {**template, "spec": spec}
 
 
 def _larger(container: Object, admitted: Object) -> Object:
     """Merge a template's container and a pod's. A webhook, as of an autoscaler, may have raised a request."""
-    own, raised = (objects.pod_requests({"spec": {"containers": [each]}}) for each in (container, admitted))
     merged = manifests.merged(admitted, container)
-    if any(amount > own.get(name, 0) for name, amount in raised.items()):
-        merged["resources"] = admitted["resources"]
+    for bound in ("requests", "limits"):
+        own, raised = (each.get("resources", {}).get(bound, {}) for each in (container, admitted))
+        larger = {
+            name: max(own[name], raised[name], key=objects.quantity) for name in own.keys() & raised.keys()
+        }
+        merged = manifests.merged(merged, {"resources": {bound: larger}})
+    # A request that was raised above the template's limit would be refused.
+    resources = merged["resources"]
+    for name in resources["requests"].keys() & resources["limits"].keys():
+        resources["limits"][name] = max(
+            resources["limits"][name], resources["requests"][name], key=objects.quantity
+        )
     return merged
 
 

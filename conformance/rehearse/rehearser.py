@@ -12,6 +12,7 @@ from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.base.errors import SetupError
 from conformance.configuration.profiles import DEFAULT_SCHEDULER
+from conformance.rehearse.blueprint import key_of
 from conformance.rehearse.copy import ClusterCopy
 from conformance.rehearse.live import running
 from conformance.rehearse.progress import Progress
@@ -104,6 +105,7 @@ def _prepare(copy: ClusterCopy) -> list[Gap]:
     """Let the loaded copy come to rest, and save that state. Return how it departs from the snapshot."""
     with running(copy, copy.first_release) as live:
         gaps = [*copy.refusals, *_other_schedulers(copy), *_changes(copy, live.recorder.all(kinds.POD))]
+        gaps += _freed_budgets(copy, live.client.items(kinds.BUDGET))
     for kind, classes in copy.blueprint.deleted_classes.items():
         copy.loader.remove(kind, list(classes.values()))
     copy.cluster.save()
@@ -115,6 +117,20 @@ def _other_schedulers(copy: ClusterCopy) -> Iterator[Gap]:
     for name in sorted(names - {DEFAULT_SCHEDULER, *copy.loader.schedulers}):
         summary = f"kube-scheduler placed the pods of the scheduler {name}, which may choose otherwise."
         yield Gap(Cause.LEFT_OUT, name, summary, "rehearsal")
+
+
+def _freed_budgets(copy: ClusterCopy, present: Sequence[Object]) -> Iterator[Gap]:
+    """Name the budgets that allow no eviction in the real cluster, for a cause that the copy lacks."""
+    budgets = copy.blueprint.items[kinds.BUDGET]
+    closed = {key_of("", each) for each in budgets if each.get("status", {}).get("disruptionsAllowed") == 0}
+    for each in present:
+        if key_of("", each) in closed and each["status"].get("disruptionsAllowed"):
+            name = f"{objects.namespace(each)}/{objects.name(each)}"
+            summary = (
+                f"The PodDisruptionBudget {name} allows no eviction in your cluster, but does in the copy, so "
+                "a real drain may hang on it. Read its conditions: it may select a Job's pod."
+            )
+            yield Gap(Cause.DIFFERS, name, summary, "rehearsal")
 
 
 def _changes(copy: ClusterCopy, present: Sequence[Object]) -> Iterator[Gap]:

@@ -11,7 +11,7 @@ from conformance.rehearse.live import LiveCopy
 from conformance.rehearse.observing import Observer
 from conformance.results.rehearsal import Harm, RehearsalFinding, RehearsalStep
 from conformance.workloads.gaps import Cause, Gap
-from conformance.workloads.grouping import namespace_of
+from conformance.workloads.grouping import namespace_of, pod_terms
 
 
 class Restartable(NamedTuple):
@@ -65,6 +65,10 @@ def one_of_each_shape(workloads: Sequence[Restartable], most_pods: int) -> list[
     for each in workloads:
         spec, pod = each.item["spec"], each.item["spec"]["template"]["spec"]
         placement = [pod.get("nodeSelector"), pod.get("tolerations"), objects.pod_requests({"spec": pod})]
+        placement += [
+            pod.get("affinity", {}).get("nodeAffinity"),
+            [one["topologyKey"] for one in pod_terms(pod)],
+        ]
         shapes[repr([each.kind, spec.get("strategy"), spec.get("updateStrategy"), placement])] = each
     totals = accumulate(each.item["spec"].get("replicas", 1) for each in shapes.values())
     return [each for each, total in zip(shapes.values(), totals, strict=True) if total <= most_pods]
@@ -95,7 +99,7 @@ class Restarts:
             }
             for each in group
         }
-        ready = {each.workload: census.ready[each.workload] for each in group}
+        ready = {name: min(census.ready[name], census.at_first.get(name, 0)) for name in old}
         annotations = {"kubectl.kubernetes.io/restartedAt": manifests.timestamp()}
         for each in group:
             path = each.kind.path(namespace_of(each.item), objects.name(each.item))
@@ -123,6 +127,6 @@ class Restarts:
             )
         return stuck
 
-    def finish(self) -> None:
-        """Note the workloads that have lost pods to a rollout, by preemption or to a pod that was Pending."""
-        self._observer.note_stranded()
+    def finish(self, stuck: Sequence[Restartable]) -> None:
+        """Note the other workloads that have lost pods, to preemption or to a pod that was Pending."""
+        self._observer.note_stranded(tuple(each.workload for each in stuck))

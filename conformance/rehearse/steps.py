@@ -83,9 +83,8 @@ def restart_workloads(runs: StepRuns) -> None:
                 restarts = rollout.Restarts(live)
                 while groups and not (stuck := restarts.restart(group := groups.pop(0))):
                     runs.copy.progress.now_and_then(f"{len(groups):,} rollouts are left.")
-                if not stuck:
-                    restarts.finish()
-                elif len(group) > 1:
+                restarts.finish(stuck)
+                if len(group) > 1:
                     groups += ([each] for each in stuck)
                 found += restarts.findings
         return found

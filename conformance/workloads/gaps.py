@@ -29,6 +29,8 @@ class Cause(StrEnum):
     NOT_LISTED = "not-listed"
     """The snapshot may lack a kind, since nothing shows that it was asked for."""
     NOT_ADJACENT = "not-adjacent"
+    DIFFERS = "differs"
+    """An object's status in the copy is not as in the snapshot."""
     CHANGED = "changed"
     """The controllers changed a workload as soon as it was loaded."""
     LEFT_OUT = "left-out"

@@ -149,6 +149,33 @@ def test_a_local_volume_is_found_although_it_is_hidden(tmp_path, hidden_by):
     assert not run.found("pending")
 
 
+def test_a_budget_that_is_closed_only_in_the_real_cluster_is_not_green(tmp_path):
+    build = Small()
+    (budget,) = of("PodDisruptionBudget", build.app("web", 3, budget={"maxUnavailable": 1}))
+    budget["status"]["disruptionsAllowed"] = 0
+
+    run = rehearse(tmp_path, build.items, DRAIN)
+
+    assert (run.status, run.gaps, run.result["findings"]) == (3, ["rehearsal.differs:traps/web"], [])
+
+
+def test_pods_that_rightly_do_not_come_back_are_no_finding(tmp_path):
+    build = Small().with_daemons()
+    # Only a DaemonSet that tolerates this taint gets a pod on the new node.
+    of("Node", build.items)[0]["spec"]["taints"] = [{"key": "later", "effect": "NoSchedule"}]
+    for daemon_set in of("DaemonSet", build.items):
+        daemon_set["spec"]["template"]["spec"]["tolerations"] = []
+    for pod in of("Pod", build.items):
+        pod["spec"]["tolerations"] = []
+    own = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["general-b1"]}]}
+    affinity = {
+        "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [own]}}
+    }
+    build.app("per-node", kind="QueueCluster", zone=1, admitted={"affinity": affinity})
+
+    rehearse(tmp_path, build.items, DRAIN, "--step=rollout").assert_clean()
+
+
 def test_with_a_surge_node_a_full_pool_has_no_finding(tmp_path):
     rehearse(tmp_path, example("full-pool", "preemption"), DRAIN, "--surge=1").assert_clean()
 
