@@ -127,8 +127,8 @@ def _freed_budgets(copy: ClusterCopy, present: Sequence[Object]) -> Iterator[Gap
         if key_of("", each) in closed and each["status"].get("disruptionsAllowed"):
             name = f"{objects.namespace(each)}/{objects.name(each)}"
             summary = (
-                f"The PodDisruptionBudget {name} allows no eviction in your cluster, but does in the copy, so "
-                "a real drain may hang on it. Read its conditions: it may select a Job's pod."
+                f"The PodDisruptionBudget {name} allows no eviction in your cluster, but does in the copy, "
+                "so a real drain may hang on it. Read its conditions: it may select a Job's pod."
             )
             yield Gap(Cause.DIFFERS, name, summary, "rehearsal")
 

@@ -171,7 +171,7 @@ def test_pods_that_rightly_do_not_come_back_are_no_finding(tmp_path):
     affinity = {
         "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [own]}}
     }
-    build.app("per-node", kind="QueueCluster", zone=1, admitted={"affinity": affinity})
+    build.app("per-node", kind="QueueCluster", storage="zonal", zone=1, admitted={"affinity": affinity})
 
     rehearse(tmp_path, build.items, DRAIN, "--step=rollout").assert_clean()
 
