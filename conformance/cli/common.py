@@ -50,7 +50,8 @@ def with_options(options: Sequence[Option]) -> Callable[[Command], Command]:
         for option in reversed(options):
             command = click.option(
                 option.flag,
-                is_flag=option.is_switch,
+                # With False, click would let the option's value be left out.
+                is_flag=option.is_switch or None,
                 multiple=option.repeatable,
                 metavar=option.placeholder,
                 help=option.full_help,
