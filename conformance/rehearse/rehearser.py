@@ -103,6 +103,8 @@ class Rehearser:
 
 def _prepare(copy: ClusterCopy) -> list[Gap]:
     """Let the loaded copy come to rest, and save that state. Return how it departs from the snapshot."""
+    if copy.blueprint.is_large:
+        copy.progress.say("Letting the controllers and the scheduler read the copy.")
     with running(copy, copy.first_release) as live:
         gaps = [*copy.refusals, *_other_schedulers(copy), *_changes(copy, live.recorder.all(kinds.POD))]
         gaps += _freed_budgets(copy, live.client.items(kinds.BUDGET))
