@@ -220,6 +220,7 @@ defects:
     summary: Preemption writes the preemptor's status onto the victim
     effect: misreport
     trigger: preemption
+    gates: PodDisruptionConditions
     affected:
       - {from: 1.29.0, fixed: 1.29.9}
       - {from: 1.30.0, fixed: 1.30.5}

@@ -127,7 +127,10 @@ class Pod(Handle):
 
     def wait_evicted(self) -> None:
         """Wait until preemption or an eviction has marked the pod as a DisruptionTarget and deleted it."""
-        self._wait("to be a DisruptionTarget", _disruption)
+        running = dict(self._context.starts).values()
+        # Up to 1.30 the gate can be turned off, and then a pod is deleted without the condition.
+        if not any(facts.gates.get("PodDisruptionConditions") is False for facts in running):
+            self._wait("to be a DisruptionTarget", _disruption)
         self._context.wait(f"{self._title} to be deleted", self._is_leaving, self._seen, self._details)
 
     def wait_preempting(
