@@ -27,6 +27,7 @@ _QUEUES = {**{kind: kind.name.lower() for kind in APPS}, kinds.BUDGET: "disrupti
 # A cluster that is still changing after this many time limits is taken to be in a loop.
 _MOST_WAITS = 20
 _SHORT_WAIT_S = 10
+_DAY_S = 24 * 3600
 _CHEAP_S, _GOAL_PAUSE = 0.001, 20
 
 
@@ -59,6 +60,10 @@ class LiveCopy:
         self.kubelet.start()
         self._fakes: list[Fake] = [self.kubelet, FakeOperator(scope, self.blueprint), AnyProvisioner(scope)]
         self._fakes += (Attacher(scope, driver) for driver in drivers)
+        if self.blueprint.is_large:
+            # The scheduler retries unschedulable pods every five minutes. Thousands of them take longer than
+            # that, so it would never rest or reach lower priorities. A step retries them once, at its end.
+            self.world.scheduler.flush_after(_DAY_S)
 
     def start(self, controller_manager: Release, scheduler: Release) -> None:
         """Start or restart both, and wait until the controllers have looked at every workload and budget."""

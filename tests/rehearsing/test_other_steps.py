@@ -2,9 +2,10 @@
 
 import pytest
 
+from conformance.rehearse.blueprint import MOST_NODES
 from examples.cluster import POOL, ZONE, ZONES, match
 from tests.rehearsing.rehearsals import Small, example, rehearse
-from tests.support.runs import TESTED, bin_dir, with_fault
+from tests.support.runs import TESTED, bin_dir, when_serving, with_fault
 
 OLDER = "1.33.4"
 
@@ -66,6 +67,20 @@ def test_only_the_nodes_that_lose_names_are_lost(tmp_path):
     (finding,) = run.result["findings"]
     assert finding["id"] == f"rehearsal.zone-loss.stranded:traps/Deployment/full-pool@{POOL}=full-pool"
     assert (finding["nodes"], finding["pods"]) == (["full-pool-a1", "full-pool-b1"], 2)
+
+
+@pytest.mark.parametrize("is_large", [True, False])
+def test_only_a_large_copy_runs_without_the_schedulers_periodic_retry(tmp_path, programs, is_large):
+    build, flags = Small(), tmp_path / "flags"
+    build.app("zonal", kind="StatefulSet", storage="zonal")
+    for _ in range(MOST_NODES if is_large else 0):
+        build.node("general", ZONES[1])
+    to = bin_dir(tmp_path, programs, kube_scheduler=when_serving(f'echo "$@" > {flags}; exec "$real" "$@"'))
+
+    run = rehearse(tmp_path, build.items, "--step=zone-loss", f"--lose={ZONE}={ZONES[0]}", to=to)
+
+    assert hindrances(run, "stranded") == {"zonal": "volume"}, run.output
+    assert ("--pod-max-in-unschedulable-pods-duration" in flags.read_text()) == is_large
 
 
 def upgraded(folder, to):
