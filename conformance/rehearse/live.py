@@ -62,7 +62,7 @@ class LiveCopy:
         self._fakes += (Attacher(scope, driver) for driver in drivers)
         if self.blueprint.is_large:
             # The scheduler retries unschedulable pods every five minutes. Thousands of them take longer than
-            # that, so it would never rest or reach lower priorities. A step retries them once, at its end.
+            # that, so it would never rest or reach lower priorities. `retry_pending` retries them instead.
             self.world.scheduler.flush_after(_DAY_S)
 
     def start(self, controller_manager: Release, scheduler: Release) -> None:
