@@ -10,6 +10,9 @@ from conformance.base.errors import SetupError
 
 Labels = Mapping[str, str]
 
+LIVE_HEAP = "go_gc_heap_live_bytes"
+"""The bytes that a Go program's last garbage collection has kept."""
+
 
 @dataclass(frozen=True)
 class Samples:

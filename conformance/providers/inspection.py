@@ -4,13 +4,16 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 from textwrap import indent
 
 import orjson
 
+from conformance.api.client import ApiError
 from conformance.api.kinds import Object
 from conformance.api.metrics import Samples
+from conformance.api.profiles import Profile, ProfileKind
 from conformance.base.components import SCHEDULER, program_of
 from conformance.base.errors import CannotRun, SetupError
 from conformance.base.usage import Usage
@@ -63,6 +66,24 @@ class Inspection(ABC):
         if program_of(component) == SCHEDULER:
             require([Ability.TRACE_SCHEDULER], self.spec.lacks)
         return self._instance(component).read("/metrics")
+
+    def profile(self, component: str, kind: ProfileKind, seconds: int = 0) -> Profile:
+        """Return one of the program's own profiles. That of its CPU covers the next `seconds`."""
+        path = f"{kind.path}?seconds={seconds}" if kind == ProfileKind.CPU else kind.path
+        return Profile.read(kind, self._debug(component, path))
+
+    def collect_garbage(self, component: str) -> None:
+        """Make the program collect twice, since what a sync.Pool holds survives the first collection."""
+        for _ in range(2):
+            self._debug(component, ProfileKind.HEAP.path)
+
+    def _debug(self, component: str, path: str) -> bytes:
+        try:
+            return self._instance(component).client.read("GET", path)
+        except ApiError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+        raise CannotRun(f"Needs a profile of {component}, but its settings turn profiling off.")
 
     def scheduler_attempts(self, instance: str) -> list[str]:
         """Return the pods that the scheduler has taken from its queue since it last started, in order."""

@@ -11,7 +11,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 # Otherwise gRPC writes to the terminal whenever a program is started.
@@ -19,9 +18,9 @@ os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
 
 import grpc
-from google.protobuf import descriptor_pb2, message_factory
 
 from conformance.base.errors import SetupError
+from conformance.base.protos import Messages, message_classes
 from conformance.relay.driver_file import CsiDriver
 from conformance.relay.sidecars import DRIVER_SOCKET, RELAY_SOCKET
 
@@ -36,11 +35,8 @@ _CHANNEL = {
     "grpc.initial_reconnect_backoff_ms": 100,
     "grpc.max_reconnect_backoff_ms": 100,
 }
-_Field = descriptor_pb2.FieldDescriptorProto
-_SCALARS = {str: _Field.TYPE_STRING, int: _Field.TYPE_INT64}
-# The few CSI fields that the relay uses, each with its number in the specification and its type. A list is a
-# repeated field. Other fields pass through unchanged.
-_FIELDS: dict[str, dict[str, tuple[int, Any]]] = {
+# These are the few CSI fields that the relay uses, with their numbers in the specification.
+_FIELDS: Messages = {
     "Pair": {"key": (1, str), "value": (2, str)},
     "Range": {"required_bytes": (1, int)},
     "Mount": {},
@@ -60,24 +56,7 @@ _FIELDS: dict[str, dict[str, tuple[int, Any]]] = {
     "Topology": {"segments": (1, ["Pair"])},
     "NodeGetInfoResponse": {"accessible_topology": (3, "Topology")},
 }
-
-
-def _message_classes() -> SimpleNamespace:
-    file = descriptor_pb2.FileDescriptorProto(name="csi.proto", syntax="proto3")
-    for name, fields in _FIELDS.items():
-        message = file.message_type.add(name=name)
-        for field_name, (number, of) in fields.items():
-            field = message.field.add(name=field_name, number=number, label=_Field.LABEL_OPTIONAL)
-            if isinstance(of, list):
-                field.label, of = _Field.LABEL_REPEATED, of[0]
-            if isinstance(of, str):
-                field.type, field.type_name = _Field.TYPE_MESSAGE, f".{of}"
-            else:
-                field.type = _SCALARS[of]
-    return SimpleNamespace(**message_factory.GetMessages([file]))
-
-
-_CSI = _message_classes()
+_CSI = message_classes("csi.proto", _FIELDS)
 
 
 class Refused(SetupError):

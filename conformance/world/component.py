@@ -1,6 +1,7 @@
 """The control plane's programs, as a scenario restarts them and injects faults into their requests."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict
 from http import HTTPStatus
@@ -8,6 +9,8 @@ from pathlib import Path
 
 from conformance.api.kinds import Kind
 from conformance.api.manifests import merged
+from conformance.api.metrics import LIVE_HEAP, Samples
+from conformance.api.profiles import Profile, ProfileKind
 from conformance.backends.injector import Injection
 from conformance.base import timeouts
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of
@@ -21,6 +24,9 @@ from conformance.providers.spec import Release
 from conformance.relay.points import CHANGES, OF_WATCHES, REFUSALS, FaultName, Site, stable_name
 from conformance.results.model import Restart
 from conformance.world.context import Context
+
+# A longer profile would outlast the time limit of a request.
+_PROFILED_S = range(1, 21)
 
 
 class InjectedFault:
@@ -69,6 +75,28 @@ class Component:
         """Return the component's /metrics page."""
         self._context.wait_undisturbed()
         return self._cluster.inspect().metrics(self.name)
+
+    def count(self, metric: str, **labels: str) -> float:
+        """Return the sum of the series of this metric that have these labels."""
+        return Samples.read(self.metrics(), metric).total(**labels)
+
+    def live_heap(self) -> int:
+        """Make the program collect its garbage, and return the bytes that it still holds."""
+        self._cluster.inspect().collect_garbage(self.name)
+        return int(self.count(LIVE_HEAP))
+
+    def profile(self, kind: str) -> Profile:
+        """Return the program's profile of its live "heap", its "allocations" so far, or its "goroutines"."""
+        if kind not in (names := [each.value for each in ProfileKind if each != ProfileKind.CPU]):
+            raise SetupError(f"There is no profile {kind!r}. Name {', '.join(names)}, or call cpu_profile().")
+        return self._cluster.inspect().profile(self.name, ProfileKind(kind))
+
+    def cpu_profile(self, seconds: int) -> Future[Profile]:
+        """Profile the program's CPU in the background for the next 1 to 20 seconds."""
+        if seconds not in _PROFILED_S:
+            raise SetupError(f"A CPU profile takes a whole number of seconds from 1 to 20, not {seconds!r}.")
+        pool = self._context.scope.cleanup.enter_context(ThreadPoolExecutor(1, "profile"))
+        return pool.submit(self._cluster.inspect().profile, self.name, ProfileKind.CPU, seconds)
 
     def takes(self, gate: str) -> bool:
         """Return whether the feature gate applies to this component."""

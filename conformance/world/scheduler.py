@@ -7,7 +7,6 @@ from functools import partial
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
-from conformance.api.metrics import Samples
 from conformance.backends.extender import Extender, ExtenderScript
 from conformance.base.components import SCHEDULER, program_of
 from conformance.base.errors import CannotRun, SetupError, failure
@@ -109,10 +108,6 @@ class Scheduler(Component):
         blocking = [each.latest for each in blockers]
         script = ExtenderScript(list(map(str, refuses)), scores or {}, blocking, binds, fails_once)
         add_extender(self._context, Extender(self._context.scope, script), fields or {}, {})
-
-    def count(self, metric: str, **labels: str) -> float:
-        """Return the sum of the series of this metric that have these labels."""
-        return Samples.read(self.metrics(), metric).total(**labels)
 
     def wait_counted(self, metric: str, **labels: str) -> None:
         """Wait until `count` is above zero for this metric and these labels."""
