@@ -11,8 +11,12 @@ scheduler:
   podInitialBackoffSeconds: 1
   podMaxBackoffSeconds: 1
 
-# GOMEMLIMIT for each program. Near it Go collects more often, so that 150,000 pods fit in 20 GB.
-memory_limits: {etcd: 1GiB, kube-apiserver: 6GiB, kube-controller-manager: 3GiB, kube-scheduler: 2GiB}
+# Near its limit Go collects more often, so that 150,000 pods fit in 20 GB.
+environment:
+  etcd: {GOMEMLIMIT: 1GiB}
+  kube-apiserver: {GOMEMLIMIT: 6GiB}
+  kube-controller-manager: {GOMEMLIMIT: 3GiB}
+  kube-scheduler: {GOMEMLIMIT: 2GiB}
 
 # These run unless the user has turned them off. The node lifecycle controller does not, so nodes need no heartbeats.
 controllers:

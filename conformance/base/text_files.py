@@ -79,6 +79,12 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
 _OF_MANIFESTS = _resolvers("null", "bool", "int", "float")
 
 
+class ManifestLoader(_Loader):
+    """Reads values as kubectl does: numbers are numbers, and dates are text."""
+
+    yaml_implicit_resolvers = _resolvers("null", "bool", "int", "float", "merge")
+
+
 class TextLoader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
     """Keeps every value as the text that was written, and refuses a key that is given twice."""
 

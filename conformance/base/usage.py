@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +24,8 @@ _LEAST_FREE = 8 * 2**20
 class Usage(NamedTuple):
     cpu_s: float
     peak_mb: float
+    is_working: bool = False
+    """Whether one of its threads is on a core or is waiting for one."""
 
 
 def of_groups(groups: Collection[int]) -> Usage:
@@ -30,17 +33,27 @@ def of_groups(groups: Collection[int]) -> Usage:
     members = []
     for pid in psutil.pids():
         # Any process may end while it is being read.
-        with suppress(OSError, psutil.Error):
+        with suppress(OSError):
             if os.getpgid(pid) in groups:
                 members.append(of_process(pid))
-    return Usage(sum(each.cpu_s for each in members), sum(each.peak_mb for each in members))
+    cpu_s, peak_mb = sum(each.cpu_s for each in members), sum(each.peak_mb for each in members)
+    return Usage(cpu_s, peak_mb, any(each.is_working for each in members))
 
 
 def of_process(pid: int) -> Usage:
-    times = psutil.Process(pid).cpu_times()
+    # This is the id that clock_getcpuclockid returns. That clock has nanoseconds, and /proc only 10 ms.
+    cpu_s = time.clock_gettime(~pid << 3 | 2)
     # psutil does not report peak memory on Linux.
     peak_kb = re.search(rb"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_bytes())
-    return Usage(times.user + times.system, int(peak_kb[1]) / 1024 if peak_kb else 0)
+    is_working = any(map(_is_runnable, Path(f"/proc/{pid}/task").iterdir()))
+    return Usage(cpu_s, int(peak_kb[1]) / 1024 if peak_kb else 0, is_working)
+
+
+def _is_runnable(thread: Path) -> bool:
+    # A thread may end while it is being read. Its state follows its name, which is in parentheses.
+    with suppress(OSError):
+        return (thread / "stat").read_bytes().rpartition(b") ")[2].startswith(b"R")
+    return False
 
 
 def reset_own_peak() -> None:

@@ -35,6 +35,7 @@ Restore = Callable[[], list[Path]]
 """Restores the hidden verdict files that have not been replaced yet, and returns their paths."""
 
 _BY_ALLURE = re.compile(r"[0-9a-f-]{36}-((result|container|globals)\.json|attachment\..*)(\.tmp)?")
+_OF_COST = re.compile(r"[\w.-]+\.(before|after)\.(pb\.gz|jsonl)")
 _locked_here: set[Path] = set()
 """The folders that this process has locked. A command and its pytest plugin both ask for the lock."""
 
@@ -81,6 +82,11 @@ RUN = Layout(
 )
 SEARCH = Layout(("findings.json",), {"findings"}, _findings)
 REHEARSAL = Layout(("rehearsal.json", "rehearsal.html"), {"schema", "findings", "not_checked"})
+COST = Layout(
+    ("cost.json",),
+    {"schema", "series", "blames"},
+    other_files=lambda folder: [each for each in folder.glob("*") if _OF_COST.fullmatch(each.name)],
+)
 QUALIFICATION = Layout(
     ("qualification.json", "qualification.html", "qualification.md"),
     {"schema", "verdict", "blockers"},
@@ -197,11 +203,11 @@ def remove_parts(folder: Path, pattern: str) -> None:
         for part, log in logs.items():
             if not (log.is_file() and log.read_text(errors="replace").startswith(LOG_START)):
                 raise _would_be_lost(part if part.exists() else log)
-            for layout in (RUN, SEARCH, REHEARSAL):
+            for layout in (RUN, SEARCH, REHEARSAL, COST):
                 check_folder(part, layout)
         for part, log in logs.items():
             with locked(part):
-                for layout in (REHEARSAL, SEARCH, RUN):
+                for layout in (COST, REHEARSAL, SEARCH, RUN):
                     remove_earlier(part, layout)
             remove_empty_folders(part)
             # The log shows that the folder is ours, so it stays as long as the folder does.

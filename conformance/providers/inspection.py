@@ -34,9 +34,11 @@ _FRAME = re.compile(r"^ +(k8s\.io/\S+)\(\)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class SchedulerWrite:
-    """One write request of the scheduler, whether or not it changed anything."""
+class AuditedRequest:
+    """One request in the API server's audit log, whether or not it changed anything."""
 
+    user: str
+    verb: str
     resource: str
     """For example `pods/status`, `pods/binding` or `persistentvolumeclaims`."""
     name: str
@@ -118,15 +120,24 @@ class Inspection(ABC):
             "The scheduler shows no backoff at /configz, so the suite cannot tell if a pod is stuck."
         )
 
-    def scheduler_writes(self) -> list[SchedulerWrite]:
+    def scheduler_writes(self) -> list[AuditedRequest]:
         require([Ability.TRACE_SCHEDULER], self.spec.lacks)
-        *whole_lines, _ = self._audit_log.since_lease().split("\n")
-        writes = []
+        return self.audited(self._audit_log.lease_offset)[0]
+
+    def audited(self, offset: int) -> tuple[list[AuditedRequest], int]:
+        """Return the requests in the audit log from this offset on, and the offset after the last of them."""
+        *whole_lines, _ = self._audit_log.since(offset).split("\n")
+        requests = []
         for entry in map(orjson.loads, whole_lines):
-            target = entry["objectRef"]
-            resource = "/".join(target[part] for part in ("resource", "subresource") if target.get(part))
-            writes.append(SchedulerWrite(resource, target.get("name", ""), entry.get("requestObject", {})))
-        return writes
+            # A watch is logged when it begins, and again when it ends.
+            is_end_of_watch = (entry["verb"], entry["stage"]) == ("watch", "ResponseComplete")
+            if (target := entry.get("objectRef")) and not is_end_of_watch:
+                resource = "/".join(target[part] for part in ("resource", "subresource") if target.get(part))
+                name, body = target.get("name", ""), entry.get("requestObject", {})
+                requests.append(
+                    AuditedRequest(entry["user"]["username"], entry["verb"], resource, name, body)
+                )
+        return requests, offset + sum(len(line.encode()) + 1 for line in whole_lines)
 
     def _scheduler_log(self, instance: str) -> str:
         require([Ability.TRACE_SCHEDULER], self.spec.lacks)

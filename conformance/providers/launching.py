@@ -62,8 +62,9 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
         flags |= tuning["flags_for_questions"].get(component, {})
     # Skip the user's --controllers: `own` already has them, together with those that the scenario needs.
     flags |= {flag: value for flag, value in configuration.flags(component).items() if flag != "controllers"}
-    if spec.holds_copy:
-        flags |= cluster_data("copy")["flags"].get(component, {})
+    flags |= spec.overruling.get("flags", {}).get(component, {})
+    if "audit" in spec.overruling:
+        flags |= {flag: value for flag, value in own.items() if flag.startswith("audit-")}
     if launch.gates:
         flags["feature-gates"] = format_gates(launch.gates)
     if launch.emulated_version:
@@ -71,9 +72,9 @@ def command_line(instance: str, spec: ClusterSpec, launch: Launch, own: Mapping[
     if component == API_SERVER and spec.serves_all_apis:
         users = configuration.listed(component, "runtime-config")
         flags["runtime-config"] = ",".join(["api/all=true", *users])
-    if component == API_SERVER and spec.holds_copy:
+    if component == API_SERVER and (unserved := spec.overruling.get("unserved_apis")):
         users = configuration.listed(component, "runtime-config")
-        flags["runtime-config"] = ",".join([*users, *cluster_data("copy")["unserved_apis"]])
+        flags["runtime-config"] = ",".join([*users, *unserved])
     if component == CONTROLLER_MANAGER and spec.is_relayed:
         flags["kube-api-content-type"] = JSON
     further = spec.controller_manager if component == CONTROLLER_MANAGER else launch.flags
@@ -97,7 +98,7 @@ def scheduler_configuration(spec: ClusterSpec, launch: Launch, kubeconfig: objec
         # More filtering goroutines than cores would only add the cost of switching between them.
         {"parallelism": min(os.cpu_count() or 1, _DEFAULT_PARALLELISM)} if spec.is_under_load else {},
         users,
-        cluster_data("copy")["scheduler"] if spec.holds_copy else {},
+        spec.overruling.get("scheduler", {}),
         scenarios,
         {"clientConnection": {"kubeconfig": str(kubeconfig)}},
         {"clientConnection": {"contentType": JSON}} if spec.is_relayed else {},

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from conformance.api.kinds import Object
 from conformance.base.components import API_SERVER, SCHEDULER
+from conformance.base.data import cluster_data
 from conformance.base.gates import Gates
 from conformance.binaries.folder import AutoscalerProgram, CsiPrograms
 from conformance.binaries.programs import Programs
@@ -66,8 +67,9 @@ class ClusterSpec:
     """True for a scenario, which is skipped if it uses a gate that the user has turned off."""
     is_compared: bool = False
     """True in differential testing, which goes on even if it uses a feature that the user turned off."""
-    holds_copy: bool = False
-    """True for a copy of the user's cluster. clusters/copy.yaml has its settings."""
+    overruled_by: str = ""
+    """The file in clusters/ whose settings overrule the user's: `copy` or `cost`. Only the controllers in
+    `controllers` and those for volumes run then."""
 
     # Added by `Provider.admit`.
     lacks: Lacks = field(default_factory=dict)
@@ -84,6 +86,10 @@ class ClusterSpec:
     @property
     def gates(self) -> Gates:
         return {**self.run_gates, **self.case_gates}
+
+    @property
+    def overruling(self) -> Object:
+        return cluster_data(self.overruled_by) if self.overruled_by else {}
 
     @property
     def attaches(self) -> bool:

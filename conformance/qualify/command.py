@@ -42,6 +42,7 @@ def qualify(options: QualifyOptions, values: Values, unused_settings: Sequence[s
         return replace(
             blank,
             only=config.only,
+            cost_only=options.cost_only,
             is_tuned=not config.cluster.configuration.is_stock,
             unused_settings=tuple(unused_settings),
             listed_ids=inputs.listed_ids,

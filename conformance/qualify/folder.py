@@ -31,7 +31,7 @@ OLD, NEW = "from", "to"
 JSON, HTML, MARKDOWN = QUALIFICATION.verdicts
 
 QUALIFICATION_PARTS = (
-    rf"{OLD}|{NEW}|upgrade|rehearsal|search|snapshot|disturbed|gate|cases|repeat-\d+|replay-.+"
+    rf"{OLD}|{NEW}|upgrade|rehearsal|cost|search|snapshot|disturbed|gate|cases|repeat-\d+|replay-.+"
 )
 BISECTION_PARTS = r"try-\d+"
 

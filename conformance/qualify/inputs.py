@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from conformance.base.data import cluster_data
-from conformance.base.errors import SetupError
+from conformance.base.errors import SetupError, UsageError
 from conformance.base.gates import gate_name
+from conformance.base.ids import is_match
 from conformance.base.versions import Version
+from conformance.cost.users_pods import workloads_like
+from conformance.cost.workloads import CostWorkload, read_workloads
 from conformance.plugin.config import RunConfig
 from conformance.plugin.listed import with_needs
 from conformance.qualify.accepted import read_accepted
@@ -17,7 +20,16 @@ from conformance.results.defects_file import read_with_the_suites
 from conformance.runner import driver
 from conformance.runner.side import Side
 from conformance.verdict.cases import core_pair
-from conformance.verdict.evidence import Evidence, ListedDefect, Listing, NotRun, Why
+from conformance.verdict.evidence import (
+    NOT_REACHED,
+    Evidence,
+    ListedDefect,
+    Listing,
+    NotRun,
+    QualifyStep,
+    Why,
+)
+from conformance.workloads.commonest import CommonPod
 from conformance.workloads.matching import read_cluster_files
 from conformance.workloads.triggers import paths_of, triggers_in
 
@@ -34,10 +46,20 @@ class Inputs:
         self.read = read_cluster_files(options.snapshot, options.manifests)
         self.workloads = self.read.workloads
         self.deliberate_changes = [each for each in entries if each.is_deliberate]
+        self.cost_workloads = _cost_workloads(options, self.read.commonest)
         cases, _ = driver.collect((), replace(config, named_profiles=("core",)))
         self.cases = {case.id: case for case in cases}
         only = [f"--only={each}" for each in config.only]
         self.selection = ["--profile=core", *only, f"--repeat={config.repeat}"]
+
+    @property
+    def blank_cost(self) -> NotRun | None:
+        """What the evidence says of the cost step before it has run. With --only, it has to be asked for."""
+        options = self.options
+        if options.steps:
+            return NOT_REACHED if QualifyStep.COST in options.steps else None
+        is_asked_for = options.cost_only or options.cost_workloads or not self.config.only
+        return NOT_REACHED if is_asked_for else NotRun(Why.NOT_SELECTED)
 
     def listed_defects(self, evidence: Evidence, old: Side, new: Side) -> list[ListedDefect] | NotRun:
         """Return the known defects of the selected cases, given the gates that each control plane reports."""
@@ -67,6 +89,16 @@ class Inputs:
         }
         own = {each.numbers for each in bounds if each and side.stands_for.whole_minor().covers(each)}
         return tuple(".".join(map(str, each)) for each in sorted(own) if each > side.stands_for.numbers)
+
+
+def _cost_workloads(options: QualifyOptions, commonest: Sequence[CommonPod]) -> list[CostWorkload]:
+    workloads = [*read_workloads(options.cost_workloads), *workloads_like(commonest)]
+    names = [each.name for each in workloads]
+    for pattern in options.cost_only:
+        if not any(is_match(name, pattern) for name in names):
+            raise UsageError(f"--cost-only {pattern} matches no workload. Choose from {', '.join(names)}.")
+    patterns = options.cost_only or ["*"]
+    return [each for each in workloads if any(is_match(each.name, pattern) for pattern in patterns)]
 
 
 def _listed(

@@ -11,9 +11,9 @@ from conformance.plugin.settings_file import SettingsFile
 from conformance.providers.options import LOCAL, Place, version_or_folder
 from conformance.verdict.evidence import FailOn, QualifyStep
 
-MINUTES, MINUTES_TO_REHEARSE, MINUTES_FOR_A_GATE = 20, 3, 30
+MINUTES, MINUTES_TO_REHEARSE, MINUTES_FOR_A_GATE = 23, 3, 33
 OF_A_GATE_ALONE = ("kube_version", "bin_dir", "upgrade_from")
-_STEPS_OF_A_GATE = (QualifyStep.PREFLIGHT, QualifyStep.SCENARIOS, QualifyStep.UPGRADE)
+_STEPS_OF_A_GATE = (QualifyStep.PREFLIGHT, QualifyStep.SCENARIOS, QualifyStep.UPGRADE, QualifyStep.COST)
 # A settings file may give these only the value shown. Another would change what is tested or the verdict.
 _DECIDING: dict[str, object] = {
     "provider": LOCAL,
@@ -53,6 +53,12 @@ class QualifyOptions:
     manifests: Annotated[Path | None, Option(
         "--manifests", "A file or a folder of your manifests, to find the workloads that a defect affects.",
         "PATH", path_of)] = None
+    cost_workloads: Annotated[tuple[Path, ...], Option(
+        "--cost-workloads", "A file of your own workloads, which the cost step adds to the suite's.",
+        "FILE", lambda texts: tuple(map(path_of, texts)), repeatable=True)] = ()
+    cost_only: Annotated[tuple[str, ...], Option(
+        "--cost-only", "Measure the cost of only these workloads. * and ? are wildcards.",
+        "GLOB", tuple, repeatable=True)] = ()
     accepted: Annotated[Path | None, Option(
         "--accepted", "A file of the blocking findings that you accept.", "FILE", path_of)] = None
     fail_on: Annotated[FailOn | None, Option(
@@ -84,6 +90,12 @@ def checked_options(command_line: Values) -> QualifyOptions:
         raise UsageError(f"{flag} does not go with {mode}. Leave it out.")
     if options.gate:
         refuse_steps(options, "does not go with --gate", *{*QualifyStep} - {*_STEPS_OF_A_GATE})
+    if (
+        (options.cost_workloads or options.cost_only)
+        and options.steps
+        and QualifyStep.COST not in options.steps
+    ):
+        raise UsageError("--cost-workloads and --cost-only are for the cost step. Add --step cost.")
     if not options.snapshot:
         refuse_steps(options, "needs your cluster in --snapshot", QualifyStep.REHEARSAL)
     return options

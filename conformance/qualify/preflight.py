@@ -56,8 +56,18 @@ def lost_workarounds(defects: Sequence[Defect], old: Side, new: Side) -> Iterato
 def deliberate_changes(changes: Sequence[Defect], old: Side, new: Side) -> Iterator[DeliberateChange]:
     for each in changes:
         if each.affects(old.stands_for) != each.affects(new.stands_for):
-            upstream = "" if each.upstream == UNREPORTED else each.upstream
-            yield DeliberateChange(each.scenario, each.summary, upstream, each.affects(old.stands_for))
+            yield _as_evidence(each, is_undone=each.affects(old.stands_for))
+
+
+def deliberate_costs(changes: Sequence[Defect], gate: str) -> list[DeliberateChange]:
+    """Return the rises in cost that the gate is meant to bring."""
+    return [_as_evidence(each, False) for each in changes if each.up_to and gate_name(each.gate) == gate]
+
+
+def _as_evidence(change: Defect, is_undone: bool) -> DeliberateChange:
+    upstream = "" if change.upstream == UNREPORTED else change.upstream
+    costs = change.found_as if change.up_to else ()
+    return DeliberateChange(change.scenario, change.summary, upstream, is_undone, costs, change.up_to)
 
 
 def _is_stable(gate: str, side: Side) -> bool:

@@ -5,7 +5,10 @@ from dataclasses import replace
 
 from conformance.base.gates import gate_name
 from conformance.binaries.cache import Say
+from conformance.qualify.costing import measure_cost
 from conformance.qualify.inputs import Inputs
+from conformance.qualify.options import refuse_steps
+from conformance.qualify.preflight import deliberate_costs
 from conformance.qualify.preflight_step import PreflightStep
 from conformance.results.model import Report
 from conformance.runner.commands import Commands
@@ -30,7 +33,14 @@ class ReadinessCheck:
         self._off = Side.of(with_gates(pinned, {gate: False}), say, f"{self._flipping.name} with it off")
         self._on = Side.of(with_gates(pinned, {gate: True}), say, f"{self._flipping.name} with it on")
         blank = Evidence(self._off.name, self._on.name, self._gate, inputs.options.steps)
-        self.blank = replace(blank, later_patches=inputs.later_patches(self._on))
+        if config.cluster.scheduler_command:
+            refuse_steps(inputs.options, "does not support --scheduler-command", QualifyStep.COST)
+        self.blank = replace(
+            blank,
+            later_patches=inputs.later_patches(self._on),
+            cost=inputs.blank_cost,
+            deliberate_changes=deliberate_costs(inputs.deliberate_changes, self._gate),
+        )
 
     def steps(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
         """Yield the evidence so far after each step, so that an interruption loses only one step."""
@@ -44,6 +54,10 @@ class ReadinessCheck:
             arguments = [*self._flipping.arguments, *(f"--only={each}" for each in OF_A_GATE)]
             report = commands.run("gate", "Flipping the gate, upgrading and measuring its cost", arguments)
             yield (evidence := replace(evidence, lifecycle=report))
+        if evidence.cost == NOT_REACHED:
+            yield (
+                evidence := replace(evidence, cost=measure_cost(commands, self._inputs, self._off, self._on))
+            )
         if not evidence.asks_for(QualifyStep.SCENARIOS):
             return
         arguments = [*self._flipping.arguments, *self._inputs.selection]

@@ -8,6 +8,7 @@ from conformance.base.errors import UsageError
 from conformance.binaries.cache import Say
 from conformance.output.reports import begin_run
 from conformance.qualify import baseline, preflight
+from conformance.qualify.costing import measure_cost
 from conformance.qualify.disturbing import disturb
 from conformance.qualify.folder import NEW, OLD
 from conformance.qualify.inputs import Inputs
@@ -32,7 +33,7 @@ from conformance.verdict.evidence import (
 )
 from conformance.verdict.judging import suspects
 
-_NEED_KUBE_SCHEDULER = (QualifyStep.REHEARSAL, QualifyStep.SEARCH, QualifyStep.DISTURB)
+_NEED_KUBE_SCHEDULER = (QualifyStep.REHEARSAL, QualifyStep.COST, QualifyStep.SEARCH, QualifyStep.DISTURB)
 
 
 class UpgradeCheck:
@@ -62,6 +63,7 @@ class UpgradeCheck:
             preflight=NOT_REACHED if blank.asks_for(QualifyStep.PREFLIGHT) else None,
             snapshot=of_snapshot,
             rehearsal=of_snapshot,
+            cost=inputs.blank_cost,
             later_patches=inputs.later_patches(self._new),
             search=NOT_REACHED if blank.asks_for(QualifyStep.SEARCH) else None,
         )
@@ -88,6 +90,7 @@ class UpgradeCheck:
             QualifyStep.SCENARIOS: self._scenarios,
             QualifyStep.UPGRADE: self._lifecycle,
             QualifyStep.REHEARSAL: self._rehearsal,
+            QualifyStep.COST: self._cost,
             QualifyStep.SEARCH: self._search,
             QualifyStep.DISTURB: self._disturb,
         }
@@ -121,6 +124,10 @@ class UpgradeCheck:
             yield replace(evidence, snapshot=NotRun(Why.OWN_SCHEDULER))
         else:
             yield replace(evidence, snapshot=ask_about_snapshot(commands, self._old, self._new, file))
+
+    def _cost(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
+        if evidence.cost == NOT_REACHED:
+            yield replace(evidence, cost=measure_cost(commands, self._inputs, self._old, self._new))
 
     def _search(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
         if self._inputs.config.cluster.scheduler_command:

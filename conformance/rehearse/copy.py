@@ -40,7 +40,7 @@ class ClusterCopy:
             controllers=list(filter(options.configuration.runs, _controllers(blueprint))),
             starts_on=self.first_release,
             is_compared=True,
-            holds_copy=True,
+            overruled_by="copy",
         )
         previous = {**old.programs, ETCD: new.programs[ETCD]} if old else None
         self._pool = new.provider.pool("copy")

@@ -6,9 +6,11 @@ from conformance.base.ids import GATE_COST, GATE_FLIP
 from conformance.base.text import count_of
 from conformance.compare.flips import flip_pairs
 from conformance.render import advice
+from conformance.render.costs import cost_summary
 from conformance.render.findings import Item
 from conformance.render.preflight import preflight_summary
 from conformance.render.rehearsal import RehearsalPage
+from conformance.results.cost import CostResult
 from conformance.results.model import Outcome, Report
 from conformance.results.rehearsal import Rehearsal
 from conformance.verdict.evidence import (
@@ -67,6 +69,8 @@ def checked(verdict: Verdict) -> Iterator[Item]:
     if isinstance(rehearsal := evidence.rehearsal, Rehearsal) and rehearsal.finished:
         page = RehearsalPage(rehearsal, "")
         yield Item("rehearsal", f"{page.subject}. {page.answer}. {page.tally}", page.faked)
+    if isinstance(cost := evidence.cost, CostResult) and cost.series:
+        yield Item("cost", cost_summary(cost), "Its provisioner and attacher were fake too, and no pod ran.")
     if isinstance(search := evidence.search, SearchResult) and search.questions:
         differences = count_of(len(search.findings), "difference")
         summary = f"Both schedulers were asked where {search.questions:,} pods may go: {differences}."
@@ -92,6 +96,8 @@ def limits(evidence: Evidence) -> Iterator[Item]:
         yield Item("steps", f"Steps other than {', '.join(evidence.steps)} were not run.")
     if evidence.only:
         yield Item("selection", f"Cases other than {', '.join(evidence.only)} were not run.")
+    if evidence.cost_only:
+        yield Item("cost-selection", f"Workloads other than {', '.join(evidence.cost_only)} were not run.")
     if evidence.is_tuned and evidence.steps != (QualifyStep.PREFLIGHT,):
         summary = "The control plane had tuned settings, not yours. Give --cluster-config or --stock."
         yield Item("settings", summary)

@@ -9,8 +9,10 @@ from conformance.base.text import count_of, some_of
 from conformance.base.versions import Version
 from conformance.compare.cases import Change
 from conformance.compare.races import Confirmation
+from conformance.render.costs import cost_facts, cost_words
 from conformance.render.preflight import HEADLINES, preflight_facts, preflight_words
 from conformance.render.rehearsal_findings import advice_of, headline_of, summary_of
+from conformance.results.cost import Breach, Unmeasured
 from conformance.results.model import FAILING
 from conformance.results.rehearsal import Rehearsal, RehearsalFinding
 from conformance.verdict.evidence import (
@@ -30,6 +32,7 @@ from conformance.verdict.findings import (
     CaseChange,
     ChangedCase,
     Check,
+    CostFinding,
     DefectFinding,
     Finding,
     ManifestFinding,
@@ -60,6 +63,7 @@ _NOT_CHECKED = {
     Check.SNAPSHOT_OBJECTS: "The API server refused part of the snapshot, so the answers may be wrong.",
     Check.SNAPSHOT_VERSION: "The snapshot's cluster runs {cluster}, but the upgrade was checked from {old}.",
     Check.REHEARSAL: "The upgrade was not rehearsed to its end on a copy of your cluster.",
+    Check.COST: "What the same workloads cost on both sides was not measured.",
     Check.SEARCH: "The search for differences between the two schedulers was not completed.",
     Check.DISTURBANCES: "No case was run with an injected fault.",
 }
@@ -78,7 +82,8 @@ _CAUSES = {
     Why.ONE_STAND_IN: "Name a --source that has both, or folders of their programs.",
     Why.OTHER_MINOR: "Leave --from out, or accept this id if you qualify the other minors separately.",
     Why.SAME_PROGRAMS: "--from and --to name the same programs.",
-    Why.OWN_SCHEDULER: "The rehearsal, the search and fault injection do not support --scheduler-command.",
+    Why.OWN_SCHEDULER: "This step does not support --scheduler-command.",
+    Why.NOT_SELECTED: "With --only, that step runs only if --step names it or --cost-only is given.",
     Why.NO_CASE_PASSED: "Faults are injected only into short cases that passed, and there was none.",
     Why.NO_FAULT_FIRED: "No fault fired in the time that was left. See disturbed.log.",
 }
@@ -192,6 +197,11 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
             facts = {"step": step, "kind": kind, "workload": workload, "nodes": nodes}
             item = Item(finding.id, summary_of(finding), advice_of(finding, rehearsal), facts=facts)
             return replace(item, headline=headline_of(finding), workloads=[workload.removeprefix("-/")])
+        case CostFinding() | Breach() | Unmeasured():
+            summary, detail, headline, workloads = cost_words(finding, verdict.evidence)
+            upstream = finding.change.upstream if isinstance(finding, CostFinding) and finding.change else ""
+            item = Item(finding.id, summary, detail, upstream, facts=cost_facts(finding, verdict.evidence))
+            return replace(item, headline=headline, workloads=workloads)
         case gaps.Gap(gaps.Cause.DEVICES):
             return Item("snapshot", finding.summary)
         case gaps.Gap(gaps.Cause.FITS_NOWHERE):

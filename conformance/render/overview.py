@@ -98,6 +98,8 @@ class Overview:
             sentences.append(f"The tested patch release is not the newest: the suite knows of {later[-1]}.")
         if self._evidence.only:
             sentences.append("This covers only the cases that --only selected.")
+        if self._evidence.cost_only:
+            sentences.append("This covers only the workloads that --cost-only selected.")
         if self._evidence.steps:
             sentences.append(f"This covers only these steps: {', '.join(self._evidence.steps)}.")
         return " ".join(sentences)
@@ -119,7 +121,7 @@ class Overview:
             if causes & {Why.NO_TIME, Why.TOO_FEW_QUESTIONS}:
                 return "Qualify again with more --minutes."
             return "Resolve what prevented each check, and qualify again."
-        if evidence.only or evidence.steps:
+        if evidence.only or evidence.cost_only or evidence.steps:
             return "Run the whole qualification before you decide."
         action = "turn the gate on" if evidence.gate else "upgrade"
         text = (

@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from conformance.base.components import KUBE_COMPONENTS
 from conformance.base.text import one_line
 from conformance.render import coverage
+from conformance.render.costs import CostChart, cost_charts, costs_as_json
 from conformance.render.findings import Item, item_of
-from conformance.render.hops import Items, hops_as_json, items_by_hop
+from conformance.render.hops import Items, hops_as_json, items_by_hop, name_of
 from conformance.render.html import rendered
 from conformance.render.markdown import block, code, escaped, links
 from conformance.render.overview import Headline, Overview, headlines
+from conformance.results.cost import CostResult
 from conformance.results.rehearsal import Rehearsal
-from conformance.verdict.evidence import HOP, Section
+from conformance.verdict.evidence import HOP, Evidence, Section
 from conformance.verdict.findings import Verdict
 
 SCHEMA = 1
@@ -84,6 +87,11 @@ class Page:
                 address = quote(f"{self._runs}/{folder}rehearsal/rehearsal.html", errors="surrogateescape")
                 yield f"The rehearsal from {each.old} to {each.new}", address
 
+    def cost_charts(self) -> Iterator[tuple[Evidence, list[CostChart]]]:
+        for each in self.evidence.hops or [self.evidence]:
+            if isinstance(each.cost, CostResult) and each.cost.series:
+                yield each, list(cost_charts(each.cost))
+
     @property
     def accepted_file(self) -> str:
         """Return an --accepted file with all that may be accepted, and all that is. It is "" if none may."""
@@ -123,11 +131,18 @@ class Page:
             "inputs": self.evidence.inputs,
             "next_step": self.overview.next_step,
             **lists,
+            "costs": self._costs_as_json(),
             "not_checked": [*doubts, *lists[Section.NOT_CHECKED]],
         }
 
+    def _costs_as_json(self) -> list[dict[str, Any]]:
+        hops = self.verdict.hops
+        of_hops = [{**each, "hops": [name_of(hop)]} for hop in hops for each in costs_as_json(hop.evidence)]
+        return of_hops or costs_as_json(self.evidence)
+
     def as_html(self) -> str:
-        return rendered("qualification.html.j2", page=self, overview=self.overview, to_accept=_TO_ACCEPT)
+        values = {"overview": self.overview, "to_accept": _TO_ACCEPT, "components": KUBE_COMPONENTS}
+        return rendered("qualification.html.j2", page=self, **values)
 
     def as_markdown(self) -> str:
         overview = self.overview

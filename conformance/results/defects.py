@@ -55,6 +55,8 @@ class Defect:
     """A difference between two releases matches only if it goes away when both set this gate alike."""
     is_deliberate: bool = False
     """Whether Kubernetes made this change on purpose. If so, `affected` lists the releases that have it."""
+    up_to: float = 0
+    """For a deliberate rise in the costs that `found_as` names, the most that it explains."""
     effect: str = ""
     triggers: tuple[str, ...] = ()
     """The effect and the triggers are names in defect-terms.yaml."""

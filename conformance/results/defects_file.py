@@ -199,10 +199,18 @@ class _Change(FileModel, frozen=True):
     found_as: Annotated[Several[Line], NOT_EMPTY]
     gate: Annotated[Line, NOT_EMPTY] = ""
     traits: Annotated[Several[Line], NOT_EMPTY] = ()
+    up_to: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 0
 
     @model_validator(mode="after")
     def _check_cause(self) -> Self:
-        if not (self.gate or self.traits):
+        of_cost = [each.startswith("cost.") for each in self.found_as]
+        if any(of_cost) or self.up_to:
+            if not (all(of_cost) and self.up_to):
+                raise ValueError(
+                    "A change of cost has only ids that begin with `cost.` in `found_as`, and in `up_to` the "
+                    "most by which they rise. Give both."
+                )
+        elif not (self.gate or self.traits):
             raise ValueError(
                 "This change has no cause, and would excuse any difference. Give `gate` or `traits`."
             )

@@ -6,6 +6,7 @@ from typing import Any
 
 from conformance.base.ids import GATE_COST, GATE_FLIP
 from conformance.compare.races import Repeats
+from conformance.results.cost import CostResult
 from conformance.results.model import DefectNote, Report
 from conformance.results.rehearsal import Rehearsal
 from conformance.workloads.gaps import Gap
@@ -13,6 +14,7 @@ from conformance.workloads.gaps import Gap
 UPGRADE, SKEW = "lifecycle.upgrade-downgrade-upgrade", "lifecycle.version-skew"
 OF_A_GATE = (GATE_FLIP, UPGRADE, SKEW, GATE_COST)
 """The scenarios that a production readiness review asks for."""
+COST_FOLDER = "cost"
 HOP = "hop-"
 """With a number, the name of the folder that has the runs of one hop."""
 
@@ -24,6 +26,7 @@ class QualifyStep(StrEnum):
     SCENARIOS = auto()
     UPGRADE = auto()
     REHEARSAL = auto()
+    COST = auto()
     SEARCH = auto()
     DISTURB = auto()
 
@@ -67,6 +70,7 @@ class Why(StrEnum):
     OTHER_MINOR = auto()
     SAME_PROGRAMS = auto()
     OWN_SCHEDULER = auto()
+    NOT_SELECTED = auto()
     NO_CASE_PASSED = auto()
     NO_FAULT_FIRED = auto()
 
@@ -120,6 +124,9 @@ class DeliberateChange:
     upstream: str
     is_undone: bool
     """Whether only the --from release has the changed behaviour, as in a downgrade."""
+    costs: tuple[str, ...] = ()
+    up_to: float = 0
+    """The ids of the costs that it raises, and the most by which it does."""
 
 
 @dataclass(frozen=True)
@@ -256,6 +263,7 @@ class Evidence:
     steps: tuple[QualifyStep, ...] = ()
     """The steps that --step named. If it named none, all that apply were asked for."""
     only: tuple[str, ...] = ()
+    cost_only: tuple[str, ...] = ()
     is_tuned: bool = False
     unused_settings: tuple[str, ...] = ()
     refusal: str = ""
@@ -281,6 +289,7 @@ class Evidence:
     lifecycle: NotRun | Report = NOT_REACHED
     snapshot: NotRun | SnapshotAnswers | None = None
     rehearsal: NotRun | Rehearsal | None = None
+    cost: NotRun | CostResult | None = None
     search: NotRun | SearchResult | None = None
     disturbed: NotRun | Report | None = None
     early_end: NotRun | None = NOT_REACHED

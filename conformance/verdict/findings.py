@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 
 from conformance.compare.cases import Change
+from conformance.compare.costs import CostFigure
 from conformance.compare.races import Repeats
+from conformance.results.cost import Breach, Unmeasured
 from conformance.results.model import CaseResult, ExitCode
 from conformance.results.rehearsal import RehearsalFinding
 from conformance.verdict.evidence import (
@@ -56,6 +58,7 @@ class Check(StrEnum):
     SNAPSHOT_OBJECTS = "snapshot.refused"
     SNAPSHOT_VERSION = "snapshot.version"
     REHEARSAL = "rehearsal"
+    COST = "cost"
     SEARCH = "search"
     DISTURBANCES = "disturbances"
 
@@ -146,6 +149,23 @@ class ChangedCase:
     new: CaseResult
 
 
+class CostTrouble(StrEnum):
+    REGRESSED = auto()
+    UNSURE = auto()
+    """The interval reaches across the limit."""
+    GROWS_FASTER = auto()
+    BOTH_LEAK = auto()
+
+
+@dataclass(frozen=True)
+class CostFinding:
+    id: str
+    trouble: CostTrouble
+    figure: CostFigure
+    change: DeliberateChange | None = None
+    """The entry that lists the rise as deliberate."""
+
+
 Finding = (
     Unchecked
     | PreflightFinding
@@ -155,6 +175,9 @@ Finding = (
     | SearchFinding
     | MovedWorkload
     | RehearsalFinding
+    | CostFinding
+    | Breach
+    | Unmeasured
     | Gap
     | GateChange
     | LostWorkaround

@@ -9,8 +9,10 @@ from conformance.base.errors import UsageError
 from conformance.base.ids import is_match
 from conformance.base.versions import Version
 from conformance.compare.races import Confirmation, Suspect
+from conformance.results.cost import Hitch, Unmeasured
 from conformance.results.rehearsal import Rehearsal
 from conformance.verdict import cases
+from conformance.verdict.costs import judge_cost
 from conformance.verdict.defects import judge_defects, suspected_defects
 from conformance.verdict.evidence import (
     OF_A_GATE,
@@ -28,6 +30,7 @@ from conformance.verdict.evidence import (
 )
 from conformance.verdict.findings import (
     Check,
+    CostFinding,
     DefectFinding,
     Finding,
     Judged,
@@ -77,8 +80,12 @@ def can_be_accepted(doubt: Finding) -> bool:
         return doubt.change is not None
     if isinstance(doubt, Worded) and doubt.id not in (*Check, "cases"):
         return doubt.id.partition("[")[0] not in OF_A_GATE
+    if isinstance(doubt, Unmeasured):
+        return doubt.hitch == Hitch.FAILED
     is_of_snapshot = doubt.id in (Check.SNAPSHOT_OBJECTS, Check.SNAPSHOT_VERSION)
-    return is_of_snapshot or isinstance(doubt, SearchFinding | Kubelets | ManifestFinding | gaps.Gap)
+    return is_of_snapshot or isinstance(
+        doubt, SearchFinding | Kubelets | ManifestFinding | CostFinding | gaps.Gap
+    )
 
 
 def suspects(evidence: Evidence) -> list[Suspect]:
@@ -119,6 +126,7 @@ def _judged(evidence: Evidence, workloads: Workloads) -> Iterator[Judged]:
     if evidence.rehearsal:
         yield from _of_rehearsal(evidence.rehearsal)
     yield from _of_copies(evidence, workloads)
+    yield from judge_cost(evidence)
     if evidence.search:
         yield from _of_search(evidence.search)
     if isinstance(evidence.disturbed, NotRun):

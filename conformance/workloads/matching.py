@@ -7,6 +7,7 @@ from pathlib import Path
 
 from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError
+from conformance.workloads.commonest import CommonPod, commonest_pods
 from conformance.workloads.gaps import Gap, gaps_of, unread_workloads
 from conformance.workloads.grouping import grouped
 from conformance.workloads.manifests import UserManifests
@@ -150,6 +151,7 @@ class ClusterFiles:
     """The names of the snapshot's nodes, by their kubelet's version. That is empty if a node has none."""
     version: str
     """The API server's version, if the snapshot records it."""
+    commonest: list[CommonPod]
 
 
 def workloads_in(file: Path, found: Snapshot) -> Workloads:
@@ -169,13 +171,13 @@ def read_workloads(snapshot: Path | None, manifests: Path | None) -> Workloads:
 
 
 def read_cluster_files(snapshot: Path | None, manifests: Path | None) -> ClusterFiles:
-    originals, kubelets, version = [], defaultdict(list), ""
+    originals, kubelets, version, commonest = [], defaultdict(list), "", []
     from_snapshot = from_manifests = None
     if snapshot:
         with refusing_malformed(snapshot):
             found = read_snapshot(snapshot)
             from_snapshot = replace(_source(found, gaps_of(found), {}), cluster=cluster_name(found))
-            version = server_version(found) or ""
+            version, commonest = server_version(found) or "", commonest_pods(found)
             for node in found["Node"]:
                 kubelet = node.get("status", {}).get("nodeInfo", {}).get("kubeletVersion", "")
                 kubelets[str(kubelet)].append(node["metadata"]["name"])
@@ -189,7 +191,7 @@ def read_cluster_files(snapshot: Path | None, manifests: Path | None) -> Cluster
         # Manifests with no workload still have their dry run, but they rule out no defect.
         if not (originals := read.originals):
             raise _without_workloads(manifests, from_manifests)
-    return ClusterFiles(Workloads(from_snapshot, from_manifests), originals, kubelets, version)
+    return ClusterFiles(Workloads(from_snapshot, from_manifests), originals, kubelets, version, commonest)
 
 
 def _without_workloads(path: Path, source: WorkloadSource) -> UsageError:

@@ -54,7 +54,7 @@ class FakeNodes(Nodes):
         if not self._scope.cluster.spec.is_under_load:
             self._pods.start()
         # Admission refuses pods until a controller has created the namespace's service account.
-        runs_all = self._is_stock and not self._scope.cluster.spec.holds_copy
+        runs_all = self._is_stock and not self._scope.cluster.spec.overruled_by
         if runs_all and self._scope.configuration.runs("serviceaccount"):
             path = kinds.SERVICE_ACCOUNT.path(self._scope.namespace, "default")
             self._scope.poll_for(lambda: self._scope.client.get(path), "The namespace got no service account")

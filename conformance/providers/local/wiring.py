@@ -73,8 +73,6 @@ class Wiring:
             flags |= self._controller_manager_flags(spec, launch)
         else:
             configuration = scheduler_configuration(spec, launch, self._kubeconfig_of(instance, spec))
-            if not launch.has_port:
-                flags = {"secure-port": 0}
             flags["config"] = self._write(instance, configuration)
         return command_line(instance, spec, launch, flags)
 
@@ -98,12 +96,13 @@ class Wiring:
         return flags
 
     def _api_server_flags(self, spec: ClusterSpec) -> dict[str, object]:
+        audit = spec.overruling.get("audit", cluster_data("control-plane")["audit"])
         flags: dict[str, object] = {
             "advertise-address": LOOPBACK,
             "etcd-servers": _ETCD_SOCKET,
             "service-account-key-file": self.credentials.service_account_key,
             "service-account-signing-key-file": self.credentials.service_account_key,
-            "audit-policy-file": self._write("audit-policy", cluster_data("control-plane")["audit"]),
+            "audit-policy-file": self._write("audit-policy", audit),
             "audit-log-path": self._folder / AUDIT_LOG,
             **cluster_data("local")[API_SERVER],
         }
@@ -156,7 +155,7 @@ class Wiring:
 def controllers(spec: ClusterSpec) -> list[str]:
     """Return the controllers that the controller manager runs from the start of a case."""
     sets, configuration = cluster_data("local")["controllers"], spec.options.configuration
-    if configuration.is_stock and not spec.holds_copy:
+    if configuration.is_stock and not spec.overruled_by:
         usual = configuration.controllers
     elif spec.is_under_load:
         usual = sets["always"]

@@ -1,0 +1,150 @@
+"""Reads workloads from their files. docs/cost.md gives the format."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import orjson
+from pydantic import AfterValidator, Field, model_validator
+
+from conformance.api.kinds import Object
+from conformance.base.components import CONTROLLER_MANAGER, SCHEDULER
+from conformance.base.data import CLUSTERS, cluster_data
+from conformance.base.errors import UsageError
+from conformance.base.file_models import NOT_EMPTY, FileModel, Line, Several, from_text, one_of, place_of
+from conformance.base.text_files import ManifestLoader, read_yaml
+from conformance.results.cost import ALL_WORKLOADS
+
+OF_SNAPSHOT = "your-pods-"
+"""With a number, the name of a workload that is made from a snapshot."""
+
+_SMALLER_BY = 4
+_MOST_MIB = 1
+_VARIABLE = re.compile(r"\$(n|node|size)\b")
+
+
+def node_name(number: int) -> str:
+    return f"node-{number % cluster_data('cost')['nodes']}"
+
+
+def _manifest(item: Object) -> Object:
+    match item:
+        case {"apiVersion": str(), "kind": str(), "metadata": {"name": str(), **metadata}}:
+            if "namespace" in metadata:
+                raise ValueError("A workload gets a namespace of its own. Leave `namespace` out.")
+            try:
+                orjson.dumps(item)
+            except TypeError:
+                raise ValueError("A key is not text, or a number is too large. Put it in quotes.") from None
+            return item
+    raise ValueError("This must be one manifest, with apiVersion, kind and metadata.name.")
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,39}", text):
+        raise ValueError("Write a name of up to 40 lower-case letters, digits and dashes.")
+    return text
+
+
+Manifest = Annotated[Object, AfterValidator(_manifest)]
+Restartable = Annotated[str, from_text(lambda text: one_of((SCHEDULER, CONTROLLER_MANAGER), text))]
+Share = Annotated[float, Field(ge=0, le=100)]
+
+
+class Until(FileModel, frozen=True):
+    """The state that a step waits for. Each number is a multiple of the workload's size."""
+
+    pods: Share | None = None
+    bound: Share | None = None
+    waiting: Share | None = None
+    """The pods that the scheduler has refused, or that have a scheduling gate."""
+    tried: Share | None = None
+    """The pods that are bound or waiting."""
+    bound_claims: Share | None = None
+    attached: Share | None = None
+
+
+class Step(FileModel, frozen=True):
+    create: Manifest | None = None
+    patch: Manifest | None = None
+    delete: Manifest | None = None
+    stop: Restartable = ""
+    start: Restartable = ""
+    until: Until = Until()
+
+    @model_validator(mode="after")
+    def _check_action(self) -> Self:
+        if sum(map(bool, (self.create, self.patch, self.delete, self.stop, self.start))) != 1:
+            raise ValueError("A step does one thing. Give one of create, patch, delete, stop and start.")
+        return self
+
+    @property
+    def manifest(self) -> Object | None:
+        return self.create or self.patch or self.delete
+
+
+class CostWorkload(FileModel, frozen=True):
+    name: Annotated[str, from_text(_name)]
+    summary: Line = ""
+    size: Annotated[int, Field(ge=2 * _SMALLER_BY, le=5000)] = 100
+    setup: Several[Manifest] = ()
+    """The objects that are created once, before anything is measured, and that stay."""
+    steps: Annotated[Several[Step], NOT_EMPTY]
+
+    @model_validator(mode="after")
+    def _check_restarts(self) -> Self:
+        stopped: set[str] = set()
+        for step in self.steps:
+            if step.stop in stopped or (step.start and step.start not in stopped):
+                raise ValueError("Each `start` must follow one `stop` of that program. Correct the steps.")
+            stopped ^= {step.stop or step.start} - {""}
+        if stopped:
+            raise ValueError(f"This workload stops {min(stopped)} and never starts it. Add a `start` step.")
+        return self
+
+    @property
+    def small_size(self) -> int:
+        return self.size // _SMALLER_BY
+
+    @property
+    def manifests(self) -> list[Object]:
+        return [*self.setup, *filter(None, (step.manifest for step in self.steps))]
+
+    @property
+    def restarted(self) -> set[str]:
+        return {step.start for step in self.steps if step.start}
+
+
+class _File(FileModel, frozen=True):
+    hint = "A file of workloads begins with `schema: 1`, and lists them under `workloads`. See docs/cost.md."
+
+    shared: Any = None
+    """A place for YAML anchors."""
+    workloads: Annotated[Several[CostWorkload], NOT_EMPTY]
+
+
+def read_workloads(files: Sequence[Path]) -> list[CostWorkload]:
+    """Return the suite's workloads, followed by those of the user's files."""
+    found: dict[str, CostWorkload] = {}
+    for file in (CLUSTERS / "cost-workloads.yaml", *files):
+        content, root = read_yaml(file, _MOST_MIB, _File.hint, ManifestLoader)
+        for index, workload in enumerate(_File.of_file(file, content, root).workloads):
+            is_reserved = workload.name == ALL_WORKLOADS or workload.name.startswith(OF_SNAPSHOT)
+            if is_reserved or found.setdefault(workload.name, workload) is not workload:
+                place = place_of(file, root, ["workloads", index, "name"])
+                raise UsageError(f"{place}: The name {workload.name} is taken. Choose another.")
+    return list(found.values())
+
+
+def expanded(manifest: Object, size: int, first: int) -> Iterator[Object]:
+    """Yield the manifest with its variables filled in: `size` times if its name has $n or $node, else once.
+
+    $n counts from `first`, so that no name returns. A program that leaks by name would otherwise not grow.
+    """
+    # As the whole value of a key, as in `replicas: $size`, the size is a number.
+    text = orjson.dumps(manifest).decode().replace(':"$size"', f":{size}")
+    is_repeated = {"n", "node"}.intersection(_VARIABLE.findall(manifest["metadata"]["name"]))
+    for index in range(size if is_repeated else 1):
+        values = {"n": str(first + index), "node": node_name(index), "size": str(size)}
+        yield orjson.loads(_VARIABLE.sub(lambda variable: values[variable[1]], text))  # noqa: B023
