@@ -1,22 +1,37 @@
 """Scheduling and storage work that is in progress while a component restarts, and must finish afterwards.
 
-`Traffic` makes that work from pods and volumes, and `ShortGang` adds a pod that waits at Permit.
+`Traffic` makes that work from pods, volumes and workloads, and `ShortGang` adds a pod that waits at Permit.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from typing import ClassVar
 
-from conformance.api import objects
+from conformance.api import kinds, manifests, objects
+from conformance.api.kinds import Object
 from conformance.base.gates import NOMINATE, Gates
-from conformance.world import Ability, DeviceClaim, Gang, Node, Pod, ScriptedStorage, World
+from conformance.world import (
+    Ability,
+    Claim,
+    DaemonSet,
+    DeviceClaim,
+    Gang,
+    Node,
+    Pod,
+    ScriptedStorage,
+    StatefulSet,
+    World,
+)
 
 _PREEMPTOR = 100
 _FIRST_PORT = 20000
 # Claim sizes by nesting depth of `in_flight`. Room made for an inner claim never fits an outer one.
 _SIZES_MI = (2**18, 2**12, 2**6, 1)
+_DAY_S = 24 * 3600
+_DAEMON = "conformance.test/daemon"
+_NEXT_TEMPLATE = {"metadata": {"annotations": {"conformance.test/traffic": "next"}}}
 
 _Work = Iterator[None]
 """One piece of work, in three phases with a `yield` between them: reach the point at which it waits; check
@@ -24,7 +39,7 @@ that it is still waiting and unblock it; wait until it is done. It lists the pod
 
 
 class Traffic:
-    """Keeps pods and volumes mid-operation. Create it before the first pod, and declare `Traffic.NEEDS`."""
+    """Keeps pods, volumes and workloads mid-operation. Create it before any pod, and declare its `NEEDS`."""
 
     NEEDS = (
         Ability.HOLD_DETACH,
@@ -43,6 +58,8 @@ class Traffic:
         self._tracked = world.storage(pool="0", tracking=True)
         self._pool_mi: Counter[ScriptedStorage] = Counter()
         self._disks = world.attachable_storage()
+        self._set: StatefulSet | None = None
+        self._members: list[Pod] = []
         self._batches = count(1)
         self._depth = 0
 
@@ -51,11 +68,17 @@ class Traffic:
         """Keep work waiting during this block, then unblock all of it and expect it to finish.
 
         Two pods are in PreBind, a preemptor waits for its victim, a claim is being rejected, a pod waits for
-        capacity and a volume is detaching. Blocks can be nested four deep.
+        capacity and a volume is detaching. A DaemonSet and a Deployment are in mid-rollout, a StatefulSet's
+        next pod waits for its volume and a Job is running. Blocks can be nested four deep.
         """
         world, batch, size_mi = self._world, next(self._batches), _SIZES_MI[self._depth]
         pods: list[Pod] = []
         works = [
+            # This is first, since the first DaemonSet may restart the controller manager.
+            self._daemon_set_rolling(batch),
+            self._deployment_rolling(),
+            self._stateful_set_growing(),
+            self._job_running(),
             self._in_prebind(batch, pods),
             self._preempting(batch, pods),
             self._without_room(self._untracked, size_mi, f"rejected-{batch}", pods),
@@ -149,6 +172,115 @@ class Traffic:
         successor = self._world.pod(f"successor-{batch}", claims=[claim], on=self._other)
         next_attachment.wait_listed()
         successor.wait_running()
+
+    def _daemon_set_rolling(self, batch: int) -> _Work:
+        """Keep a DaemonSet with one node updated, and with the old pod of the other node terminating."""
+        world, labels = self._world, {_DAEMON: str(batch)}
+        names = [self._node.name, self._other.name]
+        term = {"matchExpressions": [{"key": objects.HOSTNAME, "operator": "In", "values": names}]}
+        affinity = {"nodeAffinity": {objects.REQUIRED: {"nodeSelectorTerms": [term]}}}
+        template = {"metadata": {"labels": labels}, "spec": {**manifests.pod_spec(), "affinity": affinity}}
+        head = {"apiVersion": kinds.DAEMON_SET.api_version, "kind": kinds.DAEMON_SET.name}
+        spec = {"selector": {"matchLabels": labels}, "template": template}
+        daemons = world.handle(DaemonSet, f"daemon-{batch}")
+        world.create({**head, "metadata": {"name": daemons.name}, "spec": spec})
+        old = [daemons.wait_new_pod() for _ in names]
+        for pod in old:
+            pod.hold_termination()
+        daemons.wait_until("to be available", _reports(numberAvailable=2))
+        daemons.patch({"spec": {"template": _NEXT_TEMPLATE}})
+        world.wait_until(
+            f"DaemonSet {daemons} to begin its rollout",
+            lambda: any(objects.is_terminating(pod.latest) for pod in old),
+            lambda: "it had deleted no pod",
+        )
+        first, second = old if objects.is_terminating(old[0].latest) else old[::-1]
+        first.finish_termination()
+        updated = daemons.wait_new_pod()
+        second.wait_terminating()
+        yield
+        second.finish_termination()
+        yield
+        last = daemons.wait_new_pod()
+        daemons.wait_until("to finish its rollout", _reports(updatedNumberScheduled=2, numberAvailable=2))
+        _expect_kept(updated)
+        daemons.patch({"spec": {"template": {"spec": {"nodeSelector": {_DAEMON: "nowhere"}}}}})
+        _wait_gone(*old, updated, last)
+
+    def _deployment_rolling(self) -> _Work:
+        """Keep a Deployment with two old pods and one new pod, which does not yet count as available."""
+        deployment = self._world.deployment(2)
+        old = deployment.wait_ready()
+        waiting = {"minReadySeconds": _DAY_S, "progressDeadlineSeconds": 2 * _DAY_S}
+        deployment.patch({"spec": {**waiting, "template": _NEXT_TEMPLATE}})
+        updated = deployment.wait_new_pod()
+        updated.wait_running()
+        yield
+        _expect_kept(*old)
+        deployment.patch({"spec": {"minReadySeconds": 0}})
+        yield
+        is_done = _reports(replicas=2, updatedReplicas=2, availableReplicas=2)
+        deployment.wait_until("to finish its rollout", is_done)
+        _expect_kept(updated)
+        new = deployment.wait_ready()
+        deployment.scale(0)
+        _wait_gone(*old, *new)
+
+    def _stateful_set_growing(self) -> _Work:
+        """Keep the next pod of a StatefulSet in PreBind for its new claim.
+
+        All blocks share one set, so that its pods are as old as the traffic, like those of a real cluster.
+        """
+        if not self._set:
+            self._set = self._world.stateful_set(1, storage=self._slow)
+            self._slow.release(self._world.handle(Claim, f"data-{self._set}-0"))
+            self._members += self._set.wait_ready()
+        self._set.scale(len(self._members) + 1)
+        self._members.append(pod := self._set.wait_new_pod())
+        claim = self._world.handle(Claim, f"data-{pod}")
+        node = claim.wait_selected_node()
+        yield
+        pod.expect_never_bound()
+        self._slow.release(claim)
+        yield
+        # Each outer block has a pod that is still waiting.
+        ready = len(self._members) - self._depth
+        self._set.wait_until(f"to have {ready} ready pods", _reports(readyReplicas=ready))
+        _expect_kept(*self._members)
+        pod.wait_bound(node)
+
+    def _job_running(self) -> _Work:
+        job = self._world.job()
+        pod = job.wait_new_pod()
+        pod.wait_running()
+        yield
+        _expect_kept(pod)
+        pod.succeed()
+        yield
+        job.wait_complete()
+        job.expect_no_failed_pod()
+        _expect_kept(pod)
+
+
+def _reports(**counts: int) -> Callable[[Object], bool]:
+    """Return a condition: the workload's controller has seen its newest spec, and reports these counts."""
+
+    def holds(workload: Object) -> bool:
+        wanted = {**counts, "observedGeneration": workload["metadata"]["generation"]}
+        return all(workload["status"].get(field) == count for field, count in wanted.items())
+
+    return holds
+
+
+def _expect_kept(*pods: Pod) -> None:
+    for pod in pods:
+        pod.expect_never("to be replaced", objects.is_terminating)
+
+
+def _wait_gone(*pods: Pod) -> None:
+    """Wait for a workload's pods to go, or a later batch would take them for lost objects."""
+    for pod in pods:
+        pod.wait_gone()
 
 
 def _run_next_phase(works: list[_Work]) -> None:

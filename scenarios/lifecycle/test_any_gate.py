@@ -3,7 +3,14 @@
 from conformance import NOMINATE, Traffic, World, scenario
 
 
-@scenario("lifecycle.gate-flip", profile="lifecycle", flips=NOMINATE, needs=Traffic.NEEDS, slow=True)
+@scenario(
+    "lifecycle.gate-flip",
+    profile="lifecycle",
+    flips=NOMINATE,
+    controllers=["daemonset"],
+    needs=Traffic.NEEDS,
+    slow=True,
+)
 def test_gate_goes_on_off_on(world: World, flipped: str) -> None:
     """Waiting pods and volumes all finish while a gate goes off and on again, one component at a time."""
     traffic = Traffic(world)

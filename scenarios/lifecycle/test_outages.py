@@ -61,7 +61,7 @@ def test_attempt_outlives_the_api_server(world: World, gate: bool) -> None:
     world.expect(counts == (gate, 1, 1), expected, f"the scheduler sent {counts}")
 
 
-@scenario("lifecycle.etcd-restart", profile="lifecycle", needs=Traffic.NEEDS)
+@scenario("lifecycle.etcd-restart", profile="lifecycle", controllers=["daemonset"], needs=Traffic.NEEDS)
 def test_work_outlives_etcd(world: World) -> None:
     """Waiting pods and volumes all finish after etcd is killed and started again on its data."""
     with Traffic(world).in_flight():

@@ -12,6 +12,7 @@ SKEW_POLICY = ["https://kubernetes.io/releases/version-skew-policy/"]
     "lifecycle.upgrade-downgrade-upgrade",
     profile="lifecycle",
     starts_on=Release.PREVIOUS,
+    controllers=["daemonset"],
     needs=Traffic.NEEDS,
     slow=True,
     upstream=SKEW_POLICY,
@@ -33,6 +34,7 @@ def test_up_down_and_up_again(world: World) -> None:
     profile="lifecycle",
     since="1.32",
     starts_on=Release.PREVIOUS,
+    controllers=["daemonset"],
     needs=[*Traffic.NEEDS, Ability.CHANGE_MINOR],
     slow=True,
     upstream=["https://github.com/kubernetes/enhancements/issues/4330"],
@@ -52,6 +54,7 @@ def test_new_programs_first_and_new_behaviour_later(world: World) -> None:
 @scenario(
     "lifecycle.version-skew",
     profile="lifecycle",
+    controllers=["daemonset"],
     needs=[*Traffic.NEEDS, Ability.CHANGE_MINOR],
     upstream=SKEW_POLICY,
 )
@@ -73,6 +76,7 @@ def test_older_clients_of_a_new_api_server(world: World, older: str) -> None:
     "lifecycle.api-servers-upgraded-in-turn",
     profile="lifecycle",
     starts_on=Release.PREVIOUS,
+    controllers=["daemonset"],
     needs=[*Traffic.NEEDS, Ability.SECOND_API_SERVER],
     slow=True,
     upstream=SKEW_POLICY,
@@ -141,3 +145,24 @@ def test_what_the_alpha_left_behind_does_no_harm(world: World) -> None:
     stale.expect_nominations(refused, other, None)
     leftover.expect_nomination_accepted(home)
     leftover.expect_nomination_refused(world.node_other_than(home))
+
+
+@scenario(
+    "lifecycle.rollback-keeps-stateful-set",
+    profile="lifecycle",
+    needs=[Ability.CHANGE_MINOR, Ability.RESTART_COMPONENT],
+    upstream=["https://github.com/kubernetes/kubernetes/issues/134773"],
+)
+def test_older_controller_manager_meets_a_new_set(world: World) -> None:
+    """A controller manager that is rolled back a minor replaces no pod of a newer StatefulSet."""
+    world.nodes(1)
+    members = world.stateful_set(1)
+    with world.given():
+        (settled,) = members.wait_ready()
+
+    world.controller_manager.restart(release=Release.PREVIOUS)
+    # Once it reports a further pod as up to date, the older controller has judged the first one too.
+    members.scale(2)
+    members.wait_until("to have two updated pods", lambda each: each["status"].get("updatedReplicas") == 2)
+
+    settled.expect_never("to be replaced", lambda pod: "deletionTimestamp" in pod["metadata"])

@@ -1,12 +1,13 @@
 """Real runs that change gates and releases."""
 
+import re
 from contextlib import closing
 
 import pytest
 
 from conformance.base.components import KUBE_COMPONENTS
 from tests.support.mirrors import ReleaseMirror
-from tests.support.runs import NEWEST, bin_dir, conformance_run, when_serving, write_scenarios
+from tests.support.runs import NEWEST, bin_dir, conformance_run, when_serving, with_fault, write_scenarios
 
 NOMINATE = "NominatedNodeNameForExpectation"
 # An area that the tested release skips, and the newer cases of two more.
@@ -30,9 +31,9 @@ def test_lifecycle_profile_is_green(tmp_path, programs):
     run = conformance_run(tmp_path, "--profile=lifecycle", "--upgrade-from=1.33.4", "-n4")
 
     assert run.status == 0, run.output
-    assert all(
-        "1.35 and later" in case["reason"] for case in run.cases.values() if case["outcome"] != "passed"
-    )
+    others = {id: case for id, case in run.cases.items() if case["outcome"] != "passed"}
+    assert others.pop("lifecycle.rollback-keeps-stateful-set")["outcome"] == "known-defect"
+    assert all("1.35 and later" in case["reason"] for case in others.values())
     up = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"]
     legs = ((up, "1.34.3"), (up[::-1], "1.33.4"), (up, "1.34.3"))
     upgrade = run.cases["lifecycle.upgrade-downgrade-upgrade"]
@@ -45,6 +46,31 @@ def test_lifecycle_profile_is_green(tmp_path, programs):
     ]
     assert emulated == ["1.33"] * 3 + [None] * 3
     assert "load balancer" in run.output
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("kind", "pod"), [("DaemonSet", "daemon-1-"), ("Deployment", "deployment-1-"), ("StatefulSet", "set-1-")]
+)
+def test_traffic_fails_an_upgrade_that_replaces_settled_pods(tmp_path, programs, kind, pod):
+    """The new controller manager has a new default in pod templates, so it takes every pod for outdated."""
+    fault = with_fault(f"Sees {kind}.spec.template.spec.enableServiceLinks false")
+    folder = bin_dir(tmp_path, programs, kube_controller_manager=fault)
+    mine = write_scenarios(
+        tmp_path,
+        """
+        @scenario("mine.upgrade", starts_on=Release.PREVIOUS, needs=Traffic.NEEDS)
+        def test_upgrade(world):
+            with Traffic(world).in_flight():
+                world.api_server.restart(release=Release.CURRENT)
+                world.controller_manager.restart(release=Release.CURRENT)
+        """,
+    )
+
+    run = conformance_run(tmp_path, mine, f"--bin-dir={folder}", "--upgrade-from=1.33.4", "-n1")
+
+    assert (run.status, run.outcomes) == (1, {"mine.upgrade": "failed"}), run.output
+    assert re.match(rf"Expected pod {pod}\S+ never to be replaced", run.cases["mine.upgrade"]["reason"])
 
 
 @pytest.mark.busy

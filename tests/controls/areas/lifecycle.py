@@ -29,6 +29,12 @@ CONTROLS = {
         "api_server",
         from_stop=2,
     ),
+    "lifecycle.rollback-keeps-stateful-set": Control(
+        "Sees StatefulSet.spec.template.spec.enableServiceLinks false",
+        "set-1-0 never to be replaced",
+        "controller_manager",
+        from_stop=2,
+    ),
     "lifecycle.etcd-restart": Control(
         "LosesStored storageclasses", "were lost, such as StorageClass", "etcd", from_stop=1
     ),
