@@ -55,6 +55,10 @@ effects:
     words: A status, an event or a metric is wrong. Placement is not affected.
     severity: low
     lasts: until it is next written
+  waste:
+    words: A control-plane component uses more memory than it needs. Placement is not affected.
+    severity: low
+    lasts: as long as the trigger is there
 
 # A defect needs all of its triggers. A trigger is there if any of its paths is, in the notation of uses.yaml.
 #

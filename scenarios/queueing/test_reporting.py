@@ -68,3 +68,30 @@ def test_gauge_counts_only_waiting_pods(world: World, pod_is: str) -> None:
 
     count = world.scheduler.count(gauge, plugin="NodeResourcesFit")
     world.expect(count == 0, f"{gauge} to return to 0", f"it was {count:g}")
+
+
+@scenario(
+    "queue.deleted-woken-pod-leaves-the-gauge",
+    needs=[Ability.TRACE_SCHEDULER, Ability.HOLD_FILTER],
+    upstream=["https://github.com/kubernetes/kubernetes/issues/138444"],
+)
+def test_pod_is_deleted_before_its_next_attempt(world: World) -> None:
+    """A woken pod that is deleted before its next attempt stops counting in scheduler_unschedulable_pods."""
+    gauge = "scheduler_unschedulable_pods"
+    (node,) = world.nodes(1)
+    held = world.held_filter()
+    resident = world.pod("resident", share=0.6, on=node)
+    pod = world.pod("refused", share=0.6)
+    pod.wait_refused()
+    world.scheduler.wait_counted(gauge, plugin="NodeResourcesFit")
+
+    # The woken pod stays in the active or the backoff queue for as long as another pod's attempt lasts.
+    with held.holding("other"):
+        other = world.pod("other")
+        held.wait_reached()
+        resident.delete(force=True)
+        pod.delete(force=True)
+    other.wait_bound()
+
+    count = world.scheduler.count(gauge, plugin="NodeResourcesFit")
+    world.expect(count == 0, f"{gauge} to return to 0", f"it was {count:g}")

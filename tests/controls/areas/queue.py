@@ -17,6 +17,8 @@ CONTROLS = {
     "queue.refusal-outlasts-a-failed-write[status=429]": of_release(NOT_REFUSED),
     "queue.refusal-outlasts-a-late-error[report=slow]": of_release("an earlier error replaced that"),
     "queue.unschedulable-gauge-returns-to-zero[pod_is=deleted]": of_release("to return to 0, but it was 1"),
+    "queue.deleted-woken-pod-leaves-the-gauge": of_release("to return to 0, but it was 1"),
+    "queue.managed-fields-take-no-memory": of_release("by less than half of that, but it grew by"),
     "queue.new-toleration-wakes-pod": Control("BlindToUpdates Pod", STALLED),
     "queue.scheduler-name-picks-the-profile": Control(
         "ProfilesLack pluginConfig", "packed to be bound to node-1, but it was bound to node-2"
