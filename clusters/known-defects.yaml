@@ -564,8 +564,10 @@ defects:
     trigger: sidecar-port
     affected: {fixed: 1.33.6}
     upstream: https://github.com/kubernetes/kubernetes/issues/132037
-    fails: Expected pod rival to be reported Unschedulable, but it was bound
-    found_as: differs.*
+    fails:
+      - Expected pod rival to be reported Unschedulable, but it was bound
+      - Expected host port * to be opened by one pod, but pod rival was bound there while pod holder had it
+    found_as: [differs.*, invariant.host-port-given-once*]
     traits: "*.port_of=sidecar"
 
   - id: filter.refusal-hides-taint
@@ -1153,7 +1155,9 @@ defects:
     trigger: [sidecar-port, preemption]
     affected: {fixed: 1.33.6}
     upstream: https://github.com/kubernetes/kubernetes/issues/132037
-    fails: Expected pod preemptor to be reported Unschedulable, but it was bound
+    fails:
+      - Expected pod preemptor to be reported Unschedulable, but it was bound
+      - Expected host port * to be opened by one pod, but pod preemptor was bound there while pod victim had it
 
   # In these three the preemptor is nearly always requeued before its evictions have returned, and so is lost.
   - id: preemption.vanished-victims-strand-nobody[victims=already-preempted]
@@ -1290,7 +1294,9 @@ defects:
     gates: DRAConsumableCapacity
     affected: {from: 1.36.0, fixed: 1.38.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/140798
-    fails: Expected pod later to be bound to node-2, but it was bound to node-1
+    fails:
+      - Expected pod later to be bound to node-2, but it was bound to node-1
+      - Expected device */node-1/device-1 to be allocated once, but claim devices-2 got it
 
   - id: devices.share-blocks-conflicting-claim[conflict=overlapping-partition]
     scenario: devices.share-blocks-conflicting-claim[conflict=overlapping-partition]
@@ -1300,7 +1306,9 @@ defects:
     gates: [DRAConsumableCapacity, DRAPartitionableDevices]
     affected: {from: 1.36.0, fixed: 1.36.2}
     upstream: https://github.com/kubernetes/kubernetes/pull/139040
-    fails: Expected pod later to be bound to node-2, but it was bound to node-1
+    fails:
+      - Expected pod later to be bound to node-2, but it was bound to node-1
+      - Expected counter shared/cores of pool */node-1 to be drawn on for at most 2, but claim devices-2 took it to 4
 
   - id: devices.drivers-have-their-own-counters
     scenario: devices.drivers-have-their-own-counters
@@ -1351,7 +1359,9 @@ defects:
     affected: {from: 1.37.0, fixed: 1.38.0}
     intermittent: true
     upstream: https://github.com/kubernetes/kubernetes/pull/143450
-    fails: Expected * never to be allocated
+    fails:
+      - Expected * never to be allocated
+      - Expected device */node-1/device-1 to be allocated once
 
   - id: devices.request-decides-node[asks=same-version-of-two-builds]
     scenario: devices.request-decides-node[asks=same-version-of-two-builds]
@@ -1464,7 +1474,9 @@ defects:
     trigger: [single-pod-claim, gang]
     affected: {from: 1.36.0, fixed: 1.37.0}
     upstream: https://github.com/kubernetes/kubernetes/pull/139054
-    fails: Expected pod pod-1 to be reported Unschedulable, but it was bound
+    fails:
+      - Expected pod pod-1 to be reported Unschedulable, but it was bound
+      - Expected ReadWriteOncePod claim claim-1 to be used by one pod
 
   - id: gang.composite-may-share-its-childs-name
     scenario: gang.composite-may-share-its-childs-name
@@ -1684,6 +1696,25 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/120395
     fails: Expected scheduler_unschedulable_pods to return to 0, but it was 1.
 
+  - id: queue.deleted-woken-pod-leaves-the-gauge
+    scenario: queue.deleted-woken-pod-leaves-the-gauge
+    summary: A pod that is deleted from the active or backoff queue goes on counting in scheduler_unschedulable_pods
+    effect: misreport
+    trigger: any
+    affected: {fixed: 1.37.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/138444
+    fails: Expected scheduler_unschedulable_pods to return to 0, but it was 1.
+
+  - id: queue.managed-fields-take-no-memory
+    scenario: queue.managed-fields-take-no-memory
+    summary: The scheduler keeps every pod's managedFields in memory, although it is meant to drop them
+    effect: waste
+    trigger: any
+    # The informer factory overwrote the pod informer's transform. The issue is still open, but k/k#137473 fixed it.
+    affected: {fixed: 1.36.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/132367
+    fails: Expected 10 MB of managedFields to grow the scheduler's live heap by less than half of that, but it grew by
+
   - id: preemption.frees-an-attach-slot
     scenario: preemption.frees-an-attach-slot
     summary: Preemption cannot free a slot of a node's volume limit, since the victim's attachment still counts
@@ -1705,3 +1736,15 @@ defects:
     affected: [{from: 1.34.0, fixed: 1.35.8}, {from: 1.36.0, fixed: 1.36.4}]
     upstream: https://github.com/kubernetes/kubernetes/pull/139162
     fails: Expected pod preemptor to be woken and bound, but it stalled
+
+  - id: lifecycle.rollback-keeps-stateful-set
+    scenario: lifecycle.rollback-keeps-stateful-set
+    summary: A rollback to 1.33 replaces the pods of every StatefulSet that was created on 1.34
+    effect: wrong-eviction
+    trigger: any
+    component: kube-controller-manager
+    # 1.34 leaves `creationTimestamp: null` out of a ControllerRevision. The report is about the upgrade, which 1.34.2
+    # mended. 1.33 still compares revisions byte by byte.
+    affected: {from: 1.34.0, fixed: 1.35.0}
+    upstream: https://github.com/kubernetes/kubernetes/issues/134773
+    fails: Expected pod set-1-0 never to be replaced

@@ -73,6 +73,8 @@ class Recorder:
     def start(self, with_events: bool = True) -> None:
         for kind in entries.ALWAYS_RECORDED:
             self.include(kind)
+        if not self._is_own:
+            self.include(kinds.CSI_NODE)
         if with_events:
             self.include(kinds.EVENT)
 
@@ -81,6 +83,9 @@ class Recorder:
         if kind not in self._seen_up_to:
             self._seen_up_to[kind] = 0
             self._watches[kind] = Watch(self._client, kind, self._scope(kind), self._on_change, self._on_gap)
+            # The invariants read a claim's devices from their slices. A shared cluster's slices are not ours.
+            if kind == kinds.DEVICE_CLAIM and not self._is_own:
+                self.include(kinds.DEVICE_SLICE)
 
     @property
     def recorded_kinds(self) -> list[Kind]:

@@ -19,8 +19,8 @@ def lines(history):
 @pytest.mark.parametrize(
     ("text", "status", "says"),
     [
-        (lines(SOUND), 0, "All 9 invariants hold"),
-        ("\ufeff" + lines(SOUND).replace("\n", "\r\n\r\n").replace(": ", ":\t"), 0, "All 9 invariants hold"),
+        (lines(SOUND), 0, "All 15 invariants hold"),
+        ("\ufeff" + lines(SOUND).replace("\n", "\r\n\r\n").replace(": ", ":\t"), 0, "All 15 invariants hold"),
         (lines([*SOUND[:3], *SOUND[4:]]), 1, "(invariant claims-bound-first)"),
         (lines(SOUND[:-1]), 3, "cut short"),
         (lines([HEADER, entry("gap", kind="Pod", reason="expired"), END]), 3, "has a gap: expired"),

@@ -1,9 +1,21 @@
-import itertools
-
 import pytest
 
 from conformance.history.invariants import INVARIANTS, check
-from tests.support.histories import attachment, claim, entry, node, pod, scheduled, shared_volume, volume
+from tests.support.histories import (
+    allocation,
+    attachment,
+    claim,
+    csi_node,
+    device_slice,
+    entry,
+    interleavings,
+    listening,
+    node,
+    pod,
+    scheduled,
+    shared_volume,
+    volume,
+)
 
 
 def clearing(on, name="kube-apiserver"):
@@ -13,6 +25,7 @@ def clearing(on, name="kube-apiserver"):
 
 API_SERVER_STOPS = entry("component", name="kube-apiserver", state="stopped")
 POOL = entry("pool", storage_class="class", node="a", bytes=10)
+DISK = {"volumes": [{"name": "disk", "gcePersistentDisk": {"pdName": "disk"}}]}
 
 BREAKING = {
     "no-component-crashed": [entry("component", name="kube-scheduler", state="crashed", detail="died")],
@@ -26,6 +39,25 @@ BREAKING = {
     "volume-attached-once": [volume("v", "a"), attachment("v", "a"), attachment("v", "b")],
     "bound-once": [node("a"), *scheduled("p", "a"), pod("p", "b")],
     "nodes-not-overcommitted": [node("a"), *scheduled("p", "a", cpu=3), *scheduled("q", "a", cpu=2)],
+    "host-port-given-once": [
+        node("a"),
+        *scheduled("p", "a", spec=listening()),
+        *scheduled("q", "a", spec=listening()),
+    ],
+    "inline-disk-given-once": [node("a"), *scheduled("p", "a", spec=DISK), *scheduled("q", "a", spec=DISK)],
+    "single-pod-claim-given-once": [
+        *(node("a"), node("b"), claim("c", "v", mode="ReadWriteOncePod")),
+        *(*scheduled("p", "a", claims=["c"]), *scheduled("q", "b", claims=["c"])),
+    ],
+    "volume-limits-kept": [
+        *(node("a"), csi_node("a", 1), volume("v", "a"), volume("w", "a"), claim("c", "v"), claim("d", "w")),
+        *(*scheduled("p", "a", claims=["c"]), *scheduled("q", "a", claims=["d"])),
+    ],
+    "device-given-once": [allocation("c", "d"), allocation("e", "d")],
+    "devices-not-overdrawn": [
+        device_slice(d={"capacity": {"memory": {"value": "3"}}}),
+        *(allocation(name, "d", shareID=name, consumedCapacity={"memory": "2"}) for name in "ce"),
+    ],
     "bound-pods-not-nominated": [clearing(True), node("a"), *scheduled("p", "a", nominatedNodeName="a")],
     "pools-not-overdrawn": [POOL, volume("v", "a"), volume("w", "a")],
 }
@@ -62,17 +94,6 @@ SOUND = {
     ],
     "a pool that was refilled": [POOL, volume("v", "a"), volume("v", "a", "DELETED"), volume("w", "a")],
 }
-
-
-def interleavings(history):
-    """The watch of any kind may lag behind any other."""
-    kinds = sorted({each["kind"] for each in history if "kind" in each})
-    if any(each["type"] == "component" for each in history):
-        return [history]
-    return [
-        sorted(history, key=lambda each: order.index(each["kind"]) if "kind" in each else -1)
-        for order in itertools.permutations(kinds)
-    ]
 
 
 @pytest.mark.parametrize("name", [invariant.name for invariant in INVARIANTS])
@@ -122,4 +143,5 @@ def test_a_gap_leaves_the_invariants_that_it_touches_undecided():
         "pools-not-overdrawn": False,
         "volume-attached-once": False,
         "volume-given-once": True,
+        "volume-limits-kept": False,
     }

@@ -52,7 +52,7 @@ def _findings(
     invariant: Invariant | UsersInvariant, gaps: dict[str, str], recorded: set[str]
 ) -> list[Violation]:
     for kind in invariant.reads:
-        if kind.name not in recorded:
+        if kind.name not in recorded and invariant.needs_every_kind:
             text = f"Cannot judge, since {kind.plural} were not recorded. Rerun the case with --invariants."
             return [Violation(invariant.name, text, is_failure=False)]
         if kind.name in gaps:

@@ -26,6 +26,8 @@ class Invariant:
     """A phrase in each violation's text. A known defect matches only if it quotes this phrase or `name`."""
     reads: ClassVar[tuple[Kind, ...]] = ()
     """The kinds that `on_change` gets. If the watch on one of them missed changes, the case is an error."""
+    needs_every_kind: ClassVar[bool] = True
+    """False if the invariant has nothing to judge, and so holds, where one of those kinds is not recorded."""
     keeps: ClassVar[Rule] = None
     """Extra fields of those kinds to keep in the redacted history.jsonl, as in {"spec": {"size": True}}."""
     judges_suite: ClassVar[bool] = False
@@ -54,6 +56,10 @@ class Binding:
     created_at: int
     bound_at: int
     by_scheduler: bool
+
+    def is_known_to(self, later: "Binding") -> bool:
+        """Return False if a scenario bound this pod too late for the scheduler to know it for `later`."""
+        return self.by_scheduler or self.bound_at < later.created_at
 
 
 class BindingInvariant(Invariant):
@@ -103,6 +109,12 @@ class BindingInvariant(Invariant):
         values = self._values[kind.path(binding.namespace, name)]
         before = [value for version, value in values if version <= first]
         return before[-1:] + [value for version, value in values if first < version <= last]
+
+    def surely_seen(self, binding: Binding, kind: Kind, name: str) -> set[Any]:
+        """Return the values of `possibly_seen`, or none if the scheduler may not have known of the object."""
+        values = self._values[kind.path(binding.namespace, name)]
+        is_newer = self._one_clock and values and values[0][0] > binding.created_at
+        return set() if is_newer else set(self.possibly_seen(binding, kind, name))
 
     def volumes_before(self, binding: Binding, claim: str) -> list[str]:
         """Return the PVs that the PVC had until the pod was bound. Only a recreated PVC has several."""

@@ -13,6 +13,13 @@ from conformance.base.gates import CLEAR, gate_name
 from conformance.history import format as entries
 from conformance.history.format import Entry
 from conformance.history.invariants.base import Binding, BindingInvariant, Invariant
+from conformance.history.invariants.devices import DeviceGivenOnce, DevicesNotOverdrawn
+from conformance.history.invariants.held import (
+    HostPortGivenOnce,
+    InlineDiskGivenOnce,
+    SinglePodClaimGivenOnce,
+    VolumeLimitsKept,
+)
 
 _MANY_NODES = {"ReadWriteMany", "ReadOnlyMany"}
 
@@ -83,7 +90,7 @@ class NodesNotOvercommitted(BindingInvariant):
         known = [
             requests
             for uid, requests in self._residents[binding.node].items()
-            if self.bindings[uid].by_scheduler or self.bindings[uid].bound_at < binding.created_at
+            if self.bindings[uid].is_known_to(binding)
         ]
         return {name: sum((each.get(name, Decimal()) for each in known), Decimal()) for name in wanted}
 
@@ -313,6 +320,12 @@ INVARIANTS: tuple[type[Invariant], ...] = (
     VolumeAttachedOnce,
     BoundOnce,
     NodesNotOvercommitted,
+    HostPortGivenOnce,
+    InlineDiskGivenOnce,
+    SinglePodClaimGivenOnce,
+    VolumeLimitsKept,
+    DeviceGivenOnce,
+    DevicesNotOverdrawn,
     BoundPodsNotNominated,
     PoolsNotOverdrawn,
 )

@@ -82,6 +82,7 @@ class UsersInvariant:
     """Runs a user's invariant. If it has a bug or reads a redacted field, the result is an error."""
 
     judges_suite = False
+    needs_every_kind = True
 
     def __init__(self, invariant: type[Invariant]) -> None:
         self.name, self.reads = invariant.name, tuple(invariant.reads)
