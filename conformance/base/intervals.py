@@ -1,12 +1,13 @@
 """Estimates by how much a figure has risen, from a few noisy rounds. Every comparison of figures uses this.
 
-The estimate is a trimmed mean, with Yuen's interval. From five rounds on it leaves out the highest and the
-lowest fifth, so that a round which met a garbage collection or another process does not decide.
+For rounds that ran in pairs, the estimate is a trimmed mean with Yuen's interval. From five rounds on, it
+leaves out the highest and the lowest fifth, so that a round which met another process does not decide. For
+runs that cannot be paired, it is the median of all differences, with the interval of the Mann-Whitney test.
 """
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist, fmean
+from statistics import NormalDist, fmean, median
 from typing import NamedTuple
 
 _TRIMMED = 0.2
@@ -64,19 +65,19 @@ def paired_rise(rises: Sequence[float], noise: float | None = None) -> Rise:
     variance = (own.squares + borrowed * (noise or 0) ** 2) / freedom
     # A figure that is noisier than the others must not look as steady as they are.
     variance = max(variance, own.squares / max(own.kept - 1, 1))
-    return _around(own.mean, variance / own.kept, freedom, 0.95)
+    # This is within 4 % of the quantile of Student's t, from three degrees of freedom on.
+    student = math.sqrt(freedom * math.expm1(_normal(0.95) ** 2 * (freedom - 1.5) / (freedom - 1) ** 2))
+    half = student * math.sqrt(variance / own.kept)
+    return Rise(own.mean, own.mean - half, own.mean + half)
 
 
 def unpaired_rise(before: Sequence[float], after: Sequence[float], certainty: float) -> Rise:
-    """Return the interval from runs that were made apart from each other. Each side needs three."""
-    sides = _Trimmed.of(before), _Trimmed.of(after)
-    variance = sum(each.squares / (each.kept * (each.kept - 1)) for each in sides)
-    return _around(sides[1].mean - sides[0].mean, variance, sum(each.kept - 1 for each in sides), certainty)
+    """Return the interval from runs that were made apart. With few runs it spans all their differences."""
+    rises = sorted(new - old for old in before for new in after)
+    deviation = math.sqrt(len(rises) * (len(before) + len(after) + 1) / 12)
+    outside = max(math.floor(len(rises) / 2 - _normal(certainty) * deviation - 0.5), 0)
+    return Rise(median(rises), rises[outside], rises[-1 - outside])
 
 
-def _around(value: float, variance: float, freedom: int, certainty: float) -> Rise:
-    normal = NormalDist().inv_cdf((1 + certainty) / 2)
-    # This is within 4 % of the quantile of Student's t, from three degrees of freedom on.
-    student = math.sqrt(freedom * math.expm1(normal**2 * (freedom - 1.5) / (freedom - 1) ** 2))
-    half = student * math.sqrt(variance)
-    return Rise(value, value - half, value + half)
+def _normal(certainty: float) -> float:
+    return NormalDist().inv_cdf((1 + certainty) / 2)

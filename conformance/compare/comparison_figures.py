@@ -1,23 +1,24 @@
 """Judges whether a measurement has worsened by more than a tolerance.
 
 A time or an amount of CPU differs by tens of percent between two runs of one program. So it is judged by the
-runs that --repeat has made on each side, with the Mann-Whitney test, which assumes no shape of the noise.
+runs that --repeat has made on each side, by whether the interval of their rise lies beyond the tolerance.
 """
 
 import math
 import re
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
-from statistics import NormalDist, median
+from statistics import median
 from typing import NamedTuple
 
+from conformance.base.intervals import unpaired_rise
 from conformance.results.model import UNJUDGED, CaseResult
 
 LEAST_RUNS = 5
 """Each side needs this many runs. With fewer, even the clearest difference is too likely by chance."""
 
 # A case has dozens of measurements, so a false alarm is likely. A regression therefore needs more certainty.
-_SURE_OF_REGRESSION, _SURE_OF_NONE = 0.995, 0.95
+_SURE_OF_REGRESSION, _SURE_OF_NONE = 0.99, 0.9
 _MORE_IS_BETTER = re.compile(r"(?<!writes)_per_(s|second|min|minute)($|\.)|^throughput|^bound$")
 # The scenario fixes these counts, unless rejections leave it to chance which pods are bound.
 _STEADY = re.compile(r"nodes|pods|bound|api_writes_per_pod\.(.+\.)?pods(/binding)?")
@@ -83,19 +84,15 @@ def _judged(
 ) -> Judgement:
     if not after or (min(len(before), len(after)) < LEAST_RUNS and not is_steady):
         return Judgement.TOO_FEW_RUNS
-    worse = sum(_worse_by(name, old, new) > tolerance for old in before for new in after)
-    if len(before) * len(after) - worse <= _most_exceptions(len(before), len(after), _SURE_OF_REGRESSION):
+    sign = -1 if _MORE_IS_BETTER.search(name) else 1
+    # Rounded, so that 1 to 1.1 is within 10 %.
+    allowed = [round(sign * each + abs(each) * tolerance / 100, 9) for each in before]
+    seen = [round(sign * each, 9) for each in after]
+    if unpaired_rise(allowed, seen, _SURE_OF_REGRESSION).low > 0:
         return Judgement.REGRESSED
-    if worse <= _most_exceptions(len(before), len(after), _SURE_OF_NONE):
+    if unpaired_rise(allowed, seen, _SURE_OF_NONE).high <= 0:
         return Judgement.WITHIN_TOLERANCE
     return Judgement.TOO_NOISY
-
-
-def _most_exceptions(runs_before: int, runs_after: int, certainty: float) -> int:
-    """Return how many pairs of runs may disagree: the critical value of U, by its normal approximation."""
-    pairs = runs_before * runs_after
-    deviation = math.sqrt(pairs * (runs_before + runs_after + 1) / 12)
-    return max(math.floor(pairs / 2 - NormalDist().inv_cdf(certainty) * deviation - 0.5), 0)
 
 
 def _worse_by(name: str, before: float, after: float) -> float:

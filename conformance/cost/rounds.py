@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
-from conformance.api.gauges import waiting_pods
+from conformance.api.gauges import wrong_when_empty
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, SCHEDULER
 from conformance.base.errors import SetupError
 from conformance.cost.running import WorkloadRunner
@@ -111,11 +111,11 @@ class Rounds:
                     yield CostSeries(name, *key, *values(pairs), *values(small.get(name, [])))
 
     def _check_gauges(self, runner: WorkloadRunner, workload: CostWorkload) -> None:
-        wrong, metrics = self.wrong_gauges[self.runners.index(runner)], runner.plane.world.scheduler.metrics
-        if waiting_pods(metrics()).keys() - wrong.keys():
+        wrong, scheduler = self.wrong_gauges[self.runners.index(runner)], runner.plane.world.scheduler
+        if wrong_when_empty(scheduler.metrics(), scheduler.version).keys() - wrong.keys():
             # The scheduler may have been between two updates.
             runner.plane.meter.wait_at_rest()
-            for series, count in waiting_pods(metrics()).items():
+            for series, count in wrong_when_empty(scheduler.metrics(), scheduler.version).items():
                 wrong.setdefault(series, (workload.name, count))
 
 

@@ -165,8 +165,9 @@ def _of_figure(finding: CostFinding, result: CostResult) -> Words:
 
 
 def _of_breach(breach: Breach, evidence: Evidence) -> Words:
-    sides = ((evidence.old, breach.on_old), (evidence.new, breach.on_new))
-    where = " and ".join(name for name, is_broken in sides if is_broken)
+    where = evidence.new if breach.on_new else evidence.old
+    if breach.on_old and breach.on_new:
+        where = "both sides"
     if breach.workload:
         summary = f"On {where}, a gauge of the scheduler was wrong after workload {breach.workload}."
         return Words(

@@ -5,12 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
 
+from conformance.base.intervals import paired_rise
 from conformance.world import World
 
 NOTICEABLE = 1.2
 """A result is clear once the confidence interval of its on/off ratio is wholly above or below this."""
 
-_SIGNIFICANCE = 0.05
+_LEAST_PAIRS = 6
+# A figure may be zero, which has no logarithm.
+_LEAST_RATIO = 1e-9
 
 
 class Interval(NamedTuple):
@@ -22,12 +25,12 @@ class Interval(NamedTuple):
         return self.high < NOTICEABLE or self.low >= NOTICEABLE
 
 
-def interval_of_median(ratios: Sequence[float]) -> Interval | None:
-    """Return the median's 95 % interval by the distribution-free sign test, or None for under six ratios."""
-    ordered, count = sorted(ratios), len(ratios)
-    chances = (sum(math.comb(count, below) for below in range(rank + 1)) / 2**count for rank in range(count))
-    ranks = sum(chance <= _SIGNIFICANCE / 2 for chance in chances)
-    return Interval(ordered[ranks - 1], ordered[-ranks]) if ranks else None
+def _interval_of(ratios: Sequence[float]) -> Interval | None:
+    """Return the 95 % interval of the ratio, or None for too few rounds."""
+    if len(ratios) < _LEAST_PAIRS:
+        return None
+    rise = paired_rise([math.log(max(each, _LEAST_RATIO)) for each in ratios]).exp()
+    return Interval(rise.low, rise.high)
 
 
 def compare_on_and_off(
@@ -47,7 +50,7 @@ def compare_on_and_off(
         ratios = {
             name: [each[True][name] / each[False][name] for each in results] for name in results[0][True]
         }
-        intervals = {name: interval_of_median(each) for name, each in ratios.items()}
+        intervals = {name: _interval_of(each) for name, each in ratios.items()}
     for name, own in ratios.items():
         on, off = (median(result[side][name] for result in results) for side in (True, False))
         world.measure(name, {"on": round(on, 3), "off": round(off, 3)})
