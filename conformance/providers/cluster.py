@@ -40,7 +40,6 @@ class Launch:
     scheduler: Object = field(default_factory=dict)
     controllers: Sequence[str] = ()
     """Further controllers for the controller manager to run."""
-    has_port: bool = True
     flush_after_s: int | None = None
     """How long the scheduler leaves a pod unschedulable before it retries the pod without an event."""
 
@@ -166,7 +165,7 @@ class Cluster(ABC):
         return []
 
     def check_scheduler(self, created: Sequence[str], timeout_s: float) -> list[Violation]:
-        """Check the scheduler's cache. Then delete the case's objects, and check that no pod is cached."""
+        """Check the scheduler's cache. Then delete the case's objects, and check that it counts no pod."""
         return []
 
     def export_logs(self) -> dict[str, str]:

@@ -8,10 +8,13 @@ import pytest
 
 from conformance import NOMINATE
 from conformance.api import kinds
+from conformance.base.data import KNOWN_DEFECTS
 from conformance.base.errors import ExpectationFailed, SetupError
 from conformance.base.versions import reports_progress
 from conformance.history.format import read_history
+from conformance.providers.local import debugger
 from conformance.providers.spec import ClusterSpec
+from conformance.results.defects_file import read_defects
 
 PROGRAMS = {"etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager"}
 
@@ -137,12 +140,11 @@ def test_record_that_cannot_be_finished_is_no_pass(session):
 LONG_BACKOFF = {"podInitialBackoffSeconds": 600, "podMaxBackoffSeconds": 600}
 
 
-@pytest.mark.parametrize("spec", [ClusterSpec(scheduler=LONG_BACKOFF, declares_all_needs=True)])
-def test_scheduler_without_a_port_still_tells_its_queue_and_backoff(session, world):
+@pytest.mark.parametrize("spec", [ClusterSpec(scheduler=LONG_BACKOFF)])
+def test_scheduler_tells_its_queue_and_backoff(session, world):
     world.nodes(1)
     world.pod("parked", spec={"nodeSelector": {"no": "such-node"}}).wait_refused()
     inspection = session.cluster.inspect()
-    assert listening()["kube-scheduler"] == []
     assert inspection.scheduler_queue_length() == 0
 
     with world.denying("pods/binding", "backing-off"):
@@ -163,3 +165,29 @@ def test_the_api_server_serves_consistent_reads_from_its_cache(session, programs
     assert re.search(
         r'apiserver_watch_cache_consistent_read_total\{.*resource="pods".*success="true"', metrics
     )
+
+
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_a_gauge_that_counts_a_deleted_pod_fails_a_release_that_is_not_known_for_it(
+    session, programs, monkeypatch, is_listed
+):
+    """The tested release really has that bug."""
+    if not is_listed:
+        monkeypatch.setattr(debugger, "FORGETS_DELETED_PODS", programs["kube-scheduler"].version)
+    session.world.nodes(1)
+    session.world.pod(share=2).wait_refused()
+    session.scope.close()
+
+    found = session.cluster.check_scheduler(session.created, 20 if is_listed else 3)
+
+    left = 'but it had scheduler_unschedulable_pods{plugin="NodeResourcesFit"} at 1.'
+    assert [(each.invariant, each.text.endswith(left)) for each in found] == (
+        [] if is_listed else [("scheduler-gauges-at-zero", True)]
+    )
+
+
+def test_the_gauges_are_spared_only_on_releases_with_a_listed_defect():
+    listed = [each for each in read_defects(KNOWN_DEFECTS) if "scheduler_unschedulable_pods" in each.summary]
+
+    fixes = [span.fixed.numbers[:2] for each in listed for span in each.affected]
+    assert max(fixes) == debugger.FORGETS_DELETED_PODS.numbers

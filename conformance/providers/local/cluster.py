@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from conformance.api import kinds, objects
@@ -13,25 +12,20 @@ from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SC
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.usage import Usage, of_groups
+from conformance.base.versions import Version
 from conformance.binaries.programs import Program, clean_environment
 from conformance.history.invariants import Violation
-from conformance.providers.abilities import Ability
 from conformance.providers.cluster import ClusterFacts, ComponentFacts, Infrastructure, Launch
 from conformance.providers.component import ComponentProcess
 from conformance.providers.launching import environment
 from conformance.providers.local.debugger import Debugger
 from conformance.providers.local.wiring import Wiring, controllers
 from conformance.providers.plane import BETWEEN_WORLDS, ControlPlane
-from conformance.providers.pool import ClusterKeys, keys
 from conformance.providers.spec import ClusterSpec
 from conformance.relay.api import ApiRelay
 
 # A group's members start in parallel. The last group would back off for 1 s if the API server were not ready.
 _START_ORDER = ((ETCD, API_SERVER), (second(API_SERVER),), (CONTROLLER_MANAGER, SCHEDULER))
-# These fields of a scheduler's configuration change nothing that the suite reads from the scheduler's port.
-_NOT_REPORTED = {"extenders", "percentageOfNodesToScore"}
-# With no port, a scheduler generates no keys and starts much faster. It is ready when it logs this line.
-_IS_READY = '"Handlers synced"'
 # Controllers and the suite's fakes also create these kinds, so a case's list of created objects misses some.
 _SWEPT = (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.ATTACHMENT, kinds.CAPACITY, kinds.NODE, kinds.CSI_NODE)
 _OF_WORKLOADS = (kinds.REPLICA_SET, kinds.REVISION)
@@ -57,9 +51,6 @@ class LocalCluster(ControlPlane):
         self._groups: dict[str, int] = {}
         self._manager_set_up: tuple[object, ...] = ()
         self._is_wiped = False
-        self._portless_backoffs_s: dict[ClusterKeys, float] = {}
-        """podMaxBackoffSeconds for each configuration, saved for later schedulers that have no /configz."""
-        self._scheduler_has_port = True
 
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
         if self._manager_set_up != _manager_set_up(spec, Launch()):
@@ -69,8 +60,6 @@ class LocalCluster(ControlPlane):
         missing = self._begin(spec) | ({} if known else {SCHEDULER: BETWEEN_WORLDS})
         for step in _START_ORDER:
             self._start_together({name: missing[name] for name in step if name in missing})
-        if not known and SCHEDULER in self._groups and self._debugger().pid:
-            self._portless_backoffs_s[keys(spec)] = super().longest_backoff_s()
         self.stop(SCHEDULER)
         faked = {"nodes": True, "load balancer": self._wiring.balancer}
         self.facts = known or self._facts(identifier, faked, spec.csi.versions if spec.csi else {})
@@ -83,7 +72,10 @@ class LocalCluster(ControlPlane):
 
     def check_scheduler(self, created: Sequence[str], timeout_s: float) -> list[Violation]:
         is_readable = self.is_running(SCHEDULER) and self._serves and not self.spec.options.scheduler_command
-        if not is_readable or self.spec.is_under_load or not (debugger := self._debugger()).pid:
+        if not is_readable or self.spec.is_under_load:
+            return []
+        debugger = Debugger(self._components[SCHEDULER], self._groups[SCHEDULER])
+        if not debugger.pid:
             return []
         name = self.spec.options.configuration.scheduler_name
         if found := debugger.mismatches(self.client, name, timeout_s):
@@ -92,7 +84,10 @@ class LocalCluster(ControlPlane):
         # Pending pods are deleted first, or the scheduler would bind them as the other pods go.
         waiting = [each for each in self.client.items(kinds.POD) if not objects.bound_node(each)]
         self._is_wiped = self._wipe([*created, *map(kinds.POD.path_of, waiting)])
-        return debugger.pods_left(timeout_s) if self._is_wiped else []
+        if not self._is_wiped:
+            return []
+        release = Version.parse(self._reported[SCHEDULER].version)
+        return debugger.pods_left(timeout_s) or debugger.gauges_left(release, timeout_s)
 
     def save(self) -> None:
         """Stop every component, and keep a copy of etcd's data for `restore`."""
@@ -114,9 +109,6 @@ class LocalCluster(ControlPlane):
 
     def relay(self, component: str) -> ApiRelay:
         return self._wiring.relay(component)
-
-    def _debugger(self) -> Debugger:
-        return Debugger(self._components[SCHEDULER], self._groups[SCHEDULER])
 
     def _wipe(self, created: Sequence[str]) -> bool:
         """Delete the objects at these API paths and their dependents. Return whether all are gone."""
@@ -171,24 +163,6 @@ class LocalCluster(ControlPlane):
         self._wiring.close()
         self._scratch.close()
 
-    def start(self, component: str, launch: Launch) -> ComponentFacts:
-        is_usual = replace(launch, scheduler={}) == Launch() and launch.scheduler.keys() <= _NOT_REPORTED
-        is_known = component == SCHEDULER and is_usual and keys(self.spec) in self._portless_backoffs_s
-        may_read_metrics = Ability.TRACE_SCHEDULER in self.spec.needs or not self.spec.declares_all_needs
-        if is_known and not may_read_metrics and not self.spec.is_exclusive:
-            launch = replace(launch, has_port=False)
-        return super().start(component, launch)
-
-    def scheduler_queue_length(self) -> int:
-        if self._scheduler_has_port:
-            return super().scheduler_queue_length()
-        return self._debugger().queued_pods()
-
-    def longest_backoff_s(self) -> float:
-        if self._scheduler_has_port:
-            return super().longest_backoff_s()
-        return self._portless_backoffs_s[keys(self.spec)]
-
     def stop(self, component: str) -> None:
         super().stop(component)
         self._wiring.drop(component)
@@ -211,12 +185,9 @@ class LocalCluster(ControlPlane):
         return {name: of_groups(own) for name, own in groups.items()}
 
     def _wait_started(self, instance: ComponentProcess, program: Program, launch: Launch) -> ComponentFacts:
-        if not launch.has_port:
-            instance.wait_started(self._start_timeout_s, logged=_IS_READY)
-            return self.facts.components[instance.name]
         facts = super()._wait_started(instance, program, launch)
         settings = self.spec.options.configuration
-        runs_all = settings.is_stock and not self.spec.holds_copy
+        runs_all = settings.is_stock and not self.spec.overruled_by
         if instance.name == CONTROLLER_MANAGER and runs_all and settings.runs("serviceaccount"):
             # The manager is healthy before its controllers run. Once they do, a deleted account comes back.
             account = kinds.SERVICE_ACCOUNT.path("kube-public", "default")
@@ -228,8 +199,6 @@ class LocalCluster(ControlPlane):
 
     def _spawn(self, instance: str, program: Program, launch: Launch) -> Child:
         arguments = self._wiring.arguments(instance, self.spec, launch)
-        if instance == SCHEDULER:
-            self._scheduler_has_port = launch.has_port
         if instance == CONTROLLER_MANAGER:
             self._manager_set_up = _manager_set_up(self.spec, launch)
         variables = _tuning(program.name, self.spec) | environment(instance, self.spec) | clean_environment()
@@ -248,6 +217,5 @@ def _tuning(program: str, spec: ClusterSpec) -> dict[str, str]:
     data = cluster_data("load" if spec.is_under_load else "local")
     variables = cluster_data("load")["environment"] if spec.takes_questions else data["environment"]
     half = {"GOMAXPROCS": str(max((os.cpu_count() or 1) // 2, 1))}
-    if spec.holds_copy:
-        variables = {**variables, "GOMEMLIMIT": cluster_data("copy")["memory_limits"][program]}
-    return {**variables, **(half if program in data["sharing_cores"] else {})}
+    overruling = spec.overruling.get("environment", {}).get(program, {})
+    return {**variables, **(half if program in data["sharing_cores"] else {}), **overruling}

@@ -1,4 +1,7 @@
-"""Uses the scheduler's cache debugger, which on SIGUSR2 compares the cache with the informers and logs it."""
+"""Checks what the scheduler still holds after a case, by its gauges and by its cache debugger.
+
+On SIGUSR2 that debugger compares the cache with the informers, and logs the cache and the queue.
+"""
 
 import os
 import re
@@ -8,18 +11,23 @@ from contextlib import suppress
 
 from conformance.api import kinds, objects
 from conformance.api.client import Client
+from conformance.api.gauges import UNSCHEDULABLE, waiting_pods
 from conformance.base import timeouts
 from conformance.base.errors import SetupError
 from conformance.base.logs import error_lines
 from conformance.base.polling import poll
+from conformance.base.versions import Version
 from conformance.history.invariants import Violation
 from conformance.history.invariants.builtin import NoComponentCrashed
 from conformance.providers.component import ComponentProcess
 
 CACHE_MATCHES, NO_POD_LEFT = "scheduler-cache-matches", "no-pod-left-in-scheduler"
+GAUGES_AT_ZERO = "scheduler-gauges-at-zero"
+# Earlier releases go on counting deleted pods in scheduler_unschedulable_pods, as known-defects.yaml lists.
+FORGETS_DELETED_PODS = Version(1, 37)
 
 _VERBOSE = re.compile(r'^I\d+ \S+ +(\d+) \S+ FLAG: --v="[3-9]"', re.MULTILINE)
-_QUEUE = re.compile(r'"Dump of scheduling queue" summary="activeQ:(\d+); backoffQ:(\d+)')
+_QUEUE = re.compile(r'"Dump of scheduling queue" summary="activeQ:\d+; backoffQ:\d+')
 _MISMATCH = re.compile(r"(missed|redundant)(Nodes|Pods)=\[([^\]]*)\]")
 _HELD = re.compile(
     r"(Dump of scheduling queue|Scheduled Pods|Nominated Pods)|name: (\S+), namespace: .*?uid: ([\w-]+)"
@@ -37,14 +45,6 @@ class Debugger:
         with suppress(OSError):
             if logged and os.getpgid(int(logged[1])) == group:
                 self.pid = int(logged[1])
-
-    def queued_pods(self) -> int:
-        """Return the number of pods in the scheduler's active and backoff queues."""
-        if not (queue := _QUEUE.search(self._dump())):
-            raise SetupError(
-                f"{self._scheduler.name} did not log its queue, so stuck pods cannot be detected."
-            )
-        return sum(map(int, queue.groups()))
 
     def mismatches(self, client: Client, scheduler_name: str, timeout_s: float) -> list[Violation]:
         """Return the differences between the cache and the informers that remain after `timeout_s`."""
@@ -66,6 +66,18 @@ class Debugger:
             return (f"still had pod {name} in its {place}" for name, _, place in _pods_in(self._dump()))
 
         return self._lasting(NO_POD_LEFT, "the scheduler to forget every deleted pod", find, timeout_s)
+
+    def gauges_left(self, release: Version, timeout_s: float) -> list[Violation]:
+        """Return the gauges of waiting pods that are not zero after `timeout_s`. Delete every pod first."""
+
+        def find() -> Iterator[str]:
+            for series, count in waiting_pods(self._scheduler.read("/metrics")).items():
+                is_listed = series.startswith(UNSCHEDULABLE) and not release.at_least(FORGETS_DELETED_PODS)
+                if count < 0 or not is_listed:
+                    yield f"had {series} at {count:g}"
+
+        expected = "the scheduler to count no waiting pod once every pod was deleted"
+        return self._lasting(GAUGES_AT_ZERO, expected, find, timeout_s)
 
     def _lasting(
         self, detector: str, expected: str, find: Callable[[], Iterator[str]], timeout_s: float
