@@ -201,7 +201,9 @@ workloads:
         until: {waiting: 1}
       - *other-pods-come
       - *nodes-change
-      - *other-pods-go
+      # A deletion may make room, so it wakes every pod. In a burst, chance would decide how often.
+      - create: &single {<<: *pod, metadata: {name: single}, spec: {<<: *spec, nodeName: $node}}
+      - delete: *single
 
   - name: backlog-affinity
     summary: Pods whose required peer is missing wait beside churn

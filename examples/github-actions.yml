@@ -15,7 +15,7 @@ env:
   FROM: "1.33.4"
   TO: "1.34.3"
   # Such as: --accepted accepted.yaml --manifests deploy. conformance.toml is read too.
-  QUALIFY_OPTIONS: --minutes 20
+  QUALIFY_OPTIONS: --minutes 23
 
 jobs:
   qualify:

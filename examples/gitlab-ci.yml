@@ -8,7 +8,7 @@ qualify:
     FROM: "1.33.4"
     TO: "1.34.3"
     # Such as: --accepted accepted.yaml --manifests deploy. conformance.toml is read too.
-    QUALIFY_OPTIONS: --minutes 20
+    QUALIFY_OPTIONS: --minutes 23
     # GitLab caches only what is in the project's folder.
     XDG_CACHE_HOME: $CI_PROJECT_DIR/.cache
   cache:

@@ -77,6 +77,8 @@ class Client:
     def with_certificate(cls, url: str, authority: Path, identity: Path) -> Self:
         """Return a client for a loopback server. `identity` holds both the certificate and its key."""
         # Imported here because it takes 0.3 s, which `--help` and `list` should not pay.
+        # The package comes first: two threads that begin with its modules can each see half of it.
+        import kubernetes  # noqa: F401
         from kubernetes.client.configuration import Configuration
 
         configuration = Configuration(host=url, ssl_ca_cert=str(authority))

@@ -8,7 +8,16 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from conformance.base.intervals import Rise, paired_rise, trimmed_mean, usual_noise
-from conformance.results.cost import ALLOCATIONS, ATTEMPTS, CPU, GOROUTINES, HEAP, REQUESTS, CostSeries
+from conformance.results.cost import (
+    ALL_WORKLOADS,
+    ALLOCATIONS,
+    ATTEMPTS,
+    CPU,
+    GOROUTINES,
+    HEAP,
+    REQUESTS,
+    CostSeries,
+)
 
 GROWTH_LIMIT = 1.2
 """Cost grows faster if its ratio, new to old, is this much higher at the full size than at the small one."""
@@ -30,7 +39,7 @@ class Rule(NamedTuple):
     """A program that keeps this much of each pod has a leak, even if the old side does too."""
 
 
-RULES = {
+_RULES = {
     CPU: Rule(1.2, 0.04, is_ratio=True, floor=0.5),
     ALLOCATIONS: Rule(1.2, 0.02, is_ratio=True, floor=500),
     ATTEMPTS: Rule(1.2, 0.01, is_ratio=True, floor=0.5),
@@ -38,6 +47,8 @@ RULES = {
     HEAP: Rule(2000, 100, leak=20_000),
     GOROUTINES: Rule(0.05, 0.005, leak=0.25),
 }
+# The API server's heap is only sampled, and its goroutines follow its connections.
+_OVER_ALL_WORKLOADS = {HEAP: Rule(4000, 1000, leak=20_000), GOROUTINES: Rule(0.15, 0.03, leak=0.25)}
 
 
 class Standing(Enum):
@@ -60,7 +71,7 @@ class CostFigure:
 
     @property
     def rule(self) -> Rule:
-        return RULES[self.series.quantity]
+        return _rule(self.series)
 
     @property
     def rounds(self) -> int:
@@ -118,7 +129,7 @@ def cost_figures(series: Sequence[CostSeries]) -> list[CostFigure]:
     )
     figures = []
     for each in series:
-        key, rule = (each.component, each.metric), RULES[each.quantity]
+        key, rule = (each.component, each.metric), _rule(each)
         rise, growth = paired_rise(_rises(each), max(noise[key], rule.least_noise)), None
         if growths := _growths(each):
             growth = paired_rise(growths, max(growth_noise[key], rule.least_noise)).exp()
@@ -126,8 +137,12 @@ def cost_figures(series: Sequence[CostSeries]) -> list[CostFigure]:
     return figures
 
 
+def _rule(series: CostSeries) -> Rule:
+    return (_OVER_ALL_WORKLOADS if series.workload == ALL_WORKLOADS else _RULES)[series.quantity]
+
+
 def _rises(series: CostSeries) -> list[float]:
-    rule = RULES[series.quantity]
+    rule = _rule(series)
     if rule.is_ratio:
         return _log_ratios(series.before, series.after, rule.floor)
     # Giving memory back is no leak, and neither is giving less of it back.
@@ -136,7 +151,7 @@ def _rises(series: CostSeries) -> list[float]:
 
 def _growths(series: CostSeries) -> list[float]:
     """Return the rise at the full size beyond that at the small one, for each round that had both sizes."""
-    floor = RULES[series.quantity].floor or 1
+    floor = _rule(series).floor or 1
     small = _log_ratios(series.small_before, series.small_after, floor)
     full = trimmed_mean(_log_ratios(series.before, series.after, floor))
     return [full - each for each in small]

@@ -29,8 +29,10 @@ from conformance.results.cost import (
 from conformance.runner.side import Side
 
 _FIRST_ROUNDS, _MOST_ROUNDS, _LEAK_ROUNDS = 2, 20, 3
-# No optional round begins after the first of these times, and no profile after the second.
-_REPEATING_S, _PROFILING_S = 145, 160
+# Nothing optional begins after this time, so that the step ends within three minutes.
+_OPTIONAL_S = 155
+# This many workloads are profiled even late. Each takes about this long, which optional rounds leave free.
+_ALWAYS_PROFILED, _PROFILE_S = 4, 9
 # A figure that is probably too high gets this many rounds for each round of one that is probably not.
 _WEIGHT_OF_SUSPECTS = 3
 _TOO_HIGH = (Standing.REGRESSED, Standing.PROBABLY_REGRESSED)
@@ -65,6 +67,8 @@ class CostComparison:
                             rounds.measure(workload, with_small=True)
             self._repeat_doubts()
             series = list(rounds.series())
+            if series and all(each.workload != ALL_WORKLOADS for each in series):
+                self._result.unmeasured.append(Unmeasured(ALL_WORKLOADS, Hitch.TOO_FEW_PODS))
             self._profile(cost_figures(series))
             breaches = breaches_of(rounds, self.files)
         return replace(self._result, series=series, breaches=breaches, seconds=round(self._spent_s, 1))
@@ -96,13 +100,15 @@ class CostComparison:
     def _next_doubt(self) -> CostFigure | None:
         """Return the figure that most needs another round. A probable regression gets one even late."""
         figures = cost_figures(list(self._rounds.series()))
+        to_profile = {each.series.workload for each in figures if each.standing == Standing.REGRESSED}
+        is_late = self._spent_s > _OPTIONAL_S - _PROFILE_S * min(len(to_profile), _ALWAYS_PROFILED)
         doubts = [
             each
             for each in figures
             if each.series.workload != ALL_WORKLOADS
             and self._rounds.count(self._workloads[each.series.workload]) < _MOST_ROUNDS
             and (each.is_in_doubt or each.is_growth_in_doubt)
-            and (self._spent_s < _REPEATING_S or each.standing == Standing.PROBABLY_REGRESSED)
+            and (not is_late or each.standing == Standing.PROBABLY_REGRESSED)
         ]
 
         def turn(figure: CostFigure) -> tuple[bool, float]:
@@ -113,16 +119,20 @@ class CostComparison:
         return min(doubts, key=turn, default=None)
 
     def _profile(self, figures: Sequence[CostFigure]) -> None:
-        """Profile the workloads with a regression, the worst first. Only the first is profiled even late."""
+        """Profile the workloads with a regression, the worst first."""
         regressed = [each for each in figures if each.standing == Standing.REGRESSED]
         regressed.sort(key=lambda each: each.rise.value / each.rule.limit, reverse=True)
+        profiled = 0
         for name in dict.fromkeys(each.series.workload for each in regressed):
             # What the API server keeps is measured over all workloads, and is profiled under the first.
             workload = self._workloads.get(name) or next(iter(self._workloads.values()))
             own = [each for each in regressed if each.series.workload == name]
             own = [each for each in own if blame.can_profile(each, workload)]
-            if not (own and self._has_time()) or (self._result.blames and self._spent_s > _PROFILING_S):
+            if not (own and self._has_time()) or (
+                profiled >= _ALWAYS_PROFILED and self._spent_s > _OPTIONAL_S
+            ):
                 continue
+            profiled += 1
             self._say(f"Profiling {workload.name}, which costs more.")
             try:
                 profiles = blame.profiled(self._rounds, workload, own)

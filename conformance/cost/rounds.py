@@ -18,7 +18,7 @@ Pairs = list[tuple[Spent, Spent]]
 """For each round, what the old and the new side have spent."""
 
 # Collecting the API server's heap is slow, so that is done once in this many pods.
-_PODS_PER_COLLECTION = 400
+_PODS_PER_COLLECTION, _LEAST_COLLECTIONS = 400, 3
 _COLLECTED_EACH_TIME = (SCHEDULER, CONTROLLER_MANAGER)
 
 
@@ -104,7 +104,10 @@ class Rounds:
             samples.pop(workload.name, None)
 
     def series(self) -> Iterator[CostSeries]:
-        for samples, small in ((self._full, self._small), (self._kept, {})):
+        # The API server's first sample has what it sets up on first use.
+        later = self._kept[ALL_WORKLOADS][1:]
+        kept = self._kept | {ALL_WORKLOADS: later if len(later) >= _LEAST_COLLECTIONS else []}
+        for samples, small in ((self._full, self._small), (kept, {})):
             for name, pairs in samples.items():
                 for key in sorted({key for pair in pairs for side in pair for key in side}):
                     values = partial(_values, key)

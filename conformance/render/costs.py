@@ -72,6 +72,8 @@ def cost_words(finding: CostFinding | Breach | Unmeasured, evidence: Evidence) -
     if isinstance(finding, CostFinding):
         return _of_figure(finding, result)
     detail = "The time ran out. Give more --minutes." if finding.hitch == Hitch.NO_TIME else finding.message
+    if finding.hitch == Hitch.TOO_FEW_PODS:
+        return Words("Too few pods ran to show whether the API server leaks.", "", "", [])
     summary = f"The cost of workload {finding.workload} was not measured."
     return Words(summary, detail, "The cost step left something unmeasured.", [finding.workload])
 

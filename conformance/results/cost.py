@@ -69,6 +69,8 @@ class Hitch(StrEnum):
     NOT_SERVED = auto()
     TURNED_OFF = auto()
     """The user's settings turn off something that the workload needs."""
+    TOO_FEW_PODS = auto()
+    """The selected workloads are too few to show what the API server keeps."""
     FAILED = auto()
     NO_TIME = auto()
 

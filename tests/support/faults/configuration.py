@@ -22,6 +22,14 @@ def prefer(config, node):
     _add_affinity(config, {"preferredDuringSchedulingIgnoredDuringExecution": terms})
 
 
+class WithPlugin(Fault):
+    def __init__(self, name):
+        self._name = name
+
+    def configure(self, config):
+        profile(config)["plugins"] = {"multiPoint": {"enabled": [{"name": self._name}]}}
+
+
 class Without(Fault):
     def __init__(self, *plugins):
         self._plugins = [{"name": plugin} for plugin in plugins]
