@@ -73,12 +73,16 @@ class Traffic:
         """
         world, batch, size_mi = self._world, next(self._batches), _SIZES_MI[self._depth]
         pods: list[Pod] = []
-        works = [
-            # This is first, since the first DaemonSet may restart the controller manager.
+        # These are first, since the first DaemonSet may restart the controller manager. They are outside
+        # `given`: a scheduler or a controller that cannot start an ordinary workload has failed.
+        workloads = [
             self._daemon_set_rolling(batch),
             self._deployment_rolling(),
             self._stateful_set_growing(),
             self._job_running(),
+        ]
+        _run_next_phase(workloads)
+        works = [
             self._in_prebind(batch, pods),
             self._preempting(batch, pods),
             self._without_room(self._untracked, size_mi, f"rejected-{batch}", pods),
@@ -87,6 +91,7 @@ class Traffic:
         ]
         with world.given():
             _run_next_phase(works)
+        works += workloads
         self._depth += 1
         with world.keeping_objects():
             yield
@@ -186,6 +191,7 @@ class Traffic:
         world.create({**head, "metadata": {"name": daemons.name}, "spec": spec})
         old = [daemons.wait_new_pod() for _ in names]
         for pod in old:
+            pod.wait_bound()
             pod.hold_termination()
         daemons.wait_until("to be available", _reports(numberAvailable=2))
         daemons.patch({"spec": {"template": _NEXT_TEMPLATE}})

@@ -53,8 +53,7 @@ def test_lifecycle_profile_is_green(tmp_path, programs):
     ("kind", "pod"), [("DaemonSet", "daemon-1-"), ("Deployment", "deployment-1-"), ("StatefulSet", "set-1-")]
 )
 def test_traffic_fails_an_upgrade_that_replaces_settled_pods(tmp_path, programs, kind, pod):
-    """The new controller manager has a new default in pod templates, so it takes every pod for outdated."""
-    fault = with_fault(f"Sees {kind}.spec.template.spec.enableServiceLinks false")
+    fault = with_fault(f"HasNewPodDefault {kind}")
     folder = bin_dir(tmp_path, programs, kube_controller_manager=fault)
     mine = write_scenarios(
         tmp_path,

@@ -20,7 +20,7 @@ CONTROLS = {
         "Without NodePorts", "preemptor-1 never to be bound", from_stop=1
     ),
     "lifecycle.version-skew[older=both]": Control(
-        "BindsThroughRemovedApi", "pod sentinel-1 to be bound, but", "previous_scheduler"
+        "BindsThroughRemovedApi", "to be bound, but it was unbound", "previous_scheduler"
     ),
     # The server that is upgraded last no longer serves a kind.
     "lifecycle.api-servers-upgraded-in-turn": Control(
@@ -30,7 +30,7 @@ CONTROLS = {
         from_stop=2,
     ),
     "lifecycle.rollback-keeps-stateful-set": Control(
-        "Sees StatefulSet.spec.template.spec.enableServiceLinks false",
+        "HasNewPodDefault StatefulSet",
         "set-1-0 never to be replaced",
         "controller_manager",
         from_stop=2,
