@@ -47,3 +47,20 @@ changes:
     upstream: https://github.com/kubernetes/kubernetes/pull/135573
     found_as: differs.best
     traits: question.*cpu or question.memory
+
+  # These explain findings of the cost step.
+  - scenario: scale.nomination-writes
+    summary: A pod that waits in PreBind for volumes or devices is nominated, which takes one more write
+    since: 1.35.0
+    upstream: https://github.com/kubernetes/enhancements/issues/5278
+    gate: NominatedNodeNameForExpectation
+    found_as: cost.*:kube-scheduler:requests:PATCH:pods/status
+    up_to: 1.1
+
+  - scenario: scale.no-volumes
+    summary: Contextual logging is on by default, and the scheduler makes a logger for each node that it filters
+    since: 1.30.0
+    upstream: https://github.com/kubernetes/enhancements/issues/3077
+    gate: ContextualLogging
+    found_as: cost.*:kube-scheduler:allocations
+    up_to: 35

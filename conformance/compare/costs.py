@@ -44,6 +44,8 @@ _RULES = {
     ALLOCATIONS: Rule(1.2, 0.02, is_ratio=True, floor=500),
     ATTEMPTS: Rule(1.2, 0.01, is_ratio=True, floor=0.5),
     REQUESTS: Rule(0.1, 0.01),
+    # Such a request counts a repeat of an Event, and timers decide how often one repeats.
+    f"{REQUESTS}:PATCH:events": Rule(1, 0.1),
     HEAP: Rule(2000, 100, leak=20_000),
     GOROUTINES: Rule(0.05, 0.005, leak=0.25),
 }
@@ -138,7 +140,8 @@ def cost_figures(series: Sequence[CostSeries]) -> list[CostFigure]:
 
 
 def _rule(series: CostSeries) -> Rule:
-    return (_OVER_ALL_WORKLOADS if series.workload == ALL_WORKLOADS else _RULES)[series.quantity]
+    rules = _OVER_ALL_WORKLOADS if series.workload == ALL_WORKLOADS else _RULES
+    return rules.get(series.metric) or rules[series.quantity]
 
 
 def _rises(series: CostSeries) -> list[float]:

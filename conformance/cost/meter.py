@@ -128,9 +128,12 @@ class Meter:
         reading = {CPU: 1000 * self._cluster.usage()[component].cpu_s}
         reading[ALLOCATIONS] = _total(page, "go_memstats_mallocs_total")
         if component == SCHEDULER:
-            reading[ATTEMPTS] = _total(page, "scheduler_schedule_attempts_total")
+            # This metric appears with the first attempt.
+            reading[ATTEMPTS] = Samples.read(page, "scheduler_schedule_attempts_total").total()
         return reading
 
 
 def _total(page: str, metric: str) -> float:
-    return Samples.read(page, metric).total()
+    if not (samples := Samples.read(page, metric)).series:
+        raise SetupError(f"A program's /metrics have no {metric}, so its cost cannot be measured.")
+    return samples.total()

@@ -1,5 +1,6 @@
 """Runs a workload's steps on one side, and then removes what they have created."""
 
+import time
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -11,11 +12,11 @@ from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError
 from conformance.base.polling import poll
 from conformance.cost.plane import CostPlane
-from conformance.cost.workloads import CostWorkload, Step, expanded
+from conformance.cost.workloads import SWEPT, CostWorkload, Step, expanded
 
 _LOOK_EVERY_S, _QUEUE_EVERY_S = 0.02, 0.2
-# Controllers and fakes create these too, so the steps do not name them all. They go in this order.
-_SWEPT = (kinds.POD, kinds.DEVICE_CLAIM, kinds.ATTACHMENT, kinds.CLAIM, kinds.VOLUME)
+# A count that is still changing after this many time limits is taken to be in a loop.
+_MOST_WAITS = 15
 # For each key of `until`, the kind that it counts and the test of an object.
 _STATES: dict[str, tuple[Kind, Callable[[Object], object]]] = {
     "pods": (kinds.POD, bool),
@@ -66,10 +67,13 @@ class WorkloadRunner:
             plane.write_each(partial(write, kind), items)
 
     def _create(self, kind: Kind, item: Object) -> None:
-        # No kubelet is there to end a pod.
-        scheduler = self.plane.scope.configuration.scheduler_name
-        own = {"spec": {"terminationGracePeriodSeconds": 0, "schedulerName": scheduler}}
-        item = manifests.with_pods(item, lambda pod: manifests.merged(pod, own))
+        def completed(pod: Object) -> Object:
+            scheduler = pod["spec"].get("schedulerName") or self.plane.scope.configuration.scheduler_name
+            # No kubelet is there to end a pod.
+            own = {"terminationGracePeriodSeconds": 0, "schedulerName": scheduler}
+            return manifests.merged(pod, {"spec": own})
+
+        item = manifests.with_pods(item, completed)
         self.plane.client.create(kind, item, self.plane.namespace)
 
     def _patch(self, kind: Kind, item: Object) -> None:
@@ -110,13 +114,13 @@ class WorkloadRunner:
     def _remove_all(self) -> None:
         while self._created:
             kind, names = self._created.pop()
-            if kind not in _SWEPT:
+            if kind not in SWEPT:
                 paths = [kind.path(self.plane.namespace, name) for name in names]
                 self.plane.write_each(
                     partial(self.plane.client.delete, propagationPolicy="Background"), paths
                 )
                 self.plane.meter.wait_at_rest()
-        for kind in _SWEPT:
+        for kind in SWEPT:
             self._sweep(kind)
         self.plane.meter.wait_at_rest()
 
@@ -138,8 +142,10 @@ class WorkloadRunner:
             self.plane.recorder.raise_if_aborted()
             return count() != seen
 
+        timeout_s = self.plane.scope.timeout_s
+        deadline = time.monotonic() + _MOST_WAITS * timeout_s
         while (seen := count()) != wanted:
-            if not poll(has_moved, self.plane.scope.timeout_s, _LOOK_EVERY_S):
+            if time.monotonic() > deadline or not poll(has_moved, timeout_s, _LOOK_EVERY_S):
                 return False
             poll(lambda: count() == wanted, _QUEUE_EVERY_S, _LOOK_EVERY_S)
         return True

@@ -10,7 +10,7 @@ from conformance.workloads.commonest import CommonPod
 
 _SIZE = 40
 # These name objects that the cost step's cluster does not have.
-_LEFT_OUT = ("priorityClassName", "runtimeClassName", "serviceAccountName", "serviceAccount")
+_LEFT_OUT = ("priorityClassName", "runtimeClassName", "serviceAccountName", "serviceAccount", "schedulerName")
 
 
 def workloads_like(pods: Sequence[CommonPod]) -> list[CostWorkload]:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 import orjson
 from pydantic import AfterValidator, Field, model_validator
 
+from conformance.api import kinds
 from conformance.api.kinds import Object
 from conformance.base.components import CONTROLLER_MANAGER, SCHEDULER
 from conformance.base.data import CLUSTERS, cluster_data
@@ -15,9 +16,13 @@ from conformance.base.errors import UsageError
 from conformance.base.file_models import NOT_EMPTY, FileModel, Line, Several, from_text, one_of, place_of
 from conformance.base.text_files import ManifestLoader, read_yaml
 from conformance.results.cost import ALL_WORKLOADS
+from conformance.workloads.reading import has_containers
 
 OF_SNAPSHOT = "your-pods-"
 """With a number, the name of a workload that is made from a snapshot."""
+
+SWEPT = (kinds.POD, kinds.DEVICE_CLAIM, kinds.ATTACHMENT, kinds.CLAIM, kinds.VOLUME)
+"""Every object of these kinds is deleted after each run, in this order. Controllers create some of them."""
 
 _SMALLER_BY = 4
 _MOST_MIB = 1
@@ -39,6 +44,12 @@ def _manifest(item: Object) -> Object:
                 raise ValueError("A key is not text, or a number is too large. Put it in quotes.") from None
             return item
     raise ValueError("This must be one manifest, with apiVersion, kind and metadata.name.")
+
+
+def _lasting(item: Object) -> Object:
+    if item["kind"] in [kind.name for kind in SWEPT] or has_containers(item):
+        raise ValueError("Pods, claims and volumes are deleted after each run. Create this in a step.")
+    return item
 
 
 def _name(text: str) -> str:
@@ -88,7 +99,7 @@ class CostWorkload(FileModel, frozen=True):
     name: Annotated[str, from_text(_name)]
     summary: Line = ""
     size: Annotated[int, Field(ge=2 * _SMALLER_BY, le=5000)] = 100
-    setup: Several[Manifest] = ()
+    setup: Several[Annotated[Manifest, AfterValidator(_lasting)]] = ()
     """The objects that are created once, before anything is measured, and that stay."""
     steps: Annotated[Several[Step], NOT_EMPTY]
 

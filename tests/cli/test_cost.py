@@ -1,4 +1,4 @@
-"""The cost step on real programs, with few workloads. tests/qualifying/test_cost_controls.py runs them all."""
+"""The cost step on real programs, with few workloads. qualifying/test_cost_controls.py runs them all."""
 
 import json
 import subprocess
@@ -17,7 +17,9 @@ workloads:
           apiVersion: v1
           kind: Pod
           metadata: {name: few-$n}
-          spec: {containers: [{name: main, image: a, ports: [{containerPort: 80, hostPort: 80}]}], nodeSelector: {number: "1"}}
+          spec:
+            containers: [{name: main, image: a, ports: [{containerPort: 80, hostPort: 80}]}]
+            nodeSelector: {number: "1"}
         until: {tried: 1}
   - name: refused
     steps: [{create: {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {contaners: []}}}]

@@ -1,4 +1,4 @@
-"""The cost step catches four planted faults, blames the right workloads, and passes a release against itself."""
+"""The cost step catches four planted faults, blames their workloads, and passes a release against itself."""
 
 import json
 import shutil

@@ -33,6 +33,7 @@ def test_a_users_workloads_follow_the_suites(file):
         (f"{{name: plain, steps: [{{create: {POD}}}]}}", "The name plain is taken"),
         (f"{{name: all, steps: [{{create: {POD}}}]}}", "The name all is taken"),
         (f"{{name: ../a, steps: [{{create: {POD}}}]}}", "lower-case letters"),
+        (f"{{name: a, setup: [{POD}], steps: [{{create: {POD}}}]}}", "Create this in a step"),
         ("{name: a, steps: []}", "This is empty"),
         (f"{{name: a, size: 3, steps: [{{create: {POD}}}]}}", "greater than or equal to 8"),
         ("{name: a, steps: [{create: {kind: Pod}}]}", "apiVersion, kind and metadata.name"),
