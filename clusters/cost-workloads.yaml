@@ -99,6 +99,7 @@ workloads:
   - name: devices
     summary: Each pod gets a device, by a claim from a template
     size: 40
+    optional: true
     setup:
       - apiVersion: resource.k8s.io/v1
         kind: DeviceClass
@@ -123,6 +124,8 @@ workloads:
   - name: volumes
     summary: Each pod's volume is provisioned, attached, detached and deleted
     size: 32
+    # The controller that protects claims lists pods once for all the claims in its queue.
+    batched: [LIST:pods, PATCH:nodes/status]
     steps:
       - create: {<<: *claim, spec: {<<: *claim-spec, storageClassName: attached}}
       - {create: {<<: *pod, spec: *with-claim}, until: {bound: 1, attached: 1}}
@@ -130,6 +133,7 @@ workloads:
   - name: bound-volumes
     summary: Each pod goes to the node of a volume that exists already
     size: 40
+    batched: [LIST:pods]
     steps:
       - create:
           apiVersion: v1
@@ -242,6 +246,7 @@ workloads:
   - name: backlog-volumes
     summary: Pods whose claims are missing wait while other claims come and go
     size: 48
+    batched: [LIST:pods]
     steps:
       - create: {<<: *pod, metadata: *waiter, spec: {<<: *spec, volumes: [{name: data, persistentVolumeClaim: {claimName: absent-$n}}]}}
         until: {waiting: 1}

@@ -25,7 +25,7 @@ GROWTH_LIMIT = 1.2
 # A regression needs more rounds than the first two, whose order of workloads leaves traces in the heap.
 _ROUNDS_TO_CONFIRM = 3
 # With this many rounds, a figure that has surely risen by half the limit is judged by its estimate.
-_ROUNDS_TO_ESTIMATE = 6
+ROUNDS_TO_ESTIMATE = 6
 
 
 class Rule(NamedTuple):
@@ -44,11 +44,10 @@ _RULES = {
     ALLOCATIONS: Rule(1.2, 0.02, is_ratio=True, floor=500),
     ATTEMPTS: Rule(1.2, 0.01, is_ratio=True, floor=0.5),
     REQUESTS: Rule(0.1, 0.01),
-    # Such a request counts a repeat of an Event, and timers decide how often one repeats.
-    f"{REQUESTS}:PATCH:events": Rule(1, 0.1),
     HEAP: Rule(2000, 100, leak=20_000),
     GOROUTINES: Rule(0.05, 0.005, leak=0.25),
 }
+_OF_TIMING = Rule(1, 0.1)
 # The API server's heap is only sampled, and its goroutines follow its connections.
 _OVER_ALL_WORKLOADS = {HEAP: Rule(4000, 1000, leak=20_000), GOROUTINES: Rule(0.15, 0.03, leak=0.25)}
 
@@ -94,7 +93,7 @@ class CostFigure:
         if self.rise.value <= limit:
             return Standing.WITHIN if self.rise.high <= limit else Standing.PROBABLY_WITHIN
         is_sure = self.rise.low > limit and self.rounds >= _ROUNDS_TO_CONFIRM
-        has_risen = self.rise.low > halfway and self.rounds >= _ROUNDS_TO_ESTIMATE
+        has_risen = self.rise.low > halfway and self.rounds >= ROUNDS_TO_ESTIMATE
         return Standing.REGRESSED if is_sure or has_risen else Standing.PROBABLY_REGRESSED
 
     @property
@@ -140,8 +139,10 @@ def cost_figures(series: Sequence[CostSeries]) -> list[CostFigure]:
 
 
 def _rule(series: CostSeries) -> Rule:
-    rules = _OVER_ALL_WORKLOADS if series.workload == ALL_WORKLOADS else _RULES
-    return rules.get(series.metric) or rules[series.quantity]
+    # A patch of an Event counts a repeat, and timers decide how often one repeats.
+    if series.is_batched or series.metric == f"{REQUESTS}:PATCH:events":
+        return _OF_TIMING
+    return (_OVER_ALL_WORKLOADS if series.workload == ALL_WORKLOADS else _RULES)[series.quantity]
 
 
 def _rises(series: CostSeries) -> list[float]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from conformance.api.kinds import Object
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
-from conformance.compare.costs import CostFigure, Standing, cost_figures
+from conformance.compare.costs import ROUNDS_TO_ESTIMATE, CostFigure, Standing, cost_figures
 from conformance.cost import blame
 from conformance.cost.breaches import breaches_of
 from conformance.cost.plane import CostPlane
@@ -82,7 +82,10 @@ class CostComparison:
         rounds.on_both(lambda runner: runner.plane.load(users_nodes))
         for workload in list(self._workloads.values()):
             if hitches := [hitch for each in rounds.runners if (hitch := each.plane.hitch_for(workload))]:
-                self._give_up(hitches[0])
+                is_unserved = [each.hitch for each in hitches] == [Hitch.NOT_SERVED] * 2
+                # A kind that neither side serves is probably misspelt.
+                is_wrong = is_unserved and not workload.optional
+                self._give_up(replace(hitches[0], hitch=Hitch.FAILED) if is_wrong else hitches[0])
                 continue
             with self._trying(workload):
                 rounds.on_both(lambda runner: runner.set_up(workload))  # noqa: B023
@@ -108,7 +111,7 @@ class CostComparison:
             if each.series.workload != ALL_WORKLOADS
             and self._rounds.count(self._workloads[each.series.workload]) < _MOST_ROUNDS
             and (each.is_in_doubt or each.is_growth_in_doubt)
-            and (not is_late or each.standing == Standing.PROBABLY_REGRESSED)
+            and (not is_late or _needs_verdict(each))
         ]
 
         def turn(figure: CostFigure) -> tuple[bool, float]:
@@ -159,3 +162,7 @@ class CostComparison:
     def _give_up(self, why: Unmeasured) -> None:
         self._result.unmeasured.append(why)
         self._rounds.forget(self._workloads.pop(why.workload))
+
+
+def _needs_verdict(figure: CostFigure) -> bool:
+    return figure.standing == Standing.PROBABLY_REGRESSED and figure.rounds < ROUNDS_TO_ESTIMATE

@@ -11,7 +11,7 @@ from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, SCHEDULE
 from conformance.base.errors import SetupError
 from conformance.cost.running import WorkloadRunner
 from conformance.cost.workloads import CostWorkload
-from conformance.results.cost import ALL_WORKLOADS, CostSeries, Spent
+from conformance.results.cost import ALL_WORKLOADS, REQUESTS, CostSeries, Spent
 
 T = TypeVar("T")
 Pairs = list[tuple[Spent, Spent]]
@@ -28,6 +28,7 @@ class Rounds:
         self._full: dict[str, Pairs] = defaultdict(list)
         self._small: dict[str, Pairs] = defaultdict(list)
         self._kept: dict[str, Pairs] = defaultdict(list)
+        self._batched: set[tuple[str, str]] = set()
         self._is_settled: set[str] = set()
         self._pods = self._collected_at = self._api_server_collected_at = 0
         self.wrong_gauges: list[dict[str, tuple[str, float]]] = [{}, {}]
@@ -52,6 +53,7 @@ class Rounds:
 
     def measure(self, workload: CostWorkload, with_small: bool) -> None:
         """Run one round. What it leaves in memory is only a hint, since it follows another workload."""
+        self._batched.update((workload.name, f"{REQUESTS}:{each}") for each in workload.batched)
         if with_small:
             self._small[workload.name].append(self.run(workload, workload.small_size))
         self._full[workload.name].append(self.run(workload, workload.size))
@@ -110,8 +112,8 @@ class Rounds:
         for samples, small in ((self._full, self._small), (kept, {})):
             for name, pairs in samples.items():
                 for key in sorted({key for pair in pairs for side in pair for key in side}):
-                    values = partial(_values, key)
-                    yield CostSeries(name, *key, *values(pairs), *values(small.get(name, [])))
+                    values, is_batched = partial(_values, key), (name, key[1]) in self._batched
+                    yield CostSeries(name, *key, *values(pairs), *values(small.get(name, [])), is_batched)
 
     def _check_gauges(self, runner: WorkloadRunner, workload: CostWorkload) -> None:
         wrong, scheduler = self.wrong_gauges[self.runners.index(runner)], runner.plane.world.scheduler

@@ -99,6 +99,10 @@ class CostWorkload(FileModel, frozen=True):
     name: Annotated[str, from_text(_name)]
     summary: Line = ""
     size: Annotated[int, Field(ge=2 * _SMALLER_BY, le=5000)] = 100
+    optional: bool = False
+    """If true, it is no error that neither side serves one of its kinds."""
+    batched: Several[Line] = ()
+    """Requests, as VERB:RESOURCE, whose number depends on how many changes a controller takes in at once."""
     setup: Several[Annotated[Manifest, AfterValidator(_lasting)]] = ()
     """The objects that are created once, before anything is measured, and that stay."""
     steps: Annotated[Several[Step], NOT_EMPTY]

@@ -26,6 +26,8 @@ class CostSeries:
     small_before: list[float] = field(default_factory=list)
     small_after: list[float] = field(default_factory=list)
     """The same at the workload's smaller size."""
+    is_batched: bool = False
+    """Whether these are requests whose number depends on timing."""
 
     @property
     def quantity(self) -> str:

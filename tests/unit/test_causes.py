@@ -61,7 +61,9 @@ def test_a_change_with_a_gate_explains_sides_that_differ_in_that_gate(tmp_path, 
 def test_what_the_suite_lists_has_a_cause_and_a_change_has_a_scenario():
     scenarios = (ROOT / "docs/scenarios.md").read_text()
 
-    assert all(each.traits or each.found_as[0].startswith("crash.") for each in OURS if each.found_as)
+    assert all(
+        each.traits or each.up_to or each.found_as[0].startswith("crash.") for each in OURS if each.found_as
+    )
     assert all(
         f"`{each.scenario}`" in scenarios and "://" in each.upstream for each in OURS if each.is_deliberate
     )
