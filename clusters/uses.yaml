@@ -19,6 +19,7 @@ plugins:
   NodePorts:
     points: [preFilter, filter]
     uses: [Pod spec containers ports hostPort, Pod spec initContainers ports hostPort]
+    breaks: [host-port-given-once]
   NodeResourcesFit:
     points: [preFilter, filter]
     uses: &requests
@@ -36,9 +37,11 @@ plugins:
       - Pod spec volumes gcePersistentDisk
       - Pod spec volumes iscsi
       - Pod spec volumes rbd
+    breaks: [inline-disk-given-once, single-pod-claim-given-once]
   NodeVolumeLimits:
     points: [filter]
     uses: [CSINode spec drivers allocatable, CSIDriver spec preventPodSchedulingIfMissing]
+    breaks: [volume-limits-kept]
   VolumeBinding:
     points: [preFilter, filter, reserve, preBind]
     uses: [Pod spec volumes persistentVolumeClaim, Pod spec volumes ephemeral]

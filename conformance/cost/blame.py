@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from conformance.api.profiles import Profile, ProfileKind
 from conformance.compare.costs import CostFigure
-from conformance.cost.rounds import Rounds
+from conformance.cost.rounds import CostRounds
 from conformance.cost.running import WorkloadRunner
 from conformance.cost.workloads import CostWorkload
 from conformance.results.cost import CPU
@@ -20,7 +20,7 @@ def can_profile(figure: CostFigure, workload: CostWorkload) -> bool:
 
 
 def profiled(
-    rounds: Rounds, workload: CostWorkload, figures: Sequence[CostFigure]
+    rounds: CostRounds, workload: CostWorkload, figures: Sequence[CostFigure]
 ) -> dict[str, tuple[Profile, Profile]]:
     """Return the old and the new side's profile of the workload for each of these figures, by its id."""
     wanted = {each.id: (each.series.component, ProfileKind(each.series.metric)) for each in figures}

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from conformance.cost.rounds import Rounds
+from conformance.cost.rounds import CostRounds
 from conformance.cost.running import WorkloadRunner
 from conformance.history.invariants import Violation
 from conformance.results.cost import Breach
 
 
-def breaches_of(rounds: Rounds, files: dict[str, bytes]) -> list[Breach]:
+def breaches_of(rounds: CostRounds, files: dict[str, bytes]) -> list[Breach]:
     """End both histories. That of a side with a violation is added to `files`."""
     found: list[dict[str, Breach]] = []
     for runner, violations, gauges, side in zip(

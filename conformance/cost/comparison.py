@@ -13,7 +13,7 @@ from conformance.compare.costs import ROUNDS_TO_ESTIMATE, CostFigure, Standing, 
 from conformance.cost import blame
 from conformance.cost.breaches import breaches_of
 from conformance.cost.plane import CostPlane
-from conformance.cost.rounds import Rounds
+from conformance.cost.rounds import CostRounds
 from conformance.cost.running import WorkloadRunner
 from conformance.cost.workloads import CostWorkload
 from conformance.results.cost import (
@@ -55,7 +55,7 @@ class CostComparison:
             pool = cleanup.enter_context(ThreadPoolExecutor(len(planes), "side"))
             for plane in planes:
                 cleanup.callback(plane.interrupt)
-            self._rounds = rounds = Rounds(list(map(WorkloadRunner, planes)), pool)
+            self._rounds = rounds = CostRounds(list(map(WorkloadRunner, planes)), pool)
             self._prepare(users_nodes)
             for number in range(1, _FIRST_ROUNDS + 1):
                 self._say(f"Round {number} of {len(self._workloads)} workloads.")

@@ -22,7 +22,7 @@ _CALIBRATIONS = 3
 _WATCH_CACHE = ("k8s.io/apiserver/pkg/storage/cacher.", "k8s.io/apiserver/pkg/storage/etcd3.(*watch")
 
 
-class Meter:
+class CostMeter:
     """Adds up what each program spends from `begin` to `end`, also across a restart."""
 
     def __init__(self, cluster: Inspection, timeout_s: float) -> None:

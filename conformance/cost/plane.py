@@ -15,7 +15,7 @@ from conformance.base.components import CONTROLLER_MANAGER
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.configuration.restrictions import is_use
-from conformance.cost.meter import Meter
+from conformance.cost.meter import CostMeter
 from conformance.cost.workloads import CostWorkload, node_name
 from conformance.history.invariants.own import read_invariants
 from conformance.providers.abilities import Ability
@@ -58,7 +58,7 @@ class CostPlane(ExitStack):
         self.scope, self.world = self.session.scope, self.session.world
         self.client, self.recorder = self.scope.client, self.scope.recorder
         self.namespace = self.scope.namespace
-        self.meter = Meter(self.cluster.inspect(), self.scope.timeout_s)
+        self.meter = CostMeter(self.cluster.inspect(), self.scope.timeout_s)
         own = (self.world.api_server, self.world.controller_manager, self.world.scheduler)
         self.components = {each.name: each for each in own}
         self._writers = ThreadPoolExecutor(_WRITERS, "cost")

@@ -22,7 +22,7 @@ _PODS_PER_COLLECTION, _LEAST_COLLECTIONS = 400, 3
 _COLLECTED_EACH_TIME = (SCHEDULER, CONTROLLER_MANAGER)
 
 
-class Rounds:
+class CostRounds:
     def __init__(self, runners: Sequence[WorkloadRunner], pool: ThreadPoolExecutor) -> None:
         self.runners, self._pool = runners, pool
         self._full: dict[str, Pairs] = defaultdict(list)

@@ -12,7 +12,7 @@ from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError
 from conformance.base.polling import poll
 from conformance.cost.plane import CostPlane
-from conformance.cost.workloads import SWEPT, CostWorkload, Step, expanded
+from conformance.cost.workloads import SWEPT, CostWorkload, WorkloadStep, expanded
 
 _LOOK_EVERY_S, _QUEUE_EVERY_S = 0.02, 0.2
 # A count that is still changing after this many time limits is taken to be in a loop.
@@ -52,7 +52,7 @@ class WorkloadRunner:
                     component.start()
             self._remove_all()
 
-    def _do(self, step: Step, size: int, first: int) -> None:
+    def _do(self, step: WorkloadStep, size: int, first: int) -> None:
         plane = self.plane
         if step.stop:
             plane.meter.pause(step.stop)

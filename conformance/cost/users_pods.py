@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from conformance.api import manifests, objects
 from conformance.api.kinds import Object
-from conformance.cost.workloads import OF_SNAPSHOT, CostWorkload, Step, Until
+from conformance.cost.workloads import OF_SNAPSHOT, CostWorkload, WorkloadStep, Until
 from conformance.rehearse.pods import as_question
 from conformance.workloads.commonest import CommonPod
 
@@ -20,7 +20,7 @@ def workloads_like(pods: Sequence[CommonPod]) -> list[CostWorkload]:
             name=f"{OF_SNAPSHOT}{number}",
             summary=f"Pods like those of {each.workload}",
             size=_SIZE,
-            steps=(Step(create=_manifest(each.pod), until=Until(tried=1)),),
+            steps=(WorkloadStep(create=_manifest(each.pod), until=Until(tried=1)),),
         )
         for number, each in enumerate(pods, 1)
     ]

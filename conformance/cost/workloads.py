@@ -76,7 +76,7 @@ class Until(FileModel, frozen=True):
     attached: Share | None = None
 
 
-class Step(FileModel, frozen=True):
+class WorkloadStep(FileModel, frozen=True):
     create: Manifest | None = None
     patch: Manifest | None = None
     delete: Manifest | None = None
@@ -105,7 +105,7 @@ class CostWorkload(FileModel, frozen=True):
     """Requests, as VERB:RESOURCE, whose number depends on how many changes a controller takes in at once."""
     setup: Several[Annotated[Manifest, AfterValidator(_lasting)]] = ()
     """The objects that are created once, before anything is measured, and that stay."""
-    steps: Annotated[Several[Step], NOT_EMPTY]
+    steps: Annotated[Several[WorkloadStep], NOT_EMPTY]
 
     @model_validator(mode="after")
     def _check_restarts(self) -> Self:
@@ -131,7 +131,7 @@ class CostWorkload(FileModel, frozen=True):
         return {step.start for step in self.steps if step.start}
 
 
-class _File(FileModel, frozen=True):
+class _WorkloadsFile(FileModel, frozen=True):
     hint = "A file of workloads begins with `schema: 1`, and lists them under `workloads`. See docs/cost.md."
 
     shared: Any = None
@@ -143,8 +143,8 @@ def read_workloads(files: Sequence[Path]) -> list[CostWorkload]:
     """Return the suite's workloads, followed by those of the user's files."""
     found: dict[str, CostWorkload] = {}
     for file in (CLUSTERS / "cost-workloads.yaml", *files):
-        content, root = read_yaml(file, _MOST_MIB, _File.hint, ManifestLoader)
-        for index, workload in enumerate(_File.of_file(file, content, root).workloads):
+        content, root = read_yaml(file, _MOST_MIB, _WorkloadsFile.hint, ManifestLoader)
+        for index, workload in enumerate(_WorkloadsFile.of_file(file, content, root).workloads):
             is_reserved = workload.name == ALL_WORKLOADS or workload.name.startswith(OF_SNAPSHOT)
             if is_reserved or found.setdefault(workload.name, workload) is not workload:
                 place = place_of(file, root, ["workloads", index, "name"])

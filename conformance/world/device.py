@@ -73,6 +73,8 @@ class Devices:
             # Before 1.34 this raises an error which says that the API is not served.
             kind = context.scope.client.discover(kinds.DEVICE_CLASS.api_version, kinds.DEVICE_CLASS.name)
             context.client.create(kind, manifests.device_class(self.name))
+        # The invariants must also see the claims that a controller makes from templates.
+        context.recorder.include(kinds.DEVICE_CLAIM)
 
     @staticmethod
     def having(**attributes: object) -> Object:
