@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from conformance.api import manifests, objects
 from conformance.api.kinds import Object
-from conformance.cost.workloads import OF_SNAPSHOT, CostWorkload, WorkloadStep, Until
+from conformance.cost.workloads import OF_SNAPSHOT, CostWorkload
 from conformance.rehearse.pods import as_question
 from conformance.workloads.commonest import CommonPod
 
@@ -14,13 +14,15 @@ _LEFT_OUT = ("priorityClassName", "runtimeClassName", "serviceAccountName", "ser
 
 
 def workloads_like(pods: Sequence[CommonPod]) -> list[CostWorkload]:
-    """A pod may fit on none of the fake nodes. It then costs what a pod that is refused does."""
+    """Return a workload for each pod. One that fits on no fake node costs what a refused pod does."""
     return [
-        CostWorkload(
-            name=f"{OF_SNAPSHOT}{number}",
-            summary=f"Pods like those of {each.workload}",
-            size=_SIZE,
-            steps=(WorkloadStep(create=_manifest(each.pod), until=Until(tried=1)),),
+        CostWorkload.model_validate(
+            {
+                "name": f"{OF_SNAPSHOT}{number}",
+                "summary": f"Pods like those of {each.workload}",
+                "size": _SIZE,
+                "steps": [{"create": _manifest(each.pod), "until": {"tried": 1}}],
+            }
         )
         for number, each in enumerate(pods, 1)
     ]

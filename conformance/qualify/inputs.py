@@ -31,6 +31,7 @@ from conformance.verdict.evidence import (
 )
 from conformance.workloads.commonest import CommonPod
 from conformance.workloads.matching import read_cluster_files
+from conformance.workloads.reading import refusing_malformed
 from conformance.workloads.triggers import paths_of, triggers_in
 
 
@@ -92,7 +93,10 @@ class Inputs:
 
 
 def _cost_workloads(options: QualifyOptions, commonest: Sequence[CommonPod]) -> list[CostWorkload]:
-    workloads = [*read_workloads(options.cost_workloads), *workloads_like(commonest)]
+    workloads = read_workloads(options.cost_workloads)
+    if options.snapshot:
+        with refusing_malformed(options.snapshot):
+            workloads += workloads_like(commonest)
     names = [each.name for each in workloads]
     for pattern in options.cost_only:
         if not any(is_match(name, pattern) for name in names):

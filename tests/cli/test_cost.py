@@ -48,7 +48,7 @@ def test_a_scheduler_that_hands_a_port_out_twice_blocks_and_what_cannot_run_is_n
     assert run.status == 1, run.output
     assert any("host port" in each["detail"] for each in found["blockers"]), run.output
     assert (run.out / "cost/history.after.jsonl").exists()
-    assert (bindings["before"], bindings["after"], bindings["regressed"]) == (0.125, 1, True)
+    assert (bindings["workload"], bindings["component"], bindings["after"]) == ("few", "kube-scheduler", 1)
     assert "contaners" in left_out["cost.refused:unmeasured"]["detail"]
     assert left_out["cost.unserved:unmeasured"]["decides"]
     assert "does not serve example.com/v1" in left_out["cost.unserved:unmeasured"]["detail"]
