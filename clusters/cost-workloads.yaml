@@ -212,6 +212,8 @@ workloads:
   - name: backlog-affinity
     summary: Pods whose required peer is missing wait beside churn
     size: 48
+    # Before 1.32 any change wakes these pods, and timing decides whether a refusal is a new Event or a repeat.
+    batched: [CREATE:events]
     steps:
       - create:
           <<: *pod
@@ -230,6 +232,7 @@ workloads:
   - name: backlog-spread
     summary: Pods that must spread over a label that no node has wait beside churn
     size: 48
+    batched: [CREATE:events]
     steps:
       - create:
           <<: *pod
@@ -246,7 +249,7 @@ workloads:
   - name: backlog-volumes
     summary: Pods whose claims are missing wait while other claims come and go
     size: 48
-    batched: [LIST:pods]
+    batched: [LIST:pods, CREATE:events]
     steps:
       - create: {<<: *pod, metadata: *waiter, spec: {<<: *spec, volumes: [{name: data, persistentVolumeClaim: {claimName: absent-$n}}]}}
         until: {waiting: 1}

@@ -64,3 +64,29 @@ changes:
     gate: ContextualLogging
     found_as: cost.*:kube-scheduler:allocations
     up_to: 35
+
+  - scenario: placement.local-volume-follows-hostname-label
+    summary: >-
+      A pod with a local volume is filtered against every node again, since the shortcut to one node took a
+      hostname label for a node's name
+    since: [1.29.11, 1.30.7, 1.31.3]
+    upstream: https://github.com/kubernetes/kubernetes/pull/127584
+    found_as: cost.bound-volumes:kube-scheduler:allocations
+    up_to: 550
+
+  - scenario: placement.local-volume-follows-hostname-label
+    summary: Filtering every node for a pod with a local volume takes more CPU
+    since: [1.29.11, 1.30.7, 1.31.3]
+    upstream: https://github.com/kubernetes/kubernetes/pull/127584
+    found_as: cost.bound-volumes:kube-scheduler:cpu
+    up_to: 80
+
+  - scenario: filter.unrelated-change-wakes-nobody
+    summary: Any change of a node wakes the pods that wait to spread, unless SchedulerQueueingHints is on
+    since: 1.31.0
+    upstream: https://github.com/kubernetes/kubernetes/pull/122195
+    found_as:
+      - cost.backlog-spread:kube-scheduler:attempts
+      - cost.backlog-spread:kube-scheduler:allocations
+      - cost.backlog-spread:kube-scheduler:cpu
+    up_to: 60

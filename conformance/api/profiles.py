@@ -76,6 +76,12 @@ class Profile:
         stacks.subtract(earlier.stacks)
         return type(self)(self.kind, {stack: value for stack, value in stacks.items() if value})
 
+    def without(self, *prefixes: str) -> Self:
+        """Leave out the stacks that have a function whose name begins with one of these."""
+        names = {name for name in set().union(*self.stacks) if name.startswith(prefixes)}
+        kept = {stack: value for stack, value in self.stacks.items() if names.isdisjoint(stack)}
+        return type(self)(self.kind, kept)
+
     def by_function(self) -> dict[str, int]:
         """Return each function's own amount. What Go's runtime and library do counts for their caller."""
         amounts: Counter[str] = Counter()

@@ -22,10 +22,10 @@ from conformance.results.cost import (
 GROWTH_LIMIT = 1.2
 """Cost grows faster if its ratio, new to old, is this much higher at the full size than at the small one."""
 
-# A regression needs more rounds than the first two, whose order of workloads leaves traces in the heap.
+# A regression needs this many rounds, since one or two may have met a timer or a first use.
 _ROUNDS_TO_CONFIRM = 3
 # With this many rounds, a figure that has surely risen by half the limit is judged by its estimate.
-ROUNDS_TO_ESTIMATE = 6
+_ROUNDS_TO_ESTIMATE = 6
 
 
 class Rule(NamedTuple):
@@ -40,7 +40,7 @@ class Rule(NamedTuple):
 
 
 _RULES = {
-    CPU: Rule(1.2, 0.04, is_ratio=True, floor=0.5),
+    CPU: Rule(1.2, 0.06, is_ratio=True, floor=0.5),
     ALLOCATIONS: Rule(1.2, 0.02, is_ratio=True, floor=500),
     ATTEMPTS: Rule(1.2, 0.01, is_ratio=True, floor=0.5),
     REQUESTS: Rule(0.1, 0.01),
@@ -93,7 +93,7 @@ class CostFigure:
         if self.rise.value <= limit:
             return Standing.WITHIN if self.rise.high <= limit else Standing.PROBABLY_WITHIN
         is_sure = self.rise.low > limit and self.rounds >= _ROUNDS_TO_CONFIRM
-        has_risen = self.rise.low > halfway and self.rounds >= ROUNDS_TO_ESTIMATE
+        has_risen = self.rise.low > halfway and self.rounds >= _ROUNDS_TO_ESTIMATE
         return Standing.REGRESSED if is_sure or has_risen else Standing.PROBABLY_REGRESSED
 
     @property

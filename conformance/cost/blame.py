@@ -13,6 +13,12 @@ from conformance.results.cost import CPU
 CPU_PROFILE_S = 6
 _MOST_FUNCTIONS = 5
 _RUNS = 2
+# These serve the suite's own requests for metrics and profiles.
+_OF_MEASURING = (
+    "github.com/prometheus/client_golang/prometheus/promhttp.",
+    "github.com/prometheus/client_golang/prometheus.(*Registry).Gather",
+    "runtime/pprof.",
+)
 
 
 def can_profile(figure: CostFigure, workload: CostWorkload) -> bool:
@@ -59,7 +65,11 @@ def grown_functions(figure: CostFigure, old: Profile, new: Profile) -> dict[str,
     """
     rises: dict[str, float] = defaultdict(float)
     for profile, measured in ((old, -max(figure.before, 0)), (new, figure.after)):
-        amounts = {name: amount for name, amount in profile.by_function().items() if amount > 0}
+        amounts = {
+            name: amount
+            for name, amount in profile.without(*_OF_MEASURING).by_function().items()
+            if amount > 0
+        }
         total = sum(amounts.values())
         for name, amount in amounts.items():
             # Releases move packages, so functions are matched without the folders of their import paths.

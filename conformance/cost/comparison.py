@@ -1,4 +1,4 @@
-"""Measures both sides: two rounds of every workload, more of those in doubt, and profiles of what grew."""
+"""Measures both sides: a round of every workload, more of those in doubt, and profiles of what grew."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +9,8 @@ from dataclasses import replace
 from conformance.api.kinds import Object
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
-from conformance.compare.costs import ROUNDS_TO_ESTIMATE, CostFigure, Standing, cost_figures
+from conformance.base.text import count_of
+from conformance.compare.costs import CostFigure, Standing, cost_figures
 from conformance.cost import blame
 from conformance.cost.breaches import breaches_of
 from conformance.cost.plane import CostPlane
@@ -28,11 +29,12 @@ from conformance.results.cost import (
 )
 from conformance.runner.side import Side
 
-_FIRST_ROUNDS, _MOST_ROUNDS, _LEAK_ROUNDS = 2, 20, 3
-# Nothing optional begins after this time, so that the step ends within three minutes.
-_OPTIONAL_S = 155
-# This many workloads are profiled even late. Each takes about this long, which optional rounds leave free.
-_ALWAYS_PROFILED, _PROFILE_S = 4, 9
+_MOST_ROUNDS, _LEAK_ROUNDS = 20, 3
+# Nothing begins after this time, so that the step ends within three minutes. A slow or busy machine gets a
+# multiple of the time that its first round took.
+_BUDGET_S, _FIRST_ROUNDS_IN_BUDGET = 168, 1.75
+# Repeats leave this much time for each profile, and this many workloads are profiled even late.
+_PROFILE_S, _ALWAYS_PROFILED, _USUALLY_PROFILED = 9, 2, 4
 # A figure that is probably too high gets this many rounds for each round of one that is probably not.
 _WEIGHT_OF_SUSPECTS = 3
 _TOO_HIGH = (Standing.REGRESSED, Standing.PROBABLY_REGRESSED)
@@ -57,14 +59,15 @@ class CostComparison:
                 cleanup.callback(plane.interrupt)
             self._rounds = rounds = CostRounds(list(map(WorkloadRunner, planes)), pool)
             self._prepare(users_nodes)
-            for number in range(1, _FIRST_ROUNDS + 1):
-                self._say(f"Round {number} of {len(self._workloads)} workloads.")
-                for workload in list(self._workloads.values()):
-                    with self._trying(workload):
-                        if not self._has_time():
-                            self._give_up(Unmeasured(workload.name, Hitch.NO_TIME))
-                        else:
-                            rounds.measure(workload, with_small=True)
+            self._say(f"Running {count_of(len(self._workloads), 'workload')} at two sizes.")
+            for workload in list(self._workloads.values()):
+                with self._trying(workload):
+                    if self._has_time():
+                        rounds.measure(workload, with_small=True)
+                    else:
+                        self._give_up(Unmeasured(workload.name, Hitch.NO_TIME))
+            self._budget_s = max(_BUDGET_S, _FIRST_ROUNDS_IN_BUDGET * self._spent_s)
+            self._say("Repeating those that are in doubt.")
             self._repeat_doubts()
             series = list(rounds.series())
             if series and all(each.workload != ALL_WORKLOADS for each in series):
@@ -101,17 +104,21 @@ class CostComparison:
                     self._rounds.measure(workload, with_small=not doubt.is_in_doubt)
 
     def _next_doubt(self) -> CostFigure | None:
-        """Return the figure that most needs another round. A probable regression gets one even late."""
+        """Return the figure that most needs another round. Probable regressions come first, and stop last."""
         figures = cost_figures(list(self._rounds.series()))
-        to_profile = {each.series.workload for each in figures if each.standing == Standing.REGRESSED}
-        is_late = self._spent_s > _OPTIONAL_S - _PROFILE_S * min(len(to_profile), _ALWAYS_PROFILED)
+        to_profile = len({each.series.workload for each in figures if each.standing == Standing.REGRESSED})
+
+        def has_time_for(figure: CostFigure) -> bool:
+            most = _ALWAYS_PROFILED if figure.standing == Standing.PROBABLY_REGRESSED else _USUALLY_PROFILED
+            return self._spent_s + _PROFILE_S * min(to_profile, most) < self._budget_s
+
         doubts = [
             each
             for each in figures
             if each.series.workload != ALL_WORKLOADS
             and self._rounds.count(self._workloads[each.series.workload]) < _MOST_ROUNDS
             and (each.is_in_doubt or each.is_growth_in_doubt)
-            and (not is_late or _needs_verdict(each))
+            and has_time_for(each)
         ]
 
         def turn(figure: CostFigure) -> tuple[bool, float]:
@@ -132,7 +139,7 @@ class CostComparison:
             own = [each for each in regressed if each.series.workload == name]
             own = [each for each in own if blame.can_profile(each, workload)]
             if not (own and self._has_time()) or (
-                profiled >= _ALWAYS_PROFILED and self._spent_s > _OPTIONAL_S
+                profiled >= _ALWAYS_PROFILED and self._spent_s > self._budget_s
             ):
                 continue
             profiled += 1
@@ -162,7 +169,3 @@ class CostComparison:
     def _give_up(self, why: Unmeasured) -> None:
         self._result.unmeasured.append(why)
         self._rounds.forget(self._workloads.pop(why.workload))
-
-
-def _needs_verdict(figure: CostFigure) -> bool:
-    return figure.standing == Standing.PROBABLY_REGRESSED and figure.rounds < ROUNDS_TO_ESTIMATE

@@ -115,9 +115,7 @@ class CostMeter:
 
     def heap_profile(self, component: str) -> Profile:
         """Return the live heap without the API server's watch cache, which would hide any leak."""
-        stacks = self._cluster.profile(component, ProfileKind.HEAP).stacks
-        cached = {name for name in set().union(*stacks) if name.startswith(_WATCH_CACHE)}
-        return Profile(ProfileKind.HEAP, {each: stacks[each] for each in stacks if cached.isdisjoint(each)})
+        return self._cluster.profile(component, ProfileKind.HEAP).without(*_WATCH_CACHE)
 
     def _add(self, component: str, reading: Reading, sign: int) -> None:
         for metric, value in reading.items():

@@ -18,7 +18,7 @@ Pairs = list[tuple[Spent, Spent]]
 """For each round, what the old and the new side have spent."""
 
 # Collecting the API server's heap is slow, so that is done once in this many pods.
-_PODS_PER_COLLECTION, _LEAST_COLLECTIONS = 400, 3
+_PODS_PER_COLLECTION, _LEAST_COLLECTIONS = 350, 3
 _COLLECTED_EACH_TIME = (SCHEDULER, CONTROLLER_MANAGER)
 
 
@@ -52,13 +52,13 @@ class CostRounds:
         return len(self._full[workload.name])
 
     def measure(self, workload: CostWorkload, with_small: bool) -> None:
-        """Run one round. What it leaves in memory is only a hint, since it follows another workload."""
+        """Run one round. What the first leaves in memory is only a hint, as it follows another workload."""
         self._batched.update((workload.name, f"{REQUESTS}:{each}") for each in workload.batched)
         if with_small:
             self._small[workload.name].append(self.run(workload, workload.small_size))
         self._full[workload.name].append(self.run(workload, workload.size))
         kept = self.collect(workload)
-        if workload.name not in self._is_settled and with_small:
+        if not self._kept[workload.name]:
             self._kept[workload.name].append(kept)
 
     def measure_leaks(self, workload: CostWorkload, rounds: int) -> None:

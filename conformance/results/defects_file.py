@@ -112,8 +112,12 @@ def _releases(written: object) -> ReleaseRange:
     return ReleaseRange(only, following)
 
 
-def _since(text: str) -> tuple[ReleaseRange]:
-    return (ReleaseRange(_version(text), None),)
+def _since(written: object) -> tuple[ReleaseRange, ...]:
+    """Parse one release, or a list. Each but the newest is a backport, which counts in its own minor."""
+    *backports, newest = sorted(
+        (_version(str(each).strip()) for each in as_list(written) or [""]), key=lambda each: each.rank
+    )
+    return (*(ReleaseRange(each, each.whole_minor(1)) for each in backports), ReleaseRange(newest, None))
 
 
 def _is_autoscaler(program: str) -> bool:
@@ -194,7 +198,7 @@ class _Change(FileModel, frozen=True):
 
     scenario: Annotated[Line, NOT_EMPTY]
     summary: Annotated[Line, NOT_EMPTY]
-    affected: Annotated[tuple[ReleaseRange], from_text(_since)] = Field(alias="since")
+    affected: Annotated[tuple[ReleaseRange, ...], PlainValidator(_since)] = Field(alias="since")
     upstream: Annotated[str, from_text(_upstream)]
     found_as: Annotated[Several[Line], NOT_EMPTY]
     gate: Annotated[Line, NOT_EMPTY] = ""

@@ -6,6 +6,7 @@ import pytest
 
 from conformance.api.profiles import Profile, ProfileKind
 from conformance.base.errors import UsageError
+from conformance.base.versions import Version
 from conformance.cost.workloads import expanded, read_workloads
 from conformance.results.defects_file import read_entries
 from tests.support.runs import ROOT
@@ -75,6 +76,22 @@ def test_a_deliberate_rise_needs_its_ids_and_its_bound(tmp_path, rest):
 
     with pytest.raises(UsageError, match="A change of cost has only ids"):
         read_entries(file)
+
+
+def test_a_backported_change_counts_from_its_release_in_each_minor(tmp_path):
+    entry = "{scenario: a.b, summary: More, upstream: unreported, found_as: cost.*, up_to: 5"
+    (file := tmp_path / "mine.yaml").write_text(
+        f"schema: 1\nchanges:\n  - {entry}, since: [1.31.3, 1.30.7]}}\n"
+    )
+
+    (change,) = read_entries(file)
+
+    releases = ["1.29.9", "1.30.6", "1.30.7", "1.31.2", "1.31.3", "1.32.0"]
+    assert [each for each in releases if change.affects(Version.parse(each))] == [
+        "1.30.7",
+        "1.31.3",
+        "1.32.0",
+    ]
 
 
 def test_a_profile_survives_its_file_and_charges_the_runtime_to_its_caller():
