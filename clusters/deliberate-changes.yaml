@@ -90,3 +90,25 @@ changes:
       - cost.backlog-spread:kube-scheduler:allocations
       - cost.backlog-spread:kube-scheduler:cpu
     up_to: 60
+
+  - scenario: volumes.unused-condition-follows-pods
+    summary: A claim gets the condition Unused whenever it has no pod, which takes writes and lists of pods
+    since: 1.37.0
+    upstream: https://github.com/kubernetes/enhancements/issues/5541
+    gate: PersistentVolumeClaimUnusedSinceTime
+    found_as:
+      - cost.*:kube-controller-manager:requests:UPDATE:persistentvolumeclaims/status
+      - cost.*:kube-controller-manager:requests:LIST:pods
+    up_to: 3.1
+
+  - scenario: volumes.unused-condition-follows-pods
+    summary: The requests for the condition Unused cost the controller manager and the API server more
+    since: 1.37.0
+    upstream: https://github.com/kubernetes/enhancements/issues/5541
+    gate: PersistentVolumeClaimUnusedSinceTime
+    found_as:
+      - cost.bound-volumes:kube-controller-manager:allocations
+      - cost.bound-volumes:kube-controller-manager:cpu
+      - cost.bound-volumes:kube-apiserver:allocations
+      - cost.bound-volumes:kube-apiserver:cpu
+    up_to: 60

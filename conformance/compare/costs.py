@@ -26,6 +26,8 @@ GROWTH_LIMIT = 1.2
 _ROUNDS_TO_CONFIRM = 3
 # With this many rounds, a figure that has surely risen by half the limit is judged by its estimate.
 _ROUNDS_TO_ESTIMATE = 6
+# A run of a quarter of the size is twice as noisy.
+_NOISIER_WHEN_SMALL = 2
 
 
 class Rule(NamedTuple):
@@ -102,7 +104,8 @@ class CostFigure:
 
     @property
     def grows_faster(self) -> bool:
-        return bool(self._may_grow_faster and self.growth and self.growth.low > GROWTH_LIMIT)
+        is_confirmed = len(self.series.small_after) >= _ROUNDS_TO_CONFIRM
+        return is_confirmed and self._may_grow_faster and bool(self.growth and self.growth.low > GROWTH_LIMIT)
 
     @property
     def is_growth_in_doubt(self) -> bool:
@@ -133,7 +136,9 @@ def cost_figures(series: Sequence[CostSeries]) -> list[CostFigure]:
         key, rule = (each.component, each.metric), _rule(each)
         rise, growth = paired_rise(_rises(each), max(noise[key], rule.least_noise)), None
         if growths := _growths(each):
-            growth = paired_rise(growths, max(growth_noise[key], rule.least_noise)).exp()
+            growth = paired_rise(
+                growths, max(growth_noise[key], _NOISIER_WHEN_SMALL * rule.least_noise)
+            ).exp()
         figures.append(CostFigure(each, rise.exp() if rule.is_ratio else rise, growth))
     return figures
 

@@ -32,7 +32,7 @@ from conformance.runner.side import Side
 _MOST_ROUNDS, _LEAK_ROUNDS = 20, 3
 # Nothing begins after this time, so that the step ends within three minutes. A slow or busy machine gets a
 # multiple of the time that its first round took.
-_BUDGET_S, _FIRST_ROUNDS_IN_BUDGET = 168, 1.75
+_BUDGET_S, _FIRST_ROUNDS_IN_BUDGET = 155, 1.75
 # Repeats leave this much time for each profile, and this many workloads are profiled even late.
 _PROFILE_S, _ALWAYS_PROFILED, _USUALLY_PROFILED = 9, 2, 4
 # A figure that is probably too high gets this many rounds for each round of one that is probably not.
