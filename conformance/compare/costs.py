@@ -154,8 +154,10 @@ def _rises(series: CostSeries) -> list[float]:
     rule = _rule(series)
     if rule.is_ratio:
         return _log_ratios(series.before, series.after, rule.floor)
-    # Giving memory back is no leak, and neither is giving less of it back.
-    return [max(new, 0) - max(old, 0) for old, new in zip(series.before, series.after, strict=True)]
+    # Giving less memory back than the old side is no leak. Over all workloads, though, each sample begins
+    # where the last one ended, so what is given back cancels what was taken.
+    least = -math.inf if series.workload == ALL_WORKLOADS else 0
+    return [max(new, least) - max(old, least) for old, new in zip(series.before, series.after, strict=True)]
 
 
 def _growths(series: CostSeries) -> list[float]:

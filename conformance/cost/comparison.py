@@ -35,6 +35,8 @@ _MOST_ROUNDS, _LEAK_ROUNDS = 20, 3
 _BUDGET_S, _FIRST_ROUNDS_IN_BUDGET = 155, 1.75
 # Repeats leave this much time for each profile, and this many workloads are profiled even late.
 _PROFILE_S, _ALWAYS_PROFILED, _USUALLY_PROFILED = 9, 2, 4
+# The last round may raise a new suspicion, and this much time is left to settle that.
+_CONFIRMING_S = 15
 # A figure that is probably too high gets this many rounds for each round of one that is probably not.
 _WEIGHT_OF_SUSPECTS = 3
 _TOO_HIGH = (Standing.REGRESSED, Standing.PROBABLY_REGRESSED)
@@ -109,8 +111,10 @@ class CostComparison:
         to_profile = len({each.series.workload for each in figures if each.standing == Standing.REGRESSED})
 
         def has_time_for(figure: CostFigure) -> bool:
-            most = _ALWAYS_PROFILED if figure.standing == Standing.PROBABLY_REGRESSED else _USUALLY_PROFILED
-            return self._spent_s + _PROFILE_S * min(to_profile, most) < self._budget_s
+            if figure.standing == Standing.PROBABLY_REGRESSED:
+                return self._spent_s + _PROFILE_S * min(to_profile, _ALWAYS_PROFILED) < self._budget_s
+            reserved_s = _CONFIRMING_S + _PROFILE_S * min(to_profile, _USUALLY_PROFILED)
+            return self._spent_s + reserved_s < self._budget_s
 
         doubts = [
             each

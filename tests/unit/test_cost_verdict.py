@@ -130,6 +130,13 @@ def test_growth(small, before, after, warns):
     assert ids(page, "warnings") == ([f"cost.web:{SCHEDULER}:allocations:growth"] if warns else [])
 
 
+def test_what_the_api_server_takes_and_gives_back_is_no_leak():
+    swinging = CostSeries("all", "kube-apiserver", "heap", [0] * 4, [0, 25_000, 0, -25_000])
+    growing = replace(swinging, after=[6000, 7000, 6500, 6000])
+
+    assert [page_of(evidence_of(each)).verdict.answer for each in (swinging, growing)] == ["go", "no-go"]
+
+
 def test_a_leak_of_both_sides_is_a_warning():
     page = page_of(evidence_of(series("goroutines", 1, 1)))
 
