@@ -33,8 +33,9 @@ _MOST_ROUNDS, _LEAK_ROUNDS = 20, 3
 # Nothing begins after this time, so that the step ends within three minutes. A slow or busy machine gets a
 # multiple of the time that its first round took.
 _BUDGET_S, _FIRST_ROUNDS_IN_BUDGET = 155, 1.75
-# Repeats leave this much time for each profile, and this many workloads are profiled even late.
-_PROFILE_S, _ALWAYS_PROFILED, _USUALLY_PROFILED = 9, 2, 4
+# This many workloads are profiled even late, and each takes about this long. Repeats leave time for them, but
+# those of probable regressions only for half of them.
+_ALWAYS_PROFILED, _PROFILE_S = 4, 9
 # The last round may raise a new suspicion, and this much time is left to settle that.
 _CONFIRMING_S = 15
 # A figure that is probably too high gets this many rounds for each round of one that is probably not.
@@ -111,9 +112,9 @@ class CostComparison:
         to_profile = len({each.series.workload for each in figures if each.standing == Standing.REGRESSED})
 
         def has_time_for(figure: CostFigure) -> bool:
-            if figure.standing == Standing.PROBABLY_REGRESSED:
-                return self._spent_s + _PROFILE_S * min(to_profile, _ALWAYS_PROFILED) < self._budget_s
-            reserved_s = _CONFIRMING_S + _PROFILE_S * min(to_profile, _USUALLY_PROFILED)
+            profiling_s = _PROFILE_S * min(to_profile, _ALWAYS_PROFILED)
+            is_suspect = figure.standing == Standing.PROBABLY_REGRESSED
+            reserved_s = profiling_s / 2 if is_suspect else profiling_s + _CONFIRMING_S
             return self._spent_s + reserved_s < self._budget_s
 
         doubts = [
