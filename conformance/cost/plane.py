@@ -96,7 +96,7 @@ class CostPlane(ExitStack):
         Attacher(self.scope, _driver("attached"))
 
     def start(self, workloads: Sequence[CostWorkload]) -> None:
-        """Start the scheduler and the controllers, with those that only these workloads need."""
+        """Start the scheduler and the controllers. If a workload uses devices, record their claims too."""
         used = {self.kind_of(each).api_version for workload in workloads for each in workload.manifests}
         if kinds.DEVICE_CLAIM.api_version in used:
             self.recorder.include(kinds.DEVICE_CLAIM)

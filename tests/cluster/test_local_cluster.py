@@ -7,12 +7,11 @@ import psutil
 import pytest
 
 from conformance import NOMINATE
-from conformance.api import kinds
+from conformance.api import gauges, kinds
 from conformance.base.data import KNOWN_DEFECTS
 from conformance.base.errors import ExpectationFailed, SetupError
 from conformance.base.versions import reports_progress
 from conformance.history.format import read_history
-from conformance.providers.local import debugger
 from conformance.providers.spec import ClusterSpec
 from conformance.results.defects_file import read_defects
 
@@ -173,7 +172,7 @@ def test_a_gauge_that_counts_a_deleted_pod_fails_a_release_that_is_not_known_for
 ):
     """The tested release really has that bug."""
     if not is_listed:
-        monkeypatch.setattr(debugger, "FORGETS_DELETED_PODS", programs["kube-scheduler"].version)
+        monkeypatch.setattr(gauges, "FORGETS_DELETED_PODS", programs["kube-scheduler"].version)
     session.world.nodes(1)
     session.world.pod(share=2).wait_refused()
     session.scope.close()
@@ -190,4 +189,4 @@ def test_the_gauges_are_spared_only_on_releases_with_a_listed_defect():
     listed = [each for each in read_defects(KNOWN_DEFECTS) if "scheduler_unschedulable_pods" in each.summary]
 
     fixes = [span.fixed.numbers[:2] for each in listed for span in each.affected]
-    assert max(fixes) == debugger.FORGETS_DELETED_PODS.numbers
+    assert max(fixes) == gauges.FORGETS_DELETED_PODS.numbers

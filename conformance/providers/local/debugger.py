@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from conformance.api import kinds, objects
 from conformance.api.client import Client
-from conformance.api.gauges import UNSCHEDULABLE, waiting_pods
+from conformance.api.gauges import wrong_when_empty
 from conformance.base import timeouts
 from conformance.base.errors import SetupError
 from conformance.base.logs import error_lines
@@ -23,8 +23,6 @@ from conformance.providers.component import ComponentProcess
 
 CACHE_MATCHES, NO_POD_LEFT = "scheduler-cache-matches", "no-pod-left-in-scheduler"
 GAUGES_AT_ZERO = "scheduler-gauges-at-zero"
-# Earlier releases go on counting deleted pods in scheduler_unschedulable_pods, as known-defects.yaml lists.
-FORGETS_DELETED_PODS = Version(1, 37)
 
 _VERBOSE = re.compile(r'^I\d+ \S+ +(\d+) \S+ FLAG: --v="[3-9]"', re.MULTILINE)
 _QUEUE = re.compile(r'"Dump of scheduling queue" summary="activeQ:\d+; backoffQ:\d+')
@@ -71,10 +69,8 @@ class Debugger:
         """Return the gauges of waiting pods that are not zero after `timeout_s`. Delete every pod first."""
 
         def find() -> Iterator[str]:
-            for series, count in waiting_pods(self._scheduler.read("/metrics")).items():
-                is_listed = series.startswith(UNSCHEDULABLE) and not release.at_least(FORGETS_DELETED_PODS)
-                if count < 0 or not is_listed:
-                    yield f"had {series} at {count:g}"
+            wrong = wrong_when_empty(self._scheduler.read("/metrics"), release)
+            return (f"had {series} at {count:g}" for series, count in wrong.items())
 
         expected = "the scheduler to count no waiting pod once every pod was deleted"
         return self._lasting(GAUGES_AT_ZERO, expected, find, timeout_s)
