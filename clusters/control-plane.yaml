@@ -27,6 +27,12 @@ flags_for_questions:
     # Only this level has the scores. The code is in the second file from 1.38 on.
     vmodule: schedule_one=10,algorithm=10
 
+# No answer depends on the rate limit, so this overrules the user's.
+scheduler_for_questions:
+  clientConnection:
+    qps: 100000
+    burst: 100000
+
 scheduler:
   apiVersion: kubescheduler.config.k8s.io/v1
   kind: KubeSchedulerConfiguration

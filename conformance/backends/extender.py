@@ -34,16 +34,16 @@ class ExtenderScript:
     fails_once: str = ""
 
 
-class Extender(ThreadingHTTPServer):
-    def __init__(self, scope: Scope, script: ExtenderScript) -> None:
-        super().__init__((_LOOPBACK, 0), _Handler)
+class Extender:
+    def __init__(self, scope: Scope, script: ExtenderScript, served_at: Object | None = None) -> None:
+        """It serves itself, unless `served_at` has the fields that name a server which calls `answer`."""
         self._client, self._recorder, self._script = scope.fakes_client, scope.recorder, script
         self._failing = script.fails_once
         self._held: str | None = None
         self._released = threading.Event()
         self.is_holding = False
         self.configuration: Object = {
-            "urlPrefix": f"http://{_LOOPBACK}:{self.server_port}",
+            **(served_at or {"urlPrefix": _Server(scope, self).url}),
             "filterVerb": "filter",
             # A pod that fits nowhere is not passed to an extender's filter.
             "preemptVerb": "preempt",
@@ -52,8 +52,7 @@ class Extender(ThreadingHTTPServer):
             "nodeCacheCapable": True,
             "httpTimeout": "1h",
         }
-        threading.Thread(target=self.serve_forever, args=[_POLL_S], name="extender", daemon=True).start()
-        scope.cleanup.callback(self.stop)
+        scope.cleanup.callback(self.release)
 
     def hold(self, pod: str) -> None:
         self._held, self._released = pod, threading.Event()
@@ -61,11 +60,6 @@ class Extender(ThreadingHTTPServer):
     def release(self) -> None:
         self._held, self.is_holding = None, False
         self._released.set()
-
-    def stop(self) -> None:
-        self.release()
-        self.shutdown()
-        self.server_close()
 
     def answer(self, verb: str, question: Object) -> object:
         """Return the answer to a call, or None if the call is to fail."""
@@ -127,14 +121,23 @@ def _node_names(question: Object) -> list[str]:
     return question["NodeNames"] or [objects.name(node) for node in question["Nodes"]["items"]]
 
 
+class _Server(ThreadingHTTPServer):
+    def __init__(self, scope: Scope, extender: Extender) -> None:
+        super().__init__((_LOOPBACK, 0), _Handler)
+        self.extender, self.url = extender, f"http://{_LOOPBACK}:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=[_POLL_S], name="extender", daemon=True).start()
+        scope.cleanup.callback(self.server_close)
+        scope.cleanup.callback(self.shutdown)
+
+
 class _Handler(BaseHTTPRequestHandler):
-    server: Extender
+    server: _Server
 
     def do_POST(self) -> None:
         # The scenario may kill the scheduler at any moment.
         with contextlib.suppress(OSError, orjson.JSONDecodeError):
             question = orjson.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            answer = self.server.answer(self.path.strip("/"), question)
+            answer = self.server.extender.answer(self.path.strip("/"), question)
             self.send_response(HTTPStatus.INTERNAL_SERVER_ERROR if answer is None else HTTPStatus.OK)
             self.end_headers()
             self.wfile.write(orjson.dumps(answer))
@@ -154,14 +157,14 @@ class Depth(StrEnum):
 class QuestionExtender(Extender):
     """Records what the scheduler would do with a test pod (a "question"), and stops it at its `Depth`."""
 
-    def __init__(self, scope: Scope, binds: bool) -> None:
+    def __init__(self, scope: Scope, binds: bool, served_at: Object | None = None) -> None:
         self.depths: dict[str, Depth] = {}
         self.unanswered: set[str] = set()
         """The test pods whose attempts are still recorded. A later retry could see other test pods."""
         self.feasible: dict[str, list[str]] = {}
         self.candidates: dict[str, Object] = {}
         """For each pod that could preempt, the victims on each node."""
-        super().__init__(scope, ExtenderScript(binds=binds))
+        super().__init__(scope, ExtenderScript(binds=binds), served_at)
 
     def _filter(self, question: Object) -> Object:
         pod, nodes = objects.name(question["Pod"]), question["NodeNames"]

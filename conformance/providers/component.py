@@ -31,12 +31,16 @@ class Log:
     """A log file that programs append to for the whole life of a cluster."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.lease_offset = path, 0
+        self.path, self.lease_offset, self.start_offset = path, 0, 0
         path.touch()
 
     @property
     def size(self) -> int:
         return self.path.stat().st_size
+
+    def clear(self) -> None:
+        self.path.write_bytes(b"")
+        self.start_offset = 0
 
     def since(self, offset: int) -> str:
         with self.path.open("rb") as file:
@@ -54,7 +58,6 @@ class ComponentProcess:
         self._on_crash = on_crash
         self._status: int | None = None
         self._serving = False
-        self._log_start = 0
         self._health_path = _HEALTH_PATHS.get(program_of(name), "/healthz")
         self._why_not_ready = ""
 
@@ -70,12 +73,12 @@ class ComponentProcess:
         return self.client.read("GET", path).decode()
 
     def log_since_start(self) -> str:
-        return self.log.since(self._log_start)
+        return self.log.since(self.log.start_offset)
 
     def launch(self, spawn: Callable[[], Process]) -> None:
         """Replace the running process with the one that `spawn` starts, which must append to the log."""
         self.stop()
-        self._status, self._log_start = None, self.log.size
+        self._status, self.log.start_offset = None, self.log.size
         self.process = spawn()
         self._monitor = threading.Thread(target=self._watch_exit, args=[self.process], daemon=True)
         self._monitor.start()

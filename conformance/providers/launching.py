@@ -101,7 +101,8 @@ def scheduler_configuration(spec: ClusterSpec, launch: Launch, kubeconfig: objec
         spec.overruling.get("scheduler", {}),
         scenarios,
         {"clientConnection": {"kubeconfig": str(kubeconfig)}},
-        {"clientConnection": {"contentType": JSON}} if spec.is_relayed else {},
+        {"clientConnection": {"contentType": JSON}} if spec.has_relay(SCHEDULER) else {},
+        data["scheduler_for_questions"] if spec.takes_questions else {},
     ]
     if users.get("profiles") or configuration.scheduler_name != DEFAULT_SCHEDULER:
         theirs, own = (each.get("profiles") or () for each in (users, scenarios))

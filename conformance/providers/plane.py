@@ -152,6 +152,9 @@ class ControlPlane(Cluster, Inspection):
         """Check the running components against the spec, and return those to start, except schedulers."""
         self.spec = spec
         for log in self._logs:
+            if spec.relays_questions:
+                # A search would otherwise write a gigabyte in ten minutes.
+                log.clear()
             log.lease_offset = log.size
         # Each case starts its own scheduler, so that no cached or queued pod carries over to the next.
         needed = [name for name in self._components if program_of(name) != SCHEDULER]
@@ -165,7 +168,7 @@ class ControlPlane(Cluster, Inspection):
         options, is_real = self.spec.options, self.infrastructure.driver is not None
         parts = {**faked, "provisioner": not is_real, "relay on the driver's socket": is_real}
         parts |= {"attacher": self.spec.attaches, "extender": self.spec.has_extender}
-        parts |= {"relay to the API server": self.spec.is_relayed}
+        parts |= {"relay to the API server": self.spec.has_relay(SCHEDULER)}
         simulated = [part for part, is_faked in parts.items() if is_faked]
         storage = SCRIPTED
         if driver := self.spec.driver:

@@ -33,7 +33,7 @@ def keys(spec: ClusterSpec) -> ClusterKeys:
     manager = " ".join([*spec.controller_manager, *spec.controllers])
     scheduler = (gates[SCHEDULER], json.dumps(spec.scheduler, sort_keys=True), spec.has_extender)
     # Cases that attach volumes take longest, so they are sorted first.
-    set_up = (not spec.attaches, spec.is_relayed, manager, *scheduler)
+    set_up = (not spec.attaches, spec.is_relayed, spec.relays_questions, manager, *scheduler)
     return ClusterKeys(*(tuple(map(str, each)) for each in (cluster, plane, set_up)))
 
 

@@ -67,6 +67,9 @@ class ClusterSpec:
     """True for a scenario, which is skipped if it uses a gate that the user has turned off."""
     is_compared: bool = False
     """True in differential testing, which goes on even if it uses a feature that the user turned off."""
+    relays_questions: bool = False
+    """True if test pods reach the scheduler through its relay, and are not stored. That scheduler then goes
+    on running after the case, for the next case of this kind."""
     overruled_by: str = ""
     """The file in clusters/ whose settings overrule the user's: `copy` or `cost`. Only the controllers in
     `controllers` and those for volumes run then."""
@@ -102,6 +105,9 @@ class ClusterSpec:
     @property
     def is_relayed(self) -> bool:
         return Ability.INJECT_FAULT in self.needs
+
+    def has_relay(self, component: str) -> bool:
+        return self.is_relayed or (self.relays_questions and component == SCHEDULER)
 
     @property
     def takes_questions(self) -> bool:

@@ -8,13 +8,15 @@ import socket
 import ssl
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import cached_property
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse, HTTPSConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from io import BufferedIOBase
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import orjson
 
@@ -22,6 +24,9 @@ from conformance.api.kinds import Object
 
 JSON = "application/json"
 """A relayed component must be configured to send this content type, and not protobuf."""
+
+VERSION = "@version@"
+"""Stands for the resourceVersion of an event that `ApiRelay.insert` writes into a watch."""
 
 _IS_WATCH = re.compile(r"(^|&)watch=(true|1)")
 
@@ -69,6 +74,31 @@ class Fault:
         """React when the component has listed a resource and begun to watch it."""
 
 
+class _Stream:
+    """The events of one watch, on their way to the component."""
+
+    def __init__(self, file: BufferedIOBase, version: str) -> None:
+        self._file, self._version, self._writing = file, version, threading.Lock()
+        self._is_open = True
+
+    def send(self, change: str, item: Object) -> None:
+        with self._writing:
+            self._version = item["metadata"].get("resourceVersion") or self._version
+            self._file.write(orjson.dumps({"type": change, "object": item}) + b"\n")
+
+    def insert(self, lines: bytes) -> bool:
+        # The component resumes its next watch at the last version that it saw, so that must be a real one.
+        with self._writing, suppress(OSError):
+            if self._is_open:
+                self._file.write(lines.replace(VERSION.encode(), self._version.encode()))
+                return True
+        return False
+
+    def close(self) -> None:
+        with self._writing:
+            self._is_open = False
+
+
 class ApiRelay(ThreadingHTTPServer):
     # Informers all connect at once.
     request_queue_size = 128
@@ -77,7 +107,9 @@ class ApiRelay(ThreadingHTTPServer):
         """Start serving. `identity` is the component's certificate, and `serving` is the relay's own."""
         super().__init__(("127.0.0.1", 0), _RelayHandler)
         self.url, self.upstream = f"https://127.0.0.1:{self.server_port}", urlsplit(server).netloc
-        self.fault = Fault()
+        self.authority, self.fault = authority, Fault()
+        self.streams: dict[str, _Stream] = {}
+        """The newest watch of each path, once it has passed on its initial events."""
         self.anonymous = ssl.create_default_context(cafile=authority)
         self.identified = ssl.create_default_context(cafile=authority)
         self.identified.load_cert_chain(identity)
@@ -90,8 +122,14 @@ class ApiRelay(ThreadingHTTPServer):
         self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
         threading.Thread(target=self.serve_forever, args=[0.1], name="relay", daemon=True).start()
 
+    def insert(self, path: str, lines: bytes) -> bool:
+        """Write these events into the component's watch of `path`. Return False if none is open."""
+        stream = self.streams.get(path)
+        return stream is not None and stream.insert(lines)
+
     def drop(self) -> None:
         """End every connection. A watch would not notice by itself that its component has gone."""
+        self.streams.clear()
         shut(*self.sockets)
 
     def close(self) -> None:
@@ -108,22 +146,28 @@ class _RelayHandler(BaseHTTPRequestHandler):
     server: ApiRelay
 
     def handle(self) -> None:
-        relay, own = self.server, [self.connection]
-        relay.sockets.update(own)
+        self._sockets = [self.connection]
+        self.server.sockets.add(self.connection)
         try:
             with suppress(OSError, HTTPException):
                 self.connection.do_handshake()
-                is_component = self.connection.getpeercert(binary_form=True) == relay.certificate
-                context = relay.identified if is_component else relay.anonymous
-                self._upstream = HTTPSConnection(relay.upstream, context=context)
-                self._upstream.connect()
-                own.append(self._upstream.sock)
-                relay.sockets.update(own)
                 super().handle()
         finally:
-            relay.sockets.difference_update(own)
-            for each in own[1:]:
+            self.server.sockets.difference_update(self._sockets)
+            for each in self._sockets[1:]:
                 each.close()
+
+    @cached_property
+    def _upstream(self) -> HTTPSConnection:
+        relay = self.server
+        is_component = self.connection.getpeercert(binary_form=True) == relay.certificate
+        upstream = HTTPSConnection(
+            relay.upstream, context=relay.identified if is_component else relay.anonymous
+        )
+        upstream.connect()
+        self._sockets.append(upstream.sock)
+        relay.sockets.add(upstream.sock)
+        return upstream
 
     def relay(self) -> None:
         path, _, query = self.path.partition("?")
@@ -169,11 +213,10 @@ class _RelayHandler(BaseHTTPRequestHandler):
         return response._replace(content=orjson.dumps(read))
 
     def _answer(self, response: ApiResponse) -> None:
-        self.send_response_only(response.status)
-        for name, value in (*response.headers, ("Content-Length", str(len(response.content)))):
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(response.content)
+        # One write is one TLS record, and wakes the component once.
+        headers = (*response.headers, ("Content-Length", len(response.content)))
+        head = "".join(f"{name}: {value}\r\n" for name, value in headers)
+        self.wfile.write(f"HTTP/1.1 {response.status} \r\n{head}\r\n".encode() + response.content)
 
     def _pass_events(self, request: ApiRequest, response: HTTPResponse) -> None:
         self.close_connection = True
@@ -181,32 +224,38 @@ class _RelayHandler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", response.headers["Content-Type"])
         self.send_header("Connection", "close")
         self.end_headers()
+        (version,) = parse_qs(request.query).get("resourceVersion", ["0"])
+        with closing(_Stream(self.wfile, version)) as stream:
+            self._fill(stream, request, response)
 
-        def send(change: str, item: Object) -> None:
-            self.wfile.write(orjson.dumps({"type": change, "object": item}) + b"\n")
-
+    def _fill(self, stream: _Stream, request: ApiRequest, response: HTTPResponse) -> None:
         resource, is_listing = request.path.rpartition("/")[2], "sendInitialEvents=true" in request.query
-        if not is_listing:
+
+        def begin_watching() -> None:
+            self.server.streams[request.path] = stream
             self.server.fault.watches(resource)
+
+        if not is_listing:
+            begin_watching()
         for line in response:
             if not line.endswith(b"\n"):
                 return
             event = orjson.loads(line)
             change, item = event["type"], event["object"]
             if change in ("BOOKMARK", "ERROR"):
-                send(change, item)
+                stream.send(change, item)
                 if is_listing and item.get("metadata", {}).get("annotations"):
                     is_listing = False
-                    self.server.fault.watches(resource)
+                    begin_watching()
                 continue
             try:
                 if not is_listing:
                     self.server.fault.hears(resource, change, item)
             except WatchExpired:
-                send("ERROR", _failure(HTTPStatus.GONE, "Expired"))
+                stream.send("ERROR", _failure(HTTPStatus.GONE, "Expired"))
                 return
             if (seen := self.server.fault.sees(item["kind"], change, item)) is not False:
-                send(seen if isinstance(seen, str) else change, item)
+                stream.send(seen if isinstance(seen, str) else change, item)
 
 
 def shut(*connections: socket.socket) -> None:

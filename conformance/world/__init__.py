@@ -17,7 +17,7 @@ from conformance.world.device import DeviceClaim, Devices, DeviceSlice
 from conformance.world.handle import Handle, Namespace
 from conformance.world.node import CsiNode, Node
 from conformance.world.pod import Pod
-from conformance.world.questions import Answer, Questions
+from conformance.world.questions import Answer, Question, Questions
 from conformance.world.scheduler import HeldFilter
 from conformance.world.storage import (
     AttachableStorage,
@@ -36,7 +36,7 @@ __all__ = [
     "Ability", "Answer", "Applied", "AttachableStorage", "Attachment", "Budget", "Capacity", "Chart",
     "Claim", "CloudStorage", "Component", "CsiNode", "DaemonSet", "Deployment", "DeviceClaim",
     "DeviceSlice", "Devices", "Gang", "Handle", "HeldFilter", "InjectedFault", "Job", "Namespace",
-    "NamespacedClient", "Node", "NodeGroup", "Pod", "Provisioner", "Questions", "Release", "ReplicaSet",
-    "RunningProgram", "ScriptedAttachableStorage", "ScriptedStorage", "StatefulSet", "Storage",
-    "StorageApi", "Volume", "World",
+    "NamespacedClient", "Node", "NodeGroup", "Pod", "Provisioner", "Question", "Questions", "Release",
+    "ReplicaSet", "RunningProgram", "ScriptedAttachableStorage", "ScriptedStorage", "StatefulSet",
+    "Storage", "StorageApi", "Volume", "World",
 ]

@@ -1,14 +1,17 @@
-"""Asks the scheduler what it would do with a pod, by creating a test pod (a "question") for it to try."""
+"""Asks the scheduler what it would do with a pod, by giving it a test pod (a "question") to try."""
 
 from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Any
+
+import orjson
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.client import ApiError
 from conformance.api.kinds import Object
 from conformance.api.refusals import counted_reasons
 from conformance.backends.extender import ONLY_ASKED, Depth, QuestionExtender
+from conformance.backends.question_relay import Admitted, QuestionRelay
 from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError
 from conformance.providers.abilities import Ability
@@ -18,6 +21,11 @@ from conformance.world.scheduler import add_extender
 Answer = dict[str, Any]
 """What the scheduler decided for one pod, apart from tie-breaks. docs/exploring.md lists the keys."""
 
+Question = Object | Admitted | None
+"""A pod's manifest, or what `Questions.admit` has made of it."""
+
+# The scheduler retries a test pod after a second, so the relay adds only as many as it judges in that time.
+_RELAYED_AT_ONCE = 100
 _NEW_VOLUME = "a new volume"
 _QUESTION = "conformance.test/question"
 _EVERY_QUESTION = {"labelSelector": _QUESTION}
@@ -31,27 +39,31 @@ class Questions:
     def __init__(self, context: Context, scores: bool) -> None:
         context.scope.require(Ability.ASK_SCHEDULER, declared_as="[Ability.ASK_SCHEDULER]")
         self._context, self._scope, self._recorder = context, context.scope, context.recorder
-        self._extender, self._scores = QuestionExtender(context.scope, binds=scores), scores
+        self._scores, self._judged = scores, dict[str, Object]()
+        is_relayed = self._scope.cluster.spec.relays_questions
+        self._relay = QuestionRelay(self._scope, scores, self._note) if is_relayed else None
+        self._extender = self._relay.extender if self._relay else QuestionExtender(self._scope, scores)
         # By default, the scheduler of a large cluster stops filtering once it has found enough nodes.
         every_node = {"percentageOfNodesToScore": 100}
         has_profiles = self._scope.configuration.settings.scheduler.get("profiles")
         configuration = {"profiles": [every_node]} if has_profiles else every_node
         add_extender(context, self._extender, {}, configuration)
         self._open = self._extender.unanswered
-        self._judged: dict[str, Object] = {}
-        self._recorder.subscribe(kinds.POD, self._note)
+        self._recorder.subscribe(kinds.POD, lambda pod: self._note(objects.name(pod), pod))
 
-    def ask(self, pods: Sequence[Object]) -> list[Answer]:
+    def admit(self, pod: Question) -> Question:
+        """Return the pod as `ask` and `score` need it, for a caller who asks about it in many worlds."""
+        if not (self._relay and isinstance(pod, dict)):
+            return pod
+        stored = self._post(pod, "question", "", {"dryRun": "All"})
+        return Admitted.of(orjson.loads(stored), self._scope.namespace) if stored else None
+
+    def ask(self, pods: Sequence[Question]) -> list[Answer]:
         """Return each pod's feasible nodes, why the others fail, and possible victims. No pod is bound."""
+        at_once = _RELAYED_AT_ONCE if self._relay else max(len(pods), 1)
         with self._context.action(f"ask where {len(pods)} pods may go"):
-            names = [self._create(pod, Depth.ASK) for pod in pods]
-            self._wait_judged()
-            for namespace in {objects.namespace(pod) or self._scope.namespace for pod in pods}:
-                # Deleting by label lists the whole namespace, which costs more than one pod's deletion.
-                if len(names) > 1:
-                    self._scope.client.read("DELETE", kinds.POD.path(namespace), None, _EVERY_QUESTION)
-                elif names[0]:
-                    self._scope.client.delete(kinds.POD.path(namespace, names[0]))
+            batches = (pods[at : at + at_once] for at in range(0, len(pods), at_once))
+            names = [name for batch in batches for name in self._put(batch, Depth.ASK)]
         return list(map(self._answer, names))
 
     def ask_profiles(
@@ -81,18 +93,13 @@ class Questions:
             for name in names
         ]
 
-    def score(self, pods: Sequence[Object]) -> list[Answer]:
+    def score(self, pods: Sequence[Question]) -> list[Answer]:
         """Answer like `ask`, and add the best-scoring nodes. No pod is bound, but an unbound claim may be."""
         if pods and not self._scores:
             raise SetupError("To ask for scores, write world.questions(scores=True).")
-        names = []
         with self._context.action(f"ask which nodes suit {len(pods)} pods best"):
-            for pod in pods:
-                # One at a time, since the scheduler counts a pod on its node until the binding has failed.
-                names.append(name := self._create(pod, Depth.SCORE))
-                self._wait_judged()
-                if name:
-                    self._scope.client.delete(kinds.POD.path_of(self._judged[name]))
+            # One at a time, since the scheduler counts a pod on its node until the binding has failed.
+            names = [name for pod in pods for name in self._put([pod], Depth.SCORE)]
         scores = self._scope.cluster.inspect().scheduler_scores(SCHEDULER) if pods else {}
         return [self._with_best(name, scores) for name in names]
 
@@ -117,30 +124,68 @@ class Questions:
             answer["volumes"] = {claim: self._volume_of(claim) for claim in claims}
         return answer
 
+    def _put(self, pods: Sequence[Question], depth: Depth) -> list[str | None]:
+        """Have the scheduler try the pods, and take them away. Return their names, or None if refused."""
+        if not self._relay:
+            return self._put_stored([pod for pod in pods if isinstance(pod, dict)], depth)
+        admitted = list(map(self.admit, pods))
+        names = [self._expect(self._relay.new_name(), depth) if pod else None for pod in admitted]
+        named = [
+            (name, pod)
+            for name, pod in zip(names, admitted, strict=True)
+            if name and isinstance(pod, Admitted)
+        ]
+        self._relay.add(named)
+        self._wait_judged()
+        self._relay.delete(named)
+        return names
+
+    def _put_stored(self, pods: Sequence[Object], depth: Depth) -> list[str | None]:
+        names = [self._create(pod, depth) for pod in pods]
+        self._wait_judged()
+        for namespace in {objects.namespace(pod) or self._scope.namespace for pod in pods}:
+            # Deleting by label lists the whole namespace, which costs more than one pod's deletion.
+            if len(names) > 1:
+                self._scope.client.read("DELETE", kinds.POD.path(namespace), None, _EVERY_QUESTION)
+            elif names[0]:
+                self._scope.client.delete(kinds.POD.path(namespace, names[0]))
+        return names
+
+    def _expect(self, name: str, depth: Depth) -> str:
+        self._extender.depths[name] = depth
+        self._open.add(name)
+        return name
+
     def _create(self, pod: Object, depth: Depth, profile: str = "") -> str | None:
         """Create a test pod, and return its name, or None if the API server refuses it."""
-        name = self._scope.name("question")
+        name = self._expect(self._scope.name("question"), depth)
+        if self._post(pod, name, profile, {}):
+            return name
+        self._open.discard(name)
+        return None
+
+    def _post(self, pod: Object, name: str, profile: str, query: dict[str, str]) -> bytes | None:
         own = {
             "metadata": {"name": name, "labels": {_QUESTION: ""}},
             "spec": {"schedulerName": profile or self._scope.configuration.scheduler_name},
         }
-        self._extender.depths[name] = depth
-        self._open.add(name)
+        path = kinds.POD.path(objects.namespace(pod) or self._scope.namespace)
         try:
-            path = kinds.POD.path(objects.namespace(pod) or self._scope.namespace)
-            self._scope.client.read("POST", path, manifests.merged(pod, own), {"fieldValidation": "Ignore"})
+            query = {"fieldValidation": "Ignore", **query}
+            return self._scope.client.read("POST", path, manifests.merged(pod, own), query)
         except ApiError as error:
-            self._open.discard(name)
             if error.status not in _INVALID:
                 raise
             self._recorder.action("scenario", f"pod {objects.name(pod)} is not admitted: {error.message}")
             return None
-        return name
 
-    def _note(self, pod: Object) -> None:
-        if objects.name(pod) in self._open and (objects.unscheduled_reason(pod) or objects.bound_node(pod)):
-            self._judged[objects.name(pod)] = pod
-            self._open.remove(objects.name(pod))
+    def _note(self, name: str, pod: Object) -> None:
+        """Take a stored test pod, or the scheduler's patch of a relayed one."""
+        if name in self._open and (objects.unscheduled_reason(pod) or objects.bound_node(pod)):
+            self._judged[name] = pod
+            self._open.remove(name)
+            if not self._open:
+                self._recorder.wake()
 
     def _wait_judged(self) -> None:
         """Wait until the scheduler has tried every test pod. The time limit starts again after each."""

@@ -149,7 +149,9 @@ class Scheduler(Component):
 
 def add_extender(context: Context, extender: Extender, entry: Object, configuration: Object) -> None:
     """Append an extender. `entry` is merged into its entry, and `configuration` into the scheduler's."""
-    if context.scope.cluster.is_running(SCHEDULER):
+    cluster = context.scope.cluster
+    # A scheduler that an earlier case has left running has the relay's extender already.
+    if cluster.is_running(SCHEDULER) and not cluster.spec.relays_questions:
         raise SetupError(
             "The scheduler is already running. Add a held filter or an extender before the first pod."
         )

@@ -56,17 +56,22 @@ class LocalCluster(ControlPlane):
         if self._manager_set_up != _manager_set_up(spec, Launch()):
             self.stop(CONTROLLER_MANAGER)
         self._is_wiped = False
+        keeps_scheduler = known and spec.relays_questions and spec.gates == self.spec.gates
+        if not keeps_scheduler:
+            self.stop(SCHEDULER)
         # For a configuration not seen before, start a scheduler only to read its version and gates.
         missing = self._begin(spec) | ({} if known else {SCHEDULER: BETWEEN_WORLDS})
         for step in _START_ORDER:
             self._start_together({name: missing[name] for name in step if name in missing})
-        self.stop(SCHEDULER)
+        if not keeps_scheduler:
+            self.stop(SCHEDULER)
         faked = {"nodes": True, "load balancer": self._wiring.balancer}
         self.facts = known or self._facts(identifier, faked, spec.csi.versions if spec.csi else {})
 
     def end_lease(self, created: Sequence[str]) -> bool:
         self._on_crash = None
-        self.stop(SCHEDULER)
+        if not self.spec.relays_questions:
+            self.stop(SCHEDULER)
         self._stop_storage()
         return self.is_reusable and (self._is_wiped or self._wipe(created))
 

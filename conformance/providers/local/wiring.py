@@ -124,7 +124,7 @@ class Wiring:
 
     def _kubeconfig_of(self, instance: str, spec: ClusterSpec) -> Path:
         component = program_of(instance)
-        url = self.relay(component).url if spec.is_relayed and instance == component else None
+        url = self.relay(component).url if spec.has_relay(component) and instance == component else None
         return self.kubeconfig(self.credentials.users[component], url)
 
     def kubeconfig(self, user: Path, url: str | None = None) -> Path:
